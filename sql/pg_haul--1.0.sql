@@ -1,0 +1,20 @@
+\echo Use "CREATE EXTENSION pg_haul" to load this file. \quit
+
+-- Created here rather than named in the control file, so that it is dropped with the extension,
+-- and so that a schema of this name which somebody else owns is never adopted.
+CREATE SCHEMA haul;
+GRANT USAGE ON SCHEMA haul TO PUBLIC;
+
+CREATE FUNCTION haul.last_copy(
+    OUT path text,
+    OUT reason text,
+    OUT rows bigint,
+    OUT deferred_rows bigint,
+    OUT deferred_values bigint,
+    OUT threads integer,
+    OUT kernel text)
+RETURNS record
+AS 'MODULE_PATHNAME', 'haul_last_copy'
+LANGUAGE C VOLATILE PARALLEL RESTRICTED;
+
+COMMENT ON FUNCTION haul.last_copy() IS 'how this connection''s last COPY ran';

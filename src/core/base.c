@@ -1,0 +1,194 @@
+/*
+ * base.c: errors, buffers, arenas and batches.  Everything handed out is followed by HAUL_PADDING.
+ */
+#include "core/base.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define SMALLEST_BUFFER 512
+#define SMALLEST_BLOCK 8192
+
+/* An arena keeps one block across batches, unless an unusual row has made it larger than this. */
+#define LARGEST_KEPT_BLOCK ((size_t) 2 << 20)
+
+/* Cells per batch: 64 kB of them, which stay in the second-level cache between passes. */
+#define BATCH_CELLS 4096
+
+typedef struct haul_arena_block
+{
+    struct haul_arena_block *older;
+    size_t size;
+    char data[];
+} haul_arena_block;
+
+bool
+haul_fail(haul_error *error, haul_error_kind kind, const char *format, ...)
+{
+    va_list arguments;
+
+    error->kind = kind;
+    error->system_errno = 0;
+    error->hint[0] = '\0';
+    va_start(arguments, format);
+    (void) vsnprintf(error->message, sizeof(error->message), format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool
+haul_fail_memory(haul_error *error)
+{
+    return haul_fail(error, HAUL_ERROR_MEMORY, "out of memory");
+}
+
+char *
+haul_buffer_grow(haul_buffer *buffer, size_t size)
+{
+    size_t capacity;
+    char *data;
+
+    if (buffer->capacity - buffer->length > size)
+        return buffer->data + buffer->length;
+    if (size > SIZE_MAX / 4)
+        return NULL;
+
+    capacity = haul_max(buffer->length + size + 1, haul_max(buffer->capacity * 2, SMALLEST_BUFFER));
+    data = realloc(buffer->data, capacity + HAUL_PADDING);
+    if (data == NULL)
+        return NULL;
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return data + buffer->length;
+}
+
+bool
+haul_buffer_append(haul_buffer *buffer, const void *data, size_t length)
+{
+    char *room = haul_buffer_reserve(buffer, length);
+
+    if (room == NULL)
+        return false;
+    if (length > 0)
+        memcpy(room, data, length);
+    buffer->length += length;
+    return true;
+}
+
+void
+haul_buffer_free(haul_buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (haul_buffer){0};
+}
+
+void
+haul_buffer_reset(haul_buffer *buffer, size_t keep)
+{
+    if (buffer->capacity > keep)
+        haul_buffer_free(buffer);
+    buffer->length = 0;
+}
+
+static char *
+arena_grow(haul_arena *arena, size_t size)
+{
+    size_t doubled = arena->blocks != NULL ? arena->blocks->size * 2 : SMALLEST_BLOCK;
+    haul_arena_block *block;
+
+    if (size > SIZE_MAX / 4)
+        return NULL;
+    size = haul_max(size + 1, haul_min(doubled, LARGEST_KEPT_BLOCK));
+    block = malloc(sizeof(*block) + size + HAUL_PADDING);
+    if (block == NULL)
+        return NULL;
+    block->older = arena->blocks;
+    block->size = size;
+    arena->blocks = block;
+    arena->next = block->data;
+    arena->end = block->data + size;
+    return arena->next;
+}
+
+static void
+free_blocks(haul_arena_block *block)
+{
+    while (block != NULL)
+    {
+        haul_arena_block *older = block->older;
+
+        free(block);
+        block = older;
+    }
+}
+
+void
+haul_arena_init(haul_arena *arena)
+{
+    *arena = (haul_arena){.grow = arena_grow};
+}
+
+void
+haul_arena_free(haul_arena *arena)
+{
+    free_blocks(arena->blocks);
+    haul_arena_init(arena);
+}
+
+void
+haul_arena_reset(haul_arena *arena)
+{
+    haul_arena_block *newest = arena->blocks;
+
+    if (newest == NULL || newest->size > LARGEST_KEPT_BLOCK)
+    {
+        haul_arena_free(arena);
+        return;
+    }
+    free_blocks(newest->older);
+    newest->older = NULL;
+    arena->next = newest->data;
+}
+
+size_t
+haul_batch_capacity(size_t column_count)
+{
+    return haul_min(haul_max(BATCH_CELLS / haul_max(column_count, 1), 16), 1024);
+}
+
+/* One allocation holds the batch, its arena, and its arrays in order of alignment. */
+haul_batch *
+haul_batch_create(size_t column_count, size_t capacity)
+{
+    /* Columns a power of two apart would compete for the same cache sets. */
+    size_t stride = capacity + 4;
+    size_t entries = capacity + 1;
+    haul_batch *batch =
+        malloc(sizeof(haul_batch) + sizeof(haul_arena) + 2 * entries * sizeof(uint32_t) +
+               column_count * (sizeof(haul_cell *) + stride * sizeof(haul_cell)) + HAUL_PADDING);
+    haul_cell *cells;
+
+    if (batch == NULL)
+        return NULL;
+    batch->rows = 0;
+    batch->capacity = capacity;
+    batch->arena = (haul_arena *) (batch + 1);
+    batch->cells = (haul_cell **) (batch->arena + 1);
+    cells = (haul_cell *) haul_align((uintptr_t) (batch->cells + column_count), 64);
+    for (size_t column = 0; column < column_count; column++)
+        batch->cells[column] = cells + column * stride;
+    batch->row_end = (uint32_t *) (cells + column_count * stride);
+    batch->row_line = batch->row_end + entries;
+    haul_arena_init(batch->arena);
+    return batch;
+}
+
+void
+haul_batch_free(haul_batch *batch)
+{
+    if (batch == NULL)
+        return;
+    haul_arena_free(batch->arena);
+    free(batch);
+}

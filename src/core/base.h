@@ -1,0 +1,107 @@
+/*
+ * base.h: what all of the core shares: compiler hints, unaligned access, errors and memory.
+ *
+ * The core runs on helper threads, so its memory comes from malloc, and running out of it is a
+ * result that callers pass up, never a jump.
+ */
+#ifndef HAUL_BASE_H
+#define HAUL_BASE_H
+
+#include "pg_haul/format.h"
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_POINTER__ != 8
+#error "pg_haul lays out tuples for 64-bit little-endian machines only"
+#endif
+
+#define HAUL_VERSION "1.0.0"
+
+#define haul_inline static inline __attribute__((always_inline))
+#define haul_noinline __attribute__((noinline))
+#define haul_likely(condition) __builtin_expect(!!(condition), 1)
+#define haul_unlikely(condition) __builtin_expect(!!(condition), 0)
+#define haul_lengthof(array) (sizeof(array) / sizeof((array)[0]))
+
+haul_inline size_t
+haul_min(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+haul_inline size_t
+haul_max(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+/* alignment is a power of two. */
+haul_inline size_t
+haul_align(size_t offset, size_t alignment)
+{
+    return (offset + alignment - 1) & ~(alignment - 1);
+}
+
+#define HAUL_UNALIGNED_ACCESS(bits)                                                                \
+    haul_inline uint##bits##_t haul_load##bits(const void *from)                                   \
+    {                                                                                              \
+        uint##bits##_t value;                                                                      \
+        memcpy(&value, from, sizeof(value));                                                       \
+        return value;                                                                              \
+    }                                                                                              \
+    haul_inline void haul_store##bits(void *to, uint##bits##_t value)                              \
+    {                                                                                              \
+        memcpy(to, &value, sizeof(value));                                                         \
+    }
+
+/* haul_load16() to haul_store64(), in the machine's byte order. */
+HAUL_UNALIGNED_ACCESS(16)
+HAUL_UNALIGNED_ACCESS(32)
+HAUL_UNALIGNED_ACCESS(64)
+
+/* Copies in whole vectors, reading and writing up to 32 bytes too many: both sides are padded. */
+haul_inline void
+haul_copy_padded(char *to, const char *from, size_t length)
+{
+    size_t done = 0;
+
+    do
+    {
+        memcpy(to + done, from + done, 32);
+        done += 32;
+    } while (done < length);
+}
+
+/* These fill in error and return false. */
+bool haul_fail(haul_error *error, haul_error_kind kind, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+bool haul_fail_memory(haul_error *error);
+
+/* A zeroed haul_buffer is empty and ready for use. */
+char *haul_buffer_grow(haul_buffer *buffer, size_t size);
+bool haul_buffer_append(haul_buffer *buffer, const void *data, size_t length);
+void haul_buffer_free(haul_buffer *buffer);
+
+/* Returns room for size more bytes, or NULL.  The caller adds what it used to buffer->length. */
+haul_inline char *
+haul_buffer_reserve(haul_buffer *buffer, size_t size)
+{
+    if (haul_likely(buffer->capacity - buffer->length > size))
+        return buffer->data + buffer->length;
+    return haul_buffer_grow(buffer, size);
+}
+
+/* Empties the buffer, and frees its memory if one long row has grown it past keep bytes. */
+void haul_buffer_reset(haul_buffer *buffer, size_t keep);
+
+void haul_arena_init(haul_arena *arena);
+void haul_arena_reset(haul_arena *arena);
+void haul_arena_free(haul_arena *arena);
+
+/*
+ * A batch with its own arena, or NULL.  haul_batch_capacity() is the number of rows that keeps a
+ * batch of that width in the processor's cache.
+ */
+size_t haul_batch_capacity(size_t column_count);
+haul_batch *haul_batch_create(size_t column_count, size_t capacity);
+void haul_batch_free(haul_batch *batch);
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * compress.h: gzip, zstd and lz4 streams, in and out.
+ */
+#ifndef HAUL_COMPRESS_H
+#define HAUL_COMPRESS_H
+
+#include "core/io/source.h"
+
+typedef enum haul_compression
+{
+    HAUL_COMPRESSION_NONE,
+    HAUL_COMPRESSION_GZIP,
+    HAUL_COMPRESSION_ZSTD,
+    HAUL_COMPRESSION_LZ4
+} haul_compression;
+
+/*
+ * A source of what `compressed` decompresses to, any number of members long; NULL when memory runs
+ * out.  With own_thread, the work is done on a thread of its own if one can be started, while
+ * `compressed` is still read only by the caller, unless it is any_thread.  Closing joins the
+ * thread.
+ */
+haul_source *haul_decompress(haul_source *compressed, haul_compression compression,
+                             bool own_thread);
+
+/* One thread's compressor.  NULL when memory runs out. */
+typedef struct haul_compressor haul_compressor;
+
+haul_compressor *haul_compressor_create(haul_compression compression);
+void haul_compressor_free(haul_compressor *compressor);
+
+/* Appends data to out as one whole member, so that threads can each compress their own chunks. */
+bool haul_compress(haul_compressor *compressor, const char *data, size_t length, haul_buffer *out,
+                   haul_error *error);
+
+#endif

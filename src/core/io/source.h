@@ -1,0 +1,45 @@
+/*
+ * source.h: where input bytes come from.  Sources stack: a decompressor is a source over another.
+ */
+#ifndef HAUL_SOURCE_H
+#define HAUL_SOURCE_H
+
+#include "core/base.h"
+
+typedef enum haul_read_result
+{
+    HAUL_READ_DATA,
+    HAUL_READ_END,
+    HAUL_READ_STALLED, /* nothing arrived for a moment, and the caller did not want to wait */
+    HAUL_READ_FAILED
+} haul_read_result;
+
+typedef struct haul_source haul_source;
+
+struct haul_source
+{
+    /*
+     * Reads at least one byte and at most size.  Not called again after the end or a failure.  A
+     * source of the server's that is not any_thread may leave by a jump, on cancel for one, so
+     * callers hold no lock and keep their state consistent across this call.
+     */
+    haul_read_result (*read)(haul_source *source, char *data, size_t size, bool wait, size_t *got,
+                             haul_error *error);
+
+    /* Frees this source, but not the one beneath it.  May be NULL. */
+    void (*close)(haul_source *source);
+
+    /* It never stalls and never calls the server, so helpers may read it, one at a time. */
+    bool any_thread;
+};
+
+/* A regular file, from the descriptor's current position.  The caller closes the descriptor. */
+typedef struct haul_file_source
+{
+    haul_source source;
+    int file;
+} haul_file_source;
+
+void haul_file_source_init(haul_file_source *source, int file);
+
+#endif

@@ -1,0 +1,52 @@
+/*
+ * chunker.h: cuts a source into chunks of whole rows, at the borders that the format names.
+ */
+#ifndef HAUL_CHUNKER_H
+#define HAUL_CHUNKER_H
+
+#include "core/io/source.h"
+
+/* Why no chunk follows this one.  Unless the input simply ended, the chunk is not whole rows. */
+typedef enum haul_ending
+{
+    HAUL_ENDING_NONE,
+    HAUL_ENDING_INPUT,
+    HAUL_ENDING_SOURCE_FAILED, /* the chunk is the unfinished row before the failure */
+    HAUL_ENDING_UNREADABLE     /* the format refused the preamble, or a row is too long */
+} haul_ending;
+
+/* One chunk, and the memory that it lies in. */
+typedef struct haul_piece
+{
+    haul_buffer buffer;
+    haul_chunk chunk; /* offset and line start past the preamble */
+    haul_ending ending;
+} haul_piece;
+
+typedef struct haul_chunker
+{
+    /* The caller sets these, and zeroes the rest. */
+    haul_source *source;
+    const haul_reader *reader;
+    void *state;
+    size_t chunk_bytes;
+    size_t longest_row; /* at most 1 GB */
+
+    haul_preamble preamble; /* valid from the first piece on */
+    haul_error error;       /* for the last two endings */
+
+    haul_buffer held; /* read, but not yet in a piece */
+    size_t fruitless; /* how much was held when the format last asked for more */
+    bool begun;
+    bool source_ended;
+    bool source_failed;
+} haul_chunker;
+
+/*
+ * Makes the next piece, reusing the piece's memory.  A source that stalls gives a short piece if a
+ * whole row has arrived.  If none has, this waits or, if told not to, returns false.
+ */
+bool haul_chunker_next(haul_chunker *chunker, haul_piece *piece, bool wait);
+void haul_chunker_free(haul_chunker *chunker);
+
+#endif

@@ -1,0 +1,28 @@
+/*
+ * kernel.h: the vector code, one build of it for each instruction set.
+ *
+ * Kernels read whole 64-byte blocks, so their input must be followed by HAUL_PADDING.
+ */
+#ifndef HAUL_KERNEL_H
+#define HAUL_KERNEL_H
+
+#include "core/base.h"
+
+typedef struct haul_kernel
+{
+    const char *name;
+    bool (*supported)(void);
+    haul_host host; /* what formats get */
+
+    /* The length of the longest prefix without a NUL, and without one or a byte outside ASCII. */
+    size_t (*without_nul)(const char *data, size_t length);
+    size_t (*ascii)(const char *data, size_t length);
+} haul_kernel;
+
+/* The kernels in this build, best first, ending with NULL.  The scalar one runs anywhere. */
+extern const haul_kernel *const haul_kernels[];
+
+/* The kernel of that name or, for "auto", the best one; NULL if this machine cannot run it. */
+const haul_kernel *haul_kernel_find(const char *name);
+
+#endif

@@ -1,0 +1,55 @@
+/*
+ * value.h: converts a column of cells between a format's spelling and the stored one.
+ *
+ * A converter gives exactly what the server's function would, or leaves the cell as it found it
+ * for the caller to hand to that function.  It never reports an error: running out of memory, too,
+ * just leaves the cell alone.
+ *
+ * In a HAUL_CELL_STORED cell, a type passed by value has its Datum in word (the bytes beyond the
+ * type's width mean nothing).  Any other type has data and length: the bytes that follow the
+ * varlena header, if there is one.  They are uncompressed, padded, and need not be aligned.
+ */
+#ifndef HAUL_VALUE_H
+#define HAUL_VALUE_H
+
+#include "core/base.h"
+#include "core/scan/kernel.h"
+
+/* What conversion depends on besides the type.  Fixed for a statement; shared by all threads. */
+typedef struct haul_value_settings
+{
+    const haul_kernel *kernel;
+    int server_major;
+    haul_encoding encoding; /* the database's */
+
+    /* Text cells are known to be valid in that encoding; otherwise converters must check. */
+    bool text_is_valid;
+
+    /* Text outside ASCII needs the server to convert it, so such cells are left alone. */
+    bool ascii_only;
+} haul_value_settings;
+
+/* How to convert one column. */
+typedef struct haul_codec
+{
+    haul_type type;
+    int32_t typmod;
+    const haul_value_settings *settings;
+    const struct haul_codec *element; /* for arrays */
+} haul_codec;
+
+/*
+ * Turns HAUL_CELL_VALUE cells of the given form into HAUL_CELL_STORED ones.  Returns how many of
+ * the cells are not stored afterwards, NULLs and defaults included.
+ */
+size_t haul_value_parse(const haul_codec *codec, haul_form form, haul_cell *cells, size_t count,
+                        haul_arena *arena);
+
+/*
+ * Turns HAUL_CELL_STORED cells into HAUL_CELL_VALUE ones of the given form.  Returns how many are
+ * still stored afterwards.
+ */
+size_t haul_value_print(const haul_codec *codec, haul_form form, haul_cell *cells, size_t count,
+                        haul_arena *arena);
+
+#endif

@@ -1,0 +1,27 @@
+/*
+ * admit.h: the checks that come before a COPY, in the server's order.
+ *
+ * A check that fails hands the statement back, so that the server words the refusal.  That is only
+ * possible until haul_admit_commit(), which runs a hook that other extensions expect to see once.
+ */
+#ifndef HAUL_ADMIT_H
+#define HAUL_ADMIT_H
+
+#include "parser/parse_relation.h"
+#include "utils/relcache.h"
+
+#include "server/statement.h"
+
+/* Whether this user may use the file or program, or has a client for STDIN or STDOUT. */
+haul_reason haul_admit_endpoint(const haul_statement *statement);
+
+/* Opens and locks the statement's table, and enters it in the range table. */
+Relation haul_admit_open(haul_statement *statement, ParseNamespaceItem **item);
+
+/*
+ * Takes the statement, and checks the privileges on the table's columns, raising the server's
+ * error.  For COPY (query), table and item are NULL.
+ */
+void haul_admit_commit(haul_statement *statement, Relation table, ParseNamespaceItem *item);
+
+#endif
