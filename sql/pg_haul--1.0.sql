@@ -18,3 +18,12 @@ AS 'MODULE_PATHNAME', 'haul_last_copy'
 LANGUAGE C VOLATILE PARALLEL RESTRICTED;
 
 COMMENT ON FUNCTION haul.last_copy() IS 'how this connection''s last COPY ran';
+
+CREATE FUNCTION haul.blackhole_handler(internal)
+RETURNS table_am_handler
+AS 'MODULE_PATHNAME', 'haul_blackhole_handler'
+LANGUAGE C STRICT;
+
+CREATE ACCESS METHOD haul_blackhole TYPE TABLE HANDLER haul.blackhole_handler;
+
+COMMENT ON ACCESS METHOD haul_blackhole IS 'accepts rows and discards them';
