@@ -27,3 +27,18 @@ LANGUAGE C STRICT;
 CREATE ACCESS METHOD haul_blackhole TYPE TABLE HANDLER haul.blackhole_handler;
 
 COMMENT ON ACCESS METHOD haul_blackhole IS 'accepts rows and discards them';
+
+CREATE FUNCTION haul.stats(
+    OUT path text,
+    OUT reason text,
+    OUT statements bigint,
+    OUT rows bigint,
+    OUT bytes bigint)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'haul_stats'
+LANGUAGE C VOLATILE PARALLEL SAFE;
+
+CREATE VIEW haul.stats AS SELECT * FROM haul.stats();
+GRANT SELECT ON haul.stats TO PUBLIC;
+
+COMMENT ON VIEW haul.stats IS 'the cluster''s COPY statements since the server started, by path';

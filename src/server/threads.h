@@ -26,7 +26,7 @@ void haul_threads_adjust(haul_thread_share *share, haul_pipeline *pipeline, haul
 /* Gives the share back, once the pipeline is destroyed.  Raises nothing. */
 void haul_threads_leave(haul_thread_share *share);
 
-/* How many statements in the cluster hold a share: 1 at least, and 1 without shared memory. */
+/* How many statements in the cluster hold a share: 1 at least.  Unless preloaded, only ours. */
 int haul_threads_competitors(void);
 
 /*

@@ -1,0 +1,145 @@
+/*
+ * cpus.c: counts processors by affinity mask and by control group, version 1 or 2.
+ *
+ * A quota may be set on any group from the process's own up to the root.  Inside a container the
+ * mount shows only the lower part of the path in /proc/self/cgroup, so missing files are normal.
+ */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include "core/cpus.h"
+
+#include "core/base.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MAX_CPUS 8192
+
+typedef struct hierarchy
+{
+    const char *controller; /* as listed in /proc/self/cgroup; version 2 lists none */
+    const char *mount;
+    const char *quota_file;
+    const char *period_file; /* NULL: the period follows the quota in its file */
+} hierarchy;
+
+static const hierarchy hierarchies[] = {
+    {"", "/sys/fs/cgroup", "cpu.max", NULL},
+    {"cpu", "/sys/fs/cgroup/cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"},
+};
+
+/* A file that cannot be read counts as empty. */
+static void
+read_text(const char *directory, const char *name, char *text, size_t size)
+{
+    char path[PATH_MAX];
+    ssize_t length = 0;
+    int file = -1;
+
+    if (snprintf(path, sizeof(path), "%s/%s", directory, name) < (int) sizeof(path))
+        file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file >= 0)
+    {
+        length = read(file, text, size - 1);
+        close(file);
+    }
+    text[length > 0 ? length : 0] = '\0';
+}
+
+/* "No limit" is written "max" or -1, and neither reads as a positive number. */
+static size_t
+quota_of_group(const hierarchy *kind, const char *directory)
+{
+    char text[64];
+    char *rest;
+    long quota;
+    long period;
+
+    read_text(directory, kind->quota_file, text, sizeof(text));
+    quota = strtol(text, &rest, 10);
+    if (quota > 0 && kind->period_file != NULL)
+    {
+        read_text(directory, kind->period_file, text, sizeof(text));
+        rest = text;
+    }
+    period = strtol(rest, NULL, 10);
+    if (quota <= 0 || period <= 0)
+        return INT_MAX;
+    return haul_max(1, ((size_t) quota + (size_t) period / 2) / (size_t) period);
+}
+
+static size_t
+quota_up_from(const char *root, const hierarchy *kind, const char *group)
+{
+    char directory[PATH_MAX];
+    size_t top = strlen(root) + strlen(kind->mount);
+    size_t least = INT_MAX;
+    char *slash;
+
+    if (snprintf(directory, sizeof(directory), "%s%s%s/", root, kind->mount, group) >=
+        (int) sizeof(directory))
+        return least;
+    while ((slash = strrchr(directory + top, '/')) != NULL)
+    {
+        *slash = '\0';
+        least = haul_min(least, quota_of_group(kind, directory));
+    }
+    return least;
+}
+
+static bool
+list_has(const char *list, const char *name)
+{
+    for (;;)
+    {
+        size_t length = strcspn(list, ",");
+
+        if (length == strlen(name) && memcmp(list, name, length) == 0)
+            return true;
+        if (list[length] == '\0')
+            return false;
+        list += length + 1;
+    }
+}
+
+int
+haul_cpu_quota(const char *root)
+{
+    char text[8192];
+    char *position = NULL;
+    size_t least = INT_MAX;
+
+    /* Each line is number:controllers:group. */
+    read_text(root, "proc/self/cgroup", text, sizeof(text));
+    for (char *line = strtok_r(text, "\n", &position); line != NULL;
+         line = strtok_r(NULL, "\n", &position))
+    {
+        char *controllers = strchr(line, ':');
+        char *group = controllers != NULL ? strchr(++controllers, ':') : NULL;
+
+        if (group == NULL)
+            continue;
+        *group++ = '\0';
+        for (size_t i = 0; i < haul_lengthof(hierarchies); i++)
+            if (list_has(controllers, hierarchies[i].controller))
+                least = haul_min(least, quota_up_from(root, &hierarchies[i], group));
+    }
+    return (int) least;
+}
+
+int
+haul_cpu_count(void)
+{
+    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
+    size_t allowed = 1;
+
+    if (sched_getaffinity(0, sizeof(mask), mask) == 0)
+        allowed = CPU_COUNT_S(sizeof(mask), mask);
+    return (int) haul_min(allowed, haul_cpu_quota(""));
+}
