@@ -1,0 +1,70 @@
+/*
+ * binary.h: the layout of COPY's binary format.
+ *
+ * A file is a signature, 32 bits of flags, and a header extension after its 32-bit length; then
+ * rows; then a field count of -1.  A row is a 16-bit field count, and each field a 32-bit length
+ * (-1 for NULL) and that many bytes.  Numbers are big-endian.
+ */
+#ifndef HAUL_BINARY_H
+#define HAUL_BINARY_H
+
+#include "pg_haul/format.h"
+
+#define BINARY_SIGNATURE "PGCOPY\n\377\r\n"
+#define BINARY_SIGNATURE_LENGTH sizeof(BINARY_SIGNATURE) /* the NUL is part of it */
+#define BINARY_HEADER_LENGTH (BINARY_SIGNATURE_LENGTH + 8)
+
+#define BINARY_TRAILER UINT16_MAX
+#define BINARY_NULL UINT32_MAX
+
+static inline uint16_t
+binary_get16(const char *from)
+{
+    uint16_t value;
+
+    memcpy(&value, from, sizeof(value));
+    return __builtin_bswap16(value);
+}
+
+static inline uint32_t
+binary_get32(const char *from)
+{
+    uint32_t value;
+
+    memcpy(&value, from, sizeof(value));
+    return __builtin_bswap32(value);
+}
+
+static inline char *
+binary_put16(char *to, uint16_t value)
+{
+    value = __builtin_bswap16(value);
+    memcpy(to, &value, sizeof(value));
+    return to + sizeof(value);
+}
+
+static inline char *
+binary_put32(char *to, uint32_t value)
+{
+    value = __builtin_bswap32(value);
+    memcpy(to, &value, sizeof(value));
+    return to + sizeof(value);
+}
+
+/* The reader and the writer need no state but the setup. */
+static inline void *
+binary_open(const haul_setup *setup, haul_error *error)
+{
+    (void) error;
+    for (size_t column = 0; column < setup->column_count; column++)
+        setup->columns[column].form = HAUL_FORM_BINARY;
+    return (void *) setup;
+}
+
+static inline void
+binary_close(void *state)
+{
+    (void) state;
+}
+
+#endif
