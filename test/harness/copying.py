@@ -1,0 +1,188 @@
+"""Runs COPY and compares pg_haul's result with the stock server's, which is the specification."""
+
+import platform
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psycopg
+
+Connection = psycopg.Connection[Any]
+Input = bytes | str | Iterable[bytes] | None
+Message = dict[str, str]
+
+MESSAGE_FIELDS = ("severity_nonlocalized", "sqlstate", "message_primary", "message_detail",
+                  "message_hint", "context", "statement_position", "schema_name", "table_name",
+                  "column_name", "datatype_name", "constraint_name")
+
+# Everything in a stored tuple but its transaction, command and position. The "committed" hint
+# depends on timing and is dropped, unless it is half of "frozen". A TOAST pointer holds an OID,
+# so a tuple that has one is read through it.
+TUPLES_QUERY = """
+SELECT i.lp_len, i.t_infomask2,
+       i.t_infomask & CASE WHEN i.t_infomask & 768 = 768 THEN 65535 ELSE ~256 END,
+       i.t_hoff, i.t_bits,
+       CASE WHEN i.t_infomask & 4 = 0 THEN ARRAY[i.t_data]
+            ELSE tuple_data_split({oid}, i.t_data, i.t_infomask, i.t_infomask2, i.t_bits, true) END
+FROM generate_series(0, pg_relation_size({oid}) / current_setting('block_size')::int - 1) AS b,
+     heap_page_items(get_raw_page({oid}::regclass::text, b::int)) AS i
+WHERE format('(%s,%s)', b, i.lp)::tid IN (SELECT ctid FROM ONLY {name})
+ORDER BY b, i.lp
+"""
+
+
+class Report(NamedTuple):
+    """A row of haul.last_copy()."""
+
+    path: str
+    reason: str | None
+    rows: int
+    deferred_rows: int
+    deferred_values: int
+    threads: int
+    kernel: str | None
+
+
+@dataclass
+class Outcome:
+    """All that one COPY did. `compare` fills in the last three."""
+
+    rows: int | None = None
+    error: Message | None = None
+    notices: list[Message] = field(default_factory=list)
+    tuples: dict[str, list[tuple[Any, ...]]] = field(default_factory=dict)
+    observed: list[Any] = field(default_factory=list)
+    report: Report | None = None
+
+
+def kernels() -> list[str]:
+    """The values of pg_haul.kernel that this processor can run."""
+    if platform.machine() == "aarch64":
+        return ["scalar", "neon"]
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    needs = {"scalar": set(), "avx2": {"avx2", "bmi2", "pclmulqdq"},
+             "avx512": {"avx512bw", "avx512vl", "avx512vbmi", "avx512_vbmi2"}}
+    return [name for name, wanted in needs.items() if wanted <= flags]
+
+
+def last_copy(conn: Connection) -> Report:
+    return Report(*conn.execute(
+        f"SELECT {', '.join(Report._fields)} FROM haul.last_copy()").fetchall()[0])
+
+
+@contextmanager
+def settings(conn: Connection, values: Mapping[str, object]) -> Iterator[None]:
+    """Changes settings of the connection for the length of a `with` block."""
+    change = "SELECT current_setting(%s, true), set_config(%s, %s, false)"
+    before = {name: conn.execute(change, (name, name, str(value))).fetchall()[0][0]
+              for name, value in values.items()}
+    try:
+        yield
+    finally:
+        if not conn.broken:
+            for name, old in before.items():
+                conn.execute("SELECT set_config(%s, %s, false)", (name, old))
+
+
+def copy_in(conn: Connection, statement: str, data: Input = None) -> int:
+    """Runs COPY FROM and returns its row count. Each item of an iterable is one message."""
+    with conn.cursor() as cursor:
+        if data is None:
+            cursor.execute(statement)
+        else:
+            with cursor.copy(statement) as copy:
+                for piece in [data] if isinstance(data, (bytes, str)) else data:
+                    copy.write(piece.encode() if isinstance(piece, str) else piece)
+        return cursor.rowcount
+
+
+def copy_out(conn: Connection, statement: str) -> bytes:
+    with conn.cursor() as cursor, cursor.copy(statement) as copy:
+        return b"".join(bytes(piece) for piece in copy)
+
+
+def _message(diagnostic: psycopg.errors.Diagnostic) -> Message:
+    return {name: text for name in MESSAGE_FIELDS if (text := getattr(diagnostic, name))}
+
+
+def run_copy(conn: Connection, statement: str, data: Input = None, begin: str = "") -> Outcome:
+    """Runs COPY FROM, after `begin` in one transaction if given, and records how it ended."""
+    outcome = Outcome()
+
+    def on_notice(diagnostic: psycopg.errors.Diagnostic) -> None:
+        outcome.notices.append(_message(diagnostic))
+
+    if begin:
+        conn.execute(f"BEGIN; {begin}")
+    conn.add_notice_handler(on_notice)
+    try:
+        outcome.rows = copy_in(conn, statement, data)
+        if begin:
+            conn.execute("COMMIT")
+    except psycopg.Error as error:
+        if conn.broken or error.sqlstate is None:
+            raise
+        outcome.error = _message(error.diag)
+        if begin:
+            conn.rollback()
+    finally:
+        conn.remove_notice_handler(on_notice)
+    return outcome
+
+
+def stored_tuples(conn: Connection, table: str) -> dict[str, list[tuple[Any, ...]]]:
+    """The visible tuples of a table, or of each of its partitions, in physical order."""
+    heaps = conn.execute(
+        """SELECT oid, oid::regclass::text FROM pg_class
+           WHERE relkind = 'r' AND pg_relation_size(oid) > 0 AND oid IN
+                 (SELECT %(t)s::regclass UNION SELECT relid FROM pg_partition_tree(%(t)s::regclass))
+        """, {"t": table}).fetchall()
+    found = {name: [(*row[:-1], tuple(row[-1])) for row in
+                    conn.execute(TUPLES_QUERY.format(oid=oid, name=name), binary=True)]
+             for oid, name in heaps}
+    return {name: tuples for name, tuples in found.items() if tuples}
+
+
+def _assert_same(ours: Outcome, stock: Outcome) -> None:
+    for part in ("error", "notices", "rows", "observed"):
+        if getattr(ours, part) != getattr(stock, part):
+            raise AssertionError(f"{part}:\n  stock:   {getattr(stock, part)!r:.2000}\n"
+                                 f"  pg_haul: {getattr(ours, part)!r:.2000}")
+    for name in sorted({*ours.tuples, *stock.tuples}):
+        got, wanted = Counter(ours.tuples.get(name, [])), Counter(stock.tuples.get(name, []))
+        if got != wanted:
+            raise AssertionError(
+                f"tuples of {name} (length, infomask2, infomask, offset, nulls, data):\n"
+                f"  {(wanted - got).total()} only in stock:   {list(wanted - got)[:3]!r:.2000}\n"
+                f"  {(got - wanted).total()} only in pg_haul: {list(got - wanted)[:3]!r:.2000}")
+
+
+def compare(conn: Connection, statement: str, data: Input = None, *, table: str = "t",
+            config: Mapping[str, object] | None = None, path: str | None = "fast",
+            prepare: str = "", begin: str = "", observe: str = "") -> Outcome:
+    """Runs a COPY FROM without pg_haul and then with it, and asserts that they did the same.
+
+    Before each run `table` is emptied and `prepare` runs. `begin` runs in the COPY's transaction.
+    Compared are the error, the notices, the row count, the stored tuples (in any order) and the
+    rows of the query `observe`. pg_haul runs with min_bytes = 0 and `config`, and must report
+    `path`. Returns its outcome, and leaves its rows in the table.
+    """
+    if data is not None and not isinstance(data, (bytes, str)):
+        data = list(data)
+    outcomes = []
+    for enabled in ("off", "on"):
+        conn.execute(f"TRUNCATE {table} RESTART IDENTITY CASCADE; {prepare}")
+        with settings(conn, {"pg_haul.min_bytes": 0, **(config or {}), "pg_haul.enabled": enabled}):
+            outcome = run_copy(conn, statement, data, begin)
+        outcome.report = last_copy(conn)
+        outcome.tuples = stored_tuples(conn, table)
+        outcome.observed = conn.execute(observe).fetchall() if observe else []
+        outcomes.append(outcome)
+    stock, ours = outcomes
+    _assert_same(ours, stock)
+    if path is not None and (ours.report is None or ours.report.path != path):
+        raise AssertionError(f"expected the {path} path, but {ours.report}; error: {ours.error}")
+    return ours
