@@ -105,6 +105,10 @@ $(OUT)/pg_haul.so: $(SERVER_OBJS) $(CORE) $(call record,$(OUT)/server.list,$(SER
 $(OUT)/pg_haul: $(CLI_OBJS) $(CORE) $(call record,$(OUT)/cli.list,$(CLI_OBJS))
 	$(CC) $(CLI_OBJS) $(CORE) $(HAUL_LDFLAGS) $(CLI_LIBS) $(CORE_LIBS) -ldl -o $@
 
+$(OUT)/src/cli/plugins.o: HAUL_CPPFLAGS += $(PLUGIN_PATHS)
+PLUGIN_PATHS = -DHAUL_PLUGINS='"$(pkglibdir)/pg_haul"' \
+	-DHAUL_PLUGINS_FROM_BINDIR='"$(shell realpath -ms --relative-to=$(bindir) $(pkglibdir))/pg_haul"'
+
 MODULE = $(if $(SERVER_OBJS),$(OUT)/pg_haul.so)
 COMMAND = $(if $(CLI_OBJS),$(OUT)/pg_haul)
 

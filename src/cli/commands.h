@@ -1,0 +1,9 @@
+/*
+ * commands.h: the commands that main.c lists.  argv[0] is the command's name.
+ */
+#ifndef HAUL_COMMANDS_H
+#define HAUL_COMMANDS_H
+
+#include "cli/message.h"
+
+#endif

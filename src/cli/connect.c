@@ -1,0 +1,337 @@
+/*
+ * connect.c: connecting, running statements, and turning the server's errors into the command's.
+ * No message here repeats a connection string, which may hold a password.
+ */
+#include "cli/connect.h"
+
+#include "cli/interrupt.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MOST_PARAMETERS 16
+
+#define FIELD(name) offsetof(haul_login, name)
+const haul_flag haul_login_flags[] = {
+    {"dbname", 'd', HAUL_FLAG_TEXT, FIELD(dbname), "CONNINFO",
+     "database name, connection string or URI"},
+    {"host", 'h', HAUL_FLAG_TEXT, FIELD(host), "HOST", "server host or socket directory"},
+    {"port", 'p', HAUL_FLAG_TEXT, FIELD(port), "PORT", "server port"},
+    {"username", 'U', HAUL_FLAG_TEXT, FIELD(user), "NAME", "user name"},
+    {"no-password", 'w', HAUL_FLAG_SWITCH, FIELD(never_prompt), NULL, "never ask for a password"},
+    {"password", 'W', HAUL_FLAG_SWITCH, FIELD(always_prompt), NULL, "ask for a password at once"},
+    {0}};
+
+static int
+without_last_newline(const char *text)
+{
+    size_t length = strlen(text);
+
+    return (int) (length - (length > 0 && text[length - 1] == '\n'));
+}
+
+/* libpq's complaints about the syntax of a connection string quote it. */
+static void
+check_connection_string(const char *dbname)
+{
+    PQconninfoOption *parsed;
+
+    if (dbname == NULL || (strchr(dbname, '=') == NULL && strstr(dbname, "://") == NULL))
+        return;
+    parsed = PQconninfoParse(dbname, NULL);
+    if (parsed == NULL)
+        haul_die(HAUL_EXIT_USAGE, "the connection string is not valid\nhint: Write it as "
+                                  "\"host=H dbname=D user=U\" or as postgresql://U@H/D.");
+    PQconninfoFree(parsed);
+}
+
+/* Without a terminal, getpass() would take its answer from the data on standard input. */
+static bool
+ask_for_password(haul_login *login)
+{
+    FILE *terminal = fopen("/dev/tty", "r");
+    const char *typed;
+
+    if (terminal == NULL)
+        return false;
+    (void) fclose(terminal);
+    typed = getpass("Password: ");
+    login->password = haul_string("%s", typed != NULL ? typed : "");
+    return true;
+}
+
+static void
+relay_notice(void *unused, const PGresult *result)
+{
+    const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+
+    (void) unused;
+    if (severity != NULL && strcmp(severity, "WARNING") == 0)
+        haul_warning("the server says: %s", message);
+    else
+        haul_notice("the server says: %s", message);
+}
+
+static PGconn *
+attempt(const haul_login *login)
+{
+    /* As in psql, what the connection string says beats -h, -p and -U. */
+    static const char *const keywords[] = {"host",
+                                           "port",
+                                           "user",
+                                           "password",
+                                           "dbname",
+                                           "fallback_application_name",
+                                           "client_encoding",
+                                           NULL};
+    const char *values[] = {login->host,   login->port, login->user, login->password,
+                            login->dbname, "pg_haul",   "UTF8",      NULL};
+
+    return haul_need(PQconnectdbParams(keywords, values, true));
+}
+
+PGconn *
+haul_connect(haul_login *login)
+{
+    PGconn *connection;
+
+    check_connection_string(login->dbname);
+    if (login->always_prompt && login->password == NULL)
+        ask_for_password(login);
+    connection = attempt(login);
+    if (PQstatus(connection) != CONNECTION_OK && PQconnectionNeedsPassword(connection) &&
+        !login->never_prompt && login->password == NULL && ask_for_password(login))
+    {
+        PQfinish(connection);
+        connection = attempt(login);
+    }
+    if (PQstatus(connection) != CONNECTION_OK)
+        haul_die_server(connection, NULL, NULL);
+    PQsetNoticeReceiver(connection, relay_notice, NULL);
+    haul_interrupt_watch(connection);
+    return connection;
+}
+
+void
+haul_disconnect(PGconn *connection)
+{
+    haul_interrupt_forget(connection);
+    PQfinish(connection);
+}
+
+bool
+haul_state_is(const PGresult *result, const char *prefix)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+
+    return state != NULL && strncmp(state, prefix, strlen(prefix)) == 0;
+}
+
+static haul_exit
+status_of(PGconn *connection, const PGresult *result)
+{
+    static const struct
+    {
+        const char *state;
+        haul_exit status;
+    } statuses[] = {{"22", HAUL_EXIT_DATA},
+                    {"23", HAUL_EXIT_DATA},
+                    {"55P03", HAUL_EXIT_LOCKED},
+                    {"57P0", HAUL_EXIT_CONNECTION},
+                    {"08", HAUL_EXIT_CONNECTION}};
+
+    for (size_t i = 0; i < haul_lengthof(statuses); i++)
+        if (haul_state_is(result, statuses[i].state))
+            return statuses[i].status;
+    return PQstatus(connection) == CONNECTION_OK ? HAUL_EXIT_FAILED : HAUL_EXIT_CONNECTION;
+}
+
+void
+haul_die_server(PGconn *connection, const PGresult *result, const char *subject)
+{
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+    const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+    haul_buffer text = {0};
+
+    if (message == NULL)
+        message = PQerrorMessage(connection);
+    if (subject != NULL)
+        haul_putf(&text, "%s: ", subject);
+    haul_putf(&text, "%.*s", without_last_newline(message), message);
+    if (detail != NULL)
+        haul_putf(&text, "\ndetail: %s", detail);
+    if (hint != NULL)
+        haul_putf(&text, "\nhint: %s", hint);
+    haul_die(status_of(connection, result), "%s", text.data);
+}
+
+static PGresult *
+checked(PGconn *connection, PGresult *result)
+{
+    if (PQresultStatus(result) != PGRES_TUPLES_OK && PQresultStatus(result) != PGRES_COMMAND_OK)
+        haul_die_server(connection, result, NULL);
+    return result;
+}
+
+static PGresult *
+query(PGconn *connection, const char *sql, int count, va_list arguments)
+{
+    const char *values[MOST_PARAMETERS];
+
+    for (int i = 0; i < count; i++)
+        values[i] = va_arg(arguments, const char *);
+    return checked(connection, PQexecParams(connection, sql, count, NULL, values, NULL, NULL, 0));
+}
+
+PGresult *
+haul_query(PGconn *connection, const char *sql, int count, ...)
+{
+    va_list arguments;
+    PGresult *result;
+
+    va_start(arguments, count);
+    result = query(connection, sql, count, arguments);
+    va_end(arguments);
+    return result;
+}
+
+char *
+haul_query_value(PGconn *connection, const char *sql, int count, ...)
+{
+    va_list arguments;
+    PGresult *result;
+    char *value = NULL;
+
+    va_start(arguments, count);
+    result = query(connection, sql, count, arguments);
+    va_end(arguments);
+    if (PQntuples(result) > 0 && !PQgetisnull(result, 0, 0))
+        value = haul_string("%s", PQgetvalue(result, 0, 0));
+    PQclear(result);
+    return value;
+}
+
+static uint64_t
+take_count(PGconn *connection, PGresult *result)
+{
+    uint64_t count = strtoull(PQcmdTuples(checked(connection, result)), NULL, 10);
+
+    PQclear(result);
+    return count;
+}
+
+uint64_t
+haul_run(PGconn *connection, const char *format, ...)
+{
+    va_list arguments;
+    char *sql;
+    int length;
+    PGresult *result;
+
+    va_start(arguments, format);
+    length = vasprintf(&sql, format, arguments);
+    va_end(arguments);
+    result = PQexec(connection, haul_need(length < 0 ? NULL : sql));
+    free(sql);
+    return take_count(connection, result);
+}
+
+void
+haul_start_copy(PGconn *connection, const char *sql)
+{
+    /* Unlike PQexec(), this refuses text that holds a second statement. */
+    PGresult *result = PQexecParams(connection, sql, 0, NULL, NULL, NULL, NULL, 0);
+
+    if (PQresultStatus(result) != PGRES_COPY_IN && PQresultStatus(result) != PGRES_COPY_OUT)
+        haul_die_server(connection, result, NULL);
+    PQclear(result);
+}
+
+uint64_t
+haul_copy_count(PGconn *connection)
+{
+    uint64_t count = take_count(connection, PQgetResult(connection));
+    PGresult *rest;
+
+    while ((rest = PQgetResult(connection)) != NULL)
+        PQclear(checked(connection, rest));
+    return count;
+}
+
+/* pg_settings leaves out a setting that is only a placeholder, with no library behind it. */
+bool
+haul_has_extension(PGconn *connection)
+{
+    return haul_run(connection, "SELECT FROM pg_catalog.pg_settings WHERE setting = 'on' AND "
+                                "name IN ('pg_haul.enabled', 'pg_haul.allow')") == 2;
+}
+
+/* Reads one part of a dotted SQL name into quoted form; returns what follows it, or NULL. */
+static const char *
+read_name_part(const char *name, haul_buffer *quoted)
+{
+    const char *at = name;
+
+    if (*at == '"')
+    {
+        for (at++; *at != '"' || at[1] == '"'; at += *at == '"' ? 2 : 1)
+            if (*at == '\0')
+                return NULL;
+        haul_put(quoted, name, (size_t) (at + 1 - name));
+        return at > name + 1 ? at + 1 : NULL;
+    }
+    haul_put(quoted, "\"", 1);
+    for (; isalnum((unsigned char) *at) || *at == '_' || *at == '$' || (*at & 0x80) != 0; at++)
+        haul_putf(quoted, "%c", tolower((unsigned char) *at));
+    haul_put(quoted, "\"", 1);
+    return at > name ? at : NULL;
+}
+
+char *
+haul_new_relation_name(const char *name)
+{
+    haul_buffer quoted = {0};
+    const char *rest = read_name_part(name, &quoted);
+
+    if (rest != NULL && *rest == '.')
+    {
+        haul_put(&quoted, ".", 1);
+        rest = read_name_part(rest + 1, &quoted);
+    }
+    if (rest == NULL || *rest != '\0')
+    {
+        quoted.length = 0;
+        haul_put_name(&quoted, name);
+    }
+    return quoted.data;
+}
+
+bool
+haul_find_relation(PGconn *connection, const char *name, haul_relation *relation)
+{
+    char *as_sql = haul_new_relation_name(name);
+    char *as_written = haul_quote_name(name);
+    PGresult *result = haul_query(
+        connection,
+        "SELECT c.oid, pg_catalog.format('%I.%I', n.nspname, c.relname),"
+        "       c.oid::pg_catalog.regclass, c.relkind"
+        "  FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
+        " WHERE c.oid = coalesce(pg_catalog.to_regclass($1), pg_catalog.to_regclass($2))",
+        2, as_sql, as_written);
+    bool found = PQntuples(result) > 0;
+
+    if (found)
+        *relation = (haul_relation){.oid = haul_string("%s", PQgetvalue(result, 0, 0)),
+                                    .sql_name = haul_string("%s", PQgetvalue(result, 0, 1)),
+                                    .label = haul_string("%s", PQgetvalue(result, 0, 2)),
+                                    .kind = *PQgetvalue(result, 0, 3)};
+    PQclear(result);
+    free(as_sql);
+    free(as_written);
+    return found;
+}

@@ -1,0 +1,74 @@
+/*
+ * connect.h: connections with psql's habits, and statements on them.
+ *
+ * A pooler may give each transaction another server session.  So commands change settings with
+ * SET LOCAL, and keep no prepared statement, temporary table or lock past a commit.
+ */
+#ifndef HAUL_CONNECT_H
+#define HAUL_CONNECT_H
+
+#include "cli/flags.h"
+
+#include <libpq-fe.h>
+
+typedef struct haul_login
+{
+    const char *dbname; /* a name, a connection string or a URI */
+    const char *host;
+    const char *port;
+    const char *user;
+    bool never_prompt;
+    bool always_prompt;
+    char *password; /* once typed, it serves later connections too */
+} haul_login;
+
+/* -d, -h, -p, -U, -w and -W, for a haul_login. */
+extern const haul_flag haul_login_flags[];
+
+/* Connects or dies.  The client encoding is UTF-8.  An interrupt cancels what it is running. */
+PGconn *haul_connect(haul_login *login);
+void haul_disconnect(PGconn *connection);
+
+/* Runs one statement with that many text parameters (NULL for null), or dies.  Clear the result. */
+PGresult *haul_query(PGconn *connection, const char *sql, int count, ...);
+
+/* As haul_query(), but gives the first value as a string from malloc; NULL if none, or null. */
+char *haul_query_value(PGconn *connection, const char *sql, int count, ...);
+
+/* Runs statements, or dies.  Returns the last one's row count.  The caller quotes the arguments. */
+uint64_t haul_run(PGconn *connection, const char *format, ...) haul_printf(2);
+
+/* Starts a COPY from or to the client, or dies. */
+void haul_start_copy(PGconn *connection, const char *sql);
+
+/* After a COPY's data has ended: its row count, or death. */
+uint64_t haul_copy_count(PGconn *connection);
+
+/*
+ * Dies with the result's error or, without one, the connection's, after "SUBJECT: " if subject is
+ * not NULL.  The exit status follows from the SQLSTATE.
+ */
+_Noreturn void haul_die_server(PGconn *connection, const PGresult *result, const char *subject);
+
+/* Whether the result's SQLSTATE starts with prefix. */
+bool haul_state_is(const PGresult *result, const char *prefix);
+
+/* Whether this session's COPY goes through the pg_haul extension. */
+bool haul_has_extension(PGconn *connection);
+
+/* A table that the user named, as in SQL (schema.table, "Mixed Case") or else just as it is. */
+typedef struct haul_relation
+{
+    char *oid;
+    char *sql_name; /* qualified and quoted */
+    char *label;    /* for messages */
+    char kind;      /* pg_class.relkind */
+} haul_relation;
+
+/* Returns false if there is no such relation. */
+bool haul_find_relation(PGconn *connection, const char *name, haul_relation *relation);
+
+/* The qualified and quoted form of a name for a table that is yet to be created. */
+char *haul_new_relation_name(const char *name);
+
+#endif

@@ -1,0 +1,205 @@
+/*
+ * flags.c: getopt_long and --help, driven by the commands' tables.
+ */
+#include "cli/flags.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define MOST_FLAGS 96
+#define FIRST_LONG_CODE 256
+#define HELP_COLUMN 32
+
+typedef struct flag_index
+{
+    size_t count;
+    const haul_flag *flags[MOST_FLAGS];
+    void *fields[MOST_FLAGS];
+    struct option options[MOST_FLAGS + 1];
+    char letters[2 * MOST_FLAGS + 2];
+} flag_index;
+
+static const char *command_name = "";
+static bool help_wanted;
+
+static const haul_flag json_flag[] = {
+    {"json", 0, HAUL_FLAG_SWITCH, 0, NULL, "print the summary, or the error, as JSON"}, {0}};
+static const haul_flag quiet_flag[] = {
+    {"quiet", 'q', HAUL_FLAG_SWITCH, 0, NULL, "print only warnings and errors"}, {0}};
+static const haul_flag help_flag[] = {{"help", 0, HAUL_FLAG_SWITCH, 0, NULL, "show this help"},
+                                      {0}};
+static const haul_flag_group general_groups[] = {{"General", json_flag, &haul_json_wanted},
+                                                 {NULL, quiet_flag, &haul_quiet},
+                                                 {NULL, help_flag, &help_wanted},
+                                                 {0}};
+
+void
+haul_die_usage(const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void) vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    haul_die(HAUL_EXIT_USAGE, "%s\nhint: Try \"pg_haul %s%s--help\".", text, command_name,
+             *command_name != '\0' ? " " : "");
+}
+
+static void
+print_groups(const haul_flag_group *group)
+{
+    for (; group->flags != NULL; group++)
+    {
+        if (group->title != NULL)
+            printf("\n%s:\n", group->title);
+        for (const haul_flag *flag = group->flags; flag->name != NULL; flag++)
+        {
+            int width = flag->letter != 0 ? printf("  -%c, ", flag->letter) : printf("      ");
+
+            width += printf("--%s", flag->name);
+            if (flag->value_name != NULL)
+                width += printf("=%s", flag->value_name);
+            if (width + 2 > HELP_COLUMN)
+                printf("\n%*s%s\n", HELP_COLUMN, "", flag->help);
+            else
+                printf("%*s%s\n", HELP_COLUMN - width, "", flag->help);
+        }
+    }
+}
+
+static void
+print_help(const haul_usage *usage)
+{
+    printf("%s\n\nUsage:\n  pg_haul %s\n", usage->about, usage->synopsis);
+    print_groups(usage->groups);
+    print_groups(general_groups);
+    printf("\nExamples:\n%s", usage->examples);
+}
+
+static void
+index_groups(flag_index *index, const haul_flag_group *group)
+{
+    for (; group->flags != NULL; group++)
+        for (const haul_flag *flag = group->flags; flag->name != NULL; flag++)
+        {
+            size_t at = index->count++;
+            bool has_value = flag->kind != HAUL_FLAG_SWITCH;
+            char *letter = index->letters + strlen(index->letters);
+
+            if (at == MOST_FLAGS)
+                abort();
+            index->flags[at] = flag;
+            index->fields[at] = (char *) group->values + flag->offset;
+            index->options[at] =
+                (struct option){flag->name, has_value ? required_argument : no_argument, NULL,
+                                flag->letter != 0 ? flag->letter : FIRST_LONG_CODE + (int) at};
+            letter[0] = flag->letter;
+            letter[1] = flag->letter != 0 && has_value ? ':' : '\0';
+        }
+}
+
+static int64_t
+parse_number(const haul_flag *flag, const char *value)
+{
+    static const char *const units[] = {"", "kB", "MB", "GB"};
+    size_t unit_count = flag->kind == HAUL_FLAG_BYTES ? haul_lengthof(units) : 1;
+    char *end;
+    int64_t number;
+
+    errno = 0;
+    number = strtoll(value, &end, 10);
+    for (size_t unit = 0; errno == 0 && end != value && number >= 0 && unit < unit_count; unit++)
+        if (strcasecmp(end, units[unit]) == 0 && number <= INT64_MAX >> (10 * unit))
+            return number << (10 * unit);
+    haul_die_usage("--%s takes %s, not \"%s\"", flag->name,
+                   flag->kind == HAUL_FLAG_BYTES ? "a size such as 64MB" : "a whole number", value);
+}
+
+static int
+parse_choice(const haul_flag *flag, const char *value)
+{
+    const char *word = flag->value_name;
+
+    for (int position = 1; *word != '\0'; position++)
+    {
+        size_t length = strcspn(word, "|");
+
+        if (strlen(value) == length && strncasecmp(word, value, length) == 0)
+            return position;
+        word += length + (word[length] == '|');
+    }
+    haul_die_usage("--%s takes %s, not \"%s\"", flag->name, flag->value_name, value);
+}
+
+static void
+store(const haul_flag *flag, void *field, const char *value)
+{
+    switch (flag->kind)
+    {
+        case HAUL_FLAG_SWITCH:
+            *(bool *) field = true;
+            break;
+        case HAUL_FLAG_TEXT:
+            *(const char **) field = value;
+            break;
+        case HAUL_FLAG_LIST:
+            haul_strings_add(field, value);
+            break;
+        case HAUL_FLAG_COUNT:
+        case HAUL_FLAG_BYTES:
+            *(int64_t *) field = parse_number(flag, value);
+            break;
+        case HAUL_FLAG_CHOICE:
+            *(int *) field = parse_choice(flag, value);
+            break;
+    }
+}
+
+/* Names the option without its value, which could be a password. */
+static _Noreturn void
+die_of_option(int code, const char *argument)
+{
+    char letter[] = {'-', (char) optopt, '\0'};
+    bool is_long = strncmp(argument, "--", 2) == 0;
+    const char *name = is_long ? argument : letter;
+
+    haul_die_usage(code == ':' ? "%.*s needs a value" : "%.*s is not a valid option",
+                   (int) strcspn(name, "="), name);
+}
+
+haul_strings
+haul_parse_flags(const haul_usage *usage, int argc, char **argv)
+{
+    flag_index index = {.letters = ":"};
+    int code;
+
+    command_name = argv[0];
+    index_groups(&index, usage->groups);
+    index_groups(&index, general_groups);
+
+    opterr = 0;
+    while ((code = getopt_long(argc, argv, index.letters, index.options, NULL)) != -1)
+    {
+        size_t at = 0;
+
+        while (at < index.count && index.options[at].val != code)
+            at++;
+        if (at < index.count)
+            store(index.flags[at], index.fields[at], optarg);
+        else if (strcmp(argv[optind - 1], "-?") == 0)
+            help_wanted = true;
+        else
+            die_of_option(code, argv[optind - 1]);
+    }
+    if (help_wanted)
+    {
+        print_help(usage);
+        exit(HAUL_EXIT_OK);
+    }
+    return (haul_strings){(const char **) argv + optind, (size_t) (argc - optind)};
+}

@@ -1,0 +1,30 @@
+/*
+ * json.h: writes one JSON object, on one line.  Inside an array, pass NULL for the key.
+ */
+#ifndef HAUL_JSON_H
+#define HAUL_JSON_H
+
+#include "core/base.h"
+
+#include <stdio.h>
+
+typedef struct haul_json
+{
+    FILE *to;
+    bool needs_comma;
+} haul_json;
+
+haul_json haul_json_begin(FILE *to);
+void haul_json_end(haul_json *json);
+
+/* bracket is '{' or '[', and then '}' or ']'. */
+void haul_json_open(haul_json *json, const char *key, char bracket);
+void haul_json_close(haul_json *json, char bracket);
+
+/* A NULL value is null.  A byte that is not UTF-8 becomes U+FFFD. */
+void haul_json_string(haul_json *json, const char *key, const char *value);
+void haul_json_integer(haul_json *json, const char *key, int64_t value);
+void haul_json_real(haul_json *json, const char *key, double value);
+void haul_json_bool(haul_json *json, const char *key, bool value);
+
+#endif

@@ -1,0 +1,118 @@
+/*
+ * message.c: notices, warnings and fatal errors.  Any thread may die; the first one to do so
+ * speaks.
+ */
+#include "cli/message.h"
+
+#include "cli/json.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Messages are built on the stack, so that running out of memory can be reported too. */
+#define LONGEST_MESSAGE 8192
+
+bool haul_quiet;
+bool haul_json_wanted;
+
+static const char *epilogue;
+
+/* Messages quote files, whose control characters must not reach a terminal. */
+static void
+say(const char *level, char *text)
+{
+    for (char *at = text; *at != '\0'; at++)
+        if (((unsigned char) *at < ' ' && *at != '\n' && *at != '\t') || *at == '\x7f')
+            *at = '?';
+    haul_progress_erase();
+    (void) fprintf(stderr, "pg_haul: %s%s\n", level, text);
+}
+
+#define FORMAT_ARGUMENTS(text, format)                                                             \
+    do                                                                                             \
+    {                                                                                              \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        (void) vsnprintf(text, sizeof(text), format, arguments);                                   \
+        va_end(arguments);                                                                         \
+    } while (0)
+
+void
+haul_notice(const char *format, ...)
+{
+    char text[LONGEST_MESSAGE];
+
+    if (haul_quiet)
+        return;
+    FORMAT_ARGUMENTS(text, format);
+    say("", text);
+}
+
+void
+haul_warning(const char *format, ...)
+{
+    char text[LONGEST_MESSAGE];
+
+    FORMAT_ARGUMENTS(text, format);
+    say("warning: ", text);
+}
+
+void
+haul_die(haul_exit status, const char *format, ...)
+{
+    static pthread_mutex_t dying = PTHREAD_MUTEX_INITIALIZER;
+    char text[LONGEST_MESSAGE];
+
+    pthread_mutex_lock(&dying);
+    FORMAT_ARGUMENTS(text, format);
+    say("error: ", text);
+    if (epilogue != NULL)
+        (void) fprintf(stderr, "pg_haul: %s\n", epilogue);
+    if (haul_json_wanted)
+    {
+        haul_json json = haul_json_begin(stdout);
+
+        haul_json_string(&json, "error", text);
+        haul_json_integer(&json, "exit_code", status);
+        haul_json_end(&json);
+    }
+    haul_output_discard_all();
+    (void) fflush(stdout);
+
+    /* Helper threads may still be at work, so no library's exit handlers may run. */
+    _exit((int) status);
+}
+
+void
+haul_die_of(const haul_error *error, const char *subject)
+{
+    haul_exit status = error->kind == HAUL_ERROR_DATA     ? HAUL_EXIT_DATA
+                       : error->kind == HAUL_ERROR_OPTION ? HAUL_EXIT_USAGE
+                                                          : HAUL_EXIT_FAILED;
+    bool has_errno = error->system_errno != 0;
+
+    haul_die(status, "%s: %s%s%s%s%s", subject, error->message, has_errno ? ": " : "",
+             has_errno ? strerror(error->system_errno) : "",
+             error->hint[0] != '\0' ? "\nhint: " : "", error->hint);
+}
+
+void
+haul_die_errno(const char *format, ...)
+{
+    int cause = errno;
+    char text[LONGEST_MESSAGE];
+
+    FORMAT_ARGUMENTS(text, format);
+    haul_die(HAUL_EXIT_FAILED, "%s: %s", text, strerror(cause));
+}
+
+void
+haul_set_epilogue(const char *sentence)
+{
+    epilogue = sentence;
+}

@@ -1,0 +1,36 @@
+/*
+ * output.h: files that appear under their name only once they are complete.
+ */
+#ifndef HAUL_OUTPUT_H
+#define HAUL_OUTPUT_H
+
+#include "cli/message.h"
+
+typedef struct haul_output haul_output;
+
+/*
+ * "-" is standard output.  That, a pipe or a device is written directly.  Main thread.  Like the
+ * calls below, this dies if it fails.
+ */
+haul_output *haul_output_open(const char *path);
+void haul_output_write(haul_output *output, const void *data, size_t length);
+
+/* Makes sure that the disk has taken everything: after this, publishing needs no more space. */
+void haul_output_sync(haul_output *output);
+
+/* Syncs the file, puts it in the place of any other of its name, and frees output. */
+void haul_output_publish(haul_output *output);
+
+/* Drops the file and frees output. */
+void haul_output_discard(haul_output *output);
+
+/* For a process that is about to exit.  Safe in a signal handler. */
+void haul_output_discard_all(void);
+
+/* An empty file with no name in $TMPDIR, open for reading and writing. */
+int haul_scratch_file(void);
+
+/* write(), until all is written.  name is for the message. */
+void haul_write_all(int file, const void *data, size_t length, const char *name);
+
+#endif

@@ -1,0 +1,154 @@
+/*
+ * table.c: reads columns and their types from the catalogs.  Descriptions last as long as the
+ * process, and point into the query result, which is therefore kept.
+ */
+#include "cli/table.h"
+
+#include <stdlib.h>
+
+/* Built-in types have the same OID in every version. */
+static const struct
+{
+    Oid oid;
+    haul_type type;
+} known_types[] = {
+    {16, HAUL_TYPE_BOOL},          {17, HAUL_TYPE_BYTEA},      {20, HAUL_TYPE_INT8},
+    {21, HAUL_TYPE_INT2},          {23, HAUL_TYPE_INT4},       {25, HAUL_TYPE_TEXT},
+    {114, HAUL_TYPE_JSON},         {700, HAUL_TYPE_FLOAT4},    {701, HAUL_TYPE_FLOAT8},
+    {869, HAUL_TYPE_INET},         {1042, HAUL_TYPE_BPCHAR},   {1043, HAUL_TYPE_VARCHAR},
+    {1082, HAUL_TYPE_DATE},        {1083, HAUL_TYPE_TIME},     {1114, HAUL_TYPE_TIMESTAMP},
+    {1184, HAUL_TYPE_TIMESTAMPTZ}, {1186, HAUL_TYPE_INTERVAL}, {1700, HAUL_TYPE_NUMERIC},
+    {2950, HAUL_TYPE_UUID},        {3802, HAUL_TYPE_JSONB},
+};
+
+enum
+{
+    NAME,
+    TYPE_NAME,
+    BASE_TYPE,
+    TYPMOD,
+    ELEMENT_TYPE,
+    IS_ENUM,
+    IS_DOMAIN,
+    NOT_NULL,
+    DEFAULT_SQL,
+    HAS_BINARY
+};
+
+/*
+ * Follows "a", a list of columns, down through domains.  Binary forms of arrays and rows hold type
+ * OIDs, and those of the reg* types are OIDs, so only some mean the same in another database.
+ */
+#define DESCRIBE(columns)                                                                          \
+    "WITH RECURSIVE a (number, name, type, typmod, not_null, default_sql) AS (" columns "),"       \
+    " base AS (SELECT number, type, typmod, not_null FROM a UNION ALL"                             \
+    "   SELECT number, typbasetype, greatest(typmod, typtypmod), not_null OR typnotnull"           \
+    "     FROM base JOIN pg_catalog.pg_type t ON t.oid = base.type AND typtype = 'd')"             \
+    " SELECT a.name, pg_catalog.format_type(a.type, a.typmod), t.oid, base.typmod, e.oid,"         \
+    "        t.typtype = 'e', a.type <> t.oid, base.not_null, a.default_sql,"                      \
+    "        t.typtype = 'e' OR (t.oid < 10000 AND t.typreceive <> 0 AND t.typtype <> 'c' AND"     \
+    "          coalesce(e.typreceive <> 0, true) AND t.typname !~ '^_?reg')"                       \
+    "   FROM a JOIN base USING (number)"                                                           \
+    "   JOIN pg_catalog.pg_type t ON t.oid = base.type AND t.typtype <> 'd'"                       \
+    "   LEFT JOIN pg_catalog.pg_type e ON e.typarray = t.oid ORDER BY number"
+
+static haul_type
+type_of(Oid oid)
+{
+    for (size_t i = 0; i < haul_lengthof(known_types); i++)
+        if (known_types[i].oid == oid)
+            return known_types[i].type;
+    return HAUL_TYPE_OTHER;
+}
+
+static long
+number_at(const PGresult *result, int row, int field)
+{
+    return strtol(PQgetvalue(result, row, field), NULL, 10);
+}
+
+static bool
+truth_at(const PGresult *result, int row, int field)
+{
+    return *PQgetvalue(result, row, field) == 't';
+}
+
+static haul_table
+table_of(const PGresult *result)
+{
+    haul_table table = {.count = (size_t) PQntuples(result)};
+
+    table.columns = haul_alloc(table.count, sizeof(*table.columns));
+    table.attributes = haul_alloc(table.count, sizeof(*table.attributes));
+    table.not_null = haul_alloc(table.count, sizeof(*table.not_null));
+    for (int row = 0; row < PQntuples(result); row++)
+    {
+        Oid base_type = (Oid) number_at(result, row, BASE_TYPE);
+        bool has_default = !PQgetisnull(result, row, DEFAULT_SQL);
+
+        table.columns[row] =
+            (haul_column){.name = PQgetvalue(result, row, NAME),
+                          .type_name = PQgetvalue(result, row, TYPE_NAME),
+                          .type = !PQgetisnull(result, row, ELEMENT_TYPE) ? HAUL_TYPE_ARRAY
+                                  : truth_at(result, row, IS_ENUM)        ? HAUL_TYPE_ENUM
+                                                                          : type_of(base_type),
+                          .element_type = type_of((Oid) number_at(result, row, ELEMENT_TYPE)),
+                          .typmod = (int32_t) number_at(result, row, TYPMOD),
+                          .has_default = has_default};
+        table.attributes[row] = (haul_attribute){
+            .sql_name = haul_quote_name(table.columns[row].name),
+            .default_sql = has_default ? PQgetvalue(result, row, DEFAULT_SQL) : NULL,
+            .base_type = base_type,
+            .is_domain = truth_at(result, row, IS_DOMAIN),
+            .has_binary = truth_at(result, row, HAS_BINARY)};
+        table.not_null[row] = truth_at(result, row, NOT_NULL);
+    }
+    return table;
+}
+
+haul_table
+haul_describe_table(PGconn *connection, const haul_relation *relation)
+{
+    return table_of(haul_query(
+        connection,
+        DESCRIBE("SELECT attnum, attname, atttypid, atttypmod, attnotnull, CASE"
+                 "   WHEN attidentity <> '' THEN pg_catalog.format('pg_catalog.nextval(%L)',"
+                 "     pg_catalog.pg_get_serial_sequence($2, attname))"
+                 "   ELSE coalesce(pg_catalog.pg_get_expr(adbin, adrelid),"
+                 "                 pg_catalog.pg_get_expr(typdefaultbin, 0)) END"
+                 "  FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid"
+                 "  LEFT JOIN pg_catalog.pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)"
+                 " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attgenerated = ''"),
+        2, relation->oid, relation->sql_name));
+}
+
+haul_table
+haul_describe_query(PGconn *connection, const char *sql)
+{
+    PGresult *result = PQprepare(connection, "", sql, 0, NULL);
+    haul_buffer rows = {0};
+    haul_table table;
+
+    if (PQresultStatus(result) != PGRES_COMMAND_OK)
+        haul_die_server(connection, result, NULL);
+    PQclear(result);
+    result = PQdescribePrepared(connection, "");
+    if (PQresultStatus(result) != PGRES_COMMAND_OK)
+        haul_die_server(connection, result, NULL);
+    if (PQnfields(result) == 0)
+        haul_die(HAUL_EXIT_USAGE, "the query returns no columns");
+
+    for (int field = 0; field < PQnfields(result); field++)
+    {
+        haul_putf(&rows, "%s (%d, ", field == 0 ? "VALUES" : ",", field);
+        haul_put_literal(&rows, PQfname(result, field));
+        haul_putf(&rows, ", %u::pg_catalog.oid, %d, false, NULL::pg_catalog.text)",
+                  PQftype(result, field), PQfmod(result, field));
+    }
+    PQclear(result);
+    sql = haul_string(DESCRIBE("%s"), rows.data);
+    table = table_of(haul_query(connection, sql, 0));
+    free((char *) sql);
+    haul_buffer_free(&rows);
+    return table;
+}

@@ -1,0 +1,33 @@
+/*
+ * table.h: a table's or a query's columns, as the formats and converters need to know them.
+ */
+#ifndef HAUL_TABLE_H
+#define HAUL_TABLE_H
+
+#include "cli/connect.h"
+
+/* What haul_column leaves out. */
+typedef struct haul_attribute
+{
+    const char *sql_name;    /* quoted */
+    const char *default_sql; /* an expression, or NULL */
+    Oid base_type;           /* beneath any domains */
+    bool is_domain;
+    bool has_binary; /* its type has a binary form that does not depend on the database */
+} haul_attribute;
+
+/* Parallel arrays in column order, without dropped and generated columns. */
+typedef struct haul_table
+{
+    size_t count;
+    haul_column *columns;
+    haul_attribute *attributes;
+    bool *not_null;
+} haul_table;
+
+haul_table haul_describe_table(PGconn *connection, const haul_relation *relation);
+
+/* Does not run the query.  Call it inside a transaction, for a pooler's sake. */
+haul_table haul_describe_query(PGconn *connection, const char *sql);
+
+#endif
