@@ -42,3 +42,20 @@ CREATE VIEW haul.stats AS SELECT * FROM haul.stats();
 GRANT SELECT ON haul.stats TO PUBLIC;
 
 COMMENT ON VIEW haul.stats IS 'the cluster''s COPY statements since the server started, by path';
+
+CREATE FUNCTION haul.list_formats(
+    OUT name text,
+    OUT builtin boolean,
+    OUT reads boolean,
+    OUT writes boolean,
+    OUT read_options text[],
+    OUT write_options text[],
+    OUT description text)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'haul_list_formats'
+LANGUAGE C VOLATILE PARALLEL SAFE ROWS 10;
+
+CREATE VIEW haul.formats AS SELECT * FROM haul.list_formats();
+GRANT SELECT ON haul.formats TO PUBLIC;
+
+COMMENT ON VIEW haul.formats IS 'the formats that COPY can use on this server';

@@ -274,6 +274,10 @@ typedef struct haul_setup
     const haul_option *options;
     size_t option_count;
     haul_encoding encoding; /* of all text that passes between format and host */
+
+    /* Where to put temporary files (NULL: TMPDIR), and how many bytes they may take (0: any). */
+    const char *temp_directory;
+    uint64_t temp_limit;
 } haul_setup;
 
 /* ---- Reading ---- */
@@ -304,6 +308,13 @@ typedef struct haul_chunk
     size_t offset;
     uint32_t line;
 } haul_chunk;
+
+/* Receives the columns that describe() finds, in order. */
+typedef struct haul_schema
+{
+    /* Copies name, which is UTF-8 and may be anything, and type, which is SQL: "numeric(15,2)". */
+    bool (*add)(struct haul_schema *schema, const char *name, const char *type, haul_error *error);
+} haul_schema;
 
 /*
  * A format that reads a stream of rows provides cut(), and perhaps begin().  One that drives its
@@ -339,6 +350,18 @@ typedef struct haul_reader
 
     /* Called after success and failure alike, once no other call is running.  Main thread. */
     void (*close)(void *state);
+
+    /*
+     * Optional.  Names the columns of a table that would hold the input, from its own schema or
+     * from a sample.  It reads as much as it likes from the start of the input, so a host that
+     * wants to load a pipe afterwards keeps those bytes.  setup has no columns, and there is no
+     * open() or close().  Main thread.
+     */
+    bool (*describe)(const haul_setup *setup, haul_stream *input, haul_schema *schema,
+                     haul_error *error);
+
+    /* Optional.  Whether an input that starts with these bytes is surely in this format. */
+    bool (*recognize)(const char *data, size_t length);
 } haul_reader;
 
 /* ---- Writing ---- */

@@ -14,6 +14,16 @@ typedef enum haul_compression
     HAUL_COMPRESSION_LZ4
 } haul_compression;
 
+/* The names that haul_compression_named() knows, for messages. */
+#define HAUL_COMPRESSION_NAMES "none, gzip, zstd, lz4"
+
+const char *haul_compression_name(haul_compression compression);
+bool haul_compression_named(const char *name, haul_compression *compression);
+
+/* What a file's first bytes say, and what its name does; *stem is the name's length without it. */
+haul_compression haul_compression_of_content(const char *data, size_t length);
+haul_compression haul_compression_of_path(const char *path, size_t *stem);
+
 /*
  * A source of what `compressed` decompresses to, any number of members long; NULL when memory runs
  * out.  With own_thread, the work is done on a thread of its own if one can be started, while
@@ -29,7 +39,10 @@ typedef struct haul_compressor haul_compressor;
 haul_compressor *haul_compressor_create(haul_compression compression);
 void haul_compressor_free(haul_compressor *compressor);
 
-/* Appends data to out as one whole member, so that threads can each compress their own chunks. */
+/*
+ * Appends data to out as one whole member, so that threads can each compress their own chunks.  A
+ * stream needs at least one member, even if it is empty: no bytes at all read as a truncated one.
+ */
 bool haul_compress(haul_compressor *compressor, const char *data, size_t length, haul_buffer *out,
                    haul_error *error);
 

@@ -1,0 +1,241 @@
+/*
+ * decompress.c: a gzip, zstd or lz4 stream as a source.
+ *
+ * The input may end only where a member does.  Anything else, an empty input and bytes after the
+ * last member included, is an error: a load must never take part of a file for the whole.
+ */
+#include "core/io/compress.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define ZLIB_CONST
+#include <lz4frame.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "core/io/relay.h"
+
+#define INPUT_BYTES ((size_t) 128 << 10)
+
+/* One call of a library: what it was offered, and what it did. */
+typedef struct step
+{
+    const char *in;
+    size_t in_size;
+    char *out;
+    size_t out_size;
+
+    size_t consumed;
+    size_t produced;
+    bool member_ended;
+} step;
+
+typedef struct decompressor
+{
+    haul_source source;
+    haul_source *compressed;
+    haul_compression compression;
+    z_stream gzip;
+    ZSTD_DCtx *zstd;
+    LZ4F_dctx *lz4;
+
+    bool at_border;      /* a member has ended, and no byte of another has been seen */
+    bool unflushed;      /* the library may have more output for the input that it has had */
+    const char *problem; /* the library's complaint, held back until the good bytes are read */
+    size_t offset;
+    size_t length;
+    char input[INPUT_BYTES + HAUL_PADDING];
+} decompressor;
+
+static bool
+open_gzip(decompressor *self)
+{
+    return inflateInit2(&self->gzip, MAX_WBITS + 16) == Z_OK;
+}
+
+static const char *
+step_gzip(decompressor *self, step *step)
+{
+    z_stream *stream = &self->gzip;
+    int status;
+
+    stream->next_in = (const Bytef *) step->in;
+    stream->avail_in = (uInt) step->in_size;
+    stream->next_out = (Bytef *) step->out;
+    stream->avail_out = (uInt) haul_min(step->out_size, UINT_MAX);
+    status = inflate(stream, Z_NO_FLUSH);
+    step->consumed = step->in_size - stream->avail_in;
+    step->produced = (size_t) ((char *) stream->next_out - step->out);
+    step->member_ended = status == Z_STREAM_END;
+    if (step->member_ended)
+        status = inflateReset(stream);
+    if (status == Z_OK || status == Z_BUF_ERROR)
+        return NULL;
+    return stream->msg != NULL ? stream->msg : zError(status);
+}
+
+static bool
+open_zstd(decompressor *self)
+{
+    self->zstd = ZSTD_createDCtx();
+    return self->zstd != NULL;
+}
+
+static const char *
+step_zstd(decompressor *self, step *step)
+{
+    ZSTD_inBuffer in = {step->in, step->in_size, 0};
+    ZSTD_outBuffer out = {step->out, step->out_size, 0};
+    size_t status = ZSTD_decompressStream(self->zstd, &out, &in);
+
+    if (ZSTD_isError(status))
+        return ZSTD_getErrorName(status);
+    step->consumed = in.pos;
+    step->produced = out.pos;
+    step->member_ended = status == 0;
+    return NULL;
+}
+
+static bool
+open_lz4(decompressor *self)
+{
+    return !LZ4F_isError(LZ4F_createDecompressionContext(&self->lz4, LZ4F_VERSION));
+}
+
+static const char *
+step_lz4(decompressor *self, step *step)
+{
+    size_t in = step->in_size;
+    size_t out = step->out_size;
+    size_t status = LZ4F_decompress(self->lz4, step->out, &out, step->in, &in, NULL);
+
+    if (LZ4F_isError(status))
+        return LZ4F_getErrorName(status);
+    step->consumed = in;
+    step->produced = out;
+    step->member_ended = status == 0;
+    return NULL;
+}
+
+static bool
+open_none(decompressor *self)
+{
+    self->at_border = true;
+    return true;
+}
+
+static const char *
+step_none(decompressor *self, step *step)
+{
+    (void) self;
+    step->consumed = step->produced = haul_min(step->in_size, step->out_size);
+    memcpy(step->out, step->in, step->produced);
+    step->member_ended = true;
+    return NULL;
+}
+
+static const struct
+{
+    bool (*open)(decompressor *self);
+    const char *(*step)(decompressor *self, step *step); /* returns a complaint, or NULL */
+} decoders[] = {
+    [HAUL_COMPRESSION_NONE] = {open_none, step_none},
+    [HAUL_COMPRESSION_GZIP] = {open_gzip, step_gzip},
+    [HAUL_COMPRESSION_ZSTD] = {open_zstd, step_zstd},
+    [HAUL_COMPRESSION_LZ4] = {open_lz4, step_lz4},
+};
+
+static haul_read_result
+refill(decompressor *self, bool wait, haul_error *error)
+{
+    size_t got = 0;
+    haul_read_result result =
+        self->compressed->read(self->compressed, self->input, INPUT_BYTES, wait, &got, error);
+
+    if (result == HAUL_READ_DATA)
+    {
+        self->offset = 0;
+        self->length = got;
+    }
+    else if (result == HAUL_READ_END && !self->at_border)
+    {
+        haul_fail(error, HAUL_ERROR_DATA, "the %s stream is truncated",
+                  haul_compression_name(self->compression));
+        return HAUL_READ_FAILED;
+    }
+    return result;
+}
+
+static haul_read_result
+decompressor_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
+                  haul_error *error)
+{
+    decompressor *self = (decompressor *) source;
+    haul_read_result result = HAUL_READ_DATA;
+
+    /* A library may hold output with no input left, so it is asked before more is read. */
+    while (result == HAUL_READ_DATA && self->problem == NULL)
+    {
+        step step = {.in = self->input + self->offset,
+                     .in_size = self->length - self->offset,
+                     .out = data,
+                     .out_size = size};
+
+        if (step.in_size > 0 || self->unflushed)
+        {
+            self->problem = decoders[self->compression].step(self, &step);
+            self->offset += step.consumed;
+            self->at_border = step.member_ended;
+            self->unflushed = step.produced > 0 && !step.member_ended;
+        }
+        else
+            result = refill(self, wait, error);
+        if (step.produced > 0)
+        {
+            *got = step.produced;
+            return HAUL_READ_DATA;
+        }
+    }
+    if (self->problem == NULL)
+        return result;
+    haul_fail(error, HAUL_ERROR_DATA, "the %s stream is corrupt: %s",
+              haul_compression_name(self->compression), self->problem);
+    (void) snprintf(error->hint, sizeof(error->hint),
+                    "The input is damaged, or was not compressed with %s.",
+                    haul_compression_name(self->compression));
+    return HAUL_READ_FAILED;
+}
+
+static void
+decompressor_close(haul_source *source)
+{
+    decompressor *self = (decompressor *) source;
+
+    if (self->compression == HAUL_COMPRESSION_GZIP)
+        inflateEnd(&self->gzip);
+    ZSTD_freeDCtx(self->zstd);
+    LZ4F_freeDecompressionContext(self->lz4);
+    free(self);
+}
+
+haul_source *
+haul_decompress(haul_source *compressed, haul_compression compression, bool own_thread)
+{
+    decompressor *self = calloc(1, sizeof(*self));
+    haul_source *relay;
+
+    if (self == NULL)
+        return NULL;
+    self->source = (haul_source){decompressor_read, decompressor_close, compressed->any_thread};
+    self->compressed = compressed;
+    self->compression = compression;
+    if (!decoders[compression].open(self))
+    {
+        decompressor_close(&self->source);
+        return NULL;
+    }
+    relay = own_thread ? haul_relay_start(&self->source, &self->compressed) : NULL;
+    return relay != NULL ? relay : &self->source;
+}
