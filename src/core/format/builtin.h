@@ -3,7 +3,7 @@
  *
  * Text and CSV take COPY's options under COPY's names, already checked by the server or the
  * command: delimiter, null, header ("true" or "false"), default, quote, escape, force_quote,
- * force_null and force_not_null.
+ * force_null and force_not_null.  With end_marker, a CSV line of just \. ends the data.
  */
 #ifndef HAUL_BUILTIN_H
 #define HAUL_BUILTIN_H

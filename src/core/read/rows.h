@@ -15,7 +15,7 @@ typedef struct haul_row_walk
     size_t (*valid)(const char *data, size_t length);
 
     haul_chunk chunk;
-    size_t valid_to; /* starts at 0 */
+    size_t valid_to; /* after a row with an invalid byte: where that byte is */
 } haul_row_walk;
 
 /*

@@ -25,4 +25,22 @@ extern const haul_kernel *const haul_kernels[];
 /* The kernel of that name or, for "auto", the best one; NULL if this machine cannot run it. */
 const haul_kernel *haul_kernel_find(const char *name);
 
+/* The rest is for the kernels themselves. */
+
+extern const haul_kernel haul_kernel_scalar, haul_kernel_avx2, haul_kernel_avx512, haul_kernel_neon;
+
+/* Where the first NUL or malformed character starts, given that none ends before `from`. */
+size_t haul_utf8_first_fault(const char *data, size_t length, size_t from);
+
+/* The functions between these two are compiled for the named instruction sets. */
+#define HAUL_PRAGMA(words) _Pragma(#words)
+#ifdef __clang__
+#define HAUL_TARGET_BEGIN(sets)                                                                    \
+    HAUL_PRAGMA(clang attribute push(__attribute__((target(sets))), apply_to = function))
+#define HAUL_TARGET_END HAUL_PRAGMA(clang attribute pop)
+#else
+#define HAUL_TARGET_BEGIN(sets) HAUL_PRAGMA(GCC push_options) HAUL_PRAGMA(GCC target(sets))
+#define HAUL_TARGET_END HAUL_PRAGMA(GCC pop_options)
+#endif
+
 #endif

@@ -1,0 +1,114 @@
+/*
+ * csv_read.c: reads CSV as COPY does: quotes may open and close anywhere in a field, and inside
+ * them the escape byte stands before a quote or another escape.
+ */
+#include "builtin.h"
+#include "delimited.h"
+
+/* Most stretches between marks are short, and both sides are padded. */
+static char *
+copy_stretch(char *out, const char *from, size_t length)
+{
+    if (length <= 32)
+        memcpy(out, from, 32);
+    else
+        memcpy(out, from, length);
+    return out + length;
+}
+
+/* Copies the field without its quotes and escapes, and returns the end of the copy. */
+static char *
+unquote(const haul_delimited *reader, const haul_marked_field *field, char *out, uint32_t *lines)
+{
+    const haul_syntax *syntax = &reader->syntax;
+    const unsigned char *base = (const unsigned char *) field->base;
+    int quote = syntax->quote;
+    int escape = syntax->escape != HAUL_NO_BYTE ? syntax->escape : quote;
+    int line_end = syntax->crlf ? '\r' : '\n';
+    uint32_t copied = field->start;
+    bool inside = false;
+
+    for (size_t i = 0; i < field->mark_count; i++)
+    {
+        uint32_t at = field->marks[i];
+
+        if (inside && base[at] == escape && at + 1 < field->end &&
+            (base[at + 1] == quote || base[at + 1] == escape))
+            i++;
+        else if (base[at] == quote)
+            inside = !inside;
+        else
+        {
+            *lines += base[at] == line_end;
+            continue;
+        }
+        out = copy_stretch(out, field->base + copied, at - copied);
+        copied = at + 1;
+    }
+    return copy_stretch(out, field->base + copied, field->end - copied);
+}
+
+static bool
+decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *cell,
+       uint32_t *lines, haul_arena *arena, haul_error *error)
+{
+    const unsigned char *raw = (const unsigned char *) cell->data;
+
+    if (field->mark_count == 2 && raw[0] == reader->syntax.quote && raw[cell->length - 1] == raw[0])
+    {
+        cell->data++;
+        cell->length -= 2;
+    }
+    else
+    {
+        char *start = haul_arena_reserve(arena, cell->length);
+
+        if (start == NULL)
+            return reader->setup->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        arena->next = unquote(reader, field, start, lines);
+        cell->data = start;
+        cell->length = (uint32_t) (arena->next - start);
+    }
+
+    /* FORCE_NULL is about quoted markers: a bare one that got here is FORCE_NOT_NULL's. */
+    if (reader->force_null != NULL && reader->force_null[field->column] &&
+        cell->length < field->end - field->start &&
+        haul_is_marker(&reader->null, cell->data, cell->length))
+        cell->state = HAUL_CELL_NULL;
+    return true;
+}
+
+static const bool *
+column_option(const haul_setup *setup, const char *name)
+{
+    const haul_option *option = haul_find_option(setup, name);
+
+    return option != NULL ? option->columns : NULL;
+}
+
+static void *
+open_reader(const haul_setup *setup, haul_error *error)
+{
+    haul_delimited *reader = haul_delimited_open(setup, ",", "", error);
+    const char *quote = haul_delimited_option(setup, "quote", "\"");
+    const char *escape = haul_delimited_option(setup, "escape", quote);
+
+    if (reader == NULL)
+        return NULL;
+    reader->syntax.quote = (unsigned char) quote[0];
+    if (escape[0] != quote[0])
+        reader->syntax.escape = (unsigned char) escape[0];
+    reader->decode = decode;
+    reader->force_null = column_option(setup, "force_null");
+    reader->force_not_null = column_option(setup, "force_not_null");
+    reader->end_marker = haul_find_option(setup, "end_marker") != NULL;
+    return reader;
+}
+
+const haul_reader haul_csv_reader = {
+    .open = open_reader,
+    .begin = haul_delimited_begin,
+    .cut = haul_delimited_cut,
+    .parse = haul_delimited_parse,
+    .close = haul_delimited_close,
+};

@@ -1,0 +1,408 @@
+/*
+ * delimited.c: turns lines of delimited fields into a batch.
+ *
+ * The scanner lists every separator.  If each line has the right number of them, field f of row r
+ * ends at entry r * columns + f, and cells are made a column at a time without a look at their
+ * bytes.  The few fields with quotes or escapes are then found from the scanner's marks.
+ *
+ * Each pass may find a bad row, and then shortens the batch to the rows before it.  So a bad row is
+ * only ever reported as the first of its batch, when the next call comes upon it again.
+ */
+#include "delimited.h"
+
+#define always_inline static inline __attribute__((always_inline))
+
+/* A batch of long rows ends here, so that its text stays in the cache. */
+#define BATCH_BYTES 65536
+#define SHORTEST_STEP 256
+
+/* The separators are followed by this many that are larger than any position. */
+#define SENTINELS 16
+
+/* The input of one batch, and what the scanner found in it. */
+typedef struct window
+{
+    const haul_delimited *reader;
+    const haul_host *host;
+    size_t columns;
+    const char *data;
+    size_t length;
+    haul_scan scan; /* separators[-1] stands just before the first field */
+    size_t separator_room;
+    size_t mark_room;
+    size_t terminator; /* the length of a line end; 0 if the one row ends with the input */
+    haul_batch *batch;
+    haul_error *error;
+} window;
+
+/* Moves an array of positions, if it must, to where `more` can be added to the `used`. */
+static bool
+make_room(haul_arena *arena, uint32_t **array, size_t *room, size_t used, size_t more)
+{
+    size_t entries = 2 * (used + more) + HAUL_PADDING + SENTINELS;
+    char *memory;
+    uint32_t *moved;
+
+    if (used + more + HAUL_PADDING + SENTINELS <= *room)
+        return true;
+    memory = haul_arena_reserve(arena, (entries + 2) * sizeof(uint32_t));
+    if (memory == NULL)
+        return false;
+    arena->next = memory + (entries + 2) * sizeof(uint32_t);
+    moved = (uint32_t *) (memory + -(uintptr_t) memory % sizeof(uint32_t)) + 1;
+    moved[-1] = UINT32_MAX;
+    if (used > 0)
+        memcpy(moved, *array, used * sizeof(uint32_t));
+    *array = moved;
+    *room = entries;
+    return true;
+}
+
+/* Scans at least one line, and little more than the batch can take. */
+static bool
+scan_lines(window *input)
+{
+    haul_scan *scan = &input->scan;
+    haul_arena *arena = input->batch->arena;
+    size_t wanted = input->batch->capacity * input->columns;
+    size_t at = 0;
+
+    do
+    {
+        /* A separator takes a byte at least, so this many bytes cannot hold too many. */
+        size_t step = scan->separator_count < wanted ? wanted - scan->separator_count : 0;
+
+        step = (step + SHORTEST_STEP) / SHORTEST_STEP * SHORTEST_STEP;
+        step = step < input->length - at ? step : input->length - at;
+        if (!make_room(arena, &scan->separators, &input->separator_room, scan->separator_count,
+                       step) ||
+            !make_room(arena, &scan->marks, &input->mark_room, scan->mark_count, step))
+            return input->host->fail(input->error, HAUL_ERROR_MEMORY, "out of memory");
+        input->host->scan(&input->reader->syntax, input->data, at, at + step, scan);
+        at += step;
+    } while (at < input->length &&
+             (scan->lines == 0 || (scan->separator_count < wanted && at < BATCH_BYTES)));
+
+    input->terminator = scan->lines == 0 ? 0 : 1 + (size_t) input->reader->syntax.crlf;
+    if (scan->lines == 0)
+        scan->separators[scan->separator_count++] = (uint32_t) input->length;
+    memset(scan->separators + scan->separator_count, 0xFF, SENTINELS * sizeof(uint32_t));
+    return true;
+}
+
+/* How many fields the line has whose first one ends at that separator. */
+static size_t
+fields_from(const window *input, size_t first)
+{
+    const uint32_t *separators = input->scan.separators;
+    size_t last = first;
+
+    while (separators[last] < input->length && input->data[separators[last]] != '\n')
+        last++;
+    return last - first + 1;
+}
+
+/* Notes where the lines end if they all have the right number of fields, and says if they do. */
+static bool
+lines_are_regular(const window *input, size_t rows)
+{
+    const haul_scan *scan = &input->scan;
+    const uint32_t *last = scan->separators + input->columns - 1;
+    uint32_t *row_end = input->batch->row_end;
+    size_t lines = 0;
+
+    for (size_t row = 0; row < rows; row++, last += input->columns)
+    {
+        lines += input->data[*last] == '\n';
+        row_end[row] = *last + 1;
+    }
+    if (lines != rows)
+        return false;
+
+    /* If the remaining line feeds all come later, there is none in the middle of these rows. */
+    for (size_t i = rows * input->columns; i < scan->separator_count; i++)
+        lines += input->data[scan->separators[i]] == '\n';
+    return lines == scan->lines;
+}
+
+static size_t
+fail_field_count(const window *input)
+{
+    size_t fields = fields_from(input, 0);
+
+    return input->host->fail(input->error, HAUL_ERROR_DATA, "%zu field%s where %zu %s expected",
+                             fields, fields == 1 ? "" : "s", input->columns,
+                             input->columns == 1 ? "was" : "were");
+}
+
+static size_t
+fail_line_end(const window *input)
+{
+    return input->host->fail(input->error, HAUL_ERROR_DATA,
+                             "a line end is not of the same style as the first line's");
+}
+
+/* The last line of an input that does not end with a line end. */
+static size_t
+find_last_row(const window *input)
+{
+    const haul_scan *scan = &input->scan;
+
+    if (scan->in_quotes)
+        return input->host->fail(input->error, HAUL_ERROR_DATA, "a quote is never closed");
+    if (scan->escaped)
+        return input->host->fail(input->error, HAUL_ERROR_DATA, "the input ends in an escape");
+    if (scan->stray != SIZE_MAX || scan->after_cr)
+        return fail_line_end(input);
+    if (scan->separator_count != input->columns)
+        return fail_field_count(input);
+    input->batch->row_end[0] = (uint32_t) input->length;
+    return 1;
+}
+
+/* How many leading lines have the right fields and line ends.  Sets their row_end. */
+static size_t
+find_rows(const window *input)
+{
+    const haul_scan *scan = &input->scan;
+    size_t rows = scan->separator_count / input->columns;
+
+    if (input->terminator == 0)
+        return find_last_row(input);
+
+    rows = rows < scan->lines ? rows : scan->lines;
+    rows = rows < input->batch->capacity ? rows : input->batch->capacity;
+    if (!lines_are_regular(input, rows))
+    {
+        size_t regular = 0;
+
+        while (regular < rows && fields_from(input, regular * input->columns) == input->columns)
+            regular++;
+        rows = regular;
+    }
+    if (rows == 0)
+        return fail_field_count(input);
+
+    while (rows > 0 && input->batch->row_end[rows - 1] > scan->stray)
+        rows--;
+    return rows > 0 ? rows : fail_line_end(input);
+}
+
+/* How NULL is recognised while cells are made. */
+typedef enum null_test
+{
+    NULL_NEVER,
+    NULL_IF_EMPTY,
+    NULL_IF_MARKER
+} null_test;
+
+always_inline void
+make_column(const window *input, size_t column, size_t rows, null_test test)
+{
+    const char *data = input->data;
+    const uint32_t *end = input->scan.separators + column;
+    size_t stride = input->columns;
+    uint32_t trim = column == stride - 1 && input->terminator == 2;
+    haul_marker null = input->reader->null;
+    haul_cell *cell = input->batch->cells[column];
+
+#pragma GCC unroll 2
+    for (size_t row = 0; row < rows; row++, cell++, end += stride)
+    {
+        uint32_t start = end[-1] + 1;
+        uint32_t length = end[0] - start - trim;
+        bool is_null = (test == NULL_IF_EMPTY && length == 0) ||
+                       (test == NULL_IF_MARKER && haul_is_marker(&null, data + start, length));
+
+        cell->data = data + start;
+        cell->length = length;
+        cell->state = is_null ? HAUL_CELL_NULL : HAUL_CELL_VALUE;
+    }
+}
+
+static void
+make_cells(const window *input, size_t rows)
+{
+    const haul_delimited *reader = input->reader;
+
+    /* A marker such as \N is marked for its escape, and is left to the decoder. */
+    bool marked = reader->syntax.quote == HAUL_NO_BYTE &&
+                  memchr(reader->null.text, reader->syntax.escape, reader->null.length) != NULL;
+
+    for (size_t column = 0; column < input->columns; column++)
+    {
+        if (marked || (reader->force_not_null != NULL && reader->force_not_null[column]))
+            make_column(input, column, rows, NULL_NEVER);
+        else if (reader->null.length == 0)
+            make_column(input, column, rows, NULL_IF_EMPTY);
+        else
+            make_column(input, column, rows, NULL_IF_MARKER);
+    }
+}
+
+static size_t
+find_defaults(const window *input, size_t rows)
+{
+    for (size_t column = 0; column < input->columns; column++)
+    {
+        const haul_column *about = &input->reader->setup->columns[column];
+        haul_cell *cells = input->batch->cells[column];
+
+        for (size_t row = 0; row < rows; row++)
+        {
+            if (!haul_is_marker(&input->reader->use_default, cells[row].data, cells[row].length))
+                continue;
+            cells[row].state = HAUL_CELL_DEFAULT;
+            if (about->has_default)
+                continue;
+            input->host->fail(input->error, HAUL_ERROR_DATA, "column \"%s\" has no default",
+                              about->name);
+            rows = row;
+        }
+    }
+    return rows;
+}
+
+/* Only a table of one column needs this: for any other, such a line has too few fields. */
+static size_t
+find_end_marker(const window *input, size_t rows)
+{
+    const haul_cell *cells = input->batch->cells[0];
+
+    for (size_t row = 0; row < rows; row++)
+    {
+        if (cells[row].length == 2 && memcmp(cells[row].data, "\\.", 2) == 0)
+        {
+            input->host->fail(input->error, HAUL_ERROR_END_MARKER, "end-of-data marker");
+            return row;
+        }
+    }
+    return rows;
+}
+
+/* The number of the field, from `field` on, that holds a position. */
+always_inline uint32_t
+field_at(const uint32_t *separators, uint32_t field, uint32_t position)
+{
+    uint32_t passed = 0;
+
+    while (separators[field + SENTINELS - 1] < position)
+        field += SENTINELS;
+    for (size_t i = 0; i < SENTINELS; i++)
+        passed += separators[field + i] < position;
+    return field + passed;
+}
+
+/* Decodes the fields that have marks, and sets row_line to the number of lines in each row. */
+static size_t
+decode_fields(const window *input, size_t rows)
+{
+    const haul_scan *scan = &input->scan;
+    const uint32_t *mark = scan->marks;
+    haul_batch *batch = input->batch;
+    uint32_t columns = (uint32_t) input->columns;
+    uint32_t limit = batch->row_end[rows - 1];
+    uint32_t number = 0;
+
+    for (size_t row = 0; row < rows; row++)
+        batch->row_line[row] = 1;
+
+    for (scan->marks[scan->mark_count] = UINT32_MAX; *mark < limit;)
+    {
+        haul_marked_field field = {.base = input->data, .marks = mark};
+        haul_cell *cell;
+        size_t row;
+
+        number = field_at(scan->separators, number, *mark);
+        row = number / columns;
+        field.column = number % columns;
+        cell = &batch->cells[field.column][row];
+        field.start = (uint32_t) (cell->data - input->data);
+        field.end = field.start + cell->length;
+        while (*++mark < field.end)
+            ;
+        field.mark_count = (size_t) (mark - field.marks);
+
+        if (cell->state == HAUL_CELL_VALUE &&
+            !input->reader->decode(input->reader, &field, cell, &batch->row_line[row], batch->arena,
+                                   input->error))
+            return row;
+    }
+    return rows;
+}
+
+/* Sets the first line's row_end and row_line as for a good row. */
+static void
+measure_bad_row(const window *input)
+{
+    const haul_scan *scan = &input->scan;
+    char line_end = input->reader->syntax.crlf ? '\r' : '\n';
+    uint32_t end = scan->separators[fields_from(input, 0) - 1] + (input->terminator != 0);
+    uint32_t lines = 1;
+
+    for (size_t i = 0; i < scan->mark_count && scan->marks[i] < end; i++)
+        lines += input->data[scan->marks[i]] == line_end;
+    input->batch->row_end[0] = end;
+    input->batch->row_line[0] = lines;
+
+    if (end >= 2 && end == 2 + input->terminator && memcmp(input->data, "\\.", 2) == 0 &&
+        (input->reader->end_marker || input->reader->syntax.quote == HAUL_NO_BYTE))
+        input->host->fail(input->error, HAUL_ERROR_END_MARKER, "end-of-data marker");
+}
+
+/* Makes the rows' ends and lines count from the start of the chunk, and moves the chunk on. */
+static void
+advance(haul_chunk *chunk, haul_batch *batch, size_t rows)
+{
+    uint32_t offset = (uint32_t) chunk->offset;
+    uint32_t line = chunk->line;
+
+    for (size_t row = 0; row < rows; row++)
+    {
+        line += batch->row_line[row];
+        batch->row_line[row] = line;
+        batch->row_end[row] += offset;
+    }
+    chunk->offset = batch->row_end[rows - 1];
+    chunk->line = line;
+}
+
+bool
+haul_delimited_parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error)
+{
+    const haul_delimited *reader = state;
+    window input = {.reader = reader,
+                    .host = reader->setup->host,
+                    .columns = reader->setup->column_count,
+                    .data = chunk->data + chunk->offset,
+                    .length = chunk->length - chunk->offset,
+                    .scan = {.stray = SIZE_MAX},
+                    .batch = batch,
+                    .error = error};
+    size_t rows;
+
+    if (input.length == 0)
+        return true;
+    if (!scan_lines(&input))
+    {
+        batch->row_end[0] = (uint32_t) input.length;
+        batch->row_line[0] = 1;
+        advance(chunk, batch, 1);
+        return false;
+    }
+
+    rows = find_rows(&input);
+    make_cells(&input, rows);
+    if (reader->use_default.text != NULL)
+        rows = find_defaults(&input, rows);
+    if (reader->end_marker && input.columns == 1)
+        rows = find_end_marker(&input, rows);
+    if (rows > 0)
+        rows = decode_fields(&input, rows);
+
+    if (rows == 0)
+        measure_bad_row(&input);
+    advance(chunk, batch, rows > 0 ? rows : 1);
+    batch->rows = rows;
+    return rows > 0;
+}

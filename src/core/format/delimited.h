@@ -1,0 +1,71 @@
+/*
+ * delimited.h: what reading text and reading CSV have in common: lines of delimited fields.  The
+ * two differ in their syntax, and in how they decode a field that has quotes or escapes.
+ */
+#ifndef HAUL_DELIMITED_H
+#define HAUL_DELIMITED_H
+
+#include "pg_haul/format.h"
+
+typedef struct haul_delimited haul_delimited;
+
+/* A field as it stands in the input, with the marks that the scanner found in it. */
+typedef struct haul_marked_field
+{
+    size_t column;
+    const char *base; /* what the positions count from */
+    uint32_t start;
+    uint32_t end;
+    const uint32_t *marks;
+    size_t mark_count;
+} haul_marked_field;
+
+/* Sets the cell, and adds to *lines the line ends inside the field.  False for a bad row. */
+typedef bool (*haul_field_decoder)(const haul_delimited *reader, const haul_marked_field *field,
+                                   haul_cell *cell, uint32_t *lines, haul_arena *arena,
+                                   haul_error *error);
+
+/* The spelling of NULL or of DEFAULT. */
+typedef struct haul_marker
+{
+    const char *text; /* NULL if there is none */
+    size_t length;
+} haul_marker;
+
+struct haul_delimited
+{
+    const haul_setup *setup;
+    haul_syntax syntax;
+    haul_field_decoder decode;
+    bool header;
+    haul_marker null;
+    haul_marker use_default;
+
+    /* CSV only; the arrays may be NULL. */
+    const bool *force_null;
+    const bool *force_not_null;
+    bool end_marker; /* a line of just \. ends the data */
+};
+
+static inline bool
+haul_is_marker(const haul_marker *marker, const char *data, size_t length)
+{
+    return length == marker->length && memcmp(data, marker->text, length) == 0;
+}
+
+/* The value of an option, or its default. */
+const char *haul_delimited_option(const haul_setup *setup, const char *name, const char *absent);
+
+/* Reads the options that both formats have.  The caller sets the quote, escape and decoder. */
+haul_delimited *haul_delimited_open(const haul_setup *setup, const char *delimiter,
+                                    const char *null, haul_error *error);
+
+/* The rest of a haul_reader. */
+bool haul_delimited_begin(void *state, const char *data, size_t length, bool at_end,
+                          haul_preamble *preamble, haul_error *error);
+size_t haul_delimited_cut(const void *state, const char *data, size_t length);
+bool haul_delimited_parse(const void *state, haul_chunk *chunk, haul_batch *batch,
+                          haul_error *error);
+void haul_delimited_close(void *state);
+
+#endif
