@@ -52,12 +52,15 @@ HAUL_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Isrc
 HAUL_CFLAGS = -std=gnu11 $(CODE_FLAGS) $(WARNINGS) -Wmissing-prototypes -MMD -MP
 HAUL_CXXFLAGS = -std=c++17 -fno-exceptions -fno-rtti $(CODE_FLAGS) $(WARNINGS) -MMD -MP
 HAUL_LDFLAGS = -pthread -Wl,--as-needed -Wl,-z,relro -Wl,-z,now $(COPT)
-CORE_LIBS = -lzstd -llz4 -lz -lm
+CORE_LIBS = -lzstd -llz4 -lz -lm -ldl
 
 # The installation's general include folder comes after the system's, because a conda prefix has
 # its own zstd.h and iconv.h there, and we link the system's libraries.
 SERVER_CPPFLAGS = -isystem $(includedir_server) -idirafter $(includedir) -idirafter $(OUT)/shim \
 	$(if $(FAULTS),-DHAUL_FAULTS)
+
+# scripts/lint reads every source with these. A build.mk may add to them.
+LINT_CPPFLAGS = $(HAUL_CPPFLAGS) $(SERVER_CPPFLAGS) -DHAUL_FAULTS
 
 # libpq and Ryu are named by path for the same reason.
 pg_library = $(firstword $(wildcard $(pkglibdir)/$(1) $(libdir)/$(1)) -l:$(1))
@@ -100,10 +103,10 @@ $(OUT)/%.o: %.c $(FLAGS_RECORD) $(includedir_server)/pg_config.h | $(OUT)/shim/x
 	$(CC) $(HAUL_CPPFLAGS) $(SERVER_CPPFLAGS) $(HAUL_CFLAGS) -fno-semantic-interposition -c $< -o $@
 
 $(OUT)/pg_haul.so: $(SERVER_OBJS) $(CORE) $(call record,$(OUT)/server.list,$(SERVER_OBJS))
-	$(CC) -shared $(SERVER_OBJS) $(CORE) $(HAUL_LDFLAGS) -Wl,-Bsymbolic $(CORE_LIBS) -ldl -o $@
+	$(CC) -shared $(SERVER_OBJS) $(CORE) $(HAUL_LDFLAGS) -Wl,-Bsymbolic $(CORE_LIBS) -o $@
 
 $(OUT)/pg_haul: $(CLI_OBJS) $(CORE) $(call record,$(OUT)/cli.list,$(CLI_OBJS))
-	$(CC) $(CLI_OBJS) $(CORE) $(HAUL_LDFLAGS) $(CLI_LIBS) $(CORE_LIBS) -ldl -o $@
+	$(CC) $(CLI_OBJS) $(CORE) $(HAUL_LDFLAGS) $(CLI_LIBS) $(CORE_LIBS) -o $@
 
 $(OUT)/src/cli/plugins.o: HAUL_CPPFLAGS += $(PLUGIN_PATHS)
 PLUGIN_PATHS = -DHAUL_PLUGINS='"$(pkglibdir)/pg_haul"' \

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034  # Its variables are for the scripts that source it.
 # What the scripts share: installing missing packages, and finding or fetching a server.
 # Nothing here creates, starts or changes a cluster of the system's.
 
@@ -71,11 +71,11 @@ major_of() {
     "$1" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
 }
 
-# Sets PG_CONFIG to an installed server of the given major, or fails.
+# Sets PG_CONFIG to a server of the given major that is already on this machine, or fails.
 find_server() {
     local candidate
-    for candidate in "/usr/lib/postgresql/$1/bin/pg_config" "$CACHE/pg$1/bin/pg_config" \
-        "$(command -v pg_config)"; do
+    for candidate in "/usr/lib/postgresql/$1/bin/pg_config" "$(command -v pg_config)" \
+        "$CACHE/deb$1/usr/lib/postgresql/$1/bin/pg_config" "$CACHE/pg$1/bin/pg_config"; do
         if is_complete "$candidate" && [[ $(major_of "$candidate") == "$1" ]]; then
             export PG_CONFIG=$candidate
             return 0
@@ -84,24 +84,82 @@ find_server() {
     return 1
 }
 
+# Prints the supported majors that apt offers, oldest first.
+packaged_majors() {
+    local major
+    command -v apt-cache >/dev/null || return 0
+    for major in "${MAJORS[@]}"; do
+        if apt-cache show "postgresql-server-dev-$major" 2>/dev/null | grep '^Filename:' >/dev/null
+        then
+            echo "$major"
+        fi
+    done
+}
+
+# unpack_packages FOLDER APT_ARGUMENT...: downloads packages and unpacks them, installing nothing.
+unpack_packages() {
+    local folder=$1 work package
+    shift
+    work=$(mktemp -d "$CACHE/unpack.XXXXXX")
+    (cd "$work" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$@") >&2 || {
+        rm -rf "$work"
+        return 1
+    }
+    for package in "$work"/*.deb; do
+        dpkg-deb -x "$package" "$work/tree" || return 1
+    done
+    rm -rf "$folder" && mv "$work/tree" "$folder" && rm -rf "$work"
+}
+
+# Sets APT_OPTIONS so that apt keeps its lists in the given folder and leaves the system's alone.
+private_apt() {
+    mkdir -p "$1/lists/partial"
+    APT_OPTIONS=(-o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1" -o Dir::State::status=/dev/null
+        -o "APT::Sandbox::User=$(id -un)")
+}
+
+# The distribution's server is unpacked, not installed: installing it would create and start a
+# cluster, and might upgrade and restart one that the user has.
+unpack_server() {
+    local libraries packages=(postgresql-{,client-,server-dev-}"$1" libpq5 libpq-dev)
+    mapfile -t libraries < <(apt-cache depends "postgresql-$1" "postgresql-client-$1" |
+        awk '$1 == "Depends:" && $2 ~ /^lib/ && $2 !~ /^libllvm/ { print $2 }' | sort -u)
+    need_packages tzdata "${libraries[@]}"
+    say "Unpacking the distribution's PostgreSQL $1 into $CACHE/deb$1"
+    unpack_packages "$CACHE/deb$1" "${packages[@]}" ||
+        { apt_update && unpack_packages "$CACHE/deb$1" "${packages[@]}"; }
+}
+
+# apt knows nothing until its lists have been fetched once.
+need_apt_lists() {
+    ! command -v apt-get >/dev/null || [[ -n $(packaged_majors) ]] || apt_update
+}
+
 fetch_server() {
-    command -v micromamba >/dev/null ||
-        die "PostgreSQL $1 is not installed. Install postgresql-$1 and postgresql-server-dev-$1," \
-            "or put micromamba on PATH so that it can be fetched from conda-forge," \
-            "or set PG_CONFIG to the pg_config of a server you have."
-    say "Fetching PostgreSQL $1 from conda-forge into $CACHE/pg$1"
-    micromamba create -q -y -p "$CACHE/pg$1" --override-channels -c conda-forge "postgresql=$1" >&2
+    need_apt_lists
+    if [[ $(packaged_majors) == *$1* ]]; then
+        unpack_server "$1"
+    elif command -v micromamba >/dev/null; then
+        say "Fetching PostgreSQL $1 from conda-forge into $CACHE/pg$1"
+        micromamba create -q -y -p "$CACHE/pg$1" --override-channels -c conda-forge \
+            "postgresql=$1" >&2
+    else
+        die "PostgreSQL $1 is not installed, and apt does not offer it. Either add PostgreSQL's" \
+            "own apt repository, or put micromamba on PATH so that it can be fetched from" \
+            "conda-forge, or set PG_CONFIG to the pg_config of a server that you have."
+    fi
 }
 
 # Sets PG_CONFIG to a server of the given major. Without one it keeps the caller's PG_CONFIG, or
-# takes the newest server that is installed, or installs the distribution's.
+# takes the newest server on this machine, or fetches the distribution's.
 use_server() {
     local major=${1:-} index
     make_cache
     if [[ -n $major ]]; then
         [[ " ${MAJORS[*]} " == *" $major "* ]] || die "--pg takes one of: ${MAJORS[*]}"
-        find_server "$major" || { fetch_server "$major" && find_server "$major"; } ||
-            die "could not install PostgreSQL $major"
+        find_server "$major" && return
+        fetch_server "$major"
+        find_server "$major" || die "could not set up PostgreSQL $major"
     elif [[ -n ${PG_CONFIG:-} ]]; then
         is_complete "$(command -v "$PG_CONFIG")" ||
             die "$PG_CONFIG does not name a PostgreSQL ${MAJORS[0]} to ${MAJORS[-1]} server" \
@@ -110,6 +168,8 @@ use_server() {
         for ((index = ${#MAJORS[@]} - 1; index >= 0; index--)); do
             find_server "${MAJORS[index]}" && return
         done
-        use_server "${MAJORS[-1]}"
+        need_apt_lists
+        major=$(packaged_majors | tail -n 1)
+        use_server "${major:-${MAJORS[-1]}}"
     fi
 }

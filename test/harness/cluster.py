@@ -23,7 +23,7 @@ from .installation import Installation, cache_folder, locked
 SUPERUSER = "postgres"
 PR_SET_PDEATHSIG = 1
 STOP_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
-TEST_SETTINGS = {"fsync": "off", "autovacuum": "off", "jit": "off", "timezone": "UTC"}
+TEST_SETTINGS = {"fsync": "off", "autovacuum": "off", "jit": "off"}
 
 
 def server_user() -> dict[str, Any]:
@@ -82,8 +82,9 @@ class Cluster:
         self._server_env = dict(env or {})
         self._config: dict[str, object] = {
             "listen_addresses": "", "unix_socket_directories": self.folder, "port": self.port,
-            "shared_preload_libraries": "pg_haul" if preload else "",
-            **({} if durable else TEST_SETTINGS), **(config or {})}
+            "shared_preload_libraries": "pg_haul" if preload else "", "timezone": "UTC"}
+        self._config.update({} if durable else TEST_SETTINGS)
+        self._config.update(config or {})
         if initdb:
             subprocess.run(["cp", "-a", self._template(checksums), self.datadir], check=True)
 
@@ -162,8 +163,8 @@ class Cluster:
     def connect(self, dbname: str = "postgres", user: str = SUPERUSER,
                 **options: Any) -> psycopg.Connection[Any]:
         """An autocommit connection that prepares no statements."""
-        return psycopg.connect(self.dsn(dbname, user),
-                               **{"autocommit": True, "prepare_threshold": None, **options})
+        options = {"autocommit": True, "prepare_threshold": None, **options}
+        return psycopg.connect(self.dsn(dbname, user), **options)
 
     def env(self, dbname: str = "postgres") -> dict[str, str]:
         """An environment in which client programs are found and reach this cluster."""

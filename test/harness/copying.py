@@ -63,9 +63,9 @@ def kernels() -> list[str]:
     if platform.machine() == "aarch64":
         return ["scalar", "neon"]
     flags = set(Path("/proc/cpuinfo").read_text().split())
-    needs = {"scalar": set(), "avx2": {"avx2", "bmi2", "pclmulqdq"},
+    needs = {"avx2": {"avx2", "bmi2", "pclmulqdq"},
              "avx512": {"avx512bw", "avx512vl", "avx512vbmi", "avx512_vbmi2"}}
-    return [name for name, wanted in needs.items() if wanted <= flags]
+    return ["scalar", *(name for name, wanted in needs.items() if wanted <= flags)]
 
 
 def last_copy(conn: Connection) -> Report:

@@ -82,8 +82,10 @@ def _mirror(folder: Path, root: Path, copy: bool) -> None:
             source = os.path.join(parent, name)
             if name in ours or os.path.lexists(target / name) or not os.path.exists(source):
                 continue
-            place = _copy_program if copy else os.symlink
-            place(os.path.realpath(source), str(target / name))
+            if copy:
+                _copy_program(os.path.realpath(source), str(target / name))
+            else:
+                os.symlink(source, target / name)
 
 
 def _relocate(folders: list[Path], root: Path) -> None:
