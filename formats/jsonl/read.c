@@ -1,0 +1,378 @@
+/*
+ * read.c: turns lines of JSON into rows.
+ *
+ * Programs write the same keys in the same order line after line, so each key is first compared
+ * with the one that followed the previous key last time.  Only a miss unescapes it and looks it up.
+ */
+#include "jsonl.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define UNKNOWN_COLUMN SIZE_MAX
+
+/* As much of a key as a message shows. */
+#define SHOWN_BYTES 80
+
+/* One call of parse(). */
+typedef struct reading
+{
+    const jsonl *format;
+    haul_batch *batch;
+    uint32_t *successor; /* by column: the one expected next; the last entry is for the first key */
+    json_fault fault;
+    haul_cell unknown_key; /* set instead of the fault */
+} reading;
+
+static size_t
+first_slot(const jsonl *self, const char *name, size_t length)
+{
+    uint32_t hash = 2166136261U; /* FNV-1a */
+
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (unsigned char) name[i]) * 16777619U;
+    return hash & self->slot_mask;
+}
+
+static size_t
+find_column(const jsonl *self, const char *name, size_t length)
+{
+    for (size_t slot = first_slot(self, name, length); self->slots[slot] != 0;
+         slot = (slot + 1) & self->slot_mask)
+    {
+        const jsonl_column *column = &self->columns[self->slots[slot] - 1];
+
+        if (column->name_length == length && memcmp(column->name, name, length) == 0)
+            return self->slots[slot] - 1;
+    }
+    return UNKNOWN_COLUMN;
+}
+
+static bool
+index_columns(jsonl *self, haul_error *error)
+{
+    size_t size = 4;
+
+    while (size < 2 * self->column_count)
+        size *= 2;
+    self->slot_mask = size - 1;
+    self->slots = calloc(size, sizeof(*self->slots));
+    if (self->slots == NULL)
+        return self->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+    for (size_t i = 0; i < self->column_count; i++)
+    {
+        size_t slot = first_slot(self, self->columns[i].name, self->columns[i].name_length);
+
+        while (self->slots[slot] != 0)
+            slot = (slot + 1) & self->slot_mask;
+        self->slots[slot] = (uint32_t) i + 1;
+    }
+    return true;
+}
+
+static bool
+read_options(jsonl *self, const haul_setup *setup, haul_error *error)
+{
+    const haul_option *force_null = haul_find_option(setup, "force_null");
+    bool missing_is_null;
+
+    if (!jsonl_choice(setup, "unknown_keys", "error", "ignore", &self->ignore_unknown, error) ||
+        !jsonl_choice(setup, "missing_keys", "default", "null", &missing_is_null, error))
+        return false;
+    if (force_null != NULL && force_null->columns == NULL)
+        return self->host->fail(error, HAUL_ERROR_OPTION,
+                                "argument to option \"force_null\" must be a list of column names");
+
+    for (size_t i = 0; i < self->column_count; i++)
+    {
+        jsonl_column *column = &self->columns[i];
+        jsonl_kind kind = column->kind == JSONL_ARRAY ? column->element_kind : column->kind;
+
+        column->keeps_null = kind == JSONL_JSON && !(force_null != NULL && force_null->columns[i]);
+        column->absent =
+            setup->columns[i].has_default && !missing_is_null ? HAUL_CELL_DEFAULT : HAUL_CELL_NULL;
+    }
+    return true;
+}
+
+static void *
+open_reader(const haul_setup *setup, haul_error *error)
+{
+    jsonl *self = jsonl_open(setup, error);
+
+    if (self != NULL && read_options(self, setup, error) && index_columns(self, error))
+        return self;
+    jsonl_close(self);
+    return NULL;
+}
+
+static size_t
+cut(const void *state, const char *data, size_t length)
+{
+    const char *last = length > 0 ? memrchr(data, '\n', length) : NULL;
+
+    return last != NULL ? (size_t) (last - data) + 1 : 0;
+}
+
+/* No key has a line feed, so this stops in the vector where the line ends, at the latest. */
+json_inline bool
+has_key(const char *at, const jsonl_column *column)
+{
+    for (size_t done = 0;; done += JSON_VECTOR)
+    {
+        size_t same = json_first(json_load(at + done) != json_load(column->key + done));
+
+        if (done + same >= column->key_length)
+            return true;
+        if (same < JSON_VECTOR)
+            return false;
+    }
+}
+
+/* Reads a key that was not the expected one, and its colon. */
+static const char *
+read_key(reading *self, const char *at, size_t *column)
+{
+    haul_cell key;
+
+    if (*at != '"')
+        return json_fail(&self->fault, at, "expected a key");
+    if ((at = json_read_string(at, self->batch->arena, &key, &self->fault)) == NULL)
+        return NULL;
+    at = json_skip_space(at);
+    if (*at != ':')
+        return json_fail(&self->fault, at, "expected \":\"");
+    *column = find_column(self->format, key.data, key.length);
+    if (*column != UNKNOWN_COLUMN || self->format->ignore_unknown)
+        return at + 1;
+    self->unknown_key = key;
+    return NULL;
+}
+
+/* Anything but a string reaches the column as it is spelled, so numbers keep every digit. */
+json_inline const char *
+read_value(reading *self, const jsonl_column *column, const char *at, haul_cell *cell)
+{
+    const char *end;
+
+    if (*at == '"' && column->kind != JSONL_JSON)
+        return json_read_string(at, self->batch->arena, cell, &self->fault);
+    if (*at != '"' && *at != '[' && *at != '{')
+        end = json_skip_bare(at, &self->fault);
+    else if (column->kind == JSONL_ARRAY)
+        return jsonl_read_array(column, at, self->batch->arena, cell, &self->fault);
+    else
+        end = json_skip_value(at, &self->fault);
+    if (end == NULL)
+        return NULL;
+
+    cell->data = at;
+    cell->length = (uint32_t) (end - at);
+    cell->state = *at == 'n' && !(column->keeps_null && column->kind == JSONL_JSON)
+                      ? HAUL_CELL_NULL
+                      : HAUL_CELL_VALUE;
+    return end;
+}
+
+json_inline const char *
+read_object(reading *self, const char *at, size_t row)
+{
+    const jsonl_column *columns = self->format->columns;
+    haul_cell **cells = self->batch->cells;
+    size_t count = self->format->column_count;
+    size_t previous = count;
+
+    if (*at != '{')
+        return json_fail(&self->fault, at, "expected an object");
+    for (size_t i = 0; i < count; i++)
+        cells[i][row] = (haul_cell){.state = columns[i].absent};
+    at = json_skip_space(at + 1);
+    if (*at == '}')
+        return at + 1;
+
+    for (;; at = json_skip_space(at + 1))
+    {
+        size_t column = self->successor[previous];
+
+        if (__builtin_expect(column < count && has_key(at, &columns[column]), 1))
+            at += columns[column].key_length;
+        else if ((at = read_key(self, at, &column)) == NULL)
+            return NULL;
+        else if (column != UNKNOWN_COLUMN)
+            self->successor[previous] = (uint32_t) column;
+
+        at = json_skip_space(at);
+        if (column == UNKNOWN_COLUMN)
+            at = json_skip_value(at, &self->fault);
+        else
+        {
+            at = read_value(self, &columns[column], at, &cells[column][row]);
+            previous = column;
+        }
+        if (at == NULL)
+            return NULL;
+        at = json_skip_space(at);
+        if (*at != ',')
+            return *at == '}' ? at + 1 : json_fail(&self->fault, at, "expected \",\" or \"}\"");
+    }
+}
+
+static const char *
+read_whole_line(reading *self, const char *at, haul_cell *cell)
+{
+    const jsonl_column *column = &self->format->columns[0];
+    const char *end;
+
+    /* Unlike a member's value, a line that is a string keeps its quotes in any column. */
+    if (*at != '"')
+        return read_value(self, column, at, cell);
+    if ((end = json_skip_string(at, &self->fault)) != NULL)
+        *cell = (haul_cell){.data = at, .length = (uint32_t) (end - at)};
+    return end;
+}
+
+/* Reads a line that is not blank into the batch's next row, and returns its line feed. */
+json_inline const char *
+read_line(reading *self, const char *at)
+{
+    size_t row = self->batch->rows;
+
+    at = self->format->whole_line ? read_whole_line(self, at, &self->batch->cells[0][row])
+                                  : read_object(self, at, row);
+    if (at == NULL)
+        return NULL;
+    at = json_skip_space(at);
+    return *at == '\n' ? at : json_fail(&self->fault, at, "expected the end of the line");
+}
+
+static bool
+report(const reading *self, const char *line, haul_error *error)
+{
+    const haul_host *host = self->format->host;
+    const haul_cell *key = &self->unknown_key;
+
+    if (key->data == NULL)
+        return jsonl_report(host, &self->fault, line, error);
+    host->fail(
+        error, HAUL_ERROR_DATA, "key \"%.*s\" does not name a column of this COPY",
+        (int) host->valid_utf8(key->data, key->length < SHOWN_BYTES ? key->length : SHOWN_BYTES),
+        key->data);
+    (void) snprintf(error->hint, sizeof(error->hint),
+                    "Use UNKNOWN_KEYS 'ignore' to load the other keys without it.");
+    return false;
+}
+
+/*
+ * Reads the lines in [data, data + length), which ends in a line feed, as those at chunk->offset.
+ * They lie in the chunk itself, or in a copy.
+ */
+static bool
+read_lines(reading *self, const char *data, size_t length, haul_chunk *chunk, haul_error *error)
+{
+    haul_batch *batch = self->batch;
+    const char *end = data + length;
+    size_t base = chunk->offset;
+    bool good = true;
+
+    for (const char *line = data; good && line < end && batch->rows < batch->capacity;)
+    {
+        const char *first = json_skip_space(line);
+        const char *feed = *first == '\n' ? first : read_line(self, first);
+
+        if (feed == NULL)
+        {
+            good = report(self, line, error);
+            feed = memchr(line, '\n', (size_t) (end - line));
+        }
+        line = feed + 1;
+        chunk->offset = base + (size_t) (line - data);
+        if (chunk->offset > chunk->length)
+            chunk->offset = chunk->length;
+        batch->row_end[batch->rows] = (uint32_t) chunk->offset;
+        batch->row_line[batch->rows] = ++chunk->line;
+        batch->rows += good && feed != first;
+    }
+    return good;
+}
+
+/* The input's last line may lack the line feed that the scanners stop at. */
+static bool
+read_unended_line(reading *self, haul_chunk *chunk, haul_error *error)
+{
+    size_t length = chunk->length - chunk->offset;
+    char *copy = haul_arena_reserve(self->batch->arena, length + 1);
+
+    if (copy == NULL)
+        return self->format->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+    memcpy(copy, chunk->data + chunk->offset, length);
+    copy[length] = '\n';
+    self->batch->arena->next += length + 1;
+    return read_lines(self, copy, length + 1, chunk, error);
+}
+
+/* Checks all that was read since `start` at once, and takes back the rows from a bad one on. */
+static bool
+check_encoding(const haul_host *host, size_t start, haul_chunk *chunk, haul_batch *batch,
+               haul_error *error)
+{
+    size_t bad = start + host->valid_utf8(chunk->data + start, chunk->offset - start);
+
+    if (bad == chunk->offset)
+        return true;
+    while (batch->rows > 0 && batch->row_end[batch->rows - 1] > bad)
+        batch->rows--;
+    chunk->offset = batch->row_end[batch->rows];
+    chunk->line = batch->row_line[batch->rows];
+    return host->fail(error, HAUL_ERROR_DATA, "invalid byte sequence for encoding \"UTF8\": 0x%02x",
+                      (unsigned char) chunk->data[bad]);
+}
+
+static bool
+expect_table_order(reading *self)
+{
+    size_t count = self->format->column_count;
+    size_t size = (count + 1) * sizeof(uint32_t);
+    haul_arena *arena = self->batch->arena;
+    char *room = haul_arena_reserve(arena, size + sizeof(uint32_t));
+
+    if (room == NULL)
+        return false;
+    room += -(uintptr_t) room % sizeof(uint32_t);
+    arena->next = room + size;
+    self->successor = (uint32_t *) room;
+    for (size_t i = 0; i <= count; i++)
+        self->successor[i] = i < count ? (uint32_t) i + 1 : 0;
+    return true;
+}
+
+static bool
+parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error)
+{
+    reading self = {.format = state, .batch = batch};
+    const haul_host *host = self.format->host;
+    size_t start;
+    size_t whole;
+    bool good;
+
+    if (chunk->first && chunk->offset == 0 && chunk->length >= JSONL_BOM_LENGTH &&
+        memcmp(chunk->data, JSONL_BOM, JSONL_BOM_LENGTH) == 0)
+        chunk->offset = JSONL_BOM_LENGTH;
+    if (!expect_table_order(&self))
+        return host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+
+    start = chunk->offset;
+    whole = cut(state, chunk->data + start, chunk->length - start);
+    good = read_lines(&self, chunk->data + start, whole, chunk, error);
+    if (good && batch->rows < batch->capacity && chunk->offset < chunk->length)
+        good = read_unended_line(&self, chunk, error);
+    return check_encoding(host, start, chunk, batch, error) && good;
+}
+
+const haul_reader jsonl_reader = {
+    .open = open_reader,
+    .cut = cut,
+    .parse = parse,
+    .close = jsonl_close,
+    .describe = jsonl_describe,
+    .recognize = jsonl_recognize,
+};

@@ -1,0 +1,185 @@
+/*
+ * write.c: turns rows into lines of JSON.
+ *
+ * Room is made value by value, for the value as it is.  A string makes more as it meets bytes to
+ * escape, so that a long one does not claim six times its length.
+ */
+#include "jsonl.h"
+
+/* What a value may need beyond its key and its text: punctuation, or "false" for "f". */
+#define VALUE_OVERHEAD 16
+
+/* Makes room for size more bytes after `to`, and returns where that is now; or NULL. */
+json_inline char *
+make_room(const jsonl *self, haul_buffer *out, char *to, size_t size)
+{
+    if (__builtin_expect((size_t) (out->data + out->capacity - to) > size, 1))
+        return to;
+    out->length = (size_t) (to - out->data);
+    return self->host->reserve(out, size);
+}
+
+/* Reads and writes up to a vector too much: both sides are padded. */
+json_inline char *
+put_padded(char *to, const char *from, size_t length)
+{
+    for (size_t done = 0; done < length; done += JSON_VECTOR)
+        memcpy(to + done, from + done, JSON_VECTOR);
+    return to + length;
+}
+
+json_inline char *
+put_plain_string(char *to, const haul_cell *cell)
+{
+    *to = '"';
+    to = put_padded(to + 1, cell->data, cell->length);
+    *to = '"';
+    return to + 1;
+}
+
+static char *
+put_string(const jsonl *self, haul_buffer *out, char *to, const haul_cell *cell)
+{
+    const char *at = cell->data;
+    size_t left = cell->length;
+
+    *to++ = '"';
+    for (;;)
+    {
+        json_bytes bytes = json_load(at);
+        size_t count = json_plain_bytes(bytes);
+
+        memcpy(to, &bytes, sizeof(bytes));
+        if (count >= left)
+            break;
+        at += count;
+        to += count;
+        left -= count;
+        if (count == JSON_VECTOR)
+            continue;
+        if ((to = make_room(self, out, to, left + VALUE_OVERHEAD)) == NULL)
+            return NULL;
+        to = json_escape_byte(*at++, to);
+        left--;
+    }
+    to[left] = '"';
+    return to + left + 1;
+}
+
+static char *
+put_json(const jsonl *self, char *to, const haul_cell *cell)
+{
+    memcpy(to, cell->data, cell->length);
+    for (size_t i = self->host->find(cell->data, cell->length, '\n', '\r', 0); i < cell->length;
+         i++)
+        to[i] = jsonl_unbroken(to[i]);
+    return to + cell->length;
+}
+
+static char *
+put_array(const jsonl *self, const jsonl_column *column, haul_buffer *out, char *to,
+          const haul_cell *cell)
+{
+    char *end;
+
+    to = make_room(self, out, to, (size_t) cell->length * JSON_LONGEST_ESCAPE + VALUE_OVERHEAD);
+    if (to == NULL)
+        return NULL;
+    end = jsonl_write_array(column->element_kind, cell->data, cell->length, to);
+    return end != NULL ? end : put_string(self, out, to, cell);
+}
+
+json_inline char *
+put_value(const jsonl *self, const jsonl_column *column, haul_buffer *out, char *to,
+          const haul_cell *cell)
+{
+    if (cell->state == HAUL_CELL_NULL)
+        return stpcpy(to, "null");
+    switch (column->kind)
+    {
+        case JSONL_NUMBER:
+            return jsonl_is_finite(cell->data, cell->length)
+                       ? put_padded(to, cell->data, cell->length)
+                       : put_plain_string(to, cell);
+        case JSONL_BOOL:
+            return cell->data[0] == 't' ? stpcpy(to, "true") : stpcpy(to, "false");
+        case JSONL_JSON:
+            return put_json(self, to, cell);
+        case JSONL_ARRAY:
+            return put_array(self, column, out, to, cell);
+        default:
+            return column->plain ? put_plain_string(to, cell) : put_string(self, out, to, cell);
+    }
+}
+
+/* Leaves room for the line feed. */
+static char *
+put_object(const jsonl *self, const haul_batch *batch, size_t row, haul_buffer *out, char *to)
+{
+    bool first = true;
+
+    *to++ = '{';
+    for (size_t i = 0; i < self->column_count; i++)
+    {
+        const jsonl_column *column = &self->columns[i];
+        const haul_cell *cell = &batch->cells[i][row];
+        size_t length = cell->state == HAUL_CELL_NULL ? 0 : cell->length;
+
+        /* In a JSON column null is a value, so there NULL is spelled by leaving the key out. */
+        if (cell->state == HAUL_CELL_NULL && column->kind == JSONL_JSON)
+            continue;
+        if ((to = make_room(self, out, to, column->key_length + length + VALUE_OVERHEAD)) == NULL)
+            return NULL;
+        *to = ',';
+        to = put_padded(to + !first, column->key, column->key_length);
+        if ((to = put_value(self, column, out, to, cell)) == NULL)
+            return NULL;
+        first = false;
+    }
+    *to++ = '}';
+    return to;
+}
+
+static bool
+encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error)
+{
+    const jsonl *self = state;
+
+    for (size_t row = 0; row < batch->rows; row++)
+    {
+        const haul_cell *whole = self->whole_line ? &batch->cells[0][row] : NULL;
+        char *to;
+
+        if (whole != NULL && whole->state == HAUL_CELL_NULL)
+            return self->host->fail(error, HAUL_ERROR_DATA, "cannot write NULL as a whole line");
+        to =
+            self->host->reserve(out, (whole != NULL ? (size_t) whole->length : 0) + VALUE_OVERHEAD);
+        if (to != NULL)
+            to = whole != NULL ? put_json(self, to, whole) : put_object(self, batch, row, out, to);
+        if (to == NULL || to - out->data >= UINT32_MAX)
+            return self->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        *to++ = '\n';
+        out->length = (size_t) (to - out->data);
+        batch->row_end[row] = (uint32_t) out->length;
+    }
+    return true;
+}
+
+static void *
+open_writer(const haul_setup *setup, haul_error *error)
+{
+    jsonl *self = jsonl_open(setup, error);
+
+    if (self == NULL || !self->whole_line || self->columns[0].kind == JSONL_JSON)
+        return self;
+    setup->host->fail(error, HAUL_ERROR_OPTION,
+                      "option \"whole_line\" can only write a column of type json or jsonb");
+    jsonl_close(self);
+    return NULL;
+}
+
+const haul_writer jsonl_writer = {
+    .open = open_writer,
+    .encode = encode,
+    .close = jsonl_close,
+};
