@@ -1,0 +1,132 @@
+"""The terms in which a workload describes what to compare."""
+
+import subprocess
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from harness import Cluster
+
+STOCK = "stock"
+PG_HAUL = "pg_haul"
+
+
+class Session:
+    """One side's way to the server. Its connections and programs all have that side's settings."""
+
+    def __init__(self, cluster: Cluster, settings: Mapping[str, object]) -> None:
+        self.cluster = cluster
+        self.options = " ".join(f"-c {name}={value}" for name, value in settings.items())
+        self.rows = 0  # that `copy` has moved in this run
+        self._connections: list[psycopg.Connection[Any]] = []
+        self.conn = self.connections(1)[0]
+
+    def connections(self, count: int) -> list[psycopg.Connection[Any]]:
+        while len(self._connections) < count:
+            self._connections.append(self.cluster.connect(options=self.options))
+        return self._connections[:count]
+
+    def disconnect(self, keep: int = 0) -> None:
+        while len(self._connections) > keep:
+            self._connections.pop().close()
+
+    def sql(self, statements: str) -> None:
+        self.conn.execute(statements)
+
+    def value(self, query: str) -> Any:
+        return self.conn.execute(query).fetchall()[0][0]
+
+    def copy(self, statement: str) -> None:
+        self.rows += self.conn.execute(statement).rowcount
+
+    def env(self) -> dict[str, str]:
+        return {**self.cluster.env(), "PGOPTIONS": self.options}
+
+    def run(self, program: str, *arguments: str | Path,
+            **options: Any) -> "subprocess.CompletedProcess[str]":
+        """Runs a program of the installation's, such as psql or pg_haul, or an absolute path."""
+        return self.cluster.run(program, *arguments, env=self.env(), **options)
+
+    def psql(self, command: str) -> None:
+        self.run("psql", "-X", "-c", command)
+
+
+Action = Callable[[Session], object]
+
+
+@dataclass
+class Side:
+    """One way to do a trial's job.
+
+    `run` is timed. It may return a dict of seconds by phase, which get lines of their own.
+    `target` is the least speed-up over the side `against`: a number, or a dict of them by phase.
+    With `fast`, a run in which the server hands a COPY back is an error.
+    """
+
+    name: str
+    run: Action
+    target: float | Mapping[str, float] | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)
+    against: str = STOCK
+    fast: bool = True
+
+
+def stock(run: Action, name: str = STOCK, against: str = "",
+          target: float | Mapping[str, float] | None = None) -> Side:
+    """A side that runs with the extension switched off; by default, the baseline."""
+    return Side(name, run, target, {"pg_haul.enabled": "off"}, against, fast=False)
+
+
+def both(run: Action, target: float | Mapping[str, float] = 1) -> list[Side]:
+    return [stock(run), Side(PG_HAUL, run, target)]
+
+
+def copying(statement: str) -> Action:
+    return lambda session: session.copy(statement)
+
+
+def executing(statements: str) -> Action:
+    return lambda session: session.sql(statements)
+
+
+def table_digest(*tables: str, row: str = "x") -> Action:
+    """The count and an order-free hash of each table's rows, or of the expression `row`."""
+    return lambda session: [
+        session.conn.execute(f"SELECT count(*), sum(hash_record_extended({row}, 0)) "
+                             f"FROM {table} AS x").fetchall() for table in tables]
+
+
+def file_digest(path: Path) -> Action:
+    def digest(_session: Session) -> tuple[int, int]:
+        checksum = 0
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                checksum = zlib.crc32(block, checksum)
+        return path.stat().st_size, checksum
+
+    return digest
+
+
+@dataclass
+class Trial:
+    """Sides that must all give the same `digest`; the first is the reference.
+
+    `reset` runs before every run with default settings, and `prepare` after it with the side's.
+    Neither is timed. Every table of the schema "public" counts towards the sizes.
+    """
+
+    name: str
+    sides: Sequence[Side]
+    reset: Action = executing("TRUNCATE t")
+    digest: Action = table_digest("t")
+    inputs: Sequence[Path] = ()
+    prepare: Action | None = None
+    digest_each_run: bool = True  # or else after the warm-ups only, with row counts for the rest
+    rounds: int = 0  # a number that the workload's definition fixes
+    size_limit: float = 1.01  # on the tables of a side with a target, over its baseline's; 0: none
+    headline: str = ""  # its label in the bar chart, if it is to be there
+    clients: int = 0  # its place on a curve, if it is on one

@@ -1,0 +1,105 @@
+"""Logged tables as they are in production: indexes, defaults, constraints and partitions."""
+
+from dataclasses import replace
+
+from ..data import DOCUMENTS, LINEITEM, LINEITEM_BAD, LINEITEM_LATER, LINEITEM_NAMES
+from ..method import Bench, Unavailable, Workload
+from ..trial import Action, Session, Trial, both, copying, executing, table_digest
+
+ORDER = 40
+INDEXES = "ALTER TABLE t ADD PRIMARY KEY (orderkey, linenumber); CREATE INDEX ON t (partkey)"
+REFERRING = replace(LINEITEM, rows=LINEITEM.rows // 10)
+
+
+def _replacing(statement: str) -> Action:
+    def run(session: Session) -> None:
+        with session.conn.transaction():
+            session.sql("TRUNCATE t")
+            session.copy(statement)
+
+    return run
+
+
+def indexed(bench: Bench) -> None:
+    bench.create(LINEITEM)
+    bench.admin.sql(INDEXES)
+    bench.compare(Trial("lineitem-indexed, truncated",
+                        both(_replacing(bench.copy_from(LINEITEM)), 4),
+                        inputs=[bench.file(LINEITEM)], headline="Reload lineitem, 2 indexes"))
+
+
+def indexed_append(bench: Bench) -> None:
+    bench.create(LINEITEM)
+    bench.admin.sql(INDEXES)
+    bench.compare(Trial("lineitem-indexed, appended",
+                        both(copying(bench.copy_from(LINEITEM_LATER)), 2.5),
+                        reset=_replacing(bench.copy_from(LINEITEM)),
+                        inputs=[bench.file(LINEITEM_LATER)],
+                        headline="Append to lineitem, 2 indexes"))
+
+
+def defaults(bench: Bench) -> None:
+    bench.admin.sql(f"""CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY, {LINEITEM.columns},
+                                        created_at timestamptz DEFAULT now(),
+                                        CHECK (quantity > 0))""")
+    bench.compare(Trial(
+        "lineitem, identity, default, CHECK",
+        both(copying(bench.copy_from(LINEITEM, f"t ({LINEITEM_NAMES})")), 3),
+        reset=executing("TRUNCATE t RESTART IDENTITY"), inputs=[bench.file(LINEITEM)],
+        digest=table_digest("t", row=f"ROW(id, {LINEITEM_NAMES}, created_at IS NULL)"),
+        headline="Load lineitem, identity, default, CHECK"))
+
+
+def partitions(bench: Bench) -> None:
+    bench.admin.sql(f"CREATE TABLE t ({LINEITEM.columns}) PARTITION BY RANGE (shipdate)")
+    months = [f"'{1992 + month // 12}-{month % 12 + 1}-1'" for month in range(85)]
+    bench.admin.sql(";".join(
+        f"CREATE TABLE t{number} PARTITION OF t FOR VALUES FROM ({first}) TO ({following})"
+        for number, (first, following) in enumerate(zip(months, months[1:]))))
+    bench.compare(Trial(
+        "lineitem, 84 partitions", both(copying(bench.copy_from(LINEITEM)), 4),
+        digest=table_digest("t", row="ROW(tableoid, x.*)"), inputs=[bench.file(LINEITEM)],
+        headline="Load lineitem, 84 partitions"))
+
+
+def documents(bench: Bench) -> None:
+    bench.create(DOCUMENTS)
+    bench.compare(Trial("documents", both(copying(bench.copy_from(DOCUMENTS)), 3),
+                        inputs=[bench.file(DOCUMENTS)], headline="Load jsonb documents"))
+
+
+def bad_rows(bench: Bench) -> None:
+    if bench.installation.major < 17:
+        raise Unavailable("ON_ERROR came with PostgreSQL 17")
+    bench.create(LINEITEM_BAD)
+    statement = f"COPY t FROM '{bench.file(LINEITEM_BAD)}' (FORMAT csv, ON_ERROR ignore)"
+    bench.compare(Trial("lineitem, ON_ERROR ignore", both(copying(statement), 4),
+                        inputs=[bench.file(LINEITEM_BAD)]))
+
+
+def foreign_key(bench: Bench) -> None:
+    bench.create(REFERRING)
+    bench.admin.sql("""CREATE SCHEMA IF NOT EXISTS referred; DROP TABLE IF EXISTS referred.supplier;
+                       CREATE TABLE referred.supplier (suppkey int PRIMARY KEY);
+                       INSERT INTO referred.supplier SELECT generate_series(1, 10000);
+                       ANALYZE referred.supplier;
+                       ALTER TABLE t ADD FOREIGN KEY (suppkey) REFERENCES referred.supplier""")
+    bench.compare(Trial("a tenth of lineitem, foreign key",
+                        both(copying(bench.copy_from(REFERRING))), inputs=[bench.file(REFERRING)]))
+
+
+WORKLOADS = [
+    Workload("indexed", "lineitem with two indexes, truncated in the same transaction", indexed,
+             [LINEITEM]),
+    Workload("indexed-append", "the same, appended to as many rows", indexed_append,
+             [LINEITEM, LINEITEM_LATER]),
+    Workload("defaults", "lineitem with an identity column, a now() default and a CHECK", defaults,
+             [LINEITEM]),
+    Workload("partitions", "lineitem into 84 monthly partitions", partitions, [LINEITEM]),
+    Workload("documents", "jsonb, text[], and a toasted value in one row of 200", documents,
+             [DOCUMENTS]),
+    Workload("bad-rows", "lineitem with one bad row in a thousand, ON_ERROR ignore", bad_rows,
+             [LINEITEM_BAD]),
+    Workload("foreign-key", "300,000 rows of lineitem that refer to 10,000 suppliers", foreign_key,
+             [REFERRING]),
+]

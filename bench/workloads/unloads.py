@@ -1,0 +1,90 @@
+"""COPY TO, and the matrix of formats and widths, which leaves storage out in both directions."""
+
+from functools import partial
+from itertools import product
+from statistics import geometric_mean
+
+from ..data import EVENTS, LINEITEM, Dataset, ones
+from ..method import Bench, Workload
+from ..trial import PG_HAUL, Action, Session, Trial, both, copying, file_digest, table_digest
+
+ORDER = 30
+MATRIX = {(columns, name): ones(columns, name)
+          for columns, name in product((1, 10), ("text", "binary"))}
+
+
+def fill(bench: Bench, dataset: Dataset) -> None:
+    """Makes the unlogged table t, with nothing left for the first reader to tidy."""
+    bench.create(dataset, "UNLOGGED")
+    bench.admin.copy(bench.copy_from(dataset))
+    bench.admin.sql("VACUUM t")
+
+
+def to_null(options: str) -> Action:
+    return copying(f"COPY t TO '/dev/null' ({options})")
+
+
+def output_digest(bench: Bench, options: str) -> Action:
+    """What went to /dev/null cannot be read back, so this writes it again."""
+    def digest(session: Session) -> str:
+        session.sql(f"COPY t TO PROGRAM 'cksum > {bench.folder}/sum' ({options})")
+        return (bench.folder / "sum").read_text()
+
+    return digest
+
+
+def input_digest(bench: Bench, dataset: Dataset) -> Action:
+    """What went into the black hole cannot be read back, so this loads it again."""
+    def digest(session: Session) -> object:
+        bench.create(dataset, "UNLOGGED", "kept")
+        session.sql(bench.copy_from(dataset, "kept"))
+        found = table_digest("kept")(session)
+        session.sql("DROP TABLE kept")
+        return found
+
+    return digest
+
+
+def matrix(bench: Bench) -> None:
+    cases = []
+    for (columns, format_name), dataset in MATRIX.items():
+        name = f"matrix, {columns} int, {format_name}"
+        if bench.wanted(f"{name}, to"):
+            fill(bench, dataset)
+            cases.append(bench.compare(Trial(
+                f"{name}, to", both(to_null(dataset.options), 6), reset=lambda _: None,
+                digest=output_digest(bench, dataset.options), digest_each_run=False,
+                headline="Unload 10 integers as text" * (dataset is MATRIX[10, "text"]))))
+        bench.admin.sql("DROP TABLE IF EXISTS t; "
+                        f"CREATE TABLE t ({dataset.columns}) USING haul_blackhole")
+        cases.append(bench.compare(Trial(
+            f"{name}, from", both(copying(bench.copy_from(dataset)), 6), reset=lambda _: None,
+            digest=input_digest(bench, dataset), digest_each_run=False,
+            inputs=[bench.file(dataset)])))
+    speed_ups = [ratio for case in cases if case and len(case.series) == 2
+                 and (ratio := case.speed_up(PG_HAUL))]
+    if len(speed_ups) == 2 * len(MATRIX):
+        bench.figure("geometric mean", geometric_mean(speed_ups), "times", at_least=10)
+
+
+def unload(bench: Bench, dataset: Dataset, target: float, psql: bool = False) -> None:
+    fill(bench, dataset)
+    path = bench.folder / "out.csv"
+    statement = f"COPY t TO '{path}' (FORMAT csv)"
+    run = (lambda session: session.psql(f"\\{statement}")) if psql else copying(statement)
+    bench.compare(Trial(
+        f"{dataset.shape} to CSV" + ", psql" * psql, both(run, target), digest=file_digest(path),
+        reset=lambda _: path.unlink(missing_ok=True),
+        headline="" if psql else f"Unload {dataset.shape} to a CSV file"))
+
+
+WORKLOADS = [
+    Workload("matrix", "1 and 10 integers, text and binary, to /dev/null and into a black hole",
+             matrix, list(MATRIX.values())),
+    Workload("unload-lineitem", "lineitem to a CSV file",
+             partial(unload, dataset=LINEITEM, target=8), [LINEITEM]),
+    Workload("unload-events", "events to a CSV file",
+             partial(unload, dataset=EVENTS, target=6), [EVENTS]),
+    Workload("unload-psql", "lineitem through psql's \\copy",
+             partial(unload, dataset=LINEITEM, target=2, psql=True), [LINEITEM]),
+]
