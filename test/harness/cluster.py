@@ -23,7 +23,7 @@ from .installation import Installation, cache_folder, locked
 SUPERUSER = "postgres"
 PR_SET_PDEATHSIG = 1
 STOP_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
-TEST_SETTINGS = {"fsync": "off", "autovacuum": "off", "jit": "off"}
+TEST_SETTINGS: dict[str, object] = {"fsync": "off", "autovacuum": "off", "jit": "off"}
 
 
 def server_user() -> dict[str, Any]:
