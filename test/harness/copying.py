@@ -64,7 +64,7 @@ def kernels() -> list[str]:
         return ["scalar", "neon"]
     flags = set(Path("/proc/cpuinfo").read_text().split())
     needs = {"avx2": {"avx2", "bmi2", "pclmulqdq"},
-             "avx512": {"avx512bw", "avx512vl", "avx512vbmi", "avx512_vbmi2"}}
+             "avx512": {"avx512bw", "avx512_vbmi2", "bmi2", "pclmulqdq"}}
     return ["scalar", *(name for name, wanted in needs.items() if wanted <= flags)]
 
 
