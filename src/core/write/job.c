@@ -1,0 +1,132 @@
+/*
+ * job.c: deforms, prints and encodes a job's tuples, a batch at a time.
+ *
+ * A batch that holds a value for the server cannot be encoded here.  It is parked in the job for
+ * the main thread, and so is every later one, as the output has to stay in order.  Parked cells
+ * point into the job's tuples.
+ */
+#include "core/write/job.h"
+
+#include <stdlib.h>
+
+/* A few stored bytes can print as very many, so a job pauses once it has made this much. */
+#define MOST_OUTPUT_BYTES ((size_t) 8 << 20)
+
+static bool
+equip(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
+{
+    const size_t columns = plan->setup->column_count;
+
+    if (worker->deformer == NULL)
+        worker->deformer = haul_deformer_create(plan->batch_rows);
+
+    /* A last column, which no format sees, takes the attributes that are only stepped over. */
+    if (worker->batch == NULL)
+        worker->batch = haul_batch_create(columns + 1, plan->batch_rows);
+    if (job->unfinished == NULL)
+        job->unfinished = calloc(columns + 1, sizeof(bool));
+    return worker->deformer != NULL && worker->batch != NULL && job->unfinished != NULL;
+}
+
+/* Fills the worker's batch with the next tuples.  Returns whether every cell is printed. */
+static bool
+print_batch(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
+{
+    const haul_setup *setup = plan->setup;
+    haul_batch *batch = worker->batch;
+    bool finished = true;
+
+    haul_arena_reset(batch->arena);
+    batch->rows = haul_min(haul_write_job_tuples(job) - job->next_tuple, batch->capacity);
+    haul_deform_begin(worker->deformer, &job->bytes,
+                      (const uint32_t *) job->tuples.data + job->next_tuple, batch->rows);
+    job->next_tuple += batch->rows;
+
+    for (size_t i = 0; i < plan->attribute_count; i++)
+    {
+        const haul_attribute *attribute = &plan->attributes[i];
+        const bool wanted = attribute->column != HAUL_NO_COLUMN;
+        const size_t column = wanted ? (size_t) attribute->column : setup->column_count;
+        bool unfinished = haul_deform_next(worker->deformer, attribute, batch->cells[column]);
+
+        if (!wanted)
+            continue;
+        unfinished |= haul_value_print(&plan->codecs[column], setup->columns[column].form,
+                                       batch->cells[column], batch->rows, batch->arena) > 0;
+        job->unfinished[column] |= unfinished;
+        finished &= !unfinished;
+    }
+    return finished;
+}
+
+static bool
+encode_batch(const haul_write_plan *plan, haul_batch *batch, haul_write_job *job)
+{
+    size_t length = job->output.length;
+
+    if (plan->writer->encode(plan->state, batch, &job->output, &job->error) &&
+        (!plan->wants_row_ends ||
+         haul_buffer_append(&job->row_ends, batch->row_end, batch->rows * sizeof(uint32_t)) ||
+         haul_fail_memory(&job->error)))
+    {
+        job->rows += batch->rows;
+        return true;
+    }
+    job->output.length = length;
+    return false;
+}
+
+/* The worker gets the batch that was parked in that place before, or later a new one. */
+static void
+park_batch(haul_write_worker *worker, haul_write_job *job)
+{
+    haul_batch *spare = job->parked[job->parked_count];
+
+    job->parked[job->parked_count++] = worker->batch;
+    worker->batch = spare;
+}
+
+void
+haul_write_job_run(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
+{
+    haul_buffer_reset(&job->output, 2 * MOST_OUTPUT_BYTES);
+    job->row_ends.length = 0;
+    job->rows = 0;
+    job->parked_count = 0;
+    job->error.kind = HAUL_ERROR_NONE;
+    if (job->unfinished != NULL)
+        memset(job->unfinished, false, plan->setup->column_count * sizeof(bool));
+
+    while (job->next_tuple < haul_write_job_tuples(job) && job->parked_count < HAUL_MOST_PARKED &&
+           job->output.length < MOST_OUTPUT_BYTES)
+    {
+        if (!equip(plan, worker, job))
+        {
+            haul_fail_memory(&job->error);
+            return;
+        }
+        if (!print_batch(plan, worker, job) || job->parked_count > 0)
+            park_batch(worker, job);
+        else if (!encode_batch(plan, worker->batch, job))
+            return;
+    }
+}
+
+void
+haul_write_job_free(haul_write_job *job)
+{
+    haul_buffer_free(&job->bytes);
+    haul_buffer_free(&job->tuples);
+    haul_buffer_free(&job->output);
+    haul_buffer_free(&job->row_ends);
+    for (size_t i = 0; i < HAUL_MOST_PARKED; i++)
+        haul_batch_free(job->parked[i]);
+    free(job->unfinished);
+}
+
+void
+haul_write_worker_free(haul_write_worker *worker)
+{
+    haul_deformer_free(worker->deformer);
+    haul_batch_free(worker->batch);
+}

@@ -1,0 +1,177 @@
+/*
+ * defer.c: has the server print the values that the core cannot: those of other types, those that
+ * its printers leave alone, and those that are toasted.
+ *
+ * They are taken in row order, so that the error raised is the one that COPY would meet first.  A
+ * batch of small TOAST pointers can stand for gigabytes, so rows are written out as they add up.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/tupmacs.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "server/report.h"
+#include "server/unload/printer.h"
+
+#define MOST_UNWRITTEN_BYTES ((size_t) 256 << 10)
+
+void
+haul_printer_keep(haul_printer *printer, haul_cell *cell, const char *data, size_t length,
+                  haul_arena *arena)
+{
+    char *room = haul_arena_reserve(arena, length);
+
+    if (room == NULL)
+        haul_raise_out_of_memory();
+    memcpy(room, data, length);
+    arena->next = room + length;
+    cell->data = room;
+    cell->length = (uint32_t) length;
+    printer->unwritten_bytes += length;
+}
+
+/* Send functions convert text to the client's encoding, and a plug-in is promised its own. */
+static bytea *
+send_in_encoding(int encoding, FmgrInfo *function, Datum value)
+{
+    int client = pg_get_client_encoding();
+    bytea *volatile sent = NULL;
+
+    if (SetClientEncoding(encoding) < 0 &&
+        (PrepareClientEncoding(encoding) < 0 || SetClientEncoding(encoding) < 0))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("there is no conversion from %s to %s", GetDatabaseEncodingName(),
+                       pg_encoding_to_char(encoding)));
+    PG_TRY();
+    {
+        sent = SendFunctionCall(function, value);
+    }
+    PG_FINALLY();
+    {
+        (void) SetClientEncoding(client);
+    }
+    PG_END_TRY();
+    return sent;
+}
+
+static void
+call_server(haul_printer *printer, size_t column, Datum value, haul_cell *cell, haul_arena *arena)
+{
+    const haul_column *described = &printer->setup.columns[column];
+    const int encoding = printer->recoding.encoding;
+    FmgrInfo *function = &printer->server[column].function;
+
+    if (described->form == HAUL_FORM_TEXT)
+    {
+        const char *text = haul_recode(&printer->recoding, OutputFunctionCall(function, value));
+
+        haul_printer_keep(printer, cell, text, strlen(text), arena);
+    }
+    else if (described->form == HAUL_FORM_BINARY)
+    {
+        bytea *sent = printer->statement->builtin || encoding == pg_get_client_encoding()
+                          ? SendFunctionCall(function, value)
+                          : send_in_encoding(encoding, function, value);
+
+        haul_printer_keep(printer, cell, VARDATA(sent), VARSIZE(sent) - VARHDRSZ, arena);
+    }
+    else
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("COPY format \"%s\" cannot write this value of type %s as a number",
+                       printer->statement->format->name, described->type_name));
+    cell->state = HAUL_CELL_VALUE;
+}
+
+/* Whether a value of this column is worth offering to the core, once it is detoasted. */
+static bool
+core_may_print(const haul_printer *printer, size_t column)
+{
+    return printer->server[column].attribute->attlen == HAUL_VARLENA &&
+           !printer->server[column].always && !printer->recoding.converts;
+}
+
+void
+haul_printer_defer(haul_printer *printer, size_t column, Datum value, haul_cell *cell,
+                   haul_arena *arena)
+{
+    MemoryContext memory = MemoryContextSwitchTo(printer->row_memory);
+
+    printer->statement->tally.deferred_values++;
+    cell->state = HAUL_CELL_STORED;
+    if (core_may_print(printer, column) && haul_is_toasted(value))
+    {
+        struct varlena *whole = detoast_attr((struct varlena *) DatumGetPointer(value));
+
+        value = PointerGetDatum(whole);
+        haul_printer_keep(printer, cell, VARDATA_ANY(whole), VARSIZE_ANY_EXHDR(whole), arena);
+        (void) haul_value_print(&printer->codecs[column], printer->setup.columns[column].form, cell,
+                                1, arena);
+    }
+    if (cell->state == HAUL_CELL_STORED)
+        call_server(printer, column, value, cell, arena);
+    MemoryContextSwitchTo(memory);
+}
+
+/* A stored cell has lost its header and perhaps its alignment, so this makes a copy with both. */
+static Datum
+datum_of(const haul_printer *printer, size_t column, const haul_cell *cell)
+{
+    Form_pg_attribute attribute = printer->server[column].attribute;
+    const size_t header = attribute->attlen == HAUL_VARLENA ? VARHDRSZ : 0;
+    char *copy;
+
+    if (cell->state == HAUL_CELL_CORRUPT)
+        ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+                errmsg("a stored value of column \"%s\" has an invalid length",
+                       NameStr(attribute->attname)));
+    if (cell->state == HAUL_CELL_TOASTED)
+        return PointerGetDatum(cell->data);
+    if (attribute->attbyval)
+        return fetch_att(&cell->word, true, attribute->attlen);
+
+    copy = MemoryContextAlloc(printer->row_memory, header + cell->length);
+    memcpy(copy + header, cell->data, cell->length);
+    if (header > 0)
+        SET_VARSIZE(copy, header + cell->length);
+    return PointerGetDatum(copy);
+}
+
+void
+haul_printer_complete(haul_printer *printer, size_t end, const bool *unfinished)
+{
+    haul_cell **cells = printer->batch->cells;
+    size_t *columns = printer->unfinished;
+    size_t count = 0;
+
+    for (size_t column = 0; column < printer->setup.column_count; column++)
+        if (unfinished[column])
+            columns[count++] = column;
+    if (count == 0)
+        printer->ready = end;
+
+    while (printer->ready < end)
+    {
+        bool deferred = false;
+
+        for (size_t i = 0; i < count; i++)
+        {
+            haul_cell *cell = &cells[columns[i]][printer->ready];
+
+            if (cell->state < HAUL_CELL_STORED)
+                continue;
+            haul_printer_defer(printer, columns[i], datum_of(printer, columns[i], cell), cell,
+                               &printer->scratch);
+            deferred = true;
+        }
+        printer->ready++;
+        if (!deferred)
+            continue;
+        MemoryContextReset(printer->row_memory);
+        if (printer->unwritten_bytes >= MOST_UNWRITTEN_BYTES)
+            haul_printer_flush(printer);
+        CHECK_FOR_INTERRUPTS();
+    }
+}

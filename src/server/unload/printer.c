@@ -1,0 +1,353 @@
+/*
+ * printer.c: opens the format, and writes its rows and whatever else it has to say.
+ *
+ * A format's code is not prepared for the server's errors, which are jumps.  One that is raised
+ * while the format writes is therefore caught, reported to the format as a failed write, and
+ * raised again as soon as the format returns.
+ */
+#include "postgres.h"
+
+#include "commands/progress.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "server/codec.h"
+#include "server/options.h"
+#include "server/report.h"
+#include "server/unload/printer.h"
+
+/* Memory that one long row has taken is given back if it is more than this. */
+#define KEPT_BYTES ((size_t) 8 << 20)
+
+static bool
+stream_write(haul_stream *stream, const char *data, size_t size, haul_error *error)
+{
+    haul_printer *printer = (haul_printer *) stream;
+    MemoryContext memory = CurrentMemoryContext;
+
+    if (printer->stream_error != NULL)
+        return haul_fail(error, HAUL_ERROR_IO, "an earlier write failed");
+    PG_TRY();
+    {
+        haul_output_write(&printer->output, data, size);
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(memory);
+        printer->stream_error = CopyErrorData();
+        FlushErrorState();
+    }
+    PG_END_TRY();
+    return printer->stream_error == NULL || haul_fail(error, HAUL_ERROR_IO, "could not write");
+}
+
+static bool
+stream_read(haul_stream *stream, char *data, size_t size, size_t *got, haul_error *error)
+{
+    *got = 0;
+    return haul_fail(error, HAUL_ERROR_UNSUPPORTED, "the output of COPY TO cannot be read");
+}
+
+static bool
+stream_interrupted(haul_stream *stream)
+{
+    return QueryCancelPending || ProcDiePending;
+}
+
+/* Raises whatever went wrong in a call of the format's. */
+static void
+check_format(haul_printer *printer, bool succeeded, const haul_error *error)
+{
+    if (printer->stream_error != NULL)
+        ReThrowError(printer->stream_error);
+    if (succeeded)
+        return;
+    CHECK_FOR_INTERRUPTS();
+    haul_raise(error);
+}
+
+static void
+describe_columns(haul_printer *printer, TupleDesc descriptor, List *attnums)
+{
+    haul_value_settings *settings = haul_codec_settings(printer->statement->kernel);
+    const size_t count = (size_t) list_length(attnums);
+
+    settings->text_is_valid = true;
+    settings->ascii_only = printer->recoding.converts;
+    printer->setup.column_count = count;
+    printer->setup.columns = palloc0(count * sizeof(haul_column));
+    printer->codecs = palloc0(count * sizeof(haul_codec));
+    printer->server = palloc0(count * sizeof(haul_server_column));
+    printer->window = palloc(count * sizeof(haul_cell *));
+    printer->unfinished = palloc(count * sizeof(size_t));
+    for (size_t i = 0; i < count; i++)
+    {
+        Form_pg_attribute attribute = TupleDescAttr(descriptor, list_nth_int(attnums, (int) i) - 1);
+        haul_column *column = &printer->setup.columns[i];
+
+        (void) haul_codec_describe(settings, attribute, &printer->codecs[i], column);
+        printer->server[i].attribute = attribute;
+        printer->server[i].always = column->type == HAUL_TYPE_OTHER;
+
+        /* Other styles of dates and intervals use other characters. */
+        if (printer->settings_may_change && column->type >= HAUL_TYPE_DATE)
+            column->plain = false;
+    }
+}
+
+/*
+ * The server converts only the NULL marker, and the names if it writes them: a name that the
+ * encoding cannot spell is no error otherwise.  Options of a UTF-8 format come converted.
+ */
+static void
+recode_setup(haul_printer *printer, const CopyFormatOptions *parsed)
+{
+    const haul_statement *statement = printer->statement;
+    haul_setup *setup = &printer->setup;
+    haul_option *options = (haul_option *) setup->options;
+
+    if (!statement->builtin || parsed->header_line != COPY_HEADER_FALSE)
+        for (size_t i = 0; i < setup->column_count; i++)
+            setup->columns[i].name = haul_recode(&printer->recoding, setup->columns[i].name);
+    if (statement->format->flags & HAUL_FORMAT_UTF8)
+        return;
+    for (size_t i = 0; i < setup->option_count; i++)
+        if (options[i].value != NULL &&
+            (!statement->builtin || strcmp(options[i].name, "null") == 0))
+            options[i].value = haul_recode(&printer->recoding, options[i].value);
+}
+
+static void
+look_up_functions(haul_printer *printer)
+{
+    for (size_t i = 0; i < printer->setup.column_count; i++)
+    {
+        Oid type = printer->server[i].attribute->atttypid;
+        Oid function;
+        bool is_varlena;
+
+        if (printer->setup.columns[i].form == HAUL_FORM_BINARY)
+            getTypeBinaryOutputInfo(type, &function, &is_varlena);
+        else
+            getTypeOutputInfo(type, &function, &is_varlena);
+        fmgr_info(function, &printer->server[i].function);
+    }
+}
+
+static void
+open_output(haul_printer *printer)
+{
+    haul_statement *statement = printer->statement;
+    haul_output *output = &printer->output;
+
+    output->statement = statement;
+    output->masked = printer->recoding.masks;
+    output->binary = statement->compression != HAUL_COMPRESSION_NONE ||
+                     printer->writer->emit != NULL ||
+                     (statement->format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) == 0;
+    haul_output_open(output, (int) printer->setup.column_count);
+    printer->stream = (haul_stream){
+        .read = stream_read, .write = stream_write, .interrupted = stream_interrupted, .file = -1};
+}
+
+void
+haul_printer_begin(haul_printer *printer, haul_statement *statement,
+                   const CopyFormatOptions *options, TupleDesc descriptor, List *attnums)
+{
+    haul_error error;
+
+    printer->statement = statement;
+    printer->writer = statement->format->writer;
+    printer->recoding = haul_recoding_for(statement, options);
+    printer->setup.host = &statement->kernel->host;
+    printer->setup.encoding = haul_recoding_kind(&printer->recoding);
+    printer->row_memory =
+        AllocSetContextCreate(CurrentMemoryContext, "pg_haul row", ALLOCSET_DEFAULT_SIZES);
+    haul_arena_init(&printer->scratch);
+    describe_columns(printer, descriptor, attnums);
+    haul_options_for_format(statement, options, descriptor, attnums, &printer->setup);
+    recode_setup(printer, options);
+
+    /* A format that refuses its options must do so before the file is overwritten. */
+    printer->state = printer->writer->open(&printer->setup, &error);
+    check_format(printer, printer->state != NULL, &error);
+    open_output(printer);
+    look_up_functions(printer);
+
+    /* The server sends the binary header in one message with the first row. */
+    if (options->binary)
+        haul_output_hold_next(&printer->output);
+    if (printer->writer->begin != NULL)
+        check_format(printer, printer->writer->begin(printer->state, &printer->stream, &error),
+                     &error);
+}
+
+void
+haul_printer_finish(haul_printer *printer)
+{
+    haul_error error;
+
+    if (printer->writer->finish != NULL)
+        check_format(printer, printer->writer->finish(printer->state, &printer->stream, &error),
+                     &error);
+    haul_output_finish(&printer->output);
+}
+
+void
+haul_printer_clean_up(haul_printer *printer)
+{
+    haul_output_clean_up(&printer->output);
+    if (printer->state != NULL)
+        printer->writer->close(printer->state);
+    haul_arena_free(&printer->scratch);
+    haul_buffer_free(&printer->encoded);
+}
+
+bool
+haul_printer_sends_rows(const haul_printer *printer)
+{
+    return printer->writer->emit == NULL && haul_output_has_messages(&printer->output);
+}
+
+/* A row of a gigabyte could not be loaded again.  This has the server refuse it, as COPY does. */
+static void
+refuse_overlong_rows(const uint32_t *row_ends, size_t count)
+{
+    for (size_t row = 0; row < count; row++)
+    {
+        uint32_t length = row_ends[row] - (row > 0 ? row_ends[row - 1] : 0);
+
+        if (length >= MaxAllocSize)
+            enlargeStringInfo(makeStringInfo(), (int) Min(length, INT_MAX));
+    }
+}
+
+void
+haul_printer_write(haul_printer *printer, const haul_buffer *rows, const uint32_t *row_ends,
+                   size_t count)
+{
+    haul_tally *tally = &printer->statement->tally;
+    haul_error error;
+
+    if (count == 0)
+        return;
+    if (printer->writer->emit != NULL)
+        check_format(printer,
+                     printer->writer->emit(printer->state, rows->data, rows->length,
+                                           &printer->stream, &error),
+                     &error);
+    else
+        haul_output_write_rows(&printer->output, rows, row_ends, count);
+    tally->rows += count;
+    pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, (int64) tally->rows);
+}
+
+void
+haul_printer_take(haul_printer *printer, haul_batch *batch)
+{
+    printer->batch = batch;
+    printer->sent = 0;
+    printer->ready = 0;
+}
+
+void
+haul_printer_flush(haul_printer *printer)
+{
+    haul_batch window;
+    haul_error error;
+
+    if (printer->sent == printer->ready)
+        return;
+    window = *printer->batch;
+    window.rows = printer->ready - printer->sent;
+    window.cells = printer->window;
+    window.arena = &printer->scratch;
+    for (size_t column = 0; column < printer->setup.column_count; column++)
+        window.cells[column] = printer->batch->cells[column] + printer->sent;
+
+    /* Encoding changes the cells, so after a failure there is no second try. */
+    printer->sent = printer->ready;
+    printer->flushing = true;
+    if (!printer->writer->encode(printer->state, &window, &printer->encoded, &error))
+        haul_raise(&error);
+    if (unlikely(printer->encoded.length >= MaxAllocSize) && printer->writer->emit == NULL)
+        refuse_overlong_rows(window.row_end, window.rows);
+    haul_printer_write(printer, &printer->encoded, window.row_end, window.rows);
+    printer->flushing = false;
+
+    haul_buffer_reset(&printer->encoded, KEPT_BYTES);
+    haul_arena_reset(&printer->scratch);
+    printer->unwritten_bytes = 0;
+}
+
+static bool
+is_printed(const haul_printer *printer, size_t row)
+{
+    for (size_t column = 0; column < printer->setup.column_count; column++)
+        if (printer->batch->cells[column][row].state >= HAUL_CELL_STORED)
+            return false;
+    return true;
+}
+
+bool
+haul_printer_flush_printed(haul_printer *printer, size_t end)
+{
+    while (printer->ready < end && is_printed(printer, printer->ready))
+        printer->ready++;
+    haul_printer_flush(printer);
+    return printer->ready == end;
+}
+
+/* An unfinished compressed stream or container is of no use, however many rows it has. */
+static bool
+can_salvage(const haul_printer *printer)
+{
+    return !printer->flushing && !printer->output.failed && printer->output.packer == NULL &&
+           printer->writer->emit == NULL;
+}
+
+/* Whatever goes wrong here matters less than the error that is already on its way. */
+static void
+salvage_quietly(haul_printer *printer, void (*salvage)(void *), void *argument)
+{
+    MemoryContext memory = CurrentMemoryContext;
+
+    PG_TRY();
+    {
+        haul_printer_flush(printer);
+        salvage(argument);
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(memory);
+        FlushErrorState();
+    }
+    PG_END_TRY();
+}
+
+void
+haul_printer_run(haul_printer *printer, void (*produce)(void *), void (*salvage)(void *),
+                 void *argument)
+{
+    MemoryContext memory = CurrentMemoryContext;
+
+    PG_TRY();
+    {
+        produce(argument);
+    }
+    PG_CATCH();
+    {
+        ErrorData *failure;
+
+        if (!can_salvage(printer))
+            PG_RE_THROW();
+        MemoryContextSwitchTo(memory);
+        failure = CopyErrorData();
+        FlushErrorState();
+        salvage_quietly(printer, salvage, argument);
+        ReThrowError(failure);
+    }
+    PG_END_TRY();
+}

@@ -1,0 +1,121 @@
+/*
+ * printer.h: the main thread's end of COPY TO: the open format, and the server's help with values.
+ */
+#ifndef HAUL_UNLOAD_PRINTER_H
+#define HAUL_UNLOAD_PRINTER_H
+
+#include "access/htup_details.h"
+#include "fmgr.h"
+
+#include "core/value/value.h"
+#include "core/write/deform.h"
+#include "server/unload/output.h"
+#include "server/unload/recode.h"
+
+/* What the server needs to print one column's values. */
+typedef struct haul_server_column
+{
+    Form_pg_attribute attribute;
+    FmgrInfo function; /* output or send */
+    bool always;       /* the core need not be asked */
+} haul_server_column;
+
+/* It starts zeroed, but for settings_may_change. */
+typedef struct haul_printer
+{
+    haul_stream stream; /* the format's view of the output; first, to find the printer by it */
+    bool settings_may_change; /* between one row and the next */
+    haul_statement *statement;
+    haul_output output;
+    haul_recoding recoding;
+    haul_setup setup;
+    const haul_writer *writer;
+    void *state;
+    haul_codec *codecs;
+    haul_server_column *server;
+    MemoryContext row_memory;
+
+    /* The batch in hand.  Its rows from `sent` to `ready` are printed, and not yet written. */
+    haul_batch *batch;
+    size_t sent;
+    size_t ready;
+
+    haul_arena scratch; /* holds what the server printed for those rows */
+    size_t unwritten_bytes;
+    haul_cell **window; /* the columns of those rows */
+    size_t *unfinished; /* room for a list of columns */
+    haul_buffer encoded;
+    bool flushing;           /* if an error interrupts that, no later row may be written */
+    ErrorData *stream_error; /* raised while the format was writing */
+} haul_printer;
+
+/* Opens the format, then the output, and writes what comes before the rows. */
+void haul_printer_begin(haul_printer *printer, haul_statement *statement,
+                        const CopyFormatOptions *options, TupleDesc descriptor, List *attnums);
+
+/* Writes what comes after the rows, and ends the data. */
+void haul_printer_finish(haul_printer *printer);
+void haul_printer_clean_up(haul_printer *printer);
+
+/* Whether a client sees each row as soon as it is written, in order with notices. */
+bool haul_printer_sends_rows(const haul_printer *printer);
+
+/* Writes rows that the format has encoded. */
+void haul_printer_write(haul_printer *printer, const haul_buffer *rows, const uint32_t *row_ends,
+                        size_t count);
+
+/* Makes this the batch in hand, with no row ready. */
+void haul_printer_take(haul_printer *printer, haul_batch *batch);
+
+/*
+ * Makes the rows before `end` ready, by having the server print what is left in them, in row
+ * order.  Only the columns marked unfinished are looked at.  It may write some of the rows.
+ */
+void haul_printer_complete(haul_printer *printer, size_t end, const bool *unfinished);
+
+/* Encodes and writes the rows that are ready. */
+void haul_printer_flush(haul_printer *printer);
+
+/* Has the server print a value into a cell, which lasts as long as the arena's contents. */
+void haul_printer_defer(haul_printer *printer, size_t column, Datum value, haul_cell *cell,
+                        haul_arena *arena);
+
+/*
+ * Runs produce(argument).  If that fails, the rows before the failure are written before the error
+ * goes on: the batch's ready rows, then those that salvage(argument) writes.  The transaction has
+ * failed by then, so salvage may only write.
+ */
+void haul_printer_run(haul_printer *printer, void (*produce)(void *), void (*salvage)(void *),
+                      void *argument);
+
+/* For salvage: writes the batch's rows up to the first that needs the server.  True if all. */
+bool haul_printer_flush_printed(haul_printer *printer, size_t end);
+
+/* Copies bytes into the arena, where they have their padding, and points the cell at them. */
+void haul_printer_keep(haul_printer *printer, haul_cell *cell, const char *data, size_t length,
+                       haul_arena *arena);
+
+/* Whether a varlena has to be fetched, decompressed or flattened before it can be read. */
+static inline bool
+haul_is_toasted(Datum value)
+{
+    return VARATT_IS_EXTERNAL(DatumGetPointer(value)) ||
+           VARATT_IS_COMPRESSED(DatumGetPointer(value));
+}
+
+/* The stored cell for a value that is not toasted.  It points into the value, without padding. */
+static inline haul_cell
+haul_stored_cell(Form_pg_attribute attribute, Datum value)
+{
+    haul_cell cell = {
+        .word = (int64_t) value, .length = attribute->attlen, .state = HAUL_CELL_STORED};
+
+    if (attribute->attlen == HAUL_VARLENA)
+    {
+        cell.data = VARDATA_ANY(DatumGetPointer(value));
+        cell.length = VARSIZE_ANY_EXHDR(DatumGetPointer(value));
+    }
+    return cell;
+}
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * recode.h: converts text to the output's encoding, before the format sees it.
+ *
+ * In a client-only encoding such as SJIS, the second byte of a character can be a backslash or a
+ * delimiter.  Formats are promised that this never happens, so such bytes are masked on their way
+ * in, and unmasked in the output.
+ */
+#ifndef HAUL_UNLOAD_RECODE_H
+#define HAUL_UNLOAD_RECODE_H
+
+#include "commands/copy.h"
+
+#include "server/statement.h"
+
+typedef struct haul_recoding
+{
+    int encoding;  /* of the text that the format gets */
+    bool converts; /* text outside ASCII has to pass through haul_recode() */
+    bool masks;
+} haul_recoding;
+
+haul_recoding haul_recoding_for(const haul_statement *statement, const CopyFormatOptions *options);
+
+/* What to tell the format about that encoding. */
+haul_encoding haul_recoding_kind(const haul_recoding *recoding);
+
+/* Returns text itself, or a converted and masked copy in the current memory context. */
+const char *haul_recode(const haul_recoding *recoding, const char *text);
+
+/* Unmasks in place, and returns the new length. */
+size_t haul_unmask(char *data, size_t length);
+
+/* Whether the statement's delimiter, quote or escape could be mistaken for part of a mask. */
+bool haul_syntax_defeats_masks(const haul_statement *statement);
+
+#endif

@@ -1,0 +1,289 @@
+/*
+ * slots.c: unloads rows that arrive one at a time: from a query, or a table that is not a heap.
+ *
+ * Making the rows takes most of the time here, so all of this runs on the main thread.  Between
+ * two rows any code may run.  It may send the client a notice, which has to follow the rows before
+ * it, so a client gets each row at once.  It may change DateStyle or TimeZone, so the rows of a
+ * query that could are printed at once.  Other rows are gathered into batches.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "pgtime.h"
+#include "utils/bytea.h"
+#include "utils/float.h"
+#include "utils/memutils.h"
+
+#include "server/compat_unload.h"
+#include "server/report.h"
+#include "server/threads.h"
+#include "server/unload/source.h"
+
+/* Whoever reads a slow query's file or pipe should wait little longer than stdio makes them. */
+#define PROMPT_BATCH_BYTES ((size_t) 2 << 10)
+#define BATCH_BYTES ((size_t) 256 << 10)
+
+/* The settings that the printers took note of when the statement began. */
+typedef struct print_settings
+{
+    const pg_tz *time_zone;
+    int date_style;
+    int date_order;
+    int interval_style;
+    int float_digits;
+    int bytea_style;
+    int client_encoding;
+} print_settings;
+
+typedef struct slot_source
+{
+    haul_printer *printer;
+    QueryDesc *query; /* or else a scan */
+    TableScanDesc scan;
+
+    haul_batch *batch;
+    size_t batch_bytes; /* a batch is written once its values are this long */
+    size_t printed;     /* the core has seen the rows before this one */
+    bool *unfinished;   /* for each column: the core left a value */
+    bool at_once;       /* print each row when it arrives */
+    bool trusted;       /* the core printed all of the last batch */
+    print_settings settings;
+} slot_source;
+
+typedef struct slot_receiver
+{
+    DestReceiver receiver;
+    slot_source *source;
+} slot_receiver;
+
+static inline print_settings
+current_settings(void)
+{
+    return (print_settings){session_timezone,        DateStyle,          DateOrder,
+                            IntervalStyle,           extra_float_digits, bytea_output,
+                            pg_get_client_encoding()};
+}
+
+/* Once the query has changed a setting, only the server knows how values are spelled. */
+static void
+follow_settings(slot_source *source)
+{
+    haul_printer *printer = source->printer;
+    print_settings now = current_settings();
+
+    if (likely(memcmp(&now, &source->settings, sizeof(now)) == 0))
+        return;
+    source->settings = now;
+    for (size_t column = 0; column < printer->setup.column_count; column++)
+        printer->server[column].always |= printer->setup.columns[column].form != HAUL_FORM_WORD;
+}
+
+/* Gives the rows that have arrived since the last call to the core.  Returns whether it took all.
+ */
+static bool
+print_rows(slot_source *source)
+{
+    haul_printer *printer = source->printer;
+    haul_batch *batch = source->batch;
+    const size_t first = source->printed;
+    bool finished = true;
+
+    source->printed = batch->rows;
+    for (size_t column = 0; column < printer->setup.column_count; column++)
+    {
+        source->unfinished[column] =
+            haul_value_print(&printer->codecs[column], printer->setup.columns[column].form,
+                             batch->cells[column] + first, batch->rows - first, batch->arena) > 0;
+        finished &= !source->unfinished[column];
+    }
+    return finished;
+}
+
+static void
+complete_rows(slot_source *source)
+{
+    if (source->printed == source->batch->rows)
+        return;
+    if (print_rows(source))
+        source->printer->ready = source->batch->rows;
+    else
+    {
+        source->trusted = false;
+        source->at_once = true;
+        haul_printer_complete(source->printer, source->batch->rows, source->unfinished);
+    }
+}
+
+static void
+write_batch(slot_source *source)
+{
+    complete_rows(source);
+    haul_printer_flush(source->printer);
+    haul_printer_take(source->printer, source->batch);
+    haul_arena_reset(source->batch->arena);
+    source->batch->rows = 0;
+    source->printed = 0;
+}
+
+/* The slot's values do not outlive this call, so they are copied or printed now. */
+static void
+take_values(slot_source *source, TupleTableSlot *slot)
+{
+    haul_printer *printer = source->printer;
+    haul_batch *batch = source->batch;
+
+    slot_getallattrs(slot);
+    for (size_t column = 0; column < printer->setup.column_count; column++)
+    {
+        const haul_server_column *server = &printer->server[column];
+        Form_pg_attribute attribute = server->attribute;
+        Datum value = slot->tts_values[attribute->attnum - 1];
+        haul_cell *cell = &batch->cells[column][batch->rows];
+
+        if (slot->tts_isnull[attribute->attnum - 1])
+            *cell = (haul_cell){.state = HAUL_CELL_NULL};
+        else if (server->always || (attribute->attlen == HAUL_VARLENA && haul_is_toasted(value)))
+            haul_printer_defer(printer, column, value, cell, batch->arena);
+        else
+        {
+            *cell = haul_stored_cell(attribute, value);
+            if (!attribute->attbyval)
+                haul_printer_keep(printer, cell, cell->data, cell->length, batch->arena);
+            else
+                printer->unwritten_bytes += cell->length;
+        }
+    }
+    printer->unwritten_bytes += printer->setup.column_count + 1;
+    batch->rows++;
+    if (!printer->row_memory->isReset)
+        MemoryContextReset(printer->row_memory);
+}
+
+static void
+take_row(slot_source *source, TupleTableSlot *slot)
+{
+    follow_settings(source);
+    take_values(source, slot);
+    if (source->batch->rows == source->batch->capacity ||
+        source->printer->unwritten_bytes >= source->batch_bytes)
+    {
+        write_batch(source);
+        source->at_once = source->printer->settings_may_change || !source->trusted;
+        source->trusted = true;
+    }
+    else if (source->at_once)
+        complete_rows(source);
+}
+
+static void
+scan_rows(slot_source *source)
+{
+    TupleTableSlot *slot = table_slot_create(source->scan->rs_rd, NULL);
+
+    while (table_scan_getnextslot(source->scan, ForwardScanDirection, slot))
+    {
+        CHECK_FOR_INTERRUPTS();
+        take_row(source, slot);
+    }
+    ExecDropSingleTupleTableSlot(slot);
+}
+
+static void
+produce(void *self)
+{
+    slot_source *source = self;
+
+    if (source->query != NULL)
+        haul_executor_run(source->query);
+    else
+        scan_rows(source);
+    write_batch(source);
+}
+
+static void
+write_gathered(void *self)
+{
+    slot_source *source = self;
+
+    if (source->printed < source->batch->rows)
+        (void) print_rows(source);
+    (void) haul_printer_flush_printed(source->printer, source->batch->rows);
+}
+
+static void
+run(void *self)
+{
+    slot_source *source = self;
+    haul_printer *printer = source->printer;
+    const size_t columns = printer->setup.column_count;
+    const bool streams = printer->output.packer == NULL && printer->writer->emit == NULL;
+
+    source->unfinished = palloc(columns * sizeof(bool));
+    source->batch_bytes = streams ? PROMPT_BATCH_BYTES : BATCH_BYTES;
+    source->settings = current_settings();
+
+    /* After an error only what the core can print is written, so it has to prove itself first. */
+    source->at_once = true;
+    source->trusted = true;
+    source->batch = haul_batch_create(
+        columns, haul_printer_sends_rows(printer) ? 1 : haul_batch_capacity(columns));
+    if (source->batch == NULL)
+        haul_raise_out_of_memory();
+    haul_printer_take(printer, source->batch);
+    haul_printer_run(printer, produce, write_gathered, source);
+}
+
+static void
+clean_up(void *self)
+{
+    haul_batch_free(((slot_source *) self)->batch);
+}
+
+void
+haul_unload_scan(haul_printer *printer, TableScanDesc scan)
+{
+    slot_source source = {.printer = printer, .scan = scan};
+
+    haul_run_guarded(run, clean_up, &source);
+}
+
+static bool
+receive_slot(TupleTableSlot *slot, DestReceiver *self)
+{
+    take_row(((slot_receiver *) self)->source, slot);
+    return true;
+}
+
+static void
+start_receiver(DestReceiver *self, int operation, TupleDesc descriptor)
+{
+}
+
+static void
+stop_receiver(DestReceiver *self)
+{
+}
+
+DestReceiver *
+haul_receiver_create(void)
+{
+    slot_receiver *self = palloc0(sizeof(*self));
+
+    self->receiver = (DestReceiver){.receiveSlot = receive_slot,
+                                    .rStartup = start_receiver,
+                                    .rShutdown = stop_receiver,
+                                    .rDestroy = stop_receiver,
+                                    .mydest = DestCopyOut};
+    return &self->receiver;
+}
+
+void
+haul_unload_query(haul_printer *printer, QueryDesc *query)
+{
+    slot_source source = {.printer = printer, .query = query};
+
+    ((slot_receiver *) query->dest)->source = &source;
+    haul_run_guarded(run, clean_up, &source);
+}

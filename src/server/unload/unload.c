@@ -1,0 +1,197 @@
+/*
+ * unload.c: runs a COPY TO, making the server's checks in the server's order.
+ *
+ * The state of the server's COPY TO is private, so BeginCopyTo() cannot set a statement up for us.
+ * It can still word a refusal: when a check here fails, it is called to fail in the same way.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "commands/progress.h"
+#include "utils/memutils.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+
+#include "server/admit.h"
+#include "server/compat_unload.h"
+#include "server/threads.h"
+#include "server/unload/query.h"
+#include "server/unload/source.h"
+
+typedef struct unload
+{
+    haul_statement *statement;
+    CopyFormatOptions options;
+
+    /* Rows come from a table, or from a query, which may stand for a table with row security. */
+    Relation table;
+    RawStmt *raw_query;
+    Oid secured_table;
+    QueryDesc *query;
+
+    TupleDesc descriptor;
+    List *attnums;
+    haul_printer printer;
+} unload;
+
+static __attribute__((noreturn)) void
+refuse(const unload *self)
+{
+    const haul_statement *statement = self->statement;
+
+    (void) haul_begin_copy_to(statement->pstate, self->table, self->raw_query, self->secured_table,
+                              statement->copy, statement->server_options);
+    elog(ERROR, "the server accepted a COPY TO that pg_haul expected it to refuse");
+}
+
+/* Takes the statement, checks privileges, and decides between the table and a query. */
+static void
+choose_source(unload *self)
+{
+    haul_statement *statement = self->statement;
+    ParseNamespaceItem *item = NULL;
+    Relation table = statement->copy->relation != NULL ? haul_admit_open(statement, &item) : NULL;
+
+    haul_admit_commit(statement, table, item);
+    if (table != NULL &&
+        check_enable_rls(RelationGetRelid(table), InvalidOid, false) != RLS_ENABLED)
+    {
+        self->table = table;
+        return;
+    }
+    self->raw_query = haul_query_of(statement, table);
+    if (table != NULL)
+    {
+        self->secured_table = RelationGetRelid(table);
+        table_close(table, NoLock);
+    }
+}
+
+static void
+start_query(unload *self)
+{
+    Query *query = haul_query_analyze(self->statement, self->raw_query);
+
+    if (query == NULL)
+        refuse(self);
+    self->printer.settings_may_change = haul_query_may_change_settings(query);
+    self->query =
+        haul_query_start(self->statement, query, self->secured_table, haul_receiver_create());
+}
+
+static void
+flag_quoted_columns(unload *self)
+{
+    CopyFormatOptions *options = &self->options;
+    List *quoted = NIL;
+    ListCell *cell;
+
+    if (options->force_quote_all)
+        quoted = self->attnums;
+    else if (options->force_quote != NIL)
+        quoted = CopyGetAttnums(self->descriptor, self->table, options->force_quote);
+
+    options->force_quote_flags = palloc0(self->descriptor->natts * sizeof(bool));
+    foreach(cell, quoted)
+    {
+        if (!options->force_quote_all && !list_member_int(self->attnums, lfirst_int(cell)))
+            refuse(self);
+        options->force_quote_flags[lfirst_int(cell) - 1] = true;
+    }
+}
+
+static void
+check_and_start(unload *self)
+{
+    haul_statement *statement = self->statement;
+    const CopyStmt *copy = statement->copy;
+
+    if (self->table != NULL && !haul_can_copy_out_of(self->table))
+        refuse(self);
+    ProcessCopyOptions(statement->pstate, &self->options, false, statement->server_options);
+    if (self->table == NULL)
+        start_query(self);
+    self->descriptor = self->table != NULL ? RelationGetDescr(self->table) : self->query->tupDesc;
+    self->attnums = CopyGetAttnums(self->descriptor, self->table, copy->attlist);
+    flag_quoted_columns(self);
+    if (copy->filename != NULL && !copy->is_program && !is_absolute_path(copy->filename))
+        refuse(self);
+}
+
+static void
+start_progress(const unload *self)
+{
+    const CopyStmt *copy = self->statement->copy;
+    const int parameters[] = {PROGRESS_COPY_COMMAND, PROGRESS_COPY_TYPE};
+    int64 values[] = {PROGRESS_COPY_COMMAND_TO, PROGRESS_COPY_TYPE_PIPE};
+
+    if (copy->filename != NULL)
+        values[1] = copy->is_program ? PROGRESS_COPY_TYPE_PROGRAM : PROGRESS_COPY_TYPE_FILE;
+    pgstat_progress_start_command(PROGRESS_COMMAND_COPY,
+                                  self->table != NULL ? RelationGetRelid(self->table) : InvalidOid);
+    pgstat_progress_update_multi_param(lengthof(parameters), parameters, values);
+}
+
+static void
+write_table(unload *self)
+{
+    TableScanDesc scan = table_beginscan(self->table, GetActiveSnapshot(), 0, NULL);
+
+    if (haul_scan_has_pages(scan))
+        haul_unload_pages(&self->printer, scan);
+    else
+        haul_unload_scan(&self->printer, scan);
+    table_endscan(scan);
+}
+
+static void
+write_all(void *argument)
+{
+    unload *self = argument;
+
+    haul_printer_begin(&self->printer, self->statement, &self->options, self->descriptor,
+                       self->attnums);
+    if (self->table != NULL)
+        write_table(self);
+    else
+        haul_unload_query(&self->printer, self->query);
+    haul_printer_finish(&self->printer);
+}
+
+static void
+clean_up(void *argument)
+{
+    haul_printer_clean_up(&((unload *) argument)->printer);
+}
+
+haul_reason
+haul_unload(haul_statement *statement)
+{
+    haul_reason reason = haul_admit_endpoint(statement);
+    unload self = {.statement = statement};
+    MemoryContext memory;
+    MemoryContext outer;
+
+    if (reason != HAUL_SERVED)
+        return reason;
+    if (!statement->extended && haul_syntax_defeats_masks(statement))
+        return HAUL_REASON_OPTION;
+    choose_source(&self);
+
+    memory = AllocSetContextCreate(CurrentMemoryContext, "pg_haul COPY TO", ALLOCSET_DEFAULT_SIZES);
+    outer = MemoryContextSwitchTo(memory);
+    check_and_start(&self);
+    start_progress(&self);
+    haul_run_guarded(write_all, clean_up, &self);
+    if (self.query != NULL)
+        haul_query_end(self.query);
+    haul_output_close(&self.printer.output);
+    pgstat_progress_end_command();
+    MemoryContextSwitchTo(outer);
+    MemoryContextDelete(memory);
+
+    if (self.table != NULL)
+        table_close(self.table, NoLock);
+    return HAUL_SERVED;
+}
