@@ -10,10 +10,10 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #include "core/format/builtin.h"
+#include "core/io/suffix.h"
 
 #define PLUGIN_SUFFIX ".so"
 
@@ -216,12 +216,8 @@ static bool
 claims_path(const haul_format *format, const char *path, size_t length)
 {
     for (const char *const *suffix = format->suffixes; suffix != NULL && *suffix != NULL; suffix++)
-    {
-        size_t size = strlen(*suffix);
-
-        if (size <= length && strncasecmp(path + length - size, *suffix, size) == 0)
+        if (haul_has_suffix(path, length, *suffix))
             return true;
-    }
     return false;
 }
 

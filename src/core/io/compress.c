@@ -7,12 +7,13 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define ZLIB_CONST
 #include <lz4frame.h>
 #include <zlib.h>
 #include <zstd.h>
+
+#include "core/io/suffix.h"
 
 /* Each library's fastest ordinary level: a higher one would be what the whole COPY waits for. */
 #define GZIP_LEVEL 1
@@ -155,15 +156,13 @@ haul_compression_of_content(const char *data, size_t length)
 haul_compression
 haul_compression_of_path(const char *path, size_t *stem)
 {
-    const char *dot = strrchr(path, '.');
-
-    for (size_t i = HAUL_COMPRESSION_GZIP; dot != NULL && i < haul_lengthof(methods); i++)
-        if (strcasecmp(dot, methods[i].suffix) == 0)
+    *stem = strlen(path);
+    for (size_t i = HAUL_COMPRESSION_GZIP; i < haul_lengthof(methods); i++)
+        if (haul_has_suffix(path, *stem, methods[i].suffix))
         {
-            *stem = (size_t) (dot - path);
+            *stem -= strlen(methods[i].suffix);
             return (haul_compression) i;
         }
-    *stem = strlen(path);
     return HAUL_COMPRESSION_NONE;
 }
 
