@@ -128,7 +128,7 @@ def test_foreign_partitions(server, database, batch_size):
             CREATE SERVER shard FOREIGN DATA WRAPPER postgres_fdw OPTIONS
                 (host '{server.folder}', port '{server.port}', dbname '{database}',
                  batch_size '{batch_size}');
-            CREATE USER MAPPING FOR CURRENT_USER SERVER shard;
+            CREATE USER MAPPING FOR CURRENT_USER SERVER shard OPTIONS (user 'postgres');
             CREATE TABLE remote (a int CHECK (a <> 5001), b text);
             CREATE TABLE t (a int, b text) PARTITION BY LIST ((a % 2));
             CREATE TABLE near PARTITION OF t FOR VALUES IN (0);
