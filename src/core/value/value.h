@@ -15,27 +15,43 @@
 #include "core/base.h"
 #include "core/scan/kernel.h"
 
-/* What conversion depends on besides the type.  Fixed for a statement; shared by all threads. */
+/*
+ * What conversion depends on besides the type.  Fixed for a statement; shared by all threads.
+ * From zone on, a field that is zero leaves the cells which depend on it alone.
+ */
 typedef struct haul_value_settings
 {
     const haul_kernel *kernel;
     int server_major;
     haul_encoding encoding; /* the database's */
 
-    /* Text cells are known to be valid in that encoding; otherwise converters must check. */
+    /* HAUL_FORM_TEXT cells are known to be valid in that encoding; otherwise converters check. */
     bool text_is_valid;
 
     /* Text outside ASCII needs the server to convert it, so such cells are left alone. */
     bool ascii_only;
+
+    const struct haul_zone *zone; /* TimeZone; see zone.h */
+    bool iso_dates;               /* DateStyle prints as ISO does */
+    bool usual_zone_names;        /* Z and UTC name UTC, and T and infinity name no zone */
+    bool postgres_intervals;      /* IntervalStyle is postgres */
+    bool hex_bytea;               /* bytea_output is hex */
+    bool array_nulls;             /* array_nulls is on */
+
+    /* PostgreSQL's shortest printers, if extra_float_digits is above 0.  They return a length. */
+    int (*print_float4)(float value, char *text);
+    int (*print_float8)(double value, char *text);
 } haul_value_settings;
 
-/* How to convert one column. */
+/* How to convert one column.  As above, a zero in the fields after settings is safe. */
 typedef struct haul_codec
 {
     haul_type type;
     int32_t typmod;
     const haul_value_settings *settings;
-    const struct haul_codec *element; /* for arrays */
+    const struct haul_codec *element; /* for arrays; it carries the array's typmod */
+    uint32_t element_oid;
+    const struct haul_labels *labels; /* for enums; see labels.h */
 } haul_codec;
 
 /*

@@ -1,0 +1,176 @@
+/*
+ * convert.h: what the files of the type families share: the loop over a column, and the table row.
+ *
+ * A conversion is written for one cell, in one or two parts.  The quick part is inlined into the
+ * loop, takes only the usual spellings, and gets a fixed amount of room.  The careful part sees the
+ * cells that the quick one refused, and takes what memory it needs from the arena.  Neither may
+ * change a cell that it refuses, and neither sets the cell's state.
+ */
+#ifndef HAUL_CONVERT_H
+#define HAUL_CONVERT_H
+
+#include "core/value/value.h"
+
+typedef bool (*haul_quick)(const haul_codec *codec, haul_cell *cell, char *room);
+typedef bool (*haul_careful)(const haul_codec *codec, haul_cell *cell, haul_arena *arena);
+
+/* Has the contract of haul_value_parse() or haul_value_print(). */
+typedef size_t (*haul_converter)(const haul_codec *codec, haul_cell *cells, size_t count,
+                                 haul_arena *arena);
+
+#define HAUL_FORM_COUNT 3
+#define HAUL_VARLENA_HEADER 4
+
+typedef struct haul_type_info
+{
+    haul_converter parse[HAUL_FORM_COUNT]; /* by haul_form; NULL converts nothing */
+    haul_converter print[HAUL_FORM_COUNT];
+    uint8_t width; /* 0 for a varlena; up to 8, the type is passed by value */
+    uint8_t alignment;
+} haul_type_info;
+
+extern const haul_type_info haul_bool_info, haul_int2_info, haul_int4_info, haul_int8_info,
+    haul_float4_info, haul_float8_info, haul_numeric_info, haul_date_info, haul_time_info,
+    haul_timestamp_info, haul_interval_info, haul_uuid_info, haul_text_info, haul_bytea_info,
+    haul_json_info, haul_jsonb_info, haul_inet_info, haul_enum_info, haul_array_info;
+
+const haul_type_info *haul_type_info_of(haul_type type);
+
+/* What a converter of cells in state from returns if it converts none. */
+size_t haul_value_left(const haul_cell *cells, size_t count, haul_cell_state from);
+
+/* Offers each cell in state from to careful.  Returns how many it converted. */
+size_t haul_convert_carefully(const haul_codec *codec, haul_cell *cells, size_t count,
+                              haul_arena *arena, haul_cell_state from, haul_careful careful);
+
+/* The body of every haul_converter.  Either part may be NULL. */
+haul_inline size_t
+haul_convert(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena,
+             haul_cell_state from, size_t room_per_cell, haul_quick quick, haul_careful careful)
+{
+    /* Stores cannot alias this copy, so what follows from it is worked out once. */
+    const haul_codec local = *codec;
+    const bool parsing = from == HAUL_CELL_VALUE;
+    char *room = NULL;
+    size_t absent = 0;
+    size_t refused = 0;
+
+    if (room_per_cell > 0)
+    {
+        room = haul_arena_reserve(arena, room_per_cell * count);
+        if (haul_unlikely(room == NULL))
+            return haul_value_left(cells, count, from);
+        arena->next = room + room_per_cell * count;
+    }
+    for (haul_cell *cell = cells; cell < cells + count; cell++)
+    {
+        if (haul_unlikely(cell->state != from))
+            absent += cell->state != HAUL_CELL_STORED;
+        else if (haul_likely(quick != NULL && quick(&local, cell, room)))
+            cell->state = parsing ? HAUL_CELL_STORED : HAUL_CELL_VALUE;
+        else
+            refused++;
+        if (room_per_cell > 0)
+            room += room_per_cell;
+    }
+    if (refused > 0 && careful != NULL)
+        refused -= haul_convert_carefully(codec, cells, count, arena, from, careful);
+    return parsing ? absent + refused : refused;
+}
+
+#define HAUL_CONVERTER(name, from, room, quick, careful)                                           \
+    static size_t name(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena) \
+    {                                                                                              \
+        return haul_convert(codec, cells, count, arena, from, room, quick, careful);               \
+    }
+
+/* These define a haul_converter.  A quick part may scribble on HAUL_PADDING past its room. */
+#define HAUL_PARSER(name, room, quick, careful)                                                    \
+    HAUL_CONVERTER(name, HAUL_CELL_VALUE, room, quick, careful)
+#define HAUL_PRINTER(name, room, quick, careful)                                                   \
+    HAUL_CONVERTER(name, HAUL_CELL_STORED, room, quick, careful)
+
+/* Points the cell at [start, end), and returns true. */
+haul_inline bool
+haul_cell_set(haul_cell *cell, const char *start, const char *end)
+{
+    cell->data = start;
+    cell->length = (uint32_t) (end - start);
+    return true;
+}
+
+/* The same for bytes in room that haul_arena_reserve() has just given, which it keeps. */
+haul_inline bool
+haul_cell_keep(haul_cell *cell, haul_arena *arena, const char *start, char *end)
+{
+    arena->next = end;
+    return haul_cell_set(cell, start, end);
+}
+
+/* Points the cell at a copy of word, since a cell must be padded. */
+haul_inline bool
+haul_cell_keep_word(haul_cell *cell, haul_arena *arena, const char *word)
+{
+    size_t length = strlen(word);
+    char *room = haul_arena_reserve(arena, length + 1);
+
+    if (room == NULL)
+        return false;
+    memcpy(room, word, length + 1);
+    return haul_cell_keep(cell, arena, room, room + length);
+}
+
+haul_inline bool
+haul_cell_is(const haul_cell *cell, const char *word)
+{
+    return cell->length == strlen(word) && memcmp(cell->data, word, strlen(word)) == 0;
+}
+
+/* The cell without the spaces around it, which the input functions of most types skip. */
+haul_inline haul_cell
+haul_cell_trimmed(const haul_cell *cell)
+{
+    haul_cell trimmed = *cell;
+
+    while (trimmed.length > 0 && trimmed.data[trimmed.length - 1] == ' ')
+        trimmed.length--;
+    for (; trimmed.length > 0 && trimmed.data[0] == ' '; trimmed.length--)
+        trimmed.data++;
+    return trimmed;
+}
+
+/* A big-endian signed integer of 2, 4 or 8 bytes, as the binary form has them. */
+haul_inline int64_t
+haul_load_network(const char *from, size_t width)
+{
+    if (width == 2)
+        return (int16_t) __builtin_bswap16(haul_load16(from));
+    if (width == 4)
+        return (int32_t) __builtin_bswap32(haul_load32(from));
+    return (int64_t) __builtin_bswap64(haul_load64(from));
+}
+
+/* Returns the end of what it stored. */
+haul_inline char *
+haul_store_network(char *to, int64_t value, size_t width)
+{
+    if (width == 2)
+        haul_store16(to, __builtin_bswap16((uint16_t) value));
+    else if (width == 4)
+        haul_store32(to, __builtin_bswap32((uint32_t) value));
+    else
+        haul_store64(to, __builtin_bswap64((uint64_t) value));
+    return to + width;
+}
+
+/* Converters that several types share, from fixed.c.  Those named keep change only the state. */
+size_t haul_receive_2(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
+size_t haul_receive_4(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
+size_t haul_receive_8(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
+size_t haul_send_2(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
+size_t haul_send_4(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
+size_t haul_send_8(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
+size_t haul_keep_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
+size_t haul_keep_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
+
+#endif

@@ -1,0 +1,98 @@
+/*
+ * decimal.h: a numeric value taken apart, for the cases that the quick converters leave.
+ *
+ * A stored numeric is a 16-bit header, in the long form a 16-bit weight too, and then groups of
+ * four decimal digits in 16 bits each.  The first group counts 10000^weight, neither the first nor
+ * the last is zero, and zero itself has no groups, no sign and a weight of 0.
+ */
+#ifndef HAUL_DECIMAL_H
+#define HAUL_DECIMAL_H
+
+#include "core/value/convert.h"
+
+/* The top bits of the long header, which are also the binary form's sign field. */
+#define HAUL_NUMERIC_POSITIVE 0x0000
+#define HAUL_NUMERIC_NEGATIVE 0x4000
+#define HAUL_NUMERIC_NAN 0xC000
+#define HAUL_NUMERIC_INFINITY 0xD000
+#define HAUL_NUMERIC_MINUS_INFINITY 0xF000
+#define HAUL_NUMERIC_KIND 0xC000
+#define HAUL_NUMERIC_MAX_SCALE 0x3FFF
+
+/* The short header: two bits that mark it, the sign, six of scale and seven of weight. */
+#define HAUL_NUMERIC_SHORT 0x8000
+#define HAUL_NUMERIC_SHORT_SIGN_SHIFT 13
+#define HAUL_NUMERIC_SHORT_SCALE_SHIFT 7
+
+haul_inline uint16_t
+haul_numeric_short_header(bool negative, uint32_t scale, int32_t weight)
+{
+    return (uint16_t) (HAUL_NUMERIC_SHORT | (uint32_t) negative << HAUL_NUMERIC_SHORT_SIGN_SHIFT |
+                       scale << HAUL_NUMERIC_SHORT_SCALE_SHIFT | ((uint32_t) weight & 0x7F));
+}
+
+haul_inline uint32_t
+haul_numeric_short_scale(uint32_t header)
+{
+    return header >> HAUL_NUMERIC_SHORT_SCALE_SHIFT & 0x3F;
+}
+
+haul_inline int32_t
+haul_numeric_short_weight(uint32_t header)
+{
+    return (int32_t) ((header & 0x7F) ^ 0x40) - 0x40;
+}
+
+haul_inline bool
+haul_numeric_has_typmod(int32_t typmod)
+{
+    return typmod >= HAUL_VARLENA_HEADER;
+}
+
+/* The scale of numeric(p, s), which is eleven bits with a sign. */
+haul_inline int32_t
+haul_numeric_typmod_scale(int32_t typmod)
+{
+    return (((typmod - HAUL_VARLENA_HEADER) & 0x7FF) ^ 0x400) - 0x400;
+}
+
+/* p - s: how many digits may stand before the point.  It may be negative. */
+haul_inline int32_t
+haul_numeric_typmod_whole(int32_t typmod)
+{
+    return ((typmod - HAUL_VARLENA_HEADER) >> 16) - haul_numeric_typmod_scale(typmod);
+}
+
+/* Longer values are left to the server. */
+#define HAUL_DECIMAL_GROUPS 256
+
+typedef struct haul_decimal
+{
+    uint32_t sign; /* one of the first five constants above */
+    int32_t weight;
+    int32_t scale; /* how many digits are shown after the point */
+    int32_t count;
+    uint16_t groups[HAUL_DECIMAL_GROUPS]; /* zeros at either end are allowed */
+} haul_decimal;
+
+/* The most bytes that haul_decimal_pack() writes. */
+haul_inline size_t
+haul_decimal_size(const haul_decimal *value)
+{
+    return 4 + 2 * (size_t) value->count;
+}
+
+/* Reads a sign, digits with perhaps a point, and perhaps an exponent. */
+bool haul_decimal_read(haul_decimal *value, const char *text, size_t length);
+
+/* Applies typmod and writes the stored form.  Returns its end, or NULL if the value won't fit. */
+char *haul_decimal_pack(haul_decimal *value, int32_t typmod, char *to);
+
+/* Takes a stored numeric apart. */
+bool haul_decimal_unpack(haul_decimal *value, const char *data, size_t length);
+
+/* Writes a finite value's text and returns its end, given haul_decimal_text_size() bytes. */
+size_t haul_decimal_text_size(const haul_decimal *value);
+char *haul_decimal_write(const haul_decimal *value, char *to);
+
+#endif

@@ -1,0 +1,56 @@
+/*
+ * fixed.c: conversions that do not look at the value: a change of byte order, or none at all.
+ */
+#include "core/value/convert.h"
+
+#define FIXED_WIDTH(width)                                                                         \
+    haul_inline bool receive_##width(const haul_codec *codec, haul_cell *cell, char *room)         \
+    {                                                                                              \
+        if (cell->length != (width))                                                               \
+            return false;                                                                          \
+        cell->word = haul_load_network(cell->data, width);                                         \
+        return true;                                                                               \
+    }                                                                                              \
+    haul_inline bool send_##width(const haul_codec *codec, haul_cell *cell, char *room)            \
+    {                                                                                              \
+        return haul_cell_set(cell, room, haul_store_network(room, cell->word, width));             \
+    }                                                                                              \
+    size_t haul_receive_##width(const haul_codec *codec, haul_cell *cells, size_t count,           \
+                                haul_arena *arena)                                                 \
+    {                                                                                              \
+        return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE, 0, receive_##width,       \
+                            NULL);                                                                 \
+    }                                                                                              \
+    size_t haul_send_##width(const haul_codec *codec, haul_cell *cells, size_t count,              \
+                             haul_arena *arena)                                                    \
+    {                                                                                              \
+        return haul_convert(codec, cells, count, arena, HAUL_CELL_STORED, width, send_##width,     \
+                            NULL);                                                                 \
+    }
+
+FIXED_WIDTH(2)
+FIXED_WIDTH(4)
+FIXED_WIDTH(8)
+
+size_t
+haul_keep_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
+{
+    size_t left = 0;
+
+    for (haul_cell *cell = cells; cell < cells + count; cell++)
+    {
+        uint32_t state = cell->state == HAUL_CELL_VALUE ? HAUL_CELL_STORED : cell->state;
+
+        cell->state = state;
+        left += state != HAUL_CELL_STORED;
+    }
+    return left;
+}
+
+size_t
+haul_keep_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
+{
+    for (haul_cell *cell = cells; cell < cells + count; cell++)
+        cell->state = cell->state == HAUL_CELL_STORED ? HAUL_CELL_VALUE : cell->state;
+    return 0;
+}

@@ -1,0 +1,155 @@
+/*
+ * text.c: text, varchar and char.  A value is copied only if it needs spaces added.
+ *
+ * A typmod counts characters, not bytes, and a longer value is cut if only spaces are lost.
+ */
+#include "core/value/text.h"
+
+/* The quick way to pad reads this far from the start of a cell, however short. */
+#define WIDEST_QUICK_CHAR HAUL_PADDING
+
+haul_inline size_t
+limit_of(const haul_codec *codec)
+{
+    bool limited = codec->type != HAUL_TYPE_TEXT && codec->typmod >= HAUL_VARLENA_HEADER;
+
+    return limited ? (size_t) codec->typmod - HAUL_VARLENA_HEADER : SIZE_MAX;
+}
+
+/* How many characters a valid cell has; SIZE_MAX if only the server can tell. */
+static size_t
+count_characters(const haul_value_settings *settings, const haul_cell *cell)
+{
+    size_t count = 0;
+
+    if (settings->encoding == HAUL_ENCODING_SINGLE_BYTE || haul_text_is_ascii(settings, cell))
+        return cell->length;
+    if (settings->encoding != HAUL_ENCODING_UTF8)
+        return SIZE_MAX;
+    for (size_t i = 0; i < cell->length; i++)
+        count += (cell->data[i] & 0xC0) != 0x80;
+    return count;
+}
+
+/* Cuts or pads a valid cell as its column's typmod requires. */
+static bool
+fit(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+{
+    size_t limit = limit_of(codec);
+    size_t characters = count_characters(codec->settings, cell);
+    size_t length = cell->length;
+    char *room;
+
+    if (characters == SIZE_MAX)
+        return false;
+    for (; characters > limit; characters--)
+        if (cell->data[--length] != ' ')
+            return false;
+    if (codec->type != HAUL_TYPE_BPCHAR || characters == limit)
+        return haul_cell_set(cell, cell->data, cell->data + length);
+
+    room = haul_arena_reserve(arena, length + limit - characters);
+    if (room == NULL)
+        return false;
+    memcpy(room, cell->data, length);
+    memset(room + length, ' ', limit - characters);
+    return haul_cell_keep(cell, arena, room, room + length + limit - characters);
+}
+
+haul_inline bool
+needs_no_fitting(const haul_codec *codec, const haul_cell *cell)
+{
+    size_t limit = limit_of(codec);
+
+    /* No character is shorter than a byte, and a valid text of one byte is one character. */
+    if (codec->type == HAUL_TYPE_BPCHAR && limit != SIZE_MAX)
+        return cell->length == 1 && limit == 1;
+    return cell->length <= limit;
+}
+
+haul_inline bool
+take_trusted(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    return needs_no_fitting(codec, cell);
+}
+
+haul_inline bool
+take_ascii(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    return needs_no_fitting(codec, cell) && haul_text_is_ascii(codec->settings, cell);
+}
+
+/* Serves ASCII, which is always valid.  The loop's length depends on the column alone. */
+haul_inline bool
+pad_ascii(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    size_t limit = (size_t) codec->typmod - HAUL_VARLENA_HEADER;
+    haul_signed_bytes index = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    haul_signed_bytes others = {0};
+    int8_t length = (int8_t) cell->length;
+
+    for (size_t done = 0; done < limit; done += 16, index += 16)
+    {
+        haul_bytes inside = (haul_bytes) (index < length);
+        haul_bytes bytes = ((haul_load_bytes(cell->data + done) ^ ' ') & inside) ^ ' ';
+
+        haul_store_bytes(room + done, bytes);
+        others |= (haul_signed_bytes) bytes < 1;
+    }
+    return cell->length <= limit && haul_top_bits(others) == 0 &&
+           haul_cell_set(cell, room, room + limit);
+}
+
+static bool
+check_and_fit(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+{
+    return haul_text_acceptable(codec->settings, HAUL_FORM_BINARY, cell) &&
+           (needs_no_fitting(codec, cell) || fit(codec, cell, arena));
+}
+
+haul_inline size_t
+parse_column(const haul_codec *codec, haul_form form, haul_cell *cells, size_t count,
+             haul_arena *arena)
+{
+    bool trusted = haul_text_trusted(codec->settings, form);
+    size_t limit = limit_of(codec);
+
+    if (codec->type == HAUL_TYPE_BPCHAR && limit > 1 && limit <= WIDEST_QUICK_CHAR)
+        return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE, limit, pad_ascii,
+                            trusted ? fit : check_and_fit);
+    if (!trusted)
+        return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE, 0, take_ascii,
+                            check_and_fit);
+    if (limit == SIZE_MAX)
+        return haul_keep_in(codec, cells, count, arena);
+    return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE, 0, take_trusted, fit);
+}
+
+static size_t
+text_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
+{
+    return parse_column(codec, HAUL_FORM_TEXT, cells, count, arena);
+}
+
+static size_t
+binary_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
+{
+    return parse_column(codec, HAUL_FORM_BINARY, cells, count, arena);
+}
+
+haul_inline bool
+give_ascii(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    return haul_text_is_ascii(codec->settings, cell);
+}
+
+size_t
+haul_text_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
+{
+    if (!codec->settings->ascii_only)
+        return haul_keep_out(codec, cells, count, arena);
+    return haul_convert(codec, cells, count, arena, HAUL_CELL_STORED, 0, give_ascii, NULL);
+}
+
+const haul_type_info haul_text_info = {
+    {text_in, binary_in, NULL}, {haul_text_out, haul_text_out, NULL}, 0, 4};

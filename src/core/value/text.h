@@ -1,0 +1,54 @@
+/*
+ * text.h: whether text can pass between a format and the database as it is.
+ */
+#ifndef HAUL_VALUE_TEXT_H
+#define HAUL_VALUE_TEXT_H
+
+#include "core/value/convert.h"
+#include "core/value/vector.h"
+
+/* Whether the cell has neither a NUL nor a byte outside ASCII. */
+haul_inline bool
+haul_text_is_ascii(const haul_value_settings *settings, const haul_cell *cell)
+{
+    uint64_t others;
+
+    if (cell->length > 32)
+        return settings->kernel->ascii(cell->data, cell->length) == cell->length;
+    others = haul_top_bits((haul_signed_bytes) haul_load_bytes(cell->data) < 1) |
+             (uint64_t) haul_top_bits((haul_signed_bytes) haul_load_bytes(cell->data + 16) < 1)
+                 << 16;
+    return (others & ((UINT64_C(1) << cell->length) - 1)) == 0;
+}
+
+/* Whether incoming cells of this form need no look at all. */
+haul_inline bool
+haul_text_trusted(const haul_value_settings *settings, haul_form form)
+{
+    return form == HAUL_FORM_TEXT && settings->text_is_valid && !settings->ascii_only;
+}
+
+/* Whether an incoming cell is valid text in the database's encoding. */
+haul_inline bool
+haul_text_acceptable(const haul_value_settings *settings, haul_form form, const haul_cell *cell)
+{
+    if (haul_text_trusted(settings, form) || haul_text_is_ascii(settings, cell))
+        return true;
+    if (settings->ascii_only || settings->encoding == HAUL_ENCODING_OTHER)
+        return false;
+    if (settings->encoding == HAUL_ENCODING_UTF8)
+        return settings->kernel->host.valid_utf8(cell->data, cell->length) == cell->length;
+    return settings->kernel->without_nul(cell->data, cell->length) == cell->length;
+}
+
+/* Whether outgoing text needs no conversion. */
+haul_inline bool
+haul_text_printable(const haul_value_settings *settings, const haul_cell *cell)
+{
+    return !settings->ascii_only || haul_text_is_ascii(settings, cell);
+}
+
+/* Prints, in either form, a type that is stored as its text. */
+size_t haul_text_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
+
+#endif

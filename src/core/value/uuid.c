@@ -1,0 +1,80 @@
+/*
+ * uuid.c: uuid, with its four usual hyphens or with none, and perhaps in braces.
+ */
+#include "core/value/convert.h"
+#include "core/value/vector.h"
+
+#define UUID_SIZE 16
+#define TEXT_LENGTH 36
+
+haul_inline uint64_t
+two_quads(const char *first, const char *second)
+{
+    return haul_load32(first) | (uint64_t) haul_load32(second) << 32;
+}
+
+haul_inline bool
+decode_hyphenated(const char *text, char *to)
+{
+    haul_words first = {haul_load64(text), two_quads(text + 9, text + 14)};
+    haul_words second = {two_quads(text + 19, text + 24), haul_load64(text + 28)};
+
+    /* The hyphens are bytes 8, 13, 18 and 23. */
+    return (haul_top_bits(haul_load_bytes(text + 8) == '-') & 0x8421) == 0x8421 &&
+           haul_decode_hex((haul_bytes) first, (haul_bytes) second, to);
+}
+
+haul_inline bool
+parse_usual(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    return cell->length == TEXT_LENGTH && decode_hyphenated(cell->data, room) &&
+           haul_cell_set(cell, room, room + UUID_SIZE);
+}
+
+static bool
+parse_unusual(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+{
+    const char *text = cell->data;
+    char *room = haul_arena_reserve(arena, UUID_SIZE);
+    bool decoded = false;
+
+    if (room != NULL && cell->length == 2 * UUID_SIZE)
+        decoded = haul_decode_hex(haul_load_bytes(text), haul_load_bytes(text + 16), room);
+    else if (room != NULL && cell->length == TEXT_LENGTH + 2)
+        decoded =
+            text[0] == '{' && text[TEXT_LENGTH + 1] == '}' && decode_hyphenated(text + 1, room);
+    return decoded && haul_cell_keep(cell, arena, room, room + UUID_SIZE);
+}
+
+haul_inline bool
+receive(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    return cell->length == UUID_SIZE;
+}
+
+haul_inline bool
+print_usual(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    haul_bytes text[2];
+    uint64_t second;
+    uint64_t third;
+
+    haul_encode_hex(haul_load_bytes(cell->data), text);
+    second = ((haul_words) text[0])[1];
+    third = ((haul_words) text[1])[0];
+    haul_store_bytes(room, text[0]);
+    haul_store_bytes(room + 20, text[1]);
+    haul_store64(room + 8, '-' | (second & UINT32_MAX) << 8 | (uint64_t) '-' << 40);
+    haul_store32(room + 14, (uint32_t) (second >> 32));
+    room[18] = '-';
+    haul_store32(room + 19, (uint32_t) third);
+    room[23] = '-';
+    return haul_cell_set(cell, room, room + TEXT_LENGTH);
+}
+
+HAUL_PARSER(text_in, UUID_SIZE, parse_usual, parse_unusual)
+HAUL_PARSER(binary_in, 0, receive, NULL)
+HAUL_PRINTER(text_out, TEXT_LENGTH, print_usual, NULL)
+
+const haul_type_info haul_uuid_info = {
+    {text_in, binary_in, NULL}, {text_out, haul_keep_out, NULL}, UUID_SIZE, 1};
