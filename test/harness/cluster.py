@@ -43,8 +43,12 @@ def scratch_folder() -> Path:
     parent = cache_folder() / "run"
     parent.mkdir(exist_ok=True)
     for old in parent.iterdir():
-        if not Path("/proc", old.name.split("-")[0]).exists():
+        try:
+            os.kill(int(old.name.split("-")[0]), 0)
+        except ProcessLookupError:
             shutil.rmtree(old, ignore_errors=True)
+        except (PermissionError, ValueError):
+            pass
     folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=parent))
     if user := server_user():
         os.chown(folder, user["user"], user["group"])

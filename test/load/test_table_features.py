@@ -137,7 +137,7 @@ def test_foreign_partitions(server, database, batch_size):
         observe = "SELECT * FROM remote ORDER BY ctid"
         assert len(compare(conn, COPY, numbered(1000), observe=observe).observed) == 500
         assert compare(conn, COPY, numbered(300) + "5001\tx\n").error["sqlstate"] == "23514"
-        direct = compare(conn, "COPY far (a, b) FROM STDIN", numbered(300), observe=observe)
+        direct = compare(conn, "COPY far (a, b) FROM STDIN", "1\tx\n" * 300, observe=observe)
         assert len(direct.observed) == 300
 
 
