@@ -4,7 +4,12 @@
 #ifndef HAUL_COMPAT_INDEX_H
 #define HAUL_COMPAT_INDEX_H
 
+#include "access/genam.h"
+#include "access/nbtree.h"
+#include "catalog/index.h"
 #include "executor/executor.h"
+#include "utils/rel.h"
+#include "utils/sortsupport.h"
 
 /* Enters a new row in all the table's indexes, and returns the constraints to check again. */
 static inline List *
@@ -14,6 +19,81 @@ haul_enter_in_indexes(ResultRelInfo *table, TupleTableSlot *slot, EState *estate
     return ExecInsertIndexTuples(table, slot, estate, false, false, NULL, NIL, false);
 #else
     return ExecInsertIndexTuples(table, slot, estate, false, false, NULL, NIL);
+#endif
+}
+
+/* Whether this transaction created the table, or gave it new files.  Nobody else can be in it. */
+static inline bool
+haul_storage_is_new(Relation table)
+{
+#if PG_VERSION_NUM >= 160000
+    SubTransactionId replaced = table->rd_firstRelfilelocatorSubid;
+#else
+    SubTransactionId replaced = table->rd_firstRelfilenodeSubid;
+#endif
+
+    return table->rd_createSubid != InvalidSubTransactionId || replaced != InvalidSubTransactionId;
+}
+
+static inline void
+haul_reindex(Oid index, char persistence)
+{
+    ReindexParams parameters = {0};
+
+#if PG_VERSION_NUM >= 170000
+    reindex_index(NULL, index, false, persistence, &parameters);
+#else
+    reindex_index(index, false, persistence, &parameters);
+#endif
+}
+
+static inline IndexScanDesc
+haul_index_beginscan(Relation heap, Relation index, Snapshot snapshot, int key_count)
+{
+#if PG_VERSION_NUM >= 180000
+    return index_beginscan(heap, index, snapshot, NULL, key_count, 0);
+#else
+    return index_beginscan(heap, index, snapshot, key_count, 0);
+#endif
+}
+
+static inline void
+haul_btree_sort_support(Relation index, bool descending, SortSupport support)
+{
+#if PG_VERSION_NUM >= 180000
+    PrepareSortSupportFromIndexRel(index, descending, support);
+#else
+    PrepareSortSupportFromIndexRel(
+        index, descending ? BTGreaterStrategyNumber : BTLessStrategyNumber, support);
+#endif
+}
+
+/* The leaf on which `key` belongs, pinned and locked for writing. */
+static inline Buffer
+haul_btree_lock_leaf(Relation index, Relation heap, BTScanInsert key)
+{
+    Buffer leaf;
+
+#if PG_VERSION_NUM >= 170000
+    _bt_freestack(_bt_search(index, heap, key, &leaf, BT_WRITE));
+#elif PG_VERSION_NUM >= 160000
+    _bt_freestack(_bt_search(index, heap, key, &leaf, BT_WRITE, NULL));
+#else
+    _bt_freestack(_bt_search(index, key, &leaf, BT_WRITE, NULL));
+#endif
+    return leaf;
+}
+
+/* The size of the largest tuple that a B-tree accepts. */
+static inline Size
+haul_btree_tuple_limit(void)
+{
+#if PG_VERSION_NUM >= 180000
+    return BTMaxItemSize;
+#else
+    PageHeaderData header = {.pd_pagesize_version = BLCKSZ | PG_PAGE_LAYOUT_VERSION};
+
+    return BTMaxItemSize((Page) &header);
 #endif
 }
 

@@ -1,0 +1,255 @@
+/*
+ * index_build.c: has the server build a new table's indexes after the load, as REINDEX does.
+ *
+ * This is for every kind but B-trees, whose sorted batches amount to a build already.  An index
+ * gets a new file, which a rollback drops along with the rows, so that the old, empty one is right
+ * again.
+ *
+ * An error in a build names no line.  So the builds run in a subtransaction, and if that fails the
+ * rows are entered one by one from a journal, which either meets the error where stock COPY would
+ * have, or finishes the job.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
+
+#include "server/compat_index.h"
+#include "server/load/index_build.h"
+
+/* A new file and its catalog changes cost about as much as entering this many rows. */
+#define MIN_BUILD_ROWS 2000
+
+struct haul_build_table
+{
+    haul_builder *builder;
+    ResultRelInfo *whole;
+    ResultRelInfo *postponed;
+    uint64 rows;
+    TupleTableSlot *slot; /* only if the journal's rows are wanted */
+};
+
+typedef struct journal_record
+{
+    haul_build_table *table;
+    uint64 line;
+    int64 row;
+} journal_record;
+
+/* An index that is closed for the time of its build, and the two places that pointed to it. */
+typedef struct closed_index
+{
+    Oid id;
+    char persistence;
+    Relation *in_whole;
+    Relation *in_postponed;
+} closed_index;
+
+/* The one reference is the load's own: any other is an open scan, which needs the old file. */
+bool
+haul_build_is_possible(Relation index)
+{
+    return index->rd_refcnt == 1 && index->rd_index->indisvalid && index->rd_index->indisready &&
+           !index->rd_index->indcheckxmin && !index->rd_index->indisunique && !XactReadOnly;
+}
+
+haul_build_table *
+haul_build_add_table(haul_builder *builder, ResultRelInfo *whole, ResultRelInfo *postponed)
+{
+    MemoryContext caller = MemoryContextSwitchTo(builder->memory);
+    haul_build_table *table = palloc0(sizeof(haul_build_table));
+
+    table->builder = builder;
+    table->whole = whole;
+    table->postponed = postponed;
+    builder->tables = lappend(builder->tables, table);
+    if (builder->journal == NULL)
+        builder->journal = BufFileCreateTemp(false);
+    MemoryContextSwitchTo(caller);
+    return table;
+}
+
+void
+haul_build_note_row(haul_build_table *table, ItemPointer row, uint64 line)
+{
+    journal_record record = {.table = table, .line = line, .row = itemptr_encode(row)};
+
+    BufFileWrite(table->builder->journal, &record, sizeof(record));
+    table->rows++;
+}
+
+/* The server refuses to rebuild an index that is open.  The locks are kept. */
+static List *
+close_indexes(haul_build_table *table, List *closed)
+{
+    for (int i = 0; i < table->postponed->ri_NumIndices; i++)
+    {
+        closed_index *index = palloc(sizeof(closed_index));
+        Relation open = table->postponed->ri_IndexRelationDescs[i];
+
+        index->id = RelationGetRelid(open);
+        index->persistence = open->rd_rel->relpersistence;
+        index->in_postponed = &table->postponed->ri_IndexRelationDescs[i];
+        index->in_whole = table->whole->ri_IndexRelationDescs;
+        while (*index->in_whole != open)
+            index->in_whole++;
+        index_close(open, NoLock);
+        *index->in_whole = *index->in_postponed = NULL;
+        closed = lappend(closed, index);
+    }
+    return closed;
+}
+
+static void
+reopen_indexes(List *closed)
+{
+    for (int i = 0; i < list_length(closed); i++)
+    {
+        closed_index *index = list_nth(closed, i);
+
+        *index->in_whole = *index->in_postponed = index_open(index->id, NoLock);
+    }
+}
+
+static void
+reindex_each(List *closed)
+{
+    for (int i = 0; i < list_length(closed); i++)
+    {
+        closed_index *index = list_nth(closed, i);
+
+        haul_reindex(index->id, index->persistence);
+        CommandCounterIncrement();
+    }
+}
+
+/* Whether an error says "stop", rather than something about the rows or the way of building. */
+static bool
+is_interruption(int code)
+{
+    return ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION ||
+           ERRCODE_TO_CATEGORY(code) == ERRCODE_TRANSACTION_ROLLBACK ||
+           code == ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
+/* Builds all the indexes or none. */
+static bool
+try_to_build(List *closed)
+{
+    MemoryContext memory = CurrentMemoryContext;
+    ResourceOwner owner = CurrentResourceOwner;
+    ErrorData *volatile error = NULL;
+
+    BeginInternalSubTransaction(NULL);
+    PG_TRY();
+    {
+        reindex_each(closed);
+        ReleaseCurrentSubTransaction();
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(memory);
+        error = CopyErrorData();
+        FlushErrorState();
+        RollbackAndReleaseCurrentSubTransaction();
+    }
+    PG_END_TRY();
+    MemoryContextSwitchTo(memory);
+    CurrentResourceOwner = owner;
+
+    if (error != NULL && is_interruption(error->sqlerrcode))
+        ReThrowError(error);
+    return error == NULL;
+}
+
+static void
+enter_row(haul_builder *builder, const journal_record *record)
+{
+    haul_build_table *table = record->table;
+    ItemPointerData row;
+    MemoryContext caller;
+
+    itemptr_decode(&row, record->row);
+    *builder->line = record->line;
+    if (!table_tuple_fetch_row_version(table->whole->ri_RelationDesc, &row, SnapshotAny,
+                                       table->slot))
+        elog(ERROR, "could not find a row that this load has stored");
+
+    caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(builder->estate));
+    haul_enter_in_indexes(table->postponed, table->slot, builder->estate);
+    MemoryContextSwitchTo(caller);
+    ResetPerTupleExprContext(builder->estate);
+    ExecClearTuple(table->slot); /* or each partition would keep a buffer pinned */
+}
+
+/* Enters the rows of those tables, in the order in which they came. */
+static void
+replay_journal(haul_builder *builder, List *tables)
+{
+    ExprContext *callers = builder->estate->es_per_tuple_exprcontext;
+    journal_record record;
+    ListCell *cell;
+
+    /* The caller may be in the middle of a row, and need its per-tuple memory. */
+    builder->estate->es_per_tuple_exprcontext = NULL;
+    foreach(cell, tables)
+    {
+        haul_build_table *table = lfirst(cell);
+
+        table->slot = table_slot_create(table->whole->ri_RelationDesc, NULL);
+    }
+    if (BufFileSeek(builder->journal, 0, 0, SEEK_SET) != 0)
+        ereport(ERROR, (errcode_for_file_access(),
+                        errmsg("could not rewind the temporary file of row addresses")));
+    while (BufFileRead(builder->journal, &record, sizeof(record)) == sizeof(record))
+    {
+        CHECK_FOR_INTERRUPTS();
+        if (record.table->slot == NULL)
+            continue;
+        enter_row(builder, &record);
+        record.table->rows--;
+    }
+    foreach(cell, tables)
+    {
+        haul_build_table *table = lfirst(cell);
+
+        if (table->rows != 0)
+            ereport(ERROR, (errcode(ERRCODE_IO_ERROR),
+                            errmsg("the temporary file of row addresses ends too early")));
+        ExecDropSingleTupleTableSlot(table->slot);
+    }
+    builder->estate->es_per_tuple_exprcontext = callers;
+}
+
+void
+haul_build_all(haul_builder *builder)
+{
+    MemoryContext caller = MemoryContextSwitchTo(builder->memory);
+    List *small = NIL;
+    List *closed = NIL;
+    bool built;
+    ListCell *cell;
+
+    foreach(cell, builder->tables)
+    {
+        haul_build_table *table = lfirst(cell);
+
+        if (table->rows < MIN_BUILD_ROWS)
+            small = lappend(small, table);
+        else
+            closed = close_indexes(table, closed);
+    }
+    built = closed == NIL || try_to_build(closed);
+    reopen_indexes(closed);
+    if (small != NIL || !built)
+        replay_journal(builder, built ? small : builder->tables);
+
+    if (builder->journal != NULL)
+        BufFileClose(builder->journal);
+    builder->journal = NULL;
+    builder->tables = NIL;
+    MemoryContextSwitchTo(caller);
+}

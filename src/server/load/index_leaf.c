@@ -1,0 +1,423 @@
+/*
+ * index_leaf.c: puts sorted entries into a B-tree, a leaf at a time.
+ *
+ * One descent and one lock serve all the entries that belong on a leaf and fit there.  This file
+ * only ever adds tuples to a leaf that has room for them.  Everything else is left to the server,
+ * by giving it the next entry to insert: making room, splitting, dividing a posting list.
+ *
+ * It keeps to the rules of access/nbtree/README, so others may use the index meanwhile.  Above all,
+ * a unique key is added under the write lock on the first leaf that could hold it, and only if
+ * that leaf shows that no live row has it.  A leaf is planned first, which may raise an error, and
+ * then changed, which may not.
+ */
+#include "postgres.h"
+
+#include "access/nbtxlog.h"
+#include "access/tableam.h"
+#include "access/xloginsert.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/predicate.h"
+#include "utils/snapmgr.h"
+
+#include "server/compat_index.h"
+#include "server/load/index_batch.h"
+
+/* What the WAL record for one tuple takes beyond the tuple. */
+#define RECORD_OVERHEAD 48
+
+/* A posting list takes a tenth of a page at most, so that a split can still choose its place. */
+#define MAX_POSTING_SIZE (BLCKSZ / 10)
+
+/* The entries for one leaf are a crowd if they take this much room. */
+#define CROWD_SIZE (BLCKSZ / 2)
+
+/* Why the entries for a leaf came to an end. */
+typedef enum leaf_stop
+{
+    STOP_NOT,
+    STOP_ELSEWHERE, /* the next one needs a descent of its own */
+    STOP_SERVER,    /* the server must insert it */
+    STOP_SAME_KEY   /* it may be a duplicate */
+} leaf_stop;
+
+typedef struct addition
+{
+    IndexTuple tuple;
+    OffsetNumber offset; /* once the additions before it are made */
+} addition;
+
+typedef struct leaf_writer
+{
+    haul_batch *batch;
+    haul_sort_item *items;
+    Size count;
+    Size next; /* the first item not yet planned */
+    BTScanInsert key;
+
+    Page page;
+    OffsetNumber gap; /* the tuple before which the last entry went, on the unchanged page */
+    Size room;
+    int addition_count;
+    addition additions[MaxIndexTuplesPerPage];
+} leaf_writer;
+
+void
+haul_leaf_insert_one(haul_batch *batch, haul_entry *entry)
+{
+    *batch->pool->line = entry->line;
+    _bt_doinsert(batch->index, &entry->tuple,
+                 batch->info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, batch->heap);
+}
+
+/* Makes the search key that of an item.  Without a row address, it matches any equal key. */
+static void
+aim_at(leaf_writer *writer, Size item)
+{
+    haul_batch *batch = writer->batch;
+    haul_entry *entry = writer->items[item].entry;
+
+    for (int i = 0; i < batch->key_count; i++)
+    {
+        ScanKey column = &writer->key->scankeys[i];
+        bool null;
+
+        column->sk_argument =
+            index_getattr(&entry->tuple, i + 1, RelationGetDescr(batch->index), &null);
+        column->sk_flags = null ? column->sk_flags | SK_ISNULL : column->sk_flags & ~SK_ISNULL;
+    }
+    writer->key->scantid = haul_entry_must_be_unique(batch, entry) ? NULL : &entry->tuple.t_tid;
+}
+
+static inline int
+compare_with(leaf_writer *writer, int offset)
+{
+    return _bt_compare(writer->batch->index, writer->key, writer->page, (OffsetNumber) offset);
+}
+
+static leaf_stop
+check_high_key(leaf_writer *writer)
+{
+    int order = P_RIGHTMOST(BTPageGetOpaque(writer->page)) ? -1 : compare_with(writer, P_HIKEY);
+
+    if (order > 0)
+        return STOP_ELSEWHERE;
+    return order == 0 && writer->key->scantid == NULL ? STOP_SAME_KEY : STOP_NOT;
+}
+
+/*
+ * Moves the gap to the first tuple that is not less than the search key.  After the leaf's first
+ * entry that is seldom far, so the search starts with short steps.
+ */
+static leaf_stop
+find_gap(leaf_writer *writer)
+{
+    int last = PageGetMaxOffsetNumber(writer->page);
+    int low = writer->gap;
+    int high = last + 1;
+    int step = writer->addition_count > 0 ? 0 : last;
+    bool equal = false;
+
+    while (low < high)
+    {
+        int probe = low + Min(step, (high - low) / 2);
+        int order = compare_with(writer, probe);
+
+        if (order > 0)
+            low = probe + 1;
+        else
+        {
+            high = probe;
+            equal = order == 0;
+        }
+        step = Min(2 * step + 1, last);
+    }
+    writer->gap = (OffsetNumber) low;
+
+    /* With a row address, "equal" means that it falls within a posting list. */
+    if (equal)
+        return writer->key->scantid == NULL ? STOP_SAME_KEY : STOP_SERVER;
+    return low > last ? check_high_key(writer) : STOP_NOT;
+}
+
+static bool
+has_live_row(Relation heap, IndexTuple tuple)
+{
+    int count = BTreeTupleIsPosting(tuple) ? BTreeTupleGetNPosting(tuple) : 1;
+    SnapshotData dirty;
+
+    InitDirtySnapshot(dirty);
+    for (int i = 0; i < count; i++)
+    {
+        ItemPointerData row = BTreeTupleGetHeapTID(tuple)[i];
+
+        if (table_index_fetch_tuple_check(heap, &row, &dirty, NULL))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the unique key at the gap is that of dead rows only, and on no other leaf. */
+static bool
+key_is_abandoned(leaf_writer *writer)
+{
+    for (int offset = writer->gap; offset <= PageGetMaxOffsetNumber(writer->page); offset++)
+    {
+        ItemId item = PageGetItemId(writer->page, offset);
+
+        if (compare_with(writer, offset) != 0)
+            return true;
+        if (!ItemIdIsDead(item) &&
+            has_live_row(writer->batch->heap, (IndexTuple) PageGetItem(writer->page, item)))
+            return false;
+    }
+    return check_high_key(writer) == STOP_NOT;
+}
+
+static inline bool
+keys_are_identical(const haul_entry *a, const haul_entry *b)
+{
+    return a->tuple.t_info == b->tuple.t_info &&
+           memcmp(a + 1, b + 1, IndexTupleSize(&a->tuple) - sizeof(IndexTupleData)) == 0;
+}
+
+/* Whether a later item belongs in the present gap too. */
+static bool
+shares_gap(leaf_writer *writer, Size item)
+{
+    aim_at(writer, item);
+    if (writer->gap <= PageGetMaxOffsetNumber(writer->page))
+        return compare_with(writer, writer->gap) < 0;
+    return check_high_key(writer) == STOP_NOT;
+}
+
+/* Takes the next entry, and as many with the same key as can join it in a posting list. */
+static IndexTuple
+take_tuple(leaf_writer *writer)
+{
+    haul_sort_item *items = writer->items + writer->next;
+    Size key_size = IndexTupleSize(&items->entry->tuple);
+    Size size_limit = MAXALIGN_DOWN(Min(writer->room - sizeof(ItemIdData), MAX_POSTING_SIZE));
+    ItemPointerData rows[MAX_POSTING_SIZE / sizeof(ItemPointerData)];
+    Size count = 1;
+
+    while (writer->batch->may_deduplicate && writer->next + count < writer->count &&
+           key_size + (count + 1) * sizeof(ItemPointerData) <= size_limit &&
+           keys_are_identical(items->entry, items[count].entry))
+        haul_prefetch_entry(writer->items, writer->next + count++, writer->count);
+    while (count > 1 && !shares_gap(writer, writer->next + count - 1))
+        count /= 2;
+
+    writer->next += count;
+    if (count == 1)
+        return &items->entry->tuple;
+    for (Size i = 0; i < count; i++)
+        rows[i] = items[i].entry->tuple.t_tid;
+    return _bt_form_posting(&items->entry->tuple, rows, (int) count);
+}
+
+/* Finds the place of the next entry, or the reason why it has none on this leaf. */
+static leaf_stop
+place_next(leaf_writer *writer)
+{
+    haul_entry *entry = writer->items[writer->next].entry;
+    bool at_end_of_index = P_RIGHTMOST(BTPageGetOpaque(writer->page)) &&
+                           writer->gap > PageGetMaxOffsetNumber(writer->page);
+    leaf_stop stop = STOP_NOT;
+
+    haul_prefetch_entry(writer->items, writer->next, writer->count);
+    if (writer->addition_count > 0 && haul_entry_must_be_unique(writer->batch, entry) &&
+        haul_compare_keys(writer->batch, writer->items[writer->next - 1].entry, entry) == 0)
+        return STOP_SAME_KEY;
+    if (!at_end_of_index)
+    {
+        aim_at(writer, writer->next);
+
+        /* In a thinly spread batch, most entries are not even for the leaf of the one before. */
+        if (writer->addition_count == 1 && check_high_key(writer) == STOP_ELSEWHERE)
+            return STOP_ELSEWHERE;
+        stop = find_gap(writer);
+        if (stop == STOP_SAME_KEY && key_is_abandoned(writer))
+        {
+            writer->key->scantid = &entry->tuple.t_tid;
+            stop = find_gap(writer);
+        }
+    }
+    if (stop == STOP_NOT && IndexTupleSize(&entry->tuple) + sizeof(ItemIdData) > writer->room)
+        return STOP_SERVER;
+    return stop;
+}
+
+static leaf_stop
+plan_leaf(leaf_writer *writer)
+{
+    writer->gap = P_FIRSTDATAKEY(BTPageGetOpaque(writer->page));
+    writer->room = PageGetExactFreeSpace(writer->page);
+    writer->addition_count = 0;
+
+    while (writer->next < writer->count)
+    {
+        leaf_stop stop = place_next(writer);
+        addition *added;
+
+        if (stop != STOP_NOT)
+            return stop;
+        added = &writer->additions[writer->addition_count];
+        added->offset = (OffsetNumber) (writer->gap + writer->addition_count++);
+        added->tuple = take_tuple(writer);
+        writer->room -= IndexTupleSize(added->tuple) + sizeof(ItemIdData);
+    }
+    return STOP_ELSEWHERE;
+}
+
+static void
+log_addition(Buffer leaf, const addition *added)
+{
+    xl_btree_insert record = {.offnum = added->offset};
+
+    XLogBeginInsert();
+    XLogRegisterData((char *) &record, SizeOfBtreeInsert);
+    XLogRegisterBuffer(0, leaf, REGBUF_STANDARD);
+    XLogRegisterBufData(0, (char *) added->tuple, (int) IndexTupleSize(added->tuple));
+    PageSetLSN(BufferGetPage(leaf), XLogInsert(RM_BTREE_ID, XLOG_BTREE_INSERT_LEAF));
+}
+
+/* The WAL gets a record for each tuple, or an image of the leaf if that is shorter. */
+static void
+change_leaf(leaf_writer *writer, Buffer leaf)
+{
+    Relation index = writer->batch->index;
+    Size records_size = PageGetExactFreeSpace(writer->page) - writer->room +
+                        (Size) writer->addition_count * RECORD_OVERHEAD;
+    bool as_image = records_size > BLCKSZ - writer->room;
+    bool logged = RelationNeedsWAL(index);
+
+    CheckForSerializableConflictIn(index, NULL, BufferGetBlockNumber(leaf));
+
+    START_CRIT_SECTION();
+    MarkBufferDirty(leaf);
+    for (int i = 0; i < writer->addition_count; i++)
+    {
+        const addition *added = &writer->additions[i];
+
+        if (PageAddItem(writer->page, (Item) added->tuple, IndexTupleSize(added->tuple),
+                        added->offset, false, false) == InvalidOffsetNumber)
+            elog(PANIC, "no room for a planned tuple in block %u of index \"%s\"",
+                 BufferGetBlockNumber(leaf), RelationGetRelationName(index));
+        if (logged && !as_image)
+            log_addition(leaf, added);
+    }
+    if (logged && as_image)
+        log_newpage_buffer(leaf, true);
+    END_CRIT_SECTION();
+
+    for (int i = 0; i < writer->addition_count; i++)
+        if (BTreeTupleIsPosting(writer->additions[i].tuple))
+            pfree(writer->additions[i].tuple);
+}
+
+static bool
+belongs_on_leaf(leaf_writer *writer, Size item)
+{
+    aim_at(writer, item);
+    return check_high_key(writer) == STOP_NOT;
+}
+
+/* How many entries belong on the leaf, if they are a crowd and it is not the last leaf; else 0. */
+static Size
+measure_crowd(leaf_writer *writer)
+{
+    Size size = IndexTupleSize(&writer->items[writer->next].entry->tuple) + sizeof(ItemIdData);
+    Size inside = writer->next + CROWD_SIZE / size;
+    Size outside = writer->count;
+
+    if (P_RIGHTMOST(BTPageGetOpaque(writer->page)) || inside >= outside ||
+        !belongs_on_leaf(writer, inside))
+        return 0;
+    while (outside - inside > 1)
+    {
+        Size middle = inside + (outside - inside) / 2;
+
+        if (belongs_on_leaf(writer, middle))
+            inside = middle;
+        else
+            outside = middle;
+    }
+    return outside - writer->next;
+}
+
+/*
+ * An ascending crowd leaves a trail of half-empty leaves, where the same entries in input order
+ * would have left them two thirds full.  So every third key is held back, and fills the trail in a
+ * second pass.  Equal keys stay together.
+ */
+static void
+insert_crowd(haul_batch *batch, haul_sort_item *items, Size count, haul_sort_item *held)
+{
+    haul_entry *previous = NULL;
+    Size keys = 0;
+    Size held_count = 0;
+
+    for (Size i = 0; i < count; i++)
+    {
+        CHECK_FOR_INTERRUPTS();
+        haul_prefetch_entry(items, i, count);
+        if (previous == NULL || haul_compare_keys(batch, previous, items[i].entry) != 0)
+            keys++;
+        previous = items[i].entry;
+        if (keys % 3 == 0)
+            held[held_count++] = items[i];
+        else
+            items[i - held_count] = items[i];
+    }
+    haul_leaf_insert(batch, items, count - held_count, NULL);
+    haul_leaf_insert(batch, held, held_count, NULL);
+}
+
+static void
+visit_leaf(leaf_writer *writer, haul_sort_item *spare)
+{
+    haul_batch *batch = writer->batch;
+    leaf_stop stop;
+    Buffer leaf;
+    Size crowd;
+
+    *batch->pool->line = writer->items[writer->next].entry->line;
+    aim_at(writer, writer->next);
+    leaf = haul_btree_lock_leaf(batch->index, batch->heap, writer->key);
+    writer->page = BufferGetPage(leaf);
+
+    crowd = spare != NULL ? measure_crowd(writer) : 0;
+    if (crowd > 0)
+    {
+        _bt_relbuf(batch->index, leaf);
+        insert_crowd(batch, writer->items + writer->next, crowd, spare);
+        writer->next += crowd;
+        return;
+    }
+
+    stop = plan_leaf(writer);
+    if (writer->addition_count > 0)
+        change_leaf(writer, leaf);
+    _bt_relbuf(batch->index, leaf);
+    if (stop == STOP_SERVER)
+        haul_leaf_insert_one(batch, writer->items[writer->next++].entry);
+    else if (stop == STOP_SAME_KEY)
+        haul_unique_insert(batch, writer->items[writer->next++].entry);
+}
+
+void
+haul_leaf_insert(haul_batch *batch, haul_sort_item *items, Size count, haul_sort_item *spare)
+{
+    leaf_writer writer = {.batch = batch, .items = items, .count = count};
+
+    if (count == 0)
+        return;
+    writer.key = _bt_mkscankey(batch->index, &items[0].entry->tuple);
+    while (writer.next < count)
+    {
+        CHECK_FOR_INTERRUPTS();
+        visit_leaf(&writer, spare);
+    }
+    pfree(writer.key);
+}

@@ -1,0 +1,23 @@
+/*
+ * index_plan.h: chooses how each of a table's indexes gets its entries.
+ */
+#ifndef HAUL_INDEX_PLAN_H
+#define HAUL_INDEX_PLAN_H
+
+#include "nodes/execnodes.h"
+
+typedef enum haul_index_method
+{
+    HAUL_INDEX_ROW_BY_ROW,
+    HAUL_INDEX_BATCHES, /* a B-tree: each sorted batch goes in when memory is full */
+    HAUL_INDEX_MERGE,   /* a B-tree: the sorted batches wait on disk, and go in at the end */
+    HAUL_INDEX_BUILD    /* the server builds it at the end */
+} haul_index_method;
+
+/* Whether making the table's index entries may run code that reads tables. */
+bool haul_indexes_may_read(const ResultRelInfo *table);
+
+/* Fills in one method for each index.  No row of the load may be in the table yet. */
+void haul_plan_indexes(const ResultRelInfo *table, haul_index_method *methods);
+
+#endif

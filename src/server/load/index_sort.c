@@ -1,0 +1,252 @@
+/*
+ * index_sort.c: puts a batch's entries in the order of their index.
+ *
+ * The order comes from the operator classes' sort support, as it does for CREATE INDEX.  Where that
+ * says that the first column, or an abbreviation of it, compares like an integer, a radix sort on
+ * the integer does most of the work, and comparisons only break its ties.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+
+#include "server/compat_index.h"
+#include "server/load/index_batch.h"
+
+/* 2,048 counters stay in the first-level cache, and 33 bits leave few ties in any batch. */
+#define DIGIT_BITS 11
+#define DIGIT_VALUES (1 << DIGIT_BITS)
+#define MAX_DIGITS 3
+
+/* Below this, clearing the counters costs more than comparing does. */
+#define MIN_RADIX_ITEMS 256
+
+#define SIGN_BIT (UINT64CONST(1) << 63)
+
+static void
+prepare_column(haul_batch *batch, int column, bool abbreviate, SortSupport support)
+{
+    int16 options = batch->index->rd_indoption[column];
+
+    support->ssup_cxt = batch->pool->memory;
+    support->ssup_collation = batch->index->rd_indcollation[column];
+    support->ssup_nulls_first = (options & INDOPTION_NULLS_FIRST) != 0;
+    support->ssup_attno = (AttrNumber) (column + 1);
+    support->abbreviate = abbreviate;
+    haul_btree_sort_support(batch->index, (options & INDOPTION_DESC) != 0, support);
+}
+
+void
+haul_sort_prepare(haul_batch *batch)
+{
+    batch->key_count = IndexRelationGetNumberOfKeyAttributes(batch->index);
+    batch->columns =
+        MemoryContextAllocZero(batch->pool->memory, batch->key_count * sizeof(SortSupportData));
+    for (int i = 0; i < batch->key_count; i++)
+        prepare_column(batch, i, false, &batch->columns[i]);
+
+    prepare_column(batch, 0, true, &batch->leading);
+    if (batch->leading.comparator == ssup_datum_int32_cmp)
+        batch->prefix_kind = HAUL_PREFIX_INT32;
+    else if (batch->leading.comparator == ssup_datum_signed_cmp)
+        batch->prefix_kind = HAUL_PREFIX_INT64;
+    else if (batch->leading.comparator == ssup_datum_unsigned_cmp)
+        batch->prefix_kind = HAUL_PREFIX_UNSIGNED;
+}
+
+static inline Datum
+key_column(const haul_batch *batch, haul_entry *entry, int column, bool *null)
+{
+    return index_getattr(&entry->tuple, column + 1, RelationGetDescr(batch->index), null);
+}
+
+uint64
+haul_entry_prefix(haul_batch *batch, haul_entry *entry)
+{
+    SortSupport leading = &batch->leading;
+    bool null;
+    Datum value;
+    uint64 prefix;
+
+    if (batch->prefix_kind == HAUL_PREFIX_NONE)
+        return 0;
+    value = key_column(batch, entry, 0, &null);
+    if (null)
+        return leading->ssup_nulls_first ? 0 : PG_UINT64_MAX;
+    if (leading->abbrev_converter != NULL)
+        value = leading->abbrev_converter(value, leading);
+
+    if (batch->prefix_kind == HAUL_PREFIX_INT32)
+        prefix = (uint64) (int64) DatumGetInt32(value) ^ SIGN_BIT;
+    else if (batch->prefix_kind == HAUL_PREFIX_INT64)
+        prefix = (uint64) value ^ SIGN_BIT;
+    else
+        prefix = (uint64) value;
+    return leading->ssup_reverse ? ~prefix : prefix;
+}
+
+int
+haul_compare_keys(const haul_batch *batch, haul_entry *a, haul_entry *b)
+{
+    for (int i = 0; i < batch->key_count; i++)
+    {
+        bool a_null;
+        bool b_null;
+        Datum a_value = key_column(batch, a, i, &a_null);
+        Datum b_value = key_column(batch, b, i, &b_null);
+        int order = ApplySortComparator(a_value, a_null, b_value, b_null, &batch->columns[i]);
+
+        if (order != 0)
+            return order;
+    }
+    return 0;
+}
+
+bool
+haul_entry_must_be_unique(const haul_batch *batch, haul_entry *entry)
+{
+    bool null = false;
+
+    if (!batch->info->ii_Unique)
+        return false;
+    if (IndexTupleHasNulls(&entry->tuple) && !batch->info->ii_NullsNotDistinct)
+        for (int i = 0; i < batch->key_count && !null; i++)
+            key_column(batch, entry, i, &null);
+    return !null;
+}
+
+/* A B-tree orders equal keys by row address.  Of duplicates, though, the first line gets in. */
+int
+haul_compare_entries(const haul_batch *batch, haul_entry *a, haul_entry *b)
+{
+    int order = haul_compare_keys(batch, a, b);
+
+    if (order != 0)
+        return order;
+    if (a->line != b->line && haul_entry_must_be_unique(batch, a))
+        return a->line < b->line ? -1 : 1;
+    return ItemPointerCompare(&a->tuple.t_tid, &b->tuple.t_tid);
+}
+
+#define ST_SORT comparison_sort
+#define ST_ELEMENT_TYPE haul_sort_item
+#define ST_COMPARE(a, b, batch) haul_compare_items(a, b, batch)
+#define ST_COMPARE_ARG_TYPE haul_batch
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+/* The part of the prefixes that the radix sort looks at: the top of the range that is in use. */
+typedef struct radix_window
+{
+    uint64 lowest;
+    uint64 highest;
+    int shift;
+    int digits;
+} radix_window;
+
+/* A NULL's prefix is one of the extremes, and is left out lest it stretch the range. */
+static radix_window
+find_window(const haul_sort_item *items, Size count)
+{
+    radix_window window = {.lowest = PG_UINT64_MAX - 1, .highest = 1};
+    int bits;
+
+    for (Size i = 0; i < count; i++)
+    {
+        if (items[i].prefix == 0 || items[i].prefix == PG_UINT64_MAX)
+            continue;
+        window.lowest = Min(window.lowest, items[i].prefix);
+        window.highest = Max(window.highest, items[i].prefix);
+    }
+    window.lowest = Min(window.lowest, window.highest) - 1;
+    window.highest++;
+
+    bits = pg_leftmost_one_pos64(window.highest - window.lowest) + 1;
+    window.digits = Min((bits + DIGIT_BITS - 1) / DIGIT_BITS, MAX_DIGITS);
+    window.shift = Max(bits - window.digits * DIGIT_BITS, 0);
+    return window;
+}
+
+static inline uint64
+radix_key(radix_window window, const haul_sort_item *item)
+{
+    return (Min(Max(item->prefix, window.lowest), window.highest) - window.lowest) >> window.shift;
+}
+
+static inline Size
+radix_digit(radix_window window, const haul_sort_item *item, int digit)
+{
+    return (radix_key(window, item) >> (digit * DIGIT_BITS)) % DIGIT_VALUES;
+}
+
+/* Stable, least significant digit first. */
+static void
+radix_sort(haul_sort_item *items, Size count, radix_window window)
+{
+    Size(*places)[DIGIT_VALUES] = palloc0(window.digits * sizeof(*places));
+    haul_sort_item *from = items;
+    haul_sort_item *to = items + count;
+
+    for (Size i = 0; i < count; i++)
+        for (int digit = 0; digit < window.digits; digit++)
+            places[digit][radix_digit(window, &items[i], digit)]++;
+
+    for (int digit = 0; digit < window.digits; digit++)
+    {
+        haul_sort_item *emptied = from;
+        Size end = 0;
+
+        CHECK_FOR_INTERRUPTS();
+        for (int value = 0; value < DIGIT_VALUES; value++)
+        {
+            end += places[digit][value];
+            places[digit][value] = end - places[digit][value];
+        }
+        for (Size i = 0; i < count; i++)
+            to[places[digit][radix_digit(window, &from[i], digit)]++] = from[i];
+        from = to;
+        to = emptied;
+    }
+    if (from != items)
+        memcpy(items, from, count * sizeof(haul_sort_item));
+    pfree(places);
+}
+
+static void
+break_ties(haul_batch *batch, haul_sort_item *items, radix_window window)
+{
+    Size start = 0;
+
+    for (Size end = 1; end <= batch->count; end++)
+    {
+        if (end < batch->count &&
+            radix_key(window, &items[end]) == radix_key(window, &items[start]))
+            continue;
+        if (end - start > 1)
+            comparison_sort(items + start, end - start, batch);
+        start = end;
+    }
+}
+
+void
+haul_sort_items(haul_batch *batch, haul_sort_item *items)
+{
+    radix_window window;
+    bool prefix_is_key;
+
+    if (batch->prefix_kind == HAUL_PREFIX_NONE || batch->count < MIN_RADIX_ITEMS)
+    {
+        comparison_sort(items, batch->count, batch);
+        return;
+    }
+    window = find_window(items, batch->count);
+    radix_sort(items, batch->count, window);
+
+    /* If ties are equal keys, the input order that they have kept may be the right one. */
+    prefix_is_key =
+        batch->key_count == 1 && batch->leading.abbrev_converter == NULL && !batch->has_nulls;
+    if (!prefix_is_key || window.shift != 0 || !batch->rows_ascend)
+        break_ties(batch, items, window);
+}

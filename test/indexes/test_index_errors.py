@@ -1,0 +1,143 @@
+"""A row that an index refuses gets stock COPY's error, line and index, and does no harm."""
+
+import random
+
+import psycopg
+import pytest
+
+import harness
+
+ROWS = 16_000  # More than one batch of two indexes in 1 MB, and more than one of a single index.
+STARTS = {"empty": {}, "new": {"begin": "TRUNCATE t"},
+          "appended": {"prepare": "INSERT INTO t VALUES (-1, -1), (-2, -2)"}}
+
+
+def distinct_rows(generator, count=ROWS):
+    """Column a ascends, and b is shuffled."""
+    return [[a, b] for a, b in enumerate(generator.sample(range(count), count))]
+
+
+@pytest.mark.seeds(4)
+@pytest.mark.parametrize("start", STARTS)
+def test_the_earliest_duplicate_is_the_one_reported(conn, load, start, seed):
+    conn.execute("CREATE TABLE t (a int UNIQUE, b int UNIQUE)")
+    generator = random.Random(f"{start} {seed}")
+    rows = distinct_rows(generator)
+    for _ in range(generator.choice([1, 2, 20])):
+        first, second = sorted(generator.sample(range(ROWS), 2))
+        column = generator.randrange(2)
+        rows[second][column] = rows[first][column]
+    outcome = load(rows, **STARTS[start])
+    assert outcome.error["sqlstate"] == "23505"
+    assert "row by row" not in outcome.methods.values() and len(outcome.methods) == 2
+
+
+def test_a_duplicate_on_disk_beats_a_later_one_in_memory(conn, load):
+    conn.execute("CREATE TABLE t (a int UNIQUE, b int UNIQUE)")
+    rows = distinct_rows(random.Random(0))
+    rows[20][1] = rows[10][1]
+    rows[31][0] = rows[30][0]
+    assert load(rows).error["context"] == "COPY t, line 21"
+
+
+@pytest.mark.parametrize("start", STARTS)
+def test_of_two_indexes_that_refuse_a_line_the_first_is_named(conn, load, start):
+    conn.execute("CREATE TABLE t (a int, b int); CREATE UNIQUE INDEX one ON t (b);"
+                 "CREATE UNIQUE INDEX two ON t (a)")
+    rows = distinct_rows(random.Random(0))
+    rows[-5] = rows[7]
+    assert load(rows, **STARTS[start]).error["constraint_name"] == "one"
+
+
+def test_a_key_of_an_old_row(conn, load):
+    conn.execute("CREATE TABLE t (a int, b int UNIQUE)")
+    outcome = load(distinct_rows(random.Random(0)),
+                   prepare="INSERT INTO t SELECT 0, generate_series(0, 16000, 400)")
+    assert outcome.error["sqlstate"] == "23505"
+
+
+def test_the_earliest_duplicate_among_partitions(conn, load):
+    conn.execute("CREATE TABLE t (a int, b int, UNIQUE (a, b)) PARTITION BY LIST (a);"
+                 "CREATE TABLE rare PARTITION OF t FOR VALUES IN (1);"
+                 "CREATE TABLE common PARTITION OF t DEFAULT")
+    rows = [(0, i) for i in range(3 * ROWS)]
+    rows[10] = rows[20] = (1, 1)
+    rows[5000] = rows[4000]
+    assert load(rows).error["context"] == "COPY t, line 21"
+
+
+@pytest.mark.parametrize("nulls, failed", [("DISTINCT", False), ("NOT DISTINCT", True)])
+def test_nulls(conn, load, nulls, failed):
+    conn.execute(f"CREATE TABLE t (a int, b int, UNIQUE NULLS {nulls} (b))")
+    outcome = load([(a, None if b % 3 == 0 else b) for a, b in distinct_rows(random.Random(0))])
+    assert (outcome.error is not None) == failed
+
+
+def test_keys_that_are_equal_but_not_identical(conn, load):
+    conn.execute("CREATE TABLE t (a int, b numeric UNIQUE)")
+    outcome = load([*distinct_rows(random.Random(0), 2000), (0, "7.00"), (0, "7.0")])
+    assert outcome.error["message_detail"] == "Key (b)=(7.00) already exists."
+
+
+@pytest.mark.parametrize("constraint, state", [
+    ("UNIQUE (b) DEFERRABLE", "23505"), ("UNIQUE (b) INITIALLY DEFERRED", "23505"),
+    ("EXCLUDE (b WITH =)", "23P01"), ("EXCLUDE USING gist (int4range(b, b + 1) WITH &&)", "23P01")])
+def test_deferrable_and_exclusion_constraints(conn, load, constraint, state):
+    conn.execute(f"CREATE TABLE t (a int, b int, CONSTRAINT c {constraint});"
+                 "CREATE INDEX plain ON t (a)")
+    rows = distinct_rows(random.Random(0), 1500)
+    outcome = load(rows, begin="TRUNCATE t")
+    assert outcome.rows == 1500
+    assert outcome.methods == {"c": "row by row", "plain": "in one sorted pass"}
+    assert load([*rows, rows[3]], begin="TRUNCATE t").error["sqlstate"] == state
+
+
+def test_a_duplicate_beats_a_later_overlap(conn, load):
+    conn.execute("CREATE TABLE t (a int UNIQUE, b int, EXCLUDE (b WITH =))")
+    rows = distinct_rows(random.Random(0), 1500)
+    rows[10][0] = rows[9][0]
+    rows[20][1] = rows[19][1]
+    assert load(rows).error["sqlstate"] == "23505"
+
+
+@pytest.mark.parametrize("method, expression", [
+    ("btree", "(1 / (a - 2500))"), ("hash", "(1 / (a - 2500))"), ("gin", "(ARRAY[b])")])
+def test_an_error_in_any_kind_of_index_names_its_line(conn, load, method, expression):
+    conn.execute(f"CREATE TABLE t (a int, b text); CREATE INDEX ON t USING {method} ({expression})")
+    rows = [(i, "x") for i in range(3000)]
+    rows[2500] = (2500, random.Random(0).randbytes(3000).hex())
+    assert load(rows, begin="TRUNCATE t").error["context"].startswith("COPY t, line 2501")
+
+
+def test_a_key_too_long_for_a_btree(conn):
+    """Not compared with stock COPY, because the detail holds the row's address."""
+    conn.execute("CREATE TABLE t (b text); CREATE INDEX ON t (b); SET pg_haul.min_bytes = 0")
+    long_key = random.Random(0).randbytes(2000).hex()
+    error = harness.run_copy(conn, "COPY t FROM STDIN", "x\n" * 2000 + f"{long_key}\nx\n").error
+    assert harness.last_copy(conn).path == "fast"
+    assert error["message_primary"].startswith("index row size 4016 exceeds btree version 4")
+    assert error["context"].startswith("COPY t, line 2001")
+
+
+@pytest.mark.parametrize("ending", ["duplicate", "bad value", "failed build", "success"])
+def test_a_transaction_goes_on_after_a_load_is_rolled_back(conn, amcheck, ending):
+    conn.execute("CREATE TABLE t (a int PRIMARY KEY, b int); CREATE INDEX ON t (b);"
+                 "CREATE INDEX ON t USING hash ((10 / (b + 1)));"
+                 "SET maintenance_work_mem = '1MB'; SET pg_haul.min_bytes = 0;"
+                 "SET enable_seqscan = off")
+    good = "".join(f"{a}\t{b}\n" for a, b in distinct_rows(random.Random(0)))
+    last = {"duplicate": "0\t0\n", "bad value": "x\t0\n", "failed build": "-1\t-1\n", "success": ""}
+
+    conn.execute("BEGIN; TRUNCATE t; SAVEPOINT s")
+    outcome = harness.run_copy(conn, "COPY t FROM STDIN", good + last[ending])
+    assert (outcome.error is None) == (ending == "success")
+    conn.execute("ROLLBACK TO s")
+    assert conn.execute("SELECT count(*) FROM t WHERE 10 / (b + 1) = 0").fetchone() == (0,)
+    harness.copy_in(conn, "COPY t FROM STDIN", good)
+    conn.execute("COMMIT")
+
+    assert harness.last_copy(conn).path == "fast"
+    assert conn.execute("SELECT count(*) FROM t WHERE 10 / (b + 1) = 0").fetchone() == (ROWS - 10,)
+    amcheck(conn)
+    with pytest.raises(psycopg.errors.UniqueViolation):
+        conn.execute("INSERT INTO t VALUES (5, 5)")
