@@ -69,18 +69,6 @@ database_encoding(void)
     return pg_database_encoding_max_length() == 1 ? HAUL_ENCODING_SINGLE_BYTE : HAUL_ENCODING_OTHER;
 }
 
-/* Reads the settings that are plain variables. */
-static void
-read_styles(haul_value_settings *settings)
-{
-    settings->iso_dates = DateStyle == USE_ISO_DATES;
-    settings->postgres_intervals = IntervalStyle == INTSTYLE_POSTGRES;
-    settings->hex_bytea = bytea_output == BYTEA_OUTPUT_HEX;
-    settings->array_nulls = Array_nulls;
-    settings->print_float4 = extra_float_digits > 0 ? float_to_shortest_decimal_bufn : NULL;
-    settings->print_float8 = extra_float_digits > 0 ? double_to_shortest_decimal_bufn : NULL;
-}
-
 haul_value_settings *
 haul_codec_settings(const haul_kernel *kernel)
 {
@@ -89,8 +77,24 @@ haul_codec_settings(const haul_kernel *kernel)
     settings->kernel = kernel;
     settings->server_major = PG_MAJORVERSION_NUM;
     settings->encoding = database_encoding();
-    read_styles(settings);
+    settings->iso_dates = DateStyle == USE_ISO_DATES;
+    settings->postgres_intervals = IntervalStyle == INTSTYLE_POSTGRES;
+    settings->hex_bytea = bytea_output == BYTEA_OUTPUT_HEX;
+    settings->array_nulls = Array_nulls;
+    settings->print_float4 = extra_float_digits > 0 ? float_to_shortest_decimal_bufn : NULL;
+    settings->print_float8 = extra_float_digits > 0 ? double_to_shortest_decimal_bufn : NULL;
     return settings;
+}
+
+bool
+haul_codec_settings_stale(const haul_value_settings *settings)
+{
+    return settings->iso_dates != (DateStyle == USE_ISO_DATES) ||
+           settings->postgres_intervals != (IntervalStyle == INTSTYLE_POSTGRES) ||
+           settings->hex_bytea != (bytea_output == BYTEA_OUTPUT_HEX) ||
+           settings->array_nulls != Array_nulls ||
+           (settings->print_float8 != NULL) != (extra_float_digits > 0) ||
+           (settings->zone != NULL && settings->zone != haul_session_zone());
 }
 
 static bool

@@ -13,6 +13,12 @@
 haul_value_settings *haul_codec_settings(const haul_kernel *kernel);
 
 /*
+ * Whether one of those has been changed since, as user code that runs during a statement can do.
+ * It is cheap enough to ask for every row.
+ */
+bool haul_codec_settings_stale(const haul_value_settings *settings);
+
+/*
  * Describes an attribute to the converters and, but for has_default, to the format.  A domain is
  * described as its base type; the result says whether it has constraints for the caller to check.
  */

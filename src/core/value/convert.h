@@ -139,6 +139,13 @@ haul_cell_trimmed(const haul_cell *cell)
     return trimmed;
 }
 
+/* The four-byte header, which values inside arrays and jsonb have, for length bytes of data. */
+haul_inline uint32_t
+haul_varlena_header(uint32_t length)
+{
+    return (length + HAUL_VARLENA_HEADER) << 2;
+}
+
 /* A big-endian signed integer of 2, 4 or 8 bytes, as the binary form has them. */
 haul_inline int64_t
 haul_load_network(const char *from, size_t width)

@@ -17,12 +17,17 @@ static const haul_type_info *const types[HAUL_TYPE_ARRAY + 1] = {
     [HAUL_TYPE_TIME] = &haul_time_info,
     [HAUL_TYPE_TIMESTAMP] = &haul_timestamp_info,
     [HAUL_TYPE_TIMESTAMPTZ] = &haul_timestamp_info,
+    [HAUL_TYPE_INTERVAL] = &haul_interval_info,
     [HAUL_TYPE_UUID] = &haul_uuid_info,
     [HAUL_TYPE_TEXT] = &haul_text_info,
     [HAUL_TYPE_VARCHAR] = &haul_text_info,
     [HAUL_TYPE_BPCHAR] = &haul_text_info,
     [HAUL_TYPE_BYTEA] = &haul_bytea_info,
+    [HAUL_TYPE_JSON] = &haul_json_info,
+    [HAUL_TYPE_JSONB] = &haul_jsonb_info,
+    [HAUL_TYPE_INET] = &haul_inet_info,
     [HAUL_TYPE_ENUM] = &haul_enum_info,
+    [HAUL_TYPE_ARRAY] = &haul_array_info,
 };
 
 const haul_type_info *

@@ -1,0 +1,293 @@
+/*
+ * array.c: arrays of one dimension, in their stored and binary forms.
+ *
+ * A stored array has 32-bit words for the number of dimensions, the offset of the data if there is
+ * a bitmap of NULLs, and the element type; then, unless it is empty, the count and the lower bound,
+ * the bitmap, and the elements.  Offsets and alignment count the varlena header, which cells lack.
+ * If one element is left alone, so is the whole array.
+ */
+#include "core/value/array.h"
+
+#include <stdlib.h>
+
+/* The binary form starts with as many words, and has a flag in place of the offset. */
+#define EMPTY_HEADER 12
+#define FULL_HEADER 20
+
+typedef bool (*array_reader)(const haul_codec *codec, const haul_cell *cell,
+                             haul_elements *elements, haul_arena *arena);
+typedef bool (*array_writer)(const haul_codec *codec, const haul_elements *elements,
+                             haul_cell *cell, haul_arena *arena);
+
+bool
+haul_elements_reserve(haul_elements *elements, size_t capacity)
+{
+    if (capacity > haul_lengthof(elements->few))
+        elements->cells = malloc(capacity * sizeof(haul_cell));
+    return elements->cells != NULL;
+}
+
+haul_inline bool
+by_value(const haul_type_info *type)
+{
+    return type->width > 0 && type->width <= 8;
+}
+
+haul_inline size_t
+stored_size(const haul_type_info *type, const haul_cell *element)
+{
+    return type->width > 0 ? type->width : HAUL_VARLENA_HEADER + (size_t) element->length;
+}
+
+/* Where the elements start, counting the varlena header. */
+haul_inline size_t
+data_offset(size_t count, bool has_bitmap)
+{
+    return haul_align(HAUL_VARLENA_HEADER + FULL_HEADER + (has_bitmap ? (count + 7) / 8 : 0), 8);
+}
+
+haul_inline char *
+store_element(const haul_type_info *type, const haul_cell *element, char *to)
+{
+    size_t size = stored_size(type, element);
+
+    if (by_value(type))
+        haul_store64(to, (uint64_t) element->word);
+    else if (type->width > 0)
+        haul_copy_padded(to, element->data, size);
+    else
+    {
+        haul_store32(to, haul_varlena_header(element->length));
+        haul_copy_padded(to + HAUL_VARLENA_HEADER, element->data, element->length);
+    }
+    haul_store64(to + size, 0);
+    return to + haul_align(size, type->alignment);
+}
+
+static bool
+write_stored(const haul_codec *codec, const haul_elements *elements, haul_cell *cell,
+             haul_arena *arena)
+{
+    const haul_type_info *type = haul_type_info_of(codec->element->type);
+    size_t offset = data_offset(elements->count, elements->has_bitmap);
+    uint32_t header[] = {elements->count > 0, elements->has_bitmap ? (uint32_t) offset : 0,
+                         codec->element_oid, (uint32_t) elements->count,
+                         (uint32_t) elements->lower_bound};
+    size_t size = offset;
+    char *room;
+    char *to;
+
+    for (size_t i = 0; i < elements->count; i++)
+        if (elements->cells[i].state != HAUL_CELL_NULL)
+            size += haul_align(stored_size(type, &elements->cells[i]), type->alignment);
+    room = size <= 8 * HAUL_LONGEST_ARRAY ? haul_arena_reserve(arena, size) : NULL;
+    if (room == NULL)
+        return false;
+    memcpy(room, header, sizeof(header));
+    if (elements->has_bitmap)
+        memset(room + FULL_HEADER, 0, offset - HAUL_VARLENA_HEADER - FULL_HEADER);
+    to = room + offset - HAUL_VARLENA_HEADER;
+    for (size_t i = 0; i < elements->count; i++)
+    {
+        if (elements->cells[i].state == HAUL_CELL_NULL)
+            continue;
+        if (elements->has_bitmap)
+            ((uint8_t *) room)[FULL_HEADER + i / 8] |= (uint8_t) (1U << i % 8);
+        to = store_element(type, &elements->cells[i], to);
+    }
+    return haul_cell_keep(cell, arena, room, elements->count > 0 ? to : room + EMPTY_HEADER);
+}
+
+/* Takes the element at *offset in the array, if it lies within it, and moves past it. */
+haul_inline bool
+fetch_element(const haul_type_info *type, const haul_cell *array, size_t *offset,
+              haul_cell *element)
+{
+    const char *at = array->data + *offset;
+    uint32_t header = haul_load32(at);
+    size_t size = type->width > 0 ? type->width : header >> 2;
+
+    *element = (haul_cell){.data = at, .length = type->width, .state = HAUL_CELL_STORED};
+    if (by_value(type))
+        element->word = (int64_t) haul_load64(at);
+    else if (type->width == 0)
+    {
+        if (size < HAUL_VARLENA_HEADER || (header & 3) != 0)
+            return false;
+        element->data += HAUL_VARLENA_HEADER;
+        element->length = (uint32_t) (size - HAUL_VARLENA_HEADER);
+    }
+    if (*offset + size > array->length)
+        return false;
+    *offset += haul_align(size, type->alignment);
+    return true;
+}
+
+static bool
+read_stored(const haul_codec *codec, const haul_cell *cell, haul_elements *elements,
+            haul_arena *arena)
+{
+    const haul_type_info *type = haul_type_info_of(codec->element->type);
+    const uint8_t *bitmap = (const uint8_t *) cell->data + FULL_HEADER;
+    uint32_t dimensions = haul_load32(cell->data);
+    uint32_t stored_offset = haul_load32(cell->data + 4);
+    size_t count = haul_load32(cell->data + 12);
+    size_t offset = data_offset(count, stored_offset != 0);
+
+    if (cell->length < EMPTY_HEADER || haul_load32(cell->data + 8) != codec->element_oid)
+        return false;
+    if (dimensions == 0)
+        return stored_offset == 0;
+    if (dimensions != 1 || count == 0 || count > HAUL_LONGEST_ARRAY ||
+        (stored_offset != 0 && stored_offset != offset) ||
+        offset - HAUL_VARLENA_HEADER > cell->length || !haul_elements_reserve(elements, count))
+        return false;
+    elements->lower_bound = (int32_t) haul_load32(cell->data + 16);
+    elements->has_bitmap = stored_offset != 0;
+    elements->count = count;
+    offset -= HAUL_VARLENA_HEADER;
+    for (size_t i = 0; i < count; i++)
+    {
+        if (elements->has_bitmap && (bitmap[i / 8] >> i % 8 & 1) == 0)
+            elements->cells[i] = (haul_cell){.state = HAUL_CELL_NULL};
+        else if (!fetch_element(type, cell, &offset, &elements->cells[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool
+read_binary(const haul_codec *codec, const haul_cell *cell, haul_elements *elements,
+            haul_arena *arena)
+{
+    int64_t dimensions = haul_load_network(cell->data, 4);
+    int64_t count = haul_load_network(cell->data + 12, 4);
+    int64_t lower_bound = haul_load_network(cell->data + 16, 4);
+    size_t offset = FULL_HEADER;
+
+    if ((uint64_t) haul_load_network(cell->data + 4, 4) > 1 ||
+        (uint32_t) haul_load_network(cell->data + 8, 4) != codec->element_oid)
+        return false;
+    if (dimensions == 0)
+        return cell->length == EMPTY_HEADER;
+    if (dimensions != 1 || count < 0 || count > cell->length / 4 ||
+        lower_bound + count > INT32_MAX || !haul_elements_reserve(elements, (size_t) count))
+        return false;
+    elements->lower_bound = (int32_t) lower_bound;
+    while (elements->count < (size_t) count && offset + 4 <= cell->length)
+    {
+        int64_t length = haul_load_network(cell->data + offset, 4);
+        haul_cell *element = &elements->cells[elements->count++];
+
+        if (length < -1)
+            return false;
+        *element = (haul_cell){.data = cell->data + offset + 4,
+                               .length = length < 0 ? 0 : (uint32_t) length,
+                               .state = length < 0 ? HAUL_CELL_NULL : HAUL_CELL_VALUE};
+        elements->has_bitmap |= length < 0;
+        offset += 4 + (size_t) element->length;
+    }
+    return elements->count == (size_t) count && offset == cell->length;
+}
+
+static bool
+write_binary(const haul_codec *codec, const haul_elements *elements, haul_cell *cell,
+             haul_arena *arena)
+{
+    size_t size = FULL_HEADER + 4 * elements->count;
+    char *room;
+    char *to;
+
+    for (size_t i = 0; i < elements->count; i++)
+        size += elements->cells[i].length;
+    room = size <= 8 * HAUL_LONGEST_ARRAY ? haul_arena_reserve(arena, size) : NULL;
+    if (room == NULL)
+        return false;
+    to = haul_store_network(room, elements->count > 0, 4);
+    to = haul_store_network(to, elements->has_bitmap, 4);
+    to = haul_store_network(to, codec->element_oid, 4);
+    if (elements->count == 0)
+        return haul_cell_keep(cell, arena, room, to);
+    to = haul_store_network(to, (int64_t) elements->count, 4);
+    to = haul_store_network(to, elements->lower_bound, 4);
+    for (const haul_cell *element = elements->cells; element < elements->cells + elements->count;
+         element++)
+    {
+        bool null = element->state == HAUL_CELL_NULL;
+
+        to = haul_store_network(to, null ? -1 : (int64_t) element->length, 4);
+        if (!null)
+            haul_copy_padded(to, element->data, element->length);
+        to += element->length;
+    }
+    return haul_cell_keep(cell, arena, room, to);
+}
+
+haul_inline bool
+convert_elements(const haul_codec *codec, haul_elements *elements, haul_form form, bool parsing,
+                 haul_arena *arena)
+{
+    size_t left;
+
+    if (!parsing)
+        return haul_value_print(codec->element, form, elements->cells, elements->count, arena) == 0;
+    left = haul_value_parse(codec->element, form, elements->cells, elements->count, arena);
+    for (size_t i = 0; left > 0 && i < elements->count; i++)
+        left -= elements->cells[i].state == HAUL_CELL_NULL;
+    return left == 0;
+}
+
+haul_inline bool
+convert(const haul_codec *codec, haul_cell *cell, haul_arena *arena, haul_form form,
+        array_reader read, array_writer write)
+{
+    haul_elements elements;
+    bool converted;
+
+    if (codec->element == NULL || codec->element_oid == 0 || cell->length > HAUL_LONGEST_ARRAY ||
+        haul_type_info_of(codec->element->type)->alignment == 0)
+        return false;
+    elements.cells = elements.few;
+    elements.count = 0;
+    elements.lower_bound = 1;
+    elements.has_bitmap = false;
+    converted = read(codec, cell, &elements, arena) &&
+                convert_elements(codec, &elements, form, write == write_stored, arena) &&
+                write(codec, &elements, cell, arena);
+    if (elements.cells != elements.few)
+        free(elements.cells);
+    return converted;
+}
+
+static bool
+parse_text(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+{
+    return convert(codec, cell, arena, HAUL_FORM_TEXT, haul_array_read_text, write_stored);
+}
+
+static bool
+receive(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+{
+    return convert(codec, cell, arena, HAUL_FORM_BINARY, read_binary, write_stored);
+}
+
+static bool
+print_text(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+{
+    return convert(codec, cell, arena, HAUL_FORM_TEXT, read_stored, haul_array_write_text);
+}
+
+static bool
+send_binary(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+{
+    return convert(codec, cell, arena, HAUL_FORM_BINARY, read_stored, write_binary);
+}
+
+HAUL_PARSER(text_in, 0, NULL, parse_text)
+HAUL_PARSER(binary_in, 0, NULL, receive)
+HAUL_PRINTER(text_out, 0, NULL, print_text)
+HAUL_PRINTER(binary_out, 0, NULL, send_binary)
+
+/* No alignment: an array is never an element here. */
+const haul_type_info haul_array_info = {
+    {text_in, binary_in, NULL}, {text_out, binary_out, NULL}, 0, 0};

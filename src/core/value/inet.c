@@ -1,0 +1,233 @@
+/*
+ * inet.c: inet, which is stored as a family, the length of the network prefix, and the address.
+ *
+ * Abbreviated IPv4 addresses, and numbers with leading zeros, are left alone.
+ */
+#include "core/value/convert.h"
+#include "core/value/digits.h"
+#include "core/value/vector.h"
+
+#define FAMILY_IPV4 2
+#define FAMILY_IPV6 3
+#define STORED_HEADER 2
+#define BINARY_HEADER 4 /* with a flag for cidr, which inet ignores, and the address's size */
+#define GROUPS 8
+#define TEXT_ROOM 48
+
+/* 0 for an unknown family. */
+haul_inline size_t
+address_size(char family)
+{
+    if (family == FAMILY_IPV4)
+        return 4;
+    return family == FAMILY_IPV6 ? 16 : 0;
+}
+
+/* The readers return what follows the part that they read, or NULL. */
+
+haul_inline const char *
+read_byte(const char *at, const char *end, char *value)
+{
+    size_t count = haul_min(haul_leading_digits(haul_load_digits(at)), (size_t) (end - at));
+    uint64_t number = haul_digits_value(haul_load_last_digits(at, count));
+
+    *value = (char) number;
+    return count > 0 && number <= UINT8_MAX && ((*at != '0') | (count == 1)) ? at + count : NULL;
+}
+
+haul_inline const char *
+read_ipv4(const char *at, const char *end, char *address)
+{
+    at = read_byte(at, end, address);
+    for (size_t i = 1; i < 4 && at != NULL; i++)
+        at = at < end && *at == '.' ? read_byte(at + 1, end, address + i) : NULL;
+    return at;
+}
+
+/* Reads groups with single colons between them, perhaps none, and appends them to address. */
+static const char *
+read_groups(const char *at, const char *end, char *address, size_t *size)
+{
+    for (; at < end && haul_hex_value(*at) < 16; at++)
+    {
+        const char *start = at;
+        uint32_t group = 0;
+
+        for (; at < end && haul_hex_value(*at) < 16; at++)
+            group = group << 4 | haul_hex_value(*at);
+        if (at < end && *at == '.' && *size <= 12)
+        {
+            *size += 4;
+            return read_ipv4(start, end, address + *size - 4);
+        }
+        if (at - start > 4 || *size == 16)
+            return NULL;
+        haul_store_network(address + *size, group, 2);
+        *size += 2;
+        if (end - at < 2 || at[0] != ':' || haul_hex_value(at[1]) > 15)
+            break;
+    }
+    return at;
+}
+
+static const char *
+read_ipv6(const char *start, const char *end, char *address)
+{
+    char tail[16];
+    size_t head_size = 0;
+    size_t tail_size = 0;
+    const char *at = read_groups(start, end, memset(address, 0, 16), &head_size);
+
+    if (at == NULL || head_size == 16)
+        return at;
+
+    /* A double colon stands for one group or more, and an IPv4 address must come last. */
+    if (end - at < 2 || at[0] != ':' || at[1] != ':' ||
+        memchr(start, '.', (size_t) (at - start)) != NULL)
+        return NULL;
+    at = read_groups(at + 2, end, tail, &tail_size);
+    if (at == NULL || head_size + tail_size >= 16)
+        return NULL;
+    memcpy(address + 16 - tail_size, tail, tail_size);
+    return at;
+}
+
+haul_inline bool
+parse_address(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    const char *end = cell->data + cell->length;
+    const char *at = read_ipv4(cell->data, end, room + STORED_HEADER);
+    size_t size;
+
+    room[0] = at != NULL ? FAMILY_IPV4 : FAMILY_IPV6;
+    if (at == NULL)
+        at = read_ipv6(cell->data, end, room + STORED_HEADER);
+    size = address_size(room[0]);
+    room[1] = (char) (8 * size);
+    if (at != NULL && at < end && *at == '/')
+        at = read_byte(at + 1, end, room + 1);
+    return at == end && (uint8_t) room[1] <= 8 * size &&
+           haul_cell_set(cell, room, room + STORED_HEADER + size);
+}
+
+/* The size of the address in a cell with a header of that size; 0 unless the cell is sound. */
+haul_inline size_t
+checked_size(const haul_cell *cell, size_t header)
+{
+    size_t size = address_size(cell->data[0]);
+
+    return cell->length == header + size && (uint8_t) cell->data[1] <= 8 * size ? size : 0;
+}
+
+haul_inline bool
+receive(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    size_t size = checked_size(cell, BINARY_HEADER);
+
+    memcpy(room, cell->data, STORED_HEADER);
+    memcpy(room + STORED_HEADER, cell->data + BINARY_HEADER, 16);
+    return size > 0 && (uint8_t) cell->data[3] == size &&
+           haul_cell_set(cell, room, room + STORED_HEADER + size);
+}
+
+haul_inline bool
+send_address(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    size_t size = checked_size(cell, STORED_HEADER);
+
+    memcpy(room, cell->data, STORED_HEADER);
+    room[2] = 0;
+    room[3] = (char) size;
+    memcpy(room + BINARY_HEADER, cell->data + STORED_HEADER, 16);
+    return size > 0 && haul_cell_set(cell, room, room + BINARY_HEADER + size);
+}
+
+haul_inline char *
+write_byte(char *to, uint8_t value)
+{
+    uint32_t digits = value / 100U | value / 10U % 10 << 8 | value % 10U << 16;
+    uint32_t zeros = (uint32_t) (value < 100) + (value < 10);
+
+    haul_store32(to, (digits | (uint32_t) HAUL_ZEROS) >> 8 * zeros);
+    return to + 3 - zeros;
+}
+
+haul_inline char *
+write_ipv4(char *to, const char *address)
+{
+    for (size_t i = 0; i < 4; i++)
+    {
+        to = write_byte(to, (uint8_t) address[i]);
+        *to++ = '.';
+    }
+    return to - 1;
+}
+
+/* Writes groups from up to until, with colons between them. */
+static char *
+write_groups(char *to, const uint16_t *groups, size_t from, size_t until)
+{
+    for (size_t i = from; i < until; i++)
+    {
+        for (int shift = (31 - __builtin_clz(groups[i] | 1U)) & ~3; shift >= 0; shift -= 4)
+            *to++ = "0123456789abcdef"[groups[i] >> shift & 15];
+        *to = ':';
+        to += i + 1 < until;
+    }
+    return to;
+}
+
+/* The first of the longest runs of zero groups becomes a double colon, if it has two or more. */
+static char *
+write_ipv6(char *to, const char *address)
+{
+    uint16_t groups[GROUPS];
+    size_t longest = 0;
+    size_t after = 0;
+
+    for (size_t i = 0, run = 0; i < GROUPS; i++)
+    {
+        groups[i] = (uint16_t) haul_load_network(address + 2 * i, 2);
+        run = groups[i] == 0 ? run + 1 : 0;
+        if (run > longest)
+        {
+            longest = run;
+            after = i + 1;
+        }
+    }
+    if (longest < 2)
+        return write_groups(to, groups, 0, GROUPS);
+    to = write_groups(to, groups, 0, after - longest);
+    *to++ = ':';
+    *to++ = ':';
+
+    /* An IPv4 address after nothing but zeros, or zeros and ffff, is shown as one. */
+    if (longest != after || !(after == 6 || (after == 5 && groups[5] == UINT16_MAX)))
+        return write_groups(to, groups, after, GROUPS);
+    to = write_groups(to, groups, after, 6);
+    *to = ':';
+    return write_ipv4(to + (after == 5), address + 12);
+}
+
+haul_inline bool
+print_address(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    size_t size = checked_size(cell, STORED_HEADER);
+    uint8_t prefix = (uint8_t) cell->data[1];
+    char *to;
+
+    if (size == 0)
+        return false;
+    to = size == 4 ? write_ipv4(room, cell->data + STORED_HEADER)
+                   : write_ipv6(room, cell->data + STORED_HEADER);
+    *to = '/';
+    return haul_cell_set(cell, room, prefix == 8 * size ? to : write_byte(to + 1, prefix));
+}
+
+HAUL_PARSER(text_in, STORED_HEADER + 16, parse_address, NULL)
+HAUL_PARSER(binary_in, STORED_HEADER + 16, receive, NULL)
+HAUL_PRINTER(text_out, TEXT_ROOM, print_address, NULL)
+HAUL_PRINTER(binary_out, BINARY_HEADER + 16, send_address, NULL)
+
+const haul_type_info haul_inet_info = {
+    {text_in, binary_in, NULL}, {text_out, binary_out, NULL}, 0, 4};

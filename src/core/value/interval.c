@@ -1,0 +1,265 @@
+/*
+ * interval.c: interval, as the postgres IntervalStyle prints it and as ISO 8601 spells it.
+ *
+ * A column that names its fields, such as interval day to hour, is left alone.  So are signs under
+ * other styles: in sql_standard a leading minus applies to every field.
+ */
+#include "core/value/calendar.h"
+#include "core/value/convert.h"
+
+#define INTERVAL_SIZE 16
+#define TEXT_ROOM 80
+#define ALL_FIELDS 0x7FFF /* the upper half of a typmod; the lower is the precision */
+
+/* With so few digits in each field, no sum can overflow. */
+#define MOST_DIGITS 8
+
+/* Longer times include the infinities, and could overflow when rounded. */
+#define LONGEST_TIME (INT64_C(1) << 62)
+
+/* The stored form. */
+typedef struct interval
+{
+    int64_t micros;
+    int32_t days;
+    int32_t months;
+} interval;
+
+typedef enum unit
+{
+    YEARS,
+    MONTHS,
+    DAYS,
+    HOURS,
+    MINUTES,
+    SECONDS,
+    UNIT_COUNT
+} unit;
+
+/* Each name may take an s. */
+static const struct
+{
+    const char *names[2];
+    char iso_letter;
+    interval size;
+} units[UNIT_COUNT] = {
+    {{"year", "yr"}, 'Y', {.months = 12}},
+    {{"mon", "month"}, 'M', {.months = 1}},
+    {{"day", "day"}, 'D', {.days = 1}},
+    {{"hour", "hr"}, 'H', {.micros = 3600 * HAUL_MICROS}},
+    {{"min", "minute"}, 'M', {.micros = 60 * HAUL_MICROS}},
+    {{"sec", "second"}, 'S', {.micros = HAUL_MICROS}},
+};
+
+static void
+add(interval *sum, size_t which, int64_t count)
+{
+    sum->micros += units[which].size.micros * count;
+    sum->days += units[which].size.days * (int32_t) count;
+    sum->months += units[which].size.months * (int32_t) count;
+}
+
+/* The first unit from first on that the word names, or UNIT_COUNT. */
+static size_t
+find_unit(const char *word, size_t length, size_t first)
+{
+    length -= length > 0 && word[length - 1] == 's';
+    for (size_t which = first; which < UNIT_COUNT; which++)
+        for (size_t i = 0; i < 2 && units[which].names[0][0] == *word; i++)
+            if (strlen(units[which].names[i]) == length &&
+                memcmp(units[which].names[i], word, length) == 0)
+                return which;
+    return UNIT_COUNT;
+}
+
+/* Reads the ":MM:SS.ffffff" that ends an interval. */
+static bool
+read_rest_of_clock(const char *at, const char *end, int64_t *micros)
+{
+    char clock[] = "00:MM:SS";
+    int32_t seconds;
+
+    memcpy(clock + 2, at, 6);
+    if (end - at < 6 || !haul_read_clock(clock, &seconds) ||
+        haul_read_fraction(at + 6, end, micros) != end)
+        return false;
+    *micros += seconds * HAUL_MICROS;
+    return true;
+}
+
+/* Numbers and their units from large to small, with perhaps a clock in place of the last three. */
+static bool
+read_words(const char *at, const char *end, bool signs, interval *sum)
+{
+    for (size_t next = YEARS; at < end; at++)
+    {
+        int64_t sign = *at == '-' ? -1 : 1;
+        const char *word;
+        uint64_t count;
+        int64_t micros;
+
+        at += signs && (*at == '-' || *at == '+');
+        if (!haul_take_digits(&at, end, MOST_DIGITS, &count) || at == end)
+            return false;
+        if (*at != ' ')
+        {
+            if (next > HOURS || !read_rest_of_clock(at, end, &micros))
+                return false;
+            add(sum, HOURS, sign * (int64_t) count);
+            sum->micros += sign * micros;
+            return true;
+        }
+        word = ++at;
+        while (at < end && *at != ' ')
+            at++;
+        next = find_unit(word, (size_t) (at - word), next);
+        if (next == UNIT_COUNT)
+            return false;
+        add(sum, next++, sign * (int64_t) count);
+        if (at == end)
+            return true;
+    }
+    return false;
+}
+
+/* What follows the P of P1Y2M3DT4H5M6.7S. */
+static bool
+read_iso(const char *at, const char *end, interval *sum)
+{
+    size_t next = YEARS;
+    size_t last = DAYS;
+
+    do
+    {
+        const char *point;
+        uint64_t count;
+        int64_t micros;
+
+        if (at < end && *at == 'T' && last == DAYS)
+        {
+            next = HOURS;
+            last = SECONDS;
+            at++;
+        }
+        if (!haul_take_digits(&at, end, MOST_DIGITS, &count))
+            return false;
+        point = at;
+        at = haul_read_fraction(point, end, &micros);
+        if (at == NULL || at == end || at - point > 7 || (at > point && *at != 'S'))
+            return false;
+        while (next <= last && units[next].iso_letter != *at)
+            next++;
+        if (next > last)
+            return false;
+        add(sum, next++, (int64_t) count);
+        sum->micros += micros;
+    } while (++at < end);
+    return true;
+}
+
+haul_inline bool
+set_interval(const haul_codec *codec, haul_cell *cell, interval value, char *room)
+{
+    if (codec->typmod >= 0)
+    {
+        if (codec->typmod >> 16 != ALL_FIELDS || value.micros > LONGEST_TIME ||
+            value.micros < -LONGEST_TIME)
+            return false;
+        value.micros = haul_round_micros(value.micros, codec->typmod & 0xFFFF);
+    }
+    memcpy(room, &value, INTERVAL_SIZE);
+    return haul_cell_set(cell, room, room + INTERVAL_SIZE);
+}
+
+haul_inline bool
+parse_either(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    const char *end = cell->data + cell->length;
+    interval sum = {0};
+
+    return (cell->length > 0 && cell->data[0] == 'P'
+                ? read_iso(cell->data + 1, end, &sum)
+                : read_words(cell->data, end, codec->settings->postgres_intervals, &sum)) &&
+           set_interval(codec, cell, sum, room);
+}
+
+haul_inline bool
+receive(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    interval value = {haul_load_network(cell->data, 8),
+                      (int32_t) haul_load_network(cell->data + 8, 4),
+                      (int32_t) haul_load_network(cell->data + 12, 4)};
+
+    return cell->length == INTERVAL_SIZE && set_interval(codec, cell, value, room);
+}
+
+/* Ends with a space.  A field gets a plus sign if the one before it is negative. */
+haul_inline char *
+write_field(char *to, int32_t count, unit which, bool *after_minus)
+{
+    if (count == 0)
+        return to;
+    *to = '+';
+    to = haul_put_signed(to + (*after_minus && count > 0), count);
+    *to++ = ' ';
+    memcpy(to, units[which].names[0], 4);
+    to += strlen(units[which].names[0]);
+    *to = 's';
+    to += count != 1;
+    *to++ = ' ';
+    *after_minus = count < 0;
+    return to;
+}
+
+haul_inline char *
+write_time(char *to, int64_t micros, bool after_minus)
+{
+    uint64_t magnitude = (uint64_t) (micros < 0 ? -micros : micros);
+    uint64_t seconds = magnitude / HAUL_MICROS;
+    const uint64_t hundred_hours = UINT64_C(100) * 3600;
+
+    *to = micros < 0 ? '-' : '+';
+    to += micros < 0 || after_minus;
+    if (seconds >= hundred_hours)
+        to = haul_put_unsigned(to, seconds / hundred_hours);
+    haul_write_clock(to, (uint32_t) (seconds % hundred_hours));
+    return haul_write_fraction(to + HAUL_CLOCK_LENGTH, (uint32_t) (magnitude % HAUL_MICROS));
+}
+
+haul_inline bool
+print_words(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    bool after_minus = false;
+    interval value;
+    char *to;
+
+    memcpy(&value, cell->data, INTERVAL_SIZE);
+    if (!codec->settings->postgres_intervals || value.micros > LONGEST_TIME ||
+        value.micros < -LONGEST_TIME)
+        return false;
+    to = write_field(room, value.months / 12, YEARS, &after_minus);
+    to = write_field(to, value.months % 12, MONTHS, &after_minus);
+    to = write_field(to, value.days, DAYS, &after_minus);
+    if (value.micros == 0 && to > room)
+        return haul_cell_set(cell, room, to - 1);
+    return haul_cell_set(cell, room, write_time(to, value.micros, after_minus));
+}
+
+haul_inline bool
+send_fields(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    interval value;
+
+    memcpy(&value, cell->data, INTERVAL_SIZE);
+    haul_store_network(room, value.micros, 8);
+    haul_store_network(room + 8, value.days, 4);
+    return haul_cell_set(cell, room, haul_store_network(room + 12, value.months, 4));
+}
+
+HAUL_PARSER(text_in, INTERVAL_SIZE, parse_either, NULL)
+HAUL_PARSER(binary_in, INTERVAL_SIZE, receive, NULL)
+HAUL_PRINTER(text_out, TEXT_ROOM, print_words, NULL)
+HAUL_PRINTER(binary_out, INTERVAL_SIZE, send_fields, NULL)
+
+const haul_type_info haul_interval_info = {
+    {text_in, binary_in, NULL}, {text_out, binary_out, NULL}, INTERVAL_SIZE, 8};

@@ -1,0 +1,323 @@
+/*
+ * json.c: the JSON grammar, and the type json, which is stored as the text that it came as.
+ *
+ * One parser serves both types.  Without a tree it only checks, and like the server's check for
+ * json it then does not care what an escape stands for, or how large a number is.
+ */
+#include "core/value/json.h"
+
+#include "core/value/numeric.h"
+
+/* Each function here that takes at returns what follows the part that it read, or NULL. */
+
+haul_inline const char *
+skip_space(const char *at, const char *end)
+{
+    while (at < end && (uint8_t) *at <= ' ' &&
+           (*at == ' ' || *at == '\n' || *at == '\t' || *at == '\r'))
+        at++;
+    return at;
+}
+
+/* The next quote, backslash or control character; at or past end if there is none. */
+haul_inline const char *
+find_special(const char *at, const char *end)
+{
+    for (; at < end; at += 16)
+    {
+        uint32_t found = haul_json_special_bytes(haul_load_bytes(at));
+
+        if (found != 0)
+            return at + __builtin_ctz(found);
+    }
+    return at;
+}
+
+/* Reads \uXXXX. */
+static const char *
+read_code_unit(const char *at, const char *end, uint32_t *unit)
+{
+    if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
+        return NULL;
+    *unit = 0;
+    for (int i = 2; i < 6; i++)
+    {
+        if (haul_hex_value(at[i]) > 15)
+            return NULL;
+        *unit = *unit << 4 | haul_hex_value(at[i]);
+    }
+    return at + 6;
+}
+
+static char *
+put_utf8(char *to, uint32_t code)
+{
+    static const uint8_t leads[] = {0x00, 0xC0, 0xE0, 0xF0};
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+    *to++ = (char) (leads[more] | code >> 6 * more);
+    while (more-- > 0)
+        *to++ = (char) (0x80 | (code >> 6 * more & 0x3F));
+    return to;
+}
+
+/* Reads an escape and, unless *to is NULL, appends what it stands for. */
+static const char *
+read_escape(const char *at, const char *end, bool utf8, char **to)
+{
+    static const char meanings[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                       ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    uint32_t code = (uint8_t) meanings[(uint8_t) at[1]];
+    uint32_t low;
+
+    at = code != 0 && end - at >= 2 ? at + 2 : read_code_unit(at, end, &code);
+    if (at == NULL || *to == NULL)
+        return at;
+    if ((code & 0xF800) == 0xD800)
+    {
+        at = read_code_unit(at, end, &low);
+        if (at == NULL || code >= 0xDC00 || (low & 0xFC00) != 0xDC00)
+            return NULL;
+        code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
+    }
+    if (code == 0 || (code >= 0x80 && !utf8))
+        return NULL;
+    *to = put_utf8(*to, code);
+    return at;
+}
+
+/* The same as read_string(), but copying; *to as above. */
+static const char *
+read_escaped_string(const char *at, const char *end, bool utf8, char **to)
+{
+    while (at != NULL)
+    {
+        const char *special = find_special(at, end);
+
+        if (special >= end)
+            return NULL;
+        if (*to != NULL)
+        {
+            haul_copy_padded(*to, at, (size_t) (special - at));
+            *to += special - at;
+        }
+        if (*special != '\\')
+            return *special == '"' ? special + 1 : NULL;
+        at = read_escape(special, end, utf8, to);
+    }
+    return NULL;
+}
+
+haul_inline void
+add_node(haul_json_tree *tree, uint32_t kind, const char *start, const char *end)
+{
+    if (tree == NULL)
+        return;
+    tree->nodes[tree->count++] = (haul_json_node){start, (uint32_t) (end - start), kind, 1};
+    tree->bytes += (size_t) (end - start);
+}
+
+/* Adds a node for the data from tree->spill up to end. */
+haul_inline void
+add_spilled_node(haul_json_tree *tree, uint32_t kind, char *end)
+{
+    add_node(tree, kind, tree->spill, end);
+    tree->spill = end;
+}
+
+/* at is past the opening quote. */
+haul_inline const char *
+read_string(const char *at, const char *end, bool utf8, haul_json_tree *tree)
+{
+    const char *special = find_special(at, end);
+    char *to;
+
+    if (haul_likely(special < end && *special == '"'))
+    {
+        add_node(tree, HAUL_JSONB_STRING, at, special);
+        return special + 1;
+    }
+    to = tree != NULL ? tree->spill : NULL;
+    at = read_escaped_string(at, end, utf8, &to);
+    if (tree != NULL)
+        add_spilled_node(tree, HAUL_JSONB_STRING, to);
+    return at;
+}
+
+/* Reads one digit or more. */
+haul_inline const char *
+read_digits(const char *at, const char *end)
+{
+    const char *start = at;
+    size_t count;
+
+    do
+    {
+        count = haul_leading_digits(haul_load_digits(at));
+        at += count;
+    } while (haul_unlikely(count == 8) && at < end);
+    at = at < end ? at : end;
+    return at > start ? at : NULL;
+}
+
+static char *
+pack_any_number(const char *text, size_t length, char *to)
+{
+    haul_decimal value;
+
+    return haul_decimal_read(&value, text, length) ? haul_decimal_pack(&value, -1, to) : NULL;
+}
+
+haul_inline const char *
+read_number(const char *start, const char *end, haul_json_tree *tree)
+{
+    const char *digits = start + (*start == '-');
+    const char *at = read_digits(digits, end);
+    char *packed;
+
+    if (at == NULL || (*digits == '0' && at > digits + 1))
+        return NULL;
+    if (at < end && *at == '.')
+        at = read_digits(at + 1, end);
+    if (at != NULL && at < end && (*at | 0x20) == 'e')
+        at = read_digits(at + 1 + (at[1] == '+' || at[1] == '-'), end);
+    if (at == NULL || tree == NULL)
+        return at;
+
+    packed = haul_parse_small_numeric(start, (size_t) (at - start), -1, tree->spill);
+    if (packed == NULL)
+        packed = pack_any_number(start, (size_t) (at - start), tree->spill);
+    if (packed == NULL)
+        return NULL;
+    add_spilled_node(tree, HAUL_JSONB_NUMBER, packed);
+    return at;
+}
+
+haul_inline const char *
+read_word(const char *at, const char *end, const char *word, uint32_t kind, haul_json_tree *tree)
+{
+    if ((size_t) (end - at) < strlen(word) || memcmp(at, word, strlen(word)) != 0)
+        return NULL;
+    add_node(tree, kind, at, at);
+    return at + strlen(word);
+}
+
+haul_inline const char *
+read_scalar(const char *at, const char *end, bool utf8, haul_json_tree *tree)
+{
+    if (*at == '"')
+        return read_string(at + 1, end, utf8, tree);
+    if (*at == 't')
+        return read_word(at, end, "true", HAUL_JSONB_TRUE, tree);
+    if (*at == 'f')
+        return read_word(at, end, "false", HAUL_JSONB_FALSE, tree);
+    if (*at == 'n')
+        return read_word(at, end, "null", HAUL_JSONB_NULL, tree);
+    return read_number(at, end, tree);
+}
+
+/* Reads a key and its colon. */
+haul_inline const char *
+read_key(const char *at, const char *end, bool utf8, haul_json_tree *tree)
+{
+    at = skip_space(at, end);
+    at = at < end && *at == '"' ? read_string(at + 1, end, utf8, tree) : NULL;
+    if (at == NULL)
+        return NULL;
+    at = skip_space(at, end);
+    return at < end && *at == ':' ? at + 1 : NULL;
+}
+
+/* A container that has been opened.  The whole text counts as one that nothing closes. */
+typedef struct open_container
+{
+    uint32_t node;
+    uint32_t count;
+    char closer;
+} open_container;
+
+haul_inline void
+close_container(const open_container *open, haul_json_tree *tree)
+{
+    if (tree == NULL)
+        return;
+    tree->nodes[open->node].length =
+        open->count | (open->closer == '}' ? HAUL_JSONB_OBJECT : HAUL_JSONB_ARRAY);
+    tree->nodes[open->node].span = (uint32_t) tree->count - open->node;
+}
+
+haul_inline bool
+read_document(const char *at, const char *end, bool utf8, haul_json_tree *tree)
+{
+    open_container stack[HAUL_JSON_MAX_DEPTH + 1];
+    open_container *open = stack;
+
+    for (*open = (open_container){0};; at++)
+    {
+        if (open->closer == '}')
+            at = read_key(at, end, utf8, tree);
+        at = at != NULL ? skip_space(at, end) : end;
+        if (at >= end)
+            return false;
+        open->count++;
+        if (*at == '[' || *at == '{')
+        {
+            if (open == stack + HAUL_JSON_MAX_DEPTH)
+                return false;
+            *++open = (open_container){tree != NULL ? (uint32_t) tree->count : 0, 0,
+                                       *at == '[' ? ']' : '}'};
+            add_node(tree, HAUL_JSONB_CONTAINER, at, at);
+            at = skip_space(at + 1, end);
+            if (at < end && *at != open->closer)
+            {
+                at--; /* there is no comma to step over */
+                continue;
+            }
+        }
+        else
+            at = read_scalar(at, end, utf8, tree);
+        if (at == NULL)
+            return false;
+
+        for (at = skip_space(at, end); open > stack && at < end && *at == open->closer;
+             at = skip_space(at + 1, end))
+            close_container(open--, tree);
+        if (open == stack || at == end || *at != ',')
+            return open == stack && at == end;
+    }
+}
+
+bool
+haul_json_parse(const char *text, size_t length, bool utf8, haul_json_tree *tree)
+{
+    /* A copy can live in registers. */
+    haul_json_tree local = *tree;
+    bool valid = read_document(text, text + length, utf8, &local);
+
+    *tree = local;
+    return valid;
+}
+
+static bool
+is_json(const haul_cell *cell)
+{
+    return read_document(cell->data, cell->data + cell->length, false, NULL);
+}
+
+haul_inline bool
+check_text(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    return haul_text_acceptable(codec->settings, HAUL_FORM_TEXT, cell) && is_json(cell);
+}
+
+haul_inline bool
+check_binary(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    return haul_text_acceptable(codec->settings, HAUL_FORM_BINARY, cell) && is_json(cell);
+}
+
+HAUL_PARSER(text_in, 0, check_text, NULL)
+HAUL_PARSER(binary_in, 0, check_binary, NULL)
+
+const haul_type_info haul_json_info = {
+    {text_in, binary_in, NULL}, {haul_text_out, haul_text_out, NULL}, 0, 4};

@@ -1,0 +1,222 @@
+/*
+ * jsonb.c: builds a stored jsonb from the nodes of its text.  json.h has the layout.
+ */
+#include "core/value/json.h"
+
+#include "core/value/digits.h"
+
+#include <stdlib.h>
+
+/* Up to this length the work space is on the stack. */
+#define LONGEST_SMALL_TEXT 1024
+
+/* Keeps every length and count far from the format's 28 bits, and a key's within 24. */
+#define LONGEST_TEXT ((size_t) 8 << 20)
+
+/* What a node adds to its data at most: an entry, padding, and a header of either kind. */
+#define NODE_OVERHEAD 11
+
+#define MOST_SORTED_BY_INSERTION 48
+
+typedef struct member
+{
+    uint64_t rank;             /* the key's length, then its first five bytes */
+    const haul_json_node *key; /* the value follows it */
+} member;
+
+/* The shortest member is "":0 and a comma. */
+#define MEMBERS(length) ((length) / 4 + 1)
+
+/* A container that is being written. */
+typedef struct container
+{
+    char *entries;
+    size_t index;
+    const char *children;
+} container;
+
+static char *write_container(const haul_json_node *node, char *to, member *spare);
+
+haul_inline int
+compare_keys(const member *a, const member *b)
+{
+    if (haul_likely(a->rank != b->rank))
+        return a->rank < b->rank ? -1 : 1;
+    return memcmp(a->key->data, b->key->data, a->key->length);
+}
+
+static int
+compare_members(const void *first, const void *second)
+{
+    const member *a = first;
+    const member *b = second;
+    int order = compare_keys(a, b);
+
+    return order != 0 ? order : (a->key > b->key) - (a->key < b->key);
+}
+
+/* Puts an object's members in stored order, and returns how many: of equal keys the last wins. */
+haul_inline size_t
+sort_members(const haul_json_node *key, size_t count, member *members)
+{
+    bool few = count <= MOST_SORTED_BY_INSERTION;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++, key += 1 + key[1].span)
+    {
+        uint64_t head = haul_load64(key->data) & haul_low_bytes[haul_min(key->length, 8)];
+        member next = {(uint64_t) key->length << 40 | __builtin_bswap64(head) >> 24, key};
+        size_t place = i;
+
+        for (; few && place > 0 && compare_keys(&members[place - 1], &next) > 0; place--)
+            members[place] = members[place - 1];
+        members[place] = next;
+    }
+    if (!few)
+        qsort(members, count, sizeof(member), compare_members);
+    for (size_t i = 0; i < count; i++)
+        if (i + 1 == count || compare_keys(&members[i], &members[i + 1]) != 0)
+            members[kept++] = members[i];
+    return kept;
+}
+
+/* The whole value starts at a multiple of four in memory, so addresses stand for offsets. */
+haul_inline char *
+pad(char *to)
+{
+    haul_store32(to, 0);
+    return to + ((0 - (uintptr_t) to) & 3);
+}
+
+haul_inline char *
+write_child(container *parent, const haul_json_node *node, char *to, member *spare)
+{
+    const char *start = to;
+    uint32_t entry = node->kind;
+
+    if (node->kind == HAUL_JSONB_CONTAINER)
+        to = write_container(node, pad(to), spare);
+    else
+    {
+        if (node->kind == HAUL_JSONB_NUMBER)
+        {
+            to = pad(to);
+            haul_store32(to, haul_varlena_header(node->length));
+            to += HAUL_VARLENA_HEADER;
+        }
+        haul_copy_padded(to, node->data, node->length);
+        to += node->length;
+    }
+    if (parent->index % HAUL_JSONB_END_STRIDE == 0)
+    {
+        entry |= HAUL_JSONB_HAS_END;
+        start = parent->children;
+    }
+    haul_store32(parent->entries + 4 * parent->index++, entry | (uint32_t) (to - start));
+    return to;
+}
+
+/* Returns where the children go. */
+haul_inline char *
+start_container(container *self, uint32_t header, size_t entries, char *to)
+{
+    haul_store32(to, header);
+    *self = (container){to + 4, 0, to + 4 + 4 * entries};
+    return to + 4 + 4 * entries;
+}
+
+/* spare has room for the members of this container and of those within it. */
+static char *
+write_container(const haul_json_node *node, char *to, member *spare)
+{
+    size_t count = node->length & HAUL_JSONB_COUNT;
+    container self;
+
+    if ((node->length & HAUL_JSONB_ARRAY) != 0)
+    {
+        to = start_container(&self, node->length, count, to);
+        for (node++; self.index < count; node += node->span)
+            to = write_child(&self, node, to, spare);
+        return to;
+    }
+    count = sort_members(node + 1, count, spare);
+    to = start_container(&self, HAUL_JSONB_OBJECT | (uint32_t) count, 2 * count, to);
+    for (size_t i = 0; i < count; i++)
+        to = write_child(&self, spare[i].key, to, spare + count);
+    for (size_t i = 0; i < count; i++)
+        to = write_child(&self, spare[i].key + 1, to, spare + count);
+    return to;
+}
+
+static bool
+build(const haul_codec *codec, haul_cell *cell, haul_arena *arena, haul_json_tree tree,
+      member *members)
+{
+    bool utf8 = codec->settings->encoding == HAUL_ENCODING_UTF8;
+    container root;
+    char *room;
+    char *to;
+
+    if (!haul_json_parse(cell->data, cell->length, utf8, &tree))
+        return false;
+    room = haul_arena_reserve(arena, tree.bytes + NODE_OVERHEAD * (tree.count + 1));
+    if (room == NULL)
+        return false;
+    room = pad(room);
+    if (tree.nodes->kind == HAUL_JSONB_CONTAINER)
+        return haul_cell_keep(cell, arena, room, write_container(tree.nodes, room, members));
+    to = start_container(&root, HAUL_JSONB_ARRAY | HAUL_JSONB_SCALAR | 1, 1, room);
+    return haul_cell_keep(cell, arena, room, write_child(&root, tree.nodes, to, members));
+}
+
+static bool
+build_large(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+{
+    size_t length = cell->length;
+    haul_json_tree tree = {.nodes = malloc(HAUL_JSON_NODES(length) * sizeof(haul_json_node)),
+                           .spill = malloc(HAUL_JSON_SPILL(length))};
+    member *members = malloc(MEMBERS(length) * sizeof(member));
+    bool built = tree.nodes != NULL && tree.spill != NULL && members != NULL &&
+                 build(codec, cell, arena, tree, members);
+
+    free(members);
+    free(tree.spill);
+    free(tree.nodes);
+    return built;
+}
+
+static bool
+parse_valid(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+{
+    haul_json_node nodes[HAUL_JSON_NODES(LONGEST_SMALL_TEXT)];
+    member members[MEMBERS(LONGEST_SMALL_TEXT)];
+    char spill[HAUL_JSON_SPILL(LONGEST_SMALL_TEXT)];
+
+    if (cell->length > LONGEST_SMALL_TEXT)
+        return cell->length <= LONGEST_TEXT && build_large(codec, cell, arena);
+    return build(codec, cell, arena, (haul_json_tree){.nodes = nodes, .spill = spill}, members);
+}
+
+static bool
+parse_text(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+{
+    return haul_text_acceptable(codec->settings, HAUL_FORM_TEXT, cell) &&
+           parse_valid(codec, cell, arena);
+}
+
+static bool
+receive(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+{
+    haul_cell text = {.data = cell->data + 1, .length = cell->length - 1};
+
+    return cell->length > 0 && cell->data[0] == HAUL_JSONB_VERSION &&
+           haul_text_acceptable(codec->settings, HAUL_FORM_BINARY, &text) &&
+           parse_valid(codec, &text, arena) &&
+           haul_cell_set(cell, text.data, text.data + text.length);
+}
+
+HAUL_PARSER(text_in, 0, NULL, parse_text)
+HAUL_PARSER(binary_in, 0, NULL, receive)
+
+const haul_type_info haul_jsonb_info = {
+    {text_in, binary_in, NULL}, {haul_jsonb_text_out, haul_jsonb_binary_out, NULL}, 0, 4};
