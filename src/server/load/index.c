@@ -28,7 +28,7 @@ struct haul_indexer
     List *waiting; /* the batches that have entries in memory */
     List *spilled; /* those that have some on disk */
     bool readers;  /* some index expression may read tables, so nothing can be put off */
-    haul_batch_pool pool;
+    haul_entry_pool pool;
     haul_builder builder;
 };
 
@@ -102,8 +102,8 @@ set_up_methods(haul_table_indexes *indexes)
                                          method_names[method])));
         if (method == HAUL_INDEX_BATCHES || method == HAUL_INDEX_MERGE)
             indexes->batches =
-                lappend(indexes->batches,
-                        haul_batch_create(&indexer->pool, table, i, method == HAUL_INDEX_MERGE));
+                lappend(indexes->batches, haul_index_batch_create(&indexer->pool, table, i,
+                                                                  method == HAUL_INDEX_MERGE));
     }
     if (postponed->ri_NumIndices > 0)
         indexes->build = haul_build_add_table(&indexer->builder, table, postponed);
@@ -134,9 +134,9 @@ haul_indexer_add_table(haul_indexer *indexer, ResultRelInfo *table, bool large)
 
 /* Sorts what a batch has in memory, and moves it to the index or, if `may_wait`, to disk. */
 static void
-empty_batch(haul_indexer *indexer, haul_batch *batch, bool may_wait)
+empty_batch(haul_indexer *indexer, haul_index_batch *batch, bool may_wait)
 {
-    haul_sort_item *items = haul_batch_sorted(batch);
+    haul_sort_item *items = haul_index_batch_sorted(batch);
 
     /* Input that is in order needs no merging.  But no entry may overtake those on disk. */
     if (batch->runs == NIL && (!may_wait || !batch->may_spill || batch->in_order))
@@ -153,14 +153,14 @@ empty_batch(haul_indexer *indexer, haul_batch *batch, bool may_wait)
         if (!haul_spill_run(batch, items))
             haul_spill_merge(batch);
     }
-    haul_batch_clear(batch);
+    haul_index_batch_clear(batch);
 }
 
 /* Frees the batches' memory.  Unless `may_wait`, it also leaves every B-tree complete. */
 static void
 empty_batches(haul_indexer *indexer, bool may_wait)
 {
-    haul_batch_pool *pool = &indexer->pool;
+    haul_entry_pool *pool = &indexer->pool;
     MemoryContext caller = MemoryContextSwitchTo(pool->temporary);
 
     for (int i = 0; i < list_length(indexer->waiting); i++)
@@ -172,8 +172,7 @@ empty_batches(haul_indexer *indexer, bool may_wait)
     indexer->waiting = NIL;
     pool->full = false;
 
-    /* A duplicate is reported only when no earlier one can be hiding on disk. */
-    if (!may_wait || pool->duplicates != NIL)
+    if (!may_wait)
     {
         for (int i = 0; i < list_length(indexer->spilled); i++)
         {
@@ -199,7 +198,7 @@ row_belongs_in(IndexInfo *info, EState *estate)
 }
 
 static void
-add_entry(haul_indexer *indexer, haul_batch *batch, TupleTableSlot *slot, uint64 line)
+add_entry(haul_indexer *indexer, haul_index_batch *batch, TupleTableSlot *slot, uint64 line)
 {
     Datum values[INDEX_MAX_KEYS];
     bool nulls[INDEX_MAX_KEYS];
@@ -208,7 +207,7 @@ add_entry(haul_indexer *indexer, haul_batch *batch, TupleTableSlot *slot, uint64
         return;
     FormIndexDatum(batch->info, slot, indexer->estate, values, nulls);
 
-    if (!haul_batch_add(batch, values, nulls, &slot->tts_tid, line))
+    if (!haul_index_batch_add(batch, values, nulls, &slot->tts_tid, line))
     {
         /* Too large: the server says so, unless it has a duplicate to complain about first. */
         empty_batches(indexer, false);
@@ -226,13 +225,19 @@ add_entry(haul_indexer *indexer, haul_batch *batch, TupleTableSlot *slot, uint64
     }
 }
 
+bool
+haul_indexer_wants_flush(const haul_indexer *indexer)
+{
+    return indexer->pool.duplicates != NIL;
+}
+
 List *
 haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot, uint64 line)
 {
     haul_indexer *indexer = indexes->indexer;
 
     if (indexer->pool.full)
-        empty_batches(indexer, true);
+        empty_batches(indexer, !haul_indexer_wants_flush(indexer));
     *indexer->line = line;
     if (indexer->readers)
         return haul_enter_in_indexes(indexes->table, slot, indexer->estate);

@@ -27,8 +27,15 @@ haul_table_indexes *haul_indexer_add_table(haul_indexer *indexer, ResultRelInfo 
 /*
  * Takes a row that is in the heap, at slot->tts_tid.  Returns the deferrable constraints to check
  * again, as ExecInsertIndexTuples does.  May use the estate's per-tuple memory, but not reset it.
+ * Each table's rows come in the order of their lines.
  */
 List *haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot, uint64 line);
+
+/*
+ * Whether a duplicate has turned up.  A row that the caller still holds may be an earlier one, so
+ * the error waits until the caller has stored all it has and called haul_indexer_flush().
+ */
+bool haul_indexer_wants_flush(const haul_indexer *indexer);
 
 /* Makes every entry that is still owed, so that the tables can be read; more rows may follow. */
 void haul_indexer_flush(haul_indexer *indexer);

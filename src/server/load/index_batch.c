@@ -28,7 +28,7 @@ typedef struct haul_entry_block
 } haul_entry_block;
 
 void
-haul_pool_init(haul_batch_pool *pool, MemoryContext memory, uint64 *line)
+haul_pool_init(haul_entry_pool *pool, MemoryContext memory, uint64 *line)
 {
     Size budget = (Size) maintenance_work_mem * 1024;
 
@@ -43,7 +43,7 @@ haul_pool_init(haul_batch_pool *pool, MemoryContext memory, uint64 *line)
 }
 
 void
-haul_pool_release(haul_batch_pool *pool)
+haul_pool_release(haul_entry_pool *pool)
 {
     Assert(pool->blocks_in_use == 0);
     MemoryContextReset(pool->bulk);
@@ -54,7 +54,7 @@ haul_pool_release(haul_batch_pool *pool)
 
 /* What the workspace held before is lost. */
 void *
-haul_pool_workspace(haul_batch_pool *pool, Size size)
+haul_pool_workspace(haul_entry_pool *pool, Size size)
 {
     if (size > pool->workspace_size)
     {
@@ -67,7 +67,7 @@ haul_pool_workspace(haul_batch_pool *pool, Size size)
 }
 
 static void
-find_fixed_layout(haul_batch *batch)
+find_fixed_layout(haul_index_batch *batch)
 {
     TupleDesc descriptor = RelationGetDescr(batch->index);
     Size offset = IndexInfoFindDataOffset(0);
@@ -85,16 +85,16 @@ find_fixed_layout(haul_batch *batch)
     batch->fixed_size = MAXALIGN(offset);
 }
 
-haul_batch *
-haul_batch_create(haul_batch_pool *pool, ResultRelInfo *table, int position, bool may_spill)
+haul_index_batch *
+haul_index_batch_create(haul_entry_pool *pool, ResultRelInfo *table, int position, bool may_spill)
 {
     Relation index = table->ri_IndexRelationDescs[position];
     bool ordered_by_row;
     bool equal_means_identical;
-    haul_batch *batch;
+    haul_index_batch *batch;
 
     _bt_metaversion(index, &ordered_by_row, &equal_means_identical);
-    batch = MemoryContextAllocZero(pool->memory, sizeof(haul_batch));
+    batch = MemoryContextAllocZero(pool->memory, sizeof(haul_index_batch));
     batch->pool = pool;
     batch->heap = table->ri_RelationDesc;
     batch->index = index;
@@ -105,14 +105,14 @@ haul_batch_create(haul_batch_pool *pool, ResultRelInfo *table, int position, boo
         equal_means_identical && BTGetDeduplicateItems(index) && !batch->info->ii_Unique;
     find_fixed_layout(batch);
     haul_sort_prepare(batch);
-    haul_batch_clear(batch);
+    haul_index_batch_clear(batch);
     return batch;
 }
 
 static haul_entry_block *
-add_block(haul_batch *batch)
+add_block(haul_index_batch *batch)
 {
-    haul_batch_pool *pool = batch->pool;
+    haul_entry_pool *pool = batch->pool;
     haul_entry_block *block = pool->free_blocks;
 
     if (block != NULL)
@@ -133,7 +133,7 @@ add_block(haul_batch *batch)
 }
 
 static inline haul_entry *
-allocate_entry(haul_batch *batch, Size tuple_size)
+allocate_entry(haul_index_batch *batch, Size tuple_size)
 {
     Size size = offsetof(haul_entry, tuple) + tuple_size;
     haul_entry_block *block = batch->last_block;
@@ -145,7 +145,7 @@ allocate_entry(haul_batch *batch, Size tuple_size)
 }
 
 static inline haul_entry *
-form_fixed_entry(haul_batch *batch, const Datum *values)
+form_fixed_entry(haul_index_batch *batch, const Datum *values)
 {
     TupleDesc descriptor = RelationGetDescr(batch->index);
     haul_entry *entry = allocate_entry(batch, batch->fixed_size);
@@ -160,7 +160,7 @@ form_fixed_entry(haul_batch *batch, const Datum *values)
 }
 
 static haul_entry *
-form_any_entry(haul_batch *batch, Datum *values, bool *nulls)
+form_any_entry(haul_index_batch *batch, Datum *values, bool *nulls)
 {
     IndexTuple tuple = index_form_tuple(RelationGetDescr(batch->index), values, nulls);
     Size size = IndexTupleSize(tuple);
@@ -176,7 +176,8 @@ form_any_entry(haul_batch *batch, Datum *values, bool *nulls)
 }
 
 bool
-haul_batch_add(haul_batch *batch, Datum *values, bool *nulls, ItemPointer row, uint64 line)
+haul_index_batch_add(haul_index_batch *batch, Datum *values, bool *nulls, ItemPointer row,
+                     uint64 line)
 {
     bool any_null = false;
     haul_entry *entry;
@@ -205,7 +206,7 @@ haul_batch_add(haul_batch *batch, Datum *values, bool *nulls, ItemPointer row, u
 }
 
 haul_sort_item *
-haul_batch_sorted(haul_batch *batch)
+haul_index_batch_sorted(haul_index_batch *batch)
 {
     haul_sort_item *items = haul_pool_workspace(batch->pool, batch->count * WORKSPACE_PER_ENTRY);
     haul_sort_item *item = items;
@@ -225,11 +226,10 @@ haul_batch_sorted(haul_batch *batch)
     return items;
 }
 
-/* The entries stay readable until some batch is added to. */
 void
-haul_batch_clear(haul_batch *batch)
+haul_index_batch_clear(haul_index_batch *batch)
 {
-    haul_batch_pool *pool = batch->pool;
+    haul_entry_pool *pool = batch->pool;
 
     while (batch->first_block != NULL)
     {

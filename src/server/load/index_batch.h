@@ -28,7 +28,7 @@ typedef struct haul_sort_item
 } haul_sort_item;
 
 /* What a statement's batches share. */
-typedef struct haul_batch_pool
+typedef struct haul_entry_pool
 {
     MemoryContext memory;    /* lasts as long as the statement's indexer */
     MemoryContext bulk;      /* the blocks and the workspace */
@@ -49,7 +49,7 @@ typedef struct haul_batch_pool
 
     List *duplicates;   /* of entries that were kept out of a unique index */
     uint64 doomed_line; /* the earliest line known to repeat a key of this transaction's */
-} haul_batch_pool;
+} haul_entry_pool;
 
 /* How the first key column becomes a prefix. */
 typedef enum haul_prefix_kind
@@ -61,9 +61,9 @@ typedef enum haul_prefix_kind
 } haul_prefix_kind;
 
 /* The entries that one index is owed. */
-typedef struct haul_batch
+typedef struct haul_index_batch
 {
-    haul_batch_pool *pool;
+    haul_entry_pool *pool;
     Relation heap;
     Relation index;
     IndexInfo *info;
@@ -88,7 +88,7 @@ typedef struct haul_batch
     bool rows_ascend; /* they arrived in the order of their rows' addresses */
     bool has_nulls;
     List *runs; /* sorted, in the spill file */
-} haul_batch;
+} haul_index_batch;
 
 static inline Size
 haul_entry_size(const haul_entry *entry)
@@ -105,30 +105,31 @@ haul_prefetch_entry(const haul_sort_item *items, Size current, Size count)
 }
 
 /* index_batch.c */
-void haul_pool_init(haul_batch_pool *pool, MemoryContext memory, uint64 *line);
-void *haul_pool_workspace(haul_batch_pool *pool, Size size);
+void haul_pool_init(haul_entry_pool *pool, MemoryContext memory, uint64 *line);
+void *haul_pool_workspace(haul_entry_pool *pool, Size size);
 
 /* Gives back the memory for entries and sorting.  Every batch must be empty. */
-void haul_pool_release(haul_batch_pool *pool);
+void haul_pool_release(haul_entry_pool *pool);
 
-haul_batch *haul_batch_create(haul_batch_pool *pool, ResultRelInfo *table, int position,
-                              bool may_spill);
+haul_index_batch *haul_index_batch_create(haul_entry_pool *pool, ResultRelInfo *table, int position,
+                                          bool may_spill);
 
 /* Returns false, and adds nothing, if the entry is too large for a B-tree. */
-bool haul_batch_add(haul_batch *batch, Datum *values, bool *nulls, ItemPointer row, uint64 line);
+bool haul_index_batch_add(haul_index_batch *batch, Datum *values, bool *nulls, ItemPointer row,
+                          uint64 line);
 
 /* The entries in index order, in the pool's workspace, followed by room for as many again. */
-haul_sort_item *haul_batch_sorted(haul_batch *batch);
-void haul_batch_clear(haul_batch *batch);
+haul_sort_item *haul_index_batch_sorted(haul_index_batch *batch);
+void haul_index_batch_clear(haul_index_batch *batch);
 
 /* index_sort.c */
-void haul_sort_prepare(haul_batch *batch);
-uint64 haul_entry_prefix(haul_batch *batch, haul_entry *entry);
-int haul_compare_keys(const haul_batch *batch, haul_entry *a, haul_entry *b);
-int haul_compare_entries(const haul_batch *batch, haul_entry *a, haul_entry *b);
+void haul_sort_prepare(haul_index_batch *batch);
+uint64 haul_entry_prefix(haul_index_batch *batch, haul_entry *entry);
+int haul_compare_keys(const haul_index_batch *batch, haul_entry *a, haul_entry *b);
+int haul_compare_entries(const haul_index_batch *batch, haul_entry *a, haul_entry *b);
 
 static inline int
-haul_compare_items(const haul_sort_item *a, const haul_sort_item *b, const haul_batch *batch)
+haul_compare_items(const haul_sort_item *a, const haul_sort_item *b, const haul_index_batch *batch)
 {
     if (a->prefix != b->prefix)
         return a->prefix < b->prefix ? -1 : 1;
@@ -136,29 +137,30 @@ haul_compare_items(const haul_sort_item *a, const haul_sort_item *b, const haul_
 }
 
 /* Whether the entry's key may occur only once: the index is unique, and no NULL excuses it. */
-bool haul_entry_must_be_unique(const haul_batch *batch, haul_entry *entry);
+bool haul_entry_must_be_unique(const haul_index_batch *batch, haul_entry *entry);
 
 /* Sorts the batch's items, given in input order and followed by room for as many again. */
-void haul_sort_items(haul_batch *batch, haul_sort_item *items);
+void haul_sort_items(haul_index_batch *batch, haul_sort_item *items);
 
 /* index_spill.c: haul_spill_run() returns false once the batch has all the runs it can merge. */
-bool haul_spill_run(haul_batch *batch, const haul_sort_item *items);
-void haul_spill_merge(haul_batch *batch);
-void haul_spill_close(haul_batch_pool *pool);
+bool haul_spill_run(haul_index_batch *batch, const haul_sort_item *items);
+void haul_spill_merge(haul_index_batch *batch);
+void haul_spill_close(haul_entry_pool *pool);
 
 /*
  * index_leaf.c: inserts sorted entries, apart from duplicates, which go to pool->duplicates.  Given
  * `spare`, room for `count` items, it may change their order to leave the leaves fuller.
  */
-void haul_leaf_insert(haul_batch *batch, haul_sort_item *items, Size count, haul_sort_item *spare);
+void haul_leaf_insert(haul_index_batch *batch, haul_sort_item *items, Size count,
+                      haul_sort_item *spare);
 
 /* Has the server insert one entry, and raise whatever error it has for it. */
-void haul_leaf_insert_one(haul_batch *batch, haul_entry *entry);
+void haul_leaf_insert_one(haul_index_batch *batch, haul_entry *entry);
 
 /* index_unique.c: inserts the entry if no live row has its key, and sets it aside otherwise. */
-void haul_unique_insert(haul_batch *batch, haul_entry *entry);
+void haul_unique_insert(haul_index_batch *batch, haul_entry *entry);
 
 /* Raises the error for the earliest duplicate.  No batch may hold entries still to insert. */
-void haul_unique_settle(haul_batch_pool *pool);
+void haul_unique_settle(haul_entry_pool *pool);
 
 #endif

@@ -49,7 +49,7 @@ typedef struct addition
 
 typedef struct leaf_writer
 {
-    haul_batch *batch;
+    haul_index_batch *batch;
     haul_sort_item *items;
     Size count;
     Size next; /* the first item not yet planned */
@@ -63,7 +63,7 @@ typedef struct leaf_writer
 } leaf_writer;
 
 void
-haul_leaf_insert_one(haul_batch *batch, haul_entry *entry)
+haul_leaf_insert_one(haul_index_batch *batch, haul_entry *entry)
 {
     *batch->pool->line = entry->line;
     _bt_doinsert(batch->index, &entry->tuple,
@@ -74,7 +74,7 @@ haul_leaf_insert_one(haul_batch *batch, haul_entry *entry)
 static void
 aim_at(leaf_writer *writer, Size item)
 {
-    haul_batch *batch = writer->batch;
+    haul_index_batch *batch = writer->batch;
     haul_entry *entry = writer->items[item].entry;
 
     for (int i = 0; i < batch->key_count; i++)
@@ -352,7 +352,7 @@ measure_crowd(leaf_writer *writer)
  * second pass.  Equal keys stay together.
  */
 static void
-insert_crowd(haul_batch *batch, haul_sort_item *items, Size count, haul_sort_item *held)
+insert_crowd(haul_index_batch *batch, haul_sort_item *items, Size count, haul_sort_item *held)
 {
     haul_entry *previous = NULL;
     Size keys = 0;
@@ -377,7 +377,7 @@ insert_crowd(haul_batch *batch, haul_sort_item *items, Size count, haul_sort_ite
 static void
 visit_leaf(leaf_writer *writer, haul_sort_item *spare)
 {
-    haul_batch *batch = writer->batch;
+    haul_index_batch *batch = writer->batch;
     leaf_stop stop;
     Buffer leaf;
     Size crowd;
@@ -407,7 +407,7 @@ visit_leaf(leaf_writer *writer, haul_sort_item *spare)
 }
 
 void
-haul_leaf_insert(haul_batch *batch, haul_sort_item *items, Size count, haul_sort_item *spare)
+haul_leaf_insert(haul_index_batch *batch, haul_sort_item *items, Size count, haul_sort_item *spare)
 {
     leaf_writer writer = {.batch = batch, .items = items, .count = count};
 

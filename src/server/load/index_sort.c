@@ -24,7 +24,7 @@
 #define SIGN_BIT (UINT64CONST(1) << 63)
 
 static void
-prepare_column(haul_batch *batch, int column, bool abbreviate, SortSupport support)
+prepare_column(haul_index_batch *batch, int column, bool abbreviate, SortSupport support)
 {
     int16 options = batch->index->rd_indoption[column];
 
@@ -37,7 +37,7 @@ prepare_column(haul_batch *batch, int column, bool abbreviate, SortSupport suppo
 }
 
 void
-haul_sort_prepare(haul_batch *batch)
+haul_sort_prepare(haul_index_batch *batch)
 {
     batch->key_count = IndexRelationGetNumberOfKeyAttributes(batch->index);
     batch->columns =
@@ -55,13 +55,13 @@ haul_sort_prepare(haul_batch *batch)
 }
 
 static inline Datum
-key_column(const haul_batch *batch, haul_entry *entry, int column, bool *null)
+key_column(const haul_index_batch *batch, haul_entry *entry, int column, bool *null)
 {
     return index_getattr(&entry->tuple, column + 1, RelationGetDescr(batch->index), null);
 }
 
 uint64
-haul_entry_prefix(haul_batch *batch, haul_entry *entry)
+haul_entry_prefix(haul_index_batch *batch, haul_entry *entry)
 {
     SortSupport leading = &batch->leading;
     bool null;
@@ -86,7 +86,7 @@ haul_entry_prefix(haul_batch *batch, haul_entry *entry)
 }
 
 int
-haul_compare_keys(const haul_batch *batch, haul_entry *a, haul_entry *b)
+haul_compare_keys(const haul_index_batch *batch, haul_entry *a, haul_entry *b)
 {
     for (int i = 0; i < batch->key_count; i++)
     {
@@ -103,7 +103,7 @@ haul_compare_keys(const haul_batch *batch, haul_entry *a, haul_entry *b)
 }
 
 bool
-haul_entry_must_be_unique(const haul_batch *batch, haul_entry *entry)
+haul_entry_must_be_unique(const haul_index_batch *batch, haul_entry *entry)
 {
     bool null = false;
 
@@ -117,7 +117,7 @@ haul_entry_must_be_unique(const haul_batch *batch, haul_entry *entry)
 
 /* A B-tree orders equal keys by row address.  Of duplicates, though, the first line gets in. */
 int
-haul_compare_entries(const haul_batch *batch, haul_entry *a, haul_entry *b)
+haul_compare_entries(const haul_index_batch *batch, haul_entry *a, haul_entry *b)
 {
     int order = haul_compare_keys(batch, a, b);
 
@@ -131,7 +131,7 @@ haul_compare_entries(const haul_batch *batch, haul_entry *a, haul_entry *b)
 #define ST_SORT comparison_sort
 #define ST_ELEMENT_TYPE haul_sort_item
 #define ST_COMPARE(a, b, batch) haul_compare_items(a, b, batch)
-#define ST_COMPARE_ARG_TYPE haul_batch
+#define ST_COMPARE_ARG_TYPE haul_index_batch
 #define ST_CHECK_FOR_INTERRUPTS
 #define ST_SCOPE static
 #define ST_DEFINE
@@ -215,7 +215,7 @@ radix_sort(haul_sort_item *items, Size count, radix_window window)
 }
 
 static void
-break_ties(haul_batch *batch, haul_sort_item *items, radix_window window)
+break_ties(haul_index_batch *batch, haul_sort_item *items, radix_window window)
 {
     Size start = 0;
 
@@ -231,7 +231,7 @@ break_ties(haul_batch *batch, haul_sort_item *items, radix_window window)
 }
 
 void
-haul_sort_items(haul_batch *batch, haul_sort_item *items)
+haul_sort_items(haul_index_batch *batch, haul_sort_item *items)
 {
     radix_window window;
     bool prefix_is_key;

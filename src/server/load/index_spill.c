@@ -39,9 +39,9 @@ seek(BufFile *file, int segment, off_t offset)
 }
 
 bool
-haul_spill_run(haul_batch *batch, const haul_sort_item *items)
+haul_spill_run(haul_index_batch *batch, const haul_sort_item *items)
 {
-    haul_batch_pool *pool = batch->pool;
+    haul_entry_pool *pool = batch->pool;
     MemoryContext caller = MemoryContextSwitchTo(pool->memory);
     spilled_run *run = palloc0(sizeof(spilled_run));
 
@@ -85,7 +85,7 @@ refill(BufFile *file, spilled_run *run)
 
 /* Makes the run's next entry its head, or returns false if there is none. */
 static bool
-advance(haul_batch *batch, spilled_run *run)
+advance(haul_index_batch *batch, spilled_run *run)
 {
     Size buffered = run->end - run->next;
 
@@ -108,7 +108,7 @@ compare_runs(Datum a, Datum b, void *batch)
 }
 
 static binaryheap *
-open_runs(haul_batch *batch)
+open_runs(haul_index_batch *batch)
 {
     int count = list_length(batch->runs);
     char *buffers = haul_pool_workspace(batch->pool, count * RUN_BUFFER_SIZE);
@@ -127,7 +127,7 @@ open_runs(haul_batch *batch)
 
 /* Moves the least entries to `output` until it is full, and returns how many they are. */
 static Size
-take_least(haul_batch *batch, binaryheap *runs, char *output, haul_sort_item *items)
+take_least(haul_index_batch *batch, binaryheap *runs, char *output, haul_sort_item *items)
 {
     Size count = 0;
     Size used = 0;
@@ -150,7 +150,7 @@ take_least(haul_batch *batch, binaryheap *runs, char *output, haul_sort_item *it
 }
 
 void
-haul_spill_merge(haul_batch *batch)
+haul_spill_merge(haul_index_batch *batch)
 {
     binaryheap *runs = open_runs(batch);
     char *output = palloc(OUTPUT_SIZE);
@@ -163,7 +163,7 @@ haul_spill_merge(haul_batch *batch)
 }
 
 void
-haul_spill_close(haul_batch_pool *pool)
+haul_spill_close(haul_entry_pool *pool)
 {
     if (pool->spill_file != NULL)
         BufFileClose(pool->spill_file);

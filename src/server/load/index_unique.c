@@ -31,12 +31,12 @@ typedef enum key_holder
 
 typedef struct duplicate
 {
-    haul_batch *batch;
-    haul_entry *entry;
+    haul_index_batch *batch;
+    haul_entry entry; /* its key follows */
 } duplicate;
 
 static void
-make_scan_keys(haul_batch *batch, haul_entry *entry, ScanKey keys)
+make_scan_keys(haul_index_batch *batch, haul_entry *entry, ScanKey keys)
 {
     IndexInfo *info = batch->info;
 
@@ -73,7 +73,7 @@ judge_row(Relation heap, TupleTableSlot *row, const SnapshotData *dirty)
 }
 
 static key_holder
-find_holder(haul_batch *batch, haul_entry *entry)
+find_holder(haul_index_batch *batch, haul_entry *entry)
 {
     TupleTableSlot *row = table_slot_create(batch->heap, NULL);
     key_holder holder = HELD_BY_NOBODY;
@@ -99,25 +99,21 @@ find_holder(haul_batch *batch, haul_entry *entry)
 }
 
 static void
-set_aside(haul_batch *batch, haul_entry *entry)
+set_aside(haul_index_batch *batch, haul_entry *entry)
 {
     MemoryContext caller = MemoryContextSwitchTo(batch->pool->memory);
-    duplicate *found = palloc(sizeof(duplicate));
+    duplicate *found = palloc(offsetof(duplicate, entry) + haul_entry_size(entry));
 
     found->batch = batch;
-    found->entry = entry;
-
-    /* An entry that comes from a merge is about to be overwritten. */
-    if (batch->runs != NIL)
-        found->entry = memcpy(palloc(haul_entry_size(entry)), entry, haul_entry_size(entry));
+    memcpy((char *) found + offsetof(duplicate, entry), entry, haul_entry_size(entry));
     batch->pool->duplicates = lappend(batch->pool->duplicates, found);
     MemoryContextSwitchTo(caller);
 }
 
 void
-haul_unique_insert(haul_batch *batch, haul_entry *entry)
+haul_unique_insert(haul_index_batch *batch, haul_entry *entry)
 {
-    haul_batch_pool *pool = batch->pool;
+    haul_entry_pool *pool = batch->pool;
     key_holder holder;
 
     /* Nobody else can delete our rows, so the load is sure to fail before this line. */
@@ -143,14 +139,14 @@ compare_duplicates(const ListCell *a_cell, const ListCell *b_cell)
     const duplicate *a = lfirst(a_cell);
     const duplicate *b = lfirst(b_cell);
 
-    if (a->entry->line != b->entry->line)
-        return a->entry->line < b->entry->line ? -1 : 1;
+    if (a->entry.line != b->entry.line)
+        return a->entry.line < b->entry.line ? -1 : 1;
     return a->batch->position - b->batch->position;
 }
 
 /* This returns if there are no duplicates, or if others have since deleted the rows in the way. */
 void
-haul_unique_settle(haul_batch_pool *pool)
+haul_unique_settle(haul_entry_pool *pool)
 {
     ListCell *cell;
 
@@ -160,7 +156,7 @@ haul_unique_settle(haul_batch_pool *pool)
         duplicate *found = lfirst(cell);
 
         CHECK_FOR_INTERRUPTS();
-        haul_leaf_insert_one(found->batch, found->entry);
+        haul_leaf_insert_one(found->batch, &found->entry);
     }
     if (pool->doomed_line != PG_UINT64_MAX)
         ereport(ERROR, (errcode(ERRCODE_INDEX_CORRUPTED),
