@@ -6,4 +6,6 @@
 
 #include "cli/message.h"
 
+haul_exit haul_pgbench_command(int argc, char **argv);
+
 #endif

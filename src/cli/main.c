@@ -13,6 +13,7 @@ static const struct
     haul_exit (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"pgbench-init", haul_pgbench_command, "create and fill pgbench's tables"},
     {NULL, NULL, NULL},
 };
 
