@@ -89,10 +89,18 @@ column_option(const haul_setup *setup, const char *name)
 static void *
 open_reader(const haul_setup *setup, haul_error *error)
 {
-    haul_delimited *reader = haul_delimited_open(setup, ",", "", error);
     const char *quote = haul_delimited_option(setup, "quote", "\"");
     const char *escape = haul_delimited_option(setup, "escape", quote);
+    haul_delimited *reader;
 
+    if (strpbrk(quote, "\r\n") != NULL || strpbrk(escape, "\r\n") != NULL ||
+        escape[0] == haul_delimited_option(setup, "delimiter", ",")[0])
+    {
+        setup->host->fail(error, HAUL_ERROR_UNSUPPORTED,
+                          "the quote and the escape cannot be a line end or the delimiter");
+        return NULL;
+    }
+    reader = haul_delimited_open(setup, ",", "", error);
     if (reader == NULL)
         return NULL;
     reader->syntax.quote = (unsigned char) quote[0];

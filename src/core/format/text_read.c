@@ -104,8 +104,15 @@ decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *
 static void *
 open_reader(const haul_setup *setup, haul_error *error)
 {
-    haul_delimited *reader = haul_delimited_open(setup, "\t", "\\N", error);
+    haul_delimited *reader;
 
+    if (strstr(haul_delimited_option(setup, "null", ""), "\\.") != NULL ||
+        strstr(haul_delimited_option(setup, "default", ""), "\\.") != NULL)
+    {
+        setup->host->fail(error, HAUL_ERROR_UNSUPPORTED, "a marker cannot contain \\.");
+        return NULL;
+    }
+    reader = haul_delimited_open(setup, "\t", "\\N", error);
     if (reader != NULL)
     {
         reader->syntax.escape = '\\';

@@ -110,7 +110,7 @@ haul_chunker_next(haul_chunker *chunker, haul_piece *piece, bool wait)
 {
     haul_buffer *held = &chunker->held;
 
-    for (bool blocking = false;; blocking = wait)
+    for (bool blocking = wait && held->length == chunker->fruitless;; blocking = wait)
     {
         size_t doubled = haul_min(2 * chunker->fruitless, chunker->longest_row + 1);
         bool stalled = !read_to(chunker, haul_max(chunker->chunk_bytes, doubled), blocking);

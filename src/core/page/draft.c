@@ -1,0 +1,332 @@
+/*
+ * draft.c: turns a chunk into tuples, gaps and flags, a batch at a time.  Runs on any thread.
+ */
+#include "core/page/draft.h"
+
+#include <stdlib.h>
+
+/*
+ * Each bad row costs a scan of the batch that it ends.  After this many in one chunk, the rest of
+ * the chunk is taken as a single bad row.
+ */
+#define MOST_BAD_ROWS 256
+
+/* Buffers that an unusual chunk has grown past this, and past 16 times a chunk, are given back. */
+#define KEPT_BYTES ((size_t) 1 << 20)
+
+struct haul_drafter
+{
+    haul_batch *batch;
+    haul_batch *unconverted; /* copies of the checked columns; NULL if there are none */
+    haul_former *former;
+    size_t overhead;
+    size_t longest_value;
+    uint8_t *has_null;
+    size_t gap_column_count; /* the columns that may have gaps in this batch */
+    uint16_t gap_columns[];
+};
+
+void
+haul_drafter_free(haul_drafter *drafter)
+{
+    if (drafter == NULL)
+        return;
+    haul_batch_free(drafter->batch);
+    haul_batch_free(drafter->unconverted);
+    free(drafter->former);
+    free(drafter);
+}
+
+static haul_drafter *
+create_drafter(const haul_draft_plan *plan, size_t capacity)
+{
+    size_t columns = plan->setup->column_count;
+    haul_drafter *drafter = calloc(1, sizeof(*drafter) + columns * sizeof(uint16_t) + capacity);
+    bool checks = false;
+
+    if (drafter == NULL)
+        return NULL;
+    for (size_t column = 0; column < columns; column++)
+        checks |= plan->columns[column].checked;
+
+    drafter->overhead = haul_layout_overhead(&plan->layout);
+    drafter->longest_value = haul_layout_longest_value(&plan->layout);
+    drafter->has_null = (uint8_t *) (drafter->gap_columns + columns);
+    drafter->batch = haul_batch_create(columns, capacity);
+    drafter->unconverted = checks ? haul_batch_create(columns, capacity) : NULL;
+    if (drafter->batch != NULL)
+        drafter->former = haul_former_create(&plan->layout, drafter->batch);
+    if (drafter->former == NULL || (checks && drafter->unconverted == NULL))
+    {
+        haul_drafter_free(drafter);
+        return NULL;
+    }
+    return drafter;
+}
+
+void
+haul_draft_free(haul_draft *draft)
+{
+    haul_buffer_free(&draft->tuples);
+    haul_buffer_free(&draft->gaps);
+    haul_buffer_free(&draft->gap_text);
+    free(draft->starts);
+}
+
+/* The four arrays share one allocation. */
+static bool
+make_room_for_rows(haul_draft *draft, size_t more)
+{
+    size_t capacity = haul_max(2 * draft->capacity, draft->rows + more + 1);
+    uint32_t *memory;
+
+    if (draft->rows + more < draft->capacity)
+        return true;
+    memory = malloc(capacity * (3 * sizeof(uint32_t) + 1));
+    if (memory == NULL)
+        return false;
+    if (draft->starts != NULL)
+    {
+        size_t size = (draft->rows + 1) * sizeof(uint32_t);
+
+        memcpy(memory, draft->starts, size);
+        memcpy(memory + capacity, draft->offsets, size);
+        memcpy(memory + 2 * capacity, draft->lines, size);
+        memcpy(memory + 3 * capacity, draft->flags, draft->rows);
+        free(draft->starts);
+    }
+    draft->starts = memory;
+    draft->offsets = memory + capacity;
+    draft->lines = memory + 2 * capacity;
+    draft->flags = (uint8_t *) (memory + 3 * capacity);
+    draft->capacity = capacity;
+    return true;
+}
+
+static void
+flag_row(haul_draft *draft, size_t row, uint8_t flag)
+{
+    draft->flags[row] = flag;
+    draft->flagged++;
+}
+
+/* Adds up the lengths of a varlena column's values, and says whether one is too long for a tuple.
+ */
+static bool
+has_long_value(const haul_cell *cells, size_t rows, size_t limit, size_t *total)
+{
+    size_t sum = 0;
+    size_t longest = 0;
+
+    for (size_t row = 0; row < rows; row++)
+    {
+        size_t length = cells[row].length & -(uint32_t) (cells[row].state == HAUL_CELL_STORED);
+
+        sum += length;
+        longest = haul_max(longest, length);
+    }
+    *total += haul_min(sum, rows * limit);
+    return longest > limit;
+}
+
+/* Marks the rows in which a column has no stored value, and returns how many of those are NULL. */
+static size_t
+mark_nulls(const haul_cell *cells, size_t rows, uint8_t *has_null)
+{
+    size_t nulls = 0;
+
+    for (size_t row = 0; row < rows; row++)
+    {
+        has_null[row] |= cells[row].state != HAUL_CELL_STORED;
+        nulls += cells[row].state == HAUL_CELL_NULL;
+    }
+    return nulls;
+}
+
+/* Converts the batch and lists the columns with gaps.  Returns whether a cell is not stored. */
+static bool
+convert_columns(const haul_draft_plan *plan, haul_drafter *drafter, size_t *varlena_bytes)
+{
+    haul_batch *batch = drafter->batch;
+    size_t rows = batch->rows;
+    bool any_left = false;
+
+    drafter->gap_column_count = 0;
+    memset(drafter->has_null, 0, rows);
+    for (size_t i = 0; i < plan->setup->column_count; i++)
+    {
+        const haul_draft_column *column = &plan->columns[i];
+        haul_cell *cells = batch->cells[i];
+        bool has_gaps = column->checked;
+        size_t left;
+
+        if (column->checked)
+            memcpy(drafter->unconverted->cells[i], cells, rows * sizeof(haul_cell));
+        left = haul_value_parse(&column->codec, plan->setup->columns[i].form, cells, rows,
+                                batch->arena);
+        if (left > 0)
+            has_gaps |= mark_nulls(cells, rows, drafter->has_null) < left || column->not_null;
+        if (plan->layout.attributes[column->attribute].storage >= HAUL_VARLENA)
+            has_gaps |= has_long_value(cells, rows, drafter->longest_value, varlena_bytes);
+
+        if (has_gaps)
+            drafter->gap_columns[drafter->gap_column_count++] = (uint16_t) i;
+        any_left |= left > 0 || has_gaps;
+    }
+    return any_left;
+}
+
+static void
+add_gap(haul_draft *draft, haul_gap gap, bool has_text)
+{
+    if (has_text)
+    {
+        gap.text = draft->gap_text.length;
+        draft->out_of_memory |=
+            !haul_buffer_append(&draft->gap_text, gap.cell.data, gap.cell.length) ||
+            !haul_buffer_append(&draft->gap_text, "", 1);
+    }
+    draft->out_of_memory |= !haul_buffer_append(&draft->gaps, &gap, sizeof(gap));
+    flag_row(draft, gap.row, HAUL_ROW_NEEDS_SERVER);
+}
+
+static void
+note_gaps_of_cell(const haul_draft_plan *plan, haul_drafter *drafter, size_t row, uint16_t i,
+                  haul_draft *draft)
+{
+    const haul_draft_column *column = &plan->columns[i];
+    bool is_spelled = plan->setup->columns[i].form != HAUL_FORM_WORD;
+    haul_cell *cell = &drafter->batch->cells[i][row];
+    haul_gap gap = {.row = (uint32_t) (draft->rows + row), .column = i, .cell = *cell};
+
+    if (cell->state == HAUL_CELL_VALUE || cell->state == HAUL_CELL_DEFAULT)
+    {
+        gap.kind = cell->state == HAUL_CELL_VALUE ? HAUL_GAP_CONVERT : HAUL_GAP_DEFAULT;
+        add_gap(draft, gap, is_spelled && cell->state == HAUL_CELL_VALUE);
+        return;
+    }
+    if (cell->state == HAUL_CELL_NULL && column->not_null)
+        flag_row(draft, gap.row, HAUL_ROW_NEEDS_SERVER);
+    if (cell->state == HAUL_CELL_STORED && cell->length > drafter->longest_value &&
+        plan->layout.attributes[column->attribute].storage >= HAUL_VARLENA)
+    {
+        gap.kind = HAUL_GAP_LONG;
+        add_gap(draft, gap, true);
+        cell->state = HAUL_CELL_NULL;
+        drafter->has_null[row] = 1;
+    }
+    if (column->checked)
+    {
+        gap.kind = HAUL_GAP_CHECK;
+        gap.cell = drafter->unconverted->cells[i][row];
+        add_gap(draft, gap, is_spelled && gap.cell.state == HAUL_CELL_VALUE);
+    }
+}
+
+static bool
+form_tuples(const haul_draft_plan *plan, const haul_drafter *drafter, bool any_left,
+            size_t varlena_bytes, haul_draft *draft)
+{
+    size_t rows = drafter->batch->rows;
+    size_t most = rows * drafter->overhead + varlena_bytes;
+    uint32_t *starts = draft->starts + draft->rows;
+    size_t longest;
+
+    if (draft->tuples.length + most > UINT32_MAX || !haul_buffer_reserve(&draft->tuples, most))
+        return false;
+    starts[0] = (uint32_t) draft->tuples.length;
+    longest = haul_form_tuples(drafter->former, rows, any_left ? drafter->has_null : NULL,
+                               draft->tuples.data, starts);
+    draft->tuples.length = starts[rows];
+
+    for (size_t row = 0; longest > plan->longest_tuple && row < rows; row++)
+        if (haul_packed_tuple_length(draft->tuples.data + starts[row]) > plan->longest_tuple)
+            flag_row(draft, draft->rows + row, HAUL_ROW_NEEDS_SERVER);
+    return true;
+}
+
+static void
+draft_batch(const haul_draft_plan *plan, haul_drafter *drafter, haul_draft *draft)
+{
+    const haul_batch *batch = drafter->batch;
+    size_t rows = batch->rows;
+    size_t varlena_bytes = 0;
+    bool any_left = convert_columns(plan, drafter, &varlena_bytes);
+
+    memset(draft->flags + draft->rows, 0, rows);
+    memcpy(draft->offsets + draft->rows + 1, batch->row_end, rows * sizeof(uint32_t));
+    memcpy(draft->lines + draft->rows + 1, batch->row_line, rows * sizeof(uint32_t));
+
+    for (size_t row = 0; drafter->gap_column_count > 0 && row < rows; row++)
+        for (size_t i = 0; i < drafter->gap_column_count; i++)
+            note_gaps_of_cell(plan, drafter, row, drafter->gap_columns[i], draft);
+
+    if (!plan->discards || drafter->gap_column_count > 0)
+        draft->out_of_memory |= !form_tuples(plan, drafter, any_left, varlena_bytes, draft);
+    draft->rows += rows;
+}
+
+static void
+add_bad_row(haul_draft *draft, const haul_chunk *rest)
+{
+    flag_row(draft, draft->rows++, HAUL_ROW_BAD);
+    draft->starts[draft->rows] = (uint32_t) draft->tuples.length;
+    draft->offsets[draft->rows] = (uint32_t) rest->offset;
+    draft->lines[draft->rows] = rest->line;
+}
+
+static bool
+start_draft(const haul_draft_plan *plan, haul_drafter **drafter, const haul_chunk *chunk,
+            haul_draft *draft)
+{
+    size_t kept = KEPT_BYTES + 16 * chunk->length;
+    size_t columns = plan->setup->column_count;
+    size_t capacity = haul_batch_capacity(columns);
+
+    /* An input that is one short chunk needs only a small batch. */
+    if (chunk->first && chunk->last && plan->walk.reader->cut != NULL)
+        capacity = haul_min(capacity, chunk->length / haul_max(2 * columns, 1) + 1);
+    if (*drafter == NULL)
+        *drafter = create_drafter(plan, capacity);
+
+    draft->rows = draft->flagged = 0;
+    haul_buffer_reset(&draft->tuples, kept);
+    haul_buffer_reset(&draft->gaps, kept);
+    haul_buffer_reset(&draft->gap_text, kept);
+    if (*drafter == NULL || !make_room_for_rows(draft, (*drafter)->batch->capacity + 1))
+        return false;
+    draft->starts[0] = 0;
+    draft->offsets[0] = (uint32_t) chunk->offset;
+    draft->lines[0] = chunk->line;
+    return true;
+}
+
+void
+haul_draft_chunk(const haul_draft_plan *plan, haul_drafter **drafter, const haul_chunk *chunk,
+                 haul_draft *draft)
+{
+    haul_row_walk walk = plan->walk;
+    size_t bad_rows = 0;
+
+    walk.chunk = *chunk;
+    draft->out_of_memory = !start_draft(plan, drafter, chunk, draft);
+    while (walk.chunk.offset < chunk->length && !draft->out_of_memory)
+    {
+        haul_batch *batch = (*drafter)->batch;
+        bool good = haul_next_rows(&walk, batch, &draft->error);
+
+        if (!make_room_for_rows(draft, batch->rows + 1))
+        {
+            draft->out_of_memory = true;
+            return;
+        }
+        if (batch->rows > 0)
+            draft_batch(plan, *drafter, draft);
+        if (good)
+            continue;
+
+        if (!plan->goes_past_bad_rows || ++bad_rows == MOST_BAD_ROWS)
+            walk.chunk.offset = chunk->length;
+        add_bad_row(draft, &walk.chunk);
+    }
+}
