@@ -22,8 +22,6 @@ typedef enum haul_reason
     HAUL_REASON_REFUSED, /* stock COPY is certain to raise an error, and should word it */
     HAUL_REASON_NO_CLIENT,
     HAUL_REASON_OPTION,
-    HAUL_REASON_NO_COLUMNS,
-    HAUL_REASON_CATALOG,
     HAUL_REASON_WHERE,
     HAUL_REASON_COUNT
 } haul_reason;

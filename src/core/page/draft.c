@@ -329,4 +329,5 @@ haul_draft_chunk(const haul_draft_plan *plan, haul_drafter **drafter, const haul
             walk.chunk.offset = chunk->length;
         add_bad_row(draft, &walk.chunk);
     }
+    draft->line_count = walk.chunk.line;
 }

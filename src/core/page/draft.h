@@ -56,7 +56,8 @@ typedef struct haul_gap
 typedef struct haul_draft
 {
     size_t rows;
-    size_t flagged; /* 0 if no row is */
+    size_t flagged;      /* 0 if no row is */
+    uint32_t line_count; /* of the whole chunk */
     haul_buffer tuples;
 
     /* Row i lies between entries i and i + 1 of each of these. */

@@ -1,0 +1,68 @@
+/*
+ * admit.c: who may run a COPY, checked as the server checks it.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
+#include "tcop/tcopprot.h"
+#include "utils/acl.h"
+#include "utils/rel.h"
+
+#include "server/admit.h"
+#include "server/compat.h"
+
+static LOCKMODE
+lock_mode(const CopyStmt *copy)
+{
+    return copy->is_from ? RowExclusiveLock : AccessShareLock;
+}
+
+haul_reason
+haul_admit_endpoint(const haul_statement *statement)
+{
+    const CopyStmt *copy = statement->copy;
+    Oid role = copy->is_from ? ROLE_PG_READ_SERVER_FILES : ROLE_PG_WRITE_SERVER_FILES;
+
+    if (copy->filename == NULL)
+        return whereToSendOutput == DestRemote ? HAUL_SERVED : HAUL_REASON_NO_CLIENT;
+    if (copy->is_program)
+        role = ROLE_PG_EXECUTE_SERVER_PROGRAM;
+    return has_privs_of_role(GetUserId(), role) ? HAUL_SERVED : HAUL_REASON_REFUSED;
+}
+
+Relation
+haul_admit_open(haul_statement *statement, ParseNamespaceItem **item)
+{
+    LOCKMODE mode = lock_mode(statement->copy);
+    Relation table = table_openrv(statement->copy->relation, mode);
+
+    *item = addRangeTableEntryForRelation(statement->pstate, table, mode, NULL, false, false);
+    return table;
+}
+
+void
+haul_admit_commit(haul_statement *statement, Relation table, ParseNamespaceItem *item)
+{
+    const CopyStmt *copy = statement->copy;
+    Bitmapset *columns = NULL;
+    haul_permissions *wanted;
+    ListCell *cell;
+
+    statement->taken = true;
+    if (table == NULL)
+        return;
+
+    foreach(cell, CopyGetAttnums(RelationGetDescr(table), table, copy->attlist))
+        columns = bms_add_member(columns, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
+
+    wanted = haul_permissions_of(item);
+    wanted->requiredPerms = copy->is_from ? ACL_INSERT : ACL_SELECT;
+    if (copy->is_from)
+        wanted->insertedCols = columns;
+    else
+        wanted->selectedCols = columns;
+    haul_check_permissions(statement->pstate, wanted);
+}

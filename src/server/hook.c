@@ -1,0 +1,186 @@
+/*
+ * hook.c: the library's entry, and the hook through which it sees COPY.
+ *
+ * A hook that runs a statement itself hides it from every hook installed before it, which may be
+ * an auditor's.  So pg_haul takes statements only if it is the innermost hook, or is told to.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+
+#include "server/fault.h"
+#include "server/options.h"
+#include "server/report.h"
+#include "server/settings.h"
+#include "server/stats.h"
+#include "server/threads.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+#define LOAD_ORDER_HINT                                                                            \
+    "List pg_haul first in shared_preload_libraries, or set pg_haul.bypass_hooks = on to run "     \
+    "COPY without the other extension seeing it."
+
+static ProcessUtility_hook_type earlier_hook;
+
+/* The hook's arguments. */
+typedef struct utility_call
+{
+    PlannedStmt *planned;
+    const char *query;
+    bool read_only_tree;
+    ProcessUtilityContext context;
+    ParamListInfo parameters;
+    QueryEnvironment *environment;
+    DestReceiver *destination;
+    QueryCompletion *completion;
+} utility_call;
+
+static void
+pass_on(const utility_call *call)
+{
+    ProcessUtility_hook_type next = earlier_hook != NULL ? earlier_hook : standard_ProcessUtility;
+
+    next(call->planned, call->query, call->read_only_tree, call->context, call->parameters,
+         call->environment, call->destination, call->completion);
+}
+
+static haul_reason
+reason_to_stand_aside(void)
+{
+    static bool warned;
+
+    if (!haul_setting.allow)
+        return HAUL_REASON_FORBIDDEN;
+    if (!haul_setting.enabled)
+        return HAUL_REASON_DISABLED;
+    if (earlier_hook == NULL || haul_setting.bypass_hooks)
+        return HAUL_SERVED;
+
+    if (!warned)
+        ereport(WARNING, errcode(ERRCODE_WARNING),
+                errmsg("pg_haul is loaded behind another extension's hook, and leaves COPY to the "
+                       "server"),
+                errhint(LOAD_ORDER_HINT));
+    warned = true;
+    return HAUL_REASON_OTHER_HOOK;
+}
+
+static void
+refuse_extended(haul_reason reason)
+{
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("this COPY has a format or option that needs pg_haul, which cannot run it: %s",
+                   haul_reason_text(reason)),
+            reason == HAUL_REASON_OTHER_HOOK ? errhint(LOAD_ORDER_HINT) : 0);
+}
+
+/* Runs the statement, unless there is a reason not to. */
+static haul_reason
+serve(utility_call *call, haul_statement *statement)
+{
+    haul_reason reason;
+
+    check_stack_depth();
+
+    /* Parse analysis scribbles on these, and stock COPY may yet need them as they were. */
+    if (call->read_only_tree || statement->copy->whereClause != NULL ||
+        statement->copy->query != NULL)
+        statement->copy = copyObject(statement->copy);
+    statement->pstate = make_parsestate(NULL);
+    statement->pstate->p_sourcetext = call->query;
+    statement->pstate->p_queryEnv = call->environment;
+
+    haul_options_sort(statement);
+    reason = statement->copy->is_from ? haul_load(statement) : haul_unload(statement);
+    free_parsestate(statement->pstate);
+    if (reason != HAUL_SERVED)
+        return reason;
+
+    if (call->completion != NULL)
+        SetQueryCompletion(call->completion, CMDTAG_COPY, statement->tally.rows);
+    CommandCounterIncrement();
+    return HAUL_SERVED;
+}
+
+static void
+hand_back(utility_call call, haul_statement *statement, haul_reason reason)
+{
+    QueryCompletion completion = {0};
+
+    if (haul_options_are_extended((CopyStmt *) call.planned->utilityStmt))
+    {
+        /* Stock COPY should word its refusal, so it must not stop at our options first. */
+        if (reason == HAUL_REASON_REFUSED || reason == HAUL_REASON_WHERE)
+        {
+            call.planned = copyObject(call.planned);
+            ((CopyStmt *) call.planned->utilityStmt)->options = statement->server_options;
+            pass_on(&call);
+        }
+        refuse_extended(reason);
+    }
+
+    if (call.completion == NULL)
+        call.completion = &completion;
+    pass_on(&call);
+    statement->tally.rows = call.completion->nprocessed;
+}
+
+static void
+run_copy(utility_call *call)
+{
+    haul_statement *statement = palloc0(sizeof(*statement));
+    volatile haul_reason reason = reason_to_stand_aside();
+
+    statement->copy = (CopyStmt *) call->planned->utilityStmt;
+    statement->location = call->planned->stmt_location;
+    statement->length = call->planned->stmt_len;
+    statement->kernel = haul_setting.kernel;
+
+    PG_TRY();
+    {
+        if (reason == HAUL_SERVED)
+            reason = serve(call, statement);
+        if (reason != HAUL_SERVED)
+            hand_back(*call, statement, reason);
+    }
+    PG_FINALLY();
+    {
+        haul_report_record(statement, reason);
+    }
+    PG_END_TRY();
+
+    haul_report_print();
+    pfree(statement);
+}
+
+static void
+process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
+                ProcessUtilityContext context, ParamListInfo parameters,
+                QueryEnvironment *environment, DestReceiver *destination,
+                QueryCompletion *completion)
+{
+    utility_call call = {planned,    query,       read_only_tree, context,
+                         parameters, environment, destination,    completion};
+
+    if (IsA(planned->utilityStmt, CopyStmt))
+        run_copy(&call);
+    else
+        pass_on(&call);
+}
+
+void
+_PG_init(void)
+{
+    haul_faults_init();
+    haul_settings_define();
+    haul_threads_init();
+    haul_stats_init();
+
+    earlier_hook = ProcessUtility_hook;
+    ProcessUtility_hook = process_utility;
+}

@@ -1,0 +1,221 @@
+/*
+ * consume.c: the main thread's loop over a load's chunks, in input order.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "server/load/load.h"
+#include "server/load/target.h"
+#include "server/report.h"
+#include "server/settings.h"
+
+/* A little more than the server's callback shows of a line, so that it still adds its dots. */
+#define CONTEXT_BYTES 128
+
+/* A row's text is only copied to where the server's callback looks when there is a message. */
+static void
+describe_position(void *argument)
+{
+    haul_load_state *load = argument;
+    CopyFromState parser = load->parser;
+
+    if (load->line_text != NULL && parser->line_buf_valid)
+    {
+        resetStringInfo(&parser->line_buf);
+        appendBinaryStringInfo(&parser->line_buf, load->line_text,
+                               (int) Min(load->line_length, CONTEXT_BYTES));
+    }
+    CopyFromErrorCallback(parser);
+}
+
+static void
+point_at_line(haul_load_state *load, uint64 line)
+{
+    load->parser->cur_lineno = line;
+    load->parser->line_buf_valid = false;
+    load->parser->cur_attname = load->parser->cur_attval = NULL;
+    load->line_text = NULL;
+}
+
+void
+haul_count_skipped(haul_load_state *load)
+{
+    load->skipped++;
+    haul_publish_skipped((int64) load->skipped);
+    if (load->skipping.limit > 0 && load->skipped > load->skipping.limit)
+        ereport(
+            ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+            errmsg("skipped more than REJECT_LIMIT (%lld) rows due to data type incompatibility",
+                   (long long) load->skipping.limit));
+}
+
+static void
+take_bad_row(haul_load_state *load, size_t row)
+{
+    const haul_draft *draft = &load->job->draft;
+
+    if (load->statement->builtin)
+        haul_hand_back_row(load, row);
+    else if (draft->error.kind == HAUL_ERROR_END_MARKER)
+        load->ended = true;
+    else
+    {
+        point_at_line(load, load->first_line + draft->lines[row + 1]);
+        haul_raise(&draft->error);
+    }
+}
+
+/* The first flagged row from `row` on, or the number of rows. */
+static size_t
+next_flagged(const haul_draft *draft, size_t row)
+{
+    if (draft->flagged == 0)
+        return draft->rows;
+    while (row + 8 <= draft->rows && haul_load64(draft->flags + row) == 0)
+        row += 8;
+    while (row < draft->rows && draft->flags[row] == 0)
+        row++;
+    return row;
+}
+
+static void
+take_rows(haul_load_state *load)
+{
+    const haul_draft *draft = &load->job->draft;
+    haul_run tuples = {draft->tuples.data, draft->starts, draft->rows};
+    haul_target *direct = load->checks_every_row ? NULL : haul_target_for_runs(load, load->root);
+    size_t gap = 0;
+
+    /* Once the data has ended, the server's parser may have moved on to another job. */
+    for (size_t row = 0; !load->ended && row < tuples.count;)
+    {
+        size_t end = direct != NULL ? next_flagged(draft, row) : row;
+
+        if (end > row)
+        {
+            point_at_line(load, load->first_line + draft->lines[end]);
+            haul_target_take_run(direct, haul_run_part(tuples, row, end - row), load->first_line,
+                                 draft->lines + row + 1);
+            row = end;
+        }
+        else if (draft->flags[row] == HAUL_ROW_BAD)
+            take_bad_row(load, row++);
+        else
+        {
+            load->parser->cur_attname = load->parser->cur_attval = NULL;
+            haul_complete_row(load, row++, &gap);
+        }
+    }
+}
+
+/* Until the server has seen a line end, it counts the CRs inside quotes, not the LFs. */
+static void
+count_first_row_as_server_does(haul_load_state *load)
+{
+    const haul_draft *draft = &load->job->draft;
+    const char *text = load->job->piece.chunk.data;
+
+    if (draft->rows == 0 || load->intake.chunker.preamble.newline == HAUL_NEWLINE_CRLF)
+        return;
+    load->first_line -= draft->lines[1] - 1;
+    for (size_t i = 0; i < draft->offsets[1]; i++)
+        load->first_line += text[i] == '\r';
+}
+
+static void
+take_chunk(haul_load_state *load)
+{
+    const haul_chunk *chunk = &load->job->piece.chunk;
+    const haul_draft *draft = &load->job->draft;
+
+    if (draft->out_of_memory)
+        ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+
+    if (chunk->first && load->parser->opts.header_line)
+        haul_hand_back_header(load);
+    else if (chunk->first && load->parser->opts.csv_mode)
+        count_first_row_as_server_does(load);
+    if (!load->ended)
+        take_rows(load);
+    if (!load->ended)
+        load->first_line += draft->line_count;
+    haul_targets_check_indexes(load);
+}
+
+/* Pages and threads are only worth setting up for an input of some size. */
+static void
+note_size(haul_load_state *load)
+{
+    const haul_job *job = load->job;
+    int64 bytes_read = (int64) atomic_load(&load->input.bytes_read);
+
+    load->statement->tally.bytes = (uint64) bytes_read;
+    pgstat_progress_update_param(PROGRESS_COPY_BYTES_PROCESSED, bytes_read);
+
+    load->bytes_seen += job->piece.chunk.length;
+    if (load->reader.fetch != NULL)
+        load->bytes_seen += job->draft.tuples.length;
+    if (!load->large && load->bytes_seen >= (uint64) haul_setting.min_bytes)
+        haul_targets_grow_large(load);
+    if (load->large && job->piece.ending == HAUL_ENDING_NONE)
+        haul_intake_use_helpers(&load->intake, &load->statement->tally);
+}
+
+static void
+take_chunks(haul_load_state *load)
+{
+    haul_plan_tuples(load);
+    haul_intake_open(&load->intake, &load->input, &load->plan, load->chunk_bytes);
+    while (!load->ended)
+    {
+        haul_ending ending;
+
+        point_at_line(load, load->first_line + 1);
+        load->job = haul_intake_next(&load->intake);
+        note_size(load);
+
+        ending = load->job->piece.ending;
+        if (ending == HAUL_ENDING_NONE || ending == HAUL_ENDING_INPUT)
+            take_chunk(load);
+        else if (load->statement->builtin)
+            haul_hand_back_rest(load);
+        else
+            haul_input_raise(&load->input, &load->intake.chunker.error);
+
+        if (ending == HAUL_ENDING_INPUT && !load->ended)
+        {
+            load->ended = true;
+            point_at_line(load, load->first_line + 1);
+        }
+    }
+}
+
+void
+haul_consume_input(haul_load_state *load)
+{
+    ErrorContextCallback context = {error_context_stack, describe_position, load};
+    haul_tally *tally = &load->statement->tally;
+
+    error_context_stack = &context;
+    if (load->reader_state != NULL)
+        take_chunks(load);
+    else
+        haul_hand_back_rest(load);
+
+    /* Index builds and triggers may start processes, and programs, of their own. */
+    point_at_line(load, load->parser->cur_lineno);
+    haul_intake_close(&load->intake);
+    haul_input_close(&load->input);
+    haul_input_skip_rest(&load->input);
+    tally->bytes = atomic_load(&load->input.bytes_read);
+    pgstat_progress_update_param(PROGRESS_COPY_BYTES_PROCESSED, (int64) tally->bytes);
+
+    haul_targets_finish(load);
+    error_context_stack = context.previous;
+
+    if (load->skipped > 0 && !load->skipping.silent)
+        ereport(NOTICE, errmsg_plural("%llu row was skipped due to data type incompatibility",
+                                      "%llu rows were skipped due to data type incompatibility",
+                                      load->skipped, (unsigned long long) load->skipped));
+}

@@ -1,0 +1,59 @@
+/*
+ * extend.c: the size of a load's steps, and its use of shared buffers.
+ *
+ * A load waits until it has the rows for a step before it takes one, so it never holds blocks that
+ * it might not need, and the size of a step costs memory but never space in the table.
+ */
+#include "postgres.h"
+
+#include "storage/buf_internals.h"
+
+#include "server/compat_extend.h"
+#include "server/load/extend.h"
+#include "server/threads.h"
+
+/* The first step.  Larger ones are made with fallocate rather than by writing zeros. */
+#define FIRST_STEP 16
+
+/* Without a queue for the lock: the blocks are zeroed, then filled, and should stay in the cache.
+ */
+#define QUIET_STEP 32
+
+#define RING_KILOBYTES (64 * 1024)
+#define SMALLEST_RING_KILOBYTES (16 * 1024)
+
+uint32
+haul_next_step(Relation table, uint32 previous)
+{
+    uint32 waiters;
+
+    if (previous < QUIET_STEP)
+        return Max(2 * previous, FIRST_STEP);
+
+    /* Counting the waiters takes a lock itself. */
+    if (previous == HAUL_LARGEST_STEP || RELATION_IS_LOCAL(table))
+        return previous;
+    waiters = (uint32) RelationExtensionLockWaiterCount(table);
+    return Min(previous * (1 + waiters), HAUL_LARGEST_STEP);
+}
+
+/*
+ * A ring keeps a load from evicting what others use, at the price of writing each page out itself.
+ * Buffers that have never held a page, or whose table is gone, are nobody's, so they come first.
+ */
+static BufferAccessStrategy
+strategy_for(Relation table, haul_ring *ring)
+{
+    if (RelationUsesLocalBuffers(table) || have_free_buffer())
+        return NULL;
+    if (ring->strategy == NULL)
+        ring->strategy = haul_make_ring(
+            Max(RING_KILOBYTES / haul_threads_competitors(), SMALLEST_RING_KILOBYTES));
+    return ring->strategy;
+}
+
+uint32
+haul_extend(Relation table, haul_ring *ring, uint32 wanted, Buffer *buffers)
+{
+    return haul_add_blocks(table, strategy_for(table, ring), wanted, buffers);
+}

@@ -1,0 +1,27 @@
+/*
+ * extend.h: gets a load its new blocks: how many at a time, and from which buffers.
+ */
+#ifndef HAUL_EXTEND_H
+#define HAUL_EXTEND_H
+
+#include "storage/buf.h"
+#include "utils/relcache.h"
+
+#define HAUL_LARGEST_STEP 64
+
+/* The buffers that all of a statement's tables share.  It starts zeroed. */
+typedef struct haul_ring
+{
+    BufferAccessStrategy strategy;
+} haul_ring;
+
+/* How many blocks to add next to a table to which this statement last added `previous`. */
+uint32 haul_next_step(Relation table, uint32 previous);
+
+/*
+ * Adds from 1 to `wanted` blocks, and returns how many.  Their buffers are pinned but not locked,
+ * so by the time the caller has locked one, another backend may have used it.
+ */
+uint32 haul_extend(Relation table, haul_ring *ring, uint32 wanted, Buffer *buffers);
+
+#endif

@@ -1,0 +1,134 @@
+/*
+ * refill.c: finds the room that a table already has, and lets heap_multi_insert fill it.
+ *
+ * Without this, every COPY would leave a part-filled page behind, and what VACUUM frees would never
+ * be used.  The room found is only a hint: if another backend takes it, the server finds other.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/freespace.h"
+#include "storage/smgr.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "server/load/refill.h"
+
+/* While a page has this much room, one tuple that is too long for it does not end the refill. */
+#define WORTHWHILE_ROOM (BLCKSZ / 8)
+
+size_t
+haul_page_free_space(Relation table, BlockNumber block)
+{
+    Buffer buffer = ReadBuffer(table, block);
+    Page page = BufferGetPage(buffer);
+    size_t space;
+
+    LockBuffer(buffer, BUFFER_LOCK_SHARE);
+    space = PageIsNew(page) ? MaxHeapTupleSize : PageGetHeapFreeSpace(page);
+    UnlockReleaseBuffer(buffer);
+    return space;
+}
+
+/* Asks the free space map, and corrects it, until it names a page that has the space or none. */
+static BlockNumber
+search_map(Relation table, size_t needed, size_t *space)
+{
+    BlockNumber block = GetPageWithFreeSpace(table, needed);
+
+    while (block != InvalidBlockNumber && (*space = haul_page_free_space(table, block)) < needed)
+    {
+        CHECK_FOR_INTERRUPTS();
+        block = RecordAndGetPageWithFreeSpace(table, block, *space, needed);
+    }
+    return block;
+}
+
+/* The server's order: the page last used, the free space map, and failing both the last page. */
+size_t
+haul_refill_find_room(const haul_refill *refill, size_t footprint)
+{
+    Relation table = refill->table;
+    bool use_map = (refill->options & HEAP_INSERT_SKIP_FSM) == 0;
+    size_t reserve = RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR);
+    size_t needed = Min(footprint - sizeof(ItemIdData) + reserve, MaxHeapTupleSize);
+    BlockNumber target = RelationGetTargetBlock(table);
+    BlockNumber block = InvalidBlockNumber;
+    size_t space = 0;
+
+    if (target != InvalidBlockNumber && (space = haul_page_free_space(table, target)) >= needed)
+        block = target;
+    else if (use_map)
+    {
+        if (target != InvalidBlockNumber)
+            RecordPageWithFreeSpace(table, target, space);
+        block = search_map(table, needed, &space);
+    }
+    if (block == InvalidBlockNumber && target == InvalidBlockNumber)
+    {
+        BlockNumber count = RelationGetNumberOfBlocks(table);
+
+        if (count > 0 && (space = haul_page_free_space(table, count - 1)) >= needed)
+            block = count - 1;
+    }
+
+    if (block != InvalidBlockNumber)
+    {
+        RelationSetTargetBlock(table, block);
+        return Max(space + sizeof(ItemIdData) - reserve, footprint);
+    }
+    if (use_map && needed > reserve + WORTHWHILE_ROOM &&
+        search_map(table, reserve + WORTHWHILE_ROOM, &space) != InvalidBlockNumber)
+        return footprint;
+    return 0;
+}
+
+/* The server takes only the tuple from these slots, so one set serves for every table. */
+static TupleTableSlot *
+carrier(const haul_refill *refill, int number)
+{
+    haul_carriers *carriers = refill->carriers;
+
+    if (number == carriers->count)
+    {
+        MemoryContext before = MemoryContextSwitchTo(GetMemoryChunkContext(carriers));
+        TupleDesc no_columns = CreateTemplateTupleDesc(0);
+
+        carriers->slots[carriers->count++] = MakeSingleTupleTableSlot(no_columns, &TTSOpsHeapTuple);
+        MemoryContextSwitchTo(before);
+    }
+    return carriers->slots[number];
+}
+
+void
+haul_refill_insert(const haul_refill *refill, haul_run tuples)
+{
+    const haul_stamp no_stamp = {0};
+
+    Assert(tuples.count <= MaxHeapTuplesPerPage);
+    for (size_t i = 0; i < tuples.count; i++)
+    {
+        const char *packed = tuples.bytes + tuples.starts[i];
+        TupleTableSlot *slot = carrier(refill, (int) i);
+        size_t length = haul_packed_tuple_length(packed);
+        HeapTuple tuple = MemoryContextAlloc(slot->tts_mcxt, HEAPTUPLESIZE + length + HAUL_PADDING);
+
+        *tuple = (HeapTupleData){.t_len = (uint32) length,
+                                 .t_data = (HeapTupleHeader) ((char *) tuple + HEAPTUPLESIZE)};
+        haul_unpack((char *) tuple->t_data, packed, &no_stamp, InvalidOffsetNumber);
+        ExecStoreHeapTuple(tuple, slot, true);
+    }
+    heap_multi_insert(refill->table, refill->carriers->slots, (int) tuples.count, refill->command,
+                      refill->options, NULL);
+}
+
+void
+haul_refill_insert_tuple(const haul_refill *refill, HeapTuple tuple)
+{
+    TupleTableSlot *slot = carrier(refill, 0);
+
+    ExecStoreHeapTuple(tuple, slot, false);
+    heap_multi_insert(refill->table, &slot, 1, refill->command, refill->options, NULL);
+}

@@ -1,0 +1,394 @@
+/*
+ * store.c: queues packed tuples and cuts them into pages.
+ *
+ * Pages are cut here, from the one ordered stream of tuples, so they are as full as the server
+ * would make them whatever the size of a chunk.  A store starts out refilling the room that the
+ * table already has, and turns to new pages when there is none left.
+ *
+ * The hazard is TOAST.  A row is toasted before it is queued, since its size is not known until
+ * then.  From there on it must not reach heap_multi_insert, which would toast it again, so a store
+ * only returns to refilling with an empty queue.  And logical decoding drops a row's chunks at the
+ * end of the next batch of inserts, so where it applies such a row is written at once.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/heaptoast.h"
+#include "access/xact.h"
+#include "catalog/catalog.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/bufmgr.h"
+#include "storage/freespace.h"
+#include "storage/predicate.h"
+#include "storage/smgr.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "server/load/page.h"
+#include "server/load/store.h"
+
+/* What the queues of all a statement's tables may hold, though each may hold a page or two. */
+#define QUEUE_BUDGET ((size_t) 8 << 20)
+
+/* The least that a long tuple takes of a page, once it has been toasted. */
+#define TOASTED_FOOTPRINT 64
+
+struct haul_store
+{
+    haul_store_commons *commons;
+    haul_refill refill;
+    haul_page_writer writer;
+    haul_row_stored stored;
+    void *owner;
+    size_t page_room; /* for tuples and line pointers, under the fillfactor */
+    bool refilling;
+    bool holds_chunks; /* logical decoding is waiting for the last tuple in the queue */
+    uint32 step;       /* pages to write at a time */
+    size_t full;       /* the length of queue that makes that many */
+    BlockNumber last_block;
+
+    /* The queue.  `lines` is kept only for `stored`. */
+    char *bytes;
+    uint32 *starts;
+    uint64 *lines;
+    size_t count;
+    size_t byte_capacity;
+    size_t row_capacity;
+};
+
+static void
+set_step(haul_store *store, uint32 step)
+{
+    size_t share = QUEUE_BUDGET / (size_t) Max(store->commons->tables, store->commons->open);
+
+    store->step = step;
+    store->full = Min((size_t) step * BLCKSZ, Max(share, BLCKSZ));
+}
+
+haul_store *
+haul_store_begin(haul_store_commons *commons, Relation table, int options, haul_row_stored stored,
+                 void *owner)
+{
+    haul_store *store = palloc(sizeof(*store));
+
+    if (commons->open++ == 0)
+    {
+        commons->carriers = palloc0(sizeof(haul_carriers));
+        commons->scratch =
+            AllocSetContextCreate(CurrentMemoryContext, "pg_haul store", ALLOCSET_DEFAULT_SIZES);
+    }
+    *store = (haul_store){
+        .commons = commons,
+        .refill = {table, commons->command, options, commons->carriers},
+        .writer = {table, commons->command, (options & HEAP_INSERT_FROZEN) != 0, InvalidBuffer},
+        .stored = stored,
+        .owner = owner,
+        .page_room = BLCKSZ - SizeOfPageHeaderData -
+                     RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR),
+        .refilling = true,
+        .last_block = InvalidBlockNumber,
+        .bytes = palloc(HAUL_PADDING),
+        .starts = palloc0(sizeof(uint32)),
+        .lines = palloc(0),
+    };
+    set_step(store, haul_next_step(table, 0));
+    return store;
+}
+
+/* Makes room in the queue, and returns where the new bytes go. */
+static inline char *
+reserve(haul_store *store, size_t rows, size_t bytes)
+{
+    size_t length = store->starts[store->count];
+
+    if (unlikely(length + bytes > store->byte_capacity))
+    {
+        store->byte_capacity = (length + bytes) * 5 / 4;
+        store->bytes = repalloc_huge(store->bytes, store->byte_capacity + HAUL_PADDING);
+    }
+    if (unlikely(store->count + rows > store->row_capacity))
+    {
+        store->row_capacity = (store->count + rows) * 3 / 2;
+        store->starts = repalloc_huge(store->starts, (store->row_capacity + 1) * sizeof(uint32));
+        if (store->stored != NULL)
+            store->lines = repalloc_huge(store->lines, store->row_capacity * sizeof(uint64));
+    }
+    return store->bytes + length;
+}
+
+static haul_run
+queue_from(const haul_store *store, size_t first)
+{
+    return (haul_run){store->bytes, store->starts + first, store->count - first};
+}
+
+static void
+drop_from_queue(haul_store *store, size_t count)
+{
+    uint32 dropped = store->starts[count];
+
+    store->count -= count;
+    for (size_t i = 0; i <= store->count; i++)
+        store->starts[i] = store->starts[count + i] - dropped;
+    memmove(store->bytes, store->bytes + dropped, store->starts[store->count]);
+    if (store->stored != NULL)
+        memmove(store->lines, store->lines + count, store->count * sizeof(uint64));
+}
+
+static void
+announce(const haul_store *store, size_t row, BlockNumber block, OffsetNumber item)
+{
+    union
+    {
+        HeapTupleHeaderData header;
+        char bytes[MaxHeapTupleSize + HAUL_PADDING];
+        double alignment;
+    } copy;
+    const char *packed = store->bytes + store->starts[row];
+    haul_stamp stamp = {GetCurrentTransactionId(), store->writer.command, block};
+    HeapTupleData tuple = {.t_len = (uint32) haul_packed_tuple_length(packed),
+                           .t_tableOid = RelationGetRelid(store->writer.table),
+                           .t_data = &copy.header};
+
+    haul_unpack(copy.bytes, packed, &stamp, item);
+    ItemPointerSet(&tuple.t_self, block, item);
+    store->stored(store->owner, &tuple, store->lines[row]);
+}
+
+/* Puts the queue's first tuples in existing pages while there is room, and returns how many. */
+static size_t
+refill_pages(haul_store *store)
+{
+    size_t done = 0;
+
+    while (done < store->count)
+    {
+        haul_run rest = queue_from(store, done);
+        size_t room = haul_refill_find_room(&store->refill,
+                                            haul_packed_footprint(rest.starts[1] - rest.starts[0]));
+        MemoryContext before;
+
+        store->refilling = room > 0;
+        if (!store->refilling)
+            break;
+
+        rest.count = haul_run_fit(rest, room);
+        before = MemoryContextSwitchTo(store->commons->scratch);
+        haul_refill_insert(&store->refill, rest);
+        MemoryContextSwitchTo(before);
+        MemoryContextReset(store->commons->scratch);
+
+        for (size_t i = 0; store->stored != NULL && i < rest.count; i++)
+        {
+            ItemPointer place = &store->refill.carriers->slots[i]->tts_tid;
+
+            announce(store, done + i, ItemPointerGetBlockNumber(place),
+                     ItemPointerGetOffsetNumber(place));
+        }
+        done += rest.count;
+    }
+    return done;
+}
+
+/* The pages of one step: page i has the queue's tuples from firsts[i] to firsts[i + 1]. */
+typedef struct page_plan
+{
+    uint32 count;
+    size_t firsts[HAUL_LARGEST_STEP + 1];
+    BlockNumber blocks[HAUL_LARGEST_STEP];
+} page_plan;
+
+/* The queue's last page might take more, so it is left out unless `all` are wanted. */
+static void
+plan_pages(const haul_store *store, size_t first, bool all, page_plan *plan)
+{
+    plan->count = 0;
+    plan->firsts[0] = first;
+    while (plan->count < HAUL_LARGEST_STEP && first < store->count)
+    {
+        first += haul_max(haul_run_fit(queue_from(store, first), store->page_room), 1);
+        if (first == store->count && !all)
+            break;
+        plan->firsts[++plan->count] = first;
+    }
+}
+
+static void
+write_pages(haul_store *store, page_plan *plan)
+{
+    Buffer buffers[HAUL_LARGEST_STEP];
+    uint32 page = 0;
+
+    while (page < plan->count)
+    {
+        uint32 added;
+
+        CHECK_FOR_INTERRUPTS();
+        added =
+            haul_extend(store->writer.table, &store->commons->ring, plan->count - page, buffers);
+        for (uint32 i = 0; i < added; i++)
+        {
+            size_t end = plan->firsts[page + 1];
+            haul_run tuples = queue_from(store, plan->firsts[page]);
+
+            tuples.count = end - plan->firsts[page];
+            if (haul_write_page(&store->writer, buffers[i], tuples,
+                                !store->holds_chunks || end == store->count))
+            {
+                store->last_block = plan->blocks[page++] = BufferGetBlockNumber(buffers[i]);
+                pgstat_count_heap_insert(store->writer.table, (PgStat_Counter) tuples.count);
+            }
+            ReleaseBuffer(buffers[i]);
+        }
+    }
+    if (BufferIsValid(store->writer.map))
+        ReleaseBuffer(store->writer.map);
+    store->writer.map = InvalidBuffer;
+
+    /* A reader that took its predicate lock before this point may have missed the rows. */
+    CheckForSerializableConflictIn(store->writer.table, NULL, InvalidBlockNumber);
+}
+
+/* Writes the queue's whole pages, or all of it. */
+static void
+drain(haul_store *store, bool all)
+{
+    size_t done = store->refilling ? refill_pages(store) : 0;
+    page_plan plan;
+
+    while (plan_pages(store, done, all, &plan), plan.count > 0)
+    {
+        write_pages(store, &plan);
+        for (uint32 page = 0; store->stored != NULL && page < plan.count; page++)
+            for (size_t row = plan.firsts[page]; row < plan.firsts[page + 1]; row++)
+                announce(store, row, plan.blocks[page],
+                         (OffsetNumber) (FirstOffsetNumber + row - plan.firsts[page]));
+        done = plan.firsts[plan.count];
+    }
+    drop_from_queue(store, done);
+}
+
+static inline void
+drain_if_full(haul_store *store)
+{
+    if (store->starts[store->count] < store->full)
+        return;
+    drain(store, false);
+    set_step(store, haul_next_step(store->writer.table, store->step));
+}
+
+void
+haul_store_add_run(haul_store *store, haul_run tuples, uint64 first_line, const uint32 *lines)
+{
+    size_t bytes = tuples.starts[tuples.count] - tuples.starts[0];
+    char *to = reserve(store, tuples.count, bytes);
+    uint32 *starts = store->starts + store->count;
+    uint32 shift = starts[0] - tuples.starts[0];
+
+    memcpy(to, tuples.bytes + tuples.starts[0], bytes);
+    for (size_t i = 1; i <= tuples.count; i++)
+        starts[i] = tuples.starts[i] + shift;
+    for (size_t i = 0; store->stored != NULL && i < tuples.count; i++)
+        store->lines[store->count + i] = first_line + lines[i];
+    store->count += tuples.count;
+    drain_if_full(store);
+}
+
+static void
+queue_tuple(haul_store *store, HeapTuple tuple, uint64 line)
+{
+    char *to = reserve(store, 1, tuple->t_len);
+    size_t stride;
+
+    tuple->t_data->t_infomask |= HEAP_XMAX_INVALID | (store->writer.frozen ? HEAP_XMIN_FROZEN : 0);
+    stride = haul_pack(to, (char *) tuple->t_data, tuple->t_len);
+    if (store->stored != NULL)
+        store->lines[store->count] = line;
+    store->starts[store->count + 1] = store->starts[store->count] + (uint32) stride;
+    store->count++;
+}
+
+/* While refilling, and with the queue empty, a long tuple is the server's to toast and place. */
+static bool
+refill_with_long_tuple(haul_store *store, HeapTuple tuple, uint64 line)
+{
+    MemoryContext before;
+
+    if (store->refilling)
+        drop_from_queue(store, refill_pages(store));
+    if (store->refilling)
+        store->refilling = haul_refill_find_room(&store->refill, TOASTED_FOOTPRINT) > 0;
+    if (!store->refilling)
+        return false;
+
+    before = MemoryContextSwitchTo(store->commons->scratch);
+    haul_refill_insert_tuple(&store->refill, tuple);
+    MemoryContextSwitchTo(before);
+    MemoryContextReset(store->commons->scratch);
+
+    tuple->t_self = store->refill.carriers->slots[0]->tts_tid;
+    if (store->stored != NULL)
+        store->stored(store->owner, tuple, line);
+    return true;
+}
+
+/* Queues the tuple as the toaster leaves it, which works in the scratch memory. */
+static void
+queue_long_tuple(haul_store *store, HeapTuple tuple, uint64 line)
+{
+    Relation table = store->writer.table;
+    MemoryContext before = MemoryContextSwitchTo(store->commons->scratch);
+
+    tuple = heap_toast_insert_or_update(table, tuple, NULL, store->refill.options);
+    MemoryContextSwitchTo(before);
+    if (tuple->t_len > MaxHeapTupleSize)
+        elog(ERROR, "a row of %u bytes reached the page builder", tuple->t_len);
+
+    store->holds_chunks = HeapTupleHasExternal(tuple) && RelationIsLogicallyLogged(table);
+    queue_tuple(store, tuple, line);
+    MemoryContextReset(store->commons->scratch);
+}
+
+void
+haul_store_add_slot(haul_store *store, TupleTableSlot *slot, uint64 line)
+{
+    HeapTuple tuple = ExecCopySlotHeapTuple(slot);
+
+    if (tuple->t_len <= TOAST_TUPLE_THRESHOLD && !HeapTupleHasExternal(tuple))
+        queue_tuple(store, tuple, line);
+    else if (!refill_with_long_tuple(store, tuple, line))
+        queue_long_tuple(store, tuple, line);
+    heap_freetuple(tuple);
+
+    if (store->holds_chunks)
+        haul_store_flush(store);
+    else
+        drain_if_full(store);
+}
+
+void
+haul_store_flush(haul_store *store)
+{
+    if (store->count == 0)
+        return;
+    drain(store, true);
+    if (!store->refilling)
+        RelationSetTargetBlock(store->writer.table, store->last_block);
+    store->refilling = true;
+    store->holds_chunks = false;
+}
+
+/* Inserters try the last page by themselves, and a small table is better off without a map. */
+void
+haul_store_end(haul_store *store)
+{
+    Relation table = store->writer.table;
+    BlockNumber block = store->last_block;
+
+    Assert(store->count == 0);
+    if (block == InvalidBlockNumber || block + 1 == RelationGetNumberOfBlocks(table))
+        return;
+    RecordPageWithFreeSpace(table, block, haul_page_free_space(table, block));
+    FreeSpaceMapVacuumRange(table, block, block + 1);
+}

@@ -1,0 +1,47 @@
+/*
+ * target.h: the ways into a table.  Each table or partition that gets a row is a target.
+ */
+#ifndef HAUL_TARGET_H
+#define HAUL_TARGET_H
+
+#include "server/load/load.h"
+
+typedef struct haul_target haul_target;
+
+/* Before the BEFORE STATEMENT triggers.  `command` stamps the rows. */
+void haul_targets_begin(haul_load_state *load, CommandId command);
+
+haul_target *haul_target_of(haul_load_state *load, ResultRelInfo *table);
+
+/* The same, if it takes tuples as they are drafted; otherwise NULL. */
+haul_target *haul_target_for_runs(haul_load_state *load, ResultRelInfo *table);
+
+/* Whether nothing would ever look at a row that is given to this table. */
+bool haul_target_discards(const haul_load_state *load, const ResultRelInfo *table);
+
+/* If the target takes its rows one at a time, first puts all earlier rows in their tables. */
+void haul_target_prepare(haul_target *target);
+
+/* Takes a row that has passed the table's constraints. */
+void haul_target_take_row(haul_target *target, haul_row row);
+
+/* As haul_store_add_run(). */
+void haul_target_take_run(haul_target *target, haul_run tuples, uint64 first_line,
+                          const uint32 *lines);
+
+/* Counts rows as processed. */
+void haul_count_rows(haul_load_state *load, uint64 rows);
+
+/* The input has turned out large: targets that can now go over to building pages. */
+void haul_targets_grow_large(haul_load_state *load);
+
+/* Between chunks: raises the error for a duplicate key that the indexer has come upon. */
+void haul_targets_check_indexes(haul_load_state *load);
+
+/* Puts every row in its table and indexes, and queues its triggers. */
+void haul_targets_finish(haul_load_state *load);
+
+/* After the AFTER triggers. */
+void haul_targets_end(haul_load_state *load);
+
+#endif

@@ -1,0 +1,115 @@
+/*
+ * volatility.c: what can be known about an expression from the functions that it calls.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/execnodes.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/typcache.h"
+
+#include "server/load/volatility.h"
+
+/* The server's own functions of these names are volatile, but read no table. */
+static const char *const blind_functions[] = {
+    "clock_timestamp", "gen_random_uuid", "nextval", "random", "random_normal", "uuidv4", "uuidv7",
+};
+
+static bool
+function_may_see_load(Oid function, void *unused)
+{
+    const char *name;
+
+    if (func_volatile(function) != PROVOLATILE_VOLATILE)
+        return false;
+    if (function >= FirstGenbkiObjectId)
+        return true;
+    name = get_func_name(function);
+    for (size_t i = 0; i < lengthof(blind_functions); i++)
+        if (strcmp(name, blind_functions[i]) == 0)
+            return false;
+    return true;
+}
+
+static bool
+node_may_see_load(Node *node, void *unused)
+{
+    return node != NULL && (check_functions_in_node(node, function_may_see_load, NULL) ||
+                            expression_tree_walker(node, node_may_see_load, NULL));
+}
+
+bool
+haul_may_see_load(Expr *expression)
+{
+    return node_may_see_load((Node *) expression, NULL);
+}
+
+static bool
+domain_may_see_load(Oid type)
+{
+    DomainConstraintRef *domain;
+    ListCell *cell;
+
+    if (type < FirstNormalObjectId)
+        return false;
+    if (OidIsValid(get_element_type(getBaseType(type))) &&
+        domain_may_see_load(get_element_type(getBaseType(type))))
+        return true;
+    if (get_typtype(type) != TYPTYPE_DOMAIN)
+        return false;
+
+    domain = palloc(sizeof(*domain));
+    InitDomainConstraintRef(type, domain, CurrentMemoryContext, false);
+    foreach(cell, domain->constraints)
+        if (haul_may_see_load(lfirst_node(DomainConstraintState, cell)->check_expr))
+            return true;
+    return false;
+}
+
+bool
+haul_checks_may_see_load(Relation table)
+{
+    TupleDesc descriptor = RelationGetDescr(table);
+
+    for (int i = 0; descriptor->constr != NULL && i < descriptor->constr->num_check; i++)
+        if (haul_may_see_load(stringToNode(descriptor->constr->check[i].ccbin)))
+            return true;
+    for (int i = 0; i < descriptor->natts; i++)
+        if (domain_may_see_load(TupleDescAttr(descriptor, i)->atttypid))
+            return true;
+    return false;
+}
+
+/* Constants, CURRENT_DATE and its like, and the statement's times with their usual casts. */
+bool
+haul_is_statement_constant(Expr *expression)
+{
+    const FuncExpr *call = (const FuncExpr *) expression;
+
+    if (IsA(expression, RelabelType))
+        return haul_is_statement_constant(((RelabelType *) expression)->arg);
+    if (!IsA(expression, FuncExpr))
+        return IsA(expression, Const) || IsA(expression, SQLValueFunction);
+
+    switch (call->funcid)
+    {
+        case F_NOW:
+        case F_TRANSACTION_TIMESTAMP:
+        case F_STATEMENT_TIMESTAMP:
+            return true;
+        case F_DATE_TIMESTAMPTZ:
+        case F_TIMESTAMP_TIMESTAMPTZ:
+        case F_TIMESTAMP_TIMESTAMP_INT4:
+        case F_TIMESTAMPTZ_TIMESTAMPTZ_INT4:
+            return !IsA(linitial(call->args), Const) &&
+                   haul_is_statement_constant(linitial(call->args)) &&
+                   (list_length(call->args) == 1 || IsA(lsecond(call->args), Const));
+        default:
+            return false;
+    }
+}

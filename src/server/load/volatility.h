@@ -1,0 +1,20 @@
+/*
+ * volatility.h: whether code that runs during a load could see the rows loaded so far.
+ *
+ * Only a volatile function can: any other reads with the statement's snapshot, which hides them.
+ */
+#ifndef HAUL_VOLATILITY_H
+#define HAUL_VOLATILITY_H
+
+#include "nodes/primnodes.h"
+#include "utils/relcache.h"
+
+bool haul_may_see_load(Expr *expression);
+
+/* The same question of a table's CHECK constraints, and those of its columns' domains. */
+bool haul_checks_may_see_load(Relation table);
+
+/* Whether an expression gives the same value throughout a statement, and cannot fail. */
+bool haul_is_statement_constant(Expr *expression);
+
+#endif
