@@ -131,8 +131,8 @@ haul_state_is(const PGresult *result, const char *prefix)
     return state != NULL && strncmp(state, prefix, strlen(prefix)) == 0;
 }
 
-static haul_exit
-status_of(PGconn *connection, const PGresult *result)
+haul_exit
+haul_server_status(PGconn *connection, const PGresult *result)
 {
     static const struct
     {
@@ -150,8 +150,8 @@ status_of(PGconn *connection, const PGresult *result)
     return PQstatus(connection) == CONNECTION_OK ? HAUL_EXIT_FAILED : HAUL_EXIT_CONNECTION;
 }
 
-void
-haul_die_server(PGconn *connection, const PGresult *result, const char *subject)
+char *
+haul_server_message(PGconn *connection, const PGresult *result)
 {
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
@@ -160,14 +160,19 @@ haul_die_server(PGconn *connection, const PGresult *result, const char *subject)
 
     if (message == NULL)
         message = PQerrorMessage(connection);
-    if (subject != NULL)
-        haul_putf(&text, "%s: ", subject);
     haul_putf(&text, "%.*s", without_last_newline(message), message);
     if (detail != NULL)
         haul_putf(&text, "\ndetail: %s", detail);
     if (hint != NULL)
         haul_putf(&text, "\nhint: %s", hint);
-    haul_die(status_of(connection, result), "%s", text.data);
+    return text.data;
+}
+
+void
+haul_die_server(PGconn *connection, const PGresult *result, const char *subject)
+{
+    haul_die(haul_server_status(connection, result), "%s%s%s", subject != NULL ? subject : "",
+             subject != NULL ? ": " : "", haul_server_message(connection, result));
 }
 
 static PGresult *

@@ -50,6 +50,10 @@ uint64_t haul_copy_count(PGconn *connection);
  */
 _Noreturn void haul_die_server(PGconn *connection, const PGresult *result, const char *subject);
 
+/* The exit status for that error, and its message with any detail and hint, from malloc. */
+haul_exit haul_server_status(PGconn *connection, const PGresult *result);
+char *haul_server_message(PGconn *connection, const PGresult *result);
+
 /* Whether the result's SQLSTATE starts with prefix. */
 bool haul_state_is(const PGresult *result, const char *prefix);
 

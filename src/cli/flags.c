@@ -3,6 +3,8 @@
  */
 #include "cli/flags.h"
 
+#include "cli/sniff/sniff.h"
+
 #include <errno.h>
 #include <getopt.h>
 #include <stdarg.h>
@@ -17,8 +19,8 @@
 typedef struct flag_index
 {
     size_t count;
-    const haul_flag *flags[MOST_FLAGS];
-    void *fields[MOST_FLAGS];
+    const haul_flag_group *groups[MOST_FLAGS];
+    size_t positions[MOST_FLAGS];
     struct option options[MOST_FLAGS + 1];
     char letters[2 * MOST_FLAGS + 2];
 } flag_index;
@@ -50,24 +52,44 @@ haul_die_usage(const char *format, ...)
              *command_name != '\0' ? " " : "");
 }
 
+static bool
+is_group(const haul_flag_group *group)
+{
+    return group->flags != NULL || group->file_flags != NULL;
+}
+
+/* The group's flag at that position; past the last, one without a name. */
+static haul_flag
+flag_at(const haul_flag_group *group, size_t position)
+{
+    const haul_file_option *option;
+
+    if (group->flags != NULL)
+        return group->flags[position];
+    option = &group->file_flags[position];
+    return (haul_flag){.name = option->name, .value_name = option->argument, .help = option->help};
+}
+
 static void
 print_groups(const haul_flag_group *group)
 {
-    for (; group->flags != NULL; group++)
+    for (; is_group(group); group++)
     {
+        haul_flag flag;
+
         if (group->title != NULL)
             printf("\n%s:\n", group->title);
-        for (const haul_flag *flag = group->flags; flag->name != NULL; flag++)
+        for (size_t i = 0; (flag = flag_at(group, i)).name != NULL; i++)
         {
-            int width = flag->letter != 0 ? printf("  -%c, ", flag->letter) : printf("      ");
+            int width = flag.letter != 0 ? printf("  -%c, ", flag.letter) : printf("      ");
 
-            width += printf("--%s", flag->name);
-            if (flag->value_name != NULL)
-                width += printf("=%s", flag->value_name);
+            width += printf("--%s", flag.name);
+            if (flag.value_name != NULL)
+                width += printf("=%s", flag.value_name);
             if (width + 2 > HELP_COLUMN)
-                printf("\n%*s%s\n", HELP_COLUMN, "", flag->help);
+                printf("\n%*s%s\n", HELP_COLUMN, "", flag.help);
             else
-                printf("%*s%s\n", HELP_COLUMN - width, "", flag->help);
+                printf("%*s%s\n", HELP_COLUMN - width, "", flag.help);
         }
     }
 }
@@ -84,22 +106,24 @@ print_help(const haul_usage *usage)
 static void
 index_groups(flag_index *index, const haul_flag_group *group)
 {
-    for (; group->flags != NULL; group++)
-        for (const haul_flag *flag = group->flags; flag->name != NULL; flag++)
+    haul_flag flag;
+
+    for (; is_group(group); group++)
+        for (size_t i = 0; (flag = flag_at(group, i)).name != NULL; i++)
         {
             size_t at = index->count++;
-            bool has_value = flag->kind != HAUL_FLAG_SWITCH;
+            bool has_value = flag.value_name != NULL;
             char *letter = index->letters + strlen(index->letters);
 
             if (at == MOST_FLAGS)
                 abort();
-            index->flags[at] = flag;
-            index->fields[at] = (char *) group->values + flag->offset;
+            index->groups[at] = group;
+            index->positions[at] = i;
             index->options[at] =
-                (struct option){flag->name, has_value ? required_argument : no_argument, NULL,
-                                flag->letter != 0 ? flag->letter : FIRST_LONG_CODE + (int) at};
-            letter[0] = flag->letter;
-            letter[1] = flag->letter != 0 && has_value ? ':' : '\0';
+                (struct option){flag.name, has_value ? required_argument : no_argument, NULL,
+                                flag.letter != 0 ? flag.letter : FIRST_LONG_CODE + (int) at};
+            letter[0] = flag.letter;
+            letter[1] = flag.letter != 0 && has_value ? ':' : '\0';
         }
 }
 
@@ -160,6 +184,18 @@ store(const haul_flag *flag, void *field, const char *value)
     }
 }
 
+static void
+take(const haul_flag_group *group, size_t position, const char *value)
+{
+    haul_flag flag = flag_at(group, position);
+    const char *valid;
+
+    if (group->flags != NULL)
+        store(&flag, (char *) group->values + flag.offset, value);
+    else if ((valid = group->file_flags[position].set(group->file_options, value)) != NULL)
+        haul_die_usage("--%s takes %s, not \"%s\"", flag.name, valid, value != NULL ? value : "");
+}
+
 /* Names the option without its value, which could be a password. */
 static _Noreturn void
 die_of_option(int code, const char *argument)
@@ -190,7 +226,7 @@ haul_parse_flags(const haul_usage *usage, int argc, char **argv)
         while (at < index.count && index.options[at].val != code)
             at++;
         if (at < index.count)
-            store(index.flags[at], index.fields[at], optarg);
+            take(index.groups[at], index.positions[at], optarg);
         else if (strcmp(argv[optind - 1], "-?") == 0)
             help_wanted = true;
         else

@@ -35,6 +35,10 @@ typedef struct haul_flag_group
     const char *title; /* NULL continues the group before */
     const haul_flag *flags;
     void *values; /* the struct that the offsets are in */
+
+    /* In place of flags and values: haul_file_option_table, and the options that it sets. */
+    const struct haul_file_option *file_flags;
+    struct haul_file_options *file_options;
 } haul_flag_group;
 
 typedef struct haul_usage

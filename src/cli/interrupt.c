@@ -19,6 +19,7 @@ static struct
 
 static volatile sig_atomic_t held;
 static volatile sig_atomic_t pending;
+static volatile sig_atomic_t only_cancel;
 
 static void
 leave_now(int signal_number)
@@ -35,19 +36,25 @@ say_safely(const char *text)
 }
 
 static void
-stop(void)
+cancel_all(void)
 {
     char ignored[256];
 
+    for (size_t i = 0; i < haul_lengthof(watched); i++)
+        if (watched[i].cancel != NULL)
+            PQcancel(watched[i].cancel, ignored, sizeof(ignored));
+}
+
+static void
+stop(void)
+{
     haul_output_discard_all();
     (void) signal(SIGALRM, leave_now);
     alarm(CANCEL_SECONDS);
     say_safely(isatty(STDERR_FILENO) ? "\r\033[K" : "");
     say_safely(held ? "pg_haul: interrupted while committing; the outcome is unknown\n"
                     : "pg_haul: interrupted; what was not committed is rolled back\n");
-    for (size_t i = 0; i < haul_lengthof(watched); i++)
-        if (watched[i].cancel != NULL)
-            PQcancel(watched[i].cancel, ignored, sizeof(ignored));
+    cancel_all();
     _exit(held ? HAUL_EXIT_PARTIAL : HAUL_EXIT_INTERRUPTED);
 }
 
@@ -55,7 +62,9 @@ static void
 handle(int signal_number)
 {
     (void) signal_number;
-    if (!held || pending)
+    if (only_cancel)
+        cancel_all();
+    else if (!held || pending)
         stop();
     pending = true;
 }
@@ -117,4 +126,10 @@ haul_interrupt_allow(void)
     held = false;
     if (pending)
         stop();
+}
+
+void
+haul_interrupt_only_cancel(void)
+{
+    only_cancel = true;
 }

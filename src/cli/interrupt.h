@@ -26,4 +26,7 @@ void haul_interrupt_forget(PGconn *connection);
 void haul_interrupt_hold(void);
 void haul_interrupt_allow(void);
 
+/* For optional work after the last commit: from now on an interrupt only cancels the statement. */
+void haul_interrupt_only_cancel(void);
+
 #endif

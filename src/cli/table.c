@@ -99,6 +99,7 @@ table_of(const PGresult *result)
             .sql_name = haul_quote_name(table.columns[row].name),
             .default_sql = has_default ? PQgetvalue(result, row, DEFAULT_SQL) : NULL,
             .base_type = base_type,
+            .element_type = (Oid) number_at(result, row, ELEMENT_TYPE),
             .is_domain = truth_at(result, row, IS_DOMAIN),
             .has_binary = truth_at(result, row, HAS_BINARY)};
         table.not_null[row] = truth_at(result, row, NOT_NULL);

@@ -12,6 +12,7 @@ typedef struct haul_attribute
     const char *sql_name;    /* quoted */
     const char *default_sql; /* an expression, or NULL */
     Oid base_type;           /* beneath any domains */
+    Oid element_type;        /* of an array, or 0 */
     bool is_domain;
     bool has_binary; /* its type has a binary form that does not depend on the database */
 } haul_attribute;
