@@ -16,10 +16,14 @@
 typedef struct haul_problem
 {
     haul_error_kind kind; /* HAUL_ERROR_OPTION is a fault in the command line */
+    const char *file;     /* the input's name, for messages */
     uint64_t line;        /* or 0 */
     char message[1024];   /* without the file's name, and with any strerror() text */
     char hint[1024];      /* or empty */
 } haul_problem;
+
+/* Ends the command with "FILE, line N: message", the hint, and the status that suits the kind. */
+_Noreturn void haul_problem_die(const haul_problem *problem);
 
 /* ---- Options ---- */
 
@@ -57,9 +61,6 @@ typedef struct haul_file_options
     size_t null_count;
     const char *types[HAUL_MAX_FIELDS]; /* COLUMN=TYPE */
     size_t type_count;
-
-    /* Optional, and not an option: asked while waiting or surveying; true makes that fail. */
-    bool (*interrupted)(void);
 } haul_file_options;
 
 typedef struct haul_file_option
@@ -72,6 +73,12 @@ typedef struct haul_file_option
 
 /* The options that load and sniff share, ending with a NULL name. */
 extern const haul_file_option haul_file_option_table[];
+
+/* Reads the value of an option such as --delimiter.  Returns NULL, or what is valid. */
+const char *haul_parse_character(const char *value, char *character);
+
+/* The format that a file's name suggests, as --format would name it; or NULL. */
+const char *haul_format_of_name(const char *path);
 
 /* ---- Opening ---- */
 

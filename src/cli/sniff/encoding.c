@@ -1,0 +1,335 @@
+/*
+ * encoding.c: finds a text file's character encoding, and converts between it and UTF-8.
+ *
+ * Nearly any bytes are valid Windows-1252, so validity proves nothing.  That encoding is assumed
+ * only if the result also looks like Western European text; otherwise the user must name one.
+ */
+#include "cli/sniff/encoding.h"
+
+#include "core/scan/kernel.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <iconv.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define BLOCK_BYTES ((size_t) 64 << 10)
+
+/* No encoding makes more bytes than this of one byte of another. */
+#define GROWTH 4
+
+/* UTF-32LE's mark starts with UTF-16LE's, so it comes first. */
+static const haul_charset marked[] = {
+    {.name = "UTF-8", .mark = "\xEF\xBB\xBF", .mark_length = 3},
+    {.name = "UTF-32LE", .converted = true, .mark = "\xFF\xFE\0\0", .mark_length = 4},
+    {.name = "UTF-32BE", .converted = true, .mark = "\0\0\xFE\xFF", .mark_length = 4},
+    {.name = "UTF-16LE", .converted = true, .mark = "\xFF\xFE", .mark_length = 2},
+    {.name = "UTF-16BE", .converted = true, .mark = "\xFE\xFF", .mark_length = 2}};
+
+/* PostgreSQL's names that iconv lacks or takes otherwise.  WIN and digits is handled apart. */
+static const char *const aliases[][2] = {{"UTF8", "UTF-8"},         {"UNICODE", "UTF-8"},
+                                         {"LATIN9", "ISO-8859-15"}, {"ISO88595", "ISO-8859-5"},
+                                         {"SJIS", "CP932"},         {"ANSI", "WINDOWS-1252"},
+                                         {"UTF16", "UTF-16LE"},     {"UTF8SIG", "UTF-8"}};
+
+static bool
+opened(iconv_t converter)
+{
+    return (intptr_t) converter != -1;
+}
+
+static const char *
+iconv_name(const char *given, haul_pool *pool)
+{
+    char *bare = haul_pool_text(pool, given, strlen(given));
+    size_t length = 0;
+    const char *const tries[] = {given, bare};
+
+    for (const char *at = given; *at != '\0'; at++)
+        if (isalnum((unsigned char) *at))
+            bare[length++] = *at;
+    bare[length] = '\0';
+
+    for (size_t i = 0; i < haul_lengthof(aliases); i++)
+        if (strcasecmp(bare, aliases[i][0]) == 0)
+            return aliases[i][1];
+    if (strncasecmp(bare, "WIN", 3) == 0 && isdigit((unsigned char) bare[3]))
+        return iconv_name(haul_pool_format(pool, "CP%s", bare + 3), pool);
+    for (size_t i = 0; i < haul_lengthof(tries) && length > 0 && !strchr(given, '/'); i++)
+    {
+        iconv_t converter = iconv_open("UTF-8", tries[i]);
+
+        if (opened(converter))
+        {
+            (void) iconv_close(converter);
+            return tries[i];
+        }
+    }
+    return NULL;
+}
+
+/* Without a mark, UTF-16 shows in the NULs that make up one half of every ASCII character. */
+static const char *
+unmarked_utf16(const haul_buffer *start)
+{
+    size_t pairs = haul_min(start->length, 4096) / 2;
+    size_t nuls[2] = {0, 0};
+
+    for (size_t i = 0; i < 2 * pairs; i++)
+        nuls[i % 2] += start->data[i] == '\0';
+    for (size_t half = 0; half < 2; half++)
+        if (pairs >= 4 && nuls[half] > pairs / 2 && nuls[1 - half] <= pairs / 16)
+            return half == 1 ? "UTF-16LE" : "UTF-16BE";
+    return NULL;
+}
+
+static bool
+is_western_letter(unsigned char byte)
+{
+    return (byte >= 0xC0 && byte != 0xD7 && byte != 0xF7) ||
+           (byte >= 0x80 && strchr("\x8A\x8C\x8E\x9A\x9C\x9E\x9F", byte) != NULL);
+}
+
+/* Whether Windows-1252 would make something of the byte at `at` that Western text does not have. */
+static bool
+is_outlandish(const unsigned char *data, size_t length, size_t at)
+{
+    unsigned char byte = data[at];
+    int before = at > 0 && data[at - 1] < 0x80 ? data[at - 1] : ' ';
+    int after = at + 1 < length && data[at + 1] < 0x80 ? data[at + 1] : ' ';
+    size_t run = 0;
+
+    while (at + run < length && run < 4 && data[at + run] >= 0x80 && data[at + run] != 0xA0)
+        run++;
+    if (run == 4 || strchr("\x81\x8D\x8F\x90\x9D", byte) != NULL)
+        return true;
+    if (is_western_letter(byte))
+        return islower(before) && (byte < 0x90 || byte == 0x9F || (byte >= 0xC0 && byte < 0xDF));
+
+    /* Apostrophes, dashes and spaces may stand inside a word, and a few signs at its ends. */
+    if (strchr("\x85\x91\x92\x96\x97\xA0\xAD\xB0\xB4\xB5\xB7\xD7", byte) != NULL)
+        return false;
+    if (strchr("\x82\x83\x87\x88\x98\xA4\xA8\xAF\xB8", byte) != NULL)
+        return isalpha(before) || isalpha(after);
+    return isalpha(before) && isalpha(after);
+}
+
+typedef struct byte_census
+{
+    size_t characters; /* of well-formed UTF-8, outside ASCII */
+    size_t others;
+    size_t outlandish;
+    size_t first_other;
+} byte_census;
+
+static byte_census
+take_census(const haul_buffer *start, bool whole)
+{
+    const haul_host *host = &haul_kernel_find("auto")->host;
+    const unsigned char *data = (const unsigned char *) start->data;
+    byte_census census = {0};
+
+    for (size_t at = 0; at < start->length; at++)
+    {
+        size_t width = data[at] >= 0xF0 ? 4 : data[at] >= 0xE0 ? 3 : 2;
+
+        if (data[at] < 0x80)
+            continue;
+        if (at + width > start->length && !whole)
+            break;
+        if (at + width <= start->length && host->valid_utf8(start->data + at, width) == width)
+        {
+            census.characters++;
+            at += width - 1;
+            continue;
+        }
+        if (census.others++ == 0)
+            census.first_other = at;
+        census.outlandish += is_outlandish(data, start->length, at);
+    }
+    return census;
+}
+
+static bool
+guess(const haul_buffer *start, bool whole, haul_charset *charset, haul_problem *problem)
+{
+    const char *wide = unmarked_utf16(start);
+    byte_census census = take_census(start, whole);
+    uint64_t line = 1;
+
+    /* A file with any real UTF-8 in it is UTF-8 with bad rows, which are reported one by one. */
+    if (wide == NULL && (census.others == 0 || census.characters * 20 > census.others))
+        return true;
+    if (wide != NULL || census.outlandish * 20 <= census.others)
+    {
+        *charset = (haul_charset){
+            .name = wide != NULL ? wide : "Windows-1252", .converted = true, .guessed = true};
+        return true;
+    }
+    for (size_t i = 0; i < census.first_other; i++)
+        line += start->data[i] == '\n';
+    haul_refuse(problem, HAUL_ERROR_DATA, line,
+                "byte 0x%02x is not UTF-8, and the text does not look like Windows-1252",
+                (unsigned char) start->data[census.first_other]);
+    return haul_advise(problem, "Name the file's encoding with --encoding, such as WIN1250, "
+                                "WIN1251, SJIS or GBK.");
+}
+
+bool
+haul_charset_detect(const haul_buffer *start, bool whole, const haul_file_options *options,
+                    haul_pool *pool, haul_charset *charset, haul_problem *problem)
+{
+    *charset = (haul_charset){.name = "UTF-8"};
+    if (options->encoding != NULL)
+    {
+        charset->name = iconv_name(options->encoding, pool);
+        if (charset->name == NULL)
+            return haul_refuse(problem, HAUL_ERROR_OPTION, 0, "unknown --encoding \"%s\"",
+                               options->encoding);
+        charset->converted = strcmp(charset->name, "UTF-8") != 0;
+    }
+
+    /* A mark outranks the option, which may have been meant for other files of the same load. */
+    for (size_t i = 0; i < haul_lengthof(marked); i++)
+        if (start->length >= marked[i].mark_length &&
+            memcmp(start->data, marked[i].mark, marked[i].mark_length) == 0)
+        {
+            *charset = marked[i];
+            return true;
+        }
+    return options->encoding != NULL || options->strict || guess(start, whole, charset, problem);
+}
+
+/* ---- Converting ---- */
+
+typedef struct decoder
+{
+    haul_source source;
+    haul_source *saved;
+    bool converted;
+    iconv_t converter;
+    size_t unit; /* the bytes to pass over when a character is not valid */
+    size_t mark_left;
+    bool ended;
+    size_t in_length, out_length, out_given;
+    char in[BLOCK_BYTES];
+    char out[GROWTH * BLOCK_BYTES + 1];
+} decoder;
+
+static void
+convert_block(decoder *self)
+{
+    char *in = self->in;
+    char *out = self->out;
+    size_t room = sizeof(self->out);
+
+    while (self->in_length > 0 &&
+           iconv(self->converter, &in, &self->in_length, &out, &room) == (size_t) -1)
+    {
+        if (errno == E2BIG || room <= 3 * self->unit || (errno == EINVAL && !self->ended))
+            break;
+        for (size_t i = 0; i < self->unit && self->in_length > 0; i++)
+        {
+            out += snprintf(out, room, "%c%02x", HAUL_UNDECODED, (unsigned char) *in++);
+            room -= 3;
+            self->in_length--;
+        }
+    }
+    memmove(self->in, in, self->in_length);
+    self->out_length = (size_t) (out - self->out);
+    self->out_given = 0;
+}
+
+static haul_read_result
+decoder_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
+             haul_error *error)
+{
+    decoder *self = (decoder *) source;
+    haul_read_result result;
+
+    for (; self->mark_left > 0; self->mark_left -= *got)
+    {
+        result = self->saved->read(self->saved, self->in, self->mark_left, wait, got, error);
+        if (result != HAUL_READ_DATA)
+            return result;
+    }
+    if (!self->converted)
+        return self->saved->read(self->saved, data, size, wait, got, error);
+
+    while (self->out_given == self->out_length)
+    {
+        if (self->ended)
+            return HAUL_READ_END;
+        result = self->saved->read(self->saved, self->in + self->in_length,
+                                   sizeof(self->in) - self->in_length, wait, got, error);
+        if (result == HAUL_READ_STALLED || result == HAUL_READ_FAILED)
+            return result;
+        self->ended = result == HAUL_READ_END;
+        self->in_length += self->ended ? 0 : *got;
+        convert_block(self);
+    }
+    *got = haul_min(size, self->out_length - self->out_given);
+    memcpy(data, self->out + self->out_given, *got);
+    self->out_given += *got;
+    return HAUL_READ_DATA;
+}
+
+static void
+decoder_close(haul_source *source)
+{
+    decoder *self = (decoder *) source;
+
+    if (self->converted)
+        (void) iconv_close(self->converter);
+    free(self);
+}
+
+haul_source *
+haul_decode(haul_source *saved, const haul_charset *charset)
+{
+    decoder *self = calloc(1, sizeof(*self));
+
+    if (self == NULL)
+        return NULL;
+    self->source = (haul_source){decoder_read, decoder_close, saved->any_thread};
+    self->saved = saved;
+    self->mark_left = charset->mark_length;
+    self->unit = strstr(charset->name, "-16") ? 2 : strstr(charset->name, "-32") ? 4 : 1;
+    self->converted = charset->converted;
+    if (self->converted && !opened(self->converter = iconv_open("UTF-8", charset->name)))
+    {
+        free(self);
+        return NULL;
+    }
+    return &self->source;
+}
+
+bool
+haul_encode(const haul_charset *charset, const char *data, size_t length, haul_buffer *out)
+{
+    size_t room = GROWTH * length + HAUL_PADDING;
+    char *from = (char *) data;
+    iconv_t converter;
+    char *to;
+
+    if (!charset->converted)
+        return haul_buffer_append(out, data, length);
+    to = haul_buffer_reserve(out, room);
+    if (to == NULL || !opened(converter = iconv_open(charset->name, "UTF-8")))
+        return false;
+    while (length > 0 && iconv(converter, &from, &length, &to, &room) == (size_t) -1 && room > 0)
+    {
+        size_t used = *from == HAUL_UNDECODED && length >= 3 ? 3 : 1;
+
+        *to++ = (char) (used == 3 ? strtol((char[]){from[1], from[2], '\0'}, NULL, 16) : '?');
+        room--;
+        from += used;
+        length -= used;
+    }
+    (void) iconv(converter, NULL, NULL, &to, &room);
+    (void) iconv_close(converter);
+    out->length = (size_t) (to - out->data);
+    return true;
+}

@@ -1,0 +1,178 @@
+/*
+ * findings.h: what is known about an input, shared by the steps that find it out.
+ *
+ * The steps run in this order: recognise.c (compression, format, encoding), dialect.c, header.c,
+ * match.c (fields to columns), survey.c (dates, decimals, types).  After the last, the findings do
+ * not change, so rows.c may read them on any thread.
+ */
+#ifndef HAUL_SNIFF_FINDINGS_H
+#define HAUL_SNIFF_FINDINGS_H
+
+#include "cli/sniff/encoding.h"
+#include "cli/sniff/sample.h"
+#include "cli/sniff/saved.h"
+#include "cli/sniff/spelling.h"
+
+#define HAUL_NO_ROW SIZE_MAX
+
+/* What COPY writes after a backslash in its text format, besides the delimiter and N. */
+#define HAUL_COPY_ESCAPES "\\bfnrtv"
+
+/* What the file's name or --format says about a delimited file. */
+typedef enum haul_flavour
+{
+    HAUL_FLAVOUR_UNKNOWN,
+    HAUL_FLAVOUR_CSV,
+    HAUL_FLAVOUR_TSV,
+    HAUL_FLAVOUR_TEXT
+} haul_flavour;
+
+typedef enum haul_role
+{
+    HAUL_ROLE_TEXT,  /* any string is a value */
+    HAUL_ROLE_TYPED, /* the empty string is not */
+    HAUL_ROLE_INTEGER,
+    HAUL_ROLE_DECIMAL,
+    HAUL_ROLE_DATE,
+    HAUL_ROLE_IGNORED,
+    HAUL_ROLE_VOID /* what follows a trailing delimiter: not loaded, so it must stay empty */
+} haul_role;
+
+/* How one field's cells are respelled. */
+typedef struct haul_rule
+{
+    haul_role role;
+    haul_date_order order;
+    char mark;    /* the decimal mark, or 0 if it could be either */
+    bool settled; /* the mark was given or seen, and is not just the usual one */
+} haul_rule;
+
+/* A value that shows something, and where it is. */
+typedef struct haul_witness
+{
+    const char *file;
+    uint64_t line;
+    haul_excerpt value;
+} haul_witness;
+
+/* What a survey has seen of one field. */
+typedef struct haul_tally
+{
+    haul_kind kind;
+    unsigned signs;
+    haul_witness first_with[HAUL_SIGN_COUNT];
+    bool filled;             /* some row has a value */
+    haul_kind was;           /* before the last widening that is worth telling of; or none */
+    haul_witness widening;   /* the value that brought the present kind */
+    haul_witness first_text; /* if the first row has text */
+} haul_tally;
+
+typedef struct haul_findings
+{
+    haul_input input;
+    haul_pool pool;
+    const haul_file_options *options;
+    const haul_host *host;
+
+    /* The stack of sources, from the bottom.  Those that the file does not need are NULL. */
+    haul_saved saved;
+    haul_source *unpacked, *decoded, *lines;
+    haul_stream stream;
+
+    bool textual;
+    haul_charset charset;
+    haul_buffer start; /* of the file, decoded; freed once the header is known */
+    bool start_is_whole;
+    bool start_stalled;
+
+    /* For text and CSV. */
+    bool delimited;
+    haul_flavour flavour;
+    haul_dialect dialect;
+    const char *newline;
+    bool text_guessed;
+    bool by_hand; /* the file has some trait that COPY's output never has */
+    bool quotes_everything;
+    uint64_t skipped_unseen, title_lines, header_lines, footer_lines;
+    haul_buffer header;        /* mended */
+    const char **header_names; /* for each field, as written; NULL without a header */
+    bool last_field_void;
+
+    size_t field_count;
+    haul_rule *rules;
+    haul_tally *tallies;
+    bool has_required;    /* some field goes to a NOT NULL column */
+    bool first_is_chosen; /* --type names the first field, so no footnote can widen it */
+    haul_option reader_options[4];
+} haul_findings;
+
+/* ---- stack.c ---- */
+
+/* Builds the sources anew, at the start of the file.  `again` is false for the last time. */
+bool haul_restart(haul_findings *found, bool again, haul_problem *problem);
+void haul_stack_close(haul_findings *found);
+
+/* Fills found->start from the top of the stack as it is so far. */
+bool haul_read_start(haul_findings *found, haul_problem *problem);
+
+/* Opens the reader on input.setup.columns, closing any earlier one. */
+bool haul_reader_open(haul_findings *found, haul_problem *problem);
+
+/* ---- recognise.c, dialect.c, header.c ---- */
+
+bool haul_recognise(haul_findings *found, const char *path, haul_problem *problem);
+
+/* target may be NULL in these.  The first leaves the sample taken in the dialect that it chose. */
+bool haul_find_dialect(haul_findings *found, const haul_target *target, haul_sample *sample,
+                       haul_problem *problem);
+bool haul_find_header(const haul_findings *found, const haul_target *target,
+                      const haul_sample *sample, size_t *row, haul_problem *problem);
+
+/* Runs both, and sets the header, the lines to skip and the number of fields. */
+bool haul_find_layout(haul_findings *found, const haul_target *target, haul_problem *problem);
+
+/* ---- survey.c, settle.c ---- */
+
+/*
+ * Tallies the start of the file, and more while a date or number field is in doubt; or, designing,
+ * all of it.
+ */
+bool haul_survey(haul_findings *found, bool designing, bool tolerant, haul_problem *problem);
+
+/* Whether the field's rule cannot be settled from the tallies so far, but might be from more. */
+bool haul_in_doubt(const haul_findings *found, size_t field);
+bool haul_settle(haul_findings *found, haul_problem *problem);
+
+/* ---- input.c ---- */
+
+/* The steps of haul_input_open(): up to the layout, and from the matched columns on. */
+haul_findings *haul_examine(const char *path, const haul_file_options *options,
+                            const haul_target *target, haul_problem *problem);
+void haul_bind(haul_findings *found, const haul_target *target);
+bool haul_finish(haul_findings *found, haul_problem *problem);
+
+void haul_summarise(haul_findings *found);
+void haul_note(haul_findings *found, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* "csv", "tsv", "text", or another format's name. */
+const char *haul_format_label(const haul_findings *found);
+
+/* ---- rows.c, respell.c ---- */
+
+/* Respells the first `rows` cells of a field.  Returns the row of the first bad one, or rows. */
+size_t haul_respell(const haul_findings *found, size_t field, const haul_chunk *chunk,
+                    haul_batch *batch, size_t rows, haul_rows_report *report);
+
+/* Says what is wrong at a place where the text is not valid UTF-8. */
+void haul_explain_byte(const haul_findings *found, const char *at, size_t length,
+                       haul_error *error);
+
+/* Whether a row has something in its first field and nothing else, as a footnote has. */
+bool haul_is_lone_remark(const haul_findings *found, const haul_batch *batch, size_t row);
+
+/* Whether it is that, or a row of totals. */
+bool haul_could_be_footer(const haul_findings *found, const haul_batch *batch, size_t row);
+
+#define HAUL_FOOTER_HINT "If this is a note under the last row, leave it out with --skip-footer."
+
+#endif

@@ -1,0 +1,186 @@
+/*
+ * recognise.c: a file's compression, format and encoding.  Content outranks the name, since names
+ * are often wrong, and --format outranks both.
+ */
+#include "cli/sniff/findings.h"
+
+#include "cli/plugins.h"
+#include "core/format/builtin.h"
+#include "core/format/registry.h"
+
+#include <strings.h>
+
+#define SAVE_AS_CSV "In the spreadsheet program, choose File, Save As, and the type \"CSV UTF-8\"."
+#define UNPACK "Unpack it first, or pipe it in: pg_haul reads gzip, zstd and lz4."
+#define SIGNATURE(text) text, sizeof(text) - 1
+
+/* Files that people try to load, and that no format reads.  The first match counts. */
+static const struct
+{
+    const char *signature;
+    size_t length;
+    const char *inside; /* must be somewhere in the start too, or NULL */
+    const char *what;
+    const char *hint;
+} strangers[] = {
+    {SIGNATURE("PK\3\4"), "opendocument.spreadsheet", "an OpenDocument workbook", SAVE_AS_CSV},
+    {SIGNATURE("PK\3\4"), "xl/", "an Excel workbook", SAVE_AS_CSV},
+    {SIGNATURE("PK\3\4"), "[Content_Types]", "an Excel workbook or the like", SAVE_AS_CSV},
+    {SIGNATURE("PK\3\4"), NULL, "a zip archive, or a workbook", UNPACK " Save a workbook as CSV."},
+    {SIGNATURE("\xD0\xCF\x11\xE0"), NULL, "an Excel workbook or the like", SAVE_AS_CSV},
+    {SIGNATURE("\xFD"
+               "7zXZ"),
+     NULL, "compressed with xz", UNPACK},
+    {SIGNATURE("BZh"), "1AY&SY", "compressed with bzip2", UNPACK},
+    {SIGNATURE("7z\xBC\xAF"), NULL, "a 7-Zip archive", UNPACK},
+    {SIGNATURE("PGDMP\1"), NULL, "an archive of pg_dump's", "Restore it with pg_restore."},
+    {SIGNATURE("--\n-- PostgreSQL database"), NULL, "a script of pg_dump's", "Run it with psql."},
+    {SIGNATURE("SQLite format 3\0"), NULL, "an SQLite database", "Export a table as CSV."},
+    {SIGNATURE("%PDF-"), NULL, "a PDF document", "Export the table as CSV."},
+    {SIGNATURE("PAR1\x15"), NULL, "a Parquet file", "Install pg_haul's parquet plug-in."},
+    {SIGNATURE("ARROW1\0"), NULL, "an Arrow file", "Install pg_haul's arrow plug-in."},
+};
+
+static const struct
+{
+    const char *format;
+    const char *suffix;
+    haul_flavour flavour;
+} flavours[] = {{"csv", ".csv", HAUL_FLAVOUR_CSV},
+                {"tsv", ".tsv", HAUL_FLAVOUR_TSV},
+                {"tsv", ".tab", HAUL_FLAVOUR_TSV},
+                {"text", ".txt", HAUL_FLAVOUR_TEXT},
+                {"text", ".copy", HAUL_FLAVOUR_TEXT}};
+
+static bool
+starts_with(const haul_buffer *start, const char *signature, size_t length)
+{
+    return start->length >= length && memcmp(start->data, signature, length) == 0;
+}
+
+static bool
+check_not_stranger(const haul_buffer *start, haul_problem *problem)
+{
+    for (size_t i = 0; i < haul_lengthof(strangers); i++)
+    {
+        const char *inside = strangers[i].inside;
+
+        if (starts_with(start, strangers[i].signature, strangers[i].length) &&
+            (inside == NULL || memmem(start->data, start->length, inside, strlen(inside)) != NULL))
+        {
+            haul_refuse(problem, HAUL_ERROR_DATA, 0, "this is %s, which pg_haul does not read",
+                        strangers[i].what);
+            return haul_advise(problem, "%s", strangers[i].hint);
+        }
+    }
+    return true;
+}
+
+const char *
+haul_format_of_name(const char *path)
+{
+    const haul_format *format;
+    size_t stem = strlen(path);
+
+    (void) haul_compression_of_path(path, &stem);
+    for (size_t i = 0; i < haul_lengthof(flavours); i++)
+    {
+        size_t length = strlen(flavours[i].suffix);
+
+        if (stem >= length && strncasecmp(path + stem - length, flavours[i].suffix, length) == 0)
+            return flavours[i].format;
+    }
+    format = haul_format_of_path(haul_plugin_folder(), path, stem);
+    return format != NULL ? format->name : NULL;
+}
+
+static bool
+find_format(haul_findings *found, const char *path, haul_problem *problem)
+{
+    const haul_buffer *start = &found->start;
+    const char *name = found->options->format;
+    haul_input *input = &found->input;
+    haul_error error = {0};
+
+    if (name == NULL)
+    {
+        const haul_format *claimant =
+            starts_with(start, SIGNATURE("PGCOPY\n\377"))
+                ? &haul_binary_format
+                : haul_format_of_content(haul_plugin_folder(), start->data, start->length);
+
+        name = haul_format_of_name(path);
+
+        /* A text format's first bytes, such as a brace, may also start a line of a CSV file. */
+        if (claimant != NULL &&
+            (name == NULL || claimant == &haul_binary_format || claimant->reader->fetch != NULL))
+            name = claimant->name;
+    }
+    for (size_t i = 0; name != NULL && i < haul_lengthof(flavours); i++)
+        if (strcasecmp(name, flavours[i].format) == 0)
+            found->flavour = flavours[i].flavour;
+
+    found->delimited = name == NULL || found->flavour != HAUL_FLAVOUR_UNKNOWN;
+    input->format =
+        found->delimited ? &haul_csv_format : haul_format_load(haul_plugin_folder(), name, &error);
+    if (input->format == NULL)
+        return haul_refuse_for(problem, &error, 0);
+    if (input->format->reader == NULL)
+        return haul_refuse(problem, HAUL_ERROR_OPTION, 0, "format %s can only be written", name);
+    return !found->delimited || check_not_stranger(start, problem);
+}
+
+/* An option that would be ignored is more likely a mistake than a wish. */
+static bool
+check_options_apply(const haul_findings *found, haul_problem *problem)
+{
+    const haul_file_options *options = found->options;
+    const char *idle = NULL;
+
+    if (!found->delimited &&
+        (options->delimiter || options->quote || options->escape || options->null_count > 0))
+        idle = "--delimiter, --quote, --escape and --null";
+    else if (!found->textual && (options->skip + options->skip_footer > 0 || options->strip_nul ||
+                                 options->encoding != NULL))
+        idle = "--skip, --skip-footer, --strip-nul and --encoding";
+    return idle == NULL ||
+           haul_refuse(problem, HAUL_ERROR_OPTION, 0, "%s do not apply to format %s", idle,
+                       found->input.format->name);
+}
+
+static bool
+find_encoding(haul_findings *found, haul_problem *problem)
+{
+    haul_file_options options = *found->options;
+
+    /* A format that is UTF-8 by definition is converted only if a mark or the user says so. */
+    options.strict |= (found->input.format->flags & HAUL_FORMAT_TEXTUAL) == 0;
+    if (!haul_charset_detect(&found->start, found->start_is_whole, &options, &found->pool,
+                             &found->charset, problem))
+        return false;
+    if (found->charset.guessed)
+        haul_note(found, "the file is not UTF-8, and is read as %s; --encoding overrides this",
+                  found->charset.name);
+    return true;
+}
+
+bool
+haul_recognise(haul_findings *found, const char *path, haul_problem *problem)
+{
+    haul_input *input = &found->input;
+    bool textual;
+
+    if (!haul_read_start(found, problem))
+        return false;
+    input->compression = haul_compression_of_content(found->start.data, found->start.length);
+    if (input->compression != HAUL_COMPRESSION_NONE && !haul_read_start(found, problem))
+        return false;
+    if (!find_format(found, path, problem))
+        return false;
+
+    textual = (input->format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) != 0;
+    found->textual = textual && input->format->reader->fetch == NULL;
+    found->skipped_unseen = found->options->skip;
+    return check_options_apply(found, problem) &&
+           (!found->textual || find_encoding(found, problem));
+}
