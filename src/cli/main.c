@@ -13,6 +13,7 @@ static const struct
     haul_exit (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"dump", haul_dump_command, "write a table or a query to a file"},
     {"pgbench-init", haul_pgbench_command, "create and fill pgbench's tables"},
     {NULL, NULL, NULL},
 };

@@ -1,0 +1,73 @@
+/*
+ * dump.h: the parts of "pg_haul dump".
+ *
+ * export.c starts a COPY on each connection, transfer.c moves their rows to the file in chunks, and
+ * recode.c rewrites a chunk when the server cannot send it in its final form.
+ */
+#ifndef HAUL_DUMP_H
+#define HAUL_DUMP_H
+
+#include "cli/interrupt.h"
+#include "cli/output.h"
+#include "cli/table.h"
+#include "core/io/compress.h"
+
+/* What the server sends. */
+typedef enum haul_wire
+{
+    HAUL_WIRE_FINAL, /* the rows as they are to be written */
+    HAUL_WIRE_TEXT,
+    HAUL_WIRE_BINARY
+} haul_wire;
+
+typedef struct haul_dump
+{
+    haul_login login;
+    const char *table_name; /* one of these two is NULL */
+    const char *query;
+    int64_t jobs;
+    bool row_security;
+    bool escape_formulas;
+
+    PGconn *connections[HAUL_MAX_CONNECTIONS];
+    size_t connection_count;
+    haul_relation relation;
+    haul_table table;
+    uint64_t blocks;      /* of the table, or of its longest partition */
+    double expected_rows; /* the planner's estimate, or less than 1 */
+
+    const haul_format *format;
+    haul_compression compression;
+    haul_setup setup;
+    void *writer;
+    haul_wire wire;
+
+    /* The reader of the wire's format, unless that is final. */
+    const haul_reader *reader;
+    haul_setup wire_setup;
+    void *wire_state;
+
+    uint64_t rows;
+    uint64_t bytes;
+} haul_dump;
+
+/* Connects, takes the snapshot, and describes the columns. */
+void haul_export_begin(haul_dump *dump);
+
+/* Once the wire is chosen: starts a COPY of a share of the rows on each connection. */
+void haul_export_start(haul_dump *dump);
+
+/* Opens the writer and chooses the wire. */
+void haul_recode_open(haul_dump *dump);
+
+/* Whether the server has to turn a column into text before it sends it in binary. */
+bool haul_recode_wants_text(const haul_dump *dump, size_t column);
+
+/* Appends the encoding of whole rows from the wire to out, or dies.  Any thread. */
+void haul_recode(const haul_dump *dump, const haul_buffer *rows, haul_batch *batch,
+                 haul_buffer *out);
+
+/* Writes the whole file, and sets rows and bytes. */
+void haul_transfer(haul_dump *dump, haul_output *output);
+
+#endif
