@@ -306,6 +306,13 @@ haul_complete_row(haul_load_state *load, size_t number, size_t *next_gap)
     MemoryContext before;
     bool complete = true;
 
+    /* A trigger has changed the time zone, say, since the converters were told of it. */
+    if (load->statement->builtin && haul_codec_settings_stale(load->plan.columns[0].codec.settings))
+    {
+        haul_hand_back_row(load, number);
+        return;
+    }
+
     CHECK_FOR_INTERRUPTS();
     set_error_context(load, number);
     row.input_length = load->line_length;
