@@ -193,7 +193,8 @@ def random_load(rng, table, major):
     fault = spoil(rng, table, rows, dialect, major)
     where = rng.choice([""] * 6 + ["WHERE k % 3 > 0", "WHERE note > 'c' AND price < 90",
                                    "WHERE id % 50 > 0 OR rows_so_far() % 2 = 0"])
-    arguments = {"prepare": "TRUNCATE audit RESTART IDENTITY"}
+    arguments = {"prepare": "TRUNCATE audit RESTART IDENTITY",
+                 "observe": "SELECT what FROM audit ORDER BY seq"}
     start = rng.choice(["empty", "truncated", "frozen", "filled"])
     if start == "filled":
         arguments["prepare"] += ("; INSERT INTO t (id, k, price) "
@@ -201,9 +202,6 @@ def random_load(rng, table, major):
     elif start != "empty":
         arguments["begin"] = "TRUNCATE t"
         dialect.more += ["FREEZE"] * (start == "frozen" and not table.scheme)
-
-    # Stock queues row triggers one partition's buffer at a time, so there the order is not fixed.
-    arguments["observe"] = f"SELECT what FROM audit ORDER BY {'what' if table.scheme else 'seq'}"
     statement = f"COPY t ({', '.join(names)}) FROM {{}} ({dialect.options()}) "
     print(f"{len(rows)} rows, fault: {fault}")
     data = dialect.encode(rng, names, [list(row.values()) for row in rows])

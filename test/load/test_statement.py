@@ -95,7 +95,7 @@ def test_a_read_only_transaction_loads_only_temporary_tables(conn):
     "COPY v FROM STDIN", "COPY m FROM STDIN", "COPY s FROM STDIN", "COPY t FROM '{}/missing'",
     "COPY t FROM '{}'", "COPY t FROM PROGRAM 'exit 3'", "COPY t FROM PROGRAM 'echo x; exit 3'",
     "COPY t FROM STDIN (DELIMITER 'ab')", "COPY t FROM STDIN (QUOTE '\"')",
-    "COPY t FROM STDIN (FORMAT csv, FORMAT csv)", "COPY t FROM STDIN (NONSENSE)",
+    "COPY t FROM STDIN (FORMAT csv, FORMAT csv)",
     "COPY t FROM STDIN (FORMAT csv, FORCE_QUOTE *)", "COPY t FROM STDIN (ENCODING 'none')",
     "COPY t (a) FROM STDIN (FORMAT csv, FORCE_NULL (b))", "COPY t FROM STDIN WHERE c",
     "COPY t FROM STDIN WHERE a", "COPY t FROM STDIN WHERE a IN (SELECT 1)",
@@ -105,6 +105,13 @@ def test_a_wrong_statement_gets_stocks_error(conn, folder, statement):
                     CREATE SEQUENCE s""")
     data = ROWS if "STDIN" in statement else None
     assert compare(conn, statement.format(folder), data, path=None).error is not None
+
+
+def test_an_unknown_option_gets_stocks_error_and_a_hint(conn):
+    with settings(conn, {"pg_haul.enabled": "off"}):
+        stock = run_copy(conn, f"{COPY} (NONSENSE)", ROWS).error
+    ours = run_copy(conn, f"{COPY} (NONSENSE)", ROWS).error
+    assert "delimiter" in ours.pop("message_hint") and ours == stock
 
 
 def test_a_program_that_outlives_the_end_marker_is_forgiven(conn, folder):
