@@ -14,6 +14,7 @@ static const struct
     const char *summary;
 } commands[] = {
     {"dump", haul_dump_command, "write a table or a query to a file"},
+    {"sniff", haul_sniff_command, "show a file's dialect, and a table that would hold it"},
     {"pgbench-init", haul_pgbench_command, "create and fill pgbench's tables"},
     {NULL, NULL, NULL},
 };

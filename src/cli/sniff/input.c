@@ -170,7 +170,6 @@ bool
 haul_finish(haul_findings *found, haul_problem *problem)
 {
     haul_input *input = &found->input;
-    bool respells = found->delimited;
 
     if (!haul_settle(found, problem) || !haul_restart(found, false, problem) ||
         !haul_reader_open(found, problem))
@@ -180,13 +179,11 @@ haul_finish(haul_findings *found, haul_problem *problem)
     {
         const haul_rule *rule = &found->rules[field];
 
-        respells = respells || rule->role == HAUL_ROLE_DATE;
         if (input->column_of[field] == HAUL_NO_COLUMN || rule->mark == ',' ||
             rule->order != HAUL_ORDER_UNKNOWN ||
             (!found->delimited && found->header_names[field] != NULL))
             input->verbatim = false;
     }
-    input->trusted = input->verbatim && !respells;
     haul_summarise(found);
     return true;
 }

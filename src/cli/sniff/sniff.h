@@ -120,11 +120,9 @@ typedef struct haul_input
     /*
      * Every field is loaded, and COPY with format->name and setup.options reads the source's bytes
      * as the reader does.  A chunk may then go to the server as it is, provided that
-     * haul_input_rows() finds all of it good and unchanged.  With trusted, that is certain but for
-     * rows that the server would refuse too, so the walk can be left out.
+     * haul_input_rows() finds all of it good and unchanged.
      */
     bool verbatim;
-    bool trusted;
 
     /* What was detected, as one line, and anything else that the user should be told. */
     const char *summary;
