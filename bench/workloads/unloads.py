@@ -4,9 +4,12 @@ from functools import partial
 from itertools import product
 from statistics import geometric_mean
 
+from harness.plugins import outside_text
+
 from ..data import EVENTS, LINEITEM, Dataset, ones
 from ..method import Bench, Workload
-from ..trial import PG_HAUL, Action, Session, Trial, both, copying, file_digest, table_digest
+from ..trial import (PG_HAUL, Action, Session, Side, Trial, both, copying, file_digest,
+                     table_digest)
 
 ORDER = 30
 MATRIX = {(columns, name): ones(columns, name)
@@ -78,9 +81,29 @@ def unload(bench: Bench, dataset: Dataset, target: float, psql: bool = False) ->
         headline="" if psql else f"Unload {dataset.shape} to a CSV file"))
 
 
+def text_plugin(bench: Bench) -> None:
+    """Both sides are pg_haul. Its text format is built in for one, and a plug-in for the other."""
+    dataset = MATRIX[10, "text"]
+    path = bench.folder / "out"
+
+    def sides(statement: str) -> list[Side]:
+        return [Side("built in", copying(f"{statement} (FORMAT text)"), against=""),
+                Side("plug-in", copying(f"{statement} (FORMAT 'outside_text')"), 1 / 1.05,
+                     against="built in")]
+
+    with outside_text(bench.installation):
+        bench.create(dataset, "UNLOGGED")
+        bench.compare(Trial("10 int, text, from", sides(f"COPY t FROM '{bench.file(dataset)}'")))
+        fill(bench, dataset)
+        bench.compare(Trial("10 int, text, to", sides(f"COPY t TO '{path}'"),
+                            reset=lambda _: path.unlink(missing_ok=True), digest=file_digest(path)))
+
+
 WORKLOADS = [
     Workload("matrix", "1 and 10 integers, text and binary, to /dev/null and into a black hole",
              matrix, list(MATRIX.values())),
+    Workload("text-plugin", "the text format as an outside plug-in, against the built-in one",
+             text_plugin, [MATRIX[10, "text"]]),
     Workload("unload-lineitem", "lineitem to a CSV file",
              partial(unload, dataset=LINEITEM, target=8), [LINEITEM]),
     Workload("unload-events", "events to a CSV file",
