@@ -4,10 +4,6 @@
  * A quota may be set on any group from the process's own up to the root.  Inside a container the
  * mount shows only the lower part of the path in /proc/self/cgroup, so missing files are normal.
  */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
-
 #include "core/cpus.h"
 
 #include "core/base.h"
@@ -16,7 +12,6 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #define MAX_CPUS 8192
@@ -52,26 +47,37 @@ read_text(const char *directory, const char *name, char *text, size_t size)
     text[length > 0 ? length : 0] = '\0';
 }
 
-/* "No limit" is written "max" or -1, and neither reads as a positive number. */
+/* Moves past the digits and one more character.  "No limit", written "max" or -1, reads as 0. */
+static size_t
+take_number(const char **text)
+{
+    size_t number = 0;
+
+    for (; **text >= '0' && **text <= '9'; ++*text)
+        number = 10 * number + (size_t) (**text - '0');
+    *text += **text != '\0';
+    return number;
+}
+
 static size_t
 quota_of_group(const hierarchy *kind, const char *directory)
 {
-    char text[64];
-    char *rest;
-    long quota;
-    long period;
+    char text[64] = "";
+    const char *rest = text;
+    size_t quota;
+    size_t period;
 
     read_text(directory, kind->quota_file, text, sizeof(text));
-    quota = strtol(text, &rest, 10);
+    quota = take_number(&rest);
     if (quota > 0 && kind->period_file != NULL)
     {
         read_text(directory, kind->period_file, text, sizeof(text));
         rest = text;
     }
-    period = strtol(rest, NULL, 10);
-    if (quota <= 0 || period <= 0)
+    period = take_number(&rest);
+    if (quota == 0 || period == 0)
         return INT_MAX;
-    return haul_max(1, ((size_t) quota + (size_t) period / 2) / (size_t) period);
+    return haul_max(1, (quota + period / 2) / period);
 }
 
 static size_t
