@@ -30,6 +30,7 @@ typedef struct census
 {
     pg_atomic_uint32 statements;
     pg_atomic_uint32 helpers;
+    pg_atomic_uint32 decompressors; /* among the helpers */
 } census;
 
 typedef struct guard
@@ -46,6 +47,7 @@ initialize_census(void *address)
 
     pg_atomic_init_u32(&counts->statements, 0);
     pg_atomic_init_u32(&counts->helpers, 0);
+    pg_atomic_init_u32(&counts->decompressors, 0);
 }
 
 static haul_shared_piece shared_census = {
@@ -92,8 +94,10 @@ cluster_limit(int statements)
         cap = Max(cpus, SMALLEST_AUTOMATIC_CAP);
     if (haul_setting.threads >= 0)
         return cap;
-    /* Every statement's main thread needs a processor before any helper does. */
-    return Min(cap, Max(cpus - statements, 0));
+
+    /* Main threads come first.  A decompressor is often idle, so it displaces no other helper. */
+    return Min(cap, Max(cpus - statements, 0) +
+                        (int) pg_atomic_read_u32(&current_census()->decompressors));
 }
 
 /* Moves the share as near to `fair` as the others' holdings allow. */
@@ -164,6 +168,26 @@ haul_threads_leave(haul_thread_share *share)
     if (share->counted)
         pg_atomic_fetch_sub_u32(&current_census()->statements, 1);
     share->counted = false;
+}
+
+bool
+haul_threads_take_decompressor(void)
+{
+    census *counts = current_census();
+    int statements = 1 + (int) pg_atomic_read_u32(&counts->statements);
+    haul_thread_share share = {0};
+
+    if (haul_setting.threads != 0)
+        reserve(&share, 1, cluster_limit(statements));
+    pg_atomic_fetch_add_u32(&counts->decompressors, share.helpers);
+    return share.helpers > 0;
+}
+
+void
+haul_threads_return_decompressor(void)
+{
+    pg_atomic_fetch_sub_u32(&current_census()->decompressors, 1);
+    pg_atomic_fetch_sub_u32(&current_census()->helpers, 1);
 }
 
 int

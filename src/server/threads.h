@@ -26,6 +26,13 @@ void haul_threads_adjust(haul_thread_share *share, haul_pipeline *pipeline, haul
 /* Gives the share back, once the pipeline is destroyed.  Raises nothing. */
 void haul_threads_leave(haul_thread_share *share);
 
+/*
+ * A decompressor's thread cannot come and go, so it is granted or refused at the start, and counts
+ * against the cap until it is given back.  Giving it back raises nothing.
+ */
+bool haul_threads_take_decompressor(void);
+void haul_threads_return_decompressor(void);
+
 /* How many statements in the cluster hold a share: 1 at least.  Unless preloaded, only ours. */
 int haul_threads_competitors(void);
 

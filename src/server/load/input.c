@@ -15,7 +15,7 @@
 
 #include "server/load/input.h"
 #include "server/report.h"
-#include "server/settings.h"
+#include "server/threads.h"
 
 /* A program can then write ahead while the main thread is storing rows. */
 #define PIPE_BYTES (1 << 20)
@@ -91,7 +91,8 @@ haul_input_open(haul_input *input, CopyFromState opener, haul_compression compre
 
     if (compression == HAUL_COMPRESSION_NONE)
         return;
-    input->decompressor = haul_decompress(input->source, compression, haul_setting.threads != 0);
+    input->has_thread = haul_threads_take_decompressor();
+    input->decompressor = haul_decompress(input->source, compression, input->has_thread);
     if (input->decompressor == NULL)
         ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
     input->source = input->decompressor;
@@ -144,4 +145,7 @@ haul_input_close(haul_input *input)
     if (input->decompressor != NULL)
         input->decompressor->close(input->decompressor);
     input->decompressor = NULL;
+    if (input->has_thread)
+        haul_threads_return_decompressor();
+    input->has_thread = false;
 }

@@ -46,6 +46,7 @@ typedef struct haul_input
     int read_errno;
     haul_server_source *client;
     haul_source *decompressor;
+    bool has_thread; /* for the decompressor, from the cluster's allowance */
     haul_server_source *recoder;
 } haul_input;
 
