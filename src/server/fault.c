@@ -59,11 +59,15 @@ kill_backend(const char *point pg_attribute_unused())
     kill(MyProcPid, SIGKILL);
 }
 
+static void
+stop_backend(const char *point pg_attribute_unused())
+{
+    kill(MyProcPid, SIGSTOP);
+}
+
 static const action actions[] = {
-    {"error", raise_error},
-    {"disk_full", raise_disk_full},
-    {"sleep", sleep_awhile},
-    {"kill", kill_backend},
+    {"error", raise_error}, {"disk_full", raise_disk_full}, {"sleep", sleep_awhile},
+    {"stop", stop_backend}, {"kill", kill_backend},
 };
 
 static bool

@@ -3,11 +3,12 @@
  *
  * They exist only in a build made with "make FAULTS=1", which must never serve real data.  There,
  *
- *     SET pg_haul.fault = 'page_logged:kill:3'
+ *     SET pg_haul.fault = 'page_written:kill:3'
  *
- * makes the third visit from now to the point page_logged act.  The actions are error, disk_full,
- * sleep (until cancelled, or for a fifth of a second) and kill.  A count of 0 means every visit.
- * Points belong to the main thread; in a critical section an error becomes a panic.
+ * makes the third visit from now to the point page_written act; a count of 0 means every visit.
+ * The actions are error, disk_full, sleep (for a fifth of a second, or until cancelled), stop
+ * (until SIGCONT) and kill.  Points belong to the main thread.  In a critical section an error
+ * becomes a panic.
  */
 #ifndef HAUL_FAULT_H
 #define HAUL_FAULT_H

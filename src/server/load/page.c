@@ -17,6 +17,7 @@
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
+#include "server/fault.h"
 #include "server/load/page.h"
 
 StaticAssertDecl(HAUL_TUPLE_HEADER == SizeofHeapTupleHeader &&
@@ -100,6 +101,7 @@ haul_write_page(haul_page_writer *writer, Buffer buffer, haul_run tuples, bool e
     START_CRIT_SECTION();
     fill_page(page, tuples, &stamp, writer->frozen);
     MarkBufferDirty(buffer);
+    HAUL_FAULT_POINT("page_filled");
     if (RelationNeedsWAL(table))
     {
         XLogRecPtr position = log_page(buffer, tuples, flags);

@@ -25,6 +25,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "server/fault.h"
 #include "server/load/page.h"
 #include "server/load/store.h"
 
@@ -227,6 +228,7 @@ write_pages(haul_store *store, page_plan *plan)
         CHECK_FOR_INTERRUPTS();
         added =
             haul_extend(store->writer.table, &store->commons->ring, plan->count - page, buffers);
+        HAUL_FAULT_POINT("blocks_added");
         for (uint32 i = 0; i < added; i++)
         {
             size_t end = plan->firsts[page + 1];
@@ -240,6 +242,7 @@ write_pages(haul_store *store, page_plan *plan)
                 pgstat_count_heap_insert(store->writer.table, (PgStat_Counter) tuples.count);
             }
             ReleaseBuffer(buffers[i]);
+            HAUL_FAULT_POINT("page_written");
         }
     }
     if (BufferIsValid(store->writer.map))
@@ -342,6 +345,7 @@ queue_long_tuple(haul_store *store, HeapTuple tuple, uint64 line)
 
     tuple = heap_toast_insert_or_update(table, tuple, NULL, store->refill.options);
     MemoryContextSwitchTo(before);
+    HAUL_FAULT_POINT("row_toasted");
     if (tuple->t_len > MaxHeapTupleSize)
         elog(ERROR, "a row of %u bytes reached the page builder", tuple->t_len);
 

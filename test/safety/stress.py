@@ -1,0 +1,210 @@
+"""Kills a backend or the whole server at random moments of loads, and checks what recovery leaves.
+
+After each round every committed load must be whole, no row of any other may be visible, and
+amcheck, pg_visibility and pg_checksums must find nothing. Processes are killed, not the machine:
+what they had written reaches the disk, so this cannot find a missing fsync.
+"""
+
+import argparse
+import itertools
+import os
+import random
+import signal
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import psycopg
+
+from harness import Cluster, Installation, copy_in, last_copy, stage
+from loads import (BAD_ROW, COLUMNS, FAST, Connection, Load, check_storage, contents, has_ended,
+                   partitioned, prepared, wait_for)
+
+WAL_LEVELS = ("minimal", "replica", "logical")
+LOADERS = 2
+SHARED_TABLES = ("plain", "indexed", "parted")
+OWN_TABLES = ("own_plain", "own_indexed")  # one of each for every loader, replaced by each load
+KEY = ", PRIMARY KEY (load, n)"
+ENDINGS = ("commit",) * 5 + ("rollback", "bad row", "savepoint")
+
+
+class Loader:
+    """Loads until its connection dies. Each load's transaction enters it in the ledger."""
+
+    def __init__(self, stress: "Stress", slot: int, seed: int) -> None:
+        self.stress, self.slot = stress, slot
+        self.random = random.Random(f"{seed} {slot}")
+        self.conn = stress.cluster.connect(options=FAST)
+        self.conn.execute(f"""
+            SET pg_haul.threads = {self.random.choice([0, 1, 3])};
+            SET pg_haul.chunk_bytes = {self.random.choice([4096, 65536, 1 << 20])};
+            SET wal_consistency_checking = '{self.random.choice(["", "", "heap, heap2"])}'""")
+        self.doing = "other"
+
+    def run(self) -> None:
+        try:
+            while True:
+                self._load(next(self.stress.numbers))
+        except psycopg.Error:
+            if not self.conn.broken:
+                raise
+        finally:
+            self.conn.close()
+
+    def _load(self, number: int) -> None:
+        table = self.random.choice(SHARED_TABLES + OWN_TABLES * 2)
+        ending = self.random.choice(ENDINGS)
+        options = ""
+        self.conn.execute("BEGIN; SAVEPOINT before")
+        if table in OWN_TABLES:
+            table = f"{table}_{self.slot}"
+            options = self.random.choice(["", "(FREEZE)"])
+            self.conn.execute(f"TRUNCATE {table}; DELETE FROM ledger WHERE name = '{table}'")
+        self.conn.execute("INSERT INTO ledger VALUES (%s, %s)", (table, number))
+        data = self.stress.load.data(number) + (BAD_ROW if ending == "bad row" else b"")
+        with suppress(psycopg.errors.InvalidTextRepresentation):
+            self._copy(table, options, data)
+            assert ending != "bad row"
+        if ending == "commit":
+            self.stress.committing.add(number)
+        self.conn.execute({"commit": "COMMIT", "rollback": "ROLLBACK"}.get(
+            ending, "ROLLBACK TO before; COMMIT"))
+        if ending == "commit":
+            self.stress.acknowledged[table].add(number)
+        assert last_copy(self.conn).path == "fast", last_copy(self.conn)
+
+    def _copy(self, table: str, options: str, data: bytes) -> None:
+        path = self.stress.cluster.folder / f"input-{self.slot}"
+        from_file = self.random.random() < 0.5
+        if from_file:
+            path.write_bytes(data)
+        self.doing = "COPY FREEZE" if options else "COPY"
+        source = f"'{path}'" if from_file else "STDIN"
+        try:
+            copy_in(self.conn, f"COPY {table} FROM {source} {options}", None if from_file else data)
+        finally:
+            if not self.conn.broken:
+                self.doing = "other"
+
+
+class Stress:
+    """One server, with a cache so small that loads evict their own pages."""
+
+    def __init__(self, installation: Installation, wal_level: str, rows: int) -> None:
+        self.cluster = Cluster(installation, {
+            "wal_level": wal_level, "max_wal_senders": 0, "shared_buffers": "4MB",
+            "max_connections": 10, "wal_skip_threshold": "1MB"})
+        self.cluster.start()
+        self.numbers = itertools.count(1)
+        self.tally: Counter[str] = Counter()
+        own = {f"{name}_{slot}": name for name in OWN_TABLES for slot in range(LOADERS)}
+        self.acknowledged: dict[str, set[int]] = {name: set() for name in [*SHARED_TABLES, *own]}
+        self.committing: set[int] = set()
+        with prepared(self.cluster) as conn:
+            self.load = Load(conn, rows)
+            conn.execute(f"CREATE TABLE ledger (name text, load int); {partitioned('parted')}")
+            for name in self.acknowledged.keys() - {"parted"}:
+                conn.execute(f"CREATE TABLE {name} ({COLUMNS} {KEY if 'indexed' in name else ''})")
+
+    def round(self, seed: int) -> None:
+        chance = random.Random(seed)
+        loaders = [Loader(self, slot, seed) for slot in range(LOADERS)]
+        victim = chance.choice([None, loaders[0].conn.info.backend_pid])
+        with ThreadPoolExecutor(LOADERS + 1) as pool:
+            work = [pool.submit(self._checkpoint, self.cluster.connect(), chance.uniform(0, 0.1)),
+                    *(pool.submit(loader.run) for loader in loaders)]
+            time.sleep(chance.uniform(0.01, 0.25))
+            self._kill(victim)
+        for future in work:
+            future.result()
+        self.tally.update(f"loaders killed in {loader.doing}" for loader in loaders)
+        self.tally["kills of a backend" if victim else "kills of the server"] += 1
+        if victim:
+            self.cluster.wait_until_ready()
+        else:
+            self.cluster.start()
+        self._verify(empty_afterwards=chance.random() < 0.4)
+
+    @staticmethod
+    def _checkpoint(conn: Connection, pause: float) -> None:
+        with suppress(psycopg.Error):
+            while True:
+                time.sleep(pause)
+                conn.execute("CHECKPOINT")
+        assert conn.broken
+        conn.close()
+
+    def _kill(self, backend: int | None) -> None:
+        if backend:
+            os.kill(backend, signal.SIGKILL)
+            return
+        server = self.cluster.process
+        assert server is not None
+        server.send_signal(signal.SIGSTOP)  # So that its list of children stays true.
+        listed = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text()
+        children = [int(pid) for pid in listed.split()]
+        for pid in [*children, server.pid]:
+            os.kill(pid, signal.SIGKILL)
+        server.wait()
+        wait_for(lambda: all(map(has_ended, children)), "the server's processes to end")
+
+    def _verify(self, empty_afterwards: bool) -> None:
+        with self.cluster.connect() as conn:
+            for table, acknowledged in self.acknowledged.items():
+                entered = {number for number, in conn.execute(
+                    "SELECT load FROM ledger WHERE name = %s", (table,))}
+                assert entered <= self.committing, f"{table} has a load that was rolled back"
+                if table in SHARED_TABLES:
+                    assert acknowledged <= entered, f"{table} lost {acknowledged - entered}"
+                else:
+                    assert max(entered, default=0) >= max(acknowledged, default=0), table
+                found = contents(conn, table)
+                assert found == self.load.contents(entered), (table, entered, found)
+                self.tally["committed loads checked"] += len(entered)
+            check_storage(conn)
+            if empty_afterwards:
+                conn.execute(f"TRUNCATE ledger, {', '.join(self.acknowledged)}")
+                self.acknowledged = {name: set() for name in self.acknowledged}
+        self.cluster.stop()
+        self.cluster.run("pg_checksums", "--check", "-D", self.cluster.datadir, as_server=True)
+        self.cluster.start()
+
+
+def run(installation: Installation, wal_level: str, seeds: range, rows: int) -> Counter[str]:
+    stress = Stress(installation, wal_level, rows)
+    try:
+        for seed in seeds:
+            try:
+                stress.round(seed)
+            except Exception:
+                print(f"Seed {seed} failed under wal_level {wal_level}. The server's log ends:\n"
+                      f"{stress.cluster.log()[-3000:]}", file=sys.stderr)
+                raise
+    finally:
+        stress.cluster.destroy()
+    return stress.tally
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/stress [--pg N]", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=210, help="in all (default 210)")
+    parser.add_argument("--seed", type=int, default=0,
+                        help="of the first round; it fixes every choice, but not the timing")
+    parser.add_argument("--rows", type=int, default=20_000, help="in each load (default 20000)")
+    parser.add_argument("--wal-level", choices=WAL_LEVELS, action="append",
+                        help="by default each in turn")
+    options = parser.parse_args()
+    levels = options.wal_level or WAL_LEVELS
+    installation = stage()
+    for place, level in enumerate(levels):
+        seeds = range(options.seed + place, options.seed + options.rounds, len(levels))
+        tally = run(installation, level, seeds, options.rows)
+        print(f"wal_level {level}: {len(seeds)} rounds passed; "
+              + ", ".join(f"{count} {what}" for what, count in sorted(tally.items())), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""Failures and races at the exact moments that matter, in a build with fault points."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import psycopg
+import pytest
+
+from harness import Cluster, last_copy, run_copy, stage
+from loads import COLUMNS, FAST, check_storage, contents, helpers, prepared, state, wait_for
+
+POINTS = ("blocks_added", "page_filled", "page_written", "row_toasted")
+OUTSIDE_CRITICAL_SECTIONS = [point for point in POINTS if point != "page_filled"]
+OTHERS = "(SELECT * FROM t WHERE load <> 0) AS loaded"
+
+
+@pytest.fixture(scope="module")
+def faulty():
+    with Cluster(stage(faults=True), {"wal_level": "logical", "shared_buffers": "16MB"}) as cluster:
+        prepared(cluster).close()
+        yield cluster
+
+
+@pytest.fixture
+def link(faulty):
+    with faulty.connect(options=FAST) as opened:
+        opened.execute(f"DROP TABLE IF EXISTS t; CREATE TABLE t ({COLUMNS})")
+        yield opened
+
+
+@contextmanager
+def stopped_at(link, fault, load):
+    """Runs load 1, which stands still at the point for the length of the `with`."""
+    pid = link.info.backend_pid
+    link.execute(f"SET pg_haul.fault = '{fault}'")
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(load.into, link, "t", 1)
+        wait_for(lambda: state(pid) == "T" or running.done(), "the fault point")
+        try:
+            assert not running.done(), running.result()
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
+    running.result()
+
+
+def test_an_ordinary_build_has_no_fault_points(conn):
+    with pytest.raises(psycopg.errors.InvalidName):
+        conn.execute("SET pg_haul.fault = 'page_written:error:1'")
+
+
+@pytest.mark.parametrize("point", OUTSIDE_CRITICAL_SECTIONS)
+@pytest.mark.parametrize("begin, options", [("SELECT", ""), ("TRUNCATE t", "(FREEZE)")])
+def test_a_full_disk_at_any_point_leaves_a_sound_table(link, load, point, begin, options):
+    link.execute("CREATE INDEX ON t (n)")
+    outcome = run_copy(link, f"COPY t FROM STDIN {options}", load.data(1),
+                       begin=f"{begin}; SET LOCAL pg_haul.fault = '{point}:disk_full:2'")
+    assert outcome.error["sqlstate"] == "53100"
+    assert helpers(link.info.backend_pid) == 0
+    load.into(link, "t", 2)
+    assert contents(link, "t") == load.contents([2])
+    check_storage(link)
+
+
+@pytest.mark.parametrize("point", POINTS)
+def test_death_at_any_point_loses_only_the_unfinished_load(faulty, link, load, point):
+    load.into(link, "t", 1)
+    with faulty.connect() as bystander:
+        link.execute(f"SET pg_haul.fault = '{point}:kill:2'")
+        with pytest.raises(psycopg.OperationalError):
+            load.into(link, "t", 2)
+        with pytest.raises(psycopg.Error):
+            bystander.execute("SELECT pg_sleep(60)")
+    faulty.wait_until_ready()
+    with faulty.connect(options=FAST) as conn:
+        load.into(conn, "t", 3)
+        assert contents(conn, "t") == load.contents([1, 3])
+        check_storage(conn)
+
+
+@pytest.mark.parametrize("vacuum", [False, True])
+def test_new_blocks_that_an_inserter_takes_first_keep_its_rows(faulty, link, load, vacuum):
+    """Without VACUUM it finds the last of the load's blocks; with it, the first."""
+    with faulty.connect() as other, stopped_at(link, "blocks_added:stop:2", load):
+        if vacuum:
+            other.execute("VACUUM (TRUNCATE off) t")
+        blocks = other.execute("SELECT pg_relation_size('t') / 8192").fetchone()[0]
+        taken = other.execute("INSERT INTO t SELECT 0, n, repeat('x', 1900) FROM "
+                              "generate_series(1, 3) AS n RETURNING (ctid::text::point)[0]")
+        assert max(block for block, in taken) < blocks
+    assert link.execute("SELECT count(*) FROM t WHERE load = 0").fetchone() == (3,)
+    assert contents(link, OTHERS) == load.contents([1])
+    check_storage(link)
+
+
+@pytest.mark.parametrize("point", ["blocks_added", "page_filled"])
+def test_a_checkpoint_in_the_middle_of_a_page_loses_nothing(faulty, link, load, point):
+    def started_or_done():
+        return checkpoint.done() or watcher.execute(
+            "SELECT FROM pg_stat_activity WHERE wait_event = 'BufferContent'").rowcount
+
+    with faulty.connect() as other, faulty.connect() as watcher, ThreadPoolExecutor(1) as pool:
+        with stopped_at(link, f"{point}:stop:2", load):
+            checkpoint = pool.submit(other.execute, "CHECKPOINT")
+            wait_for(started_or_done, "the checkpoint")
+        checkpoint.result()
+    assert last_copy(link).path == "fast"
+    faulty.crash()
+    faulty.start()
+    with faulty.connect() as conn:
+        assert contents(conn, "t") == load.contents([1])
+        check_storage(conn)

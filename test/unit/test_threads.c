@@ -1,0 +1,202 @@
+/*
+ * test_threads.c: the pipeline, chunker and decompressor together, as helpers come and go.
+ *
+ * The input is numbered lines, so the main thread can tell that it collects each one once and in
+ * order.  test/safety/test_races.py runs this program under ThreadSanitizer.
+ */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "core/io/compress.h"
+#include "core/pipeline/pipeline.h"
+#include "core/read/chunker.h"
+
+#define LINES 100000
+#define LINES_PER_MEMBER 30000
+#define CHUNK_BYTES 2048
+
+typedef struct job
+{
+    haul_piece piece;
+    long first; /* the lines that work() found: first up to but not including next */
+    long next;
+} job;
+
+typedef struct run
+{
+    haul_source source; /* first, so that a pointer to it leads here */
+    const haul_buffer *input;
+    size_t position;
+    unsigned reads;
+    haul_chunker chunker;
+    job jobs[HAUL_MAX_JOBS];
+} run;
+
+/* Short reads, and stalls where they are allowed. */
+static haul_read_result
+read_input(haul_source *source, char *data, size_t size, bool wait, size_t *got, haul_error *error)
+{
+    run *self = (run *) source;
+
+    if (++self->reads % 5 == 0 && !wait && !source->any_thread)
+        return HAUL_READ_STALLED;
+    *got =
+        haul_min(haul_min(size, 1 + self->reads * 37 % 3000), self->input->length - self->position);
+    memcpy(data, self->input->data + self->position, *got);
+    self->position += *got;
+    return *got > 0 ? HAUL_READ_DATA : HAUL_READ_END;
+}
+
+static size_t
+cut_lines(const void *state, const char *data, size_t length)
+{
+    const char *last = memrchr(data, '\n', length);
+
+    return last != NULL ? (size_t) (last - data) + 1 : 0;
+}
+
+static bool
+fill(void *owner, int number)
+{
+    run *self = owner;
+
+    haul_chunker_next(&self->chunker, &self->jobs[number].piece, true);
+    return self->jobs[number].piece.ending == HAUL_ENDING_NONE;
+}
+
+static void
+work(void *owner, int number, int worker)
+{
+    run *self = owner;
+    job *mine = &self->jobs[number];
+    const haul_chunk *chunk = &mine->piece.chunk;
+    char *end;
+
+    mine->first = mine->next = chunk->length > 0 ? strtol(chunk->data, NULL, 10) : LINES;
+    for (const char *line = chunk->data; line < chunk->data + chunk->length; line = end + 1)
+        if (strtol(line, &end, 10) == mine->next)
+            mine->next++;
+}
+
+static void
+make_input(haul_compression compression, haul_buffer *input)
+{
+    haul_compressor *compressor = compression ? haul_compressor_create(compression) : NULL;
+    haul_buffer member = {0};
+    haul_error error;
+
+    for (int line = 0; line < LINES; line++)
+    {
+        char text[16];
+
+        haul_buffer_append(compressor ? &member : input, text, sprintf(text, "%d\n", line));
+        if (compressor != NULL && (line % LINES_PER_MEMBER == 0 || line == LINES - 1))
+        {
+            assert_true(haul_compress(compressor, member.data, member.length, input, &error));
+            member.length = 0;
+        }
+    }
+    haul_buffer_free(&member);
+    if (compressor != NULL)
+        haul_compressor_free(compressor);
+}
+
+/* Collects chunks until it has seen `stop_at` lines, changing the number of helpers all along. */
+static void
+collect_lines(run *self, haul_pipeline *pipeline, bool helpers_fill, long stop_at)
+{
+    bool more = !helpers_fill;
+    long seen = 0;
+
+    for (unsigned turn = 0; seen < stop_at; turn++)
+    {
+        int number;
+
+        if (turn % 16 == 0)
+            haul_pipeline_set_helpers(pipeline, (int) (3 + turn / 16 * 7) % 5);
+        while (more && (number = haul_pipeline_claim(pipeline)) != HAUL_NO_JOB)
+        {
+            more = fill(self, number);
+            haul_pipeline_submit(pipeline);
+        }
+        number = haul_pipeline_collect(pipeline, true);
+        assert_int_not_equal(number, HAUL_NO_JOB);
+        if (number == HAUL_NOT_YET)
+            continue;
+        assert_int_equal(self->jobs[number].first, seen);
+        seen = self->jobs[number].next;
+        haul_pipeline_release(pipeline);
+    }
+}
+
+static void
+run_once(const haul_buffer *input, haul_compression compression, bool any_thread, long stop_at)
+{
+    static const haul_reader lines = {.cut = cut_lines};
+    run *self = calloc(1, sizeof(*self));
+    haul_source *source = &self->source;
+    haul_pipeline_owner owner = {.self = self, .work = work};
+    haul_pipeline *pipeline;
+
+    self->source = (haul_source){.read = read_input, .any_thread = any_thread};
+    self->input = input;
+    if (compression != HAUL_COMPRESSION_NONE)
+        source = haul_decompress(source, compression, true);
+    self->chunker = (haul_chunker){
+        .source = source, .reader = &lines, .chunk_bytes = CHUNK_BYTES, .longest_row = 100};
+    owner.fill = source->any_thread ? fill : NULL;
+    pipeline = haul_pipeline_create(&owner);
+
+    collect_lines(self, pipeline, owner.fill != NULL, stop_at);
+
+    haul_pipeline_destroy(pipeline);
+    if (source->close != NULL)
+        source->close(source);
+    haul_chunker_free(&self->chunker);
+    for (size_t i = 0; i < HAUL_MAX_JOBS; i++)
+        haul_buffer_free(&self->jobs[i].piece.buffer);
+    free(self);
+}
+
+static void
+run_every_way(long stop_at)
+{
+    for (int compression = 0; compression <= HAUL_COMPRESSION_LZ4; compression++)
+    {
+        haul_buffer input = {0};
+
+        make_input(compression, &input);
+        run_once(&input, compression, false, stop_at);
+        run_once(&input, compression, true, stop_at);
+        haul_buffer_free(&input);
+    }
+}
+
+static void
+every_line_arrives_once_and_in_order(void **state)
+{
+    run_every_way(LINES);
+}
+
+static void
+the_main_thread_can_give_up_while_others_work(void **state)
+{
+    run_every_way(1);
+    run_every_way(LINES / 3);
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_line_arrives_once_and_in_order),
+        cmocka_unit_test(the_main_thread_can_give_up_while_others_work),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
