@@ -13,12 +13,12 @@
 #include "core/io/compress.h"
 
 /* What the server sends. */
-typedef enum haul_wire
+typedef enum haul_dump_wire
 {
-    HAUL_WIRE_FINAL, /* the rows as they are to be written */
-    HAUL_WIRE_TEXT,
-    HAUL_WIRE_BINARY
-} haul_wire;
+    HAUL_DUMP_FINAL, /* the rows as they are to be written */
+    HAUL_DUMP_TEXT,
+    HAUL_DUMP_BINARY
+} haul_dump_wire;
 
 typedef struct haul_dump
 {
@@ -40,7 +40,7 @@ typedef struct haul_dump
     haul_compression compression;
     haul_setup setup;
     void *writer;
-    haul_wire wire;
+    haul_dump_wire wire;
 
     /* The reader of the wire's format, unless that is final. */
     const haul_reader *reader;

@@ -10,10 +10,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define BEGIN "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-
 /* Values are written so that any server reads them back exactly, whatever its own settings. */
-#define PINNED                                                                                     \
+#define BEGIN                                                                                      \
+    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"                                             \
     "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;"                               \
     "SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;"                              \
     "SET LOCAL synchronize_seqscans = off; SET LOCAL idle_in_transaction_session_timeout = 0;"
@@ -27,13 +26,6 @@
     "  FROM pg_catalog.pg_class c LEFT JOIN pg_catalog.pg_am a ON a.oid = relam"                   \
     " WHERE relkind <> 'p' AND"                                                                    \
     "       (c.oid = $1 OR c.oid IN (SELECT relid FROM pg_catalog.pg_partition_tree($1)))"
-
-static void
-begin(const haul_dump *dump, PGconn *connection)
-{
-    haul_run(connection, BEGIN ";" PINNED "SET LOCAL row_security = %s",
-             dump->row_security ? "on" : "off");
-}
 
 /* As in COPY, a table's children by inheritance are not part of it; its partitions are. */
 static const char *
@@ -65,7 +57,7 @@ join(haul_dump *dump, const char *snapshot)
     PGresult *result;
     bool locked;
 
-    begin(dump, connection);
+    haul_run(connection, BEGIN);
     haul_run(connection, "SET TRANSACTION SNAPSHOT %s", snapshot);
     result = PQexec(connection, lock);
     locked = PQresultStatus(result) == PGRES_COMMAND_OK;
@@ -119,7 +111,7 @@ haul_export_begin(haul_dump *dump)
     dump->connections[dump->connection_count++] = connection;
     if (dump->query != NULL)
     {
-        begin(dump, connection);
+        haul_run(connection, BEGIN);
         dump->table = haul_describe_query(connection, dump->query);
     }
     else
@@ -127,7 +119,7 @@ haul_export_begin(haul_dump *dump)
         if (!haul_find_relation(connection, dump->table_name, &dump->relation))
             haul_die(HAUL_EXIT_FAILED, "table \"%s\" does not exist", dump->table_name);
         divisible = may_lock(dump);
-        begin(dump, connection);
+        haul_run(connection, BEGIN);
         if (divisible)
             haul_run(connection, "LOCK TABLE %s%s IN ACCESS SHARE MODE", only(dump),
                      dump->relation.sql_name);
@@ -208,8 +200,8 @@ put_source(const haul_dump *dump, size_t part, haul_buffer *sql)
 static void
 put_options(const haul_dump *dump, haul_buffer *sql)
 {
-    static const char *const wires[] = {[HAUL_WIRE_TEXT] = "text", [HAUL_WIRE_BINARY] = "binary"};
-    bool final = dump->wire == HAUL_WIRE_FINAL;
+    static const char *const wires[] = {[HAUL_DUMP_TEXT] = "text", [HAUL_DUMP_BINARY] = "binary"};
+    bool final = dump->wire == HAUL_DUMP_FINAL;
 
     haul_putf(sql, "FORMAT %s", final ? dump->format->name : wires[dump->wire]);
     for (size_t i = 0; final && i < dump->setup.option_count; i++)
@@ -246,6 +238,7 @@ haul_export_start(haul_dump *dump)
         put_options(dump, &sql);
         haul_putf(&sql, ")");
 
+        haul_run(connection, "SET LOCAL row_security = %s", dump->row_security ? "on" : "off");
         result = PQexecParams(connection, sql.data, 0, NULL, NULL, NULL, NULL, 0);
         if (is_row_security_error(result))
             haul_die(HAUL_EXIT_FAILED,

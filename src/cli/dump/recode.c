@@ -28,11 +28,11 @@ open_wire(haul_dump *dump)
     size_t count = dump->setup.column_count;
     haul_error error = {0};
 
-    dump->wire = HAUL_WIRE_TEXT;
+    dump->wire = HAUL_DUMP_TEXT;
     for (size_t i = 0; i < count; i++)
         if (dump->setup.columns[i].form != HAUL_FORM_TEXT)
-            dump->wire = HAUL_WIRE_BINARY;
-    dump->reader = dump->wire == HAUL_WIRE_TEXT ? &haul_text_reader : &haul_binary_reader;
+            dump->wire = HAUL_DUMP_BINARY;
+    dump->reader = dump->wire == HAUL_DUMP_TEXT ? &haul_text_reader : &haul_binary_reader;
     dump->wire_setup = (haul_setup){.host = dump->setup.host,
                                     .columns = haul_alloc(count, sizeof(haul_column)),
                                     .column_count = count};
@@ -66,7 +66,7 @@ haul_recode_wants_text(const haul_dump *dump, size_t column)
     haul_type type = dump->setup.columns[column].type;
 
     /* These types' binary form is their text. */
-    return dump->wire == HAUL_WIRE_BINARY && dump->setup.columns[column].form == HAUL_FORM_TEXT &&
+    return dump->wire == HAUL_DUMP_BINARY && dump->setup.columns[column].form == HAUL_FORM_TEXT &&
            type != HAUL_TYPE_TEXT && type != HAUL_TYPE_VARCHAR && type != HAUL_TYPE_BPCHAR &&
            type != HAUL_TYPE_JSON && type != HAUL_TYPE_ENUM;
 }

@@ -90,7 +90,7 @@ work(void *owner, int job_number, int worker_number)
     worker *hand = &self->workers[worker_number];
     size_t columns = dump->setup.column_count;
 
-    if (dump->wire != HAUL_WIRE_FINAL)
+    if (dump->wire != HAUL_DUMP_FINAL)
     {
         if (hand->batch == NULL)
             hand->batch = haul_need(haul_batch_create(columns, haul_batch_capacity(columns)));
@@ -272,12 +272,12 @@ haul_transfer(haul_dump *dump, haul_output *output)
         .stream = {.write = stream_write, .interrupted = never_interrupted, .file = -1},
         .dump = dump,
         .output = output,
-        .binary = dump->wire == HAUL_WIRE_BINARY || dump->format == &haul_binary_format};
+        .binary = dump->wire == HAUL_DUMP_BINARY || dump->format == &haul_binary_format};
     haul_pipeline_owner owner = {.self = &self, .work = work};
     haul_error error = {0};
 
     self.pipeline = haul_need(haul_pipeline_create(&owner));
-    if (dump->wire != HAUL_WIRE_FINAL || dump->compression != HAUL_COMPRESSION_NONE)
+    if (dump->wire != HAUL_DUMP_FINAL || dump->compression != HAUL_COMPRESSION_NONE)
         self.helpers = haul_pipeline_set_helpers(
             self.pipeline, (int) haul_min((size_t) haul_cpu_count(), MOST_HELPERS));
     for (size_t i = 0; i < dump->connection_count; i++)
