@@ -5,7 +5,7 @@ from ..method import Bench, Workload
 from ..trial import PG_HAUL, Session, Side, Trial, file_digest, stock
 from .unloads import fill
 
-ORDER = 61
+ORDER = 35
 
 
 def dump(bench: Bench) -> None:

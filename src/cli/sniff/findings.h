@@ -173,6 +173,9 @@ bool haul_is_lone_remark(const haul_findings *found, const haul_batch *batch, si
 /* Whether it is that, or a row of totals. */
 bool haul_could_be_footer(const haul_findings *found, const haul_batch *batch, size_t row);
 
+#define HAUL_EITHER_MARK "could have a decimal mark or a thousands separator"
+#define HAUL_DECIMAL_HINT "Name the decimal mark with --decimal point or --decimal comma."
+#define HAUL_ORDER_HINT "Name the order with --date-format: DMY, MDY or YMD."
 #define HAUL_FOOTER_HINT "If this is a note under the last row, leave it out with --skip-footer."
 
 #endif

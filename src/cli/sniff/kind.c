@@ -123,7 +123,8 @@ take_time(haul_cell *rest)
         {
             if (!take_number(rest, 1, 99))
                 return false;
-            (void) (take_number(rest, 1, 99) && take_number(rest, 1, 99));
+            for (int pairs = 1; pairs < 3; pairs++) /* of the six decimals that are kept */
+                (void) take_number(rest, 1, 99);
             while (take(rest, "0"))
                 continue;
         }

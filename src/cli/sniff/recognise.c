@@ -55,7 +55,8 @@ static const struct
 static bool
 starts_with(const haul_buffer *start, const char *signature, size_t length)
 {
-    return start->length >= length && memcmp(start->data, signature, length) == 0;
+    return start->data != NULL && start->length >= length &&
+           memcmp(start->data, signature, length) == 0;
 }
 
 static bool
@@ -94,6 +95,15 @@ haul_format_of_name(const char *path)
     return format != NULL ? format->name : NULL;
 }
 
+static haul_flavour
+flavour_of(const char *format)
+{
+    for (size_t i = 0; format != NULL && i < haul_lengthof(flavours); i++)
+        if (strcasecmp(format, flavours[i].format) == 0)
+            return flavours[i].flavour;
+    return HAUL_FLAVOUR_UNKNOWN;
+}
+
 static bool
 find_format(haul_findings *found, const char *path, haul_problem *problem)
 {
@@ -116,9 +126,7 @@ find_format(haul_findings *found, const char *path, haul_problem *problem)
             (name == NULL || claimant == &haul_binary_format || claimant->reader->fetch != NULL))
             name = claimant->name;
     }
-    for (size_t i = 0; name != NULL && i < haul_lengthof(flavours); i++)
-        if (strcasecmp(name, flavours[i].format) == 0)
-            found->flavour = flavours[i].flavour;
+    found->flavour = flavour_of(name);
 
     found->delimited = name == NULL || found->flavour != HAUL_FLAVOUR_UNKNOWN;
     input->format =

@@ -104,15 +104,14 @@ mark_for(const column_work *work, haul_cell value, const haul_number *point,
     bool differ = point->valid && comma->valid && point->fraction != comma->fraction;
 
     if (differ && !rule->settled && (rule->mark == '\0' || comma->fraction))
-        return (char) refuse(work, value, "could have a decimal mark or a thousands separator",
-                             "Name the decimal mark with --decimal.");
+        return (char) refuse(work, value, HAUL_EITHER_MARK, HAUL_DECIMAL_HINT);
     if (rule->mark == '\0')
         return point->valid ? '.' : ',';
     if (!(rule->mark == '.' ? point : comma)->valid)
         return (char) refuse(work, value,
                              rule->mark == '.' ? "is not a number with a decimal point"
                                                : "is not a number with a decimal comma",
-                             "Name the decimal mark with --decimal.");
+                             HAUL_DECIMAL_HINT);
     return rule->mark;
 }
 
@@ -137,7 +136,9 @@ respell_number(const column_work *work, haul_cell *cell)
     number = haul_number_read(value, mark, text);
     if (work->rule->role == HAUL_ROLE_INTEGER && number.fraction)
     {
-        /* Programs that know only floats write 12 as 12.0.  The server refuses any other. */
+        /* Programs that know only floats write 12 as 12.0, but 12.000 may mean thousands. */
+        if (point.valid && comma.valid && work->found->options->decimal == '\0')
+            return refuse(work, value, HAUL_EITHER_MARK, HAUL_DECIMAL_HINT);
         while (number.digits > 0 && !number.exponent && text[number.length - 1] == '0')
             number.length--;
         if (text[--number.length] != '.')
@@ -154,7 +155,7 @@ read_date(const column_work *work, haul_cell value, const haul_date *date, char 
         [HAUL_ORDER_DMY] = "is not a date in the order day, month, year",
         [HAUL_ORDER_MDY] = "is not a date in the order month, day, year",
         [HAUL_ORDER_YMD] = "is not a date in the order year, month, day"};
-    const char *hint = "Name the order with --date-format: DMY, MDY or YMD.";
+    const char *hint = HAUL_ORDER_HINT;
     haul_date_order order = work->rule->order;
     char other[HAUL_ISO_DATE_BYTES];
     bool dmy, mdy;

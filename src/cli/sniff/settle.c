@@ -108,7 +108,7 @@ refuse_conflict(haul_findings *found, size_t field, haul_sign a, haul_sign b, co
 static bool
 settle_date(haul_findings *found, size_t field, haul_problem *problem)
 {
-    const char *hint = "Name the order with --date-format: DMY, MDY or YMD.";
+    const char *hint = HAUL_ORDER_HINT;
     const haul_tally *tally = &found->tallies[field];
     haul_rule *rule = &found->rules[field];
     bool depends = (tally->signs & HAUL_SIGN(EITHER_ORDER)) != 0;
@@ -132,7 +132,7 @@ settle_date(haul_findings *found, size_t field, haul_problem *problem)
 static bool
 settle_number(haul_findings *found, size_t field, haul_problem *problem)
 {
-    const char *hint = "Name the decimal mark with --decimal . or --decimal ,";
+    const char *hint = HAUL_DECIMAL_HINT;
     const haul_tally *tally = &found->tallies[field];
     haul_rule *rule = &found->rules[field];
 
@@ -145,14 +145,18 @@ settle_number(haul_findings *found, size_t field, haul_problem *problem)
         return true;
     if ((tally->signs & MARKS) == MARKS && (rule->mark == ',' || found->dialect.delimiter != ','))
         return refuse_conflict(found, field, HAUL_SIGN_POINT, HAUL_SIGN_COMMA, hint, problem);
+
+    /* Where points are usual, a comma in another field is too little to make 1.234 a thousand. */
+    if (rule->mark == ',' && usual_mark(found) == '.' && (tally->signs & MARKS) == 0 &&
+        (tally->signs & HAUL_SIGN(EITHER_POINT)) != 0)
+        rule->settled = false;
     if (rule->settled || (rule->mark == '.' && (tally->signs & HAUL_SIGN(EITHER_COMMA)) == 0))
         return true;
-    return refuse(
-        found, field,
-        rule->mark == '.' ? &tally->first_with[HAUL_SIGN_EITHER_COMMA]
-                          : earlier(tally, HAUL_SIGN_EITHER_POINT, HAUL_SIGN_EITHER_COMMA),
-        "could have a decimal mark or a thousands separator, and no other value settles it", hint,
-        problem);
+    return refuse(found, field,
+                  rule->mark == '.'
+                      ? &tally->first_with[HAUL_SIGN_EITHER_COMMA]
+                      : earlier(tally, HAUL_SIGN_EITHER_POINT, HAUL_SIGN_EITHER_COMMA),
+                  HAUL_EITHER_MARK ", and no other value settles it", hint, problem);
 }
 
 bool

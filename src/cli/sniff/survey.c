@@ -11,6 +11,8 @@
 #include "cli/text.h"
 #include "core/read/chunker.h"
 
+#include <inttypes.h>
+
 #define CHUNK_BYTES ((size_t) 128 << 10)
 #define FEWEST_CHUNKS 2
 
@@ -30,6 +32,10 @@ typedef struct survey
 
     /* The first of the rows that would make the first field text, if they prove not to be last. */
     haul_witness remark;
+
+    /* Rows that are loaded, though they may not be data. */
+    uint64_t null_row_line;
+    haul_witness closing;
 } survey;
 
 static haul_witness
@@ -125,6 +131,47 @@ tally_field(survey *self, size_t field)
     }
 }
 
+static void
+watch_rows(survey *self)
+{
+    const haul_findings *found = self->found;
+    const haul_batch *batch = self->batch;
+    size_t last = batch->rows - 1;
+
+    if (batch->rows == 0 || found->field_count == 1 || !found->dialect.csv)
+        return;
+    for (size_t row = 0; row < batch->rows && self->null_row_line == 0; row++)
+    {
+        size_t nulls = 0;
+
+        while (nulls < found->field_count && batch->cells[nulls][row].state == HAUL_CELL_NULL)
+            nulls++;
+        if (nulls == found->field_count)
+            self->null_row_line = witness(self, row, (haul_cell){0}).line;
+    }
+    self->closing.line = 0;
+    if (haul_could_be_footer(found, batch, last) && !haul_is_digit(batch->cells[0][last].data[0]))
+        self->closing = witness(self, last, batch->cells[0][last]);
+}
+
+static void
+tell_of_rows(const survey *self, bool ended)
+{
+    haul_findings *found = self->found;
+
+    if (self->null_row_line != 0 && found->options->skip_blank == HAUL_DETECT)
+        haul_note(found,
+                  "line %" PRIu64
+                  " is taken for a row of NULLs; --blank-rows skip leaves such rows out",
+                  self->null_row_line);
+    if (self->closing.line != 0 && ended && self->remark.line == 0 &&
+        (self->designing || self->rules[0].role == HAUL_ROLE_TEXT))
+        haul_note(found,
+                  "line %" PRIu64
+                  " (\"%s\") is taken for data; if it is a footer, pass --skip-footer",
+                  self->closing.line, self->closing.value.text);
+}
+
 static bool
 is_surveyed(const survey *self, size_t field)
 {
@@ -153,6 +200,7 @@ survey_chunk(survey *self, const haul_chunk *chunk, haul_problem *problem)
         for (size_t field = 0; field < found->field_count; field++)
             if (is_surveyed(self, field))
                 tally_field(self, field);
+        watch_rows(self);
         self->rows += batch->rows;
         if (end == HAUL_ROWS_THEN_BAD &&
             (report.error.kind != HAUL_ERROR_DATA || (self->designing && !self->tolerant)))
@@ -242,6 +290,7 @@ haul_survey(haul_findings *found, bool designing, bool tolerant, haul_problem *p
     found->rules = haul_pool_array(&found->pool, count, sizeof(haul_rule));
 
     done = survey_chunks(&self, &chunker, &piece, problem) && conclude(&self, problem);
+    tell_of_rows(&self, piece.ending == HAUL_ENDING_INPUT);
 
     found->rules = self.rules;
     haul_batch_free(self.batch);
