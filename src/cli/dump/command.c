@@ -134,11 +134,9 @@ choose_options(haul_dump *dump, const file_flags *flags)
     }
     for (size_t i = 0; i < flags->options.count; i++)
     {
-        const char *given = flags->options.items[i];
-        size_t length = strcspn(given, "=");
+        haul_option option = haul_parse_format_option(flags->options.items[i]);
 
-        add_option(dump, options, haul_string("%.*s", (int) length, given),
-                   given[length] == '=' ? given + length + 1 : "true");
+        add_option(dump, options, option.name, option.value);
     }
 }
 

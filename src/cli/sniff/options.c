@@ -3,6 +3,8 @@
  */
 #include "cli/sniff/spelling.h"
 
+#include "cli/text.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -147,6 +149,24 @@ set_type(haul_file_options *options, const char *value)
     return NULL;
 }
 
+haul_option
+haul_parse_format_option(const char *given)
+{
+    size_t length = strcspn(given, "=");
+
+    return (haul_option){haul_string("%.*s", (int) length, given),
+                         given[length] == '=' ? given + length + 1 : "true"};
+}
+
+static const char *
+set_format_option(haul_file_options *options, const char *value)
+{
+    if (options->format_option_count == HAUL_MAX_FORMAT_OPTIONS)
+        return "at most 16 options";
+    options->format_options[options->format_option_count++] = value;
+    return NULL;
+}
+
 /* Only the order of the three letters counts, so DMY, DD/MM/YYYY and %d.%m.%Y are the same. */
 static const char *
 set_date_format(haul_file_options *options, const char *value)
@@ -215,6 +235,8 @@ set_max_row_size(haul_file_options *options, const char *value)
 
 const haul_file_option haul_file_option_table[] = {
     {"format", "NAME", "csv, tsv, text, binary or a plug-in", set_format},
+    {"format-option", "NAME=VALUE", "an option of a plug-in format (repeatable)",
+     set_format_option},
     {"encoding", "NAME", "the file's character encoding", set_encoding},
     {"delimiter", "CHAR", "what separates fields, or \"tab\"", set_delimiter},
     {"quote", "CHAR", "what encloses fields, or \"none\"", set_quote},

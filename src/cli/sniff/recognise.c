@@ -8,6 +8,7 @@
 #include "core/format/builtin.h"
 #include "core/format/registry.h"
 
+#include <stdlib.h>
 #include <strings.h>
 
 #define SAVE_AS_CSV "In the spreadsheet program, choose File, Save As, and the type \"CSV UTF-8\"."
@@ -157,6 +158,35 @@ check_options_apply(const haul_findings *found, haul_problem *problem)
 }
 
 static bool
+set_format_options(haul_findings *found, haul_problem *problem)
+{
+    const haul_file_options *given = found->options;
+    const haul_format *format = found->input.format;
+    haul_option *options =
+        haul_pool_array(&found->pool, given->format_option_count + 1, sizeof(*options));
+    size_t count = 0;
+
+    for (; count < given->format_option_count; count++)
+    {
+        haul_option option = haul_parse_format_option(given->format_options[count]);
+        const char *name = haul_pool_text(&found->pool, option.name, strlen(option.name));
+
+        free((char *) option.name);
+        if (found->delimited || !haul_names_include(format->read_options, name))
+            return haul_refuse(problem, HAUL_ERROR_OPTION, 0,
+                               "format %s takes no --format-option \"%s\"", format->name, name);
+        options[count] = (haul_option){name, option.value};
+    }
+
+    /* To pick some fields is to pass over the others.  The first of two like options counts. */
+    if (given->columns != NULL && haul_names_include(format->read_options, "unknown_keys"))
+        options[count++] = (haul_option){"unknown_keys", "ignore"};
+    found->input.setup.options = options;
+    found->input.setup.option_count = count;
+    return true;
+}
+
+static bool
 find_encoding(haul_findings *found, haul_problem *problem)
 {
     haul_file_options options = *found->options;
@@ -189,6 +219,6 @@ haul_recognise(haul_findings *found, const char *path, haul_problem *problem)
     textual = (input->format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) != 0;
     found->textual = textual && input->format->reader->fetch == NULL;
     found->skipped_unseen = found->options->skip;
-    return check_options_apply(found, problem) &&
+    return check_options_apply(found, problem) && set_format_options(found, problem) &&
            (!found->textual || find_encoding(found, problem));
 }

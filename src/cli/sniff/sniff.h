@@ -28,6 +28,7 @@ _Noreturn void haul_problem_die(const haul_problem *problem);
 /* ---- Options ---- */
 
 #define HAUL_MAX_NULLS 16
+#define HAUL_MAX_FORMAT_OPTIONS 16
 #define HAUL_MAX_FIELDS 1600
 
 typedef enum haul_choice
@@ -61,6 +62,8 @@ typedef struct haul_file_options
     size_t null_count;
     const char *types[HAUL_MAX_FIELDS]; /* COLUMN=TYPE */
     size_t type_count;
+    const char *format_options[HAUL_MAX_FORMAT_OPTIONS]; /* NAME=VALUE */
+    size_t format_option_count;
 } haul_file_options;
 
 typedef struct haul_file_option
@@ -76,6 +79,9 @@ extern const haul_file_option haul_file_option_table[];
 
 /* Reads the value of an option such as --delimiter.  Returns NULL, or what is valid. */
 const char *haul_parse_character(const char *value, char *character);
+
+/* Splits the value of --format-option.  The name is from malloc. */
+haul_option haul_parse_format_option(const char *given);
 
 /* The format that a file's name suggests, as --format would name it; or NULL. */
 const char *haul_format_of_name(const char *path);
