@@ -43,6 +43,7 @@ class Loader:
             SET pg_haul.chunk_bytes = {self.random.choice([4096, 65536, 1 << 20])};
             SET wal_consistency_checking = '{self.random.choice(["", "", "heap, heap2"])}'""")
         self.doing = "other"
+        self.commits = 0
 
     def run(self) -> None:
         try:
@@ -74,6 +75,7 @@ class Loader:
             ending, "ROLLBACK TO before; COMMIT"))
         if ending == "commit":
             self.stress.acknowledged[table].add(number)
+            self.commits += 1
         assert last_copy(self.conn).path == "fast", last_copy(self.conn)
 
     def _copy(self, table: str, options: str, data: bytes) -> None:
@@ -116,8 +118,13 @@ class Stress:
         with ThreadPoolExecutor(LOADERS + 1) as pool:
             work = [pool.submit(self._checkpoint, self.cluster.connect(), chance.uniform(0, 0.1)),
                     *(pool.submit(loader.run) for loader in loaders)]
-            time.sleep(chance.uniform(0.01, 0.25))
-            self._kill(victim)
+            commits = chance.randint(1, 4)
+            try:
+                wait_for(lambda: sum(loader.commits for loader in loaders) >= commits
+                         or any(future.done() for future in work), "loads to commit")
+                time.sleep(chance.uniform(0, 0.05))
+            finally:
+                self._kill(victim)
         for future in work:
             future.result()
         self.tally.update(f"loaders killed in {loader.doing}" for loader in loaders)

@@ -12,4 +12,4 @@ ROUNDS = 2
 def test_recovery_keeps_committed_loads_whole_and_shows_no_others(installation, wal_level, seed):
     first = (seed * len(stress.WAL_LEVELS) + stress.WAL_LEVELS.index(wal_level)) * ROUNDS
     tally = stress.run(installation, wal_level, range(first, first + ROUNDS), rows=4000)
-    assert tally["kills of a backend"] + tally["kills of the server"] == ROUNDS
+    assert tally["committed loads checked"] >= ROUNDS
