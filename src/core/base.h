@@ -57,7 +57,10 @@ HAUL_UNALIGNED_ACCESS(16)
 HAUL_UNALIGNED_ACCESS(32)
 HAUL_UNALIGNED_ACCESS(64)
 
-/* Copies in whole vectors, reading and writing up to 32 bytes too many: both sides are padded. */
+/*
+ * Copies in whole vectors, reading and writing up to 32 bytes too many: both sides are padded.  In
+ * an arena the source's padding can be the destination, so memcpy() must not get both at once.
+ */
 haul_inline void
 haul_copy_padded(char *to, const char *from, size_t length)
 {
@@ -65,7 +68,12 @@ haul_copy_padded(char *to, const char *from, size_t length)
 
     do
     {
-        memcpy(to + done, from + done, 32);
+        uint8_t __attribute__((vector_size(16))) first, second;
+
+        memcpy(&first, from + done, 16);
+        memcpy(&second, from + done + 16, 16);
+        memcpy(to + done, &first, 16);
+        memcpy(to + done + 16, &second, 16);
         done += 32;
     } while (done < length);
 }

@@ -53,7 +53,7 @@ haul_read_date(const char *text, int32_t *days)
     if (haul_unlikely(day - 1 >= lengths[month]) &&
         !(month == 2 && day == 29 && year % (year % 100 == 0 ? 400 : 4) == 0))
         return false;
-    year -= month < 3;
+    year -= (month - 3) >> 31;
     *days = (int32_t) (year * 1461 / 4 - year / 100 + year / 400 + starts[month] + day - 1) +
             HAUL_MARCH_OF_YEAR_0;
     return true;
@@ -116,7 +116,7 @@ haul_write_date(char *to, int32_t days)
     uint32_t year = in_century / 1461;
     uint32_t in_year = in_century % 1461 / 4;
     uint32_t scaled = 2141 * in_year + 197913;
-    uint32_t next_year = in_year >= 306;
+    uint32_t next_year = (305 - in_year) >> 31;
 
     year += next_year;
     if (haul_unlikely(year == 100))

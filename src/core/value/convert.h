@@ -4,7 +4,8 @@
  * A conversion is written for one cell, in one or two parts.  The quick part is inlined into the
  * loop, takes only the usual spellings, and gets a fixed amount of room.  The careful part sees the
  * cells that the quick one refused, and takes what memory it needs from the arena.  Neither may
- * change a cell that it refuses, and neither sets the cell's state.
+ * change a cell that it refuses, and neither sets the cell's state.  A few types try a third part
+ * first, which takes a group of cells in any state: see group.h.
  */
 #ifndef HAUL_CONVERT_H
 #define HAUL_CONVERT_H
@@ -12,12 +13,14 @@
 #include "core/value/value.h"
 
 typedef bool (*haul_quick)(const haul_codec *codec, haul_cell *cell, char *room);
+typedef bool (*haul_group)(const haul_codec *codec, haul_cell *cells, char *room);
 typedef bool (*haul_careful)(const haul_codec *codec, haul_cell *cell, haul_arena *arena);
 
 /* Has the contract of haul_value_parse() or haul_value_print(). */
 typedef size_t (*haul_converter)(const haul_codec *codec, haul_cell *cells, size_t count,
                                  haul_arena *arena);
 
+#define HAUL_GROUP_SIZE 4
 #define HAUL_FORM_COUNT 3
 #define HAUL_VARLENA_HEADER 4
 
@@ -43,52 +46,66 @@ size_t haul_value_left(const haul_cell *cells, size_t count, haul_cell_state fro
 size_t haul_convert_carefully(const haul_codec *codec, haul_cell *cells, size_t count,
                               haul_arena *arena, haul_cell_state from, haul_careful careful);
 
-/* The body of every haul_converter.  Either part may be NULL. */
+/* The parts of a conversion.  Any may be NULL. */
+typedef struct haul_parts
+{
+    size_t room; /* per cell; a part may scribble on HAUL_PADDING past what it is given */
+    haul_quick quick;
+    haul_careful careful;
+    haul_group group;
+} haul_parts;
+
+/* The body of every haul_converter. */
 haul_inline size_t
 haul_convert(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena,
-             haul_cell_state from, size_t room_per_cell, haul_quick quick, haul_careful careful)
+             haul_cell_state from, haul_parts parts)
 {
     /* Stores cannot alias this copy, so what follows from it is worked out once. */
     const haul_codec local = *codec;
     const bool parsing = from == HAUL_CELL_VALUE;
-    char *room = NULL;
+    haul_cell *const end = cells + count;
+    char none;
+    char *room = parts.room > 0 ? haul_arena_reserve(arena, parts.room * count) : &none;
     size_t absent = 0;
     size_t refused = 0;
 
-    if (room_per_cell > 0)
+    if (haul_unlikely(room == NULL))
+        return haul_value_left(cells, count, from);
+    if (parts.room > 0)
+        arena->next = room + parts.room * count;
+    for (haul_cell *cell = cells, *stop = end; cell < end;)
     {
-        room = haul_arena_reserve(arena, room_per_cell * count);
-        if (haul_unlikely(room == NULL))
-            return haul_value_left(cells, count, from);
-        arena->next = room + room_per_cell * count;
+        if (parts.group != NULL)
+        {
+            for (; end - cell >= HAUL_GROUP_SIZE && parts.group(&local, cell, room);
+                 cell += HAUL_GROUP_SIZE)
+                room += HAUL_GROUP_SIZE * parts.room;
+            stop = cell + haul_min((size_t) (end - cell), HAUL_GROUP_SIZE);
+        }
+        for (; cell < stop; cell++, room += parts.room)
+        {
+            if (haul_unlikely(cell->state != from))
+                absent += cell->state != HAUL_CELL_STORED;
+            else if (haul_likely(parts.quick != NULL && parts.quick(&local, cell, room)))
+                cell->state = parsing ? HAUL_CELL_STORED : HAUL_CELL_VALUE;
+            else
+                refused++;
+        }
     }
-    for (haul_cell *cell = cells; cell < cells + count; cell++)
-    {
-        if (haul_unlikely(cell->state != from))
-            absent += cell->state != HAUL_CELL_STORED;
-        else if (haul_likely(quick != NULL && quick(&local, cell, room)))
-            cell->state = parsing ? HAUL_CELL_STORED : HAUL_CELL_VALUE;
-        else
-            refused++;
-        if (room_per_cell > 0)
-            room += room_per_cell;
-    }
-    if (refused > 0 && careful != NULL)
-        refused -= haul_convert_carefully(codec, cells, count, arena, from, careful);
+    if (refused > 0 && parts.careful != NULL)
+        refused -= haul_convert_carefully(codec, cells, count, arena, from, parts.careful);
     return parsing ? absent + refused : refused;
 }
 
-#define HAUL_CONVERTER(name, from, room, quick, careful)                                           \
-    static size_t name(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena) \
+#define HAUL_CONVERTER(name, from, ...)                                                            \
+    size_t name(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)        \
     {                                                                                              \
-        return haul_convert(codec, cells, count, arena, from, room, quick, careful);               \
+        return haul_convert(codec, cells, count, arena, from, (haul_parts){__VA_ARGS__});          \
     }
 
-/* These define a haul_converter.  A quick part may scribble on HAUL_PADDING past its room. */
-#define HAUL_PARSER(name, room, quick, careful)                                                    \
-    HAUL_CONVERTER(name, HAUL_CELL_VALUE, room, quick, careful)
-#define HAUL_PRINTER(name, room, quick, careful)                                                   \
-    HAUL_CONVERTER(name, HAUL_CELL_STORED, room, quick, careful)
+/* These define a static haul_converter from the fields of a haul_parts. */
+#define HAUL_PARSER(name, ...) static HAUL_CONVERTER(name, HAUL_CELL_VALUE, __VA_ARGS__)
+#define HAUL_PRINTER(name, ...) static HAUL_CONVERTER(name, HAUL_CELL_STORED, __VA_ARGS__)
 
 /* Points the cell at [start, end), and returns true. */
 haul_inline bool

@@ -2,7 +2,7 @@
  * date.c: date and time.
  */
 #include "core/value/calendar.h"
-#include "core/value/convert.h"
+#include "core/value/group.h"
 
 /* 5874898-01-01, the first day that the server cannot hold. */
 #define END_OF_DATES 2145031949
@@ -35,6 +35,53 @@ parse_date(const haul_codec *codec, haul_cell *cell, char *room)
         return false;
     cell->word = days;
     return true;
+}
+
+/* The century, year, month and day of two cells, as pairs. */
+haul_inline haul_words
+read_two_dates(const haul_cell *cells, haul_words *wrong)
+{
+    haul_words head = haul_load_two(cells[0].data, cells[1].data) ^ haul_load64("0000-00-");
+    haul_words tail = haul_load_two(cells[0].data + 2, cells[1].data + 2) ^ haul_load64("00-00-00");
+
+    *wrong |= haul_excess(head, UINT64_C(0x0009090009090909)) |
+              haul_excess(tail, UINT64_C(0x0909000909000909));
+    return (haul_words) haul_digit_pair_values((head & UINT32_MAX) | (head >> 40) << 32 |
+                                               (tail >> 48) << 48);
+}
+
+/* The steps of haul_read_date(), each number in the low pair of a quad.  Refuses leap days. */
+haul_inline bool
+parse_date_group(const haul_codec *codec, haul_cell *cells, char *room)
+{
+    haul_words wrong = {0};
+    haul_words first;
+    haul_words second;
+    haul_quads year;
+    haul_quads month;
+    haul_quads day;
+    haul_quads early;
+    haul_quads century;
+
+    if (haul_group_surplus(cells, HAUL_DATE_LENGTH) != 0)
+        return false;
+    first = read_two_dates(cells, &wrong);
+    second = read_two_dates(cells + 2, &wrong);
+    year = haul_join_pairs((haul_pairs) haul_low_quads(first, second), 100);
+    month = haul_high_quads(first, second) & 0xFFFF;
+    day = haul_high_quads(first, second) >> 16;
+    wrong |= (haul_words) ((year == 0) | (month == 0) | (month > 12) | (day == 0) |
+                           (day > (30 | (month ^ month >> 3)) + ((month == 2) & -2)));
+    if (!haul_is_zero(wrong))
+        return false;
+
+    early = month < 3;
+    year += early;
+    month += early & 12;
+    century = (haul_quads) (haul_multiply_high((haul_pairs) year, 5243) >> 3);
+    day += (haul_join_pairs((haul_pairs) month, 979) - 2919) >> 5; /* the days from March 1 */
+    day += (haul_join_pairs((haul_pairs) year, 1461) >> 2) - century + (century >> 2);
+    return haul_group_set_words(cells, day - 1 + HAUL_MARCH_OF_YEAR_0);
 }
 
 static bool
@@ -167,7 +214,7 @@ print_time(const haul_codec *codec, haul_cell *cell, char *room)
         haul_write_fraction(room + HAUL_CLOCK_LENGTH, (uint32_t) (micros % HAUL_MICROS)));
 }
 
-HAUL_PARSER(date_text_in, 0, parse_date, parse_infinite_date)
+HAUL_PARSER(date_text_in, 0, parse_date, parse_infinite_date, parse_date_group)
 HAUL_PARSER(date_binary_in, 0, receive_date, NULL)
 HAUL_PARSER(date_word_in, 0, narrow_date, NULL)
 HAUL_PRINTER(date_text_out, HAUL_DATE_LENGTH, print_date, print_infinite_date)

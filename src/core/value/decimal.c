@@ -18,9 +18,9 @@ group_of(int32_t power)
 static const char *
 skip_digits(const char *at, const char *end)
 {
-    while (at < end && haul_is_digit(*at))
-        at++;
-    return at;
+    for (size_t count = 8; count == 8 && at < end; at += count)
+        count = haul_leading_digits(haul_load_digits(at));
+    return at < end ? at : end;
 }
 
 static bool

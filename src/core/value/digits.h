@@ -12,14 +12,27 @@
 #define HAUL_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 #define HAUL_ZEROS HAUL_EACH_BYTE('0')
 
+#pragma GCC visibility push(hidden) /* spares the loops a load of each table's address */
 extern const uint64_t haul_powers_of_ten[20];
-extern const uint64_t haul_low_bytes[9]; /* masks of 0 to 8 bytes */
-extern const char haul_digit_pairs[201]; /* "00" to "99" */
+extern const uint64_t haul_low_bytes[9];     /* masks of 0 to 8 bytes */
+extern const uint64_t haul_to_last_bytes[9]; /* factors that move the first 0 to 8 bytes last */
+extern const char haul_digit_pairs[201];     /* "00" to "99" */
+#pragma GCC visibility pop
 
 haul_inline bool
 haul_is_digit(char byte)
 {
     return (unsigned char) (byte - '0') < 10;
+}
+
+/*
+ * 1 or 0.  On x86 a comparison would set only part of a register, and so wait for whatever the
+ * loop's previous round left there.
+ */
+haul_inline size_t
+haul_is_minus(char byte)
+{
+    return ((size_t) (uint8_t) (byte ^ '-') - 1) >> 63;
 }
 
 haul_inline uint64_t
@@ -94,6 +107,22 @@ haul_inline void
 haul_put_pair(char *to, uint32_t value)
 {
     memcpy(to, haul_digit_pairs + 2 * (size_t) value, 2);
+}
+
+/* Writes a number that ends at end, in whole words and one byte more, and returns its start. */
+haul_inline char *
+haul_put_before(char *end, uint64_t magnitude, size_t negative)
+{
+    char *start = end - 8;
+    uint64_t digits;
+
+    for (; haul_unlikely(magnitude >= 100000000); magnitude /= 100000000, start -= 8)
+        haul_store64(start, haul_value_digits((uint32_t) (magnitude % 100000000)) | HAUL_ZEROS);
+    digits = haul_value_digits((uint32_t) magnitude);
+    haul_store64(start, digits | HAUL_ZEROS);
+    start += haul_leading_zeros(digits);
+    start[-1] = '-';
+    return start - negative;
 }
 
 /* These write a number without leading zeros, may scribble on 8 more bytes, and return its end. */

@@ -15,18 +15,8 @@
     {                                                                                              \
         return haul_cell_set(cell, room, haul_store_network(room, cell->word, width));             \
     }                                                                                              \
-    size_t haul_receive_##width(const haul_codec *codec, haul_cell *cells, size_t count,           \
-                                haul_arena *arena)                                                 \
-    {                                                                                              \
-        return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE, 0, receive_##width,       \
-                            NULL);                                                                 \
-    }                                                                                              \
-    size_t haul_send_##width(const haul_codec *codec, haul_cell *cells, size_t count,              \
-                             haul_arena *arena)                                                    \
-    {                                                                                              \
-        return haul_convert(codec, cells, count, arena, HAUL_CELL_STORED, width, send_##width,     \
-                            NULL);                                                                 \
-    }
+    HAUL_CONVERTER(haul_receive_##width, HAUL_CELL_VALUE, 0, receive_##width)                      \
+    HAUL_CONVERTER(haul_send_##width, HAUL_CELL_STORED, width, send_##width)
 
 FIXED_WIDTH(2)
 FIXED_WIDTH(4)

@@ -4,13 +4,14 @@
  * A real is parsed as such: going through a double would round twice.  The server refuses text
  * that overflows or underflows, so an infinity or a zero counts only if it was spelled as one.
  */
-#include "core/value/convert.h"
+#include "core/value/float_text.h"
 #include "core/value/from_chars.h"
 
+#include <float.h>
 #include <math.h>
 
-/* What PostgreSQL's printers may write, rounded up. */
-#define TEXT_ROOM 32
+/* The server prints no exponent from here up to 10^FLT_DIG or 10^DBL_DIG. */
+#define SMALLEST_PLAIN 1e-4
 
 haul_inline float
 stored_float4(const haul_cell *cell)
@@ -40,22 +41,56 @@ spells_zero(const haul_cell *cell)
 haul_inline bool
 parse_float4(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    float value;
+    haul_plain_number number;
+    int64_t bits;
 
-    return haul_float_from_chars(cell->data, cell->length, &value) && isfinite(value) &&
-           (value != 0 || spells_zero(cell)) && set_float4(cell, value);
+    if (!haul_read_plain_number(cell, &number))
+        return false;
+    bits = haul_float_from_digits(number.digits, number.places);
+    if (bits < 0)
+        return false;
+    cell->word = (int32_t) ((uint64_t) bits | number.negative << 31);
+    return true;
 }
 
 haul_inline bool
 parse_float8(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    double value;
+    haul_plain_number number;
+    int64_t bits;
 
-    if (!haul_double_from_chars(cell->data, cell->length, &value) || !isfinite(value) ||
-        (value == 0 && !spells_zero(cell)))
+    if (!haul_read_plain_number(cell, &number))
+        return false;
+    if (number.count <= DBL_DIG)
+    {
+        /* Both operands are exact, so the division rounds once. */
+        double value =
+            (double) (int64_t) number.digits / (double) (int64_t) haul_powers_of_ten[number.places];
+
+        bits = (int64_t) haul_load64(&value);
+    }
+    else
+        bits = haul_double_from_digits(number.digits, number.places);
+    if (bits < 0)
+        return false;
+    cell->word = (int64_t) ((uint64_t) bits | number.negative << 63);
+    return true;
+}
+
+static bool
+parse_finite(haul_cell *cell, const haul_cell *text, bool narrow)
+{
+    float single = 0;
+    double value = 0;
+
+    if (narrow ? !haul_float_from_chars(text->data, text->length, &single)
+               : !haul_double_from_chars(text->data, text->length, &value))
+        return false;
+    value = narrow ? single : value;
+    if (!isfinite(value) || (value == 0 && !spells_zero(text)))
         return false;
     cell->real = value;
-    return true;
+    return !narrow || set_float4(cell, single);
 }
 
 static bool
@@ -69,22 +104,19 @@ parse_unusual(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
                     {"nan", NAN}, {"inf", INFINITY},      {"-inf", -INFINITY}};
     bool narrow = codec->type == HAUL_TYPE_FLOAT4;
     haul_cell text = haul_cell_trimmed(cell);
+    size_t plus = text.length > 1 && text.data[0] == '+' && text.data[1] != '-';
+    haul_cell number = {.data = text.data + plus, .length = text.length - (uint32_t) plus};
 
+    if (parse_finite(cell, &number, narrow))
+        return true;
     for (size_t i = 0; i < haul_lengthof(specials); i++)
     {
         if (!haul_cell_is(&text, specials[i].word))
             continue;
-        if (narrow)
-            return set_float4(cell, specials[i].value);
         cell->real = specials[i].value;
-        return true;
+        return !narrow || set_float4(cell, specials[i].value);
     }
-    if (text.length > 1 && text.data[0] == '+' && text.data[1] != '-')
-        haul_cell_set(&text, text.data + 1, text.data + text.length);
-    if (!(narrow ? parse_float4(codec, &text, NULL) : parse_float8(codec, &text, NULL)))
-        return false;
-    cell->word = text.word;
-    return true;
+    return false;
 }
 
 /* As the cast does, this refuses to overflow or underflow. */
@@ -104,12 +136,31 @@ widen_float4(const haul_codec *codec, haul_cell *cell, char *room)
     return true;
 }
 
+/* A float4 has the bits of a float8 whose last ones are zero, so one routine serves both. */
+haul_inline bool
+print_plain(haul_cell *cell, double value, int precision, double limit, char *room)
+{
+    const int stored_bits = DBL_MANT_DIG - 1;
+    double magnitude = fabs(value);
+    uint64_t bits = haul_load64(&magnitude);
+    uint64_t mantissa = (bits & ((UINT64_C(1) << stored_bits) - 1)) | UINT64_C(1) << stored_bits;
+    int exponent = (int) (bits >> stored_bits) - (DBL_MAX_EXP - 1);
+    haul_plain_number number = {.negative = haul_load64(&value) >> 63};
+
+    return magnitude >= SMALLEST_PLAIN && magnitude < limit &&
+           haul_shortest_decimal(mantissa >> (DBL_MANT_DIG - precision),
+                                 (uint32_t) (precision - 1 - exponent), &number) &&
+           haul_write_plain_number(&number, (uint64_t) (int64_t) magnitude, cell, room);
+}
+
 haul_inline bool
 print_float4(const haul_codec *codec, haul_cell *cell, char *room)
 {
     int (*print)(float, char *) = codec->settings->print_float4;
+    float value = stored_float4(cell);
 
-    return print != NULL && haul_cell_set(cell, room, room + print(stored_float4(cell), room));
+    return print != NULL && (print_plain(cell, value, FLT_MANT_DIG, 1e6, room) ||
+                             haul_cell_set(cell, room, room + print(value, room)));
 }
 
 haul_inline bool
@@ -117,15 +168,16 @@ print_float8(const haul_codec *codec, haul_cell *cell, char *room)
 {
     int (*print)(double, char *) = codec->settings->print_float8;
 
-    return print != NULL && haul_cell_set(cell, room, room + print(cell->real, room));
+    return print != NULL && (print_plain(cell, cell->real, DBL_MANT_DIG, 1e15, room) ||
+                             haul_cell_set(cell, room, room + print(cell->real, room)));
 }
 
 HAUL_PARSER(float4_text_in, 0, parse_float4, parse_unusual)
 HAUL_PARSER(float4_word_in, 0, narrow_float4, NULL)
-HAUL_PRINTER(float4_text_out, TEXT_ROOM, print_float4, NULL)
+HAUL_PRINTER(float4_text_out, HAUL_PLAIN_NUMBER_ROOM, print_float4, NULL)
 HAUL_PRINTER(float4_word_out, 0, widen_float4, NULL)
 HAUL_PARSER(float8_text_in, 0, parse_float8, parse_unusual)
-HAUL_PRINTER(float8_text_out, TEXT_ROOM, print_float8, NULL)
+HAUL_PRINTER(float8_text_out, HAUL_PLAIN_NUMBER_ROOM, print_float8, NULL)
 
 const haul_type_info haul_float4_info = {{float4_text_in, haul_receive_4, float4_word_in},
                                          {float4_text_out, haul_send_4, float4_word_out},

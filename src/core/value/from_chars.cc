@@ -3,6 +3,10 @@
  */
 #include "core/value/from_chars.h"
 
+/* The core never aborts. */
+#ifndef NDEBUG
+#define NDEBUG
+#endif
 #include <fast_float/fast_float.h>
 
 template <typename Real>
@@ -24,4 +28,29 @@ __attribute__((flatten)) bool
 haul_double_from_chars(const char *text, size_t length, double *value)
 {
     return whole_text(text, length, value);
+}
+
+template <typename Real>
+static inline int64_t
+nearest_bits(uint64_t digits, size_t places)
+{
+    using format = fast_float::binary_format<Real>;
+    auto nearest = fast_float::compute_float<format>(-static_cast<int64_t>(places), digits);
+
+    if (nearest.power2 < 0)
+        return -1;
+    return static_cast<int64_t>(nearest.mantissa) | static_cast<int64_t>(nearest.power2)
+                                                        << format::mantissa_explicit_bits();
+}
+
+int64_t
+haul_float_from_digits(uint64_t digits, size_t places)
+{
+    return nearest_bits<float>(digits, places);
+}
+
+int64_t
+haul_double_from_digits(uint64_t digits, size_t places)
+{
+    return nearest_bits<double>(digits, places);
 }

@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -16,6 +17,10 @@ extern "C" {
 
 bool haul_float_from_chars(const char *text, size_t length, float *value);
 bool haul_double_from_chars(const char *text, size_t length, double *value);
+
+/* The bits of the float nearest to digits / 10^places, with places below 20; or -1 if unsure. */
+int64_t haul_float_from_digits(uint64_t digits, size_t places);
+int64_t haul_double_from_digits(uint64_t digits, size_t places);
 
 #ifdef __cplusplus
 }

@@ -125,7 +125,7 @@ receive(const haul_codec *codec, haul_cell *cell, char *room)
     size_t size = checked_size(cell, BINARY_HEADER);
 
     memcpy(room, cell->data, STORED_HEADER);
-    memcpy(room + STORED_HEADER, cell->data + BINARY_HEADER, 16);
+    haul_store_bytes(room + STORED_HEADER, haul_load_bytes(cell->data + BINARY_HEADER));
     return size > 0 && (uint8_t) cell->data[3] == size &&
            haul_cell_set(cell, room, room + STORED_HEADER + size);
 }
@@ -138,7 +138,7 @@ send_address(const haul_codec *codec, haul_cell *cell, char *room)
     memcpy(room, cell->data, STORED_HEADER);
     room[2] = 0;
     room[3] = (char) size;
-    memcpy(room + BINARY_HEADER, cell->data + STORED_HEADER, 16);
+    haul_store_bytes(room + BINARY_HEADER, haul_load_bytes(cell->data + STORED_HEADER));
     return size > 0 && haul_cell_set(cell, room, room + BINARY_HEADER + size);
 }
 

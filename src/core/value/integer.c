@@ -3,9 +3,7 @@
  *
  * Other bases and underscores came with PostgreSQL 16, and are left alone for older servers.
  */
-#include "core/value/convert.h"
-#include "core/value/digits.h"
-#include "core/value/vector.h"
+#include "core/value/group.h"
 
 #define FIRST_MAJOR_WITH_BASES 16
 
@@ -18,9 +16,9 @@ narrowed(int64_t value, size_t width)
 }
 
 haul_inline bool
-set_integer(haul_cell *cell, uint64_t magnitude, bool negative, size_t width)
+set_integer(haul_cell *cell, uint64_t magnitude, size_t negative, size_t width)
 {
-    uint64_t sign = 0 - (uint64_t) negative;
+    uint64_t sign = 0 - negative;
 
     if (magnitude > (UINT64_MAX >> (65 - 8 * width)) + negative)
         return false;
@@ -32,7 +30,7 @@ set_integer(haul_cell *cell, uint64_t magnitude, bool negative, size_t width)
 haul_inline bool
 parse_decimal(haul_cell *cell, size_t width)
 {
-    bool negative = cell->data[0] == '-';
+    size_t negative = haul_is_minus(cell->data[0]);
     const char *text = cell->data + negative;
     size_t length = (size_t) cell->length - negative;
     uint64_t first = haul_load_last_digits(text, length);
@@ -54,8 +52,33 @@ parse_decimal(haul_cell *cell, size_t width)
     }
     if (wrong != 0 || (width == 2 && magnitude > (uint64_t) INT16_MAX + negative))
         return false;
-    cell->word = ((int64_t) magnitude ^ -(int64_t) negative) + negative;
+    cell->word = ((int64_t) magnitude ^ -(int64_t) negative) + (int64_t) negative;
     return true;
+}
+
+/* Up to eight bytes each.  A negative zero is refused, because it may be a sign alone. */
+haul_inline bool
+parse_group(haul_cell *cells, size_t width)
+{
+    haul_words minus[2];
+    haul_words first;
+    haul_words second;
+    haul_quads values;
+    haul_quads negative;
+    haul_quads wrong;
+
+    if (haul_group_surplus(cells, 1) >= 8)
+        return false;
+    first = haul_load_two_numbers(cells, 0, &minus[0]);
+    second = haul_load_two_numbers(cells + 2, 0, &minus[1]);
+    values = haul_join_pairs(haul_digit_group_values(first, second), 10000);
+    negative = haul_low_quads(minus[0], minus[1]) > 0;
+    wrong = (values == 0) & negative;
+    if (width == 2)
+        wrong |= values > INT16_MAX;
+    return haul_is_zero((haul_words) wrong | haul_excess(first, HAUL_EACH_BYTE(9)) |
+                        haul_excess(second, HAUL_EACH_BYTE(9))) &&
+           haul_group_set_words(cells, (values ^ negative) - negative);
 }
 
 static uint32_t
@@ -109,23 +132,52 @@ parse_any_base(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 /* A sign and 19 digits, in whole words. */
 #define TEXT_ROOM(width) ((width) == 2 ? 9 : (width) == 4 ? 17 : 25)
 
-/* Writes whole words that end where the room does, and starts the cell after their zeros. */
 haul_inline bool
 print_decimal(haul_cell *cell, char *room, size_t width)
 {
     int64_t value = narrowed(cell->word, width);
-    uint64_t magnitude = value < 0 ? 0 - (uint64_t) value : (uint64_t) value;
+    uint64_t sign = (uint64_t) (value >> 63);
     char *end = room + TEXT_ROOM(width);
-    char *start = end - 8;
-    uint64_t digits;
 
-    for (; width > 2 && haul_unlikely(magnitude >= 100000000); magnitude /= 100000000, start -= 8)
-        haul_store64(start, haul_value_digits((uint32_t) (magnitude % 100000000)) | HAUL_ZEROS);
-    digits = haul_value_digits((uint32_t) magnitude);
-    haul_store64(start, digits | HAUL_ZEROS);
-    start += haul_leading_zeros(digits);
-    start[-1] = '-';
-    return haul_cell_set(cell, start - (value < 0), end);
+    return haul_cell_set(cell, haul_put_before(end, ((uint64_t) value ^ sign) - sign, sign & 1),
+                         end);
+}
+
+/* Up to eight digits each. */
+haul_inline bool
+print_group(haul_cell *cells, char *room, size_t width)
+{
+    haul_words first = {(uint64_t) cells[0].word, (uint64_t) cells[1].word};
+    haul_words second = {(uint64_t) cells[2].word, (uint64_t) cells[3].word};
+    haul_quads values = haul_low_quads(first, second);
+    haul_quads negative;
+    haul_quads wrong;
+    haul_words digits[2];
+    uint64_t nonzero;
+
+    if (width == 2)
+        values = (haul_quads) ((haul_unsigned_quads) values << 16) >> 16;
+    negative = values >> 31;
+    wrong = (values > 99999999) | (values < -99999999);
+    if (width == 8)
+        wrong |= haul_high_quads(first, second) ^ negative;
+    if (!haul_group_is_stored(cells) || !haul_is_zero((haul_words) wrong))
+        return false;
+    haul_group_digits(haul_split_quads((values ^ negative) - negative), digits);
+    nonzero = haul_top_bits((haul_signed_bytes) digits[0] > 0) |
+              haul_top_bits((haul_signed_bytes) digits[1] > 0) << 16 | 0x80808080;
+
+    HAUL_UNROLLED
+    for (size_t i = 0; i < HAUL_GROUP_SIZE; i++, room += 9, nonzero >>= 8)
+    {
+        size_t zeros = (size_t) __builtin_ctzll(nonzero);
+        size_t start = zeros + 1 - ((uint64_t) narrowed(cells[i].word, width) >> 63);
+
+        haul_store64(room + 1, (digits[i / 2] | HAUL_ZEROS)[i % 2]);
+        room[zeros] = '-';
+        haul_group_set_bytes(&cells[i], room + start, 9 - start, HAUL_CELL_VALUE);
+    }
+    return true;
 }
 
 #define INTEGER_TYPE(width)                                                                        \
@@ -137,6 +189,14 @@ print_decimal(haul_cell *cell, char *room, size_t width)
     {                                                                                              \
         return print_decimal(cell, room, width);                                                   \
     }                                                                                              \
+    haul_inline bool parse_group_##width(const haul_codec *codec, haul_cell *cells, char *room)    \
+    {                                                                                              \
+        return parse_group(cells, width);                                                          \
+    }                                                                                              \
+    haul_inline bool print_group_##width(const haul_codec *codec, haul_cell *cells, char *room)    \
+    {                                                                                              \
+        return print_group(cells, room, width);                                                    \
+    }                                                                                              \
     haul_inline bool fits_##width(const haul_codec *codec, haul_cell *cell, char *room)            \
     {                                                                                              \
         return narrowed(cell->word, width) == cell->word;                                          \
@@ -146,9 +206,9 @@ print_decimal(haul_cell *cell, char *room, size_t width)
         cell->word = narrowed(cell->word, width);                                                  \
         return true;                                                                               \
     }                                                                                              \
-    HAUL_PARSER(text_in_##width, 0, parse_##width, parse_any_base)                                 \
+    HAUL_PARSER(text_in_##width, 0, parse_##width, parse_any_base, parse_group_##width)            \
     HAUL_PARSER(word_in_##width, 0, fits_##width, NULL)                                            \
-    HAUL_PRINTER(text_out_##width, TEXT_ROOM(width), print_##width, NULL)                          \
+    HAUL_PRINTER(text_out_##width, TEXT_ROOM(width), print_##width, NULL, print_group_##width)     \
     HAUL_PRINTER(word_out_##width, 0, widen_##width, NULL)                                         \
     const haul_type_info haul_int##width##_info = {                                                \
         {text_in_##width, haul_receive_##width, word_in_##width},                                  \

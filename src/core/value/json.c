@@ -117,14 +117,6 @@ add_node(haul_json_tree *tree, uint32_t kind, const char *start, const char *end
     tree->bytes += (size_t) (end - start);
 }
 
-/* Adds a node for the data from tree->spill up to end. */
-haul_inline void
-add_spilled_node(haul_json_tree *tree, uint32_t kind, char *end)
-{
-    add_node(tree, kind, tree->spill, end);
-    tree->spill = end;
-}
-
 /* at is past the opening quote. */
 haul_inline const char *
 read_string(const char *at, const char *end, bool utf8, haul_json_tree *tree)
@@ -140,7 +132,10 @@ read_string(const char *at, const char *end, bool utf8, haul_json_tree *tree)
     to = tree != NULL ? tree->spill : NULL;
     at = read_escaped_string(at, end, utf8, &to);
     if (tree != NULL)
-        add_spilled_node(tree, HAUL_JSONB_STRING, to);
+    {
+        add_node(tree, HAUL_JSONB_STRING, tree->spill, to);
+        tree->spill = to;
+    }
     return at;
 }
 
@@ -160,12 +155,16 @@ read_digits(const char *at, const char *end)
     return at > start ? at : NULL;
 }
 
-static char *
-pack_any_number(const char *text, size_t length, char *to)
+static bool
+pack_any_number(haul_cell *number, char *room)
 {
     haul_decimal value;
+    char *end;
 
-    return haul_decimal_read(&value, text, length) ? haul_decimal_pack(&value, -1, to) : NULL;
+    if (!haul_decimal_read(&value, number->data, number->length))
+        return false;
+    end = haul_decimal_pack(&value, -1, room);
+    return end != NULL && haul_cell_set(number, room, end);
 }
 
 haul_inline const char *
@@ -173,7 +172,7 @@ read_number(const char *start, const char *end, haul_json_tree *tree)
 {
     const char *digits = start + (*start == '-');
     const char *at = read_digits(digits, end);
-    char *packed;
+    haul_cell number;
 
     if (at == NULL || (*digits == '0' && at > digits + 1))
         return NULL;
@@ -184,12 +183,12 @@ read_number(const char *start, const char *end, haul_json_tree *tree)
     if (at == NULL || tree == NULL)
         return at;
 
-    packed = haul_parse_small_numeric(start, (size_t) (at - start), -1, tree->spill);
-    if (packed == NULL)
-        packed = pack_any_number(start, (size_t) (at - start), tree->spill);
-    if (packed == NULL)
+    haul_cell_set(&number, start, at);
+    if (!haul_parse_small_numeric(&number, haul_small_limits_of(-1), tree->spill) &&
+        !pack_any_number(&number, tree->spill))
         return NULL;
-    add_spilled_node(tree, HAUL_JSONB_NUMBER, packed);
+    add_node(tree, HAUL_JSONB_NUMBER, number.data, number.data + number.length);
+    tree->spill += number.data + number.length - tree->spill;
     return at;
 }
 

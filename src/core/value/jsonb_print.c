@@ -192,14 +192,5 @@ send_text(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return print_form(codec, cell, arena, true);
 }
 
-size_t
-haul_jsonb_text_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
-{
-    return haul_convert(codec, cells, count, arena, HAUL_CELL_STORED, 0, NULL, print_text);
-}
-
-size_t
-haul_jsonb_binary_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
-{
-    return haul_convert(codec, cells, count, arena, HAUL_CELL_STORED, 0, NULL, send_text);
-}
+HAUL_CONVERTER(haul_jsonb_text_out, HAUL_CELL_STORED, 0, NULL, print_text)
+HAUL_CONVERTER(haul_jsonb_binary_out, HAUL_CELL_STORED, 0, NULL, send_text)

@@ -28,9 +28,64 @@ keep_packed(const haul_codec *codec, haul_cell *cell, haul_arena *arena, haul_de
 haul_inline bool
 parse_small(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    char *end = haul_parse_small_numeric(cell->data, cell->length, codec->typmod, room);
+    return haul_parse_small_numeric(cell, haul_small_limits_of(codec->typmod), room);
+}
 
-    return end != NULL && haul_cell_set(cell, room, end);
+/* The four groups of each of two cells that end in tail bytes: none, or a point and digits. */
+haul_inline haul_pairs
+read_two(const haul_cell *cells, size_t tail, uint64_t limits, haul_words *minus, haul_words *wrong)
+{
+    haul_words whole = haul_load_two_numbers(cells, tail, minus);
+    haul_words rest = haul_load_two(cells[0].data + cells[0].length - tail,
+                                    cells[1].data + cells[1].length - tail);
+    haul_quads groups;
+
+    rest = (rest ^ haul_load64(".0000000")) & haul_low_bytes[tail];
+    *wrong |= haul_excess(whole, limits) | haul_excess(rest, HAUL_EACH_BYTE(9) << 8);
+    groups = (haul_quads) haul_digit_group_values(whole, rest >> 8);
+    return (haul_pairs) __builtin_shufflevector(groups, groups, 0, 2, 1, 3);
+}
+
+/* Serves cells with as many places as the first.  A negative zero may have no digit at all. */
+haul_inline bool
+parse_group(const haul_codec *codec, haul_cell *cells, char *room)
+{
+    haul_small_limits limits = haul_small_limits_of(codec->typmod);
+    haul_words wrong = {0};
+    haul_words minus[2];
+    haul_pairs groups[2];
+    haul_quads negative;
+    uint32_t nonzero;
+    size_t tail;
+    size_t places;
+
+    if (cells->state != HAUL_CELL_VALUE)
+        return false;
+    tail = cells->length - haul_before_point(cells->data, cells->length);
+    places = haul_max(tail, 1) - 1;
+    if (tail > 8 || (int32_t) places > limits.places || haul_group_surplus(cells, tail + 1) >= 8)
+        return false;
+    groups[0] = read_two(cells, tail, limits.whole, &minus[0], &wrong);
+    groups[1] = read_two(cells + 2, tail, limits.whole, &minus[1], &wrong);
+    negative = haul_low_quads(minus[0], minus[1]) > 0;
+    wrong |=
+        (haul_words) (negative & ((haul_quads) haul_nonzero_groups(groups[0], groups[1]) == 0));
+    if (!haul_is_zero(wrong))
+        return false;
+
+    nonzero = haul_top_bits(haul_nonzero_groups(groups[0], groups[1]));
+    negative = (negative & 1 << HAUL_NUMERIC_SHORT_SIGN_SHIFT) |
+               (int32_t) haul_small_scale_bits(limits, places);
+    HAUL_UNROLLED
+    for (size_t i = 0; i < HAUL_GROUP_SIZE; i++, nonzero >>= 4, room += HAUL_SMALL_NUMERIC_SIZE)
+    {
+        haul_cell stored =
+            haul_place_small_numeric(((haul_words) groups[i / 2])[i % 2], nonzero & 15,
+                                     ((haul_pairs) negative)[2 * i], room);
+
+        haul_group_set_bytes(&cells[i], stored.data, stored.length, HAUL_CELL_STORED);
+    }
+    return true;
 }
 
 static bool
@@ -152,7 +207,7 @@ send_any(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return haul_cell_keep(cell, arena, room, to);
 }
 
-HAUL_PARSER(text_in, HAUL_SMALL_NUMERIC_SIZE, parse_small, parse_any)
+HAUL_PARSER(text_in, HAUL_SMALL_NUMERIC_SIZE, parse_small, parse_any, parse_group)
 HAUL_PARSER(binary_in, 0, NULL, receive)
 HAUL_PARSER(word_in, 0, NULL, scale_word)
 HAUL_PRINTER(text_out, HAUL_SMALL_NUMERIC_TEXT_SIZE, print_small, print_any)

@@ -2,96 +2,143 @@
  * numeric.h: the quick conversions of numeric, which jsonb's numbers use too.
  *
  * They serve values with up to eight digits on either side of the point.  Those are four groups,
- * which fit one word, so that dropping the zero groups at either end takes no loop.
+ * which fit one word; a table says what is left of them without the zero groups at either end.
  */
 #ifndef HAUL_NUMERIC_H
 #define HAUL_NUMERIC_H
 
 #include "core/value/decimal.h"
-#include "core/value/digits.h"
+#include "core/value/group.h"
 
 #define HAUL_SMALL_NUMERIC_SIZE 10
 #define HAUL_SMALL_NUMERIC_TEXT_SIZE 18
 
-/* Stores the four groups that start with that of weight 1, and returns the end. */
-haul_inline char *
-haul_pack_small_numeric(uint64_t groups, bool negative, uint32_t scale, char *to)
+typedef struct haul_small_layout
 {
-    /* Zero gets the weight 0 from this bit, and loses its one group below. */
-    uint64_t nonzero = groups | (uint64_t) (groups == 0) << 16;
-    uint32_t first = (uint32_t) __builtin_ctzll(nonzero) / 16;
-    uint32_t last = (uint32_t) (63 ^ __builtin_clzll(groups | 1)) / 16;
+    uint16_t header; /* with the weight alone */
+    uint8_t start;   /* where the header goes, if the four groups are at offset 2 */
+    uint8_t length;
+} haul_small_layout;
 
-    haul_store16(to,
-                 haul_numeric_short_header(negative & (groups != 0), scale, 1 - (int32_t) first));
-    haul_store64(to + 2, groups >> 16 * first);
-    return to + (size_t) (4 + 2 * last - 2 * first);
+#define HAUL_SMALL_LAYOUT(first, last)                                                             \
+    {                                                                                              \
+        HAUL_NUMERIC_SHORT | ((1 - (first)) & 0x7F), 2 * (first), 4 + 2 * ((last) - (first))       \
+    }
+
+/* By which of the four groups are not zero, the first in the lowest bit. */
+static const haul_small_layout haul_small_layouts[16] = {
+    {HAUL_NUMERIC_SHORT, 0, 2}, HAUL_SMALL_LAYOUT(0, 0), HAUL_SMALL_LAYOUT(1, 1),
+    HAUL_SMALL_LAYOUT(0, 1),    HAUL_SMALL_LAYOUT(2, 2), HAUL_SMALL_LAYOUT(0, 2),
+    HAUL_SMALL_LAYOUT(1, 2),    HAUL_SMALL_LAYOUT(0, 2), HAUL_SMALL_LAYOUT(3, 3),
+    HAUL_SMALL_LAYOUT(0, 3),    HAUL_SMALL_LAYOUT(1, 3), HAUL_SMALL_LAYOUT(0, 3),
+    HAUL_SMALL_LAYOUT(2, 3),    HAUL_SMALL_LAYOUT(0, 3), HAUL_SMALL_LAYOUT(1, 3),
+    HAUL_SMALL_LAYOUT(0, 3)};
+
+/* A byte for each group: all ones if it is not zero. */
+haul_inline haul_signed_bytes
+haul_nonzero_groups(haul_pairs first, haul_pairs second)
+{
+    return (haul_signed_bytes) haul_narrow((haul_pairs) ((haul_signed_pairs) first > 0) >> 8,
+                                           (haul_pairs) ((haul_signed_pairs) second > 0) >> 8);
 }
 
-/* Returns the end of the stored form, or NULL if the text is not that simple or needs rounding. */
-haul_inline char *
-haul_parse_small_numeric(const char *text, size_t length, int32_t typmod, char *to)
+/* Puts the header, given its sign and scale bits, before the first group that is not zero. */
+haul_inline haul_cell
+haul_place_small_numeric(uint64_t groups, uint32_t nonzero, uint32_t bits, char *room)
 {
-    bool limited = haul_numeric_has_typmod(typmod);
-    int32_t scale = limited ? haul_numeric_typmod_scale(typmod) : 8;
-    int32_t allowed = limited ? haul_numeric_typmod_whole(typmod) : 8;
-    bool negative = text[0] == '-';
-    size_t before;
-    size_t after;
-    uint64_t whole;
-    uint64_t fraction;
-    bool pointed;
+    const haul_small_layout *layout = &haul_small_layouts[nonzero];
+    haul_cell stored = {.data = room + layout->start, .length = layout->length};
 
-    if (scale < 0 || scale > 63 || allowed < 0 || length <= negative)
-        return NULL;
-    text += negative;
-    length -= negative;
-    before = haul_min(haul_leading_digits(haul_load_digits(text)), length);
-    pointed = before < length;
-    after = length - before - pointed;
-    if ((before == 0) | (pointed & (text[before] != '.')) || after > haul_min((size_t) scale, 8))
-        return NULL;
-    whole = haul_load_last_digits(text, before);
-    fraction = haul_load_digits(text + before + 1) & haul_low_bytes[after];
-    if ((haul_non_digits(fraction) | (whole & haul_low_bytes[8 - haul_min((size_t) allowed, 8)])) !=
-        0)
-        return NULL;
-    whole = haul_digit_groups(whole);
-    fraction = haul_digit_groups(fraction);
-    return haul_pack_small_numeric((uint32_t) (whole | whole >> 16) | (fraction | fraction >> 16)
-                                                                          << 32,
-                                   negative, limited ? (uint32_t) scale : (uint32_t) after, to);
+    haul_store64(room + 2, groups);
+    haul_store16(room + layout->start, (uint16_t) (layout->header | bits));
+    return stored;
+}
+
+/* What a typmod lets the quick conversions take. */
+typedef struct haul_small_limits
+{
+    uint64_t whole; /* the highest value of each of the eight digits before the point */
+    int32_t places; /* the most digits after it; negative if nothing can be taken */
+    int32_t scale;  /* of the result; negative if that is the number of places given */
+} haul_small_limits;
+
+haul_inline haul_small_limits
+haul_small_limits_of(int32_t typmod)
+{
+    int32_t scale = haul_numeric_typmod_scale(typmod);
+    int32_t whole = haul_numeric_typmod_whole(typmod);
+
+    if (!haul_numeric_has_typmod(typmod))
+        return (haul_small_limits){HAUL_EACH_BYTE(9), 8, -1};
+    if (scale < 0 || scale > 63 || whole < 0)
+        return (haul_small_limits){0, -1, 0};
+    return (haul_small_limits){whole == 0 ? 0
+                                          : HAUL_EACH_BYTE(9) << (whole < 8 ? 64 - 8 * whole : 0),
+                               scale < 8 ? scale : 8, scale};
+}
+
+haul_inline uint32_t
+haul_small_scale_bits(haul_small_limits limits, size_t places)
+{
+    return (limits.scale < 0 ? (uint32_t) places : (uint32_t) limits.scale)
+           << HAUL_NUMERIC_SHORT_SCALE_SHIFT;
+}
+
+/* Points the cell at its stored form, unless the text is not that simple or needs rounding. */
+haul_inline bool
+haul_parse_small_numeric(haul_cell *cell, haul_small_limits limits, char *room)
+{
+    size_t negative = haul_is_minus(cell->data[0]);
+    const char *text = cell->data + negative;
+    size_t length = cell->length - negative;
+    size_t before = haul_before_point(text, length);
+    size_t after = length - haul_min(before + 1, length);
+    haul_words digits;
+    haul_pairs groups;
+    uint32_t nonzero;
+    haul_cell stored;
+
+    if (before - 1 >= 8 || (int64_t) after > limits.places || after > 8)
+        return false;
+    digits = (haul_words){haul_load_last_digits(text, before),
+                          haul_load_digits(text + before + 1) & haul_low_bytes[after]};
+    if (!haul_is_zero(haul_excess(digits, HAUL_EACH_BYTE(9)) |
+                      (haul_excess(digits, limits.whole) & (haul_words){UINT64_MAX})))
+        return false;
+    groups = haul_digit_group_values(digits, (haul_words){0});
+    nonzero = haul_top_bits(haul_nonzero_groups(groups, groups)) & 15;
+    negative &= (nonzero + 15) >> 4;
+    stored = haul_place_small_numeric(((haul_words) groups)[0], nonzero,
+                                      haul_small_scale_bits(limits, after) |
+                                          (uint32_t) negative << HAUL_NUMERIC_SHORT_SIGN_SHIFT,
+                                      room);
+    return haul_cell_set(cell, stored.data, stored.data + stored.length);
 }
 
 /* Points the cell, a stored numeric, at its text somewhere in room. */
 haul_inline bool
 haul_print_small_numeric(haul_cell *cell, char *room)
 {
-    const uint64_t halves = UINT64_C(0x0000FFFF0000FFFF);
     uint32_t header = haul_load16(cell->data);
     uint32_t scale = haul_numeric_short_scale(header);
     size_t skipped = (1 - header) & 0x7F; /* groups between weight 1 and the first */
     size_t size = (size_t) cell->length - 2;
     uint64_t groups;
-    uint64_t whole;
-    uint64_t fraction;
+    haul_words digits[2];
     char *start;
 
     if ((header & HAUL_NUMERIC_KIND) != HAUL_NUMERIC_SHORT || scale > 8 || skipped > 3 ||
         size > 8 - 2 * skipped)
         return false;
     groups = (haul_load64(cell->data + 2) & haul_low_bytes[size]) << 16 * skipped;
-    whole = (uint32_t) groups;
-    fraction = groups >> 32;
-    whole = haul_groups_digits((whole | whole << 16) & halves);
-    fraction = haul_groups_digits((fraction | fraction << 16) & halves);
-    haul_store64(room + 1, whole | HAUL_ZEROS);
+    haul_group_digits((haul_pairs) (haul_words){groups}, digits);
+    haul_store64(room + 1, (digits[0] | HAUL_ZEROS)[0]);
     room[9] = '.';
-    haul_store64(room + 10, fraction | HAUL_ZEROS);
-    start = room + haul_leading_zeros(whole);
+    haul_store64(room + 10, (digits[0] | HAUL_ZEROS)[1]);
+    start = room + haul_leading_zeros(digits[0][0]);
     *start = '-';
     return haul_cell_set(cell, start + (~header >> HAUL_NUMERIC_SHORT_SIGN_SHIFT & 1),
-                         room + 9 + (scale > 0) + scale);
+                         room + 9 + (scale + 7) / 8 + scale);
 }
 
 #endif

@@ -115,14 +115,15 @@ parse_column(const haul_codec *codec, haul_form form, haul_cell *cells, size_t c
     size_t limit = limit_of(codec);
 
     if (codec->type == HAUL_TYPE_BPCHAR && limit > 1 && limit <= WIDEST_QUICK_CHAR)
-        return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE, limit, pad_ascii,
-                            trusted ? fit : check_and_fit);
+        return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
+                            (haul_parts){limit, pad_ascii, trusted ? fit : check_and_fit});
     if (!trusted)
-        return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE, 0, take_ascii,
-                            check_and_fit);
+        return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
+                            (haul_parts){0, take_ascii, check_and_fit});
     if (limit == SIZE_MAX)
         return haul_keep_in(codec, cells, count, arena);
-    return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE, 0, take_trusted, fit);
+    return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
+                        (haul_parts){0, take_trusted, fit});
 }
 
 static size_t
@@ -148,7 +149,8 @@ haul_text_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_aren
 {
     if (!codec->settings->ascii_only)
         return haul_keep_out(codec, cells, count, arena);
-    return haul_convert(codec, cells, count, arena, HAUL_CELL_STORED, 0, give_ascii, NULL);
+    return haul_convert(codec, cells, count, arena, HAUL_CELL_STORED,
+                        (haul_parts){0, give_ascii, NULL});
 }
 
 const haul_type_info haul_text_info = {

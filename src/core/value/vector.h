@@ -17,7 +17,17 @@
 typedef uint8_t haul_bytes __attribute__((vector_size(16)));
 typedef int8_t haul_signed_bytes __attribute__((vector_size(16)));
 typedef uint16_t haul_pairs __attribute__((vector_size(16)));
+typedef int16_t haul_signed_pairs __attribute__((vector_size(16)));
+typedef int32_t haul_quads __attribute__((vector_size(16)));
+typedef uint32_t haul_unsigned_quads __attribute__((vector_size(16)));
 typedef uint64_t haul_words __attribute__((vector_size(16)));
+
+/* Hides a constant factor, which the compiler would turn into a longer run of shifts and sums. */
+#ifdef __SSE2__
+#define HAUL_KEEP_MULTIPLICATION(factor) __asm__("" : "+x"(factor))
+#else
+#define HAUL_KEEP_MULTIPLICATION(factor) ((void) 0)
+#endif
 
 haul_inline haul_bytes
 haul_load_bytes(const void *from)
@@ -57,6 +67,80 @@ haul_narrow(haul_pairs first, haul_pairs second)
 #else
     return __builtin_shufflevector((haul_bytes) first, (haul_bytes) second, 0, 2, 4, 6, 8, 10, 12,
                                    14, 16, 18, 20, 22, 24, 26, 28, 30);
+#endif
+}
+
+/* The same for quads below 2^15. */
+haul_inline haul_pairs
+haul_narrow_quads(haul_quads first, haul_quads second)
+{
+#ifdef __SSE2__
+    return (haul_pairs) _mm_packs_epi32((__m128i) first, (__m128i) second);
+#else
+    return __builtin_shufflevector((haul_pairs) first, (haul_pairs) second, 0, 2, 4, 6, 8, 10, 12,
+                                   14);
+#endif
+}
+
+/* In each quad, the first pair times factor plus the second.  All three are below 2^15. */
+haul_inline haul_quads
+haul_join_pairs(haul_pairs pairs, int32_t factor)
+{
+#ifdef __SSE2__
+    return (haul_quads) _mm_madd_epi16((__m128i) pairs, _mm_set1_epi32(1 << 16 | factor));
+#else
+    return ((haul_quads) pairs & 0xFFFF) * factor + ((haul_quads) pairs >> 16);
+#endif
+}
+
+/* Each pair times factor, divided by 2^16. */
+haul_inline haul_pairs
+haul_multiply_high(haul_pairs pairs, uint16_t factor)
+{
+#ifdef __SSE2__
+    return (haul_pairs) _mm_mulhi_epu16((__m128i) pairs, _mm_set1_epi16((short) factor));
+#else
+    haul_unsigned_quads quads = (haul_unsigned_quads) pairs;
+
+    return (haul_pairs) (((quads & 0xFFFF) * factor) >> 16 |
+                         (((quads >> 16) * factor) & 0xFFFF0000));
+#endif
+}
+
+/* Shifts each word left by its own count, which is below 64. */
+haul_inline haul_words
+haul_shift_words(haul_words words, haul_words counts)
+{
+#ifdef __SSE2__
+    __m128i second = _mm_shuffle_epi32((__m128i) counts, 0xEE);
+
+    return __builtin_shufflevector((haul_words) _mm_sll_epi64((__m128i) words, (__m128i) counts),
+                                   (haul_words) _mm_sll_epi64((__m128i) words, second), 0, 3);
+#else
+    return words << counts;
+#endif
+}
+
+/* Not zero in each byte that is above its counterpart in limits. */
+haul_inline haul_words
+haul_excess(haul_words words, uint64_t limits)
+{
+    haul_words both = {limits, limits};
+
+#ifdef __SSE2__
+    return (haul_words) _mm_subs_epu8((__m128i) words, (__m128i) both);
+#else
+    return (haul_words) ((haul_bytes) words > (haul_bytes) both);
+#endif
+}
+
+haul_inline bool
+haul_is_zero(haul_words words)
+{
+#ifdef __SSE2__
+    return haul_top_bits((haul_bytes) words == 0) == 0xFFFF;
+#else
+    return (words[0] | words[1]) == 0;
 #endif
 }
 

@@ -1,0 +1,117 @@
+/*
+ * float_text.h: floats in plain decimal notation, which is how nearly all of them are spelled.
+ *
+ * Both directions use exact integer arithmetic, and refuse whatever would need more than that.
+ */
+#ifndef HAUL_FLOAT_TEXT_H
+#define HAUL_FLOAT_TEXT_H
+
+#include "core/value/group.h"
+
+/* digits / 10^places */
+typedef struct haul_plain_number
+{
+    uint64_t digits;
+    size_t places;
+    size_t count; /* of the digits, leading zeros included */
+    size_t negative;
+} haul_plain_number;
+
+/* Reads 9 to 19 digits. */
+haul_inline uint64_t
+haul_read_many_digits(const char *text, size_t count, uint64_t *wrong)
+{
+    size_t extra = count > 16 ? count - 16 : 0;
+    uint64_t first = haul_load_digits(text) * haul_to_last_bytes[extra];
+    haul_words rest = {haul_load_last_digits(text + extra, count - extra - 8),
+                       haul_load_digits(text + count - 8)};
+    haul_words values =
+        (haul_words) haul_join_pairs(haul_digit_group_values(rest, (haul_words){first}), 10000);
+
+    *wrong |= haul_non_digits(first) | !haul_is_zero(haul_excess(rest, HAUL_EACH_BYTE(9)));
+    return (values[1] * 100000000 + (uint32_t) values[0]) * 100000000 + (values[0] >> 32);
+}
+
+/* An optional minus sign, 1 to 8 digits, and perhaps a point and more digits. */
+haul_inline bool
+haul_read_plain_number(const haul_cell *cell, haul_plain_number *number)
+{
+    size_t negative = haul_is_minus(cell->data[0]);
+    const char *text = cell->data + negative;
+    size_t length = cell->length - negative;
+    size_t before = haul_before_point(text, length);
+    size_t after = length - haul_min(before + 1, length);
+    uint64_t whole = haul_load_last_digits(text, before);
+    uint64_t wrong = haul_non_digits(whole);
+    uint64_t fraction;
+
+    if (before - 1 >= 8 || after > 19)
+        return false;
+    whole = haul_digits_value(whole);
+    if (after <= 8)
+    {
+        fraction = haul_load_digits(text + before + 1) * haul_to_last_bytes[after];
+        wrong |= haul_non_digits(fraction);
+        fraction = haul_digits_value(fraction);
+    }
+    else if (whole < haul_powers_of_ten[19 - after])
+        fraction = haul_read_many_digits(text + before + 1, after, &wrong);
+    else
+        return false;
+    *number = (haul_plain_number){whole * haul_powers_of_ten[after] + fraction, after,
+                                  before + after, negative};
+    return wrong == 0;
+}
+
+/*
+ * Finds the shortest decimal that is nearer to mantissa / 2^halvings than to the floats around it.
+ * places is chosen so that floats lie between 1 and 10 units of the last place apart.  Then at most
+ * one multiple of ten units is near enough, and it is the shortest; failing that, the nearest unit.
+ * Ties, and powers of two with their nearer neighbour below, are refused if they would matter.
+ */
+haul_inline bool
+haul_shortest_decimal(uint64_t mantissa, uint32_t halvings, haul_plain_number *number)
+{
+    uint32_t places = ((halvings * 78913) >> 18) + 1; /* 78913 / 2^18 is log10(2) */
+    uint32_t shift = halvings - places;
+    uint64_t spacing = (haul_powers_of_ten[places - 1] >> (places - 1)) * 5;
+    uint64_t unit = UINT64_C(1) << shift;
+    unsigned __int128 scaled = (unsigned __int128) mantissa * spacing;
+    uint64_t units = (uint64_t) (scaled >> (shift & 63));
+    uint64_t rest = (uint64_t) scaled & (unit - 1);
+    uint64_t tens = units / 10 * 10;
+    uint64_t past_ten = (units - tens) * unit + rest;
+    uint64_t down = (uint64_t) ((int64_t) (2 * past_ten - spacing) >> 63);
+    uint64_t up = (uint64_t) ((int64_t) (2 * (10 * unit - past_ten) - spacing) >> 63);
+    uint64_t nearest = units + (rest >> (shift - 1));
+
+    number->digits = nearest ^ ((nearest ^ (tens + (up & 10))) & (down | up));
+    number->places = places;
+    return 2 * rest != unit && ((mantissa & (mantissa - 1)) != 0 || past_ten == 0);
+}
+
+#define HAUL_PLAIN_NUMBER_ROOM 40
+
+/* Writes a number of up to 17 digits and 20 places, whose part before the point is whole. */
+haul_inline bool
+haul_write_plain_number(const haul_plain_number *number, uint64_t whole, haul_cell *cell,
+                        char *room)
+{
+    const uint64_t word = 100000000;
+    uint64_t fraction = number->digits - whole * haul_powers_of_ten[haul_min(number->places, 19)];
+    uint64_t upper = fraction / word;
+    haul_words digits = {haul_value_digits((uint32_t) (upper % word)),
+                         haul_value_digits((uint32_t) (fraction % word))};
+    uint32_t nonzero = haul_top_bits((haul_signed_bytes) digits > 0);
+    char *last_sixteen = room + HAUL_PLAIN_NUMBER_ROOM - 16;
+    char *point = room + HAUL_PLAIN_NUMBER_ROOM - number->places - 1;
+    char *end = last_sixteen + (31 ^ __builtin_clz(nonzero << 1 | 1));
+
+    haul_store64(last_sixteen - 8, HAUL_ZEROS | upper / word << 56);
+    haul_store_bytes(last_sixteen, (haul_bytes) (digits | HAUL_ZEROS));
+    *point = '.';
+    return haul_cell_set(cell, haul_put_before(point, whole, number->negative),
+                         fraction == 0 ? point : end);
+}
+
+#endif
