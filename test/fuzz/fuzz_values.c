@@ -1,0 +1,240 @@
+/*
+ * fuzz_values.c: every converter, with no server to ask.
+ *
+ * Three bytes choose the type, the typmod and the form, and the rest is cells with | between them.
+ * A result must not depend on the cell's neighbours or padding, a refused cell must be untouched,
+ * and a value must come back from each of its printed forms.  Cells are also printed as if they
+ * were stored values, since a damaged table must not crash a helper thread.
+ */
+#include "fuzz.h"
+
+#include "core/value/convert.h"
+#include "core/value/labels.h"
+#include "core/value/zone.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MOST_CELLS 9
+#define NUMERIC(precision, scale) (((precision) << 16 | ((scale) &0x7FF)) + HAUL_VARLENA_HEADER)
+
+enum
+{
+    IN_BINARY = 1,
+    IN_WORDS = 2,
+    IN_ARRAY = 4
+};
+
+static haul_buffer blocks;
+
+/* Gives no more than is asked for, so that AddressSanitizer sees every overrun. */
+static char *
+grow_exactly(haul_arena *arena, size_t size)
+{
+    char *block = malloc(size + HAUL_PADDING);
+
+    FUZZ_CHECK(block != NULL && haul_buffer_append(&blocks, &block, sizeof(block)));
+    memset(block, (int) blocks.length, size + HAUL_PADDING);
+    arena->next = block;
+    arena->end = block + size;
+    return block;
+}
+
+static haul_arena arena;
+
+static int
+print_float8(double value, char *text)
+{
+    return sprintf(text, "%.17g", value);
+}
+
+static int
+print_float4(float value, char *text)
+{
+    return sprintf(text, "%.9g", value);
+}
+
+static int32_t
+typmod_for(haul_type type, uint8_t choice)
+{
+    static const int32_t numerics[] = {-1,
+                                       NUMERIC(15, 2),
+                                       NUMERIC(3, 3),
+                                       NUMERIC(4, -2),
+                                       NUMERIC(2, 5),
+                                       NUMERIC(5, 0),
+                                       NUMERIC(12, 7),
+                                       NUMERIC(80, 70)};
+
+    if (choice == '0')
+        return -1;
+    if (type == HAUL_TYPE_NUMERIC)
+        return numerics[choice % haul_lengthof(numerics)];
+    if (type == HAUL_TYPE_VARCHAR || type == HAUL_TYPE_BPCHAR)
+        return HAUL_VARLENA_HEADER + 1 + choice % 70;
+    return (type == HAUL_TYPE_INTERVAL ? 0x7FFF0000 : 0) + choice % 7;
+}
+
+static bool
+same(const haul_codec *codec, const haul_cell *a, const haul_cell *b)
+{
+    size_t width = haul_type_info_of(codec->type)->width;
+
+    if (a->state != HAUL_CELL_STORED || b->state != HAUL_CELL_STORED)
+        return a->state == b->state;
+    if (width > 0 && width <= 8)
+        return memcmp(&a->word, &b->word, width) == 0;
+    return a->length == b->length && memcmp(a->data, b->data, a->length) == 0;
+}
+
+static haul_cell
+copy_of(haul_cell cell, char filler)
+{
+    char *copy = fuzz_padded(cell.data, cell.length, filler);
+
+    FUZZ_CHECK(haul_buffer_append(&blocks, &copy, sizeof(copy)));
+    cell.data = copy;
+    return cell;
+}
+
+static void
+check_parse(const haul_codec *codec, haul_form form, haul_cell *cells, size_t count)
+{
+    haul_cell given[MOST_CELLS];
+    size_t left;
+
+    memcpy(given, cells, count * sizeof(haul_cell));
+    left = haul_value_parse(codec, form, cells, count, &arena);
+    for (size_t i = 0; i < count; i++)
+    {
+        bool has_text = form != HAUL_FORM_WORD && given[i].state == HAUL_CELL_VALUE;
+        haul_cell alone = has_text ? copy_of(given[i], "1.\"}:e\0-"[(i + count) % 8]) : given[i];
+
+        haul_value_parse(codec, form, &alone, 1, &arena);
+        FUZZ_CHECK(same(codec, &cells[i], &alone));
+        FUZZ_CHECK(cells[i].state == HAUL_CELL_STORED ||
+                   memcmp(&cells[i], &given[i], sizeof(haul_cell)) == 0);
+        left -= cells[i].state != HAUL_CELL_STORED;
+    }
+    FUZZ_CHECK(left == 0);
+}
+
+static void
+check_round_trip(const haul_codec *codec, haul_form form, const haul_cell *stored, size_t count)
+{
+    haul_type base = codec->type == HAUL_TYPE_ARRAY ? codec->element->type : codec->type;
+    haul_cell cells[MOST_CELLS];
+    size_t left;
+
+    memcpy(cells, stored, count * sizeof(haul_cell));
+    left = haul_value_print(codec, form, cells, count, &arena);
+    for (size_t i = 0; i < count; i++)
+    {
+        /* Only the binary form keeps the bits of a NaN. */
+        bool lossy =
+            (base == HAUL_TYPE_FLOAT4 || base == HAUL_TYPE_FLOAT8) &&
+            (form == HAUL_FORM_WORD ? cells[i].real != cells[i].real
+                                    : form == HAUL_FORM_TEXT && cells[i].state == HAUL_CELL_VALUE &&
+                                          memmem(cells[i].data, cells[i].length, "nan", 3) != NULL);
+
+        left -= cells[i].state == HAUL_CELL_STORED;
+        if (stored[i].state != HAUL_CELL_STORED || cells[i].state == HAUL_CELL_STORED)
+            FUZZ_CHECK(memcmp(&cells[i], &stored[i], sizeof(haul_cell)) == 0);
+        else if (haul_value_parse(codec, form, &cells[i], 1, &arena) == 0 && !lossy)
+            FUZZ_CHECK(same(codec, &cells[i], &stored[i]));
+    }
+    FUZZ_CHECK(left == 0);
+}
+
+static void
+print_as_stored(const haul_codec *codec, haul_cell cell)
+{
+    size_t width = haul_type_info_of(codec->type)->width;
+
+    if (cell.state != HAUL_CELL_VALUE || (width > 0 && cell.length != width))
+        return;
+    if (width > 0 && width <= 8)
+        cell.word = (int64_t) haul_load64(cell.data);
+    cell.state = HAUL_CELL_STORED;
+    for (int form = 0; form < HAUL_FORM_COUNT; form++)
+    {
+        haul_cell printed = cell;
+
+        if (haul_value_print(codec, form, &printed, 1, &arena) == 0 && form != HAUL_FORM_WORD)
+            copy_of(printed, '\0');
+    }
+}
+
+static size_t
+split(const uint8_t *data, size_t size, haul_cell *cells)
+{
+    const char *end = (const char *) data + size;
+    size_t count = 0;
+
+    for (const char *at = (const char *) data, *bar;; at = bar + 1)
+    {
+        bar = count + 1 < MOST_CELLS ? memchr(at, '|', (size_t) (end - at)) : NULL;
+        haul_cell_set(&cells[count], at, bar != NULL ? bar : end);
+        cells[count].state = HAUL_CELL_VALUE;
+        cells[count] = haul_cell_is(&cells[count], "\\N") ? (haul_cell){.state = HAUL_CELL_NULL}
+                                                          : copy_of(cells[count], '7');
+        count++;
+        if (bar == NULL)
+            return count;
+    }
+}
+
+static void
+check_column(const haul_codec *codec, haul_form form, const uint8_t *data, size_t size)
+{
+    haul_cell cells[MOST_CELLS];
+    size_t count = split(data, size, cells);
+
+    for (size_t i = 0; i < count; i++)
+    {
+        print_as_stored(codec, cells[i]);
+        if (form == HAUL_FORM_WORD && cells[i].state == HAUL_CELL_VALUE)
+            cells[i].word = (int64_t) haul_load64(cells[i].data);
+    }
+    check_parse(codec, form, cells, count);
+    for (int printed = 0; printed < HAUL_FORM_COUNT; printed++)
+        check_round_trip(codec, printed, cells, count);
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const haul_label names[] = {
+        {"sad", 2}, {"ok", 4}, {"", 20}, {"a label of some length", 7}};
+    static const haul_zone zone = {.offset = -12345};
+    haul_type type = (haul_type) (fuzz_take(&data, &size) % 32);
+    int32_t typmod = typmod_for(type, fuzz_take(&data, &size));
+    uint8_t choice = fuzz_take(&data, &size);
+    haul_value_settings settings = {haul_kernel_find("auto"),
+                                    18,
+                                    HAUL_ENCODING_UTF8,
+                                    false,
+                                    false,
+                                    &zone,
+                                    true,
+                                    true,
+                                    true,
+                                    true,
+                                    true,
+                                    print_float4,
+                                    print_float8};
+    void *labels = malloc(haul_labels_size(names, haul_lengthof(names)));
+    haul_codec scalar = {type, typmod, &settings,
+                         .labels = haul_labels_build(labels, names, haul_lengthof(names))};
+    haul_codec array = {HAUL_TYPE_ARRAY, typmod, &settings, &scalar, 23};
+    haul_form form = choice & IN_BINARY ? HAUL_FORM_BINARY : HAUL_FORM_TEXT;
+
+    arena = (haul_arena){.grow = grow_exactly};
+    check_column(choice & IN_ARRAY ? &array : &scalar, choice & IN_WORDS ? HAUL_FORM_WORD : form,
+                 data, size);
+    for (size_t at = 0; at < blocks.length; at += sizeof(void *))
+        free(*(void **) (blocks.data + at));
+    haul_buffer_free(&blocks);
+    free(labels);
+    return 0;
+}
