@@ -4,9 +4,7 @@
  */
 #include "binary.h"
 #include "builtin.h"
-
-/* A cell up to this long is copied with no loop, into room that was set aside for every cell. */
-#define SHORT_CELL 16
+#include "join.h"
 
 static bool
 binary_begin(void *state, haul_stream *output, haul_error *error)
@@ -18,15 +16,12 @@ binary_begin(void *state, haul_stream *output, haul_error *error)
 }
 
 /*
- * Writes a NULL or a long cell at `to`, and makes sure that `room` more bytes follow it.  Returns
+ * Writes a long cell at `to`, and makes sure that `room` more bytes follow it.  Returns
  * where it ends, in a buffer that may have moved, or NULL.
  */
-static char *
-put_unusual_cell(const haul_host *host, const haul_cell *cell, haul_buffer *out, char *to,
-                 size_t room)
+static __attribute__((noinline)) char *
+put_long_cell(const haul_host *host, const haul_cell *cell, haul_buffer *out, char *to, size_t room)
 {
-    if (cell->state == HAUL_CELL_NULL)
-        return binary_put32(to, BINARY_NULL);
     if ((size_t) (out->data + out->capacity - to) <= cell->length + room)
     {
         out->length = (size_t) (to - out->data);
@@ -39,40 +34,51 @@ put_unusual_cell(const haul_host *host, const haul_cell *cell, haul_buffer *out,
     return to + cell->length;
 }
 
-static bool
-binary_encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error)
+static inline __attribute__((always_inline)) bool
+put_rows(const haul_host *host, size_t columns, haul_batch *batch, haul_buffer *out)
 {
-    const haul_setup *setup = state;
-    const haul_host *host = setup->host;
-    const size_t columns = setup->column_count;
     const size_t rows = batch->rows;
-    const size_t row_room = 2 + columns * (4 + SHORT_CELL);
+    const size_t row_room = 2 + columns * (4 + HAUL_PADDING);
     haul_cell *const *const cells = batch->cells;
     uint32_t *const row_end = batch->row_end;
     char *to = host->reserve(out, rows * row_room);
 
     if (to == NULL)
-        return host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        return false;
     for (size_t row = 0; row < rows; row++)
     {
         to = binary_put16(to, (uint16_t) columns);
+#pragma GCC unroll 2
         for (size_t column = 0; column < columns; column++)
         {
             const haul_cell *cell = &cells[column][row];
-            uint64_t length = (uint64_t) cell->state << 32 | cell->length; /* huge for a NULL */
+            uint64_t length = state_and_length(cell);
 
-            if (__builtin_expect(length <= SHORT_CELL, 1))
-            {
-                memcpy(to + 4, cell->data, SHORT_CELL);
-                to = binary_put32(to, (uint32_t) length) + length;
-            }
-            else if ((to = put_unusual_cell(host, cell, out, to, (rows - row) * row_room)) == NULL)
-                return host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+            if (__builtin_expect(length <= JOIN_VECTOR, 1))
+                to = (char *) memcpy(binary_put32(to, length), cell->data, JOIN_VECTOR) + length;
+            else if (length <= HAUL_PADDING)
+                to = (char *) memcpy(binary_put32(to, length), cell->data, HAUL_PADDING) + length;
+            else if (cell->state == HAUL_CELL_NULL)
+                to = binary_put32(to, BINARY_NULL);
+            else if ((to = put_long_cell(host, cell, out, to, (rows - row) * row_room)) == NULL)
+                return false;
         }
         row_end[row] = (uint32_t) (to - out->data);
     }
     out->length = (size_t) (to - out->data);
-    return out->length <= UINT32_MAX || host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+    return out->length <= UINT32_MAX;
+}
+
+/* With one column, the inner loop would cost as much as the copying. */
+static bool
+binary_encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error)
+{
+    const haul_setup *setup = state;
+    const size_t columns = setup->column_count;
+
+    return (columns == 1 ? put_rows(setup->host, 1, batch, out)
+                         : put_rows(setup->host, columns, batch, out)) ||
+           out_of_memory(setup, error);
 }
 
 static bool

@@ -61,56 +61,30 @@ is_syntax(const csv_writer *writer, char c)
     return c == writer->style.delimiter || c == writer->quote || c == '\n' || c == '\r';
 }
 
-/* The vector search stops at every control character, but only the line ends call for quotes. */
-static bool
-cell_holds_syntax(const csv_writer *writer, const haul_cell *cell)
+/* The search also stops at other control characters, which do not call for quotes. */
+join_inline bool
+holds_syntax(const csv_writer *writer, const haul_host *host, const haul_cell *cell, byte_set set)
 {
-    const haul_host *host = writer->style.setup->host;
+    size_t at = find_special(host, cell->data, cell->length, set);
 
-    for (size_t at = 0; at < cell->length; at++)
-    {
-        at += host->find(cell->data + at, cell->length - at, writer->style.delimiter, writer->quote,
-                         '\r' + 1);
-        if (at < cell->length && is_syntax(writer, cell->data[at]))
-            return true;
-    }
-    return false;
+    while (at < cell->length && !is_syntax(writer, cell->data[at]))
+        at += 1 + find_special(host, cell->data + at + 1, cell->length - at - 1, set);
+    return at < cell->length;
 }
 
-/* Puts the escape before each quote and escape, with no branch on the bytes. */
-static char *
-escape_bytes(const csv_writer *writer, const char *data, size_t length, char *to)
-{
-    const char quote = writer->quote;
-    const char escape = writer->escape;
-
-    for (size_t at = 0; at < length; at++)
-    {
-        char c = data[at];
-
-        *to = escape;
-        to += (c == quote) | (c == escape);
-        *to++ = c;
-    }
-    return to;
-}
-
+/* Needs room for twice the cell's length, and the quotes. */
 static char *
 quote_cell(const csv_writer *writer, const haul_cell *cell, char *to)
 {
-    const haul_host *host = writer->style.setup->host;
-    size_t at = 0;
+    const byte_set escaped = byte_set_of(writer->quote, writer->escape, 0);
+    const char *from = cell->data;
+    const char *end = from + cell->length;
 
     *to++ = writer->quote;
-    while (at < cell->length)
+    while (copy_until_special(&from, end, &to, escaped))
     {
-        size_t clean =
-            host->find(cell->data + at, cell->length - at, writer->quote, writer->escape, 0);
-        size_t dirty = cell->length - at - clean < 8 ? cell->length - at - clean : 8;
-
-        memcpy(to, cell->data + at, clean);
-        to = escape_bytes(writer, cell->data + at + clean, dirty, to + clean);
-        at += clean + dirty;
+        *to++ = writer->escape;
+        *to++ = *from++;
     }
     *to++ = writer->quote;
     return to;
@@ -121,8 +95,7 @@ quote_column(const csv_writer *writer, bool forced, haul_cell *cells, size_t row
              haul_arena *arena)
 {
     const haul_host *host = writer->style.setup->host;
-    const char delimiter = writer->style.delimiter;
-    const char quote = writer->quote;
+    const byte_set syntax = byte_set_of(writer->style.delimiter, writer->quote, '\r' + 1);
 
     for (haul_cell *cell = cells; cell < cells + rows; cell++)
     {
@@ -131,7 +104,7 @@ quote_column(const csv_writer *writer, bool forced, haul_cell *cells, size_t row
         if (cell->state != HAUL_CELL_VALUE)
             continue;
         if (!forced && !looks_like_marker(writer, cell->data, cell->length) &&
-            !(holds_special(host, cell, delimiter, quote) && cell_holds_syntax(writer, cell)))
+            !holds_syntax(writer, host, cell, syntax))
             continue;
         room = haul_arena_reserve(arena, 2 * (size_t) cell->length + 2);
         if (room == NULL)
@@ -155,7 +128,12 @@ spell_name(const void *state, const char *name, size_t length, char *to)
     if (!quoted)
         return (char *) memcpy(to, name, length) + length;
     *to++ = writer->quote;
-    to = escape_bytes(writer, name, length, to);
+    for (size_t at = 0; at < length; at++)
+    {
+        if (name[at] == writer->quote || name[at] == writer->escape)
+            *to++ = writer->escape;
+        *to++ = name[at];
+    }
     *to++ = writer->quote;
     return to;
 }

@@ -1,10 +1,9 @@
 /*
- * join.h: what the text and CSV writers share: finding cells that need escapes, and joining cells
- * into lines.
+ * join.h: what the built-in writers share: finding bytes that need escapes, and joining cells.
  *
- * Both writers work in two steps.  They first replace the few cells that need escaping, a column
- * at a time, and then join the cells row by row without looking at their bytes.  Both steps read
- * whole vectors, and so rely on the padding after every cell.
+ * The text and CSV writers work in two steps.  They first replace the few cells that need escaping,
+ * a column at a time, and then join the cells row by row without looking at their bytes.  Both
+ * steps read whole vectors, and so rely on the padding after every cell.
  */
 #ifndef HAUL_JOIN_H
 #define HAUL_JOIN_H
@@ -13,11 +12,31 @@
 
 #include <stdlib.h>
 
-/* A cell up to this long is copied with no loop, into room that was set aside for every cell. */
-#define JOIN_SHORT_CELL 32
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
-typedef unsigned char join_bytes __attribute__((vector_size(16)));
-typedef uint64_t join_words __attribute__((vector_size(16)));
+#define JOIN_VECTOR 16
+
+typedef unsigned char join_bytes __attribute__((vector_size(JOIN_VECTOR)));
+
+#define join_inline static inline __attribute__((always_inline))
+
+/* The bytes to look for: a, b, and all below limit.  Each fills a vector. */
+typedef struct byte_set
+{
+    join_bytes a;
+    join_bytes b;
+    join_bytes limit;
+} byte_set;
+
+join_inline byte_set
+byte_set_of(char a, char b, unsigned char limit)
+{
+    const join_bytes zeros = {0};
+
+    return (byte_set){zeros + (unsigned char) a, zeros + (unsigned char) b, zeros + limit};
+}
 
 typedef struct line_style
 {
@@ -25,6 +44,7 @@ typedef struct line_style
     char delimiter;
     const char *null;
     size_t null_length;
+    char short_null[JOIN_VECTOR]; /* a padded copy, if it fits */
 } line_style;
 
 static inline const char *
@@ -39,9 +59,14 @@ static inline line_style
 line_style_of(const haul_setup *setup, const char *usual_delimiter, const char *usual_null)
 {
     const char *null = option_or(setup, "null", usual_null);
+    line_style style = {.setup = setup,
+                        .delimiter = option_or(setup, "delimiter", usual_delimiter)[0],
+                        .null = null,
+                        .null_length = strlen(null)};
 
-    return (line_style){setup, option_or(setup, "delimiter", usual_delimiter)[0], null,
-                        strlen(null)};
+    if (style.null_length <= JOIN_VECTOR)
+        memcpy(style.short_null, null, style.null_length);
+    return style;
 }
 
 static inline bool
@@ -58,41 +83,76 @@ is_plain_byte(char c)
            (c != '\0' && strchr(" +-.:/", c) != NULL);
 }
 
-/* Whether any of the cell's bytes is a, b or a control character. */
-static inline bool
-holds_special(const haul_host *host, const haul_cell *cell, char a, char b)
+/* The offset of the first byte of the set in one vector, or JOIN_VECTOR. */
+join_inline size_t
+find_in_vector(const char *data, byte_set set)
 {
-    const join_bytes places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    join_words found = {0, 0};
+    typedef uint64_t words __attribute__((vector_size(JOIN_VECTOR)));
+    join_bytes bytes;
+    words found;
 
-    if (cell->length > 64)
-        return host->find(cell->data, cell->length, a, b, ' ') < cell->length;
-    for (uint32_t at = 0; at < cell->length; at += sizeof(join_bytes))
+    memcpy(&bytes, data, sizeof(bytes));
+    found = (words) ((bytes == set.a) | (bytes == set.b) | (bytes < set.limit));
+#ifdef __SSE2__
+    return (size_t) __builtin_ctz((unsigned) _mm_movemask_epi8((__m128i) found) |
+                                  1U << JOIN_VECTOR);
+#else
+    if (found[0] != 0)
+        return (size_t) __builtin_ctzll(found[0]) / 8;
+    return found[1] != 0 ? 8 + (size_t) __builtin_ctzll(found[1]) / 8 : JOIN_VECTOR;
+#endif
+}
+
+/* The offset of the first byte of the set, or at least length.  A short cell costs no call. */
+join_inline size_t
+find_special(const haul_host *host, const char *data, size_t length, byte_set set)
+{
+    if (length <= JOIN_VECTOR)
+        return find_in_vector(data, set);
+    return host->find(data, length, (char) set.a[0], (char) set.b[0], set.limit[0]);
+}
+
+/*
+ * Copies up to the next byte of the set or the end, and moves both pointers on.  Returns whether
+ * it stopped at such a byte.  It may write a vector too many.
+ */
+join_inline bool
+copy_until_special(const char **from, const char *end, char **to, byte_set set)
+{
+    for (;;)
     {
-        join_bytes bytes;
+        size_t left = (size_t) (end - *from);
+        size_t clean = find_in_vector(*from, set);
 
-        memcpy(&bytes, cell->data + at, sizeof(bytes));
-        found |= (join_words) (((bytes == (unsigned char) a) | (bytes == (unsigned char) b) |
-                                (bytes < ' ')) &
-                               (places < (unsigned char) (cell->length - at)));
+        memcpy(*to, *from, JOIN_VECTOR);
+        if (clean < JOIN_VECTOR || left <= JOIN_VECTOR)
+        {
+            *to += clean < left ? clean : left;
+            *from += clean < left ? clean : left;
+            return clean < left && clean < JOIN_VECTOR;
+        }
+        *to += JOIN_VECTOR;
+        *from += JOIN_VECTOR;
     }
-    return (found[0] | found[1]) != 0;
 }
 
 /* The state and the length in one number, which is just the length for a value. */
-static inline uint64_t
+join_inline uint64_t
 state_and_length(const haul_cell *cell)
 {
-    return (uint64_t) cell->state << 32 | cell->length;
+    uint64_t both;
+
+    memcpy(&both, (const char *) cell + offsetof(haul_cell, length), sizeof(both));
+    return both;
 }
 
 /*
  * Writes a NULL or a long cell at `to`, and makes sure that `room` more bytes follow it.  Returns
  * where it ends, in a buffer that may have moved, or NULL.
  */
-static inline char *
-join_unusual_cell(const line_style *style, const haul_cell *cell, haul_buffer *out, char *to,
-                  size_t room)
+static __attribute__((noinline, unused)) char *
+join_any_cell(const line_style *style, const haul_cell *cell, haul_buffer *out, char *to,
+              size_t room)
 {
     bool is_null = cell->state == HAUL_CELL_NULL;
     size_t length = is_null ? style->null_length : cell->length;
@@ -109,42 +169,57 @@ join_unusual_cell(const line_style *style, const haul_cell *cell, haul_buffer *o
     return to + length;
 }
 
-static inline bool
-join_lines(const line_style *style, haul_batch *batch, haul_buffer *out, haul_error *error)
+/*
+ * Cells of up to HAUL_PADDING bytes take the room that is set aside for them with no check.  Only
+ * address space is spent on that, as most of it is never touched.
+ */
+join_inline bool
+join_columns(const line_style *style, size_t columns, haul_batch *batch, haul_buffer *out)
 {
-    const size_t columns = style->setup->column_count;
     const size_t rows = batch->rows;
-    const size_t row_room = columns * (JOIN_SHORT_CELL + 1) + 1;
+    const size_t row_room = columns * (HAUL_PADDING + 1) + 1;
     const char delimiter = style->delimiter;
     haul_cell *const *const cells = batch->cells;
     uint32_t *const row_end = batch->row_end;
     char *to = style->setup->host->reserve(out, rows * row_room);
 
-    if (to == NULL)
-        return out_of_memory(style->setup, error);
-    for (size_t row = 0; row < rows; row++)
+    for (size_t row = 0; to != NULL && row < rows; row++)
     {
+#pragma GCC unroll 2
         for (size_t column = 0; column < columns; column++)
         {
             const haul_cell *cell = &cells[column][row];
             uint64_t length = state_and_length(cell);
 
-            if (__builtin_expect(length <= JOIN_SHORT_CELL, 1))
-            {
-                memcpy(to, cell->data, JOIN_SHORT_CELL);
-                to += length;
-            }
-            else if ((to = join_unusual_cell(style, cell, out, to, (rows - row) * row_room)) ==
-                     NULL)
-                return out_of_memory(style->setup, error);
+            if (__builtin_expect(length <= JOIN_VECTOR, 1))
+                to = (char *) memcpy(to, cell->data, JOIN_VECTOR) + length;
+            else if (length <= HAUL_PADDING)
+                to = (char *) memcpy(to, cell->data, HAUL_PADDING) + length;
+            else if (cell->state == HAUL_CELL_NULL && style->null_length <= JOIN_VECTOR)
+                to = (char *) memcpy(to, style->short_null, JOIN_VECTOR) + style->null_length;
+            else if ((to = join_any_cell(style, cell, out, to, (rows - row) * row_room)) == NULL)
+                return false;
             *to++ = delimiter;
         }
         to += columns == 0;
         to[-1] = '\n';
         row_end[row] = (uint32_t) (to - out->data);
     }
+    if (to == NULL)
+        return false;
     out->length = (size_t) (to - out->data);
-    return out->length <= UINT32_MAX || out_of_memory(style->setup, error);
+    return out->length <= UINT32_MAX;
+}
+
+/* With one column, the inner loop would cost as much as the copying. */
+static inline bool
+join_lines(const line_style *style, haul_batch *batch, haul_buffer *out, haul_error *error)
+{
+    const size_t columns = style->setup->column_count;
+
+    return (columns == 1 ? join_columns(style, 1, batch, out)
+                         : join_columns(style, columns, batch, out)) ||
+           out_of_memory(style->setup, error);
 }
 
 /*

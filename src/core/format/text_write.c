@@ -35,40 +35,35 @@ text_open(const haul_setup *setup, haul_error *error)
     return writer;
 }
 
-/* Escapes byte by byte, with no branch on the bytes.  Needs room for twice the length. */
-static char *
-escape_bytes(const void *state, const char *data, size_t length, char *to)
+join_inline char *
+escape_byte(const text_writer *writer, char byte, char *to)
 {
-    const text_writer *writer = state;
+    char escaped = writer->escaped[(unsigned char) byte];
 
-    for (size_t at = 0; at < length; at++)
-    {
-        char escaped = writer->escaped[(unsigned char) data[at]];
-
-        *to = '\\';
-        to += escaped != 0;
-        *to++ = (char) (escaped != 0 ? escaped : data[at]);
-    }
+    *to = '\\';
+    to += escaped != 0;
+    *to++ = (char) (escaped != 0 ? escaped : byte);
     return to;
 }
 
-/* The same for a cell, skipping the stretches that have nothing to escape. */
+/* A name has no padding for the vector search. */
 static char *
-escape_cell(const text_writer *writer, const haul_cell *cell, char *to)
+spell_name(const void *state, const char *name, size_t length, char *to)
 {
-    const haul_host *host = writer->style.setup->host;
-    size_t at = 0;
+    for (size_t at = 0; at < length; at++)
+        to = escape_byte(state, name[at], to);
+    return to;
+}
 
-    while (at < cell->length)
-    {
-        size_t clean =
-            host->find(cell->data + at, cell->length - at, '\\', writer->style.delimiter, ' ');
-        size_t dirty = cell->length - at - clean < 8 ? cell->length - at - clean : 8;
+/* Needs room for twice the cell's length. */
+join_inline char *
+escape_cell(const text_writer *writer, const haul_cell *cell, byte_set special, char *to)
+{
+    const char *from = cell->data;
+    const char *end = from + cell->length;
 
-        memcpy(to, cell->data + at, clean);
-        to = escape_bytes(writer, cell->data + at + clean, dirty, to + clean);
-        at += clean + dirty;
-    }
+    while (copy_until_special(&from, end, &to, special))
+        to = escape_byte(writer, *from++, to);
     return to;
 }
 
@@ -76,18 +71,19 @@ static bool
 escape_column(const text_writer *writer, haul_cell *cells, size_t rows, haul_arena *arena)
 {
     const haul_host *host = writer->style.setup->host;
-    const char delimiter = writer->style.delimiter;
+    const byte_set special = byte_set_of('\\', writer->style.delimiter, ' ');
 
     for (haul_cell *cell = cells; cell < cells + rows; cell++)
     {
         char *room;
 
-        if (cell->state != HAUL_CELL_VALUE || !holds_special(host, cell, '\\', delimiter))
+        if (cell->state != HAUL_CELL_VALUE ||
+            find_special(host, cell->data, cell->length, special) >= cell->length)
             continue;
         room = haul_arena_reserve(arena, 2 * (size_t) cell->length);
         if (room == NULL)
             return false;
-        arena->next = escape_cell(writer, cell, room);
+        arena->next = escape_cell(writer, cell, special, room);
         cell->data = room;
         cell->length = (uint32_t) (arena->next - room);
     }
@@ -99,7 +95,7 @@ text_begin(void *state, haul_stream *output, haul_error *error)
 {
     text_writer *writer = state;
 
-    return write_header(&writer->style, escape_bytes, writer, output, error);
+    return write_header(&writer->style, spell_name, writer, output, error);
 }
 
 static bool

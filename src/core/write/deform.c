@@ -66,22 +66,56 @@ attribute_count(const char *tuple)
     return haul_load16(tuple + HAUL_TUPLE_ATTRIBUTE_COUNT_AT) & HAUL_TUPLE_ATTRIBUTE_COUNT_MASK;
 }
 
+/* The bits of a header's flags and counts that decide how its tuple is read. */
+haul_inline uint64_t
+shape_of(const char *tuple)
+{
+    const uint64_t bits = HAUL_TUPLE_ATTRIBUTE_COUNT_MASK |
+                          (uint64_t) HAUL_TUPLE_HAS_NULLS
+                              << 8 * (HAUL_TUPLE_FLAGS_AT - HAUL_TUPLE_ATTRIBUTE_COUNT_AT) |
+                          (uint64_t) UINT8_MAX
+                              << 8 * (HAUL_TUPLE_DATA_OFFSET_AT - HAUL_TUPLE_ATTRIBUTE_COUNT_AT);
+
+    return haul_load64(tuple + HAUL_TUPLE_ATTRIBUTE_COUNT_AT) & bits;
+}
+
+/* In most batches all tuples have one shape, and this is all that needs doing for each. */
+static bool
+have_one_shape(const char *data, const uint32_t *tuples, size_t count)
+{
+    const uint64_t first = shape_of(data + tuples[0]);
+
+#pragma GCC unroll 4
+    for (size_t row = 1; row < count; row++)
+        if (shape_of(data + tuples[row]) != first)
+            return false;
+    return true;
+}
+
 void
 haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const uint32_t *tuples,
                   size_t count)
 {
     const char *data = bytes->data;
-    size_t fewest = SIZE_MAX;
-    unsigned flags = 0;
+    const char *first = data + tuples[0];
+    size_t fewest = attribute_count(first);
+    unsigned flags = haul_load16(first + HAUL_TUPLE_FLAGS_AT);
 
-    for (size_t row = 0; row < count; row++)
+    deformer->shared = 0;
+    if (have_one_shape(data, tuples, count))
     {
-        const char *tuple = data + tuples[row];
-
-        deformer->cursors[row] = tuples[row] + (uint8_t) tuple[HAUL_TUPLE_DATA_OFFSET_AT];
-        flags |= haul_load16(tuple + HAUL_TUPLE_FLAGS_AT);
-        fewest = haul_min(fewest, attribute_count(tuple));
+        memcpy(deformer->cursors, tuples, count * sizeof(uint32_t));
+        deformer->shared = (uint8_t) first[HAUL_TUPLE_DATA_OFFSET_AT];
     }
+    else
+        for (size_t row = 0; row < count; row++)
+        {
+            const char *tuple = data + tuples[row];
+
+            deformer->cursors[row] = tuples[row] + (uint8_t) tuple[HAUL_TUPLE_DATA_OFFSET_AT];
+            flags |= haul_load16(tuple + HAUL_TUPLE_FLAGS_AT);
+            fewest = haul_min(fewest, attribute_count(tuple));
+        }
     deformer->bytes = data;
     deformer->length = bytes->length;
     deformer->tuples = tuples;
@@ -89,7 +123,6 @@ haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const uint3
     deformer->attribute = 0;
     deformer->has_nulls = (flags & HAUL_TUPLE_HAS_NULLS) != 0;
     deformer->fewest_attributes = fewest;
-    deformer->shared = 0;
     deformer->alignment = TUPLE_ALIGNMENT;
 }
 
@@ -137,12 +170,22 @@ is_sparse(haul_deformer *deformer)
     return (deformer->all_present >> number % 8 & 1) == 0;
 }
 
+/* Made as one vector, a cell takes one store instead of three. */
+haul_inline haul_cell
+cell_of(uint64_t word, uint32_t length, uint32_t state)
+{
+    typedef uint64_t halves __attribute__((vector_size(sizeof(haul_cell))));
+    halves both = {word, (uint64_t) state << 32 | length};
+    haul_cell cell;
+
+    memcpy(&cell, &both, sizeof(cell));
+    return cell;
+}
+
 haul_inline haul_cell
 fixed_cell(const char *value, uint32_t length, bool by_value, uint32_t state)
 {
-    if (by_value)
-        return (haul_cell){.word = (int64_t) haul_load64(value), .length = length, .state = state};
-    return (haul_cell){.data = value, .length = length, .state = state};
+    return cell_of(by_value ? haul_load64(value) : (uintptr_t) value, length, state);
 }
 
 /* Every tuple stores the attribute, at the same distance from its cursor. */

@@ -51,7 +51,7 @@ size_t haul_deform_slack(const haul_attribute *attributes, size_t count);
 haul_deformer *haul_deformer_create(size_t capacity);
 void haul_deformer_free(haul_deformer *deformer);
 
-/* Starts on the tuples at these offsets in bytes, which are aligned as they were on their pages. */
+/* Starts on one or more tuples at these offsets in bytes, aligned as they were on their pages. */
 void haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const uint32_t *tuples,
                        size_t count);
 

@@ -158,7 +158,7 @@ copy_page(page_source *source, haul_write_job *job)
         ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
                 errmsg("block %u of table \"%s\" has an invalid line pointer", scan->rs_cblock,
                        RelationGetRelationName(scan->rs_base.rs_rd)));
-    memcpy(bytes, page + lowest, BLCKSZ - lowest);
+    memmove(bytes, page + lowest, BLCKSZ - lowest); /* a memcpy would be inlined, and slower */
     job->bytes.length += BLCKSZ - lowest;
     job->tuples.length += count * sizeof(uint32_t);
 
