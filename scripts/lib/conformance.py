@@ -15,6 +15,7 @@ from harness import ROOT, Cluster, stage
 CONFIG = {"pg_haul.min_bytes": "0", "pg_haul.report": "log", "wal_consistency_checking": "all",
           "fsync": "off", "max_prepared_transactions": "2"}
 REPORT_LINE = re.compile(r'LOG:  pg_haul: path=(\w+) direction=(\w+)(?:.* reason="(.*)")?')
+CRASH_LINE = re.compile(r"(?:TRAP:|PANIC:|Failed process was running:).*")
 MANUAL = "docs/extension.md"
 
 
@@ -30,11 +31,13 @@ def run_suite(primary: Cluster, suite: Path) -> bool:
         kept.mkdir(parents=True, exist_ok=True)
         shutil.copy(results / "regression.diffs", kept)
         shutil.copy(primary.log_path, kept)
+        print(*CRASH_LINE.findall(primary.log()), sep="\n")
         print(f"The differences and the server's log are in {kept}")
     return status == 0
 
 
 def standby_replays_everything(primary: Cluster, standby: Cluster) -> bool:
+    primary.wait_until_ready()
     with primary.connect() as conn:
         end = conn.execute("SELECT pg_current_wal_flush_lsn()").fetchall()[0][0]
     while standby.process and standby.process.poll() is None:
