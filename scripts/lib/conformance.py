@@ -63,7 +63,7 @@ def paths_are_as_documented(log: str) -> bool:
         known = path == "fast" or reason in documented
         good = good and known
         print(f"{count:6} {path:5} {direction:4} {reason}{'' if known else f'  (not in {MANUAL})'}")
-    print(f"{totals['fast']} of {totals.total()} COPY statements took the fast path.")
+    print(f"{totals['fast']} of {totals.total()} successful COPYs took the fast path.")
     return good and totals["fast"] > 0
 
 
