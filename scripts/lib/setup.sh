@@ -124,6 +124,8 @@ unpack_server() {
     local libraries packages=(postgresql-{,client-,server-dev-}"$1" libpq5 libpq-dev)
     mapfile -t libraries < <(apt-cache depends "postgresql-$1" "postgresql-client-$1" |
         awk '$1 == "Depends:" && $2 ~ /^lib/ && $2 !~ /^libllvm/ { print $2 }' | sort -u)
+    # The tests of hook order use pgaudit where there is one.
+    ! apt-cache show "postgresql-$1-pgaudit" &>/dev/null || packages+=("postgresql-$1-pgaudit")
     need_packages tzdata "${libraries[@]}"
     say "Unpacking the distribution's PostgreSQL $1 into $CACHE/deb$1"
     unpack_packages "$CACHE/deb$1" "${packages[@]}" ||
