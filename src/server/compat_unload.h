@@ -20,6 +20,17 @@ haul_can_copy_out_of(Relation table)
     return table->rd_rel->relkind == RELKIND_RELATION;
 }
 
+/* Whether COPY refuses this query for its kind alone, before BeginCopyTo() sees it. */
+static inline bool
+haul_copy_refuses_query(const Node *query)
+{
+#if PG_VERSION_NUM >= 170000
+    return false;
+#else
+    return query != NULL && IsA(query, MergeStmt);
+#endif
+}
+
 static inline CopyToState
 haul_begin_copy_to(ParseState *pstate, Relation table, RawStmt *query, Oid queried_table,
                    const CopyStmt *copy, List *options)

@@ -111,6 +111,7 @@ REFUSED = [
     "COPY (SELECT 1 INTO other) TO STDOUT", "COPY (DELETE FROM t) TO STDOUT",
     "COPY (INSERT INTO ruled VALUES (1)) TO STDOUT", "COPY (DELETE FROM ruled) TO STDOUT",
     "COPY (UPDATE ruled SET g = 1) TO STDOUT",
+    "COPY (MERGE INTO t USING v ON true WHEN MATCHED THEN DELETE) TO STDOUT",
     "COPY (SELECT NULL::aclitem) TO STDOUT (FORMAT binary)",
     "COPY t TO 'relative'", "COPY t TO '{folder}'", "COPY t TO '{folder}/absent/out'",
 ]

@@ -175,6 +175,8 @@ haul_unload(haul_statement *statement)
 
     if (reason != HAUL_SERVED)
         return reason;
+    if (haul_copy_refuses_query(statement->copy->query))
+        return HAUL_REASON_REFUSED;
     if (!statement->extended && haul_syntax_defeats_masks(statement))
         return HAUL_REASON_OPTION;
     choose_source(&self);
