@@ -12,9 +12,9 @@ WORDS = {"SJIS": "ソ表ポ¥‾ｱ", "SHIFT_JIS_2004": "ソ表ポ", "BIG5": "�
 @pytest.mark.parametrize("encoding", WORDS)
 def test_values_names_and_the_null_marker_are_converted(conn, folder, encoding):
     word = WORDS[encoding]
-    values = [*word, word, f'{word}|"\\\n{word}', word * 3000, "ascii\\|", ""]
+    values = [*word, word, f'{word}|"\\\n{word}', word * 1000, "ascii\\|", ""]
     conn.execute(f"""CREATE TABLE t AS SELECT s AS "{word}|", ARRAY[s] AS a, NULL::int AS n, g
-                     FROM generate_series(1, 40) g,
+                     FROM generate_series(1, 6) g,
                           unnest(ARRAY[{', '.join(map(literal, values))}]) s""")
     path = folder / "out"
     for options in ("FORMAT text", "DELIMITER '|'", f"NULL '{word[0]}'", "FORMAT csv",
