@@ -85,7 +85,8 @@ class PeakMemory:
         self._thread.join()
 
     def _sample(self) -> None:
-        while not self._done.wait(SAMPLE_SECONDS):
+        backends: set[int] = set()
+        while not self._done.wait(SAMPLE_SECONDS * (1 + len(backends) // 4)):
             backends = set(children(self._postmaster)) - self._ignore
             clients = set(children(os.getpid())) - self._ignore
             self.server = max(self.server, sum(map(_private_bytes, backends)))
@@ -93,13 +94,13 @@ class PeakMemory:
 
 
 @contextmanager
-def profiling(postmaster: int, path: Path) -> Iterator[Callable[[], AbstractContextManager[None]]]:
-    """Attaches perf to the server. It records only inside the `with` of what this yields."""
+def profiling(pids: list[int], path: Path) -> Iterator[Callable[[], AbstractContextManager[None]]]:
+    """Has perf follow these processes and their new children, inside each `with` of the result."""
     (commands_out, commands), (answers, answers_in) = os.pipe(), os.pipe()
-    pids = ",".join(map(str, [postmaster, *children(postmaster)]))
     perf = subprocess.Popen(
-        ["perf", "record", "-q", "-o", path, "-p", pids, "--delay=-1", "--no-buildid-cache",
-         f"--control=fd:{commands_out},{answers_in}"], pass_fds=(commands_out, answers_in))
+        ["perf", "record", "-q", "-o", path, "-p", ",".join(map(str, pids)), "--delay=-1",
+         "--no-buildid-cache", f"--control=fd:{commands_out},{answers_in}"],
+        pass_fds=(commands_out, answers_in))
     os.close(commands_out)
     os.close(answers_in)
 

@@ -118,8 +118,8 @@ class Bench:
                 stack.callback(side_runs.session.disconnect)
                 side_runs.once(runs[0], warm_up=True)
             if self.options.profile:
-                profiler = stack.enter_context(
-                    meters.profiling(runs[0].postmaster, self.options.profile))
+                pids = [runs[0].postmaster, *(one.session.conn.info.backend_pid for one in runs)]
+                profiler = stack.enter_context(meters.profiling(pids, self.options.profile))
                 for side_runs in runs:
                     side_runs.around = profiler
             for _ in range(trial.rounds or self.options.rounds):
