@@ -94,7 +94,7 @@ class PeakMemory:
 
 
 @contextmanager
-def profiling(pids: list[int], path: Path) -> Iterator[Callable[[], AbstractContextManager[None]]]:
+def profiling(pids: set[int], path: Path) -> Iterator[Callable[[], AbstractContextManager[None]]]:
     """Has perf follow these processes and their new children, inside each `with` of the result."""
     (commands_out, commands), (answers, answers_in) = os.pipe(), os.pipe()
     perf = subprocess.Popen(

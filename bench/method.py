@@ -113,13 +113,15 @@ class Bench:
         if not sides or not self.wanted(trial.name):
             return None
         with ExitStack() as stack:
+            clients = [stack.enter_context(self.cluster.connect()) for _ in range(trial.clients)]
             runs = [_Runs(self, trial, side) for side in sides]
             for side_runs in runs:
                 stack.callback(side_runs.session.disconnect)
+                side_runs.session.clients = clients
                 side_runs.once(runs[0], warm_up=True)
             if self.options.profile:
-                pids = [runs[0].postmaster, *(one.session.conn.info.backend_pid for one in runs)]
-                profiler = stack.enter_context(meters.profiling(pids, self.options.profile))
+                pids = [runs[0].postmaster, *(pid for one in runs for pid in one.backends())]
+                profiler = stack.enter_context(meters.profiling(set(pids), self.options.profile))
                 for side_runs in runs:
                     side_runs.around = profiler
             for _ in range(trial.rounds or self.options.rounds):
@@ -155,12 +157,16 @@ class _Runs:
         self.digest: object = None
         self.around: Callable[[], AbstractContextManager[object]] = nullcontext
 
+    def backends(self) -> set[int]:
+        return {conn.info.backend_pid for conn in self.session.clients or [self.session.conn]}
+
     def once(self, reference: "_Runs", warm_up: bool) -> None:
         admin = self.bench.admin
         self.trial.reset(admin)
-        others = set(meters.children(self.postmaster)) - {self.session.conn.info.backend_pid}
-        if self.trial.prepare:
-            self.trial.prepare(self.session)
+        others = set(meters.children(self.postmaster)) - self.backends()
+        for client in self.session.clients:
+            client.execute("RESET ALL" + "".join(f"; SET {name} = '{value}'"
+                                                 for name, value in self.side.settings.items()))
         admin.sql("CHECKPOINT")
         paths = set(admin.conn.execute(PATHS))
         self.session.rows = 0
@@ -170,7 +176,6 @@ class _Runs:
             self.series.server_memory, self.series.client_memory = memory.server, memory.client
         else:
             self.series.samples.append(sample)
-        self.session.disconnect(keep=1)
         taken = {reason or path for path, reason, _ in set(admin.conn.execute(PATHS)) - paths}
         if self.side.fast and taken != {"fast"}:
             raise RuntimeError(f"{self.side.name} did not stay on the fast path: {sorted(taken)}")

@@ -22,17 +22,11 @@ class Session:
         self.cluster = cluster
         self.options = " ".join(f"-c {name}={value}" for name, value in settings.items())
         self.rows = 0  # that `copy` has moved in this run
-        self._connections: list[psycopg.Connection[Any]] = []
-        self.conn = self.connections(1)[0]
+        self.conn = cluster.connect(options=self.options)
+        self.clients: list[psycopg.Connection[Any]] = []  # see Trial.clients
 
-    def connections(self, count: int) -> list[psycopg.Connection[Any]]:
-        while len(self._connections) < count:
-            self._connections.append(self.cluster.connect(options=self.options))
-        return self._connections[:count]
-
-    def disconnect(self, keep: int = 0) -> None:
-        while len(self._connections) > keep:
-            self._connections.pop().close()
+    def disconnect(self) -> None:
+        self.conn.close()
 
     def sql(self, statements: str) -> None:
         self.conn.execute(statements)
@@ -115,8 +109,8 @@ def file_digest(path: Path) -> Action:
 class Trial:
     """Sides that must all give the same `digest`; the first is the reference.
 
-    `reset` runs before every run with default settings, and `prepare` after it with the side's.
-    Neither is timed. Every table of the schema "public" counts towards the sizes.
+    `reset` runs before every run, untimed and with default settings. Every table of the schema
+    "public" counts towards the sizes.
     """
 
     name: str
@@ -124,9 +118,8 @@ class Trial:
     reset: Action = executing("TRUNCATE t")
     digest: Action = table_digest("t")
     inputs: Sequence[Path] = ()
-    prepare: Action | None = None
     digest_each_run: bool = True  # or else after the warm-ups only, with row counts for the rest
     rounds: int = 0  # a number that the workload's definition fixes
     size_limit: float = 1.01  # on the tables of a side with a target, over its baseline's; 0: none
     headline: str = ""  # its label in the bar chart, if it is to be there
-    clients: int = 0  # its place on a curve, if it is on one
+    clients: int = 0  # how many connections the sides take turns with; its place on a curve

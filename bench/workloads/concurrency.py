@@ -16,7 +16,7 @@ SHARE_OF_PEAK = {16: 85, 256: 60}
 
 
 def _run_at_once(statements: list[str], session: Session) -> None:
-    links = [conn.pgconn for conn in session.connections(len(statements))]
+    links = [conn.pgconn for conn in session.clients]
     for link, statement in zip(links, statements):
         link.send_query(statement.encode())
     for link in links:
@@ -38,7 +38,7 @@ def _point(bench: Bench, name: str, clients: int, own_tables: bool) -> Case | No
     return bench.compare(Trial(
         name, both(partial(_run_at_once, statements), 2.5), inputs=parts, clients=clients,
         reset=executing(f"TRUNCATE {', '.join(tables)}"), digest=table_digest(*tables),
-        prepare=lambda session: session.connections(clients), size_limit=1.02))
+        size_limit=1.02))
 
 
 def curve(bench: Bench, most_clients: int, own_tables: bool) -> None:
