@@ -2,8 +2,8 @@
  * chunker.c: cuts a source into chunks of whole rows.
  *
  * Bytes are read straight into the buffer that becomes the chunk; only the unfinished row at its
- * end is copied.  A row longer than a chunk makes the buffer double, so that the format looks at
- * each byte a bounded number of times.
+ * end is copied.  For a row longer than a chunk the buffer grows by a quarter at a time, so that
+ * the format looks at each byte a bounded number of times.
  */
 #include "core/read/chunker.h"
 
@@ -112,8 +112,8 @@ haul_chunker_next(haul_chunker *chunker, haul_piece *piece, bool wait)
 
     for (bool blocking = wait && held->length == chunker->fruitless;; blocking = wait)
     {
-        size_t doubled = haul_min(2 * chunker->fruitless, chunker->longest_row + 1);
-        bool stalled = !read_to(chunker, haul_max(chunker->chunk_bytes, doubled), blocking);
+        size_t longer = haul_min(chunker->fruitless * 5 / 4 + 1, chunker->longest_row + 1);
+        bool stalled = !read_to(chunker, haul_max(chunker->chunk_bytes, longer), blocking);
         bool at_end = chunker->source_ended && !chunker->source_failed;
         size_t length = 0;
 

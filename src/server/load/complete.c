@@ -15,6 +15,9 @@
 #include "server/load/load.h"
 #include "server/report.h"
 
+/* The tuples lie in the cache of the core that formed them. */
+#define PREFETCH_DISTANCE 512
+
 /* The gaps of one row. */
 typedef struct gap_list
 {
@@ -213,7 +216,11 @@ load_draft_slot(haul_load_state *load, const char *packed)
     size_t length = haul_packed_tuple_length(packed);
 
     tuple->t_len = (uint32) length;
-    tuple->t_data = palloc(length + HAUL_PADDING);
+    if (unlikely(length > load->draft_tuple_room))
+    {
+        load->draft_tuple_room = 2 * length;
+        tuple->t_data = MemoryContextAlloc(load->memory, load->draft_tuple_room + HAUL_PADDING);
+    }
     haul_unpack((char *) tuple->t_data, packed, &no_stamp, InvalidOffsetNumber);
     ExecStoreHeapTuple(tuple, load->draft_slot, false);
 }
@@ -281,19 +288,26 @@ gaps_of_row(const haul_draft *draft, size_t row, size_t *next)
     return (gap_list){all + first, all + *next, draft->gap_text.data};
 }
 
+/* Another core read the row's text, so it is not touched unless there is an error to report. */
 static void
 set_error_context(haul_load_state *load, size_t row)
 {
     const haul_draft *draft = &load->job->draft;
-    const char *text = load->job->piece.chunk.data + draft->offsets[row];
-    size_t length = draft->offsets[row + 1] - draft->offsets[row];
 
     load->parser->cur_lineno = load->first_line + draft->lines[row + 1];
     load->parser->line_buf_valid = (load->statement->format->flags & HAUL_FORMAT_TEXTUAL) != 0;
-    load->line_text = text;
-    load->line_length = load->parser->line_buf_valid ? length : 0;
-    if (load->line_length > 0 && text[length - 1] == '\n')
-        load->line_length -= 1 + (load->intake.chunker.preamble.newline == HAUL_NEWLINE_CRLF);
+    load->line_text = load->job->piece.chunk.data + draft->offsets[row];
+    load->line_length = draft->offsets[row + 1] - draft->offsets[row];
+}
+
+/* What the server counts toward a full batch: a line without its end, and nothing for binary. */
+static size_t
+counted_length(const haul_load_state *load)
+{
+    size_t ending = haul_newline_length(load->intake.chunker.preamble.newline);
+
+    return load->parser->line_buf_valid && load->line_length > ending ? load->line_length - ending
+                                                                      : 0;
 }
 
 void
@@ -306,16 +320,17 @@ haul_complete_row(haul_load_state *load, size_t number, size_t *next_gap)
     MemoryContext before;
     bool complete = true;
 
-    /* A trigger has changed the time zone, say, since the converters were told of it. */
-    if (load->statement->builtin && haul_codec_settings_stale(load->plan.columns[0].codec.settings))
+    if (haul_conversion_is_stale(load))
     {
         haul_hand_back_row(load, number);
         return;
     }
 
     CHECK_FOR_INTERRUPTS();
+    __builtin_prefetch(packed + PREFETCH_DISTANCE);
+    __builtin_prefetch(packed + PREFETCH_DISTANCE + 64);
     set_error_context(load, number);
-    row.input_length = load->line_length;
+    row.input_length = counted_length(load);
     if (haul_packed_tuple_length(packed) <= load->plan.longest_tuple)
         row.packed = packed;
 

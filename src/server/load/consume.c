@@ -13,6 +13,18 @@
 /* A little more than the server's callback shows of a line, so that it still adds its dots. */
 #define CONTEXT_BYTES 128
 
+/* The last line of a text input may end in a line feed that is data. */
+static bool
+is_escaped_line_end(const haul_load_state *load)
+{
+    size_t end = load->line_length - 1;
+    size_t at = end;
+
+    while (at > 0 && load->line_text[at - 1] == '\\')
+        at--;
+    return load->statement->builtin && !load->parser->opts.csv_mode && (end - at) % 2 == 1;
+}
+
 /* A row's text is only copied to where the server's callback looks when there is a message. */
 static void
 describe_position(void *argument)
@@ -22,9 +34,13 @@ describe_position(void *argument)
 
     if (load->line_text != NULL && parser->line_buf_valid)
     {
+        size_t length = load->line_length;
+
+        if (length > 0 && load->line_text[length - 1] == '\n' && !is_escaped_line_end(load))
+            length -= haul_newline_length(load->intake.chunker.preamble.newline);
         resetStringInfo(&parser->line_buf);
         appendBinaryStringInfo(&parser->line_buf, load->line_text,
-                               (int) Min(load->line_length, CONTEXT_BYTES));
+                               (int) Min(length, CONTEXT_BYTES));
     }
     CopyFromErrorCallback(parser);
 }

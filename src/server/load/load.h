@@ -67,7 +67,7 @@ typedef struct haul_load_state
     CopyFromState opener; /* of the file or program; the parser, unless that is binary */
     haul_feed feed;
     const char *line_text; /* of the current row, if it is not in the parser's line_buf */
-    size_t line_length;
+    size_t line_length;    /* with its line end */
     haul_skipping skipping;
     uint64 skipped;
 
@@ -93,6 +93,7 @@ typedef struct haul_load_state
     TupleTableSlot *draft_slot;
     TupleTableSlot *values_slot;
     HeapTupleData draft_tuple;
+    size_t draft_tuple_room;
 
     /* Inserting. */
     EState *estate;
@@ -107,9 +108,18 @@ typedef struct haul_load_state
     struct haul_targets *targets;
 } haul_load_state;
 
+static inline size_t
+haul_newline_length(haul_newline newline)
+{
+    return newline == HAUL_NEWLINE_CRLF ? 2 : 1;
+}
+
 /* plan.c */
 void haul_plan_load(haul_load_state *load);
 void haul_plan_tuples(haul_load_state *load);
+
+/* Whether a trigger has changed the time zone, say, so that rows must go to the server's parser. */
+bool haul_conversion_is_stale(const haul_load_state *load);
 
 /* consume.c */
 void haul_consume_input(haul_load_state *load);

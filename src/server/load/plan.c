@@ -247,6 +247,13 @@ choose_chunk_bytes(const haul_load_state *load)
     return Min((size_t) haul_setting.chunk_bytes, Max(DRAFT_BUDGET * count / row, 64));
 }
 
+bool
+haul_conversion_is_stale(const haul_load_state *load)
+{
+    return load->statement->builtin &&
+           haul_codec_settings_stale(load->plan.columns[0].codec.settings);
+}
+
 /* After the BEFORE STATEMENT triggers, whose effects the defaults have to see. */
 void
 haul_plan_tuples(haul_load_state *load)
@@ -268,7 +275,7 @@ haul_plan_tuples(haul_load_state *load)
         plan_default(load, parser->defmap[i], haul_omitted_default(parser, i),
                      &attributes[parser->defmap[i]]);
 
-    load->checks_every_row |= load->late_default_count > 0;
+    load->checks_every_row |= load->late_default_count > 0 || haul_conversion_is_stale(load);
     for (int i = 0; i < descriptor->natts; i++)
         load->checks_every_row |= TupleDescAttr(descriptor, i)->attnotnull &&
                                   attributes[i].column < 0 &&
