@@ -88,6 +88,7 @@ describe_columns(jsonl *self, const haul_setup *setup)
         column->kind = kind_of(given->type);
         column->element_kind = kind_of(given->element_type);
         column->plain = given->plain;
+        column->splits_at_commas = given->element_type != HAUL_TYPE_OTHER;
         column->key = to;
         to = json_quote(column->name, column->name_length, to);
         *to++ = ':';

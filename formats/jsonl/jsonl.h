@@ -30,6 +30,7 @@ typedef struct jsonl_column
     jsonl_kind kind;
     jsonl_kind element_kind;
     bool plain;
+    bool splits_at_commas;  /* an array's text surely does; that of box[] does not */
     bool keeps_null;        /* reading: null is JSON's, not SQL's */
     haul_cell_state absent; /* reading: what a line without this key gives */
 } jsonl_column;

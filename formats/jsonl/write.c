@@ -82,6 +82,8 @@ put_array(const jsonl *self, const jsonl_column *column, haul_buffer *out, char 
 {
     char *end;
 
+    if (!column->splits_at_commas)
+        return put_string(self, out, to, cell);
     to = make_room(self, out, to, (size_t) cell->length * JSON_LONGEST_ESCAPE + VALUE_OVERHEAD);
     if (to == NULL)
         return NULL;
@@ -147,15 +149,15 @@ encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error
 
     for (size_t row = 0; row < batch->rows; row++)
     {
-        const haul_cell *whole = self->whole_line ? &batch->cells[0][row] : NULL;
         char *to;
 
-        if (whole != NULL && whole->state == HAUL_CELL_NULL)
+        if (self->whole_line && batch->cells[0][row].state == HAUL_CELL_NULL)
             return self->host->fail(error, HAUL_ERROR_DATA, "cannot write NULL as a whole line");
-        to =
-            self->host->reserve(out, (whole != NULL ? (size_t) whole->length : 0) + VALUE_OVERHEAD);
+        to = self->host->reserve(
+            out, (self->whole_line ? (size_t) batch->cells[0][row].length : 0) + VALUE_OVERHEAD);
         if (to != NULL)
-            to = whole != NULL ? put_json(self, to, whole) : put_object(self, batch, row, out, to);
+            to = self->whole_line ? put_json(self, to, &batch->cells[0][row])
+                                  : put_object(self, batch, row, out, to);
         if (to == NULL || to - out->data >= UINT32_MAX)
             return self->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
         *to++ = '\n';

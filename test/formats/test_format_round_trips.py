@@ -28,7 +28,7 @@ TARGETS = {
         CREATE EXTENSION IF NOT EXISTS postgres_fdw SCHEMA public;
         CREATE SERVER {schema} FOREIGN DATA WRAPPER postgres_fdw
             OPTIONS (host '{host}', port '{port}', dbname 'shared', batch_size '500');
-        CREATE USER MAPPING FOR CURRENT_USER SERVER {schema};
+        CREATE USER MAPPING FOR CURRENT_USER SERVER {schema} OPTIONS (user 'postgres');
         CREATE TABLE landed (id int, note text);
         CREATE FOREIGN TABLE target (id int, note text) SERVER {schema}
             OPTIONS (table_name 'landed')""", "landed"),

@@ -31,7 +31,8 @@ def test_the_manuals_example_works(conn, installation, t):
         assert copy_out(conn, "COPY t TO STDOUT (FORMAT units, NULL '-', ENCODING latin1)") == \
             data.decode().encode("latin1")
         assert conn.execute("SELECT * FROM haul.formats WHERE name = 'units'").fetchall() == [
-            ("units", False, True, True, ["null"], ["null"], "values between ASCII unit separators")]
+            ("units", False, True, True, ["null"], ["null"],
+             "values between ASCII unit separators")]
 
         error = refusal(copy_in, conn, "COPY t FROM STDIN (FORMAT units)", b"1\x1fa\n2\n")
         assert error.message_primary == "expected 2 values, found 1"

@@ -21,3 +21,5 @@ $(OUT)/fuzz/$(1): $(OUT)/test/fuzz/fuzz_$(1).o $(OUT)/test/fuzz/fuzz.o $(filter 
 endef
 $(foreach name,$(patsubst test/fuzz/fuzz_%.c,%,$(wildcard test/fuzz/fuzz_*.c)),\
 	$(eval $(call fuzz_rule,$(name))))
+
+$(OUT)/fuzz/wire: $(addprefix $(ARROW_OUT)/,wire.o route.o list.o render.o number.o)

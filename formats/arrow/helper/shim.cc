@@ -1,0 +1,331 @@
+/*
+ * shim.cc: the only code that calls Apache Arrow's library.  It looks at no value.
+ *
+ * The process serves one statement, so any failure simply ends it.  All work is on one thread.
+ */
+#include "shim.h"
+
+#include <algorithm>
+#include <exception>
+#include <numeric>
+
+#include <arrow/c/bridge.h>
+#include <arrow/io/buffered.h>
+#include <arrow/io/file.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/ipc/writer.h>
+#include <arrow/util/byte_size.h>
+#include <arrow/util/cpu_info.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/arrow/writer.h>
+
+namespace
+{
+
+using Batch = std::shared_ptr<arrow::RecordBatch>;
+using File = std::shared_ptr<arrow::io::RandomAccessFile>;
+using Sink = std::shared_ptr<arrow::io::OutputStream>;
+
+/* A decoded batch should stay in the processor's cache, and fit in the socket's buffer. */
+constexpr int64_t BATCH_ROWS = 2048;
+constexpr int64_t BATCH_BYTES = 4 << 20;
+
+constexpr int64_t BUFFER_BYTES = 128 << 10;
+
+/* A row group is held in memory until it is complete, so it ends after this much input. */
+constexpr int64_t ROW_GROUP_BYTES = 256 << 20;
+
+/* A column whose dictionary outgrows this is written plainly for the rest of its row group. */
+constexpr int64_t DICTIONARY_BYTES = 128 << 10;
+
+void
+must(const arrow::Status &status)
+{
+    if (!status.ok())
+        helper_fail(status.message().c_str());
+}
+
+template <typename Value>
+Value
+must(arrow::Result<Value> result)
+{
+    must(result.status());
+    return std::move(result).ValueUnsafe();
+}
+
+/* Parquet's code throws, and not all of that is turned into a Status. */
+[[noreturn]] void
+fail_with_exception()
+{
+    try
+    {
+        if (std::current_exception())
+            throw;
+    }
+    catch (const std::exception &exception)
+    {
+        helper_fail(exception.what());
+    }
+    std::abort();
+}
+
+template <typename Next>
+void
+export_batches(std::shared_ptr<arrow::Schema> schema, Next next, ArrowArrayStream *out)
+{
+    auto batches =
+        arrow::MakeFunctionIterator([next]() mutable -> arrow::Result<Batch> { return next(); });
+
+    must(arrow::ExportRecordBatchReader(
+        must(arrow::RecordBatchReader::MakeFromIterator(std::move(batches), std::move(schema))),
+        out));
+}
+
+bool
+has_bytes(const File &file, int64_t at, const std::string &bytes)
+{
+    return at >= 0 &&
+           must(file->ReadAt(at, static_cast<int64_t>(bytes.size())))->ToString() == bytes;
+}
+
+void
+add_leaves(const parquet::arrow::SchemaField &field, std::vector<int> &leaves)
+{
+    if (field.is_leaf())
+        leaves.push_back(field.column_index);
+    for (const auto &child : field.children)
+        add_leaves(child, leaves);
+}
+
+std::shared_ptr<parquet::arrow::FileReader>
+open_parquet(const File &file)
+{
+    parquet::ReaderProperties pages;
+    parquet::ArrowReaderProperties arrays(false);
+    parquet::arrow::FileReaderBuilder builder;
+
+    pages.enable_buffered_stream();
+    pages.set_buffer_size(BUFFER_BYTES);
+    pages.set_page_checksum_verification(true);
+    arrays.set_pre_buffer(false);
+    arrays.set_arrow_extensions_enabled(true);
+    arrays.set_smallest_decimal_enabled(true);
+
+    /* As nanoseconds, INT96 would wrap around outside the years 1677 to 2262. */
+    arrays.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+
+    if (has_bytes(file, 0, "PARE"))
+        helper_fail("the file is encrypted");
+    must(builder.Open(file, pages));
+    if (builder.raw_reader()->metadata()->is_encryption_algorithm_set())
+        helper_fail("the file is encrypted");
+    return must(builder.properties(arrays)->Build());
+}
+
+void
+read_parquet(const File &file, const std::vector<int> &columns, ArrowArrayStream *out)
+{
+    auto reader = open_parquet(file);
+    auto metadata = reader->parquet_reader()->metadata();
+    std::vector<int> groups(reader->num_row_groups());
+    std::vector<int> leaves;
+    int64_t widest_row = 1;
+    int64_t missing = 0;
+
+    std::iota(groups.begin(), groups.end(), 0);
+    for (int number : groups)
+    {
+        auto group = metadata->RowGroup(number);
+
+        missing += group->num_rows();
+        widest_row = std::max(widest_row,
+                              group->total_byte_size() / std::max<int64_t>(group->num_rows(), 1));
+    }
+    reader->set_batch_size(std::clamp<int64_t>(BATCH_BYTES / widest_row, 1, BATCH_ROWS));
+    for (int column : columns)
+        add_leaves(reader->manifest().schema_fields.at(column), leaves);
+
+    std::shared_ptr<arrow::RecordBatchReader> batches =
+        must(columns.empty() ? reader->GetRecordBatchReader(std::vector<int>())
+                             : reader->GetRecordBatchReader(groups, leaves));
+    auto next = [reader, batches, missing]() mutable {
+        Batch batch = must(batches->Next());
+
+        missing -= batch ? batch->num_rows() : 0;
+        if (!batch && missing != 0)
+            helper_fail("the file does not hold as many rows as its footer says");
+        return batch;
+    };
+    export_batches(batches->schema(), next, out);
+}
+
+/* An IPC batch is the file's own bytes, offsets and all, and reading it checks none of them. */
+Batch
+validated(Batch batch)
+{
+    if (batch)
+        must(batch->ValidateFull());
+    return batch;
+}
+
+void
+read_ipc_file(const File &file, const arrow::ipc::IpcReadOptions &options, ArrowArrayStream *out)
+{
+    auto reader = must(arrow::ipc::RecordBatchFileReader::Open(file, options));
+    auto next = [reader, number = 0]() mutable {
+        return number < reader->num_record_batches()
+                   ? validated(must(reader->ReadRecordBatch(number++)))
+                   : nullptr;
+    };
+
+    export_batches(reader->schema(), next, out);
+}
+
+/* To Arrow a stream may end after any batch.  Here it must end with its end marker. */
+void
+read_ipc_stream(const File &file, const arrow::ipc::IpcReadOptions &options, ArrowArrayStream *out)
+{
+    int64_t size = must(file->GetSize());
+    auto input = must(arrow::io::RandomAccessFile::GetStream(file, 0, size));
+    auto reader = must(arrow::ipc::RecordBatchStreamReader::Open(input, options));
+    auto next = [file, size, input, reader]() {
+        int64_t before = must(input->Tell());
+        Batch batch = validated(must(reader->Next()));
+
+        if (!batch && must(input->Tell()) != size)
+            helper_fail("there is data after the end of the stream");
+        if (!batch && (before == size ||
+                       !has_bytes(file, size - 8, std::string("\xff\xff\xff\xff\0\0\0\0", 8))))
+            helper_fail("the stream is truncated: it has no end marker");
+        return batch;
+    };
+
+    export_batches(reader->schema(), next, out);
+}
+
+class Output : public arrow::io::OutputStream
+{
+  public:
+    explicit Output(const shim_output *output) : output(output)
+    {
+    }
+    arrow::Status Write(const void *data, int64_t length) override
+    {
+        output->write(static_cast<const char *>(data), static_cast<size_t>(length));
+        position += length;
+        return arrow::Status::OK();
+    }
+    arrow::Result<int64_t> Tell() const override
+    {
+        return position;
+    }
+    arrow::Status Close() override
+    {
+        return arrow::Status::OK();
+    }
+    bool closed() const override
+    {
+        return false;
+    }
+
+  private:
+    const shim_output *output;
+    int64_t position = 0;
+};
+
+void
+write_parquet(arrow::RecordBatchReader &batches, const Sink &sink, arrow::Compression::type codec,
+              int64_t row_group_rows)
+{
+    auto properties = parquet::WriterProperties::Builder()
+                          .compression(codec)
+                          ->max_row_group_length(row_group_rows)
+                          ->dictionary_pagesize_limit(DICTIONARY_BYTES)
+                          ->enable_store_decimal_as_integer()
+                          ->enable_page_checksum()
+                          ->build();
+    auto writer = must(parquet::arrow::FileWriter::Open(
+        *batches.schema(), arrow::default_memory_pool(), sink, properties));
+    int64_t rows = 0;
+    int64_t bytes = 0;
+
+    while (Batch batch = must(batches.Next()))
+    {
+        if (bytes > ROW_GROUP_BYTES)
+        {
+            must(writer->NewBufferedRowGroup());
+            rows = bytes = 0;
+        }
+        must(writer->WriteRecordBatch(*batch));
+        rows += batch->num_rows();
+        bytes = rows < row_group_rows ? bytes + arrow::util::TotalBufferSize(*batch) : 0;
+        rows %= row_group_rows;
+    }
+    must(writer->Close());
+}
+
+void
+write_ipc(arrow::RecordBatchReader &batches, const Sink &sink, arrow::Compression::type codec,
+          bool as_stream)
+{
+    auto options = arrow::ipc::IpcWriteOptions::Defaults();
+
+    options.use_threads = false;
+    options.codec = must(arrow::util::Codec::Create(codec));
+    auto writer = must(as_stream ? arrow::ipc::MakeStreamWriter(sink, batches.schema(), options)
+                                 : arrow::ipc::MakeFileWriter(sink, batches.schema(), options));
+
+    while (Batch batch = must(batches.Next()))
+        must(writer->WriteRecordBatch(*batch));
+    must(writer->Close());
+}
+
+} // namespace
+
+void
+shim_prepare(void)
+{
+    std::set_terminate(fail_with_exception);
+    (void) arrow::internal::CpuInfo::GetInstance();
+    (void) arrow::default_memory_pool();
+}
+
+void
+shim_read(bool is_parquet, int file, const int *columns, size_t count, ArrowArrayStream *batches)
+{
+    /* It closes the descriptor when it goes, so there is only ever one. */
+    static const File input = must(arrow::io::ReadableFile::Open(file));
+    auto options = arrow::ipc::IpcReadOptions::Defaults();
+
+    options.included_fields.assign(columns, columns + count);
+    options.use_threads = false;
+    if (is_parquet)
+        read_parquet(input, options.included_fields, batches);
+    else if (has_bytes(input, 0, "ARROW1"))
+        read_ipc_file(input, options, batches);
+    else
+        read_ipc_stream(input, options, batches);
+}
+
+void
+shim_write(ArrowArrayStream *batches, const shim_output *output)
+{
+    const std::string container = output->container;
+    std::string codec = output->codec;
+    auto reader = must(arrow::ImportRecordBatchReader(batches));
+    Sink sink = must(arrow::io::BufferedOutputStream::Create(
+        BUFFER_BYTES, arrow::default_memory_pool(), std::make_shared<Output>(output)));
+
+    if (codec == "none")
+        codec = "uncompressed";
+    if (container == "parquet")
+        write_parquet(
+            *reader, sink,
+            must(arrow::util::Codec::GetCompressionType(codec == "lz4" ? "lz4_raw" : codec)),
+            output->row_group_rows);
+    else
+        write_ipc(*reader, sink, must(arrow::util::Codec::GetCompressionType(codec)),
+                  container == "stream");
+    must(sink->Close());
+}

@@ -1,0 +1,315 @@
+/*
+ * read.c: the reader: matches the file's columns with the COPY's, and turns batches into cells.
+ *
+ * A chunk is the number of rows before it, the length of a WIRE_BATCH, and that batch.  Its rows
+ * are not runs of bytes, so a chunk's offset counts rows, and jumps to its length after the last.
+ */
+#include "route.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define NO_FIELD SIZE_MAX
+
+/* PostgreSQL cuts a name off at this many bytes, or up to three fewer to end on a character. */
+#define LONGEST_NAME 63
+
+typedef struct chunk_header
+{
+    uint64_t rows_before;
+    uint64_t length;
+} chunk_header;
+
+typedef struct source
+{
+    size_t field; /* among all the file's until the choice is sent; then among those chosen */
+    arrow_route route;
+} source;
+
+typedef struct reader
+{
+    const haul_setup *setup;
+    locale_t c_locale;
+    arrow_input input;
+    uint64_t rows;
+    bool ended;
+
+    /* The chosen fields, for parse(); fetch() goes on to use those of the input as scratch. */
+    wire_field *fields;
+    size_t field_count;
+    source sources[];
+} reader;
+
+static void
+close_reader(void *state)
+{
+    reader *self = state;
+
+    arrow_input_close(&self->input);
+    if (self->c_locale != (locale_t) 0)
+        freelocale(self->c_locale);
+    free(self->fields);
+    free(self);
+}
+
+static void *
+open_reader(const haul_setup *setup, haul_error *error)
+{
+    reader *self;
+
+    if (!arrow_process_is_installed(setup->host, error))
+        return NULL;
+    if ((self = calloc(1, sizeof(reader) + setup->column_count * sizeof(source))) != NULL)
+    {
+        self->setup = setup;
+        if ((self->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t) 0)) != (locale_t) 0)
+            return self;
+        close_reader(self);
+    }
+    arrow_fail_memory(setup->host, error);
+    return NULL;
+}
+
+/* Whether SQL would make the column's name of the field's, by cutting or folding it. */
+static bool
+becomes(const char *field, const char *column, bool folding)
+{
+    size_t i = 0;
+
+    for (; column[i] != '\0'; i++)
+        if (field[i] != column[i] &&
+            !(folding && field[i] >= 'A' && field[i] <= 'Z' && (field[i] | 0x20) == column[i]))
+            return false;
+    if (field[i] == '\0')
+        return true;
+    do
+        i++;
+    while ((field[i] & 0xc0) == 0x80);
+    return i > LONGEST_NAME;
+}
+
+static bool
+names_a_column(const haul_setup *setup, const char *name)
+{
+    for (size_t i = 0; i < setup->column_count; i++)
+        if (becomes(name, setup->columns[i].name, false))
+            return true;
+    return false;
+}
+
+/* A field of the very name is preferred to one that differs in case. */
+static bool
+find_field(const reader *self, const char *name, size_t *found, haul_error *error)
+{
+    const wire_field *fields = self->input.fields;
+
+    *found = NO_FIELD;
+    for (int folding = 0; folding < 2 && *found == NO_FIELD; folding++)
+        for (size_t i = 0; i < self->input.field_count; i += 1 + fields[i].type.descendants)
+        {
+            if (!becomes(fields[i].name, name, folding) ||
+                (folding && names_a_column(self->setup, fields[i].name)))
+                continue;
+            if (*found != NO_FIELD)
+                return self->setup->host->fail(error, HAUL_ERROR_DATA,
+                                               "the input has more than one column \"%s\"", name);
+            *found = i;
+        }
+    return true;
+}
+
+static bool
+match_columns(reader *self, haul_error *error)
+{
+    const haul_setup *setup = self->setup;
+    bool any = false;
+
+    for (size_t i = 0; i < setup->column_count; i++)
+    {
+        haul_column *column = &setup->columns[i];
+        source *source = &self->sources[i];
+        const wire_field *field;
+
+        if (!find_field(self, column->name, &source->field, error))
+            return false;
+        if (source->field == NO_FIELD)
+            continue;
+        field = &self->input.fields[source->field];
+        if (!arrow_route_find(&source->route, field, column))
+            return setup->host->fail(error, HAUL_ERROR_UNSUPPORTED,
+                                     "cannot load %s%s into column \"%s\" of type %s",
+                                     field->type.kind == WIRE_LIST ? "a list of " : "",
+                                     wire_kind_name(field[field->type.kind == WIRE_LIST].type.kind),
+                                     column->name, column->type_name);
+        column->form = source->route.form;
+        any = true;
+    }
+    if (any)
+        return true;
+    setup->host->fail(error, HAUL_ERROR_DATA, "no column of the input is a column of this COPY");
+    (void) snprintf(error->hint, sizeof(error->hint),
+                    "Columns are matched by name.  \"pg_haul sniff\" lists those of a file.");
+    return false;
+}
+
+/* Tells the helper which columns to read, and keeps only their fields. */
+static bool
+choose_fields(reader *self, haul_stream *stream, haul_error *error)
+{
+    const arrow_input *input = &self->input;
+    wire_bytes numbers = {0};
+    int32_t number = 0;
+    bool sent;
+
+    if ((self->fields = calloc(input->field_count, sizeof(wire_field))) == NULL)
+        return arrow_fail_memory(self->setup->host, error);
+    for (size_t i = 0, size; i < input->field_count; i += size, number++)
+    {
+        bool chosen = false;
+
+        size = 1 + (size_t) input->fields[i].type.descendants;
+        for (size_t column = 0; column < self->setup->column_count; column++)
+            if (self->sources[column].field == i)
+            {
+                self->sources[column].field = self->field_count;
+                chosen = true;
+            }
+        if (!chosen)
+            continue;
+        memcpy(self->fields + self->field_count, input->fields + i, size * sizeof(wire_field));
+        self->field_count += size;
+        wire_append(&numbers, &number, sizeof(number));
+    }
+    memcpy(input->fields, self->fields, self->field_count * sizeof(wire_field));
+    sent = arrow_process_say(&self->input.process, WIRE_SELECT, &numbers, stream, error);
+    free(numbers.data);
+    return sent;
+}
+
+static bool
+fetch_batch(reader *self, size_t length, haul_stream *stream, haul_buffer *chunk, haul_error *error)
+{
+    const chunk_header header = {self->rows, length};
+    char *room = self->setup->host->reserve(chunk, sizeof(header) + length + WIRE_MAX_ROWS);
+    int64_t rows;
+
+    if (room == NULL)
+        return arrow_fail_memory(self->setup->host, error);
+    memcpy(room, &header, sizeof(header));
+    room += sizeof(header);
+    if (!arrow_process_read(&self->input.process, room, length, stream, error))
+        return false;
+    rows = wire_read_batch(room, length, self->input.fields, self->field_count, true);
+    if (rows < 0)
+        return arrow_process_confused(&self->input.process, error);
+    self->rows += (uint64_t) rows;
+
+    /* Rows of nothing but bits could outnumber the bytes. */
+    if ((size_t) rows > length)
+    {
+        memset(room + length, 0, (size_t) rows - length);
+        length = (size_t) rows;
+    }
+    chunk->length += sizeof(header) + length;
+    return true;
+}
+
+static bool
+fetch(void *state, haul_stream *stream, haul_buffer *chunk, haul_error *error)
+{
+    reader *self = state;
+    wire_header header;
+
+    if (self->ended)
+        return true;
+    if (self->fields == NULL && !(arrow_input_open(&self->input, self->setup, stream, error) &&
+                                  match_columns(self, error) && choose_fields(self, stream, error)))
+        return false;
+    if (!arrow_process_listen(&self->input.process, &header, stream, error))
+        return false;
+    if (header.word == WIRE_BATCH)
+        return fetch_batch(self, header.length, stream, chunk, error);
+    if (header.word != WIRE_END)
+        return arrow_process_confused(&self->input.process, error);
+    self->ended = true;
+    arrow_process_stop(&self->input.process);
+    return true;
+}
+
+/* Lowers *count to the rows before the first refused value, and returns its column or NULL. */
+static const haul_column *
+convert_columns(const reader *self, const wire_field *fields, size_t from, size_t *count,
+                haul_batch *batch, arrow_work *work)
+{
+    const haul_column *refusing = NULL;
+
+    for (size_t i = 0; i < self->setup->column_count; i++)
+    {
+        const haul_column *column = &self->setup->columns[i];
+        const source *source = &self->sources[i];
+        size_t done = 0;
+
+        if (source->field != NO_FIELD)
+            done = source->route.run(&source->route, &fields[source->field], from, *count,
+                                     batch->cells[i], work);
+        else
+            for (; done < *count; done++)
+                batch->cells[i][done] =
+                    (haul_cell){.state = column->has_default ? HAUL_CELL_DEFAULT : HAUL_CELL_NULL};
+        if (done < *count)
+            refusing = column;
+        *count = done;
+    }
+    return refusing;
+}
+
+static bool
+parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error)
+{
+    const reader *self = state;
+    const haul_host *host = self->setup->host;
+    arrow_work work = {.arena = batch->arena, .c_locale = self->c_locale};
+    wire_field *fields = arrow_take(batch->arena, self->field_count * sizeof(wire_field));
+    const haul_column *refusing;
+    chunk_header header;
+    size_t from = chunk->offset;
+    size_t rows;
+
+    if (from == chunk->length)
+        return true;
+    if (fields == NULL)
+        return arrow_fail_memory(host, error);
+    memcpy(fields, self->fields, self->field_count * sizeof(wire_field));
+    memcpy(&header, chunk->data, sizeof(header));
+    rows = (size_t) wire_read_batch(chunk->data + sizeof(header), header.length, fields,
+                                    self->field_count, false);
+
+    batch->rows = rows - from < batch->capacity ? rows - from : batch->capacity;
+    refusing = convert_columns(self, fields, from, &batch->rows, batch, &work);
+    free(work.text.data);
+    for (size_t i = 0, passed = from + 1; i < batch->rows + (refusing != NULL); i++, passed++)
+    {
+        batch->row_line[i] = (uint32_t) passed;
+        batch->row_end[i] = (uint32_t) (passed < rows ? passed : chunk->length);
+    }
+    chunk->line = batch->row_line[batch->rows - (refusing == NULL)];
+    chunk->offset = batch->row_end[batch->rows - (refusing == NULL)];
+
+    if (refusing == NULL)
+        return true;
+    if (work.problem == NULL)
+        return arrow_fail_memory(host, error);
+    return host->fail(error, HAUL_ERROR_DATA,
+                      "the value in column \"%s\", row %llu, %s for type %s", refusing->name,
+                      (unsigned long long) header.rows_before + chunk->line, work.problem,
+                      refusing->type_name);
+}
+
+const haul_reader arrow_reader = {
+    .open = open_reader,
+    .fetch = fetch,
+    .parse = parse,
+    .close = close_reader,
+    .describe = arrow_describe,
+    .recognize = arrow_recognize,
+};

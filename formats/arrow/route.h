@@ -1,0 +1,114 @@
+/*
+ * route.h: the ways from Arrow's values to the cells of a column.  docs/arrow.md has the table.
+ *
+ * A route is chosen once for each column and runs over many rows at a time, on any thread.  It
+ * gives a value exactly or refuses it; only parts of a microsecond are dropped.
+ */
+#ifndef ARROW_ROUTE_H
+#define ARROW_ROUTE_H
+
+#include <locale.h>
+
+#include "plugin.h"
+
+#pragma GCC visibility push(hidden)
+
+/* What routes work with during one parse(). */
+typedef struct arrow_work
+{
+    haul_arena *arena;
+    wire_bytes text;
+    locale_t c_locale;
+    const char *problem; /* why a value was refused, to follow "the value"; NULL: no memory */
+} arrow_work;
+
+typedef struct arrow_route arrow_route;
+
+/* Fills cells from the field's rows [from, from + count), and returns how many before a refusal. */
+typedef size_t (*arrow_run)(const arrow_route *route, const wire_field *field, size_t from,
+                            size_t count, haul_cell *cells, arrow_work *work);
+
+struct arrow_route
+{
+    arrow_run run;
+    haul_form form;
+    haul_type type; /* of the column, or of its elements */
+    int scale;      /* the most digits that a numeric keeps after the point */
+
+    /* For an array: how many lists deep its elements lie, and their route. */
+    int dimensions;
+    arrow_run run_elements;
+    haul_form element_form;
+};
+
+/* route.c.  Returns false if the field's type cannot go into the column's. */
+bool arrow_route_find(arrow_route *route, const wire_field *field, const haul_column *column);
+
+/* list.c */
+size_t arrow_run_array(const arrow_route *route, const wire_field *field, size_t from, size_t count,
+                       haul_cell *cells, arrow_work *work);
+
+static inline bool
+arrow_refuse(arrow_work *work, const char *problem)
+{
+    work->problem = problem;
+    return false;
+}
+
+/* Moves work->text into the arena as the cell's value. */
+bool arrow_keep_text(arrow_work *work, haul_cell *cell);
+
+/* ---- render.c: each appends to work->text. ---- */
+
+/* A value that is not null, as PostgreSQL would read it; a nested one as JSON. */
+void arrow_render_text(const wire_field *field, size_t row, arrow_work *work);
+void arrow_render_json(const wire_field *field, size_t row, arrow_work *work);
+
+/* ---- Values of the fixed-width kinds ---- */
+
+double arrow_float(const wire_field *field, size_t row);
+
+/* The bytes of a string or a binary value of either kind. */
+wire_inline haul_cell
+arrow_bytes(const wire_field *field, size_t row)
+{
+    size_t width = field->type.width;
+
+    if (field->type.kind >= WIRE_FIXED_BINARY)
+        return (haul_cell){.data = field->data + row * width, .length = (uint32_t) width};
+    return (haul_cell){.data = field->data + wire_offset(field, row),
+                       .length =
+                           (uint32_t) (wire_offset(field, row + 1) - wire_offset(field, row))};
+}
+
+wire_inline int64_t
+arrow_floor_divide(int64_t value, int64_t divisor)
+{
+    return value / divisor - (value % divisor < 0);
+}
+
+/*
+ * 1 or -1 if a date or timestamp stands for an infinity, as the largest value and its negative do
+ * in DuckDB's files and in ours; otherwise 0.  In nanoseconds those are ordinary times.
+ */
+wire_inline int
+arrow_infinity(const wire_type *type, int64_t value)
+{
+    int64_t largest = type->width == 4 ? INT32_MAX : INT64_MAX;
+
+    return type->scale == 9 ? 0 : (value == largest) - (value == -largest);
+}
+
+typedef struct arrow_interval
+{
+    int32_t months;
+    int32_t days;
+    int64_t ticks;
+    int scale; /* ticks are 10^-scale seconds */
+} arrow_interval;
+
+arrow_interval arrow_interval_of(const wire_field *field, size_t row);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,59 @@
+/*
+ * fuzz_jsonl.c: the reader of JSON Lines, and its description of a sample.  The first byte chooses
+ * the options.
+ */
+#include "fuzz.h"
+
+typedef struct memory_stream
+{
+    haul_stream stream;
+    const uint8_t *data;
+    size_t size;
+} memory_stream;
+
+static bool
+read_memory(haul_stream *stream, char *data, size_t size, size_t *got, haul_error *error)
+{
+    memory_stream *self = (memory_stream *) stream;
+
+    *got = haul_min(size, self->size);
+    memcpy(data, self->data, *got);
+    self->data += *got;
+    self->size -= *got;
+    return true;
+}
+
+static bool
+check_column(haul_schema *schema, const char *name, const char *type, haul_error *error)
+{
+    FUZZ_CHECK(haul_kernel_find("scalar")->host.valid_utf8(name, strlen(name)) == strlen(name));
+    FUZZ_CHECK(type[0] != '\0');
+    return true;
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const haul_reader *reader = haul_format_entry()->reader;
+    uint8_t choice = fuzz_take(&data, &size);
+    haul_column columns[] = {
+        {"j", "json", HAUL_TYPE_JSON},
+        {"t", "text", HAUL_TYPE_TEXT, .has_default = true},
+        {"a", "text[]", HAUL_TYPE_ARRAY, HAUL_TYPE_TEXT},
+        {"a key of more than one vector", "json[]", HAUL_TYPE_ARRAY, HAUL_TYPE_JSON}};
+    const haul_option options[] = {{"unknown_keys", choice & 1 ? "ignore" : "error"},
+                                   {"whole_line", choice & 2 ? "true" : "false"}};
+    haul_setup setup = {.host = &haul_kernel_find("scalar")->host,
+                        .columns = columns + (choice & 2 ? choice >> 2 & 3 : 0),
+                        .column_count = choice & 2 ? 1 : haul_lengthof(columns),
+                        .options = options,
+                        .option_count = haul_lengthof(options)};
+    memory_stream sample = {{.read = read_memory, .file = -1}, data, size};
+    haul_error error;
+
+    fuzz_reader(reader, setup, data, size);
+    (void) reader->recognize((const char *) data, size);
+    if (choice & 16)
+        (void) reader->describe(&setup, &sample.stream, &(haul_schema){check_column}, &error);
+    return 0;
+}

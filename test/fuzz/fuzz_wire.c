@@ -1,0 +1,66 @@
+/*
+ * fuzz_wire.c: what the Parquet and Arrow plug-ins do with a helper's messages.  The input is the
+ * length of a schema, the schema, and a batch.  Whatever passes the checks takes every route.
+ */
+#include "fuzz.h"
+
+#include <stdlib.h>
+
+#include "../../formats/arrow/route.h"
+
+/* A few bytes can declare billions of nulls, which is sound but takes long to spell. */
+#define MOST_VALUES 256
+
+static void
+take_route(const wire_field *field, const haul_column *column, arrow_work *work)
+{
+    haul_cell cells[MOST_VALUES];
+    arrow_route route;
+    size_t done;
+
+    if (!arrow_route_find(&route, field, column))
+        return;
+    done = route.run(&route, field, 0, field->length, cells, work);
+    FUZZ_CHECK(done == field->length || work->problem != NULL);
+    for (size_t i = 0; route.form != HAUL_FORM_WORD && i < done; i++)
+        if (cells[i].state == HAUL_CELL_VALUE)
+            free(fuzz_padded(cells[i].data, cells[i].length, 0));
+    haul_arena_reset(work->arena);
+}
+
+static void
+take_routes(const wire_field *fields, size_t count)
+{
+    haul_arena arena;
+    arrow_work work = {.arena = &arena};
+
+    for (size_t i = 0; i < count; i++)
+        if (fields[i].length > MOST_VALUES)
+            return;
+    haul_arena_init(&arena);
+    work.c_locale = newlocale(LC_ALL_MASK, "C", (locale_t) 0);
+    for (const wire_field *field = fields; field < fields + count; field = wire_sibling(field))
+        for (haul_type type = HAUL_TYPE_OTHER; type < HAUL_TYPE_ARRAY; type++)
+        {
+            take_route(field, &(haul_column){.type = type, .typmod = -1}, &work);
+            take_route(field, &(haul_column){.type = HAUL_TYPE_ARRAY, type, -1}, &work);
+        }
+    freelocale(work.c_locale);
+    free(work.text.data);
+    haul_arena_free(&arena);
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    size_t length = fuzz_take(&data, &size);
+    size_t count;
+    wire_field *fields;
+
+    if (length > size || (fields = wire_read_schema((const char *) data, length, &count)) == NULL)
+        return 0;
+    if (wire_read_batch((const char *) data + length, size - length, fields, count, true) > 0)
+        take_routes(fields, count);
+    free(fields);
+    return 0;
+}
