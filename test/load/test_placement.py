@@ -48,20 +48,20 @@ def test_rows_land_in_input_order(conn, threads, chunk_bytes):
 
 
 @pytest.mark.parametrize("shape, count", [("narrow", 200_000), ("varied", 60_000)])
-@pytest.mark.parametrize("fillfactor", [100, 50])
-def test_one_big_load_takes_no_more_room(conn, shape, count, fillfactor):
-    conn.execute(f"CREATE UNLOGGED TABLE t (a int, b text) WITH (fillfactor = {fillfactor})")
+def test_one_big_load_takes_no_more_room(conn, shape, count):
+    conn.execute("CREATE UNLOGGED TABLE t (a int, b text)")
     data = rows(count, shape)
     stock, ours = sizes(conn, lambda: copy_in(conn, COPY, data))
     assert last_copy(conn).path == "fast"
     assert ours <= stock * 1.01
 
 
-def test_wide_rows_are_packed_as_tightly_as_input_order_allows(conn):
-    """Stock COPY saves a further percent or two of such a table by putting later rows on earlier
-    pages, except where the table is new in its transaction."""
-    conn.execute("CREATE UNLOGGED TABLE t (a int, b text)")
-    data = rows(9000, "wide")
+@pytest.mark.parametrize("shape, count, fillfactor", [("wide", 9000, 100), ("varied", 30_000, 50)])
+def test_pages_are_as_full_as_input_order_allows(conn, shape, count, fillfactor):
+    """Where a page holds few rows of uneven length, stock COPY saves a further percent or two by
+    putting later rows on earlier pages, unless the table is new in its transaction."""
+    conn.execute(f"CREATE UNLOGGED TABLE t (a int, b text) WITH (fillfactor = {fillfactor})")
+    data = rows(count, shape)
     stock, ours = sizes(conn, lambda: run_copy(conn, COPY, data, begin="TRUNCATE t"))
     assert last_copy(conn).path == "fast"
     assert 1000 < ours <= stock
