@@ -134,10 +134,10 @@ def test_partitions_share_the_memory(conn, load):
 
 def test_an_unfinished_index_is_treated_as_stock_treats_it(conn, load):
     conn.execute("CREATE TABLE t (id int, k int); CREATE UNIQUE INDEX unready ON t (k);"
-                 "CREATE INDEX invalid ON t (id);"
-                 "UPDATE pg_index SET indisvalid = false, indisready = NOT indisunique"
-                 " WHERE indrelid = 't'::regclass")
-    outcome = load(make_rows(lambda r, i: 1, 3000), begin="TRUNCATE t", observe="""
+                 "CREATE INDEX invalid ON t (id)")
+    begin = ("TRUNCATE t; UPDATE pg_index SET indisvalid = false, indisready = NOT indisunique"
+             " WHERE indrelid = 't'::regclass")
+    outcome = load(make_rows(lambda r, i: 1, 3000), begin=begin, observe="""
         SELECT indisvalid, pg_relation_size(indexrelid) FROM pg_index
         WHERE indrelid = 't'::regclass ORDER BY indexrelid""")
     assert (outcome.rows, outcome.methods) == (3000, {"unready": ROW_BY_ROW, "invalid": ROW_BY_ROW})
