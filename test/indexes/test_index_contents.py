@@ -171,6 +171,57 @@ def test_after_triggers_find_every_index_complete(conn, load):
     assert [notice["message_primary"] for notice in outcome.notices] == ["3000 3000"]
 
 
+def test_a_parallel_build_in_a_serializable_transaction(conn, major):
+    conn.execute("""CREATE TABLE t (id int, k int[]); CREATE INDEX ON t USING gin (k);
+                    CREATE INDEX ON t USING brin (id); SET min_parallel_table_scan_size = 0;
+                    SET pg_haul.min_bytes = 0; SET client_min_messages = debug1""")
+    outcome = harness.run_copy(conn, "COPY t FROM STDIN", "1\t{1,2}\n" * 3000 + "2\t{3}\n",
+                               begin="SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; TRUNCATE t")
+    builds = [text for notice in outcome.notices
+              if (text := notice["message_primary"]).startswith("building index")]
+    assert len(builds) == 2
+    assert sum("parallel" in text for text in builds) == min(max(major - 16, 0), 2)
+    conn.execute("SET enable_seqscan = off")
+    assert conn.execute("SELECT id FROM t WHERE k @> '{3}'").fetchall() == [(2,)]
+
+
+def test_a_trigger_in_one_partition_finds_the_others_indexes_complete(conn, load):
+    conn.execute("""
+        CREATE TABLE t (id int PRIMARY KEY, k int) PARTITION BY RANGE (id);
+        CREATE TABLE quiet PARTITION OF t FOR VALUES FROM (0) TO (MAXVALUE);
+        CREATE TABLE nosy PARTITION OF t DEFAULT; CREATE INDEX h ON quiet USING hash (k);
+        CREATE FUNCTION report() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+        BEGIN
+            RAISE NOTICE '% %', (SELECT count(*) FROM quiet WHERE k = 1),
+                (SELECT count(*) FROM quiet WHERE id > 0);
+            RETURN NEW;
+        END $$;
+        CREATE TRIGGER report BEFORE INSERT ON nosy FOR EACH ROW EXECUTE FUNCTION report()""")
+    outcome = load([(-i if i % 2500 == 0 else i, i % 2) for i in range(1, 6000)],
+                   begin="TRUNCATE t")
+    assert (outcome.methods["h"], outcome.methods["quiet_pkey"]) == (BUILT, ONE_PASS)
+    assert [notice["message_primary"] for notice in outcome.notices] == ["1250 2499", "2500 4998"]
+
+
+@pytest.mark.seeds(2)
+def test_a_table_that_is_loaded_thinned_and_vacuumed_by_turns(conn, amcheck, seed):
+    generator = random.Random(seed)
+    column_type, definition, source = KEYS[generator.choice(sorted(KEYS))]
+    conn.execute(f"CREATE TABLE t (id int UNIQUE, k {column_type});"
+                 f"CREATE INDEX ON t ({definition});"
+                 "SET pg_haul.min_bytes = 0; SET maintenance_work_mem = '1MB'")
+    for _ in range(5):
+        taken = {row[0] for row in conn.execute("SELECT id FROM t")}
+        ids = set(generator.sample(range(20_000), generator.choice([50, 2000, 15_000]))) - taken
+        rows = [(i, source(generator, i)) for i in generator.sample(sorted(ids), len(ids))]
+        harness.copy_in(conn, "COPY t FROM STDIN (NULL 'None')",
+                        "".join(f"{i}\t{key}\n" for i, key in rows))
+        assert harness.last_copy(conn).path == "fast"
+        amcheck(conn)
+        conn.execute(f"DELETE FROM t WHERE id / {generator.choice([1, 30, 3000])} % 3 > 0")
+        conn.execute(generator.choice(["VACUUM t", "UPDATE t SET k = NULL WHERE id % 9 = 0"]))
+
+
 def test_an_index_with_an_open_cursor_keeps_its_file(conn, load):
     conn.execute("CREATE TABLE t (id int, k int); CREATE INDEX h ON t USING hash (k);"
                  "SET enable_seqscan = off")

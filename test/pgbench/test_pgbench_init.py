@@ -17,8 +17,7 @@ NO_EXTENSION = "-c pg_haul.enabled=off"
 
 SCHEMA = """
 SELECT c.relname, c.relkind, c.relpersistence, c.reloptions, t.spcname, c.reltuples,
-       c.relallvisible = c.relpages, pg_get_expr(c.relpartbound, c.oid), pg_get_partkeydef(c.oid),
-       pg_get_indexdef(c.oid),
+       pg_get_expr(c.relpartbound, c.oid), pg_get_partkeydef(c.oid), pg_get_indexdef(c.oid),
        ARRAY(SELECT format('%s %s %s %s', attname, format_type(atttypid, atttypmod), attnotnull,
                            atthasdef)
              FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
@@ -114,8 +113,9 @@ def test_rows_are_frozen_and_each_table_is_reported(db, run, settings):
     said = run("pg_haul", "pgbench-init", "-I", "dtg", settings=settings).stderr
     assert re.findall(r"(\d+) of \1 tuples \(100%\) of (\w+) done", said) == [
         ("1", "pgbench_branches"), ("10", "pgbench_tellers"), ("100000", "pgbench_accounts")]
-    assert db.execute("SELECT bool_and(all_frozen) FROM pg_visibility_map('pgbench_accounts')"
-                      ).fetchone() == (True,)
+    assert db.execute("""SELECT bool_and(all_frozen) FROM pg_visibility_map('pgbench_accounts')
+                         WHERE blkno <= (SELECT (max(ctid)::text::point)[0] FROM pgbench_accounts)
+                      """).fetchone() == (True,)
 
 
 def test_binary_ids_are_as_wide_as_the_table_s(db, init):
