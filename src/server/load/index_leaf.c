@@ -90,6 +90,12 @@ aim_at(leaf_writer *writer, Size item)
 }
 
 static inline int
+last_offset(const leaf_writer *writer)
+{
+    return (int) PageGetMaxOffsetNumber(writer->page);
+}
+
+static inline int
 compare_with(leaf_writer *writer, int offset)
 {
     return _bt_compare(writer->batch->index, writer->key, writer->page, (OffsetNumber) offset);
@@ -112,7 +118,7 @@ check_high_key(leaf_writer *writer)
 static leaf_stop
 find_gap(leaf_writer *writer)
 {
-    int last = PageGetMaxOffsetNumber(writer->page);
+    int last = last_offset(writer);
     int low = writer->gap;
     int high = last + 1;
     int step = writer->addition_count > 0 ? 0 : last;
@@ -161,7 +167,7 @@ has_live_row(Relation heap, IndexTuple tuple)
 static bool
 key_is_abandoned(leaf_writer *writer)
 {
-    for (int offset = writer->gap; offset <= PageGetMaxOffsetNumber(writer->page); offset++)
+    for (int offset = writer->gap; offset <= last_offset(writer); offset++)
     {
         ItemId item = PageGetItemId(writer->page, offset);
 
@@ -186,7 +192,7 @@ static bool
 shares_gap(leaf_writer *writer, Size item)
 {
     aim_at(writer, item);
-    if (writer->gap <= PageGetMaxOffsetNumber(writer->page))
+    if (writer->gap <= last_offset(writer))
         return compare_with(writer, writer->gap) < 0;
     return check_high_key(writer) == STOP_NOT;
 }
@@ -221,8 +227,8 @@ static leaf_stop
 place_next(leaf_writer *writer)
 {
     haul_entry *entry = writer->items[writer->next].entry;
-    bool at_end_of_index = P_RIGHTMOST(BTPageGetOpaque(writer->page)) &&
-                           writer->gap > PageGetMaxOffsetNumber(writer->page);
+    bool at_end_of_index =
+        P_RIGHTMOST(BTPageGetOpaque(writer->page)) && writer->gap > last_offset(writer);
     leaf_stop stop = STOP_NOT;
 
     haul_prefetch_entry(writer->items, writer->next, writer->count);
@@ -274,12 +280,14 @@ static void
 log_addition(Buffer leaf, const addition *added)
 {
     xl_btree_insert record = {.offnum = added->offset};
+    XLogRecPtr end;
 
     XLogBeginInsert();
     XLogRegisterData((char *) &record, SizeOfBtreeInsert);
     XLogRegisterBuffer(0, leaf, REGBUF_STANDARD);
     XLogRegisterBufData(0, (char *) added->tuple, (int) IndexTupleSize(added->tuple));
-    PageSetLSN(BufferGetPage(leaf), XLogInsert(RM_BTREE_ID, XLOG_BTREE_INSERT_LEAF));
+    end = XLogInsert(RM_BTREE_ID, XLOG_BTREE_INSERT_LEAF);
+    PageSetLSN(BufferGetPage(leaf), end);
 }
 
 /* The WAL gets a record for each tuple, or an image of the leaf if that is shorter. */
