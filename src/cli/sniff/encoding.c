@@ -88,7 +88,7 @@ unmarked_utf16(const haul_buffer *start)
 static bool
 is_western_letter(unsigned char byte)
 {
-    return (byte >= 0xC0 && byte != 0xD7 && byte != 0xF7) ||
+    return isalpha(byte) || (byte >= 0xC0 && byte != 0xD7 && byte != 0xF7) ||
            (byte >= 0x80 && strchr("\x8A\x8C\x8E\x9A\x9C\x9E\x9F", byte) != NULL);
 }
 
@@ -97,8 +97,8 @@ static bool
 is_outlandish(const unsigned char *data, size_t length, size_t at)
 {
     unsigned char byte = data[at];
-    int before = at > 0 && data[at - 1] < 0x80 ? data[at - 1] : ' ';
-    int after = at + 1 < length && data[at + 1] < 0x80 ? data[at + 1] : ' ';
+    unsigned char before = at > 0 ? data[at - 1] : ' ';
+    unsigned char after = at + 1 < length ? data[at + 1] : ' ';
     size_t run = 0;
 
     while (at + run < length && run < 4 && data[at + run] >= 0x80 && data[at + run] != 0xA0)
@@ -112,8 +112,8 @@ is_outlandish(const unsigned char *data, size_t length, size_t at)
     if (strchr("\x85\x91\x92\x96\x97\xA0\xAD\xB0\xB4\xB5\xB7\xD7", byte) != NULL)
         return false;
     if (strchr("\x82\x83\x87\x88\x98\xA4\xA8\xAF\xB8", byte) != NULL)
-        return isalpha(before) || isalpha(after);
-    return isalpha(before) && isalpha(after);
+        return is_western_letter(before) || is_western_letter(after);
+    return is_western_letter(before) && is_western_letter(after);
 }
 
 typedef struct byte_census

@@ -226,7 +226,8 @@ haul_kind_of(haul_cell cell, const haul_file_options *options, unsigned *signs)
     }
     if (is_word(cell, "true") || is_word(cell, "false"))
         return HAUL_KIND_BOOLEAN;
-    if (is_word(cell, "NaN") || is_word(cell, "Infinity") || is_word(cell, "-Infinity"))
+    if (is_word(cell, "NaN") || is_word(cell, "Infinity") || is_word(cell, "-Infinity") ||
+        is_word(cell, "inf") || is_word(cell, "-inf"))
     {
         *signs |= HAUL_SIGN(NOT_FINITE);
         return HAUL_KIND_NUMERIC;

@@ -78,29 +78,24 @@ switch_to_text(haul_findings *found, haul_sample *sample, haul_problem *problem)
     return true;
 }
 
-/* Whether `test` holds for the cells from `from` on, in every row of the usual width from `row`. */
+/* Whether every row of the usual width, from `row` on, ends with a delimiter. */
 static bool
-all_cells(const haul_sample *sample, size_t row, size_t from, bool (*test)(haul_cell cell))
+rows_end_empty(const haul_sample *sample, size_t row)
 {
     for (; row < sample->count; row++)
-        for (size_t field = from; sample->rows[row].width == sample->width &&
-                                  sample->rows[row].filled > 0 && field < sample->width;
-             field++)
-            if (!test(sample->rows[row].cells[field]))
-                return false;
+        if (sample->rows[row].width == sample->width &&
+            haul_trimmed(sample->rows[row].cells[sample->width - 1]).length > 0)
+            return false;
     return true;
 }
 
 static bool
-is_empty(haul_cell cell)
+is_spaced(const haul_sample_row *header)
 {
-    return haul_trimmed(cell).length == 0;
-}
-
-static bool
-starts_with_space(haul_cell cell)
-{
-    return cell.length == 0 || cell.data[0] == ' ';
+    for (size_t field = 1; field < header->width; field++)
+        if (header->cells[field].length > 0 && header->cells[field].data[0] != ' ')
+            return false;
+    return header->filled > 1;
 }
 
 static bool
@@ -124,7 +119,7 @@ adopt_header(haul_findings *found, const haul_sample *sample, size_t index, haul
     /* The rows may end in a delimiter that the header lacks. */
     found->field_count = row->width;
     if (row->width + 1 == sample->width && !strict && sample->agreeing + 1 >= sample->counted &&
-        sample->agreeing > 1 && all_cells(sample, index, row->width, is_empty))
+        sample->agreeing > 1 && rows_end_empty(sample, index))
         found->field_count++;
     found->header_names = haul_pool_array(&found->pool, found->field_count, sizeof(char *));
     for (size_t field = 0; field < found->field_count; field++)
@@ -132,8 +127,7 @@ adopt_header(haul_findings *found, const haul_sample *sample, size_t index, haul
             field < row->width
                 ? haul_pool_text(&found->pool, row->cells[field].data, row->cells[field].length)
                 : "";
-    found->dialect.spaced = !strict && found->dialect.csv && row->width == sample->width &&
-                            row->filled > 1 && all_cells(sample, index, 1, starts_with_space);
+    found->dialect.spaced = !strict && found->dialect.csv && is_spaced(row);
     return true;
 }
 
@@ -170,7 +164,7 @@ note_traits(haul_findings *found, const haul_sample *sample)
     found->last_field_void =
         last > 0 && !found->options->strict && found->field_count == sample->width &&
         (found->header_names == NULL || found->header_names[last][0] == '\0') &&
-        all_cells(sample, 0, last, is_empty);
+        rows_end_empty(sample, 0);
     found->by_hand |= found->charset.mark_length > 0 || ends->crlf_ends + ends->cr_ends > 0 ||
                       found->title_lines > 0 || found->dialect.spaced;
     for (size_t i = 0; i < sample->count; i++)

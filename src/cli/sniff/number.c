@@ -78,7 +78,7 @@ take_whole_part(number_scan *scan, char mark)
     if (group == 0 || group > 3 || zero_first)
         return false;
     scan->number.grouped = true;
-    scan->number.oddly_grouped = separator[0] != ',';
+    scan->number.oddly_grouped = strchr(". '", separator[0]) != NULL;
     for (bool first = true; next == separator; first = false)
     {
         size_t before = group;
@@ -111,13 +111,25 @@ take_exponent(number_scan *scan)
     return digits > 0;
 }
 
+/* Accountants write -7.50 as (7.50) or as 7.50-. */
+static bool
+take_accounting_minus(number_scan *scan)
+{
+    if (scan->end - scan->at < 2 ||
+        (scan->end[-1] != '-' && (scan->end[-1] != ')' || !take(scan, "("))))
+        return false;
+    scan->end--;
+    return true;
+}
+
 haul_number
 haul_number_read(haul_cell cell, char mark, char *out)
 {
     number_scan scan = {.at = cell.data, .end = cell.data + cell.length, .out = out};
     size_t decimals = 0;
+    bool accounting = take_accounting_minus(&scan);
 
-    if (take(&scan, "-") || take(&scan, TYPOGRAPHIC_MINUS))
+    if (accounting || take(&scan, "-") || take(&scan, TYPOGRAPHIC_MINUS))
         put(&scan, '-');
     else if (take(&scan, "+"))
         scan.number.decorated = true;
@@ -131,6 +143,7 @@ haul_number_read(haul_cell cell, char mark, char *out)
         scan.number.fraction = true;
         scan.number.decorated |= decimals == 0;
     }
+    scan.number.decorated |= accounting && !scan.number.fraction; /* (1) may mark a footnote */
     scan.number.valid =
         scan.number.digits + decimals > 0 && take_exponent(&scan) && scan.at == scan.end;
     return scan.number;

@@ -209,13 +209,19 @@ is_plain_date(const haul_cell *cell)
            (haul_load64(cell->data) & dashes) == (EVERY_BYTE('-') & dashes);
 }
 
+/* The reader copies a cell only to take out quotes that do more than enclose it. */
+static bool
+is_in_chunk(const haul_chunk *chunk, const haul_cell *cell)
+{
+    return (uintptr_t) cell->data - (uintptr_t) chunk->data <= chunk->length;
+}
+
 static bool
 was_quoted(const haul_findings *found, const haul_chunk *chunk, const haul_cell *cell)
 {
-    uintptr_t offset = (uintptr_t) cell->data - (uintptr_t) chunk->data;
-
     return found->dialect.csv &&
-           (offset > chunk->length || (offset > 0 && cell->data[-1] == found->dialect.quote));
+           (!is_in_chunk(chunk, cell) ||
+            (cell->data > chunk->data && cell->data[-1] == found->dialect.quote));
 }
 
 /* The reader knows the first --null; a quoted spelling is a value, if the column can hold it. */
@@ -232,7 +238,8 @@ find_nulls(const column_work *work, const haul_chunk *chunk, haul_cell *cells, s
 
         if (cell->state != HAUL_CELL_VALUE)
             continue;
-        if (spaced && cell->length > 0 && cell->data[0] == ' ')
+        if (spaced && cell->length > 0 && cell->data[0] == ' ' &&
+            !(is_in_chunk(chunk, cell) && was_quoted(work->found, chunk, cell)))
         {
             cell->data++;
             cell->length--;
@@ -294,7 +301,7 @@ respell_cells(const column_work *work, haul_cell *cells, size_t rows, haul_role 
             uint32_t sign = cell->length > 1 && cell->data[0] == '-';
             haul_cell digits = {.data = cell->data + sign, .length = cell->length - sign};
 
-            if (is_plain_number(&digits, lowest) && (digits.length > 1 || digits.data[0] != '-'))
+            if (is_plain_number(&digits, lowest) && digits.data[digits.length - 1] != '-')
                 continue;
         }
         if (!respell_cell(work, cell))
