@@ -15,7 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MOST_CELLS 9
+#define MOST_CELLS 40
 #define NUMERIC(precision, scale) (((precision) << 16 | ((scale) &0x7FF)) + HAUL_VARLENA_HEADER)
 
 enum

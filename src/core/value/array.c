@@ -283,11 +283,11 @@ send_binary(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return convert(codec, cell, arena, HAUL_FORM_BINARY, read_stored, write_binary);
 }
 
-HAUL_PARSER(text_in, 0, NULL, parse_text)
-HAUL_PARSER(binary_in, 0, NULL, receive)
-HAUL_PRINTER(text_out, 0, NULL, print_text)
-HAUL_PRINTER(binary_out, 0, NULL, send_binary)
+HAUL_PARSER(array_text_in, 0, NULL, parse_text)
+HAUL_PARSER(array_binary_in, 0, NULL, receive)
+HAUL_PRINTER(array_text_out, 0, NULL, print_text)
+HAUL_PRINTER(array_binary_out, 0, NULL, send_binary)
 
 /* No alignment: an array is never an element here. */
 const haul_type_info haul_array_info = {
-    {text_in, binary_in, NULL}, {text_out, binary_out, NULL}, 0, 0};
+    {array_text_in, array_binary_in, NULL}, {array_text_out, array_binary_out, NULL}, 0, 0};

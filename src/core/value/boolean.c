@@ -94,12 +94,14 @@ widen(const haul_codec *codec, haul_cell *cell, char *room)
     return true;
 }
 
-HAUL_PARSER(text_in, 0, parse_word, parse_trimmed)
-HAUL_PARSER(binary_in, 0, receive, NULL)
-HAUL_PARSER(word_in, 0, in_range, NULL)
-HAUL_PRINTER(text_out, 1, print_letter, NULL)
-HAUL_PRINTER(binary_out, 1, send_byte, NULL)
-HAUL_PRINTER(word_out, 0, widen, NULL)
+HAUL_PARSER(bool_text_in, 0, parse_word, parse_trimmed)
+HAUL_PARSER(bool_binary_in, 0, receive, NULL)
+HAUL_PARSER(bool_word_in, 0, in_range, NULL)
+HAUL_PRINTER(bool_text_out, 1, print_letter, NULL)
+HAUL_PRINTER(bool_binary_out, 1, send_byte, NULL)
+HAUL_PRINTER(bool_word_out, 0, widen, NULL)
 
-const haul_type_info haul_bool_info = {
-    {text_in, binary_in, word_in}, {text_out, binary_out, word_out}, 1, 1};
+const haul_type_info haul_bool_info = {{bool_text_in, bool_binary_in, bool_word_in},
+                                       {bool_text_out, bool_binary_out, bool_word_out},
+                                       1,
+                                       1};

@@ -91,8 +91,8 @@ print_hex(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return haul_cell_keep(cell, arena, room, room + 2 + 2 * size);
 }
 
-HAUL_PARSER(text_in, 0, NULL, parse_either)
-HAUL_PRINTER(text_out, 0, NULL, print_hex)
+HAUL_PARSER(bytea_text_in, 0, NULL, parse_either)
+HAUL_PRINTER(bytea_text_out, 0, NULL, print_hex)
 
 const haul_type_info haul_bytea_info = {
-    {text_in, haul_keep_in, NULL}, {text_out, haul_keep_out, NULL}, 0, 4};
+    {bytea_text_in, haul_keep_in, NULL}, {bytea_text_out, haul_keep_out, NULL}, 0, 4};

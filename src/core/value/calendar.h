@@ -143,15 +143,22 @@ haul_write_clock(char *to, uint32_t seconds)
     haul_put_pair(to + 6, seconds - minutes * 60);
 }
 
-/* Writes nothing for 0, and no zeros at the end.  Scribbles on 9 bytes, and returns the end. */
+/*
+ * Writes a point and microseconds, given as a digit word, without zeros at the end; nothing for 0.
+ * Scribbles on 9 bytes, and returns the end.
+ */
+haul_inline char *
+haul_write_places(char *to, uint64_t digits)
+{
+    *to = '.';
+    haul_store64(to + 1, digits >> 16 | HAUL_ZEROS);
+    return to + (size_t) (63 ^ __builtin_clzll(digits | 1)) / 8;
+}
+
 haul_inline char *
 haul_write_fraction(char *to, uint32_t micros)
 {
-    uint64_t digits = haul_value_digits(micros) >> 16;
-
-    *to = '.';
-    haul_store64(to + 1, digits | HAUL_ZEROS);
-    return to + (size_t) (63 ^ __builtin_clzll(digits << 16 | 1)) / 8;
+    return haul_write_places(to, haul_value_digits(micros));
 }
 
 #endif

@@ -46,6 +46,10 @@ size_t haul_value_left(const haul_cell *cells, size_t count, haul_cell_state fro
 size_t haul_convert_carefully(const haul_codec *codec, haul_cell *cells, size_t count,
                               haul_arena *arena, haul_cell_state from, haul_careful careful);
 
+/* Runs a converter on dense copies of the cells that are in state from.  Returns what it would. */
+size_t haul_convert_densely(const haul_codec *codec, haul_cell *cells, size_t count,
+                            haul_arena *arena, haul_cell_state from, haul_converter converter);
+
 /* The parts of a conversion.  Any may be NULL. */
 typedef struct haul_parts
 {
@@ -55,15 +59,24 @@ typedef struct haul_parts
     haul_group group;
 } haul_parts;
 
-/* The body of every haul_converter. */
+/* Whether the next group has a NULL, and so many cells follow that it pays to leave NULLs out. */
+haul_inline bool
+haul_has_gaps(const haul_cell *cell, const haul_cell *end, haul_cell_state from)
+{
+    return end - cell >= 32 && ((cell[0].state ^ from) | (cell[1].state ^ from) |
+                                (cell[2].state ^ from) | (cell[3].state ^ from)) != 0;
+}
+
+/* The body of every haul_converter.  self is that converter, if it has a part for groups. */
 haul_inline size_t
 haul_convert(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena,
-             haul_cell_state from, haul_parts parts)
+             haul_cell_state from, haul_parts parts, haul_converter self)
 {
     /* Stores cannot alias this copy, so what follows from it is worked out once. */
     const haul_codec local = *codec;
     const bool parsing = from == HAUL_CELL_VALUE;
-    haul_cell *const end = cells + count;
+    haul_cell *end = cells + count;
+    haul_cell *cell = cells;
     char none;
     char *room = parts.room > 0 ? haul_arena_reserve(arena, parts.room * count) : &none;
     size_t absent = 0;
@@ -71,15 +84,15 @@ haul_convert(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena
 
     if (haul_unlikely(room == NULL))
         return haul_value_left(cells, count, from);
-    if (parts.room > 0)
-        arena->next = room + parts.room * count;
-    for (haul_cell *cell = cells, *stop = end; cell < end;)
+    for (haul_cell *stop = end; cell < end;)
     {
         if (parts.group != NULL)
         {
             for (; end - cell >= HAUL_GROUP_SIZE && parts.group(&local, cell, room);
                  cell += HAUL_GROUP_SIZE)
                 room += HAUL_GROUP_SIZE * parts.room;
+            if (haul_has_gaps(cell, end, from))
+                break;
             stop = cell + haul_min((size_t) (end - cell), HAUL_GROUP_SIZE);
         }
         for (; cell < stop; cell++, room += parts.room)
@@ -92,15 +105,20 @@ haul_convert(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena
                 refused++;
         }
     }
+    if (parts.room > 0)
+        arena->next = room;
     if (refused > 0 && parts.careful != NULL)
-        refused -= haul_convert_carefully(codec, cells, count, arena, from, parts.careful);
+        refused -= haul_convert_carefully(codec, cells, (size_t) (cell - cells), arena, from,
+                                          parts.careful);
+    if (cell < end)
+        refused += haul_convert_densely(codec, cell, (size_t) (end - cell), arena, from, self);
     return parsing ? absent + refused : refused;
 }
 
 #define HAUL_CONVERTER(name, from, ...)                                                            \
     size_t name(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)        \
     {                                                                                              \
-        return haul_convert(codec, cells, count, arena, from, (haul_parts){__VA_ARGS__});          \
+        return haul_convert(codec, cells, count, arena, from, (haul_parts){__VA_ARGS__}, name);    \
     }
 
 /* These define a static haul_converter from the fields of a haul_parts. */

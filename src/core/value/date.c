@@ -1,8 +1,7 @@
 /*
  * date.c: date and time.
  */
-#include "core/value/calendar.h"
-#include "core/value/group.h"
+#include "core/value/calendar_group.h"
 
 /* 5874898-01-01, the first day that the server cannot hold. */
 #define END_OF_DATES 2145031949
@@ -37,51 +36,16 @@ parse_date(const haul_codec *codec, haul_cell *cell, char *room)
     return true;
 }
 
-/* The century, year, month and day of two cells, as pairs. */
-haul_inline haul_words
-read_two_dates(const haul_cell *cells, haul_words *wrong)
-{
-    haul_words head = haul_load_two(cells[0].data, cells[1].data) ^ haul_load64("0000-00-");
-    haul_words tail = haul_load_two(cells[0].data + 2, cells[1].data + 2) ^ haul_load64("00-00-00");
-
-    *wrong |= haul_excess(head, UINT64_C(0x0009090009090909)) |
-              haul_excess(tail, UINT64_C(0x0909000909000909));
-    return (haul_words) haul_digit_pair_values((head & UINT32_MAX) | (head >> 40) << 32 |
-                                               (tail >> 48) << 48);
-}
-
-/* The steps of haul_read_date(), each number in the low pair of a quad.  Refuses leap days. */
 haul_inline bool
 parse_date_group(const haul_codec *codec, haul_cell *cells, char *room)
 {
     haul_words wrong = {0};
-    haul_words first;
-    haul_words second;
-    haul_quads year;
-    haul_quads month;
-    haul_quads day;
-    haul_quads early;
-    haul_quads century;
+    haul_quads days;
 
     if (haul_group_surplus(cells, HAUL_DATE_LENGTH) != 0)
         return false;
-    first = read_two_dates(cells, &wrong);
-    second = read_two_dates(cells + 2, &wrong);
-    year = haul_join_pairs((haul_pairs) haul_low_quads(first, second), 100);
-    month = haul_high_quads(first, second) & 0xFFFF;
-    day = haul_high_quads(first, second) >> 16;
-    wrong |= (haul_words) ((year == 0) | (month == 0) | (month > 12) | (day == 0) |
-                           (day > (30 | (month ^ month >> 3)) + ((month == 2) & -2)));
-    if (!haul_is_zero(wrong))
-        return false;
-
-    early = month < 3;
-    year += early;
-    month += early & 12;
-    century = (haul_quads) (haul_multiply_high((haul_pairs) year, 5243) >> 3);
-    day += (haul_join_pairs((haul_pairs) month, 979) - 2919) >> 5; /* the days from March 1 */
-    day += (haul_join_pairs((haul_pairs) year, 1461) >> 2) - century + (century >> 2);
-    return haul_group_set_words(cells, day - 1 + HAUL_MARCH_OF_YEAR_0);
+    days = haul_read_four_dates(cells, &wrong);
+    return haul_is_zero(wrong) && haul_group_set_words(cells, days);
 }
 
 static bool
@@ -143,6 +107,20 @@ print_date(const haul_codec *codec, haul_cell *cell, char *room)
         return false;
     haul_write_date(room, days);
     return haul_cell_set(cell, room, room + HAUL_DATE_LENGTH);
+}
+
+haul_inline bool
+print_date_group(const haul_codec *codec, haul_cell *cells, char *room)
+{
+    haul_quads days = haul_low_quads(haul_two_words(cells), haul_two_words(cells + 2));
+
+    if (!haul_group_is_stored(cells) || !codec->settings->iso_dates ||
+        !haul_is_zero((haul_words) ((days < HAUL_FIRST_DAY) | (days >= HAUL_END_DAY))))
+        return false;
+    haul_write_four_dates(room, HAUL_DATE_LENGTH, days);
+    haul_group_set_texts(cells, room, (haul_quads){0, 1, 2, 3} * HAUL_DATE_LENGTH,
+                         (haul_quads){0} + HAUL_DATE_LENGTH);
+    return true;
 }
 
 static bool
@@ -217,7 +195,7 @@ print_time(const haul_codec *codec, haul_cell *cell, char *room)
 HAUL_PARSER(date_text_in, 0, parse_date, parse_infinite_date, parse_date_group)
 HAUL_PARSER(date_binary_in, 0, receive_date, NULL)
 HAUL_PARSER(date_word_in, 0, narrow_date, NULL)
-HAUL_PRINTER(date_text_out, HAUL_DATE_LENGTH, print_date, print_infinite_date)
+HAUL_PRINTER(date_text_out, HAUL_DATE_LENGTH, print_date, print_infinite_date, print_date_group)
 HAUL_PRINTER(date_word_out, 0, widen_date, NULL)
 HAUL_PARSER(time_text_in, 0, parse_time, parse_unusual_time)
 HAUL_PARSER(time_binary_in, 0, receive_time, NULL)

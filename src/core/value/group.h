@@ -42,6 +42,12 @@ haul_load_two(const char *first, const char *second)
     return (haul_words){haul_load64(first), haul_load64(second)};
 }
 
+haul_inline haul_words
+haul_two_words(const haul_cell *cells)
+{
+    return (haul_words){(uint64_t) cells[0].word, (uint64_t) cells[1].word};
+}
+
 /* The low halves of the words of first and then of second; and the high halves. */
 haul_inline haul_quads
 haul_low_quads(haul_words first, haul_words second)
@@ -131,20 +137,49 @@ haul_group_digits(haul_pairs groups, haul_words digits[2])
         __builtin_shufflevector(hundreds, rest, 4, 12, 5, 13, 6, 14, 7, 15));
 }
 
+/* Sets the first half of each cell from heads, and the second from tails. */
+haul_inline void
+haul_group_set(haul_cell *cells, const haul_words heads[2], const haul_words tails[2])
+{
+    haul_store_bytes(cells, (haul_bytes) __builtin_shufflevector(heads[0], tails[0], 0, 2));
+    haul_store_bytes(cells + 1, (haul_bytes) __builtin_shufflevector(heads[0], tails[0], 1, 3));
+    haul_store_bytes(cells + 2, (haul_bytes) __builtin_shufflevector(heads[1], tails[1], 0, 2));
+    haul_store_bytes(cells + 3, (haul_bytes) __builtin_shufflevector(heads[1], tails[1], 1, 3));
+}
+
+/* The inverse of haul_low_quads() and haul_high_quads(). */
+haul_inline void
+haul_join_quads(haul_quads low, haul_quads high, haul_words words[2])
+{
+    words[0] = (haul_words) __builtin_shufflevector(low, high, 0, 4, 1, 5);
+    words[1] = (haul_words) __builtin_shufflevector(low, high, 2, 6, 3, 7);
+}
+
 /* Makes the four cells stored ones, with these words. */
 haul_inline bool
 haul_group_set_words(haul_cell *cells, haul_quads values)
 {
-    const haul_words stored = {(uint64_t) HAUL_CELL_STORED << 32};
-    haul_quads signs = values >> 31;
-    haul_words first = (haul_words) __builtin_shufflevector(values, signs, 0, 4, 1, 5);
-    haul_words second = (haul_words) __builtin_shufflevector(values, signs, 2, 6, 3, 7);
+    haul_words heads[2];
+    haul_words tails[2];
 
-    haul_store_bytes(cells, (haul_bytes) __builtin_shufflevector(first, stored, 0, 2));
-    haul_store_bytes(cells + 1, (haul_bytes) __builtin_shufflevector(first, stored, 1, 2));
-    haul_store_bytes(cells + 2, (haul_bytes) __builtin_shufflevector(second, stored, 0, 2));
-    haul_store_bytes(cells + 3, (haul_bytes) __builtin_shufflevector(second, stored, 1, 2));
+    haul_join_quads(values, values >> 31, heads);
+    haul_join_quads((haul_quads){0}, (haul_quads){0} + HAUL_CELL_STORED, tails);
+    haul_group_set(cells, heads, tails);
     return true;
+}
+
+/* Makes the four cells values, with text at these offsets from base. */
+haul_inline void
+haul_group_set_texts(haul_cell *cells, const char *base, haul_quads starts, haul_quads lengths)
+{
+    haul_words heads[2];
+    haul_words tails[2];
+
+    haul_join_quads(starts, (haul_quads){0}, heads);
+    haul_join_quads(lengths, (haul_quads){0} + HAUL_CELL_VALUE, tails);
+    heads[0] += (uintptr_t) base;
+    heads[1] += (uintptr_t) base;
+    haul_group_set(cells, heads, tails);
 }
 
 haul_inline void

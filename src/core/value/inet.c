@@ -224,10 +224,10 @@ print_address(const haul_codec *codec, haul_cell *cell, char *room)
     return haul_cell_set(cell, room, prefix == 8 * size ? to : write_byte(to + 1, prefix));
 }
 
-HAUL_PARSER(text_in, STORED_HEADER + 16, parse_address, NULL)
-HAUL_PARSER(binary_in, STORED_HEADER + 16, receive, NULL)
-HAUL_PRINTER(text_out, TEXT_ROOM, print_address, NULL)
-HAUL_PRINTER(binary_out, BINARY_HEADER + 16, send_address, NULL)
+HAUL_PARSER(inet_text_in, STORED_HEADER + 16, parse_address, NULL)
+HAUL_PARSER(inet_binary_in, STORED_HEADER + 16, receive, NULL)
+HAUL_PRINTER(inet_text_out, TEXT_ROOM, print_address, NULL)
+HAUL_PRINTER(inet_binary_out, BINARY_HEADER + 16, send_address, NULL)
 
 const haul_type_info haul_inet_info = {
-    {text_in, binary_in, NULL}, {text_out, binary_out, NULL}, 0, 4};
+    {inet_text_in, inet_binary_in, NULL}, {inet_text_out, inet_binary_out, NULL}, 0, 4};

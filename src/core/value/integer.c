@@ -143,40 +143,64 @@ print_decimal(haul_cell *cell, char *room, size_t width)
                          end);
 }
 
+/* Counts, codes and flags are mostly small, and their cells can point into a table. */
+#define TEN(head)                                                                                  \
+    head "0" head "1" head "2" head "3" head "4" head "5" head "6" head "7" head "8" head "9"
+#define HUNDRED(head)                                                                              \
+    TEN(head "0")                                                                                  \
+    TEN(head "1") TEN(head "2") TEN(head "3") TEN(head "4") TEN(head "5") TEN(head "6")            \
+        TEN(head "7") TEN(head "8") TEN(head "9")
+
+static const char three_digits[3000 + HAUL_PADDING] = HUNDRED("0") HUNDRED("1") HUNDRED("2")
+    HUNDRED("3") HUNDRED("4") HUNDRED("5") HUNDRED("6") HUNDRED("7") HUNDRED("8") HUNDRED("9");
+
+haul_inline bool
+print_small_group(haul_cell *cells, haul_quads values)
+{
+    haul_quads lengths = 1 - (values > 9) - (values > 99);
+
+    haul_group_set_texts(cells, three_digits, 3 * values + 3 - lengths, lengths);
+    return true;
+}
+
 /* Up to eight digits each. */
 haul_inline bool
 print_group(haul_cell *cells, char *room, size_t width)
 {
-    haul_words first = {(uint64_t) cells[0].word, (uint64_t) cells[1].word};
-    haul_words second = {(uint64_t) cells[2].word, (uint64_t) cells[3].word};
+    haul_words first = haul_two_words(cells);
+    haul_words second = haul_two_words(cells + 2);
     haul_quads values = haul_low_quads(first, second);
+    haul_quads wide = {0};
     haul_quads negative;
-    haul_quads wrong;
+    haul_quads magnitudes;
+    haul_quads lengths;
+    haul_quads starts;
     haul_words digits[2];
-    uint64_t nonzero;
 
     if (width == 2)
         values = (haul_quads) ((haul_unsigned_quads) values << 16) >> 16;
     negative = values >> 31;
-    wrong = (values > 99999999) | (values < -99999999);
     if (width == 8)
-        wrong |= haul_high_quads(first, second) ^ negative;
-    if (!haul_group_is_stored(cells) || !haul_is_zero((haul_words) wrong))
+        wide = haul_high_quads(first, second) != negative;
+    if (!haul_group_is_stored(cells))
         return false;
-    haul_group_digits(haul_split_quads((values ^ negative) - negative), digits);
-    nonzero = haul_top_bits((haul_signed_bytes) digits[0] > 0) |
-              haul_top_bits((haul_signed_bytes) digits[1] > 0) << 16 | 0x80808080;
+    if (haul_top_bits((haul_signed_bytes) (wide | negative | (values > 999))) == 0)
+        return print_small_group(cells, values);
+    if (haul_top_bits((haul_signed_bytes) (wide | (values > 99999999) | (values < -99999999))) != 0)
+        return false;
 
+    magnitudes = (values ^ negative) - negative;
+    lengths = 1 - (magnitudes > 9) - (magnitudes > 99) - (magnitudes > 999) - (magnitudes > 9999) -
+              (magnitudes > 99999) - (magnitudes > 999999) - (magnitudes > 9999999);
+    starts = (haul_quads){9, 18, 27, 36} - lengths;
+    haul_group_digits(haul_split_quads(magnitudes), digits);
     HAUL_UNROLLED
-    for (size_t i = 0; i < HAUL_GROUP_SIZE; i++, room += 9, nonzero >>= 8)
+    for (size_t i = 0; i < HAUL_GROUP_SIZE; i++)
     {
-        size_t zeros = (size_t) __builtin_ctzll(nonzero);
-        size_t start = zeros + 1 - ((uint64_t) narrowed(cells[i].word, width) >> 63);
-
-        haul_store64(room + 1, (digits[i / 2] | HAUL_ZEROS)[i % 2]);
-        room[zeros] = '-';
-        haul_group_set_bytes(&cells[i], room + start, 9 - start, HAUL_CELL_VALUE);
+        haul_store64(room + 9 * i + 1, (digits[i / 2] | HAUL_ZEROS)[i % 2]);
+        room[(size_t) ((haul_pairs) starts)[2 * i] - 1] = '-';
     }
+    haul_group_set_texts(cells, room, starts + negative, lengths - negative);
     return true;
 }
 
@@ -206,13 +230,14 @@ print_group(haul_cell *cells, char *room, size_t width)
         cell->word = narrowed(cell->word, width);                                                  \
         return true;                                                                               \
     }                                                                                              \
-    HAUL_PARSER(text_in_##width, 0, parse_##width, parse_any_base, parse_group_##width)            \
-    HAUL_PARSER(word_in_##width, 0, fits_##width, NULL)                                            \
-    HAUL_PRINTER(text_out_##width, TEXT_ROOM(width), print_##width, NULL, print_group_##width)     \
-    HAUL_PRINTER(word_out_##width, 0, widen_##width, NULL)                                         \
+    HAUL_PARSER(int##width##_text_in, 0, parse_##width, parse_any_base, parse_group_##width)       \
+    HAUL_PARSER(int##width##_word_in, 0, fits_##width, NULL)                                       \
+    HAUL_PRINTER(int##width##_text_out, TEXT_ROOM(width), print_##width, NULL,                     \
+                 print_group_##width)                                                              \
+    HAUL_PRINTER(int##width##_word_out, 0, widen_##width, NULL)                                    \
     const haul_type_info haul_int##width##_info = {                                                \
-        {text_in_##width, haul_receive_##width, word_in_##width},                                  \
-        {text_out_##width, haul_send_##width, word_out_##width},                                   \
+        {int##width##_text_in, haul_receive_##width, int##width##_word_in},                        \
+        {int##width##_text_out, haul_send_##width, int##width##_word_out},                         \
         width,                                                                                     \
         width};
 

@@ -256,10 +256,12 @@ send_fields(const haul_codec *codec, haul_cell *cell, char *room)
     return haul_cell_set(cell, room, haul_store_network(room + 12, value.months, 4));
 }
 
-HAUL_PARSER(text_in, INTERVAL_SIZE, parse_either, NULL)
-HAUL_PARSER(binary_in, INTERVAL_SIZE, receive, NULL)
-HAUL_PRINTER(text_out, TEXT_ROOM, print_words, NULL)
-HAUL_PRINTER(binary_out, INTERVAL_SIZE, send_fields, NULL)
+HAUL_PARSER(interval_text_in, INTERVAL_SIZE, parse_either, NULL)
+HAUL_PARSER(interval_binary_in, INTERVAL_SIZE, receive, NULL)
+HAUL_PRINTER(interval_text_out, TEXT_ROOM, print_words, NULL)
+HAUL_PRINTER(interval_binary_out, INTERVAL_SIZE, send_fields, NULL)
 
-const haul_type_info haul_interval_info = {
-    {text_in, binary_in, NULL}, {text_out, binary_out, NULL}, INTERVAL_SIZE, 8};
+const haul_type_info haul_interval_info = {{interval_text_in, interval_binary_in, NULL},
+                                           {interval_text_out, interval_binary_out, NULL},
+                                           INTERVAL_SIZE,
+                                           8};

@@ -315,8 +315,8 @@ check_binary(const haul_codec *codec, haul_cell *cell, char *room)
     return haul_text_acceptable(codec->settings, HAUL_FORM_BINARY, cell) && is_json(cell);
 }
 
-HAUL_PARSER(text_in, 0, check_text, NULL)
-HAUL_PARSER(binary_in, 0, check_binary, NULL)
+HAUL_PARSER(json_text_in, 0, check_text, NULL)
+HAUL_PARSER(json_binary_in, 0, check_binary, NULL)
 
 const haul_type_info haul_json_info = {
-    {text_in, binary_in, NULL}, {haul_text_out, haul_text_out, NULL}, 0, 4};
+    {json_text_in, json_binary_in, NULL}, {haul_text_out, haul_text_out, NULL}, 0, 4};

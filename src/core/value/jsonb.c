@@ -215,8 +215,10 @@ receive(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
            haul_cell_set(cell, text.data, text.data + text.length);
 }
 
-HAUL_PARSER(text_in, 0, NULL, parse_text)
-HAUL_PARSER(binary_in, 0, NULL, receive)
+HAUL_PARSER(jsonb_text_in, 0, NULL, parse_text)
+HAUL_PARSER(jsonb_binary_in, 0, NULL, receive)
 
-const haul_type_info haul_jsonb_info = {
-    {text_in, binary_in, NULL}, {haul_jsonb_text_out, haul_jsonb_binary_out, NULL}, 0, 4};
+const haul_type_info haul_jsonb_info = {{jsonb_text_in, jsonb_binary_in, NULL},
+                                        {haul_jsonb_text_out, haul_jsonb_binary_out, NULL},
+                                        0,
+                                        4};

@@ -107,6 +107,67 @@ parse_any(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return false;
 }
 
+/* Stores four groups, the first of weight 1, if they are sound and the typmod changes nothing. */
+haul_inline bool
+set_small(const haul_codec *codec, haul_cell *cell, uint64_t groups, size_t negative, size_t places,
+          char *room)
+{
+    haul_small_limits limits = haul_small_limits_of(codec->typmod);
+    haul_pairs pairs = (haul_pairs) (haul_words){groups};
+    haul_words digits[2];
+
+    if ((int64_t) places > limits.places || !haul_is_zero((haul_words) (pairs > 9999)))
+        return false;
+    haul_group_digits(pairs, digits);
+    return haul_is_zero(
+               haul_excesses(digits[0], (haul_words){limits.whole, haul_low_bytes[places]})) &&
+           haul_set_small_numeric(cell, pairs, negative, haul_small_scale_bits(limits, places),
+                                  room);
+}
+
+/* Swaps the bytes of each pair. */
+haul_inline uint64_t
+swapped(uint64_t groups)
+{
+    const uint64_t low = UINT64_C(0x00FF00FF00FF00FF);
+
+    return (groups & low) << 8 | (groups >> 8 & low);
+}
+
+haul_inline bool
+receive_small(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    uint64_t header = swapped(haul_load64(cell->data));
+    size_t count = (uint16_t) header;
+    size_t skipped = (uint16_t) (1 - (header >> 16));
+    size_t sign = (uint16_t) (header >> 32);
+
+    return cell->length == BINARY_HEADER + 2 * count && skipped < 4 && count + skipped <= 4 &&
+           (sign & ~(size_t) HAUL_NUMERIC_NEGATIVE) == 0 &&
+           set_small(codec, cell,
+                     (swapped(haul_load64(cell->data + BINARY_HEADER)) & haul_low_bytes[2 * count])
+                         << 16 * skipped,
+                     sign / HAUL_NUMERIC_NEGATIVE, header >> 48, room);
+}
+
+haul_inline bool
+scale_small(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    const uint64_t word = 100000000;
+    uint64_t sign = (uint64_t) (cell->word >> 63);
+    uint64_t scaled;
+
+    if (cell->length > 8 ||
+        __builtin_mul_overflow(((uint64_t) cell->word ^ sign) - sign,
+                               haul_powers_of_ten[8 - cell->length], &scaled) ||
+        scaled >= word * word)
+        return false;
+    return set_small(codec, cell,
+                     ((haul_words) haul_split_quads(
+                         (haul_quads){(int32_t) (scaled / word), (int32_t) (scaled % word)}))[0],
+                     sign & 1, cell->length, room);
+}
+
 /* The receive function would cut off digits beyond the scale; no sender makes any. */
 static bool
 hides_digits(const haul_decimal *value)
@@ -186,6 +247,22 @@ print_any(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return room != NULL && haul_cell_keep(cell, arena, room, haul_decimal_write(&value, room));
 }
 
+haul_inline bool
+send_small(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    uint32_t header = haul_load16(cell->data);
+    size_t size = (size_t) cell->length - 2;
+    uint64_t sign = (header >> HAUL_NUMERIC_SHORT_SIGN_SHIFT & 1) * HAUL_NUMERIC_NEGATIVE;
+
+    if ((header & HAUL_NUMERIC_KIND) != HAUL_NUMERIC_SHORT || size > 8 || size % 2 != 0)
+        return false;
+    haul_store64(room,
+                 swapped(size / 2 | (uint64_t) (uint16_t) haul_numeric_short_weight(header) << 16 |
+                         sign << 32 | (uint64_t) haul_numeric_short_scale(header) << 48));
+    haul_store64(room + BINARY_HEADER, swapped(haul_load64(cell->data + 2)));
+    return haul_cell_set(cell, room, room + BINARY_HEADER + size);
+}
+
 static bool
 send_any(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
@@ -207,11 +284,13 @@ send_any(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return haul_cell_keep(cell, arena, room, to);
 }
 
-HAUL_PARSER(text_in, HAUL_SMALL_NUMERIC_SIZE, parse_small, parse_any, parse_group)
-HAUL_PARSER(binary_in, 0, NULL, receive)
-HAUL_PARSER(word_in, 0, NULL, scale_word)
-HAUL_PRINTER(text_out, HAUL_SMALL_NUMERIC_TEXT_SIZE, print_small, print_any)
-HAUL_PRINTER(binary_out, 0, NULL, send_any)
+HAUL_PARSER(numeric_text_in, HAUL_SMALL_NUMERIC_SIZE, parse_small, parse_any, parse_group)
+HAUL_PARSER(numeric_binary_in, HAUL_SMALL_NUMERIC_SIZE, receive_small, receive)
+HAUL_PARSER(numeric_word_in, HAUL_SMALL_NUMERIC_SIZE, scale_small, scale_word)
+HAUL_PRINTER(numeric_text_out, HAUL_SMALL_NUMERIC_TEXT_SIZE, print_small, print_any)
+HAUL_PRINTER(numeric_binary_out, BINARY_HEADER + 8, send_small, send_any)
 
-const haul_type_info haul_numeric_info = {
-    {text_in, binary_in, word_in}, {text_out, binary_out, NULL}, 0, 4};
+const haul_type_info haul_numeric_info = {{numeric_text_in, numeric_binary_in, numeric_word_in},
+                                          {numeric_text_out, numeric_binary_out, NULL},
+                                          0,
+                                          4};

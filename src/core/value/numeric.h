@@ -54,6 +54,19 @@ haul_place_small_numeric(uint64_t groups, uint32_t nonzero, uint32_t bits, char 
     return stored;
 }
 
+/* Points the cell at the stored form of the first four groups.  Zero loses its sign. */
+haul_inline bool
+haul_set_small_numeric(haul_cell *cell, haul_pairs groups, size_t negative, uint32_t scale_bits,
+                       char *room)
+{
+    uint32_t nonzero = haul_top_bits(haul_nonzero_groups(groups, groups)) & 15;
+    uint32_t sign = ((uint32_t) negative & (nonzero + 15) >> 4) << HAUL_NUMERIC_SHORT_SIGN_SHIFT;
+    haul_cell stored =
+        haul_place_small_numeric(((haul_words) groups)[0], nonzero, scale_bits | sign, room);
+
+    return haul_cell_set(cell, stored.data, stored.data + stored.length);
+}
+
 /* What a typmod lets the quick conversions take. */
 typedef struct haul_small_limits
 {
@@ -94,25 +107,14 @@ haul_parse_small_numeric(haul_cell *cell, haul_small_limits limits, char *room)
     size_t before = haul_before_point(text, length);
     size_t after = length - haul_min(before + 1, length);
     haul_words digits;
-    haul_pairs groups;
-    uint32_t nonzero;
-    haul_cell stored;
 
     if (before - 1 >= 8 || (int64_t) after > limits.places || after > 8)
         return false;
     digits = (haul_words){haul_load_last_digits(text, before),
                           haul_load_digits(text + before + 1) & haul_low_bytes[after]};
-    if (!haul_is_zero(haul_excess(digits, HAUL_EACH_BYTE(9)) |
-                      (haul_excess(digits, limits.whole) & (haul_words){UINT64_MAX})))
-        return false;
-    groups = haul_digit_group_values(digits, (haul_words){0});
-    nonzero = haul_top_bits(haul_nonzero_groups(groups, groups)) & 15;
-    negative &= (nonzero + 15) >> 4;
-    stored = haul_place_small_numeric(((haul_words) groups)[0], nonzero,
-                                      haul_small_scale_bits(limits, after) |
-                                          (uint32_t) negative << HAUL_NUMERIC_SHORT_SIGN_SHIFT,
-                                      room);
-    return haul_cell_set(cell, stored.data, stored.data + stored.length);
+    return haul_is_zero(haul_excesses(digits, (haul_words){limits.whole, HAUL_EACH_BYTE(9)})) &&
+           haul_set_small_numeric(cell, haul_digit_group_values(digits, (haul_words){0}), negative,
+                                  haul_small_scale_bits(limits, after), room);
 }
 
 /* Points the cell, a stored numeric, at its text somewhere in room. */

@@ -116,24 +116,24 @@ parse_column(const haul_codec *codec, haul_form form, haul_cell *cells, size_t c
 
     if (codec->type == HAUL_TYPE_BPCHAR && limit > 1 && limit <= WIDEST_QUICK_CHAR)
         return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
-                            (haul_parts){limit, pad_ascii, trusted ? fit : check_and_fit});
+                            (haul_parts){limit, pad_ascii, trusted ? fit : check_and_fit}, NULL);
     if (!trusted)
         return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
-                            (haul_parts){0, take_ascii, check_and_fit});
+                            (haul_parts){0, take_ascii, check_and_fit}, NULL);
     if (limit == SIZE_MAX)
         return haul_keep_in(codec, cells, count, arena);
     return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
-                        (haul_parts){0, take_trusted, fit});
+                        (haul_parts){0, take_trusted, fit}, NULL);
 }
 
 static size_t
-text_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
+string_text_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
 {
     return parse_column(codec, HAUL_FORM_TEXT, cells, count, arena);
 }
 
 static size_t
-binary_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
+string_binary_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
 {
     return parse_column(codec, HAUL_FORM_BINARY, cells, count, arena);
 }
@@ -150,8 +150,8 @@ haul_text_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_aren
     if (!codec->settings->ascii_only)
         return haul_keep_out(codec, cells, count, arena);
     return haul_convert(codec, cells, count, arena, HAUL_CELL_STORED,
-                        (haul_parts){0, give_ascii, NULL});
+                        (haul_parts){0, give_ascii, NULL}, NULL);
 }
 
 const haul_type_info haul_text_info = {
-    {text_in, binary_in, NULL}, {haul_text_out, haul_text_out, NULL}, 0, 4};
+    {string_text_in, string_binary_in, NULL}, {haul_text_out, haul_text_out, NULL}, 0, 4};

@@ -4,7 +4,7 @@
  * The words in a timestamp (T, Z, UTC, infinity) mean what timezone_abbreviations makes them mean,
  * so they are read only if the settings vouch for them.
  */
-#include "core/value/convert.h"
+#include "core/value/calendar_group.h"
 #include "core/value/zone.h"
 
 #define CLOCK_START (HAUL_DATE_LENGTH + 1)
@@ -66,6 +66,12 @@ read_offset(const haul_value_settings *settings, const char *at, size_t length, 
     return sign * sign == 1 && hours <= MAX_OFFSET_HOURS && minutes <= 59;
 }
 
+haul_inline bool
+offset_of_local(const haul_value_settings *settings, int64_t local, int32_t *offset)
+{
+    return settings->zone != NULL && haul_zone_offset_of_local(settings->zone, local, offset);
+}
+
 /* at is what follows the clock.  A timestamp without time zone checks its offset and drops it. */
 haul_inline bool
 finish(const haul_codec *codec, haul_cell *cell, const char *at, int64_t local, int64_t micros)
@@ -80,8 +86,7 @@ finish(const haul_codec *codec, haul_cell *cell, const char *at, int64_t local, 
         if (!read_offset(settings, at, rest, &offset))
             return false;
     }
-    else if (zoned &&
-             (settings->zone == NULL || !haul_zone_offset_of_local(settings->zone, local, &offset)))
+    else if (zoned && !offset_of_local(settings, local, &offset))
         return false;
     cell->word =
         haul_round_micros((local - (zoned ? offset : 0)) * HAUL_MICROS + micros, codec->typmod);
@@ -108,6 +113,92 @@ parse_iso(const haul_codec *codec, haul_cell *cell, char *room)
     text = haul_read_fraction(text + CLOCK_END, text + cell->length, &micros);
     return text != NULL &&
            finish(codec, cell, text, (int64_t) days * HAUL_SECONDS_PER_DAY + seconds, micros);
+}
+
+/* By the first byte of an offset: its direction, and a bit for each length that it may have. */
+static const struct
+{
+    int8_t sign;
+    uint8_t lengths;
+    uint8_t letter_lengths; /* further ones, with the usual zone names */
+} signs[256] = {[0] = {0, 1 << 0},
+                ['Z'] = {1, 0, 1 << 1},
+                ['+'] = {1, 1 << 3 | 1 << 6},
+                ['-'] = {-1, 1 << 3 | 1 << 6}};
+
+/*
+ * Takes apart what follows a clock: up to six places, then nothing, Z, +HH or +HH:MM.  The places
+ * become a digit word, and the offset the text of a clock with *sign, which is 0 if there is none.
+ */
+haul_inline bool
+split_tail(const haul_cell *cell, bool letters, uint64_t *places, uint64_t *offset, int32_t *sign)
+{
+    const char *at = cell->data + CLOCK_END;
+    size_t length = cell->length - CLOCK_END;
+    uint64_t digits = haul_load64(at) ^ haul_load64(".0000000");
+    size_t used = haul_min(haul_leading_digits(digits | (((digits & 0xFF) + 0x7F) & 0x80)), length);
+    size_t rest = haul_min(length - used, 8);
+    uint64_t zone = haul_load64(at + used) & haul_low_bytes[rest];
+    uint8_t first = (uint8_t) zone;
+    uint32_t lengths =
+        (uint32_t) signs[first].lengths | (letters ? signs[first].letter_lengths : 0);
+
+    *places = (digits & haul_low_bytes[used]) << 8;
+    *offset = zone >> 8 | (haul_load64("00:00:00") & ~(haul_low_bytes[rest] >> 8));
+    *sign = signs[first].sign;
+
+    /* Refuses a point alone and a seventh place. */
+    return (0xFD >> used & lengths >> rest & 1) != 0;
+}
+
+haul_inline bool
+parse_group(const haul_codec *codec, haul_cell *cells, char *room)
+{
+    const haul_value_settings *settings = codec->settings;
+    bool zoned = codec->type == HAUL_TYPE_TIMESTAMPTZ;
+    uint64_t places[HAUL_GROUP_SIZE];
+    uint64_t zones[HAUL_GROUP_SIZE];
+    int32_t sign[HAUL_GROUP_SIZE];
+    int64_t moments[HAUL_GROUP_SIZE];
+    haul_words wrong = {0};
+    haul_quads days;
+    haul_quads seconds;
+    haul_quads offsets;
+    haul_quads micros;
+
+    if (haul_group_surplus(cells, CLOCK_END) >= 16)
+        return false;
+    HAUL_UNROLLED
+    for (size_t i = 0; i < HAUL_GROUP_SIZE; i++)
+        if (!split_tail(&cells[i], settings->usual_zone_names, &places[i], &zones[i], &sign[i]) ||
+            !separates(codec, cells[i].data[HAUL_DATE_LENGTH]))
+            return false;
+    days = haul_read_four_dates(cells, &wrong);
+    seconds = haul_read_four_clocks(
+        haul_load_two(cells[0].data + CLOCK_START, cells[1].data + CLOCK_START),
+        haul_load_two(cells[2].data + CLOCK_START, cells[3].data + CLOCK_START), &wrong);
+    offsets = haul_read_four_clocks((haul_words){zones[0], zones[1]},
+                                    (haul_words){zones[2], zones[3]}, &wrong);
+    micros = haul_join_pairs(haul_digit_group_values((haul_words){places[0], places[1]},
+                                                     (haul_words){places[2], places[3]}),
+                             10000);
+    if (!haul_is_zero(wrong | (haul_words) (offsets >= (MAX_OFFSET_HOURS + 1) * 3600)))
+        return false;
+
+    HAUL_UNROLLED
+    for (size_t i = 0; i < HAUL_GROUP_SIZE; i++)
+    {
+        int64_t local = (int64_t) days[i] * HAUL_SECONDS_PER_DAY + seconds[i];
+        int32_t offset = zoned ? sign[i] * offsets[i] : 0;
+
+        if (zoned && sign[i] == 0 && !offset_of_local(settings, local, &offset))
+            return false;
+        moments[i] = haul_round_micros((local - offset) * HAUL_MICROS + micros[i], codec->typmod);
+    }
+    HAUL_UNROLLED
+    for (size_t i = 0; i < HAUL_GROUP_SIZE; i++)
+        cells[i] = (haul_cell){.word = moments[i], .state = HAUL_CELL_STORED};
+    return true;
 }
 
 /* An infinity, a date alone, or a clock without seconds. */
@@ -182,33 +273,87 @@ write_offset(char *to, int32_t offset)
     return to + (seconds % 60 == 0 ? 6 : 9);
 }
 
+typedef struct local_time
+{
+    int32_t day;
+    int32_t second;
+    int32_t micros;
+    int32_t offset;
+} local_time;
+
 haul_inline bool
-print_iso(const haul_codec *codec, haul_cell *cell, char *room)
+localize(const haul_codec *codec, const haul_cell *cell, local_time *local)
 {
     const int64_t first = (int64_t) HAUL_FIRST_DAY * HAUL_SECONDS_PER_DAY;
     const uint64_t span = (uint64_t) (HAUL_END_DAY - HAUL_FIRST_DAY) * HAUL_SECONDS_PER_DAY;
-    const haul_value_settings *settings = codec->settings;
-    bool zoned = codec->type == HAUL_TYPE_TIMESTAMPTZ;
+    const haul_zone *zone = codec->settings->zone;
 
     /* Counting from the year 1 makes the divisions unsigned. */
     uint64_t micros = (uint64_t) cell->word - (uint64_t) (first * HAUL_MICROS);
     uint64_t seconds = micros / HAUL_MICROS;
     int32_t offset = 0;
-    char *end;
 
-    if (!settings->iso_dates || seconds >= span)
-        return false;
-    if (zoned && (settings->zone == NULL ||
-                  !haul_zone_offset_at(settings->zone, (int64_t) seconds + first, &offset)))
+    if (codec->type == HAUL_TYPE_TIMESTAMPTZ &&
+        (zone == NULL || !haul_zone_offset_at(zone, (int64_t) seconds + first, &offset)))
         return false;
     seconds += (uint64_t) (int64_t) offset;
-    if (seconds >= span || (uint32_t) (offset + HAUL_SECONDS_PER_DAY) > 2 * HAUL_SECONDS_PER_DAY)
-        return false;
-    haul_write_date(room, (int32_t) (seconds / HAUL_SECONDS_PER_DAY) + HAUL_FIRST_DAY);
+    *local = (local_time){(int32_t) (seconds / HAUL_SECONDS_PER_DAY) + HAUL_FIRST_DAY,
+                          (int32_t) (seconds % HAUL_SECONDS_PER_DAY),
+                          (int32_t) (micros % HAUL_MICROS), offset};
+    return codec->settings->iso_dates && micros < span * HAUL_MICROS && seconds < span &&
+           (uint32_t) (offset + HAUL_SECONDS_PER_DAY) <= 2 * HAUL_SECONDS_PER_DAY;
+}
+
+/* Adds the rest to a date and a clock in room.  places is the digit word of the microseconds. */
+haul_inline char *
+write_rest(const haul_codec *codec, char *room, uint64_t places, int32_t offset)
+{
+    char *end = haul_write_places(room + CLOCK_END, places);
+
     room[HAUL_DATE_LENGTH] = ' ';
-    haul_write_clock(room + CLOCK_START, (uint32_t) (seconds % HAUL_SECONDS_PER_DAY));
-    end = haul_write_fraction(room + CLOCK_END, (uint32_t) (micros % HAUL_MICROS));
-    return haul_cell_set(cell, room, zoned ? write_offset(end, offset) : end);
+    return codec->type == HAUL_TYPE_TIMESTAMPTZ ? write_offset(end, offset) : end;
+}
+
+haul_inline bool
+print_iso(const haul_codec *codec, haul_cell *cell, char *room)
+{
+    local_time local;
+
+    if (!localize(codec, cell, &local))
+        return false;
+    haul_write_date(room, local.day);
+    haul_write_clock(room + CLOCK_START, (uint32_t) local.second);
+    return haul_cell_set(
+        cell, room,
+        write_rest(codec, room, haul_value_digits((uint32_t) local.micros), local.offset));
+}
+
+haul_inline bool
+print_group(const haul_codec *codec, haul_cell *cells, char *room)
+{
+    local_time at[HAUL_GROUP_SIZE];
+    haul_words places[2];
+
+    if (!haul_group_is_stored(cells))
+        return false;
+    HAUL_UNROLLED
+    for (size_t i = 0; i < HAUL_GROUP_SIZE; i++)
+        if (!localize(codec, &cells[i], &at[i]))
+            return false;
+    haul_write_four_dates(room, TEXT_ROOM,
+                          (haul_quads){at[0].day, at[1].day, at[2].day, at[3].day});
+    haul_write_four_clocks(room + CLOCK_START, TEXT_ROOM,
+                           (haul_quads){at[0].second, at[1].second, at[2].second, at[3].second});
+    haul_group_digits(
+        haul_split_quads((haul_quads){at[0].micros, at[1].micros, at[2].micros, at[3].micros}),
+        places);
+    HAUL_UNROLLED
+    for (size_t i = 0; i < HAUL_GROUP_SIZE; i++, room += TEXT_ROOM)
+        haul_group_set_bytes(
+            &cells[i], room,
+            (size_t) (write_rest(codec, room, places[i / 2][i % 2], at[i].offset) - room),
+            HAUL_CELL_VALUE);
+    return true;
 }
 
 static bool
@@ -218,10 +363,13 @@ print_infinite(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
            haul_cell_keep_word(cell, arena, cell->word < 0 ? "-infinity" : "infinity");
 }
 
-HAUL_PARSER(text_in, 0, parse_iso, parse_short)
-HAUL_PARSER(binary_in, 0, receive, NULL)
-HAUL_PARSER(word_in, 0, check_word, NULL)
-HAUL_PRINTER(text_out, TEXT_ROOM, print_iso, print_infinite)
+HAUL_PARSER(timestamp_text_in, 0, parse_iso, parse_short, parse_group)
+HAUL_PARSER(timestamp_binary_in, 0, receive, NULL)
+HAUL_PARSER(timestamp_word_in, 0, check_word, NULL)
+HAUL_PRINTER(timestamp_text_out, TEXT_ROOM, print_iso, print_infinite, print_group)
 
 const haul_type_info haul_timestamp_info = {
-    {text_in, binary_in, word_in}, {text_out, haul_send_8, haul_keep_out}, 8, 8};
+    {timestamp_text_in, timestamp_binary_in, timestamp_word_in},
+    {timestamp_text_out, haul_send_8, haul_keep_out},
+    8,
+    8};

@@ -72,9 +72,9 @@ print_usual(const haul_codec *codec, haul_cell *cell, char *room)
     return haul_cell_set(cell, room, room + TEXT_LENGTH);
 }
 
-HAUL_PARSER(text_in, UUID_SIZE, parse_usual, parse_unusual)
-HAUL_PARSER(binary_in, 0, receive, NULL)
-HAUL_PRINTER(text_out, TEXT_LENGTH, print_usual, NULL)
+HAUL_PARSER(uuid_text_in, UUID_SIZE, parse_usual, parse_unusual)
+HAUL_PARSER(uuid_binary_in, 0, receive, NULL)
+HAUL_PRINTER(uuid_text_out, TEXT_LENGTH, print_usual, NULL)
 
 const haul_type_info haul_uuid_info = {
-    {text_in, binary_in, NULL}, {text_out, haul_keep_out, NULL}, UUID_SIZE, 1};
+    {uuid_text_in, uuid_binary_in, NULL}, {uuid_text_out, haul_keep_out, NULL}, UUID_SIZE, 1};

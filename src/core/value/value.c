@@ -3,6 +3,8 @@
  */
 #include "core/value/convert.h"
 
+#define DENSE_CELLS 256
+
 static const haul_type_info other_info = {0};
 
 static const haul_type_info *const types[HAUL_TYPE_ARRAY + 1] = {
@@ -60,6 +62,33 @@ haul_convert_carefully(const haul_codec *codec, haul_cell *cells, size_t count, 
         converted++;
     }
     return converted;
+}
+
+size_t
+haul_convert_densely(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena,
+                     haul_cell_state from, haul_converter converter)
+{
+    haul_cell dense[DENSE_CELLS];
+    haul_cell *origins[DENSE_CELLS];
+    size_t absent = 0;
+    size_t left = 0;
+
+    for (haul_cell *cell = cells, *end = cells + count; cell < end;)
+    {
+        size_t taken = 0;
+
+        for (; cell < end && taken < DENSE_CELLS; cell++)
+        {
+            dense[taken] = *cell;
+            origins[taken] = cell;
+            taken += cell->state == from;
+            absent += (cell->state == HAUL_CELL_NULL) | (cell->state == HAUL_CELL_DEFAULT);
+        }
+        left += converter(codec, dense, taken, arena);
+        for (size_t i = 0; i < taken; i++)
+            *origins[i] = dense[i];
+    }
+    return from == HAUL_CELL_VALUE ? absent + left : left;
 }
 
 size_t

@@ -123,15 +123,20 @@ haul_shift_words(haul_words words, haul_words counts)
 
 /* Not zero in each byte that is above its counterpart in limits. */
 haul_inline haul_words
+haul_excesses(haul_words words, haul_words limits)
+{
+#ifdef __SSE2__
+    return (haul_words) _mm_subs_epu8((__m128i) words, (__m128i) limits);
+#else
+    return (haul_words) ((haul_bytes) words > (haul_bytes) limits);
+#endif
+}
+
+/* The same with one set of limits for both words. */
+haul_inline haul_words
 haul_excess(haul_words words, uint64_t limits)
 {
-    haul_words both = {limits, limits};
-
-#ifdef __SSE2__
-    return (haul_words) _mm_subs_epu8((__m128i) words, (__m128i) both);
-#else
-    return (haul_words) ((haul_bytes) words > (haul_bytes) both);
-#endif
+    return haul_excesses(words, (haul_words){limits, limits});
 }
 
 haul_inline bool
