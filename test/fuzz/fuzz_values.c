@@ -12,6 +12,7 @@
 #include "core/value/labels.h"
 #include "core/value/zone.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -119,10 +120,22 @@ check_parse(const haul_codec *codec, haul_form form, haul_cell *cells, size_t co
     FUZZ_CHECK(left == 0);
 }
 
+/* Only the binary form keeps the bits of a NaN. */
+static bool
+has_nan(const haul_codec *codec, haul_form form, const haul_cell *printed)
+{
+    haul_type base = codec->type == HAUL_TYPE_ARRAY ? codec->element->type : codec->type;
+
+    if ((base != HAUL_TYPE_FLOAT4 && base != HAUL_TYPE_FLOAT8) || form == HAUL_FORM_BINARY)
+        return false;
+    if (form == HAUL_FORM_WORD)
+        return isnan(printed->real);
+    return memmem(printed->data, printed->length, "nan", 3) != NULL;
+}
+
 static void
 check_round_trip(const haul_codec *codec, haul_form form, const haul_cell *stored, size_t count)
 {
-    haul_type base = codec->type == HAUL_TYPE_ARRAY ? codec->element->type : codec->type;
     haul_cell cells[MOST_CELLS];
     size_t left;
 
@@ -130,17 +143,11 @@ check_round_trip(const haul_codec *codec, haul_form form, const haul_cell *store
     left = haul_value_print(codec, form, cells, count, &arena);
     for (size_t i = 0; i < count; i++)
     {
-        /* Only the binary form keeps the bits of a NaN. */
-        bool lossy =
-            (base == HAUL_TYPE_FLOAT4 || base == HAUL_TYPE_FLOAT8) &&
-            (form == HAUL_FORM_WORD ? cells[i].real != cells[i].real
-                                    : form == HAUL_FORM_TEXT && cells[i].state == HAUL_CELL_VALUE &&
-                                          memmem(cells[i].data, cells[i].length, "nan", 3) != NULL);
-
         left -= cells[i].state == HAUL_CELL_STORED;
         if (stored[i].state != HAUL_CELL_STORED || cells[i].state == HAUL_CELL_STORED)
             FUZZ_CHECK(memcmp(&cells[i], &stored[i], sizeof(haul_cell)) == 0);
-        else if (haul_value_parse(codec, form, &cells[i], 1, &arena) == 0 && !lossy)
+        else if (!has_nan(codec, form, &cells[i]) &&
+                 haul_value_parse(codec, form, &cells[i], 1, &arena) == 0)
             FUZZ_CHECK(same(codec, &cells[i], &stored[i]));
     }
     FUZZ_CHECK(left == 0);

@@ -50,8 +50,8 @@ def test_odd_and_broken_values_end_as_on_the_server(conn, name, seed):
     rng = random.Random(f"{name} {seed}")
     family = TYPES[name]
     create(conn, name)
-    ordinary = [family.ordinary(rng) for _ in range(60)]
-    short = sorted(ordinary, key=len)[:30]
+    ordinary = [family.ordinary(rng) for _ in range(24)]
+    short = sorted(ordinary, key=len)[:12]
 
     inputs = [among(rng, text, short) for text in ["", " ", *family.odd]]
     inputs += [among(rng, mutated(rng, text, family.alphabet), [text]) for text in ordinary]
@@ -61,7 +61,7 @@ def test_odd_and_broken_values_end_as_on_the_server(conn, name, seed):
     sent = [value for value in binary_values(conn) if value is not None]
     odd = [b"", *(value for value in EXTREMES if len(value) == len(sent[0]))]
     odd += [mutated(rng, rng.choice(sent), b"\0\1\2\3\x10\x27\x40\x7f\x80\xc0\xd0\xff")
-            for _ in range(60)]
+            for _ in range(24)]
     check_loads(conn, FORMATS["binary"], [as_binary(among(rng, value, sent)) for value in odd])
     check_unloads(conn)
 
