@@ -38,7 +38,7 @@ def cpu_seconds(postmaster: int) -> float:
     while True:
         reaped = _reaped_seconds(postmaster)
         with suppress(OSError):  # A backend ended while we looked, and moved into `reaped`.
-            live = sum(_process_seconds(pid) for pid in children(postmaster))
+            live = sum(_process_seconds(pid) + _reaped_seconds(pid) for pid in children(postmaster))
             if reaped == _reaped_seconds(postmaster):
                 return live + reaped + clients.ru_utime + clients.ru_stime
 
@@ -88,6 +88,7 @@ class PeakMemory:
         backends: set[int] = set()
         while not self._done.wait(SAMPLE_SECONDS * (1 + len(backends) // 4)):
             backends = set(children(self._postmaster)) - self._ignore
+            backends |= {helper for backend in backends for helper in children(backend)}
             clients = set(children(os.getpid())) - self._ignore
             self.server = max(self.server, sum(map(_private_bytes, backends)))
             self.client = max(self.client, sum(map(_client_bytes, clients)))

@@ -13,7 +13,7 @@
 /* What a table may still grow by.  Negative once it has passed its limit. */
 typedef int64_t allowance;
 
-static char *
+wire_inline char *
 extend(wire_bytes *bytes, size_t size, allowance *left)
 {
     char *room;
@@ -25,7 +25,7 @@ extend(wire_bytes *bytes, size_t size, allowance *left)
     return room;
 }
 
-static void
+wire_inline void
 put(wire_bytes *bytes, const char *data, size_t size, allowance *left)
 {
     char *room = extend(bytes, size, left);
@@ -74,7 +74,7 @@ next_offset(const builder *self)
     return self->type.descendants > 0 ? self[1].length : self->data.length;
 }
 
-static void
+wire_inline void
 put_offset(builder *self, allowance *left)
 {
     put(&self->offsets, (const char *) &(uint32_t){(uint32_t) next_offset(self)}, 4, left);
@@ -183,26 +183,48 @@ append_values(builder *self, const struct ArrowArray *array, size_t from, size_t
     self->length += count;
 }
 
-static void
-append(builder *self, const struct ArrowArray *array, size_t from, size_t count, allowance *left)
+/* What append_values() does for one string of the usual kind that is not null. */
+wire_inline void
+append_string(builder *self, const struct ArrowArray *array, size_t index, allowance *left)
 {
-    if (self->index_width == 0)
-    {
-        append_values(self, array, from, count, left);
-        return;
-    }
-    from += (size_t) array->offset;
+    const int32_t *bounds = (const int32_t *) array->buffers[1] + array->offset + index;
+
+    put(&self->data, (const char *) array->buffers[2] + bounds[0], (size_t) (bounds[1] - bounds[0]),
+        left);
+    put_offset(self, left);
+    self->length++;
+}
+
+static void
+append_looked_up(builder *self, const struct ArrowArray *array, size_t from, size_t count,
+                 allowance *left)
+{
+    const struct ArrowArray *dictionary = array->dictionary;
+    bool of_strings = self->type.kind == WIRE_STRING && self->storage == STORAGE_USUAL &&
+                      dictionary->null_count == 0;
+
     for (size_t row = from; row < from + count && *left >= 0; row++)
     {
         uint64_t index = wire_unsigned(array->buffers[1], self->index_width, row);
 
         if (array->buffers[0] != NULL && !wire_bit(array->buffers[0], row))
             append_null(self, left);
-        else if (index < (uint64_t) array->dictionary->length)
-            append_values(self, array->dictionary, index, 1, left);
-        else
+        else if (index >= (uint64_t) dictionary->length)
             helper_fail("a dictionary index is out of range");
+        else if (of_strings)
+            append_string(self, dictionary, index, left);
+        else
+            append_values(self, dictionary, index, 1, left);
     }
+}
+
+static void
+append(builder *self, const struct ArrowArray *array, size_t from, size_t count, allowance *left)
+{
+    if (self->index_width == 0)
+        append_values(self, array, from, count, left);
+    else
+        append_looked_up(self, array, from + (size_t) array->offset, count, left);
 }
 
 void

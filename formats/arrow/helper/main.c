@@ -12,6 +12,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -123,6 +124,20 @@ close_descriptors_from(int first)
     closedir(open_files);
 }
 
+/*
+ * Batches come and go at much the same size.  Arrow's own allocator, and malloc as it comes, give
+ * their memory back to the system in between, and then wait for it to be cleared again.
+ */
+static void
+keep_freed_memory(void)
+{
+    (void) setenv("ARROW_DEFAULT_MEMORY_POOL", "system", true);
+#ifdef M_TRIM_THRESHOLD
+    (void) mallopt(M_MMAP_THRESHOLD, 8 << 20);
+    (void) mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
+
 static void
 confine(bool reads)
 {
@@ -150,6 +165,7 @@ main(int argc, char **argv)
     }
     if (!(reads || writes) || strcmp(argv[1], WIRE_VERSION) != 0)
         helper_fail("pg_haul_arrow belongs to another release of pg_haul");
+    keep_freed_memory();
     confine(reads);
     if (reads)
         helper_read(strcmp(argv[3], "parquet") == 0);

@@ -32,6 +32,7 @@ constexpr int64_t BATCH_ROWS = 2048;
 constexpr int64_t BATCH_BYTES = 4 << 20;
 
 constexpr int64_t BUFFER_BYTES = 128 << 10;
+constexpr int64_t SMALL_DICTIONARY_BYTES = 2 << 10;
 
 /* A row group is held in memory until it is complete, so it ends after this much input. */
 constexpr int64_t ROW_GROUP_BYTES = 256 << 20;
@@ -98,6 +99,30 @@ add_leaves(const parquet::arrow::SchemaField &field, std::vector<int> &leaves)
         add_leaves(child, leaves);
 }
 
+/* Arrow copies a dictionary for each batch, but spells one out much more slowly than we do. */
+bool
+has_only_small_dictionaries(const parquet::FileMetaData &file, int leaf)
+{
+    const parquet::ColumnDescriptor *column = file.schema()->Column(leaf);
+
+    if (!column->logical_type()->is_string() || column->path()->ToDotVector().size() > 1)
+        return false;
+    for (int group = 0; group < file.num_row_groups(); group++)
+    {
+        auto chunk = file.RowGroup(group)->ColumnChunk(leaf);
+
+        if (!chunk->has_dictionary_page() || chunk->encoding_stats().empty() ||
+            chunk->data_page_offset() - chunk->dictionary_page_offset() > SMALL_DICTIONARY_BYTES)
+            return false;
+        for (const auto &pages : chunk->encoding_stats())
+            if (pages.page_type != parquet::PageType::DICTIONARY_PAGE &&
+                pages.encoding != parquet::Encoding::RLE_DICTIONARY &&
+                pages.encoding != parquet::Encoding::PLAIN_DICTIONARY)
+                return false;
+    }
+    return true;
+}
+
 std::shared_ptr<parquet::arrow::FileReader>
 open_parquet(const File &file)
 {
@@ -118,8 +143,12 @@ open_parquet(const File &file)
     if (has_bytes(file, 0, "PARE"))
         helper_fail("the file is encrypted");
     must(builder.Open(file, pages));
-    if (builder.raw_reader()->metadata()->is_encryption_algorithm_set())
+    auto metadata = builder.raw_reader()->metadata();
+
+    if (metadata->is_encryption_algorithm_set())
         helper_fail("the file is encrypted");
+    for (int leaf = 0; leaf < metadata->num_columns(); leaf++)
+        arrays.set_read_dictionary(leaf, has_only_small_dictionaries(*metadata, leaf));
     return must(builder.properties(arrays)->Build());
 }
 
