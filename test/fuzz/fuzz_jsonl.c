@@ -4,6 +4,8 @@
  */
 #include "fuzz.h"
 
+#include <stdlib.h>
+
 typedef struct memory_stream
 {
     haul_stream stream;
@@ -26,8 +28,11 @@ read_memory(haul_stream *stream, char *data, size_t size, size_t *got, haul_erro
 static bool
 check_column(haul_schema *schema, const char *name, const char *type, haul_error *error)
 {
-    FUZZ_CHECK(haul_kernel_find("scalar")->host.valid_utf8(name, strlen(name)) == strlen(name));
+    char *padded = fuzz_padded(name, strlen(name), 0);
+
+    FUZZ_CHECK(haul_kernel_find("scalar")->host.valid_utf8(padded, strlen(name)) == strlen(name));
     FUZZ_CHECK(type[0] != '\0');
+    free(padded);
     return true;
 }
 

@@ -19,6 +19,7 @@
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
+#include <parquet/size_statistics.h>
 
 namespace
 {
@@ -152,6 +153,18 @@ open_parquet(const File &file)
     return must(builder.properties(arrays)->Build());
 }
 
+/* Strings that repeat take far more memory than room in the file.  Newer files say how much. */
+int64_t
+decoded_bytes(const parquet::RowGroupMetaData &group)
+{
+    int64_t strings = 0;
+
+    for (int leaf = 0; leaf < group.num_columns(); leaf++)
+        if (auto sizes = group.ColumnChunk(leaf)->size_statistics())
+            strings += sizes->unencoded_byte_array_data_bytes.value_or(0);
+    return std::max(strings, group.total_byte_size());
+}
+
 void
 read_parquet(const File &file, const std::vector<int> &columns, ArrowArrayStream *out)
 {
@@ -168,8 +181,8 @@ read_parquet(const File &file, const std::vector<int> &columns, ArrowArrayStream
         auto group = metadata->RowGroup(number);
 
         missing += group->num_rows();
-        widest_row = std::max(widest_row,
-                              group->total_byte_size() / std::max<int64_t>(group->num_rows(), 1));
+        widest_row =
+            std::max(widest_row, decoded_bytes(*group) / std::max<int64_t>(group->num_rows(), 1));
     }
     reader->set_batch_size(std::clamp<int64_t>(BATCH_BYTES / widest_row, 1, BATCH_ROWS));
     for (int column : columns)
