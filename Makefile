@@ -106,7 +106,7 @@ $(OUT)/pg_haul.so: $(SERVER_OBJS) $(CORE) $(call record,$(OUT)/server.list,$(SER
 	$(CC) -shared $(SERVER_OBJS) $(CORE) $(HAUL_LDFLAGS) -Wl,-Bsymbolic $(CORE_LIBS) -o $@
 
 $(OUT)/pg_haul: $(CLI_OBJS) $(CORE) $(call record,$(OUT)/cli.list,$(CLI_OBJS))
-	$(CC) $(CLI_OBJS) $(CORE) $(HAUL_LDFLAGS) $(CLI_LIBS) $(CORE_LIBS) -o $@
+	$(CC) $(CLI_OBJS) $(CORE) $(HAUL_LDFLAGS) $(CLI_LIBS) $(CORE_LIBS) -lcrypto -o $@
 
 $(OUT)/src/cli/plugins.o: HAUL_CPPFLAGS += $(PLUGIN_PATHS)
 PLUGIN_PATHS = -DHAUL_PLUGINS='"$(pkglibdir)/pg_haul"' \

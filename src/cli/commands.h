@@ -6,6 +6,7 @@
 
 #include "cli/message.h"
 
+haul_exit haul_load_command(int argc, char **argv);
 haul_exit haul_dump_command(int argc, char **argv);
 haul_exit haul_sniff_command(int argc, char **argv);
 haul_exit haul_pgbench_command(int argc, char **argv);

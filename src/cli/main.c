@@ -13,6 +13,7 @@ static const struct
     haul_exit (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"load", haul_load_command, "load files, or another server's rows, into a table"},
     {"dump", haul_dump_command, "write a table or a query to a file"},
     {"sniff", haul_sniff_command, "show a file's dialect, and a table that would hold it"},
     {"pgbench-init", haul_pgbench_command, "create and fill pgbench's tables"},

@@ -1,0 +1,33 @@
+/*
+ * crew.h: the lanes of a load.  With --jobs each has a thread; a single one runs on the caller's.
+ * Main thread.
+ */
+#ifndef HAUL_CREW_H
+#define HAUL_CREW_H
+
+#include "cli/load/lane.h"
+
+typedef struct haul_crew haul_crew;
+
+/* The first lane takes load->connection, whose transaction has begun.  The others connect. */
+haul_crew *haul_crew_create(haul_load *load);
+
+/* Starts a transaction on a lane's connection, or the checks that belong in each. */
+void haul_crew_prepare(const haul_load *load, PGconn *connection);
+
+/*
+ * Hands rows [from, to) to a lane.  With several lanes the parcel changes places with a spent one,
+ * so it can be dealt only once.
+ */
+void haul_crew_deal(haul_crew *crew, haul_feed *feed, haul_parcel *parcel, size_t from, size_t to);
+
+/* Runs one of lane.h's functions for every lane, and waits until they are done. */
+void haul_crew_each(haul_crew *crew, void (*task)(haul_lane *lane));
+
+/* One for each of request.jobs lanes. */
+PGconn *const *haul_crew_connections(const haul_crew *crew);
+
+/* Commits every lane, or dies saying what landed.  Interrupts are held from here on. */
+void haul_crew_commit(haul_crew *crew);
+
+#endif

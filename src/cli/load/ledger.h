@@ -1,0 +1,36 @@
+/*
+ * ledger.h: the record, in the target database, of the files that are loaded and how far.
+ */
+#ifndef HAUL_LEDGER_H
+#define HAUL_LEDGER_H
+
+#include "cli/load/load.h"
+
+typedef struct haul_ledger haul_ledger;
+
+/* Waits for any other recorded load that is creating a table of this name. */
+void haul_ledger_await_creation(PGconn *connection, const char *table);
+
+/* Whether some recorded load has gone into the table. */
+bool haul_ledger_knows(PGconn *connection, const haul_destination *destination);
+
+/*
+ * Hashes the request's files and looks them up.  Dies if one has changed since it was recorded.
+ * Other recorded loads into the table wait from here until the commit.
+ */
+haul_ledger *haul_ledger_open(haul_load *load, bool table_is_new);
+
+/* Whether the file is to be passed over; otherwise, sets *line to the last line that is loaded. */
+bool haul_ledger_is_done(const haul_ledger *ledger, size_t file, uint64_t *line);
+
+/* Whether the load goes on from where an earlier one stopped. */
+bool haul_ledger_resumes(const haul_ledger *ledger);
+
+/* Records that the file is loaded up to that line or, if complete, to its end. */
+void haul_ledger_record(haul_ledger *ledger, size_t file, uint64_t line, bool complete);
+
+/* Just before each commit, and at the start of each further transaction. */
+void haul_ledger_seal(haul_ledger *ledger);
+void haul_ledger_reopen(haul_ledger *ledger);
+
+#endif

@@ -1,0 +1,211 @@
+/*
+ * merge_sql.c: words the statements of a merge.
+ *
+ * INSERT ... ON CONFLICT would lock every row that it meets, changed or not, draw from sequences
+ * for rows that exist, and refuse a file that lacks a NOT NULL column.  A join finds the rows that
+ * need work instead.  If another session inserts a key meanwhile, the statement fails on the
+ * unique index, and stage.c tries those rows again.
+ */
+#include "cli/load/merge_sql.h"
+
+#include "cli/load/stage.h"
+
+#include <stdlib.h>
+
+typedef void (*column_writer)(haul_buffer *sql, const haul_merge *merge, size_t column);
+
+static const char *
+name_of(const haul_merge *merge, size_t column)
+{
+    return merge->destination->table.attributes[column].sql_name;
+}
+
+static void
+put_plain(haul_buffer *sql, const haul_merge *merge, size_t column)
+{
+    haul_putf(sql, "%s", name_of(merge, column));
+}
+
+static void
+put_old(haul_buffer *sql, const haul_merge *merge, size_t column)
+{
+    haul_putf(sql, "t.%s", name_of(merge, column));
+}
+
+/* The staged value or, in a row that lacks the column, `otherwise`. */
+static void
+put_staged(haul_buffer *sql, const haul_merge *merge, size_t column, const char *otherwise)
+{
+    if (merge->has_absent && otherwise != NULL)
+        haul_putf(sql,
+                  "CASE pg_catalog.substr(s." HAUL_STAGE_ABSENT
+                  ", %zu, 1) WHEN '1' THEN %s ELSE s.%s END",
+                  column + 1, otherwise, name_of(merge, column));
+    else
+        haul_putf(sql, "s.%s", name_of(merge, column));
+}
+
+static void
+put_inserted(haul_buffer *sql, const haul_merge *merge, size_t column)
+{
+    put_staged(sql, merge, column, merge->destination->table.attributes[column].default_sql);
+}
+
+static void
+put_updated(haul_buffer *sql, const haul_merge *merge, size_t column)
+{
+    char *old = haul_string("t.%s", name_of(merge, column));
+
+    put_staged(sql, merge, column, old);
+    free(old);
+}
+
+static void
+put_assignment(haul_buffer *sql, const haul_merge *merge, size_t column)
+{
+    haul_putf(sql, "%s = ", name_of(merge, column));
+    put_updated(sql, merge, column);
+}
+
+/* Arrays compare NULLs as equal and, unlike IS NOT DISTINCT FROM, can be joined by hashing. */
+static void
+put_equality(haul_buffer *sql, const haul_merge *merge, size_t column)
+{
+    const char *name = name_of(merge, column);
+
+    if (merge->nulls_match && !merge->destination->table.not_null[column])
+        haul_putf(sql, "ARRAY[s.%s] = ARRAY[t.%s]", name, name);
+    else
+        haul_putf(sql, "s.%s = t.%s", name, name);
+}
+
+/* The columns flagged in `these` but not in `except`.  Returns whether there were any. */
+static bool
+put_columns(haul_buffer *sql, const haul_merge *merge, const bool *these, const bool *except,
+            column_writer write, const char *between)
+{
+    bool any = false;
+
+    for (size_t column = 0; column < merge->destination->table.count; column++)
+        if (these[column] && (except == NULL || !except[column]))
+        {
+            haul_putf(sql, "%s", any ? between : "");
+            write(sql, merge, column);
+            any = true;
+        }
+    return any;
+}
+
+char *
+haul_merge_create_sql(const haul_merge *merge)
+{
+    haul_buffer sql = {0};
+
+    haul_putf(&sql, "CREATE TEMP TABLE " HAUL_STAGE_TABLE " ON COMMIT DROP AS SELECT ");
+    put_columns(&sql, merge, merge->staged, NULL, put_plain, ", ");
+    haul_putf(&sql,
+              ", NULL::bigint AS " HAUL_STAGE_PLACE ", NULL::pg_catalog.text AS " HAUL_STAGE_ABSENT
+              ", NULL::pg_catalog.bytea AS " HAUL_STAGE_SAVED " FROM %s WITH NO DATA;"
+              " CREATE TEMP TABLE " HAUL_SPARE_TABLE " (LIKE " HAUL_STAGE_TABLE ") ON COMMIT DROP",
+              merge->destination->own_rows);
+    return sql.data;
+}
+
+char *
+haul_merge_match_sql(const haul_merge *merge)
+{
+    haul_buffer sql = {0};
+
+    put_columns(&sql, merge, merge->key, NULL, put_equality, " AND ");
+    return sql.data;
+}
+
+char *
+haul_merge_weed_sql(const haul_merge *merge, bool last_wins)
+{
+    haul_buffer sql = {0};
+    haul_buffer key = {0};
+    char *match = haul_merge_match_sql(merge);
+
+    put_columns(&key, merge, merge->key, NULL, put_plain, ", ");
+    haul_putf(&sql,
+              "WITH repeated AS MATERIALIZED (SELECT %s, %s(" HAUL_STAGE_PLACE
+              ") AS " HAUL_STAGE_PLACE "   FROM " HAUL_STAGE_TABLE
+              " GROUP BY %s HAVING count(*) > 1),"
+              " losers AS (DELETE FROM " HAUL_STAGE_TABLE " s USING repeated t"
+              "   WHERE EXISTS (TABLE repeated) AND %s"
+              "     AND s." HAUL_STAGE_PLACE " <> t." HAUL_STAGE_PLACE " RETURNING s.*)"
+              " INSERT INTO " HAUL_SPARE_TABLE " TABLE losers",
+              key.data, last_wins ? "max" : "min", key.data, match);
+    haul_buffer_free(&key);
+    free(match);
+    return sql.data;
+}
+
+/*
+ * "delta": the rows that need work.  Values are compared by their stored bytes, which works for
+ * types that have no equality, and tells 1.0 from 1.00.
+ */
+static void
+put_delta(haul_buffer *sql, const haul_merge *merge, const char *match, bool updates)
+{
+    haul_buffer is_new = {0};
+
+    haul_putf(&is_new, "%s",
+              match == NULL        ? "true"
+              : merge->nulls_match ? "t.tableoid IS NULL"
+                                   : "(");
+    if (match != NULL && !merge->nulls_match)
+    {
+        put_columns(&is_new, merge, merge->key, NULL, put_old, ", ");
+        haul_putf(&is_new, ") IS NULL");
+    }
+    haul_putf(sql,
+              "WITH delta AS MATERIALIZED (SELECT s.*, %s AS pg_haul_new FROM " HAUL_STAGE_TABLE
+              " s",
+              is_new.data);
+    if (match != NULL)
+        haul_putf(sql, " LEFT JOIN %s t ON %s", merge->destination->own_rows, match);
+    haul_putf(sql, " WHERE s." HAUL_STAGE_PLACE " BETWEEN $1 AND $2 AND (%s", is_new.data);
+    if (updates)
+    {
+        haul_putf(sql, " OR pg_catalog.record_image_ne(ROW(");
+        put_columns(sql, merge, merge->staged, merge->key, put_updated, ", ");
+        haul_putf(sql, "), ROW(");
+        put_columns(sql, merge, merge->staged, merge->key, put_old, ", ");
+        haul_putf(sql, "))");
+    }
+    haul_putf(sql, "))");
+    haul_buffer_free(&is_new);
+}
+
+char *
+haul_merge_apply_sql(const haul_merge *merge)
+{
+    const haul_destination *destination = merge->destination;
+    char *match = merge->key != NULL ? haul_merge_match_sql(merge) : NULL;
+    haul_buffer assignments = {0};
+    haul_buffer sql = {0};
+    bool updates = merge->updates && put_columns(&assignments, merge, merge->staged, merge->key,
+                                                 put_assignment, ", ");
+
+    put_delta(&sql, merge, match, updates);
+    if (updates)
+        haul_putf(&sql,
+                  ", updated AS (UPDATE %s t SET %s FROM delta s"
+                  " WHERE NOT s.pg_haul_new AND %s RETURNING 1)",
+                  destination->own_rows, assignments.data, match);
+    haul_putf(&sql, ", inserted AS (INSERT INTO %s (", destination->relation.sql_name);
+    put_columns(&sql, merge, merge->staged, NULL, put_plain, ", ");
+    haul_putf(&sql, ") OVERRIDING SYSTEM VALUE SELECT ");
+    put_columns(&sql, merge, merge->staged, NULL, put_inserted, ", ");
+
+    /* Updates come first, as they may free unique values for the inserts. */
+    haul_putf(&sql,
+              " FROM delta s WHERE s.pg_haul_new ORDER BY s." HAUL_STAGE_PLACE " RETURNING 1)"
+              " SELECT (SELECT count(*) FROM delta), %s, (SELECT count(*) FROM inserted)",
+              updates ? "(SELECT count(*) FROM updated)" : "0");
+    haul_buffer_free(&assignments);
+    free(match);
+    return sql.data;
+}

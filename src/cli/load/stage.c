@@ -1,0 +1,404 @@
+/*
+ * stage.c: merges staged rows into the table, for three kinds of load:
+ *
+ * - --on-conflict;
+ * - --replace of a table that others refer to, where deleting a row and adding it again would
+ *   break or cascade into them;
+ * - --rejects with a table that refers to itself, where a row may need one from much later.
+ *
+ * One statement does all the work, unless the server refuses a row.  Then ever smaller ranges of
+ * places are tried until that row stands alone.
+ */
+#include "cli/load/stage.h"
+
+#include "cli/load/merge_sql.h"
+#include "cli/load/refusal.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define PLACE HAUL_STAGE_PLACE
+#define FIRST_WINDOW 4096
+
+typedef struct parcel_start
+{
+    const haul_origin *origin;
+    uint64_t lines_before;
+} parcel_start;
+
+struct haul_stage
+{
+    haul_load *load;
+    PGconn *connection;
+    haul_merge merge;
+    haul_buffer starts; /* a parcel_start for each parcel of the load */
+
+    bool exists;
+    uint64_t loaded_before; /* tally.loaded when it was created */
+    uint64_t spares;
+    char *apply_sql;
+    bool makes_passes;
+};
+
+haul_stage *
+haul_stage_create(haul_load *load)
+{
+    const haul_request *request = &load->request;
+    const haul_destination *destination = &load->destination;
+    bool keyed = request->on_conflict != HAUL_CONFLICT_FAIL ||
+                 (request->replace && destination->is_referred_to);
+    haul_stage *stage;
+
+    if (!keyed && (request->rejects == NULL || !destination->refers_to_itself))
+        return NULL;
+    stage = haul_alloc(1, sizeof(*stage));
+    stage->load = load;
+    stage->connection = load->connection;
+    stage->merge = (haul_merge){.destination = destination,
+                                .staged = haul_alloc(destination->table.count, sizeof(bool)),
+                                .updates = keyed && request->on_conflict != HAUL_CONFLICT_SKIP};
+    if (keyed)
+        stage->merge.key = haul_destination_key(destination, load->connection, request->key,
+                                                &stage->merge.nulls_match);
+    return stage;
+}
+
+static bool
+replaces(const haul_stage *stage)
+{
+    return stage->load->request.replace && stage->merge.key != NULL;
+}
+
+static void
+run_made(const haul_stage *stage, char *sql, uint64_t *count)
+{
+    *count = haul_run(stage->connection, "%s", sql);
+    free(sql);
+}
+
+void
+haul_stage_admit(haul_stage *stage, const haul_feed *feed)
+{
+    const haul_table *table = &stage->load->destination.table;
+    haul_merge *merge = &stage->merge;
+    bool *given = haul_alloc(table->count, sizeof(bool));
+    uint64_t unused;
+
+    for (size_t i = 0; i < feed->loaded_count; i++)
+        given[feed->strands[i].column] = true;
+    for (size_t column = 0; merge->key != NULL && column < table->count; column++)
+        if (merge->key[column] && !given[column])
+            haul_die(HAUL_EXIT_DATA,
+                     "%s lacks column \"%s\", which is part of the key\n"
+                     "hint: Name other unique columns with --key.",
+                     feed->origin->name, table->columns[column].name);
+
+    if (stage->exists && memcmp(given, merge->staged, table->count) != 0)
+    {
+        /* Merging in parts comes to the same, except in these cases. */
+        if (replaces(stage) || stage->load->request.on_conflict == HAUL_CONFLICT_SKIP)
+            haul_die(HAUL_EXIT_DATA,
+                     "%s has other columns than the files before it\n"
+                     "hint: Load it by itself.",
+                     feed->origin->name);
+        haul_stage_merge(stage);
+    }
+    if (!stage->exists)
+    {
+        memcpy(merge->staged, given, table->count);
+        merge->has_absent = false;
+        run_made(stage, haul_merge_create_sql(merge), &unused);
+        stage->exists = true;
+        stage->loaded_before = stage->load->tally.loaded;
+    }
+    merge->has_absent |= feed->may_default;
+    free(given);
+}
+
+void
+haul_stage_note(haul_stage *stage, const haul_origin *origin, uint64_t lines_before)
+{
+    parcel_start start = {origin, lines_before};
+
+    haul_put(&stage->starts, (const char *) &start, sizeof(start));
+}
+
+/* ---- Merging, and the rows that are refused ---- */
+
+static int64_t
+number_at(const PGresult *result, int row, int field)
+{
+    return strtoll(PQgetvalue(result, row, field), NULL, 10);
+}
+
+/* Merges that many rows, from place first to last.  Returns NULL, or the error that undid it. */
+static PGresult *
+attempt(haul_stage *stage, int64_t first, int64_t last, uint64_t rows)
+{
+    haul_counts *tally = &stage->load->tally;
+    char bounds[2][24];
+    const char *values[] = {bounds[0], bounds[1]};
+    PGresult *result;
+    uint64_t needed;
+    uint64_t done;
+    uint64_t untouched;
+
+    (void) snprintf(bounds[0], sizeof(bounds[0]), "%" PRId64, first);
+    (void) snprintf(bounds[1], sizeof(bounds[1]), "%" PRId64, last);
+    haul_run(stage->connection, "SAVEPOINT pg_haul_merge");
+    result = PQexecParams(stage->connection, stage->apply_sql, 2, NULL, values, NULL, NULL, 0);
+    if (PQresultStatus(result) != PGRES_TUPLES_OK)
+    {
+        if (!haul_is_about_a_row(result))
+            haul_die_server(stage->connection, result, NULL);
+        haul_run(stage->connection, "ROLLBACK TO pg_haul_merge; RELEASE pg_haul_merge");
+        return result;
+    }
+    haul_run(stage->connection, "RELEASE pg_haul_merge");
+
+    /* A place below zero keeps a merged row out of later passes, but in the stage. */
+    if (stage->makes_passes)
+        haul_run(stage->connection,
+                 "UPDATE " HAUL_STAGE_TABLE " SET " PLACE " = -1 WHERE " PLACE " BETWEEN %s AND %s",
+                 bounds[0], bounds[1]);
+
+    needed = (uint64_t) number_at(result, 0, 0);
+    tally->updated += (uint64_t) number_at(result, 0, 1);
+    tally->inserted += (uint64_t) number_at(result, 0, 2);
+    done = haul_min((uint64_t) (number_at(result, 0, 1) + number_at(result, 0, 2)), needed);
+    untouched = stage->merge.updates ? rows - haul_min(needed, rows) : 0;
+    tally->unchanged += untouched;
+    tally->loaded += done + untouched;
+    tally->skipped += rows - done - untouched;
+    PQclear(result);
+    return NULL;
+}
+
+/* Rejects the row at that place of a table, and deletes it there. */
+static void
+reject(haul_stage *stage, const char *table, int64_t place, haul_fault *fault)
+{
+    const parcel_start *start = (const parcel_start *) stage->starts.data + (place >> 32);
+    char *sql = haul_string(
+        "DELETE FROM %s WHERE " PLACE " = %" PRId64 " RETURNING " HAUL_STAGE_SAVED, table, place);
+    PGresult *saved = PQexecParams(stage->connection, sql, 0, NULL, NULL, NULL, NULL, 1);
+
+    if (PQresultStatus(saved) != PGRES_TUPLES_OK)
+        haul_die_server(stage->connection, saved, NULL);
+    fault->origin = start->origin;
+    fault->line = start->lines_before + (uint32_t) place + 1;
+    haul_reject(stage->load->rejects, fault, PQgetvalue(saved, 0, 0),
+                (size_t) PQgetlength(saved, 0, 0));
+    PQclear(saved);
+    free(sql);
+}
+
+/* Brings back the last of the rows that lost to the one at place.  Returns its place, or -1. */
+static int64_t
+recall_spare(haul_stage *stage, int64_t place)
+{
+    char *match;
+    char *sql;
+    char *found;
+
+    if (stage->spares == 0)
+        return -1;
+    match = haul_merge_match_sql(&stage->merge);
+    sql =
+        haul_string("WITH back AS (DELETE FROM " HAUL_SPARE_TABLE " WHERE " PLACE " = ("
+                    "   SELECT max(t." PLACE ") FROM " HAUL_SPARE_TABLE " t JOIN " HAUL_STAGE_TABLE
+                    "     s ON %s WHERE s." PLACE " = %" PRId64 ") RETURNING *)"
+                    " INSERT INTO " HAUL_STAGE_TABLE " TABLE back RETURNING " PLACE,
+                    match, place);
+    found = haul_query_value(stage->connection, sql, 0);
+    place = found != NULL ? strtoll(found, NULL, 10) : -1;
+    stage->spares -= found != NULL;
+    free(found);
+    free(sql);
+    free(match);
+    return place;
+}
+
+/* Rejects a row that failed by itself.  Among rows of one key, the last good one wins. */
+static void
+refuse(haul_stage *stage, int64_t place, PGresult *error)
+{
+    while (error != NULL)
+    {
+        int64_t earlier = recall_spare(stage, place);
+        haul_fault fault;
+
+        haul_refusal_explain(stage->connection, error, &fault);
+        reject(stage, HAUL_STAGE_TABLE, place, &fault);
+        haul_refusal_free(&fault);
+        PQclear(error);
+        place = earlier;
+        error = place >= 0 ? attempt(stage, place, place, 1) : NULL;
+    }
+}
+
+/*
+ * Goes once through the rows that are still waiting.  If patient, a row whose foreign key is not
+ * met keeps waiting, as its parent may yet come.  Returns how many do so.
+ */
+static uint64_t
+sift(haul_stage *stage, bool patient)
+{
+    uint64_t left = 0;
+    uint64_t window = FIRST_WINDOW;
+
+    for (int64_t from = 0;;)
+    {
+        char *sql = haul_string("SELECT count(*), min(" PLACE "), max(" PLACE
+                                ") FROM (SELECT " PLACE " FROM " HAUL_STAGE_TABLE " WHERE " PLACE
+                                " >= %" PRId64 " ORDER BY 1 LIMIT %" PRIu64 ") AS next",
+                                from, window);
+        PGresult *range = haul_query(stage->connection, sql, 0);
+        uint64_t rows = (uint64_t) number_at(range, 0, 0);
+        int64_t first = number_at(range, 0, 1);
+        int64_t last = number_at(range, 0, 2);
+        PGresult *error;
+
+        PQclear(range);
+        free(sql);
+        if (rows == 0)
+            return left;
+        error = attempt(stage, first, last, rows);
+        window = error == NULL ? 2 * rows : haul_max(rows / 2, 1);
+        if (error == NULL || rows == 1)
+            from = last + 1;
+
+        if (error != NULL && rows == 1 && !(patient && haul_state_is(error, "23503")))
+            refuse(stage, first, error);
+        else if (error != NULL)
+        {
+            left += rows == 1;
+            PQclear(error);
+        }
+    }
+}
+
+static void
+apply(haul_stage *stage, uint64_t rows)
+{
+    PGresult *error = attempt(stage, 0, INT64_MAX, rows);
+    uint64_t before = UINT64_MAX;
+
+    if (error == NULL)
+        return;
+    PQclear(error);
+    haul_run(stage->connection, "CREATE INDEX ON " HAUL_STAGE_TABLE " (" PLACE ")");
+    stage->makes_passes = stage->load->destination.refers_to_itself;
+    while (stage->makes_passes && rows > 0 && rows < before)
+    {
+        before = rows;
+        rows = sift(stage, true);
+    }
+    sift(stage, false);
+    stage->makes_passes = false;
+}
+
+/* ---- Replacing ---- */
+
+/* For each foreign key that would change another table, the start of a query for such rows. */
+static const char cascades_sql[] =
+    "SELECT conrelid::pg_catalog.regclass, pg_catalog.format('SELECT FROM %s c JOIN %s t ON %s',"
+    "   conrelid::pg_catalog.regclass, confrelid::pg_catalog.regclass,"
+    "   (SELECT pg_catalog.string_agg(pg_catalog.format('c.%I = t.%I', c.attname, t.attname), ' "
+    "AND ')"
+    "      FROM unnest(conkey, confkey) AS k (child, parent)"
+    "      JOIN pg_catalog.pg_attribute c ON (c.attrelid, c.attnum) = (conrelid, child)"
+    "      JOIN pg_catalog.pg_attribute t ON (t.attrelid, t.attnum) = (confrelid, parent)))"
+    "  FROM pg_catalog.pg_constraint, LATERAL (SELECT ARRAY(SELECT $1::pg_catalog.oid UNION"
+    "    SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid))) AS ours (tree)"
+    " WHERE contype = 'f' AND confdeltype NOT IN ('a', 'r')"
+    "   AND confrelid = ANY (tree) AND conrelid <> ALL (tree)";
+
+static void
+delete_missing(haul_stage *stage)
+{
+    const haul_destination *destination = &stage->load->destination;
+    PGresult *cascades = haul_query(stage->connection, cascades_sql, 1, destination->relation.oid);
+    char *match = haul_merge_match_sql(&stage->merge);
+    char *missing = haul_string("NOT EXISTS (SELECT FROM " HAUL_STAGE_TABLE " s WHERE %s)", match);
+
+    /* This keeps new references out between the check and the deletion.  Readers go on. */
+    if (PQntuples(cascades) > 0)
+        haul_run(stage->connection, "LOCK TABLE %s IN EXCLUSIVE MODE", destination->own_rows);
+    for (int i = 0; i < PQntuples(cascades); i++)
+        if (haul_run(stage->connection, "%s WHERE %s LIMIT 1", PQgetvalue(cascades, i, 1),
+                     missing) > 0)
+            haul_die(
+                HAUL_EXIT_REFUSED,
+                "the input lacks rows that %s refers to, and deleting them would change that table"
+                "\nhint: If that is wanted, delete those rows of %s first.",
+                PQgetvalue(cascades, i, 0), destination->relation.label);
+    haul_run(stage->connection, "DELETE FROM %s t WHERE %s", destination->own_rows, missing);
+    PQclear(cascades);
+    free(missing);
+    free(match);
+}
+
+static void
+reject_spares(haul_stage *stage)
+{
+    PGresult *places =
+        haul_query(stage->connection, "SELECT " PLACE " FROM " HAUL_SPARE_TABLE " ORDER BY 1", 0);
+    haul_fault fault = {.state = "23505",
+                        .message = "duplicate key: an earlier row has the same one"};
+
+    haul_run(stage->connection, "CREATE INDEX ON " HAUL_SPARE_TABLE " (" PLACE ")");
+    for (int i = 0; i < PQntuples(places); i++)
+        reject(stage, HAUL_SPARE_TABLE, number_at(places, i, 0), &fault);
+    stage->spares = 0;
+    PQclear(places);
+}
+
+static void
+replace(haul_stage *stage, uint64_t rows)
+{
+    bool deletes_last = stage->load->destination.refers_to_itself;
+    uint64_t rejected;
+
+    if (stage->spares > 0)
+        reject_spares(stage);
+    rejected = stage->load->tally.rejected;
+
+    /* Deleting first frees unique values, but old rows may refer to each other until updated. */
+    if (!deletes_last)
+        delete_missing(stage);
+    apply(stage, rows);
+    if (deletes_last || stage->load->tally.rejected > rejected)
+        delete_missing(stage);
+}
+
+void
+haul_stage_merge(haul_stage *stage)
+{
+    haul_counts *tally = &stage->load->tally;
+    uint64_t rows = tally->loaded - stage->loaded_before;
+
+    if (!stage->exists)
+        return;
+    tally->loaded = stage->loaded_before;
+
+    /* The planner needs little more than the stage's size.  This is bulk work, like an index build.
+     */
+    haul_run(stage->connection,
+             "SET LOCAL default_statistics_target = 5; ANALYZE " HAUL_STAGE_TABLE
+             "; SET LOCAL jit = off;"
+             " SELECT pg_catalog.set_config('work_mem', "
+             "pg_catalog.max(setting::int)::pg_catalog.text, true)"
+             "   FROM pg_catalog.pg_settings WHERE name IN ('work_mem', 'maintenance_work_mem')");
+    stage->spares = 0;
+    if (stage->merge.key != NULL)
+        run_made(stage, haul_merge_weed_sql(&stage->merge, !replaces(stage)), &stage->spares);
+
+    stage->apply_sql = haul_merge_apply_sql(&stage->merge);
+    (replaces(stage) ? replace : apply)(stage, rows - stage->spares);
+    free(stage->apply_sql);
+    tally->skipped += stage->spares;
+    haul_run(stage->connection, "DROP TABLE " HAUL_STAGE_TABLE ", " HAUL_SPARE_TABLE);
+    stage->exists = false;
+}

@@ -1,0 +1,128 @@
+/*
+ * transaction.c: everything that must happen before a commit, in its order.
+ */
+#include "cli/load/transaction.h"
+
+#include "cli/interrupt.h"
+#include "cli/load/crew.h"
+#include "cli/load/ledger.h"
+#include "cli/load/sequences.h"
+#include "cli/load/stage.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+void
+haul_transaction_begin(haul_load *load)
+{
+    haul_buffer sql = {0};
+
+    /* Each statement must see what was committed while the load waited for a lock. */
+    haul_putf(&sql, "BEGIN ISOLATION LEVEL READ COMMITTED;"
+                    " SET LOCAL idle_in_transaction_session_timeout = 0");
+    if (load->request.lock_timeout != NULL)
+    {
+        PGresult *result;
+
+        haul_putf(&sql, "; SET LOCAL lock_timeout = ");
+        haul_put_literal(&sql, load->request.lock_timeout);
+        result = PQexec(load->connection, sql.data);
+        if (haul_state_is(result, "22"))
+            haul_die_usage("--lock-timeout takes a time such as 500ms, 10s or 2min, not \"%s\"",
+                           load->request.lock_timeout);
+        if (PQresultStatus(result) != PGRES_COMMAND_OK)
+            haul_die_server(load->connection, result, NULL);
+        PQclear(result);
+    }
+    else
+        haul_run(load->connection, "%s", sql.data);
+    load->begin_sql = sql.data;
+}
+
+static void
+commit(haul_load *load)
+{
+    haul_rejects_secure(load->rejects);
+    if (load->ledger != NULL)
+        haul_ledger_seal(load->ledger);
+    haul_crew_commit(load->crew);
+}
+
+void
+haul_transaction_step(haul_load *load, haul_feed *feed, size_t file, uint64_t line)
+{
+    static char epilogue[128];
+
+    load->rows_uncommitted = 0;
+    if (load->request.dry_run)
+        return;
+    haul_crew_each(load->crew, haul_lane_finish);
+    if (load->stage != NULL)
+        haul_stage_merge(load->stage);
+    if (load->request.truncate && load->tally.loaded == 0 && !load->request.allow_empty)
+        haul_notice("not committing yet, as the table would be left empty");
+    else
+    {
+        haul_ledger_record(load->ledger, file, line, false);
+        commit(load);
+        (void) snprintf(epilogue, sizeof(epilogue),
+                        "%" PRIu64 " rows of this run are committed; --resume goes on from there",
+                        (uint64_t) load->tally.loaded);
+        haul_set_epilogue(epilogue);
+        haul_interrupt_allow();
+
+        haul_crew_prepare(load, load->connection);
+        haul_ledger_reopen(load->ledger);
+    }
+    if (load->stage != NULL)
+        haul_stage_admit(load->stage, feed);
+}
+
+/* Rows that were passed over as duplicates or conflicts still count as delivered. */
+static void
+check_delivery(const haul_load *load, uint64_t good_rows)
+{
+    const haul_request *request = &load->request;
+
+    if (good_rows < (uint64_t) request->min_rows)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "only %" PRIu64 " good row%s arrived, and --min-rows asks for %" PRId64
+                 "; nothing is changed",
+                 good_rows, haul_plural(good_rows), request->min_rows);
+    if (good_rows == 0 && (request->truncate || request->replace) && !request->allow_empty)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "no good rows arrived, so %s is left as it was\n"
+                 "hint: Pass --allow-empty to empty it.",
+                 load->destination.relation.label);
+}
+
+void
+haul_transaction_finish(haul_load *load)
+{
+    const haul_request *request = &load->request;
+    haul_counts *tally = &load->tally;
+
+    if (load->stage != NULL)
+    {
+        uint64_t delivered = tally->loaded;
+        uint64_t rejected = tally->rejected;
+
+        check_delivery(load, delivered);
+        haul_stage_merge(load->stage);
+        check_delivery(load, delivered - (tally->rejected - rejected));
+    }
+    else
+        check_delivery(load, tally->loaded);
+    haul_crew_each(load->crew, haul_lane_finish);
+    haul_sequences_check(&load->destination, haul_crew_connections(load->crew),
+                         (size_t) request->jobs, request->reset_sequences && !request->dry_run);
+
+    if (request->dry_run)
+    {
+        haul_rejects_secure(load->rejects);
+        haul_run(load->connection, "ROLLBACK");
+    }
+    else
+        commit(load);
+    haul_interrupt_only_cancel();
+}

@@ -1,0 +1,40 @@
+"""Servers with and without the extension, for the command to load into."""
+
+import itertools
+
+import pytest
+
+import harness
+from sites import Site
+
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def stock_server(installation):
+    with harness.Cluster(installation, preload=False) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def new_site(folder):
+    sites = []
+
+    def make(cluster, extension):
+        sites.append(Site(cluster, f"site_{next(_numbers)}", folder, extension))
+        return sites[-1]
+
+    yield make
+    for site in sites:
+        site.close()
+
+
+@pytest.fixture
+def stock_site(new_site, stock_server):
+    return new_site(stock_server, False)
+
+
+@pytest.fixture(params=["stock", "extension"])
+def site(request, new_site):
+    extension = request.param == "extension"
+    return new_site(request.getfixturevalue("server" if extension else "stock_server"), extension)

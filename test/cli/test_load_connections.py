@@ -1,0 +1,200 @@
+"""How the command reaches servers: passwords, several connections, poolers and foreign tables."""
+
+import os
+import pty
+import re
+import shutil
+import subprocess
+
+import psycopg
+import pytest
+
+import harness
+from harness.cluster import server_user
+from sites import CONNECTION, DATA, PARTIAL, REJECTS, ROLE, USAGE, numbered, wait_for
+
+PAIRS = "CREATE TABLE t (id int PRIMARY KEY, note text)"
+SECRET = "s3cr3t-word"
+
+
+def on_terminal(site, arguments, answer=None):
+    """Runs the command on a terminal, answers its prompt, and returns its status and output."""
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.chdir(site.folder)
+        os.execvpe("pg_haul", ["pg_haul", "load", *arguments], site.env)
+    shown = b""
+    try:
+        while data := os.read(terminal, 4096):
+            shown += data
+            if answer and shown.endswith(b"Password: "):
+                os.write(terminal, answer.encode() + b"\n")
+    except OSError:
+        pass
+    os.close(terminal)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), shown.decode()
+
+
+def test_passwords_come_from_wherever_psql_takes_them_and_are_never_shown(new_cluster, new_site):
+    cluster = new_cluster(preload=False)
+    site = new_site(cluster, False)
+    site.sql(f"CREATE TABLE t (id int, note text); ALTER ROLE {ROLE} PASSWORD '{SECRET}'")
+    (cluster.datadir / "pg_hba.conf").write_text("local all all scram-sha-256\n")
+    site.admin.execute("SELECT pg_reload_conf()")
+    site.write("t.csv", numbered(1, 1))
+    wait_for(lambda: cluster.run("psql", "-wc", "", check=False).returncode, "the new rules")
+
+    site.load("t.csv", "-w", status=CONNECTION)
+    site.load("t.csv", "-d", f"postgresql://{ROLE}:{SECRET}@/postgres")
+    status, shown = on_terminal(site, ["t.csv", "-j", "2"], SECRET)
+    assert (status, shown.count("Password"), SECRET in shown) == (0, 1, False)
+    for name, content, variable, arguments in [
+            ("pass", f"*:*:*:{ROLE}:{SECRET}\n", "PGPASSFILE", []),
+            ("services", f"[shop]\npassword={SECRET}\n", "PGSERVICEFILE", ["-d", "service=shop"])]:
+        (site.folder / site.write(name, content)).chmod(0o600)
+        site.env[variable] = name
+        site.load("t.csv", "-h", site.env["PGHOST"], "-p", "5432", "-U", ROLE, *arguments)
+        del site.env[variable]
+    assert site.value("SELECT count(*) FROM t") == 4
+
+    for dsn, status in [(f"password={SECRET} nonsense", USAGE),
+                        (f"postgresql://u:{SECRET}%zz@/postgres", USAGE),
+                        (f"password={SECRET}x dbname=postgres", CONNECTION)]:
+        outcome = site.load("t.csv", "-d", dsn, status=status)
+        assert SECRET not in outcome.stderr + outcome.summary["error"]
+
+
+def test_a_terminal_gets_a_progress_bar_and_a_sentence(stock_site):
+    stock_site.sql(PAIRS)
+    status, shown = on_terminal(stock_site, [stock_site.write("t.csv", numbered(1, 30000))])
+    assert status == 0 and re.search(r"\[=* *\] +\d+% +\d+ rows +\d+ MB/s +\d+:\d\d left", shown)
+    assert "loaded 30000 rows into t" in shown
+
+
+def test_several_connections_share_the_rows(site):
+    site.sql(PAIRS)
+    outcome = site.load(site.write("t.csv", numbered(1, 80000)), "-j", "3")
+    wanted = 1 if site.extension else 3
+    assert outcome.summary["connections"] == wanted
+    assert site.rows("SELECT count(*), count(DISTINCT xmin::text) FROM t") == [(80000, wanted)]
+
+
+def test_a_bad_row_on_one_connection_undoes_them_all(stock_site):
+    site = stock_site
+    site.sql(PAIRS)
+    outcome = site.load(site.write("t.csv", numbered(1, 50000) + "x,y\n"), "-j", "3", status=DATA)
+    assert "line 50001" in outcome.stderr and site.rows() == []
+
+
+@pytest.mark.parametrize("when", ["", "DEFERRABLE INITIALLY DEFERRED"])
+def test_connections_that_wait_for_each_other_over_a_key_are_noticed(stock_site, when):
+    site = stock_site
+    site.sql(f"CREATE TABLE t (id int UNIQUE {when}, note text)")
+    site.write("t.csv", numbered(1, 25000) + "1,again\n")
+    assert "duplicate key" in site.load("t.csv", "-j", "2", status=DATA).stderr
+    assert site.rows() == []
+
+
+def test_a_commit_that_fails_on_one_connection_names_what_landed(stock_site):
+    site = stock_site
+    # A cursor WITH HOLD runs at the commit itself, after every constraint has been checked.
+    site.sql("""CREATE TABLE t (id int, note text);
+                CREATE FUNCTION trap() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+                  EXECUTE 'DECLARE c CURSOR WITH HOLD FOR SELECT 1 / (random() * 0)::int';
+                  RETURN NEW; END$$;
+                CREATE TRIGGER trap BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.id = 1)
+                  EXECUTE FUNCTION trap()""")
+    outcome = site.load(site.write("t.csv", numbered(1, 60000)), "-j", "2", status=PARTIAL)
+    landed = [number for first, last in re.findall(r"committed: t.csv, lines (\d+) to (\d+)",
+                                                   outcome.stderr)
+              for number in range(int(first), int(last) + 1)]
+    assert 0 < len(landed) < 60000 and "rolled back: t.csv, lines 1 to" in outcome.stderr
+    assert [number for number, in site.rows("SELECT id FROM t ORDER BY 1")] == landed
+
+
+@pytest.fixture
+def pooled(site):
+    """The site, with the command going through pgbouncer in transaction mode."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    assert program, "pgbouncer is not installed"
+    site.write("pool/users", f'"{ROLE}" ""\n')
+    site.write("pool/config", f"""[databases]
+postgres = host={site.cluster.folder} connect_query='SET search_path = {site.schema}'
+[pgbouncer]
+unix_socket_dir = {site.folder}
+listen_port = 5432
+auth_type = trust
+auth_file = pool/users
+pool_mode = transaction
+server_round_robin = 1
+""")
+    process = subprocess.Popen([program, "-q", "pool/config"], cwd=site.folder, **server_user())
+
+    def answers():
+        try:
+            psycopg.connect(host=site.folder, user=ROLE, dbname="postgres").close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    try:
+        wait_for(answers, "pgbouncer")
+        site.env["PGHOST"] = str(site.folder)
+        del site.env["PGOPTIONS"]
+        yield site
+    finally:
+        process.kill()
+        process.wait()
+
+
+def test_every_kind_of_load_works_through_pgbouncer(pooled):
+    site = pooled
+    site.sql(PAIRS)
+    site.load(site.write("a.csv", numbered(1, 40000)), "-t", "t", "-j", "3")
+    site.write("b.csv", numbered(39001, 41000, "new") + "x,bad\n")
+    outcome = site.load("b.csv", "-t", "t", "--on-conflict", "update", "--commit-every", "300",
+                        "--rejects", "bad.csv", "--lock-timeout", "1min", status=REJECTS)
+    assert outcome.counts("inserted", "updated", "rejected") == (1000, 1000, 1)
+    site.load("--from", "dbname=postgres", "--from-table", "t", "-t", "copy", "--create")
+    assert site.rows("TABLE copy ORDER BY 1") == site.rows()
+    site.load("a.csv", "-t", "t", "--replace", "--once")
+    site.write("c.csv", numbered(50001, 75000) + "50001,again\n")
+    assert "duplicate key" in site.load("c.csv", "-t", "t", "-j", "2", status=DATA).stderr
+    assert site.value("SELECT count(*) FROM t") == 40000
+
+
+@pytest.fixture(scope="module")
+def shards(installation):
+    with harness.Cluster(installation, preload=False) as low, harness.Cluster(installation) as high:
+        yield low, high
+
+
+def test_partitions_may_live_on_other_servers(site, shards):
+    site.admin.execute("CREATE EXTENSION IF NOT EXISTS postgres_fdw SCHEMA public")
+    site.sql("CREATE TABLE t (id int, note text) PARTITION BY RANGE (id)")
+    for number, shard in enumerate(shards):
+        name = f"{site.schema}_{number}"
+        with shard.connect() as conn:
+            conn.execute(f"CREATE TABLE {name} (id int PRIMARY KEY, note text CHECK (note <> 'no'))")
+        site.admin.execute(f"""
+            CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw
+              OPTIONS (host '{shard.folder}', dbname 'postgres', batch_size '50');
+            CREATE USER MAPPING FOR {ROLE} SERVER {name}
+              OPTIONS (user 'postgres', password_required 'false');
+            GRANT USAGE ON FOREIGN SERVER {name} TO {ROLE}""")
+        site.sql(f"CREATE FOREIGN TABLE {name} PARTITION OF t FOR VALUES FROM ({500 * number}) "
+                 f"TO ({500 * number + 500}) SERVER {name} OPTIONS (schema_name 'public')")
+
+    site.write("t.csv", numbered(0, 699) + "700,no\n" + numbered(701, 999) + "3,again\n2000,far\n")
+    assert "line 701" in site.load("t.csv", "-j", "2", status=DATA).stderr
+    assert site.rows() == []
+    site.load("t.csv", "--rejects", "bad.csv", status=REJECTS)
+    assert site.read("bad.csv") == "700,no\n3,again\n2000,far\n"
+    assert site.rows("SELECT count(*) FROM t GROUP BY tableoid ORDER BY 1") == [(499,), (500,)]
+
+    site.write("t.csv", "1,changed\n700,new\n701,row 701\n")
+    outcome = site.load("t.csv", "--on-conflict", "update", "--key", "id")
+    assert outcome.counts("inserted", "updated", "unchanged") == (1, 1, 1)
+    for how in ("--truncate", "--replace"):
+        site.load("t.csv", how)
+        assert site.rows() == [(1, "changed"), (700, "new"), (701, "row 701")]
