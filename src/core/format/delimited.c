@@ -77,7 +77,10 @@ scan_lines(window *input)
         if (!make_room(arena, &scan->separators, &input->separator_room, scan->separator_count,
                        step) ||
             !make_room(arena, &scan->marks, &input->mark_room, scan->mark_count, step))
-            return input->host->fail(input->error, HAUL_ERROR_MEMORY, "out of memory");
+        {
+            input->host->fail(input->error, HAUL_ERROR_MEMORY, "out of memory");
+            return false;
+        }
         input->host->scan(&input->reader->syntax, input->data, at, at + step, scan);
         at += step;
     } while (at < input->length &&

@@ -134,8 +134,8 @@ void haul_hand_back_header(haul_load_state *load);
 void haul_hand_back_row(haul_load_state *load, size_t row);
 void haul_hand_back_rest(haul_load_state *load);
 
-/* complete.c: takes the current job's row from its draft to its table.  *gap is its next gap. */
-void haul_complete_row(haul_load_state *load, size_t row, size_t *gap);
+/* complete.c: takes a row of the current job from its draft to its table. */
+void haul_complete_row(haul_load_state *load, size_t number, size_t *next_gap);
 
 /* insert.c */
 void haul_insert_begin(haul_load_state *load);

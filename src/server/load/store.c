@@ -258,7 +258,7 @@ static void
 drain(haul_store *store, bool all)
 {
     size_t done = store->refilling ? refill_pages(store) : 0;
-    page_plan plan;
+    page_plan plan = {0};
 
     while (plan_pages(store, done, all, &plan), plan.count > 0)
     {
