@@ -88,6 +88,13 @@ same(const haul_codec *codec, const haul_cell *a, const haul_cell *b)
     return a->length == b->length && memcmp(a->data, b->data, a->length) == 0;
 }
 
+static bool
+untouched(const haul_cell *now, const haul_cell *before)
+{
+    return now->word == before->word && now->length == before->length &&
+           now->state == before->state;
+}
+
 static haul_cell
 copy_of(haul_cell cell, char filler)
 {
@@ -113,8 +120,7 @@ check_parse(const haul_codec *codec, haul_form form, haul_cell *cells, size_t co
 
         haul_value_parse(codec, form, &alone, 1, &arena);
         FUZZ_CHECK(same(codec, &cells[i], &alone));
-        FUZZ_CHECK(cells[i].state == HAUL_CELL_STORED ||
-                   memcmp(&cells[i], &given[i], sizeof(haul_cell)) == 0);
+        FUZZ_CHECK(cells[i].state == HAUL_CELL_STORED || untouched(&cells[i], &given[i]));
         left -= cells[i].state != HAUL_CELL_STORED;
     }
     FUZZ_CHECK(left == 0);
@@ -145,7 +151,7 @@ check_round_trip(const haul_codec *codec, haul_form form, const haul_cell *store
     {
         left -= cells[i].state == HAUL_CELL_STORED;
         if (stored[i].state != HAUL_CELL_STORED || cells[i].state == HAUL_CELL_STORED)
-            FUZZ_CHECK(memcmp(&cells[i], &stored[i], sizeof(haul_cell)) == 0);
+            FUZZ_CHECK(untouched(&cells[i], &stored[i]));
         else if (!has_nan(codec, form, &cells[i]) &&
                  haul_value_parse(codec, form, &cells[i], 1, &arena) == 0)
             FUZZ_CHECK(same(codec, &cells[i], &stored[i]));

@@ -106,7 +106,8 @@ def test_binary_arrays_keep_their_bounds_and_are_checked(conn):
 ])
 def test_values_that_sql_made_are_printed(conn, name, value):
     create(conn, name)
-    conn.execute(f"CREATE TABLE source AS SELECT 1.5 AS n; INSERT INTO t SELECT {value} FROM source")
+    conn.execute("CREATE TABLE source AS SELECT 1.5 AS n")
+    conn.execute(f"INSERT INTO t SELECT {value} FROM source")
     assert check_unloads(conn) == 0
 
 

@@ -1,6 +1,7 @@
 """Comparisons with the stock server for tables of one column."""
 
 import struct
+from collections import Counter
 
 from harness import copy_out, last_copy, run_copy, settings, stored_tuples
 
@@ -37,18 +38,18 @@ def check_loads(conn, statement, inputs):
     deferred = 0
     with settings(conn, FAST):
         for data, outcome in zip(inputs, expected):
-            assert run_copy(conn, statement, data) == outcome, data
+            ours = run_copy(conn, statement, data)
+            assert ours == outcome, f"{ours} is not {outcome} for {data!r:.500}"
             report = last_copy(conn)
             assert report.path == "fast", report
             deferred += report.deferred_values + report.deferred_rows
     got = all_tuples(conn)
-    assert sorted(set(got) - set(wanted))[:3] == sorted(set(wanted) - set(got))[:3]
-    assert got == wanted
+    assert got == wanted, f"only pg_haul: {list(got - wanted)[:3]}, stock: {list(wanted - got)[:3]}"
     return sum(outcome.error is not None for outcome in expected), deferred
 
 
 def all_tuples(conn):
-    return sorted(repr(row) for rows in stored_tuples(conn, "t").values() for row in rows)
+    return Counter(row for rows in stored_tuples(conn, "t").values() for row in rows)
 
 
 def check_unloads(conn):
@@ -61,7 +62,7 @@ def check_unloads(conn):
         with settings(conn, FAST):
             got = copy_out(conn, statement).split(b"\n")
         for ours, stock in zip(got, wanted, strict=True):
-            assert ours == stock
+            assert ours == stock, f"{ours!r:.500} is not {stock!r:.500}"
         report = last_copy(conn)
         assert report.path == "fast", report
         deferred += report.deferred_values

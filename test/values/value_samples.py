@@ -246,11 +246,13 @@ TYPES = {
     "uuid": Family(
         lambda rng: rng.choice([str, str, lambda u: u.hex, lambda u: f"{{{u}}}".upper()])(
             uuid.UUID(int=rng.getrandbits(128))),
-        ["-".join(["a0ee"] * 8), "{" + "0" * 32 + "}", "0" * 31, "0" * 33, "0" * 36], "09afAFgG@`-{"),
+        ["-".join(["a0ee"] * 8), "{" + "0" * 32 + "}", "0" * 31, "0" * 33, "0" * 36],
+        "09afAFgG@`-{"),
     "text": texts(70), "varchar": texts(20), "varchar(7)": texts(7), "bpchar": texts(20),
     "char(1)": texts(1), "char(25)": texts(25), "char(64)": texts(64), "char(100)": texts(100),
     "bytea": Family(
-        lambda rng: rng.choice(["\\x" + rng.randbytes(rng.randrange(70)).hex(), "é\\\\\\001\\377z"]),
+        lambda rng: rng.choice(["\\x" + rng.randbytes(rng.randrange(70)).hex(),
+                                "é\\\\\\001\\377z"]),
         ["\\x", "\\x0", "\\X00", "\\xAb", "\\x00 11", "\\x 001", "\\", "a\\", "\\400", "\\08",
          "\\00", "\\\\\\"], "\\x07fg "),
     "json": DOCUMENTS, "jsonb": DOCUMENTS,

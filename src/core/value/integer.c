@@ -144,15 +144,14 @@ print_decimal(haul_cell *cell, char *room, size_t width)
 }
 
 /* Counts, codes and flags are mostly small, and their cells can point into a table. */
-#define TEN(head)                                                                                  \
-    head "0" head "1" head "2" head "3" head "4" head "5" head "6" head "7" head "8" head "9"
-#define HUNDRED(head)                                                                              \
-    TEN(head "0")                                                                                  \
-    TEN(head "1") TEN(head "2") TEN(head "3") TEN(head "4") TEN(head "5") TEN(head "6")            \
-        TEN(head "7") TEN(head "8") TEN(head "9")
-
-static const char three_digits[3000 + HAUL_PADDING] = HUNDRED("0") HUNDRED("1") HUNDRED("2")
-    HUNDRED("3") HUNDRED("4") HUNDRED("5") HUNDRED("6") HUNDRED("7") HUNDRED("8") HUNDRED("9");
+/* clang-format off */
+#define TEN(x) x "0" x "1" x "2" x "3" x "4" x "5" x "6" x "7" x "8" x "9"
+#define HUNDRED(x) TEN(x "0") TEN(x "1") TEN(x "2") TEN(x "3") TEN(x "4") \
+                   TEN(x "5") TEN(x "6") TEN(x "7") TEN(x "8") TEN(x "9")
+static const char three_digits[3000 + HAUL_PADDING] =
+    HUNDRED("0") HUNDRED("1") HUNDRED("2") HUNDRED("3") HUNDRED("4")
+    HUNDRED("5") HUNDRED("6") HUNDRED("7") HUNDRED("8") HUNDRED("9");
+/* clang-format on */
 
 haul_inline bool
 print_small_group(haul_cell *cells, haul_quads values)

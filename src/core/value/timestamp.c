@@ -118,7 +118,7 @@ parse_iso(const haul_codec *codec, haul_cell *cell, char *room)
 /* By the first byte of an offset: its direction, and a bit for each length that it may have. */
 static const struct
 {
-    int8_t sign;
+    int16_t sign;
     uint8_t lengths;
     uint8_t letter_lengths; /* further ones, with the usual zone names */
 } signs[256] = {[0] = {0, 1 << 0},
