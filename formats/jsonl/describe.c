@@ -65,12 +65,28 @@ take(const char **at, const char *pattern)
     return true;
 }
 
+static int
+two_digits(const char *digits)
+{
+    return (digits[0] - '0') * 10 + digits[1] - '0';
+}
+
 static bool
 within(const char *digits, int low, int high)
 {
-    int value = (digits[0] - '0') * 10 + digits[1] - '0';
+    return two_digits(digits) >= low && two_digits(digits) <= high;
+}
 
-    return value >= low && value <= high;
+/* text is known to start with 9999-99-99. */
+static bool
+is_date(const char *text)
+{
+    int year = two_digits(text) * 100 + two_digits(text + 2);
+    bool leaps = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    const int days[] = {31, 28 + leaps, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+
+    return year > 0 && within(text + 5, 1, 12) &&
+           within(text + 8, 1, days[two_digits(text + 5) - 1]);
 }
 
 /* text is what follows a string's opening quote. */
@@ -81,8 +97,7 @@ string_fits(const char *text)
 
     if (take(&at, "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx\""))
         return FITS_UUID;
-    if (!take(&at, "9999-99-99") || memcmp(text, "0000", 4) == 0 || !within(text + 5, 1, 12) ||
-        !within(text + 8, 1, 31))
+    if (!take(&at, "9999-99-99") || !is_date(text))
         return 0;
     if (*at == '"')
         return FITS_DATE | FITS_TIMESTAMP;

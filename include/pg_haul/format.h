@@ -394,7 +394,7 @@ typedef struct haul_writer
 
 /* The whole input or output is text, which the host validates and converts between encodings. */
 #define HAUL_FORMAT_TEXTUAL 0x1
-/* Its text is UTF-8 whatever the database's encoding; the host converts value by value. */
+/* Its text, names and messages are UTF-8 in any database; the host converts value by value. */
 #define HAUL_FORMAT_UTF8 0x2
 
 typedef struct haul_format

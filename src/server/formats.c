@@ -1,8 +1,9 @@
 /*
- * formats.c: where the server's plug-ins live, and the view haul.formats.
+ * formats.c: where the server's plug-ins live, their errors, and the view haul.formats.
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "lib/stringinfo.h"
@@ -38,6 +39,33 @@ haul_format_names(void)
     while (haul_format_next(haul_plugin_folder(), name))
         appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "", name);
     return names.data;
+}
+
+const haul_error *
+haul_format_error(const haul_format *format, const haul_error *error)
+{
+    Oid conversion = FindDefaultConversionProc(PG_UTF8, GetDatabaseEncoding());
+    char text[sizeof(error->message) * MAX_CONVERSION_GROWTH + 1];
+    haul_error *converted;
+    int length;
+
+    if ((format->flags & HAUL_FORMAT_UTF8) == 0 || !OidIsValid(conversion))
+        return error;
+    converted = palloc(sizeof(*converted));
+    *converted = *error;
+    length = (int) strnlen(converted->message, sizeof(converted->message));
+    for (;;)
+    {
+        int done = pg_do_encoding_conversion_buf(conversion, PG_UTF8, GetDatabaseEncoding(),
+                                                 (unsigned char *) converted->message, length,
+                                                 (unsigned char *) text, sizeof(text), true);
+
+        if (done == length)
+            break;
+        converted->message[done] = '?';
+    }
+    strlcpy(converted->message, length > 0 ? text : "", sizeof(converted->message));
+    return converted;
 }
 
 static Datum

@@ -147,3 +147,9 @@ def test_a_utf8_format_is_utf8_in_a_database_of_another_encoding(server, usable,
             data = copy_out(admin, f"""COPY (SELECT '😀' AS "größe") TO STDOUT (FORMAT {name})""")
             error = refusal(copy_in, latin, f"COPY t FROM STDIN (FORMAT {name})", data)
             assert error.sqlstate == "22P05"
+
+            latin.execute('CREATE TABLE u ("é" int2)')
+            data = copy_out(admin, f"""COPY (SELECT 40000 AS "é", 1 AS "é😀") TO STDOUT
+                                       (FORMAT {name})""")
+            error = refusal(copy_in, latin, f"COPY u FROM STDIN (FORMAT {name})", data)
+            assert ('key "é????"' if name == "jsonl" else 'column "é"') in error.message_primary

@@ -5,6 +5,7 @@
 
 #include "miscadmin.h"
 
+#include "server/formats.h"
 #include "server/load/load.h"
 #include "server/load/target.h"
 #include "server/report.h"
@@ -78,7 +79,7 @@ take_bad_row(haul_load_state *load, size_t row)
     else
     {
         point_at_line(load, load->first_line + draft->lines[row + 1]);
-        haul_raise(&draft->error);
+        haul_raise(haul_format_error(load->statement->format, &draft->error));
     }
 }
 
@@ -197,7 +198,8 @@ take_chunks(haul_load_state *load)
         else if (load->statement->builtin)
             haul_hand_back_rest(load);
         else
-            haul_input_raise(&load->input, &load->intake.chunker.error);
+            haul_input_raise(&load->input, haul_format_error(load->statement->format,
+                                                             &load->intake.chunker.error));
 
         if (ending == HAUL_ENDING_INPUT && !load->ended)
         {

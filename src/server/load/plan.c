@@ -10,6 +10,7 @@
 #include "rewrite/rewriteHandler.h"
 
 #include "server/codec.h"
+#include "server/formats.h"
 #include "server/load/load.h"
 #include "server/load/target.h"
 #include "server/load/volatility.h"
@@ -143,7 +144,7 @@ open_reader(haul_load_state *load)
         load->reader.begin = NULL; /* the server has read the header */
     load->reader_state = load->reader.open(&load->setup, &error);
     if (load->reader_state == NULL && !statement->builtin)
-        haul_raise(&error);
+        haul_raise(haul_format_error(statement->format, &error));
 }
 
 /* Before the statement's triggers fire, where the server has checked all of its options too. */
