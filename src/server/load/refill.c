@@ -85,21 +85,30 @@ haul_refill_find_room(const haul_refill *refill, size_t footprint)
     return 0;
 }
 
-/* The server takes only the tuple from these slots, so one set serves for every table. */
+/* One set of slots serves every table.  The server checks a tuple against its slot's descriptor. */
 static TupleTableSlot *
 carrier(const haul_refill *refill, int number)
 {
     haul_carriers *carriers = refill->carriers;
+    TupleDesc descriptor = RelationGetDescr(refill->table);
 
     if (number == carriers->count)
     {
         MemoryContext before = MemoryContextSwitchTo(GetMemoryChunkContext(carriers));
-        TupleDesc no_columns = CreateTemplateTupleDesc(0);
 
-        carriers->slots[carriers->count++] = MakeSingleTupleTableSlot(no_columns, &TTSOpsHeapTuple);
+        carriers->slots[carriers->count++] = MakeSingleTupleTableSlot(NULL, &TTSOpsHeapTuple);
         MemoryContextSwitchTo(before);
     }
+    if (carriers->slots[number]->tts_tupleDescriptor != descriptor)
+        ExecSetSlotDescriptor(carriers->slots[number], descriptor);
     return carriers->slots[number];
+}
+
+void
+haul_carriers_drop(haul_carriers *carriers)
+{
+    while (carriers->count > 0)
+        ExecDropSingleTupleTableSlot(carriers->slots[--carriers->count]);
 }
 
 void

@@ -25,6 +25,9 @@ typedef struct haul_refill
     haul_carriers *carriers;
 } haul_refill;
 
+/* Lets go of the tables' descriptors.  The carriers can be used again. */
+void haul_carriers_drop(haul_carriers *carriers);
+
 size_t haul_page_free_space(Relation table, BlockNumber block);
 
 /*

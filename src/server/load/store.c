@@ -304,6 +304,9 @@ queue_tuple(haul_store *store, HeapTuple tuple, uint64 line)
     char *to = reserve(store, 1, tuple->t_len);
     size_t stride;
 
+    /* Some minor versions use these bits to mark a newly formed tuple as a composite value. */
+    tuple->t_data->t_infomask &= ~HEAP_XACT_MASK;
+    tuple->t_data->t_infomask2 &= ~HEAP2_XACT_MASK;
     tuple->t_data->t_infomask |= HEAP_XMAX_INVALID | (store->writer.frozen ? HEAP_XMIN_FROZEN : 0);
     stride = haul_pack(to, (char *) tuple->t_data, tuple->t_len);
     if (store->stored != NULL)
@@ -391,6 +394,7 @@ haul_store_end(haul_store *store)
     BlockNumber block = store->last_block;
 
     Assert(store->count == 0);
+    haul_carriers_drop(store->commons->carriers);
     if (block == InvalidBlockNumber || block + 1 == RelationGetNumberOfBlocks(table))
         return;
     RecordPageWithFreeSpace(table, block, haul_page_free_space(table, block));
