@@ -7,8 +7,32 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "storage/smgr.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
+
+#if PG_VERSION_NUM < 160000
+/*
+ * Reusing a buffer can mean writing its page and flushing WAL, and nobody should queue behind that.
+ * So the file grows under the lock, and the blocks get their buffers afterwards.  They have to be
+ * read rather than zeroed: by then another backend may have filled one, and had it written out.
+ */
+static inline void
+haul_grow_file_then_read(Relation table, BufferAccessStrategy ring, uint32 count, Buffer *buffers)
+{
+    static PGAlignedBlock zeros;
+    BlockNumber first;
+
+    LockRelationForExtension(table, ExclusiveLock);
+    first = RelationGetNumberOfBlocks(table);
+    for (uint32 i = 0; i < count; i++)
+        smgrextend(RelationGetSmgr(table), MAIN_FORKNUM, first + i, zeros.data, false);
+    UnlockRelationForExtension(table, ExclusiveLock);
+
+    for (uint32 i = 0; i < count; i++)
+        buffers[i] = ReadBufferExtended(table, MAIN_FORKNUM, first + i, RBM_NORMAL, ring);
+}
+#endif
 
 /* Adds from 1 to `wanted` blocks, and returns how many.  Their buffers are pinned, not locked. */
 static inline uint32
@@ -21,6 +45,11 @@ haul_add_blocks(Relation table, BufferAccessStrategy ring, uint32 wanted, Buffer
     int pins = RelationUsesLocalBuffers(table) ? num_temp_buffers / 4 : NBuffers / MaxBackends;
 
     wanted = Min(wanted, (uint32) Max(pins, 1));
+    if (shared && ring != NULL)
+    {
+        haul_grow_file_then_read(table, ring, wanted, buffers);
+        return wanted;
+    }
     if (shared)
         LockRelationForExtension(table, ExclusiveLock);
     for (uint32 i = 0; i < wanted; i++)

@@ -1,11 +1,12 @@
 /*
- * extend.c: the size of a load's steps, and its use of shared buffers.
+ * extend.c: the size of a load's steps, and its use of shared buffers and the WAL writer.
  *
  * A load waits until it has the rows for a step before it takes one, so it never holds blocks that
  * it might not need, and the size of a step costs memory but never space in the table.
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "storage/buf_internals.h"
 
 #include "server/compat_extend.h"
@@ -15,12 +16,18 @@
 /* The first step.  Larger ones are made with fallocate rather than by writing zeros. */
 #define FIRST_STEP 16
 
-/* Without a queue for the lock: the blocks are zeroed, then filled, and should stay in the cache.
- */
+/* With no queue for the lock.  Blocks are zeroed, then filled, and should stay in the cache. */
 #define QUIET_STEP 32
 
+/*
+ * A buffer can be reused once the WAL for its page is on disk.  What counts is how much WAL the
+ * whole cluster has written since, so concurrent loads divide one ring's worth between them.
+ */
 #define RING_KILOBYTES (64 * 1024)
-#define SMALLEST_RING_KILOBYTES (16 * 1024)
+#define SMALLEST_RING_KILOBYTES (4 * 1024)
+
+/* A quarter of the usual wal_buffers.  Less means more syncs, and more lets those buffers fill. */
+#define WAKE_BYTES ((uint64) 4 << 20)
 
 uint32
 haul_next_step(Relation table, uint32 previous)
@@ -52,8 +59,25 @@ strategy_for(Relation table, haul_ring *ring)
     return ring->strategy;
 }
 
+/*
+ * Left alone, the WAL writer sleeps for far longer than a load takes to fill the WAL buffers or go
+ * round its ring, and the load would then write and sync the WAL itself.  This asks what an
+ * asynchronous commit asks: that the WAL so far be flushed soon.
+ */
+static void
+wake_wal_writer(haul_ring *ring)
+{
+    if (ring->woke_at == InvalidXLogRecPtr)
+        ring->woke_at = XactLastRecEnd;
+    if (XactLastRecEnd < ring->woke_at + WAKE_BYTES)
+        return;
+    XLogSetAsyncXactLSN(XactLastRecEnd);
+    ring->woke_at = XactLastRecEnd;
+}
+
 uint32
 haul_extend(Relation table, haul_ring *ring, uint32 wanted, Buffer *buffers)
 {
+    wake_wal_writer(ring);
     return haul_add_blocks(table, strategy_for(table, ring), wanted, buffers);
 }

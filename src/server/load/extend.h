@@ -4,6 +4,7 @@
 #ifndef HAUL_EXTEND_H
 #define HAUL_EXTEND_H
 
+#include "access/xlogdefs.h"
 #include "storage/buf.h"
 #include "utils/relcache.h"
 
@@ -13,6 +14,7 @@
 typedef struct haul_ring
 {
     BufferAccessStrategy strategy;
+    XLogRecPtr woke_at; /* where the transaction's WAL ended when the WAL writer was last woken */
 } haul_ring;
 
 /* How many blocks to add next to a table to which this statement last added `previous`. */
