@@ -26,6 +26,9 @@
 /* A container's quota can change under a long-lived connection. */
 #define RECOUNT_CPUS_MS 10000
 
+/* Below this, the work for each chunk starts to show. */
+#define CROWDED_CHUNK_BYTES (32 << 10)
+
 typedef struct census
 {
     pg_atomic_uint32 statements;
@@ -196,6 +199,17 @@ haul_threads_competitors(void)
     int statements = (int) pg_atomic_read_u32(&current_census()->statements);
 
     return Max(statements, 1);
+}
+
+size_t
+haul_threads_chunk_bytes(void)
+{
+    int statements = haul_threads_competitors();
+    int bytes = haul_setting.chunk_bytes;
+
+    if (statements == 1 || statements <= cpu_count())
+        return bytes;
+    return Max(bytes / statements * cpu_count(), Min(bytes, CROWDED_CHUNK_BYTES));
 }
 
 static void

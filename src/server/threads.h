@@ -36,6 +36,9 @@ void haul_threads_return_decompressor(void);
 /* How many statements in the cluster hold a share: 1 at least.  Unless preloaded, only ours. */
 int haul_threads_competitors(void);
 
+/* pg_haul.chunk_bytes, or less while statements outnumber processors. */
+size_t haul_threads_chunk_bytes(void);
+
 /*
  * Calls run(argument), then clean_up(argument) however that ends: by return, by error, or by the
  * backend's exit, where it comes before the transaction gives up its memory, pins and files.

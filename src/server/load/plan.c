@@ -16,7 +16,7 @@
 #include "server/load/volatility.h"
 #include "server/options.h"
 #include "server/report.h"
-#include "server/settings.h"
+#include "server/threads.h"
 
 /* What one chunk's draft may take, were its rows the shortest possible. */
 #define DRAFT_BUDGET ((size_t) 2 << 20)
@@ -245,7 +245,7 @@ choose_chunk_bytes(const haul_load_state *load)
         if (column->codec.type == HAUL_TYPE_OTHER || column->checked)
             row += sizeof(haul_gap);
     }
-    return Min((size_t) haul_setting.chunk_bytes, Max(DRAFT_BUDGET * count / row, 64));
+    return haul_min(haul_threads_chunk_bytes(), Max(DRAFT_BUDGET * count / row, 64));
 }
 
 bool
