@@ -52,8 +52,7 @@ class Loader:
         except psycopg.Error:
             if not self.conn.broken:
                 raise
-        finally:
-            self.conn.close()
+        self.conn.close()
 
     def _load(self, number: int) -> None:
         table = self.random.choice(SHARED_TABLES + OWN_TABLES * 2)
@@ -124,7 +123,7 @@ class Stress:
                          or any(future.done() for future in work), "loads to commit")
                 time.sleep(chance.uniform(0, 0.05))
             finally:
-                self._kill(victim)
+                self._kill(None if any(future.done() for future in work) else victim)
         for future in work:
             future.result()
         self.tally.update(f"loaders killed in {loader.doing}" for loader in loaders)

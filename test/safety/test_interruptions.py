@@ -145,7 +145,8 @@ def test_a_full_disk_is_the_usual_error(loader, load, small_disk):
     link = loader()
     link.execute(f"ALTER TABLE t SET TABLESPACE {small_disk}")
     assert run_copy(link, ENDLESS).error["sqlstate"] == "53100"
-    link.execute("VACUUM t")
+    assert contents(link, "t") == {}
+    link.execute("ALTER TABLE t SET TABLESPACE pg_default")
     assert_still_usable(link, load)
 
 
