@@ -120,7 +120,8 @@ haul_write_job_free(haul_write_job *job)
     haul_buffer_free(&job->output);
     haul_buffer_free(&job->row_ends);
     for (size_t i = 0; i < HAUL_MOST_PARKED; i++)
-        haul_batch_free(job->parked[i]);
+        if (job->parked[i] != NULL)
+            haul_batch_free(job->parked[i]);
     free(job->unfinished);
 }
 

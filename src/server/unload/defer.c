@@ -18,6 +18,9 @@
 
 #define MOST_UNWRITTEN_BYTES ((size_t) 256 << 10)
 
+/* A guess at what an output function allocates besides its result. */
+#define GARBAGE_PER_VALUE 128
+
 void
 haul_printer_keep(haul_printer *printer, haul_cell *cell, const char *data, size_t length,
                   haul_arena *arena)
@@ -66,8 +69,10 @@ call_server(haul_printer *printer, size_t column, Datum value, haul_cell *cell, 
 
     if (described->form == HAUL_FORM_TEXT)
     {
-        const char *text = haul_recode(&printer->recoding, OutputFunctionCall(function, value));
+        const char *text = OutputFunctionCall(function, value);
 
+        if (printer->recoding.converts)
+            text = haul_recode(&printer->recoding, text);
         haul_printer_keep(printer, cell, text, strlen(text), arena);
     }
     else if (described->form == HAUL_FORM_BINARY)
@@ -112,6 +117,7 @@ haul_printer_defer(haul_printer *printer, size_t column, Datum value, haul_cell 
     }
     if (cell->state == HAUL_CELL_STORED)
         call_server(printer, column, value, cell, arena);
+    printer->garbage += cell->length + GARBAGE_PER_VALUE;
     MemoryContextSwitchTo(memory);
 }
 
@@ -169,7 +175,7 @@ haul_printer_complete(haul_printer *printer, size_t end, const bool *unfinished)
         printer->ready++;
         if (!deferred)
             continue;
-        MemoryContextReset(printer->row_memory);
+        haul_printer_end_row(printer);
         if (printer->unwritten_bytes >= MOST_UNWRITTEN_BYTES)
             haul_printer_flush(printer);
         CHECK_FOR_INTERRUPTS();

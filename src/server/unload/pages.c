@@ -35,6 +35,9 @@ StaticAssertDecl(offsetof(HeapTupleHeaderData, t_infomask2) == HAUL_TUPLE_ATTRIB
 /* Without helpers, a job this small is still in the processor's cache when it is printed. */
 #define LONE_JOB_BYTES ((size_t) 64 << 10)
 
+/* Allocating a full batch would be much of the cost of a tiny table. */
+#define ONE_PAGE_BATCH_ROWS 16
+
 /* Below this many jobs, starting a thread costs about what it saves. */
 #define FEWEST_SHARED_JOBS 8
 
@@ -125,6 +128,8 @@ plan(page_source *source)
     source->plan.writer = printer->writer;
     source->plan.state = printer->state;
     source->plan.batch_rows = haul_batch_capacity(printer->setup.column_count);
+    if (source->scan->rs_nblocks <= 1 && printer->writer->emit == NULL)
+        source->plan.batch_rows = Min(source->plan.batch_rows, ONE_PAGE_BATCH_ROWS);
     source->plan.wants_row_ends = haul_printer_sends_rows(printer);
 
     source->shared =
@@ -302,7 +307,8 @@ clean_up(void *self)
         if (source->jobs[i] != NULL)
             haul_write_job_free(source->jobs[i]);
     for (size_t i = 0; i < lengthof(source->workers); i++)
-        haul_write_worker_free(&source->workers[i]);
+        if (source->workers[i].deformer != NULL || source->workers[i].batch != NULL)
+            haul_write_worker_free(&source->workers[i]);
 }
 
 void

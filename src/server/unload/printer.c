@@ -245,14 +245,6 @@ haul_printer_write(haul_printer *printer, const haul_buffer *rows, const uint32_
 }
 
 void
-haul_printer_take(haul_printer *printer, haul_batch *batch)
-{
-    printer->batch = batch;
-    printer->sent = 0;
-    printer->ready = 0;
-}
-
-void
 haul_printer_flush(haul_printer *printer)
 {
     haul_batch window;
@@ -278,7 +270,8 @@ haul_printer_flush(haul_printer *printer)
     printer->flushing = false;
 
     haul_buffer_reset(&printer->encoded, KEPT_BYTES);
-    haul_arena_reset(&printer->scratch);
+    if (printer->scratch.blocks != NULL)
+        haul_arena_reset(&printer->scratch);
     printer->unwritten_bytes = 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 #include "fmgr.h"
+#include "utils/memutils.h"
 
 #include "core/value/value.h"
 #include "core/write/deform.h"
@@ -33,7 +34,8 @@ typedef struct haul_printer
     void *state;
     haul_codec *codecs;
     haul_server_column *server;
-    MemoryContext row_memory;
+    MemoryContext row_memory; /* for the server's functions */
+    size_t garbage;           /* roughly how much they have left there */
 
     /* The batch in hand.  Its rows from `sent` to `ready` are printed, and not yet written. */
     haul_batch *batch;
@@ -65,7 +67,13 @@ void haul_printer_write(haul_printer *printer, const haul_buffer *rows, const ui
                         size_t count);
 
 /* Makes this the batch in hand, with no row ready. */
-void haul_printer_take(haul_printer *printer, haul_batch *batch);
+static inline void
+haul_printer_take(haul_printer *printer, haul_batch *batch)
+{
+    printer->batch = batch;
+    printer->sent = 0;
+    printer->ready = 0;
+}
 
 /*
  * Makes the rows before `end` ready, by having the server print what is left in them, in row
@@ -94,6 +102,16 @@ bool haul_printer_flush_printed(haul_printer *printer, size_t end);
 /* Copies bytes into the arena, where they have their padding, and points the cell at them. */
 void haul_printer_keep(haul_printer *printer, haul_cell *cell, const char *data, size_t length,
                        haul_arena *arena);
+
+/* Frees what the server's functions left behind.  Doing so for every short row would show. */
+static inline void
+haul_printer_end_row(haul_printer *printer)
+{
+    if (printer->garbage < ALLOCSET_DEFAULT_INITSIZE / 4)
+        return;
+    MemoryContextReset(printer->row_memory);
+    printer->garbage = 0;
+}
 
 /* Whether a varlena has to be fetched, decompressed or flattened before it can be read. */
 static inline bool

@@ -71,17 +71,19 @@ static void
 follow_settings(slot_source *source)
 {
     haul_printer *printer = source->printer;
-    print_settings now = current_settings();
+    const print_settings *was = &source->settings;
 
-    if (likely(memcmp(&now, &source->settings, sizeof(now)) == 0))
+    if (likely(was->time_zone == session_timezone && was->date_style == DateStyle &&
+               was->date_order == DateOrder && was->interval_style == IntervalStyle &&
+               was->float_digits == extra_float_digits && was->bytea_style == bytea_output &&
+               was->client_encoding == pg_get_client_encoding()))
         return;
-    source->settings = now;
+    source->settings = current_settings();
     for (size_t column = 0; column < printer->setup.column_count; column++)
         printer->server[column].always |= printer->setup.columns[column].form != HAUL_FORM_WORD;
 }
 
-/* Gives the rows that have arrived since the last call to the core.  Returns whether it took all.
- */
+/* Has the core print the rows that are new since the last call.  Returns whether it could. */
 static bool
 print_rows(slot_source *source)
 {
@@ -94,6 +96,7 @@ print_rows(slot_source *source)
     for (size_t column = 0; column < printer->setup.column_count; column++)
     {
         source->unfinished[column] =
+            !printer->server[column].always &&
             haul_value_print(&printer->codecs[column], printer->setup.columns[column].form,
                              batch->cells[column] + first, batch->rows - first, batch->arena) > 0;
         finished &= !source->unfinished[column];
@@ -157,8 +160,7 @@ take_values(slot_source *source, TupleTableSlot *slot)
     }
     printer->unwritten_bytes += printer->setup.column_count + 1;
     batch->rows++;
-    if (!printer->row_memory->isReset)
-        MemoryContextReset(printer->row_memory);
+    haul_printer_end_row(printer);
 }
 
 static void
