@@ -67,8 +67,8 @@ def test_create_takes_the_schema_of_a_parquet_file(conn, run, peer, folder, thro
         "pa.timestamp('ns', 'UTC')": "timestamp with time zone", "pa.binary(3)": "bytea",
         "pa.list_(pa.string())": "text[]", "pa.list_(pa.list_(pa.int8()))": "jsonb",
         "pa.map_(pa.string(), pa.bool_())": "jsonb"}
-    peer("pq.write_table(pa.table({f'c{i}': pa.nulls(2, eval(t)) for i, t in enumerate(types)}), f)",
-         types=list(types), f=str(folder / "f"))
+    peer("pq.write_table(pa.table({f'c{i}': pa.nulls(2, eval(t)) for i, t in types}), path)",
+         types=list(enumerate(types)), path=str(folder / "f"))
     with (folder / "f").open("rb") as file:
         piped = {"input": file.read(), "text": False} if through_pipe else {}
     run("load", "--create", "-t", "made", "-" if through_pipe else folder / "f", **piped)
