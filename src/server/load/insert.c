@@ -34,14 +34,15 @@ begin_foreign_table(haul_load_state *load)
     ResultRelInfo *table = load->root;
     const FdwRoutine *wrapper = table->ri_FdwRoutine;
 
-    table->ri_BatchSize = 1;
-    if (wrapper == NULL)
-        return;
-    if (wrapper->BeginForeignInsert != NULL)
+    if (wrapper != NULL && wrapper->BeginForeignInsert != NULL)
         wrapper->BeginForeignInsert(load->modify, table);
-    if (HAUL_FOREIGN_TABLES_BATCH && wrapper->GetForeignModifyBatchSize != NULL &&
-        wrapper->ExecForeignBatchInsert != NULL)
+
+    /* A wrapper expects to find the batch size unset when it is asked for it. */
+    if (HAUL_FOREIGN_TABLES_BATCH && wrapper != NULL &&
+        wrapper->GetForeignModifyBatchSize != NULL && wrapper->ExecForeignBatchInsert != NULL)
         table->ri_BatchSize = wrapper->GetForeignModifyBatchSize(table);
+    else
+        table->ri_BatchSize = 1;
 }
 
 static bool
