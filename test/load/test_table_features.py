@@ -107,6 +107,19 @@ def test_null_keys_and_the_default_partition(conn):
     assert compare(conn, COPY, numbered(700)).error["sqlstate"] == "23514"
 
 
+@pytest.mark.parametrize("min_bytes", [0, 5000, 1 << 20])
+def test_row_triggers_of_partitions_fire_in_stocks_order(conn, min_bytes):
+    conn.execute("""CREATE TABLE t (a int, b text) PARTITION BY LIST ((a % 3));
+        CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            RAISE NOTICE '%', NEW.a; RETURN NULL; END $$""")
+    for n in range(3):
+        conn.execute(f"CREATE TABLE t{n} PARTITION OF t FOR VALUES IN ({n})")
+    for n in range(2):
+        conn.execute(f"CREATE TRIGGER x AFTER INSERT ON t{n} FOR EACH ROW EXECUTE FUNCTION tell()")
+    outcome = compare(conn, COPY, numbered(2400), config={"pg_haul.min_bytes": min_bytes})
+    assert len(outcome.notices) == 1600
+
+
 def test_a_thousand_partitions(server, database):
     with server.connect(database) as conn:
         conn.execute("CREATE TABLE t (a int, b int) PARTITION BY LIST (a);" + "".join(

@@ -423,9 +423,15 @@ haul_targets_grow_large(haul_load_state *load)
     if (load->targets->checks_see_load)
         return;
 
-    flush_batches(load);
+    /* A table that stays with slots keeps them: its triggers' order depends on when they go. */
     foreach(cell, load->targets->all)
-        choose_route(lfirst(cell));
+    {
+        haul_target *target = lfirst(cell);
+
+        if (can_take_pages(load, target->table))
+            haul_batcher_flush(&target->batcher);
+        choose_route(target);
+    }
 }
 
 void
