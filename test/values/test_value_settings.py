@@ -48,6 +48,17 @@ def test_a_zone_whose_rule_has_no_start_is_left_to_the_server_in_early_years(con
     assert check_both_ways(conn, ["1500-07-01 00:00:00"]) == (1, 1, 0)
 
 
+@pytest.mark.parametrize("name", ["date", "timestamp", "timestamptz"])
+def test_far_years_are_printed(conn, name):
+    conn.execute(f"CREATE TABLE t (v {name}); SET TimeZone = 'America/New_York'")
+    years = [*(f"{year:04} BC" for year in (4713, 1000, 999, 401, 400, 100, 10, 5, 1)),
+             "0001 AD", "9999 AD", "10000 AD", "99999 AD", "294275 AD"]
+    values = [f"{year[:-3]}-{day} {clock}{year[-3:]}" for year in years
+              for day in ("01-01", "02-28", "03-01", "07-15", "12-31")
+              for clock in ("00:00:00+00", "23:59:59.5-12")]
+    assert check_both_ways(conn, values + ["4714-11-24 00:00:00+00 BC"])[1:] == (0, 0)
+
+
 @pytest.mark.long
 def test_every_zone(conn):
     conn.execute("CREATE TABLE t (v timestamptz)")

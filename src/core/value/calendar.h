@@ -1,7 +1,7 @@
 /*
  * calendar.h: the ISO spellings of a day and of a time of day, for the types built from them.
  *
- * Only the years 1 to 9999 are served.  With a year of four digits in front, the order of the
+ * Only the years 1 to 9999 are read.  With a year of four digits in front, the order of the
  * fields does not depend on DateStyle.  Readers look at a fixed number of bytes; the caller checks
  * that the text is that long.
  */
@@ -130,6 +130,13 @@ haul_write_date(char *to, int32_t days)
     haul_put_pair(to + 5, (scaled >> 16) - 12 * next_year);
     haul_put_pair(to + 8, (scaled & 0xFFFF) / 2141 + 1);
 }
+
+/*
+ * Write a day of any year, in up to 13 bytes, and the " BC" that such a value may have to end with.
+ * Both scribble on 8 more bytes, and return the end.
+ */
+char *haul_write_far_date(char *to, int64_t days);
+char *haul_write_era(char *to, int64_t days);
 
 /* seconds is less than 100 hours. */
 haul_inline void

@@ -25,6 +25,29 @@ haul_read_long_fraction(const char *at, const char *end, int64_t *micros)
     return at;
 }
 
+char *
+haul_write_far_date(char *to, int64_t days)
+{
+    /* The calendar repeats, so only the year differs from that of a day between 1600 and 2400. */
+    char near[HAUL_DATE_LENGTH];
+    int64_t year = days / HAUL_DAYS_PER_400_YEARS * 400;
+
+    haul_write_date(near, (int32_t) (days % HAUL_DAYS_PER_400_YEARS));
+    year += (int64_t) haul_digits_value(haul_load_last_digits(near, 4));
+    year = year > 0 ? year : 1 - year;
+    haul_store64(to, HAUL_ZEROS);
+    to = haul_put_unsigned(to + (year < 10) + (year < 100) + (year < 1000), (uint64_t) year);
+    memcpy(to, near + 4, HAUL_DATE_LENGTH - 4);
+    return to + HAUL_DATE_LENGTH - 4;
+}
+
+char *
+haul_write_era(char *to, int64_t days)
+{
+    haul_store32(to, haul_load32(" BC"));
+    return days < HAUL_FIRST_DAY ? to + 3 : to;
+}
+
 haul_inline bool
 parse_date(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -124,12 +147,16 @@ print_date_group(const haul_codec *codec, haul_cell *cells, char *room)
 }
 
 static bool
-print_infinite_date(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+print_far_date(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
     int32_t days = (int32_t) cell->word;
+    char *room;
 
-    return (days == INT32_MIN || days == INT32_MAX) &&
-           haul_cell_keep_word(cell, arena, days < 0 ? "-infinity" : "infinity");
+    if (days == INT32_MIN || days == INT32_MAX)
+        return haul_cell_keep_word(cell, arena, days < 0 ? "-infinity" : "infinity");
+    room = haul_arena_reserve(arena, sizeof("YYYYYYY-MM-DD"));
+    return room != NULL && codec->settings->iso_dates && is_finite_date(days) &&
+           haul_cell_keep(cell, arena, room, haul_write_era(haul_write_far_date(room, days), days));
 }
 
 haul_inline bool
@@ -195,7 +222,7 @@ print_time(const haul_codec *codec, haul_cell *cell, char *room)
 HAUL_PARSER(date_text_in, 0, parse_date, parse_infinite_date, parse_date_group)
 HAUL_PARSER(date_binary_in, 0, receive_date, NULL)
 HAUL_PARSER(date_word_in, 0, narrow_date, NULL)
-HAUL_PRINTER(date_text_out, HAUL_DATE_LENGTH, print_date, print_infinite_date, print_date_group)
+HAUL_PRINTER(date_text_out, HAUL_DATE_LENGTH, print_date, print_far_date, print_date_group)
 HAUL_PRINTER(date_word_out, 0, widen_date, NULL)
 HAUL_PARSER(time_text_in, 0, parse_time, parse_unusual_time)
 HAUL_PARSER(time_binary_in, 0, receive_time, NULL)

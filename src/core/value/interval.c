@@ -234,8 +234,10 @@ print_words(const haul_codec *codec, haul_cell *cell, char *room)
     char *to;
 
     memcpy(&value, cell->data, INTERVAL_SIZE);
-    if (!codec->settings->postgres_intervals || value.micros > LONGEST_TIME ||
-        value.micros < -LONGEST_TIME)
+
+    /* The infinities, on servers that have them, are among the values with an extreme time. */
+    if (!codec->settings->postgres_intervals || value.micros == INT64_MIN ||
+        value.micros == INT64_MAX)
         return false;
     to = write_field(room, value.months / 12, YEARS, &after_minus);
     to = write_field(to, value.months % 12, MONTHS, &after_minus);

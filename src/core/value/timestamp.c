@@ -273,6 +273,20 @@ write_offset(char *to, int32_t offset)
     return to + (seconds % 60 == 0 ? 6 : 9);
 }
 
+/* False if the settings rule out printing.  A POSIX zone can be days away from Greenwich. */
+haul_inline bool
+offset_to_print(const haul_codec *codec, int64_t time, int32_t *offset)
+{
+    const haul_zone *zone = codec->settings->zone;
+
+    *offset = 0;
+    if (codec->type == HAUL_TYPE_TIMESTAMPTZ &&
+        (zone == NULL || !haul_zone_offset_at(zone, time, offset)))
+        return false;
+    return codec->settings->iso_dates &&
+           (uint32_t) (*offset + HAUL_SECONDS_PER_DAY) <= 2 * HAUL_SECONDS_PER_DAY;
+}
+
 typedef struct local_time
 {
     int32_t day;
@@ -286,22 +300,19 @@ localize(const haul_codec *codec, const haul_cell *cell, local_time *local)
 {
     const int64_t first = (int64_t) HAUL_FIRST_DAY * HAUL_SECONDS_PER_DAY;
     const uint64_t span = (uint64_t) (HAUL_END_DAY - HAUL_FIRST_DAY) * HAUL_SECONDS_PER_DAY;
-    const haul_zone *zone = codec->settings->zone;
 
     /* Counting from the year 1 makes the divisions unsigned. */
     uint64_t micros = (uint64_t) cell->word - (uint64_t) (first * HAUL_MICROS);
     uint64_t seconds = micros / HAUL_MICROS;
-    int32_t offset = 0;
+    int32_t offset;
 
-    if (codec->type == HAUL_TYPE_TIMESTAMPTZ &&
-        (zone == NULL || !haul_zone_offset_at(zone, (int64_t) seconds + first, &offset)))
+    if (!offset_to_print(codec, (int64_t) seconds + first, &offset))
         return false;
     seconds += (uint64_t) (int64_t) offset;
     *local = (local_time){(int32_t) (seconds / HAUL_SECONDS_PER_DAY) + HAUL_FIRST_DAY,
                           (int32_t) (seconds % HAUL_SECONDS_PER_DAY),
                           (int32_t) (micros % HAUL_MICROS), offset};
-    return codec->settings->iso_dates && micros < span * HAUL_MICROS && seconds < span &&
-           (uint32_t) (offset + HAUL_SECONDS_PER_DAY) <= 2 * HAUL_SECONDS_PER_DAY;
+    return micros < span * HAUL_MICROS && seconds < span;
 }
 
 /* Adds the rest to a date and a clock in room.  places is the digit word of the microseconds. */
@@ -356,17 +367,36 @@ print_group(const haul_codec *codec, haul_cell *cells, char *room)
     return true;
 }
 
+/* An infinity, or a year outside 1 to 9999. */
 static bool
-print_infinite(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+print_far(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
-    return (cell->word == INT64_MIN || cell->word == INT64_MAX) &&
-           haul_cell_keep_word(cell, arena, cell->word < 0 ? "-infinity" : "infinity");
+    /* Counting from before the earliest local time makes the divisions unsigned. */
+    const int64_t first_day = HAUL_EARLIEST_DAY - 2;
+    uint64_t micros = (uint64_t) cell->word - (uint64_t) (first_day * HAUL_MICROS_PER_DAY);
+    int64_t seconds = (int64_t) (micros / HAUL_MICROS);
+    char *room = haul_arena_reserve(arena, TEXT_ROOM + sizeof(" BC"));
+    int32_t offset;
+    int64_t day;
+    char *to;
+
+    if (cell->word == INT64_MIN || cell->word == INT64_MAX)
+        return haul_cell_keep_word(cell, arena, cell->word < 0 ? "-infinity" : "infinity");
+    if (room == NULL || !is_finite(cell->word) ||
+        !offset_to_print(codec, seconds + first_day * HAUL_SECONDS_PER_DAY, &offset))
+        return false;
+    seconds += offset;
+    day = first_day + seconds / HAUL_SECONDS_PER_DAY;
+    to = haul_write_far_date(room, day) - HAUL_DATE_LENGTH;
+    haul_write_clock(to + CLOCK_START, (uint32_t) (seconds % HAUL_SECONDS_PER_DAY));
+    to = write_rest(codec, to, haul_value_digits((uint32_t) (micros % HAUL_MICROS)), offset);
+    return haul_cell_keep(cell, arena, room, haul_write_era(to, day));
 }
 
 HAUL_PARSER(timestamp_text_in, 0, parse_iso, parse_short, parse_group)
 HAUL_PARSER(timestamp_binary_in, 0, receive, NULL)
 HAUL_PARSER(timestamp_word_in, 0, check_word, NULL)
-HAUL_PRINTER(timestamp_text_out, TEXT_ROOM, print_iso, print_infinite, print_group)
+HAUL_PRINTER(timestamp_text_out, TEXT_ROOM, print_iso, print_far, print_group)
 
 const haul_type_info haul_timestamp_info = {
     {timestamp_text_in, timestamp_binary_in, timestamp_word_in},
