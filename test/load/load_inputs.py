@@ -106,11 +106,14 @@ class Dialect:
         dialect.newline = rng.choice(["\n", "\n", "\n", "\r\n", "\r\n", "\r"])
         dialect.header = rng.choice(["false", "false", "true", "match"])
         if rng.random() < 0.4:
-            dialect.delimiter = rng.choice("|;,\t :-\x01" + ("0e." if dialect.csv else ""))
+            dialect.delimiter = rng.choice("|;,\t :-\x01" + ("0e.\\" if dialect.csv else ""))
         if rng.random() < 0.4:
             dialect.null = rng.choice(["", "NULL", "\\N", "é", "1", "N" * 70])
+        if dialect.delimiter in dialect.null:
+            dialect.null = ""
         if dialect.csv:
-            dialect.quote = rng.choice("\"\"\"'%")
+            dialect.quote = rng.choice([c for c in '"""""\'%\\.'
+                                        if c not in dialect.delimiter + dialect.null])
             dialect.escape = rng.choice([dialect.quote, dialect.quote, "\\", "'"])
             for option in ("FORCE_NULL", "FORCE_NOT_NULL"):
                 if rng.random() < 0.2:

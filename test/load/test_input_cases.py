@@ -91,6 +91,14 @@ def test_the_end_marker_means_what_this_server_version_says(load, options, row, 
         load(options, text.encode(errors="surrogateescape"))
 
 
+@pytest.mark.parametrize("option, row", [("DELIMITER '.'", "a.b"), ("DELIMITER '\\'", "a\\b"),
+                                         ("QUOTE '.'", "a,b"), ("QUOTE '\\'", "a,b"),
+                                         ("ESCAPE '.'", "a,b"), ("NULL '\\.'", "a,b")])
+def test_the_end_marker_comes_before_what_its_bytes_otherwise_mean(load, option, row):
+    load(f"{CSV}, {option}", f"{row}\n" * 40 + f"\\.\n\\.\n{row}\n")
+    load(f"{CSV}, {option}", f"{row}\n" * 40 + f"\\.\n\\.,b\n{row}\n")
+
+
 @pytest.mark.parametrize("first", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("second", ["\n", "\r\n", "\r"])
 def test_line_ends_may_not_be_mixed(load, first, second):

@@ -91,10 +91,19 @@ open_reader(const haul_setup *setup, haul_error *error)
 {
     const char *quote = haul_delimited_option(setup, "quote", "\"");
     const char *escape = haul_delimited_option(setup, "escape", quote);
+    const char *delimiter = haul_delimited_option(setup, "delimiter", ",");
+    bool end_marker = haul_find_option(setup, "end_marker") != NULL;
     haul_delimited *reader;
 
+    /* The marker is looked for as a line of one field without quotes. */
+    if (end_marker && (strpbrk(delimiter, "\\.") != NULL || strpbrk(quote, "\\.") != NULL))
+    {
+        setup->host->fail(error, HAUL_ERROR_UNSUPPORTED,
+                          "the delimiter and the quote cannot be part of the end-of-data marker");
+        return NULL;
+    }
     if (strpbrk(quote, "\r\n") != NULL || strpbrk(escape, "\r\n") != NULL ||
-        escape[0] == haul_delimited_option(setup, "delimiter", ",")[0])
+        escape[0] == delimiter[0])
     {
         setup->host->fail(error, HAUL_ERROR_UNSUPPORTED,
                           "the quote and the escape cannot be a line end or the delimiter");
@@ -109,7 +118,7 @@ open_reader(const haul_setup *setup, haul_error *error)
     reader->decode = decode;
     reader->force_null = column_option(setup, "force_null");
     reader->force_not_null = column_option(setup, "force_not_null");
-    reader->end_marker = haul_find_option(setup, "end_marker") != NULL;
+    reader->end_marker = end_marker;
     return reader;
 }
 
