@@ -139,6 +139,9 @@ $(foreach folder,$(PLAIN_FORMATS:%/=%),$(eval $(call plugin_rule,$(folder))))
 PUBLIC_HEADERS = $(wildcard include/pg_haul/*.h)
 header_dir = $(includedir_server)/extension/pg_haul
 
+# Shells look under PREFIX/share for a command in PREFIX/bin.
+COMPLETION_DIR ?= $(dir $(bindir))share
+
 # $(call put,MODE,FILES,FOLDER) installs, and leaves an unchanged file alone.
 put = $(if $(2),install -C -D -m $(1) -t '$(DESTDIR)$(3)' $(2))
 
@@ -152,12 +155,18 @@ install-built: all
 	$(call put,755,$(PLUGINS),$(pkglibdir)/pg_haul)
 	$(call put,755,$(COMMAND),$(bindir))
 	$(call put,644,$(PUBLIC_HEADERS),$(header_dir))
+	$(call put,644,docs/pg_haul.1,$(mandir)/man1)
+	$(call put,644,completion/bash/pg_haul,$(COMPLETION_DIR)/bash-completion/completions)
+	$(call put,644,completion/zsh/_pg_haul,$(COMPLETION_DIR)/zsh/site-functions)
 
 uninstall: uninstall-built
 uninstall-built:
 	rm -f '$(DESTDIR)$(pkglibdir)/pg_haul.so' '$(DESTDIR)$(bindir)/pg_haul'
 	rm -f $(addprefix '$(DESTDIR)$(pkglibdir)'/pg_haul/,$(notdir $(PLUGINS)))
 	rm -rf '$(DESTDIR)$(header_dir)'
+	rm -f '$(DESTDIR)$(mandir)/man1/pg_haul.1' \
+		'$(DESTDIR)$(COMPLETION_DIR)/bash-completion/completions/pg_haul' \
+		'$(DESTDIR)$(COMPLETION_DIR)/zsh/site-functions/_pg_haul'
 
 clean: clean-built
 clean-built:

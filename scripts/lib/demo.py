@@ -1,4 +1,4 @@
-"""The second half of scripts/demo: times the same COPY with and without pg_haul."""
+"""The second half of scripts/demo: times a COPY with and without pg_haul, or loads a file."""
 
 import argparse
 import statistics
@@ -11,6 +11,7 @@ from harness import Cluster, copy_in, last_copy, stage
 from harness.copying import Connection
 
 ROUNDS = 3
+ROWS_SHOWN = 10
 CONFIG = {"shared_buffers": "1GB", "max_wal_size": "10GB", "autovacuum": "off"}
 COLUMNS = """id bigint, customer int, product int, quantity int, price numeric(12,2),
              discount numeric(4,2), ordered date, shipped timestamptz, paid bool, note text"""
@@ -66,15 +67,32 @@ def race_on_orders(conn: Connection, file: Path, rows: int) -> None:
         conn.execute("DROP TABLE orders")
 
 
+def show_file(cluster: Cluster, file: str, load_options: list[str]) -> None:
+    """Loads the user's own file into a new table, and shows that table."""
+    load = cluster.run("pg_haul", "load", file, "--create", *load_options, check=False,
+                       capture_output=False)
+    with cluster.connect() as conn:
+        tables = conn.execute("SELECT relid::regclass::text FROM pg_stat_user_tables").fetchall()
+    for table, in tables:
+        print(flush=True)
+        cluster.run("psql", "-X", "-P", "pager=off", "-c", f"\\d {table}",
+                    "-c", f"TABLE {table} LIMIT {ROWS_SHOWN}", capture_output=False)
+    sys.exit(load.returncode)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/demo [--pg N]")
     parser.add_argument("--rows", type=int, default=1_000_000, help="how many rows to generate")
+    parser.add_argument("file", nargs="?", help="a file of your own to load")
+    parser.add_argument("load_options", nargs=argparse.REMAINDER, help="for pg_haul load")
     options = parser.parse_args()
     print("Building pg_haul", flush=True)
     installation = stage()
     print(f"Starting a throwaway PostgreSQL {installation.major}", flush=True)
     with Cluster(installation, CONFIG, durable=True) as cluster, cluster.connect() as conn:
         conn.execute("CREATE EXTENSION pg_haul")
+        if options.file:
+            show_file(cluster, options.file, options.load_options)
         race_on_orders(conn, cluster.folder / "orders.csv", options.rows)
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from sites import DATA, FAILED, REFUSED, USAGE, numbered
+from sites import DATA, FAILED, REFUSED, REJECTS, USAGE, numbered
 
 PAIRS = "CREATE TABLE t (id int PRIMARY KEY, note text)"
 
@@ -247,19 +247,24 @@ def test_a_dump_in_any_format_loads_with_bad_rows_set_aside_and_as_an_upsert(sit
                 CREATE TABLE source AS SELECT n AS id, (n / 8.0)::numeric(8,2) AS price,
                     timestamptz '2020-01-01' + n * interval '1.5 s' AS at, int4send(n) AS data
                 FROM generate_series(1, 300) n;
+                UPDATE source SET at = '0044-03-15 01:02:03.4 BC' WHERE id IN (6, 7);
                 ALTER TABLE t ADD CHECK (id <> 7)""")
     formats = ["binary", "jsonl"] + [name for name in ("parquet", "arrow")
-                                     if (installation.pkglibdir / f"pg_haul/{name}.so").exists()]
+                                     if (installation.pkglibdir / "pg_haul/pg_haul_arrow").exists()]
+
+    def as_text(rows):
+        return site.rows(f"SELECT x::text FROM (SELECT * FROM {rows}) x ORDER BY id")
+
     for name in formats:
         subprocess.run(["pg_haul", "dump", "-q", "-t", "source", "--format", name, "-o", name],
                        env=site.env, cwd=site.folder, check=True)
         for more in ([], ["--on-conflict", "update"]):
             site.sql("TRUNCATE t")
             outcome = site.load(name, "-t", "t", "--format", name, "--rejects", "bad", *more,
-                                status=5)
+                                status=REJECTS)
             assert outcome.counts("loaded", "rejected") == (299, 1)
-            assert site.rows() == site.rows("SELECT * FROM source WHERE id <> 7 ORDER BY 1")
+            assert as_text("t") == as_text("source WHERE id <> 7")
             site.sql("CREATE TABLE again (LIKE t)")
             site.load("bad", "-t", "again")
-            assert site.rows("TABLE again") == site.rows("SELECT * FROM source WHERE id = 7")
+            assert as_text("again") == as_text("source WHERE id = 7")
             site.sql("DROP TABLE again")

@@ -157,10 +157,12 @@ def test_every_kind_of_load_works_through_pgbouncer(pooled):
     assert outcome.counts("inserted", "updated", "rejected") == (1000, 1000, 1)
     site.load("--from", "dbname=postgres", "--from-table", "t", "-t", "copy", "--create")
     assert site.rows("TABLE copy ORDER BY 1") == site.rows()
-    site.load("a.csv", "-t", "t", "--replace", "--once")
+    subprocess.run(["pg_haul", "dump", "-q", "-t", "t", "-j", "2", "-o", "all.csv"], env=site.env,
+                   cwd=site.folder, check=True)
+    site.load("all.csv", "-t", "t", "--replace", "--once")
     site.write("c.csv", numbered(50001, 75000) + "50001,again\n")
     assert "duplicate key" in site.load("c.csv", "-t", "t", "-j", "2", status=DATA).stderr
-    assert site.value("SELECT count(*) FROM t") == 40000
+    assert site.value("SELECT count(*) FROM t") == 41000
 
 
 @pytest.fixture(scope="module")

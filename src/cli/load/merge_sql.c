@@ -67,6 +67,49 @@ put_assignment(haul_buffer *sql, const haul_merge *merge, size_t column)
     put_updated(sql, merge, column);
 }
 
+/* What to add to a comparison so that equal means identical; NULL if nothing can. */
+static const char *
+exactly(const haul_column *column)
+{
+    switch (column->type)
+    {
+        case HAUL_TYPE_BOOL:
+        case HAUL_TYPE_INT2:
+        case HAUL_TYPE_INT4:
+        case HAUL_TYPE_INT8:
+        case HAUL_TYPE_DATE:
+        case HAUL_TYPE_TIME:
+        case HAUL_TYPE_TIMESTAMP:
+        case HAUL_TYPE_TIMESTAMPTZ:
+        case HAUL_TYPE_UUID:
+        case HAUL_TYPE_BYTEA:
+            return "";
+        case HAUL_TYPE_NUMERIC:
+            return column->typmod >= 0 ? "" : NULL;
+        case HAUL_TYPE_BPCHAR:
+            return column->typmod >= 0 ? " COLLATE \"C\"" : NULL;
+        case HAUL_TYPE_TEXT:
+        case HAUL_TYPE_VARCHAR:
+            return " COLLATE \"C\"";
+        default:
+            return NULL;
+    }
+}
+
+/* Comparing stored bytes is slower, but needs no operator, and tells 1.0 from 1.00. */
+static void
+put_difference(haul_buffer *sql, const haul_merge *merge, size_t column)
+{
+    const char *suffix = exactly(&merge->destination->table.columns[column]);
+
+    haul_putf(sql, "%s", suffix != NULL ? "" : "pg_catalog.record_image_ne(ROW(");
+    put_updated(sql, merge, column);
+    if (suffix != NULL)
+        haul_putf(sql, " IS DISTINCT FROM t.%s%s", name_of(merge, column), suffix);
+    else
+        haul_putf(sql, "), ROW(t.%s))", name_of(merge, column));
+}
+
 /* Arrays compare NULLs as equal and, unlike IS NOT DISTINCT FROM, can be joined by hashing. */
 static void
 put_equality(haul_buffer *sql, const haul_merge *merge, size_t column)
@@ -121,6 +164,17 @@ haul_merge_match_sql(const haul_merge *merge)
 }
 
 char *
+haul_merge_index_sql(const haul_merge *merge)
+{
+    haul_buffer sql = {0};
+
+    haul_putf(&sql, "CREATE UNIQUE INDEX ON " HAUL_STAGE_TABLE " (");
+    put_columns(&sql, merge, merge->key, NULL, put_plain, ", ");
+    haul_putf(&sql, ")%s", merge->nulls_match ? " NULLS NOT DISTINCT" : "");
+    return sql.data;
+}
+
+char *
 haul_merge_weed_sql(const haul_merge *merge, bool last_wins)
 {
     haul_buffer sql = {0};
@@ -142,10 +196,7 @@ haul_merge_weed_sql(const haul_merge *merge, bool last_wins)
     return sql.data;
 }
 
-/*
- * "delta": the rows that need work.  Values are compared by their stored bytes, which works for
- * types that have no equality, and tells 1.0 from 1.00.
- */
+/* "delta": the rows that need work. */
 static void
 put_delta(haul_buffer *sql, const haul_merge *merge, const char *match, bool updates)
 {
@@ -169,11 +220,8 @@ put_delta(haul_buffer *sql, const haul_merge *merge, const char *match, bool upd
     haul_putf(sql, " WHERE s." HAUL_STAGE_PLACE " BETWEEN $1 AND $2 AND (%s", is_new.data);
     if (updates)
     {
-        haul_putf(sql, " OR pg_catalog.record_image_ne(ROW(");
-        put_columns(sql, merge, merge->staged, merge->key, put_updated, ", ");
-        haul_putf(sql, "), ROW(");
-        put_columns(sql, merge, merge->staged, merge->key, put_old, ", ");
-        haul_putf(sql, "))");
+        haul_putf(sql, " OR ");
+        put_columns(sql, merge, merge->staged, merge->key, put_difference, " OR ");
     }
     haul_putf(sql, "))");
     haul_buffer_free(&is_new);

@@ -25,6 +25,9 @@ char *haul_merge_create_sql(const haul_merge *merge);
 /* The condition that s and t have the same key. */
 char *haul_merge_match_sql(const haul_merge *merge);
 
+/* Indexes the stage's keys, and fails if one is repeated. */
+char *haul_merge_index_sql(const haul_merge *merge);
+
 /* Moves all but the last (or first) row of each key to the spare table. */
 char *haul_merge_weed_sql(const haul_merge *merge, bool last_wins);
 

@@ -7,6 +7,7 @@
  */
 #include "cli/load/parcel.h"
 
+#include "cli/load/spell.h"
 #include "cli/load/stage.h"
 #include "core/format/builtin.h"
 
@@ -172,17 +173,8 @@ make_binary(const packing *pack, const haul_strand *strand, haul_cell *cells)
 static bool
 make_text(const packing *pack, const haul_strand *strand, haul_cell *cells)
 {
-    haul_arena *arena = pack->packer->strands->arena;
-
-    if (strand->form == HAUL_FORM_TEXT)
-        return true;
-    haul_value_parse(&strand->printer, strand->form, cells, pack->rows, arena);
-    if (count_values(cells, pack->rows) == 0 &&
-        haul_value_print(&strand->printer, HAUL_FORM_TEXT, cells, pack->rows, arena) == 0)
-        return true;
-    return haul_fail(&pack->parcel->error, HAUL_ERROR_DATA,
-                     "a value for column \"%s\", in this row or soon after, is not a valid %s",
-                     strand->name, strand->type_name);
+    return haul_spell_cells(strand, cells, pack->rows, pack->packer->strands->arena,
+                            &pack->parcel->error);
 }
 
 /* ---- Batches ---- */

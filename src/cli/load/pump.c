@@ -18,7 +18,7 @@
 #define CHUNK_BYTES ((size_t) 256 << 10)
 
 /* When sifting, each chunk costs a few round trips, so it grows to hold about this many rows. */
-#define SIFTED_ROWS 32768
+#define SIFTED_ROWS 16384
 #define LARGEST_SIFTED_BYTES ((size_t) 4 << 20)
 
 /* More helpers than this would only wait for the one thread that reads. */

@@ -12,6 +12,7 @@
 #include "cli/load/stage.h"
 
 #include "cli/load/merge_sql.h"
+#include "cli/load/prune.h"
 #include "cli/load/refusal.h"
 
 #include <inttypes.h>
@@ -301,45 +302,6 @@ apply(haul_stage *stage, uint64_t rows)
 
 /* ---- Replacing ---- */
 
-/* For each foreign key that would change another table, the start of a query for such rows. */
-static const char cascades_sql[] =
-    "SELECT conrelid::pg_catalog.regclass, pg_catalog.format('SELECT FROM %s c JOIN %s t ON %s',"
-    "   conrelid::pg_catalog.regclass, confrelid::pg_catalog.regclass,"
-    "   (SELECT pg_catalog.string_agg(pg_catalog.format('c.%I = t.%I', c.attname, t.attname), ' "
-    "AND ')"
-    "      FROM unnest(conkey, confkey) AS k (child, parent)"
-    "      JOIN pg_catalog.pg_attribute c ON (c.attrelid, c.attnum) = (conrelid, child)"
-    "      JOIN pg_catalog.pg_attribute t ON (t.attrelid, t.attnum) = (confrelid, parent)))"
-    "  FROM pg_catalog.pg_constraint, LATERAL (SELECT ARRAY(SELECT $1::pg_catalog.oid UNION"
-    "    SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid))) AS ours (tree)"
-    " WHERE contype = 'f' AND confdeltype NOT IN ('a', 'r')"
-    "   AND confrelid = ANY (tree) AND conrelid <> ALL (tree)";
-
-static void
-delete_missing(haul_stage *stage)
-{
-    const haul_destination *destination = &stage->load->destination;
-    PGresult *cascades = haul_query(stage->connection, cascades_sql, 1, destination->relation.oid);
-    char *match = haul_merge_match_sql(&stage->merge);
-    char *missing = haul_string("NOT EXISTS (SELECT FROM " HAUL_STAGE_TABLE " s WHERE %s)", match);
-
-    /* This keeps new references out between the check and the deletion.  Readers go on. */
-    if (PQntuples(cascades) > 0)
-        haul_run(stage->connection, "LOCK TABLE %s IN EXCLUSIVE MODE", destination->own_rows);
-    for (int i = 0; i < PQntuples(cascades); i++)
-        if (haul_run(stage->connection, "%s WHERE %s LIMIT 1", PQgetvalue(cascades, i, 1),
-                     missing) > 0)
-            haul_die(
-                HAUL_EXIT_REFUSED,
-                "the input lacks rows that %s refers to, and deleting them would change that table"
-                "\nhint: If that is wanted, delete those rows of %s first.",
-                PQgetvalue(cascades, i, 0), destination->relation.label);
-    haul_run(stage->connection, "DELETE FROM %s t WHERE %s", destination->own_rows, missing);
-    PQclear(cascades);
-    free(missing);
-    free(match);
-}
-
 static void
 reject_spares(haul_stage *stage)
 {
@@ -367,10 +329,30 @@ replace(haul_stage *stage, uint64_t rows)
 
     /* Deleting first frees unique values, but old rows may refer to each other until updated. */
     if (!deletes_last)
-        delete_missing(stage);
+        haul_merge_prune(&stage->merge, stage->connection);
     apply(stage, rows);
     if (deletes_last || stage->load->tally.rejected > rejected)
-        delete_missing(stage);
+        haul_merge_prune(&stage->merge, stage->connection);
+}
+
+/* Building an index is the quickest way to tell, and lets the join go without hashing. */
+static bool
+keys_are_unique(const haul_stage *stage)
+{
+    char *sql = haul_merge_index_sql(&stage->merge);
+    PGresult *result;
+    bool unique;
+
+    haul_run(stage->connection, "SAVEPOINT pg_haul_merge");
+    result = PQexec(stage->connection, sql);
+    unique = PQresultStatus(result) == PGRES_COMMAND_OK;
+    if (!unique && !haul_is_about_a_row(result))
+        haul_die_server(stage->connection, result, NULL);
+    haul_run(stage->connection, "%sRELEASE pg_haul_merge",
+             unique ? "" : "ROLLBACK TO pg_haul_merge; ");
+    PQclear(result);
+    free(sql);
+    return unique;
 }
 
 void
@@ -392,7 +374,7 @@ haul_stage_merge(haul_stage *stage)
              "pg_catalog.max(setting::int)::pg_catalog.text, true)"
              "   FROM pg_catalog.pg_settings WHERE name IN ('work_mem', 'maintenance_work_mem')");
     stage->spares = 0;
-    if (stage->merge.key != NULL)
+    if (stage->merge.key != NULL && !keys_are_unique(stage))
         run_made(stage, haul_merge_weed_sql(&stage->merge, !replaces(stage)), &stage->spares);
 
     stage->apply_sql = haul_merge_apply_sql(&stage->merge);
