@@ -55,7 +55,7 @@ def test_unusual_tables(conn, definition):
     same_as_stock(conn, "COPY t TO STDOUT (FORMAT csv, HEADER)")
 
 
-def test_a_table_of_another_access_method_is_read_through_it(conn):
+def test_the_heap_under_another_name(conn):
     conn.execute("""CREATE ACCESS METHOD heap_again TYPE TABLE HANDLER heap_tableam_handler;
                     CREATE TABLE t USING heap_again AS SELECT generate_series(1, 1000)""")
     assert in_every_format(conn)[0].rows == 1000
