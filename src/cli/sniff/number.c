@@ -21,11 +21,12 @@ typedef struct number_scan
 static bool
 take(number_scan *scan, const char *text)
 {
-    size_t length = strlen(text);
+    const char *at = scan->at;
 
-    if ((size_t) (scan->end - scan->at) < length || memcmp(scan->at, text, length) != 0)
-        return false;
-    scan->at += length;
+    for (; *text != '\0'; text++, at++)
+        if (at == scan->end || *at != *text)
+            return false;
+    scan->at = at;
     return true;
 }
 

@@ -56,12 +56,31 @@ widen(const survey *self, haul_tally *tally, haul_kind kind, const haul_witness 
     tally->kind = kind;
 }
 
+/* YYYY-MM-DD, on a day that every month has. */
+static bool
+is_routine_date(haul_cell cell)
+{
+    const char *at = cell.data;
+    int month, day;
+
+    if (cell.length != HAUL_ISO_DATE_BYTES || at[0] == '0')
+        return false;
+    for (size_t i = 0; i < HAUL_ISO_DATE_BYTES; i++)
+        if (i == 4 || i == 7 ? at[i] != '-' : !haul_is_digit(at[i]))
+            return false;
+    month = (at[5] - '0') * 10 + at[6] - '0';
+    day = (at[8] - '0') * 10 + at[9] - '0';
+    return month >= 1 && month <= 12 && day >= 1 && day <= 28;
+}
+
 /* By far the commonest values, which show nothing new once a field is known to hold their like. */
 static bool
 is_routine(const haul_tally *tally, haul_cell cell)
 {
     size_t digits = 0;
 
+    if (tally->kind == HAUL_KIND_DATE)
+        return is_routine_date(cell);
     if (tally->kind == HAUL_KIND_NONE || tally->kind > HAUL_KIND_NUMERIC || cell.length > 9)
         return false;
     while (digits < cell.length && haul_is_digit(cell.data[digits]))
