@@ -150,8 +150,11 @@ could_be_title(const inquiry *ask, size_t index)
     const haul_sample *sample = ask->sample;
     const haul_sample_row *row = &sample->rows[index];
 
-    if (sample->width == 1 || ask->options->skip_given ||
-        (row->filled > 1 && is_typed(ask, row->cells[0])))
+    /* With one column every line is short, so it takes a blank line and the column's name. */
+    if (sample->width == 1)
+        return !ask->options->skip_given && index + 2 < sample->count && row[1].filled == 0 &&
+               judge(ask, index + 2) == VERDICT_NAMES;
+    if (ask->options->skip_given || (row->filled > 1 && is_typed(ask, row->cells[0])))
         return false;
     return is_sparse(sample, row) || row->width != sample->width ||
            memchr(row->cells[0].data, ':', row->cells[0].length) != NULL ||

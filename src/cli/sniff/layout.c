@@ -181,7 +181,8 @@ lay_out(haul_findings *found, const haul_target *target, haul_sample *sample, ha
         return false;
 
     /* Words above words prove little here: the text format seldom has a header. */
-    sample->mender.dialect.csv = found->flavour != HAUL_FLAVOUR_TEXT;
+    sample->mender.dialect.csv =
+        found->flavour != HAUL_FLAVOUR_TEXT || sample->mender.crlf_ends > 0;
     (void) haul_find_header(found, target, sample, &header, problem);
     sample->mender.dialect.csv = true;
     text = is_copy_text(found, sample, header != HAUL_NO_ROW);

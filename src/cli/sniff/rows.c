@@ -136,6 +136,8 @@ explain(const haul_findings *found, const haul_chunk *chunk, size_t start, haul_
     }
     else if (valid < length)
         haul_explain_byte(found, row + valid, length - valid, error);
+    else if (found->delimited && error->kind == HAUL_ERROR_DATA && found->field_count == 1)
+        advise(error, "If the line is one value, pass a --delimiter that the file does not have.");
     else if (found->delimited && error->kind == HAUL_ERROR_DATA &&
              (chunk->offset == chunk->length || !memchr(row, found->dialect.delimiter, length)))
         advise(error, chunk->first && start == 0 && chunk->offset < chunk->length

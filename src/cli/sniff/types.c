@@ -120,15 +120,18 @@ static void
 tell(haul_design *design, size_t column, haul_kind narrower, const haul_witness *cause)
 {
     const char *value = cause->value.text;
-    bool missing = haul_means_missing((haul_cell){.data = value, .length = strlen(value)});
+    const char *advice = "";
 
+    if (haul_means_missing((haul_cell){.data = value, .length = strlen(value)}))
+        advice = "; if that stands for a missing value, name it with --null";
+    else if (cause == &design->tallies[column].first_with[HAUL_SIGN_SHORT_YEAR])
+        advice = "; if that is a date, pass --date-format";
     haul_pool_push(&design->pool, &design->notes, &design->note_count,
                    haul_pool_format(
                        &design->pool,
                        "column \"%s\" is %s, not %s, because of \"%s\" on line %" PRIu64 " of %s%s",
                        design->columns[column].name, design->columns[column].type_name,
-                       haul_kind_sql(narrower), value, cause->line, cause->file,
-                       missing ? "; if that stands for a missing value, name it with --null" : ""));
+                       haul_kind_sql(narrower), value, cause->line, cause->file, advice));
 }
 
 void
