@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 import harness
+from as_saved import Desk
 from sites import Site
 
 _numbers = itertools.count()
@@ -38,3 +39,14 @@ def stock_site(new_site, stock_server):
 def site(request, new_site):
     extension = request.param == "extension"
     return new_site(request.getfixturevalue("server" if extension else "stock_server"), extension)
+
+
+@pytest.fixture
+def desk(new_site, server):
+    return Desk(new_site(server, True))
+
+
+@pytest.fixture
+def either(site):
+    """A desk on a server with the extension, and on one without."""
+    return Desk(site)
