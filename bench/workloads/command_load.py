@@ -95,8 +95,8 @@ def memory(bench: Bench) -> None:
 
 
 def pgloader(bench: Bench) -> None:
-    program = shutil.which("pgloader")
-    if program is None:
+    program = shutil.which("pgloader") or ""
+    if not program:
         raise Unavailable("pgloader is not installed")
     bench.create(TENTH)
     path = bench.file(TENTH)

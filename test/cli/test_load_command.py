@@ -222,7 +222,8 @@ def test_names_are_never_taken_for_sql(site):
     site.sql(PAIRS)
     name = "x\"; DROP TABLE t; --'\\"
     site.write("it's.csv", 'id,"a""); DROP TABLE t; --"\n1,\'\\\n')
-    site.load("it's.csv", "-t", name, "--create", "--once", "--on-conflict", "update", "--key", "id")
+    site.load("it's.csv", "-t", name, "--create", "--once", "--on-conflict", "update",
+              "--key", "id")
     assert site.rows('TABLE "' + name.replace('"', '""') + '"') == [(1, "'\\")]
     assert site.rows() == []
 

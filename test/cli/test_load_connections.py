@@ -177,7 +177,8 @@ def test_partitions_may_live_on_other_servers(site, shards):
     for number, shard in enumerate(shards):
         name = f"{site.schema}_{number}"
         with shard.connect() as conn:
-            conn.execute(f"CREATE TABLE {name} (id int PRIMARY KEY, note text CHECK (note <> 'no'))")
+            conn.execute(f"CREATE TABLE {name} "
+                         "(id int PRIMARY KEY, note text CHECK (note <> 'no'))")
         site.admin.execute(f"""
             CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw
               OPTIONS (host '{shard.folder}', dbname 'postgres', batch_size '50');

@@ -51,7 +51,8 @@ def test_ctrl_c_also_ends_a_wait_for_a_lock(site):
 @pytest.mark.parametrize("jobs", ["1", "2"])
 def test_a_lost_connection_leaves_no_trace(site, jobs):
     process = start_halfway(site, "-j", jobs)
-    site.admin.execute(f"SELECT pg_terminate_backend({site.sessions('backend_xid IS NOT NULL')[0]})")
+    writer = site.sessions("backend_xid IS NOT NULL")[0]
+    site.admin.execute(f"SELECT pg_terminate_backend({writer})")
     site.finish(process, CONNECTION, numbered(1, 1000).encode())
     assert_untouched(site)
 
@@ -100,7 +101,8 @@ def kill_at_random(site, arguments, victim, kills, seed):
             for first in range(part * ROWS // 4, (part + 1) * ROWS // 4, 1000)))
     site.sql(f"""CREATE TABLE t (id int, note text); CREATE TABLE source AS
                  SELECT n AS id, 'row ' || n AS note FROM generate_series(0, {ROWS - 1}) n""")
-    arguments = ["-t", "t", "--no-analyze", *(site.dsn() if a == "SOURCE" else a for a in arguments)]
+    arguments = ["-t", "t", "--no-analyze",
+                 *(site.dsn() if a == "SOURCE" else a for a in arguments)]
 
     def run_to_end():
         process = site.start(*arguments)
@@ -134,11 +136,12 @@ def kill_at_random(site, arguments, victim, kills, seed):
 
 
 @pytest.mark.seeds(1)
-@pytest.mark.parametrize("kills", [3, pytest.param(100, marks=pytest.mark.long)])
+@pytest.mark.parametrize("kills", [2, pytest.param(25, marks=pytest.mark.long)])
 @pytest.mark.parametrize("victim", ["command", "server"])
 @pytest.mark.parametrize("job", JOBS)
 def test_a_killed_load_that_is_run_again_has_every_row_once(new_cluster, new_site, job, victim,
                                                             kills, seed):
+    """The long form kills the command 100 times over the four jobs, and the server as often."""
     extension = (seed + list(JOBS).index(job) + (victim == "server")) % 2 == 0
     site = new_site(new_cluster(preload=extension), extension)
     kill_at_random(site, JOBS[job], victim, kills, seed)

@@ -11,9 +11,8 @@ from sites import numbered
 
 
 def recipes():
-    sections = re.findall(r"^## ([^\n]*)\n\n```sh\n(.*?)```", (ROOT / "docs/nightly.md").read_text(),
-                          re.MULTILINE | re.DOTALL)
-    return dict(sections)
+    page = (ROOT / "docs/nightly.md").read_text()
+    return dict(re.findall(r"^## ([^\n]*)\n\n```sh\n(.*?)```", page, re.MULTILINE | re.DOTALL))
 
 
 EXPECTED = {

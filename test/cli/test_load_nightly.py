@@ -36,8 +36,8 @@ def test_among_duplicates_the_last_good_row_wins_across_files(site, action, seed
     rows = [(chance.randrange(200), chance.choice(["a", "b", "c", "d", "no"])) for _ in range(300)]
     for name, part in (("a.csv", rows[:150] + [("x", "y")]), ("b.csv", rows[150:])):
         site.write(name, "id,note\n" + "".join(f"{key},{note}\n" for key, note in part))
-    outcome = site.load("a.csv", "b.csv", "-t", "t", "--on-conflict", action, "--rejects", "bad.csv",
-                        status=REJECTS)
+    outcome = site.load("a.csv", "b.csv", "-t", "t", "--on-conflict", action,
+                        "--rejects", "bad.csv", status=REJECTS)
     new = {key: note for key, note in rows if note != "no"}
     assert dict(site.rows()) == ({**old, **new} if action == "update" else {**new, **old})
     assert outcome.counts("inserted", "updated") == (
@@ -123,7 +123,8 @@ def test_a_poor_delivery_changes_nothing(site, data, more, status):
     assert site.rows() == [(1, "old")]
 
 
-@pytest.mark.parametrize("how, blocker", [("--truncate", "TABLE t"), ("--replace", "DELETE FROM t")])
+@pytest.mark.parametrize("how, blocker", [("--truncate", "TABLE t"),
+                                          ("--replace", "DELETE FROM t")])
 def test_a_lock_timeout_bounds_the_wait(site, how, blocker):
     site.sql(PAIRS)
     with site.conn.transaction():
@@ -243,11 +244,11 @@ def test_other_types_come_as_text_that_no_setting_distorts(site, source):
 
 def test_a_query_can_be_upserted_with_bad_rows_set_aside(site, source):
     site.sql("CREATE TABLE t (id int PRIMARY KEY CHECK (id <> 2), note text)")
-    site.load("--from", source.dsn(), "-t", "t", "--on-conflict", "update", "--rejects", "bad.txt",
+    site.load("--from", source.dsn(), "-t", "t", "--on-conflict", "update", "--rejects", "bad.csv",
               "--from-query", "SELECT E'a\\tb' AS note, id FROM source WHERE id < 3;",
               status=REJECTS)
     site.sql("ALTER TABLE t DROP CONSTRAINT t_id_check")
-    site.load("bad.txt", "-t", "t", "--format", "text", "--header")
+    site.load("bad.csv", "-t", "t")
     assert site.rows() == [(0, "a\tb"), (1, "a\tb"), (2, "a\tb")]
 
 

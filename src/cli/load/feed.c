@@ -60,8 +60,8 @@ make_origin(const haul_feed *feed)
     static const char signature[BINARY_HEADER_LENGTH] = BINARY_SIGNATURE;
     const haul_input *input = feed->input;
     haul_origin *origin = haul_alloc(1, sizeof(*origin));
-    bool has_lines =
-        !feed->is_remote && input->reader->fetch == NULL && input->format != &haul_binary_format;
+    bool has_lines = (!feed->is_remote || input->format == &haul_csv_format) &&
+                     input->reader->fetch == NULL && input->format != &haul_binary_format;
     haul_buffer layout = {0};
 
     origin->name = haul_string("%s", input->name);
@@ -69,8 +69,8 @@ make_origin(const haul_feed *feed)
     haul_put(&origin->heading, "", 0);
     if (feed->is_remote || feed->spells_rejects)
         for (size_t i = 0; i < feed->loaded_count; i++)
-            haul_putf(&origin->heading, "%s%c", feed->strands[i].name,
-                      i + 1 < feed->loaded_count ? '\t' : '\n');
+            haul_putf(&origin->heading, "%s%c", feed->strands[i].sql_name,
+                      i + 1 < feed->loaded_count ? ',' : '\n');
     else if (input->format == &haul_binary_format)
         haul_put(&origin->heading, signature, sizeof(signature));
     else if (!haul_input_heading(input, &origin->heading))
@@ -109,11 +109,11 @@ haul_feed_free(haul_feed *feed)
     for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
     {
         free((char *) feed->copy_sql[wire]);
-        if (feed->writers[wire] != NULL)
+        if (wire_writers[wire] != NULL && feed->writers[wire] != NULL)
             wire_writers[wire]->close(feed->writers[wire]);
     }
     if (feed->speller != NULL)
-        haul_text_writer.close(feed->speller);
+        haul_csv_writer.close(feed->speller);
     for (size_t i = 0; i < feed->strand_count; i++)
         free((char *) feed->strands[i].sql_name);
     free(feed->wire_setup.columns);
@@ -331,7 +331,7 @@ haul_feed_plan(haul_feed *feed, haul_newline newline)
                                     .column_count = feed->strand_count};
     feed->spelling_setup = feed->wire_setup;
     feed->spelling_setup.column_count = feed->loaded_count;
-    feed->speller = open_writer(&haul_text_writer, &feed->spelling_setup);
+    feed->speller = open_writer(&haul_csv_writer, &feed->spelling_setup);
     for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
     {
         feed->copy_sql[wire] = haul_feed_copy_sql(feed, wire, NULL);

@@ -57,7 +57,7 @@ typedef struct haul_feed
     const char *copy_sql[HAUL_WIRE_COUNT];
     const char *verbatim_header; /* a line that goes before verbatim rows, or "" */
     bool verbatim_is_binary;
-    bool spells_rejects; /* rows have no bytes of their own, so rejects are saved in text format */
+    bool spells_rejects; /* rows have no bytes of their own, so rejects are saved as CSV */
 
     /* Stands for a column's default in text.  Before PostgreSQL 16 the lane must act on it. */
     char default_marker[32 + HAUL_PADDING];

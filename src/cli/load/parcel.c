@@ -78,7 +78,7 @@ fill_stage_strand(const packing *pack, const haul_strand *strand, haul_cell *cel
             haul_feed_restore(feed, parcel->saved + row[-1].end, row->end - row[-1].end, bytes);
         else
         {
-            memset(haul_need(haul_buffer_reserve(bytes, width)), '0', width);
+            memset(haul_need(haul_buffer_reserve(bytes, width)), '-', width);
             bytes->length = width;
             for (const haul_strand *s = feed->strands; s < feed->strands + feed->loaded_count; s++)
                 if (pack->packer->fields->cells[s->field][i].state == HAUL_CELL_DEFAULT)
@@ -179,7 +179,7 @@ make_text(const packing *pack, const haul_strand *strand, haul_cell *cells)
 
 /* ---- Batches ---- */
 
-/* Writes the rows in text format, to stand in for bytes of their own.  Defaults become NULLs. */
+/* Writes the rows as CSV, to stand in for bytes of their own.  Defaults become NULLs. */
 static bool
 spell_rows(const packing *pack)
 {
@@ -199,7 +199,7 @@ spell_rows(const packing *pack)
         if (!make_text(pack, strand, cells))
             return false;
     }
-    if (!haul_text_writer.encode(pack->feed->speller, spare, &parcel->spelled, &parcel->error))
+    if (!haul_csv_writer.encode(pack->feed->speller, spare, &parcel->spelled, &parcel->error))
         return false;
     parcel->saved = parcel->spelled.data;
     for (size_t i = 0; i < pack->rows; i++)

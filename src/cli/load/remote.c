@@ -226,13 +226,16 @@ haul_remote_open(haul_remote *remote, const haul_load *load)
     haul_error error;
     char *sql;
 
-    /* A rejected row must be text, so that it can be mended. */
-    bool binary = match_columns(remote, load, &list) && load->request.rejects == NULL;
+    bool binary = match_columns(remote, load, &list);
 
     remote->source = (haul_source){.read = remote_read};
     input->source = &remote->source;
     input->format = binary ? &haul_binary_format : &haul_text_format;
-    input->summary = binary ? "binary" : "text";
+
+    /* A rejected row must be fit to mend, and to be recognised when it is loaded again. */
+    if (load->request.rejects != NULL)
+        input->format = &haul_csv_format;
+    input->summary = input->format->name;
     input->reader = input->format->reader;
     input->verbatim = true;
     input->longest_row = LONGEST_ROW;
