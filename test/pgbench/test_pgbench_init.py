@@ -145,8 +145,9 @@ def test_behind_another_hook_the_rows_are_sent(new_cluster):
 
 @pytest.mark.parametrize("arguments, named", [
     ("-s 0", "--scale"), ("-s many", "--scale"), ("-F 9", "--fillfactor"),
-    ("-I dx", "--init-steps"), ("--init-steps=", "--init-steps"), ("--partitions -1", "--partitions"),
-    ("--partition-method hash", "--partitions"), ("--wire csv", "--wire"), ("--jobs 2", "--jobs"),
+    ("-I dx", "--init-steps"), ("--init-steps=", "--init-steps"), ("--jobs 2", "--jobs"),
+    ("--partitions -1", "--partitions"), ("--partition-method hash", "--partitions"),
+    ("--wire csv", "--wire"),
     ("--partitions 2 --partition-method list", "--partition-method"), ("one two", "database")])
 def test_a_bad_option_is_named_and_nothing_is_done(db, run, arguments, named):
     result = run("pg_haul", "pgbench-init", *arguments.split(), check=False)
