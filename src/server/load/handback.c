@@ -12,8 +12,21 @@
 
 #include "server/load/load.h"
 
-/* The callback has no argument.  This is set before each call that may read, as loads can nest. */
+/* The callback has no argument.  Loads can nest, even between two reads of one binary row. */
 static haul_load_state *feeding;
+
+void
+haul_feed_enter(haul_load_state *load)
+{
+    load->outer = feeding;
+    feeding = load;
+}
+
+void
+haul_feed_leave(const haul_load_state *load)
+{
+    feeding = load->outer;
+}
 
 /* Makes the next part of the input the one to feed.  False once it must be read directly. */
 static bool
@@ -91,7 +104,6 @@ haul_begin_fed_parser(haul_load_state *load)
 
     load->feed =
         (haul_feed){.next = empty_header, .left = sizeof(empty_header), .mode = HAUL_FEED_FENCED};
-    feeding = load;
     return BeginCopyFrom(statement->pstate, load->table, load->where, NULL, false, feed_callback,
                          statement->copy->attlist, statement->server_options);
 }
@@ -103,7 +115,6 @@ haul_feed_parser(haul_load_state *load)
     load->parser->copy_src = COPY_CALLBACK;
     load->parser->data_source_cb = feed_callback;
     load->feed = (haul_feed){.mode = HAUL_FEED_BYTES};
-    feeding = load;
     if (load->parser->opts.binary)
         ReceiveCopyBinaryHeader(load->parser);
 }
@@ -127,7 +138,6 @@ parse_row(haul_load_state *load)
     ResetExprContext(load->row_context);
     before = MemoryContextSwitchTo(load->row_context->ecxt_per_tuple_memory);
     load->line_text = NULL;
-    feeding = load;
     found = NextCopyFrom(load->parser, load->row_context, slot->tts_values, slot->tts_isnull);
     MemoryContextSwitchTo(before);
     return found;

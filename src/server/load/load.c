@@ -145,6 +145,7 @@ run(void *argument)
 {
     haul_load_state *load = argument;
 
+    haul_feed_enter(load);
     open_input(load);
 
     /* It makes the same checks again, before anything else, and says which one fails. */
@@ -166,6 +167,7 @@ clean_up(void *argument)
 {
     haul_load_state *load = argument;
 
+    haul_feed_leave(load);
     haul_intake_close(&load->intake);
     haul_input_close(&load->input);
     if (load->reader_state != NULL)

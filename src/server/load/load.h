@@ -61,6 +61,7 @@ typedef struct haul_load_state
     Relation table;
     Node *where;
     MemoryContext memory;
+    struct haul_load_state *outer; /* the load within which this one runs, or NULL */
 
     /* The server's parser, whose fields also make the context of errors. */
     CopyFromState parser;
@@ -128,6 +129,8 @@ void haul_consume_input(haul_load_state *load);
 void haul_count_skipped(haul_load_state *load);
 
 /* handback.c */
+void haul_feed_enter(haul_load_state *load);
+void haul_feed_leave(const haul_load_state *load);
 CopyFromState haul_begin_fed_parser(haul_load_state *load);
 void haul_feed_parser(haul_load_state *load);
 void haul_hand_back_header(haul_load_state *load);
