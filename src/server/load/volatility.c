@@ -5,7 +5,9 @@
 
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/execnodes.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
@@ -49,25 +51,66 @@ haul_may_see_load(Expr *expression)
     return node_may_see_load((Node *) expression, NULL);
 }
 
+static bool type_may_see_load(Oid type);
+
+static bool
+columns_may_see_load(TupleDesc descriptor)
+{
+    for (int i = 0; i < descriptor->natts; i++)
+        if (type_may_see_load(TupleDescAttr(descriptor, i)->atttypid))
+            return true;
+    return false;
+}
+
 static bool
 domain_may_see_load(Oid type)
 {
-    DomainConstraintRef *domain;
+    DomainConstraintRef *domain = palloc(sizeof(*domain));
     ListCell *cell;
 
-    if (type < FirstNormalObjectId)
-        return false;
-    if (OidIsValid(get_element_type(getBaseType(type))) &&
-        domain_may_see_load(get_element_type(getBaseType(type))))
-        return true;
-    if (get_typtype(type) != TYPTYPE_DOMAIN)
-        return false;
-
-    domain = palloc(sizeof(*domain));
     InitDomainConstraintRef(type, domain, CurrentMemoryContext, false);
     foreach(cell, domain->constraints)
         if (haul_may_see_load(lfirst_node(DomainConstraintState, cell)->check_expr))
             return true;
+    return false;
+}
+
+/* Reading a value checks every domain within it. */
+static bool
+type_may_see_load(Oid type)
+{
+    check_stack_depth();
+    if (type < FirstNormalObjectId)
+        return false;
+    switch (get_typtype(type))
+    {
+        case TYPTYPE_DOMAIN:
+            return domain_may_see_load(type) || type_may_see_load(getBaseType(type));
+        case TYPTYPE_COMPOSITE:
+            return columns_may_see_load(lookup_rowtype_tupdesc_copy(type, -1));
+        case TYPTYPE_RANGE:
+            return type_may_see_load(get_range_subtype(type));
+        case TYPTYPE_MULTIRANGE:
+            return type_may_see_load(get_multirange_range(type));
+        default:
+            return type_may_see_load(get_element_type(type));
+    }
+}
+
+/* An AFTER ROW trigger waits for the end, but its condition is tested as the row is stored. */
+static bool
+conditions_may_see_load(const TriggerDesc *triggers)
+{
+    for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+    {
+        const Trigger *trigger = &triggers->triggers[i];
+
+        if (trigger->tgqual != NULL &&
+            TRIGGER_TYPE_MATCHES(trigger->tgtype, TRIGGER_TYPE_ROW, TRIGGER_TYPE_AFTER,
+                                 TRIGGER_TYPE_INSERT) &&
+            haul_may_see_load(stringToNode(trigger->tgqual)))
+            return true;
+    }
     return false;
 }
 
@@ -79,10 +122,7 @@ haul_checks_may_see_load(Relation table)
     for (int i = 0; descriptor->constr != NULL && i < descriptor->constr->num_check; i++)
         if (haul_may_see_load(stringToNode(descriptor->constr->check[i].ccbin)))
             return true;
-    for (int i = 0; i < descriptor->natts; i++)
-        if (domain_may_see_load(TupleDescAttr(descriptor, i)->atttypid))
-            return true;
-    return false;
+    return conditions_may_see_load(table->trigdesc) || columns_may_see_load(descriptor);
 }
 
 /* Constants, CURRENT_DATE and its like, and the statement's times with their usual casts. */

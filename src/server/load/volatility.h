@@ -11,7 +11,7 @@
 
 bool haul_may_see_load(Expr *expression);
 
-/* The same question of a table's CHECK constraints, and those of its columns' domains. */
+/* The same question of a table's CHECKs, its columns' domains and its AFTER ROW triggers' WHEN. */
 bool haul_checks_may_see_load(Relation table);
 
 /* Whether an expression gives the same value throughout a statement, and cannot fail. */
