@@ -6,8 +6,12 @@
  */
 #include "postgres.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "access/xlog.h"
 #include "storage/buf_internals.h"
+#include "utils/memutils.h"
 
 #include "server/compat_extend.h"
 #include "server/load/extend.h"
@@ -25,6 +29,9 @@
  */
 #define RING_KILOBYTES (64 * 1024)
 #define SMALLEST_RING_KILOBYTES (4 * 1024)
+
+/* How many buffers are mapped at a time. */
+#define STRETCH HAUL_LARGEST_STEP
 
 /* A quarter of the usual wal_buffers.  Less means more syncs, and more lets those buffers fill. */
 #define WAKE_BYTES ((uint64) 4 << 20)
@@ -75,9 +82,50 @@ wake_wal_writer(haul_ring *ring)
     ring->woke_at = XactLastRecEnd;
 }
 
+/* Asks the kernel, once, to map a stretch of buffers.  That changes no content, and may fail. */
+static void
+map_stretch(int number)
+{
+#ifdef MADV_POPULATE_READ
+    static bool *mapped;
+    int stretches = NBuffers / STRETCH;
+
+    if (mapped == NULL)
+        mapped = MemoryContextAllocZero(TopMemoryContext, stretches + 1);
+    if (number < 0 || number >= stretches || mapped[number])
+        return;
+    mapped[number] = true;
+    (void) madvise((void *) TYPEALIGN_DOWN(getpagesize(), BufferGetBlock(number * STRETCH + 1)),
+                   (size_t) STRETCH * BLCKSZ, MADV_POPULATE_READ);
+#endif
+}
+
+/*
+ * Without huge pages, a backend's first write to each page of shared memory is a fault, and those
+ * can cost as much as the rest of storing.  Free buffers are mostly handed out in order, upwards or
+ * downwards, so the next ones can be guessed and mapped in one call.
+ */
+static void
+map_buffers_ahead(const Buffer *buffers, uint32 count)
+{
+    Buffer last = buffers[count - 1];
+    int stretch = (last - 1) / STRETCH;
+
+    if (count < FIRST_STEP || abs(last - buffers[0]) > 4 * (int) count)
+        return;
+    map_stretch(stretch);
+    map_stretch(last > buffers[0] ? stretch + 1 : stretch - 1);
+}
+
 uint32
 haul_extend(Relation table, haul_ring *ring, uint32 wanted, Buffer *buffers)
 {
+    BufferAccessStrategy strategy = strategy_for(table, ring);
+    uint32 added;
+
     wake_wal_writer(ring);
-    return haul_add_blocks(table, strategy_for(table, ring), wanted, buffers);
+    added = haul_add_blocks(table, strategy, wanted, buffers);
+    if (strategy == NULL && !RelationUsesLocalBuffers(table))
+        map_buffers_ahead(buffers, added);
+    return added;
 }
