@@ -115,7 +115,7 @@ hand_back(utility_call call, haul_statement *statement, haul_reason reason)
     if (haul_options_are_extended((CopyStmt *) call.planned->utilityStmt))
     {
         /* Stock COPY should word its refusal, so it must not stop at our options first. */
-        if (reason == HAUL_REASON_REFUSED || reason == HAUL_REASON_WHERE)
+        if (reason == HAUL_REASON_REFUSED)
         {
             call.planned = copyObject(call.planned);
             ((CopyStmt *) call.planned->utilityStmt)->options = statement->server_options;

@@ -6,8 +6,6 @@ import pytest
 
 from format_samples import VALUES, create_every_type, rows_of
 
-# The command has no text for these, which it needs when a table has a type such as point.
-FAR_YEARS = ("0001-01-01 BC", "5874897-12-31", "4713-01-01 BC", "200000-01-01")
 COLUMNS = """SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
              WHERE attrelid = 'made'::regclass AND attnum > 0 ORDER BY attnum"""
 
@@ -27,8 +25,7 @@ def run(server, database):
 @pytest.mark.parametrize("name", ["jsonl", "parquet", "arrow"])
 def test_every_type_survives_dump_and_load(conn, database, run, usable, folder, name):
     usable(name)
-    create_every_type(conn, {sql: [value for value in values if value not in FAR_YEARS]
-                             for sql, values in VALUES.items()})
+    create_every_type(conn, VALUES)
     conn.execute(f"ALTER DATABASE {database} SET pg_haul.allow = off")
     run("dump", "-t", "source", "-o", folder / f"f.{name}")
     (folder / f"f.{name}").rename(folder / "unnamed")

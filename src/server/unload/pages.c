@@ -17,6 +17,7 @@
 #include "core/write/job.h"
 #include "server/compat_unload.h"
 #include "server/fault.h"
+#include "server/formats.h"
 #include "server/report.h"
 #include "server/settings.h"
 #include "server/threads.h"
@@ -230,7 +231,7 @@ write_job(page_source *source, int number, bool use_server)
                 return false;
         }
         if (job->error.kind != HAUL_ERROR_NONE)
-            haul_raise(&job->error);
+            haul_raise(haul_format_error(printer->statement->format, &job->error));
         if (job->next_tuple == haul_write_job_tuples(job))
             break;
         print_job(source, number, 0);

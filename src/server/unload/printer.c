@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "server/codec.h"
+#include "server/formats.h"
 #include "server/options.h"
 #include "server/report.h"
 #include "server/unload/printer.h"
@@ -65,7 +66,7 @@ check_format(haul_printer *printer, bool succeeded, const haul_error *error)
     if (succeeded)
         return;
     CHECK_FOR_INTERRUPTS();
-    haul_raise(error);
+    haul_raise(haul_format_error(printer->statement->format, error));
 }
 
 static void
@@ -263,7 +264,7 @@ haul_printer_flush(haul_printer *printer)
     printer->sent = printer->ready;
     printer->flushing = true;
     if (!printer->writer->encode(printer->state, &window, &printer->encoded, &error))
-        haul_raise(&error);
+        haul_raise(haul_format_error(printer->statement->format, &error));
     if (unlikely(printer->encoded.length >= MaxAllocSize) && printer->writer->emit == NULL)
         refuse_overlong_rows(window.row_end, window.rows);
     haul_printer_write(printer, &printer->encoded, window.row_end, window.rows);
