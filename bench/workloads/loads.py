@@ -15,9 +15,10 @@ def bulkload(bench: Bench, dataset: Dataset) -> list[Side]:
         return []
     bench.admin.sql("CREATE EXTENSION IF NOT EXISTS pg_bulkload")
     delimiter = "," if "csv" in dataset.options else "\t"
+    control = bench.folder / "control"
+    control.write_text(f'OUTPUT = t\nTYPE = CSV\nDELIMITER = "{delimiter}"\nWRITER = PARALLEL\n')
     return [stock(lambda session: session.run(
-        "pg_bulkload", "-i", bench.file(dataset), "-O", "t", "-o", "TYPE=CSV",
-        "-o", f'DELIMITER="{delimiter}"', "-o", "WRITER=PARALLEL", "-l", bench.folder / "log",
+        "pg_bulkload", control, "-i", bench.file(dataset), "-l", bench.folder / "log",
         "-P", bench.folder / "bad", "-u", bench.folder / "duplicates"), "pg_bulkload", "stock")]
 
 
