@@ -6,6 +6,7 @@
 #include "cli/output.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 /* How long an unreachable server may keep the handler waiting. */
@@ -20,6 +21,7 @@ static struct
 static volatile sig_atomic_t held;
 static volatile sig_atomic_t pending;
 static volatile sig_atomic_t only_cancel;
+static atomic_bool stopping;
 
 static void
 leave_now(int signal_number)
@@ -48,6 +50,7 @@ cancel_all(void)
 static void
 stop(void)
 {
+    stopping = true;
     haul_output_discard_all();
     (void) signal(SIGALRM, leave_now);
     alarm(CANCEL_SECONDS);
@@ -112,6 +115,13 @@ haul_interrupt_forget(PGconn *connection)
             watched[i].connection = NULL;
             PQfreeCancel(cancel);
         }
+}
+
+void
+haul_interrupt_give_way(void)
+{
+    while (stopping)
+        pause();
 }
 
 void

@@ -26,6 +26,9 @@ void haul_interrupt_forget(PGconn *connection);
 void haul_interrupt_hold(void);
 void haul_interrupt_allow(void);
 
+/* Never returns once an interrupt is ending the process: its cancels are no errors to report. */
+void haul_interrupt_give_way(void);
+
 /* For optional work after the last commit: from now on an interrupt only cancels the statement. */
 void haul_interrupt_only_cancel(void);
 

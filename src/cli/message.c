@@ -4,6 +4,7 @@
  */
 #include "cli/message.h"
 
+#include "cli/interrupt.h"
 #include "cli/json.h"
 #include "cli/output.h"
 #include "cli/progress.h"
@@ -68,6 +69,7 @@ haul_die(haul_exit status, const char *format, ...)
     static pthread_mutex_t dying = PTHREAD_MUTEX_INITIALIZER;
     char text[LONGEST_MESSAGE];
 
+    haul_interrupt_give_way();
     pthread_mutex_lock(&dying);
     FORMAT_ARGUMENTS(text, format);
     say("error: ", text);
