@@ -14,6 +14,12 @@
 /* How long the main thread sleeps before it looks for interrupts. */
 #define NAP_NANOSECONDS 50000000L
 
+/*
+ * When the main thread is the slower side, waking a helper for every job that it fills would cost
+ * it a tenth of its time.  It works on fewer than this many itself, when it comes to collect them.
+ */
+#define JOBS_PER_WAKE_UP 3
+
 /* Formats and converters recurse only to stated depths, and a backend's default would be 8 MB. */
 #define HELPER_STACK_BYTES ((size_t) 2 << 20)
 
@@ -248,10 +254,14 @@ haul_pipeline_claim(haul_pipeline *pipeline)
 void
 haul_pipeline_submit(haul_pipeline *pipeline)
 {
+    bool worth_waking;
+
     pthread_mutex_lock(&pipeline->mutex);
     enter_filled_job(pipeline);
+    worth_waking = pipeline->filled - pipeline->started >= JOBS_PER_WAKE_UP;
     pthread_mutex_unlock(&pipeline->mutex);
-    pthread_cond_signal(&pipeline->wake_helper);
+    if (worth_waking)
+        pthread_cond_signal(&pipeline->wake_helper);
 }
 
 static void
