@@ -73,6 +73,17 @@ def test_a_key_that_a_json_row_lacks_keeps_its_value(site):
     assert site.rows() == [(1, None, "b"), (2, "a", "b"), (3, "default", "new")]
 
 
+def test_the_type_of_a_default_does_not_distort_merged_values(site):
+    site.sql("""CREATE TABLE t (id int PRIMARY KEY, big bigint DEFAULT pi(),
+                                stamp timestamp DEFAULT now())""")
+    site.env["PGTZ"] = "EST5EDT,M3.2.0,M11.1.0"
+    site.write("t.jsonl", '{"id": 1, "big": 9007199254740993, "stamp": "2024-03-10 02:30:00"}\n'
+                          '{"id": 2, "stamp": null}\n')
+    site.load("t.jsonl", "--on-conflict", "update")
+    assert site.rows("SELECT big, stamp::text FROM t ORDER BY id") == [
+        (9007199254740993, "2024-03-10 02:30:00"), (3, None)]
+
+
 def test_a_key_that_another_session_inserts_meanwhile_is_updated(site):
     site.sql(PAIRS)
     with site.conn.transaction():

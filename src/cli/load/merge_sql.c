@@ -45,10 +45,18 @@ put_staged(haul_buffer *sql, const haul_merge *merge, size_t column, const char 
         haul_putf(sql, "s.%s", name_of(merge, column));
 }
 
+/* Without the cast, CASE could take the default's type, and round the staged values through it. */
 static void
 put_inserted(haul_buffer *sql, const haul_merge *merge, size_t column)
 {
-    put_staged(sql, merge, column, merge->destination->table.attributes[column].default_sql);
+    const haul_table *table = &merge->destination->table;
+    const char *expression = table->attributes[column].default_sql;
+    char *cast = NULL;
+
+    if (expression != NULL)
+        cast = haul_string("CAST(%s AS %s)", expression, table->columns[column].type_name);
+    put_staged(sql, merge, column, cast);
+    free(cast);
 }
 
 static void
