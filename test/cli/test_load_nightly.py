@@ -273,6 +273,16 @@ def test_a_source_that_fails_late_commits_nothing(site, source, failure, status)
     assert "the source failed" in outcome.stderr and site.rows() == []
 
 
+def test_a_source_that_is_reloaded_meanwhile_does_not_look_empty(site):
+    site.sql(f"{PAIRS}; CREATE TABLE source (LIKE t); INSERT INTO source VALUES (1, 'old')")
+    with site.conn.transaction():
+        site.sql("TRUNCATE source; INSERT INTO source VALUES (1, 'new')")
+        process = site.start("--from", site.dsn(), "--from-table", "source", "-t", "t")
+        wait_for(lambda: site.sessions("wait_event_type = 'Lock'"), "the source to wait")
+    site.finish(process)
+    assert site.rows() == [(1, "new")]
+
+
 def test_a_table_cannot_be_truncated_under_its_own_source(site):
     site.sql(f"{PAIRS}; INSERT INTO t VALUES (1, 'a')")
     site.load("--from", site.dsn(), "--from-table", "t", "--truncate", status=USAGE)

@@ -31,9 +31,13 @@ struct haul_remote
     uint64_t rows; /* as the server counts them, once ended */
 };
 
-/* row_security = off makes a policy an error, where it would otherwise leave rows out unseen. */
+/*
+ * The COPY takes its own snapshot, once the source is locked: to an older one, a table that was
+ * truncated or rewritten meanwhile looks empty.  row_security = off makes a policy an error, where
+ * it would otherwise leave rows out unseen.
+ */
 static const char begin_sql[] =
-    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL DateStyle = ISO;"
+    "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; SET LOCAL DateStyle = ISO;"
     " SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3;"
     " SET LOCAL row_security = off; SET LOCAL idle_in_transaction_session_timeout = 0";
 
