@@ -289,6 +289,15 @@ def test_a_table_cannot_be_truncated_under_its_own_source(site):
     assert site.rows() == [(1, "a")]
 
 
+@pytest.mark.parametrize("read, truncated", [("t", "part"), ("part", "t")])
+def test_nor_under_a_source_that_is_its_partition_or_parent(site, read, truncated):
+    site.sql(f"""{PAIRS} PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF t DEFAULT;
+                 INSERT INTO t VALUES (1, 'a')""")
+    site.load("--from", site.dsn(), "--from-table", read, "-t", truncated, "--truncate",
+              "--lock-timeout", "5s", status=USAGE)
+    assert site.rows() == [(1, "a")]
+
+
 # ---- Sequences ----
 
 

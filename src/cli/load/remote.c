@@ -117,16 +117,23 @@ haul_remote_check_apart(const haul_remote *remote, const haul_load *load)
     static const char identity[] =
         "SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time()) || "
         "pg_catalog.current_database()";
+    static const char family_sql[] =
+        "SELECT pg_catalog.string_agg(oid::pg_catalog.text, ',') FROM (SELECT $1::pg_catalog.oid"
+        " UNION SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid)"
+        " UNION SELECT pg_catalog.pg_partition_ancestors($1::pg_catalog.oid)) AS family (oid)";
+    static const char locks_sql[] =
+        "SELECT FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid() AND relation IN";
     char *there = haul_query_value(remote->connection, identity, 0);
     char *here = haul_query_value(load->connection, identity, 0);
 
-    if (strcmp(here, there) == 0 && haul_run(remote->connection,
-                                             "SELECT FROM pg_catalog.pg_locks WHERE pid = "
-                                             "pg_catalog.pg_backend_pid() AND relation = %s",
-                                             load->destination.relation.oid) > 0)
+    /* Listing partitions locks them, so the source's connection must not be the one to do it. */
+    char *oids = haul_query_value(load->connection, family_sql, 1, load->destination.relation.oid);
+
+    if (strcmp(here, there) == 0 && haul_run(remote->connection, "%s (%s)", locks_sql, oids) > 0)
         haul_die(HAUL_EXIT_USAGE,
                  SUBJECT " reads %s, which --truncate would lock\nhint: Use --replace.",
                  load->destination.relation.label);
+    free(oids);
     free(here);
     free(there);
 }
