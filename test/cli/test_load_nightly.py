@@ -123,6 +123,17 @@ def test_replacing_never_changes_the_tables_that_refer_to_it(site, action, statu
     assert (site.rows(), site.rows("TABLE child")) == ([(1, "new"), (3, "new")], [(1,)])
 
 
+@pytest.mark.parametrize("action", ["CASCADE", "SET NULL"])
+def test_replacing_never_cascades_into_the_delivered_rows(site, action):
+    site.sql(f"""CREATE TABLE t (id int PRIMARY KEY, boss int REFERENCES t ON DELETE {action});
+                 CREATE TABLE child (id int REFERENCES t);
+                 INSERT INTO t VALUES (1, NULL), (2, 1), (3, 2)""")
+    site.load(site.write("t.csv", "id,boss\n2,1\n3,2\n"), "--replace", status=REFUSED)
+    assert site.rows() == [(1, None), (2, 1), (3, 2)]
+    site.load(site.write("t.csv", "id,boss\n3,\n4,3\n"), "--replace")
+    assert site.rows() == [(3, None), (4, 3)]
+
+
 @pytest.mark.parametrize("data, more, status", [
     ("", [], REFUSED), (numbered(1, 2), ["--min-rows", "3"], REFUSED),
     (numbered(1, 2) + "x,y\n", ["--min-rows", "3", "--rejects", "bad.csv"], REFUSED),
