@@ -134,6 +134,17 @@ def test_replacing_never_cascades_into_the_delivered_rows(site, action):
     assert site.rows() == [(3, None), (4, 3)]
 
 
+def test_replacing_never_cascades_into_rows_that_row_security_hides(site):
+    site.sql(f"""{PAIRS}; INSERT INTO t VALUES (1, 'old'), (2, 'old');
+                 CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE);
+                 INSERT INTO child VALUES (1);
+                 ALTER TABLE child ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY""")
+    site.load(site.write("t.csv", "1,new\n2,new\n"), "--replace")
+    outcome = site.load(site.write("t.csv", "2,newer\n"), "--replace", status=REFUSED)
+    assert "row security" in outcome.stderr and site.rows() == [(1, "new"), (2, "new")]
+    assert site.admin.execute("TABLE child").fetchall() == [(1,)]
+
+
 @pytest.mark.parametrize("data, more, status", [
     ("", [], REFUSED), (numbered(1, 2), ["--min-rows", "3"], REFUSED),
     (numbered(1, 2) + "x,y\n", ["--min-rows", "3", "--rejects", "bad.csv"], REFUSED),

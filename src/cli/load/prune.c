@@ -14,7 +14,8 @@ enum
     CHILD,
     PARENT,
     CONDITION, /* that joins c, the child, to t */
-    IS_OWN     /* the child is the table itself */
+    IS_OWN,    /* the child is the table itself */
+    IS_VEILED  /* row security may hide some of the child's rows, but not from a cascade */
 };
 
 /* The foreign keys that would change rows when one of the table's is deleted. */
@@ -25,7 +26,7 @@ static const char cascades_sql[] =
     "      FROM unnest(conkey, confkey) AS k (child, parent)"
     "      JOIN pg_catalog.pg_attribute c ON (c.attrelid, c.attnum) = (conrelid, child)"
     "      JOIN pg_catalog.pg_attribute t ON (t.attrelid, t.attnum) = (confrelid, parent)),"
-    "   conrelid = ANY (tree)"
+    "   conrelid = ANY (tree), pg_catalog.row_security_active(conrelid)"
     "  FROM pg_catalog.pg_constraint, LATERAL (SELECT ARRAY(SELECT $1::pg_catalog.oid UNION"
     "    SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid))) AS ours (tree)"
     " WHERE contype = 'f' AND confdeltype NOT IN ('a', 'r') AND confrelid = ANY (tree)";
@@ -58,7 +59,14 @@ haul_merge_prune(const haul_merge *merge, PGconn *connection)
     if (PQntuples(cascades) > 0)
         haul_run(connection, "LOCK TABLE %s IN EXCLUSIVE MODE", destination->own_rows);
     for (int i = 0; i < PQntuples(cascades); i++)
-        if (would_cascade(connection, cascades, i, delivered))
+        if (*PQgetvalue(cascades, i, IS_VEILED) == 't' &&
+            haul_run(connection, "SELECT FROM %s t WHERE NOT %s LIMIT 1", destination->own_rows,
+                     delivered) > 0)
+            haul_die(HAUL_EXIT_REFUSED,
+                     "the input lacks rows, and row security hides whether %s refers to them"
+                     "\nhint: If they are to go, delete those rows of %s first.",
+                     PQgetvalue(cascades, i, CHILD), destination->relation.label);
+        else if (would_cascade(connection, cascades, i, delivered))
             haul_die(
                 HAUL_EXIT_REFUSED,
                 "the input lacks rows that %s refers to, and deleting them would change that table"
