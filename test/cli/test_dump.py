@@ -147,6 +147,16 @@ def test_connections_see_one_snapshot(desk):
     assert sorted(int(line.split(b",")[0]) for line in lines) == list(range(1, 60001))
 
 
+@pytest.mark.parametrize("source", [["-t", "t"], ["-t", "v"], ["--query", "TABLE t"]])
+def test_a_table_that_is_reloaded_meanwhile_does_not_look_empty(desk, source):
+    desk.conn.execute("CREATE TABLE t AS SELECT 1 AS i; CREATE VIEW v AS TABLE t")
+    with desk.conn.transaction():
+        desk.conn.execute("TRUNCATE t; INSERT INTO t VALUES (2)")
+        dump = start(desk, *source)
+        wait_for(lambda: desk.site.sessions("wait_event_type = 'Lock'"), "the dump to wait")
+    assert dump.communicate(timeout=60)[0] == b"i\n2\n"
+
+
 def test_dumps_in_parallel_from_a_standby(desk, new_cluster):
     primary = new_cluster(preload=False)
     with primary.connect() as conn:

@@ -17,6 +17,9 @@
     "SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;"                              \
     "SET LOCAL synchronize_seqscans = off; SET LOCAL idle_in_transaction_session_timeout = 0;"
 
+/* Where LOCK will not do, a first query takes the locks, and the one COPY a later snapshot. */
+#define BEGIN_UNLOCKED BEGIN "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
+
 /* The longest leaf in blocks, the rows in all, and whether every leaf is a local heap. */
 #define MEASURE                                                                                    \
     "SELECT max(pg_catalog.pg_relation_size(c.oid))"                                               \
@@ -111,7 +114,7 @@ haul_export_begin(haul_dump *dump)
     dump->connections[dump->connection_count++] = connection;
     if (dump->query != NULL)
     {
-        haul_run(connection, BEGIN);
+        haul_run(connection, BEGIN_UNLOCKED);
         dump->table = haul_describe_query(connection, dump->query);
     }
     else
@@ -119,9 +122,11 @@ haul_export_begin(haul_dump *dump)
         if (!haul_find_relation(connection, dump->table_name, &dump->relation))
             haul_die(HAUL_EXIT_FAILED, "table \"%s\" does not exist", dump->table_name);
         divisible = may_lock(dump);
-        haul_run(connection, BEGIN);
         if (divisible)
-            haul_run(connection, "LOCK TABLE %s%s IN ACCESS SHARE MODE", only(dump),
+            haul_run(connection, BEGIN "LOCK TABLE %s%s IN ACCESS SHARE MODE", only(dump),
+                     dump->relation.sql_name);
+        else
+            haul_run(connection, BEGIN_UNLOCKED "; SELECT FROM %s%s LIMIT 0", only(dump),
                      dump->relation.sql_name);
         dump->table = haul_describe_table(connection, &dump->relation);
         if (dump->table.count == 0)
