@@ -1,9 +1,11 @@
 # Builds the extension, the format plug-ins and the command for the server that PG_CONFIG names.
 #
 #   make [PG_CONFIG=...] [WERROR=1] [FAULTS=1] [COPT='more flags'] [BUILD=folder]
-#   make install [DESTDIR=...]
+#   make install | uninstall [PARTS=extension | command] [COMMAND_PREFIX=/usr/local] [DESTDIR=...]
+#   make dist
 #
-# FAULTS compiles the extension's fault-injection points in, for tests only.
+# FAULTS compiles the extension's fault-injection points in, for tests only. docs/installing.md
+# explains the rest.
 #
 # Sources are found by folder, so a new file needs no edit here. PGXS supplies the installation's
 # folders, but not the compiler or its flags: a packaged server remembers those of the machine
@@ -11,16 +13,26 @@
 
 PG_CONFIG ?= pg_config
 BUILD ?= build
+PARTS = extension command
 
-EXTENSION = $(basename $(wildcard pg_haul.control))
-DATA = $(wildcard sql/pg_haul--*.sql)
+ifneq ($(filter-out extension command,$(PARTS)),)
+$(error PARTS is "extension", "command" or both)
+endif
+for_extension = $(if $(filter extension,$(PARTS)),$(1))
+for_command = $(if $(filter command,$(PARTS)),$(1))
+
+# PGXS installs and uninstalls these two.
+EXTENSION = $(call for_extension,pg_haul)
+DATA = $(call for_extension,$(wildcard sql/pg_haul--*.sql))
 
 chosen_cc := $(CC)
 chosen_cxx := $(CXX)
 chosen_ar := $(AR)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
-ifeq ($(wildcard $(PGXS)),)
-$(error "$(PG_CONFIG)" leads to no PGXS: install the server's development files, or set PG_CONFIG)
+# Debian's client packages bring pg_config and PGXS, but no headers.
+ifeq ($(and $(wildcard $(PGXS)),$(wildcard $(shell $(PG_CONFIG) --includedir-server)/postgres.h)),)
+$(error "$(PG_CONFIG)" leads to no server development files: install them (on Debian, \
+	postgresql-server-dev-N), or set PG_CONFIG)
 endif
 override with_llvm := no
 include $(PGXS)
@@ -41,7 +53,19 @@ CORE_OBJS := $(call objects,$(SHARED),src/core)
 SERVER_OBJS := $(call objects,$(OUT),src/server)
 CLI_OBJS := $(call objects,$(OUT),src/cli)
 CORE := $(SHARED)/libhaul.a
-UNIT_TESTS := $(patsubst %.c,$(SHARED)/%,$(wildcard test/unit/test_*.c))
+
+# ---- Where things are installed ----
+
+# The server looks for plug-ins in this folder and no other; the command follows a change.
+PLUGIN_DIR = $(pkglibdir)/pg_haul
+HEADER_DIR = $(includedir_server)/extension/pg_haul
+COMMAND_DIR = $(if $(COMMAND_PREFIX),$(COMMAND_PREFIX)/bin,$(bindir))
+MANUAL_DIR = $(if $(COMMAND_PREFIX),$(COMMAND_PREFIX)/share/man,$(mandir))
+
+# Shells look under PREFIX/share for a command in PREFIX/bin.
+COMPLETION_DIR ?= $(dir $(COMMAND_DIR))share
+BASH_DIR = $(COMPLETION_DIR)/bash-completion/completions
+ZSH_DIR = $(COMPLETION_DIR)/zsh/site-functions
 
 # ---- Flags ----
 
@@ -69,9 +93,16 @@ CLI_LIBS = $(call pg_library,libpq.so) $(call pg_library,libpgcommon.a) \
 	$(if $(filter /usr/lib /usr/lib64 /usr/lib/%-linux-gnu,$(libdir)),,-Xlinker -rpath=$(libdir))
 
 # $(call record,FILE,TEXT) names a file that changes only when TEXT does. Depending on it rebuilds
-# after a change of flags, and relinks after a source file is removed.
-record = $(shell mkdir -p $(dir $(1)); echo '$(2)' | cmp -s - $(1) || echo '$(2)' >$(1))$(1)
+# after a change of flags, and relinks after a source file is removed. Its folder is made at once.
+define record_rule
+$(1): always
+	@mkdir -p $$(@D); echo '$(2)' | cmp -s - $$@ || echo '$(2)' >$$@
+endef
+record = $(shell mkdir -p $(dir $(1)))$(eval $(record_rule))$(1)
 FLAGS_RECORD := $(call record,$(SHARED)/flags,$(CC) $(CODE_FLAGS))
+
+# A package's headers keep the time they were built at, so a new minor version can look old.
+SERVER_RECORD := $(call record,$(OUT)/version,$(VERSION)) $(includedir_server)/pg_config.h
 
 # ---- Core ----
 
@@ -98,7 +129,7 @@ $(OUT)/shim/xlocale.h:
 	@mkdir -p $(@D)
 	echo '#include <locale.h>' >$@
 
-$(OUT)/%.o: %.c $(FLAGS_RECORD) $(includedir_server)/pg_config.h | $(OUT)/shim/xlocale.h
+$(OUT)/%.o: %.c $(FLAGS_RECORD) $(SERVER_RECORD) | $(OUT)/shim/xlocale.h
 	@mkdir -p $(@D)
 	$(CC) $(HAUL_CPPFLAGS) $(SERVER_CPPFLAGS) $(HAUL_CFLAGS) -fno-semantic-interposition -c $< -o $@
 
@@ -108,12 +139,13 @@ $(OUT)/pg_haul.so: $(SERVER_OBJS) $(CORE) $(call record,$(OUT)/server.list,$(SER
 $(OUT)/pg_haul: $(CLI_OBJS) $(CORE) $(call record,$(OUT)/cli.list,$(CLI_OBJS))
 	$(CC) $(CLI_OBJS) $(CORE) $(HAUL_LDFLAGS) $(CLI_LIBS) $(CORE_LIBS) -lcrypto -o $@
 
-$(OUT)/src/cli/plugins.o: HAUL_CPPFLAGS += $(PLUGIN_PATHS)
-PLUGIN_PATHS = -DHAUL_PLUGINS='"$(pkglibdir)/pg_haul"' \
-	-DHAUL_PLUGINS_FROM_BINDIR='"$(shell realpath -ms --relative-to=$(bindir) $(pkglibdir))/pg_haul"'
+PLUGINS_FROM_COMMAND := $(shell realpath -ms --relative-to='$(COMMAND_DIR)' '$(PLUGIN_DIR)')
+$(OUT)/src/cli/plugins.o: $(call record,$(OUT)/folders,$(PLUGIN_DIR) $(PLUGINS_FROM_COMMAND))
+$(OUT)/src/cli/plugins.o: HAUL_CPPFLAGS += -DHAUL_PLUGINS='"$(PLUGIN_DIR)"' \
+	-DHAUL_PLUGINS_FROM_BINDIR='"$(PLUGINS_FROM_COMMAND)"'
 
-MODULE = $(if $(SERVER_OBJS),$(OUT)/pg_haul.so)
-COMMAND = $(if $(CLI_OBJS),$(OUT)/pg_haul)
+MODULE = $(call for_extension,$(OUT)/pg_haul.so)
+COMMAND = $(call for_command,$(OUT)/pg_haul)
 
 # ---- Format plug-ins ----
 
@@ -136,37 +168,40 @@ $(foreach folder,$(PLAIN_FORMATS:%/=%),$(eval $(call plugin_rule,$(folder))))
 
 # ---- Targets ----
 
-PUBLIC_HEADERS = $(wildcard include/pg_haul/*.h)
-header_dir = $(includedir_server)/extension/pg_haul
+# $(call each_installed,ACTION) calls ACTION with a mode, some files and their folder.
+define each_installed
+$(call $(1),755,$(PLUGINS),$(PLUGIN_DIR))
+$(call $(1),755,$(MODULE),$(pkglibdir))
+$(call $(1),644,$(call for_extension,$(wildcard include/pg_haul/*.h)),$(HEADER_DIR))
+$(call $(1),755,$(COMMAND),$(COMMAND_DIR))
+$(call $(1),644,$(call for_command,docs/pg_haul.1),$(MANUAL_DIR)/man1)
+$(call $(1),644,$(call for_command,completion/bash/pg_haul),$(BASH_DIR))
+$(call $(1),644,$(call for_command,completion/zsh/_pg_haul),$(ZSH_DIR))
+endef
 
-# Shells look under PREFIX/share for a command in PREFIX/bin.
-COMPLETION_DIR ?= $(dir $(bindir))share
-
-# $(call put,MODE,FILES,FOLDER) installs, and leaves an unchanged file alone.
+# An unchanged file is left alone, and a changed one is never rewritten under a running server.
 put = $(if $(2),install -C -D -m $(1) -t '$(DESTDIR)$(3)' $(2))
+remove = $(if $(2),rm -f $(addprefix '$(DESTDIR)$(3)'/,$(notdir $(2))))
 
 all: $(MODULE) $(COMMAND) $(PLUGINS)
-core: $(CORE)
-unit-tests: $(UNIT_TESTS)
 
 install: install-built
 install-built: all
-	$(call put,755,$(MODULE),$(pkglibdir))
-	$(call put,755,$(PLUGINS),$(pkglibdir)/pg_haul)
-	$(call put,755,$(COMMAND),$(bindir))
-	$(call put,644,$(PUBLIC_HEADERS),$(header_dir))
-	$(call put,644,docs/pg_haul.1,$(mandir)/man1)
-	$(call put,644,completion/bash/pg_haul,$(COMPLETION_DIR)/bash-completion/completions)
-	$(call put,644,completion/zsh/_pg_haul,$(COMPLETION_DIR)/zsh/site-functions)
+	$(call each_installed,put)
 
+# Plug-ins that others installed stay, and with them their folder.
 uninstall: uninstall-built
 uninstall-built:
-	rm -f '$(DESTDIR)$(pkglibdir)/pg_haul.so' '$(DESTDIR)$(bindir)/pg_haul'
-	rm -f $(addprefix '$(DESTDIR)$(pkglibdir)'/pg_haul/,$(notdir $(PLUGINS)))
-	rm -rf '$(DESTDIR)$(header_dir)'
-	rm -f '$(DESTDIR)$(mandir)/man1/pg_haul.1' \
-		'$(DESTDIR)$(COMPLETION_DIR)/bash-completion/completions/pg_haul' \
-		'$(DESTDIR)$(COMPLETION_DIR)/zsh/site-functions/_pg_haul'
+	$(call each_installed,remove)
+	@rmdir '$(DESTDIR)$(PLUGIN_DIR)' '$(DESTDIR)$(HEADER_DIR)' 2>/dev/null || true
+
+# The same commit always gives the same bytes: git takes times from the commit, and gzip adds none.
+RELEASE = pg_haul-$(shell sed -n 's/^.define HAUL_VERSION "\(.*\)"/\1/p' src/core/base.h)
+dist:
+	@test -e .git || { echo 'make dist needs a git checkout' >&2; exit 1; }
+	@git diff --quiet HEAD || echo 'The archive leaves out what is not committed.' >&2
+	git -c tar.umask=022 -c tar.tar.gz.command='gzip -9n' archive --prefix=$(RELEASE)/ \
+		-o $(BUILD)/$(RELEASE).tar.gz HEAD
 
 clean: clean-built
 clean-built:
@@ -176,6 +211,6 @@ clean-built:
 print-%:
 	@echo '$($*)'
 
-.PHONY: core unit-tests install-built uninstall-built clean-built
+.PHONY: always install-built uninstall-built dist clean-built
 
 -include $(shell find $(SHARED) $(OUT) -name '*.d' 2>/dev/null)
