@@ -10,9 +10,10 @@ MAJORS=(15 16 17 18)
 PYTHON=${PYTHON:-/usr/bin/python3}
 export PYTHONPATH=$ROOT/test
 
-# Needed to build pg_haul and to start a throwaway server.
-BASE_PACKAGES=(gcc g++ make libc6-dev libfast-float-dev libzstd-dev liblz4-dev zlib1g-dev
-    libssl-dev libkrb5-dev libicu-dev python3 python3-psycopg)
+# Needed to build pg_haul, and then also to start a throwaway server.
+BUILD_PACKAGES=(gcc g++ make libc6-dev libfast-float-dev libzstd-dev liblz4-dev zlib1g-dev
+    libssl-dev libkrb5-dev libicu-dev)
+BASE_PACKAGES=("${BUILD_PACKAGES[@]}" python3 python3-psycopg)
 
 umask 022
 
@@ -174,4 +175,16 @@ use_server() {
         major=$(packaged_majors | tail -n 1)
         use_server "${major:-${MAJORS[-1]}}"
     fi
+}
+
+# prepare [--pg N] [ARGUMENT]...: gets ready to build and start a server, and sets ARGUMENTS.
+prepare() {
+    local major=
+    if [[ ${1:-} == --pg ]]; then
+        major=${2:?--pg needs a major version}
+        shift 2
+    fi
+    ARGUMENTS=("$@")
+    need_packages "${BASE_PACKAGES[@]}"
+    use_server "$major"
 }
