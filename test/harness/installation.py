@@ -105,11 +105,12 @@ def _relocate(folders: list[Path], root: Path) -> None:
 
 
 def stage(pg_config: str | None = None, *, faults: bool = False, build: str = "",
-          copt: str = "") -> Installation:
+          copt: str = "", root: Path | None = None) -> Installation:
     """Builds and installs for the server that `pg_config` (default: $PG_CONFIG) names.
 
     `faults`, `build` and `copt` are make's FAULTS, BUILD and COPT, for a second build with other
-    flags. The last two default to the environment's.
+    flags. The last two default to the environment's. `root` is a folder for a copy that is the
+    caller's alone, to change and to remove.
     """
     pg_config = pg_config or default_pg_config()
     build = build or os.environ.get("BUILD", "build")
@@ -120,7 +121,7 @@ def stage(pg_config: str | None = None, *, faults: bool = False, build: str = ""
     folders = [Path(name) for name in names]
     major = int(version.split()[1][:2])
     digest = hashlib.sha256(f"{ROOT} {build} {faults} {folders[0]}".encode()).hexdigest()[:10]
-    root = cache_folder() / "stage" / f"{major}-{digest}"
+    root = root or cache_folder() / "stage" / f"{major}-{digest}"
 
     server = (folders[0] / "postgres").stat()
     identity = f"{version} {server.st_size} {server.st_mtime_ns} {folders[1].stat().st_mtime_ns}"
