@@ -21,15 +21,25 @@ uint8_t fuzz_take(const uint8_t **data, size_t *size);
 /* A copy from malloc, followed by exactly HAUL_PADDING bytes of filler. */
 char *fuzz_padded(const void *data, size_t size, char filler);
 
+/* Takes over memory from malloc, until fuzz_free_kept(). */
+void *fuzz_keep(void *memory);
+void fuzz_free_kept(void);
+
+/* Splits the input at each | into cells, of which \N is NULL.  Their memory is kept. */
+#define FUZZ_MOST_CELLS 40
+size_t fuzz_cells(const uint8_t *data, size_t size, haul_cell *cells);
+
 /*
  * Reads the input with a reader that has cut(): in one piece, a row at a time, on the scalar
  * kernel; and then in small chunks and larger batches on every kernel.  Up to the first bad row,
- * all must find the same.  The setup's host is filled in here.
+ * all must find the same; after it they must get to the end.  The setup's host is filled in here.
  */
 void fuzz_reader(const haul_reader *reader, haul_setup setup, const uint8_t *data, size_t size);
 
-/* The same for a table of 1 to 4 text columns, named a to d. */
-void fuzz_reader_of_text(const haul_reader *reader, size_t columns, const haul_option *options,
-                         size_t option_count, const uint8_t *data, size_t size);
+/* Writes the input's cells as rows, on every kernel.  The format must read the same cells back. */
+void fuzz_writer(const haul_format *format, haul_setup setup, const uint8_t *data, size_t size);
+
+/* A setup for a table of 1 to 4 text columns, named a to d, until the next call. */
+haul_setup fuzz_text_table(size_t columns, const haul_option *options, size_t option_count);
 
 #endif

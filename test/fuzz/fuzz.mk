@@ -2,6 +2,7 @@
 # $(OUT)/fuzz/NAME is linked with FUZZ_MAIN, which is libFuzzer or else a replay of files.
 
 FUZZ_MAIN ?= $(OUT)/test/fuzz/replay.o
+FUZZ_SHARED := $(addprefix $(OUT)/test/fuzz/,fuzz.o reader.o writer.o)
 
 # A target takes from this archive only what it calls. Of the plug-ins, which all define the same
 # entry point, it gets the one that has its name.
@@ -14,7 +15,7 @@ $(OUT)/fuzz/parts.a: $(FUZZ_PARTS) $(call record,$(OUT)/fuzz/parts.list,$(FUZZ_P
 uses_command = $(shell grep -l 'include "cli/' test/fuzz/fuzz_$(1).c)
 
 define fuzz_rule
-$(OUT)/fuzz/$(1): $(OUT)/test/fuzz/fuzz_$(1).o $(OUT)/test/fuzz/fuzz.o $(filter %.o,$(FUZZ_MAIN)) \
+$(OUT)/fuzz/$(1): $(OUT)/test/fuzz/fuzz_$(1).o $(FUZZ_SHARED) $(filter %.o,$(FUZZ_MAIN)) \
 		$(call objects,$(SHARED),formats/$(1)) \
 		$(if $(call uses_command,$(1)),$(OUT)/fuzz/parts.a) $(CORE)
 	$$(CC) $$^ $(filter-out %.o,$(FUZZ_MAIN)) $$(HAUL_LDFLAGS) $$(CLI_LIBS) $$(CORE_LIBS) -o $$@

@@ -1,5 +1,5 @@
 /*
- * fuzz_csv.c: the reader of CSV.  The first byte chooses columns and options.
+ * fuzz_csv.c: CSV, in and out.  The first byte chooses columns and options.
  */
 #include "fuzz.h"
 
@@ -18,8 +18,12 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                    {"default", "D"},
                                    {"force_null", NULL, first_two},
                                    {"force_not_null", NULL, every_other}};
+    haul_setup setup = fuzz_text_table(1 + choice % 4, options, 3 + (choice >> 5) % 5U);
 
-    fuzz_reader_of_text(&haul_csv_reader, 1 + choice % 4, options, 3 + (choice >> 5) % 5U, data,
-                        size);
+    fuzz_reader(&haul_csv_reader, setup, data, size);
+
+    /* The later options change what a value means. */
+    setup.option_count = haul_min(setup.option_count, 4);
+    fuzz_writer(&haul_csv_format, setup, data, size);
     return 0;
 }

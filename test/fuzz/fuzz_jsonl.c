@@ -1,5 +1,5 @@
 /*
- * fuzz_jsonl.c: the reader of JSON Lines, and its description of a sample.  The first byte chooses
+ * fuzz_jsonl.c: JSON Lines, in and out, and its description of a sample.  The first byte chooses
  * the options.
  */
 #include "fuzz.h"
@@ -57,6 +57,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     haul_error error;
 
     fuzz_reader(reader, setup, data, size);
+    fuzz_writer(haul_format_entry(), fuzz_text_table(1 + choice % 4, NULL, 0), data, size);
     (void) reader->recognize((const char *) data, size);
     if (choice & 16)
         (void) reader->describe(&setup, &sample.stream, &(haul_schema){check_column}, &error);

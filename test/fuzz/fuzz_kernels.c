@@ -40,8 +40,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const haul_kernel *scalar = haul_kernel_find("scalar");
     uint8_t choice = fuzz_take(&data, &size);
     size_t wanted_border = fuzz_take(&data, &size);
-    haul_syntax syntax = {',', choice & 1 ? '"' : HAUL_NO_BYTE, choice & 2 ? '\\' : HAUL_NO_BYTE,
-                          (choice & 4) != 0};
+    char delimiter = ",\t\xE9\n"[choice >> 6];
+    haul_syntax syntax = {(unsigned char) delimiter, choice & 1 ? '"' : HAUL_NO_BYTE,
+                          choice & 2 ? '\\' : HAUL_NO_BYTE, (choice & 4) != 0};
     char *plain = fuzz_padded(data, size, 'x');
     char *text = fuzz_padded(data, size, "\n\r\"\\,\x80\xF0"[choice >> 3 & 7]);
 
@@ -55,8 +56,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                          scan_in_two(scalar, &syntax, plain, 0, size));
         FUZZ_CHECK(kernel->host.whole_lines(&syntax, text, size) ==
                    scalar->host.whole_lines(&syntax, plain, size));
-        FUZZ_CHECK(kernel->host.find(text, size, '"', '\\', choice) ==
-                   scalar->host.find(plain, size, '"', '\\', choice));
+        FUZZ_CHECK(kernel->host.find(text, size, '"', delimiter, choice) ==
+                   scalar->host.find(plain, size, '"', delimiter, choice));
         FUZZ_CHECK(kernel->host.valid_utf8(text, size) == scalar->host.valid_utf8(plain, size));
         FUZZ_CHECK(kernel->without_nul(text, size) == scalar->without_nul(plain, size));
         FUZZ_CHECK(kernel->ascii(text, size) == scalar->ascii(plain, size));

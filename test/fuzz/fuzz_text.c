@@ -1,5 +1,5 @@
 /*
- * fuzz_text.c: the reader of COPY's text format.  The first byte chooses columns and options.
+ * fuzz_text.c: COPY's text format, in and out.  The first byte chooses columns and options.
  */
 #include "fuzz.h"
 
@@ -10,11 +10,15 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     uint8_t choice = fuzz_take(&data, &size);
     const haul_option options[] = {{"delimiter", choice & 4 ? "|" : "\t"},
-                                   {"null", choice & 8 ? "" : "\\N"},
                                    {"header", choice & 16 ? "true" : "false"},
+                                   {"null", choice & 8 ? "" : "\\N"},
                                    {"default", "\\D"}};
+    haul_setup setup = fuzz_text_table(1 + choice % 4, options, choice & 32 ? 4 : 3);
 
-    fuzz_reader_of_text(&haul_text_reader, 1 + choice % 4, options, choice & 32 ? 4 : 3, data,
-                        size);
+    fuzz_reader(&haul_text_reader, setup, data, size);
+
+    /* The later options change what a value means. */
+    setup.option_count = 2;
+    fuzz_writer(&haul_text_format, setup, data, size);
     return 0;
 }

@@ -1,10 +1,11 @@
 /*
  * fuzz_values.c: every converter, with no server to ask.
  *
- * Three bytes choose the type, the typmod and the form, and the rest is cells with | between them.
- * A result must not depend on the cell's neighbours or padding, a refused cell must be untouched,
- * and a value must come back from each of its printed forms.  Cells are also printed as if they
- * were stored values, since a damaged table must not crash a helper thread.
+ * Three bytes choose the type, the typmod, and the form and settings; the rest is cells with |
+ * between them.  A result must not depend on the cell's neighbours, its padding or the kernel, a
+ * refused cell must be untouched, a number or a date must be what the C library makes of it, and a
+ * value must come back from each of its printed forms.  Cells are also printed as if they were
+ * stored values, since a damaged table must not crash a helper thread.
  */
 #include "fuzz.h"
 
@@ -15,27 +16,31 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
-#define MOST_CELLS 40
+#define DAYS_FROM_1970_TO_2000 10957
 #define NUMERIC(precision, scale) (((precision) << 16 | ((scale) &0x7FF)) + HAUL_VARLENA_HEADER)
 
 enum
 {
     IN_BINARY = 1,
     IN_WORDS = 2,
-    IN_ARRAY = 4
+    IN_ARRAY = 4,
+    OLDEST_SERVER = 8,
+    CHANGING_ZONE = 16,
+    TRUSTED_TEXT = 32,
+    ENCODING_SHIFT = 6 /* a haul_encoding, or one more for text that needs converting */
 };
 
-static haul_buffer blocks;
+static haul_value_settings settings;
 
 /* Gives no more than is asked for, so that AddressSanitizer sees every overrun. */
 static char *
 grow_exactly(haul_arena *arena, size_t size)
 {
-    char *block = malloc(size + HAUL_PADDING);
+    char *block = fuzz_keep(malloc(size + HAUL_PADDING));
 
-    FUZZ_CHECK(block != NULL && haul_buffer_append(&blocks, &block, sizeof(block)));
-    memset(block, (int) blocks.length, size + HAUL_PADDING);
+    memset(block, (int) size, size + HAUL_PADDING);
     arena->next = block;
     arena->end = block + size;
     return block;
@@ -98,21 +103,45 @@ untouched(const haul_cell *now, const haul_cell *before)
 static haul_cell
 copy_of(haul_cell cell, char filler)
 {
-    char *copy = fuzz_padded(cell.data, cell.length, filler);
-
-    FUZZ_CHECK(haul_buffer_append(&blocks, &copy, sizeof(copy)));
-    cell.data = copy;
+    cell.data = fuzz_keep(fuzz_padded(cell.data, cell.length, filler));
     return cell;
+}
+
+/* Wherever the C library takes the whole of a text that was converted, it must agree. */
+static void
+check_with_libc(const haul_codec *codec, const haul_cell *given, const haul_cell *stored)
+{
+    const char *text = copy_of(*given, '\0').data;
+    haul_cell expected = {.state = HAUL_CELL_STORED};
+    char *end = NULL;
+    struct tm day = {0};
+    float single = 0;
+
+    if (codec->type >= HAUL_TYPE_INT2 && codec->type <= HAUL_TYPE_INT8)
+        expected.word = strtoll(text, &end, 10);
+    else if (codec->type == HAUL_TYPE_FLOAT8)
+        expected.real = strtod(text, &end);
+    else if (codec->type == HAUL_TYPE_FLOAT4)
+    {
+        single = strtof(text, &end);
+        memcpy(&expected.word, &single, sizeof(single));
+    }
+    else if (codec->type == HAUL_TYPE_DATE && (end = strptime(text, "%Y-%m-%d", &day)) != NULL)
+        expected.word = timegm(&day) / HAUL_SECONDS_PER_DAY - DAYS_FROM_1970_TO_2000;
+    if (end == text + given->length && strcasestr(text, "nan") == NULL)
+        FUZZ_CHECK(same(codec, stored, &expected));
 }
 
 static void
 check_parse(const haul_codec *codec, haul_form form, haul_cell *cells, size_t count)
 {
-    haul_cell given[MOST_CELLS];
+    haul_cell given[FUZZ_MOST_CELLS];
     size_t left;
 
     memcpy(given, cells, count * sizeof(haul_cell));
+    settings.kernel = haul_kernel_find("auto");
     left = haul_value_parse(codec, form, cells, count, &arena);
+    settings.kernel = haul_kernel_find("scalar");
     for (size_t i = 0; i < count; i++)
     {
         bool has_text = form != HAUL_FORM_WORD && given[i].state == HAUL_CELL_VALUE;
@@ -121,6 +150,8 @@ check_parse(const haul_codec *codec, haul_form form, haul_cell *cells, size_t co
         haul_value_parse(codec, form, &alone, 1, &arena);
         FUZZ_CHECK(same(codec, &cells[i], &alone));
         FUZZ_CHECK(cells[i].state == HAUL_CELL_STORED || untouched(&cells[i], &given[i]));
+        if (form == HAUL_FORM_TEXT && cells[i].state == HAUL_CELL_STORED)
+            check_with_libc(codec, &given[i], &cells[i]);
         left -= cells[i].state != HAUL_CELL_STORED;
     }
     FUZZ_CHECK(left == 0);
@@ -142,7 +173,7 @@ has_nan(const haul_codec *codec, haul_form form, const haul_cell *printed)
 static void
 check_round_trip(const haul_codec *codec, haul_form form, const haul_cell *stored, size_t count)
 {
-    haul_cell cells[MOST_CELLS];
+    haul_cell cells[FUZZ_MOST_CELLS];
     size_t left;
 
     memcpy(cells, stored, count * sizeof(haul_cell));
@@ -178,30 +209,11 @@ print_as_stored(const haul_codec *codec, haul_cell cell)
     }
 }
 
-static size_t
-split(const uint8_t *data, size_t size, haul_cell *cells)
-{
-    const char *end = (const char *) data + size;
-    size_t count = 0;
-
-    for (const char *at = (const char *) data, *bar;; at = bar + 1)
-    {
-        bar = count + 1 < MOST_CELLS ? memchr(at, '|', (size_t) (end - at)) : NULL;
-        haul_cell_set(&cells[count], at, bar != NULL ? bar : end);
-        cells[count].state = HAUL_CELL_VALUE;
-        cells[count] = haul_cell_is(&cells[count], "\\N") ? (haul_cell){.state = HAUL_CELL_NULL}
-                                                          : copy_of(cells[count], '7');
-        count++;
-        if (bar == NULL)
-            return count;
-    }
-}
-
 static void
 check_column(const haul_codec *codec, haul_form form, const uint8_t *data, size_t size)
 {
-    haul_cell cells[MOST_CELLS];
-    size_t count = split(data, size, cells);
+    haul_cell cells[FUZZ_MOST_CELLS];
+    size_t count = fuzz_cells(data, size, cells);
 
     for (size_t i = 0; i < count; i++)
     {
@@ -214,40 +226,68 @@ check_column(const haul_codec *codec, haul_form form, const uint8_t *data, size_
         check_round_trip(codec, printed, cells, count);
 }
 
+/* Its clocks go forward or back at the start of every other bucket. */
+static const haul_zone *
+changing_zone(void)
+{
+    static haul_zone_period periods[HAUL_ZONE_BUCKETS / 2 + 2];
+    static uint16_t buckets[HAUL_ZONE_BUCKETS];
+    static const haul_zone zone = {0, periods, buckets, true, true};
+
+    if (periods[0].offset != 0)
+        return &zone;
+    for (int64_t i = 0; i < (int64_t) haul_lengthof(periods); i++)
+        periods[i] = (haul_zone_period){HAUL_ZONE_START + ((i + 1) * 2 << HAUL_ZONE_BUCKET_BITS),
+                                        i % 2 ? 7200 : 3600};
+    periods[haul_lengthof(periods) - 1].end = INT64_MAX;
+    for (size_t i = 0; i < haul_lengthof(buckets); i++)
+        buckets[i] = (uint16_t) (i / 2);
+    return &zone;
+}
+
+static haul_value_settings
+settings_for(uint8_t choice, const uint8_t *data, size_t size)
+{
+    static const haul_zone fixed_zone = {.offset = -12345};
+    const haul_kernel *kernel = haul_kernel_find("auto");
+    int encoding = choice >> ENCODING_SHIFT;
+    bool valid = kernel->host.valid_utf8(fuzz_keep(fuzz_padded(data, size, 0)), size) == size;
+
+    return (haul_value_settings){
+        .kernel = kernel,
+        .server_major = choice & OLDEST_SERVER ? 15 : 18,
+        .encoding = encoding > HAUL_ENCODING_OTHER ? HAUL_ENCODING_UTF8 : (haul_encoding) encoding,
+        .text_is_valid = valid && (choice & TRUSTED_TEXT) != 0,
+        .ascii_only = encoding > HAUL_ENCODING_OTHER,
+        .zone = choice & CHANGING_ZONE ? changing_zone() : &fixed_zone,
+        .iso_dates = true,
+        .usual_zone_names = true,
+        .postgres_intervals = true,
+        .hex_bytea = true,
+        .array_nulls = true,
+        .print_float4 = print_float4,
+        .print_float8 = print_float8,
+    };
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const haul_label names[] = {
         {"sad", 2}, {"ok", 4}, {"", 20}, {"a label of some length", 7}};
-    static const haul_zone zone = {.offset = -12345};
     haul_type type = (haul_type) (fuzz_take(&data, &size) % 32);
     int32_t typmod = typmod_for(type, fuzz_take(&data, &size));
-    uint8_t choice = fuzz_take(&data, &size);
-    haul_value_settings settings = {haul_kernel_find("auto"),
-                                    18,
-                                    HAUL_ENCODING_UTF8,
-                                    false,
-                                    false,
-                                    &zone,
-                                    true,
-                                    true,
-                                    true,
-                                    true,
-                                    true,
-                                    print_float4,
-                                    print_float8};
-    void *labels = malloc(haul_labels_size(names, haul_lengthof(names)));
+    uint8_t choice = fuzz_take(&data, &size) ^ '0';
+    void *labels = fuzz_keep(malloc(haul_labels_size(names, haul_lengthof(names))));
     haul_codec scalar = {type, typmod, &settings,
                          .labels = haul_labels_build(labels, names, haul_lengthof(names))};
     haul_codec array = {HAUL_TYPE_ARRAY, typmod, &settings, &scalar, 23};
     haul_form form = choice & IN_BINARY ? HAUL_FORM_BINARY : HAUL_FORM_TEXT;
 
+    settings = settings_for(choice, data, size);
     arena = (haul_arena){.grow = grow_exactly};
     check_column(choice & IN_ARRAY ? &array : &scalar, choice & IN_WORDS ? HAUL_FORM_WORD : form,
                  data, size);
-    for (size_t at = 0; at < blocks.length; at += sizeof(void *))
-        free(*(void **) (blocks.data + at));
-    haul_buffer_free(&blocks);
-    free(labels);
+    fuzz_free_kept();
     return 0;
 }
