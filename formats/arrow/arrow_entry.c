@@ -9,7 +9,6 @@ const arrow_dialect arrow_this_dialect = {
     .name = "arrow",
     .title = "Arrow",
     .codecs = codecs,
-    .codec_names = "none, zstd, lz4",
     .row_group_rows = 1 << 16,
 };
 

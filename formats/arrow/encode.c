@@ -291,7 +291,7 @@ static bool
 split_text(encoding *self, const haul_cell *array, haul_arena *arena, wire_bytes *elements)
 {
     const char *end = array->data + array->length - 1;
-    char *to = arrow_take(arena, array->length);
+    char *to = haul_arena_take(arena, array->length);
 
     if (array->data[0] != '{' || array->data[1] == '{')
         return refuse(self, NOT_A_LIST);
@@ -347,7 +347,7 @@ arrow_encode_column(const haul_host *host, const arrow_target *target, const hau
     if (target->is_list ? put_lists(&self, cells, count, arena) : put_values(&self, cells, count))
         return true;
     if (self.problem == NULL)
-        return arrow_fail_memory(host, error);
+        return haul_out_of_memory(host, error);
     host->fail(error, HAUL_ERROR_DATA, "cannot write column \"%s\": %s has no %s form",
                target->column->name, self.problem, arrow_this_dialect.title);
     (void) snprintf(error->hint, sizeof(error->hint),

@@ -9,7 +9,6 @@ const arrow_dialect arrow_this_dialect = {
     .name = "parquet",
     .title = "Parquet",
     .codecs = codecs,
-    .codec_names = "snappy, none, gzip, zstd, lz4, brotli",
     .row_group_rows = 1 << 20,
     .is_parquet = true,
 };

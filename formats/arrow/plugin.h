@@ -26,7 +26,6 @@ typedef struct arrow_dialect
     const char *name;
     const char *title;
     const char *const *codecs; /* the default first, ending with NULL */
-    const char *codec_names;
     int64_t row_group_rows;
     bool is_parquet;
 } arrow_dialect;
@@ -38,26 +37,6 @@ extern const haul_writer arrow_writer;
 bool arrow_recognize(const char *data, size_t length);
 bool arrow_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
                     haul_error *error);
-
-static inline bool
-arrow_fail_memory(const haul_host *host, haul_error *error)
-{
-    host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
-    return false;
-}
-
-/* Memory from the arena that is aligned for any field, and stays taken; or NULL. */
-static inline void *
-arrow_take(haul_arena *arena, size_t size)
-{
-    char *room = haul_arena_reserve(arena, size + 8);
-
-    if (room == NULL)
-        return NULL;
-    room += -(uintptr_t) room % 8;
-    arena->next = room + size;
-    return room;
-}
 
 /* PostgreSQL's binary forms are big-endian. */
 wire_inline char *
@@ -103,7 +82,14 @@ bool arrow_process_is_installed(const haul_host *host, haul_error *error);
 /* arguments end with NULL.  input is -1, or the file that the helper may read. */
 bool arrow_process_start(arrow_process *self, const char *const *arguments, int input,
                          haul_error *error);
-void arrow_process_stop(arrow_process *self);
+
+/* Ends the helper if it runs, and returns its wait status. */
+int arrow_process_stop(arrow_process *self);
+
+/* Fails because the system would not let us do `what` with the helper.  cause is an errno. */
+bool arrow_process_fail(const arrow_process *self, const char *what, int cause, haul_error *error);
+
+/* ---- talk.c: its messages.  Main thread only. ---- */
 
 /* Sends whole messages, and meanwhile writes any WIRE_OUTPUT to the stream. */
 bool arrow_process_send(arrow_process *self, const void *data, size_t length, haul_stream *stream,
@@ -138,6 +124,14 @@ typedef struct arrow_input
 bool arrow_input_open(arrow_input *self, const haul_setup *setup, haul_stream *stream,
                       haul_error *error);
 void arrow_input_close(arrow_input *self);
+
+/* ---- match.c ---- */
+
+#define NO_FIELD SIZE_MAX
+
+/* Sets *found to the number of the field that belongs to the column of that name, or NO_FIELD. */
+bool arrow_match_field(const arrow_input *input, const haul_setup *setup, const char *name,
+                       size_t *found, haul_error *error);
 
 #pragma GCC visibility pop
 

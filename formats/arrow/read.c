@@ -1,5 +1,5 @@
 /*
- * read.c: the reader: matches the file's columns with the COPY's, and turns batches into cells.
+ * read.c: the reader: asks the helper for the COPY's columns, and turns its batches into cells.
  *
  * A chunk is the number of rows before it, the length of a WIRE_BATCH, and that batch.  Its rows
  * are not runs of bytes, so a chunk's offset counts rows, and jumps to its length after the last.
@@ -8,11 +8,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-
-#define NO_FIELD SIZE_MAX
-
-/* PostgreSQL cuts a name off at this many bytes, or up to three fewer to end on a character. */
-#define LONGEST_NAME 63
 
 typedef struct chunk_header
 {
@@ -66,56 +61,8 @@ open_reader(const haul_setup *setup, haul_error *error)
             return self;
         close_reader(self);
     }
-    arrow_fail_memory(setup->host, error);
+    haul_out_of_memory(setup->host, error);
     return NULL;
-}
-
-/* Whether SQL would make the column's name of the field's, by cutting or folding it. */
-static bool
-becomes(const char *field, const char *column, bool folding)
-{
-    size_t i = 0;
-
-    for (; column[i] != '\0'; i++)
-        if (field[i] != column[i] &&
-            !(folding && field[i] >= 'A' && field[i] <= 'Z' && (field[i] | 0x20) == column[i]))
-            return false;
-    if (field[i] == '\0')
-        return true;
-    do
-        i++;
-    while ((field[i] & 0xc0) == 0x80);
-    return i > LONGEST_NAME;
-}
-
-static bool
-names_a_column(const haul_setup *setup, const char *name)
-{
-    for (size_t i = 0; i < setup->column_count; i++)
-        if (becomes(name, setup->columns[i].name, false))
-            return true;
-    return false;
-}
-
-/* A field of the very name is preferred to one that differs in case. */
-static bool
-find_field(const reader *self, const char *name, size_t *found, haul_error *error)
-{
-    const wire_field *fields = self->input.fields;
-
-    *found = NO_FIELD;
-    for (int folding = 0; folding < 2 && *found == NO_FIELD; folding++)
-        for (size_t i = 0; i < self->input.field_count; i += 1 + fields[i].type.descendants)
-        {
-            if (!becomes(fields[i].name, name, folding) ||
-                (folding && names_a_column(self->setup, fields[i].name)))
-                continue;
-            if (*found != NO_FIELD)
-                return self->setup->host->fail(error, HAUL_ERROR_DATA,
-                                               "the input has more than one column \"%s\"", name);
-            *found = i;
-        }
-    return true;
 }
 
 static bool
@@ -130,7 +77,7 @@ match_columns(reader *self, haul_error *error)
         source *source = &self->sources[i];
         const wire_field *field;
 
-        if (!find_field(self, column->name, &source->field, error))
+        if (!arrow_match_field(&self->input, setup, column->name, &source->field, error))
             return false;
         if (source->field == NO_FIELD)
             continue;
@@ -162,7 +109,7 @@ choose_fields(reader *self, haul_stream *stream, haul_error *error)
     bool sent;
 
     if ((self->fields = calloc(input->field_count, sizeof(wire_field))) == NULL)
-        return arrow_fail_memory(self->setup->host, error);
+        return haul_out_of_memory(self->setup->host, error);
     for (size_t i = 0, size; i < input->field_count; i += size, number++)
     {
         bool chosen = false;
@@ -194,7 +141,7 @@ fetch_batch(reader *self, size_t length, haul_stream *stream, haul_buffer *chunk
     int64_t rows;
 
     if (room == NULL)
-        return arrow_fail_memory(self->setup->host, error);
+        return haul_out_of_memory(self->setup->host, error);
     memcpy(room, &header, sizeof(header));
     room += sizeof(header);
     if (!arrow_process_read(&self->input.process, room, length, stream, error))
@@ -269,7 +216,7 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
     const reader *self = state;
     const haul_host *host = self->setup->host;
     arrow_work work = {.arena = batch->arena, .c_locale = self->c_locale};
-    wire_field *fields = arrow_take(batch->arena, self->field_count * sizeof(wire_field));
+    wire_field *fields = haul_arena_take(batch->arena, self->field_count * sizeof(wire_field));
     const haul_column *refusing;
     chunk_header header;
     size_t from = chunk->offset;
@@ -278,7 +225,7 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
     if (from == chunk->length)
         return true;
     if (fields == NULL)
-        return arrow_fail_memory(host, error);
+        return haul_out_of_memory(host, error);
     memcpy(fields, self->fields, self->field_count * sizeof(wire_field));
     memcpy(&header, chunk->data, sizeof(header));
     rows = (size_t) wire_read_batch(chunk->data + sizeof(header), header.length, fields,
@@ -298,7 +245,7 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
     if (refusing == NULL)
         return true;
     if (work.problem == NULL)
-        return arrow_fail_memory(host, error);
+        return haul_out_of_memory(host, error);
     return host->fail(error, HAUL_ERROR_DATA,
                       "the value in column \"%s\", row %llu, %s for type %s", refusing->name,
                       (unsigned long long) header.rows_before + chunk->line, work.problem,

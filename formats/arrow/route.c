@@ -55,7 +55,7 @@ arrow_keep_text(arrow_work *work, haul_cell *cell)
 {
     size_t length = work->text.length;
     bool whole = !work->text.failed;
-    char *copy = whole ? arrow_take(work->arena, length) : NULL;
+    char *copy = whole ? haul_arena_take(work->arena, length) : NULL;
 
     work->text.length = 0;
     work->text.failed = false;
@@ -245,7 +245,7 @@ CONVERTER(interval)
 {
     arrow_interval value = arrow_interval_of(field, row);
     __int128 time = microseconds(value.ticks, value.scale);
-    char *room = arrow_take(work->arena, 16);
+    char *room = haul_arena_take(work->arena, 16);
 
     if (room == NULL || time != (int64_t) time)
         return arrow_refuse(work, room != NULL ? OUT_OF_RANGE : NULL);

@@ -9,7 +9,7 @@
 
 #include <locale.h>
 
-#include "plugin.h"
+#include "value.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -63,51 +63,6 @@ bool arrow_keep_text(arrow_work *work, haul_cell *cell);
 /* A value that is not null, as PostgreSQL would read it; a nested one as JSON. */
 void arrow_render_text(const wire_field *field, size_t row, arrow_work *work);
 void arrow_render_json(const wire_field *field, size_t row, arrow_work *work);
-
-/* ---- Values of the fixed-width kinds ---- */
-
-double arrow_float(const wire_field *field, size_t row);
-
-/* The bytes of a string or a binary value of either kind. */
-wire_inline haul_cell
-arrow_bytes(const wire_field *field, size_t row)
-{
-    size_t width = field->type.width;
-
-    if (field->type.kind >= WIRE_FIXED_BINARY)
-        return (haul_cell){.data = field->data + row * width, .length = (uint32_t) width};
-    return (haul_cell){.data = field->data + wire_offset(field, row),
-                       .length =
-                           (uint32_t) (wire_offset(field, row + 1) - wire_offset(field, row))};
-}
-
-wire_inline int64_t
-arrow_floor_divide(int64_t value, int64_t divisor)
-{
-    return value / divisor - (value % divisor < 0);
-}
-
-/*
- * 1 or -1 if a date or timestamp stands for an infinity, as the largest value and its negative do
- * in DuckDB's files and in ours; otherwise 0.  In nanoseconds those are ordinary times.
- */
-wire_inline int
-arrow_infinity(const wire_type *type, int64_t value)
-{
-    int64_t largest = type->width == 4 ? INT32_MAX : INT64_MAX;
-
-    return type->scale == 9 ? 0 : (value == largest) - (value == -largest);
-}
-
-typedef struct arrow_interval
-{
-    int32_t months;
-    int32_t days;
-    int64_t ticks;
-    int scale; /* ticks are 10^-scale seconds */
-} arrow_interval;
-
-arrow_interval arrow_interval_of(const wire_field *field, size_t row);
 
 #pragma GCC visibility pop
 

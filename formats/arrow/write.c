@@ -23,15 +23,21 @@ typedef struct writer
 
 /* The first choice is the default. */
 static const char *
-choose(const haul_setup *setup, const char *name, const char *const *choices, const char *listed,
-       haul_error *error)
+choose(const haul_setup *setup, const char *name, const char *const *choices, haul_error *error)
 {
     const haul_option *option = haul_find_option(setup, name);
+    char listed[sizeof(error->message) / 2];
+    int length = 0;
 
     for (; *choices != NULL; choices++)
+    {
         if (option == NULL || (option->value != NULL && strcmp(option->value, *choices) == 0))
             return *choices;
-    setup->host->fail(error, HAUL_ERROR_OPTION, "option \"%s\" must be one of: %s", name, listed);
+        length += snprintf(listed + length, sizeof(listed) - (size_t) length, "%s%s",
+                           length > 0 ? ", " : "", *choices);
+    }
+    setup->host->fail(error, HAUL_ERROR_OPTION, "option \"%s\" must be one of: %.*s", name, length,
+                      listed);
     return NULL;
 }
 
@@ -58,10 +64,9 @@ read_options(writer *self, haul_error *error)
     static const char *const layouts[] = {"file", "stream", NULL};
     const arrow_dialect *dialect = &arrow_this_dialect;
 
-    self->container = dialect->is_parquet
-                          ? "parquet"
-                          : choose(self->setup, "layout", layouts, "file, stream", error);
-    self->codec = choose(self->setup, "codec", dialect->codecs, dialect->codec_names, error);
+    self->container =
+        dialect->is_parquet ? "parquet" : choose(self->setup, "layout", layouts, error);
+    self->codec = choose(self->setup, "codec", dialect->codecs, error);
     return self->container != NULL && self->codec != NULL && read_row_group_size(self, error);
 }
 
@@ -80,7 +85,7 @@ open_writer(const haul_setup *setup, haul_error *error)
     }
     if ((self = calloc(1, sizeof(writer) + setup->column_count * sizeof(arrow_target))) == NULL)
     {
-        arrow_fail_memory(setup->host, error);
+        haul_out_of_memory(setup->host, error);
         return NULL;
     }
     self->setup = setup;
@@ -128,7 +133,7 @@ encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error
         wire_header header;
         uint64_t rows;
     } front = {{WIRE_BATCH}, batch->rows};
-    bool good = host->reserve(out, sizeof(front)) != NULL || arrow_fail_memory(host, error);
+    bool good = host->reserve(out, sizeof(front)) != NULL || haul_out_of_memory(host, error);
 
     out->length += sizeof(front);
     for (size_t i = 0; good && i < self->setup->column_count; i++)

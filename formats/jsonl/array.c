@@ -121,7 +121,7 @@ write_element(jsonl_kind kind, const char *at, const char *end, char *to)
         at += *at == '\\';
         if (kind == JSONL_JSON)
             *to++ = jsonl_unbroken(*at);
-        else if ((unsigned char) *at < ' ' || *at == '"' || *at == '\\')
+        else if (json_needs_escape(*at))
             to = json_escape_byte(*at, to);
         else
             *to++ = *at;

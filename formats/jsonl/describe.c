@@ -159,7 +159,7 @@ find_key(survey *self, haul_error *error)
     self->keys[self->recent] = (key){strdup(self->name), FITS_ALL};
     if (self->keys[self->recent].name != NULL)
         return &self->keys[self->key_count++];
-    self->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+    haul_out_of_memory(self->host, error);
     return NULL;
 }
 
@@ -213,7 +213,7 @@ read_sample(survey *self, haul_stream *input, haul_error *error)
                 break;
             capacity = capacity > 0 ? capacity * 2 : SAMPLE_BYTES;
             if ((larger = realloc(self->sample, capacity + 1 + HAUL_PADDING)) == NULL)
-                return self->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+                return haul_out_of_memory(self->host, error);
             self->sample = larger;
         }
         if (!input->read(input, self->sample + self->length, capacity - self->length, &got, error))
@@ -222,15 +222,7 @@ read_sample(survey *self, haul_stream *input, haul_error *error)
     }
     memset(self->sample + self->length++, '\n', 1 + HAUL_PADDING);
     self->name = malloc(self->length + HAUL_PADDING);
-    return self->name != NULL || self->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
-}
-
-static size_t
-bom_length(const char *data, size_t length)
-{
-    return length >= JSONL_BOM_LENGTH && memcmp(data, JSONL_BOM, JSONL_BOM_LENGTH) == 0
-               ? JSONL_BOM_LENGTH
-               : 0;
+    return self->name != NULL || haul_out_of_memory(self->host, error);
 }
 
 static bool
@@ -238,7 +230,8 @@ survey_lines(survey *self, haul_error *error)
 {
     const char *end = self->sample + self->length;
 
-    for (const char *line = self->sample + bom_length(self->sample, self->length); line < end;)
+    for (const char *line = self->sample + jsonl_bom_length(self->sample, self->length);
+         line < end;)
     {
         const char *first = json_skip_space(line);
         size_t length = (size_t) ((const char *) memchr(line, '\n', (size_t) (end - line)) - line);
@@ -265,7 +258,7 @@ jsonl_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
     if (whole_line)
         return schema->add(schema, "line", "jsonb", error);
     if ((self = calloc(1, sizeof(*self))) == NULL)
-        return setup->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        return haul_out_of_memory(setup->host, error);
     self->host = setup->host;
     good = read_sample(self, input, error) && survey_lines(self, error);
     for (size_t i = 0; i < self->key_count; i++)
@@ -293,7 +286,7 @@ jsonl_recognize(const char *data, size_t length)
         return false;
     memcpy(copy, data, length);
     memset(copy + length, '\n', HAUL_PADDING);
-    at = json_skip_space(copy + bom_length(data, length));
+    at = json_skip_space(copy + jsonl_bom_length(data, length));
     found = *at == '{' && *json_skip_space(at + 1) == '"' &&
             (is_object_line(at) || (!json_skip_value(at, &fault) && fault.at == copy + length));
     free(copy);

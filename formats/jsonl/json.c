@@ -200,7 +200,7 @@ json_quote(const char *text, size_t length, char *to)
 {
     *to++ = '"';
     for (size_t i = 0; i < length; i++)
-        if ((unsigned char) text[i] < ' ' || text[i] == '"' || text[i] == '\\')
+        if (json_needs_escape(text[i]))
             to = json_escape_byte(text[i], to);
         else
             *to++ = text[i];

@@ -174,6 +174,12 @@ json_read_string(const char *at, haul_arena *arena, haul_cell *cell, json_fault 
 /* The most that one byte grows to in a string: \u001f. */
 #define JSON_LONGEST_ESCAPE 6
 
+json_inline bool
+json_needs_escape(char byte)
+{
+    return (unsigned char) byte < ' ' || byte == '"' || byte == '\\';
+}
+
 /* Writes the escape for a quote, backslash or control character, and returns its end. */
 char *json_escape_byte(char byte, char *to);
 

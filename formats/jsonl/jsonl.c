@@ -114,7 +114,7 @@ jsonl_open(const haul_setup *setup, haul_error *error)
     self = calloc(1, sizeof(jsonl) + setup->column_count * sizeof(jsonl_column));
     if (self == NULL || !describe_columns(self, setup))
     {
-        setup->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        haul_out_of_memory(setup->host, error);
         jsonl_close(self);
         return NULL;
     }
@@ -140,7 +140,7 @@ bool
 jsonl_report(const haul_host *host, const json_fault *fault, const char *line, haul_error *error)
 {
     if (fault->problem == NULL)
-        return host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        return haul_out_of_memory(host, error);
     return host->fail(error, HAUL_ERROR_DATA, "invalid JSON at byte %zu of the line: %s",
                       (size_t) (fault->at - line) + 1, fault->problem);
 }

@@ -8,9 +8,6 @@
 
 #pragma GCC visibility push(hidden)
 
-#define JSONL_BOM "\xef\xbb\xbf"
-#define JSONL_BOM_LENGTH 3
-
 /* How a type's values appear in JSON. */
 typedef enum jsonl_kind
 {
@@ -76,6 +73,13 @@ const char *jsonl_read_array(const jsonl_column *column, const char *at, haul_ar
  * times its length, and returns the end.  Returns NULL if that would not read back the same.
  */
 char *jsonl_write_array(jsonl_kind element_kind, const char *text, size_t length, char *to);
+
+/* The length of the byte order mark that data starts with, or 0. */
+json_inline size_t
+jsonl_bom_length(const char *data, size_t length)
+{
+    return length >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
 
 /* Whether PostgreSQL's text of a number is JSON's too, as NaN and the infinities are not. */
 json_inline bool

@@ -58,7 +58,7 @@ index_columns(jsonl *self, haul_error *error)
     self->slot_mask = size - 1;
     self->slots = calloc(size, sizeof(*self->slots));
     if (self->slots == NULL)
-        return self->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        return haul_out_of_memory(self->host, error);
     for (size_t i = 0; i < self->column_count; i++)
     {
         size_t slot = first_slot(self, self->columns[i].name, self->columns[i].name_length);
@@ -303,7 +303,7 @@ read_unended_line(reading *self, haul_chunk *chunk, haul_error *error)
     char *copy = haul_arena_reserve(self->batch->arena, length + 1);
 
     if (copy == NULL)
-        return self->format->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        return haul_out_of_memory(self->format->host, error);
     memcpy(copy, chunk->data + chunk->offset, length);
     copy[length] = '\n';
     self->batch->arena->next += length + 1;
@@ -331,15 +331,10 @@ static bool
 expect_table_order(reading *self)
 {
     size_t count = self->format->column_count;
-    size_t size = (count + 1) * sizeof(uint32_t);
-    haul_arena *arena = self->batch->arena;
-    char *room = haul_arena_reserve(arena, size + sizeof(uint32_t));
 
-    if (room == NULL)
+    self->successor = haul_arena_take(self->batch->arena, (count + 1) * sizeof(uint32_t));
+    if (self->successor == NULL)
         return false;
-    room += -(uintptr_t) room % sizeof(uint32_t);
-    arena->next = room + size;
-    self->successor = (uint32_t *) room;
     for (size_t i = 0; i <= count; i++)
         self->successor[i] = i < count ? (uint32_t) i + 1 : 0;
     return true;
@@ -354,11 +349,10 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
     size_t whole;
     bool good;
 
-    if (chunk->first && chunk->offset == 0 && chunk->length >= JSONL_BOM_LENGTH &&
-        memcmp(chunk->data, JSONL_BOM, JSONL_BOM_LENGTH) == 0)
-        chunk->offset = JSONL_BOM_LENGTH;
+    if (chunk->first && chunk->offset == 0)
+        chunk->offset = jsonl_bom_length(chunk->data, chunk->length);
     if (!expect_table_order(&self))
-        return host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        return haul_out_of_memory(host, error);
 
     start = chunk->offset;
     whole = cut(state, chunk->data + start, chunk->length - start);

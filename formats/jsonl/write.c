@@ -159,7 +159,7 @@ encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error
             to = self->whole_line ? put_json(self, to, &batch->cells[0][row])
                                   : put_object(self, batch, row, out, to);
         if (to == NULL || to - out->data >= UINT32_MAX)
-            return self->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+            return haul_out_of_memory(self->host, error);
         *to++ = '\n';
         out->length = (size_t) (to - out->data);
         batch->row_end[row] = (uint32_t) out->length;

@@ -39,14 +39,6 @@ typedef struct generator
 
 static const char empty_text[HAUL_PADDING];
 
-static const char *
-option_value(const haul_setup *setup, const char *name, const char *otherwise)
-{
-    const haul_option *option = haul_find_option(setup, name);
-
-    return option != NULL && option->value != NULL ? option->value : otherwise;
-}
-
 static const table_shape *
 find_shape(const char *name)
 {
@@ -91,8 +83,8 @@ static void *
 open_generator(const haul_setup *setup, haul_error *error)
 {
     const haul_host *host = setup->host;
-    const table_shape *shape = find_shape(option_value(setup, "rows", ""));
-    int64_t scale = parse_scale(option_value(setup, "scale", "1"));
+    const table_shape *shape = find_shape(haul_option_value(setup, "rows", ""));
+    int64_t scale = parse_scale(haul_option_value(setup, "scale", "1"));
     generator *self = NULL;
 
     if (shape == NULL)
@@ -103,7 +95,7 @@ open_generator(const haul_setup *setup, haul_error *error)
     else if (!take_columns(setup, shape, error))
         return NULL;
     else if ((self = malloc(sizeof(generator))) == NULL)
-        host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        haul_out_of_memory(host, error);
     else
         *self = (generator){.host = host, .shape = shape, .rows = scale * shape->rows_per_branch};
     return self;
@@ -134,7 +126,7 @@ fetch_range(void *state, haul_stream *input, haul_buffer *chunk, haul_error *err
         return expect_no_input(self, input, error);
     to = self->host->reserve(chunk, CHUNK_HEADER + count);
     if (to == NULL)
-        return self->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        return haul_out_of_memory(self->host, error);
     memcpy(to, &self->fetched, CHUNK_HEADER);
     memset(to + CHUNK_HEADER, 0, count);
     chunk->length += CHUNK_HEADER + count;

@@ -80,6 +80,19 @@ haul_arena_reserve(haul_arena *arena, size_t size)
     return (size_t) (arena->end - arena->next) > size ? arena->next : arena->grow(arena, size);
 }
 
+/* Returns size bytes that are aligned for any field and stay taken, or NULL. */
+static inline void *
+haul_arena_take(haul_arena *arena, size_t size)
+{
+    char *room = haul_arena_reserve(arena, size + sizeof(uint64_t));
+
+    if (room == NULL)
+        return NULL;
+    room += -(uintptr_t) room % sizeof(uint64_t);
+    arena->next = room + size;
+    return room;
+}
+
 /* ---- Columns, cells and batches ---- */
 
 /* The types that the host converts itself.  A domain appears as its base type. */
@@ -241,6 +254,14 @@ typedef struct haul_host
     /* The length of the longest prefix that is well-formed UTF-8 without a NUL. */
     size_t (*valid_utf8)(const char *data, size_t length);
 } haul_host;
+
+/* Fills in error for memory that has run out, and returns false. */
+static inline bool
+haul_out_of_memory(const haul_host *host, haul_error *error)
+{
+    host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+    return false;
+}
 
 /* The statement's input or output as a stream.  Main thread only. */
 typedef struct haul_stream
@@ -421,6 +442,15 @@ haul_find_option(const haul_setup *setup, const char *name)
         if (strcmp(setup->options[i].name, name) == 0)
             return &setup->options[i];
     return NULL;
+}
+
+/* Returns the value of that option, or `otherwise` if it is absent or a list of columns. */
+static inline const char *
+haul_option_value(const haul_setup *setup, const char *name, const char *otherwise)
+{
+    const haul_option *option = haul_find_option(setup, name);
+
+    return option != NULL && option->value != NULL ? option->value : otherwise;
 }
 
 #ifdef __cplusplus

@@ -363,3 +363,5 @@ def test_codec_and_row_group_size_are_obeyed(conn, peer, folder):
     for options in ("arrow, CODEC snappy", "arrow, LAYOUT x", "parquet, ROW_GROUP_SIZE 0",
                     "parquet, ROW_GROUP_SIZE '1 MB'", "parquet, CODEC *"):
         assert refusal(conn.execute, f"{copy} (FORMAT {options})").sqlstate == "22023"
+    error = refusal(conn.execute, f"{copy} (FORMAT arrow, CODEC rar)")
+    assert error.message_primary == 'option "codec" must be one of: none, zstd, lz4'

@@ -30,14 +30,6 @@ struct haul_compressor
     ZSTD_CCtx *zstd;
 };
 
-static bool
-compress_none(haul_compressor *compressor, const char *data, size_t length, haul_buffer *out,
-              haul_error *error)
-{
-    (void) compressor;
-    return haul_buffer_append(out, data, length) || haul_fail_memory(error);
-}
-
 /* zlib counts in 32 bits, so both sides are offered in pieces. */
 static bool
 compress_gzip(haul_compressor *compressor, const char *data, size_t length, haul_buffer *out,
@@ -111,7 +103,7 @@ static const struct
     const char *signature;
     bool (*compress)(haul_compressor *, const char *, size_t, haul_buffer *, haul_error *);
 } methods[] = {
-    [HAUL_COMPRESSION_NONE] = {"none", NULL, NULL, compress_none},
+    [HAUL_COMPRESSION_NONE] = {"none"},
     [HAUL_COMPRESSION_GZIP] = {"gzip", ".gz", "\x1f\x8b\x08", compress_gzip},
     [HAUL_COMPRESSION_ZSTD] = {"zstd", ".zst", "\x28\xb5\x2f\xfd", compress_zstd},
     [HAUL_COMPRESSION_LZ4] = {"lz4", ".lz4", "\x04\x22\x4d\x18", compress_lz4},

@@ -24,6 +24,8 @@ bool haul_compression_named(const char *name, haul_compression *compression);
 haul_compression haul_compression_of_content(const char *data, size_t length);
 haul_compression haul_compression_of_path(const char *path, size_t *stem);
 
+/* The rest is for any compression but HAUL_COMPRESSION_NONE. */
+
 /*
  * A source of what `compressed` decompresses to, any number of members long; NULL when memory runs
  * out.  With own_thread, the work is done on a thread of its own if one can be started, while

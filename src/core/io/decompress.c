@@ -119,29 +119,11 @@ step_lz4(decompressor *self, step *step)
     return NULL;
 }
 
-static bool
-open_none(decompressor *self)
-{
-    self->at_border = true;
-    return true;
-}
-
-static const char *
-step_none(decompressor *self, step *step)
-{
-    (void) self;
-    step->consumed = step->produced = haul_min(step->in_size, step->out_size);
-    memcpy(step->out, step->in, step->produced);
-    step->member_ended = true;
-    return NULL;
-}
-
 static const struct
 {
     bool (*open)(decompressor *self);
     const char *(*step)(decompressor *self, step *step); /* returns a complaint, or NULL */
 } decoders[] = {
-    [HAUL_COMPRESSION_NONE] = {open_none, step_none},
     [HAUL_COMPRESSION_GZIP] = {open_gzip, step_gzip},
     [HAUL_COMPRESSION_ZSTD] = {open_zstd, step_zstd},
     [HAUL_COMPRESSION_LZ4] = {open_lz4, step_lz4},

@@ -1,0 +1,51 @@
+/*
+ * value.c: floats and intervals, each of which Arrow lays out in several ways.
+ */
+#include "value.h"
+
+#include <math.h>
+
+double
+arrow_float(const wire_field *field, size_t row)
+{
+    uint64_t bits = wire_unsigned(field->data, field->type.width, row);
+    int exponent = (int) (bits >> 10 & 0x1f);
+    double fraction = (double) (bits & 0x3ff);
+    double wide;
+    float narrow;
+
+    memcpy(&wide, &bits, sizeof(wide));
+    memcpy(&narrow, &bits, sizeof(narrow));
+    if (field->type.width > 2)
+        return field->type.width == 8 ? wide : narrow;
+
+    if (exponent == 0x1f)
+        wide = fraction == 0 ? INFINITY : NAN;
+    else
+        wide = exponent == 0 ? ldexp(fraction, -24) : ldexp(fraction + 0x400, exponent - 25);
+    return bits >> 15 ? -wide : wide;
+}
+
+/* Twelve bytes are Parquet's own interval, which Arrow passes on as it is. */
+arrow_interval
+arrow_interval_of(const wire_field *field, size_t row)
+{
+    const char *value = field->data + row * field->type.width;
+    int32_t first = (int32_t) wire_integer(value, 4, 0);
+
+    if (field->type.kind == WIRE_DURATION)
+        return (arrow_interval){0, 0, wire_integer(value, 8, 0), field->type.scale};
+    switch (field->type.width)
+    {
+        case 4:
+            return (arrow_interval){first};
+        case 8:
+            return (arrow_interval){0, first, wire_integer(value, 4, 1), 3};
+        case 12:
+            return (arrow_interval){first, (int32_t) wire_integer(value, 4, 1),
+                                    (int64_t) wire_unsigned(value, 4, 2), 3};
+        default:
+            return (arrow_interval){first, (int32_t) wire_integer(value, 4, 1),
+                                    wire_integer(value, 8, 1), 9};
+    }
+}
