@@ -89,6 +89,19 @@ is_date(const char *text)
            within(text + 8, 1, days[two_digits(text + 5) - 1]);
 }
 
+/* Whether the string ends in an offset that the server takes. */
+static bool
+is_offset(const char *at)
+{
+    if (take(&at, "Z\""))
+        return true;
+    if ((!take(&at, "+99") && !take(&at, "-99")) || !within(at - 2, 0, 15))
+        return false;
+    if ((take(&at, ":99") || take(&at, "99")) && !within(at - 2, 0, 59))
+        return false;
+    return *at == '"';
+}
+
 /* text is what follows a string's opening quote. */
 static unsigned
 string_fits(const char *text)
@@ -111,11 +124,7 @@ string_fits(const char *text)
             at++;
     if (*at == '"')
         return FITS_TIMESTAMP;
-    if (take(&at, "+99") || take(&at, "-99"))
-        (void) (take(&at, ":99") || take(&at, "99"));
-    else if (!take(&at, "Z"))
-        return 0;
-    return *at == '"' ? FITS_TIMESTAMPTZ : 0;
+    return is_offset(at) ? FITS_TIMESTAMPTZ : 0;
 }
 
 static unsigned

@@ -161,6 +161,12 @@ def test_a_value_that_its_type_refuses_gets_the_servers_error(conn, major):
         assert (outcome.rows, len(outcome.notices), rows_of(conn, "t")) == (2, 1, ["(1)", "(2)"])
 
 
+def test_on_error_skips_an_object_for_an_array(conn, major):
+    if major < 17:
+        pytest.skip("ON_ERROR came with PostgreSQL 17")
+    assert loaded(conn, "a text[]", '{"a":{}}\n{"a":["x"]}', ", ON_ERROR ignore") == [(["x"],)]
+
+
 def random_text(generator):
     return "".join(generator.choices('ab "\\/\n\t\x01é\uffff😀{}[],:', k=generator.randrange(70)))
 
