@@ -1,12 +1,13 @@
 """A table with every kind of value, and ways to compare tables and to catch a COPY's error."""
 
 import gzip
+import re
 import subprocess
 
 import psycopg
 import pytest
 
-from harness import copy_in, last_copy
+from harness import ROOT, copy_in, last_copy
 
 COMPRESSIONS = ("gzip", "zstd", "lz4")
 
@@ -98,6 +99,11 @@ def refusal(call, *arguments):
         call(*arguments)
     assert caught.value.sqlstate is not None, caught.value
     return caught.value.diag
+
+
+def examples(page, language):
+    """The code blocks in that language on a page of the manual."""
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
 def compress(method, data):

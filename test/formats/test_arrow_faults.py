@@ -97,6 +97,14 @@ def test_a_temporary_copy_obeys_temp_file_limit(conn, arrow_helper, server):
     assert list(server.datadir.glob("base/pgsql_tmp/*pg_haul*")) == []
 
 
+@pytest.mark.parametrize("target, message", [("'/dev/full'", "No space left on device"),
+                                             ("PROGRAM 'exit 3'", 'program "exit 3" failed')])
+def test_a_failed_write_ends_the_helper(conn, arrow_helper, target, message):
+    error = refusal(conn.execute, f"COPY {ROWS.format(50000)} TO {target} "
+                                  "(FORMAT parquet, ROW_GROUP_SIZE 1000)")
+    assert message in error.message_primary
+
+
 @contextmanager
 def held_up(conn, connect, statement):
     """Runs a statement that calls gate(); gives its helper's pid and its future while it waits."""

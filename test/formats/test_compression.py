@@ -1,6 +1,8 @@
 """COMPRESSION against the compressors' own tools, and against damaged streams."""
 
+import os
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -88,6 +90,20 @@ def test_a_bad_row_is_named_by_its_line(conn):
     data = compress("zstd", lines(30000) + b"x\ty\n" + lines(30000))
     error = refusal(copy_in, conn, "COPY t FROM STDIN (COMPRESSION zstd)", data)
     assert (error.sqlstate, error.context) == ("22P02", 'COPY t, line 30001, column id: "x"')
+
+
+@each_thread_count
+def test_a_bad_row_ends_the_load_while_its_pipe_is_idle(conn, folder, threads):
+    conn.execute(f"SET pg_haul.threads = {threads}")
+    os.mkfifo(folder / "pipe")
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(refusal, copy_in, conn,
+                              f"COPY t FROM '{folder}/pipe' (COMPRESSION gzip)")
+        with (folder / "pipe").open("wb", buffering=0) as pipe:
+            pipe.write(compress("gzip", lines(9) + b"x\ty\n")[:-1])
+            assert running.result(60).context == 'COPY t, line 10, column id: "x"'
+            assert conn.execute("SELECT count(*) FROM t").fetchone() == (0,)
+            assert len(os.listdir(f"/proc/{conn.info.backend_pid}/task")) == 1
 
 
 def test_a_file_name_decides_nothing(conn, folder):

@@ -1,10 +1,12 @@
 """The command recognises the plug-ins' files, makes tables for them, and moves their rows."""
 
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from format_samples import VALUES, create_every_type, rows_of
+from format_samples import VALUES, compress, create_every_type, rows_of
 
 COLUMNS = """SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
              WHERE attrelid = 'made'::regclass AND attnum > 0 ORDER BY attnum"""
@@ -46,6 +48,8 @@ def test_create_takes_the_types_of_a_sample_of_json(conn, run):
                    "timestamp with time zone"),
         "too_fine": (["2024-02-29T10:00:00.1234567Z", None], "text"),
         "no_day": (["2024-02-29", "2023-02-29"], "text"),
+        "no_zone": (["2024-02-29T10:00:00+16", None], "text"),
+        "no_minute": (["2024-02-29T10:00:00+0160", None], "text"),
         "mixed": ([1, "1"], "text"),
         "nested": ([1, {"a": []}], "jsonb"),
         "empty": ([None, None], "text"),
@@ -71,3 +75,24 @@ def test_create_takes_the_schema_of_a_parquet_file(conn, run, peer, folder, thro
     run("load", "--create", "-t", "made", "-" if through_pipe else folder / "f", **piped)
     assert [sql for _, sql in conn.execute(COLUMNS)] == list(types.values())
     assert len(rows_of(conn, "made")) == 2
+
+
+@pytest.mark.parametrize("name", ["parquet", "arrow"])
+def test_sniff_names_the_format_and_its_columns(conn, run, arrow_helper, folder, name):
+    conn.execute(f"COPY (SELECT 1 AS a, 2.5::numeric(3,1) AS b) TO '{folder}/f' (FORMAT {name})")
+    found = json.loads(run("sniff", "--json", folder / "f").stdout)
+    assert found["format"] == name
+    assert [(column["name"], column["type"]) for column in found["columns"]] == [
+        ("a", "integer"), ("b", "numeric(3,1)")]
+
+
+def test_a_bad_row_ends_the_command_while_its_compressed_pipe_is_idle(conn, run):
+    conn.execute("CREATE TABLE t (a int, b int)")
+    rows = b"".join(b"%d,%d\n" % (i, i) for i in range(200000))
+    theirs, ours = os.pipe()
+    with ThreadPoolExecutor(1) as pool, open(theirs, "rb") as stdin, open(ours, "wb", 0) as pipe:
+        running = pool.submit(run, "load", "-t", "t", "-", stdin=stdin, check=False)
+        pipe.write(compress("gzip", rows + b"3,4,5\n")[:-1])
+        result = running.result(60)
+    assert result.returncode != 0 and "line 200001" in result.stderr
+    assert rows_of(conn, "t") == []

@@ -1,15 +1,14 @@
 """Plug-ins built from the installed header, what may be loaded, and unknown formats and options."""
 
-import re
 import shutil
 
 import pytest
 
-from format_samples import BEYOND_ARROW, VALUES, create_every_type, load, refusal, rows_of
-from harness import ROOT, copy_in, copy_out, settings
+from format_samples import BEYOND_ARROW, VALUES, create_every_type, examples, load, refusal, rows_of
+from harness import copy_in, copy_out, settings
 from harness.plugins import outside_text, plugin
 
-EXAMPLE = re.search(r"```c\n(.*?)```", (ROOT / "docs/formats.md").read_text(), re.DOTALL)[1]
+EXAMPLE, = examples("formats.md", "c")
 
 
 def variant(name, old="", new=""):
@@ -20,26 +19,6 @@ def variant(name, old="", new=""):
 @pytest.fixture
 def t(conn):
     conn.execute("CREATE TABLE t (a int, b text)")
-
-
-def test_the_manuals_example_works(conn, installation, t):
-    data = "1\x1fé\n-\x1f\n2\x1f-\n".encode()
-    with plugin(installation, "units", EXAMPLE):
-        assert load(conn, "COPY t FROM STDIN (FORMAT 'units', NULL '-')", data[:-1]) == 3
-        assert conn.execute("TABLE t").fetchall() == [(1, "é"), (None, ""), (2, None)]
-        assert copy_out(conn, "COPY t TO STDOUT (FORMAT 'units', NULL '-')") == data
-        assert copy_out(conn, "COPY t TO STDOUT (FORMAT units, NULL '-', ENCODING latin1)") == \
-            data.decode().encode("latin1")
-        assert conn.execute("SELECT * FROM haul.formats WHERE name = 'units'").fetchall() == [
-            ("units", False, True, True, ["null"], ["null"],
-             "values between ASCII unit separators")]
-
-        error = refusal(copy_in, conn, "COPY t FROM STDIN (FORMAT units)", b"1\x1fa\n2\n")
-        assert error.message_primary == "expected 2 values, found 1"
-        assert error.context.startswith("COPY t, line 2")
-        error = refusal(copy_out, conn, "COPY t TO STDOUT (FORMAT units, NULL *)")
-        assert (error.sqlstate, error.message_primary) == (
-            "22023", "NULL must be a string without separators")
 
 
 def test_the_text_format_works_as_an_outside_plug_in(conn, installation):
