@@ -1,7 +1,7 @@
 /*
  * prune.c: for --replace, deletes the rows that the delivery no longer has.  A foreign key may
- * refuse that, but is never left to cascade: a short delivery must not empty other tables, nor take
- * rows that were delivered.
+ * refuse that, or a change of the values it refers to, but is never left to cascade: a delivery
+ * must not change other tables, nor rows that it brought.
  */
 #include "cli/load/prune.h"
 
@@ -9,40 +9,85 @@
 
 #include <stdlib.h>
 
+/* The keys of the rows that are referred to, and the values by which they are. */
+#define HELD_TABLE "pg_temp.pg_haul_held"
+
 enum
 {
     CHILD,
     PARENT,
     CONDITION, /* that joins c, the child, to t */
+    REFERRED,  /* the columns of t in that condition */
     IS_OWN,    /* the child is the table itself */
     IS_VEILED  /* row security may hide some of the child's rows, but not from a cascade */
 };
 
-/* The foreign keys that would change rows when one of the table's is deleted. */
-static const char cascades_sql[] =
-    "SELECT conrelid::pg_catalog.regclass, confrelid::pg_catalog.regclass,"
-    "   (SELECT pg_catalog.string_agg(pg_catalog.format('c.%I = t.%I', c.attname, t.attname), ' "
-    "AND ')"
-    "      FROM unnest(conkey, confkey) AS k (child, parent)"
-    "      JOIN pg_catalog.pg_attribute c ON (c.attrelid, c.attnum) = (conrelid, child)"
-    "      JOIN pg_catalog.pg_attribute t ON (t.attrelid, t.attnum) = (confrelid, parent)),"
-    "   conrelid = ANY (tree), pg_catalog.row_security_active(conrelid)"
-    "  FROM pg_catalog.pg_constraint, LATERAL (SELECT ARRAY(SELECT $1::pg_catalog.oid UNION"
-    "    SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid))) AS ours (tree)"
-    " WHERE contype = 'f' AND confdeltype NOT IN ('a', 'r') AND confrelid = ANY (tree)";
+#define CASCADES(where)                                                                            \
+    "SELECT conrelid::pg_catalog.regclass, confrelid::pg_catalog.regclass, condition, referred,"   \
+    "   conrelid = ANY (tree), pg_catalog.row_security_active(conrelid)"                           \
+    "  FROM pg_catalog.pg_constraint, LATERAL (SELECT ARRAY(SELECT $1::pg_catalog.oid UNION"       \
+    "    SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid))) AS ours (tree),"     \
+    "  LATERAL (SELECT pg_catalog.array_agg(t.attname),"                                           \
+    "      pg_catalog.string_agg(pg_catalog.format('t.%I', t.attname), ', '),"                     \
+    "      pg_catalog.string_agg(pg_catalog.format('c.%I = t.%I', c.attname, t.attname), ' AND ')" \
+    "    FROM unnest(conkey, confkey) AS k (child, parent)"                                        \
+    "    JOIN pg_catalog.pg_attribute c ON (c.attrelid, c.attnum) = (conrelid, child)"             \
+    "    JOIN pg_catalog.pg_attribute t ON (t.attrelid, t.attnum) = (confrelid, parent))"          \
+    "    AS columns (names, referred, condition)"                                                  \
+    " WHERE contype = 'f' AND confrelid = ANY (tree) AND " where
 
-/* Whether, by that foreign key, a row that is to stay refers to one that is to go. */
+struct haul_hold
+{
+    PGresult *cascades;
+    char *match;
+};
+
+static bool
+flag_at(const PGresult *cascades, int key, int field)
+{
+    return *PQgetvalue(cascades, key, field) == 't';
+}
+
+/* Keeps new references out between a check and the change that it allows.  Readers go on. */
+static void
+lock_references(const haul_merge *merge, PGconn *connection)
+{
+    haul_run(connection, "LOCK TABLE %s IN EXCLUSIVE MODE", merge->destination->own_rows);
+}
+
+static _Noreturn void
+refuse(const haul_merge *merge, const PGresult *cascades, int key, const char *deed,
+       const char *remedy)
+{
+    const char *child = PQgetvalue(cascades, key, CHILD);
+
+    haul_die(HAUL_EXIT_REFUSED,
+             flag_at(cascades, key, IS_VEILED)
+                 ? "the input %s, and row security hides whether %s refers to them"
+                   "\nhint: If that is wanted, %s those rows of %s first."
+                 : "the input %s that %s refers to, which would change that table"
+                   "\nhint: If that is wanted, %s those rows of %s first.",
+             deed, child, remedy, merge->destination->relation.label);
+}
+
+/* ---- Deleting ---- */
+
+/* Whether, by that foreign key, a row that is to stay may refer to one that is to go. */
 static bool
 would_cascade(PGconn *connection, const PGresult *cascades, int key, const char *delivered)
 {
     const char *child = PQgetvalue(cascades, key, CHILD);
     const char *parent = PQgetvalue(cascades, key, PARENT);
-    char *staying = *PQgetvalue(cascades, key, IS_OWN) == 't'
-                        ? haul_string("(SELECT * FROM %s t WHERE %s)", child, delivered)
-                        : haul_string("%s", child);
-    uint64_t found = haul_run(connection, "SELECT FROM %s c JOIN %s t ON %s WHERE NOT %s LIMIT 1",
-                              staying, parent, PQgetvalue(cascades, key, CONDITION), delivered);
+    char *staying;
+    uint64_t found;
 
+    if (flag_at(cascades, key, IS_VEILED))
+        return haul_run(connection, "SELECT FROM %s t WHERE NOT %s LIMIT 1", parent, delivered) > 0;
+    staying = flag_at(cascades, key, IS_OWN)
+                  ? haul_string("(SELECT * FROM %s t WHERE %s)", child, delivered)
+                  : haul_string("%s", child);
+    found = haul_run(connection, "SELECT FROM %s c JOIN %s t ON %s WHERE NOT %s LIMIT 1", staying,
+                     parent, PQgetvalue(cascades, key, CONDITION), delivered);
     free(staying);
     return found > 0;
 }
@@ -51,29 +96,78 @@ void
 haul_merge_prune(const haul_merge *merge, PGconn *connection)
 {
     const haul_destination *destination = merge->destination;
-    PGresult *cascades = haul_query(connection, cascades_sql, 1, destination->relation.oid);
+    PGresult *cascades = haul_query(connection, CASCADES("confdeltype NOT IN ('a', 'r')"), 1,
+                                    destination->relation.oid);
     char *match = haul_merge_match_sql(merge);
     char *delivered = haul_string("EXISTS (SELECT FROM " HAUL_STAGE_TABLE " s WHERE %s)", match);
 
-    /* This keeps new references out between the check and the deletion.  Readers go on. */
     if (PQntuples(cascades) > 0)
-        haul_run(connection, "LOCK TABLE %s IN EXCLUSIVE MODE", destination->own_rows);
-    for (int i = 0; i < PQntuples(cascades); i++)
-        if (*PQgetvalue(cascades, i, IS_VEILED) == 't' &&
-            haul_run(connection, "SELECT FROM %s t WHERE NOT %s LIMIT 1", destination->own_rows,
-                     delivered) > 0)
-            haul_die(HAUL_EXIT_REFUSED,
-                     "the input lacks rows, and row security hides whether %s refers to them"
-                     "\nhint: If they are to go, delete those rows of %s first.",
-                     PQgetvalue(cascades, i, CHILD), destination->relation.label);
-        else if (would_cascade(connection, cascades, i, delivered))
-            haul_die(
-                HAUL_EXIT_REFUSED,
-                "the input lacks rows that %s refers to, and deleting them would change that table"
-                "\nhint: If that is wanted, delete those rows of %s first.",
-                PQgetvalue(cascades, i, CHILD), destination->relation.label);
+        lock_references(merge, connection);
+    for (int key = 0; key < PQntuples(cascades); key++)
+        if (would_cascade(connection, cascades, key, delivered))
+            refuse(merge, cascades, key, "lacks rows", "delete");
     haul_run(connection, "DELETE FROM %s t WHERE NOT %s", destination->own_rows, delivered);
     PQclear(cascades);
     free(delivered);
     free(match);
+}
+
+/* ---- Updating ---- */
+
+/*
+ * A trigger or a generated column can change a value that the stage does not show, so the values
+ * are compared before and after.  The key itself is never updated.
+ */
+haul_hold *
+haul_hold_references(const haul_merge *merge, PGconn *connection)
+{
+    const haul_table *table = &merge->destination->table;
+    haul_hold *hold = haul_alloc(1, sizeof(*hold));
+    haul_buffer columns = {0};
+    haul_buffer names = {0};
+    haul_buffer sql = {0};
+
+    for (size_t i = 0; i < table->count; i++)
+        if (merge->key[i])
+        {
+            haul_putf(&columns, "t.%s, ", table->attributes[i].sql_name);
+            haul_putf(&names, "%s", names.length > 0 ? ", " : "");
+            haul_put_literal(&names, table->columns[i].name);
+        }
+    haul_putf(&sql, "%s[%s]::pg_catalog.name[]",
+              CASCADES("confupdtype NOT IN ('a', 'r') AND NOT names <@ ARRAY"), names.data);
+    hold->cascades = haul_query(connection, sql.data, 1, merge->destination->relation.oid);
+    hold->match = haul_merge_match_sql(merge);
+
+    if (PQntuples(hold->cascades) > 0)
+        lock_references(merge, connection);
+    for (int key = 0; key < PQntuples(hold->cascades); key++)
+        haul_run(connection,
+                 "CREATE TEMP TABLE " HELD_TABLE "%d ON COMMIT DROP AS"
+                 " SELECT %s ROW(%s)::pg_catalog.text AS pg_haul_referred FROM %s t"
+                 "  WHERE %s OR EXISTS (SELECT FROM %s c WHERE %s)",
+                 key, columns.data, PQgetvalue(hold->cascades, key, REFERRED),
+                 PQgetvalue(hold->cascades, key, PARENT),
+                 flag_at(hold->cascades, key, IS_VEILED) ? "true" : "false",
+                 PQgetvalue(hold->cascades, key, CHILD),
+                 PQgetvalue(hold->cascades, key, CONDITION));
+    haul_buffer_free(&columns);
+    haul_buffer_free(&names);
+    haul_buffer_free(&sql);
+    return hold;
+}
+
+void
+haul_hold_check(haul_hold *hold, const haul_merge *merge, PGconn *connection)
+{
+    for (int key = 0; key < PQntuples(hold->cascades); key++)
+        if (haul_run(connection,
+                     "SELECT FROM " HELD_TABLE "%d s JOIN %s t ON %s"
+                     " WHERE s.pg_haul_referred <> ROW(%s)::pg_catalog.text COLLATE \"C\" LIMIT 1",
+                     key, merge->destination->own_rows, hold->match,
+                     PQgetvalue(hold->cascades, key, REFERRED)) > 0)
+            refuse(merge, hold->cascades, key, "changes values", "update");
+    PQclear(hold->cascades);
+    free(hold->match);
+    free(hold);
 }

@@ -71,11 +71,23 @@ replaces(const haul_stage *stage)
     return stage->load->request.replace && stage->merge.key != NULL;
 }
 
-static void
-run_made(const haul_stage *stage, char *sql, uint64_t *count)
+static uint64_t
+run_made(const haul_stage *stage, char *sql)
 {
-    *count = haul_run(stage->connection, "%s", sql);
+    uint64_t count = haul_run(stage->connection, "%s", sql);
+
     free(sql);
+    return count;
+}
+
+static void
+create_tables(haul_stage *stage, const bool *columns)
+{
+    memcpy(stage->merge.staged, columns, stage->load->destination.table.count);
+    stage->merge.has_absent = false;
+    run_made(stage, haul_merge_create_sql(&stage->merge));
+    stage->exists = true;
+    stage->loaded_before = stage->load->tally.loaded;
 }
 
 void
@@ -84,7 +96,6 @@ haul_stage_admit(haul_stage *stage, const haul_feed *feed)
     const haul_table *table = &stage->load->destination.table;
     haul_merge *merge = &stage->merge;
     bool *given = haul_alloc(table->count, sizeof(bool));
-    uint64_t unused;
 
     for (size_t i = 0; i < feed->loaded_count; i++)
         given[feed->strands[i].column] = true;
@@ -106,13 +117,7 @@ haul_stage_admit(haul_stage *stage, const haul_feed *feed)
         haul_stage_merge(stage);
     }
     if (!stage->exists)
-    {
-        memcpy(merge->staged, given, table->count);
-        merge->has_absent = false;
-        run_made(stage, haul_merge_create_sql(merge), &unused);
-        stage->exists = true;
-        stage->loaded_before = stage->load->tally.loaded;
-    }
+        create_tables(stage, given);
     merge->has_absent |= feed->may_default;
     free(given);
 }
@@ -322,6 +327,7 @@ replace(haul_stage *stage, uint64_t rows)
 {
     bool deletes_last = stage->load->destination.refers_to_itself;
     uint64_t rejected;
+    haul_hold *hold;
 
     if (stage->spares > 0)
         reject_spares(stage);
@@ -330,7 +336,9 @@ replace(haul_stage *stage, uint64_t rows)
     /* Deleting first frees unique values, but old rows may refer to each other until updated. */
     if (!deletes_last)
         haul_merge_prune(&stage->merge, stage->connection);
+    hold = haul_hold_references(&stage->merge, stage->connection);
     apply(stage, rows);
+    haul_hold_check(hold, &stage->merge, stage->connection);
     if (deletes_last || stage->load->tally.rejected > rejected)
         haul_merge_prune(&stage->merge, stage->connection);
 }
@@ -361,12 +369,14 @@ haul_stage_merge(haul_stage *stage)
     haul_counts *tally = &stage->load->tally;
     uint64_t rows = tally->loaded - stage->loaded_before;
 
+    /* A delivery of no files replaces the rows too. */
+    if (!stage->exists && replaces(stage))
+        create_tables(stage, stage->merge.key);
     if (!stage->exists)
         return;
     tally->loaded = stage->loaded_before;
 
-    /* The planner needs little more than the stage's size.  This is bulk work, like an index build.
-     */
+    /* The planner needs little but the stage's size.  This is bulk work, like an index build. */
     haul_run(stage->connection,
              "SET LOCAL default_statistics_target = 5; ANALYZE " HAUL_STAGE_TABLE
              "; SET LOCAL jit = off;"
@@ -375,7 +385,7 @@ haul_stage_merge(haul_stage *stage)
              "   FROM pg_catalog.pg_settings WHERE name IN ('work_mem', 'maintenance_work_mem')");
     stage->spares = 0;
     if (stage->merge.key != NULL && !keys_are_unique(stage))
-        run_made(stage, haul_merge_weed_sql(&stage->merge, !replaces(stage)), &stage->spares);
+        stage->spares = run_made(stage, haul_merge_weed_sql(&stage->merge, !replaces(stage)));
 
     stage->apply_sql = haul_merge_apply_sql(&stage->merge);
     (replaces(stage) ? replace : apply)(stage, rows - stage->spares);
