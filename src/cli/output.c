@@ -20,33 +20,39 @@ struct haul_output
     struct haul_output *volatile older;
     int file;
     char *path;
-    char *directory;
     char *hidden_path; /* NULL when writing directly */
     bool unnamed;
 };
 
 static haul_output *volatile unfinished;
 
+/* With a slash at its end. */
+static char *
+directory_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash == NULL ? haul_string("./") : haul_string("%.*s", (int) (slash + 1 - path), path);
+}
+
 static void
 open_hidden(haul_output *output)
 {
-    const char *slash = strrchr(output->path, '/');
+    char *directory = directory_of(output->path);
 
-    output->directory = slash == NULL
-                            ? haul_string("./")
-                            : haul_string("%.*s", (int) (slash + 1 - output->path), output->path);
     output->hidden_path =
-        haul_string("%s.pg_haul.%d.%p.partial", output->directory, (int) getpid(), (void *) output);
+        haul_string("%s.pg_haul.%d.%p.partial", directory, (int) getpid(), (void *) output);
     output->older = unfinished;
     unfinished = output;
 
     /* Linking an unnamed file takes /proc. */
     if (access("/proc/self/fd", F_OK) == 0)
-        output->file = open(output->directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, NEW_FILE_MODE);
+        output->file = open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, NEW_FILE_MODE);
     output->unnamed = output->file >= 0;
     if (!output->unnamed)
         output->file =
             open(output->hidden_path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, NEW_FILE_MODE);
+    free(directory);
 }
 
 haul_output *
@@ -101,25 +107,32 @@ haul_output_sync(haul_output *output)
         haul_die_errno("could not write \"%s\"", output->path);
 }
 
+/* Not every file system can sync a directory, and the file is in place either way. */
+void
+haul_sync_name(const char *path)
+{
+    char *name = directory_of(path);
+    int directory = open(name, O_RDONLY | O_CLOEXEC);
+
+    if (directory >= 0)
+    {
+        (void) fsync(directory);
+        close(directory);
+    }
+    free(name);
+}
+
 static void
 give_name(const haul_output *output)
 {
     char descriptor[32];
-    int directory;
 
     (void) snprintf(descriptor, sizeof(descriptor), "/proc/self/fd/%d", output->file);
     if ((output->unnamed &&
          linkat(AT_FDCWD, descriptor, AT_FDCWD, output->hidden_path, AT_SYMLINK_FOLLOW) != 0) ||
         rename(output->hidden_path, output->path) != 0)
         haul_die_errno("could not create \"%s\"", output->path);
-
-    /* Not every file system can sync a directory, and the file is in place either way. */
-    directory = open(output->directory, O_RDONLY | O_CLOEXEC);
-    if (directory >= 0)
-    {
-        (void) fsync(directory);
-        close(directory);
-    }
+    haul_sync_name(output->path);
 }
 
 void
@@ -145,7 +158,6 @@ haul_output_discard(haul_output *output)
     }
     close(output->file);
     free(output->hidden_path);
-    free(output->directory);
     free(output->path);
     free(output);
 }

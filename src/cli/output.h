@@ -27,6 +27,9 @@ void haul_output_discard(haul_output *output);
 /* For a process that is about to exit.  Safe in a signal handler. */
 void haul_output_discard_all(void);
 
+/* Makes the name of a file that was just created outlast a crash. */
+void haul_sync_name(const char *path);
+
 /* An empty file with no name in $TMPDIR, open for reading and writing. */
 int haul_scratch_file(void);
 

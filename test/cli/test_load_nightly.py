@@ -145,6 +145,34 @@ def test_replacing_never_cascades_into_rows_that_row_security_hides(site):
     assert site.admin.execute("TABLE child").fetchall() == [(1,)]
 
 
+@pytest.mark.parametrize("referred", ["code", "loud"])
+@pytest.mark.parametrize("action", ["CASCADE", "SET NULL"])
+def test_replacing_never_cascades_a_change_of_another_unique_column(site, action, referred):
+    site.sql(f"""CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, note text,
+                                 loud text UNIQUE GENERATED ALWAYS AS (upper(code)) STORED);
+                 CREATE TABLE child (code text REFERENCES t ({referred}) ON UPDATE {action});
+                 INSERT INTO t VALUES (1, 'A', 'old'), (2, 'B', 'old');
+                 INSERT INTO child VALUES ('A')""")
+    site.load(site.write("t.csv", "1,A,new\n2,C,new\n"), "--replace")
+    outcome = site.load(site.write("t.csv", "1,Z,newer\n2,C,newer\n"), "--replace", status=REFUSED)
+    assert "child refers to" in outcome.stderr
+    assert site.rows() == [(1, "A", "new", "A"), (2, "C", "new", "C")]
+    assert site.rows("TABLE child") == [("A",)]
+
+
+@pytest.mark.parametrize("name", ["in", "t.csv"], ids=["no file", "no row"])
+def test_an_empty_delivery_that_is_allowed_empties_a_table_that_others_refer_to(site, name):
+    site.sql(f"""{PAIRS}; INSERT INTO t VALUES (1, 'old');
+                 CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE);
+                 INSERT INTO child VALUES (1)""")
+    (site.folder / "in").mkdir()
+    site.write("t.csv", "")
+    site.load(name, "-t", "t", "--replace", "--allow-empty", status=REFUSED)
+    site.sql("DELETE FROM child")
+    site.load(name, "-t", "t", "--replace", "--allow-empty")
+    assert site.rows() == []
+
+
 @pytest.mark.parametrize("data, more, status", [
     ("", [], REFUSED), (numbered(1, 2), ["--min-rows", "3"], REFUSED),
     (numbered(1, 2) + "x,y\n", ["--min-rows", "3", "--rejects", "bad.csv"], REFUSED),
@@ -181,6 +209,51 @@ def test_once_loads_only_new_files_and_refuses_a_changed_one(site):
     assert site.rows() == [(1, "a"), (2, "b")]
     site.sql("DROP TABLE t")
     assert site.load(*arguments).counts("files") == (3,)
+
+
+@pytest.mark.parametrize("how", ["--truncate", "--replace", "--truncate --once", "--replace --once",
+                                 "--truncate --commit-every 5 --resume", "--create"])
+def test_a_load_that_empties_the_table_forgets_the_files_that_were_in_it(site, how):
+    site.sql(f"{PAIRS}; CREATE TABLE other (LIKE t)")
+    for table in ("t", "other"):
+        site.load(site.write("a.csv", "id,note\n1,a\n"), "-t", table, "--once")
+    if how == "--create":
+        site.sql("DROP TABLE t")
+    site.load(site.write("b.csv", "id,note\n2,b\n"), "-t", "t", *how.split())
+    site.load("a.csv", "-t", "t", "--once")
+    assert site.rows() == [(1, "a"), (2, "b")]
+    assert site.load("a.csv", "-t", "other", "--once").counts("loaded") == (0,)
+
+
+def test_emptying_a_table_forgets_the_files_of_its_partitions(site):
+    site.sql(f"{PAIRS} PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF t DEFAULT")
+    site.load(site.write("part.csv", "1,a\n"), "--once")
+    site.load(site.write("t.csv", "2,b\n"), "--truncate")
+    site.load("part.csv", "--once")
+    assert site.rows() == [(1, "a"), (2, "b")]
+
+
+def test_a_record_that_the_role_may_not_change_is_warned_of(site):
+    site.sql(PAIRS)
+    site.load(site.write("t.csv", "1,a\n"), "--once")
+    site.sql("REVOKE DELETE ON pg_haul_loads FROM current_user")
+    assert "pg_haul_loads" in site.load(site.write("t.csv", "2,b\n"), "--truncate").stderr
+    assert site.rows() == [(2, "b")]
+
+
+@pytest.mark.parametrize("how", ["--truncate", "--replace"])
+def test_once_never_drops_the_rows_of_a_file_that_it_passes_over(site, how):
+    site.sql(PAIRS)
+    site.write("in/a.csv", "1,a\n")
+    site.load("in", "-t", "t", "--once", how)
+    site.write("in/b.csv", "2,b\n")
+    assert "in/a.csv" in site.load("in", "-t", "t", "--once", how, status=REFUSED).stderr
+    assert site.rows() == [(1, "a")]
+
+    site.write("t.csv", "3,c\n4,d\n1,taken\n")
+    site.load("t.csv", "--commit-every", "2", status=DATA)
+    site.load("t.csv", "--once", how, status=REFUSED)
+    assert site.rows() == [(1, "a"), (3, "c"), (4, "d")]
 
 
 def test_two_runs_at_once_load_a_file_once(site):
@@ -225,6 +298,36 @@ def test_a_stopped_load_resumes_where_it_committed(site):
     assert site.load(*arguments, "--resume", "--truncate").counts("loaded") == (100,)
     assert site.load(*arguments, "--resume", "--truncate").counts("loaded") == (0,)
     assert site.rows() == [(n, f"row {n}") for n in range(1, 301)]
+
+
+IN_STEPS = ("t.csv", "--commit-every", "10", "--rejects", "bad.csv")
+
+
+@pytest.fixture
+def stopped(site):
+    """A load that has committed with the first of its three bad rows saved."""
+    site.sql(PAIRS)
+    site.write("t.csv", "id,note\nx,1\n" + numbered(1, 20) + "y,2\nz,3\n")
+    site.load(*IN_STEPS, "--max-rejects", "1", status=DATA)
+    assert site.read("bad.csv") == "id,note\nx,1\n"
+    return site
+
+
+@pytest.mark.parametrize("other", ["id,note\n0,1\n", "id,note\nanother,load's row\n", "id\n"])
+def test_a_resumed_load_does_not_write_over_rejects_that_have_changed(stopped, other):
+    stopped.write("bad.csv", other)
+    assert "bad.csv" in stopped.load(*IN_STEPS, "--resume", status=REFUSED).stderr
+    assert stopped.read("bad.csv") == other
+    (stopped.folder / "bad.csv").unlink()
+    assert "earlier run" in stopped.load(*IN_STEPS, "--resume", status=REJECTS).stderr
+    assert stopped.read("bad.csv") == "id,note\ny,2\nz,3\n"
+
+
+def test_the_rejects_of_a_stopped_load_outlast_any_way_of_going_on(stopped):
+    stopped.load(*IN_STEPS, "--resume", "--dry-run", status=REFUSED)
+    stopped.load("t.csv", "--commit-every", "1", "--resume", status=DATA)
+    stopped.load("t.csv", "--once", "--rejects", "bad.csv", status=REJECTS)
+    assert stopped.read("bad.csv") == "id,note\nx,1\ny,2\nz,3\n"
 
 
 def test_a_file_that_grows_during_the_load_is_refused(site):

@@ -127,6 +127,7 @@ def test_fields_reach_their_columns(either, content, options):
     (CLEAN + '4,"say "hi" now",1,\n', ["line 5", "quote"]),
     (CLEAN + "Source: us\n", ["line 5", "--skip-footer"]),
     (CLEAN + "Total,,1241.25,\n", ["line 5", "--skip-footer"]),
+    (CLEAN + "4,a,$5.00,\n", ["line 5", '"amount"', "$5.00"]),
     (CLEAN + "4,a,NA,\n", ["line 5", "--null"]),
     (dated("01/02/2024", "03/04/2024"), ["line 2", "01/02/2024", "--date-format"]),
     (dated("31/12/2024", "12/31/2024"), ["line 3", "12/31/2024", "--date-format"]),
@@ -193,6 +194,29 @@ def test_rows_of_nulls_stay_if_copy_could_have_written_them(desk, columns, conte
     desk.conn.execute(f"CREATE TABLE t ({columns})")
     desk.load(content, *options)
     assert len(desk.rows()) == count
+
+
+@pytest.mark.parametrize("rows", [1, 5 * FAR])
+@pytest.mark.parametrize("last, option", [
+    (",", "--blank-rows=keep"), ("Total,9", "--skip-footer=0"), ("Source: us,", "--skip-footer=0")])
+def test_a_row_that_copy_could_have_written_but_may_not_be_data_is_warned_of(desk, rows, last,
+                                                                             option):
+    desk.conn.execute("CREATE TABLE t (region text, units int)")
+    content = "region,units\n" + "North,1\n" * rows + last + "\n"
+    assert option.split("=")[0] in desk.load(content, "-q").said
+    assert desk.load(content, "-q", option).said == ""
+    assert desk.rows("SELECT count(*) FROM t") == [(str(2 * rows + 2),)]
+
+
+@pytest.mark.parametrize("options", [[], ["--create"]])
+def test_totals_under_a_text_column_are_refused_in_a_file_saved_by_hand(desk, options):
+    if not options:
+        desk.conn.execute("CREATE TABLE t (region text, units int)")
+    content = "region,units\r\nTotal,1\r\nSumatra,2\r\nTotal:,3\r\n,\r\n"
+    desk.refuse(content, *options, saying=["line 4", "--skip-footer"])
+    assert "footer" not in desk.load(content, *options, "--skip-footer", 1).said
+    desk.load(content, "--skip-footer", 0)
+    assert desk.rows("SELECT units FROM t") == [(units,) for units in "12123"]
 
 
 def test_strict_skips_nothing(desk):

@@ -1,6 +1,7 @@
 """What sniff reports, and the tables that --create designs."""
 
 import gzip
+import json
 
 import pytest
 
@@ -121,6 +122,45 @@ def test_a_format_with_names_of_its_own_gives_the_columns(desk):
     desk.load('{"n": 1, "": "x"}\n{"n": 2}\n', "--create", name="t.jsonl")
     assert desk.columns() == [("n", "bigint"), ("column2", "text")]
     assert desk.rows() == [("1", "x"), ("2", None)]
+
+
+LATE_JSON = {
+    "day": ("2024-01-01", "2024-01-02 10:00:00", "timestamp without time zone"),
+    "stamp": ("2024-01-01 10:00:00", "2024-01-01 10:00:00+05", "text"),
+    "fine": ("2024-01-01 10:00:00", "2024-01-01 10:00:00.1234567", "text"),
+    "code": (1, "007", "text"),
+    "price": (1, 1.5, "numeric"),
+    "flag": (True, 1, "text"),
+    "count": (1, 2, "bigint"),
+    "tags": ([1], "x", "jsonb"),
+}
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_value_past_the_sample_of_a_format_widens_its_column(desk, piped):
+    usual, late = (json.dumps({key: row[i] for key, row in LATE_JSON.items()}) for i in (0, 1))
+    content = f"{usual}\n" * 40000 + late
+    result = (desk.run("load", "-", "-t", "t", "--create", input=content.encode())
+              if piped else desk.load(content, "--create", name="t.jsonl"))
+    assert desk.columns() == [(key, row[2]) for key, row in LATE_JSON.items()]
+    assert desk.rows("SELECT * FROM t WHERE count = 2") == [
+        (*(str(row[1]) for row in list(LATE_JSON.values())[:-1]), '"x"')]
+    assert '"007" on line 40001' in result.said
+
+
+def test_a_key_past_the_sample_of_a_format_is_named(desk):
+    desk.refuse(f'{{"a": "{"x" * 999}"}}\n' * 5000 + '{"b": 1}\n', "--create", name="t.jsonl",
+                saying=["line 5001", '"b"'])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_csv_file_has_a_say_beside_a_format_with_types(desk, order):
+    files = [desk.save('{"n": 1, "v": 1}\n', "1.jsonl"), desk.save("n,v\n2,007\n", "2.csv")]
+    desk.run("load", *files[::order], "-t", "t", "--create")
+    assert desk.columns() == [("n", "bigint"), ("v", "text")]
+    assert desk.rows("TABLE t ORDER BY 1") == [("1", "1"), ("2", "007")]
+    desk.save('{"n": 1, "v": []}\n', "1.jsonl")
+    assert "--type" in desk.run("sniff", *files[::order], status=4).said
 
 
 def test_a_plug_in_takes_options_and_columns(desk):

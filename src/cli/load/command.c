@@ -84,6 +84,8 @@ open_table(haul_load *load, supply *from)
                  "hint: Leave out --create to add to it, or use --truncate or --replace.",
                  relation.label);
     request->create = !exists;
+    if (request->create)
+        haul_ledger_forget(load);
     if (request->create && request->key != NULL)
         haul_destination_add_key(&load->destination, load->connection, request->key);
 }
@@ -150,6 +152,8 @@ clear_table(haul_load *load, const supply *from)
 {
     const haul_destination *table = &load->destination;
 
+    if (load->request.truncate || load->request.replace)
+        haul_ledger_forget(load);
     if (load->request.truncate)
     {
         if (from->remote != NULL)
@@ -249,6 +253,8 @@ load_files(haul_load *load, const supply *from)
         load->tally.read += left_out;
         load->tally.skipped += left_out;
         load->input_bytes_done += size_of(files->items[file]);
+        if (from->design == NULL)
+            haul_input_warn(input);
         haul_input_close(input);
         if (load->ledger != NULL)
             haul_ledger_record(load->ledger, file, line, true);
@@ -331,7 +337,7 @@ haul_load_command(int argc, char **argv)
 
     if (haul_request_is_recorded(request))
     {
-        load.ledger = haul_ledger_open(&load, request->create);
+        load.ledger = haul_ledger_open(&load);
         request->truncate &= !haul_ledger_resumes(load.ledger);
     }
     known = survey_files(&load);

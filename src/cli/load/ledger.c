@@ -1,6 +1,7 @@
 /*
  * ledger.c: the table pg_haul_loads, in the schema of the table being loaded.  docs/nightly.md
- * describes it.  A record is only ever written in the transaction that holds its rows.
+ * describes it.  A record is only ever written in the transaction that holds its rows, and is
+ * deleted in the one that takes them away.
  *
  * Loads into one table take turns by an advisory lock.  That also makes a new run wait for the
  * last commit of one that was killed.  A pooler allows no lock that outlasts a transaction, so a
@@ -89,6 +90,43 @@ haul_ledger_knows(PGconn *connection, const haul_destination *destination)
 
     free(table);
     return knows;
+}
+
+/* A partition that was loaded by its own name has its records in its own schema. */
+static const char ledgers_sql[] =
+    "SELECT l.oid::pg_catalog.regclass, pg_catalog.array_agg(t.relname),"
+    "   pg_catalog.has_schema_privilege(relnamespace, 'USAGE') AND"
+    "   pg_catalog.has_table_privilege(l.oid, 'SELECT') AND"
+    "   pg_catalog.has_table_privilege(l.oid, 'DELETE')"
+    "  FROM pg_catalog.pg_class l JOIN pg_catalog.pg_class t USING (relnamespace)"
+    " WHERE l.relname = '" LEDGER_NAME "' AND t.oid IN (SELECT $1::pg_catalog.oid UNION"
+    "   SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid))"
+    " GROUP BY l.oid, relnamespace";
+
+void
+haul_ledger_forget(const haul_load *load)
+{
+    const haul_relation *relation = &load->destination.relation;
+    PGresult *ledgers;
+
+    /* Nobody else can be loading a table that is not committed. */
+    if (!load->request.create)
+        lock(load->connection, relation->sql_name);
+    ledgers = haul_query(load->connection, ledgers_sql, 1, relation->oid);
+    for (int row = 0; row < PQntuples(ledgers); row++)
+    {
+        const char *name = PQgetvalue(ledgers, row, 0);
+        char *tables = haul_quote_literal(PQgetvalue(ledgers, row, 1));
+
+        if (*PQgetvalue(ledgers, row, 2) == 't')
+            haul_run(load->connection, "DELETE FROM %s WHERE table_name = ANY (%s)", name, tables);
+        else
+            haul_warning("%s may still list files whose rows are gone from %s\n"
+                         "hint: Clearing it takes the SELECT and DELETE privileges.",
+                         name, relation->label);
+        free(tables);
+    }
+    PQclear(ledgers);
 }
 
 static void
@@ -219,6 +257,29 @@ take_record(haul_ledger *ledger, entry *file, const PGresult *records, int row)
     ledger->resumes |= request->resume || !complete;
 }
 
+/* With --once, emptying the table would take the rows that are then passed over. */
+static void
+check_nothing_is_dropped(const haul_ledger *ledger)
+{
+    const haul_request *request = &ledger->load->request;
+    const entry *loaded = NULL;
+    bool any_left = false;
+
+    if (!request->once || !(request->truncate || request->replace))
+        return;
+    for (const entry *file = ledger->entries; file < ledger->entries + ledger->count; file++)
+    {
+        if (loaded == NULL && (file->complete || file->line > 0))
+            loaded = file;
+        any_left |= !file->complete;
+    }
+    if (loaded != NULL && any_left)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "%s would remove the rows of %s, and --once would not load them again\n"
+                 "hint: Leave out one of the two options, or name only the new files.",
+                 request->truncate ? "--truncate" : "--replace", loaded->path);
+}
+
 static void
 read_records(haul_ledger *ledger, entry **sorted)
 {
@@ -237,18 +298,21 @@ read_records(haul_ledger *ledger, entry **sorted)
         if (found != NULL)
             take_record(ledger, *found, records, row);
     }
+    check_nothing_is_dropped(ledger);
+
+    /* Every commit but a load's last is in the middle of a file. */
     if (ledger->resumes && !PQgetisnull(records, last, REJECTS))
-        haul_rejects_resume(ledger->load->rejects, PQgetvalue(records, last, REJECTS));
+        haul_rejects_resume(ledger->load->rejects, PQgetvalue(records, last, REJECTS),
+                            *PQgetvalue(records, last, COMPLETE) != 't');
     PQclear(records);
     free(sql);
 }
 
 haul_ledger *
-haul_ledger_open(haul_load *load, bool table_is_new)
+haul_ledger_open(haul_load *load)
 {
     haul_ledger *ledger = haul_alloc(1, sizeof(*ledger));
     entry **sorted;
-    char *table = haul_quote_literal(load->destination.name);
 
     ledger->load = load;
     ledger->connection = load->connection;
@@ -257,15 +321,12 @@ haul_ledger_open(haul_load *load, bool table_is_new)
 
     lock(load->connection, load->destination.relation.sql_name);
     create_if_missing(ledger);
-    if (table_is_new)
-        haul_run(load->connection, "DELETE FROM %s WHERE table_name = %s", ledger->sql_name, table);
     read_records(ledger, sorted);
 
     /* This run starts afresh, and a later --resume must not take older records for its own. */
     if (!load->request.once && !load->request.resume)
         haul_run(load->connection, "DELETE %s", ledger->ours);
     free(sorted);
-    free(table);
     return ledger;
 }
 
@@ -316,12 +377,11 @@ haul_ledger_seal(haul_ledger *ledger)
 {
     char *mark = haul_rejects_mark(ledger->load->rejects);
     char *sql = haul_string(
-        "INSERT INTO %s (table_name, file_name, version, sha256, line, complete, rejects, "
-        "recorded_at)"
+        "INSERT INTO %s"
+        " (table_name, file_name, version, sha256, line, complete, rejects, recorded_at)"
         " VALUES ($1, $2, " LEDGER_VERSION ", $3, $4, $5, $6, pg_catalog.clock_timestamp())"
-        " ON CONFLICT (table_name, file_name) DO UPDATE SET (line, complete, rejects, recorded_at) "
-        "="
-        "   (excluded.line, excluded.complete, excluded.rejects, excluded.recorded_at)",
+        " ON CONFLICT (table_name, file_name) DO UPDATE SET (line, complete, rejects, recorded_at)"
+        "   = (excluded.line, excluded.complete, excluded.rejects, excluded.recorded_at)",
         ledger->sql_name);
 
     for (entry *file = ledger->entries; file < ledger->entries + ledger->count; file++)

@@ -14,11 +14,14 @@ void haul_ledger_await_creation(PGconn *connection, const char *table);
 /* Whether some recorded load has gone into the table. */
 bool haul_ledger_knows(PGconn *connection, const haul_destination *destination);
 
+/* For any load that empties or creates the table: drops the records of it and its partitions. */
+void haul_ledger_forget(const haul_load *load);
+
 /*
  * Hashes the request's files and looks them up.  Dies if one has changed since it was recorded.
  * Other recorded loads into the table wait from here until the commit.
  */
-haul_ledger *haul_ledger_open(haul_load *load, bool table_is_new);
+haul_ledger *haul_ledger_open(haul_load *load);
 
 /* Whether the file is to be passed over; otherwise, sets *line to the last line that is loaded. */
 bool haul_ledger_is_done(const haul_ledger *ledger, size_t file, uint64_t *line);

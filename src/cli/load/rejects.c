@@ -6,7 +6,7 @@
  * to files 2 and up, so that each file can be loaded again.
  *
  * A load of one transaction publishes the files when it commits.  One that commits in steps
- * writes them in place, and the ledger keeps their lengths as of each commit.
+ * writes them in place, and the ledger keeps their lengths and checksums as of each commit.
  */
 #include "cli/load/rejects.h"
 
@@ -15,14 +15,23 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #define REASONS_VERSION 1
 #define REASONS_HEADING "version,file,line,column,sqlstate,reason,saved_in,saved_row\n"
 
 #define FLUSH_BYTES 65536
+
+/* How much a file holds. */
+typedef struct extent
+{
+    uint64_t bytes;
+    uint64_t rows;
+    unsigned long crc;
+} extent;
 
 typedef struct reject_file
 {
@@ -31,8 +40,7 @@ typedef struct reject_file
     haul_output *output;       /* or NULL, if it is written in place: */
     int file;
     haul_buffer pending;
-    uint64_t bytes;
-    uint64_t rows;
+    extent held;
 } reject_file;
 
 struct haul_rejects
@@ -43,6 +51,7 @@ struct haul_rejects
     reject_file *files;
     size_t count;
     char *first_fault;
+    char *earlier_mark; /* of the run that this one resumes without its files */
 };
 
 static char *
@@ -95,20 +104,22 @@ path_of(const char *path, size_t number)
 }
 
 static reject_file *
-add_file(haul_rejects *rejects, uint64_t kept_bytes)
+add_file(haul_rejects *rejects, extent kept)
 {
     reject_file *file;
 
     rejects->files = haul_resize(rejects->files, rejects->count + 1, sizeof(*file));
     file = &rejects->files[rejects->count];
     *file = (reject_file){.path = path_of(rejects->load->request.rejects, rejects->count),
-                          .bytes = kept_bytes};
+                          .held = kept};
     rejects->count++;
     if (!rejects->in_place)
         file->output = haul_output_open(file->path);
     else if ((file->file = open(file->path, O_CREAT | O_RDWR | O_APPEND | O_CLOEXEC, 0666)) < 0 ||
-             ftruncate(file->file, (off_t) kept_bytes) != 0)
+             ftruncate(file->file, (off_t) kept.bytes) != 0)
         haul_die_errno("could not create \"%s\"", file->path);
+    else
+        haul_sync_name(file->path);
     return file;
 }
 
@@ -126,7 +137,9 @@ static void
 append(reject_file *file, const char *data, size_t length)
 {
     haul_put(&file->pending, data, length);
-    file->bytes += length;
+    file->held.bytes += length;
+    if (length > 0)
+        file->held.crc = crc32_z(file->held.crc, (const Bytef *) data, length);
     if (file->pending.length >= FLUSH_BYTES)
         flush(file);
 }
@@ -156,11 +169,11 @@ file_for(haul_rejects *rejects, const haul_origin *origin)
     size_t number = 1;
 
     if (rejects->count == 0)
-        append(add_file(rejects, 0), REASONS_HEADING, strlen(REASONS_HEADING));
+        append(add_file(rejects, (extent){0}), REASONS_HEADING, strlen(REASONS_HEADING));
     while (number < rejects->count && !suits(&rejects->files[number], origin))
         number++;
     if (number == rejects->count)
-        append(add_file(rejects, 0), origin->heading.data, origin->heading.length);
+        append(add_file(rejects, (extent){0}), origin->heading.data, origin->heading.length);
     rejects->files[number].origin = origin;
     return &rejects->files[number];
 }
@@ -193,7 +206,7 @@ save(haul_rejects *rejects, const haul_fault *fault, const char *row, size_t len
     put_field(&line, fault->state);
     put_field(&line, fault->message);
     put_field(&line, file->path);
-    haul_putf(&line, "%" PRIu64 "\n", ++file->rows);
+    haul_putf(&line, "%" PRIu64 "\n", ++file->held.rows);
     append(&rejects->files[0], line.data, line.length);
     haul_buffer_free(&line);
 }
@@ -243,7 +256,8 @@ haul_rejects_any(const haul_rejects *rejects)
     return rejects->count > 0;
 }
 
-/* "BYTES/ROWS " for each file, then the full path of file 1. */
+/* ---- Marks: "BYTES/ROWS/CRC " for each file, then the full path of file 1 ---- */
+
 char *
 haul_rejects_mark(const haul_rejects *rejects)
 {
@@ -251,10 +265,13 @@ haul_rejects_mark(const haul_rejects *rejects)
     char *path;
 
     if (!rejects->in_place || rejects->count == 0)
-        return NULL;
+        return rejects->earlier_mark != NULL ? haul_string("%s", rejects->earlier_mark) : NULL;
     for (size_t i = 0; i < rejects->count; i++)
-        haul_putf(&mark, "%" PRIu64 "/%" PRIu64 " ", rejects->files[i].bytes,
-                  rejects->files[i].rows);
+    {
+        const extent *held = &rejects->files[i].held;
+
+        haul_putf(&mark, "%" PRIu64 "/%" PRIu64 "/%08lx ", held->bytes, held->rows, held->crc);
+    }
     path = realpath(rejects->files[1].path, NULL);
     if (path == NULL)
         haul_die_errno("could not find \"%s\" any more", rejects->files[1].path);
@@ -263,40 +280,99 @@ haul_rejects_mark(const haul_rejects *rejects)
     return mark.data;
 }
 
-/* Whether the mark is of the files that this run would write, and they are all still there. */
+/* Reads the next extent of a mark, and moves past it.  False at the path. */
 static bool
-mark_holds(const char *path, const char *mark)
+next_extent(const char **mark, extent *next)
 {
-    char *full_path = realpath(path, NULL);
-    bool holds = full_path != NULL;
+    char *end;
 
-    for (size_t number = 0; holds && *mark != '/'; number++)
-    {
-        char *file = path_of(path, number);
-        struct stat status;
-
-        holds = stat(file, &status) == 0 && status.st_size >= strtoll(mark, NULL, 10) &&
-                (mark = strchr(mark, ' ')) != NULL && *++mark != '\0';
-        free(file);
-    }
-    holds = holds && strcmp(mark, full_path) == 0;
-    free(full_path);
-    return holds;
+    next->bytes = strtoull(*mark, &end, 10);
+    if (end == *mark || *end != '/')
+        return false;
+    next->rows = strtoull(end + 1, &end, 10);
+    if (*end != '/')
+        return false;
+    next->crc = strtoul(end + 1, &end, 16);
+    *mark = end + (*end == ' ');
+    return true;
 }
 
-void
-haul_rejects_resume(haul_rejects *rejects, const char *mark)
+static bool
+starts_with(const char *path, extent start)
 {
-    const char *path = rejects->load->request.rejects;
+    FILE *file = fopen(path, "re");
+    Bytef block[BUFSIZ];
+    unsigned long crc = 0;
+    size_t got;
 
-    if (path == NULL || !rejects->in_place || !mark_holds(path, mark))
-        return;
-    while (*mark != '/')
+    if (file == NULL)
+        return false;
+    while ((got = fread(block, 1, haul_min(sizeof(block), start.bytes), file)) > 0)
     {
-        char *end;
-        reject_file *file = add_file(rejects, strtoull(mark, &end, 10));
-
-        file->rows = strtoull(end + 1, &end, 10);
-        mark = end + 1;
+        crc = crc32_z(crc, block, got);
+        start.bytes -= got;
     }
+    (void) fclose(file);
+    return start.bytes == 0 && crc == start.crc;
+}
+
+/* The first of the mark's files that no longer holds what it did, from malloc; or NULL. */
+static char *
+find_changed(const char *path, const char *mark)
+{
+    extent next;
+
+    for (size_t number = 0; next_extent(&mark, &next); number++)
+    {
+        char *file = path_of(path, number);
+
+        if (!starts_with(file, next))
+            return file;
+        free(file);
+    }
+    return NULL;
+}
+
+static const char *
+marked_path(const char *mark)
+{
+    extent next;
+
+    while (next_extent(&mark, &next))
+        continue;
+    return mark;
+}
+
+/* A finished load's files may be replaced as any older ones are.  An unfinished one's may not. */
+void
+haul_rejects_resume(haul_rejects *rejects, const char *mark, bool unfinished)
+{
+    const haul_request *request = &rejects->load->request;
+    char *full_path = request->rejects != NULL ? realpath(request->rejects, NULL) : NULL;
+    bool named = full_path != NULL && strcmp(full_path, marked_path(mark)) == 0;
+    char *changed = named ? find_changed(request->rejects, mark) : NULL;
+    extent next;
+
+    if (unfinished && named && request->dry_run)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "--dry-run would replace the rows that an earlier run saved in %s\n"
+                 "hint: Name another file with --rejects.",
+                 request->rejects);
+    if (unfinished && changed != NULL)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "%s has changed since an earlier run of this load wrote it\n"
+                 "hint: Move %s away, or name another file with --rejects.",
+                 changed, request->rejects);
+    if (unfinished && !named)
+    {
+        haul_warning("an earlier run of this load saved its rejected rows in %s, and this one "
+                     "does not add to them",
+                     marked_path(mark));
+        rejects->earlier_mark = haul_string("%s", mark);
+    }
+    rejects->in_place |= unfinished && named;
+    while (rejects->in_place && named && changed == NULL && next_extent(&mark, &next))
+        add_file(rejects, next);
+    free(changed);
+    free(full_path);
 }

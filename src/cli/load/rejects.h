@@ -39,10 +39,13 @@ void haul_rejects_secure(haul_rejects *rejects);
 /* Whether any row is saved, by this run or by the one that it resumes. */
 bool haul_rejects_any(const haul_rejects *rejects);
 
-/* For the ledger: how long the files are, as text from malloc (NULL if there are none). */
+/* For the ledger: what the files hold, as text from malloc (NULL if there are none). */
 char *haul_rejects_mark(const haul_rejects *rejects);
 
-/* Goes on from an earlier run's mark, dropping what that run saved after its last commit. */
-void haul_rejects_resume(haul_rejects *rejects, const char *mark);
+/*
+ * Goes on from an earlier run's mark, dropping what that run saved after its last commit.  If that
+ * run is unfinished, dies rather than write over anything else.
+ */
+void haul_rejects_resume(haul_rejects *rejects, const char *mark, bool unfinished);
 
 #endif

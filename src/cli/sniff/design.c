@@ -81,6 +81,7 @@ take_columns(haul_design *design, haul_findings *found, haul_problem *problem)
     design->columns = haul_pool_array(&design->pool, fields, sizeof(haul_column));
     design->tallies = haul_pool_array(&design->pool, fields, sizeof(haul_tally));
     design->chosen = haul_pool_array(&design->pool, fields, sizeof(bool));
+    design->described = haul_pool_array(&design->pool, fields, sizeof(bool));
     for (size_t i = 0; i < design->count; i++)
         design->columns[i] = (haul_column){.name = kept[i], .typmod = -1};
     return haul_apply_types(design, problem);
@@ -109,16 +110,16 @@ adopt_types(haul_design *design, const haul_findings *found, const char *const *
         int index = found->input.column_of[field];
         haul_column *column = &design->columns[index != HAUL_NO_COLUMN ? index : 0];
 
-        if (index == HAUL_NO_COLUMN || (design->chosen[index] && !design->tallies[index].filled))
+        if (index == HAUL_NO_COLUMN || design->chosen[index])
             continue;
-        if (design->chosen[index] && strcmp(column->type_name, types[field]) != 0)
+        if (design->described[index] && strcmp(column->type_name, types[field]) != 0)
         {
             haul_refuse(problem, HAUL_ERROR_DATA, 0, "column \"%s\" is %s here, and %s before",
                         column->name, types[field], column->type_name);
             return haul_advise(problem, "Choose its type with --type.");
         }
         column->type_name = haul_pool_text(&design->pool, types[field], strlen(types[field]));
-        design->chosen[index] = design->tallies[index].filled = true;
+        design->described[index] = true;
     }
     return true;
 }
@@ -132,12 +133,28 @@ merge(haul_tally *all, const haul_tally *one)
         if ((one->signs & ~all->signs) >> sign & 1)
             all->first_with[sign] = one->first_with[sign];
     if (kind != all->kind && (one->was != HAUL_KIND_NONE || all->kind != HAUL_KIND_NONE))
-    {
         all->was = one->was != HAUL_KIND_NONE ? one->was : all->kind;
+    if (kind != all->kind)
         all->widening = one->widening;
-    }
     all->signs |= one->signs;
     all->kind = kind;
+}
+
+/* A format that has read only a sample of its rows cannot vouch for the types that it names. */
+static bool
+needs_survey(const haul_findings *found)
+{
+    return found->delimited ||
+           (found->textual && found->input.format->reader->cut != NULL && !found->stream_ended);
+}
+
+/* Of a type such as jsonb, the tally of the format's own values says nothing. */
+static bool
+has_a_say(const haul_design *design, const haul_findings *found, int column)
+{
+    return column != HAUL_NO_COLUMN &&
+           (found->delimited ||
+            haul_kind_named(design->columns[column].type_name) != HAUL_KIND_NONE);
 }
 
 static bool
@@ -164,7 +181,7 @@ survey_file(haul_design *design, haul_findings *found, bool tolerant, haul_probl
         design->count--;
     }
     for (size_t field = 0; field <= last; field++)
-        if (column_of[field] != HAUL_NO_COLUMN)
+        if (has_a_say(design, found, column_of[field]))
             merge(&design->tallies[column_of[field]], &found->tallies[field]);
     return true;
 }
@@ -184,8 +201,9 @@ add_file(haul_design *design, const char *path, bool tolerant, haul_problem *pro
         return false;
     if (!(first ? take_columns(design, found, problem) : match_later(design, found, problem)))
         return false;
-    if (!(found->delimited ? survey_file(design, found, tolerant, problem)
-                           : adopt_types(design, found, types, problem)))
+    if (types != NULL && !adopt_types(design, found, types, problem))
+        return false;
+    if (needs_survey(found) && !survey_file(design, found, tolerant, problem))
         return false;
     haul_stack_close(found);
     haul_saved_rest(&found->saved);
@@ -220,9 +238,7 @@ haul_design_table(const char *const *paths, size_t path_count, const haul_file_o
     design->files = haul_pool_array(&design->pool, path_count, sizeof(void *));
     for (size_t i = 0; i < path_count && done; i++)
         done = add_file(design, paths[i], tolerant, problem);
-    if (done)
-        haul_infer_types(design);
-    if (done && settle_files(design, problem))
+    if (done && haul_infer_types(design, problem) && settle_files(design, problem))
         return design;
     haul_design_free(design);
     return NULL;

@@ -15,7 +15,8 @@ struct haul_design
 
     haul_column *columns; /* type_name is the SQL; type is only right for those inferred */
     haul_tally *tallies;
-    bool *chosen; /* by --type, or by the file's own schema */
+    bool *chosen;    /* by --type */
+    bool *described; /* by a file's own schema, which other values may yet widen */
     size_t count;
 
     const char **notes;
@@ -26,6 +27,6 @@ struct haul_design
 bool haul_apply_types(haul_design *design, haul_problem *problem);
 
 /* Sets the other columns' types from their tallies.  types.c */
-void haul_infer_types(haul_design *design);
+bool haul_infer_types(haul_design *design, haul_problem *problem);
 
 #endif

@@ -3,7 +3,7 @@
  *
  * The steps run in this order: recognise.c (compression, format, encoding), dialect.c, header.c,
  * match.c (fields to columns), survey.c (dates, decimals, types).  After the last, the findings do
- * not change, so rows.c may read them on any thread.
+ * not change, but for the doubts, so rows.c may read them on any thread.
  */
 #ifndef HAUL_SNIFF_FINDINGS_H
 #define HAUL_SNIFF_FINDINGS_H
@@ -78,6 +78,7 @@ typedef struct haul_findings
     haul_saved saved;
     haul_source *unpacked, *decoded, *lines;
     haul_stream stream;
+    bool stream_ended; /* since the last restart */
 
     bool textual;
     haul_charset charset;
@@ -104,6 +105,9 @@ typedef struct haul_findings
     bool has_required;    /* some field goes to a NOT NULL column */
     bool first_is_chosen; /* --type names the first field, so no footnote can widen it */
     haul_option reader_options[4];
+
+    /* Rows that were read as data, though they may not be. */
+    _Atomic bool doubts_null_row, doubts_last_row;
 } haul_findings;
 
 /* ---- stack.c ---- */
@@ -177,5 +181,6 @@ bool haul_could_be_footer(const haul_findings *found, const haul_batch *batch, s
 #define HAUL_DECIMAL_HINT "Name the decimal mark with --decimal point or --decimal comma."
 #define HAUL_ORDER_HINT "Name the order with --date-format: DMY, MDY or YMD."
 #define HAUL_FOOTER_HINT "If this is a note under the last row, leave it out with --skip-footer."
+#define HAUL_LAST_ROW_HINT "Pass --skip-footer 1 to leave it out, or --skip-footer 0 if it is data."
 
 #endif

@@ -240,6 +240,19 @@ haul_input_lines_skipped(const haul_input *input)
     return found->skipped_unseen + found->title_lines + found->footer_lines;
 }
 
+void
+haul_input_warn(const haul_input *input)
+{
+    if (input->findings->doubts_null_row)
+        haul_warning("%s: rows of bare delimiters are taken for rows of NULLs\n"
+                     "hint: Pass --blank-rows skip to leave them out, or keep if they are data.",
+                     input->name);
+    if (input->findings->doubts_last_row)
+        haul_warning("%s: the last row is taken for data, but looks like a footer\n"
+                     "hint: " HAUL_LAST_ROW_HINT,
+                     input->name);
+}
+
 bool
 haul_input_heading(const haul_input *input, haul_buffer *out)
 {

@@ -265,6 +265,16 @@ haul_kind_sql(haul_kind kind)
     return names[kind];
 }
 
+haul_kind
+haul_kind_named(const char *sql)
+{
+    haul_kind kind = HAUL_KIND_TEXT;
+
+    while (kind != HAUL_KIND_NONE && strcmp(haul_kind_sql(kind), sql) != 0)
+        kind--;
+    return kind;
+}
+
 bool
 haul_means_missing(haul_cell cell)
 {

@@ -126,6 +126,7 @@ set_skip(haul_file_options *options, const char *value)
 static const char *
 set_skip_footer(haul_file_options *options, const char *value)
 {
+    options->footer_given = true;
     return parse_lines(value, &options->skip_footer);
 }
 

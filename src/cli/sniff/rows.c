@@ -107,17 +107,25 @@ haul_is_lone_remark(const haul_findings *found, const haul_batch *batch, size_t 
            (found->field_count > 1 || memchr(first->data, ' ', first->length) != NULL);
 }
 
-bool
-haul_could_be_footer(const haul_findings *found, const haul_batch *batch, size_t row)
+/* The length of the word for a total that a row starts with, or 0. */
+static size_t
+total_length(const haul_findings *found, const haul_batch *batch, size_t row)
 {
-    static const char *const totals[] = {"total", "grand total", "subtotal", "sum", "gesamt"};
+    static const char *const totals[] = {"totals", "total", "grand total", "subtotal",
+                                         "summe",  "sum",   "gesamt"};
     const haul_cell *first = &batch->cells[0][row];
 
     for (size_t i = 0; i < haul_lengthof(totals) && first->state == HAUL_CELL_VALUE; i++)
         if (first->length >= strlen(totals[i]) && found->delimited &&
             strncasecmp(first->data, totals[i], strlen(totals[i])) == 0)
-            return true;
-    return haul_is_lone_remark(found, batch, row);
+            return strlen(totals[i]);
+    return 0;
+}
+
+bool
+haul_could_be_footer(const haul_findings *found, const haul_batch *batch, size_t row)
+{
+    return total_length(found, batch, row) > 0 || haul_is_lone_remark(found, batch, row);
 }
 
 /* Puts the reader's complaint about a row in the command's terms. */
@@ -157,6 +165,19 @@ find_foreign_escape(const haul_findings *found, const char *data, size_t from, s
     return to;
 }
 
+/* Whether the batch ends with the file's last row, and nobody has said what that row is. */
+static bool
+has_open_ending(const haul_findings *found, const haul_chunk *chunk, const haul_batch *batch)
+{
+    if (!chunk->last || batch->rows == 0 || found->field_count == 1 || found->options->strict ||
+        (found->options->footer_given && found->options->skip_footer == 0))
+        return false;
+    for (size_t at = batch->row_end[batch->rows - 1]; at < chunk->length; at++)
+        if (!is_filler(&found->dialect, chunk->data[at]))
+            return false;
+    return true;
+}
+
 /* A remark in a text column looks like data, except that a blank row sets it off at the end. */
 static bool
 is_footnote(const haul_findings *found, const haul_chunk *chunk, const haul_batch *batch,
@@ -164,23 +185,60 @@ is_footnote(const haul_findings *found, const haul_chunk *chunk, const haul_batc
 {
     size_t before = start > 0 ? start - 1 : 0;
 
-    if (start == 0 || !chunk->last || batch->rows == 0 || found->field_count == 1 ||
-        !skips_blank_rows(found))
+    if (start == 0 || !skips_blank_rows(found))
         return false;
     for (size_t row = 0; row < batch->rows; row++)
         if (!haul_is_lone_remark(found, batch, row))
-            return false;
-    for (size_t at = chunk->offset; at < chunk->length; at++)
-        if (!is_filler(&found->dialect, chunk->data[at]))
             return false;
     while (before > 0 && chunk->data[before - 1] != '\n')
         before--;
     return blank_length(found, chunk->data + before, start - before) > 0;
 }
 
+/* False if the file ends in a footer.  What COPY could have written is only doubted. */
+static bool
+check_ending(haul_findings *found, haul_row_walk *walk, haul_batch *batch, size_t start,
+             haul_error *error)
+{
+    size_t last = batch->rows - 1;
+    const haul_cell *first = &batch->cells[0][last];
+    size_t word = total_length(found, batch, last);
+    bool totals = word > 0 && (word == first->length || first->data[word] == ':');
+
+    if (is_footnote(found, &walk->chunk, batch, start))
+    {
+        end_batch_at(walk, batch, 0);
+        haul_fail(error, HAUL_ERROR_DATA, "the row looks like a footnote");
+        advise(error, HAUL_FOOTER_HINT);
+        return false;
+    }
+    if (totals && found->by_hand)
+    {
+        end_batch_at(walk, batch, last);
+        haul_fail(error, HAUL_ERROR_DATA, "the last row looks like a row of totals");
+        advise(error, HAUL_LAST_ROW_HINT);
+        return false;
+    }
+    found->doubts_last_row = found->rules[0].role == HAUL_ROLE_TEXT &&
+                             (totals || (haul_is_lone_remark(found, batch, last) &&
+                                         memchr(first->data, ' ', first->length) != NULL));
+    return true;
+}
+
+static bool
+is_doubtful_null_row(const haul_findings *found, const char *data, size_t length)
+{
+    size_t delimiters = 0;
+
+    while (delimiters < length && data[delimiters] == found->dialect.delimiter)
+        delimiters++;
+    return found->dialect.csv && delimiters > 0 &&
+           (delimiters == length || data[delimiters] == '\n');
+}
+
 /* Checks what the reader cannot, among the rows that it found good. */
 static haul_rows_end
-check_lines(const haul_findings *found, haul_row_walk *walk, haul_batch *batch, size_t start,
+check_lines(haul_findings *found, haul_row_walk *walk, haul_batch *batch, size_t start,
             haul_rows_report *report)
 {
     const char *data = walk->chunk.data;
@@ -192,11 +250,15 @@ check_lines(const haul_findings *found, haul_row_walk *walk, haul_batch *batch, 
     {
         size_t length = batch->row_end[row] - start;
 
-        if (skipping && is_filler(&found->dialect, data[start]) &&
-            blank_length(found, data + start, length) == length)
+        if (skipping && is_filler(&found->dialect, data[start]))
         {
-            end_batch_at(walk, batch, row);
-            return HAUL_ROWS_THEN_BLANK;
+            if (blank_length(found, data + start, length) == length)
+            {
+                end_batch_at(walk, batch, row);
+                return HAUL_ROWS_THEN_BLANK;
+            }
+            if (is_doubtful_null_row(found, data + start, length))
+                found->doubts_null_row = true;
         }
         if (foreign < batch->row_end[row])
         {
@@ -256,7 +318,7 @@ haul_rows_end
 haul_input_rows(const haul_input *input, haul_row_walk *walk, haul_batch *batch,
                 haul_rows_report *report)
 {
-    const haul_findings *found = input->findings;
+    haul_findings *found = input->findings;
     haul_chunk *chunk = &walk->chunk;
     size_t start = chunk->offset;
     size_t blank = 0;
@@ -283,13 +345,9 @@ haul_input_rows(const haul_input *input, haul_row_walk *walk, haul_batch *batch,
         haul_rows_end earlier = check_lines(found, walk, batch, start, report);
 
         end = earlier != HAUL_ROWS_GOOD ? earlier : end;
-        if (is_footnote(found, chunk, batch, start))
-        {
-            end_batch_at(walk, batch, 0);
-            haul_fail(&report->error, HAUL_ERROR_DATA, "the row looks like a footnote");
-            advise(&report->error, HAUL_FOOTER_HINT);
-            return HAUL_ROWS_THEN_BAD;
-        }
+        if (has_open_ending(found, chunk, batch) &&
+            !check_ending(found, walk, batch, start, &report->error))
+            end = HAUL_ROWS_THEN_BAD;
     }
     return respell_rows(found, walk, batch, report) ? end : HAUL_ROWS_THEN_BAD;
 }

@@ -53,7 +53,7 @@ typedef struct haul_file_options
     const char *encoding;
     const char *columns;
     char delimiter, quote, escape, decimal;
-    bool no_quote, strict, strip_nul, skip_given;
+    bool no_quote, strict, strip_nul, skip_given, footer_given;
     haul_choice header, skip_blank;
     haul_date_order date_order;
     uint64_t skip, skip_footer;
@@ -152,6 +152,9 @@ void haul_input_progress(const haul_input *input, uint64_t *done, uint64_t *tota
 
 /* Title and footer lines that the source left out; final once it has ended. */
 uint64_t haul_input_lines_skipped(const haul_input *input);
+
+/* Once it has ended: warns of rows that were taken for data, though they may not be. */
+void haul_input_warn(const haul_input *input);
 
 /* ---- Rows ---- */
 

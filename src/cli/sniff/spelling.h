@@ -110,6 +110,7 @@ typedef enum haul_sign
 haul_kind haul_kind_of(haul_cell cell, const haul_file_options *options, unsigned *signs);
 haul_kind haul_kind_join(haul_kind a, haul_kind b);
 const char *haul_kind_sql(haul_kind kind);
+haul_kind haul_kind_named(const char *sql); /* HAUL_KIND_NONE for any other type */
 
 /* Whether the value is one of the usual ways to say that there is none, such as NA. */
 bool haul_means_missing(haul_cell cell);

@@ -44,7 +44,8 @@ stream_read(haul_stream *stream, char *data, size_t size, size_t *got, haul_erro
 
     while (result == HAUL_READ_STALLED)
         result = source->read(source, data, size, true, got, error);
-    if (result == HAUL_READ_END)
+    found->stream_ended = result == HAUL_READ_END;
+    if (found->stream_ended)
         *got = 0;
     return result != HAUL_READ_FAILED;
 }
@@ -85,6 +86,7 @@ haul_restart(haul_findings *found, bool again, haul_problem *problem)
 
     found->input.source = top;
     found->input.stream = &found->stream;
+    found->stream_ended = false;
     found->stream =
         (haul_stream){.read = stream_read, .interrupted = never_interrupted, .file = -1};
     if (top == &found->saved.source && found->saved.regular && found->saved.start == 0)

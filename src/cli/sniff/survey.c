@@ -157,7 +157,7 @@ watch_rows(survey *self)
     const haul_batch *batch = self->batch;
     size_t last = batch->rows - 1;
 
-    if (batch->rows == 0 || found->field_count == 1 || !found->dialect.csv)
+    if (!self->designing || batch->rows == 0 || found->field_count == 1 || !found->dialect.csv)
         return;
     for (size_t row = 0; row < batch->rows && self->null_row_line == 0; row++)
     {
@@ -183,8 +183,7 @@ tell_of_rows(const survey *self, bool ended)
                   "line %" PRIu64
                   " is taken for a row of NULLs; --blank-rows skip leaves such rows out",
                   self->null_row_line);
-    if (self->closing.line != 0 && ended && self->remark.line == 0 &&
-        (self->designing || self->rules[0].role == HAUL_ROLE_TEXT))
+    if (self->closing.line != 0 && ended && self->remark.line == 0 && !found->options->footer_given)
         haul_note(found,
                   "line %" PRIu64
                   " (\"%s\") is taken for data; if it is a footer, pass --skip-footer",
@@ -309,6 +308,7 @@ haul_survey(haul_findings *found, bool designing, bool tolerant, haul_problem *p
     found->rules = haul_pool_array(&found->pool, count, sizeof(haul_rule));
 
     done = survey_chunks(&self, &chunker, &piece, problem) && conclude(&self, problem);
+    found->doubts_null_row = found->doubts_last_row = false;
     tell_of_rows(&self, piece.ending == HAUL_ENDING_INPUT);
 
     found->rules = self.rules;

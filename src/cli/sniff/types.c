@@ -26,8 +26,7 @@ skip_name(const char *at)
     return at > start ? at : NULL;
 }
 
-/* Passes over a modifier, array bounds, or one of the later words of a type such as "bit varying".
- */
+/* Passes over a modifier, array bounds, or a later word of a type such as "bit varying". */
 static const char *
 skip_qualifier(const char *at)
 {
@@ -134,8 +133,8 @@ tell(haul_design *design, size_t column, haul_kind narrower, const haul_witness 
                        haul_kind_sql(narrower), value, cause->line, cause->file, advice));
 }
 
-void
-haul_infer_types(haul_design *design)
+static void
+infer(haul_design *design, size_t column, haul_kind described)
 {
     static const haul_type types[] = {[HAUL_KIND_INTEGER] = HAUL_TYPE_INT4,
                                       [HAUL_KIND_BIGINT] = HAUL_TYPE_INT8,
@@ -144,22 +143,46 @@ haul_infer_types(haul_design *design)
                                       [HAUL_KIND_TIMESTAMP] = HAUL_TYPE_TIMESTAMP,
                                       [HAUL_KIND_TIMESTAMPTZ] = HAUL_TYPE_TIMESTAMPTZ,
                                       [HAUL_KIND_TEXT] = HAUL_TYPE_TEXT};
+    const haul_tally *tally = &design->tallies[column];
+    haul_kind joined = haul_kind_join(described, tally->kind);
+    const haul_witness *objector = joined != HAUL_KIND_TEXT ? objection(tally) : NULL;
+    haul_kind kind = objector != NULL ? HAUL_KIND_TEXT : joined;
 
+    design->columns[column].type = types[kind];
+    design->columns[column].type_name = haul_kind_sql(kind);
+    if (objector != NULL)
+        tell(design, column, joined, objector);
+    else if (described != HAUL_KIND_NONE)
+    {
+        if (kind != described)
+            tell(design, column, described, &tally->widening);
+    }
+    else if (tally->was != HAUL_KIND_NONE)
+        tell(design, column, tally->was, &tally->widening);
+    else if (has(tally, HAUL_SIGN(SHORT_YEAR)))
+        tell(design, column, HAUL_KIND_DATE, &tally->first_with[HAUL_SIGN_SHORT_YEAR]);
+}
+
+bool
+haul_infer_types(haul_design *design, haul_problem *problem)
+{
     for (size_t i = 0; i < design->count; i++)
     {
+        const haul_column *column = &design->columns[i];
         const haul_tally *tally = &design->tallies[i];
-        const haul_witness *objector = tally->kind != HAUL_KIND_TEXT ? objection(tally) : NULL;
-        haul_kind kind = objector != NULL ? HAUL_KIND_TEXT : tally->kind;
+        haul_kind kind = design->described[i] ? haul_kind_named(column->type_name) : HAUL_KIND_NONE;
 
-        if (design->chosen[i])
+        if (design->chosen[i] || (design->described[i] && tally->kind == HAUL_KIND_NONE))
             continue;
-        design->columns[i].type = types[kind];
-        design->columns[i].type_name = haul_kind_sql(kind);
-        if (objector != NULL)
-            tell(design, i, tally->kind, objector);
-        else if (tally->was != HAUL_KIND_NONE)
-            tell(design, i, tally->was, &tally->widening);
-        else if (has(tally, HAUL_SIGN(SHORT_YEAR)))
-            tell(design, i, HAUL_KIND_DATE, &tally->first_with[HAUL_SIGN_SHORT_YEAR]);
+        if (design->described[i] && kind == HAUL_KIND_NONE)
+        {
+            problem->file = tally->widening.file;
+            haul_refuse(problem, HAUL_ERROR_DATA, 0,
+                        "column \"%s\" is %s here, and %s in another file", column->name,
+                        haul_kind_sql(tally->kind), column->type_name);
+            return haul_advise(problem, "Choose its type with --type.");
+        }
+        infer(design, i, kind);
     }
+    return true;
 }
