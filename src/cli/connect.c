@@ -6,7 +6,6 @@
 
 #include "cli/interrupt.h"
 
-#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -221,6 +220,18 @@ haul_query_value(PGconn *connection, const char *sql, int count, ...)
     return value;
 }
 
+bool
+haul_truth_at(const PGresult *result, int row, int field)
+{
+    return *PQgetvalue(result, row, field) == 't';
+}
+
+int64_t
+haul_number_at(const PGresult *result, int row, int field)
+{
+    return strtoll(PQgetvalue(result, row, field), NULL, 10);
+}
+
 static uint64_t
 take_count(PGconn *connection, PGresult *result)
 {
@@ -235,13 +246,12 @@ haul_run(PGconn *connection, const char *format, ...)
 {
     va_list arguments;
     char *sql;
-    int length;
     PGresult *result;
 
     va_start(arguments, format);
-    length = vasprintf(&sql, format, arguments);
+    sql = haul_vstring(format, arguments);
     va_end(arguments);
-    result = PQexec(connection, haul_need(length < 0 ? NULL : sql));
+    result = PQexec(connection, sql);
     free(sql);
     return take_count(connection, result);
 }
@@ -268,75 +278,8 @@ haul_copy_count(PGconn *connection)
     return count;
 }
 
-/* pg_settings leaves out a setting that is only a placeholder, with no library behind it. */
 bool
 haul_has_extension(PGconn *connection)
 {
-    return haul_run(connection, "SELECT FROM pg_catalog.pg_settings WHERE setting = 'on' AND "
-                                "name IN ('pg_haul.enabled', 'pg_haul.allow')") == 2;
-}
-
-/* Reads one part of a dotted SQL name into quoted form; returns what follows it, or NULL. */
-static const char *
-read_name_part(const char *name, haul_buffer *quoted)
-{
-    const char *at = name;
-
-    if (*at == '"')
-    {
-        for (at++; *at != '"' || at[1] == '"'; at += *at == '"' ? 2 : 1)
-            if (*at == '\0')
-                return NULL;
-        haul_put(quoted, name, (size_t) (at + 1 - name));
-        return at > name + 1 ? at + 1 : NULL;
-    }
-    haul_put(quoted, "\"", 1);
-    for (; isalnum((unsigned char) *at) || *at == '_' || *at == '$' || (*at & 0x80) != 0; at++)
-        haul_putf(quoted, "%c", tolower((unsigned char) *at));
-    haul_put(quoted, "\"", 1);
-    return at > name ? at : NULL;
-}
-
-char *
-haul_new_relation_name(const char *name)
-{
-    haul_buffer quoted = {0};
-    const char *rest = read_name_part(name, &quoted);
-
-    if (rest != NULL && *rest == '.')
-    {
-        haul_put(&quoted, ".", 1);
-        rest = read_name_part(rest + 1, &quoted);
-    }
-    if (rest == NULL || *rest != '\0')
-    {
-        quoted.length = 0;
-        haul_put_name(&quoted, name);
-    }
-    return quoted.data;
-}
-
-bool
-haul_find_relation(PGconn *connection, const char *name, haul_relation *relation)
-{
-    char *as_sql = haul_new_relation_name(name);
-    char *as_written = haul_quote_name(name);
-    PGresult *result = haul_query(
-        connection,
-        "SELECT c.oid, pg_catalog.format('%I.%I', n.nspname, c.relname),"
-        "       c.oid::pg_catalog.regclass, c.relkind"
-        "  FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
-        " WHERE c.oid = coalesce(pg_catalog.to_regclass($1), pg_catalog.to_regclass($2))",
-        2, as_sql, as_written);
-    bool found = PQntuples(result) > 0;
-
-    if (found)
-        *relation = (haul_relation){.oid = haul_string("%s", PQgetvalue(result, 0, 0)),
-                                    .sql_name = haul_string("%s", PQgetvalue(result, 0, 1)),
-                                    .label = haul_string("%s", PQgetvalue(result, 0, 2)),
-                                    .kind = *PQgetvalue(result, 0, 3)};
-    PQclear(result);
-    free(as_sql);
-    free(as_written);
-    return found;
+    return haul_run(connection, "SELECT WHERE " HAUL_HAS_EXTENSION_SQL) > 0;
 }

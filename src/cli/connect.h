@@ -35,6 +35,10 @@ PGresult *haul_query(PGconn *connection, const char *sql, int count, ...);
 /* As haul_query(), but gives the first value as a string from malloc; NULL if none, or null. */
 char *haul_query_value(PGconn *connection, const char *sql, int count, ...);
 
+/* A boolean and an integer of a result in text form.  A null is false, or 0. */
+bool haul_truth_at(const PGresult *result, int row, int field);
+int64_t haul_number_at(const PGresult *result, int row, int field);
+
 /* Runs statements, or dies.  Returns the last one's row count.  The caller quotes the arguments. */
 uint64_t haul_run(PGconn *connection, const char *format, ...) haul_printf(2);
 
@@ -57,22 +61,13 @@ char *haul_server_message(PGconn *connection, const PGresult *result);
 /* Whether the result's SQLSTATE starts with prefix. */
 bool haul_state_is(const PGresult *result, const char *prefix);
 
-/* Whether this session's COPY goes through the pg_haul extension. */
+/*
+ * Whether this session's COPY goes through the pg_haul extension.  pg_settings leaves out a setting
+ * that is only a placeholder, with no library behind it.
+ */
+#define HAUL_HAS_EXTENSION_SQL                                                                     \
+    "(SELECT pg_catalog.count(*) = 2 FROM pg_catalog.pg_settings"                                  \
+    " WHERE name IN ('pg_haul.enabled', 'pg_haul.allow') AND setting = 'on')"
 bool haul_has_extension(PGconn *connection);
-
-/* A table that the user named, as in SQL (schema.table, "Mixed Case") or else just as it is. */
-typedef struct haul_relation
-{
-    char *oid;
-    char *sql_name; /* qualified and quoted */
-    char *label;    /* for messages */
-    char kind;      /* pg_class.relkind */
-} haul_relation;
-
-/* Returns false if there is no such relation. */
-bool haul_find_relation(PGconn *connection, const char *name, haul_relation *relation);
-
-/* The qualified and quoted form of a name for a table that is yet to be created. */
-char *haul_new_relation_name(const char *name);
 
 #endif

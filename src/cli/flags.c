@@ -130,18 +130,14 @@ index_groups(flag_index *index, const haul_flag_group *group)
 static int64_t
 parse_number(const haul_flag *flag, const char *value)
 {
-    static const char *const units[] = {"", "kB", "MB", "GB"};
-    size_t unit_count = flag->kind == HAUL_FLAG_BYTES ? haul_lengthof(units) : 1;
     char *end;
     int64_t number;
 
     errno = 0;
     number = strtoll(value, &end, 10);
-    for (size_t unit = 0; errno == 0 && end != value && number >= 0 && unit < unit_count; unit++)
-        if (strcasecmp(end, units[unit]) == 0 && number <= INT64_MAX >> (10 * unit))
-            return number << (10 * unit);
-    haul_die_usage("--%s takes %s, not \"%s\"", flag->name,
-                   flag->kind == HAUL_FLAG_BYTES ? "a size such as 64MB" : "a whole number", value);
+    if (errno != 0 || end == value || *end != '\0' || number < 0)
+        haul_die_usage("--%s takes a whole number, not \"%s\"", flag->name, value);
+    return number;
 }
 
 static int
@@ -175,7 +171,6 @@ store(const haul_flag *flag, void *field, const char *value)
             haul_strings_add(field, value);
             break;
         case HAUL_FLAG_COUNT:
-        case HAUL_FLAG_BYTES:
             *(int64_t *) field = parse_number(flag, value);
             break;
         case HAUL_FLAG_CHOICE:

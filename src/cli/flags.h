@@ -15,7 +15,6 @@ typedef enum haul_flag_kind
     HAUL_FLAG_TEXT,   /* const char * */
     HAUL_FLAG_LIST,   /* haul_strings; the flag may be repeated */
     HAUL_FLAG_COUNT,  /* int64_t, not negative */
-    HAUL_FLAG_BYTES,  /* int64_t, from 4096, 64kB, 256MB or 1GB */
     HAUL_FLAG_CHOICE /* int: the position, from 1, of the word in a value_name like "skip|update" */
 } haul_flag_kind;
 

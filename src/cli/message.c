@@ -1,6 +1,5 @@
 /*
- * message.c: notices, warnings and fatal errors.  Any thread may die; the first one to do so
- * speaks.
+ * message.c: notices, warnings and fatal errors.  Any thread may die; the first to do so speaks.
  */
 #include "cli/message.h"
 
@@ -90,16 +89,21 @@ haul_die(haul_exit status, const char *format, ...)
     _exit((int) status);
 }
 
+haul_exit
+haul_exit_for(haul_error_kind kind)
+{
+    return kind == HAUL_ERROR_DATA     ? HAUL_EXIT_DATA
+           : kind == HAUL_ERROR_OPTION ? HAUL_EXIT_USAGE
+                                       : HAUL_EXIT_FAILED;
+}
+
 void
 haul_die_of(const haul_error *error, const char *subject)
 {
-    haul_exit status = error->kind == HAUL_ERROR_DATA     ? HAUL_EXIT_DATA
-                       : error->kind == HAUL_ERROR_OPTION ? HAUL_EXIT_USAGE
-                                                          : HAUL_EXIT_FAILED;
     bool has_errno = error->system_errno != 0;
 
-    haul_die(status, "%s: %s%s%s%s%s", subject, error->message, has_errno ? ": " : "",
-             has_errno ? strerror(error->system_errno) : "",
+    haul_die(haul_exit_for(error->kind), "%s: %s%s%s%s%s", subject, error->message,
+             has_errno ? ": " : "", has_errno ? strerror(error->system_errno) : "",
              error->hint[0] != '\0' ? "\nhint: " : "", error->hint);
 }
 

@@ -38,6 +38,8 @@ void haul_warning(const char *format, ...) haul_printf(1);
 /* Each line after the first is printed as it stands: begin it with "detail: " or "hint: ". */
 _Noreturn void haul_die(haul_exit status, const char *format, ...) haul_printf(2);
 
+haul_exit haul_exit_for(haul_error_kind kind);
+
 /* "SUBJECT: the error's message: its errno's text", then its hint.  The kind gives the status. */
 _Noreturn void haul_die_of(const haul_error *error, const char *subject);
 

@@ -61,18 +61,6 @@ type_of(Oid oid)
     return HAUL_TYPE_OTHER;
 }
 
-static long
-number_at(const PGresult *result, int row, int field)
-{
-    return strtol(PQgetvalue(result, row, field), NULL, 10);
-}
-
-static bool
-truth_at(const PGresult *result, int row, int field)
-{
-    return *PQgetvalue(result, row, field) == 't';
-}
-
 static haul_table
 table_of(const PGresult *result)
 {
@@ -83,26 +71,26 @@ table_of(const PGresult *result)
     table.not_null = haul_alloc(table.count, sizeof(*table.not_null));
     for (int row = 0; row < PQntuples(result); row++)
     {
-        Oid base_type = (Oid) number_at(result, row, BASE_TYPE);
+        Oid base_type = (Oid) haul_number_at(result, row, BASE_TYPE);
         bool has_default = !PQgetisnull(result, row, DEFAULT_SQL);
 
         table.columns[row] =
             (haul_column){.name = PQgetvalue(result, row, NAME),
                           .type_name = PQgetvalue(result, row, TYPE_NAME),
                           .type = !PQgetisnull(result, row, ELEMENT_TYPE) ? HAUL_TYPE_ARRAY
-                                  : truth_at(result, row, IS_ENUM)        ? HAUL_TYPE_ENUM
+                                  : haul_truth_at(result, row, IS_ENUM)   ? HAUL_TYPE_ENUM
                                                                           : type_of(base_type),
-                          .element_type = type_of((Oid) number_at(result, row, ELEMENT_TYPE)),
-                          .typmod = (int32_t) number_at(result, row, TYPMOD),
+                          .element_type = type_of((Oid) haul_number_at(result, row, ELEMENT_TYPE)),
+                          .typmod = (int32_t) haul_number_at(result, row, TYPMOD),
                           .has_default = has_default};
         table.attributes[row] = (haul_attribute){
             .sql_name = haul_quote_name(table.columns[row].name),
             .default_sql = has_default ? PQgetvalue(result, row, DEFAULT_SQL) : NULL,
             .base_type = base_type,
-            .element_type = (Oid) number_at(result, row, ELEMENT_TYPE),
-            .is_domain = truth_at(result, row, IS_DOMAIN),
-            .has_binary = truth_at(result, row, HAS_BINARY)};
-        table.not_null[row] = truth_at(result, row, NOT_NULL);
+            .element_type = (Oid) haul_number_at(result, row, ELEMENT_TYPE),
+            .is_domain = haul_truth_at(result, row, IS_DOMAIN),
+            .has_binary = haul_truth_at(result, row, HAS_BINARY)};
+        table.not_null[row] = haul_truth_at(result, row, NOT_NULL);
     }
     return table;
 }

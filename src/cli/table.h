@@ -4,7 +4,7 @@
 #ifndef HAUL_TABLE_H
 #define HAUL_TABLE_H
 
-#include "cli/connect.h"
+#include "cli/relation.h"
 
 /* What haul_column leaves out. */
 typedef struct haul_attribute

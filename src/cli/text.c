@@ -6,7 +6,6 @@
  */
 #include "cli/text.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -31,16 +30,23 @@ haul_resize(void *memory, size_t count, size_t size)
 }
 
 char *
+haul_vstring(const char *format, va_list arguments)
+{
+    char *string;
+
+    return haul_need(vasprintf(&string, format, arguments) < 0 ? NULL : string);
+}
+
+char *
 haul_string(const char *format, ...)
 {
     va_list arguments;
     char *string;
-    int length;
 
     va_start(arguments, format);
-    length = vasprintf(&string, format, arguments);
+    string = haul_vstring(format, arguments);
     va_end(arguments);
-    return haul_need(length < 0 ? NULL : string);
+    return string;
 }
 
 void
@@ -111,6 +117,16 @@ haul_quote_literal(const char *value)
 
     haul_put_literal(&quoted, value);
     return quoted.data;
+}
+
+char *
+haul_bare_query(const char *sql)
+{
+    size_t length = strlen(sql);
+
+    while (length > 0 && strchr("; \t\r\n", sql[length - 1]) != NULL)
+        length--;
+    return haul_string("%.*s\n", (int) length, sql);
 }
 
 void

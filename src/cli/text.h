@@ -6,6 +6,8 @@
 
 #include "cli/message.h"
 
+#include <stdarg.h>
+
 /* Zeroed memory. */
 void *haul_alloc(size_t count, size_t size);
 void *haul_resize(void *memory, size_t count, size_t size);
@@ -15,6 +17,7 @@ void *haul_need(void *memory);
 
 /* A string from malloc. */
 char *haul_string(const char *format, ...) haul_printf(1);
+char *haul_vstring(const char *format, va_list arguments);
 
 /* These append to a buffer, and leave a NUL after its length. */
 void haul_put(haul_buffer *buffer, const char *data, size_t length);
@@ -27,6 +30,9 @@ void haul_put_literal(haul_buffer *buffer, const char *value);
 /* The same, as strings from malloc. */
 char *haul_quote_name(const char *name);
 char *haul_quote_literal(const char *value);
+
+/* A user's query, fit to go in brackets: without its semicolon, and with any comment ended. */
+char *haul_bare_query(const char *sql);
 
 /* A growing list of strings that it does not own.  Zeroed, it is empty. */
 typedef struct haul_strings

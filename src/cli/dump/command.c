@@ -164,13 +164,7 @@ parse_arguments(haul_dump *dump, file_flags *flags, int argc, char **argv)
     if (dump->jobs < 1 || dump->jobs > MOST_JOBS)
         haul_die_usage("--jobs takes a number from 1 to %d", MOST_JOBS);
     if (dump->query != NULL)
-    {
-        size_t length = strlen(dump->query);
-
-        while (length > 0 && strchr("; \t\r\n", dump->query[length - 1]) != NULL)
-            length--;
-        dump->query = haul_string("%.*s", (int) length, dump->query);
-    }
+        dump->query = haul_bare_query(dump->query);
 }
 
 static void

@@ -97,7 +97,7 @@ static bool
 measure(haul_dump *dump)
 {
     PGresult *result = haul_query(dump->connections[0], MEASURE, 1, dump->relation.oid);
-    bool divisible = *PQgetvalue(result, 0, 2) == 't';
+    bool divisible = haul_truth_at(result, 0, 2);
 
     dump->blocks = strtoull(PQgetvalue(result, 0, 0), NULL, 10);
     dump->expected_rows = strtod(PQgetvalue(result, 0, 1), NULL);
@@ -180,7 +180,7 @@ put_source(const haul_dump *dump, size_t part, haul_buffer *sql)
     for (size_t i = 0; i < dump->table.count; i++)
         as_it_is = as_it_is && !haul_recode_wants_text(dump, i);
     if (as_it_is && dump->query != NULL)
-        haul_putf(sql, "(%s\n)", dump->query);
+        haul_putf(sql, "(%s)", dump->query);
     else if (as_it_is && dump->relation.kind == 'r')
         haul_putf(sql, "%s", dump->relation.sql_name);
     else
@@ -189,7 +189,7 @@ put_source(const haul_dump *dump, size_t part, haul_buffer *sql)
         put_columns(dump, true, sql);
         if (dump->query != NULL)
         {
-            haul_putf(sql, " FROM (%s\n) AS q (", dump->query);
+            haul_putf(sql, " FROM (%s) AS q (", dump->query);
             put_columns(dump, false, sql);
             haul_putf(sql, ")");
         }

@@ -118,7 +118,7 @@ haul_ledger_forget(const haul_load *load)
         const char *name = PQgetvalue(ledgers, row, 0);
         char *tables = haul_quote_literal(PQgetvalue(ledgers, row, 1));
 
-        if (*PQgetvalue(ledgers, row, 2) == 't')
+        if (haul_truth_at(ledgers, row, 2))
             haul_run(load->connection, "DELETE FROM %s WHERE table_name = ANY (%s)", name, tables);
         else
             haul_warning("%s may still list files whose rows are gone from %s\n"
@@ -232,7 +232,7 @@ static void
 take_record(haul_ledger *ledger, entry *file, const PGresult *records, int row)
 {
     const haul_request *request = &ledger->load->request;
-    bool complete = *PQgetvalue(records, row, COMPLETE) == 't';
+    bool complete = haul_truth_at(records, row, COMPLETE);
 
     if (strcmp(PQgetvalue(records, row, VERSION), LEDGER_VERSION) != 0)
         haul_die(
@@ -303,7 +303,7 @@ read_records(haul_ledger *ledger, entry **sorted)
     /* Every commit but a load's last is in the middle of a file. */
     if (ledger->resumes && !PQgetisnull(records, last, REJECTS))
         haul_rejects_resume(ledger->load->rejects, PQgetvalue(records, last, REJECTS),
-                            *PQgetvalue(records, last, COMPLETE) != 't');
+                            !haul_truth_at(records, last, COMPLETE));
     PQclear(records);
     free(sql);
 }

@@ -42,12 +42,6 @@ struct haul_hold
     char *match;
 };
 
-static bool
-flag_at(const PGresult *cascades, int key, int field)
-{
-    return *PQgetvalue(cascades, key, field) == 't';
-}
-
 /* Keeps new references out between a check and the change that it allows.  Readers go on. */
 static void
 lock_references(const haul_merge *merge, PGconn *connection)
@@ -62,7 +56,7 @@ refuse(const haul_merge *merge, const PGresult *cascades, int key, const char *d
     const char *child = PQgetvalue(cascades, key, CHILD);
 
     haul_die(HAUL_EXIT_REFUSED,
-             flag_at(cascades, key, IS_VEILED)
+             haul_truth_at(cascades, key, IS_VEILED)
                  ? "the input %s, and row security hides whether %s refers to them"
                    "\nhint: If that is wanted, %s those rows of %s first."
                  : "the input %s that %s refers to, which would change that table"
@@ -81,9 +75,9 @@ would_cascade(PGconn *connection, const PGresult *cascades, int key, const char 
     char *staying;
     uint64_t found;
 
-    if (flag_at(cascades, key, IS_VEILED))
+    if (haul_truth_at(cascades, key, IS_VEILED))
         return haul_run(connection, "SELECT FROM %s t WHERE NOT %s LIMIT 1", parent, delivered) > 0;
-    staying = flag_at(cascades, key, IS_OWN)
+    staying = haul_truth_at(cascades, key, IS_OWN)
                   ? haul_string("(SELECT * FROM %s t WHERE %s)", child, delivered)
                   : haul_string("%s", child);
     found = haul_run(connection, "SELECT FROM %s c JOIN %s t ON %s WHERE NOT %s LIMIT 1", staying,
@@ -148,7 +142,7 @@ haul_hold_references(const haul_merge *merge, PGconn *connection)
                  "  WHERE %s OR EXISTS (SELECT FROM %s c WHERE %s)",
                  key, columns.data, PQgetvalue(hold->cascades, key, REFERRED),
                  PQgetvalue(hold->cascades, key, PARENT),
-                 flag_at(hold->cascades, key, IS_VEILED) ? "true" : "false",
+                 haul_truth_at(hold->cascades, key, IS_VEILED) ? "true" : "false",
                  PQgetvalue(hold->cascades, key, CHILD),
                  PQgetvalue(hold->cascades, key, CONDITION));
     haul_buffer_free(&columns);

@@ -86,12 +86,8 @@ haul_remote_connect(const haul_request *request)
         describe_table(remote, request->from_table);
     else
     {
-        size_t length = strlen(request->from_query);
-
-        while (length > 0 && strchr("; \t\r\n", request->from_query[length - 1]) != NULL)
-            length--;
         remote->input.name = SUBJECT "'s query";
-        remote->query = haul_string("%.*s\n", (int) length, request->from_query);
+        remote->query = haul_bare_query(request->from_query);
         remote->table = haul_describe_query(remote->connection, remote->query);
     }
     return remote;

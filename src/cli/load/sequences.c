@@ -66,7 +66,7 @@ value_beyond(const haul_destination *destination, PGconn *connection, const PGre
         falls ? "min" : "max",
         destination->table.attributes[column_at(destination, sequences, row)].sql_name,
         destination->relation.sql_name);
-    if (*PQgetvalue(sequences, row, MAY_SELECT) == 't')
+    if (haul_truth_at(sequences, row, MAY_SELECT))
         haul_putf(&sql, "SELECT last_value::numeric - (NOT is_called)::int * %d FROM %s", sign,
                   sequence);
     else
@@ -125,7 +125,7 @@ haul_sequences_check(const haul_destination *destination, PGconn *const *connect
 
         if (column == HAUL_NO_COLUMN || !destination->loaded[column])
             continue;
-        if (*PQgetvalue(sequences, row, MAY_COMPARE) == 't')
+        if (haul_truth_at(sequences, row, MAY_COMPARE))
             check_one(destination, connections, count, sequences, row, reset);
         else if (reset)
             haul_warning("sequence %s is not moved: it or its column cannot be read as a number",
@@ -144,8 +144,7 @@ haul_sequences_shield(const haul_destination *destination, PGconn *connection, c
     {
         int column = column_at(destination, sequences, row);
 
-        if (column != HAUL_NO_COLUMN && !unused[column] &&
-            *PQgetvalue(sequences, row, IS_OURS) == 't')
+        if (column != HAUL_NO_COLUMN && !unused[column] && haul_truth_at(sequences, row, IS_OURS))
             haul_run(connection, "ALTER SEQUENCE %s INCREMENT BY %s",
                      PQgetvalue(sequences, row, SEQUENCE), PQgetvalue(sequences, row, INCREMENT));
     }

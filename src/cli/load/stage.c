@@ -132,12 +132,6 @@ haul_stage_note(haul_stage *stage, const haul_origin *origin, uint64_t lines_bef
 
 /* ---- Merging, and the rows that are refused ---- */
 
-static int64_t
-number_at(const PGresult *result, int row, int field)
-{
-    return strtoll(PQgetvalue(result, row, field), NULL, 10);
-}
-
 /* Merges that many rows, from place first to last.  Returns NULL, or the error that undid it. */
 static PGresult *
 attempt(haul_stage *stage, int64_t first, int64_t last, uint64_t rows)
@@ -169,10 +163,11 @@ attempt(haul_stage *stage, int64_t first, int64_t last, uint64_t rows)
                  "UPDATE " HAUL_STAGE_TABLE " SET " PLACE " = -1 WHERE " PLACE " BETWEEN %s AND %s",
                  bounds[0], bounds[1]);
 
-    needed = (uint64_t) number_at(result, 0, 0);
-    tally->updated += (uint64_t) number_at(result, 0, 1);
-    tally->inserted += (uint64_t) number_at(result, 0, 2);
-    done = haul_min((uint64_t) (number_at(result, 0, 1) + number_at(result, 0, 2)), needed);
+    needed = (uint64_t) haul_number_at(result, 0, 0);
+    tally->updated += (uint64_t) haul_number_at(result, 0, 1);
+    tally->inserted += (uint64_t) haul_number_at(result, 0, 2);
+    done =
+        haul_min((uint64_t) (haul_number_at(result, 0, 1) + haul_number_at(result, 0, 2)), needed);
     untouched = stage->merge.updates ? rows - haul_min(needed, rows) : 0;
     tally->unchanged += untouched;
     tally->loaded += done + untouched;
@@ -261,9 +256,9 @@ sift(haul_stage *stage, bool patient)
                                 " >= %" PRId64 " ORDER BY 1 LIMIT %" PRIu64 ") AS next",
                                 from, window);
         PGresult *range = haul_query(stage->connection, sql, 0);
-        uint64_t rows = (uint64_t) number_at(range, 0, 0);
-        int64_t first = number_at(range, 0, 1);
-        int64_t last = number_at(range, 0, 2);
+        uint64_t rows = (uint64_t) haul_number_at(range, 0, 0);
+        int64_t first = haul_number_at(range, 0, 1);
+        int64_t last = haul_number_at(range, 0, 2);
         PGresult *error;
 
         PQclear(range);
@@ -317,7 +312,7 @@ reject_spares(haul_stage *stage)
 
     haul_run(stage->connection, "CREATE INDEX ON " HAUL_SPARE_TABLE " (" PLACE ")");
     for (int i = 0; i < PQntuples(places); i++)
-        reject(stage, HAUL_SPARE_TABLE, number_at(places, i, 0), &fault);
+        reject(stage, HAUL_SPARE_TABLE, haul_number_at(places, i, 0), &fault);
     stage->spares = 0;
     PQclear(places);
 }

@@ -4,8 +4,8 @@
  */
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/connect.h"
 #include "cli/json.h"
+#include "cli/relation.h"
 #include "cli/sniff/design.h"
 
 #include <stdlib.h>

@@ -5,6 +5,7 @@
 #define HAUL_SNIFF_ENCODING_H
 
 #include "cli/sniff/pool.h"
+#include "cli/sniff/problem.h"
 
 /*
  * A byte that means nothing in the file's encoding is decoded as this byte, which UTF-8 never has,

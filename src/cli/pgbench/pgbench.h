@@ -1,9 +1,9 @@
 /*
  * pgbench.h: what the parts of "pg_haul pgbench-init" share.
  *
- *     pgbench.c            the options, and the run of steps
- *     pgbench_schema.c     the statements of each step
- *     pgbench_generate.c   the step that fills the tables
+ *     command.c    the options, and the run of steps
+ *     schema.c     the statements of each step
+ *     generate.c   the step that fills the tables
  */
 #ifndef HAUL_PGBENCH_H
 #define HAUL_PGBENCH_H
@@ -14,13 +14,13 @@
 #define HAUL_ACCOUNTS_PER_BRANCH 100000
 
 /* In the order of --wire's choices. */
-typedef enum haul_wire
+typedef enum haul_pgbench_wire
 {
-    HAUL_WIRE_UNSET,
-    HAUL_WIRE_BINARY,
-    HAUL_WIRE_TEXT,
-    HAUL_WIRE_HEX
-} haul_wire;
+    HAUL_PGBENCH_NO_WIRE,
+    HAUL_PGBENCH_BINARY,
+    HAUL_PGBENCH_TEXT,
+    HAUL_PGBENCH_HEX
+} haul_pgbench_wire;
 
 typedef struct haul_pgbench
 {
@@ -31,7 +31,7 @@ typedef struct haul_pgbench
     bool unlogged;
     const char *tablespace;
     const char *index_tablespace;
-    int wire; /* a haul_wire */
+    int wire; /* a haul_pgbench_wire */
 
     PGconn *connection;
     const char *generated; /* how the rows were last made, for the summary */

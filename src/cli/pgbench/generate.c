@@ -1,11 +1,13 @@
 /*
- * pgbench_generate.c: fills pgbench's tables, from here or inside the server.
+ * generate.c: fills pgbench's tables, from here or inside the server.
  *
  * The whole transaction is sent as one query, so that it costs a round trip for each COPY and no
  * more.  If the command dies, the server is left in the middle of a COPY, or has all of its rows.
  */
-#include "cli/pgbench.h"
+#include "cli/pgbench/pgbench.h"
+
 #include "cli/progress.h"
+#include "core/format/binary.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -29,13 +31,12 @@ static const struct table_shape
     {"accounts", HAUL_ACCOUNTS_PER_BRANCH, false},
 };
 
-/* One row for each of `tables`.  pg_settings omits a setting with no library behind it. */
+/* One row for each of `tables`. */
 const char haul_pgbench_survey[] =
     "SELECT c.relkind = 'r',"
     "       EXISTS (SELECT FROM pg_catalog.pg_attribute"
     "               WHERE attrelid = c.oid AND attnum = 1 AND attlen = 8),"
-    "       (SELECT pg_catalog.count(*) = 2 FROM pg_catalog.pg_settings"
-    "        WHERE name IN ('pg_haul.enabled', 'pg_haul.allow') AND setting = 'on')"
+    "       " HAUL_HAS_EXTENSION_SQL
     "  FROM (VALUES (1, 'pgbench_branches'), (2, 'pgbench_tellers'), (3, 'pgbench_accounts'))"
     "       AS t (place, name)"
     "  JOIN pg_catalog.pg_class c ON c.oid = t.name::pg_catalog.regclass ORDER BY t.place";
@@ -48,13 +49,13 @@ typedef enum survey_column
 } survey_column;
 
 static const char *const wire_names[] = {
-    [HAUL_WIRE_BINARY] = "binary", [HAUL_WIRE_TEXT] = "text", [HAUL_WIRE_HEX] = "hex"};
+    [HAUL_PGBENCH_BINARY] = "binary", [HAUL_PGBENCH_TEXT] = "text", [HAUL_PGBENCH_HEX] = "hex"};
 
 /* One table's rows on their way to the server. */
 typedef struct row_stream
 {
     const struct table_shape *table;
-    haul_wire wire; /* HAUL_WIRE_UNSET: the server makes them */
+    haul_pgbench_wire wire; /* HAUL_PGBENCH_NO_WIRE: the server makes them */
     int id_bytes;
     int64_t total;
     int64_t sent;
@@ -66,7 +67,7 @@ typedef struct row_stream
 static bool
 surveyed(const PGresult *survey, size_t table, survey_column column)
 {
-    return *PQgetvalue(survey, (int) table, (int) column) == 't';
+    return haul_truth_at(survey, (int) table, (int) column);
 }
 
 haul_inline char *
@@ -93,11 +94,11 @@ put_big_endian(char *to, uint64_t value, int bytes)
 
 /* An integer field, with its length before it or its delimiter after it. */
 haul_inline char *
-put_integer(char *to, haul_wire wire, int64_t value, int bytes)
+put_integer(char *to, haul_pgbench_wire wire, int64_t value, int bytes)
 {
-    if (wire == HAUL_WIRE_BINARY)
+    if (wire == HAUL_PGBENCH_BINARY)
         return put_big_endian(put_big_endian(to, (uint64_t) bytes, 4), (uint64_t) value, bytes);
-    if (wire == HAUL_WIRE_HEX && value > 9)
+    if (wire == HAUL_PGBENCH_HEX && value > 9)
         to = put_digits(stpcpy(to, "0x"), (uint64_t) value, 16);
     else
         to = put_digits(to, (uint64_t) value, 10);
@@ -114,8 +115,8 @@ make_row_end(const row_stream *rows, int64_t branch, char *start)
     if (rows->table->rows_per_branch > 1)
         to = put_integer(to, rows->wire, branch, 4);
     to = put_integer(to, rows->wire, 0, 4);
-    if (rows->wire == HAUL_WIRE_BINARY)
-        to = put_big_endian(to, rows->table->null_filler ? UINT32_MAX : 0, 4);
+    if (rows->wire == HAUL_PGBENCH_BINARY)
+        to = put_big_endian(to, rows->table->null_filler ? BINARY_NULL : 0, 4);
     else
         to = stpcpy(to, rows->table->null_filler ? "\\N\n" : "\n");
     return (size_t) (to - start);
@@ -137,7 +138,7 @@ make_message(row_stream *rows, char *message)
 
         while (rows->sent < branch * per_branch && to < full)
         {
-            if (rows->wire == HAUL_WIRE_BINARY)
+            if (rows->wire == HAUL_PGBENCH_BINARY)
                 to = put_big_endian(to, per_branch > 1 ? 4 : 3, 2);
             to = put_integer(to, rows->wire, ++rows->sent, rows->id_bytes);
             haul_copy_padded(to, row_end, end_length);
@@ -171,11 +172,11 @@ send_bytes(PGconn *connection, const char *data, size_t length)
 static void
 send_rows(PGconn *connection, row_stream *rows)
 {
-    static const char binary_header[19] = "PGCOPY\n\377\r\n";
+    static const char binary_header[BINARY_HEADER_LENGTH] = BINARY_SIGNATURE;
     char *message = haul_alloc(MESSAGE_SIZE + HAUL_PADDING, 1);
 
     haul_progress_start(rows->table->name);
-    if (rows->wire == HAUL_WIRE_BINARY)
+    if (rows->wire == HAUL_PGBENCH_BINARY)
         send_bytes(connection, binary_header, sizeof(binary_header));
     while (rows->sent < rows->total)
     {
@@ -188,7 +189,7 @@ send_rows(PGconn *connection, row_stream *rows)
         if (haul_now() - rows->reported >= SECONDS_BETWEEN_LINES)
             print_progress(rows);
     }
-    if (rows->wire == HAUL_WIRE_BINARY)
+    if (rows->wire == HAUL_PGBENCH_BINARY)
         send_bytes(connection, "\377\377", 2);
     haul_progress_stop();
     free(message);
@@ -202,14 +203,14 @@ begin_script(haul_buffer *script)
 }
 
 static char *
-copy_script(const haul_pgbench *run, const PGresult *survey, haul_wire wire)
+copy_script(const haul_pgbench *run, const PGresult *survey, haul_pgbench_wire wire)
 {
     haul_buffer script = {0};
 
     begin_script(&script);
 
     /* A server that reads nothing from the command would not notice that it has been killed. */
-    if (wire == HAUL_WIRE_UNSET)
+    if (wire == HAUL_PGBENCH_NO_WIRE)
         haul_putf(&script, "SET LOCAL client_connection_check_interval = 100;");
     for (size_t i = 0; i < haul_lengthof(tables); i++)
     {
@@ -219,11 +220,11 @@ copy_script(const haul_pgbench *run, const PGresult *survey, haul_wire wire)
 
         haul_putf(&script, "COPY pgbench_%s FROM STDIN (FREEZE %s, FORMAT ", tables[i].name,
                   freeze ? "on" : "off");
-        if (wire == HAUL_WIRE_UNSET)
+        if (wire == HAUL_PGBENCH_NO_WIRE)
             haul_putf(&script, "'pgbench', rows '%s', scale %" PRId64 ");", tables[i].name,
                       run->scale);
         else
-            haul_putf(&script, "%s);", wire == HAUL_WIRE_BINARY ? "binary" : "text");
+            haul_putf(&script, "%s);", wire == HAUL_PGBENCH_BINARY ? "binary" : "text");
     }
     haul_putf(&script, "COMMIT");
     return script.data;
@@ -254,7 +255,7 @@ fill_table(PGconn *connection, row_stream *rows)
     PGresult *result;
 
     rows->started = rows->reported = haul_now();
-    if (rows->wire != HAUL_WIRE_UNSET)
+    if (rows->wire != HAUL_PGBENCH_NO_WIRE)
         send_rows(connection, rows);
     if (PQputCopyEnd(connection, NULL) != 1)
         haul_die_server(connection, PQgetResult(connection), NULL);
@@ -269,7 +270,7 @@ fill_table(PGconn *connection, row_stream *rows)
 
 /* Returns false, with nothing changed, if the server was to make the rows and cannot. */
 static bool
-fill_by_copy(haul_pgbench *run, const PGresult *survey, haul_wire wire)
+fill_by_copy(haul_pgbench *run, const PGresult *survey, haul_pgbench_wire wire)
 {
     PGconn *connection = run->connection;
     char *script = copy_script(run, survey, wire);
@@ -286,7 +287,7 @@ fill_by_copy(haul_pgbench *run, const PGresult *survey, haul_wire wire)
                            .total = run->scale * tables[i].rows_per_branch};
 
         event = next_event(connection);
-        if (i == 0 && wire == HAUL_WIRE_UNSET && means_no_plugin(event))
+        if (i == 0 && wire == HAUL_PGBENCH_NO_WIRE && means_no_plugin(event))
         {
             haul_notice("the extension cannot make the rows: %s",
                         PQresultErrorField(event, PG_DIAG_MESSAGE_PRIMARY));
@@ -301,7 +302,7 @@ fill_by_copy(haul_pgbench *run, const PGresult *survey, haul_wire wire)
     }
     if ((event = next_event(connection)) != NULL)
         haul_die_server(connection, event, NULL);
-    run->generated = wire == HAUL_WIRE_UNSET ? "extension" : wire_names[wire];
+    run->generated = wire == HAUL_PGBENCH_NO_WIRE ? "extension" : wire_names[wire];
     return true;
 }
 
@@ -340,11 +341,13 @@ void
 haul_pgbench_generate(haul_pgbench *run, const PGresult *survey, bool on_server)
 {
     check_ids_fit(run, survey);
-    if ((on_server || run->wire == HAUL_WIRE_UNSET) && surveyed(survey, 0, SURVEY_HAS_EXTENSION) &&
-        fill_by_copy(run, survey, HAUL_WIRE_UNSET))
+    if ((on_server || run->wire == HAUL_PGBENCH_NO_WIRE) &&
+        surveyed(survey, 0, SURVEY_HAS_EXTENSION) &&
+        fill_by_copy(run, survey, HAUL_PGBENCH_NO_WIRE))
         return;
     if (on_server)
         fill_by_insert(run);
     else
-        fill_by_copy(run, survey, run->wire != HAUL_WIRE_UNSET ? run->wire : HAUL_WIRE_TEXT);
+        fill_by_copy(run, survey,
+                     run->wire != HAUL_PGBENCH_NO_WIRE ? run->wire : HAUL_PGBENCH_TEXT);
 }

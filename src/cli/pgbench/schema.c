@@ -1,10 +1,10 @@
 /*
- * pgbench_schema.c: the statements that drop, create, vacuum and constrain pgbench's tables.
+ * schema.c: the statements that drop, create, vacuum and constrain pgbench's tables.
  *
  * The result must be what the server's own version of pgbench makes.  The statements go down a
  * pipeline with no synchronisation point between them, so each script marks its own transactions.
  */
-#include "cli/pgbench.h"
+#include "cli/pgbench/pgbench.h"
 
 #include <inttypes.h>
 

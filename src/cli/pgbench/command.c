@@ -1,13 +1,13 @@
 /*
- * pgbench.c: "pg_haul pgbench-init", which takes the place of "pgbench -i".
+ * command.c: "pg_haul pgbench-init", which takes the place of "pgbench -i".
  *
  * Steps that only run statements are sent together, as one pipeline, and timed by when their
  * results arrive.  The pipeline has a single synchronisation point, at its end, so that the server
  * skips everything after an error.  COPY cannot be in one, so a generate step ends it.
  */
-#include "cli/pgbench.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/pgbench/pgbench.h"
 #include "cli/progress.h"
 
 #include <inttypes.h>
@@ -274,7 +274,7 @@ haul_pgbench_command(int argc, char **argv)
     steps = plan_steps(&given);
 
     run->connection = haul_connect(&login);
-    if (run->wire == HAUL_WIRE_HEX && PQserverVersion(run->connection) < 160000)
+    if (run->wire == HAUL_PGBENCH_HEX && PQserverVersion(run->connection) < 160000)
         haul_die_usage("--wire hex needs PostgreSQL 16 or later");
     for (step *next = steps; next->kind != NULL;)
         next = run_some_steps(run, next);

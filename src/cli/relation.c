@@ -1,0 +1,72 @@
+/*
+ * relation.c: reads a table's name as SQL would, and looks it up.
+ */
+#include "cli/relation.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+/* Reads one part of a dotted SQL name into quoted form; returns what follows it, or NULL. */
+static const char *
+read_name_part(const char *name, haul_buffer *quoted)
+{
+    const char *at = name;
+
+    if (*at == '"')
+    {
+        for (at++; *at != '"' || at[1] == '"'; at += *at == '"' ? 2 : 1)
+            if (*at == '\0')
+                return NULL;
+        haul_put(quoted, name, (size_t) (at + 1 - name));
+        return at > name + 1 ? at + 1 : NULL;
+    }
+    haul_put(quoted, "\"", 1);
+    for (; isalnum((unsigned char) *at) || *at == '_' || *at == '$' || (*at & 0x80) != 0; at++)
+        haul_putf(quoted, "%c", tolower((unsigned char) *at));
+    haul_put(quoted, "\"", 1);
+    return at > name ? at : NULL;
+}
+
+char *
+haul_new_relation_name(const char *name)
+{
+    haul_buffer quoted = {0};
+    const char *rest = read_name_part(name, &quoted);
+
+    if (rest != NULL && *rest == '.')
+    {
+        haul_put(&quoted, ".", 1);
+        rest = read_name_part(rest + 1, &quoted);
+    }
+    if (rest == NULL || *rest != '\0')
+    {
+        quoted.length = 0;
+        haul_put_name(&quoted, name);
+    }
+    return quoted.data;
+}
+
+bool
+haul_find_relation(PGconn *connection, const char *name, haul_relation *relation)
+{
+    char *as_sql = haul_new_relation_name(name);
+    char *as_written = haul_quote_name(name);
+    PGresult *result = haul_query(
+        connection,
+        "SELECT c.oid, pg_catalog.format('%I.%I', n.nspname, c.relname),"
+        "       c.oid::pg_catalog.regclass, c.relkind"
+        "  FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
+        " WHERE c.oid = coalesce(pg_catalog.to_regclass($1), pg_catalog.to_regclass($2))",
+        2, as_sql, as_written);
+    bool found = PQntuples(result) > 0;
+
+    if (found)
+        *relation = (haul_relation){.oid = haul_string("%s", PQgetvalue(result, 0, 0)),
+                                    .sql_name = haul_string("%s", PQgetvalue(result, 0, 1)),
+                                    .label = haul_string("%s", PQgetvalue(result, 0, 2)),
+                                    .kind = *PQgetvalue(result, 0, 3)};
+    PQclear(result);
+    free(as_sql);
+    free(as_written);
+    return found;
+}
