@@ -19,6 +19,7 @@
 
 bool haul_quiet;
 bool haul_json_wanted;
+bool haul_output_is_data;
 
 static const char *epilogue;
 
@@ -76,7 +77,7 @@ haul_die(haul_exit status, const char *format, ...)
         (void) fprintf(stderr, "pg_haul: %s\n", epilogue);
     if (haul_json_wanted)
     {
-        haul_json json = haul_json_begin(stdout);
+        haul_json json = haul_json_begin(haul_output_is_data ? stderr : stdout);
 
         haul_json_string(&json, "error", text);
         haul_json_integer(&json, "exit_code", status);

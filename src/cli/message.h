@@ -32,6 +32,9 @@ extern bool haul_quiet;
 /* --json: the summary, or the failure, is one JSON object on standard output. */
 extern bool haul_json_wanted;
 
+/* Standard output carries rows, so that object goes to standard error. */
+extern bool haul_output_is_data;
+
 void haul_notice(const char *format, ...) haul_printf(1);
 void haul_warning(const char *format, ...) haul_printf(1);
 

@@ -209,6 +209,13 @@ def test_a_dump_cut_short_leaves_the_old_file(desk, fate, status):
     assert (list(desk.folder.iterdir()), old.read_text()) == ([old], "old")
 
 
+def test_an_error_as_json_stays_out_of_the_rows(desk):
+    result = desk.run("dump", "--query", "SELECT 1 / (99000 - i) FROM generate_series(1, 99000) i",
+                      "--no-header", "--json", status=4)
+    assert all(line.isdigit() for line in result.stdout.splitlines())
+    assert json.loads(result.said.splitlines()[-1])["exit_code"] == 4
+
+
 def test_a_failure_to_write_or_to_read_leaves_no_file(desk):
     desk.conn.execute(MANY)
     assert "No space" in desk.run("dump", "-t", "t", "-o", "/dev/full", status=1).said

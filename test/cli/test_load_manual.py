@@ -1,8 +1,11 @@
-"""The manual's recipes work, and the man page and the completion know every option."""
+"""The manual's examples work, and the man page and the completion know every option."""
 
 import gzip
+import json
 import re
+import shutil
 import subprocess
+import textwrap
 
 import pytest
 
@@ -10,9 +13,17 @@ from harness.installation import ROOT
 from sites import numbered
 
 
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
 def recipes():
-    page = (ROOT / "docs/nightly.md").read_text()
-    return dict(re.findall(r"^## ([^\n]*)\n\n```sh\n(.*?)```", page, re.MULTILINE | re.DOTALL))
+    return dict(re.findall(r"^## ([^\n]*)\n\n```sh\n(.*?)```", page("nightly.md"),
+                           re.MULTILINE | re.DOTALL))
+
+
+def shell(script, folder, env):
+    return subprocess.check_output(["bash", "-ec", script], cwd=folder, env=env, text=True)
 
 
 EXPECTED = {
@@ -38,10 +49,49 @@ def test_a_recipe_does_what_it_says(site, new_site, title):
     site.write("incoming/monday.csv", data)
     site.write("history.csv.gz", gzip.compress(data.encode()))
 
-    subprocess.run(["bash", "-ec", recipes()[title]], cwd=site.folder, check=True,
-                   env={**site.env, "SOURCE": source.dsn()})
+    shell(recipes()[title], site.folder, {**site.env, "SOURCE": source.dsn()})
     query, row = EXPECTED[title]
     assert site.rows(query) == [row]
+
+
+def test_sniff_prints_what_its_page_shows(stock_site):
+    example = re.search(r"^    \$ (.*)\n((?:    .*\n)+)", page("files.md"), re.MULTILINE)
+    stock_site.write("sales.csv", "day;amount\n31.12.2024;1.234,50\n")
+    assert shell(example[1], stock_site.folder, stock_site.env) == textwrap.dedent(example[2])
+
+
+def test_the_examples_of_dump_write_the_table(site):
+    site.sql("CREATE TABLE orders AS SELECT n AS id, n = 1 AS paid FROM generate_series(1, 2) n")
+    script = "".join(re.findall(r"^    (pg_haul .*\n)", page("dump.md"), re.MULTILINE))
+    assert shell(script.replace(" -d shop", ""), site.folder, site.env) == "id,paid\n1,t\n"
+    assert site.read("orders.csv") == "id,paid\n1,t\n2,f\n"
+    lines = shell("zstd -dc orders.jsonl.zst", site.folder, site.env).splitlines()
+    assert [json.loads(line) for line in lines] == [{"id": 1, "paid": True},
+                                                    {"id": 2, "paid": False}]
+
+
+def test_the_examples_of_the_man_page_run(site):
+    examples = page("pg_haul.1").split(".SH EXAMPLES")[1].replace("\\-", "-")
+    data = "id,note\n" + numbered(1, 3)
+    site.sql("CREATE TABLE events (id int, note text)")
+    site.write("orders.csv", data)
+    site.write("orders.csv.gz", gzip.compress(data.encode()))
+    site.write("incoming/monday.csv", data)
+    script = "".join(re.findall(r"^pg_haul .*\n", examples, re.MULTILINE))
+    shell(script.replace(" -d shop", ""), site.folder, site.env)
+    assert shell("zstd -dc orders.csv.zst", site.folder, site.env) == data + numbered(1, 3)
+    assert site.value("SELECT count(*) FROM events") == 3
+
+
+def test_the_examples_of_pgbench_init_run_at_a_small_scale(server, database, folder):
+    text = re.sub(r"(-s|scale) 100\b", r"\1 1", page("pgbench-init.md"))
+    script = "".join(re.findall(r"^\$ (.*\n)", text, re.MULTILINE))
+    script = script.replace(" bench\n", "\n").replace("-T 60", "-t 5")
+    assert "processed: 40/40" in shell(script, folder, server.env(database))
+
+    (folder / "fill.sql").write_text(re.search(r"```sql\n(.*?)```", text, re.DOTALL)[1])
+    assert "COPY 100000" in shell("psql -X -c 'TRUNCATE pgbench_accounts' -f fill.sql", folder,
+                                  server.env(database))
 
 
 def complete(command, *words):
@@ -53,7 +103,7 @@ def complete(command, *words):
 
 @pytest.mark.any_major
 def test_the_man_page_and_the_completion_have_every_option(command):
-    page = (ROOT / "docs/pg_haul.1").read_text().replace("\\-", "-")
+    manual = page("pg_haul.1").replace("\\-", "-")
     offered = set()
     commands = [name for name in complete(command, "") if not name.startswith("-")]
     assert commands == ["load", "dump", "sniff", "pgbench-init"]
@@ -62,5 +112,16 @@ def test_the_man_page_and_the_completion_have_every_option(command):
         options = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", text, re.MULTILINE))
         assert "Examples:" in text and set(complete(command, name, "--")) == options
         offered |= options
-    assert set(re.findall(r"^\\fB(?:-\w, )?(--[\w-]+)", page, re.MULTILINE)) == offered
+    assert set(re.findall(r"^\\fB(?:-\w, )?(--[\w-]+)", manual, re.MULTILINE)) == offered
     assert complete(command, "load", "--on-conflict", "=", "u") == ["update"]
+
+
+@pytest.mark.any_major
+@pytest.mark.skipif(not shutil.which("zsh"), reason="zsh is not installed")
+@pytest.mark.parametrize("words", [[""], ["load", "--"], ["pgbench-init", "--"]])
+def test_zsh_offers_what_bash_does(command, words):
+    script = ('compadd() { shift; print -- "$@" }; _pg_haul() { source completion/zsh/_pg_haul };'
+              'words=("$@") CURRENT=$# PREFIX=$@[-1]; _pg_haul')
+    offered = subprocess.check_output(["zsh", "-fc", script, "-", command, *words], cwd=ROOT,
+                                      text=True).split()
+    assert offered and offered == complete(command, *words)

@@ -219,6 +219,12 @@ def test_totals_under_a_text_column_are_refused_in_a_file_saved_by_hand(desk, op
     assert desk.rows("SELECT units FROM t") == [(units,) for units in "12123"]
 
 
+@pytest.mark.parametrize("address", ["postgresql://me:secret@/shop", "dbname=shop password=secret"])
+def test_a_connection_string_in_the_place_of_a_file_is_not_repeated(desk, address):
+    said = desk.load(CLEAN, address, status=2).said
+    assert "-d" in said and "secret" not in said
+
+
 def test_strict_skips_nothing(desk):
     desk.conn.execute(TABLE)
     desk.refuse(CLEAN + "\n", "--strict", "--header", saying=["line 5"])

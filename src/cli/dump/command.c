@@ -170,7 +170,7 @@ parse_arguments(haul_dump *dump, file_flags *flags, int argc, char **argv)
 static void
 summarise(const haul_dump *dump, const file_flags *flags, double seconds)
 {
-    bool piped = strcmp(flags->path, "-") == 0;
+    bool piped = haul_output_is_data;
     haul_json json;
 
     if (!haul_json_wanted)
@@ -201,6 +201,7 @@ haul_dump_command(int argc, char **argv)
     haul_output *output;
 
     parse_arguments(&dump, &flags, argc, argv);
+    haul_output_is_data = strcmp(flags.path, "-") == 0;
     choose_format(&dump, &flags);
     choose_options(&dump, &flags);
     output = haul_output_open(flags.path);

@@ -161,6 +161,16 @@ add_folder(haul_request *request, const char *folder)
     free(entries);
 }
 
+/* psql takes a connection string in this place, and it may hold a password. */
+static _Noreturn void
+die_unopened(const char *path)
+{
+    if (strstr(path, "://") != NULL || strstr(path, "password=") != NULL)
+        haul_die_usage("an argument is an address, not a file; name the database with -d, and "
+                       "pipe a download to \"-\"");
+    haul_die_errno("could not open \"%s\"", path);
+}
+
 static void
 list_files(haul_request *request, const haul_strings *arguments)
 {
@@ -170,7 +180,7 @@ list_files(haul_request *request, const haul_strings *arguments)
         struct stat status = {0};
 
         if (strcmp(path, "-") != 0 && stat(path, &status) != 0)
-            haul_die_errno("could not open \"%s\"", path);
+            die_unopened(path);
         if (S_ISDIR(status.st_mode))
             add_folder(request, path);
         else
