@@ -89,9 +89,8 @@ def test_the_examples_of_pgbench_init_run_at_a_small_scale(server, database, fol
     script = script.replace(" bench\n", "\n").replace("-T 60", "-t 5")
     assert "processed: 40/40" in shell(script, folder, server.env(database))
 
-    (folder / "fill.sql").write_text(re.search(r"```sql\n(.*?)```", text, re.DOTALL)[1])
-    assert "COPY 100000" in shell("psql -X -c 'TRUNCATE pgbench_accounts' -f fill.sql", folder,
-                                  server.env(database))
+    script = "psql -c 'TRUNCATE pgbench_accounts'\n" + re.search(r"```sh\n(.*)", text)[1]
+    assert "COPY 100000" in shell(script, folder, server.env(database))
 
 
 def complete(command, *words):
