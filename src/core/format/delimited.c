@@ -223,6 +223,55 @@ make_column(const window *input, size_t column, size_t rows, null_test test)
     }
 }
 
+typedef uint32_t lanes __attribute__((vector_size(16)));
+typedef uint64_t halves __attribute__((vector_size(16)));
+
+_Static_assert(sizeof(haul_cell) == 16 && offsetof(haul_cell, length) == 8 && HAUL_CELL_VALUE == 0,
+               "a cell is made as one vector");
+
+always_inline void
+make_two_cells(haul_cell *first, haul_cell *second, const char *data, lanes starts, lanes tails)
+{
+    halves heads = (halves) starts + (uintptr_t) data;
+    halves cells[] = {__builtin_shufflevector(heads, (halves) tails, 0, 2),
+                      __builtin_shufflevector(heads, (halves) tails, 1, 3)};
+
+    memcpy(first, &cells[0], sizeof(*first));
+    memcpy(second, &cells[1], sizeof(*second));
+}
+
+/* Makes four neighbouring columns at once.  `if_empty` has each one's state for an empty field. */
+static void
+make_four_columns(const window *input, size_t column, size_t rows, lanes if_empty)
+{
+    const char *data = input->data;
+    const uint32_t *end = input->scan.separators + column;
+    size_t stride = input->columns;
+    lanes trim = {0, 0, 0, column + 4 == stride && input->terminator == 2};
+    lanes zero = {0};
+    haul_cell *cells[4];
+
+    memcpy(cells, input->batch->cells + column, sizeof(cells));
+    for (size_t row = 0; row < rows; row++, end += stride)
+    {
+        lanes starts;
+        lanes lengths;
+        lanes states;
+
+        memcpy(&starts, end - 1, sizeof(starts));
+        memcpy(&lengths, end, sizeof(lengths));
+        starts += 1;
+        lengths -= starts + trim;
+        states = (lanes) (lengths == 0) & if_empty;
+        make_two_cells(&cells[0][row], &cells[1][row], data,
+                       __builtin_shufflevector(starts, zero, 0, 4, 1, 5),
+                       __builtin_shufflevector(lengths, states, 0, 4, 1, 5));
+        make_two_cells(&cells[2][row], &cells[3][row], data,
+                       __builtin_shufflevector(starts, zero, 2, 6, 3, 7),
+                       __builtin_shufflevector(lengths, states, 2, 6, 3, 7));
+    }
+}
+
 static void
 make_cells(const window *input, size_t rows)
 {
@@ -231,10 +280,21 @@ make_cells(const window *input, size_t rows)
     /* A marker such as \N is marked for its escape, and is left to the decoder. */
     bool marked = reader->syntax.quote == HAUL_NO_BYTE &&
                   memchr(reader->null.text, reader->syntax.escape, reader->null.length) != NULL;
+    const bool *never = reader->force_not_null;
+    size_t column = 0;
 
-    for (size_t column = 0; column < input->columns; column++)
+    for (; (marked || reader->null.length == 0) && column + 4 <= input->columns; column += 4)
     {
-        if (marked || (reader->force_not_null != NULL && reader->force_not_null[column]))
+        lanes if_empty = {0};
+
+        for (size_t i = 0; i < 4; i++)
+            if (!marked && (never == NULL || !never[column + i]))
+                if_empty[i] = HAUL_CELL_NULL;
+        make_four_columns(input, column, rows, if_empty);
+    }
+    for (; column < input->columns; column++)
+    {
+        if (marked || (never != NULL && never[column]))
             make_column(input, column, rows, NULL_NEVER);
         else if (reader->null.length == 0)
             make_column(input, column, rows, NULL_IF_EMPTY);

@@ -6,6 +6,7 @@
  *   block_load(data)
  *   block_equal(block, byte)           mask of the bytes that equal it
  *   block_below(block, byte)           mask of the bytes that are less, unsigned
+ *   block_is_plain(block)              whether every byte is ASCII, and none is NUL
  *   prefix_xor(mask)                   bit i becomes the parity of bits 0 to i
  *   write_positions(out, mask, base)   base + i for each bit i; may write up to 64 entries
  */
@@ -197,9 +198,34 @@ kernel_scan(const haul_syntax *syntax, const char *data, size_t from, size_t to,
         scan_as(QUOTED_WITH_ESCAPE, *syntax, data, from, to, scan);
 }
 
-/* Quotes make every line end depend on all that precedes it, so this reads from the front. */
-haul_inline size_t
-whole_quoted_lines(dialect kind, haul_syntax syntax, const char *data, size_t length)
+/* An even number of quotes precedes a line end.  This counts them all, then looks from the back. */
+static size_t
+whole_quoted_lines(uint8_t quote, const char *data, size_t length)
+{
+    size_t at = 0;
+    uint64_t before = 0; /* has as many bits as there are quotes before `at`, but for pairs */
+
+    for (; length - at > BLOCK_BYTES; at += BLOCK_BYTES)
+        before ^= block_equal(block_load(data + at), quote);
+    for (uint64_t live = live_bits(length - at);; live = UINT64_MAX)
+    {
+        block bytes = block_load(data + at);
+        uint64_t hidden =
+            prefix_xor(block_equal(bytes, quote)) ^ -(uint64_t) __builtin_parityll(before);
+        uint64_t ends = block_equal(bytes, '\n') & live & ~hidden;
+
+        if (ends != 0)
+            return at + BLOCK_BYTES - (size_t) __builtin_clzll(ends);
+        if (at == 0)
+            return 0;
+        at -= BLOCK_BYTES;
+        before ^= block_equal(block_load(data + at), quote);
+    }
+}
+
+/* Whether a quote counts depends on all that precedes it, so this reads from the front. */
+static size_t
+whole_escaped_lines(haul_syntax syntax, const char *data, size_t length)
 {
     carry state = {0};
     size_t last_at = 0;
@@ -210,7 +236,8 @@ whole_quoted_lines(dialect kind, haul_syntax syntax, const char *data, size_t le
         block bytes = block_load(data + at);
         uint64_t live = live_bits(length - at);
         uint64_t marks;
-        uint64_t hidden = hidden_bytes(kind, &syntax, bytes, live, 63, &state, &marks);
+        uint64_t hidden =
+            hidden_bytes(QUOTED_WITH_ESCAPE, &syntax, bytes, live, 63, &state, &marks);
         uint64_t ends = block_equal(bytes, '\n') & live & ~hidden;
         uint64_t found = -(uint64_t) (ends != 0); /* a branch here would be unpredictable */
 
@@ -244,8 +271,8 @@ kernel_whole_lines(const haul_syntax *syntax, const char *data, size_t length)
     if (dialect_of(syntax) == UNQUOTED)
         return whole_unquoted_lines(syntax->escape, data, length);
     if (dialect_of(syntax) == QUOTED)
-        return whole_quoted_lines(QUOTED, *syntax, data, length);
-    return whole_quoted_lines(QUOTED_WITH_ESCAPE, *syntax, data, length);
+        return whole_quoted_lines((uint8_t) syntax->quote, data, length);
+    return whole_escaped_lines(*syntax, data, length);
 }
 
 haul_inline size_t
@@ -322,9 +349,13 @@ kernel_valid_utf8(const char *data, size_t length)
     for (; at < length; at += BLOCK_BYTES)
     {
         block bytes = block_load(data + at);
-        uint64_t live = live_bits(length - at);
-        uint64_t high = ~block_below(bytes, 0x80) & live;
+        uint64_t live;
+        uint64_t high;
 
+        if (owed == 0 && block_is_plain(bytes))
+            continue;
+        live = live_bits(length - at);
+        high = ~block_below(bytes, 0x80) & live;
         if ((block_equal(bytes, 0) & live) != 0 ||
             ((high | owed) != 0 && utf8_block_is_bad(data + at, bytes, live, high, &owed)))
             return haul_utf8_first_fault(data, length, at);

@@ -53,6 +53,14 @@ block_below(block bytes, uint8_t limit)
                      _mm256_cmpeq_epi8(_mm256_max_epu8(bytes.high, limits), bytes.high));
 }
 
+haul_inline bool
+block_is_plain(block bytes)
+{
+    __m256i least = _mm256_min_epi8(bytes.low, bytes.high);
+
+    return _mm256_movemask_epi8(_mm256_cmpgt_epi8(least, _mm256_setzero_si256())) == -1;
+}
+
 haul_inline uint64_t
 prefix_xor(uint64_t mask)
 {
@@ -60,21 +68,34 @@ prefix_xor(uint64_t mask)
         _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t) mask), _mm_set1_epi8(-1), 0));
 }
 
-/* Twelve positions cover most blocks of most files without a branch. */
+/* For each byte, the numbers of its set bits, one to a byte. */
+#define BIT_NUMBER(byte, bit)                                                                      \
+    ((uint64_t) ((byte) >> (bit) &1) * (bit) << 8 * __builtin_popcount((byte) & ((1 << (bit)) - 1)))
+#define BITS_1(byte)                                                                               \
+    (BIT_NUMBER(byte, 1) | BIT_NUMBER(byte, 2) | BIT_NUMBER(byte, 3) | BIT_NUMBER(byte, 4) |       \
+     BIT_NUMBER(byte, 5) | BIT_NUMBER(byte, 6) | BIT_NUMBER(byte, 7))
+#define BITS_4(first) BITS_1(first), BITS_1((first) + 1), BITS_1((first) + 2), BITS_1((first) + 3)
+#define BITS_16(first) BITS_4(first), BITS_4((first) + 4), BITS_4((first) + 8), BITS_4((first) + 12)
+#define BITS_64(first)                                                                             \
+    BITS_16(first), BITS_16((first) + 16), BITS_16((first) + 32), BITS_16((first) + 48)
+
+static const uint64_t bit_numbers[256] = {BITS_64(0), BITS_64(64), BITS_64(128), BITS_64(192)};
+
+/* Takes the same time for any mask: a loop over the bits would end unpredictably. */
 haul_inline void
 write_positions(uint32_t *out, uint64_t mask, uint32_t base)
 {
-    for (int step = 12;; step = 4)
+    __m256i bases = _mm256_set1_epi32((int) base);
+
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++, mask >>= 8)
     {
-#pragma GCC unroll 12
-        for (int i = 0; i < step; i++)
-        {
-            out[i] = base + (uint32_t) _tzcnt_u64(mask);
-            mask = _blsr_u64(mask);
-        }
-        if (mask == 0)
-            return;
-        out += step;
+        __m128i numbers = _mm_loadl_epi64((const __m128i *) &bit_numbers[mask & 0xFF]);
+
+        _mm256_storeu_si256((__m256i *) out,
+                            _mm256_add_epi32(bases, _mm256_cvtepu8_epi32(numbers)));
+        out += __builtin_popcountll(mask & 0xFF);
+        bases = _mm256_add_epi32(bases, _mm256_set1_epi32(8));
     }
 }
 

@@ -38,6 +38,12 @@ block_below(block bytes, uint8_t limit)
     return _mm512_cmplt_epu8_mask(bytes, _mm512_set1_epi8((char) limit));
 }
 
+haul_inline bool
+block_is_plain(block bytes)
+{
+    return _mm512_cmpgt_epi8_mask(bytes, _mm512_setzero_si512()) == UINT64_MAX;
+}
+
 haul_inline uint64_t
 prefix_xor(uint64_t mask)
 {

@@ -44,6 +44,17 @@ block_below(block bytes, uint8_t limit)
                    vcltq_u8(bytes.val[2], limits), vcltq_u8(bytes.val[3], limits));
 }
 
+haul_inline bool
+block_is_plain(block bytes)
+{
+    int8x16_t first =
+        vminq_s8(vreinterpretq_s8_u8(bytes.val[0]), vreinterpretq_s8_u8(bytes.val[1]));
+    int8x16_t second =
+        vminq_s8(vreinterpretq_s8_u8(bytes.val[2]), vreinterpretq_s8_u8(bytes.val[3]));
+
+    return vminvq_s8(vminq_s8(first, second)) > 0;
+}
+
 #define prefix_xor prefix_xor_by_shifts
 #define write_positions write_positions_by_bits
 

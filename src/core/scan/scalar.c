@@ -53,6 +53,18 @@ block_below(block bytes, uint8_t limit)
     return mask;
 }
 
+/* Nothing borrows unless a byte is NUL, and the first such byte then gets its top bit. */
+haul_inline bool
+block_is_plain(block bytes)
+{
+    uint64_t bits = 0;
+
+#pragma GCC unroll 8
+    for (int i = 0; i < 64; i += 8)
+        bits |= haul_load64(bytes + i) | (haul_load64(bytes + i) - EACH_BYTE(1));
+    return (bits & TOP_BITS) == 0;
+}
+
 #define prefix_xor prefix_xor_by_shifts
 #define write_positions write_positions_by_bits
 
