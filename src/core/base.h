@@ -58,9 +58,23 @@ HAUL_UNALIGNED_ACCESS(32)
 HAUL_UNALIGNED_ACCESS(64)
 
 /*
- * Copies in whole vectors, reading and writing up to 32 bytes too many: both sides are padded.  In
- * an arena the source's padding can be the destination, so memcpy() must not get both at once.
+ * Copies a constant multiple of 16 bytes.  In an arena the source's padding can be the destination,
+ * so memcpy() must not get both at once.
  */
+haul_inline void
+haul_copy_vectors(char *to, const char *from, size_t length)
+{
+#pragma GCC unroll 4
+    for (size_t done = 0; done < length; done += 16)
+    {
+        uint8_t __attribute__((vector_size(16))) vector;
+
+        memcpy(&vector, from + done, 16);
+        memcpy(to + done, &vector, 16);
+    }
+}
+
+/* Copies in whole vectors, reading and writing up to 32 bytes too many: both sides are padded. */
 haul_inline void
 haul_copy_padded(char *to, const char *from, size_t length)
 {
@@ -68,12 +82,7 @@ haul_copy_padded(char *to, const char *from, size_t length)
 
     do
     {
-        uint8_t __attribute__((vector_size(16))) first, second;
-
-        memcpy(&first, from + done, 16);
-        memcpy(&second, from + done + 16, 16);
-        memcpy(to + done, &first, 16);
-        memcpy(to + done + 16, &second, 16);
+        haul_copy_vectors(to + done, from + done, 32);
         done += 32;
     } while (done < length);
 }

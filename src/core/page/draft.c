@@ -110,23 +110,23 @@ flag_row(haul_draft *draft, size_t row, uint8_t flag)
     draft->flagged++;
 }
 
-/* Adds up the lengths of a varlena column's values, and says whether one is too long for a tuple.
- */
-static bool
-has_long_value(const haul_cell *cells, size_t rows, size_t limit, size_t *total)
+/* Adds up the lengths of a varlena column's stored values, and returns the greatest. */
+haul_inline size_t
+measure(const haul_cell *cells, size_t rows, bool all_stored, size_t *sum)
 {
-    size_t sum = 0;
     size_t longest = 0;
 
+#pragma GCC unroll 4
     for (size_t row = 0; row < rows; row++)
     {
-        size_t length = cells[row].length & -(uint32_t) (cells[row].state == HAUL_CELL_STORED);
+        size_t length = cells[row].length;
 
-        sum += length;
+        if (!all_stored)
+            length &= -(size_t) (cells[row].state == HAUL_CELL_STORED);
+        *sum += length;
         longest = haul_max(longest, length);
     }
-    *total += haul_min(sum, rows * limit);
-    return longest > limit;
+    return longest;
 }
 
 /* Marks the rows in which a column has no stored value, and returns how many of those are NULL. */
@@ -167,7 +167,15 @@ convert_columns(const haul_draft_plan *plan, haul_drafter *drafter, size_t *varl
         if (left > 0)
             has_gaps |= mark_nulls(cells, rows, drafter->has_null) < left || column->not_null;
         if (plan->layout.attributes[column->attribute].storage >= HAUL_VARLENA)
-            has_gaps |= has_long_value(cells, rows, drafter->longest_value, varlena_bytes);
+        {
+            size_t sum = 0;
+            size_t longest =
+                left == 0 ? measure(cells, rows, true, &sum) : measure(cells, rows, false, &sum);
+
+            *varlena_bytes += haul_min(sum, rows * drafter->longest_value);
+            haul_former_expect(drafter->former, column->attribute, longest);
+            has_gaps |= longest > drafter->longest_value;
+        }
 
         if (has_gaps)
             drafter->gap_columns[drafter->gap_column_count++] = (uint16_t) i;

@@ -14,15 +14,28 @@
 /* Half of what the two-byte length can say; fixed-width attributes need less than the other. */
 #define VARLENA_BUDGET 32000
 
+/* What all of an attribute's values in a batch have in common.  Each has a loop of its own. */
+typedef enum manner
+{
+    AS_ANY,
+    AS_WORD,
+    AS_UP_TO_16 = 16, /* a short varlena of so many bytes */
+    AS_UP_TO_32 = 32,
+    AS_UP_TO_64 = HAUL_PADDING
+} manner;
+
 /* How one attribute is written. */
 typedef struct step
 {
     const haul_cell *cells;
     size_t row_mask;     /* 0 for a constant */
     uint64_t value_mask; /* the bytes of a word that belong to the value */
-    uint32_t width;
-    uint16_t slack; /* the alignment less one */
-    uint16_t storage;
+    size_t width;
+    size_t slack;      /* the alignment less one */
+    size_t align_mask; /* its complement */
+    haul_storage storage;
+    manner way;
+    const struct step *run_end; /* the next step with another manner */
 } step;
 
 struct haul_former
@@ -124,8 +137,10 @@ haul_former_create(const haul_layout *layout, const haul_batch *batch)
             .value_mask =
                 attribute->width >= 8 ? UINT64_MAX : (UINT64_C(1) << 8 * attribute->width) - 1,
             .width = attribute->width,
-            .slack = (uint16_t) (attribute->alignment - 1),
-            .storage = (uint16_t) attribute->storage,
+            .slack = attribute->alignment - 1,
+            .align_mask = -(size_t) attribute->alignment,
+            .storage = attribute->storage,
+            .way = !constant && attribute->storage == HAUL_BY_VALUE ? AS_WORD : AS_ANY,
         };
         former->always_null |= constant && attribute->constant.state != HAUL_CELL_STORED;
         former->has_varlena |= is_varlena(attribute->storage);
@@ -134,24 +149,52 @@ haul_former_create(const haul_layout *layout, const haul_batch *batch)
     return former;
 }
 
+void
+haul_former_expect(haul_former *former, size_t attribute, size_t longest)
+{
+    step *how = &former->steps[attribute];
+
+    if (how->storage != HAUL_VARLENA)
+        return;
+    if (longest > AS_UP_TO_32)
+        how->way = longest > AS_UP_TO_64 ? AS_ANY : AS_UP_TO_64;
+    else
+        how->way = longest > AS_UP_TO_16 ? AS_UP_TO_32 : AS_UP_TO_16;
+}
+
+static void
+find_runs(haul_former *former)
+{
+    step *end = former->steps + former->count;
+
+    for (step *next = end; next > former->steps; next--)
+        next[-1].run_end = next < end && next->way == next[-1].way ? next->run_end : next;
+}
+
 haul_inline size_t
 aligned(const step *how, size_t at)
 {
-    return (at + how->slack) & ~(size_t) how->slack;
+    return (at + how->slack) & how->align_mask;
 }
 
-/* Writes a value at or after data[at], and returns where it ends. */
+/* These write at or after data[at], and return where the last value ends. */
+haul_inline size_t
+put_word(const step *how, const haul_cell *cell, char *data, size_t at)
+{
+    size_t start = aligned(how, at);
+    size_t end = start + how->width;
+
+    haul_store64(data + start, (uint64_t) cell->word & how->value_mask);
+    return end;
+}
+
 haul_inline size_t
 put_value(const step *how, const haul_cell *cell, char *data, size_t at)
 {
     size_t length;
 
     if (how->storage == HAUL_BY_VALUE)
-    {
-        at = aligned(how, at);
-        haul_store64(data + at, (uint64_t) cell->word & how->value_mask);
-        return at + how->width;
-    }
+        return put_word(how, cell, data, at);
 
     length = cell->length;
     if (haul_likely(how->storage == HAUL_VARLENA && length <= LONGEST_SHORT_VARLENA))
@@ -171,6 +214,29 @@ put_value(const step *how, const haul_cell *cell, char *data, size_t at)
     return at + length;
 }
 
+haul_inline size_t
+put_run(const step *how, const step *end, manner way, size_t row, char *data, size_t at)
+{
+    do
+    {
+        if (way == AS_ANY)
+            at = put_value(how, &how->cells[row & how->row_mask], data, at);
+        else if (way == AS_WORD)
+            at = put_word(how, &how->cells[row], data, at);
+        else
+        {
+            haul_cell cell = how->cells[row];
+
+            data[at] = (char) ((cell.length + 1) << 1 | 1);
+            haul_copy_vectors(data + at + 1, cell.data, way);
+            at += (size_t) cell.length + 1;
+        }
+    } while (++how < end);
+    if (way > AS_WORD)
+        haul_store64(data + at, 0);
+    return at;
+}
+
 /* The packed header, and the byte after it, for a tuple with `size` bytes of data. */
 haul_inline uint64_t
 header_word(const haul_former *former, size_t header, size_t size, unsigned flags)
@@ -187,14 +253,26 @@ form_full_row(const haul_former *former, size_t row, char *packed)
     const step *end = former->steps + former->count;
     size_t size = 0;
 
-    for (const step *how = former->steps; how < end; how++)
-        size = put_value(how, &how->cells[row & how->row_mask], data, size);
+    for (const step *how = former->steps, *next; how < end; how = next)
+    {
+        next = how->run_end;
+        if (how->way == AS_WORD)
+            size = put_run(how, next, AS_WORD, row, data, size);
+        else if (how->way == AS_UP_TO_16)
+            size = put_run(how, next, AS_UP_TO_16, row, data, size);
+        else if (how->way == AS_UP_TO_32)
+            size = put_run(how, next, AS_UP_TO_32, row, data, size);
+        else if (how->way == AS_UP_TO_64)
+            size = put_run(how, next, AS_UP_TO_64, row, data, size);
+        else
+            size = put_run(how, next, AS_ANY, row, data, size);
+    }
     haul_store64(packed, header_word(former, HAUL_TUPLE_HEADER + 1, size,
                                      former->has_varlena ? HAUL_TUPLE_HAS_VARWIDTH : 0));
     return HAUL_PACKED_HEADER + 1 + size;
 }
 
-haul_inline size_t
+__attribute__((noinline)) static size_t
 form_row_with_nulls(const haul_former *former, size_t row, char *packed)
 {
     char *bitmap = packed + HAUL_PACKED_HEADER;
@@ -269,12 +347,13 @@ form_uniform_rows(const haul_former *former, size_t rows, char *bytes, uint32_t 
 }
 
 size_t
-haul_form_tuples(const haul_former *former, size_t rows, const uint8_t *has_null, char *bytes,
+haul_form_tuples(haul_former *former, size_t rows, const uint8_t *has_null, char *bytes,
                  uint32_t *starts)
 {
     size_t longest = HAUL_PACKED_HEADER;
     size_t at = starts[0];
 
+    find_runs(former);
     if (former->all_by_value && !former->always_null && has_null == NULL && rows > 0)
         longest = form_uniform_rows(former, rows, bytes, starts);
     else

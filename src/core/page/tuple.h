@@ -44,12 +44,15 @@ typedef struct haul_former haul_former;
 
 haul_former *haul_former_create(const haul_layout *layout, const haul_batch *batch);
 
+/* Says how long the longest of a varlena column's stored values in the batch is. */
+void haul_former_expect(haul_former *former, size_t attribute, size_t longest);
+
 /*
  * Forms the batch's first rows from bytes + starts[0] on, and sets starts[1] to starts[rows].  A
  * cell that is not stored makes a NULL, and may only be in a row that is marked in has_null, which
  * is NULL if none is.  Returns the length of the longest tuple, unpacked.
  */
-size_t haul_form_tuples(const haul_former *former, size_t rows, const uint8_t *has_null,
-                        char *bytes, uint32_t *starts);
+size_t haul_form_tuples(haul_former *former, size_t rows, const uint8_t *has_null, char *bytes,
+                        uint32_t *starts);
 
 #endif
