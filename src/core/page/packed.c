@@ -3,7 +3,7 @@
  */
 #include "core/page/packed.h"
 
-/* How far past a tuple's end place() may write. */
+/* How far past what it copies place() may write. */
 #define OVERRUN 40
 
 #define LINE_POINTER_NORMAL ((uint32_t) 1 << 15)
@@ -43,19 +43,22 @@ write_stamp(char *tuple, stamp_words words, size_t item)
     haul_store16(tuple + 16, (uint16_t) item);
 }
 
-/* Copies all but the stamp, and zeroes the alignment padding after it. */
+/* Copies all but the stamp, as if the tuple had length `copied`, and zeroes the padding after it.
+ */
 haul_inline void
-place(char *tuple, const char *packed, size_t length)
+place(char *tuple, const char *packed, size_t length, size_t copied)
 {
-    haul_copy_padded(tuple + HAUL_TUPLE_STAMP, packed + 2, length - HAUL_TUPLE_STAMP);
+    haul_copy_padded(tuple + HAUL_TUPLE_STAMP, packed + 2, copied - HAUL_TUPLE_STAMP);
     haul_store64(tuple + length, 0);
 }
 
 void
 haul_unpack(char *tuple, const char *packed, const haul_stamp *stamp, uint16_t item)
 {
+    size_t length = haul_packed_tuple_length(packed);
+
     write_stamp(tuple, words_of(stamp), item);
-    place(tuple, packed, haul_packed_tuple_length(packed));
+    place(tuple, packed, length, length);
 }
 
 size_t
@@ -81,10 +84,16 @@ haul_page_fill(char *page, size_t page_size, haul_run run, const haul_stamp *sta
 {
     stamp_words words = words_of(stamp);
     size_t upper = page_size + run.count * HAUL_LINE_POINTER;
+    size_t longest = 0;
     size_t at;
 
     for (size_t i = 0; i < run.count; i++)
-        upper -= haul_packed_footprint(run.starts[i + 1] - run.starts[i]);
+    {
+        size_t footprint = haul_packed_footprint(run.starts[i + 1] - run.starts[i]);
+
+        upper -= footprint;
+        longest = haul_max(longest, footprint - HAUL_LINE_POINTER);
+    }
 
     at = upper;
     for (size_t item = run.count; item > 0; item--)
@@ -92,10 +101,11 @@ haul_page_fill(char *page, size_t page_size, haul_run run, const haul_stamp *sta
         const char *packed = run.bytes + run.starts[item - 1];
         size_t length = haul_packed_tuple_length(packed);
         size_t aligned = haul_align(length, HAUL_TUPLE_ALIGN);
+        size_t copied = haul_evened(length, longest);
 
         write_stamp(page + at, words, item);
-        if (haul_likely(at + length + OVERRUN <= page_size))
-            place(page + at, packed, length);
+        if (haul_likely(at + copied + OVERRUN <= page_size))
+            place(page + at, packed, length, copied);
         else
         {
             memcpy(page + at + HAUL_TUPLE_STAMP, packed + 2, length - HAUL_TUPLE_STAMP);

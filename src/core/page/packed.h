@@ -45,6 +45,18 @@ haul_packed_footprint(size_t stride)
            HAUL_LINE_POINTER;
 }
 
+/*
+ * How much to copy of one of several tuples.  Copying as much of each as of the longest costs less
+ * than a loop whose length cannot be predicted, up to a point.
+ */
+#define HAUL_EVEN_COPY 256
+
+haul_inline size_t
+haul_evened(size_t length, size_t longest)
+{
+    return haul_max(length, haul_min(longest, HAUL_EVEN_COPY));
+}
+
 /* Consecutive packed tuples, followed by padding.  Tuple i is at bytes + starts[i]. */
 typedef struct haul_run
 {
@@ -77,7 +89,8 @@ size_t haul_run_fit(haul_run run, size_t room);
 
 /*
  * Writes the run's tuples and line pointers to a zeroed page, as the server would have added them
- * one by one, and returns where the lowest tuple starts.  They must fit.
+ * one by one, and returns where the lowest tuple starts.  They must fit, and be followed by
+ * HAUL_EVEN_COPY bytes before their padding.
  */
 size_t haul_page_fill(char *page, size_t page_size, haul_run run, const haul_stamp *stamp);
 

@@ -175,7 +175,8 @@ note_size(haul_load_state *load)
         load->bytes_seen += job->draft.tuples.length;
     if (!load->large && load->bytes_seen >= (uint64) haul_setting.min_bytes)
         haul_targets_grow_large(load);
-    if (load->large && job->piece.ending == HAUL_ENDING_NONE)
+    if (load->large && load->bytes_seen >= load->chunk_bytes / 2 &&
+        job->piece.ending == HAUL_ENDING_NONE)
         haul_intake_use_helpers(&load->intake, &load->statement->tally);
 }
 

@@ -23,6 +23,9 @@
 /* With no queue for the lock.  Blocks are zeroed, then filled, and should stay in the cache. */
 #define QUIET_STEP 32
 
+/* A shorter load would spend more on touching the memory for such steps than they save. */
+#define LONG_LOAD_BLOCKS 512
+
 /*
  * A buffer can be reused once the WAL for its page is on disk.  What counts is how much WAL the
  * whole cluster has written since, so concurrent loads divide one ring's worth between them.
@@ -37,18 +40,14 @@
 #define WAKE_BYTES ((uint64) 4 << 20)
 
 uint32
-haul_next_step(Relation table, uint32 previous)
+haul_next_step(Relation table, uint32 previous, uint32 total)
 {
-    uint32 waiters;
-
-    if (previous < QUIET_STEP)
-        return Max(2 * previous, FIRST_STEP);
+    uint32 step = Max(previous, total < LONG_LOAD_BLOCKS ? FIRST_STEP : QUIET_STEP);
 
     /* Counting the waiters takes a lock itself. */
-    if (previous == HAUL_LARGEST_STEP || RELATION_IS_LOCAL(table))
-        return previous;
-    waiters = (uint32) RelationExtensionLockWaiterCount(table);
-    return Min(previous * (1 + waiters), HAUL_LARGEST_STEP);
+    if (total == 0 || step == HAUL_LARGEST_STEP || RELATION_IS_LOCAL(table))
+        return step;
+    return Min(step * (1 + (uint32) RelationExtensionLockWaiterCount(table)), HAUL_LARGEST_STEP);
 }
 
 /*

@@ -17,8 +17,8 @@ typedef struct haul_ring
     XLogRecPtr woke_at; /* where the transaction's WAL ended when the WAL writer was last woken */
 } haul_ring;
 
-/* How many blocks to add next to a table to which this statement last added `previous`. */
-uint32 haul_next_step(Relation table, uint32 previous);
+/* How many blocks to add next, when this statement last added `previous` and in all `total`. */
+uint32 haul_next_step(Relation table, uint32 previous, uint32 total);
 
 /*
  * Adds from 1 to `wanted` blocks, and returns how many.  Their buffers are pinned but not locked,

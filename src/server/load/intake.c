@@ -13,13 +13,32 @@
 #include "server/load/intake.h"
 #include "server/report.h"
 
+/*
+ * Fresh memory costs a fault for each page, and a chunk needs several times its size.  So chunks
+ * start small, and stay a small part of what has been read.
+ */
+#define FIRST_CHUNK_BYTES (32 << 10)
+#define INPUT_PER_CHUNK 32
+
 static bool
 has_rows(const haul_piece *piece)
 {
     return piece->ending == HAUL_ENDING_NONE || piece->ending == HAUL_ENDING_INPUT;
 }
 
-/* This and the next run on any thread. */
+/* This and the next two run on any thread. */
+static bool
+cut_piece(haul_intake *intake, haul_piece *piece, bool wait)
+{
+    size_t bytes = haul_max(intake->bytes_cut / INPUT_PER_CHUNK, FIRST_CHUNK_BYTES);
+
+    intake->chunker.chunk_bytes = haul_min(bytes, intake->largest_chunk);
+    if (!haul_chunker_next(&intake->chunker, piece, wait))
+        return false;
+    intake->bytes_cut += piece->chunk.length;
+    return true;
+}
+
 static void
 draft_job(void *self, int number, int worker)
 {
@@ -36,7 +55,7 @@ fill_job(void *self, int number)
     haul_intake *intake = self;
     haul_piece *piece = &intake->jobs[number]->piece;
 
-    haul_chunker_next(&intake->chunker, piece, true);
+    cut_piece(intake, piece, true);
     return piece->ending == HAUL_ENDING_NONE;
 }
 
@@ -113,7 +132,7 @@ feed(haul_intake *intake, bool wait)
     piece = &intake->jobs[number]->piece;
     if (intake->chunker.reader->fetch != NULL)
         fetch_piece(intake, piece);
-    else if (!haul_chunker_next(&intake->chunker, piece, wait))
+    else if (!cut_piece(intake, piece, wait))
         return false;
     intake->filled_last = piece->ending != HAUL_ENDING_NONE;
     haul_pipeline_submit(intake->pipeline);
@@ -136,7 +155,7 @@ haul_intake_open(haul_intake *intake, haul_input *input, const haul_draft_plan *
     intake->chunker.source = input->source;
     intake->chunker.reader = reader;
     intake->chunker.state = unconstify(void *, plan->walk.state);
-    intake->chunker.chunk_bytes = chunk_bytes;
+    intake->largest_chunk = chunk_bytes;
     intake->chunker.longest_row = MaxAllocSize;
     intake->jobs[0] = palloc0(sizeof(haul_job));
 

@@ -23,6 +23,8 @@ typedef struct haul_intake
     haul_input *input;
     const haul_draft_plan *plan;
     haul_chunker chunker;
+    size_t largest_chunk;
+    size_t bytes_cut; /* like the chunker, for the thread that is filling a job */
     haul_pipeline *pipeline;
     haul_thread_share share;
     bool main_fills;

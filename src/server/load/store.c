@@ -32,6 +32,9 @@
 /* What the queues of all a statement's tables may hold, though each may hold a page or two. */
 #define QUEUE_BUDGET ((size_t) 8 << 20)
 
+/* What the page builder may read past the queue's end. */
+#define QUEUE_PADDING (HAUL_EVEN_COPY + HAUL_PADDING)
+
 /* The least that a long tuple takes of a page, once it has been toasted. */
 #define TOASTED_FOOTPRINT 64
 
@@ -47,6 +50,7 @@ struct haul_store
     bool holds_chunks; /* logical decoding is waiting for the last tuple in the queue */
     uint32 step;       /* pages to write at a time */
     size_t full;       /* the length of queue that makes that many */
+    uint32 written;    /* pages so far */
     BlockNumber last_block;
 
     /* The queue.  `lines` is kept only for `stored`. */
@@ -89,11 +93,11 @@ haul_store_begin(haul_store_commons *commons, Relation table, int options, haul_
                      RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR),
         .refilling = true,
         .last_block = InvalidBlockNumber,
-        .bytes = palloc(HAUL_PADDING),
+        .bytes = palloc(QUEUE_PADDING),
         .starts = palloc0(sizeof(uint32)),
         .lines = palloc(0),
     };
-    set_step(store, haul_next_step(table, 0));
+    set_step(store, haul_next_step(table, 0, 0));
     return store;
 }
 
@@ -106,7 +110,7 @@ reserve(haul_store *store, size_t rows, size_t bytes)
     if (unlikely(length + bytes > store->byte_capacity))
     {
         store->byte_capacity = (length + bytes) * 5 / 4;
-        store->bytes = repalloc_huge(store->bytes, store->byte_capacity + HAUL_PADDING);
+        store->bytes = repalloc_huge(store->bytes, store->byte_capacity + QUEUE_PADDING);
     }
     if (unlikely(store->count + rows > store->row_capacity))
     {
@@ -263,6 +267,7 @@ drain(haul_store *store, bool all)
     while (plan_pages(store, done, all, &plan), plan.count > 0)
     {
         write_pages(store, &plan);
+        store->written += plan.count;
         for (uint32 page = 0; store->stored != NULL && page < plan.count; page++)
             for (size_t row = plan.firsts[page]; row < plan.firsts[page + 1]; row++)
                 announce(store, row, plan.blocks[page],
@@ -278,7 +283,7 @@ drain_if_full(haul_store *store)
     if (store->starts[store->count] < store->full)
         return;
     drain(store, false);
-    set_step(store, haul_next_step(store->writer.table, store->step));
+    set_step(store, haul_next_step(store->writer.table, store->step, store->written));
 }
 
 void
