@@ -48,6 +48,47 @@ def test_every_row_is_either_loaded_or_saved_with_its_line(site, seed):
     assert [int(reason["line"]) for reason in reasons(site)] == lines
 
 
+def long_file(site, count, odd_rows):
+    """About 100 bytes a row, so that statements span many chunks. Row N is on line N + 1."""
+    site.sql(TABLES + "; ALTER TABLE t ADD note text, ADD n serial")
+    rows = [odd_rows.get(number, GOOD[0]).format(number).replace("\n", f",{'x' * 80}\n")
+            for number in range(1, count + 1)]
+    site.write("t.csv", HEADER.replace("\n", ",note\n") + "".join(rows))
+    return rows
+
+
+@pytest.mark.parametrize("options", [(), ("--commit-every", "23456")])
+def test_refusals_deep_in_long_statements_cost_no_other_row(site, options):
+    states = {number: (BAD[number % 3], ["22P02", "22001", "22008"][number % 3])
+              for number in range(500, 60000, 997)}
+    states |= {9000: ("{},a,-1,,1\n", "23514"), 30000: ("{},a,1,,2\n", "23503"),
+               45000: ("7,a,1,,1\n", "23505"), 60000: ("{},a,1,,2\n", "23503")}
+    rows = long_file(site, 60000, {20000: UNUSUAL, **{n: row for n, (row, _) in states.items()}})
+    outcome = site.load("t.csv", "--rejects", "bad.csv", *options, status=REJECTS)
+    assert outcome.counts("loaded", "rejected") == (60000 - len(states), len(states))
+    assert site.rows("SELECT id FROM t WHERE amount = 1 AND day IS NOT NULL ORDER BY n") == [
+        (number,) for number in range(1, 60001) if number not in states]
+    assert site.read("bad.csv").splitlines(True)[1:] == [rows[n - 1] for n in sorted(states)]
+    assert [(int(reason["line"]), reason["sqlstate"]) for reason in reasons(site)] == [
+        (number + 1, states[number][1]) for number in sorted(states)]
+
+
+def test_bad_values_in_every_chunk_share_statements_and_nothing_is_sent_twice(site):
+    long_file(site, 60000, {20001: UNUSUAL, **dict.fromkeys(range(500, 60000, 1000), BAD[2])})
+    site.load("t.csv", "--rejects", "bad.csv", status=REJECTS)
+    assert site.rows("SELECT count(*), max(n) FROM t") == [(59940, 59940)]
+    chunks = (site.folder / "t.csv").stat().st_size >> 18
+    assert site.value("SELECT count(DISTINCT xmin::text) FROM t") < chunks / 2
+
+
+@pytest.mark.parametrize("later", [{}, {20100: BAD[3]}])
+def test_without_rejects_a_missing_key_deep_in_a_statement_is_the_first_fault(site, later):
+    long_file(site, 30000, {17000: "{},a,1,,2\n", **later})
+    outcome = site.load("t.csv", status=DATA)
+    assert "line 17001" in outcome.stderr and "foreign key" in outcome.stderr
+    assert site.rows() == []
+
+
 def test_the_reasons_have_a_stable_format_and_the_mended_rows_load(site):
     site.sql("CREATE TABLE t (id int, amount numeric, note text)")
     site.write("t.csv", "\ufeffid;amount;note\r\n1;1,5;ä\r\nx;2,5;ö\r\n".encode("utf-16-le"))

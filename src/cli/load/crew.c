@@ -38,7 +38,6 @@ typedef struct hand
     void (*task)(haul_lane *lane);
     haul_feed *feed;
     haul_parcel parcel;
-    size_t from, to;
 } hand;
 
 struct haul_crew
@@ -70,7 +69,7 @@ work(void *argument)
         if (self->task != NULL)
             self->task(&self->lane);
         else
-            haul_lane_send(&self->lane, self->feed, &self->parcel, self->from, self->to);
+            haul_lane_send(&self->lane, self->feed, &self->parcel);
 
         pthread_mutex_lock(&crew->mutex);
         self->busy = false;
@@ -199,28 +198,23 @@ note_stretch(hand *self, const haul_origin *origin, uint64_t first, uint64_t las
 
 /* Lanes take turns, so one that is stuck soon stops the load, and is noticed. */
 void
-haul_crew_deal(haul_crew *crew, haul_feed *feed, haul_parcel *parcel, size_t from, size_t to)
+haul_crew_deal(haul_crew *crew, haul_feed *feed, haul_parcel *parcel)
 {
     hand *self = &crew->hands[crew->next++ % crew->count];
-    haul_parcel spent;
 
     if (crew->count == 1)
     {
-        haul_lane_send(&self->lane, feed, parcel, from, to);
+        haul_lane_send(&self->lane, feed, parcel);
         return;
     }
-    note_stretch(self, feed->origin, haul_parcel_line(parcel, from),
-                 haul_parcel_line(parcel, to) - 1);
+    note_stretch(self, feed->origin, haul_parcel_line(parcel, parcel->from),
+                 haul_parcel_line(parcel, parcel->to) - 1);
     pthread_mutex_lock(&crew->mutex);
     while (self->busy)
         await_change(crew);
-    spent = self->parcel;
-    self->parcel = *parcel;
-    *parcel = spent;
+    haul_parcel_swap(&self->parcel, parcel);
     self->task = NULL;
     self->feed = feed;
-    self->from = from;
-    self->to = to;
     self->busy = true;
     pthread_cond_signal(&self->wake);
     pthread_mutex_unlock(&crew->mutex);

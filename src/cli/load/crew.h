@@ -16,10 +16,10 @@ haul_crew *haul_crew_create(haul_load *load);
 void haul_crew_prepare(const haul_load *load, PGconn *connection);
 
 /*
- * Hands rows [from, to) to a lane.  With several lanes the parcel changes places with a spent one,
- * so it can be dealt only once.
+ * Hands the parcel's rows [from, to) to a lane.  If they are its last, or there are several lanes,
+ * it may change places with a spent one.
  */
-void haul_crew_deal(haul_crew *crew, haul_feed *feed, haul_parcel *parcel, size_t from, size_t to);
+void haul_crew_deal(haul_crew *crew, haul_feed *feed, haul_parcel *parcel);
 
 /* Runs one of lane.h's functions for every lane, and waits until they are done. */
 void haul_crew_each(haul_crew *crew, void (*task)(haul_lane *lane));

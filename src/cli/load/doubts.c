@@ -15,6 +15,9 @@
 /* Longer values are left for COPY to judge. */
 #define LONGEST_VALUE 65536
 
+/* Parcels share an exchange until their doubts take this much memory. */
+#define EXCHANGE_BYTES ((size_t) 256 << 10)
+
 static const haul_doubt *
 doubts_of(const haul_parcel *parcel, size_t *count)
 {
@@ -22,39 +25,60 @@ doubts_of(const haul_parcel *parcel, size_t *count)
     return (const haul_doubt *) parcel->doubts.data;
 }
 
-/* A loop over one strand's doubts, each given as its number and its value. */
+size_t
+haul_doubts_span(const haul_parcel *parcels, size_t count)
+{
+    size_t span = 0;
+
+    for (size_t bytes = 0; span < count && bytes < EXCHANGE_BYTES; span++)
+        bytes += parcels[span].doubts.length + parcels[span].words.length;
+    return span;
+}
+
+/* Adds one parcel's doubts about a strand to a list, each as "PARCEL DOUBT" and its value. */
 static void
-put_loop(haul_buffer *block, const haul_feed *feed, const haul_parcel *parcel, size_t strand)
+put_doubts(haul_buffer *list, const haul_parcel *parcels, size_t number, size_t strand)
 {
     size_t count;
-    const haul_doubt *doubts = doubts_of(parcel, &count);
-    bool any = false;
+    const haul_doubt *doubts = doubts_of(&parcels[number], &count);
 
     for (size_t i = 0; i < count; i++)
     {
-        const char *value = parcel->words.data + doubts[i].value;
+        const char *value = parcels[number].words.data + doubts[i].value;
 
         if (doubts[i].strand != strand || strlen(value) > LONGEST_VALUE)
             continue;
-        if (!any)
-            haul_putf(block, " DECLARE v %s; BEGIN FOREACH d SLICE 1 IN ARRAY ARRAY[",
-                      feed->strands[strand].type_name);
-        haul_putf(block, "%s['%zu',", any ? "," : "", i);
-        haul_put_literal(block, value);
-        haul_put(block, "]", 1);
-        any = true;
+        haul_putf(list, "%s['%zu %zu',", list->length > 0 ? "," : "", number, i);
+        haul_put_literal(list, value);
+        haul_put(list, "]", 1);
     }
-    if (any)
-        haul_putf(block, "] LOOP BEGIN v := d[2]; EXCEPTION WHEN data_exception THEN"
-                         " r := r || (d[1] || ' ' || SQLSTATE || SQLERRM); END; END LOOP; END;");
+}
+
+/* A loop over one strand's doubts. */
+static void
+put_loop(haul_buffer *block, const haul_feed *feed, const haul_parcel *parcels, size_t count,
+         size_t strand)
+{
+    haul_buffer list = {0};
+
+    for (size_t number = 0; number < count; number++)
+        put_doubts(&list, parcels, number, strand);
+    if (list.length > 0)
+        haul_putf(block,
+                  " DECLARE v %s; BEGIN FOREACH d SLICE 1 IN ARRAY ARRAY[%s]"
+                  " LOOP BEGIN v := d[2]; EXCEPTION WHEN data_exception THEN"
+                  " r := r || (d[1] || ' ' || SQLSTATE || SQLERRM); END; END LOOP; END;",
+                  feed->strands[strand].type_name, list.data);
+    haul_buffer_free(&list);
 }
 
 static void
-take_verdict(const haul_feed *feed, haul_parcel *parcel, const char *verdict)
+take_verdict(const haul_feed *feed, haul_parcel *parcels, const char *verdict)
 {
     size_t count;
     char *state;
-    haul_doubt doubt = doubts_of(parcel, &count)[strtoull(verdict, &state, 10)];
+    haul_parcel *parcel = &parcels[strtoull(verdict, &state, 10)];
+    haul_doubt doubt = doubts_of(parcel, &count)[strtoull(state, &state, 10)];
     const char *value = parcel->words.data + doubt.value;
     const char *message = state + strlen(" 22000");
     haul_fault why = {.column = feed->strands[doubt.strand].name, .state = state + 1};
@@ -69,7 +93,7 @@ take_verdict(const haul_feed *feed, haul_parcel *parcel, const char *verdict)
 }
 
 bool
-haul_doubts_ask(PGconn *connection, const haul_feed *feed, haul_parcel *parcel)
+haul_doubts_ask(PGconn *connection, const haul_feed *feed, haul_parcel *parcels, size_t count)
 {
     haul_buffer block = {0};
     haul_buffer sql = {0};
@@ -78,7 +102,7 @@ haul_doubts_ask(PGconn *connection, const haul_feed *feed, haul_parcel *parcel)
 
     haul_putf(&block, "DECLARE d pg_catalog.text[]; r pg_catalog.text[] := '{}'; BEGIN");
     for (size_t strand = 0; strand < feed->loaded_count; strand++)
-        put_loop(&block, feed, parcel, strand);
+        put_loop(&block, feed, parcels, count, strand);
     haul_putf(&block,
               " PERFORM pg_catalog.set_config(" VERDICTS ", r::pg_catalog.text, true); END");
     haul_putf(&sql, "DO ");
@@ -89,7 +113,7 @@ haul_doubts_ask(PGconn *connection, const haul_feed *feed, haul_parcel *parcel)
     result = PQexec(connection, sql.data);
     answered = PQresultStatus(result) == PGRES_TUPLES_OK;
     for (int i = 0; answered && i < PQntuples(result); i++)
-        take_verdict(feed, parcel, PQgetvalue(result, i, 0));
+        take_verdict(feed, parcels, PQgetvalue(result, i, 0));
     PQclear(result);
     haul_buffer_free(&block);
     haul_buffer_free(&sql);

@@ -1,8 +1,11 @@
 /*
  * lane.c: sends parcels, and finds the rows that the server refuses.
  *
- * Normally rows stream into one long statement, whose error names its line.  Sifting sends short
- * statements under a savepoint instead.  After a failure it tries fewer rows, led by the line in
+ * Normally rows stream into one long statement, whose error names its line.  Sifting sends shorter
+ * statements under a savepoint instead, and keeps their parcels until they have succeeded.  They
+ * grow while the server refuses nothing, as the extension needs megabytes to reach its speed.
+ *
+ * After a failure the parcels go again one by one, and then ever fewer rows, led by the line in
  * the error if there is one (a foreign key or a remote server gives none).  A row is only called
  * bad once it has failed by itself, with all the good rows before it in place.
  */
@@ -15,10 +18,19 @@
 
 #define WIDEST_WINDOW ((size_t) 1 << 30)
 
+/* For the backlogs of all lanes: half for parcels that are sent, and half for those that wait. */
+#define BACKLOG_BYTES ((size_t) 96 << 20)
+
+/* A load starts as though this much had gone well. */
+#define TRUSTED_BYTES ((size_t) 8 << 20)
+
 void
 haul_lane_init(haul_lane *lane, haul_load *load, PGconn *connection)
 {
-    *lane = (haul_lane){.load = load, .window = WIDEST_WINDOW};
+    *lane = (haul_lane){.load = load,
+                        .backlog.most_bytes = BACKLOG_BYTES / (size_t) load->request.jobs,
+                        .clean_bytes = TRUSTED_BYTES,
+                        .window = WIDEST_WINDOW};
     haul_copier_init(&lane->copier, connection);
 }
 
@@ -64,23 +76,22 @@ take_counts(haul_lane *lane)
 }
 
 static void
-reject(haul_lane *lane, const haul_feed *feed, const haul_parcel *parcel, size_t index,
-       haul_fault *fault)
+reject(haul_lane *lane, const haul_parcel *parcel, size_t index, haul_fault *fault)
 {
     const haul_row *row = &parcel->rows[index];
     haul_buffer *bytes = &lane->packer.restored;
 
-    fault->origin = feed->origin;
+    fault->origin = lane->origin;
     fault->line = haul_parcel_line(parcel, index);
     bytes->length = 0;
     if (lane->load->request.rejects != NULL)
-        haul_feed_restore(feed, parcel->saved + row[-1].end, row->end - row[-1].end, bytes);
+        haul_feed_restore(lane->feed, parcel->saved + row[-1].end, row->end - row[-1].end, bytes);
     haul_reject(lane->load->rejects, fault, bytes->data, bytes->length);
 }
 
 /* Accounts for the rows in the range that are not good. */
 static void
-set_aside(haul_lane *lane, const haul_feed *feed, const haul_parcel *parcel, size_t from, size_t to)
+set_aside(haul_lane *lane, const haul_parcel *parcel, size_t from, size_t to)
 {
     for (size_t row = from; row < to; row++)
     {
@@ -97,7 +108,7 @@ set_aside(haul_lane *lane, const haul_feed *feed, const haul_parcel *parcel, siz
                                 .state = flaw->state[0] != '\0' ? flaw->state : NULL,
                                 .message = parcel->words.data + flaw->message};
 
-            reject(lane, feed, parcel, row, &fault);
+            reject(lane, parcel, row, &fault);
         }
     }
 }
@@ -114,50 +125,70 @@ renew_savepoint(haul_lane *lane)
     return had_one ? "RELEASE pg_haul; SAVEPOINT pg_haul; " : "SAVEPOINT pg_haul; ";
 }
 
+/* Settles the doubts of the first parcel, and of as many after it as suit one exchange. */
 static void
-settle_doubts(haul_lane *lane, haul_feed *feed, haul_parcel *parcel)
+settle_doubts(haul_lane *lane, haul_parcel *parcels, size_t count)
 {
     PGconn *connection = lane->copier.connection;
 
+    count = haul_doubts_span(parcels, count);
     haul_run(connection, "%s", renew_savepoint(lane));
-    if (!haul_doubts_ask(connection, feed, parcel))
+    if (!haul_doubts_ask(connection, lane->feed, parcels, count))
         haul_run(connection, "ROLLBACK TO pg_haul");
-    if (parcel->has_holes && haul_doubts_remain(parcel))
-        haul_parcel_repack(parcel, feed, &lane->packer);
-    parcel->doubts.length = 0;
+    for (haul_parcel *parcel = parcels; parcel < parcels + count; parcel++)
+    {
+        if (parcel->has_holes && haul_doubts_remain(parcel))
+            haul_parcel_repack(parcel, lane->feed, &lane->packer);
+        parcel->doubts.length = 0;
+    }
+}
+
+/* Takes back all that was sent since the savepoint. */
+static void
+undo(haul_lane *lane, const PGresult *error)
+{
+    if (!haul_is_about_a_row(error))
+        die_refused(lane, error);
+    lane->copier.copied = (haul_copied){0};
+    lane->clean_bytes = 0;
+    haul_run(lane->copier.connection, "ROLLBACK TO pg_haul");
 }
 
 /* Returns NULL, or the error of an attempt that has been undone. */
 static PGresult *
-attempt(haul_lane *lane, const haul_feed *feed, const haul_parcel *parcel, size_t from, size_t to)
+attempt(haul_lane *lane, const haul_parcel *parcel, size_t from, size_t to)
 {
     haul_copier *copier = &lane->copier;
     PGresult *error;
 
     copier->prelude = renew_savepoint(lane);
-    error = haul_copier_send(copier, feed, parcel, from, to);
+    error = haul_copier_send(copier, lane->feed, parcel, from, to);
     if (error == NULL)
         error = haul_copier_end(copier);
     if (error == NULL)
-    {
         take_counts(lane);
-        return NULL;
-    }
-    if (!haul_is_about_a_row(error))
-        die_refused(lane, error);
-    copier->copied = (haul_copied){0};
-    haul_run(copier->connection, "ROLLBACK TO pg_haul");
+    else
+        undo(lane, error);
     return error;
 }
 
-static void
-sift(haul_lane *lane, haul_feed *feed, haul_parcel *parcel, size_t from, size_t to)
+/* The parcel's row at that line, or else a number past its rows. */
+static size_t
+row_blamed(const haul_parcel *parcel, uint64_t line)
 {
-    size_t suspect = SIZE_MAX;
+    return line > parcel->lines_before ? haul_parcel_row_at(parcel, line) : SIZE_MAX;
+}
 
-    while (from < to)
+/* Accounts for all the rows of a parcel that has no doubts, in statements of its own. */
+static void
+sift(haul_lane *lane, const haul_parcel *parcel)
+{
+    size_t suspect = row_blamed(parcel, lane->suspect);
+
+    lane->clean_bytes += haul_parcel_bytes(parcel);
+    for (size_t from = parcel->from; from < parcel->to;)
     {
-        size_t end = haul_min(to, from + lane->window);
+        size_t end = haul_min(parcel->to, from + lane->window);
         PGresult *error = NULL;
         haul_fault fault;
 
@@ -166,11 +197,11 @@ sift(haul_lane *lane, haul_feed *feed, haul_parcel *parcel, size_t from, size_t 
         else if (suspect > from && suspect < end)
             end = suspect;
         if (parcel->rows[from].state == HAUL_ROW_GOOD)
-            error = attempt(lane, feed, parcel, from, end);
+            error = attempt(lane, parcel, from, end);
 
         if (error == NULL)
         {
-            set_aside(lane, feed, parcel, from, end);
+            set_aside(lane, parcel, from, end);
             if (end - from == lane->window)
                 lane->window = haul_min(2 * lane->window, WIDEST_WINDOW);
             from = end;
@@ -178,60 +209,181 @@ sift(haul_lane *lane, haul_feed *feed, haul_parcel *parcel, size_t from, size_t 
         else if (end - from == 1)
         {
             haul_refusal_explain(lane->copier.connection, error, &fault);
-            reject(lane, feed, parcel, from++, &fault);
+            reject(lane, parcel, from++, &fault);
             haul_refusal_free(&fault);
         }
         else
         {
-            uint64_t line = haul_copier_blame(&lane->copier, error);
-
-            suspect = line > 0 ? haul_parcel_row_at(parcel, line) : SIZE_MAX;
+            suspect = row_blamed(parcel, haul_copier_blame(&lane->copier, error));
             lane->window = suspect >= from && suspect < end ? suspect - from + 1 : (end - from) / 2;
         }
         PQclear(error);
     }
 }
 
+/* ---- Sifting many parcels at once ---- */
+
+/* How much to send under one savepoint.  A refusal wastes at most half of what went well before. */
+static size_t
+reach(const haul_lane *lane)
+{
+    return haul_min(lane->clean_bytes, lane->backlog.most_bytes) / 2;
+}
+
+/* The parcels that were sent wait again, and up to the suspect they will go one by one. */
+static void
+retreat(haul_lane *lane, PGresult *error)
+{
+    const haul_parcel *last = &lane->backlog.parcels[lane->sent - 1];
+    uint64_t line = haul_copier_blame(&lane->copier, error);
+
+    undo(lane, error);
+    PQclear(error);
+    lane->suspect = line > 0 ? line : haul_parcel_line(last, last->to - 1);
+    lane->sent = 0;
+}
+
+/* Ends the statement and, unless it failed, accounts for the parcels that were sent. */
+static void
+conclude(haul_lane *lane)
+{
+    haul_backlog *backlog = &lane->backlog;
+    PGresult *error = haul_copier_end(&lane->copier);
+
+    if (error != NULL)
+    {
+        retreat(lane, error);
+        return;
+    }
+    take_counts(lane);
+    for (const haul_parcel *parcel = backlog->parcels; parcel < backlog->parcels + lane->sent;
+         parcel++)
+        set_aside(lane, parcel, parcel->from, parcel->to);
+    lane->clean_bytes += haul_backlog_bytes(backlog, 0, lane->sent);
+    haul_backlog_drop(backlog, lane->sent);
+    lane->sent = 0;
+}
+
+static void
+send_next(haul_lane *lane)
+{
+    const haul_parcel *parcel = &lane->backlog.parcels[lane->sent++];
+    PGresult *error = haul_copier_send(&lane->copier, lane->feed, parcel, parcel->from, parcel->to);
+
+    if (error != NULL)
+        retreat(lane, error);
+}
+
+/* Whether the oldest parcel may begin a statement that others join. */
+static bool
+can_lead(const haul_lane *lane, const haul_parcel *parcel)
+{
+    return parcel->rows[parcel->from].state == HAUL_ROW_GOOD &&
+           haul_parcel_line(parcel, parcel->from) > lane->suspect &&
+           2 * haul_parcel_bytes(parcel) <= reach(lane);
+}
+
+/* Takes one step with a backlog that is not empty.  Doubts can be settled between statements only. */
+static void
+advance(haul_lane *lane)
+{
+    haul_backlog *backlog = &lane->backlog;
+    haul_parcel *next = &backlog->parcels[lane->sent];
+
+    if (lane->sent > 0)
+    {
+        if (lane->sent == backlog->count || next->doubts.length > 0 ||
+            haul_backlog_bytes(backlog, 0, lane->sent + 1) > reach(lane))
+            conclude(lane);
+        else
+            send_next(lane);
+    }
+    else if (next->doubts.length > 0)
+        settle_doubts(lane, next, backlog->count);
+    else if (can_lead(lane, next))
+    {
+        lane->copier.prelude = renew_savepoint(lane);
+        send_next(lane);
+    }
+    else
+    {
+        sift(lane, next);
+        haul_backlog_drop(backlog, 1);
+    }
+}
+
+static void
+clear_backlog(haul_lane *lane)
+{
+    while (lane->backlog.count > 0)
+        advance(lane);
+    lane->suspect = 0;
+}
+
+static void
+send_sifting(haul_lane *lane, haul_parcel *parcel)
+{
+    haul_backlog *backlog = &lane->backlog;
+
+    /* The caller still needs this one, and is about to commit or to fail. */
+    if (parcel->to < parcel->row_count)
+    {
+        clear_backlog(lane);
+        if (parcel->doubts.length > 0)
+            settle_doubts(lane, parcel, 1);
+        sift(lane, parcel);
+        return;
+    }
+    lane->lags |= parcel->doubts.length > 0;
+    haul_backlog_add(backlog, parcel);
+    while (haul_backlog_bytes(backlog, lane->sent, backlog->count) > (lane->lags ? reach(lane) : 0))
+        advance(lane);
+}
+
 /* ---- The lane ---- */
 
 static size_t
-first_bad_row(const haul_parcel *parcel, size_t from, size_t to)
+first_bad_row(const haul_parcel *parcel)
 {
-    if (parcel->flaws.length == 0)
-        return to;
-    while (from < to && parcel->rows[from].state < HAUL_ROW_BAD)
-        from++;
-    return from;
+    size_t row = parcel->flaws.length > 0 ? parcel->from : parcel->to;
+
+    while (row < parcel->to && parcel->rows[row].state < HAUL_ROW_BAD)
+        row++;
+    return row;
 }
 
 void
-haul_lane_send(haul_lane *lane, haul_feed *feed, haul_parcel *parcel, size_t from, size_t to)
+haul_lane_send(haul_lane *lane, haul_feed *feed, haul_parcel *parcel)
 {
-    size_t stop = lane->load->request.rejects != NULL ? to : first_bad_row(parcel, from, to);
+    size_t to = parcel->to;
+    size_t stop = lane->load->request.rejects != NULL ? to : first_bad_row(parcel);
     PGresult *error;
 
+    lane->feed = feed;
     lane->origin = feed->origin;
-    if (parcel->doubts.length > 0)
-        settle_doubts(lane, feed, parcel);
+    parcel->to = stop;
     if (lane->load->sifts)
-        sift(lane, feed, parcel, from, stop);
-    else if (from < stop)
+        send_sifting(lane, parcel);
+    else if (parcel->from < stop)
     {
-        if ((error = haul_copier_send(&lane->copier, feed, parcel, from, stop)) != NULL)
+        if ((error = haul_copier_send(&lane->copier, feed, parcel, parcel->from, stop)) != NULL)
             die_refused(lane, error);
-        set_aside(lane, feed, parcel, from, stop);
+        set_aside(lane, parcel, parcel->from, stop);
     }
     if (stop < to)
     {
         haul_lane_abandon(lane);
-        set_aside(lane, feed, parcel, stop, stop + 1);
+        set_aside(lane, parcel, stop, stop + 1);
     }
 }
 
 void
 haul_lane_abandon(haul_lane *lane)
 {
-    PGresult *error = haul_copier_end(&lane->copier);
+    PGresult *error;
+
+    clear_backlog(lane);
+    error = haul_copier_end(&lane->copier);
 
     /* A missing key may be in the rows that were never sent. */
     if (error != NULL && !haul_state_is(error, "23503"))
@@ -242,9 +394,10 @@ haul_lane_abandon(haul_lane *lane)
 void
 haul_lane_drain(haul_lane *lane)
 {
-    PGresult *error = haul_copier_end(&lane->copier);
+    PGresult *error;
 
-    if (error != NULL)
+    clear_backlog(lane);
+    if ((error = haul_copier_end(&lane->copier)) != NULL)
         die_refused(lane, error);
     take_counts(lane);
     if (lane->has_savepoint)

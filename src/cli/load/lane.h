@@ -5,6 +5,7 @@
 #ifndef HAUL_LANE_H
 #define HAUL_LANE_H
 
+#include "cli/load/backlog.h"
 #include "cli/load/copier.h"
 
 typedef struct haul_lane
@@ -12,11 +13,18 @@ typedef struct haul_lane
     haul_load *load;
     haul_copier copier;
     haul_packer packer;
-    const haul_origin *origin; /* of the rows in the open statement */
+    haul_feed *feed;           /* of the rows that it holds */
+    const haul_origin *origin; /* the last feed's, which outlasts it */
     uint64_t stored;
 
+    /* For sifting. */
     bool has_savepoint;
-    size_t window; /* how many rows to try at once when sifting */
+    haul_backlog backlog;
+    size_t sent;        /* how many of its parcels have gone since the savepoint */
+    size_t clean_bytes; /* of the parcels since the server last refused a row */
+    bool lags;          /* parcels wait, so that their doubts can be settled together */
+    uint64_t suspect;   /* a line that is likely to be refused, or to come after one; or 0 */
+    size_t window;      /* how many rows of one parcel to try at once */
 
     /* Set by the crew before it cancels a lane that is waiting for another. */
     atomic_bool clashed;
@@ -24,10 +32,13 @@ typedef struct haul_lane
 
 void haul_lane_init(haul_lane *lane, haul_load *load, PGconn *connection);
 
-/* Sends rows [from, to) of the parcel.  Dies at a bad row, unless it can be set aside. */
-void haul_lane_send(haul_lane *lane, haul_feed *feed, haul_parcel *parcel, size_t from, size_t to);
+/*
+ * Sends the parcel's rows [from, to).  If they are its last, it may change places with a spent one.
+ * Dies at a bad row, unless it can be set aside.
+ */
+void haul_lane_send(haul_lane *lane, haul_feed *feed, haul_parcel *parcel);
 
-/* Ends the open statement, which leaves the connection free for others. */
+/* Sends what it holds and ends the open statement, which leaves the connection free for others. */
 void haul_lane_drain(haul_lane *lane);
 
 /* The same for a load that is about to fail: it dies only if an earlier row was bad too. */

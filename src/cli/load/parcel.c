@@ -21,6 +21,11 @@
 /* How many parcels a fallback lasts at first; it doubles each time. */
 #define FIRST_FALLBACK 4
 
+/* The buffers that packing fills, for an array's initializer. */
+#define BUFFERS_OF(parcel)                                                                         \
+    &(parcel)->row_memory, &(parcel)->encoded, &(parcel)->spelled, &(parcel)->flaws,               \
+        &(parcel)->doubts, &(parcel)->words
+
 typedef struct packing
 {
     haul_parcel *parcel;
@@ -286,8 +291,7 @@ static void
 start_over(haul_parcel *parcel, haul_wire wire)
 {
     const haul_chunk *chunk = &parcel->piece.chunk;
-    haul_buffer *const buffers[] = {&parcel->row_memory, &parcel->encoded, &parcel->spelled,
-                                    &parcel->flaws,      &parcel->doubts,  &parcel->words};
+    haul_buffer *const buffers[] = {BUFFERS_OF(parcel)};
     haul_row start = {(uint32_t) chunk->offset,
                       wire == HAUL_WIRE_VERBATIM ? (uint32_t) chunk->offset : 0, chunk->line, 0};
 
@@ -394,6 +398,26 @@ haul_parcel_repack(haul_parcel *parcel, haul_feed *feed, haul_packer *packer)
     haul_buffer_free(&parcel->words);
     parcel->flaws = before.flaws;
     parcel->words = before.words;
+}
+
+size_t
+haul_parcel_bytes(const haul_parcel *parcel)
+{
+    const haul_buffer *const buffers[] = {&parcel->piece.buffer, BUFFERS_OF(parcel)};
+    size_t bytes = sizeof(*parcel);
+
+    for (size_t i = 0; i < haul_lengthof(buffers); i++)
+        bytes += buffers[i]->capacity;
+    return bytes;
+}
+
+void
+haul_parcel_free(haul_parcel *parcel)
+{
+    haul_buffer *const buffers[] = {&parcel->piece.buffer, BUFFERS_OF(parcel)};
+
+    for (size_t i = 0; i < haul_lengthof(buffers); i++)
+        haul_buffer_free(buffers[i]);
 }
 
 void

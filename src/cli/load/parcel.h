@@ -44,6 +44,7 @@ typedef struct haul_parcel
     haul_piece piece;
     uint64_t number;       /* within the load */
     uint64_t lines_before; /* in the file; known once the earlier parcels are packed */
+    size_t from, to;       /* the rows that are being dealt */
 
     /* The rest is set by haul_parcel_pack(). */
     haul_wire wire;
@@ -74,7 +75,20 @@ void haul_parcel_pack(haul_parcel *parcel, haul_feed *feed, haul_packer *packer)
 /* Packs it again with no holes.  Rows that were marked bad stay so. */
 void haul_parcel_repack(haul_parcel *parcel, haul_feed *feed, haul_packer *packer);
 
+/* The memory that it holds. */
+size_t haul_parcel_bytes(const haul_parcel *parcel);
+void haul_parcel_free(haul_parcel *parcel);
+
 void haul_parcel_mark_bad(haul_parcel *parcel, size_t row, const haul_fault *why);
+
+static inline void
+haul_parcel_swap(haul_parcel *one, haul_parcel *other)
+{
+    haul_parcel kept = *one;
+
+    *one = *other;
+    *other = kept;
+}
 
 static inline uint64_t
 haul_parcel_line(const haul_parcel *parcel, size_t row)

@@ -1,7 +1,7 @@
 /*
  * pump.c: reads chunks, has helpers pack them, and deals the parcels out in order.
  *
- * Memory is the pipeline's ring of parcels and one more for each lane, whatever the input's size.
+ * Memory is the pipeline's ring of parcels and what the lanes hold, whatever the input's size.
  */
 #include "cli/load/pump.h"
 
@@ -17,13 +17,11 @@
 /* A chunk and its wire form stay in the second-level cache. */
 #define CHUNK_BYTES ((size_t) 256 << 10)
 
-/* When sifting, each chunk costs a few round trips, so it grows to hold about this many rows. */
-#define SIFTED_ROWS 16384
-#define LARGEST_SIFTED_BYTES ((size_t) 4 << 20)
+/* A format that fetches chooses its own chunks.  The memory of a larger one is not kept. */
+#define KEPT_BYTES ((size_t) 4 << 20)
 
 /* More helpers than this would only wait for the one thread that reads. */
 #define MOST_HELPERS 6
-#define MOST_SIFTING_HELPERS 3
 
 typedef struct pump
 {
@@ -60,7 +58,7 @@ fetch(pump *state, haul_piece *piece)
     const haul_input *input = state->feed->input;
     bool fetched;
 
-    haul_buffer_reset(&piece->buffer, LARGEST_SIFTED_BYTES);
+    haul_buffer_reset(&piece->buffer, KEPT_BYTES);
     fetched =
         input->reader->fetch(input->state, input->stream, &piece->buffer, &state->chunker.error);
     piece->chunk = (haul_chunk){
@@ -68,13 +66,6 @@ fetch(pump *state, haul_piece *piece)
     piece->ending = !fetched                    ? HAUL_ENDING_UNREADABLE
                     : piece->buffer.length == 0 ? HAUL_ENDING_INPUT
                                                 : HAUL_ENDING_NONE;
-}
-
-static int
-helper_count(const haul_load *load)
-{
-    return (int) haul_min((size_t) haul_cpu_count() - 1,
-                          load->sifts ? MOST_SIFTING_HELPERS : MOST_HELPERS);
 }
 
 /* Puts one more chunk in the ring, unless it is full or the input has to be waited for. */
@@ -101,9 +92,10 @@ refill(pump *state)
     }
     if (!state->planned)
     {
+        size_t helpers = haul_min((size_t) haul_cpu_count() - 1, MOST_HELPERS);
+
         haul_feed_plan(state->feed, state->chunker.preamble.newline);
-        haul_pipeline_set_helpers(state->pipeline,
-                                  state->exhausted ? 0 : helper_count(state->load));
+        haul_pipeline_set_helpers(state->pipeline, state->exhausted ? 0 : (int) helpers);
         state->planned = true;
     }
     parcels[job].number = state->load->parcels++;
@@ -143,7 +135,9 @@ deal_rows(pump *state, haul_parcel *parcel)
         to = step > 0 ? haul_min(count, from + step - load->rows_uncommitted) : count;
         load->rows_uncommitted += to - from;
         load->tally.read += to - from;
-        haul_crew_deal(load->crew, state->feed, parcel, from, to);
+        parcel->from = from;
+        parcel->to = to;
+        haul_crew_deal(load->crew, state->feed, parcel);
     }
 }
 
@@ -175,11 +169,6 @@ deal(pump *state, haul_parcel *parcel)
     load->tally.bytes += parcel->piece.chunk.length;
     if (load->stage != NULL)
         haul_stage_note(load->stage, state->feed->origin, parcel->lines_before);
-    if (load->sifts && parcel->row_count > 0)
-        state->chunker.chunk_bytes =
-            haul_max(haul_min(parcel->piece.chunk.length / parcel->row_count * SIFTED_ROWS,
-                              LARGEST_SIFTED_BYTES / (size_t) (1 + load->request.jobs / 8)),
-                     CHUNK_BYTES / 4);
 
     deal_rows(state, parcel);
     if (error.kind != HAUL_ERROR_NONE)
