@@ -17,6 +17,9 @@
 
 #define WATCH_SECONDS 1
 
+/* How many turns a busy lane may miss.  Then the load stands still, in case that lane is stuck. */
+#define MOST_TURNS_MISSED 64
+
 /* Lines [first, last] of an input. */
 typedef struct stretch
 {
@@ -32,6 +35,7 @@ typedef struct hand
     pthread_cond_t wake;
     PGcancel *cancel;
     haul_buffer stretches; /* all that it was dealt */
+    uint64_t last_deal;    /* the number of its latest */
 
     /* What to do: the task or, without one, the rows of the parcel. */
     bool busy;
@@ -45,7 +49,7 @@ struct haul_crew
     size_t count;
     hand *hands;
     PGconn **connections;
-    size_t next; /* whose turn it is */
+    uint64_t deals;
 
     pthread_mutex_t mutex; /* guards busy */
     pthread_cond_t idle;
@@ -196,22 +200,41 @@ note_stretch(hand *self, const haul_origin *origin, uint64_t first, uint64_t las
         haul_put(&self->stretches, (const char *) &next, sizeof(next));
 }
 
-/* Lanes take turns, so one that is stuck soon stops the load, and is noticed. */
+/*
+ * The idle lane that has gone longest without a parcel, or NULL to wait.  Were turns strict, all
+ * would keep the pace of the one whose server process gets the least time.  Needs the mutex.
+ */
+static hand *
+choose_hand(const haul_crew *crew)
+{
+    hand *chosen = NULL;
+
+    for (hand *self = crew->hands; self < crew->hands + crew->count; self++)
+    {
+        if (self->busy && crew->deals - self->last_deal > MOST_TURNS_MISSED * crew->count)
+            return NULL;
+        if (!self->busy && (chosen == NULL || self->last_deal < chosen->last_deal))
+            chosen = self;
+    }
+    return chosen;
+}
+
 void
 haul_crew_deal(haul_crew *crew, haul_feed *feed, haul_parcel *parcel)
 {
-    hand *self = &crew->hands[crew->next++ % crew->count];
+    hand *self;
 
     if (crew->count == 1)
     {
-        haul_lane_send(&self->lane, feed, parcel);
+        haul_lane_send(&crew->hands[0].lane, feed, parcel);
         return;
     }
+    pthread_mutex_lock(&crew->mutex);
+    while ((self = choose_hand(crew)) == NULL)
+        await_change(crew);
+    self->last_deal = ++crew->deals;
     note_stretch(self, feed->origin, haul_parcel_line(parcel, parcel->from),
                  haul_parcel_line(parcel, parcel->to) - 1);
-    pthread_mutex_lock(&crew->mutex);
-    while (self->busy)
-        await_change(crew);
     haul_parcel_swap(&self->parcel, parcel);
     self->task = NULL;
     self->feed = feed;
