@@ -3,6 +3,7 @@
  */
 #include "cli/load/copier.h"
 
+#include "cli/load/copy_sql.h"
 #include "cli/load/refusal.h"
 #include "core/format/binary.h"
 
@@ -236,7 +237,7 @@ send_without_markers(haul_copier *copier, const haul_feed *feed, const haul_parc
         if (sql == NULL || memcmp(left_out, before, width) != 0)
         {
             free(sql);
-            sql = haul_feed_copy_sql(feed, HAUL_WIRE_TEXT, left_out);
+            sql = haul_copy_sql(feed, HAUL_WIRE_TEXT, left_out);
             memcpy(before, left_out, width);
         }
         if (copier->outbox.length == 0)

@@ -1,5 +1,5 @@
 /*
- * feed.c: chooses the wire for an input, and words its COPY statements.
+ * feed.c: chooses the wire for an input, and how each column is converted.
  *
  * The extension parses faster than rows could be converted here and read again there, so it gets
  * the input's own bytes.  A stock server gets binary, which spares it parsing and converting.
@@ -7,6 +7,7 @@
  */
 #include "cli/load/feed.h"
 
+#include "cli/load/copy_sql.h"
 #include "cli/load/stage.h"
 #include "core/format/binary.h"
 #include "core/format/builtin.h"
@@ -121,7 +122,7 @@ haul_feed_free(haul_feed *feed)
     free(feed);
 }
 
-/* ---- Converting ---- */
+/* ---- The plan ---- */
 
 /*
  * The server's time zone rules are not known here, so unless its zone is UTC a timestamptz without
@@ -230,68 +231,6 @@ choose_wires(haul_feed *feed)
         feed->fallback = HAUL_WIRE_TEXT;
 }
 
-/* ---- Statements ---- */
-
-static void
-put_column_option(haul_buffer *sql, const haul_feed *feed, const haul_option *option)
-{
-    bool any = false;
-
-    for (size_t i = 0; i < feed->loaded_count; i++)
-        if (option->columns[feed->strands[i].field])
-        {
-            haul_putf(sql, any ? ", " : ", %s (", option->name);
-            haul_putf(sql, "%s", feed->strands[i].sql_name);
-            any = true;
-        }
-    haul_putf(sql, "%s", any ? ")" : "");
-}
-
-static void
-put_verbatim_options(haul_buffer *sql, const haul_feed *feed)
-{
-    const haul_setup *setup = &feed->input->setup;
-
-    haul_putf(sql, "%s", feed->input->format->name);
-    for (const haul_option *option = setup->options; option < setup->options + setup->option_count;
-         option++)
-        if (option->value == NULL)
-            put_column_option(sql, feed, option);
-        else if (strcmp(option->name, "header") != 0)
-        {
-            haul_putf(sql, ", %s ", option->name);
-            haul_put_literal(sql, option->value);
-        }
-    if (*feed->verbatim_header != '\0')
-        haul_putf(sql, ", HEADER");
-}
-
-char *
-haul_feed_copy_sql(const haul_feed *feed, haul_wire wire, const bool *left_out)
-{
-    const haul_load *load = feed->load;
-    haul_buffer sql = {0};
-    const char *before = "(";
-
-    haul_putf(&sql, "COPY %s ",
-              load->stage != NULL ? HAUL_STAGE_TABLE : load->destination.relation.sql_name);
-    for (size_t i = 0; i < feed->strand_count; i++)
-        if (left_out == NULL || !left_out[i])
-        {
-            haul_putf(&sql, "%s%s", before, feed->strands[i].sql_name);
-            before = ", ";
-        }
-    haul_putf(&sql, ") FROM STDIN (FORMAT ");
-    if (wire == HAUL_WIRE_VERBATIM)
-        put_verbatim_options(&sql, feed);
-    else
-        haul_putf(&sql, wire == HAUL_WIRE_BINARY ? "binary" : "text");
-    if (wire == HAUL_WIRE_TEXT && feed->server_takes_marker)
-        haul_putf(&sql, ", DEFAULT '%s'", feed->default_marker);
-    haul_putf(&sql, "%s)", load->freezes ? ", FREEZE" : "");
-    return sql.data;
-}
-
 static void *
 open_writer(const haul_writer *writer, const haul_setup *setup)
 {
@@ -334,7 +273,7 @@ haul_feed_plan(haul_feed *feed, haul_newline newline)
     feed->speller = open_writer(&haul_csv_writer, &feed->spelling_setup);
     for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
     {
-        feed->copy_sql[wire] = haul_feed_copy_sql(feed, wire, NULL);
+        feed->copy_sql[wire] = haul_copy_sql(feed, wire, NULL);
         if (wire_writers[wire] != NULL)
             feed->writers[wire] = open_writer(wire_writers[wire], &feed->wire_setup);
     }

@@ -78,9 +78,6 @@ void haul_feed_free(haul_feed *feed);
 /* Once the first chunk is read, which settles the columns' forms and the line ends. */
 void haul_feed_plan(haul_feed *feed, haul_newline newline);
 
-/* The COPY statement for a wire, without the strands flagged in left_out (if any); from malloc. */
-char *haul_feed_copy_sql(const haul_feed *feed, haul_wire wire, const bool *left_out);
-
 /* As haul_input_walk() and haul_input_rows(), for any input.  Any thread, as is the next. */
 haul_row_walk haul_feed_walk(const haul_feed *feed, const haul_chunk *chunk);
 haul_rows_end haul_feed_rows(const haul_feed *feed, haul_row_walk *walk, haul_batch *batch,

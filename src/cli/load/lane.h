@@ -17,7 +17,7 @@ typedef struct haul_lane
     const haul_origin *origin; /* the last feed's, which outlasts it */
     uint64_t stored;
 
-    /* For sifting. */
+    /* For sieve.c. */
     bool has_savepoint;
     haul_backlog backlog;
     size_t sent;        /* how many of its parcels have gone since the savepoint */

@@ -43,7 +43,7 @@ typedef struct haul_load
     bool has_usual_zone_names; /* timezone_abbreviations has its default */
     haul_destination destination;
 
-    /* Rows go in short statements under a savepoint, so that a refused one can be found. */
+    /* Rows go under savepoints, so that a refused one can be found; see sieve.c. */
     bool sifts;
     bool freezes;
 

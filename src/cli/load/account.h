@@ -1,0 +1,22 @@
+/*
+ * account.h: what became of the rows that a lane was given.
+ */
+#ifndef HAUL_ACCOUNT_H
+#define HAUL_ACCOUNT_H
+
+#include "cli/load/lane.h"
+
+/* Counts what the statements that have ended did. */
+void haul_account_copied(haul_lane *lane);
+
+/* Skips or rejects the rows in [from, to) that are not good, and so were never sent. */
+void haul_account_left_out(haul_lane *lane, const haul_parcel *parcel, size_t from, size_t to);
+
+/* Fills in where the fault is, and rejects that row. */
+void haul_account_reject(haul_lane *lane, const haul_parcel *parcel, size_t index,
+                         haul_fault *fault);
+
+/* Ends the load for an error of the lane's last statement, at its line if it has one. */
+_Noreturn void haul_die_refused(const haul_lane *lane, const PGresult *error);
+
+#endif

@@ -1,0 +1,17 @@
+/*
+ * sieve.h: how a lane sends rows when it must find those that the server refuses.
+ */
+#ifndef HAUL_SIEVE_H
+#define HAUL_SIEVE_H
+
+#include "cli/load/lane.h"
+
+void haul_sieve_init(haul_lane *lane);
+
+/* As haul_lane_send().  It may hold on to rows until it is drained. */
+void haul_sieve_send(haul_lane *lane, haul_parcel *parcel);
+
+/* Accounts for every row that it holds, and releases the savepoint. */
+void haul_sieve_drain(haul_lane *lane);
+
+#endif
