@@ -160,6 +160,22 @@ def test_replacing_never_cascades_a_change_of_another_unique_column(site, action
     assert site.rows("TABLE child") == [("A",)]
 
 
+@pytest.mark.parametrize("table", ["t", "part"])
+def test_nor_through_a_partition_into_rows_that_row_security_hides(site, table):
+    site.sql("""CREATE TABLE t (id int PRIMARY KEY, "Code" text, UNIQUE (id, "Code"))
+                    PARTITION BY RANGE (id);
+                CREATE TABLE part PARTITION OF t DEFAULT;
+                CREATE TABLE child (id int, code text,
+                                    FOREIGN KEY (id, code) REFERENCES t (id, "Code")
+                                    ON UPDATE CASCADE);
+                INSERT INTO t VALUES (1, 'A'); INSERT INTO child VALUES (1, 'A');
+                ALTER TABLE child ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY""")
+    site.load(site.write("t.csv", "1,A\n2,B\n"), "-t", table, "--replace")
+    outcome = site.load(site.write("t.csv", "1,Z\n"), "-t", table, "--replace", status=REFUSED)
+    assert "row security" in outcome.stderr and site.rows() == [(1, "A"), (2, "B")]
+    assert site.admin.execute("TABLE child").fetchall() == [(1, "A")]
+
+
 @pytest.mark.parametrize("name", ["in", "t.csv"], ids=["no file", "no row"])
 def test_an_empty_delivery_that_is_allowed_empties_a_table_that_others_refer_to(site, name):
     site.sql(f"""{PAIRS}; INSERT INTO t VALUES (1, 'old');

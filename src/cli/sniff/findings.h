@@ -171,10 +171,7 @@ size_t haul_respell(const haul_findings *found, size_t field, const haul_chunk *
 void haul_explain_byte(const haul_findings *found, const char *at, size_t length,
                        haul_error *error);
 
-/* Whether a row has something in its first field and nothing else, as a footnote has. */
-bool haul_is_lone_remark(const haul_findings *found, const haul_batch *batch, size_t row);
-
-/* Whether it is that, or a row of totals. */
+/* Whether a row is like a footnote, or a row of totals. */
 bool haul_could_be_footer(const haul_findings *found, const haul_batch *batch, size_t row);
 
 #define HAUL_EITHER_MARK "could have a decimal mark or a thousands separator"

@@ -94,8 +94,9 @@ haul_explain_byte(const haul_findings *found, const char *at, size_t length, hau
     }
 }
 
-bool
-haul_is_lone_remark(const haul_findings *found, const haul_batch *batch, size_t row)
+/* Whether a row has something in its first field and nothing else, as a footnote has. */
+static bool
+is_lone_remark(const haul_findings *found, const haul_batch *batch, size_t row)
 {
     const haul_cell *first = &batch->cells[0][row];
 
@@ -125,7 +126,7 @@ total_length(const haul_findings *found, const haul_batch *batch, size_t row)
 bool
 haul_could_be_footer(const haul_findings *found, const haul_batch *batch, size_t row)
 {
-    return total_length(found, batch, row) > 0 || haul_is_lone_remark(found, batch, row);
+    return total_length(found, batch, row) > 0 || is_lone_remark(found, batch, row);
 }
 
 /* Puts the reader's complaint about a row in the command's terms. */
@@ -188,7 +189,7 @@ is_footnote(const haul_findings *found, const haul_chunk *chunk, const haul_batc
     if (start == 0 || !skips_blank_rows(found))
         return false;
     for (size_t row = 0; row < batch->rows; row++)
-        if (!haul_is_lone_remark(found, batch, row))
+        if (!is_lone_remark(found, batch, row))
             return false;
     while (before > 0 && chunk->data[before - 1] != '\n')
         before--;
@@ -220,7 +221,7 @@ check_ending(haul_findings *found, haul_row_walk *walk, haul_batch *batch, size_
         return false;
     }
     found->doubts_last_row = found->rules[0].role == HAUL_ROLE_TEXT &&
-                             (totals || (haul_is_lone_remark(found, batch, last) &&
+                             (totals || (is_lone_remark(found, batch, last) &&
                                          memchr(first->data, ' ', first->length) != NULL));
     return true;
 }
