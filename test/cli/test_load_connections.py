@@ -79,6 +79,21 @@ def test_several_connections_share_the_rows(site):
     assert site.rows("SELECT count(*), count(DISTINCT xmin::text) FROM t") == [(80000, wanted)]
 
 
+def test_the_watcher_wakes_the_wal_writer_and_still_notices_a_late_clash(stock_site):
+    site = stock_site
+    site.sql(PAIRS)
+    rows = "".join(f"{number},{'x' * 500}\n" for number in range(20000))
+    next_id = "SELECT pg_current_xact_id()::text::bigint"
+    before = site.value(next_id)
+    site.load(site.write("t.csv", rows), "-j", "2", "--no-analyze")
+    assert site.value(next_id) - before > 3  # The two connections and this query take one each.
+
+    site.sql("TRUNCATE t")
+    site.write("t.csv", rows + rows)
+    assert "duplicate key" in site.load("t.csv", "-j", "2", status=DATA).stderr
+    assert site.rows() == []
+
+
 def test_a_bad_row_on_one_connection_undoes_them_all(stock_site):
     site = stock_site
     site.sql(PAIRS)

@@ -20,6 +20,9 @@
 /* How many turns a busy lane may miss.  Then the load stands still, in case that lane is stuck. */
 #define MOST_TURNS_MISSED 64
 
+/* About 4 MB of rows, which is a quarter of the usual wal_buffers. */
+#define DEALS_PER_WAKE_UP 16
+
 /* Lines [first, last] of an input. */
 typedef struct stretch
 {
@@ -219,6 +222,31 @@ choose_hand(const haul_crew *crew)
     return chosen;
 }
 
+/* Discards the answer to wake_wal_writer().  False if it is yet to come. */
+static bool
+clear_watcher(PGconn *watcher)
+{
+    PGresult *result;
+
+    if (PQconsumeInput(watcher) == 0)
+        return false;
+    while (!PQisBusy(watcher) && (result = PQgetResult(watcher)) != NULL)
+        PQclear(result);
+    return PQtransactionStatus(watcher) == PQTRANS_IDLE;
+}
+
+/*
+ * Left alone, the WAL writer sleeps until long after the lanes have filled the WAL buffers, and all
+ * of them then stand still while one writes and syncs.  A transaction that only takes an ID commits
+ * asynchronously, which wakes it.  The load neither waits for this nor minds if it fails.
+ */
+static void
+wake_wal_writer(haul_crew *crew)
+{
+    if (clear_watcher(crew->watcher))
+        (void) PQsendQuery(crew->watcher, "SELECT pg_catalog.pg_current_xact_id()");
+}
+
 void
 haul_crew_deal(haul_crew *crew, haul_feed *feed, haul_parcel *parcel)
 {
@@ -241,6 +269,8 @@ haul_crew_deal(haul_crew *crew, haul_feed *feed, haul_parcel *parcel)
     self->busy = true;
     pthread_cond_signal(&self->wake);
     pthread_mutex_unlock(&crew->mutex);
+    if (crew->deals % DEALS_PER_WAKE_UP == 0)
+        wake_wal_writer(crew);
 }
 
 void
@@ -342,4 +372,6 @@ haul_crew_commit(haul_crew *crew)
     for (size_t i = 0; i < crew->count; i++)
         PQclear(results[i]);
     free(results);
+    if (crew->watcher != NULL)
+        (void) clear_watcher(crew->watcher);
 }
