@@ -295,6 +295,10 @@ haul_store_add_run(haul_store *store, haul_run tuples, uint64 first_line, const 
     uint32 shift = starts[0] - tuples.starts[0];
 
     memcpy(to, tuples.bytes + tuples.starts[0], bytes);
+
+    /* With many partitions, a queue's end has left the cache by the time of its next row. */
+    __builtin_prefetch(to + bytes + 64, 1);
+    __builtin_prefetch(to + bytes + 128, 1);
     for (size_t i = 1; i <= tuples.count; i++)
         starts[i] = tuples.starts[i] + shift;
     for (size_t i = 0; store->stored != NULL && i < tuples.count; i++)
