@@ -51,10 +51,6 @@ haul_admit_commit(haul_statement *statement, Relation table, ParseNamespaceItem 
     haul_permissions *wanted;
     ListCell *cell;
 
-    statement->taken = true;
-    if (table == NULL)
-        return;
-
     foreach(cell, CopyGetAttnums(RelationGetDescr(table), table, copy->attlist))
         columns = bms_add_member(columns, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
 

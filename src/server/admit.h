@@ -18,10 +18,7 @@ haul_reason haul_admit_endpoint(const haul_statement *statement);
 /* Opens and locks the statement's table, and enters it in the range table. */
 Relation haul_admit_open(haul_statement *statement, ParseNamespaceItem **item);
 
-/*
- * Takes the statement, and checks the privileges on the table's columns, raising the server's
- * error.  For COPY (query), table and item are NULL.
- */
+/* Checks the privileges on the table's columns, and raises the server's error. */
 void haul_admit_commit(haul_statement *statement, Relation table, ParseNamespaceItem *item);
 
 #endif

@@ -61,12 +61,12 @@ static const builtin_type builtins[HAUL_TYPE_ARRAY + 1] = {
     BUILTIN(INET, "inet", true),
 };
 
-static haul_encoding
-database_encoding(void)
+haul_encoding
+haul_codec_encoding(int encoding)
 {
-    if (GetDatabaseEncoding() == PG_UTF8)
+    if (encoding == PG_UTF8)
         return HAUL_ENCODING_UTF8;
-    return pg_database_encoding_max_length() == 1 ? HAUL_ENCODING_SINGLE_BYTE : HAUL_ENCODING_OTHER;
+    return pg_encoding_max_length(encoding) == 1 ? HAUL_ENCODING_SINGLE_BYTE : HAUL_ENCODING_OTHER;
 }
 
 haul_value_settings *
@@ -76,7 +76,7 @@ haul_codec_settings(const haul_kernel *kernel)
 
     settings->kernel = kernel;
     settings->server_major = PG_MAJORVERSION_NUM;
-    settings->encoding = database_encoding();
+    settings->encoding = haul_codec_encoding(GetDatabaseEncoding());
     settings->iso_dates = DateStyle == USE_ISO_DATES;
     settings->postgres_intervals = IntervalStyle == INTSTYLE_POSTGRES;
     settings->hex_bytea = bytea_output == BYTEA_OUTPUT_HEX;
@@ -84,17 +84,6 @@ haul_codec_settings(const haul_kernel *kernel)
     settings->print_float4 = extra_float_digits > 0 ? float_to_shortest_decimal_bufn : NULL;
     settings->print_float8 = extra_float_digits > 0 ? double_to_shortest_decimal_bufn : NULL;
     return settings;
-}
-
-bool
-haul_codec_settings_stale(const haul_value_settings *settings)
-{
-    return settings->iso_dates != (DateStyle == USE_ISO_DATES) ||
-           settings->postgres_intervals != (IntervalStyle == INTSTYLE_POSTGRES) ||
-           settings->hex_bytea != (bytea_output == BYTEA_OUTPUT_HEX) ||
-           settings->array_nulls != Array_nulls ||
-           (settings->print_float8 != NULL) != (extra_float_digits > 0) ||
-           (settings->zone != NULL && settings->zone != haul_session_zone());
 }
 
 static bool

@@ -9,14 +9,11 @@
 
 #include "core/value/value.h"
 
-/* The session's settings.  The caller sets text_is_valid and ascii_only. */
-haul_value_settings *haul_codec_settings(const haul_kernel *kernel);
+/* What the core needs to know of one of the server's encodings. */
+haul_encoding haul_codec_encoding(int encoding);
 
-/*
- * Whether one of those has been changed since, as user code that runs during a statement can do.
- * It is cheap enough to ask for every row.
- */
-bool haul_codec_settings_stale(const haul_value_settings *settings);
+/* The session's settings; see session.h.  The caller sets text_is_valid and ascii_only. */
+haul_value_settings *haul_codec_settings(const haul_kernel *kernel);
 
 /*
  * Describes an attribute to the converters and, but for has_default, to the format.  A domain is

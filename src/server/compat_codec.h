@@ -1,10 +1,11 @@
 /*
- * compat_codec.h: what codec.c needs that differs between major versions.
+ * compat_codec.h: what codec.c and session.c need that differs between major versions.
  */
 #ifndef HAUL_COMPAT_CODEC_H
 #define HAUL_COMPAT_CODEC_H
 
 #include "utils/datetime.h"
+#include "utils/guc_tables.h"
 
 /*
  * The kind of zone that a lower-case word abbreviates in this session, or UNKNOWN_FIELD.  slot
@@ -22,6 +23,22 @@ haul_zone_abbreviation(int slot, const char *word, int *offset)
     return DecodeTimezoneAbbrev(slot, word, &kind, offset, &zone, &extra) == 0 ? kind : DYNTZ;
 #else
     return DecodeTimezoneAbbrev(slot, unconstify(char *, word), offset, &zone);
+#endif
+}
+
+/* The server's record of a setting that exists. */
+static inline struct config_generic *
+haul_find_setting(const char *name)
+{
+#if PG_VERSION_NUM >= 160000
+    return find_option(name, false, false, ERROR);
+#else
+    struct config_generic **settings = get_guc_variables();
+
+    for (int i = 0; i < GetNumConfigOptions(); i++)
+        if (strcmp(settings[i]->name, name) == 0)
+            return settings[i];
+    elog(ERROR, "there is no setting \"%s\"", name);
 #endif
 }
 

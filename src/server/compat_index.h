@@ -7,7 +7,10 @@
 #include "access/genam.h"
 #include "access/nbtree.h"
 #include "catalog/index.h"
+#include "catalog/pg_proc_d.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/rel.h"
 #include "utils/sortsupport.h"
 
@@ -33,6 +36,16 @@ haul_storage_is_new(Relation table)
 #endif
 
     return table->rd_createSubid != InvalidSubTransactionId || replaced != InvalidSubTransactionId;
+}
+
+static inline bool
+haul_may_execute(Oid function)
+{
+#if PG_VERSION_NUM >= 160000
+    return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#else
+    return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#endif
 }
 
 static inline void

@@ -17,7 +17,6 @@
 
 #if PG_VERSION_NUM < 160000
 #define rd_newRelfilelocatorSubid rd_newRelfilenodeSubid
-#define rd_firstRelfilelocatorSubid rd_firstRelfilenodeSubid
 #define ExecGetRootToChildMap(table, estate) ((table)->ri_RootToPartitionMap)
 #endif
 

@@ -199,12 +199,24 @@ sort_option(haul_statement *statement, DefElem *option)
         errorConflictingDefElem(option, statement->pstate);
 }
 
+static const char *
+string_of(const DefElem *option)
+{
+    return option != NULL && option->arg != NULL && IsA(option->arg, String) ? strVal(option->arg)
+                                                                             : NULL;
+}
+
+const char *
+haul_option_string(const haul_statement *statement, const char *name)
+{
+    return string_of(find_option(statement->server_options, name));
+}
+
 /* The word after FORMAT; "text" if there is none, or if the server is sure to refuse it. */
 static const char *
 format_name(const DefElem *option)
 {
-    return option != NULL && option->arg != NULL && IsA(option->arg, String) ? strVal(option->arg)
-                                                                             : "text";
+    return string_of(option) != NULL ? string_of(option) : "text";
 }
 
 void

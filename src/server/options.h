@@ -18,6 +18,9 @@ void haul_options_sort(haul_statement *statement);
 /* Whether haul_options_sort() would find the statement extended.  Loads and raises nothing. */
 bool haul_options_are_extended(const CopyStmt *copy);
 
+/* The value of one of the server's options, if it was given as a string; or NULL. */
+const char *haul_option_string(const haul_statement *statement, const char *name);
+
 /*
  * Sets setup->options and option_count.  A built-in format's come from `parsed`, whose force_*
  * flags must be filled in; a plug-in's from the statement.  attnums lists the COPY's columns.

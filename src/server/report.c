@@ -19,6 +19,7 @@ static const char *const reason_texts[HAUL_REASON_COUNT] = {
     [HAUL_REASON_REFUSED] = "the server refuses this statement",
     [HAUL_REASON_NO_CLIENT] = "no client connection",
     [HAUL_REASON_OPTION] = "a delimiter, quote or escape outside ASCII",
+    [HAUL_REASON_NULL_MARKER] = "a value could convert to the NULL marker",
     [HAUL_REASON_WHERE] = "WHERE uses a generated or system column",
 };
 
@@ -137,4 +138,10 @@ haul_raise(const haul_error *error)
                 hint[0] != '\0' ? errhint("%s", hint) : 0);
     ereport(ERROR, errcode(code), errmsg_internal("%s", message),
             hint[0] != '\0' ? errhint("%s", hint) : 0);
+}
+
+void
+haul_raise_out_of_memory(void)
+{
+    ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 }

@@ -16,5 +16,6 @@ void haul_report_print(void);
 
 /* Raises an error of the core's or a format's as the server's ERROR. */
 __attribute__((noreturn)) void haul_raise(const haul_error *error);
+__attribute__((noreturn)) void haul_raise_out_of_memory(void);
 
 #endif

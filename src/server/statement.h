@@ -22,6 +22,7 @@ typedef enum haul_reason
     HAUL_REASON_REFUSED, /* stock COPY is certain to raise an error, and should word it */
     HAUL_REASON_NO_CLIENT,
     HAUL_REASON_OPTION,
+    HAUL_REASON_NULL_MARKER,
     HAUL_REASON_WHERE,
     HAUL_REASON_COUNT
 } haul_reason;
@@ -52,7 +53,6 @@ typedef struct haul_statement
     List *server_options; /* DefElems for the server's option parser; text, for a plug-in */
     List *format_options; /* DefElems for a plug-in */
 
-    bool taken; /* set by haul_admit_commit(); from then on there is no handing back */
     haul_tally tally;
 } haul_statement;
 

@@ -150,7 +150,7 @@ def test_an_expression_that_may_read_the_table_finds_every_index_up_to_date(conn
             SET search_path FROM CURRENT AS 'BEGIN ASSERT present($1); RETURN $1; END';
         CREATE INDEX i ON t (checked(id))""")
     outcome = load(make_rows(lambda r, i: i, 500))
-    assert (outcome.rows, outcome.methods) == (500, {"t_pkey": ROW_BY_ROW, "i": ROW_BY_ROW})
+    assert (outcome.rows, outcome.methods) == (500, {})
 
 
 def test_after_triggers_find_every_index_complete(conn, load):

@@ -109,6 +109,37 @@ def test_an_error_in_any_kind_of_index_names_its_line(conn, load, method, expres
     assert load(rows, begin="TRUNCATE t").error["context"].startswith("COPY t, line 2501")
 
 
+@pytest.fixture
+def guarded_index(conn, connect):
+    """Makes a role that may load t, but not call the function in its index. Returns its name."""
+    role = f"{connect.schema}_loader"
+    conn.execute(f"""
+        CREATE ROLE {role}; CREATE TABLE t (a int); GRANT ALL ON t TO {role};
+        CREATE FUNCTION guarded(int) RETURNS int IMMUTABLE STRICT LANGUAGE internal AS 'int4abs';
+        CREATE INDEX i ON t USING hash (guarded(a)); REVOKE ALL ON FUNCTION guarded FROM PUBLIC""")
+    return role
+
+
+def test_the_loader_needs_the_right_to_an_indexs_function(load, guarded_index):
+    outcome = load([[n] for n in range(3000)], begin=f"TRUNCATE t; SET LOCAL ROLE {guarded_index}")
+    assert outcome.error["sqlstate"] == "42501"
+
+
+def test_a_load_outlives_a_failed_build_and_keeps_its_progress(conn, load, guarded_index):
+    """A build runs as the table's owner."""
+    conn.execute(f"""
+        ALTER TABLE t OWNER TO {guarded_index};
+        CREATE FUNCTION report() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            RAISE NOTICE '%', (SELECT (relid::regclass, command, type, tuples_processed)
+                               FROM pg_stat_progress_copy WHERE pid = pg_backend_pid());
+            RETURN NULL; END $$;
+        CREATE TRIGGER report AFTER INSERT ON t EXECUTE FUNCTION report()""")
+    outcome = load([[n] for n in range(3000)], begin="TRUNCATE t",
+                   config={"enable_seqscan": "off"}, observe="SELECT a FROM t WHERE guarded(a) = 7")
+    assert (outcome.methods, outcome.observed) == ({"i": "after the load"}, [(7,)])
+    assert outcome.notices[0]["message_primary"] == '(t,"COPY FROM",PIPE,3000)'
+
+
 def test_a_key_too_long_for_a_btree(conn):
     """Not compared with stock COPY, because the detail holds the row's address."""
     conn.execute("CREATE TABLE t (b text); CREATE INDEX ON t (b); SET pg_haul.min_bytes = 0")

@@ -19,13 +19,30 @@ def test_values_names_and_the_null_marker_are_converted(conn, folder, encoding):
     path = folder / "out"
     for options in ("FORMAT text", "DELIMITER '|'", f"NULL '{word[0]}'", "FORMAT csv",
                     "FORMAT csv, DELIMITER '|', ESCAPE '\\'", "FORMAT csv, DELIMITER '9'",
-                    f"FORMAT csv, NULL '{word[0]}'"):
+                    "FORMAT csv, NULL 'none'"):
         options = f"({options}, HEADER, ENCODING '{encoding}')"
         same_as_stock(conn, f"COPY t TO STDOUT {options}", SMALL_JOBS)
         same_as_stock(conn, f"COPY (TABLE t) TO '{path}' {options}", path=path)
     for name in FORMATS:
         same_as_stock(conn, f"COPY t TO '{path}' (FORMAT {name})",
                       {"client_encoding": encoding if encoding != "SQL_ASCII" else "UTF8"}, path)
+
+
+@pytest.mark.parametrize("encoding, marker, served", [
+    ("SJIS", "\\", False), ("SJIS", "¥", False), ("SJIS", "~", False), ("SJIS", "\\N", False),
+    ("SJIS", "N", True), ("GB18030", "‾", False), ("UTF8", "¥", True)])
+def test_csv_quotes_what_equals_the_null_marker_before_conversion(conn, encoding, marker, served):
+    conn.execute(r"""CREATE TABLE t AS
+                     SELECT unnest(ARRAY['\', '¥', '~', '‾', '\N', '¥N', 'N', NULL]) AS "¥" """)
+    statement = f"COPY t TO STDOUT (FORMAT csv, HEADER, NULL {literal(marker)}"
+    same_as_stock(conn, f"{statement}, ENCODING '{encoding}')", served=served)
+
+
+def test_a_backslash_in_the_null_marker_is_no_obstacle_in_one_byte_encodings(conn):
+    conn.execute(r"CREATE TABLE t AS SELECT unnest(ARRAY['\N', '¥N', NULL])")
+    same_as_stock(conn, r"COPY t TO STDOUT (FORMAT csv, NULL '\N', ENCODING 'LATIN1')")
+    same_as_stock(conn, r"COPY t TO STDOUT (FORMAT csv, NULL '\N')", {"client_encoding": "SJIS"},
+                  served=False)
 
 
 def test_only_text_outside_ascii_needs_the_server(conn):

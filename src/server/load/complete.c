@@ -9,11 +9,9 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 #include "server/codec.h"
 #include "server/load/load.h"
-#include "server/report.h"
 
 /* The tuples lie in the cache of the core that formed them. */
 #define PREFETCH_DISTANCE 512
@@ -33,31 +31,6 @@ plugin_encoding(const haul_load_state *load)
     return load->statement->format->flags & HAUL_FORMAT_UTF8 ? PG_UTF8 : GetDatabaseEncoding();
 }
 
-/* Receive functions expect text in the client's encoding, which a plug-in knows nothing of. */
-static Datum
-receive_from_plugin(const haul_load_state *load, Form_pg_attribute attribute, StringInfo bytes)
-{
-    int client_encoding = pg_get_client_encoding();
-    int encoding = plugin_encoding(load);
-    Oid function;
-    Oid parameter;
-    Datum value;
-
-    getTypeBinaryInputInfo(attribute->atttypid, &function, &parameter);
-    if (PrepareClientEncoding(encoding) != 0 || SetClientEncoding(encoding) != 0)
-        elog(ERROR, "no conversion from encoding \"%s\"", pg_encoding_to_char(encoding));
-    PG_TRY();
-    {
-        value = OidReceiveFunctionCall(function, bytes, parameter, attribute->atttypmod);
-    }
-    PG_FINALLY();
-    {
-        (void) SetClientEncoding(client_encoding);
-    }
-    PG_END_TRY();
-    return value;
-}
-
 static bool
 receive_value(haul_load_state *load, int number, char *data, uint32 length, Datum *value)
 {
@@ -71,7 +44,7 @@ receive_value(haul_load_state *load, int number, char *data, uint32 length, Datu
                                      parser->typioparams[number], attribute->atttypmod);
         return bytes.cursor == bytes.len;
     }
-    *value = receive_from_plugin(load, attribute, &bytes);
+    *value = haul_receive_in_encoding(plugin_encoding(load), attribute, &bytes);
     if (bytes.cursor != bytes.len)
         ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
                 errmsg("incorrect binary data format"));
@@ -88,8 +61,7 @@ check_domain(haul_load_state *load, const haul_gap *gap, Datum value, bool is_nu
         domain_check(value, is_null, type, &load->domain_caches[gap->column], load->memory);
 }
 
-/* Makes or checks a value.  False if the row is one to skip, or for the server's parser to judge.
- */
+/* Makes or checks a value.  False if the row is to be skipped, or judged by the server. */
 static bool
 convert(haul_load_state *load, const haul_gap *gap, char *text, Datum *value, bool *is_null)
 {

@@ -107,7 +107,8 @@ take_rows(haul_load_state *load)
     /* Once the data has ended, the server's parser may have moved on to another job. */
     for (size_t row = 0; !load->ended && row < tuples.count;)
     {
-        size_t end = direct != NULL ? next_flagged(draft, row) : row;
+        size_t end =
+            direct != NULL && !haul_conversion_is_stale(load) ? next_flagged(draft, row) : row;
 
         if (end > row)
         {
@@ -147,7 +148,7 @@ take_chunk(haul_load_state *load)
     const haul_draft *draft = &load->job->draft;
 
     if (draft->out_of_memory)
-        ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+        haul_raise_out_of_memory();
 
     if (chunk->first && load->parser->opts.header_line)
         haul_hand_back_header(load);

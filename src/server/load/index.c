@@ -27,7 +27,6 @@ struct haul_indexer
     List *tables;
     List *waiting; /* the batches that have entries in memory */
     List *spilled; /* those that have some on disk */
-    bool readers;  /* some index expression may read tables, so nothing can be put off */
     haul_entry_pool pool;
     haul_builder builder;
 };
@@ -116,15 +115,10 @@ haul_indexer_add_table(haul_indexer *indexer, ResultRelInfo *table, bool large)
     MemoryContext caller = MemoryContextSwitchTo(indexer->memory);
     haul_table_indexes *indexes = palloc0(sizeof(haul_table_indexes));
 
-    if (!indexer->readers && haul_indexes_may_read(table))
-    {
-        haul_indexer_flush(indexer);
-        indexer->readers = true;
-    }
     indexes->indexer = indexer;
     indexes->table = table;
     indexes->methods = palloc0(table->ri_NumIndices * sizeof(haul_index_method));
-    if (large && !indexer->readers)
+    if (large)
         haul_plan_indexes(table, indexes->methods);
     set_up_methods(indexes);
     indexer->tables = lappend(indexer->tables, indexes);
@@ -140,7 +134,8 @@ empty_batch(haul_indexer *indexer, haul_index_batch *batch, bool may_wait)
 
     /* Input that is in order needs no merging.  But no entry may overtake those on disk. */
     if (batch->runs == NIL && (!may_wait || !batch->may_spill || batch->in_order))
-        haul_leaf_insert(batch, items, batch->count, batch->in_order ? NULL : items + batch->count);
+        haul_insert_entries(batch, items, batch->count,
+                            batch->in_order ? NULL : items + batch->count);
     else
     {
         if (batch->runs == NIL)
@@ -239,9 +234,6 @@ haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot, uint64 line)
     if (indexer->pool.full)
         empty_batches(indexer, !haul_indexer_wants_flush(indexer));
     *indexer->line = line;
-    if (indexer->readers)
-        return haul_enter_in_indexes(indexes->table, slot, indexer->estate);
-
     GetPerTupleExprContext(indexer->estate)->ecxt_scantuple = slot;
     for (int i = 0; i < list_length(indexes->batches); i++)
         add_entry(indexer, list_nth(indexes->batches, i), slot, line);

@@ -19,8 +19,8 @@ haul_indexer *haul_indexer_begin(EState *estate, uint64 *line);
 /*
  * For a heap table with its indexes open, before its first row is stored and after the BEFORE
  * STATEMENT triggers.  The caller promises that no code of the user's that could see this load's
- * rows runs until haul_indexer_flush() or haul_indexer_finish(), apart from the indexes' own
- * expressions.  `large` says that enough rows are coming for set-up costs not to matter.
+ * rows runs until haul_indexer_flush() or haul_indexer_finish().  `large` says that enough rows are
+ * coming for set-up costs not to matter.
  */
 haul_table_indexes *haul_indexer_add_table(haul_indexer *indexer, ResultRelInfo *table, bool large);
 

@@ -2,7 +2,8 @@
  * index_batch.h: B-tree entries on their way from the rows to the index.
  *
  *     index_batch.c   holds them in memory       index_spill.c   holds them on disk
- *     index_sort.c    puts them in order         index_leaf.c    puts them into the index
+ *     index_sort.c    puts them in order         index_insert.c  puts them into the index
+ *     index_leaf.c    adds them to one leaf
  *     index_unique.c  deals with those whose key is in the index already
  */
 #ifndef HAUL_INDEX_BATCH_H
@@ -148,14 +149,14 @@ void haul_spill_merge(haul_index_batch *batch);
 void haul_spill_close(haul_entry_pool *pool);
 
 /*
- * index_leaf.c: inserts sorted entries, apart from duplicates, which go to pool->duplicates.  Given
- * `spare`, room for `count` items, it may change their order to leave the leaves fuller.
+ * index_insert.c: inserts sorted entries, apart from duplicates, which go to pool->duplicates.
+ * Given `spare`, room for `count` items, it may change their order to leave the leaves fuller.
  */
-void haul_leaf_insert(haul_index_batch *batch, haul_sort_item *items, Size count,
-                      haul_sort_item *spare);
+void haul_insert_entries(haul_index_batch *batch, haul_sort_item *items, Size count,
+                         haul_sort_item *spare);
 
 /* Has the server insert one entry, and raise whatever error it has for it. */
-void haul_leaf_insert_one(haul_index_batch *batch, haul_entry *entry);
+void haul_insert_entry(haul_index_batch *batch, haul_entry *entry);
 
 /* index_unique.c: inserts the entry if no live row has its key, and sets it aside otherwise. */
 void haul_unique_insert(haul_index_batch *batch, haul_entry *entry);

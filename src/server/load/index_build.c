@@ -14,6 +14,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/backend_status.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
@@ -135,6 +136,30 @@ is_interruption(int code)
            code == ERRCODE_LOCK_NOT_AVAILABLE;
 }
 
+/* What pg_stat_progress_copy shows of this backend, which a subtransaction's abort clears. */
+typedef struct progress
+{
+    ProgressCommandType command;
+    Oid table;
+    int64 values[PGSTAT_NUM_PROGRESS_PARAM];
+} progress;
+
+static void
+save_progress(progress *saved)
+{
+    saved->command = MyBEEntry->st_progress_command;
+    saved->table = MyBEEntry->st_progress_command_target;
+    memcpy(saved->values, MyBEEntry->st_progress_param, sizeof(saved->values));
+}
+
+static void
+restore_progress(const progress *saved)
+{
+    pgstat_progress_start_command(saved->command, saved->table);
+    for (int i = 0; i < PGSTAT_NUM_PROGRESS_PARAM; i++)
+        pgstat_progress_update_param(i, saved->values[i]);
+}
+
 /* Builds all the indexes or none. */
 static bool
 try_to_build(List *closed)
@@ -142,7 +167,9 @@ try_to_build(List *closed)
     MemoryContext memory = CurrentMemoryContext;
     ResourceOwner owner = CurrentResourceOwner;
     ErrorData *volatile error = NULL;
+    progress shown;
 
+    save_progress(&shown);
     BeginInternalSubTransaction(NULL);
     PG_TRY();
     {
@@ -162,6 +189,7 @@ try_to_build(List *closed)
 
     if (error != NULL && is_interruption(error->sqlerrcode))
         ReThrowError(error);
+    restore_progress(&shown);
     return error == NULL;
 }
 

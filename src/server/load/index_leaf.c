@@ -1,9 +1,8 @@
 /*
- * index_leaf.c: puts sorted entries into a B-tree, a leaf at a time.
+ * index_leaf.c: adds sorted entries to one leaf of a B-tree, and logs them.
  *
  * One descent and one lock serve all the entries that belong on a leaf and fit there.  This file
- * only ever adds tuples to a leaf that has room for them.  Everything else is left to the server,
- * by giving it the next entry to insert: making room, splitting, dividing a posting list.
+ * only ever adds tuples to a leaf that has room for them.  It stops at an entry that needs more.
  *
  * It keeps to the rules of access/nbtree/README, so others may use the index meanwhile.  Above all,
  * a unique key is added under the write lock on the first leaf that could hold it, and only if
@@ -21,7 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "server/compat_index.h"
-#include "server/load/index_batch.h"
+#include "server/load/index_leaf.h"
 
 /* What the WAL record for one tuple takes beyond the tuple. */
 #define RECORD_OVERHEAD 48
@@ -29,50 +28,9 @@
 /* A posting list takes a tenth of a page at most, so that a split can still choose its place. */
 #define MAX_POSTING_SIZE (BLCKSZ / 10)
 
-/* The entries for one leaf are a crowd if they take this much room. */
-#define CROWD_SIZE (BLCKSZ / 2)
-
-/* Why the entries for a leaf came to an end. */
-typedef enum leaf_stop
-{
-    STOP_NOT,
-    STOP_ELSEWHERE, /* the next one needs a descent of its own */
-    STOP_SERVER,    /* the server must insert it */
-    STOP_SAME_KEY   /* it may be a duplicate */
-} leaf_stop;
-
-typedef struct addition
-{
-    IndexTuple tuple;
-    OffsetNumber offset; /* once the additions before it are made */
-} addition;
-
-typedef struct leaf_writer
-{
-    haul_index_batch *batch;
-    haul_sort_item *items;
-    Size count;
-    Size next; /* the first item not yet planned */
-    BTScanInsert key;
-
-    Page page;
-    OffsetNumber gap; /* the tuple before which the last entry went, on the unchanged page */
-    Size room;
-    int addition_count;
-    addition additions[MaxIndexTuplesPerPage];
-} leaf_writer;
-
-void
-haul_leaf_insert_one(haul_index_batch *batch, haul_entry *entry)
-{
-    *batch->pool->line = entry->line;
-    _bt_doinsert(batch->index, &entry->tuple,
-                 batch->info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, batch->heap);
-}
-
 /* Makes the search key that of an item.  Without a row address, it matches any equal key. */
 static void
-aim_at(leaf_writer *writer, Size item)
+aim_at(haul_leaf_writer *writer, Size item)
 {
     haul_index_batch *batch = writer->batch;
     haul_entry *entry = writer->items[item].entry;
@@ -90,33 +48,33 @@ aim_at(leaf_writer *writer, Size item)
 }
 
 static inline int
-last_offset(const leaf_writer *writer)
+last_offset(const haul_leaf_writer *writer)
 {
     return (int) PageGetMaxOffsetNumber(writer->page);
 }
 
 static inline int
-compare_with(leaf_writer *writer, int offset)
+compare_with(haul_leaf_writer *writer, int offset)
 {
     return _bt_compare(writer->batch->index, writer->key, writer->page, (OffsetNumber) offset);
 }
 
-static leaf_stop
-check_high_key(leaf_writer *writer)
+static haul_leaf_stop
+check_high_key(haul_leaf_writer *writer)
 {
     int order = P_RIGHTMOST(BTPageGetOpaque(writer->page)) ? -1 : compare_with(writer, P_HIKEY);
 
     if (order > 0)
-        return STOP_ELSEWHERE;
-    return order == 0 && writer->key->scantid == NULL ? STOP_SAME_KEY : STOP_NOT;
+        return HAUL_STOP_ELSEWHERE;
+    return order == 0 && writer->key->scantid == NULL ? HAUL_STOP_SAME_KEY : HAUL_STOP_NOT;
 }
 
 /*
  * Moves the gap to the first tuple that is not less than the search key.  After the leaf's first
  * entry that is seldom far, so the search starts with short steps.
  */
-static leaf_stop
-find_gap(leaf_writer *writer)
+static haul_leaf_stop
+find_gap(haul_leaf_writer *writer)
 {
     int last = last_offset(writer);
     int low = writer->gap;
@@ -142,8 +100,8 @@ find_gap(leaf_writer *writer)
 
     /* With a row address, "equal" means that it falls within a posting list. */
     if (equal)
-        return writer->key->scantid == NULL ? STOP_SAME_KEY : STOP_SERVER;
-    return low > last ? check_high_key(writer) : STOP_NOT;
+        return writer->key->scantid == NULL ? HAUL_STOP_SAME_KEY : HAUL_STOP_SERVER;
+    return low > last ? check_high_key(writer) : HAUL_STOP_NOT;
 }
 
 static bool
@@ -165,7 +123,7 @@ has_live_row(Relation heap, IndexTuple tuple)
 
 /* Whether the unique key at the gap is that of dead rows only, and on no other leaf. */
 static bool
-key_is_abandoned(leaf_writer *writer)
+key_is_abandoned(haul_leaf_writer *writer)
 {
     for (int offset = writer->gap; offset <= last_offset(writer); offset++)
     {
@@ -177,7 +135,7 @@ key_is_abandoned(leaf_writer *writer)
             has_live_row(writer->batch->heap, (IndexTuple) PageGetItem(writer->page, item)))
             return false;
     }
-    return check_high_key(writer) == STOP_NOT;
+    return check_high_key(writer) == HAUL_STOP_NOT;
 }
 
 static inline bool
@@ -189,17 +147,17 @@ keys_are_identical(const haul_entry *a, const haul_entry *b)
 
 /* Whether a later item belongs in the present gap too. */
 static bool
-shares_gap(leaf_writer *writer, Size item)
+shares_gap(haul_leaf_writer *writer, Size item)
 {
     aim_at(writer, item);
     if (writer->gap <= last_offset(writer))
         return compare_with(writer, writer->gap) < 0;
-    return check_high_key(writer) == STOP_NOT;
+    return check_high_key(writer) == HAUL_STOP_NOT;
 }
 
 /* Takes the next entry, and as many with the same key as can join it in a posting list. */
 static IndexTuple
-take_tuple(leaf_writer *writer)
+take_tuple(haul_leaf_writer *writer)
 {
     haul_sort_item *items = writer->items + writer->next;
     Size key_size = IndexTupleSize(&items->entry->tuple);
@@ -223,39 +181,39 @@ take_tuple(leaf_writer *writer)
 }
 
 /* Finds the place of the next entry, or the reason why it has none on this leaf. */
-static leaf_stop
-place_next(leaf_writer *writer)
+static haul_leaf_stop
+place_next(haul_leaf_writer *writer)
 {
     haul_entry *entry = writer->items[writer->next].entry;
     bool at_end_of_index =
         P_RIGHTMOST(BTPageGetOpaque(writer->page)) && writer->gap > last_offset(writer);
-    leaf_stop stop = STOP_NOT;
+    haul_leaf_stop stop = HAUL_STOP_NOT;
 
     haul_prefetch_entry(writer->items, writer->next, writer->count);
     if (writer->addition_count > 0 && haul_entry_must_be_unique(writer->batch, entry) &&
         haul_compare_keys(writer->batch, writer->items[writer->next - 1].entry, entry) == 0)
-        return STOP_SAME_KEY;
+        return HAUL_STOP_SAME_KEY;
     if (!at_end_of_index)
     {
         aim_at(writer, writer->next);
 
         /* In a thinly spread batch, most entries are not even for the leaf of the one before. */
-        if (writer->addition_count == 1 && check_high_key(writer) == STOP_ELSEWHERE)
-            return STOP_ELSEWHERE;
+        if (writer->addition_count == 1 && check_high_key(writer) == HAUL_STOP_ELSEWHERE)
+            return HAUL_STOP_ELSEWHERE;
         stop = find_gap(writer);
-        if (stop == STOP_SAME_KEY && key_is_abandoned(writer))
+        if (stop == HAUL_STOP_SAME_KEY && key_is_abandoned(writer))
         {
             writer->key->scantid = &entry->tuple.t_tid;
             stop = find_gap(writer);
         }
     }
-    if (stop == STOP_NOT && IndexTupleSize(&entry->tuple) + sizeof(ItemIdData) > writer->room)
-        return STOP_SERVER;
+    if (stop == HAUL_STOP_NOT && IndexTupleSize(&entry->tuple) + sizeof(ItemIdData) > writer->room)
+        return HAUL_STOP_SERVER;
     return stop;
 }
 
-static leaf_stop
-plan_leaf(leaf_writer *writer)
+static haul_leaf_stop
+plan_leaf(haul_leaf_writer *writer)
 {
     writer->gap = P_FIRSTDATAKEY(BTPageGetOpaque(writer->page));
     writer->room = PageGetExactFreeSpace(writer->page);
@@ -263,21 +221,21 @@ plan_leaf(leaf_writer *writer)
 
     while (writer->next < writer->count)
     {
-        leaf_stop stop = place_next(writer);
-        addition *added;
+        haul_leaf_stop stop = place_next(writer);
+        haul_leaf_addition *added;
 
-        if (stop != STOP_NOT)
+        if (stop != HAUL_STOP_NOT)
             return stop;
         added = &writer->additions[writer->addition_count];
         added->offset = (OffsetNumber) (writer->gap + writer->addition_count++);
         added->tuple = take_tuple(writer);
         writer->room -= IndexTupleSize(added->tuple) + sizeof(ItemIdData);
     }
-    return STOP_ELSEWHERE;
+    return HAUL_STOP_ELSEWHERE;
 }
 
 static void
-log_addition(Buffer leaf, const addition *added)
+log_addition(Buffer leaf, const haul_leaf_addition *added)
 {
     xl_btree_insert record = {.offnum = added->offset};
     XLogRecPtr end;
@@ -292,7 +250,7 @@ log_addition(Buffer leaf, const addition *added)
 
 /* The WAL gets a record for each tuple, or an image of the leaf if that is shorter. */
 static void
-change_leaf(leaf_writer *writer, Buffer leaf)
+change_leaf(haul_leaf_writer *writer, Buffer leaf)
 {
     Relation index = writer->batch->index;
     Size records_size = PageGetExactFreeSpace(writer->page) - writer->room +
@@ -306,7 +264,7 @@ change_leaf(leaf_writer *writer, Buffer leaf)
     MarkBufferDirty(leaf);
     for (int i = 0; i < writer->addition_count; i++)
     {
-        const addition *added = &writer->additions[i];
+        const haul_leaf_addition *added = &writer->additions[i];
 
         if (PageAddItem(writer->page, (Item) added->tuple, IndexTupleSize(added->tuple),
                         added->offset, false, false) == InvalidOffsetNumber)
@@ -324,108 +282,30 @@ change_leaf(leaf_writer *writer, Buffer leaf)
             pfree(writer->additions[i].tuple);
 }
 
-static bool
-belongs_on_leaf(leaf_writer *writer, Size item)
+Buffer
+haul_leaf_lock(haul_leaf_writer *writer)
+{
+    Buffer leaf;
+
+    aim_at(writer, writer->next);
+    leaf = haul_btree_lock_leaf(writer->batch->index, writer->batch->heap, writer->key);
+    writer->page = BufferGetPage(leaf);
+    return leaf;
+}
+
+bool
+haul_leaf_covers(haul_leaf_writer *writer, Size item)
 {
     aim_at(writer, item);
-    return check_high_key(writer) == STOP_NOT;
+    return check_high_key(writer) == HAUL_STOP_NOT;
 }
 
-/* How many entries belong on the leaf, if they are a crowd and it is not the last leaf; else 0. */
-static Size
-measure_crowd(leaf_writer *writer)
+haul_leaf_stop
+haul_leaf_fill(haul_leaf_writer *writer, Buffer leaf)
 {
-    Size size = IndexTupleSize(&writer->items[writer->next].entry->tuple) + sizeof(ItemIdData);
-    Size inside = writer->next + CROWD_SIZE / size;
-    Size outside = writer->count;
+    haul_leaf_stop stop = plan_leaf(writer);
 
-    if (P_RIGHTMOST(BTPageGetOpaque(writer->page)) || inside >= outside ||
-        !belongs_on_leaf(writer, inside))
-        return 0;
-    while (outside - inside > 1)
-    {
-        Size middle = inside + (outside - inside) / 2;
-
-        if (belongs_on_leaf(writer, middle))
-            inside = middle;
-        else
-            outside = middle;
-    }
-    return outside - writer->next;
-}
-
-/*
- * An ascending crowd leaves a trail of half-empty leaves, where the same entries in input order
- * would have left them two thirds full.  So every third key is held back, and fills the trail in a
- * second pass.  Equal keys stay together.
- */
-static void
-insert_crowd(haul_index_batch *batch, haul_sort_item *items, Size count, haul_sort_item *held)
-{
-    haul_entry *previous = NULL;
-    Size keys = 0;
-    Size held_count = 0;
-
-    for (Size i = 0; i < count; i++)
-    {
-        CHECK_FOR_INTERRUPTS();
-        haul_prefetch_entry(items, i, count);
-        if (previous == NULL || haul_compare_keys(batch, previous, items[i].entry) != 0)
-            keys++;
-        previous = items[i].entry;
-        if (keys % 3 == 0)
-            held[held_count++] = items[i];
-        else
-            items[i - held_count] = items[i];
-    }
-    haul_leaf_insert(batch, items, count - held_count, NULL);
-    haul_leaf_insert(batch, held, held_count, NULL);
-}
-
-static void
-visit_leaf(leaf_writer *writer, haul_sort_item *spare)
-{
-    haul_index_batch *batch = writer->batch;
-    leaf_stop stop;
-    Buffer leaf;
-    Size crowd;
-
-    *batch->pool->line = writer->items[writer->next].entry->line;
-    aim_at(writer, writer->next);
-    leaf = haul_btree_lock_leaf(batch->index, batch->heap, writer->key);
-    writer->page = BufferGetPage(leaf);
-
-    crowd = spare != NULL ? measure_crowd(writer) : 0;
-    if (crowd > 0)
-    {
-        _bt_relbuf(batch->index, leaf);
-        insert_crowd(batch, writer->items + writer->next, crowd, spare);
-        writer->next += crowd;
-        return;
-    }
-
-    stop = plan_leaf(writer);
     if (writer->addition_count > 0)
         change_leaf(writer, leaf);
-    _bt_relbuf(batch->index, leaf);
-    if (stop == STOP_SERVER)
-        haul_leaf_insert_one(batch, writer->items[writer->next++].entry);
-    else if (stop == STOP_SAME_KEY)
-        haul_unique_insert(batch, writer->items[writer->next++].entry);
-}
-
-void
-haul_leaf_insert(haul_index_batch *batch, haul_sort_item *items, Size count, haul_sort_item *spare)
-{
-    leaf_writer writer = {.batch = batch, .items = items, .count = count};
-
-    if (count == 0)
-        return;
-    writer.key = _bt_mkscankey(batch->index, &items[0].entry->tuple);
-    while (writer.next < count)
-    {
-        CHECK_FOR_INTERRUPTS();
-        visit_leaf(&writer, spare);
-    }
-    pfree(writer.key);
+    return stop;
 }

@@ -7,57 +7,12 @@
 #include "postgres.h"
 
 #include "catalog/pg_am_d.h"
-#include "catalog/pg_language_d.h"
-#include "catalog/pg_proc.h"
-#include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
 #include "utils/guc.h"
-#include "utils/syscache.h"
 
 #include "server/compat_index.h"
 #include "server/load/index_build.h"
 #include "server/load/index_plan.h"
-
-/* Any user can call a function immutable, but only a superuser can add a compiled one. */
-static bool
-function_may_read(Oid function, void *unused)
-{
-    HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-    Form_pg_proc row;
-    bool trusted;
-
-    if (!HeapTupleIsValid(tuple))
-        elog(ERROR, "cache lookup failed for function %u", function);
-    row = (Form_pg_proc) GETSTRUCT(tuple);
-    trusted = (row->prolang == INTERNALlanguageId || row->prolang == ClanguageId) &&
-              row->provolatile == PROVOLATILE_IMMUTABLE;
-    ReleaseSysCache(tuple);
-    return !trusted;
-}
-
-/* Simple SQL functions are no longer there: an IndexInfo has them inlined. */
-static bool
-expression_may_read(Node *node, void *unused)
-{
-    if (node == NULL)
-        return false;
-    return IsA(node, CoerceToDomain) || check_functions_in_node(node, function_may_read, NULL) ||
-           expression_tree_walker(node, expression_may_read, NULL);
-}
-
-bool
-haul_indexes_may_read(const ResultRelInfo *table)
-{
-    for (int i = 0; i < table->ri_NumIndices; i++)
-    {
-        const IndexInfo *info = table->ri_IndexRelationInfo[i];
-
-        if (expression_may_read((Node *) info->ii_Expressions, NULL) ||
-            expression_may_read((Node *) info->ii_Predicate, NULL))
-            return true;
-    }
-    return false;
-}
 
 /* One that CREATE INDEX CONCURRENTLY has not finished, or that pg_upgrade kept from 11, is not. */
 static bool

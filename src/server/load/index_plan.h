@@ -14,9 +14,6 @@ typedef enum haul_index_method
     HAUL_INDEX_BUILD    /* the server builds it at the end */
 } haul_index_method;
 
-/* Whether making the table's index entries may run code that reads tables. */
-bool haul_indexes_may_read(const ResultRelInfo *table);
-
 /* Fills in one method for each index.  No row of the load may be in the table yet. */
 void haul_plan_indexes(const ResultRelInfo *table, haul_index_method *methods);
 

@@ -157,7 +157,7 @@ haul_spill_merge(haul_index_batch *batch)
     haul_sort_item *items = palloc(OUTPUT_SIZE / sizeof(haul_entry) * sizeof(haul_sort_item));
 
     while (!binaryheap_empty(runs))
-        haul_leaf_insert(batch, items, take_least(batch, runs, output, items), NULL);
+        haul_insert_entries(batch, items, take_least(batch, runs, output, items), NULL);
     list_free_deep(batch->runs);
     batch->runs = NIL;
 }

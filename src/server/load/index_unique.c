@@ -130,7 +130,7 @@ haul_unique_insert(haul_index_batch *batch, haul_entry *entry)
     if (holder == HELD_BY_US || holder == HELD_BY_OTHERS)
         set_aside(batch, entry);
     else
-        haul_leaf_insert_one(batch, entry);
+        haul_insert_entry(batch, entry);
 }
 
 static int
@@ -156,7 +156,7 @@ haul_unique_settle(haul_entry_pool *pool)
         duplicate *found = lfirst(cell);
 
         CHECK_FOR_INTERRUPTS();
-        haul_leaf_insert_one(found->batch, &found->entry);
+        haul_insert_entry(found->batch, &found->entry);
     }
     if (pool->doomed_line != PG_UINT64_MAX)
         ereport(ERROR, (errcode(ERRCODE_INDEX_CORRUPTED),

@@ -94,7 +94,7 @@ haul_input_open(haul_input *input, CopyFromState opener, haul_compression compre
     input->has_thread = haul_threads_take_decompressor();
     input->decompressor = haul_decompress(input->source, compression, input->has_thread);
     if (input->decompressor == NULL)
-        ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+        haul_raise_out_of_memory();
     input->source = input->decompressor;
 }
 

@@ -156,8 +156,7 @@ route_row(haul_load_state *load, haul_row *row)
     TupleConversionMap *map = ExecGetRootToChildMap(partition, load->estate);
     TransitionCaptureState *capture = load->modify->mt_transition_capture;
 
-    /* The transition table wants the row in the root's order, which this is if nothing alters it.
-     */
+    /* The transition table wants the row in the root's order, as it is unless a trigger runs. */
     if (capture != NULL)
         capture->tcs_original_insert_tuple = has_before_trigger(partition) ? NULL : row->slot;
     if (map != NULL)

@@ -41,8 +41,7 @@ is_refused(Relation table)
            check_enable_rls(RelationGetRelid(table), InvalidOid, true) == RLS_ENABLED;
 }
 
-/* Frozen rows are visible to everyone at once, so nobody must have been able to see their absence.
- */
+/* Frozen rows are visible to everyone at once, so nobody may have seen their absence. */
 static bool
 can_freeze(Relation table)
 {

@@ -7,7 +7,7 @@
  *     handback.c   a row that the format did not take, to the server's parser
  *     complete.c   a row with gaps or defaults, to have them filled
  *     insert.c     a whole row: WHERE, routing, triggers and constraints
- *     target.c     a row that is to be stored: onto pages, or through slots
+ *     target.c     a row that is to be stored: onto pages or through slots, as route.c says
  *
  * Rows that need none of this go from the draft straight to the store.
  */
@@ -20,6 +20,7 @@
 #include "server/load/index.h"
 #include "server/load/intake.h"
 #include "server/load/store.h"
+#include "server/session.h"
 
 /* A default that has to be evaluated for each row. */
 typedef struct haul_late_default
@@ -77,6 +78,7 @@ typedef struct haul_load_state
     void *reader_state; /* NULL if only the server's parser can read this input */
     haul_setup setup;
     haul_draft_plan plan;
+    haul_session session; /* as the plan has it */
     size_t chunk_bytes;
     haul_intake intake;
     haul_job *job;
@@ -115,12 +117,16 @@ haul_newline_length(haul_newline newline)
     return newline == HAUL_NEWLINE_CRLF ? 2 : 1;
 }
 
+/* Whether a trigger has changed the time zone, say, so that rows must go to the server's parser. */
+static inline bool
+haul_conversion_is_stale(const haul_load_state *load)
+{
+    return load->statement->builtin && haul_session_has_changed(&load->session);
+}
+
 /* plan.c */
 void haul_plan_load(haul_load_state *load);
 void haul_plan_tuples(haul_load_state *load);
-
-/* Whether a trigger has changed the time zone, say, so that rows must go to the server's parser. */
-bool haul_conversion_is_stale(const haul_load_state *load);
 
 /* consume.c */
 void haul_consume_input(haul_load_state *load);

@@ -12,7 +12,7 @@
 #include "server/codec.h"
 #include "server/formats.h"
 #include "server/load/load.h"
-#include "server/load/target.h"
+#include "server/load/route.h"
 #include "server/load/volatility.h"
 #include "server/options.h"
 #include "server/report.h"
@@ -54,16 +54,10 @@ plan_encoding(haul_load_state *load)
 {
     haul_value_settings *settings = haul_codec_settings(load->statement->kernel);
     const haul_format *format = load->statement->format;
-    int named = load->parser->opts.file_encoding;
     int database = GetDatabaseEncoding();
 
     if (format->flags & HAUL_FORMAT_UTF8)
-    {
-        if (named >= 0 && named != PG_UTF8)
-            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                    errmsg("COPY format \"%s\" is always in UTF8", format->name));
         settings->ascii_only = database != PG_UTF8;
-    }
     else if (format->flags & HAUL_FORMAT_TEXTUAL)
         plan_textual_encoding(load, settings);
     else if (load->parser->opts.binary)
@@ -151,9 +145,14 @@ open_reader(haul_load_state *load)
 void
 haul_plan_load(haul_load_state *load)
 {
+    haul_value_settings *settings = plan_encoding(load);
+
     load->setup.host = &load->statement->kernel->host;
-    plan_columns(load, plan_encoding(load));
+    plan_columns(load, settings);
     open_reader(load);
+    load->session = haul_session_now();
+    if (settings->usual_zone_names)
+        haul_session_watch_abbreviations(&load->session);
 
     load->plan.setup = &load->setup;
     load->plan.walk.reader = &load->reader;
@@ -214,10 +213,10 @@ plan_default(haul_load_state *load, int number, ExprState *expression, haul_attr
 {
     bool is_small = attribute->width > 0 && attribute->width <= 16;
 
-    /* Between rows that go in one at a time, a trigger could change the time zone or the user. */
+    /* Between rows that go in one at a time, a trigger could change the time zone. */
     if ((is_small || attribute->width == 0) &&
-        (IsA(expression->expr, Const) ||
-         (!load->one_at_a_time && haul_is_statement_constant(expression->expr))) &&
+        (IsA(expression->expr, Const) || (!load->one_at_a_time && !haul_conversion_is_stale(load) &&
+                                          haul_is_statement_constant(expression->expr))) &&
         set_constant(load, expression, attribute))
         return;
 
@@ -248,13 +247,6 @@ choose_chunk_bytes(const haul_load_state *load)
     return haul_min(haul_threads_chunk_bytes(), Max(DRAFT_BUDGET * count / row, 64));
 }
 
-bool
-haul_conversion_is_stale(const haul_load_state *load)
-{
-    return load->statement->builtin &&
-           haul_codec_settings_stale(load->plan.columns[0].codec.settings);
-}
-
 /* After the BEFORE STATEMENT triggers, whose effects the defaults have to see. */
 void
 haul_plan_tuples(haul_load_state *load)
@@ -276,11 +268,12 @@ haul_plan_tuples(haul_load_state *load)
         plan_default(load, parser->defmap[i], haul_omitted_default(parser, i),
                      &attributes[parser->defmap[i]]);
 
-    load->checks_every_row |= load->late_default_count > 0 || haul_conversion_is_stale(load);
+    load->checks_every_row |= load->late_default_count > 0;
     for (int i = 0; i < descriptor->natts; i++)
         load->checks_every_row |= TupleDescAttr(descriptor, i)->attnotnull &&
                                   attributes[i].column < 0 &&
                                   attributes[i].constant.state == HAUL_CELL_NULL;
-    load->plan.discards = !load->checks_every_row && haul_target_discards(load, load->root);
+    load->plan.discards =
+        !load->checks_every_row && haul_choose_route(load, load->root, false) == HAUL_ROUTE_DISCARD;
     load->chunk_bytes = choose_chunk_bytes(load);
 }

@@ -1,5 +1,5 @@
 /*
- * target.c: chooses each table's way in, and decides when held rows are written.
+ * target.c: sends each table's rows by its route, and decides when held rows are written.
  *
  * Rows for pages are held for as long as is efficient, which nothing can observe.  Whenever code
  * could (a BEFORE ROW trigger on another partition, say), everything is written first.  Rows for
@@ -7,36 +7,24 @@
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "access/tableam.h"
-#include "catalog/catalog.h"
-#include "catalog/pg_trigger.h"
 #include "partitioning/partdesc.h"
 #include "storage/bufmgr.h"
 #include "storage/smgr.h"
 
-#include "server/blackhole.h"
 #include "server/load/batch.h"
+#include "server/load/route.h"
 #include "server/load/target.h"
-#include "server/load/volatility.h"
 #include "server/settings.h"
 
 /* An input this many times pg_haul.min_bytes repays the set-up of an index build. */
 #define INDEX_BUILD_FACTOR 16
 
-typedef enum route
-{
-    ROUTE_ONE_AT_A_TIME,
-    ROUTE_BATCHES,
-    ROUTE_PAGES,
-    ROUTE_DISCARD
-} route;
-
 struct haul_target
 {
     haul_load_state *load;
     ResultRelInfo *table;
-    route route;
+    haul_route route;
     haul_batcher batcher;
     bool holds_rows; /* in its store */
 
@@ -53,7 +41,7 @@ typedef struct haul_targets
     haul_target *previous;
     int batched_rows;
     size_t batched_bytes;
-    bool checks_see_load; /* those of some table do, so no table may hold its rows back */
+    bool watched; /* by code of some table, so no table may build pages */
     haul_store_commons commons;
     haul_indexer *indexer;
 } haul_targets;
@@ -74,75 +62,6 @@ haul_count_rows(haul_load_state *load, uint64 rows)
     load->statement->tally.rows += rows;
     pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED,
                                  (int64) load->statement->tally.rows);
-}
-
-static bool
-must_go_one_at_a_time(const haul_load_state *load, const ResultRelInfo *table)
-{
-    const TriggerDesc *triggers = table->ri_TrigDesc;
-
-    return load->one_at_a_time ||
-           (triggers != NULL &&
-            (triggers->trig_insert_before_row || triggers->trig_insert_instead_row)) ||
-           (table->ri_FdwRoutine != NULL &&
-            (table->ri_BatchSize <= 1 || !HAUL_FOREIGN_TABLES_BATCH));
-}
-
-bool
-haul_target_discards(const haul_load_state *load, const ResultRelInfo *table)
-{
-    return haul_is_blackhole(table->ri_RelationDesc) && !must_go_one_at_a_time(load, table) &&
-           table->ri_NumIndices == 0 && !haul_has_row_triggers(table);
-}
-
-/* The error about a row too big for a page names the line at which the server's batch was full. */
-static bool
-every_row_fits_a_page(Relation table)
-{
-    TupleDesc descriptor = RelationGetDescr(table);
-    size_t longest = MAXALIGN(SizeofHeapTupleHeader + BITMAPLEN(descriptor->natts));
-
-    for (int i = 0; i < descriptor->natts; i++)
-    {
-        Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
-
-        if (attribute->attisdropped)
-            continue;
-        if (attribute->attlen < 0 && attribute->attstorage == TYPSTORAGE_PLAIN)
-            return false;
-
-        /* The toaster leaves a value this short where it is. */
-        longest +=
-            attribute->attlen > 0 ? (size_t) attribute->attlen : MAXALIGN(TOAST_POINTER_SIZE);
-        longest += att_align_nominal(1, attribute->attalign) - 1;
-    }
-    return longest <= MaxHeapTupleSize;
-}
-
-/* Across partitions, the order in which they fire is that of the server's batches. */
-static bool
-has_user_row_trigger(const ResultRelInfo *table)
-{
-    for (int i = 0; table->ri_TrigDesc != NULL && i < table->ri_TrigDesc->numtriggers; i++)
-    {
-        const Trigger *trigger = &table->ri_TrigDesc->triggers[i];
-
-        if (!trigger->tgisinternal && TRIGGER_TYPE_MATCHES(trigger->tgtype, TRIGGER_TYPE_ROW,
-                                                           TRIGGER_TYPE_AFTER, TRIGGER_TYPE_INSERT))
-            return true;
-    }
-    return false;
-}
-
-static bool
-can_take_pages(const haul_load_state *load, const ResultRelInfo *target)
-{
-    Relation table = target->ri_RelationDesc;
-
-    return table->rd_rel->relkind == RELKIND_RELATION &&
-           table->rd_tableam == GetHeapamTableAmRoutine() && !IsCatalogRelation(table) &&
-           !RelationIsUsedAsCatalogTable(table) && !RELATION_IS_OTHER_TEMP(table) &&
-           every_row_fits_a_page(table) && !(load->routing != NULL && has_user_row_trigger(target));
 }
 
 static void
@@ -192,77 +111,6 @@ open_store(haul_target *target)
     target->store =
         haul_store_begin(&targets->commons, table->ri_RelationDesc, target->batcher.options,
                          follows_up ? row_stored : NULL, target);
-}
-
-static void flush_everything(haul_load_state *load);
-
-static void
-choose_route(haul_target *target)
-{
-    haul_load_state *load = target->load;
-    haul_targets *targets = load->targets;
-
-    if (load->large && !targets->checks_see_load &&
-        haul_checks_may_see_load(target->table->ri_RelationDesc))
-    {
-        flush_everything(load);
-        targets->checks_see_load = true;
-    }
-
-    if (must_go_one_at_a_time(load, target->table))
-        target->route = ROUTE_ONE_AT_A_TIME;
-    else if (haul_target_discards(load, target->table))
-        target->route = ROUTE_DISCARD;
-    else if (load->large && !targets->checks_see_load && can_take_pages(load, target->table))
-    {
-        target->route = ROUTE_PAGES;
-        open_store(target);
-    }
-    else
-        target->route = ROUTE_BATCHES;
-}
-
-/* An empty table has no room to find, and rows must not go back to fill the gaps of earlier ones.
- */
-static int
-insert_options(const haul_load_state *load, const ResultRelInfo *target)
-{
-    Relation table = target->ri_RelationDesc;
-
-    if (table->rd_tableam == GetHeapamTableAmRoutine() && !RELATION_IS_OTHER_TEMP(table) &&
-        RelationGetTargetBlock(table) == InvalidBlockNumber &&
-        RelationGetNumberOfBlocks(table) == 0)
-        return load->options | TABLE_INSERT_SKIP_FSM;
-    return load->options;
-}
-
-/* The field is the server's place for COPY's own state, and nothing else looks at it. */
-haul_target *
-haul_target_of(haul_load_state *load, ResultRelInfo *table)
-{
-    haul_target *target = (haul_target *) table->ri_CopyMultiInsertBuffer;
-
-    if (likely(target != NULL))
-        return target;
-    target = palloc0(sizeof(*target));
-    target->load = load;
-    target->table = table;
-    target->batcher = (haul_batcher){.load = load,
-                                     .table = table,
-                                     .command = load->targets->commons.command,
-                                     .options = insert_options(load, table)};
-    choose_route(target);
-    table->ri_CopyMultiInsertBuffer = (struct CopyMultiInsertBuffer *) target;
-    load->targets->all = lappend(load->targets->all, target);
-    return target;
-}
-
-haul_target *
-haul_target_for_runs(haul_load_state *load, ResultRelInfo *table)
-{
-    haul_target *target = haul_target_of(load, table);
-
-    return target->route == ROUTE_PAGES || target->route == ROUTE_DISCARD ? target : NULL;
 }
 
 /* Keeps slots only for the targets that were opened last, and for the current one. */
@@ -325,6 +173,100 @@ flush_everything(haul_load_state *load)
         flush_stores(load, haul_indexer_flush);
 }
 
+/*
+ * A partition is only looked at once it has a row, as stock COPY locks no other.  If its code
+ * watches the load, those that have been building pages go over to slots.  The count toward a full
+ * batch runs on, so that from the next batch on all is as in stock COPY.
+ */
+static void
+stop_building_pages(haul_load_state *load)
+{
+    haul_targets *targets = load->targets;
+    ListCell *cell;
+
+    targets->watched = true;
+    if (targets->commons.open == 0)
+        return;
+    flush_stores(load, haul_indexer_flush);
+    targets->batching = NIL;
+    foreach(cell, targets->all)
+    {
+        haul_target *target = lfirst(cell);
+
+        if (target->route == HAUL_ROUTE_PAGES)
+            target->route = HAUL_ROUTE_BATCHES;
+        if (target->route == HAUL_ROUTE_BATCHES)
+            targets->batching = lappend(targets->batching, target);
+    }
+}
+
+static void
+look_for_watchers(const haul_target *target)
+{
+    haul_load_state *load = target->load;
+
+    if (load->large && !load->targets->watched && haul_table_watches_load(load, target->table))
+        stop_building_pages(load);
+}
+
+static void
+choose_route(haul_target *target)
+{
+    haul_load_state *load = target->load;
+
+    target->route = haul_choose_route(load, target->table, load->large && !load->targets->watched);
+    if (target->route != HAUL_ROUTE_PAGES)
+        return;
+
+    /* Only a target that turns to pages may do this: triggers' order depends on when slots go. */
+    haul_batcher_flush(&target->batcher);
+    haul_batcher_rest(&target->batcher);
+    open_store(target);
+}
+
+/* An empty table has no room to find, and rows must not go back to fill earlier gaps. */
+static int
+insert_options(const haul_load_state *load, const ResultRelInfo *target)
+{
+    Relation table = target->ri_RelationDesc;
+
+    if (table->rd_tableam == GetHeapamTableAmRoutine() && !RELATION_IS_OTHER_TEMP(table) &&
+        RelationGetTargetBlock(table) == InvalidBlockNumber &&
+        RelationGetNumberOfBlocks(table) == 0)
+        return load->options | TABLE_INSERT_SKIP_FSM;
+    return load->options;
+}
+
+/* The field is the server's place for COPY's own state, and nothing else looks at it. */
+haul_target *
+haul_target_of(haul_load_state *load, ResultRelInfo *table)
+{
+    haul_target *target = (haul_target *) table->ri_CopyMultiInsertBuffer;
+
+    if (likely(target != NULL))
+        return target;
+    target = palloc0(sizeof(*target));
+    target->load = load;
+    target->table = table;
+    target->batcher = (haul_batcher){.load = load,
+                                     .table = table,
+                                     .command = load->targets->commons.command,
+                                     .options = insert_options(load, table)};
+    look_for_watchers(target);
+    choose_route(target);
+    table->ri_CopyMultiInsertBuffer = (struct CopyMultiInsertBuffer *) target;
+    load->targets->all = lappend(load->targets->all, target);
+    return target;
+}
+
+haul_target *
+haul_target_for_runs(haul_load_state *load, ResultRelInfo *table)
+{
+    haul_target *target = haul_target_of(load, table);
+
+    return target->route == HAUL_ROUTE_PAGES || target->route == HAUL_ROUTE_DISCARD ? target : NULL;
+}
+
 void
 haul_target_prepare(haul_target *target)
 {
@@ -332,10 +274,10 @@ haul_target_prepare(haul_target *target)
     haul_target *previous = targets->previous;
 
     targets->previous = target;
-    if (previous != target && previous != NULL && previous->route == ROUTE_ONE_AT_A_TIME &&
+    if (previous != target && previous != NULL && previous->route == HAUL_ROUTE_ONE_AT_A_TIME &&
         previous->batcher.bulk != NULL)
         ReleaseBulkInsertStatePin(previous->batcher.bulk);
-    if (target->route == ROUTE_ONE_AT_A_TIME)
+    if (target->route == HAUL_ROUTE_ONE_AT_A_TIME)
         flush_everything(target->load);
 }
 
@@ -352,7 +294,7 @@ note_holding(haul_target *target)
 void
 haul_target_take_run(haul_target *target, haul_run tuples, uint64 first_line, const uint32 *lines)
 {
-    if (target->route == ROUTE_PAGES)
+    if (target->route == HAUL_ROUTE_PAGES)
     {
         note_holding(target);
         haul_store_add_run(target->store, tuples, first_line, lines);
@@ -384,12 +326,12 @@ haul_target_take_row(haul_target *target, haul_row row)
     haul_load_state *load = target->load;
     haul_targets *targets = load->targets;
 
-    if (target->route == ROUTE_ONE_AT_A_TIME)
+    if (target->route == HAUL_ROUTE_ONE_AT_A_TIME)
     {
         haul_batcher_insert(&target->batcher, row.slot);
         return;
     }
-    if (target->route == ROUTE_BATCHES)
+    if (target->route == HAUL_ROUTE_BATCHES)
     {
         if (target->batcher.slot_count == 0)
             targets->batching = list_append_unique_ptr(targets->batching, target);
@@ -397,18 +339,14 @@ haul_target_take_row(haul_target *target, haul_row row)
     }
     else
     {
-        if (target->route == ROUTE_PAGES)
+        if (target->route == HAUL_ROUTE_PAGES)
             store_row(target, row);
         haul_count_rows(load, 1);
     }
 
     targets->batched_bytes += row.input_length;
     if (++targets->batched_rows == HAUL_BATCH_ROWS || targets->batched_bytes >= HAUL_BATCH_BYTES)
-    {
         flush_batches(load);
-        if (targets->checks_see_load)
-            flush_everything(load);
-    }
 }
 
 void
@@ -418,20 +356,9 @@ haul_targets_grow_large(haul_load_state *load)
 
     load->large = true;
     foreach(cell, load->targets->all)
-        if (haul_checks_may_see_load(((haul_target *) lfirst(cell))->table->ri_RelationDesc))
-            load->targets->checks_see_load = true;
-    if (load->targets->checks_see_load)
-        return;
-
-    /* A table that stays with slots keeps them: its triggers' order depends on when they go. */
+        look_for_watchers(lfirst(cell));
     foreach(cell, load->targets->all)
-    {
-        haul_target *target = lfirst(cell);
-
-        if (can_take_pages(load, target->table))
-            haul_batcher_flush(&target->batcher);
-        choose_route(target);
-    }
+        choose_route(lfirst(cell));
 }
 
 void

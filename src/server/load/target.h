@@ -16,9 +16,6 @@ haul_target *haul_target_of(haul_load_state *load, ResultRelInfo *table);
 /* The same, if it takes tuples as they are drafted; otherwise NULL. */
 haul_target *haul_target_for_runs(haul_load_state *load, ResultRelInfo *table);
 
-/* Whether nothing would ever look at a row that is given to this table. */
-bool haul_target_discards(const haul_load_state *load, const ResultRelInfo *table);
-
 /* If the target takes its rows one at a time, first puts all earlier rows in their tables. */
 void haul_target_prepare(haul_target *target);
 

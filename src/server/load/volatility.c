@@ -4,17 +4,19 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/pg_language_d.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "nodes/execnodes.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "server/compat_index.h"
 #include "server/load/volatility.h"
 
 /* The server's own functions of these names are volatile, but read no table. */
@@ -53,6 +55,33 @@ haul_may_see_load(Expr *expression)
 
 static bool type_may_see_load(Oid type);
 
+/* A domain's CHECK can cast to that very domain, so within one, casts are not followed. */
+static bool
+cast_may_see_load(Node *node, void *within_domain)
+{
+    if (node == NULL)
+        return false;
+    if ((IsA(node, CoerceToDomain) || IsA(node, CoerceViaIO)) &&
+        (*(bool *) within_domain ? exprType(node) >= FirstNormalObjectId
+                                 : type_may_see_load(exprType(node))))
+        return true;
+    return expression_tree_walker(node, cast_may_see_load, within_domain);
+}
+
+bool
+haul_casts_may_see_load(Node *expression)
+{
+    bool within_domain = false;
+
+    return cast_may_see_load(expression, &within_domain);
+}
+
+static bool
+condition_may_see_load(Node *condition, bool within_domain)
+{
+    return node_may_see_load(condition, NULL) || cast_may_see_load(condition, &within_domain);
+}
+
 static bool
 columns_may_see_load(TupleDesc descriptor)
 {
@@ -70,7 +99,8 @@ domain_may_see_load(Oid type)
 
     InitDomainConstraintRef(type, domain, CurrentMemoryContext, false);
     foreach(cell, domain->constraints)
-        if (haul_may_see_load(lfirst_node(DomainConstraintState, cell)->check_expr))
+        if (condition_may_see_load((Node *) lfirst_node(DomainConstraintState, cell)->check_expr,
+                                   true))
             return true;
     return false;
 }
@@ -99,7 +129,7 @@ type_may_see_load(Oid type)
 
 /* An AFTER ROW trigger waits for the end, but its condition is tested as the row is stored. */
 static bool
-conditions_may_see_load(const TriggerDesc *triggers)
+triggers_may_see_load(const TriggerDesc *triggers)
 {
     for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
     {
@@ -108,7 +138,7 @@ conditions_may_see_load(const TriggerDesc *triggers)
         if (trigger->tgqual != NULL &&
             TRIGGER_TYPE_MATCHES(trigger->tgtype, TRIGGER_TYPE_ROW, TRIGGER_TYPE_AFTER,
                                  TRIGGER_TYPE_INSERT) &&
-            haul_may_see_load(stringToNode(trigger->tgqual)))
+            condition_may_see_load(stringToNode(trigger->tgqual), false))
             return true;
     }
     return false;
@@ -120,9 +150,53 @@ haul_checks_may_see_load(Relation table)
     TupleDesc descriptor = RelationGetDescr(table);
 
     for (int i = 0; descriptor->constr != NULL && i < descriptor->constr->num_check; i++)
-        if (haul_may_see_load(stringToNode(descriptor->constr->check[i].ccbin)))
+        if (condition_may_see_load(stringToNode(descriptor->constr->check[i].ccbin), false))
             return true;
-    return conditions_may_see_load(table->trigdesc) || columns_may_see_load(descriptor);
+    return triggers_may_see_load(table->trigdesc) || columns_may_see_load(descriptor);
+}
+
+/*
+ * Any user can call a function immutable, but only a superuser can add a compiled one.  One that
+ * this user may not call is left to the server too, as an index build would run it as the owner.
+ */
+static bool
+function_is_doubtful(Oid function, void *unused)
+{
+    HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+    Form_pg_proc row;
+    bool trusted;
+
+    if (!HeapTupleIsValid(tuple))
+        elog(ERROR, "cache lookup failed for function %u", function);
+    row = (Form_pg_proc) GETSTRUCT(tuple);
+    trusted = (row->prolang == INTERNALlanguageId || row->prolang == ClanguageId) &&
+              row->provolatile == PROVOLATILE_IMMUTABLE;
+    ReleaseSysCache(tuple);
+    return !trusted || !haul_may_execute(function);
+}
+
+/* Simple SQL functions are no longer there: an IndexInfo has them inlined. */
+static bool
+index_expression_is_doubtful(Node *node, void *unused)
+{
+    if (node == NULL)
+        return false;
+    return IsA(node, CoerceToDomain) || check_functions_in_node(node, function_is_doubtful, NULL) ||
+           expression_tree_walker(node, index_expression_is_doubtful, NULL);
+}
+
+bool
+haul_indexes_may_see_load(const ResultRelInfo *table)
+{
+    for (int i = 0; i < table->ri_NumIndices; i++)
+    {
+        const IndexInfo *info = table->ri_IndexRelationInfo[i];
+
+        if (index_expression_is_doubtful((Node *) info->ii_Expressions, NULL) ||
+            index_expression_is_doubtful((Node *) info->ii_Predicate, NULL))
+            return true;
+    }
+    return false;
 }
 
 /* Constants, CURRENT_DATE and its like, and the statement's times with their usual casts. */

@@ -6,13 +6,20 @@
 #ifndef HAUL_VOLATILITY_H
 #define HAUL_VOLATILITY_H
 
-#include "nodes/primnodes.h"
+#include "nodes/execnodes.h"
 #include "utils/relcache.h"
 
+/* Whether the expression calls such a function. */
 bool haul_may_see_load(Expr *expression);
 
-/* The same question of a table's CHECKs, its columns' domains and its AFTER ROW triggers' WHEN. */
+/* Whether it casts to a domain whose CHECK does. */
+bool haul_casts_may_see_load(Node *expression);
+
+/* Both questions, of a table's CHECKs, its columns' domains and its AFTER ROW triggers' WHEN. */
 bool haul_checks_may_see_load(Relation table);
+
+/* Whether an index's expression or predicate might, although it is declared immutable. */
+bool haul_indexes_may_see_load(const ResultRelInfo *table);
 
 /* Whether an expression gives the same value throughout a statement, and cannot fail. */
 bool haul_is_statement_constant(Expr *expression);

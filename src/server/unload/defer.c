@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "server/report.h"
+#include "server/session.h"
 #include "server/unload/printer.h"
 
 #define MOST_UNWRITTEN_BYTES ((size_t) 256 << 10)
@@ -36,30 +37,6 @@ haul_printer_keep(haul_printer *printer, haul_cell *cell, const char *data, size
     printer->unwritten_bytes += length;
 }
 
-/* Send functions convert text to the client's encoding, and a plug-in is promised its own. */
-static bytea *
-send_in_encoding(int encoding, FmgrInfo *function, Datum value)
-{
-    int client = pg_get_client_encoding();
-    bytea *volatile sent = NULL;
-
-    if (SetClientEncoding(encoding) < 0 &&
-        (PrepareClientEncoding(encoding) < 0 || SetClientEncoding(encoding) < 0))
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("there is no conversion from %s to %s", GetDatabaseEncodingName(),
-                       pg_encoding_to_char(encoding)));
-    PG_TRY();
-    {
-        sent = SendFunctionCall(function, value);
-    }
-    PG_FINALLY();
-    {
-        (void) SetClientEncoding(client);
-    }
-    PG_END_TRY();
-    return sent;
-}
-
 static void
 call_server(haul_printer *printer, size_t column, Datum value, haul_cell *cell, haul_arena *arena)
 {
@@ -79,7 +56,7 @@ call_server(haul_printer *printer, size_t column, Datum value, haul_cell *cell, 
     {
         bytea *sent = printer->statement->builtin || encoding == pg_get_client_encoding()
                           ? SendFunctionCall(function, value)
-                          : send_in_encoding(encoding, function, value);
+                          : haul_send_in_encoding(encoding, function, value);
 
         haul_printer_keep(printer, cell, VARDATA(sent), VARSIZE(sent) - VARHDRSZ, arena);
     }

@@ -4,7 +4,7 @@
 #ifndef HAUL_UNLOAD_OUTPUT_H
 #define HAUL_UNLOAD_OUTPUT_H
 
-#include "server/report.h"
+#include "server/statement.h"
 
 /* The caller sets the first group, and zeroes the rest. */
 typedef struct haul_output
@@ -41,14 +41,5 @@ void haul_output_close(haul_output *output);
 
 /* Joins threads and frees memory.  The transaction's abort closes what is still open. */
 void haul_output_clean_up(haul_output *output);
-
-static inline __attribute__((noreturn)) void
-haul_raise_out_of_memory(void)
-{
-    haul_error error;
-
-    haul_fail_memory(&error);
-    haul_raise(&error);
-}
 
 #endif

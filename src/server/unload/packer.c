@@ -11,7 +11,6 @@
 #include "server/report.h"
 #include "server/settings.h"
 #include "server/threads.h"
-#include "server/unload/output.h"
 #include "server/unload/packer.h"
 
 /* Every member starts without history, so it has to be long to compress well. */

@@ -163,7 +163,7 @@ haul_printer_begin(haul_printer *printer, haul_statement *statement,
     printer->writer = statement->format->writer;
     printer->recoding = haul_recoding_for(statement, options);
     printer->setup.host = &statement->kernel->host;
-    printer->setup.encoding = haul_recoding_kind(&printer->recoding);
+    printer->setup.encoding = haul_codec_encoding(printer->recoding.encoding);
     printer->row_memory =
         AllocSetContextCreate(CurrentMemoryContext, "pg_haul row", ALLOCSET_DEFAULT_SIZES);
     haul_arena_init(&printer->scratch);

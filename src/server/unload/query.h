@@ -17,8 +17,7 @@ Query *haul_query_analyze(const haul_statement *statement, const RawStmt *raw);
 /* Whether running the query could change a setting of the session. */
 bool haul_query_may_change_settings(Query *query);
 
-/* Plans and starts the query, under a snapshot of its own.  It must still read `table`, if valid.
- */
+/* Plans and starts the query, under its own snapshot.  It must still read `table`, if valid. */
 QueryDesc *haul_query_start(const haul_statement *statement, Query *query, Oid table,
                             DestReceiver *receiver);
 

@@ -6,8 +6,11 @@
  */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "mb/pg_wchar.h"
 
+#include "core/format/builtin.h"
+#include "server/options.h"
 #include "server/unload/recode.h"
 
 /*
@@ -41,15 +44,6 @@ haul_recoding_for(const haul_statement *statement, const CopyFormatOptions *opti
         .masks = PG_ENCODING_IS_CLIENT_ONLY(encoding) &&
                  (statement->format->flags & HAUL_FORMAT_TEXTUAL) != 0,
     };
-}
-
-haul_encoding
-haul_recoding_kind(const haul_recoding *recoding)
-{
-    if (recoding->encoding == PG_UTF8)
-        return HAUL_ENCODING_UTF8;
-    return pg_encoding_max_length(recoding->encoding) == 1 ? HAUL_ENCODING_SINGLE_BYTE
-                                                           : HAUL_ENCODING_OTHER;
 }
 
 static const char *
@@ -109,8 +103,8 @@ haul_unmask(char *data, size_t length)
 }
 
 /* No other database has one-byte characters outside ASCII and converts to such an encoding. */
-bool
-haul_syntax_defeats_masks(const haul_statement *statement)
+static bool
+syntax_defeats_masks(const haul_statement *statement)
 {
     ListCell *cell;
 
@@ -125,4 +119,40 @@ haul_syntax_defeats_masks(const haul_statement *statement)
             return true;
     }
     return false;
+}
+
+/* Between UTF-8 and a one-byte encoding, each character has its own counterpart. */
+static bool
+converts_one_to_one(int from, int to)
+{
+    if (from == to || from == PG_SQL_ASCII || to == PG_SQL_ASCII)
+        return true;
+    return (from == PG_UTF8 && pg_encoding_max_length(to) == 1) ||
+           (to == PG_UTF8 && pg_encoding_max_length(from) == 1);
+}
+
+/*
+ * CSV quotes a value that equals the NULL marker.  The server compares the two before it converts
+ * them, and the format afterwards, which differs only if two characters convert to the same one.
+ * In ASCII that happens just to the backslash and the tilde.
+ */
+static bool
+marker_may_gain_a_twin(const haul_statement *statement)
+{
+    const char *marker = haul_option_string(statement, "null");
+    const char *name = haul_option_string(statement, "encoding");
+    int to = name != NULL ? pg_char_to_encoding(name) : pg_get_client_encoding();
+
+    if (statement->format != &haul_csv_format || marker == NULL || to < 0 ||
+        converts_one_to_one(GetDatabaseEncoding(), to))
+        return false;
+    return !pg_is_ascii(marker) || strpbrk(marker, "\\~") != NULL;
+}
+
+haul_reason
+haul_recoding_obstacle(const haul_statement *statement)
+{
+    if (syntax_defeats_masks(statement))
+        return HAUL_REASON_OPTION;
+    return marker_may_gain_a_twin(statement) ? HAUL_REASON_NULL_MARKER : HAUL_SERVED;
 }

@@ -21,16 +21,13 @@ typedef struct haul_recoding
 
 haul_recoding haul_recoding_for(const haul_statement *statement, const CopyFormatOptions *options);
 
-/* What to tell the format about that encoding. */
-haul_encoding haul_recoding_kind(const haul_recoding *recoding);
-
 /* Returns text itself, or a converted and masked copy in the current memory context. */
 const char *haul_recode(const haul_recoding *recoding, const char *text);
 
 /* Unmasks in place, and returns the new length. */
 size_t haul_unmask(char *data, size_t length);
 
-/* Whether the statement's delimiter, quote or escape could be mistaken for part of a mask. */
-bool haul_syntax_defeats_masks(const haul_statement *statement);
+/* Why converting would not give stock COPY's bytes under these options, or HAUL_SERVED. */
+haul_reason haul_recoding_obstacle(const haul_statement *statement);
 
 #endif

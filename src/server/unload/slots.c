@@ -9,33 +9,17 @@
 #include "postgres.h"
 
 #include "access/tableam.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
-#include "pgtime.h"
-#include "utils/bytea.h"
-#include "utils/float.h"
-#include "utils/memutils.h"
 
 #include "server/compat_unload.h"
 #include "server/report.h"
+#include "server/session.h"
 #include "server/threads.h"
 #include "server/unload/source.h"
 
 /* Whoever reads a slow query's file or pipe should wait little longer than stdio makes them. */
 #define PROMPT_BATCH_BYTES ((size_t) 2 << 10)
 #define BATCH_BYTES ((size_t) 256 << 10)
-
-/* The settings that the printers took note of when the statement began. */
-typedef struct print_settings
-{
-    const pg_tz *time_zone;
-    int date_style;
-    int date_order;
-    int interval_style;
-    int float_digits;
-    int bytea_style;
-    int client_encoding;
-} print_settings;
 
 typedef struct slot_source
 {
@@ -49,7 +33,7 @@ typedef struct slot_source
     bool *unfinished;   /* for each column: the core left a value */
     bool at_once;       /* print each row when it arrives */
     bool trusted;       /* the core printed all of the last batch */
-    print_settings settings;
+    haul_session session;
 } slot_source;
 
 typedef struct slot_receiver
@@ -58,27 +42,15 @@ typedef struct slot_receiver
     slot_source *source;
 } slot_receiver;
 
-static inline print_settings
-current_settings(void)
-{
-    return (print_settings){session_timezone,        DateStyle,          DateOrder,
-                            IntervalStyle,           extra_float_digits, bytea_output,
-                            pg_get_client_encoding()};
-}
-
 /* Once the query has changed a setting, only the server knows how values are spelled. */
 static void
 follow_settings(slot_source *source)
 {
     haul_printer *printer = source->printer;
-    const print_settings *was = &source->settings;
 
-    if (likely(was->time_zone == session_timezone && was->date_style == DateStyle &&
-               was->date_order == DateOrder && was->interval_style == IntervalStyle &&
-               was->float_digits == extra_float_digits && was->bytea_style == bytea_output &&
-               was->client_encoding == pg_get_client_encoding()))
+    if (likely(!haul_session_has_changed(&source->session)))
         return;
-    source->settings = current_settings();
+    source->session = haul_session_now();
     for (size_t column = 0; column < printer->setup.column_count; column++)
         printer->server[column].always |= printer->setup.columns[column].form != HAUL_FORM_WORD;
 }
@@ -224,7 +196,7 @@ run(void *self)
 
     source->unfinished = palloc(columns * sizeof(bool));
     source->batch_bytes = streams ? PROMPT_BATCH_BYTES : BATCH_BYTES;
-    source->settings = current_settings();
+    source->session = haul_session_now();
 
     /* After an error only what the core can print is written, so it has to prove itself first. */
     source->at_once = true;

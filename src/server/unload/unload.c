@@ -50,22 +50,24 @@ static void
 choose_source(unload *self)
 {
     haul_statement *statement = self->statement;
-    ParseNamespaceItem *item = NULL;
-    Relation table = statement->copy->relation != NULL ? haul_admit_open(statement, &item) : NULL;
+    ParseNamespaceItem *item;
+    Relation table;
 
+    if (statement->copy->relation == NULL)
+    {
+        self->raw_query = haul_query_of(statement, NULL);
+        return;
+    }
+    table = haul_admit_open(statement, &item);
     haul_admit_commit(statement, table, item);
-    if (table != NULL &&
-        check_enable_rls(RelationGetRelid(table), InvalidOid, false) != RLS_ENABLED)
+    if (check_enable_rls(RelationGetRelid(table), InvalidOid, false) != RLS_ENABLED)
     {
         self->table = table;
         return;
     }
     self->raw_query = haul_query_of(statement, table);
-    if (table != NULL)
-    {
-        self->secured_table = RelationGetRelid(table);
-        table_close(table, NoLock);
-    }
+    self->secured_table = RelationGetRelid(table);
+    table_close(table, NoLock);
 }
 
 static void
@@ -177,8 +179,8 @@ haul_unload(haul_statement *statement)
         return reason;
     if (haul_copy_refuses_query(statement->copy->query))
         return HAUL_REASON_REFUSED;
-    if (!statement->extended && haul_syntax_defeats_masks(statement))
-        return HAUL_REASON_OPTION;
+    if (!statement->extended && (reason = haul_recoding_obstacle(statement)) != HAUL_SERVED)
+        return reason;
     choose_source(&self);
 
     memory = AllocSetContextCreate(CurrentMemoryContext, "pg_haul COPY TO", ALLOCSET_DEFAULT_SIZES);

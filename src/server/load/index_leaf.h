@@ -1,0 +1,49 @@
+/*
+ * index_leaf.h: adds sorted entries to one leaf of a B-tree.
+ */
+#ifndef HAUL_INDEX_LEAF_H
+#define HAUL_INDEX_LEAF_H
+
+#include "server/load/index_batch.h"
+
+/* Why the entries for a leaf came to an end. */
+typedef enum haul_leaf_stop
+{
+    HAUL_STOP_NOT,
+    HAUL_STOP_ELSEWHERE, /* the next one needs a descent of its own */
+    HAUL_STOP_SERVER,    /* the server must insert it */
+    HAUL_STOP_SAME_KEY   /* it may be a duplicate */
+} haul_leaf_stop;
+
+typedef struct haul_leaf_addition
+{
+    IndexTuple tuple;
+    OffsetNumber offset; /* once the additions before it are made */
+} haul_leaf_addition;
+
+/* The caller sets the first group. */
+typedef struct haul_leaf_writer
+{
+    haul_index_batch *batch;
+    haul_sort_item *items;
+    Size count;
+    Size next; /* the first item not yet planned */
+    BTScanInsert key;
+
+    Page page;
+    OffsetNumber gap; /* the tuple before which the last entry went, on the unchanged page */
+    Size room;
+    int addition_count;
+    haul_leaf_addition additions[MaxIndexTuplesPerPage];
+} haul_leaf_writer;
+
+/* Finds the next item's leaf, and locks it for writing.  The caller releases it. */
+Buffer haul_leaf_lock(haul_leaf_writer *writer);
+
+/* Whether a later item belongs on that leaf too. */
+bool haul_leaf_covers(haul_leaf_writer *writer, Size item);
+
+/* Adds items to that leaf for as long as it can, and says why the next one is not among them. */
+haul_leaf_stop haul_leaf_fill(haul_leaf_writer *writer, Buffer leaf);
+
+#endif
