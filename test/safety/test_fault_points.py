@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from harness import Cluster, last_copy, run_copy, stage
+from harness.manual import statements
 from loads import COLUMNS, FAST, check_storage, contents, helpers, prepared, state, wait_for
 
 POINTS = ("blocks_added", "page_filled", "page_written", "row_toasted")
@@ -78,6 +79,33 @@ def test_death_at_any_point_loses_only_the_unfinished_load(faulty, link, load, p
         load.into(conn, "t", 3)
         assert contents(conn, "t") == load.contents([1, 3])
         check_storage(conn)
+
+
+@pytest.mark.parametrize("point", ["pages_scanned", "output_write"])
+def test_a_failed_unload_leaves_the_start_of_its_file_and_no_helper(link, folder, point):
+    link.execute(f"""INSERT INTO t SELECT 1, n, 'note' FROM generate_series(1, 50000) AS n;
+                     SET synchronize_seqscans = off; SET pg_haul.enabled = off;
+                     COPY t TO '{folder}/whole'; RESET pg_haul.enabled;
+                     SET pg_haul.fault = '{point}:disk_full:9'""")
+    with pytest.raises(psycopg.errors.DiskFull):
+        link.execute(f"COPY t TO '{folder}/part'")
+    assert last_copy(link).threads > 0 and helpers(link.info.backend_pid) == 0
+    part = (folder / "part").read_bytes()
+    assert part.endswith(b"\n") and (folder / "whole").read_bytes().startswith(part)
+
+
+def test_the_manuals_example_kills_at_the_third_page(faulty, link, load):
+    example, = [text for text in statements("docs/guarantees.md") if "pg_haul.fault" in text]
+    link.execute(example)
+    for _ in range(2):
+        link.execute("TRUNCATE t")
+        assert run_copy(link, "COPY t FROM STDIN", "1\t1\tx\tx\n").rows == 1
+    with faulty.connect() as bystander:
+        with pytest.raises(psycopg.OperationalError):
+            load.into(link, "t", 2)
+        with pytest.raises(psycopg.Error):
+            bystander.execute("SELECT pg_sleep(60)")
+    faulty.wait_until_ready()
 
 
 @pytest.mark.parametrize("vacuum", [False, True])
