@@ -153,6 +153,18 @@ def test_an_expression_that_may_read_the_table_finds_every_index_up_to_date(conn
     assert (outcome.rows, outcome.methods) == (500, {})
 
 
+@pytest.mark.parametrize("bad_row", [[], [(7, 7)]], ids=["valid", "duplicate"])
+def test_a_stream_that_starts_slowly_still_has_its_indexes_made_at_the_end(conn, load, bad_row):
+    """Its first rows go through the server's insert routine, before it has proved large."""
+    conn.execute("CREATE TABLE t (id int PRIMARY KEY, k int); CREATE INDEX h ON t USING hash (k)")
+    outcome = load([*make_rows(lambda r, i: i, 6000), *bad_row], begin="TRUNCATE t",
+                   config={"pg_haul.min_bytes": 4096, "pg_haul.chunk_bytes": 1024,
+                           "enable_seqscan": "off"},
+                   observe="SELECT id FROM t WHERE k IN (7, 5000) ORDER BY 1")
+    assert outcome.methods == {"t_pkey": "in one sorted pass", "h": "after the load"}
+    assert len(outcome.observed) == (0 if bad_row else 2)
+
+
 def test_after_triggers_find_every_index_complete(conn, load):
     conn.execute("""
         CREATE TABLE t (id int PRIMARY KEY, k int REFERENCES t); CREATE INDEX h ON t USING hash (k);

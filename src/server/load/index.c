@@ -110,7 +110,7 @@ set_up_methods(haul_table_indexes *indexes)
 }
 
 haul_table_indexes *
-haul_indexer_add_table(haul_indexer *indexer, ResultRelInfo *table, bool large)
+haul_indexer_add_table(haul_indexer *indexer, ResultRelInfo *table, bool was_empty, bool large)
 {
     MemoryContext caller = MemoryContextSwitchTo(indexer->memory);
     haul_table_indexes *indexes = palloc0(sizeof(haul_table_indexes));
@@ -119,7 +119,7 @@ haul_indexer_add_table(haul_indexer *indexer, ResultRelInfo *table, bool large)
     indexes->table = table;
     indexes->methods = palloc0(table->ri_NumIndices * sizeof(haul_index_method));
     if (large)
-        haul_plan_indexes(table, indexes->methods);
+        haul_plan_indexes(table, was_empty, indexes->methods);
     set_up_methods(indexes);
     indexer->tables = lappend(indexer->tables, indexes);
     MemoryContextSwitchTo(caller);

@@ -17,12 +17,13 @@ typedef struct haul_table_indexes haul_table_indexes;
 haul_indexer *haul_indexer_begin(EState *estate, uint64 *line);
 
 /*
- * For a heap table with its indexes open, before its first row is stored and after the BEFORE
- * STATEMENT triggers.  The caller promises that no code of the user's that could see this load's
- * rows runs until haul_indexer_flush() or haul_indexer_finish().  `large` says that enough rows are
- * coming for set-up costs not to matter.
+ * For a heap table with its indexes open and complete, after the BEFORE STATEMENT triggers.  The
+ * caller promises that no code of the user's that could see this load's rows runs until
+ * haul_indexer_flush() or haul_indexer_finish().  `was_empty` is about the table before the load,
+ * and `large` says that enough rows are coming for set-up costs not to matter.
  */
-haul_table_indexes *haul_indexer_add_table(haul_indexer *indexer, ResultRelInfo *table, bool large);
+haul_table_indexes *haul_indexer_add_table(haul_indexer *indexer, ResultRelInfo *table,
+                                           bool was_empty, bool large);
 
 /*
  * Takes a row that is in the heap, at slot->tts_tid.  Returns the deferrable constraints to check

@@ -80,7 +80,6 @@ visit_leaf(haul_leaf_writer *writer, haul_sort_item *spare)
     Buffer leaf;
     Size crowd;
 
-    *batch->pool->line = writer->items[writer->next].entry->line;
     leaf = haul_leaf_lock(writer);
 
     crowd = spare != NULL ? measure_crowd(writer) : 0;

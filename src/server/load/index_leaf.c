@@ -287,6 +287,7 @@ haul_leaf_lock(haul_leaf_writer *writer)
 {
     Buffer leaf;
 
+    *writer->batch->pool->line = writer->items[writer->next].entry->line;
     aim_at(writer, writer->next);
     leaf = haul_btree_lock_leaf(writer->batch->index, writer->batch->heap, writer->key);
     writer->page = BufferGetPage(leaf);

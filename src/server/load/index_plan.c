@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_am_d.h"
-#include "storage/bufmgr.h"
 #include "utils/guc.h"
 
 #include "server/compat_index.h"
@@ -30,12 +29,12 @@ is_ordinary_btree(Relation index)
 }
 
 void
-haul_plan_indexes(const ResultRelInfo *table, haul_index_method *methods)
+haul_plan_indexes(const ResultRelInfo *table, bool was_empty, haul_index_method *methods)
 {
     Relation heap = table->ri_RelationDesc;
 
     /* A load that stock COPY would finish must not fail for want of temporary files. */
-    bool at_end = temp_file_limit < 0 && RelationGetNumberOfBlocks(heap) == 0;
+    bool at_end = temp_file_limit < 0 && was_empty;
     bool may_build = at_end && haul_storage_is_new(heap);
     bool checked_at_once = false;
 

@@ -14,7 +14,7 @@ typedef enum haul_index_method
     HAUL_INDEX_BUILD    /* the server builds it at the end */
 } haul_index_method;
 
-/* Fills in one method for each index.  No row of the load may be in the table yet. */
-void haul_plan_indexes(const ResultRelInfo *table, haul_index_method *methods);
+/* Fills in one method for each index. */
+void haul_plan_indexes(const ResultRelInfo *table, bool was_empty, haul_index_method *methods);
 
 #endif

@@ -26,6 +26,7 @@ struct haul_target
     ResultRelInfo *table;
     haul_route route;
     haul_batcher batcher;
+    bool was_empty;  /* before this load, whose first rows may have come through slots */
     bool holds_rows; /* in its store */
 
     haul_store *store;
@@ -101,7 +102,7 @@ open_store(haul_target *target)
         if (targets->indexer == NULL)
             targets->indexer = haul_indexer_begin(load->estate, &load->parser->cur_lineno);
         target->indexes = haul_indexer_add_table(
-            targets->indexer, table,
+            targets->indexer, table, target->was_empty,
             more_to_come || bytes >= (uint64) haul_setting.min_bytes * INDEX_BUILD_FACTOR);
     }
     if (follows_up)
@@ -224,17 +225,12 @@ choose_route(haul_target *target)
     open_store(target);
 }
 
-/* An empty table has no room to find, and rows must not go back to fill earlier gaps. */
-static int
-insert_options(const haul_load_state *load, const ResultRelInfo *target)
+static bool
+is_empty_heap(Relation table)
 {
-    Relation table = target->ri_RelationDesc;
-
-    if (table->rd_tableam == GetHeapamTableAmRoutine() && !RELATION_IS_OTHER_TEMP(table) &&
-        RelationGetTargetBlock(table) == InvalidBlockNumber &&
-        RelationGetNumberOfBlocks(table) == 0)
-        return load->options | TABLE_INSERT_SKIP_FSM;
-    return load->options;
+    return table->rd_tableam == GetHeapamTableAmRoutine() && !RELATION_IS_OTHER_TEMP(table) &&
+           RelationGetTargetBlock(table) == InvalidBlockNumber &&
+           RelationGetNumberOfBlocks(table) == 0;
 }
 
 /* The field is the server's place for COPY's own state, and nothing else looks at it. */
@@ -248,10 +244,15 @@ haul_target_of(haul_load_state *load, ResultRelInfo *table)
     target = palloc0(sizeof(*target));
     target->load = load;
     target->table = table;
+    target->was_empty = is_empty_heap(table->ri_RelationDesc);
     target->batcher = (haul_batcher){.load = load,
                                      .table = table,
                                      .command = load->targets->commons.command,
-                                     .options = insert_options(load, table)};
+                                     .options = load->options};
+
+    /* An empty table has no room to find, and rows must not go back to fill earlier gaps. */
+    if (target->was_empty)
+        target->batcher.options |= TABLE_INSERT_SKIP_FSM;
     look_for_watchers(target);
     choose_route(target);
     table->ri_CopyMultiInsertBuffer = (struct CopyMultiInsertBuffer *) target;
