@@ -49,6 +49,24 @@ def test_an_expression_that_fails_gets_stocks_error(conn, definition):
     assert compare(conn, "COPY t (a, b) FROM STDIN", "").rows == 0
 
 
+@pytest.mark.parametrize("options", ["", ", LOG_VERBOSITY verbose", ", REJECT_LIMIT 5"])
+def test_only_the_rows_that_on_error_skips_go_to_the_servers_parser(conn, major, options):
+    if major < (18 if "LIMIT" in options else 17):
+        pytest.skip("this major lacks the option")
+    conn.execute("CREATE TABLE t (a int, b text)")
+    data = numbered(5000).replace("500\trow", "bad\trow")
+    outcome = compare(conn, f"COPY t FROM STDIN (ON_ERROR ignore{options})", data)
+    assert (outcome.rows, outcome.report.deferred_rows) == (4995, 5)
+
+
+def test_the_default_marker_sends_nothing_to_the_servers_parser(conn, major):
+    if major < 16:
+        pytest.skip("this major lacks the option")
+    conn.execute("CREATE TABLE t (a serial, b text)")
+    outcome = compare(conn, "COPY t FROM STDIN (DEFAULT 'next')", numbered(500) + "next\tx\n" * 9)
+    assert outcome.report[2:5] == (509, 0, 0)
+
+
 def test_a_foreign_key_may_point_at_a_later_row(conn):
     conn.execute("CREATE TABLE t (a int PRIMARY KEY, b int REFERENCES t)")
     data = "".join(f"{n}\t{2999 - n}\n" for n in range(3000))
