@@ -65,9 +65,23 @@ def test_returning_writes_and_fires_triggers(conn, tables):
     assert conn.execute("SELECT count(*) FROM log").fetchone() == (2,)
 
 
-def test_notices_come_between_the_same_rows(conn, tables):
-    result = same_as_stock(conn, "COPY (SELECT noisy(g) FROM t) TO STDOUT")
+@pytest.mark.parametrize("query", [
+    "SELECT noisy(g) FROM t", "TABLE loud", "SELECT g::checked FROM t",
+    "SELECT (SELECT noisy(g)) FROM t", "WITH w AS MATERIALIZED (TABLE loud) TABLE w"])
+def test_notices_come_between_the_same_rows(conn, tables, query):
+    conn.execute("""CREATE VIEW loud AS SELECT g FROM t WHERE noisy(g) > 0;
+                    CREATE DOMAIN checked AS int CHECK (noisy(VALUE) > 0)""")
+    result = same_as_stock(conn, f"COPY ({query}) TO STDOUT")
     assert result.events[699]["message_primary"] == "at 700"
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_query_without_notices_sends_the_rows_before_its_error(conn, tables, name):
+    conn.execute("""ALTER TABLE t ADD p point DEFAULT '(1,2)';
+                    CREATE TABLE twice AS VALUES (150), (150)""")
+    result = same_as_stock(conn, f"""COPY (SELECT *, (SELECT 1 FROM twice WHERE column1 = g) FROM t)
+                                     TO STDOUT (FORMAT {name})""", fails=True)
+    assert len(result.events) == 149
 
 
 @pytest.mark.parametrize("style", ["ISO", "German"])

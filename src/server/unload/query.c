@@ -5,6 +5,7 @@
 
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
@@ -80,6 +81,42 @@ haul_query_may_change_settings(Query *query)
 {
     return query->commandType != CMD_SELECT || query->hasModifyingCTE ||
            contain_volatile_functions((Node *) query);
+}
+
+/* A leakproof function has no message about its arguments. */
+static bool
+function_may_speak(Oid function, void *unused)
+{
+    return !get_func_leakproof(function);
+}
+
+static bool
+node_may_speak(Node *node, void *unused)
+{
+    if (node == NULL)
+        return false;
+    if (IsA(node, Query))
+        return query_tree_walker((Query *) node, node_may_speak, NULL, 0);
+    return IsA(node, CoerceToDomain) || IsA(node, TableFunc) || IsA(node, XmlExpr) ||
+           check_functions_in_node(node, function_may_speak, NULL) ||
+           expression_tree_walker(node, node_may_speak, NULL);
+}
+
+bool
+haul_query_calls_may_speak(Query *query)
+{
+    return node_may_speak((Node *) query, NULL);
+}
+
+bool
+haul_query_reads_foreign_table(const QueryDesc *query)
+{
+    ListCell *cell;
+
+    foreach(cell, query->plannedstmt->rtable)
+        if (lfirst_node(RangeTblEntry, cell)->relkind == RELKIND_FOREIGN_TABLE)
+            return true;
+    return false;
 }
 
 QueryDesc *

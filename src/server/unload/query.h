@@ -17,6 +17,10 @@ Query *haul_query_analyze(const haul_statement *statement, const RawStmt *raw);
 /* Whether running the query could change a setting of the session. */
 bool haul_query_may_change_settings(Query *query);
 
+/* Two ways in which it could send a notice between rows; the second shows only in its plan. */
+bool haul_query_calls_may_speak(Query *query);
+bool haul_query_reads_foreign_table(const QueryDesc *query);
+
 /* Plans and starts the query, under its own snapshot.  It must still read `table`, if valid. */
 QueryDesc *haul_query_start(const haul_statement *statement, Query *query, Oid table,
                             DestReceiver *receiver);

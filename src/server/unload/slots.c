@@ -3,8 +3,9 @@
  *
  * Making the rows takes most of the time here, so all of this runs on the main thread.  Between
  * two rows any code may run.  It may send the client a notice, which has to follow the rows before
- * it, so a client gets each row at once.  It may change DateStyle or TimeZone, so the rows of a
- * query that could are printed at once.  Other rows are gathered into batches.
+ * it, so a client gets each row at once, unless the query is known to be silent.  It may change
+ * DateStyle or TimeZone, so the rows of a query that could are printed at once.  Other rows are
+ * gathered into batches.
  */
 #include "postgres.h"
 
@@ -21,11 +22,15 @@
 #define PROMPT_BATCH_BYTES ((size_t) 2 << 10)
 #define BATCH_BYTES ((size_t) 256 << 10)
 
+/* Enough to spread the cost of a batch, and little to allocate for a query of one row. */
+#define CLIENT_BATCH_ROWS 64
+
 typedef struct slot_source
 {
     haul_printer *printer;
     QueryDesc *query; /* or else a scan */
     TableScanDesc scan;
+    bool silent;
 
     haul_batch *batch;
     size_t batch_bytes; /* a batch is written once its values are this long */
@@ -193,7 +198,10 @@ run(void *self)
     haul_printer *printer = source->printer;
     const size_t columns = printer->setup.column_count;
     const bool streams = printer->output.packer == NULL && printer->writer->emit == NULL;
+    size_t capacity = haul_batch_capacity(columns);
 
+    if (haul_printer_sends_rows(printer))
+        capacity = source->silent ? Min(capacity, CLIENT_BATCH_ROWS) : 1;
     source->unfinished = palloc(columns * sizeof(bool));
     source->batch_bytes = streams ? PROMPT_BATCH_BYTES : BATCH_BYTES;
     source->session = haul_session_now();
@@ -201,8 +209,7 @@ run(void *self)
     /* After an error only what the core can print is written, so it has to prove itself first. */
     source->at_once = true;
     source->trusted = true;
-    source->batch = haul_batch_create(
-        columns, haul_printer_sends_rows(printer) ? 1 : haul_batch_capacity(columns));
+    source->batch = haul_batch_create(columns, capacity);
     if (source->batch == NULL)
         haul_raise_out_of_memory();
     haul_printer_take(printer, source->batch);
@@ -254,9 +261,9 @@ haul_receiver_create(void)
 }
 
 void
-haul_unload_query(haul_printer *printer, QueryDesc *query)
+haul_unload_query(haul_printer *printer, QueryDesc *query, bool silent)
 {
-    slot_source source = {.printer = printer, .query = query};
+    slot_source source = {.printer = printer, .query = query, .silent = silent};
 
     ((slot_receiver *) query->dest)->source = &source;
     haul_run_guarded(run, clean_up, &source);

@@ -16,8 +16,11 @@ void haul_unload_pages(haul_printer *printer, TableScanDesc scan);
 /* Writes all that a scan finds, a slot at a time. */
 void haul_unload_scan(haul_printer *printer, TableScanDesc scan);
 
-/* A receiver to start a query with, and the call that runs that query and writes its rows. */
+/*
+ * A receiver to start a query with, and the call that runs that query and writes its rows.  A
+ * silent query sends no notice between them.
+ */
 DestReceiver *haul_receiver_create(void);
-void haul_unload_query(haul_printer *printer, QueryDesc *query);
+void haul_unload_query(haul_printer *printer, QueryDesc *query, bool silent);
 
 #endif

@@ -29,6 +29,7 @@ typedef struct unload
     RawStmt *raw_query;
     Oid secured_table;
     QueryDesc *query;
+    bool query_is_silent;
 
     TupleDesc descriptor;
     List *attnums;
@@ -78,8 +79,11 @@ start_query(unload *self)
     if (query == NULL)
         refuse(self);
     self->printer.settings_may_change = haul_query_may_change_settings(query);
+    self->query_is_silent =
+        !self->printer.settings_may_change && !haul_query_calls_may_speak(query);
     self->query =
         haul_query_start(self->statement, query, self->secured_table, haul_receiver_create());
+    self->query_is_silent &= !haul_query_reads_foreign_table(self->query);
 }
 
 static void
@@ -157,7 +161,7 @@ write_all(void *argument)
     if (self->table != NULL)
         write_table(self);
     else
-        haul_unload_query(&self->printer, self->query);
+        haul_unload_query(&self->printer, self->query, self->query_is_silent);
     haul_printer_finish(&self->printer);
 }
 
