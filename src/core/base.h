@@ -16,7 +16,6 @@
 #define HAUL_VERSION "1.0.0"
 
 #define haul_inline static inline __attribute__((always_inline))
-#define haul_noinline __attribute__((noinline))
 #define haul_likely(condition) __builtin_expect(!!(condition), 1)
 #define haul_unlikely(condition) __builtin_expect(!!(condition), 0)
 #define haul_lengthof(array) (sizeof(array) / sizeof((array)[0]))
