@@ -9,7 +9,8 @@ ARROW_CPPFLAGS := -idirafter $(ARROW_PREFIX)/include
 ARROW_LIBS := -L$(ARROW_PREFIX)/lib -Xlinker -rpath=$(ARROW_PREFIX)/lib -lparquet -larrow
 else ifeq ($(shell pkg-config --atleast-version=$(ARROW_OLDEST) parquet 2>/dev/null && echo yes),yes)
 ARROW_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags parquet))
-ARROW_LIBS := $(shell pkg-config --libs parquet)
+ARROW_LIBS := $(shell pkg-config --libs parquet) \
+	-Xlinker -rpath=$(shell pkg-config --variable=libdir parquet)
 endif
 
 ARROW_OUT := $(SHARED)/formats/arrow

@@ -259,7 +259,7 @@ typedef struct haul_host
 static inline bool
 haul_out_of_memory(const haul_host *host, haul_error *error)
 {
-    host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+    (host->fail)(error, HAUL_ERROR_MEMORY, "out of memory"); /* fail() may be someone's macro */
     return false;
 }
 
