@@ -16,7 +16,7 @@
 #define WIDEST_WINDOW ((size_t) 1 << 30)
 
 /* For the backlogs of all lanes: half for parcels that are sent, and half for those that wait. */
-#define BACKLOG_BYTES ((size_t) 96 << 20)
+#define BACKLOG_BYTES ((size_t) 32 << 20)
 
 /* A load starts as though this much had gone well. */
 #define TRUSTED_BYTES ((size_t) 8 << 20)
