@@ -153,12 +153,27 @@ read_values(const packing *pack, const haul_strand *strand, haul_cell *cells)
     return true;
 }
 
+/* No character is shorter than a byte, and a typmod is the limit plus the length word. */
+static bool
+strings_fit(const haul_codec *codec, const haul_cell *cells, size_t count)
+{
+    uint32_t longest = 0;
+
+    if (codec->type != HAUL_TYPE_VARCHAR && codec->type != HAUL_TYPE_BPCHAR)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        longest = cells[i].length > longest ? cells[i].length : longest;
+    return (int64_t) longest + (int64_t) sizeof(int32_t) <= codec->typmod;
+}
+
 /* As read_values(), but leaves the cells as they are. */
 static bool
 check_values(const packing *pack, const haul_strand *strand, const haul_cell *cells)
 {
     haul_cell *copy = pack->packer->spare->cells[0];
 
+    if (strings_fit(&strand->codec, cells, pack->rows))
+        return true;
     memcpy(copy, cells, pack->rows * sizeof(*cells));
     return read_values(pack, strand, copy);
 }
@@ -306,6 +321,25 @@ start_over(haul_parcel *parcel, haul_wire wire)
     parcel->error.kind = HAUL_ERROR_NONE;
 }
 
+/* Notes the doubts of rows that go unconverted.  Verbatim ones have no more use for their cells. */
+static void
+screen_batch(const packing *pack)
+{
+    const haul_feed *feed = pack->feed;
+
+    for (const haul_strand *s = feed->strands; s < feed->strands + feed->loaded_count; s++)
+    {
+        haul_cell *cells = pack->packer->fields->cells[s->field];
+
+        if (!s->screened)
+            continue;
+        if (pack->wire == HAUL_WIRE_VERBATIM && s->conversion != HAUL_CONVERT_CHECK)
+            read_values(pack, s, cells);
+        else
+            check_values(pack, s, cells);
+    }
+}
+
 static bool
 pack_batch(const packing *pack, bool changed)
 {
@@ -316,11 +350,8 @@ pack_batch(const packing *pack, bool changed)
     haul_arena_reset(pack->packer->strands->arena);
     if (feed->spells_rejects && !spell_rows(pack))
         return false;
-    for (size_t s = 0; pack->screens && pack->wire != HAUL_WIRE_BINARY && s < feed->loaded_count;
-         s++)
-        if (feed->strands[s].screened)
-            check_values(pack, &feed->strands[s],
-                         pack->packer->fields->cells[feed->strands[s].field]);
+    if (pack->screens && pack->wire != HAUL_WIRE_BINARY)
+        screen_batch(pack);
     return pack->wire == HAUL_WIRE_VERBATIM || encode_batch(pack);
 }
 
