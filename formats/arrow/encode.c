@@ -11,8 +11,6 @@
 
 #include "number.h"
 
-#define MICROSECOND_DIGITS 6
-
 /* A binary array starts with its dimensions, flags and type, then a length and a lower bound. */
 #define ARRAY_HEADER 12
 #define DIMENSION_HEADER 8

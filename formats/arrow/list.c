@@ -160,7 +160,7 @@ convert_list(const arrow_route *route, const wire_field *field, size_t row, wire
     shape shape;
 
     if (!measure(route, field, row, &shape, work))
-        return false;
+        return route->skips && arrow_spell_refusal(field, row, cell, work);
     scratch->length = 0;
     if ((elements = (haul_cell *) wire_extend(scratch, shape.count * sizeof(haul_cell))) == NULL)
         return arrow_refuse(work, "is too long");

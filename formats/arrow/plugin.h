@@ -15,6 +15,8 @@
 
 #pragma GCC visibility push(hidden)
 
+#define MICROSECOND_DIGITS 6
+
 /* From Arrow's epoch, 1970, to PostgreSQL's, 2000. */
 #define EPOCH_DAYS 10957
 #define DAY_MICROSECONDS INT64_C(86400000000)

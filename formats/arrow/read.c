@@ -82,7 +82,7 @@ match_columns(reader *self, haul_error *error)
         if (source->field == NO_FIELD)
             continue;
         field = &self->input.fields[source->field];
-        if (!arrow_route_find(&source->route, field, column))
+        if (!arrow_route_find(&source->route, field, column, setup->skips_rows))
             return setup->host->fail(error, HAUL_ERROR_UNSUPPORTED,
                                      "cannot load %s%s into column \"%s\" of type %s",
                                      field->type.kind == WIRE_LIST ? "a list of " : "",

@@ -351,6 +351,13 @@ find_scalar_route(arrow_route *route, const wire_type *type)
         {
             route->run = routes[i].run;
             route->form = routes[i].form;
+            if (route->skips &&
+                (route->form != HAUL_FORM_TEXT || route->run == run_float_as_numeric))
+            {
+                route->run_exactly = route->run;
+                route->run = arrow_run_spelled;
+                route->form = HAUL_FORM_TEXT;
+            }
             return true;
         }
     return false;
@@ -383,13 +390,13 @@ is_small_number(const wire_type *type)
 }
 
 bool
-arrow_route_find(arrow_route *route, const wire_field *field, const haul_column *column)
+arrow_route_find(arrow_route *route, const wire_field *field, const haul_column *column, bool skips)
 {
     bool is_array = column->type == HAUL_TYPE_ARRAY && field->type.kind == WIRE_LIST;
     int precision;
 
-    *route =
-        (arrow_route){.type = is_array ? column->element_type : column->type, .scale = INT_MAX};
+    *route = (arrow_route){
+        .type = is_array ? column->element_type : column->type, .scale = INT_MAX, .skips = skips};
     if (route->type == HAUL_TYPE_NUMERIC)
         (void) arrow_numeric_bounds(column->typmod, &precision, &route->scale);
     if (is_array)

@@ -39,14 +39,26 @@ struct arrow_route
     int dimensions;
     arrow_run run_elements;
     haul_form element_form;
+
+    /* If the host skips rows: the usual route of a value or an element, before it is spelled. */
+    bool skips;
+    arrow_run run_exactly;
 };
 
 /* route.c.  Returns false if the field's type cannot go into the column's. */
-bool arrow_route_find(arrow_route *route, const wire_field *field, const haul_column *column);
+bool arrow_route_find(arrow_route *route, const wire_field *field, const haul_column *column,
+                      bool skips);
 
 /* list.c */
 size_t arrow_run_array(const arrow_route *route, const wire_field *field, size_t from, size_t count,
                        haul_cell *cells, arrow_work *work);
+
+/* spell.c */
+size_t arrow_run_spelled(const arrow_route *route, const wire_field *field, size_t from,
+                         size_t count, haul_cell *cells, arrow_work *work);
+
+/* Makes text that its type will refuse of a value that a route has refused. */
+bool arrow_spell_refusal(const wire_field *field, size_t row, haul_cell *cell, arrow_work *work);
 
 static inline bool
 arrow_refuse(arrow_work *work, const char *problem)

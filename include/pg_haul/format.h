@@ -299,6 +299,12 @@ typedef struct haul_setup
     /* Where to put temporary files (NULL: TMPDIR), and how many bytes they may take (0: any). */
     const char *temp_directory;
     uint64_t temp_limit;
+
+    /*
+     * Reading with ON_ERROR ignore: the host skips a row if a type refuses one of its values in
+     * HAUL_FORM_TEXT.  A refusal in another form, or by parse(), still ends the load.
+     */
+    bool skips_rows;
 } haul_setup;
 
 /* ---- Reading ---- */

@@ -134,12 +134,24 @@ def check_load(conn, statement, columns):
         columns_as_text(conn, "expected", len(columns))
 
 
-@pytest.mark.parametrize("kind", ["parquet", "file", "stream"])
-def test_pyarrows_files_load(conn, peer, folder, kind):
+@pytest.fixture
+def skipping(major):
+    """Turns a COPY into one with ON_ERROR ignore."""
+    if major < 17:
+        pytest.skip("ON_ERROR came with PostgreSQL 17")
+    return lambda statement: statement[:-1] + ", ON_ERROR ignore, LOG_VERBOSITY verbose)"
+
+
+@pytest.mark.parametrize("kind, skips", [("parquet", False), ("file", False), ("stream", False),
+                                         ("stream", True)])
+def test_pyarrows_files_load(conn, peer, folder, request, kind, skips):
     cases = CASES + IPC_CASES * (kind != "parquet")
     arrays = {f"c{i}": f"pa.array([None, {case[1]}], {case[0]})" for i, case in enumerate(cases)}
-    check_load(conn, write(peer, folder / "f", arrays, kind),
-               [(case[2], [None, *case[3]]) for case in cases])
+    statement = write(peer, folder / "f", arrays, kind)
+    if skips:
+        statement = request.getfixturevalue("skipping")(statement)
+        conn.execute("SET DateStyle = 'ISO, DMY'; SET IntervalStyle = sql_standard")
+    check_load(conn, statement, [(case[2], [None, *case[3]]) for case in cases])
 
 
 def test_int96_loads_in_any_year_and_rounds_down(conn, peer, folder):
@@ -304,6 +316,25 @@ def test_a_value_that_does_not_fit_is_named_by_column_and_row(conn, peer, folder
         assert error.message_primary.startswith(
             f'the value in column "c{i}", row 5000, {problem} for type {sql.split("(")[0]}')
         assert conn.execute(f"TABLE t{i}").fetchall() == []
+
+
+def test_on_error_skips_the_rows_that_do_not_fit(conn, peer, folder, skipping):
+    cases = [case[:4] for case in MISFITS] + [
+        ("pa.int32()", "0", "1000", "numeric(3)"), ("pa.int32()", "0", "1", "zero"),
+        ("pa.list_(pa.int32())", "[0]", "[1]", "zero[]"), ("pa.string()", "'a'", "'ab'", "char"),
+        ("pa.list_(pa.list_(pa.string()))", "[]", "[['a'], []]", "text[]"),
+        ("pa.time32('s')", "0", "86401", "time")]
+    statement = write(peer, folder / "f", {
+        f"c{i}": f"pa.array([{bad} if row == {i} else {good} for row in range(99)], {arrow})"
+        for i, (arrow, good, bad, _) in enumerate(cases)} | {"id": "range(99)"})
+    columns = ", ".join(f"c{i} {case[3]}" for i, case in enumerate(cases))
+    conn.execute(f"CREATE DOMAIN zero AS int CHECK (VALUE = 0); CREATE TABLE t (id int, {columns})")
+    notices = []
+    conn.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+    load(conn, skipping(statement))
+    assert [row[0] for row in conn.execute("TABLE t")] == list(range(len(cases), 99))
+    assert [notice.split(" at ")[1] for notice in notices[:-1]] == [
+        f'line {i + 1} for column "c{i}"' for i in range(len(cases))]
 
 
 def test_what_the_type_itself_refuses_is_named_too(conn, peer, folder):

@@ -23,4 +23,4 @@ endef
 $(foreach name,$(patsubst test/fuzz/fuzz_%.c,%,$(wildcard test/fuzz/fuzz_*.c)),\
 	$(eval $(call fuzz_rule,$(name))))
 
-$(OUT)/fuzz/wire: $(addprefix $(ARROW_OUT)/,wire.o route.o list.o render.o number.o value.o)
+$(OUT)/fuzz/wire: $(addprefix $(ARROW_OUT)/,wire.o route.o list.o render.o number.o value.o spell.o)

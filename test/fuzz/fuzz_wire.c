@@ -11,14 +11,16 @@
 /* A few bytes can declare billions of nulls, which is sound but takes long to spell. */
 #define MOST_VALUES 256
 
+#define NUMERIC_9_2 ((9 << 16 | 2) + 4)
+
 static void
-take_route(const wire_field *field, const haul_column *column, arrow_work *work)
+take_route(const wire_field *field, const haul_column *column, bool skips, arrow_work *work)
 {
     haul_cell cells[MOST_VALUES];
     arrow_route route;
     size_t done;
 
-    if (!arrow_route_find(&route, field, column))
+    if (!arrow_route_find(&route, field, column, skips))
         return;
     done = route.run(&route, field, 0, field->length, cells, work);
     FUZZ_CHECK(done == field->length || work->problem != NULL);
@@ -41,10 +43,14 @@ take_routes(const wire_field *fields, size_t count)
     work.c_locale = newlocale(LC_ALL_MASK, "C", (locale_t) 0);
     for (const wire_field *field = fields; field < fields + count; field = wire_sibling(field))
         for (haul_type type = HAUL_TYPE_OTHER; type < HAUL_TYPE_ARRAY; type++)
-        {
-            take_route(field, &(haul_column){.type = type, .typmod = -1}, &work);
-            take_route(field, &(haul_column){.type = HAUL_TYPE_ARRAY, type, -1}, &work);
-        }
+            for (int way = 0; way < (type == HAUL_TYPE_NUMERIC ? 4 : 2); way++)
+            {
+                int32_t typmod = way & 2 ? NUMERIC_9_2 : -1;
+
+                take_route(field, &(haul_column){.type = type, .typmod = typmod}, way & 1, &work);
+                take_route(field, &(haul_column){.type = HAUL_TYPE_ARRAY, type, typmod}, way & 1,
+                           &work);
+            }
     freelocale(work.c_locale);
     free(work.text.data);
     haul_arena_free(&arena);

@@ -148,6 +148,7 @@ haul_plan_load(haul_load_state *load)
     haul_value_settings *settings = plan_encoding(load);
 
     load->setup.host = &load->statement->kernel->host;
+    load->setup.skips_rows = load->skipping.enabled;
     plan_columns(load, settings);
     open_reader(load);
     load->session = haul_session_now();
