@@ -121,3 +121,9 @@ haul_list_formats(PG_FUNCTION_ARGS)
     }
     return (Datum) 0;
 }
+
+bool
+haul_stream_interrupted(haul_stream *stream)
+{
+    return QueryCancelPending || ProcDiePending;
+}

@@ -18,4 +18,7 @@ char *haul_format_names(void);
  */
 const haul_error *haul_format_error(const haul_format *format, const haul_error *error);
 
+/* For haul_stream.interrupted. */
+bool haul_stream_interrupted(haul_stream *stream);
+
 #endif

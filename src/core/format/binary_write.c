@@ -78,7 +78,7 @@ binary_encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error
 
     return (columns == 1 ? put_rows(setup->host, 1, batch, out)
                          : put_rows(setup->host, columns, batch, out)) ||
-           out_of_memory(setup, error);
+           haul_out_of_memory(setup->host, error);
 }
 
 static bool

@@ -64,7 +64,7 @@ decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *
         char *start = haul_arena_reserve(arena, cell->length);
 
         if (start == NULL)
-            return reader->setup->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+            return haul_out_of_memory(reader->setup->host, error);
         arena->next = unquote(reader, field, start, lines);
         cell->data = start;
         cell->length = (uint32_t) (arena->next - start);
@@ -89,9 +89,9 @@ column_option(const haul_setup *setup, const char *name)
 static void *
 open_reader(const haul_setup *setup, haul_error *error)
 {
-    const char *quote = haul_delimited_option(setup, "quote", "\"");
-    const char *escape = haul_delimited_option(setup, "escape", quote);
-    const char *delimiter = haul_delimited_option(setup, "delimiter", ",");
+    const char *quote = haul_option_value(setup, "quote", "\"");
+    const char *escape = haul_option_value(setup, "escape", quote);
+    const char *delimiter = haul_option_value(setup, "delimiter", ",");
     bool end_marker = haul_find_option(setup, "end_marker") != NULL;
     haul_delimited *reader;
 

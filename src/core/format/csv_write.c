@@ -29,17 +29,17 @@ static void *
 csv_open(const haul_setup *setup, haul_error *error)
 {
     const haul_option *force_quote = haul_find_option(setup, "force_quote");
-    const char *quote = option_or(setup, "quote", "\"");
+    const char *quote = haul_option_value(setup, "quote", "\"");
     csv_writer *writer = calloc(1, sizeof(*writer));
 
     if (writer == NULL)
     {
-        out_of_memory(setup, error);
+        haul_out_of_memory(setup->host, error);
         return NULL;
     }
     writer->style = line_style_of(setup, ",", "");
     writer->quote = quote[0];
-    writer->escape = option_or(setup, "escape", quote)[0];
+    writer->escape = haul_option_value(setup, "escape", quote)[0];
     writer->forced = force_quote != NULL ? force_quote->columns : NULL;
     writer->plain_is_safe = !is_plain_byte(writer->style.delimiter) &&
                             !is_plain_byte(writer->quote) && !could_be_plain(writer->style.null);
@@ -159,7 +159,7 @@ csv_encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *e
         if (setup->columns[column].plain && writer->plain_is_safe && !forced)
             continue;
         if (!quote_column(writer, forced, batch->cells[column], batch->rows, batch->arena))
-            return out_of_memory(setup, error);
+            return haul_out_of_memory(setup->host, error);
     }
     return join_lines(&writer->style, batch, out, error);
 }

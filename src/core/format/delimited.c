@@ -40,17 +40,14 @@ static bool
 make_room(haul_arena *arena, uint32_t **array, size_t *room, size_t used, size_t more)
 {
     size_t entries = 2 * (used + more) + HAUL_PADDING + SENTINELS;
-    char *memory;
     uint32_t *moved;
 
     if (used + more + HAUL_PADDING + SENTINELS <= *room)
         return true;
-    memory = haul_arena_reserve(arena, (entries + 2) * sizeof(uint32_t));
-    if (memory == NULL)
+    moved = haul_arena_take(arena, (entries + 1) * sizeof(uint32_t));
+    if (moved == NULL)
         return false;
-    arena->next = memory + (entries + 2) * sizeof(uint32_t);
-    moved = (uint32_t *) (memory + -(uintptr_t) memory % sizeof(uint32_t)) + 1;
-    moved[-1] = UINT32_MAX;
+    *moved++ = UINT32_MAX;
     if (used > 0)
         memcpy(moved, *array, used * sizeof(uint32_t));
     *array = moved;
@@ -78,7 +75,7 @@ scan_lines(window *input)
                        step) ||
             !make_room(arena, &scan->marks, &input->mark_room, scan->mark_count, step))
         {
-            input->host->fail(input->error, HAUL_ERROR_MEMORY, "out of memory");
+            haul_out_of_memory(input->host, input->error);
             return false;
         }
         input->host->scan(&input->reader->syntax, input->data, at, at + step, scan);

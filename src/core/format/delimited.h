@@ -53,9 +53,6 @@ haul_is_marker(const haul_marker *marker, const char *data, size_t length)
     return length == marker->length && memcmp(data, marker->text, length) == 0;
 }
 
-/* The value of an option, or its default. */
-const char *haul_delimited_option(const haul_setup *setup, const char *name, const char *absent);
-
 /* Reads the options that both formats have.  The caller sets the quote, escape and decoder. */
 haul_delimited *haul_delimited_open(const haul_setup *setup, const char *delimiter,
                                     const char *null, haul_error *error);

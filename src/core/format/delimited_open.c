@@ -7,14 +7,6 @@
 
 #define STEP 256
 
-const char *
-haul_delimited_option(const haul_setup *setup, const char *name, const char *absent)
-{
-    const haul_option *option = haul_find_option(setup, name);
-
-    return option != NULL && option->value != NULL ? option->value : absent;
-}
-
 static haul_marker
 marker(const char *text)
 {
@@ -27,7 +19,7 @@ haul_delimited_open(const haul_setup *setup, const char *delimiter, const char *
 {
     haul_delimited *reader;
 
-    delimiter = haul_delimited_option(setup, "delimiter", delimiter);
+    delimiter = haul_option_value(setup, "delimiter", delimiter);
     if (strlen(delimiter) != 1 || setup->column_count == 0)
     {
         setup->host->fail(error, HAUL_ERROR_OPTION, "a one-byte delimiter and a column are needed");
@@ -36,15 +28,15 @@ haul_delimited_open(const haul_setup *setup, const char *delimiter, const char *
     reader = malloc(sizeof(*reader));
     if (reader == NULL)
     {
-        setup->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        haul_out_of_memory(setup->host, error);
         return NULL;
     }
     *reader = (haul_delimited){
         .setup = setup,
         .syntax = {(unsigned char) delimiter[0], HAUL_NO_BYTE, HAUL_NO_BYTE, false},
-        .header = strcmp(haul_delimited_option(setup, "header", "false"), "false") != 0,
-        .null = marker(haul_delimited_option(setup, "null", null)),
-        .use_default = marker(haul_delimited_option(setup, "default", NULL)),
+        .header = strcmp(haul_option_value(setup, "header", "false"), "false") != 0,
+        .null = marker(haul_option_value(setup, "null", null)),
+        .use_default = marker(haul_option_value(setup, "default", NULL)),
     };
     return reader;
 }

@@ -47,32 +47,18 @@ typedef struct line_style
     char short_null[JOIN_VECTOR]; /* a padded copy, if it fits */
 } line_style;
 
-static inline const char *
-option_or(const haul_setup *setup, const char *name, const char *otherwise)
-{
-    const haul_option *option = haul_find_option(setup, name);
-
-    return option != NULL && option->value != NULL ? option->value : otherwise;
-}
-
 static inline line_style
 line_style_of(const haul_setup *setup, const char *usual_delimiter, const char *usual_null)
 {
-    const char *null = option_or(setup, "null", usual_null);
+    const char *null = haul_option_value(setup, "null", usual_null);
     line_style style = {.setup = setup,
-                        .delimiter = option_or(setup, "delimiter", usual_delimiter)[0],
+                        .delimiter = haul_option_value(setup, "delimiter", usual_delimiter)[0],
                         .null = null,
                         .null_length = strlen(null)};
 
     if (style.null_length <= JOIN_VECTOR)
         memcpy(style.short_null, null, style.null_length);
     return style;
-}
-
-static inline bool
-out_of_memory(const haul_setup *setup, haul_error *error)
-{
-    return setup->host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
 }
 
 /* Whether the byte can occur in a column that is marked plain. */
@@ -219,7 +205,7 @@ join_lines(const line_style *style, haul_batch *batch, haul_buffer *out, haul_er
 
     return (columns == 1 ? join_columns(style, 1, batch, out)
                          : join_columns(style, columns, batch, out)) ||
-           out_of_memory(style->setup, error);
+           haul_out_of_memory(style->setup->host, error);
 }
 
 /*
@@ -236,13 +222,13 @@ write_header(const line_style *style, char *(*spell)(const void *, const char *,
     char *to;
     bool written;
 
-    if (strcmp(option_or(setup, "header", "false"), "false") == 0)
+    if (strcmp(haul_option_value(setup, "header", "false"), "false") == 0)
         return true;
     for (size_t column = 0; column < setup->column_count; column++)
         room += 2 * strlen(setup->columns[column].name) + 3;
     to = line = malloc(room);
     if (line == NULL)
-        return out_of_memory(setup, error);
+        return haul_out_of_memory(setup->host, error);
     for (size_t column = 0; column < setup->column_count; column++)
     {
         if (column > 0)

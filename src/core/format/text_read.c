@@ -76,7 +76,7 @@ decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *
     }
     start = out = haul_arena_reserve(arena, cell->length);
     if (out == NULL)
-        return host->fail(error, HAUL_ERROR_MEMORY, "out of memory");
+        return haul_out_of_memory(host, error);
 
     for (size_t i = 0; i < field->mark_count; i++)
     {
@@ -106,8 +106,8 @@ open_reader(const haul_setup *setup, haul_error *error)
 {
     haul_delimited *reader;
 
-    if (strstr(haul_delimited_option(setup, "null", ""), "\\.") != NULL ||
-        strstr(haul_delimited_option(setup, "default", ""), "\\.") != NULL)
+    if (strstr(haul_option_value(setup, "null", ""), "\\.") != NULL ||
+        strstr(haul_option_value(setup, "default", ""), "\\.") != NULL)
     {
         setup->host->fail(error, HAUL_ERROR_UNSUPPORTED, "a marker cannot contain \\.");
         return NULL;

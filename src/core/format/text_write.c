@@ -23,7 +23,7 @@ text_open(const haul_setup *setup, haul_error *error)
 
     if (writer == NULL)
     {
-        out_of_memory(setup, error);
+        haul_out_of_memory(setup->host, error);
         return NULL;
     }
     writer->style = line_style_of(setup, "\t", "\\N");
@@ -109,7 +109,7 @@ text_encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *
         if (setup->columns[column].plain && writer->plain_is_safe)
             continue;
         if (!escape_column(writer, batch->cells[column], batch->rows, batch->arena))
-            return out_of_memory(setup, error);
+            return haul_out_of_memory(setup->host, error);
     }
     return join_lines(&writer->style, batch, out, error);
 }

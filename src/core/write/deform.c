@@ -33,12 +33,12 @@ struct haul_deformer
 };
 
 size_t
-haul_deform_slack(const haul_attribute *attributes, size_t count)
+haul_deform_slack(const haul_stored_attribute *attributes, size_t count)
 {
     size_t slack = UINT8_MAX + HAUL_TUPLE_NULL_BITS_AT + HAUL_PADDING;
 
     for (size_t i = 0; i < count; i++)
-        slack += TUPLE_ALIGNMENT + (attributes[i].length == HAUL_VARLENA
+        slack += TUPLE_ALIGNMENT + (attributes[i].length == HAUL_VARIABLE_LENGTH
                                         ? LONGEST_SHORT_VARLENA
                                         : (size_t) attributes[i].length);
     return slack;
@@ -71,7 +71,7 @@ haul_inline uint64_t
 shape_of(const char *tuple)
 {
     const uint64_t bits = HAUL_TUPLE_ATTRIBUTE_COUNT_MASK |
-                          (uint64_t) HAUL_TUPLE_HAS_NULLS
+                          (uint64_t) HAUL_TUPLE_HAS_NULL
                               << 8 * (HAUL_TUPLE_FLAGS_AT - HAUL_TUPLE_ATTRIBUTE_COUNT_AT) |
                           (uint64_t) UINT8_MAX
                               << 8 * (HAUL_TUPLE_DATA_OFFSET_AT - HAUL_TUPLE_ATTRIBUTE_COUNT_AT);
@@ -121,7 +121,7 @@ haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const uint3
     deformer->tuples = tuples;
     deformer->count = count;
     deformer->attribute = 0;
-    deformer->has_nulls = (flags & HAUL_TUPLE_HAS_NULLS) != 0;
+    deformer->has_nulls = (flags & HAUL_TUPLE_HAS_NULL) != 0;
     deformer->fewest_attributes = fewest;
     deformer->alignment = TUPLE_ALIGNMENT;
 }
@@ -147,7 +147,7 @@ read_null_bits(haul_deformer *deformer)
     for (size_t row = 0; row < count; row++)
     {
         const char *tuple = bytes + tuples[row];
-        uint8_t no_nulls = (haul_load16(tuple + HAUL_TUPLE_FLAGS_AT) & HAUL_TUPLE_HAS_NULLS) - 1;
+        uint8_t no_nulls = (haul_load16(tuple + HAUL_TUPLE_FLAGS_AT) & HAUL_TUPLE_HAS_NULL) - 1;
         uint8_t bits = (uint8_t) tuple[HAUL_TUPLE_NULL_BITS_AT + first / 8] | no_nulls;
 
         bits &= within(attribute_count(tuple), first);
@@ -190,7 +190,7 @@ fixed_cell(const char *value, uint32_t length, bool by_value, uint32_t state)
 
 /* Every tuple stores the attribute, at the same distance from its cursor. */
 haul_inline void
-read_in_step(haul_deformer *deformer, const haul_attribute *attribute, haul_cell *cells,
+read_in_step(haul_deformer *deformer, const haul_stored_attribute *attribute, haul_cell *cells,
              bool by_value)
 {
     const uint32_t offset = (uint32_t) haul_align(deformer->shared, attribute->alignment);
@@ -205,7 +205,8 @@ read_in_step(haul_deformer *deformer, const haul_attribute *attribute, haul_cell
 }
 
 haul_inline void
-read_fixed(haul_deformer *deformer, const haul_attribute *attribute, haul_cell *cells, bool sparse)
+read_fixed(haul_deformer *deformer, const haul_stored_attribute *attribute, haul_cell *cells,
+           bool sparse)
 {
     const uint32_t length = (uint32_t) attribute->length;
     const uint32_t alignment = attribute->alignment;
@@ -265,7 +266,7 @@ read_long_varlena(const haul_deformer *deformer, uint32_t alignment, uint32_t at
 }
 
 haul_inline bool
-read_varlenas(haul_deformer *deformer, const haul_attribute *attribute, haul_cell *cells,
+read_varlenas(haul_deformer *deformer, const haul_stored_attribute *attribute, haul_cell *cells,
               bool sparse)
 {
     const uint32_t shared = deformer->shared;
@@ -301,7 +302,8 @@ read_varlenas(haul_deformer *deformer, const haul_attribute *attribute, haul_cel
 }
 
 static bool
-supply_missing(const haul_deformer *deformer, const haul_attribute *attribute, haul_cell *cells)
+supply_missing(const haul_deformer *deformer, const haul_stored_attribute *attribute,
+               haul_cell *cells)
 {
     if (deformer->attribute < deformer->fewest_attributes)
         return false;
@@ -312,19 +314,19 @@ supply_missing(const haul_deformer *deformer, const haul_attribute *attribute, h
 }
 
 bool
-haul_deform_next(haul_deformer *deformer, const haul_attribute *attribute, haul_cell *cells)
+haul_deform_next(haul_deformer *deformer, const haul_stored_attribute *attribute, haul_cell *cells)
 {
     bool unreadable = false;
 
     if (is_sparse(deformer))
     {
-        if (attribute->length == HAUL_VARLENA)
+        if (attribute->length == HAUL_VARIABLE_LENGTH)
             unreadable = read_varlenas(deformer, attribute, cells, true);
         else
             read_fixed(deformer, attribute, cells, true);
         unreadable |= supply_missing(deformer, attribute, cells);
     }
-    else if (attribute->length == HAUL_VARLENA)
+    else if (attribute->length == HAUL_VARIABLE_LENGTH)
         unreadable = read_varlenas(deformer, attribute, cells, false);
     else if (attribute->alignment > deformer->alignment)
         read_fixed(deformer, attribute, cells, false);

@@ -4,7 +4,7 @@
 #ifndef HAUL_DEFORM_H
 #define HAUL_DEFORM_H
 
-#include "core/base.h"
+#include "core/page/packed.h"
 
 /* More states of a cell, for values that only the server can read.  No format ever sees them. */
 enum
@@ -21,22 +21,21 @@ enum
 #define HAUL_TUPLE_DATA_OFFSET_AT 22
 #define HAUL_TUPLE_NULL_BITS_AT 23
 #define HAUL_TUPLE_ATTRIBUTE_COUNT_MASK 0x07ff
-#define HAUL_TUPLE_HAS_NULLS 0x0001
 #define HAUL_TOAST_POINTER_TAG 18
 #define HAUL_TOAST_POINTER_SIZE 18
 
-#define HAUL_VARLENA (-1)
+#define HAUL_VARIABLE_LENGTH (-1)
 #define HAUL_NO_COLUMN (-1)
 
 /* One attribute of a table, dropped or not. */
-typedef struct haul_attribute
+typedef struct haul_stored_attribute
 {
-    int length; /* or HAUL_VARLENA */
+    int length; /* or HAUL_VARIABLE_LENGTH */
     uint32_t alignment;
     bool by_value;
     int column;        /* of the batch, or HAUL_NO_COLUMN */
     haul_cell missing; /* its value in a tuple that was stored before it was added */
-} haul_attribute;
+} haul_stored_attribute;
 
 /* One thread's place in each tuple of a batch. */
 typedef struct haul_deformer haul_deformer;
@@ -45,7 +44,7 @@ typedef struct haul_deformer haul_deformer;
  * How many readable bytes must follow the tuples.  With that many, deforming stays within the
  * buffer whatever a damaged tuple holds, and every cell has its padding.
  */
-size_t haul_deform_slack(const haul_attribute *attributes, size_t count);
+size_t haul_deform_slack(const haul_stored_attribute *attributes, size_t count);
 
 /* NULL when memory runs out. */
 haul_deformer *haul_deformer_create(size_t capacity);
@@ -59,6 +58,7 @@ void haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const 
  * Reads the next attribute of each tuple into cells, which point into the tuples.  Returns whether
  * any of them is toasted or corrupt.
  */
-bool haul_deform_next(haul_deformer *deformer, const haul_attribute *attribute, haul_cell *cells);
+bool haul_deform_next(haul_deformer *deformer, const haul_stored_attribute *attribute,
+                      haul_cell *cells);
 
 #endif

@@ -44,7 +44,7 @@ print_batch(const haul_write_plan *plan, haul_write_worker *worker, haul_write_j
 
     for (size_t i = 0; i < plan->attribute_count; i++)
     {
-        const haul_attribute *attribute = &plan->attributes[i];
+        const haul_stored_attribute *attribute = &plan->attributes[i];
         const bool wanted = attribute->column != HAUL_NO_COLUMN;
         const size_t column = wanted ? (size_t) attribute->column : setup->column_count;
         bool unfinished = haul_deform_next(worker->deformer, attribute, batch->cells[column]);
@@ -120,8 +120,7 @@ haul_write_job_free(haul_write_job *job)
     haul_buffer_free(&job->output);
     haul_buffer_free(&job->row_ends);
     for (size_t i = 0; i < HAUL_MOST_PARKED; i++)
-        if (job->parked[i] != NULL)
-            haul_batch_free(job->parked[i]);
+        haul_batch_free(job->parked[i]);
     free(job->unfinished);
 }
 

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "server/formats.h"
 #include "server/load/intake.h"
 #include "server/report.h"
 
@@ -91,12 +92,6 @@ stream_read(haul_stream *stream, char *data, size_t size, size_t *got, haul_erro
     return intake->stream_error == NULL || haul_fail(error, HAUL_ERROR_IO, "could not read");
 }
 
-static bool
-stream_interrupted(haul_stream *stream)
-{
-    return QueryCancelPending || ProcDiePending;
-}
-
 static void
 fetch_piece(haul_intake *intake, haul_piece *piece)
 {
@@ -148,7 +143,7 @@ haul_intake_open(haul_intake *intake, haul_input *input, const haul_draft_plan *
     bool is_plain_file = input->size >= 0 && input->source == &input->counting;
 
     intake->stream = (haul_stream){.read = stream_read,
-                                   .interrupted = stream_interrupted,
+                                   .interrupted = haul_stream_interrupted,
                                    .file = is_plain_file ? input->file : -1};
     intake->input = input;
     intake->plan = plan;
@@ -165,7 +160,7 @@ haul_intake_open(haul_intake *intake, haul_input *input, const haul_draft_plan *
         owner.fill = fill_job;
     intake->pipeline = haul_pipeline_create(&owner);
     if (intake->pipeline == NULL)
-        ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+        haul_raise_out_of_memory();
 }
 
 /* Keeps the helpers supplied before anything else, though never at the cost of waiting. */

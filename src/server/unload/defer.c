@@ -71,7 +71,7 @@ call_server(haul_printer *printer, size_t column, Datum value, haul_cell *cell, 
 static bool
 core_may_print(const haul_printer *printer, size_t column)
 {
-    return printer->server[column].attribute->attlen == HAUL_VARLENA &&
+    return printer->server[column].attribute->attlen == HAUL_VARIABLE_LENGTH &&
            !printer->server[column].always && !printer->recoding.converts;
 }
 
@@ -103,7 +103,7 @@ static Datum
 datum_of(const haul_printer *printer, size_t column, const haul_cell *cell)
 {
     Form_pg_attribute attribute = printer->server[column].attribute;
-    const size_t header = attribute->attlen == HAUL_VARLENA ? VARHDRSZ : 0;
+    const size_t header = attribute->attlen == HAUL_VARIABLE_LENGTH ? VARHDRSZ : 0;
     char *copy;
 
     if (cell->state == HAUL_CELL_CORRUPT)

@@ -28,7 +28,7 @@ StaticAssertDecl(offsetof(HeapTupleHeaderData, t_infomask2) == HAUL_TUPLE_ATTRIB
                      offsetof(HeapTupleHeaderData, t_hoff) == HAUL_TUPLE_DATA_OFFSET_AT &&
                      offsetof(HeapTupleHeaderData, t_bits) == HAUL_TUPLE_NULL_BITS_AT &&
                      HEAP_NATTS_MASK == HAUL_TUPLE_ATTRIBUTE_COUNT_MASK &&
-                     HEAP_HASNULL == HAUL_TUPLE_HAS_NULLS &&
+                     HEAP_HASNULL == HAUL_TUPLE_HAS_NULL &&
                      VARTAG_ONDISK == HAUL_TOAST_POINTER_TAG &&
                      VARHDRSZ_EXTERNAL + sizeof(varatt_external) == HAUL_TOAST_POINTER_SIZE,
                  "heap tuples are not laid out as deform.h says");
@@ -77,7 +77,7 @@ missing_cell(TupleDesc descriptor, int attnum)
 
     if (is_null)
         return (haul_cell){.state = HAUL_CELL_NULL};
-    if (attribute->attlen == HAUL_VARLENA &&
+    if (attribute->attlen == HAUL_VARIABLE_LENGTH &&
         (haul_is_toasted(value) || VARSIZE_ANY(DatumGetPointer(value)) > LONGEST_MISSING_VALUE))
         return (haul_cell){.data = DatumGetPointer(value), .state = HAUL_CELL_TOASTED};
 
@@ -91,17 +91,18 @@ static void
 plan_attributes(page_source *source, TupleDesc descriptor)
 {
     const haul_printer *printer = source->printer;
-    haul_attribute *attributes = palloc(descriptor->natts * sizeof(haul_attribute));
+    haul_stored_attribute *attributes = palloc(descriptor->natts * sizeof(haul_stored_attribute));
     size_t count = 0;
 
     for (int i = 0; i < descriptor->natts; i++)
     {
         Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
 
-        attributes[i] = (haul_attribute){.length = attribute->attlen,
-                                         .alignment = att_align_nominal(1, attribute->attalign),
-                                         .by_value = attribute->attbyval,
-                                         .column = HAUL_NO_COLUMN};
+        attributes[i] =
+            (haul_stored_attribute){.length = attribute->attlen,
+                                    .alignment = att_align_nominal(1, attribute->attalign),
+                                    .by_value = attribute->attbyval,
+                                    .column = HAUL_NO_COLUMN};
     }
     for (size_t column = 0; column < printer->setup.column_count; column++)
     {

@@ -51,12 +51,6 @@ stream_read(haul_stream *stream, char *data, size_t size, size_t *got, haul_erro
     return haul_fail(error, HAUL_ERROR_UNSUPPORTED, "the output of COPY TO cannot be read");
 }
 
-static bool
-stream_interrupted(haul_stream *stream)
-{
-    return QueryCancelPending || ProcDiePending;
-}
-
 /* Raises whatever went wrong in a call of the format's. */
 static void
 check_format(haul_printer *printer, bool succeeded, const haul_error *error)
@@ -149,8 +143,10 @@ open_output(haul_printer *printer)
                      printer->writer->emit != NULL ||
                      (statement->format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) == 0;
     haul_output_open(output, (int) printer->setup.column_count);
-    printer->stream = (haul_stream){
-        .read = stream_read, .write = stream_write, .interrupted = stream_interrupted, .file = -1};
+    printer->stream = (haul_stream){.read = stream_read,
+                                    .write = stream_write,
+                                    .interrupted = haul_stream_interrupted,
+                                    .file = -1};
 }
 
 void

@@ -128,7 +128,7 @@ haul_stored_cell(Form_pg_attribute attribute, Datum value)
     haul_cell cell = {
         .word = (int64_t) value, .length = attribute->attlen, .state = HAUL_CELL_STORED};
 
-    if (attribute->attlen == HAUL_VARLENA)
+    if (attribute->attlen == HAUL_VARIABLE_LENGTH)
     {
         cell.data = VARDATA_ANY(DatumGetPointer(value));
         cell.length = VARSIZE_ANY_EXHDR(DatumGetPointer(value));

@@ -124,7 +124,8 @@ take_values(slot_source *source, TupleTableSlot *slot)
 
         if (slot->tts_isnull[attribute->attnum - 1])
             *cell = (haul_cell){.state = HAUL_CELL_NULL};
-        else if (server->always || (attribute->attlen == HAUL_VARLENA && haul_is_toasted(value)))
+        else if (server->always ||
+                 (attribute->attlen == HAUL_VARIABLE_LENGTH && haul_is_toasted(value)))
             haul_printer_defer(printer, column, value, cell, batch->arena);
         else
         {
