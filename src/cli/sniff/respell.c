@@ -3,9 +3,10 @@
  *
  * A cell that is no number or date at all is left for the server to refuse in its own words.  One
  * that the server would accept with a meaning that the file may not have is refused here.  Nearly
- * all cells are right as they stand, and are passed over a word at a time.
+ * all cells are right as they stand, and are passed over a vector at a time.
  */
 #include "cli/sniff/findings.h"
+#include "core/value/vector.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -75,23 +76,22 @@ replace(const column_work *work, haul_cell *cell, char *text, size_t length)
     return true;
 }
 
-/* Whether every byte is between lowest and '9'.  '-' and '.' come just before the digits. */
+/* Whether all but a leading minus is from lowest to '9'.  '-' and '.' come just before digits. */
 haul_inline bool
 is_plain_number(const haul_cell *cell, unsigned char lowest)
 {
-    uint64_t outside = 0;
-    size_t at = 0;
+    uint32_t minus = cell->data[0] == '-';
 
-    for (;; at += 8)
+    for (size_t at = 0;; at += sizeof(haul_bytes), minus = 0)
     {
-        uint64_t word = haul_load64(cell->data + at);
-        uint64_t seven = word & EVERY_BYTE(0x7F);
-        uint64_t flags =
-            word | (seven + EVERY_BYTE(0x7F - '9')) | ~(seven + EVERY_BYTE(0x80 - lowest));
+        haul_bytes above = haul_load_bytes(cell->data + at) - lowest;
+        uint32_t inside = haul_top_bits(above <= (uint8_t) ('9' - lowest)) | minus;
+        size_t plain = (size_t) __builtin_ctz(~inside);
 
-        if (cell->length - at <= 8)
-            return ((outside | flags << (64 - 8 * (cell->length - at))) & EVERY_BYTE(0x80)) == 0;
-        outside |= flags;
+        if (at + plain >= cell->length)
+            return true;
+        if (plain < sizeof(haul_bytes))
+            return false;
     }
 }
 
@@ -296,14 +296,9 @@ respell_cells(const column_work *work, haul_cell *cells, size_t rows, haul_role 
             continue;
         if (role == HAUL_ROLE_TYPED && cell->length > 0 && cell->data[0] != ' ')
             continue;
-        if ((role == HAUL_ROLE_INTEGER || role == HAUL_ROLE_DECIMAL) && cell->length > 0)
-        {
-            uint32_t sign = cell->length > 1 && cell->data[0] == '-';
-            haul_cell digits = {.data = cell->data + sign, .length = cell->length - sign};
-
-            if (is_plain_number(&digits, lowest) && digits.data[digits.length - 1] != '-')
-                continue;
-        }
+        if ((role == HAUL_ROLE_INTEGER || role == HAUL_ROLE_DECIMAL) && cell->length > 0 &&
+            is_plain_number(cell, lowest) && cell->data[cell->length - 1] != '-')
+            continue;
         if (!respell_cell(work, cell))
             return row;
     }
