@@ -7,8 +7,10 @@ SCANS = ("enable_indexscan", "enable_indexonlyscan", "enable_bitmapscan")
 
 def assert_sound(conn, table="t", probes=()):
     """`probes` are conditions that must select the same rows with and without indexes."""
+    # Without OFFSET, the planner may judge every table in the database and filter afterwards.
     heaps = f"""(SELECT oid FROM pg_class WHERE relkind = 'r' AND oid IN
-        (SELECT '{table}'::regclass UNION SELECT relid FROM pg_partition_tree('{table}')))"""
+        (SELECT '{table}'::regclass UNION SELECT relid FROM pg_partition_tree('{table}'))
+        OFFSET 0)"""
     for judge in ("verify_heapam(oid, check_toast => true)", "pg_check_visible(oid)",
                   "pg_check_frozen(oid)"):
         assert conn.execute(f"SELECT * FROM {heaps} AS heap, {judge}").fetchall() == []
