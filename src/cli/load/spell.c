@@ -3,12 +3,12 @@
  */
 #include "cli/load/spell.h"
 
+#include "core/value/calendar.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
 #define JULIAN_DAY_OF_2000 2451545
-#define MICROS_PER_SECOND INT64_C(1000000)
-#define MICROS_PER_DAY (86400 * MICROS_PER_SECOND)
 #define JULIAN_ROOM 48
 
 /* Dates before the year 1 or after 9999 go as Julian days, which the server reads too. */
@@ -16,8 +16,8 @@ static void
 spell_distant(haul_type type, haul_cell *cell, haul_arena *arena)
 {
     char *room = haul_need(haul_arena_reserve(arena, JULIAN_ROOM));
-    int64_t micros = (cell->word % MICROS_PER_DAY + MICROS_PER_DAY) % MICROS_PER_DAY;
-    int seconds = (int) (micros / MICROS_PER_SECOND);
+    int64_t micros = (cell->word % HAUL_MICROS_PER_DAY + HAUL_MICROS_PER_DAY) % HAUL_MICROS_PER_DAY;
+    int seconds = (int) (micros / HAUL_MICROS);
     int length;
 
     if (type == HAUL_TYPE_DATE)
@@ -25,8 +25,8 @@ spell_distant(haul_type type, haul_cell *cell, haul_arena *arena)
     else
         length =
             snprintf(room, JULIAN_ROOM, "J%" PRId64 " %02d:%02d:%02d.%06d +00",
-                     (cell->word - micros) / MICROS_PER_DAY + JULIAN_DAY_OF_2000, seconds / 3600,
-                     seconds / 60 % 60, seconds % 60, (int) (micros % MICROS_PER_SECOND));
+                     (cell->word - micros) / HAUL_MICROS_PER_DAY + JULIAN_DAY_OF_2000,
+                     seconds / 3600, seconds / 60 % 60, seconds % 60, (int) (micros % HAUL_MICROS));
     arena->next += length;
     *cell = (haul_cell){.data = room, .length = (uint32_t) length};
 }
