@@ -93,6 +93,16 @@ attempt(const haul_login *login)
     return haul_need(PQconnectdbParams(keywords, values, true));
 }
 
+static PGconn *
+adopt(PGconn *connection)
+{
+    if (PQstatus(connection) != CONNECTION_OK)
+        haul_die_server(connection, NULL, NULL);
+    PQsetNoticeReceiver(connection, relay_notice, NULL);
+    haul_interrupt_watch(connection);
+    return connection;
+}
+
 PGconn *
 haul_connect(haul_login *login)
 {
@@ -108,11 +118,81 @@ haul_connect(haul_login *login)
         PQfinish(connection);
         connection = attempt(login);
     }
-    if (PQstatus(connection) != CONNECTION_OK)
-        haul_die_server(connection, NULL, NULL);
-    PQsetNoticeReceiver(connection, relay_notice, NULL);
-    haul_interrupt_watch(connection);
+    return adopt(connection);
+}
+
+/* Appends one keyword and its value to a connection string. */
+static void
+put_option(haul_buffer *text, const char *keyword, const char *value)
+{
+    haul_putf(text, "%s='", keyword);
+    for (; *value != '\0'; value++)
+        haul_putf(text, "%s%c", *value == '\'' || *value == '\\' ? "\\" : "", *value);
+    haul_putf(text, "' ");
+}
+
+/* Connects as `first` did, but only to the one address of its list that it reached. */
+static PGconn *
+attempt_at_address_of(PGconn *first)
+{
+    const char *const pinned[][2] = {{"host", PQhost(first)},
+                                     {"hostaddr", PQhostaddr(first)},
+                                     {"port", PQport(first)},
+                                     {"password", PQpass(first)}};
+    PQconninfoOption *options = haul_need(PQconninfo(first));
+    haul_buffer text = {0};
+    PGconn *connection;
+
+    /* Only a connection string can say that a value is empty, whatever the environment has. */
+    for (const PQconninfoOption *option = options; option->keyword != NULL; option++)
+        if (option->val != NULL)
+            put_option(&text, option->keyword, option->val);
+    for (size_t i = 0; i < haul_lengthof(pinned); i++)
+        put_option(&text, pinned[i][0], pinned[i][1]);
+    connection = haul_need(PQconnectdb(text.data));
+    haul_buffer_free(&text);
+    PQconninfoFree(options);
     return connection;
+}
+
+char *
+haul_server_identity(PGconn *connection)
+{
+    /* A standby shares its primary's system identifier, which not every role may read either. */
+    return haul_query_value(connection,
+                            "SELECT pg_catalog.concat_ws(' ', pg_catalog.current_database(),"
+                            " EXTRACT(epoch FROM pg_catalog.pg_postmaster_start_time()))",
+                            0);
+}
+
+static bool
+reaches(PGconn *connection, const char *identity)
+{
+    char *found = haul_server_identity(connection);
+    bool same = strcmp(found, identity) == 0;
+
+    free(found);
+    return same;
+}
+
+PGconn *
+haul_connect_beside(PGconn *first, const char *begin_sql)
+{
+    char *identity = haul_server_identity(first);
+    PGconn *connection = adopt(attempt_at_address_of(first));
+    bool same = reaches(connection, identity);
+
+    /* A pooler chooses the server anew for each transaction. */
+    if (same && begin_sql != NULL)
+    {
+        haul_run(connection, "%s", begin_sql);
+        same = reaches(connection, identity);
+    }
+    free(identity);
+    if (same)
+        return connection;
+    haul_disconnect(connection);
+    return NULL;
 }
 
 void

@@ -27,6 +27,17 @@ extern const haul_flag haul_login_flags[];
 
 /* Connects or dies.  The client encoding is UTF-8.  An interrupt cancels what it is running. */
 PGconn *haul_connect(haul_login *login);
+
+/*
+ * Opens one more connection to the server that `first` has reached, and runs begin_sql on it unless
+ * that is NULL.  Returns NULL if a pooler or a load balancer leads it to another server.  `first`
+ * must be in a transaction, which ties it to its server, and between statements.
+ */
+PGconn *haul_connect_beside(PGconn *first, const char *begin_sql);
+
+/* Text that differs for any two servers or databases, and after a restart; from malloc. */
+char *haul_server_identity(PGconn *connection);
+
 void haul_disconnect(PGconn *connection);
 
 /* Runs one statement with that many text parameters (NULL for null), or dies.  Clear the result. */

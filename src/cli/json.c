@@ -3,6 +3,8 @@
  */
 #include "cli/json.h"
 
+#include "cli/warnings.h"
+
 #include <inttypes.h>
 
 /* The length of the character outside ASCII that text starts with, or 0 if it is malformed. */
@@ -69,9 +71,27 @@ haul_json_begin(FILE *to)
     return json;
 }
 
+static void
+write_warnings(haul_json *json)
+{
+    size_t listed = 0;
+    char rest[64];
+
+    haul_json_open(json, "warnings", '[');
+    while (haul_warnings_text(listed) != NULL)
+        haul_json_string(json, NULL, haul_warnings_text(listed++));
+    if (haul_warnings_count() > listed)
+    {
+        (void) snprintf(rest, sizeof(rest), "and %" PRIu64 " more", haul_warnings_count() - listed);
+        haul_json_string(json, NULL, rest);
+    }
+    haul_json_close(json, ']');
+}
+
 void
 haul_json_end(haul_json *json)
 {
+    write_warnings(json);
     (void) fputs("}\n", json->to);
 }
 

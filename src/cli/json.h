@@ -15,6 +15,8 @@ typedef struct haul_json
 } haul_json;
 
 haul_json haul_json_begin(FILE *to);
+
+/* Ends the object with the key that every summary and failure has: "warnings". */
 void haul_json_end(haul_json *json);
 
 /* bracket is '{' or '[', and then '}' or ']'. */

@@ -7,8 +7,10 @@
 #include "cli/json.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "cli/warnings.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -19,6 +21,7 @@
 
 bool haul_quiet;
 bool haul_json_wanted;
+bool haul_warnings_are_fatal;
 bool haul_output_is_data;
 
 static const char *epilogue;
@@ -61,6 +64,19 @@ haul_warning(const char *format, ...)
 
     FORMAT_ARGUMENTS(text, format);
     say("warning: ", text);
+    haul_warnings_add(text);
+}
+
+void
+haul_check_warnings(void)
+{
+    uint64_t count = haul_warnings_count();
+
+    if (haul_warnings_are_fatal && count > 0)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "--fail-on-warning was given, and there %s %" PRIu64 " warning%s; "
+                 "what was not committed is rolled back",
+                 count == 1 ? "was" : "were", count, count == 1 ? "" : "s");
 }
 
 void

@@ -21,7 +21,7 @@ typedef enum haul_exit
     HAUL_EXIT_DATA = 4,       /* a bad row, or a file that is ambiguous or unreadable as data */
     HAUL_EXIT_REJECTS = 5,    /* the good rows are loaded, and others were set aside */
     HAUL_EXIT_PARTIAL = 6,    /* a commit failed or went unanswered: rows may have landed */
-    HAUL_EXIT_REFUSED = 7,    /* a safeguard held: too few rows, a changed file */
+    HAUL_EXIT_REFUSED = 7,    /* a safeguard held: too few rows, a changed file, a warning */
     HAUL_EXIT_LOCKED = 8,     /* --lock-timeout ran out */
     HAUL_EXIT_INTERRUPTED = 130
 } haul_exit;
@@ -32,11 +32,19 @@ extern bool haul_quiet;
 /* --json: the summary, or the failure, is one JSON object on standard output. */
 extern bool haul_json_wanted;
 
+/* --fail-on-warning: see haul_check_warnings(). */
+extern bool haul_warnings_are_fatal;
+
 /* Standard output carries rows, so that object goes to standard error. */
 extern bool haul_output_is_data;
 
 void haul_notice(const char *format, ...) haul_printf(1);
+
+/* Reports a guess or a hazard, even under --quiet, and records it for --json.  Any thread. */
 void haul_warning(const char *format, ...) haul_printf(1);
+
+/* Under --fail-on-warning, dies if there has been a warning.  Call before each lasting change. */
+void haul_check_warnings(void);
 
 /* Each line after the first is printed as it stands: begin it with "detail: " or "hint: ". */
 _Noreturn void haul_die(haul_exit status, const char *format, ...) haul_printf(2);

@@ -76,6 +76,15 @@ haul_progress_update(uint64_t rows, uint64_t bytes, double fraction)
 }
 
 void
+haul_progress_phase(const char *phase)
+{
+    if (bar_label == NULL)
+        return;
+    (void) fprintf(stderr, "\r%.*s\033[K", usable_columns(), phase);
+    visible = true;
+}
+
+void
 haul_progress_stop(void)
 {
     haul_progress_erase();

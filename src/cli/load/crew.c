@@ -8,6 +8,7 @@
 #include "cli/load/crew.h"
 
 #include "cli/interrupt.h"
+#include "cli/progress.h"
 #include "core/pipeline/pipeline.h"
 
 #include <errno.h>
@@ -113,27 +114,43 @@ start_thread(haul_crew *crew, hand *self)
         haul_die(HAUL_EXIT_FAILED, "could not start a thread");
 }
 
+/* Opens the watcher and the lanes after the first.  There are fewer if some reach other servers. */
+static void
+add_connections(haul_crew *crew, haul_load *load)
+{
+    size_t wanted = (size_t) load->request.jobs;
+
+    crew->watcher = haul_connect_beside(load->connection, NULL);
+    while (crew->watcher != NULL && crew->count < wanted &&
+           (crew->connections[crew->count] =
+                haul_connect_beside(load->connection, load->begin_sql)) != NULL)
+        crew->count++;
+    if (crew->count < wanted)
+        haul_notice("using %zu connection%s, because the same address also leads to another server",
+                    crew->count, haul_plural(crew->count));
+    load->request.jobs = (int64_t) crew->count;
+}
+
 haul_crew *
 haul_crew_create(haul_load *load)
 {
     haul_crew *crew = haul_alloc(1, sizeof(*crew));
 
-    crew->count = (size_t) load->request.jobs;
+    crew->connections = haul_alloc((size_t) load->request.jobs, sizeof(PGconn *));
+    crew->connections[crew->count++] = load->connection;
+    if (load->request.jobs > 1)
+        add_connections(crew, load);
     crew->hands = haul_alloc(crew->count, sizeof(hand));
-    crew->connections = haul_alloc(crew->count, sizeof(PGconn *));
     pthread_mutex_init(&crew->mutex, NULL);
     pthread_cond_init(&crew->idle, NULL);
     for (size_t i = 0; i < crew->count; i++)
     {
-        crew->connections[i] = i == 0 ? load->connection : haul_connect(&load->request.login);
         crew->hands[i].crew = crew;
         haul_crew_prepare(load, crew->connections[i]);
         haul_lane_init(&crew->hands[i].lane, load, crew->connections[i]);
         if (crew->count > 1)
             start_thread(crew, &crew->hands[i]);
     }
-    if (crew->count > 1)
-        crew->watcher = haul_connect(&load->request.login);
     return crew;
 }
 
@@ -353,6 +370,8 @@ haul_crew_commit(haul_crew *crew)
     for (size_t i = 0; i < crew->count; i++)
         haul_run(crew->connections[i], "SELECT");
 
+    haul_check_warnings();
+    haul_progress_phase("committing");
     haul_interrupt_hold();
     for (size_t i = 0; i < crew->count; i++)
         (void) PQsendQuery(crew->connections[i], "COMMIT");

@@ -50,6 +50,9 @@ static const haul_flag safety_flags[] = {
     {"resume", 0, HAUL_FLAG_SWITCH, FIELD(resume), NULL, "go on from the recorded position"},
     {0}};
 
+static const haul_flag warning_flag[] = {
+    {"fail-on-warning", 0, HAUL_FLAG_SWITCH, 0, NULL, "change nothing if there is a warning"}, {0}};
+
 static const haul_flag from_flags[] = {
     {"from", 0, HAUL_FLAG_TEXT, FIELD(from), "CONNINFO", "the database to copy from"},
     {"from-table", 0, HAUL_FLAG_TEXT, FIELD(from_table), "TABLE", "the table there"},
@@ -207,6 +210,7 @@ haul_request_parse(haul_request *request, int argc, char **argv)
 {
     const haul_flag_group groups[] = {{"The table", table_flags, request},
                                       {"Safeguards", safety_flags, request},
+                                      {NULL, warning_flag, &haul_warnings_are_fatal},
                                       {"The files (what is not given is detected)",
                                        .file_flags = haul_file_option_table,
                                        .file_options = &request->file_options},
