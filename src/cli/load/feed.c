@@ -82,6 +82,19 @@ make_origin(const haul_feed *feed)
     return origin;
 }
 
+haul_target
+haul_feed_target(const haul_load *load)
+{
+    const haul_table *table = &load->destination.table;
+
+    return (haul_target){table->columns, table->not_null, table->count};
+}
+
+void
+haul_feed_warn(const haul_feed *feed)
+{
+}
+
 haul_feed *
 haul_feed_create(haul_load *load, haul_input *input, bool is_remote)
 {

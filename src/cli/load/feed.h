@@ -72,8 +72,14 @@ typedef struct haul_feed
     _Atomic uint64_t fallback_until, fallback_length;
 } haul_feed;
 
+/* The table, as an input is to be opened against it. */
+haul_target haul_feed_target(const haul_load *load);
+
 haul_feed *haul_feed_create(haul_load *load, haul_input *input, bool is_remote);
 void haul_feed_free(haul_feed *feed);
+
+/* Once the input has ended: warns of the columns and keys that only its rows could tell of. */
+void haul_feed_warn(const haul_feed *feed);
 
 /* Once the first chunk is read, which settles the columns' forms and the line ends. */
 void haul_feed_plan(haul_feed *feed, haul_newline newline);
