@@ -1,5 +1,5 @@
 /*
- * relation.c: reads a table's name as SQL would, and looks it up.
+ * relation.c: reads a table's name as SQL would, looks it up, and locks the table.
  */
 #include "cli/relation.h"
 
@@ -69,4 +69,59 @@ haul_find_relation(PGconn *connection, const char *name, haul_relation *relation
     free(as_sql);
     free(as_written);
     return found;
+}
+
+/*
+ * Takes the lock that a statement would take, by having the server parse one.  LOCK TABLE does not
+ * accept foreign tables, materialized views, or a role with privileges on some columns only.
+ */
+static void
+lock_by_parsing(PGconn *connection, const haul_relation *relation, haul_lock lock)
+{
+    char *sql = haul_string(
+        lock == HAUL_LOCK_READ ? "SELECT FROM %s" : "INSERT INTO %s DEFAULT VALUES",
+        relation->sql_name);
+    PGresult *result = PQprepare(connection, "", sql, 0, NULL);
+
+    if (PQresultStatus(result) != PGRES_COMMAND_OK)
+        haul_die_server(connection, result, NULL);
+    PQclear(result);
+    free(sql);
+}
+
+bool
+haul_lock_relation(PGconn *connection, const char *name, const haul_relation *relation,
+                   haul_lock lock)
+{
+    /* The modes that go beyond parsing, and the kinds of relation on which they are taken. */
+    static const struct
+    {
+        const char *mode;
+        const char *kinds;
+    } locks[] = {[HAUL_LOCK_READ] = {NULL, ""},
+                 [HAUL_LOCK_INSERT] = {NULL, ""},
+                 [HAUL_LOCK_MERGE] = {"ROW EXCLUSIVE", "p"},
+                 [HAUL_LOCK_REPLACE] = {"SHARE ROW EXCLUSIVE", "rpv"},
+                 [HAUL_LOCK_TRUNCATE] = {"ACCESS EXCLUSIVE", "rp"}};
+    haul_relation now;
+    bool same;
+
+    if (strchr(locks[lock].kinds, relation->kind) != NULL &&
+        haul_run(connection,
+                 "SELECT WHERE pg_catalog.has_table_privilege(%s::pg_catalog.oid,"
+                 " 'UPDATE, DELETE, TRUNCATE') IS NOT FALSE",
+                 relation->oid) > 0)
+        haul_run(connection, "LOCK TABLE %s%s IN %s MODE", relation->kind == 'r' ? "ONLY " : "",
+                 relation->sql_name, locks[lock].mode);
+    else
+        lock_by_parsing(connection, relation, lock);
+
+    if (!haul_find_relation(connection, name, &now))
+        return false;
+    same = strcmp(now.oid, relation->oid) == 0 && strcmp(now.sql_name, relation->sql_name) == 0 &&
+           now.kind == relation->kind;
+    free(now.oid);
+    free(now.sql_name);
+    free(now.label);
+    return same;
 }

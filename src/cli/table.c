@@ -1,6 +1,5 @@
 /*
- * table.c: reads columns and their types from the catalogs.  Descriptions last as long as the
- * process, and point into the query result, which is therefore kept.
+ * table.c: reads columns and their types from the catalogs.
  */
 #include "cli/table.h"
 
@@ -32,7 +31,9 @@ enum
     IS_DOMAIN,
     NOT_NULL,
     DEFAULT_SQL,
-    HAS_BINARY
+    HAS_BINARY,
+    BASE_NAME,
+    IS_GENERATED
 };
 
 /*
@@ -40,17 +41,18 @@ enum
  * OIDs, and those of the reg* types are OIDs, so only some mean the same in another database.
  */
 #define DESCRIBE(columns)                                                                          \
-    "WITH RECURSIVE a (number, name, type, typmod, not_null, default_sql) AS (" columns "),"       \
+    "WITH RECURSIVE a (number, name, type, typmod, not_null, default_sql, generated) AS (" columns "),"       \
     " base AS (SELECT number, type, typmod, not_null FROM a UNION ALL"                             \
     "   SELECT number, typbasetype, greatest(typmod, typtypmod), not_null OR typnotnull"           \
     "     FROM base JOIN pg_catalog.pg_type t ON t.oid = base.type AND typtype = 'd')"             \
     " SELECT a.name, pg_catalog.format_type(a.type, a.typmod), t.oid, base.typmod, e.oid,"         \
     "        t.typtype = 'e', a.type <> t.oid, base.not_null, a.default_sql,"                      \
     "        t.typtype = 'e' OR (t.oid < 10000 AND t.typreceive <> 0 AND t.typtype <> 'c' AND"     \
-    "          coalesce(e.typreceive <> 0, true) AND t.typname !~ '^_?reg')"                       \
+    "          coalesce(e.typreceive <> 0, true) AND t.typname !~ '^_?reg'),"  \
+    "        pg_catalog.format_type(t.oid, base.typmod), a.generated"                       \
     "   FROM a JOIN base USING (number)"                                                           \
     "   JOIN pg_catalog.pg_type t ON t.oid = base.type AND t.typtype <> 'd'"                       \
-    "   LEFT JOIN pg_catalog.pg_type e ON e.typarray = t.oid ORDER BY number"
+    "   LEFT JOIN pg_catalog.pg_type e ON e.typarray = t.oid ORDER BY a.generated, number"
 
 static haul_type
 type_of(Oid oid)
@@ -62,14 +64,20 @@ type_of(Oid oid)
 }
 
 static haul_table
-table_of(const PGresult *result)
+table_of(PGresult *result)
 {
-    haul_table table = {.count = (size_t) PQntuples(result)};
+    haul_table table = {.count = (size_t) PQntuples(result), .description = result};
+
+    while (table.count > 0 && haul_truth_at(result, (int) table.count - 1, IS_GENERATED))
+        table.count--;
+    table.generated = haul_alloc((size_t) PQntuples(result) - table.count, sizeof(char *));
+    for (int row = (int) table.count; row < PQntuples(result); row++)
+        table.generated[table.generated_count++] = PQgetvalue(result, row, NAME);
 
     table.columns = haul_alloc(table.count, sizeof(*table.columns));
     table.attributes = haul_alloc(table.count, sizeof(*table.attributes));
     table.not_null = haul_alloc(table.count, sizeof(*table.not_null));
-    for (int row = 0; row < PQntuples(result); row++)
+    for (int row = 0; row < (int) table.count; row++)
     {
         Oid base_type = (Oid) haul_number_at(result, row, BASE_TYPE);
         bool has_default = !PQgetisnull(result, row, DEFAULT_SQL);
@@ -86,15 +94,30 @@ table_of(const PGresult *result)
         table.attributes[row] = (haul_attribute){
             .sql_name = haul_quote_name(table.columns[row].name),
             .default_sql = has_default ? PQgetvalue(result, row, DEFAULT_SQL) : NULL,
+            .base_name = PQgetvalue(result, row, BASE_NAME),
             .base_type = base_type,
             .element_type = (Oid) haul_number_at(result, row, ELEMENT_TYPE),
             .is_domain = haul_truth_at(result, row, IS_DOMAIN),
+            .is_numbered = strstr(PQgetvalue(result, row, DEFAULT_SQL), "nextval(") != NULL,
             .has_binary = haul_truth_at(result, row, HAS_BINARY)};
         table.not_null[row] = haul_truth_at(result, row, NOT_NULL);
     }
     return table;
 }
 
+void
+haul_table_free(haul_table *table)
+{
+    for (size_t i = 0; i < table->count; i++)
+        free((char *) table->attributes[i].sql_name);
+    free(table->columns);
+    free(table->attributes);
+    free(table->not_null);
+    free(table->generated);
+    PQclear(table->description);
+}
+
+/* The sequence of a partition's identity column belongs to the root table. */
 haul_table
 haul_describe_table(PGconn *connection, const haul_relation *relation)
 {
@@ -102,13 +125,14 @@ haul_describe_table(PGconn *connection, const haul_relation *relation)
         connection,
         DESCRIBE("SELECT attnum, attname, atttypid, atttypmod, attnotnull, CASE"
                  "   WHEN attidentity <> '' THEN pg_catalog.format('pg_catalog.nextval(%L)',"
-                 "     pg_catalog.pg_get_serial_sequence($2, attname))"
+                 "     pg_catalog.pg_get_serial_sequence(coalesce(pg_catalog.pg_partition_root(attrelid),"
+                 "       attrelid::pg_catalog.regclass)::pg_catalog.text, attname))"
                  "   ELSE coalesce(pg_catalog.pg_get_expr(adbin, adrelid),"
-                 "                 pg_catalog.pg_get_expr(typdefaultbin, 0)) END"
+                 "                 pg_catalog.pg_get_expr(typdefaultbin, 0)) END, attgenerated <> ''"
                  "  FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid"
                  "  LEFT JOIN pg_catalog.pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)"
-                 " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attgenerated = ''"),
-        2, relation->oid, relation->sql_name));
+                 " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped"),
+        1, relation->oid));
 }
 
 haul_table
@@ -131,7 +155,7 @@ haul_describe_query(PGconn *connection, const char *sql)
     {
         haul_putf(&rows, "%s (%d, ", field == 0 ? "VALUES" : ",", field);
         haul_put_literal(&rows, PQfname(result, field));
-        haul_putf(&rows, ", %u::pg_catalog.oid, %d, false, NULL::pg_catalog.text)",
+        haul_putf(&rows, ", %u::pg_catalog.oid, %d, false, NULL::pg_catalog.text, false)",
                   PQftype(result, field), PQfmod(result, field));
     }
     PQclear(result);

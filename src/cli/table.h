@@ -11,9 +11,11 @@ typedef struct haul_attribute
 {
     const char *sql_name;    /* quoted */
     const char *default_sql; /* an expression, or NULL */
+    const char *base_name;   /* the type beneath any domains, as SQL writes it */
     Oid base_type;           /* beneath any domains */
     Oid element_type;        /* of an array, or 0 */
     bool is_domain;
+    bool is_numbered; /* an identity column, or one whose default calls nextval() */
     bool has_binary; /* its type has a binary form that does not depend on the database */
 } haul_attribute;
 
@@ -24,7 +26,14 @@ typedef struct haul_table
     haul_column *columns;
     haul_attribute *attributes;
     bool *not_null;
+
+    const char **generated; /* the names of the generated columns */
+    size_t generated_count;
+
+    PGresult *description; /* which the strings point into */
 } haul_table;
+
+void haul_table_free(haul_table *table);
 
 haul_table haul_describe_table(PGconn *connection, const haul_relation *relation);
 

@@ -55,7 +55,7 @@ create_table(haul_load *load, supply *from)
     free(name);
 }
 
-/* Finds or creates the table.  Leaves request.create true only if it was created. */
+/* Finds, locks or creates the table.  Leaves request.create true only if it was created. */
 static void
 open_table(haul_load *load, supply *from)
 {
@@ -66,10 +66,10 @@ open_table(haul_load *load, supply *from)
 
     if (request->create && repeatable)
         haul_ledger_await_creation(load->connection, request->table);
-    exists = haul_find_relation(load->connection, request->table, &relation);
+    exists = haul_transaction_lock(load, &relation);
     if (!exists && request->create)
         create_table(load, from);
-    if (!exists && !haul_find_relation(load->connection, request->table, &relation))
+    if (!exists && !(request->create && haul_transaction_lock(load, &relation)))
         haul_die(HAUL_EXIT_FAILED,
                  "table %s does not exist\n"
                  "hint: Pass --create to create it, or name another with --table.",
@@ -153,7 +153,10 @@ clear_table(haul_load *load, const supply *from)
     const haul_destination *table = &load->destination;
 
     if (load->request.truncate || load->request.replace)
+    {
+        haul_progress_phase("emptying");
         haul_ledger_forget(load);
+    }
     if (load->request.truncate)
     {
         if (from->remote != NULL)
@@ -163,7 +166,6 @@ clear_table(haul_load *load, const supply *from)
     else if (load->request.replace)
     {
         /* Unlike TRUNCATE or a swap of tables, this leaves every snapshot its rows. */
-        haul_destination_lock(table, load->connection);
         if (!table->is_referred_to)
             haul_run(load->connection, "DELETE FROM %s", table->own_rows);
     }
@@ -189,6 +191,7 @@ load_input(haul_load *load, haul_input *input, size_t file, uint64_t loaded)
     if (load->stage != NULL)
         haul_stage_admit(load->stage, feed);
     lines = haul_pump(feed, file, loaded);
+    haul_feed_warn(feed);
     haul_feed_free(feed);
     free(given);
     return lines;
@@ -198,12 +201,11 @@ static haul_input *
 open_file(const haul_load *load, const supply *from, size_t file)
 {
     static haul_target target;
-    const haul_table *table = &load->destination.table;
     const char *path = load->request.files.items[file];
     haul_problem problem;
     haul_input *input;
 
-    target = (haul_target){table->columns, table->not_null, table->count};
+    target = haul_feed_target(load);
     input = from->design != NULL
                 ? haul_design_open(from->design, file, &target, &problem)
                 : haul_input_open(path, &load->request.file_options, &target, &problem);
@@ -280,10 +282,10 @@ static void
 run(haul_load *load, const supply *from)
 {
     choose_method(load);
+    haul_progress_start(load->destination.relation.label);
     clear_table(load, from);
     load->crew = haul_crew_create(load);
 
-    haul_progress_start(load->destination.relation.label);
     if (from->remote != NULL)
     {
         haul_input *input = haul_remote_open(from->remote, load);
@@ -294,11 +296,14 @@ run(haul_load *load, const supply *from)
     }
     load_files(load, from);
     haul_transaction_finish(load);
-    haul_progress_stop();
 
     if (!load->request.dry_run && !load->request.no_analyze &&
         load->tally.loaded > load->tally.unchanged)
+    {
+        haul_progress_phase("analyzing");
         haul_destination_analyze(&load->destination, load->connection, load->begin_sql);
+    }
+    haul_progress_stop();
 }
 
 static haul_exit
@@ -333,11 +338,13 @@ haul_load_command(int argc, char **argv)
     haul_transaction_begin(&load);
     if (request->from != NULL)
         from.remote = haul_remote_connect(request);
+    if (haul_request_is_recorded(request))
+        load.ledger = haul_ledger_create(&load);
     open_table(&load, &from);
 
-    if (haul_request_is_recorded(request))
+    if (load.ledger != NULL)
     {
-        load.ledger = haul_ledger_open(&load);
+        haul_ledger_open(load.ledger);
         request->truncate &= !haul_ledger_resumes(load.ledger);
     }
     known = survey_files(&load);

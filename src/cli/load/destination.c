@@ -39,8 +39,6 @@ haul_destination_describe(haul_destination *destination, PGconn *connection,
                             &destination->has_late_checks,  &destination->is_ours};
     PGresult *result;
 
-    if (strchr("rpfv", relation->kind) == NULL)
-        haul_die(HAUL_EXIT_FAILED, "%s is not a table", relation->label);
     destination->relation = *relation;
     destination->own_rows =
         haul_string("%s%s", relation->kind == 'p' ? "" : "ONLY ", relation->sql_name);
@@ -56,13 +54,6 @@ haul_destination_describe(haul_destination *destination, PGconn *connection,
     destination->name = haul_string("%s", PQgetvalue(result, 0, (int) haul_lengthof(traits) + 1));
     destination->may_drop_rows |= destination->is_foreign;
     PQclear(result);
-}
-
-void
-haul_destination_lock(const haul_destination *destination, PGconn *connection)
-{
-    if (destination->relation.kind != 'f')
-        haul_run(connection, "LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE", destination->own_rows);
 }
 
 int

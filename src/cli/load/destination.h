@@ -30,9 +30,6 @@ typedef struct haul_destination
 void haul_destination_describe(haul_destination *destination, PGconn *connection,
                                const haul_relation *relation);
 
-/* Keeps other writers out until the commit, and lets readers be. */
-void haul_destination_lock(const haul_destination *destination, PGconn *connection);
-
 /*
  * The columns named in a list like "a, b", or for NULL those of the primary key, as one flag for
  * each column.  Dies unless they are unique.  Sets *nulls_match if NULL keys count as equal.

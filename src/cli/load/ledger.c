@@ -35,6 +35,7 @@ typedef struct entry
     char sha256[2 * EVP_MAX_MD_SIZE + 1];
     uint64_t line;
     bool complete;
+    bool recorded; /* by an earlier run that this one follows */
     bool touched; /* recorded since the last commit */
 } entry;
 
@@ -45,6 +46,7 @@ struct haul_ledger
     char *sql_name;
     char *ours; /* FROM and WHERE for the records of this load's files */
     entry *entries;
+    entry **sorted; /* by name */
     size_t count;
     bool resumes;
     char *seal;
@@ -66,6 +68,12 @@ haul_ledger_await_creation(PGconn *connection, const char *table)
 
     lock(connection, name);
     free(name);
+}
+
+void
+haul_ledger_lock(PGconn *connection, const haul_relation *relation)
+{
+    lock(connection, relation->sql_name);
 }
 
 /* Asks the catalog itself, whose caches do not learn of a commit from an advisory lock. */
@@ -107,12 +115,8 @@ void
 haul_ledger_forget(const haul_load *load)
 {
     const haul_relation *relation = &load->destination.relation;
-    PGresult *ledgers;
+    PGresult *ledgers = haul_query(load->connection, ledgers_sql, 1, relation->oid);
 
-    /* Nobody else can be loading a table that is not committed. */
-    if (!load->request.create)
-        lock(load->connection, relation->sql_name);
-    ledgers = haul_query(load->connection, ledgers_sql, 1, relation->oid);
     for (int row = 0; row < PQntuples(ledgers); row++)
     {
         const char *name = PQgetvalue(ledgers, row, 0);
@@ -184,18 +188,18 @@ compare_names(const void *a, const void *b)
 }
 
 /* A file is known by its name without the folder, so that moving it does not load it again. */
-static entry **
-list_entries(haul_ledger *ledger)
+haul_ledger *
+haul_ledger_create(haul_load *load)
 {
-    const haul_strings *files = &ledger->load->request.files;
+    const haul_strings *files = &load->request.files;
+    haul_ledger *ledger = haul_alloc(1, sizeof(*ledger));
     entry **sorted = haul_alloc(files->count, sizeof(entry *));
-    haul_buffer ours = {0};
 
+    ledger->load = load;
+    ledger->connection = load->connection;
+    ledger->sorted = sorted;
     ledger->count = files->count;
     ledger->entries = haul_alloc(files->count, sizeof(entry));
-    haul_putf(&ours, "FROM %s WHERE table_name = ", ledger->sql_name);
-    haul_put_literal(&ours, ledger->load->destination.name);
-    haul_putf(&ours, " AND file_name IN (NULL");
     for (size_t i = 0; i < files->count; i++)
     {
         entry *file = sorted[i] = &ledger->entries[i];
@@ -204,18 +208,14 @@ list_entries(haul_ledger *ledger)
         file->path = files->items[i];
         file->name = slash != NULL ? slash + 1 : file->path;
         hash(file);
-        haul_putf(&ours, ", ");
-        haul_put_literal(&ours, file->name);
     }
-    haul_putf(&ours, ")");
-    ledger->ours = ours.data;
 
     qsort(sorted, files->count, sizeof(entry *), compare_names);
     for (size_t i = 1; i < files->count; i++)
         if (compare_names(&sorted[i - 1], &sorted[i]) == 0)
             haul_die_usage("\"%s\" and \"%s\" would be recorded under the same name",
                            sorted[i - 1]->path, sorted[i]->path);
-    return sorted;
+    return ledger;
 }
 
 enum
@@ -252,36 +252,56 @@ take_record(haul_ledger *ledger, entry *file, const PGresult *records, int row)
                  "%s has changed since it was %s\n"
                  "hint: To load it from its start, rename it or delete its row from %s.",
                  file->path, complete ? "loaded" : "partly loaded", ledger->sql_name);
+    file->recorded = true;
     file->complete = complete;
     file->line = strtoull(PQgetvalue(records, row, LINE), NULL, 10);
     ledger->resumes |= request->resume || !complete;
 }
 
-/* With --once, emptying the table would take the rows that are then passed over. */
+/*
+ * Dies unless emptying the table and passing over recorded files leave it with just this delivery.
+ * --truncate is left out only to go on with a run that stopped, and such a run has always recorded
+ * a part of some file.
+ */
 static void
-check_nothing_is_dropped(const haul_ledger *ledger)
+check_nothing_is_dropped(const haul_ledger *ledger, int records)
 {
     const haul_request *request = &ledger->load->request;
     const entry *loaded = NULL;
     bool any_left = false;
+    bool any_partial = false;
+    char *table;
 
-    if (!request->once || !(request->truncate || request->replace))
+    if (!(request->once || request->resume) || !(request->truncate || request->replace))
         return;
     for (const entry *file = ledger->entries; file < ledger->entries + ledger->count; file++)
     {
-        if (loaded == NULL && (file->complete || file->line > 0))
+        if (loaded == NULL && file->recorded)
             loaded = file;
         any_left |= !file->complete;
+        any_partial |= file->recorded && !file->complete;
     }
-    if (loaded != NULL && any_left)
+    if (loaded == NULL || !any_left)
+        return;
+    if (request->once || !any_partial)
         haul_die(HAUL_EXIT_REFUSED,
-                 "%s would remove the rows of %s, and --once would not load them again\n"
+                 "%s would remove the rows of %s, and %s would not load them again\n"
                  "hint: Leave out one of the two options, or name only the new files.",
-                 request->truncate ? "--truncate" : "--replace", loaded->path);
+                 request->truncate ? "--truncate" : "--replace", loaded->path,
+                 request->once ? "--once" : "--resume");
+
+    table = haul_quote_literal(ledger->load->destination.name);
+    if (haul_run(ledger->connection, "SELECT FROM %s WHERE table_name = %s OFFSET %d LIMIT 1",
+                 ledger->sql_name, table, records) > 0)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "--resume would go on with %s, but %s also has rows of files that are not named\n"
+                 "hint: Leave out --resume to start afresh, or --truncate to keep those rows.",
+                 loaded->path, ledger->load->destination.relation.label);
+    free(table);
 }
 
 static void
-read_records(haul_ledger *ledger, entry **sorted)
+read_records(haul_ledger *ledger)
 {
     char *sql = haul_string("SELECT file_name, version, sha256, line, complete, rejects %s"
                             " ORDER BY recorded_at",
@@ -293,12 +313,12 @@ read_records(haul_ledger *ledger, entry **sorted)
     {
         entry wanted = {.name = PQgetvalue(records, row, FILE_NAME)};
         entry *key = &wanted;
-        entry **found = bsearch(&key, sorted, ledger->count, sizeof(entry *), compare_names);
+        entry **found = bsearch(&key, ledger->sorted, ledger->count, sizeof(entry *), compare_names);
 
         if (found != NULL)
             take_record(ledger, *found, records, row);
     }
-    check_nothing_is_dropped(ledger);
+    check_nothing_is_dropped(ledger, PQntuples(records));
 
     /* Every commit but a load's last is in the middle of a file. */
     if (ledger->resumes && !PQgetisnull(records, last, REJECTS))
@@ -308,26 +328,30 @@ read_records(haul_ledger *ledger, entry **sorted)
     free(sql);
 }
 
-haul_ledger *
-haul_ledger_open(haul_load *load)
+void
+haul_ledger_open(haul_ledger *ledger)
 {
-    haul_ledger *ledger = haul_alloc(1, sizeof(*ledger));
-    entry **sorted;
+    const haul_load *load = ledger->load;
+    haul_buffer ours = {0};
 
-    ledger->load = load;
-    ledger->connection = load->connection;
     ledger->sql_name = haul_string("%s." LEDGER_NAME, load->destination.schema);
-    sorted = list_entries(ledger);
+    haul_putf(&ours, "FROM %s WHERE table_name = ", ledger->sql_name);
+    haul_put_literal(&ours, load->destination.name);
+    haul_putf(&ours, " AND file_name IN (NULL");
+    for (size_t i = 0; i < ledger->count; i++)
+    {
+        haul_putf(&ours, ", ");
+        haul_put_literal(&ours, ledger->entries[i].name);
+    }
+    haul_putf(&ours, ")");
+    ledger->ours = ours.data;
 
-    lock(load->connection, load->destination.relation.sql_name);
     create_if_missing(ledger);
-    read_records(ledger, sorted);
+    read_records(ledger);
 
     /* This run starts afresh, and a later --resume must not take older records for its own. */
     if (!load->request.once && !load->request.resume)
         haul_run(load->connection, "DELETE %s", ledger->ours);
-    free(sorted);
-    return ledger;
 }
 
 bool
@@ -404,10 +428,8 @@ haul_ledger_seal(haul_ledger *ledger)
 void
 haul_ledger_reopen(haul_ledger *ledger)
 {
-    char *seal;
+    char *seal = current_seal(ledger);
 
-    lock(ledger->connection, ledger->load->destination.relation.sql_name);
-    seal = current_seal(ledger);
     if (strcmp(seal, ledger->seal) != 0)
         haul_die(HAUL_EXIT_REFUSED, "another run has taken over this load");
     free(seal);

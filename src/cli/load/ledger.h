@@ -11,17 +11,23 @@ typedef struct haul_ledger haul_ledger;
 /* Waits for any other recorded load that is creating a table of this name. */
 void haul_ledger_await_creation(PGconn *connection, const char *table);
 
+/*
+ * Waits for any other load that records files of the table, or empties it.  Such a load calls this
+ * in each transaction before it locks the table, so that all take the two locks in one order.
+ */
+void haul_ledger_lock(PGconn *connection, const haul_relation *relation);
+
 /* Whether some recorded load has gone into the table. */
 bool haul_ledger_knows(PGconn *connection, const haul_destination *destination);
 
 /* For any load that empties or creates the table: drops the records of it and its partitions. */
 void haul_ledger_forget(const haul_load *load);
 
-/*
- * Hashes the request's files and looks them up.  Dies if one has changed since it was recorded.
- * Other recorded loads into the table wait from here until the commit.
- */
-haul_ledger *haul_ledger_open(haul_load *load);
+/* Hashes the request's files.  That takes long, so it comes before any lock. */
+haul_ledger *haul_ledger_create(haul_load *load);
+
+/* Looks the files up, once the table is locked.  Dies if one has changed since it was recorded. */
+void haul_ledger_open(haul_ledger *ledger);
 
 /* Whether the file is to be passed over; otherwise, sets *line to the last line that is loaded. */
 bool haul_ledger_is_done(const haul_ledger *ledger, size_t file, uint64_t *line);

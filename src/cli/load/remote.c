@@ -46,9 +46,13 @@ describe_table(haul_remote *remote, const char *name)
 {
     haul_relation relation;
     haul_table stored;
+    bool has_children;
 
-    if (!haul_find_relation(remote->connection, name, &relation))
-        haul_die(HAUL_EXIT_FAILED, SUBJECT " has no table %s", name);
+    do
+    {
+        if (!haul_find_relation(remote->connection, name, &relation))
+            haul_die(HAUL_EXIT_FAILED, SUBJECT " has no table %s", name);
+    } while (!haul_lock_relation(remote->connection, name, &relation, HAUL_LOCK_READ));
     remote->input.name = haul_string(SUBJECT "'s %s", relation.label);
     remote->query = haul_string("TABLE %s", relation.sql_name);
     remote->table = haul_describe_query(remote->connection, remote->query);
@@ -63,9 +67,15 @@ describe_table(haul_remote *remote, const char *name)
         remote->table.not_null[field] = stored.not_null[i];
         remote->table.columns[field] = stored.columns[i];
     }
-    if (stored.count == remote->table.count && relation.kind == 'r' &&
-        haul_run(remote->connection, "SELECT FROM pg_catalog.pg_inherits WHERE inhparent = %s",
-                 relation.oid) == 0)
+    has_children = relation.kind != 'p' &&
+                   haul_run(remote->connection,
+                            "SELECT FROM pg_catalog.pg_inherits WHERE inhparent = %s LIMIT 1",
+                            relation.oid) > 0;
+    if (has_children)
+        haul_warning("%s is copied with the rows of its children by inheritance\n"
+                     "hint: Choose with --from-query 'TABLE %s' or 'TABLE ONLY %s'.",
+                     remote->input.name, relation.label, relation.label);
+    if (stored.count == remote->table.count && relation.kind == 'r' && !has_children)
         remote->plain_table = relation.sql_name;
 }
 
@@ -177,15 +187,12 @@ remote_read(haul_source *source, char *data, size_t size, bool wait, size_t *got
 }
 
 static bool
-is_generated(const haul_load *load, const char *name)
+is_generated(const haul_table *table, const char *name)
 {
-    char *found = haul_query_value(load->connection,
-                                   "SELECT 1 FROM pg_catalog.pg_attribute"
-                                   " WHERE attrelid = $1 AND attname = $2 AND attgenerated <> ''",
-                                   2, load->destination.relation.oid, name);
-
-    free(found);
-    return found != NULL;
+    for (size_t i = 0; i < table->generated_count; i++)
+        if (strcmp(table->generated[i], name) == 0)
+            return true;
+    return false;
 }
 
 /* Matches the columns by name, and lists them.  Returns whether they can all come in binary. */
@@ -204,7 +211,7 @@ match_columns(haul_remote *remote, const haul_load *load, haul_buffer *list)
         const char *name = remote->table.columns[i].name;
         int column = haul_column_named(target, name, strlen(name));
 
-        if (column == HAUL_NO_COLUMN && is_generated(load, name))
+        if (column == HAUL_NO_COLUMN && is_generated(target, name))
             continue;
         if (column == HAUL_NO_COLUMN)
             haul_die(HAUL_EXIT_DATA,

@@ -14,6 +14,7 @@
 #include "cli/load/merge_sql.h"
 #include "cli/load/prune.h"
 #include "cli/load/refusal.h"
+#include "cli/progress.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -63,6 +64,12 @@ haul_stage_create(haul_load *load)
         stage->merge.key = haul_destination_key(destination, load->connection, request->key,
                                                 &stage->merge.nulls_match);
     return stage;
+}
+
+const bool *
+haul_stage_key(const haul_stage *stage)
+{
+    return stage->merge.key;
 }
 
 static bool
@@ -370,6 +377,7 @@ haul_stage_merge(haul_stage *stage)
     if (!stage->exists)
         return;
     tally->loaded = stage->loaded_before;
+    haul_progress_phase("merging");
 
     /* The planner needs little but the stage's size.  This is bulk work, like an index build. */
     haul_run(stage->connection,

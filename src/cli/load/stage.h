@@ -25,6 +25,9 @@ typedef struct haul_stage haul_stage;
 /* NULL if the rows can go straight into the table. */
 haul_stage *haul_stage_create(haul_load *load);
 
+/* The key's flag for each of the table's columns, or NULL if rows are not matched. */
+const bool *haul_stage_key(const haul_stage *stage);
+
 /* Before a feed's rows, and after each commit.  The lanes must be drained, as for merging. */
 void haul_stage_admit(haul_stage *stage, const haul_feed *feed);
 

@@ -1,5 +1,5 @@
 /*
- * transaction.c: everything that must happen before a commit, in its order.
+ * transaction.c: everything that must happen after a BEGIN and before a COMMIT, in its order.
  */
 #include "cli/load/transaction.h"
 
@@ -39,9 +39,51 @@ haul_transaction_begin(haul_load *load)
     load->begin_sql = sql.data;
 }
 
+/* A --truncate that the record of loads or its own source may yet rule out locks more later. */
+static haul_lock
+lock_for(const haul_request *request)
+{
+    if (request->replace)
+        return HAUL_LOCK_REPLACE;
+    if (request->truncate && !haul_request_is_recorded(request) && request->from == NULL)
+        return HAUL_LOCK_TRUNCATE;
+    return request->on_conflict != HAUL_CONFLICT_FAIL ? HAUL_LOCK_MERGE : HAUL_LOCK_INSERT;
+}
+
+bool
+haul_transaction_lock(haul_load *load, haul_relation *relation)
+{
+    const haul_request *request = &load->request;
+
+    do
+    {
+        if (!haul_find_relation(load->connection, request->table, relation))
+            return false;
+        if (strchr("rpfv", relation->kind) == NULL)
+            haul_die(HAUL_EXIT_FAILED, "%s is not a table", relation->label);
+        if (haul_request_is_recorded(request) || request->truncate || request->replace)
+            haul_ledger_lock(load->connection, relation);
+    } while (!haul_lock_relation(load->connection, request->table, relation, lock_for(request)));
+    return true;
+}
+
+/* Begins a further transaction.  The commit has let go of the table, so all is looked at again. */
+static void
+begin_again(haul_load *load)
+{
+    haul_relation relation;
+
+    haul_run(load->connection, "%s", load->begin_sql);
+    if (!haul_transaction_lock(load, &relation))
+        haul_die(HAUL_EXIT_REFUSED, "table %s no longer exists", load->destination.relation.label);
+    haul_ledger_reopen(load->ledger);
+    haul_crew_prepare(load, load->connection);
+}
+
 static void
 commit(haul_load *load)
 {
+    haul_check_warnings();
     haul_rejects_secure(load->rejects);
     if (load->ledger != NULL)
         haul_ledger_seal(load->ledger);
@@ -71,8 +113,7 @@ haul_transaction_step(haul_load *load, haul_feed *feed, size_t file, uint64_t li
         haul_set_epilogue(epilogue);
         haul_interrupt_allow();
 
-        haul_crew_prepare(load, load->connection);
-        haul_ledger_reopen(load->ledger);
+        begin_again(load);
     }
     if (load->stage != NULL)
         haul_stage_admit(load->stage, feed);
@@ -119,6 +160,7 @@ haul_transaction_finish(haul_load *load)
 
     if (request->dry_run)
     {
+        haul_check_warnings();
         haul_rejects_secure(load->rejects);
         haul_run(load->connection, "ROLLBACK");
     }

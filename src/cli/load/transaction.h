@@ -9,6 +9,12 @@
 /* Begins the first, on load->connection. */
 void haul_transaction_begin(haul_load *load);
 
+/*
+ * Finds the request's table, and takes the locks that the load needs on it.  Returns false if there
+ * is no such table.  Nothing about the table may be relied on before this, in any transaction.
+ */
+bool haul_transaction_lock(haul_load *load, haul_relation *relation);
+
 /* For --commit-every: commits the file's rows up to that line, and begins the next. */
 void haul_transaction_step(haul_load *load, haul_feed *feed, size_t file, uint64_t line);
 
