@@ -7,12 +7,12 @@
 """
 
 from .cluster import Cluster, scratch_folder
-from .copying import (Outcome, Report, compare, copy_in, copy_out, kernels, last_copy, run_copy,
-                      settings, stored_tuples)
+from .copying import (Outcome, Report, Step, compare, copy_in, copy_out, kernels, last_copy,
+                      last_steps, run_copy, settings, stored_tuples)
 from .installation import ROOT, Installation, make, stage
 
 __all__ = [
-    "ROOT", "Cluster", "Installation", "Outcome", "Report", "compare", "copy_in", "copy_out",
-    "kernels", "last_copy", "make", "run_copy", "scratch_folder", "settings", "stage",
-    "stored_tuples",
+    "ROOT", "Cluster", "Installation", "Outcome", "Report", "Step", "compare", "copy_in",
+    "copy_out", "kernels", "last_copy", "last_steps", "make", "run_copy", "scratch_folder",
+    "settings", "stage", "stored_tuples",
 ]

@@ -46,6 +46,17 @@ class Report(NamedTuple):
     kernel: str | None
 
 
+class Step(NamedTuple):
+    """A row of haul.last_steps()."""
+
+    step: str
+    object: str | None
+    method: str
+    reason: str | None
+    rows: int
+    milliseconds: float | None
+
+
 @dataclass
 class Outcome:
     """All that one COPY did. `compare` fills in the last three."""
@@ -71,6 +82,11 @@ def kernels() -> list[str]:
 def last_copy(conn: Connection) -> Report:
     return Report(*conn.execute(
         f"SELECT {', '.join(Report._fields)} FROM haul.last_copy()").fetchall()[0])
+
+
+def last_steps(conn: Connection) -> list[Step]:
+    return [Step(*row) for row in
+            conn.execute(f"SELECT {', '.join(Step._fields)} FROM haul.last_steps()")]
 
 
 @contextmanager
