@@ -343,6 +343,25 @@ typedef struct haul_schema
     bool (*add)(struct haul_schema *schema, const char *name, const char *type, haul_error *error);
 } haul_schema;
 
+/* What haul_guide.column_of_key() may return in place of a column's number. */
+#define HAUL_KEY_SKIP (-1)   /* pass over the value */
+#define HAUL_KEY_REFUSE (-2) /* the row is bad, and the error is filled in */
+
+/* How the pg_haul command wants rows read that name their own values.  The server has no guide. */
+typedef struct haul_guide
+{
+    /*
+     * The column that a key fills, which need not have the key's name.  The reader asks about each
+     * key at least once.  It asks again, with `taken`, if a key is not its column's name and
+     * another key of the row fills that column; the answer is then no column.  Any thread.
+     */
+    int (*column_of_key)(struct haul_guide *guide, const char *key, size_t length, bool taken,
+                         haul_error *error);
+
+    bool strips_nul;    /* NUL characters that the format escapes are left out */
+    bool trims_numbers; /* 12.0 is 12 in a column of integers */
+} haul_guide;
+
 /*
  * A format that reads a stream of rows provides cut(), and perhaps begin().  One that drives its
  * own input, such as a file with an index at its end, provides fetch() instead.
@@ -389,6 +408,18 @@ typedef struct haul_reader
 
     /* Optional.  Whether an input that starts with these bytes is surely in this format. */
     bool (*recognize)(const char *data, size_t length);
+
+    /*
+     * A host looks at the rest only in a format with HAUL_FORMAT_BY_NAME, which provides one of
+     * them.  Main thread.
+     *
+     * If the input has one list of names: as describe(), but gives all of them, with NULL as type.
+     */
+    bool (*list_names)(const haul_setup *setup, haul_stream *input, haul_schema *schema,
+                       haul_error *error);
+
+    /* If each row has its own: follows the guide until close().  False if options rule keys out. */
+    bool (*follow)(void *state, haul_guide *guide);
 } haul_reader;
 
 /* ---- Writing ---- */
@@ -423,6 +454,8 @@ typedef struct haul_writer
 #define HAUL_FORMAT_TEXTUAL 0x1
 /* Its text, names and messages are UTF-8 in any database; the host converts value by value. */
 #define HAUL_FORMAT_UTF8 0x2
+/* Its reader finds values by name, and lets the command match those names as it does a header's. */
+#define HAUL_FORMAT_BY_NAME 0x4
 
 typedef struct haul_format
 {

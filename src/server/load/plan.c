@@ -133,7 +133,8 @@ open_reader(haul_load_state *load)
     if (options->csv_mode && HAUL_CSV_HAS_END_MARKER)
         add_flag_option(&load->setup, "end_marker");
 
-    load->reader = *statement->format->reader;
+    /* The members from list_names on are the command's, and an older plug-in lacks them. */
+    memcpy(&load->reader, statement->format->reader, offsetof(haul_reader, list_names));
     if (options->binary)
         load->reader.begin = NULL; /* the server has read the header */
     load->reader_state = load->reader.open(&load->setup, &error);
