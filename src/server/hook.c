@@ -177,7 +177,7 @@ void
 _PG_init(void)
 {
     haul_faults_init();
-    haul_settings_define();
+    haul_settings_define(ProcessUtility_hook != NULL);
     haul_threads_init();
     haul_stats_init();
 

@@ -53,7 +53,7 @@ define_number(const char *name, const char *purpose, int *value, int initial, in
 }
 
 void
-haul_settings_define(void)
+haul_settings_define(bool behind_hook)
 {
     define_switch("pg_haul.enabled", "Lets pg_haul run COPY.", &haul_setting.enabled, true,
                   PGC_USERSET);
@@ -62,6 +62,13 @@ haul_settings_define(void)
     define_switch("pg_haul.bypass_hooks",
                   "Lets pg_haul run COPY even though that hides it from another extension.",
                   &haul_setting.bypass_hooks, false, PGC_SUSET);
+
+    /* The command asks for this before its first COPY, to choose how it sends the rows. */
+    haul_setting.behind_hook = behind_hook;
+    DefineCustomBoolVariable(
+        "pg_haul.behind_hook", "Shows whether pg_haul is loaded behind another extension's hook.",
+        NULL, &haul_setting.behind_hook, behind_hook, PGC_INTERNAL,
+        GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL, NULL);
 
     define_number("pg_haul.threads", "Helper threads for one COPY, or -1 to choose automatically.",
                   &haul_setting.threads, -1, -1, HAUL_MAX_HELPERS, PGC_USERSET, 0);

@@ -11,6 +11,7 @@ typedef struct haul_settings
     bool enabled;
     bool allow;
     bool bypass_hooks;
+    bool behind_hook; /* read-only */
     int threads;     /* -1: automatic */
     int max_threads; /* -1: automatic */
     int min_bytes;
@@ -21,6 +22,6 @@ typedef struct haul_settings
 
 extern haul_settings haul_setting;
 
-void haul_settings_define(void);
+void haul_settings_define(bool behind_hook);
 
 #endif
