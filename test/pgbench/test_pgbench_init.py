@@ -242,3 +242,22 @@ def test_the_format_says_what_is_wrong(conn, columns, options, data, message):
     outcome = harness.run_copy(conn, f"COPY t FROM STDIN (FORMAT 'pgbench', {options})", data)
     assert message in outcome.error["message_primary"]
     assert conn.execute("SELECT FROM t").rowcount == 0
+
+
+@pytest.mark.parametrize("steps", ["dtvv", "dtvgvvp"])
+def test_a_vacuum_may_follow_another(run, steps):
+    assert step_names(run("pg_haul", "pgbench-init", "-I", steps).stderr) == step_names(
+        run("pgbench", "-i", "-I", steps).stderr)
+
+
+@pytest.mark.parametrize("variables", [{"PGUSER": "of_the_user"}, {"PGDATABASE": "named"}, {}])
+def test_the_default_database_is_pgbenchs(server, variables):
+    env = {name: value for name, value in server.env().items()
+           if name not in ("PGUSER", "PGDATABASE")} | variables
+    with server.connect() as admin:
+        admin.execute("DROP ROLE IF EXISTS has_no_database; CREATE ROLE has_no_database LOGIN")
+    ours, theirs = (server.run(*program, "-I", "d", "-U", "has_no_database", env=env, check=False)
+                    for program in (["pg_haul", "pgbench-init"], ["pgbench", "-i"]))
+    missing = r'database "(.*)" does not exist'
+    assert re.findall(missing, ours.stderr) == re.findall(missing, theirs.stderr)
+    assert "has_no_database" not in ours.stderr

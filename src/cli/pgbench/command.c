@@ -11,8 +11,10 @@
 #include "cli/progress.h"
 
 #include <inttypes.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 static const struct step_kind
 {
@@ -247,6 +249,23 @@ print_summary(const haul_pgbench *run, const step *steps)
         print_json(run, steps, total);
 }
 
+/* The database that pgbench takes when none is named.  Unlike psql, pgbench ignores -U for this. */
+static const char *
+default_database(void)
+{
+    static const char *const variables[] = {"PGDATABASE", "PGUSER"};
+    const struct passwd *account = getpwuid(geteuid());
+
+    for (size_t i = 0; i < haul_lengthof(variables); i++)
+    {
+        const char *value = getenv(variables[i]);
+
+        if (value != NULL && *value != '\0')
+            return value;
+    }
+    return account != NULL ? haul_string("%s", account->pw_name) : NULL;
+}
+
 haul_exit
 haul_pgbench_command(int argc, char **argv)
 {
@@ -270,6 +289,8 @@ haul_pgbench_command(int argc, char **argv)
         haul_die_usage("more than one database was named");
     if (names.count == 1)
         login.dbname = names.items[0];
+    if (login.dbname == NULL)
+        login.dbname = default_database();
     check_options(run);
     steps = plan_steps(&given);
 

@@ -96,6 +96,10 @@ haul_pgbench_vacuum(const haul_pgbench *run, haul_strings *statements)
 {
     haul_strings_add(statements, "VACUUM ANALYZE pgbench_branches, pgbench_tellers, "
                                  "pgbench_accounts, pgbench_history");
+
+    /* Ends the pipeline's implicit transaction block, in which a second VACUUM could not run. */
+    haul_strings_add(statements, "BEGIN");
+    haul_strings_add(statements, "COMMIT");
 }
 
 static const char *
