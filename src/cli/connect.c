@@ -5,6 +5,8 @@
 #include "cli/connect.h"
 
 #include "cli/interrupt.h"
+#include "cli/lock_waits.h"
+#include "cli/progress.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -93,6 +95,57 @@ attempt(const haul_login *login)
     return haul_need(PQconnectdbParams(keywords, values, true));
 }
 
+/* Appends one keyword and its value to a connection string. */
+static void
+put_option(haul_buffer *text, const char *keyword, const char *value)
+{
+    haul_putf(text, "%s='", keyword);
+    for (; *value != '\0'; value++)
+        haul_putf(text, "%s%c", *value == '\'' || *value == '\\' ? "\\" : "", *value);
+    haul_putf(text, "' ");
+}
+
+/*
+ * The connection's options as a string from malloc, with only the address that it reached out of
+ * its list.  Unlike an array of keywords, a string can give an empty value against the environment.
+ */
+static char *
+pinned_conninfo(PGconn *connection)
+{
+    const char *const pinned[][2] = {{"host", PQhost(connection)},
+                                     {"hostaddr", PQhostaddr(connection)},
+                                     {"port", PQport(connection)},
+                                     {"password", PQpass(connection)}};
+    PQconninfoOption *options = haul_need(PQconninfo(connection));
+    haul_buffer text = {0};
+
+    for (const PQconninfoOption *option = options; option->keyword != NULL; option++)
+    {
+        const char *value = option->val;
+
+        for (size_t i = 0; i < haul_lengthof(pinned); i++)
+            if (strcmp(option->keyword, pinned[i][0]) == 0)
+                value = pinned[i][1];
+        if (value != NULL)
+            put_option(&text, option->keyword, value);
+    }
+    PQconninfoFree(options);
+    return text.data;
+}
+
+static void
+show_lock_waits(PGconn *connection)
+{
+    /* Behind a pooler, PQbackendPID() is made up. */
+    char *pid = haul_query_value(connection, "SELECT pg_catalog.pg_backend_pid()", 0);
+    char *conninfo = pinned_conninfo(connection);
+
+    haul_lock_waits_watch(connection, pid, conninfo);
+    haul_progress_show_waits();
+    free(conninfo);
+    free(pid);
+}
+
 static PGconn *
 adopt(PGconn *connection)
 {
@@ -100,6 +153,8 @@ adopt(PGconn *connection)
         haul_die_server(connection, NULL, NULL);
     PQsetNoticeReceiver(connection, relay_notice, NULL);
     haul_interrupt_watch(connection);
+    if (haul_progress_is_wanted())
+        show_lock_waits(connection);
     return connection;
 }
 
@@ -119,40 +174,6 @@ haul_connect(haul_login *login)
         connection = attempt(login);
     }
     return adopt(connection);
-}
-
-/* Appends one keyword and its value to a connection string. */
-static void
-put_option(haul_buffer *text, const char *keyword, const char *value)
-{
-    haul_putf(text, "%s='", keyword);
-    for (; *value != '\0'; value++)
-        haul_putf(text, "%s%c", *value == '\'' || *value == '\\' ? "\\" : "", *value);
-    haul_putf(text, "' ");
-}
-
-/* Connects as `first` did, but only to the one address of its list that it reached. */
-static PGconn *
-attempt_at_address_of(PGconn *first)
-{
-    const char *const pinned[][2] = {{"host", PQhost(first)},
-                                     {"hostaddr", PQhostaddr(first)},
-                                     {"port", PQport(first)},
-                                     {"password", PQpass(first)}};
-    PQconninfoOption *options = haul_need(PQconninfo(first));
-    haul_buffer text = {0};
-    PGconn *connection;
-
-    /* Only a connection string can say that a value is empty, whatever the environment has. */
-    for (const PQconninfoOption *option = options; option->keyword != NULL; option++)
-        if (option->val != NULL)
-            put_option(&text, option->keyword, option->val);
-    for (size_t i = 0; i < haul_lengthof(pinned); i++)
-        put_option(&text, pinned[i][0], pinned[i][1]);
-    connection = haul_need(PQconnectdb(text.data));
-    haul_buffer_free(&text);
-    PQconninfoFree(options);
-    return connection;
 }
 
 char *
@@ -179,7 +200,8 @@ PGconn *
 haul_connect_beside(PGconn *first, const char *begin_sql)
 {
     char *identity = haul_server_identity(first);
-    PGconn *connection = adopt(attempt_at_address_of(first));
+    char *conninfo = pinned_conninfo(first);
+    PGconn *connection = adopt(haul_need(PQconnectdb(conninfo)));
     bool same = reaches(connection, identity);
 
     /* A pooler chooses the server anew for each transaction. */
@@ -188,6 +210,7 @@ haul_connect_beside(PGconn *first, const char *begin_sql)
         haul_run(connection, "%s", begin_sql);
         same = reaches(connection, identity);
     }
+    free(conninfo);
     free(identity);
     if (same)
         return connection;
@@ -199,6 +222,8 @@ void
 haul_disconnect(PGconn *connection)
 {
     haul_interrupt_forget(connection);
+    haul_lock_waits_forget(connection);
+    haul_progress_erase();
     PQfinish(connection);
 }
 

@@ -78,7 +78,9 @@ bool haul_state_is(const PGresult *result, const char *prefix);
  */
 #define HAUL_HAS_EXTENSION_SQL                                                                     \
     "(SELECT pg_catalog.count(*) = 2 FROM pg_catalog.pg_settings"                                  \
-    " WHERE name IN ('pg_haul.enabled', 'pg_haul.allow') AND setting = 'on')"
+    " WHERE name IN ('pg_haul.enabled', 'pg_haul.allow') AND setting = 'on'"                       \
+    " AND (pg_catalog.current_setting('pg_haul.behind_hook', true) = 'on'"                         \
+    "   AND pg_catalog.current_setting('pg_haul.bypass_hooks', true) = 'off') IS NOT TRUE)"
 bool haul_has_extension(PGconn *connection);
 
 #endif

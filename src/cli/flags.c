@@ -22,6 +22,8 @@ typedef struct flag_index
     const haul_flag_group *groups[MOST_FLAGS];
     size_t positions[MOST_FLAGS];
     struct option options[MOST_FLAGS + 1];
+    const char *values[MOST_FLAGS]; /* the last that each was given, or NULL */
+    bool repeated[MOST_FLAGS];      /* with different values */
     char letters[2 * MOST_FLAGS + 2];
 } flag_index;
 
@@ -191,6 +193,24 @@ take(const haul_flag_group *group, size_t position, const char *value)
         haul_die_usage("--%s takes %s, not \"%s\"", flag.name, valid, value != NULL ? value : "");
 }
 
+/*
+ * Deals with an option that was given before with another value.  Wrappers override settings that
+ * way, as with psql.  But a second table or file is meant as one more, which cannot be done.
+ */
+static void
+check_repetition(haul_flag flag)
+{
+    static const char *const naming_data[] = {"table",      "query",  "from", "from-table",
+                                              "from-query", "output", "key",  "columns"};
+
+    if (flag.kind == HAUL_FLAG_LIST || strstr(flag.help, "(repeatable)") != NULL)
+        return;
+    for (size_t i = 0; i < haul_lengthof(naming_data); i++)
+        if (strcmp(flag.name, naming_data[i]) == 0)
+            haul_die_usage("--%s may be given only once", flag.name);
+    haul_notice("--%s is given more than once; the last one counts", flag.name);
+}
+
 /* Names the option without its value, which could be a password. */
 static _Noreturn void
 die_of_option(int code, const char *argument)
@@ -221,7 +241,11 @@ haul_parse_flags(const haul_usage *usage, int argc, char **argv)
         while (at < index.count && index.options[at].val != code)
             at++;
         if (at < index.count)
+        {
             take(index.groups[at], index.positions[at], optarg);
+            index.repeated[at] |= index.values[at] != NULL && strcmp(index.values[at], optarg) != 0;
+            index.values[at] = index.options[at].has_arg == no_argument ? NULL : optarg;
+        }
         else if (strcmp(argv[optind - 1], "-?") == 0)
             help_wanted = true;
         else
@@ -232,5 +256,8 @@ haul_parse_flags(const haul_usage *usage, int argc, char **argv)
         print_help(usage);
         exit(HAUL_EXIT_OK);
     }
+    for (size_t at = 0; at < index.count; at++)
+        if (index.repeated[at])
+            check_repetition(flag_at(index.groups[at], index.positions[at]));
     return (haul_strings){(const char **) argv + optind, (size_t) (argc - optind)};
 }

@@ -26,15 +26,22 @@ bool haul_output_is_data;
 
 static const char *epilogue;
 
-/* Messages quote files, whose control characters must not reach a terminal. */
+void
+haul_mask_controls(char *text, const char *allowed)
+{
+    for (char *at = text; *at != '\0'; at++)
+        if (((unsigned char) *at < ' ' && strchr(allowed, *at) == NULL) || *at == '\x7f')
+            *at = '?';
+}
+
 static void
 say(const char *level, char *text)
 {
-    for (char *at = text; *at != '\0'; at++)
-        if (((unsigned char) *at < ' ' && *at != '\n' && *at != '\t') || *at == '\x7f')
-            *at = '?';
+    haul_mask_controls(text, "\n\t");
+    flockfile(stderr);
     haul_progress_erase();
     (void) fprintf(stderr, "pg_haul: %s%s\n", level, text);
+    funlockfile(stderr);
 }
 
 #define FORMAT_ARGUMENTS(text, format)                                                             \
@@ -53,6 +60,15 @@ haul_notice(const char *format, ...)
 
     if (haul_quiet)
         return;
+    FORMAT_ARGUMENTS(text, format);
+    say("", text);
+}
+
+void
+haul_say(const char *format, ...)
+{
+    char text[LONGEST_MESSAGE];
+
     FORMAT_ARGUMENTS(text, format);
     say("", text);
 }
@@ -88,6 +104,9 @@ haul_die(haul_exit status, const char *format, ...)
     haul_interrupt_give_way();
     pthread_mutex_lock(&dying);
     FORMAT_ARGUMENTS(text, format);
+
+    /* The lock is never released, so that no progress line is drawn after the error. */
+    flockfile(stderr);
     say("error: ", text);
     if (epilogue != NULL)
         (void) fprintf(stderr, "pg_haul: %s\n", epilogue);

@@ -38,7 +38,13 @@ extern bool haul_warnings_are_fatal;
 /* Standard output carries rows, so that object goes to standard error. */
 extern bool haul_output_is_data;
 
+/* Replaces control characters with '?'.  Messages quote files, which must not steer a terminal. */
+void haul_mask_controls(char *text, const char *allowed);
+
 void haul_notice(const char *format, ...) haul_printf(1);
+
+/* A notice that an option has asked for, and so is printed even under --quiet. */
+void haul_say(const char *format, ...) haul_printf(1);
 
 /* Reports a guess or a hazard, even under --quiet, and records it for --json.  Any thread. */
 void haul_warning(const char *format, ...) haul_printf(1);

@@ -1,6 +1,8 @@
 """A place to load into: one schema on one server, reached as an ordinary role."""
 
 import json
+import os
+import pty
 import subprocess
 import time
 from collections.abc import Callable
@@ -103,6 +105,29 @@ class Site:
         """The server processes that serve the command."""
         return [pid for pid, in self.admin.execute(
             f"SELECT pid FROM pg_stat_activity WHERE application_name = 'pg_haul' AND {condition}")]
+
+
+def on_terminal(site: Site, arguments: list[str], answer: str | None = None,
+                watch: Callable[[str], object] = str, command: str = "load") -> tuple[int, str]:
+    """Runs the command on a terminal, answers its prompt, and returns its status and output.
+
+    `watch` is called with the output so far, whenever there is more.
+    """
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.chdir(site.folder)
+        os.execvpe("pg_haul", ["pg_haul", command, *arguments], site.env)
+    shown = b""
+    try:
+        while data := os.read(terminal, 4096):
+            shown += data
+            watch(shown.decode(errors="replace"))
+            if answer and shown.endswith(b"Password: "):
+                os.write(terminal, answer.encode() + b"\n")
+    except OSError:
+        pass
+    os.close(terminal)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), shown.decode()
 
 
 def numbered(first: int, last: int, tag: str = "row") -> str:

@@ -1,38 +1,21 @@
 """How the command reaches servers: passwords, several connections, poolers and foreign tables."""
 
 import os
-import pty
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 
 import psycopg
 import pytest
 
 import harness
 from harness.cluster import server_user
-from sites import CONNECTION, DATA, PARTIAL, REJECTS, ROLE, USAGE, numbered, wait_for
+from sites import (CONNECTION, DATA, FAILED, PARTIAL, REJECTS, ROLE, USAGE, numbered, on_terminal,
+                   wait_for)
 
 PAIRS = "CREATE TABLE t (id int PRIMARY KEY, note text)"
 SECRET = "s3cr3t-word"
-
-
-def on_terminal(site, arguments, answer=None):
-    """Runs the command on a terminal, answers its prompt, and returns its status and output."""
-    pid, terminal = pty.fork()
-    if pid == 0:
-        os.chdir(site.folder)
-        os.execvpe("pg_haul", ["pg_haul", "load", *arguments], site.env)
-    shown = b""
-    try:
-        while data := os.read(terminal, 4096):
-            shown += data
-            if answer and shown.endswith(b"Password: "):
-                os.write(terminal, answer.encode() + b"\n")
-    except OSError:
-        pass
-    os.close(terminal)
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), shown.decode()
 
 
 def test_passwords_come_from_wherever_psql_takes_them_and_are_never_shown(new_cluster, new_site):
@@ -110,6 +93,65 @@ def test_connections_that_wait_for_each_other_over_a_key_are_noticed(stock_site,
     assert site.rows() == []
 
 
+@pytest.mark.parametrize("key, each", [("", "STATEMENT"), ("PRIMARY KEY", "ROW")])
+def test_a_wait_for_a_triggers_row_lock_is_not_called_a_duplicate_key(stock_site, key, each):
+    site = stock_site
+    site.sql(f"""CREATE TABLE t (id int {key}, note text); CREATE TABLE total AS SELECT 0 AS n;
+                 CREATE FUNCTION add() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+                   UPDATE total SET n = 1 WHERE n = 0; RETURN NEW; END';
+                 CREATE TRIGGER add BEFORE INSERT ON t FOR EACH {each} EXECUTE FUNCTION add()""")
+    said = site.load(site.write("t.csv", numbered(1, 3000, "x" * 200)), "-j", "2",
+                     status=FAILED).stderr
+    assert "key" not in said and '"total"' in said and "without --jobs" in said
+    assert site.rows() == []
+
+
+def test_further_connections_do_not_queue_behind_a_migration(stock_site):
+    site = stock_site
+    site.sql(PAIRS)
+    with site.connect() as first, site.connect() as second:
+        first.execute("BEGIN; LOCK t")
+        load = site.start(site.write("t.csv", numbered(1, 40000)), "-j", "3")
+        wait_for(lambda: site.sessions("wait_event_type = 'Lock'"), "the load to queue")
+        second.pgconn.send_query(b"ALTER TABLE t ADD later int")
+        wait_for(lambda: site.value("SELECT count(*) FROM pg_locks WHERE NOT granted") == 2,
+                 "the migration to queue")
+        first.execute("COMMIT")
+        assert site.finish(load).counts("loaded", "connections") == (40000, 1)
+        while second.pgconn.get_result():
+            pass
+
+
+@pytest.fixture
+def twins(stock_site, new_cluster):
+    """The site, and a connection to a second server with the same role, schema and table."""
+    with new_cluster(preload=False).connect(options=stock_site.options) as other:
+        other.execute(f"CREATE ROLE {ROLE} LOGIN; CREATE SCHEMA {stock_site.schema} "
+                      f"AUTHORIZATION {ROLE}; SET ROLE {ROLE}; {PAIRS}")
+        stock_site.sql(PAIRS)
+        stock_site.write("t.csv", numbered(1, 3000, "x" * 1000))
+        yield stock_site, other
+
+
+def counts_on(site, other):
+    return sorted(conn.execute("SELECT count(*) FROM t").fetchone()[0]
+                  for conn in (site.conn, other))
+
+
+def test_all_connections_reach_one_host_of_a_list(twins):
+    site, other = twins
+    site.env["PGLOADBALANCEHOSTS"] = "random"  # Older versions of libpq take the first host.
+    outcome = site.load("t.csv", "-j", "12", "-h", f"{site.cluster.folder},{other.info.host}")
+    assert (outcome.summary["connections"], counts_on(site, other)) == (12, [0, 3000])
+
+
+def test_connections_that_a_pooler_leads_to_another_server_are_not_used(twins):
+    site, other = twins
+    with pooler(site, f"{site.cluster.folder},{other.info.host}"):
+        assert "another server" in site.load("t.csv", "-j", "4").stderr
+    assert counts_on(site, other) == [0, 3000]
+
+
 def test_a_commit_that_fails_on_one_connection_names_what_landed(stock_site):
     site = stock_site
     # A cursor WITH HOLD runs at the commit itself, after every constraint has been checked.
@@ -127,14 +169,14 @@ def test_a_commit_that_fails_on_one_connection_names_what_landed(stock_site):
     assert [number for number, in site.rows("SELECT id FROM t ORDER BY 1")] == landed
 
 
-@pytest.fixture
-def pooled(site):
-    """The site, with the command going through pgbouncer in transaction mode."""
+@contextmanager
+def pooler(site, hosts):
+    """Has the site's command go through pgbouncer in transaction mode."""
     program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
     assert program, "pgbouncer is not installed"
     site.write("pool/users", f'"{ROLE}" ""\n')
     site.write("pool/config", f"""[databases]
-postgres = host={site.cluster.folder} connect_query='SET search_path = {site.schema}'
+postgres = host={hosts} connect_query='SET search_path = {site.schema}'
 [pgbouncer]
 unix_socket_dir = {site.folder}
 listen_port = 5432
@@ -156,10 +198,16 @@ server_round_robin = 1
         wait_for(answers, "pgbouncer")
         site.env["PGHOST"] = str(site.folder)
         del site.env["PGOPTIONS"]
-        yield site
+        yield
     finally:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def pooled(site):
+    with pooler(site, site.cluster.folder):
+        yield site
 
 
 def test_every_kind_of_load_works_through_pgbouncer(pooled):

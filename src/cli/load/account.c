@@ -8,6 +8,33 @@
 
 #include <inttypes.h>
 
+/* Whether the error came from within a trigger or a default, by the lines of its context. */
+static bool
+is_nested(const char *context)
+{
+    const char *second = strchr(context, '\n');
+
+    /* A wait for a key has one line for the index, and one for COPY unless the key is deferred. */
+    return second != NULL && (strncmp(second + 1, "COPY ", 5) != 0 ||
+                              strncmp(context, "SQL", 3) == 0 || strncmp(context, "PL/", 3) == 0);
+}
+
+/* Ends the load for a lane that waited for another. */
+static _Noreturn void
+die_clashed(const haul_lane *lane, const PGresult *error, haul_fault *fault)
+{
+    const char *context = PQresultErrorField(error, PG_DIAG_CONTEXT);
+
+    if (lane->load->destination.has_unique && context != NULL && !is_nested(context))
+    {
+        fault->message = "duplicate key: this row had to wait for one that another of the load's "
+                         "connections has written\nhint: Without --jobs, the server names the key.";
+        haul_die_at(HAUL_EXIT_DATA, fault);
+    }
+    haul_die(HAUL_EXIT_FAILED, HAUL_CLASH_MESSAGE "%s%s\nhint: " HAUL_CLASH_HINT,
+             context != NULL ? "\ndetail: " : "", context != NULL ? context : "");
+}
+
 _Noreturn void
 haul_die_refused(const haul_lane *lane, const PGresult *error)
 {
@@ -15,11 +42,12 @@ haul_die_refused(const haul_lane *lane, const PGresult *error)
     haul_fault fault = {.origin = lane->origin, .line = haul_copier_blame(&lane->copier, error)};
 
     if (lane->clashed || (lane->load->request.jobs > 1 && haul_state_is(error, "40P01")))
-    {
-        fault.message = "duplicate key: this row had to wait for one that another of the load's "
-                        "connections has written\nhint: Without --jobs, the server names the key.";
-        haul_die_at(HAUL_EXIT_DATA, &fault);
-    }
+        die_clashed(lane, error, &fault);
+    if (haul_state_is(error, "0A000") && haul_was_raised_in(error, "DoCopy"))
+        haul_die(HAUL_EXIT_FAILED,
+                 "%s\nhint: Load as a role that row security does not apply to, or pass "
+                 "--on-conflict, which uses INSERT.",
+                 PQresultErrorField(error, PG_DIAG_MESSAGE_PRIMARY));
     if (!haul_is_about_a_row(error) || lane->origin == NULL)
         haul_die_server(connection, error, NULL);
     haul_refusal_explain(connection, error, &fault);

@@ -6,6 +6,11 @@
 
 #include "cli/load/lane.h"
 
+/* For lanes that wait for each other, when a key is not known to be the cause. */
+#define HAUL_CLASH_MESSAGE "one of the load's connections had to wait for a lock that another holds"
+#define HAUL_CLASH_HINT                                                                            \
+    "A trigger that updates one row from every connection does this. Load without --jobs."
+
 /* Counts what the statements that have ended did. */
 void haul_account_copied(haul_lane *lane);
 

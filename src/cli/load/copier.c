@@ -5,6 +5,7 @@
 
 #include "cli/load/copy_sql.h"
 #include "cli/load/refusal.h"
+#include "cli/load/steps.h"
 #include "core/format/binary.h"
 
 #include <errno.h>
@@ -87,6 +88,21 @@ failure_of(PGconn *connection, PGresult *result)
     return result != NULL ? result : haul_need(PQmakeEmptyPGresult(connection, PGRES_FATAL_ERROR));
 }
 
+/* Returns NULL, or the error of the checks that follow a statement. */
+static PGresult *
+check(haul_copier *copier)
+{
+    PGresult *result;
+
+    if (copier->check == NULL)
+        return NULL;
+    result = failure_of(copier->connection, PQexec(copier->connection, copier->check));
+    if (PQresultStatus(result) != PGRES_COMMAND_OK)
+        return result;
+    PQclear(result);
+    return NULL;
+}
+
 PGresult *
 haul_copier_end(haul_copier *copier)
 {
@@ -112,7 +128,8 @@ haul_copier_end(haul_copier *copier)
     copier->copied.sent[copier->wire] += copier->rows;
     copier->copied.stored += strtoull(PQcmdTuples(result), NULL, 10);
     PQclear(result);
-    return NULL;
+    haul_steps_collect(connection);
+    return check(copier);
 }
 
 /* Runs sql after the prelude.  Returns NULL if it gave the expected result, or else the error. */
@@ -127,6 +144,9 @@ execute(haul_copier *copier, const char *sql, ExecStatusType expected)
     haul_line_map_reset(&copier->lines, 0);
     if (PQresultStatus(result) != expected)
         return result;
+
+    /* The row of an INSERT may have been dropped by a trigger. */
+    copier->copied.stored += strtoull(PQcmdTuples(result), NULL, 10);
     PQclear(result);
     return NULL;
 }
@@ -212,7 +232,7 @@ insert_defaults(haul_copier *copier, const haul_feed *feed)
     if (error == NULL && (error = execute(copier, sql, PGRES_COMMAND_OK)) == NULL)
     {
         copier->copied.sent[HAUL_WIRE_TEXT]++;
-        copier->copied.stored++;
+        error = check(copier);
     }
     free(sql);
     return error;

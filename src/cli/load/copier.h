@@ -20,6 +20,7 @@ typedef struct haul_copier
 {
     PGconn *connection;
     const char *prelude; /* statements to send along with the next COPY, or NULL */
+    const char *check;   /* statements that follow each COPY, and can fail it; or NULL */
     haul_copied copied;  /* the caller takes these and clears them */
 
     char *statement; /* the open one, or NULL */

@@ -8,6 +8,8 @@
 #include "cli/load/crew.h"
 
 #include "cli/interrupt.h"
+#include "cli/load/account.h"
+#include "cli/load/steps.h"
 #include "cli/progress.h"
 #include "core/pipeline/pipeline.h"
 
@@ -90,12 +92,13 @@ work(void *argument)
 void
 haul_crew_prepare(const haul_load *load, PGconn *connection)
 {
+    hand *self = load->crew->hands;
+
+    while (self->lane.copier.connection != connection)
+        self++;
     if (PQtransactionStatus(connection) == PQTRANS_IDLE)
         haul_run(connection, "%s", load->begin_sql);
-
-    /* A check that waited for the commit could not be traced to its row. */
-    if (load->destination.has_late_checks && (load->sifts || load->stage != NULL))
-        haul_run(connection, "SET CONSTRAINTS ALL IMMEDIATE");
+    haul_lane_begin(&self->lane);
 }
 
 static void
@@ -114,40 +117,77 @@ start_thread(haul_crew *crew, hand *self)
         haul_die(HAUL_EXIT_FAILED, "could not start a thread");
 }
 
-/* Opens the watcher and the lanes after the first.  There are fewer if some reach other servers. */
-static void
-add_connections(haul_crew *crew, haul_load *load)
+/*
+ * Locks the table on a further connection, unless that would wait.  A migration may be queued
+ * behind the first connection's lock, and would then keep this one waiting for ever.
+ */
+static bool
+lock_at_once(const haul_destination *destination, PGconn *connection)
 {
-    size_t wanted = (size_t) load->request.jobs;
+    char *sql = haul_string("SAVEPOINT pg_haul; LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE NOWAIT",
+                            destination->relation.sql_name);
+    PGresult *result = PQexec(connection, sql);
+    bool busy = haul_state_is(result, "55P03");
 
-    crew->watcher = haul_connect_beside(load->connection, NULL);
-    while (crew->watcher != NULL && crew->count < wanted &&
-           (crew->connections[crew->count] =
-                haul_connect_beside(load->connection, load->begin_sql)) != NULL)
-        crew->count++;
-    if (crew->count < wanted)
-        haul_notice("using %zu connection%s, because the same address also leads to another server",
-                    crew->count, haul_plural(crew->count));
-    load->request.jobs = (int64_t) crew->count;
+    /* A role that may insert into some columns only may not LOCK.  The watcher looks after it. */
+    haul_run(connection, "%sRELEASE pg_haul",
+             PQresultStatus(result) == PGRES_COMMAND_OK ? "" : "ROLLBACK TO pg_haul; ");
+    PQclear(result);
+    free(sql);
+    return !busy;
+}
+
+/* Opens the watcher and the lanes after the first.  Returns NULL, or why there are fewer. */
+static const char *
+add_connections(haul_crew *crew, const haul_load *load)
+{
+    static const char elsewhere[] = "the same address also leads to another server";
+    haul_deferral deferral = haul_plan_deferral(load->connection, &load->destination, true);
+    bool spans_rows = deferral.has_constraint_trigger;
+
+    haul_deferral_free(&deferral);
+    if (spans_rows)
+        return "a constraint trigger must see all the rows";
+    if ((crew->watcher = haul_connect_beside(load->connection, NULL)) == NULL)
+        return elsewhere;
+    while (crew->count < (size_t) load->request.jobs)
+    {
+        PGconn *connection = haul_connect_beside(load->connection, load->begin_sql);
+
+        if (connection == NULL)
+            return elsewhere;
+        if (!lock_at_once(&load->destination, connection))
+        {
+            haul_disconnect(connection);
+            return "another session is waiting to lock the table";
+        }
+        crew->connections[crew->count++] = connection;
+    }
+    return NULL;
 }
 
 haul_crew *
 haul_crew_create(haul_load *load)
 {
     haul_crew *crew = haul_alloc(1, sizeof(*crew));
+    const char *obstacle;
 
     crew->connections = haul_alloc((size_t) load->request.jobs, sizeof(PGconn *));
     crew->connections[crew->count++] = load->connection;
-    if (load->request.jobs > 1)
-        add_connections(crew, load);
+    if (load->request.verbose)
+        haul_steps_begin(load->connection);
+    if (load->request.jobs > 1 && (obstacle = add_connections(crew, load)) != NULL)
+        haul_notice("using %zu connection%s, because %s", crew->count, haul_plural(crew->count),
+                    obstacle);
+    load->request.jobs = (int64_t) crew->count;
     crew->hands = haul_alloc(crew->count, sizeof(hand));
     pthread_mutex_init(&crew->mutex, NULL);
     pthread_cond_init(&crew->idle, NULL);
     for (size_t i = 0; i < crew->count; i++)
     {
         crew->hands[i].crew = crew;
-        haul_crew_prepare(load, crew->connections[i]);
         haul_lane_init(&crew->hands[i].lane, load, crew->connections[i]);
+        haul_lane_begin(&crew->hands[i].lane);
         if (crew->count > 1)
             start_thread(crew, &crew->hands[i]);
     }
@@ -186,8 +226,8 @@ look_for_clash(haul_crew *crew)
 
         if (atomic_exchange(&stuck->lane.clashed, true) ||
             !PQcancel(stuck->cancel, reason, sizeof(reason)))
-            haul_die(HAUL_EXIT_DATA, "duplicate key: one of the load's connections is waiting for "
-                                     "a row that another has written");
+            haul_die(stuck->lane.load->destination.has_unique ? HAUL_EXIT_DATA : HAUL_EXIT_FAILED,
+                     HAUL_CLASH_MESSAGE "\nhint: Load without --jobs.");
     }
     free(number);
 }
@@ -370,7 +410,6 @@ haul_crew_commit(haul_crew *crew)
     for (size_t i = 0; i < crew->count; i++)
         haul_run(crew->connections[i], "SELECT");
 
-    haul_check_warnings();
     haul_progress_phase("committing");
     haul_interrupt_hold();
     for (size_t i = 0; i < crew->count; i++)

@@ -5,7 +5,9 @@
 #include "cli/load/lane.h"
 
 #include "cli/load/account.h"
+#include "cli/load/refusal.h"
 #include "cli/load/sieve.h"
+#include "cli/progress.h"
 
 void
 haul_lane_init(haul_lane *lane, haul_load *load, PGconn *connection)
@@ -13,6 +15,20 @@ haul_lane_init(haul_lane *lane, haul_load *load, PGconn *connection)
     *lane = (haul_lane){.load = load};
     haul_copier_init(&lane->copier, connection);
     haul_sieve_init(lane);
+}
+
+void
+haul_lane_begin(haul_lane *lane)
+{
+    const haul_load *load = lane->load;
+    PGconn *connection = lane->copier.connection;
+
+    haul_deferral_free(&lane->deferral);
+    if (load->destination.has_late_checks && (load->sifts || load->stage != NULL))
+        lane->deferral = haul_plan_deferral(connection, &load->destination, load->stage == NULL);
+    if (lane->deferral.after_begin != NULL)
+        haul_run(connection, "%s", lane->deferral.after_begin);
+    lane->copier.check = lane->deferral.after_copy;
 }
 
 static size_t
@@ -79,13 +95,23 @@ haul_lane_drain(haul_lane *lane)
 void
 haul_lane_finish(haul_lane *lane)
 {
+    PGconn *connection = lane->copier.connection;
     PGresult *result;
 
     haul_lane_drain(lane);
-    if (!lane->load->destination.has_late_checks)
+
+    /* Triggers may have left checks on other tables, unless the rows have gone to a stage. */
+    if (lane->load->stage != NULL && !lane->load->destination.has_late_checks)
         return;
-    result = PQexec(lane->copier.connection, "SET CONSTRAINTS ALL IMMEDIATE");
-    if (PQresultStatus(result) != PGRES_COMMAND_OK)
+    haul_progress_phase("checking constraints");
+    result = PQexec(connection, "SET CONSTRAINTS ALL IMMEDIATE");
+    if (PQresultStatus(result) == PGRES_COMMAND_OK)
+        PQclear(result);
+    else if (lane->load->request.rejects != NULL && haul_is_about_a_row(result))
+        haul_die(HAUL_EXIT_DATA,
+                 "%s\nhint: This check is deferred until all the rows are in, so --rejects cannot "
+                 "tell which to set aside.",
+                 haul_server_message(connection, result));
+    else
         haul_die_refused(lane, result);
-    PQclear(result);
 }

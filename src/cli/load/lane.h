@@ -7,6 +7,7 @@
 
 #include "cli/load/backlog.h"
 #include "cli/load/copier.h"
+#include "cli/load/deferral.h"
 
 typedef struct haul_lane
 {
@@ -16,6 +17,7 @@ typedef struct haul_lane
     haul_feed *feed;           /* of the rows that it holds */
     const haul_origin *origin; /* the last feed's, which outlasts it */
     uint64_t stored;
+    haul_deferral deferral;
 
     /* For sieve.c. */
     bool has_savepoint;
@@ -31,6 +33,9 @@ typedef struct haul_lane
 } haul_lane;
 
 void haul_lane_init(haul_lane *lane, haul_load *load, PGconn *connection);
+
+/* At the start of each transaction: arranges when the deferred constraints are checked. */
+void haul_lane_begin(haul_lane *lane);
 
 /*
  * Sends the parcel's rows [from, to).  If they are its last, it may change places with a spent one.

@@ -4,6 +4,7 @@
  * Packing tries a wire, and starts the chunk again on the next if some value does not suit it.
  * When bad rows are being set aside, a few values that do not convert do not count against binary:
  * they are noted as doubts, since the server will most likely refuse them (see doubts.c).
+ * Many such values are faint doubts, which are asked about only once the server has refused one.
  */
 #include "cli/load/parcel.h"
 
@@ -15,7 +16,7 @@
 
 #define KEPT_BYTES ((size_t) 16 << 20)
 
-/* A column with more doubts than this in a batch is just spelled in a way that is unknown here. */
+/* A column's doubts are faint if a batch has more than this many. */
 #define MOST_DOUBTS(rows) ((rows) / 8 + 2)
 
 /* How many parcels a fallback lasts at first; it doubles each time. */
@@ -24,7 +25,7 @@
 /* The buffers that packing fills, for an array's initializer. */
 #define BUFFERS_OF(parcel)                                                                         \
     &(parcel)->row_memory, &(parcel)->encoded, &(parcel)->spelled, &(parcel)->flaws,               \
-        &(parcel)->doubts, &(parcel)->words
+        &(parcel)->doubts, &(parcel)->faint_doubts, &(parcel)->words
 
 typedef struct packing
 {
@@ -132,12 +133,14 @@ read_values(const packing *pack, const haul_strand *strand, haul_cell *cells)
 {
     haul_parcel *parcel = pack->parcel;
     size_t left;
+    bool faint;
 
     if (haul_value_parse(&strand->codec, strand->form, cells, pack->rows,
                          pack->packer->strands->arena) == 0 ||
         (left = count_values(cells, pack->rows)) == 0)
         return true;
-    if (!pack->screens || !strand->screened || left > MOST_DOUBTS(pack->rows))
+    faint = left > MOST_DOUBTS(pack->rows);
+    if (!pack->screens || !strand->screened || (faint && pack->wire == HAUL_WIRE_BINARY))
         return false;
     for (size_t i = 0; i < pack->rows; i++)
         if (cells[i].state == HAUL_CELL_VALUE)
@@ -146,7 +149,8 @@ read_values(const packing *pack, const haul_strand *strand, haul_cell *cells)
                                 (uint32_t) (strand - pack->feed->strands),
                                 keep_word(parcel, cells[i].data, cells[i].length)};
 
-            haul_put(&parcel->doubts, (const char *) &doubt, sizeof(doubt));
+            haul_put(faint ? &parcel->faint_doubts : &parcel->doubts, (const char *) &doubt,
+                     sizeof(doubt));
             cells[i].state = HAUL_CELL_NULL;
             parcel->has_holes |= pack->wire == HAUL_WIRE_BINARY;
         }

@@ -58,6 +58,9 @@ typedef struct haul_parcel
     haul_error error;  /* what ends the load after these rows, if its kind is set */
 
     haul_buffer row_memory, encoded, spelled, flaws, doubts, words;
+
+    /* Doubts so many that their values are probably just spelled in a way that is unknown here. */
+    haul_buffer faint_doubts;
 } haul_parcel;
 
 /* One thread's working memory for one feed.  Zeroed, it is ready for use. */

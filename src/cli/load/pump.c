@@ -78,6 +78,7 @@ refill(pump *state)
     if (job == HAUL_NO_JOB)
         return false;
     piece = &parcels[job].piece;
+    haul_progress_activity("reading");
     if (state->feed->input->reader->fetch != NULL)
         fetch(state, piece);
     else if (!haul_chunker_next(&state->chunker, piece, state->in_ring == 0))
@@ -137,6 +138,7 @@ deal_rows(pump *state, haul_parcel *parcel)
         load->tally.read += to - from;
         parcel->from = from;
         parcel->to = to;
+        haul_progress_activity("sending");
         haul_crew_deal(load->crew, state->feed, parcel);
     }
 }
@@ -191,6 +193,7 @@ haul_pump(haul_feed *feed, size_t file, uint64_t loaded)
                               .chunk_bytes = CHUNK_BYTES,
                               .longest_row = input->longest_row}};
 
+    haul_progress_phase("reading");
     state.pipeline = haul_need(haul_pipeline_create(&(haul_pipeline_owner){&state, pack, NULL}));
     while (!state.exhausted || state.in_ring > 0)
     {
@@ -207,6 +210,7 @@ haul_pump(haul_feed *feed, size_t file, uint64_t loaded)
     }
     if (state.failure.kind != HAUL_ERROR_NONE)
         die_broken(&state, &state.failure, state.lines + 1);
+    haul_progress_phase("storing");
     haul_crew_each(state.load->crew, haul_lane_drain);
 
     haul_pipeline_destroy(state.pipeline);

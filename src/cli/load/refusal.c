@@ -46,6 +46,34 @@ find_column(const PGresult *error)
 }
 
 bool
+haul_was_raised_in(const PGresult *error, const char *function)
+{
+    const char *source = PQresultErrorField(error, PG_DIAG_SOURCE_FUNCTION);
+
+    return source != NULL && strcmp(source, function) == 0;
+}
+
+/* Whether a user's function chose the SQLSTATE: by RAISE, or from a class that the server lacks. */
+static bool
+has_own_state(const PGresult *error)
+{
+    /* The connection, a retry, resources, a lock, an operator or the system, whoever says so. */
+    static const char *const not_the_row[] = {"08", "40", "53", "55P03", "57", "58"};
+    static const char servers_classes[] = "00 01 02 03 09 0A 0B 0F 0L 0P 0Z 10 20 21 22 23 24 25 "
+                                          "26 27 28 2B 2D 2F 34 38 39 3B 3D 3F 42 44 54 55 72 F0 "
+                                          "HV P0 XX";
+    const char *state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
+
+    if (state == NULL || strlen(state) < 2)
+        return false;
+    for (size_t i = 0; i < haul_lengthof(not_the_row); i++)
+        if (haul_state_is(error, not_the_row[i]))
+            return false;
+    return haul_was_raised_in(error, "exec_stmt_raise") ||
+           memmem(servers_classes, sizeof(servers_classes), state, 2) == NULL;
+}
+
+bool
 haul_is_about_a_row(const PGresult *error)
 {
     /* Bad values, broken constraints and check options, RAISE in a trigger, rows too large. */
@@ -54,6 +82,9 @@ haul_is_about_a_row(const PGresult *error)
     /* Some input functions raise these, but they have other causes too. */
     static const char *const in_a_column[] = {"42", "0A", "3F", "54", "XX000"};
 
+    /* A policy's refusal of a row shares its SQLSTATE with every other lack of privilege. */
+    if (has_own_state(error) || haul_was_raised_in(error, "ExecWithCheckOptions"))
+        return true;
     for (size_t i = 0; i < haul_lengthof(always); i++)
         if (haul_state_is(error, always[i]))
             return true;

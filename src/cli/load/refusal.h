@@ -9,6 +9,9 @@
 /* The line of the COPY's input that the error's context names, or 0. */
 uint64_t haul_refused_line(const PGresult *error);
 
+/* Whether that function of the server raised the error.  Unlike a message, it is not translated. */
+bool haul_was_raised_in(const PGresult *error, const char *function);
+
 /* Whether leaving some row out could make the statement succeed. */
 bool haul_is_about_a_row(const PGresult *error);
 

@@ -30,6 +30,8 @@ static const haul_flag table_flags[] = {
      "move sequences past the loaded values"},
     {"no-analyze", 0, HAUL_FLAG_SWITCH, FIELD(no_analyze), NULL, "do not run ANALYZE afterwards"},
     {"jobs", 'j', HAUL_FLAG_COUNT, FIELD(jobs), "N", "load over N connections"},
+    {"verbose", 0, HAUL_FLAG_SWITCH, FIELD(verbose), NULL,
+     "show the steps that the extension took"},
     {0}};
 
 static const haul_flag safety_flags[] = {
@@ -140,9 +142,43 @@ add_file(haul_request *request, const char *path)
     haul_strings_add(&request->files, path);
 }
 
-/* The plain files in a folder, in order of name.  Hidden ones are often uploads under way. */
+static bool
+is_named(const char *path, const haul_strings *arguments)
+{
+    for (size_t i = 0; i < arguments->count; i++)
+        if (is_same_file(path, arguments->items[i]))
+            return true;
+    return false;
+}
+
+/* Adds one entry of a folder, or says why not.  Returns whether the path is kept. */
+static bool
+add_entry(haul_request *request, const char *path, const char *name, const haul_strings *arguments)
+{
+    struct stat status;
+
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return false;
+
+    /* Uploads under way are meant to have hidden names, so these are no cause for a warning. */
+    if (name[0] == '.')
+        haul_notice("passing over \"%s\", which is hidden", path);
+    else if (stat(path, &status) != 0)
+        haul_die_errno("could not open \"%s\"", path);
+    else if (S_ISREG(status.st_mode))
+    {
+        add_file(request, path);
+        return true;
+    }
+    else if (!is_named(path, arguments))
+        haul_warning("passing over \"%s\", which is %s\nhint: Name it to load it too.", path,
+                     S_ISDIR(status.st_mode) ? "a folder within a folder" : "not a plain file");
+    return false;
+}
+
+/* Adds the plain files in a folder, in order of name. */
 static void
-add_folder(haul_request *request, const char *folder)
+add_folder(haul_request *request, const char *folder, const haul_strings *arguments)
 {
     struct dirent **entries;
     int count = scandir(folder, &entries, NULL, alphasort);
@@ -153,11 +189,8 @@ add_folder(haul_request *request, const char *folder)
     for (int i = 0; i < count; i++)
     {
         char *path = haul_string("%s%s%s", folder, slash, entries[i]->d_name);
-        struct stat status;
 
-        if (entries[i]->d_name[0] != '.' && stat(path, &status) == 0 && S_ISREG(status.st_mode))
-            add_file(request, path);
-        else
+        if (!add_entry(request, path, entries[i]->d_name, arguments))
             free(path);
         free(entries[i]);
     }
@@ -170,7 +203,7 @@ die_unopened(const char *path)
 {
     if (strstr(path, "://") != NULL || strstr(path, "password=") != NULL)
         haul_die_usage("an argument is an address, not a file; name the database with -d, and "
-                       "pipe a download to \"-\"");
+                       "save a download as a file before loading it");
     haul_die_errno("could not open \"%s\"", path);
 }
 
@@ -185,7 +218,7 @@ list_files(haul_request *request, const haul_strings *arguments)
         if (strcmp(path, "-") != 0 && stat(path, &status) != 0)
             die_unopened(path);
         if (S_ISDIR(status.st_mode))
-            add_folder(request, path);
+            add_folder(request, path, arguments);
         else
             add_file(request, path);
     }

@@ -21,7 +21,7 @@ typedef struct haul_request
     haul_login login;
 
     const char *table;
-    bool create, truncate, replace, allow_empty, dry_run, reset_sequences, no_analyze;
+    bool create, truncate, replace, allow_empty, dry_run, reset_sequences, no_analyze, verbose;
     int64_t jobs;
     int64_t min_rows;
     const char *lock_timeout;

@@ -95,7 +95,7 @@ row_blamed(const haul_parcel *parcel, uint64_t line)
 
 /* Accounts for all the rows of a parcel that has no doubts, in statements of its own. */
 static void
-sift(haul_lane *lane, const haul_parcel *parcel)
+sift(haul_lane *lane, haul_parcel *parcel)
 {
     size_t suspect = row_blamed(parcel, lane->suspect);
 
@@ -119,6 +119,12 @@ sift(haul_lane *lane, const haul_parcel *parcel)
             if (end - from == lane->window)
                 lane->window = haul_min(2 * lane->window, WIDEST_WINDOW);
             from = end;
+        }
+        else if (parcel->faint_doubts.length > 0 && haul_state_is(error, "22"))
+        {
+            haul_put(&parcel->doubts, parcel->faint_doubts.data, parcel->faint_doubts.length);
+            parcel->faint_doubts.length = 0;
+            settle_doubts(lane, parcel, 1);
         }
         else if (end - from == 1)
         {
