@@ -1,33 +1,62 @@
-"""The second half of scripts/conformance: runs the suite and judges what pg_haul did in it.
+"""The second half of scripts/conformance: runs the suites and judges what pg_haul did in them.
 
-wal_consistency_checking only compares pages where WAL is replayed, so a standby follows the run.
+Each suite gets a server of its own. wal_consistency_checking only compares pages where WAL is
+replayed, so a standby follows each run.
 """
 
+import argparse
 import re
 import shutil
 import sys
 import time
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
-from harness import ROOT, Cluster, stage
+from harness import ROOT, Cluster, Installation, stage
 
+# The standby has no replication slot, because test_decoding's tests list the slots.
 CONFIG = {"pg_haul.min_bytes": "0", "pg_haul.report": "log", "wal_consistency_checking": "all",
-          "fsync": "off", "max_prepared_transactions": "2"}
+          "fsync": "off", "max_prepared_transactions": "2", "wal_keep_size": "16GB"}
+SETTING_LINE = re.compile(r"^([\w.]+)\s*=\s*'?(.*?)'?\s*$", re.MULTILINE)
 REPORT_LINE = re.compile(r'LOG:  pg_haul: path=(\w+) direction=(\w+)(?:.* reason="(.*)")?')
 CRASH_LINE = re.compile(r"(?:TRAP:|PANIC:|Failed process was running:).*")
 MANUAL = "docs/extension.md"
 
 
-def run_suite(primary: Cluster, suite: Path) -> bool:
+@dataclass
+class Suite:
+    """The server's own regression suite, or that of a contrib module."""
+
+    name: str
+    folder: Path
+    arguments: list[str]  # for pg_regress
+
+    def settings(self) -> dict[str, str]:
+        """What the suite's .conf files ask for, with pg_haul preloaded first."""
+        wanted = {name: value for file in sorted(self.folder.glob("*.conf"))
+                  for name, value in SETTING_LINE.findall(file.read_text())}
+        if libraries := wanted.get("shared_preload_libraries"):
+            wanted["shared_preload_libraries"] = f"pg_haul,{libraries}"
+        return wanted
+
+
+def find_suites(regress: Path) -> list[Suite]:
+    return [Suite("regress", regress, [f"--schedule={regress}/parallel_schedule"]),
+            *(Suite(tests.parent.name, tests.parent,
+                    ["--dbname=contrib_regression", *tests.read_text().split()])
+              for tests in sorted(regress.glob("contrib/*/tests")))]
+
+
+def run_suite(primary: Cluster, regress: Path, suite: Suite) -> bool:
     results = primary.folder / "regress"
     status = primary.run(
-        str(suite / "pg_regress"), f"--bindir={primary.installation.bindir}",
-        f"--inputdir={suite}", f"--dlpath={suite}", f"--outputdir={results}",
-        f"--schedule={suite}/parallel_schedule",
-        as_server=True, check=False, capture_output=False).returncode
+        str(regress / "pg_regress"), f"--bindir={primary.installation.bindir}",
+        f"--inputdir={suite.folder}", f"--dlpath={regress}", f"--outputdir={results}",
+        *suite.arguments, cwd=suite.folder, as_server=True, check=False,
+        capture_output=False).returncode
     if status != 0 and (results / "regression.diffs").exists():
-        kept = ROOT / "build" / f"conformance-{primary.major}"
+        kept = ROOT / "build" / f"conformance-{primary.major}" / suite.name
         kept.mkdir(parents=True, exist_ok=True)
         shutil.copy(results / "regression.diffs", kept)
         shutil.copy(primary.log_path, kept)
@@ -67,23 +96,49 @@ def paths_are_as_documented(log: str) -> bool:
     return good and totals["fast"] > 0
 
 
-def main(suite: str, *settings: str) -> int:
-    installation = stage()
-    config = {**CONFIG, **dict(item.split("=", 1) for item in settings)}
+def check_suite(installation: Installation, regress: Path, suite: Suite,
+                settings: dict[str, str]) -> tuple[bool, str]:
+    """Returns whether the suite passed and was replayed, and the server's log."""
+    config = {**CONFIG, **suite.settings(), **settings}
     with Cluster(installation, config, durable=True) as primary:
         standby = Cluster(installation, config, durable=True, initdb=False)
         try:
             primary.run("pg_basebackup", "-D", standby.datadir, "--write-recovery-conf",
-                        "--create-slot", "--slot=standby", "--checkpoint=fast", "--no-sync",
-                        as_server=True)
+                        "--checkpoint=fast", "--no-sync", as_server=True)
             standby.start()
-            verdicts = [run_suite(primary, Path(suite)),
-                        standby_replays_everything(primary, standby),
-                        paths_are_as_documented(primary.log())]
+            passed = run_suite(primary, regress, suite)
+            return standby_replays_everything(primary, standby) and passed, primary.log()
         finally:
             standby.destroy()
-    return 0 if all(verdicts) else 1
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/conformance")
+    parser.add_argument("regress", type=Path)
+    parser.add_argument("-c", dest="settings", action="append", default=[])
+    parser.add_argument("--suite", action="append")
+    options = parser.parse_args()
+    suites = find_suites(options.regress)
+    choices = {"contrib": suites[1:], **{suite.name: [suite] for suite in suites}}
+    if options.suite:
+        if not choices.keys() >= set(options.suite):
+            parser.error(f"--suite takes one of: {' '.join(choices)}")
+        suites = [suite for name in options.suite for suite in choices[name]]
+
+    installation = stage()
+    settings = dict(item.split("=", 1) for item in options.settings)
+    failed, logs = [], []
+    for suite in suites:
+        print(f"== {suite.name}")
+        passed, log = check_suite(installation, options.regress, suite, settings)
+        logs.append(log)
+        if not passed:
+            failed.append(suite.name)
+    documented = paths_are_as_documented("".join(logs))
+    print(f"{len(suites) - len(failed)} of {len(suites)} suites passed.",
+          *(f"{name} failed." for name in failed))
+    return 0 if documented and not failed else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main())

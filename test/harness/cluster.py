@@ -122,12 +122,14 @@ class Cluster:
         quoted = {key: str(value).replace("'", "''") for key, value in self._config.items()}
         (self.datadir / "postgresql.conf").write_text(
             "".join(f"{key} = '{value}'\n" for key, value in quoted.items()))
+        # A connection that the server opens with no host, as postgres_fdw can, must come back here.
+        loopback = {"PGHOST": str(self.folder), "PGPORT": str(self.port), "PGUSER": SUPERUSER}
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(
                 [self.installation.program("postgres"), "-D", self.datadir], cwd=self.folder,
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=_quit_with_parent,
                 start_new_session=True,
-                env={**_plain_environment(), **self._server_env}, **server_user())
+                env={**_plain_environment(), **loopback, **self._server_env}, **server_user())
         self.wait_until_ready()
 
     def wait_until_ready(self, timeout: float = 120) -> None:
