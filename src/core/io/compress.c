@@ -12,6 +12,7 @@
 #include <lz4frame.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "core/io/suffix.h"
 
@@ -22,6 +23,9 @@
 /* zlib's way of asking for the largest window, in a gzip wrapper; and its usual memory level. */
 #define GZIP_WINDOW (MAX_WBITS + 16)
 #define GZIP_MEMORY 8
+
+/* A skippable frame of zstd or lz4 starts with its magic number and its length. */
+#define SKIPPABLE_HEADER_BYTES 8
 
 struct haul_compressor
 {
@@ -67,6 +71,8 @@ compress_zstd(haul_compressor *compressor, const char *data, size_t length, haul
     if (room == NULL)
         return haul_fail_memory(error);
     size = ZSTD_compress2(compressor->zstd, room, size, data, length);
+    if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
+        return haul_fail_memory(error);
     if (ZSTD_isError(size))
         return haul_fail(error, HAUL_ERROR_IO, "could not compress with zstd: %s",
                          ZSTD_getErrorName(size));
@@ -130,9 +136,24 @@ haul_compression_named(const char *name, haul_compression *compression)
 haul_compression
 haul_compression_of_content(const char *data, size_t length)
 {
-    /* pzstd starts with a skippable frame.  lz4 has those too, but its tools never write one. */
-    if (length >= 4 &&
-        (haul_load32(data) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START)
+    bool skipped = false;
+
+    /* zstd and lz4 have the same skippable frames, so the frame after those decides. */
+    for (size_t at = 0; at + sizeof(uint32_t) <= length;)
+    {
+        uint32_t magic = haul_load32(data + at);
+
+        if (magic == HAUL_LZ4_LEGACY_MAGIC ||
+            magic == haul_load32(methods[HAUL_COMPRESSION_LZ4].signature))
+            return HAUL_COMPRESSION_LZ4;
+        if ((magic & ZSTD_MAGIC_SKIPPABLE_MASK) != ZSTD_MAGIC_SKIPPABLE_START)
+            break;
+        skipped = true;
+        if (at + SKIPPABLE_HEADER_BYTES > length)
+            break;
+        at += SKIPPABLE_HEADER_BYTES + (size_t) haul_load32(data + at + sizeof(magic));
+    }
+    if (skipped)
         return HAUL_COMPRESSION_ZSTD;
 
     for (size_t i = HAUL_COMPRESSION_GZIP; i < haul_lengthof(methods); i++)

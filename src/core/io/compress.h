@@ -17,6 +17,9 @@ typedef enum haul_compression
 /* The names that haul_compression_named() knows, for messages. */
 #define HAUL_COMPRESSION_NAMES "none, gzip, zstd, lz4"
 
+/* How "lz4 -l" starts.  Such a stream is recognised only to be refused by name. */
+#define HAUL_LZ4_LEGACY_MAGIC 0x184C2102
+
 const char *haul_compression_name(haul_compression compression);
 bool haul_compression_named(const char *name, haul_compression *compression);
 

@@ -14,10 +14,38 @@
 #include <lz4frame.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "core/io/relay.h"
 
 #define INPUT_BYTES ((size_t) 128 << 10)
+
+/* Why a library has stopped.  Only the first of these means that the input is damaged. */
+typedef enum cause
+{
+    CAUSE_DAMAGE,
+    CAUSE_MEMORY,
+    CAUSE_WINDOW,
+    CAUSE_DICTIONARY,
+    CAUSE_LEGACY,
+    CAUSE_ZEROS
+} cause;
+
+/* What follows "the zstd stream" in the message. */
+static const struct
+{
+    const char *predicate;
+    const char *hint;
+} causes[] = {
+    [CAUSE_WINDOW] = {"needs a window of more than 128 MB",
+                      "Decompress it first, with zstd -d --long=31."},
+    [CAUSE_DICTIONARY] = {"needs a dictionary", "Decompress it first, with zstd -d -D."},
+    [CAUSE_LEGACY] = {"is in the legacy format, which does not show where it ends",
+                      "Decompress it first, or compress it without lz4 -l."},
+    [CAUSE_ZEROS] = {"is followed by zero bytes",
+                     "They may stand where data was lost.  If they are only padding, decompress "
+                     "the input first."},
+};
 
 /* One call of a library: what it was offered, and what it did. */
 typedef struct step
@@ -44,6 +72,7 @@ typedef struct decompressor
     bool at_border;      /* a member has ended, and no byte of another has been seen */
     bool unflushed;      /* the library may have more output for the input that it has had */
     const char *problem; /* the library's complaint, held back until the good bytes are read */
+    cause cause;
     size_t offset;
     size_t length;
     char input[INPUT_BYTES + HAUL_PADDING];
@@ -73,6 +102,8 @@ step_gzip(decompressor *self, step *step)
         status = inflateReset(stream);
     if (status == Z_OK || status == Z_BUF_ERROR)
         return NULL;
+    if (status == Z_MEM_ERROR)
+        self->cause = CAUSE_MEMORY;
     return stream->msg != NULL ? stream->msg : zError(status);
 }
 
@@ -91,7 +122,15 @@ step_zstd(decompressor *self, step *step)
     size_t status = ZSTD_decompressStream(self->zstd, &out, &in);
 
     if (ZSTD_isError(status))
+    {
+        ZSTD_ErrorCode code = ZSTD_getErrorCode(status);
+
+        self->cause = code == ZSTD_error_memory_allocation               ? CAUSE_MEMORY
+                      : code == ZSTD_error_frameParameter_windowTooLarge ? CAUSE_WINDOW
+                      : code == ZSTD_error_dictionary_wrong              ? CAUSE_DICTIONARY
+                                                                         : CAUSE_DAMAGE;
         return ZSTD_getErrorName(status);
+    }
     step->consumed = in.pos;
     step->produced = out.pos;
     step->member_ended = status == 0;
@@ -112,7 +151,15 @@ step_lz4(decompressor *self, step *step)
     size_t status = LZ4F_decompress(self->lz4, step->out, &out, step->in, &in, NULL);
 
     if (LZ4F_isError(status))
+    {
+        /* The shared library tells its errors apart only by name. */
+        if (strcmp(LZ4F_getErrorName(status), "ERROR_allocation_failed") == 0)
+            self->cause = CAUSE_MEMORY;
+        else if (step->in_size >= sizeof(uint32_t) &&
+                 haul_load32(step->in) == HAUL_LZ4_LEGACY_MAGIC)
+            self->cause = CAUSE_LEGACY;
         return LZ4F_getErrorName(status);
+    }
     step->consumed = in;
     step->produced = out;
     step->member_ended = status == 0;
@@ -150,6 +197,26 @@ refill(decompressor *self, bool wait, haul_error *error)
     return result;
 }
 
+static void
+report(const decompressor *self, haul_error *error)
+{
+    const char *name = haul_compression_name(self->compression);
+
+    if (self->cause == CAUSE_MEMORY)
+        haul_fail_memory(error);
+    else if (self->cause == CAUSE_DAMAGE)
+    {
+        haul_fail(error, HAUL_ERROR_DATA, "the %s stream is corrupt: %s", name, self->problem);
+        (void) snprintf(error->hint, sizeof(error->hint),
+                        "The input is damaged, or was not compressed with %s.", name);
+    }
+    else
+    {
+        haul_fail(error, HAUL_ERROR_DATA, "the %s stream %s", name, causes[self->cause].predicate);
+        (void) snprintf(error->hint, sizeof(error->hint), "%s", causes[self->cause].hint);
+    }
+}
+
 static haul_read_result
 decompressor_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
                   haul_error *error)
@@ -165,7 +232,13 @@ decompressor_read(haul_source *source, char *data, size_t size, bool wait, size_
                      .out = data,
                      .out_size = size};
 
-        if (step.in_size > 0 || self->unflushed)
+        if (self->at_border && step.in_size > 0 && step.in[0] == '\0')
+        {
+            /* No kind of member starts so. */
+            self->problem = "";
+            self->cause = CAUSE_ZEROS;
+        }
+        else if (step.in_size > 0 || self->unflushed)
         {
             self->problem = decoders[self->compression].step(self, &step);
             self->offset += step.consumed;
@@ -182,11 +255,7 @@ decompressor_read(haul_source *source, char *data, size_t size, bool wait, size_
     }
     if (self->problem == NULL)
         return result;
-    haul_fail(error, HAUL_ERROR_DATA, "the %s stream is corrupt: %s",
-              haul_compression_name(self->compression), self->problem);
-    (void) snprintf(error->hint, sizeof(error->hint),
-                    "The input is damaged, or was not compressed with %s.",
-                    haul_compression_name(self->compression));
+    report(self, error);
     return HAUL_READ_FAILED;
 }
 
