@@ -9,10 +9,20 @@
 typedef struct haul_output haul_output;
 
 /*
- * "-" is standard output.  That, a pipe or a device is written directly.  Main thread.  Like the
- * calls below, this dies if it fails.
+ * Opens what a shell's > would, and leaves links, owners and permissions as that does.  "-" is
+ * standard output.  One thread at a time.  Like the calls below, this dies if it fails.
  */
 haul_output *haul_output_open(const char *path);
+
+typedef enum haul_output_kind
+{
+    HAUL_OUTPUT_FILE, /* the only kind that is not written directly */
+    HAUL_OUTPUT_FIFO,
+    HAUL_OUTPUT_DEVICE,  /* or an open descriptor, such as /dev/fd/3: nothing can lie beside it */
+    HAUL_OUTPUT_STANDARD /* "-", or another name for standard output */
+} haul_output_kind;
+
+haul_output_kind haul_output_kind_of(const haul_output *output);
 void haul_output_write(haul_output *output, const void *data, size_t length);
 
 /* Makes sure that the disk has taken everything: after this, publishing needs no more space. */
