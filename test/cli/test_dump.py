@@ -223,3 +223,31 @@ def test_a_failure_to_write_or_to_read_leaves_no_file(desk):
              preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100000, 100000)))
     desk.run("dump", "--query", "SELECT s, 1 / (59000 - i) FROM t", "-o", "t.csv", status=4)
     assert list(desk.folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("kind, jobs", [("TABLE", 1), ("TABLE", 2), ("VIEW", 1)])
+def test_a_table_that_is_swapped_during_the_wait_is_dumped_as_it_has_become(desk, kind, jobs):
+    desk.conn.execute(f"CREATE {kind} t AS SELECT 1 AS a, 2 AS b;"
+                      f"CREATE {kind} new AS SELECT 'x' AS b, 'y' AS c, 'z' AS a")
+    with desk.conn.transaction():
+        desk.conn.execute(f"ALTER {kind} t RENAME TO old; ALTER {kind} new RENAME TO t")
+        dump = start(desk, "-t", "t", "-j", str(jobs))
+        wait_for(lambda: desk.site.sessions("wait_event_type = 'Lock'"), "the dump to wait")
+    assert dump.communicate(timeout=60)[0] == b"b,c,a\nx,y,z\n"
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_columns_that_may_not_be_read_are_left_out_with_a_warning(desk, jobs):
+    desk.site.admin.execute("CREATE TABLE t AS SELECT 1 AS a, 2 AS secret, 3 AS c")
+    desk.run("dump", "-t", "t", status=1)
+    desk.site.admin.execute("GRANT SELECT (a, c) ON t TO loader")
+    result = desk.run("dump", "-q", "-t", "t", "-j", jobs)
+    assert result.stdout == b"a,c\n1,3\n" and '"secret"' in result.said
+
+
+def test_children_by_inheritance_are_left_out_with_a_warning(desk):
+    desk.conn.execute("CREATE TABLE t AS SELECT 1 AS a; CREATE TABLE child () INHERITS (t);"
+                      "INSERT INTO child VALUES (2)")
+    result = desk.run("dump", "-q", "-t", "t")
+    assert result.stdout == b"a\n1\n" and "inheritance" in result.said
+    assert desk.run("dump", "-q", "-t", "child").said == ""

@@ -7,6 +7,7 @@
 #include "cli/plugins.h"
 #include "cli/progress.h"
 #include "cli/sniff/sniff.h"
+#include "cli/suffixes.h"
 #include "core/format/builtin.h"
 #include "core/format/registry.h"
 #include "core/scan/kernel.h"
@@ -59,27 +60,52 @@ static const haul_flag output_flags[] = {
      "an option of a plug-in format (repeatable)"},
     {0}};
 
+/* Refuses a name that promises what cannot be written, and warns where options overrule one. */
+static void
+check_name(const haul_dump *dump, const file_flags *flags)
+{
+    size_t stem;
+    haul_compression packed = haul_compression_of_path(flags->path, &stem);
+    const haul_foreign_suffix *foreign = haul_find_foreign_suffix(flags->path, stem);
+    const char *named = haul_format_of_name(flags->path);
+
+    if (foreign != NULL && !(foreign->is_loose && flags->format != NULL))
+        haul_die(HAUL_EXIT_USAGE,
+                 "the name \"%s\" promises %s, which pg_haul does not write\nhint: %s", flags->path,
+                 foreign->what, foreign->hint);
+
+    /* Any text may be called .txt. */
+    if (flags->format != NULL && named != NULL && strcmp(flags->format, named) != 0 &&
+        !(strcmp(named, "text") == 0 && dump->format == &haul_csv_format))
+        haul_warning("%s is written in format %s, though its name says %s", flags->path,
+                     flags->format, named);
+    if (dump->compression != packed && (named != NULL || packed != HAUL_COMPRESSION_NONE))
+        haul_warning("%s is written with compression %s, though its name says %s", flags->path,
+                     haul_compression_name(dump->compression), haul_compression_name(packed));
+}
+
 static void
 choose_format(haul_dump *dump, file_flags *flags)
 {
+    const char *name = flags->format != NULL ? flags->format : haul_format_of_name(flags->path);
     haul_error error = {0};
     size_t stem;
 
     dump->compression = haul_compression_of_path(flags->path, &stem);
     if (flags->compress != NULL && !haul_compression_named(flags->compress, &dump->compression))
         haul_die_usage("--compress takes one of " HAUL_COMPRESSION_NAMES);
-    if (flags->format == NULL)
-        flags->format = haul_format_of_name(flags->path);
-    if (flags->format == NULL)
-        flags->format = "csv";
+    if (name == NULL)
+        name = "csv";
 
-    dump->format = strcmp(flags->format, "tsv") == 0
-                       ? &haul_csv_format
-                       : haul_format_load(haul_plugin_folder(), flags->format, &error);
+    dump->format = strcmp(name, "tsv") == 0 ? &haul_csv_format
+                                            : haul_format_load(haul_plugin_folder(), name, &error);
     if (dump->format == NULL)
         haul_die_of(&error, "--format");
     if (dump->format->writer == NULL)
-        haul_die_usage("format %s can only be read", flags->format);
+        haul_die_usage("format %s can only be read", name);
+    check_name(dump, flags);
+    dump->format_was_given = flags->format != NULL;
+    flags->format = name;
     if (dump->escape_formulas && dump->format != &haul_csv_format &&
         dump->format != &haul_text_format)
         haul_die_usage("--escape-formulas applies to csv, tsv and text");
@@ -205,6 +231,7 @@ haul_dump_command(int argc, char **argv)
     choose_format(&dump, &flags);
     choose_options(&dump, &flags);
     output = haul_output_open(flags.path);
+    haul_output_is_data = haul_output_kind_of(output) == HAUL_OUTPUT_STANDARD;
 
     haul_export_begin(&dump);
     haul_recode_open(&dump);

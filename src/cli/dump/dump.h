@@ -2,7 +2,8 @@
  * dump.h: the parts of "pg_haul dump".
  *
  * export.c starts a COPY on each connection, transfer.c moves their rows to the file in chunks, and
- * recode.c rewrites a chunk when the server cannot send it in its final form.
+ * recode.c rewrites a chunk when the server cannot send it in its final form.  guard.c sees to
+ * it that the file's start does not mislead a load.
  */
 #ifndef HAUL_DUMP_H
 #define HAUL_DUMP_H
@@ -33,10 +34,12 @@ typedef struct haul_dump
     size_t connection_count;
     haul_relation relation;
     haul_table table;
+    bool lacks_columns;   /* the table has others, which the user may not read */
     uint64_t blocks;      /* of the table, or of its longest partition */
     double expected_rows; /* the planner's estimate, or less than 1 */
 
     const haul_format *format;
+    bool format_was_given; /* by --format, which a load may then be expected to get too */
     haul_compression compression;
     haul_setup setup;
     void *writer;
@@ -66,6 +69,9 @@ bool haul_recode_wants_text(const haul_dump *dump, size_t column);
 /* Appends the encoding of whole rows from the wire to out, or dies.  Any thread. */
 void haul_recode(const haul_dump *dump, const haul_buffer *rows, haul_batch *batch,
                  haul_buffer *out);
+
+/* Respells the start of the file, if need be, so that a load detects it rightly. */
+void haul_guard_start(const haul_dump *dump, haul_buffer *start, bool is_whole);
 
 /* Writes the whole file, and sets rows and bytes. */
 void haul_transfer(haul_dump *dump, haul_output *output);

@@ -2,8 +2,9 @@
  * export.c: the server's side of a dump: one snapshot, and one COPY on each connection.
  *
  * The table is locked before the snapshot is taken, because TRUNCATE and some rewrites make a table
- * look empty to an older snapshot.  Connections share it out by ranges of blocks, named through the
- * table that the user gave, so that its privileges and policies apply and not its partitions'.
+ * look empty to an older snapshot.  Its name and columns are read under that lock.  Connections
+ * share it out by ranges of blocks, named through the table that the user gave, so that its
+ * privileges and policies apply and not its partitions'.
  */
 #include "cli/dump/dump.h"
 
@@ -30,11 +31,16 @@
     " WHERE relkind <> 'p' AND"                                                                    \
     "       (c.oid = $1 OR c.oid IN (SELECT relid FROM pg_catalog.pg_partition_tree($1)))"
 
+#define FORBIDDEN                                                                                  \
+    "SELECT attname FROM pg_catalog.pg_attribute"                                                  \
+    " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attgenerated = ''"               \
+    "   AND NOT pg_catalog.has_column_privilege(attrelid, attnum, 'SELECT') ORDER BY attnum"
+
 /* As in COPY, a table's children by inheritance are not part of it; its partitions are. */
 static const char *
 only(const haul_dump *dump)
 {
-    return dump->relation.kind == 'r' ? "ONLY " : "";
+    return dump->relation.kind == 'p' ? "" : "ONLY ";
 }
 
 /* Locking a table and reading its ctid both take more than the right to some of its columns. */
@@ -48,31 +54,35 @@ may_lock(const haul_dump *dump)
 }
 
 /*
- * Somebody may already be queued for an exclusive lock, behind the first connection's.  A further
- * connection that waited behind them would wait for ever, and the server would see no deadlock.
+ * Adds a connection, or returns why not.  Somebody may already be queued for an exclusive lock,
+ * behind the first connection's.  A further connection that waited behind them would wait for ever,
+ * and the server would see no deadlock.
  */
-static bool
+static const char *
 join(haul_dump *dump, const char *snapshot)
 {
-    PGconn *connection = haul_connect(&dump->login);
+    char *begin = haul_string(BEGIN "SET TRANSACTION SNAPSHOT %s", snapshot);
     char *lock = haul_string("LOCK TABLE %s%s IN ACCESS SHARE MODE NOWAIT", only(dump),
                              dump->relation.sql_name);
-    PGresult *result;
-    bool locked;
+    PGconn *connection = haul_connect_beside(dump->connections[0], begin);
+    PGresult *result = connection != NULL ? PQexec(connection, lock) : NULL;
+    const char *obstacle = NULL;
 
-    haul_run(connection, BEGIN);
-    haul_run(connection, "SET TRANSACTION SNAPSHOT %s", snapshot);
-    result = PQexec(connection, lock);
-    locked = PQresultStatus(result) == PGRES_COMMAND_OK;
-    if (!locked && !haul_state_is(result, "55P03"))
-        haul_die_server(connection, result, NULL);
-    if (locked)
+    if (connection == NULL)
+        obstacle = "a further connection led to another server";
+    else if (PQresultStatus(result) == PGRES_COMMAND_OK)
         dump->connections[dump->connection_count++] = connection;
-    else
+    else if (haul_state_is(result, "55P03"))
+    {
+        obstacle = "another session is waiting to lock the table";
         haul_disconnect(connection);
+    }
+    else
+        haul_die_server(connection, result, NULL);
     PQclear(result);
     free(lock);
-    return locked;
+    free(begin);
+    return obstacle;
 }
 
 static void
@@ -81,16 +91,99 @@ add_connections(haul_dump *dump)
     char *name =
         haul_query_value(dump->connections[0], "SELECT pg_catalog.pg_export_snapshot()", 0);
     char *snapshot = haul_quote_literal(name);
+    const char *obstacle = NULL;
 
-    while (dump->connection_count < (size_t) dump->jobs)
-        if (!join(dump, snapshot))
-        {
-            haul_notice("using %zu connection%s: another session is waiting to lock the table",
-                        dump->connection_count, haul_plural(dump->connection_count));
-            break;
-        }
+    while (obstacle == NULL && dump->connection_count < (size_t) dump->jobs)
+        obstacle = join(dump, snapshot);
+    if (obstacle != NULL)
+        haul_notice("using %zu connection%s: %s", dump->connection_count,
+                    haul_plural(dump->connection_count), obstacle);
     free(snapshot);
     free(name);
+}
+
+/* Begins the transaction with the table locked.  False if its name has meanwhile changed hands. */
+static bool
+begin_locked(haul_dump *dump, bool has_own_snapshot)
+{
+    PGconn *connection = dump->connections[0];
+    const haul_relation *relation = &dump->relation;
+    haul_relation now;
+
+    if (!has_own_snapshot)
+    {
+        haul_run(connection, BEGIN_UNLOCKED);
+        return haul_lock_relation(connection, dump->table_name, relation, HAUL_LOCK_READ);
+    }
+    haul_run(connection, BEGIN "LOCK TABLE %s%s IN ACCESS SHARE MODE", only(dump),
+             relation->sql_name);
+    return haul_find_relation(connection, dump->table_name, &now) &&
+           strcmp(now.oid, relation->oid) == 0 && strcmp(now.sql_name, relation->sql_name) == 0;
+}
+
+/* Finds and locks the table.  Returns whether the snapshot is one that others can share. */
+static bool
+lock_table(haul_dump *dump)
+{
+    for (;; haul_run(dump->connections[0], "ROLLBACK"))
+    {
+        bool shares;
+
+        if (!haul_find_relation(dump->connections[0], dump->table_name, &dump->relation))
+            haul_die(HAUL_EXIT_FAILED, "table \"%s\" does not exist", dump->table_name);
+        shares = may_lock(dump);
+        if (begin_locked(dump, shares))
+            return shares;
+    }
+}
+
+/* Leaves out the columns that the user may not read, unless that is all: then COPY refuses. */
+static void
+drop_forbidden_columns(haul_dump *dump)
+{
+    haul_table *table = &dump->table;
+    PGresult *forbidden = haul_query(dump->connections[0], FORBIDDEN, 1, dump->relation.oid);
+    haul_buffer names = {0};
+    size_t kept = 0;
+    int next = 0;
+
+    dump->lacks_columns = PQntuples(forbidden) > 0 && (size_t) PQntuples(forbidden) < table->count;
+    for (size_t i = 0; dump->lacks_columns && i < table->count; i++)
+        if (next < PQntuples(forbidden) &&
+            strcmp(table->columns[i].name, PQgetvalue(forbidden, next, 0)) == 0)
+            haul_putf(&names, "%s%s", next++ > 0 ? ", " : "", table->attributes[i].sql_name);
+        else
+        {
+            table->columns[kept] = table->columns[i];
+            table->attributes[kept++] = table->attributes[i];
+        }
+    if (dump->lacks_columns)
+    {
+        table->count = kept;
+        haul_warning("%s is dumped without the columns that you may not read: %s\n"
+                     "hint: To choose the columns yourself, use --query.",
+                     dump->relation.label, names.data);
+    }
+    haul_buffer_free(&names);
+    PQclear(forbidden);
+}
+
+static void
+describe_table(haul_dump *dump)
+{
+    PGconn *connection = dump->connections[0];
+    const haul_relation *relation = &dump->relation;
+
+    dump->table = haul_describe_table(connection, relation);
+    if (dump->table.count == 0)
+        haul_die(HAUL_EXIT_FAILED, "%s has no columns to dump", relation->label);
+    drop_forbidden_columns(dump);
+    if (relation->kind != 'p' &&
+        haul_run(connection, "SELECT FROM pg_catalog.pg_inherits WHERE inhparent = %s LIMIT 1",
+                 relation->oid) > 0)
+        haul_warning("%s is dumped without the rows of its children by inheritance\n"
+                     "hint: Choose with --query 'TABLE %s' or 'TABLE ONLY %s'.",
+                     relation->label, relation->label, relation->label);
 }
 
 static bool
@@ -119,18 +212,8 @@ haul_export_begin(haul_dump *dump)
     }
     else
     {
-        if (!haul_find_relation(connection, dump->table_name, &dump->relation))
-            haul_die(HAUL_EXIT_FAILED, "table \"%s\" does not exist", dump->table_name);
-        divisible = may_lock(dump);
-        if (divisible)
-            haul_run(connection, BEGIN "LOCK TABLE %s%s IN ACCESS SHARE MODE", only(dump),
-                     dump->relation.sql_name);
-        else
-            haul_run(connection, BEGIN_UNLOCKED "; SELECT FROM %s%s LIMIT 0", only(dump),
-                     dump->relation.sql_name);
-        dump->table = haul_describe_table(connection, &dump->relation);
-        if (dump->table.count == 0)
-            haul_die(HAUL_EXIT_FAILED, "%s has no columns to dump", dump->relation.label);
+        divisible = lock_table(dump);
+        describe_table(dump);
         divisible = measure(dump) && divisible;
     }
     if (dump->jobs > 1 && divisible)
@@ -175,7 +258,7 @@ put_range(const haul_dump *dump, size_t part, haul_buffer *sql)
 static void
 put_source(const haul_dump *dump, size_t part, haul_buffer *sql)
 {
-    bool as_it_is = dump->connection_count == 1;
+    bool as_it_is = dump->connection_count == 1 && !dump->lacks_columns;
 
     for (size_t i = 0; i < dump->table.count; i++)
         as_it_is = as_it_is && !haul_recode_wants_text(dump, i);

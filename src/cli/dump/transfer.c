@@ -4,6 +4,9 @@
  * The main thread reads all connections and writes the file; helpers recode and compress the chunks
  * in between.  The server sends whole rows in each message, so a chunk ends with any message.  The
  * format's writer supplies what comes before and after the rows, once for all connections.
+ *
+ * A compressed file is a series of members, and would look whole if it ended after any of them.  So
+ * the last byte of each is held back until more follows, or until the dump has succeeded.
  */
 #include "cli/dump/dump.h"
 
@@ -49,6 +52,9 @@ typedef struct transfer
     haul_output *output;
     bool binary;
     haul_buffer loose; /* written to the stream, and not yet to the file */
+    bool begun;        /* the first rows have gone into that */
+    bool holds_byte;
+    char held_byte;
     haul_pipeline *pipeline;
     int helpers;
     job jobs[HAUL_MAX_JOBS];
@@ -81,6 +87,21 @@ compress(worker *hand, haul_compression compression, haul_buffer *data, haul_buf
     swap(data, spare);
 }
 
+/* Puts a job's rows into the file's format. */
+static void
+recode(const haul_dump *dump, worker *hand, job *task)
+{
+    size_t columns = dump->setup.column_count;
+
+    if (dump->wire == HAUL_DUMP_FINAL)
+        return;
+    if (hand->batch == NULL)
+        hand->batch = haul_need(haul_batch_create(columns, haul_batch_capacity(columns)));
+    haul_buffer_reset(&task->spare, KEPT_BYTES);
+    haul_recode(dump, &task->rows, hand->batch, &task->spare);
+    swap(&task->rows, &task->spare);
+}
+
 static void
 work(void *owner, int job_number, int worker_number)
 {
@@ -88,24 +109,31 @@ work(void *owner, int job_number, int worker_number)
     const haul_dump *dump = self->dump;
     job *task = &self->jobs[job_number];
     worker *hand = &self->workers[worker_number];
-    size_t columns = dump->setup.column_count;
 
-    if (dump->wire != HAUL_DUMP_FINAL)
-    {
-        if (hand->batch == NULL)
-            hand->batch = haul_need(haul_batch_create(columns, haul_batch_capacity(columns)));
-        haul_buffer_reset(&task->spare, KEPT_BYTES);
-        haul_recode(dump, &task->rows, hand->batch, &task->spare);
-        swap(&task->rows, &task->spare);
-    }
+    recode(dump, hand, task);
     if (dump->format->writer->emit == NULL)
         compress(hand, dump->compression, &task->rows, &task->spare);
+}
+
+/* Writes the held byte and a member less its last.  No write ends on the border between the two. */
+static void
+write_member(transfer *self, const haul_buffer *member)
+{
+    char joint[] = {self->held_byte, member->data[0]};
+
+    haul_output_write(self->output, joint + !self->holds_byte, 1 + self->holds_byte);
+    haul_output_write(self->output, member->data + 1, member->length - 2);
+    self->held_byte = member->data[member->length - 1];
+    self->holds_byte = true;
 }
 
 static void
 write_out(transfer *self, haul_buffer *data)
 {
-    haul_output_write(self->output, data->data, data->length);
+    if (self->dump->compression != HAUL_COMPRESSION_NONE)
+        write_member(self, data);
+    else
+        haul_output_write(self->output, data->data, data->length);
     self->dump->bytes += data->length;
     haul_buffer_reset(data, KEPT_BYTES);
 }
@@ -170,13 +198,36 @@ collect(transfer *self, bool willing)
     return number;
 }
 
+/* Writes the header and the first rows of a text or CSV file, which are guarded together. */
+static void
+begin_text(transfer *self, haul_buffer *rows)
+{
+    bool is_whole = rows->length < CHUNK_BYTES && self->dump->connection_count == 1;
+    job first = {.rows = *rows};
+
+    recode(self->dump, &self->workers[0], &first);
+    haul_put(&self->loose, first.rows.data, first.rows.length);
+    haul_guard_start(self->dump, &self->loose, is_whole);
+    flush_loose(self);
+    haul_buffer_free(&first.rows);
+    haul_buffer_free(&first.spare);
+    *rows = (haul_buffer){0};
+}
+
 static void
 submit(transfer *self, haul_buffer *rows)
 {
+    const haul_format *format = self->dump->format;
     int number;
 
     if (rows->length == 0)
         return;
+    if (!self->begun && (format == &haul_csv_format || format == &haul_text_format))
+    {
+        self->begun = true;
+        begin_text(self, rows);
+        return;
+    }
     while ((number = haul_pipeline_claim(self->pipeline)) == HAUL_NO_JOB)
         collect(self, true);
     swap(&self->jobs[number].rows, rows);
@@ -296,5 +347,6 @@ haul_transfer(haul_dump *dump, haul_output *output)
     /* Even an empty compressed file has one member. */
     if (self.loose.length > 0 || dump->bytes == 0)
         flush_loose(&self);
+    haul_output_write(output, &self.held_byte, self.holds_byte);
     free_transfer(&self);
 }

@@ -1,0 +1,148 @@
+/*
+ * guard.c: keeps the start of a text or CSV file from misleading a load.
+ *
+ * A load judges a file by its start, and a value there may look like a byte-order mark, another
+ * format's signature or another way of quoting.  One field is then spelled in a second way that
+ * means the same to COPY: in quotes, or with an octal escape.  Any other file is as COPY writes it.
+ */
+#include "cli/dump/dump.h"
+
+#include "core/format/builtin.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+/* A signature with a control character has it within this many bytes. */
+#define SIGNATURE_BYTES 8
+
+/* Less than a load looks at. */
+#define EVIDENCE_BYTES ((size_t) 64 << 10)
+
+typedef struct syntax
+{
+    char delimiter;
+    const char *null;
+} syntax;
+
+static void
+splice(haul_buffer *text, size_t at, size_t removed, const char *added)
+{
+    size_t size = strlen(added);
+
+    haul_need(haul_buffer_reserve(text, size));
+    memmove(text->data + at + size, text->data + at + removed, text->length - at - removed);
+    memcpy(text->data + at, added, size);
+    text->length += size - removed;
+}
+
+/* The length of the field at that offset, which has no quoted or escaped delimiter. */
+static size_t
+field_length(const haul_buffer *text, size_t at, const syntax *spelling)
+{
+    size_t end = at;
+
+    while (end < text->length && text->data[end] != spelling->delimiter && text->data[end] != '\n')
+        end++;
+    return end - at;
+}
+
+static bool
+field_is(const haul_buffer *text, size_t at, const syntax *spelling, const char *word)
+{
+    return field_length(text, at, spelling) == strlen(word) &&
+           memcmp(text->data + at, word, strlen(word)) == 0;
+}
+
+static bool
+has_field(const haul_buffer *text, const syntax *spelling, const char *word)
+{
+    for (size_t at = 0; at < text->length; at += field_length(text, at, spelling) + 1)
+        if (field_is(text, at, spelling, word))
+            return true;
+    return false;
+}
+
+static bool
+starts_like_signature(const haul_buffer *text, const syntax *spelling)
+{
+    static const char *const starts[] = {"\xEF\xBB\xBF", "sep=", "%PDF-", "BZh"};
+    size_t length = field_length(text, 0, spelling);
+
+    for (size_t i = 0; i < haul_lengthof(starts); i++)
+        if (length >= strlen(starts[i]) &&
+            strncasecmp(text->data, starts[i], strlen(starts[i])) == 0)
+            return true;
+    for (size_t i = 0; i < haul_min(length, SIGNATURE_BYTES); i++)
+        if ((unsigned char) text->data[i] < ' ')
+            return true;
+    return false;
+}
+
+/* Quotes the first field that could mislead, unless a quoted one comes before it. */
+static void
+guard_csv(haul_buffer *text, const syntax *spelling, bool minds_apostrophes)
+{
+    for (size_t at = 0, length; at < text->length && text->data[at] != '"'; at += length + 1)
+    {
+        length = field_length(text, at, spelling);
+        if (((minds_apostrophes && text->data[at] == '\'') ||
+             (at == 0 && starts_like_signature(text, spelling))) &&
+            length > 0 && !field_is(text, at, spelling, spelling->null))
+        {
+            splice(text, at + length, 0, "\"");
+            splice(text, at, 0, "\"");
+            return;
+        }
+    }
+}
+
+/*
+ * Whether a file in the text format could pass for CSV, and have other values as that.  A header or
+ * another delimiter suggests CSV, and only \N speaks clearly against it.
+ */
+static bool
+could_pass_for_csv(const haul_dump *dump, const haul_buffer *text, const syntax *spelling,
+                   bool is_whole)
+{
+    haul_buffer evidence = {text->data, haul_min(text->length, EVIDENCE_BYTES)};
+
+    if (dump->format_was_given || has_field(&evidence, spelling, "\\N") ||
+        (spelling->delimiter == '\t' && haul_find_option(&dump->setup, "header") == NULL))
+        return false;
+    return !is_whole || memchr(text->data, '\\', text->length) != NULL ||
+           memchr(text->data, '"', text->length) != NULL ||
+           memchr(text->data, '\'', text->length) != NULL || has_field(text, spelling, "");
+}
+
+/* Escapes every byte of the first character, so that the file stays valid UTF-8. */
+static void
+escape_first(haul_buffer *text, const syntax *spelling)
+{
+    char escapes[4 * sizeof("\\377")] = "";
+    size_t count = 0;
+
+    if (field_length(text, 0, spelling) == 0 || text->data[0] == '\\' ||
+        field_is(text, 0, spelling, spelling->null))
+        return;
+    do
+        (void) snprintf(escapes + strlen(escapes), sizeof("\\377"), "\\%03o",
+                        (unsigned char) text->data[count++]);
+    while (count < 4 && (text->data[count] & 0xC0) == 0x80);
+    splice(text, 0, count, escapes);
+}
+
+void
+haul_guard_start(const haul_dump *dump, haul_buffer *start, bool is_whole)
+{
+    bool csv = dump->format == &haul_csv_format;
+    syntax spelling = {*haul_option_value(&dump->setup, "delimiter", csv ? "," : "\t"),
+                       haul_option_value(&dump->setup, "null", csv ? "" : "\\N")};
+
+    /* The apostrophes of --escape-formulas are there to be seen. */
+    if (csv)
+        guard_csv(start, &spelling, !dump->escape_formulas);
+    else if (dump->format == &haul_text_format && start->length > 0 &&
+             (starts_like_signature(start, &spelling) ||
+              could_pass_for_csv(dump, start, &spelling, is_whole)))
+        escape_first(start, &spelling);
+}

@@ -1,0 +1,20 @@
+/*
+ * suffixes.h: the endings of file names that promise what pg_haul does not write.
+ */
+#ifndef HAUL_SUFFIXES_H
+#define HAUL_SUFFIXES_H
+
+#include "core/base.h"
+
+typedef struct haul_foreign_suffix
+{
+    const char *suffixes; /* with a space after each */
+    const char *what;     /* "an Excel workbook" */
+    const char *hint;
+    bool is_loose; /* people also give such a name to other text, so --format may overrule it */
+} haul_foreign_suffix;
+
+/* What the first `length` bytes of a path promise by their ending; NULL if nothing foreign. */
+const haul_foreign_suffix *haul_find_foreign_suffix(const char *path, size_t length);
+
+#endif
