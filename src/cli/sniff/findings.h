@@ -105,6 +105,8 @@ typedef struct haul_findings
     bool has_required;    /* some field goes to a NOT NULL column */
     bool first_is_chosen; /* --type names the first field, so no footnote can widen it */
     haul_option reader_options[4];
+    struct haul_keys *keys;     /* for a format whose rows name their own values; see keys.h */
+    const char *recalled_rules; /* for a file of rejects; see recall.h */
 
     /* Rows that were read as data, though they may not be. */
     _Atomic bool doubts_null_row, doubts_last_row;

@@ -3,6 +3,7 @@
  */
 #include "cli/sniff/names.h"
 
+#include "cli/sniff/recall.h"
 #include "cli/text.h"
 #include "core/scan/kernel.h"
 
@@ -43,8 +44,10 @@ haul_examine(const char *path, const haul_file_options *options, const haul_targ
     input->longest_row = options->max_row_bytes > 0 ? options->max_row_bytes : DEFAULT_ROW_LIMIT;
     input->setup = (haul_setup){.host = found->host, .encoding = HAUL_ENCODING_UTF8};
 
-    done = (haul_saved_open(&found->saved, path, &error) || haul_refuse_for(problem, &error, 0)) &&
-           haul_recognise(found, path, problem) &&
+    done = haul_saved_open(&found->saved, path, &error) || haul_refuse_for(problem, &error, 0);
+    if (done)
+        found->options = haul_recall(found, path, options);
+    done = done && haul_recognise(found, path, problem) &&
            (!found->delimited || haul_find_layout(found, target, problem));
     if (!done)
     {
@@ -199,7 +202,8 @@ haul_input_open(const char *path, const haul_file_options *options, const haul_t
     if (haul_match(found, target, problem))
     {
         haul_bind(found, target);
-        if ((!found->textual || options->strict || haul_survey(found, false, true, problem)) &&
+        if ((!found->textual || found->options->strict ||
+             haul_survey(found, false, true, problem)) &&
             haul_finish(found, problem))
             return &found->input;
     }

@@ -326,6 +326,7 @@ haul_input_rows(const haul_input *input, haul_row_walk *walk, haul_batch *batch,
     haul_rows_end end = HAUL_ROWS_GOOD;
 
     report->changed = false;
+    report->blanks_after = NULL;
     report->field = HAUL_NO_COLUMN;
     report->error.hint[0] = '\0';
     if (skips_blank_rows(found))

@@ -4,7 +4,7 @@
  * A date order follows from the field alone.  A decimal mark may also follow from the file's other
  * numbers, or from its being a file that COPY could have written.
  */
-#include "cli/sniff/findings.h"
+#include "cli/sniff/recall.h"
 
 #include <inttypes.h>
 
@@ -164,6 +164,8 @@ haul_settle(haul_findings *found, haul_problem *problem)
 {
     for (size_t field = 0; field < found->field_count; field++)
     {
+        if (haul_recall_rule(found, field))
+            continue;
         if (found->rules[field].role == HAUL_ROLE_DATE && !settle_date(found, field, problem))
             return false;
         if (is_number(found, field) && !settle_number(found, field, problem))

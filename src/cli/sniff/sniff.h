@@ -94,6 +94,10 @@ typedef struct haul_target
     const haul_column *columns;
     const bool *not_null;
     size_t count;
+    const bool *key;              /* the columns that a merge needs from the file, or NULL */
+    const bool *numbered;         /* the columns that a sequence fills by default, or NULL */
+    const char *const *generated; /* the names of the generated columns */
+    size_t generated_count;
 } haul_target;
 
 #define HAUL_NO_COLUMN (-1)
@@ -153,7 +157,10 @@ void haul_input_progress(const haul_input *input, uint64_t *done, uint64_t *tota
 /* Title and footer lines that the source left out; final once it has ended. */
 uint64_t haul_input_lines_skipped(const haul_input *input);
 
-/* Once it has ended: warns of rows that were taken for data, though they may not be. */
+/*
+ * Warns of the guesses made since the last call.  Call it once the input is open, and again once
+ * it has ended, since some guesses are made row by row.
+ */
 void haul_input_warn(const haul_input *input);
 
 /* ---- Rows ---- */
@@ -170,6 +177,9 @@ typedef struct haul_rows_report
     bool changed;     /* some cell no longer says what the chunk's bytes do */
     haul_error error; /* for a bad row; any kind but HAUL_ERROR_DATA is fatal */
     int field;        /* the bad value's, or HAUL_NO_COLUMN; the message quotes the value */
+
+    /* For each row of the batch, how many blank lines were left out at its end; or NULL. */
+    const uint32_t *blanks_after;
 } haul_rows_report;
 
 haul_row_walk haul_input_walk(const haul_input *input, const haul_chunk *chunk);

@@ -6,6 +6,7 @@
  */
 #include "cli/sniff/findings.h"
 
+#include "cli/sniff/keys.h"
 #include "cli/sniff/lines.h"
 #include "cli/text.h"
 
@@ -143,5 +144,8 @@ haul_reader_open(haul_findings *found, haul_problem *problem)
             haul_dialect_options(&found->dialect, null, &found->pool, found->reader_options);
     }
     input->state = input->reader->open(&input->setup, &error);
-    return input->state != NULL || haul_refuse_for(problem, &error, 0);
+    if (input->state == NULL)
+        return haul_refuse_for(problem, &error, 0);
+    haul_keys_guide(found);
+    return true;
 }
