@@ -71,6 +71,20 @@ haul_find_relation(PGconn *connection, const char *name, haul_relation *relation
     return found;
 }
 
+void
+haul_relation_free(haul_relation *relation)
+{
+    free(relation->oid);
+    free(relation->sql_name);
+    free(relation->label);
+}
+
+bool
+haul_is_same_relation(const haul_relation *a, const haul_relation *b)
+{
+    return strcmp(a->oid, b->oid) == 0 && strcmp(a->sql_name, b->sql_name) == 0;
+}
+
 /*
  * Takes the lock that a statement would take, by having the server parse one.  LOCK TABLE does not
  * accept foreign tables, materialized views, or a role with privileges on some columns only.
@@ -118,10 +132,7 @@ haul_lock_relation(PGconn *connection, const char *name, const haul_relation *re
 
     if (!haul_find_relation(connection, name, &now))
         return false;
-    same = strcmp(now.oid, relation->oid) == 0 && strcmp(now.sql_name, relation->sql_name) == 0 &&
-           now.kind == relation->kind;
-    free(now.oid);
-    free(now.sql_name);
-    free(now.label);
+    same = haul_is_same_relation(&now, relation);
+    haul_relation_free(&now);
     return same;
 }

@@ -18,6 +18,11 @@ typedef struct haul_relation
 /* Returns false if there is no such relation. */
 bool haul_find_relation(PGconn *connection, const char *name, haul_relation *relation);
 
+void haul_relation_free(haul_relation *relation);
+
+/* Whether two lookups found one relation under one name. */
+bool haul_is_same_relation(const haul_relation *a, const haul_relation *b);
+
 /* What a transaction is about to do with a relation. */
 typedef enum haul_lock
 {

@@ -6,8 +6,10 @@
 #include "cli/load/ledger.h"
 #include "cli/load/pump.h"
 #include "cli/load/remote.h"
+#include "cli/load/replace.h"
 #include "cli/load/sequences.h"
 #include "cli/load/stage.h"
+#include "cli/load/steps.h"
 #include "cli/load/summary.h"
 #include "cli/load/transaction.h"
 #include "cli/progress.h"
@@ -87,7 +89,7 @@ open_table(haul_load *load, supply *from)
     if (request->create)
         haul_ledger_forget(load);
     if (request->create && request->key != NULL)
-        haul_destination_add_key(&load->destination, load->connection, request->key);
+        haul_key_create(&load->destination, load->connection, request->key);
 }
 
 static void
@@ -150,25 +152,12 @@ choose_method(haul_load *load)
 static void
 clear_table(haul_load *load, const supply *from)
 {
-    const haul_destination *table = &load->destination;
-
-    if (load->request.truncate || load->request.replace)
-    {
-        haul_progress_phase("emptying");
-        haul_ledger_forget(load);
-    }
-    if (load->request.truncate)
-    {
-        if (from->remote != NULL)
-            haul_remote_check_apart(from->remote, load);
-        haul_run(load->connection, "TRUNCATE %s", table->own_rows);
-    }
-    else if (load->request.replace)
-    {
-        /* Unlike TRUNCATE or a swap of tables, this leaves every snapshot its rows. */
-        if (!table->is_referred_to)
-            haul_run(load->connection, "DELETE FROM %s", table->own_rows);
-    }
+    if (!load->request.truncate && !load->request.replace)
+        return;
+    if (load->request.truncate && from->remote != NULL)
+        haul_remote_check_apart(from->remote, load);
+    haul_ledger_forget(load);
+    haul_replace_begin(load);
 }
 
 /* ---- The inputs ---- */
@@ -354,6 +343,7 @@ haul_load_command(int argc, char **argv)
         haul_run(load.connection, "ROLLBACK");
 
     haul_disconnect(load.connection);
+    haul_steps_print();
     haul_print_summary(&load, request->files.count - known, known, haul_now() - started);
     return report_rejects(&load);
 }

@@ -1,59 +1,151 @@
 /*
- * destination.c: reads what the catalogs say about the table, its partitions and its keys.
+ * destination.c: reads what the catalogs say about the table and its partitions.
  */
 #include "cli/load/destination.h"
 
 #include "cli/sniff/sniff.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 #include <strings.h>
 
-/* Row-level triggers of type BEFORE or INSTEAD OF, on INSERT. */
-#define DROPPING_TRIGGER "tgtype & 5 = 5 AND tgtype & 66 <> 0"
+/* Row-level triggers of type BEFORE or INSTEAD OF, on the event with that bit of tgtype. */
+#define TRIGGER_SQL(event)                                                                         \
+    "EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid IN (TABLE tree) AND tgenabled <> 'D'" \
+    "   AND tgtype & 1 <> 0 AND tgtype & 66 <> 0 AND tgtype & " event " <> 0)"
 
-static const char traits_sql[] =
-    "WITH tree AS (SELECT $1::pg_catalog.oid AS oid"
-    "   UNION SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid)),"
-    " keys AS (SELECT conrelid IN (TABLE tree) AS leaves, confrelid IN (TABLE tree) OR confrelid IN"
-    "     (SELECT pg_catalog.pg_partition_ancestors($1::pg_catalog.oid)) AS enters"
-    "   FROM pg_catalog.pg_constraint WHERE contype = 'f')"
-    " SELECT EXISTS (SELECT FROM pg_catalog.pg_index"
-    "                 WHERE indrelid IN (TABLE tree) AND (indisunique OR indisexclusion)),"
-    "   EXISTS (SELECT FROM keys WHERE leaves AND NOT enters),"
-    "   EXISTS (SELECT FROM keys WHERE leaves AND enters),"
-    "   EXISTS (SELECT FROM keys WHERE enters AND NOT leaves),"
-    "   EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid IN (TABLE tree) AND relkind = 'f'),"
-    "   EXISTS (SELECT FROM pg_catalog.pg_trigger"
-    "            WHERE tgrelid IN (TABLE tree) AND " DROPPING_TRIGGER "),"
-    "   EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid IN (TABLE tree) AND tgdeferrable),"
-    "   pg_catalog.pg_has_role(relowner, 'USAGE'), relnamespace::pg_catalog.regnamespace, relname"
-    " FROM pg_catalog.pg_class WHERE oid = $1::pg_catalog.oid";
+#define TRAIT(member, sql) {offsetof(haul_destination, member), sql}
+
+static const struct
+{
+    size_t offset;
+    const char *sql; /* over the table's row of pg_class, `tree` and `keys` */
+} traits[] = {
+    TRAIT(has_unique, "EXISTS (SELECT FROM pg_catalog.pg_index"
+                      " WHERE indrelid IN (TABLE tree) AND (indisunique OR indisexclusion))"),
+    TRAIT(refers_to_others, "EXISTS (SELECT FROM keys WHERE leaves AND NOT enters)"),
+    TRAIT(refers_to_itself, "EXISTS (SELECT FROM keys WHERE leaves AND enters)"),
+    TRAIT(is_referred_to, "EXISTS (SELECT FROM keys WHERE enters AND NOT leaves)"),
+    TRAIT(is_foreign,
+          "EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid IN (TABLE tree) AND relkind = 'f')"),
+    TRAIT(has_late_checks, "EXISTS (SELECT FROM pg_catalog.pg_trigger"
+                           " WHERE tgrelid IN (TABLE tree) AND tgdeferrable)"),
+    TRAIT(changes_inserts, TRIGGER_SQL("4")),
+    TRAIT(changes_updates, TRIGGER_SQL("16")),
+    TRAIT(changes_deletes, "relhasrules OR " TRIGGER_SQL("8")),
+    TRAIT(has_children,
+          "relkind <> 'p' AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)"),
+    TRAIT(has_row_security, "pg_catalog.row_security_active(c.oid)"),
+    TRAIT(hides_rows, HAUL_HIDES_ROWS_SQL("c.oid")),
+    TRAIT(may_select, "pg_catalog.has_table_privilege(c.oid, 'SELECT')"),
+    TRAIT(may_insert, "pg_catalog.has_table_privilege(c.oid, 'INSERT')"),
+    TRAIT(may_update, "pg_catalog.has_any_column_privilege(c.oid, 'UPDATE')"),
+    TRAIT(is_ours, "pg_catalog.pg_has_role(relowner, 'USAGE')"),
+};
+
+static void
+read_traits(haul_destination *destination, PGconn *connection)
+{
+    haul_buffer sql = {0};
+    PGresult *result;
+
+    haul_putf(&sql, "WITH tree AS (" HAUL_TREE_SQL "),"
+                    " keys AS (SELECT conrelid IN (TABLE tree) AS leaves,"
+                    "     confrelid IN (TABLE tree) OR confrelid IN"
+                    "       (SELECT pg_catalog.pg_partition_ancestors($1::pg_catalog.oid)) AS enters"
+                    "   FROM pg_catalog.pg_constraint WHERE contype = 'f') SELECT ");
+    for (size_t i = 0; i < haul_lengthof(traits); i++)
+        haul_putf(&sql, "%s%s", i > 0 ? ", " : "", traits[i].sql);
+    haul_putf(&sql, " FROM pg_catalog.pg_class c WHERE oid = $1::pg_catalog.oid");
+
+    result = haul_query(connection, sql.data, 1, destination->relation.oid);
+    for (size_t i = 0; i < haul_lengthof(traits); i++)
+        *(bool *) ((char *) destination + traits[i].offset) = haul_truth_at(result, 0, (int) i);
+    destination->may_drop_rows = destination->changes_inserts || destination->is_foreign;
+    PQclear(result);
+    haul_buffer_free(&sql);
+}
 
 void
 haul_destination_describe(haul_destination *destination, PGconn *connection,
                           const haul_relation *relation)
 {
-    bool *const traits[] = {&destination->has_unique,       &destination->refers_to_others,
-                            &destination->refers_to_itself, &destination->is_referred_to,
-                            &destination->is_foreign,       &destination->may_drop_rows,
-                            &destination->has_late_checks,  &destination->is_ours};
-    PGresult *result;
+    PGresult *names = haul_query(connection,
+                                 "SELECT relnamespace::pg_catalog.regnamespace, relname"
+                                 " FROM pg_catalog.pg_class WHERE oid = $1",
+                                 1, relation->oid);
 
     destination->relation = *relation;
+    destination->schema = haul_string("%s", PQgetvalue(names, 0, 0));
+    destination->name = haul_string("%s", PQgetvalue(names, 0, 1));
+    PQclear(names);
     destination->own_rows =
         haul_string("%s%s", relation->kind == 'p' ? "" : "ONLY ", relation->sql_name);
     destination->table = haul_describe_table(connection, relation);
     if (destination->table.count == 0)
         haul_die(HAUL_EXIT_FAILED, "%s has no column that can be loaded", relation->label);
     destination->loaded = haul_alloc(destination->table.count, sizeof(bool));
+    read_traits(destination, connection);
+}
 
-    result = haul_query(connection, traits_sql, 1, relation->oid);
-    for (size_t i = 0; i < haul_lengthof(traits); i++)
-        *traits[i] = *PQgetvalue(result, 0, (int) i) == 't';
-    destination->schema = haul_string("%s", PQgetvalue(result, 0, (int) haul_lengthof(traits)));
-    destination->name = haul_string("%s", PQgetvalue(result, 0, (int) haul_lengthof(traits) + 1));
-    destination->may_drop_rows |= destination->is_foreign;
-    PQclear(result);
+static bool
+is_same_column(const haul_table *then, const haul_table *now, size_t i)
+{
+    const haul_attribute *old = &then->attributes[i];
+    const haul_attribute *new = &now->attributes[i];
+
+    return strcmp(old->sql_name, new->sql_name) == 0 && old->base_type == new->base_type &&
+           strcmp(then->columns[i].type_name, now->columns[i].type_name) == 0 &&
+           (old->default_sql == NULL || new->default_sql == NULL
+                ? old->default_sql == new->default_sql
+                : strcmp(old->default_sql, new->default_sql) == 0);
+}
+
+/* A column that was added comes after the known ones, and gets its default. */
+void
+haul_destination_refresh(haul_destination *destination, PGconn *connection,
+                         const haul_relation *relation)
+{
+    haul_table *table = &destination->table;
+    const char *label = destination->relation.label;
+    bool referred_to_itself = destination->refers_to_itself;
+    haul_table now;
+
+    if (!haul_is_same_relation(relation, &destination->relation))
+        haul_die(HAUL_EXIT_REFUSED, "another table has taken the name %s since the last commit",
+                 label);
+    now = haul_describe_table(connection, relation);
+    for (size_t i = 0; i < table->count; i++)
+    {
+        if (i >= now.count || !is_same_column(table, &now, i))
+            haul_die(HAUL_EXIT_REFUSED, "column \"%s\" of %s has changed since the last commit",
+                     table->columns[i].name, label);
+        table->not_null[i] = now.not_null[i];
+    }
+    haul_table_free(&now);
+
+    read_traits(destination, connection);
+    if (destination->refers_to_itself && !referred_to_itself)
+        haul_die(HAUL_EXIT_REFUSED, "%s has gained a foreign key to itself since the last commit",
+                 label);
+}
+
+bool
+haul_destination_has_inherited_rows(const haul_destination *destination, PGconn *connection)
+{
+    return destination->has_children &&
+           (!destination->may_select || destination->hides_rows ||
+            haul_run(connection,
+                     "SELECT FROM %s WHERE tableoid <> %s::pg_catalog.oid LIMIT 1",
+                     destination->relation.sql_name, destination->relation.oid) > 0);
+}
+
+_Noreturn void
+haul_destination_die_kept(const haul_destination *destination)
+{
+    haul_die(HAUL_EXIT_REFUSED, "%s keeps old rows of %s from being deleted, so it is not replaced",
+             destination->has_row_security ? "row security or a trigger" : "a trigger or a rule",
+             destination->relation.label);
 }
 
 int
@@ -84,108 +176,6 @@ haul_column_names(const haul_table *table)
     for (size_t i = 0; i < table->count; i++)
         haul_putf(&names, "%s%s", i > 0 ? ", " : "", table->columns[i].name);
     return names.data;
-}
-
-/* Returns the quoted names, in the order of the list, and sets their flags. */
-static char *
-read_column_list(const haul_table *table, const char *list, bool *flags)
-{
-    haul_buffer names = {0};
-
-    do
-    {
-        const char *name = list + strspn(list, " ");
-        size_t length = strcspn(name, ",");
-        int column;
-
-        list = name + length;
-        while (length > 0 && name[length - 1] == ' ')
-            length--;
-        column = haul_column_named(table, name, length);
-        if (column == HAUL_NO_COLUMN)
-            haul_die(HAUL_EXIT_USAGE, "--key names no column: \"%.*s\"\nhint: The columns are %s.",
-                     (int) length, name, haul_column_names(table));
-        flags[column] = true;
-        haul_putf(&names, "%s%s", names.length > 0 ? ", " : "", table->attributes[column].sql_name);
-    } while (*list++ != '\0');
-    return names.data;
-}
-
-void
-haul_destination_add_key(const haul_destination *destination, PGconn *connection, const char *list)
-{
-    bool *flags = haul_alloc(destination->table.count, sizeof(bool));
-    char *names = read_column_list(&destination->table, list, flags);
-
-    haul_run(connection, "ALTER TABLE %s ADD PRIMARY KEY (%s)", destination->relation.sql_name,
-             names);
-    free(names);
-    free(flags);
-}
-
-/* One row for each key column of each plain unique index.  NULLS NOT DISTINCT came in 15. */
-static const char keys_sql[] =
-    "SELECT indexrelid, attname, indisprimary, pg_catalog.to_jsonb(i) ->> 'indnullsnotdistinct'"
-    "  FROM pg_catalog.pg_index i JOIN pg_catalog.pg_attribute"
-    "    ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])"
-    " WHERE indrelid = $1 AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL"
-    " ORDER BY indexrelid";
-
-/* Flags the columns of the index that starts at *row, and moves past it.  False if one is
- * generated. */
-static bool
-read_index(const haul_table *table, const PGresult *keys, int *row, bool *flags)
-{
-    const char *index = PQgetvalue(keys, *row, 0);
-    bool usable = true;
-
-    memset(flags, 0, table->count);
-    for (; *row < PQntuples(keys) && strcmp(PQgetvalue(keys, *row, 0), index) == 0; ++*row)
-    {
-        const char *name = PQgetvalue(keys, *row, 1);
-        int column = haul_column_named(table, name, strlen(name));
-
-        if (column == HAUL_NO_COLUMN)
-            usable = false;
-        else
-            flags[column] = true;
-    }
-    return usable;
-}
-
-bool *
-haul_destination_key(const haul_destination *destination, PGconn *connection, const char *list,
-                     bool *nulls_match)
-{
-    const haul_table *table = &destination->table;
-    PGresult *keys = haul_query(connection, keys_sql, 1, destination->relation.oid);
-    bool *wanted = haul_alloc(table->count, sizeof(bool));
-    bool *flags = haul_alloc(table->count, sizeof(bool));
-    bool found = false;
-
-    if (list != NULL)
-        free(read_column_list(table, list, wanted));
-    for (int row = 0; !found && row < PQntuples(keys);)
-    {
-        bool is_primary = *PQgetvalue(keys, row, 2) == 't';
-
-        *nulls_match = *PQgetvalue(keys, row, 3) == 't';
-        found = read_index(table, keys, &row, flags) &&
-                (list == NULL ? is_primary : memcmp(flags, wanted, table->count) == 0);
-    }
-    PQclear(keys);
-    if (found)
-        memcpy(wanted, flags, table->count);
-    else if (list == NULL)
-        haul_die(HAUL_EXIT_USAGE, "%s has no primary key\nhint: Name unique columns with --key.",
-                 destination->relation.label);
-    /* Another server's indexes cannot be seen from here. */
-    else if (!destination->is_foreign)
-        haul_die(HAUL_EXIT_USAGE, "%s has no unique index on exactly the columns of --key",
-                 destination->relation.label);
-    *nulls_match &= found;
-    free(flags);
-    return wanted;
 }
 
 void

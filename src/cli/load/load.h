@@ -30,6 +30,9 @@ typedef struct haul_counts
 {
     _Atomic uint64_t read, loaded, rejected, skipped;
     uint64_t inserted, updated, unchanged; /* what a merge did with the loaded rows */
+    uint64_t passed_over;                  /* of the skipped: good rows whose key was taken */
+    uint64_t deleted;                      /* old rows, by --replace or --truncate */
+    bool deleted_is_unknown;
     uint64_t bytes;
     _Atomic uint64_t sent[HAUL_WIRE_COUNT];
 } haul_counts;
@@ -57,5 +60,13 @@ typedef struct haul_load
     uint64_t rows_uncommitted;              /* read since the last commit */
     haul_counts tally;
 } haul_load;
+
+/* Whether rows are matched with the table's on a key. */
+static inline bool
+haul_load_matches_rows(const haul_load *load)
+{
+    return load->request.on_conflict != HAUL_CONFLICT_FAIL ||
+           (load->request.replace && load->destination.is_referred_to);
+}
 
 #endif

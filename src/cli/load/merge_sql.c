@@ -1,78 +1,196 @@
 /*
  * merge_sql.c: words the statements of a merge.
  *
- * INSERT ... ON CONFLICT would lock every row that it meets, changed or not, draw from sequences
- * for rows that exist, and refuse a file that lacks a NOT NULL column.  A join finds the rows that
- * need work instead.  If another session inserts a key meanwhile, the statement fails on the
- * unique index, and stage.c tries those rows again.
+ * INSERT ... ON CONFLICT locks every row that it meets, changed or not, draws from sequences for
+ * rows that exist, and refuses a file that lacks a NOT NULL column.  So a join finds the rows that
+ * need work instead, wherever that gives the same table.  It does not where a trigger comes between
+ * the staged row and the index, or a policy between the index and the join.
  */
 #include "cli/load/merge_sql.h"
 
 #include "cli/load/stage.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
-typedef void (*column_writer)(haul_buffer *sql, const haul_merge *merge, size_t column);
+/*
+ * The clauses of ON CONFLICT see neither the staged row nor each other, and a partitioned table has
+ * no xmax to return.  They pass notes in these settings, as the server takes one row at a time.
+ */
+#define ABSENT_NOTE "'pg_haul_merge.absent'"         /* the row's HAUL_STAGE_ABSENT */
+#define FATE_NOTE "'pg_haul_merge.fate'"             /* 'new', 'borrowed' or 'updated' */
+#define LEFT_ALONE_NOTE "'pg_haul_merge.left_alone'" /* a count */
 
-static const char *
-name_of(const haul_merge *merge, size_t column)
+/* A statement under way. */
+typedef struct wording
 {
-    return merge->destination->table.attributes[column].sql_name;
+    haul_buffer sql;
+    const haul_merge *merge;
+    const haul_table *table;
+    const char *source; /* the alias of the row whose values update t */
+    const char *absent; /* an expression for that row's HAUL_STAGE_ABSENT */
+    bool borrows;
+} wording;
+
+typedef void (*column_writer)(wording *w, size_t column);
+typedef bool (*column_filter)(const wording *w, size_t column);
+
+/* ---- Columns ---- */
+
+static bool
+is_updated(const wording *w, size_t column)
+{
+    return w->merge->updates && w->merge->given[column] && !w->merge->key->columns[column];
+}
+
+/* Calling nextval() for an identity column takes privileges that only the owner is sure to have. */
+static bool
+is_borrowed(const wording *w, size_t column)
+{
+    const haul_attribute *attribute = &w->table->attributes[column];
+
+    if (!w->borrows || (w->merge->given[column] && !w->merge->lacking[column]))
+        return false;
+    if (attribute->is_numbered)
+        return w->merge->destination->is_ours;
+    return w->table->not_null[column] && attribute->default_sql == NULL;
+}
+
+static bool
+is_inserted(const wording *w, size_t column)
+{
+    return w->merge->given[column] || is_borrowed(w, column);
+}
+
+static bool
+has_columns(const wording *w, column_filter wanted)
+{
+    for (size_t column = 0; column < w->table->count; column++)
+        if (wanted(w, column))
+            return true;
+    return false;
 }
 
 static void
-put_plain(haul_buffer *sql, const haul_merge *merge, size_t column)
+put_columns(wording *w, column_filter wanted, column_writer write, const char *between)
 {
-    haul_putf(sql, "%s", name_of(merge, column));
+    const char *before = "";
+
+    for (size_t column = 0; column < w->table->count; column++)
+        if (wanted(w, column))
+        {
+            haul_putf(&w->sql, "%s", before);
+            write(w, column);
+            before = between;
+        }
 }
 
 static void
-put_old(haul_buffer *sql, const haul_merge *merge, size_t column)
+put_name(wording *w, size_t column)
 {
-    haul_putf(sql, "t.%s", name_of(merge, column));
+    haul_putf(&w->sql, "%s", w->table->attributes[column].sql_name);
 }
 
-/* The staged value or, in a row that lacks the column, `otherwise`. */
+/* A column of an alias.  The stage may have a domain's base type, so all values are taken as such. */
 static void
-put_staged(haul_buffer *sql, const haul_merge *merge, size_t column, const char *otherwise)
+put_value(wording *w, const char *alias, size_t column)
 {
-    if (merge->has_absent && otherwise != NULL)
-        haul_putf(sql,
-                  "CASE pg_catalog.substr(s." HAUL_STAGE_ABSENT
-                  ", %zu, 1) WHEN '1' THEN %s ELSE s.%s END",
-                  column + 1, otherwise, name_of(merge, column));
+    const haul_attribute *attribute = &w->table->attributes[column];
+
+    haul_putf(&w->sql, "%s.%s", alias, attribute->sql_name);
+    if (attribute->is_domain)
+        haul_putf(&w->sql, "::%s", attribute->base_name);
+}
+
+static void
+put_lacks(haul_buffer *sql, const char *absent, size_t column)
+{
+    haul_putf(sql, "pg_catalog.substr(%s, %zu, 1) = '1'", absent, column + 1);
+}
+
+char *
+haul_merge_lacks_sql(size_t column)
+{
+    haul_buffer sql = {0};
+
+    put_lacks(&sql, "s." HAUL_STAGE_ABSENT, column);
+    return sql.data;
+}
+
+/* The condition that the outer join found no row t. */
+static void
+put_is_new(wording *w)
+{
+    const haul_key *key = w->merge->key;
+
+    if (key == NULL)
+        haul_putf(&w->sql, "true");
+    else if (key->nulls_match)
+        haul_putf(&w->sql, "t.tableoid IS NULL");
     else
-        haul_putf(sql, "s.%s", name_of(merge, column));
+        haul_putf(&w->sql, "pg_catalog.num_nulls(t.%s) = 1", key->parts[0].sql_name);
 }
 
 /* Without the cast, CASE could take the default's type, and round the staged values through it. */
 static void
-put_inserted(haul_buffer *sql, const haul_merge *merge, size_t column)
+put_default(wording *w, size_t column)
 {
-    const haul_table *table = &merge->destination->table;
-    const char *expression = table->attributes[column].default_sql;
-    char *cast = NULL;
+    const haul_attribute *attribute = &w->table->attributes[column];
 
-    if (expression != NULL)
-        cast = haul_string("CAST(%s AS %s)", expression, table->columns[column].type_name);
-    put_staged(sql, merge, column, cast);
-    free(cast);
+    if (is_borrowed(w, column))
+    {
+        haul_putf(&w->sql, "CASE WHEN NOT ");
+        put_is_new(w);
+        haul_putf(&w->sql, " THEN ");
+        put_value(w, "t", column);
+        haul_putf(&w->sql, " ELSE ");
+    }
+    if (attribute->default_sql != NULL)
+        haul_putf(&w->sql, "CAST(%s AS %s)", attribute->default_sql, attribute->base_name);
+    else
+        haul_putf(&w->sql, "NULL");
+    haul_putf(&w->sql, "%s", is_borrowed(w, column) ? " END" : "");
 }
 
 static void
-put_updated(haul_buffer *sql, const haul_merge *merge, size_t column)
+put_inserted(wording *w, size_t column)
 {
-    char *old = haul_string("t.%s", name_of(merge, column));
-
-    put_staged(sql, merge, column, old);
-    free(old);
+    if (!w->merge->given[column])
+        put_default(w, column);
+    else if (!w->merge->lacking[column])
+        put_value(w, "s", column);
+    else
+    {
+        haul_putf(&w->sql, "CASE WHEN ");
+        put_lacks(&w->sql, "s." HAUL_STAGE_ABSENT, column);
+        haul_putf(&w->sql, " THEN ");
+        put_default(w, column);
+        haul_putf(&w->sql, " ELSE ");
+        put_value(w, "s", column);
+        haul_putf(&w->sql, " END");
+    }
 }
 
 static void
-put_assignment(haul_buffer *sql, const haul_merge *merge, size_t column)
+put_updated(wording *w, size_t column)
 {
-    haul_putf(sql, "%s = ", name_of(merge, column));
-    put_updated(sql, merge, column);
+    if (w->merge->lacking[column])
+    {
+        haul_putf(&w->sql, "CASE WHEN ");
+        put_lacks(&w->sql, w->absent, column);
+        haul_putf(&w->sql, " THEN ");
+        put_value(w, "t", column);
+        haul_putf(&w->sql, " ELSE ");
+    }
+    put_value(w, w->source, column);
+    haul_putf(&w->sql, "%s", w->merge->lacking[column] ? " END" : "");
+}
+
+static void
+put_assignment(wording *w, size_t column)
+{
+    haul_putf(&w->sql, "%s = ", w->table->attributes[column].sql_name);
+    put_updated(w, column);
 }
 
 /* What to add to a comparison so that equal means identical; NULL if nothing can. */
@@ -106,162 +224,154 @@ exactly(const haul_column *column)
 
 /* Comparing stored bytes is slower, but needs no operator, and tells 1.0 from 1.00. */
 static void
-put_difference(haul_buffer *sql, const haul_merge *merge, size_t column)
+put_difference(wording *w, size_t column)
 {
-    const char *suffix = exactly(&merge->destination->table.columns[column]);
+    const char *suffix = exactly(&w->table->columns[column]);
 
-    haul_putf(sql, "%s", suffix != NULL ? "" : "pg_catalog.record_image_ne(ROW(");
-    put_updated(sql, merge, column);
-    if (suffix != NULL)
-        haul_putf(sql, " IS DISTINCT FROM t.%s%s", name_of(merge, column), suffix);
-    else
-        haul_putf(sql, "), ROW(t.%s))", name_of(merge, column));
+    haul_putf(&w->sql, "%s", suffix != NULL ? "" : "pg_catalog.record_image_ne(ROW(");
+    put_updated(w, column);
+    haul_putf(&w->sql, "%s", suffix != NULL ? " IS DISTINCT FROM " : "), ROW(");
+    put_value(w, "t", column);
+    haul_putf(&w->sql, "%s", suffix != NULL ? suffix : "))");
 }
 
-/* Arrays compare NULLs as equal and, unlike IS NOT DISTINCT FROM, can be joined by hashing. */
+/* ---- Statements ---- */
+
+/* An INSERT, up to its SELECT list.  Rows of JSON Lines may have no column at all. */
 static void
-put_equality(haul_buffer *sql, const haul_merge *merge, size_t column)
+put_insert(wording *w)
 {
-    const char *name = name_of(merge, column);
-
-    if (merge->nulls_match && !merge->destination->table.not_null[column])
-        haul_putf(sql, "ARRAY[s.%s] = ARRAY[t.%s]", name, name);
-    else
-        haul_putf(sql, "s.%s = t.%s", name, name);
-}
-
-/* The columns flagged in `these` but not in `except`.  Returns whether there were any. */
-static bool
-put_columns(haul_buffer *sql, const haul_merge *merge, const bool *these, const bool *except,
-            column_writer write, const char *between)
-{
-    bool any = false;
-
-    for (size_t column = 0; column < merge->destination->table.count; column++)
-        if (these[column] && (except == NULL || !except[column]))
-        {
-            haul_putf(sql, "%s", any ? between : "");
-            write(sql, merge, column);
-            any = true;
-        }
-    return any;
-}
-
-char *
-haul_merge_create_sql(const haul_merge *merge)
-{
-    haul_buffer sql = {0};
-
-    haul_putf(&sql, "CREATE TEMP TABLE " HAUL_STAGE_TABLE " ON COMMIT DROP AS SELECT ");
-    put_columns(&sql, merge, merge->staged, NULL, put_plain, ", ");
-    haul_putf(&sql,
-              ", NULL::bigint AS " HAUL_STAGE_PLACE ", NULL::pg_catalog.text AS " HAUL_STAGE_ABSENT
-              ", NULL::pg_catalog.bytea AS " HAUL_STAGE_SAVED " FROM %s WITH NO DATA;"
-              " CREATE TEMP TABLE " HAUL_SPARE_TABLE " (LIKE " HAUL_STAGE_TABLE ") ON COMMIT DROP",
-              merge->destination->own_rows);
-    return sql.data;
-}
-
-char *
-haul_merge_match_sql(const haul_merge *merge)
-{
-    haul_buffer sql = {0};
-
-    put_columns(&sql, merge, merge->key, NULL, put_equality, " AND ");
-    return sql.data;
-}
-
-char *
-haul_merge_index_sql(const haul_merge *merge)
-{
-    haul_buffer sql = {0};
-
-    haul_putf(&sql, "CREATE UNIQUE INDEX ON " HAUL_STAGE_TABLE " (");
-    put_columns(&sql, merge, merge->key, NULL, put_plain, ", ");
-    haul_putf(&sql, ")%s", merge->nulls_match ? " NULLS NOT DISTINCT" : "");
-    return sql.data;
-}
-
-char *
-haul_merge_weed_sql(const haul_merge *merge, bool last_wins)
-{
-    haul_buffer sql = {0};
-    haul_buffer key = {0};
-    char *match = haul_merge_match_sql(merge);
-
-    put_columns(&key, merge, merge->key, NULL, put_plain, ", ");
-    haul_putf(&sql,
-              "WITH repeated AS MATERIALIZED (SELECT %s, %s(" HAUL_STAGE_PLACE
-              ") AS " HAUL_STAGE_PLACE "   FROM " HAUL_STAGE_TABLE
-              " GROUP BY %s HAVING count(*) > 1),"
-              " losers AS (DELETE FROM " HAUL_STAGE_TABLE " s USING repeated t"
-              "   WHERE EXISTS (TABLE repeated) AND %s"
-              "     AND s." HAUL_STAGE_PLACE " <> t." HAUL_STAGE_PLACE " RETURNING s.*)"
-              " INSERT INTO " HAUL_SPARE_TABLE " TABLE losers",
-              key.data, last_wins ? "max" : "min", key.data, match);
-    haul_buffer_free(&key);
-    free(match);
-    return sql.data;
-}
-
-/* "delta": the rows that need work. */
-static void
-put_delta(haul_buffer *sql, const haul_merge *merge, const char *match, bool updates)
-{
-    haul_buffer is_new = {0};
-
-    haul_putf(&is_new, "%s",
-              match == NULL        ? "true"
-              : merge->nulls_match ? "t.tableoid IS NULL"
-                                   : "(");
-    if (match != NULL && !merge->nulls_match)
+    haul_putf(&w->sql, "INSERT INTO %s AS t", w->merge->destination->relation.sql_name);
+    if (has_columns(w, is_inserted))
     {
-        put_columns(&is_new, merge, merge->key, NULL, put_old, ", ");
-        haul_putf(&is_new, ") IS NULL");
+        haul_putf(&w->sql, " (");
+        put_columns(w, is_inserted, put_name, ", ");
+        haul_putf(&w->sql, ") OVERRIDING SYSTEM VALUE");
     }
-    haul_putf(sql,
-              "WITH delta AS MATERIALIZED (SELECT s.*, %s AS pg_haul_new FROM " HAUL_STAGE_TABLE
-              " s",
-              is_new.data);
-    if (match != NULL)
-        haul_putf(sql, " LEFT JOIN %s t ON %s", merge->destination->own_rows, match);
-    haul_putf(sql, " WHERE s." HAUL_STAGE_PLACE " BETWEEN $1 AND $2 AND (%s", is_new.data);
-    if (updates)
-    {
-        haul_putf(sql, " OR ");
-        put_columns(sql, merge, merge->staged, merge->key, put_difference, " OR ");
-    }
-    haul_putf(sql, "))");
-    haul_buffer_free(&is_new);
+    haul_putf(&w->sql, " SELECT ");
 }
 
+bool
+haul_merge_needs_upsert(const haul_merge *merge)
+{
+    return merge->key != NULL && merge->key->is_arbiter && !merge->replaces &&
+           (merge->destination->changes_inserts || merge->destination->has_row_security);
+}
+
+/*
+ * The UPDATE passes over a row that is no longer the version that the join saw, as it does over one
+ * that is gone.  The session that changed it may also have changed rows that seemed to need nothing.
+ */
 char *
-haul_merge_apply_sql(const haul_merge *merge)
+haul_merge_join_sql(const haul_merge *merge, const char *which, uint64_t rows)
 {
     const haul_destination *destination = merge->destination;
-    char *match = merge->key != NULL ? haul_merge_match_sql(merge) : NULL;
-    haul_buffer assignments = {0};
-    haul_buffer sql = {0};
-    bool updates = merge->updates && put_columns(&assignments, merge, merge->staged, merge->key,
-                                                 put_assignment, ", ");
+    wording w = {.merge = merge,
+                 .table = &destination->table,
+                 .source = "s",
+                 .absent = "s." HAUL_STAGE_ABSENT};
+    bool updates = has_columns(&w, is_updated);
+    bool watches =
+        updates && !merge->replaces && destination->may_select && !destination->is_foreign;
 
-    put_delta(&sql, merge, match, updates);
+    haul_putf(&w.sql, "WITH delta AS MATERIALIZED (SELECT s.*, ");
+    put_is_new(&w);
+    haul_putf(&w.sql, " AS pg_haul_new%s FROM " HAUL_STAGE_TABLE " s",
+              watches ? ", t.xmin AS pg_haul_version" : "");
+    if (merge->key != NULL)
+        haul_putf(&w.sql, " LEFT JOIN %s t ON %s", destination->own_rows, merge->match);
+    haul_putf(&w.sql, " WHERE %s AND (", which);
+    put_is_new(&w);
+    haul_putf(&w.sql, "%s", updates ? " OR " : "");
+    put_columns(&w, is_updated, put_difference, " OR ");
+
+    haul_putf(&w.sql, ")), updated AS (");
     if (updates)
-        haul_putf(&sql,
-                  ", updated AS (UPDATE %s t SET %s FROM delta s"
-                  " WHERE NOT s.pg_haul_new AND %s RETURNING 1)",
-                  destination->own_rows, assignments.data, match);
-    haul_putf(&sql, ", inserted AS (INSERT INTO %s (", destination->relation.sql_name);
-    put_columns(&sql, merge, merge->staged, NULL, put_plain, ", ");
-    haul_putf(&sql, ") OVERRIDING SYSTEM VALUE SELECT ");
-    put_columns(&sql, merge, merge->staged, NULL, put_inserted, ", ");
+    {
+        haul_putf(&w.sql, "UPDATE %s t SET ", destination->own_rows);
+        put_columns(&w, is_updated, put_assignment, ", ");
+        haul_putf(&w.sql, " FROM delta s WHERE NOT s.pg_haul_new AND %s%s RETURNING 1",
+                  merge->match, watches ? " AND (t.xmin = s.pg_haul_version) IS TRUE" : "");
+    }
+    else
+        haul_putf(&w.sql, "SELECT WHERE false");
 
     /* Updates come first, as they may free unique values for the inserts. */
-    haul_putf(&sql,
-              " FROM delta s WHERE s.pg_haul_new ORDER BY s." HAUL_STAGE_PLACE " RETURNING 1)"
-              " SELECT (SELECT count(*) FROM delta), %s, (SELECT count(*) FROM inserted)",
-              updates ? "(SELECT count(*) FROM updated)" : "0");
-    haul_buffer_free(&assignments);
-    free(match);
-    return sql.data;
+    haul_putf(&w.sql, "), inserted AS (");
+    put_insert(&w);
+    put_columns(&w, is_inserted, put_inserted, ", ");
+    haul_putf(&w.sql,
+              " FROM delta s WHERE s.pg_haul_new AND (SELECT count(*) FROM updated) >= 0"
+              " ORDER BY s." HAUL_STAGE_PLACE " RETURNING 1)"
+              " SELECT (SELECT count(*) FROM inserted), done, %" PRIu64 " - needed, old - done, 0"
+              " FROM (SELECT count(*) FROM updated) u (done),"
+              "   (SELECT count(*), count(*) FILTER (WHERE NOT pg_haul_new) FROM delta) d (needed, old)",
+              rows);
+    return w.sql.data;
+}
+
+/* The rows to propose, in order.  Each leaves its notes just before the server takes it. */
+static void
+put_proposals(wording *w, const char *which)
+{
+    const haul_merge *merge = w->merge;
+    bool borrows = has_columns(w, is_borrowed);
+    bool lacks = memchr(merge->lacking, true, w->table->count) != NULL;
+
+    put_columns(w, is_inserted, put_name, ", ");
+    haul_putf(&w->sql, " FROM (SELECT ");
+    put_columns(w, is_inserted, put_inserted, ", ");
+    haul_putf(&w->sql, ", %s, CASE WHEN ", lacks ? "coalesce(s." HAUL_STAGE_ABSENT ", '')" : "''");
+    if (borrows)
+        put_is_new(w);
+    haul_putf(&w->sql, "%s THEN 'new' ELSE 'borrowed' END FROM " HAUL_STAGE_TABLE " s",
+              borrows ? "" : "true");
+    if (borrows)
+        haul_putf(&w->sql, " LEFT JOIN %s t ON %s", merge->destination->own_rows, merge->match);
+    haul_putf(&w->sql, " WHERE %s ORDER BY s." HAUL_STAGE_PLACE " OFFSET 0) AS proposed (", which);
+    put_columns(w, is_inserted, put_name, ", ");
+    haul_putf(&w->sql, ", " HAUL_STAGE_ABSENT ", pg_haul_fate)"
+                       " WHERE pg_catalog.set_config(" ABSENT_NOTE ", " HAUL_STAGE_ABSENT ", true)"
+                       "   <> pg_catalog.set_config(" FATE_NOTE ", pg_haul_fate, true)");
+}
+
+char *
+haul_merge_upsert_sql(const haul_merge *merge, const char *which, bool borrows)
+{
+    wording w = {.merge = merge,
+                 .table = &merge->destination->table,
+                 .source = "excluded",
+                 .absent = "pg_catalog.current_setting(" ABSENT_NOTE ")",
+                 .borrows = borrows};
+    char *key = haul_key_names(merge->key, "");
+    bool updates = has_columns(&w, is_updated);
+
+    haul_putf(&w.sql,
+              "SELECT pg_catalog.set_config(" LEFT_ALONE_NOTE ", '0', true); WITH merged AS (");
+    put_insert(&w);
+    put_proposals(&w, which);
+    haul_putf(&w.sql, " ON CONFLICT (%s) DO %s", key, updates ? "UPDATE SET " : "NOTHING");
+    if (updates)
+    {
+        put_columns(&w, is_updated, put_assignment, ", ");
+        haul_putf(&w.sql, " WHERE CASE WHEN ");
+        put_columns(&w, is_updated, put_difference, " OR ");
+        haul_putf(&w.sql, " THEN pg_catalog.set_config(" FATE_NOTE ", 'updated', true) <> ''"
+                          " ELSE pg_catalog.set_config(" LEFT_ALONE_NOTE
+                          ", (pg_catalog.current_setting(" LEFT_ALONE_NOTE
+                          ")::bigint + 1)::pg_catalog.text, true) = '' END");
+    }
+    haul_putf(&w.sql, " RETURNING pg_catalog.current_setting(" FATE_NOTE ") AS fate)"
+                      " SELECT count(*) FILTER (WHERE fate = 'new'),"
+                      "   count(*) FILTER (WHERE fate = 'updated'), ");
+    if (updates)
+        haul_putf(&w.sql, "pg_catalog.current_setting(" LEFT_ALONE_NOTE ")");
+    else
+        haul_putf(&w.sql,
+                  "(SELECT count(*) FROM " HAUL_STAGE_TABLE
+                  " s WHERE %s AND EXISTS (SELECT FROM %s t WHERE %s))",
+                  which, merge->destination->own_rows, merge->match);
+    haul_putf(&w.sql, ", 0, count(*) FILTER (WHERE fate = 'borrowed') FROM merged");
+    free(key);
+    return w.sql.data;
 }

@@ -1,40 +1,50 @@
 /*
  * merge_sql.h: the statements that move rows from the stage to the table.  In them, s is the stage
- * and t the table.  All results are from malloc.
+ * and t the table, and `which` is a condition on s.  All results are from malloc.
  */
 #ifndef HAUL_MERGE_SQL_H
 #define HAUL_MERGE_SQL_H
 
-#include "cli/load/destination.h"
+#include "cli/load/key.h"
 
-/* Where rows that lose to another of the same key are put. */
-#define HAUL_SPARE_TABLE "pg_temp.pg_haul_spare"
-
+/* What one merge is to do. */
 typedef struct haul_merge
 {
     const haul_destination *destination;
-    bool *staged;     /* a flag for each of the table's columns */
-    bool *key;        /* likewise; NULL if every row is to be inserted */
-    bool nulls_match; /* in the key */
-    bool has_absent;
+    PGconn *connection;
+    const haul_key *keys; /* all of the table's */
+    const haul_key *key;  /* NULL if every row is to be inserted */
+    char *match;          /* the condition that s and t have the same key */
+    bool *given;          /* for each of the table's columns, whether some row has it */
+    bool *lacking;        /* and whether, of these, some other row lacks it */
     bool updates;
+    bool replaces;
+    bool locks_first; /* another session has changed a row under the merge; see attempt.c */
 } haul_merge;
 
-char *haul_merge_create_sql(const haul_merge *merge);
+/* The fields of either statement's one row.  Each is a number of staged rows. */
+enum
+{
+    HAUL_MERGED_INSERTED,
+    HAUL_MERGED_UPDATED,
+    HAUL_MERGED_LEFT_ALONE, /* their key is in the table, and there was nothing to update */
+    HAUL_MERGED_MISSED,     /* they were to update a row, and did not */
+    HAUL_MERGED_MISLED      /* they were inserted with values borrowed from another row */
+};
 
-/* The condition that s and t have the same key. */
-char *haul_merge_match_sql(const haul_merge *merge);
+/* Whether the merge needs haul_merge_upsert_sql(), since a join cannot foresee what happens. */
+bool haul_merge_needs_upsert(const haul_merge *merge);
 
-/* Indexes the stage's keys, and fails if one is repeated. */
-char *haul_merge_index_sql(const haul_merge *merge);
-
-/* Moves all but the last (or first) row of each key to the spare table. */
-char *haul_merge_weed_sql(const haul_merge *merge, bool last_wins);
+/* Merges that many rows by a join, an UPDATE and an INSERT. */
+char *haul_merge_join_sql(const haul_merge *merge, const char *which, uint64_t rows);
 
 /*
- * Merges the rows whose place is from $1 to $2.  Gives how many of them are new or differ from the
- * table's, and how many were then updated and inserted.
+ * Merges by INSERT ... ON CONFLICT.  If it borrows, a row whose key is in the table is proposed
+ * with that row's values for the columns that it lacks and that are NOT NULL or numbered.
  */
-char *haul_merge_apply_sql(const haul_merge *merge);
+char *haul_merge_upsert_sql(const haul_merge *merge, const char *which, bool borrows);
+
+/* The condition that the row s lacks a column. */
+char *haul_merge_lacks_sql(size_t column);
 
 #endif

@@ -1,18 +1,18 @@
 /*
- * parents_first.c: sorts the stage's rows topologically, by Tarjan's strongly connected components.
+ * parents_first.c: sorts staged rows topologically, by Tarjan's strongly connected components.
  *
- * In this order one pass finds the bad rows, as each row is tried with its parents in place.  The
- * order only saves work: the server still judges every row.  It takes about 50 bytes for each row.
+ * A row's parents are the rows that must be merged before it: those that it refers to, and those
+ * that give up a unique value that it takes.  In this order one pass finds the bad rows.  The order
+ * only saves work: the server still judges every row.  It takes about 50 bytes for each row.
  */
 #include "cli/load/parents_first.h"
 
+#include "cli/load/references.h"
 #include "cli/load/stage.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #define PLACE HAUL_STAGE_PLACE
-#define ROWS_PER_UPDATE ((size_t) 1 << 20)
 
 /* The visit number of a row that has its turn.  It is never the lowest that a row can reach. */
 #define FINISHED SIZE_MAX
@@ -22,7 +22,6 @@ typedef struct row
     int64_t place;
     size_t edges_end; /* its parents are the edges from the previous row's end to here */
     size_t visit;     /* when the search came to it, from 1; or 0; or FINISHED */
-    size_t turn;
 } row;
 
 /* A row on the search's path.  A chain may be millions of rows long, so there is no recursion. */
@@ -40,6 +39,7 @@ typedef struct graph
     haul_buffer path;  /* frame */
     haul_buffer open;  /* size_t: the rows that are visited and have no turn */
     size_t visits, turns;
+    haul_turn *next; /* where the next row to get a turn goes */
 } graph;
 
 #define COUNT(buffer, type) ((buffer).length / sizeof(type))
@@ -47,57 +47,78 @@ typedef struct graph
 #define PUSH(buffer, type, ...)                                                                    \
     haul_put(&(buffer), (const char *) &(type){__VA_ARGS__}, sizeof(type))
 
-/*
- * For each foreign key from the table to itself: the referenced columns, and the condition that
- * joins a parent p to its child c.  Compare ri_GenerateQual().
- */
-static const char keys_sql[] =
-    "SELECT pg_catalog.string_agg(pg_catalog.quote_ident(p.attname), ', '),"
-    "   pg_catalog.string_agg(pg_catalog.format('p.%I%s%s OPERATOR(%s.%s) c.%I%s',"
-    "     p.attname, casts[1], CASE WHEN p.attcollation <> 0"
-    "       THEN ' COLLATE ' || p.attcollation::pg_catalog.regcollation END,"
-    "     oprnamespace::pg_catalog.regnamespace, oprname, c.attname, casts[2]), ' AND ')"
-    " FROM pg_catalog.pg_constraint k,"
-    "   ROWS FROM (pg_catalog.unnest(confkey), pg_catalog.unnest(conkey),"
-    "              pg_catalog.unnest(conpfeqop)) AS pair (parent, child, equals),"
-    "   pg_catalog.pg_attribute p, pg_catalog.pg_attribute c, pg_catalog.pg_operator o,"
-    "   LATERAL (SELECT ARRAY(SELECT CASE WHEN typtype <> 'p'"
-    "         THEN '::' || pg_catalog.format_type(t.oid, -1) END"
-    "       FROM (VALUES (1, oprleft), (2, oprright)) AS side (number, type)"
-    "       JOIN pg_catalog.pg_type t ON t.oid = type ORDER BY number)) AS sides (casts)"
-    " WHERE contype = 'f' AND conrelid = $1::pg_catalog.oid AND (confrelid = conrelid"
-    "     OR confrelid IN (SELECT pg_catalog.pg_partition_ancestors(conrelid)))"
-    "   AND (p.attrelid, p.attnum) = (confrelid, parent)"
-    "   AND (c.attrelid, c.attnum) = (conrelid, child) AND o.oid = equals"
-    " GROUP BY k.oid HAVING pg_catalog.array_agg(p.attname) || pg_catalog.array_agg(c.attname) <@"
-    "   ARRAY(SELECT attname FROM pg_catalog.pg_attribute"
-    "          WHERE attrelid = '" HAUL_STAGE_TABLE "'::pg_catalog.regclass)";
+/* A row that is in the table already need not be waited for. */
+static void
+put_reference_edges(haul_buffer *sql, PGconn *connection, const haul_merge *merge)
+{
+    PGresult *references = haul_references_read(merge->destination, connection, merge->given);
+
+    for (int key = 0; key < PQntuples(references); key++)
+    {
+        const char *values = PQgetvalue(references, key, HAUL_REFERENCE_VALUES);
+        const char *condition = PQgetvalue(references, key, HAUL_REFERENCE_CONDITION);
+
+        if (!haul_truth_at(references, key, HAUL_REFERENCE_IS_OWN) ||
+            !haul_truth_at(references, key, HAUL_REFERENCE_TO_FLAGGED) ||
+            !haul_truth_at(references, key, HAUL_REFERENCE_OF_FLAGGED))
+            continue;
+
+        /* Of rows with one key only the first is joined, or the edges could be the rows squared. */
+        haul_putf(sql,
+                  " UNION ALL SELECT c." PLACE ", t." PLACE " FROM waiting c JOIN"
+                  " (SELECT DISTINCT ON (%s) %s, " PLACE " FROM waiting t ORDER BY %s, " PLACE ") t"
+                  " ON %s",
+                  values, values, values, condition);
+        if (merge->destination->may_select)
+            haul_putf(sql, " WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)",
+                      merge->destination->own_rows, condition);
+    }
+    PQclear(references);
+}
+
+/* The row c takes a value that the table's row t has, and the row s is to update t. */
+static void
+put_unique_edges(haul_buffer *sql, const haul_merge *merge)
+{
+    for (const haul_key *key = merge->keys; key != NULL; key = key->next)
+    {
+        bool is_given = key != merge->key;
+        char *taken;
+
+        for (size_t i = 0; i < key->count; i++)
+            is_given &= merge->given[key->parts[i].column];
+        if (!is_given)
+            continue;
+        taken = haul_key_match(key, "c", "t");
+        haul_putf(sql,
+                  " UNION ALL SELECT c." PLACE ", s." PLACE
+                  " FROM waiting c JOIN %s t ON %s JOIN waiting s ON %s",
+                  merge->destination->own_rows, taken, merge->match);
+        free(taken);
+    }
+}
 
 /* The query for each row's place, once with NULL and once with the place of each parent. */
 static char *
-edges_sql(PGconn *connection, const haul_destination *destination)
+edges_sql(PGconn *connection, const haul_merge *merge, const char *which)
 {
-    PGresult *keys = haul_query(connection, keys_sql, 1, destination->relation.oid);
     haul_buffer sql = {0};
 
-    haul_putf(&sql, "SELECT " PLACE ", NULL::pg_catalog.int8 FROM " HAUL_STAGE_TABLE);
-
-    /* Of rows with one key only the first is joined, or the edges could be the rows squared. */
-    for (int key = 0; key < PQntuples(keys); key++)
-        haul_putf(&sql,
-                  " UNION ALL SELECT c." PLACE ", p." PLACE " FROM " HAUL_STAGE_TABLE " c JOIN"
-                  " (SELECT DISTINCT ON (%1$s) %1$s, " PLACE " FROM " HAUL_STAGE_TABLE
-                  "   ORDER BY %1$s, " PLACE ") p ON %2$s",
-                  PQgetvalue(keys, key, 0), PQgetvalue(keys, key, 1));
+    haul_putf(&sql,
+              "WITH waiting AS (SELECT * FROM " HAUL_STAGE_TABLE " s WHERE %s)"
+              " SELECT " PLACE ", NULL::pg_catalog.int8 FROM waiting",
+              which);
+    put_reference_edges(&sql, connection, merge);
+    if (merge->updates)
+        put_unique_edges(&sql, merge);
     haul_putf(&sql, " ORDER BY 1");
-    PQclear(keys);
     return sql.data;
 }
 
 static void
-read_graph(graph *self, PGconn *connection, const haul_destination *destination)
+read_graph(graph *self, PGconn *connection, const haul_merge *merge, const char *which)
 {
-    char *query = edges_sql(connection, destination);
+    char *query = edges_sql(connection, merge, which);
     char *sql = haul_string("COPY (%s) TO STDOUT", query);
     char *line;
 
@@ -159,7 +180,7 @@ leave(graph *self)
 
         self->open.length -= sizeof(size_t);
         member->visit = FINISHED;
-        member->turn = self->turns;
+        *self->next++ = (haul_turn){member->place, self->turns};
     }
     self->turns++;
 }
@@ -190,46 +211,20 @@ search(graph *self, size_t start)
     }
 }
 
-static void
-write_turns(PGconn *connection, const row *rows, size_t count)
-{
-    haul_buffer places = {0};
-    haul_buffer turns = {0};
-
-    for (size_t i = 0; i < count; i++)
-    {
-        haul_putf(&places, "%c%" PRId64, i == 0 ? '{' : ',', rows[i].place);
-        haul_putf(&turns, "%c%zu", i == 0 ? '{' : ',', rows[i].turn);
-    }
-    haul_putf(&places, "}");
-    haul_putf(&turns, "}");
-    PQclear(haul_query(connection,
-                       "UPDATE " HAUL_STAGE_TABLE " s SET " HAUL_STAGE_TURN " = given.turn"
-                       " FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.int8[]),"
-                       "   pg_catalog.unnest($2::pg_catalog.int8[])) AS given (place, turn)"
-                       " WHERE s." PLACE " = given.place",
-                       2, places.data, turns.data));
-    haul_buffer_free(&places);
-    haul_buffer_free(&turns);
-}
-
-void
-haul_order_parents_first(PGconn *connection, const haul_destination *destination)
+haul_turn *
+haul_order_parents_first(PGconn *connection, const haul_merge *merge, const char *which)
 {
     graph self = {0};
-    const row *rows;
-    size_t count;
+    haul_turn *order;
 
-    read_graph(&self, connection, destination);
-    rows = (const row *) self.rows.data;
-    count = COUNT(self.rows, row);
-    for (size_t i = 0; i < count; i++)
-        if (rows[i].visit == 0)
+    read_graph(&self, connection, merge, which);
+    order = self.next = haul_alloc(COUNT(self.rows, row), sizeof(haul_turn));
+    for (size_t i = 0; i < COUNT(self.rows, row); i++)
+        if (((const row *) self.rows.data)[i].visit == 0)
             search(&self, i);
-    for (size_t done = 0; done < count; done += ROWS_PER_UPDATE)
-        write_turns(connection, rows + done, haul_min(count - done, ROWS_PER_UPDATE));
     haul_buffer_free(&self.rows);
     haul_buffer_free(&self.edges);
     haul_buffer_free(&self.path);
     haul_buffer_free(&self.open);
+    return order;
 }

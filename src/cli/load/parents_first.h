@@ -1,19 +1,22 @@
 /*
- * parents_first.h: an order for the staged rows of a table that refers to itself.
+ * parents_first.h: an order for staged rows that depend on each other.
  */
 #ifndef HAUL_PARENTS_FIRST_H
 #define HAUL_PARENTS_FIRST_H
 
-#include "cli/load/destination.h"
+#include "cli/load/merge_sql.h"
 
-/* A bigint column of the stage, which haul_order_parents_first() fills. */
-#define HAUL_STAGE_TURN "pg_haul_turn"
+typedef struct haul_turn
+{
+    int64_t place;
+    size_t turn;
+} haul_turn;
 
 /*
- * Gives each staged row a turn, from 0, that comes after the turns of the staged rows that it
- * refers to.  Rows share a turn only if they refer to each other in a cycle.  Otherwise the order
- * is the input's.  A foreign key with a column that the stage lacks is ignored.
+ * Lists the staged rows s of a condition so that each comes after those that it depends on; from
+ * malloc.  Rows share a turn only if they depend on each other in a cycle.  Otherwise the order is
+ * the input's.  A constraint on a column that no row has is ignored.
  */
-void haul_order_parents_first(PGconn *connection, const haul_destination *destination);
+haul_turn *haul_order_parents_first(PGconn *connection, const haul_merge *merge, const char *which);
 
 #endif

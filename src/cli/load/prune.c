@@ -2,166 +2,279 @@
  * prune.c: for --replace, deletes the rows that the delivery no longer has.  A foreign key may
  * refuse that, or a change of the values it refers to, but is never left to cascade: a delivery
  * must not change other tables, nor rows that it brought.
+ *
+ * A new row need not have the key that it was staged with, which may be NULL or changed by a
+ * trigger.  So only rows that are known to be old are ever deleted.
  */
 #include "cli/load/prune.h"
 
+#include "cli/load/references.h"
+#include "cli/load/savepoint.h"
 #include "cli/load/stage.h"
+#include "cli/progress.h"
 
 #include <stdlib.h>
 
-/* The keys of the rows that are referred to, and the values by which they are. */
+/* Each has the key, the partition and the TID of some of the table's rows. */
+#define OLD_TABLE "pg_temp.pg_haul_old"
+#define DOOMED_TABLE "pg_temp.pg_haul_doomed"
+
+/* The keys of the rows that a foreign key refers to, its number, and the values referred to. */
 #define HELD_TABLE "pg_temp.pg_haul_held"
 
-enum
+#define IS_DOOMED(alias)                                                                           \
+    "EXISTS (SELECT FROM " DOOMED_TABLE " d"                                                       \
+    " WHERE d.pg_haul_part = " alias ".tableoid AND d.pg_haul_tid = " alias ".ctid)"
+
+struct haul_pruner
 {
-    CHILD,
-    PARENT,
-    CONDITION, /* that joins c, the child, to t */
-    REFERRED,  /* the columns of t in that condition */
-    IS_OWN,    /* the child is the table itself */
-    IS_VEILED  /* row security may hide some of the child's rows, but not from a cascade */
+    const haul_merge *merge;
+    PGconn *connection;
+    const char *table;
+    PGresult *references;
+    char *key;      /* the key's columns of t */
+    char *identity; /* those, and where t is: the columns of OLD_TABLE */
+    bool remembers;
+    bool holds;
 };
 
-#define CASCADES(where)                                                                            \
-    "SELECT conrelid::pg_catalog.regclass, confrelid::pg_catalog.regclass, condition, referred,"   \
-    "   conrelid = ANY (tree), pg_catalog.row_security_active(conrelid)"                           \
-    "  FROM pg_catalog.pg_constraint, LATERAL (SELECT ARRAY(SELECT $1::pg_catalog.oid UNION"       \
-    "    SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid))) AS ours (tree),"     \
-    "  LATERAL (SELECT pg_catalog.array_agg(t.attname),"                                           \
-    "      pg_catalog.string_agg(pg_catalog.format('t.%I', t.attname), ', '),"                     \
-    "      pg_catalog.string_agg(pg_catalog.format('c.%I = t.%I', c.attname, t.attname), ' AND ')" \
-    "    FROM unnest(conkey, confkey) AS k (child, parent)"                                        \
-    "    JOIN pg_catalog.pg_attribute c ON (c.attrelid, c.attnum) = (conrelid, child)"             \
-    "    JOIN pg_catalog.pg_attribute t ON (t.attrelid, t.attnum) = (confrelid, parent))"          \
-    "    AS columns (names, referred, condition)"                                                  \
-    " WHERE contype = 'f' AND confrelid = ANY (tree) AND " where
-
-struct haul_hold
+static const char *
+reference(const haul_pruner *self, int number, int field)
 {
-    PGresult *cascades;
-    char *match;
-};
+    return PQgetvalue(self->references, number, field);
+}
 
-/* Keeps new references out between a check and the change that it allows.  Readers go on. */
-static void
-lock_references(const haul_merge *merge, PGconn *connection)
+static bool
+has(const haul_pruner *self, int number, int field)
 {
-    haul_run(connection, "LOCK TABLE %s IN EXCLUSIVE MODE", merge->destination->own_rows);
+    return haul_truth_at(self->references, number, field);
 }
 
 static _Noreturn void
-refuse(const haul_merge *merge, const PGresult *cascades, int key, const char *deed,
-       const char *remedy)
+refuse(const haul_pruner *self, int number, const char *deed, const char *remedy)
 {
-    const char *child = PQgetvalue(cascades, key, CHILD);
-
     haul_die(HAUL_EXIT_REFUSED,
-             haul_truth_at(cascades, key, IS_VEILED)
+             has(self, number, HAUL_REFERENCE_IS_HIDDEN)
                  ? "the input %s, and row security hides whether %s refers to them"
                    "\nhint: If that is wanted, %s those rows of %s first."
                  : "the input %s that %s refers to, which would change that table"
                    "\nhint: If that is wanted, %s those rows of %s first.",
-             deed, child, remedy, merge->destination->relation.label);
-}
-
-/* ---- Deleting ---- */
-
-/* Whether, by that foreign key, a row that is to stay may refer to one that is to go. */
-static bool
-would_cascade(PGconn *connection, const PGresult *cascades, int key, const char *delivered)
-{
-    const char *child = PQgetvalue(cascades, key, CHILD);
-    const char *parent = PQgetvalue(cascades, key, PARENT);
-    char *staying;
-    uint64_t found;
-
-    if (haul_truth_at(cascades, key, IS_VEILED))
-        return haul_run(connection, "SELECT FROM %s t WHERE NOT %s LIMIT 1", parent, delivered) > 0;
-    staying = haul_truth_at(cascades, key, IS_OWN)
-                  ? haul_string("(SELECT * FROM %s t WHERE %s)", child, delivered)
-                  : haul_string("%s", child);
-    found = haul_run(connection, "SELECT FROM %s c JOIN %s t ON %s WHERE NOT %s LIMIT 1", staying,
-                     parent, PQgetvalue(cascades, key, CONDITION), delivered);
-    free(staying);
-    return found > 0;
-}
-
-void
-haul_merge_prune(const haul_merge *merge, PGconn *connection)
-{
-    const haul_destination *destination = merge->destination;
-    PGresult *cascades = haul_query(connection, CASCADES("confdeltype NOT IN ('a', 'r')"), 1,
-                                    destination->relation.oid);
-    char *match = haul_merge_match_sql(merge);
-    char *delivered = haul_string("EXISTS (SELECT FROM " HAUL_STAGE_TABLE " s WHERE %s)", match);
-
-    if (PQntuples(cascades) > 0)
-        lock_references(merge, connection);
-    for (int key = 0; key < PQntuples(cascades); key++)
-        if (would_cascade(connection, cascades, key, delivered))
-            refuse(merge, cascades, key, "lacks rows", "delete");
-    haul_run(connection, "DELETE FROM %s t WHERE NOT %s", destination->own_rows, delivered);
-    PQclear(cascades);
-    free(delivered);
-    free(match);
+             deed, reference(self, number, HAUL_REFERENCE_LABEL), remedy,
+             self->merge->destination->relation.label);
 }
 
 /* ---- Updating ---- */
 
+/* Only a trigger can change the key. */
+static bool
+may_cascade_update(const haul_pruner *self, int number)
+{
+    return has(self, number, HAUL_REFERENCE_ON_UPDATE) &&
+           (!has(self, number, HAUL_REFERENCE_TO_FLAGGED) ||
+            self->merge->destination->changes_updates);
+}
+
 /*
  * A trigger or a generated column can change a value that the stage does not show, so the values
- * are compared before and after.  The key itself is never updated.
+ * are compared before and after.  A row that the stage does not match is never updated.
  */
-haul_hold *
-haul_hold_references(const haul_merge *merge, PGconn *connection)
+static void
+hold_values(haul_pruner *self, int number)
 {
-    const haul_table *table = &merge->destination->table;
-    haul_hold *hold = haul_alloc(1, sizeof(*hold));
-    haul_buffer columns = {0};
-    haul_buffer names = {0};
+    haul_run(self->connection,
+             "%s SELECT %s, %d AS pg_haul_number, ROW(%s)::pg_catalog.text AS pg_haul_values"
+             "  FROM %s t WHERE EXISTS (SELECT FROM " HAUL_STAGE_TABLE " s WHERE %s)"
+             "   AND (%s OR EXISTS (SELECT FROM %s c WHERE %s))",
+             self->holds ? "INSERT INTO " HELD_TABLE
+                         : "CREATE TEMP TABLE " HELD_TABLE " ON COMMIT DROP AS",
+             self->key, number, reference(self, number, HAUL_REFERENCE_VALUES),
+             reference(self, number, HAUL_REFERENCE_PARENT), self->merge->match,
+             has(self, number, HAUL_REFERENCE_IS_HIDDEN) ? "true" : "false",
+             reference(self, number, HAUL_REFERENCE_CHILD),
+             reference(self, number, HAUL_REFERENCE_CONDITION));
+    self->holds = true;
+}
+
+int
+haul_pruner_find_change(const haul_pruner *self)
+{
+    for (int number = 0; number < PQntuples(self->references); number++)
+        if (may_cascade_update(self, number) &&
+            haul_run(self->connection,
+                     "SELECT FROM " HELD_TABLE " s WHERE s.pg_haul_number = %d"
+                     " AND NOT EXISTS (SELECT FROM %s t WHERE %s"
+                     "   AND s.pg_haul_values = ROW(%s)::pg_catalog.text COLLATE \"C\") LIMIT 1",
+                     number, self->table, self->merge->match,
+                     reference(self, number, HAUL_REFERENCE_VALUES)) > 0)
+            return number;
+    return -1;
+}
+
+static void
+check_values(const haul_pruner *self)
+{
+    int number = haul_pruner_find_change(self);
+
+    if (number >= 0)
+        refuse(self, number, "changes values", "update");
+}
+
+/* ---- Deleting ---- */
+
+void
+haul_pruner_remember(haul_pruner *self)
+{
+    if (!self->remembers)
+        haul_run(self->connection,
+                 "CREATE TEMP TABLE " OLD_TABLE " ON COMMIT DROP AS SELECT %s FROM %s t;"
+                 " ANALYZE " OLD_TABLE,
+                 self->identity, self->table);
+    self->remembers = true;
+}
+
+/* Fills DOOMED_TABLE.  An update moves a row, so old rows are found by key, if they have one. */
+static uint64_t
+find_doomed(const haul_pruner *self, const char *unless)
+{
+    const haul_merge *merge = self->merge;
+    char *has_key = haul_key_match(merge->key, "t", "t");
     haul_buffer sql = {0};
+    uint64_t count;
 
-    for (size_t i = 0; i < table->count; i++)
-        if (merge->key[i])
-        {
-            haul_putf(&columns, "t.%s, ", table->attributes[i].sql_name);
-            haul_putf(&names, "%s", names.length > 0 ? ", " : "");
-            haul_put_literal(&names, table->columns[i].name);
-        }
-    haul_putf(&sql, "%s[%s]::pg_catalog.name[]",
-              CASCADES("confupdtype NOT IN ('a', 'r') AND NOT names <@ ARRAY"), names.data);
-    hold->cascades = haul_query(connection, sql.data, 1, merge->destination->relation.oid);
-    hold->match = haul_merge_match_sql(merge);
-
-    if (PQntuples(hold->cascades) > 0)
-        lock_references(merge, connection);
-    for (int key = 0; key < PQntuples(hold->cascades); key++)
-        haul_run(connection,
-                 "CREATE TEMP TABLE " HELD_TABLE "%d ON COMMIT DROP AS"
-                 " SELECT %s ROW(%s)::pg_catalog.text AS pg_haul_referred FROM %s t"
-                 "  WHERE %s OR EXISTS (SELECT FROM %s c WHERE %s)",
-                 key, columns.data, PQgetvalue(hold->cascades, key, REFERRED),
-                 PQgetvalue(hold->cascades, key, PARENT),
-                 haul_truth_at(hold->cascades, key, IS_VEILED) ? "true" : "false",
-                 PQgetvalue(hold->cascades, key, CHILD),
-                 PQgetvalue(hold->cascades, key, CONDITION));
-    haul_buffer_free(&columns);
-    haul_buffer_free(&names);
+    haul_putf(&sql,
+              "TRUNCATE " DOOMED_TABLE "; INSERT INTO " DOOMED_TABLE " SELECT %s FROM %s t"
+              " WHERE NOT EXISTS (SELECT FROM " HAUL_STAGE_TABLE " s WHERE %s AND NOT (%s))",
+              self->identity, self->table, merge->match, unless);
+    if (self->remembers)
+        haul_putf(&sql,
+                  " AND EXISTS (SELECT FROM " OLD_TABLE " s WHERE %s)"
+                  " UNION ALL SELECT * FROM " OLD_TABLE " t WHERE (%s) IS NOT TRUE",
+                  merge->match, has_key);
+    count = haul_run(self->connection, "%s", sql.data);
     haul_buffer_free(&sql);
-    return hold;
+    free(has_key);
+    return count;
+}
+
+/* Whether, by that foreign key, a row that is to stay may refer to one that is to go. */
+static bool
+would_cascade(const haul_pruner *self, int number)
+{
+    const char *parent = reference(self, number, HAUL_REFERENCE_PARENT);
+
+    if (!has(self, number, HAUL_REFERENCE_ON_DELETE))
+        return false;
+    if (has(self, number, HAUL_REFERENCE_IS_HIDDEN))
+        return haul_run(self->connection, "SELECT FROM %s t WHERE " IS_DOOMED("t") " LIMIT 1",
+                        parent) > 0;
+    return haul_run(self->connection,
+                    "SELECT FROM %s c JOIN %s t ON %s WHERE " IS_DOOMED("t") "%s LIMIT 1",
+                    reference(self, number, HAUL_REFERENCE_CHILD), parent,
+                    reference(self, number, HAUL_REFERENCE_CONDITION),
+                    has(self, number, HAUL_REFERENCE_IS_OWN) ? " AND NOT " IS_DOOMED("c") : "") > 0;
+}
+
+/* Deletes the doomed rows, of which there are that many.  False if a constraint refuses. */
+static bool
+delete_doomed(const haul_pruner *self, uint64_t count, bool must)
+{
+    char *sql = haul_string("DELETE FROM %s t WHERE " IS_DOOMED("t"), self->table);
+    PGresult *result;
+    bool deleted;
+
+    haul_savepoint_begin(self->connection);
+    result = haul_savepoint_run(self->connection, sql);
+    deleted = haul_is_success(result);
+    if (!deleted && must)
+        haul_die_server(self->connection, result, NULL);
+    if (deleted && strtoull(PQcmdTuples(result), NULL, 10) != count)
+        haul_destination_die_kept(self->merge->destination);
+    haul_savepoint_end(self->connection, deleted);
+    PQclear(result);
+    free(sql);
+    return deleted;
+}
+
+/* A later row may take the key of one that is deleted. */
+static void
+forget_doomed(const haul_pruner *self)
+{
+    const char *match = self->merge->match;
+
+    if (self->remembers)
+        haul_run(self->connection,
+                 "DELETE FROM " OLD_TABLE " t USING " DOOMED_TABLE " s WHERE %s;"
+                 " DELETE FROM " OLD_TABLE " t USING " DOOMED_TABLE " s"
+                 " WHERE t.pg_haul_part = s.pg_haul_part AND t.pg_haul_tid = s.pg_haul_tid",
+                 match);
+    if (self->holds)
+        haul_run(self->connection, "DELETE FROM " HELD_TABLE " t USING " DOOMED_TABLE " s WHERE %s",
+                 match);
+}
+
+int64_t
+haul_prune(haul_pruner *self, const char *unless, bool must)
+{
+    uint64_t count;
+    bool deleted = true;
+
+    haul_progress_phase("deleting");
+    count = find_doomed(self, unless);
+    if (count > 0)
+    {
+        check_values(self);
+        haul_run(self->connection, "ANALYZE " DOOMED_TABLE);
+        for (int number = 0; deleted && number < PQntuples(self->references); number++)
+            if (!(deleted = !would_cascade(self, number)) && must)
+                refuse(self, number, "lacks rows", "delete");
+        deleted = deleted && delete_doomed(self, count, must);
+        if (deleted)
+            forget_doomed(self);
+    }
+    haul_progress_phase("merging");
+    return deleted ? (int64_t) count : -1;
+}
+
+/* ---- The start and the end ---- */
+
+haul_pruner *
+haul_pruner_create(const haul_merge *merge)
+{
+    haul_pruner *self = haul_alloc(1, sizeof(*self));
+    bool cascades = false;
+
+    self->merge = merge;
+    self->connection = merge->connection;
+    self->table = merge->destination->own_rows;
+    self->references =
+        haul_references_read(merge->destination, merge->connection, merge->key->columns);
+    self->key = haul_key_names(merge->key, "t.");
+    self->identity =
+        haul_string("%s, t.tableoid AS pg_haul_part, t.ctid AS pg_haul_tid", self->key);
+    haul_run(self->connection,
+             "CREATE TEMP TABLE " DOOMED_TABLE " ON COMMIT DROP AS SELECT %s FROM %s t WITH NO DATA",
+             self->identity, self->table);
+
+    /* This keeps new references out between a check and the change that it allows.  Readers go on. */
+    for (int number = 0; number < PQntuples(self->references); number++)
+        cascades |= has(self, number, HAUL_REFERENCE_ON_DELETE) || may_cascade_update(self, number);
+    if (cascades)
+        haul_run(self->connection, "LOCK TABLE %s IN EXCLUSIVE MODE", self->table);
+
+    for (int number = 0; number < PQntuples(self->references); number++)
+        if (may_cascade_update(self, number))
+            hold_values(self, number);
+    if (self->holds)
+        haul_run(self->connection, "ANALYZE " HELD_TABLE);
+    return self;
 }
 
 void
-haul_hold_check(haul_hold *hold, const haul_merge *merge, PGconn *connection)
+haul_pruner_finish(haul_pruner *self)
 {
-    for (int key = 0; key < PQntuples(hold->cascades); key++)
-        if (haul_run(connection,
-                     "SELECT FROM " HELD_TABLE "%d s JOIN %s t ON %s"
-                     " WHERE s.pg_haul_referred <> ROW(%s)::pg_catalog.text COLLATE \"C\" LIMIT 1",
-                     key, merge->destination->own_rows, hold->match,
-                     PQgetvalue(hold->cascades, key, REFERRED)) > 0)
-            refuse(merge, hold->cascades, key, "changes values", "update");
-    PQclear(hold->cascades);
-    free(hold->match);
-    free(hold);
+    check_values(self);
+    PQclear(self->references);
+    free(self->identity);
+    free(self->key);
+    free(self);
 }

@@ -1,20 +1,30 @@
 /*
- * prune.h: what a replacement by merging does about the rows that others refer to.
+ * prune.h: what a replacement by merging does about the old rows, and the rows that refer to them.
  */
 #ifndef HAUL_PRUNE_H
 #define HAUL_PRUNE_H
 
 #include "cli/load/merge_sql.h"
 
-/* Deletes the table's rows whose key is not in the stage, or dies if others refer to them. */
-void haul_merge_prune(const haul_merge *merge, PGconn *connection);
+typedef struct haul_pruner haul_pruner;
 
-typedef struct haul_hold haul_hold;
+/* Before any row is changed.  A load has one at most. */
+haul_pruner *haul_pruner_create(const haul_merge *merge);
 
-/* Before rows are updated: notes the values whose change would cascade into other rows. */
-haul_hold *haul_hold_references(const haul_merge *merge, PGconn *connection);
+/* Notes which rows are old.  It must precede the first insert if haul_prune() is to follow that. */
+void haul_pruner_remember(haul_pruner *self);
 
-/* Afterwards: dies if one of them has changed.  Frees hold. */
-void haul_hold_check(haul_hold *hold, const haul_merge *merge, PGconn *connection);
+/*
+ * Deletes the old rows whose key is not that of a staged row s, or only of one for which `unless`
+ * holds.  Returns how many.  If other rows refer to them, it dies if it must delete them, and
+ * otherwise returns -1 with none deleted.
+ */
+int64_t haul_prune(haul_pruner *self, const char *unless, bool must);
+
+/* The number of a foreign key that has cascaded an update so far, or -1. */
+int haul_pruner_find_change(const haul_pruner *self);
+
+/* Dies if any has.  Frees the pruner. */
+void haul_pruner_finish(haul_pruner *self);
 
 #endif

@@ -25,6 +25,9 @@ typedef struct haul_stage haul_stage;
 /* NULL if the rows can go straight into the table. */
 haul_stage *haul_stage_create(haul_load *load);
 
+/* In each transaction after the first, once the table is described again. */
+void haul_stage_begin(haul_stage *stage);
+
 /* The key's flag for each of the table's columns, or NULL if rows are not matched. */
 const bool *haul_stage_key(const haul_stage *stage);
 
@@ -34,7 +37,7 @@ void haul_stage_admit(haul_stage *stage, const haul_feed *feed);
 /* For each parcel in turn, so that a place can be traced to its line. */
 void haul_stage_note(haul_stage *stage, const haul_origin *origin, uint64_t lines_before);
 
-/* Moves the staged rows into the table, and drops the stage. */
+/* Moves the staged rows into the table, and empties the stage. */
 void haul_stage_merge(haul_stage *stage);
 
 #endif

@@ -11,7 +11,7 @@ static void
 print_json(const haul_load *load, size_t files_loaded, size_t files_known, double seconds)
 {
     const haul_counts *tally = &load->tally;
-    bool merged = load->request.on_conflict != HAUL_CONFLICT_FAIL;
+    bool merged = haul_load_matches_rows(load);
     const struct
     {
         const char *key;
@@ -24,6 +24,7 @@ print_json(const haul_load *load, size_t files_loaded, size_t files_known, doubl
                   {"inserted", tally->inserted, merged},
                   {"updated", tally->updated, merged},
                   {"unchanged", tally->unchanged, merged},
+                  {"deleted", tally->deleted, !tally->deleted_is_unknown},
                   {"files", files_loaded, true},
                   {"files_loaded_before", files_known, true},
                   {"connections", (uint64_t) load->request.jobs, true}};
@@ -60,9 +61,11 @@ haul_print_summary(const haul_load *load, size_t files_loaded, size_t files_know
            request->dry_run ? "would load" : "loaded", (uint64_t) tally->loaded,
            haul_plural(tally->loaded), load->destination.relation.label, seconds,
            (uint64_t) tally->read, (uint64_t) tally->rejected, (uint64_t) tally->skipped);
-    if (request->on_conflict != HAUL_CONFLICT_FAIL)
+    if (haul_load_matches_rows(load))
         printf("%" PRIu64 " inserted, %" PRIu64 " updated, %" PRIu64 " unchanged\n",
                tally->inserted, tally->updated, tally->unchanged);
+    if ((request->truncate || request->replace) && !tally->deleted_is_unknown)
+        printf("%" PRIu64 " old row%s deleted\n", tally->deleted, haul_plural(tally->deleted));
     if (files_known > 0)
         printf("%zu file%s read, %zu loaded before\n", files_loaded, haul_plural(files_loaded),
                files_known);

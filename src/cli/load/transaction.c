@@ -77,6 +77,10 @@ begin_again(haul_load *load)
     if (!haul_transaction_lock(load, &relation))
         haul_die(HAUL_EXIT_REFUSED, "table %s no longer exists", load->destination.relation.label);
     haul_ledger_reopen(load->ledger);
+    haul_destination_refresh(&load->destination, load->connection, &relation);
+    haul_relation_free(&relation);
+    if (load->stage != NULL)
+        haul_stage_begin(load->stage);
     haul_crew_prepare(load, load->connection);
 }
 
@@ -98,13 +102,14 @@ haul_transaction_step(haul_load *load, haul_feed *feed, size_t file, uint64_t li
     load->rows_uncommitted = 0;
     if (load->request.dry_run)
         return;
-    haul_crew_each(load->crew, haul_lane_finish);
+    haul_crew_each(load->crew, haul_lane_drain);
     if (load->stage != NULL)
         haul_stage_merge(load->stage);
     if (load->request.truncate && load->tally.loaded == 0 && !load->request.allow_empty)
         haul_notice("not committing yet, as the table would be left empty");
     else
     {
+        haul_crew_each(load->crew, haul_lane_finish);
         haul_ledger_record(load->ledger, file, line, false);
         commit(load);
         (void) snprintf(epilogue, sizeof(epilogue),
@@ -121,9 +126,10 @@ haul_transaction_step(haul_load *load, haul_feed *feed, size_t file, uint64_t li
 
 /* Rows that were passed over as duplicates or conflicts still count as delivered. */
 static void
-check_delivery(const haul_load *load, uint64_t good_rows)
+check_delivery(const haul_load *load)
 {
     const haul_request *request = &load->request;
+    uint64_t good_rows = load->tally.loaded + load->tally.passed_over;
 
     if (good_rows < (uint64_t) request->min_rows)
         haul_die(HAUL_EXIT_REFUSED,
@@ -141,19 +147,14 @@ void
 haul_transaction_finish(haul_load *load)
 {
     const haul_request *request = &load->request;
-    haul_counts *tally = &load->tally;
 
+    /* Staged rows count as loaded until the merge, which a poor delivery is spared. */
+    check_delivery(load);
     if (load->stage != NULL)
     {
-        uint64_t delivered = tally->loaded;
-        uint64_t rejected = tally->rejected;
-
-        check_delivery(load, delivered);
         haul_stage_merge(load->stage);
-        check_delivery(load, delivered - (tally->rejected - rejected));
+        check_delivery(load);
     }
-    else
-        check_delivery(load, tally->loaded);
     haul_crew_each(load->crew, haul_lane_finish);
     haul_sequences_check(&load->destination, haul_crew_connections(load->crew),
                          (size_t) request->jobs, request->reset_sequences && !request->dry_run);

@@ -1,0 +1,145 @@
+/*
+ * attempt.c: runs a merge's statement, and again if another session has come between.
+ *
+ * A join decides by one snapshot which rows to insert, to update and to leave.  Another session can
+ * make that wrong in three ways:
+ *
+ * - It changed a row before the snapshot, and has not committed.  The merge waits for it first.
+ * - It inserts a key.  The unique index refuses the row, which is then tried with a new snapshot.
+ * - It changes or deletes a row.  The UPDATE misses that row.  The attempt is undone, and from then
+ *   on the rows are locked before they are looked at, as INSERT ... ON CONFLICT would lock them.
+ */
+#include "cli/load/attempt.h"
+
+#include "cli/load/savepoint.h"
+#include "cli/load/stage.h"
+
+#include <stdlib.h>
+
+/* Each try that fails has lost a race for a row that did not exist a moment before. */
+#define MOST_TRIES 20
+
+/* Locks the table's rows that match the staged rows of a condition.  Returns how many. */
+static uint64_t
+lock_rows(const haul_merge *merge, const char *which)
+{
+    char *sql = haul_string("SELECT count(*) FROM (SELECT FROM %s t JOIN " HAUL_STAGE_TABLE
+                            " s ON %s WHERE %s FOR %s OF t) AS locked",
+                            merge->destination->own_rows, merge->match, which,
+                            merge->updates ? "NO KEY UPDATE" : "KEY SHARE");
+    PGresult *result = haul_query(merge->connection, sql, 0);
+    uint64_t count = (uint64_t) haul_number_at(result, 0, 0);
+
+    PQclear(result);
+    free(sql);
+    return count;
+}
+
+/* Under --replace no other session writes, and a foreign server's sessions cannot be seen. */
+static bool
+may_race(const haul_merge *merge)
+{
+    return merge->key != NULL && !merge->replaces && !merge->destination->is_foreign &&
+           !haul_merge_needs_upsert(merge);
+}
+
+/* A row that is being changed has an xmax, but so has any that was once locked. */
+void
+haul_attempt_await_writers(const haul_merge *merge)
+{
+    const haul_destination *destination = merge->destination;
+    char *writer;
+
+    if (!may_race(merge) || !destination->may_select || !destination->may_update)
+        return;
+    writer = haul_query_value(merge->connection,
+                              "SELECT 1 FROM pg_catalog.pg_locks"
+                              " WHERE relation IN (" HAUL_TREE_SQL ") AND mode = 'RowExclusiveLock'"
+                              "   AND pid IS DISTINCT FROM pg_catalog.pg_backend_pid() LIMIT 1",
+                              1, destination->relation.oid);
+    if (writer != NULL)
+        lock_rows(merge, "NOT t.xmax = '0'");
+    free(writer);
+}
+
+static uint64_t
+count_of(const PGresult *result, int field)
+{
+    return (uint64_t) haul_number_at(result, 0, field);
+}
+
+/* Whether the rows that an UPDATE missed may have been changed by others, and not by a trigger. */
+static bool
+lost_a_race(const haul_merge *merge, const PGresult *result, uint64_t locked)
+{
+    uint64_t missed = count_of(result, HAUL_MERGED_MISSED);
+    uint64_t matched =
+        missed + count_of(result, HAUL_MERGED_UPDATED) + count_of(result, HAUL_MERGED_LEFT_ALONE);
+
+    if (missed > 0 && merge->destination->has_row_security)
+        haul_die(HAUL_EXIT_REFUSED, "row security does not let this role update some rows of %s",
+                 merge->destination->relation.label);
+    return missed > 0 && may_race(merge) &&
+           (locked != matched || !merge->destination->changes_updates);
+}
+
+static haul_attempt
+outcome_of(const haul_merge *merge, const PGresult *result, uint64_t rows)
+{
+    haul_attempt attempt = {.inserted = count_of(result, HAUL_MERGED_INSERTED),
+                            .updated = count_of(result, HAUL_MERGED_UPDATED)};
+    uint64_t rest = rows - haul_min(rows, attempt.inserted + attempt.updated);
+
+    attempt.left_alone = haul_min(rest, count_of(result, HAUL_MERGED_LEFT_ALONE));
+    attempt.dropped = rest - attempt.left_alone;
+    if (attempt.dropped > count_of(result, HAUL_MERGED_MISSED) && merge->key != NULL &&
+        merge->destination->has_children)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "a trigger takes rows from %s, perhaps to its children by inheritance, where "
+                 "they cannot be matched\nhint: Load each child by its own name.",
+                 merge->destination->relation.label);
+    return attempt;
+}
+
+haul_attempt
+haul_attempt_merge(haul_merge *merge, const char *which, uint64_t rows)
+{
+    const haul_destination *destination = merge->destination;
+    bool upserts = haul_merge_needs_upsert(merge);
+    bool borrows = destination->may_select && destination->may_insert;
+
+    for (int tries = 0; tries < MOST_TRIES; tries++)
+    {
+        char *sql = upserts ? haul_merge_upsert_sql(merge, which, borrows)
+                            : haul_merge_join_sql(merge, which, rows);
+        uint64_t locked = merge->locks_first ? lock_rows(merge, which) : 0;
+        haul_attempt attempt = {0};
+        PGresult *result;
+        bool again;
+
+        haul_savepoint_begin(merge->connection);
+        result = haul_savepoint_run(merge->connection, sql);
+        free(sql);
+
+        /* A duplicate may be a key that has just been inserted, or a number that was borrowed. */
+        if (!haul_is_success(result))
+            again = rows == 1 && tries == 0 && haul_state_is(result, "23505") &&
+                    (upserts || may_race(merge));
+        else if (upserts)
+            again = count_of(result, HAUL_MERGED_MISLED) > 0;
+        else if ((again = lost_a_race(merge, result, locked)))
+            merge->locks_first = true;
+        haul_savepoint_end(merge->connection, haul_is_success(result) && !again);
+
+        if (!again && !haul_is_success(result))
+            return (haul_attempt){.error = result};
+        if (!again)
+            attempt = outcome_of(merge, result, rows);
+        PQclear(result);
+        if (!again)
+            return attempt;
+        borrows = false;
+    }
+    haul_die(HAUL_EXIT_REFUSED, "other sessions keep replacing the rows of %s that are to be updated",
+             destination->relation.label);
+}
