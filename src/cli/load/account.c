@@ -93,10 +93,13 @@ haul_account_reject(haul_lane *lane, const haul_parcel *parcel, size_t index, ha
 void
 haul_account_left_out(haul_lane *lane, const haul_parcel *parcel, size_t from, size_t to)
 {
+    uint64_t blanks = 0;
+
     for (size_t row = from; row < to; row++)
     {
         uint32_t state = parcel->rows[row].state;
 
+        blanks += parcel->rows[row].blanks;
         if (haul_likely(state == HAUL_ROW_GOOD))
             continue;
         if (state == HAUL_ROW_BLANK)
@@ -111,4 +114,6 @@ haul_account_left_out(haul_lane *lane, const haul_parcel *parcel, size_t from, s
             haul_account_reject(lane, parcel, row, &fault);
         }
     }
+    lane->load->tally.read += blanks;
+    lane->load->tally.skipped += blanks;
 }

@@ -14,7 +14,7 @@
 /* Counts what the statements that have ended did. */
 void haul_account_copied(haul_lane *lane);
 
-/* Skips or rejects the rows in [from, to) that are not good, and so were never sent. */
+/* Skips or rejects what was never sent of [from, to): blank lines, and rows that are not good. */
 void haul_account_left_out(haul_lane *lane, const haul_parcel *parcel, size_t from, size_t to);
 
 /* Fills in where the fault is, and rejects that row. */

@@ -262,7 +262,7 @@ encode_batch(const packing *pack)
 
 /* Notes where the batch's rows are, and one more after them, as though they went verbatim. */
 static void
-list_rows(haul_parcel *parcel, const haul_batch *batch, size_t count)
+list_rows(haul_parcel *parcel, const haul_batch *batch, const uint32_t *blanks, size_t count)
 {
     haul_row *rows;
 
@@ -270,8 +270,8 @@ list_rows(haul_parcel *parcel, const haul_batch *batch, size_t count)
     rows = haul_need(haul_buffer_reserve(&parcel->row_memory, count * sizeof(haul_row)));
     parcel->rows = (haul_row *) parcel->row_memory.data + 1;
     for (size_t i = 0; i < count; i++)
-        rows[i] =
-            (haul_row){batch->row_end[i], batch->row_end[i], batch->row_line[i], HAUL_ROW_GOOD};
+        rows[i] = (haul_row){batch->row_end[i], batch->row_end[i], batch->row_line[i],
+                             HAUL_ROW_GOOD, blanks != NULL && i < batch->rows ? blanks[i] : 0};
 }
 
 /* Adds the blank or bad row that ended a batch.  False if the fault is not just that row's. */
@@ -373,10 +373,12 @@ try_wire(packing *pack, haul_wire wire)
     while (going && walk.chunk.offset < walk.chunk.length)
     {
         haul_rows_report report;
-        haul_rows_end end = haul_feed_rows(pack->feed, &walk, batch, &report);
+        haul_rows_end end;
 
+        report.blanks_after = NULL;
+        end = haul_feed_rows(pack->feed, &walk, batch, &report);
         pack->rows = batch->rows;
-        list_rows(parcel, batch, batch->rows + (end != HAUL_ROWS_GOOD));
+        list_rows(parcel, batch, report.blanks_after, batch->rows + (end != HAUL_ROWS_GOOD));
         going = batch->rows == 0 || pack_batch(pack, report.changed);
         if (!going && parcel->error.kind == HAUL_ERROR_NONE)
             return false;

@@ -21,6 +21,7 @@ typedef struct haul_row
     uint32_t wire_end; /* in haul_parcel.sent */
     uint32_t line;     /* lines passed in the chunk */
     uint32_t state;
+    uint32_t blanks; /* blank lines that were left out at its end */
 } haul_row;
 
 /* Why a row is bad.  The strings are offsets in haul_parcel.words. */

@@ -129,8 +129,10 @@ sift(haul_lane *lane, haul_parcel *parcel)
         else if (end - from == 1)
         {
             haul_refusal_explain(lane->copier.connection, error, &fault);
-            haul_account_reject(lane, parcel, from++, &fault);
+            haul_account_reject(lane, parcel, from, &fault);
             haul_refusal_free(&fault);
+            haul_account_left_out(lane, parcel, from, from + 1);
+            from++;
         }
         else
         {
