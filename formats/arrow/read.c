@@ -259,4 +259,5 @@ const haul_reader arrow_reader = {
     .close = close_reader,
     .describe = arrow_describe,
     .recognize = arrow_recognize,
+    .list_names = arrow_list_names,
 };

@@ -5,6 +5,8 @@
  */
 #include "json.h"
 
+const char json_nul_problem[] = "\\u0000 cannot be converted to text";
+
 #define STRINGIFY(value) #value
 #define SPELL(macro) STRINGIFY(macro)
 
@@ -74,7 +76,7 @@ read_code_point(const char *at, int32_t *code, json_fault *fault)
 
     *code = code_unit(at);
     if (*code == 0)
-        return json_fail(fault, at, "\\u0000 cannot be converted to text");
+        return json_fail(fault, at, json_nul_problem);
     if ((*code & 0xf800) != 0xd800)
         return at + 6;
     low = code_unit(at + 6);

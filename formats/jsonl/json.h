@@ -27,6 +27,9 @@ typedef struct json_fault
     const char *problem; /* NULL when memory ran out */
 } json_fault;
 
+/* The problem of a string that holds \u0000. */
+extern const char json_nul_problem[];
+
 json_inline const char *
 json_fail(json_fault *fault, const char *at, const char *problem)
 {

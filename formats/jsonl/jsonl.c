@@ -87,6 +87,8 @@ describe_columns(jsonl *self, const haul_setup *setup)
         column->name_length = strlen(given->name);
         column->kind = kind_of(given->type);
         column->element_kind = kind_of(given->element_type);
+        column->is_integer = given->type == HAUL_TYPE_INT2 || given->type == HAUL_TYPE_INT4 ||
+                             given->type == HAUL_TYPE_INT8;
         column->plain = given->plain;
         column->splits_at_commas = given->element_type != HAUL_TYPE_OTHER;
         column->key = to;
@@ -156,7 +158,7 @@ haul_format_entry(void)
         .version = HAUL_FORMAT_VERSION,
         .name = "jsonl",
         .description = "JSON Lines: one object on each line",
-        .flags = HAUL_FORMAT_UTF8,
+        .flags = HAUL_FORMAT_UTF8 | HAUL_FORMAT_BY_NAME,
         .read_options = read_options,
         .write_options = write_options,
         .suffixes = suffixes,

@@ -27,7 +27,9 @@ typedef struct jsonl_column
     jsonl_kind kind;
     jsonl_kind element_kind;
     bool plain;
-    bool splits_at_commas;  /* an array's text surely does; that of box[] does not */
+    bool splits_at_commas; /* an array's text surely does; that of box[] does not */
+    bool is_integer;
+    bool trims_number;      /* reading: 12.0 is 12 */
     bool keeps_null;        /* reading: null is JSON's, not SQL's */
     haul_cell_state absent; /* reading: what a line without this key gives */
 } jsonl_column;
@@ -43,6 +45,7 @@ typedef struct jsonl
     /* Reading: an open-addressed table of column numbers plus one, by name. */
     uint32_t *slots;
     size_t slot_mask;
+    haul_guide *guide; /* the command's, which then takes that table's place; or NULL */
 
     size_t column_count;
     jsonl_column columns[];
@@ -63,6 +66,15 @@ extern const haul_writer jsonl_writer;
 bool jsonl_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
                     haul_error *error);
 bool jsonl_recognize(const char *data, size_t length);
+
+/*
+ * tidy.c: copies a line, with its line feed, to the arena without its escaped NULs.  Returns the
+ * line itself if there are none, and NULL when memory runs out.
+ */
+const char *jsonl_strip_nuls(const char *line, size_t length, haul_arena *arena);
+
+/* tidy.c: the end of the bare value in [at, end), without a fraction that is all zeros. */
+const char *jsonl_trim_number(const char *at, const char *end);
 
 /* array.c: makes a cell of the JSON array at `at`, spelled as PostgreSQL spells arrays. */
 const char *jsonl_read_array(const jsonl_column *column, const char *at, haul_arena *arena,

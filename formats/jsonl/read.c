@@ -4,71 +4,12 @@
  * Programs write the same keys in the same order line after line, so each key is first compared
  * with the one that followed the previous key last time.  Only a miss unescapes it and looks it up.
  */
-#include "jsonl.h"
+#include "keys.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-
-#define UNKNOWN_COLUMN SIZE_MAX
 
 /* As much of a key as a message shows. */
 #define SHOWN_BYTES 80
-
-/* One call of parse(). */
-typedef struct reading
-{
-    const jsonl *format;
-    haul_batch *batch;
-    uint32_t *successor; /* by column: the one expected next; the last entry is for the first key */
-    json_fault fault;
-    haul_cell unknown_key; /* set instead of the fault */
-} reading;
-
-static size_t
-first_slot(const jsonl *self, const char *name, size_t length)
-{
-    uint32_t hash = 2166136261U; /* FNV-1a */
-
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char) name[i]) * 16777619U;
-    return hash & self->slot_mask;
-}
-
-static size_t
-find_column(const jsonl *self, const char *name, size_t length)
-{
-    for (size_t slot = first_slot(self, name, length); self->slots[slot] != 0;
-         slot = (slot + 1) & self->slot_mask)
-    {
-        const jsonl_column *column = &self->columns[self->slots[slot] - 1];
-
-        if (column->name_length == length && memcmp(column->name, name, length) == 0)
-            return self->slots[slot] - 1;
-    }
-    return UNKNOWN_COLUMN;
-}
-
-static bool
-index_columns(jsonl *self, haul_error *error)
-{
-    size_t size = 4;
-
-    while (size < 2 * self->column_count)
-        size *= 2;
-    self->slot_mask = size - 1;
-    self->slots = calloc(size, sizeof(*self->slots));
-    if (self->slots == NULL)
-        return haul_out_of_memory(self->host, error);
-    for (size_t i = 0; i < self->column_count; i++)
-    {
-        size_t slot = first_slot(self, self->columns[i].name, self->columns[i].name_length);
-
-        while (self->slots[slot] != 0)
-            slot = (slot + 1) & self->slot_mask;
-        self->slots[slot] = (uint32_t) i + 1;
-    }
-    return true;
-}
 
 static bool
 read_options(jsonl *self, const haul_setup *setup, haul_error *error)
@@ -100,10 +41,21 @@ open_reader(const haul_setup *setup, haul_error *error)
 {
     jsonl *self = jsonl_open(setup, error);
 
-    if (self != NULL && read_options(self, setup, error) && index_columns(self, error))
+    if (self != NULL && read_options(self, setup, error) && jsonl_index_columns(self, error))
         return self;
     jsonl_close(self);
     return NULL;
+}
+
+static bool
+follow(void *state, haul_guide *guide)
+{
+    jsonl *self = state;
+
+    self->guide = guide;
+    for (size_t i = 0; i < self->column_count; i++)
+        self->columns[i].trims_number = self->columns[i].is_integer && guide->trims_numbers;
+    return !self->whole_line;
 }
 
 static size_t
@@ -129,26 +81,6 @@ has_key(const char *at, const jsonl_column *column)
     }
 }
 
-/* Reads a key that was not the expected one, and its colon. */
-static const char *
-read_key(reading *self, const char *at, size_t *column)
-{
-    haul_cell key;
-
-    if (*at != '"')
-        return json_fail(&self->fault, at, "expected a key");
-    if ((at = json_read_string(at, self->batch->arena, &key, &self->fault)) == NULL)
-        return NULL;
-    at = json_skip_space(at);
-    if (*at != ':')
-        return json_fail(&self->fault, at, "expected \":\"");
-    *column = find_column(self->format, key.data, key.length);
-    if (*column != UNKNOWN_COLUMN || self->format->ignore_unknown)
-        return at + 1;
-    self->unknown_key = key;
-    return NULL;
-}
-
 /* Anything but a string reaches the column as it is spelled, so numbers keep every digit. */
 json_inline const char *
 read_value(reading *self, const jsonl_column *column, const char *at, haul_cell *cell)
@@ -168,6 +100,8 @@ read_value(reading *self, const jsonl_column *column, const char *at, haul_cell 
 
     cell->data = at;
     cell->length = (uint32_t) (end - at);
+    if (column->trims_number && __builtin_expect(json_skip_digits(at + 1) < end, 0))
+        cell->length = (uint32_t) (jsonl_trim_number(at, end) - at);
     cell->state = *at == 'n' && !(column->keeps_null && column->kind == JSONL_JSON)
                       ? HAUL_CELL_NULL
                       : HAUL_CELL_VALUE;
@@ -193,12 +127,13 @@ read_object(reading *self, const char *at, size_t row)
     for (;; at = json_skip_space(at + 1))
     {
         size_t column = self->successor[previous];
+        haul_cell *aside = NULL;
 
         if (__builtin_expect(column < count && has_key(at, &columns[column]), 1))
             at += columns[column].key_length;
-        else if ((at = read_key(self, at, &column)) == NULL)
+        else if ((at = jsonl_read_key(self, at, &column, &aside)) == NULL)
             return NULL;
-        else if (column != UNKNOWN_COLUMN)
+        else if (column != UNKNOWN_COLUMN && aside == NULL)
             self->successor[previous] = (uint32_t) column;
 
         at = json_skip_space(at);
@@ -206,7 +141,8 @@ read_object(reading *self, const char *at, size_t row)
             at = json_skip_value(at, &self->fault);
         else
         {
-            at = read_value(self, &columns[column], at, &cells[column][row]);
+            at =
+                read_value(self, &columns[column], at, aside != NULL ? aside : &cells[column][row]);
             previous = column;
         }
         if (at == NULL)
@@ -239,10 +175,23 @@ read_line(reading *self, const char *at)
 
     at = self->format->whole_line ? read_whole_line(self, at, &self->batch->cells[0][row])
                                   : read_object(self, at, row);
-    if (at == NULL)
+    if ((self->has_aliases && !jsonl_settle_aliases(self, row, at != NULL)) || at == NULL)
         return NULL;
     at = json_skip_space(at);
     return *at == '\n' ? at : json_fail(&self->fault, at, "expected the end of the line");
+}
+
+/* As read_line(), but on a copy without escaped NULs.  *line becomes the copy, for messages. */
+static const char *
+read_stripped_line(reading *self, const char **line, const char *end)
+{
+    const char *feed = memchr(*line, '\n', (size_t) (end - *line));
+    const char *copy = jsonl_strip_nuls(*line, (size_t) (feed + 1 - *line), self->batch->arena);
+
+    if (copy == NULL)
+        return json_fail(&self->fault, *line, NULL);
+    *line = copy;
+    return read_line(self, json_skip_space(copy)) != NULL ? feed : NULL;
 }
 
 static bool
@@ -251,8 +200,16 @@ report(const reading *self, const char *line, haul_error *error)
     const haul_host *host = self->format->host;
     const haul_cell *key = &self->unknown_key;
 
+    if (self->refused)
+        return false;
     if (key->data == NULL)
-        return jsonl_report(host, &self->fault, line, error);
+    {
+        jsonl_report(host, &self->fault, line, error);
+        if (self->format->guide != NULL && self->fault.problem == json_nul_problem)
+            (void) snprintf(error->hint, sizeof(error->hint),
+                            "Pass --strip-nul to remove such characters.");
+        return false;
+    }
     host->fail(
         error, HAUL_ERROR_DATA, "key \"%.*s\" does not name a column of this COPY",
         (int) host->valid_utf8(key->data, key->length < SHOWN_BYTES ? key->length : SHOWN_BYTES),
@@ -272,16 +229,20 @@ read_lines(reading *self, const char *data, size_t length, haul_chunk *chunk, ha
     haul_batch *batch = self->batch;
     const char *end = data + length;
     size_t base = chunk->offset;
+    bool strips = self->format->guide != NULL && self->format->guide->strips_nul;
     bool good = true;
 
     for (const char *line = data; good && line < end && batch->rows < batch->capacity;)
     {
         const char *first = json_skip_space(line);
-        const char *feed = *first == '\n' ? first : read_line(self, first);
+        const char *parsed = line;
+        const char *feed = *first == '\n' ? first
+                           : strips       ? read_stripped_line(self, &parsed, end)
+                                          : read_line(self, first);
 
         if (feed == NULL)
         {
-            good = report(self, line, error);
+            good = report(self, parsed, error);
             feed = memchr(line, '\n', (size_t) (end - line));
         }
         line = feed + 1;
@@ -327,23 +288,28 @@ check_encoding(const haul_host *host, size_t start, haul_chunk *chunk, haul_batc
                       (unsigned char) chunk->data[bad]);
 }
 
+/* Expects the keys in the columns' order; or, since a guide must hear of each key, in none. */
 static bool
-expect_table_order(reading *self)
+expect_keys(reading *self)
 {
     size_t count = self->format->column_count;
+    haul_arena *arena = self->batch->arena;
+    bool guided = self->format->guide != NULL;
 
-    self->successor = haul_arena_take(self->batch->arena, (count + 1) * sizeof(uint32_t));
+    self->successor = haul_arena_take(arena, (count + 1) * sizeof(uint32_t));
     if (self->successor == NULL)
         return false;
     for (size_t i = 0; i <= count; i++)
-        self->successor[i] = i < count ? (uint32_t) i + 1 : 0;
-    return true;
+        self->successor[i] = (uint32_t) (guided ? count : i < count ? i + 1 : 0);
+    if (guided && (self->aliases = haul_arena_take(arena, count * sizeof(alias))) != NULL)
+        memset(self->aliases, 0, count * sizeof(alias));
+    return !guided || self->aliases != NULL;
 }
 
 static bool
 parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error)
 {
-    reading self = {.format = state, .batch = batch};
+    reading self = {.format = state, .batch = batch, .error = error};
     const haul_host *host = self.format->host;
     size_t start;
     size_t whole;
@@ -351,7 +317,7 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
 
     if (chunk->first && chunk->offset == 0)
         chunk->offset = jsonl_bom_length(chunk->data, chunk->length);
-    if (!expect_table_order(&self))
+    if (!expect_keys(&self))
         return haul_out_of_memory(host, error);
 
     start = chunk->offset;
@@ -369,4 +335,5 @@ const haul_reader jsonl_reader = {
     .close = jsonl_close,
     .describe = jsonl_describe,
     .recognize = jsonl_recognize,
+    .follow = follow,
 };

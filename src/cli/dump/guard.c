@@ -114,21 +114,35 @@ could_pass_for_csv(const haul_dump *dump, const haul_buffer *text, const syntax 
            memchr(text->data, '\'', text->length) != NULL || has_field(text, spelling, "");
 }
 
-/* Escapes every byte of the first character, so that the file stays valid UTF-8. */
+/* Escapes the first character of the first field that has one.  Whole, so that the file stays
+ * UTF-8. */
 static void
 escape_first(haul_buffer *text, const syntax *spelling)
 {
+    static const char letters[] = "bfnrtv", controls[] = "\b\f\n\r\t\v";
     char escapes[4 * sizeof("\\377")] = "";
+    size_t at = 0;
     size_t count = 0;
 
-    if (field_length(text, 0, spelling) == 0 || text->data[0] == '\\' ||
-        field_is(text, 0, spelling, spelling->null))
+    while (at < text->length && field_length(text, at, spelling) == 0)
+        at++;
+    if (at == text->length || field_is(text, at, spelling, spelling->null))
         return;
-    do
-        (void) snprintf(escapes + strlen(escapes), sizeof("\\377"), "\\%03o",
-                        (unsigned char) text->data[count++]);
-    while (count < 4 && (text->data[count] & 0xC0) == 0x80);
-    splice(text, 0, count, escapes);
+    if (text->data[at] == '\\')
+    {
+        const char *letter = strchr(letters, text->data[at + 1]);
+
+        (void) snprintf(
+            escapes, sizeof(escapes), "\\%03o",
+            (unsigned char) (letter != NULL ? controls[letter - letters] : text->data[at + 1]));
+        count = 2;
+    }
+    else
+        do
+            (void) snprintf(escapes + strlen(escapes), sizeof("\\377"), "\\%03o",
+                            (unsigned char) text->data[at + count++]);
+        while (count < 4 && (text->data[at + count] & 0xC0) == 0x80);
+    splice(text, at, count, escapes);
 }
 
 void

@@ -1,16 +1,36 @@
 /*
  * match.c: decides which column each field of a file fills.
  *
- * A field is dropped only if --columns says so, or if it is the nothing after a trailing delimiter.
+ * The names in a header, and those that a format such as Parquet lists, go the same way; keys.c
+ * brings the keys of JSON Lines to it.  A field is dropped without a word only if --columns says
+ * so, or if it is the nothing after a trailing delimiter.
  */
 #include "cli/sniff/names.h"
 
+#include "cli/sniff/keys.h"
 #include "cli/text.h"
+
+#define UNFILLED_HINT "hint: If that is meant, list the fields to load with --columns."
+
+/* The table's side of a match. */
+typedef struct matching
+{
+    haul_findings *found;
+    const haul_target *target;
+    haul_name_index table;
+    haul_name_index generated;
+    bool *filled; /* by column */
+    haul_problem *problem;
+
+    /* The fields that no column takes, if those are left out with a warning; or NULL. */
+    const char **dropped;
+    size_t dropped_count;
+} matching;
 
 static uint64_t
 header_line(const haul_findings *found)
 {
-    return found->skipped_unseen + found->title_lines + 1;
+    return found->textual ? found->skipped_unseen + found->title_lines + 1 : 0;
 }
 
 static bool
@@ -35,6 +55,49 @@ pick_by_position(haul_findings *found, const haul_pick *picks, size_t count, con
     return true;
 }
 
+bool
+haul_picks_are_all(const haul_pick *picks, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (picks[i].column != NULL)
+            return true;
+    return false;
+}
+
+/*
+ * Whether a list with names that the header lacks can stand for new names, field by field.  Not if
+ * it has one of the header's own at another place.
+ */
+static bool
+could_be_in_order(const haul_name_index *header, const haul_pick *picks, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+    {
+        int field = haul_look_up(header, picks[i].field, true);
+
+        if (picks[i].renames || (field != HAUL_NO_COLUMN && (size_t) field != i))
+            return false;
+    }
+    return count == header->count;
+}
+
+/* Takes such a list in order.  Beside names that match, one that does not may be a mistake. */
+static bool
+rename_in_order(haul_findings *found, const haul_name_index *header, const haul_pick *picks,
+                const char **names, haul_problem *problem)
+{
+    bool some_match = false;
+
+    for (size_t i = 0; i < header->count; i++)
+        some_match |= haul_look_up(header, picks[i].field, true) != HAUL_NO_COLUMN;
+    for (size_t i = 0; some_match && i < header->count; i++)
+        if (picks[i].column != NULL && haul_look_up(header, picks[i].field, true) == HAUL_NO_COLUMN)
+            haul_warning("%s: --columns names \"%s\", which is taken for field %zu, \"%s\"\n"
+                         "hint: To rename a field, write FIELD=NAME.",
+                         found->input.name, picks[i].field, i + 1, header->names[i]);
+    return pick_by_position(found, picks, header->count, names, problem);
+}
+
 /* A list that only says FIELD=- keeps the fields that it does not mention. */
 static bool
 pick_by_name(haul_findings *found, const haul_pick *picks, size_t count, const char **names,
@@ -43,25 +106,26 @@ pick_by_name(haul_findings *found, const haul_pick *picks, size_t count, const c
     const char **valid = haul_valid_names(&found->pool, found->header_names, found->field_count);
     haul_name_index header = haul_index_names(&found->pool, valid, found->field_count);
     bool *mentioned = haul_pool_array(&found->pool, found->field_count, sizeof(bool));
-    bool only_skips = true;
-    bool renames = false;
+    bool only_skips = !haul_picks_are_all(picks, count);
 
-    for (size_t i = 0; i < count; i++)
-    {
-        only_skips = only_skips && picks[i].column == NULL;
-        renames = renames || picks[i].renames;
-    }
     for (size_t i = 0; i < count; i++)
     {
         int field = haul_look_up(&header, picks[i].field, true);
 
-        if (field == HAUL_NO_COLUMN && !renames && count == found->field_count)
-            return pick_by_position(found, picks, count, names, problem);
+        if (field == HAUL_NO_COLUMN && could_be_in_order(&header, picks, count))
+            return rename_in_order(found, &header, picks, names, problem);
         if (field == HAUL_NO_COLUMN || mentioned[field])
         {
-            haul_refuse(problem, HAUL_ERROR_OPTION, 0, "--columns names \"%s\"%s", picks[i].field,
-                        field == HAUL_NO_COLUMN ? ", which is not in the header" : " twice");
-            return haul_advise(problem, "The header has: %s.", haul_list_names(&header));
+            const char *place = found->delimited ? "header" : "file";
+
+            if (field == HAUL_NO_COLUMN)
+                haul_refuse(problem, HAUL_ERROR_OPTION, 0,
+                            "--columns names \"%s\", which is not in the %s", picks[i].field,
+                            place);
+            else
+                haul_refuse(problem, HAUL_ERROR_OPTION, 0, "--columns names \"%s\" twice",
+                            picks[i].field);
+            return haul_advise(problem, "The %s has: %s.", place, haul_list_names(&header));
         }
         mentioned[field] = true;
         names[field] = picks[i].column;
@@ -111,106 +175,317 @@ match_by_position(haul_findings *found, const haul_name_index *table, haul_probl
     return true;
 }
 
-static bool
-refuse_unknown(const haul_findings *found, const haul_name_index *table, const char *name,
-               haul_problem *problem)
+/* The entries of --columns; none without it. */
+static const haul_pick *
+picks_of(haul_findings *found, size_t *count)
 {
-    if (found->options->columns != NULL)
-    {
-        haul_refuse(problem, HAUL_ERROR_OPTION, 0,
-                    "--columns names \"%s\", which is not a column of the table", name);
-        return haul_advise(problem, "The table's columns are: %s.", haul_list_names(table));
-    }
-    haul_refuse(problem, HAUL_ERROR_DATA, header_line(found),
-                "the header names \"%s\", which is not a column of the table", name);
-    return haul_advise(problem,
-                       "The table's columns are: %s. Rename or skip fields with --columns, or pass "
-                       "--no-header if this line is data.",
-                       haul_list_names(table));
+    const char *list = found->options->columns;
+
+    *count = 0;
+    return list != NULL ? haul_parse_picks(&found->pool, list, count) : NULL;
 }
 
-/* names[field] may be NULL.  Where the name as written is a column's, that outranks it. */
 static bool
-match_by_name(haul_findings *found, const haul_name_index *table, const char *const *names,
-              const char *const *written, haul_problem *problem)
+lists_all_fields(haul_findings *found)
 {
-    bool *filled = haul_pool_array(&found->pool, table->count, sizeof(bool));
+    size_t count;
+    const haul_pick *picks = picks_of(found, &count);
 
-    for (size_t field = 0; field < found->field_count; field++)
+    return haul_picks_are_all(picks, count);
+}
+
+void
+haul_warn_unfilled(haul_findings *found, const haul_target *target, const bool *filled)
+{
+    haul_pool *pool = &found->pool;
+    haul_name_index table = haul_index_target(pool, target);
+    bool *excused = haul_pool_array(pool, table.count, sizeof(bool));
+    haul_name_index missing = {pool, 0, haul_pool_array(pool, table.count, sizeof(char *))};
+    size_t count;
+    const haul_pick *picks = picks_of(found, &count);
+
+    if (haul_picks_are_all(picks, count))
+        return;
+    for (size_t i = 0; i < count; i++)
     {
-        int column = written != NULL ? haul_look_up(table, written[field], false) : HAUL_NO_COLUMN;
-        int same = column;
+        int column = haul_look_up(&table, picks[i].field, true);
 
-        if (names[field] == NULL)
-            continue;
-        if (column == HAUL_NO_COLUMN || filled[column])
-            column = haul_look_up(table, names[field], true);
-        if (column == HAUL_NO_COLUMN && same == HAUL_NO_COLUMN)
-            return refuse_unknown(found, table, names[field], problem);
-        if (column == HAUL_NO_COLUMN || filled[column])
-        {
-            haul_refuse(problem, HAUL_ERROR_DATA, header_line(found),
-                        "two fields would fill column \"%s\"",
-                        table->names[column == HAUL_NO_COLUMN ? same : column]);
-            return haul_advise(problem, "Choose between them with --columns.");
-        }
-        filled[column] = true;
-        found->input.column_of[field] = column;
+        if (column != HAUL_NO_COLUMN)
+            excused[column] = true;
     }
-    for (size_t column = 0; column < table->count && written != NULL; column++)
-        if (!filled[column])
+    for (size_t column = 0; column < table.count; column++)
+        if (filled[column] || excused[column])
+            continue;
+        else if (target->numbered != NULL && target->numbered[column])
             haul_note(found, "column \"%s\" is not in the file, and gets its default",
-                      table->names[column]);
+                      table.names[column]);
+        else
+            missing.names[missing.count++] = haul_pool_format(pool, "\"%s\"", table.names[column]);
+    if (missing.count > 0)
+        haul_warning(
+            missing.count == 1
+                ? "%s: column %s is not in the file, and gets its default\n" UNFILLED_HINT
+                : "%s: columns %s are not in the file, and get their defaults\n" UNFILLED_HINT,
+            found->input.name, haul_list_names(&missing));
+}
+
+void
+haul_note_generated(haul_findings *found, const char *name)
+{
+    haul_note(found, "\"%s\" is left out, because that column is generated", name);
+}
+
+static matching
+begin_matching(haul_findings *found, const haul_target *target, haul_problem *problem)
+{
+    haul_pool *pool = &found->pool;
+
+    found->input.column_of = haul_pool_array(pool, found->field_count, sizeof(int));
+    for (size_t field = 0; field < found->field_count; field++)
+        found->input.column_of[field] = HAUL_NO_COLUMN;
+    return (matching){.found = found,
+                      .target = target,
+                      .table = haul_index_target(pool, target),
+                      .generated =
+                          haul_index_names(pool, target->generated, target->generated_count),
+                      .filled = haul_pool_array(pool, target->count, sizeof(bool)),
+                      .problem = problem};
+}
+
+/* Deals with a field that names no column which can be loaded. */
+static bool
+leave_out(matching *self, const char *name)
+{
+    haul_findings *found = self->found;
+    bool is_generated = haul_look_up(&self->generated, name, true) != HAUL_NO_COLUMN;
+
+    if (lists_all_fields(found))
+    {
+        haul_refuse(self->problem, HAUL_ERROR_OPTION, 0, "--columns names \"%s\", which is %s",
+                    name, is_generated ? "a generated column" : "not a column of the table");
+        return haul_advise(self->problem, "The table's columns are: %s.",
+                           haul_list_names(&self->table));
+    }
+    if (is_generated)
+        haul_note_generated(found, name);
+    else if (self->dropped != NULL)
+        self->dropped[self->dropped_count++] = name;
+    else
+    {
+        haul_refuse(self->problem, HAUL_ERROR_DATA, header_line(found),
+                    "the header names \"%s\", which is not a column of the table", name);
+        return haul_advise(self->problem,
+                           "The table's columns are: %s. Rename or skip fields with --columns%s.",
+                           haul_list_names(&self->table),
+                           found->textual ? ", or pass --no-header if this line is data" : "");
+    }
     return true;
 }
 
-/* Such a format finds its fields by name or by position itself, so they are simply the columns. */
-static bool
-match_for_format(haul_findings *found, const haul_name_index *table, haul_problem *problem)
+static void
+assign(matching *self, size_t field, int column)
 {
-    size_t count = table->count;
-    const haul_pick *picks = found->options->columns != NULL
-                                 ? haul_parse_picks(&found->pool, found->options->columns, &count)
-                                 : NULL;
-    const char **names = haul_pool_array(&found->pool, count, sizeof(char *));
+    self->filled[column] = true;
+    self->found->input.column_of[field] = column;
+}
 
-    found->field_count = count;
-    found->input.column_of = haul_pool_array(&found->pool, count, sizeof(int));
-    found->header_names = haul_pool_array(&found->pool, count, sizeof(char *));
-    for (size_t i = 0; i < count; i++)
+/*
+ * Matches the fields whose names[] are not NULL.  A name that is a column's just as it is written
+ * goes first, so that no likeness takes that column.  written may be NULL.
+ */
+static bool
+match_by_name(matching *self, const char *const *names, const char *const *written)
+{
+    haul_findings *found = self->found;
+    bool *is_exact = haul_pool_array(&found->pool, self->table.count, sizeof(bool));
+
+    for (size_t field = 0; written != NULL && field < found->field_count; field++)
     {
-        names[i] = picks != NULL ? picks[i].column : table->names[i];
-        found->header_names[i] = picks != NULL && picks[i].renames ? picks[i].field : NULL;
-        found->input.column_of[i] = HAUL_NO_COLUMN;
+        int column = haul_look_up(&self->table, written[field], false);
+
+        if (names[field] != NULL && column != HAUL_NO_COLUMN && !self->filled[column])
+        {
+            assign(self, field, column);
+            is_exact[column] = true;
+        }
     }
-    return match_by_name(found, table, names, NULL, problem);
+    for (size_t field = 0; field < found->field_count; field++)
+    {
+        int column;
+
+        if (names[field] == NULL || found->input.column_of[field] != HAUL_NO_COLUMN)
+            continue;
+        column = haul_look_up(&self->table, names[field], true);
+        if (column == HAUL_NO_COLUMN && written != NULL)
+            column = haul_look_up(&self->table, written[field], false);
+        if (haul_look_up(&self->generated, names[field], false) != HAUL_NO_COLUMN ||
+            column == HAUL_NO_COLUMN ||
+            (self->dropped != NULL && is_exact[column] &&
+             strcmp(written[field], self->table.names[column]) != 0))
+        {
+            if (!leave_out(self, names[field]))
+                return false;
+        }
+        else if (!self->filled[column])
+            assign(self, field, column);
+        else
+        {
+            haul_refuse(self->problem, HAUL_ERROR_DATA, header_line(found),
+                        "two fields would fill column \"%s\"", self->table.names[column]);
+            return haul_advise(self->problem, "Choose between them with --columns.");
+        }
+    }
+    return true;
+}
+
+bool
+haul_match_names(haul_findings *found, const haul_target *target, const char *const *names,
+                 haul_problem *problem)
+{
+    matching self = begin_matching(found, target, problem);
+
+    return match_by_name(&self, names, NULL);
+}
+
+/* Matches the fields by header_names and --columns, and tells what that leaves out. */
+static bool
+match_header(matching *self)
+{
+    haul_findings *found = self->found;
+    size_t last = found->field_count - 1;
+    const char **names;
+
+    if (found->options->columns != NULL)
+    {
+        names = haul_picked_names(found, self->problem);
+        found->last_field_void = false;
+    }
+    else
+    {
+        names = haul_valid_names(&found->pool, found->header_names, found->field_count);
+        if (haul_look_up(&self->table, names[last], false) != HAUL_NO_COLUMN)
+            found->last_field_void = false;
+        if (found->last_field_void)
+            names[last] = NULL;
+    }
+    if (names == NULL ||
+        !match_by_name(self, names, lists_all_fields(found) ? NULL : found->header_names))
+        return false;
+
+    if (memchr(self->filled, true, self->table.count) == NULL)
+    {
+        haul_name_index fields =
+            haul_index_names(&found->pool, found->header_names, found->field_count);
+
+        haul_refuse(self->problem, HAUL_ERROR_DATA, header_line(found),
+                    "no field of the file is a column that can be loaded");
+        return haul_advise(self->problem, "The file has: %s. Rename fields with --columns.",
+                           haul_list_names(&fields));
+    }
+    haul_warn_dropped(found, self->dropped, self->dropped_count);
+    haul_warn_unfilled(found, self->target, self->filled);
+    return true;
+}
+
+void
+haul_warn_dropped(haul_findings *found, const char *const *names, size_t count)
+{
+    haul_name_index quoted = {&found->pool, count,
+                              haul_pool_array(&found->pool, count, sizeof(char *))};
+
+    for (size_t i = 0; i < count; i++)
+        quoted.names[i] = haul_pool_format(&found->pool, "\"%s\"",
+                                           haul_excerpt_of(names[i], strlen(names[i])).text);
+    if (count > 0)
+        haul_warning("%s: %s %s left out, because no column takes %s\n"
+                     "hint: Rename or skip fields with --columns.",
+                     found->input.name, haul_list_names(&quoted), count == 1 ? "is" : "are",
+                     count == 1 ? "it" : "them");
+}
+
+typedef struct name_list
+{
+    haul_schema schema;
+    haul_findings *found;
+} name_list;
+
+static bool
+add_name(haul_schema *schema, const char *name, const char *type, haul_error *error)
+{
+    haul_findings *found = ((name_list *) schema)->found;
+
+    haul_pool_push(&found->pool, &found->header_names, &found->field_count, name);
+    return true;
+}
+
+/*
+ * Matches the names that a format lists.  Picking some columns of many is the usual way to use such
+ * a file, so a field that no column takes is not an error.
+ */
+static bool
+match_listed(haul_findings *found, const haul_target *target, haul_problem *problem)
+{
+    name_list list = {{add_name}, found};
+    haul_error error = {0};
+    matching self;
+    size_t kept = 0;
+
+    if (!haul_restart(found, true, problem))
+        return false;
+    if (!found->input.format->reader->list_names(&found->input.setup, &found->stream, &list.schema,
+                                                 &error))
+        return haul_refuse_for(problem, &error, 0);
+    if (found->field_count == 0)
+        return haul_refuse(problem, HAUL_ERROR_DATA, 0, "the file has no columns");
+    self = begin_matching(found, target, problem);
+    self.dropped = haul_pool_array(&found->pool, found->field_count, sizeof(char *));
+    if (!match_header(&self))
+        return false;
+
+    /* The reader is not told of the other fields, so it neither reads them nor minds their types.
+     */
+    for (size_t field = 0; field < found->field_count; field++)
+        if (found->input.column_of[field] != HAUL_NO_COLUMN)
+        {
+            found->header_names[kept] = found->header_names[field];
+            found->input.column_of[kept++] = found->input.column_of[field];
+        }
+    found->field_count = kept;
+    return true;
+}
+
+/* Any other format finds its fields in a way of its own, so they are simply the columns. */
+static bool
+match_for_format(haul_findings *found, const haul_target *target, haul_problem *problem)
+{
+    size_t count;
+    const haul_pick *picks = picks_of(found, &count);
+    const char **names;
+
+    found->field_count = picks != NULL ? count : target->count;
+    found->header_names = haul_pool_array(&found->pool, found->field_count, sizeof(char *));
+    names = haul_pool_array(&found->pool, found->field_count, sizeof(char *));
+    for (size_t i = 0; i < found->field_count; i++)
+    {
+        names[i] = picks != NULL ? picks[i].column : target->columns[i].name;
+        found->header_names[i] = picks != NULL && picks[i].renames ? picks[i].field : NULL;
+    }
+    return haul_match_names(found, target, names, problem);
 }
 
 bool
 haul_match(haul_findings *found, const haul_target *target, haul_problem *problem)
 {
-    haul_name_index table = haul_index_target(&found->pool, target);
-    const char **names;
+    const haul_format *format = found->input.format;
+    matching self;
 
+    if (!found->delimited && (format->flags & HAUL_FORMAT_BY_NAME) == 0)
+        return match_for_format(found, target, problem);
     if (!found->delimited)
-        return match_for_format(found, &table, problem);
-    found->input.column_of = haul_pool_array(&found->pool, found->field_count, sizeof(int));
-    for (size_t field = 0; field < found->field_count; field++)
-        found->input.column_of[field] = HAUL_NO_COLUMN;
-
-    if (found->options->columns != NULL)
-    {
-        names = haul_picked_names(found, problem);
-        found->last_field_void = false;
-        return names != NULL && match_by_name(found, &table, names, NULL, problem);
-    }
-    if (found->header_names == NULL)
-        return match_by_position(found, &table, problem);
-
-    names = haul_valid_names(&found->pool, found->header_names, found->field_count);
-    if (haul_look_up(&table, names[found->field_count - 1], false) != HAUL_NO_COLUMN)
-        found->last_field_void = false;
-    if (found->last_field_void)
-        names[found->field_count - 1] = NULL;
-    return match_by_name(found, &table, names, found->header_names, problem);
+        return (format->reader->list_names != NULL ? match_listed : haul_keys_match)(found, target,
+                                                                                     problem);
+    self = begin_matching(found, target, problem);
+    if (found->header_names == NULL && found->options->columns == NULL)
+        return match_by_position(found, &self.table, problem);
+    return match_header(&self);
 }

@@ -5,15 +5,18 @@
 
 #include <ctype.h>
 #include <locale.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <wctype.h>
 
 #define LONGEST_LIST 800
 
+/* Returns the start of the name without the white space around it, and shortens *full. */
 static const char *
-trim(haul_pool *pool, const char *name, size_t length)
+skip_spaces(const char *name, size_t *full)
 {
     static const char *const spaces[] = {" ", "\t", "\n", "\r", "\xC2\xA0", "\xEF\xBB\xBF"};
+    size_t length = *full;
 
     for (size_t before = 0; before != length;)
     {
@@ -28,6 +31,14 @@ trim(haul_pool *pool, const char *name, size_t length)
                 length -= size;
         }
     }
+    *full = length;
+    return name;
+}
+
+static const char *
+trim(haul_pool *pool, const char *name, size_t length)
+{
+    name = skip_spaces(name, &length);
     return haul_pool_text(pool, name, length);
 }
 
@@ -81,15 +92,22 @@ haul_valid_names(haul_pool *pool, const char *const *written, size_t count)
     return names;
 }
 
+static locale_t unicode;
+
+static void
+open_locale(void)
+{
+    unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
 /* Lowers a two-byte character, which covers the Latin, Greek and Cyrillic letters. */
 static void
 lower_pair(char *pair)
 {
-    static locale_t unicode;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     wint_t letter = (wint_t) ((pair[0] & 0x1F) << 6 | (pair[1] & 0x3F));
 
-    if (unicode == NULL)
-        unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    pthread_once(&once, open_locale);
     if (unicode != NULL)
         letter = towlower_l(letter, unicode);
     if (letter >= 0x80 && letter < 0x800)
@@ -99,14 +117,15 @@ lower_pair(char *pair)
     }
 }
 
-static const char *
-fold(haul_pool *pool, const char *name)
+/* Writes the form in which names that people take for the same are equal. */
+static void
+fold(const char *name, char folded[HAUL_NAME_BYTES + 1])
 {
-    const char *trimmed = trim(pool, name, strlen(name));
-    char *folded =
-        haul_pool_text(pool, trimmed, haul_clip(trimmed, strlen(trimmed), HAUL_NAME_BYTES));
-    size_t length = 0;
+    size_t length = strlen(name);
 
+    name = skip_spaces(name, &length);
+    *(char *) mempcpy(folded, name, haul_clip(name, length, HAUL_NAME_BYTES)) = '\0';
+    length = 0;
     for (char *at = folded; *at != '\0'; at++)
     {
         unsigned char byte;
@@ -118,7 +137,6 @@ fold(haul_pool *pool, const char *name)
             folded[length++] = (char) (byte < 0x80 ? tolower(byte) : byte);
     }
     folded[length] = '\0';
-    return folded;
 }
 
 haul_name_index
@@ -129,8 +147,11 @@ haul_index_names(haul_pool *pool, const char *const *names, size_t count)
 
     for (size_t i = 0; i < count; i++)
     {
+        char folded[HAUL_NAME_BYTES + 1];
+
+        fold(names[i], folded);
         index.names[i] = names[i];
-        index.folded[i] = fold(pool, names[i]);
+        index.folded[i] = haul_pool_text(pool, folded, strlen(folded));
     }
     return index;
 }
@@ -149,6 +170,7 @@ haul_index_target(haul_pool *pool, const haul_target *target)
 int
 haul_look_up(const haul_name_index *index, const char *name, bool loosely)
 {
+    char folded[HAUL_NAME_BYTES + 1];
     int found = HAUL_NO_COLUMN;
 
     for (size_t i = 0; i < index->count; i++)
@@ -156,9 +178,9 @@ haul_look_up(const haul_name_index *index, const char *name, bool loosely)
             return (int) i;
     if (!loosely || index->count == 0)
         return HAUL_NO_COLUMN;
-    name = fold(index->pool, name);
-    for (size_t i = 0; i < index->count && name[0] != '\0'; i++)
-        if (strcmp(name, index->folded[i]) == 0)
+    fold(name, folded);
+    for (size_t i = 0; i < index->count && folded[0] != '\0'; i++)
+        if (strcmp(folded, index->folded[i]) == 0)
         {
             if (found != HAUL_NO_COLUMN)
                 return HAUL_NO_COLUMN;
