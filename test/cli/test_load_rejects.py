@@ -94,8 +94,9 @@ def test_the_reasons_have_a_stable_format_and_the_mended_rows_load(site):
     site.write("t.csv", "\ufeffid;amount;note\r\n1;1,5;ä\r\nx;2,5;ö\r\n".encode("utf-16-le"))
     site.load("t.csv", "--rejects", "bad.csv", status=REJECTS)
     assert site.read("bad.csv.reasons") == (
-        "version,file,line,column,sqlstate,reason,saved_in,saved_row\n"
-        '1,"t.csv",3,"id","22P02","invalid input syntax for type integer: ""x""","bad.csv",1\n')
+        "version,file,line,column,sqlstate,reason,saved_in,saved_row,options,spellings\n"
+        '1,"t.csv",3,"id","22P02","invalid input syntax for type integer: ""x""","bad.csv",1,'
+        """"--format csv --delimiter ';' --quote '""' --escape '""' --header","comma comma -"\n""")
     saved = (site.folder / "bad.csv").read_bytes().decode("utf-16-le")
     assert saved == "\ufeffid;amount;note\r\nx;2,5;ö\r\n"
     site.load(site.write("bad.csv", saved.replace("x", "2").encode("utf-16-le")), "-t", "t")

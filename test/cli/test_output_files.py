@@ -3,10 +3,11 @@
 import json
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sites import DATA, FAILED, USAGE
+from sites import DATA, FAILED, REJECTS, USAGE
 
 ONE = ["dump", "--query", "SELECT 1 AS a"]
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="giving a file away takes root")
@@ -87,7 +88,8 @@ def test_an_older_file_keeps_its_attributes(desk):
 
 @as_root
 @pytest.mark.parametrize("folder_mode, mode, status, content", [
-    (0o777, 0o666, 0, "a\n1\n"), (0o755, 0o666, 0, "a\n1\n"), (0o777, 0o644, FAILED, "an old file")])
+    (0o777, 0o666, 0, "a\n1\n"), (0o755, 0o666, 0, "a\n1\n"),
+    (0o777, 0o644, FAILED, "an old file")])
 def test_the_right_to_the_file_counts_and_not_that_to_its_folder(desk, folder_mode, mode, status,
                                                                  content):
     old = desk.save("an old file", "sub/t.csv")
@@ -95,3 +97,30 @@ def test_the_right_to_the_file_counts_and_not_that_to_its_folder(desk, folder_mo
     old.parent.chmod(folder_mode)
     desk.run(*ONE, "-o", old, status=status, preexec_fn=nobody)
     assert (old.stat().st_uid, old.read_text(), list(old.parent.iterdir())) == (0, content, [old])
+
+
+@pytest.mark.parametrize("options", [[], ["--commit-every", "1"]])
+@pytest.mark.parametrize("rows, status, saved", [("1\nx\n2\ny\n", REJECTS, "a\nx\ny\n"),
+                                                 ("1\n2\n", 0, "")])
+def test_rejects_go_through_a_fifo(desk, options, rows, status, saved):
+    desk.conn.execute("CREATE TABLE t (a int)")
+    os.mkfifo(desk.folder / "fifo")
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(desk.site.read, "fifo")
+        desk.load("a\n" + rows, "--rejects", "fifo", *options, status=status)
+        assert reading.result(60) == saved
+    assert desk.rows() == [("1",), ("2",)]
+
+
+def test_rejects_to_a_descriptor_have_their_reasons_on_standard_error(desk):
+    desk.conn.execute("CREATE TABLE t (a int)")
+    (desk.folder / "out").symlink_to("/proc/self/fd/1")
+    result = desk.load("a\n1\nx\n", "-q", "--rejects", "out", status=REJECTS)
+    assert result.stdout == b"a\nx\n" and "line 3" in result.said
+    assert desk.site.files() == ["out", "t.csv"]
+
+
+@pytest.mark.parametrize("name", ["bad.csv.gz", "bad.xlsx", "bad.parquet"])
+def test_rejects_are_not_given_a_name_that_they_would_belie(desk, name):
+    desk.conn.execute("CREATE TABLE t (a int)")
+    desk.refuse("a\n1\nx\n", "--rejects", name, saying=[name], status=USAGE)

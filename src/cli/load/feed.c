@@ -9,6 +9,8 @@
 
 #include "cli/load/copy_sql.h"
 #include "cli/load/stage.h"
+#include "cli/sniff/keys.h"
+#include "cli/sniff/record.h"
 #include "core/format/binary.h"
 #include "core/format/builtin.h"
 #include "core/format/registry.h"
@@ -78,6 +80,13 @@ make_origin(const haul_feed *feed)
         haul_need(NULL);
 
     haul_putf(&layout, "%s %s", input->format->name, input->summary != NULL ? input->summary : "");
+    if (feed->is_remote || feed->spells_rejects)
+        origin->options = haul_string(HAUL_RECALL_OWN_CSV);
+    else
+    {
+        origin->options = haul_record_options(input);
+        origin->spellings = haul_record_spellings(input, &layout);
+    }
     origin->layout = layout.data;
     return origin;
 }
@@ -85,14 +94,33 @@ make_origin(const haul_feed *feed)
 haul_target
 haul_feed_target(const haul_load *load)
 {
+    static bool numbered[HAUL_MAX_FIELDS];
     const haul_table *table = &load->destination.table;
 
-    return (haul_target){table->columns, table->not_null, table->count};
+    for (size_t i = 0; i < table->count; i++)
+        numbered[i] = table->attributes[i].is_numbered;
+    return (haul_target){.columns = table->columns,
+                         .not_null = table->not_null,
+                         .count = table->count,
+                         .key = load->stage != NULL ? haul_stage_key(load->stage) : NULL,
+                         .numbered = numbered,
+                         .generated = table->generated,
+                         .generated_count = table->generated_count};
 }
 
 void
 haul_feed_warn(const haul_feed *feed)
 {
+    if (!feed->is_remote)
+        haul_keys_warn(feed->input);
+}
+
+/* A format that lists its names is opened for just those, as a file with a header is. */
+static bool
+may_leave_defaults(const haul_format *format)
+{
+    return haul_format_builtin(format->name) == NULL &&
+           ((format->flags & HAUL_FORMAT_BY_NAME) == 0 || format->reader->list_names == NULL);
 }
 
 haul_feed *
@@ -103,7 +131,7 @@ haul_feed_create(haul_load *load, haul_input *input, bool is_remote)
     feed->load = load;
     feed->input = input;
     feed->is_remote = is_remote;
-    feed->may_default = haul_format_builtin(input->format->name) == NULL;
+    feed->may_default = may_leave_defaults(input->format);
     feed->spells_rejects = load->request.rejects != NULL && input->reader->fetch != NULL;
     feed->strands = haul_alloc(input->setup.column_count + 3, sizeof(*feed->strands));
     for (size_t field = 0; field < input->setup.column_count; field++)

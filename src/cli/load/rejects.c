@@ -7,21 +7,28 @@
  *
  * A load of one transaction publishes the files when it commits.  One that commits in steps
  * writes them in place, and the ledger keeps their lengths and checksums as of each commit.
+ *
+ * The user may also name a FIFO or a device, which is opened once and written directly.  No file
+ * can lie beside a device, so it takes all the rows, and their reasons go to standard error.
  */
 #include "cli/load/rejects.h"
 
 #include "cli/output.h"
+#include "cli/plugins.h"
+#include "cli/sniff/record.h"
+#include "cli/suffixes.h"
+#include "core/format/registry.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #define REASONS_VERSION 1
-#define REASONS_HEADING "version,file,line,column,sqlstate,reason,saved_in,saved_row\n"
 
 #define FLUSH_BYTES 65536
 
@@ -48,6 +55,9 @@ struct haul_rejects
     haul_load *load;
     pthread_mutex_t mutex;
     bool in_place;
+    haul_output *direct; /* file 1, if that is no regular file */
+    bool is_device;
+    bool has_short_reasons; /* an earlier release began them, without the last two columns */
     reject_file *files;
     size_t count;
     char *first_fault;
@@ -74,19 +84,46 @@ haul_die_at(haul_exit status, const haul_fault *fault)
     haul_die(status, "%s", describe(fault));
 }
 
+/* The rows are saved as they were written, or as CSV, and never packed. */
+static void
+check_name(const char *path)
+{
+    size_t length = strlen(path);
+    const haul_foreign_suffix *foreign = haul_find_foreign_suffix(path, length);
+    const haul_format *format = haul_format_of_path(haul_plugin_folder(), path, length);
+
+    if ((foreign != NULL && !foreign->is_loose) ||
+        (format != NULL && format->reader != NULL && format->reader->fetch != NULL))
+        haul_die(HAUL_EXIT_USAGE,
+                 "--rejects cannot write what the name \"%s\" promises\n"
+                 "hint: Rejected rows are saved uncompressed, as they were written or else as CSV.",
+                 path);
+}
+
 haul_rejects *
 haul_rejects_create(haul_load *load)
 {
     const haul_request *request = &load->request;
     haul_rejects *rejects = haul_alloc(1, sizeof(*rejects));
+    haul_output *output;
 
     rejects->load = load;
     rejects->in_place = (request->commit_every > 0 || request->resume) && !request->dry_run;
     pthread_mutex_init(&rejects->mutex, NULL);
 
+    if (request->rejects == NULL)
+        return rejects;
+    check_name(request->rejects);
+
     /* A folder that cannot be written to should show now, not hours into the load. */
-    if (request->rejects != NULL)
-        haul_output_discard(haul_output_open(request->rejects));
+    output = haul_output_open(request->rejects);
+    if (haul_output_kind_of(output) == HAUL_OUTPUT_FILE)
+        haul_output_discard(output);
+    else
+    {
+        rejects->direct = output;
+        rejects->is_device = haul_output_kind_of(output) != HAUL_OUTPUT_FIFO;
+    }
     return rejects;
 }
 
@@ -113,7 +150,9 @@ add_file(haul_rejects *rejects, extent kept)
     *file = (reject_file){.path = path_of(rejects->load->request.rejects, rejects->count),
                           .held = kept};
     rejects->count++;
-    if (!rejects->in_place)
+    if (rejects->direct != NULL && (rejects->count == 2 || rejects->is_device))
+        file->output = rejects->direct;
+    else if (!rejects->in_place)
         file->output = haul_output_open(file->path);
     else if ((file->file = open(file->path, O_CREAT | O_RDWR | O_APPEND | O_CLOEXEC, 0666)) < 0 ||
              ftruncate(file->file, (off_t) kept.bytes) != 0)
@@ -144,23 +183,28 @@ append(reject_file *file, const char *data, size_t length)
         flush(file);
 }
 
+static bool
+file_starts_with(const reject_file *file, const char *data, size_t length)
+{
+    char *start = haul_alloc(length, 1);
+    bool same =
+        pread(file->file, start, length, 0) == (ssize_t) length && memcmp(start, data, length) == 0;
+
+    free(start);
+    return same;
+}
+
 /* All that is known of an earlier run's file is how it starts. */
 static bool
 suits(const reject_file *file, const haul_origin *origin)
 {
     const haul_buffer *heading = &origin->heading;
-    char *start;
-    bool same;
 
     if (file->origin != NULL)
         return strcmp(file->origin->layout, origin->layout) == 0 &&
                file->origin->heading.length == heading->length &&
                memcmp(file->origin->heading.data, heading->data, heading->length) == 0;
-    start = haul_alloc(heading->length, 1);
-    same = pread(file->file, start, heading->length, 0) == (ssize_t) heading->length &&
-           memcmp(start, heading->data, heading->length) == 0;
-    free(start);
-    return same;
+    return file_starts_with(file, heading->data, heading->length);
 }
 
 static reject_file *
@@ -169,8 +213,10 @@ file_for(haul_rejects *rejects, const haul_origin *origin)
     size_t number = 1;
 
     if (rejects->count == 0)
-        append(add_file(rejects, (extent){0}), REASONS_HEADING, strlen(REASONS_HEADING));
-    while (number < rejects->count && !suits(&rejects->files[number], origin))
+        append(add_file(rejects, (extent){0}), HAUL_REASONS_HEADING,
+               rejects->is_device ? 0 : strlen(HAUL_REASONS_HEADING));
+    while (number < rejects->count && !rejects->is_device &&
+           !suits(&rejects->files[number], origin))
         number++;
     if (number == rejects->count)
         append(add_file(rejects, (extent){0}), origin->heading.data, origin->heading.length);
@@ -199,6 +245,14 @@ save(haul_rejects *rejects, const haul_fault *fault, const char *row, size_t len
     haul_buffer line = {0};
 
     append(file, row, length);
+    if (rejects->is_device)
+    {
+        char *reason = describe(fault);
+
+        haul_say("rejected: %s", reason);
+        free(reason);
+        return;
+    }
     haul_putf(&line, "%d,", REASONS_VERSION);
     put_field(&line, fault->origin->name);
     haul_putf(&line, "%" PRIu64 ",", fault->line);
@@ -206,7 +260,13 @@ save(haul_rejects *rejects, const haul_fault *fault, const char *row, size_t len
     put_field(&line, fault->state);
     put_field(&line, fault->message);
     put_field(&line, file->path);
-    haul_putf(&line, "%" PRIu64 "\n", ++file->held.rows);
+    haul_putf(&line, "%" PRIu64 ",", ++file->held.rows);
+    if (!rejects->has_short_reasons)
+    {
+        put_field(&line, file->held.rows == 1 ? fault->origin->options : NULL);
+        put_field(&line, file->held.rows == 1 ? fault->origin->spellings : NULL);
+    }
+    line.data[line.length - 1] = '\n';
     append(&rejects->files[0], line.data, line.length);
     haul_buffer_free(&line);
 }
@@ -247,13 +307,31 @@ haul_rejects_secure(haul_rejects *rejects)
             haul_die_errno("could not write \"%s\"", file->path);
     }
     for (size_t i = 0; !rejects->in_place && i < rejects->count; i++)
-        haul_output_publish(rejects->files[i].output);
+        if (rejects->files[i].output != rejects->direct)
+            haul_output_publish(rejects->files[i].output);
 }
 
 bool
 haul_rejects_any(const haul_rejects *rejects)
 {
     return rejects->count > 0;
+}
+
+haul_exit
+haul_rejects_report(const haul_rejects *rejects)
+{
+    const char *path = rejects->load->request.rejects;
+    struct stat older;
+
+    if (rejects->is_device && rejects->count > 0)
+        haul_warning("rows were rejected, and written to %s", path);
+    else if (rejects->count > 0)
+        haul_warning("rows were rejected: they are in %s, and the reasons in %s.reasons", path,
+                     path);
+    else if (path != NULL && rejects->direct == NULL && stat(path, &older) == 0 &&
+             older.st_size > 0)
+        haul_notice("no row was rejected; %s is from an earlier load", path);
+    return rejects->count > 0 ? HAUL_EXIT_REJECTS : HAUL_EXIT_OK;
 }
 
 /* ---- Marks: "BYTES/ROWS/CRC " for each file, then the full path of file 1 ---- */
@@ -264,7 +342,7 @@ haul_rejects_mark(const haul_rejects *rejects)
     haul_buffer mark = {0};
     char *path;
 
-    if (!rejects->in_place || rejects->count == 0)
+    if (!rejects->in_place || rejects->count == 0 || rejects->direct != NULL)
         return rejects->earlier_mark != NULL ? haul_string("%s", rejects->earlier_mark) : NULL;
     for (size_t i = 0; i < rejects->count; i++)
     {
@@ -373,6 +451,9 @@ haul_rejects_resume(haul_rejects *rejects, const char *mark, bool unfinished)
     rejects->in_place |= unfinished && named;
     while (rejects->in_place && named && changed == NULL && next_extent(&mark, &next))
         add_file(rejects, next);
+    rejects->has_short_reasons =
+        rejects->count > 0 &&
+        !file_starts_with(&rejects->files[0], HAUL_REASONS_HEADING, strlen(HAUL_REASONS_HEADING));
     free(changed);
     free(full_path);
 }

@@ -13,6 +13,9 @@ typedef struct haul_origin
     const char *unit;    /* "line" or "row" */
     haul_buffer heading; /* what a file of its rows must start with */
     char *layout;        /* equal for inputs with one heading whose rows can share a file */
+
+    /* How a file of its rows is to be read; see record.h. */
+    char *options, *spellings;
 } haul_origin;
 
 typedef struct haul_fault
@@ -38,6 +41,9 @@ void haul_rejects_secure(haul_rejects *rejects);
 
 /* Whether any row is saved, by this run or by the one that it resumes. */
 bool haul_rejects_any(const haul_rejects *rejects);
+
+/* After the load: says where the rejected rows are, and returns the exit status. */
+haul_exit haul_rejects_report(const haul_rejects *rejects);
 
 /* For the ledger: what the files hold, as text from malloc (NULL if there are none). */
 char *haul_rejects_mark(const haul_rejects *rejects);
