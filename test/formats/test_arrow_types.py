@@ -55,6 +55,7 @@ CASES = [
      ["twelve bytes", "thirteen byte", ""]),
     ("pa.json_()", "'null', '[1]', '\"a\"'", "jsonb", ["null", "[1]", '"a"']),
     ("pa.binary()", "b'', b'\\0\\xff', b'a'", "bytea", ["", "\\x00ff", "a"]),
+    ("pa.string()", r"'\\x41', 'a', ''", "bytea", ["\\x41", "a", ""]),
     ("pa.binary(2)", "b'ab', b'\\0\\0', b'cd'", "bytea", ["ab", "\\x0000", "cd"]),
     ("pa.dictionary(pa.int8(), pa.string())", "'a', 'b', 'a'", "varchar(1)", ["a", "b", "a"]),
     ("pa.uuid()", f"UUID('{ID}').bytes, bytes(16), b'\\xff' * 16", "uuid",
