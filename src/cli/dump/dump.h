@@ -50,6 +50,10 @@ typedef struct haul_dump
     haul_setup wire_setup;
     void *wire_state;
 
+    /* The text format's --null, which has no quotes to tell a like value from it; or NULL. */
+    const char *bare_null;
+    _Atomic bool has_false_null;
+
     uint64_t rows;
     uint64_t bytes;
 } haul_dump;
@@ -67,8 +71,7 @@ void haul_recode_open(haul_dump *dump);
 bool haul_recode_wants_text(const haul_dump *dump, size_t column);
 
 /* Appends the encoding of whole rows from the wire to out, or dies.  Any thread. */
-void haul_recode(const haul_dump *dump, const haul_buffer *rows, haul_batch *batch,
-                 haul_buffer *out);
+void haul_recode(haul_dump *dump, const haul_buffer *rows, haul_batch *batch, haul_buffer *out);
 
 /* Respells the start of the file, if need be, so that a load detects it rightly. */
 void haul_guard_start(const haul_dump *dump, haul_buffer *start, bool is_whole);

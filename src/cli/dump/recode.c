@@ -1,6 +1,7 @@
 /*
- * recode.c: rewrites rows that the server cannot send in their final form: those for a plug-in, and
- * those to be guarded against formulas.  So a plug-in needs no extension on the server.
+ * recode.c: rewrites rows that the server cannot send in their final form: those for a plug-in,
+ * those to be guarded against formulas, and those to be checked against the text format's --null.
+ * So a plug-in needs no extension on the server.
  *
  * The rows come as COPY text if the writer wants every column as text, and as COPY binary if not.
  */
@@ -44,6 +45,7 @@ open_wire(haul_dump *dump)
 void
 haul_recode_open(haul_dump *dump)
 {
+    const char *null = haul_option_value(&dump->setup, "null", NULL);
     haul_error error = {0};
 
     dump->setup.columns = dump->table.columns;
@@ -56,7 +58,12 @@ haul_recode_open(haul_dump *dump)
     dump->writer = dump->format->writer->open(&dump->setup, &error);
     if (dump->writer == NULL)
         haul_die_of(&error, dump->format->name);
-    if (dump->escape_formulas || haul_format_builtin(dump->format->name) == NULL)
+
+    /* A value's own backslashes are doubled, so none is spelled like \N. */
+    if (dump->format == &haul_text_format && null != NULL && strchr(null, '\\') == NULL)
+        dump->bare_null = null;
+    if (dump->escape_formulas || dump->bare_null != NULL ||
+        haul_format_builtin(dump->format->name) == NULL)
         open_wire(dump);
 }
 
@@ -110,8 +117,20 @@ guard_formulas(haul_cell *cells, size_t rows, haul_arena *arena)
         }
 }
 
+static bool
+has_value(const haul_cell *cells, size_t rows, const char *text)
+{
+    size_t length = strlen(text);
+
+    for (const haul_cell *cell = cells; cell < cells + rows; cell++)
+        if (cell->state == HAUL_CELL_VALUE && cell->length == length &&
+            memcmp(cell->data, text, length) == 0)
+            return true;
+    return false;
+}
+
 void
-haul_recode(const haul_dump *dump, const haul_buffer *rows, haul_batch *batch, haul_buffer *out)
+haul_recode(haul_dump *dump, const haul_buffer *rows, haul_batch *batch, haul_buffer *out)
 {
     haul_row_walk walk = {.reader = dump->reader,
                           .state = dump->wire_state,
@@ -130,6 +149,8 @@ haul_recode(const haul_dump *dump, const haul_buffer *rows, haul_batch *batch, h
                 make_words(column->type, batch->cells[i], batch->rows);
             else if (dump->escape_formulas && !is_number_or_time(column->type))
                 guard_formulas(batch->cells[i], batch->rows, batch->arena);
+            if (dump->bare_null != NULL && has_value(batch->cells[i], batch->rows, dump->bare_null))
+                dump->has_false_null = true;
         }
         if (!dump->format->writer->encode(dump->writer, batch, out, &error))
             haul_die_of(&error, dump->format->name);

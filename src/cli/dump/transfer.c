@@ -89,7 +89,7 @@ compress(worker *hand, haul_compression compression, haul_buffer *data, haul_buf
 
 /* Puts a job's rows into the file's format. */
 static void
-recode(const haul_dump *dump, worker *hand, job *task)
+recode(haul_dump *dump, worker *hand, job *task)
 {
     size_t columns = dump->setup.column_count;
 
@@ -106,7 +106,7 @@ static void
 work(void *owner, int job_number, int worker_number)
 {
     transfer *self = owner;
-    const haul_dump *dump = self->dump;
+    haul_dump *dump = self->dump;
     job *task = &self->jobs[job_number];
     worker *hand = &self->workers[worker_number];
 
