@@ -146,6 +146,18 @@ def test_a_merge_needs_its_key_in_the_file(conn, load, save, name):
     assert table(conn) == []
 
 
+@each_format
+def test_a_field_with_a_system_columns_name_can_be_renamed(conn, load, save, name):
+    load(save(name, [{"id": 1, "xmin": 7}]), "--columns", "id,xmin=unit_price")
+    assert table(conn) == [(1, 7, None)]
+
+
+def test_a_column_that_another_servers_table_lacks_is_a_warning(conn, load, server, database):
+    conn.execute("CREATE TABLE source AS SELECT 1 AS id, 7 AS unit_price")
+    [warning] = load("--from", server.dsn(database), "--from-table", "source")["warnings"]
+    assert '"note"' in warning and table(conn) == [(1, 7, None)]
+
+
 def test_a_type_that_cannot_be_loaded_does_not_matter_in_a_field_that_is_not(conn, load, peer,
                                                                              folder):
     peer("""

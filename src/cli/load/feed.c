@@ -115,6 +115,28 @@ haul_feed_warn(const haul_feed *feed)
         haul_keys_warn(feed->input);
 }
 
+/* Warns of the columns that another server's table lacks, as match.c does for a file. */
+static void
+warn_of_remote_columns(const haul_feed *feed)
+{
+    const haul_table *table = &feed->load->destination.table;
+    bool *filled = haul_alloc(table->count, sizeof(bool));
+    haul_buffer names = {0};
+
+    for (size_t i = 0; i < feed->loaded_count; i++)
+        filled[feed->strands[i].column] = true;
+    for (size_t column = 0; column < table->count; column++)
+        if (!filled[column] && !table->attributes[column].is_numbered)
+            haul_putf(&names, "%s%s", names.length > 0 ? ", " : "",
+                      table->attributes[column].sql_name);
+    if (names.length > 0)
+        haul_warning("%s lacks columns, which get their defaults: %s\n"
+                     "hint: If that is meant, list the columns to load with --from-query.",
+                     feed->input->name, names.data);
+    haul_buffer_free(&names);
+    free(filled);
+}
+
 /* A format that lists its names is opened for just those, as a file with a header is. */
 static bool
 may_leave_defaults(const haul_format *format)
@@ -139,6 +161,8 @@ haul_feed_create(haul_load *load, haul_input *input, bool is_remote)
             add_strand(feed, (int) field, input->column_of[field],
                        &load->destination.table.columns[input->column_of[field]]);
     feed->loaded_count = feed->strand_count;
+    if (load->request.from_table != NULL)
+        warn_of_remote_columns(feed);
     if (load->stage != NULL)
         add_stage_strands(feed);
     feed->origin = make_origin(feed);

@@ -162,9 +162,8 @@ stray_policy_of(haul_findings *found)
 {
     const haul_file_options *options = found->options;
     stray_policy policy = STRAYS_REFUSED;
-    size_t count = 0;
-    const haul_pick *picks =
-        options->columns != NULL ? haul_parse_picks(&found->pool, options->columns, &count) : NULL;
+    size_t count;
+    const haul_pick *picks = haul_picks_of(found, &count);
     haul_setup users = {.options = found->input.setup.options,
                         .option_count = options->format_option_count};
     const char *given = haul_option_value(&users, "unknown_keys", NULL);
@@ -243,9 +242,8 @@ is_wanted(const haul_keys *keys, const char *name)
 static bool
 choose_wanted(haul_findings *found, const haul_target *target, haul_problem *problem)
 {
-    const char *list = found->options->columns;
-    size_t count = 0;
-    const haul_pick *picks = list != NULL ? haul_parse_picks(&found->pool, list, &count) : NULL;
+    size_t count;
+    const haul_pick *picks = haul_picks_of(found, &count);
     size_t most = count + target->count + target->generated_count;
     haul_keys *keys = create_keys(found, most);
     const char **columns = haul_pool_array(&found->pool, most, sizeof(char *));

@@ -34,127 +34,6 @@ header_line(const haul_findings *found)
 }
 
 static bool
-pick_by_position(haul_findings *found, const haul_pick *picks, size_t count, const char **names,
-                 haul_problem *problem)
-{
-    if (count != found->field_count && count != found->field_count - found->last_field_void)
-    {
-        haul_refuse(problem, HAUL_ERROR_OPTION, 0,
-                    "--columns lists %zu field%s, but the file has %zu", count, haul_plural(count),
-                    found->field_count);
-        return haul_advise(problem, "List every field in order, with - for one to skip.");
-    }
-    for (size_t i = 0; i < count; i++)
-    {
-        if (picks[i].renames)
-            return haul_refuse(problem, HAUL_ERROR_OPTION, 0,
-                               "--columns renames \"%s\", but the file has no header",
-                               picks[i].field);
-        names[i] = picks[i].column;
-    }
-    return true;
-}
-
-bool
-haul_picks_are_all(const haul_pick *picks, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (picks[i].column != NULL)
-            return true;
-    return false;
-}
-
-/*
- * Whether a list with names that the header lacks can stand for new names, field by field.  Not if
- * it has one of the header's own at another place.
- */
-static bool
-could_be_in_order(const haul_name_index *header, const haul_pick *picks, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-    {
-        int field = haul_look_up(header, picks[i].field, true);
-
-        if (picks[i].renames || (field != HAUL_NO_COLUMN && (size_t) field != i))
-            return false;
-    }
-    return count == header->count;
-}
-
-/* Takes such a list in order.  Beside names that match, one that does not may be a mistake. */
-static bool
-rename_in_order(haul_findings *found, const haul_name_index *header, const haul_pick *picks,
-                const char **names, haul_problem *problem)
-{
-    bool some_match = false;
-
-    for (size_t i = 0; i < header->count; i++)
-        some_match |= haul_look_up(header, picks[i].field, true) != HAUL_NO_COLUMN;
-    for (size_t i = 0; some_match && i < header->count; i++)
-        if (picks[i].column != NULL && haul_look_up(header, picks[i].field, true) == HAUL_NO_COLUMN)
-            haul_warning("%s: --columns names \"%s\", which is taken for field %zu, \"%s\"\n"
-                         "hint: To rename a field, write FIELD=NAME.",
-                         found->input.name, picks[i].field, i + 1, header->names[i]);
-    return pick_by_position(found, picks, header->count, names, problem);
-}
-
-/* A list that only says FIELD=- keeps the fields that it does not mention. */
-static bool
-pick_by_name(haul_findings *found, const haul_pick *picks, size_t count, const char **names,
-             haul_problem *problem)
-{
-    const char **valid = haul_valid_names(&found->pool, found->header_names, found->field_count);
-    haul_name_index header = haul_index_names(&found->pool, valid, found->field_count);
-    bool *mentioned = haul_pool_array(&found->pool, found->field_count, sizeof(bool));
-    bool only_skips = !haul_picks_are_all(picks, count);
-
-    for (size_t i = 0; i < count; i++)
-    {
-        int field = haul_look_up(&header, picks[i].field, true);
-
-        if (field == HAUL_NO_COLUMN && could_be_in_order(&header, picks, count))
-            return rename_in_order(found, &header, picks, names, problem);
-        if (field == HAUL_NO_COLUMN || mentioned[field])
-        {
-            const char *place = found->delimited ? "header" : "file";
-
-            if (field == HAUL_NO_COLUMN)
-                haul_refuse(problem, HAUL_ERROR_OPTION, 0,
-                            "--columns names \"%s\", which is not in the %s", picks[i].field,
-                            place);
-            else
-                haul_refuse(problem, HAUL_ERROR_OPTION, 0, "--columns names \"%s\" twice",
-                            picks[i].field);
-            return haul_advise(problem, "The %s has: %s.", place, haul_list_names(&header));
-        }
-        mentioned[field] = true;
-        names[field] = picks[i].column;
-    }
-    for (size_t field = 0; only_skips && field < found->field_count - found->last_field_void;
-         field++)
-        if (!mentioned[field])
-            names[field] = valid[field];
-    return true;
-}
-
-const char **
-haul_picked_names(haul_findings *found, haul_problem *problem)
-{
-    size_t count;
-    const haul_pick *picks = haul_parse_picks(&found->pool, found->options->columns, &count);
-    const char **names = haul_pool_array(&found->pool, found->field_count, sizeof(char *));
-
-    if (!(found->header_names != NULL ? pick_by_name : pick_by_position)(found, picks, count, names,
-                                                                         problem))
-        return NULL;
-    for (size_t field = 0; field < found->field_count; field++)
-        if (names[field] != NULL)
-            return names;
-    haul_refuse(problem, HAUL_ERROR_OPTION, 0, "--columns leaves no field to load");
-    return NULL;
-}
-
-static bool
 match_by_position(haul_findings *found, const haul_name_index *table, haul_problem *problem)
 {
     /* Otherwise it is a column that happens to be NULL so far. */
@@ -175,21 +54,11 @@ match_by_position(haul_findings *found, const haul_name_index *table, haul_probl
     return true;
 }
 
-/* The entries of --columns; none without it. */
-static const haul_pick *
-picks_of(haul_findings *found, size_t *count)
-{
-    const char *list = found->options->columns;
-
-    *count = 0;
-    return list != NULL ? haul_parse_picks(&found->pool, list, count) : NULL;
-}
-
 static bool
 lists_all_fields(haul_findings *found)
 {
     size_t count;
-    const haul_pick *picks = picks_of(found, &count);
+    const haul_pick *picks = haul_picks_of(found, &count);
 
     return haul_picks_are_all(picks, count);
 }
@@ -202,7 +71,7 @@ haul_warn_unfilled(haul_findings *found, const haul_target *target, const bool *
     bool *excused = haul_pool_array(pool, table.count, sizeof(bool));
     haul_name_index missing = {pool, 0, haul_pool_array(pool, table.count, sizeof(char *))};
     size_t count;
-    const haul_pick *picks = picks_of(found, &count);
+    const haul_pick *picks = haul_picks_of(found, &count);
 
     if (haul_picks_are_all(picks, count))
         return;
@@ -320,7 +189,7 @@ match_by_name(matching *self, const char *const *names, const char *const *writt
             column = haul_look_up(&self->table, written[field], false);
         if (haul_look_up(&self->generated, names[field], false) != HAUL_NO_COLUMN ||
             column == HAUL_NO_COLUMN ||
-            (self->dropped != NULL && is_exact[column] &&
+            (self->dropped != NULL && written != NULL && is_exact[column] &&
              strcmp(written[field], self->table.names[column]) != 0))
         {
             if (!leave_out(self, names[field]))
@@ -459,7 +328,7 @@ static bool
 match_for_format(haul_findings *found, const haul_target *target, haul_problem *problem)
 {
     size_t count;
-    const haul_pick *picks = picks_of(found, &count);
+    const haul_pick *picks = haul_picks_of(found, &count);
     const char **names;
 
     found->field_count = picks != NULL ? count : target->count;

@@ -42,7 +42,10 @@ typedef struct haul_pick
 
 haul_pick *haul_parse_picks(haul_pool *pool, const char *list, size_t *count);
 
-/* ---- match.c ---- */
+/* ---- picks.c ---- */
+
+/* The entries of --columns; none without that option. */
+const haul_pick *haul_picks_of(haul_findings *found, size_t *count);
 
 /*
  * The name of the column that each field is to fill, going by --columns, or NULL for a field that
@@ -52,6 +55,8 @@ const char **haul_picked_names(haul_findings *found, haul_problem *problem);
 
 /* Whether --columns lists all the fields to load, and not just some to leave out. */
 bool haul_picks_are_all(const haul_pick *picks, size_t count);
+
+/* ---- match.c ---- */
 
 /*
  * Warns of the columns that `filled` does not flag, unless --columns accounts for them.  One that a
