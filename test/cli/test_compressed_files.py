@@ -22,10 +22,11 @@ def table(desk):
 
 
 @pytest.mark.parametrize("tool", ["gzip", "zstd", "lz4"])
-def test_a_dump_that_fails_leaves_a_truncated_stream(desk, tool):
+@pytest.mark.parametrize("bad_row", [1, 60000])
+def test_a_dump_that_fails_leaves_a_truncated_stream(desk, tool, bad_row):
     query = "SELECT g AS a, repeat('x', 200) || 1 / (%d - g) AS b FROM generate_series(1, 60000) g"
     whole = desk.run("dump", "--compress", tool, "--query", query % 0).stdout
-    part = desk.run("dump", "--compress", tool, "--query", query % 60000, status=DATA).stdout
+    part = desk.run("dump", "--compress", tool, "--query", query % bad_row, status=DATA).stdout
     verdicts = [subprocess.run([tool, "-t"], input=stream, capture_output=True).returncode
                 for stream in (whole, part)]
     assert part and verdicts[0] == 0 and verdicts[1] != 0

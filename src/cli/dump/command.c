@@ -232,6 +232,7 @@ haul_dump_command(int argc, char **argv)
     choose_options(&dump, &flags);
     output = haul_output_open(flags.path);
     haul_output_is_data = haul_output_kind_of(output) == HAUL_OUTPUT_STANDARD;
+    haul_transfer_begin(&dump, output);
 
     haul_export_begin(&dump);
     haul_recode_open(&dump);

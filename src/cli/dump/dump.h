@@ -76,7 +76,10 @@ void haul_recode(haul_dump *dump, const haul_buffer *rows, haul_batch *batch, ha
 /* Respells the start of the file, if need be, so that a load detects it rightly. */
 void haul_guard_start(const haul_dump *dump, haul_buffer *start, bool is_whole);
 
-/* Writes the whole file, and sets rows and bytes. */
+/* Before connecting: begins a compressed file, so that any failure leaves a truncated one. */
+void haul_transfer_begin(const haul_dump *dump, haul_output *output);
+
+/* Writes the rest of the file, and sets rows and bytes. */
 void haul_transfer(haul_dump *dump, haul_output *output);
 
 #endif

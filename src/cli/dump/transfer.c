@@ -6,7 +6,8 @@
  * format's writer supplies what comes before and after the rows, once for all connections.
  *
  * A compressed file is a series of members, and would look whole if it ended after any of them.  So
- * the last byte of each is held back until more follows, or until the dump has succeeded.
+ * the last byte of each is held back until more follows, or until the dump has succeeded.  And
+ * the first member's signature goes out before anything can fail, since no bytes pass for no rows.
  */
 #include "cli/dump/dump.h"
 
@@ -120,9 +121,11 @@ static void
 write_member(transfer *self, const haul_buffer *member)
 {
     char joint[] = {self->held_byte, member->data[0]};
+    size_t sent = self->holds_byte ? 1 : strlen(haul_compression_signature(self->dump->compression));
 
-    haul_output_write(self->output, joint + !self->holds_byte, 1 + self->holds_byte);
-    haul_output_write(self->output, member->data + 1, member->length - 2);
+    if (self->holds_byte)
+        haul_output_write(self->output, joint, sizeof(joint));
+    haul_output_write(self->output, member->data + sent, member->length - sent - 1);
     self->held_byte = member->data[member->length - 1];
     self->holds_byte = true;
 }
@@ -313,6 +316,17 @@ free_transfer(transfer *self)
             haul_compressor_free(self->workers[i].compressor);
     }
     haul_buffer_free(&self->loose);
+}
+
+void
+haul_transfer_begin(const haul_dump *dump, haul_output *output)
+{
+    if (dump->compression != HAUL_COMPRESSION_NONE)
+    {
+        const char *signature = haul_compression_signature(dump->compression);
+
+        haul_output_write(output, signature, strlen(signature));
+    }
 }
 
 void

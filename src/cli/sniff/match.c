@@ -10,8 +10,6 @@
 #include "cli/sniff/keys.h"
 #include "cli/text.h"
 
-#define UNFILLED_HINT "hint: If that is meant, list the fields to load with --columns."
-
 /* The table's side of a match. */
 typedef struct matching
 {
@@ -91,11 +89,12 @@ haul_warn_unfilled(haul_findings *found, const haul_target *target, const bool *
         else
             missing.names[missing.count++] = haul_pool_format(pool, "\"%s\"", table.names[column]);
     if (missing.count > 0)
-        haul_warning(
-            missing.count == 1
-                ? "%s: column %s is not in the file, and gets its default\n" UNFILLED_HINT
-                : "%s: columns %s are not in the file, and get their defaults\n" UNFILLED_HINT,
-            found->input.name, haul_list_names(&missing));
+        haul_warning("%s: column%s %s %s%s\n"
+                     "hint: If that is meant, list the fields to load with --columns.",
+                     found->input.name, haul_plural(missing.count), haul_list_names(&missing),
+                     missing.count == 1 ? "is not in the file, and gets its default"
+                                        : "are not in the file, and get their defaults",
+                     target->key != NULL ? " in new rows" : "");
 }
 
 void

@@ -121,6 +121,12 @@ haul_compression_name(haul_compression compression)
     return methods[compression].name;
 }
 
+const char *
+haul_compression_signature(haul_compression compression)
+{
+    return methods[compression].signature;
+}
+
 bool
 haul_compression_named(const char *name, haul_compression *compression)
 {

@@ -29,6 +29,9 @@ haul_compression haul_compression_of_path(const char *path, size_t *stem);
 
 /* The rest is for any compression but HAUL_COMPRESSION_NONE. */
 
+/* The bytes that every member of haul_compress() starts with. */
+const char *haul_compression_signature(haul_compression compression);
+
 /*
  * A source of what `compressed` decompresses to, any number of members long; NULL when memory runs
  * out.  With own_thread, the work is done on a thread of its own if one can be started, while
