@@ -67,40 +67,15 @@ describe_column(const haul_host *host, const wire_field *field, haul_schema *sch
         (int) host->valid_utf8(field->name, named < 100 ? (size_t) named : 100), field->name);
 }
 
-/* Adds a column's name alone.  A name that is not UTF-8 matches nothing, so it is no error. */
-static bool
-name_column(const haul_host *host, const wire_field *field, haul_schema *schema, haul_error *error)
-{
-    size_t valid = host->valid_utf8(field->name, field->type.name_size - 1);
-
-    return schema->add(schema, field->name[valid] == '\0' ? field->name : "(not UTF-8)", NULL,
-                       error);
-}
-
-static bool
-add_columns(const haul_setup *setup, haul_stream *stream, haul_schema *schema,
-            bool (*add)(const haul_host *, const wire_field *, haul_schema *, haul_error *),
-            haul_error *error)
+bool
+arrow_describe(const haul_setup *setup, haul_stream *stream, haul_schema *schema, haul_error *error)
 {
     arrow_input input = {0};
     bool good = arrow_process_is_installed(setup->host, error) &&
                 arrow_input_open(&input, setup, stream, error);
 
     for (size_t i = 0; good && i < input.field_count; i += 1 + input.fields[i].type.descendants)
-        good = add(setup->host, &input.fields[i], schema, error);
+        good = describe_column(setup->host, &input.fields[i], schema, error);
     arrow_input_close(&input);
     return good;
-}
-
-bool
-arrow_describe(const haul_setup *setup, haul_stream *stream, haul_schema *schema, haul_error *error)
-{
-    return add_columns(setup, stream, schema, describe_column, error);
-}
-
-bool
-arrow_list_names(const haul_setup *setup, haul_stream *stream, haul_schema *schema,
-                 haul_error *error)
-{
-    return add_columns(setup, stream, schema, name_column, error);
 }

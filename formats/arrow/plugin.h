@@ -39,8 +39,6 @@ extern const haul_writer arrow_writer;
 bool arrow_recognize(const char *data, size_t length);
 bool arrow_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
                     haul_error *error);
-bool arrow_list_names(const haul_setup *setup, haul_stream *input, haul_schema *schema,
-                      haul_error *error);
 
 /* PostgreSQL's binary forms are big-endian. */
 wire_inline char *

@@ -32,7 +32,7 @@ typedef struct reader
     /* The chosen fields, for parse(); fetch() goes on to use those of the input as scratch. */
     wire_field *fields;
     size_t field_count;
-    source sources[];
+    source *sources; /* by column */
 } reader;
 
 static void
@@ -44,6 +44,7 @@ close_reader(void *state)
     if (self->c_locale != (locale_t) 0)
         freelocale(self->c_locale);
     free(self->fields);
+    free(self->sources);
     free(self);
 }
 
@@ -54,7 +55,7 @@ open_reader(const haul_setup *setup, haul_error *error)
 
     if (!arrow_process_is_installed(setup->host, error))
         return NULL;
-    if ((self = calloc(1, sizeof(reader) + setup->column_count * sizeof(source))) != NULL)
+    if ((self = calloc(1, sizeof(reader))) != NULL)
     {
         self->setup = setup;
         if ((self->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t) 0)) != (locale_t) 0)
@@ -66,11 +67,38 @@ open_reader(const haul_setup *setup, haul_error *error)
 }
 
 static bool
+open_input(reader *self, haul_stream *stream, haul_error *error)
+{
+    return self->input.fields != NULL || arrow_input_open(&self->input, self->setup, stream, error);
+}
+
+/* A name that is not UTF-8 can match no column, so it need not stop the load. */
+static bool
+list_names(void *state, haul_stream *stream, haul_schema *schema, haul_error *error)
+{
+    reader *self = state;
+    bool good = open_input(self, stream, error);
+
+    for (size_t i = 0; good && i < self->input.field_count;
+         i += 1 + self->input.fields[i].type.descendants)
+    {
+        const wire_field *field = &self->input.fields[i];
+        size_t valid = self->setup->host->valid_utf8(field->name, field->type.name_size - 1);
+
+        good = schema->add(schema, field->name[valid] == '\0' ? field->name : "(not UTF-8)", NULL,
+                           error);
+    }
+    return good;
+}
+
+static bool
 match_columns(reader *self, haul_error *error)
 {
     const haul_setup *setup = self->setup;
     bool any = false;
 
+    if ((self->sources = calloc(setup->column_count + 1, sizeof(source))) == NULL)
+        return haul_out_of_memory(setup->host, error);
     for (size_t i = 0; i < setup->column_count; i++)
     {
         haul_column *column = &setup->columns[i];
@@ -169,8 +197,8 @@ fetch(void *state, haul_stream *stream, haul_buffer *chunk, haul_error *error)
 
     if (self->ended)
         return true;
-    if (self->fields == NULL && !(arrow_input_open(&self->input, self->setup, stream, error) &&
-                                  match_columns(self, error) && choose_fields(self, stream, error)))
+    if (self->fields == NULL && !(open_input(self, stream, error) && match_columns(self, error) &&
+                                  choose_fields(self, stream, error)))
         return false;
     if (!arrow_process_listen(&self->input.process, &header, stream, error))
         return false;
@@ -259,5 +287,5 @@ const haul_reader arrow_reader = {
     .close = close_reader,
     .describe = arrow_describe,
     .recognize = arrow_recognize,
-    .list_names = arrow_list_names,
+    .list_names = list_names,
 };

@@ -413,10 +413,10 @@ typedef struct haul_reader
      * A host looks at the rest only in a format with HAUL_FORMAT_BY_NAME, which provides one of
      * them.  Main thread.
      *
-     * If the input has one list of names: as describe(), but gives all of them, with NULL as type.
+     * If the input has one list of names: gives them all, with NULL for their types, before the
+     * first fetch().  setup has no columns until this has returned; then it has those to be read.
      */
-    bool (*list_names)(const haul_setup *setup, haul_stream *input, haul_schema *schema,
-                       haul_error *error);
+    bool (*list_names)(void *state, haul_stream *input, haul_schema *schema, haul_error *error);
 
     /* If each row has its own: follows the guide until close().  False if options rule keys out. */
     bool (*follow)(void *state, haul_guide *guide);

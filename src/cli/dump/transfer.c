@@ -121,7 +121,8 @@ static void
 write_member(transfer *self, const haul_buffer *member)
 {
     char joint[] = {self->held_byte, member->data[0]};
-    size_t sent = self->holds_byte ? 1 : strlen(haul_compression_signature(self->dump->compression));
+    size_t sent =
+        self->holds_byte ? 1 : strlen(haul_compression_signature(self->dump->compression));
 
     if (self->holds_byte)
         haul_output_write(self->output, joint, sizeof(joint));

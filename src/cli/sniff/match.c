@@ -298,10 +298,9 @@ match_listed(haul_findings *found, const haul_target *target, haul_problem *prob
     matching self;
     size_t kept = 0;
 
-    if (!haul_restart(found, true, problem))
+    if (!haul_restart(found, true, problem) || !haul_reader_open(found, problem))
         return false;
-    if (!found->input.format->reader->list_names(&found->input.setup, &found->stream, &list.schema,
-                                                 &error))
+    if (!found->input.reader->list_names(found->input.state, &found->stream, &list.schema, &error))
         return haul_refuse_for(problem, &error, 0);
     if (found->field_count == 0)
         return haul_refuse(problem, HAUL_ERROR_DATA, 0, "the file has no columns");
@@ -318,7 +317,7 @@ match_listed(haul_findings *found, const haul_target *target, haul_problem *prob
             found->header_names[kept] = found->header_names[field];
             found->input.column_of[kept++] = found->input.column_of[field];
         }
-    found->field_count = kept;
+    found->input.setup.column_count = found->field_count = kept;
     return true;
 }
 
