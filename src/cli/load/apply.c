@@ -290,3 +290,34 @@ haul_apply_settle(haul_applier *self, bool final)
     }
     free(which);
 }
+
+void
+haul_apply_updates(haul_applier *self)
+{
+    char *waiting = haul_apply_waiting_sql(self);
+    char *sql = haul_string("SELECT " PLACE ", EXISTS (SELECT FROM %s t WHERE %s)"
+                            " FROM " HAUL_STAGE_TABLE " s WHERE %s",
+                            self->merge->destination->own_rows, self->merge->match, waiting);
+    PGresult *rows = haul_query(self->load->connection, sql, 0);
+    haul_buffer updates = {0};
+    size_t count;
+    char *which;
+
+    self->waiting.length = 0;
+    for (int row = 0; row < PQntuples(rows); row++)
+    {
+        int64_t place = haul_number_at(rows, row, 0);
+
+        haul_put(haul_truth_at(rows, row, 1) ? &updates : &self->waiting, (const char *) &place,
+                 sizeof(place));
+    }
+    count = updates.length / sizeof(int64_t);
+    which = places_sql(updates.data, count, sizeof(int64_t));
+    if (count > 0 && !try_together(self, which, count, true))
+        haul_put(&self->waiting, updates.data, updates.length);
+    haul_buffer_free(&updates);
+    PQclear(rows);
+    free(which);
+    free(sql);
+    free(waiting);
+}

@@ -43,6 +43,9 @@ void haul_apply_sift(haul_applier *self);
 /* Merges the waiting rows in the order that they need.  The others wait on, unless it is final. */
 void haul_apply_settle(haul_applier *self, bool final);
 
+/* Tries the waiting rows that have an old version by themselves, as only those exchange values. */
+void haul_apply_updates(haul_applier *self);
+
 /* The condition that the staged row s is waiting; from malloc. */
 char *haul_apply_waiting_sql(const haul_applier *self);
 

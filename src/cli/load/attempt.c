@@ -68,6 +68,18 @@ count_of(const PGresult *result, int field)
     return (uint64_t) haul_number_at(result, 0, field);
 }
 
+/* Runs a statement, which it frees, under a savepoint that the caller must end. */
+static PGresult *
+run(const haul_merge *merge, char *sql)
+{
+    PGresult *result;
+
+    haul_savepoint_begin(merge->connection);
+    result = haul_savepoint_run(merge->connection, sql);
+    free(sql);
+    return result;
+}
+
 /* Whether the rows that an UPDATE missed may have been changed by others, and not by a trigger. */
 static bool
 lost_a_race(const haul_merge *merge, const PGresult *result, uint64_t locked)
@@ -83,63 +95,79 @@ lost_a_race(const haul_merge *merge, const PGresult *result, uint64_t locked)
            (locked != matched || !merge->destination->changes_updates);
 }
 
-static haul_attempt
-outcome_of(const haul_merge *merge, const PGresult *result, uint64_t rows)
+static PGresult *
+merge_by_join(haul_merge *merge, const char *which, uint64_t rows)
 {
-    haul_attempt attempt = {.inserted = count_of(result, HAUL_MERGED_INSERTED),
-                            .updated = count_of(result, HAUL_MERGED_UPDATED)};
-    uint64_t rest = rows - haul_min(rows, attempt.inserted + attempt.updated);
+    for (int tries = 0; tries < MOST_TRIES; tries++)
+    {
+        uint64_t locked = merge->locks_first ? lock_rows(merge, which) : 0;
+        PGresult *result = run(merge, haul_merge_join_sql(merge, which, rows));
+        bool lost = haul_is_success(result) && lost_a_race(merge, result, locked);
 
-    attempt.left_alone = haul_min(rest, count_of(result, HAUL_MERGED_LEFT_ALONE));
-    attempt.dropped = rest - attempt.left_alone;
+        /* Several rows that fail are tried again in any case, in smaller numbers. */
+        bool may_exist_now =
+            rows == 1 && tries == 0 && may_race(merge) && haul_state_is(result, "23505");
+
+        haul_savepoint_end(merge->connection, haul_is_success(result) && !lost);
+        if (!lost && !may_exist_now)
+            return result;
+        merge->locks_first |= lost;
+        PQclear(result);
+    }
+    haul_die(HAUL_EXIT_REFUSED, "other sessions keep replacing the rows of %s that are to be updated",
+             merge->destination->relation.label);
+}
+
+/*
+ * A trigger must see the defaults that the server would show it, so more is borrowed only if the
+ * rows fail with those.  If it moves a row to a new key, the borrowed values are another row's.
+ */
+static PGresult *
+merge_by_upsert(const haul_merge *merge, const char *which)
+{
+    const haul_destination *destination = merge->destination;
+    haul_borrowing borrowing = destination->changes_inserts ? HAUL_BORROW_NEEDED : HAUL_BORROW_ALL;
+
+    if (!destination->may_select || !destination->may_insert || haul_merge_rows_are_whole(merge))
+        borrowing = HAUL_BORROW_NOTHING;
+    for (;;)
+    {
+        PGresult *result = run(merge, haul_merge_upsert_sql(merge, which, borrowing));
+        bool succeeded = haul_is_success(result);
+        bool misled = succeeded && count_of(result, HAUL_MERGED_MISLED) > 0;
+
+        haul_savepoint_end(merge->connection, succeeded && !misled);
+        if (borrowing != HAUL_BORROW_NOTHING && (misled || haul_state_is(result, "23505")))
+            borrowing = HAUL_BORROW_NOTHING;
+        else if (borrowing == HAUL_BORROW_NEEDED && !succeeded)
+            borrowing = HAUL_BORROW_ALL;
+        else
+            return result;
+        PQclear(result);
+    }
+}
+
+haul_attempt
+haul_attempt_merge(haul_merge *merge, const char *which, uint64_t rows)
+{
+    PGresult *result = haul_merge_needs_upsert(merge) ? merge_by_upsert(merge, which)
+                                                      : merge_by_join(merge, which, rows);
+    haul_attempt attempt = {0};
+
+    if (!haul_is_success(result))
+        return (haul_attempt){.error = result};
+    attempt.inserted = count_of(result, HAUL_MERGED_INSERTED);
+    attempt.updated = count_of(result, HAUL_MERGED_UPDATED);
+    rows -= haul_min(rows, attempt.inserted + attempt.updated);
+    attempt.left_alone = haul_min(rows, count_of(result, HAUL_MERGED_LEFT_ALONE));
+    attempt.dropped = rows - attempt.left_alone;
+
     if (attempt.dropped > count_of(result, HAUL_MERGED_MISSED) && merge->key != NULL &&
         merge->destination->has_children)
         haul_die(HAUL_EXIT_REFUSED,
                  "a trigger takes rows from %s, perhaps to its children by inheritance, where "
                  "they cannot be matched\nhint: Load each child by its own name.",
                  merge->destination->relation.label);
+    PQclear(result);
     return attempt;
-}
-
-haul_attempt
-haul_attempt_merge(haul_merge *merge, const char *which, uint64_t rows)
-{
-    const haul_destination *destination = merge->destination;
-    bool upserts = haul_merge_needs_upsert(merge);
-    bool borrows = destination->may_select && destination->may_insert;
-
-    for (int tries = 0; tries < MOST_TRIES; tries++)
-    {
-        char *sql = upserts ? haul_merge_upsert_sql(merge, which, borrows)
-                            : haul_merge_join_sql(merge, which, rows);
-        uint64_t locked = merge->locks_first ? lock_rows(merge, which) : 0;
-        haul_attempt attempt = {0};
-        PGresult *result;
-        bool again;
-
-        haul_savepoint_begin(merge->connection);
-        result = haul_savepoint_run(merge->connection, sql);
-        free(sql);
-
-        /* A duplicate may be a key that has just been inserted, or a number that was borrowed. */
-        if (!haul_is_success(result))
-            again = rows == 1 && tries == 0 && haul_state_is(result, "23505") &&
-                    (upserts || may_race(merge));
-        else if (upserts)
-            again = count_of(result, HAUL_MERGED_MISLED) > 0;
-        else if ((again = lost_a_race(merge, result, locked)))
-            merge->locks_first = true;
-        haul_savepoint_end(merge->connection, haul_is_success(result) && !again);
-
-        if (!again && !haul_is_success(result))
-            return (haul_attempt){.error = result};
-        if (!again)
-            attempt = outcome_of(merge, result, rows);
-        PQclear(result);
-        if (!again)
-            return attempt;
-        borrows = false;
-    }
-    haul_die(HAUL_EXIT_REFUSED, "other sessions keep replacing the rows of %s that are to be updated",
-             destination->relation.label);
 }

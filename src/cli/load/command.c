@@ -203,6 +203,7 @@ open_file(const haul_load *load, const supply *from, size_t file)
     haul_notice("%s: %s", input->name, input->summary);
     for (size_t i = 0; i < input->note_count; i++)
         haul_notice("%s: %s", input->name, input->notes[i]);
+    haul_input_warn(input);
     return input;
 }
 
@@ -244,8 +245,7 @@ load_files(haul_load *load, const supply *from)
         load->tally.read += left_out;
         load->tally.skipped += left_out;
         load->input_bytes_done += size_of(files->items[file]);
-        if (from->design == NULL)
-            haul_input_warn(input);
+        haul_input_warn(input);
         haul_input_close(input);
         if (load->ledger != NULL)
             haul_ledger_record(load->ledger, file, line, true);
@@ -295,23 +295,6 @@ run(haul_load *load, const supply *from)
     haul_progress_stop();
 }
 
-static haul_exit
-report_rejects(const haul_load *load)
-{
-    const char *path = load->request.rejects;
-    struct stat older;
-
-    if (haul_rejects_any(load->rejects))
-    {
-        haul_warning("rows were rejected: they are in %s, and the reasons in %s.reasons", path,
-                     path);
-        return HAUL_EXIT_REJECTS;
-    }
-    if (path != NULL && stat(path, &older) == 0 && older.st_size > 0)
-        haul_notice("no row was rejected; %s is from an earlier load", path);
-    return HAUL_EXIT_OK;
-}
-
 haul_exit
 haul_load_command(int argc, char **argv)
 {
@@ -320,6 +303,7 @@ haul_load_command(int argc, char **argv)
     haul_request *request = &load.request;
     double started = haul_now();
     size_t known;
+    haul_exit status;
 
     haul_request_parse(request, argc, argv);
     load.rejects = haul_rejects_create(&load);
@@ -343,7 +327,8 @@ haul_load_command(int argc, char **argv)
         haul_run(load.connection, "ROLLBACK");
 
     haul_disconnect(load.connection);
+    status = haul_rejects_report(load.rejects);
     haul_steps_print();
     haul_print_summary(&load, request->files.count - known, known, haul_now() - started);
-    return report_rejects(&load);
+    return status;
 }

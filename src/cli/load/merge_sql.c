@@ -29,7 +29,7 @@ typedef struct wording
     const haul_table *table;
     const char *source; /* the alias of the row whose values update t */
     const char *absent; /* an expression for that row's HAUL_STAGE_ABSENT */
-    bool borrows;
+    haul_borrowing borrowing;
 } wording;
 
 typedef void (*column_writer)(wording *w, size_t column);
@@ -49,11 +49,13 @@ is_borrowed(const wording *w, size_t column)
 {
     const haul_attribute *attribute = &w->table->attributes[column];
 
-    if (!w->borrows || (w->merge->given[column] && !w->merge->lacking[column]))
+    if (w->borrowing == HAUL_BORROW_NOTHING ||
+ (w->merge->given[column] && !w->merge->lacking[column]))
         return false;
     if (attribute->is_numbered)
         return w->merge->destination->is_ours;
-    return w->table->not_null[column] && attribute->default_sql == NULL;
+    return w->borrowing == HAUL_BORROW_ALL ||
+ (w->table->not_null[column] && attribute->default_sql == NULL);
 }
 
 static bool
@@ -252,6 +254,15 @@ put_insert(wording *w)
 }
 
 bool
+haul_merge_rows_are_whole(const haul_merge *merge)
+{
+    size_t count = merge->destination->table.count;
+
+    return memchr(merge->given, false, count) == NULL &&
+           memchr(merge->lacking, true, count) == NULL;
+}
+
+bool
 haul_merge_needs_upsert(const haul_merge *merge)
 {
     return merge->key != NULL && merge->key->is_arbiter && !merge->replaces &&
@@ -336,13 +347,13 @@ put_proposals(wording *w, const char *which)
 }
 
 char *
-haul_merge_upsert_sql(const haul_merge *merge, const char *which, bool borrows)
+haul_merge_upsert_sql(const haul_merge *merge, const char *which, haul_borrowing borrowing)
 {
     wording w = {.merge = merge,
                  .table = &merge->destination->table,
                  .source = "excluded",
                  .absent = "pg_catalog.current_setting(" ABSENT_NOTE ")",
-                 .borrows = borrows};
+                 .borrowing = borrowing};
     char *key = haul_key_names(merge->key, "");
     bool updates = has_columns(&w, is_updated);
 

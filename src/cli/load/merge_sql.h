@@ -39,10 +39,21 @@ bool haul_merge_needs_upsert(const haul_merge *merge);
 char *haul_merge_join_sql(const haul_merge *merge, const char *which, uint64_t rows);
 
 /*
- * Merges by INSERT ... ON CONFLICT.  If it borrows, a row whose key is in the table is proposed
- * with that row's values for the columns that it lacks and that are NOT NULL or numbered.
+ * The server checks a proposed row before it looks for a conflict.  So a staged row whose key is in
+ * the table may borrow that row's values for some of the columns that it lacks.
  */
-char *haul_merge_upsert_sql(const haul_merge *merge, const char *which, bool borrows);
+typedef enum haul_borrowing
+{
+    HAUL_BORROW_NOTHING,
+    HAUL_BORROW_NEEDED, /* where the default would be a forbidden NULL, or use up a number */
+    HAUL_BORROW_ALL
+} haul_borrowing;
+
+/* Merges by INSERT ... ON CONFLICT. */
+char *haul_merge_upsert_sql(const haul_merge *merge, const char *which, haul_borrowing borrowing);
+
+/* Whether every staged row has every column of the table. */
+bool haul_merge_rows_are_whole(const haul_merge *merge);
 
 /* The condition that the row s lacks a column. */
 char *haul_merge_lacks_sql(size_t column);

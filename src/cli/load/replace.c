@@ -125,23 +125,15 @@ prune(haul_applier *applier, const char *unless, bool must)
 {
     int64_t count = haul_prune(applier->pruner, unless, must);
 
-    applier->load->tally.deleted += (uint64_t) haul_max(count, 0);
+    if (count > 0)
+        applier->load->tally.deleted += (uint64_t) count;
     return count >= 0;
-}
-
-/* Whether every row has every column, so that inserting it anew loses nothing of the old one. */
-static bool
-rows_are_whole(const haul_merge *merge)
-{
-    size_t count = merge->destination->table.count;
-
-    return memchr(merge->given, false, count) == NULL &&
-           memchr(merge->lacking, true, count) == NULL;
 }
 
 /*
  * The last resort for rows that still collide, perhaps only with old versions of each other.  These
- * go if nothing refers to them, as they would once the rows were rejected.
+ * go if nothing refers to them, as they would once the rows were rejected.  But a row that is
+ * then inserted must not lose the values of columns that it lacks.
  */
 static void
 insert_anew(haul_applier *applier)
@@ -153,7 +145,7 @@ insert_anew(haul_applier *applier)
 
     prune(applier, waiting, false);
     haul_apply_settle(applier, true);
-    if (tally->deleted > deleted && tally->inserted > inserted && !rows_are_whole(applier->merge))
+    if (tally->deleted > deleted && tally->inserted > inserted && !haul_merge_rows_are_whole(applier->merge))
         haul_die(HAUL_EXIT_REFUSED,
                  "rows of %s exchange unique values, which cannot be done in place\n"
                  "hint: Deliver every column, or make the constraint DEFERRABLE.",
@@ -202,6 +194,7 @@ haul_replace_by_merging(haul_applier *applier)
         haul_apply_settle(applier, false);
         if (applier->waiting.length > 0)
         {
+            haul_apply_updates(applier);
             prune(applier, "false", false);
             insert_anew(applier);
         }

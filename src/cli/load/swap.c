@@ -34,8 +34,8 @@ static const char columns_sql[] =
     " ORDER BY attnum DESC";
 
 /*
- * Values that no row has, for the types of a category, or for one type.  `highest` and `lowest` are
- * the column's in the table and in the staged rows, and `n` numbers those rows from 1.
+ * Values that no row has, for the types of a category, or for one type.  The bounds are the column's
+ * in the table and in the staged rows, and pg_haul_n numbers those rows from 1.
  */
 static const struct
 {
@@ -45,13 +45,13 @@ static const struct
     const char *sql;
 } unused_values[] = {
     {0, HAUL_TYPE_OTHER, false, "NULL"},
-    {'N', HAUL_TYPE_OTHER, true, "highest + n"},
-    {'N', HAUL_TYPE_OTHER, true, "lowest - n"},
+    {'N', HAUL_TYPE_OTHER, true, "b.highest + s.pg_haul_n"},
+    {'N', HAUL_TYPE_OTHER, true, "b.lowest - s.pg_haul_n"},
     {'S', HAUL_TYPE_OTHER, false, "pg_catalog.md5(pg_catalog.gen_random_uuid()::pg_catalog.text)"},
     {'U', HAUL_TYPE_UUID, false, "pg_catalog.gen_random_uuid()"},
-    {'D', HAUL_TYPE_DATE, true, "highest + n"},
-    {'D', HAUL_TYPE_TIMESTAMP, true, "highest + n * interval '1 day'"},
-    {'D', HAUL_TYPE_TIMESTAMPTZ, true, "highest + n * interval '1 day'"},
+    {'D', HAUL_TYPE_DATE, true, "b.highest + s.pg_haul_n"},
+    {'D', HAUL_TYPE_TIMESTAMP, true, "b.highest + s.pg_haul_n * interval '1 day'"},
+    {'D', HAUL_TYPE_TIMESTAMPTZ, true, "b.highest + s.pg_haul_n * interval '1 day'"},
 };
 
 typedef struct swap
@@ -86,14 +86,13 @@ set_aside(const swap *self, size_t column, size_t value)
               self->which, lacks != NULL ? lacks : "false");
     if (unused_values[value].has_bounds)
         haul_putf(&sql,
-                  ", bounds (highest, lowest) AS (SELECT max(v), min(v) FROM (SELECT %s FROM s"
+                  ", b (highest, lowest) AS (SELECT max(v), min(v) FROM (SELECT %s FROM s"
                   "   UNION ALL SELECT max(%s) FROM %s UNION ALL SELECT min(%s) FROM %s) x (v))",
                   name, name, table, name, table);
     haul_putf(&sql,
-              " UPDATE %s t SET %s = (SELECT CAST(%s AS %s) FROM (SELECT s.pg_haul_n) x (n)%s)"
-              " FROM s WHERE %s",
+              " UPDATE %s t SET %s = CAST(%s AS %s) FROM s%s WHERE %s",
               table, name, unused_values[value].sql, attribute->base_name,
-              unused_values[value].has_bounds ? ", bounds" : "", merge->match);
+              unused_values[value].has_bounds ? ", b" : "", merge->match);
 
     haul_savepoint_begin(merge->connection);
     result = PQexec(merge->connection, sql.data);
