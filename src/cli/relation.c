@@ -92,9 +92,9 @@ haul_is_same_relation(const haul_relation *a, const haul_relation *b)
 static void
 lock_by_parsing(PGconn *connection, const haul_relation *relation, haul_lock lock)
 {
-    char *sql = haul_string(
-        lock == HAUL_LOCK_READ ? "SELECT FROM %s" : "INSERT INTO %s DEFAULT VALUES",
-        relation->sql_name);
+    char *sql =
+        haul_string(lock == HAUL_LOCK_READ ? "SELECT FROM %s" : "INSERT INTO %s DEFAULT VALUES",
+                    relation->sql_name);
     PGresult *result = PQprepare(connection, "", sql, 0, NULL);
 
     if (PQresultStatus(result) != PGRES_COMMAND_OK)

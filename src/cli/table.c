@@ -41,15 +41,16 @@ enum
  * OIDs, and those of the reg* types are OIDs, so only some mean the same in another database.
  */
 #define DESCRIBE(columns)                                                                          \
-    "WITH RECURSIVE a (number, name, type, typmod, not_null, default_sql, generated) AS (" columns "),"       \
+    "WITH RECURSIVE a (number, name, type, typmod, not_null, default_sql, generated) AS (" columns \
+    "),"                                                                                           \
     " base AS (SELECT number, type, typmod, not_null FROM a UNION ALL"                             \
     "   SELECT number, typbasetype, greatest(typmod, typtypmod), not_null OR typnotnull"           \
     "     FROM base JOIN pg_catalog.pg_type t ON t.oid = base.type AND typtype = 'd')"             \
     " SELECT a.name, pg_catalog.format_type(a.type, a.typmod), t.oid, base.typmod, e.oid,"         \
     "        t.typtype = 'e', a.type <> t.oid, base.not_null, a.default_sql,"                      \
     "        t.typtype = 'e' OR (t.oid < 10000 AND t.typreceive <> 0 AND t.typtype <> 'c' AND"     \
-    "          coalesce(e.typreceive <> 0, true) AND t.typname !~ '^_?reg'),"  \
-    "        pg_catalog.format_type(t.oid, base.typmod), a.generated"                       \
+    "          coalesce(e.typreceive <> 0, true) AND t.typname !~ '^_?reg'),"                      \
+    "        pg_catalog.format_type(t.oid, base.typmod), a.generated"                              \
     "   FROM a JOIN base USING (number)"                                                           \
     "   JOIN pg_catalog.pg_type t ON t.oid = base.type AND t.typtype <> 'd'"                       \
     "   LEFT JOIN pg_catalog.pg_type e ON e.typarray = t.oid ORDER BY a.generated, number"
@@ -123,15 +124,17 @@ haul_describe_table(PGconn *connection, const haul_relation *relation)
 {
     return table_of(haul_query(
         connection,
-        DESCRIBE("SELECT attnum, attname, atttypid, atttypmod, attnotnull, CASE"
-                 "   WHEN attidentity <> '' THEN pg_catalog.format('pg_catalog.nextval(%L)',"
-                 "     pg_catalog.pg_get_serial_sequence(coalesce(pg_catalog.pg_partition_root(attrelid),"
-                 "       attrelid::pg_catalog.regclass)::pg_catalog.text, attname))"
-                 "   ELSE coalesce(pg_catalog.pg_get_expr(adbin, adrelid),"
-                 "                 pg_catalog.pg_get_expr(typdefaultbin, 0)) END, attgenerated <> ''"
-                 "  FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid"
-                 "  LEFT JOIN pg_catalog.pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)"
-                 " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped"),
+        DESCRIBE(
+            "SELECT attnum, attname, atttypid, atttypmod, attnotnull, CASE"
+            "   WHEN attidentity <> '' THEN pg_catalog.format('pg_catalog.nextval(%L)',"
+            "     "
+            "pg_catalog.pg_get_serial_sequence(coalesce(pg_catalog.pg_partition_root(attrelid),"
+            "       attrelid::pg_catalog.regclass)::pg_catalog.text, attname))"
+            "   ELSE coalesce(pg_catalog.pg_get_expr(adbin, adrelid),"
+            "                 pg_catalog.pg_get_expr(typdefaultbin, 0)) END, attgenerated <> ''"
+            "  FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid"
+            "  LEFT JOIN pg_catalog.pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)"
+            " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped"),
         1, relation->oid));
 }
 

@@ -16,7 +16,7 @@ typedef struct haul_attribute
     Oid element_type;        /* of an array, or 0 */
     bool is_domain;
     bool is_numbered; /* an identity column, or one whose default calls nextval() */
-    bool has_binary; /* its type has a binary form that does not depend on the database */
+    bool has_binary;  /* its type has a binary form that does not depend on the database */
 } haul_attribute;
 
 /* Parallel arrays in column order, without dropped and generated columns. */

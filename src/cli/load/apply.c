@@ -31,10 +31,9 @@ reject(haul_applier *self, int64_t stored_place, haul_fault *fault)
     PGconn *connection = self->load->connection;
     int64_t place = stored_place < 0 ? ~stored_place : stored_place;
     const haul_parcel_start *start = &self->starts[place >> 32];
-    char *sql = haul_string("DELETE FROM " HAUL_STAGE_TABLE " WHERE " PLACE " = %" PRId64
-                            " RETURNING %s",
-                            stored_place,
-                            self->load->request.rejects != NULL ? HAUL_STAGE_SAVED : "NULL");
+    char *sql =
+        haul_string("DELETE FROM " HAUL_STAGE_TABLE " WHERE " PLACE " = %" PRId64 " RETURNING %s",
+                    stored_place, self->load->request.rejects != NULL ? HAUL_STAGE_SAVED : "NULL");
     PGresult *saved = PQexecParams(connection, sql, 0, NULL, NULL, NULL, NULL, 1);
 
     if (PQresultStatus(saved) != PGRES_TUPLES_OK)

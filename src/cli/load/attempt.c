@@ -114,7 +114,8 @@ merge_by_join(haul_merge *merge, const char *which, uint64_t rows)
         merge->locks_first |= lost;
         PQclear(result);
     }
-    haul_die(HAUL_EXIT_REFUSED, "other sessions keep replacing the rows of %s that are to be updated",
+    haul_die(HAUL_EXIT_REFUSED,
+             "other sessions keep replacing the rows of %s that are to be updated",
              merge->destination->relation.label);
 }
 

@@ -14,7 +14,8 @@ typedef struct haul_attempt
     uint64_t dropped;    /* by a trigger or a foreign server */
 } haul_attempt;
 
-/* Before the first attempt: waits for the sessions that are changing rows that the stage matches. */
+/* Before the first attempt: waits for the sessions that are changing rows that the stage matches.
+ */
 void haul_attempt_await_writers(const haul_merge *merge);
 
 /* Merges the staged rows s of a condition, of which there are that many. */

@@ -14,7 +14,10 @@
     "EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid IN (TABLE tree) AND tgenabled <> 'D'" \
     "   AND tgtype & 1 <> 0 AND tgtype & 66 <> 0 AND tgtype & " event " <> 0)"
 
-#define TRAIT(member, sql) {offsetof(haul_destination, member), sql}
+#define TRAIT(member, sql)                                                                         \
+    {                                                                                              \
+        offsetof(haul_destination, member), sql                                                    \
+    }
 
 static const struct
 {
@@ -49,11 +52,12 @@ read_traits(haul_destination *destination, PGconn *connection)
     haul_buffer sql = {0};
     PGresult *result;
 
-    haul_putf(&sql, "WITH tree AS (" HAUL_TREE_SQL "),"
-                    " keys AS (SELECT conrelid IN (TABLE tree) AS leaves,"
-                    "     confrelid IN (TABLE tree) OR confrelid IN"
-                    "       (SELECT pg_catalog.pg_partition_ancestors($1::pg_catalog.oid)) AS enters"
-                    "   FROM pg_catalog.pg_constraint WHERE contype = 'f') SELECT ");
+    haul_putf(&sql,
+              "WITH tree AS (" HAUL_TREE_SQL "),"
+              " keys AS (SELECT conrelid IN (TABLE tree) AS leaves,"
+              "     confrelid IN (TABLE tree) OR confrelid IN"
+              "       (SELECT pg_catalog.pg_partition_ancestors($1::pg_catalog.oid)) AS enters"
+              "   FROM pg_catalog.pg_constraint WHERE contype = 'f') SELECT ");
     for (size_t i = 0; i < haul_lengthof(traits); i++)
         haul_putf(&sql, "%s%s", i > 0 ? ", " : "", traits[i].sql);
     haul_putf(&sql, " FROM pg_catalog.pg_class c WHERE oid = $1::pg_catalog.oid");
@@ -94,8 +98,10 @@ is_same_column(const haul_table *then, const haul_table *now, size_t i)
     const haul_attribute *old = &then->attributes[i];
     const haul_attribute *new = &now->attributes[i];
 
-    return strcmp(old->sql_name, new->sql_name) == 0 && old->base_type == new->base_type &&
-           strcmp(then->columns[i].type_name, now->columns[i].type_name) == 0 &&
+    return strcmp(old->sql_name, new->sql_name) == 0 &&
+           old->base_type ==
+               new->base_type &&strcmp(then->columns[i].type_name, now->columns[i].type_name) ==
+               0 &&
            (old->default_sql == NULL || new->default_sql == NULL
                 ? old->default_sql == new->default_sql
                 : strcmp(old->default_sql, new->default_sql) == 0);
@@ -135,8 +141,7 @@ haul_destination_has_inherited_rows(const haul_destination *destination, PGconn 
 {
     return destination->has_children &&
            (!destination->may_select || destination->hides_rows ||
-            haul_run(connection,
-                     "SELECT FROM %s WHERE tableoid <> %s::pg_catalog.oid LIMIT 1",
+            haul_run(connection, "SELECT FROM %s WHERE tableoid <> %s::pg_catalog.oid LIMIT 1",
                      destination->relation.sql_name, destination->relation.oid) > 0);
 }
 

@@ -39,13 +39,14 @@ static const char keys_sql[] =
     "   (SELECT pg_catalog.format(' COLLATE %s.%I', collnamespace::pg_catalog.regnamespace,"
     "      collname) FROM pg_catalog.pg_collation WHERE oid = indcollation[n]),"
     "   pg_catalog.format('%s.%I', opcnamespace::pg_catalog.regnamespace, opcname),"
-    "   " OPERATOR_SQL("1") ", " OPERATOR_SQL("3")
-    "  FROM pg_catalog.pg_index CROSS JOIN pg_catalog.generate_series(0, indnkeyatts - 1) n"
-    "  JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = indkey[n]"
-    "  JOIN pg_catalog.pg_opclass c ON c.oid = indclass[n]"
-    " WHERE indrelid = $1 AND indisunique AND indisvalid AND NOT indisexclusion"
-    "   AND indpred IS NULL AND indexprs IS NULL"
-    " ORDER BY indimmediate DESC, indisprimary DESC, indexrelid, n";
+    "   " OPERATOR_SQL("1") ", " OPERATOR_SQL(
+        "3") "  FROM pg_catalog.pg_index CROSS JOIN pg_catalog.generate_series(0, indnkeyatts - 1) "
+             "n"
+             "  JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = indkey[n]"
+             "  JOIN pg_catalog.pg_opclass c ON c.oid = indclass[n]"
+             " WHERE indrelid = $1 AND indisunique AND indisvalid AND NOT indisexclusion"
+             "   AND indpred IS NULL AND indexprs IS NULL"
+             " ORDER BY indimmediate DESC, indisprimary DESC, indexrelid, n";
 
 static haul_key *
 create_key(const haul_table *table, size_t most_parts)

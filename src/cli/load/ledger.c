@@ -36,7 +36,7 @@ typedef struct entry
     uint64_t line;
     bool complete;
     bool recorded; /* by an earlier run that this one follows */
-    bool touched; /* recorded since the last commit */
+    bool touched;  /* recorded since the last commit */
 } entry;
 
 struct haul_ledger
@@ -313,7 +313,8 @@ read_records(haul_ledger *ledger)
     {
         entry wanted = {.name = PQgetvalue(records, row, FILE_NAME)};
         entry *key = &wanted;
-        entry **found = bsearch(&key, ledger->sorted, ledger->count, sizeof(entry *), compare_names);
+        entry **found =
+            bsearch(&key, ledger->sorted, ledger->count, sizeof(entry *), compare_names);
 
         if (found != NULL)
             take_record(ledger, *found, records, row);

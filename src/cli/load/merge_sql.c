@@ -50,12 +50,12 @@ is_borrowed(const wording *w, size_t column)
     const haul_attribute *attribute = &w->table->attributes[column];
 
     if (w->borrowing == HAUL_BORROW_NOTHING ||
- (w->merge->given[column] && !w->merge->lacking[column]))
+        (w->merge->given[column] && !w->merge->lacking[column]))
         return false;
     if (attribute->is_numbered)
         return w->merge->destination->is_ours;
     return w->borrowing == HAUL_BORROW_ALL ||
- (w->table->not_null[column] && attribute->default_sql == NULL);
+           (w->table->not_null[column] && attribute->default_sql == NULL);
 }
 
 static bool
@@ -93,7 +93,8 @@ put_name(wording *w, size_t column)
     haul_putf(&w->sql, "%s", w->table->attributes[column].sql_name);
 }
 
-/* A column of an alias.  The stage may have a domain's base type, so all values are taken as such. */
+/* A column of an alias.  The stage may have a domain's base type, so all values are taken as such.
+ */
 static void
 put_value(wording *w, const char *alias, size_t column)
 {
@@ -271,7 +272,8 @@ haul_merge_needs_upsert(const haul_merge *merge)
 
 /*
  * The UPDATE passes over a row that is no longer the version that the join saw, as it does over one
- * that is gone.  The session that changed it may also have changed rows that seemed to need nothing.
+ * that is gone.  The session that changed it may also have changed rows that seemed to need
+ * nothing.
  */
 char *
 haul_merge_join_sql(const haul_merge *merge, const char *which, uint64_t rows)
@@ -311,13 +313,14 @@ haul_merge_join_sql(const haul_merge *merge, const char *which, uint64_t rows)
     haul_putf(&w.sql, "), inserted AS (");
     put_insert(&w);
     put_columns(&w, is_inserted, put_inserted, ", ");
-    haul_putf(&w.sql,
-              " FROM delta s WHERE s.pg_haul_new AND (SELECT count(*) FROM updated) >= 0"
-              " ORDER BY s." HAUL_STAGE_PLACE " RETURNING 1)"
-              " SELECT (SELECT count(*) FROM inserted), done, %" PRIu64 " - needed, old - done, 0"
-              " FROM (SELECT count(*) FROM updated) u (done),"
-              "   (SELECT count(*), count(*) FILTER (WHERE NOT pg_haul_new) FROM delta) d (needed, old)",
-              rows);
+    haul_putf(
+        &w.sql,
+        " FROM delta s WHERE s.pg_haul_new AND (SELECT count(*) FROM updated) >= 0"
+        " ORDER BY s." HAUL_STAGE_PLACE " RETURNING 1)"
+        " SELECT (SELECT count(*) FROM inserted), done, %" PRIu64 " - needed, old - done, 0"
+        " FROM (SELECT count(*) FROM updated) u (done),"
+        "   (SELECT count(*), count(*) FILTER (WHERE NOT pg_haul_new) FROM delta) d (needed, old)",
+        rows);
     return w.sql.data;
 }
 

@@ -252,10 +252,12 @@ haul_pruner_create(const haul_merge *merge)
     self->identity =
         haul_string("%s, t.tableoid AS pg_haul_part, t.ctid AS pg_haul_tid", self->key);
     haul_run(self->connection,
-             "CREATE TEMP TABLE " DOOMED_TABLE " ON COMMIT DROP AS SELECT %s FROM %s t WITH NO DATA",
+             "CREATE TEMP TABLE " DOOMED_TABLE
+             " ON COMMIT DROP AS SELECT %s FROM %s t WITH NO DATA",
              self->identity, self->table);
 
-    /* This keeps new references out between a check and the change that it allows.  Readers go on. */
+    /* This keeps new references out between a check and the change that it allows.  Readers go on.
+     */
     for (int number = 0; number < PQntuples(self->references); number++)
         cascades |= has(self, number, HAUL_REFERENCE_ON_DELETE) || may_cascade_update(self, number);
     if (cascades)

@@ -145,7 +145,8 @@ insert_anew(haul_applier *applier)
 
     prune(applier, waiting, false);
     haul_apply_settle(applier, true);
-    if (tally->deleted > deleted && tally->inserted > inserted && !haul_merge_rows_are_whole(applier->merge))
+    if (tally->deleted > deleted && tally->inserted > inserted &&
+        !haul_merge_rows_are_whole(applier->merge))
         haul_die(HAUL_EXIT_REFUSED,
                  "rows of %s exchange unique values, which cannot be done in place\n"
                  "hint: Deliver every column, or make the constraint DEFERRABLE.",

@@ -101,10 +101,11 @@ value_beyond(const haul_destination *destination, PGconn *connection, const PGre
 /*
  * Moves a sequence on to a value, unless others have drawn past it.
  *
- * Nothing short of ALTER SEQUENCE holds nextval() back between a comparison and a setval(), and that
- * would wait for every open transaction that has drawn a number.  So a short way is gone by drawing
- * numbers, which cannot move the sequence back.  setval() is for a way too long for others to go
- * within one statement, and for the very end of the sequence, where nextval() would fail or wrap.
+ * Nothing short of ALTER SEQUENCE holds nextval() back between a comparison and a setval(), and
+ * that would wait for every open transaction that has drawn a number.  So a short way is gone by
+ * drawing numbers, which cannot move the sequence back.  setval() is for a way too long for others
+ * to go within one statement, and for the very end of the sequence, where nextval() would fail or
+ * wrap.
  */
 static void
 move_on(PGconn *connection, const PGresult *sequences, int row, const char *value)

@@ -94,7 +94,8 @@ check_key_is_given(const haul_stage *stage, const bool *given, const haul_origin
             haul_die(HAUL_EXIT_DATA,
                      "%s lacks column \"%s\", which is part of the key\n"
                      "hint: Name other unique columns with --key.",
-                     origin->name, stage->load->destination.table.columns[key->parts[i].column].name);
+                     origin->name,
+                     stage->load->destination.table.columns[key->parts[i].column].name);
 }
 
 void
@@ -107,7 +108,8 @@ haul_stage_admit(haul_stage *stage, const haul_feed *feed)
         given[feed->strands[i].column] = true;
     check_key_is_given(stage, given, feed->origin);
 
-    /* Files with other columns may each update a part of one row, so neither may lose to the other. */
+    /* Files with other columns may each update a part of one row, so neither may lose to the other.
+     */
     if (load->request.on_conflict == HAUL_CONFLICT_UPDATE &&
         !haul_stage_table_is_alike(stage->table, given))
         haul_stage_merge(stage);
@@ -127,7 +129,8 @@ haul_stage_note(haul_stage *stage, const haul_origin *origin, uint64_t lines_bef
     haul_put(&stage->starts, (const char *) &start, sizeof(start));
 }
 
-/* A row that leaves its key to a default cannot be matched, and would be added again by each run. */
+/* A row that leaves its key to a default cannot be matched, and would be added again by each run.
+ */
 static void
 reject_defaulted_keys(haul_applier *applier)
 {

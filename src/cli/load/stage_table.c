@@ -185,13 +185,15 @@ haul_stage_table_admit(haul_stage_table *self, const bool *columns, bool sparse,
 static void
 mark_runs(const haul_stage_table *self)
 {
-    PQclear(haul_query(self->connection,
-                       "UPDATE " HAUL_STAGE_TABLE " SET " ABSENT " = " LACKS_SQL("pg_haul_mask")
-                       " FROM pg_catalog.unnest(pg_catalog.string_to_array($2, ',')"
-                       "   ::pg_catalog.varbit[]) WITH ORDINALITY r (pg_haul_mask, pg_haul_run)"
-                       " WHERE pg_haul_run = pg_catalog.width_bucket(" PLACE
-                       ", (SELECT pg_catalog.string_to_array($1, ',')::bigint[]))",
-                       2, self->run_places.data, self->run_masks.data));
+    PQclear(
+        haul_query(self->connection,
+                   "UPDATE " HAUL_STAGE_TABLE " SET " ABSENT " = " LACKS_SQL(
+                       "pg_haul_mask") " FROM pg_catalog.unnest(pg_catalog.string_to_array($2, ',')"
+                                       "   ::pg_catalog.varbit[]) WITH ORDINALITY r (pg_haul_mask, "
+                                       "pg_haul_run)"
+                                       " WHERE pg_haul_run = pg_catalog.width_bucket(" PLACE
+                                       ", (SELECT pg_catalog.string_to_array($1, ',')::bigint[]))",
+                   2, self->run_places.data, self->run_masks.data));
 }
 
 static void
@@ -282,16 +284,16 @@ haul_stage_table_deduplicate(haul_stage_table *self, const haul_key *key, bool l
         haul_putf(&order, "%s USING %s, ", value, part->less);
         free(value);
     }
-    losers = haul_run(
-        self->connection,
-        "WITH ranked AS (SELECT " PLACE ", pg_catalog.lead(" PLACE ") OVER w AS winner,"
-        "     pg_catalog.lead(true) OVER w %s AS loses"
-        "   FROM " HAUL_STAGE_TABLE " WINDOW w AS (ORDER BY %s " PLACE " %s)),"
-        " losers AS (INSERT INTO " HAUL_SPARE_TABLE " SELECT " PLACE ", winner"
-        "   FROM ranked WHERE loses RETURNING loser)"
-        " UPDATE " HAUL_STAGE_TABLE " SET " PLACE " = ~" PLACE " FROM losers WHERE " PLACE
-        " = loser",
-        same.data, order.data, last_wins ? "ASC" : "DESC");
+    losers =
+        haul_run(self->connection,
+                 "WITH ranked AS (SELECT " PLACE ", pg_catalog.lead(" PLACE ") OVER w AS winner,"
+                 "     pg_catalog.lead(true) OVER w %s AS loses"
+                 "   FROM " HAUL_STAGE_TABLE " WINDOW w AS (ORDER BY %s " PLACE " %s)),"
+                 " losers AS (INSERT INTO " HAUL_SPARE_TABLE " SELECT " PLACE ", winner"
+                 "   FROM ranked WHERE loses RETURNING loser)"
+                 " UPDATE " HAUL_STAGE_TABLE " SET " PLACE " = ~" PLACE " FROM losers WHERE " PLACE
+                 " = loser",
+                 same.data, order.data, last_wins ? "ASC" : "DESC");
     if (losers >= FEW_ROWS)
         haul_run(self->connection, "ANALYZE " HAUL_STAGE_TABLE ", " HAUL_SPARE_TABLE);
     haul_buffer_free(&same);

@@ -34,8 +34,8 @@ static const char columns_sql[] =
     " ORDER BY attnum DESC";
 
 /*
- * Values that no row has, for the types of a category, or for one type.  The bounds are the column's
- * in the table and in the staged rows, and pg_haul_n numbers those rows from 1.
+ * Values that no row has, for the types of a category, or for one type.  The bounds are the
+ * column's in the table and in the staged rows, and pg_haul_n numbers those rows from 1.
  */
 static const struct
 {
@@ -89,9 +89,8 @@ set_aside(const swap *self, size_t column, size_t value)
                   ", b (highest, lowest) AS (SELECT max(v), min(v) FROM (SELECT %s FROM s"
                   "   UNION ALL SELECT max(%s) FROM %s UNION ALL SELECT min(%s) FROM %s) x (v))",
                   name, name, table, name, table);
-    haul_putf(&sql,
-              " UPDATE %s t SET %s = CAST(%s AS %s) FROM s%s WHERE %s",
-              table, name, unused_values[value].sql, attribute->base_name,
+    haul_putf(&sql, " UPDATE %s t SET %s = CAST(%s AS %s) FROM s%s WHERE %s", table, name,
+              unused_values[value].sql, attribute->base_name,
               unused_values[value].has_bounds ? ", b" : "", merge->match);
 
     haul_savepoint_begin(merge->connection);
@@ -118,7 +117,8 @@ suits(const haul_table *table, size_t column, char category, size_t value)
             unused_values[value].type == table->columns[column].type);
 }
 
-/* Sets aside one more column of the index that an error names.  `tried` flags those tried before. */
+/* Sets aside one more column of the index that an error names.  `tried` flags those tried before.
+ */
 static bool
 clear_index(const swap *self, const PGresult *error, bool *tried)
 {
