@@ -27,7 +27,8 @@ def test_the_summary_counts_the_deleted_rows(site, how, more, deleted):
     ("char(4)", "text", "cd", "ab", "ab  "), ("numeric", "int", "2", "1.0", "1")])
 @pytest.mark.usefixtures("citext")
 def test_a_reference_is_found_by_its_own_operator(site, parent, child, kept, lost, refers):
-    site.sql(f"""CREATE TABLE t (k {parent} PRIMARY KEY); INSERT INTO t VALUES ('{kept}'), ('{lost}');
+    site.sql(f"""CREATE TABLE t (k {parent} PRIMARY KEY);
+                 INSERT INTO t VALUES ('{kept}'), ('{lost}');
                  CREATE TABLE child (k {child} REFERENCES t ON DELETE CASCADE);
                  INSERT INTO child VALUES ('{refers}')""")
     site.load(site.write("t.csv", f"k\n{kept}\n"), "--header", "--replace", status=REFUSED)
@@ -35,24 +36,37 @@ def test_a_reference_is_found_by_its_own_operator(site, parent, child, kept, los
 
 
 @pytest.mark.parametrize("action", ["CASCADE", "SET NULL", "SET DEFAULT"])
-@pytest.mark.parametrize("deletes", ["", """
-    CREATE RULE r AS ON DELETE TO v DO INSTEAD DELETE FROM t WHERE id = OLD.id;""", """
-    CREATE FUNCTION d() RETURNS trigger LANGUAGE plpgsql AS
-      'BEGIN DELETE FROM t WHERE id = OLD.id; RETURN OLD; END';
-    CREATE TRIGGER d INSTEAD OF DELETE ON v FOR EACH ROW EXECUTE FUNCTION d();"""],
-    ids=["by itself", "by a rule", "by a trigger"])
+@pytest.mark.parametrize("deletes", [
+    "", "CREATE RULE r AS ON DELETE TO v DO INSTEAD DELETE FROM t WHERE id = OLD.id;",
+    """CREATE FUNCTION d() RETURNS trigger LANGUAGE plpgsql AS
+         'BEGIN DELETE FROM t WHERE id = OLD.id; RETURN OLD; END';
+       CREATE TRIGGER d INSTEAD OF DELETE ON v FOR EACH ROW EXECUTE FUNCTION d();"""
+], ids=["by itself", "by a rule", "by a trigger"])
 def test_replacing_a_view_never_cascades(stock_site, deletes, action):
     stock_site.sql(f"""{PAIRS} CREATE VIEW v AS TABLE t; {deletes}
         CREATE FUNCTION i() RETURNS trigger LANGUAGE plpgsql AS
           'BEGIN INSERT INTO t SELECT NEW.*; RETURN NEW; END';
         CREATE TRIGGER i INSTEAD OF INSERT ON v FOR EACH ROW EXECUTE FUNCTION i();
-        CREATE TABLE child (id int REFERENCES t ON DELETE {action}); INSERT INTO child VALUES (1)""")
+        CREATE TABLE child (id int REFERENCES t ON DELETE {action});
+        INSERT INTO child VALUES (1)""")
     arguments = [stock_site.write("v.csv", "1,new\n"), "--replace"]
     assert "child" in stock_site.load(*arguments, status=REFUSED).stderr
     assert (stock_site.rows(), stock_site.rows("TABLE child")) == (OLD, [(1,)])
     stock_site.sql("DELETE FROM child")
     assert stock_site.load(*arguments).summary["deleted"] == 2
     assert stock_site.rows() == [(1, "new")]
+
+
+@pytest.mark.parametrize("stores, loaded, rows", [("id <> 4", 1, [(3, "new")]),
+                                                  ("true", 0, [(3, "new"), (4, "new")])])
+def test_a_view_counts_the_rows_that_its_trigger_returns(site, stores, loaded, rows):
+    site.sql(f"""{PAIRS} CREATE VIEW v AS TABLE t;
+        CREATE FUNCTION i() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+          INSERT INTO t SELECT * FROM (SELECT NEW.*) AS r WHERE {stores};
+          RETURN CASE WHEN FOUND AND {loaded} > 0 THEN NEW END; END';
+        CREATE TRIGGER i INSTEAD OF INSERT ON v FOR EACH ROW EXECUTE FUNCTION i()""")
+    outcome = site.load(site.write("v.csv", "3,new\n4,new\n"), "--replace")
+    assert outcome.counts("loaded", "skipped") == (loaded, 2 - loaded) and site.rows() == rows
 
 
 def test_replacing_a_partition_never_cascades_into_its_siblings(site):

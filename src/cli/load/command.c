@@ -109,6 +109,7 @@ limit_jobs(haul_load *load)
         {request->on_conflict != HAUL_CONFLICT_FAIL, "--on-conflict compares all the rows"},
         {haul_request_is_recorded(request), "the record of the files commits with their rows"},
         {table->refers_to_itself, "the table refers to itself"},
+        {table->relation.kind == 'v', "a view's rows pass through a temporary table"},
         {table->is_foreign, "connections could wait for each other unseen on the foreign server"},
         {request->rejects != NULL && table->has_unique, "--rejects must see duplicate keys"},
         {load->has_extension, "the server has the pg_haul extension, which brings its own threads"},

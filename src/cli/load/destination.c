@@ -38,11 +38,14 @@ static const struct
     TRAIT(changes_deletes, "relhasrules OR " TRIGGER_SQL("8")),
     TRAIT(has_children,
           "relkind <> 'p' AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)"),
+    TRAIT(has_insert_rules,
+          "EXISTS (SELECT FROM pg_catalog.pg_rewrite WHERE ev_class = c.oid AND ev_type = '3')"),
     TRAIT(has_row_security, "pg_catalog.row_security_active(c.oid)"),
     TRAIT(hides_rows, HAUL_HIDES_ROWS_SQL("c.oid")),
     TRAIT(may_select, "pg_catalog.has_table_privilege(c.oid, 'SELECT')"),
     TRAIT(may_insert, "pg_catalog.has_table_privilege(c.oid, 'INSERT')"),
     TRAIT(may_update, "pg_catalog.has_any_column_privilege(c.oid, 'UPDATE')"),
+    TRAIT(may_stage, "pg_catalog.has_database_privilege(pg_catalog.current_database(), 'TEMP')"),
     TRAIT(is_ours, "pg_catalog.pg_has_role(relowner, 'USAGE')"),
 };
 

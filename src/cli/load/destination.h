@@ -45,11 +45,13 @@ typedef struct haul_destination
 
     /* These are about the table itself, and the current role. */
     bool has_children; /* by inheritance */
+    bool has_insert_rules;
     bool has_row_security;
     bool hides_rows;
     bool may_select; /* every column, the system's included */
     bool may_insert; /* into every column */
     bool may_update; /* some column, as locking a row requires */
+    bool may_stage;  /* the database allows temporary tables */
     bool is_ours;    /* the user may analyze it */
 } haul_destination;
 

@@ -1,10 +1,11 @@
 /*
- * stage.c: merges staged rows into the table, for three kinds of load:
+ * stage.c: merges staged rows into the table, for four kinds of load:
  *
  * - --on-conflict;
  * - --replace of a table that others refer to, where deleting a row and adding it again would
  *   break or cascade into them;
- * - --rejects with a table that refers to itself, where a row may need one from much later.
+ * - --rejects with a table that refers to itself, where a row may need one from much later;
+ * - a view, as COPY counts even the rows that its trigger drops, and INSERT does not.
  *
  *     stage.c -> replace.c -> apply.c -> attempt.c -> merge_sql.c
  *        |           |           |
@@ -32,6 +33,18 @@ struct haul_stage
     uint64_t loaded_before; /* tally.loaded at that time */
 };
 
+/* A rule would act on an INSERT, as it does not on a COPY. */
+static bool
+is_needed(const haul_load *load)
+{
+    const haul_destination *table = &load->destination;
+
+    return haul_load_matches_rows(load) ||
+           (load->request.rejects != NULL && table->refers_to_itself) ||
+           (table->relation.kind == 'v' && table->changes_inserts && table->may_stage &&
+            !table->has_insert_rules);
+}
+
 haul_stage *
 haul_stage_create(haul_load *load)
 {
@@ -40,7 +53,7 @@ haul_stage_create(haul_load *load)
     bool keyed = haul_load_matches_rows(load);
     haul_stage *stage;
 
-    if (!keyed && (request->rejects == NULL || !destination->refers_to_itself))
+    if (!is_needed(load))
         return NULL;
     stage = haul_alloc(1, sizeof(*stage));
     stage->load = load;

@@ -124,6 +124,16 @@ haul_transaction_step(haul_load *load, haul_feed *feed, size_t file, uint64_t li
         haul_stage_admit(load->stage, feed);
 }
 
+/* A view's trigger may store a row and still not return it. */
+static bool
+is_filled_view(const haul_load *load)
+{
+    const haul_destination *view = &load->destination;
+
+    return view->relation.kind == 'v' && view->may_select &&
+           haul_run(load->connection, "SELECT FROM %s LIMIT 1", view->own_rows) > 0;
+}
+
 /* Rows that were passed over as duplicates or conflicts still count as delivered. */
 static void
 check_delivery(const haul_load *load)
@@ -136,7 +146,8 @@ check_delivery(const haul_load *load)
                  "only %" PRIu64 " good row%s arrived, and --min-rows asks for %" PRId64
                  "; nothing is changed",
                  good_rows, haul_plural(good_rows), request->min_rows);
-    if (good_rows == 0 && (request->truncate || request->replace) && !request->allow_empty)
+    if (good_rows == 0 && (request->truncate || request->replace) && !request->allow_empty &&
+        !is_filled_view(load))
         haul_die(HAUL_EXIT_REFUSED,
                  "no good rows arrived, so %s is left as it was\n"
                  "hint: Pass --allow-empty to empty it.",
