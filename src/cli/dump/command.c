@@ -240,10 +240,7 @@ haul_dump_command(int argc, char **argv)
     haul_progress_start(dump.query != NULL ? "query" : dump.relation.label);
     haul_transfer(&dump, output);
     haul_progress_stop();
-    if (dump.has_false_null)
-        haul_warning("some values are spelled \"%s\", and will be read back as NULL\n"
-                     "hint: Choose another --null, or format csv, which quotes such values.",
-                     dump.bare_null);
+    haul_recode_warn(&dump);
     dump.format->writer->close(dump.writer);
     for (size_t i = 0; i < dump.connection_count; i++)
     {

@@ -54,6 +54,10 @@ typedef struct haul_dump
     const char *bare_null;
     _Atomic bool has_false_null;
 
+    /* A column of JSON with a default, whose NULL a format of keys has written as no key; or NULL.
+     */
+    const char *_Atomic false_default;
+
     uint64_t rows;
     uint64_t bytes;
 } haul_dump;
@@ -72,6 +76,9 @@ bool haul_recode_wants_text(const haul_dump *dump, size_t column);
 
 /* Appends the encoding of whole rows from the wire to out, or dies.  Any thread. */
 void haul_recode(haul_dump *dump, const haul_buffer *rows, haul_batch *batch, haul_buffer *out);
+
+/* After the rows: warns of those that a load would not read back the same. */
+void haul_recode_warn(const haul_dump *dump);
 
 /* Respells the start of the file, if need be, so that a load detects it rightly. */
 void haul_guard_start(const haul_dump *dump, haul_buffer *start, bool is_whole);

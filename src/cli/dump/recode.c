@@ -129,6 +129,22 @@ has_value(const haul_cell *cells, size_t rows, const char *text)
     return false;
 }
 
+/* Whether some NULL is written as no key at all, which a load takes for the column's default. */
+static bool
+has_false_default(const haul_dump *dump, const haul_column *column, const haul_cell *cells,
+                  size_t rows)
+{
+    haul_type type = column->type == HAUL_TYPE_ARRAY ? column->element_type : column->type;
+
+    if (!column->has_default || (type != HAUL_TYPE_JSON && type != HAUL_TYPE_JSONB) ||
+        strcmp(dump->format->name, "jsonl") != 0)
+        return false;
+    for (const haul_cell *cell = cells; cell < cells + rows; cell++)
+        if (cell->state == HAUL_CELL_NULL)
+            return true;
+    return false;
+}
+
 void
 haul_recode(haul_dump *dump, const haul_buffer *rows, haul_batch *batch, haul_buffer *out)
 {
@@ -151,8 +167,39 @@ haul_recode(haul_dump *dump, const haul_buffer *rows, haul_batch *batch, haul_bu
                 guard_formulas(batch->cells[i], batch->rows, batch->arena);
             if (dump->bare_null != NULL && has_value(batch->cells[i], batch->rows, dump->bare_null))
                 dump->has_false_null = true;
+            if (has_false_default(dump, column, batch->cells[i], batch->rows))
+                dump->false_default = column->name;
         }
         if (!dump->format->writer->encode(dump->writer, batch, out, &error))
             haul_die_of(&error, dump->format->name);
     }
+}
+
+static const char *
+repeated_name(const haul_setup *setup)
+{
+    for (size_t i = 0; i < setup->column_count; i++)
+        for (size_t before = 0; before < i; before++)
+            if (strcmp(setup->columns[i].name, setup->columns[before].name) == 0)
+                return setup->columns[i].name;
+    return NULL;
+}
+
+void
+haul_recode_warn(const haul_dump *dump)
+{
+    const char *repeated = repeated_name(&dump->setup);
+
+    if (dump->has_false_null)
+        haul_warning("some values are spelled \"%s\", and will be read back as NULL\n"
+                     "hint: Choose another --null, or format csv, which quotes such values.",
+                     dump->bare_null);
+    if (dump->false_default != NULL)
+        haul_warning("the NULLs of column \"%s\" will be read back as its default\n"
+                     "hint: Load the file with --format-option missing_keys=null.",
+                     dump->false_default);
+    if (repeated != NULL && (dump->format->flags & HAUL_FORMAT_BY_NAME) != 0)
+        haul_warning("several columns are named \"%s\", and a reader cannot tell them apart\n"
+                     "hint: Rename them in the query.",
+                     repeated);
 }
