@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #define SMALLEST_BUFFER 512
 #define SMALLEST_BLOCK 8192
@@ -22,6 +23,13 @@ typedef struct haul_arena_block
     size_t size;
     char data[];
 } haul_arena_block;
+
+/* A batch's arena. */
+typedef struct limited_arena
+{
+    haul_arena arena;
+    size_t allowance; /* under a limit: the bytes that further blocks may provide */
+} limited_arena;
 
 bool
 haul_fail(haul_error *error, haul_error_kind kind, const char *format, ...)
@@ -152,6 +160,16 @@ haul_arena_reset(haul_arena *arena)
 }
 
 size_t
+haul_arena_bytes(const haul_arena *arena)
+{
+    size_t bytes = 0;
+
+    for (const haul_arena_block *block = arena->blocks; block != NULL; block = block->older)
+        bytes += block == arena->blocks ? (size_t) (arena->next - block->data) : block->size;
+    return bytes;
+}
+
+size_t
 haul_batch_capacity(size_t column_count)
 {
     return haul_min(haul_max(BATCH_CELLS / haul_max(column_count, 1), 16), 1024);
@@ -165,7 +183,7 @@ haul_batch_create(size_t column_count, size_t capacity)
     size_t stride = capacity + 4;
     size_t entries = capacity + 1;
     haul_batch *batch =
-        malloc(sizeof(haul_batch) + sizeof(haul_arena) + 2 * entries * sizeof(uint32_t) +
+        malloc(sizeof(haul_batch) + sizeof(limited_arena) + 2 * entries * sizeof(uint32_t) +
                column_count * (sizeof(haul_cell *) + stride * sizeof(haul_cell)) + HAUL_PADDING);
     haul_cell *cells;
 
@@ -174,7 +192,7 @@ haul_batch_create(size_t column_count, size_t capacity)
     batch->rows = 0;
     batch->capacity = capacity;
     batch->arena = (haul_arena *) (batch + 1);
-    batch->cells = (haul_cell **) (batch->arena + 1);
+    batch->cells = (haul_cell **) ((limited_arena *) batch->arena + 1);
     cells = (haul_cell *) haul_align((uintptr_t) (batch->cells + column_count), 64);
     for (size_t column = 0; column < column_count; column++)
         batch->cells[column] = cells + column * stride;
@@ -191,4 +209,56 @@ haul_batch_free(haul_batch *batch)
         return;
     haul_arena_free(batch->arena);
     free(batch);
+}
+
+/* Shortens the room in the newest block to the allowance, and takes that room out of it. */
+static void
+charge_room(limited_arena *limited)
+{
+    haul_arena *arena = &limited->arena;
+    size_t room = (size_t) (arena->end - arena->next);
+
+    if (room > limited->allowance)
+        arena->end = arena->next + limited->allowance;
+    limited->allowance -= haul_min(room, limited->allowance);
+}
+
+static char *
+grow_within_limit(haul_arena *arena, size_t size)
+{
+    limited_arena *limited = (limited_arena *) arena;
+
+    if (size >= limited->allowance || arena_grow(arena, size) == NULL)
+        return NULL;
+    charge_room(limited);
+    return arena->next;
+}
+
+void
+haul_batch_limit(haul_batch *batch, size_t bytes)
+{
+    limited_arena *limited = (limited_arena *) batch->arena;
+
+    limited->arena.grow = grow_within_limit;
+    limited->allowance = bytes;
+    charge_room(limited);
+}
+
+void
+haul_batch_lift_limit(haul_batch *batch)
+{
+    haul_arena *arena = batch->arena;
+
+    arena->grow = arena_grow;
+    if (arena->blocks != NULL)
+        arena->end = arena->blocks->data + arena->blocks->size;
+}
+
+int64_t
+haul_nanoseconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000L + now.tv_nsec;
 }

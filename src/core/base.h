@@ -18,6 +18,9 @@
 #define haul_inline static inline __attribute__((always_inline))
 #define haul_likely(condition) __builtin_expect(!!(condition), 1)
 #define haul_unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* The core may not print or abort, so a broken invariant traps.  Not for inner loops. */
+#define haul_assert(condition) (haul_likely(condition) ? (void) 0 : __builtin_trap())
 #define haul_lengthof(array) (sizeof(array) / sizeof((array)[0]))
 
 haul_inline size_t
@@ -112,6 +115,9 @@ void haul_arena_init(haul_arena *arena);
 void haul_arena_reset(haul_arena *arena);
 void haul_arena_free(haul_arena *arena);
 
+/* How much of the arena is in use, with what was left over at the ends of full blocks. */
+size_t haul_arena_bytes(const haul_arena *arena);
+
 /*
  * A batch with its own arena, or NULL.  haul_batch_capacity() is the number of rows that keeps a
  * batch of that width in the processor's cache.
@@ -119,5 +125,16 @@ void haul_arena_free(haul_arena *arena);
 size_t haul_batch_capacity(size_t column_count);
 haul_batch *haul_batch_create(size_t column_count, size_t capacity);
 void haul_batch_free(haul_batch *batch);
+
+/*
+ * Lets the batch's arena give out only that many more bytes, until the limit is lifted.  A
+ * converter that gets no room leaves its cell to the server, so a limit around the converters
+ * bounds what short values can expand to.
+ */
+void haul_batch_limit(haul_batch *batch, size_t bytes);
+void haul_batch_lift_limit(haul_batch *batch);
+
+/* A monotonic clock. */
+int64_t haul_nanoseconds(void);
 
 #endif

@@ -9,10 +9,12 @@
 #include "miscadmin.h"
 #include "tcop/tcopprot.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/rel.h"
 
 #include "server/admit.h"
 #include "server/compat.h"
+#include "server/managed.h"
 
 static LOCKMODE
 lock_mode(const CopyStmt *copy)
@@ -39,7 +41,16 @@ haul_admit_open(haul_statement *statement, ParseNamespaceItem **item)
     LOCKMODE mode = lock_mode(statement->copy);
     Relation table = table_openrv(statement->copy->relation, mode);
 
+    if (haul_table_is_managed(table))
+    {
+        table_close(table, NoLock);
+        return NULL;
+    }
+    namestrcpy(&statement->steps.table, RelationGetRelationName(table));
     *item = addRangeTableEntryForRelation(statement->pstate, table, mode, NULL, false, false);
+
+    /* As in DoCopy(), this comes before the analysis of WHERE, which adds SELECT to it. */
+    haul_permissions_of(*item)->requiredPerms = statement->copy->is_from ? ACL_INSERT : ACL_SELECT;
     return table;
 }
 
@@ -55,7 +66,6 @@ haul_admit_commit(haul_statement *statement, Relation table, ParseNamespaceItem 
         columns = bms_add_member(columns, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
 
     wanted = haul_permissions_of(item);
-    wanted->requiredPerms = copy->is_from ? ACL_INSERT : ACL_SELECT;
     if (copy->is_from)
         wanted->insertedCols = columns;
     else

@@ -15,7 +15,10 @@
 /* Whether this user may use the file or program, or has a client for STDIN or STDOUT. */
 haul_reason haul_admit_endpoint(const haul_statement *statement);
 
-/* Opens and locks the statement's table, and enters it in the range table. */
+/*
+ * Opens and locks the statement's table, and enters it in the range table.  Returns NULL, and keeps
+ * the lock, if the table's COPY belongs to another extension.
+ */
 Relation haul_admit_open(haul_statement *statement, ParseNamespaceItem **item);
 
 /* Checks the privileges on the table's columns, and raises the server's error. */

@@ -11,6 +11,13 @@
 #include "utils/guc.h"
 #include "utils/rel.h"
 
+/*
+ * The share of their room that pages in input order may leave in gaps.  PostgreSQL 15 looks for a
+ * gap whenever a page is full, and fills nearly all.  Later versions look only after a step of up
+ * to 64 pages, and fill about a fifth.  Either way a table stays within 4% of stock COPY's.
+ */
+#define HAUL_TOLERATED_GAP_PERCENT (PG_VERSION_NUM < 160000 ? 3 : 12)
+
 #if PG_VERSION_NUM < 160000
 /*
  * Reusing a buffer can mean writing its page and flushing WAL, and nobody should queue behind that.

@@ -60,6 +60,16 @@ haul_reindex(Oid index, char persistence)
 #endif
 }
 
+/* Drops what the access method has kept from earlier inserts, such as BRIN's range map. */
+static inline void
+haul_forget_insert_state(Relation index, IndexInfo *info)
+{
+#if PG_VERSION_NUM >= 170000
+    index_insert_cleanup(index, info);
+#endif
+    info->ii_AmCache = NULL;
+}
+
 static inline IndexScanDesc
 haul_index_beginscan(Relation heap, Relation index, Snapshot snapshot, int key_count)
 {

@@ -15,6 +15,15 @@
 #define HAUL_FOREIGN_TABLES_FREEZE (PG_VERSION_NUM < 180000)
 #define HAUL_FOREIGN_TABLES_BATCH (PG_VERSION_NUM >= 160000)
 
+/* How the server's messages print a count.  A message is translated only if it is the same. */
+#if PG_VERSION_NUM >= 180000
+#define HAUL_UNSIGNED_FORMAT "%" PRIu64
+#define HAUL_UNSIGNED(count) ((uint64) (count))
+#else
+#define HAUL_UNSIGNED_FORMAT "%llu"
+#define HAUL_UNSIGNED(count) ((unsigned long long) (count))
+#endif
+
 #if PG_VERSION_NUM < 160000
 #define rd_newRelfilelocatorSubid rd_newRelfilenodeSubid
 #define ExecGetRootToChildMap(table, estate) ((table)->ri_RootToPartitionMap)
@@ -129,6 +138,7 @@ haul_take_soft_error(CopyFromState parser)
 #define haul_skipping_of(parser) ((haul_skipping){0})
 #define haul_take_soft_error(parser) false
 #define haul_publish_skipped(count) ((void) 0)
+#define CopyLimitPrintoutLength(text) (text)
 
 #endif
 

@@ -6,11 +6,15 @@
  */
 #include "postgres.h"
 
+#include <dlfcn.h>
+
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
+#include "utils/memutils.h"
 
 #include "server/fault.h"
+#include "server/managed.h"
 #include "server/options.h"
 #include "server/report.h"
 #include "server/settings.h"
@@ -20,10 +24,6 @@
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
-
-#define LOAD_ORDER_HINT                                                                            \
-    "List pg_haul first in shared_preload_libraries, or set pg_haul.bypass_hooks = on to run "     \
-    "COPY without the other extension seeing it."
 
 static ProcessUtility_hook_type earlier_hook;
 
@@ -49,6 +49,37 @@ pass_on(const utility_call *call)
          call->environment, call->destination, call->completion);
 }
 
+/* The library that holds the earlier hook, as shared_preload_libraries would name it. */
+static const char *
+earlier_library(void)
+{
+    Dl_info found;
+    const char *name;
+
+    if (dladdr((void *) earlier_hook, &found) == 0 || found.dli_fname == NULL)
+        return "unknown";
+    name = last_dir_separator(found.dli_fname);
+    name = name != NULL ? name + 1 : found.dli_fname;
+    return pnstrdup(name, strcspn(name, "."));
+}
+
+/* For use within ereport(). */
+static int
+explain_load_order(void)
+{
+    const char *library = earlier_library();
+
+    /* Citus stops the server from starting if any library has set a hook before it. */
+    if (haul_database_has_citus() || strcmp(library, "citus") == 0)
+        return errhint("Citus has to stay first in shared_preload_libraries. Set "
+                       "pg_haul.bypass_hooks = on to run COPY on the tables that Citus does not "
+                       "manage, without \"%s\" seeing it.",
+                       library);
+    return errhint("List pg_haul first in shared_preload_libraries, or set pg_haul.bypass_hooks = "
+                   "on to run COPY without \"%s\" seeing it.",
+                   library);
+}
+
 static haul_reason
 reason_to_stand_aside(void)
 {
@@ -63,9 +94,10 @@ reason_to_stand_aside(void)
 
     if (!warned)
         ereport(WARNING, errcode(ERRCODE_WARNING),
-                errmsg("pg_haul is loaded behind another extension's hook, and leaves COPY to the "
-                       "server"),
-                errhint(LOAD_ORDER_HINT));
+                errmsg("pg_haul is loaded behind another extension's hook, that of \"%s\", and "
+                       "leaves COPY to the server",
+                       earlier_library()),
+                explain_load_order());
     warned = true;
     return HAUL_REASON_OTHER_HOOK;
 }
@@ -76,7 +108,7 @@ refuse_extended(haul_reason reason)
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("this COPY has a format or option that needs pg_haul, which cannot run it: %s",
                    haul_reason_text(reason)),
-            reason == HAUL_REASON_OTHER_HOOK ? errhint(LOAD_ORDER_HINT) : 0);
+            reason == HAUL_REASON_OTHER_HOOK ? explain_load_order() : 0);
 }
 
 /* Runs the statement, unless there is a reason not to. */
@@ -86,6 +118,9 @@ serve(utility_call *call, haul_statement *statement)
     haul_reason reason;
 
     check_stack_depth();
+
+    if (haul_options_are_for_citus(statement->copy) && haul_database_has_citus())
+        return HAUL_REASON_MANAGED;
 
     /* Parse analysis scribbles on these, and stock COPY may yet need them as they were. */
     if (call->read_only_tree || statement->copy->whereClause != NULL ||
@@ -133,13 +168,16 @@ hand_back(utility_call call, haul_statement *statement, haul_reason reason)
 static void
 run_copy(utility_call *call)
 {
-    haul_statement *statement = palloc0(sizeof(*statement));
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "pg_haul statement", ALLOCSET_DEFAULT_SIZES);
+    haul_statement *statement = MemoryContextAllocZero(memory, sizeof(*statement));
     volatile haul_reason reason = reason_to_stand_aside();
 
     statement->copy = (CopyStmt *) call->planned->utilityStmt;
     statement->location = call->planned->stmt_location;
     statement->length = call->planned->stmt_len;
     statement->kernel = haul_setting.kernel;
+    statement->steps.memory = memory;
 
     PG_TRY();
     {
@@ -155,7 +193,7 @@ run_copy(utility_call *call)
     PG_END_TRY();
 
     haul_report_print();
-    pfree(statement);
+    MemoryContextDelete(memory);
 }
 
 static void

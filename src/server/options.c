@@ -240,6 +240,13 @@ haul_options_sort(haul_statement *statement)
 }
 
 bool
+haul_options_are_for_citus(const CopyStmt *copy)
+{
+    return strcmp(format_name(find_option(copy->options, "format")), "result") == 0 ||
+           find_option(copy->options, "append_to_shard") != NULL;
+}
+
+bool
 haul_options_are_extended(const CopyStmt *copy)
 {
     const char *name = format_name(find_option(copy->options, "format"));

@@ -15,6 +15,9 @@
  */
 void haul_options_sort(haul_statement *statement);
 
+/* Whether the statement has the format or the option that Citus adds to COPY. */
+bool haul_options_are_for_citus(const CopyStmt *copy);
+
 /* Whether haul_options_sort() would find the statement extended.  Loads and raises nothing. */
 bool haul_options_are_extended(const CopyStmt *copy);
 

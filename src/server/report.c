@@ -21,6 +21,7 @@ static const char *const reason_texts[HAUL_REASON_COUNT] = {
     [HAUL_REASON_OPTION] = "a delimiter, quote or escape outside ASCII",
     [HAUL_REASON_NULL_MARKER] = "a value could convert to the NULL marker",
     [HAUL_REASON_WHERE] = "WHERE uses a generated or system column",
+    [HAUL_REASON_MANAGED] = "Citus or TimescaleDB manages the table",
 };
 
 static struct
@@ -41,8 +42,16 @@ haul_reason_text(haul_reason reason)
 void
 haul_report_record(const haul_statement *statement, haul_reason reason)
 {
+    const CopyStmt *copy = statement->copy;
+
+    if (reason == HAUL_SERVED)
+        haul_steps_save(&statement->steps);
+    else
+        haul_steps_save_stock(copy->is_from ? HAUL_STEP_STORE : HAUL_STEP_CONVERT,
+                              copy->relation != NULL ? copy->relation->relname : NULL,
+                              haul_reason_text(reason), statement->tally.rows);
     last.exists = true;
-    last.is_from = statement->copy->is_from;
+    last.is_from = copy->is_from;
     last.reason = reason;
     last.tally = statement->tally;
     last.kernel = statement->kernel->name;

@@ -8,7 +8,7 @@
 
 const char *haul_reason_text(haul_reason reason);
 
-/* Records a statement that has ended, for haul.last_copy().  Raises nothing. */
+/* Records a statement that has ended, for haul.last_copy() and last_steps().  Raises nothing. */
 void haul_report_record(const haul_statement *statement, haul_reason reason);
 
 /* Prints the line that pg_haul.report asks for, about the statement last recorded. */

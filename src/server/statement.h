@@ -9,6 +9,7 @@
 
 #include "core/io/compress.h"
 #include "core/scan/kernel.h"
+#include "server/steps.h"
 
 /*
  * Why a statement goes to stock COPY.  report.c has the wording, and docs/extension.md the table.
@@ -24,6 +25,7 @@ typedef enum haul_reason
     HAUL_REASON_OPTION,
     HAUL_REASON_NULL_MARKER,
     HAUL_REASON_WHERE,
+    HAUL_REASON_MANAGED,
     HAUL_REASON_COUNT
 } haul_reason;
 
@@ -54,6 +56,7 @@ typedef struct haul_statement
     List *format_options; /* DefElems for a plug-in */
 
     haul_tally tally;
+    haul_steps steps;
 } haul_statement;
 
 /* Each runs the statement and returns HAUL_SERVED, or does nothing visible and says why. */

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "port/atomics.h"
 #include "storage/ipc.h"
+#include "storage/lwlock.h"
 #include "utils/timestamp.h"
 
 #include "core/cpus.h"
@@ -130,6 +131,8 @@ give_back_all_but(haul_thread_share *share, int helpers)
 {
     if (helpers >= share->helpers)
         return;
+    Assert(helpers >= 0 &&
+           pg_atomic_read_u32(&current_census()->helpers) >= (uint32) share->helpers);
     pg_atomic_fetch_sub_u32(&current_census()->helpers, share->helpers - helpers);
     share->helpers = helpers;
 }
@@ -161,6 +164,7 @@ haul_threads_adjust(haul_thread_share *share, haul_pipeline *pipeline, haul_tall
     fair = Min(fair, share->helpers);
     if (fair != before)
         give_back_all_but(share, haul_pipeline_set_helpers(pipeline, fair));
+    Assert(share->helpers <= HAUL_MAX_HELPERS);
     tally->threads = Max(tally->threads, share->helpers);
 }
 
@@ -271,6 +275,8 @@ haul_run_guarded(void (*run)(void *), void (*clean_up)(void *), void *argument)
     {
         ErrorData *error;
 
+        /* The error may have left a page locked, and joining a thread can take a while. */
+        LWLockReleaseAll();
         clean_up_innermost();
         if (entry.outer != NULL)
             PG_RE_THROW();
@@ -281,6 +287,7 @@ haul_run_guarded(void (*run)(void *), void (*clean_up)(void *), void *argument)
         ReThrowError(error);
     }
     PG_END_TRY();
+    Assert(innermost_guard == &entry);
     clean_up_innermost();
     if (entry.outer == NULL)
         withdraw_exit_callback();

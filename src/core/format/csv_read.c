@@ -30,7 +30,7 @@ unquote(const haul_delimited *reader, const haul_marked_field *field, char *out,
 
     for (size_t i = 0; i < field->mark_count; i++)
     {
-        uint32_t at = field->marks[i];
+        uint32_t at = haul_mark(field, i);
 
         if (inside && base[at] == escape && at + 1 < field->end &&
             (base[at + 1] == quote || base[at + 1] == escape))

@@ -16,6 +16,12 @@
 #define BATCH_BYTES 65536
 #define SHORTEST_STEP 256
 
+/*
+ * Only one very long line can have more marks than this.  A list of them would take several times
+ * the line's own memory, so it is dropped, and the line's fields are decoded byte by byte.
+ */
+#define MOST_MARKS (4 * BATCH_BYTES)
+
 /* The separators are followed by this many that are larger than any position. */
 #define SENTINELS 16
 
@@ -30,6 +36,7 @@ typedef struct window
     haul_scan scan; /* separators[-1] stands just before the first field */
     size_t separator_room;
     size_t mark_room;
+    bool marks_dropped;
     size_t terminator; /* the length of a line end; 0 if the one row ends with the input */
     haul_batch *batch;
     haul_error *error;
@@ -80,6 +87,9 @@ scan_lines(window *input)
         }
         input->host->scan(&input->reader->syntax, input->data, at, at + step, scan);
         at += step;
+        input->marks_dropped |= scan->mark_count > MOST_MARKS;
+        if (input->marks_dropped)
+            scan->mark_count = 0;
     } while (at < input->length &&
              (scan->lines == 0 || (scan->separator_count < wanted && at < BATCH_BYTES)));
 
@@ -172,6 +182,8 @@ find_rows(const window *input)
 
     rows = rows < scan->lines ? rows : scan->lines;
     rows = rows < input->batch->capacity ? rows : input->batch->capacity;
+    if (input->marks_dropped && rows > 1)
+        rows = 1;
     if (!lines_are_regular(input, rows))
     {
         size_t regular = 0;
@@ -391,6 +403,31 @@ decode_fields(const window *input, size_t rows)
     return rows;
 }
 
+/* As decode_fields(), for the one row whose marks were dropped. */
+static size_t
+decode_unmarked_row(const window *input)
+{
+    haul_batch *batch = input->batch;
+
+    batch->row_line[0] = 1;
+    for (size_t column = 0; column < input->columns; column++)
+    {
+        haul_cell *cell = batch->cells[column];
+        uint32_t start = (uint32_t) (cell->data - input->data);
+        haul_marked_field field = {.column = column,
+                                   .base = input->data,
+                                   .start = start,
+                                   .end = start + cell->length,
+                                   .mark_count = cell->length};
+
+        if (cell->state == HAUL_CELL_VALUE &&
+            !input->reader->decode(input->reader, &field, cell, batch->row_line, batch->arena,
+                                   input->error))
+            return 0;
+    }
+    return 1;
+}
+
 /* Sets the first line's row_end and row_line as for a good row. */
 static void
 measure_bad_row(const window *input)
@@ -402,6 +439,9 @@ measure_bad_row(const window *input)
 
     for (size_t i = 0; i < scan->mark_count && scan->marks[i] < end; i++)
         lines += input->data[scan->marks[i]] == line_end;
+    if (input->marks_dropped && input->reader->syntax.quote != HAUL_NO_BYTE)
+        for (size_t at = 0; at + input->terminator < end; at++)
+            lines += input->data[at] == line_end;
     input->batch->row_end[0] = end;
     input->batch->row_line[0] = lines;
 
@@ -458,7 +498,7 @@ haul_delimited_parse(const void *state, haul_chunk *chunk, haul_batch *batch, ha
     if (reader->end_marker && input.columns == 1)
         rows = find_end_marker(&input, rows);
     if (rows > 0)
-        rows = decode_fields(&input, rows);
+        rows = input.marks_dropped ? decode_unmarked_row(&input) : decode_fields(&input, rows);
 
     if (rows == 0)
         measure_bad_row(&input);

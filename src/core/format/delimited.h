@@ -16,9 +16,16 @@ typedef struct haul_marked_field
     const char *base; /* what the positions count from */
     uint32_t start;
     uint32_t end;
-    const uint32_t *marks;
+    const uint32_t *marks; /* NULL if there were too many to list: every byte then counts as one */
     size_t mark_count;
 } haul_marked_field;
+
+/* The position of the field's i-th mark. */
+static inline uint32_t
+haul_mark(const haul_marked_field *field, size_t i)
+{
+    return field->marks != NULL ? field->marks[i] : field->start + (uint32_t) i;
+}
 
 /* Sets the cell, and adds to *lines the line ends inside the field.  False for a bad row. */
 typedef bool (*haul_field_decoder)(const haul_delimited *reader, const haul_marked_field *field,

@@ -80,9 +80,9 @@ decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *
 
     for (size_t i = 0; i < field->mark_count; i++)
     {
-        const char *backslash = field->base + field->marks[i];
+        const char *backslash = field->base + haul_mark(field, i);
 
-        if (backslash < at)
+        if (backslash < at || *backslash != '\\')
             continue;
         if (backslash[1] == '.')
             return host->fail(error, HAUL_ERROR_DATA, "\\. is not alone on its line");

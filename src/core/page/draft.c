@@ -11,8 +11,12 @@
  */
 #define MOST_BAD_ROWS 256
 
-/* Buffers that an unusual chunk has grown past this, and past 16 times a chunk, are given back. */
-#define KEPT_BYTES ((size_t) 1 << 20)
+/*
+ * Converters get no more room once a draft has this much, and so many times its chunk's length.  A
+ * few bytes of input can stand for megabytes of padding; such values are left to the server.
+ */
+#define EXPANSION_BYTES ((size_t) 2 << 20)
+#define EXPANSION_FACTOR 16
 
 struct haul_drafter
 {
@@ -21,6 +25,8 @@ struct haul_drafter
     haul_former *former;
     size_t overhead;
     size_t longest_value;
+    size_t most_draft_bytes; /* for the present chunk */
+    int64_t clock;           /* when the present stage began */
     uint8_t *has_null;
     size_t gap_column_count; /* the columns that may have gaps in this batch */
     uint16_t gap_columns[];
@@ -62,6 +68,15 @@ create_drafter(const haul_draft_plan *plan, size_t capacity)
         return NULL;
     }
     return drafter;
+}
+
+void
+haul_draft_reset(haul_draft *draft, size_t keep)
+{
+    draft->rows = draft->bad_rows = draft->flagged = 0;
+    haul_buffer_reset(&draft->tuples, keep);
+    haul_buffer_reset(&draft->gaps, keep);
+    haul_buffer_reset(&draft->gap_text, keep);
 }
 
 void
@@ -184,21 +199,33 @@ convert_columns(const haul_draft_plan *plan, haul_drafter *drafter, size_t *varl
     return any_left;
 }
 
-static void
+/* Appends a gap, for which note_gaps() has made room, and a copy of the cell's text. */
+haul_inline void
 add_gap(haul_draft *draft, haul_gap gap, bool has_text)
 {
     if (has_text)
     {
+        char *text = haul_buffer_reserve(&draft->gap_text, (size_t) gap.cell.length + 1);
+
+        if (haul_unlikely(text == NULL))
+        {
+            draft->out_of_memory = true;
+            return;
+        }
+        if (gap.cell.length <= 32)
+            haul_copy_vectors(text, gap.cell.data, 32);
+        else
+            memcpy(text, gap.cell.data, gap.cell.length);
+        text[gap.cell.length] = '\0';
         gap.text = draft->gap_text.length;
-        draft->out_of_memory |=
-            !haul_buffer_append(&draft->gap_text, gap.cell.data, gap.cell.length) ||
-            !haul_buffer_append(&draft->gap_text, "", 1);
+        draft->gap_text.length += (size_t) gap.cell.length + 1;
     }
-    draft->out_of_memory |= !haul_buffer_append(&draft->gaps, &gap, sizeof(gap));
+    *(haul_gap *) (draft->gaps.data + draft->gaps.length) = gap;
+    draft->gaps.length += sizeof(gap);
     flag_row(draft, gap.row, HAUL_ROW_NEEDS_SERVER);
 }
 
-static void
+haul_inline void
 note_gaps_of_cell(const haul_draft_plan *plan, haul_drafter *drafter, size_t row, uint16_t i,
                   haul_draft *draft)
 {
@@ -231,6 +258,24 @@ note_gaps_of_cell(const haul_draft_plan *plan, haul_drafter *drafter, size_t row
     }
 }
 
+static void
+note_gaps(const haul_draft_plan *plan, haul_drafter *drafter, haul_draft *draft)
+{
+    /* A cell has two gaps at most: one for a long value, and one for its domain's check. */
+    size_t most_bytes = 2 * drafter->gap_column_count * sizeof(haul_gap);
+
+    for (size_t row = 0; row < drafter->batch->rows; row++)
+    {
+        if (haul_buffer_reserve(&draft->gaps, most_bytes) == NULL)
+        {
+            draft->out_of_memory = true;
+            return;
+        }
+        for (size_t i = 0; i < drafter->gap_column_count; i++)
+            note_gaps_of_cell(plan, drafter, row, drafter->gap_columns[i], draft);
+    }
+}
+
 static bool
 form_tuples(const haul_draft_plan *plan, const haul_drafter *drafter, bool any_left,
             size_t varlena_bytes, haul_draft *draft)
@@ -253,25 +298,39 @@ form_tuples(const haul_draft_plan *plan, const haul_drafter *drafter, bool any_l
     return true;
 }
 
+/* Adds the time since the last stage ended to *total. */
+static void
+end_stage(haul_drafter *drafter, int64_t *total)
+{
+    int64_t now = haul_nanoseconds();
+
+    *total += now - drafter->clock;
+    drafter->clock = now;
+}
+
 static void
 draft_batch(const haul_draft_plan *plan, haul_drafter *drafter, haul_draft *draft)
 {
-    const haul_batch *batch = drafter->batch;
+    haul_batch *batch = drafter->batch;
     size_t rows = batch->rows;
+    size_t used = haul_min(haul_draft_bytes(draft), drafter->most_draft_bytes);
     size_t varlena_bytes = 0;
-    bool any_left = convert_columns(plan, drafter, &varlena_bytes);
+    bool any_left;
+
+    haul_batch_limit(batch, drafter->most_draft_bytes - used);
+    any_left = convert_columns(plan, drafter, &varlena_bytes);
+    haul_batch_lift_limit(batch);
 
     memset(draft->flags + draft->rows, 0, rows);
     memcpy(draft->offsets + draft->rows + 1, batch->row_end, rows * sizeof(uint32_t));
     memcpy(draft->lines + draft->rows + 1, batch->row_line, rows * sizeof(uint32_t));
+    if (drafter->gap_column_count > 0)
+        note_gaps(plan, drafter, draft);
 
-    for (size_t row = 0; drafter->gap_column_count > 0 && row < rows; row++)
-        for (size_t i = 0; i < drafter->gap_column_count; i++)
-            note_gaps_of_cell(plan, drafter, row, drafter->gap_columns[i], draft);
-
-    if (!plan->discards || drafter->gap_column_count > 0)
-        draft->out_of_memory |= !form_tuples(plan, drafter, any_left, varlena_bytes, draft);
+    if (!draft->out_of_memory && (!plan->discards || drafter->gap_column_count > 0))
+        draft->out_of_memory = !form_tuples(plan, drafter, any_left, varlena_bytes, draft);
     draft->rows += rows;
+    end_stage(drafter, &draft->converting_nanoseconds);
 }
 
 static void
@@ -287,7 +346,6 @@ static bool
 start_draft(const haul_draft_plan *plan, haul_drafter **drafter, const haul_chunk *chunk,
             haul_draft *draft)
 {
-    size_t kept = KEPT_BYTES + 16 * chunk->length;
     size_t columns = plan->setup->column_count;
     size_t capacity = haul_batch_capacity(columns);
 
@@ -297,12 +355,12 @@ start_draft(const haul_draft_plan *plan, haul_drafter **drafter, const haul_chun
     if (*drafter == NULL)
         *drafter = create_drafter(plan, capacity);
 
-    draft->rows = draft->flagged = 0;
-    haul_buffer_reset(&draft->tuples, kept);
-    haul_buffer_reset(&draft->gaps, kept);
-    haul_buffer_reset(&draft->gap_text, kept);
+    haul_draft_reset(draft, SIZE_MAX);
+    draft->parsing_nanoseconds = draft->converting_nanoseconds = 0;
     if (*drafter == NULL || !make_room_for_rows(draft, (*drafter)->batch->capacity + 1))
         return false;
+    (*drafter)->most_draft_bytes = EXPANSION_BYTES + EXPANSION_FACTOR * chunk->length;
+    (*drafter)->clock = haul_nanoseconds();
     draft->starts[0] = 0;
     draft->offsets[0] = (uint32_t) chunk->offset;
     draft->lines[0] = chunk->line;
@@ -314,7 +372,6 @@ haul_draft_chunk(const haul_draft_plan *plan, haul_drafter **drafter, const haul
                  haul_draft *draft)
 {
     haul_row_walk walk = plan->walk;
-    size_t bad_rows = 0;
 
     walk.chunk = *chunk;
     draft->out_of_memory = !start_draft(plan, drafter, chunk, draft);
@@ -323,6 +380,7 @@ haul_draft_chunk(const haul_draft_plan *plan, haul_drafter **drafter, const haul
         haul_batch *batch = (*drafter)->batch;
         bool good = haul_next_rows(&walk, batch, &draft->error);
 
+        end_stage(*drafter, &draft->parsing_nanoseconds);
         if (!make_room_for_rows(draft, batch->rows + 1))
         {
             draft->out_of_memory = true;
@@ -333,9 +391,13 @@ haul_draft_chunk(const haul_draft_plan *plan, haul_drafter **drafter, const haul
         if (good)
             continue;
 
-        if (!plan->goes_past_bad_rows || ++bad_rows == MOST_BAD_ROWS)
+        if (++draft->bad_rows == MOST_BAD_ROWS || !plan->goes_past_bad_rows)
             walk.chunk.offset = chunk->length;
         add_bad_row(draft, &walk.chunk);
     }
     draft->line_count = walk.chunk.line;
+
+    /* Otherwise each thread would keep the memory of the last long row that it met. */
+    if (*drafter != NULL)
+        haul_arena_reset((*drafter)->batch->arena);
 }

@@ -56,6 +56,7 @@ typedef struct haul_gap
 typedef struct haul_draft
 {
     size_t rows;
+    size_t bad_rows;
     size_t flagged;      /* 0 if no row is */
     uint32_t line_count; /* of the whole chunk */
     haul_buffer tuples;
@@ -70,6 +71,9 @@ typedef struct haul_draft
     haul_buffer gaps;
     haul_buffer gap_text;
 
+    int64_t parsing_nanoseconds;
+    int64_t converting_nanoseconds; /* and forming the tuples */
+
     bool out_of_memory; /* and nothing else here is valid */
     haul_error error;   /* of the last bad row */
 } haul_draft;
@@ -79,6 +83,16 @@ typedef struct haul_drafter haul_drafter;
 
 void haul_draft_chunk(const haul_draft_plan *plan, haul_drafter **drafter, const haul_chunk *chunk,
                       haul_draft *draft);
+
+/* The memory that the draft's contents take. */
+haul_inline size_t
+haul_draft_bytes(const haul_draft *draft)
+{
+    return draft->tuples.length + draft->gaps.length + draft->gap_text.length;
+}
+
+/* Empties the draft, and frees each buffer that an unusual chunk has grown past `keep` bytes. */
+void haul_draft_reset(haul_draft *draft, size_t keep);
 
 void haul_draft_free(haul_draft *draft);
 void haul_drafter_free(haul_drafter *drafter);

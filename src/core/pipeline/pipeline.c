@@ -44,6 +44,8 @@ struct haul_pipeline
     uint8_t ring[HAUL_MAX_JOBS]; /* the job at each count */
     bool in_use[HAUL_MAX_JOBS];
     bool finished[HAUL_MAX_JOBS];
+    size_t bytes[HAUL_MAX_JOBS]; /* as each job was last weighed */
+    size_t total_bytes;
 
     int filling;    /* the job that is claimed or being filled, or HAUL_NO_JOB */
     bool exhausted; /* fill() has made its last job */
@@ -59,17 +61,39 @@ haul_pipeline_depth(int helpers)
     return helpers == 0 ? 1 : 2 * helpers + 4;
 }
 
+static void
+set_bytes(haul_pipeline *pipeline, int job, size_t bytes)
+{
+    pipeline->total_bytes += bytes - pipeline->bytes[job];
+    pipeline->bytes[job] = bytes;
+}
+
+/* The calling thread has just filled or finished the job, which nobody else touches yet. */
+static void
+weigh_job(haul_pipeline *pipeline, int job)
+{
+    if (pipeline->owner.weigh != NULL)
+        set_bytes(pipeline, job, pipeline->owner.weigh(pipeline->owner.self, job));
+}
+
+static bool
+is_over_budget(const haul_pipeline *pipeline)
+{
+    return pipeline->total_bytes > pipeline->owner.most_bytes;
+}
+
 /* Sets `filling` to the lowest free job, whose memory is likeliest to be warm, if there is room. */
 static bool
 take_free_job(haul_pipeline *pipeline)
 {
     int job = 0;
 
-    if (pipeline->filled - pipeline->released >=
-        (uint64_t) haul_pipeline_depth(pipeline->helper_count))
+    if (is_over_budget(pipeline) || pipeline->filled - pipeline->released >=
+                                        (uint64_t) haul_pipeline_depth(pipeline->helper_count))
         return false;
     while (pipeline->in_use[job])
         job++;
+    haul_assert(job < HAUL_MAX_JOBS);
     pipeline->in_use[job] = true;
     pipeline->finished[job] = false;
     pipeline->filling = job;
@@ -79,6 +103,8 @@ take_free_job(haul_pipeline *pipeline)
 static void
 enter_filled_job(haul_pipeline *pipeline)
 {
+    haul_assert(pipeline->filling != HAUL_NO_JOB);
+    weigh_job(pipeline, pipeline->filling);
     pipeline->ring[pipeline->filled++ % HAUL_MAX_JOBS] = (uint8_t) pipeline->filling;
     pipeline->filling = HAUL_NO_JOB;
 }
@@ -116,12 +142,16 @@ do_job(haul_pipeline *pipeline, int worker)
 
     if (pipeline->started == pipeline->filled && !fill_job(pipeline))
         return false;
+    haul_assert(pipeline->released <= pipeline->started && pipeline->started < pipeline->filled);
+    if (is_over_budget(pipeline) && pipeline->started > pipeline->released)
+        return false;
 
     job = pipeline->ring[pipeline->started++ % HAUL_MAX_JOBS];
     pthread_mutex_unlock(&pipeline->mutex);
     pipeline->owner.work(pipeline->owner.self, job, worker);
     pthread_mutex_lock(&pipeline->mutex);
 
+    weigh_job(pipeline, job);
     pipeline->finished[job] = true;
     pthread_cond_signal(&pipeline->wake_main);
     return true;
@@ -292,9 +322,19 @@ haul_pipeline_collect(haul_pipeline *pipeline, bool willing)
 void
 haul_pipeline_release(haul_pipeline *pipeline)
 {
+    bool was_over_budget;
+    int job;
+
     pthread_mutex_lock(&pipeline->mutex);
-    pipeline->in_use[pipeline->ring[pipeline->released++ % HAUL_MAX_JOBS]] = false;
+    job = oldest_job(pipeline);
+    haul_assert(job >= 0);
+    was_over_budget = is_over_budget(pipeline);
+    pipeline->released++;
+    pipeline->in_use[job] = false;
+    set_bytes(pipeline, job, 0);
     pthread_mutex_unlock(&pipeline->mutex);
-    if (pipeline->owner.fill != NULL)
+    if (was_over_budget)
+        pthread_cond_broadcast(&pipeline->wake_helper);
+    else if (pipeline->owner.fill != NULL)
         pthread_cond_signal(&pipeline->wake_helper);
 }

@@ -31,7 +31,22 @@ typedef struct haul_pipeline_owner
      * Any thread, one at a time and in order; that thread goes on to work on the job.
      */
     bool (*fill)(void *self, int job);
+
+    /*
+     * Optional: the memory that a job holds, asked once it is filled and again once it is finished.
+     * While the jobs in the ring hold more than most_bytes, none is filled and only the oldest is
+     * started, so that long rows take their memory one at a time however many threads there are.
+     */
+    size_t (*weigh)(void *self, int job);
+    size_t most_bytes;
 } haul_pipeline_owner;
+
+/* A most_bytes that jobs of that size, with values of the usual kind, do not come near. */
+haul_inline size_t
+haul_pipeline_budget(size_t job_bytes)
+{
+    return ((size_t) 8 << 20) + 32 * job_bytes;
+}
 
 /* What haul_pipeline_claim() and haul_pipeline_collect() return in place of a job. */
 #define HAUL_NO_JOB (-1)  /* claim: all are in use.  collect: none is in the ring, or will come */

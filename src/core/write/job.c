@@ -9,8 +9,19 @@
 
 #include <stdlib.h>
 
-/* A few stored bytes can print as very many, so a job pauses once it has made this much. */
-#define MOST_OUTPUT_BYTES ((size_t) 8 << 20)
+/*
+ * A few stored bytes can print as very many, so a job pauses once it has made this much, and so
+ * many times the length of its tuples.  One batch's values get no more room than that either; the
+ * rest of them are left to the server.
+ */
+#define EXPANSION_BYTES ((size_t) 1 << 20)
+#define EXPANSION_FACTOR 8
+
+static size_t
+most_result_bytes(const haul_write_job *job)
+{
+    return EXPANSION_BYTES + EXPANSION_FACTOR * job->bytes.length;
+}
 
 static bool
 equip(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
@@ -42,6 +53,7 @@ print_batch(const haul_write_plan *plan, haul_write_worker *worker, haul_write_j
                       (const uint32_t *) job->tuples.data + job->next_tuple, batch->rows);
     job->next_tuple += batch->rows;
 
+    haul_batch_limit(batch, most_result_bytes(job));
     for (size_t i = 0; i < plan->attribute_count; i++)
     {
         const haul_stored_attribute *attribute = &plan->attributes[i];
@@ -56,6 +68,7 @@ print_batch(const haul_write_plan *plan, haul_write_worker *worker, haul_write_j
         job->unfinished[column] |= unfinished;
         finished &= !unfinished;
     }
+    haul_batch_lift_limit(batch);
     return finished;
 }
 
@@ -82,23 +95,31 @@ park_batch(haul_write_worker *worker, haul_write_job *job)
 {
     haul_batch *spare = job->parked[job->parked_count];
 
+    job->parked_bytes += haul_arena_bytes(worker->batch->arena);
     job->parked[job->parked_count++] = worker->batch;
     worker->batch = spare;
 }
 
 void
-haul_write_job_run(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
+haul_write_job_reset(haul_write_job *job)
 {
-    haul_buffer_reset(&job->output, 2 * MOST_OUTPUT_BYTES);
+    size_t keep = most_result_bytes(job);
+
+    haul_buffer_reset(&job->output, keep);
+    for (size_t i = 0; job->parked_bytes > keep / 2 && i < job->parked_count; i++)
+        haul_arena_free(job->parked[i]->arena);
     job->row_ends.length = 0;
     job->rows = 0;
     job->parked_count = 0;
+    job->parked_bytes = 0;
     job->error.kind = HAUL_ERROR_NONE;
-    if (job->unfinished != NULL)
-        memset(job->unfinished, false, plan->setup->column_count * sizeof(bool));
+}
 
+static void
+make_result(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
+{
     while (job->next_tuple < haul_write_job_tuples(job) && job->parked_count < HAUL_MOST_PARKED &&
-           job->output.length < MOST_OUTPUT_BYTES)
+           job->output.length + job->parked_bytes < most_result_bytes(job))
     {
         if (!equip(plan, worker, job))
         {
@@ -110,6 +131,18 @@ haul_write_job_run(const haul_write_plan *plan, haul_write_worker *worker, haul_
         else if (!encode_batch(plan, worker->batch, job))
             return;
     }
+}
+
+void
+haul_write_job_run(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
+{
+    int64_t started = haul_nanoseconds();
+
+    haul_write_job_reset(job);
+    if (job->unfinished != NULL)
+        memset(job->unfinished, false, plan->setup->column_count * sizeof(bool));
+    make_result(plan, worker, job);
+    job->nanoseconds = haul_nanoseconds() - started;
 }
 
 void

@@ -49,6 +49,9 @@ typedef struct haul_write_job
 
     /* ...and then perhaps an error. */
     haul_error error;
+
+    size_t parked_bytes; /* what the values in those batches have printed as */
+    int64_t nanoseconds; /* that it took to make the result */
 } haul_write_job;
 
 /*
@@ -62,6 +65,16 @@ haul_inline size_t
 haul_write_job_tuples(const haul_write_job *job)
 {
     return job->tuples.length / sizeof(uint32_t);
+}
+
+/* Empties the result, and frees what values that print long have added to its memory. */
+void haul_write_job_reset(haul_write_job *job);
+
+/* The memory that the job's tuples and result take. */
+haul_inline size_t
+haul_write_job_bytes(const haul_write_job *job)
+{
+    return job->bytes.length + job->output.length + job->parked_bytes;
 }
 
 void haul_write_job_free(haul_write_job *job);

@@ -35,35 +35,53 @@ follow_up(haul_batcher *batcher, TupleTableSlot *slot)
 
     slot->tts_tableOid = RelationGetRelid(table->ri_RelationDesc);
     if (table->ri_NumIndices > 0)
+    {
+        haul_timer timer = haul_step_sample(batcher->index_step);
+
         rechecks = haul_enter_in_indexes(table, slot, batcher->load->estate);
+        haul_step_stop(timer);
+    }
     haul_queue_triggers(batcher->load, table, slot, rechecks);
 }
 
 /* With this state the server extends ahead of need, which a small input should not make it do. */
 static BulkInsertState
-bulk_state(haul_batcher *batcher)
+bulk_state(const haul_batcher *batcher, BulkInsertState *bulk)
 {
-    if (batcher->bulk == NULL && batcher->load->large)
-        batcher->bulk = GetBulkInsertState();
-    return batcher->bulk;
+    if (*bulk == NULL && batcher->load->large)
+        *bulk = GetBulkInsertState();
+    return *bulk;
+}
+
+/*
+ * Stock COPY's options, since only the free space map finds the pages that a bulk state has added
+ * ahead.  But the first rows of an empty table stay in order, like those on the pages that follow.
+ */
+static int
+insert_options(const haul_batcher *batcher)
+{
+    return batcher->load->options |
+           (batcher->was_empty && batcher->load->keeps_order ? TABLE_INSERT_SKIP_FSM : 0);
 }
 
 void
-haul_batcher_insert(haul_batcher *batcher, TupleTableSlot *slot)
+haul_batcher_insert(haul_batcher *batcher, TupleTableSlot *slot, BulkInsertState *bulk)
 {
     ResultRelInfo *table = batcher->table;
+    haul_timer timer = haul_step_sample(batcher->store_step);
 
     if (table->ri_FdwRoutine == NULL)
-        table_tuple_insert(table->ri_RelationDesc, slot, batcher->command, batcher->options,
-                           bulk_state(batcher));
+        table_tuple_insert(table->ri_RelationDesc, slot, batcher->command, insert_options(batcher),
+                           bulk_state(batcher, bulk));
     else
         slot = table->ri_FdwRoutine->ExecForeignInsert(batcher->load->estate, table, slot, NULL);
+    haul_step_stop(timer);
 
     /* The other server may have dropped the row. */
     if (slot == NULL)
         return;
     follow_up(batcher, slot);
-    haul_count_rows(batcher->load, 1);
+    haul_target_count_rows(batcher->target, 1);
 }
 
 static void
@@ -110,7 +128,7 @@ flush_foreign(haul_batcher *batcher)
 
         for (int i = 0; i < count && haul_has_row_triggers(table); i++)
             follow_up(batcher, inserted[i]);
-        haul_count_rows(load, Max(count, 0));
+        haul_target_count_rows(batcher->target, Max(count, 0));
     }
     haul_context_without_line(load->parser, false);
 }
@@ -120,12 +138,12 @@ flush_local(haul_batcher *batcher)
 {
     haul_load_state *load = batcher->load;
     ResultRelInfo *table = batcher->table;
-    BulkInsertState bulk = bulk_state(batcher);
+    BulkInsertState bulk = bulk_state(batcher, &batcher->bulk);
     MemoryContext before = MemoryContextSwitchTo(GetPerTupleMemoryContext(load->estate));
     uint64 line = load->parser->cur_lineno;
 
     table_multi_insert(table->ri_RelationDesc, batcher->slots, batcher->count, batcher->command,
-                       batcher->options, bulk);
+                       insert_options(batcher), bulk);
     MemoryContextSwitchTo(before);
 
     if (table->ri_NumIndices > 0 || haul_has_row_triggers(table))
@@ -137,20 +155,24 @@ flush_local(haul_batcher *batcher)
         }
     }
     load->parser->cur_lineno = line;
-    haul_count_rows(load, batcher->count);
+    haul_target_count_rows(batcher->target, batcher->count);
 }
 
 void
 haul_batcher_flush(haul_batcher *batcher)
 {
+    haul_timer timer;
+
     if (batcher->count == 0)
         return;
+    timer = haul_step_start(batcher->store_step);
     if (batcher->table->ri_FdwRoutine != NULL)
         flush_foreign(batcher);
     else
         flush_local(batcher);
     while (batcher->count > 0)
         ExecClearTuple(batcher->slots[--batcher->count]);
+    haul_step_stop(timer);
 }
 
 void

@@ -14,13 +14,16 @@
 #define HAUL_BATCH_BYTES 65535
 #define HAUL_BATCH_TABLES 32
 
-/* The caller sets the first four fields, and zeroes the rest. */
+/* The caller sets the first group of fields, and zeroes the rest. */
 typedef struct haul_batcher
 {
     haul_load_state *load;
+    struct haul_target *target; /* which counts the rows */
     ResultRelInfo *table;
     CommandId command;
-    int options;
+    bool was_empty;
+    haul_step *store_step;
+    haul_step *index_step; /* if there is an index */
 
     BulkInsertState bulk;
     int count;
@@ -30,8 +33,11 @@ typedef struct haul_batcher
     uint64 *lines;
 } haul_batcher;
 
-/* Inserts the row at once, with its index entries, and queues its triggers. */
-void haul_batcher_insert(haul_batcher *batcher, TupleTableSlot *slot);
+/*
+ * Inserts the row at once, with its index entries, and queues its triggers.  *bulk is made on first
+ * use, and is shared by all tables; the caller releases its pin on going to another.
+ */
+void haul_batcher_insert(haul_batcher *batcher, TupleTableSlot *slot, BulkInsertState *bulk);
 
 /* Keeps a copy of the row for the next flush. */
 void haul_batcher_add(haul_batcher *batcher, TupleTableSlot *slot);

@@ -3,6 +3,9 @@
  *
  * The order is the server's: the input's columns from left to right, then the omitted columns'
  * defaults.  While a value is converted, the parser's fields name it, for an error's context.
+ *
+ * Input functions, domain checks and defaults can have side effects.  So once one of them has run
+ * for a row, the row is never handed back to the server's parser, which would run it again.
  */
 #include "postgres.h"
 
@@ -11,7 +14,7 @@
 #include "utils/builtins.h"
 
 #include "server/codec.h"
-#include "server/load/load.h"
+#include "server/load/describe.h"
 
 /* The tuples lie in the cache of the core that formed them. */
 #define PREFETCH_DISTANCE 512
@@ -31,153 +34,243 @@ plugin_encoding(const haul_load_state *load)
     return load->statement->format->flags & HAUL_FORMAT_UTF8 ? PG_UTF8 : GetDatabaseEncoding();
 }
 
-static bool
-receive_value(haul_load_state *load, int number, char *data, uint32 length, Datum *value)
+/* Compare CopyReadBinaryAttribute(). */
+static Datum
+receive_value(haul_load_state *load, int number, char *data, uint32 length)
 {
     CopyFromState parser = load->parser;
     Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(load->table), number);
     StringInfoData bytes = {.data = data, .len = (int) length, .maxlen = (int) length + 1};
+    Datum value = load->statement->builtin
+                      ? ReceiveFunctionCall(&parser->in_functions[number], &bytes,
+                                            parser->typioparams[number], attribute->atttypmod)
+                      : haul_receive_in_encoding(plugin_encoding(load), attribute, &bytes);
 
-    if (load->statement->builtin)
-    {
-        *value = ReceiveFunctionCall(&parser->in_functions[number], &bytes,
-                                     parser->typioparams[number], attribute->atttypmod);
-        return bytes.cursor == bytes.len;
-    }
-    *value = haul_receive_in_encoding(plugin_encoding(load), attribute, &bytes);
     if (bytes.cursor != bytes.len)
         ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
                 errmsg("incorrect binary data format"));
-    return true;
+    return value;
 }
 
 static void
-check_domain(haul_load_state *load, const haul_gap *gap, Datum value, bool is_null)
+check_domain(haul_load_state *load, const haul_gap *gap, NullableDatum value)
 {
-    const haul_draft_column *column = &load->plan.columns[gap->column];
+    haul_column_state *column = &load->columns[gap->column];
     Oid type = TupleDescAttr(RelationGetDescr(load->table), column->attribute)->atttypid;
 
-    if (column->checked)
-        domain_check(value, is_null, type, &load->domain_caches[gap->column], load->memory);
+    if (load->plan.columns[gap->column].checked)
+        domain_check(value.value, value.isnull, type, &column->domain_cache, load->memory);
 }
 
-/* Makes or checks a value.  False if the row is to be skipped, or judged by the server. */
-static bool
-convert(haul_load_state *load, const haul_gap *gap, char *text, Datum *value, bool *is_null)
+/* Names the gap's column and value in the parser, and returns its data in the server's encoding. */
+static char *
+point_at_value(haul_load_state *load, const haul_gap *gap, char *text)
 {
     CopyFromState parser = load->parser;
-    const haul_draft_column *column = &load->plan.columns[gap->column];
-    int number = (int) column->attribute;
-    Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(load->table), number);
-    haul_form form = load->setup.columns[gap->column].form;
+    const haul_column_state *column = &load->columns[gap->column];
+    bool is_text = load->setup.columns[gap->column].form == HAUL_FORM_TEXT;
 
     /* The server's callback names a column without a value only for binary input. */
-    parser->opts.binary = form != HAUL_FORM_TEXT;
-    parser->cur_attname = NameStr(attribute->attname);
+    parser->opts.binary = true;
+    parser->cur_attname = column->name;
     if (gap->cell.state == HAUL_CELL_NULL)
         text = NULL;
-    else if (form == HAUL_FORM_TEXT && !column->codec.settings->text_is_valid)
-    {
-        parser->opts.binary = true;
+    else if (is_text && !column->is_plain_text)
         text = pg_any_to_server(text, (int) gap->cell.length, plugin_encoding(load));
-        parser->opts.binary = false;
-    }
-    parser->cur_attval = form == HAUL_FORM_TEXT ? text : NULL;
+    parser->opts.binary = !is_text;
+    parser->cur_attval = is_text ? text : NULL;
+    return text;
+}
+
+/* Makes or checks a value.  False if ON_ERROR skips the row. */
+static bool
+convert(haul_load_state *load, const haul_gap *gap, char *text, NullableDatum *value)
+{
+    const haul_column_state *column = &load->columns[gap->column];
+    haul_form form = load->setup.columns[gap->column].form;
+
+    text = point_at_value(load, gap, text);
 
     /* Only a domain's input function can fail softly, for ON_ERROR. */
     if (gap->kind == HAUL_GAP_CHECK && !(load->skipping.enabled && form == HAUL_FORM_TEXT))
     {
-        check_domain(load, gap, *value, *is_null);
+        check_domain(load, gap, *value);
         return true;
     }
 
-    *is_null = text == NULL;
+    value->isnull = text == NULL;
     load->statement->tally.deferred_values++;
     if (form == HAUL_FORM_TEXT)
-        return haul_call_input(parser, number, text, attribute->atttypmod, value);
+        return haul_call_input(load->parser, column->attribute, text, column->typmod,
+                               &value->value);
     if (form == HAUL_FORM_BINARY)
-        return receive_value(load, number, text, gap->cell.length, value);
-    *value = haul_codec_word_datum(&column->codec, &gap->cell);
-    check_domain(load, gap, *value, false);
-    return true;
-}
-
-static bool
-fill_gap(haul_load_state *load, const haul_gap *gap, char *text)
-{
-    int number = (int) load->plan.columns[gap->column].attribute;
-    Datum *value = &load->values_slot->tts_values[number];
-    bool *is_null = &load->values_slot->tts_isnull[number];
-
-    if (gap->kind == HAUL_GAP_LONG)
-    {
-        *value = PointerGetDatum(cstring_to_text_with_len(text, (int) gap->cell.length));
-        *is_null = false;
-    }
-    else if (gap->kind != HAUL_GAP_DEFAULT)
-        return convert(load, gap, text, value, is_null);
-    else if (load->column_defaults[number] != NULL)
-    {
-        load->parser->cur_attname =
-            load->statement->builtin ? load->setup.columns[gap->column].name : NULL;
-        load->parser->cur_attval = haul_default_marker(load->parser);
-        *value = ExecEvalExpr(load->column_defaults[number], load->row_context, is_null);
-    }
+        value->value = receive_value(load, column->attribute, text, gap->cell.length);
     else
-        check_domain(load, gap, (Datum) 0, true);
+    {
+        value->value = haul_codec_word_datum(&load->plan.columns[gap->column].codec, &gap->cell);
+        check_domain(load, gap, *value);
+    }
     return true;
 }
 
-/* A plug-in's rows cannot be handed to the server's parser, so this words what it would. */
-static void
-skip_plugin_row(haul_load_state *load)
+/* The same for the commonest gap, which a table of unknown types has for every value. */
+static inline bool
+convert_plain_text(haul_load_state *load, const haul_column_state *column, char *text,
+                   NullableDatum *value)
 {
     CopyFromState parser = load->parser;
 
-    if (load->skipping.names_rows)
+    parser->cur_attname = column->name;
+    parser->cur_attval = text;
+    value->isnull = false;
+    load->statement->tally.deferred_values++;
+    return haul_call_input(parser, column->attribute, text, column->typmod, &value->value);
+}
+
+static void
+evaluate_default(haul_load_state *load, const haul_gap *gap, NullableDatum *value)
+{
+    const haul_column_state *column = &load->columns[gap->column];
+    ExprState *expression = load->column_defaults[column->attribute];
+
+    *value = (NullableDatum){.isnull = true};
+    if (expression == NULL)
     {
-        haul_context_without_line(parser, true);
-        ereport(NOTICE, errmsg("skipping row due to data type incompatibility at line %llu for "
-                               "column \"%s\"",
-                               (unsigned long long) parser->cur_lineno, parser->cur_attname));
-        haul_context_without_line(parser, false);
+        check_domain(load, gap, *value);
+        return;
+    }
+    load->parser->cur_attname = load->statement->builtin ? column->name : NULL;
+    load->parser->cur_attval = haul_default_marker(load->parser);
+    value->value = ExecEvalExpr(expression, load->row_context, &value->isnull);
+}
+
+/* The step that the gap's work belongs to, or NULL. */
+static inline haul_step *
+step_of_gap(haul_load_state *load, const haul_gap *gap)
+{
+    haul_column_state *column = &load->columns[gap->column];
+
+    switch (gap->kind)
+    {
+        case HAUL_GAP_CONVERT:
+            if (unlikely(column->convert_step == NULL))
+                column->convert_step = haul_describe_conversion(load, gap->column);
+            return column->convert_step;
+        case HAUL_GAP_CHECK:
+            if (unlikely(column->check_step == NULL))
+                column->check_step = haul_describe_domain(load, column->attribute);
+            return column->check_step;
+        case HAUL_GAP_DEFAULT:
+            if (column->default_step == NULL && load->column_defaults[column->attribute] != NULL)
+                column->default_step = haul_describe_default(load, column->attribute, false);
+            return column->default_step;
+        default:
+            return NULL;
+    }
+}
+
+/* Sets *value, which for a domain's check is given.  False if ON_ERROR skips the row. */
+static inline bool
+fill_gap(haul_load_state *load, const haul_gap *gap, char *text, NullableDatum *value)
+{
+    const haul_column_state *column = &load->columns[gap->column];
+    haul_step *step = step_of_gap(load, gap);
+    haul_timer timer = haul_step_sample(step);
+    bool filled = true;
+
+    if (step != NULL)
+        step->rows++;
+    if (gap->kind == HAUL_GAP_CONVERT && column->is_plain_text)
+        filled = convert_plain_text(load, column, text, value);
+    else if (gap->kind == HAUL_GAP_LONG)
+        *value = (NullableDatum){
+            .value = PointerGetDatum(cstring_to_text_with_len(text, (int) gap->cell.length))};
+    else if (gap->kind == HAUL_GAP_DEFAULT)
+        evaluate_default(load, gap, value);
+    else
+        filled = convert(load, gap, text, value);
+    haul_step_stop(timer);
+    return filled;
+}
+
+/* The notice of CopyFromTextLikeOneRow(), which for a plug-in does not quote the value. */
+static void
+report_skipped_row(haul_load_state *load)
+{
+    CopyFromState parser = load->parser;
+
+#define SKIPPING                                                                                   \
+    "skipping row due to data type incompatibility at line " HAUL_UNSIGNED_FORMAT                  \
+    " for column \"%s\""
+
+    haul_context_without_line(parser, true);
+    if (!load->statement->builtin)
+        ereport(NOTICE, errmsg(SKIPPING, HAUL_UNSIGNED(parser->cur_lineno), parser->cur_attname));
+    else if (parser->cur_attval == NULL)
+        ereport(NOTICE, errmsg(SKIPPING ": null input", HAUL_UNSIGNED(parser->cur_lineno),
+                               parser->cur_attname));
+    else
+        ereport(NOTICE, errmsg(SKIPPING ": \"%s\"", HAUL_UNSIGNED(parser->cur_lineno),
+                               parser->cur_attname, CopyLimitPrintoutLength(parser->cur_attval)));
+    haul_context_without_line(parser, false);
+}
+
+static inline Datum
+evaluate_late_default(haul_load_state *load, const haul_late_default *late, bool *is_null)
+{
+    haul_timer timer = haul_step_sample(late->step);
+    Datum value = ExecEvalExpr(late->expression, load->row_context, is_null);
+
+    late->step->rows++;
+    haul_step_stop(timer);
+    return value;
+}
+
+/* NextCopyFrom() evaluates the defaults even of a row that it skips, which draws from sequences. */
+static void
+skip_row(haul_load_state *load)
+{
+    bool is_null;
+
+    if (load->skipping.names_rows)
+        report_skipped_row(load);
+    if (load->statement->builtin)
+    {
+        for (int i = 0; i < load->late_default_count; i++)
+            (void) evaluate_late_default(load, &load->late_defaults[i], &is_null);
+        load->statement->tally.deferred_rows++;
     }
     haul_count_skipped(load);
 }
 
+/*
+ * Makes the gaps' values in load->gap_values.  A domain's check finds its value in the gap before,
+ * if the value is long, and else in the values slot.  False if ON_ERROR skips the row.
+ */
 static bool
 fill_gaps(haul_load_state *load, gap_list gaps)
 {
     CopyFromState parser = load->parser;
+    const TupleTableSlot *slot = load->values_slot;
+    NullableDatum *value = load->gap_values;
     bool binary = parser->opts.binary;
     bool filled = true;
 
-    for (const haul_gap *gap = gaps.first; filled && gap < gaps.end; gap++)
+    for (const haul_gap *gap = gaps.first; filled && gap < gaps.end; gap++, value++)
     {
-        filled = fill_gap(load, gap, gaps.text + gap->text);
-        if (!filled && !load->statement->builtin)
-            skip_plugin_row(load);
+        int number = load->columns[gap->column].attribute;
+
+        if (gap->kind == HAUL_GAP_CHECK)
+            *value = gap > gaps.first && gap[-1].column == gap->column
+                         ? value[-1]
+                         : (NullableDatum){slot->tts_values[number], slot->tts_isnull[number]};
+        filled = fill_gap(load, gap, gaps.text + gap->text, value);
+        if (!filled)
+            skip_row(load);
         parser->cur_attname = parser->cur_attval = NULL;
         parser->opts.binary = binary;
     }
     return filled;
-}
-
-/* A row that is handed back is done over, which must not draw from a sequence a second time. */
-static bool
-could_repeat_default(const haul_load_state *load, gap_list gaps)
-{
-    bool after_default = false;
-
-    if (!load->skipping.enabled || !load->statement->builtin)
-        return false;
-    for (const haul_gap *gap = gaps.first; gap < gaps.end; gap++)
-    {
-        if (after_default && (gap->kind == HAUL_GAP_CONVERT || gap->kind == HAUL_GAP_CHECK))
-            return true;
-        after_default |= gap->kind == HAUL_GAP_DEFAULT;
-    }
-    return false;
 }
 
 static void
@@ -230,7 +323,7 @@ add_late_defaults(haul_load_state *load, char *packed, haul_row *row)
     {
         const haul_late_default *late = &load->late_defaults[i];
         bool is_null;
-        Datum value = ExecEvalExpr(late->expression, load->row_context, &is_null);
+        Datum value = evaluate_late_default(load, late, &is_null);
 
         if (row->slot == load->draft_slot)
         {
@@ -282,6 +375,47 @@ counted_length(const haul_load_state *load)
                                                                       : 0;
 }
 
+/*
+ * Whether the row is one that the server's parser has to skip, if it is to be skipped.  The parser
+ * goes on naming a skipped row's column in the context of errors until it has read another value.
+ * That shows if a malformed row or the end of the input follows, as may be after a chunk's last.
+ */
+static bool
+may_leave_context(const haul_load_state *load, size_t number)
+{
+    const haul_draft *draft = &load->job->draft;
+
+    return load->skipping.enabled && load->statement->builtin &&
+           (number + 1 == draft->rows || draft->flags[number + 1] == HAUL_ROW_BAD);
+}
+
+/* Makes the row from its draft and its gaps.  False if ON_ERROR skips it. */
+static bool
+assemble_row(haul_load_state *load, const char *packed, gap_list gaps, haul_row *row)
+{
+    /* A row that is skipped need not be unpacked at all, unless a domain's check needs a value. */
+    bool fills_first = gaps.first != NULL && !load->has_checked_column;
+    const NullableDatum *value = load->gap_values;
+
+    if (fills_first && !fill_gaps(load, gaps))
+        return false;
+    load_draft_slot(load, packed);
+    if (gaps.first == NULL)
+        return true;
+    take_apart(load, row);
+    if (!fills_first && !fill_gaps(load, gaps))
+        return false;
+
+    for (const haul_gap *gap = gaps.first; gap < gaps.end; gap++, value++)
+    {
+        int number = load->columns[gap->column].attribute;
+
+        row->slot->tts_values[number] = value->value;
+        row->slot->tts_isnull[number] = value->isnull;
+    }
+    return true;
+}
+
 void
 haul_complete_row(haul_load_state *load, size_t number, size_t *next_gap)
 {
@@ -290,9 +424,9 @@ haul_complete_row(haul_load_state *load, size_t number, size_t *next_gap)
     gap_list gaps = gaps_of_row(draft, number, next_gap);
     haul_row row = {.slot = load->draft_slot};
     MemoryContext before;
-    bool complete = true;
+    bool complete;
 
-    if (haul_conversion_is_stale(load))
+    if (haul_conversion_is_stale(load) || (gaps.first != NULL && may_leave_context(load, number)))
     {
         haul_hand_back_row(load, number);
         return;
@@ -302,24 +436,18 @@ haul_complete_row(haul_load_state *load, size_t number, size_t *next_gap)
     __builtin_prefetch(packed + PREFETCH_DISTANCE);
     __builtin_prefetch(packed + PREFETCH_DISTANCE + 64);
     set_error_context(load, number);
-    row.input_length = counted_length(load);
-    if (haul_packed_tuple_length(packed) <= load->plan.longest_tuple)
-        row.packed = packed;
 
     ResetExprContext(load->row_context);
     before = MemoryContextSwitchTo(load->row_context->ecxt_per_tuple_memory);
-    load_draft_slot(load, packed);
-    if (gaps.first != NULL)
-    {
-        take_apart(load, &row);
-        complete = !could_repeat_default(load, gaps) && fill_gaps(load, gaps);
-    }
+    if (haul_packed_tuple_length(packed) <= load->plan.longest_tuple)
+        row.packed = packed;
+    complete = assemble_row(load, packed, gaps, &row);
     if (complete)
         add_late_defaults(load, packed, &row);
     MemoryContextSwitchTo(before);
 
-    if (complete)
-        haul_insert_row(load, row);
-    else if (load->statement->builtin)
-        haul_hand_back_row(load, number);
+    if (!complete)
+        return;
+    row.input_length = counted_length(load);
+    haul_insert_row(load, row);
 }

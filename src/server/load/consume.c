@@ -6,13 +6,22 @@
 #include "miscadmin.h"
 
 #include "server/formats.h"
-#include "server/load/load.h"
+#include "server/load/batch.h"
 #include "server/load/target.h"
 #include "server/report.h"
 #include "server/settings.h"
 
 /* A little more than the server's callback shows of a line, so that it still adds its dots. */
 #define CONTEXT_BYTES 128
+
+/* How long the input must be silent to count as paused.  A busy sender has shorter gaps. */
+#define PAUSE_NANOSECONDS INT64CONST(100000000)
+
+/* Rows that go through the executor can be slow, so the clock is read after this many as well. */
+#define ROWS_BETWEEN_LOOKS 64
+
+/* Up to this much of a stream goes into an empty table in input order before it proves large. */
+#define MOST_ORDERED_BYTES (128 << 10)
 
 /* The last line of a text input may end in a line feed that is data. */
 static bool
@@ -51,8 +60,24 @@ point_at_line(haul_load_state *load, uint64 line)
 {
     load->parser->cur_lineno = line;
     load->parser->line_buf_valid = false;
-    load->parser->cur_attname = load->parser->cur_attval = NULL;
     load->line_text = NULL;
+}
+
+/* After a row that it has skipped, the server's parser still names that row's column. */
+static void
+forget_column(haul_load_state *load)
+{
+    load->parser->cur_attname = load->parser->cur_attval = NULL;
+}
+
+static void
+claim_keys(haul_load_state *load)
+{
+    const char *column = load->parser->cur_attname;
+
+    load->parser->cur_attname = NULL;
+    haul_targets_claim_keys(load);
+    load->parser->cur_attname = column;
 }
 
 void
@@ -71,6 +96,11 @@ static void
 take_bad_row(haul_load_state *load, size_t row)
 {
     const haul_draft *draft = &load->job->draft;
+
+    /* The row may end the data, and the parser then waits for the sender to say so too. */
+    if (row + 1 == draft->rows && !load->job->piece.chunk.last && load->input.size < 0 &&
+        haul_targets_have_unclaimed_keys(load))
+        claim_keys(load);
 
     if (load->statement->builtin)
         haul_hand_back_row(load, row);
@@ -103,6 +133,7 @@ take_rows(haul_load_state *load)
     haul_run tuples = {draft->tuples.data, draft->starts, draft->rows};
     haul_target *direct = load->checks_every_row ? NULL : haul_target_for_runs(load, load->root);
     size_t gap = 0;
+    size_t steps = 0;
 
     /* Once the data has ended, the server's parser may have moved on to another job. */
     for (size_t row = 0; !load->ended && row < tuples.count;)
@@ -112,6 +143,7 @@ take_rows(haul_load_state *load)
 
         if (end > row)
         {
+            forget_column(load);
             point_at_line(load, load->first_line + draft->lines[end]);
             haul_target_take_run(direct, haul_run_part(tuples, row, end - row), load->first_line,
                                  draft->lines + row + 1);
@@ -121,9 +153,11 @@ take_rows(haul_load_state *load)
             take_bad_row(load, row++);
         else
         {
-            load->parser->cur_attname = load->parser->cur_attval = NULL;
+            forget_column(load);
             haul_complete_row(load, row++, &gap);
         }
+        if (++steps % ROWS_BETWEEN_LOOKS == 0 && haul_targets_must_claim(load))
+            claim_keys(load);
     }
 }
 
@@ -141,6 +175,16 @@ count_first_row_as_server_does(haul_load_state *load)
         load->first_line += text[i] == '\r';
 }
 
+/* Adds the work that was done on the chunk before it came here to the statement's steps. */
+static void
+count_drafting(haul_load_state *load, const haul_draft *draft)
+{
+    load->steps.parse->rows += draft->rows - draft->bad_rows;
+    load->steps.convert->rows += draft->rows - draft->bad_rows;
+    haul_step_add_time(load->steps.parse, draft->parsing_nanoseconds);
+    haul_step_add_time(load->steps.convert, draft->converting_nanoseconds);
+}
+
 static void
 take_chunk(haul_load_state *load)
 {
@@ -149,6 +193,7 @@ take_chunk(haul_load_state *load)
 
     if (draft->out_of_memory)
         haul_raise_out_of_memory();
+    count_drafting(load, draft);
 
     if (chunk->first && load->parser->opts.header_line)
         haul_hand_back_header(load);
@@ -158,7 +203,8 @@ take_chunk(haul_load_state *load)
         take_rows(load);
     if (!load->ended)
         load->first_line += draft->line_count;
-    haul_targets_check_indexes(load);
+    if (!load->ended && !chunk->last && haul_targets_must_claim(load))
+        claim_keys(load);
 }
 
 /* Pages and threads are only worth setting up for an input of some size. */
@@ -174,11 +220,34 @@ note_size(haul_load_state *load)
     load->bytes_seen += job->piece.chunk.length;
     if (load->reader.fetch != NULL)
         load->bytes_seen += job->draft.tuples.length;
-    if (!load->large && load->bytes_seen >= (uint64) haul_setting.min_bytes)
+    if (!load->large &&
+        Max(load->bytes_seen, (uint64) bytes_read) >= (uint64) haul_setting.min_bytes)
         haul_targets_grow_large(load);
+    load->keeps_order = !load->large && !job->piece.chunk.last && load->input.size < 0 &&
+                        load->bytes_seen <= MOST_ORDERED_BYTES;
     if (load->large && load->bytes_seen >= load->chunk_bytes / 2 &&
         job->piece.ending == HAUL_ENDING_NONE)
         haul_intake_use_helpers(&load->intake, &load->statement->tally);
+}
+
+/* Waits for the next job.  Keys that other sessions could take are not held through a pause. */
+static haul_job *
+await_job(haul_load_state *load)
+{
+    int64 paused_since = 0;
+
+    while (haul_targets_have_unclaimed_keys(load))
+    {
+        haul_job *job = haul_intake_next(&load->intake, false);
+
+        if (job != NULL)
+            return job;
+        if (paused_since == 0)
+            paused_since = haul_nanoseconds();
+        if (haul_nanoseconds() - paused_since >= PAUSE_NANOSECONDS || haul_targets_must_claim(load))
+            claim_keys(load);
+    }
+    return haul_intake_next(&load->intake, true);
 }
 
 static void
@@ -191,7 +260,7 @@ take_chunks(haul_load_state *load)
         haul_ending ending;
 
         point_at_line(load, load->first_line + 1);
-        load->job = haul_intake_next(&load->intake);
+        load->job = await_job(load);
         note_size(load);
 
         ending = load->job->piece.ending;
@@ -227,15 +296,22 @@ haul_consume_input(haul_load_state *load)
     point_at_line(load, load->parser->cur_lineno);
     haul_intake_close(&load->intake);
     haul_input_close(&load->input);
+    if (load->input.client != NULL && !load->input.ended && haul_targets_have_unclaimed_keys(load))
+        claim_keys(load);
     haul_input_skip_rest(&load->input);
     tally->bytes = atomic_load(&load->input.bytes_read);
     pgstat_progress_update_param(PROGRESS_COPY_BYTES_PROCESSED, (int64) tally->bytes);
 
+    /* Stock COPY names a skipped last row's column only in errors about its last batch. */
+    if (load->large && (tally->rows >= HAUL_BATCH_ROWS || tally->bytes >= HAUL_BATCH_BYTES))
+        forget_column(load);
     haul_targets_finish(load);
     error_context_stack = context.previous;
 
     if (load->skipped > 0 && !load->skipping.silent)
-        ereport(NOTICE, errmsg_plural("%llu row was skipped due to data type incompatibility",
-                                      "%llu rows were skipped due to data type incompatibility",
-                                      load->skipped, (unsigned long long) load->skipped));
+        ereport(NOTICE, errmsg_plural(HAUL_UNSIGNED_FORMAT
+                                      " row was skipped due to data type incompatibility",
+                                      HAUL_UNSIGNED_FORMAT
+                                      " rows were skipped due to data type incompatibility",
+                                      load->skipped, HAUL_UNSIGNED(load->skipped)));
 }

@@ -54,8 +54,8 @@ haul_next_step(Relation table, uint32 previous, uint32 total)
  * A ring keeps a load from evicting what others use, at the price of writing each page out itself.
  * Buffers that have never held a page, or whose table is gone, are nobody's, so they come first.
  */
-static BufferAccessStrategy
-strategy_for(Relation table, haul_ring *ring)
+BufferAccessStrategy
+haul_ring_strategy(haul_ring *ring, Relation table)
 {
     if (RelationUsesLocalBuffers(table) || have_free_buffer())
         return NULL;
@@ -119,7 +119,7 @@ map_buffers_ahead(const Buffer *buffers, uint32 count)
 uint32
 haul_extend(Relation table, haul_ring *ring, uint32 wanted, Buffer *buffers)
 {
-    BufferAccessStrategy strategy = strategy_for(table, ring);
+    BufferAccessStrategy strategy = haul_ring_strategy(ring, table);
     uint32 added;
 
     wake_wal_writer(ring);

@@ -17,6 +17,9 @@ typedef struct haul_ring
     XLogRecPtr woke_at; /* where the transaction's WAL ended when the WAL writer was last woken */
 } haul_ring;
 
+/* The strategy for the table's next buffers; NULL while the cache has free ones. */
+BufferAccessStrategy haul_ring_strategy(haul_ring *ring, Relation table);
+
 /* How many blocks to add next, when this statement last added `previous` and in all `total`. */
 uint32 haul_next_step(Relation table, uint32 previous, uint32 total);
 

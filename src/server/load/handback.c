@@ -10,7 +10,8 @@
 
 #include "miscadmin.h"
 
-#include "server/load/load.h"
+#include "server/load/describe.h"
+#include "server/load/target.h"
 
 /* The callback has no argument.  Loads can nest, even between two reads of one binary row. */
 static haul_load_state *feeding;
@@ -38,7 +39,7 @@ next_part(haul_load_state *load)
     {
         if (load->job->piece.ending != HAUL_ENDING_NONE)
             return false;
-        load->job = haul_intake_next(&load->intake);
+        load->job = haul_intake_next(&load->intake, true);
         feed->resume = 0;
     }
     feed->next = load->job->piece.chunk.data + feed->resume;
@@ -168,10 +169,17 @@ take_rows(haul_load_state *load)
     {
         uint64 used_before = feed->total - unused_bytes(parser);
         bool reads_header = parser->cur_lineno == 0 && parser->opts.header_line;
+        haul_timer timer;
 
+        /* The parser reads the rest of the input by itself, and does not say when that pauses. */
+        if (feed->mode != HAUL_FEED_ROWS)
+            haul_targets_claim_at_once(load);
+        timer = haul_step_sample(load->steps.server_parser);
         load->ended = !parse_row(load);
+        haul_step_stop(timer);
         if (load->ended)
             return;
+        haul_server_parser_step(load)->rows++;
         load->ended = !reads_header &&
                       row_ended_the_data(load, feed->total - unused_bytes(parser) - used_before);
 

@@ -1,8 +1,8 @@
 /*
  * index.c: makes the index entries for the rows of one load.
  *
- * index_plan.c gives each index a method; this file feeds the rows to those methods, and decides
- * when the entries that were put off are made.
+ * index_plan.c gives each index a method, and this file feeds the rows to those methods.  Entries
+ * that are put off are made when index_queue.c or index_build.c is told to.
  *
  * Until then the heap has rows that its indexes lack.  That is safe because nobody can see those
  * rows, and if the statement fails nobody ever will.  It is the state that stock COPY is in between
@@ -10,24 +10,34 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "server/compat_index.h"
 #include "server/load/index.h"
-#include "server/load/index_batch.h"
 #include "server/load/index_build.h"
 #include "server/load/index_plan.h"
+#include "server/load/index_queue.h"
+
+/*
+ * Unique keys are checked after this many rows, which are one of stock COPY's batches, and again
+ * whenever the load has grown by this factor, up to a limit.  From there on, memory sets the pace.
+ */
+#define FIRST_CHECK_ROWS 1000
+#define CHECK_GROWTH 8
+#define LAST_CHECK_ROWS 64000
 
 struct haul_indexer
 {
     EState *estate;
     MemoryContext memory;
+    haul_steps *steps;
     uint64 *line;
+    uint64 rows;
+    uint64 next_check; /* the value of `rows` at which an early check is due; or 0 */
     List *tables;
-    List *waiting; /* the batches that have entries in memory */
-    List *spilled; /* those that have some on disk */
-    haul_entry_pool pool;
+    haul_index_queue queue;
     haul_builder builder;
 };
 
@@ -35,21 +45,19 @@ struct haul_table_indexes
 {
     haul_indexer *indexer;
     ResultRelInfo *table;
-    haul_index_method *methods;
+    haul_index_choice *choices;
     List *batches;
     haul_build_table *build;
     ResultRelInfo *row_by_row; /* the table, with only the indexes that take each row at once */
-};
+    List *varlena_keys;        /* the attributes of variable width that an index stores */
 
-static const char *const method_names[] = {
-    [HAUL_INDEX_ROW_BY_ROW] = "row by row",
-    [HAUL_INDEX_BATCHES] = "in sorted batches",
-    [HAUL_INDEX_MERGE] = "in one sorted pass",
-    [HAUL_INDEX_BUILD] = "after the load",
+    /* The server serves several indexes in one call, so the first is given the time of all. */
+    haul_step *row_by_row_step;
+    haul_step *build_step;
 };
 
 haul_indexer *
-haul_indexer_begin(EState *estate, uint64 *line)
+haul_indexer_begin(EState *estate, uint64 *line, haul_steps *steps)
 {
     MemoryContext memory =
         AllocSetContextCreate(estate->es_query_cxt, "pg_haul indexes", ALLOCSET_DEFAULT_SIZES);
@@ -57,10 +65,25 @@ haul_indexer_begin(EState *estate, uint64 *line)
 
     indexer->estate = estate;
     indexer->memory = memory;
+    indexer->steps = steps;
     indexer->line = line;
+    indexer->next_check = FIRST_CHECK_ROWS;
     indexer->builder = (haul_builder){.estate = estate, .memory = memory, .line = line};
-    haul_pool_init(&indexer->pool, memory, line);
+    haul_pool_init(&indexer->queue.pool, memory, line);
     return indexer;
+}
+
+bool
+haul_keys_are_contested(const ResultRelInfo *table)
+{
+    for (int i = 0; i < table->ri_NumIndices; i++)
+    {
+        Form_pg_index index = table->ri_IndexRelationDescs[i]->rd_index;
+
+        if (index->indisunique || index->indisexclusion)
+            return haul_others_can_write(table->ri_RelationDesc);
+    }
+    return false;
 }
 
 /* A copy of the table's ResultRelInfo, good for indexing only, with the indexes of one method. */
@@ -77,7 +100,7 @@ select_indexes(const haul_table_indexes *indexes, haul_index_method method)
     part->ri_IndexRelationInfo = MemoryContextAlloc(indexes->indexer->memory, size);
     for (int i = 0; i < table->ri_NumIndices; i++)
     {
-        if (indexes->methods[i] != method)
+        if (indexes->choices[i].method != method)
             continue;
         part->ri_IndexRelationDescs[part->ri_NumIndices] = table->ri_IndexRelationDescs[i];
         part->ri_IndexRelationInfo[part->ri_NumIndices++] = table->ri_IndexRelationInfo[i];
@@ -86,100 +109,83 @@ select_indexes(const haul_table_indexes *indexes, haul_index_method method)
 }
 
 static void
-set_up_methods(haul_table_indexes *indexes)
+note_varlena_keys(haul_table_indexes *indexes, const IndexInfo *info)
+{
+    TupleDesc descriptor = RelationGetDescr(indexes->table->ri_RelationDesc);
+
+    for (int i = 0; i < info->ii_NumIndexAttrs; i++)
+    {
+        AttrNumber number = info->ii_IndexAttrNumbers[i];
+
+        if (number > 0 && TupleDescAttr(descriptor, number - 1)->attlen == -1)
+            indexes->varlena_keys = list_append_unique_int(indexes->varlena_keys, number);
+    }
+}
+
+static void
+set_up_index(haul_table_indexes *indexes, const haul_indexed_table *about, int position)
 {
     haul_indexer *indexer = indexes->indexer;
     ResultRelInfo *table = indexes->table;
-    ResultRelInfo *postponed = select_indexes(indexes, HAUL_INDEX_BUILD);
+    haul_index_choice choice = indexes->choices[position];
+    const char *method = haul_index_method_name(choice.method);
+    haul_step *step = haul_step_for(indexer->steps, HAUL_STEP_INDEX, about->names[position], method,
+                                    choice.reason);
 
-    for (int i = 0; i < table->ri_NumIndices; i++)
+    ereport(DEBUG1, (errmsg_internal(
+                        "pg_haul: index \"%s\" is filled %s",
+                        RelationGetRelationName(table->ri_IndexRelationDescs[position]), method)));
+    haul_step_count(step, about->rows);
+    if (choice.method != HAUL_INDEX_BUILD)
+        note_varlena_keys(indexes, table->ri_IndexRelationInfo[position]);
+
+    if (choice.method == HAUL_INDEX_ROW_BY_ROW || choice.method == HAUL_INDEX_BUILD)
     {
-        haul_index_method method = indexes->methods[i];
+        haul_step **first =
+            choice.method == HAUL_INDEX_BUILD ? &indexes->build_step : &indexes->row_by_row_step;
 
-        ereport(DEBUG1, (errmsg_internal("pg_haul: index \"%s\" is filled %s",
-                                         RelationGetRelationName(table->ri_IndexRelationDescs[i]),
-                                         method_names[method])));
-        if (method == HAUL_INDEX_BATCHES || method == HAUL_INDEX_MERGE)
-            indexes->batches =
-                lappend(indexes->batches, haul_index_batch_create(&indexer->pool, table, i,
-                                                                  method == HAUL_INDEX_MERGE));
+        if (*first == NULL)
+            *first = step;
     }
-    if (postponed->ri_NumIndices > 0)
-        indexes->build = haul_build_add_table(&indexer->builder, table, postponed);
-    indexes->row_by_row = select_indexes(indexes, HAUL_INDEX_ROW_BY_ROW);
+    else
+    {
+        haul_index_batch *batch = haul_index_batch_create(&indexer->queue.pool, table, position);
+
+        batch->in_one_pass = choice.method == HAUL_INDEX_MERGE;
+        batch->contested = batch->info->ii_Unique && haul_others_can_write(batch->heap);
+        batch->name = pstrdup(about->names[position]);
+        batch->step = step;
+        batch->rows = about->rows;
+        indexes->batches = lappend(indexes->batches, batch);
+    }
 }
 
 haul_table_indexes *
-haul_indexer_add_table(haul_indexer *indexer, ResultRelInfo *table, bool was_empty, bool large)
+haul_indexer_add_table(haul_indexer *indexer, haul_indexed_table about)
 {
     MemoryContext caller = MemoryContextSwitchTo(indexer->memory);
     haul_table_indexes *indexes = palloc0(sizeof(haul_table_indexes));
+    ResultRelInfo *table = about.table;
 
     indexes->indexer = indexer;
     indexes->table = table;
-    indexes->methods = palloc0(table->ri_NumIndices * sizeof(haul_index_method));
-    if (large)
-        haul_plan_indexes(table, was_empty, indexes->methods);
-    set_up_methods(indexes);
+    indexes->choices = palloc(table->ri_NumIndices * sizeof(haul_index_choice));
+    if (about.large)
+        haul_plan_indexes(table, about.was_empty, indexes->choices);
+    for (int i = 0; i < table->ri_NumIndices; i++)
+    {
+        if (!about.large)
+            indexes->choices[i] = (haul_index_choice){
+                HAUL_INDEX_ROW_BY_ROW, "the input is smaller than 16 times pg_haul.min_bytes"};
+        set_up_index(indexes, &about, i);
+    }
+    if (indexes->build_step != NULL)
+        indexes->build = haul_build_add_table(&indexer->builder, table,
+                                              select_indexes(indexes, HAUL_INDEX_BUILD));
+    indexes->row_by_row = select_indexes(indexes, HAUL_INDEX_ROW_BY_ROW);
     indexer->tables = lappend(indexer->tables, indexes);
     MemoryContextSwitchTo(caller);
     return indexes;
-}
-
-/* Sorts what a batch has in memory, and moves it to the index or, if `may_wait`, to disk. */
-static void
-empty_batch(haul_indexer *indexer, haul_index_batch *batch, bool may_wait)
-{
-    haul_sort_item *items = haul_index_batch_sorted(batch);
-
-    /* Input that is in order needs no merging.  But no entry may overtake those on disk. */
-    if (batch->runs == NIL && (!may_wait || !batch->may_spill || batch->in_order))
-        haul_insert_entries(batch, items, batch->count,
-                            batch->in_order ? NULL : items + batch->count);
-    else
-    {
-        if (batch->runs == NIL)
-        {
-            MemoryContext caller = MemoryContextSwitchTo(indexer->memory);
-
-            indexer->spilled = lappend(indexer->spilled, batch);
-            MemoryContextSwitchTo(caller);
-        }
-        if (!haul_spill_run(batch, items))
-            haul_spill_merge(batch);
-    }
-    haul_index_batch_clear(batch);
-}
-
-/* Frees the batches' memory.  Unless `may_wait`, it also leaves every B-tree complete. */
-static void
-empty_batches(haul_indexer *indexer, bool may_wait)
-{
-    haul_entry_pool *pool = &indexer->pool;
-    MemoryContext caller = MemoryContextSwitchTo(pool->temporary);
-
-    for (int i = 0; i < list_length(indexer->waiting); i++)
-    {
-        empty_batch(indexer, list_nth(indexer->waiting, i), may_wait);
-        MemoryContextReset(pool->temporary);
-    }
-    list_free(indexer->waiting);
-    indexer->waiting = NIL;
-    pool->full = false;
-
-    if (!may_wait)
-    {
-        for (int i = 0; i < list_length(indexer->spilled); i++)
-        {
-            haul_spill_merge(list_nth(indexer->spilled, i));
-            MemoryContextReset(pool->temporary);
-        }
-        list_free(indexer->spilled);
-        indexer->spilled = NIL;
-        haul_spill_close(pool);
-        haul_unique_settle(pool);
-    }
-    MemoryContextSwitchTo(caller);
 }
 
 static bool
@@ -205,70 +211,126 @@ add_entry(haul_indexer *indexer, haul_index_batch *batch, TupleTableSlot *slot, 
     if (!haul_index_batch_add(batch, values, nulls, &slot->tts_tid, line))
     {
         /* Too large: the server says so, unless it has a duplicate to complain about first. */
-        empty_batches(indexer, false);
+        haul_queue_move_entries(&indexer->queue, HAUL_CLAIM_KEYS);
         *indexer->line = line;
         index_insert(batch->index, values, nulls, &slot->tts_tid, batch->heap,
                      batch->info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false,
                      batch->info);
     }
-    else if (batch->count == 1)
-    {
-        MemoryContext caller = MemoryContextSwitchTo(indexer->memory);
+    else if (unlikely(!batch->queued))
+        haul_queue_batch(&indexer->queue, batch);
+}
 
-        indexer->waiting = lappend(indexer->waiting, batch);
+/*
+ * Gives the slot its keys as they were before the toaster saw the row, which is how stock COPY
+ * indexes them.  A key that was compressed only to shorten the row would make a shorter entry, and
+ * an entry that is too large for stock COPY, or for an INSERT of the same row, might get in.
+ */
+static void
+restore_toasted_keys(const haul_table_indexes *indexes, TupleTableSlot *slot)
+{
+    ListCell *cell;
+
+    foreach(cell, indexes->varlena_keys)
+    {
+        bool is_null;
+        Datum value = slot_getattr(slot, lfirst_int(cell), &is_null);
+        struct varlena *stored = (struct varlena *) DatumGetPointer(value);
+        MemoryContext caller;
+
+        if (is_null || !(VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored)))
+            continue;
+        caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(indexes->indexer->estate));
+        slot->tts_values[lfirst_int(cell) - 1] = PointerGetDatum(detoast_attr(stored));
         MemoryContextSwitchTo(caller);
     }
 }
 
 bool
-haul_indexer_wants_flush(const haul_indexer *indexer)
+haul_indexer_has_duplicate(const haul_indexer *indexer)
 {
-    return indexer->pool.duplicates != NIL;
+    return indexer->queue.pool.has_duplicate;
 }
 
 List *
 haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot, uint64 line)
 {
     haul_indexer *indexer = indexes->indexer;
+    haul_timer timer;
+    List *rechecks;
+    ListCell *cell;
 
-    if (indexer->pool.full)
-        empty_batches(indexer, !haul_indexer_wants_flush(indexer));
+    if (unlikely(indexer->queue.pool.full))
+        haul_queue_move_entries(&indexer->queue, HAUL_MEMORY_FULL);
+    if (unlikely(++indexer->rows == indexer->next_check))
+    {
+        haul_queue_move_entries(&indexer->queue, HAUL_EARLY_CHECK);
+        indexer->next_check = indexer->rows < LAST_CHECK_ROWS ? indexer->rows * CHECK_GROWTH : 0;
+    }
+
     *indexer->line = line;
     GetPerTupleExprContext(indexer->estate)->ecxt_scantuple = slot;
-    for (int i = 0; i < list_length(indexes->batches); i++)
-        add_entry(indexer, list_nth(indexes->batches, i), slot, line);
+    restore_toasted_keys(indexes, slot);
+    foreach(cell, indexes->batches)
+    {
+        haul_index_batch *batch = lfirst(cell);
+
+        timer = haul_step_sample(batch->step);
+        add_entry(indexer, batch, slot, line);
+        haul_step_stop(timer);
+    }
     if (indexes->build != NULL)
         haul_build_note_row(indexes->build, &slot->tts_tid, line);
     if (indexes->row_by_row->ri_NumIndices == 0)
         return NIL;
-    return haul_enter_in_indexes(indexes->row_by_row, slot, indexer->estate);
+
+    timer = haul_step_sample(indexes->row_by_row_step);
+    rechecks = haul_enter_in_indexes(indexes->row_by_row, slot, indexer->estate);
+    haul_step_stop(timer);
+    return rechecks;
 }
 
 /* An index is built once.  Any rows after that go in one by one. */
 static void
 build_postponed(haul_indexer *indexer)
 {
+    haul_timer timer = {0};
+    ListCell *cell;
+
     if (indexer->builder.tables == NIL)
         return;
+    foreach(cell, indexer->tables)
+        if (timer.step == NULL && ((haul_table_indexes *) lfirst(cell))->build != NULL)
+            timer = haul_step_start(((haul_table_indexes *) lfirst(cell))->build_step);
     haul_build_all(&indexer->builder);
-    for (int i = 0; i < list_length(indexer->tables); i++)
+    haul_step_stop(timer);
+
+    foreach(cell, indexer->tables)
     {
-        haul_table_indexes *indexes = list_nth(indexer->tables, i);
+        haul_table_indexes *indexes = lfirst(cell);
 
         if (indexes->build == NULL)
             continue;
-        for (int j = 0; j < indexes->table->ri_NumIndices; j++)
-            if (indexes->methods[j] == HAUL_INDEX_BUILD)
-                indexes->methods[j] = HAUL_INDEX_ROW_BY_ROW;
+        for (int i = 0; i < indexes->table->ri_NumIndices; i++)
+            if (indexes->choices[i].method == HAUL_INDEX_BUILD)
+                indexes->choices[i].method = HAUL_INDEX_ROW_BY_ROW;
         indexes->row_by_row = select_indexes(indexes, HAUL_INDEX_ROW_BY_ROW);
+        if (indexes->row_by_row_step == NULL)
+            indexes->row_by_row_step = indexes->build_step;
         indexes->build = NULL;
     }
 }
 
 void
+haul_indexer_claim(haul_indexer *indexer)
+{
+    haul_queue_move_entries(&indexer->queue, HAUL_CLAIM_KEYS);
+}
+
+void
 haul_indexer_flush(haul_indexer *indexer)
 {
-    empty_batches(indexer, false);
+    haul_queue_move_entries(&indexer->queue, HAUL_READER);
     build_postponed(indexer);
 }
 
@@ -276,7 +338,7 @@ haul_indexer_flush(haul_indexer *indexer)
 void
 haul_indexer_finish(haul_indexer *indexer)
 {
-    empty_batches(indexer, false);
-    haul_pool_release(&indexer->pool);
+    haul_queue_move_entries(&indexer->queue, HAUL_END_OF_LOAD);
+    haul_pool_release(&indexer->queue.pool);
     build_postponed(indexer);
 }

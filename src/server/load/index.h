@@ -7,23 +7,36 @@
 
 #include "nodes/execnodes.h"
 
+#include "server/steps.h"
+
 /* All of a statement's index work.  Its tables share one maintenance_work_mem. */
 typedef struct haul_indexer haul_indexer;
 
 /* The part of it for one table or partition. */
 typedef struct haul_table_indexes haul_table_indexes;
 
+/* What the indexer is told about a table. */
+typedef struct haul_indexed_table
+{
+    ResultRelInfo *table;
+    bool was_empty;     /* before the load */
+    bool large;         /* enough rows are coming for set-up costs not to matter */
+    const char **names; /* of its indexes, for their steps */
+    const uint64 *rows; /* counts the rows that it gets, for the same */
+} haul_indexed_table;
+
 /* Before anything that can raise, the indexer sets *line to the line of the row concerned. */
-haul_indexer *haul_indexer_begin(EState *estate, uint64 *line);
+haul_indexer *haul_indexer_begin(EState *estate, uint64 *line, haul_steps *steps);
 
 /*
  * For a heap table with its indexes open and complete, after the BEFORE STATEMENT triggers.  The
  * caller promises that no code of the user's that could see this load's rows runs until
- * haul_indexer_flush() or haul_indexer_finish().  `was_empty` is about the table before the load,
- * and `large` says that enough rows are coming for set-up costs not to matter.
+ * haul_indexer_flush() or haul_indexer_finish().
  */
-haul_table_indexes *haul_indexer_add_table(haul_indexer *indexer, ResultRelInfo *table,
-                                           bool was_empty, bool large);
+haul_table_indexes *haul_indexer_add_table(haul_indexer *indexer, haul_indexed_table about);
+
+/* Whether the table has a unique key that other sessions could take before the load claims it. */
+bool haul_keys_are_contested(const ResultRelInfo *table);
 
 /*
  * Takes a row that is in the heap, at slot->tts_tid.  Returns the deferrable constraints to check
@@ -34,9 +47,12 @@ List *haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot, uint64 l
 
 /*
  * Whether a duplicate has turned up.  A row that the caller still holds may be an earlier one, so
- * the error waits until the caller has stored all it has and called haul_indexer_flush().
+ * the error waits until the caller has stored all it has and called haul_indexer_claim().
  */
-bool haul_indexer_wants_flush(const haul_indexer *indexer);
+bool haul_indexer_has_duplicate(const haul_indexer *indexer);
+
+/* Makes every entry that a unique index is owed, and raises the error for the first duplicate. */
+void haul_indexer_claim(haul_indexer *indexer);
 
 /* Makes every entry that is still owed, so that the tables can be read; more rows may follow. */
 void haul_indexer_flush(haul_indexer *indexer);

@@ -86,7 +86,7 @@ find_fixed_layout(haul_index_batch *batch)
 }
 
 haul_index_batch *
-haul_index_batch_create(haul_entry_pool *pool, ResultRelInfo *table, int position, bool may_spill)
+haul_index_batch_create(haul_entry_pool *pool, ResultRelInfo *table, int position)
 {
     Relation index = table->ri_IndexRelationDescs[position];
     bool ordered_by_row;
@@ -100,7 +100,6 @@ haul_index_batch_create(haul_entry_pool *pool, ResultRelInfo *table, int positio
     batch->index = index;
     batch->info = table->ri_IndexRelationInfo[position];
     batch->position = position;
-    batch->may_spill = may_spill;
     batch->may_deduplicate =
         equal_means_identical && BTGetDeduplicateItems(index) && !batch->info->ii_Unique;
     find_fixed_layout(batch);
@@ -141,6 +140,7 @@ allocate_entry(haul_index_batch *batch, Size tuple_size)
     if (block == NULL || block->used + size > sizeof(block->entries))
         block = add_block(batch);
     block->used += size;
+    Assert(block->used <= sizeof(block->entries));
     return (haul_entry *) (block->entries + block->used - size);
 }
 
@@ -205,6 +205,12 @@ haul_index_batch_add(haul_index_batch *batch, Datum *values, bool *nulls, ItemPo
     return true;
 }
 
+haul_entry *
+haul_index_batch_oldest(const haul_index_batch *batch)
+{
+    return (haul_entry *) batch->first_block->entries;
+}
+
 haul_sort_item *
 haul_index_batch_sorted(haul_index_batch *batch)
 {
@@ -221,8 +227,14 @@ haul_index_batch_sorted(haul_index_batch *batch)
             offset += haul_entry_size(item->entry);
         }
     }
+    Assert(item == items + batch->count);
     if (!batch->in_order)
         haul_sort_items(batch, items);
+
+#ifdef USE_ASSERT_CHECKING
+    for (Size i = 1; i < batch->count; i++)
+        Assert(haul_compare_keys(batch, items[i - 1].entry, items[i].entry) <= 0);
+#endif
     return items;
 }
 

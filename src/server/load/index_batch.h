@@ -3,7 +3,7 @@
  *
  *     index_batch.c   holds them in memory       index_spill.c   holds them on disk
  *     index_sort.c    puts them in order         index_insert.c  puts them into the index
- *     index_leaf.c    adds them to one leaf
+ *     index_leaf.c    adds them to one leaf      index_queue.c   decides when
  *     index_unique.c  deals with those whose key is in the index already
  */
 #ifndef HAUL_INDEX_BATCH_H
@@ -13,6 +13,8 @@
 #include "nodes/execnodes.h"
 #include "storage/buffile.h"
 #include "utils/sortsupport.h"
+
+#include "server/steps.h"
 
 /* An index tuple, whose key follows in memory, and the input line that it comes from. */
 typedef struct haul_entry
@@ -48,6 +50,7 @@ typedef struct haul_entry_pool
     int spill_end_segment;
     off_t spill_end_offset;
 
+    bool has_duplicate; /* among those that follow, or among entries that are still waiting */
     List *duplicates;   /* of entries that were kept out of a unique index */
     uint64 doomed_line; /* the earliest line known to repeat a key of this transaction's */
 } haul_entry_pool;
@@ -69,8 +72,16 @@ typedef struct haul_index_batch
     Relation index;
     IndexInfo *info;
     int position; /* among the table's indexes */
-    bool may_spill;
     bool may_deduplicate;
+
+    /* Set by the batch's creator, and kept by index_queue.c. */
+    bool in_one_pass; /* the entries wait for the end of the load, if they can */
+    bool contested;   /* the index is unique, and other sessions can write to it */
+    bool has_claimed;
+    bool queued;
+    const char *name;
+    haul_step *step;
+    const uint64 *rows; /* the step's counter for this table */
 
     /* If every column is passed by value: a tuple's size, and where its columns lie. */
     uint16 fixed_size;
@@ -112,12 +123,15 @@ void *haul_pool_workspace(haul_entry_pool *pool, Size size);
 /* Gives back the memory for entries and sorting.  Every batch must be empty. */
 void haul_pool_release(haul_entry_pool *pool);
 
-haul_index_batch *haul_index_batch_create(haul_entry_pool *pool, ResultRelInfo *table, int position,
-                                          bool may_spill);
+haul_index_batch *haul_index_batch_create(haul_entry_pool *pool, ResultRelInfo *table,
+                                          int position);
 
 /* Returns false, and adds nothing, if the entry is too large for a B-tree. */
 bool haul_index_batch_add(haul_index_batch *batch, Datum *values, bool *nulls, ItemPointer row,
                           uint64 line);
+
+/* The first entry that was added since the batch was cleared. */
+haul_entry *haul_index_batch_oldest(const haul_index_batch *batch);
 
 /* The entries in index order, in the pool's workspace, followed by room for as many again. */
 haul_sort_item *haul_index_batch_sorted(haul_index_batch *batch);
@@ -143,17 +157,26 @@ bool haul_entry_must_be_unique(const haul_index_batch *batch, haul_entry *entry)
 /* Sorts the batch's items, given in input order and followed by room for as many again. */
 void haul_sort_items(haul_index_batch *batch, haul_sort_item *items);
 
+/* The order in which sorted entries go onto a leaf that has to be split for them. */
+typedef enum haul_insert_order
+{
+    HAUL_ORDER_OF_LINES,      /* so that the leaf splits as under stock COPY */
+    HAUL_ORDER_OF_KEYS,       /* for entries whose lines ascend with their keys */
+    HAUL_ORDER_OF_KEYS_AT_END /* of lines, but of keys on the last leaf, which then splits densely
+                               */
+} haul_insert_order;
+
 /* index_spill.c: haul_spill_run() returns false once the batch has all the runs it can merge. */
 bool haul_spill_run(haul_index_batch *batch, const haul_sort_item *items);
-void haul_spill_merge(haul_index_batch *batch);
+void haul_spill_merge(haul_index_batch *batch, haul_insert_order order);
 void haul_spill_close(haul_entry_pool *pool);
 
 /*
  * index_insert.c: inserts sorted entries, apart from duplicates, which go to pool->duplicates.
- * Given `spare`, room for `count` items, it may change their order to leave the leaves fuller.
+ * Unless the order is that of the keys, it changes the items and needs `spare` room for as many.
  */
 void haul_insert_entries(haul_index_batch *batch, haul_sort_item *items, Size count,
-                         haul_sort_item *spare);
+                         haul_sort_item *spare, haul_insert_order order);
 
 /* Has the server insert one entry, and raise whatever error it has for it. */
 void haul_insert_entry(haul_index_batch *batch, haul_entry *entry);
@@ -161,7 +184,7 @@ void haul_insert_entry(haul_index_batch *batch, haul_entry *entry);
 /* index_unique.c: inserts the entry if no live row has its key, and sets it aside otherwise. */
 void haul_unique_insert(haul_index_batch *batch, haul_entry *entry);
 
-/* Raises the error for the earliest duplicate.  No batch may hold entries still to insert. */
+/* Raises the error for the earliest duplicate.  No unique batch may hold entries. */
 void haul_unique_settle(haul_entry_pool *pool);
 
 #endif

@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "server/compat_index.h"
+#include "server/fault.h"
 #include "server/load/index_build.h"
 
 /* A new file and its catalog changes cost about as much as entering this many rows. */
@@ -82,7 +83,10 @@ haul_build_note_row(haul_build_table *table, ItemPointer row, uint64 line)
     table->rows++;
 }
 
-/* The server refuses to rebuild an index that is open.  The locks are kept. */
+/*
+ * The server refuses to rebuild an index that is open.  The locks are kept.  Earlier rows may have
+ * been entered already, and what the access method remembers of that is about the old file.
+ */
 static List *
 close_indexes(haul_build_table *table, List *closed)
 {
@@ -97,6 +101,7 @@ close_indexes(haul_build_table *table, List *closed)
         index->in_whole = table->whole->ri_IndexRelationDescs;
         while (*index->in_whole != open)
             index->in_whole++;
+        haul_forget_insert_state(open, table->postponed->ri_IndexRelationInfo[i]);
         index_close(open, NoLock);
         *index->in_whole = *index->in_postponed = NULL;
         closed = lappend(closed, index);
@@ -124,6 +129,7 @@ reindex_each(List *closed)
 
         haul_reindex(index->id, index->persistence);
         CommandCounterIncrement();
+        HAUL_FAULT_POINT("index_rebuilt");
     }
 }
 

@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "server/compat_index.h"
+#include "server/fault.h"
 #include "server/load/index_leaf.h"
 
 /* What the WAL record for one tuple takes beyond the tuple. */
@@ -226,9 +227,11 @@ plan_leaf(haul_leaf_writer *writer)
 
         if (stop != HAUL_STOP_NOT)
             return stop;
+        Assert(writer->addition_count < (int) MaxIndexTuplesPerPage);
         added = &writer->additions[writer->addition_count];
         added->offset = (OffsetNumber) (writer->gap + writer->addition_count++);
         added->tuple = take_tuple(writer);
+        Assert(IndexTupleSize(added->tuple) + sizeof(ItemIdData) <= writer->room);
         writer->room -= IndexTupleSize(added->tuple) + sizeof(ItemIdData);
     }
     return HAUL_STOP_ELSEWHERE;
@@ -258,7 +261,10 @@ change_leaf(haul_leaf_writer *writer, Buffer leaf)
     bool as_image = records_size > BLCKSZ - writer->room;
     bool logged = RelationNeedsWAL(index);
 
+    Assert(P_ISLEAF(BTPageGetOpaque(writer->page)) && !P_IGNORE(BTPageGetOpaque(writer->page)) &&
+           !P_INCOMPLETE_SPLIT(BTPageGetOpaque(writer->page)));
     CheckForSerializableConflictIn(index, NULL, BufferGetBlockNumber(leaf));
+    HAUL_FAULT_POINT("leaf_planned");
 
     START_CRIT_SECTION();
     MarkBufferDirty(leaf);
@@ -273,6 +279,8 @@ change_leaf(haul_leaf_writer *writer, Buffer leaf)
         if (logged && !as_image)
             log_addition(leaf, added);
     }
+    Assert(PageGetExactFreeSpace(writer->page) == writer->room);
+    HAUL_FAULT_POINT("leaf_changed");
     if (logged && as_image)
         log_newpage_buffer(leaf, true);
     END_CRIT_SECTION();

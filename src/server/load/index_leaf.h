@@ -29,6 +29,7 @@ typedef struct haul_leaf_writer
     Size count;
     Size next; /* the first item not yet planned */
     BTScanInsert key;
+    bool has_lines; /* in the items' prefixes; for the caller's own use */
 
     Page page;
     OffsetNumber gap; /* the tuple before which the last entry went, on the unchanged page */

@@ -7,13 +7,40 @@
 #include "postgres.h"
 
 #include "catalog/pg_am_d.h"
+#include "storage/lmgr.h"
 #include "utils/guc.h"
 
 #include "server/compat_index.h"
 #include "server/load/index_build.h"
 #include "server/load/index_plan.h"
+#include "server/steps.h"
 
-/* One that CREATE INDEX CONCURRENTLY has not finished, or that pg_upgrade kept from 11, is not. */
+const char *
+haul_index_method_name(haul_index_method method)
+{
+    static const char *const names[] = {
+        [HAUL_INDEX_ROW_BY_ROW] = HAUL_METHOD_ROW_BY_ROW,
+        [HAUL_INDEX_BATCHES] = "in sorted batches",
+        [HAUL_INDEX_MERGE] = "in one sorted pass",
+        [HAUL_INDEX_BUILD] = "after the load",
+    };
+
+    return names[method];
+}
+
+/* ShareLock is the weakest lock that keeps writers out.  Creating or truncating takes a stronger.
+ */
+bool
+haul_others_can_write(Relation table)
+{
+    return !RelationUsesLocalBuffers(table) && !CheckRelationLockedByMe(table, ShareLock, true);
+}
+
+/*
+ * Whether the index is a B-tree that can be filled in sorted batches.  Not one for a deferrable or
+ * exclusion constraint, nor one that CREATE INDEX CONCURRENTLY has not finished, nor one that
+ * predates heapkeyspace (pg_upgrade from 11 or before).
+ */
 static bool
 is_ordinary_btree(Relation index)
 {
@@ -28,26 +55,46 @@ is_ordinary_btree(Relation index)
     return ordered_by_row;
 }
 
-void
-haul_plan_indexes(const ResultRelInfo *table, bool was_empty, haul_index_method *methods)
+/* Why an index that is no ordinary B-tree goes row by row.  `against_builds` is for the table. */
+static const char *
+reason_against_build(Relation index, const char *against_builds)
 {
-    Relation heap = table->ri_RelationDesc;
+    if (index->rd_index->indisunique || index->rd_index->indisexclusion)
+        return "the index enforces a deferrable or exclusion constraint, or is unfinished or old";
+    if (against_builds != NULL)
+        return against_builds;
+    return haul_build_is_possible(index) ? NULL
+                                         : "the index is unfinished, or a cursor has it open";
+}
+
+void
+haul_plan_indexes(const ResultRelInfo *table, bool was_empty, haul_index_choice *choices)
+{
+    const char *against_waiting = NULL;
+    const char *against_builds;
+    bool checked_at_once = false;
 
     /* A load that stock COPY would finish must not fail for want of temporary files. */
-    bool at_end = temp_file_limit < 0 && was_empty;
-    bool may_build = at_end && haul_storage_is_new(heap);
-    bool checked_at_once = false;
+    if (!was_empty)
+        against_waiting = "the table had rows already";
+    else if (temp_file_limit >= 0)
+        against_waiting = "temp_file_limit is set";
+    against_builds = against_waiting;
+    if (against_builds == NULL && !haul_storage_is_new(table->ri_RelationDesc))
+        against_builds = "this kind of index is built after the load only if the same transaction "
+                         "has created or truncated the table";
 
     for (int i = 0; i < table->ri_NumIndices; i++)
     {
         Form_pg_index index = table->ri_IndexRelationDescs[i]->rd_index;
 
-        methods[i] = HAUL_INDEX_ROW_BY_ROW;
+        choices[i].method = HAUL_INDEX_ROW_BY_ROW;
         if (is_ordinary_btree(table->ri_IndexRelationDescs[i]))
-            methods[i] = at_end ? HAUL_INDEX_MERGE : HAUL_INDEX_BATCHES;
+            choices[i] = (haul_index_choice){
+                against_waiting == NULL ? HAUL_INDEX_MERGE : HAUL_INDEX_BATCHES, against_waiting};
         else if (index->indisunique || index->indisexclusion)
         {
-            may_build = false;
+            against_builds = "the table has a deferrable or exclusion constraint";
             checked_at_once |= index->indimmediate && index->indisready;
         }
     }
@@ -55,9 +102,15 @@ haul_plan_indexes(const ResultRelInfo *table, bool was_empty, haul_index_method 
     {
         Relation index = table->ri_IndexRelationDescs[i];
 
-        if (index->rd_index->indisunique && checked_at_once)
-            methods[i] = HAUL_INDEX_ROW_BY_ROW;
-        else if (methods[i] == HAUL_INDEX_ROW_BY_ROW && may_build && haul_build_is_possible(index))
-            methods[i] = HAUL_INDEX_BUILD;
+        if (choices[i].method == HAUL_INDEX_ROW_BY_ROW)
+        {
+            choices[i].reason = reason_against_build(index, against_builds);
+            if (choices[i].reason == NULL)
+                choices[i].method = HAUL_INDEX_BUILD;
+        }
+        else if (index->rd_index->indisunique && checked_at_once)
+            choices[i] =
+                (haul_index_choice){HAUL_INDEX_ROW_BY_ROW,
+                                    "its errors must come in order with an exclusion constraint's"};
     }
 }

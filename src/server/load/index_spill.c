@@ -10,6 +10,7 @@
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
 
+#include "server/fault.h"
 #include "server/load/index_batch.h"
 
 /* While merging, each run has a buffer in the workspace.  It holds several of the largest entry. */
@@ -63,6 +64,7 @@ haul_spill_run(haul_index_batch *batch, const haul_sort_item *items)
         run->unread += size;
     }
     BufFileTell(pool->spill_file, &pool->spill_end_segment, &pool->spill_end_offset);
+    HAUL_FAULT_POINT("run_spilled");
     return (list_length(batch->runs) + 1) * RUN_BUFFER_SIZE <= pool->workspace_limit;
 }
 
@@ -96,6 +98,7 @@ advance(haul_index_batch *batch, spilled_run *run)
     run->head.entry = (haul_entry *) run->next;
     run->head.prefix = haul_entry_prefix(batch, run->head.entry);
     run->next += haul_entry_size(run->head.entry);
+    Assert(run->next <= run->end);
     return true;
 }
 
@@ -150,14 +153,16 @@ take_least(haul_index_batch *batch, binaryheap *runs, char *output, haul_sort_it
 }
 
 void
-haul_spill_merge(haul_index_batch *batch)
+haul_spill_merge(haul_index_batch *batch, haul_insert_order order)
 {
     binaryheap *runs = open_runs(batch);
     char *output = palloc(OUTPUT_SIZE);
-    haul_sort_item *items = palloc(OUTPUT_SIZE / sizeof(haul_entry) * sizeof(haul_sort_item));
+    Size most = OUTPUT_SIZE / sizeof(haul_entry);
+    haul_sort_item *items = palloc(2 * most * sizeof(haul_sort_item));
 
     while (!binaryheap_empty(runs))
-        haul_insert_entries(batch, items, take_least(batch, runs, output, items), NULL);
+        haul_insert_entries(batch, items, take_least(batch, runs, output, items), items + most,
+                            order);
     list_free_deep(batch->runs);
     batch->runs = NIL;
 }

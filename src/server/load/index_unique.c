@@ -107,6 +107,7 @@ set_aside(haul_index_batch *batch, haul_entry *entry)
     found->batch = batch;
     memcpy((char *) found + offsetof(duplicate, entry), entry, haul_entry_size(entry));
     batch->pool->duplicates = lappend(batch->pool->duplicates, found);
+    batch->pool->has_duplicate = true;
     MemoryContextSwitchTo(caller);
 }
 
@@ -164,4 +165,5 @@ haul_unique_settle(haul_entry_pool *pool)
                         errhint("Check that the operator class agrees with itself on equality.")));
     list_free_deep(pool->duplicates);
     pool->duplicates = NIL;
+    pool->has_duplicate = false;
 }

@@ -11,7 +11,7 @@
 #include "optimizer/optimizer.h"
 
 #include "server/compat_index.h"
-#include "server/load/load.h"
+#include "server/load/describe.h"
 #include "server/load/target.h"
 #include "server/load/volatility.h"
 
@@ -59,17 +59,35 @@ defaults_may_see_load(const haul_load_state *load)
     return false;
 }
 
-/* Where stock COPY inserts row by row, but for defaults that are known not to read the table. */
+/* A plug-in may ask for any column's default, as the DEFAULT option does. */
 static bool
-needs_rows_one_at_a_time(const haul_load_state *load)
+has_volatile_default(const haul_load_state *load)
+{
+    for (int i = 0; i < RelationGetNumberOfAttributes(load->table); i++)
+        if (load->column_defaults[i] != NULL &&
+            contain_volatile_functions_not_nextval((Node *) load->column_defaults[i]->expr))
+            return true;
+    return load->parser->volatile_defexprs;
+}
+
+/*
+ * Why all rows must go in one at a time, or NULL.  These are the cases of CopyFrom(), less the
+ * volatile defaults that are known not to read the table.
+ */
+static const char *
+reason_for_one_at_a_time(const haul_load_state *load)
 {
     const TriggerDesc *triggers = load->root->ri_TrigDesc;
 
-    if (triggers != NULL &&
-        (triggers->trig_insert_before_row || triggers->trig_insert_instead_row ||
-         (load->routing != NULL && triggers->trig_insert_new_table)))
-        return true;
-    return defaults_may_see_load(load) || contain_volatile_functions(load->where);
+    if (triggers != NULL && (triggers->trig_insert_before_row || triggers->trig_insert_instead_row))
+        return HAUL_BEFORE_TRIGGER_REASON;
+    if (triggers != NULL && load->routing != NULL && triggers->trig_insert_new_table)
+        return "a trigger on the partitioned table has a transition table";
+    if (defaults_may_see_load(load))
+        return "a default calls a volatile function, which may read the table";
+    if (contain_volatile_functions(load->where))
+        return "WHERE calls a volatile function, which may read the table";
+    return NULL;
 }
 
 /* NOT NULL alone does not count: the core flags the rows that break it. */
@@ -122,9 +140,11 @@ haul_insert_begin(haul_load_state *load)
     if (load->where != NULL)
         load->filter = ExecInitQual((List *) load->where, &load->modify->ps);
 
-    load->one_at_a_time = needs_rows_one_at_a_time(load);
+    load->one_at_a_time = reason_for_one_at_a_time(load);
+    load->has_volatile_default = has_volatile_default(load);
     load->checks_every_row = has_work_for_every_row(load);
     make_slots(load);
+    haul_describe_statement(load);
     haul_targets_begin(load, command);
     ExecBSInsertTriggers(load->estate, load->root);
 }
@@ -133,12 +153,16 @@ static bool
 passes_filter(haul_load_state *load, TupleTableSlot *slot)
 {
     ExprContext *context = GetPerTupleExprContext(load->estate);
+    haul_timer timer = haul_step_sample(load->steps.filter);
+    bool passes;
 
     context->ecxt_scantuple = slot;
-    if (ExecQual(load->filter, context))
-        return true;
-    pgstat_progress_update_param(PROGRESS_COPY_TUPLES_EXCLUDED, (int64) ++load->excluded);
-    return false;
+    passes = ExecQual(load->filter, context);
+    load->steps.filter->rows++;
+    haul_step_stop(timer);
+    if (!passes)
+        pgstat_progress_update_param(PROGRESS_COPY_TUPLES_EXCLUDED, (int64) ++load->excluded);
+    return passes;
 }
 
 static bool
@@ -151,6 +175,7 @@ has_before_trigger(const ResultRelInfo *table)
 static ResultRelInfo *
 route_row(haul_load_state *load, haul_row *row)
 {
+    haul_timer timer = haul_step_sample(load->steps.route);
     ResultRelInfo *partition =
         ExecFindPartition(load->modify, load->root, load->routing, row->slot, load->estate);
     TupleConversionMap *map = ExecGetRootToChildMap(partition, load->estate);
@@ -166,26 +191,34 @@ route_row(haul_load_state *load, haul_row *row)
         row->packed = NULL;
     }
     row->slot->tts_tableOid = RelationGetRelid(partition->ri_RelationDesc);
+    load->steps.route->rows++;
+    haul_step_stop(timer);
     return partition;
 }
 
 static void
-apply_constraints(haul_load_state *load, ResultRelInfo *table, haul_row *row)
+apply_constraints(haul_load_state *load, ResultRelInfo *table, haul_table_steps steps,
+                  haul_row *row)
 {
     Relation relation = table->ri_RelationDesc;
     const TupleConstr *constraints = RelationGetDescr(relation)->constr;
+    haul_timer timer;
 
     if (constraints != NULL && constraints->has_generated_stored)
     {
+        timer = haul_step_sample(steps.generate);
         ExecComputeStoredGenerated(table, load->estate, row->slot, CMD_INSERT);
         row->packed = NULL;
+        haul_step_stop(timer);
     }
+    timer = haul_step_sample(steps.check);
     if (constraints != NULL && table->ri_FdwRoutine == NULL)
         ExecConstraints(table, row->slot, load->estate);
 
     /* Routing has already shown that the row belongs here, unless a trigger changed it since. */
     if (relation->rd_rel->relispartition && (load->routing == NULL || has_before_trigger(table)))
         ExecPartitionCheck(table, row->slot, load->estate, true);
+    haul_step_stop(timer);
 }
 
 void
@@ -208,10 +241,10 @@ haul_insert_row(haul_load_state *load, haul_row row)
     if (table->ri_TrigDesc != NULL && table->ri_TrigDesc->trig_insert_instead_row)
     {
         ExecIRInsertTriggers(load->estate, table, row.slot);
-        haul_count_rows(load, 1);
+        haul_target_count_rows(target, 1);
         return;
     }
-    apply_constraints(load, table, &row);
+    apply_constraints(load, table, haul_target_steps(target), &row);
     haul_target_take_row(target, row);
 }
 

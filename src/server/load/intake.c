@@ -13,6 +13,7 @@
 #include "server/formats.h"
 #include "server/load/intake.h"
 #include "server/report.h"
+#include "server/settings.h"
 
 /*
  * Fresh memory costs a fault for each page, and a chunk needs several times its size.  So chunks
@@ -21,17 +22,26 @@
 #define FIRST_CHUNK_BYTES (32 << 10)
 #define INPUT_PER_CHUNK 32
 
+/* A job's buffer is kept for the next chunk, unless it is longer than this plus four chunks. */
+#define KEPT_BYTES ((size_t) 2 << 20)
+
+/* In place of a job: the sender has paused, and no chunk is under way. */
+#define STALLED (-3)
+
 static bool
 has_rows(const haul_piece *piece)
 {
     return piece->ending == HAUL_ENDING_NONE || piece->ending == HAUL_ENDING_INPUT;
 }
 
-/* This and the next two run on any thread. */
+/* This and the next three run on any thread. */
 static bool
 cut_piece(haul_intake *intake, haul_piece *piece, bool wait)
 {
     size_t bytes = haul_max(intake->bytes_cut / INPUT_PER_CHUNK, FIRST_CHUNK_BYTES);
+
+    if (intake->bytes_cut == 0)
+        bytes = intake->first_chunk;
 
     intake->chunker.chunk_bytes = haul_min(bytes, intake->largest_chunk);
     if (!haul_chunker_next(&intake->chunker, piece, wait))
@@ -58,6 +68,14 @@ fill_job(void *self, int number)
 
     cut_piece(intake, piece, true);
     return piece->ending == HAUL_ENDING_NONE;
+}
+
+static size_t
+weigh_job(void *self, int number)
+{
+    const haul_job *job = ((haul_intake *) self)->jobs[number];
+
+    return job->piece.buffer.length + haul_draft_bytes(&job->draft);
 }
 
 /* A format does not expect a jump, so the server's errors are kept until it has returned. */
@@ -139,7 +157,10 @@ haul_intake_open(haul_intake *intake, haul_input *input, const haul_draft_plan *
                  size_t chunk_bytes)
 {
     const haul_reader *reader = plan->walk.reader;
-    haul_pipeline_owner owner = {.self = intake, .work = draft_job};
+    haul_pipeline_owner owner = {.self = intake,
+                                 .work = draft_job,
+                                 .weigh = weigh_job,
+                                 .most_bytes = haul_pipeline_budget(chunk_bytes)};
     bool is_plain_file = input->size >= 0 && input->source == &input->counting;
 
     intake->stream = (haul_stream){.read = stream_read,
@@ -151,6 +172,10 @@ haul_intake_open(haul_intake *intake, haul_input *input, const haul_draft_plan *
     intake->chunker.reader = reader;
     intake->chunker.state = unconstify(void *, plan->walk.state);
     intake->largest_chunk = chunk_bytes;
+
+    /* A stream that is large should be known for that before its first rows are stored. */
+    intake->first_chunk =
+        input->size >= 0 ? FIRST_CHUNK_BYTES : Max(FIRST_CHUNK_BYTES, haul_setting.min_bytes);
     intake->chunker.longest_row = MaxAllocSize;
     intake->jobs[0] = palloc0(sizeof(haul_job));
 
@@ -165,7 +190,7 @@ haul_intake_open(haul_intake *intake, haul_input *input, const haul_draft_plan *
 
 /* Keeps the helpers supplied before anything else, though never at the cost of waiting. */
 static int
-advance(haul_intake *intake)
+advance(haul_intake *intake, bool wait)
 {
     int number;
 
@@ -175,29 +200,44 @@ advance(haul_intake *intake)
     number = haul_pipeline_collect(intake->pipeline, false);
     if (number >= 0)
         return number;
-    if (feed(intake, number == HAUL_NO_JOB))
+    if (feed(intake, wait && number == HAUL_NO_JOB))
         return HAUL_NOT_YET;
+    if (number == HAUL_NO_JOB && !intake->filled_last)
+        return STALLED;
     return haul_pipeline_collect(intake->pipeline, true);
 }
 
+static void
+release_job(haul_intake *intake)
+{
+    size_t keep = KEPT_BYTES + 4 * intake->largest_chunk;
+
+    if (intake->held == NULL)
+        return;
+    haul_buffer_reset(&intake->held->piece.buffer, keep);
+    haul_draft_reset(&intake->held->draft, keep);
+    haul_pipeline_release(intake->pipeline);
+    intake->held = NULL;
+}
+
 haul_job *
-haul_intake_next(haul_intake *intake)
+haul_intake_next(haul_intake *intake, bool wait)
 {
     int number;
 
-    if (intake->holding)
-        haul_pipeline_release(intake->pipeline);
-    intake->holding = false;
+    release_job(intake);
     do
     {
         CHECK_FOR_INTERRUPTS();
-        number = advance(intake);
+        number = advance(intake, wait);
     } while (number == HAUL_NOT_YET);
 
-    if (number == HAUL_NO_JOB)
+    if (number == STALLED && !wait)
+        return NULL;
+    if (number < 0)
         elog(ERROR, "read past the last chunk");
-    intake->holding = true;
-    return intake->jobs[number];
+    intake->held = intake->jobs[number];
+    return intake->held;
 }
 
 void

@@ -23,13 +23,14 @@ typedef struct haul_intake
     haul_input *input;
     const haul_draft_plan *plan;
     haul_chunker chunker;
+    size_t first_chunk;
     size_t largest_chunk;
     size_t bytes_cut; /* like the chunker, for the thread that is filling a job */
     haul_pipeline *pipeline;
     haul_thread_share share;
     bool main_fills;
     bool filled_last;
-    bool holding; /* the job last returned has yet to be released */
+    haul_job *held; /* the job last returned, if it has yet to be released */
     haul_job *jobs[HAUL_MAX_JOBS];
     haul_drafter *drafters[HAUL_MAX_HELPERS + 1];
 } haul_intake;
@@ -37,8 +38,11 @@ typedef struct haul_intake
 void haul_intake_open(haul_intake *intake, haul_input *input, const haul_draft_plan *plan,
                       size_t chunk_bytes);
 
-/* The next job, valid until the next call.  Not to be called after a piece with an ending. */
-haul_job *haul_intake_next(haul_intake *intake);
+/*
+ * The next job, valid until the next call.  Not to be called after a piece with an ending.  If the
+ * sender has paused, this waits for it or, if told not to, returns NULL after a moment.
+ */
+haul_job *haul_intake_next(haul_intake *intake, bool wait);
 
 /* Takes this statement's current share of helper threads. */
 void haul_intake_use_helpers(haul_intake *intake, haul_tally *tally);

@@ -212,6 +212,8 @@ haul_load(haul_statement *statement)
     if (RecoveryInProgress() || IsInParallelMode())
         return HAUL_REASON_REFUSED;
     table = haul_admit_open(statement, &item);
+    if (table == NULL)
+        return HAUL_REASON_MANAGED;
 
     memory = AllocSetContextCreate(CurrentMemoryContext, "pg_haul load", ALLOCSET_DEFAULT_SIZES);
     before = MemoryContextSwitchTo(memory);

@@ -28,7 +28,33 @@ typedef struct haul_late_default
     int attribute;
     ExprState *expression;
     bool has_place; /* drafted tuples hold zeros for it, to be overwritten */
+    haul_step *step;
 } haul_late_default;
+
+/* The statement's steps that are not a table's.  Each is NULL if there is none, or none yet. */
+typedef struct haul_load_steps
+{
+    haul_step *parse;
+    haul_step *server_parser;
+    haul_step *convert;
+    haul_step *filter;
+    haul_step *route;
+} haul_load_steps;
+
+/* What the main thread keeps for the values of one of the input's columns. */
+typedef struct haul_column_state
+{
+    int attribute;
+    const char *name;
+    int32 typmod;
+    bool is_plain_text; /* a gap's text goes to the input function as it is */
+    void *domain_cache;
+
+    /* Each from its first use on. */
+    haul_step *convert_step;
+    haul_step *check_step;
+    haul_step *default_step;
+} haul_column_state;
 
 /* What the server's parser is being given to read. */
 typedef struct haul_feed
@@ -62,6 +88,7 @@ typedef struct haul_load_state
     Relation table;
     Node *where;
     MemoryContext memory;
+    haul_load_steps steps;
     struct haul_load_state *outer; /* the load within which this one runs, or NULL */
 
     /* The server's parser, whose fields also make the context of errors. */
@@ -84,17 +111,20 @@ typedef struct haul_load_state
     haul_job *job;
     uint64 first_line; /* what the lines of that job count from */
     uint64 bytes_seen;
-    bool large; /* past pg_haul.min_bytes, or known to go past it */
-    bool ended; /* the data has, whatever is left of the input */
+    bool large;       /* past pg_haul.min_bytes, or known to go past it */
+    bool keeps_order; /* not yet, but it may well be: so far rows must not go back to fill gaps */
+    bool ended;       /* the data has, whatever is left of the input */
 
     /* Completing. */
     haul_late_default *late_defaults;
     int late_default_count;
     ExprState **column_defaults; /* by attribute, for a format's DEFAULT cells */
-    void **domain_caches;        /* by column */
-    ExprContext *row_context;    /* its memory lasts for one row */
+    haul_column_state *columns;
+    bool has_checked_column;
+    ExprContext *row_context; /* its memory lasts for one row */
     TupleTableSlot *draft_slot;
     TupleTableSlot *values_slot;
+    NullableDatum *gap_values; /* for one row's gaps */
     HeapTupleData draft_tuple;
     size_t draft_tuple_room;
 
@@ -105,9 +135,10 @@ typedef struct haul_load_state
     PartitionTupleRouting *routing;
     ExprState *filter;
     uint64 excluded;
-    int options;           /* TABLE_INSERT_* */
-    bool one_at_a_time;    /* something may look at the table between rows */
-    bool checks_every_row; /* no row can go from the draft straight to the store */
+    int options;               /* TABLE_INSERT_* */
+    const char *one_at_a_time; /* what may look at the table between rows; or NULL */
+    bool has_volatile_default; /* so that stock COPY inserts row by row, harmless or not */
+    bool checks_every_row;     /* no row can go from the draft straight to the store */
     struct haul_targets *targets;
 } haul_load_state;
 

@@ -1,5 +1,5 @@
 /*
- * page.c: the one place where pg_haul changes a buffer or writes WAL.
+ * page.c: the one place where pg_haul changes a heap page, or logs one.
  *
  * It only ever fills a page that is still all zeros, and logs the record that heap_multi_insert
  * logs for an empty page.  Such a record needs no page image and clears no visibility bit, and
@@ -46,7 +46,7 @@ fill_page(Page page, haul_run tuples, const haul_stamp *stamp, bool frozen)
     PageSetPageSizeAndVersion(page, BLCKSZ, PG_PAGE_LAYOUT_VERSION);
     if (frozen)
         PageSetAllVisible(page);
-    Assert(header->pd_lower <= header->pd_upper);
+    Assert(header->pd_lower <= header->pd_upper && header->pd_upper == MAXALIGN(header->pd_upper));
 }
 
 static XLogRecPtr
@@ -60,6 +60,7 @@ log_page(Buffer buffer, haul_run tuples, uint8 flags)
     memset(&record, 0, sizeof(record));
     record.flags = flags;
     record.ntuples = (uint16) tuples.count;
+    Assert(last + haul_packed_length(last) - first <= BLCKSZ);
     if (flags & XLH_INSERT_CONTAINS_NEW_TUPLE)
         buffer_flags |= REGBUF_KEEP_DATA;
 
@@ -83,6 +84,8 @@ haul_write_page(haul_page_writer *writer, Buffer buffer, haul_run tuples, bool e
                   (RelationIsLogicallyLogged(table) ? XLH_INSERT_CONTAINS_NEW_TUPLE : 0);
 
     Assert(tuples.count > 0 && tuples.count <= MaxHeapTuplesPerPage);
+    Assert(tuples.count == haul_run_fit(tuples, BLCKSZ - SizeOfPageHeaderData));
+    Assert(CritSectionCount == 0);
     if (writer->frozen)
         visibilitymap_pin(table, stamp.block, &writer->map);
 

@@ -11,8 +11,7 @@
 
 #include "server/codec.h"
 #include "server/formats.h"
-#include "server/load/load.h"
-#include "server/load/route.h"
+#include "server/load/describe.h"
 #include "server/load/volatility.h"
 #include "server/options.h"
 #include "server/report.h"
@@ -90,7 +89,8 @@ plan_columns(haul_load_state *load, haul_value_settings *settings)
     load->plan.columns = columns;
     load->setup.columns = palloc0(count * sizeof(haul_column));
     load->setup.column_count = count;
-    load->domain_caches = palloc0(count * sizeof(void *));
+    load->columns = palloc0(count * sizeof(haul_column_state));
+    load->gap_values = palloc(2 * count * sizeof(NullableDatum));
     load->column_defaults = palloc0(descriptor->natts * sizeof(ExprState *));
     for (size_t i = 0; i < count; i++)
     {
@@ -101,6 +101,10 @@ plan_columns(haul_load_state *load, haul_value_settings *settings)
         columns[i].attribute = number;
         columns[i].not_null = attribute->attnotnull;
         columns[i].checked = haul_codec_describe(settings, attribute, &columns[i].codec, column);
+        load->has_checked_column |= columns[i].checked;
+        load->columns[i] = (haul_column_state){.attribute = number,
+                                               .name = NameStr(attribute->attname),
+                                               .typmod = attribute->atttypmod};
         load->column_defaults[number] = column_default(load, number);
         column->has_default = load->column_defaults[number] != NULL;
         if (load->statement->format->flags & HAUL_FORMAT_UTF8)
@@ -152,6 +156,9 @@ haul_plan_load(haul_load_state *load)
     load->setup.skips_rows = load->skipping.enabled;
     plan_columns(load, settings);
     open_reader(load);
+    for (size_t i = 0; i < load->setup.column_count; i++)
+        load->columns[i].is_plain_text =
+            load->setup.columns[i].form == HAUL_FORM_TEXT && settings->text_is_valid;
     load->session = haul_session_now();
     if (settings->usual_zone_names)
         haul_session_watch_abbreviations(&load->session);
@@ -217,17 +224,21 @@ plan_default(haul_load_state *load, int number, ExprState *expression, haul_attr
 
     /* Between rows that go in one at a time, a trigger could change the time zone. */
     if ((is_small || attribute->width == 0) &&
-        (IsA(expression->expr, Const) || (!load->one_at_a_time && !haul_conversion_is_stale(load) &&
-                                          haul_is_statement_constant(expression->expr))) &&
+        (IsA(expression->expr, Const) ||
+         (load->one_at_a_time == NULL && !haul_conversion_is_stale(load) &&
+          haul_is_statement_constant(expression->expr))) &&
         set_constant(load, expression, attribute))
+    {
+        haul_step_count(haul_describe_default(load, number, true), &load->statement->tally.rows);
         return;
+    }
 
     if (is_small)
         attribute->constant = attribute->storage == HAUL_BY_VALUE
                                   ? (haul_cell){.state = HAUL_CELL_STORED}
                                   : padded_cell(NULL, attribute->width);
-    load->late_defaults[load->late_default_count++] =
-        (haul_late_default){number, expression, is_small};
+    load->late_defaults[load->late_default_count++] = (haul_late_default){
+        number, expression, is_small, haul_describe_default(load, number, false)};
 }
 
 /* Rows of a byte a column can make tuples a hundred times their size, and get smaller chunks. */
@@ -257,6 +268,7 @@ haul_plan_tuples(haul_load_state *load)
     TupleDesc descriptor = RelationGetDescr(load->table);
     haul_attribute *attributes = palloc(descriptor->natts * sizeof(*attributes));
     bool frozen = (load->options & TABLE_INSERT_FROZEN) != 0;
+    const char *reason;
 
     load->plan.layout = (haul_layout){attributes, descriptor->natts,
                                       HEAP_XMAX_INVALID | (frozen ? HEAP_XMIN_FROZEN : 0)};
@@ -275,7 +287,7 @@ haul_plan_tuples(haul_load_state *load)
         load->checks_every_row |= TupleDescAttr(descriptor, i)->attnotnull &&
                                   attributes[i].column < 0 &&
                                   attributes[i].constant.state == HAUL_CELL_NULL;
-    load->plan.discards =
-        !load->checks_every_row && haul_choose_route(load, load->root, false) == HAUL_ROUTE_DISCARD;
+    load->plan.discards = !load->checks_every_row &&
+                          haul_choose_route(load, load->root, NULL, &reason) == HAUL_ROUTE_DISCARD;
     load->chunk_bytes = choose_chunk_bytes(load);
 }

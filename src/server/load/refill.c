@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/hio.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/freespace.h"
@@ -20,9 +21,10 @@
 #define WORTHWHILE_ROOM (BLCKSZ / 8)
 
 size_t
-haul_page_free_space(Relation table, BlockNumber block)
+haul_page_free_space(const haul_refill *refill, BlockNumber block)
 {
-    Buffer buffer = ReadBuffer(table, block);
+    Buffer buffer = ReadBufferExtended(refill->table, MAIN_FORKNUM, block, RBM_NORMAL,
+                                       haul_ring_strategy(refill->ring, refill->table));
     Page page = BufferGetPage(buffer);
     size_t space;
 
@@ -34,11 +36,12 @@ haul_page_free_space(Relation table, BlockNumber block)
 
 /* Asks the free space map, and corrects it, until it names a page that has the space or none. */
 static BlockNumber
-search_map(Relation table, size_t needed, size_t *space)
+search_map(const haul_refill *refill, size_t needed, size_t *space)
 {
+    Relation table = refill->table;
     BlockNumber block = GetPageWithFreeSpace(table, needed);
 
-    while (block != InvalidBlockNumber && (*space = haul_page_free_space(table, block)) < needed)
+    while (block != InvalidBlockNumber && (*space = haul_page_free_space(refill, block)) < needed)
     {
         CHECK_FOR_INTERRUPTS();
         block = RecordAndGetPageWithFreeSpace(table, block, *space, needed);
@@ -58,19 +61,19 @@ haul_refill_find_room(const haul_refill *refill, size_t footprint)
     BlockNumber block = InvalidBlockNumber;
     size_t space = 0;
 
-    if (target != InvalidBlockNumber && (space = haul_page_free_space(table, target)) >= needed)
+    if (target != InvalidBlockNumber && (space = haul_page_free_space(refill, target)) >= needed)
         block = target;
     else if (use_map)
     {
         if (target != InvalidBlockNumber)
             RecordPageWithFreeSpace(table, target, space);
-        block = search_map(table, needed, &space);
+        block = search_map(refill, needed, &space);
     }
     if (block == InvalidBlockNumber && target == InvalidBlockNumber)
     {
         BlockNumber count = RelationGetNumberOfBlocks(table);
 
-        if (count > 0 && (space = haul_page_free_space(table, count - 1)) >= needed)
+        if (count > 0 && (space = haul_page_free_space(refill, count - 1)) >= needed)
             block = count - 1;
     }
 
@@ -80,7 +83,7 @@ haul_refill_find_room(const haul_refill *refill, size_t footprint)
         return Max(space + sizeof(ItemIdData) - reserve, footprint);
     }
     if (use_map && needed > reserve + WORTHWHILE_ROOM &&
-        search_map(table, reserve + WORTHWHILE_ROOM, &space) != InvalidBlockNumber)
+        search_map(refill, reserve + WORTHWHILE_ROOM, &space) != InvalidBlockNumber)
         return footprint;
     return 0;
 }
@@ -111,6 +114,20 @@ haul_carriers_drop(haul_carriers *carriers)
         ExecDropSingleTupleTableSlot(carriers->slots[--carriers->count]);
 }
 
+/*
+ * Inserts through the statement's ring of buffers.  The bulk state is new each time, since one that
+ * is kept makes the server extend the table ahead of need.
+ */
+static void
+insert_slots(const haul_refill *refill, TupleTableSlot **slots, int count)
+{
+    BulkInsertStateData bulk = {.strategy = haul_ring_strategy(refill->ring, refill->table)};
+
+    ReleaseBulkInsertStatePin(&bulk); /* sets the other fields to "none" */
+    heap_multi_insert(refill->table, slots, count, refill->command, refill->options, &bulk);
+    ReleaseBulkInsertStatePin(&bulk);
+}
+
 void
 haul_refill_insert(const haul_refill *refill, haul_run tuples)
 {
@@ -129,8 +146,7 @@ haul_refill_insert(const haul_refill *refill, haul_run tuples)
         haul_unpack((char *) tuple->t_data, packed, &no_stamp, InvalidOffsetNumber);
         ExecStoreHeapTuple(tuple, slot, true);
     }
-    heap_multi_insert(refill->table, refill->carriers->slots, (int) tuples.count, refill->command,
-                      refill->options, NULL);
+    insert_slots(refill, refill->carriers->slots, (int) tuples.count);
 }
 
 void
@@ -139,5 +155,5 @@ haul_refill_insert_tuple(const haul_refill *refill, HeapTuple tuple)
     TupleTableSlot *slot = carrier(refill, 0);
 
     ExecStoreHeapTuple(tuple, slot, false);
-    heap_multi_insert(refill->table, &slot, 1, refill->command, refill->options, NULL);
+    insert_slots(refill, &slot, 1);
 }

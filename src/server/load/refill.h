@@ -9,6 +9,7 @@
 #include "utils/relcache.h"
 
 #include "core/page/packed.h"
+#include "server/load/extend.h"
 
 /* The slots that carry tuples to the server, shared by a statement's tables.  It starts zeroed. */
 typedef struct haul_carriers
@@ -23,12 +24,13 @@ typedef struct haul_refill
     CommandId command;
     int options; /* for heap_multi_insert */
     haul_carriers *carriers;
+    haul_ring *ring;
 } haul_refill;
 
 /* Lets go of the tables' descriptors.  The carriers can be used again. */
 void haul_carriers_drop(haul_carriers *carriers);
 
-size_t haul_page_free_space(Relation table, BlockNumber block);
+size_t haul_page_free_space(const haul_refill *refill, BlockNumber block);
 
 /*
  * Looks for a page with room for a tuple of that footprint, and makes it the table's target.

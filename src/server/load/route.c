@@ -13,16 +13,17 @@
 #include "server/load/route.h"
 #include "server/load/volatility.h"
 
-static bool
-must_go_one_at_a_time(const haul_load_state *load, const ResultRelInfo *table)
+/* Why no row may be held back before it is inserted, or NULL.  Compare CopyFrom(). */
+static const char *
+reason_for_single_rows(const haul_load_state *load, const ResultRelInfo *table)
 {
     const TriggerDesc *triggers = table->ri_TrigDesc;
 
-    return load->one_at_a_time ||
-           (triggers != NULL &&
-            (triggers->trig_insert_before_row || triggers->trig_insert_instead_row)) ||
-           (table->ri_FdwRoutine != NULL &&
-            (table->ri_BatchSize <= 1 || !HAUL_FOREIGN_TABLES_BATCH));
+    if (triggers != NULL && (triggers->trig_insert_before_row || triggers->trig_insert_instead_row))
+        return HAUL_BEFORE_TRIGGER_REASON;
+    if (table->ri_FdwRoutine != NULL && (table->ri_BatchSize <= 1 || !HAUL_FOREIGN_TABLES_BATCH))
+        return "the foreign table takes no batches";
+    return load->one_at_a_time;
 }
 
 /* The error about a row too big for a page names the line at which the server's batch was full. */
@@ -49,9 +50,8 @@ every_row_fits_a_page(Relation table)
     return longest <= MaxHeapTupleSize;
 }
 
-/* Across partitions, the order in which they fire is that of the server's batches. */
-static bool
-has_user_row_trigger(const ResultRelInfo *table)
+bool
+haul_has_user_row_trigger(const ResultRelInfo *table)
 {
     for (int i = 0; table->ri_TrigDesc != NULL && i < table->ri_TrigDesc->numtriggers; i++)
     {
@@ -64,31 +64,47 @@ has_user_row_trigger(const ResultRelInfo *table)
     return false;
 }
 
-static bool
-can_take_pages(const haul_load_state *load, const ResultRelInfo *target)
+static const char *
+reason_against_pages(const haul_load_state *load, const ResultRelInfo *target)
 {
     Relation table = target->ri_RelationDesc;
 
-    return table->rd_rel->relkind == RELKIND_RELATION &&
-           table->rd_tableam == GetHeapamTableAmRoutine() && !IsCatalogRelation(table) &&
-           !RelationIsUsedAsCatalogTable(table) && !RELATION_IS_OTHER_TEMP(table) &&
-           every_row_fits_a_page(table) && !(load->routing != NULL && has_user_row_trigger(target));
+    if (table->rd_rel->relkind != RELKIND_RELATION ||
+        table->rd_tableam != GetHeapamTableAmRoutine() || RELATION_IS_OTHER_TEMP(table))
+        return "the table is foreign, or has another access method than heap";
+    if (IsCatalogRelation(table) || RelationIsUsedAsCatalogTable(table))
+        return "the table is a catalog, or has user_catalog_table set";
+    if (!every_row_fits_a_page(table))
+        return "a row could be too big for a page, through STORAGE PLAIN or very many columns";
+    if (load->routing != NULL && haul_has_user_row_trigger(target))
+        return "AFTER ROW triggers on partitions must fire in the order of stock COPY's batches";
+    return NULL;
 }
 
 haul_route
-haul_choose_route(const haul_load_state *load, const ResultRelInfo *table, bool may_build_pages)
+haul_choose_route(const haul_load_state *load, const ResultRelInfo *table, const char *obstacle,
+                  const char **reason)
 {
-    if (must_go_one_at_a_time(load, table))
+    *reason = reason_for_single_rows(load, table);
+    if (*reason != NULL)
         return HAUL_ROUTE_ONE_AT_A_TIME;
     if (haul_is_blackhole(table->ri_RelationDesc) && table->ri_NumIndices == 0 &&
         !haul_has_row_triggers(table))
         return HAUL_ROUTE_DISCARD;
-    return may_build_pages && can_take_pages(load, table) ? HAUL_ROUTE_PAGES : HAUL_ROUTE_BATCHES;
+
+    *reason = reason_against_pages(load, table);
+    if (*reason == NULL)
+        *reason = obstacle;
+    if (*reason == NULL)
+        return HAUL_ROUTE_PAGES;
+
+    /* Batches would gain little, and whatever rules out pages might tell them from single rows. */
+    return load->has_volatile_default ? HAUL_ROUTE_ONE_AT_A_TIME : HAUL_ROUTE_BATCHES;
 }
 
 /* A default or a WHERE that calls a volatile function itself makes the rows go one at a time. */
-bool
-haul_table_watches_load(const haul_load_state *load, const ResultRelInfo *table)
+static bool
+statement_casts_may_see_load(const haul_load_state *load)
 {
     for (int i = 0; i < load->parser->num_defaults; i++)
         if (haul_casts_may_see_load((Node *) haul_omitted_default(load->parser, i)->expr))
@@ -97,6 +113,20 @@ haul_table_watches_load(const haul_load_state *load, const ResultRelInfo *table)
         if (load->column_defaults[i] != NULL &&
             haul_casts_may_see_load((Node *) load->column_defaults[i]->expr))
             return true;
-    return haul_casts_may_see_load(load->where) ||
-           haul_checks_may_see_load(table->ri_RelationDesc) || haul_indexes_may_see_load(table);
+    return haul_casts_may_see_load(load->where);
+}
+
+const char *
+haul_find_watcher(const haul_load_state *load, const ResultRelInfo *table)
+{
+    if (haul_checks_may_see_load(table->ri_RelationDesc))
+        return "a CHECK constraint calls a volatile function, which may read the table";
+    if (statement_casts_may_see_load(load) || haul_domains_may_see_load(table->ri_RelationDesc))
+        return "a domain's constraint calls a volatile function, which may read the table";
+    if (haul_triggers_may_see_load(table->ri_RelationDesc))
+        return "the WHEN of an AFTER ROW trigger calls a volatile function";
+    if (haul_indexes_may_see_load(table))
+        return "an index casts to a domain, or calls a function that is not compiled or that this "
+               "user may not call";
+    return NULL;
 }

@@ -5,6 +5,10 @@
  * would make them whatever the size of a chunk.  A store starts out refilling the room that the
  * table already has, and turns to new pages when there is none left.
  *
+ * Tuples keep their order, unless that leaves many gaps in a table where stock COPY would fill
+ * them.  Then each step's tuples are rearranged.  Logical decoding would show that as a change in
+ * the order of the inserts, so where it applies the server places the rest of the tuples instead.
+ *
  * The hazard is TOAST.  A row is toasted before it is queued, since its size is not known until
  * then.  From there on it must not reach heap_multi_insert, which would toast it again, so a store
  * only returns to refilling with an empty queue.  And logical decoding drops a row's chunks at the
@@ -25,8 +29,10 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "server/compat_extend.h"
 #include "server/fault.h"
 #include "server/load/page.h"
+#include "server/load/page_plan.h"
 #include "server/load/store.h"
 
 /* What the queues of all a statement's tables may hold, though each may hold a page or two. */
@@ -38,6 +44,9 @@
 /* The least that a long tuple takes of a page, once it has been toasted. */
 #define TOASTED_FOOTPRINT 64
 
+/* The gaps on fewer pages than this say too little about the rest of the load. */
+#define FEWEST_PAGES_TO_JUDGE 8
+
 struct haul_store
 {
     haul_store_commons *commons;
@@ -45,12 +54,17 @@ struct haul_store
     haul_page_writer writer;
     haul_row_stored stored;
     void *owner;
-    size_t page_room; /* for tuples and line pointers, under the fillfactor */
+    haul_step *store_step;
+    haul_step *toast_step; /* from the first long tuple on */
+    size_t page_room;      /* for tuples and line pointers, under the fillfactor */
+    uint64 pages_planned;  /* in input order... */
+    uint64 gap_bytes;      /* ...and what they left free that a shorter tuple could have used */
     bool refilling;
-    bool holds_chunks; /* logical decoding is waiting for the last tuple in the queue */
-    uint32 step;       /* pages to write at a time */
-    size_t full;       /* the length of queue that makes that many */
-    uint32 written;    /* pages so far */
+    bool server_places; /* refilling for good, and adding pages as the server sees fit */
+    bool holds_chunks;  /* logical decoding is waiting for the last tuple in the queue */
+    uint32 step;        /* pages to write at a time */
+    size_t full;        /* the length of queue that makes that many */
+    uint32 written;     /* pages so far */
     BlockNumber last_block;
 
     /* The queue.  `lines` is kept only for `stored`. */
@@ -72,8 +86,8 @@ set_step(haul_store *store, uint32 step)
 }
 
 haul_store *
-haul_store_begin(haul_store_commons *commons, Relation table, int options, haul_row_stored stored,
-                 void *owner)
+haul_store_begin(haul_store_commons *commons, Relation table, int options, haul_step *step,
+                 haul_row_stored stored, void *owner)
 {
     haul_store *store = palloc(sizeof(*store));
 
@@ -85,10 +99,11 @@ haul_store_begin(haul_store_commons *commons, Relation table, int options, haul_
     }
     *store = (haul_store){
         .commons = commons,
-        .refill = {table, commons->command, options, commons->carriers},
+        .refill = {table, commons->command, options, commons->carriers, &commons->ring},
         .writer = {table, commons->command, (options & HEAP_INSERT_FROZEN) != 0, InvalidBuffer},
         .stored = stored,
         .owner = owner,
+        .store_step = step,
         .page_room = BLCKSZ - SizeOfPageHeaderData -
                      RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR),
         .refilling = true,
@@ -142,7 +157,7 @@ drop_from_queue(haul_store *store, size_t count)
 }
 
 static void
-announce(const haul_store *store, size_t row, BlockNumber block, OffsetNumber item)
+announce(const haul_store *store, size_t row, ItemPointerData place)
 {
     union
     {
@@ -151,14 +166,22 @@ announce(const haul_store *store, size_t row, BlockNumber block, OffsetNumber it
         double alignment;
     } copy;
     const char *packed = store->bytes + store->starts[row];
-    haul_stamp stamp = {GetCurrentTransactionId(), store->writer.command, block};
+    haul_stamp stamp = {GetCurrentTransactionId(), store->writer.command,
+                        ItemPointerGetBlockNumber(&place)};
     HeapTupleData tuple = {.t_len = (uint32) haul_packed_tuple_length(packed),
+                           .t_self = place,
                            .t_tableOid = RelationGetRelid(store->writer.table),
                            .t_data = &copy.header};
 
-    haul_unpack(copy.bytes, packed, &stamp, item);
-    ItemPointerSet(&tuple.t_self, block, item);
+    haul_unpack(copy.bytes, packed, &stamp, ItemPointerGetOffsetNumber(&place));
     store->stored(store->owner, &tuple, store->lines[row]);
+}
+
+/* The room for the server to fill next, given the footprint of the first tuple; 0 for none. */
+static size_t
+find_room(const haul_store *store, size_t footprint)
+{
+    return store->server_places ? SIZE_MAX : haul_refill_find_room(&store->refill, footprint);
 }
 
 /* Puts the queue's first tuples in existing pages while there is room, and returns how many. */
@@ -170,57 +193,58 @@ refill_pages(haul_store *store)
     while (done < store->count)
     {
         haul_run rest = queue_from(store, done);
-        size_t room = haul_refill_find_room(&store->refill,
-                                            haul_packed_footprint(rest.starts[1] - rest.starts[0]));
+        size_t room = find_room(store, haul_packed_footprint(rest.starts[1] - rest.starts[0]));
         MemoryContext before;
 
         store->refilling = room > 0;
         if (!store->refilling)
             break;
 
+        rest.count = Min(rest.count, MaxHeapTuplesPerPage);
         rest.count = haul_run_fit(rest, room);
+        Assert(rest.count > 0);
         before = MemoryContextSwitchTo(store->commons->scratch);
         haul_refill_insert(&store->refill, rest);
         MemoryContextSwitchTo(before);
         MemoryContextReset(store->commons->scratch);
 
         for (size_t i = 0; store->stored != NULL && i < rest.count; i++)
-        {
-            ItemPointer place = &store->refill.carriers->slots[i]->tts_tid;
-
-            announce(store, done + i, ItemPointerGetBlockNumber(place),
-                     ItemPointerGetOffsetNumber(place));
-        }
+            announce(store, done + i, store->refill.carriers->slots[i]->tts_tid);
         done += rest.count;
     }
     return done;
 }
 
-/* The pages of one step: page i has the queue's tuples from firsts[i] to firsts[i + 1]. */
-typedef struct page_plan
+/* Whether input order leaves gaps that would make the table larger than stock COPY's. */
+static bool
+leaves_many_gaps(const haul_store *store)
 {
-    uint32 count;
-    size_t firsts[HAUL_LARGEST_STEP + 1];
-    BlockNumber blocks[HAUL_LARGEST_STEP];
-} page_plan;
+    return (store->refill.options & HEAP_INSERT_SKIP_FSM) == 0 &&
+           store->pages_planned >= FEWEST_PAGES_TO_JUDGE &&
+           store->gap_bytes * 100 >
+               store->pages_planned * store->page_room * HAUL_TOLERATED_GAP_PERCENT;
+}
 
-/* The queue's last page might take more, so it is left out unless `all` are wanted. */
-static void
-plan_pages(const haul_store *store, size_t first, bool all, page_plan *plan)
+/* Plans the next step, from that tuple on.  False if the queue has no page for it. */
+static bool
+plan_step(haul_store *store, size_t first, bool all, haul_page_plan *plan)
 {
-    plan->count = 0;
-    plan->firsts[0] = first;
-    while (plan->count < HAUL_LARGEST_STEP && first < store->count)
+    haul_run queue = queue_from(store, first);
+
+    store->gap_bytes += haul_plan_pages(plan, queue, store->page_room, all);
+    store->pages_planned += plan->count;
+    if (leaves_many_gaps(store) && !RelationIsLogicallyLogged(store->writer.table))
     {
-        first += haul_max(haul_run_fit(queue_from(store, first), store->page_room), 1);
-        if (first == store->count && !all)
-            break;
-        plan->firsts[++plan->count] = first;
+        MemoryContext before = MemoryContextSwitchTo(store->commons->scratch);
+
+        haul_fill_gaps(plan, queue, store->page_room, all);
+        MemoryContextSwitchTo(before);
     }
+    return plan->count > 0;
 }
 
 static void
-write_pages(haul_store *store, page_plan *plan)
+write_pages(haul_store *store, haul_page_plan *plan)
 {
     Buffer buffers[HAUL_LARGEST_STEP];
     uint32 page = 0;
@@ -235,12 +259,13 @@ write_pages(haul_store *store, page_plan *plan)
         HAUL_FAULT_POINT("blocks_added");
         for (uint32 i = 0; i < added; i++)
         {
-            size_t end = plan->firsts[page + 1];
-            haul_run tuples = queue_from(store, plan->firsts[page]);
+            haul_run tuples = haul_run_part(plan->tuples, plan->firsts[page],
+                                            plan->firsts[page + 1] - plan->firsts[page]);
+            bool ends_queue = tuples.starts + tuples.count == store->starts + store->count;
 
-            tuples.count = end - plan->firsts[page];
+            Assert(page < plan->count && (plan->moved_to == NULL || !store->holds_chunks));
             if (haul_write_page(&store->writer, buffers[i], tuples,
-                                !store->holds_chunks || end == store->count))
+                                !store->holds_chunks || ends_queue))
             {
                 store->last_block = plan->blocks[page++] = BufferGetBlockNumber(buffers[i]);
                 pgstat_count_heap_insert(store->writer.table, (PgStat_Counter) tuples.count);
@@ -261,20 +286,24 @@ write_pages(haul_store *store, page_plan *plan)
 static void
 drain(haul_store *store, bool all)
 {
+    haul_timer timer = haul_step_start(store->store_step);
     size_t done = store->refilling ? refill_pages(store) : 0;
-    page_plan plan = {0};
+    haul_page_plan plan;
 
-    while (plan_pages(store, done, all, &plan), plan.count > 0)
+    while (plan_step(store, done, all, &plan))
     {
+        uint32 page = 0;
+
         write_pages(store, &plan);
         store->written += plan.count;
-        for (uint32 page = 0; store->stored != NULL && page < plan.count; page++)
-            for (size_t row = plan.firsts[page]; row < plan.firsts[page + 1]; row++)
-                announce(store, row, plan.blocks[page],
-                         (OffsetNumber) (FirstOffsetNumber + row - plan.firsts[page]));
-        done = plan.firsts[plan.count];
+        for (size_t i = 0; store->stored != NULL && i < plan.tuples.count; i++)
+            announce(store, done + i, haul_planned_place(&plan, i, &page));
+        done += plan.tuples.count;
+        MemoryContextReset(store->commons->scratch);
     }
+    Assert(done == store->count || !all);
     drop_from_queue(store, done);
+    haul_step_stop(timer);
 }
 
 static inline void
@@ -284,6 +313,8 @@ drain_if_full(haul_store *store)
         return;
     drain(store, false);
     set_step(store, haul_next_step(store->writer.table, store->step, store->written));
+    if (leaves_many_gaps(store) && RelationIsLogicallyLogged(store->writer.table))
+        haul_store_flush(store);
 }
 
 void
@@ -333,7 +364,7 @@ refill_with_long_tuple(haul_store *store, HeapTuple tuple, uint64 line)
     if (store->refilling)
         drop_from_queue(store, refill_pages(store));
     if (store->refilling)
-        store->refilling = haul_refill_find_room(&store->refill, TOASTED_FOOTPRINT) > 0;
+        store->refilling = find_room(store, TOASTED_FOOTPRINT) > 0;
     if (!store->refilling)
         return false;
 
@@ -366,6 +397,22 @@ queue_long_tuple(haul_store *store, HeapTuple tuple, uint64 line)
     MemoryContextReset(store->commons->scratch);
 }
 
+static void
+add_long_tuple(haul_store *store, HeapTuple tuple, uint64 line)
+{
+    haul_timer timer;
+
+    if (store->toast_step == NULL)
+        store->toast_step = haul_step_for(
+            store->commons->steps, HAUL_STEP_TOAST, RelationGetRelationName(store->writer.table),
+            HAUL_METHOD_ROW_BY_ROW, "the server compresses long rows, or moves their values out");
+    store->toast_step->rows++;
+    timer = haul_step_start(store->toast_step);
+    if (!refill_with_long_tuple(store, tuple, line))
+        queue_long_tuple(store, tuple, line);
+    haul_step_stop(timer);
+}
+
 void
 haul_store_add_slot(haul_store *store, TupleTableSlot *slot, uint64 line)
 {
@@ -373,8 +420,8 @@ haul_store_add_slot(haul_store *store, TupleTableSlot *slot, uint64 line)
 
     if (tuple->t_len <= TOAST_TUPLE_THRESHOLD && !HeapTupleHasExternal(tuple))
         queue_tuple(store, tuple, line);
-    else if (!refill_with_long_tuple(store, tuple, line))
-        queue_long_tuple(store, tuple, line);
+    else
+        add_long_tuple(store, tuple, line);
     heap_freetuple(tuple);
 
     if (store->holds_chunks)
@@ -392,6 +439,8 @@ haul_store_flush(haul_store *store)
     if (!store->refilling)
         RelationSetTargetBlock(store->writer.table, store->last_block);
     store->refilling = true;
+    store->server_places =
+        leaves_many_gaps(store) && RelationIsLogicallyLogged(store->writer.table);
     store->holds_chunks = false;
 }
 
@@ -406,6 +455,6 @@ haul_store_end(haul_store *store)
     haul_carriers_drop(store->commons->carriers);
     if (block == InvalidBlockNumber || block + 1 == RelationGetNumberOfBlocks(table))
         return;
-    RecordPageWithFreeSpace(table, block, haul_page_free_space(table, block));
+    RecordPageWithFreeSpace(table, block, haul_page_free_space(&store->refill, block));
     FreeSpaceMapVacuumRange(table, block, block + 1);
 }

@@ -4,7 +4,7 @@
 #ifndef HAUL_TARGET_H
 #define HAUL_TARGET_H
 
-#include "server/load/load.h"
+#include "server/load/describe.h"
 
 typedef struct haul_target haul_target;
 
@@ -27,13 +27,24 @@ void haul_target_take_run(haul_target *target, haul_run tuples, uint64 first_lin
                           const uint32 *lines);
 
 /* Counts rows as processed. */
-void haul_count_rows(haul_load_state *load, uint64 rows);
+void haul_target_count_rows(haul_target *target, uint64 rows);
+
+haul_table_steps haul_target_steps(const haul_target *target);
 
 /* The input has turned out large: targets that can now go over to building pages. */
 void haul_targets_grow_large(haul_load_state *load);
 
-/* Between chunks: raises the error for a duplicate key that the indexer has come upon. */
-void haul_targets_check_indexes(haul_load_state *load);
+/*
+ * To claim keys is to write the rows that are held for pages, and enter them in their unique
+ * indexes.  It is due when a duplicate has turned up, whose error it raises, and when keys that
+ * other sessions could take have waited for most of a second.
+ */
+bool haul_targets_must_claim(const haul_load_state *load);
+bool haul_targets_have_unclaimed_keys(const haul_load_state *load);
+void haul_targets_claim_keys(haul_load_state *load);
+
+/* From now on, tables with such keys get their rows as in stock COPY, and need no claims. */
+void haul_targets_claim_at_once(haul_load_state *load);
 
 /* Puts every row in its table and indexes, and queues its triggers. */
 void haul_targets_finish(haul_load_state *load);

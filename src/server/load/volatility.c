@@ -10,8 +10,11 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/partcache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
@@ -127,18 +130,24 @@ type_may_see_load(Oid type)
     }
 }
 
-/* An AFTER ROW trigger waits for the end, but its condition is tested as the row is stored. */
-static bool
-triggers_may_see_load(const TriggerDesc *triggers)
+/*
+ * An AFTER ROW trigger waits for the end, but its condition is tested as the row is stored.  Even
+ * nextval() or random() can tell when that is, by the values that defaults have drawn meanwhile.
+ */
+bool
+haul_triggers_may_see_load(Relation table)
 {
-    for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+    for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
     {
-        const Trigger *trigger = &triggers->triggers[i];
+        const Trigger *trigger = &table->trigdesc->triggers[i];
+        Node *condition;
 
-        if (trigger->tgqual != NULL &&
-            TRIGGER_TYPE_MATCHES(trigger->tgtype, TRIGGER_TYPE_ROW, TRIGGER_TYPE_AFTER,
-                                 TRIGGER_TYPE_INSERT) &&
-            condition_may_see_load(stringToNode(trigger->tgqual), false))
+        if (trigger->tgqual == NULL ||
+            !TRIGGER_TYPE_MATCHES(trigger->tgtype, TRIGGER_TYPE_ROW, TRIGGER_TYPE_AFTER,
+                                  TRIGGER_TYPE_INSERT))
+            continue;
+        condition = stringToNode(trigger->tgqual);
+        if (contain_volatile_functions(condition) || haul_casts_may_see_load(condition))
             return true;
     }
     return false;
@@ -152,7 +161,20 @@ haul_checks_may_see_load(Relation table)
     for (int i = 0; descriptor->constr != NULL && i < descriptor->constr->num_check; i++)
         if (condition_may_see_load(stringToNode(descriptor->constr->check[i].ccbin), false))
             return true;
-    return triggers_may_see_load(table->trigdesc) || columns_may_see_load(descriptor);
+    return false;
+}
+
+bool
+haul_domains_may_see_load(Relation table)
+{
+    TupleDesc descriptor = RelationGetDescr(table);
+
+    for (int i = 0; i < descriptor->natts; i++)
+        if (TupleDescAttr(descriptor, i)->attgenerated &&
+            haul_casts_may_see_load(build_column_default(table, i + 1)))
+            return true;
+    return columns_may_see_load(descriptor) ||
+           haul_casts_may_see_load((Node *) RelationGetPartitionQual(table));
 }
 
 /*

@@ -15,8 +15,14 @@ bool haul_may_see_load(Expr *expression);
 /* Whether it casts to a domain whose CHECK does. */
 bool haul_casts_may_see_load(Node *expression);
 
-/* Both questions, of a table's CHECKs, its columns' domains and its AFTER ROW triggers' WHEN. */
+/* Both questions, of a table's CHECKs. */
 bool haul_checks_may_see_load(Relation table);
+
+/* The second, of the types of a table's columns, its generated columns and its partition keys. */
+bool haul_domains_may_see_load(Relation table);
+
+/* Whether the WHEN of an AFTER ROW trigger could tell at what moment it is tested. */
+bool haul_triggers_may_see_load(Relation table);
 
 /* Whether an index's expression or predicate might, although it is declared immutable. */
 bool haul_indexes_may_see_load(const ResultRelInfo *table);

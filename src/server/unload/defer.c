@@ -75,12 +75,31 @@ core_may_print(const haul_printer *printer, size_t column)
            !printer->server[column].always && !printer->recoding.converts;
 }
 
+static haul_step *
+step_of_column(haul_printer *printer, size_t column)
+{
+    haul_server_column *server = &printer->server[column];
+
+    if (unlikely(server->step == NULL))
+        server->step = haul_step_for(
+            &printer->statement->steps, HAUL_STEP_CONVERT, NameStr(server->attribute->attname),
+            HAUL_METHOD_FUNCTION,
+            printer->setup.columns[column].type == HAUL_TYPE_OTHER
+                ? "pg_haul has no converter for the column's type"
+                : "these values are toasted or very long, or need an encoding or style that only "
+                  "the server has");
+    return server->step;
+}
+
 void
 haul_printer_defer(haul_printer *printer, size_t column, Datum value, haul_cell *cell,
                    haul_arena *arena)
 {
+    haul_step *step = step_of_column(printer, column);
+    haul_timer timer = haul_step_sample(step);
     MemoryContext memory = MemoryContextSwitchTo(printer->row_memory);
 
+    step->rows++;
     printer->statement->tally.deferred_values++;
     cell->state = HAUL_CELL_STORED;
     if (core_may_print(printer, column) && haul_is_toasted(value))
@@ -96,6 +115,7 @@ haul_printer_defer(haul_printer *printer, size_t column, Datum value, haul_cell 
         call_server(printer, column, value, cell, arena);
     printer->garbage += cell->length + GARBAGE_PER_VALUE;
     MemoryContextSwitchTo(memory);
+    haul_step_stop(timer);
 }
 
 /* A stored cell has lost its header and perhaps its alignment, so this makes a copy with both. */

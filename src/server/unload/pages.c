@@ -210,6 +210,12 @@ print_job(void *self, int job, int worker)
     haul_write_job_run(&source->plan, &source->workers[worker], source->jobs[job]);
 }
 
+static size_t
+weigh_job(void *self, int job)
+{
+    return haul_write_job_bytes(((page_source *) self)->jobs[job]);
+}
+
 /*
  * Writes a job's rows, and releases it.  When the server may not be called, this stops at the first
  * value that needs it, and returns false.
@@ -222,6 +228,7 @@ write_job(page_source *source, int number, bool use_server)
 
     for (;;)
     {
+        haul_step_add_time(printer->step, job->nanoseconds);
         haul_printer_write(printer, &job->output, (uint32_t *) job->row_ends.data, job->rows);
         for (size_t i = 0; i < job->parked_count; i++)
         {
@@ -237,6 +244,7 @@ write_job(page_source *source, int number, bool use_server)
             break;
         print_job(source, number, 0);
     }
+    haul_write_job_reset(job);
     haul_pipeline_release(source->pipeline);
     return true;
 }
@@ -291,8 +299,11 @@ run(void *self)
 {
     page_source *source = self;
 
-    source->pipeline =
-        haul_pipeline_create(&(haul_pipeline_owner){.self = source, .work = print_job});
+    source->pipeline = haul_pipeline_create(&(haul_pipeline_owner){
+        .self = source,
+        .work = print_job,
+        .weigh = weigh_job,
+        .most_bytes = haul_pipeline_budget((size_t) haul_setting.chunk_bytes)});
     if (source->pipeline == NULL)
         haul_raise_out_of_memory();
     haul_printer_run(source->printer, scan_and_write, write_scanned, source);

@@ -10,6 +10,7 @@
 #include "commands/progress.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "storage/lwlock.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -163,6 +164,9 @@ haul_printer_begin(haul_printer *printer, haul_statement *statement,
     printer->row_memory =
         AllocSetContextCreate(CurrentMemoryContext, "pg_haul row", ALLOCSET_DEFAULT_SIZES);
     haul_arena_init(&printer->scratch);
+    printer->step = haul_step_for(&statement->steps, HAUL_STEP_CONVERT,
+                                  NameStr(statement->steps.table), HAUL_METHOD_VECTORIZED, NULL);
+    haul_step_count(printer->step, &statement->tally.rows);
     describe_columns(printer, descriptor, attnums);
     haul_options_for_format(statement, options, descriptor, attnums, &printer->setup);
     recode_setup(printer, options);
@@ -333,10 +337,19 @@ haul_printer_run(haul_printer *printer, void (*produce)(void *), void (*salvage)
 
         if (!can_salvage(printer))
             PG_RE_THROW();
+
+        /*
+         * Writing waits for the reader, and the error may have left a page locked.  Whoever waits
+         * for such a lock cannot be cancelled, so it is released now, as the abort would later.
+         */
+        LWLockReleaseAll();
         MemoryContextSwitchTo(memory);
         failure = CopyErrorData();
         FlushErrorState();
-        salvage_quietly(printer, salvage, argument);
+
+        /* A cancel is often meant to end a wait for the reader, so it starts no other. */
+        if (failure->sqlerrcode != ERRCODE_QUERY_CANCELED)
+            salvage_quietly(printer, salvage, argument);
         ReThrowError(failure);
     }
     PG_END_TRY();

@@ -19,6 +19,7 @@ typedef struct haul_server_column
     Form_pg_attribute attribute;
     FmgrInfo function; /* output or send */
     bool always;       /* the core need not be asked */
+    haul_step *step;   /* from the first value that the server handles */
 } haul_server_column;
 
 /* It starts zeroed, but for settings_may_change. */
@@ -27,6 +28,7 @@ typedef struct haul_printer
     haul_stream stream; /* the format's view of the output; first, to find the printer by it */
     bool settings_may_change; /* between one row and the next */
     haul_statement *statement;
+    haul_step *step; /* the core's printing */
     haul_output output;
     haul_recoding recoding;
     haul_setup setup;

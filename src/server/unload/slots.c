@@ -22,6 +22,9 @@
 #define PROMPT_BATCH_BYTES ((size_t) 2 << 10)
 #define BATCH_BYTES ((size_t) 256 << 10)
 
+/* What one call may print.  A few stored bytes can print as very many; the server does the rest. */
+#define MOST_PRINTED_BYTES ((size_t) 4 << 20)
+
 /* Enough to spread the cost of a batch, and little to allocate for a query of one row. */
 #define CLIENT_BATCH_ROWS 64
 
@@ -67,9 +70,11 @@ print_rows(slot_source *source)
     haul_printer *printer = source->printer;
     haul_batch *batch = source->batch;
     const size_t first = source->printed;
+    haul_timer timer = haul_step_sample(printer->step);
     bool finished = true;
 
     source->printed = batch->rows;
+    haul_batch_limit(batch, MOST_PRINTED_BYTES + 8 * printer->unwritten_bytes);
     for (size_t column = 0; column < printer->setup.column_count; column++)
     {
         source->unfinished[column] =
@@ -78,6 +83,8 @@ print_rows(slot_source *source)
                              batch->cells[column] + first, batch->rows - first, batch->arena) > 0;
         finished &= !source->unfinished[column];
     }
+    haul_batch_lift_limit(batch);
+    haul_step_stop(timer);
     return finished;
 }
 
@@ -147,7 +154,8 @@ take_row(slot_source *source, TupleTableSlot *slot)
     follow_settings(source);
     take_values(source, slot);
     if (source->batch->rows == source->batch->capacity ||
-        source->printer->unwritten_bytes >= source->batch_bytes)
+        source->printer->unwritten_bytes >= source->batch_bytes ||
+        (source->at_once && haul_arena_bytes(source->batch->arena) >= MOST_PRINTED_BYTES))
     {
         write_batch(source);
         source->at_once = source->printer->settings_may_change || !source->trusted;

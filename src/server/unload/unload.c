@@ -47,7 +47,7 @@ refuse(const unload *self)
 }
 
 /* Takes the statement, checks privileges, and decides between the table and a query. */
-static void
+static haul_reason
 choose_source(unload *self)
 {
     haul_statement *statement = self->statement;
@@ -57,18 +57,21 @@ choose_source(unload *self)
     if (statement->copy->relation == NULL)
     {
         self->raw_query = haul_query_of(statement, NULL);
-        return;
+        return HAUL_SERVED;
     }
     table = haul_admit_open(statement, &item);
+    if (table == NULL)
+        return HAUL_REASON_MANAGED;
     haul_admit_commit(statement, table, item);
     if (check_enable_rls(RelationGetRelid(table), InvalidOid, false) != RLS_ENABLED)
     {
         self->table = table;
-        return;
+        return HAUL_SERVED;
     }
     self->raw_query = haul_query_of(statement, table);
     self->secured_table = RelationGetRelid(table);
     table_close(table, NoLock);
+    return HAUL_SERVED;
 }
 
 static void
@@ -185,7 +188,8 @@ haul_unload(haul_statement *statement)
         return HAUL_REASON_REFUSED;
     if (!statement->extended && (reason = haul_recoding_obstacle(statement)) != HAUL_SERVED)
         return reason;
-    choose_source(&self);
+    if ((reason = choose_source(&self)) != HAUL_SERVED)
+        return reason;
 
     memory = AllocSetContextCreate(CurrentMemoryContext, "pg_haul COPY TO", ALLOCSET_DEFAULT_SIZES);
     outer = MemoryContextSwitchTo(memory);

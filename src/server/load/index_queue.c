@@ -1,0 +1,189 @@
+/*
+ * index_queue.c: decides when the B-tree entries that a load has put off go into their indexes.
+ *
+ * The later they go in, the fewer passes the index takes, and an empty index that gets them all at
+ * once ends up dense.  But until its entry is in, a duplicate goes unnoticed and another session
+ * can take the key.  So the caller names an occasion, and each batch does the least that satisfies
+ * it.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "server/fault.h"
+#include "server/load/index_plan.h"
+#include "server/load/index_queue.h"
+
+void
+haul_queue_batch(haul_index_queue *queue, haul_index_batch *batch)
+{
+    MemoryContext caller = MemoryContextSwitchTo(queue->pool.memory);
+
+    Assert(!batch->queued);
+    queue->batches = lappend(queue->batches, batch);
+    batch->queued = true;
+    MemoryContextSwitchTo(caller);
+}
+
+static haul_sort_item *
+sort_batch(haul_index_batch *batch)
+{
+    haul_sort_item *items = haul_index_batch_sorted(batch);
+
+    HAUL_FAULT_POINT("entries_sorted");
+    return items;
+}
+
+/* Looks for a repeated key among sorted entries that are not going into the index yet. */
+static void
+look_for_duplicate(haul_index_batch *batch, const haul_sort_item *items)
+{
+    for (Size i = 1; batch->info->ii_Unique && i < batch->count; i++)
+        if (items[i].prefix == items[i - 1].prefix &&
+            haul_compare_keys(batch, items[i - 1].entry, items[i].entry) == 0 &&
+            haul_entry_must_be_unique(batch, items[i].entry))
+        {
+            batch->pool->has_duplicate = true;
+            return;
+        }
+}
+
+/* An index that was to be filled in one pass, and is not, says so in its step. */
+static void
+give_up_one_pass(haul_index_batch *batch, haul_index_occasion occasion)
+{
+    haul_step *planned = batch->step;
+
+    if (!batch->in_one_pass || batch->pool->has_duplicate)
+        return;
+    batch->in_one_pass = false;
+    batch->step = haul_step_for(
+        planned->steps, HAUL_STEP_INDEX, batch->name, haul_index_method_name(HAUL_INDEX_BATCHES),
+        occasion == HAUL_READER ? "code that may read the table ran in the middle of the load"
+        : batch->contested ? "other sessions can write to the table, so keys are claimed as the "
+                             "load goes; lock, create or truncate it in the same transaction"
+                           : "a unique index had to be completed along with another table's");
+    haul_step_move(planned, batch->step, batch->rows);
+}
+
+/*
+ * The order in which a batch claims its keys depends on the index as it stands.  Two loads of one
+ * input would therefore deadlock, unless both claim the first line's key before any other.
+ */
+static Size
+claim_first_line(haul_index_batch *batch, haul_sort_item *items)
+{
+    haul_sort_item first = {.entry = haul_index_batch_oldest(batch)};
+    Size at = 0;
+
+    if (!batch->contested || batch->has_claimed)
+        return 0;
+    batch->has_claimed = true;
+    while (items[at].entry != first.entry)
+        at++;
+    memmove(items + 1, items, at * sizeof(*items));
+    items[0] = first;
+    haul_insert_entries(batch, items, 1, NULL, HAUL_ORDER_OF_KEYS);
+    return 1;
+}
+
+/* Leaves that are filled in key order are dense, and later entries among them would split all. */
+static haul_insert_order
+order_for(haul_index_occasion occasion)
+{
+    return occasion == HAUL_END_OF_LOAD ? HAUL_ORDER_OF_KEYS_AT_END : HAUL_ORDER_OF_LINES;
+}
+
+static void
+insert_batch(haul_index_batch *batch, haul_index_occasion occasion)
+{
+    haul_sort_item *items = sort_batch(batch);
+    Size done = claim_first_line(batch, items);
+
+    if (!batch->in_order && occasion != HAUL_END_OF_LOAD)
+        give_up_one_pass(batch, occasion);
+    haul_insert_entries(batch, items + done, batch->count - done, items + batch->count,
+                        batch->in_order ? HAUL_ORDER_OF_KEYS : order_for(occasion));
+}
+
+/* Moves the entries in memory to disk, and if need be all that are there on into the index. */
+static void
+spill_batch(haul_index_batch *batch, haul_index_occasion occasion)
+{
+    bool can_take_more = true;
+
+    if (batch->count > 0)
+    {
+        haul_sort_item *items = sort_batch(batch);
+
+        if (occasion == HAUL_MEMORY_FULL)
+            look_for_duplicate(batch, items);
+        can_take_more = haul_spill_run(batch, items);
+    }
+    if (occasion == HAUL_MEMORY_FULL && can_take_more)
+        return;
+    if (occasion == HAUL_CLAIM_KEYS || occasion == HAUL_READER)
+        give_up_one_pass(batch, occasion);
+    haul_spill_merge(batch, order_for(occasion));
+}
+
+static void
+move_batch(haul_index_batch *batch, haul_index_occasion occasion)
+{
+    /* Input that is in order gains nothing by waiting.  But no entry may overtake those on disk. */
+    bool would_wait = batch->runs != NIL || (batch->in_one_pass && !batch->in_order);
+
+    if (occasion == HAUL_EARLY_CHECK && would_wait)
+    {
+        look_for_duplicate(batch, sort_batch(batch));
+        return;
+    }
+
+    /* Contested keys are claimed too soon for a temporary file to be of any use. */
+    if (batch->runs != NIL || (would_wait && occasion == HAUL_MEMORY_FULL && !batch->contested))
+        spill_batch(batch, occasion);
+    else
+        insert_batch(batch, occasion);
+    haul_index_batch_clear(batch);
+}
+
+void
+haul_queue_move_entries(haul_index_queue *queue, haul_index_occasion occasion)
+{
+    haul_entry_pool *pool = &queue->pool;
+    bool only_unique = occasion == HAUL_EARLY_CHECK || occasion == HAUL_CLAIM_KEYS;
+    MemoryContext caller = MemoryContextSwitchTo(pool->temporary);
+    bool any_on_disk = false;
+    int kept = 0;
+    ListCell *cell;
+
+    foreach(cell, queue->batches)
+    {
+        haul_index_batch *batch = lfirst(cell);
+
+        if ((batch->info->ii_Unique || !only_unique) &&
+            (batch->count > 0 || occasion >= HAUL_CLAIM_KEYS))
+        {
+            haul_timer timer = haul_step_start(batch->step);
+
+            move_batch(batch, occasion);
+            MemoryContextReset(pool->temporary);
+            timer.step = batch->step; /* which the move may have replaced */
+            haul_step_stop(timer);
+        }
+        any_on_disk |= batch->runs != NIL;
+        batch->queued = batch->count > 0 || batch->runs != NIL;
+        if (batch->queued)
+            lfirst(list_nth_cell(queue->batches, kept++)) = batch;
+    }
+    queue->batches = list_truncate(queue->batches, kept);
+    Assert(occasion < HAUL_READER || (kept == 0 && pool->blocks_in_use == 0));
+
+    if (!only_unique)
+        pool->full = false;
+    if (!any_on_disk)
+        haul_spill_close(pool);
+    if (occasion >= HAUL_CLAIM_KEYS)
+        haul_unique_settle(pool);
+    MemoryContextSwitchTo(caller);
+}
