@@ -29,6 +29,13 @@ class Desk:
     def load(self, content, *options, name="t.csv", **keywords):
         return self.run("load", self.save(content, name), "-t", "t", *options, **keywords)
 
+    def warnings(self, content, *options, **keywords):
+        """Loads under -q, and returns the warnings as one text. Each is printed and in the JSON."""
+        result = self.load(content, "-q", "--json", *options, **keywords)
+        self.summary = json.loads(result.stdout)
+        assert len(self.summary["warnings"]) == result.said.count("warning: ")
+        return result.said
+
     def refuse(self, content, *options, saying, status=4, **keywords):
         """The load fails with a message that has each of `saying`, and leaves no row."""
         said = self.load(content, *options, status=status, **keywords).said

@@ -145,7 +145,7 @@ def test_refuses_with_the_cause(either, content, saying):
 @pytest.mark.parametrize("last, saying", [
     (b"2,b,1,01/02/2024\n", "--date-format"),
     (b'2,b,"1,234",\n', "--decimal"),
-    (b"2,\xe9,1,\n", "--encoding"),
+    ("2,Привет,1,\n".encode("cp1251"), "--encoding"),
 ])
 def test_does_not_guess_past_the_sample(either, last, saying):
     either.conn.execute(TABLE)

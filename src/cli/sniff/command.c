@@ -79,7 +79,7 @@ print_json(const haul_design *design, const char *sql)
     haul_json_string(&json, "file", input->name);
     haul_json_string(&json, "format", haul_format_label(found));
     haul_json_string(&json, "compression", haul_compression_name(input->compression));
-    haul_json_string(&json, "encoding", found->charset.name);
+    haul_json_string(&json, "encoding", haul_charset_name(&found->charset));
     json_character(&json, "delimiter", found->dialect.delimiter);
     json_character(&json, "quote", (char) (found->dialect.no_quote ? 0 : found->dialect.quote));
     json_character(&json, "escape", (char) (found->dialect.no_quote ? 0 : found->dialect.escape));
@@ -122,6 +122,8 @@ haul_sniff_command(int argc, char **argv)
     design = haul_design_table(paths.items, paths.count, &options, false, &problem);
     if (design == NULL)
         haul_problem_die(&problem);
+    for (size_t i = 0; i < design->file_count; i++)
+        haul_input_warn(&design->files[i]->input);
 
     if (table != NULL)
         quoted = haul_new_relation_name(table);

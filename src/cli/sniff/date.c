@@ -120,6 +120,54 @@ haul_date_find(haul_cell cell, haul_date *date)
     return false;
 }
 
+static int
+digits_value(const char *at, size_t count)
+{
+    int value = 0;
+
+    while (count-- > 0)
+        value = value * 10 + (*at++ - '0');
+    return value;
+}
+
+/* 15Mar24, as SAS writes it. */
+static bool
+find_joined_name(haul_cell cell, haul_date *date)
+{
+    date_part parts[3];
+
+    for (size_t i = 0; i < 3; i++)
+    {
+        if (!take_part(cell, &date->end, &parts[i]) || (parts[i].digits == 0) != (i == 1) ||
+            parts[i].digits > 2)
+            return false;
+        date->parts[i] = parts[i].value;
+    }
+    date->named_month = date->short_year = true;
+    return true;
+}
+
+bool
+haul_date_find_compact(haul_cell cell, haul_date_order order, haul_date *date)
+{
+    size_t digits = 0;
+
+    *date = (haul_date){0};
+    while (digits < cell.length && haul_is_digit(cell.data[digits]))
+        digits++;
+
+    /* Eight digits are YYYYMMDD whatever the order, if their middle can be a month. */
+    if (digits == 6 ||
+        (digits == 8 && order != HAUL_ORDER_YMD && digits_value(cell.data + 4, 2) > 12))
+        *date = (haul_date){.end = digits,
+                            .parts = {digits_value(cell.data, 2), digits_value(cell.data + 2, 2),
+                                      digits_value(cell.data + 4, digits - 4)},
+                            .short_year = digits == 6};
+    else if (!find_joined_name(cell, date))
+        return false;
+    return date->end == cell.length || strchr(" T", cell.data[date->end]) != NULL;
+}
+
 static void
 put_digits(char *out, int count, int value)
 {

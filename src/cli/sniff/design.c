@@ -173,6 +173,9 @@ survey_file(haul_design *design, haul_findings *found, bool tolerant, haul_probl
     if (!done)
         return false;
 
+    if (found->delimited)
+        haul_judge_commas(found, design->chosen);
+
     /* Without a header, an empty last field is as likely a column of NULLs. */
     if (found == design->files[0] && found->last_field_void && found->header_names != NULL &&
         design->options->columns == NULL && !found->tallies[last].filled && !design->chosen[last])

@@ -4,12 +4,15 @@
  * The right reading gives rows of one width and no misplaced quote.  Where two do equally well and
  * nothing tells them apart, the user is asked.
  */
-#include "cli/sniff/names.h"
+#include "cli/sniff/header.h"
 
 #include <strings.h>
 
 /* How far down a header's names are looked for. */
 #define NAME_ROWS 30
+
+/* Fewer quoted fields than this do not show that the file's writer quotes. */
+#define TELLING_QUOTES 4
 
 static const char delimiters[] = {',', ';', '\t', '|'};
 
@@ -67,6 +70,8 @@ try_quoting(const haul_findings *found, haul_dialect other, haul_sample *sample)
     if (other.quote != sample->mender.dialect.quote)
         better = trial.mender.stray_quotes == 0 && trial.mender.quoted_fields > 0 &&
                  (first_row_is_quoted(&trial) ||
+                  (trial.mender.quoted_fields >= TELLING_QUOTES &&
+                   haul_sample_quotes_all_text(&trial, found->options, NULL)) ||
                   (trial.agreeing == trial.counted && sample->agreeing < sample->counted));
     else
         better = misplaced_quotes(&trial) == 0;
@@ -174,6 +179,14 @@ compare(const candidate *a, const candidate *b)
     return 0;
 }
 
+/* Whether both give rows of one width, and only the look of their numbers tells them apart. */
+static bool
+differ_in_decimals(const candidate *a, const candidate *b)
+{
+    return a->merits[MERIT_AGREEMENT] == 1000 &&
+           memcmp(a->merits, b->merits, MERIT_DECIMALS * sizeof(long)) == 0;
+}
+
 static char
 usual_delimiter(const haul_findings *found)
 {
@@ -181,7 +194,7 @@ usual_delimiter(const haul_findings *found)
 }
 
 static bool
-choose_delimiter(const haul_findings *found, const haul_target *target, haul_sample *sample,
+choose_delimiter(haul_findings *found, const haul_target *target, haul_sample *sample,
                  char *delimiter, haul_problem *problem)
 {
     haul_pool pool = {0};
@@ -189,6 +202,7 @@ choose_delimiter(const haul_findings *found, const haul_target *target, haul_sam
     bool one_column = table.count == 1 && found->options->columns == NULL;
     candidate best = {.dialect.delimiter = usual_delimiter(found)};
     bool any = false;
+    bool guessed = false;
     char rival = '\0';
 
     for (size_t i = 0; i < sizeof(delimiters); i++)
@@ -201,6 +215,8 @@ choose_delimiter(const haul_findings *found, const haul_target *target, haul_sam
         take_with_best_quoting(found, delimiters[i], sample);
         if (!weigh(sample, &table, one_column, &next))
             continue;
+        if (any && (compare(&next, &best) > 0 || !guessed))
+            guessed = differ_in_decimals(&next, &best);
         if (!any || compare(&next, &best) > 0)
         {
             best = next;
@@ -212,6 +228,10 @@ choose_delimiter(const haul_findings *found, const haul_target *target, haul_sam
     }
     haul_pool_free(&pool);
     *delimiter = best.dialect.delimiter;
+    if (rival == '\0' && guessed)
+        haul_guess(found, "Say which with --delimiter.",
+                   "the fields are taken to be separated by \"%c\", but another delimiter fits too",
+                   *delimiter);
     if (rival == '\0')
         return true;
     haul_refuse(problem, HAUL_ERROR_DATA, 0, "the fields could be separated by \"%c\" or by \"%c\"",
@@ -242,6 +262,96 @@ take_sep_line(haul_findings *found)
     return delimiter;
 }
 
+/* The number of parts that runs of a byte split a text into, and whether one is a number. */
+static size_t
+count_parts(const char *text, char separator, bool *has_number)
+{
+    const char set[] = {separator, '\0'};
+    size_t parts = 0;
+
+    for (; *(text += strspn(text, set)) != '\0'; parts++)
+    {
+        haul_cell part = {.data = text, .length = (uint32_t) strcspn(text, set)};
+
+        *has_number |= haul_number_read(part, '.', NULL).valid;
+        text += part.length;
+    }
+    return parts;
+}
+
+/* Whether every line of a file of one field has the same several parts, with numbers among them. */
+static bool
+splits_evenly(const haul_findings *found, const haul_sample *sample, char separator)
+{
+    bool has_number = false;
+    size_t parts = count_parts(sample->rows[sample->first].cells[0].data, separator, &has_number);
+
+    for (const haul_sample_row *row = sample->rows; row < sample->rows + sample->count; row++)
+        if (row->filled > 0 && row->data[0] != '#' &&
+            (count_parts(row->cells[0].data, separator, &has_number) != parts ||
+             haul_is_typed(found->options, row->cells[0])))
+            return false;
+    return parts > 1 && has_number;
+}
+
+static void
+doubt_single_field(haul_findings *found, const haul_sample *sample)
+{
+    static const char rare_delimiters[] = {' ', ':', '^', '~', '\x01', '\x1F'};
+
+    for (size_t i = 0; i < sizeof(rare_delimiters) && sample->counted > 1; i++)
+        if (splits_evenly(found, sample, rare_delimiters[i]))
+        {
+            haul_guess(found, "Name what separates the fields with --delimiter.",
+                       "each line is taken for one field, but could be several separated by \"%c\"",
+                       rare_delimiters[i]);
+            return;
+        }
+}
+
+/* Warns where apostrophes around text could be either quotes or a part of the text. */
+static void
+doubt_apostrophes(haul_findings *found, const haul_sample *sample)
+{
+    const char *hint = "Pass --quote \"'\" if they are quotes, or else --quote '\"'.";
+    haul_dialect other = found->dialect;
+    haul_sample trial = {0};
+    size_t fields;
+
+    if (other.quote == '\'')
+    {
+        if (!haul_sample_quotes_all_text(sample, found->options, &fields) || fields < 2 ||
+            sample->mender.quoted_fields < TELLING_QUOTES)
+            haul_guess(found, hint, "apostrophes around values are taken for quotes");
+        return;
+    }
+    if (sample->mender.quoted_fields > 0 || other.delimiter == '\'' ||
+        memchr(found->start.data, '\'', found->start.length) == NULL)
+        return;
+    other.quote = other.escape = '\'';
+    take(found, &other, &trial);
+    if (trial.mender.stray_quotes == 0 && trial.mender.quoted_fields > 0 &&
+        haul_sample_quotes_all_text(&trial, found->options, NULL))
+        haul_guess(found, hint, "apostrophes around values are kept, but could be quotes");
+    haul_sample_free(&trial);
+}
+
+static void
+note_quoting(haul_findings *found, const haul_sample *sample)
+{
+    const haul_mender *seen = &sample->mender;
+    const haul_sample_row *first = &sample->rows[sample->first];
+
+    found->quotes_everything = first_row_is_quoted(sample);
+    found->quotes_freely =
+        found->quotes_everything ||
+        (seen->quoted_fields >= TELLING_QUOTES && misplaced_quotes(sample) == 0 &&
+         (memchr(first->quoted, true, first->width) != NULL ||
+          haul_sample_quotes_all_text(sample, found->options, NULL)));
+    found->quotes_unproven = !found->quotes_everything &&
+                             (seen->quoted_fields < TELLING_QUOTES || seen->literal_quotes > 0);
+}
+
 bool
 haul_find_dialect(haul_findings *found, const haul_target *target, haul_sample *sample,
                   haul_problem *problem)
@@ -262,6 +372,12 @@ haul_find_dialect(haul_findings *found, const haul_target *target, haul_sample *
 
     take_with_best_quoting(found, delimiter, sample);
     found->dialect = sample->mender.dialect;
-    found->quotes_everything = first_row_is_quoted(sample) && !options->strict;
+    if (options->strict || sample->count == 0)
+        return true;
+    note_quoting(found, sample);
+    if (options->quote == '\0' && !options->no_quote && options->escape == '\0')
+        doubt_apostrophes(found, sample);
+    if (sample->width == 1 && options->delimiter == '\0' && target == NULL)
+        doubt_single_field(found, sample);
     return true;
 }

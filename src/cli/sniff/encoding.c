@@ -1,5 +1,5 @@
 /*
- * encoding.c: finds a text file's character encoding, and converts between it and UTF-8.
+ * encoding.c: finds a text file's character encoding.
  *
  * Nearly any bytes are valid Windows-1252, so validity proves nothing.  That encoding is assumed
  * only if the result also looks like Western European text; otherwise the user must name one.
@@ -9,16 +9,10 @@
 #include "core/scan/kernel.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <iconv.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <strings.h>
 
-#define BLOCK_BYTES ((size_t) 64 << 10)
-
-/* No encoding makes more bytes than this of one byte of another. */
-#define GROWTH 4
+#define WESTERN "Windows-1252"
 
 /* UTF-32LE's mark starts with UTF-16LE's, so it comes first. */
 static const haul_charset marked[] = {
@@ -29,16 +23,23 @@ static const haul_charset marked[] = {
     {.name = "UTF-16BE", .converted = true, .mark = "\xFE\xFF", .mark_length = 2}};
 
 /* PostgreSQL's names that iconv lacks or takes otherwise.  WIN and digits is handled apart. */
-static const char *const aliases[][2] = {{"UTF8", "UTF-8"},         {"UNICODE", "UTF-8"},
-                                         {"LATIN9", "ISO-8859-15"}, {"ISO88595", "ISO-8859-5"},
-                                         {"SJIS", "CP932"},         {"ANSI", "WINDOWS-1252"},
-                                         {"UTF16", "UTF-16LE"},     {"UTF8SIG", "UTF-8"}};
-
-static bool
-opened(iconv_t converter)
-{
-    return (intptr_t) converter != -1;
-}
+static const char *const aliases[][2] = {{"UTF8", "UTF-8"},
+                                         {"UNICODE", "UTF-8"},
+                                         {"LATIN9", "ISO-8859-15"},
+                                         {"ISO88595", "ISO-8859-5"},
+                                         {"SJIS", "CP932"},
+                                         {"ANSI", "WINDOWS-1252"},
+                                         {"UTF16", "UTF-16LE"},
+                                         {"UTF8SIG", "UTF-8"},
+                                         {"SHIFTJIS", "CP932"},
+                                         {"MSKANJI", "CP932"},
+                                         {"WINDOWS932", "CP932"},
+                                         {"SHIFTJIS2004", "SHIFT_JISX0213"},
+                                         {"EUCJIS2004", "EUC-JISX0213"},
+                                         {"KOI8", "KOI8-R"},
+                                         {"ALT", "CP866"},
+                                         {"WIN", "CP1251"},
+                                         {"ABC", "CP1258"}};
 
 static const char *
 iconv_name(const char *given, haul_pool *pool)
@@ -61,7 +62,7 @@ iconv_name(const char *given, haul_pool *pool)
     {
         iconv_t converter = iconv_open("UTF-8", tries[i]);
 
-        if (opened(converter))
+        if ((intptr_t) converter != -1)
         {
             (void) iconv_close(converter);
             return tries[i];
@@ -152,6 +153,21 @@ take_census(const haul_buffer *start, bool whole)
     return census;
 }
 
+/* A file with any real UTF-8 in it is UTF-8 with bad rows, which are reported one by one. */
+static bool
+is_utf8(const byte_census *census)
+{
+    return census->others == 0 || census->characters * 20 > census->others;
+}
+
+bool
+haul_is_western(const haul_buffer *bytes, bool whole)
+{
+    byte_census census = take_census(bytes, whole);
+
+    return !is_utf8(&census) && census.outlandish * 20 <= census.others;
+}
+
 static bool
 guess(const haul_buffer *start, bool whole, haul_charset *charset, haul_problem *problem)
 {
@@ -159,13 +175,15 @@ guess(const haul_buffer *start, bool whole, haul_charset *charset, haul_problem 
     byte_census census = take_census(start, whole);
     uint64_t line = 1;
 
-    /* A file with any real UTF-8 in it is UTF-8 with bad rows, which are reported one by one. */
-    if (wide == NULL && (census.others == 0 || census.characters * 20 > census.others))
+    if (wide == NULL && is_utf8(&census))
+    {
+        charset->open = !whole && census.characters + census.others == 0;
         return true;
-    if (wide != NULL || census.outlandish * 20 <= census.others)
+    }
+    if (wide != NULL || haul_is_western(start, whole))
     {
         *charset = (haul_charset){
-            .name = wide != NULL ? wide : "Windows-1252", .converted = true, .guessed = true};
+            .name = wide != NULL ? wide : WESTERN, .converted = true, .guessed = true};
         return true;
     }
     for (size_t i = 0; i < census.first_other; i++)
@@ -196,140 +214,24 @@ haul_charset_detect(const haul_buffer *start, bool whole, const haul_file_option
         if (start->length >= marked[i].mark_length &&
             memcmp(start->data, marked[i].mark, marked[i].mark_length) == 0)
         {
+            bool agrees = options->encoding == NULL ||
+                          strncasecmp(charset->name, marked[i].name, strlen("UTF-8")) == 0;
+
             *charset = marked[i];
+            charset->overruled = !agrees;
             return true;
         }
     return options->encoding != NULL || options->strict || guess(start, whole, charset, problem);
 }
 
-/* ---- Converting ---- */
-
-typedef struct decoder
+const char *
+haul_charset_name(const haul_charset *charset)
 {
-    haul_source source;
-    haul_source *saved;
-    bool converted;
-    iconv_t converter;
-    size_t unit; /* the bytes to pass over when a character is not valid */
-    size_t mark_left;
-    bool ended;
-    size_t in_length, out_length, out_given;
-    char in[BLOCK_BYTES];
-    char out[GROWTH * BLOCK_BYTES + 1];
-} decoder;
-
-static void
-convert_block(decoder *self)
-{
-    char *in = self->in;
-    char *out = self->out;
-    size_t room = sizeof(self->out);
-
-    while (self->in_length > 0 &&
-           iconv(self->converter, &in, &self->in_length, &out, &room) == (size_t) -1)
-    {
-        if (errno == E2BIG || room <= 3 * self->unit || (errno == EINVAL && !self->ended))
-            break;
-        for (size_t i = 0; i < self->unit && self->in_length > 0; i++)
-        {
-            out += snprintf(out, room, "%c%02x", HAUL_UNDECODED, (unsigned char) *in++);
-            room -= 3;
-            self->in_length--;
-        }
-    }
-    memmove(self->in, in, self->in_length);
-    self->out_length = (size_t) (out - self->out);
-    self->out_given = 0;
-}
-
-static haul_read_result
-decoder_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
-             haul_error *error)
-{
-    decoder *self = (decoder *) source;
-    haul_read_result result;
-
-    for (; self->mark_left > 0; self->mark_left -= *got)
-    {
-        result = self->saved->read(self->saved, self->in, self->mark_left, wait, got, error);
-        if (result != HAUL_READ_DATA)
-            return result;
-    }
-    if (!self->converted)
-        return self->saved->read(self->saved, data, size, wait, got, error);
-
-    while (self->out_given == self->out_length)
-    {
-        if (self->ended)
-            return HAUL_READ_END;
-        result = self->saved->read(self->saved, self->in + self->in_length,
-                                   sizeof(self->in) - self->in_length, wait, got, error);
-        if (result == HAUL_READ_STALLED || result == HAUL_READ_FAILED)
-            return result;
-        self->ended = result == HAUL_READ_END;
-        self->in_length += self->ended ? 0 : *got;
-        convert_block(self);
-    }
-    *got = haul_min(size, self->out_length - self->out_given);
-    memcpy(data, self->out + self->out_given, *got);
-    self->out_given += *got;
-    return HAUL_READ_DATA;
-}
-
-static void
-decoder_close(haul_source *source)
-{
-    decoder *self = (decoder *) source;
-
-    if (self->converted)
-        (void) iconv_close(self->converter);
-    free(self);
-}
-
-haul_source *
-haul_decode(haul_source *saved, const haul_charset *charset)
-{
-    decoder *self = calloc(1, sizeof(*self));
-
-    if (self == NULL)
-        return NULL;
-    self->source = (haul_source){decoder_read, decoder_close, saved->any_thread};
-    self->saved = saved;
-    self->mark_left = charset->mark_length;
-    self->unit = strstr(charset->name, "-16") ? 2 : strstr(charset->name, "-32") ? 4 : 1;
-    self->converted = charset->converted;
-    if (self->converted && !opened(self->converter = iconv_open("UTF-8", charset->name)))
-    {
-        free(self);
-        return NULL;
-    }
-    return &self->source;
+    return charset->open && charset->guessed ? WESTERN : charset->name;
 }
 
 bool
-haul_encode(const haul_charset *charset, const char *data, size_t length, haul_buffer *out)
+haul_charset_is_converted(const haul_charset *charset)
 {
-    size_t room = GROWTH * length + HAUL_PADDING;
-    char *from = (char *) data;
-    iconv_t converter;
-    char *to;
-
-    if (!charset->converted)
-        return haul_buffer_append(out, data, length);
-    to = haul_buffer_reserve(out, room);
-    if (to == NULL || !opened(converter = iconv_open(charset->name, "UTF-8")))
-        return false;
-    while (length > 0 && iconv(converter, &from, &length, &to, &room) == (size_t) -1 && room > 0)
-    {
-        size_t used = *from == HAUL_UNDECODED && length >= 3 ? 3 : 1;
-
-        *to++ = (char) (used == 3 ? strtol((char[]){from[1], from[2], '\0'}, NULL, 16) : '?');
-        room--;
-        from += used;
-        length -= used;
-    }
-    (void) iconv(converter, NULL, NULL, &to, &room);
-    (void) iconv_close(converter);
-    out->length = (size_t) (to - out->data);
-    return true;
+    return charset->converted || charset->guessed;
 }

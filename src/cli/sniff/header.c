@@ -1,42 +1,58 @@
 /*
- * header.c: finds the header among a file's first rows.
+ * header.c: judges whether one of a file's first rows is a header.
  *
- * Taking a row of data for a header or a title loses it.  So a header has to name the table's
- * columns or stand as words above numbers, and lines count as a title only if a header follows.
+ * Taking a row of data for a header loses it, and the reverse adds a false row.  A header has to
+ * name the table's columns or stand as words above numbers.  Any other verdict is marked as a
+ * guess, and so is the verdict of data for a row that is unlike those below it.
  */
-#include "cli/sniff/names.h"
+#include "cli/sniff/header.h"
 
-#define TITLE_ROWS 60
+#include <ctype.h>
+#include <stdlib.h>
+#include <strings.h>
 
-typedef enum verdict
+#define DIGITS "0123456789"
+
+/* Fewer values than this do not show what a field is like. */
+#define TELLING_VALUES 5
+
+/* What the values below a cell are like.  Each count is a part of `values`. */
+typedef struct values_below
 {
-    VERDICT_DATA,
-    VERDICT_UNCLEAR,
-    VERDICT_WORDS, /* words above words, in a file that is to have a new table */
-    VERDICT_HEADER,
-    VERDICT_NAMES /* nothing but the table's names */
-} verdict;
+    size_t values;
+    size_t typed, years, fractions;
+    size_t coded;      /* with a digit or an at sign */
+    size_t same;       /* equal to the cell */
+    size_t same_shape; /* with digits, letters and signs in the cell's pattern */
+    size_t rows;       /* with or without a value */
+} values_below;
 
-typedef struct inquiry
+/* How many of a row's cells show each thing. */
+typedef struct evidence
 {
-    const haul_file_options *options;
-    const haul_target *target;
-    const haul_sample *sample;
-    haul_name_index known; /* the table's names, and the fields that --columns mentions */
-} inquiry;
+    size_t names, near_names;
+    size_t typed;
+    size_t unlike;       /* typed, but not as the values below are */
+    size_t lone_years;   /* years above no years */
+    size_t above_others; /* those of them that are not above whole numbers */
+    size_t unfit;        /* words that their column cannot hold */
+    size_t above_typed;  /* other words above numbers, dates or the like */
+    size_t firm;         /* those of them that look like names, above nothing else */
+    size_t above_codes;  /* words without digits above words with them */
+    size_t recurring, lookalikes;
+} evidence;
 
-/* A number, a date or the like: something that would be an odd name. */
-static bool
-is_typed(const inquiry *ask, haul_cell cell)
+bool
+haul_is_typed(const haul_file_options *options, haul_cell cell)
 {
     unsigned signs = 0;
 
-    return haul_kind_of(haul_trimmed(cell), ask->options, &signs) != HAUL_KIND_TEXT ||
+    return haul_kind_of(haul_trimmed(cell), options, &signs) != HAUL_KIND_TEXT ||
            (signs & (HAUL_SIGN(FINITE) | HAUL_SIGN(SHORT_YEAR))) != 0;
 }
 
 static bool
-is_absent(const inquiry *ask, haul_cell cell)
+is_absent(const haul_inquiry *ask, haul_cell cell)
 {
     cell = haul_trimmed(cell);
     for (size_t i = 0; i < ask->options->null_count; i++)
@@ -46,54 +62,179 @@ is_absent(const inquiry *ask, haul_cell cell)
 }
 
 static bool
-is_typed_below(const inquiry *ask, size_t row, size_t field)
+is_year(haul_cell cell)
+{
+    cell = haul_trimmed(cell);
+    return cell.length == 4 && strspn(cell.data, DIGITS) == 4 &&
+           (memcmp(cell.data, "19", 2) == 0 || memcmp(cell.data, "20", 2) == 0);
+}
+
+static bool
+is_coded(const char *text)
+{
+    return strpbrk(text, DIGITS "@") != NULL;
+}
+
+/* Passes over a run of digits, a run of letters or one other byte, and returns its class. */
+static char
+take_run(const char **text)
+{
+    char first = *(*text)++;
+    int (*is_alike)(int) = haul_is_digit(first) ? isdigit : isalpha;
+
+    if (!isalnum((unsigned char) first))
+        return first;
+    while (is_alike((unsigned char) **text))
+        (*text)++;
+    return haul_is_digit(first) ? '0' : 'a';
+}
+
+static bool
+have_same_shape(const char *one, const char *other)
+{
+    while (*one != '\0' && *other != '\0')
+        if (take_run(&one) != take_run(&other))
+            return false;
+    return *one == *other;
+}
+
+/* Whether a word among numbers is more likely a name than a code or an excuse for a number. */
+static bool
+is_like_name(const char *text)
+{
+    static const char *const excuses[] = {"unknown", "missing", "timeout", "pending", "failed",
+                                          "error",   "tbd",     "tba",     "n.a.",    "never"};
+
+    for (size_t i = 0; i < haul_lengthof(excuses); i++)
+        if (strcasecmp(text, excuses[i]) == 0)
+            return false;
+    for (const char *at = text; *at != '\0'; at++)
+        if (haul_is_digit(at[0]) && isalpha((unsigned char) at[1]))
+            return false;
+    return strchr("<>~", text[0]) == NULL;
+}
+
+static values_below
+look_below(const haul_inquiry *ask, size_t row, size_t field)
 {
     const haul_sample *sample = ask->sample;
-    size_t typed = 0;
-    size_t values = 0;
+    const char *text = sample->rows[row].cells[field].data;
+    values_below below = {0};
 
     for (const haul_sample_row *next = sample->rows + row + 1; next < sample->rows + sample->count;
          next++)
-        if (field < next->width && next->width == sample->width &&
-            !is_absent(ask, next->cells[field]))
-        {
-            values++;
-            typed += is_typed(ask, next->cells[field]);
-        }
-    return 2 * typed > values;
-}
-
-/* Whether a word here would not be a value of the field. */
-static bool
-stands_out(const inquiry *ask, size_t row, size_t field)
-{
-    const haul_target *target = ask->target;
-    haul_cell cell = haul_trimmed(ask->sample->rows[row].cells[field]);
-
-    if (haul_is_digit(cell.data[0]))
-        return false;
-    if (target != NULL && ask->options->columns == NULL &&
-        ask->sample->rows[row].width == target->count)
     {
-        haul_type type = target->columns[field].type;
+        haul_cell cell;
+        bool typed;
 
-        return type >= HAUL_TYPE_INT2 && type <= HAUL_TYPE_UUID &&
-               strpbrk(cell.data, "0123456789") == NULL && !is_absent(ask, cell);
+        if (field >= next->width || next->width != sample->width || next->filled == 0)
+            continue;
+        cell = next->cells[field];
+        below.rows++;
+        if (is_absent(ask, cell))
+            continue;
+        typed = haul_is_typed(ask->options, cell);
+        below.values++;
+        below.typed += typed;
+        below.years += is_year(cell);
+        below.fractions += typed && strpbrk(cell.data, ".,") != NULL;
+        below.coded += is_coded(cell.data);
+        below.same += strcmp(text, cell.data) == 0;
+        below.same_shape += have_same_shape(text, cell.data);
     }
-    return is_typed_below(ask, row, field);
+    return below;
 }
 
-/* A name is not repeated among its own values. */
+/* Whether one of a word and a column's name is a part of the other, as name is of last_name. */
 static bool
-recurs(const inquiry *ask, size_t row, size_t field)
+is_near_name(const haul_inquiry *ask, const char *text)
 {
-    const haul_sample *sample = ask->sample;
+    for (size_t i = 0; i < ask->known.count && strlen(text) > 3; i++)
+    {
+        const char *name = ask->known.names[i];
 
-    for (size_t next = row + 1; next < sample->count; next++)
-        if (field < sample->rows[next].width &&
-            strcmp(sample->rows[row].cells[field].data, sample->rows[next].cells[field].data) == 0)
+        if (strcasestr(name, text) != NULL ||
+            (strlen(name) > 3 && strcasestr(text, name) != NULL && !is_coded(text)))
             return true;
+    }
     return false;
+}
+
+static void
+weigh_typed(haul_cell cell, const values_below *below, evidence *seen)
+{
+    bool whole = strpbrk(cell.data, ".,") == NULL;
+    bool other_kind = below->typed == 0 || (whole && below->fractions == below->values);
+
+    seen->typed++;
+    if (is_year(cell) && below->values > 0 && below->years == 0)
+    {
+        seen->lone_years++;
+        seen->above_others += below->typed == 0 || 2 * below->fractions > below->values;
+        seen->unlike++;
+    }
+    else if (below->values >= TELLING_VALUES)
+        seen->unlike += other_kind || below->same_shape == 0;
+}
+
+static void
+weigh_word(const haul_inquiry *ask, haul_cell cell, const haul_column *column,
+           const values_below *below, evidence *seen)
+{
+    const char *text = haul_trimmed(cell).data;
+
+    if (column != NULL && column->type >= HAUL_TYPE_INT2 && column->type <= HAUL_TYPE_UUID &&
+        strpbrk(text, DIGITS) == NULL)
+        seen->unfit++;
+    else if (2 * below->typed > below->values && !haul_is_digit(text[0]))
+    {
+        seen->above_typed++;
+        seen->firm += below->typed == below->values && is_like_name(text);
+    }
+    else if (below->same > 0)
+        seen->recurring++;
+    else if (is_coded(text))
+        seen->lookalikes += below->same_shape > 0;
+    else
+    {
+        seen->above_codes += below->values > 1 && below->coded == below->values;
+        seen->near_names += is_near_name(ask, text);
+    }
+}
+
+/* Whether the row's fields would fill columns by position, if it were data. */
+static bool
+is_placed(const haul_inquiry *ask, const haul_sample_row *row)
+{
+    return row->width == ask->placed_count ||
+           (ask->placed_count > 0 && row->width == ask->placed_count + 1 &&
+            row->cells[row->width - 1].length == 0);
+}
+
+static evidence
+weigh(const haul_inquiry *ask, size_t index)
+{
+    const haul_sample_row *row = &ask->sample->rows[index];
+    size_t placed = is_placed(ask, row) ? ask->placed_count : 0;
+    evidence seen = {0};
+
+    for (size_t field = 0; field < row->width; field++)
+    {
+        haul_cell cell = row->cells[field];
+        values_below below;
+
+        if (haul_look_up(&ask->known, cell.data, true) != HAUL_NO_COLUMN)
+            seen.names++;
+        else if (!is_absent(ask, cell))
+        {
+            below = look_below(ask, index, field);
+            if (haul_is_typed(ask->options, cell))
+                weigh_typed(cell, &below, &seen);
+            else
+                weigh_word(ask, cell, field < placed ? ask->placed[field] : NULL, &below, &seen);
+        }
+    }
+    return seen;
 }
 
 /* Words and then 2021, 2022, 2023 may well be a header. */
@@ -102,98 +243,103 @@ ends_in_years(const haul_sample_row *row)
 {
     const haul_cell *last = row->cells + row->width - 1;
 
-    return row->width > 2 && !haul_is_digit(row->cells[0].data[0]) && last[0].length == 4 &&
-           last[-1].length == 4 && memcmp(last[0].data, last[-1].data, 2) == 0 &&
-           (memcmp(last->data, "19", 2) == 0 || memcmp(last->data, "20", 2) == 0) &&
+    return row->width > 2 && !haul_is_digit(row->cells[0].data[0]) && is_year(last[0]) &&
+           is_year(last[-1]) && memcmp(last[0].data, last[-1].data, 2) == 0 &&
            strcmp(last[-1].data, last[0].data) < 0;
 }
 
-static verdict
-judge(const inquiry *ask, size_t index)
+/* How many of the row's last cells are whole numbers that count up by one. */
+static size_t
+counting_cells(const haul_sample_row *row)
+{
+    size_t count = 0;
+
+    for (long next = 0; count < row->width; count++)
+    {
+        const char *text = row->cells[row->width - 1 - count].data;
+        char *end;
+        long number = strtol(text, &end, 10);
+
+        if (!haul_is_digit(text[0]) || *end != '\0' || (count > 0 && number != next - 1))
+            break;
+        next = number;
+    }
+    return count;
+}
+
+/* Whether the row could number the columns, as 0,1,2 does, or ,0 above an unnamed index. */
+static bool
+numbers_columns(const haul_inquiry *ask, size_t index, const evidence *seen)
 {
     const haul_sample_row *row = &ask->sample->rows[index];
-    size_t names = 0, typed = 0, outstanding = 0, recurring = 0;
+    size_t count = counting_cells(row);
+    values_below first = look_below(ask, index, 0);
 
-    for (size_t field = 0; field < row->width; field++)
-    {
-        if (haul_look_up(&ask->known, row->cells[field].data, true) != HAUL_NO_COLUMN)
-            names++;
-        else if (is_absent(ask, row->cells[field]))
-            continue;
-        else if (is_typed(ask, row->cells[field]))
-            typed++;
-        else if (stands_out(ask, index, field))
-            outstanding++;
-        else
-            recurring += recurs(ask, index, field);
-    }
-    if (names == row->filled && 2 * names > row->width)
-        return VERDICT_NAMES;
-    if (2 * names > row->width || (typed == 0 && outstanding + names > 0))
-        return VERDICT_HEADER;
-    if (ask->target != NULL)
-        return VERDICT_DATA;
-    if (typed > 0)
-        return outstanding > 0 || ends_in_years(row) ? VERDICT_UNCLEAR : VERDICT_DATA;
-    return recurring == 0 ? VERDICT_WORDS : VERDICT_DATA;
-}
-
-static bool
-is_sparse(const haul_sample *sample, const haul_sample_row *row)
-{
-    return row->filled <= haul_max(1, sample->width / 2) || row->data[0] == '#';
-}
-
-static bool
-could_be_title(const inquiry *ask, size_t index)
-{
-    const haul_sample *sample = ask->sample;
-    const haul_sample_row *row = &sample->rows[index];
-
-    /* With one column every line is short, so it takes a blank line and the column's name. */
-    if (sample->width == 1)
-        return !ask->options->skip_given && index + 2 < sample->count && row[1].filled == 0 &&
-               judge(ask, index + 2) == VERDICT_NAMES;
-    if (ask->options->skip_given || (row->filled > 1 && is_typed(ask, row->cells[0])))
+    if (count == 0 || count < seen->typed || first.rows == 0)
         return false;
-    return is_sparse(sample, row) || row->width != sample->width ||
-           memchr(row->cells[0].data, ':', row->cells[0].length) != NULL ||
-           (index + 1 < sample->count && row[1].filled == 0);
+    if (row->cells[0].length == 0 && count + 1 == row->width)
+        return first.values == first.rows;
+    return count > 2 && counting_cells(row + 1) < count;
 }
 
-/* Sets *chosen to the last header that has only a title above it, or else to the first row. */
-static verdict
-search(const inquiry *ask, size_t *chosen)
+static haul_verdict
+verdict_of(const haul_inquiry *ask, const haul_sample_row *row, const evidence *seen,
+           size_t outstanding)
 {
-    const haul_sample *sample = ask->sample;
-    size_t above = *chosen = sample->first;
-    verdict best = judge(ask, above);
-
-    for (size_t i = above + 1; i < haul_min(sample->count, TITLE_ROWS); i++)
-    {
-        const haul_sample_row *row = &sample->rows[i];
-        verdict next;
-
-        if (row->filled == 0)
-            continue;
-        if (best == VERDICT_NAMES || !could_be_title(ask, above))
-            break;
-        next = judge(ask, i);
-        if (row->width + 1 >= sample->width && (next == VERDICT_NAMES || !is_sparse(sample, row)) &&
-            (next >= VERDICT_HEADER ||
-             (next != VERDICT_DATA && is_sparse(sample, &sample->rows[above]) &&
-              (sample->rows[above].width < sample->width || row[-1].filled == 0))))
-        {
-            best = next;
-            *chosen = i;
-        }
-        above = i;
-    }
-    return best;
+    if (seen->names == row->filled && 2 * seen->names > row->width)
+        return HAUL_VERDICT_NAMES;
+    if (2 * seen->names > row->width || (seen->typed == 0 && outstanding + seen->names > 0))
+        return HAUL_VERDICT_HEADER;
+    if (ask->target != NULL)
+        return HAUL_VERDICT_DATA;
+    if (seen->typed == 0)
+        return seen->recurring == 0 ? HAUL_VERDICT_WORDS : HAUL_VERDICT_DATA;
+    if (outstanding > 0 || ends_in_years(row) ||
+        (seen->lone_years == seen->typed && seen->above_others > 0 && seen->recurring == 0 &&
+         !haul_is_digit(row->cells[0].data[0])))
+        return HAUL_VERDICT_UNCLEAR;
+    return HAUL_VERDICT_DATA;
 }
 
-static haul_name_index
-known_names(haul_pool *pool, const haul_file_options *options, const haul_target *target)
+static bool
+could_be_header(const haul_inquiry *ask, size_t index, const evidence *seen)
+{
+    if (seen->typed > 0)
+        return seen->names > 0 || numbers_columns(ask, index, seen) ||
+               (seen->recurring == 0 && seen->lookalikes == 0 &&
+                (seen->unlike == seen->typed || seen->firm > 1));
+    return ask->target == NULL || seen->above_typed > 0 ||
+           (seen->recurring == 0 && seen->above_codes + seen->near_names > 0);
+}
+
+haul_judgement
+haul_judge_row(const haul_inquiry *ask, size_t index)
+{
+    const haul_sample_row *row = &ask->sample->rows[index];
+    evidence seen = weigh(ask, index);
+    bool placed = is_placed(ask, row);
+    bool picked = ask->options->columns != NULL;
+    haul_judgement result = {.named = 2 * seen.names > row->width, .outstanding = seen.unfit};
+
+    /* A word that its column can hold may be data.  Several are a header that --columns renames. */
+    if (ask->target == NULL || !placed || (picked && seen.firm > 1))
+        result.outstanding += seen.above_typed;
+    result.verdict = verdict_of(ask, row, &seen, result.outstanding);
+
+    if (result.verdict == HAUL_VERDICT_DATA)
+        result.guessed = could_be_header(ask, index, &seen);
+    else if (result.named || (picked ? !placed : ask->target != NULL))
+        result.guessed = false; /* matching the names refuses a header that is none */
+    else if (result.outstanding > 1)
+        result.guessed = seen.recurring > 0;
+    else
+        result.guessed = picked || seen.firm == 0 || seen.recurring + seen.lookalikes > 0;
+    return result;
+}
+
+haul_inquiry
+haul_inquire(haul_pool *pool, const haul_file_options *options, const haul_target *target,
+             const haul_sample *sample)
 {
     size_t count = 0;
     const haul_pick *picks =
@@ -201,44 +347,23 @@ known_names(haul_pool *pool, const haul_file_options *options, const haul_target
     haul_name_index table = haul_index_target(pool, target);
     const char **names = haul_pool_array(pool, table.count + count, sizeof(char *));
     size_t total = table.count;
+    haul_inquiry ask = {options, target, sample, .placed_count = picks ? count : table.count};
 
+    ask.placed = haul_pool_array(pool, table.count + count, sizeof(void *));
     memcpy(names, table.names, table.count * sizeof(char *));
+    for (size_t i = 0; picks == NULL && i < table.count; i++)
+        ask.placed[i] = &target->columns[i];
     for (size_t i = 0; i < count; i++)
-        if ((picks[i].column != NULL || picks[i].renames) &&
-            haul_look_up(&table, picks[i].field, true) == HAUL_NO_COLUMN)
-            names[total++] = picks[i].field;
-    return haul_index_names(pool, names, total);
-}
-
-bool
-haul_find_header(const haul_findings *found, const haul_target *target, const haul_sample *sample,
-                 size_t *row, haul_problem *problem)
-{
-    const haul_file_options *options = found->options;
-    haul_pool pool = {0};
-    inquiry ask = {options, target, sample};
-    verdict result;
-
-    *row = options->header == HAUL_YES && sample->count > 0 ? 0 : HAUL_NO_ROW;
-    if (options->header == HAUL_NO || options->strict || sample->counted == 0)
-        return true;
-
-    ask.known = known_names(&pool, options, target);
-    result = search(&ask, row);
-    haul_pool_free(&pool);
-    if (options->header == HAUL_YES)
-        return true;
-    if (result == VERDICT_UNCLEAR)
     {
-        haul_refuse(problem, HAUL_ERROR_DATA,
-                    found->skipped_unseen + sample->rows[*row].lines_before + 1,
-                    "this row could be a header or data");
-        return haul_advise(problem, "Pass --header or --no-header.");
-    }
+        int column = haul_look_up(&table, picks[i].field, true);
 
-    /* Names given for the fields, and COPY's text format, both suggest a file without its own. */
-    if (result == VERDICT_DATA ||
-        (result == VERDICT_WORDS && (options->columns != NULL || !sample->mender.dialect.csv)))
-        *row = HAUL_NO_ROW;
-    return true;
+        if (picks[i].renames)
+            ask.placed_count = 0;
+        if (column != HAUL_NO_COLUMN)
+            ask.placed[i] = &target->columns[column];
+        else if (picks[i].column != NULL || picks[i].renames)
+            names[total++] = picks[i].field;
+    }
+    ask.known = haul_index_names(pool, names, total);
+    return ask;
 }

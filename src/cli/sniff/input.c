@@ -153,7 +153,7 @@ haul_summarise(haul_findings *found)
     if (input->compression != HAUL_COMPRESSION_NONE)
         haul_putf(&line, ", %s", haul_compression_name(input->compression));
     if (found->textual)
-        haul_putf(&line, ", %s%s", found->charset.name,
+        haul_putf(&line, ", %s%s", haul_charset_name(&found->charset),
                   found->charset.mark_length > 0 ? " with a byte-order mark" : "");
     if (found->delimited)
         describe_dialect(found, &line);
@@ -169,14 +169,48 @@ haul_summarise(haul_findings *found)
     haul_buffer_free(&line);
 }
 
+/* Warns of a column whose dates or amounts the server reads by its own settings, despite an option.
+ */
+static void
+warn_of_idle_options(haul_findings *found)
+{
+    static const char *const ranges[] = {"daterange",      "tsrange",      "tstzrange",
+                                         "datemultirange", "tsmultirange", "tstzmultirange"};
+    const haul_file_options *options = found->options;
+
+    for (size_t field = 0; field < found->field_count; field++)
+    {
+        const haul_column *column = &found->input.setup.columns[field];
+        haul_role inner =
+            column->type == HAUL_TYPE_ARRAY ? role_of(found, column->element_type) : HAUL_ROLE_TEXT;
+        const char *idle = NULL;
+
+        for (size_t i = 0; i < haul_lengthof(ranges); i++)
+            inner = strcmp(column->type_name, ranges[i]) == 0 ? HAUL_ROLE_DATE : inner;
+        if (inner == HAUL_ROLE_DATE && options->date_order != HAUL_ORDER_UNKNOWN)
+            idle = "--date-format";
+        else if (options->decimal == ',' &&
+                 (inner == HAUL_ROLE_DECIMAL || strcmp(column->type_name, "money") == 0))
+            idle = "--decimal";
+        if (idle != NULL)
+            haul_guess(found, "Write such values as the server reads them.",
+                       "%s does not apply to column \"%s\", of type %s", idle, column->name,
+                       column->type_name);
+    }
+}
+
 bool
 haul_finish(haul_findings *found, haul_problem *problem)
 {
     haul_input *input = &found->input;
 
-    if (!haul_settle(found, problem) || !haul_restart(found, false, problem) ||
-        !haul_reader_open(found, problem))
+    /* A reader that has listed the file's names has begun to read it, and goes on from there. */
+    bool is_reading = !found->textual && input->state != NULL;
+
+    if (!haul_settle(found, problem) || (!is_reading && (!haul_restart(found, false, problem) ||
+                                                         !haul_reader_open(found, problem))))
         return false;
+    warn_of_idle_options(found);
     input->verbatim = !found->dialect.spaced;
     for (size_t field = 0; field < found->field_count; field++)
     {
@@ -242,19 +276,6 @@ haul_input_lines_skipped(const haul_input *input)
     const haul_findings *found = input->findings;
 
     return found->skipped_unseen + found->title_lines + found->footer_lines;
-}
-
-void
-haul_input_warn(const haul_input *input)
-{
-    if (input->findings->doubts_null_row)
-        haul_warning("%s: rows of bare delimiters are taken for rows of NULLs\n"
-                     "hint: Pass --blank-rows skip to leave them out, or keep if they are data.",
-                     input->name);
-    if (input->findings->doubts_last_row)
-        haul_warning("%s: the last row is taken for data, but looks like a footer\n"
-                     "hint: " HAUL_LAST_ROW_HINT,
-                     input->name);
 }
 
 bool

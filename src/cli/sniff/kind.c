@@ -18,9 +18,8 @@ is_word(haul_cell cell, const char *word)
     return strlen(word) == cell.length && strncasecmp(cell.data, word, cell.length) == 0;
 }
 
-/* Whether digits, with no leading zero, are at most limit, or one more if negative. */
-static bool
-fits(const char *digits, size_t count, bool negative, uint64_t limit)
+bool
+haul_digits_fit(const char *digits, size_t count, bool negative, uint64_t limit)
 {
     uint64_t value = 0;
 
@@ -36,10 +35,33 @@ integer_kind(const char *text, size_t length)
 
     if (negative && text[1] == '0')
         return HAUL_KIND_TEXT;
-    if (fits(text + negative, length - negative, negative, INT32_MAX))
+    if (haul_digits_fit(text + negative, length - negative, negative, INT32_MAX))
         return HAUL_KIND_INTEGER;
-    return fits(text + negative, length - negative, negative, INT64_MAX) ? HAUL_KIND_BIGINT
-                                                                         : HAUL_KIND_NUMERIC;
+    return haul_digits_fit(text + negative, length - negative, negative, INT64_MAX)
+               ? HAUL_KIND_BIGINT
+               : HAUL_KIND_NUMERIC;
+}
+
+/* What a number's commas show about whether it could as well be a list of whole numbers. */
+static unsigned
+comma_signs(haul_cell cell)
+{
+    const char *end = cell.data + cell.length;
+    const char *comma = memchr(cell.data, ',', cell.length);
+    size_t before, after;
+
+    if (comma == NULL)
+        return 0;
+    for (const char *at = cell.data + (cell.data[0] == '-'); at < end; at++)
+        if (*at == ',' ? at == cell.data || (end - at > 2 && at[1] == '0') : !haul_is_digit(*at))
+            return HAUL_SIGN(NO_LIST);
+    before = (size_t) (comma - cell.data);
+    after = (size_t) (end - comma - 1);
+    if (cell.data[0] == '0' || cell.data[0] == '-' || (before < 3 && after % 4 == 3))
+        return HAUL_SIGN(LIST) | HAUL_SIGN(HARDLY_LIST);
+    if (after % 4 == 3)
+        return HAUL_SIGN(LIST);
+    return HAUL_SIGN(LIST) | (after == 1 ? HAUL_SIGN(ONE_DECIMAL) : HAUL_SIGN(MORE_DECIMALS));
 }
 
 static haul_kind
@@ -60,7 +82,8 @@ number_kind(haul_cell cell, char mark, unsigned *signs)
         return HAUL_KIND_NONE;
 
     number = point.valid ? &point : &comma;
-    *signs |= HAUL_SIGN(FINITE);
+    *signs |= HAUL_SIGN(FINITE) |
+              (number->fraction || number->grouped ? comma_signs(cell) : HAUL_SIGN(UNMARKED));
     if (point.valid && comma.valid && point.fraction != comma.fraction)
     {
         *signs |= point.fraction ? HAUL_SIGN(EITHER_POINT) : HAUL_SIGN(EITHER_COMMA);
@@ -169,22 +192,10 @@ is_day(const haul_date *date, haul_date_order given, unsigned *signs)
     return dmy || mdy;
 }
 
+/* The kind of a value that has this after its date. */
 static haul_kind
-moment_kind(haul_cell cell, haul_date_order given, unsigned *signs)
+kind_after_date(haul_cell rest)
 {
-    haul_cell rest = cell;
-    haul_date date;
-
-    if (!haul_date_find(cell, &date))
-        return take_time(&rest) && rest.length == 0 ? HAUL_KIND_TIME : HAUL_KIND_TEXT;
-    if (!is_day(&date, given, signs) || date.start > 0)
-        return HAUL_KIND_TEXT;
-
-    /* 1 2 2024 and 1,2,2024 may as well be lists. */
-    if (!date.named_month && strchr(" ,", cell.data[strspn(cell.data, "0123456789")]) != NULL)
-        return HAUL_KIND_TEXT;
-    rest.data += date.end;
-    rest.length -= (uint32_t) date.end;
     if (rest.length == 0)
         return HAUL_KIND_DATE;
     if (!(take(&rest, "T") || take(&rest, " ") || take(&rest, ", ")) || !take_time(&rest))
@@ -192,6 +203,37 @@ moment_kind(haul_cell cell, haul_date_order given, unsigned *signs)
     if (rest.length == 0)
         return HAUL_KIND_TIMESTAMP;
     return take_zone(&rest) && rest.length == 0 ? HAUL_KIND_TIMESTAMPTZ : HAUL_KIND_TEXT;
+}
+
+bool
+haul_is_plain_time(haul_cell rest)
+{
+    return kind_after_date(rest) != HAUL_KIND_TEXT;
+}
+
+static haul_kind
+moment_kind(haul_cell cell, haul_date_order given, unsigned *signs)
+{
+    haul_cell rest = cell;
+    haul_date date;
+    unsigned shown = 0;
+    bool valid;
+
+    if (!haul_date_find(cell, &date))
+        return take_time(&rest) && rest.length == 0 ? HAUL_KIND_TIME : HAUL_KIND_TEXT;
+    valid = is_day(&date, given, &shown);
+
+    /* 1 2 2024 and 1,2,2024 may as well be lists, and 1 2 3 is more likely one. */
+    if (date.start > 0 ||
+        (!date.named_month && strchr(" ,", cell.data[strspn(cell.data, "0123456789")]) != NULL))
+    {
+        *signs |= shown & ~HAUL_SIGN(SHORT_YEAR);
+        return HAUL_KIND_TEXT;
+    }
+    *signs |= shown;
+    rest.data += date.end;
+    rest.length -= (uint32_t) date.end;
+    return valid ? kind_after_date(rest) : HAUL_KIND_TEXT;
 }
 
 static bool
@@ -278,8 +320,17 @@ haul_kind_named(const char *sql)
 bool
 haul_means_missing(haul_cell cell)
 {
-    static const char *const words[] = {"NULL", "NA",  "N/A", "#N/A", "None",
-                                        "nil",  "\\N", "-",   "?"};
+    static const char *const words[] = {"NULL",
+                                        "NA",
+                                        "N/A",
+                                        "#N/A",
+                                        "None",
+                                        "nil",
+                                        "\\N",
+                                        "-",
+                                        "?",
+                                        "0000-00-00",
+                                        "0000-00-00 00:00:00"};
 
     for (size_t i = 0; i < haul_lengthof(words); i++)
         if (is_word(cell, words[i]))

@@ -1,78 +1,27 @@
 /*
- * layout.c: puts a delimited file's dialect and header together, and tells COPY's text format from
- * tab-separated CSV.  The two differ only in what a backslash and a quote mean.
+ * layout.c: puts a delimited file's dialect and header together, and notes the file's traits.
  */
-#include "cli/sniff/names.h"
+#include "cli/sniff/header.h"
 
+#include "cli/sniff/backslash.h"
 #include "cli/text.h"
 #include "core/format/builtin.h"
 
-typedef struct backslashes
-{
-    size_t nulls;   /* fields that are just \N */
-    size_t escapes; /* the others that COPY writes */
-    size_t foreign;
-} backslashes;
-
-static backslashes
-count_backslashes(const haul_buffer *text, char delimiter)
-{
-    backslashes seen = {0};
-
-    for (size_t at = 0; at + 1 < text->length; at++)
-    {
-        const char *here = text->data + at;
-
-        if (*here != '\\')
-            continue;
-        if (here[1] == 'N' && (at == 0 || here[-1] == delimiter || here[-1] == '\n') &&
-            (at + 2 == text->length || here[2] == delimiter || here[2] == '\n' || here[2] == '\r'))
-            seen.nulls++;
-        else if (here[1] == delimiter || (here[1] != '\0' && strchr(HAUL_COPY_ESCAPES, here[1])))
-            seen.escapes++;
-        else
-            seen.foreign++;
-        at++;
-    }
-    return seen;
-}
-
-/* HAUL_DETECT if the file could be either, with different values. */
-static haul_choice
-is_copy_text(const haul_findings *found, const haul_sample *sample, bool has_header)
-{
-    const haul_file_options *options = found->options;
-    backslashes seen = count_backslashes(&found->start, found->dialect.delimiter);
-    const haul_mender *quotes = &sample->mender;
-    bool quoted = quotes->quoted_fields > 0 && quotes->literal_quotes + quotes->stray_quotes == 0;
-
-    if (options->format != NULL || options->strict)
-        return found->flavour == HAUL_FLAVOUR_TEXT ? HAUL_YES : HAUL_NO;
-    if (found->flavour == HAUL_FLAVOUR_CSV || options->quote != '\0' || options->no_quote ||
-        found->charset.mark_length > 0 || seen.foreign > 0 ||
-        (found->dialect.delimiter != '\t' && sample->width > 1))
-        return HAUL_NO;
-    if (has_header)
-        return found->flavour != HAUL_FLAVOUR_TSV && seen.nulls > 0 && !quoted ? HAUL_YES : HAUL_NO;
-    if (seen.nulls > 0 || found->flavour == HAUL_FLAVOUR_TEXT)
-        return HAUL_YES;
-    if (found->flavour == HAUL_FLAVOUR_TSV || sample->width == 1)
-        return seen.escapes > 0 && !quoted ? HAUL_DETECT : HAUL_NO;
-    return quoted ? HAUL_DETECT : HAUL_YES;
-}
+#include <inttypes.h>
 
 static bool
 switch_to_text(haul_findings *found, haul_sample *sample, haul_problem *problem)
 {
     const haul_file_options *options = found->options;
-    char delimiter = (char) (options->delimiter != '\0' ? options->delimiter : '\t');
+    bool keeps_delimiter = options->delimiter != '\0' || sample->width > 1;
+    char delimiter = (char) (keeps_delimiter ? found->dialect.delimiter : '\t');
 
     if (options->quote != '\0' || options->escape != '\0')
         return haul_refuse(problem, HAUL_ERROR_OPTION, 0,
                            "--quote and --escape do not apply to format text");
     found->input.format = &haul_text_format;
     found->text_guessed = options->format == NULL && !options->strict;
-    found->quotes_everything = false;
+    found->quotes_everything = found->backslash_null = found->escapes_newlines = false;
     found->dialect = (haul_dialect){.delimiter = delimiter, .strict = options->strict};
     haul_sample_take(sample, &found->start, found->start_is_whole, &found->dialect);
     return true;
@@ -171,10 +120,31 @@ note_traits(haul_findings *found, const haul_sample *sample)
         found->by_hand |= sample->rows[i].filled == 0 && sample->rows[i].width < found->field_count;
 }
 
+static void
+warn_of_heading(haul_findings *found, const haul_sample *sample, const haul_heading *heading)
+{
+    uint64_t line = found->skipped_unseen + sample->rows[heading->row].lines_before + 1;
+
+    if (heading->is_header && heading->title_guessed)
+        haul_guess(found, "Pass --skip with the number of lines above the header, or --skip 0.",
+                   "the lines above line %" PRIu64 " are left out as a title, but could be rows "
+                   "or a part of the header",
+                   line);
+    if (heading->header_guessed && heading->is_header)
+        haul_guess(found, HAUL_HEADER_HINT,
+                   "line %" PRIu64 " is taken for the header, but could be data", line);
+    else if (heading->header_guessed)
+        haul_guess(found, HAUL_HEADER_HINT,
+                   "line %" PRIu64 " is taken for data, but could be a header", line);
+    if (heading->continues)
+        haul_guess(found, "Pass --header if it is data, or else --skip, --no-header and --columns.",
+                   "the row below the header is taken for data, but could be a part of the header");
+}
+
 static bool
 lay_out(haul_findings *found, const haul_target *target, haul_sample *sample, haul_problem *problem)
 {
-    size_t header = HAUL_NO_ROW;
+    haul_heading heading;
     haul_choice text;
 
     if (!haul_find_dialect(found, target, sample, problem))
@@ -183,9 +153,10 @@ lay_out(haul_findings *found, const haul_target *target, haul_sample *sample, ha
     /* Words above words prove little here: the text format seldom has a header. */
     sample->mender.dialect.csv =
         found->flavour != HAUL_FLAVOUR_TEXT || sample->mender.crlf_ends > 0;
-    (void) haul_find_header(found, target, sample, &header, problem);
+    text = haul_is_copy_text(found, sample,
+                             haul_find_heading(found, target, sample, &heading, problem) &&
+                                 heading.is_header);
     sample->mender.dialect.csv = true;
-    text = is_copy_text(found, sample, header != HAUL_NO_ROW);
     if (text == HAUL_DETECT)
     {
         haul_refuse(problem, HAUL_ERROR_DATA, 0,
@@ -193,13 +164,16 @@ lay_out(haul_findings *found, const haul_target *target, haul_sample *sample, ha
                     "CSV, where quotes are");
         return haul_advise(problem, "Pass --format text, --format tsv or --format csv.");
     }
+    if (text == HAUL_NO)
+        haul_find_mysql_escapes(found, sample);
     if ((text == HAUL_YES && !switch_to_text(found, sample, problem)) ||
-        !haul_find_header(found, target, sample, &header, problem))
+        !haul_find_heading(found, target, sample, &heading, problem))
         return false;
+    warn_of_heading(found, sample, &heading);
 
-    if (header == HAUL_NO_ROW)
+    if (!heading.is_header)
         found->field_count = expected_width(found, target, sample);
-    else if (!adopt_header(found, sample, header, problem))
+    else if (!adopt_header(found, sample, heading.row, problem))
         return false;
     if (found->field_count == 0)
         return haul_refuse(problem, HAUL_ERROR_DATA, 0, "there is no row to take columns from");

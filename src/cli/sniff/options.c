@@ -117,6 +117,14 @@ set_strip_nul(haul_file_options *options, const char *value)
 }
 
 static const char *
+set_pad_short_rows(haul_file_options *options, const char *value)
+{
+    (void) value;
+    options->pad_short_rows = true;
+    return NULL;
+}
+
+static const char *
 set_skip(haul_file_options *options, const char *value)
 {
     options->skip_given = true;
@@ -247,6 +255,7 @@ const haul_file_option haul_file_option_table[] = {
     {"skip", "N", "leave out the first N lines", set_skip},
     {"skip-footer", "N", "leave out the last N lines that are not blank", set_skip_footer},
     {"blank-rows", "skip|keep", "what to do with rows that hold no value", set_blank_rows},
+    {"pad-short-rows", NULL, "load NULL for the fields that a row lacks", set_pad_short_rows},
     {"null", "TEXT", "a spelling of NULL (repeatable)", set_null},
     {"date-format", "ORDER", "DMY, MDY or YMD", set_date_format},
     {"decimal", "CHAR", "the decimal mark, \".\" or \",\"", set_decimal},

@@ -8,12 +8,16 @@
 #include "core/format/builtin.h"
 #include "core/format/registry.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #define SAVE_AS_CSV "In the spreadsheet program, choose File, Save As, and the type \"CSV UTF-8\"."
 #define UNPACK "Unpack it first, or pipe it in: pg_haul reads gzip, zstd and lz4."
 #define SIGNATURE(text) text, sizeof(text) - 1
+
+#define TAR_HEADER_BYTES 512
+#define TAR_SIGNATURE_AT 257
 
 /* Files that people try to load, and that no format reads.  The first match counts. */
 static const struct
@@ -61,20 +65,58 @@ starts_with(const haul_buffer *start, const char *signature, size_t length)
 }
 
 static bool
-check_not_stranger(const haul_buffer *start, haul_problem *problem)
+refuse_stranger(const char *what, const char *hint, haul_problem *problem)
 {
+    haul_refuse(problem, HAUL_ERROR_DATA, 0, "this is %s, which pg_haul does not read", what);
+    return haul_advise(problem, "%s", hint);
+}
+
+/* A tar header has its signature after the first member's name, which is padded with NULs. */
+static bool
+is_tar_archive(const haul_buffer *start)
+{
+    return start->length >= TAR_HEADER_BYTES && start->data[TAR_SIGNATURE_AT - 1] == '\0' &&
+           memcmp(start->data + TAR_SIGNATURE_AT, SIGNATURE("ustar")) == 0;
+}
+
+/* Whether the text starts with [ and {, and then a quoted key, among white space. */
+static bool
+is_json_array(const haul_buffer *start)
+{
+    size_t at = starts_with(start, SIGNATURE("\xEF\xBB\xBF")) ? 3 : 0;
+
+    for (const char *wanted = "[{\""; *wanted != '\0'; wanted++, at++)
+    {
+        while (at < start->length && isspace((unsigned char) start->data[at]))
+            at++;
+        if (at == start->length || start->data[at] != *wanted)
+            return false;
+    }
+    return true;
+}
+
+static bool
+check_not_stranger(const haul_findings *found, haul_problem *problem)
+{
+    const haul_file_options *options = found->options;
+    const haul_buffer *start = &found->start;
+
     for (size_t i = 0; i < haul_lengthof(strangers); i++)
     {
         const char *inside = strangers[i].inside;
 
         if (starts_with(start, strangers[i].signature, strangers[i].length) &&
             (inside == NULL || memmem(start->data, start->length, inside, strlen(inside)) != NULL))
-        {
-            haul_refuse(problem, HAUL_ERROR_DATA, 0, "this is %s, which pg_haul does not read",
-                        strangers[i].what);
-            return haul_advise(problem, "%s", strangers[i].hint);
-        }
+            return refuse_stranger(strangers[i].what, strangers[i].hint, problem);
     }
+
+    /* Under a name such as .csv, or with a dialect given, each line may be one JSON value. */
+    if (found->flavour == HAUL_FLAVOUR_UNKNOWN && options->delimiter == '\0' &&
+        !options->no_quote && !options->strict && is_json_array(start))
+        return refuse_stranger("a JSON array",
+                               "Turn it into JSON Lines, as jq -c '.[]' does. If each line is one "
+                               "value, pass --format.",
+                               problem);
     return true;
 }
 
@@ -136,7 +178,7 @@ find_format(haul_findings *found, const char *path, haul_problem *problem)
         return haul_refuse_for(problem, &error, 0);
     if (input->format->reader == NULL)
         return haul_refuse(problem, HAUL_ERROR_OPTION, 0, "format %s can only be written", name);
-    return !found->delimited || check_not_stranger(start, problem);
+    return !found->delimited || check_not_stranger(found, problem);
 }
 
 /* An option that would be ignored is more likely a mistake than a wish. */
@@ -144,17 +186,29 @@ static bool
 check_options_apply(const haul_findings *found, haul_problem *problem)
 {
     const haul_file_options *options = found->options;
-    const char *idle = NULL;
+    bool delimited = found->delimited;
+    bool textual = found->textual;
+    const struct
+    {
+        bool idle;
+        const char *names;
+    } uses[] = {
+        {!delimited &&
+             (options->delimiter || options->quote || options->escape || options->null_count > 0),
+         "--delimiter, --quote, --escape and --null"},
+        {!delimited && (options->header == HAUL_YES || options->skip_blank != HAUL_DETECT ||
+                        options->pad_short_rows || options->decimal == ','),
+         "--header, --blank-rows, --pad-short-rows and --decimal"},
+        {!textual && (options->skip + options->skip_footer > 0 || options->strip_nul ||
+                      options->encoding != NULL || options->date_order != HAUL_ORDER_UNKNOWN),
+         "--skip, --skip-footer, --strip-nul, --encoding and --date-format"}};
 
-    if (!found->delimited &&
-        (options->delimiter || options->quote || options->escape || options->null_count > 0))
-        idle = "--delimiter, --quote, --escape and --null";
-    else if (!found->textual && (options->skip + options->skip_footer > 0 || options->strip_nul ||
-                                 options->encoding != NULL))
-        idle = "--skip, --skip-footer, --strip-nul and --encoding";
-    return idle == NULL ||
-           haul_refuse(problem, HAUL_ERROR_OPTION, 0, "%s do not apply to format %s", idle,
-                       found->input.format->name);
+    for (size_t i = 0; i < haul_lengthof(uses); i++)
+        if (uses[i].idle)
+            return haul_refuse(problem, HAUL_ERROR_OPTION, 0, "%s do not apply to format %s",
+                               uses[i].names, found->input.format->name);
+    return !options->no_quote || options->escape == '\0' ||
+           haul_refuse(problem, HAUL_ERROR_OPTION, 0, "--escape does not apply with --quote none");
 }
 
 static bool
@@ -196,9 +250,11 @@ find_encoding(haul_findings *found, haul_problem *problem)
     if (!haul_charset_detect(&found->start, found->start_is_whole, &options, &found->pool,
                              &found->charset, problem))
         return false;
-    if (found->charset.guessed)
-        haul_note(found, "the file is not UTF-8, and is read as %s; --encoding overrides this",
-                  found->charset.name);
+    if (found->charset.overruled)
+        haul_guess(found, "Leave out --encoding for this file.",
+                   "the file starts with the byte-order mark of %s, and is read as that and not as "
+                   "--encoding says",
+                   found->charset.name);
     return true;
 }
 
@@ -213,11 +269,15 @@ haul_recognise(haul_findings *found, const char *path, haul_problem *problem)
     input->compression = haul_compression_of_content(found->start.data, found->start.length);
     if (input->compression != HAUL_COMPRESSION_NONE && !haul_read_start(found, problem))
         return false;
+    if (is_tar_archive(&found->start))
+        return refuse_stranger("a tar archive", "Unpack it first, or pipe one file in: tar -xOf.",
+                               problem);
     if (!find_format(found, path, problem))
         return false;
 
     textual = (input->format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) != 0;
     found->textual = textual && input->format->reader->fetch == NULL;
+    found->has_named_rows = found->textual && (input->format->flags & HAUL_FORMAT_BY_NAME) != 0;
     found->skipped_unseen = found->options->skip;
     return check_options_apply(found, problem) && set_format_options(found, problem) &&
            (!found->textual || find_encoding(found, problem));

@@ -5,10 +5,10 @@
  * that the server would accept with a meaning that the file may not have is refused here.  Nearly
  * all cells are right as they stand, and are passed over a vector at a time.
  */
-#include "cli/sniff/findings.h"
+#include "cli/sniff/rows.h"
+
 #include "core/value/vector.h"
 
-#include <stdio.h>
 #include <strings.h>
 
 #define EVERY_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
@@ -17,6 +17,8 @@ typedef struct column_work
 {
     const haul_findings *found;
     const haul_rule *rule;
+    const haul_column *column;
+    const haul_chunk *chunk;
     haul_batch *batch;
     haul_arena *arena;
     haul_rows_report *report;
@@ -25,10 +27,8 @@ typedef struct column_work
 static bool
 refuse(const column_work *work, haul_cell cell, const char *fault, const char *hint)
 {
-    haul_fail(&work->report->error, HAUL_ERROR_DATA, "\"%s\" %s",
-              haul_excerpt_of(cell.data, cell.length).text, fault);
-    (void) snprintf(work->report->error.hint, sizeof(work->report->error.hint), "%s", hint);
-    return false;
+    return haul_bad_row(&work->report->error, hint, "\"%s\" %s",
+                        haul_excerpt_of(cell.data, cell.length).text, fault);
 }
 
 static bool
@@ -56,10 +56,14 @@ pass_on(const column_work *work, const haul_cell *cell, const char *fault)
         return true;
     if (haul_means_missing(value))
         return refuse(work, value, fault, "If it stands for a missing value, name it with --null.");
+    if (work->rule == found->rules && !server_may_read(value))
+    {
+        size_t row = (size_t) (cell - work->batch->cells[0]);
 
-    if (work->rule == found->rules && !server_may_read(value) &&
-        haul_could_be_footer(found, work->batch, (size_t) (cell - work->batch->cells[0])))
-        return refuse(work, value, fault, HAUL_FOOTER_HINT);
+        if (haul_could_be_footer(found, work->batch, row) &&
+            haul_only_notes_follow(found, work->chunk, work->batch->row_end[row]))
+            return refuse(work, value, fault, HAUL_FOOTER_HINT);
+    }
     return true;
 }
 
@@ -115,6 +119,32 @@ mark_for(const column_work *work, haul_cell value, const haul_number *point,
     return rule->mark;
 }
 
+/* Whether a respelled number is too large for its column.  The server would quote it respelled. */
+static bool
+is_out_of_range(const haul_column *column, const haul_number *number, const char *text)
+{
+    static const int64_t limits[] = {
+        [HAUL_TYPE_INT2] = INT16_MAX, [HAUL_TYPE_INT4] = INT32_MAX, [HAUL_TYPE_INT8] = INT64_MAX};
+    bool negative = text[0] == '-';
+    const char *digits = text + negative;
+    size_t count = number->digits;
+
+    for (; count > 0 && *digits == '0'; count--)
+        digits++;
+    if (number->exponent)
+        return false;
+    if (column->type >= HAUL_TYPE_INT2 && column->type <= HAUL_TYPE_INT8)
+        return !haul_digits_fit(digits, count, negative, (uint64_t) limits[column->type]);
+    if (column->type == HAUL_TYPE_NUMERIC && column->typmod >= 0 && count > 0)
+    {
+        /* The modifier is the length word plus the precision above a signed scale of 11 bits. */
+        int32_t packed = column->typmod - (int32_t) sizeof(int32_t);
+
+        return (int64_t) count > (packed >> 16) - (((packed & 0x7FF) ^ 0x400) - 0x400);
+    }
+    return false;
+}
+
 static bool
 respell_number(const column_work *work, haul_cell *cell)
 {
@@ -144,6 +174,9 @@ respell_number(const column_work *work, haul_cell *cell)
         if (text[--number.length] != '.')
             return true;
     }
+    if ((number.length != value.length || memcmp(text, value.data, value.length) != 0) &&
+        is_out_of_range(work->column, &number, text))
+        return refuse(work, value, "is out of range for the column's type", "");
     return replace(work, cell, text, number.length);
 }
 
@@ -174,61 +207,116 @@ read_date(const column_work *work, haul_cell value, const haul_date *date, char 
     return dmy || mdy || refuse(work, value, "is not a day of the calendar", "");
 }
 
+/* Whether what follows a date starts with hours, minutes or seconds that no day has. */
+static bool
+has_impossible_time(haul_cell rest)
+{
+    static const int limits[] = {24, 59, 60};
+    size_t at = 1;
+
+    if (rest.length < 4 || memchr(rest.data, ':', 4) == NULL)
+        return false;
+    for (size_t part = 0; part < haul_lengthof(limits); part++)
+    {
+        int value = 0;
+
+        for (; at < rest.length && haul_is_digit(rest.data[at]) && value <= limits[part]; at++)
+            value = value * 10 + (rest.data[at] - '0');
+        if (value > limits[part])
+            return at == rest.length || rest.data[at] != '.' || part > 0;
+        if (at == rest.length || rest.data[at++] != ':')
+            break;
+    }
+    return false;
+}
+
+/*
+ * Whether a date is best left as written, for the server to read or to quote in its error.  That is
+ * so if the date has one meaning, and the words around it are not known here.
+ */
+static bool
+is_left_to_server(haul_cell value, const haul_date *date, haul_cell after)
+{
+    if (date->fixed == HAUL_ORDER_UNKNOWN || date->short_year)
+        return false;
+
+    /* The calendar here has no years before Christ; the server knows which of those are leap. */
+    if (date->fixed == HAUL_ORDER_YMD && !haul_date_read(date, date->fixed, (char[10]){0}))
+        return true;
+    return memchr(value.data + date->start, '.', date->end - date->start) == NULL &&
+           (date->start > 0 || !haul_is_plain_time(after));
+}
+
 static bool
 respell_date(const column_work *work, haul_cell *cell)
 {
+    haul_date_order given = work->found->options->date_order;
     haul_cell value = haul_trimmed(*cell);
+    haul_cell after;
     haul_date date;
-    size_t after;
-    char *text;
+    char *text, *end;
 
-    if (!haul_date_find(value, &date))
+    if (haul_means_missing(value) ||
+        !(haul_date_find(value, &date) ||
+          (given != HAUL_ORDER_UNKNOWN && haul_date_find_compact(value, given, &date))))
         return pass_on(work, cell, "is not a date");
-
-    /* The calendar here has no years before Christ; the server knows which of those are leap. */
-    if (date.fixed == HAUL_ORDER_YMD && !haul_date_read(&date, date.fixed, (char[10]){0}))
+    after =
+        (haul_cell){.data = value.data + date.end, .length = value.length - (uint32_t) date.end};
+    if (is_left_to_server(value, &date, after))
         return true;
-    after = value.length - date.end;
-    text = haul_arena_reserve(work->arena, date.start + HAUL_ISO_DATE_BYTES + after);
+    text = haul_arena_reserve(work->arena, HAUL_ISO_DATE_BYTES + value.length);
     if (text == NULL)
         return haul_fail_memory(&work->report->error);
-    if (!read_date(work, value, &date, text + date.start))
+    if (!read_date(work, value, &date, text))
         return false;
-    memcpy(text, value.data, date.start);
-    memcpy(text + date.start + HAUL_ISO_DATE_BYTES, value.data + date.end, after);
-    return replace(work, cell, text, date.start + HAUL_ISO_DATE_BYTES + after);
+    if (has_impossible_time(after))
+        return refuse(work, value, "does not have a valid time of day", "");
+
+    /* The server takes a weekday or a time after a date in this form, but not before one. */
+    end = mempcpy(text + HAUL_ISO_DATE_BYTES, after.data, after.length);
+    if (date.start > 0)
+    {
+        *end++ = ' ';
+        end = mempcpy(end, value.data, date.start);
+    }
+    return replace(work, cell, text, (size_t) (end - text));
 }
 
-/* NNNN-NN-, where the server needs no DateStyle. */
+/* NNNN-NN-, where the server needs no DateStyle; but not MySQL's 0000-00-00. */
 haul_inline bool
 is_plain_date(const haul_cell *cell)
 {
     const uint64_t dashes = UINT64_C(0xFF0000FF00000000);
 
-    return cell->length >= HAUL_ISO_DATE_BYTES &&
+    return cell->length >= HAUL_ISO_DATE_BYTES && cell->data[0] != '0' &&
            (haul_load64(cell->data) & dashes) == (EVERY_BYTE('-') & dashes);
 }
 
-/* The reader copies a cell only to take out quotes that do more than enclose it. */
+/* Takes out the backslash that MySQL writes before a line end.  False without memory. */
 static bool
-is_in_chunk(const haul_chunk *chunk, const haul_cell *cell)
+unescape_newlines(const column_work *work, haul_cell *cell)
 {
-    return (uintptr_t) cell->data - (uintptr_t) chunk->data <= chunk->length;
+    char *text;
+    size_t length = 0;
+
+    if (cell->state != HAUL_CELL_VALUE || memchr(cell->data, '\n', cell->length) == NULL)
+        return true;
+    text = haul_arena_reserve(work->arena, cell->length);
+    if (text == NULL)
+        return haul_fail_memory(&work->report->error);
+    for (size_t at = 0; at < cell->length; at++)
+        if (cell->data[at] != '\\' || at + 1 == cell->length || cell->data[at + 1] != '\n')
+            text[length++] = cell->data[at];
+    return replace(work, cell, text, length);
 }
 
-static bool
-was_quoted(const haul_findings *found, const haul_chunk *chunk, const haul_cell *cell)
-{
-    return found->dialect.csv &&
-           (!is_in_chunk(chunk, cell) ||
-            (cell->data > chunk->data && cell->data[-1] == found->dialect.quote));
-}
-
-/* The reader knows the first --null; a quoted spelling is a value, if the column can hold it. */
+/* The reader knows one spelling of NULL; a quoted spelling is a value, if the column can hold it.
+ */
 static void
-find_nulls(const column_work *work, const haul_chunk *chunk, haul_cell *cells, size_t rows,
-           bool spaced)
+find_nulls(const column_work *work, haul_cell *cells, size_t rows, bool spaced)
 {
+    const haul_dialect *dialect = &work->found->dialect;
+    const haul_chunk *chunk = work->chunk;
     const haul_file_options *options = work->found->options;
     bool is_text = work->rule->role == HAUL_ROLE_TEXT;
 
@@ -239,17 +327,18 @@ find_nulls(const column_work *work, const haul_chunk *chunk, haul_cell *cells, s
         if (cell->state != HAUL_CELL_VALUE)
             continue;
         if (spaced && cell->length > 0 && cell->data[0] == ' ' &&
-            !(is_in_chunk(chunk, cell) && was_quoted(work->found, chunk, cell)))
+            !(haul_is_in_chunk(chunk, cell) && haul_was_quoted(dialect, chunk, cell)))
         {
             cell->data++;
             cell->length--;
             null = cell->length == 0 && options->null_count == 0;
             work->report->changed = true;
         }
+        null |= work->found->backslash_null && cell->length == 0;
         for (size_t i = 0; i < options->null_count && !null; i++)
             null = strlen(options->nulls[i]) == cell->length &&
                    memcmp(options->nulls[i], cell->data, cell->length) == 0;
-        if (null && !(is_text && was_quoted(work->found, chunk, cell)))
+        if (null && !(is_text && haul_was_quoted(dialect, chunk, cell)))
         {
             cell->state = HAUL_CELL_NULL;
             work->report->changed = true;
@@ -309,14 +398,19 @@ size_t
 haul_respell(const haul_findings *found, size_t field, const haul_chunk *chunk, haul_batch *batch,
              size_t rows, haul_rows_report *report)
 {
-    const column_work work = {found, &found->rules[field], batch, batch->arena, report};
+    const column_work work = {
+        found, &found->rules[field], &found->input.setup.columns[field], chunk, batch, batch->arena,
+        report};
     haul_cell *cells = batch->cells[field];
     bool spaced = found->dialect.spaced && field > 0;
 
     if (found->input.setup.columns[field].form != HAUL_FORM_TEXT)
         return rows;
-    if (spaced || found->options->null_count > 0)
-        find_nulls(&work, chunk, cells, rows, spaced);
+    if (spaced || found->options->null_count > 0 || found->backslash_null)
+        find_nulls(&work, cells, rows, spaced);
+    for (size_t row = 0; row < rows && found->escapes_newlines; row++)
+        if (!unescape_newlines(&work, &cells[row]))
+            return row;
     switch (work.rule->role)
     {
         case HAUL_ROLE_TYPED:

@@ -4,10 +4,12 @@
  *
  * Each check may end the batch early, at a row that the walk then passes over.
  */
-#include "cli/sniff/findings.h"
+#include "cli/sniff/rows.h"
 
+#include "cli/sniff/backslash.h"
+
+#include <stdarg.h>
 #include <stdio.h>
-#include <strings.h>
 
 static void
 advise(haul_error *error, const char *hint)
@@ -15,143 +17,123 @@ advise(haul_error *error, const char *hint)
     (void) snprintf(error->hint, sizeof(error->hint), "%s", hint);
 }
 
-static bool
-is_filler(const haul_dialect *dialect, char byte)
+bool
+haul_bad_row(haul_error *error, const char *hint, const char *format, ...)
 {
-    return byte == dialect->delimiter || byte == ' ' || byte == '\t' || byte == '\n' ||
-           byte == '\x1A' || (byte == dialect->quote && !dialect->no_quote);
-}
+    char message[sizeof(error->message)];
+    va_list arguments;
 
-/*
- * The length of the line at data if it is a blank row to skip; otherwise 0.  COPY writes a row of
- * NULLs as bare delimiters, or as an empty line if there is one column, and that must come back
- * whole.  So such a row stays, unless the table cannot hold it or COPY did not write the file.
- */
-static size_t
-blank_length(const haul_findings *found, const char *data, size_t length)
-{
-    const haul_dialect *dialect = &found->dialect;
-    size_t delimiters = 0;
-    size_t at = 0;
-
-    for (; at < length && data[at] != '\n'; at++)
-    {
-        if (!is_filler(dialect, data[at]))
-            return 0;
-        if (data[at] == dialect->quote && (++at == length || data[at] != dialect->quote))
-            return 0;
-        delimiters += data[at] == dialect->delimiter;
-    }
-    if (found->options->skip_blank == HAUL_YES || delimiters + 1 != found->field_count ||
-        (dialect->csv && found->by_hand) ||
-        (dialect->csv && found->has_required && delimiters == at && !found->options->null_count))
-        return at + (at < length);
-    return 0;
-}
-
-static bool
-skips_blank_rows(const haul_findings *found)
-{
-    const haul_file_options *options = found->options;
-
-    return found->delimited &&
-           (options->skip_blank == HAUL_DETECT ? !options->strict
-                                               : options->skip_blank == HAUL_YES);
-}
-
-static void
-end_batch_at(haul_row_walk *walk, haul_batch *batch, size_t row)
-{
-    batch->rows = row;
-    walk->chunk.offset = batch->row_end[row];
-    walk->chunk.line = batch->row_line[row];
+    va_start(arguments, format);
+    (void) vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    haul_fail(error, HAUL_ERROR_DATA, "%s", message);
+    advise(error, hint);
+    return false;
 }
 
 void
 haul_explain_byte(const haul_findings *found, const char *at, size_t length, haul_error *error)
 {
     const size_t marker = strlen(HAUL_STRAY_QUOTE);
+    const char *hint = "Name the file's encoding with --encoding, such as WIN1252.";
 
     if (*at == '\0')
-    {
-        haul_fail(error, HAUL_ERROR_DATA, "the row has a NUL byte, which no value can hold");
-        advise(error, "Pass --strip-nul to remove such bytes.");
-    }
+        haul_bad_row(error, "Pass --strip-nul to remove such bytes.",
+                     "the row has a NUL byte, which no value can hold");
     else if (length >= marker && memcmp(at, HAUL_STRAY_QUOTE, marker) == 0)
-    {
-        haul_fail(error, HAUL_ERROR_DATA,
-                  "a field has an unclosed quote, or text after its quotes");
-        advise(error, "A quote inside a quoted field must be doubled. If the file does it another "
-                      "way, pass --escape or --quote none.");
-    }
+        haul_bad_row(error,
+                     "A quote inside a quoted field must be doubled. If the file does it another "
+                     "way, pass --escape or --quote none.",
+                     "a field has an unclosed quote, or text after its quotes");
+    else if (haul_charset_is_converted(&found->charset))
+        haul_bad_row(error, hint, "a byte is not valid in %s", haul_charset_name(&found->charset));
     else
-    {
-        if (found->charset.converted)
-            haul_fail(error, HAUL_ERROR_DATA, "a byte is not valid in %s", found->charset.name);
-        else
-            haul_fail(error, HAUL_ERROR_DATA, "byte 0x%02x is not valid in UTF-8", *at & 0xFF);
-        advise(error, "Name the file's encoding with --encoding, such as WIN1252.");
-    }
+        haul_bad_row(error, hint, "byte 0x%02x is not valid in UTF-8", *at & 0xFF);
 }
 
-/* Whether a row has something in its first field and nothing else, as a footnote has. */
-static bool
-is_lone_remark(const haul_findings *found, const haul_batch *batch, size_t row)
-{
-    const haul_cell *first = &batch->cells[0][row];
-
-    for (size_t field = 1; field < found->field_count; field++)
-        if (batch->cells[field][row].state == HAUL_CELL_VALUE &&
-            batch->cells[field][row].length > 0)
-            return false;
-    return found->delimited && first->state == HAUL_CELL_VALUE &&
-           (found->field_count > 1 || memchr(first->data, ' ', first->length) != NULL);
-}
-
-/* The length of the word for a total that a row starts with, or 0. */
 static size_t
-total_length(const haul_findings *found, const haul_batch *batch, size_t row)
+count_fields(const haul_dialect *dialect, const char *row, size_t length)
 {
-    static const char *const totals[] = {"totals", "total", "grand total", "subtotal",
-                                         "summe",  "sum",   "gesamt"};
-    const haul_cell *first = &batch->cells[0][row];
+    haul_syntax syntax = haul_dialect_syntax(dialect);
+    size_t fields = 1;
+    bool quoted = false;
 
-    for (size_t i = 0; i < haul_lengthof(totals) && first->state == HAUL_CELL_VALUE; i++)
-        if (first->length >= strlen(totals[i]) && found->delimited &&
-            strncasecmp(first->data, totals[i], strlen(totals[i])) == 0)
-            return strlen(totals[i]);
-    return 0;
+    for (size_t at = 0; at < length; at++)
+        if (row[at] == syntax.escape && (quoted || !dialect->csv))
+            at++;
+        else if (row[at] == syntax.quote)
+            quoted = !quoted;
+        else
+            fields += !quoted && row[at] == syntax.delimiter;
+    return fields;
 }
 
-bool
-haul_could_be_footer(const haul_findings *found, const haul_batch *batch, size_t row)
+/* The advice for a row that the reader refused, which ends where the chunk now stands; or "". */
+static const char *
+width_hint(const haul_findings *found, const haul_chunk *chunk, size_t start)
 {
-    return total_length(found, batch, row) > 0 || is_lone_remark(found, batch, row);
+    size_t fields = count_fields(&found->dialect, chunk->data + start, chunk->offset - start);
+    bool is_first = chunk->first && start == 0;
+    bool is_last = haul_only_notes_follow(found, chunk, chunk->offset);
+
+    if (found->field_count == 1)
+        return "If the line is one value, pass a --delimiter that the file does not have.";
+    if (is_first && fields == found->field_count + 1 && found->header_names != NULL)
+        return "If each row starts with a name that the header lacks, as R writes them, pass "
+               "--skip 1 --no-header and name all the fields with --columns.";
+    if (fields >= found->field_count)
+        return is_last && !is_first ? HAUL_FOOTER_HINT : "";
+    if (is_first && fields == 1 && chunk->offset < chunk->length)
+        return "If this is a title, leave it out with --skip; or check --delimiter.";
+    if (fields == 1)
+        return is_last ? HAUL_FOOTER_HINT
+                       : "Set such lines aside with --rejects, or load them with --pad-short-rows.";
+    return is_last && !is_first ? HAUL_PAD_HINT " " HAUL_FOOTER_HINT : HAUL_PAD_HINT;
+}
+
+/* Passes over the empty lines that pg_dump writes after the end-of-data marker. */
+static haul_rows_end
+end_data(const haul_findings *found, haul_row_walk *walk, haul_batch *batch, haul_error *error)
+{
+    haul_chunk *chunk = &walk->chunk;
+    size_t at = chunk->offset;
+
+    while (found->delimited && at < chunk->length && chunk->data[at] == '\n')
+        at++;
+    if (at < chunk->length)
+    {
+        haul_fail(error, HAUL_ERROR_DATA, "rows follow the end-of-data marker");
+        return HAUL_ROWS_THEN_BAD;
+    }
+    if (!found->delimited)
+        return HAUL_ROWS_GOOD;
+
+    /* With several fields they are blank rows in their turn; with one they would be values. */
+    if (found->field_count == 1)
+    {
+        batch->row_line[batch->rows] += (uint32_t) (at - chunk->offset);
+        batch->row_end[batch->rows] = (uint32_t) at;
+        haul_end_batch_at(walk, batch, batch->rows);
+    }
+    return HAUL_ROWS_THEN_BLANK;
 }
 
 /* Puts the reader's complaint about a row in the command's terms. */
 static haul_rows_end
-explain(const haul_findings *found, const haul_chunk *chunk, size_t start, haul_error *error)
+explain(const haul_findings *found, haul_row_walk *walk, haul_batch *batch, size_t start,
+        haul_error *error)
 {
+    const haul_chunk *chunk = &walk->chunk;
     const char *row = chunk->data + start;
     size_t length = chunk->offset - start;
     size_t valid = found->delimited ? found->host->valid_utf8(row, length) : length;
 
     if (error->kind == HAUL_ERROR_END_MARKER)
-    {
-        if (chunk->offset == chunk->length)
-            return found->delimited ? HAUL_ROWS_THEN_BLANK : HAUL_ROWS_GOOD;
-        haul_fail(error, HAUL_ERROR_DATA, "rows follow the end-of-data marker");
-    }
-    else if (valid < length)
+        return end_data(found, walk, batch, error);
+    if (valid < length)
         haul_explain_byte(found, row + valid, length - valid, error);
-    else if (found->delimited && error->kind == HAUL_ERROR_DATA && found->field_count == 1)
-        advise(error, "If the line is one value, pass a --delimiter that the file does not have.");
-    else if (found->delimited && error->kind == HAUL_ERROR_DATA &&
-             (chunk->offset == chunk->length || !memchr(row, found->dialect.delimiter, length)))
-        advise(error, chunk->first && start == 0 && chunk->offset < chunk->length
-                          ? "If this is a title, leave it out with --skip; or check --delimiter."
-                          : HAUL_FOOTER_HINT);
+    else if (found->delimited && error->kind == HAUL_ERROR_DATA)
+        advise(error, width_hint(found, chunk, start));
     return HAUL_ROWS_THEN_BAD;
 }
 
@@ -160,123 +142,57 @@ static size_t
 find_foreign_escape(const haul_findings *found, const char *data, size_t from, size_t to)
 {
     for (const char *at = data + from; (at = memchr(at, '\\', (size_t) (data + to - at))); at += 2)
-        if (at + 1 == data + to ||
-            (at[1] != found->dialect.delimiter && strchr(HAUL_COPY_ESCAPES "N.", at[1]) == NULL))
+        if (!haul_is_copy_escape(found, at, data + to))
             return (size_t) (at - data);
     return to;
 }
 
-/* Whether the batch ends with the file's last row, and nobody has said what that row is. */
 static bool
-has_open_ending(const haul_findings *found, const haul_chunk *chunk, const haul_batch *batch)
+check_row(haul_findings *found, const char *row, size_t length, uint32_t lines, haul_error *error)
 {
-    if (!chunk->last || batch->rows == 0 || found->field_count == 1 || found->options->strict ||
-        (found->options->footer_given && found->options->skip_footer == 0))
+    if (length > found->input.longest_row)
+        return haul_bad_row(error, "Raise the limit with --max-row-size.",
+                            "the row is longer than %zu bytes", found->input.longest_row);
+    if (found->options->strict)
+        return true;
+    if (found->header.length > 0 && (row[0] == found->header.data[0] || row[0] == '\xEF') &&
+        !haul_check_not_header(found, row, length, error))
         return false;
-    for (size_t at = batch->row_end[batch->rows - 1]; at < chunk->length; at++)
-        if (!is_filler(&found->dialect, chunk->data[at]))
-            return false;
-    return true;
+    return lines == 1 || haul_check_not_joined(found, row, length, error);
 }
 
-/* A remark in a text column looks like data, except that a blank row sets it off at the end. */
-static bool
-is_footnote(const haul_findings *found, const haul_chunk *chunk, const haul_batch *batch,
-            size_t start)
-{
-    size_t before = start > 0 ? start - 1 : 0;
-
-    if (start == 0 || !skips_blank_rows(found))
-        return false;
-    for (size_t row = 0; row < batch->rows; row++)
-        if (!is_lone_remark(found, batch, row))
-            return false;
-    while (before > 0 && chunk->data[before - 1] != '\n')
-        before--;
-    return blank_length(found, chunk->data + before, start - before) > 0;
-}
-
-/* False if the file ends in a footer.  What COPY could have written is only doubted. */
-static bool
-check_ending(haul_findings *found, haul_row_walk *walk, haul_batch *batch, size_t start,
-             haul_error *error)
-{
-    size_t last = batch->rows - 1;
-    const haul_cell *first = &batch->cells[0][last];
-    size_t word = total_length(found, batch, last);
-    bool totals = word > 0 && (word == first->length || first->data[word] == ':');
-
-    if (is_footnote(found, &walk->chunk, batch, start))
-    {
-        end_batch_at(walk, batch, 0);
-        haul_fail(error, HAUL_ERROR_DATA, "the row looks like a footnote");
-        advise(error, HAUL_FOOTER_HINT);
-        return false;
-    }
-    if (totals && found->by_hand)
-    {
-        end_batch_at(walk, batch, last);
-        haul_fail(error, HAUL_ERROR_DATA, "the last row looks like a row of totals");
-        advise(error, HAUL_LAST_ROW_HINT);
-        return false;
-    }
-    found->doubts_last_row = found->rules[0].role == HAUL_ROLE_TEXT &&
-                             (totals || (is_lone_remark(found, batch, last) &&
-                                         memchr(first->data, ' ', first->length) != NULL));
-    return true;
-}
-
-static bool
-is_doubtful_null_row(const haul_findings *found, const char *data, size_t length)
-{
-    size_t delimiters = 0;
-
-    while (delimiters < length && data[delimiters] == found->dialect.delimiter)
-        delimiters++;
-    return found->dialect.csv && delimiters > 0 &&
-           (delimiters == length || data[delimiters] == '\n');
-}
-
-/* Checks what the reader cannot, among the rows that it found good. */
+/* Checks what the reader cannot, among the rows that it found good.  They began at `from`. */
 static haul_rows_end
-check_lines(haul_findings *found, haul_row_walk *walk, haul_batch *batch, size_t start,
+check_lines(haul_findings *found, haul_row_walk *walk, haul_batch *batch, const haul_chunk *from,
             haul_rows_report *report)
 {
-    const char *data = walk->chunk.data;
+    const char *data = from->data;
+    size_t start = from->offset;
+    uint32_t line = from->line;
     size_t end = batch->rows > 0 ? batch->row_end[batch->rows - 1] : start;
     size_t foreign = found->text_guessed ? find_foreign_escape(found, data, start, end) : end;
-    bool skipping = skips_blank_rows(found);
 
     for (size_t row = 0; row < batch->rows; start = batch->row_end[row++])
     {
         size_t length = batch->row_end[row] - start;
 
-        if (skipping && is_filler(&found->dialect, data[start]))
+        if (haul_is_filler(&found->dialect, data[start]) &&
+            haul_blank_length(found, from, start) == length)
         {
-            if (blank_length(found, data + start, length) == length)
-            {
-                end_batch_at(walk, batch, row);
-                return HAUL_ROWS_THEN_BLANK;
-            }
-            if (is_doubtful_null_row(found, data + start, length))
-                found->doubts_null_row = true;
+            haul_end_batch_at(walk, batch, row);
+            return HAUL_ROWS_THEN_BLANK;
         }
         if (foreign < batch->row_end[row])
+            haul_bad_row(&report->error, "Pass --format tsv to keep backslashes, or --format text.",
+                         "the file was taken for COPY's text format, which would drop this "
+                         "backslash");
+        if (foreign < batch->row_end[row] ||
+            !check_row(found, data + start, length, batch->row_line[row] - line, &report->error))
         {
-            end_batch_at(walk, batch, row);
-            haul_fail(&report->error, HAUL_ERROR_DATA,
-                      "the file was taken for COPY's text format, which would drop this backslash");
-            advise(&report->error, "Pass --format tsv to keep backslashes, or --format text.");
+            haul_end_batch_at(walk, batch, row);
             return HAUL_ROWS_THEN_BAD;
         }
-        if (length > found->input.longest_row)
-        {
-            end_batch_at(walk, batch, row);
-            haul_fail(&report->error, HAUL_ERROR_DATA, "the row is longer than %zu bytes",
-                      found->input.longest_row);
-            advise(&report->error, "Raise the limit with --max-row-size.");
-            return HAUL_ROWS_THEN_BAD;
-        }
+        line = batch->row_line[row];
 
         /* Before version 18, COPY takes this line for the end of a CSV file. */
         report->changed |= length <= 3 && data[start] == '\\' && found->dialect.csv;
@@ -300,7 +216,7 @@ respell_rows(const haul_findings *found, haul_row_walk *walk, haul_batch *batch,
     }
     if (rows == batch->rows)
         return true;
-    end_batch_at(walk, batch, rows);
+    haul_end_batch_at(walk, batch, rows);
     return false;
 }
 
@@ -315,41 +231,68 @@ haul_input_walk(const haul_input *input, const haul_chunk *chunk)
                            .chunk = *chunk};
 }
 
+/* Takes the steps after parsing.  `from` is the walk's chunk as it was before that. */
+static haul_rows_end
+check_batch(haul_findings *found, haul_row_walk *walk, haul_batch *batch, const haul_chunk *from,
+            bool parsed, haul_rows_report *report)
+{
+    size_t after = batch->rows > 0 ? batch->row_end[batch->rows - 1] : from->offset;
+    haul_rows_end end =
+        parsed ? HAUL_ROWS_GOOD : explain(found, walk, batch, after, &report->error);
+
+    if (found->delimited)
+    {
+        haul_rows_end earlier = check_lines(found, walk, batch, from, report);
+
+        end = earlier != HAUL_ROWS_GOOD ? earlier : end;
+        if (!haul_check_ending(found, walk, batch, from->offset, &report->error))
+            end = HAUL_ROWS_THEN_BAD;
+        haul_watch_cells(found, &walk->chunk, batch, from->offset);
+    }
+    else if (found->has_named_rows && !haul_count_blank_lines(&walk->chunk, batch, report))
+    {
+        haul_end_batch_at(walk, batch, 0);
+        return HAUL_ROWS_THEN_BAD;
+    }
+    return respell_rows(found, walk, batch, report) ? end : HAUL_ROWS_THEN_BAD;
+}
+
+static haul_rows_end
+read_copy(haul_findings *found, const haul_compacted *copy, haul_row_walk *walk, haul_batch *batch,
+          haul_rows_report *report)
+{
+    haul_row_walk inner = *walk;
+    bool parsed = haul_compacted_parse(copy, &inner, batch, found->field_count, &report->error);
+    haul_rows_end end = check_batch(found, &inner, batch, &copy->chunk, parsed, report);
+
+    haul_compacted_finish(copy, end, batch, &walk->chunk);
+    report->changed = true;
+    report->blanks_after = copy->blanks;
+    return end;
+}
+
 haul_rows_end
 haul_input_rows(const haul_input *input, haul_row_walk *walk, haul_batch *batch,
                 haul_rows_report *report)
 {
     haul_findings *found = input->findings;
-    haul_chunk *chunk = &walk->chunk;
-    size_t start = chunk->offset;
-    size_t blank = 0;
-    haul_rows_end end = HAUL_ROWS_GOOD;
+    const haul_chunk from = walk->chunk;
+    size_t blank = haul_blank_length(found, &from, from.offset);
+    haul_compacted copy;
 
     report->changed = false;
     report->blanks_after = NULL;
     report->field = HAUL_NO_COLUMN;
     report->error.hint[0] = '\0';
-    if (skips_blank_rows(found))
-        blank = blank_length(found, chunk->data + start, chunk->length - start);
     if (blank > 0)
     {
-        batch->row_end[0] = (uint32_t) (start + blank);
-        batch->row_line[0] = chunk->line + 1;
-        end_batch_at(walk, batch, 0);
+        batch->row_end[0] = (uint32_t) (from.offset + blank);
+        batch->row_line[0] = from.line + 1;
+        haul_end_batch_at(walk, batch, 0);
         return HAUL_ROWS_THEN_BLANK;
     }
-
-    if (!haul_next_rows(walk, batch, &report->error))
-        end = explain(found, chunk, batch->rows > 0 ? batch->row_end[batch->rows - 1] : start,
-                      &report->error);
-    if (found->delimited)
-    {
-        haul_rows_end earlier = check_lines(found, walk, batch, start, report);
-
-        end = earlier != HAUL_ROWS_GOOD ? earlier : end;
-        if (has_open_ending(found, chunk, batch) &&
-            !check_ending(found, walk, batch, start, &report->error))
-            end = HAUL_ROWS_THEN_BAD;
-    }
-    return respell_rows(found, walk, batch, report) ? end : HAUL_ROWS_THEN_BAD;
+    if (found->delimited && haul_compact(found, &from, batch, &copy))
+        return read_copy(found, &copy, walk, batch, report);
+    return check_batch(found, walk, batch, &from, haul_next_rows(walk, batch, &report->error),
+                       report);
 }

@@ -32,6 +32,33 @@ haul_dialect_options(const haul_dialect *dialect, const char *null, haul_pool *p
     return count;
 }
 
+haul_syntax
+haul_dialect_syntax(const haul_dialect *dialect)
+{
+    if (!dialect->csv)
+        return (haul_syntax){dialect->delimiter, HAUL_NO_BYTE, '\\', false};
+    return (haul_syntax){dialect->delimiter, (unsigned char) dialect->quote,
+                         dialect->escape != dialect->quote ? dialect->escape : HAUL_NO_BYTE, false};
+}
+
+bool
+haul_needs_quotes(const haul_dialect *dialect, haul_cell cell)
+{
+    if (cell.length == 0 || cell.data[0] == '\'' || cell.data[0] == '\\')
+        return true;
+    for (const char *at = cell.data; at < cell.data + cell.length; at++)
+        if (*at == dialect->delimiter || *at == dialect->quote || strchr(",\r\n", *at) != NULL)
+            return true;
+    return false;
+}
+
+bool
+haul_was_quoted(const haul_dialect *dialect, const haul_chunk *chunk, const haul_cell *cell)
+{
+    return dialect->csv && (!haul_is_in_chunk(chunk, cell) ||
+                            (cell->data > chunk->data && cell->data[-1] == dialect->quote));
+}
+
 static void
 parse_row(haul_sample *sample, haul_setup setup, haul_sample_row *row)
 {
@@ -46,6 +73,7 @@ parse_row(haul_sample *sample, haul_setup setup, haul_sample_row *row)
     state = haul_need(reader->open(&setup, &error));
     parsed = reader->parse(state, &chunk, batch, &error) && batch->rows == 1;
     row->cells = haul_pool_array(&sample->pool, row->width, sizeof(haul_cell));
+    row->quoted = haul_pool_array(&sample->pool, row->width, sizeof(bool));
     for (size_t field = 0; field < row->width; field++)
     {
         const haul_cell *cell = batch->cells[field];
@@ -54,6 +82,8 @@ parse_row(haul_sample *sample, haul_setup setup, haul_sample_row *row)
         copy->length = parsed && cell->state == HAUL_CELL_VALUE ? cell->length : 0;
         copy->data =
             copy->length > 0 ? haul_pool_text(&sample->pool, cell->data, cell->length) : "";
+        row->quoted[field] =
+            copy->length > 0 && haul_was_quoted(&sample->mender.dialect, &chunk, cell);
         row->filled += haul_trimmed(*copy).length > 0;
     }
     reader->close(state);
@@ -84,18 +114,13 @@ split_rows(haul_sample *sample, bool whole)
     const haul_buffer *text = &sample->text;
     haul_option options[4];
     haul_setup setup = {.host = &haul_kernel_find("auto")->host, .options = options};
-    haul_syntax syntax = {dialect->delimiter, HAUL_NO_BYTE, '\\', false};
+    haul_syntax syntax = haul_dialect_syntax(dialect);
     haul_scan scan = {.separators = haul_alloc(text->length + HAUL_PADDING, sizeof(uint32_t)),
                       .marks = haul_alloc(text->length + HAUL_PADDING, sizeof(uint32_t)),
                       .stray = SIZE_MAX};
     size_t start = 0;
     size_t width = 1;
 
-    if (dialect->csv)
-    {
-        syntax.quote = (unsigned char) dialect->quote;
-        syntax.escape = dialect->escape != dialect->quote ? dialect->escape : HAUL_NO_BYTE;
-    }
     setup.option_count = haul_dialect_options(dialect, NULL, &sample->pool, options);
     setup.host->scan(&syntax, text->data, 0, text->length, &scan);
     for (size_t i = 0; i < scan.separator_count && sample->count < SAMPLE_ROWS; i++, width++)
@@ -149,6 +174,35 @@ haul_sample_take(haul_sample *sample, const haul_buffer *start, bool whole,
         haul_need(NULL);
     split_rows(sample, whole);
     find_usual_width(sample);
+}
+
+bool
+haul_sample_quotes_all_text(const haul_sample *sample, const haul_file_options *options,
+                            size_t *fields)
+{
+    size_t most = 0;
+
+    for (size_t i = sample->first; i < sample->count; i++)
+    {
+        const haul_sample_row *row = &sample->rows[i];
+        size_t quoted = 0;
+
+        for (size_t field = 0; field < row->width && row->width == sample->width; field++)
+        {
+            haul_cell cell = haul_trimmed(row->cells[field]);
+            unsigned signs = 0;
+
+            quoted += row->quoted[field];
+            if (!row->quoted[field] && i > sample->first && cell.length > 0 &&
+                !haul_means_missing(cell) &&
+                haul_kind_of(cell, options, &signs) == HAUL_KIND_TEXT && signs == 0)
+                return false;
+        }
+        most = haul_max(most, quoted);
+    }
+    if (fields != NULL)
+        *fields = most;
+    return most > 0;
 }
 
 void

@@ -133,9 +133,16 @@ static bool
 settle_number(haul_findings *found, size_t field, haul_problem *problem)
 {
     const char *hint = HAUL_DECIMAL_HINT;
-    const haul_tally *tally = &found->tallies[field];
+    haul_tally *tally = &found->tallies[field];
     haul_rule *rule = &found->rules[field];
 
+    if ((tally->signs & HAUL_SIGN(GUESSED_NUMBER)) != 0)
+        haul_guess(
+            found, "Pass --decimal if it is a number, or --type to keep it as text.",
+            "column \"%s\": \"%s\" on line %" PRIu64 " is taken for a number, but could be a list",
+            found->input.setup.columns[field].name, tally->first_with[HAUL_SIGN_LIST].value.text,
+            tally->first_with[HAUL_SIGN_LIST].line);
+    tally->signs &= ~HAUL_SIGN(GUESSED_NUMBER); /* a design settles twice */
     rule->mark = mark_shown(found, field);
     rule->settled = rule->mark != '\0';
     if (!rule->settled)

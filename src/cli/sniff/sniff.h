@@ -53,7 +53,7 @@ typedef struct haul_file_options
     const char *encoding;
     const char *columns;
     char delimiter, quote, escape, decimal;
-    bool no_quote, strict, strip_nul, skip_given, footer_given;
+    bool no_quote, strict, strip_nul, pad_short_rows, skip_given, footer_given;
     haul_choice header, skip_blank;
     haul_date_order date_order;
     uint64_t skip, skip_footer;

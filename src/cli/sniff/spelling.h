@@ -45,6 +45,9 @@ typedef struct haul_number
  */
 haul_number haul_number_read(haul_cell cell, char mark, char *out);
 
+/* Whether digits, with no leading zero, are at most limit, or one more if negative. */
+bool haul_digits_fit(const char *digits, size_t count, bool negative, uint64_t limit);
+
 /* ---- Dates ---- */
 
 typedef struct haul_date
@@ -62,6 +65,9 @@ const char *haul_order_name(haul_date_order order);
 
 /* Finds something in the shape of a date. */
 bool haul_date_find(haul_cell cell, haul_date *date);
+
+/* Finds a leading date without separators, such as 150324 or 15Mar24, that needs an order. */
+bool haul_date_find_compact(haul_cell cell, haul_date_order order, haul_date *date);
 
 /* Whether it is a day of the calendar in that order.  If so, writes it as YYYY-MM-DD. */
 bool haul_date_read(const haul_date *date, haul_date_order order, char out[HAUL_ISO_DATE_BYTES]);
@@ -95,12 +101,22 @@ typedef enum haul_sign
     HAUL_SIGN_ODD_GROUPS,   /* 555 123 456, 192.168.100.200 */
     HAUL_SIGN_NOT_FINITE,   /* NaN, Infinity */
     HAUL_SIGN_FINITE,
-    HAUL_SIGN_DMY,          /* 31/12/2024 */
-    HAUL_SIGN_MDY,          /* 12/31/2024 */
-    HAUL_SIGN_EITHER_ORDER, /* 01/02/2024 */
-    HAUL_SIGN_SHORT_YEAR,   /* 01/02/24 */
-    HAUL_SIGN_TRUE_LETTER,  /* t */
-    HAUL_SIGN_FALSE_LETTER, /* f */
+    HAUL_SIGN_DMY,           /* 31/12/2024 */
+    HAUL_SIGN_MDY,           /* 12/31/2024 */
+    HAUL_SIGN_EITHER_ORDER,  /* 01/02/2024 */
+    HAUL_SIGN_SHORT_YEAR,    /* 01/02/24 */
+    HAUL_SIGN_TRUE_LETTER,   /* t */
+    HAUL_SIGN_FALSE_LETTER,  /* f */
+    HAUL_SIGN_UNMARKED,      /* 7 */
+    HAUL_SIGN_LIST,          /* 3,12 or 101,102: a number, or a list of whole numbers */
+    HAUL_SIGN_NO_LIST,       /* 3,05 or 1,234.5: a number with a comma, and no such list */
+    HAUL_SIGN_HARDLY_LIST,   /* 0,5 or -1,5 or 1,234: an unusual list */
+    HAUL_SIGN_ONE_DECIMAL,   /* 4,5 */
+    HAUL_SIGN_MORE_DECIMALS, /* 3,12 */
+
+    /* What haul_judge_commas() concludes for a field with HAUL_SIGN_LIST. */
+    HAUL_SIGN_KEPT_AS_LIST,
+    HAUL_SIGN_GUESSED_NUMBER,
     HAUL_SIGN_COUNT
 } haul_sign;
 
@@ -111,6 +127,9 @@ haul_kind haul_kind_of(haul_cell cell, const haul_file_options *options, unsigne
 haul_kind haul_kind_join(haul_kind a, haul_kind b);
 const char *haul_kind_sql(haul_kind kind);
 haul_kind haul_kind_named(const char *sql); /* HAUL_KIND_NONE for any other type */
+
+/* Whether what follows a date is nothing, or a time of day and perhaps a zone, in a plain form. */
+bool haul_is_plain_time(haul_cell rest);
 
 /* Whether the value is one of the usual ways to say that there is none, such as NA. */
 bool haul_means_missing(haul_cell cell);

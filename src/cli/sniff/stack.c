@@ -80,7 +80,7 @@ haul_restart(haul_findings *found, bool again, haul_problem *problem)
     /* A thread reads ahead, which is only worth it, and only safe for a pipe, the last time. */
     if (found->input.compression != HAUL_COMPRESSION_NONE)
         top = found->unpacked = haul_need(haul_decompress(top, found->input.compression, !again));
-    if (found->charset.converted || found->charset.mark_length > 0)
+    if (found->charset.converted || found->charset.open || found->charset.mark_length > 0)
         top = found->decoded = haul_need(haul_decode(top, &found->charset));
     if (found->textual && (plan.dialect || plan.strip_nul || plan.skip + plan.footer > 0))
         top = found->lines = haul_need(haul_lines(top, &plan));
@@ -130,9 +130,11 @@ bool
 haul_reader_open(haul_findings *found, haul_problem *problem)
 {
     haul_input *input = &found->input;
-    const char *null = found->options->null_count > 0 ? found->options->nulls[0] : NULL;
+    const char *null = found->backslash_null ? "\\N" : NULL;
     haul_error error = {0};
 
+    if (found->options->null_count > 0)
+        null = found->options->nulls[0];
     if (input->state != NULL)
         input->reader->close(input->state);
     input->reader = input->format->reader;

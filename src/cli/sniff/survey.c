@@ -5,7 +5,7 @@
  * decimal mark in doubt.  For a new table it is the whole file, so that no type has to change once
  * rows have been sent.
  */
-#include "cli/sniff/findings.h"
+#include "cli/sniff/rows.h"
 
 #include "cli/progress.h"
 #include "cli/text.h"
@@ -87,7 +87,7 @@ is_routine(const haul_tally *tally, haul_cell cell)
         digits++;
     if (digits == 0 || (cell.data[0] == '0' && digits > 1) || !(tally->signs & HAUL_SIGN(FINITE)))
         return false;
-    return digits == cell.length ||
+    return (digits == cell.length && (tally->signs & HAUL_SIGN(UNMARKED)) != 0) ||
            (digits + 3 == cell.length && cell.data[digits] == '.' &&
             haul_is_digit(cell.data[digits + 1]) && haul_is_digit(cell.data[digits + 2]) &&
             (~tally->signs & (HAUL_SIGN(POINT) | HAUL_SIGN(FRACTION))) == 0);
@@ -308,7 +308,9 @@ haul_survey(haul_findings *found, bool designing, bool tolerant, haul_problem *p
     found->rules = haul_pool_array(&found->pool, count, sizeof(haul_rule));
 
     done = survey_chunks(&self, &chunker, &piece, problem) && conclude(&self, problem);
-    found->doubts_null_row = found->doubts_last_row = false;
+
+    /* The load judges the rows again, with their real roles.  "sniff" has only this survey. */
+    found->row_guesses &= designing ? ~(1U << HAUL_GUESS_LAST_ROW) : 0;
     tell_of_rows(&self, piece.ending == HAUL_ENDING_INPUT);
 
     found->rules = self.rules;

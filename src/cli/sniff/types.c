@@ -101,6 +101,8 @@ objection(const haul_tally *tally)
 {
     if (has(tally, HAUL_SIGN(POINT) | HAUL_SIGN(COMMA)))
         return &tally->first_with[HAUL_SIGN_COMMA];
+    if (has(tally, HAUL_SIGN(KEPT_AS_LIST)))
+        return &tally->first_with[HAUL_SIGN_KEPT_AS_LIST];
     if (has(tally, HAUL_SIGN(DMY) | HAUL_SIGN(MDY)))
         return &tally->first_with[HAUL_SIGN_MDY];
     if (has(tally, HAUL_SIGN(ODD_GROUPS)) && !has(tally, HAUL_SIGN(FRACTION)))
@@ -125,6 +127,8 @@ tell(haul_design *design, size_t column, haul_kind narrower, const haul_witness 
         advice = "; if that stands for a missing value, name it with --null";
     else if (cause == &design->tallies[column].first_with[HAUL_SIGN_SHORT_YEAR])
         advice = "; if that is a date, pass --date-format";
+    else if (cause == &design->tallies[column].first_with[HAUL_SIGN_KEPT_AS_LIST])
+        advice = "; if that is a number and not a list, pass --decimal";
     haul_pool_push(&design->pool, &design->notes, &design->note_count,
                    haul_pool_format(
                        &design->pool,
