@@ -134,9 +134,8 @@ static bool
 has_false_default(const haul_dump *dump, const haul_column *column, const haul_cell *cells,
                   size_t rows)
 {
-    haul_type type = column->type == HAUL_TYPE_ARRAY ? column->element_type : column->type;
-
-    if (!column->has_default || (type != HAUL_TYPE_JSON && type != HAUL_TYPE_JSONB) ||
+    if (!column->has_default ||
+        (column->type != HAUL_TYPE_JSON && column->type != HAUL_TYPE_JSONB) ||
         strcmp(dump->format->name, "jsonl") != 0)
         return false;
     for (const haul_cell *cell = cells; cell < cells + rows; cell++)
