@@ -41,8 +41,8 @@ enum
  * OIDs, and those of the reg* types are OIDs, so only some mean the same in another database.
  */
 #define DESCRIBE(columns)                                                                          \
-    "WITH RECURSIVE a (number, name, type, typmod, not_null, default_sql, generated) AS (" columns \
-    "),"                                                                                           \
+    "WITH RECURSIVE a (number, name, type, typmod, not_null, default_sql, generated)"              \
+    "   AS (" columns "),"                                                                         \
     " base AS (SELECT number, type, typmod, not_null FROM a UNION ALL"                             \
     "   SELECT number, typbasetype, greatest(typmod, typtypmod), not_null OR typnotnull"           \
     "     FROM base JOIN pg_catalog.pg_type t ON t.oid = base.type AND typtype = 'd')"             \

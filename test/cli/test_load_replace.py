@@ -147,6 +147,14 @@ def test_new_rows_whose_key_a_trigger_changes_stay(site):
     site.load(*arguments, status=REFUSED)
 
 
+def test_a_row_whose_key_a_trigger_changes_does_not_lose_its_other_columns(site):
+    site.sql("""CREATE TABLE t (k text PRIMARY KEY, kept text);
+                INSERT INTO t VALUES ('ann', 'kept');
+                CREATE TABLE child (k text REFERENCES t);""" + FOLDS)
+    site.load(site.write("t.csv", "k\nAnn\n"), "--header", "--replace", status=REFUSED)
+    assert site.rows() == [("ann", "kept")]
+
+
 def test_a_delivery_that_a_trigger_drops_is_empty(site):
     site.sql(PAIRS + REFERRED + trigger("INSERT", "RETURN NULL"))
     site.load(site.write("t.csv", "3,new\n"), "--replace", status=REFUSED)

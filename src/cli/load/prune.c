@@ -19,6 +19,9 @@
 #define OLD_TABLE "pg_temp.pg_haul_old"
 #define DOOMED_TABLE "pg_temp.pg_haul_doomed"
 
+/* The keys of all the rows that have been deleted, if the input lacks some columns. */
+#define GONE_TABLE "pg_temp.pg_haul_gone"
+
 /* The keys of the rows that a foreign key refers to, its number, and the values referred to. */
 #define HELD_TABLE "pg_temp.pg_haul_held"
 
@@ -36,6 +39,7 @@ struct haul_pruner
     char *identity; /* those, and where t is: the columns of OLD_TABLE */
     bool remembers;
     bool holds;
+    bool has_gone;
 };
 
 static const char *
@@ -197,10 +201,18 @@ delete_doomed(const haul_pruner *self, uint64_t count, bool must)
 
 /* A later row may take the key of one that is deleted. */
 static void
-forget_doomed(const haul_pruner *self)
+forget_doomed(haul_pruner *self)
 {
     const char *match = self->merge->match;
 
+    if (!haul_merge_rows_are_whole(self->merge))
+    {
+        haul_run(self->connection, "%s SELECT %s FROM " DOOMED_TABLE " t",
+                 self->has_gone ? "INSERT INTO " GONE_TABLE
+                                : "CREATE TEMP TABLE " GONE_TABLE " ON COMMIT DROP AS",
+                 self->key);
+        self->has_gone = true;
+    }
     if (self->remembers)
         haul_run(self->connection,
                  "DELETE FROM " OLD_TABLE " t USING " DOOMED_TABLE " s WHERE %s;"
@@ -275,6 +287,16 @@ void
 haul_pruner_finish(haul_pruner *self)
 {
     check_values(self);
+    if (self->has_gone &&
+        haul_run(self->connection, "SELECT FROM " GONE_TABLE " s JOIN %s t ON %s LIMIT 1",
+                 self->table, self->merge->match) > 0)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "rows of %s cannot be updated in place, and would lose the columns that the input "
+                 "lacks\ndetail: %s\nhint: Deliver every column.",
+                 self->merge->destination->relation.label,
+                 self->merge->destination->changes_inserts
+                     ? "A trigger changes their key, or they exchange unique values."
+                     : "They exchange unique values, and the constraint is not DEFERRABLE.");
     PQclear(self->references);
     free(self->identity);
     free(self->key);

@@ -24,7 +24,7 @@ int64_t haul_prune(haul_pruner *self, const char *unless, bool must);
 /* The number of a foreign key that has cascaded an update so far, or -1. */
 int haul_pruner_find_change(const haul_pruner *self);
 
-/* Dies if any has.  Frees the pruner. */
+/* Dies if any has, or if a deleted row is back without some of its values.  Frees the pruner. */
 void haul_pruner_finish(haul_pruner *self);
 
 #endif

@@ -132,25 +132,15 @@ prune(haul_applier *applier, const char *unless, bool must)
 
 /*
  * The last resort for rows that still collide, perhaps only with old versions of each other.  These
- * go if nothing refers to them, as they would once the rows were rejected.  But a row that is
- * then inserted must not lose the values of columns that it lacks.
+ * go if nothing refers to them, as they would once the rows were rejected.
  */
 static void
 insert_anew(haul_applier *applier)
 {
-    const haul_counts *tally = &applier->load->tally;
     char *waiting = haul_apply_waiting_sql(applier);
-    uint64_t inserted = tally->inserted;
-    uint64_t deleted = tally->deleted;
 
     prune(applier, waiting, false);
     haul_apply_settle(applier, true);
-    if (tally->deleted > deleted && tally->inserted > inserted &&
-        !haul_merge_rows_are_whole(applier->merge))
-        haul_die(HAUL_EXIT_REFUSED,
-                 "rows of %s exchange unique values, which cannot be done in place\n"
-                 "hint: Deliver every column, or make the constraint DEFERRABLE.",
-                 applier->merge->destination->relation.label);
     free(waiting);
 }
 
