@@ -63,6 +63,9 @@ CASES = {
     "a trigger drops the last row of a key": (
         WORDS + trigger("INSERT", "RETURN CASE WHEN NEW.v <> 'drop' THEN NEW END"),
         pairs(("a", "new"), ("c", "new"), ("a", "drop"), ("b", "drop"), ("c", "drop"))),
+    "a trigger folds the key of a parent by inheritance": (
+        WORDS + "CREATE TABLE child () INHERITS (t);"
+        + trigger("INSERT", "NEW.k := lower(NEW.k); RETURN NEW"), pairs(("A", "new"))),
     "a trigger drops an update": (
         WORDS + trigger("UPDATE", "RETURN CASE WHEN NEW.k <> 'a' THEN NEW END"),
         pairs(("a", "new"), ("b", "new"))),

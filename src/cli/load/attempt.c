@@ -148,6 +148,27 @@ merge_by_upsert(const haul_merge *merge, const char *which)
     }
 }
 
+/* Dies if this transaction has, or may have, inserted into a child by inheritance. */
+static void
+check_not_routed(const haul_merge *merge)
+{
+    const haul_relation *relation = &merge->destination->relation;
+    char *child = haul_query_value(
+        merge->connection,
+        "WITH RECURSIVE heirs (oid) AS (SELECT $1::pg_catalog.oid UNION"
+        "   SELECT inhrelid FROM pg_catalog.pg_inherits JOIN heirs ON inhparent = oid)"
+        " SELECT oid::pg_catalog.regclass FROM heirs JOIN pg_catalog.pg_class USING (oid)"
+        " WHERE oid <> $1 AND (pg_catalog.pg_stat_get_xact_tuples_inserted(oid) > 0"
+        "   OR relkind = 'f' OR NOT pg_catalog.current_setting('track_counts')::bool) LIMIT 1",
+        1, relation->oid);
+
+    if (child != NULL)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "a trigger sends rows from %s to %s, a child by inheritance, where they cannot be "
+                 "matched\nhint: Load each child by its own name.",
+                 relation->label, child);
+}
+
 haul_attempt
 haul_attempt_merge(haul_merge *merge, const char *which, uint64_t rows)
 {
@@ -165,10 +186,7 @@ haul_attempt_merge(haul_merge *merge, const char *which, uint64_t rows)
 
     if (attempt.dropped > count_of(result, HAUL_MERGED_MISSED) && merge->key != NULL &&
         merge->destination->has_children)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "a trigger takes rows from %s, perhaps to its children by inheritance, where "
-                 "they cannot be matched\nhint: Load each child by its own name.",
-                 merge->destination->relation.label);
+        check_not_routed(merge);
     PQclear(result);
     return attempt;
 }
