@@ -48,7 +48,7 @@ follow_up(haul_batcher *batcher, TupleTableSlot *slot)
 static BulkInsertState
 bulk_state(const haul_batcher *batcher, BulkInsertState *bulk)
 {
-    if (*bulk == NULL && batcher->load->large)
+    if (*bulk == NULL && batcher->load->bulky)
         *bulk = GetBulkInsertState();
     return *bulk;
 }

@@ -20,8 +20,8 @@
 /* Rows that go through the executor can be slow, so the clock is read after this many as well. */
 #define ROWS_BETWEEN_LOOKS 64
 
-/* Up to this much of a stream goes into an empty table in input order before it proves large. */
-#define MOST_ORDERED_BYTES (128 << 10)
+/* Rows of this length in all should go through a ring of buffers, however short their input. */
+#define BULKY_BYTES (256 << 10)
 
 /* The last line of a text input may end in a line feed that is data. */
 static bool
@@ -223,8 +223,9 @@ note_size(haul_load_state *load)
     if (!load->large &&
         Max(load->bytes_seen, (uint64) bytes_read) >= (uint64) haul_setting.min_bytes)
         haul_targets_grow_large(load);
-    load->keeps_order = !load->large && !job->piece.chunk.last && load->input.size < 0 &&
-                        load->bytes_seen <= MOST_ORDERED_BYTES;
+    load->bytes_drafted += haul_draft_bytes(&job->draft);
+    load->bulky |= load->large || load->bytes_drafted > BULKY_BYTES;
+    load->keeps_order = !load->bulky && !job->piece.chunk.last && load->input.size < 0;
     if (load->large && load->bytes_seen >= load->chunk_bytes / 2 &&
         job->piece.ending == HAUL_ENDING_NONE)
         haul_intake_use_helpers(&load->intake, &load->statement->tally);

@@ -19,6 +19,7 @@
 #include "server/load/index_build.h"
 #include "server/load/index_plan.h"
 #include "server/load/index_queue.h"
+#include "server/load/index_values.h"
 
 /*
  * Unique keys are checked after this many rows, which are one of stock COPY's batches, and again
@@ -188,26 +189,14 @@ haul_indexer_add_table(haul_indexer *indexer, haul_indexed_table about)
     return indexes;
 }
 
-static bool
-row_belongs_in(IndexInfo *info, EState *estate)
-{
-    if (info->ii_Predicate == NIL)
-        return true;
-    if (info->ii_PredicateState == NULL)
-        info->ii_PredicateState = ExecPrepareQual(info->ii_Predicate, estate);
-    return ExecQual(info->ii_PredicateState, GetPerTupleExprContext(estate));
-}
-
 static void
 add_entry(haul_indexer *indexer, haul_index_batch *batch, TupleTableSlot *slot, uint64 line)
 {
     Datum values[INDEX_MAX_KEYS];
     bool nulls[INDEX_MAX_KEYS];
 
-    if (!row_belongs_in(batch->info, indexer->estate))
+    if (!haul_index_values(batch->info, slot, indexer->estate, values, nulls))
         return;
-    FormIndexDatum(batch->info, slot, indexer->estate, values, nulls);
-
     if (!haul_index_batch_add(batch, values, nulls, &slot->tts_tid, line))
     {
         /* Too large: the server says so, unless it has a duplicate to complain about first. */
@@ -280,7 +269,7 @@ haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot, uint64 line)
         haul_step_stop(timer);
     }
     if (indexes->build != NULL)
-        haul_build_note_row(indexes->build, &slot->tts_tid, line);
+        haul_build_note_row(indexes->build, slot, line);
     if (indexes->row_by_row->ri_NumIndices == 0)
         return NIL;
 

@@ -100,8 +100,7 @@ haul_index_batch_create(haul_entry_pool *pool, ResultRelInfo *table, int positio
     batch->index = index;
     batch->info = table->ri_IndexRelationInfo[position];
     batch->position = position;
-    batch->may_deduplicate =
-        equal_means_identical && BTGetDeduplicateItems(index) && !batch->info->ii_Unique;
+    batch->may_deduplicate = equal_means_identical && BTGetDeduplicateItems(index);
     find_fixed_layout(batch);
     haul_sort_prepare(batch);
     haul_index_batch_clear(batch);

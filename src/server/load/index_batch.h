@@ -154,6 +154,14 @@ haul_compare_items(const haul_sort_item *a, const haul_sort_item *b, const haul_
 /* Whether the entry's key may occur only once: the index is unique, and no NULL excuses it. */
 bool haul_entry_must_be_unique(const haul_index_batch *batch, haul_entry *entry);
 
+/*
+ * Whether the sorted items are like (device, time): long groups with one value of the first column,
+ * which grow at their ends.  The server has a rule for splitting such leaves,
+ * _bt_afternewitemoff(), which keeps them full for good, but only if the groups have had leaves of
+ * their own from the start.
+ */
+bool haul_groups_ascend(const haul_index_batch *batch, const haul_sort_item *items);
+
 /* Sorts the batch's items, given in input order and followed by room for as many again. */
 void haul_sort_items(haul_index_batch *batch, haul_sort_item *items);
 

@@ -11,16 +11,22 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_am_d.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/backend_status.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "server/compat_index.h"
 #include "server/fault.h"
 #include "server/load/index_build.h"
+#include "server/load/index_values.h"
 
 /* A new file and its catalog changes cost about as much as entering this many rows. */
 #define MIN_BUILD_ROWS 2000
@@ -31,6 +37,7 @@ struct haul_build_table
     ResultRelInfo *whole;
     ResultRelInfo *postponed;
     uint64 rows;
+    uint64 *hash_entries; /* for each postponed index: how many it is owed, if it is a hash index */
     TupleTableSlot *slot; /* only if the journal's rows are wanted */
 };
 
@@ -46,6 +53,8 @@ typedef struct closed_index
 {
     Oid id;
     char persistence;
+    Relation heap;
+    const uint64 *hash_entries; /* NULL for any other kind */
     Relation *in_whole;
     Relation *in_postponed;
 } closed_index;
@@ -67,6 +76,7 @@ haul_build_add_table(haul_builder *builder, ResultRelInfo *whole, ResultRelInfo 
     table->builder = builder;
     table->whole = whole;
     table->postponed = postponed;
+    table->hash_entries = palloc0(postponed->ri_NumIndices * sizeof(uint64));
     builder->tables = lappend(builder->tables, table);
     if (builder->journal == NULL)
         builder->journal = BufFileCreateTemp(false);
@@ -74,13 +84,32 @@ haul_build_add_table(haul_builder *builder, ResultRelInfo *whole, ResultRelInfo 
     return table;
 }
 
-void
-haul_build_note_row(haul_build_table *table, ItemPointer row, uint64 line)
+static bool
+is_hash(Relation index)
 {
-    journal_record record = {.table = table, .line = line, .row = itemptr_encode(row)};
+    return index->rd_rel->relam == HASH_AM_OID;
+}
+
+void
+haul_build_note_row(haul_build_table *table, TupleTableSlot *slot, uint64 line)
+{
+    const ResultRelInfo *postponed = table->postponed;
+    journal_record record = {.table = table, .line = line, .row = itemptr_encode(&slot->tts_tid)};
 
     BufFileWrite(table->builder->journal, &record, sizeof(record));
     table->rows++;
+
+    /* A hash index has one column, and no entry for a NULL. */
+    for (int i = 0; i < postponed->ri_NumIndices; i++)
+    {
+        Datum value;
+        bool is_null;
+
+        if (is_hash(postponed->ri_IndexRelationDescs[i]) &&
+            haul_index_values(postponed->ri_IndexRelationInfo[i], slot, table->builder->estate,
+                              &value, &is_null))
+            table->hash_entries[i] += !is_null;
+    }
 }
 
 /*
@@ -97,6 +126,8 @@ close_indexes(haul_build_table *table, List *closed)
 
         index->id = RelationGetRelid(open);
         index->persistence = open->rd_rel->relpersistence;
+        index->heap = table->whole->ri_RelationDesc;
+        index->hash_entries = is_hash(open) ? &table->hash_entries[i] : NULL;
         index->in_postponed = &table->postponed->ri_IndexRelationDescs[i];
         index->in_whole = table->whole->ri_IndexRelationDescs;
         while (*index->in_whole != open)
@@ -121,13 +152,49 @@ reopen_indexes(List *closed)
 }
 
 static void
+set_statistics(Relation heap, int32 pages, float4 rows)
+{
+    Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+    HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(RelationGetRelid(heap)));
+
+    if (!HeapTupleIsValid(row))
+        elog(ERROR, "cache lookup failed for relation %u", RelationGetRelid(heap));
+    ((Form_pg_class) GETSTRUCT(row))->relpages = pages;
+    ((Form_pg_class) GETSTRUCT(row))->reltuples = rows;
+    CatalogTupleUpdate(catalog, &row->t_self, row);
+    table_close(catalog, RowExclusiveLock);
+    CommandCounterIncrement();
+}
+
+/*
+ * hashbuild() takes the number of buckets from the table's statistics.  Without any it guesses from
+ * the widths of the types, and can make many times too many.  So for the time of the build, the
+ * statistics say how many entries there are.
+ */
+static void
+reindex_hash(const closed_index *index)
+{
+    int32 pages = index->heap->rd_rel->relpages;
+    float4 rows = index->heap->rd_rel->reltuples;
+
+    set_statistics(index->heap, (int32) RelationGetNumberOfBlocks(index->heap),
+                   (float4) *index->hash_entries);
+    haul_reindex(index->id, index->persistence);
+    CommandCounterIncrement();
+    set_statistics(index->heap, pages, rows);
+}
+
+static void
 reindex_each(List *closed)
 {
     for (int i = 0; i < list_length(closed); i++)
     {
         closed_index *index = list_nth(closed, i);
 
-        haul_reindex(index->id, index->persistence);
+        if (index->hash_entries != NULL)
+            reindex_hash(index);
+        else
+            haul_reindex(index->id, index->persistence);
         CommandCounterIncrement();
         HAUL_FAULT_POINT("index_rebuilt");
     }

@@ -26,7 +26,8 @@ bool haul_build_is_possible(Relation index);
 haul_build_table *haul_build_add_table(haul_builder *builder, ResultRelInfo *whole,
                                        ResultRelInfo *postponed);
 
-void haul_build_note_row(haul_build_table *table, ItemPointer row, uint64 line);
+/* Takes a row that is in the heap, and is the scan tuple of the estate's per-tuple context. */
+void haul_build_note_row(haul_build_table *table, TupleTableSlot *slot, uint64 line);
 
 /* Brings every postponed index up to date, and forgets the tables. */
 void haul_build_all(haul_builder *builder);

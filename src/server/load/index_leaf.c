@@ -166,7 +166,11 @@ take_tuple(haul_leaf_writer *writer)
     ItemPointerData rows[MAX_POSTING_SIZE / sizeof(ItemPointerData)];
     Size count = 1;
 
-    while (writer->batch->may_deduplicate && writer->next + count < writer->count &&
+    /* In a unique index, only keys with a NULL repeat. */
+    bool may_join =
+        writer->batch->may_deduplicate && !haul_entry_must_be_unique(writer->batch, items->entry);
+
+    while (may_join && writer->next + count < writer->count &&
            key_size + (count + 1) * sizeof(ItemPointerData) <= size_limit &&
            keys_are_identical(items->entry, items[count].entry))
         haul_prefetch_entry(writer->items, writer->next + count++, writer->count);

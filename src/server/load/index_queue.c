@@ -25,15 +25,6 @@ haul_queue_batch(haul_index_queue *queue, haul_index_batch *batch)
     MemoryContextSwitchTo(caller);
 }
 
-static haul_sort_item *
-sort_batch(haul_index_batch *batch)
-{
-    haul_sort_item *items = haul_index_batch_sorted(batch);
-
-    HAUL_FAULT_POINT("entries_sorted");
-    return items;
-}
-
 /* Looks for a repeated key among sorted entries that are not going into the index yet. */
 static void
 look_for_duplicate(haul_index_batch *batch, const haul_sort_item *items)
@@ -48,21 +39,31 @@ look_for_duplicate(haul_index_batch *batch, const haul_sort_item *items)
         }
 }
 
+static const char *
+reason_for_batches(const haul_index_batch *batch, haul_index_occasion occasion)
+{
+    if (occasion == HAUL_READER)
+        return "code that may read the table ran in the middle of the load";
+    if (batch->contested)
+        return "other sessions can write to the table, so keys are claimed as the load goes; lock, "
+               "create or truncate it in the same transaction";
+    if (occasion == HAUL_CLAIM_KEYS)
+        return "the index had to be completed along with another table's";
+    return "the keys ascend within groups, which one pass would leave no room to grow in";
+}
+
 /* An index that was to be filled in one pass, and is not, says so in its step. */
 static void
 give_up_one_pass(haul_index_batch *batch, haul_index_occasion occasion)
 {
     haul_step *planned = batch->step;
 
-    if (!batch->in_one_pass || batch->pool->has_duplicate)
+    if (!batch->in_one_pass || occasion == HAUL_END_OF_LOAD || batch->pool->has_duplicate)
         return;
     batch->in_one_pass = false;
-    batch->step = haul_step_for(
-        planned->steps, HAUL_STEP_INDEX, batch->name, haul_index_method_name(HAUL_INDEX_BATCHES),
-        occasion == HAUL_READER ? "code that may read the table ran in the middle of the load"
-        : batch->contested ? "other sessions can write to the table, so keys are claimed as the "
-                             "load goes; lock, create or truncate it in the same transaction"
-                           : "a unique index had to be completed along with another table's");
+    batch->step = haul_step_for(planned->steps, HAUL_STEP_INDEX, batch->name,
+                                haul_index_method_name(HAUL_INDEX_BATCHES),
+                                reason_for_batches(batch, occasion));
     haul_step_move(planned, batch->step, batch->rows);
 }
 
@@ -95,34 +96,32 @@ order_for(haul_index_occasion occasion)
 }
 
 static void
-insert_batch(haul_index_batch *batch, haul_index_occasion occasion)
+insert_batch(haul_index_batch *batch, haul_sort_item *items, haul_index_occasion occasion)
 {
-    haul_sort_item *items = sort_batch(batch);
-    Size done = claim_first_line(batch, items);
+    haul_insert_order order = HAUL_ORDER_OF_KEYS;
+    Size done;
 
-    if (!batch->in_order && occasion != HAUL_END_OF_LOAD)
+    if (!batch->in_order)
+    {
+        order = haul_groups_ascend(batch, items) ? HAUL_ORDER_OF_LINES : order_for(occasion);
         give_up_one_pass(batch, occasion);
-    haul_insert_entries(batch, items + done, batch->count - done, items + batch->count,
-                        batch->in_order ? HAUL_ORDER_OF_KEYS : order_for(occasion));
+    }
+    done = claim_first_line(batch, items);
+    haul_insert_entries(batch, items + done, batch->count - done, items + batch->count, order);
 }
 
 /* Moves the entries in memory to disk, and if need be all that are there on into the index. */
 static void
-spill_batch(haul_index_batch *batch, haul_index_occasion occasion)
+spill_batch(haul_index_batch *batch, const haul_sort_item *items, haul_index_occasion occasion)
 {
-    bool can_take_more = true;
+    bool can_take_more = batch->count == 0 || haul_spill_run(batch, items);
 
-    if (batch->count > 0)
-    {
-        haul_sort_item *items = sort_batch(batch);
-
-        if (occasion == HAUL_MEMORY_FULL)
-            look_for_duplicate(batch, items);
-        can_take_more = haul_spill_run(batch, items);
-    }
     if (occasion == HAUL_MEMORY_FULL && can_take_more)
+    {
+        look_for_duplicate(batch, items);
         return;
-    if (occasion == HAUL_CLAIM_KEYS || occasion == HAUL_READER)
+    }
+    if (occasion != HAUL_MEMORY_FULL)
         give_up_one_pass(batch, occasion);
     haul_spill_merge(batch, order_for(occasion));
 }
@@ -132,18 +131,21 @@ move_batch(haul_index_batch *batch, haul_index_occasion occasion)
 {
     /* Input that is in order gains nothing by waiting.  But no entry may overtake those on disk. */
     bool would_wait = batch->runs != NIL || (batch->in_one_pass && !batch->in_order);
+    haul_sort_item *items = haul_index_batch_sorted(batch);
 
+    HAUL_FAULT_POINT("entries_sorted");
     if (occasion == HAUL_EARLY_CHECK && would_wait)
     {
-        look_for_duplicate(batch, sort_batch(batch));
+        look_for_duplicate(batch, items);
         return;
     }
 
     /* Contested keys are claimed too soon for a temporary file to be of any use. */
-    if (batch->runs != NIL || (would_wait && occasion == HAUL_MEMORY_FULL && !batch->contested))
-        spill_batch(batch, occasion);
+    if (batch->runs != NIL || (would_wait && occasion == HAUL_MEMORY_FULL && !batch->contested &&
+                               !haul_groups_ascend(batch, items)))
+        spill_batch(batch, items, occasion);
     else
-        insert_batch(batch, occasion);
+        insert_batch(batch, items, occasion);
     haul_index_batch_clear(batch);
 }
 

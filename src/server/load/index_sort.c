@@ -21,6 +21,13 @@
 /* Below this, clearing the counters costs more than comparing does. */
 #define MIN_RADIX_ITEMS 256
 
+/* The rule for ascending groups applies to tuples up to this size: two bigints, say. */
+#define LONGEST_GROUPED_TUPLE (sizeof(IndexTupleData) + 2 * sizeof(int64))
+
+/* Groups are judged by this many pairs of entries, which lie this far apart. */
+#define SAMPLED_PAIRS 256
+#define PAIR_DISTANCE 8
+
 #define SIGN_BIT (UINT64CONST(1) << 63)
 
 static void
@@ -85,21 +92,25 @@ haul_entry_prefix(haul_index_batch *batch, haul_entry *entry)
     return leading->ssup_reverse ? ~prefix : prefix;
 }
 
+static inline int
+compare_column(const haul_index_batch *batch, haul_entry *a, haul_entry *b, int column)
+{
+    bool a_null;
+    bool b_null;
+    Datum a_value = key_column(batch, a, column, &a_null);
+    Datum b_value = key_column(batch, b, column, &b_null);
+
+    return ApplySortComparator(a_value, a_null, b_value, b_null, &batch->columns[column]);
+}
+
 int
 haul_compare_keys(const haul_index_batch *batch, haul_entry *a, haul_entry *b)
 {
-    for (int i = 0; i < batch->key_count; i++)
-    {
-        bool a_null;
-        bool b_null;
-        Datum a_value = key_column(batch, a, i, &a_null);
-        Datum b_value = key_column(batch, b, i, &b_null);
-        int order = ApplySortComparator(a_value, a_null, b_value, b_null, &batch->columns[i]);
+    int order = 0;
 
-        if (order != 0)
-            return order;
-    }
-    return 0;
+    for (int i = 0; order == 0 && i < batch->key_count; i++)
+        order = compare_column(batch, a, b, i);
+    return order;
 }
 
 bool
@@ -126,6 +137,26 @@ haul_compare_entries(const haul_index_batch *batch, haul_entry *a, haul_entry *b
     if (a->line != b->line && haul_entry_must_be_unique(batch, a))
         return a->line < b->line ? -1 : 1;
     return ItemPointerCompare(&a->tuple.t_tid, &b->tuple.t_tid);
+}
+
+/* By chance, at most half of the pairs would ascend. */
+bool
+haul_groups_ascend(const haul_index_batch *batch, const haul_sort_item *items)
+{
+    int ascending = 0;
+
+    if (batch->key_count == 1 || batch->count <= PAIR_DISTANCE)
+        return false;
+    for (Size pair = 0; pair < SAMPLED_PAIRS; pair++)
+    {
+        Size at = (batch->count - PAIR_DISTANCE) * pair / SAMPLED_PAIRS;
+        haul_entry *a = items[at].entry;
+        haul_entry *b = items[at + PAIR_DISTANCE].entry;
+
+        ascending += IndexTupleSize(&a->tuple) <= LONGEST_GROUPED_TUPLE && a->line < b->line &&
+                     compare_column(batch, a, b, 0) == 0;
+    }
+    return ascending > SAMPLED_PAIRS * 2 / 3;
 }
 
 #define ST_SORT comparison_sort

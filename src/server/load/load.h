@@ -111,8 +111,10 @@ typedef struct haul_load_state
     haul_job *job;
     uint64 first_line; /* what the lines of that job count from */
     uint64 bytes_seen;
+    uint64 bytes_drafted;
     bool large;       /* past pg_haul.min_bytes, or known to go past it */
-    bool keeps_order; /* not yet, but it may well be: so far rows must not go back to fill gaps */
+    bool bulky;       /* large, or with rows that take many pages for all that */
+    bool keeps_order; /* neither yet, but more is coming: rows must not go back to fill gaps */
     bool ended;       /* the data has, whatever is left of the input */
 
     /* Completing. */

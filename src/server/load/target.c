@@ -88,6 +88,9 @@ haul_targets_begin(haul_load_state *load, CommandId command)
     if (load->routing != NULL)
         load->targets->commons.tables = RelationGetPartitionDesc(load->table, true)->nparts;
     load->large = haul_setting.min_bytes == 0 || load->input.size >= haul_setting.min_bytes;
+
+    /* Nothing is known of the size of an input that only the server's parser reads. */
+    load->bulky = load->large || load->reader_state == NULL;
 }
 
 void
