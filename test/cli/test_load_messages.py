@@ -147,3 +147,41 @@ def test_the_progress_line_says_whom_a_lock_wait_is_for(stock_site, held, comman
     status, shown = on_terminal(site, arguments, command=command,
                                 watch=lambda shown: wanted in shown and site.conn.commit())
     assert status == 0 and wanted in shown
+
+
+# ---- What the extension did ----
+
+
+def test_the_extension_is_not_credited_behind_another_hook(new_cluster, new_site):
+    site = new_site(new_cluster({"shared_preload_libraries": "pg_stat_statements,pg_haul"}), True)
+    site.sql(PAIRS)
+    site.admin.execute("CREATE EXTENSION pg_haul")
+    site.write("t.csv", numbered(1, 3))
+    for bypass in (False, True):
+        site.admin.execute(f"ALTER ROLE {ROLE} SET pg_haul.bypass_hooks = {bypass}")
+        assert site.load("t.csv", "--truncate").summary["extension"] == bypass
+        assert site.value("SELECT count(*) > 0 FROM haul.stats "
+                          "WHERE path = 'fast' AND rows > 0") == bypass
+
+
+def test_verbose_adds_up_the_steps_of_all_statements(server, database, new_site):
+    site = new_site(server, True)
+    site.env |= {"PGDATABASE": database, "PGUSER": "postgres", "PGOPTIONS": ""}
+    with server.connect(database) as conn:
+        conn.execute(PAIRS)
+        with conn.cursor().copy("COPY t FROM STDIN (FORMAT csv)") as copy:
+            copy.write(numbered(1, 50))
+        steps = conn.execute("SELECT step, method, rows FROM haul.last_steps()").fetchall()
+    files = site.write("a.csv", numbered(51, 100)), site.write("b.csv", numbered(101, 150))
+    said = site.load(*files, "-t", "t", "--verbose", "-q").stderr.splitlines()
+    assert said[0] == "pg_haul: the steps of 2 COPY statements:" and steps
+    assert len(said[1:]) == len(set(line.split(",")[0] for line in said[1:]))
+    assert any(steps[0][0] in line and f"{steps[0][1]}" in line and ", 100 rows" in line
+               for line in said)
+
+
+def test_verbose_says_why_it_has_no_steps_and_loads(site):
+    site.sql(PAIRS)
+    said = site.load(site.write("t.csv", "1,a\n"), "--verbose", "-q").stderr
+    assert said.count("\n") == 1 and "no steps to show" in said
+    assert ("CREATE EXTENSION" in said, site.rows()) == (site.extension, [(1, "a")])

@@ -10,21 +10,25 @@
 #include <stdlib.h>
 
 /*
- * Whether there are users' triggers, constraint triggers and AFTER INSERT triggers; and the names
- * of the deferred keys.  SET CONSTRAINTS finds every constraint of a name in the schema, so a key
- * is left to the end if it shares its name with a trigger, or with what is not deferred.
+ * For the table, its partitions and what is behind a view: whether there are users' triggers,
+ * constraint triggers, and AFTER or INSTEAD OF INSERT triggers; and the names of the deferred keys.
+ * SET CONSTRAINTS finds every constraint of a name in the schema, so a key is left to the end if it
+ * shares its name with a trigger, or with what is not deferred.
  */
 static const char survey_sql[] =
-    "WITH tree AS (SELECT $1::pg_catalog.oid AS oid"
-    "   UNION SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid))"
+    "WITH RECURSIVE behind (oid) AS (SELECT $1::pg_catalog.oid"
+    "   UNION SELECT refobjid FROM behind JOIN pg_catalog.pg_rewrite r ON ev_class = behind.oid"
+    "     JOIN pg_catalog.pg_depend ON (classid, objid) = (r.tableoid, r.oid)"
+    "   WHERE refclassid = 'pg_catalog.pg_class'::pg_catalog.regclass),"
+    " tree AS (TABLE behind UNION SELECT relid FROM behind, pg_catalog.pg_partition_tree(oid))"
     " SELECT pg_catalog.count(*) > 0, pg_catalog.bool_or(tgconstraint <> 0 AND tgtype & 4 <> 0),"
-    "   pg_catalog.bool_or(tgtype & 70 = 4),"
+    "   pg_catalog.bool_or(tgtype & 6 = 4),"
     "   (SELECT pg_catalog.string_agg(DISTINCT pg_catalog.format('%s.%I',"
     "        connamespace::pg_catalog.regnamespace, conname), ', ')"
     "      FROM pg_catalog.pg_constraint k"
     "     WHERE (conrelid IN (TABLE tree) OR confrelid IN (TABLE tree))"
     "       AND condeferred AND contype <> 't'"
-    "       AND (conparentid = 0 OR conrelid = $1::pg_catalog.oid)"
+    "       AND (conparentid = 0 OR conrelid IN (TABLE behind))"
     "       AND pg_catalog.has_schema_privilege(connamespace, 'USAGE')"
     "       AND NOT EXISTS (SELECT FROM pg_catalog.pg_constraint other"
     "         WHERE (other.conname, other.connamespace) = (k.conname, k.connamespace)"

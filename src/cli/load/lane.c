@@ -24,7 +24,8 @@ haul_lane_begin(haul_lane *lane)
     PGconn *connection = lane->copier.connection;
 
     haul_deferral_free(&lane->deferral);
-    if (load->destination.has_late_checks && (load->sifts || load->stage != NULL))
+    if ((load->destination.has_late_checks || load->destination.relation.kind == 'v') &&
+        (load->sifts || load->stage != NULL))
         lane->deferral = haul_plan_deferral(connection, &load->destination, load->stage == NULL);
     if (lane->deferral.after_begin != NULL)
         haul_run(connection, "%s", lane->deferral.after_begin);
