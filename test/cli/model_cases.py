@@ -1,0 +1,278 @@
+"""Random loads for the model-based test: a schema, a delivery, options, and another session.
+
+The manual leaves the order of a merge open. So no delivery here has a result that depends on it.
+"""
+
+from dataclasses import dataclass, field, replace
+from random import Random
+
+from model_schema import (ACTIONS, KINDS, Child, Row, Schema, child_sql, insert_sql, random_schema,
+                          trigger_sql)
+
+NAMED_FORMATS = ("csv", "jsonl", "parquet", "arrow")
+FORMATS = (*NAMED_FORMATS, "csv", "jsonl", "text", "binary", "remote")
+MODES = ("append", "append", "skip", "update", "update", "update", "replace", "replace", "replace",
+         "truncate")
+RETYPE = "ALTER TABLE t ALTER unit_price TYPE float8"  # a binary file would no longer fit
+SPELLINGS = (str, str, str.upper, lambda name: name.title().replace("_", " "))
+
+
+@dataclass
+class File:
+    name: str
+    format: str
+    fields: dict[str, str]  # what each column is called in the file
+    rows: list[Row]  # in JSON Lines, a row may lack some of the columns
+
+
+@dataclass
+class Rival:
+    """What another session does. The load waits for it, or else it is rolled back."""
+
+    sql: list[str]
+    after: Schema
+    between_commits: bool = False  # it waits for the load's first commit instead
+
+
+@dataclass
+class Case:
+    schema: Schema
+    mode: str
+    key: str = "id"
+    files: list[File] = field(default_factory=list)
+    columns: str | None = None  # for --columns
+    misnames: bool = False  # --columns has a name that the file lacks
+    rejects: bool = False
+    max_rejects: int | None = None
+    min_rows: int = 0
+    commit_every: int = 0
+    jobs: int = 1
+    dry_run: bool = False
+    rival: Rival | None = None
+
+    @property
+    def merges(self) -> bool:
+        return self.mode in ("skip", "update")
+
+    def options(self) -> list[str]:
+        given = {"--table": self.schema.target, "--on-conflict": self.merges and self.mode,
+                 "--key": self.key != "id" and self.key, "--columns": self.columns,
+                 "--rejects": self.rejects and "rejected", "--max-rejects": self.max_rejects,
+                 "--min-rows": self.min_rows, "--commit-every": self.commit_every,
+                 "--jobs": self.jobs > 1 and self.jobs}
+        return [*(f"{name}={value}" for name, value in given.items() if value),
+                *[f"--{self.mode}"] * (self.mode in ("replace", "truncate")),
+                *["--dry-run"] * self.dry_run]
+
+
+class Generator:
+    def __init__(self, seed: int, formats: tuple[str, ...]) -> None:
+        self.random = Random(seed)
+        mode = self.random.choice(MODES)
+        self.schema = random_schema(self.random, merges=mode in ("skip", "update"))
+        if mode == "truncate" and self.chance(0.85):
+            self.schema = replace(self.schema, child=None)
+        self.case = Case(self.schema, mode, rejects=self.chance(0.6))
+        self.format = self.random.choice(formats)
+        self.formats = formats
+        self.numbers = iter(range(100, 1000))
+        self.has_duplicates = self.swaps_codes = False
+
+    def chance(self, share: float) -> bool:
+        return self.random.random() < share
+
+    def choose_columns(self) -> list[str]:
+        case, schema = self.case, self.schema
+        matches = case.merges or (case.mode == "replace" and schema.child is not None)
+        if matches and schema.unique_code == "UNIQUE" and self.chance(0.5):
+            case.key = "code"
+        optional = {"id": 0.5 if case.key == "code" or not matches else 0.08,
+                    "code": 0.03 if case.key == "code" else 0.2, "unit_price": 0.2}
+        if schema.id_type == "always" and case.key == "code":
+            optional["id"] = 0.9
+        elif schema.id_type == "plain":
+            del optional["id"]
+        return [name for name in schema.columns if not self.chance(optional.get(name, 0))]
+
+    def new_row(self) -> Row:
+        number = next(self.numbers)
+        return {"id": number, "code": self.random.choice([f"n{number}"] * 3 + [f"N{number}", None]),
+                "unit_price": self.random.choice([number, number, None]), "note": f"new {number}",
+                "boss": None, "kind": self.random.choice([*KINDS, None])}
+
+    def revised(self, old: Row) -> Row:
+        """A row of the delivery that has the key of an old one."""
+        row = dict(old)
+        if self.chance(0.25):
+            return row
+        row.update(note=f"revised {next(self.numbers)}", unit_price=self.random.choice([1, None]))
+        # ON UPDATE RESTRICT forbids even an equal spelling of the first row's code.
+        if row["code"] and self.chance(0.5) and (row["id"] > 1 or self.case.key == "code"):
+            lowered = "lower" in self.schema.triggers
+            row["code"] = row["code"].upper() if lowered else self.schema.respelled(row["code"])
+        elif self.case.key == "id" and self.chance(0.3):
+            row["code"] = f"r{next(self.numbers)}"
+        return row
+
+    def spoiled(self, row: Row) -> Row:
+        """The row with something that the server refuses, or that a trigger drops."""
+        flaws: list[Row] = [{"unit_price": -1}]
+        flaws += [{"unit_price": "many"}] * (self.format != "binary")
+        flaws += [{"kind": 9}] * (self.schema.kind_timing is not None)
+        flaws += [{"boss": 99}] * (self.schema.boss_action is not None)
+        flaws += [{"note": "veto"}] * ("veto" in self.schema.triggers)
+        return {**row, **self.random.choice(flaws)}
+
+    def choose_rows(self, columns: list[str]) -> list[Row]:
+        case, schema, random = self.case, self.schema, self.random
+        known = [self.revised(row) for position, row in enumerate(schema.rows)
+                 if case.mode != "append" and self.chance(0.7 if position else 0.8)
+                 and row[case.key] is not None]
+        fresh = [self.new_row() for _ in range(random.randint(1, 5))]
+        if len(known) > 1 and case.key == "id" and self.chance(0.4):
+            self.swaps_codes = True
+            known[-1]["code"], known[-2]["code"] = (schema.rows[row["id"] - 1]["code"]
+                                                    for row in (known[-2], known[-1]))
+            if None in (known[-1]["code"], known[-2]["code"]):
+                known[-1]["code"] = known[-2]["code"] = None
+        if schema.boss_action is not None:
+            for row in known:
+                row["boss"] = row["boss"] if case.merges else None
+            for row in fresh[1:] * ("id" in columns):
+                row["boss"] = random.choice([*fresh, *known])["id"]
+        if "drop" in schema.triggers and self.format != "remote":
+            fresh.append({**self.new_row(), "note": "drop"})
+
+        share = 0.25 if case.rejects else 0.02
+        twin = fresh[0]
+        fresh[1:] = [self.spoiled(row) if self.chance(share) and row["note"] != "drop" else row
+                     for row in fresh[1:]]
+        if case.mode != "skip":
+            known[:-2] = [self.spoiled(row) if self.chance(share / 2) else row
+                          for row in known[:-2]]
+        rows = random.sample(known + fresh, len(known + fresh))
+        return rows + self.clashes(twin, known)
+
+    def clashes(self, twin: Row, known: list[Row]) -> list[Row]:
+        """Rows for the end of the delivery, which share a unique value with another row."""
+        case, share = self.case, 0.3 if self.case.rejects else 0.02
+        rows = []
+        if self.chance(0.3 if case.merges else share):
+            again = {**self.new_row(), case.key: twin[case.key]}
+            rows.append(self.spoiled(again) if case.merges and self.chance(share) else again)
+        elif case.key == "id" and self.chance(share):
+            rows.append({**self.new_row(), "code": twin["code"]})
+        self.has_duplicates = bool(rows)
+        untouched = [old for old in self.schema.rows if all(old["id"] != r["id"] for r in known)]
+        if untouched and case.key == "id" and case.mode != "replace" and self.chance(share):
+            rows.append({**self.new_row(), "code": untouched[0]["code"]})
+        return rows
+
+    def file(self, name: str, form: str, columns: list[str], rows: list[Row]) -> File:
+        spell = self.random.choice(SPELLINGS) if form in NAMED_FORMATS else str
+        order = self.random.sample(columns, len(columns))
+        rows = [{column: row[column] for column in order} for row in rows]
+        for row in rows[1:] * (form == "jsonl"):
+            if self.chance(0.3):
+                row.pop("unit_price", None)
+            if self.schema.id_type != "plain" and row["note"].startswith("new") \
+                    and self.schema.boss_action is None and self.chance(0.15):
+                row.pop("id", None)
+        return File(name, form, {column: spell(column) for column in order}, rows)
+
+    def deliver(self, columns: list[str], rows: list[Row]) -> None:
+        case = self.case
+        named = [form for form in self.formats if form in NAMED_FORMATS]
+        may_divide = len(rows) > 3 and (case.rejects or self.schema.boss_action is None)
+        if self.format in named and may_divide and self.chance(0.25):
+            # JSON Lines may have any column, and "update" merges files with other columns in turn.
+            second = [form for form in named if case.mode != "update"
+                      or (form == "jsonl") == (self.format == "jsonl")]
+            case.files = [self.file("a", self.format, columns, rows[:2]),
+                          self.file("b", self.random.choice(second), columns, rows[2:])]
+            return
+        case.files = [self.file("a", self.format, columns, rows)]
+        fields = case.files[0].fields
+        if self.format in ("text", "binary"):
+            case.columns = ",".join(fields)
+        elif self.format in named and self.chance(0.15):
+            fields["note"] = "remark"
+            case.misnames = self.chance(0.3)
+            case.columns = ",".join(f'"{field}{"s" * (case.misnames and name == "note")}"={name}'
+                                    for name, field in fields.items())
+        elif self.format in named and self.chance(0.05):
+            fields["stray"] = "stray"
+            for row in case.files[0].rows[-1 if self.format == "jsonl" else 0:]:
+                row["stray"] = "value"
+
+    def choose_options(self) -> None:
+        case = self.case
+        case.dry_run = self.chance(0.06)
+        case.jobs = 2 if self.chance(0.15) else 1
+        case.max_rejects = 2 if case.rejects and self.chance(0.1) else None
+        if case.mode in ("append", "replace", "truncate") and self.chance(0.1):
+            case.min_rows = 3
+        elif case.rejects and case.max_rejects is None and case.mode in ("append", "skip") \
+                and self.format != "remote" and self.schema.boss_action is None \
+                and not self.has_duplicates and self.chance(0.5):
+            case.commit_every = 2
+
+    def migrations(self) -> list[Rival]:
+        schema = self.schema
+        rivals = [Rival(["ALTER TABLE t ALTER unit_price SET DEFAULT 9"],
+                        replace(schema, price_default=9)),
+                  *[Rival([RETYPE], schema)] * (2 if self.format != "binary" else 0)]
+        if "lower" not in schema.triggers:
+            rivals.append(Rival(trigger_sql("lower"),
+                                replace(schema, triggers=schema.triggers | {"lower"})))
+        if schema.child is None and schema.has_primary_key and self.case.mode == "replace":
+            child = Child("id", self.random.choice(ACTIONS[2:]), "NO ACTION", (1,))
+            rivals += [Rival(child_sql(schema, child), replace(schema, child=child))] * 4
+        if (schema.shape, schema.child, schema.boss_action, schema.kind_timing) == (
+                "plain", None, None, None) and self.format != "binary":
+            rivals.append(Rival(
+                ["ALTER TABLE t RENAME TO t_before",
+                 "CREATE TABLE t (LIKE t_before INCLUDING ALL)", RETYPE],
+                replace(schema, rows=[], triggers=frozenset(), row_security=False)))
+        return rivals
+
+    def writers(self, rows: list[Row]) -> list[Rival]:
+        """Sessions that write one row. The first old row is left alone, as others refer to it."""
+        schema = self.schema
+        others, old = schema.rows[:-1], schema.rows[-1]
+        if schema.boss_action or old["note"] != "old" or self.swaps_codes:
+            return []
+        theirs = {**old, "note": "theirs"}
+        delete = f"DELETE FROM t WHERE id = {old['id']}"
+        rivals = [Rival([delete], replace(schema, rows=others)),
+                  Rival([f"UPDATE t SET note = 'theirs' WHERE id = {old['id']}"],
+                        replace(schema, rows=[*others, theirs])),
+                  *[Rival([delete, *insert_sql(schema, "t", [theirs])],
+                          replace(schema, rows=[*others, theirs]))] * 2]
+        if not self.has_duplicates and schema.unique_code != "UNIQUE INITIALLY DEFERRED":
+            added = [{**row, "unit_price": 0, "kind": 1, "note": "theirs"} for row in rows
+                     if (row["code"], row["unit_price"]) == (f"n{row['id']}", row["id"])
+                     and row["kind"] != 9 and row["note"].startswith("new")][:1]
+            rivals += [Rival(insert_sql(schema, "t", added),
+                             replace(schema, rows=schema.rows + added))] * len(added)
+        return rivals
+
+    def generate(self) -> Case:
+        columns = self.choose_columns()
+        rows = self.choose_rows(columns)
+        self.deliver(columns, rows)
+        self.choose_options()
+        if self.schema.shape == "view":
+            return self.case
+        if self.case.commit_every and not self.case.dry_run and self.format != "binary" \
+                and self.chance(0.5):
+            self.case.rival = Rival([RETYPE], self.schema, between_commits=True)
+        elif self.chance(0.35):
+            writers = self.writers(rows) if self.chance(0.6) else []
+            self.case.rival = self.random.choice(writers or self.migrations())
+        return self.case
+
+
+def random_case(seed: int, has_arrow: bool) -> Case:
+    return Generator(seed, tuple(form for form in FORMATS
+                                 if has_arrow or form not in ("parquet", "arrow"))).generate()

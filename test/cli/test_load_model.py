@@ -1,0 +1,162 @@
+"""Random loads do what a plain model of the manual says: to the table, its neighbours, the files of
+rejects and the summary. model_cases.py makes the loads, and model.py is the model."""
+
+import csv
+import json
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+
+import model_files
+from model import Refusal, names_to_warn_of, predict
+from model_cases import random_case
+from model_schema import FIRST_NUMBER, KINDS, schema_sql
+from sites import REFUSED, REJECTS, ROLE, wait_for
+
+
+@pytest.fixture(scope="module")
+def has_arrow(installation):
+    return (installation.pkglibdir / "pg_haul" / "pg_haul_arrow").exists()
+
+
+def create(site, schema):
+    """citext is kept off the search path, where a bare = compares it as text."""
+    site.admin.execute(f"CREATE SCHEMA IF NOT EXISTS loose; GRANT USAGE ON SCHEMA loose TO {ROLE};"
+                       "CREATE EXTENSION IF NOT EXISTS citext SCHEMA loose")
+    print(";\n".join(schema_sql(schema)))
+    site.sql(";".join(schema_sql(schema)))
+
+
+def waits(site, process):
+    """Waits until the load waits for a lock or has ended, and says whether it is the first."""
+    wait_for(lambda: process.poll() is not None or site.sessions("wait_event_type = 'Lock'"),
+             "the load to wait or end")
+    return process.poll() is None
+
+
+def run(site, case):
+    """Returns the load's process, and the schema as the other session has left it."""
+    arguments = [word for file in case.files for word in model_files.write(site, file)]
+    arguments += case.options()
+    print(*case.files, arguments, case.rival and case.rival.sql, sep="\n")
+    if case.rival is None:
+        return site.start(*arguments), case.schema
+
+    statements = ";".join(case.rival.sql)
+    site.sql(f"BEGIN; {'LOCK t' if case.rival.between_commits else statements}")
+    process = site.start(*arguments)
+    if not waits(site, process):
+        site.sql("ROLLBACK")
+        return process, case.schema
+    with site.connect() as queued:
+        if case.rival.between_commits:
+            queued.pgconn.send_query(statements.encode())
+            wait_for(lambda: site.value("SELECT count(*) FROM pg_locks WHERE NOT granted") == 2,
+                     "the migration to queue behind the load")
+        site.sql("COMMIT")
+        while queued.pgconn.get_result():
+            pass
+    return process, case.rival.after
+
+
+def bag(schema, rows):
+    """The rows in no order. Ids from the sequence are all alike, as a load may leave gaps."""
+    return Counter(tuple(min(row[name], FIRST_NUMBER) if name == "id"
+                         else schema.canonical(name, row[name]) for name in schema.columns)
+                   for row in rows)
+
+
+def stored(site, schema, table):
+    rows = site.admin.execute(f"SELECT to_jsonb(t) FROM {table} t").fetchall()
+    for row, in rows * schema.has_extras:
+        assert (row["size"], row["seen"]) == (row["note"] and len(row["note"]), False)
+    return bag(schema, [row for row, in rows])
+
+
+def check_tables(site, case, schema, rows, child, why=""):
+    if schema.child:
+        def canonical(values):
+            return Counter(schema.canonical(schema.child.column, value) for value in values)
+
+        found = canonical(ref for ref, in site.rows("TABLE child"))
+        assert found == canonical(child), f"the child{why}"
+    if schema.shape == "parent":
+        assert stored(site, schema, "heir") == bag(schema, schema.heir_rows), "the heir"
+    if site.value("SELECT to_regclass('t_before')"):
+        assert stored(site, schema, "t_before") == bag(schema, case.schema.rows), "the old table"
+    assert [kind for kind, in site.rows("TABLE kinds ORDER BY 1")] == list(KINDS)
+    found = stored(site, schema, "ONLY t" if schema.shape == "parent" else "t")
+    wanted = bag(schema, rows)
+    assert found == wanted, f"the table{why}\nextra: {found - wanted}\nmissing: {wanted - found}"
+
+
+def check_unchanged(site, case, schema, why):
+    check_tables(site, case, schema, schema.rows, schema.child and schema.child.values, why)
+
+
+def check_rejects(site, case, rejected):
+    path = site.folder / "rejected.reasons"
+    reasons = list(csv.DictReader(path.read_text().splitlines(True))) if path.exists() else []
+    names = [model_files.name_of(file) for file in case.files]
+    found = []
+    for reason in reasons:
+        number = names.index(reason["file"]) if len(names) > 1 else 0
+        header, line = case.files[number].format == "csv", int(reason["line"])
+        found.append((number, line - 1 - header))
+        if lines := model_files.lines_of(case.files[number]):
+            saved = site.read(reason["saved_in"]).splitlines()
+            assert saved[int(reason["saved_row"]) - 1 + header] == lines[line - 1]
+    assert sorted(found) == sorted(rejected), "the rejects"
+
+
+def check_summary(case, summary, counts):
+    keys = ["read", "loaded", "rejected", "skipped"]
+    keys += ["inserted", "updated", "unchanged"] * (case.merges or "inserted" in summary)
+    assert {key: summary[key] for key in keys} == {key: counts[key] for key in keys}, "the summary"
+    for name in names_to_warn_of(case):
+        assert any(name in text for text in summary.get("warnings", [])), f"a warning of {name}"
+    assert summary.get("deleted", 0) == counts["deleted"], "the count of deleted rows"
+
+
+@pytest.mark.seeds(100)
+def test_a_load_does_what_the_manual_says(site, has_arrow, seed):
+    case = random_case(2 * seed + site.extension, has_arrow)
+    create(site, case.schema)
+    process, schema = run(site, case)
+    stdout, stderr = process.communicate(timeout=60)
+    print(stderr.decode(), stdout.decode())
+
+    try:
+        result = predict(case, schema)
+    except Refusal as refusal:
+        result = refusal
+    if isinstance(result, Refusal):
+        check_unchanged(site, case, schema, f", which must stay as it was: {result}")
+        assert process.returncode in result.statuses, f"the status, given that {result}"
+        return
+    if case.rival and case.rival.between_commits and process.returncode == REFUSED:
+        first = predict(case, schema, min(case.commit_every, len(case.files[0].rows)))
+        assert b"unit_price" in stderr
+        check_tables(site, case, schema, first.rows, first.child)
+        return
+
+    assert process.returncode in (0, REJECTS), json.loads(stdout)["error"]
+    if case.dry_run:
+        check_unchanged(site, case, schema, " after a dry run")
+    else:
+        check_tables(site, case, schema, result.rows, result.child)
+    check_rejects(site, case, result.rejected)
+    assert process.returncode == (REJECTS if result.rejected else 0)
+    check_summary(case, json.loads(stdout), result.counts)
+
+
+@pytest.mark.any_major
+def test_most_of_the_random_loads_must_succeed():
+    succeeding = 0
+    for seed in range(1000):
+        case = random_case(seed, has_arrow=True)
+        with suppress(Refusal):
+            predict(case, case.rival.after if case.rival else case.schema)
+            succeeding += 1
+    assert succeeding > 700
