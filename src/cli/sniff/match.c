@@ -298,7 +298,7 @@ match_listed(haul_findings *found, const haul_target *target, haul_problem *prob
     matching self;
     size_t kept = 0;
 
-    if (!haul_restart(found, true, problem) || !haul_reader_open(found, problem))
+    if (!haul_restart(found, false, problem) || !haul_reader_open(found, problem))
         return false;
     if (!found->input.reader->list_names(found->input.state, &found->stream, &list.schema, &error))
         return haul_refuse_for(problem, &error, 0);

@@ -186,6 +186,7 @@ complete(haul_file_options *options, const haul_file_options *kept)
     OTHERWISE_KEPT(decimal);
     OTHERWISE_KEPT(date_order);
     OTHERWISE_KEPT(skip_blank);
+    OTHERWISE_KEPT(pad_short_rows);
     OTHERWISE_KEPT(strip_nul);
     OTHERWISE_KEPT(strict);
 #undef OTHERWISE_KEPT
@@ -224,6 +225,14 @@ haul_recall(haul_findings *found, const char *path, const haul_file_options *giv
     return options;
 }
 
+static void
+recall_traits(haul_findings *found)
+{
+    for (const haul_trait_word *trait = haul_trait_words; trait->word != NULL; trait++)
+        *(bool *) ((char *) found + trait->offset) =
+            strstr(found->recalled_rules, trait->word) != NULL;
+}
+
 bool
 haul_recall_rule(haul_findings *found, size_t field)
 {
@@ -234,7 +243,8 @@ haul_recall_rule(haul_findings *found, size_t field)
 
     if (word == NULL)
         return false;
-    found->text_guessed |= !found->dialect.csv && strstr(word, HAUL_GUESSED_TEXT) != NULL;
+    if (field == 0)
+        recall_traits(found);
     if (is_date ? found->options->date_order != HAUL_ORDER_UNKNOWN
                 : !is_number || found->options->decimal != '\0')
         return false;

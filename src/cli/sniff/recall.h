@@ -6,8 +6,12 @@
 
 #include "cli/sniff/findings.h"
 
-/* Follows the fields' words if the text format was a guess, so that stray backslashes stay bad. */
-#define HAUL_GUESSED_TEXT "guessed"
+/* A trait that detection finds and no option sets.  Its word follows those of the fields. */
+typedef struct haul_trait_word
+{
+    const char *word;
+    size_t offset; /* of its flag in haul_findings */
+} haul_trait_word;
 
 /* The word that stands for a field's rule in the record. */
 typedef struct haul_rule_word
@@ -16,14 +20,18 @@ typedef struct haul_rule_word
     haul_rule rule;
 } haul_rule_word;
 
-/* Ends with a NULL word.  record.c */
+/* Each ends with a NULL word.  record.c */
+extern const haul_trait_word haul_trait_words[];
 extern const haul_rule_word haul_rule_words[];
 
 /* The options to read a file with: those given, and for a file of rejects those on record. */
 const haul_file_options *haul_recall(haul_findings *found, const char *path,
                                      const haul_file_options *given);
 
-/* Sets a field's date order or decimal mark from the record.  False if the record has none. */
+/*
+ * Sets a field's date order or decimal mark from the record, and with the first field the file's
+ * traits.  False if the record has no rule for the field.
+ */
 bool haul_recall_rule(haul_findings *found, size_t field);
 
 #endif

@@ -8,6 +8,14 @@
 
 #include <ctype.h>
 
+const haul_trait_word haul_trait_words[] = {
+    {"guessed-text", offsetof(haul_findings, text_guessed)},
+    {"octal", offsetof(haul_findings, text_has_octal)},
+    {"joined-lines", offsetof(haul_findings, text_has_line_ends)},
+    {"backslash-null", offsetof(haul_findings, backslash_null)},
+    {"escaped-newlines", offsetof(haul_findings, escapes_newlines)},
+    {NULL}};
+
 /* A mark with a question mark is only the usual one, and was never seen. */
 const haul_rule_word haul_rule_words[] = {
     {"point", {.mark = '.', .settled = true}}, {"point?", {.mark = '.'}},
@@ -60,7 +68,9 @@ haul_record_options(const haul_input *input)
     haul_buffer line = {0};
 
     put_option(&line, "format", input->format->name);
-    if (found->textual && found->charset.mark_length == 0)
+
+    /* A mark speaks for itself, and an open charset is not known yet. */
+    if (found->textual && found->charset.mark_length == 0 && !found->charset.open)
         put_option(&line, "encoding",
                    given->encoding != NULL ? given->encoding : found->charset.name);
     if (found->delimited)
@@ -77,6 +87,8 @@ haul_record_options(const haul_input *input)
         put_option(&line, "date-format", haul_order_name(given->date_order));
     if (given->skip_blank != HAUL_DETECT)
         put_option(&line, "blank-rows", given->skip_blank == HAUL_YES ? "skip" : "keep");
+    if (given->pad_short_rows)
+        put_option(&line, "pad-short-rows", NULL);
     if (given->strip_nul)
         put_option(&line, "strip-nul", NULL);
     if (given->strict)
@@ -104,6 +116,11 @@ haul_record_spellings(const haul_input *input, haul_buffer *layout)
         if (rule->mark == ',')
             haul_putf(layout, " %zu", field);
     }
-    haul_putf(&line, "%s", found->text_guessed ? " " HAUL_GUESSED_TEXT : "");
+    for (const haul_trait_word *trait = haul_trait_words; trait->word != NULL; trait++)
+        if (*((const bool *) ((const char *) found + trait->offset)))
+        {
+            haul_putf(&line, " %s", trait->word);
+            haul_putf(layout, " %s", trait->word);
+        }
     return line.data;
 }
