@@ -67,7 +67,7 @@ check_name(const haul_dump *dump, const file_flags *flags)
     size_t stem;
     haul_compression packed = haul_compression_of_path(flags->path, &stem);
     const haul_foreign_suffix *foreign = haul_find_foreign_suffix(flags->path, stem);
-    const char *named = haul_format_of_name(flags->path);
+    const char *named = dump->format_of_name;
 
     if (foreign != NULL && !(foreign->is_loose && flags->format != NULL))
         haul_die(HAUL_EXIT_USAGE,
@@ -87,15 +87,16 @@ check_name(const haul_dump *dump, const file_flags *flags)
 static void
 choose_format(haul_dump *dump, file_flags *flags)
 {
-    const char *name = flags->format != NULL ? flags->format : haul_format_of_name(flags->path);
+    const char *name = flags->format;
     haul_error error = {0};
     size_t stem;
 
     dump->compression = haul_compression_of_path(flags->path, &stem);
     if (flags->compress != NULL && !haul_compression_named(flags->compress, &dump->compression))
         haul_die_usage("--compress takes one of " HAUL_COMPRESSION_NAMES);
+    dump->format_of_name = haul_format_of_name(flags->path);
     if (name == NULL)
-        name = "csv";
+        name = dump->format_of_name != NULL ? dump->format_of_name : "csv";
 
     dump->format = strcmp(name, "tsv") == 0 ? &haul_csv_format
                                             : haul_format_load(haul_plugin_folder(), name, &error);

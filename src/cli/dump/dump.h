@@ -39,7 +39,8 @@ typedef struct haul_dump
     double expected_rows; /* the planner's estimate, or less than 1 */
 
     const haul_format *format;
-    bool format_was_given; /* by --format, which a load may then be expected to get too */
+    bool format_was_given;      /* by --format, which a load may then be expected to get too */
+    const char *format_of_name; /* what the output's suffix says, or NULL */
     haul_compression compression;
     haul_setup setup;
     void *writer;

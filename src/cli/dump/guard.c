@@ -2,7 +2,7 @@
  * guard.c: keeps the start of a text or CSV file from misleading a load.
  *
  * A load judges a file by its start, and a value there may look like a byte-order mark, another
- * format's signature or another way of quoting.  One field is then spelled in a second way that
+ * format's signature or another way of quoting.  Such a field is then spelled in a second way that
  * means the same to COPY: in quotes, or with an octal escape.  Any other file is as COPY writes it.
  */
 #include "cli/dump/dump.h"
@@ -78,40 +78,90 @@ starts_like_signature(const haul_buffer *text, const syntax *spelling)
     return false;
 }
 
-/* Quotes the first field that could mislead, unless a quoted one comes before it. */
-static void
-guard_csv(haul_buffer *text, const syntax *spelling, bool minds_apostrophes)
+/* The length of the CSV field at that offset, which may be in quotes. */
+static size_t
+csv_field_length(const haul_buffer *text, size_t at, const syntax *spelling)
 {
-    for (size_t at = 0, length; at < text->length && text->data[at] != '"'; at += length + 1)
+    size_t end = at;
+
+    while (end < text->length && text->data[end] == '"')
+        end = (size_t) ((char *) memchr(text->data + end + 1, '"', text->length - end - 1) -
+                        text->data) +
+              1;
+    return end - at + field_length(text, end, spelling);
+}
+
+static void
+quote_field(haul_buffer *text, size_t at, size_t length)
+{
+    splice(text, at + length, 0, "\"");
+    splice(text, at, 0, "\"");
+}
+
+/* Whether a backslash could make a load take this CSV file for the text format. */
+static bool
+could_pass_for_text(const haul_dump *dump, const syntax *spelling)
+{
+    const char *named = dump->format_of_name;
+
+    if (dump->format_was_given || (spelling->delimiter != '\t' && dump->setup.column_count > 1))
+        return false;
+    return named == NULL ||
+           (strcmp(named, "tsv") == 0 && haul_find_option(&dump->setup, "header") == NULL);
+}
+
+/*
+ * Quotes the fields that could mislead.  An apostrophe or a backslash cannot once some field is in
+ * quotes, but \N can until it is in quotes itself.
+ */
+static void
+guard_csv(const haul_dump *dump, haul_buffer *text, const syntax *spelling)
+{
+    bool minds_backslashes = could_pass_for_text(dump, spelling);
+    bool has_quotes = false;
+
+    for (size_t at = 0; at < text->length; at += csv_field_length(text, at, spelling) + 1)
     {
-        length = field_length(text, at, spelling);
-        if (((minds_apostrophes && text->data[at] == '\'') ||
-             (at == 0 && starts_like_signature(text, spelling))) &&
-            length > 0 && !field_is(text, at, spelling, spelling->null))
+        size_t length = field_length(text, at, spelling);
+        bool misleads = at == 0 && starts_like_signature(text, spelling);
+
+        has_quotes |= text->data[at] == '"';
+        if (length == 0 || text->data[at] == '"' || field_is(text, at, spelling, spelling->null))
+            continue;
+
+        /* The apostrophes of --escape-formulas are there to be seen. */
+        misleads |= !has_quotes && text->data[at] == '\'' && !dump->escape_formulas;
+        misleads |=
+            !has_quotes && minds_backslashes && memchr(text->data + at, '\\', length) != NULL;
+        if (minds_backslashes &&
+            (field_is(text, at, spelling, "\\N") || field_is(text, at, spelling, "\\.")))
         {
-            splice(text, at + length, 0, "\"");
-            splice(text, at, 0, "\"");
-            return;
+            misleads = true;
+            minds_backslashes = false;
         }
+        if (misleads)
+            quote_field(text, at, length);
+        has_quotes |= misleads;
     }
 }
 
 /*
  * Whether a file in the text format could pass for CSV, and have other values as that.  A header or
- * another delimiter suggests CSV, and only \N speaks clearly against it.
+ * another delimiter suggests CSV, and only \N in a file without quotes speaks clearly against it.
  */
 static bool
 could_pass_for_csv(const haul_dump *dump, const haul_buffer *text, const syntax *spelling,
                    bool is_whole)
 {
     haul_buffer evidence = {text->data, haul_min(text->length, EVIDENCE_BYTES)};
+    bool has_quotes = memchr(text->data, '"', text->length) != NULL ||
+                      memchr(text->data, '\'', text->length) != NULL;
 
-    if (dump->format_was_given || has_field(&evidence, spelling, "\\N") ||
+    if (dump->format_was_given || (has_field(&evidence, spelling, "\\N") && !has_quotes) ||
         (spelling->delimiter == '\t' && haul_find_option(&dump->setup, "header") == NULL))
         return false;
-    return !is_whole || memchr(text->data, '\\', text->length) != NULL ||
-           memchr(text->data, '"', text->length) != NULL ||
-           memchr(text->data, '\'', text->length) != NULL || has_field(text, spelling, "");
+    return !is_whole || has_quotes || memchr(text->data, '\\', text->length) != NULL ||
+           has_field(text, spelling, "");
 }
 
 /* Escapes the first character of the first field that has one.  Whole, so that the file stays
@@ -152,9 +202,8 @@ haul_guard_start(const haul_dump *dump, haul_buffer *start, bool is_whole)
     syntax spelling = {*haul_option_value(&dump->setup, "delimiter", csv ? "," : "\t"),
                        haul_option_value(&dump->setup, "null", csv ? "" : "\\N")};
 
-    /* The apostrophes of --escape-formulas are there to be seen. */
     if (csv)
-        guard_csv(start, &spelling, !dump->escape_formulas);
+        guard_csv(dump, start, &spelling);
     else if (dump->format == &haul_text_format && start->length > 0 &&
              (starts_like_signature(start, &spelling) ||
               could_pass_for_csv(dump, start, &spelling, is_whole)))
