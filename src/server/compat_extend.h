@@ -4,6 +4,8 @@
 #ifndef HAUL_COMPAT_EXTEND_H
 #define HAUL_COMPAT_EXTEND_H
 
+#include "access/heapam.h"
+#include "access/hio.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -68,6 +70,20 @@ haul_add_blocks(Relation table, BufferAccessStrategy ring, uint32 wanted, Buffer
         UnlockRelationForExtension(table, ExclusiveLock);
 #endif
     return wanted;
+}
+
+/*
+ * Has the next insert through this bulk state extend the table by a thirty-second of its size at
+ * most.  Left alone the state adds up to 64 pages to any table, which a small one may never use.
+ */
+static inline void
+haul_limit_extension(BulkInsertState bulk, Relation table)
+{
+#if PG_VERSION_NUM >= 160000
+    BlockNumber block = RelationGetTargetBlock(table);
+
+    bulk->already_extended_by = block != InvalidBlockNumber ? block / 32 : 0;
+#endif
 }
 
 /* PostgreSQL 15's rings are all of the one size. */

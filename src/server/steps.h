@@ -93,11 +93,21 @@ haul_timer haul_step_start(haul_step *step);
 haul_timer haul_step_start_sample(haul_step *step);
 void haul_step_stop_timer(haul_timer timer);
 
+/* Counts a call that is not to be timed.  False, and nothing is counted, if this one is to be. */
+static inline bool
+haul_step_pass(haul_step *step)
+{
+    if (unlikely(step->calls_to_sample == 1))
+        return false;
+    step->calls_to_sample--;
+    return true;
+}
+
 /* The step may be NULL. */
 static inline haul_timer
 haul_step_sample(haul_step *step)
 {
-    if (step == NULL || likely(--step->calls_to_sample > 0))
+    if (step == NULL || haul_step_pass(step))
         return (haul_timer){0};
     return haul_step_start_sample(step);
 }

@@ -47,7 +47,8 @@ haul_delimited_close(void *state)
     free(state);
 }
 
-/* The first CR or LF that is not hidden, or length.  Counts the quoted line feeds before it. */
+/* The first CR or LF that is not hidden, or length.  For a header, counts the quoted line feeds
+ * too. */
 static size_t
 first_line_end(const haul_delimited *reader, const char *data, size_t length, uint32_t *lines)
 {
@@ -67,7 +68,7 @@ first_line_end(const haul_delimited *reader, const char *data, size_t length, ui
         reader->setup->host->scan(&syntax, data, at, length - at < STEP ? length : at + STEP,
                                   &scan);
         end = scan.lines > 0 && separators[0] < scan.stray ? separators[0] : scan.stray;
-        for (size_t i = 0; i < scan.mark_count && marks[i] < end; i++)
+        for (size_t i = 0; reader->header && i < scan.mark_count && marks[i] < end; i++)
             *lines += data[marks[i]] == '\n';
         if (end != SIZE_MAX)
             return end;

@@ -18,6 +18,9 @@
 #define EXPANSION_BYTES ((size_t) 2 << 20)
 #define EXPANSION_FACTOR 16
 
+/* A gap's text that is shorter than this is copied in whole vectors. */
+#define SHORT_TEXT 32
+
 struct haul_drafter
 {
     haul_batch *batch;
@@ -199,80 +202,114 @@ convert_columns(const haul_draft_plan *plan, haul_drafter *drafter, size_t *varl
     return any_left;
 }
 
-/* Appends a gap, for which note_gaps() has made room, and a copy of the cell's text. */
-haul_inline void
-add_gap(haul_draft *draft, haul_gap gap, bool has_text)
+/* Copies the cell's data to gap_text, and returns where it is. */
+static uint32_t
+keep_any_data(haul_draft *draft, haul_cell cell, haul_gap_kind kind, bool is_word)
 {
-    if (has_text)
-    {
-        char *text = haul_buffer_reserve(&draft->gap_text, (size_t) gap.cell.length + 1);
+    haul_buffer *text = &draft->gap_text;
+    size_t length = is_word ? sizeof(cell.word) : cell.length;
+    size_t at = kind == HAUL_GAP_LONG ? haul_align(text->length, 4) + 4 : text->length;
 
-        if (haul_unlikely(text == NULL))
-        {
-            draft->out_of_memory = true;
-            return;
-        }
-        if (gap.cell.length <= 32)
-            haul_copy_vectors(text, gap.cell.data, 32);
-        else
-            memcpy(text, gap.cell.data, gap.cell.length);
-        text[gap.cell.length] = '\0';
-        gap.text = draft->gap_text.length;
-        draft->gap_text.length += (size_t) gap.cell.length + 1;
+    if (at + length >= UINT32_MAX || haul_buffer_reserve(text, at - text->length + length) == NULL)
+    {
+        draft->out_of_memory = true;
+        return 0;
     }
-    *(haul_gap *) (draft->gaps.data + draft->gaps.length) = gap;
-    draft->gaps.length += sizeof(gap);
-    flag_row(draft, gap.row, HAUL_ROW_NEEDS_SERVER);
+    memcpy(text->data + at, is_word ? (const char *) &cell.word : cell.data, length);
+    text->data[at + length] = '\0';
+    text->length = at + length + 1;
+    return (uint32_t) at;
 }
 
+/* Appends a gap, for which note_gaps() has made room. */
 haul_inline void
-note_gaps_of_cell(const haul_draft_plan *plan, haul_drafter *drafter, size_t row, uint16_t i,
-                  haul_draft *draft)
+add_gap(haul_draft *draft, size_t row, uint16_t column, haul_gap_kind kind, haul_cell cell,
+        bool is_word)
+{
+    haul_gap *gap = (haul_gap *) (draft->gaps.data + draft->gaps.length);
+    bool has_data = cell.state == HAUL_CELL_VALUE || kind == HAUL_GAP_LONG;
+    size_t at = draft->gap_text.length;
+
+    gap->row = (uint32_t) row;
+    gap->column = column;
+    gap->kind = (uint8_t) kind;
+    gap->is_null = cell.state == HAUL_CELL_NULL;
+    gap->length = cell.length;
+    gap->text = (uint32_t) at;
+    draft->gaps.length += sizeof(*gap);
+    if (haul_likely(kind == HAUL_GAP_CONVERT && !is_word && cell.length < SHORT_TEXT &&
+                    draft->gap_text.capacity - at > SHORT_TEXT && at < INT32_MAX))
+    {
+        char *text = draft->gap_text.data + at;
+
+        draft->gap_text.length = at + cell.length + 1;
+        haul_copy_vectors(text, cell.data, SHORT_TEXT);
+        text[cell.length] = '\0';
+    }
+    else if (has_data)
+        gap->text = keep_any_data(draft, cell, kind, is_word);
+}
+
+/* The rarer gaps, of a cell that is not simply left to convert.  Returns whether to flag its row.
+ */
+static bool
+note_other_gaps(const haul_draft_plan *plan, haul_drafter *drafter, size_t row, uint16_t i,
+                haul_draft *draft)
 {
     const haul_draft_column *column = &plan->columns[i];
-    bool is_spelled = plan->setup->columns[i].form != HAUL_FORM_WORD;
     haul_cell *cell = &drafter->batch->cells[i][row];
-    haul_gap gap = {.row = (uint32_t) (draft->rows + row), .column = i, .cell = *cell};
+    size_t gaps_before = draft->gaps.length;
+    bool is_forbidden_null = cell->state == HAUL_CELL_NULL && column->not_null;
 
-    if (cell->state == HAUL_CELL_VALUE || cell->state == HAUL_CELL_DEFAULT)
+    if (cell->state == HAUL_CELL_DEFAULT)
     {
-        gap.kind = cell->state == HAUL_CELL_VALUE ? HAUL_GAP_CONVERT : HAUL_GAP_DEFAULT;
-        add_gap(draft, gap, is_spelled && cell->state == HAUL_CELL_VALUE);
-        return;
+        add_gap(draft, draft->rows + row, i, HAUL_GAP_DEFAULT, *cell, false);
+        return true;
     }
-    if (cell->state == HAUL_CELL_NULL && column->not_null)
-        flag_row(draft, gap.row, HAUL_ROW_NEEDS_SERVER);
     if (cell->state == HAUL_CELL_STORED && cell->length > drafter->longest_value &&
         plan->layout.attributes[column->attribute].storage >= HAUL_VARLENA)
     {
-        gap.kind = HAUL_GAP_LONG;
-        add_gap(draft, gap, true);
+        add_gap(draft, draft->rows + row, i, HAUL_GAP_LONG, *cell, false);
         cell->state = HAUL_CELL_NULL;
         drafter->has_null[row] = 1;
     }
     if (column->checked)
-    {
-        gap.kind = HAUL_GAP_CHECK;
-        gap.cell = drafter->unconverted->cells[i][row];
-        add_gap(draft, gap, is_spelled && gap.cell.state == HAUL_CELL_VALUE);
-    }
+        add_gap(draft, draft->rows + row, i, HAUL_GAP_CHECK, drafter->unconverted->cells[i][row],
+                plan->setup->columns[i].form == HAUL_FORM_WORD);
+    return is_forbidden_null || draft->gaps.length > gaps_before;
 }
 
 static void
 note_gaps(const haul_draft_plan *plan, haul_drafter *drafter, haul_draft *draft)
 {
-    /* A cell has two gaps at most: one for a long value, and one for its domain's check. */
-    size_t most_bytes = 2 * drafter->gap_column_count * sizeof(haul_gap);
+    const haul_column *columns = plan->setup->columns;
+    haul_cell *const *cells = drafter->batch->cells;
+    const uint16_t *first = drafter->gap_columns;
+    const uint16_t *end = first + drafter->gap_column_count;
+    size_t rows = drafter->batch->rows;
 
-    for (size_t row = 0; row < drafter->batch->rows; row++)
+    /* A cell has two gaps at most: one for a long value, and one for its domain's check. */
+    if (!haul_buffer_reserve(&draft->gaps, 2 * rows * drafter->gap_column_count * sizeof(haul_gap)))
     {
-        if (haul_buffer_reserve(&draft->gaps, most_bytes) == NULL)
+        draft->out_of_memory = true;
+        return;
+    }
+    for (size_t row = 0, number = draft->rows; row < rows; row++, number++)
+    {
+        bool needs_server = false;
+
+        for (const uint16_t *column = first; column < end; column++)
         {
-            draft->out_of_memory = true;
-            return;
+            haul_cell cell = cells[*column][row];
+
+            if (cell.state == HAUL_CELL_VALUE)
+                add_gap(draft, number, *column, HAUL_GAP_CONVERT, cell,
+                        columns[*column].form == HAUL_FORM_WORD);
+            needs_server |= cell.state == HAUL_CELL_VALUE ||
+                            note_other_gaps(plan, drafter, row, *column, draft);
         }
-        for (size_t i = 0; i < drafter->gap_column_count; i++)
-            note_gaps_of_cell(plan, drafter, row, drafter->gap_columns[i], draft);
+        if (needs_server)
+            flag_row(draft, number, HAUL_ROW_NEEDS_SERVER);
     }
 }
 

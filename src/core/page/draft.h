@@ -44,9 +44,15 @@ typedef struct haul_gap
 {
     uint32_t row;
     uint16_t column;
-    uint16_t kind;
-    size_t text; /* where in gap_text a copy of the cell's data is, NUL-terminated */
-    haul_cell cell;
+    uint8_t kind;
+    bool is_null;
+
+    /*
+     * The cell's length, and where in gap_text a copy of its data is.  Text is NUL-terminated, and
+     * a long value is aligned and follows four bytes of room for its header.
+     */
+    uint32_t length;
+    uint32_t text;
 } haul_gap;
 
 #define HAUL_ROW_NEEDS_SERVER 1 /* it has gaps, a forbidden NULL, or is long enough to toast */

@@ -251,12 +251,13 @@ whole_escaped_lines(haul_syntax syntax, const char *data, size_t length)
 static size_t
 whole_unquoted_lines(int escape, const char *data, size_t length)
 {
-    while (length > 0)
-    {
-        size_t end = length--;
+    const char *line_feed;
 
-        if (data[length] != '\n')
-            continue;
+    while ((line_feed = memrchr(data, '\n', length)) != NULL)
+    {
+        size_t end = (size_t) (line_feed - data) + 1;
+
+        length = end - 1;
         while (length > 0 && (uint8_t) data[length - 1] == escape)
             length--;
         if ((end - length) % 2 == 1)

@@ -7,6 +7,7 @@
 #include "foreign/fdwapi.h"
 #include "miscadmin.h"
 
+#include "server/compat_extend.h"
 #include "server/compat_index.h"
 #include "server/load/batch.h"
 #include "server/load/target.h"
@@ -44,12 +45,14 @@ follow_up(haul_batcher *batcher, TupleTableSlot *slot)
     haul_queue_triggers(batcher->load, table, slot, rechecks);
 }
 
-/* With this state the server extends ahead of need, which a small input should not make it do. */
+/* A bulk state brings a ring of buffers, which a small input has no need of. */
 static BulkInsertState
 bulk_state(const haul_batcher *batcher, BulkInsertState *bulk)
 {
     if (*bulk == NULL && batcher->load->bulky)
         *bulk = GetBulkInsertState();
+    if (*bulk != NULL)
+        haul_limit_extension(*bulk, batcher->table->ri_RelationDesc);
     return *bulk;
 }
 

@@ -12,6 +12,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "server/codec.h"
 #include "server/load/describe.h"
@@ -73,10 +74,10 @@ point_at_value(haul_load_state *load, const haul_gap *gap, char *text)
     /* The server's callback names a column without a value only for binary input. */
     parser->opts.binary = true;
     parser->cur_attname = column->name;
-    if (gap->cell.state == HAUL_CELL_NULL)
+    if (gap->is_null)
         text = NULL;
     else if (is_text && !column->is_plain_text)
-        text = pg_any_to_server(text, (int) gap->cell.length, plugin_encoding(load));
+        text = pg_any_to_server(text, (int) gap->length, plugin_encoding(load));
     parser->opts.binary = !is_text;
     parser->cur_attval = is_text ? text : NULL;
     return text;
@@ -104,27 +105,15 @@ convert(haul_load_state *load, const haul_gap *gap, char *text, NullableDatum *v
         return haul_call_input(load->parser, column->attribute, text, column->typmod,
                                &value->value);
     if (form == HAUL_FORM_BINARY)
-        value->value = receive_value(load, column->attribute, text, gap->cell.length);
+        value->value = receive_value(load, column->attribute, text, gap->length);
     else
     {
-        value->value = haul_codec_word_datum(&load->plan.columns[gap->column].codec, &gap->cell);
+        haul_cell cell = {.word = (int64) haul_load64(text), .length = gap->length};
+
+        value->value = haul_codec_word_datum(&load->plan.columns[gap->column].codec, &cell);
         check_domain(load, gap, *value);
     }
     return true;
-}
-
-/* The same for the commonest gap, which a table of unknown types has for every value. */
-static inline bool
-convert_plain_text(haul_load_state *load, const haul_column_state *column, char *text,
-                   NullableDatum *value)
-{
-    CopyFromState parser = load->parser;
-
-    parser->cur_attname = column->name;
-    parser->cur_attval = text;
-    value->isnull = false;
-    load->statement->tally.deferred_values++;
-    return haul_call_input(parser, column->attribute, text, column->typmod, &value->value);
 }
 
 static void
@@ -144,8 +133,18 @@ evaluate_default(haul_load_state *load, const haul_gap *gap, NullableDatum *valu
     value->value = ExecEvalExpr(expression, load->row_context, &value->isnull);
 }
 
+/* Makes a varlena of a long value where it lies, behind the room for its header. */
+static Datum
+long_value(char *data, uint32 length)
+{
+    if (!AllocSizeIsValid((size_t) length + VARHDRSZ))
+        (void) palloc((size_t) length + VARHDRSZ); /* words the error */
+    SET_VARSIZE(data - VARHDRSZ, length + VARHDRSZ);
+    return PointerGetDatum(data - VARHDRSZ);
+}
+
 /* The step that the gap's work belongs to, or NULL. */
-static inline haul_step *
+static haul_step *
 step_of_gap(haul_load_state *load, const haul_gap *gap)
 {
     haul_column_state *column = &load->columns[gap->column];
@@ -169,26 +168,36 @@ step_of_gap(haul_load_state *load, const haul_gap *gap)
     }
 }
 
-/* Sets *value, which for a domain's check is given.  False if ON_ERROR skips the row. */
-static inline bool
-fill_gap(haul_load_state *load, const haul_gap *gap, char *text, NullableDatum *value)
+/*
+ * Sets *value.  A domain's check finds its value in the gap before, if the value is long, and else
+ * in the values slot.  False if ON_ERROR skips the row; the parser then still names the column.
+ */
+static pg_noinline bool
+fill_gap(haul_load_state *load, const gap_list *gaps, const haul_gap *gap, NullableDatum *value)
 {
-    const haul_column_state *column = &load->columns[gap->column];
+    CopyFromState parser = load->parser;
+    const TupleTableSlot *slot = load->values_slot;
+    int number = load->columns[gap->column].attribute;
     haul_step *step = step_of_gap(load, gap);
     haul_timer timer = haul_step_sample(step);
+    bool binary = parser->opts.binary;
     bool filled = true;
 
     if (step != NULL)
         step->rows++;
-    if (gap->kind == HAUL_GAP_CONVERT && column->is_plain_text)
-        filled = convert_plain_text(load, column, text, value);
-    else if (gap->kind == HAUL_GAP_LONG)
-        *value = (NullableDatum){
-            .value = PointerGetDatum(cstring_to_text_with_len(text, (int) gap->cell.length))};
+    if (gap->kind == HAUL_GAP_CHECK)
+        *value = gap > gaps->first && gap[-1].column == gap->column
+                     ? value[-1]
+                     : (NullableDatum){slot->tts_values[number], slot->tts_isnull[number]};
+
+    parser->cur_attname = parser->cur_attval = NULL;
+    if (gap->kind == HAUL_GAP_LONG)
+        *value = (NullableDatum){.value = long_value(gaps->text + gap->text, gap->length)};
     else if (gap->kind == HAUL_GAP_DEFAULT)
         evaluate_default(load, gap, value);
     else
-        filled = convert(load, gap, text, value);
+        filled = convert(load, gap, gaps->text + gap->text, value);
+    parser->opts.binary = binary;
     haul_step_stop(timer);
     return filled;
 }
@@ -243,33 +252,37 @@ skip_row(haul_load_state *load)
     haul_count_skipped(load);
 }
 
-/*
- * Makes the gaps' values in load->gap_values.  A domain's check finds its value in the gap before,
- * if the value is long, and else in the values slot.  False if ON_ERROR skips the row.
- */
-static bool
-fill_gaps(haul_load_state *load, gap_list gaps)
+/* Makes the gaps' values in load->gap_values.  False if ON_ERROR skips the row. */
+static inline bool
+fill_gaps(haul_load_state *load, const gap_list *gaps)
 {
     CopyFromState parser = load->parser;
-    const TupleTableSlot *slot = load->values_slot;
     NullableDatum *value = load->gap_values;
-    bool binary = parser->opts.binary;
     bool filled = true;
 
-    for (const haul_gap *gap = gaps.first; filled && gap < gaps.end; gap++, value++)
+    for (const haul_gap *gap = gaps->first; filled && gap < gaps->end; gap++, value++)
     {
-        int number = load->columns[gap->column].attribute;
+        const haul_column_state *column = &load->columns[gap->column];
+        char *text = gaps->text + gap->text;
 
-        if (gap->kind == HAUL_GAP_CHECK)
-            *value = gap > gaps.first && gap[-1].column == gap->column
-                         ? value[-1]
-                         : (NullableDatum){slot->tts_values[number], slot->tts_isnull[number]};
-        filled = fill_gap(load, gap, gaps.text + gap->text, value);
-        if (!filled)
-            skip_row(load);
-        parser->cur_attname = parser->cur_attval = NULL;
-        parser->opts.binary = binary;
+        /* A table of unknown types has this gap for every value, so it has a short way. */
+        if (likely(gap->kind == HAUL_GAP_CONVERT && column->is_plain_text &&
+                   column->convert_step != NULL && haul_step_pass(column->convert_step)))
+        {
+            column->convert_step->rows++;
+            load->statement->tally.deferred_values++;
+            parser->cur_attname = column->name;
+            parser->cur_attval = text;
+            value->isnull = false;
+            filled =
+                haul_call_input(parser, column->attribute, text, column->typmod, &value->value);
+        }
+        else
+            filled = fill_gap(load, gaps, gap, value);
     }
+    if (!filled)
+        skip_row(load);
+    parser->cur_attname = parser->cur_attval = NULL;
     return filled;
 }
 
@@ -346,6 +359,8 @@ gaps_of_row(const haul_draft *draft, size_t row, size_t *next)
     size_t count = draft->gaps.length / sizeof(haul_gap);
     size_t first = *next;
 
+    if (first < count)
+        __builtin_prefetch((const char *) (all + first) + PREFETCH_DISTANCE);
     while (*next < count && all[*next].row == row)
         ++*next;
     if (first == *next)
@@ -391,22 +406,22 @@ may_leave_context(const haul_load_state *load, size_t number)
 
 /* Makes the row from its draft and its gaps.  False if ON_ERROR skips it. */
 static bool
-assemble_row(haul_load_state *load, const char *packed, gap_list gaps, haul_row *row)
+assemble_row(haul_load_state *load, const char *packed, const gap_list *gaps, haul_row *row)
 {
     /* A row that is skipped need not be unpacked at all, unless a domain's check needs a value. */
-    bool fills_first = gaps.first != NULL && !load->has_checked_column;
+    bool fills_first = gaps->first != NULL && !load->has_checked_column;
     const NullableDatum *value = load->gap_values;
 
     if (fills_first && !fill_gaps(load, gaps))
         return false;
     load_draft_slot(load, packed);
-    if (gaps.first == NULL)
+    if (gaps->first == NULL)
         return true;
     take_apart(load, row);
     if (!fills_first && !fill_gaps(load, gaps))
         return false;
 
-    for (const haul_gap *gap = gaps.first; gap < gaps.end; gap++, value++)
+    for (const haul_gap *gap = gaps->first; gap < gaps->end; gap++, value++)
     {
         int number = load->columns[gap->column].attribute;
 
@@ -441,7 +456,7 @@ haul_complete_row(haul_load_state *load, size_t number, size_t *next_gap)
     before = MemoryContextSwitchTo(load->row_context->ecxt_per_tuple_memory);
     if (haul_packed_tuple_length(packed) <= load->plan.longest_tuple)
         row.packed = packed;
-    complete = assemble_row(load, packed, gaps, &row);
+    complete = assemble_row(load, packed, &gaps, &row);
     if (complete)
         add_late_defaults(load, packed, &row);
     MemoryContextSwitchTo(before);
