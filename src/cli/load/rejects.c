@@ -311,12 +311,6 @@ haul_rejects_secure(haul_rejects *rejects)
             haul_output_publish(rejects->files[i].output);
 }
 
-bool
-haul_rejects_any(const haul_rejects *rejects)
-{
-    return rejects->count > 0;
-}
-
 haul_exit
 haul_rejects_report(const haul_rejects *rejects)
 {

@@ -39,9 +39,6 @@ void haul_reject(haul_rejects *rejects, const haul_fault *fault, const char *row
 /* Puts the files safely on disk.  This comes before each commit, so that no bad row is lost. */
 void haul_rejects_secure(haul_rejects *rejects);
 
-/* Whether any row is saved, by this run or by the one that it resumes. */
-bool haul_rejects_any(const haul_rejects *rejects);
-
 /* After the load: says where the rejected rows are, and returns the exit status. */
 haul_exit haul_rejects_report(const haul_rejects *rejects);
 
