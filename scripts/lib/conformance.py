@@ -23,6 +23,15 @@ REPORT_LINE = re.compile(r'LOG:  pg_haul: path=(\w+) direction=(\w+)(?:.* reason
 CRASH_LINE = re.compile(r"(?:TRAP:|PANIC:|Failed process was running:).*")
 MANUAL = "docs/extension.md"
 
+# Differences that the manual lists, as the lines that pg_regress shows for a test's expected file.
+# In this one a streamed block of logical decoding ends one change earlier.
+KNOWN_DIFFERENCES = {"test_decoding/expected/stream.out": [
+    "- streaming change for transaction",
+    "  closing a streamed block for transaction",
+    "  opening a streamed block for transaction",
+    "  streaming change for transaction",
+    "+ streaming change for transaction"]}
+
 
 @dataclass
 class Suite:
@@ -48,6 +57,17 @@ def find_suites(regress: Path) -> list[Suite]:
               for tests in sorted(regress.glob("contrib/*/tests")))]
 
 
+def differences_are_known(diffs: str) -> bool:
+    """Whether each test's part of regression.diffs is, from first change to last, a known one."""
+    for part in re.split(r"^diff .*\n", diffs, flags=re.MULTILINE)[1:]:
+        expected, _, *lines = part.splitlines()
+        changed = [number for number, line in enumerate(lines) if line.startswith(("+", "-"))]
+        known = [text for name, text in KNOWN_DIFFERENCES.items() if name in expected]
+        if not changed or [lines[changed[0]:changed[-1] + 1]] != known:
+            return False
+    return diffs.startswith("diff ")
+
+
 def run_suite(primary: Cluster, regress: Path, suite: Suite) -> bool:
     results = primary.folder / "regress"
     status = primary.run(
@@ -55,10 +75,14 @@ def run_suite(primary: Cluster, regress: Path, suite: Suite) -> bool:
         f"--inputdir={suite.folder}", f"--dlpath={regress}", f"--outputdir={results}",
         *suite.arguments, cwd=suite.folder, as_server=True, check=False,
         capture_output=False).returncode
-    if status != 0 and (results / "regression.diffs").exists():
+    diffs = results / "regression.diffs"
+    if status == 1 and diffs.exists() and differences_are_known(diffs.read_text(errors="replace")):
+        print(f"These tests differ only as {MANUAL} says.")
+        return not CRASH_LINE.search(primary.log())
+    if status != 0 and diffs.exists():
         kept = ROOT / "build" / f"conformance-{primary.major}" / suite.name
         kept.mkdir(parents=True, exist_ok=True)
-        shutil.copy(results / "regression.diffs", kept)
+        shutil.copy(diffs, kept)
         shutil.copy(primary.log_path, kept)
         print(*CRASH_LINE.findall(primary.log()), sep="\n")
         print(f"The differences and the server's log are in {kept}")
