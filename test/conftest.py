@@ -9,6 +9,8 @@ import pytest
 
 import harness
 
+pytest.register_assert_rewrite("load_steps")
+
 EXTENSIONS = ("pg_haul", "pageinspect", "amcheck", "pg_visibility")
 _numbers = itertools.count()
 

@@ -7,12 +7,14 @@
 """
 
 from .cluster import Cluster, scratch_folder
-from .copying import (Outcome, Report, Step, compare, copy_in, copy_out, kernels, last_copy,
-                      last_steps, run_copy, settings, stored_tuples)
+from .comparison import compare, compare_appends
+from .copying import (Outcome, Report, Step, copy_in, copy_out, kernels, last_copy, last_steps,
+                      run_copy, settings, stored_tuples)
+from .indexes import assert_indexes_answer
 from .installation import ROOT, Installation, make, stage
 
 __all__ = [
-    "ROOT", "Cluster", "Installation", "Outcome", "Report", "Step", "compare", "copy_in",
-    "copy_out", "kernels", "last_copy", "last_steps", "make", "run_copy", "scratch_folder",
-    "settings", "stage", "stored_tuples",
+    "ROOT", "Cluster", "Installation", "Outcome", "Report", "Step", "assert_indexes_answer",
+    "compare", "compare_appends", "copy_in", "copy_out", "kernels", "last_copy", "last_steps",
+    "make", "run_copy", "scratch_folder", "settings", "stage", "stored_tuples",
 ]

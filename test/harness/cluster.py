@@ -84,6 +84,8 @@ class Cluster:
         self.port = 5432
         self.process: subprocess.Popen[bytes] | None = None
         self._server_env = dict(env or {})
+        if runtime := os.environ.get("PG_HAUL_SERVER_PRELOAD"):  # Set by scripts/test --asan.
+            self._server_env["LD_PRELOAD"] = runtime
         self._config: dict[str, object] = {
             "listen_addresses": "", "unix_socket_directories": self.folder, "port": self.port,
             "shared_preload_libraries": "pg_haul" if preload else "", "timezone": "UTC"}

@@ -1,8 +1,8 @@
-"""Runs COPY and compares pg_haul's result with the stock server's, which is the specification."""
+"""Runs COPY, and reads what it did and what it stored."""
 
 import platform
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,15 +22,21 @@ MESSAGE_FIELDS = ("severity_nonlocalized", "sqlstate", "message_primary", "messa
 # depends on timing and is dropped, unless it is half of "frozen". A TOAST pointer holds an OID,
 # so a tuple that has one is read through it.
 TUPLES_QUERY = """
-SELECT i.lp_len, i.t_infomask2,
-       i.t_infomask & CASE WHEN i.t_infomask & 768 = 768 THEN 65535 ELSE ~256 END,
-       i.t_hoff, i.t_bits,
-       CASE WHEN i.t_infomask & 4 = 0 THEN ARRAY[i.t_data]
-            ELSE tuple_data_split({oid}, i.t_data, i.t_infomask, i.t_infomask2, i.t_bits, true) END
-FROM generate_series(0, pg_relation_size({oid}) / current_setting('block_size')::int - 1) AS b,
+WITH masked AS (SELECT array_agg(attnum::bigint) AS numbers FROM pg_attribute
+                WHERE attrelid = {oid} AND attname = ANY ('{{{masked}}}'))
+SELECT string_agg(concat_ws(' ',
+    i.lp_len, i.t_infomask2,
+    i.t_infomask & CASE WHEN i.t_infomask & 768 = 768 THEN 65535 ELSE ~256 END,
+    i.t_hoff, i.t_bits,
+    CASE WHEN i.t_infomask & 4 = 0 AND numbers IS NULL THEN encode(i.t_data, 'hex')
+         ELSE (SELECT string_agg(coalesce(encode(value, 'hex'), '-'), ',' ORDER BY number)
+               FROM unnest(tuple_data_split({oid}, i.t_data, i.t_infomask, i.t_infomask2, i.t_bits,
+                                            true)) WITH ORDINALITY AS split (value, number)
+               WHERE number <> ALL (coalesce(numbers, '{{}}'))) END), chr(10) ORDER BY b, i.lp)
+FROM masked,
+     generate_series(0, pg_relation_size({oid}) / current_setting('block_size')::int - 1) AS b,
      heap_page_items(get_raw_page({oid}::regclass::text, b::int)) AS i
 WHERE format('(%s,%s)', b, i.lp)::tid IN (SELECT ctid FROM ONLY {name})
-ORDER BY b, i.lp
 """
 
 
@@ -59,14 +65,19 @@ class Step(NamedTuple):
 
 @dataclass
 class Outcome:
-    """All that one COPY did. `compare` fills in the last three."""
+    """All that one COPY did. `run_copy` fills in the first three, and `compare` the rest."""
 
     rows: int | None = None
     error: Message | None = None
     notices: list[Message] = field(default_factory=list)
-    tuples: dict[str, list[tuple[Any, ...]]] = field(default_factory=dict)
+    tuples: dict[str, list[str]] = field(default_factory=dict)
     observed: list[Any] = field(default_factory=list)
     report: Report | None = None
+    steps: list[Step] = field(default_factory=list)
+    calls: Counter[str] = field(default_factory=Counter)
+    pages: dict[tuple[str, str], int] = field(default_factory=dict)
+    wal: int = 0
+    at_defaults: "Outcome | None" = None
 
 
 def kernels() -> list[str]:
@@ -99,7 +110,7 @@ def settings(conn: Connection, values: Mapping[str, object]) -> Iterator[None]:
         yield
     finally:
         if not conn.broken:
-            for name, old in before.items():
+            for name, old in reversed(before.items()):
                 conn.execute("SELECT set_config(%s, %s, false)", (name, old))
 
 
@@ -149,56 +160,20 @@ def run_copy(conn: Connection, statement: str, data: Input = None, begin: str = 
     return outcome
 
 
-def stored_tuples(conn: Connection, table: str) -> dict[str, list[tuple[Any, ...]]]:
-    """The visible tuples of a table, or of each of its partitions, in physical order."""
-    heaps = conn.execute(
+def heaps(conn: Connection, table: str) -> list[tuple[int, str]]:
+    """The OID and name of a table, or of each of its partitions, that has storage."""
+    return conn.execute(
         """SELECT oid, oid::regclass::text FROM pg_class
-           WHERE relkind = 'r' AND pg_relation_size(oid) > 0 AND oid IN
-                 (SELECT %(t)s::regclass UNION SELECT relid FROM pg_partition_tree(%(t)s::regclass))
-        """, {"t": table}).fetchall()
-    found = {name: [(*row[:-1], tuple(row[-1])) for row in
-                    conn.execute(TUPLES_QUERY.format(oid=oid, name=name), binary=True)]
-             for oid, name in heaps}
-    return {name: tuples for name, tuples in found.items() if tuples}
+           WHERE relkind = 'r' AND oid = ANY (%(t)s::regclass || ARRAY(
+                 SELECT relid FROM pg_partition_tree(%(t)s::regclass)))""", {"t": table}).fetchall()
 
 
-def _assert_same(ours: Outcome, stock: Outcome) -> None:
-    for part in ("error", "notices", "rows", "observed"):
-        if getattr(ours, part) != getattr(stock, part):
-            raise AssertionError(f"{part}:\n  stock:   {getattr(stock, part)!r:.2000}\n"
-                                 f"  pg_haul: {getattr(ours, part)!r:.2000}")
-    for name in sorted({*ours.tuples, *stock.tuples}):
-        got, wanted = Counter(ours.tuples.get(name, [])), Counter(stock.tuples.get(name, []))
-        if got != wanted:
-            raise AssertionError(
-                f"tuples of {name} (length, infomask2, infomask, offset, nulls, data):\n"
-                f"  {(wanted - got).total()} only in stock:   {list(wanted - got)[:3]!r:.2000}\n"
-                f"  {(got - wanted).total()} only in pg_haul: {list(got - wanted)[:3]!r:.2000}")
+def stored_tuples(conn: Connection, table: str, masked: Sequence[str] = ()) -> dict[str, list[str]]:
+    """The visible tuples of a table, or of each of its partitions, in physical order.
 
-
-def compare(conn: Connection, statement: str, data: Input = None, *, table: str = "t",
-            config: Mapping[str, object] | None = None, path: str | None = "fast",
-            prepare: str = "", begin: str = "", observe: str = "") -> Outcome:
-    """Runs a COPY FROM without pg_haul and then with it, and asserts that they did the same.
-
-    Before each run `table` is emptied and `prepare` runs. `begin` runs in the COPY's transaction.
-    Compared are the error, the notices, the row count, the stored tuples (in any order) and the
-    rows of the query `observe`. pg_haul runs with min_bytes = 0 and `config`, and must report
-    `path`. Returns its outcome, and leaves its rows in the table.
+    The values of the columns `masked` are left out, but not their lengths and null bits.
     """
-    if data is not None and not isinstance(data, (bytes, str)):
-        data = list(data)
-    outcomes = []
-    for enabled in ("off", "on"):
-        conn.execute(f"TRUNCATE {table} RESTART IDENTITY CASCADE; {prepare}")
-        with settings(conn, {"pg_haul.min_bytes": 0, **(config or {}), "pg_haul.enabled": enabled}):
-            outcome = run_copy(conn, statement, data, begin)
-        outcome.report = last_copy(conn)
-        outcome.tuples = stored_tuples(conn, table)
-        outcome.observed = conn.execute(observe).fetchall() if observe else []
-        outcomes.append(outcome)
-    stock, ours = outcomes
-    _assert_same(ours, stock)
-    if path is not None and (ours.report is None or ours.report.path != path):
-        raise AssertionError(f"expected the {path} path, but {ours.report}; error: {ours.error}")
-    return ours
+    columns = ",".join(masked)
+    found = {name: conn.execute(TUPLES_QUERY.format(oid=oid, name=name, masked=columns)).fetchall()
+             for oid, name in heaps(conn, table)}
+    return {name: text.split("\n") for name, ((text,),) in found.items() if text}

@@ -19,6 +19,10 @@ DAMAGE = [b"\0", b"\xff", b"\xc3", b"\xe2\x82", b"\xc0\x80", b"\xed\xa0\x80", b"
 TEXT_ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t", "\b": "\\b", "\f": "\\f"}
 
 
+class Verbatim(str):
+    """A field that is neither quoted nor escaped, as the DEFAULT marker must be."""
+
+
 def literal(text):
     return "'" + text.replace("'", "''") + "'"
 
@@ -151,7 +155,8 @@ class Dialect:
 
     def encode(self, rng, columns, rows):
         spell = self.csv_field if self.csv else self.text_field
-        lines = [self.delimiter.join(self.null if value is None else spell(rng, value)
+        lines = [self.delimiter.join(self.null if value is None else
+                                     value if isinstance(value, Verbatim) else spell(rng, value)
                                      for value in row)
                  for row in ([] if self.header == "false" else [columns]) + rows]
         ending = self.newline if lines and (not lines[-1] or rng.random() < 0.8) else ""
@@ -171,11 +176,11 @@ def in_messages(rng, data):
     return [data[start:end] for start, end in zip([0, *cuts], [*cuts, len(data)]) if start < end]
 
 
-def source(rng, folder, data):
+def source(rng, folder, data, name="input"):
     """Returns what follows FROM, and the messages to send if that is STDIN."""
     kind = rng.choice(["file", "file", "stdin", "stdin", "program"])
     if kind == "stdin":
         return "STDIN", in_messages(rng, data)
-    path = folder / "input"
+    path = folder / name
     path.write_bytes(data)
     return (f"'{path}'" if kind == "file" else f"PROGRAM 'exec cat {path}'"), None

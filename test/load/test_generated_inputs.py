@@ -1,6 +1,7 @@
 """Generated bare tables, options and inputs load exactly as they do with stock COPY."""
 
 import random
+from itertools import islice
 
 import pytest
 
@@ -31,6 +32,7 @@ def create_table(conn, rng):
 
 
 def load_something(conn, rng, folder, major, types, required, broken):
+    """Returns whether every row was loaded."""
     names, column_list = list(types), ""
     if rng.random() < 0.3:
         names = [name for name in names if name in required or rng.random() < 0.7] or names
@@ -45,15 +47,18 @@ def load_something(conn, rng, folder, major, types, required, broken):
     origin, messages = source(rng, folder, damage(rng, data) if broken else data)
     statement, config = f"COPY t {column_list} FROM {origin} ({dialect.options()})", tuning(rng)
     print(statement, config, f"{count} rows, newline {dialect.newline!r}")
-    return compare(conn, statement, messages, config=config)
+    outcome = compare(conn, statement, messages, config=config)
+    return outcome.error is None and outcome.rows == count
 
 
 @pytest.mark.seeds(40)
 def test_valid_input_is_stored_as_stock_stores_it(conn, folder, major, seed):
     rng = random.Random(f"valid {seed}")
     types, required = create_table(conn, rng)
-    for _ in range(INPUTS_PER_TABLE):
-        load_something(conn, rng, folder, major, types, required, broken=False)
+    # Options can make a row invalid, as FORCE_NOT_NULL does with a NULL number. Those do not count.
+    attempts = (load_something(conn, rng, folder, major, types, required, broken=False)
+                for _ in range(5 * INPUTS_PER_TABLE))
+    assert len(list(islice(filter(None, attempts), INPUTS_PER_TABLE))) == INPUTS_PER_TABLE
 
 
 @pytest.mark.seeds(60)
