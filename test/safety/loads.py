@@ -11,7 +11,7 @@ from typing import Any
 
 import psycopg
 
-from harness import Cluster, copy_in, last_copy
+from harness import Cluster, copy_in, last_copy, last_steps
 
 Connection = psycopg.Connection[Any]
 Contents = dict[int, tuple[int, int]]  # for each load, the count and a hash of its rows
@@ -19,6 +19,7 @@ Contents = dict[int, tuple[int, int]]  # for each load, the count and a hash of 
 COLUMNS = "load int, n int, note text, body text"
 FAST = "-c pg_haul.min_bytes=0 -c pg_haul.threads=2 -c pg_haul.chunk_bytes=32768"
 JUDGES = ("pg_haul", "amcheck", "pg_visibility")
+ONE_PASS, SORTED = "in one sorted pass", "in sorted batches"
 BAD_ROW = b"0\tno number\tx\tx\n"
 
 # One body in 150 is stored out of line, and one is compressed in place.
@@ -70,6 +71,18 @@ def partitioned(table: str, key: str = "") -> str:
                    FOR VALUES WITH (MODULUS 3, REMAINDER 2)"""
 
 
+def btrees(table: str) -> str:
+    """B-trees whose keys come in no order: of distinct keys, of few keys, and of long ones."""
+    return f"""CREATE INDEX ON {table} (md5(n::text), load);
+               CREATE INDEX ON {table} ((n % 7));
+               CREATE INDEX ON {table} (note DESC, n)"""
+
+
+def index_methods(conn: Connection) -> set[str]:
+    """How the last load filled its indexes."""
+    return {step.method for step in last_steps(conn) if step.step == "index"}
+
+
 def prepared(cluster: Cluster) -> Connection:
     """A connection to a new cluster that loads on the fast path, and has the extensions."""
     conn = cluster.connect(options=FAST)
@@ -88,8 +101,14 @@ def check_storage(conn: Connection) -> None:
         UNION ALL SELECT relname, 'not visible: ' || t FROM heaps, pg_check_visible(oid) AS t
         """).fetchall()
     assert faults == [], faults[:10]
-    conn.execute("SELECT bt_index_check(oid, heapallindexed => true) FROM pg_class "
-                 f"WHERE relkind = 'i' AND {mine}")
+    check_btrees(conn)
+
+
+def check_btrees(conn: Connection, judge: str = "bt_index_check") -> None:
+    """bt_index_parent_check() is the stricter judge, but it blocks writers and needs a primary."""
+    conn.execute(f"""SELECT {judge}(oid, heapallindexed => true) FROM pg_class
+                     WHERE relkind = 'i' AND relnamespace = current_schema()::regnamespace
+                       AND relam = (SELECT oid FROM pg_am WHERE amname = 'btree')""")
 
 
 def wait_for(condition: Callable[[], object], what: str, timeout: float = 60) -> None:

@@ -20,14 +20,16 @@ from pathlib import Path
 import psycopg
 
 from harness import Cluster, Installation, copy_in, last_copy, stage
-from loads import (BAD_ROW, COLUMNS, FAST, Connection, Load, check_storage, contents, has_ended,
-                   partitioned, prepared, wait_for)
+from loads import (BAD_ROW, COLUMNS, FAST, ONE_PASS, SORTED, Connection, Load, btrees, check_btrees,
+                   check_storage, contents, has_ended, index_methods, partitioned, prepared,
+                   wait_for)
 
 WAL_LEVELS = ("minimal", "replica", "logical")
 LOADERS = 2
 SHARED_TABLES = ("plain", "indexed", "parted")
 OWN_TABLES = ("own_plain", "own_indexed")  # one of each for every loader, replaced by each load
 KEY = ", PRIMARY KEY (load, n)"
+CHECKED_WAL = ("", "", "heap, heap2, btree")
 ENDINGS = ("commit",) * 5 + ("rollback", "bad row", "savepoint")
 
 
@@ -41,7 +43,8 @@ class Loader:
         self.conn.execute(f"""
             SET pg_haul.threads = {self.random.choice([0, 1, 3])};
             SET pg_haul.chunk_bytes = {self.random.choice([4096, 65536, 1 << 20])};
-            SET wal_consistency_checking = '{self.random.choice(["", "", "heap, heap2"])}'""")
+            SET maintenance_work_mem = '{self.random.choice(["1MB", "64MB"])}';
+            SET wal_consistency_checking = '{self.random.choice(CHECKED_WAL)}'""")
         self.doing = "other"
         self.commits = 0
 
@@ -76,6 +79,9 @@ class Loader:
             self.stress.acknowledged[table].add(number)
             self.commits += 1
         assert last_copy(self.conn).path == "fast", last_copy(self.conn)
+        if "indexed" in table and ending != "bad row":
+            methods = index_methods(self.conn)
+            assert methods and methods <= {ONE_PASS, SORTED}, methods
 
     def _copy(self, table: str, options: str, data: bytes) -> None:
         path = self.stress.cluster.folder / f"input-{self.slot}"
@@ -109,6 +115,8 @@ class Stress:
             conn.execute(f"CREATE TABLE ledger (name text, load int); {partitioned('parted')}")
             for name in self.acknowledged.keys() - {"parted"}:
                 conn.execute(f"CREATE TABLE {name} ({COLUMNS} {KEY if 'indexed' in name else ''})")
+                if "indexed" in name:
+                    conn.execute(btrees(name))
 
     def round(self, seed: int) -> None:
         chance = random.Random(seed)
@@ -171,6 +179,7 @@ class Stress:
                 assert found == self.load.contents(entered), (table, entered, found)
                 self.tally["committed loads checked"] += len(entered)
             check_storage(conn)
+            check_btrees(conn, "bt_index_parent_check")
             if empty_afterwards:
                 conn.execute(f"TRUNCATE ledger, {', '.join(self.acknowledged)}")
                 self.acknowledged = {name: set() for name in self.acknowledged}

@@ -8,12 +8,18 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from harness import Cluster, last_copy, run_copy, stage
+from harness import Cluster, assert_indexes_answer, last_copy, run_copy, stage
 from harness.manual import statements
-from loads import COLUMNS, FAST, check_storage, contents, helpers, prepared, state, wait_for
+from loads import (COLUMNS, FAST, SORTED, btrees, check_btrees, check_storage, contents, helpers,
+                   index_methods, prepared, state, wait_for)
 
 POINTS = ("blocks_added", "page_filled", "page_written", "row_toasted")
 OUTSIDE_CRITICAL_SECTIONS = [point for point in POINTS if point != "page_filled"]
+
+# For each point of the index code, the visit that is in the middle of a load's work.
+LEAF_POINTS = {"entries_sorted": 2, "leaf_planned": 20, "leaf_changed": 20, "leaf_written": 20}
+EMPTY_TABLE_POINTS = {"run_spilled": 1, "index_rebuilt": 1}
+INDEX_POINTS = {**LEAF_POINTS, **EMPTY_TABLE_POINTS}
 OTHERS = "(SELECT * FROM t WHERE load <> 0) AS loaded"
 
 
@@ -31,6 +37,42 @@ def link(faulty):
         yield opened
 
 
+@pytest.fixture
+def indexed(link, load):
+    """`link`, with little memory, and with load 9 in a table that has B-trees and two others."""
+    link.execute(f"""{btrees('t')}; CREATE UNIQUE INDEX ON t (n, load);
+                     CREATE INDEX ON t USING gin ((ARRAY[n % 50]));
+                     CREATE INDEX ON t USING brin (n) WITH (pages_per_range = 2);
+                     SET maintenance_work_mem = '1MB'""")
+    load.into(link, "t", 9)
+    return link
+
+
+def index_fault(point, action):
+    return f"{point}:{action}:{INDEX_POINTS[point]}"
+
+
+def reaching(point):
+    """What a transaction does before its load, so that the load comes to the point."""
+    return "TRUNCATE t" if point in EMPTY_TABLE_POINTS else "SELECT"
+
+
+def check_indexes(conn):
+    check_storage(conn)
+    check_btrees(conn, "bt_index_parent_check")
+    assert assert_indexes_answer(conn) == 6
+
+
+def dies(faulty, work):
+    """Runs what must kill its backend, and waits for the server to recover."""
+    with faulty.connect() as bystander:
+        with pytest.raises(psycopg.OperationalError):
+            work()
+        with pytest.raises(psycopg.Error):
+            bystander.execute("SELECT pg_sleep(60)")
+    faulty.wait_until_ready()
+
+
 @contextmanager
 def stopped_at(link, fault, load):
     """Runs load 1, which stands still at the point for the length of the `with`."""
@@ -45,6 +87,19 @@ def stopped_at(link, fault, load):
         finally:
             os.kill(pid, signal.SIGCONT)
     running.result()
+
+
+def run_during_stop(faulty, link, fault, load, statement):
+    """Runs a statement beside load 1, which goes on once that has ended or waits for a page."""
+    def waiting_or_done():
+        return running.done() or watcher.execute(
+            "SELECT FROM pg_stat_activity WHERE wait_event = 'BufferContent'").rowcount
+
+    with faulty.connect() as other, faulty.connect() as watcher, ThreadPoolExecutor(1) as pool:
+        with stopped_at(link, fault, load):
+            running = pool.submit(other.execute, statement)
+            wait_for(waiting_or_done, statement)
+        running.result()
 
 
 def test_an_ordinary_build_has_no_fault_points(conn):
@@ -68,13 +123,8 @@ def test_a_full_disk_at_any_point_leaves_a_sound_table(link, load, point, begin,
 @pytest.mark.parametrize("point", POINTS)
 def test_death_at_any_point_loses_only_the_unfinished_load(faulty, link, load, point):
     load.into(link, "t", 1)
-    with faulty.connect() as bystander:
-        link.execute(f"SET pg_haul.fault = '{point}:kill:2'")
-        with pytest.raises(psycopg.OperationalError):
-            load.into(link, "t", 2)
-        with pytest.raises(psycopg.Error):
-            bystander.execute("SELECT pg_sleep(60)")
-    faulty.wait_until_ready()
+    link.execute(f"SET pg_haul.fault = '{point}:kill:2'")
+    dies(faulty, lambda: load.into(link, "t", 2))
     with faulty.connect(options=FAST) as conn:
         load.into(conn, "t", 3)
         assert contents(conn, "t") == load.contents([1, 3])
@@ -100,12 +150,7 @@ def test_the_manuals_example_kills_at_the_third_page(faulty, link, load):
     for _ in range(2):
         link.execute("TRUNCATE t")
         assert run_copy(link, "COPY t FROM STDIN", "1\t1\tx\tx\n").rows == 1
-    with faulty.connect() as bystander:
-        with pytest.raises(psycopg.OperationalError):
-            load.into(link, "t", 2)
-        with pytest.raises(psycopg.Error):
-            bystander.execute("SELECT pg_sleep(60)")
-    faulty.wait_until_ready()
+    dies(faulty, lambda: load.into(link, "t", 2))
 
 
 @pytest.mark.parametrize("vacuum", [False, True])
@@ -125,18 +170,78 @@ def test_new_blocks_that_an_inserter_takes_first_keep_its_rows(faulty, link, loa
 
 @pytest.mark.parametrize("point", ["blocks_added", "page_filled"])
 def test_a_checkpoint_in_the_middle_of_a_page_loses_nothing(faulty, link, load, point):
-    def started_or_done():
-        return checkpoint.done() or watcher.execute(
-            "SELECT FROM pg_stat_activity WHERE wait_event = 'BufferContent'").rowcount
-
-    with faulty.connect() as other, faulty.connect() as watcher, ThreadPoolExecutor(1) as pool:
-        with stopped_at(link, f"{point}:stop:2", load):
-            checkpoint = pool.submit(other.execute, "CHECKPOINT")
-            wait_for(started_or_done, "the checkpoint")
-        checkpoint.result()
+    run_during_stop(faulty, link, f"{point}:stop:2", load, "CHECKPOINT")
     assert last_copy(link).path == "fast"
     faulty.crash()
     faulty.start()
     with faulty.connect() as conn:
         assert contents(conn, "t") == load.contents([1])
         check_storage(conn)
+
+
+@pytest.mark.parametrize("point", ["entries_sorted", "leaf_planned", "leaf_written", "run_spilled"])
+def test_a_full_disk_in_the_index_code_leaves_sound_indexes(indexed, load, point):
+    fault = index_fault(point, "disk_full")
+    outcome = run_copy(indexed, "COPY t FROM STDIN", load.data(1),
+                       begin=f"{reaching(point)}; SET LOCAL pg_haul.fault = '{fault}'")
+    assert outcome.error["sqlstate"] == "53100"
+    assert indexed.execute("SELECT FROM pg_ls_tmpdir()").rowcount == 0
+    load.into(indexed, "t", 1)
+    assert contents(indexed, "t") == load.contents([1, 9])
+    check_indexes(indexed)
+
+
+def test_indexes_whose_build_fails_get_their_rows_one_by_one(indexed, load):
+    """One index has been rebuilt by then, and must return to its old file."""
+    files = "SELECT pg_relation_filenode(indexrelid) FROM pg_index WHERE indrelid = 't'::regclass"
+    with indexed.transaction():
+        indexed.execute("TRUNCATE t; SET LOCAL pg_haul.fault = 'index_rebuilt:disk_full:1'")
+        before = set(indexed.execute(files))
+        load.into(indexed, "t", 1)
+        assert set(indexed.execute(files)) == before
+    assert contents(indexed, "t") == load.contents([1])
+    check_indexes(indexed)
+
+
+@pytest.mark.parametrize("point", INDEX_POINTS)
+def test_death_in_the_index_code_loses_only_the_unfinished_load(faulty, indexed, load, point):
+    indexed.execute(f"""SET wal_consistency_checking = btree; BEGIN; {reaching(point)};
+                        SET pg_haul.fault = '{index_fault(point, 'kill')}'""")
+    dies(faulty, lambda: load.into(indexed, "t", 1))
+    with faulty.connect(options=FAST) as conn:
+        load.into(conn, "t", 1)
+        assert contents(conn, "t") == load.contents([1, 9])
+        check_indexes(conn)
+
+
+@pytest.mark.parametrize("point", INDEX_POINTS)
+def test_a_checkpoint_in_the_index_code_loses_no_entry(faulty, indexed, load, point):
+    indexed.execute(f"BEGIN; {reaching(point)}")
+    run_during_stop(faulty, indexed, index_fault(point, "stop"), load, "CHECKPOINT")
+    indexed.execute("COMMIT")
+    faulty.crash()
+    faulty.start()
+    with faulty.connect() as conn:
+        assert contents(conn, "t") == load.contents([1] if point in EMPTY_TABLE_POINTS else [1, 9])
+        check_indexes(conn)
+
+
+@pytest.mark.parametrize("point", [*LEAF_POINTS, "run_spilled"])
+def test_a_writer_that_splits_leaves_meanwhile_loses_no_entry(faulty, indexed, load, point):
+    if point == "run_spilled":
+        indexed.execute("TRUNCATE t")
+    run_during_stop(faulty, indexed, index_fault(point, "stop"), load, """
+        INSERT INTO t SELECT 0, n, repeat(md5(n::text), n % 4)
+        FROM generate_series(1, 5000) AS n""")
+    assert point == "run_spilled" or SORTED in index_methods(indexed)
+    assert indexed.execute("SELECT count(*) FROM t WHERE load = 0").fetchone() == (5000,)
+    assert contents(indexed, OTHERS) == load.contents([1] if point == "run_spilled" else [1, 9])
+    check_indexes(indexed)
+
+
+def test_a_key_that_a_writer_takes_after_the_sort_fails_the_load(faulty, indexed, load):
+    with pytest.raises(psycopg.errors.UniqueViolation, match=r"\(n, load\)=\(7, 1\)"):
+        run_during_stop(faulty, indexed, "entries_sorted:stop:1", load,
+                        "INSERT INTO t VALUES (1, 7)")
+    assert indexed.execute("SELECT count(*) FROM t WHERE load = 1").fetchone() == (1,)
+    check_indexes(indexed)

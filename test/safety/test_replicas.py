@@ -10,13 +10,15 @@ import psycopg
 import pytest
 
 from harness import Cluster, copy_in, last_copy, settings
-from loads import (BAD_ROW, COLUMNS, Load, check_storage, contents, partitioned, prepared, wait_for)
+from loads import (BAD_ROW, COLUMNS, ONE_PASS, SORTED, Load, btrees, check_btrees, check_storage,
+                   contents, index_methods, partitioned, prepared, wait_for)
 
 KEY = ", PRIMARY KEY (load, n)"
 TABLES = ("plain", "indexed", "frozen", "rebuilt", "parted")
 SCHEMA = f"""CREATE TABLE plain ({COLUMNS}); CREATE TABLE indexed ({COLUMNS} {KEY});
              CREATE TABLE frozen ({COLUMNS}); CREATE TABLE rebuilt ({COLUMNS} {KEY});
-             {partitioned('parted', KEY)}"""
+             {partitioned('parted', KEY)};
+             {btrees('indexed')}; {btrees('rebuilt')}; {btrees('parted')}"""
 
 
 def load_every_way(conn, load, number):
@@ -26,12 +28,14 @@ def load_every_way(conn, load, number):
             with pytest.raises(psycopg.DataError), conn.transaction():
                 copy_in(conn, f"COPY {table} FROM STDIN", load.data(-1) + BAD_ROW)
             load.into(conn, table, number)
+            assert index_methods(conn) == (set() if table == "plain" else {SORTED})
     with conn.transaction(force_rollback=True):
         load.into(conn, "plain", -2)
     for table, options in (("frozen", "(FREEZE)"), ("rebuilt", "")):
         with conn.transaction():
             conn.execute(f"TRUNCATE {table}")
             load.into(conn, table, number, options)
+            assert index_methods(conn) == (set() if table == "frozen" else {ONE_PASS})
 
 
 def expected(load, last):
@@ -67,7 +71,7 @@ def world(installation):
 
         primary = Cluster(installation, {
             "wal_level": "logical", "archive_mode": "on", "wal_keep_size": "1GB",
-            "archive_command": "cp %p ../%f", "wal_consistency_checking": "heap, heap2",
+            "archive_command": "cp %p ../%f", "wal_consistency_checking": "heap, heap2, btree",
             "logical_decoding_work_mem": "64kB",
             **({"summarize_wal": "on"} if installation.major >= 17 else {})})
         stack.enter_context(primary)
@@ -95,8 +99,10 @@ def test_a_streaming_standby_has_the_same_rows(world):
         assert found(conn) == expected(world.load, 3)
         assert value(conn, "SELECT bool_and(all_frozen) FROM pg_visibility_map('frozen')") == value(
             world.conn, "SELECT bool_and(all_frozen) FROM pg_visibility_map('frozen')")
+        check_btrees(conn)
         conn.execute("SELECT pg_promote()")
         check_storage(conn)
+        check_btrees(conn, "bt_index_parent_check")
 
 
 def test_a_point_in_time_restore_stops_between_loads(world):
