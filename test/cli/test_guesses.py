@@ -74,6 +74,8 @@ def test_a_guess_is_a_warning_that_names_what_decides(desk, name):
 
 CERTAIN = {
     "words above numbers": (None, "name,age\nAl,3\n", [], ["Al|3"]),
+    "letters that could be booleans": (None, "t,f\n1,2\n", [], ["1|2"]),
+    "aligned quotes": (None, 'n, a, b\n1,   "x", " y"\n2,  z,"  w"\n', [], ["1|x| y", "2| z|  w"]),
     "a title": (None, "Ages\nname,age\nAl,3\n", [], ["Al|3"]),
     "a list beside a point": (None, 'a,b\n7,1.5\n"3,12",2.5\n', [], ["7|1.5", "3,12|2.5"]),
     "a list between semicolons": (None, "a;b\n4,5;1.5\n3,12;2.5\n", [], ["4,5|1.5", "3,12|2.5"]),

@@ -24,7 +24,7 @@ static const struct
                              HAUL_LAST_ROW_HINT},
     [HAUL_GUESS_HEADER_AGAIN] = {"a row that repeats the header is taken for data",
                                  "If files were joined, pass each as a file of its own. If the "
-                                 "row is data, pass --header."},
+                                 "row is data, pass --strict --header."},
     [HAUL_GUESS_JOINED_LINES] = {"quotes join lines into one row, though each could be a row",
                                  HAUL_QUOTE_HINT},
     [HAUL_GUESS_NEEDLESS_QUOTES] = {"quotes around a value are dropped, but could be part of it",

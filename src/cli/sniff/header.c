@@ -194,12 +194,20 @@ weigh_word(const haul_inquiry *ask, haul_cell cell, const haul_column *column,
     else if (below->same > 0)
         seen->recurring++;
     else if (is_coded(text))
-        seen->lookalikes += below->same_shape > 0;
+        seen->lookalikes += 2 * below->same_shape > below->values;
     else
     {
         seen->above_codes += below->values > 1 && below->coded == below->values;
         seen->near_names += is_near_name(ask, text);
     }
+}
+
+/* Whether t or f, which are typed as booleans, stands above no others like it. */
+static bool
+is_letter_name(haul_cell cell, const values_below *below)
+{
+    return cell.length == 1 && !haul_is_digit(cell.data[0]) && below->rows > 0 &&
+           (below->typed == 0 || below->same_shape == 0);
 }
 
 /* Whether the row's fields would fill columns by position, if it were data. */
@@ -228,7 +236,7 @@ weigh(const haul_inquiry *ask, size_t index)
         else if (!is_absent(ask, cell))
         {
             below = look_below(ask, index, field);
-            if (haul_is_typed(ask->options, cell))
+            if (haul_is_typed(ask->options, cell) && !is_letter_name(cell, &below))
                 weigh_typed(cell, &below, &seen);
             else
                 weigh_word(ask, cell, field < placed ? ask->placed[field] : NULL, &below, &seen);
@@ -331,7 +339,7 @@ haul_judge_row(const haul_inquiry *ask, size_t index)
     else if (result.named || (picked ? !placed : ask->target != NULL))
         result.guessed = false; /* matching the names refuses a header that is none */
     else if (result.outstanding > 1)
-        result.guessed = seen.recurring > 0;
+        result.guessed = seen.recurring > 0 || seen.firm + seen.unfit == 0;
     else
         result.guessed = picked || seen.firm == 0 || seen.recurring + seen.lookalikes > 0;
     return result;

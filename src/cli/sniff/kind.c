@@ -320,17 +320,10 @@ haul_kind_named(const char *sql)
 bool
 haul_means_missing(haul_cell cell)
 {
-    static const char *const words[] = {"NULL",
-                                        "NA",
-                                        "N/A",
-                                        "#N/A",
-                                        "None",
-                                        "nil",
-                                        "\\N",
-                                        "-",
-                                        "?",
-                                        "0000-00-00",
-                                        "0000-00-00 00:00:00"};
+    static const char *const words[] = {
+        "NULL",    "NA",    "N/A",   "#N/A",       "None",
+        "nil",     "\\N",   "-",     "?",          "#DIV/0!",
+        "#VALUE!", "#REF!", "#NUM!", "0000-00-00", "0000-00-00 00:00:00"};
 
     for (size_t i = 0; i < haul_lengthof(words); i++)
         if (is_word(cell, words[i]))

@@ -310,6 +310,26 @@ unescape_newlines(const column_work *work, haul_cell *cell)
     return replace(work, cell, text, length);
 }
 
+/* How many of a cell's leading spaces follow the delimiter: one, or all before an opening quote. */
+static uint32_t
+spaces_after_delimiter(const column_work *work, const haul_cell *cell)
+{
+    const haul_findings *found = work->found;
+    size_t field = (size_t) (work->rule - found->rules);
+    size_t row = (size_t) (cell - work->batch->cells[field]);
+    const char *data = work->chunk->data;
+    size_t at = row > 0 ? work->batch->row_end[row - 1] : work->chunk->offset;
+    uint32_t spaces = 0;
+
+    if (haul_is_in_chunk(work->chunk, cell))
+        return !haul_was_quoted(&found->dialect, work->chunk, cell);
+    while (field-- > 0)
+        at = haul_field_end(&found->dialect, data, at, work->batch->row_end[row]) + 1;
+    while (data[at + spaces] == ' ')
+        spaces++;
+    return data[at + spaces] == found->dialect.quote ? haul_min(spaces, cell->length) : 1;
+}
+
 /* The reader knows one spelling of NULL; a quoted spelling is a value, if the column can hold it.
  */
 static void
@@ -326,11 +346,12 @@ find_nulls(const column_work *work, haul_cell *cells, size_t rows, bool spaced)
 
         if (cell->state != HAUL_CELL_VALUE)
             continue;
-        if (spaced && cell->length > 0 && cell->data[0] == ' ' &&
-            !(haul_is_in_chunk(chunk, cell) && haul_was_quoted(dialect, chunk, cell)))
+        if (spaced && cell->length > 0 && cell->data[0] == ' ')
         {
-            cell->data++;
-            cell->length--;
+            uint32_t spaces = spaces_after_delimiter(work, cell);
+
+            cell->data += spaces;
+            cell->length -= spaces;
             null = cell->length == 0 && options->null_count == 0;
             work->report->changed = true;
         }

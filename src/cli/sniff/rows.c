@@ -11,6 +11,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+/* A much wider row among this many lines suggests that a title was taken for the header. */
+#define FIRST_LINES 10
+
 static void
 advise(haul_error *error, const char *hint)
 {
@@ -54,17 +57,10 @@ haul_explain_byte(const haul_findings *found, const char *at, size_t length, hau
 static size_t
 count_fields(const haul_dialect *dialect, const char *row, size_t length)
 {
-    haul_syntax syntax = haul_dialect_syntax(dialect);
     size_t fields = 1;
-    bool quoted = false;
 
-    for (size_t at = 0; at < length; at++)
-        if (row[at] == syntax.escape && (quoted || !dialect->csv))
-            at++;
-        else if (row[at] == syntax.quote)
-            quoted = !quoted;
-        else
-            fields += !quoted && row[at] == syntax.delimiter;
+    for (size_t at = 0; (at = haul_field_end(dialect, row, at, length)) < length; at++)
+        fields++;
     return fields;
 }
 
@@ -81,9 +77,11 @@ width_hint(const haul_findings *found, const haul_chunk *chunk, size_t start)
     if (is_first && fields == found->field_count + 1 && found->header_names != NULL)
         return "If each row starts with a name that the header lacks, as R writes them, pass "
                "--skip 1 --no-header and name all the fields with --columns.";
+    if (fields > 2 * found->field_count && chunk->first && chunk->line < FIRST_LINES)
+        return "If the lines above are a title, leave them out with --skip.";
     if (fields >= found->field_count)
         return is_last && !is_first ? HAUL_FOOTER_HINT : "";
-    if (is_first && fields == 1 && chunk->offset < chunk->length)
+    if (is_first && fields == 1 && found->header_names == NULL && chunk->offset < chunk->length)
         return "If this is a title, leave it out with --skip; or check --delimiter.";
     if (fields == 1)
         return is_last ? HAUL_FOOTER_HINT
@@ -202,13 +200,13 @@ check_lines(haul_findings *found, haul_row_walk *walk, haul_batch *batch, const 
 
 static bool
 respell_rows(const haul_findings *found, haul_row_walk *walk, haul_batch *batch,
-             haul_rows_report *report)
+             const haul_chunk *from, haul_rows_report *report)
 {
     size_t rows = batch->rows;
 
     for (size_t field = 0; field < found->field_count; field++)
     {
-        size_t good = haul_respell(found, field, &walk->chunk, batch, rows, report);
+        size_t good = haul_respell(found, field, from, batch, rows, report);
 
         if (good < rows)
             report->field = (int) field;
@@ -254,7 +252,7 @@ check_batch(haul_findings *found, haul_row_walk *walk, haul_batch *batch, const 
         haul_end_batch_at(walk, batch, 0);
         return HAUL_ROWS_THEN_BAD;
     }
-    return respell_rows(found, walk, batch, report) ? end : HAUL_ROWS_THEN_BAD;
+    return respell_rows(found, walk, batch, from, report) ? end : HAUL_ROWS_THEN_BAD;
 }
 
 static haul_rows_end

@@ -85,7 +85,10 @@ void haul_watch_cells(haul_findings *found, const haul_chunk *chunk, const haul_
 
 /* ---- respell.c ---- */
 
-/* Respells the first `rows` cells of a field.  Returns the row of the first bad one, or rows. */
+/*
+ * Respells the first `rows` cells of a field, in a batch that began at the chunk's offset.  Returns
+ * the row of the first bad one, or rows.
+ */
 size_t haul_respell(const haul_findings *found, size_t field, const haul_chunk *chunk,
                     haul_batch *batch, size_t rows, haul_rows_report *report);
 

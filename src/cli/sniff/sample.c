@@ -41,6 +41,19 @@ haul_dialect_syntax(const haul_dialect *dialect)
                          dialect->escape != dialect->quote ? dialect->escape : HAUL_NO_BYTE, false};
 }
 
+size_t
+haul_field_end(const haul_dialect *dialect, const char *row, size_t at, size_t length)
+{
+    haul_syntax syntax = haul_dialect_syntax(dialect);
+
+    for (bool quoted = false; at < length && (quoted || row[at] != syntax.delimiter); at++)
+        if (row[at] == syntax.escape && (quoted || !dialect->csv))
+            at++;
+        else if (row[at] == syntax.quote)
+            quoted = !quoted;
+    return haul_min(at, length);
+}
+
 bool
 haul_needs_quotes(const haul_dialect *dialect, haul_cell cell)
 {

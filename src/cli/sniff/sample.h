@@ -57,6 +57,9 @@ haul_is_in_chunk(const haul_chunk *chunk, const haul_cell *cell)
 
 haul_syntax haul_dialect_syntax(const haul_dialect *dialect);
 
+/* The offset of the delimiter that ends the field at `at` of a row, or length.  Any thread. */
+size_t haul_field_end(const haul_dialect *dialect, const char *row, size_t at, size_t length);
+
 /* Whether COPY or a spreadsheet would have put quotes around a value.  Any thread. */
 bool haul_needs_quotes(const haul_dialect *dialect, haul_cell cell);
 
