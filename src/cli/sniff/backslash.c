@@ -180,14 +180,23 @@ haul_find_mysql_escapes(haul_findings *found, haul_sample *sample)
         return;
     if (!proven)
     {
+        bool escapes =
+            seen.doubled + seen.newlines > 0 && seen.foreign + seen.letters + seen.quotes == 0;
+
         /* Without a \" to show the dialect, it takes a bare \N among text that is all quoted. */
-        if (options->escape != '\0' || options->null_count > 0 || seen.nulls == 0 ||
+        if (options->escape != '\0' || (seen.nulls == 0 && !escapes) ||
             !has_needless_quotes(sample) || !haul_sample_quotes_all_text(sample, options, NULL))
             return;
+        if (seen.nulls == 0 || options->null_count > 0)
+        {
+            if (escapes)
+                haul_guess(found, "Pass --escape '\\' if they are, or else --escape '\"'.",
+                           "backslashes are kept, but could be MySQL's escapes");
+            return;
+        }
         haul_guess(found, "Pass --null '\\N' if it is NULL, or --null '' if it is text.",
                    "\\N is taken for NULL, as MySQL writes it");
-        if (seen.doubled + seen.newlines > 0 && seen.foreign + seen.letters + seen.quotes == 0 &&
-            memmem(found->start.data, found->start.length, "\"\"\"", 3) == NULL)
+        if (escapes && memmem(found->start.data, found->start.length, "\"\"\"", 3) == NULL)
         {
             found->dialect.escape = '\\';
             haul_sample_take(sample, &found->start, found->start_is_whole, &found->dialect);

@@ -179,12 +179,17 @@ compare(const candidate *a, const candidate *b)
     return 0;
 }
 
-/* Whether both give rows of one width, and only the look of their numbers tells them apart. */
+/* Whether both give rows of one width, and only weak evidence tells them apart. */
 static bool
-differ_in_decimals(const candidate *a, const candidate *b)
+are_close(const haul_findings *found, const candidate *a, const candidate *b)
 {
+    bool named_for_tabs = found->flavour == HAUL_FLAVOUR_TSV || found->flavour == HAUL_FLAVOUR_TEXT;
+
     return a->merits[MERIT_AGREEMENT] == 1000 &&
-           memcmp(a->merits, b->merits, MERIT_DECIMALS * sizeof(long)) == 0;
+           memcmp(a->merits, b->merits, MERIT_TAB * sizeof(long)) == 0 &&
+           (a->merits[MERIT_TAB] == b->merits[MERIT_TAB]
+                ? a->merits[MERIT_QUOTES] == b->merits[MERIT_QUOTES]
+                : !named_for_tabs);
 }
 
 static char
@@ -216,7 +221,7 @@ choose_delimiter(haul_findings *found, const haul_target *target, haul_sample *s
         if (!weigh(sample, &table, one_column, &next))
             continue;
         if (any && (compare(&next, &best) > 0 || !guessed))
-            guessed = differ_in_decimals(&next, &best);
+            guessed = are_close(found, &next, &best);
         if (!any || compare(&next, &best) > 0)
         {
             best = next;

@@ -128,19 +128,27 @@ search(const haul_inquiry *ask, haul_heading *heading)
     return best;
 }
 
-/* Whether the next row has words above all the numbers too, as a row of units has. */
-static bool
-continues_below(const haul_inquiry *ask, size_t index)
+/* Notes what the row below a new table's header casts doubt on. */
+static void
+look_below_header(const haul_inquiry *ask, haul_heading *heading)
 {
     const haul_sample *sample = ask->sample;
+    size_t index = heading->row + 1;
     haul_judgement next;
 
-    while (++index < sample->count && sample->rows[index].filled == 0)
-        continue;
-    if (index == sample->count || ask->target != NULL || ask->options->header == HAUL_YES)
-        return false;
+    while (index < sample->count && sample->rows[index].filled == 0)
+        index++;
+    if (index == sample->count)
+        return;
     next = haul_judge_row(ask, index);
-    return next.verdict == HAUL_VERDICT_HEADER && !next.guessed;
+
+    /* A row of units has words above all the numbers too. */
+    heading->continues = next.verdict == HAUL_VERDICT_HEADER && !next.guessed;
+
+    /* The header may be a title, above a real one that was not recognised. */
+    heading->header_guessed |=
+        is_label(sample->rows[heading->row].cells[0]) ||
+        (is_set_off(sample, index) && (next.verdict != HAUL_VERDICT_DATA || next.guessed));
 }
 
 bool
@@ -165,8 +173,9 @@ haul_find_heading(const haul_findings *found, const haul_target *target, const h
                                  ? options->columns == NULL && sample->mender.dialect.csv
                                  : best.verdict != HAUL_VERDICT_DATA;
         heading->header_guessed = best.guessed;
+        if (heading->is_header && target == NULL && !best.named)
+            look_below_header(&ask, heading);
     }
-    heading->continues = heading->is_header && continues_below(&ask, heading->row);
     haul_pool_free(&pool);
     if (best.verdict != HAUL_VERDICT_UNCLEAR || options->header == HAUL_YES)
         return true;
