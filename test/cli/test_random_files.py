@@ -90,7 +90,8 @@ class Case:
 def random_rows(pick, kinds, count, sparse):
     """Each row has its first value. In a sparse table, the first rows lack the later columns."""
     thin = pick.randrange(count) if sparse else 0
-    return [[None if i > 0 and sparse and (pick.random() < 0.2 or (n < thin and 2 * i >= len(kinds)))
+    half = len(kinds) / 2
+    return [[None if i > 0 and sparse and (pick.random() < 0.2 or (n < thin and i >= half))
              else KINDS[kind][1](pick) for i, kind in enumerate(kinds)] for n in range(count)]
 
 
@@ -145,8 +146,8 @@ def outcome(desk, case):
         desk.conn.execute(f"CREATE TABLE t ({columns})")
     content = case.content()
     result = subprocess.run(
-        [desk.command, "load", desk.save(content), "-t", "t", "-q", "--json", *options[case.target]],
-        env=desk.env, capture_output=True, timeout=120)
+        [desk.command, "load", desk.save(content), "-t", "t", "-q", "--json",
+         *options[case.target]], env=desk.env, capture_output=True, timeout=120)
     story = f"{case.target} ({columns}): {content[:600]!r}\n{result.stderr.decode()}"
     if result.returncode != 0:
         assert result.returncode in (2, 4), story

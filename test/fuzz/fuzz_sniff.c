@@ -76,6 +76,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const haul_file_options options = {.strict = (choice & 0x18) == 0x18,
                                        .no_quote = (choice & 0x18) == 0x10,
                                        .columns = (choice & 0x18) == 0x08 ? "a,-,c" : NULL,
+                                       .pad_short_rows = (choice & 0x82) == 0x82,
                                        .skip = choice >> 5 & 1,
                                        .skip_footer = choice >> 6 & 1,
                                        .nulls = {"NA"},

@@ -134,8 +134,10 @@ haul_is_copy_text(haul_findings *found, const haul_sample *sample, bool has_head
     if (seen.foreign + seen.quotes > 0 || (seen.newlines > 0 && !found->text_has_line_ends))
         return HAUL_NO;
     if (!tabs && sample->width > 1)
-        return found->flavour == HAUL_FLAVOUR_TEXT && seen.nulls > 0 && !quoted ? HAUL_YES
-                                                                                : HAUL_NO;
+        return found->flavour == HAUL_FLAVOUR_TEXT && seen.nulls > 0 && !quoted &&
+                       options->null_count == 0
+                   ? HAUL_YES
+                   : HAUL_NO;
     if (has_header)
         return is_text_with_header(found, &seen, quoted);
     if (seen.nulls > 0 || found->flavour == HAUL_FLAVOUR_TEXT)

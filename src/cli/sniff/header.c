@@ -361,7 +361,7 @@ haul_inquire(haul_pool *pool, const haul_file_options *options, const haul_targe
     memcpy(names, table.names, table.count * sizeof(char *));
     for (size_t i = 0; picks == NULL && i < table.count; i++)
         ask.placed[i] = &target->columns[i];
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; picks != NULL && i < count; i++)
     {
         int column = haul_look_up(&table, picks[i].field, true);
 

@@ -40,7 +40,7 @@ typedef struct haul_judgement
 
 haul_inquiry haul_inquire(haul_pool *pool, const haul_file_options *options,
                           const haul_target *target, const haul_sample *sample);
-haul_judgement haul_judge_row(const haul_inquiry *ask, size_t row);
+haul_judgement haul_judge_row(const haul_inquiry *ask, size_t index);
 
 /* Whether a cell is a number, a date or the like, which would be an odd name. */
 bool haul_is_typed(const haul_file_options *options, haul_cell cell);
