@@ -11,10 +11,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const haul_column columns[] = {{.name = "a", .type = HAUL_TYPE_INT4},
-                                      {.name = "b", .type = HAUL_TYPE_NUMERIC},
-                                      {.name = "c", .type = HAUL_TYPE_DATE},
-                                      {.name = "d", .type = HAUL_TYPE_TEXT}};
+static const haul_column columns[] = {{"a", "integer", .type = HAUL_TYPE_INT4},
+                                      {"b", "numeric", .type = HAUL_TYPE_NUMERIC},
+                                      {"c", "date", .type = HAUL_TYPE_DATE},
+                                      {"d", "text", .type = HAUL_TYPE_TEXT}};
 
 static void
 restore_chunk(const haul_input *input, const haul_chunk *chunk, haul_buffer *restored)
