@@ -103,7 +103,9 @@ class Generator:
     def revised(self, old: Row) -> Row:
         """A row of the delivery that has the key of an old one."""
         row = dict(old)
-        if self.chance(0.25):
+
+        # Servers differ on whether a policy refuses an upsert that would change nothing.
+        if self.chance(0.25) and not (row["note"] == "locked" and self.case.merges):
             return row
         row.update(note=f"revised {next(self.numbers)}", unit_price=self.random.choice([1, None]))
         # ON UPDATE RESTRICT forbids even an equal spelling of the first row's code.
@@ -172,7 +174,8 @@ class Generator:
         spell = self.random.choice(SPELLINGS) if form in NAMED_FORMATS else str
         order = self.random.sample(columns, len(columns))
         rows = [{column: row[column] for column in order} for row in rows]
-        for row in rows[1:] * (form == "jsonl"):
+        may_vary = form == "jsonl" and (self.case.rejects or self.schema.boss_action is None)
+        for row in rows[1:] * may_vary:
             if self.chance(0.3):
                 row.pop("unit_price", None)
             if self.schema.id_type != "plain" and row["note"].startswith("new") \

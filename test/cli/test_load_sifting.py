@@ -53,6 +53,15 @@ def test_a_trigger_may_refuse_a_row_with_a_state_of_its_own(site, state, status)
     assert site.rows("SELECT id FROM t ORDER BY 1") == ([(1,), (3,)] if status == REJECTS else [])
 
 
+def test_a_row_that_refers_to_a_later_file_gets_a_hint_that_works(stock_site):
+    site = stock_site
+    site.sql("CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t)")
+    arguments = site.write("a.csv", "1,2\n"), site.write("b.csv", "2,2\n"), "-t", "t"
+    assert "--rejects" in site.load(*arguments, status=DATA).stderr
+    site.load(*arguments, "--rejects", "bad.csv")
+    assert site.rows() == [(1, 2), (2, 2)]
+
+
 # ---- Deferred checks ----
 
 

@@ -35,6 +35,16 @@ die_clashed(const haul_lane *lane, const PGresult *error, haul_fault *fault)
              context != NULL ? "\ndetail: " : "", context != NULL ? context : "");
 }
 
+/* Each file is a statement, and before PostgreSQL 16 so is each run of rows with like defaults. */
+static bool
+may_part_rows_from_parents(const haul_lane *lane)
+{
+    const haul_load *load = lane->load;
+
+    return load->destination.refers_to_itself && load->stage == NULL &&
+           (load->request.files.count > 1 || lane->copier.parts_by_defaults);
+}
+
 _Noreturn void
 haul_die_refused(const haul_lane *lane, const PGresult *error)
 {
@@ -51,6 +61,11 @@ haul_die_refused(const haul_lane *lane, const PGresult *error)
     if (!haul_is_about_a_row(error) || lane->origin == NULL)
         haul_die_server(connection, error, NULL);
     haul_refusal_explain(connection, error, &fault);
+    if (haul_state_is(error, "23503") && may_part_rows_from_parents(lane))
+        fault.message =
+            haul_string("%s\nhint: If that row comes later in the load, pass --rejects, "
+                        "which holds the rows back until all have arrived.",
+                        fault.message);
     haul_die_at(HAUL_EXIT_DATA, &fault);
 }
 

@@ -253,6 +253,7 @@ send_without_markers(haul_copier *copier, const haul_feed *feed, const haul_parc
     {
         if (row->state != HAUL_ROW_GOOD)
             continue;
+        copier->parts_by_defaults = true;
         strip_markers(copier, feed, parcel->sent + row[-1].wire_end, left_out);
         if (sql == NULL || memcmp(left_out, before, width) != 0)
         {

@@ -26,6 +26,7 @@ typedef struct haul_copier
     char *statement; /* the open one, or NULL */
     haul_wire wire;
     bool is_binary;
+    bool parts_by_defaults; /* it has begun statements for rows that leave out other columns */
     uint64_t rows;
     haul_line_map lines;
     haul_buffer outbox;
