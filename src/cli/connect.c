@@ -186,8 +186,8 @@ haul_server_identity(PGconn *connection)
                             0);
 }
 
-static bool
-reaches(PGconn *connection, const char *identity)
+bool
+haul_reaches_server(PGconn *connection, const char *identity)
 {
     char *found = haul_server_identity(connection);
     bool same = strcmp(found, identity) == 0;
@@ -202,13 +202,13 @@ haul_connect_beside(PGconn *first, const char *begin_sql)
     char *identity = haul_server_identity(first);
     char *conninfo = pinned_conninfo(first);
     PGconn *connection = adopt(haul_need(PQconnectdb(conninfo)));
-    bool same = reaches(connection, identity);
+    bool same = haul_reaches_server(connection, identity);
 
     /* A pooler chooses the server anew for each transaction. */
     if (same && begin_sql != NULL)
     {
         haul_run(connection, "%s", begin_sql);
-        same = reaches(connection, identity);
+        same = haul_reaches_server(connection, identity);
     }
     free(conninfo);
     free(identity);

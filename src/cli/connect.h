@@ -37,6 +37,7 @@ PGconn *haul_connect_beside(PGconn *first, const char *begin_sql);
 
 /* Text that differs for any two servers or databases, and after a restart; from malloc. */
 char *haul_server_identity(PGconn *connection);
+bool haul_reaches_server(PGconn *connection, const char *identity);
 
 void haul_disconnect(PGconn *connection);
 

@@ -102,6 +102,8 @@ class Load:
     def __init__(self, case: Case, schema: Schema, row_limit: int | None) -> None:
         self.case, self.schema = case, schema
         self.in_place = case.mode == "replace" and schema.is_referred_to and schema.shape != "view"
+        # A row that is kept may refer to one that is deleted, which the server refuses first.
+        self.statuses_for_kept_row = [REFUSED, *[DATA] * (schema.boss_action is not None)]
         self.delivery = dict([((number, position), row) for number, file in enumerate(case.files)
                               for position, row in enumerate(file.rows)][:row_limit])
 
@@ -128,7 +130,7 @@ class Load:
              and any(schema.child.values),
              Refusal("rows behind the view are referred to", DATA, REFUSED)),
             (case.mode == "replace" and not self.in_place and "keep" in schema.triggers,
-             Refusal("a trigger keeps an old row", REFUSED))] if holds]
+             Refusal("a trigger keeps an old row", *self.statuses_for_kept_row))] if holds]
 
     def unreadable(self, row: Row) -> bool:
         keyless = (self.case.merges or self.in_place) and self.case.key == "id" and "id" not in row
@@ -210,7 +212,7 @@ class Load:
             (self.in_place and comes_back and lacks_a_column,
              Refusal("a row that is deleted and inserted would lose values", REFUSED)),
             (self.in_place and any(old["note"] == "keep" for old in gone),
-             Refusal("a trigger keeps an old row", REFUSED)),
+             Refusal("a trigger keeps an old row", *self.statuses_for_kept_row)),
             (child and any(old in gone or not table.same(
                 child.column, old[child.column],
                 (table.find(table.rows, case.key, old[case.key]) or {})[child.column])

@@ -152,6 +152,17 @@ def test_connections_that_a_pooler_leads_to_another_server_are_not_used(twins):
     assert counts_on(site, other) == [0, 3000]
 
 
+def test_a_load_stops_when_a_pooler_leads_its_next_transaction_to_another_server(twins):
+    site, other = twins
+    with pooler(site, f"{site.cluster.folder},{other.info.host}"):
+        with psycopg.connect(host=site.folder, user=ROLE, dbname="postgres") as one, \
+                psycopg.connect(host=site.folder, user=ROLE, dbname="postgres") as two:
+            for conn in (one, two):  # The pool gets a connection to each server.
+                conn.execute("SELECT")
+        said = site.load("t.csv", "--commit-every", "1000", status=CONNECTION).stderr
+    assert "another server" in said and counts_on(site, other) == [0, 1000]
+
+
 def test_a_commit_that_fails_on_one_connection_names_what_landed(stock_site):
     site = stock_site
     # A cursor WITH HOLD runs at the commit itself, after every constraint has been checked.

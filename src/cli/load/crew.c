@@ -89,18 +89,6 @@ work(void *argument)
     return NULL;
 }
 
-void
-haul_crew_prepare(const haul_load *load, PGconn *connection)
-{
-    hand *self = load->crew->hands;
-
-    while (self->lane.copier.connection != connection)
-        self++;
-    if (PQtransactionStatus(connection) == PQTRANS_IDLE)
-        haul_run(connection, "%s", load->begin_sql);
-    haul_lane_begin(&self->lane);
-}
-
 static void
 start_thread(haul_crew *crew, hand *self)
 {

@@ -12,9 +12,6 @@ typedef struct haul_crew haul_crew;
 /* The first lane takes load->connection, whose transaction has begun.  The others connect. */
 haul_crew *haul_crew_create(haul_load *load);
 
-/* Starts a transaction on a lane's connection, or the checks that belong in each. */
-void haul_crew_prepare(const haul_load *load, PGconn *connection);
-
 /*
  * Hands the parcel's rows [from, to) to a lane.  If they are its last, or there are several lanes,
  * it may change places with a spent one.

@@ -11,6 +11,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 void
 haul_transaction_begin(haul_load *load)
@@ -69,11 +70,13 @@ haul_transaction_lock(haul_load *load, haul_relation *relation)
 
 /* Begins a further transaction.  The commit has let go of the table, so all is looked at again. */
 static void
-begin_again(haul_load *load)
+begin_again(haul_load *load, const char *server)
 {
     haul_relation relation;
 
     haul_run(load->connection, "%s", load->begin_sql);
+    if (!haul_reaches_server(load->connection, server))
+        haul_die(HAUL_EXIT_CONNECTION, "a pooler has led the next transaction to another server");
     if (!haul_transaction_lock(load, &relation))
         haul_die(HAUL_EXIT_REFUSED, "table %s no longer exists", load->destination.relation.label);
     haul_ledger_reopen(load->ledger);
@@ -81,7 +84,7 @@ begin_again(haul_load *load)
     haul_relation_free(&relation);
     if (load->stage != NULL)
         haul_stage_begin(load->stage);
-    haul_crew_prepare(load, load->connection);
+    haul_crew_each(load->crew, haul_lane_begin);
 }
 
 static void
@@ -109,6 +112,8 @@ haul_transaction_step(haul_load *load, haul_feed *feed, size_t file, uint64_t li
         haul_notice("not committing yet, as the table would be left empty");
     else
     {
+        char *server = haul_server_identity(load->connection);
+
         haul_crew_each(load->crew, haul_lane_finish);
         haul_ledger_record(load->ledger, file, line, false);
         commit(load);
@@ -118,7 +123,8 @@ haul_transaction_step(haul_load *load, haul_feed *feed, size_t file, uint64_t li
         haul_set_epilogue(epilogue);
         haul_interrupt_allow();
 
-        begin_again(load);
+        begin_again(load, server);
+        free(server);
     }
     if (load->stage != NULL)
         haul_stage_admit(load->stage, feed);
