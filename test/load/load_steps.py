@@ -46,6 +46,8 @@ def store_methods(table, load, leaf, min_bytes, size_is_known):
         return stock, set()
     if table.has("before row", *WATCHERS) or table.scheme and min_bytes and not size_is_known:
         return {PAGES, *stock}, set()
+    if load.fault == "skipped":  # The server's parser may read some of the rows.
+        return {PAGES, *stock}, set()
     return {PAGES}, set() if size_is_known or not min_bytes else stock
 
 
@@ -94,8 +96,8 @@ def assert_indexed(conn, table, load, outcome, min_bytes, size_is_known):
         if PAGES in stored:
             allowed |= for_size(index_methods(kinds[name], set(kinds.values()), load.start),
                                 len(load.data), min_bytes, size_is_known)
-        if PAGES in stored and table.has("before row", *WATCHERS):
-            allowed |= {SORTED, ROWS}  # Such code needs the indexes complete in mid-load.
+        if PAGES in stored and (table.has("before row", *WATCHERS) or load.fault == "skipped"):
+            allowed |= {SORTED, ROWS}  # These can have the indexes completed in mid-load.
         assert found <= allowed, name
     if stored and conn.execute("SELECT FROM pg_index WHERE indrelid = 't'::regclass").rowcount:
         assert methods["index"]
@@ -111,11 +113,11 @@ def assert_evaluated(table, load, outcome):
     assert methods["parse"]["t"] >= {"vectorized"} and methods["convert"]["t"] == {"vectorized"}
     assert bool(methods["route"]) == bool(table.scheme)
 
-    # Code that runs in mid-load may change the settings on which a stable default depends.
+    # Code that runs between rows may change the time zone, on which the date depends.
     either = {"once", ROWS}
-    has_code = table.has("before row", *WATCHERS) or goes_row_by_row(table, load)
+    has_code = table.has("before row") or goes_row_by_row(table, load)
     may_be_constant = {"constant": {"once"}, "long": either, "domain": either,
-                       "stable": either if has_code else {"once"}}
+                       "now": either if has_code else {"once"}}
     for column, kind in table.defaults.items():
         assert len(methods["default"][column]) == 1, column
         assert methods["default"][column] <= may_be_constant.get(kind, {ROWS}), column

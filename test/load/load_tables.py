@@ -47,9 +47,9 @@ CREATE DOMAIN noted AS int CHECK (look('domain', VALUE));
 BASE = {"id": "int NOT NULL", "k": "int", "price": "numeric(10,2)", "note": "text", "day": "date"}
 
 # Columns that the input leaves out, and what kind of default each has.
-FILLED = {"text DEFAULT 'none'": "constant", "date DEFAULT current_date": "stable",
+FILLED = {"text DEFAULT 'none'": "constant", "date DEFAULT current_date": "now",
           "bigserial": "sequence", "code": "domain", "positive": None,
-          "int DEFAULT length(current_setting('search_path'))": "stable",
+          "int DEFAULT length(current_setting('search_path'))": "expression",
           "text DEFAULT repeat('long', 900)": "long",
           "numeric GENERATED ALWAYS AS (price * 2) STORED": "generated",
           "text GENERATED ALWAYS AS (upper(note)) STORED": "generated"}

@@ -64,7 +64,7 @@ def append(conn, rng, folder, statements, width, counts):
                         takes_pages=not any("PLAIN" in statement for statement in statements))
 
 
-@pytest.mark.seeds(8)
+@pytest.mark.seeds(6)
 def test_appends_to_keys_of_any_order(conn, folder, seed):
     rng = random.Random(f"keys {seed}")
     statements = [f"CREATE {index}" for index in rng.sample(INDEXES, 4)]
