@@ -12,8 +12,8 @@ typedef struct haul_settings
     bool allow;
     bool bypass_hooks;
     bool behind_hook; /* read-only */
-    int threads;     /* -1: automatic */
-    int max_threads; /* -1: automatic */
+    int threads;      /* -1: automatic */
+    int max_threads;  /* -1: automatic */
     int min_bytes;
     int chunk_bytes;
     int report_level; /* an error level, or 0 */

@@ -50,7 +50,7 @@ def test_rolling_out_and_switching_off(new_cluster):
     config = dict(re.fullmatch(r"(\S+) = '?(.*?)'?", text).groups() for text in spans(page)
                   if text.startswith(("shared_preload_libraries =", "pg_haul.allow =")))
     cluster = new_cluster(config)
-    allow_role, create, stats, disable, forbid_role, forbid_all, drop = statements(page)
+    allow_role, create, stats, disable, forbid_role, forbid_all, drop, update = statements(page)
     forbidden = "pg_haul.allow is off"
 
     with cluster.connect() as admin:
@@ -70,6 +70,7 @@ def test_rolling_out_and_switching_off(new_cluster):
         while path_of(cluster, "postgres") != forbidden:
             assert time.monotonic() < deadline
         assert path_of(cluster, "loader") == "fast"
+        admin.execute(update)
         admin.execute(drop)
         assert admin.execute("SELECT to_regnamespace('haul')").fetchone() == (None,)
 

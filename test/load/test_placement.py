@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from harness import copy_in, last_copy, run_copy, settings
+from harness import copy_in, last_copy, last_steps, run_copy, settings
 from load_checks import assert_sound
 
 COPY = "COPY t FROM STDIN"
@@ -116,3 +116,49 @@ def test_vacuumed_space_is_used_again(conn, deleted):
     assert last_copy(conn).path == "fast"
     assert ours <= stock * 1.01
     assert_sound(conn, probes=["a < 100"])
+
+
+def uneven_rows():
+    rng = random.Random(0)
+    return "".join(f"{n}\t{rng.randbytes(rng.randrange(3000)).hex()}\n" for n in range(1500))
+
+
+def test_short_rows_fill_the_gaps_that_long_ones_leave(conn):
+    conn.execute("""CREATE TABLE t (a int PRIMARY KEY, b text) WITH (toast_tuple_target = 8160);
+                    CREATE TABLE fired (seq serial, a int);
+                    CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+                        AS 'BEGIN INSERT INTO fired (a) VALUES (NEW.a); RETURN NULL; END';
+                    CREATE TRIGGER note AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION note()""")
+    data = uneven_rows()
+    stock, ours = sizes(conn, lambda: copy_in(conn, COPY, data))
+    assert "whole pages" in [step.method for step in last_steps(conn)]
+    assert ours <= stock
+    assert [a for a, in conn.execute("SELECT a FROM fired ORDER BY seq")] == [*range(1500)] * 2
+    assert_sound(conn, probes=["a < 700"])
+
+
+def test_logical_decoding_sees_uneven_rows_in_input_order(new_cluster):
+    conn = new_cluster({"wal_level": "logical"}).connect()
+    conn.execute("CREATE EXTENSION pg_haul; "
+                 "CREATE TABLE t (a int, b text) WITH (toast_tuple_target = 8160)")
+    conn.execute("SELECT pg_create_logical_replication_slot('s', 'test_decoding', true)")
+    data = uneven_rows()
+    stock, ours = sizes(conn, lambda: copy_in(conn, COPY, data))
+    assert "whole pages" in [step.method for step in last_steps(conn)]
+    assert ours <= stock * 1.02
+    assert [a for a, in conn.execute(r"""SELECT substring(data, 'a\[integer\]:(\d+)')::int
+                                         FROM pg_logical_slot_get_changes('s', NULL, NULL)
+                                         WHERE data LIKE '%INSERT%'""")] == [*range(1500)] * 2
+
+
+def test_partitions_that_take_single_rows_get_no_pages_that_they_do_not_use(conn):
+    conn.execute("""CREATE TABLE t (a int, b text) PARTITION BY HASH (a);
+        CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE t1 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+        CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+        CREATE TRIGGER r BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION nothing()""")
+    copy_in(conn, COPY, rows(40_000))
+    assert "row by row" in [step.method for step in last_steps(conn) if step.step == "store"]
+    used, held = conn.execute("""SELECT count(DISTINCT (tableoid, (ctid::text::point)[0])),
+        (pg_relation_size('t0') + pg_relation_size('t1')) / 8192 FROM t""").fetchone()
+    assert 300 < used <= held <= used * 1.04

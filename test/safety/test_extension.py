@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Cluster
+from harness import Cluster, copy_in, last_copy
 from loads import COLUMNS, FAST, check_storage, contents, prepared
 
 BUFFERS = 1024
@@ -53,3 +53,35 @@ def test_loads_that_extend_one_table_together_hide_no_empty_page(small_cache, li
                            WHERE avail = 0 AND (page_header(get_raw_page('t', blkno))).lower <= 24
                         """).fetchone() == (None,)
     check_storage(link)
+
+
+def cached_pages(conn, pattern):
+    return conn.execute("""SELECT count(*) FROM pg_buffercache AS b JOIN pg_class AS c
+                           ON b.relfilenode = pg_relation_filenode(c.oid) AND relforknumber = 0
+                           WHERE relname LIKE %s""", [pattern]).fetchone()[0]
+
+
+def test_partitions_that_take_single_rows_share_one_ring(link):
+    link.execute("""DROP TABLE t; CREATE TABLE t (n int, filler text) PARTITION BY HASH (n);
+        CREATE OR REPLACE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN RETURN NEW; END';
+        CREATE TRIGGER r BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION nothing();""" + "".join(
+        f"CREATE TABLE t_{n} PARTITION OF t FOR VALUES WITH (MODULUS 4, REMAINDER {n});"
+        for n in range(4)))
+    cached = []
+    for enabled in ("off", "on"):
+        link.execute(f"TRUNCATE t; SELECT pg_prewarm('resident'); SET pg_haul.enabled = {enabled}")
+        copy_in(link, "COPY t FROM STDIN", "".join(f"{n}\t{'x' * 1900}\n" for n in range(4000)))
+        cached.append(cached_pages(link, "t\\_%"))
+    assert last_copy(link).path == "fast"
+    assert cached[1] <= cached[0] * 1.25
+
+
+def test_room_that_vacuum_has_freed_is_refilled_through_the_ring(link, load):
+    load.into(link, "t", 1)
+    link.execute("DELETE FROM t WHERE n < 4999")
+    link.execute("VACUUM t")
+    for _ in range(6):  # Until no page of t is left in the cache.
+        link.execute("SELECT pg_prewarm('resident')")
+    load.into(link, "t", 2)
+    assert cached_pages(link, "t") < BUFFERS / 4

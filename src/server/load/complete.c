@@ -85,12 +85,11 @@ point_at_value(haul_load_state *load, const haul_gap *gap, char *text)
 
 /* Makes or checks a value.  False if ON_ERROR skips the row. */
 static bool
-convert(haul_load_state *load, const haul_gap *gap, char *text, NullableDatum *value)
+convert(haul_load_state *load, const haul_gap *gap, char *data, NullableDatum *value)
 {
     const haul_column_state *column = &load->columns[gap->column];
     haul_form form = load->setup.columns[gap->column].form;
-
-    text = point_at_value(load, gap, text);
+    char *text = point_at_value(load, gap, data);
 
     /* Only a domain's input function can fail softly, for ON_ERROR. */
     if (gap->kind == HAUL_GAP_CHECK && !(load->skipping.enabled && form == HAUL_FORM_TEXT))
@@ -99,7 +98,7 @@ convert(haul_load_state *load, const haul_gap *gap, char *text, NullableDatum *v
         return true;
     }
 
-    value->isnull = text == NULL;
+    value->isnull = gap->is_null;
     load->statement->tally.deferred_values++;
     if (form == HAUL_FORM_TEXT)
         return haul_call_input(load->parser, column->attribute, text, column->typmod,
@@ -108,7 +107,7 @@ convert(haul_load_state *load, const haul_gap *gap, char *text, NullableDatum *v
         value->value = receive_value(load, column->attribute, text, gap->length);
     else
     {
-        haul_cell cell = {.word = (int64) haul_load64(text), .length = gap->length};
+        haul_cell cell = {.word = (int64) haul_load64(data), .length = gap->length};
 
         value->value = haul_codec_word_datum(&load->plan.columns[gap->column].codec, &cell);
         check_domain(load, gap, *value);

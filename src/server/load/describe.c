@@ -83,6 +83,39 @@ describe_triggers(haul_load_state *load, ResultRelInfo *table, const uint64 *row
     }
 }
 
+/* Adds the instruments of a table that the trigger manager has opened to those of the load's own.
+ */
+static void
+add_instruments(const ResultRelInfo *to, const ResultRelInfo *from)
+{
+    if (to->ri_TrigInstrument == NULL || from->ri_TrigInstrument == NULL ||
+        to->ri_TrigDesc->numtriggers != from->ri_TrigDesc->numtriggers)
+        return;
+    for (int i = 0; i < to->ri_TrigDesc->numtriggers; i++)
+    {
+        to->ri_TrigInstrument[i].tuplecount += from->ri_TrigInstrument[i].tuplecount;
+        INSTR_TIME_ADD(to->ri_TrigInstrument[i].counter, from->ri_TrigInstrument[i].counter);
+    }
+}
+
+/* ExecGetTriggerResultRel() may open a partition anew, with instruments if the estate asks so. */
+void
+haul_fire_after_triggers(haul_load_state *load)
+{
+    EState *estate = load->estate;
+    ListCell *opened;
+    ListCell *routed;
+
+    estate->es_instrument = INSTRUMENT_TIMER;
+    AfterTriggerEndQuery(estate);
+    estate->es_instrument = 0;
+    foreach(opened, estate->es_trig_target_relations)
+        foreach(routed, estate->es_tuple_routing_result_relations)
+            if (lfirst_node(ResultRelInfo, routed)->ri_RelationDesc ==
+                lfirst_node(ResultRelInfo, opened)->ri_RelationDesc)
+                add_instruments(lfirst(routed), lfirst(opened));
+}
+
 void
 haul_describe_statement(haul_load_state *load)
 {

@@ -32,6 +32,9 @@ typedef struct haul_table_steps
 haul_table_steps haul_describe_table(haul_load_state *load, ResultRelInfo *table,
                                      const uint64 *rows);
 
+/* Fires the statement's AFTER triggers, and adds what they took to their steps. */
+void haul_fire_after_triggers(haul_load_state *load);
+
 haul_step *haul_describe_store(haul_load_state *load, const ResultRelInfo *table, haul_route route,
                                const char *reason);
 

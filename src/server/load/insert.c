@@ -255,7 +255,7 @@ haul_insert_end(haul_load_state *load)
     const FdwRoutine *wrapper = load->root->ri_FdwRoutine;
 
     ExecASInsertTriggers(estate, load->root, load->modify->mt_transition_capture);
-    AfterTriggerEndQuery(estate);
+    haul_fire_after_triggers(load);
 
     ExecResetTupleTable(estate->es_tupleTable, false);
     if (wrapper != NULL && wrapper->EndForeignInsert != NULL)

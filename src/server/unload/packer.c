@@ -35,6 +35,9 @@ struct haul_packer
     haul_thread_share share;
     member *filling; /* claimed, and not yet submitted */
     bool submitted_any;
+    bool holds_byte;
+    char
+        held_byte; /* the last of the members so far, without which they are seen to be cut short */
     member members[HAUL_MAX_JOBS];
     haul_compressor *compressors[HAUL_MAX_HELPERS + 1];
 };
@@ -75,6 +78,14 @@ haul_packer_create(haul_statement *statement, haul_packer_sink sink, void *self)
     return packer;
 }
 
+static void
+pass_held_byte(haul_packer *packer)
+{
+    if (packer->holds_byte)
+        packer->sink(packer->self, &packer->held_byte, 1);
+    packer->holds_byte = false;
+}
+
 /* Passes on the oldest member if it is finished, and returns what the pipeline said. */
 static int
 collect_member(haul_packer *packer, bool willing)
@@ -88,7 +99,10 @@ collect_member(haul_packer *packer, bool willing)
 
         if (piece->error.kind != HAUL_ERROR_NONE)
             haul_raise(&piece->error);
-        packer->sink(packer->self, piece->packed.data, piece->packed.length);
+        pass_held_byte(packer);
+        packer->sink(packer->self, piece->packed.data, piece->packed.length - 1);
+        packer->held_byte = piece->packed.data[piece->packed.length - 1];
+        packer->holds_byte = true;
         haul_pipeline_release(packer->pipeline);
     }
     return job;
@@ -146,6 +160,7 @@ haul_packer_finish(haul_packer *packer)
         submit_member(packer);
     while (collect_member(packer, true) != HAUL_NO_JOB)
         continue;
+    pass_held_byte(packer);
     haul_packer_clean_up(packer);
 }
 

@@ -1,0 +1,135 @@
+"""haul.last_steps() says what each step of the last COPY did, and why it was not faster."""
+
+import pytest
+
+from harness import compare, copy_in, copy_out, last_copy, last_steps, run_copy
+
+ROWS = 150_000  # More than 16 times pg_haul.min_bytes, so that default settings go all the way.
+NOTHING = "CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';"
+
+
+def numbered(count=ROWS):
+    return "".join(f"{n}\t{n % 7}\n" for n in range(count))
+
+
+def summary(conn):
+    """Each step without its time, and with only whether it has a reason."""
+    return [(s.step, s.object, s.method, s.reason is not None, s.rows) for s in last_steps(conn)]
+
+
+def step(conn, kind):
+    found, = (one for one in last_steps(conn) if one.step == kind)
+    return found
+
+
+def test_a_bare_table_takes_the_fastest_method_of_every_step(conn):
+    conn.execute("CREATE TABLE t (a int, b int)")
+    copy_in(conn, "COPY t FROM STDIN", numbered())
+    assert summary(conn) == [("parse", "t", "vectorized", False, ROWS),
+                             ("convert", "t", "vectorized", False, ROWS),
+                             ("store", "t", "whole pages", False, ROWS)]
+    assert all(one.milliseconds > 0 for one in last_steps(conn))
+
+
+def test_every_kind_of_step_is_listed_in_order_with_its_object_and_rows(conn):
+    conn.execute(f"""{NOTHING}
+        CREATE TABLE parent (id int PRIMARY KEY); INSERT INTO parent VALUES (1);
+        CREATE DOMAIN positive AS int CHECK (VALUE > 0);
+        CREATE TABLE t (
+            a int PRIMARY KEY, price money, d positive CONSTRAINT known REFERENCES parent,
+            body text, id serial, day date DEFAULT current_date,
+            twice int GENERATED ALWAYS AS (2 * a) STORED, CONSTRAINT sane CHECK (a >= 0))
+            PARTITION BY RANGE (a);
+        CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (50);
+        CREATE TABLE high PARTITION OF t DEFAULT;
+        CREATE TRIGGER done AFTER INSERT ON t EXECUTE FUNCTION nothing();
+        SET pg_haul.min_bytes = 0""")
+    data = "".join(f"{n}\t1.50\t1\t{'long' * 900 * (n < 3)}\n" for n in range(100))
+    copy_in(conn, "COPY t (a, price, d, body) FROM STDIN WHERE a < 90", data)
+    assert summary(conn) == [
+        ("parse", "t", "vectorized", False, 100), ("convert", "t", "vectorized", False, 100),
+        ("convert", "price", "server's function", True, 100),
+        ("default", "id", "row by row", True, 100), ("default", "day", "once", False, 90),
+        ("default", "twice", "row by row", True, 90), ("check", "WHERE", "row by row", True, 100),
+        ("check", "d", "row by row", True, 100), ("check", "sane", "row by row", True, 90),
+        ("route", "t", "row by row", True, 90), ("store", "t", "whole pages", False, 90),
+        ("toast", "t", "row by row", True, 3), ("index", "t_pkey", "in one sorted pass", False, 90),
+        ("foreign key", "known", "row by row", True, 90), ("trigger", "done", "once", False, 1)]
+
+
+@pytest.mark.parametrize("change, method, cause", [
+    ("CREATE TRIGGER r BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION nothing()",
+     "row by row", "BEFORE ROW"),
+    ("ALTER TABLE t ADD c int DEFAULT moving()", "row by row", "a default calls"),
+    ("ALTER TABLE t ADD CHECK (moving() = 1)", "multi-insert", "CHECK"),
+    ("ALTER TABLE t ADD CHECK (moving() = 1), ADD c float8 DEFAULT random()",
+     "row by row", "CHECK"),
+    ("ALTER TABLE t ADD c text, ALTER c SET STORAGE PLAIN", "multi-insert", "STORAGE PLAIN"),
+    ("SET pg_haul.min_bytes = '1GB'", "multi-insert", "pg_haul.min_bytes"),
+])
+def test_the_reason_names_what_keeps_rows_from_whole_pages(conn, change, method, cause):
+    conn.execute(f"""{NOTHING} CREATE TABLE t (a int PRIMARY KEY, b int);
+        CREATE FUNCTION moving() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN 1; END'; {change}""")
+    copy_in(conn, "COPY t (a, b) FROM STDIN", numbered(20_000))
+    store, index = step(conn, "store"), step(conn, "index")
+    assert (store.method, store.rows, cause in store.reason) == (method, 20_000, True)
+    assert (index.method, index.rows, index.reason) == ("row by row", 20_000, store.reason)
+
+
+def test_a_thousand_partitions_make_a_short_list(new_cluster):
+    conn = new_cluster({"max_locks_per_transaction": 256}).connect()
+    conn.execute(f"CREATE EXTENSION pg_haul; {NOTHING}"
+                 "CREATE TABLE t (a int, b int) PARTITION BY RANGE (a)")
+    conn.execute("".join(f"CREATE TABLE p{n} PARTITION OF t (CONSTRAINT own{n} CHECK (b >= 0))"
+                         f" FOR VALUES FROM ({n * 20}) TO ({n * 20 + 20});" for n in range(1000)))
+    conn.execute("""CREATE INDEX by_b ON t (b); SET pg_haul.min_bytes = 0;
+                    CREATE TRIGGER r BEFORE INSERT ON p0 FOR EACH ROW EXECUTE FUNCTION nothing()""")
+    copy_in(conn, "COPY t FROM STDIN", numbered(20_000))
+    steps = summary(conn)
+    assert len(steps) < 25
+    assert {one for one in steps if one[0] in ("store", "index")} == {
+        ("store", "p1 and 998 more", "whole pages", False, 19_980),
+        ("store", "p0", "row by row", True, 20),
+        ("index", "by_b", "in one sorted pass", False, 19_980),
+        ("index", "by_b", "row by row", True, 20)}
+    assert sum(one[4] for one in steps if one[0] == "check") == 20_000
+
+
+def test_a_failed_copy_shows_how_far_it_came(conn):
+    conn.execute("CREATE TABLE t (a int, b int CHECK (a < 100000))")
+    assert run_copy(conn, "COPY t FROM STDIN", numbered()).error["sqlstate"] == "23514"
+    assert step(conn, "store").rows == 100_000
+
+
+def test_a_copy_within_a_trigger_does_not_hide_the_outer_one(conn):
+    conn.execute("""CREATE TABLE t (a int, b int); CREATE TABLE other (a int);
+        CREATE FUNCTION more() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN COPY other FROM PROGRAM 'seq 3'; RETURN NULL; END $$;
+        CREATE TRIGGER more AFTER INSERT ON t EXECUTE FUNCTION more()""")
+    compare(conn, "COPY t FROM STDIN", numbered(5))
+    assert (step(conn, "store").object, step(conn, "store").rows) == ("t", 5)
+
+
+def test_a_statement_that_is_handed_back_is_one_step(conn):
+    conn.execute("CREATE TABLE t (a int, b int); SET pg_haul.enabled = off")
+    copy_in(conn, "COPY t FROM STDIN", numbered(5))
+    assert last_steps(conn) == [("store", "t", "stock COPY", "pg_haul.enabled is off", 5, None)]
+
+
+def test_an_unload_lists_the_columns_that_the_server_prints(conn):
+    conn.execute("CREATE TABLE t AS SELECT n, point(n, n) AS at FROM generate_series(1, 50) AS n")
+    copy_out(conn, "COPY t TO STDOUT")
+    assert summary(conn) == [("convert", "t", "vectorized", False, 50),
+                             ("convert", "at", "server's function", True, 50)]
+
+
+def test_the_objects_of_1_0_work_until_the_extension_is_updated(server, database):
+    with server.connect(database) as conn:
+        conn.execute("DROP EXTENSION pg_haul; CREATE EXTENSION pg_haul VERSION '1.0';"
+                     "CREATE TABLE t (a int, b int) USING haul_blackhole")
+        copy_in(conn, "COPY t FROM STDIN", numbered(5))
+        assert last_copy(conn)[:3] == ("fast", None, 5)
+        assert conn.execute("SELECT FROM haul.stats, haul.formats").rowcount > 0
+        assert conn.execute("SELECT to_regproc('haul.last_steps')").fetchone() == (None,)
+        conn.execute("ALTER EXTENSION pg_haul UPDATE")
+        assert step(conn, "store").method == "discarded"
