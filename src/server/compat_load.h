@@ -13,6 +13,7 @@
 
 #define HAUL_CSV_HAS_END_MARKER (PG_VERSION_NUM < 180000)
 #define HAUL_FOREIGN_TABLES_FREEZE (PG_VERSION_NUM < 180000)
+#define HAUL_SKIPPED_ROWS_GET_DEFAULTS (PG_VERSION_NUM >= 180000)
 #define HAUL_FOREIGN_TABLES_BATCH (PG_VERSION_NUM >= 160000)
 
 /* How the server's messages print a count.  A message is translated only if it is the same. */

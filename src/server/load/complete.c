@@ -234,7 +234,7 @@ evaluate_late_default(haul_load_state *load, const haul_late_default *late, bool
     return value;
 }
 
-/* NextCopyFrom() evaluates the defaults even of a row that it skips, which draws from sequences. */
+/* NextCopyFrom() may evaluate the defaults even of a row that it skips, and draw from sequences. */
 static void
 skip_row(haul_load_state *load)
 {
@@ -244,7 +244,7 @@ skip_row(haul_load_state *load)
         report_skipped_row(load);
     if (load->statement->builtin)
     {
-        for (int i = 0; i < load->late_default_count; i++)
+        for (int i = 0; HAUL_SKIPPED_ROWS_GET_DEFAULTS && i < load->late_default_count; i++)
             (void) evaluate_late_default(load, &load->late_defaults[i], &is_null);
         load->statement->tally.deferred_rows++;
     }

@@ -172,7 +172,7 @@ take_rows(haul_load_state *load)
         haul_timer timer;
 
         /* The parser reads the rest of the input by itself, and does not say when that pauses. */
-        if (feed->mode != HAUL_FEED_ROWS)
+        if (feed->mode != HAUL_FEED_ROWS && (load->job == NULL || !load->job->piece.chunk.last))
             haul_targets_claim_at_once(load);
         timer = haul_step_sample(load->steps.server_parser);
         load->ended = !parse_row(load);

@@ -162,6 +162,9 @@ bool haul_entry_must_be_unique(const haul_index_batch *batch, haul_entry *entry)
  */
 bool haul_groups_ascend(const haul_index_batch *batch, const haul_sort_item *items);
 
+/* Whether the sorted items came in roughly that order, so that later keys will lie beyond most. */
+bool haul_keys_drift_upward(const haul_index_batch *batch, const haul_sort_item *items);
+
 /* Sorts the batch's items, given in input order and followed by room for as many again. */
 void haul_sort_items(haul_index_batch *batch, haul_sort_item *items);
 

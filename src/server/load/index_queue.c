@@ -103,7 +103,10 @@ insert_batch(haul_index_batch *batch, haul_sort_item *items, haul_index_occasion
 
     if (!batch->in_order)
     {
-        order = haul_groups_ascend(batch, items) ? HAUL_ORDER_OF_LINES : order_for(occasion);
+        if (haul_keys_drift_upward(batch, items))
+            order = HAUL_ORDER_OF_KEYS_AT_END;
+        else
+            order = haul_groups_ascend(batch, items) ? HAUL_ORDER_OF_LINES : order_for(occasion);
         give_up_one_pass(batch, occasion);
     }
     done = claim_first_line(batch, items);

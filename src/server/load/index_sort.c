@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
@@ -24,9 +25,8 @@
 /* The rule for ascending groups applies to tuples up to this size: two bigints, say. */
 #define LONGEST_GROUPED_TUPLE (sizeof(IndexTupleData) + 2 * sizeof(int64))
 
-/* Groups are judged by this many pairs of entries, which lie this far apart. */
+/* The pattern of a batch's keys is judged by this many pairs of entries. */
 #define SAMPLED_PAIRS 256
-#define PAIR_DISTANCE 8
 
 #define SIGN_BIT (UINT64CONST(1) << 63)
 
@@ -139,24 +139,41 @@ haul_compare_entries(const haul_index_batch *batch, haul_entry *a, haul_entry *b
     return ItemPointerCompare(&a->tuple.t_tid, &b->tuple.t_tid);
 }
 
-/* By chance, at most half of the pairs would ascend. */
+/* By chance half of the pairs would ascend.  Four fifths takes groups of five entries or more. */
 bool
 haul_groups_ascend(const haul_index_batch *batch, const haul_sort_item *items)
 {
     int ascending = 0;
 
-    if (batch->key_count == 1 || batch->count <= PAIR_DISTANCE)
+    if (batch->key_count == 1 || batch->count < 2)
         return false;
     for (Size pair = 0; pair < SAMPLED_PAIRS; pair++)
     {
-        Size at = (batch->count - PAIR_DISTANCE) * pair / SAMPLED_PAIRS;
+        /* Evenly spaced pairs could keep step with the groups. */
+        Size at = murmurhash32((uint32) pair) % (batch->count - 1);
         haul_entry *a = items[at].entry;
-        haul_entry *b = items[at + PAIR_DISTANCE].entry;
+        haul_entry *b = items[at + 1].entry;
 
         ascending += IndexTupleSize(&a->tuple) <= LONGEST_GROUPED_TUPLE && a->line < b->line &&
-                     compare_column(batch, a, b, 0) == 0;
+                     compare_column(batch, a, b, 0) == 0 && haul_compare_keys(batch, a, b) != 0;
     }
-    return ascending > SAMPLED_PAIRS * 2 / 3;
+    return ascending >= SAMPLED_PAIRS * 4 / 5;
+}
+
+/* No entry may have come later than one that lies a sixteenth of the batch further on. */
+bool
+haul_keys_drift_upward(const haul_index_batch *batch, const haul_sort_item *items)
+{
+    Size distance = batch->count / 16;
+
+    for (Size pair = 0; distance > 0 && pair < SAMPLED_PAIRS; pair++)
+    {
+        Size at = (batch->count - distance) * pair / SAMPLED_PAIRS;
+
+        if (items[at].entry->line > items[at + distance].entry->line)
+            return false;
+    }
+    return distance > 0;
 }
 
 #define ST_SORT comparison_sort
