@@ -85,3 +85,18 @@ def test_room_that_vacuum_has_freed_is_refilled_through_the_ring(link, load):
         link.execute("SELECT pg_prewarm('resident')")
     load.into(link, "t", 2)
     assert cached_pages(link, "t") < BUFFERS / 4
+
+
+def test_a_refill_may_be_what_takes_the_last_free_buffer(new_cluster):
+    """The ring is then made in the middle of an insert, and has to outlast it."""
+    cluster = new_cluster({"shared_buffers": BUFFERS})
+    with prepared(cluster) as conn:
+        conn.execute("""CREATE TABLE t AS SELECT n, repeat('x', 900) AS filler
+                        FROM generate_series(1, 16000) AS n; DELETE FROM t WHERE n % 8 > 0""")
+        conn.execute("VACUUM t")
+    cluster.restart()
+    with cluster.connect() as conn:
+        copy_in(conn, "COPY t FROM STDIN", f"0\t{'y' * 900}\n" * 14_000)
+        assert last_copy(conn).path == "fast"
+        assert conn.execute("SELECT count(*), pg_relation_size('t') / 8192 < 2100 FROM t"
+                            ).fetchone() == (16_000, True)

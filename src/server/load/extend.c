@@ -60,8 +60,13 @@ haul_ring_strategy(haul_ring *ring, Relation table)
     if (RelationUsesLocalBuffers(table) || have_free_buffer())
         return NULL;
     if (ring->strategy == NULL)
+    {
+        MemoryContext caller = MemoryContextSwitchTo(ring->memory);
+
         ring->strategy = haul_make_ring(
             Max(RING_KILOBYTES / haul_threads_competitors(), SMALLEST_RING_KILOBYTES));
+        MemoryContextSwitchTo(caller);
+    }
     return ring->strategy;
 }
 

@@ -10,9 +10,10 @@
 
 #define HAUL_LARGEST_STEP 64
 
-/* The buffers that all of a statement's tables share.  It starts zeroed. */
+/* The buffers that all of a statement's tables share.  It starts zeroed but for `memory`. */
 typedef struct haul_ring
 {
+    MemoryContext memory; /* lasts as long as the statement; the strategy is made on first use */
     BufferAccessStrategy strategy;
     XLogRecPtr woke_at; /* where the transaction's WAL ended when the WAL writer was last woken */
 } haul_ring;

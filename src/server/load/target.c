@@ -84,6 +84,7 @@ haul_targets_begin(haul_load_state *load, CommandId command)
     load->targets = palloc0(sizeof(haul_targets));
     dlist_init(&load->targets->batching);
     load->targets->commons.command = command;
+    load->targets->commons.ring.memory = load->memory;
     load->targets->commons.steps = &load->statement->steps;
     if (load->routing != NULL)
         load->targets->commons.tables = RelationGetPartitionDesc(load->table, true)->nparts;
