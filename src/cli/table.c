@@ -5,6 +5,9 @@
 
 #include <stdlib.h>
 
+/* What stands for an identity column's default.  The server prints a real one without a schema. */
+#define IDENTITY_CALL "pg_catalog.nextval"
+
 /* Built-in types have the same OID in every version. */
 static const struct
 {
@@ -33,7 +36,8 @@ enum
     DEFAULT_SQL,
     HAS_BINARY,
     BASE_NAME,
-    IS_GENERATED
+    IS_GENERATED,
+    MAY_NAME_BASE
 };
 
 /*
@@ -50,7 +54,8 @@ enum
     "        t.typtype = 'e', a.type <> t.oid, base.not_null, a.default_sql,"                      \
     "        t.typtype = 'e' OR (t.oid < 10000 AND t.typreceive <> 0 AND t.typtype <> 'c' AND"     \
     "          coalesce(e.typreceive <> 0, true) AND t.typname !~ '^_?reg'),"                      \
-    "        pg_catalog.format_type(t.oid, base.typmod), a.generated"                              \
+    "        pg_catalog.format_type(t.oid, base.typmod), a.generated,"                             \
+    "        pg_catalog.has_schema_privilege(t.typnamespace, 'USAGE')"                             \
     "   FROM a JOIN base USING (number)"                                                           \
     "   JOIN pg_catalog.pg_type t ON t.oid = base.type AND t.typtype <> 'd'"                       \
     "   LEFT JOIN pg_catalog.pg_type e ON e.typarray = t.oid ORDER BY a.generated, number"
@@ -99,6 +104,10 @@ table_of(PGresult *result)
             .base_type = base_type,
             .element_type = (Oid) haul_number_at(result, row, ELEMENT_TYPE),
             .is_domain = haul_truth_at(result, row, IS_DOMAIN),
+            .casts_to_base =
+                haul_truth_at(result, row, IS_DOMAIN) && haul_truth_at(result, row, MAY_NAME_BASE),
+            .is_identity = strncmp(PQgetvalue(result, row, DEFAULT_SQL), IDENTITY_CALL,
+                                   strlen(IDENTITY_CALL)) == 0,
             .is_numbered = strstr(PQgetvalue(result, row, DEFAULT_SQL), "nextval(") != NULL,
             .has_binary = haul_truth_at(result, row, HAS_BINARY)};
         table.not_null[row] = haul_truth_at(result, row, NOT_NULL);
@@ -126,7 +135,7 @@ haul_describe_table(PGconn *connection, const haul_relation *relation)
         connection,
         DESCRIBE(
             "SELECT attnum, attname, atttypid, atttypmod, attnotnull, CASE"
-            "   WHEN attidentity <> '' THEN pg_catalog.format('pg_catalog.nextval(%L)',"
+            "   WHEN attidentity <> '' THEN pg_catalog.format('" IDENTITY_CALL "(%L)',"
             "     "
             "pg_catalog.pg_get_serial_sequence(coalesce(pg_catalog.pg_partition_root(attrelid),"
             "       attrelid::pg_catalog.regclass)::pg_catalog.text, attname))"

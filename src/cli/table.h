@@ -15,6 +15,8 @@ typedef struct haul_attribute
     Oid base_type;           /* beneath any domains */
     Oid element_type;        /* of an array, or 0 */
     bool is_domain;
+    bool casts_to_base; /* a domain whose base type is in a schema that the role may use */
+    bool is_identity;
     bool is_numbered; /* an identity column, or one whose default calls nextval() */
     bool has_binary;  /* its type has a binary form that does not depend on the database */
 } haul_attribute;

@@ -177,6 +177,48 @@ def test_a_row_that_a_trigger_moves_takes_no_value_from_the_row_it_resembled(sit
     assert "name" in outcome.stderr and table(site) == ["(A,old,ann)"]
 
 
+@pytest.mark.parametrize("action, old", [("update", ""), ("update", "eu1 us1"), ("skip", "")])
+@pytest.mark.parametrize("bad", ["", "2,no\n2,eu\n"])
+def test_rows_of_one_key_that_a_trigger_tells_apart_are_not_passed_over(site, action, old, bad):
+    site.sql(f"""CREATE TABLE t (k text PRIMARY KEY, region text CHECK (region <> 'no'));
+                 INSERT INTO t SELECT unnest(string_to_array('{old}', ' '));"""
+             + trigger("INSERT", "NEW.k = NEW.region || NEW.k; RETURN NEW"))
+    before = table(site)
+    arguments = ["t.csv", "--header", "--on-conflict", action]
+    site.write("t.csv", f"k,region\n{bad}1,eu\n1,us\n")
+    assert "different keys" in site.load(*arguments, status=REFUSED).stderr
+    assert table(site) == before
+    site.write("t.csv", f"k,region\n{bad}3,eu\n3,eu\n4,us\n4,us\n4,us\n")
+    assert site.load(*arguments).counts("loaded", "skipped") == ((3, 4) if bad else (2, 3))
+
+
+@pytest.mark.parametrize("obstacle", ["ALTER TABLE t ADD UNIQUE (k) DEFERRABLE",
+                                      "CREATE RULE r AS ON UPDATE TO t DO ALSO NOTIFY changed"])
+def test_rows_pass_a_trigger_where_the_server_has_no_on_conflict(stock_site, obstacle):
+    stock_site.sql(f"""CREATE TABLE t (k int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1);
+                       {trigger("INSERT", "RETURN NEW")} {obstacle}""")
+    stock_site.load(stock_site.write("t.csv", "1,2\n2,2\n"), "--on-conflict", "skip")
+    assert stock_site.rows() == [(1, 1), (2, 2)]
+
+
+def test_columns_may_have_the_names_that_the_merges_own_queries_use(stock_site):
+    names = "winner,loser,loses,place,wins,fate,s,t,x,done,count"
+    stock_site.sql(f"CREATE TABLE t (k int PRIMARY KEY, {names.replace(',', ' int, ')} int);"
+                   + trigger("INSERT", "RETURN NEW"))
+    stock_site.write("t.csv", f"k,{names}\n1{',1' * 11}\n1{',2' * 11}\n")
+    stock_site.load("t.csv", "--on-conflict", "update")
+    assert stock_site.rows() == [(1, *[2] * 11)]
+
+
+def test_a_dry_run_makes_the_checks_that_a_trigger_leaves_for_the_commit(stock_site):
+    stock_site.sql("""CREATE TABLE t (k int PRIMARY KEY); CREATE TABLE known (k int PRIMARY KEY);
+                      CREATE TABLE log (k int REFERENCES known INITIALLY DEFERRED);"""
+                   + trigger("INSERT", "INSERT INTO log VALUES (NEW.k); RETURN NEW"))
+    stock_site.write("t.csv", "k\n1\n")
+    outcome = stock_site.load("t.csv", "--on-conflict", "skip", "--dry-run", status=DATA)
+    assert "log_k_fkey" in outcome.stderr
+
+
 def test_a_row_that_leaves_its_key_to_a_default_is_a_bad_row(site):
     site.sql("CREATE TABLE t (k serial PRIMARY KEY, v text)")
     arguments = [write(site, "t.jsonl", [{"k": -1, "v": "a"}, {"v": "b"}]), "--on-conflict", "skip"]

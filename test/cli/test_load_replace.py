@@ -19,6 +19,15 @@ def test_the_summary_counts_the_deleted_rows(site, how, more, deleted):
     assert site.load(site.write("t.csv", "2,new\n3,new\n"), how).summary["deleted"] == deleted
 
 
+def test_truncate_does_not_read_a_large_table_to_count_its_rows(stock_site):
+    stock_site.sql("""CREATE TABLE t (id int, note text) WITH (fillfactor = 10);
+                      INSERT INTO t SELECT generate_series(1, 1100), repeat('x', 900)""")
+    assert stock_site.value("SELECT pg_relation_size('t')") > 8 << 20
+    stock_site.write("t.csv", "2,a\n")
+    assert "deleted" not in stock_site.load("t.csv", "--truncate").summary
+    assert stock_site.rows() == [(2, "a")]
+
+
 # ---- Other tables ----
 
 
@@ -67,6 +76,27 @@ def test_a_view_counts_the_rows_that_its_trigger_returns(site, stores, loaded, r
         CREATE TRIGGER i INSTEAD OF INSERT ON v FOR EACH ROW EXECUTE FUNCTION i()""")
     outcome = site.load(site.write("v.csv", "3,new\n4,new\n"), "--replace")
     assert outcome.counts("loaded", "skipped") == (loaded, 2 - loaded) and site.rows() == rows
+    assert ("returned no row" in outcome.stderr) == (loaded == 0)
+    site.load("v.csv", "--replace", "--min-rows", "2", status=0 if len(rows) == 2 else REFUSED)
+
+
+def test_a_view_may_have_columns_that_no_table_can(stock_site):
+    stock_site.sql("""CREATE TABLE t (low int, high int); CREATE VIEW v (xmin, xmax) AS TABLE t;
+        CREATE FUNCTION i() RETURNS trigger LANGUAGE plpgsql AS
+          'BEGIN INSERT INTO t SELECT NEW.*; RETURN NEW; END';
+        CREATE TRIGGER i INSTEAD OF INSERT ON v FOR EACH ROW EXECUTE FUNCTION i()""")
+    stock_site.load(stock_site.write("v.csv", "xmin,xmax\n1,2\n"))
+    assert stock_site.rows() == [(1, 2)]
+
+
+def test_a_views_trigger_gets_the_null_that_copy_gives_it_for_a_domain(stock_site):
+    stock_site.sql("""CREATE DOMAIN sure AS text NOT NULL; CREATE TABLE t (id int, note sure);
+        CREATE VIEW v AS TABLE t;
+        CREATE FUNCTION i() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+          INSERT INTO t VALUES (NEW.id, coalesce(NEW.note, 'none')); RETURN NEW; END$$;
+        CREATE TRIGGER i INSTEAD OF INSERT ON v FOR EACH ROW EXECUTE FUNCTION i()""")
+    stock_site.load(stock_site.write("v.csv", "id\n1\n"))
+    assert stock_site.rows() == [(1, "none")]
 
 
 def test_replacing_a_partition_never_cascades_into_its_siblings(site):

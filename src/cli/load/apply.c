@@ -76,6 +76,7 @@ account(haul_applier *self, const haul_attempt *attempt)
     tally->unchanged += unchanged;
     tally->loaded += attempt->inserted + attempt->updated + unchanged;
     tally->passed_over += attempt->left_alone - unchanged;
+    tally->dropped += attempt->dropped;
     tally->skipped += attempt->left_alone - unchanged + attempt->dropped;
 }
 

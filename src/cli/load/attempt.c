@@ -14,6 +14,7 @@
 #include "cli/load/savepoint.h"
 #include "cli/load/stage.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* Each try that fails has lost a race for a row that did not exist a moment before. */
@@ -39,8 +40,7 @@ lock_rows(const haul_merge *merge, const char *which)
 static bool
 may_race(const haul_merge *merge)
 {
-    return merge->key != NULL && !merge->replaces && !merge->destination->is_foreign &&
-           !haul_merge_needs_upsert(merge);
+    return merge->key != NULL && !merge->replaces && !merge->destination->is_foreign;
 }
 
 /* A row that is being changed has an xmax, but so has any that was once locked. */
@@ -50,7 +50,8 @@ haul_attempt_await_writers(const haul_merge *merge)
     const haul_destination *destination = merge->destination;
     char *writer;
 
-    if (!may_race(merge) || !destination->may_select || !destination->may_update)
+    if (!may_race(merge) || haul_merge_needs_upsert(merge) || !destination->may_select ||
+        !destination->may_update)
         return;
     writer = haul_query_value(merge->connection,
                               "SELECT 1 FROM pg_catalog.pg_locks"
@@ -119,6 +120,13 @@ merge_by_join(haul_merge *merge, const char *which, uint64_t rows)
              merge->destination->relation.label);
 }
 
+static bool
+may_borrow(const haul_merge *merge)
+{
+    return merge->destination->may_select && merge->destination->may_insert &&
+           !haul_merge_rows_are_whole(merge);
+}
+
 /*
  * A trigger must see the defaults that the server would show it, so more is borrowed only if the
  * rows fail with those.  If it moves a row to a new key, the borrowed values are another row's.
@@ -129,7 +137,7 @@ merge_by_upsert(const haul_merge *merge, const char *which)
     const haul_destination *destination = merge->destination;
     haul_borrowing borrowing = destination->changes_inserts ? HAUL_BORROW_NEEDED : HAUL_BORROW_ALL;
 
-    if (!destination->may_select || !destination->may_insert || haul_merge_rows_are_whole(merge))
+    if (!may_borrow(merge))
         borrowing = HAUL_BORROW_NOTHING;
     for (;;)
     {
@@ -148,6 +156,35 @@ merge_by_upsert(const haul_merge *merge, const char *which)
     }
 }
 
+/*
+ * Whether the server wants a value for a column that no row has, and that the role cannot borrow.
+ * No INSERT can propose such rows, but an UPDATE needs no such value.
+ */
+static bool
+cannot_be_proposed(const haul_merge *merge, const PGresult *error)
+{
+    const char *name = PQresultErrorField(error, PG_DIAG_COLUMN_NAME);
+    int column = name != NULL ? haul_column_named(&merge->destination->table, name, strlen(name))
+                              : HAUL_NO_COLUMN;
+
+    return haul_state_is(error, "23502") && column != HAUL_NO_COLUMN && !merge->given[column] &&
+           !may_borrow(merge) && !merge->destination->has_row_security;
+}
+
+static PGresult *
+merge_rows(haul_merge *merge, const char *which, uint64_t rows)
+{
+    if (haul_merge_needs_upsert(merge))
+    {
+        PGresult *result = merge_by_upsert(merge, which);
+
+        if (!cannot_be_proposed(merge, result))
+            return result;
+        PQclear(result);
+    }
+    return merge_by_join(merge, which, rows);
+}
+
 /* Dies if this transaction has, or may have, inserted into a child by inheritance. */
 static void
 check_not_routed(const haul_merge *merge)
@@ -155,8 +192,7 @@ check_not_routed(const haul_merge *merge)
     const haul_relation *relation = &merge->destination->relation;
     char *child = haul_query_value(
         merge->connection,
-        "WITH RECURSIVE heirs (oid) AS (SELECT $1::pg_catalog.oid UNION"
-        "   SELECT inhrelid FROM pg_catalog.pg_inherits JOIN heirs ON inhparent = oid)"
+        HAUL_HEIRS_SQL
         " SELECT oid::pg_catalog.regclass FROM heirs JOIN pg_catalog.pg_class USING (oid)"
         " WHERE oid <> $1 AND (pg_catalog.pg_stat_get_xact_tuples_inserted(oid) > 0"
         "   OR relkind = 'f' OR NOT pg_catalog.current_setting('track_counts')::bool) LIMIT 1",
@@ -172,8 +208,7 @@ check_not_routed(const haul_merge *merge)
 haul_attempt
 haul_attempt_merge(haul_merge *merge, const char *which, uint64_t rows)
 {
-    PGresult *result = haul_merge_needs_upsert(merge) ? merge_by_upsert(merge, which)
-                                                      : merge_by_join(merge, which, rows);
+    PGresult *result = merge_rows(merge, which, rows);
     haul_attempt attempt = {0};
 
     if (!haul_is_success(result))
@@ -189,4 +224,48 @@ haul_attempt_merge(haul_merge *merge, const char *which, uint64_t rows)
         check_not_routed(merge);
     PQclear(result);
     return attempt;
+}
+
+/* Tries the spares whose winners are at those places.  A bad row must not hide the others. */
+static void
+check_spares(const haul_merge *merge, haul_stage_table *table, int64_t first, int64_t last)
+{
+    PGresult *result = run(
+        merge, haul_merge_spares_sql(merge, first, last,
+                                     may_borrow(merge) ? HAUL_BORROW_NEEDED : HAUL_BORROW_NOTHING));
+    bool failed = !haul_is_success(result);
+    char *sql;
+
+    if (failed ? haul_state_is(result, "21000") : haul_truth_at(result, 0, 0))
+        haul_die(
+            HAUL_EXIT_REFUSED,
+            "a trigger on %s gives different keys to rows that have the same key in the input"
+            "\nhint: Deliver the keys as the table stores them, or load without --on-conflict.",
+            merge->destination->relation.label);
+    haul_savepoint_end(merge->connection, false);
+    PQclear(result);
+    if (!failed || first == last)
+        return;
+
+    haul_stage_table_index(table);
+    sql = haul_string("SELECT min(winner), max(winner) FROM " HAUL_SPARE_TABLE
+                      " WHERE winner BETWEEN %" PRId64 " AND %" PRId64,
+                      first, last);
+    result = haul_query(merge->connection, sql, 0);
+    first = haul_number_at(result, 0, 0);
+    last = haul_number_at(result, 0, 1);
+    PQclear(result);
+    free(sql);
+    if (first < last)
+    {
+        check_spares(merge, table, first, first + (last - first) / 2);
+        check_spares(merge, table, first + (last - first) / 2 + 1, last);
+    }
+}
+
+void
+haul_attempt_check_spares(const haul_merge *merge, haul_stage_table *table)
+{
+    if (haul_merge_needs_upsert(merge) && merge->destination->changes_inserts)
+        check_spares(merge, table, 0, INT64_MAX);
 }

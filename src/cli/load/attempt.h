@@ -5,6 +5,7 @@
 #define HAUL_ATTEMPT_H
 
 #include "cli/load/merge_sql.h"
+#include "cli/load/stage_table.h"
 
 typedef struct haul_attempt
 {
@@ -20,5 +21,11 @@ void haul_attempt_await_writers(const haul_merge *merge);
 
 /* Merges the staged rows s of a condition, of which there are that many. */
 haul_attempt haul_attempt_merge(haul_merge *merge, const char *which, uint64_t rows);
+
+/*
+ * After the last attempt: dies if a trigger would have given a spare another key than the row that
+ * it lost to, so that the server would have kept both.
+ */
+void haul_attempt_check_spares(const haul_merge *merge, haul_stage_table *table);
 
 #endif

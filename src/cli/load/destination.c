@@ -45,7 +45,11 @@ static const struct
     TRAIT(may_select, "pg_catalog.has_table_privilege(c.oid, 'SELECT')"),
     TRAIT(may_insert, "pg_catalog.has_table_privilege(c.oid, 'INSERT')"),
     TRAIT(may_update, "pg_catalog.has_any_column_privilege(c.oid, 'UPDATE')"),
-    TRAIT(may_stage, "pg_catalog.has_database_privilege(pg_catalog.current_database(), 'TEMP')"),
+    TRAIT(may_stage, "pg_catalog.has_database_privilege(pg_catalog.current_database(), 'TEMP')"
+                     " AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute own"
+                     "   JOIN pg_catalog.pg_attribute hidden USING (attname)"
+                     "   WHERE own.attrelid = c.oid AND own.attnum > 0"
+                     "     AND hidden.attrelid = c.tableoid AND hidden.attnum < 0)"),
     TRAIT(is_ours, "pg_catalog.pg_has_role(relowner, 'USAGE')"),
 };
 
@@ -139,10 +143,26 @@ haul_destination_refresh(haul_destination *destination, PGconn *connection,
                  label);
 }
 
+/* Whether a child by inheritance has any pages.  Asking takes no privilege, and reads no rows. */
+static bool
+has_child_with_pages(const haul_destination *destination, PGconn *connection)
+{
+    char *child = haul_query_value(
+        connection,
+        HAUL_HEIRS_SQL " SELECT oid FROM heirs JOIN pg_catalog.pg_class USING (oid)"
+                       " WHERE oid <> $1"
+                       "   AND (relkind = 'f' OR pg_catalog.pg_relation_size(oid) > 0) LIMIT 1",
+        1, destination->relation.oid);
+    bool found = child != NULL;
+
+    free(child);
+    return found;
+}
+
 bool
 haul_destination_has_inherited_rows(const haul_destination *destination, PGconn *connection)
 {
-    return destination->has_children &&
+    return destination->has_children && has_child_with_pages(destination, connection) &&
            (!destination->may_select || destination->hides_rows ||
             haul_run(connection, "SELECT FROM %s WHERE tableoid <> %s::pg_catalog.oid LIMIT 1",
                      destination->relation.sql_name, destination->relation.oid) > 0);

@@ -11,6 +11,11 @@
     "SELECT $1::pg_catalog.oid AS oid"                                                             \
     " UNION SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid)"
 
+/* A WITH clause for `heirs`: the OIDs of the table $1 and of all that inherit from it. */
+#define HAUL_HEIRS_SQL                                                                             \
+    "WITH RECURSIVE heirs (oid) AS (SELECT $1::pg_catalog.oid UNION"                               \
+    "   SELECT inhrelid FROM pg_catalog.pg_inherits JOIN heirs ON inhparent = oid)"
+
 /* Whether row security may hide rows of a table: it applies, and no policy plainly shows all. */
 #define HAUL_HIDES_ROWS_SQL(oid_sql)                                                               \
     "(pg_catalog.row_security_active(" oid_sql ") AND (SELECT"                                     \
@@ -51,7 +56,7 @@ typedef struct haul_destination
     bool may_select; /* every column, the system's included */
     bool may_insert; /* into every column */
     bool may_update; /* some column, as locking a row requires */
-    bool may_stage;  /* the database allows temporary tables */
+    bool may_stage;  /* in a temporary table, where no column can have a name like xmin */
     bool is_ours;    /* the user may analyze it */
 } haul_destination;
 

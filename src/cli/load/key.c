@@ -15,7 +15,7 @@ enum
     INDEX,
     COLUMN,
     IS_PRIMARY,
-    IS_IMMEDIATE,
+    IS_ARBITER,
     NULLS_MATCH,
     INPUT_TYPE, /* of the operators; null if they are polymorphic */
     COLLATION,
@@ -24,29 +24,43 @@ enum
     EQUAL
 };
 
+/* Whether the role can name the operator class.  If not, the type's default needs no name. */
+#define IS_NAMED_SQL "(NOT opcdefault OR pg_catalog.has_schema_privilege(opcnamespace, 'USAGE'))"
+
 /* An operator of the column's operator class, by its B-tree strategy number. */
 #define OPERATOR_SQL(strategy)                                                                     \
     "(SELECT pg_catalog.format('OPERATOR(%s.%s)', oprnamespace::pg_catalog.regnamespace, oprname)" \
     "   FROM pg_catalog.pg_amop JOIN pg_catalog.pg_operator o ON o.oid = amopopr"                  \
     "  WHERE (amopfamily, amoplefttype, amoprighttype, amopstrategy)"                              \
-    "      = (opcfamily, opcintype, opcintype, " strategy "))"
+    "      = (opcfamily, opcintype, opcintype, " strategy ") AND " IS_NAMED_SQL ")"
 
-/* One row for each key column of each index. */
+/*
+ * One row for each key column of each index.  ON CONFLICT refuses a table with rules, and columns
+ * that a deferrable index covers too; compare infer_arbiter_indexes().
+ */
+/* clang-format off */
 static const char keys_sql[] =
-    "SELECT indexrelid, attname, indisprimary, indimmediate, indnullsnotdistinct,"
+    "SELECT indexrelid, attname, indisprimary,"
+    "   NOT EXISTS (SELECT FROM pg_catalog.pg_index o WHERE o.indrelid = $1 AND NOT o.indimmediate"
+    "     AND o.indisunique AND o.indkey[0:o.indnkeyatts - 1] @> i.indkey[0:i.indnkeyatts - 1]"
+    "     AND o.indkey[0:o.indnkeyatts - 1] <@ i.indkey[0:i.indnkeyatts - 1]) AND NOT EXISTS"
+    "     (SELECT FROM pg_catalog.pg_rewrite WHERE ev_class = $1 AND ev_type IN ('2', '3')),"
+    "   indnullsnotdistinct,"
     "   (SELECT pg_catalog.format_type(oid, -1) FROM pg_catalog.pg_type"
-    "     WHERE oid = opcintype AND typtype <> 'p'),"
+    "     WHERE oid = opcintype AND typtype <> 'p' AND " IS_NAMED_SQL "),"
     "   (SELECT pg_catalog.format(' COLLATE %s.%I', collnamespace::pg_catalog.regnamespace,"
-    "      collname) FROM pg_catalog.pg_collation WHERE oid = indcollation[n]),"
-    "   pg_catalog.format('%s.%I', opcnamespace::pg_catalog.regnamespace, opcname),"
-    "   " OPERATOR_SQL("1") ", " OPERATOR_SQL(
-        "3") "  FROM pg_catalog.pg_index CROSS JOIN pg_catalog.generate_series(0, indnkeyatts - 1) "
-             "n"
-             "  JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = indkey[n]"
-             "  JOIN pg_catalog.pg_opclass c ON c.oid = indclass[n]"
-             " WHERE indrelid = $1 AND indisunique AND indisvalid AND NOT indisexclusion"
-             "   AND indpred IS NULL AND indexprs IS NULL"
-             " ORDER BY indimmediate DESC, indisprimary DESC, indexrelid, n";
+    "      collname) FROM pg_catalog.pg_collation WHERE oid = indcollation[n]"
+    "      AND (oid <> attcollation OR pg_catalog.has_schema_privilege(collnamespace, 'USAGE'))),"
+    "   CASE WHEN " IS_NAMED_SQL
+    "     THEN pg_catalog.format('%s.%I', opcnamespace::pg_catalog.regnamespace, opcname) END,"
+    "   " OPERATOR_SQL("1") ", " OPERATOR_SQL("3")
+    "  FROM pg_catalog.pg_index i CROSS JOIN pg_catalog.generate_series(0, indnkeyatts - 1) n"
+    "  JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = indkey[n]"
+    "  JOIN pg_catalog.pg_opclass c ON c.oid = indclass[n]"
+    " WHERE indrelid = $1 AND indisunique AND indisvalid AND NOT indisexclusion"
+    "   AND indpred IS NULL AND indexprs IS NULL"
+    " ORDER BY indimmediate DESC, indisprimary DESC, indexrelid, n";
+/* clang-format on */
 
 static haul_key *
 create_key(const haul_table *table, size_t most_parts)
@@ -65,7 +79,7 @@ add_part(haul_key *key, const haul_table *table, size_t column, const char *cons
     const haul_attribute *attribute = &table->attributes[column];
 
     /* A polymorphic operator does not see through a domain over an enum. */
-    const char *type = *sql[0] == '\0' && attribute->is_domain ? attribute->base_name : sql[0];
+    const char *type = *sql[0] == '\0' && attribute->casts_to_base ? attribute->base_name : sql[0];
 
     key->columns[column] = true;
     key->parts[key->count++] =
@@ -86,7 +100,7 @@ read_index(const haul_table *table, const PGresult *indexes, int from, int to)
     haul_key *key = create_key(table, (size_t) (to - from));
 
     key->is_primary = haul_truth_at(indexes, from, IS_PRIMARY);
-    key->is_arbiter = haul_truth_at(indexes, from, IS_IMMEDIATE);
+    key->is_arbiter = haul_truth_at(indexes, from, IS_ARBITER);
     key->nulls_match = haul_truth_at(indexes, from, NULLS_MATCH);
     for (int row = from; row < to; row++)
     {
@@ -209,6 +223,19 @@ haul_key_create(const haul_destination *destination, PGconn *connection, const c
     haul_keys_free(key);
 }
 
+/* Arrays are compared by their elements' default operator class, which then needs no name. */
+void
+haul_key_put_equal(haul_buffer *sql, const haul_key_part *part, const char *a, const char *b)
+{
+    if (*part->equal != '\0')
+        haul_putf(sql, "(%s %s %s", a, part->equal, b);
+    else
+        haul_putf(sql, "(ARRAY[%1$s] = ARRAY[%2$s] AND pg_catalog.num_nulls(%1$s, %2$s) = 0", a, b);
+    if (part->nulls_match)
+        haul_putf(sql, " OR pg_catalog.num_nulls(%s, %s) = 2", a, b);
+    haul_putf(sql, ")");
+}
+
 char *
 haul_key_match(const haul_key *key, const char *left, const char *right)
 {
@@ -223,11 +250,8 @@ haul_key_match(const haul_key *key, const char *left, const char *right)
 
         /* Arrays compare NULLs as equal and, unlike an OR, can be joined by hashing. */
         if (part->nulls_match)
-            haul_putf(&sql,
-                      "ARRAY[%s] = ARRAY[%s] AND (%s %s %s OR pg_catalog.num_nulls(%s, %s) = 2)", a,
-                      b, a, part->equal, b, a, b);
-        else
-            haul_putf(&sql, "%s %s %s", a, part->equal, b);
+            haul_putf(&sql, "ARRAY[%s] = ARRAY[%s] AND ", a, b);
+        haul_key_put_equal(&sql, part, a, b);
         free(a);
         free(b);
     }

@@ -12,7 +12,7 @@ typedef struct haul_key_part
     size_t column;
     const char *sql_name;
     const char *cast, *collate; /* what follows the column in a comparison; may be "" */
-    const char *equal, *less;   /* operators */
+    const char *equal, *less; /* operators, or "" for the type's own if the role cannot name them */
     const char *operator_class; /* or "" */
     bool nulls_match;
 } haul_key_part;
@@ -41,6 +41,9 @@ const haul_key *haul_key_choose(haul_key **keys, const haul_destination *destina
 
 /* Makes such a list the primary key of a table that was just created. */
 void haul_key_create(const haul_destination *destination, PGconn *connection, const char *list);
+
+/* Appends the condition that two expressions, with the part's cast and collation, are the same. */
+void haul_key_put_equal(haul_buffer *sql, const haul_key_part *part, const char *a, const char *b);
 
 /* The condition that the rows of two aliases have the same key; from malloc. */
 char *haul_key_match(const haul_key *key, const char *left, const char *right);

@@ -101,9 +101,7 @@ haul_lane_finish(haul_lane *lane)
 
     haul_lane_drain(lane);
 
-    /* Triggers may have left checks on other tables, unless the rows have gone to a stage. */
-    if (lane->load->stage != NULL && !lane->load->destination.has_late_checks)
-        return;
+    /* Triggers may have left checks on other tables, which a dry run would never reach. */
     haul_progress_phase("checking constraints");
     result = PQexec(connection, "SET CONSTRAINTS ALL IMMEDIATE");
     if (PQresultStatus(result) == PGRES_COMMAND_OK)

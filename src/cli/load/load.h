@@ -31,7 +31,8 @@ typedef struct haul_counts
     _Atomic uint64_t read, loaded, rejected, skipped;
     uint64_t inserted, updated, unchanged; /* what a merge did with the loaded rows */
     uint64_t passed_over;                  /* of the skipped: good rows whose key was taken */
-    uint64_t deleted;                      /* old rows, by --replace or --truncate */
+    uint64_t dropped; /* of the skipped: staged rows that a trigger kept back */
+    uint64_t deleted; /* old rows, by --replace or --truncate */
     bool deleted_is_unknown;
     uint64_t bytes;
     _Atomic uint64_t sent[HAUL_WIRE_COUNT];

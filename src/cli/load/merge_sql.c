@@ -8,7 +8,7 @@
  */
 #include "cli/load/merge_sql.h"
 
-#include "cli/load/stage.h"
+#include "cli/load/stage_table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,6 +20,8 @@
 #define ABSENT_NOTE "'pg_haul_merge.absent'"         /* the row's HAUL_STAGE_ABSENT */
 #define FATE_NOTE "'pg_haul_merge.fate'"             /* 'new', 'borrowed' or 'updated' */
 #define LEFT_ALONE_NOTE "'pg_haul_merge.left_alone'" /* a count */
+#define MET_NOTE "'pg_haul_merge.met'"               /* the key of the row that a winner has met */
+#define PARTED_NOTE "'pg_haul_merge.parted'"         /* whether a spare has met another */
 
 /* A statement under way. */
 typedef struct wording
@@ -53,15 +55,25 @@ is_borrowed(const wording *w, size_t column)
         (w->merge->given[column] && !w->merge->lacking[column]))
         return false;
     if (attribute->is_numbered)
-        return w->merge->destination->is_ours;
+        return !attribute->is_identity || w->merge->destination->is_ours;
     return w->borrowing == HAUL_BORROW_ALL ||
            (w->table->not_null[column] && attribute->default_sql == NULL);
+}
+
+/* Whether a view's trigger is to get a NULL that no domain has checked, as it does from COPY. */
+static bool
+is_unchecked_null(const wording *w, size_t column)
+{
+    const haul_attribute *attribute = &w->table->attributes[column];
+
+    return w->merge->destination->relation.kind == 'v' && w->merge->destination->may_insert &&
+           !w->merge->given[column] && attribute->is_domain && attribute->default_sql == NULL;
 }
 
 static bool
 is_inserted(const wording *w, size_t column)
 {
-    return w->merge->given[column] || is_borrowed(w, column);
+    return w->merge->given[column] || is_borrowed(w, column) || is_unchecked_null(w, column);
 }
 
 static bool
@@ -101,7 +113,7 @@ put_value(wording *w, const char *alias, size_t column)
     const haul_attribute *attribute = &w->table->attributes[column];
 
     haul_putf(&w->sql, "%s.%s", alias, attribute->sql_name);
-    if (attribute->is_domain)
+    if (attribute->casts_to_base)
         haul_putf(&w->sql, "::%s", attribute->base_name);
 }
 
@@ -158,7 +170,10 @@ put_default(wording *w, size_t column)
 static void
 put_inserted(wording *w, size_t column)
 {
-    if (!w->merge->given[column])
+    if (is_unchecked_null(w, column))
+        haul_putf(&w->sql, "(NULL::%s).%s", w->merge->destination->relation.sql_name,
+                  w->table->attributes[column].sql_name);
+    else if (!w->merge->given[column])
         put_default(w, column);
     else if (!w->merge->lacking[column])
         put_value(w, "s", column);
@@ -386,6 +401,57 @@ haul_merge_upsert_sql(const haul_merge *merge, const char *which, haul_borrowing
                   " s WHERE %s AND EXISTS (SELECT FROM %s t WHERE %s))",
                   which, merge->destination->own_rows, merge->match);
     haul_putf(&w.sql, ", 0, count(*) FILTER (WHERE fate = 'borrowed') FROM merged");
+    free(key);
+    return w.sql.data;
+}
+
+char *
+haul_merge_spares_sql(const haul_merge *merge, int64_t first, int64_t last,
+                      haul_borrowing borrowing)
+{
+    wording w = {.merge = merge,
+                 .table = &merge->destination->table,
+                 .source = "t",
+                 .absent = "''",
+                 .borrowing = borrowing};
+    char *key = haul_key_names(merge->key, "");
+    char *met = haul_key_names(merge->key, "t.");
+    bool updates = has_columns(&w, is_updated);
+
+    haul_putf(&w.sql, "SELECT pg_catalog.set_config(" PARTED_NOTE ", 'f', true); WITH added AS (");
+    put_insert(&w);
+    put_columns(&w, is_inserted, put_name, ", ");
+    haul_putf(&w.sql, " FROM (SELECT ");
+    put_columns(&w, is_inserted, put_inserted, ", ");
+    haul_putf(&w.sql,
+              ", p.wins FROM " HAUL_SPARE_TABLE " x JOIN " HAUL_STAGE_TABLE " l"
+              "   ON l." HAUL_STAGE_PLACE " = ~x.loser CROSS JOIN LATERAL (VALUES (x.winner, true),"
+              "   (~x.winner, true), (~x.loser, false)) p (place, wins)"
+              " JOIN " HAUL_STAGE_TABLE " s ON s." HAUL_STAGE_PLACE " = p.place");
+    if (has_columns(&w, is_borrowed))
+        haul_putf(&w.sql, " LEFT JOIN %s t ON %s", merge->destination->own_rows, merge->match);
+    haul_putf(&w.sql,
+              " WHERE x.winner BETWEEN %" PRId64 " AND %" PRId64
+              " ORDER BY x.loser, p.wins DESC OFFSET 0) AS proposed (",
+              first, last);
+    put_columns(&w, is_inserted, put_name, ", ");
+    haul_putf(&w.sql,
+              ", pg_haul_wins) WHERE NOT pg_haul_wins"
+              " OR pg_catalog.set_config(" MET_NOTE ", '', true) = '' ON CONFLICT (%s) DO %s",
+              key, updates ? "UPDATE SET " : "NOTHING");
+    if (updates)
+    {
+        put_columns(&w, is_updated, put_assignment, ", ");
+        haul_putf(&w.sql,
+                  " WHERE '' = CASE WHEN pg_catalog.current_setting(" MET_NOTE ")"
+                  "     IN ('', ROW(%1$s)::pg_catalog.text COLLATE \"C\")"
+                  "   THEN pg_catalog.set_config(" MET_NOTE ", ROW(%1$s)::pg_catalog.text, true)"
+                  "   ELSE pg_catalog.set_config(" PARTED_NOTE ", 't', true) END",
+                  met);
+    }
+    haul_putf(&w.sql, " RETURNING 1) SELECT count(*) > 0"
+                      " OR pg_catalog.current_setting(" PARTED_NOTE ")::bool FROM added");
+    free(met);
     free(key);
     return w.sql.data;
 }

@@ -52,6 +52,13 @@ typedef enum haul_borrowing
 /* Merges by INSERT ... ON CONFLICT. */
 char *haul_merge_upsert_sql(const haul_merge *merge, const char *which, haul_borrowing borrowing);
 
+/*
+ * Proposes each spare whose winner's place is in a range, right after that winner, once the rows
+ * are merged.  Gives true if some spare does not meet its winner's row.  It must be rolled back.
+ */
+char *haul_merge_spares_sql(const haul_merge *merge, int64_t first, int64_t last,
+                            haul_borrowing borrowing);
+
 /* Whether every staged row has every column of the table. */
 bool haul_merge_rows_are_whole(const haul_merge *merge);
 

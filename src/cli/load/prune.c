@@ -25,18 +25,15 @@
 /* The keys of the rows that a foreign key refers to, its number, and the values referred to. */
 #define HELD_TABLE "pg_temp.pg_haul_held"
 
-#define IS_DOOMED(alias)                                                                           \
-    "EXISTS (SELECT FROM " DOOMED_TABLE " d"                                                       \
-    " WHERE d.pg_haul_part = " alias ".tableoid AND d.pg_haul_tid = " alias ".ctid)"
-
 struct haul_pruner
 {
     const haul_merge *merge;
     PGconn *connection;
     const char *table;
     PGresult *references;
-    char *key;      /* the key's columns of t */
-    char *identity; /* those, and where t is: the columns of OLD_TABLE */
+    char *key;                       /* the key's columns of t */
+    char *identity;                  /* those, and where t is: the columns of OLD_TABLE */
+    char *t_is_doomed, *c_is_doomed; /* conditions on a row of the table, by its alias */
     bool remembers;
     bool holds;
     bool has_gone;
@@ -169,20 +166,20 @@ would_cascade(const haul_pruner *self, int number)
     if (!has(self, number, HAUL_REFERENCE_ON_DELETE))
         return false;
     if (has(self, number, HAUL_REFERENCE_IS_HIDDEN))
-        return haul_run(self->connection, "SELECT FROM %s t WHERE " IS_DOOMED("t") " LIMIT 1",
-                        parent) > 0;
+        return haul_run(self->connection, "SELECT FROM %s t WHERE %s LIMIT 1", parent,
+                        self->t_is_doomed) > 0;
     return haul_run(self->connection,
-                    "SELECT FROM %s c JOIN %s t ON %s WHERE " IS_DOOMED("t") "%s LIMIT 1",
+                    "SELECT FROM %s c JOIN %s t ON %s WHERE %s AND NOT %s LIMIT 1",
                     reference(self, number, HAUL_REFERENCE_CHILD), parent,
-                    reference(self, number, HAUL_REFERENCE_CONDITION),
-                    has(self, number, HAUL_REFERENCE_IS_OWN) ? " AND NOT " IS_DOOMED("c") : "") > 0;
+                    reference(self, number, HAUL_REFERENCE_CONDITION), self->t_is_doomed,
+                    has(self, number, HAUL_REFERENCE_IS_OWN) ? self->c_is_doomed : "false") > 0;
 }
 
 /* Deletes the doomed rows, of which there are that many.  False if a constraint refuses. */
 static bool
 delete_doomed(const haul_pruner *self, uint64_t count, bool must)
 {
-    char *sql = haul_string("DELETE FROM %s t WHERE " IS_DOOMED("t"), self->table);
+    char *sql = haul_string("DELETE FROM %s t WHERE %s", self->table, self->t_is_doomed);
     PGresult *result;
     bool deleted;
 
@@ -249,6 +246,29 @@ haul_prune(haul_pruner *self, const char *unless, bool must)
 
 /* ---- The start and the end ---- */
 
+/* Whether rows are told apart by key alone.  Privileges on some columns do not extend to a TID. */
+static bool
+goes_by_key(const haul_merge *merge)
+{
+    for (size_t i = 0; i < merge->key->count; i++)
+        if (!merge->destination->table.not_null[merge->key->parts[i].column])
+            return false;
+    return !merge->destination->may_select;
+}
+
+static char *
+is_doomed_sql(const haul_merge *merge, const char *alias)
+{
+    char *same =
+        goes_by_key(merge)
+            ? haul_key_match(merge->key, "d", alias)
+            : haul_string("d.pg_haul_part = %1$s.tableoid AND d.pg_haul_tid = %1$s.ctid", alias);
+    char *sql = haul_string("EXISTS (SELECT FROM " DOOMED_TABLE " d WHERE %s)", same);
+
+    free(same);
+    return sql;
+}
+
 haul_pruner *
 haul_pruner_create(const haul_merge *merge)
 {
@@ -262,7 +282,11 @@ haul_pruner_create(const haul_merge *merge)
         haul_references_read(merge->destination, merge->connection, merge->key->columns);
     self->key = haul_key_names(merge->key, "t.");
     self->identity =
-        haul_string("%s, t.tableoid AS pg_haul_part, t.ctid AS pg_haul_tid", self->key);
+        haul_string(goes_by_key(merge) ? "%s, NULL AS pg_haul_part, NULL AS pg_haul_tid"
+                                       : "%s, t.tableoid AS pg_haul_part, t.ctid AS pg_haul_tid",
+                    self->key);
+    self->t_is_doomed = is_doomed_sql(merge, "t");
+    self->c_is_doomed = is_doomed_sql(merge, "c");
     haul_run(self->connection,
              "CREATE TEMP TABLE " DOOMED_TABLE
              " ON COMMIT DROP AS SELECT %s FROM %s t WITH NO DATA",
@@ -298,6 +322,8 @@ haul_pruner_finish(haul_pruner *self)
                      ? "A trigger changes their key, or they exchange unique values."
                      : "They exchange unique values, and the constraint is not DEFERRABLE.");
     PQclear(self->references);
+    free(self->t_is_doomed);
+    free(self->c_is_doomed);
     free(self->identity);
     free(self->key);
     free(self);

@@ -4,10 +4,14 @@
  */
 #include "cli/load/replace.h"
 
+#include "cli/load/savepoint.h"
 #include "cli/progress.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+/* The largest table whose rows --truncate counts.  Readers wait meanwhile. */
+#define MOST_BYTES_COUNTED "8388608"
 
 /* ---- Emptying ---- */
 
@@ -60,6 +64,25 @@ delete_through_view(const haul_destination *view, PGconn *connection)
     return deleted;
 }
 
+/* Whether the table shows a row.  A foreign server or a view's owner may be unable to read it. */
+static bool
+shows_rows(const haul_destination *table, PGconn *connection)
+{
+    char *sql = haul_string("SELECT FROM %s LIMIT 1", table->own_rows);
+    PGresult *result;
+    bool found;
+
+    haul_savepoint_begin(connection);
+    result = PQexec(connection, sql);
+    if (!haul_is_success(result) && !haul_state_is(result, "42501"))
+        haul_die_server(connection, result, NULL);
+    haul_savepoint_end(connection, haul_is_success(result));
+    found = PQntuples(result) > 0;
+    PQclear(result);
+    free(sql);
+    return found;
+}
+
 /* Unlike TRUNCATE or a swap of tables, this leaves every snapshot its rows. */
 static uint64_t
 delete_rows(const haul_destination *table, PGconn *connection)
@@ -69,24 +92,40 @@ delete_rows(const haul_destination *table, PGconn *connection)
                            : haul_run(connection, "DELETE FROM %s", table->own_rows);
 
     if ((table->changes_deletes || table->has_row_security || table->is_foreign) &&
-        table->may_select && haul_run(connection, "SELECT FROM %s LIMIT 1", table->own_rows) > 0)
+        table->may_select && shows_rows(table, connection))
         haul_destination_die_kept(table);
     return deleted;
 }
 
-/* TRUNCATE does not say how many rows it removes, so they are counted first, under its lock. */
+/* Whether the role can count the rows at little cost.  If so, the table is locked for TRUNCATE. */
+static bool
+is_cheap_to_count(const haul_destination *table, PGconn *connection)
+{
+    char *is_small;
+    bool cheap;
+
+    if (!table->may_select || table->hides_rows || table->is_foreign || table->relation.kind == 'v')
+        return false;
+    haul_lock_relation(connection, table->relation.sql_name, &table->relation, HAUL_LOCK_TRUNCATE);
+    is_small = haul_query_value(connection,
+                                "SELECT 1 FROM (" HAUL_TREE_SQL ") AS tree HAVING pg_catalog.sum("
+                                "pg_catalog.pg_relation_size(oid)) <= " MOST_BYTES_COUNTED,
+                                1, table->relation.oid);
+    cheap = is_small != NULL;
+    free(is_small);
+    return cheap;
+}
+
+/* Empties the table.  TRUNCATE does not say how many rows it removes, so they are counted first. */
 static void
 truncate_rows(const haul_destination *table, PGconn *connection, haul_counts *tally)
 {
-    tally->deleted_is_unknown = !table->may_select || table->hides_rows;
-    if (!tally->deleted_is_unknown && table->relation.kind != 'v')
+    tally->deleted_is_unknown = !is_cheap_to_count(table, connection);
+    if (!tally->deleted_is_unknown)
     {
         char *sql = haul_string("SELECT count(*) FROM %s", table->own_rows);
-        PGresult *count;
+        PGresult *count = haul_query(connection, sql, 0);
 
-        haul_lock_relation(connection, table->relation.sql_name, &table->relation,
-                           HAUL_LOCK_TRUNCATE);
-        count = haul_query(connection, sql, 0);
         tally->deleted = (uint64_t) haul_number_at(count, 0, 0);
         PQclear(count);
         free(sql);

@@ -42,7 +42,7 @@ is_needed(const haul_load *load)
     return haul_load_matches_rows(load) ||
            (load->request.rejects != NULL && table->refers_to_itself) ||
            (table->relation.kind == 'v' && table->changes_inserts && table->may_stage &&
-            !table->has_insert_rules);
+            !table->has_insert_rules && table->table.count <= HAUL_STAGE_SURE_COLUMNS);
 }
 
 haul_stage *
@@ -200,6 +200,8 @@ haul_stage_merge(haul_stage *stage)
         haul_apply_sift(&applier);
         haul_apply_settle(&applier, true);
     }
+    if (applier.spares > 0)
+        haul_attempt_check_spares(merge, stage->table);
     load->tally.skipped += applier.spares;
     load->tally.passed_over += applier.spares;
 

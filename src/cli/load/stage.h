@@ -14,6 +14,10 @@
     "pg_haul_absent" /* '1' for each of the table's columns that the row lacks */
 #define HAUL_STAGE_SAVED "pg_haul_saved" /* the row as a file of rejects would have it */
 
+/* MaxHeapAttributeNumber, and how many of a table's columns are sure to fit beside the above. */
+#define HAUL_STAGE_MOST_COLUMNS 1600
+#define HAUL_STAGE_SURE_COLUMNS (HAUL_STAGE_MOST_COLUMNS - 3)
+
 static inline int64_t
 haul_stage_place(uint64_t parcel, uint32_t lines_before_row)
 {

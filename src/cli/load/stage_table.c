@@ -16,9 +16,6 @@
 #define ABSENT HAUL_STAGE_ABSENT
 #define KEY_INDEX "pg_haul_stage_key"
 
-/* MaxHeapAttributeNumber. */
-#define MOST_COLUMNS 1600
-
 /* Fewer rows than this are not worth an ANALYZE each time. */
 #define FEW_ROWS 1000
 
@@ -72,12 +69,12 @@ haul_stage_table_free(haul_stage_table *self)
 static void
 grow(haul_stage_table *self)
 {
-    if (++self->width > MOST_COLUMNS)
+    if (++self->width > HAUL_STAGE_MOST_COLUMNS)
         haul_die(HAUL_EXIT_REFUSED,
                  "the input has too many columns to be merged into %s\n"
                  "detail: The limit is %d, less one for --rejects, and one for JSON Lines or files "
                  "with differing columns.\nhint: Choose fewer with --columns.",
-                 self->load->destination.relation.label, MOST_COLUMNS - 1);
+                 self->load->destination.relation.label, HAUL_STAGE_MOST_COLUMNS - 1);
 }
 
 static void
@@ -96,7 +93,7 @@ create_tables(haul_stage_table *self, const bool *columns)
         if (columns[i])
         {
             haul_putf(&list, ", %s", self->table->attributes[i].sql_name);
-            self->columns[i] = self->table->attributes[i].is_domain ? AS_DOMAIN : AS_BASE_TYPE;
+            self->columns[i] = self->table->attributes[i].casts_to_base ? AS_DOMAIN : AS_BASE_TYPE;
             grow(self);
         }
     haul_run(self->connection,
@@ -275,13 +272,12 @@ haul_stage_table_deduplicate(haul_stage_table *self, const haul_key *key, bool l
     for (const haul_key_part *part = key->parts; part < key->parts + key->count; part++)
     {
         char *value = haul_string("%s%s%s", part->sql_name, part->cast, part->collate);
+        char *next = haul_string("pg_catalog.lead(%s) OVER w", value);
 
-        haul_putf(&same, " AND (%s %s pg_catalog.lead(%s) OVER w", value, part->equal, value);
-        if (part->nulls_match)
-            haul_putf(&same, " OR pg_catalog.num_nulls(%s, pg_catalog.lead(%s) OVER w) = 2", value,
-                      value);
-        haul_putf(&same, ")");
-        haul_putf(&order, "%s USING %s, ", value, part->less);
+        haul_putf(&same, " AND ");
+        haul_key_put_equal(&same, part, value, next);
+        haul_putf(&order, "%s%s%s, ", value, *part->less != '\0' ? " USING " : "", part->less);
+        free(next);
         free(value);
     }
     losers =
@@ -292,7 +288,7 @@ haul_stage_table_deduplicate(haul_stage_table *self, const haul_key *key, bool l
                  " losers AS (INSERT INTO " HAUL_SPARE_TABLE " SELECT " PLACE ", winner"
                  "   FROM ranked WHERE loses RETURNING loser)"
                  " UPDATE " HAUL_STAGE_TABLE " SET " PLACE " = ~" PLACE " FROM losers WHERE " PLACE
-                 " = loser",
+                 " = losers.loser",
                  same.data, order.data, last_wins ? "ASC" : "DESC");
     if (losers >= FEW_ROWS)
         haul_run(self->connection, "ANALYZE " HAUL_STAGE_TABLE ", " HAUL_SPARE_TABLE);

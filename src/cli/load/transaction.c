@@ -130,14 +130,23 @@ haul_transaction_step(haul_load *load, haul_feed *feed, size_t file, uint64_t li
         haul_stage_admit(load->stage, feed);
 }
 
-/* A view's trigger may store a row and still not return it. */
-static bool
-is_filled_view(const haul_load *load)
+/*
+ * How many rows a view's trigger may have stored without returning them.  The rows count as
+ * delivered, as they do for COPY, unless a replaced view is seen to have fewer than are needed.
+ */
+static uint64_t
+unreturned_rows(const haul_load *load)
 {
     const haul_destination *view = &load->destination;
+    uint64_t dropped = view->relation.kind == 'v' ? load->tally.dropped : 0;
+    uint64_t shown;
 
-    return view->relation.kind == 'v' && view->may_select &&
-           haul_run(load->connection, "SELECT FROM %s LIMIT 1", view->own_rows) > 0;
+    if (dropped == 0 || !load->request.replace || !view->may_select)
+        return dropped;
+    shown = haul_run(load->connection, "SELECT FROM %s OFFSET %" PRIu64 " LIMIT %" PRId64,
+                     view->own_rows, (uint64_t) load->tally.loaded,
+                     haul_max((int64_t) load->request.min_rows, (int64_t) 1));
+    return haul_min(shown, dropped);
 }
 
 /* Rows that were passed over as duplicates or conflicts still count as delivered. */
@@ -145,15 +154,14 @@ static void
 check_delivery(const haul_load *load)
 {
     const haul_request *request = &load->request;
-    uint64_t good_rows = load->tally.loaded + load->tally.passed_over;
+    uint64_t good_rows = load->tally.loaded + load->tally.passed_over + unreturned_rows(load);
 
     if (good_rows < (uint64_t) request->min_rows)
         haul_die(HAUL_EXIT_REFUSED,
                  "only %" PRIu64 " good row%s arrived, and --min-rows asks for %" PRId64
                  "; nothing is changed",
                  good_rows, haul_plural(good_rows), request->min_rows);
-    if (good_rows == 0 && (request->truncate || request->replace) && !request->allow_empty &&
-        !is_filled_view(load))
+    if (good_rows == 0 && (request->truncate || request->replace) && !request->allow_empty)
         haul_die(HAUL_EXIT_REFUSED,
                  "no good rows arrived, so %s is left as it was\n"
                  "hint: Pass --allow-empty to empty it.",
@@ -172,6 +180,10 @@ haul_transaction_finish(haul_load *load)
         haul_stage_merge(load->stage);
         check_delivery(load);
     }
+    if (load->tally.loaded == 0 && unreturned_rows(load) > 0)
+        haul_warning("the trigger on %s returned no row, so all count as skipped, even if it has "
+                     "stored them\nhint: Have it RETURN NEW for each row that it stores.",
+                     load->destination.relation.label);
     haul_crew_each(load->crew, haul_lane_finish);
     haul_sequences_check(&load->destination, haul_crew_connections(load->crew),
                          (size_t) request->jobs, request->reset_sequences && !request->dry_run);

@@ -1,0 +1,75 @@
+"""A load takes no privilege beyond those of the statements that it stands for."""
+
+import pytest
+
+from sites import REFUSED, ROLE
+from test_load_merge import citext, trigger  # noqa: F401
+
+TABLE = """CREATE TABLE t (id int PRIMARY KEY, note text);
+           INSERT INTO t VALUES (1, 'old'), (2, 'old');"""
+
+
+def grant(site, privileges, schema):
+    """Creates the schema as another role, and gives the loading role those privileges on t."""
+    site.admin.execute(f"{schema}; GRANT {privileges} ON t TO {ROLE}")
+
+
+def rows(site, query="SELECT id, note FROM t ORDER BY 1"):
+    return site.admin.execute(query).fetchall()
+
+
+@pytest.mark.parametrize("how, privilege", [("--truncate", "TRUNCATE"), ("--replace", "DELETE")])
+def test_a_parent_of_empty_children_is_replaced_without_being_read(stock_site, how, privilege):
+    grant(stock_site, f"INSERT, {privilege}", TABLE + "CREATE TABLE heir () INHERITS (t)")
+    stock_site.load(stock_site.write("t.csv", "3,new\n"), how)
+    assert rows(stock_site) == [(3, "new")]
+    stock_site.admin.execute("INSERT INTO heir VALUES (4, 'heir')")
+    stock_site.load("t.csv", how, status=REFUSED)
+
+
+@pytest.mark.parametrize("how, privilege", [("--truncate", "TRUNCATE"), ("--replace", "DELETE")])
+def test_a_foreign_table_is_replaced_without_being_read(stock_site, how, privilege):
+    name = stock_site.schema
+    grant(stock_site, f"INSERT, {privilege}", f"""{TABLE}
+        CREATE EXTENSION IF NOT EXISTS postgres_fdw SCHEMA public;
+        CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw
+          OPTIONS (host '{stock_site.cluster.folder}', dbname 'postgres');
+        CREATE USER MAPPING FOR {ROLE} SERVER {name} OPTIONS (password_required 'false');
+        CREATE FOREIGN TABLE f (id int, note text) SERVER {name} OPTIONS (table_name 't');
+        GRANT ALL ON f TO {ROLE}""")
+    stock_site.load(stock_site.write("f.csv", "3,new\n"), how)
+    assert rows(stock_site) == [(3, "new")]
+
+
+@pytest.mark.parametrize("kept, status", [(2, 0), (1, REFUSED)])
+def test_a_table_that_others_refer_to_is_replaced_with_some_columns_read(stock_site, kept, status):
+    grant(stock_site, "INSERT, UPDATE, DELETE, SELECT (id, note)", f"""{TABLE}
+        CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE); INSERT INTO child VALUES (2);
+        GRANT SELECT ON child TO {ROLE}""")
+    stock_site.load(stock_site.write("t.csv", f"{kept},new\n3,new\n"), "--replace", status=status)
+    assert rows(stock_site) == ([(1, "old"), (2, "old")] if status else [(2, "new"), (3, "new")])
+    assert rows(stock_site, "TABLE child") == [(2,)]
+
+
+@pytest.mark.parametrize("privileges, column", [
+    ("INSERT (id, note), SELECT (id, note), UPDATE (note)",
+     "other int NOT NULL DEFAULT 0; ALTER TABLE t ALTER other DROP DEFAULT"),
+    ("INSERT, SELECT, UPDATE", "other serial")])
+@pytest.mark.parametrize("action, note", [("update", "new"), ("skip", "old")])
+def test_a_merge_past_a_trigger_needs_no_value_for_a_column_that_it_leaves_alone(
+        stock_site, privileges, column, action, note):
+    grant(stock_site, privileges,
+          f"{TABLE} {trigger('INSERT OR UPDATE', 'RETURN NEW')} ALTER TABLE t ADD {column}")
+    stock_site.load(stock_site.write("t.csv", "id,note\n2,new\n"), "--on-conflict", action)
+    assert rows(stock_site) == [(1, "old"), (2, note)]
+
+
+@pytest.mark.parametrize("key", ["elsewhere.citext", "folded"])
+@pytest.mark.usefixtures("citext")
+def test_a_merge_needs_no_use_of_the_schema_of_a_columns_type(site, key):
+    grant(site, "ALL", f"""CREATE DOMAIN folded AS elsewhere.citext;
+        CREATE TABLE t (id {key} UNIQUE, note {key}); INSERT INTO t VALUES ('a', 'old');
+        REVOKE ALL ON SCHEMA elsewhere FROM PUBLIC, {ROLE}""")
+    site.write("t.csv", "id,note\nA,new\nb,first\n,none\nB,last\n,none\n")
+    site.load("t.csv", "--on-conflict", "update", "--key", "id")
+    assert rows(site) == [("a", "new"), ("B", "last"), (None, "none"), (None, "none")]
