@@ -56,6 +56,15 @@ GUESSES = {
     "spaces": (None, "a b\n1 2.5\n3 4.5\n", [], ["1 2.5", "3 4.5"], "--delimiter"),
     "two delimiters": (None, "1,2;3\n4,5;6\n", [], ["1.2|3", "4.5|6"], "--delimiter"),
     "a tab in a CSV file": ("a text, b text", "x,\ty\n", [], ["x,|y"], "--delimiter"),
+    "a tab beside uneven commas": ("a text, b text", "p,q\tr\ns,t\tu\nv,w\tx,y\n", [],
+                                   ["p,q|r", "s,t|u", "v,w|x,y"], "--delimiter"),
+    "MySQL's NUL": ("a int, b text", '1,"x\\0\\"y"\n', [], ['1|x\\0"y'], "NUL"),
+    "names in small letters": ("a text", "who\nAl\nBo\n", [], ["who", "Al", "Bo"], "--header"),
+    "names in capitals": ("a text", "WHO\nAl\nBo\n", [], ["WHO", "Al", "Bo"], "--header"),
+    "names with underscores": ("a text", "x_y\nal\nbo\n", [], ["x_y", "al", "bo"], "--header"),
+    "names without quotes": ("a text", 'Who\n"Al"\n"Bo"\n', [], ["Who", "Al", "Bo"], "--header"),
+    "names of another length": ("a text", "land\nde\nfr\nit\nes\npt\n", [],
+                                ["land", "de", "fr", "it", "es", "pt"], "--header"),
     "even decimals": (None, 'a,b\n1,"3,12"\n2,"4,50"\n', [], ["1|3.12", "2|4.50"], "a list"),
     "thousands": (None, 'a,b\n1.5,"7,123"\n', [], ["1.5|7123"], "a list"),
     "blank rows": ("a int, b int", "a,b\r\n,\r\n1,2\r\n", [], ["1|2"], "--blank-rows"),
@@ -92,6 +101,10 @@ CERTAIN = {
     "apostrophes": (None, "1,'a','b'\n2,'c','d'\n", [], ["1|a|b", "2|c|d"]),
     "MySQL's CSV": (None, '1,\\N,"a \\"b\\""\n2,20,"c\\\\\\\nd"\n', [],
                     ['1||a "b"', "2|20|c\\\nd"]),
+    "a backslash before a zero": ("a int, b text", '1,"x\\\\0\\"y"\n', [], ['1|x\\0"y']),
+    "quoted tabs": ("a text, b text", 'p,"q\tr"\ns,"t\tu"\n', [], ["p|q\tr", "s|t\tu"]),
+    "a first row like the rest": ("a text, b text", "Al,New York\nBo,Ely\nCyd,Hull\n", [],
+                                  ["Al|New York", "Bo|Ely", "Cyd|Hull"]),
     "ditto marks": ("a text, b text", 'a,b\r\nx,y\r\n"""",""""\r\n', [], ["x|y", '"|"']),
     "an address": ("a text, b text", 'a,b\nAl,"High St\nEly, UK"\n', [], ["Al|High St\nEly, UK"]),
     "quotes that are given": ("a int, b text", '1\t"x\n2\ty"\n', ["--quote", '"'], ["1|x\n2\ty"]),
@@ -229,3 +242,33 @@ def test_blank_lines_of_json_lines_are_counted_and_keep_the_line_numbers(desk):
     desk.refuse('{"a":1}\n\n \n{"a":"x"}\n', *options, name="t.jsonl", saying=["line 4"])
     result = desk.load('\n{"a":1}\n\r\n\n{"a":2}\n\n', "--json", name="t.jsonl")
     assert [json.loads(result.stdout)[key] for key in ("loaded", "skipped")] == [2, 4]
+
+
+@pytest.mark.parametrize("rejects", [[], ["--rejects", "bad.csv"]])
+@pytest.mark.parametrize("value", ["31.01.2024 10:00 Uhr", "31/1/2024 10:00 Mars/Base",
+                                   "31/01/2024 10:00+99", "31/01/2024 13:00 PM"])
+def test_the_servers_error_quotes_a_date_as_the_file_has_it(desk, value, rejects):
+    good = "1,30/01/2024 10:00 PST\n" * 20000
+    said = desk.load(f"a,b\n{good}2,{value}\n{good}", *table_of(desk, "a int, b timestamptz"),
+                     *rejects, status=5 if rejects else 4).said
+    said = desk.site.read("bad.csv.reasons") if rejects else said
+    assert f'"{value}"' in said and "2024-01-31" not in said
+
+
+def test_minutes_and_seconds_after_a_date_load_as_the_server_reads_them(desk):
+    desk.load("a\n01/31/2024 45:30.5\n", *table_of(desk, "a timestamp"))
+    assert desk.rows() == desk.rows("SELECT timestamp '2024-01-31 45:30.5'")
+
+
+def test_a_null_marker_is_never_read_as_the_letter_n(desk):
+    table_of(desk, "a int, b text")
+    desk.refuse(f"1\t{'x' * 40}\n" * FAR + "2\tC:\\New\n", name="t.txt", saying=["--format tsv"])
+    desk.refuse("1\tNA\n2\t\\N\n", "--null", "NA", name="t.txt", saying=["--null '\\N'"])
+    desk.load("1\tNA\n2\t\\N\n3\t\\\\N\n", "--null", "NA", "--null", "\\N", name="t.txt")
+    assert desk.rows() == lines("1|", "2|", "3|\\N")
+
+
+def test_a_second_spelling_of_null_holds_beside_escapes_in_the_text_format(desk):
+    desk.load("x\\ty\tNA\t\n", *table_of(desk, "a text, b text, c text", "--format", "text"),
+              "--null", "\\N", "--null", "NA", "--null", "")
+    assert desk.rows() == [("x\ty", None, None)]

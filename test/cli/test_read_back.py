@@ -85,6 +85,8 @@ def test_generated_dumps_load_back_or_say_that_they_may_not(desk, seed):
     ("t.txt", [], "('\ufeffq', 'x'), ('r', NULL)"),
     ("t.csv", ["--no-header"], "('\ufeffq', 'x'), ('r', NULL)"),
     ("t.csv", ["--no-header"], "('''x''', '''y''')"),
+    ("t.csv", ["--no-header"], "('x', 'y\tz'), ('p', 'q\tr')"),
+    ("t.csv", ["--no-header"], "('x', 'y;z'), ('p|o', 'q;r')"),
     ("t.csv", [], "('x', '''y''')"),
     ("t.tsv", ["--no-header"], "('C:\\new', 'x'), ('\\N', 'y')"),
     ("t.tsv", ["--no-header"], "('%PDF-1.4', 'x')"),
@@ -128,6 +130,7 @@ INPUTS = {
     "renamed": ("t.csv", ["--columns", "\"it's\"=id,s", "--null", "-"], "it's,s\n1,a\nx,-\n"),
     "escape": ("t.csv", [], 'id,s,n,d\n1,"a\\"b",1,\nx,"C:\\\\b",2,\n'),
     "mysql": ("t.csv", [], '1,"a\\"b\\\nc",\\N,\\N\nx,\\N,\\N,\\N\n'),
+    "trailing": ("t.csv", [], "id,s,n,d\n1,a,1,,\nx,b,2,,\n"),
     "short": ("t.csv", ["--pad-short-rows"], "id,s,n,d\n1,a,1,\nx,b\n"),
     "no quotes": ("t.csv", ["--quote", "none"], 'id,s,n,d\n1,a,1,\nx,"b",2,\n'),
     "title": ("t.csv", ["--skip", "1"], "Report\nid,s,n,d\n1,a,1,\nx,b,2,\n"),
@@ -181,6 +184,16 @@ def test_the_command_line_and_a_new_encoding_outrank_the_record(mending):
     mending.save("id,s,n,d\n2,é,2.500,\n", "bad.csv")
     assert "afresh" in mending.run("load", "bad.csv", "-t", "whole").said
     assert mending.rows("TABLE whole") == [("2", "é", "2.500", None)] * 2
+
+
+def test_rejects_that_could_be_in_either_encoding_warn(mending):
+    mending.load("id,s,n,d\n1,é,1,\nx,Ã©,2,\n".encode("latin1"), "--encoding", "LATIN1",
+                 "--rejects", "bad.csv", status=REJECTS)
+    mend(mending, "bad.csv")
+    reload = ["load", "bad.csv", "-t", "whole", "--fail-on-warning"]
+    assert "--encoding" in mending.run(*reload, status=7).said
+    mending.run(*reload, "--encoding", "LATIN1")
+    assert mending.rows("SELECT s FROM whole") == [("Ã©",)]
 
 
 def test_a_stray_backslash_is_still_a_bad_row_among_rejects(mending):

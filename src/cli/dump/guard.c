@@ -18,6 +18,8 @@
 /* Less than a load looks at. */
 #define EVIDENCE_BYTES ((size_t) 64 << 10)
 
+#define RIVAL_DELIMITERS ";\t|"
+
 typedef struct syntax
 {
     char delimiter;
@@ -110,6 +112,36 @@ could_pass_for_text(const haul_dump *dump, const syntax *spelling)
            (strcmp(named, "tsv") == 0 && haul_find_option(&dump->setup, "header") == NULL);
 }
 
+/* Whether most lines have that byte as often as they have the delimiter. */
+static bool
+splits_alike(const haul_dump *dump, const haul_buffer *text, char byte)
+{
+    size_t lines = 0, alike = 0, count = 0;
+
+    for (size_t at = 0; at < haul_min(text->length, EVIDENCE_BYTES); at++)
+        if (text->data[at] == '\n')
+        {
+            lines++;
+            alike += count + 1 == dump->setup.column_count;
+            count = 0;
+        }
+        else
+            count += text->data[at] == byte;
+    return 2 * alike > lines;
+}
+
+/* Without a header's names, the delimiters that a load could prefer to the comma. */
+static void
+find_rivals(const haul_dump *dump, const haul_buffer *text, const syntax *spelling, char *rivals)
+{
+    if (spelling->delimiter == ',' && dump->setup.column_count > 1 &&
+        haul_find_option(&dump->setup, "header") == NULL)
+        for (const char *rival = RIVAL_DELIMITERS; *rival != '\0'; rival++)
+            if (splits_alike(dump, text, *rival))
+                *rivals++ = *rival;
+    *rivals = '\0';
+}
+
 /*
  * Quotes the fields that could mislead.  An apostrophe or a backslash cannot once some field is in
  * quotes, but \N can until it is in quotes itself.
@@ -119,7 +151,9 @@ guard_csv(const haul_dump *dump, haul_buffer *text, const syntax *spelling)
 {
     bool minds_backslashes = could_pass_for_text(dump, spelling);
     bool has_quotes = false;
+    char rivals[sizeof(RIVAL_DELIMITERS)];
 
+    find_rivals(dump, text, spelling, rivals);
     for (size_t at = 0; at < text->length; at += csv_field_length(text, at, spelling) + 1)
     {
         size_t length = field_length(text, at, spelling);
@@ -133,6 +167,8 @@ guard_csv(const haul_dump *dump, haul_buffer *text, const syntax *spelling)
         misleads |= !has_quotes && text->data[at] == '\'' && !dump->escape_formulas;
         misleads |=
             !has_quotes && minds_backslashes && memchr(text->data + at, '\\', length) != NULL;
+        for (const char *rival = rivals; *rival != '\0' && !has_quotes; rival++)
+            misleads |= memchr(text->data + at, *rival, length) != NULL;
         if (minds_backslashes &&
             (field_is(text, at, spelling, "\\N") || field_is(text, at, spelling, "\\.")))
         {

@@ -16,6 +16,7 @@
 #include "cli/output.h"
 #include "cli/plugins.h"
 #include "cli/sniff/record.h"
+#include "cli/sniff/requote.h"
 #include "cli/suffixes.h"
 #include "core/format/registry.h"
 
@@ -81,7 +82,7 @@ describe(const haul_fault *fault)
 void
 haul_die_at(haul_exit status, const haul_fault *fault)
 {
-    haul_die(status, "%s", describe(fault));
+    haul_die(status, "%s", haul_requote(describe(fault), NULL, 0));
 }
 
 /* The rows are saved as they were written, or as CSV, and never packed. */
@@ -275,21 +276,24 @@ void
 haul_reject(haul_rejects *rejects, const haul_fault *fault, const char *row, size_t length)
 {
     const haul_request *request = &rejects->load->request;
+    haul_fault requoted = *fault;
     uint64_t count;
 
     if (request->rejects == NULL)
         haul_die_at(HAUL_EXIT_DATA, fault);
+    requoted.message = haul_requote(fault->message, row, length);
     pthread_mutex_lock(&rejects->mutex);
     if (rejects->first_fault == NULL)
-        rejects->first_fault = describe(fault);
+        rejects->first_fault = describe(&requoted);
     count = ++rejects->load->tally.rejected;
     if (request->max_rejects >= 0 && count > (uint64_t) request->max_rejects)
         haul_die(HAUL_EXIT_DATA,
                  "more rows are bad than the %" PRId64 " that --max-rejects allows\n"
                  "detail: The first is in %s",
                  request->max_rejects, rejects->first_fault);
-    save(rejects, fault, row, length);
+    save(rejects, &requoted, row, length);
     pthread_mutex_unlock(&rejects->mutex);
+    free((char *) requoted.message);
 }
 
 void

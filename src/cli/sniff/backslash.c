@@ -80,13 +80,24 @@ count_backslashes(const haul_buffer *text, char delimiter)
     return seen;
 }
 
+/* Whether the \N at `at` ends a field, and --null has not replaced that spelling. */
+static bool
+is_null_marker(const haul_findings *found, const char *at, const char *end)
+{
+    bool is_null = found->options->null_count == 0;
+
+    for (size_t i = 0; i < found->options->null_count; i++)
+        is_null |= strcmp(found->options->nulls[i], "\\N") == 0;
+    return is_null && (at + 2 == end || at[2] == found->dialect.delimiter || at[2] == '\n');
+}
+
 bool
 haul_is_copy_escape(const haul_findings *found, const char *at, const char *end)
 {
-    return at + 1 < end &&
-           (is_copy_letter(at[1], found->dialect.delimiter) || at[1] == '\\' || at[1] == 'N' ||
-            at[1] == '.' || (at[1] == '\n' && found->text_has_line_ends) ||
-            (found->text_has_octal && is_octal_escape(at, end)));
+    return at + 1 < end && (is_copy_letter(at[1], found->dialect.delimiter) || at[1] == '\\' ||
+                            (at[1] == 'N' && is_null_marker(found, at, end)) || at[1] == '.' ||
+                            (at[1] == '\n' && found->text_has_line_ends) ||
+                            (found->text_has_octal && is_octal_escape(at, end)));
 }
 
 /* For a file of tabs with a header, whose backslashes are all COPY's. */

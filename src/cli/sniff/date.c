@@ -204,3 +204,35 @@ haul_date_read(const haul_date *date, haul_date_order order, char out[HAUL_ISO_D
     out[4] = out[7] = '-';
     return true;
 }
+
+/* Whether a time is like 45:30.5, which to the server has no hours. */
+static bool
+is_minutes_and_seconds(haul_cell time)
+{
+    const char *point = memchr(time.data, '.', time.length);
+
+    return point != NULL && memchr(time.data, ':', time.length) ==
+                                memrchr(time.data, ':', (size_t) (point - time.data));
+}
+
+bool
+haul_has_impossible_time(haul_cell rest)
+{
+    static const int limits[] = {24, 59, 60};
+    size_t at = 1;
+
+    if (rest.length < 4 || memchr(rest.data, ':', 4) == NULL)
+        return false;
+    for (size_t part = 0; part < haul_lengthof(limits); part++)
+    {
+        int value = 0;
+
+        for (; at < rest.length && haul_is_digit(rest.data[at]) && value <= limits[part]; at++)
+            value = value * 10 + (rest.data[at] - '0');
+        if (value > limits[part])
+            return part > 0 || !is_minutes_and_seconds(rest);
+        if (at == rest.length || rest.data[at++] != ':')
+            break;
+    }
+    return false;
+}

@@ -22,6 +22,7 @@ typedef enum merit
     MERIT_NAMES,     /* columns of the table that one row names */
     MERIT_AGREEMENT, /* rows of the usual width, per thousand */
     MERIT_FITS,      /* that width is the table's */
+    MERIT_AS_NAMED,  /* commas in a .csv file, with quotes that are all in place */
     MERIT_TAB,       /* tabs are rare in values */
     MERIT_QUOTES,    /* minus the misplaced quotes */
     MERIT_DECIMALS,  /* the commas that it leaves in cells are all in numbers */
@@ -32,6 +33,7 @@ typedef enum merit
 typedef struct candidate
 {
     haul_dialect dialect;
+    size_t width;
     long merits[MERIT_COUNT];
 } candidate;
 
@@ -148,9 +150,16 @@ commas_are_in_numbers(const haul_sample *sample)
     return any;
 }
 
+static bool
+is_named_for(const haul_findings *found, const candidate *reading)
+{
+    return found->flavour == HAUL_FLAVOUR_CSV && reading->dialect.delimiter == ',';
+}
+
 /* False if the delimiter does not split the file at all. */
 static bool
-weigh(const haul_sample *sample, const haul_name_index *table, bool one_column, candidate *result)
+weigh(const haul_findings *found, const haul_sample *sample, const haul_name_index *table,
+      bool one_column, candidate *result)
 {
     const haul_sample_row *first = &sample->rows[sample->first];
     long *merits = result->merits;
@@ -158,6 +167,7 @@ weigh(const haul_sample *sample, const haul_name_index *table, bool one_column, 
     if (sample->count == 0)
         return false;
     result->dialect = sample->mender.dialect;
+    result->width = sample->width;
     merits[MERIT_NAMES] = most_names(sample, table);
     merits[MERIT_AGREEMENT] =
         sample->width > 1 ? (long) (1000 * sample->agreeing / haul_max(sample->counted, 1)) : 0;
@@ -165,6 +175,8 @@ weigh(const haul_sample *sample, const haul_name_index *table, bool one_column, 
     merits[MERIT_QUOTES] = -(long) misplaced_quotes(sample);
     merits[MERIT_DECIMALS] = commas_are_in_numbers(sample);
     merits[MERIT_FIRST_ROW] = first->width == sample->width;
+    merits[MERIT_AS_NAMED] = is_named_for(found, result) && sample->mender.quoted_fields > 0 &&
+                             misplaced_quotes(sample) == 0;
     merits[MERIT_TAB] = result->dialect.delimiter == '\t';
     return merits[MERIT_NAMES] > 0 ||
            (!one_column && (first->width > 1 || merits[MERIT_AGREEMENT] >= 400));
@@ -192,6 +204,19 @@ are_close(const haul_findings *found, const candidate *a, const candidate *b)
                 : !named_for_tabs);
 }
 
+/* Whether the commas of a .csv file lost to tabs or the like only through some uneven rows. */
+static bool
+may_have_bad_rows(const haul_findings *found, const candidate *commas, const candidate *best)
+{
+    return is_named_for(found, commas) && !is_named_for(found, best) &&
+           commas->width >= best->width &&
+           commas->merits[MERIT_NAMES] == best->merits[MERIT_NAMES] &&
+           commas->merits[MERIT_FITS] >= best->merits[MERIT_FITS] &&
+           commas->merits[MERIT_QUOTES] >= best->merits[MERIT_QUOTES] &&
+           commas->merits[MERIT_AGREEMENT] >= 500 && commas->merits[MERIT_FIRST_ROW] &&
+           !best->merits[MERIT_DECIMALS];
+}
+
 static char
 usual_delimiter(const haul_findings *found)
 {
@@ -206,6 +231,7 @@ choose_delimiter(haul_findings *found, const haul_target *target, haul_sample *s
     haul_name_index table = haul_index_target(&pool, target);
     bool one_column = table.count == 1 && found->options->columns == NULL;
     candidate best = {.dialect.delimiter = usual_delimiter(found)};
+    candidate commas = {0};
     bool any = false;
     bool guessed = false;
     char rival = '\0';
@@ -218,8 +244,10 @@ choose_delimiter(haul_findings *found, const haul_target *target, haul_sample *s
             delimiters[i] == found->options->quote)
             continue;
         take_with_best_quoting(found, delimiters[i], sample);
-        if (!weigh(sample, &table, one_column, &next))
+        if (!weigh(found, sample, &table, one_column, &next))
             continue;
+        if (delimiters[i] == ',')
+            commas = next;
         if (any && (compare(&next, &best) > 0 || !guessed))
             guessed = are_close(found, &next, &best);
         if (!any || compare(&next, &best) > 0)
@@ -233,7 +261,7 @@ choose_delimiter(haul_findings *found, const haul_target *target, haul_sample *s
     }
     haul_pool_free(&pool);
     *delimiter = best.dialect.delimiter;
-    if (rival == '\0' && guessed)
+    if (rival == '\0' && (guessed || may_have_bad_rows(found, &commas, &best)))
         haul_guess(found, "Say which with --delimiter.",
                    "the fields are taken to be separated by \"%c\", but another delimiter fits too",
                    *delimiter);

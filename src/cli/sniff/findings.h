@@ -75,6 +75,7 @@ typedef enum haul_row_guess
     HAUL_GUESS_NEEDLESS_QUOTES,
     HAUL_GUESS_BACKSLASH_N,
     HAUL_GUESS_BACKSLASHES,
+    HAUL_GUESS_ESCAPED_NUL,
     HAUL_GUESS_COUNT
 } haul_row_guess;
 

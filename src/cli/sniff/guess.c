@@ -32,7 +32,9 @@ static const struct
     [HAUL_GUESS_BACKSLASH_N] = {"\\N is taken for text, but could stand for NULL",
                                 "Pass --null '\\N' if it does, or --null '' if it is text."},
     [HAUL_GUESS_BACKSLASHES] = {"backslashes are kept, but could be COPY's escapes",
-                                "Pass --format text if they are, or --format tsv."}};
+                                "Pass --format text if they are, or --format tsv."},
+    [HAUL_GUESS_ESCAPED_NUL] = {"\\0 is kept as two characters, but could be MySQL's NUL byte",
+                                "No value can hold that byte. Pass --escape '\\' to keep \\0."}};
 
 void
 haul_guess(haul_findings *found, const char *hint, const char *format, ...)

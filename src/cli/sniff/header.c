@@ -16,6 +16,22 @@
 /* Fewer values than this do not show what a field is like. */
 #define TELLING_VALUES 5
 
+/* How a text is written, as bits. */
+typedef enum text_style
+{
+    STYLE_CAPITAL = 1 << 0,       /* the first letter is one */
+    STYLE_LATER_CAPITAL = 1 << 1, /* and one within a word */
+    STYLE_SMALL_LETTER = 1 << 2,
+    STYLE_UNDERSCORE = 1 << 3,
+    STYLE_SIGN = 1 << 4, /* other punctuation */
+    STYLE_SPACE = 1 << 5,
+    STYLE_NOT_ASCII = 1 << 6,
+    STYLE_QUOTED = 1 << 7
+} text_style;
+
+/* What ordinary values have now and then, so that a first row may well be alone in having it. */
+#define OCCASIONAL_STYLES (STYLE_SIGN | STYLE_SPACE | STYLE_NOT_ASCII | STYLE_QUOTED)
+
 /* What the values below a cell are like.  Each count is a part of `values`. */
 typedef struct values_below
 {
@@ -25,6 +41,8 @@ typedef struct values_below
     size_t same;       /* equal to the cell */
     size_t same_shape; /* with digits, letters and signs in the cell's pattern */
     size_t rows;       /* with or without a value */
+    unsigned style_of_all, style_of_any;
+    uint32_t shortest, longest;
 } values_below;
 
 /* How many of a row's cells show each thing. */
@@ -39,6 +57,7 @@ typedef struct evidence
     size_t above_typed;  /* other words above numbers, dates or the like */
     size_t firm;         /* those of them that look like names, above nothing else */
     size_t above_codes;  /* words without digits above words with them */
+    size_t odd_words;    /* words that are written unlike all those below */
     size_t recurring, lookalikes;
 } evidence;
 
@@ -114,18 +133,61 @@ is_like_name(const char *text)
     return strchr("<>~", text[0]) == NULL;
 }
 
+static unsigned
+style_of(const haul_sample_row *row, size_t field)
+{
+    haul_cell text = haul_trimmed(row->cells[field]);
+    unsigned style = row->quoted[field] ? STYLE_QUOTED : 0;
+
+    for (size_t at = 0; at < text.length; at++)
+    {
+        unsigned char byte = (unsigned char) text.data[at];
+
+        if (byte > 0x7F)
+            style |= STYLE_NOT_ASCII;
+        else if (isupper(byte))
+            style |= at == 0                                      ? STYLE_CAPITAL
+                     : isalpha((unsigned char) text.data[at - 1]) ? STYLE_LATER_CAPITAL
+                                                                  : 0;
+        else if (!isdigit(byte))
+            style |= islower(byte) ? STYLE_SMALL_LETTER
+                     : byte == '_' ? STYLE_UNDERSCORE
+                     : byte == ' ' ? STYLE_SPACE
+                                   : STYLE_SIGN;
+    }
+    return style;
+}
+
+/* Whether a word differs in style or length from values that are all alike in that. */
+static bool
+is_odd_word(const haul_sample_row *row, size_t field, const values_below *below)
+{
+    unsigned style = style_of(row, field);
+    unsigned alone = style & ~below->style_of_any;
+    uint32_t length = row->cells[field].length;
+
+    if (below->values < 2 || below->same > 0)
+        return false;
+    if ((below->style_of_all & ~style) != 0 || (alone & ~OCCASIONAL_STYLES) != 0)
+        return true;
+    return below->values >= TELLING_VALUES &&
+           (alone != 0 || (below->shortest == below->longest && length != below->longest) ||
+            2 * length < below->shortest || length > 2 * below->longest);
+}
+
 static values_below
 look_below(const haul_inquiry *ask, size_t row, size_t field)
 {
     const haul_sample *sample = ask->sample;
     const char *text = sample->rows[row].cells[field].data;
-    values_below below = {0};
+    values_below below = {.style_of_all = ~0U, .shortest = UINT32_MAX};
 
     for (const haul_sample_row *next = sample->rows + row + 1; next < sample->rows + sample->count;
          next++)
     {
         haul_cell cell;
         bool typed;
+        unsigned style;
 
         if (field >= next->width || next->width != sample->width || next->filled == 0)
             continue;
@@ -141,6 +203,11 @@ look_below(const haul_inquiry *ask, size_t row, size_t field)
         below.coded += is_coded(cell.data);
         below.same += strcmp(text, cell.data) == 0;
         below.same_shape += have_same_shape(text, cell.data);
+        style = style_of(next, field);
+        below.style_of_all &= style;
+        below.style_of_any |= style;
+        below.shortest = haul_min(below.shortest, cell.length);
+        below.longest = haul_max(below.longest, cell.length);
     }
     return below;
 }
@@ -236,6 +303,7 @@ weigh(const haul_inquiry *ask, size_t index)
         else if (!is_absent(ask, cell))
         {
             below = look_below(ask, index, field);
+            seen.odd_words += is_odd_word(row, field, &below);
             if (haul_is_typed(ask->options, cell) && !is_letter_name(cell, &below))
                 weigh_typed(cell, &below, &seen);
             else
@@ -317,7 +385,8 @@ could_be_header(const haul_inquiry *ask, size_t index, const evidence *seen)
                (seen->recurring == 0 && seen->lookalikes == 0 &&
                 (seen->unlike == seen->typed || seen->firm > 1));
     return ask->target == NULL || seen->above_typed > 0 ||
-           (seen->recurring == 0 && seen->above_codes + seen->near_names > 0);
+           (seen->recurring == 0 && (seen->above_codes + seen->near_names > 0 ||
+                                     (seen->odd_words > 0 && seen->lookalikes == 0)));
 }
 
 haul_judgement

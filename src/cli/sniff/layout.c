@@ -4,6 +4,7 @@
 #include "cli/sniff/header.h"
 
 #include "cli/sniff/backslash.h"
+#include "cli/sniff/recall.h"
 #include "cli/text.h"
 #include "core/format/builtin.h"
 
@@ -68,7 +69,8 @@ adopt_header(haul_findings *found, const haul_sample *sample, size_t index, haul
     /* The rows may end in a delimiter that the header lacks. */
     found->field_count = row->width;
     if (row->width + 1 == sample->width && !strict && sample->agreeing + 1 >= sample->counted &&
-        sample->agreeing > 1 && rows_end_empty(sample, index))
+        (sample->agreeing > 1 || haul_recalled_width(found) == sample->width) &&
+        rows_end_empty(sample, index))
         found->field_count++;
     found->header_names = haul_pool_array(&found->pool, found->field_count, sizeof(char *));
     for (size_t field = 0; field < found->field_count; field++)

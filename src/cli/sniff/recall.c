@@ -141,7 +141,7 @@ parse_record(char *record, haul_file_options *options)
 /* Drops the recorded encoding if the file shows another.  False if its header has a new delimiter.
  */
 static bool
-check_against_file(const haul_findings *found, haul_file_options *kept)
+check_against_file(haul_findings *found, const haul_file_options *given, haul_file_options *kept)
 {
     char *start = haul_alloc(START_BYTES + HAUL_PADDING, 1);
     ssize_t got = pread(found->saved.file, start, START_BYTES, 0);
@@ -154,9 +154,19 @@ check_against_file(const haul_findings *found, haul_file_options *kept)
         is_ascii &= (start[i] & 0x80) == 0;
     if (kept->header == HAUL_YES)
         has_another = strcspn(start, ",;\t|") < strcspn(start, "\r\n");
-    if ((!is_ascii && found->host->valid_utf8(start, length) == length) ||
-        memcmp(start, "\xFF\xFE", 2) == 0 || memcmp(start, "\xFE\xFF", 2) == 0)
+    if (memcmp(start, "\xEF\xBB\xBF", 3) == 0 || memcmp(start, "\xFF\xFE", 2) == 0 ||
+        memcmp(start, "\xFE\xFF", 2) == 0)
         kept->encoding = NULL;
+    else if (!is_ascii && found->host->valid_utf8(start, length) == length)
+    {
+        /* A few bytes of another encoding can be valid UTF-8 by chance. */
+        if (given->encoding == NULL && kept->encoding != NULL &&
+            strcasecmp(kept->encoding, "UTF-8") != 0 && strcasecmp(kept->encoding, "UTF8") != 0)
+            haul_guess(found, "Name its encoding with --encoding.",
+                       "the rows were rejected in %s, but are taken to have been saved as UTF-8",
+                       kept->encoding);
+        kept->encoding = NULL;
+    }
     free(start);
     return has_delimiter || !has_another;
 }
@@ -207,7 +217,7 @@ haul_recall(haul_findings *found, const char *path, const haul_file_options *giv
 
     if (record == NULL)
         return given;
-    understood = parse_record(record, &kept) && check_against_file(found, &kept);
+    understood = parse_record(record, &kept) && check_against_file(found, given, &kept);
     if (!understood)
         haul_warning("%s is no longer as %s describes it, and is examined afresh", path, reasons);
     if (!understood || (given->strict && !kept.strict) ||
@@ -223,6 +233,21 @@ haul_recall(haul_findings *found, const char *path, const haul_file_options *giv
     complete(options, &kept);
     haul_note(found, "these are rejected rows, and are read as %s records", reasons);
     return options;
+}
+
+size_t
+haul_recalled_width(const haul_findings *found)
+{
+    const char *rules = found->recalled_rules;
+    size_t words = 1;
+
+    if (rules == NULL || *rules == '\0')
+        return 0;
+    for (const char *at = rules; *at != '\0'; at++)
+        words += *at == ' ';
+    for (const haul_trait_word *trait = haul_trait_words; trait->word != NULL; trait++)
+        words -= strstr(rules, trait->word) != NULL;
+    return words;
 }
 
 static void

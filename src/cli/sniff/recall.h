@@ -28,6 +28,9 @@ extern const haul_rule_word haul_rule_words[];
 const haul_file_options *haul_recall(haul_findings *found, const char *path,
                                      const haul_file_options *given);
 
+/* The number of fields that the input had, or 0 without a record. */
+size_t haul_recalled_width(const haul_findings *found);
+
 /*
  * Sets a field's date order or decimal mark from the record, and with the first field the file's
  * traits.  False if the record has no rule for the field.

@@ -7,6 +7,7 @@
  */
 #include "cli/sniff/rows.h"
 
+#include "cli/sniff/requote.h"
 #include "core/value/vector.h"
 
 #include <strings.h>
@@ -22,6 +23,7 @@ typedef struct column_work
     haul_batch *batch;
     haul_arena *arena;
     haul_rows_report *report;
+    uint32_t *kept_words; /* a hash of the words after the last date that was kept for requote.c */
 } column_work;
 
 static bool
@@ -207,29 +209,6 @@ read_date(const column_work *work, haul_cell value, const haul_date *date, char 
     return dmy || mdy || refuse(work, value, "is not a day of the calendar", "");
 }
 
-/* Whether what follows a date starts with hours, minutes or seconds that no day has. */
-static bool
-has_impossible_time(haul_cell rest)
-{
-    static const int limits[] = {24, 59, 60};
-    size_t at = 1;
-
-    if (rest.length < 4 || memchr(rest.data, ':', 4) == NULL)
-        return false;
-    for (size_t part = 0; part < haul_lengthof(limits); part++)
-    {
-        int value = 0;
-
-        for (; at < rest.length && haul_is_digit(rest.data[at]) && value <= limits[part]; at++)
-            value = value * 10 + (rest.data[at] - '0');
-        if (value > limits[part])
-            return at == rest.length || rest.data[at] != '.' || part > 0;
-        if (at == rest.length || rest.data[at++] != ':')
-            break;
-    }
-    return false;
-}
-
 /*
  * Whether a date is best left as written, for the server to read or to quote in its error.  That is
  * so if the date has one meaning, and the words around it are not known here.
@@ -245,6 +224,23 @@ is_left_to_server(haul_cell value, const haul_date *date, haul_cell after)
         return true;
     return memchr(value.data + date->start, '.', date->end - date->start) == NULL &&
            (date->start > 0 || !haul_is_plain_time(after));
+}
+
+/* Keeps a date that the server may refuse for the words after it: the first of a run of like ones.
+ */
+static void
+keep_if_doubtful(const column_work *work, haul_cell value, haul_cell after)
+{
+    uint32_t words = 1;
+
+    if (after.length == 0 || haul_is_plain_time(after))
+        return;
+    for (size_t at = 0; at < after.length; at++)
+        if (!haul_is_digit(after.data[at]))
+            words = words * 31 + (unsigned char) after.data[at];
+    if (words != *work->kept_words)
+        haul_requote_keep(value);
+    *work->kept_words = words;
 }
 
 static bool
@@ -269,8 +265,9 @@ respell_date(const column_work *work, haul_cell *cell)
         return haul_fail_memory(&work->report->error);
     if (!read_date(work, value, &date, text))
         return false;
-    if (has_impossible_time(after))
+    if (haul_has_impossible_time(after))
         return refuse(work, value, "does not have a valid time of day", "");
+    keep_if_doubtful(work, value, after);
 
     /* The server takes a weekday or a time after a date in this form, but not before one. */
     end = mempcpy(text + HAUL_ISO_DATE_BYTES, after.data, after.length);
@@ -330,7 +327,9 @@ spaces_after_delimiter(const column_work *work, const haul_cell *cell)
     return data[at + spaces] == found->dialect.quote ? haul_min(spaces, cell->length) : 1;
 }
 
-/* The reader knows one spelling of NULL; a quoted spelling is a value, if the column can hold it.
+/*
+ * Finds the spellings of NULL beyond the one that the reader knows.  A spelling in quotes, or with
+ * escapes in the text format, is a value if the column can hold it.
  */
 static void
 find_nulls(const column_work *work, haul_cell *cells, size_t rows, bool spaced)
@@ -359,7 +358,8 @@ find_nulls(const column_work *work, haul_cell *cells, size_t rows, bool spaced)
         for (size_t i = 0; i < options->null_count && !null; i++)
             null = strlen(options->nulls[i]) == cell->length &&
                    memcmp(options->nulls[i], cell->data, cell->length) == 0;
-        if (null && !(is_text && haul_was_quoted(dialect, chunk, cell)))
+        if (null && !(is_text && (dialect->csv ? haul_was_quoted(dialect, chunk, cell)
+                                               : !haul_is_in_chunk(chunk, cell))))
         {
             cell->state = HAUL_CELL_NULL;
             work->report->changed = true;
@@ -419,9 +419,15 @@ size_t
 haul_respell(const haul_findings *found, size_t field, const haul_chunk *chunk, haul_batch *batch,
              size_t rows, haul_rows_report *report)
 {
-    const column_work work = {
-        found, &found->rules[field], &found->input.setup.columns[field], chunk, batch, batch->arena,
-        report};
+    uint32_t kept_words = 0;
+    const column_work work = {found,
+                              &found->rules[field],
+                              &found->input.setup.columns[field],
+                              chunk,
+                              batch,
+                              batch->arena,
+                              report,
+                              &kept_words};
     haul_cell *cells = batch->cells[field];
     bool spaced = found->dialect.spaced && field > 0;
 

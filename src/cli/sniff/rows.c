@@ -181,7 +181,10 @@ check_lines(haul_findings *found, haul_row_walk *walk, haul_batch *batch, const 
             return HAUL_ROWS_THEN_BLANK;
         }
         if (foreign < batch->row_end[row])
-            haul_bad_row(&report->error, "Pass --format tsv to keep backslashes, or --format text.",
+            haul_bad_row(&report->error,
+                         found->options->null_count > 0 && data[foreign + 1] == 'N'
+                             ? "Add --null '\\N' if that is NULL too, or pass --format tsv."
+                             : "Pass --format tsv to keep backslashes, or --format text.",
                          "the file was taken for COPY's text format, which would drop this "
                          "backslash");
         if (foreign < batch->row_end[row] ||

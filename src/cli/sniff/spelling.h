@@ -72,6 +72,9 @@ bool haul_date_find_compact(haul_cell cell, haul_date_order order, haul_date *da
 /* Whether it is a day of the calendar in that order.  If so, writes it as YYYY-MM-DD. */
 bool haul_date_read(const haul_date *date, haul_date_order order, char out[HAUL_ISO_DATE_BYTES]);
 
+/* Whether what follows a date starts with hours, minutes or seconds that no day has. */
+bool haul_has_impossible_time(haul_cell rest);
+
 /* ---- Kinds of value ---- */
 
 /* Within the numbers, and from date to timestamp, a later kind holds all of an earlier one. */

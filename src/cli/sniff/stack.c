@@ -133,8 +133,10 @@ haul_reader_open(haul_findings *found, haul_problem *problem)
     const char *null = found->backslash_null ? "\\N" : NULL;
     haul_error error = {0};
 
-    if (found->options->null_count > 0)
-        null = found->options->nulls[0];
+    /* The reader takes one spelling.  In text, only it sees a backslash before that is decoded. */
+    for (size_t i = 0; i < found->options->null_count; i++)
+        if (i == 0 || (!found->dialect.csv && strcmp(found->options->nulls[i], "\\N") == 0))
+            null = found->options->nulls[i];
     if (input->state != NULL)
         input->reader->close(input->state);
     input->reader = input->format->reader;

@@ -102,6 +102,15 @@ has_copy_escape(const haul_findings *found, const haul_cell *cell)
     return at != NULL && haul_is_copy_escape(found, at, cell->data + cell->length);
 }
 
+static bool
+has_escaped_nul(const char *at, const char *end)
+{
+    for (; (at = memchr(at, '\\', (size_t) (end - at))) != NULL && at + 1 < end; at += 2)
+        if (at[1] == '0')
+            return true;
+    return false;
+}
+
 void
 haul_watch_cells(haul_findings *found, const haul_chunk *chunk, const haul_batch *batch,
                  size_t start)
@@ -113,6 +122,9 @@ haul_watch_cells(haul_findings *found, const haul_chunk *chunk, const haul_batch
 
     if (!dialect->csv || options->strict)
         return;
+    if (dialect->escape == '\\' && options->escape == '\0' &&
+        has_escaped_nul(chunk->data + start, chunk->data + start + length))
+        haul_guess_row(found, HAUL_GUESS_ESCAPED_NUL);
 
     /* Many writers of tab-separated values never quote, so their quotes belong to the values. */
     quotes = dialect->delimiter == '\t' && !found->quotes_freely && options->quote == '\0' &&
