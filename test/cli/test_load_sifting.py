@@ -123,3 +123,19 @@ def test_a_dry_run_checks_what_triggers_have_deferred_on_other_tables(stock_site
                         'BEGIN INSERT INTO log VALUES (NEW.note); RETURN NULL; END';
                       CREATE TRIGGER log AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION log()""")
     stock_site.load(stock_site.write("t.csv", "1,a\n2,a\n"), "--dry-run", status=DATA)
+
+
+@pytest.mark.parametrize("how", [[], ["--on-conflict", "update"], ["--commit-every", "3"]])
+@pytest.mark.parametrize("partitioned", [False, True])
+def test_rows_that_a_deferred_trigger_judges_alone_are_set_aside(site, how, partitioned):
+    parts = "PARTITION BY LIST (id); CREATE TABLE rest PARTITION OF t DEFAULT" * partitioned
+    site.sql(f"""CREATE TABLE t (id int PRIMARY KEY, note text) {parts};
+        CREATE TABLE banned AS SELECT generate_series(2, 8, 3) AS id;
+        CREATE FUNCTION judge() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+          IF NEW.id IN (TABLE banned) THEN RAISE 'banned'; END IF; RETURN NULL; END$$;
+        CREATE CONSTRAINT TRIGGER "it's 100%" AFTER INSERT ON t INITIALLY DEFERRED
+          FOR EACH ROW EXECUTE FUNCTION judge()""")
+    site.write("t.csv", "".join(f"{n},x\n" for n in range(1, 10)))
+    site.load("t.csv", "--rejects", "bad.csv", *how, status=REJECTS)
+    assert site.read("bad.csv") == "2,x\n5,x\n8,x\n"
+    assert [n for n, _ in site.rows()] == [1, 3, 4, 6, 7, 9]

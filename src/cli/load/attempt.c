@@ -77,6 +77,14 @@ run(const haul_merge *merge, char *sql)
 
     haul_savepoint_begin(merge->connection);
     result = haul_savepoint_run(merge->connection, sql);
+    if (haul_is_success(result) && merge->trial != NULL)
+    {
+        PGresult *verdict = haul_savepoint_run(merge->connection, merge->trial);
+        bool passed = haul_is_success(verdict);
+
+        PQclear(passed ? verdict : result);
+        result = passed ? result : verdict;
+    }
     free(sql);
     return result;
 }

@@ -18,4 +18,14 @@ haul_deferral haul_plan_deferral(PGconn *connection, const haul_destination *des
                                  bool by_copy);
 void haul_deferral_free(haul_deferral *plan);
 
+/*
+ * A statement that fails if a deferred trigger refuses one of the rows since it last ran, whatever
+ * rows may follow.  From malloc, or NULL if there is no such trigger.
+ */
+char *haul_deferral_trial_sql(PGconn *connection, const haul_destination *destination);
+
+/* Makes that statement, if there is one, a part of `after_copy`. */
+void haul_deferral_add_trial(haul_deferral *plan, PGconn *connection,
+                             const haul_destination *destination);
+
 #endif

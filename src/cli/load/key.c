@@ -231,8 +231,10 @@ haul_key_put_equal(haul_buffer *sql, const haul_key_part *part, const char *a, c
         haul_putf(sql, "(%s %s %s", a, part->equal, b);
     else
         haul_putf(sql, "(ARRAY[%1$s] = ARRAY[%2$s] AND pg_catalog.num_nulls(%1$s, %2$s) = 0", a, b);
+
+    /* An index can serve this test, and unlike IS NULL it does not look inside a row value. */
     if (part->nulls_match)
-        haul_putf(sql, " OR pg_catalog.num_nulls(%s, %s) = 2", a, b);
+        haul_putf(sql, " OR %s IS NOT DISTINCT FROM NULL AND %s IS NOT DISTINCT FROM NULL", a, b);
     haul_putf(sql, ")");
 }
 

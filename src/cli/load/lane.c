@@ -29,6 +29,8 @@ haul_lane_begin(haul_lane *lane)
         lane->deferral = haul_plan_deferral(connection, &load->destination, load->stage == NULL);
     if (lane->deferral.after_begin != NULL)
         haul_run(connection, "%s", lane->deferral.after_begin);
+    if (load->request.rejects != NULL && load->stage == NULL)
+        haul_deferral_add_trial(&lane->deferral, connection, &load->destination);
     lane->copier.check = lane->deferral.after_copy;
 }
 

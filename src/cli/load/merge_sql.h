@@ -15,6 +15,7 @@ typedef struct haul_merge
     const haul_key *keys; /* all of the table's */
     const haul_key *key;  /* NULL if every row is to be inserted */
     char *match;          /* the condition that s and t have the same key */
+    char *trial;          /* from haul_deferral_trial_sql(), or NULL */
     bool *given;          /* for each of the table's columns, whether some row has it */
     bool *lacking;        /* and whether, of these, some other row lacks it */
     bool updates;

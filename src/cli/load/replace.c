@@ -142,9 +142,10 @@ haul_replace_begin(haul_load *load)
     haul_progress_phase("emptying");
     if (haul_destination_has_inherited_rows(table, load->connection))
         haul_die(HAUL_EXIT_REFUSED,
-                 "%s shows rows of its children by inheritance, and %s changes no other table\n"
-                 "hint: Empty the children first, or load each by its own name.",
-                 table->relation.label, option);
+                 "%s %s rows of its children by inheritance, and %s changes no other table\n"
+                 "hint: Truncate the children first, or load each by its own name.",
+                 table->relation.label,
+                 table->may_select && !table->hides_rows ? "shows" : "may show", option);
     if (load->request.truncate)
         truncate_rows(table, load->connection, &load->tally);
     else if (table->hides_rows)

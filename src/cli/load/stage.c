@@ -16,6 +16,7 @@
 #include "cli/load/stage.h"
 
 #include "cli/load/attempt.h"
+#include "cli/load/deferral.h"
 #include "cli/load/replace.h"
 #include "cli/progress.h"
 
@@ -81,6 +82,10 @@ haul_stage_begin(haul_stage *stage)
     if (stage->table != NULL)
         haul_stage_table_free(stage->table);
     stage->table = haul_stage_table_create(load);
+    free(merge->trial);
+    merge->trial = load->request.rejects != NULL
+                       ? haul_deferral_trial_sql(load->connection, &load->destination)
+                       : NULL;
     if (!haul_load_matches_rows(load))
         return;
     haul_keys_free(stage->keys);
