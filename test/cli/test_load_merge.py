@@ -49,7 +49,7 @@ def pairs(*values):
 
 WORDS = """CREATE TABLE t (k text PRIMARY KEY, v text CHECK (v <> 'no'));
            INSERT INTO t VALUES ('a', 'old'), ('b', 'old'), ('xa', 'old');"""
-CITEXT = "CREATE TABLE t (k elsewhere.citext, v text); INSERT INTO t VALUES ('Ann', 'old');"
+CITEXT = "CREATE TABLE t (k loose.citext, v text); INSERT INTO t VALUES ('Ann', 'old');"
 CASES = {
     "a trigger folds the key": (
         WORDS + trigger("INSERT", "NEW.k := lower(NEW.k); RETURN NEW"),
@@ -110,9 +110,9 @@ CASES = {
 def citext(site):
     if not site.rows("SELECT FROM pg_available_extensions WHERE name = 'citext'"):
         pytest.skip("citext is not installed")
-    site.admin.execute("""CREATE SCHEMA IF NOT EXISTS elsewhere;
-                          GRANT USAGE ON SCHEMA elsewhere TO PUBLIC;
-                          CREATE EXTENSION IF NOT EXISTS citext SCHEMA elsewhere""")
+    site.admin.execute("""CREATE SCHEMA IF NOT EXISTS loose;
+                          GRANT USAGE ON SCHEMA loose TO PUBLIC;
+                          CREATE EXTENSION IF NOT EXISTS citext SCHEMA loose""")
 
 
 @pytest.mark.parametrize("action", ["update", "skip"])

@@ -64,12 +64,12 @@ def test_a_merge_past_a_trigger_needs_no_value_for_a_column_that_it_leaves_alone
     assert rows(stock_site) == [(1, "old"), (2, note)]
 
 
-@pytest.mark.parametrize("key", ["elsewhere.citext", "folded"])
+@pytest.mark.parametrize("key", ["loose.citext", "folded"])
 @pytest.mark.usefixtures("citext")
 def test_a_merge_needs_no_use_of_the_schema_of_a_columns_type(site, key):
-    grant(site, "ALL", f"""CREATE DOMAIN folded AS elsewhere.citext;
+    grant(site, "ALL", f"""CREATE DOMAIN folded AS loose.citext;
         CREATE TABLE t (id {key} UNIQUE, note {key}); INSERT INTO t VALUES ('a', 'old');
-        REVOKE ALL ON SCHEMA elsewhere FROM PUBLIC, {ROLE}""")
+        REVOKE ALL ON SCHEMA loose FROM PUBLIC, {ROLE}""")
     site.write("t.csv", "id,note\nA,new\nb,first\n,none\nB,last\n,none\n")
     site.load("t.csv", "--on-conflict", "update", "--key", "id")
     assert rows(site) == [("a", "new"), ("B", "last"), (None, "none"), (None, "none")]

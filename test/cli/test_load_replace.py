@@ -32,7 +32,7 @@ def test_truncate_does_not_read_a_large_table_to_count_its_rows(stock_site):
 
 
 @pytest.mark.parametrize("parent, child, kept, lost, refers", [
-    ("elsewhere.citext", "elsewhere.citext", "bob", "ann", "Ann"),
+    ("loose.citext", "loose.citext", "bob", "ann", "Ann"),
     ("char(4)", "text", "cd", "ab", "ab  "), ("numeric", "int", "2", "1.0", "1")])
 @pytest.mark.usefixtures("citext")
 def test_a_reference_is_found_by_its_own_operator(site, parent, child, kept, lost, refers):
