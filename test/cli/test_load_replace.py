@@ -2,7 +2,7 @@
 
 import pytest
 
-from sites import DATA, REFUSED, REJECTS
+from sites import DATA, FAILED, REFUSED, REJECTS, USAGE
 from test_load_merge import FOLDS, citext, trigger  # noqa: F401
 
 PAIRS = """CREATE TABLE t (id int PRIMARY KEY, note text);
@@ -26,6 +26,15 @@ def test_truncate_does_not_read_a_large_table_to_count_its_rows(stock_site):
     stock_site.write("t.csv", "2,a\n")
     assert "deleted" not in stock_site.load("t.csv", "--truncate").summary
     assert stock_site.rows() == [(2, "a")]
+
+
+@pytest.mark.parametrize("arguments, status, advice", [
+    (["--truncate"], FAILED, "Use --replace"),
+    (["-t", "v", "--on-conflict", "skip"], USAGE, "the table behind it")])
+def test_a_refusal_gives_advice_that_the_command_can_follow(stock_site, arguments, status, advice):
+    stock_site.sql(PAIRS + REFERRED + "CREATE VIEW v AS TABLE t")
+    stock_site.write("t.csv", "2,new\n")
+    assert advice in stock_site.load("t.csv", *arguments, status=status).stderr
 
 
 # ---- Other tables ----

@@ -199,6 +199,10 @@ haul_key_choose(haul_key **keys, const haul_destination *destination, const char
             haul_keys_free(wanted);
             return key;
         }
+    if (destination->relation.kind == 'v')
+        haul_die(HAUL_EXIT_USAGE,
+                 "%s is a view, which has no key to match rows on\nhint: Load the table behind it.",
+                 destination->relation.label);
     if (wanted == NULL)
         haul_die(HAUL_EXIT_USAGE, "%s has no primary key\nhint: Name unique columns with --key.",
                  destination->relation.label);

@@ -120,6 +120,11 @@ is_cheap_to_count(const haul_destination *table, PGconn *connection)
 static void
 truncate_rows(const haul_destination *table, PGconn *connection, haul_counts *tally)
 {
+    if (table->is_referred_to)
+        haul_die(HAUL_EXIT_FAILED,
+                 "cannot truncate %s, because a foreign key of another table refers to it\n"
+                 "hint: Use --replace, which updates the rows in place.",
+                 table->relation.label);
     tally->deleted_is_unknown = !is_cheap_to_count(table, connection);
     if (!tally->deleted_is_unknown)
     {
