@@ -16,9 +16,13 @@
 /*
  * The share of their room that pages in input order may leave in gaps.  PostgreSQL 15 looks for a
  * gap whenever a page is full, and fills nearly all.  Later versions look only after a step of up
- * to 64 pages, and fill about a fifth.  Either way a table stays within 4% of stock COPY's.
+ * to 64 pages, and fill about a fifth; but among many partitions their steps stay short.
  */
-#define HAUL_TOLERATED_GAP_PERCENT (PG_VERSION_NUM < 160000 ? 3 : 12)
+static inline int
+haul_tolerated_gap_percent(bool among_partitions)
+{
+    return PG_VERSION_NUM < 160000 || among_partitions ? 3 : 12;
+}
 
 #if PG_VERSION_NUM < 160000
 /*

@@ -6,6 +6,7 @@
 
 #include "commands/copyfrom_internal.h"
 #include "commands/progress.h"
+#include "libpq/libpq.h"
 #include "pgstat.h"
 #include "utils/rel.h"
 
@@ -29,6 +30,17 @@
 #define rd_newRelfilelocatorSubid rd_newRelfilenodeSubid
 #define ExecGetRootToChildMap(table, estate) ((table)->ri_RootToPartitionMap)
 #endif
+
+/* How many of the client's bytes the server has in its buffer, at least. */
+static inline size_t
+haul_client_bytes_buffered(void)
+{
+#if PG_VERSION_NUM >= 170000
+    return (size_t) pq_buffer_remaining_data();
+#else
+    return pq_buffer_has_data() ? 1 : 0;
+#endif
+}
 
 /* Makes the COPY's table the executor's result relation, and checks that it takes inserts. */
 static inline void

@@ -62,6 +62,23 @@ remember(const haul_steps *steps, List *list, const void *item)
     return list;
 }
 
+/* Each partition asks anew for the steps of its columns and constraints, which count only once. */
+static void
+add_object(haul_step *step, const char *object)
+{
+    ListCell *cell;
+
+    if (!is_about_tables(step->kind))
+    {
+        foreach(cell, step->other_objects)
+            if (strcmp(lfirst(cell), object) == 0)
+                return;
+        step->other_objects = remember(step->steps, step->other_objects,
+                                       MemoryContextStrdup(step->steps->memory, object));
+    }
+    step->objects++;
+}
+
 haul_step *
 haul_step_for(haul_steps *steps, haul_step_kind kind, const char *object, const char *method,
               const char *reason)
@@ -87,7 +104,7 @@ haul_step_for(haul_steps *steps, haul_step_kind kind, const char *object, const 
     }
     if (alike != NULL && (is_about_tables(kind) || of_kind >= MOST_NAMED))
     {
-        alike->objects++;
+        add_object(alike, object);
         return alike;
     }
 

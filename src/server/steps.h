@@ -55,7 +55,8 @@ typedef struct haul_step
     haul_steps *steps;
     haul_step_kind kind;
     NameData object;
-    int objects; /* that share the record */
+    int objects;         /* that share the record */
+    List *other_objects; /* their names, unless they are tables */
     const char *method;
     const char *reason;
 

@@ -10,7 +10,7 @@ from itertools import zip_longest
 from .copying import (Connection, Input, Message, Outcome, last_copy, last_steps, run_copy,
                       settings, stored_tuples)
 from .indexes import assert_indexes_answer
-from .space import Pages, excess_pages, excess_wal, pages, put_off_checkpoints, wal_position
+from .space import excess_pages, excess_wal, pages, put_off_checkpoints, wal_position
 
 Config = Mapping[str, object]
 
@@ -45,7 +45,7 @@ class _Trial:
     observe: str = ""
     masked: Sequence[str] = ()
 
-    def run(self, config: Config, reindex: bool = False) -> list[Outcome]:
+    def run(self, config: Config) -> list[Outcome]:
         """Returns an outcome for each load. Only the last has the table's contents."""
         conn = self.conn
         ours = config["pg_haul.enabled"] == "on"
@@ -66,8 +66,6 @@ class _Trial:
             outcomes.append(outcome)
             if ours and len(outcomes) == len(self.loads):
                 assert_indexes_answer(conn, self.table)
-            if reindex and len(outcomes) == 1:
-                conn.execute(f"REINDEX TABLE {self.table}")
             outcome.pages = pages(conn, self.table)
         outcomes[-1].tuples = stored_tuples(conn, self.table, self.masked)
         outcomes[-1].observed = conn.execute(self.observe).fetchall() if self.observe else []
@@ -114,24 +112,19 @@ def _assert_same(ours: Outcome, stock: Outcome) -> None:
                 f"  {(got - wanted).total()} only in pg_haul: {list(got - wanted)[:3]!r:.2000}")
 
 
-def _excess(ours: Outcome, stock: Outcome, most_pages: Pages) -> list[str]:
+def _excess(ours: Outcome, stock: Outcome) -> list[str]:
     """A failed load has no bounds, because where it stops may differ."""
     if stock.error is not None:
         return []
-    return [*excess_pages(ours.pages, most_pages), *excess_wal(ours.wal, stock.wal, ours.pages)]
+    return [*excess_pages(ours.pages, stock.pages), *excess_wal(ours.wal, stock.wal, ours.pages)]
 
 
-def _compare(trial: _Trial, config: Config, path: str | None,
-             reindexed: bool = False) -> tuple[list[Outcome], list[Outcome]]:
+def _compare(trial: _Trial, config: Config,
+             path: str | None) -> tuple[list[Outcome], list[Outcome]]:
     """Returns pg_haul's outcomes at default settings, and with the fast path forced."""
     put_off_checkpoints(trial.conn)
     untuned = {name: value for name, value in config.items() if name not in TUNING}
     stock = trial.run({**untuned, "pg_haul.enabled": "off"})
-    most_pages = [outcome.pages for outcome in stock]
-    if reindexed:
-        rebuilt = trial.run({**untuned, "pg_haul.enabled": "off"}, reindex=True)
-        most_pages = [{name: max(count, other.pages[name]) for name, count in plain.items()}
-                      for plain, other in zip(most_pages, rebuilt)]
     results, excess = [], []
     forced: Config = {"pg_haul.min_bytes": 0, **config}
     for manner, chosen in (("at default settings", untuned), ("forced", forced)):
@@ -141,8 +134,7 @@ def _compare(trial: _Trial, config: Config, path: str | None,
                 _assert_same(ours, theirs)
                 assert path is None or ours.report and ours.report.path == path, (
                     f"expected the {path} path, but {ours.report}; error: {ours.error}")
-                excess += [f"{manner}, load {number + 1}: {what}"
-                           for what in _excess(ours, theirs, most_pages[number])]
+                excess += [f"{manner}, load {number + 1}: {what}" for what in _excess(ours, theirs)]
         except AssertionError as error:
             raise AssertionError(f"{manner}: {error}") from None
     assert not excess, "\n".join(["more space than stock COPY takes", *excess[-12:]])
@@ -174,14 +166,8 @@ def compare(conn: Connection, statement: str, data: Input = None, *, table: str 
 
 def compare_appends(conn: Connection, loads: Sequence[tuple[str, Input]], *, table: str = "t",
                     config: Config | None = None, prepare: str = "") -> list[Outcome]:
-    """Like `compare`, for statements and their inputs that are loaded one after the other.
-
-    A B-tree that pg_haul fills from empty is as dense as CREATE INDEX leaves it, and splits sooner
-    afterwards. So unless `prepare` fills the table, the bound on a relation's size is the larger
-    of stock COPY's, and stock COPY's with a REINDEX after the first load.
-    """
-    at_defaults, forced = _compare(_Trial(conn, loads, table, prepare), config or {}, "fast",
-                                   reindexed=not prepare)
+    """Like `compare`, for statements and their inputs that are loaded one after the other."""
+    at_defaults, forced = _compare(_Trial(conn, loads, table, prepare), config or {}, "fast")
     for outcome, other in zip(forced, at_defaults):
         outcome.at_defaults = other
     return forced

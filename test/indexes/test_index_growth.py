@@ -1,6 +1,7 @@
 """Indexes take what stock COPY's take, refuse what those refuse, and survive a rebuild."""
 
 import random
+from collections import Counter
 
 import pytest
 
@@ -31,7 +32,7 @@ def sizes_after(conn, loads, begin="SELECT"):
 
 @pytest.mark.parametrize("memory", ["1MB", "64MB"])
 @pytest.mark.parametrize("unique", ["", "UNIQUE"])
-@pytest.mark.parametrize("devices", [10, 200])
+@pytest.mark.parametrize("devices", [10, 200, 10_000])
 def test_readings_of_devices_are_appended_as_densely_as_by_stock(conn, devices, unique, memory):
     conn.execute("CREATE TABLE t (device int, at bigint);"
                  f"CREATE {unique} INDEX i ON t (device, at);"
@@ -41,6 +42,18 @@ def test_readings_of_devices_are_appended_as_densely_as_by_stock(conn, devices, 
     stock, ours = sizes_after(conn, loads)
     assert methods(conn) == {"in sorted batches"}
     assert ours <= stock * 1.02
+
+
+@pytest.mark.parametrize("fillfactor", [10, 90])
+def test_random_keys_take_what_they_take_in_stock_after_every_load(conn, fillfactor):
+    conn.execute(f"CREATE TABLE t (k int8); CREATE INDEX i ON t (k) WITH (fillfactor={fillfactor})")
+    rng = random.Random(0)
+    loads = ["".join(f"{rng.getrandbits(60)}\n" for _ in range(count))
+             for count in (40_000, 6000, 6000)]
+    for count in (1, 2, 3):
+        stock, ours = sizes_after(conn, loads[:count])
+        assert methods(conn) == {"in one sorted pass" if count == 1 else "in sorted batches"}
+        assert stock * 0.98 <= ours <= stock * 1.02
 
 
 @pytest.mark.parametrize("value", ["{}", r"\N"], ids=["wide rows", "mostly null"])
@@ -61,6 +74,13 @@ def test_a_key_that_only_the_toaster_would_shorten_is_too_long_as_it_is_for_stoc
     assert outcome.error["message_primary"].startswith("index row size 2824 exceeds")
 
 
+def test_an_expression_gets_its_columns_as_they_were_before_the_toaster(conn):
+    conn.execute("CREATE TABLE t (a text, b text, c text, d text, e text, f text)")
+    conn.execute(f"""CREATE INDEX ON t ({", ".join(f"coalesce({c}, '')" for c in "abcdef")})""")
+    outcome = compare(conn, "COPY t FROM STDIN", "\t".join(["a" * 490] * 6) + "\n")
+    assert outcome.error["message_primary"].startswith("index row size 2984 exceeds")
+
+
 @pytest.mark.parametrize("kind, condition", [
     ("brin (v) WITH (pages_per_range = 2)", "v BETWEEN 21000 AND 22999"),
     ("gin ((ARRAY[v / 2000]))", "ARRAY[v / 2000] @> '{11}'"),
@@ -77,5 +97,9 @@ def test_an_index_rebuilt_between_two_single_entries_finds_the_later_rows(conn, 
     outcome = compare(conn, "COPY t FROM STDIN", data, begin="TRUNCATE t",
                       config={"pg_haul.min_bytes": 20_000, "pg_haul.chunk_bytes": 4096},
                       observe=f"SELECT count(*) FROM t WHERE {condition}")
-    assert "after the load" in methods(conn)
+    rows = Counter()
+    for step in last_steps(conn):
+        rows[step.step, step.method] += step.rows
+    assert 10_000 < rows["index", "after the load"] <= 20_000
+    assert rows["index", "after the load"] + rows["index", "row by row"] == 25_000
     assert outcome.observed == [(2000,)]

@@ -1,9 +1,11 @@
 """Unique keys are checked early, and claimed in time where other sessions could take them."""
 
+import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from harness import compare, last_copy, last_steps, run_copy
@@ -20,6 +22,11 @@ def is_claimed(conn, key):
     with conn.transaction(force_rollback=True):
         conn.execute("SET LOCAL lock_timeout = '20ms'")
         return run_copy(conn, "COPY t FROM STDIN", f"{key}\tmine\n").error is not None
+
+
+def is_in_index(conn, key_bytes):
+    return conn.execute("""SELECT FROM generate_series(1, pg_relation_size('t_pkey') / 8192 - 1) b,
+        bt_page_items('t_pkey', b::int) WHERE starts_with(data, %s)""", (key_bytes,)).rowcount > 0
 
 
 def index_step(conn):
@@ -39,9 +46,7 @@ def test_keys_are_claimed_while_the_input_is_still_open(conn, connect, start, fi
         for extra in range(1_000_000, 2_000_000):
             while loader.pgconn.flush():
                 pass
-            waited.append(conn.execute("""SELECT count(*) FROM generate_series(1, pg_relation_size(
-                't_pkey') / 8192 - 1) AS b, bt_page_items('t_pkey', b::int)
-                WHERE data LIKE 'a0 bb 0d 00%'""").fetchone()[0] > 0)
+            waited.append(is_in_index(conn, "a0 bb 0d 00"))
             if waited[-1]:
                 break
             assert time.monotonic() < deadline
@@ -50,6 +55,33 @@ def test_keys_are_claimed_while_the_input_is_still_open(conn, connect, start, fi
         assert is_claimed(conn, 900_000)
         copy.write(b"")
     assert index_step(loader).method == "in sorted batches"
+
+
+@pytest.mark.parametrize("sent", [1, 3, 9], ids=["type", "length", "data"])
+@pytest.mark.parametrize("last, error", [(900_000, None), (7, b"23505")], ids=["new", "duplicate"])
+def test_keys_are_claimed_during_a_pause_within_a_message(conn, connect, sent, last, error):
+    """That is where psql pauses. An error meanwhile must not lose the place in the protocol."""
+    conn.execute("CREATE TABLE t (k int PRIMARY KEY, v text)")
+    loader = connect()
+    link = loader.pgconn
+    link.nonblocking = 0
+    link.send_query(b"COPY t FROM STDIN")
+    link.get_result()
+    link.put_copy_data(f"{shuffled(range(100_000))}{last}\tlast\n".encode())
+    link.flush()
+    message = b"d" + (4 + 11).to_bytes(4, "big") + b"-1\tat last\n"
+    os.write(link.socket, message[:sent])
+    deadline = time.monotonic() + 60
+    while not is_in_index(conn, "9f 86 01 00" if error else "a0 bb 0d 00"):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    os.write(link.socket, message[sent:])
+    link.put_copy_end()
+    assert link.get_result().error_field(psycopg.pq.DiagnosticField.SQLSTATE) == error
+    assert link.get_result() is None
+    link.nonblocking = 1
+    assert last_copy(loader).path == "fast"
+    assert loader.execute("SELECT count(*) FROM t").fetchone() == (0 if error else 100_002,)
 
 
 @pytest.mark.parametrize("begin", ["LOCK TABLE t IN SHARE ROW EXCLUSIVE MODE", "TRUNCATE t"])

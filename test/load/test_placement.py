@@ -137,6 +137,17 @@ def test_short_rows_fill_the_gaps_that_long_ones_leave(conn):
     assert_sound(conn, probes=["a < 700"])
 
 
+@pytest.mark.parametrize("loads", [1, 2])
+def test_short_rows_go_back_to_the_gaps_that_many_long_ones_have_left(conn, loads):
+    conn.execute("CREATE TABLE t (a int, b text)")
+    parts = ["".join(f"{n}\t{'x' * width}\n" for n in range(count))
+             for width, count in ((1700, 3000), (20, 22_000))]
+    stock, ours = sizes(conn, lambda: [copy_in(conn, COPY, data)
+                                       for data in (parts if loads == 2 else ["".join(parts)])])
+    assert last_copy(conn).path == "fast"
+    assert ours <= stock * 1.05
+
+
 def test_logical_decoding_sees_uneven_rows_in_input_order(new_cluster):
     conn = new_cluster({"wal_level": "logical"}).connect()
     conn.execute("CREATE EXTENSION pg_haul; "

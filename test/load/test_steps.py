@@ -95,6 +95,16 @@ def test_a_thousand_partitions_make_a_short_list(new_cluster):
     assert sum(one[4] for one in steps if one[0] == "check") == 20_000
 
 
+def test_constraints_that_share_a_row_count_once_for_all_partitions(conn):
+    checks = "".join(f", CONSTRAINT c{n:02} CHECK (b >= -{n})" for n in range(14))
+    conn.execute(f"CREATE TABLE t (a int, b int{checks}) PARTITION BY HASH (a)")
+    for n in range(5):
+        conn.execute(f"CREATE TABLE p{n} PARTITION OF t FOR VALUES WITH (MODULUS 5, REMAINDER {n})")
+    copy_in(conn, "COPY t FROM STDIN", numbered(20_000))
+    assert [step.object for step in last_steps(conn) if step.step == "check"][10:] == [
+        "c10", "c11 and 2 more"]
+
+
 def test_a_failed_copy_shows_how_far_it_came(conn):
     conn.execute("CREATE TABLE t (a int, b int CHECK (a < 100000))")
     assert run_copy(conn, "COPY t FROM STDIN", numbered()).error["sqlstate"] == "23514"

@@ -62,6 +62,16 @@ haul_unpack(char *tuple, const char *packed, const haul_stamp *stamp, uint16_t i
 }
 
 size_t
+haul_run_shortest(haul_run run)
+{
+    size_t shortest = UINT32_MAX;
+
+    for (size_t i = 0; i < run.count; i++)
+        shortest = haul_min(shortest, run.starts[i + 1] - run.starts[i]);
+    return haul_packed_footprint(shortest);
+}
+
+size_t
 haul_run_fit(haul_run run, size_t room)
 {
     size_t count = 0;

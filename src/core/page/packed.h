@@ -84,6 +84,9 @@ size_t haul_pack(char *packed, const char *tuple, size_t length);
 /* The reverse, for the tuple at `item` of its block.  `tuple` is followed by padding. */
 void haul_unpack(char *tuple, const char *packed, const haul_stamp *stamp, uint16_t item);
 
+/* The least that one of the run's tuples takes of a page. */
+size_t haul_run_shortest(haul_run run);
+
 /* How many of the run's first tuples fit in that much room. */
 size_t haul_run_fit(haul_run run, size_t room);
 

@@ -12,6 +12,7 @@
 
 #include "access/detoast.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
 #include "server/compat_index.h"
@@ -50,11 +51,13 @@ struct haul_table_indexes
     List *batches;
     haul_build_table *build;
     ResultRelInfo *row_by_row; /* the table, with only the indexes that take each row at once */
-    List *varlena_keys;        /* the attributes of variable width that an index stores */
+    List *varlena_keys;        /* the attributes of variable width that an index stores or uses */
 
     /* The server serves several indexes in one call, so the first is given the time of all. */
     haul_step *row_by_row_step;
     haul_step *build_step;
+    List *built_names;
+    uint64 *built_rows; /* counts the rows until the build, and another counter those after it */
 };
 
 haul_indexer *
@@ -113,14 +116,20 @@ static void
 note_varlena_keys(haul_table_indexes *indexes, const IndexInfo *info)
 {
     TupleDesc descriptor = RelationGetDescr(indexes->table->ri_RelationDesc);
+    Bitmapset *used = NULL;
 
+#define MEMBER_FOR(number) ((number) -FirstLowInvalidHeapAttributeNumber)
+
+    pull_varattnos((Node *) info->ii_Expressions, 1, &used);
     for (int i = 0; i < info->ii_NumIndexAttrs; i++)
-    {
-        AttrNumber number = info->ii_IndexAttrNumbers[i];
+        if (info->ii_IndexAttrNumbers[i] > 0)
+            used = bms_add_member(used, MEMBER_FOR(info->ii_IndexAttrNumbers[i]));
 
-        if (number > 0 && TupleDescAttr(descriptor, number - 1)->attlen == -1)
+    /* Attribute 0 is the whole row. */
+    for (int number = 1; used != NULL && number <= descriptor->natts; number++)
+        if (TupleDescAttr(descriptor, number - 1)->attlen == -1 &&
+            (bms_is_member(MEMBER_FOR(number), used) || bms_is_member(MEMBER_FOR(0), used)))
             indexes->varlena_keys = list_append_unique_int(indexes->varlena_keys, number);
-    }
 }
 
 static void
@@ -136,9 +145,19 @@ set_up_index(haul_table_indexes *indexes, const haul_indexed_table *about, int p
     ereport(DEBUG1, (errmsg_internal(
                         "pg_haul: index \"%s\" is filled %s",
                         RelationGetRelationName(table->ri_IndexRelationDescs[position]), method)));
-    haul_step_count(step, about->rows);
-    if (choice.method != HAUL_INDEX_BUILD)
+    if (choice.method == HAUL_INDEX_BUILD)
+    {
+        if (indexes->built_rows == NULL)
+            indexes->built_rows = haul_steps_new_counter(indexer->steps);
+        *indexes->built_rows = *about->rows;
+        haul_step_count(step, indexes->built_rows);
+        indexes->built_names = lappend(indexes->built_names, pstrdup(about->names[position]));
+    }
+    else
+    {
+        haul_step_count(step, about->rows);
         note_varlena_keys(indexes, table->ri_IndexRelationInfo[position]);
+    }
 
     if (choice.method == HAUL_INDEX_ROW_BY_ROW || choice.method == HAUL_INDEX_BUILD)
     {
@@ -154,6 +173,7 @@ set_up_index(haul_table_indexes *indexes, const haul_indexed_table *about, int p
 
         batch->in_one_pass = choice.method == HAUL_INDEX_MERGE;
         batch->contested = batch->info->ii_Unique && haul_others_can_write(batch->heap);
+        batch->packs_leaves = haul_may_pack_leaves(batch->heap, batch->index);
         batch->name = pstrdup(about->names[position]);
         batch->step = step;
         batch->rows = about->rows;
@@ -270,6 +290,8 @@ haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot, uint64 line)
     }
     if (indexes->build != NULL)
         haul_build_note_row(indexes->build, slot, line);
+    if (indexes->built_rows != NULL)
+        ++*indexes->built_rows;
     if (indexes->row_by_row->ri_NumIndices == 0)
         return NIL;
 
@@ -279,7 +301,6 @@ haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot, uint64 line)
     return rechecks;
 }
 
-/* An index is built once.  Any rows after that go in one by one. */
 static void
 build_postponed(haul_indexer *indexer)
 {
@@ -293,21 +314,37 @@ build_postponed(haul_indexer *indexer)
             timer = haul_step_start(((haul_table_indexes *) lfirst(cell))->build_step);
     haul_build_all(&indexer->builder);
     haul_step_stop(timer);
+}
 
-    foreach(cell, indexer->tables)
+/* An index is built once.  Any rows after that go in one by one. */
+static void
+go_on_after_build(haul_table_indexes *indexes)
+{
+    haul_steps *steps = indexes->indexer->steps;
+    MemoryContext caller = MemoryContextSwitchTo(indexes->indexer->memory);
+    ListCell *name;
+
+    for (int i = 0; i < indexes->table->ri_NumIndices; i++)
     {
-        haul_table_indexes *indexes = lfirst(cell);
-
-        if (indexes->build == NULL)
+        if (indexes->choices[i].method != HAUL_INDEX_BUILD)
             continue;
-        for (int i = 0; i < indexes->table->ri_NumIndices; i++)
-            if (indexes->choices[i].method == HAUL_INDEX_BUILD)
-                indexes->choices[i].method = HAUL_INDEX_ROW_BY_ROW;
-        indexes->row_by_row = select_indexes(indexes, HAUL_INDEX_ROW_BY_ROW);
-        if (indexes->row_by_row_step == NULL)
-            indexes->row_by_row_step = indexes->build_step;
-        indexes->build = NULL;
+        indexes->choices[i].method = HAUL_INDEX_ROW_BY_ROW;
+        note_varlena_keys(indexes, indexes->table->ri_IndexRelationInfo[i]);
     }
+    indexes->row_by_row = select_indexes(indexes, HAUL_INDEX_ROW_BY_ROW);
+    indexes->build = NULL;
+
+    indexes->built_rows = haul_steps_new_counter(steps);
+    foreach(name, indexes->built_names)
+    {
+        haul_step *step = haul_step_for(steps, HAUL_STEP_INDEX, lfirst(name),
+                                        HAUL_METHOD_ROW_BY_ROW, HAUL_REASON_READER);
+
+        haul_step_count(step, indexes->built_rows);
+        if (indexes->row_by_row_step == NULL)
+            indexes->row_by_row_step = step;
+    }
+    MemoryContextSwitchTo(caller);
 }
 
 void
@@ -319,8 +356,15 @@ haul_indexer_claim(haul_indexer *indexer)
 void
 haul_indexer_flush(haul_indexer *indexer)
 {
+    ListCell *cell;
+
     haul_queue_move_entries(&indexer->queue, HAUL_READER);
+    if (indexer->builder.tables == NIL)
+        return;
     build_postponed(indexer);
+    foreach(cell, indexer->tables)
+        if (((haul_table_indexes *) lfirst(cell))->build != NULL)
+            go_on_after_build(lfirst(cell));
 }
 
 /* The server's builds take a maintenance_work_mem of their own, so ours is given up first. */

@@ -75,8 +75,9 @@ typedef struct haul_index_batch
     bool may_deduplicate;
 
     /* Set by the batch's creator, and kept by index_queue.c. */
-    bool in_one_pass; /* the entries wait for the end of the load, if they can */
-    bool contested;   /* the index is unique, and other sessions can write to it */
+    bool in_one_pass;  /* the entries wait for the end of the load, if they can */
+    bool contested;    /* the index is unique, and other sessions can write to it */
+    bool packs_leaves; /* at the end of the load, it may fill them as CREATE INDEX does */
     bool has_claimed;
     bool queued;
     const char *name;

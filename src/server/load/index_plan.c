@@ -15,6 +15,20 @@
 #include "server/load/index_plan.h"
 #include "server/steps.h"
 
+/* How full unordered inserts leave the leaves, in percent, whatever the fillfactor. */
+#define RANDOM_INSERT_FILL 70
+
+/*
+ * Packed leaves all split at once when a few more keys arrive among them, and the index is then up
+ * to a third larger than one that has always grown by inserts.  So they are only for a table that
+ * is being made or replaced as a whole.
+ */
+bool
+haul_may_pack_leaves(Relation table, Relation index)
+{
+    return haul_storage_is_new(table) && BTGetFillFactor(index) >= RANDOM_INSERT_FILL;
+}
+
 const char *
 haul_index_method_name(haul_index_method method)
 {

@@ -6,6 +6,8 @@
 
 #include "nodes/execnodes.h"
 
+#define HAUL_REASON_READER "code that may read the table ran in the middle of the load"
+
 typedef enum haul_index_method
 {
     HAUL_INDEX_ROW_BY_ROW,
@@ -24,6 +26,9 @@ typedef struct haul_index_choice
 void haul_plan_indexes(const ResultRelInfo *table, bool was_empty, haul_index_choice *choices);
 
 const char *haul_index_method_name(haul_index_method method);
+
+/* Whether a B-tree's leaves may be filled to its fillfactor, rather than as by stock COPY. */
+bool haul_may_pack_leaves(Relation table, Relation index);
 
 /* Whether another session could insert into the table before this transaction ends. */
 bool haul_others_can_write(Relation table);

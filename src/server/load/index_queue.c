@@ -2,9 +2,9 @@
  * index_queue.c: decides when the B-tree entries that a load has put off go into their indexes.
  *
  * The later they go in, the fewer passes the index takes, and an empty index that gets them all at
- * once ends up dense.  But until its entry is in, a duplicate goes unnoticed and another session
- * can take the key.  So the caller names an occasion, and each batch does the least that satisfies
- * it.
+ * once is written only once.  But until its entry is in, a duplicate goes unnoticed and another
+ * session can take the key.  So the caller names an occasion, and each batch does the least that
+ * satisfies it.
  */
 #include "postgres.h"
 
@@ -43,7 +43,7 @@ static const char *
 reason_for_batches(const haul_index_batch *batch, haul_index_occasion occasion)
 {
     if (occasion == HAUL_READER)
-        return "code that may read the table ran in the middle of the load";
+        return HAUL_REASON_READER;
     if (batch->contested)
         return "other sessions can write to the table, so keys are claimed as the load goes; lock, "
                "create or truncate it in the same transaction";
@@ -88,11 +88,12 @@ claim_first_line(haul_index_batch *batch, haul_sort_item *items)
     return 1;
 }
 
-/* Leaves that are filled in key order are dense, and later entries among them would split all. */
+/* Leaves that are filled in key order are packed, and later entries among them would split all. */
 static haul_insert_order
-order_for(haul_index_occasion occasion)
+order_for(const haul_index_batch *batch, haul_index_occasion occasion)
 {
-    return occasion == HAUL_END_OF_LOAD ? HAUL_ORDER_OF_KEYS_AT_END : HAUL_ORDER_OF_LINES;
+    return occasion == HAUL_END_OF_LOAD && batch->packs_leaves ? HAUL_ORDER_OF_KEYS_AT_END
+                                                               : HAUL_ORDER_OF_LINES;
 }
 
 static void
@@ -106,8 +107,10 @@ insert_batch(haul_index_batch *batch, haul_sort_item *items, haul_index_occasion
         if (haul_keys_drift_upward(batch, items))
             order = HAUL_ORDER_OF_KEYS_AT_END;
         else
-            order = haul_groups_ascend(batch, items) ? HAUL_ORDER_OF_LINES : order_for(occasion);
-        give_up_one_pass(batch, occasion);
+            order =
+                haul_groups_ascend(batch, items) ? HAUL_ORDER_OF_LINES : order_for(batch, occasion);
+        if (order != HAUL_ORDER_OF_KEYS_AT_END)
+            give_up_one_pass(batch, occasion);
     }
     done = claim_first_line(batch, items);
     haul_insert_entries(batch, items + done, batch->count - done, items + batch->count, order);
@@ -126,7 +129,18 @@ spill_batch(haul_index_batch *batch, const haul_sort_item *items, haul_index_occ
     }
     if (occasion != HAUL_MEMORY_FULL)
         give_up_one_pass(batch, occasion);
-    haul_spill_merge(batch, order_for(occasion));
+    haul_spill_merge(batch, order_for(batch, occasion));
+}
+
+/*
+ * Contested keys are claimed too soon for a temporary file to be of use.  Keys that ascend, as a
+ * whole or within groups, go to few leaves at a time in any case.
+ */
+static bool
+gains_by_spilling(const haul_index_batch *batch, const haul_sort_item *items)
+{
+    return !batch->contested && !haul_groups_ascend(batch, items) &&
+           !haul_keys_drift_upward(batch, items);
 }
 
 static void
@@ -143,9 +157,8 @@ move_batch(haul_index_batch *batch, haul_index_occasion occasion)
         return;
     }
 
-    /* Contested keys are claimed too soon for a temporary file to be of any use. */
-    if (batch->runs != NIL || (would_wait && occasion == HAUL_MEMORY_FULL && !batch->contested &&
-                               !haul_groups_ascend(batch, items)))
+    if (batch->runs != NIL ||
+        (would_wait && occasion == HAUL_MEMORY_FULL && gains_by_spilling(batch, items)))
         spill_batch(batch, items, occasion);
     else
         insert_batch(batch, items, occasion);

@@ -25,7 +25,7 @@
 /* The rule for ascending groups applies to tuples up to this size: two bigints, say. */
 #define LONGEST_GROUPED_TUPLE (sizeof(IndexTupleData) + 2 * sizeof(int64))
 
-/* The pattern of a batch's keys is judged by this many pairs of entries. */
+/* A batch's keys are judged by this many pairs, unevenly spaced lest they keep step with groups. */
 #define SAMPLED_PAIRS 256
 
 #define SIGN_BIT (UINT64CONST(1) << 63)
@@ -139,28 +139,31 @@ haul_compare_entries(const haul_index_batch *batch, haul_entry *a, haul_entry *b
     return ItemPointerCompare(&a->tuple.t_tid, &b->tuple.t_tid);
 }
 
-/* By chance half of the pairs would ascend.  Four fifths takes groups of five entries or more. */
+/* By chance, half of the neighbours within a group would have come in the order of their keys. */
 bool
 haul_groups_ascend(const haul_index_batch *batch, const haul_sort_item *items)
 {
+    int grouped = 0;
     int ascending = 0;
 
     if (batch->key_count == 1 || batch->count < 2)
         return false;
     for (Size pair = 0; pair < SAMPLED_PAIRS; pair++)
     {
-        /* Evenly spaced pairs could keep step with the groups. */
         Size at = murmurhash32((uint32) pair) % (batch->count - 1);
         haul_entry *a = items[at].entry;
         haul_entry *b = items[at + 1].entry;
 
-        ascending += IndexTupleSize(&a->tuple) <= LONGEST_GROUPED_TUPLE && a->line < b->line &&
-                     compare_column(batch, a, b, 0) == 0 && haul_compare_keys(batch, a, b) != 0;
+        if (IndexTupleSize(&a->tuple) > LONGEST_GROUPED_TUPLE ||
+            compare_column(batch, a, b, 0) != 0 || haul_compare_keys(batch, a, b) == 0)
+            continue;
+        grouped++;
+        ascending += a->line < b->line;
     }
-    return ascending >= SAMPLED_PAIRS * 4 / 5;
+    return grouped >= SAMPLED_PAIRS / 4 && ascending >= grouped * 4 / 5;
 }
 
-/* No entry may have come later than one that lies a sixteenth of the batch further on. */
+/* No entry may have come later than one that lies a sixteenth of the batch or more further on. */
 bool
 haul_keys_drift_upward(const haul_index_batch *batch, const haul_sort_item *items)
 {
@@ -168,9 +171,10 @@ haul_keys_drift_upward(const haul_index_batch *batch, const haul_sort_item *item
 
     for (Size pair = 0; distance > 0 && pair < SAMPLED_PAIRS; pair++)
     {
-        Size at = (batch->count - distance) * pair / SAMPLED_PAIRS;
+        Size at = (batch->count - 2 * distance) * pair / SAMPLED_PAIRS;
+        Size further = at + distance + murmurhash32((uint32) pair) % distance;
 
-        if (items[at].entry->line > items[at + distance].entry->line)
+        if (items[at].entry->line > items[further].entry->line)
             return false;
     }
     return distance > 0;

@@ -1,8 +1,8 @@
 /*
  * index_spill.c: keeps sorted runs of entries in a temporary file, and merges them into the index.
  *
- * An empty index that gets all its entries in one ascending pass is written once, left to right,
- * and ends up as dense as CREATE INDEX would make it.  All of a statement's batches share one file,
+ * An empty index that gets all its entries in one ascending pass is written once, left to right.
+ * All of a statement's batches share one file,
  * which the transaction removes if the statement fails.
  */
 #include "postgres.h"
@@ -16,8 +16,9 @@
 /* While merging, each run has a buffer in the workspace.  It holds several of the largest entry. */
 #define RUN_BUFFER_SIZE ((Size) 2 * BLCKSZ)
 
-/* Merged entries go to the index this many bytes at a time. */
-#define OUTPUT_SIZE ((Size) 16 * BLCKSZ)
+/* Merged entries go to the index in portions of up to this many bytes, and of at least half. */
+#define OUTPUT_SIZE ((Size) 32 * BLCKSZ)
+#define PORTION_SIZES 8
 
 typedef struct spilled_run
 {
@@ -128,9 +129,10 @@ open_runs(haul_index_batch *batch)
     return runs;
 }
 
-/* Moves the least entries to `output` until it is full, and returns how many they are. */
+/* Moves the least entries to `output` until it has `room` bytes, and returns how many they are. */
 static Size
-take_least(haul_index_batch *batch, binaryheap *runs, char *output, haul_sort_item *items)
+take_least(haul_index_batch *batch, binaryheap *runs, char *output, Size room,
+           haul_sort_item *items)
 {
     Size count = 0;
     Size used = 0;
@@ -140,7 +142,7 @@ take_least(haul_index_batch *batch, binaryheap *runs, char *output, haul_sort_it
         spilled_run *run = (spilled_run *) DatumGetPointer(binaryheap_first(runs));
         Size size = haul_entry_size(run->head.entry);
 
-        if (used + size > OUTPUT_SIZE)
+        if (used + size > room)
             break;
         items[count++].entry = memcpy(output + used, run->head.entry, size);
         used += size;
@@ -160,9 +162,18 @@ haul_spill_merge(haul_index_batch *batch, haul_insert_order order)
     Size most = OUTPUT_SIZE / sizeof(haul_entry);
     haul_sort_item *items = palloc(2 * most * sizeof(haul_sort_item));
 
-    while (!binaryheap_empty(runs))
-        haul_insert_entries(batch, items, take_least(batch, runs, output, items), items + most,
-                            order);
+    /*
+     * In the order of lines, a portion's leaves double in number whenever they are full.  Portions
+     * of one size would all end at the same fill, good or bad; sizes that span a doubling average
+     * out at that of random inserts.
+     */
+    for (Size portion = 0; !binaryheap_empty(runs); portion++)
+    {
+        Size room = OUTPUT_SIZE * PORTION_SIZES / (PORTION_SIZES + portion % PORTION_SIZES);
+
+        haul_insert_entries(batch, items, take_least(batch, runs, output, room, items),
+                            items + most, order);
+    }
     list_free_deep(batch->runs);
     batch->runs = NIL;
 }

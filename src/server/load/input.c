@@ -20,6 +20,9 @@
 /* A program can then write ahead while the main thread is storing rows. */
 #define PIPE_BYTES (1 << 20)
 
+/* A steady trickle never stalls by itself, and would take minutes to fill a chunk. */
+#define LONGEST_UNSTALLED_NANOSECONDS INT64CONST(100000000)
+
 /* Whether a pipe or device has something to read.  Unlike a read, the wait can be cancelled. */
 static bool
 await_data(int file, bool wait)
@@ -38,6 +41,18 @@ await_data(int file, bool wait)
     return true;
 }
 
+/* Whether a stream should pass for stalled, so that the rows which have arrived are stored. */
+static bool
+is_due_to_stall(haul_input *input, bool wait)
+{
+    int64 now = haul_nanoseconds();
+    bool is_due = now - input->stalled_at >= LONGEST_UNSTALLED_NANOSECONDS;
+
+    if (is_due || wait)
+        input->stalled_at = now;
+    return is_due && !wait;
+}
+
 /* For a regular file this runs on any thread. */
 static haul_read_result
 read_and_count(haul_source *source, char *data, size_t size, bool wait, size_t *got,
@@ -47,6 +62,8 @@ read_and_count(haul_source *source, char *data, size_t size, bool wait, size_t *
     haul_source *origin = input->client != NULL ? &input->client->source : &input->plain.source;
     haul_read_result result;
 
+    if (input->size < 0 && is_due_to_stall(input, wait))
+        return HAUL_READ_STALLED;
     if (input->client == NULL && input->size < 0 && !await_data(input->file, wait))
         return HAUL_READ_STALLED;
 

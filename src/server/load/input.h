@@ -29,6 +29,9 @@ typedef struct haul_server_source
 /* The client's CopyData messages.  `parser` is used for its message buffer. */
 haul_server_source *haul_client_source(CopyFromState parser);
 
+/* After an error: waits for the rest of a message that has been begun, and drops the message. */
+void haul_client_finish_message(haul_server_source *source);
+
 /* Converts from the parser's file encoding or, if no conversion is due, only validates. */
 haul_server_source *haul_recoding_source(haul_source *raw, CopyFromState parser,
                                          size_t (*ascii)(const char *, size_t));
@@ -39,6 +42,7 @@ typedef struct haul_input
     haul_source *source;  /* what the format reads */
     atomic_uint_least64_t bytes_read;
     bool ended;
+    int64 stalled_at; /* when a stream last said that it had stalled, or was waited for */
 
     int file;   /* -1 for the client */
     int64 size; /* of a regular file, or -1 */

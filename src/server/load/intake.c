@@ -25,6 +25,9 @@
 /* A job's buffer is kept for the next chunk, unless it is longer than this plus four chunks. */
 #define KEPT_BYTES ((size_t) 2 << 20)
 
+/* What a long row is assumed to take until it is drafted, as a multiple of its length. */
+#define LONG_ROW_EXPANSION 8
+
 /* In place of a job: the sender has paused, and no chunk is under way. */
 #define STALLED (-3)
 
@@ -40,10 +43,8 @@ cut_piece(haul_intake *intake, haul_piece *piece, bool wait)
 {
     size_t bytes = haul_max(intake->bytes_cut / INPUT_PER_CHUNK, FIRST_CHUNK_BYTES);
 
-    if (intake->bytes_cut == 0)
-        bytes = intake->first_chunk;
-
-    intake->chunker.chunk_bytes = haul_min(bytes, intake->largest_chunk);
+    intake->chunker.chunk_bytes =
+        intake->bytes_cut == 0 ? intake->first_chunk : haul_min(bytes, intake->largest_chunk);
     if (!haul_chunker_next(&intake->chunker, piece, wait))
         return false;
     intake->bytes_cut += piece->chunk.length;
@@ -73,9 +74,14 @@ fill_job(void *self, int number)
 static size_t
 weigh_job(void *self, int number)
 {
-    const haul_job *job = ((haul_intake *) self)->jobs[number];
+    const haul_intake *intake = self;
+    const haul_job *job = intake->jobs[number];
+    size_t input = job->piece.buffer.length;
 
-    return job->piece.buffer.length + haul_draft_bytes(&job->draft);
+    if (job->draft.rows == 0 && intake->chunker.reader->fetch == NULL &&
+        input > 2 * intake->largest_chunk)
+        return input * LONG_ROW_EXPANSION;
+    return input + haul_draft_bytes(&job->draft);
 }
 
 /* A format does not expect a jump, so the server's errors are kept until it has returned. */
@@ -173,9 +179,15 @@ haul_intake_open(haul_intake *intake, haul_input *input, const haul_draft_plan *
     intake->chunker.state = unconstify(void *, plan->walk.state);
     intake->largest_chunk = chunk_bytes;
 
-    /* A stream that is large should be known for that before its first rows are stored. */
+    /*
+     * A stream that is large should be known for that before its first rows are stored.  That is
+     * worth a draft of twice the usual size, for which narrow rows would otherwise get too little.
+     */
     intake->first_chunk =
-        input->size >= 0 ? FIRST_CHUNK_BYTES : Max(FIRST_CHUNK_BYTES, haul_setting.min_bytes);
+        input->size >= 0
+            ? Min(FIRST_CHUNK_BYTES, chunk_bytes)
+            : Min(Min(Max(FIRST_CHUNK_BYTES, (size_t) haul_setting.min_bytes), 2 * chunk_bytes),
+                  (size_t) haul_setting.chunk_bytes);
     intake->chunker.longest_row = MaxAllocSize;
     intake->jobs[0] = palloc0(sizeof(haul_job));
 

@@ -171,6 +171,8 @@ clean_up(void *argument)
     haul_input_close(&load->input);
     if (load->reader_state != NULL)
         load->reader.close(load->reader_state);
+    if (load->input.client != NULL)
+        haul_client_finish_message(load->input.client);
 }
 
 static void

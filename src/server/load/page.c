@@ -112,6 +112,7 @@ haul_write_page(haul_page_writer *writer, Buffer buffer, haul_run tuples, bool e
         PageSetLSN(page, position);
     }
     END_CRIT_SECTION();
+    writer->free_space = PageGetFreeSpace(page);
 
     if (writer->frozen)
         visibilitymap_set(table, stamp.block, buffer, InvalidXLogRecPtr, writer->map,

@@ -14,6 +14,7 @@ typedef struct haul_page_writer
     Relation table;
     CommandId command;
     bool frozen;
+    size_t free_space; /* on the page last written */
     Buffer
         map; /* the pinned page of the visibility map, or InvalidBuffer; the caller's to release */
 } haul_page_writer;

@@ -17,7 +17,10 @@
 
 #include "server/load/refill.h"
 
-/* While a page has this much room, one tuple that is too long for it does not end the refill. */
+/*
+ * While a page has this much room, one tuple that is too long for it does not end the refill,
+ * provided that a shorter one is waiting.
+ */
 #define WORTHWHILE_ROOM (BLCKSZ / 8)
 
 size_t
@@ -51,7 +54,7 @@ search_map(const haul_refill *refill, size_t needed, size_t *space)
 
 /* The server's order: the page last used, the free space map, and failing both the last page. */
 size_t
-haul_refill_find_room(const haul_refill *refill, size_t footprint)
+haul_refill_find_room(const haul_refill *refill, size_t footprint, size_t shortest)
 {
     Relation table = refill->table;
     bool use_map = (refill->options & HEAP_INSERT_SKIP_FSM) == 0;
@@ -82,8 +85,8 @@ haul_refill_find_room(const haul_refill *refill, size_t footprint)
         RelationSetTargetBlock(table, block);
         return Max(space + sizeof(ItemIdData) - reserve, footprint);
     }
-    if (use_map && needed > reserve + WORTHWHILE_ROOM &&
-        search_map(refill, reserve + WORTHWHILE_ROOM, &space) != InvalidBlockNumber)
+    shortest = reserve + Max(shortest, WORTHWHILE_ROOM);
+    if (use_map && needed > shortest && search_map(refill, shortest, &space) != InvalidBlockNumber)
         return footprint;
     return 0;
 }

@@ -34,9 +34,10 @@ size_t haul_page_free_space(const haul_refill *refill, BlockNumber block);
 
 /*
  * Looks for a page with room for a tuple of that footprint, and makes it the table's target.
- * Returns the room, or 0 if the load should turn to new pages.
+ * Returns the room, or 0 if the load should turn to new pages.  `shortest` is the least footprint
+ * among the tuples that are waiting.
  */
-size_t haul_refill_find_room(const haul_refill *refill, size_t footprint);
+size_t haul_refill_find_room(const haul_refill *refill, size_t footprint, size_t shortest);
 
 /*
  * Inserts up to a page's worth of tuples, none of which may point to TOAST data.  Tuple i is then

@@ -47,6 +47,10 @@
 /* The gaps on fewer pages than this say too little about the rest of the load. */
 #define FEWEST_PAGES_TO_JUDGE 8
 
+/* A gap of this share of a page's room goes into the free space map.  Smaller ones add up to less.
+ */
+#define RECORDED_GAP_SHARE 32
+
 struct haul_store
 {
     haul_store_commons *commons;
@@ -59,6 +63,8 @@ struct haul_store
     size_t page_room;      /* for tuples and line pointers, under the fillfactor */
     uint64 pages_planned;  /* in input order... */
     uint64 gap_bytes;      /* ...and what they left free that a shorter tuple could have used */
+    uint64 recorded_gaps;  /* put in the free space map since the store was last refilling... */
+    uint64 recorded_bytes; /* ...and their room */
     bool refilling;
     bool server_places; /* refilling for good, and adding pages as the server sees fit */
     bool holds_chunks;  /* logical decoding is waiting for the last tuple in the queue */
@@ -100,7 +106,8 @@ haul_store_begin(haul_store_commons *commons, Relation table, int options, haul_
     *store = (haul_store){
         .commons = commons,
         .refill = {table, commons->command, options, commons->carriers, &commons->ring},
-        .writer = {table, commons->command, (options & HEAP_INSERT_FROZEN) != 0, InvalidBuffer},
+        .writer = {table, commons->command, (options & HEAP_INSERT_FROZEN) != 0,
+                   .map = InvalidBuffer},
         .stored = stored,
         .owner = owner,
         .store_step = step,
@@ -179,21 +186,24 @@ announce(const haul_store *store, size_t row, ItemPointerData place)
 
 /* The room for the server to fill next, given the footprint of the first tuple; 0 for none. */
 static size_t
-find_room(const haul_store *store, size_t footprint)
+find_room(const haul_store *store, size_t footprint, size_t shortest)
 {
-    return store->server_places ? SIZE_MAX : haul_refill_find_room(&store->refill, footprint);
+    return store->server_places ? SIZE_MAX
+                                : haul_refill_find_room(&store->refill, footprint, shortest);
 }
 
 /* Puts the queue's first tuples in existing pages while there is room, and returns how many. */
 static size_t
 refill_pages(haul_store *store)
 {
+    size_t shortest = haul_run_shortest(queue_from(store, 0));
     size_t done = 0;
 
     while (done < store->count)
     {
         haul_run rest = queue_from(store, done);
-        size_t room = find_room(store, haul_packed_footprint(rest.starts[1] - rest.starts[0]));
+        size_t room =
+            find_room(store, haul_packed_footprint(rest.starts[1] - rest.starts[0]), shortest);
         MemoryContext before;
 
         store->refilling = room > 0;
@@ -219,10 +229,11 @@ refill_pages(haul_store *store)
 static bool
 leaves_many_gaps(const haul_store *store)
 {
+    int tolerated = haul_tolerated_gap_percent(store->commons->tables > 1);
+
     return (store->refill.options & HEAP_INSERT_SKIP_FSM) == 0 &&
            store->pages_planned >= FEWEST_PAGES_TO_JUDGE &&
-           store->gap_bytes * 100 >
-               store->pages_planned * store->page_room * HAUL_TOLERATED_GAP_PERCENT;
+           store->gap_bytes * 100 > store->pages_planned * store->page_room * tolerated;
 }
 
 /* Plans the next step, from that tuple on.  False if the queue has no page for it. */
@@ -243,10 +254,26 @@ plan_step(haul_store *store, size_t first, bool all, haul_page_plan *plan)
     return plan->count > 0;
 }
 
+/* Leaves a gap on the page just written for shorter rows, as RelationGetBufferForTuple() does. */
 static void
-write_pages(haul_store *store, haul_page_plan *plan)
+record_gap(haul_store *store)
+{
+    size_t reserve = BLCKSZ - SizeOfPageHeaderData - store->page_room;
+
+    if ((store->refill.options & HEAP_INSERT_SKIP_FSM) != 0 ||
+        store->writer.free_space < reserve + store->page_room / RECORDED_GAP_SHARE)
+        return;
+    RecordPageWithFreeSpace(store->writer.table, store->last_block, store->writer.free_space);
+    store->recorded_gaps++;
+    store->recorded_bytes += store->writer.free_space - reserve;
+}
+
+/* `ends_full` is false if the plan's last page may yet take more. */
+static void
+write_pages(haul_store *store, haul_page_plan *plan, bool ends_full)
 {
     Buffer buffers[HAUL_LARGEST_STEP];
+    uint64 gaps_before = store->recorded_gaps;
     uint32 page = 0;
 
     while (page < plan->count)
@@ -269,6 +296,8 @@ write_pages(haul_store *store, haul_page_plan *plan)
             {
                 store->last_block = plan->blocks[page++] = BufferGetBlockNumber(buffers[i]);
                 pgstat_count_heap_insert(store->writer.table, (PgStat_Counter) tuples.count);
+                if (ends_full || page < plan->count)
+                    record_gap(store);
             }
             ReleaseBuffer(buffers[i]);
             HAUL_FAULT_POINT("page_written");
@@ -277,6 +306,8 @@ write_pages(haul_store *store, haul_page_plan *plan)
     if (BufferIsValid(store->writer.map))
         ReleaseBuffer(store->writer.map);
     store->writer.map = InvalidBuffer;
+    if (store->recorded_gaps > gaps_before)
+        FreeSpaceMapVacuumRange(store->writer.table, plan->blocks[0], store->last_block + 1);
 
     /* A reader that took its predicate lock before this point may have missed the rows. */
     CheckForSerializableConflictIn(store->writer.table, NULL, InvalidBlockNumber);
@@ -294,7 +325,7 @@ drain(haul_store *store, bool all)
     {
         uint32 page = 0;
 
-        write_pages(store, &plan);
+        write_pages(store, &plan, !all || done + plan.tuples.count < store->count);
         store->written += plan.count;
         for (size_t i = 0; store->stored != NULL && i < plan.tuples.count; i++)
             announce(store, done + i, haul_planned_place(&plan, i, &page));
@@ -306,15 +337,28 @@ drain(haul_store *store, bool all)
     haul_step_stop(timer);
 }
 
+/* Whether the rows have become so short that several would fit in each of many earlier gaps. */
+static bool
+should_go_back(const haul_store *store)
+{
+    size_t usual_length = store->starts[store->count] / store->count;
+
+    return store->recorded_bytes * RECORDED_GAP_SHARE >
+               (uint64) store->written * store->page_room &&
+           store->recorded_bytes > 4 * haul_packed_footprint(usual_length) * store->recorded_gaps;
+}
+
 static inline void
 drain_if_full(haul_store *store)
 {
     if (store->starts[store->count] < store->full)
         return;
-    drain(store, false);
-    set_step(store, haul_next_step(store->writer.table, store->step, store->written));
-    if (leaves_many_gaps(store) && RelationIsLogicallyLogged(store->writer.table))
+    if (should_go_back(store) ||
+        (leaves_many_gaps(store) && RelationIsLogicallyLogged(store->writer.table)))
         haul_store_flush(store);
+    else
+        drain(store, false);
+    set_step(store, haul_next_step(store->writer.table, store->step, store->written));
 }
 
 void
@@ -364,7 +408,7 @@ refill_with_long_tuple(haul_store *store, HeapTuple tuple, uint64 line)
     if (store->refilling)
         drop_from_queue(store, refill_pages(store));
     if (store->refilling)
-        store->refilling = find_room(store, TOASTED_FOOTPRINT) > 0;
+        store->refilling = find_room(store, TOASTED_FOOTPRINT, TOASTED_FOOTPRINT) > 0;
     if (!store->refilling)
         return false;
 
@@ -439,6 +483,7 @@ haul_store_flush(haul_store *store)
     if (!store->refilling)
         RelationSetTargetBlock(store->writer.table, store->last_block);
     store->refilling = true;
+    store->recorded_gaps = store->recorded_bytes = 0;
     store->server_places =
         leaves_many_gaps(store) && RelationIsLogicallyLogged(store->writer.table);
     store->holds_chunks = false;
