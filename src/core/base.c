@@ -6,7 +6,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 #define SMALLEST_BUFFER 512
 #define SMALLEST_BLOCK 8192
@@ -91,11 +93,28 @@ haul_buffer_free(haul_buffer *buffer)
     *buffer = (haul_buffer){0};
 }
 
+/*
+ * Gives the system the pages of a block that is about to be freed.  malloc() would keep them for
+ * the thread that allocated them, so that in time every thread held the memory of a long row.
+ */
+static void
+give_back(char *data, size_t size)
+{
+    size_t page = (size_t) sysconf(_SC_PAGESIZE);
+    size_t before = -(uintptr_t) data % page;
+
+    if (size > before)
+        (void) madvise(data + before, (size - before) / page * page, MADV_DONTNEED);
+}
+
 void
 haul_buffer_reset(haul_buffer *buffer, size_t keep)
 {
     if (buffer->capacity > keep)
+    {
+        give_back(buffer->data, buffer->capacity);
         haul_buffer_free(buffer);
+    }
     buffer->length = 0;
 }
 
@@ -126,6 +145,8 @@ free_blocks(haul_arena_block *block)
     {
         haul_arena_block *older = block->older;
 
+        if (block->size > LARGEST_KEPT_BLOCK)
+            give_back(block->data, block->size);
         free(block);
         block = older;
     }
