@@ -143,3 +143,30 @@ def test_the_objects_of_1_0_work_until_the_extension_is_updated(server, database
         assert conn.execute("SELECT to_regproc('haul.last_steps')").fetchone() == (None,)
         conn.execute("ALTER EXTENSION pg_haul UPDATE")
         assert step(conn, "store").method == "discarded"
+
+
+def parsed_by_server(outcome):
+    return sum(step.rows for step in outcome.steps if step.method == "server's parser")
+
+
+@pytest.mark.parametrize("source", ["STDIN", "'{}/input'"], ids=["client", "file"])
+@pytest.mark.parametrize("last", ["1,2\n", "1,2,3\n", '1,"x\ny"\n'], ids=["good", "extra", "bad"])
+def test_short_values_that_pg_haul_cannot_convert_go_to_the_servers_parser(conn, folder, source,
+                                                                           last):
+    conn.execute("CREATE TABLE t (a oid PRIMARY KEY, b money)")
+    data = "".join(f'{n + 2},"{n}.50{chr(10) * (n % 7 == 0)}"\n' for n in range(100_000)) + last
+    (folder / "input").write_text(data)
+    outcome = compare(conn, f"COPY t FROM {source.format(folder)} (FORMAT csv)",
+                      data if source == "STDIN" else None)
+    assert outcome.rows == (100_001 if last == "1,2\n" else None)
+    assert 40_000 < parsed_by_server(outcome) < 100_000
+
+
+def test_rows_go_to_the_servers_parser_only_while_most_are_skipped(conn):
+    if conn.info.server_version < 170000:
+        pytest.skip("ON_ERROR came with PostgreSQL 17")
+    conn.execute("CREATE TABLE t (a int, b int)")
+    outcome = compare(conn, "COPY t FROM STDIN (ON_ERROR ignore)",
+                      "none\t1\n" * 200_000 + numbered(300_000))
+    assert outcome.rows == 300_000
+    assert 100_000 < parsed_by_server(outcome) < 300_000

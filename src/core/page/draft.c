@@ -412,6 +412,12 @@ haul_draft_chunk(const haul_draft_plan *plan, haul_drafter **drafter, const haul
 
     walk.chunk = *chunk;
     draft->out_of_memory = !start_draft(plan, drafter, chunk, draft);
+    if (walk.chunk.offset < chunk->length && !draft->out_of_memory && atomic_load(&plan->futile))
+    {
+        walk.chunk.offset = chunk->length;
+        draft->bad_rows++;
+        add_bad_row(draft, &walk.chunk);
+    }
     while (walk.chunk.offset < chunk->length && !draft->out_of_memory)
     {
         haul_batch *batch = (*drafter)->batch;

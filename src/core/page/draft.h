@@ -7,6 +7,8 @@
 #ifndef HAUL_DRAFT_H
 #define HAUL_DRAFT_H
 
+#include <stdatomic.h>
+
 #include "core/page/tuple.h"
 #include "core/read/rows.h"
 #include "core/value/value.h"
@@ -29,6 +31,9 @@ typedef struct haul_draft_plan
     size_t longest_tuple; /* that needs no toasting */
     bool goes_past_bad_rows;
     bool discards; /* nobody will look at a tuple whose row is not flagged */
+
+    /* The one member that changes during a load.  While it is set, a chunk is a single bad row. */
+    atomic_bool futile;
 } haul_draft_plan;
 
 typedef enum haul_gap_kind

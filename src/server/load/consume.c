@@ -23,6 +23,10 @@
 /* Rows of this length in all should go through a ring of buffers, however short their input. */
 #define BULKY_BYTES (256 << 10)
 
+/* A chunk of this size tells what the next are like, and a value below this one is short. */
+#define TELLING_BYTES (16 << 10)
+#define SHORT_VALUE_BYTES 32
+
 /* The last line of a text input may end in a line feed that is data. */
 static bool
 is_escaped_line_end(const haul_load_state *load)
@@ -185,11 +189,32 @@ count_drafting(haul_load_state *load, const haul_draft *draft)
     haul_step_add_time(load->steps.convert, draft->converting_nanoseconds);
 }
 
+/*
+ * Has the coming chunks left to the server's parser, if it would have taken this one more cheaply.
+ * It stops at a row's first bad value, and finds a short value faster than a helper can pass it on.
+ */
+static void
+judge_drafting(haul_load_state *load, uint64 lines, uint64 skipped)
+{
+    const haul_draft *draft = &load->job->draft;
+    size_t cells = draft->rows * load->setup.column_count;
+    size_t gaps = draft->gaps.length / sizeof(haul_gap);
+
+    if (!load->plan.goes_past_bad_rows || load->job->piece.chunk.length < TELLING_BYTES)
+        return;
+    if (skipped == 0 && !load->has_checked_column && gaps > cells / 4 * 3 &&
+        draft->gap_text.length < gaps * SHORT_VALUE_BYTES)
+        load->converts_little = true;
+    atomic_store(&load->plan.futile, load->converts_little || skipped > lines / 4 * 3);
+}
+
 static void
 take_chunk(haul_load_state *load)
 {
     const haul_chunk *chunk = &load->job->piece.chunk;
     const haul_draft *draft = &load->job->draft;
+    uint64 skipped = load->skipped;
+    uint64 first_line = load->first_line;
 
     if (draft->out_of_memory)
         haul_raise_out_of_memory();
@@ -201,9 +226,11 @@ take_chunk(haul_load_state *load)
         count_first_row_as_server_does(load);
     if (!load->ended)
         take_rows(load);
-    if (!load->ended)
-        load->first_line += draft->line_count;
-    if (!load->ended && !chunk->last && haul_targets_must_claim(load))
+    if (load->ended)
+        return;
+    load->first_line += draft->line_count;
+    judge_drafting(load, load->first_line - first_line, load->skipped - skipped);
+    if (!chunk->last && haul_targets_must_claim(load))
         claim_keys(load);
 }
 

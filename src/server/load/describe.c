@@ -144,8 +144,8 @@ haul_server_parser_step(haul_load_state *load)
             load, HAUL_STEP_PARSE, RelationGetRelationName(load->table), "server's parser",
             load->reader_state == NULL
                 ? "the statement has no columns, or an unusual delimiter, quote or marker"
-                : "these rows are malformed or unusual, follow a change of a setting, or end a "
-                  "chunk under ON_ERROR");
+                : "these rows are malformed or unusual, follow a change of a setting, end a chunk "
+                  "under ON_ERROR, are mostly skipped, or have few values that pg_haul converts");
     return load->steps.server_parser;
 }
 

@@ -112,10 +112,11 @@ typedef struct haul_load_state
     uint64 first_line; /* what the lines of that job count from */
     uint64 bytes_seen;
     uint64 bytes_drafted;
-    bool large;       /* past pg_haul.min_bytes, or known to go past it */
-    bool bulky;       /* large, or with rows that take many pages for all that */
-    bool keeps_order; /* neither yet, but more is coming: rows must not go back to fill gaps */
-    bool ended;       /* the data has, whatever is left of the input */
+    bool large;           /* past pg_haul.min_bytes, or known to go past it */
+    bool bulky;           /* large, or with rows that take many pages for all that */
+    bool keeps_order;     /* neither yet, but more is coming: rows must not go back to fill gaps */
+    bool converts_little; /* a chunk has left most of its values to the server */
+    bool ended;           /* the data has, whatever is left of the input */
 
     /* Completing. */
     haul_late_default *late_defaults;
