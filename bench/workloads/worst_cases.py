@@ -1,9 +1,12 @@
 """Loads in which helper threads can do little, and which must still cost no more than stock."""
 
+import statistics
+
 from ..method import Bench, Workload
-from ..trial import Trial, both, copying
+from ..trial import Trial, both, copying, table_digest
 
 ORDER = 25
+MOST_PERCENT = 110  # of stock COPY's processor time
 
 
 def _columns(type_name: str, count: int) -> str:
@@ -28,11 +31,14 @@ def worst_cases(bench: Bench) -> None:
             continue
         path.write_text(f"{line}\n" * bench.scaled(count))
         bench.admin.sql(f"DROP TABLE IF EXISTS t; CREATE TABLE t ({columns})")
-        case = bench.compare(Trial(name, both(copying(f"COPY t FROM '{path}' (FORMAT {options})"))))
+        sides = both(copying(f"COPY t FROM '{path}' (FORMAT {options})"), 100 / MOST_PERCENT)
+        case = bench.compare(Trial(name, sides, digest=table_digest("t", row="ROW(x::text)"),
+                                   digest_each_run=False))
         if case and len(case.series) == 2:
-            stock, ours = (series.median("cpu") for series in case.series)
-            bench.figure(f"processor time for {name}, of stock's", 100 * ours / stock, "%",
-                         at_most=110)
+            stock, ours = (series.samples for series in case.series)
+            share = statistics.median(100 * a.cpu / b.cpu for a, b in zip(ours, stock))
+            bench.figure(f"processor time for {name}, of stock's", share, "%",
+                         at_most=MOST_PERCENT)
 
 
 WORKLOADS = [

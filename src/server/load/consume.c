@@ -254,7 +254,7 @@ note_size(haul_load_state *load)
     load->bulky |= load->large || load->bytes_drafted > BULKY_BYTES;
     load->keeps_order = !load->bulky && !job->piece.chunk.last && load->input.size < 0;
     if (load->large && load->bytes_seen >= load->chunk_bytes / 2 &&
-        job->piece.ending == HAUL_ENDING_NONE)
+        job->piece.ending == HAUL_ENDING_NONE && !atomic_load(&load->plan.futile))
         haul_intake_use_helpers(&load->intake, &load->statement->tally);
 }
 

@@ -128,14 +128,16 @@ unused_bytes(CopyFromState parser)
            (parser->opts.binary ? parser->raw_buf_index : parser->input_buf_index);
 }
 
-static bool
+static pg_attribute_always_inline bool
 parse_row(haul_load_state *load)
 {
-    TupleTableSlot *slot = ExecClearTuple(load->values_slot);
+    TupleTableSlot *slot = load->values_slot;
     MemoryContext before;
     bool found;
 
     CHECK_FOR_INTERRUPTS();
+    if (!TTS_EMPTY(slot))
+        ExecClearTuple(slot);
     ResetExprContext(load->row_context);
     before = MemoryContextSwitchTo(load->row_context->ecxt_per_tuple_memory);
     load->line_text = NULL;
