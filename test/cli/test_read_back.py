@@ -164,6 +164,21 @@ def test_mended_rejects_load_as_the_mended_input_does(mending, name, options, co
     assert contents(mending, "t") == contents(mending, "whole") and len(mending.rows()) == 2
 
 
+@pytest.mark.parametrize("content, options, value", [
+    ("a,1\n\ufeffb,x\n", ["--no-header"], "\ufeffb"), ("s,id\na,1\nTotal,x\nc,3\n", [], "Total")])
+def test_a_rejected_row_is_data_though_it_now_comes_first_or_last(mending, content, options, value):
+    mending.load(content, "--columns", "s,id", *options, "--rejects", "bad.csv", status=REJECTS)
+    mend(mending, "bad.csv")
+    mending.run("load", "bad.csv", "-t", "whole", "--fail-on-warning")
+    assert mending.rows("SELECT s FROM whole") == [(value,)]
+
+
+def test_leap_days_before_christ_are_the_servers(mending):
+    mending.load("id,d\n1,02/29/0005 BC\n2,02/29/0004 BC\n", "--date-format", "MDY",
+                 "--rejects", "bad.csv", status=REJECTS)
+    assert mending.rows("SELECT d::text FROM t") == [("0005-02-29 BC",)]
+
+
 def test_each_file_of_rejects_is_read_as_its_own_input_was(mending):
     names = [mending.save(INPUTS[kind][2], f"{kind}/{INPUTS[kind][0]}")
              for kind in ("text", "comma", "dates")]

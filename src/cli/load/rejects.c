@@ -245,6 +245,9 @@ save(haul_rejects *rejects, const haul_fault *fault, const char *row, size_t len
     reject_file *file = file_for(rejects, fault->origin);
     haul_buffer line = {0};
 
+    /* A value's own U+FEFF must not pass for the file's byte-order mark. */
+    if (file->held.bytes == 0 && length >= 3 && memcmp(row, "\xEF\xBB\xBF", 3) == 0)
+        append(file, row, 3);
     append(file, row, length);
     if (rejects->is_device)
     {

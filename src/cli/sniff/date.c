@@ -100,6 +100,8 @@ date_at(haul_cell cell, size_t at, haul_date *date)
         return false;
 
     date->end = at;
+    date->before_christ =
+        cell.length - at >= 3 && strncasecmp(cell.data + cell.length - 3, " BC", 3) == 0;
     date->named_month = names > 0;
     date->short_year = long_years == 0;
     if (parts[0].digits == 4)
@@ -175,6 +177,12 @@ put_digits(char *out, int count, int value)
         out[--count] = (char) ('0' + value % 10);
 }
 
+static bool
+is_leap_year(int year)
+{
+    return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+}
+
 bool
 haul_date_read(const haul_date *date, haul_date_order order, char out[HAUL_ISO_DATE_BYTES])
 {
@@ -195,7 +203,9 @@ haul_date_read(const haul_date *date, haul_date_order order, char out[HAUL_ISO_D
         year += year < CENTURY_PIVOT ? 2000 : 1900;
     if (year == 0 || month < 1 || month > 12 || day < 1 || day > month_days[month - 1])
         return false;
-    if (month == 2 && day == 29 && (year % 4 != 0 || (year % 100 == 0 && year % 400 != 0)))
+
+    /* There is no year 0, so 1 BC is a leap year. */
+    if (month == 2 && day == 29 && !is_leap_year(date->before_christ ? year - 1 : year))
         return false;
 
     put_digits(out, 4, year);

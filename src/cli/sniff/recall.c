@@ -201,7 +201,8 @@ complete(haul_file_options *options, const haul_file_options *kept)
     OTHERWISE_KEPT(strict);
 #undef OTHERWISE_KEPT
 
-    /* A file of rejects has no title. */
+    /* A file of rejects has no title and no footer. */
+    options->footer_given |= kept->delimiter != '\0';
     options->skip_given |= kept->delimiter != '\0';
 }
 

@@ -219,7 +219,6 @@ is_left_to_server(haul_cell value, const haul_date *date, haul_cell after)
     if (date->fixed == HAUL_ORDER_UNKNOWN || date->short_year)
         return false;
 
-    /* The calendar here has no years before Christ; the server knows which of those are leap. */
     if (date->fixed == HAUL_ORDER_YMD && !haul_date_read(date, date->fixed, (char[10]){0}))
         return true;
     return memchr(value.data + date->start, '.', date->end - date->start) == NULL &&

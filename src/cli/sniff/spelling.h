@@ -56,6 +56,7 @@ typedef struct haul_date
     int parts[3];
     haul_date_order fixed; /* if a long year comes first, or the month has a name */
     bool short_year;
+    bool before_christ;
     bool named_month;
 } haul_date;
 
