@@ -74,12 +74,16 @@ char *haul_server_message(PGconn *connection, const PGresult *result);
 bool haul_state_is(const PGresult *result, const char *prefix);
 
 /*
- * Whether this session's COPY goes through the pg_haul extension.  pg_settings leaves out a setting
- * that is only a placeholder, with no library behind it.
+ * Whether the pg_haul extension is loaded and switched on.  pg_settings leaves out a setting that
+ * is only a placeholder, with no library behind it.
  */
-#define HAUL_HAS_EXTENSION_SQL                                                                     \
+#define HAUL_EXTENSION_IS_ON_SQL                                                                   \
     "(SELECT pg_catalog.count(*) = 2 FROM pg_catalog.pg_settings"                                  \
-    " WHERE name IN ('pg_haul.enabled', 'pg_haul.allow') AND setting = 'on'"                       \
+    " WHERE name IN ('pg_haul.enabled', 'pg_haul.allow') AND setting = 'on')"
+
+/* Whether this session's COPY goes through the extension, which it does not behind another hook. */
+#define HAUL_HAS_EXTENSION_SQL                                                                     \
+    "(" HAUL_EXTENSION_IS_ON_SQL                                                                   \
     " AND (pg_catalog.current_setting('pg_haul.behind_hook', true) = 'on'"                         \
     "   AND pg_catalog.current_setting('pg_haul.bypass_hooks', true) = 'off') IS NOT TRUE)"
 bool haul_has_extension(PGconn *connection);

@@ -36,7 +36,7 @@ const char haul_pgbench_survey[] =
     "SELECT c.relkind = 'r',"
     "       EXISTS (SELECT FROM pg_catalog.pg_attribute"
     "               WHERE attrelid = c.oid AND attnum = 1 AND attlen = 8),"
-    "       " HAUL_HAS_EXTENSION_SQL
+    "       " HAUL_EXTENSION_IS_ON_SQL
     "  FROM (VALUES (1, 'pgbench_branches'), (2, 'pgbench_tellers'), (3, 'pgbench_accounts'))"
     "       AS t (place, name)"
     "  JOIN pg_catalog.pg_class c ON c.oid = t.name::pg_catalog.regclass ORDER BY t.place";
