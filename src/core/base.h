@@ -13,7 +13,7 @@
 #error "pg_haul lays out tuples for 64-bit little-endian machines only"
 #endif
 
-#define HAUL_VERSION "1.0.0"
+#define HAUL_VERSION "1.1.0"
 
 #define haul_inline static inline __attribute__((always_inline))
 #define haul_likely(condition) __builtin_expect(!!(condition), 1)
