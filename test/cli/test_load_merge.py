@@ -121,7 +121,7 @@ def test_a_merge_gives_the_servers_table_and_rejects_its_rows(request, site, cas
     schema, rows = CASES[case]
     if "citext" in schema:
         request.getfixturevalue("citext")
-    if "icu" in schema and not site.rows("SELECT FROM pg_collation WHERE collprovider = 'i'"):
+    if "icu" in schema and not site.rows("SELECT FROM pg_collation WHERE collname ~ 'x-icu'"):
         pytest.skip("the server has no ICU")
     site.sql(schema)
     before = table(site)
