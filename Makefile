@@ -140,8 +140,8 @@ $(OUT)/pg_haul: $(CLI_OBJS) $(CORE) $(call record,$(OUT)/cli.list,$(CLI_OBJS))
 	$(CC) $(CLI_OBJS) $(CORE) $(HAUL_LDFLAGS) $(CLI_LIBS) $(CORE_LIBS) -lcrypto -o $@
 
 PLUGINS_FROM_COMMAND := $(shell realpath -ms --relative-to='$(COMMAND_DIR)' '$(PLUGIN_DIR)')
-$(OUT)/src/cli/plugins.o: $(call record,$(OUT)/folders,$(PLUGIN_DIR) $(PLUGINS_FROM_COMMAND))
-$(OUT)/src/cli/plugins.o: HAUL_CPPFLAGS += -DHAUL_PLUGINS='"$(PLUGIN_DIR)"' \
+$(OUT)/src/cli/common/plugins.o: $(call record,$(OUT)/folders,$(PLUGIN_DIR) $(PLUGINS_FROM_COMMAND))
+$(OUT)/src/cli/common/plugins.o: HAUL_CPPFLAGS += -DHAUL_PLUGINS='"$(PLUGIN_DIR)"' \
 	-DHAUL_PLUGINS_FROM_BINDIR='"$(PLUGINS_FROM_COMMAND)"'
 
 MODULE = $(call for_extension,$(OUT)/pg_haul.so)

@@ -5,7 +5,7 @@
  * a byte for how many attributes it lacks, and one for each value.  What is left is damage: two
  * bytes for a place, and one to put there.
  */
-#include "core/write/deform.h"
+#include "core/tuple/deform.h"
 
 #include "tuple_model.h"
 

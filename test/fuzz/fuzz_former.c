@@ -4,7 +4,7 @@
  * The input is a count of attributes, a count of rows, a byte of options, a byte for each attribute
  * and then one for each value.  Buffers have the promised size and no more, and start out dirty.
  */
-#include "core/page/tuple.h"
+#include "core/tuple/tuple.h"
 
 #include "tuple_model.h"
 

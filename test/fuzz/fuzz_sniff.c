@@ -4,7 +4,7 @@
  */
 #include "fuzz.h"
 
-#include "cli/sniff/design.h"
+#include "cli/schema/design.h"
 #include "core/read/chunker.h"
 
 #include <stdio.h>

@@ -8,7 +8,7 @@
 #ifndef HAUL_CALENDAR_H
 #define HAUL_CALENDAR_H
 
-#include "core/value/digits.h"
+#include "core/value/simd/digits.h"
 
 #define HAUL_DATE_LENGTH 10 /* YYYY-MM-DD */
 #define HAUL_CLOCK_LENGTH 8 /* HH:MM:SS */

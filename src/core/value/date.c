@@ -1,7 +1,7 @@
 /*
  * date.c: date.
  */
-#include "core/value/calendar_group.h"
+#include "core/value/simd/calendar_group.h"
 
 /* 5874898-01-01, the first day that the server cannot hold. */
 #define END_OF_DATES 2145031949

@@ -6,7 +6,7 @@
 #ifndef HAUL_FLOAT_TEXT_H
 #define HAUL_FLOAT_TEXT_H
 
-#include "core/value/group.h"
+#include "core/value/simd/group.h"
 
 /* digits / 10^places */
 typedef struct haul_plain_number

@@ -3,7 +3,7 @@
  *
  * Other bases and underscores came with PostgreSQL 16, and are left alone for older servers.
  */
-#include "core/value/group.h"
+#include "core/value/simd/group.h"
 
 #define FIRST_MAJOR_WITH_BASES 16
 

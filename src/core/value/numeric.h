@@ -8,7 +8,7 @@
 #define HAUL_NUMERIC_H
 
 #include "core/value/decimal.h"
-#include "core/value/group.h"
+#include "core/value/simd/group.h"
 
 #define HAUL_SMALL_NUMERIC_SIZE 10
 #define HAUL_SMALL_NUMERIC_TEXT_SIZE 18

@@ -1,7 +1,7 @@
 /*
  * time.c: time without time zone.
  */
-#include "core/value/calendar_group.h"
+#include "core/value/simd/calendar_group.h"
 
 #define TIME_ROOM 16
 

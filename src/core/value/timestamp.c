@@ -4,7 +4,7 @@
  * The words in a timestamp (T, Z, UTC, infinity) mean what timezone_abbreviations makes them mean,
  * so they are read only if the settings vouch for them.
  */
-#include "core/value/calendar_group.h"
+#include "core/value/simd/calendar_group.h"
 #include "core/value/zone.h"
 
 #define CLOCK_START (HAUL_DATE_LENGTH + 1)

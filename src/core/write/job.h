@@ -5,7 +5,7 @@
 #define HAUL_WRITE_JOB_H
 
 #include "core/value/value.h"
-#include "core/write/deform.h"
+#include "core/tuple/deform.h"
 
 /* What all of a statement's jobs do.  It does not change while they run. */
 typedef struct haul_write_plan

@@ -4,7 +4,7 @@
 #ifndef HAUL_INTAKE_H
 #define HAUL_INTAKE_H
 
-#include "core/page/draft.h"
+#include "core/tuple/tuple_chunk.h"
 #include "core/read/chunker.h"
 #include "server/load/input.h"
 #include "server/threads.h"

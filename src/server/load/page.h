@@ -7,7 +7,7 @@
 #include "storage/buf.h"
 #include "utils/relcache.h"
 
-#include "core/page/packed.h"
+#include "core/tuple/packed.h"
 
 typedef struct haul_page_writer
 {

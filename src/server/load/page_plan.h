@@ -6,7 +6,7 @@
 
 #include "storage/itemptr.h"
 
-#include "core/page/packed.h"
+#include "core/tuple/packed.h"
 #include "server/load/extend.h"
 
 /* The pages of one step: page i has `tuples` from firsts[i] to firsts[i + 1]. */

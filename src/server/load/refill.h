@@ -8,7 +8,7 @@
 #include "executor/tuptable.h"
 #include "utils/relcache.h"
 
-#include "core/page/packed.h"
+#include "core/tuple/packed.h"
 #include "server/load/extend.h"
 
 /* The slots that carry tuples to the server, shared by a statement's tables.  It starts zeroed. */

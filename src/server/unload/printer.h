@@ -9,7 +9,7 @@
 #include "utils/memutils.h"
 
 #include "core/value/value.h"
-#include "core/write/deform.h"
+#include "core/tuple/deform.h"
 #include "server/unload/output.h"
 #include "server/unload/recode.h"
 

@@ -1,0 +1,307 @@
+/*
+ * command.c: "pg_haul pgbench-init", which takes the place of "pgbench -i".
+ *
+ * Steps that only run statements are sent together, as one pipeline, and timed by when their
+ * results arrive.  The pipeline has a single synchronisation point, at its end, so that the server
+ * skips everything after an error.  COPY cannot be in one, so a generate step ends it.
+ */
+#include "cli/commands/commands.h"
+#include "cli/common/json.h"
+#include "cli/commands/pgbench/pgbench.h"
+#include "cli/common/progress.h"
+
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+static const struct step_kind
+{
+    char letter;
+    const char *name; /* in the closing line, which scripts read: these are pgbench's words */
+    const char *announcement;
+    haul_pgbench_script *script; /* NULL for a generate step */
+} step_kinds[] = {
+    {'d', "drop tables", "dropping old tables", haul_pgbench_drop},
+    {'t', "create tables", "creating tables", haul_pgbench_create},
+    {'g', "client-side generate", "generating data", NULL},
+    {'G', "server-side generate", "generating data", NULL},
+    {'v', "vacuum", "vacuuming", haul_pgbench_vacuum},
+    {'p', "primary keys", "creating primary keys", haul_pgbench_primary_keys},
+    {'f', "foreign keys", "creating foreign keys", haul_pgbench_foreign_keys},
+};
+
+typedef struct step
+{
+    const struct step_kind *kind; /* NULL ends a list of steps */
+    size_t statement_count;
+    double seconds;
+} step;
+
+typedef struct options
+{
+    haul_pgbench run;
+    const char *steps;
+    bool initialize;
+    bool no_vacuum;
+    bool foreign_keys;
+} options;
+
+#define FIELD(name) offsetof(options, name)
+static const haul_flag flags[] = {
+    {"initialize", 'i', HAUL_FLAG_SWITCH, FIELD(initialize), NULL, "accepted, and does nothing"},
+    {"init-steps", 'I', HAUL_FLAG_TEXT, FIELD(steps), "STEPS",
+     "steps to run, from dtgGvpf (default dtgvp)"},
+    {"scale", 's', HAUL_FLAG_COUNT, FIELD(run.scale), "NUM",
+     "branches, each with 100,000 accounts (default 1)"},
+    {"fillfactor", 'F', HAUL_FLAG_COUNT, FIELD(run.fillfactor), "NUM",
+     "the tables' fill factor (default 100)"},
+    {"no-vacuum", 'n', HAUL_FLAG_SWITCH, FIELD(no_vacuum), NULL, "leave out step v"},
+    {"foreign-keys", 0, HAUL_FLAG_SWITCH, FIELD(foreign_keys), NULL, "add step f"},
+    {"partitions", 0, HAUL_FLAG_COUNT, FIELD(run.partitions), "NUM",
+     "divide pgbench_accounts into this many partitions"},
+    {"partition-method", 0, HAUL_FLAG_TEXT, FIELD(run.partition_method), "range|hash",
+     "how to divide it (default range)"},
+    {"unlogged-tables", 0, HAUL_FLAG_SWITCH, FIELD(run.unlogged), NULL,
+     "create the tables unlogged"},
+    {"tablespace", 0, HAUL_FLAG_TEXT, FIELD(run.tablespace), "NAME", "where to create the tables"},
+    {"index-tablespace", 0, HAUL_FLAG_TEXT, FIELD(run.index_tablespace), "NAME",
+     "where to create the indexes"},
+    {"wire", 0, HAUL_FLAG_CHOICE, FIELD(run.wire), "binary|text|hex",
+     "make the rows of step g here, and send them in this form"},
+    {0}};
+
+static void
+check_range(const char *flag, int64_t value, int64_t least, int64_t most)
+{
+    if (value < least || value > most)
+        haul_die_usage("%s must be from %" PRId64 " to %" PRId64, flag, least, most);
+}
+
+static void
+check_options(haul_pgbench *run)
+{
+    const char *method = run->partition_method;
+
+    check_range("-s/--scale", run->scale, 1, INT32_MAX);
+    check_range("-F/--fillfactor", run->fillfactor, 10, 100);
+    check_range("--partitions", run->partitions, 0, INT32_MAX);
+    if (method != NULL && strcasecmp(method, "range") != 0 && strcasecmp(method, "hash") != 0)
+        haul_die_usage("--partition-method must be range or hash, not \"%s\"", method);
+    if (method != NULL && run->partitions == 0)
+        haul_die_usage("--partition-method needs --partitions");
+    if (run->partitions > 0)
+        run->partition_method =
+            method != NULL && strcasecmp(method, "hash") == 0 ? "hash" : "range";
+}
+
+static const struct step_kind *
+find_step_kind(char letter)
+{
+    for (size_t i = 0; i < haul_lengthof(step_kinds); i++)
+        if (step_kinds[i].letter == letter)
+            return &step_kinds[i];
+    haul_die_usage("-I/--init-steps has no step \"%c\"; the steps are dtgGvpf", letter);
+}
+
+static step *
+plan_steps(const options *given)
+{
+    step *steps = haul_alloc(strlen(given->steps) + 2, sizeof(step));
+    size_t count = 0;
+
+    if (given->steps[0] == '\0')
+        haul_die_usage("-I/--init-steps names no step");
+    for (const char *letter = given->steps; *letter != '\0'; letter++)
+        if (*letter != ' ' && !(*letter == 'v' && given->no_vacuum))
+            steps[count++].kind = find_step_kind(*letter);
+    if (given->foreign_keys && strchr(given->steps, 'f') == NULL)
+        steps[count].kind = find_step_kind('f');
+    return steps;
+}
+
+static void
+send_statement(PGconn *connection, const char *sql)
+{
+    if (!PQsendQueryParams(connection, sql, 0, NULL, NULL, NULL, NULL, 0))
+        haul_die_server(connection, NULL, NULL);
+}
+
+/* Takes the result of one statement in the pipeline, or dies of it. */
+static PGresult *
+receive_result(PGconn *connection)
+{
+    PGresult *result = PQgetResult(connection);
+
+    if (PQresultStatus(result) != PGRES_COMMAND_OK && PQresultStatus(result) != PGRES_TUPLES_OK)
+        haul_die_server(connection, result, NULL);
+    PQclear(PQgetResult(connection));
+    return result;
+}
+
+static void
+send_step(const haul_pgbench *run, step *current)
+{
+    haul_strings statements = {0};
+
+    current->kind->script(run, &statements);
+    for (size_t i = 0; i < statements.count; i++)
+        send_statement(run->connection, statements.items[i]);
+    current->statement_count = statements.count;
+    if (!PQsendFlushRequest(run->connection))
+        haul_die_server(run->connection, NULL, NULL);
+    free((void *) statements.items);
+}
+
+static void
+announce(const step *current)
+{
+    (void) fprintf(stderr, "%s...\n", current->kind->announcement);
+}
+
+/* Returns the seconds since *clock, and sets it to now. */
+static double
+lap(double *clock)
+{
+    double before = *clock;
+
+    *clock = haul_now();
+    return *clock - before;
+}
+
+/* Runs steps up to and including the next generate step, and returns the one after them. */
+static step *
+run_some_steps(haul_pgbench *run, step *first)
+{
+    PGconn *connection = run->connection;
+    double clock = haul_now();
+    PGresult *survey = NULL;
+    step *end = first;
+
+    if (!PQenterPipelineMode(connection))
+        haul_die_server(connection, NULL, NULL);
+    for (; end->kind != NULL && end->kind->script != NULL; end++)
+        send_step(run, end);
+    if (end->kind != NULL)
+        send_statement(connection, haul_pgbench_survey);
+    if (!PQpipelineSync(connection))
+        haul_die_server(connection, NULL, NULL);
+
+    for (step *current = first; current < end; current++)
+    {
+        announce(current);
+        for (size_t i = 0; i < current->statement_count; i++)
+            PQclear(receive_result(connection));
+        current->seconds = lap(&clock);
+    }
+    if (end->kind != NULL)
+        survey = receive_result(connection);
+    PQclear(PQgetResult(connection)); /* the synchronisation point */
+    if (!PQexitPipelineMode(connection))
+        haul_die_server(connection, NULL, NULL);
+    if (end->kind == NULL)
+        return end;
+
+    announce(end);
+    haul_pgbench_generate(run, survey, end->kind->letter == 'G');
+    PQclear(survey);
+    end->seconds = lap(&clock);
+    return end + 1;
+}
+
+static void
+print_json(const haul_pgbench *run, const step *steps, double total)
+{
+    haul_json json = haul_json_begin(stdout);
+
+    haul_json_integer(&json, "scale", run->scale);
+    haul_json_string(&json, "generated", run->generated);
+    haul_json_real(&json, "seconds", total);
+    haul_json_open(&json, "steps", '[');
+    for (; steps->kind != NULL; steps++)
+    {
+        haul_json_open(&json, NULL, '{');
+        haul_json_string(&json, "name", steps->kind->name);
+        haul_json_real(&json, "seconds", steps->seconds);
+        haul_json_close(&json, '}');
+    }
+    haul_json_close(&json, ']');
+    haul_json_end(&json);
+}
+
+static void
+print_summary(const haul_pgbench *run, const step *steps)
+{
+    haul_buffer times = {0};
+    double total = 0;
+
+    haul_put(&times, "", 0);
+    for (const step *current = steps; current->kind != NULL; current++)
+    {
+        haul_putf(&times, "%s%s %.2f s", current == steps ? "" : ", ", current->kind->name,
+                  current->seconds);
+        total += current->seconds;
+    }
+    (void) fprintf(stderr, "done in %.2f s (%s).\n", total, times.data);
+    haul_buffer_free(&times);
+    if (haul_json_wanted)
+        print_json(run, steps, total);
+}
+
+/* The database that pgbench takes when none is named.  Unlike psql, pgbench ignores -U for this. */
+static const char *
+default_database(void)
+{
+    static const char *const variables[] = {"PGDATABASE", "PGUSER"};
+    const struct passwd *account = getpwuid(geteuid());
+
+    for (size_t i = 0; i < haul_lengthof(variables); i++)
+    {
+        const char *value = getenv(variables[i]);
+
+        if (value != NULL && *value != '\0')
+            return value;
+    }
+    return account != NULL ? haul_string("%s", account->pw_name) : NULL;
+}
+
+haul_exit
+haul_pgbench_command(int argc, char **argv)
+{
+    options given = {.run = {.scale = 1, .fillfactor = 100}, .steps = "dtgvp"};
+    haul_pgbench *run = &given.run;
+    haul_login login = {0};
+    const haul_flag_group groups[] = {
+        {"Tables", flags, &given}, {"Connection", haul_login_flags, &login}, {0}};
+    const haul_usage usage = {
+        "pgbench-init [OPTION]... [DBNAME]",
+        "Drops, creates and fills pgbench's tables, as \"pgbench -i\" does.  The steps are\n"
+        "d (drop), t (create), g (generate), G (generate on the server), v (vacuum),\n"
+        "p (primary keys) and f (foreign keys).",
+        groups,
+        "  pg_haul pgbench-init -s 100 bench\n"
+        "  pg_haul pgbench-init -s 1000 --partitions 16 --foreign-keys -h db.example.com bench\n"};
+    haul_strings names = haul_parse_flags(&usage, argc, argv);
+    step *steps;
+
+    if (names.count + (login.dbname != NULL) > 1)
+        haul_die_usage("more than one database was named");
+    if (names.count == 1)
+        login.dbname = names.items[0];
+    if (login.dbname == NULL)
+        login.dbname = default_database();
+    check_options(run);
+    steps = plan_steps(&given);
+
+    run->connection = haul_connect(&login);
+    if (run->wire == HAUL_PGBENCH_HEX && PQserverVersion(run->connection) < 160000)
+        haul_die_usage("--wire hex needs PostgreSQL 16 or later");
+    for (step *next = steps; next->kind != NULL;)
+        next = run_some_steps(run, next);
+    haul_disconnect(run->connection);
+
+    print_summary(run, steps);
+    free(steps);
+    return HAUL_EXIT_OK;
+}

@@ -1,0 +1,148 @@
+/*
+ * schema.c: the statements that drop, create, vacuum and constrain pgbench's tables.
+ *
+ * The result must be what the server's own version of pgbench makes.  The statements go down a
+ * pipeline with no synchronisation point between them, so each script marks its own transactions.
+ */
+#include "cli/commands/pgbench/pgbench.h"
+
+#include <inttypes.h>
+
+/* From this scale on, pgbench makes account ids bigint. */
+#define BIGINT_SCALE 20000
+
+static void
+add_transaction(haul_strings *statements, const char *statement)
+{
+    haul_strings_add(statements, "BEGIN");
+    haul_strings_add(statements, statement);
+    haul_strings_add(statements, "COMMIT");
+}
+
+void
+haul_pgbench_drop(const haul_pgbench *run, haul_strings *statements)
+{
+    add_transaction(statements,
+                    "DROP TABLE IF EXISTS "
+                    "pgbench_accounts, pgbench_branches, pgbench_history, pgbench_tellers");
+}
+
+static const char *
+create_table(const haul_pgbench *run, const char *name, const char *columns, const char *clause)
+{
+    /* 18 has no unlogged partitioned tables, and its pgbench then logs the other tables as well. */
+    bool unlogged =
+        run->unlogged && (run->partitions == 0 || PQserverVersion(run->connection) < 180000);
+    haul_buffer sql = {0};
+
+    haul_putf(&sql, "CREATE %sTABLE pgbench_%s (%s) %s", unlogged ? "UNLOGGED " : "", name, columns,
+              clause);
+    if (run->tablespace != NULL)
+        haul_putf(&sql, " TABLESPACE %s", haul_quote_name(run->tablespace));
+    return sql.data;
+}
+
+/* Where range partition `number` starts, counting from 0. */
+static const char *
+range_bound(const haul_pgbench *run, int64_t number)
+{
+    int64_t size = (run->scale * HAUL_ACCOUNTS_PER_BRANCH + run->partitions - 1) / run->partitions;
+
+    if (number == 0)
+        return "MINVALUE";
+    return number == run->partitions ? "MAXVALUE" : haul_string("%" PRId64, number * size + 1);
+}
+
+static const char *
+create_partition(const haul_pgbench *run, int64_t number, const char *storage)
+{
+    const char *bound = strcmp(run->partition_method, "hash") == 0
+                            ? haul_string("WITH (MODULUS %" PRId64 ", REMAINDER %" PRId64 ")",
+                                          run->partitions, number)
+                            : haul_string("FROM (%s) TO (%s)", range_bound(run, number),
+                                          range_bound(run, number + 1));
+
+    return haul_string("CREATE %sTABLE pgbench_accounts_%" PRId64
+                       " PARTITION OF pgbench_accounts FOR VALUES %s %s",
+                       run->unlogged ? "UNLOGGED " : "", number + 1, bound, storage);
+}
+
+void
+haul_pgbench_create(const haul_pgbench *run, haul_strings *statements)
+{
+    const char *id = run->scale >= BIGINT_SCALE ? "bigint" : "int";
+    const char *storage = haul_string("WITH (fillfactor = %" PRId64 ")", run->fillfactor);
+    const char *history =
+        haul_string("tid int, bid int, aid %s, delta int, mtime timestamp, filler char(22)", id);
+    const char *tellers = "tid int NOT NULL, bid int, tbalance int, filler char(84)";
+    const char *accounts =
+        haul_string("aid %s NOT NULL, bid int, abalance int, filler char(84)", id);
+    const char *branches = "bid int NOT NULL, bbalance int, filler char(88)";
+    const char *accounts_clause =
+        run->partitions > 0 ? haul_string("PARTITION BY %s (aid)", run->partition_method) : storage;
+
+    haul_strings_add(statements, "BEGIN");
+    haul_strings_add(statements, create_table(run, "history", history, ""));
+    haul_strings_add(statements, create_table(run, "tellers", tellers, storage));
+    haul_strings_add(statements, create_table(run, "accounts", accounts, accounts_clause));
+    haul_strings_add(statements, create_table(run, "branches", branches, storage));
+    for (int64_t i = 0; i < run->partitions; i++)
+        haul_strings_add(statements, create_partition(run, i, storage));
+    haul_strings_add(statements, "COMMIT");
+}
+
+void
+haul_pgbench_vacuum(const haul_pgbench *run, haul_strings *statements)
+{
+    haul_strings_add(statements, "VACUUM ANALYZE pgbench_branches, pgbench_tellers, "
+                                 "pgbench_accounts, pgbench_history");
+
+    /* Ends the pipeline's implicit transaction block, in which a second VACUUM could not run. */
+    haul_strings_add(statements, "BEGIN");
+    haul_strings_add(statements, "COMMIT");
+}
+
+static const char *
+add_primary_key(const haul_pgbench *run, const char *table, const char *column)
+{
+    haul_buffer sql = {0};
+
+    haul_putf(&sql, "ALTER TABLE pgbench_%s ADD PRIMARY KEY (%s)", table, column);
+    if (run->index_tablespace != NULL)
+        haul_putf(&sql, " USING INDEX TABLESPACE %s", haul_quote_name(run->index_tablespace));
+    return sql.data;
+}
+
+/* The rows are in key order, so more memory than the server's own setting gains next to nothing. */
+void
+haul_pgbench_primary_keys(const haul_pgbench *run, haul_strings *statements)
+{
+    haul_strings_add(statements, "BEGIN");
+    haul_strings_add(statements, add_primary_key(run, "branches", "bid"));
+    haul_strings_add(statements, add_primary_key(run, "tellers", "tid"));
+    haul_strings_add(statements, add_primary_key(run, "accounts", "aid"));
+    haul_strings_add(statements, "COMMIT");
+}
+
+void
+haul_pgbench_foreign_keys(const haul_pgbench *run, haul_strings *statements)
+{
+    static const struct
+    {
+        const char *table;
+        const char *column;
+        const char *target;
+    } keys[] = {
+        {"tellers", "bid", "branches"}, {"accounts", "bid", "branches"},
+        {"history", "bid", "branches"}, {"history", "tid", "tellers"},
+        {"history", "aid", "accounts"},
+    };
+
+    haul_strings_add(statements, "BEGIN");
+    for (size_t i = 0; i < haul_lengthof(keys); i++)
+        haul_strings_add(
+            statements, haul_string("ALTER TABLE pgbench_%1$s ADD CONSTRAINT pgbench_%1$s_%2$s_fkey"
+                                    " FOREIGN KEY (%2$s) REFERENCES pgbench_%3$s",
+                                    keys[i].table, keys[i].column, keys[i].target));
+    haul_strings_add(statements, "COMMIT");
+}

@@ -1,0 +1,143 @@
+/*
+ * text.c: allocation, string building and SQL quoting.
+ *
+ * Quoting works byte by byte, which is safe because every connection's client encoding is UTF-8
+ * whenever SQL is sent (see connect.c), and the server refuses text that is not valid in it.
+ */
+#include "cli/common/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void *
+haul_need(void *memory)
+{
+    if (memory == NULL)
+        haul_die(HAUL_EXIT_FAILED, "out of memory");
+    return memory;
+}
+
+void *
+haul_alloc(size_t count, size_t size)
+{
+    return haul_need(calloc(haul_max(count, 1), size));
+}
+
+void *
+haul_resize(void *memory, size_t count, size_t size)
+{
+    return haul_need(reallocarray(memory, haul_max(count, 1), size));
+}
+
+char *
+haul_vstring(const char *format, va_list arguments)
+{
+    char *string;
+
+    return haul_need(vasprintf(&string, format, arguments) < 0 ? NULL : string);
+}
+
+char *
+haul_string(const char *format, ...)
+{
+    va_list arguments;
+    char *string;
+
+    va_start(arguments, format);
+    string = haul_vstring(format, arguments);
+    va_end(arguments);
+    return string;
+}
+
+void
+haul_put(haul_buffer *buffer, const char *data, size_t length)
+{
+    char *room = haul_need(haul_buffer_reserve(buffer, length + 1));
+
+    if (length > 0)
+        memcpy(room, data, length);
+    room[length] = '\0';
+    buffer->length += length;
+}
+
+void
+haul_putf(haul_buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    char *string;
+    int length;
+
+    va_start(arguments, format);
+    length = vasprintf(&string, format, arguments);
+    va_end(arguments);
+    haul_put(buffer, haul_need(length < 0 ? NULL : string), (size_t) length);
+    free(string);
+}
+
+static void
+put_doubling(haul_buffer *buffer, const char *text, const char *doubled)
+{
+    for (; *text != '\0'; text++)
+    {
+        if (strchr(doubled, *text) != NULL)
+            haul_put(buffer, text, 1);
+        haul_put(buffer, text, 1);
+    }
+}
+
+void
+haul_put_name(haul_buffer *buffer, const char *name)
+{
+    haul_put(buffer, "\"", 1);
+    put_doubling(buffer, name, "\"");
+    haul_put(buffer, "\"", 1);
+}
+
+void
+haul_put_literal(haul_buffer *buffer, const char *value)
+{
+    haul_putf(buffer, "%s'", strchr(value, '\\') != NULL ? "E" : "");
+    put_doubling(buffer, value, "'\\");
+    haul_put(buffer, "'", 1);
+}
+
+char *
+haul_quote_name(const char *name)
+{
+    haul_buffer quoted = {0};
+
+    haul_put_name(&quoted, name);
+    return quoted.data;
+}
+
+char *
+haul_quote_literal(const char *value)
+{
+    haul_buffer quoted = {0};
+
+    haul_put_literal(&quoted, value);
+    return quoted.data;
+}
+
+char *
+haul_bare_query(const char *sql)
+{
+    size_t length = strlen(sql);
+
+    while (length > 0 && strchr("; \t\r\n", sql[length - 1]) != NULL)
+        length--;
+    return haul_string("%.*s\n", (int) length, sql);
+}
+
+void
+haul_strings_add(haul_strings *list, const char *item)
+{
+    list->items = haul_resize(list->items, list->count + 1, sizeof(*list->items));
+    list->items[list->count++] = item;
+}
+
+const char *
+haul_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

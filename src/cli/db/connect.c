@@ -1,0 +1,390 @@
+/*
+ * connect.c: connecting, running statements, and turning the server's errors into the command's.
+ * No message here repeats a connection string, which may hold a password.
+ */
+#include "cli/db/connect.h"
+
+#include "cli/common/interrupt.h"
+#include "cli/db/lock_waits.h"
+#include "cli/common/progress.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MOST_PARAMETERS 16
+
+#define FIELD(name) offsetof(haul_login, name)
+const haul_flag haul_login_flags[] = {
+    {"dbname", 'd', HAUL_FLAG_TEXT, FIELD(dbname), "CONNINFO",
+     "database name, connection string or URI"},
+    {"host", 'h', HAUL_FLAG_TEXT, FIELD(host), "HOST", "server host or socket directory"},
+    {"port", 'p', HAUL_FLAG_TEXT, FIELD(port), "PORT", "server port"},
+    {"username", 'U', HAUL_FLAG_TEXT, FIELD(user), "NAME", "user name"},
+    {"no-password", 'w', HAUL_FLAG_SWITCH, FIELD(never_prompt), NULL, "never ask for a password"},
+    {"password", 'W', HAUL_FLAG_SWITCH, FIELD(always_prompt), NULL, "ask for a password at once"},
+    {0}};
+
+static int
+without_last_newline(const char *text)
+{
+    size_t length = strlen(text);
+
+    return (int) (length - (length > 0 && text[length - 1] == '\n'));
+}
+
+/* libpq's complaints about the syntax of a connection string quote it. */
+static void
+check_connection_string(const char *dbname)
+{
+    PQconninfoOption *parsed;
+
+    if (dbname == NULL || (strchr(dbname, '=') == NULL && strstr(dbname, "://") == NULL))
+        return;
+    parsed = PQconninfoParse(dbname, NULL);
+    if (parsed == NULL)
+        haul_die(HAUL_EXIT_USAGE, "the connection string is not valid\nhint: Write it as "
+                                  "\"host=H dbname=D user=U\" or as postgresql://U@H/D.");
+    PQconninfoFree(parsed);
+}
+
+/* Without a terminal, getpass() would take its answer from the data on standard input. */
+static bool
+ask_for_password(haul_login *login)
+{
+    FILE *terminal = fopen("/dev/tty", "r");
+    const char *typed;
+
+    if (terminal == NULL)
+        return false;
+    (void) fclose(terminal);
+    typed = getpass("Password: ");
+    login->password = haul_string("%s", typed != NULL ? typed : "");
+    return true;
+}
+
+static void
+relay_notice(void *unused, const PGresult *result)
+{
+    const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+
+    (void) unused;
+    if (severity != NULL && strcmp(severity, "WARNING") == 0)
+        haul_warning("the server says: %s", message);
+    else
+        haul_notice("the server says: %s", message);
+}
+
+static PGconn *
+attempt(const haul_login *login)
+{
+    /* As in psql, what the connection string says beats -h, -p and -U. */
+    static const char *const keywords[] = {"host",
+                                           "port",
+                                           "user",
+                                           "password",
+                                           "dbname",
+                                           "fallback_application_name",
+                                           "client_encoding",
+                                           NULL};
+    const char *values[] = {login->host,   login->port, login->user, login->password,
+                            login->dbname, "pg_haul",   "UTF8",      NULL};
+
+    return haul_need(PQconnectdbParams(keywords, values, true));
+}
+
+/* Appends one keyword and its value to a connection string. */
+static void
+put_option(haul_buffer *text, const char *keyword, const char *value)
+{
+    haul_putf(text, "%s='", keyword);
+    for (; *value != '\0'; value++)
+        haul_putf(text, "%s%c", *value == '\'' || *value == '\\' ? "\\" : "", *value);
+    haul_putf(text, "' ");
+}
+
+/*
+ * The connection's options as a string from malloc, with only the address that it reached out of
+ * its list.  Unlike an array of keywords, a string can give an empty value against the environment.
+ */
+static char *
+pinned_conninfo(PGconn *connection)
+{
+    const char *const pinned[][2] = {{"host", PQhost(connection)},
+                                     {"hostaddr", PQhostaddr(connection)},
+                                     {"port", PQport(connection)},
+                                     {"password", PQpass(connection)}};
+    PQconninfoOption *options = haul_need(PQconninfo(connection));
+    haul_buffer text = {0};
+
+    for (const PQconninfoOption *option = options; option->keyword != NULL; option++)
+    {
+        const char *value = option->val;
+
+        for (size_t i = 0; i < haul_lengthof(pinned); i++)
+            if (strcmp(option->keyword, pinned[i][0]) == 0)
+                value = pinned[i][1];
+        if (value != NULL)
+            put_option(&text, option->keyword, value);
+    }
+    PQconninfoFree(options);
+    return text.data;
+}
+
+static void
+show_lock_waits(PGconn *connection)
+{
+    /* Behind a pooler, PQbackendPID() is made up. */
+    char *pid = haul_query_value(connection, "SELECT pg_catalog.pg_backend_pid()", 0);
+    char *conninfo = pinned_conninfo(connection);
+
+    haul_lock_waits_watch(connection, pid, conninfo);
+    haul_progress_show_waits();
+    free(conninfo);
+    free(pid);
+}
+
+static PGconn *
+adopt(PGconn *connection)
+{
+    if (PQstatus(connection) != CONNECTION_OK)
+        haul_die_server(connection, NULL, NULL);
+    PQsetNoticeReceiver(connection, relay_notice, NULL);
+    haul_interrupt_watch(connection);
+    if (haul_progress_is_wanted())
+        show_lock_waits(connection);
+    return connection;
+}
+
+PGconn *
+haul_connect(haul_login *login)
+{
+    PGconn *connection;
+
+    check_connection_string(login->dbname);
+    if (login->always_prompt && login->password == NULL)
+        ask_for_password(login);
+    connection = attempt(login);
+    if (PQstatus(connection) != CONNECTION_OK && PQconnectionNeedsPassword(connection) &&
+        !login->never_prompt && login->password == NULL && ask_for_password(login))
+    {
+        PQfinish(connection);
+        connection = attempt(login);
+    }
+    return adopt(connection);
+}
+
+char *
+haul_server_identity(PGconn *connection)
+{
+    /* A standby shares its primary's system identifier, which not every role may read either. */
+    return haul_query_value(connection,
+                            "SELECT pg_catalog.concat_ws(' ', pg_catalog.current_database(),"
+                            " EXTRACT(epoch FROM pg_catalog.pg_postmaster_start_time()))",
+                            0);
+}
+
+bool
+haul_reaches_server(PGconn *connection, const char *identity)
+{
+    char *found = haul_server_identity(connection);
+    bool same = strcmp(found, identity) == 0;
+
+    free(found);
+    return same;
+}
+
+PGconn *
+haul_connect_beside(PGconn *first, const char *begin_sql)
+{
+    char *identity = haul_server_identity(first);
+    char *conninfo = pinned_conninfo(first);
+    PGconn *connection = adopt(haul_need(PQconnectdb(conninfo)));
+    bool same = haul_reaches_server(connection, identity);
+
+    /* A pooler chooses the server anew for each transaction. */
+    if (same && begin_sql != NULL)
+    {
+        haul_run(connection, "%s", begin_sql);
+        same = haul_reaches_server(connection, identity);
+    }
+    free(conninfo);
+    free(identity);
+    if (same)
+        return connection;
+    haul_disconnect(connection);
+    return NULL;
+}
+
+void
+haul_disconnect(PGconn *connection)
+{
+    haul_interrupt_forget(connection);
+    haul_lock_waits_forget(connection);
+    haul_progress_erase();
+    PQfinish(connection);
+}
+
+bool
+haul_state_is(const PGresult *result, const char *prefix)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+
+    return state != NULL && strncmp(state, prefix, strlen(prefix)) == 0;
+}
+
+haul_exit
+haul_server_status(PGconn *connection, const PGresult *result)
+{
+    static const struct
+    {
+        const char *state;
+        haul_exit status;
+    } statuses[] = {{"22", HAUL_EXIT_DATA},
+                    {"23", HAUL_EXIT_DATA},
+                    {"55P03", HAUL_EXIT_LOCKED},
+                    {"57P0", HAUL_EXIT_CONNECTION},
+                    {"08", HAUL_EXIT_CONNECTION}};
+
+    for (size_t i = 0; i < haul_lengthof(statuses); i++)
+        if (haul_state_is(result, statuses[i].state))
+            return statuses[i].status;
+    return PQstatus(connection) == CONNECTION_OK ? HAUL_EXIT_FAILED : HAUL_EXIT_CONNECTION;
+}
+
+char *
+haul_server_message(PGconn *connection, const PGresult *result)
+{
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+    const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+    haul_buffer text = {0};
+
+    if (message == NULL)
+        message = PQerrorMessage(connection);
+    haul_putf(&text, "%.*s", without_last_newline(message), message);
+    if (detail != NULL)
+        haul_putf(&text, "\ndetail: %s", detail);
+    if (hint != NULL)
+        haul_putf(&text, "\nhint: %s", hint);
+    return text.data;
+}
+
+void
+haul_die_server(PGconn *connection, const PGresult *result, const char *subject)
+{
+    haul_die(haul_server_status(connection, result), "%s%s%s", subject != NULL ? subject : "",
+             subject != NULL ? ": " : "", haul_server_message(connection, result));
+}
+
+static PGresult *
+checked(PGconn *connection, PGresult *result)
+{
+    if (PQresultStatus(result) != PGRES_TUPLES_OK && PQresultStatus(result) != PGRES_COMMAND_OK)
+        haul_die_server(connection, result, NULL);
+    return result;
+}
+
+static PGresult *
+query(PGconn *connection, const char *sql, int count, va_list arguments)
+{
+    const char *values[MOST_PARAMETERS];
+
+    for (int i = 0; i < count; i++)
+        values[i] = va_arg(arguments, const char *);
+    return checked(connection, PQexecParams(connection, sql, count, NULL, values, NULL, NULL, 0));
+}
+
+PGresult *
+haul_query(PGconn *connection, const char *sql, int count, ...)
+{
+    va_list arguments;
+    PGresult *result;
+
+    va_start(arguments, count);
+    result = query(connection, sql, count, arguments);
+    va_end(arguments);
+    return result;
+}
+
+char *
+haul_query_value(PGconn *connection, const char *sql, int count, ...)
+{
+    va_list arguments;
+    PGresult *result;
+    char *value = NULL;
+
+    va_start(arguments, count);
+    result = query(connection, sql, count, arguments);
+    va_end(arguments);
+    if (PQntuples(result) > 0 && !PQgetisnull(result, 0, 0))
+        value = haul_string("%s", PQgetvalue(result, 0, 0));
+    PQclear(result);
+    return value;
+}
+
+bool
+haul_truth_at(const PGresult *result, int row, int field)
+{
+    return *PQgetvalue(result, row, field) == 't';
+}
+
+int64_t
+haul_number_at(const PGresult *result, int row, int field)
+{
+    return strtoll(PQgetvalue(result, row, field), NULL, 10);
+}
+
+static uint64_t
+take_count(PGconn *connection, PGresult *result)
+{
+    uint64_t count = strtoull(PQcmdTuples(checked(connection, result)), NULL, 10);
+
+    PQclear(result);
+    return count;
+}
+
+uint64_t
+haul_run(PGconn *connection, const char *format, ...)
+{
+    va_list arguments;
+    char *sql;
+    PGresult *result;
+
+    va_start(arguments, format);
+    sql = haul_vstring(format, arguments);
+    va_end(arguments);
+    result = PQexec(connection, sql);
+    free(sql);
+    return take_count(connection, result);
+}
+
+void
+haul_start_copy(PGconn *connection, const char *sql)
+{
+    /* Unlike PQexec(), this refuses text that holds a second statement. */
+    PGresult *result = PQexecParams(connection, sql, 0, NULL, NULL, NULL, NULL, 0);
+
+    if (PQresultStatus(result) != PGRES_COPY_IN && PQresultStatus(result) != PGRES_COPY_OUT)
+        haul_die_server(connection, result, NULL);
+    PQclear(result);
+}
+
+uint64_t
+haul_copy_count(PGconn *connection)
+{
+    uint64_t count = take_count(connection, PQgetResult(connection));
+    PGresult *rest;
+
+    while ((rest = PQgetResult(connection)) != NULL)
+        PQclear(checked(connection, rest));
+    return count;
+}
+
+bool
+haul_has_extension(PGconn *connection)
+{
+    return haul_run(connection, "SELECT WHERE " HAUL_HAS_EXTENSION_SQL) > 0;
+}

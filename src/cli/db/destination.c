@@ -1,0 +1,226 @@
+/*
+ * destination.c: reads what the catalogs say about the table and its partitions.
+ */
+#include "cli/db/destination.h"
+
+#include "cli/detect/sniff.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+#include <strings.h>
+
+/* Row-level triggers of type BEFORE or INSTEAD OF, on the event with that bit of tgtype. */
+#define TRIGGER_SQL(event)                                                                         \
+    "EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid IN (TABLE tree) AND tgenabled <> 'D'" \
+    "   AND tgtype & 1 <> 0 AND tgtype & 66 <> 0 AND tgtype & " event " <> 0)"
+
+#define TRAIT(member, sql)                                                                         \
+    {                                                                                              \
+        offsetof(haul_destination, member), sql                                                    \
+    }
+
+static const struct
+{
+    size_t offset;
+    const char *sql; /* over the table's row of pg_class, `tree` and `keys` */
+} traits[] = {
+    TRAIT(has_unique, "EXISTS (SELECT FROM pg_catalog.pg_index"
+                      " WHERE indrelid IN (TABLE tree) AND (indisunique OR indisexclusion))"),
+    TRAIT(refers_to_others, "EXISTS (SELECT FROM keys WHERE leaves AND NOT enters)"),
+    TRAIT(refers_to_itself, "EXISTS (SELECT FROM keys WHERE leaves AND enters)"),
+    TRAIT(is_referred_to, "EXISTS (SELECT FROM keys WHERE enters AND NOT leaves)"),
+    TRAIT(is_foreign,
+          "EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid IN (TABLE tree) AND relkind = 'f')"),
+    TRAIT(has_late_checks, "EXISTS (SELECT FROM pg_catalog.pg_trigger"
+                           " WHERE tgrelid IN (TABLE tree) AND tgdeferrable)"),
+    TRAIT(changes_inserts, TRIGGER_SQL("4")),
+    TRAIT(changes_updates, TRIGGER_SQL("16")),
+    TRAIT(changes_deletes, "relhasrules OR " TRIGGER_SQL("8")),
+    TRAIT(has_children,
+          "relkind <> 'p' AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)"),
+    TRAIT(has_insert_rules,
+          "EXISTS (SELECT FROM pg_catalog.pg_rewrite WHERE ev_class = c.oid AND ev_type = '3')"),
+    TRAIT(has_row_security, "pg_catalog.row_security_active(c.oid)"),
+    TRAIT(hides_rows, HAUL_HIDES_ROWS_SQL("c.oid")),
+    TRAIT(may_select, "pg_catalog.has_table_privilege(c.oid, 'SELECT')"),
+    TRAIT(may_insert, "pg_catalog.has_table_privilege(c.oid, 'INSERT')"),
+    TRAIT(may_update, "pg_catalog.has_any_column_privilege(c.oid, 'UPDATE')"),
+    TRAIT(may_stage, "pg_catalog.has_database_privilege(pg_catalog.current_database(), 'TEMP')"
+                     " AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute own"
+                     "   JOIN pg_catalog.pg_attribute hidden USING (attname)"
+                     "   WHERE own.attrelid = c.oid AND own.attnum > 0"
+                     "     AND hidden.attrelid = c.tableoid AND hidden.attnum < 0)"),
+    TRAIT(is_ours, "pg_catalog.pg_has_role(relowner, 'USAGE')"),
+};
+
+static void
+read_traits(haul_destination *destination, PGconn *connection)
+{
+    haul_buffer sql = {0};
+    PGresult *result;
+
+    haul_putf(&sql,
+              "WITH tree AS (" HAUL_TREE_SQL "),"
+              " keys AS (SELECT conrelid IN (TABLE tree) AS leaves,"
+              "     confrelid IN (TABLE tree) OR confrelid IN"
+              "       (SELECT pg_catalog.pg_partition_ancestors($1::pg_catalog.oid)) AS enters"
+              "   FROM pg_catalog.pg_constraint WHERE contype = 'f') SELECT ");
+    for (size_t i = 0; i < haul_lengthof(traits); i++)
+        haul_putf(&sql, "%s%s", i > 0 ? ", " : "", traits[i].sql);
+    haul_putf(&sql, " FROM pg_catalog.pg_class c WHERE oid = $1::pg_catalog.oid");
+
+    result = haul_query(connection, sql.data, 1, destination->relation.oid);
+    for (size_t i = 0; i < haul_lengthof(traits); i++)
+        *(bool *) ((char *) destination + traits[i].offset) = haul_truth_at(result, 0, (int) i);
+    destination->may_drop_rows = destination->changes_inserts || destination->is_foreign;
+    PQclear(result);
+    haul_buffer_free(&sql);
+}
+
+void
+haul_destination_describe(haul_destination *destination, PGconn *connection,
+                          const haul_relation *relation)
+{
+    PGresult *names = haul_query(connection,
+                                 "SELECT relnamespace::pg_catalog.regnamespace, relname"
+                                 " FROM pg_catalog.pg_class WHERE oid = $1",
+                                 1, relation->oid);
+
+    destination->relation = *relation;
+    destination->schema = haul_string("%s", PQgetvalue(names, 0, 0));
+    destination->name = haul_string("%s", PQgetvalue(names, 0, 1));
+    PQclear(names);
+    destination->own_rows =
+        haul_string("%s%s", relation->kind == 'p' ? "" : "ONLY ", relation->sql_name);
+    destination->table = haul_describe_table(connection, relation);
+    if (destination->table.count == 0)
+        haul_die(HAUL_EXIT_FAILED, "%s has no column that can be loaded", relation->label);
+    destination->loaded = haul_alloc(destination->table.count, sizeof(bool));
+    read_traits(destination, connection);
+}
+
+static bool
+is_same_column(const haul_table *then, const haul_table *now, size_t i)
+{
+    const haul_attribute *old = &then->attributes[i];
+    const haul_attribute *new = &now->attributes[i];
+
+    return strcmp(old->sql_name, new->sql_name) == 0 &&
+           old->base_type ==
+               new->base_type &&strcmp(then->columns[i].type_name, now->columns[i].type_name) ==
+               0 &&
+           (old->default_sql == NULL || new->default_sql == NULL
+                ? old->default_sql == new->default_sql
+                : strcmp(old->default_sql, new->default_sql) == 0);
+}
+
+/* A column that was added comes after the known ones, and gets its default. */
+void
+haul_destination_refresh(haul_destination *destination, PGconn *connection,
+                         const haul_relation *relation)
+{
+    haul_table *table = &destination->table;
+    const char *label = destination->relation.label;
+    bool referred_to_itself = destination->refers_to_itself;
+    haul_table now;
+
+    if (!haul_is_same_relation(relation, &destination->relation))
+        haul_die(HAUL_EXIT_REFUSED, "another table has taken the name %s since the last commit",
+                 label);
+    now = haul_describe_table(connection, relation);
+    for (size_t i = 0; i < table->count; i++)
+    {
+        if (i >= now.count || !is_same_column(table, &now, i))
+            haul_die(HAUL_EXIT_REFUSED, "column \"%s\" of %s has changed since the last commit",
+                     table->columns[i].name, label);
+        table->not_null[i] = now.not_null[i];
+    }
+    haul_table_free(&now);
+
+    read_traits(destination, connection);
+    if (destination->refers_to_itself && !referred_to_itself)
+        haul_die(HAUL_EXIT_REFUSED, "%s has gained a foreign key to itself since the last commit",
+                 label);
+}
+
+/* Whether a child by inheritance has any pages.  Asking takes no privilege, and reads no rows. */
+static bool
+has_child_with_pages(const haul_destination *destination, PGconn *connection)
+{
+    char *child = haul_query_value(
+        connection,
+        HAUL_HEIRS_SQL " SELECT oid FROM heirs JOIN pg_catalog.pg_class USING (oid)"
+                       " WHERE oid <> $1"
+                       "   AND (relkind = 'f' OR pg_catalog.pg_relation_size(oid) > 0) LIMIT 1",
+        1, destination->relation.oid);
+    bool found = child != NULL;
+
+    free(child);
+    return found;
+}
+
+bool
+haul_destination_has_inherited_rows(const haul_destination *destination, PGconn *connection)
+{
+    return destination->has_children && has_child_with_pages(destination, connection) &&
+           (!destination->may_select || destination->hides_rows ||
+            haul_run(connection, "SELECT FROM %s WHERE tableoid <> %s::pg_catalog.oid LIMIT 1",
+                     destination->relation.sql_name, destination->relation.oid) > 0);
+}
+
+_Noreturn void
+haul_destination_die_kept(const haul_destination *destination)
+{
+    haul_die(HAUL_EXIT_REFUSED, "%s keeps old rows of %s from being deleted, so it is not replaced",
+             destination->has_row_security ? "row security or a trigger" : "a trigger or a rule",
+             destination->relation.label);
+}
+
+int
+haul_column_named(const haul_table *table, const char *name, size_t length)
+{
+    int found = HAUL_NO_COLUMN;
+    int alike = 0;
+
+    for (size_t i = 0; i < table->count; i++)
+    {
+        const char *candidate = table->columns[i].name;
+
+        if (strlen(candidate) != length || strncasecmp(candidate, name, length) != 0)
+            continue;
+        if (strncmp(candidate, name, length) == 0)
+            return (int) i;
+        found = (int) i;
+        alike++;
+    }
+    return alike == 1 ? found : HAUL_NO_COLUMN;
+}
+
+char *
+haul_column_names(const haul_table *table)
+{
+    haul_buffer names = {0};
+
+    for (size_t i = 0; i < table->count; i++)
+        haul_putf(&names, "%s%s", i > 0 ? ", " : "", table->columns[i].name);
+    return names.data;
+}
+
+void
+haul_destination_analyze(const haul_destination *destination, PGconn *connection,
+                         const char *begin_sql)
+{
+    char *sql;
+    PGresult *result;
+
+    /* Analyzing a foreign table would fetch its rows back. */
+    if (!destination->is_ours || destination->is_foreign || destination->relation.kind == 'v')
+        return;
+    sql = haul_string("%s; ANALYZE %s; COMMIT", begin_sql, destination->relation.sql_name);
+    result = PQexec(connection, sql);
+    if (PQresultStatus(result) != PGRES_COMMAND_OK)
+        haul_warning("the rows are committed, but ANALYZE failed: %s",
+                     haul_server_message(connection, result));
+    PQclear(result);
+    free(sql);
+}

@@ -1,0 +1,75 @@
+/*
+ * references.c: words each foreign key's join as the server's own triggers do.
+ *
+ * The operator is the constraint's, and both sides are cast to its input types: char(4) 'ab' is
+ * referred to by text 'ab  '.  Compare generate_operator_clause() and RI_FKey_cascade_del().
+ */
+#include "cli/db/references.h"
+
+#include <stdlib.h>
+
+#define FOR_FROM(oid_sql)                                                                          \
+    "(SELECT CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || oid::pg_catalog.regclass"           \
+    "   FROM pg_catalog.pg_class WHERE oid = " oid_sql ")"
+
+#define CAST_TO(type_sql)                                                                          \
+    "(SELECT '::' || pg_catalog.format_type(oid, -1) FROM pg_catalog.pg_type"                      \
+    "  WHERE oid = " type_sql " AND typtype <> 'p')"
+
+/* The referred column's collation if that is nondeterministic, and else the referring one's. */
+#define COLLATE_SQL                                                                                \
+    "(SELECT pg_catalog.format(' COLLATE %s.%I', collnamespace::pg_catalog.regnamespace,"          \
+    "    collname) FROM pg_catalog.pg_collation WHERE t.attcollation <> 0 AND"                     \
+    "    (oid = c.attcollation OR oid = t.attcollation AND NOT collisdeterministic)"               \
+    "  ORDER BY oid = t.attcollation DESC LIMIT 1)"
+
+/* The copies that the server makes of a constraint for each partition are left out. */
+/* clang-format off */
+static const char references_sql[] =
+    "WITH tree AS (" HAUL_TREE_SQL ")"
+    " SELECT conrelid::pg_catalog.regclass, " FOR_FROM("conrelid") ", " FOR_FROM("confrelid") ","
+    "   condition, referred, conrelid IN (TABLE tree) OR conrelid IN"
+    "     (SELECT pg_catalog.pg_partition_ancestors($1::pg_catalog.oid)),"
+    "   " HAUL_HIDES_ROWS_SQL("conrelid") ","
+    "   confdeltype NOT IN ('a', 'r'), confupdtype NOT IN ('a', 'r'), to_flagged, of_flagged"
+    "  FROM pg_catalog.pg_constraint f, LATERAL (SELECT"
+    "      pg_catalog.string_agg(pg_catalog.format('t.%I%s%s OPERATOR(%s.%s) c.%I%s',"
+    "        t.attname, " CAST_TO("oprleft") ", " COLLATE_SQL ","
+    "        oprnamespace::pg_catalog.regnamespace, oprname,"
+    "        c.attname, " CAST_TO("oprright") "), ' AND '),"
+    "      pg_catalog.string_agg(pg_catalog.format('t.%I', t.attname), ', '),"
+    "      pg_catalog.bool_and(t.attname = ANY (flagged)),"
+    "      pg_catalog.bool_and(c.attname = ANY (flagged))"
+    "    FROM unnest(conkey, confkey, conpfeqop) AS k (child, parent, equal)"
+    "    JOIN pg_catalog.pg_attribute c ON (c.attrelid, c.attnum) = (conrelid, child)"
+    "    JOIN pg_catalog.pg_attribute t ON (t.attrelid, t.attnum) = (confrelid, parent)"
+    "    JOIN pg_catalog.pg_operator o ON o.oid = equal,"
+    "    CAST($2 AS pg_catalog.name[]) AS flagged)"
+    "    AS columns (condition, referred, to_flagged, of_flagged)"
+    " WHERE contype = 'f' AND confrelid IN (TABLE tree) AND NOT EXISTS (SELECT"
+    "   FROM pg_catalog.pg_constraint whole"
+    "   WHERE whole.oid = f.conparentid AND whole.confrelid IN (TABLE tree))"
+    " ORDER BY f.oid";
+/* clang-format on */
+
+PGresult *
+haul_references_read(const haul_destination *destination, PGconn *connection, const bool *flags)
+{
+    const haul_table *table = &destination->table;
+    haul_buffer names = {0};
+    PGresult *references;
+
+    haul_putf(&names, "{");
+    for (size_t i = 0; i < table->count; i++)
+        if (flags[i])
+        {
+            haul_putf(&names, "%s\"", names.length > 1 ? "," : "");
+            for (const char *at = table->columns[i].name; *at != '\0'; at++)
+                haul_putf(&names, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
+            haul_putf(&names, "\"");
+        }
+    haul_putf(&names, "}");
+    references = haul_query(connection, references_sql, 2, destination->relation.oid, names.data);
+    haul_buffer_free(&names);
+    return references;
+}

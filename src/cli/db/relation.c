@@ -1,0 +1,138 @@
+/*
+ * relation.c: reads a table's name as SQL would, looks it up, and locks the table.
+ */
+#include "cli/db/relation.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+/* Reads one part of a dotted SQL name into quoted form; returns what follows it, or NULL. */
+static const char *
+read_name_part(const char *name, haul_buffer *quoted)
+{
+    const char *at = name;
+
+    if (*at == '"')
+    {
+        for (at++; *at != '"' || at[1] == '"'; at += *at == '"' ? 2 : 1)
+            if (*at == '\0')
+                return NULL;
+        haul_put(quoted, name, (size_t) (at + 1 - name));
+        return at > name + 1 ? at + 1 : NULL;
+    }
+    haul_put(quoted, "\"", 1);
+    for (; isalnum((unsigned char) *at) || *at == '_' || *at == '$' || (*at & 0x80) != 0; at++)
+        haul_putf(quoted, "%c", tolower((unsigned char) *at));
+    haul_put(quoted, "\"", 1);
+    return at > name ? at : NULL;
+}
+
+char *
+haul_new_relation_name(const char *name)
+{
+    haul_buffer quoted = {0};
+    const char *rest = read_name_part(name, &quoted);
+
+    if (rest != NULL && *rest == '.')
+    {
+        haul_put(&quoted, ".", 1);
+        rest = read_name_part(rest + 1, &quoted);
+    }
+    if (rest == NULL || *rest != '\0')
+    {
+        quoted.length = 0;
+        haul_put_name(&quoted, name);
+    }
+    return quoted.data;
+}
+
+bool
+haul_find_relation(PGconn *connection, const char *name, haul_relation *relation)
+{
+    char *as_sql = haul_new_relation_name(name);
+    char *as_written = haul_quote_name(name);
+    PGresult *result = haul_query(
+        connection,
+        "SELECT c.oid, pg_catalog.format('%I.%I', n.nspname, c.relname),"
+        "       c.oid::pg_catalog.regclass, c.relkind"
+        "  FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
+        " WHERE c.oid = coalesce(pg_catalog.to_regclass($1), pg_catalog.to_regclass($2))",
+        2, as_sql, as_written);
+    bool found = PQntuples(result) > 0;
+
+    if (found)
+        *relation = (haul_relation){.oid = haul_string("%s", PQgetvalue(result, 0, 0)),
+                                    .sql_name = haul_string("%s", PQgetvalue(result, 0, 1)),
+                                    .label = haul_string("%s", PQgetvalue(result, 0, 2)),
+                                    .kind = *PQgetvalue(result, 0, 3)};
+    PQclear(result);
+    free(as_sql);
+    free(as_written);
+    return found;
+}
+
+void
+haul_relation_free(haul_relation *relation)
+{
+    free(relation->oid);
+    free(relation->sql_name);
+    free(relation->label);
+}
+
+bool
+haul_is_same_relation(const haul_relation *a, const haul_relation *b)
+{
+    return strcmp(a->oid, b->oid) == 0 && strcmp(a->sql_name, b->sql_name) == 0;
+}
+
+/*
+ * Takes the lock that a statement would take, by having the server parse one.  LOCK TABLE does not
+ * accept foreign tables, materialized views, or a role with privileges on some columns only.
+ */
+static void
+lock_by_parsing(PGconn *connection, const haul_relation *relation, haul_lock lock)
+{
+    char *sql =
+        haul_string(lock == HAUL_LOCK_READ ? "SELECT FROM %s" : "INSERT INTO %s DEFAULT VALUES",
+                    relation->sql_name);
+    PGresult *result = PQprepare(connection, "", sql, 0, NULL);
+
+    if (PQresultStatus(result) != PGRES_COMMAND_OK)
+        haul_die_server(connection, result, NULL);
+    PQclear(result);
+    free(sql);
+}
+
+bool
+haul_lock_relation(PGconn *connection, const char *name, const haul_relation *relation,
+                   haul_lock lock)
+{
+    /* The modes that go beyond parsing, and the kinds of relation on which they are taken. */
+    static const struct
+    {
+        const char *mode;
+        const char *kinds;
+    } locks[] = {[HAUL_LOCK_READ] = {NULL, ""},
+                 [HAUL_LOCK_INSERT] = {NULL, ""},
+                 [HAUL_LOCK_MERGE] = {"ROW EXCLUSIVE", "p"},
+                 [HAUL_LOCK_REPLACE] = {"SHARE ROW EXCLUSIVE", "rpv"},
+                 [HAUL_LOCK_TRUNCATE] = {"ACCESS EXCLUSIVE", "rp"}};
+    haul_relation now;
+    bool same;
+
+    if (strchr(locks[lock].kinds, relation->kind) != NULL &&
+        haul_run(connection,
+                 "SELECT WHERE pg_catalog.has_table_privilege(%s::pg_catalog.oid,"
+                 " 'UPDATE, DELETE, TRUNCATE') IS NOT FALSE",
+                 relation->oid) > 0)
+        haul_run(connection, "LOCK TABLE %s%s IN %s MODE", relation->kind == 'r' ? "ONLY " : "",
+                 relation->sql_name, locks[lock].mode);
+    else
+        lock_by_parsing(connection, relation, lock);
+
+    if (!haul_find_relation(connection, name, &now))
+        return false;
+    same = haul_is_same_relation(&now, relation);
+    haul_relation_free(&now);
+    return same;
+}

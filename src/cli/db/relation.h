@@ -1,0 +1,47 @@
+/*
+ * relation.h: the table that a name on the command line stands for.
+ */
+#ifndef HAUL_RELATION_H
+#define HAUL_RELATION_H
+
+#include "cli/db/connect.h"
+
+/* A table that the user named, as in SQL (schema.table, "Mixed Case") or else just as it is. */
+typedef struct haul_relation
+{
+    char *oid;
+    char *sql_name; /* qualified and quoted */
+    char *label;    /* for messages */
+    char kind;      /* pg_class.relkind */
+} haul_relation;
+
+/* Returns false if there is no such relation. */
+bool haul_find_relation(PGconn *connection, const char *name, haul_relation *relation);
+
+void haul_relation_free(haul_relation *relation);
+
+/* Whether two lookups found one relation under one name. */
+bool haul_is_same_relation(const haul_relation *a, const haul_relation *b);
+
+/* What a transaction is about to do with a relation. */
+typedef enum haul_lock
+{
+    HAUL_LOCK_READ,    /* ACCESS SHARE */
+    HAUL_LOCK_INSERT,  /* ROW EXCLUSIVE, without the partitions */
+    HAUL_LOCK_MERGE,   /* ROW EXCLUSIVE */
+    HAUL_LOCK_REPLACE, /* SHARE ROW EXCLUSIVE: other writers wait, and readers go on */
+    HAUL_LOCK_TRUNCATE /* ACCESS EXCLUSIVE */
+} haul_lock;
+
+/*
+ * Locks a relation that haul_find_relation() has found by that name, and looks the name up again.
+ * Returns false if the name has come to mean something else during the wait; then start over.
+ * The transaction must be READ COMMITTED, so that later statements see the catalogs as locked.
+ */
+bool haul_lock_relation(PGconn *connection, const char *name, const haul_relation *relation,
+                        haul_lock lock);
+
+/* The qualified and quoted form of a name for a table that is yet to be created. */
+char *haul_new_relation_name(const char *name);
+
+#endif

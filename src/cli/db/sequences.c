@@ -1,0 +1,203 @@
+/*
+ * sequences.c: compares sequences with their columns.  A sequence is only ever moved forward.
+ */
+#include "cli/db/sequences.h"
+
+#include "cli/detect/sniff.h"
+
+#include <stdlib.h>
+
+#define MOST_DRAWS "100000"
+
+enum
+{
+    COLUMN,
+    SEQUENCE,
+    INCREMENT,
+    IS_OURS,
+    MAY_SELECT,
+    MAY_COMPARE
+};
+
+/* A partition shares the sequences of the tables above it. */
+static PGresult *
+list_sequences(const haul_destination *destination, PGconn *connection)
+{
+    return haul_query(
+        connection,
+        "SELECT attname, seqrelid::pg_catalog.regclass, seqincrement,"
+        "   pg_catalog.pg_has_role(relowner, 'USAGE'),"
+        "   pg_catalog.has_sequence_privilege(seqrelid, 'SELECT'),"
+        "   pg_catalog.has_sequence_privilege(seqrelid, 'SELECT, USAGE') AND"
+        "     pg_catalog.has_column_privilege(attrelid, attname, 'SELECT') AND"
+        "     atttypid = ANY ('{int2,int4,int8,numeric}'::pg_catalog.regtype[])"
+        " FROM (WITH line (oid) AS (SELECT $1::pg_catalog.oid"
+        "         UNION SELECT pg_catalog.pg_partition_ancestors($1::pg_catalog.oid))"
+        "   SELECT DISTINCT attname, seqrelid FROM ("
+        "       SELECT refobjid, refobjsubid, objid FROM pg_catalog.pg_depend"
+        "        WHERE refobjid IN (TABLE line) AND deptype = 'i'"
+        "          AND classid = 'pg_catalog.pg_class'::pg_catalog.regclass"
+        "       UNION SELECT adrelid, adnum, refobjid FROM pg_catalog.pg_attrdef d"
+        "         JOIN pg_catalog.pg_depend ON objid = d.oid AND classid = d.tableoid"
+        "        WHERE adrelid IN (TABLE line)"
+        "          AND pg_catalog.pg_get_expr(adbin, adrelid) LIKE 'nextval(%)'"
+        "     ) AS uses (attrelid, attnum, seqrelid)"
+        "     JOIN pg_catalog.pg_attribute USING (attrelid, attnum)) AS used"
+        " JOIN pg_catalog.pg_sequence USING (seqrelid)"
+        " JOIN pg_catalog.pg_class c ON c.oid = seqrelid"
+        " JOIN pg_catalog.pg_attribute USING (attname) WHERE attrelid = $1 ORDER BY attnum",
+        1, destination->relation.oid);
+}
+
+static int
+column_at(const haul_destination *destination, const PGresult *sequences, int row)
+{
+    const char *name = PQgetvalue(sequences, row, COLUMN);
+
+    return haul_column_named(&destination->table, name, strlen(name));
+}
+
+/* A query for the last value that the sequence $1 has given out, or one before its first. */
+static void
+put_used(haul_buffer *sql, const PGresult *sequences, int row)
+{
+    int sign = *PQgetvalue(sequences, row, INCREMENT) == '-' ? -1 : 1;
+
+    if (haul_truth_at(sequences, row, MAY_SELECT))
+        haul_putf(sql, "SELECT last_value::numeric - (NOT is_called)::int * %d FROM %s", sign,
+                  PQgetvalue(sequences, row, SEQUENCE));
+    else
+        haul_putf(
+            sql,
+            "SELECT coalesce(pg_catalog.pg_sequence_last_value(seqrelid), seqstart::numeric - %d)"
+            " FROM pg_catalog.pg_sequence WHERE seqrelid = $1::pg_catalog.regclass",
+            sign);
+}
+
+/* The column's furthest value, if that is beyond both the sequence and `known`; or NULL. */
+static char *
+value_beyond(const haul_destination *destination, PGconn *connection, const PGresult *sequences,
+             int row, const char *known)
+{
+    bool falls = *PQgetvalue(sequences, row, INCREMENT) == '-';
+    haul_buffer sql = {0};
+    char *value;
+
+    haul_putf(
+        &sql,
+        "SELECT pg_catalog.floor(v::numeric) FROM (SELECT pg_catalog.%s(%s) FROM %s) x (v), (",
+        falls ? "min" : "max",
+        destination->table.attributes[column_at(destination, sequences, row)].sql_name,
+        destination->relation.sql_name);
+    put_used(&sql, sequences, row);
+    haul_putf(&sql,
+              ") s (used) WHERE $1::pg_catalog.regclass IS NOT NULL AND v %s(used, $2::numeric)",
+              falls ? "< least" : "> greatest");
+    value = haul_query_value(connection, sql.data, 2, PQgetvalue(sequences, row, SEQUENCE), known);
+    haul_buffer_free(&sql);
+    return value;
+}
+
+/*
+ * Moves a sequence on to a value, unless others have drawn past it.
+ *
+ * Nothing short of ALTER SEQUENCE holds nextval() back between a comparison and a setval(), and
+ * that would wait for every open transaction that has drawn a number.  So a short way is gone by
+ * drawing numbers, which cannot move the sequence back.  setval() is for a way too long for others
+ * to go within one statement, and for the very end of the sequence, where nextval() would fail or
+ * wrap.
+ */
+static void
+move_on(PGconn *connection, const PGresult *sequences, int row, const char *value)
+{
+    const char *sequence = PQgetvalue(sequences, row, SEQUENCE);
+    haul_buffer sql = {0};
+    char *moved;
+
+    /* This takes the lock that nextval() needs, so that the next statement does not wait. */
+    PQclear(haul_query(connection, "SELECT pg_catalog.pg_sequence_last_value($1)", 1, sequence));
+    haul_putf(&sql, "SELECT CASE WHEN steps > " MOST_DRAWS
+                    "   OR $2::numeric + seqincrement - pg_catalog.sign(seqincrement::numeric)"
+                    "      NOT BETWEEN seqmin AND seqmax"
+                    " THEN pg_catalog.setval(seqrelid, $2::numeric::bigint)"
+                    " ELSE (SELECT drawn FROM (SELECT pg_catalog.nextval(seqrelid)"
+                    "     FROM (SELECT pg_catalog.generate_series(1, 2 * " MOST_DRAWS
+                    " + seqcache)) n) d (drawn)"
+                    "   WHERE (drawn - $2::numeric) / seqincrement >= 0 LIMIT 1) END"
+                    " FROM pg_catalog.pg_sequence, (");
+    put_used(&sql, sequences, row);
+    haul_putf(&sql, ") s (used), LATERAL (SELECT ($2::numeric - used) / seqincrement) w (steps)"
+                    " WHERE seqrelid = $1::pg_catalog.regclass AND steps > 0");
+    moved = haul_query_value(connection, sql.data, 2, sequence, value);
+    if (moved != NULL)
+        haul_notice("moved sequence %s on to %s", sequence, moved);
+    haul_buffer_free(&sql);
+    free(moved);
+}
+
+static void
+check_one(const haul_destination *destination, PGconn *const *connections, size_t count,
+          const PGresult *sequences, int row, bool reset)
+{
+    const char *sequence = PQgetvalue(sequences, row, SEQUENCE);
+    char *furthest = NULL;
+
+    for (size_t i = 0; i < count; i++)
+    {
+        char *further = value_beyond(destination, connections[i], sequences, row, furthest);
+
+        if (further != NULL)
+        {
+            free(furthest);
+            furthest = further;
+        }
+    }
+    if (furthest != NULL && reset)
+    {
+        haul_check_warnings();
+        move_on(connections[0], sequences, row, furthest);
+    }
+    else if (furthest != NULL)
+        haul_warning("column \"%s\" now reaches %s, past its sequence %s, so later inserts may "
+                     "collide\nhint: Load with --reset-sequences to move it.",
+                     PQgetvalue(sequences, row, COLUMN), furthest, sequence);
+    free(furthest);
+}
+
+void
+haul_sequences_check(const haul_destination *destination, PGconn *const *connections, size_t count,
+                     bool reset)
+{
+    PGresult *sequences = list_sequences(destination, connections[0]);
+
+    for (int row = 0; row < PQntuples(sequences); row++)
+    {
+        int column = column_at(destination, sequences, row);
+
+        if (column == HAUL_NO_COLUMN || !destination->loaded[column])
+            continue;
+        if (haul_truth_at(sequences, row, MAY_COMPARE))
+            check_one(destination, connections, count, sequences, row, reset);
+        else if (reset)
+            haul_warning("sequence %s is not moved: it or its column cannot be read as a number",
+                         PQgetvalue(sequences, row, SEQUENCE));
+    }
+    PQclear(sequences);
+}
+
+/* ALTER SEQUENCE gives the sequence new storage, which a rollback throws away. */
+void
+haul_sequences_shield(const haul_destination *destination, PGconn *connection, const bool *unused)
+{
+    PGresult *sequences = list_sequences(destination, connection);
+
+    for (int row = 0; row < PQntuples(sequences); row++)
+    {
+        int column = column_at(destination, sequences, row);
+
+        if (column != HAUL_NO_COLUMN && !unused[column] && haul_truth_at(sequences, row, IS_OURS))
+            haul_run(connection, "ALTER SEQUENCE %s INCREMENT BY %s",
+                     PQgetvalue(sequences, row, SEQUENCE), PQgetvalue(sequences, row, INCREMENT));
+    }
+    PQclear(sequences);
+}

@@ -1,0 +1,131 @@
+/*
+ * server_error.c: reads the context line that COPY adds to an error:
+ *
+ *     COPY orders, line 7, column price: "abc"
+ *
+ * The server may write it in another language.  The line number is found in any, as it is the
+ * first number after the table's name; column and value are then passed on as the server has them.
+ */
+#include "cli/db/server_error.h"
+
+#include <stdlib.h>
+
+#define DIGITS "0123456789"
+
+/* Where the line number is, or NULL.  A table's name is taken to end at its first ", ". */
+static const char *
+find_line_number(const PGresult *error)
+{
+    const char *at = PQresultErrorField(error, PG_DIAG_CONTEXT);
+
+    while (at != NULL && strncmp(at, "COPY ", 5) != 0)
+        if ((at = strchr(at, '\n')) != NULL)
+            at++;
+    if (at == NULL || (at = strstr(at, ", ")) == NULL)
+        return NULL;
+    at += strcspn(at, DIGITS "\n");
+    return *at != '\0' && *at != '\n' ? at : NULL;
+}
+
+uint64_t
+haul_refused_line(const PGresult *error)
+{
+    const char *number = find_line_number(error);
+
+    return number != NULL ? strtoull(number, NULL, 10) : 0;
+}
+
+/* What follows the line number, if that is a column; or NULL. */
+static const char *
+find_column(const PGresult *error)
+{
+    const char *number = find_line_number(error);
+    const char *rest = number != NULL ? number + strspn(number, DIGITS) : "";
+
+    return strncmp(rest, ", ", 2) == 0 ? rest + 2 : NULL;
+}
+
+bool
+haul_was_raised_in(const PGresult *error, const char *function)
+{
+    const char *source = PQresultErrorField(error, PG_DIAG_SOURCE_FUNCTION);
+
+    return source != NULL && strcmp(source, function) == 0;
+}
+
+/* Whether a user's function chose the SQLSTATE: by RAISE, or from a class that the server lacks. */
+static bool
+has_own_state(const PGresult *error)
+{
+    /* The connection, a retry, resources, a lock, an operator or the system, whoever says so. */
+    static const char *const not_the_row[] = {"08", "40", "53", "55P03", "57", "58"};
+    static const char servers_classes[] = "00 01 02 03 09 0A 0B 0F 0L 0P 0Z 10 20 21 22 23 24 25 "
+                                          "26 27 28 2B 2D 2F 34 38 39 3B 3D 3F 42 44 54 55 72 F0 "
+                                          "HV P0 XX";
+    const char *state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
+
+    if (state == NULL || strlen(state) < 2)
+        return false;
+    for (size_t i = 0; i < haul_lengthof(not_the_row); i++)
+        if (haul_state_is(error, not_the_row[i]))
+            return false;
+    return haul_was_raised_in(error, "exec_stmt_raise") ||
+           memmem(servers_classes, sizeof(servers_classes), state, 2) == NULL;
+}
+
+bool
+haul_is_about_a_row(const PGresult *error)
+{
+    /* Bad values, broken constraints and check options, RAISE in a trigger, rows too large. */
+    static const char *const always[] = {"22", "23", "44", "P0", "54000"};
+
+    /* Some input functions raise these, but they have other causes too. */
+    static const char *const in_a_column[] = {"42", "0A", "3F", "54", "XX000"};
+
+    /* A policy's refusal of a row shares its SQLSTATE with every other lack of privilege. */
+    if (has_own_state(error) || haul_was_raised_in(error, "ExecWithCheckOptions"))
+        return true;
+    for (size_t i = 0; i < haul_lengthof(always); i++)
+        if (haul_state_is(error, always[i]))
+            return true;
+    for (size_t i = 0; i < haul_lengthof(in_a_column); i++)
+        if (haul_state_is(error, in_a_column[i]))
+            return find_column(error) != NULL;
+    return false;
+}
+
+void
+haul_refusal_explain(PGconn *connection, const PGresult *error, haul_fault *fault)
+{
+    static const char word[] = "column ";
+    const char *place = find_column(error);
+    const char *column = PQresultErrorField(error, PG_DIAG_COLUMN_NAME);
+    char *message = haul_server_message(connection, error);
+
+    fault->state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
+    fault->column = column != NULL ? haul_string("%s", column) : NULL;
+    fault->message = message;
+    if (place == NULL || column != NULL)
+        return;
+    if (strncmp(place, word, strlen(word)) != 0)
+        fault->message = haul_string("%s\ndetail: %s", message, place);
+    else
+    {
+        const char *name = place + strlen(word);
+        const char *value = strstr(name, ": ");
+
+        fault->column = haul_string(
+            "%.*s", (int) (value != NULL ? value - name : (ptrdiff_t) strlen(name)), name);
+        if (value != NULL && strstr(message, value + 2) == NULL)
+            fault->message = haul_string("%s\ndetail: The value is %s.", message, value + 2);
+    }
+    if (fault->message != message)
+        free(message);
+}
+
+void
+haul_refusal_free(haul_fault *fault)
+{
+    free((char *) fault->column);
+    free((char *) fault->message);
+}

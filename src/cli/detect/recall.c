@@ -1,0 +1,290 @@
+/*
+ * recall.c: finds the record of a file of rejects, and turns it back into options and rules.
+ *
+ * The file has been in an editor meanwhile.  So the record gives way to the command line, and to a
+ * file that is plainly saved in another encoding or with another delimiter.
+ */
+#include "cli/detect/recall.h"
+
+#include "cli/input/record.h"
+#include "cli/common/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define START_BYTES ((size_t) 1 << 20)
+
+/* The place of "options" in HAUL_REASONS_HEADING; "spellings" follows it. */
+#define OPTIONS_FIELD 8
+
+/* Takes the next field of a line of CSV, unquoting it in place. */
+static char *
+take_field(char **line)
+{
+    char *field = *line;
+    char *from = field;
+    char *to = field;
+
+    for (bool quoted = false; *from != '\0' && (quoted || (*from != ',' && *from != '\n')); from++)
+        if (*from != '"' || (quoted && from[1] == '"' && *++from == '"'))
+            *to++ = *from;
+        else
+            quoted = !quoted;
+    *line = from + (*from != '\0');
+    *to = '\0';
+    return field;
+}
+
+/* Takes the next word of a shell's command line, unquoting it in place.  NULL at the end. */
+static char *
+take_word(char **line)
+{
+    char *word = *line;
+    char *from = word;
+    char *to = word;
+
+    if (*from == '\0')
+        return NULL;
+    for (bool quoted = false; *from != '\0' && (quoted || *from != ' '); from++)
+        if (*from == '\'')
+            quoted = !quoted;
+        else
+        {
+            from += !quoted && from[0] == '\\' && from[1] != '\0';
+            *to++ = *from;
+        }
+    *line = from + (*from != '\0');
+    *to = '\0';
+    return word;
+}
+
+/* Finds the options of file `number`, from 1, and sets found->recalled_rules.  NULL if none. */
+static char *
+read_record(haul_findings *found, const char *reasons, unsigned long number)
+{
+    struct stat status;
+    FILE *file =
+        stat(reasons, &status) == 0 && S_ISREG(status.st_mode) ? fopen(reasons, "re") : NULL;
+    char *line = NULL;
+    char *record = NULL;
+    size_t size = 0;
+    bool fits = file != NULL && getline(&line, &size, file) > 0 &&
+                strncmp(line, HAUL_REASONS_HEADING, strlen(HAUL_REASONS_HEADING) - 1) == 0;
+
+    while (fits && record == NULL && getline(&line, &size, file) > 0)
+    {
+        char *rest = line;
+        const char *options;
+
+        for (int field = 0; field < OPTIONS_FIELD; field++)
+            (void) take_field(&rest);
+        options = take_field(&rest);
+        if (*options != '\0' && --number == 0)
+        {
+            record = haul_pool_format(&found->pool, "%s", options);
+            found->recalled_rules = haul_pool_format(&found->pool, "%s", take_field(&rest));
+        }
+    }
+    free(line);
+    if (file != NULL)
+        (void) fclose(file);
+    return record;
+}
+
+/* The record of bad.csv is the first in bad.csv.reasons, and that of bad.2.csv the second. */
+static char *
+find_record(haul_findings *found, const char *path, const char **reasons)
+{
+    const char *base = strrchr(path, '/') != NULL ? strrchr(path, '/') : path;
+    char *record;
+
+    *reasons = haul_pool_format(&found->pool, "%s.reasons", path);
+    record = read_record(found, *reasons, 1);
+    for (const char *dot = base; record == NULL && (dot = strchr(dot, '.')) != NULL; dot++)
+    {
+        char *suffix;
+        unsigned long number = strtoul(dot + 1, &suffix, 10);
+
+        if (!haul_is_digit(dot[1]) || number < 2 ||
+            (*suffix != '\0' && suffix != strrchr(base, '.')))
+            continue;
+        *reasons =
+            haul_pool_format(&found->pool, "%.*s%s.reasons", (int) (dot - path), path, suffix);
+        record = read_record(found, *reasons, number);
+    }
+    return record;
+}
+
+/* False if the record has an option, or a value, that this release does not know. */
+static bool
+parse_record(char *record, haul_file_options *options)
+{
+    for (const char *word; (word = take_word(&record)) != NULL;)
+    {
+        const haul_file_option *option = haul_file_option_table;
+        const char *value = NULL;
+
+        while (option->name != NULL &&
+               (strncmp(word, "--", 2) != 0 || strcmp(word + 2, option->name) != 0))
+            option++;
+        if (option->name == NULL ||
+            (option->argument != NULL && (value = take_word(&record)) == NULL) ||
+            option->set(options, value) != NULL)
+            return false;
+    }
+    return options->format != NULL;
+}
+
+/* Drops the recorded encoding if the file shows another.  False if its header has a new delimiter.
+ */
+static bool
+check_against_file(haul_findings *found, const haul_file_options *given, haul_file_options *kept)
+{
+    char *start = haul_alloc(START_BYTES + HAUL_PADDING, 1);
+    ssize_t got = pread(found->saved.file, start, START_BYTES, 0);
+    size_t length = got > 0 ? haul_clip(start, (size_t) got, START_BYTES - 1) : 0;
+    bool has_delimiter = memchr(start, kept->delimiter, strcspn(start, "\r\n")) != NULL;
+    bool has_another = false;
+    bool is_ascii = true;
+
+    for (size_t i = 0; i < length; i++)
+        is_ascii &= (start[i] & 0x80) == 0;
+    if (kept->header == HAUL_YES)
+        has_another = strcspn(start, ",;\t|") < strcspn(start, "\r\n");
+    if (memcmp(start, "\xEF\xBB\xBF", 3) == 0 || memcmp(start, "\xFF\xFE", 2) == 0 ||
+        memcmp(start, "\xFE\xFF", 2) == 0)
+        kept->encoding = NULL;
+    else if (!is_ascii && found->host->valid_utf8(start, length) == length)
+    {
+        /* A few bytes of another encoding can be valid UTF-8 by chance. */
+        if (given->encoding == NULL && kept->encoding != NULL &&
+            strcasecmp(kept->encoding, "UTF-8") != 0 && strcasecmp(kept->encoding, "UTF8") != 0)
+            haul_guess(found, "Name its encoding with --encoding.",
+                       "the rows were rejected in %s, but are taken to have been saved as UTF-8",
+                       kept->encoding);
+        kept->encoding = NULL;
+    }
+    free(start);
+    return has_delimiter || !has_another;
+}
+
+/* Fills in what the command line has left open. */
+static void
+complete(haul_file_options *options, const haul_file_options *kept)
+{
+#define OTHERWISE_KEPT(name) (options->name = options->name ? options->name : kept->name)
+    if (options->quote == '\0' && !options->no_quote)
+    {
+        options->quote = kept->quote;
+        options->no_quote = kept->no_quote;
+        OTHERWISE_KEPT(escape);
+    }
+    if (options->null_count == 0)
+        memcpy(options->nulls, kept->nulls, sizeof(kept->nulls));
+    if (options->format_option_count == 0)
+        memcpy(options->format_options, kept->format_options, sizeof(kept->format_options));
+    OTHERWISE_KEPT(null_count);
+    OTHERWISE_KEPT(format_option_count);
+    OTHERWISE_KEPT(format);
+    OTHERWISE_KEPT(encoding);
+    OTHERWISE_KEPT(delimiter);
+    OTHERWISE_KEPT(header);
+    OTHERWISE_KEPT(columns);
+    OTHERWISE_KEPT(decimal);
+    OTHERWISE_KEPT(date_order);
+    OTHERWISE_KEPT(skip_blank);
+    OTHERWISE_KEPT(pad_short_rows);
+    OTHERWISE_KEPT(strip_nul);
+    OTHERWISE_KEPT(strict);
+#undef OTHERWISE_KEPT
+
+    /* A file of rejects has no title and no footer. */
+    options->footer_given |= kept->delimiter != '\0';
+    options->skip_given |= kept->delimiter != '\0';
+}
+
+const haul_file_options *
+haul_recall(haul_findings *found, const char *path, const haul_file_options *given)
+{
+    const char *reasons;
+    char *record =
+        found->saved.regular && strcmp(path, "-") != 0 ? find_record(found, path, &reasons) : NULL;
+    haul_file_options kept = {0};
+    haul_file_options *options;
+    bool understood;
+
+    if (record == NULL)
+        return given;
+    understood = parse_record(record, &kept) && check_against_file(found, given, &kept);
+    if (!understood)
+        haul_warning("%s is no longer as %s describes it, and is examined afresh", path, reasons);
+    if (!understood || (given->strict && !kept.strict) ||
+        (given->format != NULL &&
+         strcasecmp(strcasecmp(given->format, "tsv") == 0 ? "csv" : given->format, kept.format) !=
+             0))
+    {
+        found->recalled_rules = NULL;
+        return given;
+    }
+    options = haul_pool_array(&found->pool, 1, sizeof(*options));
+    *options = *given;
+    complete(options, &kept);
+    haul_note(found, "these are rejected rows, and are read as %s records", reasons);
+    return options;
+}
+
+size_t
+haul_recalled_width(const haul_findings *found)
+{
+    const char *rules = found->recalled_rules;
+    size_t words = 1;
+
+    if (rules == NULL || *rules == '\0')
+        return 0;
+    for (const char *at = rules; *at != '\0'; at++)
+        words += *at == ' ';
+    for (const haul_trait_word *trait = haul_trait_words; trait->word != NULL; trait++)
+        words -= strstr(rules, trait->word) != NULL;
+    return words;
+}
+
+static void
+recall_traits(haul_findings *found)
+{
+    for (const haul_trait_word *trait = haul_trait_words; trait->word != NULL; trait++)
+        *(bool *) ((char *) found + trait->offset) =
+            strstr(found->recalled_rules, trait->word) != NULL;
+}
+
+bool
+haul_recall_rule(haul_findings *found, size_t field)
+{
+    const char *word = found->recalled_rules;
+    haul_rule *rule = &found->rules[field];
+    bool is_date = rule->role == HAUL_ROLE_DATE;
+    bool is_number = rule->role == HAUL_ROLE_INTEGER || rule->role == HAUL_ROLE_DECIMAL;
+
+    if (word == NULL)
+        return false;
+    if (field == 0)
+        recall_traits(found);
+    if (is_date ? found->options->date_order != HAUL_ORDER_UNKNOWN
+                : !is_number || found->options->decimal != '\0')
+        return false;
+    for (size_t i = 0; i < field && *word != '\0'; i++)
+        word += strcspn(word, " ") + (strchr(word, ' ') != NULL);
+    for (size_t i = 0; haul_rule_words[i].word != NULL; i++)
+        if (strcspn(word, " ") == strlen(haul_rule_words[i].word) &&
+            strncmp(word, haul_rule_words[i].word, strlen(haul_rule_words[i].word)) == 0 &&
+            is_date == (haul_rule_words[i].rule.order != HAUL_ORDER_UNKNOWN))
+        {
+            rule->order = haul_rule_words[i].rule.order;
+            rule->mark = haul_rule_words[i].rule.mark;
+            rule->settled = haul_rule_words[i].rule.settled;
+            return true;
+        }
+    return false;
+}

@@ -1,0 +1,236 @@
+/*
+ * lines.c: a source of a text file's rows, mended, and without what stands above and below them.
+ *
+ * Bytes wait in `held` until their meaning is certain, and then in `mended` until it is certain
+ * that they are not the footer.  Both stay a block long, except under a longer quoted field.
+ * A file that needs no mending passes through neither.
+ */
+#include "cli/input/lines.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define BLOCK_BYTES ((size_t) 128 << 10)
+
+typedef struct line_source
+{
+    haul_source source;
+    haul_source *text;
+    haul_line_plan plan;
+    haul_mender mender;
+    haul_buffer held;
+    size_t undecided; /* how much was left in held by the last mending */
+    haul_buffer mended;
+    size_t given, ready; /* mended[given, ready) may be handed out */
+    bool ended;
+} line_source;
+
+static void
+discard(haul_buffer *buffer, size_t count)
+{
+    if (count == 0)
+        return;
+    buffer->length -= count;
+    memmove(buffer->data, buffer->data + count, buffer->length);
+}
+
+static size_t
+strip_nuls(char *data, size_t length)
+{
+    size_t kept = 0;
+
+    if (memchr(data, '\0', length) == NULL)
+        return length;
+    for (size_t i = 0; i < length; i++)
+        if (data[i] != '\0')
+            data[kept++] = data[i];
+    return kept;
+}
+
+/* Drops up to *count lines.  With any_end, CR ends a line too, unless LF may yet follow it. */
+static void
+drop_lines(haul_buffer *buffer, uint64_t *count, bool any_end, bool at_end)
+{
+    size_t at = 0;
+
+    for (; *count > 0 && at < buffer->length; at++)
+    {
+        bool last = at + 1 == buffer->length;
+
+        if (any_end && buffer->data[at] == '\r')
+        {
+            if (last && !at_end)
+                break;
+            *count -= last || buffer->data[at + 1] != '\n';
+        }
+        else
+            *count -= buffer->data[at] == '\n';
+    }
+    discard(buffer, at);
+}
+
+static bool
+is_blank(const line_source *self, char byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\r' || byte == self->mender.dialect.delimiter;
+}
+
+/* Where the footer would start if the text ended here. */
+static size_t
+footer_start(const line_source *self, uint64_t *lines)
+{
+    const char *data = self->mended.data;
+    size_t at = self->mended.length;
+    uint64_t wanted = self->plan.footer;
+
+    for (*lines = 0; wanted > 0 && at > 0; (*lines)++)
+    {
+        bool blank = true;
+
+        at -= data[at - 1] == '\n';
+        for (; at > 0 && data[at - 1] != '\n'; at--)
+            blank = blank && is_blank(self, data[at - 1]);
+        wanted -= !blank;
+    }
+    return at;
+}
+
+static bool
+mend_held(line_source *self, haul_error *error)
+{
+    size_t used = self->held.length;
+    uint64_t footer_lines;
+    bool done;
+
+    drop_lines(&self->held, &self->plan.skip, true, self->ended);
+    if (self->plan.skip > 0)
+        return true;
+    discard(&self->mended, self->given);
+    if (self->plan.dialect != NULL)
+        done = haul_mend(&self->mender, self->held.data, self->held.length, self->ended, &used,
+                         &self->mended);
+    else
+        done = haul_buffer_append(&self->mended, self->held.data, used = self->held.length);
+    if (!done)
+        return haul_fail_memory(error);
+    discard(&self->held, used);
+    self->undecided = self->held.length;
+
+    drop_lines(&self->mended, &self->plan.drop, false, self->ended);
+    self->given = 0;
+    self->ready = footer_start(self, &footer_lines);
+    if (self->ended && self->plan.footer_lines != NULL)
+        *self->plan.footer_lines = footer_lines;
+    return true;
+}
+
+static bool
+fail_too_long(const line_source *self, haul_error *error)
+{
+    haul_fail(error, HAUL_ERROR_DATA, "%s is longer than the limit of %zu bytes",
+              self->undecided > self->plan.longest_row ? "a quoted field" : "the footer",
+              self->plan.longest_row);
+    (void) snprintf(error->hint, sizeof(error->hint),
+                    "Look for an unclosed quote in this row, or raise --max-row-size.");
+    return false;
+}
+
+/* Reads a block and mends what it can. */
+static haul_read_result
+refill(line_source *self, bool wait, haul_error *error)
+{
+    size_t limit = self->plan.longest_row;
+    char *room = haul_buffer_reserve(&self->held, BLOCK_BYTES);
+    haul_read_result result;
+    size_t got = 0;
+
+    if (room == NULL || haul_max(self->undecided, self->mended.length - self->ready) > limit)
+    {
+        (void) (room == NULL ? haul_fail_memory(error) : fail_too_long(self, error));
+        return HAUL_READ_FAILED;
+    }
+    result = self->text->read(self->text, room, BLOCK_BYTES, wait, &got, error);
+    if (result == HAUL_READ_STALLED || result == HAUL_READ_FAILED)
+        return result;
+    self->ended = result == HAUL_READ_END;
+    if (!self->ended)
+        self->held.length += self->plan.strip_nul ? strip_nuls(room, got) : got;
+
+    /* A long field is looked at again only when it has doubled, which keeps the work linear. */
+    if (!self->ended && self->undecided > BLOCK_BYTES &&
+        self->held.length <= haul_min(2 * self->undecided, limit))
+        return HAUL_READ_DATA;
+    return mend_held(self, error) ? HAUL_READ_DATA : HAUL_READ_FAILED;
+}
+
+static bool
+has_nothing_to_hold(const line_source *self)
+{
+    const haul_line_plan *plan = &self->plan;
+
+    return self->held.length == 0 && !self->ended && plan->dialect != NULL && !plan->strip_nul &&
+           plan->skip + plan->drop + plan->footer == 0;
+}
+
+/* Reads into the caller's memory, and takes back only what follows the first flaw. */
+static haul_read_result
+read_in_place(line_source *self, char *data, size_t size, bool wait, size_t *got, haul_error *error)
+{
+    size_t length = 0;
+    haul_read_result result = self->text->read(self->text, data, size, wait, &length, error);
+
+    if (result != HAUL_READ_DATA)
+        return result;
+    *got = haul_pass_sound(&self->mender, data, length);
+    if (haul_buffer_append(&self->held, data + *got, length - *got) ? mend_held(self, error)
+                                                                    : haul_fail_memory(error))
+        return HAUL_READ_DATA;
+    return HAUL_READ_FAILED;
+}
+
+static haul_read_result
+lines_read(haul_source *source, char *data, size_t size, bool wait, size_t *got, haul_error *error)
+{
+    line_source *self = (line_source *) source;
+
+    for (*got = 0; self->given == self->ready;)
+    {
+        haul_read_result result = HAUL_READ_END;
+
+        if (has_nothing_to_hold(self))
+            result = read_in_place(self, data, size, wait, got, error);
+        else if (!self->ended)
+            result = refill(self, wait, error);
+        if (result != HAUL_READ_DATA || *got > 0)
+            return result;
+    }
+    *got = haul_min(size, self->ready - self->given);
+    memcpy(data, self->mended.data + self->given, *got);
+    self->given += *got;
+    return HAUL_READ_DATA;
+}
+
+static void
+lines_close(haul_source *source)
+{
+    line_source *self = (line_source *) source;
+
+    haul_buffer_free(&self->held);
+    haul_buffer_free(&self->mended);
+    free(self);
+}
+
+haul_source *
+haul_lines(haul_source *text, const haul_line_plan *plan)
+{
+    line_source *self = calloc(1, sizeof(*self));
+
+    if (self == NULL)
+        return NULL;
+    self->source = (haul_source){lines_read, lines_close, text->any_thread};
+    self->text = text;
+    self->plan = *plan;
+    if (plan->dialect != NULL)
+        self->mender.dialect = *plan->dialect;
+    return &self->source;
+}

@@ -1,0 +1,23 @@
+/*
+ * lines.h: a source of a text file's rows, mended, and without what stands above and below them.
+ */
+#ifndef HAUL_SNIFF_LINES_H
+#define HAUL_SNIFF_LINES_H
+
+#include "cli/input/normalize_csv.h"
+
+typedef struct haul_line_plan
+{
+    const haul_dialect *dialect; /* NULL for a format that is not delimited: nothing is mended */
+    bool strip_nul;
+    uint64_t skip;   /* lines to drop unseen */
+    uint64_t drop;   /* lines to drop after those, once mended */
+    uint64_t footer; /* lines to drop at the end, not counting blank ones */
+    size_t longest_row;
+    uint64_t *footer_lines; /* set at the end: how many that was, blank ones included */
+} haul_line_plan;
+
+/* NULL when memory runs out.  What it reads into must be followed by HAUL_PADDING. */
+haul_source *haul_lines(haul_source *text, const haul_line_plan *plan);
+
+#endif

@@ -1,0 +1,456 @@
+/*
+ * normalize_values.c: rewrites a column of cells as PostgreSQL spells them: NULLs, numbers and
+ * dates.
+ *
+ * A cell that is no number or date at all is left for the server to refuse in its own words.  One
+ * that the server would accept with a meaning that the file may not have is refused here.  Nearly
+ * all cells are right as they stand, and are passed over a vector at a time.
+ */
+#include "cli/input/rows.h"
+
+#include "cli/input/requote.h"
+#include "core/value/simd/vector.h"
+
+#include <strings.h>
+
+#define EVERY_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+typedef struct column_work
+{
+    const haul_findings *found;
+    const haul_rule *rule;
+    const haul_column *column;
+    const haul_chunk *chunk;
+    haul_batch *batch;
+    haul_arena *arena;
+    haul_rows_report *report;
+    uint32_t *kept_words; /* a hash of the words after the last date that was kept for requote.c */
+} column_work;
+
+static bool
+refuse(const column_work *work, haul_cell cell, const char *fault, const char *hint)
+{
+    return haul_bad_row(&work->report->error, hint, "\"%s\" %s",
+                        haul_excerpt_of(cell.data, cell.length).text, fault);
+}
+
+static bool
+server_may_read(haul_cell value)
+{
+    static const char *const starts[] = {"+",     "-",        "inf",       "nan",  "epoch", "now",
+                                         "today", "tomorrow", "yesterday", "mon ", "tue ",  "wed ",
+                                         "thu ",  "fri ",     "sat ",      "sun "};
+
+    for (size_t i = 0; i < haul_lengthof(starts); i++)
+        if (value.length >= strlen(starts[i]) &&
+            strncasecmp(value.data, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return haul_is_digit(value.data[0]);
+}
+
+/* Leaves a cell that is not of its type for the server to refuse, unless an option would help. */
+static bool
+pass_on(const column_work *work, const haul_cell *cell, const char *fault)
+{
+    haul_cell value = haul_trimmed(*cell);
+    const haul_findings *found = work->found;
+
+    if (found->options->strict || !found->delimited)
+        return true;
+    if (haul_means_missing(value))
+        return refuse(work, value, fault, "If it stands for a missing value, name it with --null.");
+    if (work->rule == found->rules && !server_may_read(value))
+    {
+        size_t row = (size_t) (cell - work->batch->cells[0]);
+
+        if (haul_could_be_footer(found, work->batch, row) &&
+            haul_only_notes_follow(found, work->chunk, work->batch->row_end[row]))
+            return refuse(work, value, fault, HAUL_FOOTER_HINT);
+    }
+    return true;
+}
+
+static bool
+replace(const column_work *work, haul_cell *cell, char *text, size_t length)
+{
+    if (length != cell->length || memcmp(text, cell->data, length) != 0)
+    {
+        work->arena->next = text + length;
+        cell->data = text;
+        cell->length = (uint32_t) length;
+        work->report->changed = true;
+    }
+    return true;
+}
+
+/* Whether all but a leading minus is from lowest to '9'.  '-' and '.' come just before digits. */
+haul_inline bool
+is_plain_number(const haul_cell *cell, unsigned char lowest)
+{
+    uint32_t minus = cell->data[0] == '-';
+
+    for (size_t at = 0;; at += sizeof(haul_bytes), minus = 0)
+    {
+        haul_bytes above = haul_load_bytes(cell->data + at) - lowest;
+        uint32_t inside = haul_top_bits(above <= (uint8_t) ('9' - lowest)) | minus;
+        size_t plain = (size_t) __builtin_ctz(~inside);
+
+        if (at + plain >= cell->length)
+            return true;
+        if (plain < sizeof(haul_bytes))
+            return false;
+    }
+}
+
+/* The mark to read a number with, or 0 after a refusal. */
+static char
+mark_for(const column_work *work, haul_cell value, const haul_number *point,
+         const haul_number *comma)
+{
+    const haul_rule *rule = work->rule;
+    bool differ = point->valid && comma->valid && point->fraction != comma->fraction;
+
+    if (differ && !rule->settled && (rule->mark == '\0' || comma->fraction))
+        return (char) refuse(work, value, HAUL_EITHER_MARK, HAUL_DECIMAL_HINT);
+    if (rule->mark == '\0')
+        return point->valid ? '.' : ',';
+    if (!(rule->mark == '.' ? point : comma)->valid)
+        return (char) refuse(work, value,
+                             rule->mark == '.' ? "is not a number with a decimal point"
+                                               : "is not a number with a decimal comma",
+                             HAUL_DECIMAL_HINT);
+    return rule->mark;
+}
+
+/* Whether a respelled number is too large for its column.  The server would quote it respelled. */
+static bool
+is_out_of_range(const haul_column *column, const haul_number *number, const char *text)
+{
+    static const int64_t limits[] = {
+        [HAUL_TYPE_INT2] = INT16_MAX, [HAUL_TYPE_INT4] = INT32_MAX, [HAUL_TYPE_INT8] = INT64_MAX};
+    bool negative = text[0] == '-';
+    const char *digits = text + negative;
+    size_t count = number->digits;
+
+    for (; count > 0 && *digits == '0'; count--)
+        digits++;
+    if (number->exponent)
+        return false;
+    if (column->type >= HAUL_TYPE_INT2 && column->type <= HAUL_TYPE_INT8)
+        return !haul_digits_fit(digits, count, negative, (uint64_t) limits[column->type]);
+    if (column->type == HAUL_TYPE_NUMERIC && column->typmod >= 0 && count > 0)
+    {
+        /* The modifier is the length word plus the precision above a signed scale of 11 bits. */
+        int32_t packed = column->typmod - (int32_t) sizeof(int32_t);
+
+        return (int64_t) count > (packed >> 16) - (((packed & 0x7FF) ^ 0x400) - 0x400);
+    }
+    return false;
+}
+
+static bool
+respell_number(const column_work *work, haul_cell *cell)
+{
+    haul_cell value = haul_trimmed(*cell);
+    haul_number point = haul_number_read(value, '.', NULL);
+    haul_number comma = haul_number_read(value, ',', NULL);
+    haul_number number;
+    char mark;
+    char *text;
+
+    if (!point.valid && !comma.valid)
+        return pass_on(work, cell, "is not a number");
+    mark = mark_for(work, value, &point, &comma);
+    if (mark == '\0')
+        return false;
+    text = haul_arena_reserve(work->arena, value.length);
+    if (text == NULL)
+        return haul_fail_memory(&work->report->error);
+    number = haul_number_read(value, mark, text);
+    if (work->rule->role == HAUL_ROLE_INTEGER && number.fraction)
+    {
+        /* Programs that know only floats write 12 as 12.0, but 12.000 may mean thousands. */
+        if (point.valid && comma.valid && work->found->options->decimal == '\0')
+            return refuse(work, value, HAUL_EITHER_MARK, HAUL_DECIMAL_HINT);
+        while (number.digits > 0 && !number.exponent && text[number.length - 1] == '0')
+            number.length--;
+        if (text[--number.length] != '.')
+            return true;
+    }
+    if ((number.length != value.length || memcmp(text, value.data, value.length) != 0) &&
+        is_out_of_range(work->column, &number, text))
+        return refuse(work, value, "is out of range for the column's type", "");
+    return replace(work, cell, text, number.length);
+}
+
+/* Writes the date in ISO form, or refuses it. */
+static bool
+read_date(const column_work *work, haul_cell value, const haul_date *date, char *iso)
+{
+    static const char *const faults[] = {
+        [HAUL_ORDER_DMY] = "is not a date in the order day, month, year",
+        [HAUL_ORDER_MDY] = "is not a date in the order month, day, year",
+        [HAUL_ORDER_YMD] = "is not a date in the order year, month, day"};
+    const char *hint = HAUL_ORDER_HINT;
+    haul_date_order order = work->rule->order;
+    char other[HAUL_ISO_DATE_BYTES];
+    bool dmy, mdy;
+
+    if (date->short_year && work->found->options->date_order == HAUL_ORDER_UNKNOWN)
+        return refuse(work, value, "does not show which number is the year", hint);
+    if (order != HAUL_ORDER_UNKNOWN && date->fixed == HAUL_ORDER_UNKNOWN)
+        return (haul_date_read(date, order, iso) &&
+                (order != HAUL_ORDER_YMD || date->short_year)) ||
+               refuse(work, value, faults[order], hint);
+
+    dmy = haul_date_read(date, HAUL_ORDER_DMY, iso);
+    mdy = haul_date_read(date, HAUL_ORDER_MDY, dmy ? other : iso);
+    if (dmy && mdy && memcmp(iso, other, sizeof(other)) != 0)
+        return refuse(work, value, "could have the day or the month first", hint);
+    return dmy || mdy || refuse(work, value, "is not a day of the calendar", "");
+}
+
+/*
+ * Whether a date is best left as written, for the server to read or to quote in its error.  That is
+ * so if the date has one meaning, and the words around it are not known here.
+ */
+static bool
+is_left_to_server(haul_cell value, const haul_date *date, haul_cell after)
+{
+    if (date->fixed == HAUL_ORDER_UNKNOWN || date->short_year)
+        return false;
+
+    if (date->fixed == HAUL_ORDER_YMD && !haul_date_read(date, date->fixed, (char[10]){0}))
+        return true;
+    return memchr(value.data + date->start, '.', date->end - date->start) == NULL &&
+           (date->start > 0 || !haul_is_plain_time(after));
+}
+
+/* Keeps a date that the server may refuse for the words after it: the first of a run of like ones.
+ */
+static void
+keep_if_doubtful(const column_work *work, haul_cell value, haul_cell after)
+{
+    uint32_t words = 1;
+
+    if (after.length == 0 || haul_is_plain_time(after))
+        return;
+    for (size_t at = 0; at < after.length; at++)
+        if (!haul_is_digit(after.data[at]))
+            words = words * 31 + (unsigned char) after.data[at];
+    if (words != *work->kept_words)
+        haul_requote_keep(value);
+    *work->kept_words = words;
+}
+
+static bool
+respell_date(const column_work *work, haul_cell *cell)
+{
+    haul_date_order given = work->found->options->date_order;
+    haul_cell value = haul_trimmed(*cell);
+    haul_cell after;
+    haul_date date;
+    char *text, *end;
+
+    if (haul_means_missing(value) ||
+        !(haul_date_find(value, &date) ||
+          (given != HAUL_ORDER_UNKNOWN && haul_date_find_compact(value, given, &date))))
+        return pass_on(work, cell, "is not a date");
+    after =
+        (haul_cell){.data = value.data + date.end, .length = value.length - (uint32_t) date.end};
+    if (is_left_to_server(value, &date, after))
+        return true;
+    text = haul_arena_reserve(work->arena, HAUL_ISO_DATE_BYTES + value.length);
+    if (text == NULL)
+        return haul_fail_memory(&work->report->error);
+    if (!read_date(work, value, &date, text))
+        return false;
+    if (haul_has_impossible_time(after))
+        return refuse(work, value, "does not have a valid time of day", "");
+    keep_if_doubtful(work, value, after);
+
+    /* The server takes a weekday or a time after a date in this form, but not before one. */
+    end = mempcpy(text + HAUL_ISO_DATE_BYTES, after.data, after.length);
+    if (date.start > 0)
+    {
+        *end++ = ' ';
+        end = mempcpy(end, value.data, date.start);
+    }
+    return replace(work, cell, text, (size_t) (end - text));
+}
+
+/* NNNN-NN-, where the server needs no DateStyle; but not MySQL's 0000-00-00. */
+haul_inline bool
+is_plain_date(const haul_cell *cell)
+{
+    const uint64_t dashes = UINT64_C(0xFF0000FF00000000);
+
+    return cell->length >= HAUL_ISO_DATE_BYTES && cell->data[0] != '0' &&
+           (haul_load64(cell->data) & dashes) == (EVERY_BYTE('-') & dashes);
+}
+
+/* Takes out the backslash that MySQL writes before a line end.  False without memory. */
+static bool
+unescape_newlines(const column_work *work, haul_cell *cell)
+{
+    char *text;
+    size_t length = 0;
+
+    if (cell->state != HAUL_CELL_VALUE || memchr(cell->data, '\n', cell->length) == NULL)
+        return true;
+    text = haul_arena_reserve(work->arena, cell->length);
+    if (text == NULL)
+        return haul_fail_memory(&work->report->error);
+    for (size_t at = 0; at < cell->length; at++)
+        if (cell->data[at] != '\\' || at + 1 == cell->length || cell->data[at + 1] != '\n')
+            text[length++] = cell->data[at];
+    return replace(work, cell, text, length);
+}
+
+/* How many of a cell's leading spaces follow the delimiter: one, or all before an opening quote. */
+static uint32_t
+spaces_after_delimiter(const column_work *work, const haul_cell *cell)
+{
+    const haul_findings *found = work->found;
+    size_t field = (size_t) (work->rule - found->rules);
+    size_t row = (size_t) (cell - work->batch->cells[field]);
+    const char *data = work->chunk->data;
+    size_t at = row > 0 ? work->batch->row_end[row - 1] : work->chunk->offset;
+    uint32_t spaces = 0;
+
+    if (haul_is_in_chunk(work->chunk, cell))
+        return !haul_was_quoted(&found->dialect, work->chunk, cell);
+    while (field-- > 0)
+        at = haul_field_end(&found->dialect, data, at, work->batch->row_end[row]) + 1;
+    while (data[at + spaces] == ' ')
+        spaces++;
+    return data[at + spaces] == found->dialect.quote ? haul_min(spaces, cell->length) : 1;
+}
+
+/*
+ * Finds the spellings of NULL beyond the one that the reader knows.  A spelling in quotes, or with
+ * escapes in the text format, is a value if the column can hold it.
+ */
+static void
+find_nulls(const column_work *work, haul_cell *cells, size_t rows, bool spaced)
+{
+    const haul_dialect *dialect = &work->found->dialect;
+    const haul_chunk *chunk = work->chunk;
+    const haul_file_options *options = work->found->options;
+    bool is_text = work->rule->role == HAUL_ROLE_TEXT;
+
+    for (haul_cell *cell = cells; cell < cells + rows; cell++)
+    {
+        bool null = false;
+
+        if (cell->state != HAUL_CELL_VALUE)
+            continue;
+        if (spaced && cell->length > 0 && cell->data[0] == ' ')
+        {
+            uint32_t spaces = spaces_after_delimiter(work, cell);
+
+            cell->data += spaces;
+            cell->length -= spaces;
+            null = cell->length == 0 && options->null_count == 0;
+            work->report->changed = true;
+        }
+        null |= work->found->backslash_null && cell->length == 0;
+        for (size_t i = 0; i < options->null_count && !null; i++)
+            null = strlen(options->nulls[i]) == cell->length &&
+                   memcmp(options->nulls[i], cell->data, cell->length) == 0;
+        if (null && !(is_text && (dialect->csv ? haul_was_quoted(dialect, chunk, cell)
+                                               : !haul_is_in_chunk(chunk, cell))))
+        {
+            cell->state = HAUL_CELL_NULL;
+            work->report->changed = true;
+        }
+    }
+}
+
+/* The slow way, for a cell that is not plainly right.  False for a bad one. */
+static bool
+respell_cell(const column_work *work, haul_cell *cell)
+{
+    const haul_findings *found = work->found;
+    const haul_file_options *options = found->options;
+    haul_role role = work->rule->role;
+
+    if (found->delimited && !options->strict && haul_trimmed(*cell).length == 0)
+    {
+        cell->state = HAUL_CELL_NULL;
+        work->report->changed = true;
+        return true;
+    }
+    if (role == HAUL_ROLE_VOID)
+        return refuse(work, *cell, "follows the last column", "Name its column with --columns.");
+    if (role == HAUL_ROLE_DATE && (!options->strict || options->date_order != HAUL_ORDER_UNKNOWN))
+        return respell_date(work, cell);
+    if ((role == HAUL_ROLE_INTEGER || role == HAUL_ROLE_DECIMAL) &&
+        (!options->strict || options->decimal != '\0'))
+        return respell_number(work, cell);
+    return true;
+}
+
+haul_inline size_t
+respell_cells(const column_work *work, haul_cell *cells, size_t rows, haul_role role)
+{
+    unsigned char lowest = role == HAUL_ROLE_DECIMAL && work->rule->mark == '.' ? '-' : '0';
+
+    for (size_t row = 0; row < rows; row++)
+    {
+        haul_cell *cell = &cells[row];
+
+        if (cell->state != HAUL_CELL_VALUE)
+            continue;
+        if (role == HAUL_ROLE_DATE && is_plain_date(cell))
+            continue;
+        if (role == HAUL_ROLE_TYPED && cell->length > 0 && cell->data[0] != ' ')
+            continue;
+        if ((role == HAUL_ROLE_INTEGER || role == HAUL_ROLE_DECIMAL) && cell->length > 0 &&
+            is_plain_number(cell, lowest) && cell->data[cell->length - 1] != '-')
+            continue;
+        if (!respell_cell(work, cell))
+            return row;
+    }
+    return rows;
+}
+
+size_t
+haul_respell(const haul_findings *found, size_t field, const haul_chunk *chunk, haul_batch *batch,
+             size_t rows, haul_rows_report *report)
+{
+    uint32_t kept_words = 0;
+    const column_work work = {found,
+                              &found->rules[field],
+                              &found->input.setup.columns[field],
+                              chunk,
+                              batch,
+                              batch->arena,
+                              report,
+                              &kept_words};
+    haul_cell *cells = batch->cells[field];
+    bool spaced = found->dialect.spaced && field > 0;
+
+    if (found->input.setup.columns[field].form != HAUL_FORM_TEXT)
+        return rows;
+    if (spaced || found->options->null_count > 0 || found->backslash_null)
+        find_nulls(&work, cells, rows, spaced);
+    for (size_t row = 0; row < rows && found->escapes_newlines; row++)
+        if (!unescape_newlines(&work, &cells[row]))
+            return row;
+    switch (work.rule->role)
+    {
+        case HAUL_ROLE_TYPED:
+            return respell_cells(&work, cells, rows, HAUL_ROLE_TYPED);
+        case HAUL_ROLE_INTEGER:
+            return respell_cells(&work, cells, rows, HAUL_ROLE_INTEGER);
+        case HAUL_ROLE_DECIMAL:
+            return respell_cells(&work, cells, rows, HAUL_ROLE_DECIMAL);
+        case HAUL_ROLE_DATE:
+            return respell_cells(&work, cells, rows, HAUL_ROLE_DATE);
+        case HAUL_ROLE_VOID:
+            return respell_cells(&work, cells, rows, HAUL_ROLE_VOID);
+        default:
+            return rows;
+    }
+}

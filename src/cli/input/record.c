@@ -1,0 +1,126 @@
+/*
+ * record.c: words the options and the spellings of an open input.
+ */
+#include "cli/input/record.h"
+
+#include "cli/detect/recall.h"
+#include "cli/common/text.h"
+
+#include <ctype.h>
+
+const haul_trait_word haul_trait_words[] = {
+    {"guessed-text", offsetof(haul_findings, text_guessed)},
+    {"octal", offsetof(haul_findings, text_has_octal)},
+    {"joined-lines", offsetof(haul_findings, text_has_line_ends)},
+    {"backslash-null", offsetof(haul_findings, backslash_null)},
+    {"escaped-newlines", offsetof(haul_findings, escapes_newlines)},
+    {NULL}};
+
+/* A mark with a question mark is only the usual one, and was never seen. */
+const haul_rule_word haul_rule_words[] = {
+    {"point", {.mark = '.', .settled = true}}, {"point?", {.mark = '.'}},
+    {"comma", {.mark = ',', .settled = true}}, {"DMY", {.order = HAUL_ORDER_DMY}},
+    {"MDY", {.order = HAUL_ORDER_MDY}},        {NULL}};
+
+static void
+put_option(haul_buffer *line, const char *name, const char *value)
+{
+    bool plain = value != NULL && *value != '\0';
+
+    haul_putf(line, "%s--%s", line->length > 0 ? " " : "", name);
+    if (value == NULL)
+        return;
+    for (const char *at = value; *at != '\0'; at++)
+        plain &= isalnum((unsigned char) *at) || strchr(",.=_-", *at) != NULL;
+    haul_putf(line, plain ? " " : " '");
+    for (; *value != '\0'; value++)
+        haul_putf(line, *value == '\'' ? "'\\''" : "%c", *value);
+    haul_putf(line, "%s", plain ? "" : "'");
+}
+
+static void
+put_character(haul_buffer *line, const char *name, char character)
+{
+    put_option(line, name, character == '\t' ? "tab" : (char[]){character, '\0'});
+}
+
+static void
+put_dialect(haul_buffer *line, const haul_findings *found)
+{
+    const haul_dialect *dialect = &found->dialect;
+
+    put_character(line, "delimiter", dialect->delimiter);
+    if (dialect->no_quote)
+        put_option(line, "quote", "none");
+    else if (dialect->csv)
+    {
+        put_character(line, "quote", dialect->quote);
+        put_character(line, "escape", dialect->escape);
+    }
+    put_option(line, found->header_names != NULL ? "header" : "no-header", NULL);
+}
+
+char *
+haul_record_options(const haul_input *input)
+{
+    const haul_findings *found = input->findings;
+    const haul_file_options *given = found->options;
+    haul_buffer line = {0};
+
+    put_option(&line, "format", input->format->name);
+
+    /* A mark speaks for itself, and an open charset is not known yet. */
+    if (found->textual && found->charset.mark_length == 0 && !found->charset.open)
+        put_option(&line, "encoding",
+                   given->encoding != NULL ? given->encoding : found->charset.name);
+    if (found->delimited)
+        put_dialect(&line, found);
+    for (size_t i = 0; i < given->null_count; i++)
+        put_option(&line, "null", given->nulls[i]);
+    for (size_t i = 0; i < given->format_option_count; i++)
+        put_option(&line, "format-option", given->format_options[i]);
+    if (given->columns != NULL)
+        put_option(&line, "columns", given->columns);
+    if (given->decimal != '\0')
+        put_option(&line, "decimal", given->decimal == '.' ? "point" : "comma");
+    if (given->date_order != HAUL_ORDER_UNKNOWN)
+        put_option(&line, "date-format", haul_order_name(given->date_order));
+    if (given->skip_blank != HAUL_DETECT)
+        put_option(&line, "blank-rows", given->skip_blank == HAUL_YES ? "skip" : "keep");
+    if (given->pad_short_rows)
+        put_option(&line, "pad-short-rows", NULL);
+    if (given->strip_nul)
+        put_option(&line, "strip-nul", NULL);
+    if (given->strict)
+        put_option(&line, "strict", NULL);
+    return line.data;
+}
+
+char *
+haul_record_spellings(const haul_input *input, haul_buffer *layout)
+{
+    const haul_findings *found = input->findings;
+    haul_buffer line = {0};
+
+    for (size_t field = 0; field < found->field_count; field++)
+    {
+        const haul_rule *rule = &found->rules[field];
+        const char *word = "-";
+
+        for (size_t i = 0; haul_rule_words[i].word != NULL; i++)
+            if (rule->mark == haul_rule_words[i].rule.mark &&
+                rule->order == haul_rule_words[i].rule.order &&
+                rule->settled == haul_rule_words[i].rule.settled)
+                word = haul_rule_words[i].word;
+        haul_putf(&line, "%s%s", field > 0 ? " " : "", word);
+        if (rule->mark == ',')
+            haul_putf(layout, " %zu", field);
+    }
+    for (const haul_trait_word *trait = haul_trait_words; trait->word != NULL; trait++)
+        if (*((const bool *) ((const char *) found + trait->offset)))
+        {
+            haul_putf(&line, " %s", trait->word);
+            haul_putf(layout, " %s", trait->word);
+        }
+    return line.data;
+}

@@ -1,0 +1,107 @@
+/*
+ * requote.c: puts the file's own text into a server's error that quotes a respelled date.
+ *
+ * respell.c checks a date itself, but only the server knows the words that may follow one, such as
+ * time zones.  Those words go out unchanged, so they lead back to the date as it was written.
+ */
+#include "cli/input/requote.h"
+
+#include "cli/common/text.h"
+
+#include <ctype.h>
+#include <pthread.h>
+
+#define KEPT_VALUES 4096
+
+/* The server's own buffer for a timestamp is about as large. */
+#define KEPT_BYTES 160
+
+#define LONGEST_DATE sizeof("September, 30, 2024")
+
+static char kept[KEPT_VALUES][KEPT_BYTES];
+static size_t kept_count;
+static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void
+haul_requote_keep(haul_cell value)
+{
+    char *slot;
+
+    pthread_mutex_lock(&kept_lock);
+    slot = kept[kept_count++ % KEPT_VALUES];
+    memset(slot, 0, KEPT_BYTES);
+    memcpy(slot, value.data, haul_min(value.length, KEPT_BYTES - 1));
+    pthread_mutex_unlock(&kept_lock);
+}
+
+/* Whether the whole text is that day, in some order. */
+static bool
+spells_day(haul_cell text, const char *iso)
+{
+    static const haul_date_order orders[] = {HAUL_ORDER_DMY, HAUL_ORDER_MDY, HAUL_ORDER_YMD};
+
+    for (size_t i = 0; i < haul_lengthof(orders); i++)
+    {
+        char day[HAUL_ISO_DATE_BYTES];
+        haul_date date;
+
+        if ((haul_date_find(text, &date) || haul_date_find_compact(text, orders[i], &date)) &&
+            date.start == 0 && date.end == text.length && haul_date_read(&date, orders[i], day) &&
+            memcmp(day, iso, sizeof(day)) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Where the text has the day of a quoted value, before the value's other words; or no data. */
+static haul_cell
+find_as_written(const char *value, size_t value_length, const char *text, size_t length)
+{
+    const char *words = value + HAUL_ISO_DATE_BYTES;
+    const char *end = text + length;
+
+    for (const char *at = text;
+         (at = memmem(at, (size_t) (end - at), words, value_length - HAUL_ISO_DATE_BYTES)) != NULL;
+         at++)
+        for (const char *from = at - haul_min((size_t) (at - text), LONGEST_DATE); from < at;
+             from++)
+        {
+            haul_cell date = {.data = from, .length = (uint32_t) (at - from)};
+
+            if ((from == text || !isalnum((unsigned char) from[-1])) && spells_day(date, value))
+                return date;
+        }
+    return (haul_cell){0};
+}
+
+static char *
+requote_from(const char *message, const char *text, size_t length)
+{
+    for (const char *value = message; (value = strchr(value, '"')) != NULL;)
+    {
+        size_t value_length = strcspn(++value, "\"");
+        haul_cell date;
+
+        if (value_length <= HAUL_ISO_DATE_BYTES || value[4] != '-' || value[7] != '-')
+            continue;
+        date = find_as_written(value, value_length, text, length);
+        if (date.data != NULL)
+            return haul_string("%.*s%.*s%s", (int) (value - message), message, (int) date.length,
+                               date.data, value + HAUL_ISO_DATE_BYTES);
+    }
+    return haul_string("%s", message);
+}
+
+char *
+haul_requote(const char *message, const char *row, size_t length)
+{
+    char *result;
+
+    if (row != NULL)
+        return requote_from(message, row, length);
+    pthread_mutex_lock(&kept_lock);
+    result =
+        requote_from(message, (const char *) kept, haul_min(kept_count, KEPT_VALUES) * KEPT_BYTES);
+    pthread_mutex_unlock(&kept_lock);
+    return result;
+}

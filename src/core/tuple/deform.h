@@ -1,0 +1,64 @@
+/*
+ * deform.h: takes copies of heap tuples apart into columns of stored cells.
+ */
+#ifndef HAUL_DEFORM_H
+#define HAUL_DEFORM_H
+
+#include "core/tuple/packed.h"
+
+/* More states of a cell, for values that only the server can read.  No format ever sees them. */
+enum
+{
+    /* data points at a whole varlena, which may be compressed or lie in a TOAST table. */
+    HAUL_CELL_TOASTED = HAUL_CELL_STORED + 1,
+    /* Its header cannot be right. */
+    HAUL_CELL_CORRUPT
+};
+
+/* Where a tuple's header keeps what deforming needs.  The server checks these when compiled. */
+#define HAUL_TUPLE_ATTRIBUTE_COUNT_AT 18
+#define HAUL_TUPLE_FLAGS_AT 20
+#define HAUL_TUPLE_DATA_OFFSET_AT 22
+#define HAUL_TUPLE_NULL_BITS_AT 23
+#define HAUL_TUPLE_ATTRIBUTE_COUNT_MASK 0x07ff
+#define HAUL_TOAST_POINTER_TAG 18
+#define HAUL_TOAST_POINTER_SIZE 18
+
+#define HAUL_VARIABLE_LENGTH (-1)
+#define HAUL_NO_COLUMN (-1)
+
+/* One attribute of a table, dropped or not. */
+typedef struct haul_stored_attribute
+{
+    int length; /* or HAUL_VARIABLE_LENGTH */
+    uint32_t alignment;
+    bool by_value;
+    int column;        /* of the batch, or HAUL_NO_COLUMN */
+    haul_cell missing; /* its value in a tuple that was stored before it was added */
+} haul_stored_attribute;
+
+/* One thread's place in each tuple of a batch. */
+typedef struct haul_deformer haul_deformer;
+
+/*
+ * How many readable bytes must follow the tuples.  With that many, deforming stays within the
+ * buffer whatever a damaged tuple holds, and every cell has its padding.
+ */
+size_t haul_deform_slack(const haul_stored_attribute *attributes, size_t count);
+
+/* NULL when memory runs out. */
+haul_deformer *haul_deformer_create(size_t capacity);
+void haul_deformer_free(haul_deformer *deformer);
+
+/* Starts on one or more tuples at these offsets in bytes, aligned as they were on their pages. */
+void haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const uint32_t *tuples,
+                       size_t count);
+
+/*
+ * Reads the next attribute of each tuple into cells, which point into the tuples.  Returns whether
+ * any of them is toasted or corrupt.
+ */
+bool haul_deform_next(haul_deformer *deformer, const haul_stored_attribute *attribute,
+                      haul_cell *cells);
+
+#endif

@@ -1,0 +1,129 @@
+/*
+ * packed.c: moves tuples between their packed form and pages.
+ */
+#include "core/tuple/packed.h"
+
+/* How far past what it copies place() may write. */
+#define OVERRUN 40
+
+#define LINE_POINTER_NORMAL ((uint32_t) 1 << 15)
+#define LINE_POINTER_LENGTH_SHIFT 17
+
+size_t
+haul_pack(char *packed, const char *tuple, size_t length)
+{
+    size_t rest = length - HAUL_TUPLE_STAMP;
+
+    haul_store16(packed, (uint16_t) (length - HAUL_TUPLE_HEADER));
+    memcpy(packed + 2, tuple + HAUL_TUPLE_STAMP, rest);
+    packed[2 + rest] = 0;
+    return haul_align(2 + rest, 2);
+}
+
+/* xmin and a zero xmax; then the command and the block's two halves, high one first. */
+typedef struct stamp_words
+{
+    uint64_t first;
+    uint64_t second;
+} stamp_words;
+
+haul_inline stamp_words
+words_of(const haul_stamp *stamp)
+{
+    uint32_t halves = stamp->block >> 16 | stamp->block << 16;
+
+    return (stamp_words){stamp->transaction, stamp->command | (uint64_t) halves << 32};
+}
+
+haul_inline void
+write_stamp(char *tuple, stamp_words words, size_t item)
+{
+    haul_store64(tuple, words.first);
+    haul_store64(tuple + 8, words.second);
+    haul_store16(tuple + 16, (uint16_t) item);
+}
+
+/* Copies all but the stamp, as if the tuple had length `copied`, and zeroes the padding after it.
+ */
+haul_inline void
+place(char *tuple, const char *packed, size_t length, size_t copied)
+{
+    haul_copy_padded(tuple + HAUL_TUPLE_STAMP, packed + 2, copied - HAUL_TUPLE_STAMP);
+    haul_store64(tuple + length, 0);
+}
+
+void
+haul_unpack(char *tuple, const char *packed, const haul_stamp *stamp, uint16_t item)
+{
+    size_t length = haul_packed_tuple_length(packed);
+
+    write_stamp(tuple, words_of(stamp), item);
+    place(tuple, packed, length, length);
+}
+
+size_t
+haul_run_shortest(haul_run run)
+{
+    size_t shortest = UINT32_MAX;
+
+    for (size_t i = 0; i < run.count; i++)
+        shortest = haul_min(shortest, run.starts[i + 1] - run.starts[i]);
+    return haul_packed_footprint(shortest);
+}
+
+size_t
+haul_run_fit(haul_run run, size_t room)
+{
+    size_t count = 0;
+
+    for (size_t used = 0; count < run.count; count++)
+    {
+        used += haul_packed_footprint(run.starts[count + 1] - run.starts[count]);
+        if (used > room)
+            break;
+    }
+    return count;
+}
+
+/*
+ * The first tuple lies at the page's end, so this goes from the last to the first: whatever
+ * place() writes past one tuple is then overwritten by the next.
+ */
+size_t
+haul_page_fill(char *page, size_t page_size, haul_run run, const haul_stamp *stamp)
+{
+    stamp_words words = words_of(stamp);
+    size_t upper = page_size + run.count * HAUL_LINE_POINTER;
+    size_t longest = 0;
+    size_t at;
+
+    for (size_t i = 0; i < run.count; i++)
+    {
+        size_t footprint = haul_packed_footprint(run.starts[i + 1] - run.starts[i]);
+
+        upper -= footprint;
+        longest = haul_max(longest, footprint - HAUL_LINE_POINTER);
+    }
+
+    at = upper;
+    for (size_t item = run.count; item > 0; item--)
+    {
+        const char *packed = run.bytes + run.starts[item - 1];
+        size_t length = haul_packed_tuple_length(packed);
+        size_t aligned = haul_align(length, HAUL_TUPLE_ALIGN);
+        size_t copied = haul_evened(length, longest);
+
+        write_stamp(page + at, words, item);
+        if (haul_likely(at + copied + OVERRUN <= page_size))
+            place(page + at, packed, length, copied);
+        else
+        {
+            memcpy(page + at + HAUL_TUPLE_STAMP, packed + 2, length - HAUL_TUPLE_STAMP);
+            memset(page + at + length, 0, aligned - length);
+        }
+        haul_store32(page + HAUL_PAGE_HEADER + (item - 1) * HAUL_LINE_POINTER,
+                     (uint32_t) (at | LINE_POINTER_NORMAL | length << LINE_POINTER_LENGTH_SHIFT));
+        at += aligned;
+    }
+    return upper;
+}

@@ -1,0 +1,192 @@
+/*
+ * group.h: four cells at a time, for the types whose conversion is mostly arithmetic on digits.
+ *
+ * Two vectors hold a digit word (see digits.h) for each cell.  A group is converted whole or not
+ * at all: its checks are gathered into one branch, and no cell changes before that.
+ */
+#ifndef HAUL_GROUP_H
+#define HAUL_GROUP_H
+
+#include "core/value/convert.h"
+#include "core/value/simd/digits.h"
+#include "core/value/simd/vector.h"
+
+#define HAUL_UNROLLED _Pragma("GCC unroll 4")
+
+_Static_assert(HAUL_CELL_VALUE == 0 && offsetof(haul_cell, state) == 12, "see haul_cell_extent()");
+
+/* A cell's length, or a huge number if it is in another state than HAUL_CELL_VALUE. */
+haul_inline uint64_t
+haul_cell_extent(const haul_cell *cell)
+{
+    return haul_load64(&cell->length);
+}
+
+/* Zero if all four cells are values of that length; below 8 if they are up to 7 bytes longer. */
+haul_inline uint64_t
+haul_group_surplus(const haul_cell *cells, uint64_t length)
+{
+    return (haul_cell_extent(cells) - length) | (haul_cell_extent(cells + 1) - length) |
+           (haul_cell_extent(cells + 2) - length) | (haul_cell_extent(cells + 3) - length);
+}
+
+haul_inline bool
+haul_group_is_stored(const haul_cell *cells)
+{
+    return (cells[0].state & cells[1].state & cells[2].state & cells[3].state) == HAUL_CELL_STORED;
+}
+
+haul_inline haul_words
+haul_load_two(const char *first, const char *second)
+{
+    return (haul_words){haul_load64(first), haul_load64(second)};
+}
+
+haul_inline haul_words
+haul_two_words(const haul_cell *cells)
+{
+    return (haul_words){(uint64_t) cells[0].word, (uint64_t) cells[1].word};
+}
+
+/* The low halves of the words of first and then of second; and the high halves. */
+haul_inline haul_quads
+haul_low_quads(haul_words first, haul_words second)
+{
+    return __builtin_shufflevector((haul_quads) first, (haul_quads) second, 0, 2, 4, 6);
+}
+
+haul_inline haul_quads
+haul_high_quads(haul_words first, haul_words second)
+{
+    return __builtin_shufflevector((haul_quads) first, (haul_quads) second, 1, 3, 5, 7);
+}
+
+/*
+ * Reads two cells, but for their last tail bytes, as 1 to 8 bytes each that may start with a minus
+ * sign.  The result has zeros in front and in place of the sign; *minus has 0xFF for each sign.
+ */
+haul_inline haul_words
+haul_load_two_numbers(const haul_cell *cells, size_t tail, haul_words *minus)
+{
+    haul_words text = haul_load_two(cells[0].data, cells[1].data);
+    haul_words lengths = __builtin_shufflevector((haul_words) haul_load_bytes(cells),
+                                                 (haul_words) haul_load_bytes(cells + 1), 1, 3);
+
+    *minus = (haul_words) ((haul_bytes) text == '-') & 0xFF;
+    return haul_shift_words((text ^ HAUL_ZEROS) & ~*minus, (8 + tail - lengths) << 3);
+}
+
+/* The offset of the first point; length, or 16 if that is less, when there is none before. */
+haul_inline size_t
+haul_before_point(const char *text, size_t length)
+{
+    uint32_t points = haul_top_bits(haul_load_bytes(text) == '.');
+
+    return haul_min((size_t) __builtin_ctz(points | 1U << 16), length);
+}
+
+/* The value of each two digits. */
+haul_inline haul_pairs
+haul_digit_pair_values(haul_words digits)
+{
+    haul_pairs factor = (haul_pairs){0} + (10 << 8 | 1);
+
+    HAUL_KEEP_MULTIPLICATION(factor);
+    return ((haul_pairs) digits * factor) >> 8;
+}
+
+/* The value of each four digits, for the two words of first and then of second. */
+haul_inline haul_pairs
+haul_digit_group_values(haul_words first, haul_words second)
+{
+    return haul_narrow_quads(haul_join_pairs(haul_digit_pair_values(first), 100),
+                             haul_join_pairs(haul_digit_pair_values(second), 100));
+}
+
+/* Splits values below 10^8 into their groups of four digits. */
+haul_inline haul_pairs
+haul_split_quads(haul_quads values)
+{
+    haul_quads high = (haul_quads) ((haul_unsigned_quads) values / 10000);
+    haul_quads low = values - haul_join_pairs((haul_pairs) high, 10000);
+
+    return (haul_pairs) (high | low << 16);
+}
+
+/* The two digits of each value below 100. */
+haul_inline haul_pairs
+haul_pair_digits(haul_pairs values)
+{
+    haul_pairs tens = haul_multiply_high(values, 6554);
+    haul_pairs factor = (haul_pairs){0} + ((10 << 8) - 1);
+
+    HAUL_KEEP_MULTIPLICATION(factor);
+    return (values << 8) - tens * factor;
+}
+
+/* The inverse of haul_digit_group_values(). */
+haul_inline void
+haul_group_digits(haul_pairs groups, haul_words digits[2])
+{
+    haul_pairs hundreds = haul_multiply_high(groups, 5243) >> 3;
+    haul_pairs rest = groups - hundreds * 100;
+
+    digits[0] = (haul_words) haul_pair_digits(
+        __builtin_shufflevector(hundreds, rest, 0, 8, 1, 9, 2, 10, 3, 11));
+    digits[1] = (haul_words) haul_pair_digits(
+        __builtin_shufflevector(hundreds, rest, 4, 12, 5, 13, 6, 14, 7, 15));
+}
+
+/* Sets the first half of each cell from heads, and the second from tails. */
+haul_inline void
+haul_group_set(haul_cell *cells, const haul_words heads[2], const haul_words tails[2])
+{
+    haul_store_bytes(cells, (haul_bytes) __builtin_shufflevector(heads[0], tails[0], 0, 2));
+    haul_store_bytes(cells + 1, (haul_bytes) __builtin_shufflevector(heads[0], tails[0], 1, 3));
+    haul_store_bytes(cells + 2, (haul_bytes) __builtin_shufflevector(heads[1], tails[1], 0, 2));
+    haul_store_bytes(cells + 3, (haul_bytes) __builtin_shufflevector(heads[1], tails[1], 1, 3));
+}
+
+/* The inverse of haul_low_quads() and haul_high_quads(). */
+haul_inline void
+haul_join_quads(haul_quads low, haul_quads high, haul_words words[2])
+{
+    words[0] = (haul_words) __builtin_shufflevector(low, high, 0, 4, 1, 5);
+    words[1] = (haul_words) __builtin_shufflevector(low, high, 2, 6, 3, 7);
+}
+
+/* Makes the four cells stored ones, with these words. */
+haul_inline bool
+haul_group_set_words(haul_cell *cells, haul_quads values)
+{
+    haul_words heads[2];
+    haul_words tails[2];
+
+    haul_join_quads(values, values >> 31, heads);
+    haul_join_quads((haul_quads){0}, (haul_quads){0} + HAUL_CELL_STORED, tails);
+    haul_group_set(cells, heads, tails);
+    return true;
+}
+
+/* Makes the four cells values, with text at these offsets from base. */
+haul_inline void
+haul_group_set_texts(haul_cell *cells, const char *base, haul_quads starts, haul_quads lengths)
+{
+    haul_words heads[2];
+    haul_words tails[2];
+
+    haul_join_quads(starts, (haul_quads){0}, heads);
+    haul_join_quads(lengths, (haul_quads){0} + HAUL_CELL_VALUE, tails);
+    heads[0] += (uintptr_t) base;
+    heads[1] += (uintptr_t) base;
+    haul_group_set(cells, heads, tails);
+}
+
+haul_inline void
+haul_group_set_bytes(haul_cell *cell, const char *start, size_t length, haul_cell_state state)
+{
+    cell->data = start;
+    haul_store64(&cell->length, length | (uint64_t) state << 32);
+}
+
+#endif
