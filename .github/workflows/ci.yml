@@ -1,4 +1,4 @@
-# Every step that does work is a command that can be run anywhere; see docs/contributing.md.
+# Every step that does work is a command that can be run anywhere; see docs/internals/contributing.md.
 name: CI
 
 on:
