@@ -49,9 +49,11 @@ SHARED := $(BUILD)/shared
 sources = $(sort $(shell find $(1) -name '*.c' -o -name '*.cc' 2>/dev/null))
 objects = $(patsubst %,$(1)/%.o,$(basename $(call sources,$(2))))
 
-CORE_OBJS := $(call objects,$(SHARED),src/core)
+SUPPORT_OBJS := $(call objects,$(SHARED),src/support)
+CORE_OBJS := $(call objects,$(SHARED),src/core) $(SUPPORT_OBJS)
 SERVER_OBJS := $(call objects,$(OUT),src/server)
 CLI_OBJS := $(call objects,$(OUT),src/cli)
+SUPPORT := $(SHARED)/libsupport.a
 CORE := $(SHARED)/libhaul.a
 
 # ---- Where things are installed ----
@@ -104,19 +106,22 @@ FLAGS_RECORD := $(call record,$(SHARED)/flags,$(CC) $(CODE_FLAGS))
 # A package's headers keep the time they were built at, so a new minor version can look old.
 SERVER_RECORD := $(call record,$(OUT)/version,$(VERSION)) $(includedir_server)/pg_config.h
 
-# ---- Core ----
+# ---- Support and core ----
 
-$(SHARED)/src/core/%.o: src/core/%.c $(FLAGS_RECORD)
+$(SHARED)/src/%.o: src/%.c $(FLAGS_RECORD)
 	@mkdir -p $(@D)
 	$(CC) $(HAUL_CPPFLAGS) $(HAUL_CFLAGS) -fvisibility=hidden -c $< -o $@
 
-$(SHARED)/src/core/%.o: src/core/%.cc $(FLAGS_RECORD)
+$(SHARED)/src/%.o: src/%.cc $(FLAGS_RECORD)
 	@mkdir -p $(@D)
 	$(CXX) $(HAUL_CPPFLAGS) $(HAUL_CXXFLAGS) -fvisibility=hidden -c $< -o $@
 
+# The core's archive has src/support in it, so the extension and the command link only that one.
+$(SUPPORT): $(SUPPORT_OBJS) $(call record,$(SHARED)/support.list,$(SUPPORT_OBJS))
 $(CORE): $(CORE_OBJS) $(call record,$(SHARED)/core.list,$(CORE_OBJS))
+$(SUPPORT) $(CORE):
 	@rm -f $@
-	$(AR) qcs $@ $(CORE_OBJS)
+	$(AR) qcs $@ $(filter %.o,$^)
 
 $(SHARED)/test/unit/%: test/unit/%.c $(CORE)
 	@mkdir -p $(@D)
@@ -149,8 +154,9 @@ COMMAND = $(call for_command,$(OUT)/pg_haul)
 
 # ---- Format plug-ins ----
 
-# Each folder of formats/ is one plug-in and sees only the public header. A folder with a build.mk
-# brings its own rules, and adds what it makes to PLUGINS.
+# Each folder of formats/ is one plug-in. It includes only the public header and src/support, and
+# exports only its entry point. A folder with a build.mk brings its own rules, and adds what it makes
+# to PLUGINS.
 OWN_RULES := $(wildcard formats/*/build.mk)
 PLAIN_FORMATS := $(filter-out $(dir $(OWN_RULES)),$(sort $(dir $(wildcard formats/*/*.c))))
 PLUGINS := $(PLAIN_FORMATS:%/=$(SHARED)/%.so)
@@ -158,10 +164,10 @@ include $(OWN_RULES)
 
 $(SHARED)/formats/%.o: formats/%.c $(FLAGS_RECORD)
 	@mkdir -p $(@D)
-	$(CC) -D_GNU_SOURCE -Iinclude $(HAUL_CFLAGS) -fno-semantic-interposition -c $< -o $@
+	$(CC) $(HAUL_CPPFLAGS) $(HAUL_CFLAGS) -fvisibility=hidden -c $< -o $@
 
 define plugin_rule
-$(SHARED)/$(1).so: $(call objects,$(SHARED),$(1))
+$(SHARED)/$(1).so: $(call objects,$(SHARED),$(1)) $(SUPPORT)
 	$$(CC) -shared $$^ $$(HAUL_LDFLAGS) -Wl,-Bsymbolic -lm -o $$@
 endef
 $(foreach folder,$(PLAIN_FORMATS:%/=%),$(eval $(call plugin_rule,$(folder))))

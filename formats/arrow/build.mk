@@ -24,14 +24,14 @@ PLUGINS += $(ARROW_PLUGINS) $(if $(ARROW_LIBS),$(ARROW_HELPER))
 LINT_CPPFLAGS += $(ARROW_CPPFLAGS)
 LINT_UNREADABLE += $(if $(ARROW_LIBS),,$(call sources,formats/arrow/helper))
 
-$(ARROW_PLUGINS): $(SHARED)/formats/%.so: $(ARROW_OUT)/%_entry.o $(ARROW_SHARED_OBJS)
+$(ARROW_PLUGINS): $(SHARED)/formats/%.so: $(ARROW_OUT)/%_entry.o $(ARROW_SHARED_OBJS) $(SUPPORT)
 	$(CC) -shared $^ $(HAUL_LDFLAGS) -Wl,-Bsymbolic -lm -o $@
 
 $(ARROW_HELPER_OBJS): $(call record,$(SHARED)/arrow.flags,$(ARROW_LIBS)) $(FLAGS_RECORD)
 
 $(ARROW_OUT)/helper/%.o: formats/arrow/helper/%.c
 	@mkdir -p $(@D)
-	$(CC) -D_GNU_SOURCE $(ARROW_CPPFLAGS) $(HAUL_CFLAGS) -c $< -o $@
+	$(CC) $(HAUL_CPPFLAGS) $(ARROW_CPPFLAGS) $(HAUL_CFLAGS) -c $< -o $@
 
 # The shim only passes calls on, and Arrow's headers are slow to optimise.
 $(ARROW_OUT)/helper/%.o: formats/arrow/helper/%.cc

@@ -1,7 +1,7 @@
 /*
  * calendar.c: the rare cases of calendar.h, kept out of its callers' loops.
  */
-#include "core/value/calendar.h"
+#include "support/calendar.h"
 
 const char *
 haul_read_long_fraction(const char *at, const char *end, int64_t *micros)

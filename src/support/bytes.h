@@ -1,0 +1,4 @@
+/*
+ * bytes.h: see the header that it includes.
+ */
+#include "core/base.h"

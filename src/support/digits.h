@@ -1,0 +1,4 @@
+/*
+ * digits.h: see the header that it includes.
+ */
+#include "core/value/simd/digits.h"
