@@ -10,6 +10,7 @@
 #ifndef HAUL_CONVERT_H
 #define HAUL_CONVERT_H
 
+#include "core/value/types.h"
 #include "core/value/value.h"
 
 typedef bool (*haul_quick)(const haul_codec *codec, haul_cell *cell, char *room);
@@ -32,15 +33,33 @@ typedef struct haul_type_info
     uint8_t alignment;
 } haul_type_info;
 
-extern const haul_type_info haul_bool_info, haul_int2_info, haul_int4_info, haul_int8_info,
-    haul_float4_info, haul_float8_info, haul_numeric_info, haul_date_info, haul_time_info,
-    haul_timestamp_info, haul_interval_info, haul_uuid_info, haul_text_info, haul_bytea_info,
-    haul_json_info, haul_jsonb_info, haul_inet_info, haul_enum_info, haul_array_info;
-
-const haul_type_info *haul_type_info_of(haul_type type);
+/* The converters and the storage of a type.  An array, like an unknown type, has none here. */
+haul_inline const haul_type_info *
+haul_type_info_of(haul_type type)
+{
+    return haul_type_entry_of(type)->info;
+}
 
 /* What a converter of cells in state from returns if it converts none. */
 size_t haul_value_left(const haul_cell *cells, size_t count, haul_cell_state from);
+
+/* haul_value_parse() with the converters of a given type. */
+haul_inline size_t
+haul_parse_with(const haul_type_info *type, const haul_codec *codec, haul_form form,
+                haul_cell *cells, size_t count, haul_arena *arena)
+{
+    return type->parse[form] != NULL ? type->parse[form](codec, cells, count, arena)
+                                     : haul_value_left(cells, count, HAUL_CELL_VALUE);
+}
+
+/* haul_value_print() with the converters of a given type. */
+haul_inline size_t
+haul_print_with(const haul_type_info *type, const haul_codec *codec, haul_form form,
+                haul_cell *cells, size_t count, haul_arena *arena)
+{
+    return type->print[form] != NULL ? type->print[form](codec, cells, count, arena)
+                                     : haul_value_left(cells, count, HAUL_CELL_STORED);
+}
 
 /* Offers each cell in state from to careful.  Returns how many it converted. */
 size_t haul_convert_carefully(const haul_codec *codec, haul_cell *cells, size_t count,

@@ -107,6 +107,7 @@ parse_any_base(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     bool negative = at < end && *at == '-';
     uint64_t magnitude = 0;
     uint32_t base = 10;
+    size_t width = codec->type == HAUL_TYPE_INT2 ? 2 : codec->type == HAUL_TYPE_INT4 ? 4 : 8;
 
     at += at < end && (*at == '-' || *at == '+');
     if (modern && end - at > 2 && at[0] == '0')
@@ -126,7 +127,7 @@ parse_any_base(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
             __builtin_add_overflow(magnitude, digit, &magnitude))
             return false;
     }
-    return set_integer(cell, magnitude, negative, haul_type_info_of(codec->type)->width);
+    return set_integer(cell, magnitude, negative, width);
 }
 
 /* A sign and 19 digits, in whole words. */
