@@ -11,6 +11,28 @@
  */
 #define FIRST_READ 4096
 
+/* Reads the source once, and notes its end or failure. */
+static haul_read_result
+read_source(haul_chunker *chunker, char *data, size_t size, bool wait, size_t *got)
+{
+    haul_read_result result =
+        chunker->source->read(chunker->source, data, size, wait, got, &chunker->error);
+
+    chunker->source_failed = result == HAUL_READ_FAILED;
+    chunker->source_ended = result == HAUL_READ_END || chunker->source_failed;
+    if (result != HAUL_READ_DATA)
+        *got = 0;
+    return result;
+}
+
+/* Ends the input as a failure of the source would. */
+static void
+fail_for_memory(haul_chunker *chunker)
+{
+    haul_fail_memory(&chunker->error);
+    chunker->source_ended = chunker->source_failed = true;
+}
+
 /* Reads until `goal` bytes are held or the source ends.  False if it stalls first. */
 static bool
 read_to(haul_chunker *chunker, size_t goal, bool wait)
@@ -22,26 +44,15 @@ read_to(haul_chunker *chunker, size_t goal, bool wait)
         size_t size = goal - held->length;
         size_t got = 0;
         char *room;
-        haul_read_result result = HAUL_READ_FAILED;
 
         if (!chunker->begun)
             size = haul_min(size, haul_max(held->length, FIRST_READ));
         room = haul_buffer_reserve(held, size);
         if (room == NULL)
-            haul_fail_memory(&chunker->error);
-        else
-            result =
-                chunker->source->read(chunker->source, room, size, wait, &got, &chunker->error);
-
-        if (result == HAUL_READ_STALLED)
+            fail_for_memory(chunker);
+        else if (read_source(chunker, room, size, wait, &got) == HAUL_READ_STALLED)
             return false;
-        if (result == HAUL_READ_DATA)
-            held->length += got;
-        else
-        {
-            chunker->source_ended = true;
-            chunker->source_failed = result == HAUL_READ_FAILED;
-        }
+        held->length += got;
         wait = false;
     }
     return true;
@@ -57,10 +68,7 @@ hand_over(haul_chunker *chunker, haul_piece *piece, size_t length, haul_ending e
     piece->buffer = chunker->held;
     if (length < piece->buffer.length &&
         !haul_buffer_append(&rest, piece->buffer.data + length, piece->buffer.length - length))
-    {
-        haul_fail_memory(&chunker->error);
-        chunker->source_ended = chunker->source_failed = true;
-    }
+        fail_for_memory(chunker);
     chunker->held = rest;
     chunker->fruitless = 0;
 
@@ -105,11 +113,33 @@ find_border(haul_chunker *chunker, bool at_end, size_t *length)
     return true;
 }
 
+/* Has a reader that drives its own input make the piece. */
+static bool
+fetch_piece(haul_chunker *chunker, haul_piece *piece)
+{
+    haul_buffer *buffer = &piece->buffer;
+
+    buffer->length = 0;
+    if (chunker->reader->fetch(chunker->state, chunker->stream, buffer, &chunker->error))
+        piece->ending = buffer->length > 0 ? HAUL_ENDING_NONE : HAUL_ENDING_INPUT;
+    else
+    {
+        buffer->length = 0;
+        piece->ending = HAUL_ENDING_UNREADABLE;
+    }
+    piece->chunk =
+        (haul_chunk){.data = buffer->data, .length = buffer->length, .first = !chunker->begun};
+    chunker->begun = true;
+    return true;
+}
+
 bool
 haul_chunker_next(haul_chunker *chunker, haul_piece *piece, bool wait)
 {
     haul_buffer *held = &chunker->held;
 
+    if (chunker->reader->fetch != NULL)
+        return fetch_piece(chunker, piece);
     for (bool blocking = wait && held->length == chunker->fruitless;; blocking = wait)
     {
         size_t longer = haul_min(chunker->fruitless * 5 / 4 + 1, chunker->longest_row + 1);
@@ -141,6 +171,15 @@ haul_chunker_next(haul_chunker *chunker, haul_piece *piece, bool wait)
         if (stalled && !wait)
             return false;
     }
+}
+
+bool
+haul_chunker_read(haul_chunker *chunker, char *data, size_t size, size_t *got)
+{
+    *got = 0;
+    if (!chunker->source_ended && size > 0)
+        (void) read_source(chunker, data, size, true, got);
+    return !chunker->source_failed;
 }
 
 void

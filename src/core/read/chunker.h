@@ -30,7 +30,8 @@ typedef struct haul_chunker
     const haul_reader *reader;
     void *state;
     size_t chunk_bytes;
-    size_t longest_row; /* at most 1 GB */
+    size_t longest_row;  /* at most 1 GB */
+    haul_stream *stream; /* only for a reader with fetch(), which reads this and not the source */
 
     haul_preamble preamble; /* valid from the first piece on */
     haul_error error;       /* for the last two endings */
@@ -45,8 +46,19 @@ typedef struct haul_chunker
 /*
  * Makes the next piece, reusing the piece's memory.  A source that stalls gives a short piece if a
  * whole row has arrived.  If none has, this waits or, if told not to, returns false.
+ *
+ * A reader with fetch() chooses its own chunks and always waits, so this returns true.  Its last
+ * piece is empty, and a failure of any kind is HAUL_ENDING_UNREADABLE.
  */
 bool haul_chunker_next(haul_chunker *chunker, haul_piece *piece, bool wait);
+
+/*
+ * Reads up to size bytes from the source itself, waiting for them; *got is 0 at the end.  This is
+ * for input that is not cut: before the first piece, after the last, and behind a fetch()'s stream.
+ * Returns false, with chunker->error, once the source has failed, here or in making a piece.
+ */
+bool haul_chunker_read(haul_chunker *chunker, char *data, size_t size, size_t *got);
+
 void haul_chunker_free(haul_chunker *chunker);
 
 #endif
