@@ -12,7 +12,7 @@
 
 #include <cmocka.h>
 
-#include "core/io/compress.h"
+#include "core/io/compress_stream.h"
 #include "core/pipeline/pipeline.h"
 #include "core/read/chunker.h"
 
@@ -190,12 +190,84 @@ the_main_thread_can_give_up_while_others_work(void **state)
     run_every_way(LINES / 3);
 }
 
+static void
+append_output(void *output, const char *data, size_t length)
+{
+    assert_true(haul_buffer_append(output, data, length));
+}
+
+static void
+vary_helpers(void *output, haul_pipeline *pipeline)
+{
+    haul_pipeline_set_helpers(pipeline, (int) (((haul_buffer *) output)->length / 20000 + 3) % 5);
+}
+
+/* Compresses the first half of the lines by copying, and the second as one member. */
+static void
+compress_lines(haul_compression compression, bool finishes, haul_buffer *output)
+{
+    haul_compress_stream *stream = haul_compress_stream_create(
+        &(haul_compress_owner){output, compression, CHUNK_BYTES * 4, .deliver = append_output,
+                               .adjust_helpers = vary_helpers});
+    haul_buffer lines = {0};
+    haul_buffer second_half = {0};
+    haul_error error;
+
+    make_input(HAUL_COMPRESSION_NONE, &lines);
+    haul_buffer_append(&second_half, lines.data + lines.length / 2, (lines.length + 1) / 2);
+    assert_true(haul_compress_stream_write(stream, lines.data, lines.length / 2, &error));
+    assert_true(haul_compress_stream_take(stream, &second_half, &error));
+    if (finishes)
+        assert_true(haul_compress_stream_finish(stream, &error));
+    haul_compress_stream_destroy(stream);
+    haul_buffer_free(&lines);
+    haul_buffer_free(&second_half);
+}
+
+static void
+members_compressed_in_parallel_arrive_in_order(void **state)
+{
+    for (int compression = HAUL_COMPRESSION_GZIP; compression <= HAUL_COMPRESSION_LZ4;
+         compression++)
+    {
+        haul_buffer output = {0};
+
+        compress_lines(compression, true, &output);
+        run_once(&output, compression, true, LINES);
+        haul_buffer_free(&output);
+    }
+}
+
+static void
+an_unfinished_compressed_stream_reads_as_truncated(void **state)
+{
+    haul_buffer output = {0};
+    run reader = {.source = {.read = read_input, .any_thread = true}, .input = &output};
+    haul_source *source = haul_decompress(&reader.source, HAUL_COMPRESSION_ZSTD, false);
+    haul_read_result result;
+    haul_error error;
+    char data[4096];
+    size_t got;
+
+    compress_lines(HAUL_COMPRESSION_ZSTD, false, &output);
+    assert_true(output.length > 0);
+    while ((result = source->read(source, data, sizeof(data), true, &got, &error)) ==
+           HAUL_READ_DATA)
+        continue;
+    assert_int_equal(result, HAUL_READ_FAILED);
+    assert_string_equal(error.message, "the zstd stream is truncated");
+    source->close(source);
+    haul_buffer_free(&output);
+}
+
 int
 main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_line_arrives_once_and_in_order),
         cmocka_unit_test(the_main_thread_can_give_up_while_others_work),
+        cmocka_unit_test(members_compressed_in_parallel_arrive_in_order),
+        cmocka_unit_test(an_unfinished_compressed_stream_reads_as_truncated),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
