@@ -8,12 +8,14 @@
  */
 #include "cli/common/atomic_file.h"
 
+#include "cli/common/interrupt.h"
 #include "cli/common/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -25,24 +27,21 @@
 #define PRIVATE_MODE 0600
 #define COPY_BYTES ((size_t) 1 << 20)
 
-/* As many as the kernel follows. */
+/* How many symbolic links are followed: as many as the kernel does. */
 #define MOST_LINKS 40
 
 struct haul_output
 {
-    struct haul_output *volatile older;
     haul_output_kind kind;
-    int file;
-    char *path;
-    char *hidden_path; /* the name that file has or will have beside path; or NULL */
-    bool unnamed;
-    int old_file; /* the file that path already names, or -1 */
-    bool copies;  /* into that, at the end */
+    int file;                 /* the descriptor that is written to */
+    char *path;               /* the final name, with its symbolic links followed */
+    haul_partial_file hidden; /* the name that file has or will have beside path; or NULL */
+    bool unnamed;             /* file was opened with O_TMPFILE */
+    int old_file;             /* the file that path already names, or -1 */
+    bool copies;              /* file is copied into old_file at the end, and not renamed */
 };
 
-static haul_output *volatile unfinished;
-
-/* With a slash at its end. */
+/* The directory that holds path, with a slash at its end; from malloc. */
 static char *
 directory_of(const char *path)
 {
@@ -109,17 +108,16 @@ open_hidden(haul_output *output)
     char *directory = directory_of(output->path);
     mode_t mode = output->old_file >= 0 ? PRIVATE_MODE : NEW_FILE_MODE;
 
-    output->hidden_path =
+    output->hidden.path =
         haul_string("%s.pg_haul.%d.%p.partial", directory, (int) getpid(), (void *) output);
-    output->older = unfinished;
-    unfinished = output;
+    haul_partial_file_watch(&output->hidden);
 
     /* Linking an unnamed file takes /proc. */
     if (access("/proc/self/fd", F_OK) == 0)
         output->file = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
     output->unnamed = output->file >= 0;
     if (!output->unnamed)
-        output->file = open(output->hidden_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+        output->file = open(output->hidden.path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
     free(directory);
     return output->file >= 0;
 }
@@ -145,6 +143,7 @@ copy_attributes(int from, int to)
     return copied;
 }
 
+/* Opens the file that is to replace an older one, and decides whether to rename or copy it. */
 static void
 prepare_replacement(haul_output *output, const struct stat *old)
 {
@@ -159,7 +158,10 @@ prepare_replacement(haul_output *output, const struct stat *old)
                          fchmod(output->file, old->st_mode & ACCESSPERMS) != 0;
 }
 
-/* Opening an older file shows that the user may write to it; for a FIFO it waits for a reader. */
+/*
+ * Opens the output for a path, by what the path names now, or leaves output->file at -1.  Opening
+ * an older file shows that the user may write to it; for a FIFO it waits for a reader.
+ */
 static void
 open_named(haul_output *output, const char *path, bool in_proc)
 {
@@ -180,6 +182,12 @@ open_named(haul_output *output, const char *path, bool in_proc)
     output->kind = S_ISFIFO(old.st_mode) && !in_proc ? HAUL_OUTPUT_FIFO : HAUL_OUTPUT_DEVICE;
 }
 
+static void
+release_output(void *output)
+{
+    haul_output_discard(output);
+}
+
 haul_output *
 haul_output_open(const char *path)
 {
@@ -189,6 +197,7 @@ haul_output_open(const char *path)
     int descriptor;
 
     *output = (haul_output){.file = -1, .old_file = -1};
+    haul_resource_remember(output, release_output);
     output->path = standard ? haul_string("standard output") : follow_links(path, &in_proc);
 
     /* To open a descriptor's file anew would lose its position, and so what >> has kept. */
@@ -202,7 +211,16 @@ haul_output_open(const char *path)
         open_named(output, path, in_proc);
     if (output->file < 0)
         haul_die_errno("could not create \"%s\"", path);
+    haul_resource_forget(output);
     return output;
+}
+
+/* Any other kind of file never blocks, or shares its flags with another process. */
+void
+haul_output_make_interruptible(haul_output *output)
+{
+    if (output->kind == HAUL_OUTPUT_FIFO)
+        (void) fcntl(output->file, F_SETFL, O_NONBLOCK);
 }
 
 haul_output_kind
@@ -218,7 +236,12 @@ haul_write_all(int file, const void *data, size_t length, const char *name)
     {
         ssize_t count = write(file, (const char *) data + done, length - done);
 
-        if (count < 0 && errno != EINTR)
+        if (count < 0 && errno == EAGAIN)
+        {
+            haul_check_failure();
+            (void) poll(&(struct pollfd){file, POLLOUT, 0}, 1, HAUL_FAILURE_POLL_MILLISECONDS);
+        }
+        else if (count < 0 && errno != EINTR)
             haul_die_errno("could not write \"%s\"", name);
         done += count > 0 ? (size_t) count : 0;
     }
@@ -248,7 +271,7 @@ haul_output_sync(haul_output *output)
         haul_die_errno("could not write \"%s\"", output->path);
 }
 
-/* Not every file system can sync a directory, and the file is in place either way. */
+/* Errors are ignored: not every file system can sync a directory, and the file is in place. */
 void
 haul_sync_name(const char *path)
 {
@@ -263,7 +286,7 @@ haul_sync_name(const char *path)
     free(name);
 }
 
-/* Returns false if the old file is a mount point, which cannot be renamed over. */
+/* Renames the file into place.  False if the old file is a mount point, which forbids that. */
 static bool
 give_name(const haul_output *output)
 {
@@ -271,8 +294,8 @@ give_name(const haul_output *output)
 
     (void) snprintf(descriptor, sizeof(descriptor), "/proc/self/fd/%d", output->file);
     if ((output->unnamed &&
-         linkat(AT_FDCWD, descriptor, AT_FDCWD, output->hidden_path, AT_SYMLINK_FOLLOW) != 0) ||
-        rename(output->hidden_path, output->path) != 0)
+         linkat(AT_FDCWD, descriptor, AT_FDCWD, output->hidden.path, AT_SYMLINK_FOLLOW) != 0) ||
+        rename(output->hidden.path, output->path) != 0)
     {
         if (output->old_file >= 0 && errno == EBUSY)
             return false;
@@ -282,6 +305,7 @@ give_name(const haul_output *output)
     return true;
 }
 
+/* Overwrites the older file with the finished one. */
 static void
 copy_into_old(const haul_output *output)
 {
@@ -308,28 +332,17 @@ haul_output_publish(haul_output *output)
 void
 haul_output_discard(haul_output *output)
 {
-    if (output->hidden_path != NULL)
+    if (output->hidden.path != NULL)
     {
-        haul_output *volatile *link = &unfinished;
-
-        unlink(output->hidden_path);
-        while (*link != output)
-            link = &(*link)->older;
-        *link = output->older;
+        unlink(output->hidden.path);
+        haul_partial_file_forget(&output->hidden);
     }
     close(output->file);
     if (output->old_file >= 0)
         close(output->old_file);
-    free(output->hidden_path);
+    free(output->hidden.path);
     free(output->path);
     free(output);
-}
-
-void
-haul_output_discard_all(void)
-{
-    for (const haul_output *output = unfinished; output != NULL; output = output->older)
-        unlink(output->hidden_path);
 }
 
 int

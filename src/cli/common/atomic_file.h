@@ -10,7 +10,7 @@ typedef struct haul_output haul_output;
 
 /*
  * Opens what a shell's > would, and leaves links, owners and permissions as that does.  "-" is
- * standard output.  One thread at a time.  Like the calls below, this dies if it fails.
+ * standard output.  Like the calls below, this throws if it fails.
  */
 haul_output *haul_output_open(const char *path);
 
@@ -31,11 +31,11 @@ void haul_output_sync(haul_output *output);
 /* Syncs the file, puts it in the place of any other of its name, and frees output. */
 void haul_output_publish(haul_output *output);
 
-/* Drops the file and frees output. */
+/* Drops the file and frees output, also after one of the calls above has thrown. */
 void haul_output_discard(haul_output *output);
 
-/* For a process that is about to exit.  Safe in a signal handler. */
-void haul_output_discard_all(void);
+/* Lets a write that waits for a FIFO's reader notice another thread's failure. */
+void haul_output_make_interruptible(haul_output *output);
 
 /* Makes the name of a file that was just created outlast a crash. */
 void haul_sync_name(const char *path);
@@ -43,7 +43,7 @@ void haul_sync_name(const char *path);
 /* An empty file with no name in $TMPDIR, open for reading and writing. */
 int haul_scratch_file(void);
 
-/* write(), until all is written.  name is for the message. */
+/* Calls write() until all is written, or throws.  name is for the message. */
 void haul_write_all(int file, const void *data, size_t length, const char *name);
 
 #endif

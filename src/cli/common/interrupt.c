@@ -3,8 +3,9 @@
  */
 #include "cli/common/interrupt.h"
 
-#include "cli/common/atomic_file.h"
+#include "cli/common/failure.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -12,17 +13,21 @@
 /* How long an unreachable server may keep the handler waiting. */
 #define CANCEL_SECONDS 3
 
+/* Threads change these two lists under the mutex, in an order that lets the handler do without. */
+static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
+static haul_partial_file *volatile partial_files; /* newest first */
 static struct
 {
-    PGconn *connection;
+    PGconn *connection; /* or NULL for a free entry */
     PGcancel *volatile cancel;
 } watched[HAUL_MAX_CONNECTIONS];
 
 static volatile sig_atomic_t held;
-static volatile sig_atomic_t pending;
+static volatile sig_atomic_t pending; /* an interrupt has come, and has not ended the process */
 static volatile sig_atomic_t only_cancel;
 static atomic_bool stopping;
 
+/* The handler of the alarm that limits the time for cancelling. */
 static void
 leave_now(int signal_number)
 {
@@ -30,6 +35,7 @@ leave_now(int signal_number)
     _exit(HAUL_EXIT_INTERRUPTED);
 }
 
+/* Prints without stdio, which the interrupted code may be using. */
 static void
 say_safely(const char *text)
 {
@@ -47,11 +53,19 @@ cancel_all(void)
             PQcancel(watched[i].cancel, ignored, sizeof(ignored));
 }
 
+void
+haul_remove_partial_files(void)
+{
+    for (const haul_partial_file *file = partial_files; file != NULL; file = file->older)
+        unlink(file->path);
+}
+
+/* Ends the process for an interrupt. */
 static void
 stop(void)
 {
     stopping = true;
-    haul_output_discard_all();
+    haul_remove_partial_files();
     (void) signal(SIGALRM, leave_now);
     alarm(CANCEL_SECONDS);
     say_safely(isatty(STDERR_FILENO) ? "\r\033[K" : "");
@@ -62,7 +76,7 @@ stop(void)
 }
 
 static void
-handle(int signal_number)
+handle_interrupt(int signal_number)
 {
     (void) signal_number;
     if (only_cancel)
@@ -75,7 +89,7 @@ handle(int signal_number)
 void
 haul_interrupt_install(void)
 {
-    struct sigaction action = {.sa_handler = handle, .sa_flags = SA_RESTART};
+    struct sigaction action = {.sa_handler = handle_interrupt, .sa_flags = SA_RESTART};
     struct sigaction hangup;
 
     sigemptyset(&action.sa_mask);
@@ -94,18 +108,21 @@ haul_interrupt_install(void)
 void
 haul_interrupt_watch(PGconn *connection)
 {
+    pthread_mutex_lock(&list_mutex);
     for (size_t i = 0; i < haul_lengthof(watched); i++)
         if (watched[i].connection == NULL)
         {
             watched[i].connection = connection;
             watched[i].cancel = PQgetCancel(connection);
-            return;
+            break;
         }
+    pthread_mutex_unlock(&list_mutex);
 }
 
 void
 haul_interrupt_forget(PGconn *connection)
 {
+    pthread_mutex_lock(&list_mutex);
     for (size_t i = 0; i < haul_lengthof(watched); i++)
         if (watched[i].connection == connection)
         {
@@ -115,10 +132,32 @@ haul_interrupt_forget(PGconn *connection)
             watched[i].connection = NULL;
             PQfreeCancel(cancel);
         }
+    pthread_mutex_unlock(&list_mutex);
 }
 
 void
-haul_interrupt_give_way(void)
+haul_partial_file_watch(haul_partial_file *file)
+{
+    pthread_mutex_lock(&list_mutex);
+    file->older = partial_files;
+    partial_files = file;
+    pthread_mutex_unlock(&list_mutex);
+}
+
+void
+haul_partial_file_forget(const haul_partial_file *file)
+{
+    haul_partial_file *volatile *link = &partial_files;
+
+    pthread_mutex_lock(&list_mutex);
+    while (*link != file)
+        link = &(*link)->older;
+    *link = file->older;
+    pthread_mutex_unlock(&list_mutex);
+}
+
+void
+haul_interrupt_yield(void)
 {
     while (stopping)
         pause();
@@ -133,7 +172,7 @@ haul_interrupt_hold(void)
 void
 haul_interrupt_allow(void)
 {
-    held = false;
+    held = only_cancel = false;
     if (pending)
         stop();
 }

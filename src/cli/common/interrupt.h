@@ -1,12 +1,12 @@
 /*
  * interrupt.h: Ctrl-C, SIGTERM and SIGHUP.
  *
- * The handler does all the work: it cancels what the connections are running, discards unfinished
+ * The handler does all the work: it cancels what the connections are running, removes partial
  * output files and exits with HAUL_EXIT_INTERRUPTED.  Nothing else needs to poll.  Start threads
  * with haul_thread_start(), so that signals reach the main one.
  */
-#ifndef HAUL_INTERRUPT_H
-#define HAUL_INTERRUPT_H
+#ifndef HAUL_COMMON_INTERRUPT_H
+#define HAUL_COMMON_INTERRUPT_H
 
 #include <libpq-fe.h>
 
@@ -15,21 +15,33 @@
 
 void haul_interrupt_install(void);
 
-/* For connect.c.  Main thread. */
+/* Adds a connection to those whose statements an interrupt cancels, or takes it away. */
 void haul_interrupt_watch(PGconn *connection);
 void haul_interrupt_forget(PGconn *connection);
 
-/*
- * Between these an interrupt waits, as it must while a commit is in flight; a second one still ends
- * the process.  A command that has committed its last work never allows them again.
- */
+/* A file that must not outlast the process.  The caller sets the path, and keeps the struct. */
+typedef struct haul_partial_file
+{
+    char *path;
+    struct haul_partial_file *volatile older;
+} haul_partial_file;
+
+void haul_partial_file_watch(haul_partial_file *file);
+void haul_partial_file_forget(const haul_partial_file *file);
+
+/* Unlinks the watched files, for a process that is about to exit.  Safe in a signal handler. */
+void haul_remove_partial_files(void);
+
+/* Makes an interrupt wait, as it must during a commit.  A second one still ends the process. */
 void haul_interrupt_hold(void);
+
+/* Makes an interrupt only cancel the running statement, for optional work after the last commit. */
+void haul_interrupt_only_cancel(void);
+
+/* Undoes the two calls above, and acts on an interrupt that came meanwhile. */
 void haul_interrupt_allow(void);
 
-/* Never returns once an interrupt is ending the process: its cancels are no errors to report. */
-void haul_interrupt_give_way(void);
-
-/* For optional work after the last commit: from now on an interrupt only cancels the statement. */
-void haul_interrupt_only_cancel(void);
+/* Never returns once an interrupt is ending the process, whose cancels are no errors to report. */
+void haul_interrupt_yield(void);
 
 #endif

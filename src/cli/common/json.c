@@ -3,7 +3,7 @@
  */
 #include "cli/common/json.h"
 
-#include "cli/common/warnings.h"
+#include "cli/common/message.h"
 
 #include <inttypes.h>
 
@@ -78,11 +78,11 @@ write_warnings(haul_json *json)
     char rest[64];
 
     haul_json_open(json, "warnings", '[');
-    while (haul_warnings_text(listed) != NULL)
-        haul_json_string(json, NULL, haul_warnings_text(listed++));
-    if (haul_warnings_count() > listed)
+    while (haul_warning_text(listed) != NULL)
+        haul_json_string(json, NULL, haul_warning_text(listed++));
+    if (haul_warning_count() > listed)
     {
-        (void) snprintf(rest, sizeof(rest), "and %" PRIu64 " more", haul_warnings_count() - listed);
+        (void) snprintf(rest, sizeof(rest), "and %" PRIu64 " more", haul_warning_count() - listed);
         haul_json_string(json, NULL, rest);
     }
     haul_json_close(json, ']');

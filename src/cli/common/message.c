@@ -1,160 +1,129 @@
 /*
- * message.c: notices, warnings and fatal errors.  Any thread may die; the first to do so speaks.
+ * message.c: notices, warnings and the status line.  Nothing here throws, since a failure is
+ * printed through it.
  */
 #include "cli/common/message.h"
 
-#include "cli/common/interrupt.h"
-#include "cli/common/json.h"
-#include "cli/common/atomic_file.h"
-#include "cli/common/progress.h"
-#include "cli/common/warnings.h"
-
-#include <errno.h>
-#include <inttypes.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
-/* Messages are built on the stack, so that running out of memory can be reported too. */
-#define LONGEST_MESSAGE 8192
+/* Warnings past this many are counted without their text: a trigger can warn about every row. */
+#define KEPT_WARNINGS 100
+
+#define USUAL_TERMINAL_COLUMNS 80
 
 bool haul_quiet;
 bool haul_json_wanted;
-bool haul_warnings_are_fatal;
 bool haul_output_is_data;
+bool haul_warnings_are_fatal;
 
-static const char *epilogue;
+static bool status_is_visible;
+static char *warning_texts[KEPT_WARNINGS];
+static _Atomic size_t kept_warnings;
+static _Atomic uint64_t warning_count;
 
-void
-haul_mask_controls(char *text, const char *allowed)
+/* Replaces control characters with '?'.  Messages quote files, which must not steer a terminal. */
+static void
+mask_controls(char *text, const char *allowed)
 {
     for (char *at = text; *at != '\0'; at++)
         if (((unsigned char) *at < ' ' && strchr(allowed, *at) == NULL) || *at == '\x7f')
             *at = '?';
 }
 
-static void
-say(const char *level, char *text)
+/* How wide the status line may be.  A line that wraps could not be redrawn. */
+static int
+usable_columns(void)
 {
-    haul_mask_controls(text, "\n\t");
+    struct winsize size;
+    bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+
+    return (known ? size.ws_col : USUAL_TERMINAL_COLUMNS) - 1;
+}
+
+/* "\r" returns to the start of the line, and "\033[K" clears the rest of it. */
+void
+haul_show_status(char *text)
+{
     flockfile(stderr);
-    haul_progress_erase();
+    if (text != NULL)
+    {
+        mask_controls(text, "");
+        (void) fprintf(stderr, "\r%.*s\033[K", usable_columns(), text);
+    }
+    else if (status_is_visible)
+        (void) fputs("\r\033[K", stderr);
+    status_is_visible = text != NULL;
+    funlockfile(stderr);
+}
+
+void
+haul_print_message(const char *level, char *text)
+{
+    mask_controls(text, "\n\t");
+    flockfile(stderr);
+    haul_show_status(NULL);
     (void) fprintf(stderr, "pg_haul: %s%s\n", level, text);
     funlockfile(stderr);
 }
 
-#define FORMAT_ARGUMENTS(text, format)                                                             \
-    do                                                                                             \
-    {                                                                                              \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        (void) vsnprintf(text, sizeof(text), format, arguments);                                   \
-        va_end(arguments);                                                                         \
-    } while (0)
+/* Formats and prints a message, and records it if it is a warning. */
+static void
+report(bool is_warning, const char *format, va_list arguments)
+{
+    char text[HAUL_MESSAGE_BYTES];
+
+    (void) vsnprintf(text, sizeof(text), format, arguments);
+    flockfile(stderr);
+    haul_print_message(is_warning ? "warning: " : "", text);
+    warning_count += is_warning;
+    if (is_warning && kept_warnings < KEPT_WARNINGS &&
+        (warning_texts[kept_warnings] = strdup(text)) != NULL)
+        kept_warnings++;
+    funlockfile(stderr);
+}
 
 void
 haul_notice(const char *format, ...)
 {
-    char text[LONGEST_MESSAGE];
+    va_list arguments;
 
-    if (haul_quiet)
-        return;
-    FORMAT_ARGUMENTS(text, format);
-    say("", text);
+    va_start(arguments, format);
+    if (!haul_quiet)
+        report(false, format, arguments);
+    va_end(arguments);
 }
 
 void
 haul_say(const char *format, ...)
 {
-    char text[LONGEST_MESSAGE];
+    va_list arguments;
 
-    FORMAT_ARGUMENTS(text, format);
-    say("", text);
+    va_start(arguments, format);
+    report(false, format, arguments);
+    va_end(arguments);
 }
 
 void
 haul_warning(const char *format, ...)
 {
-    char text[LONGEST_MESSAGE];
+    va_list arguments;
 
-    FORMAT_ARGUMENTS(text, format);
-    say("warning: ", text);
-    haul_warnings_add(text);
+    va_start(arguments, format);
+    report(true, format, arguments);
+    va_end(arguments);
 }
 
-void
-haul_check_warnings(void)
+uint64_t
+haul_warning_count(void)
 {
-    uint64_t count = haul_warnings_count();
-
-    if (haul_warnings_are_fatal && count > 0)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "--fail-on-warning was given, and there %s %" PRIu64 " warning%s; "
-                 "what was not committed is rolled back",
-                 count == 1 ? "was" : "were", count, count == 1 ? "" : "s");
+    return warning_count;
 }
 
-void
-haul_die(haul_exit status, const char *format, ...)
+const char *
+haul_warning_text(size_t position)
 {
-    static pthread_mutex_t dying = PTHREAD_MUTEX_INITIALIZER;
-    char text[LONGEST_MESSAGE];
-
-    haul_interrupt_give_way();
-    pthread_mutex_lock(&dying);
-    FORMAT_ARGUMENTS(text, format);
-
-    /* The lock is never released, so that no progress line is drawn after the error. */
-    flockfile(stderr);
-    say("error: ", text);
-    if (epilogue != NULL)
-        (void) fprintf(stderr, "pg_haul: %s\n", epilogue);
-    if (haul_json_wanted)
-    {
-        haul_json json = haul_json_begin(haul_output_is_data ? stderr : stdout);
-
-        haul_json_string(&json, "error", text);
-        haul_json_integer(&json, "exit_code", status);
-        haul_json_end(&json);
-    }
-    haul_output_discard_all();
-    (void) fflush(stdout);
-
-    /* Helper threads may still be at work, so no library's exit handlers may run. */
-    _exit((int) status);
-}
-
-haul_exit
-haul_exit_for(haul_error_kind kind)
-{
-    return kind == HAUL_ERROR_DATA     ? HAUL_EXIT_DATA
-           : kind == HAUL_ERROR_OPTION ? HAUL_EXIT_USAGE
-                                       : HAUL_EXIT_FAILED;
-}
-
-void
-haul_die_of(const haul_error *error, const char *subject)
-{
-    bool has_errno = error->system_errno != 0;
-
-    haul_die(haul_exit_for(error->kind), "%s: %s%s%s%s%s", subject, error->message,
-             has_errno ? ": " : "", has_errno ? strerror(error->system_errno) : "",
-             error->hint[0] != '\0' ? "\nhint: " : "", error->hint);
-}
-
-void
-haul_die_errno(const char *format, ...)
-{
-    int cause = errno;
-    char text[LONGEST_MESSAGE];
-
-    FORMAT_ARGUMENTS(text, format);
-    haul_die(HAUL_EXIT_FAILED, "%s: %s", text, strerror(cause));
-}
-
-void
-haul_set_epilogue(const char *sentence)
-{
-    epilogue = sentence;
+    return position < kept_warnings ? warning_texts[position] : NULL;
 }

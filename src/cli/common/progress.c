@@ -6,20 +6,16 @@
  */
 #include "cli/common/progress.h"
 
-#include "cli/db/lock_waits.h"
 #include "cli/common/message.h"
 #include "core/pipeline/pipeline.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 #define REDRAW_SECONDS 0.1
-#define STILL_SECONDS 1
+#define STILL_SECONDS 1 /* without a change, after which the command stands still */
 #define BAR_WIDTH 20
-#define USUAL_COLUMNS 80
 
 static struct
 {
@@ -27,20 +23,17 @@ static struct
     const char *activity; /* or NULL */
     const char *phase;    /* shown in place of the measure; or NULL */
     uint64_t rows, bytes;
-    double fraction;
-    char wait[256]; /* shown in place of both, unless it is empty */
+    double fraction; /* the share done, or negative */
+    char wait[256];  /* shown in place of both, unless it is empty */
 
     double started, changed_at, drawn_at;
-    bool visible;
+    void (*describe_wait)(char *text, size_t size); /* or NULL before the thread starts */
 } line;
 
 double
 haul_now(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double) now.tv_sec + (double) now.tv_nsec / 1e9;
+    return (double) haul_nanoseconds() / 1e9;
 }
 
 bool
@@ -49,18 +42,9 @@ haul_progress_is_wanted(void)
     return !haul_quiet && isatty(STDERR_FILENO);
 }
 
-/* A line that wraps could not be redrawn. */
-static int
-usable_columns(void)
-{
-    struct winsize size;
-    bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-
-    return (known ? size.ws_col : USUAL_COLUMNS) - 1;
-}
-
+/* Writes the line for work that is measured.  The microsecond keeps the rate finite. */
 static void
-word_measure(char *text, size_t size)
+format_measure(char *text, size_t size)
 {
     double elapsed = haul_now() - line.started + 1e-6;
     char bar[64] = "";
@@ -80,6 +64,7 @@ word_measure(char *text, size_t size)
                     bar, line.rows, (double) line.bytes / 1e6 / elapsed, left, line.label);
 }
 
+/* Shows the wait, the phase or the measure: the first that there is.  Needs the lock. */
 static void
 draw(void)
 {
@@ -92,20 +77,19 @@ draw(void)
                         phase != NULL ? ": " : "", line.wait, still / 60, still % 60);
     else if (line.label == NULL)
     {
-        haul_progress_erase();
+        haul_show_status(NULL);
         return;
     }
     else if (line.phase != NULL)
         (void) snprintf(text, sizeof(text), "%s  %ld:%02ld  %s", line.phase, still / 60, still % 60,
                         line.label);
     else
-        word_measure(text, sizeof(text));
-    haul_mask_controls(text, "");
-    (void) fprintf(stderr, "\r%.*s\033[K", usable_columns(), text);
+        format_measure(text, sizeof(text));
+    haul_show_status(text);
     line.drawn_at = haul_now();
-    line.visible = true;
 }
 
+/* Notes that the command has moved on, so that any wait is over.  Needs the lock. */
 static void
 note_change(void)
 {
@@ -124,6 +108,7 @@ last_change(void)
     return when;
 }
 
+/* The thread's loop.  An answer about a wait is dropped if the command has moved on meanwhile. */
 static void *
 redraw_while_still(void *unused)
 {
@@ -135,7 +120,7 @@ redraw_while_still(void *unused)
         sleep(STILL_SECONDS);
         if (last_change() != since)
             continue;
-        haul_lock_waits_describe(wait, sizeof(wait));
+        line.describe_wait(wait, sizeof(wait));
         flockfile(stderr);
         if (line.changed_at == since)
         {
@@ -148,14 +133,14 @@ redraw_while_still(void *unused)
 }
 
 void
-haul_progress_show_waits(void)
+haul_progress_show_waits(void (*describe)(char *text, size_t size))
 {
-    static bool running;
     pthread_t thread;
 
     flockfile(stderr);
     note_change();
-    running = running || haul_thread_start(&thread, redraw_while_still, NULL);
+    if (line.describe_wait == NULL && haul_thread_start(&thread, redraw_while_still, NULL))
+        line.describe_wait = describe;
     funlockfile(stderr);
 }
 
@@ -223,11 +208,7 @@ void
 haul_progress_erase(void)
 {
     flockfile(stderr);
-    if (line.visible)
-    {
-        (void) fputs("\r\033[K", stderr);
-        note_change();
-    }
-    line.visible = false;
+    haul_show_status(NULL);
+    note_change();
     funlockfile(stderr);
 }

@@ -141,7 +141,7 @@ show_lock_waits(PGconn *connection)
     char *conninfo = pinned_conninfo(connection);
 
     haul_lock_waits_watch(connection, pid, conninfo);
-    haul_progress_show_waits();
+    haul_progress_show_waits(haul_lock_waits_describe);
     free(conninfo);
     free(pid);
 }

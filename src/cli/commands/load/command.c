@@ -296,17 +296,17 @@ run(haul_load *load, const supply *from)
     haul_progress_stop();
 }
 
-haul_exit
-haul_load_command(int argc, char **argv)
+static haul_load load;
+static haul_exit status;
+
+static void
+load_table(void *unused)
 {
-    static haul_load load;
     static supply from;
     haul_request *request = &load.request;
     double started = haul_now();
     size_t known;
-    haul_exit status;
 
-    haul_request_parse(request, argc, argv);
     load.rejects = haul_rejects_create(&load);
     load.connection = haul_connect(&request->login);
     haul_transaction_begin(&load);
@@ -331,5 +331,15 @@ haul_load_command(int argc, char **argv)
     status = haul_rejects_report(load.rejects);
     haul_steps_print();
     haul_print_summary(&load, request->files.count - known, known, haul_now() - started);
+}
+
+haul_exit
+haul_load_command(int argc, char **argv)
+{
+    haul_failure failure = {0};
+
+    haul_request_parse(&load.request, argc, argv);
+    if (!haul_try(load_table, NULL, &failure))
+        haul_exit_with_failure(&failure);
     return status;
 }

@@ -100,8 +100,6 @@ commit(haul_load *load)
 void
 haul_transaction_step(haul_load *load, haul_feed *feed, size_t file, uint64_t line)
 {
-    static char epilogue[128];
-
     load->rows_uncommitted = 0;
     if (load->request.dry_run)
         return;
@@ -117,10 +115,9 @@ haul_transaction_step(haul_load *load, haul_feed *feed, size_t file, uint64_t li
         haul_crew_each(load->crew, haul_lane_finish);
         haul_ledger_record(load->ledger, file, line, false);
         commit(load);
-        (void) snprintf(epilogue, sizeof(epilogue),
+        (void) snprintf(haul_current_failure()->epilogue, sizeof(haul_current_failure()->epilogue),
                         "%" PRIu64 " rows of this run are committed; --resume goes on from there",
                         (uint64_t) load->tally.loaded);
-        haul_set_epilogue(epilogue);
         haul_interrupt_allow();
 
         begin_again(load, server);

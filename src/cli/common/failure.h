@@ -1,0 +1,105 @@
+/*
+ * failure.h: how a failure travels from the place that finds it to the place that reports it.
+ *
+ * Code that cannot go on throws, much as the server's code calls ereport(ERROR).  A throw records
+ * the message and the exit status, releases the resources that were remembered since the thread's
+ * innermost haul_try(), and jumps there.  A throw on a thread that has no haul_try() prints the
+ * failure and ends the process; nothing else in the command does that.
+ *
+ * The threads that work for one load pass the same haul_failure to haul_try().  The first throw
+ * fills it in, and later ones, which are mostly its consequences, leave it alone.  A thread that
+ * waits for something slow therefore wakes now and then to call haul_check_failure().
+ *
+ * A throw may leak small strings and query results.  Whatever else is held across a call that can
+ * throw (a descriptor, a thread, a connection, a mutex, a large buffer) must belong to a remembered
+ * resource.  Allocating with text.h can throw.
+ */
+#ifndef HAUL_COMMON_FAILURE_H
+#define HAUL_COMMON_FAILURE_H
+
+#include "core/base.h"
+
+#define haul_printf(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+/* Messages are cut to this size and need no allocation, so that a lack of memory can be told. */
+#define HAUL_MESSAGE_BYTES 8192
+
+/* How long a thread may wait between calls of haul_check_failure(). */
+#define HAUL_FAILURE_POLL_MILLISECONDS 100
+
+/* The command's exit statuses.  Scripts depend on these numbers. */
+typedef enum haul_exit
+{
+    HAUL_EXIT_OK = 0,
+    HAUL_EXIT_FAILED = 1,     /* the server or the system refused; anything not listed below */
+    HAUL_EXIT_USAGE = 2,      /* the command line is wrong */
+    HAUL_EXIT_CONNECTION = 3, /* could not connect, or lost the connection */
+    HAUL_EXIT_DATA = 4,       /* a bad row, or a file that is ambiguous or unreadable as data */
+    HAUL_EXIT_REJECTS = 5,    /* the good rows are loaded, and others were set aside */
+    HAUL_EXIT_PARTIAL = 6,    /* a commit failed or went unanswered: rows may have landed */
+    HAUL_EXIT_REFUSED = 7,    /* a safeguard held: too few rows, a changed file, a warning */
+    HAUL_EXIT_LOCKED = 8,     /* --lock-timeout ran out */
+    HAUL_EXIT_INTERRUPTED = 130
+} haul_exit;
+
+/* What went wrong.  Zeroed, it says that nothing has. */
+typedef struct haul_failure
+{
+    _Atomic haul_exit status;
+    char message[HAUL_MESSAGE_BYTES];
+    char epilogue[128]; /* a sentence to print after the message, on what is committed; or "" */
+} haul_failure;
+
+/* ---- Catching ---- */
+
+/*
+ * Calls work(argument), and then releases the resources that the call left remembered.  Returns
+ * false if the call threw, and *failure then says why.  Calls may nest.
+ */
+bool haul_try(void (*work)(void *argument), void *argument, haul_failure *failure);
+
+/* The failure of the thread's innermost haul_try(), to share with other threads; or NULL. */
+haul_failure *haul_current_failure(void);
+
+/* Whether a thread that shares the current failure has thrown. */
+bool haul_failure_is_pending(void);
+
+/* Throws if haul_failure_is_pending(). */
+void haul_check_failure(void);
+
+/* Prints the failure, also as JSON under --json, and ends the process with its status. */
+_Noreturn void haul_exit_with_failure(haul_failure *failure);
+
+/* ---- Resources ---- */
+
+/*
+ * Has release(resource) called when the thread's innermost haul_try() ends, by a throw or not; with
+ * no haul_try(), this does nothing.  The newest resource goes first, and before the stack unwinds.
+ * A release function must not throw, run SQL or wait for another process.
+ */
+void haul_resource_remember(void *resource, void (*release)(void *resource));
+
+/* Takes back haul_resource_remember(), if this thread has called it for the resource. */
+void haul_resource_forget(void *resource);
+
+/* Releases a remembered resource ahead of time. */
+void haul_resource_release(void *resource);
+
+/* ---- Throwing ---- */
+
+/* Each line after the first is printed as it stands: begin it with "detail: " or "hint: ". */
+_Noreturn void haul_die(haul_exit status, const char *format, ...) haul_printf(2);
+
+/* Throws "the message: errno's text", with HAUL_EXIT_FAILED. */
+_Noreturn void haul_die_errno(const char *format, ...) haul_printf(1);
+
+/* Throws an error of the core as "SUBJECT: its message: its errno's text", with its hint. */
+_Noreturn void haul_die_of(const haul_error *error, const char *subject);
+
+/* The exit status for an error of that kind. */
+haul_exit haul_exit_for(haul_error_kind kind);
+
+/* Under --fail-on-warning, throws if there has been a warning.  Call before each lasting change. */
+void haul_check_warnings(void);
+
+#endif
