@@ -7,87 +7,13 @@
 #ifndef HAUL_BASE_H
 #define HAUL_BASE_H
 
-#include "pg_haul/format.h"
+#include "support/bytes.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_POINTER__ != 8
 #error "pg_haul lays out tuples for 64-bit little-endian machines only"
 #endif
 
 #define HAUL_VERSION "1.1.0"
-
-#define haul_inline static inline __attribute__((always_inline))
-#define haul_likely(condition) __builtin_expect(!!(condition), 1)
-#define haul_unlikely(condition) __builtin_expect(!!(condition), 0)
-
-/* The core may not print or abort, so a broken invariant traps.  Not for inner loops. */
-#define haul_assert(condition) (haul_likely(condition) ? (void) 0 : __builtin_trap())
-#define haul_lengthof(array) (sizeof(array) / sizeof((array)[0]))
-
-haul_inline size_t
-haul_min(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-haul_inline size_t
-haul_max(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
-
-/* alignment is a power of two. */
-haul_inline size_t
-haul_align(size_t offset, size_t alignment)
-{
-    return (offset + alignment - 1) & ~(alignment - 1);
-}
-
-#define HAUL_UNALIGNED_ACCESS(bits)                                                                \
-    haul_inline uint##bits##_t haul_load##bits(const void *from)                                   \
-    {                                                                                              \
-        uint##bits##_t value;                                                                      \
-        memcpy(&value, from, sizeof(value));                                                       \
-        return value;                                                                              \
-    }                                                                                              \
-    haul_inline void haul_store##bits(void *to, uint##bits##_t value)                              \
-    {                                                                                              \
-        memcpy(to, &value, sizeof(value));                                                         \
-    }
-
-/* haul_load16() to haul_store64(), in the machine's byte order. */
-HAUL_UNALIGNED_ACCESS(16)
-HAUL_UNALIGNED_ACCESS(32)
-HAUL_UNALIGNED_ACCESS(64)
-
-/*
- * Copies a constant multiple of 16 bytes.  In an arena the source's padding can be the destination,
- * so memcpy() must not get both at once.
- */
-haul_inline void
-haul_copy_vectors(char *to, const char *from, size_t length)
-{
-#pragma GCC unroll 4
-    for (size_t done = 0; done < length; done += 16)
-    {
-        uint8_t __attribute__((vector_size(16))) vector;
-
-        memcpy(&vector, from + done, 16);
-        memcpy(to + done, &vector, 16);
-    }
-}
-
-/* Copies in whole vectors, reading and writing up to 32 bytes too many: both sides are padded. */
-haul_inline void
-haul_copy_padded(char *to, const char *from, size_t length)
-{
-    size_t done = 0;
-
-    do
-    {
-        haul_copy_vectors(to + done, from + done, 32);
-        done += 32;
-    } while (done < length);
-}
 
 /* These fill in error and return false. */
 bool haul_fail(haul_error *error, haul_error_kind kind, const char *format, ...)

@@ -1,4 +1,107 @@
 /*
- * bytes.h: see the header that it includes.
+ * bytes.h: compiler hints, and reading, writing and copying memory in whole words.
  */
-#include "core/base.h"
+#ifndef HAUL_BYTES_H
+#define HAUL_BYTES_H
+
+#include "pg_haul/format.h"
+
+#define haul_inline static inline __attribute__((always_inline))
+#define haul_likely(condition) __builtin_expect(!!(condition), 1)
+#define haul_unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* The core may not print or abort, so a broken invariant traps.  Not for inner loops. */
+#define haul_assert(condition) (haul_likely(condition) ? (void) 0 : __builtin_trap())
+#define haul_lengthof(array) (sizeof(array) / sizeof((array)[0]))
+
+haul_inline size_t
+haul_min(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+haul_inline size_t
+haul_max(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+/* alignment is a power of two. */
+haul_inline size_t
+haul_align(size_t offset, size_t alignment)
+{
+    return (offset + alignment - 1) & ~(alignment - 1);
+}
+
+#define HAUL_UNALIGNED_ACCESS(type, read, write)                                                   \
+    haul_inline type read(const void *from)                                                        \
+    {                                                                                              \
+        type value;                                                                                \
+        memcpy(&value, from, sizeof(value));                                                       \
+        return value;                                                                              \
+    }                                                                                              \
+    haul_inline void write(void *to, type value)                                                   \
+    {                                                                                              \
+        memcpy(to, &value, sizeof(value));                                                         \
+    }
+
+/* Read and write an integer at any address, in the machine's byte order. */
+HAUL_UNALIGNED_ACCESS(uint16_t, haul_load16, haul_store16)
+HAUL_UNALIGNED_ACCESS(uint32_t, haul_load32, haul_store32)
+HAUL_UNALIGNED_ACCESS(uint64_t, haul_load64, haul_store64)
+
+/*
+ * Copies a constant multiple of 16 bytes.  In an arena the source's padding can be the destination,
+ * so memcpy() must not get both at once.
+ */
+haul_inline void
+haul_copy_vectors(char *to, const char *from, size_t length)
+{
+#pragma GCC unroll 4
+    for (size_t done = 0; done < length; done += 16)
+    {
+        uint8_t __attribute__((vector_size(16))) vector;
+
+        memcpy(&vector, from + done, 16);
+        memcpy(to + done, &vector, 16);
+    }
+}
+
+/* Copies in whole vectors, reading and writing up to 32 bytes too many: both sides are padded. */
+haul_inline void
+haul_copy_padded(char *to, const char *from, size_t length)
+{
+    size_t done = 0;
+
+    do
+    {
+        haul_copy_vectors(to + done, from + done, 32);
+        done += 32;
+    } while (done < length);
+}
+
+/* A big-endian signed integer of 2, 4 or 8 bytes, as the binary form has them. */
+haul_inline int64_t
+haul_load_network(const char *from, size_t width)
+{
+    if (width == 2)
+        return (int16_t) __builtin_bswap16(haul_load16(from));
+    if (width == 4)
+        return (int32_t) __builtin_bswap32(haul_load32(from));
+    return (int64_t) __builtin_bswap64(haul_load64(from));
+}
+
+/* Returns the end of what it stored. */
+haul_inline char *
+haul_store_network(char *to, int64_t value, size_t width)
+{
+    if (width == 2)
+        haul_store16(to, __builtin_bswap16((uint16_t) value));
+    else if (width == 4)
+        haul_store32(to, __builtin_bswap32((uint32_t) value));
+    else
+        haul_store64(to, __builtin_bswap64((uint64_t) value));
+    return to + width;
+}
+
+#endif

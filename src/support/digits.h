@@ -1,4 +1,136 @@
 /*
- * digits.h: see the header that it includes.
+ * digits.h: decimal digits, eight at a time in a 64-bit word.
+ *
+ * A "digit word" holds the values 0 to 9 in its bytes, the first digit of the text in the lowest.
+ * Loads take eight bytes whatever the length of the text, and so rely on its padding.
  */
-#include "core/value/simd/digits.h"
+#ifndef HAUL_DIGITS_H
+#define HAUL_DIGITS_H
+
+#include "support/bytes.h"
+
+#define HAUL_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+#define HAUL_ZEROS HAUL_EACH_BYTE('0')
+
+#pragma GCC visibility push(hidden) /* spares the loops a load of each table's address */
+extern const uint64_t haul_powers_of_ten[20];
+extern const uint64_t haul_low_bytes[9];     /* masks of 0 to 8 bytes */
+extern const uint64_t haul_to_last_bytes[9]; /* factors that move the first 0 to 8 bytes last */
+extern const char haul_digit_pairs[201];     /* "00" to "99" */
+#pragma GCC visibility pop
+
+haul_inline bool
+haul_is_digit(char byte)
+{
+    return (unsigned char) (byte - '0') < 10;
+}
+
+/*
+ * 1 or 0.  On x86 a comparison would set only part of a register, and so wait for whatever the
+ * loop's previous round left there.
+ */
+haul_inline size_t
+haul_is_minus(char byte)
+{
+    return ((size_t) (uint8_t) (byte ^ '-') - 1) >> 63;
+}
+
+haul_inline uint64_t
+haul_load_digits(const char *text)
+{
+    return haul_load64(text) ^ HAUL_ZEROS;
+}
+
+/* The first 1 to 8 bytes of a text, with zeros before them. */
+haul_inline uint64_t
+haul_load_last_digits(const char *text, size_t length)
+{
+    return haul_load_digits(text) << ((0 - 8 * length) & 63);
+}
+
+/* Zero for a digit word.  Otherwise its lowest set bit is in the first byte that is no digit. */
+haul_inline uint64_t
+haul_non_digits(uint64_t word)
+{
+    return ((word + HAUL_EACH_BYTE(0x76)) | word) & HAUL_EACH_BYTE(0x80);
+}
+
+/* How many digits the word starts with, 0 to 8. */
+haul_inline size_t
+haul_leading_digits(uint64_t word)
+{
+    return (size_t) (__builtin_ctzll(haul_non_digits(word) >> 1 | UINT64_C(1) << 63) + 1) / 8;
+}
+
+/* The values of a digit word's two halves, in bits 0 to 15 and 32 to 47. */
+haul_inline uint64_t
+haul_digit_groups(uint64_t word)
+{
+    word = (word * (10 << 8 | 1)) >> 8 & UINT64_C(0x00FF00FF00FF00FF);
+    return (word * (100 << 16 | 1)) >> 16 & UINT64_C(0x0000FFFF0000FFFF);
+}
+
+haul_inline uint64_t
+haul_digits_value(uint64_t word)
+{
+    return (haul_digit_groups(word) * (UINT64_C(10000) << 32 | 1)) >> 32;
+}
+
+/* The inverse of haul_digit_groups(): each step divides all lanes at once by multiplying. */
+haul_inline uint64_t
+haul_groups_digits(uint64_t groups)
+{
+    uint64_t hundreds = (groups * 10486) >> 20 & UINT64_C(0x0000007F0000007F);
+    uint64_t pairs = (groups << 16) - hundreds * ((100 << 16) - 1);
+    uint64_t tens = (pairs * 103) >> 10 & UINT64_C(0x000F000F000F000F);
+
+    return (pairs << 8) - tens * ((10 << 8) - 1);
+}
+
+/* The digit word of a value below 10^8. */
+haul_inline uint64_t
+haul_value_digits(uint32_t value)
+{
+    uint64_t high = value / 10000;
+
+    return haul_groups_digits(((uint64_t) value << 32) - high * ((UINT64_C(10000) << 32) - 1));
+}
+
+/* How many zeros a digit word starts with, 0 to 7: its last digit always counts. */
+haul_inline size_t
+haul_leading_zeros(uint64_t word)
+{
+    return (size_t) __builtin_ctzll(word | UINT64_C(1) << 56) / 8;
+}
+
+haul_inline void
+haul_put_pair(char *to, uint32_t value)
+{
+    memcpy(to, haul_digit_pairs + 2 * (size_t) value, 2);
+}
+
+/* Writes a number that ends at end, in whole words and one byte more, and returns its start. */
+haul_inline char *
+haul_put_before(char *end, uint64_t magnitude, size_t negative)
+{
+    char *start = end - 8;
+    uint64_t digits;
+
+    for (; haul_unlikely(magnitude >= 100000000); magnitude /= 100000000, start -= 8)
+        haul_store64(start, haul_value_digits((uint32_t) (magnitude % 100000000)) | HAUL_ZEROS);
+    digits = haul_value_digits((uint32_t) magnitude);
+    haul_store64(start, digits | HAUL_ZEROS);
+    start += haul_leading_zeros(digits);
+    start[-1] = '-';
+    return start - negative;
+}
+
+/* These write a number without leading zeros, may scribble on 8 more bytes, and return its end. */
+char *haul_put_unsigned(char *to, uint64_t value);
+char *haul_put_signed(char *to, int64_t value);
+
+/* Reads 1 to most digits, most being under 20, and advances *at.  False if none, or more, follow.
+ */
+bool haul_take_digits(const char **at, const char *end, int most, uint64_t *value);
+
+#endif

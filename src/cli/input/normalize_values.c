@@ -9,7 +9,7 @@
 #include "cli/input/rows.h"
 
 #include "cli/input/requote.h"
-#include "core/value/simd/vector.h"
+#include "support/vector.h"
 
 #include <strings.h>
 

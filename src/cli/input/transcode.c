@@ -6,7 +6,7 @@
  */
 #include "cli/detect/encoding.h"
 
-#include "core/value/simd/vector.h"
+#include "support/vector.h"
 
 #include <errno.h>
 #include <iconv.h>

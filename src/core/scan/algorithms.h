@@ -14,6 +14,7 @@
 #define HAUL_ALGORITHMS_H
 
 #include "core/scan/kernel.h"
+#include "support/utf8.h"
 
 #define BLOCK_BYTES 64
 
@@ -341,6 +342,23 @@ utf8_block_is_bad(const char *data, block bytes, uint64_t live, uint64_t high, u
     return ((bad & live) | (expected ^ (high & ~leads))) != 0;
 }
 
+/*
+ * Where the first NUL or malformed character starts, given that none ends before `from`.  This goes
+ * character by character, since it runs only once the masks have shown that there is one.
+ */
+__attribute__((noinline)) static size_t
+first_invalid_character(const char *data, size_t length, size_t from)
+{
+    size_t at = from > 0 ? from - 1 : 0;
+    size_t step;
+
+    while (at > 0 && haul_utf8_is_continuation(data[at]))
+        at--;
+    while (at < length && (step = haul_utf8_character_length(data + at, length - at)) > 0)
+        at += step;
+    return at;
+}
+
 static size_t
 kernel_valid_utf8(const char *data, size_t length)
 {
@@ -359,9 +377,9 @@ kernel_valid_utf8(const char *data, size_t length)
         high = ~block_below(bytes, 0x80) & live;
         if ((block_equal(bytes, 0) & live) != 0 ||
             ((high | owed) != 0 && utf8_block_is_bad(data + at, bytes, live, high, &owed)))
-            return haul_utf8_first_fault(data, length, at);
+            return first_invalid_character(data, length, at);
     }
-    return owed == 0 ? length : haul_utf8_first_fault(data, length, length);
+    return owed == 0 ? length : first_invalid_character(data, length, length);
 }
 
 #define DEFINE_KERNEL(kernel_name)                                                                 \

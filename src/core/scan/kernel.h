@@ -29,9 +29,6 @@ const haul_kernel *haul_kernel_find(const char *name);
 
 extern const haul_kernel haul_kernel_scalar, haul_kernel_avx2, haul_kernel_avx512, haul_kernel_neon;
 
-/* Where the first NUL or malformed character starts, given that none ends before `from`. */
-size_t haul_utf8_first_fault(const char *data, size_t length, size_t from);
-
 /* The functions between these two are compiled for the named instruction sets. */
 #define HAUL_PRAGMA(words) _Pragma(#words)
 #ifdef __clang__

@@ -305,9 +305,9 @@ form_row_with_nulls(const haul_former *former, size_t row, char *packed)
     return (size_t) (data - packed) + size;
 }
 
-#define PUT_COLUMN(bits)                                                                           \
+#define PUT_COLUMN(write, type)                                                                    \
     for (size_t row = 0; row < rows; row++, to += stride)                                          \
-    haul_store##bits(to, (uint##bits##_t) cells[row & row_mask].word)
+    write(to, (type) cells[row & row_mask].word)
 
 /* Tuples of words alone are all alike, so they are written a column at a time. */
 static size_t
@@ -333,11 +333,11 @@ form_uniform_rows(const haul_former *former, size_t rows, char *bytes, uint32_t 
         char *to = first + HAUL_PACKED_HEADER + 1 + aligned(how, at);
 
         if (how->width == 8)
-            PUT_COLUMN(64);
+            PUT_COLUMN(haul_store64, uint64_t);
         else if (how->width == 4)
-            PUT_COLUMN(32);
+            PUT_COLUMN(haul_store32, uint32_t);
         else if (how->width == 2)
-            PUT_COLUMN(16);
+            PUT_COLUMN(haul_store16, uint16_t);
         else
             for (size_t row = 0; row < rows; row++, to += stride)
                 *to = (char) cells[row & row_mask].word;

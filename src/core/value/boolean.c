@@ -2,7 +2,7 @@
  * boolean.c: boolean.
  */
 #include "core/value/convert.h"
-#include "core/value/simd/digits.h"
+#include "support/digits.h"
 
 /* The server takes any prefix of these that names only one of them, in either case. */
 static const struct

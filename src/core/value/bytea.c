@@ -2,9 +2,9 @@
  * bytea.c: bytea.  Hexadecimal text with spaces in it, and printing as escapes, are left alone.
  */
 #include "core/value/convert.h"
-#include "core/value/simd/digits.h"
+#include "support/digits.h"
 #include "core/value/text.h"
-#include "core/value/simd/vector.h"
+#include "support/vector.h"
 
 /* Twice this is well within what the server can print. */
 #define LONGEST_PRINTED ((size_t) 1 << 28)

@@ -200,30 +200,6 @@ haul_varlena_header(uint32_t length)
     return (length + HAUL_VARLENA_HEADER) << 2;
 }
 
-/* A big-endian signed integer of 2, 4 or 8 bytes, as the binary form has them. */
-haul_inline int64_t
-haul_load_network(const char *from, size_t width)
-{
-    if (width == 2)
-        return (int16_t) __builtin_bswap16(haul_load16(from));
-    if (width == 4)
-        return (int32_t) __builtin_bswap32(haul_load32(from));
-    return (int64_t) __builtin_bswap64(haul_load64(from));
-}
-
-/* Returns the end of what it stored. */
-haul_inline char *
-haul_store_network(char *to, int64_t value, size_t width)
-{
-    if (width == 2)
-        haul_store16(to, __builtin_bswap16((uint16_t) value));
-    else if (width == 4)
-        haul_store32(to, __builtin_bswap32((uint32_t) value));
-    else
-        haul_store64(to, __builtin_bswap64((uint64_t) value));
-    return to + width;
-}
-
 /* Converters that several types share, from fixed.c.  Those named keep change only the state. */
 size_t haul_receive_2(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
 size_t haul_receive_4(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);

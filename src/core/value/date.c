@@ -3,9 +3,6 @@
  */
 #include "core/value/simd/calendar_group.h"
 
-/* 5874898-01-01, the first day that the server cannot hold. */
-#define END_OF_DATES 2145031949
-
 haul_inline bool
 parse_date(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -43,7 +40,7 @@ parse_infinite_date(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 haul_inline bool
 is_finite_date(int64_t days)
 {
-    return days >= HAUL_EARLIEST_DAY && days < END_OF_DATES;
+    return days >= HAUL_EARLIEST_DAY && days < HAUL_END_OF_DATES;
 }
 
 haul_inline bool

@@ -3,7 +3,7 @@
  */
 #include "core/value/decimal.h"
 
-#include "core/value/simd/digits.h"
+#include "support/digits.h"
 
 /* Well inside what every server version takes. */
 #define MAX_EXPONENT_DIGITS 3

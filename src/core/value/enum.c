@@ -1,7 +1,7 @@
 /*
  * enum.c: enums, which are stored as the OID of their label.
  */
-#include "core/value/simd/digits.h"
+#include "support/digits.h"
 #include "core/value/labels.h"
 #include "core/value/text.h"
 

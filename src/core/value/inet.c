@@ -4,8 +4,8 @@
  * Abbreviated IPv4 addresses, and numbers with leading zeros, are left alone.
  */
 #include "core/value/convert.h"
-#include "core/value/simd/digits.h"
-#include "core/value/simd/vector.h"
+#include "support/digits.h"
+#include "support/vector.h"
 
 #define FAMILY_IPV4 2
 #define FAMILY_IPV6 3

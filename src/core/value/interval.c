@@ -4,7 +4,7 @@
  * A column that names its fields, such as interval day to hour, is left alone.  So are signs under
  * other styles: in sql_standard a leading minus applies to every field.
  */
-#include "core/value/calendar.h"
+#include "support/calendar.h"
 #include "core/value/convert.h"
 
 #define INTERVAL_SIZE 16

@@ -3,7 +3,7 @@
  */
 #include "core/value/json.h"
 
-#include "core/value/simd/digits.h"
+#include "support/digits.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
 #define HAUL_VALUE_TEXT_H
 
 #include "core/value/convert.h"
-#include "core/value/simd/vector.h"
+#include "support/vector.h"
 
 /* Whether the cell has neither a NUL nor a byte outside ASCII. */
 haul_inline bool

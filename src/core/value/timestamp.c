@@ -10,10 +10,6 @@
 #define CLOCK_START (HAUL_DATE_LENGTH + 1)
 #define CLOCK_END (CLOCK_START + HAUL_CLOCK_LENGTH)
 #define TEXT_ROOM 36 /* with ".ffffff+HH:MM:SS" */
-#define MAX_OFFSET_HOURS 15
-
-/* 294277-01-01, the first moment that the server cannot hold. */
-#define END_OF_TIMESTAMPS INT64_C(9223371331200000000)
 
 /* Gives 100 or more unless there are two digits. */
 haul_inline uint32_t
@@ -36,7 +32,7 @@ read_unusual_offset(const haul_value_settings *settings, const char *at, size_t 
     if (length == 4)
         return settings->usual_zone_names && memcmp(at, " UTC", 4) == 0;
     if (!(length == 5 || (length == 9 && at[3] == ':' && at[6] == ':')) ||
-        (*at != '+' && *at != '-') || two_digits(at + 1) > MAX_OFFSET_HOURS || minutes > 59 ||
+        (*at != '+' && *at != '-') || two_digits(at + 1) > HAUL_MAX_OFFSET_HOURS || minutes > 59 ||
         seconds > 59)
         return false;
     *offset =
@@ -63,7 +59,7 @@ read_offset(const haul_value_settings *settings, const char *at, size_t length, 
     if (haul_unlikely(length - (3 & has_minutes) != 3))
         return read_unusual_offset(settings, at, length, offset);
     *offset = sign * (int32_t) (hours * 3600 + minutes * 60);
-    return sign * sign == 1 && hours <= MAX_OFFSET_HOURS && minutes <= 59;
+    return sign * sign == 1 && hours <= HAUL_MAX_OFFSET_HOURS && minutes <= 59;
 }
 
 haul_inline bool
@@ -182,7 +178,7 @@ parse_group(const haul_codec *codec, haul_cell *cells, char *room)
     micros = haul_join_pairs(haul_digit_group_values((haul_words){places[0], places[1]},
                                                      (haul_words){places[2], places[3]}),
                              10000);
-    if (!haul_is_zero(wrong | (haul_words) (offsets >= (MAX_OFFSET_HOURS + 1) * 3600)))
+    if (!haul_is_zero(wrong | (haul_words) (offsets >= (HAUL_MAX_OFFSET_HOURS + 1) * 3600)))
         return false;
 
     HAUL_UNROLLED
@@ -227,7 +223,7 @@ parse_short(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 haul_inline bool
 is_finite(int64_t micros)
 {
-    return micros >= HAUL_EARLIEST_DAY * HAUL_MICROS_PER_DAY && micros < END_OF_TIMESTAMPS;
+    return micros >= HAUL_EARLIEST_DAY * HAUL_MICROS_PER_DAY && micros < HAUL_END_OF_TIMESTAMPS;
 }
 
 haul_inline bool

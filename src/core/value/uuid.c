@@ -2,7 +2,7 @@
  * uuid.c: uuid, with its four usual hyphens or with none, and perhaps in braces.
  */
 #include "core/value/convert.h"
-#include "core/value/simd/vector.h"
+#include "support/vector.h"
 
 #define UUID_SIZE 16
 #define TEXT_LENGTH 36

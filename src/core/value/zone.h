@@ -8,7 +8,7 @@
 #ifndef HAUL_ZONE_H
 #define HAUL_ZONE_H
 
-#include "core/value/calendar.h"
+#include "support/calendar.h"
 
 #define HAUL_ZONE_CYCLE ((int64_t) HAUL_DAYS_PER_400_YEARS * HAUL_SECONDS_PER_DAY)
 #define HAUL_ZONE_START (-HAUL_ZONE_CYCLE / 2) /* 1800, before any zone's first change */

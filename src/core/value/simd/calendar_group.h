@@ -6,7 +6,7 @@
 #ifndef HAUL_CALENDAR_GROUP_H
 #define HAUL_CALENDAR_GROUP_H
 
-#include "core/value/calendar.h"
+#include "support/calendar.h"
 #include "core/value/simd/group.h"
 
 haul_inline haul_quads

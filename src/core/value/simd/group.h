@@ -8,8 +8,8 @@
 #define HAUL_GROUP_H
 
 #include "core/value/convert.h"
-#include "core/value/simd/digits.h"
-#include "core/value/simd/vector.h"
+#include "support/digits.h"
+#include "support/vector.h"
 
 #define HAUL_UNROLLED _Pragma("GCC unroll 4")
 

@@ -1,7 +1,7 @@
 /*
  * digits.c: the tables of digits.h, and its routines that are not worth inlining.
  */
-#include "core/value/simd/digits.h"
+#include "support/digits.h"
 
 const uint64_t haul_powers_of_ten[20] = {UINT64_C(1),
                                          UINT64_C(10),
