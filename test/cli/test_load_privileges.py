@@ -73,3 +73,11 @@ def test_a_merge_needs_no_use_of_the_schema_of_a_columns_type(site, key):
     site.write("t.csv", "id,note\nA,new\nb,first\n,none\nB,last\n,none\n")
     site.load("t.csv", "--on-conflict", "update", "--key", "id")
     assert rows(site) == [("a", "new"), ("B", "last"), (None, "none"), (None, "none")]
+
+
+@pytest.mark.parametrize("privileges", ["INSERT", "INSERT (id, note)"])
+def test_a_load_ignores_an_insert_rule_as_copy_does_even_an_endless_one(site, privileges):
+    grant(site, privileges,
+          TABLE + "CREATE RULE again AS ON INSERT TO t DO ALSO INSERT INTO t SELECT NEW.*")
+    site.load(site.write("t.csv", "3,new\n"))
+    assert rows(site) == [(1, "old"), (2, "old"), (3, "new")]

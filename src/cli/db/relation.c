@@ -88,13 +88,14 @@ haul_is_same_relation(const haul_relation *a, const haul_relation *b)
 /*
  * Takes the lock that a statement would take, by having the server parse one.  LOCK TABLE does not
  * accept foreign tables, materialized views, or a role with privileges on some columns only.
+ * EXPLAIN keeps the server from applying the INSERT's rules, which COPY ignores.
  */
 static void
 lock_by_parsing(PGconn *connection, const haul_relation *relation, haul_lock lock)
 {
-    char *sql =
-        haul_string(lock == HAUL_LOCK_READ ? "SELECT FROM %s" : "INSERT INTO %s DEFAULT VALUES",
-                    relation->sql_name);
+    char *sql = haul_string(lock == HAUL_LOCK_READ ? "SELECT FROM %s"
+                                                   : "EXPLAIN INSERT INTO %s DEFAULT VALUES",
+                            relation->sql_name);
     PGresult *result = PQprepare(connection, "", sql, 0, NULL);
 
     if (PQresultStatus(result) != PGRES_COMMAND_OK)
