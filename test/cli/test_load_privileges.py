@@ -81,3 +81,31 @@ def test_a_load_ignores_an_insert_rule_as_copy_does_even_an_endless_one(site, pr
           TABLE + "CREATE RULE again AS ON INSERT TO t DO ALSO INSERT INTO t SELECT NEW.*")
     site.load(site.write("t.csv", "3,new\n"))
     assert rows(site) == [(1, "old"), (2, "old"), (3, "new")]
+
+
+SOME_COLUMNS = "INSERT, UPDATE, DELETE, SELECT (id, note)"
+
+
+@pytest.mark.parametrize("nulls, deleted", [("", 2), ("NULLS NOT DISTINCT", 1)])
+def test_a_key_that_can_be_null_replaces_with_some_columns_read(stock_site, nulls, deleted):
+    grant(stock_site, SOME_COLUMNS, f"""
+        CREATE TABLE t (id int UNIQUE {nulls}, note text, secret text);
+        INSERT INTO t VALUES (1, 'old', 'a'), (2, 'old', 'b'), (NULL, 'old', 'c');
+        CREATE TABLE child (id int REFERENCES t (id)); INSERT INTO child VALUES (2)""")
+    outcome = stock_site.load(stock_site.write("t.csv", "id,note\n2,new\n,old\n3,new\n"),
+                              "--replace", "--key", "id")
+    assert rows(stock_site) == [(2, "new"), (3, "new"), (None, "old")]
+    assert outcome.counts("loaded", "deleted") == (3, deleted)
+
+
+@pytest.mark.parametrize("note, status", [("new", 0), ("old", REFUSED)])
+def test_old_rows_without_a_key_are_told_from_new_ones_by_their_values(stock_site, note, status):
+    old = [(1, "old", None), (2, "old", 1), (None, "old", None)]
+    grant(stock_site, SOME_COLUMNS + ", SELECT (boss)", """
+        CREATE TABLE t (id int UNIQUE, note text, boss int REFERENCES t (id), secret text);
+        INSERT INTO t VALUES (1, 'old', NULL), (2, 'old', 1), (NULL, 'old', NULL);
+        CREATE TABLE child (id int REFERENCES t (id))""")
+    stock_site.load(stock_site.write("t.csv", f"id,note,boss\n2,new,\n,{note},\n"),
+                    "--replace", "--key", "id", status=status)
+    assert rows(stock_site, "SELECT id, note, boss FROM t ORDER BY 1") == (
+        old if status else [(2, "new", None), (None, "new", None)])

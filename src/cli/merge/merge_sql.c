@@ -140,8 +140,11 @@ put_is_new(wording *w)
 
     if (key == NULL)
         haul_putf(&w->sql, "true");
-    else if (key->nulls_match)
+    else if (key->nulls_match && w->merge->destination->may_select)
         haul_putf(&w->sql, "t.tableoid IS NULL");
+    else if (key->nulls_match)
+        haul_putf(&w->sql, "NOT EXISTS (SELECT FROM %s t WHERE %s)",
+                  w->merge->destination->own_rows, w->merge->match);
     else
         haul_putf(&w->sql, "pg_catalog.num_nulls(t.%s) = 1", key->parts[0].sql_name);
 }

@@ -127,7 +127,8 @@ haul_pruner_remember(haul_pruner *self)
 {
     if (!self->remembers)
         haul_run(self->connection,
-                 "CREATE TEMP TABLE " OLD_TABLE " ON COMMIT DROP AS SELECT %s FROM %s t;"
+                 "CREATE TEMP TABLE " OLD_TABLE " (LIKE " DOOMED_TABLE ") ON COMMIT DROP;"
+                 " INSERT INTO " OLD_TABLE " SELECT %s FROM %s t;"
                  " ANALYZE " OLD_TABLE,
                  self->identity, self->table);
     self->remembers = true;
@@ -188,6 +189,12 @@ delete_doomed(const haul_pruner *self, uint64_t count, bool must)
     deleted = haul_is_success(result);
     if (!deleted && must)
         haul_die_server(self->connection, result, NULL);
+    if (deleted && strtoull(PQcmdTuples(result), NULL, 10) > count &&
+        !self->merge->destination->may_select)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "this role cannot tell some old rows of %s from new ones, as their key is NULL\n"
+                 "hint: Grant it SELECT on the whole table.",
+                 self->merge->destination->relation.label);
     if (deleted && strtoull(PQcmdTuples(result), NULL, 10) != count)
         haul_destination_die_kept(self->merge->destination);
     haul_savepoint_end(self->connection, deleted);
@@ -246,26 +253,38 @@ haul_prune(haul_pruner *self, const char *unless, bool must)
 
 /* ---- The start and the end ---- */
 
-/* Whether rows are told apart by key alone.  Privileges on some columns do not extend to a TID. */
-static bool
-goes_by_key(const haul_merge *merge)
+/*
+ * An expression that tells the row of an alias from all others until the row is updated.  Grants on
+ * columns do not extend to the TID.  Such a role gets the text of the key instead, along with the
+ * input's other columns if the key can be NULL.
+ */
+static char *
+row_id_sql(const haul_merge *merge, const char *alias)
 {
+    const haul_table *table = &merge->destination->table;
+    haul_buffer sql = {0};
+    bool is_nullable = false;
+
+    if (merge->destination->may_select)
+        return haul_string("%1$s.tableoid, %1$s.ctid", alias);
     for (size_t i = 0; i < merge->key->count; i++)
-        if (!merge->destination->table.not_null[merge->key->parts[i].column])
-            return false;
-    return !merge->destination->may_select;
+        is_nullable |= !table->not_null[merge->key->parts[i].column];
+    haul_putf(&sql, "0, ROW(0");
+    for (size_t i = 0; i < table->count; i++)
+        if (merge->key->columns[i] || (is_nullable && merge->given[i]))
+            haul_putf(&sql, ", %s.%s", alias, table->attributes[i].sql_name);
+    haul_putf(&sql, ")::pg_catalog.text COLLATE \"C\"");
+    return sql.data;
 }
 
 static char *
 is_doomed_sql(const haul_merge *merge, const char *alias)
 {
-    char *same =
-        goes_by_key(merge)
-            ? haul_key_match(merge->key, "d", alias)
-            : haul_string("d.pg_haul_part = %1$s.tableoid AND d.pg_haul_tid = %1$s.ctid", alias);
-    char *sql = haul_string("EXISTS (SELECT FROM " DOOMED_TABLE " d WHERE %s)", same);
+    char *id = row_id_sql(merge, alias);
+    char *sql = haul_string(
+        "EXISTS (SELECT FROM " DOOMED_TABLE " d WHERE (d.pg_haul_part, d.pg_haul_tid) = (%s))", id);
 
-    free(same);
+    free(id);
     return sql;
 }
 
@@ -273,6 +292,8 @@ haul_pruner *
 haul_pruner_create(const haul_merge *merge)
 {
     haul_pruner *self = haul_alloc(1, sizeof(*self));
+    char *id = row_id_sql(merge, "t");
+    char *names = haul_key_names(merge->key, "");
     bool cascades = false;
 
     self->merge = merge;
@@ -281,16 +302,16 @@ haul_pruner_create(const haul_merge *merge)
     self->references =
         haul_references_read(merge->destination, merge->connection, merge->key->columns);
     self->key = haul_key_names(merge->key, "t.");
-    self->identity =
-        haul_string(goes_by_key(merge) ? "%s, NULL AS pg_haul_part, NULL AS pg_haul_tid"
-                                       : "%s, t.tableoid AS pg_haul_part, t.ctid AS pg_haul_tid",
-                    self->key);
+    self->identity = haul_string("%s, %s", self->key, id);
+    free(id);
     self->t_is_doomed = is_doomed_sql(merge, "t");
     self->c_is_doomed = is_doomed_sql(merge, "c");
     haul_run(self->connection,
              "CREATE TEMP TABLE " DOOMED_TABLE
-             " ON COMMIT DROP AS SELECT %s FROM %s t WITH NO DATA",
-             self->identity, self->table);
+             " (%s, pg_haul_part, pg_haul_tid) ON COMMIT DROP AS SELECT %s FROM %s t WITH NO DATA",
+             names, self->identity, self->table);
+
+    free(names);
 
     /* This keeps new references out between a check and the change that it allows.  Readers go on.
      */
