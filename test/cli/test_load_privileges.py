@@ -109,3 +109,21 @@ def test_old_rows_without_a_key_are_told_from_new_ones_by_their_values(stock_sit
                     "--replace", "--key", "id", status=status)
     assert rows(stock_site, "SELECT id, note, boss FROM t ORDER BY 1") == (
         old if status else [(2, "new", None), (None, "new", None)])
+
+
+@pytest.mark.parametrize("options, more", [
+    (["--on-conflict", "update"], ""),
+    (["--on-conflict", "update"],
+     "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (true);"),
+    (["--rejects", "bad.csv"], "ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES t;")
+], ids=["update", "update under a policy", "rejects"])
+@pytest.mark.parametrize("default", [None, "usual"])
+@pytest.mark.usefixtures("citext")
+def test_files_with_differing_columns_need_no_use_of_a_types_schema(stock_site, options, more,
+                                                                    default):
+    clause = f"DEFAULT '{default}'" if default else ""
+    grant(stock_site, "ALL", f"""CREATE TABLE t (id int PRIMARY KEY, note loose.citext {clause});
+        {more} REVOKE ALL ON SCHEMA loose FROM PUBLIC, {ROLE}""")
+    stock_site.load(stock_site.write("a.csv", "id\n1\n"),
+                    stock_site.write("b.csv", "id,note\n2,b\n"), "-t", "t", *options)
+    assert rows(stock_site) == [(1, default), (2, "b")]

@@ -37,7 +37,8 @@ enum
     HAS_BINARY,
     BASE_NAME,
     IS_GENERATED,
-    MAY_NAME_BASE
+    MAY_NAME_BASE,
+    MAY_USE_TYPE
 };
 
 /*
@@ -55,7 +56,8 @@ enum
     "        t.typtype = 'e' OR (t.oid < 10000 AND t.typreceive <> 0 AND t.typtype <> 'c' AND"     \
     "          coalesce(e.typreceive <> 0, true) AND t.typname !~ '^_?reg'),"                      \
     "        pg_catalog.format_type(t.oid, base.typmod), a.generated,"                             \
-    "        pg_catalog.has_schema_privilege(t.typnamespace, 'USAGE')"                             \
+    "        pg_catalog.has_schema_privilege(t.typnamespace, 'USAGE'),"                            \
+    "        pg_catalog.has_type_privilege(a.type, 'USAGE')"                                       \
     "   FROM a JOIN base USING (number)"                                                           \
     "   JOIN pg_catalog.pg_type t ON t.oid = base.type AND t.typtype <> 'd'"                       \
     "   LEFT JOIN pg_catalog.pg_type e ON e.typarray = t.oid ORDER BY a.generated, number"
@@ -106,6 +108,8 @@ table_of(PGresult *result)
             .is_domain = haul_truth_at(result, row, IS_DOMAIN),
             .casts_to_base =
                 haul_truth_at(result, row, IS_DOMAIN) && haul_truth_at(result, row, MAY_NAME_BASE),
+            .hides_type = !haul_truth_at(result, row, MAY_NAME_BASE) &&
+                          haul_truth_at(result, row, MAY_USE_TYPE),
             .is_identity = strncmp(PQgetvalue(result, row, DEFAULT_SQL), IDENTITY_CALL,
                                    strlen(IDENTITY_CALL)) == 0,
             .is_numbered = strstr(PQgetvalue(result, row, DEFAULT_SQL), "nextval(") != NULL,

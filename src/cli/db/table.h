@@ -16,6 +16,7 @@ typedef struct haul_attribute
     Oid element_type;        /* of an array, or 0 */
     bool is_domain;
     bool casts_to_base; /* a domain whose base type is in a schema that the role may use */
+    bool hides_type;    /* the role may have a column of the type, but cannot write base_name */
     bool is_identity;
     bool is_numbered; /* an identity column, or one whose default calls nextval() */
     bool has_binary;  /* its type has a binary form that does not depend on the database */

@@ -52,6 +52,7 @@ is_borrowed(const wording *w, size_t column)
     const haul_attribute *attribute = &w->table->attributes[column];
 
     if (w->borrowing == HAUL_BORROW_NOTHING ||
+        (attribute->hides_type && attribute->default_sql != NULL) ||
         (w->merge->given[column] && !w->merge->lacking[column]))
         return false;
     if (attribute->is_numbered)

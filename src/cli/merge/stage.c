@@ -116,6 +116,16 @@ check_key_is_given(const haul_stage *stage, const bool *given, const haul_origin
                      stage->load->destination.table.columns[key->parts[i].column].name);
 }
 
+/* Whether some default can be had only by leaving its column out of the INSERT. */
+static bool
+has_hidden_default(const haul_table *table)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (table->attributes[i].hides_type && table->attributes[i].default_sql != NULL)
+            return true;
+    return false;
+}
+
 void
 haul_stage_admit(haul_stage *stage, const haul_feed *feed)
 {
@@ -128,7 +138,8 @@ haul_stage_admit(haul_stage *stage, const haul_feed *feed)
 
     /* Files with other columns may each update a part of one row, so neither may lose to the other.
      */
-    if (load->request.on_conflict == HAUL_CONFLICT_UPDATE &&
+    if ((load->request.on_conflict == HAUL_CONFLICT_UPDATE ||
+         (stage->merge.key == NULL && has_hidden_default(&load->destination.table))) &&
         !haul_stage_table_is_alike(stage->table, given))
         haul_stage_merge(stage);
     if (!stage->is_open)

@@ -77,6 +77,7 @@ grow(haul_stage_table *self)
                  self->load->destination.relation.label, HAUL_STAGE_MOST_COLUMNS - 1);
 }
 
+/* A column whose type cannot be named cannot be added later, so the table has it from the start. */
 static void
 create_tables(haul_stage_table *self, const bool *columns)
 {
@@ -90,7 +91,8 @@ create_tables(haul_stage_table *self, const bool *columns)
         grow(self);
     }
     for (size_t i = 0; i < self->table->count; i++)
-        if (columns[i])
+        if (columns[i] || (self->table->attributes[i].hides_type &&
+                           self->table->count <= HAUL_STAGE_SURE_COLUMNS))
         {
             haul_putf(&list, ", %s", self->table->attributes[i].sql_name);
             self->columns[i] = self->table->attributes[i].casts_to_base ? AS_DOMAIN : AS_BASE_TYPE;
