@@ -155,6 +155,25 @@ def test_an_old_row_that_cannot_be_deleted_stops_the_load(stock_site, keeper, mo
     assert stock_site.admin.execute("TABLE t ORDER BY 1").fetchall() == OLD
 
 
+@pytest.mark.parametrize("query, warns", [
+    ("TABLE t UNION ALL SELECT 0, 'none'", False),
+    ("SELECT id, max(note) AS note FROM t GROUP BY ROLLUP (id)", False),
+    ("SELECT id, note FROM ids LEFT JOIN t USING (id)", True)])
+@pytest.mark.parametrize("deletes", ["true", "id <> 2"])
+def test_a_view_may_always_show_a_row_but_not_keep_an_old_one(stock_site, query, warns, deletes):
+    stock_site.sql(f"""{PAIRS} CREATE TABLE ids AS SELECT generate_series(1, 9) AS id;
+        CREATE VIEW v AS {query};
+        CREATE FUNCTION w() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+          IF TG_OP = 'INSERT' THEN INSERT INTO t SELECT NEW.*; RETURN NEW; END IF;
+          DELETE FROM t WHERE id = OLD.id AND {deletes}; RETURN OLD; END$$;
+        CREATE TRIGGER w INSTEAD OF INSERT OR DELETE ON v FOR EACH ROW EXECUTE FUNCTION w()""")
+    keeps = deletes != "true"
+    outcome = stock_site.load(stock_site.write("v.csv", "3,new\n"), "--replace",
+                              status=REFUSED if keeps else 0)
+    assert stock_site.rows() == (OLD if keeps else [(3, "new")])
+    assert ("still shows" in outcome.stderr) == (warns and not keeps)
+
+
 def test_row_security_must_allow_each_update(site):
     site.sql(PAIRS + REFERRED + SECURED + """CREATE POLICY p ON t USING (id <> 2);
                                              CREATE POLICY s ON t FOR SELECT USING (true)""")

@@ -25,18 +25,23 @@ static const char changes_before_sql[] =
     " WHERE relkind = 'r' AND " CHANGES_SQL " > 0";
 
 /*
- * A table with a cascading foreign key that has changed since $1, along with the table that it
- * refers to.  If these are one table, the changes must be more than the $2 rows that were deleted.
- * Without track_counts, any table may have changed.
+ * A WITH clause for `changes`: how many rows of each table, with its partitions, have changed since
+ * $1.  Without track_counts, every table counts as changed in more than the $2 deleted rows.
  */
-static const char cascaded_sql[] =
-    "WITH changes AS (SELECT coalesce(pg_catalog.pg_partition_root(c.oid), c.oid) AS root,"
-    "     pg_catalog.sum(n) AS count"
-    "   FROM pg_catalog.pg_class c, LATERAL (SELECT CASE"
-    "     WHEN pg_catalog.current_setting('track_counts')::bool THEN " CHANGES_SQL " -"
-    "       coalesce(($1::pg_catalog.jsonb ->> c.oid::pg_catalog.text)::bigint, 0)"
-    "     ELSE $2::bigint + 1 END) AS since (n)"
+#define CHANGED_TABLES_SQL                                                                         \
+    "WITH changes AS (SELECT coalesce(pg_catalog.pg_partition_root(c.oid), c.oid) AS root,"        \
+    "     pg_catalog.sum(n) AS count"                                                              \
+    "   FROM pg_catalog.pg_class c, LATERAL (SELECT CASE"                                          \
+    "     WHEN pg_catalog.current_setting('track_counts')::bool THEN " CHANGES_SQL " -"            \
+    "       coalesce(($1::pg_catalog.jsonb ->> c.oid::pg_catalog.text)::bigint, 0)"                \
+    "     ELSE $2::bigint + 1 END) AS since (n)"                                                   \
     "   WHERE relkind = 'r' AND n > 0 GROUP BY 1)"
+
+/*
+ * A table with a cascading foreign key that has changed, along with the table that it refers to.
+ * If these are one table, the changes must be more than the $2 rows that were deleted.
+ */
+static const char cascaded_sql[] = CHANGED_TABLES_SQL
     " SELECT conrelid::pg_catalog.regclass FROM pg_catalog.pg_constraint"
     "   JOIN changes child"
     "     ON child.root = coalesce(pg_catalog.pg_partition_root(conrelid), conrelid)"
@@ -44,25 +49,6 @@ static const char cascaded_sql[] =
     "     ON parent.root = coalesce(pg_catalog.pg_partition_root(confrelid), confrelid)"
     " WHERE contype = 'f' AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))"
     "   AND (child.root <> parent.root OR child.count > $2::bigint) LIMIT 1";
-
-/* A view's trigger or rule may delete from any table, so cascades can only be seen afterwards. */
-static uint64_t
-delete_through_view(const haul_destination *view, PGconn *connection)
-{
-    char *before = haul_query_value(connection, changes_before_sql, 0);
-    uint64_t deleted = haul_run(connection, "DELETE FROM %s", view->own_rows);
-    char *count = haul_string("%" PRIu64, deleted);
-    char *child = haul_query_value(connection, cascaded_sql, 2, before, count);
-
-    if (child != NULL)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "emptying the view %s would change %s, through a foreign key\n"
-                 "hint: Replace the table behind the view, whose rows can be updated in place.",
-                 view->relation.label, child);
-    free(count);
-    free(before);
-    return deleted;
-}
 
 /* Whether the table shows a row.  A foreign server or a view's owner may be unable to read it. */
 static bool
@@ -83,14 +69,94 @@ shows_rows(const haul_destination *table, PGconn *connection)
     return found;
 }
 
+/*
+ * Runs a statement under EXPLAIN ANALYZE and undoes it.  Returns the plan as JSON from malloc, or
+ * NULL if the statement fails.  The settings avoid nodes that run many times, whose counts of rows
+ * are rounded averages.
+ */
+static char *
+explain(PGconn *connection, const char *format, const char *table)
+{
+    char *statement = haul_string(format, table);
+    char *sql = haul_string("SET LOCAL enable_nestloop = off; SET LOCAL jit = off;"
+                            " SET LOCAL max_parallel_workers_per_gather = 0;"
+                            " EXPLAIN (ANALYZE, VERBOSE, TIMING OFF, FORMAT JSON) %s",
+                            statement);
+    PGresult *result;
+    char *plan;
+
+    haul_savepoint_begin(connection);
+    result = PQexec(connection, sql);
+    plan = PQntuples(result) > 0 ? haul_string("%s", PQgetvalue(result, 0, 0)) : NULL;
+    PQclear(result);
+    haul_savepoint_end(connection, false);
+    free(sql);
+    free(statement);
+    return plan;
+}
+
+/* Joins `node`, a node of a plan, to the row c of pg_class for the table that the node scans. */
+#define SCANNED_TABLE_SQL                                                                          \
+    " LEFT JOIN (pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace)"    \
+    "   ON nspname = node ->> 'Schema' AND relname = node ->> 'Relation Name'"
+
+/*
+ * Whether the rows that a view shows after a DELETE are old ones, going by its plan $3.  The answer
+ * is NULL if the plan reads no stored row, as for a constant or a total.  It is false if an outer
+ * join reads rows, but only from tables that a successful DELETE had no business with.
+ */
+static const char shows_old_rows_sql[] = CHANGED_TABLES_SQL
+    " SELECT pg_catalog.bool_or($2::bigint = 0 OR NOT $3::pg_catalog.jsonb"
+    "     @? 'strict $.** ? (@.\"Join Type\" like_regex \"^(Left|Right|Full)$\")'"
+    "   OR EXISTS (SELECT FROM changes WHERE root = coalesce(pg_catalog.pg_partition_root(c.oid), "
+    "c.oid)))"
+    " FROM pg_catalog.jsonb_path_query($3::pg_catalog.jsonb,"
+    "   'strict $.** ? (@.\"Actual Rows\" > 0)') AS node" SCANNED_TABLE_SQL
+    " WHERE c.oid IS NOT NULL OR node ->> 'Node Type' ~ '^(Function|Foreign|Custom) Scan'";
+
+/* A view's trigger or rule may delete from any table, so what it did can only be seen afterwards.
+ */
+static uint64_t
+delete_through_view(const haul_destination *view, PGconn *connection)
+{
+    char *before = haul_query_value(connection, changes_before_sql, 0);
+    uint64_t deleted = haul_run(connection, "DELETE FROM %s", view->own_rows);
+    char *count = haul_string("%" PRIu64, deleted);
+    char *child = haul_query_value(connection, cascaded_sql, 2, before, count);
+
+    if (child != NULL)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "emptying the view %s would change %s, through a foreign key\n"
+                 "hint: Replace the table behind the view, whose rows can be updated in place.",
+                 view->relation.label, child);
+    if (view->may_select && shows_rows(view, connection))
+    {
+        char *plan = explain(connection, "SELECT * FROM %s", view->own_rows);
+        char *are_old = haul_query_value(connection, shows_old_rows_sql, 3, before, count, plan);
+
+        if (plan == NULL || (are_old != NULL && *are_old == 't'))
+            haul_destination_die_kept(view);
+        if (are_old != NULL)
+            haul_warning("the view %s still shows rows of a table that deleting from it does not "
+                         "change",
+                         view->relation.label);
+        free(are_old);
+        free(plan);
+    }
+    free(count);
+    free(before);
+    return deleted;
+}
+
 /* Unlike TRUNCATE or a swap of tables, this leaves every snapshot its rows. */
 static uint64_t
 delete_rows(const haul_destination *table, PGconn *connection)
 {
-    uint64_t deleted = table->relation.kind == 'v'
-                           ? delete_through_view(table, connection)
-                           : haul_run(connection, "DELETE FROM %s", table->own_rows);
+    uint64_t deleted;
 
+    if (table->relation.kind == 'v')
+        return delete_through_view(table, connection);
+    deleted = haul_run(connection, "DELETE FROM %s", table->own_rows);
     if ((table->changes_deletes || table->has_row_security || table->is_foreign) &&
         table->may_select && shows_rows(table, connection))
         haul_destination_die_kept(table);
