@@ -27,6 +27,24 @@ def test_a_parent_of_empty_children_is_replaced_without_being_read(stock_site, h
     stock_site.load("t.csv", how, status=REFUSED)
 
 
+@pytest.mark.parametrize("how, privileges, guesses", [
+    ("--replace", "DELETE", False), ("--truncate", "TRUNCATE, DELETE", False),
+    ("--truncate", "TRUNCATE, SELECT (id)", False), ("--truncate", "TRUNCATE", True)])
+def test_a_child_that_delete_has_emptied_is_no_obstacle(stock_site, how, privileges, guesses):
+    def delete(which):
+        stock_site.admin.execute(f"DELETE FROM heir WHERE {which}")
+        stock_site.admin.execute("SELECT pg_stat_force_next_flush()")
+
+    grant(stock_site, f"INSERT, {privileges}", TABLE + """
+        CREATE TABLE heir () INHERITS (t) WITH (autovacuum_enabled = off);
+        INSERT INTO heir VALUES (4, 'heir'), (5, 'heir')""")
+    delete("id = 4")
+    stock_site.load(stock_site.write("t.csv", "3,new\n"), how, status=REFUSED)
+    delete("id = 5")
+    assert ("statistics" in stock_site.load("t.csv", how).stderr) == guesses
+    assert rows(stock_site) == [(3, "new")]
+
+
 @pytest.mark.parametrize("how, privilege", [("--truncate", "TRUNCATE"), ("--replace", "DELETE")])
 def test_a_foreign_table_is_replaced_without_being_read(stock_site, how, privilege):
     name = stock_site.schema

@@ -43,6 +43,7 @@ static const struct
     TRAIT(has_row_security, "pg_catalog.row_security_active(c.oid)"),
     TRAIT(hides_rows, HAUL_HIDES_ROWS_SQL("c.oid")),
     TRAIT(may_select, "pg_catalog.has_table_privilege(c.oid, 'SELECT')"),
+    TRAIT(may_count, "pg_catalog.has_any_column_privilege(c.oid, 'SELECT')"),
     TRAIT(may_insert, "pg_catalog.has_table_privilege(c.oid, 'INSERT')"),
     TRAIT(may_update, "pg_catalog.has_any_column_privilege(c.oid, 'UPDATE')"),
     TRAIT(may_stage, "pg_catalog.has_database_privilege(pg_catalog.current_database(), 'TEMP')"
@@ -162,10 +163,17 @@ has_child_with_pages(const haul_destination *destination, PGconn *connection)
 bool
 haul_destination_has_inherited_rows(const haul_destination *destination, PGconn *connection)
 {
-    return destination->has_children && has_child_with_pages(destination, connection) &&
-           (!destination->may_select || destination->hides_rows ||
-            haul_run(connection, "SELECT FROM %s WHERE tableoid <> %s::pg_catalog.oid LIMIT 1",
-                     destination->relation.sql_name, destination->relation.oid) > 0);
+    const haul_relation *relation = &destination->relation;
+
+    if (!destination->has_children || !has_child_with_pages(destination, connection))
+        return false;
+    if (!destination->may_count || destination->hides_rows)
+        return true;
+    if (destination->may_select)
+        return haul_run(connection, "SELECT FROM %s WHERE tableoid <> %s::pg_catalog.oid LIMIT 1",
+                        relation->sql_name, relation->oid) > 0;
+    return haul_run(connection, "SELECT FROM %s OFFSET (SELECT count(*) FROM %s) LIMIT 1",
+                    relation->sql_name, destination->own_rows) > 0;
 }
 
 _Noreturn void

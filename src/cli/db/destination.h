@@ -54,6 +54,7 @@ typedef struct haul_destination
     bool has_row_security;
     bool hides_rows;
     bool may_select; /* every column, the system's included */
+    bool may_count;  /* its rows, which takes SELECT on some column */
     bool may_insert; /* into every column */
     bool may_update; /* some column, as locking a row requires */
     bool may_stage;  /* in a temporary table, where no column can have a name like xmin */

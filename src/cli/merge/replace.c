@@ -204,6 +204,45 @@ truncate_rows(const haul_destination *table, PGconn *connection, haul_counts *ta
     haul_run(connection, "TRUNCATE %s", table->own_rows);
 }
 
+/* A child that the plan $2, of a statement on the table $1, has found a row in. */
+static const char child_with_rows_sql[] =
+    "SELECT c.oid FROM pg_catalog.jsonb_path_query($2::pg_catalog.jsonb,"
+    "   'strict $.** ? (@.\"Rows Removed by Filter\" > 0)') AS node" SCANNED_TABLE_SQL
+    " WHERE c.oid IS DISTINCT FROM $1 LIMIT 1";
+
+/* A child of $1 that has pages, unless the statistics say that all its rows have been deleted. */
+static const char child_in_use_sql[] =
+    HAUL_HEIRS_SQL " SELECT oid FROM heirs JOIN pg_catalog.pg_class USING (oid) WHERE oid <> $1"
+                   "   AND (relkind = 'f' OR pg_catalog.pg_relation_size(oid) > 0"
+                   "     AND (pg_catalog.pg_stat_get_live_tuples(oid) > 0"
+                   "       OR pg_catalog.pg_stat_get_tuples_deleted(oid) = 0)) LIMIT 1";
+
+/*
+ * Whether the children by inheritance are empty, for a role that cannot read the table.  A DELETE
+ * that matches no row counts the rows that it passes.  Without that, there are only the statistics.
+ */
+static bool
+unread_children_are_empty(const haul_destination *table, PGconn *connection)
+{
+    const haul_relation *relation = &table->relation;
+    char *plan = table->changes_deletes || table->has_row_security
+                     ? NULL
+                     : explain(connection, "DELETE FROM %s WHERE pg_catalog.random() < 0",
+                               relation->sql_name);
+    char *child = plan != NULL
+                      ? haul_query_value(connection, child_with_rows_sql, 2, relation->oid, plan)
+                      : haul_query_value(connection, child_in_use_sql, 1, relation->oid);
+    bool are_empty = child == NULL;
+
+    if (are_empty && plan == NULL)
+        haul_warning("only the server's statistics say that the children of %s by inheritance are "
+                     "empty\nhint: Truncate the children, or let this role read the table.",
+                     relation->label);
+    free(child);
+    free(plan);
+    return are_empty;
+}
+
 void
 haul_replace_begin(haul_load *load)
 {
@@ -211,7 +250,9 @@ haul_replace_begin(haul_load *load)
     const char *option = load->request.truncate ? "--truncate" : "--replace";
 
     haul_progress_phase("emptying");
-    if (haul_destination_has_inherited_rows(table, load->connection))
+    if (haul_destination_has_inherited_rows(table, load->connection) &&
+        ((table->may_count && !table->hides_rows) ||
+         !unread_children_are_empty(table, load->connection)))
         haul_die(HAUL_EXIT_REFUSED,
                  "%s %s rows of its children by inheritance, and %s changes no other table\n"
                  "hint: Truncate the children first, or load each by its own name.",
