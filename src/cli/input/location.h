@@ -1,0 +1,74 @@
+/*
+ * location.h: the one interface through which the bytes of an input come.
+ *
+ * A location is what a name on the command line stands for: a file, a folder, or a stream that can
+ * be read only once.  The name selects a haul_location_routine.  The only one so far is that of the
+ * local file system, for which "-" is standard input.  A function that fails sets errno, and leaves
+ * the wording to its caller.
+ */
+#ifndef HAUL_INPUT_LOCATION_H
+#define HAUL_INPUT_LOCATION_H
+
+#include "cli/common/text.h"
+
+#include <sys/types.h>
+#include <time.h>
+
+typedef enum haul_location_kind
+{
+    HAUL_LOCATION_STREAM, /* a pipe, a terminal or a device, which has only read() */
+    HAUL_LOCATION_FILE,   /* it has a size and read_at(), and can be read again */
+    HAUL_LOCATION_FOLDER
+} haul_location_kind;
+
+typedef struct haul_location_status
+{
+    haul_location_kind kind;
+    uint64_t size;
+    uint64_t device, inode;   /* both are equal for two names of one thing */
+    struct timespec modified; /* with size and inode, shows that a file has changed */
+} haul_location_status;
+
+/* An open file or stream. */
+typedef struct haul_location
+{
+    const struct haul_location_routine *routine;
+    haul_location_status status; /* as of opening */
+    int descriptor;              /* for a format that reads a local file itself; or -1 */
+    uint64_t start;              /* the bytes of standard input that another program has read */
+} haul_location;
+
+/* What one kind of storage implements.  The functions below describe the first three. */
+typedef struct haul_location_routine
+{
+    bool (*examine)(const char *name, haul_location_status *status);
+    bool (*list)(const char *folder, haul_strings *names);
+    haul_location *(*open)(const char *name);
+
+    /* Reads a stream as read() does, but fails with EAGAIN if nothing arrives for a moment. */
+    ssize_t (*read)(haul_location *location, char *data, size_t size);
+
+    /* Reads a file as pread() does, with offsets that count from `start`.  Any thread. */
+    ssize_t (*read_at)(haul_location *location, char *data, size_t size, uint64_t offset);
+
+    /* Moves a file's descriptor back to `start`, after a format has read from it. */
+    bool (*rewind)(haul_location *location);
+    void (*close)(haul_location *location);
+} haul_location_routine;
+
+/* Finds out what a name stands for, without opening it: opening a named pipe would wait. */
+bool haul_location_examine(const char *name, haul_location_status *status);
+
+/*
+ * Appends the names of a folder's entries to `names`, in sorted order and without "." and "..".
+ * The names lack the folder's own, and are from malloc.
+ */
+bool haul_location_list(const char *folder, haul_strings *names);
+
+/* Opens a file or a stream, or returns NULL. */
+haul_location *haul_location_open(const char *name);
+
+/* Closes a haul_location, which may be NULL.  The type suits haul_resource_remember(). */
+void haul_location_close(void *location);
+
+#endif

@@ -1,0 +1,93 @@
+/*
+ * row_reader.c: what all row readers share.
+ */
+#include "cli/input/row_reader.h"
+
+#include "core/format/registry.h"
+
+/* A format that fetches chooses the size of its chunks.  The memory of a larger one is not kept. */
+#define KEPT_BYTES ((size_t) 4 << 20)
+
+/* The options that read rows which COPY, or pg_haul itself, has written as CSV. */
+#define OWN_CSV_OPTIONS                                                                            \
+    "--format csv --encoding UTF-8 --delimiter , --quote '\"' --escape '\"' --header --decimal "   \
+    "point"
+
+void
+haul_row_reader_announce(haul_row_reader *reader)
+{
+    haul_notice("%s: %s", reader->name, reader->summary);
+    reader->routine->warn(reader);
+}
+
+bool
+haul_row_reader_next_chunk(haul_row_reader *reader, haul_piece *piece, size_t chunk_bytes,
+                           bool wait)
+{
+    haul_chunker *chunker = &reader->chunker;
+    bool fetched;
+
+    chunker->chunk_bytes = chunk_bytes;
+    if (chunker->reader->fetch == NULL)
+        return haul_chunker_next(chunker, piece, wait);
+    haul_buffer_reset(&piece->buffer, KEPT_BYTES);
+    fetched =
+        chunker->reader->fetch(chunker->state, reader->stream, &piece->buffer, &chunker->error);
+    piece->chunk = (haul_chunk){
+        .data = piece->buffer.data, .length = piece->buffer.length, .first = !chunker->begun};
+    piece->ending = !fetched                    ? HAUL_ENDING_UNREADABLE
+                    : piece->buffer.length == 0 ? HAUL_ENDING_INPUT
+                                                : HAUL_ENDING_NONE;
+    chunker->begun = true;
+    return true;
+}
+
+haul_row_walk
+haul_row_reader_walk(const haul_row_reader *reader, const haul_chunk *chunk)
+{
+    return (haul_row_walk){.reader = reader->chunker.reader,
+                           .state = reader->chunker.state,
+                           .valid = reader->valid_text,
+                           .chunk = *chunk};
+}
+
+/* A format that lists its names is opened for just those, so it has a value for each. */
+bool
+haul_row_reader_may_default(const haul_row_reader *reader)
+{
+    const haul_format *format = reader->format;
+
+    return haul_format_builtin(format->name) == NULL &&
+           ((format->flags & HAUL_FORMAT_BY_NAME) == 0 || format->reader->list_names == NULL);
+}
+
+haul_reject_format
+haul_row_reader_rejects(const haul_row_reader *reader, const haul_column *columns)
+{
+    haul_reject_format format = {0};
+    haul_buffer layout = {0};
+
+    haul_put(&format.heading, "", 0);
+    haul_putf(&layout, "%s %s", reader->format->name, reader->summary);
+    if (reader->routine->describe_rejects == NULL ||
+        !reader->routine->describe_rejects(reader, &format, &layout))
+    {
+        for (size_t field = 0; field < reader->setup.column_count; field++)
+            if (reader->column_of[field] != HAUL_NO_COLUMN)
+            {
+                haul_put(&format.heading, ",", format.heading.length > 0);
+                haul_put_name(&format.heading, columns[reader->column_of[field]].name);
+            }
+        haul_putf(&format.heading, "\n");
+        format.options = haul_string(OWN_CSV_OPTIONS);
+    }
+    format.layout = layout.data;
+    return format;
+}
+
+void
+haul_row_reader_close(void *reader)
+{
+    if (reader != NULL)
+        ((haul_row_reader *) reader)->routine->close(reader);
+}
