@@ -103,7 +103,7 @@ haul_sniff_command(int argc, char **argv)
     const char *table = NULL;
     const haul_flag_group groups[] = {
         {"Table", table_flag, &table},
-        {"File options", .file_flags = haul_file_option_table, .file_options = &options},
+        {"File options", haul_file_flags, &options},
         {0}};
     const haul_usage usage = {
         "sniff FILE... [OPTION]...",

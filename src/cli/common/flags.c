@@ -3,8 +3,6 @@
  */
 #include "cli/common/flags.h"
 
-#include "cli/detect/sniff.h"
-
 #include <errno.h>
 #include <getopt.h>
 #include <stdarg.h>
@@ -13,20 +11,24 @@
 #include <strings.h>
 
 #define MOST_FLAGS 96
-#define FIRST_LONG_CODE 256
 #define HELP_COLUMN 32
 
+/* getopt_long() returns a flag's letter or, for a flag without one, this plus its index. */
+#define FIRST_LONG_CODE 256
+
+/* All of a command's flags in one list, with getopt_long()'s two descriptions of them. */
 typedef struct flag_index
 {
     size_t count;
-    const haul_flag_group *groups[MOST_FLAGS];
-    size_t positions[MOST_FLAGS];
+    const haul_flag *flags[MOST_FLAGS];
+    void *structs[MOST_FLAGS]; /* in which each has its field */
     struct option options[MOST_FLAGS + 1];
     const char *values[MOST_FLAGS]; /* the last that each was given, or NULL */
     bool repeated[MOST_FLAGS];      /* with different values */
     char letters[2 * MOST_FLAGS + 2];
 } flag_index;
 
+/* The command line is parsed once in a process. */
 static const char *command_name = "";
 static bool help_wanted;
 
@@ -54,44 +56,26 @@ haul_die_usage(const char *format, ...)
              *command_name != '\0' ? " " : "");
 }
 
-static bool
-is_group(const haul_flag_group *group)
-{
-    return group->flags != NULL || group->file_flags != NULL;
-}
-
-/* The group's flag at that position; past the last, one without a name. */
-static haul_flag
-flag_at(const haul_flag_group *group, size_t position)
-{
-    const haul_file_option *option;
-
-    if (group->flags != NULL)
-        return group->flags[position];
-    option = &group->file_flags[position];
-    return (haul_flag){.name = option->name, .value_name = option->argument, .help = option->help};
-}
+#define FLAGS(group) ((group)->flags != NULL ? (group)->flags : (group)->file_flags)
 
 static void
 print_groups(const haul_flag_group *group)
 {
-    for (; is_group(group); group++)
+    for (; FLAGS(group) != NULL; group++)
     {
-        haul_flag flag;
-
         if (group->title != NULL)
             printf("\n%s:\n", group->title);
-        for (size_t i = 0; (flag = flag_at(group, i)).name != NULL; i++)
+        for (const haul_flag *flag = FLAGS(group); flag->name != NULL; flag++)
         {
-            int width = flag.letter != 0 ? printf("  -%c, ", flag.letter) : printf("      ");
+            int width = flag->letter != 0 ? printf("  -%c, ", flag->letter) : printf("      ");
 
-            width += printf("--%s", flag.name);
-            if (flag.value_name != NULL)
-                width += printf("=%s", flag.value_name);
+            width += printf("--%s", flag->name);
+            if (flag->value_name != NULL)
+                width += printf("=%s", flag->value_name);
             if (width + 2 > HELP_COLUMN)
-                printf("\n%*s%s\n", HELP_COLUMN, "", flag.help);
+                printf("\n%*s%s\n", HELP_COLUMN, "", flag->help);
             else
-                printf("%*s%s\n", HELP_COLUMN - width, "", flag.help);
+                printf("%*s%s\n", HELP_COLUMN - width, "", flag->help);
         }
     }
 }
@@ -105,62 +89,58 @@ print_help(const haul_usage *usage)
     printf("\nExamples:\n%s", usage->examples);
 }
 
+/* Adds the flags of a list of groups to the index. */
 static void
 index_groups(flag_index *index, const haul_flag_group *group)
 {
-    haul_flag flag;
-
-    for (; is_group(group); group++)
-        for (size_t i = 0; (flag = flag_at(group, i)).name != NULL; i++)
+    for (; FLAGS(group) != NULL; group++)
+        for (const haul_flag *flag = FLAGS(group); flag->name != NULL; flag++)
         {
             size_t at = index->count++;
-            bool has_value = flag.value_name != NULL;
+            bool has_value = flag->value_name != NULL;
             char *letter = index->letters + strlen(index->letters);
 
-            if (at == MOST_FLAGS)
-                abort();
-            index->groups[at] = group;
-            index->positions[at] = i;
+            haul_assert(at < MOST_FLAGS);
+            index->flags[at] = flag;
+            index->structs[at] = group->values != NULL ? group->values : group->file_options;
             index->options[at] =
-                (struct option){flag.name, has_value ? required_argument : no_argument, NULL,
-                                flag.letter != 0 ? flag.letter : FIRST_LONG_CODE + (int) at};
-            letter[0] = flag.letter;
-            letter[1] = flag.letter != 0 && has_value ? ':' : '\0';
+                (struct option){flag->name, has_value ? required_argument : no_argument, NULL,
+                                flag->letter != 0 ? flag->letter : FIRST_LONG_CODE + (int) at};
+            letter[0] = flag->letter;
+            letter[1] = flag->letter != 0 && has_value ? ':' : '\0';
         }
 }
 
-static int64_t
-parse_number(const haul_flag *flag, const char *value)
+static bool
+parse_number(const char *value, int64_t *number)
 {
     char *end;
-    int64_t number;
 
     errno = 0;
-    number = strtoll(value, &end, 10);
-    if (errno != 0 || end == value || *end != '\0' || number < 0)
-        haul_die_usage("--%s takes a whole number, not \"%s\"", flag->name, value);
-    return number;
+    *number = strtoll(value, &end, 10);
+    return errno == 0 && end != value && *end == '\0' && *number >= 0;
 }
 
-static int
-parse_choice(const haul_flag *flag, const char *value)
+/* Finds the value among words like "skip|update", and sets its position from 1. */
+static bool
+parse_choice(const char *words, const char *value, int *position)
 {
-    const char *word = flag->value_name;
-
-    for (int position = 1; *word != '\0'; position++)
+    for (*position = 1; *words != '\0'; ++*position)
     {
-        size_t length = strcspn(word, "|");
+        size_t length = strcspn(words, "|");
 
-        if (strlen(value) == length && strncasecmp(word, value, length) == 0)
-            return position;
-        word += length + (word[length] == '|');
+        if (strlen(value) == length && strncasecmp(words, value, length) == 0)
+            return true;
+        words += length + (words[length] == '|');
     }
-    haul_die_usage("--%s takes %s, not \"%s\"", flag->name, flag->value_name, value);
+    return false;
 }
 
-static void
-store(const haul_flag *flag, void *field, const char *value)
+const char *
+haul_flag_set(const haul_flag *flag, void *values, const char *value)
 {
+    void *field = (char *) values + flag->offset;
+
     switch (flag->kind)
     {
         case HAUL_FLAG_SWITCH:
@@ -173,24 +153,25 @@ store(const haul_flag *flag, void *field, const char *value)
             haul_strings_add(field, value);
             break;
         case HAUL_FLAG_COUNT:
-            *(int64_t *) field = parse_number(flag, value);
-            break;
+            return parse_number(value, field) ? NULL : "a whole number";
         case HAUL_FLAG_CHOICE:
-            *(int *) field = parse_choice(flag, value);
-            break;
+            return parse_choice(flag->value_name, value, field) ? NULL : flag->value_name;
+        case HAUL_FLAG_CUSTOM:
+            return flag->parse(field, value);
     }
+    return NULL;
 }
 
+/* Stores the value that the command line gives a flag, and notes whether it replaces another. */
 static void
-take(const haul_flag_group *group, size_t position, const char *value)
+take_flag(flag_index *index, size_t at, const char *value)
 {
-    haul_flag flag = flag_at(group, position);
-    const char *valid;
+    const char *valid = haul_flag_set(index->flags[at], index->structs[at], value);
 
-    if (group->flags != NULL)
-        store(&flag, (char *) group->values + flag.offset, value);
-    else if ((valid = group->file_flags[position].set(group->file_options, value)) != NULL)
-        haul_die_usage("--%s takes %s, not \"%s\"", flag.name, valid, value != NULL ? value : "");
+    if (valid != NULL)
+        haul_die_usage("--%s takes %s, not \"%s\"", index->flags[at]->name, valid, value);
+    index->repeated[at] |= index->values[at] != NULL && strcmp(index->values[at], value) != 0;
+    index->values[at] = index->options[at].has_arg == no_argument ? NULL : value;
 }
 
 /*
@@ -198,22 +179,22 @@ take(const haul_flag_group *group, size_t position, const char *value)
  * way, as with psql.  But a second table or file is meant as one more, which cannot be done.
  */
 static void
-check_repetition(haul_flag flag)
+check_repetition(const haul_flag *flag)
 {
     static const char *const naming_data[] = {"table",      "query",  "from", "from-table",
                                               "from-query", "output", "key",  "columns"};
 
-    if (flag.kind == HAUL_FLAG_LIST || strstr(flag.help, "(repeatable)") != NULL)
+    if (flag->kind == HAUL_FLAG_LIST || strstr(flag->help, "(repeatable)") != NULL)
         return;
     for (size_t i = 0; i < haul_lengthof(naming_data); i++)
-        if (strcmp(flag.name, naming_data[i]) == 0)
-            haul_die_usage("--%s may be given only once", flag.name);
-    haul_notice("--%s is given more than once; the last one counts", flag.name);
+        if (strcmp(flag->name, naming_data[i]) == 0)
+            haul_die_usage("--%s may be given only once", flag->name);
+    haul_notice("--%s is given more than once; the last one counts", flag->name);
 }
 
-/* Names the option without its value, which could be a password. */
+/* Reports an option that getopt_long() refused.  Its value is left out: it could be a password. */
 static _Noreturn void
-die_of_option(int code, const char *argument)
+refuse_option(int code, const char *argument)
 {
     char letter[] = {'-', (char) optopt, '\0'};
     bool is_long = strncmp(argument, "--", 2) == 0;
@@ -241,15 +222,11 @@ haul_parse_flags(const haul_usage *usage, int argc, char **argv)
         while (at < index.count && index.options[at].val != code)
             at++;
         if (at < index.count)
-        {
-            take(index.groups[at], index.positions[at], optarg);
-            index.repeated[at] |= index.values[at] != NULL && strcmp(index.values[at], optarg) != 0;
-            index.values[at] = index.options[at].has_arg == no_argument ? NULL : optarg;
-        }
+            take_flag(&index, at, optarg);
         else if (strcmp(argv[optind - 1], "-?") == 0)
             help_wanted = true;
         else
-            die_of_option(code, argv[optind - 1]);
+            refuse_option(code, argv[optind - 1]);
     }
     if (help_wanted)
     {
@@ -258,6 +235,6 @@ haul_parse_flags(const haul_usage *usage, int argc, char **argv)
     }
     for (size_t at = 0; at < index.count; at++)
         if (index.repeated[at])
-            check_repetition(flag_at(index.groups[at], index.positions[at]));
+            check_repetition(index.flags[at]);
     return (haul_strings){(const char **) argv + optind, (size_t) (argc - optind)};
 }

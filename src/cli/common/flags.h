@@ -15,7 +15,8 @@ typedef enum haul_flag_kind
     HAUL_FLAG_TEXT,   /* const char * */
     HAUL_FLAG_LIST,   /* haul_strings; the flag may be repeated */
     HAUL_FLAG_COUNT,  /* int64_t, not negative */
-    HAUL_FLAG_CHOICE /* int: the position, from 1, of the word in a value_name like "skip|update" */
+    HAUL_FLAG_CHOICE, /* int: the position, from 1, of the word in a value_name like "a|b" */
+    HAUL_FLAG_CUSTOM  /* whatever the flag's `parse` sets */
 } haul_flag_kind;
 
 /* A table ends with {0}. */
@@ -26,20 +27,24 @@ typedef struct haul_flag
     haul_flag_kind kind;
     size_t offset;          /* offsetof the field */
     const char *value_name; /* for --help; NULL for a switch */
-    const char *help;       /* up to 66 characters */
+    const char *help;       /* up to 66 characters; "(repeatable)" in it allows several values */
+
+    /* For HAUL_FLAG_CUSTOM: stores a value, and returns NULL or else what is valid. */
+    const char *(*parse)(void *field, const char *value);
 } haul_flag;
 
+/* A table of flags, with the struct that it sets and its heading in --help. */
 typedef struct haul_flag_group
 {
     const char *title; /* NULL continues the group before */
     const haul_flag *flags;
     void *values; /* the struct that the offsets are in */
 
-    /* In place of flags and values: haul_file_option_table, and the options that it sets. */
-    const struct haul_file_option *file_flags;
-    struct haul_file_options *file_options;
+    const haul_flag *file_flags; /* old spellings of the last two */
+    void *file_options;
 } haul_flag_group;
 
+/* All that a command says about its arguments. */
 typedef struct haul_usage
 {
     const char *synopsis;          /* "load FILE... [OPTION]..." */
@@ -54,7 +59,13 @@ typedef struct haul_usage
  */
 haul_strings haul_parse_flags(const haul_usage *usage, int argc, char **argv);
 
-/* Dies with HAUL_EXIT_USAGE and a pointer to the command's --help. */
+/*
+ * Stores one flag's value, which is NULL for a switch, in the struct that its table describes.
+ * Returns NULL or, for a bad value, words for what is valid.
+ */
+const char *haul_flag_set(const haul_flag *flag, void *values, const char *value);
+
+/* Throws with HAUL_EXIT_USAGE and a pointer to the command's --help. */
 _Noreturn void haul_die_usage(const char *format, ...) haul_printf(1);
 
 #endif

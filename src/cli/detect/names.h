@@ -6,8 +6,6 @@
 
 #include "cli/detect/findings.h"
 
-#define HAUL_NAME_BYTES 63
-
 /* Valid and distinct column names, as close to those written as can be.  written may be NULL. */
 const char **haul_valid_names(haul_pool *pool, const char *const *written, size_t count);
 

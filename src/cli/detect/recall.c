@@ -124,15 +124,15 @@ parse_record(char *record, haul_file_options *options)
 {
     for (const char *word; (word = take_word(&record)) != NULL;)
     {
-        const haul_file_option *option = haul_file_option_table;
+        const haul_flag *option = haul_file_flags;
         const char *value = NULL;
 
         while (option->name != NULL &&
                (strncmp(word, "--", 2) != 0 || strcmp(word + 2, option->name) != 0))
             option++;
         if (option->name == NULL ||
-            (option->argument != NULL && (value = take_word(&record)) == NULL) ||
-            option->set(options, value) != NULL)
+            (option->value_name != NULL && (value = take_word(&record)) == NULL) ||
+            haul_flag_set(option, options, value) != NULL)
             return false;
     }
     return options->format != NULL;

@@ -9,8 +9,10 @@
 #ifndef HAUL_SNIFF_H
 #define HAUL_SNIFF_H
 
+#include "cli/input/file_name.h"
+#include "cli/input/file_options.h"
+#include "cli/input/row_reader.h"
 #include "core/io/compress.h"
-#include "core/read/rows.h"
 
 /* Why a file or an option was refused.  Unlike a haul_error, it has room to list columns. */
 typedef struct haul_problem
@@ -25,80 +27,8 @@ typedef struct haul_problem
 /* Ends the command with "FILE, line N: message", the hint, and the status that suits the kind. */
 _Noreturn void haul_problem_die(const haul_problem *problem);
 
-/* ---- Options ---- */
-
-#define HAUL_MAX_NULLS 16
-#define HAUL_MAX_FORMAT_OPTIONS 16
-#define HAUL_MAX_FIELDS 1600
-
-typedef enum haul_choice
-{
-    HAUL_DETECT,
-    HAUL_YES,
-    HAUL_NO
-} haul_choice;
-
-typedef enum haul_date_order
-{
-    HAUL_ORDER_UNKNOWN,
-    HAUL_ORDER_DMY,
-    HAUL_ORDER_MDY,
-    HAUL_ORDER_YMD
-} haul_date_order;
-
-/* Zeroed, it means "detect everything".  It keeps pointers to the strings that it is given. */
-typedef struct haul_file_options
-{
-    const char *format;
-    const char *encoding;
-    const char *columns;
-    char delimiter, quote, escape, decimal;
-    bool no_quote, strict, strip_nul, pad_short_rows, skip_given, footer_given;
-    haul_choice header, skip_blank;
-    haul_date_order date_order;
-    uint64_t skip, skip_footer;
-    size_t max_row_bytes;
-    const char *nulls[HAUL_MAX_NULLS];
-    size_t null_count;
-    const char *types[HAUL_MAX_FIELDS]; /* COLUMN=TYPE */
-    size_t type_count;
-    const char *format_options[HAUL_MAX_FORMAT_OPTIONS]; /* NAME=VALUE */
-    size_t format_option_count;
-} haul_file_options;
-
-typedef struct haul_file_option
-{
-    const char *name;     /* the long option, without dashes */
-    const char *argument; /* its name in --help, or NULL if it takes none */
-    const char *help;
-    const char *(*set)(haul_file_options *options, const char *value); /* NULL, or what is valid */
-} haul_file_option;
-
-/* The options that load and sniff share, ending with a NULL name. */
-extern const haul_file_option haul_file_option_table[];
-
-/* Reads the value of an option such as --delimiter.  Returns NULL, or what is valid. */
-const char *haul_parse_character(const char *value, char *character);
-
-/* Splits the value of --format-option.  The name is from malloc. */
-haul_option haul_parse_format_option(const char *given);
-
-/* The format that a file's name suggests, as --format would name it; or NULL. */
-const char *haul_format_of_name(const char *path);
-
-/* ---- Opening ---- */
-
-/* The columns that COPY could fill: in table order, without dropped and generated ones. */
-typedef struct haul_target
-{
-    const haul_column *columns;
-    const bool *not_null;
-    size_t count;
-    const bool *key;              /* the columns that a merge needs from the file, or NULL */
-    const bool *numbered;         /* the columns that a sequence fills by default, or NULL */
-    const char *const *generated; /* the names of the generated columns */
-    size_t generated_count;
-} haul_target;
+#define haul_file_option_table haul_file_flags
+typedef haul_column_list haul_target;
 
 #define HAUL_NO_COLUMN (-1)
 
@@ -165,23 +95,6 @@ void haul_input_warn(const haul_input *input);
 
 /* ---- Rows ---- */
 
-typedef enum haul_rows_end
-{
-    HAUL_ROWS_GOOD,       /* the batch is full, or the chunk is used up */
-    HAUL_ROWS_THEN_BLANK, /* the row after the batch's is to be counted as skipped */
-    HAUL_ROWS_THEN_BAD    /* the row after the batch's is bad */
-} haul_rows_end;
-
-typedef struct haul_rows_report
-{
-    bool changed;     /* some cell no longer says what the chunk's bytes do */
-    haul_error error; /* for a bad row; any kind but HAUL_ERROR_DATA is fatal */
-    int field;        /* the bad value's, or HAUL_NO_COLUMN; the message quotes the value */
-
-    /* For each row of the batch, how many blank lines were left out at its end; or NULL. */
-    const uint32_t *blanks_after;
-} haul_rows_report;
-
 haul_row_walk haul_input_walk(const haul_input *input, const haul_chunk *chunk);
 
 /*
@@ -221,8 +134,5 @@ const char *haul_design_note(const haul_design *design, size_t index);
 
 /* The CREATE TABLE statement, which the design owns.  table is already quoted. */
 const char *haul_design_sql(haul_design *design, const char *table);
-
-/* The unquoted table name that a file's name suggests; false for standard input. */
-bool haul_table_name_for(const char *path, char name[64]);
 
 #endif

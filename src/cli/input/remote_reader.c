@@ -10,29 +10,45 @@
 #include "core/scan/kernel.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 
 #define SUBJECT "the source"
+
+/* The server sends no longer row: its MaxAllocSize. */
 #define LONGEST_ROW (((size_t) 1 << 30) - 1)
 
-struct haul_remote
+/* How often a wait for the other server looks whether the load has failed meanwhile. */
+#define POLL_MILLISECONDS 100
+
+struct haul_remote_table
 {
-    haul_source source;
+    haul_remote_options options;
     haul_login login;
-    PGconn *connection;
-    const char *query;
-    haul_table table;
-    const char *plain_table; /* if COPY can name it directly, which is faster than a query */
-    haul_input input;
+    PGconn *connection; /* NULL once the rows are read */
+    char *name;         /* for messages */
+    char *query;
+    haul_relation relation; /* for --from-table, as are the next two */
+    haul_table stored;      /* the catalog's columns, which `table` points into */
+    bool is_plain;          /* COPY can name the table, which is faster than a query */
+    haul_table table;       /* the query's columns */
+};
+
+typedef struct remote_reader
+{
+    haul_row_reader reader;
+    haul_source source; /* the bytes of the COPY */
+    haul_remote_table *remote;
+    const haul_table *target;
 
     char *message; /* from libpq, and partly read */
     size_t message_length, message_read;
     bool ended;
     uint64_t rows; /* as the server counts them, once ended */
-};
+} remote_reader;
 
 /*
- * The COPY takes its own snapshot, once the source is locked: to an older one, a table that was
+ * Starts the transaction on the other server.  Under READ COMMITTED, COPY takes its snapshot once the source is locked: to an older snapshot, a table that was
  * truncated or rewritten meanwhile looks empty.  row_security = off makes a policy an error, where
  * it would otherwise leave rows out unseen.
  */
@@ -41,74 +57,95 @@ static const char begin_sql[] =
     " SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3;"
     " SET LOCAL row_security = off; SET LOCAL idle_in_transaction_session_timeout = 0";
 
+/* Finds and locks the table of --from-table, and learns its columns. */
 static void
-describe_table(haul_remote *remote, const char *name)
+describe_table(haul_remote_table *remote, const char *name)
 {
-    haul_relation relation;
-    haul_table stored;
+    haul_relation *relation = &remote->relation;
+    const haul_table *stored = &remote->stored;
     bool has_children;
 
     do
     {
-        if (!haul_find_relation(remote->connection, name, &relation))
+        if (!haul_find_relation(remote->connection, name, relation))
             haul_die(HAUL_EXIT_FAILED, SUBJECT " has no table %s", name);
-    } while (!haul_lock_relation(remote->connection, name, &relation, HAUL_LOCK_READ));
-    remote->input.name = haul_string(SUBJECT "'s %s", relation.label);
-    remote->query = haul_string("TABLE %s", relation.sql_name);
+    } while (!haul_lock_relation(remote->connection, name, relation, HAUL_LOCK_READ));
+    remote->name = haul_string(SUBJECT "'s %s", relation->label);
+    remote->query = haul_string("TABLE %s", relation->sql_name);
     remote->table = haul_describe_query(remote->connection, remote->query);
 
     /* Only the query has the generated columns, and only the table knows the rest. */
-    stored = haul_describe_table(remote->connection, &relation);
-    for (size_t i = 0; i < stored.count; i++)
+    remote->stored = haul_describe_table(remote->connection, relation);
+    for (size_t i = 0; i < stored->count; i++)
     {
-        const char *column = stored.columns[i].name;
+        const char *column = stored->columns[i].name;
         int field = haul_column_named(&remote->table, column, strlen(column));
 
-        remote->table.not_null[field] = stored.not_null[i];
-        remote->table.columns[field] = stored.columns[i];
+        remote->table.not_null[field] = stored->not_null[i];
+        remote->table.columns[field] = stored->columns[i];
     }
-    has_children = relation.kind != 'p' &&
+    has_children = relation->kind != 'p' &&
                    haul_run(remote->connection,
                             "SELECT FROM pg_catalog.pg_inherits WHERE inhparent = %s LIMIT 1",
-                            relation.oid) > 0;
+                            relation->oid) > 0;
     if (has_children)
         haul_warning("%s is copied with the rows of its children by inheritance\n"
                      "hint: Choose with --from-query 'TABLE %s' or 'TABLE ONLY %s'.",
-                     remote->input.name, relation.label, relation.label);
-    if (stored.count == remote->table.count && relation.kind == 'r' && !has_children)
-        remote->plain_table = relation.sql_name;
+                     remote->name, relation->label, relation->label);
+    remote->is_plain = stored->count == remote->table.count && relation->kind == 'r' && !has_children;
 }
 
-haul_remote *
-haul_remote_connect(const haul_request *request)
+haul_remote_table *
+haul_remote_table_open(const haul_remote_options *options)
 {
-    haul_remote *remote = haul_alloc(1, sizeof(*remote));
+    haul_remote_table *remote = haul_alloc(1, sizeof(*remote));
 
-    remote->login =
-        (haul_login){.dbname = request->from, .never_prompt = request->login.never_prompt};
+    remote->options = *options;
+    remote->login = (haul_login){.dbname = options->conninfo, .never_prompt = options->never_prompt};
     remote->connection = haul_connect(&remote->login);
+    haul_resource_remember(remote, haul_remote_table_close);
     haul_run(remote->connection, "%s", begin_sql);
-    if (request->lock_timeout != NULL)
+    if (options->lock_timeout != NULL)
         PQclear(haul_query(remote->connection,
                            "SELECT pg_catalog.set_config('lock_timeout', $1, true)", 1,
-                           request->lock_timeout));
-    if (request->from_table != NULL)
-        describe_table(remote, request->from_table);
+                           options->lock_timeout));
+    if (options->table != NULL)
+        describe_table(remote, options->table);
     else
     {
-        remote->input.name = SUBJECT "'s query";
-        remote->query = haul_bare_query(request->from_query);
+        remote->name = haul_string(SUBJECT "'s query");
+        remote->query = haul_bare_query(options->query);
         remote->table = haul_describe_query(remote->connection, remote->query);
     }
+    haul_resource_forget(remote);
     return remote;
 }
 
+void
+haul_remote_table_close(void *table)
+{
+    haul_remote_table *remote = table;
+
+    if (remote == NULL)
+        return;
+    haul_resource_forget(remote);
+    if (remote->connection != NULL)
+        haul_disconnect(remote->connection);
+    haul_table_free(&remote->table);
+    haul_table_free(&remote->stored);
+    haul_relation_free(&remote->relation);
+    free(remote->login.password);
+    free(remote->query);
+    free(remote->name);
+    free(remote);
+}
+
 char *
-haul_remote_create_sql(const haul_remote *remote, const char *table)
+haul_remote_table_sql(const haul_remote_table *remote, const char *name)
 {
     haul_buffer sql = {0};
 
-    haul_putf(&sql, "CREATE TABLE %s (", table);
+    haul_putf(&sql, "CREATE TABLE %s (", name);
     for (size_t i = 0; i < remote->table.count; i++)
         haul_putf(&sql, "%s%s %s%s", i > 0 ? ", " : "", remote->table.attributes[i].sql_name,
                   remote->table.columns[i].type_name, remote->table.not_null[i] ? " NOT NULL" : "");
@@ -116,9 +153,9 @@ haul_remote_create_sql(const haul_remote *remote, const char *table)
     return sql.data;
 }
 
-/* Describing the source has locked what it reads. */
+/* The remote connection's locks show what it reads, since describing its query has taken them. */
 void
-haul_remote_check_apart(const haul_remote *remote, const haul_load *load)
+haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *connection, const haul_relation *truncated)
 {
     static const char identity[] =
         "SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time()) || "
@@ -130,61 +167,149 @@ haul_remote_check_apart(const haul_remote *remote, const haul_load *load)
     static const char locks_sql[] =
         "SELECT FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid() AND relation IN";
     char *there = haul_query_value(remote->connection, identity, 0);
-    char *here = haul_query_value(load->connection, identity, 0);
+    char *here = haul_query_value(connection, identity, 0);
 
     /* Listing partitions locks them, so the source's connection must not be the one to do it. */
-    char *oids = haul_query_value(load->connection, family_sql, 1, load->destination.relation.oid);
+    char *oids = haul_query_value(connection, family_sql, 1, truncated->oid);
 
     if (strcmp(here, there) == 0 && haul_run(remote->connection, "%s (%s)", locks_sql, oids) > 0)
         haul_die(HAUL_EXIT_USAGE,
-                 SUBJECT " reads %s, which --truncate would lock\nhint: Use --replace.",
-                 load->destination.relation.label);
+                 SUBJECT " reads %s, which --truncate would lock\nhint: Use --replace.", truncated->label);
     free(oids);
     free(here);
     free(there);
 }
 
-static void
-next_message(haul_remote *remote)
-{
-    int length = PQgetCopyData(remote->connection, &remote->message, false);
-    PGresult *result;
+/* ---- The reader ---- */
 
-    remote->message_read = 0;
-    remote->message_length = length > 0 ? (size_t) length : 0;
-    if (length >= 0)
+/* Waits for the COPY's next message, or for its end.  Throws if either side has failed. */
+static void
+next_message(remote_reader *self)
+{
+    PGconn *connection = self->remote->connection;
+    struct pollfd watched = {.fd = PQsocket(connection), .events = POLLIN};
+    PGresult *result;
+    int length;
+
+    PQfreemem(self->message);
+    while ((length = PQgetCopyData(connection, &self->message, true)) == 0)
+    {
+        haul_check_failure();
+        if (poll(&watched, 1, POLL_MILLISECONDS) > 0 && !PQconsumeInput(connection))
+            break;
+    }
+    self->message_read = 0;
+    self->message_length = length > 0 ? (size_t) length : 0;
+    if (length > 0)
         return;
-    result = length == -1 ? PQgetResult(remote->connection) : NULL;
+
+    /* -1 is the end of the data, and the result says whether that was all. */
+    result = length == -1 ? PQgetResult(connection) : NULL;
     if (PQresultStatus(result) != PGRES_COMMAND_OK)
-        haul_die_server(remote->connection, result, SUBJECT " failed");
-    remote->rows = strtoull(PQcmdTuples(result), NULL, 10);
-    remote->ended = true;
+        haul_die_server(connection, result, SUBJECT " failed");
+    self->rows = strtoull(PQcmdTuples(result), NULL, 10);
+    self->ended = true;
     PQclear(result);
 }
 
+/* A haul_source.read that fills the caller's memory with the COPY's messages. */
 static haul_read_result
 remote_read(haul_source *source, char *data, size_t size, bool wait, size_t *got, haul_error *error)
 {
-    haul_remote *remote = (haul_remote *) source;
+    remote_reader *self = (remote_reader *) ((char *) source - offsetof(remote_reader, source));
     size_t filled = 0;
 
-    while (filled < size && !remote->ended)
+    while (filled < size && !self->ended)
     {
-        size_t length = haul_min(remote->message_length - remote->message_read, size - filled);
+        size_t length = haul_min(self->message_length - self->message_read, size - filled);
 
         if (length > 0)
-            memcpy(data + filled, remote->message + remote->message_read, length);
+            memcpy(data + filled, self->message + self->message_read, length);
         filled += length;
-        remote->message_read += length;
-        if (remote->message_read == remote->message_length)
-        {
-            PQfreemem(remote->message);
-            next_message(remote);
-        }
+        self->message_read += length;
+        if (self->message_read == self->message_length)
+            next_message(self);
     }
     *got = filled;
     return filled > 0 ? HAUL_READ_DATA : HAUL_READ_END;
 }
+
+/* What a server writes needs no checking or normalizing. */
+static haul_rows_end
+remote_rows(haul_row_reader *reader, haul_row_walk *walk, haul_batch *batch,
+            haul_rows_report *report)
+{
+    report->changed = false;
+    report->field = HAUL_NO_COLUMN;
+    report->blanks_after = NULL;
+    if (haul_next_rows(walk, batch, &report->error) || report->error.kind == HAUL_ERROR_END_MARKER)
+        return HAUL_ROWS_GOOD;
+    return HAUL_ROWS_THEN_BAD;
+}
+
+static bool
+remote_restore(const haul_row_reader *reader, const char *row, size_t length, haul_buffer *out)
+{
+    return haul_buffer_append(out, row, length);
+}
+
+static void
+remote_progress(const haul_row_reader *reader, uint64_t *done, uint64_t *total)
+{
+    *done = *total = 0;
+}
+
+/* Warns of the target's columns that a remote table lacks.  A query lacks them on purpose. */
+static void
+remote_warn(haul_row_reader *reader)
+{
+    const remote_reader *self = (remote_reader *) reader;
+    const haul_table *target = self->target;
+    bool *filled = haul_alloc(target->count, sizeof(bool));
+    haul_buffer names = {0};
+
+    for (size_t field = 0; field < reader->setup.column_count; field++)
+        filled[reader->column_of[field]] = true;
+    for (size_t column = 0; column < target->count; column++)
+        if (!filled[column] && !target->attributes[column].is_numbered)
+            haul_putf(&names, "%s%s", names.length > 0 ? ", " : "",
+                      target->attributes[column].sql_name);
+    if (names.length > 0 && self->remote->options.table != NULL)
+        haul_warning("%s lacks columns, which get their defaults: %s\n"
+                     "hint: If that is meant, list the columns to load with --from-query.",
+                     reader->name, names.data);
+    haul_buffer_free(&names);
+    free(filled);
+}
+
+/* Checks the count of rows, and disconnects: the commit must not wait for the source's locks. */
+static uint64_t
+remote_finish(haul_row_reader *reader, uint64_t rows)
+{
+    const remote_reader *self = (remote_reader *) reader;
+
+    if (!self->ended || self->rows != rows)
+        haul_die(HAUL_EXIT_REFUSED, SUBJECT " sent %" PRIu64 " rows, but %" PRIu64 " arrived",
+                 self->rows, rows);
+    haul_disconnect(self->remote->connection);
+    self->remote->connection = NULL;
+    return 0;
+}
+
+static void
+remote_close(haul_row_reader *reader)
+{
+    if (reader->chunker.state != NULL)
+        reader->format->reader->close(reader->chunker.state);
+    haul_chunker_free(&reader->chunker);
+    PQfreemem(((remote_reader *) reader)->message);
+    free(reader->setup.columns);
+    free((int *) reader->column_of);
+    free(reader);
+}
+
+static const haul_row_reader_routine remote_routine = {
+    remote_rows, remote_restore, NULL, remote_progress, remote_warn, remote_finish, remote_close};
 
 static bool
 is_generated(const haul_table *table, const char *name)
@@ -195,16 +320,20 @@ is_generated(const haul_table *table, const char *name)
     return false;
 }
 
-/* Matches the columns by name, and lists them.  Returns whether they can all come in binary. */
+/*
+ * Makes a field of each remote column, matched with the destination's by name, and appends their
+ * names to `list`.  Returns whether they can all come in binary.
+ */
 static bool
-match_columns(haul_remote *remote, const haul_load *load, haul_buffer *list)
+match_columns(haul_row_reader *reader, const haul_remote_table *remote, const haul_destination *destination, haul_buffer *list)
 {
-    const haul_table *target = &load->destination.table;
-    haul_setup *setup = &remote->input.setup;
+    const haul_table *target = &destination->table;
+    haul_setup *setup = &reader->setup;
+    int *column_of = haul_alloc(remote->table.count, sizeof(int));
     bool binary = true;
 
     setup->columns = haul_alloc(remote->table.count, sizeof(haul_column));
-    remote->input.column_of = haul_alloc(remote->table.count, sizeof(int));
+    reader->column_of = column_of;
     for (size_t i = 0; i < remote->table.count; i++)
     {
         const haul_attribute *theirs = &remote->table.attributes[i];
@@ -217,64 +346,61 @@ match_columns(haul_remote *remote, const haul_load *load, haul_buffer *list)
             haul_die(HAUL_EXIT_DATA,
                      "%s has a column \"%s\", but %s does not\n"
                      "hint: Choose among %s with --from-query.",
-                     remote->input.name, name, load->destination.relation.label,
+                     remote->name, name, destination->relation.label,
                      haul_column_names(target));
         binary = binary && theirs->has_binary &&
                  (theirs->base_type == target->attributes[column].base_type ||
                   (remote->table.columns[i].type == HAUL_TYPE_ENUM &&
                    target->columns[column].type == HAUL_TYPE_ENUM));
         haul_putf(list, "%s%s", list->length > 0 ? ", " : "", theirs->sql_name);
-        remote->input.column_of[setup->column_count] = column;
+        column_of[setup->column_count] = column;
         setup->columns[setup->column_count++] = target->columns[column];
     }
     if (setup->column_count == 0)
-        haul_die(HAUL_EXIT_DATA, "%s has no column that can be loaded", remote->input.name);
+        haul_die(HAUL_EXIT_DATA, "%s has no column that can be loaded", remote->name);
     return binary;
 }
 
-haul_input *
-haul_remote_open(haul_remote *remote, const haul_load *load)
+haul_row_reader *
+haul_remote_table_read(haul_remote_table *remote, const haul_destination *destination)
 {
-    haul_input *input = &remote->input;
+    remote_reader *self = haul_alloc(1, sizeof(*self));
+    haul_row_reader *reader = &self->reader;
+    const haul_format *format;
     haul_buffer list = {0};
     haul_error error;
     char *sql;
 
-    bool binary = match_columns(remote, load, &list);
+    *self = (remote_reader){.reader = {.routine = &remote_routine,
+                                       .name = remote->name,
+                                       .setup.host = &haul_kernel_find("auto")->host,
+                                       .verbatim = true,
+                                       .counts_lines = remote->options.as_csv},
+                            .source.read = remote_read,
+                            .remote = remote,
+                            .target = &destination->table};
+    haul_resource_remember(reader, haul_row_reader_close);
+    format = match_columns(reader, remote, destination, &list) ? &haul_binary_format : &haul_text_format;
+    if (remote->options.as_csv)
+        format = &haul_csv_format;
+    reader->format = format;
+    reader->summary = format->name;
+    reader->chunker = (haul_chunker){.source = &self->source,
+                                     .reader = format->reader,
+                                     .state = format->reader->open(&reader->setup, &error),
+                                     .longest_row = LONGEST_ROW};
+    if (reader->chunker.state == NULL)
+        haul_die_of(&error, reader->name);
 
-    remote->source = (haul_source){.read = remote_read};
-    input->source = &remote->source;
-    input->format = binary ? &haul_binary_format : &haul_text_format;
-
-    /* A rejected row must be fit to mend, and to be recognised when it is loaded again. */
-    if (load->request.rejects != NULL)
-        input->format = &haul_csv_format;
-    input->summary = input->format->name;
-    input->reader = input->format->reader;
-    input->verbatim = true;
-    input->longest_row = LONGEST_ROW;
-    input->setup.host = &haul_kernel_find("auto")->host;
-    input->state = input->reader->open(&input->setup, &error);
-    if (input->state == NULL)
-        haul_die_of(&error, input->name);
-
-    if (remote->plain_table != NULL)
-        sql = haul_string("COPY %s (%s) TO STDOUT (FORMAT %s)", remote->plain_table, list.data,
-                          input->format->name);
+    if (remote->is_plain)
+        sql = haul_string("COPY %s (%s) TO STDOUT (FORMAT %s)", remote->relation.sql_name, list.data,
+                          format->name);
     else
         sql = haul_string("COPY (SELECT %s FROM (%s) AS source) TO STDOUT (FORMAT %s)", list.data,
-                          remote->query, input->format->name);
+                          remote->query, format->name);
     haul_start_copy(remote->connection, sql);
     free(sql);
     haul_buffer_free(&list);
-    return input;
-}
-
-void
-haul_remote_finish(haul_remote *remote, uint64_t rows)
-{
-    if (!remote->ended || remote->rows != rows)
-        haul_die(HAUL_EXIT_REFUSED, SUBJECT " sent %" PRIu64 " rows, but %" PRIu64 " arrived",
-                 remote->rows, rows);
-    haul_disconnect(remote->connection);
+    haul_resource_forget(reader);
+    return reader;
 }

@@ -18,4 +18,9 @@ void haul_requote_keep(haul_cell value);
  */
 char *haul_requote(const char *message, const char *row, size_t length);
 
+/* Stand-ins for the log that a load will own. */
+typedef struct haul_date_log haul_date_log;
+#define haul_date_log_create() ((haul_date_log *) NULL)
+#define haul_date_log_requote(log, message, row, length) ((void) (log), haul_requote(message, row, length))
+
 #endif

@@ -88,6 +88,8 @@ haul_row_reader_rejects(const haul_row_reader *reader, const haul_column *column
 void
 haul_row_reader_close(void *reader)
 {
-    if (reader != NULL)
-        ((haul_row_reader *) reader)->routine->close(reader);
+    if (reader == NULL)
+        return;
+    haul_resource_forget(reader);
+    ((haul_row_reader *) reader)->routine->close(reader);
 }

@@ -1,0 +1,62 @@
+/*
+ * file_options.h: the options that describe an input file.  Each overrides one thing that is
+ * otherwise detected.
+ */
+#ifndef HAUL_INPUT_FILE_OPTIONS_H
+#define HAUL_INPUT_FILE_OPTIONS_H
+
+#include "cli/common/flags.h"
+
+#define HAUL_MAX_NULLS 16
+#define HAUL_MAX_FORMAT_OPTIONS 16
+
+/* The most columns that a table can have: the server's MaxHeapAttributeNumber. */
+#define HAUL_MAX_FIELDS 1600
+
+typedef enum haul_choice
+{
+    HAUL_DETECT,
+    HAUL_YES,
+    HAUL_NO
+} haul_choice;
+
+typedef enum haul_date_order
+{
+    HAUL_ORDER_UNKNOWN,
+    HAUL_ORDER_DMY,
+    HAUL_ORDER_MDY,
+    HAUL_ORDER_YMD
+} haul_date_order;
+
+/* Zeroed, it means "detect everything".  It keeps pointers to the strings that it is given. */
+typedef struct haul_file_options
+{
+    const char *format;
+    const char *encoding;
+    const char *columns; /* see haul_parse_mappings() */
+    char delimiter, quote, escape, decimal;
+    bool no_quote; /* --quote none */
+    bool strict, strip_nul, pad_short_rows;
+    haul_choice header, skip_blank;
+    haul_date_order date_order;
+    uint64_t skip, skip_footer;
+    bool skip_given, footer_given; /* a given 0 says that there is no title, or no footer */
+    size_t max_row_bytes;
+    const char *nulls[HAUL_MAX_NULLS];
+    size_t null_count;
+    const char *types[HAUL_MAX_FIELDS]; /* COLUMN=TYPE */
+    size_t type_count;
+    const char *format_options[HAUL_MAX_FORMAT_OPTIONS]; /* NAME=VALUE */
+    size_t format_option_count;
+} haul_file_options;
+
+/* The flags that load and sniff share, for a haul_file_options. */
+extern const haul_flag haul_file_flags[];
+
+/* Reads the value of an option such as --delimiter.  Returns NULL, or else what is valid. */
+const char *haul_parse_character(const char *value, char *character);
+
+/* Splits the value of --format-option.  The name is from malloc. */
+haul_option haul_parse_format_option(const char *given);
+
+#endif

@@ -1,0 +1,34 @@
+/*
+ * inferred_table.h: a table whose columns are inferred from some files, for --create and sniff.
+ */
+#ifndef HAUL_SCHEMA_INFERRED_TABLE_H
+#define HAUL_SCHEMA_INFERRED_TABLE_H
+
+#include "cli/detect/detect.h"
+
+typedef struct haul_inferred_table haul_inferred_table;
+
+/*
+ * Reads all of every file, and chooses columns that lose nothing; or throws.  With `tolerant` (bad
+ * rows will be set aside), rows that cannot be parsed are passed over.
+ */
+haul_inferred_table *haul_infer_table(const haul_strings *paths, const haul_file_options *options,
+                                      bool tolerant);
+
+/* Frees a haul_inferred_table, which may be NULL.  The type suits haul_resource_remember(). */
+void haul_inferred_table_free(void *table);
+
+/* What the user should be told, such as the line that widened a column. */
+haul_strings haul_inferred_table_notes(const haul_inferred_table *table);
+
+/* The CREATE TABLE statement, from malloc.  `name` is already quoted. */
+char *haul_inferred_table_sql(const haul_inferred_table *table, const char *name);
+
+/*
+ * As haul_open_file() on paths[index], once the table is created.  The file is read just as it was
+ * scanned, and a pipe's bytes have been kept for that.  Close the reader before freeing the table.
+ */
+haul_row_reader *haul_inferred_table_open(haul_inferred_table *table, size_t index,
+                                          const haul_column_list *target);
+
+#endif
