@@ -115,7 +115,8 @@ haul_inferred_table *
 haul_infer_table(const haul_strings *paths, const haul_file_options *options, bool tolerant)
 {
     haul_problem problem;
-    haul_design *design = haul_design_table(paths->items, paths->count, options, tolerant, &problem);
+    haul_design *design =
+        haul_design_table(paths->items, paths->count, options, tolerant, &problem);
 
     if (design == NULL)
         haul_problem_die(&problem);

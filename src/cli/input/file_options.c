@@ -138,7 +138,8 @@ set_format_option(void *values, const char *value)
     return NULL;
 }
 
-/* Reads --date-format.  Only the order of the letters counts: DMY, DD/MM/YYYY and %d.%m.%Y are alike. */
+/* Reads --date-format.  Only the order of the letters counts: DMY, DD/MM/YYYY and %d.%m.%Y are
+ * alike. */
 static const char *
 set_date_format(void *field, const char *value)
 {
@@ -208,23 +209,36 @@ set_max_row_size(void *field, const char *value)
 
 const haul_flag haul_file_flags[] = {
     {"format", 0, HAUL_FLAG_TEXT, FIELD(format), "NAME", "csv, tsv, text, binary or a plug-in"},
-    {"format-option", 0, HAUL_FLAG_CUSTOM, 0, "NAME=VALUE", "an option of a plug-in format (repeatable)", set_format_option},
+    {"format-option", 0, HAUL_FLAG_CUSTOM, 0, "NAME=VALUE",
+     "an option of a plug-in format (repeatable)", set_format_option},
     {"encoding", 0, HAUL_FLAG_TEXT, FIELD(encoding), "NAME", "the file's character encoding"},
-    {"delimiter", 0, HAUL_FLAG_CUSTOM, FIELD(delimiter), "CHAR", "what separates fields, or \"tab\"", set_character},
+    {"delimiter", 0, HAUL_FLAG_CUSTOM, FIELD(delimiter), "CHAR",
+     "what separates fields, or \"tab\"", set_character},
     {"quote", 0, HAUL_FLAG_CUSTOM, 0, "CHAR", "what encloses fields, or \"none\"", set_quote},
-    {"escape", 0, HAUL_FLAG_CUSTOM, FIELD(escape), "CHAR", "what comes before a quote inside quotes", set_character},
-    {"header", 0, HAUL_FLAG_CUSTOM, FIELD(header), NULL, "the first row names the columns", set_header},
+    {"escape", 0, HAUL_FLAG_CUSTOM, FIELD(escape), "CHAR",
+     "what comes before a quote inside quotes", set_character},
+    {"header", 0, HAUL_FLAG_CUSTOM, FIELD(header), NULL, "the first row names the columns",
+     set_header},
     {"no-header", 0, HAUL_FLAG_CUSTOM, FIELD(header), NULL, "the first row is data", set_no_header},
     {"skip", 0, HAUL_FLAG_CUSTOM, 0, "N", "leave out the first N lines", set_skip},
-    {"skip-footer", 0, HAUL_FLAG_CUSTOM, 0, "N", "leave out the last N lines that are not blank", set_skip_footer},
-    {"blank-rows", 0, HAUL_FLAG_CUSTOM, FIELD(skip_blank), "skip|keep", "what to do with rows that hold no value", set_blank_rows},
-    {"pad-short-rows", 0, HAUL_FLAG_SWITCH, FIELD(pad_short_rows), NULL, "load NULL for the fields that a row lacks"},
+    {"skip-footer", 0, HAUL_FLAG_CUSTOM, 0, "N", "leave out the last N lines that are not blank",
+     set_skip_footer},
+    {"blank-rows", 0, HAUL_FLAG_CUSTOM, FIELD(skip_blank), "skip|keep",
+     "what to do with rows that hold no value", set_blank_rows},
+    {"pad-short-rows", 0, HAUL_FLAG_SWITCH, FIELD(pad_short_rows), NULL,
+     "load NULL for the fields that a row lacks"},
     {"null", 0, HAUL_FLAG_CUSTOM, 0, "TEXT", "a spelling of NULL (repeatable)", set_null},
-    {"date-format", 0, HAUL_FLAG_CUSTOM, FIELD(date_order), "ORDER", "DMY, MDY or YMD", set_date_format},
-    {"decimal", 0, HAUL_FLAG_CUSTOM, FIELD(decimal), "CHAR", "the decimal mark, \".\" or \",\"", set_decimal},
+    {"date-format", 0, HAUL_FLAG_CUSTOM, FIELD(date_order), "ORDER", "DMY, MDY or YMD",
+     set_date_format},
+    {"decimal", 0, HAUL_FLAG_CUSTOM, FIELD(decimal), "CHAR", "the decimal mark, \".\" or \",\"",
+     set_decimal},
     {"strip-nul", 0, HAUL_FLAG_SWITCH, FIELD(strip_nul), NULL, "remove NUL bytes"},
-    {"columns", 0, HAUL_FLAG_TEXT, FIELD(columns), "LIST", "the fields to load: NAME, FIELD=NAME, or - to skip one"},
-    {"type", 0, HAUL_FLAG_CUSTOM, 0, "COL=TYPE", "a column's type in a new table (repeatable)", set_type},
-    {"max-row-size", 0, HAUL_FLAG_CUSTOM, FIELD(max_row_bytes), "SIZE", "refuse a longer row (default 256MB)", set_max_row_size},
-    {"strict", 0, HAUL_FLAG_SWITCH, FIELD(strict), NULL, "detect nothing and skip nothing, as COPY does"},
+    {"columns", 0, HAUL_FLAG_TEXT, FIELD(columns), "LIST",
+     "the fields to load: NAME, FIELD=NAME, or - to skip one"},
+    {"type", 0, HAUL_FLAG_CUSTOM, 0, "COL=TYPE", "a column's type in a new table (repeatable)",
+     set_type},
+    {"max-row-size", 0, HAUL_FLAG_CUSTOM, FIELD(max_row_bytes), "SIZE",
+     "refuse a longer row (default 256MB)", set_max_row_size},
+    {"strict", 0, HAUL_FLAG_SWITCH, FIELD(strict), NULL,
+     "detect nothing and skip nothing, as COPY does"},
     {0}};

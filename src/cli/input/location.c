@@ -122,8 +122,8 @@ local_rewind(haul_location *location)
 static const haul_location_routine *
 routine_for(const char *name)
 {
-    static const haul_location_routine local = {
-        local_examine, local_list, local_open, local_read, local_read_at, local_rewind, local_close};
+    static const haul_location_routine local = {local_examine, local_list,   local_open, local_read,
+                                                local_read_at, local_rewind, local_close};
 
     return &local;
 }

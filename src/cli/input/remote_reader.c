@@ -48,9 +48,10 @@ typedef struct remote_reader
 } remote_reader;
 
 /*
- * Starts the transaction on the other server.  Under READ COMMITTED, COPY takes its snapshot once the source is locked: to an older snapshot, a table that was
- * truncated or rewritten meanwhile looks empty.  row_security = off makes a policy an error, where
- * it would otherwise leave rows out unseen.
+ * Starts the transaction on the other server.  Under READ COMMITTED, COPY takes its snapshot once
+ * the source is locked: to an older snapshot, a table that was truncated or rewritten meanwhile
+ * looks empty.  row_security = off makes a policy an error, where it would otherwise leave rows out
+ * unseen.
  */
 static const char begin_sql[] =
     "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; SET LOCAL DateStyle = ISO;"
@@ -92,7 +93,8 @@ describe_table(haul_remote_table *remote, const char *name)
         haul_warning("%s is copied with the rows of its children by inheritance\n"
                      "hint: Choose with --from-query 'TABLE %s' or 'TABLE ONLY %s'.",
                      remote->name, relation->label, relation->label);
-    remote->is_plain = stored->count == remote->table.count && relation->kind == 'r' && !has_children;
+    remote->is_plain =
+        stored->count == remote->table.count && relation->kind == 'r' && !has_children;
 }
 
 haul_remote_table *
@@ -101,7 +103,8 @@ haul_remote_table_open(const haul_remote_options *options)
     haul_remote_table *remote = haul_alloc(1, sizeof(*remote));
 
     remote->options = *options;
-    remote->login = (haul_login){.dbname = options->conninfo, .never_prompt = options->never_prompt};
+    remote->login =
+        (haul_login){.dbname = options->conninfo, .never_prompt = options->never_prompt};
     remote->connection = haul_connect(&remote->login);
     haul_resource_remember(remote, haul_remote_table_close);
     haul_run(remote->connection, "%s", begin_sql);
@@ -155,7 +158,8 @@ haul_remote_table_sql(const haul_remote_table *remote, const char *name)
 
 /* The remote connection's locks show what it reads, since describing its query has taken them. */
 void
-haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *connection, const haul_relation *truncated)
+haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *connection,
+                              const haul_relation *truncated)
 {
     static const char identity[] =
         "SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time()) || "
@@ -174,7 +178,8 @@ haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *connectio
 
     if (strcmp(here, there) == 0 && haul_run(remote->connection, "%s (%s)", locks_sql, oids) > 0)
         haul_die(HAUL_EXIT_USAGE,
-                 SUBJECT " reads %s, which --truncate would lock\nhint: Use --replace.", truncated->label);
+                 SUBJECT " reads %s, which --truncate would lock\nhint: Use --replace.",
+                 truncated->label);
     free(oids);
     free(here);
     free(there);
@@ -325,7 +330,8 @@ is_generated(const haul_table *table, const char *name)
  * names to `list`.  Returns whether they can all come in binary.
  */
 static bool
-match_columns(haul_row_reader *reader, const haul_remote_table *remote, const haul_destination *destination, haul_buffer *list)
+match_columns(haul_row_reader *reader, const haul_remote_table *remote,
+              const haul_destination *destination, haul_buffer *list)
 {
     const haul_table *target = &destination->table;
     haul_setup *setup = &reader->setup;
@@ -346,8 +352,7 @@ match_columns(haul_row_reader *reader, const haul_remote_table *remote, const ha
             haul_die(HAUL_EXIT_DATA,
                      "%s has a column \"%s\", but %s does not\n"
                      "hint: Choose among %s with --from-query.",
-                     remote->name, name, destination->relation.label,
-                     haul_column_names(target));
+                     remote->name, name, destination->relation.label, haul_column_names(target));
         binary = binary && theirs->has_binary &&
                  (theirs->base_type == target->attributes[column].base_type ||
                   (remote->table.columns[i].type == HAUL_TYPE_ENUM &&
@@ -380,7 +385,8 @@ haul_remote_table_read(haul_remote_table *remote, const haul_destination *destin
                             .remote = remote,
                             .target = &destination->table};
     haul_resource_remember(reader, haul_row_reader_close);
-    format = match_columns(reader, remote, destination, &list) ? &haul_binary_format : &haul_text_format;
+    format =
+        match_columns(reader, remote, destination, &list) ? &haul_binary_format : &haul_text_format;
     if (remote->options.as_csv)
         format = &haul_csv_format;
     reader->format = format;
@@ -393,8 +399,8 @@ haul_remote_table_read(haul_remote_table *remote, const haul_destination *destin
         haul_die_of(&error, reader->name);
 
     if (remote->is_plain)
-        sql = haul_string("COPY %s (%s) TO STDOUT (FORMAT %s)", remote->relation.sql_name, list.data,
-                          format->name);
+        sql = haul_string("COPY %s (%s) TO STDOUT (FORMAT %s)", remote->relation.sql_name,
+                          list.data, format->name);
     else
         sql = haul_string("COPY (SELECT %s FROM (%s) AS source) TO STDOUT (FORMAT %s)", list.data,
                           remote->query, format->name);
