@@ -87,19 +87,22 @@ wrap(haul_input *input, const haul_problem *problem)
         haul_problem_die(problem);
     self = haul_alloc(1, sizeof(*self));
     self->input = input;
-    self->reader = (haul_row_reader){
-        .routine = &routine,
-        .name = input->name,
-        .summary = input->summary,
-        .format = input->format,
-        .setup = input->setup,
-        .column_of = input->column_of,
-        .verbatim = input->verbatim,
-        .counts_lines = input->reader->fetch == NULL && input->format != &haul_binary_format,
-        .lines_before = input->lines_before,
-        .chunker = {input->source, input->reader, input->state, 0, input->longest_row},
-        .stream = input->stream,
-        .valid_text = haul_input_walk(input, &(haul_chunk){0}).valid};
+    self->reader = (haul_row_reader){.routine = &routine,
+                                     .name = input->name,
+                                     .summary = input->summary,
+                                     .format = input->format,
+                                     .setup = input->setup,
+                                     .column_of = input->column_of,
+                                     .verbatim = input->verbatim,
+                                     .counts_lines = input->reader->fetch == NULL &&
+                                                     input->format != &haul_binary_format,
+                                     .lines_before = input->lines_before,
+                                     .chunker = {.source = input->source,
+                                                 .reader = input->reader,
+                                                 .state = input->state,
+                                                 .longest_row = input->longest_row,
+                                                 .stream = input->stream},
+                                     .valid_text = haul_input_walk(input, &(haul_chunk){0}).valid};
     return &self->reader;
 }
 

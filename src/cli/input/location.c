@@ -11,9 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* How long a read of a silent stream waits before it gives control back. */
-#define POLL_MILLISECONDS 100
-
 typedef struct local_location
 {
     haul_location location;
@@ -100,7 +97,7 @@ local_read(haul_location *location, char *data, size_t size)
 {
     struct pollfd watched = {.fd = location->descriptor, .events = POLLIN};
 
-    if (poll(&watched, 1, POLL_MILLISECONDS) > 0)
+    if (poll(&watched, 1, HAUL_FAILURE_POLL_MILLISECONDS) > 0)
         return read(location->descriptor, data, size);
     errno = EAGAIN;
     return -1;
@@ -154,6 +151,8 @@ haul_location_open(const char *name)
 void
 haul_location_close(void *location)
 {
-    if (location != NULL)
-        ((haul_location *) location)->routine->close(location);
+    if (location == NULL)
+        return;
+    haul_resource_forget(location);
+    ((haul_location *) location)->routine->close(location);
 }

@@ -18,9 +18,6 @@
 /* The server sends no longer row: its MaxAllocSize. */
 #define LONGEST_ROW (((size_t) 1 << 30) - 1)
 
-/* How often a wait for the other server looks whether the load has failed meanwhile. */
-#define POLL_MILLISECONDS 100
-
 struct haul_remote_table
 {
     haul_remote_options options;
@@ -200,7 +197,7 @@ next_message(remote_reader *self)
     while ((length = PQgetCopyData(connection, &self->message, true)) == 0)
     {
         haul_check_failure();
-        if (poll(&watched, 1, POLL_MILLISECONDS) > 0 && !PQconsumeInput(connection))
+        if (poll(&watched, 1, HAUL_FAILURE_POLL_MILLISECONDS) > 0 && !PQconsumeInput(connection))
             break;
     }
     self->message_read = 0;

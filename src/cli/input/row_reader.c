@@ -5,9 +5,6 @@
 
 #include "core/format/registry.h"
 
-/* A format that fetches chooses the size of its chunks.  The memory of a larger one is not kept. */
-#define KEPT_BYTES ((size_t) 4 << 20)
-
 /* The options that read rows which COPY, or pg_haul itself, has written as CSV. */
 #define OWN_CSV_OPTIONS                                                                            \
     "--format csv --encoding UTF-8 --delimiter , --quote '\"' --escape '\"' --header --decimal "   \
@@ -24,22 +21,8 @@ bool
 haul_row_reader_next_chunk(haul_row_reader *reader, haul_piece *piece, size_t chunk_bytes,
                            bool wait)
 {
-    haul_chunker *chunker = &reader->chunker;
-    bool fetched;
-
-    chunker->chunk_bytes = chunk_bytes;
-    if (chunker->reader->fetch == NULL)
-        return haul_chunker_next(chunker, piece, wait);
-    haul_buffer_reset(&piece->buffer, KEPT_BYTES);
-    fetched =
-        chunker->reader->fetch(chunker->state, reader->stream, &piece->buffer, &chunker->error);
-    piece->chunk = (haul_chunk){
-        .data = piece->buffer.data, .length = piece->buffer.length, .first = !chunker->begun};
-    piece->ending = !fetched                    ? HAUL_ENDING_UNREADABLE
-                    : piece->buffer.length == 0 ? HAUL_ENDING_INPUT
-                                                : HAUL_ENDING_NONE;
-    chunker->begun = true;
-    return true;
+    reader->chunker.chunk_bytes = chunk_bytes;
+    return haul_chunker_next(&reader->chunker, piece, wait);
 }
 
 haul_row_walk

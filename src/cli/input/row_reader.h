@@ -149,7 +149,6 @@ struct haul_row_reader
      * its `preamble` once there is a chunk, its `error` after a failure, and its `longest_row`.
      */
     haul_chunker chunker;
-    haul_stream *stream; /* for a format that fetches its own chunks */
     size_t (*valid_text)(const char *data, size_t length); /* checks the encoding, or NULL */
 };
 
