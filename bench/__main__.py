@@ -1,26 +1,24 @@
 """Measures pg_haul against stock COPY on a throwaway server, and prints a table of the results.
 
-Exits with 1 if a workload fails or gives other rows than stock COPY. A missed target is marked in
-the table, but is no failure: it may be the machine's.
+Exits with 1 if a workload fails or gives other rows than stock COPY. A figure that is over its
+limit is marked, but is no failure: the machine may be the cause.
 """
 
 import argparse
 import importlib
-import os
 import pkgutil
-import platform
-import re
 import sys
 import time
 from fnmatch import fnmatch
 from pathlib import Path
 
-from harness import stage
+from harness import ROOT, stage
 
-from . import charts, report, results, workloads
+from . import page, report, results, summary, workloads
 from .data import Dataset
 from .method import Bench, Options, Unavailable, Workload
 from .results import Result
+from .summary import Summary
 
 
 def parser() -> argparse.ArgumentParser:
@@ -41,8 +39,10 @@ def parser() -> argparse.ArgumentParser:
     add("--merge", type=Path, nargs="+", metavar="JSON",
         help="report on earlier runs, and measure nothing")
     add("--json", type=Path, metavar="FILE", help="save every sample, after each workload")
-    add("--markdown", type=Path, metavar="FILE", help="save the tables")
     add("--svg", type=Path, metavar="FOLDER", help="draw speed-up.svg and concurrency.svg there")
+    add("--publish", type=Path, nargs="*", metavar="JSON",
+        help="enter these earlier runs in bench/*.csv, rewrite the manual's tables and charts from "
+             "those files, and measure nothing")
     return result
 
 
@@ -53,22 +53,12 @@ def all_workloads() -> list[Workload]:
     return [workload for module in modules for workload in getattr(module, "WORKLOADS", [])]
 
 
-def conditions(bench: Bench) -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    options = bench.options
-    return ", ".join([
-        f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}",
-        f"PostgreSQL {bench.admin.value('SHOW server_version')}", f"scale {options.scale:g}",
-        f"{options.rounds} rounds", *(f"{key} = {value}" for key, value in options.config.items())])
-
-
 def measure(bench: Bench, chosen: list[Workload], json_path: Path | None) -> list[Result]:
     found = []
-    described = conditions(bench)
     for workload in chosen:
         print(f"{workload.name}: {workload.about}", flush=True)
         start = time.monotonic()
-        bench.begin(Result(workload.name, described))
+        bench.begin(workload.name)
         try:
             workload.run(bench)
         except Unavailable as reason:
@@ -87,21 +77,22 @@ def measure(bench: Bench, chosen: list[Workload], json_path: Path | None) -> lis
 def generate(bench: Bench, chosen: list[Workload]) -> None:
     for workload in chosen:
         for need in workload.needs:
-            bench.begin(Result(workload.name, ""))
+            bench.begin(workload.name)
             print(bench.file(need) if isinstance(need, Dataset) else need(bench), flush=True)
 
 
-def publish(found: list[Result], arguments: argparse.Namespace) -> None:
-    tables = report.markdown(found)
-    print(f"\n{tables}", end="")
-    if arguments.json:
-        results.save(found, arguments.json)
-    if arguments.markdown:
-        arguments.markdown.write_text(tables)
-    for name, draw in (("speed-up.svg", charts.bars), ("concurrency.svg", charts.curves)):
-        if arguments.svg and (picture := draw(found)):
-            arguments.svg.mkdir(parents=True, exist_ok=True)
-            (arguments.svg / name).write_text(picture)
+def publish(found: list[Result], workload_names: list[str]) -> int:
+    if refused := [result.workload for result in found
+                   if result.error or any(case.lacks_baseline for case in result.cases)]:
+        print(f"Nothing was published. These failed, or lack a baseline: {', '.join(refused)}",
+              file=sys.stderr)
+        return 1
+    published = summary.load(ROOT / "bench").merged(summary.summarize(found), workload_names)
+    summary.save(published, ROOT / "bench")
+    page.rewrite(published, ROOT)
+    for label in page.missing(published):
+        print(f"Not measured yet, and left out: {label}")
+    return 0
 
 
 def main() -> int:
@@ -117,11 +108,12 @@ def main() -> int:
     if arguments.list:
         print(*(f"{workload.name:22} {workload.about}" for workload in chosen), sep="\n")
         return 0
+    if arguments.publish is not None:
+        return publish(results.load(arguments.publish), [workload.name for workload in known])
 
+    names = [workload.name for workload in chosen]
     if arguments.merge:
-        places = {workload.name: place for place, workload in enumerate(chosen)}
-        found = sorted((one for one in results.merge(arguments.merge) if one.workload in places),
-                       key=lambda one: places[one.workload])
+        found = [one for one in results.load(arguments.merge) if one.workload in names]
     else:
         sides = arguments.side or (["pg_haul"] if arguments.profile else [])
         config = dict(item.split("=", 1) for item in arguments.config)
@@ -134,7 +126,12 @@ def main() -> int:
             found = measure(bench, chosen, arguments.json)
         finally:
             bench.close()
-    publish(found, arguments)
+    rows = Summary([], []).merged(summary.summarize(found), names)
+    print(f"\n{report.everything(rows, found)}", end="")
+    if arguments.json:
+        results.save(found, arguments.json)
+    if arguments.svg:
+        page.draw(rows, arguments.svg)
     return 1 if any(result.error for result in found) else 0
 
 

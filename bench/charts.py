@@ -1,13 +1,12 @@
-"""Draws results as SVG: a bar for each headline speed-up, and throughput against clients."""
+"""Draws results as SVG: a bar for each speed-up, and throughput against clients."""
 
 import math
 from html import escape
-from statistics import median
 
-from .results import Case, Result
+from .summary import Row
 
 OURS, THEIRS, GRID = "#1f6fb2", "#8a8f98", "#dde1e6"
-BAR_PITCH, LABEL_WIDTH, BARS_WIDTH = 26, 290, 400
+BAR_PITCH, LABEL_WIDTH, BARS_WIDTH = 22, 460, 340
 PLOT_WIDTH, PLOT_HEIGHT, PLOT_MARGIN = 300, 220, 60
 
 
@@ -29,60 +28,70 @@ def _line(points: list[tuple[float, float]], colour: str, width: float = 1) -> s
     return f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="{width}"/>'
 
 
-def bars(results: list[Result]) -> str | None:
-    """The second side of each headline trial, with a whisker for the range."""
-    rows = [(case.headline, case.series[1].ratios(case.series[0])) for result in results
-            for case in result.cases if case.headline and len(case.series) > 1]
-    if not rows:
+def bars(groups: dict[str, list[tuple[str, Row]]]) -> str | None:
+    """Under each group's title, a bar for each labelled row, with a whisker for the range."""
+    highest = [float(row["highest"]) for rows in groups.values() for _, row in rows]
+    if not highest:
         return None
-    unit = BARS_WIDTH / max(max(ratios) for _, ratios in rows)
-    bottom = 40 + BAR_PITCH * len(rows)
-    parts = []
-    for number, (label, ratios) in enumerate(rows):
-        y = 40 + BAR_PITCH * number
-        low, high = (LABEL_WIDTH + unit * ratio for ratio in (min(ratios), max(ratios)))
-        parts += [_text(LABEL_WIDTH - 8, y + 14, label, "end"),
-                  f'<rect x="{LABEL_WIDTH}" y="{y}" width="{unit * median(ratios):.1f}" '
-                  f'height="18" fill="{OURS}"/>', _line([(low, y + 9), (high, y + 9)], "#222"),
-                  _text(high + 6, y + 14, f"{median(ratios):.1f}×", "start")]
-    parts += [_line([(LABEL_WIDTH + unit, 34), (LABEL_WIDTH + unit, bottom)], THEIRS, 2),
-              _text(LABEL_WIDTH + unit, bottom + 15, "stock COPY", colour=THEIRS)]
-    return _document(LABEL_WIDTH + BARS_WIDTH + 60, bottom + 28,
-                     "Speed-up over stock COPY (median and range)", parts)
+    unit = BARS_WIDTH / max(highest)
+    parts, y = [], 40
+    for title, rows in groups.items():
+        if rows:
+            parts += ['<g font-weight="bold">', _text(LABEL_WIDTH - 8, y + 18, title, "end"),
+                      "</g>"]
+            y += BAR_PITCH + 6
+        for label, row in rows:
+            low, mid, high = (unit * float(row[key]) for key in ("lowest", "speed_up", "highest"))
+            parts += [
+                _text(LABEL_WIDTH - 8, y + 12, label.replace("`", ""), "end"),
+                f'<rect x="{LABEL_WIDTH}" y="{y}" width="{mid:.1f}" height="16" fill="{OURS}"/>',
+                _line([(LABEL_WIDTH + low, y + 8), (LABEL_WIDTH + high, y + 8)], "#222"),
+                _text(LABEL_WIDTH + high + 6, y + 12, f"{float(row['speed_up']):.1f}×", "start")]
+            y += BAR_PITCH
+    parts += [_line([(LABEL_WIDTH + unit, 40), (LABEL_WIDTH + unit, y)], THEIRS, 2),
+              _text(LABEL_WIDTH + unit, y + 15, "stock COPY", colour=THEIRS)]
+    return _document(LABEL_WIDTH + BARS_WIDTH + 60, y + 28,
+                     "Speed-up over the same work with stock COPY (median and range)", parts)
 
 
-def _plot(name: str, cases: list[Case], left: float, tick: float) -> list[str]:
+def _rate(row: Row, seconds: str) -> float:
+    return float(row["rows"]) / float(row[seconds])
+
+
+def _plot(name: str, rows: list[Row], left: float, tick: float) -> list[str]:
     bottom = PLOT_MARGIN + PLOT_HEIGHT
-    span = math.log2(max(case.clients for case in cases)) or 1
-    xs = [left + PLOT_WIDTH * math.log2(case.clients) / span for case in cases]
+    powers = [math.log2(int(row["clients"])) for row in rows]
+    xs = [left + PLOT_WIDTH * power / (max(powers) or 1) for power in powers]
     parts = [_text(left + PLOT_WIDTH / 2, PLOT_MARGIN - 12, name),
              _text(left + PLOT_WIDTH / 2, bottom + 38, "clients")]
-    parts += [_text(x, bottom + 18, str(case.clients)) for x, case in zip(xs, cases)]
+    parts += [_text(x, bottom + 18, row["clients"]) for x, row in zip(xs, rows)]
     for step in range(6):
         y = bottom - PLOT_HEIGHT * step / 5
         parts += [_line([(left, y), (left + PLOT_WIDTH, y)], GRID),
                   _text(left - 8, y + 4, f"{tick * step / 1e6:g}", "end")]
-    for number, series in enumerate(cases[0].series):
-        colour = OURS if series.against else THEIRS
-        points = [(x, bottom - PLOT_HEIGHT * case.rows / case.series[number].seconds() / (5 * tick))
-                  for x, case in zip(xs, cases)]
+    for side, seconds, colour in (("baseline", "baseline_seconds", THEIRS),
+                                  ("side", "seconds", OURS)):
+        points = [(x, bottom - PLOT_HEIGHT * _rate(row, seconds) / (5 * tick))
+                  for x, row in zip(xs, rows)]
         parts += [_line(points, colour, 2.5),
-                  _text(points[-1][0] + 6, points[-1][1] + 4, series.side, "start", colour)]
+                  _text(points[-1][0] + 6, points[-1][1] + 4, rows[0][side], "start", colour)]
     return parts
 
 
-def curves(results: list[Result]) -> str | None:
+def curves(timings: list[Row]) -> str | None:
     """One plot for each workload that varies its number of clients, all on one scale."""
-    plots = {result.workload: cases for result in results
-             if (cases := [case for case in result.cases if case.clients and case.rows])}
+    plots: dict[str, list[Row]] = {}
+    for row in timings:
+        if row["clients"] and row["baseline"]:
+            plots.setdefault(row["workload"], []).append(row)
     if not plots:
         return None
-    fifth = max(case.rows / series.seconds() for cases in plots.values() for case in cases
-                for series in case.series) / 5
+    fifth = max(_rate(row, seconds) for rows in plots.values() for row in rows
+                for seconds in ("seconds", "baseline_seconds")) / 5
     power = 10 ** math.floor(math.log10(fifth))
     tick = math.ceil(fifth / power) * power
     pitch = PLOT_WIDTH + 2 * PLOT_MARGIN
-    parts = [part for number, (name, cases) in enumerate(plots.items())
-             for part in _plot(name, cases, PLOT_MARGIN + pitch * number, tick)]
+    parts = [part for number, (name, rows) in enumerate(plots.items())
+             for part in _plot(name, rows, PLOT_MARGIN + pitch * number, tick)]
     return _document(pitch * len(plots) + 10, PLOT_HEIGHT + 2 * PLOT_MARGIN - 10,
                      "Million rows a second, all clients together", parts)

@@ -1,5 +1,8 @@
 """The method: a warm-up, then the sides in turn, a checkpoint before each, results verified."""
 
+import os
+import platform
+import re
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,8 +13,8 @@ from pathlib import Path
 
 from harness import Cluster, Installation, scratch_folder
 
-from . import data, meters, report
-from .results import WHOLE, Case, Figure, Result, Sample, Series
+from . import data, meters, report, summary
+from .results import WHOLE, Case, Conditions, Figure, Result, Sample, Series
 from .trial import Session, Side, Trial
 
 SERVER_SETTINGS = {"shared_buffers": "2GB", "max_wal_size": "20GB", "max_connections": 300,
@@ -53,11 +56,21 @@ class Bench:
     def __init__(self, installation: Installation, options: Options) -> None:
         self.installation = installation
         self.options = options
-        self.result = Result("", "")
         self.folder = scratch_folder()
         self._disk: meters.DiskCosts | None = None
         self._config: Mapping[str, object] = {}
         self._start({})
+        self.result = Result("", self._conditions())
+
+    def _conditions(self) -> Conditions:
+        version = self.admin.run("pg_haul", "--version").stdout.split()[-1]
+        model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        machine = ", ".join([
+            f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}",
+            f"PostgreSQL {self.admin.value('SHOW server_version')}",
+            *(f"{name} = {value}" for name, value in self.options.config.items())])
+        return Conditions(version.rpartition(".")[0], self.options.rounds, self.options.scale,
+                          machine)
 
     def _start(self, config: Mapping[str, object]) -> None:
         self._config = config
@@ -73,10 +86,10 @@ class Bench:
         self.cluster.destroy()
         self._start(config)
 
-    def begin(self, result: Result) -> None:
+    def begin(self, workload: str) -> None:
         if self._config or self.result.error:
             self.use_server({})
-        self.result = result
+        self.result = Result(workload, self.result.conditions)
         self.admin.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
         shutil.rmtree(self.folder)
         self.folder = scratch_folder()
@@ -101,10 +114,10 @@ class Bench:
     def wanted(self, trial_name: str) -> bool:
         return fnmatch(trial_name, self.options.case or "*")
 
-    def figure(self, what: str, value: float, unit: str, *, at_least: float | None = None,
-               at_most: float | None = None) -> None:
-        self.result.figures.append(Figure(what, value, unit, at_least, at_most))
-        print(report.figure_line(self.result.figures[-1]), flush=True)
+    def figure(self, what: str, value: float, unit: str, limit: float | None = None) -> None:
+        figure = Figure(what, value, unit, limit)
+        self.result.figures.append(figure)
+        print(report.figure_line(summary.figure_row(self.result, figure)), flush=True)
 
     def compare(self, trial: Trial) -> Case | None:
         """Measures the trial, and records and prints the outcome. None if the options skip it."""
@@ -127,15 +140,18 @@ class Bench:
             for _ in range(trial.rounds or self.options.rounds):
                 for side_runs in runs:
                     side_runs.once(runs[0], warm_up=False)
+        left_out = {side.name for side in trial.sides} - {side.name for side in sides}
+        needed = {trial.sides[0].name, *(side.against for side in sides)}
         case = Case(trial.name, [side_runs.series for side_runs in runs], runs[0].rows,
-                    size_limit=trial.size_limit, headline=trial.headline, clients=trial.clients)
+                    compare_sizes=trial.compare_sizes, lacks_baseline=bool(left_out & needed),
+                    clients=trial.clients)
         if trial.inputs and len(sides) > 1:
-            case.limit = self._limit(trial, case.series[1])
+            case.io_seconds = self._io_seconds(trial, case.series[1])
         self.result.cases.append(case)
-        print(*report.case_lines(case), sep="\n", flush=True)
+        print(*report.case_lines(self.result, case), sep="\n", flush=True)
         return case
 
-    def _limit(self, trial: Trial, series: Series) -> float:
+    def _io_seconds(self, trial: Trial, series: Series) -> float:
         self._disk = self._disk or meters.disk_costs(self.folder, max(self.scaled(256), 16))
         return (sum(path.stat().st_size for path in trial.inputs) * self._disk.read
                 + series.median("grown_bytes") * self._disk.write
@@ -150,9 +166,7 @@ class _Runs:
         self.bench, self.trial, self.side = bench, trial, side
         self.postmaster = bench.cluster.process.pid
         self.session = Session(bench.cluster, side.settings)
-        target = side.target or {}
-        self.series = Series(side.name, side.against,
-                             dict(target) if isinstance(target, Mapping) else {WHOLE: target})
+        self.series = Series(side.name, side.against)
         self.rows = 0
         self.digest: object = None
         self.around: Callable[[], AbstractContextManager[object]] = nullcontext

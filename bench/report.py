@@ -1,105 +1,87 @@
-"""Turns results into lines as they come, and into tables at the end."""
+"""What a run prints: a line for each result as it comes, and tables of them all at the end."""
 
 from collections.abc import Iterator
-from statistics import median
 
-from .results import WHOLE, Case, Figure, Result, Series
+from .results import Case, Result
+from .summary import COSTS, Row, Summary, timing_rows
 
-MB = 1e6
-MISSED = "MISSED"
-SPEED_HEADINGS = ["Workload", "Side", "Speed-up", "Range", "Target", "With checkpoint", "Seconds",
-                  "Limit, s", "CPU, s", "WAL, MB", "Table, MB", "Switches", "Memory, MB"]
-FIGURE_HEADINGS = ["Workload", "Figure", "Value", "Target"]
-Table = list[list[str]]
+TABLE_LIMIT = 1.05  # times the baseline's size, as docs/extension.md promises
+OVER = "over the limit"
 
 
-def _number(value: float) -> str:
-    return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
-
-
-def _too_large(case: Case, series: Series, baseline: Series) -> bool:
-    return bool(case.size_limit and series.targets and
-                series.median("table_bytes") > case.size_limit * baseline.median("table_bytes"))
-
-
-def _costs(series: Series) -> list[str]:
-    return [_number(series.median("cpu")), f"{series.median('wal_bytes') / MB:.0f}",
-            f"{series.median('table_bytes') / MB:.1f}", f"{series.median('switches'):.0f}",
-            f"{(series.server_memory + series.client_memory) / MB:.0f}"]
-
-
-def _speed_row(case: Case, series: Series, phase: str) -> list[str]:
-    row = dict.fromkeys(SPEED_HEADINGS, "")
-    row.update({"Workload": f"{case.name}, {phase}" if phase else case.name, "Side": series.side,
-                "Seconds": _number(series.seconds(phase))})
-    if phase == WHOLE:
-        row.update(zip(SPEED_HEADINGS[-5:], _costs(series)))
-        row["Limit, s"] = _number(case.limit) if case.limit else ""
-    baseline = case.baseline(series)
-    if baseline is None or phase not in baseline.samples[0].seconds:
-        return list(row.values())
-
-    ratios = series.ratios(baseline, phase)
-    row.update({"Speed-up": _number(median(ratios)),
-                "Range": f"{_number(min(ratios))} to {_number(max(ratios))}"})
-    row["Seconds"] += f" / {_number(baseline.seconds(phase))}"
-    if baseline is not case.series[0] or baseline.side != "stock":
-        row["Side"] += f" over {baseline.side}"
-    if target := series.targets.get(phase):
-        row["Target"] = _number(target) + (f" {MISSED}" if median(ratios) < target else "")
-    if phase == WHOLE:
-        row["With checkpoint"] = _number(median(series.ratios(baseline, checkpoint=True)))
-        for heading, theirs in zip(SPEED_HEADINGS[-5:], _costs(baseline)):
-            row[heading] += f" / {theirs}"
-        if _too_large(case, series, baseline):
-            row["Table, MB"] += f" {MISSED}"
-    return list(row.values())
-
-
-def _speed_rows(case: Case) -> Table:
-    """A side that only serves as another's baseline is shown in that one's row."""
-    baselines = {series.against for series in case.series}
-    return [_speed_row(case, series, phase) for series in case.series
-            if case.baseline(series) or series.side not in baselines
-            for phase in series.samples[0].seconds]
-
-
-def _figure_cells(figure: Figure) -> list[str]:
-    bounds = [f"{words} {_number(bound)}" for words, bound in
-              (("at least", figure.at_least), ("at most", figure.at_most)) if bound is not None]
-    return [figure.what, f"{_number(figure.value)} {figure.unit}",
-            " ".join(bounds + ([] if figure.met() else [MISSED]))]
-
-
-def case_lines(case: Case) -> Iterator[str]:
-    for name, side, *cells in _speed_rows(case):
-        yield f"  {name} ({side}): " + "; ".join(
-            f"{heading.lower().replace(', ', ' ')} {cell}"
-            for heading, cell in zip(SPEED_HEADINGS[2:], cells) if cell)
-
-
-def figure_line(figure: Figure) -> str:
-    return "  {}: {}  {}".format(*_figure_cells(figure))
-
-
-def _markdown_table(headings: list[str], rows: Table) -> list[str]:
+def table(rows: list[Row], aligned: bool = False) -> str:
+    """Markdown, with the keys as headings. Aligned, it also reads well on a wide terminal."""
     if not rows:
-        return []
-    widths = [max(map(len, column)) for column in zip(headings, *rows)]
-    return ["| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths)) + " |"
-            for row in [headings, ["-" * width for width in widths], *rows]] + [""]
+        return ""
+    cells = [list(rows[0]), *(list(row.values()) for row in rows)]
+    widths = [max(map(len, column)) if aligned else 0 for column in zip(*cells)]
+    lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |\n" for row in cells]
+    rule = "|" + "|".join("-" * max(width + 2, 3) for width in widths) + "|\n"
+    return "".join([lines[0], rule, *lines[1:]])
 
 
-def markdown(results: list[Result]) -> str:
-    """Every result, in tables that also read well on a wide terminal."""
-    lines = _markdown_table(SPEED_HEADINGS, [row for result in results for case in result.cases
-                                             for row in _speed_rows(case)])
-    lines += ["Medians. Where a cell has two numbers, the second is the baseline's.", ""]
-    lines += _markdown_table(FIGURE_HEADINGS, [[result.workload, *_figure_cells(figure)]
-                                               for result in results for figure in result.figures])
-    conditions = dict.fromkeys(result.conditions for result in results)
-    for text in conditions:
-        names = ", ".join(result.workload for result in results if result.conditions == text)
-        lines.append(f"- {text}" + (f": {names}" if len(conditions) > 1 else ""))
-    lines += [f"- {result.workload} FAILED: {result.error}" for result in results if result.error]
-    return "\n".join(lines) + "\n"
+def spread(row: Row) -> str:
+    return row["lowest"] and f"{row['lowest']} to {row['highest']}"
+
+
+def amount(row: Row, column: str) -> str:
+    """A figure's value or limit, with its unit."""
+    return row[column] and f"{row[column]} {row['unit']}".replace(" %", "%")
+
+
+def measured(row: Row) -> str:
+    """The conditions of a row, but for the machine."""
+    return (f"{row['release']}, {row['rounds']} round{'s' * (row['rounds'] != '1')}"
+            + f", scale {row['scale']}" * (row["scale"] != "1"))
+
+
+def machines(summary: Summary) -> str:
+    return "".join(sorted({f"- Release {row['release']}: {row['machine']}\n"
+                           for row in summary.timings + summary.figures}))
+
+
+def _timing_cells(row: Row) -> Row:
+    against = "" if row["baseline"] in ("", "stock") else f" over {row['baseline']}"
+    costs = {cost.replace("_", " "): " / ".join(filter(None, (row[cost], row[f"baseline_{cost}"])))
+             for cost in COSTS}
+    return {"case": row["case"], "side": row["side"] + against, "speed-up": row["speed_up"],
+            "range": spread(row), "with checkpoint": row["with_checkpoint"], **costs,
+            "io seconds": row["io_seconds"]}
+
+
+def _figure_cells(row: Row) -> Row:
+    is_over = bool(row["limit"]) and float(row["value"]) > float(row["limit"])
+    return {"figure": row["figure"], "value": amount(row, "value") + f", {OVER}" * is_over,
+            "limit": amount(row, "limit")}
+
+
+def _large_tables(case: Case) -> Iterator[str]:
+    for series in case.series:
+        if case.compare_sizes and (baseline := case.baseline(series)):
+            if series.median("table_bytes") > TABLE_LIMIT * baseline.median("table_bytes"):
+                yield f"{case.name} ({series.side}): the table is {OVER} of {TABLE_LIMIT:.0%}"
+
+
+def case_lines(result: Result, case: Case) -> Iterator[str]:
+    for row in timing_rows(result, case):
+        (_, name), (_, side), *cells = _timing_cells(row).items()
+        yield f"  {name} ({side}): " + "; ".join(f"{key} {cell}" for key, cell in cells if cell)
+    yield from (f"  {line}" for line in _large_tables(case))
+
+
+def figure_line(row: Row) -> str:
+    what, value, limit = _figure_cells(row).values()
+    return f"  {what}: {value}" + (limit and f" (limit {limit})")
+
+
+def everything(summary: Summary, results: list[Result]) -> str:
+    timings = [_timing_cells(row) | {"measured": measured(row)} for row in summary.timings]
+    figures = [{"workload": row["workload"], **_figure_cells(row), "measured": measured(row)}
+               for row in summary.figures]
+    notes = [line for result in results for case in result.cases for line in _large_tables(case)]
+    notes += [f"{result.workload} FAILED: {result.error}" for result in results if result.error]
+    return "\n".join(filter(None, [
+        table(timings, aligned=True),
+        "Medians. Where a cell has two numbers, the second is the baseline's.\n",
+        table(figures, aligned=True),
+        machines(summary) + "".join(f"- {note}\n" for note in notes)]))

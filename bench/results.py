@@ -28,7 +28,6 @@ class Series:
 
     side: str
     against: str
-    targets: dict[str, float]  # by phase
     samples: list[Sample] = field(default_factory=list)
     server_memory: int = 0
     client_memory: int = 0
@@ -55,9 +54,9 @@ class Case:
     name: str
     series: list[Series]
     rows: int = 0
-    limit: float = 0  # seconds to read the input and write as much as the second side did
-    size_limit: float = 0
-    headline: str = ""
+    io_seconds: float = 0  # to read the input and write as much as the second side did
+    compare_sizes: bool = True
+    lacks_baseline: bool = False  # --side left out the reference, or the baseline of another side
     clients: int = 0
 
     def side(self, name: str) -> Series:
@@ -74,23 +73,26 @@ class Case:
 
 @dataclass
 class Figure:
-    """A measurement that is not a speed-up, with its bound if it has one."""
+    """A measurement that is not a speed-up, with the most that pg_haul promises, if any."""
 
     what: str
     value: float
     unit: str
-    at_least: float | None = None
-    at_most: float | None = None
+    limit: float | None = None
 
-    def met(self) -> bool:
-        return ((self.at_least is None or self.value >= self.at_least)
-                and (self.at_most is None or self.value <= self.at_most))
+
+@dataclass
+class Conditions:
+    release: str  # of pg_haul
+    rounds: int
+    scale: float
+    machine: str  # with the server's version, and any settings that were given
 
 
 @dataclass
 class Result:
     workload: str
-    conditions: str  # machine, server, scale and rounds
+    conditions: Conditions
     cases: list[Case] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     error: str = ""
@@ -107,12 +109,12 @@ def _read_case(fields: dict[str, Any]) -> Case:
     return Case(**fields)
 
 
-def merge(paths: list[Path]) -> list[Result]:
-    """The results in these files. A later result replaces an earlier one of the same workload."""
-    found = {}
-    for path in paths:
-        for fields in json.loads(path.read_text()):
-            fields["cases"] = [_read_case(case) for case in fields["cases"]]
-            fields["figures"] = [Figure(**figure) for figure in fields["figures"]]
-            found[fields["workload"]] = Result(**fields)
-    return list(found.values())
+def _read_result(fields: dict[str, Any]) -> Result:
+    fields["conditions"] = Conditions(**fields["conditions"])
+    fields["cases"] = [_read_case(case) for case in fields["cases"]]
+    fields["figures"] = [Figure(**figure) for figure in fields["figures"]]
+    return Result(**fields)
+
+
+def load(paths: list[Path]) -> list[Result]:
+    return [_read_result(fields) for path in paths for fields in json.loads(path.read_text())]

@@ -57,26 +57,24 @@ class Side:
     """One way to do a trial's job.
 
     `run` is timed. It may return a dict of seconds by phase, which get lines of their own.
-    `target` is the least speed-up over the side `against`: a number, or a dict of them by phase.
+    `against` names the side that is this one's baseline.
     With `fast`, a run in which the server hands a COPY back is an error.
     """
 
     name: str
     run: Action
-    target: float | Mapping[str, float] | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
     against: str = STOCK
     fast: bool = True
 
 
-def stock(run: Action, name: str = STOCK, against: str = "",
-          target: float | Mapping[str, float] | None = None) -> Side:
+def stock(run: Action, name: str = STOCK, against: str = "") -> Side:
     """A side that runs with the extension switched off; by default, the baseline."""
-    return Side(name, run, target, {"pg_haul.enabled": "off"}, against, fast=False)
+    return Side(name, run, {"pg_haul.enabled": "off"}, against, fast=False)
 
 
-def both(run: Action, target: float | Mapping[str, float] = 1) -> list[Side]:
-    return [stock(run), Side(PG_HAUL, run, target)]
+def both(run: Action) -> list[Side]:
+    return [stock(run), Side(PG_HAUL, run)]
 
 
 def copying(statement: str) -> Action:
@@ -120,6 +118,5 @@ class Trial:
     inputs: Sequence[Path] = ()
     digest_each_run: bool = True  # or else after the warm-ups only, with row counts for the rest
     rounds: int = 0  # a number that the workload's definition fixes
-    size_limit: float = 1.01  # on the tables of a side with a target, over its baseline's; 0: none
-    headline: str = ""  # its label in the bar chart, if it is to be there
+    compare_sizes: bool = True  # whether a side's tables are held to the limit on their size
     clients: int = 0  # how many connections the sides take turns with; its place on a curve

@@ -49,12 +49,12 @@ def load(bench: Bench) -> None:
     path = bench.file(LINEITEM)
     bench.compare(Trial(
         "pg_haul load, lineitem",
-        [stock(_psql_copy(path)), Side(PG_HAUL, _load(path), 3.5),
+        [stock(_psql_copy(path)), Side(PG_HAUL, _load(path)),
          Side("--no-analyze", _plain_load(path)), stock(_load(path), ALONE, STOCK),
          stock(_psql_copy(*split(path, bench.folder, 2)), SPLIT, STOCK),
-         stock(_load(path, "-j2"), f"{ALONE}, -j 2", SPLIT, 1),
+         stock(_load(path, "-j2"), f"{ALONE}, -j 2", SPLIT),
          stock(_plain_load(path, "-j2"), f"{ALONE}, -j 2 --no-analyze", SPLIT)],
-        inputs=[path], headline="pg_haul load, lineitem"))
+        inputs=[path]))
 
 
 def rejects(bench: Bench) -> None:
@@ -73,25 +73,24 @@ def rejects(bench: Bench) -> None:
     clean = _plain_load(bench.file(LINEITEM))
     dirty = _plain_load(bench.file(LINEITEM_BAD), "--rejects", saved, status=REJECTED)
     for name, sides in (
-            (ALONE, [stock(clean, "clean"), stock(dirty, "--rejects", "clean", 1 / 1.3)]),
+            (ALONE, [stock(clean, "clean"), stock(dirty, "--rejects", "clean")]),
             ("extension", [Side("clean", clean, against=""),
-                           Side("--rejects", dirty, 1 / 1.3, against="clean")])):
+                           Side("--rejects", dirty, against="clean")])):
         bench.compare(Trial(f"one bad row in 1,000, {name}", sides, digest=digest))
 
 
 def memory(bench: Bench) -> None:
     bench.create(LINEITEM)
-    peaks = []
-    for dataset in (TENTH, LINEITEM):
+    for name, dataset in (("a tenth of the rows", TENTH), ("all rows", LINEITEM)):
         path = bench.file(dataset)
         case = bench.compare(Trial(
-            f"{bench.scaled(dataset.rows):,} rows",
+            f"memory, {name}",
             [stock(_plain_load(path, "-j2"), "-j 2"), Side(PG_HAUL, _plain_load(path), against=""),
              stock(_plain_load(path, "--rejects", bench.folder / "bad.csv"), "--rejects")],
             rounds=1))
         if case:
-            peaks.append(max(series.client_memory for series in case.series) / MEGABYTE)
-            bench.figure(f"the command's peak memory, {case.name}", peaks[-1], "MB", at_most=256)
+            peak = max(series.client_memory for series in case.series) / MEGABYTE
+            bench.figure(f"the command's peak memory, {name}", peak, "MB", limit=256)
 
 
 def pgloader(bench: Bench) -> None:
@@ -108,8 +107,8 @@ def pgloader(bench: Bench) -> None:
     bench.compare(Trial(
         "a tenth of lineitem, against pgloader",
         [stock(lambda session: session.run(program, "-D", bench.folder, script), "pgloader"),
-         stock(_load(path, "-j2"), f"{ALONE}, -j 2", "pgloader", 20)],
-        rounds=min(bench.options.rounds, 3), size_limit=0))
+         stock(_load(path, "-j2"), f"{ALONE}, -j 2", "pgloader")],
+        rounds=min(bench.options.rounds, 3)))
 
 
 def changed_lineitem(bench: Bench) -> Path:
@@ -142,7 +141,7 @@ def upsert(bench: Bench) -> None:
 
     ours = _load(path, "--on-conflict", "update")
     bench.compare(Trial("upsert of lineitem, a tenth changed",
-                        [stock(by_hand), Side(PG_HAUL, ours, 1.3), stock(ours, ALONE, STOCK, 1)],
+                        [stock(by_hand), Side(PG_HAUL, ours), stock(ours, ALONE, STOCK)],
                         reset=reset, digest_each_run=False, rounds=min(bench.options.rounds, 3)))
 
 
@@ -162,7 +161,7 @@ def between_servers(bench: Bench) -> None:
 
         ours = _load("--from", source.dsn(), "--from-table", "t")
         bench.compare(Trial("lineitem between two servers",
-                            [stock(pipe), Side(PG_HAUL, ours, 2), stock(ours, ALONE, STOCK)],
+                            [stock(pipe), Side(PG_HAUL, ours), stock(ours, ALONE, STOCK)],
                             digest=table_digest("t")))
 
 

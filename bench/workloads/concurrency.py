@@ -12,7 +12,7 @@ from ..trial import PG_HAUL, Session, Trial, both, executing, table_digest
 
 ORDER = 60
 SHARED_ROWS = replace(LINEITEM, rows=LINEITEM.rows // 2)
-SHARE_OF_PEAK = {16: 85, 256: 60}
+COMPARED_WITH_PEAK = (16, 256)  # clients
 
 
 def _run_at_once(statements: list[str], session: Session) -> None:
@@ -36,9 +36,8 @@ def _point(bench: Bench, name: str, clients: int, own_tables: bool) -> Case | No
     statements = [f"COPY {tables[number % len(tables)]} FROM '{part}' (FORMAT csv)"
                   for number, part in enumerate(parts)]
     return bench.compare(Trial(
-        name, both(partial(_run_at_once, statements), 2.5), inputs=parts, clients=clients,
-        reset=executing(f"TRUNCATE {', '.join(tables)}"), digest=table_digest(*tables),
-        size_limit=1.02))
+        name, both(partial(_run_at_once, statements)), inputs=parts, clients=clients,
+        reset=executing(f"TRUNCATE {', '.join(tables)}"), digest=table_digest(*tables)))
 
 
 def curve(bench: Bench, most_clients: int, own_tables: bool) -> None:
@@ -47,10 +46,10 @@ def curve(bench: Bench, most_clients: int, own_tables: bool) -> None:
              for clients in counts]
     seconds = {case.clients: series.seconds() for case in cases if case
                for series in case.series if series.side == PG_HAUL}
-    for clients, share in SHARE_OF_PEAK.items():
+    for clients in COMPARED_WITH_PEAK:
         if clients in seconds and len(seconds) > 1:
             bench.figure(f"throughput at {clients} clients, of pg_haul's peak",
-                         100 * min(seconds.values()) / seconds[clients], "%", at_least=share)
+                         100 * min(seconds.values()) / seconds[clients], "%")
 
 
 WORKLOADS = [

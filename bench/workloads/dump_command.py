@@ -18,11 +18,11 @@ def dump(bench: Bench) -> None:
     case = bench.compare(Trial(
         "pg_haul dump, lineitem",
         [stock(lambda session: session.psql(f"\\COPY t TO '{path}' (FORMAT csv, HEADER)")),
-         Side(PG_HAUL, command, 2)],
+         Side(PG_HAUL, command)],
         digest=file_digest(path), reset=lambda _: path.unlink(missing_ok=True)))
     if case and case.series[-1].side == PG_HAUL:
         bench.figure("the command's private memory", case.series[-1].client_memory / (1 << 20),
-                     "MB", at_most=256)
+                     "MB", limit=256)
 
 
 WORKLOADS = [Workload("command-dump", "lineitem to a CSV file with pg_haul dump", dump, [LINEITEM])]

@@ -2,6 +2,7 @@
 
 from ..data import EVENTS, EVENTS_JSONL, LINEITEM, LOTSAINTS, Dataset
 from ..method import Bench, Workload
+from ..report import TABLE_LIMIT
 from ..trial import PG_HAUL, Action, Side, Trial, both, copying, executing, stock, table_digest
 
 ORDER = 10
@@ -25,8 +26,8 @@ def bulkload(bench: Bench, dataset: Dataset) -> list[Side]:
 def lotsaints(bench: Bench) -> None:
     bench.create(LOTSAINTS, "UNLOGGED")
     bench.compare(Trial(
-        "lotsaints", both(copying(bench.copy_from(LOTSAINTS)), 6) + bulkload(bench, LOTSAINTS),
-        inputs=[bench.file(LOTSAINTS)], headline="Load 3 integers, unlogged"))
+        "lotsaints", both(copying(bench.copy_from(LOTSAINTS))) + bulkload(bench, LOTSAINTS),
+        inputs=[bench.file(LOTSAINTS)]))
 
 
 def lotsaints_append(bench: Bench) -> None:
@@ -36,38 +37,37 @@ def lotsaints_append(bench: Bench) -> None:
         return copying(bench.copy_from(LOTSAINTS, table))
 
     case = bench.compare(Trial(
-        "lotsaints, appended", [stock(append("theirs")), Side(PG_HAUL, append("ours"), 1)],
+        "lotsaints, appended", [stock(append("theirs")), Side(PG_HAUL, append("ours"))],
         reset=lambda _: None, digest=lambda _: None, inputs=[bench.file(LOTSAINTS)],
-        rounds=APPENDS, size_limit=0))
+        rounds=APPENDS, compare_sizes=False))
     if case and len(case.series) == 2:
         if table_digest("ours")(bench.admin) != table_digest("theirs")(bench.admin):
             raise RuntimeError("the appended tables differ")
         bench.figure("table size after the appends, of stock's", bench.admin.value(
             "SELECT 100.0::float8 * pg_table_size('ours') / pg_table_size('theirs')"), "%",
-            at_most=101)
+            limit=100 * TABLE_LIMIT)
 
 
 def lineitem_unlogged(bench: Bench) -> None:
     bench.create(LINEITEM, "UNLOGGED")
     load = copying(bench.copy_from(LINEITEM))
-    alone = Side("pg_haul, no helpers", load, 5, {"pg_haul.threads": 0})
-    bench.compare(Trial("lineitem, unlogged", both(load, 10) + [alone],
-                        inputs=[bench.file(LINEITEM)], headline="Load lineitem, unlogged"))
+    alone = Side("pg_haul, no helpers", load, {"pg_haul.threads": 0})
+    bench.compare(Trial("lineitem, unlogged", both(load) + [alone],
+                        inputs=[bench.file(LINEITEM)]))
 
 
 def lineitem_logged(bench: Bench) -> None:
     bench.create(LINEITEM)
     bench.compare(Trial(
-        "lineitem, logged", both(copying(bench.copy_from(LINEITEM)), 5) + bulkload(bench, LINEITEM),
-        inputs=[bench.file(LINEITEM)], headline="Load lineitem, logged"))
+        "lineitem, logged", both(copying(bench.copy_from(LINEITEM))) + bulkload(bench, LINEITEM),
+        inputs=[bench.file(LINEITEM)]))
 
 
 def lineitem_psql(bench: Bench) -> None:
     bench.create(LINEITEM, "UNLOGGED")
     command = f"\\copy t FROM '{bench.file(LINEITEM)}' (FORMAT csv)"
-    bench.compare(Trial("lineitem, unlogged, psql", both(lambda s: s.psql(command), 4),
-                        inputs=[bench.file(LINEITEM)],
-                        headline="Load lineitem with psql \\copy, unlogged"))
+    bench.compare(Trial("lineitem, unlogged, psql", both(lambda s: s.psql(command)),
+                        inputs=[bench.file(LINEITEM)]))
 
 
 def lineitem_full_cache(bench: Bench) -> None:
@@ -92,9 +92,9 @@ def lineitem_full_cache(bench: Bench) -> None:
 
 def events(bench: Bench) -> None:
     bench.create(EVENTS, "UNLOGGED")
-    jsonl = Side("pg_haul, JSON Lines", copying(bench.copy_from(EVENTS_JSONL)), 4)
-    bench.compare(Trial("events, unlogged", both(copying(bench.copy_from(EVENTS)), 8) + [jsonl],
-                        inputs=[bench.file(EVENTS)], headline="Load events, unlogged"))
+    jsonl = Side("pg_haul, JSON Lines", copying(bench.copy_from(EVENTS_JSONL)))
+    bench.compare(Trial("events, unlogged", both(copying(bench.copy_from(EVENTS))) + [jsonl],
+                        inputs=[bench.file(EVENTS)]))
 
 
 WORKLOADS = [

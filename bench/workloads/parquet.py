@@ -32,8 +32,8 @@ def parquet_load(bench: Bench) -> None:
     bench.compare(Trial(
         "lineitem from Parquet (stock: CSV)",
         [stock(copying(bench.copy_from(LINEITEM))),
-         Side(PG_HAUL, copying(f"COPY t FROM '{path}' (FORMAT parquet)"), 4)],
-        inputs=[path], headline="Load lineitem from Parquet, unlogged"))
+         Side(PG_HAUL, copying(f"COPY t FROM '{path}' (FORMAT parquet)"))],
+        inputs=[path]))
 
 
 def parquet_unload(bench: Bench) -> None:
@@ -57,7 +57,7 @@ def parquet_unload(bench: Bench) -> None:
         return found
 
     bench.compare(Trial("lineitem to Parquet (stock: CSV)",
-                        [stock(unload("csv")), Side(PG_HAUL, unload("parquet"), 1.5)],
+                        [stock(unload("csv")), Side(PG_HAUL, unload("parquet"))],
                         reset=reset, digest=digest, digest_each_run=False))
 
 

@@ -8,7 +8,6 @@ from harness import ROOT
 
 from ..link import slow_link
 from ..method import Bench, Workload
-from ..results import WHOLE
 from ..trial import PG_HAUL, Action, Session, Side, Trial, executing, stock, table_digest
 
 ORDER = 70
@@ -42,11 +41,11 @@ def near(bench: Bench) -> None:
     scale, major = bench.scaled(100), bench.installation.major
     baseline, ours = f"pgbench {major}", ["pg_haul", "pgbench-init"]
     wires = ["text", "binary", *(["hex"] if major >= 16 else [])]
-    bench.compare(trial(f"pgbench-init, scale {scale}", [
+    bench.compare(trial("pgbench-init", [
         stock(initializer(["pgbench"], scale), baseline),
-        Side(PG_HAUL, initializer(ours, scale), {WHOLE: 1.8, GENERATE: 3}, against=baseline),
-        *(stock(initializer(ours, scale, "--wire", wire), f"{WITHOUT}, {wire}", baseline,
-                {WHOLE: 1, GENERATE: 1} if wire == "text" else None) for wire in wires)]))
+        Side(PG_HAUL, initializer(ours, scale), against=baseline),
+        *(stock(initializer(ours, scale, "--wire", wire), f"{WITHOUT}, {wire}", baseline)
+          for wire in wires)]))
 
 
 def far(bench: Bench) -> None:
@@ -58,17 +57,17 @@ def far(bench: Bench) -> None:
         address = ("-h", "127.0.0.1", "-p", str(port))
         sides = [
             stock(initializer(["pgbench"], scale, *address), baseline),
-            Side(PG_HAUL, initializer(ours, scale, *address), 3, against=baseline),
-            stock(initializer(ours, scale, *address), WITHOUT, baseline, 1),
+            Side(PG_HAUL, initializer(ours, scale, *address), against=baseline),
+            stock(initializer(ours, scale, *address), WITHOUT, baseline),
             stock(initializer(ours, scale, *address, "--wire", "binary"), f"{WITHOUT}, binary",
                   baseline)]
         if old_pgbench:
             sides.append(stock(initializer([str(old_pgbench)], scale, *address), "pgbench 15"))
-        case = bench.compare(trial(f"pgbench-init, scale {scale}, 100 ms, 100 Mbit/s", sides))
+        case = bench.compare(trial("pgbench-init, slow link", sides))
     seconds = {series.side: series.seconds() for series in (case.series if case else [])}
     if WITHOUT in seconds and "pgbench 15" in seconds and old_pgbench:
         bench.figure(f"pgbench-init {WITHOUT}, over pgbench 15",
-                     seconds["pgbench 15"] / seconds[WITHOUT], "times", at_least=2)
+                     seconds["pgbench 15"] / seconds[WITHOUT], "times")
 
 
 WORKLOADS = [

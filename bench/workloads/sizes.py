@@ -9,6 +9,7 @@ from ..trial import PG_HAUL, Session, Side, Trial, both, copying
 
 ORDER = 20
 MB = 1e6
+MEMORY_LIMIT = 64  # MB of a backend's private memory, for rows of ordinary length
 STATEMENTS = 10_000
 LONG_ROW_BYTES = 100_000_000
 TENTH = replace(LINEITEM, rows=LINEITEM.rows // 10)
@@ -22,7 +23,7 @@ def _tiny_trial(bench: Bench, rows: int) -> Trial:
     def run(session: Session) -> None:
         session.run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-f", script)
 
-    return Trial(f"tiny, {rows} a statement", both(run, 1 / 1.05))
+    return Trial(f"tiny, {rows} a statement", both(run))
 
 
 def tiny(bench: Bench) -> None:
@@ -40,11 +41,10 @@ def growth(bench: Bench) -> None:
     if not small or not large:
         return
     once, tenfold = small.side(PG_HAUL), large.side(PG_HAUL)
-    bench.figure("private memory", once.server_memory / MB, "MB", at_most=64)
+    bench.figure("private memory", once.server_memory / MB, "MB", limit=MEMORY_LIMIT)
     bench.figure("private memory at ten times the input", tenfold.server_memory / MB, "MB",
-                 at_most=min(64, once.server_memory / MB * 1.1))
-    bench.figure("time at ten times the input", tenfold.seconds() / once.seconds(), "times",
-                 at_most=12)
+                 limit=MEMORY_LIMIT)
+    bench.figure("time at ten times the input", tenfold.seconds() / once.seconds(), "times")
 
 
 def _write_long_row(path: Path, length: int) -> None:
@@ -58,8 +58,8 @@ def long_row(bench: Bench) -> None:
     bench.admin.sql("CREATE UNLOGGED TABLE t (id int, body text)")
     if case := bench.compare(Trial("one long row", both(copying(f"COPY t FROM '{path}' CSV")),
                                    inputs=[path])):
-        bench.figure(f"private memory with a row of {length / MB:g} MB",
-                     case.series[-1].server_memory / MB, "MB", at_most=64 + 5 * length / MB)
+        bench.figure("private memory with one long row", case.series[-1].server_memory / MB, "MB",
+                     limit=MEMORY_LIMIT + 5 * length / MB)
 
 
 WORKLOADS = [

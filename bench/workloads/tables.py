@@ -24,18 +24,17 @@ def indexed(bench: Bench) -> None:
     bench.create(LINEITEM)
     bench.admin.sql(INDEXES)
     bench.compare(Trial("lineitem-indexed, truncated",
-                        both(_replacing(bench.copy_from(LINEITEM)), 4),
-                        inputs=[bench.file(LINEITEM)], headline="Reload lineitem, 2 indexes"))
+                        both(_replacing(bench.copy_from(LINEITEM))),
+                        inputs=[bench.file(LINEITEM)]))
 
 
 def indexed_append(bench: Bench) -> None:
     bench.create(LINEITEM)
     bench.admin.sql(INDEXES)
     bench.compare(Trial("lineitem-indexed, appended",
-                        both(copying(bench.copy_from(LINEITEM_LATER)), 2.5),
+                        both(copying(bench.copy_from(LINEITEM_LATER))),
                         reset=_replacing(bench.copy_from(LINEITEM)),
-                        inputs=[bench.file(LINEITEM_LATER)],
-                        headline="Append to lineitem, 2 indexes"))
+                        inputs=[bench.file(LINEITEM_LATER)]))
 
 
 def defaults(bench: Bench) -> None:
@@ -44,10 +43,9 @@ def defaults(bench: Bench) -> None:
                                         CHECK (quantity > 0))""")
     bench.compare(Trial(
         "lineitem, identity, default, CHECK",
-        both(copying(bench.copy_from(LINEITEM, f"t ({LINEITEM_NAMES})")), 3),
+        both(copying(bench.copy_from(LINEITEM, f"t ({LINEITEM_NAMES})"))),
         reset=executing("TRUNCATE t RESTART IDENTITY"), inputs=[bench.file(LINEITEM)],
-        digest=table_digest("t", row=f"ROW(id, {LINEITEM_NAMES}, created_at IS NULL)"),
-        headline="Load lineitem, identity, default, CHECK"))
+        digest=table_digest("t", row=f"ROW(id, {LINEITEM_NAMES}, created_at IS NULL)")))
 
 
 def partitions(bench: Bench) -> None:
@@ -57,15 +55,14 @@ def partitions(bench: Bench) -> None:
         f"CREATE TABLE t{number} PARTITION OF t FOR VALUES FROM ({first}) TO ({following})"
         for number, (first, following) in enumerate(zip(months, months[1:]))))
     bench.compare(Trial(
-        "lineitem, 84 partitions", both(copying(bench.copy_from(LINEITEM)), 4),
-        digest=table_digest("t", row="ROW(tableoid, x.*)"), inputs=[bench.file(LINEITEM)],
-        headline="Load lineitem, 84 partitions"))
+        "lineitem, 84 partitions", both(copying(bench.copy_from(LINEITEM))),
+        digest=table_digest("t", row="ROW(tableoid, x.*)"), inputs=[bench.file(LINEITEM)]))
 
 
 def documents(bench: Bench) -> None:
     bench.create(DOCUMENTS)
-    bench.compare(Trial("documents", both(copying(bench.copy_from(DOCUMENTS)), 3),
-                        inputs=[bench.file(DOCUMENTS)], headline="Load jsonb documents"))
+    bench.compare(Trial("documents", both(copying(bench.copy_from(DOCUMENTS))),
+                        inputs=[bench.file(DOCUMENTS)]))
 
 
 def bad_rows(bench: Bench) -> None:
@@ -73,7 +70,7 @@ def bad_rows(bench: Bench) -> None:
         raise Unavailable("ON_ERROR came with PostgreSQL 17")
     bench.create(LINEITEM_BAD)
     statement = f"COPY t FROM '{bench.file(LINEITEM_BAD)}' (FORMAT csv, ON_ERROR ignore)"
-    bench.compare(Trial("lineitem, ON_ERROR ignore", both(copying(statement), 4),
+    bench.compare(Trial("lineitem, ON_ERROR ignore", both(copying(statement)),
                         inputs=[bench.file(LINEITEM_BAD)]))
 
 

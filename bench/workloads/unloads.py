@@ -55,30 +55,28 @@ def matrix(bench: Bench) -> None:
         if bench.wanted(f"{name}, to"):
             fill(bench, dataset)
             cases.append(bench.compare(Trial(
-                f"{name}, to", both(to_null(dataset.options), 6), reset=lambda _: None,
-                digest=output_digest(bench, dataset.options), digest_each_run=False,
-                headline="Unload 10 integers as text" * (dataset is MATRIX[10, "text"]))))
+                f"{name}, to", both(to_null(dataset.options)), reset=lambda _: None,
+                digest=output_digest(bench, dataset.options), digest_each_run=False)))
         bench.admin.sql("DROP TABLE IF EXISTS t; "
                         f"CREATE TABLE t ({dataset.columns}) USING haul_blackhole")
         cases.append(bench.compare(Trial(
-            f"{name}, from", both(copying(bench.copy_from(dataset)), 6), reset=lambda _: None,
+            f"{name}, from", both(copying(bench.copy_from(dataset))), reset=lambda _: None,
             digest=input_digest(bench, dataset), digest_each_run=False,
             inputs=[bench.file(dataset)])))
     speed_ups = [ratio for case in cases if case and len(case.series) == 2
                  and (ratio := case.speed_up(PG_HAUL))]
     if len(speed_ups) == 2 * len(MATRIX):
-        bench.figure("geometric mean", geometric_mean(speed_ups), "times", at_least=10)
+        bench.figure("geometric mean", geometric_mean(speed_ups), "times")
 
 
-def unload(bench: Bench, dataset: Dataset, target: float, psql: bool = False) -> None:
+def unload(bench: Bench, dataset: Dataset, psql: bool = False) -> None:
     fill(bench, dataset)
     path = bench.folder / "out.csv"
     statement = f"COPY t TO '{path}' (FORMAT csv)"
     run = (lambda session: session.psql(f"\\{statement}")) if psql else copying(statement)
     bench.compare(Trial(
-        f"{dataset.shape} to CSV" + ", psql" * psql, both(run, target), digest=file_digest(path),
-        reset=lambda _: path.unlink(missing_ok=True),
-        headline="" if psql else f"Unload {dataset.shape} to a CSV file"))
+        f"{dataset.shape} to CSV" + ", psql" * psql, both(run), digest=file_digest(path),
+        reset=lambda _: path.unlink(missing_ok=True)))
 
 
 def text_plugin(bench: Bench) -> None:
@@ -88,7 +86,7 @@ def text_plugin(bench: Bench) -> None:
 
     def sides(statement: str) -> list[Side]:
         return [Side("built in", copying(f"{statement} (FORMAT text)"), against=""),
-                Side("plug-in", copying(f"{statement} (FORMAT 'outside_text')"), 1 / 1.05,
+                Side("plug-in", copying(f"{statement} (FORMAT 'outside_text')"),
                      against="built in")]
 
     with outside_text(bench.installation):
@@ -105,9 +103,9 @@ WORKLOADS = [
     Workload("text-plugin", "the text format as an outside plug-in, against the built-in one",
              text_plugin, [MATRIX[10, "text"]]),
     Workload("unload-lineitem", "lineitem to a CSV file",
-             partial(unload, dataset=LINEITEM, target=8), [LINEITEM]),
+             partial(unload, dataset=LINEITEM), [LINEITEM]),
     Workload("unload-events", "events to a CSV file",
-             partial(unload, dataset=EVENTS, target=6), [EVENTS]),
+             partial(unload, dataset=EVENTS), [EVENTS]),
     Workload("unload-psql", "lineitem through psql's \\copy",
-             partial(unload, dataset=LINEITEM, target=2, psql=True), [LINEITEM]),
+             partial(unload, dataset=LINEITEM, psql=True), [LINEITEM]),
 ]

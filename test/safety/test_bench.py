@@ -1,5 +1,6 @@
 """The benchmarks' own method: it reports what it ran, and refuses a run that proves nothing."""
 
+import shutil
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -9,7 +10,9 @@ import pytest
 from harness import ROOT
 
 sys.path.append(str(ROOT))
+from bench import page, report, summary  # noqa: E402
 from bench.method import Bench, Options  # noqa: E402
+from bench.results import Case, Conditions, Figure, Result, Sample, Series  # noqa: E402
 from bench.trial import Side, Trial, copying, stock  # noqa: E402
 
 pytestmark = pytest.mark.any_major
@@ -39,6 +42,51 @@ def test_other_rows_or_a_handed_back_copy_fail_the_trial(installation):
         with pytest.raises(RuntimeError, match="but stock gave"):
             bench.compare(Trial("other rows", [stock(one), Side("ours", two)]))
         with pytest.raises(RuntimeError, match="did not stay on the fast path"):
-            bench.compare(Trial("off", [stock(one), Side("ours", one, 1, {"pg_haul.allow": 0})]))
+            bench.compare(Trial("off", [stock(one), Side("ours", one, {"pg_haul.allow": 0})]))
     finally:
         bench.close()
+
+
+def rewritten(results, folder):
+    """The manual's pages and charts as these results give them."""
+    (folder / "docs").mkdir()
+    for name in page.PAGES:
+        shutil.copy(ROOT / name, folder / name)
+    page.rewrite(results, folder)
+    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*.*")}
+
+
+def test_the_manual_shows_the_published_results(tmp_path):
+    files = rewritten(summary.load(ROOT / "bench"), tmp_path)
+    assert sorted(files) == sorted([*page.PAGES, "docs/speed-up.svg", "docs/concurrency.svg"])
+    assert [name for name, text in files.items() if text != (ROOT / name).read_text()] == []
+
+
+def series(side, against, seconds, table_bytes=100):
+    return Series(side, against, [Sample({"": one}, 1, 1, 0, 0, table_bytes, 0) for one in seconds])
+
+
+def test_a_later_run_replaces_its_own_rows_and_keeps_its_conditions(tmp_path):
+    def run(workload, case, release, scale):
+        sides = [series("stock", "", [9, 12, 6]), series("pg_haul", "stock", [1, 2, 3])]
+        return Result(workload, Conditions(release, 3, scale, "a machine"), [Case(case, sides)])
+
+    earlier = [run("lineitem-logged", "lineitem, logged", "1.9", 1),
+               run("restore", "pg_restore -j2", "1.9", 1)]
+    later = [run("lineitem-logged", "lineitem, logged", "1.10", 0.2)]
+    summary.save(summary.summarize(earlier), tmp_path)
+    files = rewritten(summary.load(tmp_path).merged(summary.summarize(later),
+                                                    ["lineitem-logged", "restore"]), tmp_path)
+    assert [line for line in files["docs/benchmarks.md"].splitlines() if "3 rounds" in line] == [
+        "| `pg_restore -j2`, with primary keys | 6 | 2 to 9 | 2 / 9 | 1.9, 3 rounds |",
+        "| Plain `COPY FROM` | 6 | 2 to 9 | 4.33 | 2 / 9 | 1.10, 3 rounds, scale 0.2 |"]
+    assert "primary keys (release 1.9) | 6.0 |" in files["README.md"]
+    assert "| Plain `COPY FROM` | 6.0 |" in files["README.md"]
+
+
+@pytest.mark.parametrize("percent, marks", [(105, 0), (106, 2)])
+def test_a_table_or_a_figure_over_its_limit_is_marked(percent, marks):
+    sides = [series("stock", "", [1]), series("pg_haul", "stock", [1], table_bytes=percent)]
+    results = [Result("sizes", Conditions("1.0", 1, 1, "a machine"), [Case("a load", sides)],
+                      [Figure("a share", percent, "%", limit=105)])]
+    assert report.everything(summary.summarize(results), results).count("over the limit") == marks

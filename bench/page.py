@@ -1,0 +1,216 @@
+"""Chooses and labels the results that the manual shows, and writes its tables and charts.
+
+In a page, the text between the comments "<!-- bench: NAME -->" and "<!-- end -->" is replaced by
+the table of that name.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import charts, report
+from .summary import Row, Summary
+from .trial import PG_HAUL
+
+PAGES = ["README.md", "docs/benchmarks.md"]
+GENERATED = re.compile(r"(<!-- bench: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Line:
+    """A row of timings.csv, and its label."""
+
+    label: str
+    case: str
+    side: str = PG_HAUL
+    charted: bool = True
+    in_readme: bool = False
+
+
+JOBS = [
+    Line("`pg_dump -Fc`, with its default compression", "pg_dump -Fc", in_readme=True),
+    Line("`pg_dump -Fc -Z0`, without compression", "pg_dump -Fc -Z0"),
+    Line("`pg_restore -j2`, with primary keys", "pg_restore -j2", in_readme=True),
+    Line("`pg_restore -j2`, the data alone", "pg_restore -j2, data phase", charted=False),
+    Line("psql's `\\copy` to a file", "lineitem to CSV, psql", in_readme=True),
+    Line("psql's `\\copy` into an unlogged table", "lineitem, unlogged, psql"),
+    Line("`pg_haul dump`", "pg_haul dump, lineitem"),
+    Line("`pg_haul load`", "pg_haul load, lineitem", in_readme=True),
+    Line("`pg_haul load --no-analyze`", "pg_haul load, lineitem", "--no-analyze", charted=False),
+    Line("`pg_haul load --on-conflict update`", "upsert of lineitem, a tenth changed"),
+    Line("`pg_haul load --from` another server", "lineitem between two servers"),
+    Line("`pg_haul pgbench-init`", "pgbench-init"),
+    Line("`pg_haul pgbench-init`, across a slow link", "pgbench-init, slow link", charted=False),
+]
+TABLES = [
+    Line("`COPY FROM` with a foreign key", "a tenth of lineitem, foreign key", in_readme=True),
+    Line("`COPY FROM` with two indexes, after `TRUNCATE`", "lineitem-indexed, truncated",
+         in_readme=True),
+    Line("`COPY FROM` with two indexes, appended", "lineitem-indexed, appended"),
+    Line("`COPY FROM` with an identity, a default and a CHECK",
+         "lineitem, identity, default, CHECK"),
+    Line("`COPY FROM` into 84 partitions", "lineitem, 84 partitions"),
+    Line("`COPY FROM` of jsonb documents", "documents"),
+    Line("`COPY FROM` that skips one row in 1,000", "lineitem, ON_ERROR ignore", charted=False),
+]
+LOADS = [
+    Line("Plain `COPY FROM`", "lineitem, logged", in_readme=True),
+    Line("With a full cache", "lineitem, logged, full cache", charted=False),
+    Line("Plain `COPY FROM`, unlogged", "lineitem, unlogged"),
+    Line("Unlogged, without helper threads", "lineitem, unlogged", "pg_haul, no helpers",
+         charted=False),
+    Line("Unlogged, from Parquet", "lineitem from Parquet (stock: CSV)", charted=False),
+    Line("Events, unlogged", "events, unlogged"),
+    Line("Events, unlogged, from JSON Lines", "events, unlogged", "pg_haul, JSON Lines",
+         charted=False),
+    Line("Three integers, unlogged", "lotsaints"),
+    Line("Three integers, unlogged, appended", "lotsaints, appended"),
+]
+UNLOADS = [
+    Line("Plain `COPY TO`", "lineitem to CSV", in_readme=True),
+    Line("Events", "events to CSV"),
+    Line("To Parquet", "lineitem to Parquet (stock: CSV)"),
+]
+WITHOUT_EXTENSION = [
+    Line("`pg_haul load`", "pg_haul load, lineitem", "no extension"),
+    Line("`pg_haul load -j 2`, against two psql with half the file each", "pg_haul load, lineitem",
+         "no extension, -j 2"),
+    Line("`pg_haul load -j 2`, against pgloader", "a tenth of lineitem, against pgloader",
+         "no extension, -j 2"),
+    Line("`pg_haul load --on-conflict update`", "upsert of lineitem, a tenth changed",
+         "no extension"),
+    Line("`pg_haul load --from` another server", "lineitem between two servers", "no extension"),
+    Line("`pg_haul pgbench-init`", "pgbench-init", "without the extension, text"),
+    Line("`pg_haul pgbench-init`, across a slow link", "pgbench-init, slow link",
+         "without the extension"),
+]
+REJECTS = [
+    Line("With the extension", "one bad row in 1,000, extension", "--rejects"),
+    Line("Without the extension", "one bad row in 1,000, no extension", "--rejects"),
+]
+LITTLE_GAIN = [
+    Line("Statements of 100 rows", "tiny, 100 a statement"),
+    Line("Statements of one row", "tiny, 1 a statement"),
+    Line("The same, with a serial key, a default and a CHECK", "one-row statements"),
+    Line("10 columns of `money`", "10 money columns"),
+    Line("900 columns of `money`", "900 money columns"),
+    Line("10 columns of `oid`", "10 oid columns"),
+    Line("`ON_ERROR ignore` skips every row", "every row skipped"),
+    Line("Rows of 20 MB, dense with quotes", "rows of 20 MB, dense with quotes"),
+    Line("Rows of 40 MB", "rows of 40 MB"),
+    Line("One row of 100 MB among short ones", "one long row"),
+]
+CLIENTS = [
+    Line("1 client", "one-table, 1"),
+    Line("16 clients, each with its own table", "own-tables, 16"),
+    Line("16 clients, one table", "one-table, 16"),
+    Line("256 clients, one table", "one-table, 256"),
+]
+CHART = {"Whole jobs": JOBS, "Real tables": TABLES, "Loading a plain table": LOADS,
+         "Unloading a plain table": UNLOADS}
+
+# Rows of figures.csv: a label, the workload and the figure.
+RESOURCES = [
+    ("Backend's memory, loading a tenth of lineitem", "growth", "private memory"),
+    ("Backend's memory, loading all of it", "growth", "private memory at ten times the input"),
+    ("Backend's memory, with a row of 100 MB", "long-row", "private memory with one long row"),
+    ("Memory of `pg_haul load`", "command-memory", "the command's peak memory, all rows"),
+    ("Memory of `pg_haul dump`", "command-dump", "the command's private memory"),
+    ("Table's size after 16 loads, as a share of stock COPY's", "lotsaints-append",
+     "table size after the appends, of stock's"),
+    ("Share of a full cache that one load takes", "lineitem-full-cache",
+     "share of a full cache that one load takes"),
+    ("Longest time for a load to end after a cancel", "interruptions",
+     "longest time to end after cancel"),
+]
+
+Labelled = list[tuple[str, Row]]
+
+
+def _timings(summary: Summary, lines: list[Line]) -> Labelled:
+    return [(line.label, row) for line in lines for row in summary.timings
+            if (row["case"], row["side"]) == (line.case, line.side) and row["speed_up"]]
+
+
+def _figures(summary: Summary, wanted: list[tuple[str, str, str]]) -> Labelled:
+    return [(label, row) for label, workload, figure in wanted for row in summary.figures
+            if (row["workload"], row["figure"]) == (workload, figure)]
+
+
+def _dated(summary: Summary, rows: Labelled) -> Labelled:
+    """Where conditions have no column, a row from an earlier release says so in its label."""
+    def version(row: Row) -> list[int]:
+        return [int(part) for part in row["release"].split(".")]
+
+    newest = max(map(version, summary.timings), default=[0])
+    return [(label + f" (release {row['release']})" * (version(row) < newest), row)
+            for label, row in rows]
+
+
+def _tables(summary: Summary) -> dict[str, str]:
+    def speed(lines: list[Line], **more: Callable[[Row], str]) -> str:
+        return report.table([
+            {"What": label, "Speed-up": row["speed_up"], "Range": report.spread(row),
+             **{name.replace("_", " "): cell(row) for name, cell in more.items()},
+             "Measured": report.measured(row)} for label, row in _timings(summary, lines)])
+
+    def seconds(row: Row) -> str:
+        return f"{row['seconds']} / {row['baseline_seconds']}"
+
+    def checkpoint(row: Row) -> str:
+        return row["with_checkpoint"]
+
+    def processor_time(row: Row) -> str:
+        """The median of the rounds' shares where a workload records that; else that of medians."""
+        recorded = _figures(summary, [
+            ("", row["workload"], f"processor time for {row['case']}, of stock's")])
+        share = 100 * float(row["cpu_seconds"]) / float(row["baseline_cpu_seconds"])
+        return f"{float(recorded[0][1]['value']) if recorded else share:.0f}%"
+
+    headlines = _timings(summary, [line for line in LOADS + UNLOADS + TABLES + JOBS
+                                   if line.in_readme])
+    headlines.sort(key=lambda headline: -float(headline[1]["speed_up"]))
+    return {
+        "headlines": report.table([{"What": label, "Speed-up": f"{float(row['speed_up']):.1f}"}
+                                   for label, row in _dated(summary, headlines)]),
+        "jobs": speed(JOBS, Seconds=seconds),
+        "tables": speed(TABLES, With_checkpoint=checkpoint, Seconds=seconds),
+        "loads": speed(LOADS, With_checkpoint=checkpoint, Seconds=seconds),
+        "unloads": speed(UNLOADS, Seconds=seconds),
+        "without-extension": speed(WITHOUT_EXTENSION, Seconds=seconds),
+        "rejects": speed(REJECTS, Seconds=seconds),
+        "little-gain": speed(LITTLE_GAIN, Processor_time=processor_time),
+        "clients": speed(CLIENTS, Seconds=seconds),
+        "resources": report.table([
+            {"What": label, "Value": report.amount(row, "value"),
+             "Limit": report.amount(row, "limit"), "Measured": report.measured(row)}
+            for label, row in _figures(summary, RESOURCES)]),
+        "machines": report.machines(summary),
+    }
+
+
+def missing(summary: Summary) -> Iterator[str]:
+    """The labels that have no result, and are left out."""
+    for lines in (*CHART.values(), WITHOUT_EXTENSION, REJECTS, LITTLE_GAIN, CLIENTS):
+        yield from (line.label for line in lines if not _timings(summary, [line]))
+    yield from (wanted[0] for wanted in RESOURCES if not _figures(summary, [wanted]))
+
+
+def draw(summary: Summary, folder: Path) -> None:
+    groups = {title: _dated(summary, _timings(summary, [line for line in lines if line.charted]))
+              for title, lines in CHART.items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, picture in (("speed-up.svg", charts.bars(groups)),
+                          ("concurrency.svg", charts.curves(summary.timings))):
+        if picture:
+            (folder / name).write_text(picture)
+
+
+def rewrite(summary: Summary, checkout: Path) -> None:
+    tables = _tables(summary)
+    for name in PAGES:
+        path = checkout / name
+        path.write_text(GENERATED.sub(lambda match: f"{match[1]}\n{tables[match[2]]}\n{match[3]}",
+                                      path.read_text()))
+    draw(summary, checkout / "docs")
