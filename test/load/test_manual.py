@@ -75,10 +75,9 @@ def test_rolling_out_and_switching_off(new_cluster):
         assert admin.execute("SELECT to_regnamespace('haul')").fetchone() == (None,)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if statements(page) and
-                                  page not in ("docs/operations.md", "docs/guarantees.md")])
+@pytest.mark.parametrize("page", [page for page in PAGES
+                                  if statements(page) and page != "docs/operations.md"])
 def test_statements_in_the_text_run(server, database, page):
-    """Those of guarantees.md need fault points, and are run by test_fault_points.py."""
     with server.connect(database) as conn:
         conn.execute("DROP EXTENSION pg_haul")
         for statement in statements(page):

@@ -145,7 +145,8 @@ def test_a_failed_unload_leaves_the_start_of_its_file_and_no_helper(link, folder
 
 
 def test_the_manuals_example_kills_at_the_third_page(faulty, link, load):
-    example, = [text for text in statements("docs/guarantees.md") if "pg_haul.fault" in text]
+    example, = [text for text in statements("docs/internals/contributing.md")
+                if "pg_haul.fault" in text]
     link.execute(example)
     for _ in range(2):
         link.execute("TRUNCATE t")
