@@ -12,7 +12,7 @@ haul_read_long_fraction(const char *at, const char *end, int64_t *micros)
     uint64_t digits;
     volatile double scaled; /* rounded by itself, as on the server: no fused multiply-add */
 
-    /* Both operands of the division are exact, so it gives what strtod() would. */
+    /* Both operands of the division are exact, so it gives what ParseFractionalSecond() gets. */
     if (!haul_take_digits(&at, end, 15, &digits))
         return NULL;
     scaled = (double) digits / (double) haul_powers_of_ten[at - start] * 1e6;

@@ -1,9 +1,10 @@
 /*
- * calendar.h: the ISO spellings of a day and of a time of day, for the types built from them.
+ * calendar.h: the Gregorian calendar, and the ISO 8601 text of a day and of a time of day.
  *
- * Only the years 1 to 9999 are read.  With a year of four digits in front, the order of the
- * fields does not depend on DateStyle.  Readers look at a fixed number of bytes; the caller checks
- * that the text is that long.
+ * Days count from 2000-01-01, as the server's do; compare its date2j() and j2date().  Only the
+ * years 1 to 9999 are read.  With a year of four digits in front, the order of the fields does not
+ * depend on DateStyle.  Readers look at a fixed number of bytes, which must be readable; the caller
+ * checks that the text is that long.  digits.h explains digit words.
  */
 #ifndef HAUL_CALENDAR_H
 #define HAUL_CALENDAR_H
@@ -14,10 +15,10 @@
 #define HAUL_CLOCK_LENGTH 8 /* HH:MM:SS */
 
 #define HAUL_SECONDS_PER_DAY 86400
-#define HAUL_MICROS INT64_C(1000000)
+#define HAUL_MICROS INT64_C(1000000) /* in a second */
 #define HAUL_MICROS_PER_DAY (HAUL_SECONDS_PER_DAY * HAUL_MICROS)
 
-/* Days count from 2000-01-01.  These are 0001-01-01, 10000-01-01 and 0000-03-01. */
+/* The days 0001-01-01, 10000-01-01 and 0000-03-01. */
 #define HAUL_FIRST_DAY (-730119)
 #define HAUL_END_DAY 2921940
 #define HAUL_MARCH_OF_YEAR_0 (-730425)
@@ -46,17 +47,18 @@ haul_month_has_day(int32_t year, uint32_t month, uint32_t day)
            (month == 2 && day == 29 && year % (year % 100 == 0 ? 400 : 4) == 0);
 }
 
-/* The byte at index gets the value of the two digits that start there. */
+/* The value of the two digits that start at that byte of a digit word. */
 haul_inline uint32_t
 haul_pair_at(uint64_t digits, int index)
 {
     return (uint8_t) ((digits * 10 + (digits >> 8)) >> 8 * index);
 }
 
-/* Years are counted from March here, which puts the leap day last. */
+/* Reads YYYY-MM-DD as a day.  Returns false unless the text is a valid date. */
 haul_inline bool
 haul_read_date(const char *text, int32_t *days)
 {
+    /* Years are counted from March, which puts the leap day last.  These are the days before. */
     static const uint16_t starts[13] = {0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275};
     uint64_t head = haul_load64(text) ^ haul_load64("0000-00-");
     uint32_t tens = (uint8_t) text[8] - (uint32_t) '0';
@@ -65,17 +67,22 @@ haul_read_date(const char *text, int32_t *days)
     uint32_t month = haul_pair_at(head, 5);
     uint32_t day = tens * 10 + ones;
 
-    /* A dash has become 0, and anything else in its place carries into the top bit. */
+    /*
+     * The XOR has made a digit 0 to 9 and a dash 0.  Adding 0x76 to a byte above 9, or 0x7F to one
+     * above 0, sets its top bit.
+     */
     if ((((head + UINT64_C(0x7F76767F76767676)) | head) & HAUL_EACH_BYTE(0x80)) != 0 || ones > 9 ||
         month > 12 || year == 0 || !haul_month_has_day((int32_t) year, month, day))
         return false;
+
+    /* January and February belong to the year before.  Four years have 1461 days. */
     year -= (month - 3) >> 31;
     *days = (int32_t) (year * 1461 / 4 - year / 100 + year / 400 + starts[month] + day - 1) +
             HAUL_MARCH_OF_YEAR_0;
     return true;
 }
 
-/* Leaves 24:00:00 and leap seconds alone. */
+/* Reads HH:MM:SS as seconds.  Returns false for other text, 24:00:00 and leap seconds included. */
 haul_inline bool
 haul_read_clock(const char *text, int32_t *seconds)
 {
@@ -83,13 +90,19 @@ haul_read_clock(const char *text, int32_t *seconds)
     uint32_t hour = haul_pair_at(digits, 0);
 
     *seconds = (int32_t) (hour * 3600 + haul_pair_at(digits, 3) * 60 + haul_pair_at(digits, 6));
+
+    /* As in haul_read_date(); 0x7A lets the tens of minutes and seconds go up to 5. */
     return (((digits + UINT64_C(0x767A7F767A7F7676)) | digits) & HAUL_EACH_BYTE(0x80)) == 0 &&
            hour < 24;
 }
 
+/* haul_read_fraction() for other than 1 to 6 decimals, from past the point. */
 const char *haul_read_long_fraction(const char *at, const char *end, int64_t *micros);
 
-/* Reads a point and digits if they stand at at.  Returns what follows, or NULL. */
+/*
+ * Reads a point and the decimals of a second, if `at` has a point, as microseconds.  Returns what
+ * follows, or NULL if there are no decimals or too many.
+ */
 haul_inline const char *
 haul_read_fraction(const char *at, const char *end, int64_t *micros)
 {
@@ -107,7 +120,10 @@ haul_read_fraction(const char *at, const char *end, int64_t *micros)
     return at + count;
 }
 
-/* Rounds half away from zero to the typmod's digits.  micros is far from overflowing. */
+/*
+ * Rounds half away from zero to the typmod's digits, like the server's AdjustTimestampForTypmod().
+ * micros must be far from overflowing.
+ */
 haul_inline int64_t
 haul_round_micros(int64_t micros, int32_t precision)
 {
@@ -131,8 +147,8 @@ haul_write_date(char *to, int32_t days)
     uint32_t in_century = quarters % HAUL_DAYS_PER_400_YEARS | 3;
     uint32_t year = in_century / 1461;
     uint32_t in_year = in_century % 1461 / 4;
-    uint32_t scaled = 2141 * in_year + 197913;
-    uint32_t next_year = (305 - in_year) >> 31;
+    uint32_t scaled = 2141 * in_year + 197913;  /* the month, 3 to 14, is above bit 16 */
+    uint32_t next_year = (305 - in_year) >> 31; /* 1 from January, 306 days after 1 March */
 
     year += next_year;
     if (haul_unlikely(year == 100))
@@ -148,13 +164,15 @@ haul_write_date(char *to, int32_t days)
 }
 
 /*
- * Write a day of any year, in up to 13 bytes, and the " BC" that such a value may have to end with.
- * Both scribble on 8 more bytes, and return the end.
+ * Writes a day of any year, with four digits of the year at least and without its era, and returns
+ * the end.  The server's days take up to 13 bytes.  Scribbles on 8 more.
  */
 char *haul_write_far_date(char *to, int64_t days);
+
+/* Writes " BC" if the day is before the year 1, and returns the end.  Scribbles on 4 bytes. */
 char *haul_write_era(char *to, int64_t days);
 
-/* seconds is less than 100 hours. */
+/* Writes less than 100 hours as HH:MM:SS. */
 haul_inline void
 haul_write_clock(char *to, uint32_t seconds)
 {
@@ -178,6 +196,7 @@ haul_write_places(char *to, uint64_t digits)
     return to + (size_t) (63 ^ __builtin_clzll(digits | 1)) / 8;
 }
 
+/* haul_write_places() for a number of microseconds. */
 haul_inline char *
 haul_write_fraction(char *to, uint32_t micros)
 {

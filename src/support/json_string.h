@@ -1,14 +1,15 @@
 /*
- * json_string.h: the strings of JSON (RFC 8259): finding their end, and their escapes both ways.
+ * json_string.h: the strings of JSON (RFC 8259): which bytes end them, and their escapes both ways.
  *
  * Two parsers are built on these: core/value/json.c, which only accepts or declines a document, and
- * formats/jsonl/json.c, which words an error for each mistake.  The functions that work on vectors
- * read and write up to sixteen bytes too many, so their texts must be followed by HAUL_PADDING.
+ * formats/jsonl/json.c, which words an error for each mistake.  Nothing here is told where a text
+ * ends when reading, so the text must be followed by HAUL_PADDING and the caller checks the bounds.
  */
 #ifndef HAUL_JSON_STRING_H
 #define HAUL_JSON_STRING_H
 
-#include "support/vector.h"
+#include "support/search.h"
+#include "support/utf8.h"
 
 /* The length of \uXXXX, which is also the most that one byte grows to in a string. */
 #define HAUL_JSON_LONGEST_ESCAPE 6
@@ -29,19 +30,72 @@ haul_json_special_bytes(haul_bytes bytes)
 
 /* ---- Reading ---- */
 
-/*
- * Reads the escape that starts with the backslash at `at`, and returns what follows, or NULL if the
- * escape is malformed.  *unit gets the UTF-16 code unit, which may be 0 or half of a surrogate
- * pair.
- */
-const char *haul_json_read_escape(const char *at, uint32_t *unit);
+/* The byte that a backslash and this letter stand for, or 0 if they are no escape of two bytes. */
+haul_inline char
+haul_json_short_escape(char letter)
+{
+    static const char meanings[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                       ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+
+    return meanings[(uint8_t) letter];
+}
+
+/* The UTF-16 code unit that the \uXXXX at `at` stands for, or -1 if something else is there. */
+static inline int32_t
+haul_json_code_unit(const char *at)
+{
+    int32_t unit = 0;
+
+    if (at[0] != '\\' || at[1] != 'u')
+        return -1;
+    for (int i = 2; i < HAUL_JSON_LONGEST_ESCAPE; i++)
+    {
+        if (haul_hex_value(at[i]) > 15)
+            return -1;
+        unit = unit << 4 | (int32_t) haul_hex_value(at[i]);
+    }
+    return unit;
+}
+
+/* Returns what follows the escape at `at`, or NULL if it is malformed.  Any code unit will do. */
+haul_inline const char *
+haul_json_skip_escape(const char *at)
+{
+    if (haul_json_short_escape(at[1]) != 0)
+        return at + 2;
+    return haul_json_code_unit(at) >= 0 ? at + HAUL_JSON_LONGEST_ESCAPE : NULL;
+}
 
 /*
  * Writes the character that the escape at `at` stands for to *to, in UTF-8, and advances *to.  A
  * surrogate pair counts as one escape.  Returns what follows, or NULL for a malformed escape, an
  * unpaired surrogate, or \u0000, which no text of PostgreSQL's can hold.
  */
-const char *haul_json_decode_escape(const char *at, char **to);
+haul_inline const char *
+haul_json_decode_escape(const char *at, char **to)
+{
+    int32_t code;
+
+    if ((**to = haul_json_short_escape(at[1])) != 0)
+    {
+        ++*to;
+        return at + 2;
+    }
+    if ((code = haul_json_code_unit(at)) <= 0)
+        return NULL;
+
+    /* Above 0xFFFF, UTF-16 puts ten bits in a unit from 0xD800 and ten in a unit from 0xDC00. */
+    if (code >= 0xD800 && code <= 0xDFFF)
+    {
+        int32_t low = haul_json_code_unit(at += HAUL_JSON_LONGEST_ESCAPE);
+
+        if (code >= 0xDC00 || low < 0xDC00 || low > 0xDFFF)
+            return NULL;
+        code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
+    }
+    *to = haul_utf8_write(*to, (uint32_t) code);
+    return at + HAUL_JSON_LONGEST_ESCAPE;
+}
 
 /* ---- Writing ---- */
 
@@ -49,15 +103,45 @@ const char *haul_json_decode_escape(const char *at, char **to);
  * Writes the escape for a byte that needs one, and returns the escape's end.  A control character
  * becomes \u00XX, unless short_form is set and JSON has a letter for it, as in \t.
  */
-char *haul_json_write_escape(char *to, char byte, bool short_form);
+static inline char *
+haul_json_write_escape(char *to, char byte, bool short_form)
+{
+    static const char letters[256] = {['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
+                                      ['\n'] = 'n', ['\r'] = 'r',  ['\t'] = 't'};
+
+    if (letters[(uint8_t) byte] != 0 && (short_form || byte >= ' '))
+    {
+        to[0] = '\\';
+        to[1] = letters[(uint8_t) byte];
+        return to + 2;
+    }
+    haul_store32(to, haul_load32("\\u00"));
+    to[4] = (char) ('0' + (byte >> 4));
+    to[5] = "0123456789abcdef"[byte & 15];
+    return to + HAUL_JSON_LONGEST_ESCAPE;
+}
 
 /*
  * Writes text as a string with its quotes, and returns the end.  This version goes a byte at a
  * time, so it needs no padding, and text may lie at the end of the room that the string will take.
  */
-char *haul_json_quote(char *to, const char *text, size_t length, bool short_forms);
+static inline char *
+haul_json_quote(char *to, const char *text, size_t length, bool short_forms)
+{
+    *to++ = '"';
+    for (size_t i = 0; i < length; i++)
+        if (haul_json_needs_escape(text[i]))
+            to = haul_json_write_escape(to, text[i], short_forms);
+        else
+            *to++ = text[i];
+    *to++ = '"';
+    return to;
+}
 
-/* haul_json_quote() with short forms, a vector at a time.  Compare the server's escape_json(). */
+/*
+ * haul_json_quote() with short forms, a vector at a time, so both sides must be padded.  The output
+ * is that of the server's escape_json().
+ */
 haul_inline char *
 haul_json_quote_padded(char *to, const char *text, size_t length)
 {
@@ -65,14 +149,13 @@ haul_json_quote_padded(char *to, const char *text, size_t length)
     for (;;)
     {
         haul_bytes bytes = haul_load_bytes(text);
-        size_t plain =
-            (size_t) __builtin_ctz(haul_top_bits(haul_json_special_bytes(bytes)) | 1U << 16);
+        size_t plain = haul_first_match(haul_json_special_bytes(bytes));
 
         haul_store_bytes(to, bytes);
         if (plain >= length)
             break;
         to += plain;
-        if (plain < sizeof(bytes))
+        if (plain < HAUL_VECTOR_BYTES)
             to = haul_json_write_escape(to, text[plain++], true);
         text += plain;
         length -= plain;

@@ -4,13 +4,18 @@
  * A stored array has 32-bit words for the number of dimensions, the offset of the data if there is
  * a bitmap of NULLs, and the element type; then, unless it is empty, the count and the lower bound,
  * the bitmap, and the elements.  Offsets and alignment count the varlena header, which cells lack.
- * If one element is left alone, so is the whole array.
+ * The server's utils/array.h defines the same layout.
+ *
+ * Every conversion has three steps: a read_*() function splits the array into cells, the element
+ * type's converter runs over those, and a write_*() function joins them.  If any step declines, even
+ * for one element, the whole array is left to the server.
  */
 #include "core/value/array.h"
 
-#include <stdlib.h>
-
-/* The binary form starts with as many words, and has a flag in place of the offset. */
+/*
+ * The bytes of the header, without and with a dimension.  The binary form starts with as many words,
+ * and has a flag in place of the offset.
+ */
 #define EMPTY_HEADER 12
 #define FULL_HEADER 20
 
@@ -19,20 +24,13 @@ typedef bool (*array_reader)(const haul_codec *codec, const haul_cell *cell,
 typedef bool (*array_writer)(const haul_codec *codec, const haul_elements *elements,
                              haul_cell *cell, haul_arena *arena);
 
-bool
-haul_elements_reserve(haul_elements *elements, size_t capacity)
-{
-    if (capacity > haul_lengthof(elements->few))
-        elements->cells = malloc(capacity * sizeof(haul_cell));
-    return elements->cells != NULL;
-}
-
 haul_inline bool
 by_value(const haul_type_info *type)
 {
     return type->width > 0 && type->width <= 8;
 }
 
+/* How many bytes a converted element takes in a stored array, without alignment. */
 haul_inline size_t
 stored_size(const haul_type_info *type, const haul_cell *element)
 {
@@ -46,6 +44,7 @@ data_offset(size_t count, bool has_bitmap)
     return haul_align(HAUL_VARLENA_HEADER + FULL_HEADER + (has_bitmap ? (count + 7) / 8 : 0), 8);
 }
 
+/* Writes one element and the zeros that align the next, and returns where that one goes. */
 haul_inline char *
 store_element(const haul_type_info *type, const haul_cell *element, char *to)
 {
@@ -64,6 +63,7 @@ store_element(const haul_type_info *type, const haul_cell *element, char *to)
     return to + haul_align(size, type->alignment);
 }
 
+/* Joins converted elements into a stored array, like the server's construct_md_array(). */
 static bool
 write_stored(const haul_codec *codec, const haul_elements *elements, haul_cell *cell,
              haul_arena *arena)
@@ -123,6 +123,7 @@ fetch_element(const haul_type_info *type, const haul_cell *array, size_t *offset
     return true;
 }
 
+/* Splits a stored array into cells, like deconstruct_array(), checking every offset. */
 static bool
 read_stored(const haul_codec *codec, const haul_cell *cell, haul_elements *elements,
             haul_arena *arena)
@@ -156,6 +157,7 @@ read_stored(const haul_codec *codec, const haul_cell *cell, haul_elements *eleme
     return true;
 }
 
+/* Splits the binary form into cells; compare array_recv().  A length of -1 is a NULL. */
 static bool
 read_binary(const haul_codec *codec, const haul_cell *cell, haul_elements *elements,
             haul_arena *arena)
@@ -190,6 +192,7 @@ read_binary(const haul_codec *codec, const haul_cell *cell, haul_elements *eleme
     return elements->count == (size_t) count && offset == cell->length;
 }
 
+/* Joins elements that are in binary form into the array's, like array_send(). */
 static bool
 write_binary(const haul_codec *codec, const haul_elements *elements, haul_cell *cell,
              haul_arena *arena)
@@ -223,6 +226,9 @@ write_binary(const haul_codec *codec, const haul_elements *elements, haul_cell *
     return haul_cell_keep(cell, arena, room, to);
 }
 
+/*
+ * Converts the elements from that form if parsing, or else to it.  Returns whether all were taken.
+ */
 haul_inline bool
 convert_elements(const haul_codec *codec, haul_elements *elements, haul_form form, bool parsing,
                  haul_arena *arena)
@@ -237,6 +243,7 @@ convert_elements(const haul_codec *codec, haul_elements *elements, haul_form for
     return left == 0;
 }
 
+/* Runs the three steps on one array.  form is that of the side which is not the stored one. */
 haul_inline bool
 convert(const haul_codec *codec, haul_cell *cell, haul_arena *arena, haul_form form,
         array_reader read, array_writer write)

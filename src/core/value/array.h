@@ -6,24 +6,33 @@
 
 #include "core/value/convert.h"
 
+#include <stdlib.h>
+
 /* Longer arrays, in any form, are left to the server and its limits. */
 #define HAUL_LONGEST_ARRAY ((size_t) 8 << 20)
 
+/* The elements of one array, on their way from one form to another. */
 typedef struct haul_elements
 {
-    haul_cell *cells;
+    haul_cell *cells; /* `few`, or memory from malloc() */
     size_t count;
     int32_t lower_bound;
     bool has_bitmap; /* of NULLs; a stored array can have one that it does not need */
     haul_cell few[256];
 } haul_elements;
 
-/* Makes elements empty, with room for capacity cells. */
-bool haul_elements_reserve(haul_elements *elements, size_t capacity);
+/* Gives new, empty elements room for capacity cells.  Returns false when memory runs out. */
+static inline bool
+haul_elements_reserve(haul_elements *elements, size_t capacity)
+{
+    if (capacity > haul_lengthof(elements->few))
+        elements->cells = malloc(capacity * sizeof(haul_cell));
+    return elements->cells != NULL;
+}
 
 /*
  * The text form, from array_text.c.  The reader reserves its own cells, and the writer takes cells
- * in text form.
+ * in text form.  Both return false for an array that is left to the server.
  */
 bool haul_array_read_text(const haul_codec *codec, const haul_cell *cell, haul_elements *elements,
                           haul_arena *arena);

@@ -1,42 +1,24 @@
 /*
  * array_text.c: the text form of an array of one dimension: {a,"b c",NULL}.
  *
- * Versions of the server disagree about odd spellings, such as quotes in the middle of an element,
- * so those are left alone, along with explicit bounds and backslashes outside quotes.
+ * The server's array_in() and array_out() are the specification.  Its versions disagree about odd
+ * input, such as quotes in the middle of an element, so that is left to the server, along with
+ * explicit bounds and backslashes outside quotes.
  */
 #include "core/value/array.h"
 #include "core/value/text.h"
+#include "support/array_literal.h"
 
-/* Bit i says that byte i may mean something in an array; all control characters are suspects. */
-haul_inline uint32_t
-suspect_bytes(haul_bytes bytes)
+/* The bytes that may mean something outside quotes.  Any control character counts, for speed. */
+haul_inline haul_signed_bytes
+special_bytes(haul_bytes bytes)
 {
-    return haul_top_bits((bytes <= ' ') | (bytes == ',') | (bytes == '"') | (bytes == '\\') |
-                         (bytes == '{') | (bytes == '}'));
+    return (bytes <= ' ') | (bytes == ',') | (bytes == '"') | (bytes == '\\') | (bytes == '{') | (bytes == '}');
 }
 
-haul_inline uint32_t
-escaped_bytes(haul_bytes bytes)
-{
-    return haul_top_bits((bytes == '"') | (bytes == '\\'));
-}
-
-/* The first byte that test finds; end if there is none. */
-haul_inline const char *
-find(const char *at, const char *end, uint32_t (*test)(haul_bytes))
-{
-    for (; at < end; at += 16)
-    {
-        uint32_t found = test(haul_load_bytes(at));
-
-        if (found != 0)
-            return at + haul_min((size_t) __builtin_ctz(found), (size_t) (end - at));
-    }
-    return end;
-}
-
+/* Whether an element's text is NULL in any case.  Setting bit 0x20 makes a letter lower case. */
 haul_inline bool
-spells_null(const haul_cell *element)
+is_null_word(const haul_cell *element)
 {
     return element->length == 4 && (haul_load32(element->data) | 0x20202020) == haul_load32("null");
 }
@@ -49,45 +31,46 @@ skip_spaces(const char *at, const char *end)
     return at;
 }
 
-/* The readers get what lies between the braces, and return what follows the element, or NULL. */
-
+/*
+ * Reads an element from past its opening quote, and returns what follows it, or NULL.  end is the
+ * array's closing brace.  Only an element with backslashes is copied.
+ */
 haul_inline const char *
 read_quoted(const char *at, const char *end, haul_cell *element, haul_arena *arena)
 {
-    const char *stop = find(at, end, escaped_bytes);
+    const char *stop = haul_find_match(at, end, haul_array_escaped_bytes);
     char *room;
-    char *to;
 
     if (haul_likely(stop < end && *stop == '"'))
     {
         haul_cell_set(element, at, stop);
         return stop + 1;
     }
-    to = room = haul_arena_reserve(arena, (size_t) (end - at));
+    room = haul_arena_reserve(arena, (size_t) (end - at));
     if (room == NULL)
         return NULL;
-    for (; at < end && *at != '"'; at++)
-    {
-        at += *at == '\\';
-        *to++ = *at;
-    }
-    return at < end && haul_cell_keep(element, arena, room, to) ? at + 1 : NULL;
+    at = haul_array_unquote(at, end, room, element);
+    arena->next = room + element->length;
+    return at <= end ? at : NULL;
 }
 
+/*
+ * Reads an element without quotes, and returns what follows it and its spaces; NULL if it is empty.
+ */
 haul_inline const char *
 read_bare(const char *at, const char *end, haul_cell *element)
 {
-    const char *stop = find(at, end, suspect_bytes);
+    const char *stop = haul_find_match(at, end, special_bytes);
     const char *next = skip_spaces(stop, end);
 
     /* Spaces belong to the element only if more of it follows. */
     while (haul_unlikely(next > stop) && next < end && *next != ',')
     {
-        stop = find(next, end, suspect_bytes);
+        stop = haul_find_match(next, end, special_bytes);
         next = skip_spaces(stop, end);
     }
     haul_cell_set(element, at, stop);
-    if (spells_null(element))
+    if (is_null_word(element))
         element->state = HAUL_CELL_NULL;
     return stop > at ? next : NULL;
 }
@@ -121,35 +104,17 @@ haul_array_read_text(const haul_codec *codec, const haul_cell *cell, haul_elemen
     return at == end && (codec->settings->array_nulls || !elements->has_bitmap);
 }
 
+/* Whether array_out() would put the element in quotes. */
 haul_inline bool
 needs_quotes(const haul_cell *element)
 {
     const char *end = element->data + element->length;
-    const char *at = find(element->data, end, suspect_bytes);
+    const char *at = haul_find_match(element->data, end, special_bytes);
 
     /* Of the control characters, only white space counts. */
     while (at < end && (uint8_t) *at < ' ' && (*at < '\t' || *at > '\r'))
-        at = find(at + 1, end, suspect_bytes);
-    return at < end || element->length == 0 || spells_null(element);
-}
-
-haul_inline char *
-write_quoted(const haul_cell *element, char *to)
-{
-    const char *at = element->data;
-    const char *end = at + element->length;
-
-    for (*to++ = '"';; *to++ = *at++)
-    {
-        const char *stop = find(at, end, escaped_bytes);
-
-        haul_copy_padded(to, at, (size_t) (stop - at));
-        to += stop - at;
-        at = stop;
-        *to++ = at < end ? '\\' : '"';
-        if (at == end)
-            return to;
-    }
+        at = haul_find_match(at + 1, end, special_bytes);
+    return at < end || element->length == 0 || is_null_word(element);
 }
 
 bool
@@ -179,7 +144,7 @@ haul_array_write_text(const haul_codec *codec, const haul_elements *elements, ha
             to += 4;
         }
         else if (needs_quotes(element))
-            to = write_quoted(element, to);
+            to = haul_array_quote(to, element->data, element->length);
         else
         {
             haul_copy_padded(to, element->data, element->length);

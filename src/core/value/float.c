@@ -1,8 +1,8 @@
 /*
- * float.c: real and double precision.
+ * float.c: real and double precision; compare the server's float4in(), float8in() and their outputs.
  *
  * A real is parsed as such: going through a double would round twice.  The server refuses text
- * that overflows or underflows, so an infinity or a zero counts only if it was spelled as one.
+ * that overflows or underflows, so an infinity or a zero counts only if it was written as one.
  */
 #include "core/value/float_text.h"
 #include "core/value/from_chars.h"
@@ -13,6 +13,7 @@
 /* The server prints no exponent from here up to 10^FLT_DIG or 10^DBL_DIG. */
 #define SMALLEST_PLAIN 1e-4
 
+/* The value of a stored real, whose bits are the low half of the cell's word. */
 haul_inline float
 stored_float4(const haul_cell *cell)
 {
@@ -22,6 +23,7 @@ stored_float4(const haul_cell *cell)
     return value;
 }
 
+/* The reverse of stored_float4().  Always returns true. */
 haul_inline bool
 set_float4(haul_cell *cell, float value)
 {
@@ -29,8 +31,9 @@ set_float4(haul_cell *cell, float value)
     return true;
 }
 
+/* Whether all the digits before any exponent are zeros. */
 static bool
-spells_zero(const haul_cell *cell)
+is_written_as_zero(const haul_cell *cell)
 {
     for (size_t i = 0; i < cell->length && (cell->data[i] | 0x20) != 'e'; i++)
         if (cell->data[i] >= '1' && cell->data[i] <= '9')
@@ -38,6 +41,7 @@ spells_zero(const haul_cell *cell)
     return true;
 }
 
+/* The fast path for reals in plain decimal notation.  The next function is the same for doubles. */
 haul_inline bool
 parse_float4(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -77,6 +81,7 @@ parse_float8(const haul_codec *codec, haul_cell *cell, char *room)
     return true;
 }
 
+/* Sets the cell to the value of text, which may have an exponent.  narrow asks for a real. */
 static bool
 parse_finite(haul_cell *cell, const haul_cell *text, bool narrow)
 {
@@ -87,12 +92,13 @@ parse_finite(haul_cell *cell, const haul_cell *text, bool narrow)
                : !haul_double_from_chars(text->data, text->length, &value))
         return false;
     value = narrow ? single : value;
-    if (!isfinite(value) || (value == 0 && !spells_zero(text)))
+    if (!isfinite(value) || (value == 0 && !is_written_as_zero(text)))
         return false;
     cell->real = value;
     return !narrow || set_float4(cell, single);
 }
 
+/* The slow path: spaces, a plus sign, an exponent, many digits, NaN and the infinities. */
 static bool
 parse_unusual(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
@@ -119,7 +125,9 @@ parse_unusual(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return false;
 }
 
-/* As the cast does, this refuses to overflow or underflow. */
+/*
+ * Stores a double of HAUL_FORM_WORD as a real.  Like dtof(), this refuses to overflow or underflow.
+ */
 haul_inline bool
 narrow_float4(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -136,7 +144,11 @@ widen_float4(const haul_codec *codec, haul_cell *cell, char *room)
     return true;
 }
 
-/* A float4 has the bits of a float8 whose last ones are zero, so one routine serves both. */
+/*
+ * Prints a value that is below limit and needs no exponent, with the fewest digits that read back
+ * the same.  precision is the bits of the type's mantissa: a real has the bits of a double whose
+ * last ones are zero, so one routine serves both.
+ */
 haul_inline bool
 print_plain(haul_cell *cell, double value, int precision, double limit, char *room)
 {
@@ -153,6 +165,10 @@ print_plain(haul_cell *cell, double value, int precision, double limit, char *ro
            haul_write_plain_number(&number, (uint64_t) (int64_t) magnitude, cell, room);
 }
 
+/*
+ * Prints a real.  What print_plain() declines goes to the host's printer, which is the server's
+ * Ryu; there is none if extra_float_digits asks for fewer digits.
+ */
 haul_inline bool
 print_float4(const haul_codec *codec, haul_cell *cell, char *room)
 {

@@ -1,5 +1,5 @@
 /*
- * float_text.h: floats in plain decimal notation, which is how nearly all of them are spelled.
+ * float_text.h: floats in plain decimal notation, which is how nearly all of them are written.
  *
  * Both directions use exact integer arithmetic, and refuse whatever would need more than that.
  */
@@ -8,16 +8,19 @@
 
 #include "core/value/simd/group.h"
 
-/* digits / 10^places */
+/* A decimal number: digits / 10^places. */
 typedef struct haul_plain_number
 {
     uint64_t digits;
     size_t places;
     size_t count; /* of the digits, leading zeros included */
-    size_t negative;
+    size_t negative; /* 1 or 0 */
 } haul_plain_number;
 
-/* Reads 9 to 19 digits. */
+/*
+ * Returns the value of 9 to 19 digits, and makes *wrong non-zero if a byte is no digit.  The last
+ * sixteen are taken as two words of eight, and any before those as a third.
+ */
 haul_inline uint64_t
 haul_read_many_digits(const char *text, size_t count, uint64_t *wrong)
 {
@@ -32,7 +35,10 @@ haul_read_many_digits(const char *text, size_t count, uint64_t *wrong)
     return (values[1] * 100000000 + (uint32_t) values[0]) * 100000000 + (values[0] >> 32);
 }
 
-/* An optional minus sign, 1 to 8 digits, and perhaps a point and more digits. */
+/*
+ * Reads an optional minus sign, 1 to 8 digits, and perhaps a point and more digits.  Returns false
+ * for anything else, and if the digits together might not fit in 64 bits.
+ */
 haul_inline bool
 haul_read_plain_number(const haul_cell *cell, haul_plain_number *number)
 {
@@ -74,6 +80,11 @@ haul_shortest_decimal(uint64_t mantissa, uint32_t halvings, haul_plain_number *n
 {
     uint32_t places = ((halvings * 78913) >> 18) + 1; /* 78913 / 2^18 is log10(2) */
     uint32_t shift = halvings - places;
+
+    /*
+     * Times 10^places, the value is mantissa * 5^places / 2^shift.  So in fixed point, with `shift`
+     * bits of fraction, a unit of the last place is 2^shift and floats are 5^places apart.
+     */
     uint64_t spacing = (haul_powers_of_ten[places - 1] >> (places - 1)) * 5;
     uint64_t unit = UINT64_C(1) << shift;
     unsigned __int128 scaled = (unsigned __int128) mantissa * spacing;
@@ -81,18 +92,26 @@ haul_shortest_decimal(uint64_t mantissa, uint32_t halvings, haul_plain_number *n
     uint64_t rest = (uint64_t) scaled & (unit - 1);
     uint64_t tens = units / 10 * 10;
     uint64_t past_ten = (units - tens) * unit + rest;
+
+    /* All ones if the multiple of ten below, or above, is less than half a spacing away. */
     uint64_t down = (uint64_t) ((int64_t) (2 * past_ten - spacing) >> 63);
     uint64_t up = (uint64_t) ((int64_t) (2 * (10 * unit - past_ten) - spacing) >> 63);
     uint64_t nearest = units + (rest >> (shift - 1));
 
+    /* Chooses without a branch, which the digits of real data would make unpredictable. */
     number->digits = nearest ^ ((nearest ^ (tens + (up & 10))) & (down | up));
     number->places = places;
     return 2 * rest != unit && ((mantissa & (mantissa - 1)) != 0 || past_ten == 0);
 }
 
+/* Room for 20 places and, before them, a sign, a point and a whole part stored eight at a time. */
 #define HAUL_PLAIN_NUMBER_ROOM 40
 
-/* Writes a number of up to 17 digits and 20 places, whose part before the point is whole. */
+/*
+ * Points the cell at the text of a number of up to 17 digits and 20 places, somewhere in room.
+ * whole is the part before the point.  The fraction is written first, against the end of room, and
+ * is cut after its last digit that is not zero; the whole part goes before it.
+ */
 haul_inline bool
 haul_write_plain_number(const haul_plain_number *number, uint64_t whole, haul_cell *cell,
                         char *room)

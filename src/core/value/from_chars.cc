@@ -1,5 +1,7 @@
 /*
- * from_chars.cc: the only C++ in the core.  It must need nothing of the C++ run-time library.
+ * from_chars.cc: calls the fast_float library.
+ *
+ * This is the only C++ in the core, and must need nothing of the C++ run-time library.
  */
 #include "core/value/from_chars.h"
 
@@ -9,6 +11,7 @@
 #endif
 #include <fast_float/fast_float.h>
 
+/* Parses a float, and returns whether that took all of the text. */
 template <typename Real>
 static inline bool
 whole_text(const char *text, size_t length, Real *value)
@@ -30,6 +33,9 @@ haul_double_from_chars(const char *text, size_t length, double *value)
     return whole_text(text, length, value);
 }
 
+/*
+ * Runs the library's Eisel-Lemire step on digits that are parsed already, and assembles the bits.
+ */
 template <typename Real>
 static inline int64_t
 nearest_bits(uint64_t digits, size_t places)

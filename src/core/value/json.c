@@ -1,14 +1,16 @@
 /*
  * json.c: the JSON grammar, and the type json, which is stored as the text that it came as.
  *
- * One parser serves both types.  Without a tree it only checks, and like the server's check for
- * json it then does not care what an escape stands for, or how large a number is.
+ * One parser serves both types; compare the server's pg_parse_json().  Without a tree the parser
+ * only checks, and like json_in() it then does not care what an escape stands for, or how large a
+ * number is.  It is inlined twice, so that the tests of `tree` cost nothing.
+ *
+ * Each read_*() function starts at `at`, and returns what follows the part that it read.  NULL
+ * means that the text is malformed or unusual, and so is left to the server.
  */
 #include "core/value/json.h"
 
 #include "core/value/numeric.h"
-
-/* Each function here that takes at returns what follows the part that it read, or NULL. */
 
 haul_inline const char *
 skip_space(const char *at, const char *end)
@@ -23,9 +25,9 @@ skip_space(const char *at, const char *end)
 haul_inline const char *
 find_special(const char *at, const char *end)
 {
-    for (; at < end; at += 16)
+    for (; at < end; at += HAUL_VECTOR_BYTES)
     {
-        uint32_t found = haul_json_special_bytes(haul_load_bytes(at));
+        uint32_t found = haul_top_bits(haul_json_special_bytes(haul_load_bytes(at)));
 
         if (found != 0)
             return at + __builtin_ctz(found);
@@ -33,60 +35,25 @@ find_special(const char *at, const char *end)
     return at;
 }
 
-/* Reads \uXXXX. */
-static const char *
-read_code_unit(const char *at, const char *end, uint32_t *unit)
+/*
+ * Reads an escape and, unless *to is NULL, appends what it stands for.  The result can lie in the
+ * padding, where the caller finds no closing quote.
+ */
+haul_inline const char *
+read_escape(const char *at, bool utf8, char **to)
 {
-    if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
-        return NULL;
-    *unit = 0;
-    for (int i = 2; i < 6; i++)
-    {
-        if (haul_hex_value(at[i]) > 15)
-            return NULL;
-        *unit = *unit << 4 | haul_hex_value(at[i]);
-    }
-    return at + 6;
+    const char *character = *to;
+
+    if (character == NULL)
+        return haul_json_skip_escape(at);
+    at = haul_json_decode_escape(at, to);
+    return utf8 || *to - character == 1 ? at : NULL;
 }
 
-static char *
-put_utf8(char *to, uint32_t code)
-{
-    static const uint8_t leads[] = {0x00, 0xC0, 0xE0, 0xF0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-    *to++ = (char) (leads[more] | code >> 6 * more);
-    while (more-- > 0)
-        *to++ = (char) (0x80 | (code >> 6 * more & 0x3F));
-    return to;
-}
-
-/* Reads an escape and, unless *to is NULL, appends what it stands for. */
-static const char *
-read_escape(const char *at, const char *end, bool utf8, char **to)
-{
-    static const char meanings[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
-                                       ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
-    uint32_t code = (uint8_t) meanings[(uint8_t) at[1]];
-    uint32_t low;
-
-    at = code != 0 && end - at >= 2 ? at + 2 : read_code_unit(at, end, &code);
-    if (at == NULL || *to == NULL)
-        return at;
-    if ((code & 0xF800) == 0xD800)
-    {
-        at = read_code_unit(at, end, &low);
-        if (at == NULL || code >= 0xDC00 || (low & 0xFC00) != 0xDC00)
-            return NULL;
-        code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
-    }
-    if (code == 0 || (code >= 0x80 && !utf8))
-        return NULL;
-    *to = put_utf8(*to, code);
-    return at;
-}
-
-/* The same as read_string(), but copying; *to as above. */
+/*
+ * Reads the rest of a string that may have escapes.  Unless *to is NULL, appends its characters
+ * there.
+ */
 static const char *
 read_escaped_string(const char *at, const char *end, bool utf8, char **to)
 {
@@ -103,11 +70,12 @@ read_escaped_string(const char *at, const char *end, bool utf8, char **to)
         }
         if (*special != '\\')
             return *special == '"' ? special + 1 : NULL;
-        at = read_escape(special, end, utf8, to);
+        at = read_escape(special, utf8, to);
     }
     return NULL;
 }
 
+/* Appends a node whose data is [start, end), if there is a tree. */
 haul_inline void
 add_node(haul_json_tree *tree, uint32_t kind, const char *start, const char *end)
 {
@@ -117,7 +85,10 @@ add_node(haul_json_tree *tree, uint32_t kind, const char *start, const char *end
     tree->bytes += (size_t) (end - start);
 }
 
-/* at is past the opening quote. */
+/*
+ * Reads a string from past its opening quote.  The node of one without escapes points into the
+ * text.
+ */
 haul_inline const char *
 read_string(const char *at, const char *end, bool utf8, haul_json_tree *tree)
 {
@@ -155,6 +126,7 @@ read_digits(const char *at, const char *end)
     return at > start ? at : NULL;
 }
 
+/* Points a number's cell at its stored numeric in room, for one that is not small and plain. */
 static bool
 pack_any_number(haul_cell *number, char *room)
 {
@@ -167,6 +139,7 @@ pack_any_number(haul_cell *number, char *room)
     return end != NULL && haul_cell_set(number, room, end);
 }
 
+/* Reads a number.  Its node holds a stored numeric, which is how jsonb keeps numbers. */
 haul_inline const char *
 read_number(const char *start, const char *end, haul_json_tree *tree)
 {
@@ -192,6 +165,7 @@ read_number(const char *start, const char *end, haul_json_tree *tree)
     return at;
 }
 
+/* Reads true, false or null, whose nodes have a kind and no data. */
 haul_inline const char *
 read_word(const char *at, const char *end, const char *word, uint32_t kind, haul_json_tree *tree)
 {
@@ -230,11 +204,12 @@ read_key(const char *at, const char *end, bool utf8, haul_json_tree *tree)
 /* A container that has been opened.  The whole text counts as one that nothing closes. */
 typedef struct open_container
 {
-    uint32_t node;
-    uint32_t count;
-    char closer;
+    uint32_t node;  /* its index in the tree */
+    uint32_t count; /* of elements, or of pairs, so far */
+    char closer;    /* ']' or '}' */
 } open_container;
 
+/* Fills in a container's node, now that its children are known. */
 haul_inline void
 close_container(const open_container *open, haul_json_tree *tree)
 {
@@ -245,6 +220,11 @@ close_container(const open_container *open, haul_json_tree *tree)
     tree->nodes[open->node].span = (uint32_t) tree->count - open->node;
 }
 
+/*
+ * Reads a whole text.  Each round of the loop reads one value, with its key if it is in an object,
+ * then any brackets that close after it, and stops on the comma.  The open containers are kept in
+ * an array, since helper threads have small stacks.
+ */
 haul_inline bool
 read_document(const char *at, const char *end, bool utf8, haul_json_tree *tree)
 {
@@ -303,6 +283,7 @@ is_json(const haul_cell *cell)
     return read_document(cell->data, cell->data + cell->length, false, NULL);
 }
 
+/* Accepts valid JSON as it is, like json_in().  The next function stands for json_recv(). */
 haul_inline bool
 check_text(const haul_codec *codec, haul_cell *cell, char *room)
 {

@@ -1,14 +1,19 @@
 /*
  * json.h: checks JSON text, or takes it apart for jsonb; and the layout of a stored jsonb.
  *
+ * json.c has the parser, which makes a flat list of nodes.  jsonb.c builds a stored value from those,
+ * and jsonb_print.c turns a stored value back into text.
+ *
  * A jsonb container is a header, an entry for each child, and the children's bytes.  An object has
  * all its keys first, ordered by length and then by bytes, and then its values.  Numbers and
- * containers start at a multiple of four; the padding before one counts as part of it.
+ * containers start at a multiple of four; the padding before one counts as part of it.  The
+ * server's utils/jsonb.h defines the same layout, as JsonbContainer and JEntry.
  */
 #ifndef HAUL_JSON_H
 #define HAUL_JSON_H
 
 #include "core/value/text.h"
+#include "support/json_string.h"
 
 /* Deeper documents go to the server, whose limit is the size of its stack. */
 #define HAUL_JSON_MAX_DEPTH 64
@@ -19,7 +24,10 @@
 #define HAUL_JSONB_ARRAY 0x40000000U
 #define HAUL_JSONB_COUNT 0x0FFFFFFFU
 
-/* An entry has a kind and a length; but every 32nd has where the child ends, and a flag. */
+/*
+ * An entry has the child's kind and length.  Every 32nd (the server's JB_OFFSET_STRIDE) has the
+ * offset of the child's end instead, and a flag.
+ */
 #define HAUL_JSONB_STRING 0x00000000U
 #define HAUL_JSONB_NUMBER 0x10000000U
 #define HAUL_JSONB_FALSE 0x20000000U
@@ -30,7 +38,9 @@
 #define HAUL_JSONB_HAS_END 0x80000000U
 #define HAUL_JSONB_END_STRIDE 32
 
-/* Nodes are in the order of the text: a container, then its elements, or keys and values in turn.
+/*
+ * One key or value.  Nodes are in the order of the text: a container, then its elements, or its keys
+ * and values in turn.
  */
 typedef struct haul_json_node
 {
@@ -44,8 +54,8 @@ typedef struct haul_json_node
 typedef struct haul_json_tree
 {
     haul_json_node *nodes;
-    size_t count;
-    char *spill;  /* the data that is not in the text as it is */
+    size_t count; /* of nodes */
+    char *spill;  /* the next free byte for unescaped strings and stored numerics */
     size_t bytes; /* the sum of the lengths of all data */
 } haul_json_tree;
 
@@ -53,15 +63,11 @@ typedef struct haul_json_tree
 #define HAUL_JSON_NODES(length) ((length) / 2 + HAUL_JSON_MAX_DEPTH + 2)
 #define HAUL_JSON_SPILL(length) (5 * (length) + 16 + HAUL_PADDING)
 
-/* The text is valid in its encoding.  Unless utf8, escapes outside ASCII are refused. */
+/*
+ * Fills in the tree from a padded text that is valid in its encoding.  Returns false if the text is
+ * not JSON or is left to the server, as escapes outside ASCII are unless the database is in UTF-8.
+ */
 bool haul_json_parse(const char *text, size_t length, bool utf8, haul_json_tree *tree);
-
-/* Bit i says that byte i cannot stand in a JSON string as it is. */
-haul_inline uint32_t
-haul_json_special_bytes(haul_bytes bytes)
-{
-    return haul_top_bits((bytes == '"') | (bytes == '\\') | (bytes < 0x20));
-}
 
 /* The printers of jsonb, from jsonb_print.c. */
 size_t haul_jsonb_text_out(const haul_codec *codec, haul_cell *cells, size_t count,

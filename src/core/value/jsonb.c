@@ -1,5 +1,8 @@
 /*
  * jsonb.c: builds a stored jsonb from the nodes of its text.  json.h has the layout.
+ *
+ * The bytes must be those of the server's jsonb_in(), whose writer is convertToJsonb().  Each
+ * write_*() function returns the end of what it wrote; build() has made room for everything.
  */
 #include "core/value/json.h"
 
@@ -16,8 +19,10 @@
 /* What a node adds to its data at most: an entry, padding, and a header of either kind. */
 #define NODE_OVERHEAD 11
 
+/* Objects with more members than this are sorted by qsort(). */
 #define MOST_SORTED_BY_INSERTION 48
 
+/* A key and value of an object, for sorting.  Most comparisons need only the rank. */
 typedef struct member
 {
     uint64_t rank;             /* the key's length, then its first five bytes */
@@ -31,12 +36,13 @@ typedef struct member
 typedef struct container
 {
     char *entries;
-    size_t index;
-    const char *children;
+    size_t index;         /* of the next entry */
+    const char *children; /* where their bytes start */
 } container;
 
 static char *write_container(const haul_json_node *node, char *to, member *spare);
 
+/* Orders keys by length and then by bytes, like the server's lengthCompareJsonbString(). */
 haul_inline int
 compare_keys(const member *a, const member *b)
 {
@@ -45,6 +51,7 @@ compare_keys(const member *a, const member *b)
     return memcmp(a->key->data, b->key->data, a->key->length);
 }
 
+/* The order for qsort(), which is not stable: equal keys keep the order of the text. */
 static int
 compare_members(const void *first, const void *second)
 {
@@ -55,7 +62,10 @@ compare_members(const void *first, const void *second)
     return order != 0 ? order : (a->key > b->key) - (a->key < b->key);
 }
 
-/* Puts an object's members in stored order, and returns how many: of equal keys the last wins. */
+/*
+ * Puts an object's members in stored order, and returns how many are left.  Of equal keys the last
+ * wins, as in the server's uniqueifyJsonbObject().
+ */
 haul_inline size_t
 sort_members(const haul_json_node *key, size_t count, member *members)
 {
@@ -80,7 +90,10 @@ sort_members(const haul_json_node *key, size_t count, member *members)
     return kept;
 }
 
-/* The whole value starts at a multiple of four in memory, so addresses stand for offsets. */
+/*
+ * Writes zeros up to the next multiple of four.  The whole value starts at such a multiple in
+ * memory, so addresses stand for offsets.
+ */
 haul_inline char *
 pad(char *to)
 {
@@ -88,6 +101,7 @@ pad(char *to)
     return to + ((0 - (uintptr_t) to) & 3);
 }
 
+/* Writes a key or a value, and its entry in the parent. */
 haul_inline char *
 write_child(container *parent, const haul_json_node *node, char *to, member *spare)
 {
@@ -116,7 +130,7 @@ write_child(container *parent, const haul_json_node *node, char *to, member *spa
     return to;
 }
 
-/* Returns where the children go. */
+/* Writes a container's header, leaves room for its entries, and returns where the children go. */
 haul_inline char *
 start_container(container *self, uint32_t header, size_t entries, char *to)
 {
@@ -125,7 +139,10 @@ start_container(container *self, uint32_t header, size_t entries, char *to)
     return to + 4 + 4 * entries;
 }
 
-/* spare has room for the members of this container and of those within it. */
+/*
+ * Writes an array or an object.  spare has room for the members of this container and of all those
+ * within it.
+ */
 static char *
 write_container(const haul_json_node *node, char *to, member *spare)
 {
@@ -148,6 +165,10 @@ write_container(const haul_json_node *node, char *to, member *spare)
     return to;
 }
 
+/*
+ * Parses the cell's text, with tree and members as work space, and replaces it with the stored
+ * form.
+ */
 static bool
 build(const haul_codec *codec, haul_cell *cell, haul_arena *arena, haul_json_tree tree,
       member *members)
@@ -169,6 +190,7 @@ build(const haul_codec *codec, haul_cell *cell, haul_arena *arena, haul_json_tre
     return haul_cell_keep(cell, arena, room, write_child(&root, tree.nodes, to, members));
 }
 
+/* build() with work space from malloc(). */
 static bool
 build_large(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
@@ -185,6 +207,7 @@ build_large(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return built;
 }
 
+/* Converts a text whose encoding has been checked. */
 static bool
 parse_valid(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
@@ -204,6 +227,7 @@ parse_text(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
            parse_valid(codec, cell, arena);
 }
 
+/* Converts the binary form, like jsonb_recv(). */
 static bool
 receive(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {

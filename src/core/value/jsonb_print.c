@@ -1,29 +1,34 @@
 /*
- * jsonb_print.c: writes a stored jsonb as text.  json.h has the layout.
+ * jsonb_print.c: writes a stored jsonb as text, like JsonbToCString().  json.h has the layout.
  *
  * No stored byte becomes more than GROWTH bytes of text, so room is reserved once.  That holds for
  * a damaged value too: children may not overlap, or reach past the end of their parent.
+ *
+ * Each write_*() function returns the end of what it wrote, or NULL if the value is left to the
+ * server.
  */
 #include "core/value/json.h"
 
 #include "core/value/numeric.h"
 
-#define GROWTH 6 /* a control character becomes \u00XX */
+#define GROWTH HAUL_JSON_LONGEST_ESCAPE
+
+/* A longer value is left to the server, since its room would be so much larger still. */
 #define LONGEST_VALUE ((size_t) 32 << 20)
 
 /* Walks a container's children.  Offsets count from the start of the whole value. */
 typedef struct cursor
 {
-    const char *entry;
+    const char *entry; /* the next child's */
     size_t children; /* where the first one starts */
     size_t start;    /* of the current one */
     size_t end;
     uint32_t kind;
 } cursor;
 
-/* The functions that take to return the end of what they wrote, or NULL. */
 static char *write_container(const char *value, size_t start, size_t end, int depth, char *to);
 
+/* Moves to the next child.  Returns false if that child does not lie in order before limit. */
 haul_inline bool
 advance(cursor *child, size_t limit)
 {
@@ -37,45 +42,7 @@ advance(cursor *child, size_t limit)
     return child->start <= child->end && child->end <= limit;
 }
 
-static char *
-write_escape(uint8_t byte, char *to)
-{
-    static const char letters[256] = {['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
-                                      ['\n'] = 'n', ['\r'] = 'r',  ['\t'] = 't'};
-
-    haul_store32(to, haul_load32("\\u00"));
-    if (letters[byte] != 0)
-    {
-        to[1] = letters[byte];
-        return to + 2;
-    }
-    to[4] = (char) ('0' + (byte >> 4));
-    to[5] = "0123456789abcdef"[byte & 15];
-    return to + 6;
-}
-
-haul_inline char *
-write_string(const char *at, size_t length, char *to)
-{
-    *to++ = '"';
-    for (;;)
-    {
-        haul_bytes bytes = haul_load_bytes(at);
-        size_t plain = (size_t) __builtin_ctz(haul_json_special_bytes(bytes) | 1U << 16);
-
-        haul_store_bytes(to, bytes);
-        if (plain >= length)
-            break;
-        to += plain;
-        if (plain < 16)
-            to = write_escape((uint8_t) at[plain++], to);
-        at += plain;
-        length -= plain;
-    }
-    to[length] = '"';
-    return to + length + 1;
-}
-
+/* Writes a stored numeric that is too large or too precise for haul_print_small_numeric(). */
 static char *
 write_any_number(const haul_cell *number, char *to)
 {
@@ -88,6 +55,7 @@ write_any_number(const haul_cell *number, char *to)
     return haul_decimal_write(&value, to);
 }
 
+/* Writes a stored numeric, given with its varlena header. */
 haul_inline char *
 write_number(const char *stored, size_t size, char *to)
 {
@@ -104,6 +72,7 @@ write_number(const char *stored, size_t size, char *to)
     return to + number.length;
 }
 
+/* Writes a short text, which is given in eight bytes so that one store copies it. */
 haul_inline char *
 write_word(const char word[8], char *to)
 {
@@ -111,13 +80,14 @@ write_word(const char word[8], char *to)
     return to + strlen(word);
 }
 
+/* Writes the child that the cursor is on. */
 haul_inline char *
 write_child(const char *value, const cursor *child, int depth, char *to)
 {
     size_t aligned = haul_min(haul_align(child->start, 4), child->end);
 
     if (child->kind == HAUL_JSONB_STRING)
-        return write_string(value + child->start, child->end - child->start, to);
+        return haul_json_quote_padded(to, value + child->start, child->end - child->start);
     if (child->kind == HAUL_JSONB_NUMBER)
         return write_number(value + aligned, child->end - aligned, to);
     if (child->kind == HAUL_JSONB_CONTAINER)
@@ -129,6 +99,10 @@ write_child(const char *value, const cursor *child, int depth, char *to)
     return child->kind == HAUL_JSONB_FALSE ? write_word("false\0\0", to) : NULL;
 }
 
+/*
+ * Writes the container at value[start, end).  An object needs two cursors, since all its keys are
+ * stored before all its values.  A lone scalar gets no brackets.
+ */
 static char *
 write_container(const char *value, size_t start, size_t end, int depth, char *to)
 {
@@ -151,7 +125,7 @@ write_container(const char *value, size_t start, size_t end, int depth, char *to
     {
         if (object && advance(&key, end))
             to = write_word(": \0\0\0\0\0",
-                            write_string(value + key.start, key.end - key.start, to));
+                            haul_json_quote_padded(to, value + key.start, key.end - key.start));
         to = advance(&child, end) ? write_child(value, &child, depth, to) : NULL;
         if (to == NULL)
             return NULL;
@@ -162,6 +136,9 @@ write_container(const char *value, size_t start, size_t end, int depth, char *to
     return to + bracketed;
 }
 
+/*
+ * Replaces a stored jsonb with its text, after the version byte for the binary form (jsonb_send).
+ */
 static bool
 print_form(const haul_codec *codec, haul_cell *cell, haul_arena *arena, bool versioned)
 {
