@@ -1,47 +1,39 @@
 /*
- * array.c: between JSON's arrays and PostgreSQL's text for arrays.
+ * array.c: converts between JSON's arrays and PostgreSQL's text for arrays.
  *
  * Nested JSON arrays are dimensions, unless the elements are JSON themselves.  Whether the
  * dimensions are regular is for the array's input function to say.
  */
 #include "jsonl.h"
 
+#include "support/array_literal.h"
+
 /* An element's text at most doubles, and gains two quotes: "1" for 1 is the worst. */
 #define LITERAL_GROWTH 3
 
-/* An object's own text could pass for an array.  This is refused, in a way that ON_ERROR skips. */
+/*
+ * What an array column gets in place of an object, whose own text could pass for an array: {}.  The
+ * array's input function refuses this, which ON_ERROR can skip.
+ */
 static const char not_an_array[32 + HAUL_PADDING] = "a JSON object, not an array";
 
-static char *
-put_element(const char *text, const char *end, char *to)
-{
-    *to++ = '"';
-    while (text < end)
-    {
-        char byte = *text++;
-
-        if (byte == '"' || byte == '\\')
-            *to++ = '\\';
-        *to++ = byte;
-    }
-    *to++ = '"';
-    return to;
-}
-
-/* Converts the element in [at, end); scratch has room for that many bytes. */
+/*
+ * Writes the JSON value in [at, end) as an element, and returns the end of that, or NULL.  scratch
+ * is padded room for the value.
+ */
 static char *
 read_element(const jsonl_column *column, const char *at, const char *end, char *scratch, char *to,
-             json_fault *fault)
+             json_failure *failure)
 {
     bool is_json = column->element_kind == JSONL_JSON;
 
     if (*at == '"' && !is_json)
     {
-        end = json_unescape(at, scratch, fault);
-        return end != NULL ? put_element(scratch, end, to) : NULL;
+        end = json_unescape(at, scratch, failure);
+        return end != NULL ? haul_array_quote(to, scratch, (size_t) (end - scratch)) : NULL;
     }
     if (is_json ? *at != 'n' || column->keeps_null : *at == '{')
-        return put_element(at, end, to);
+        return haul_array_quote(to, at, (size_t) (end - at));
 
     /* Numbers and booleans need no quotes, and null without them is NULL. */
     return mempcpy(to, at, (size_t) (end - at));
@@ -49,10 +41,10 @@ read_element(const jsonl_column *column, const char *at, const char *end, char *
 
 const char *
 jsonl_read_array(const jsonl_column *column, const char *at, haul_arena *arena, haul_cell *cell,
-                 json_fault *fault)
+                 json_failure *failure)
 {
     const char *start = at;
-    const char *end = json_skip_value(at, fault);
+    const char *end = json_skip_value(at, failure);
     char *literal;
     char *scratch;
     char *to;
@@ -64,10 +56,11 @@ jsonl_read_array(const jsonl_column *column, const char *at, haul_arena *arena, 
         *cell = (haul_cell){.data = not_an_array, .length = (uint32_t) strlen(not_an_array)};
         return end;
     }
-    to = literal = haul_arena_reserve(arena, (size_t) (end - at) * (LITERAL_GROWTH + 1));
+    to = literal =
+        haul_arena_reserve(arena, (size_t) (end - at) * (LITERAL_GROWTH + 1) + HAUL_PADDING);
     if (literal == NULL)
-        return json_fail(fault, at, NULL);
-    scratch = literal + (end - at) * LITERAL_GROWTH;
+        return json_fail(failure, at, NULL);
+    scratch = literal + (end - at) * LITERAL_GROWTH + HAUL_PADDING;
 
     for (; at < end; at = json_skip_space(at))
         if (*at == '[' && (at == start || column->element_kind != JSONL_JSON))
@@ -81,66 +74,39 @@ jsonl_read_array(const jsonl_column *column, const char *at, haul_arena *arena, 
         {
             const char *element = at;
 
-            at = json_skip_value(element, fault);
-            if ((to = read_element(column, element, at, scratch, to, fault)) == NULL)
+            at = json_skip_value(element, failure);
+            if ((to = read_element(column, element, at, scratch, to, failure)) == NULL)
                 return NULL;
         }
     if (to - literal > INT32_MAX)
-        return json_fail(fault, start, "an array is too large");
+        return json_fail(failure, start, "an array is too large");
     arena->next = to;
     *cell = (haul_cell){.data = literal, .length = (uint32_t) (to - literal)};
     return end;
 }
 
-/* The end of the element that starts at `at`, in text that the server wrote. */
-static const char *
-element_end(const char *at, const char *end)
-{
-    if (*at != '"')
-    {
-        while (at < end && *at != ',' && *at != '}')
-            at++;
-        return at;
-    }
-    for (at++; at < end && *at != '"'; at++)
-        at += *at == '\\';
-    return at + 1;
-}
-
+/* Writes an element as JSON, and returns the end; or NULL if it would not read back the same. */
 static char *
-write_element(jsonl_kind kind, const char *at, const char *end, char *to)
+write_element(jsonl_kind kind, const haul_cell *element, char *to)
 {
-    size_t length = (size_t) (end - at);
-    bool quoted = *at == '"';
-
-    if (length == 4 && memcmp(at, "NULL", 4) == 0)
+    if (element->state == HAUL_CELL_NULL)
         return kind != JSONL_JSON ? stpcpy(to, "null") : NULL;
     if (kind == JSONL_BOOL)
-        return stpcpy(to, *at == 't' ? "true" : "false");
-    if (kind == JSONL_NUMBER && jsonl_is_finite(at, length))
-        return mempcpy(to, at, length);
-
+        return stpcpy(to, element->data[0] == 't' ? "true" : "false");
+    if (kind == JSONL_NUMBER && jsonl_is_finite(element))
+        return mempcpy(to, element->data, element->length);
     if (kind != JSONL_JSON)
-        *to++ = '"';
-    for (at += quoted, end -= quoted; at < end; at++)
-    {
-        at += *at == '\\';
-        if (kind == JSONL_JSON)
-            *to++ = jsonl_unbroken(*at);
-        else if (json_needs_escape(*at))
-            to = json_escape_byte(*at, to);
-        else
-            *to++ = *at;
-    }
-    if (kind != JSONL_JSON)
-        *to++ = '"';
+        return haul_json_quote_padded(to, element->data, element->length);
+    for (size_t i = 0; i < element->length; i++)
+        *to++ = jsonl_break_to_space(element->data[i]);
     return to;
 }
 
 char *
-jsonl_write_array(jsonl_kind element_kind, const char *text, size_t length, char *to)
+jsonl_write_array(jsonl_kind element_kind, const haul_cell *array, char *scratch, char *to)
 {
-    const char *end = text + length;
+    const char *text = array->data;
+    const char *end = text + array->length;
 
     /* JSON has no place for bounds, as in [0:1]={7,8}, nor for dimensions around JSON arrays. */
     if (text[0] != '{' || (element_kind == JSONL_JSON && text[1] == '{'))
@@ -152,10 +118,10 @@ jsonl_write_array(jsonl_kind element_kind, const char *text, size_t length, char
             *to++ = *text++;
         else
         {
-            const char *element = text;
+            haul_cell element;
 
-            text = element_end(element, end);
-            to = write_element(element_kind, element, text, to);
+            text = haul_array_read_printed(text, end, scratch, &element);
+            to = write_element(element_kind, &element, to);
         }
     return to;
 }

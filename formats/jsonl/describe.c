@@ -2,9 +2,12 @@
  * describe.c: recognises JSON Lines, and proposes a table from a sample of them.
  *
  * A column gets the narrowest type that holds every sampled value without loss.  Lines that are
- * malformed teach nothing and are passed over; loading them is what reports them.
+ * malformed are skipped; loading them is what reports them.
  */
 #include "jsonl.h"
+
+#include "support/calendar.h"
+#include "support/infer_type.h"
 
 #include <stdlib.h>
 
@@ -14,143 +17,80 @@
 /* As many as a table can have. */
 #define MAX_KEYS 1600
 
-/* Sets of these say what a value could be.  The first that fits a whole column is its type. */
-enum
-{
-    FITS_TEXT_ALONE = 1 << 0, /* only null has this, so that a column of nulls is text */
-    FITS_BOOLEAN = 1 << 1,
-    FITS_BIGINT = 1 << 2,
-    FITS_NUMERIC = 1 << 3,
-    FITS_UUID = 1 << 4,
-    FITS_DATE = 1 << 5,
-    FITS_TIMESTAMP = 1 << 6,
-    FITS_TIMESTAMPTZ = 1 << 7,
-    FITS_TEXT = 1 << 8,
-    FITS_JSONB = 1 << 9,
-    FITS_ALL = (1 << 10) - 1
-};
-
-static const char *const type_names[] = {"text", "boolean",   "bigint",      "numeric", "uuid",
-                                         "date", "timestamp", "timestamptz", "text",    "jsonb"};
-
+/* A key of the sample, and what its values so far allow. */
 typedef struct key
 {
     char *name;
-    unsigned fits;
+    haul_inferred_type type; /* of the scalars */
+    bool nested;             /* a value was an array or an object, which makes the column jsonb */
 } key;
 
-typedef struct survey
+/* One call of jsonl_describe(). */
+typedef struct sampler
 {
     const haul_host *host;
-    char *sample;
+    char *sample; /* the start of the input, ending in a line feed */
     size_t length;
-    char *name; /* room for any key of the sample */
+    char *name; /* the current key, unescaped; there is room for any key of the sample */
     size_t key_count;
-    size_t recent;
+    size_t recent; /* the index of the key that was found last */
     key keys[MAX_KEYS];
-} survey;
+} sampler;
 
-/* Passes what matches the pattern, in which 9 is any digit and x any hexadecimal one. */
+/*
+ * Whether what follows a date is limited to ISO 8601: T or a space, HH:MM:SS, at most six decimals,
+ * and no zone but Z or a whole offset.  haul_infer_after_date() takes more, for the sake of CSV.
+ */
 static bool
-take(const char **at, const char *pattern)
+has_iso_shape(const char *rest, const char *end)
 {
-    const char *text = *at;
+    const char *tail = rest + 1 + HAUL_CLOCK_LENGTH;
+    int32_t seconds;
 
-    for (; *pattern != '\0'; pattern++, text++)
-        if (*pattern == '9' || *pattern == 'x'
-                ? !json_is_digit(*text) && (*pattern == '9' || *text < 'a' || *text > 'f')
-                : *text != *pattern)
-            return false;
-    *at = text;
-    return true;
+    return (*rest == 'T' || *rest == ' ') && haul_read_clock(rest + 1, &seconds) &&
+           (*tail != '.' || json_skip_digits(tail + 1) - (tail + 1) <= 6) &&
+           tail + strspn(tail, "0123456789.:+-Z") == end && end[-1] != ':';
 }
 
-static int
-two_digits(const char *digits)
+/* The type of a string, given the text between its quotes.  A uuid must be in lower case. */
+static haul_inferred_type
+string_type(const char *text, const char *end)
 {
-    return (digits[0] - '0') * 10 + digits[1] - '0';
+    const char *rest = text + HAUL_DATE_LENGTH;
+    int32_t days;
+
+    if (haul_is_uuid((haul_cell){.data = text, .length = (uint32_t) (end - text)}) &&
+        text + strspn(text, "0123456789abcdef-") == end)
+        return HAUL_INFERRED_UUID;
+    if (!haul_read_date(text, &days) || (rest < end && !has_iso_shape(rest, end)))
+        return HAUL_INFERRED_TEXT;
+    return haul_infer_after_date((haul_cell){.data = rest, .length = (uint32_t) (end - rest)});
 }
 
-static bool
-within(const char *digits, int low, int high)
-{
-    return two_digits(digits) >= low && two_digits(digits) <= high;
-}
-
-/* text is known to start with 9999-99-99. */
-static bool
-is_date(const char *text)
-{
-    int year = two_digits(text) * 100 + two_digits(text + 2);
-    bool leaps = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    const int days[] = {31, 28 + leaps, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-
-    return year > 0 && within(text + 5, 1, 12) &&
-           within(text + 8, 1, days[two_digits(text + 5) - 1]);
-}
-
-/* Whether the string ends in an offset that the server takes. */
-static bool
-is_offset(const char *at)
-{
-    if (take(&at, "Z\""))
-        return true;
-    if ((!take(&at, "+99") && !take(&at, "-99")) || !within(at - 2, 0, 15))
-        return false;
-    if ((take(&at, ":99") || take(&at, "99")) && !within(at - 2, 0, 59))
-        return false;
-    return *at == '"';
-}
-
-/* text is what follows a string's opening quote. */
-static unsigned
-string_fits(const char *text)
-{
-    const char *at = text;
-
-    if (take(&at, "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx\""))
-        return FITS_UUID;
-    if (!take(&at, "9999-99-99") || !is_date(text))
-        return 0;
-    if (*at == '"')
-        return FITS_DATE | FITS_TIMESTAMP;
-    if ((!take(&at, "T99:99:99") && !take(&at, " 99:99:99")) || !within(text + 11, 0, 23) ||
-        !within(text + 14, 0, 59) || !within(text + 17, 0, 59))
-        return 0;
-
-    /* A seventh digit of a second would be rounded away. */
-    if (take(&at, ".9"))
-        for (int digits = 1; digits < 6 && json_is_digit(*at); digits++)
-            at++;
-    if (*at == '"')
-        return FITS_TIMESTAMP;
-    return is_offset(at) ? FITS_TIMESTAMPTZ : 0;
-}
-
-static unsigned
-value_fits(const char *at, const char *end)
+/* The type of the scalar in [at, end).  No whole number is narrower than bigint. */
+static haul_inferred_type
+scalar_type(const char *at, const char *end)
 {
     const char *digits = at + (*at == '-');
-    unsigned scalar = FITS_TEXT | FITS_JSONB;
 
     if (*at == 'n')
-        return FITS_ALL;
-    if (*at == '[' || *at == '{')
-        return FITS_JSONB;
+        return HAUL_INFERRED_NONE;
     if (*at == '"')
-        return string_fits(at + 1) | scalar;
+        return string_type(at + 1, end - 1);
     if (*at == 't' || *at == 'f')
-        return FITS_BOOLEAN | scalar;
-    if (json_skip_digits(digits) == end &&
-        (end - digits < 19 ||
-         (end - digits == 19 && memcmp(digits, "9223372036854775807", 19) <= 0)))
-        return FITS_BIGINT | FITS_NUMERIC | scalar;
-    return FITS_NUMERIC | scalar;
+        return HAUL_INFERRED_BOOLEAN;
+    return json_skip_digits(digits) == end &&
+                   haul_digits_fit(digits, (size_t) (end - digits), false, INT64_MAX)
+               ? HAUL_INFERRED_BIGINT
+               : HAUL_INFERRED_NUMERIC;
 }
 
-/* Finds or adds self->name.  The search starts after the last find, where it most often ends. */
+/*
+ * Finds or adds the key in self->name, or returns NULL with the error filled in.  The search starts
+ * after the last key found, since lines mostly have their keys in one order.
+ */
 static key *
-find_key(survey *self, haul_error *error)
+find_key(sampler *self, haul_error *error)
 {
     for (size_t tries = 0; tries < self->key_count; tries++)
     {
@@ -165,32 +105,35 @@ find_key(survey *self, haul_error *error)
         return NULL;
     }
     self->recent = self->key_count;
-    self->keys[self->recent] = (key){strdup(self->name), FITS_ALL};
+    self->keys[self->recent] = (key){strdup(self->name), HAUL_INFERRED_NONE};
     if (self->keys[self->recent].name != NULL)
         return &self->keys[self->key_count++];
     haul_out_of_memory(self->host, error);
     return NULL;
 }
 
-/* at is the start of a line, after its white space. */
+/* Whether the line is one well-formed object.  `at` is past the line's leading white space. */
 static bool
 is_object_line(const char *at)
 {
-    json_fault fault;
+    json_failure failure;
 
-    return *at == '{' && (at = json_skip_value(at, &fault)) != NULL && *json_skip_space(at) == '\n';
+    return *at == '{' && (at = json_skip_value(at, &failure)) != NULL &&
+           *json_skip_space(at) == '\n';
 }
 
-/* at opens an object that is known to be well-formed. */
+/*
+ * Adds the keys and the types of a well-formed object.  A key that is not valid text ends the line.
+ */
 static bool
-survey_object(survey *self, const char *at, haul_error *error)
+examine_object(sampler *self, const char *at, haul_error *error)
 {
-    json_fault fault;
+    json_failure failure;
 
     while (*at != '}' && *(at = json_skip_space(at + 1)) != '}')
     {
-        char *name_end = json_unescape(at, self->name, &fault);
-        const char *value = json_skip_space(json_skip_space(json_skip_string(at, &fault)) + 1);
+        char *name_end = json_unescape(at, self->name, &failure);
+        const char *value = json_skip_space(json_skip_space(json_skip_string(at, &failure)) + 1);
         key *found;
 
         if (name_end == NULL)
@@ -198,16 +141,19 @@ survey_object(survey *self, const char *at, haul_error *error)
         *name_end = '\0';
         if ((found = find_key(self, error)) == NULL)
             return false;
-        at = json_skip_value(value, &fault);
-        found->fits &= value_fits(value, at);
+        at = json_skip_value(value, &failure);
+        if (*value == '[' || *value == '{')
+            found->nested = true;
+        else
+            found->type = haul_inferred_join(found->type, scalar_type(value, at));
         at = json_skip_space(at);
     }
     return true;
 }
 
-/* Reads SAMPLE_BYTES, or on to the end of the first line, and ends that with a line feed. */
+/* Reads SAMPLE_BYTES, or on to the end of the first line, and ends the sample with line feeds. */
 static bool
-read_sample(survey *self, haul_stream *input, haul_error *error)
+read_sample(sampler *self, haul_stream *input, haul_error *error)
 {
     size_t capacity = 0;
     size_t got = 1;
@@ -234,8 +180,11 @@ read_sample(survey *self, haul_stream *input, haul_error *error)
     return self->name != NULL || haul_out_of_memory(self->host, error);
 }
 
+/*
+ * Examines each line of the sample that is an object in valid UTF-8.  Fails if that finds no key.
+ */
 static bool
-survey_lines(survey *self, haul_error *error)
+examine_lines(sampler *self, haul_error *error)
 {
     const char *end = self->sample + self->length;
 
@@ -246,7 +195,7 @@ survey_lines(survey *self, haul_error *error)
         size_t length = (size_t) ((const char *) memchr(line, '\n', (size_t) (end - line)) - line);
 
         if (is_object_line(first) && self->host->valid_utf8(line, length) == length &&
-            !survey_object(self, first, error))
+            !examine_object(self, first, error))
             return false;
         line += length + 1;
     }
@@ -258,8 +207,8 @@ survey_lines(survey *self, haul_error *error)
 bool
 jsonl_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema, haul_error *error)
 {
-    survey *self;
-    bool whole_line = false;
+    sampler *self;
+    bool whole_line;
     bool good;
 
     if (!jsonl_whole_line_option(setup, &whole_line, error))
@@ -269,12 +218,15 @@ jsonl_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
     if ((self = calloc(1, sizeof(*self))) == NULL)
         return haul_out_of_memory(setup->host, error);
     self->host = setup->host;
-    good = read_sample(self, input, error) && survey_lines(self, error);
+    good = read_sample(self, input, error) && examine_lines(self, error);
     for (size_t i = 0; i < self->key_count; i++)
     {
-        good = good && schema->add(schema, self->keys[i].name,
-                                   type_names[__builtin_ctz(self->keys[i].fits)], error);
-        free(self->keys[i].name);
+        const key *column = &self->keys[i];
+
+        good =
+            good && schema->add(schema, column->name,
+                                column->nested ? "jsonb" : haul_inferred_sql(column->type), error);
+        free(column->name);
     }
     free(self->name);
     free(self->sample);
@@ -282,12 +234,12 @@ jsonl_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
     return good;
 }
 
-/* The first line is an object, or at least goes wrong no earlier than where data ends. */
+/* Whether the first line is an object with a key, or is well-formed as far as data goes. */
 bool
 jsonl_recognize(const char *data, size_t length)
 {
     char *copy = malloc(length + HAUL_PADDING);
-    json_fault fault = {0};
+    json_failure failure = {0};
     const char *at;
     bool found;
 
@@ -297,7 +249,7 @@ jsonl_recognize(const char *data, size_t length)
     memset(copy + length, '\n', HAUL_PADDING);
     at = json_skip_space(copy + jsonl_bom_length(data, length));
     found = *at == '{' && *json_skip_space(at + 1) == '"' &&
-            (is_object_line(at) || (!json_skip_value(at, &fault) && fault.at == copy + length));
+            (is_object_line(at) || (!json_skip_value(at, &failure) && failure.at == copy + length));
     free(copy);
     return found;
 }

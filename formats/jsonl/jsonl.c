@@ -3,8 +3,11 @@
  */
 #include "jsonl.h"
 
+#include "support/options.h"
+
 #include <stdlib.h>
 
+/* How a type's values appear in JSON. */
 static jsonl_kind
 kind_of(haul_type type)
 {
@@ -29,54 +32,28 @@ kind_of(haul_type type)
     }
 }
 
-/* ASCII only, whatever the locale.  word is in lower case. */
-static bool
-spells(const char *value, const char *word)
-{
-    for (; value != NULL && *word != '\0'; value++, word++)
-        if ((*value >= 'A' && *value <= 'Z' ? *value | 0x20 : *value) != *word)
-            return false;
-    return value != NULL && *value == '\0';
-}
-
-bool
-jsonl_choice(const haul_setup *setup, const char *name, const char *usual, const char *other,
-             bool *is_other, haul_error *error)
-{
-    const haul_option *option = haul_find_option(setup, name);
-
-    *is_other = option != NULL && spells(option->value, other);
-    if (option == NULL || *is_other || spells(option->value, usual))
-        return true;
-    return setup->host->fail(error, HAUL_ERROR_OPTION, "option \"%s\" must be \"%s\" or \"%s\"",
-                             name, usual, other);
-}
-
 bool
 jsonl_whole_line_option(const haul_setup *setup, bool *on, haul_error *error)
 {
-    static const char *const words[] = {"false", "true", "off", "on", "0", "1"};
-    const haul_option *option = haul_find_option(setup, "whole_line");
+    static const char *const words[] = {"false", "true", "off", "on", "0", "1", NULL};
+    int word = haul_option_choice(setup, "whole_line", words, true);
 
-    if (option == NULL)
-        return true;
-    for (size_t i = 0; i < sizeof(words) / sizeof(words[0]); i++)
-        if (spells(option->value, words[i]))
-        {
-            *on = i % 2 == 1;
-            return true;
-        }
-    return setup->host->fail(error, HAUL_ERROR_OPTION, "whole_line requires a Boolean value");
+    *on = word % 2 == 1;
+    return word >= 0 ||
+           setup->host->fail(error, HAUL_ERROR_OPTION, "whole_line requires a Boolean value");
 }
 
+/*
+ * Fills in the state's columns, with their keys written out.  Returns false when memory runs out.
+ */
 static bool
-describe_columns(jsonl *self, const haul_setup *setup)
+prepare_columns(jsonl *self, const haul_setup *setup)
 {
     size_t size = HAUL_PADDING;
     char *to;
 
     for (size_t i = 0; i < setup->column_count; i++)
-        size += strlen(setup->columns[i].name) * JSON_LONGEST_ESCAPE + sizeof("\"\":");
+        size += strlen(setup->columns[i].name) * HAUL_JSON_LONGEST_ESCAPE + sizeof("\"\":");
     to = self->keys = calloc(1, size);
     for (size_t i = 0; to != NULL && i < setup->column_count; i++)
     {
@@ -92,7 +69,7 @@ describe_columns(jsonl *self, const haul_setup *setup)
         column->plain = given->plain;
         column->splits_at_commas = given->element_type != HAUL_TYPE_OTHER;
         column->key = to;
-        to = json_quote(column->name, column->name_length, to);
+        to = haul_json_quote(to, column->name, column->name_length, true);
         *to++ = ':';
         column->key_length = (size_t) (to - column->key);
     }
@@ -102,7 +79,7 @@ describe_columns(jsonl *self, const haul_setup *setup)
 jsonl *
 jsonl_open(const haul_setup *setup, haul_error *error)
 {
-    bool whole_line = false;
+    bool whole_line;
     jsonl *self;
 
     if (!jsonl_whole_line_option(setup, &whole_line, error))
@@ -114,7 +91,7 @@ jsonl_open(const haul_setup *setup, haul_error *error)
         return NULL;
     }
     self = calloc(1, sizeof(jsonl) + setup->column_count * sizeof(jsonl_column));
-    if (self == NULL || !describe_columns(self, setup))
+    if (self == NULL || !prepare_columns(self, setup))
     {
         haul_out_of_memory(setup->host, error);
         jsonl_close(self);
@@ -136,15 +113,6 @@ jsonl_close(void *state)
     free(self->keys);
     free(self->slots);
     free(self);
-}
-
-bool
-jsonl_report(const haul_host *host, const json_fault *fault, const char *line, haul_error *error)
-{
-    if (fault->problem == NULL)
-        return haul_out_of_memory(host, error);
-    return host->fail(error, HAUL_ERROR_DATA, "invalid JSON at byte %zu of the line: %s",
-                      (size_t) (fault->at - line) + 1, fault->problem);
 }
 
 const haul_format *

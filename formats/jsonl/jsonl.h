@@ -1,12 +1,23 @@
 /*
- * jsonl.h: what the parts of the JSON Lines format share.  docs/formats.md has the mapping.
+ * jsonl.h: the JSON Lines plug-in.  docs/formats.md says how JSON's values map to columns.
+ *
+ * jsonl.c has the entry point, and makes the state that both directions use.
+ *
+ * To read, read.c cuts the input at line feeds and walks each line's object with the scanners of
+ * json.h.  It guesses each key from the one before; keys.c finds the column when the guess is
+ * wrong.  Values become cells in text form, which the host converts.  array.c rewrites JSON's
+ * arrays as PostgreSQL's, and normalize.c makes the changes that only the command asks for.
+ * describe.c proposes a table for "load --create".
+ *
+ * To write, write.c appends one line for each row, and array.c rewrites arrays the other way.
+ *
+ * parse() and encode() run on many threads at once, so the state is constant once it is open.  The
+ * scanners stop only at a line feed, so they must never be given a line without one.
  */
 #ifndef JSONL_H
 #define JSONL_H
 
 #include "json.h"
-
-#pragma GCC visibility push(hidden)
 
 /* How a type's values appear in JSON. */
 typedef enum jsonl_kind
@@ -18,6 +29,7 @@ typedef enum jsonl_kind
     JSONL_ARRAY
 } jsonl_kind;
 
+/* What the plug-in knows about one column of the COPY. */
 typedef struct jsonl_column
 {
     const char *name;
@@ -25,9 +37,9 @@ typedef struct jsonl_column
     const char *key; /* "name": as it is written, and most often read; padded */
     size_t key_length;
     jsonl_kind kind;
-    jsonl_kind element_kind;
-    bool plain;
-    bool splits_at_commas; /* an array's text surely does; that of box[] does not */
+    jsonl_kind element_kind; /* of an array */
+    bool plain;              /* writing: no value needs an escape; see haul_column */
+    bool splits_at_commas;   /* writing: commas part the elements, which in box[] they do not */
     bool is_integer;
     bool trims_number;      /* reading: 12.0 is 12 */
     bool keeps_null;        /* reading: null is JSON's, not SQL's */
@@ -38,9 +50,9 @@ typedef struct jsonl_column
 typedef struct jsonl
 {
     const haul_host *host;
-    bool whole_line;
-    bool ignore_unknown;
-    char *keys;
+    bool whole_line;     /* the option WHOLE_LINE */
+    bool ignore_unknown; /* the option UNKNOWN_KEYS */
+    char *keys;          /* the memory of all the columns' keys */
 
     /* Reading: an open-addressed table of column numbers plus one, by name. */
     uint32_t *slots;
@@ -51,62 +63,67 @@ typedef struct jsonl
     jsonl_column columns[];
 } jsonl;
 
-/* jsonl.c */
+/* ---- jsonl.c ---- */
+
+/* Makes the state for either direction, or returns NULL with the error filled in. */
 jsonl *jsonl_open(const haul_setup *setup, haul_error *error);
 void jsonl_close(void *state);
-bool jsonl_choice(const haul_setup *setup, const char *name, const char *usual, const char *other,
-                  bool *is_other, haul_error *error);
-bool jsonl_whole_line_option(const haul_setup *setup, bool *on, haul_error *error);
-bool jsonl_report(const haul_host *host, const json_fault *fault, const char *line,
-                  haul_error *error);
 
-/* read.c, write.c, describe.c */
+/* Reads the option WHOLE_LINE into *on. */
+bool jsonl_whole_line_option(const haul_setup *setup, bool *on, haul_error *error);
+
+/* ---- read.c, write.c, describe.c: the calls of format.h ---- */
+
 extern const haul_reader jsonl_reader;
 extern const haul_writer jsonl_writer;
 bool jsonl_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
                     haul_error *error);
 bool jsonl_recognize(const char *data, size_t length);
 
+/* ---- normalize.c ---- */
+
 /*
- * tidy.c: copies a line, with its line feed, to the arena without its escaped NULs.  Returns the
- * line itself if there are none, and NULL when memory runs out.
+ * Copies a line, with its line feed, to the arena without its escaped NULs.  Returns the line
+ * itself if there are none, and NULL when memory runs out.
  */
 const char *jsonl_strip_nuls(const char *line, size_t length, haul_arena *arena);
 
-/* tidy.c: the end of the bare value in [at, end), without a fraction that is all zeros. */
+/* Returns the end of the bare value in [at, end), without a fraction that is all zeros. */
 const char *jsonl_trim_number(const char *at, const char *end);
 
-/* array.c: makes a cell of the JSON array at `at`, spelled as PostgreSQL spells arrays. */
+/* ---- array.c ---- */
+
+/* Makes a cell of PostgreSQL's text for the JSON array at `at`, and returns what follows that. */
 const char *jsonl_read_array(const jsonl_column *column, const char *at, haul_arena *arena,
-                             haul_cell *cell, json_fault *fault);
+                             haul_cell *cell, json_failure *failure);
 
 /*
- * array.c: writes PostgreSQL's text of an array as a JSON array, in at most JSON_LONGEST_ESCAPE
- * times its length, and returns the end.  Returns NULL if that would not read back the same.
+ * Writes PostgreSQL's text of an array as a JSON array, in at most HAUL_JSON_LONGEST_ESCAPE times
+ * its length, and returns the end.  Returns NULL if that would not read back the same.  scratch is
+ * padded room of the text's length.
  */
-char *jsonl_write_array(jsonl_kind element_kind, const char *text, size_t length, char *to);
+char *jsonl_write_array(jsonl_kind element_kind, const haul_cell *array, char *scratch, char *to);
 
 /* The length of the byte order mark that data starts with, or 0. */
-json_inline size_t
+haul_inline size_t
 jsonl_bom_length(const char *data, size_t length)
 {
     return length >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 }
 
 /* Whether PostgreSQL's text of a number is JSON's too, as NaN and the infinities are not. */
-json_inline bool
-jsonl_is_finite(const char *text, size_t length)
+haul_inline bool
+jsonl_is_finite(const haul_cell *number)
 {
-    return json_is_digit(text[length - 1]);
+    return haul_is_digit(number->data[number->length - 1]);
 }
 
-/* Within JSON a line break can only be white space, so a space means the same. */
-json_inline char
-jsonl_unbroken(char byte)
+/* Turns a line break into a space.  Within JSON a break can only be white space, so none is lost.
+ */
+haul_inline char
+jsonl_break_to_space(char byte)
 {
     return (char) (byte == '\n' || byte == '\r' ? ' ' : byte);
 }
-
-#pragma GCC visibility pop
 
 #endif

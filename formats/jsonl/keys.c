@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 
+/* Where the search for a name starts in the hash table of columns. */
 static size_t
 first_slot(const jsonl *self, const char *name, size_t length)
 {
@@ -18,6 +19,7 @@ first_slot(const jsonl *self, const char *name, size_t length)
     return hash & self->slot_mask;
 }
 
+/* The number of the column with exactly that name, or UNKNOWN_COLUMN. */
 static size_t
 find_column(const jsonl *self, const char *name, size_t length)
 {
@@ -54,9 +56,9 @@ jsonl_index_columns(jsonl *self, haul_error *error)
     return true;
 }
 
-/* Asks the guide about a key.  False if that makes the row bad. */
+/* Sets *column to the guide's answer about a key.  Returns false if that makes the row bad. */
 static bool
-ask_guide(reading *self, const haul_cell *key, bool taken, size_t *column)
+ask_guide(jsonl_parser *self, const haul_cell *key, bool taken, size_t *column)
 {
     haul_guide *guide = self->format->guide;
     int answer = guide->column_of_key(guide, key->data, key->length, taken, self->error);
@@ -68,7 +70,7 @@ ask_guide(reading *self, const haul_cell *key, bool taken, size_t *column)
 
 /* Finds a key's column by the guide, and points *cell elsewhere if the key is an alias. */
 static bool
-place_key(reading *self, const haul_cell *key, size_t *column, haul_cell **cell)
+place_key(jsonl_parser *self, const haul_cell *key, size_t *column, haul_cell **cell)
 {
     const jsonl_column *found;
 
@@ -86,11 +88,11 @@ place_key(reading *self, const haul_cell *key, size_t *column, haul_cell **cell)
 }
 
 bool
-jsonl_settle_aliases(reading *self, size_t row, bool row_is_good)
+jsonl_apply_aliases(jsonl_parser *self, size_t row, bool row_is_good)
 {
     for (size_t i = 0, none; i < self->format->column_count; i++)
     {
-        alias *waiting = &self->aliases[i];
+        jsonl_alias *waiting = &self->aliases[i];
         haul_cell *cell = &self->batch->cells[i][row];
 
         if (waiting->key.data == NULL)
@@ -106,17 +108,17 @@ jsonl_settle_aliases(reading *self, size_t row, bool row_is_good)
 }
 
 const char *
-jsonl_read_key(reading *self, const char *at, size_t *column, haul_cell **cell)
+jsonl_read_key(jsonl_parser *self, const char *at, size_t *column, haul_cell **cell)
 {
     haul_cell key;
 
     if (*at != '"')
-        return json_fail(&self->fault, at, "expected a key");
-    if ((at = json_read_string(at, self->batch->arena, &key, &self->fault)) == NULL)
+        return json_fail(&self->failure, at, "expected a key");
+    if ((at = json_read_string(at, self->batch->arena, &key, &self->failure)) == NULL)
         return NULL;
     at = json_skip_space(at);
     if (*at != ':')
-        return json_fail(&self->fault, at, "expected \":\"");
+        return json_fail(&self->failure, at, "expected \":\"");
     if (self->format->guide != NULL)
         return place_key(self, &key, column, cell) ? at + 1 : NULL;
     *column = find_column(self->format, key.data, key.length);

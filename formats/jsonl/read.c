@@ -6,19 +6,35 @@
  */
 #include "keys.h"
 
+#include "support/options.h"
+
 #include <stdio.h>
 
 /* As much of a key as a message shows. */
 #define SHOWN_BYTES 80
 
+/* Reads an option that is one of two words, of which `usual` is the default. */
+static bool
+read_choice(const haul_setup *setup, const char *name, const char *usual, const char *other,
+            bool *is_other, haul_error *error)
+{
+    int choice = haul_option_choice(setup, name, (const char *const[]){usual, other, NULL}, true);
+
+    *is_other = choice == 1;
+    return choice >= 0 ||
+           setup->host->fail(error, HAUL_ERROR_OPTION, "option \"%s\" must be \"%s\" or \"%s\"",
+                             name, usual, other);
+}
+
+/* Reads the options that only reading has, and works out what they mean for each column. */
 static bool
 read_options(jsonl *self, const haul_setup *setup, haul_error *error)
 {
     const haul_option *force_null = haul_find_option(setup, "force_null");
     bool missing_is_null;
 
-    if (!jsonl_choice(setup, "unknown_keys", "error", "ignore", &self->ignore_unknown, error) ||
-        !jsonl_choice(setup, "missing_keys", "default", "null", &missing_is_null, error))
+    if (!read_choice(setup, "unknown_keys", "error", "ignore", &self->ignore_unknown, error) ||
+        !read_choice(setup, "missing_keys", "default", "null", &missing_is_null, error))
         return false;
     if (force_null != NULL && force_null->columns == NULL)
         return self->host->fail(error, HAUL_ERROR_OPTION,
@@ -47,6 +63,7 @@ open_reader(const haul_setup *setup, haul_error *error)
     return NULL;
 }
 
+/* haul_reader.follow: from now on the command's guide says which column a key fills. */
 static bool
 follow(void *state, haul_guide *guide)
 {
@@ -58,6 +75,7 @@ follow(void *state, haul_guide *guide)
     return !self->whole_line;
 }
 
+/* haul_reader.cut: a line feed always ends a row, since JSON has no raw one inside a string. */
 static size_t
 cut(const void *state, const char *data, size_t length)
 {
@@ -66,41 +84,48 @@ cut(const void *state, const char *data, size_t length)
     return last != NULL ? (size_t) (last - data) + 1 : 0;
 }
 
-/* No key has a line feed, so this stops in the vector where the line ends, at the latest. */
-json_inline bool
+/*
+ * Whether the text at `at` is the column's key and colon, byte for byte.  No key has a line feed,
+ * so this stops in the vector where the line ends, at the latest.
+ */
+haul_inline bool
 has_key(const char *at, const jsonl_column *column)
 {
-    for (size_t done = 0;; done += JSON_VECTOR)
+    for (size_t done = 0;; done += HAUL_VECTOR_BYTES)
     {
-        size_t same = json_first(json_load(at + done) != json_load(column->key + done));
+        size_t same =
+            haul_first_match(haul_load_bytes(at + done) != haul_load_bytes(column->key + done));
 
         if (done + same >= column->key_length)
             return true;
-        if (same < JSON_VECTOR)
+        if (same < HAUL_VECTOR_BYTES)
             return false;
     }
 }
 
-/* Anything but a string reaches the column as it is spelled, so numbers keep every digit. */
-json_inline const char *
-read_value(reading *self, const jsonl_column *column, const char *at, haul_cell *cell)
+/*
+ * Makes a cell of the value at `at`, and returns what follows, or NULL.  A string is unescaped,
+ * except for a JSON column.  Other values keep their text, so numbers keep every digit.
+ */
+haul_inline const char *
+read_value(jsonl_parser *self, const jsonl_column *column, const char *at, haul_cell *cell)
 {
     const char *end;
 
     if (*at == '"' && column->kind != JSONL_JSON)
-        return json_read_string(at, self->batch->arena, cell, &self->fault);
+        return json_read_string(at, self->batch->arena, cell, &self->failure);
     if (*at != '"' && *at != '[' && *at != '{')
-        end = json_skip_bare(at, &self->fault);
+        end = json_skip_bare(at, &self->failure);
     else if (column->kind == JSONL_ARRAY)
-        return jsonl_read_array(column, at, self->batch->arena, cell, &self->fault);
+        return jsonl_read_array(column, at, self->batch->arena, cell, &self->failure);
     else
-        end = json_skip_value(at, &self->fault);
+        end = json_skip_value(at, &self->failure);
     if (end == NULL)
         return NULL;
 
     cell->data = at;
     cell->length = (uint32_t) (end - at);
-    if (column->trims_number && __builtin_expect(json_skip_digits(at + 1) < end, 0))
+    if (column->trims_number && haul_unlikely(json_skip_digits(at + 1) < end))
         cell->length = (uint32_t) (jsonl_trim_number(at, end) - at);
     cell->state = *at == 'n' && !(column->keeps_null && column->kind == JSONL_JSON)
                       ? HAUL_CELL_NULL
@@ -108,8 +133,12 @@ read_value(reading *self, const jsonl_column *column, const char *at, haul_cell 
     return end;
 }
 
-json_inline const char *
-read_object(reading *self, const char *at, size_t row)
+/*
+ * Reads the object at `at` into a row of the batch, and returns what follows, or NULL.  A cell that
+ * no key fills keeps NULL as its data, which is how an alias can tell.
+ */
+haul_inline const char *
+read_object(jsonl_parser *self, const char *at, size_t row)
 {
     const jsonl_column *columns = self->format->columns;
     haul_cell **cells = self->batch->cells;
@@ -117,7 +146,7 @@ read_object(reading *self, const char *at, size_t row)
     size_t previous = count;
 
     if (*at != '{')
-        return json_fail(&self->fault, at, "expected an object");
+        return json_fail(&self->failure, at, "expected an object");
     for (size_t i = 0; i < count; i++)
         cells[i][row] = (haul_cell){.state = columns[i].absent};
     at = json_skip_space(at + 1);
@@ -127,34 +156,35 @@ read_object(reading *self, const char *at, size_t row)
     for (;; at = json_skip_space(at + 1))
     {
         size_t column = self->successor[previous];
-        haul_cell *aside = NULL;
+        haul_cell *alias_value = NULL;
 
-        if (__builtin_expect(column < count && has_key(at, &columns[column]), 1))
+        if (haul_likely(column < count && has_key(at, &columns[column])))
             at += columns[column].key_length;
-        else if ((at = jsonl_read_key(self, at, &column, &aside)) == NULL)
+        else if ((at = jsonl_read_key(self, at, &column, &alias_value)) == NULL)
             return NULL;
-        else if (column != UNKNOWN_COLUMN && aside == NULL)
+        else if (column != UNKNOWN_COLUMN && alias_value == NULL)
             self->successor[previous] = (uint32_t) column;
 
         at = json_skip_space(at);
         if (column == UNKNOWN_COLUMN)
-            at = json_skip_value(at, &self->fault);
+            at = json_skip_value(at, &self->failure);
         else
         {
-            at =
-                read_value(self, &columns[column], at, aside != NULL ? aside : &cells[column][row]);
+            at = read_value(self, &columns[column], at,
+                            alias_value != NULL ? alias_value : &cells[column][row]);
             previous = column;
         }
         if (at == NULL)
             return NULL;
         at = json_skip_space(at);
         if (*at != ',')
-            return *at == '}' ? at + 1 : json_fail(&self->fault, at, "expected \",\" or \"}\"");
+            return *at == '}' ? at + 1 : json_fail(&self->failure, at, "expected \",\" or \"}\"");
     }
 }
 
+/* Under WHOLE_LINE, makes the one cell of a row from the value at `at`. */
 static const char *
-read_whole_line(reading *self, const char *at, haul_cell *cell)
+read_whole_line(jsonl_parser *self, const char *at, haul_cell *cell)
 {
     const jsonl_column *column = &self->format->columns[0];
     const char *end;
@@ -162,69 +192,73 @@ read_whole_line(reading *self, const char *at, haul_cell *cell)
     /* Unlike a member's value, a line that is a string keeps its quotes in any column. */
     if (*at != '"')
         return read_value(self, column, at, cell);
-    if ((end = json_skip_string(at, &self->fault)) != NULL)
+    if ((end = json_skip_string(at, &self->failure)) != NULL)
         *cell = (haul_cell){.data = at, .length = (uint32_t) (end - at)};
     return end;
 }
 
-/* Reads a line that is not blank into the batch's next row, and returns its line feed. */
-json_inline const char *
-read_line(reading *self, const char *at)
+/* Reads a line that is not blank into the batch's next row, and returns its line feed, or NULL. */
+haul_inline const char *
+read_line(jsonl_parser *self, const char *at)
 {
     size_t row = self->batch->rows;
 
     at = self->format->whole_line ? read_whole_line(self, at, &self->batch->cells[0][row])
                                   : read_object(self, at, row);
-    if ((self->has_aliases && !jsonl_settle_aliases(self, row, at != NULL)) || at == NULL)
+    if ((self->has_aliases && !jsonl_apply_aliases(self, row, at != NULL)) || at == NULL)
         return NULL;
     at = json_skip_space(at);
-    return *at == '\n' ? at : json_fail(&self->fault, at, "expected the end of the line");
+    return *at == '\n' ? at : json_fail(&self->failure, at, "expected the end of the line");
 }
 
 /* As read_line(), but on a copy without escaped NULs.  *line becomes the copy, for messages. */
 static const char *
-read_stripped_line(reading *self, const char **line, const char *end)
+read_stripped_line(jsonl_parser *self, const char **line, const char *end)
 {
-    const char *feed = memchr(*line, '\n', (size_t) (end - *line));
-    const char *copy = jsonl_strip_nuls(*line, (size_t) (feed + 1 - *line), self->batch->arena);
+    const char *line_feed = memchr(*line, '\n', (size_t) (end - *line));
+    const char *copy =
+        jsonl_strip_nuls(*line, (size_t) (line_feed + 1 - *line), self->batch->arena);
 
     if (copy == NULL)
-        return json_fail(&self->fault, *line, NULL);
+        return json_fail(&self->failure, *line, NULL);
     *line = copy;
-    return read_line(self, json_skip_space(copy)) != NULL ? feed : NULL;
+    return read_line(self, json_skip_space(copy)) != NULL ? line_feed : NULL;
 }
 
+/* Fills in the error for the line that has just failed, and returns false. */
 static bool
-report(const reading *self, const char *line, haul_error *error)
+report_bad_line(const jsonl_parser *self, const char *line, haul_error *error)
 {
     const haul_host *host = self->format->host;
     const haul_cell *key = &self->unknown_key;
 
     if (self->refused)
         return false;
+    if (key->data == NULL && self->failure.problem == NULL)
+        return haul_out_of_memory(host, error);
     if (key->data == NULL)
     {
-        jsonl_report(host, &self->fault, line, error);
-        if (self->format->guide != NULL && self->fault.problem == json_nul_problem)
+        host->fail(error, HAUL_ERROR_DATA, "invalid JSON at byte %zu of the line: %s",
+                   (size_t) (self->failure.at - line) + 1, self->failure.problem);
+        if (self->format->guide != NULL && self->failure.problem == json_nul_problem)
             (void) snprintf(error->hint, sizeof(error->hint),
                             "Pass --strip-nul to remove such characters.");
         return false;
     }
-    host->fail(
-        error, HAUL_ERROR_DATA, "key \"%.*s\" does not name a column of this COPY",
-        (int) host->valid_utf8(key->data, key->length < SHOWN_BYTES ? key->length : SHOWN_BYTES),
-        key->data);
+    host->fail(error, HAUL_ERROR_DATA, "key \"%.*s\" does not name a column of this COPY",
+               (int) host->valid_utf8(key->data, haul_min(key->length, SHOWN_BYTES)), key->data);
     (void) snprintf(error->hint, sizeof(error->hint),
                     "Use UNKNOWN_KEYS 'ignore' to load the other keys without it.");
     return false;
 }
 
 /*
- * Reads the lines in [data, data + length), which ends in a line feed, as those at chunk->offset.
- * They lie in the chunk itself, or in a copy.
+ * Adds the lines in [data, data + length), which ends in a line feed, to the batch, until that is
+ * full or a line is bad.  data is the chunk's text from chunk->offset on, or a copy of that.
  */
 static bool
-read_lines(reading *self, const char *data, size_t length, haul_chunk *chunk, haul_error *error)
+read_lines(jsonl_parser *self, const char *data, size_t length, haul_chunk *chunk,
+           haul_error *error)
 {
     haul_batch *batch = self->batch;
     const char *end = data + length;
@@ -236,29 +270,31 @@ read_lines(reading *self, const char *data, size_t length, haul_chunk *chunk, ha
     {
         const char *first = json_skip_space(line);
         const char *parsed = line;
-        const char *feed = *first == '\n' ? first
-                           : strips       ? read_stripped_line(self, &parsed, end)
-                                          : read_line(self, first);
+        const char *line_feed = *first == '\n' ? first
+                                : strips       ? read_stripped_line(self, &parsed, end)
+                                               : read_line(self, first);
 
-        if (feed == NULL)
+        if (line_feed == NULL)
         {
-            good = report(self, parsed, error);
-            feed = memchr(line, '\n', (size_t) (end - line));
+            good = report_bad_line(self, parsed, error);
+            line_feed = memchr(line, '\n', (size_t) (end - line));
         }
-        line = feed + 1;
-        chunk->offset = base + (size_t) (line - data);
-        if (chunk->offset > chunk->length)
-            chunk->offset = chunk->length;
+        line = line_feed + 1;
+
+        /* The line feed that read_unended_line() adds is not in the chunk. */
+        chunk->offset = haul_min(base + (size_t) (line - data), chunk->length);
         batch->row_end[batch->rows] = (uint32_t) chunk->offset;
         batch->row_line[batch->rows] = ++chunk->line;
-        batch->rows += good && feed != first;
+        batch->rows += good && line_feed != first;
     }
     return good;
 }
 
-/* The input's last line may lack the line feed that the scanners stop at. */
+/*
+ * Reads a last line that lacks the line feed that the scanners stop at, from a copy that has one.
+ */
 static bool
-read_unended_line(reading *self, haul_chunk *chunk, haul_error *error)
+read_unended_line(jsonl_parser *self, haul_chunk *chunk, haul_error *error)
 {
     size_t length = chunk->length - chunk->offset;
     char *copy = haul_arena_reserve(self->batch->arena, length + 1);
@@ -271,7 +307,10 @@ read_unended_line(reading *self, haul_chunk *chunk, haul_error *error)
     return read_lines(self, copy, length + 1, chunk, error);
 }
 
-/* Checks all that was read since `start` at once, and takes back the rows from a bad one on. */
+/*
+ * Checks that all the text read since `start` is UTF-8, in one pass, which is much faster than
+ * value by value.  If it is not, takes back the rows from the bad one on, and fails.
+ */
 static bool
 check_encoding(const haul_host *host, size_t start, haul_chunk *chunk, haul_batch *batch,
                haul_error *error)
@@ -288,9 +327,12 @@ check_encoding(const haul_host *host, size_t start, haul_chunk *chunk, haul_batc
                       (unsigned char) chunk->data[bad]);
 }
 
-/* Expects the keys in the columns' order; or, since a guide must hear of each key, in none. */
+/*
+ * Sets up the first guesses: the keys come in the columns' order.  Under a guide, which must be
+ * asked about each key, nothing is guessed at first.  Returns false when memory runs out.
+ */
 static bool
-expect_keys(reading *self)
+expect_keys(jsonl_parser *self)
 {
     size_t count = self->format->column_count;
     haul_arena *arena = self->batch->arena;
@@ -301,15 +343,15 @@ expect_keys(reading *self)
         return false;
     for (size_t i = 0; i <= count; i++)
         self->successor[i] = (uint32_t) (guided ? count : i < count ? i + 1 : 0);
-    if (guided && (self->aliases = haul_arena_take(arena, count * sizeof(alias))) != NULL)
-        memset(self->aliases, 0, count * sizeof(alias));
+    if (guided && (self->aliases = haul_arena_take(arena, count * sizeof(jsonl_alias))) != NULL)
+        memset(self->aliases, 0, count * sizeof(jsonl_alias));
     return !guided || self->aliases != NULL;
 }
 
 static bool
 parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error)
 {
-    reading self = {.format = state, .batch = batch, .error = error};
+    jsonl_parser self = {.format = state, .batch = batch, .error = error};
     const haul_host *host = self.format->host;
     size_t start;
     size_t whole;

@@ -2,7 +2,8 @@
  * write.c: turns rows into lines of JSON.
  *
  * Room is made value by value, for the value as it is.  A string makes more as it meets bytes to
- * escape, so that a long one does not claim six times its length.
+ * escape, so that a long one does not claim six times its length.  Each put_*() function writes at
+ * `to`, in the output buffer, and returns the end, or NULL when memory runs out.
  */
 #include "jsonl.h"
 
@@ -10,25 +11,26 @@
 #define VALUE_OVERHEAD 16
 
 /* Makes room for size more bytes after `to`, and returns where that is now; or NULL. */
-json_inline char *
+haul_inline char *
 make_room(const jsonl *self, haul_buffer *out, char *to, size_t size)
 {
-    if (__builtin_expect((size_t) (out->data + out->capacity - to) > size, 1))
+    if (haul_likely((size_t) (out->data + out->capacity - to) > size))
         return to;
     out->length = (size_t) (to - out->data);
     return self->host->reserve(out, size);
 }
 
-/* Reads and writes up to a vector too much: both sides are padded. */
-json_inline char *
+/* Copies text, reading and writing up to a vector too much: both sides are padded. */
+haul_inline char *
 put_padded(char *to, const char *from, size_t length)
 {
-    for (size_t done = 0; done < length; done += JSON_VECTOR)
-        memcpy(to + done, from + done, JSON_VECTOR);
+    for (size_t done = 0; done < length; done += HAUL_VECTOR_BYTES)
+        memcpy(to + done, from + done, HAUL_VECTOR_BYTES);
     return to + length;
 }
 
-json_inline char *
+/* Writes a string that is known to need no escapes. */
+haul_inline char *
 put_plain_string(char *to, const haul_cell *cell)
 {
     *to = '"';
@@ -37,6 +39,7 @@ put_plain_string(char *to, const haul_cell *cell)
     return to + 1;
 }
 
+/* Writes any string.  This is haul_json_quote_padded(), but making room at each escape. */
 static char *
 put_string(const jsonl *self, haul_buffer *out, char *to, const haul_cell *cell)
 {
@@ -46,75 +49,79 @@ put_string(const jsonl *self, haul_buffer *out, char *to, const haul_cell *cell)
     *to++ = '"';
     for (;;)
     {
-        json_bytes bytes = json_load(at);
-        size_t count = json_plain_bytes(bytes);
+        haul_bytes bytes = haul_load_bytes(at);
+        size_t count = haul_first_match(haul_json_special_bytes(bytes));
 
-        memcpy(to, &bytes, sizeof(bytes));
+        haul_store_bytes(to, bytes);
         if (count >= left)
             break;
         at += count;
         to += count;
         left -= count;
-        if (count == JSON_VECTOR)
+        if (count == HAUL_VECTOR_BYTES)
             continue;
         if ((to = make_room(self, out, to, left + VALUE_OVERHEAD)) == NULL)
             return NULL;
-        to = json_escape_byte(*at++, to);
+        to = haul_json_write_escape(to, *at++, true);
         left--;
     }
     to[left] = '"';
     return to + left + 1;
 }
 
+/* Writes a json or jsonb value as it is, but on one line. */
 static char *
 put_json(const jsonl *self, char *to, const haul_cell *cell)
 {
     memcpy(to, cell->data, cell->length);
     for (size_t i = self->host->find(cell->data, cell->length, '\n', '\r', 0); i < cell->length;
          i++)
-        to[i] = jsonl_unbroken(to[i]);
+        to[i] = jsonl_break_to_space(to[i]);
     return to + cell->length;
 }
 
+/* Writes an array as JSON's; or, where that would not read back the same, its text as a string. */
 static char *
-put_array(const jsonl *self, const jsonl_column *column, haul_buffer *out, char *to,
-          const haul_cell *cell)
+put_array(const jsonl *self, const jsonl_column *column, haul_arena *arena, haul_buffer *out,
+          char *to, const haul_cell *cell)
 {
+    char *scratch;
     char *end;
 
     if (!column->splits_at_commas)
         return put_string(self, out, to, cell);
-    to = make_room(self, out, to, (size_t) cell->length * JSON_LONGEST_ESCAPE + VALUE_OVERHEAD);
-    if (to == NULL)
+    to =
+        make_room(self, out, to, (size_t) cell->length * HAUL_JSON_LONGEST_ESCAPE + VALUE_OVERHEAD);
+    if (to == NULL || (scratch = haul_arena_reserve(arena, cell->length)) == NULL)
         return NULL;
-    end = jsonl_write_array(column->element_kind, cell->data, cell->length, to);
+    end = jsonl_write_array(column->element_kind, cell, scratch, to);
     return end != NULL ? end : put_string(self, out, to, cell);
 }
 
-json_inline char *
-put_value(const jsonl *self, const jsonl_column *column, haul_buffer *out, char *to,
-          const haul_cell *cell)
+/* Writes a value by its column's kind.  There is room for its text and VALUE_OVERHEAD. */
+haul_inline char *
+put_value(const jsonl *self, const jsonl_column *column, haul_arena *arena, haul_buffer *out,
+          char *to, const haul_cell *cell)
 {
     if (cell->state == HAUL_CELL_NULL)
         return stpcpy(to, "null");
     switch (column->kind)
     {
         case JSONL_NUMBER:
-            return jsonl_is_finite(cell->data, cell->length)
-                       ? put_padded(to, cell->data, cell->length)
-                       : put_plain_string(to, cell);
+            return jsonl_is_finite(cell) ? put_padded(to, cell->data, cell->length)
+                                         : put_plain_string(to, cell);
         case JSONL_BOOL:
             return cell->data[0] == 't' ? stpcpy(to, "true") : stpcpy(to, "false");
         case JSONL_JSON:
             return put_json(self, to, cell);
         case JSONL_ARRAY:
-            return put_array(self, column, out, to, cell);
+            return put_array(self, column, arena, out, to, cell);
         default:
             return column->plain ? put_plain_string(to, cell) : put_string(self, out, to, cell);
     }
 }
 
-/* Leaves room for the line feed. */
+/* Writes a row as an object, and leaves room for the line feed. */
 static char *
 put_object(const jsonl *self, const haul_batch *batch, size_t row, haul_buffer *out, char *to)
 {
@@ -127,14 +134,14 @@ put_object(const jsonl *self, const haul_batch *batch, size_t row, haul_buffer *
         const haul_cell *cell = &batch->cells[i][row];
         size_t length = cell->state == HAUL_CELL_NULL ? 0 : cell->length;
 
-        /* In a JSON column null is a value, so there NULL is spelled by leaving the key out. */
+        /* In a JSON column null is a value, so there NULL is written by leaving the key out. */
         if (cell->state == HAUL_CELL_NULL && column->kind == JSONL_JSON)
             continue;
         if ((to = make_room(self, out, to, column->key_length + length + VALUE_OVERHEAD)) == NULL)
             return NULL;
         *to = ',';
         to = put_padded(to + !first, column->key, column->key_length);
-        if ((to = put_value(self, column, out, to, cell)) == NULL)
+        if ((to = put_value(self, column, batch->arena, out, to, cell)) == NULL)
             return NULL;
         first = false;
     }

@@ -6,7 +6,7 @@
  * A chunk is the number of its first row, and then one byte of no meaning for each row, so that the
  * host's offsets have something to count.
  */
-#include "pg_haul/format.h"
+#include "support/options.h"
 
 #include <stdlib.h>
 
@@ -14,13 +14,13 @@
 #define CHUNK_ROWS 16384
 #define CHUNK_HEADER sizeof(int64_t)
 
-/* The columns are an id, the branch's id unless it is a branch, a balance and a filler. */
+/* One table.  Its columns are an id, the branch's id unless it is a branch, a balance, a filler. */
 typedef struct table_shape
 {
     const char *name;
     int64_t rows_per_branch;
     size_t column_count;
-    haul_cell_state filler; /* empty, if not NULL */
+    haul_cell_state filler; /* NULL, or else the empty string */
 } table_shape;
 
 static const table_shape shapes[] = {
@@ -33,8 +33,8 @@ typedef struct generator
 {
     const haul_host *host;
     const table_shape *shape;
-    int64_t rows;
-    int64_t fetched;
+    int64_t rows;    /* of the whole table */
+    int64_t fetched; /* how many of them are in chunks already */
 } generator;
 
 static const char empty_text[HAUL_PADDING];
@@ -42,25 +42,15 @@ static const char empty_text[HAUL_PADDING];
 static const table_shape *
 find_shape(const char *name)
 {
-    for (size_t i = 0; i < sizeof(shapes) / sizeof(shapes[0]); i++)
+    for (size_t i = 0; i < haul_lengthof(shapes); i++)
         if (strcmp(name, shapes[i].name) == 0)
             return &shapes[i];
     return NULL;
 }
 
-/* Returns 0 for anything but a positive 32-bit integer. */
-static int64_t
-parse_scale(const char *text)
-{
-    int64_t scale = 0;
-
-    for (; *text >= '0' && *text <= '9' && scale <= INT32_MAX; text++)
-        scale = scale * 10 + (*text - '0');
-    return *text == '\0' && scale <= INT32_MAX ? scale : 0;
-}
-
+/* Checks that the COPY's columns fit the table, and asks for the integers as words. */
 static bool
-take_columns(const haul_setup *setup, const table_shape *shape, haul_error *error)
+check_columns(const haul_setup *setup, const table_shape *shape, haul_error *error)
 {
     if (setup->column_count != shape->column_count)
         return setup->host->fail(error, HAUL_ERROR_OPTION, "pgbench's %s have %zu columns, not %zu",
@@ -84,7 +74,7 @@ open_generator(const haul_setup *setup, haul_error *error)
 {
     const haul_host *host = setup->host;
     const table_shape *shape = find_shape(haul_option_value(setup, "rows", ""));
-    int64_t scale = parse_scale(haul_option_value(setup, "scale", "1"));
+    int64_t scale = haul_parse_count(haul_option_value(setup, "scale", "1"), INT32_MAX);
     generator *self = NULL;
 
     if (shape == NULL)
@@ -92,7 +82,7 @@ open_generator(const haul_setup *setup, haul_error *error)
                    "option \"rows\" must be \"branches\", \"tellers\" or \"accounts\"");
     else if (scale == 0)
         host->fail(error, HAUL_ERROR_OPTION, "option \"scale\" must be from 1 to %d", INT32_MAX);
-    else if (!take_columns(setup, shape, error))
+    else if (!check_columns(setup, shape, error))
         return NULL;
     else if ((self = malloc(sizeof(generator))) == NULL)
         haul_out_of_memory(host, error);
@@ -101,7 +91,10 @@ open_generator(const haul_setup *setup, haul_error *error)
     return self;
 }
 
-/* Asked last, so that the rows need not wait for the client to say that it has nothing. */
+/*
+ * Fails if the input is not empty.  This comes last, so that the rows need not wait for the client
+ * to say that it has nothing.
+ */
 static bool
 expect_no_input(const generator *self, haul_stream *input, haul_error *error)
 {
@@ -114,12 +107,12 @@ expect_no_input(const generator *self, haul_stream *input, haul_error *error)
                                         "format \"pgbench\" makes its own rows, and takes no data");
 }
 
+/* haul_reader.fetch: makes the chunk that stands for the next rows. */
 static bool
 fetch_range(void *state, haul_stream *input, haul_buffer *chunk, haul_error *error)
 {
     generator *self = state;
-    int64_t left = self->rows - self->fetched;
-    size_t count = left < CHUNK_ROWS ? (size_t) left : CHUNK_ROWS;
+    size_t count = haul_min((size_t) (self->rows - self->fetched), CHUNK_ROWS);
     char *to;
 
     if (count == 0)
@@ -141,27 +134,27 @@ fill_same(haul_cell *cells, size_t count, haul_cell cell)
         cells[i] = cell;
 }
 
+/* Fills in the branch's id for `count` rows, the first of which is row `first`, counting from 0. */
 static void
 fill_branch_ids(haul_cell *cells, size_t count, int64_t first, int64_t rows_per_branch)
 {
     for (size_t done = 0; done < count;)
     {
         int64_t row = first + (int64_t) done;
-        size_t same = (size_t) (rows_per_branch - row % rows_per_branch);
+        size_t same = haul_min((size_t) (rows_per_branch - row % rows_per_branch), count - done);
 
-        same = same < count - done ? same : count - done;
         fill_same(cells + done, same, (haul_cell){.word = row / rows_per_branch + 1});
         done += same;
     }
 }
 
+/* haul_reader.parse: makes the cells of a chunk's next rows, as pgbench's own generator would. */
 static bool
 make_rows(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error)
 {
     const table_shape *shape = ((const generator *) state)->shape;
     size_t start = chunk->offset == 0 ? CHUNK_HEADER : chunk->offset;
-    size_t left = chunk->length - start;
-    size_t count = left < batch->capacity ? left : batch->capacity;
+    size_t count = haul_min(chunk->length - start, batch->capacity);
     int64_t first;
 
     memcpy(&first, chunk->data, CHUNK_HEADER);

@@ -7,14 +7,14 @@
  * The server's utils/array.h defines the same layout.
  *
  * Every conversion has three steps: a read_*() function splits the array into cells, the element
- * type's converter runs over those, and a write_*() function joins them.  If any step declines, even
- * for one element, the whole array is left to the server.
+ * type's converter runs over those, and a write_*() function joins them.  If any step declines,
+ * even for one element, the whole array is left to the server.
  */
 #include "core/value/array.h"
 
 /*
- * The bytes of the header, without and with a dimension.  The binary form starts with as many words,
- * and has a flag in place of the offset.
+ * The bytes of the header, without and with a dimension.  The binary form starts with as many
+ * words, and has a flag in place of the offset.
  */
 #define EMPTY_HEADER 12
 #define FULL_HEADER 20
@@ -233,11 +233,13 @@ haul_inline bool
 convert_elements(const haul_codec *codec, haul_elements *elements, haul_form form, bool parsing,
                  haul_arena *arena)
 {
+    const haul_type_info *type = haul_type_info_of(codec->element->type);
     size_t left;
 
     if (!parsing)
-        return haul_value_print(codec->element, form, elements->cells, elements->count, arena) == 0;
-    left = haul_value_parse(codec->element, form, elements->cells, elements->count, arena);
+        return haul_print_with(type, codec->element, form, elements->cells, elements->count,
+                               arena) == 0;
+    left = haul_parse_with(type, codec->element, form, elements->cells, elements->count, arena);
     for (size_t i = 0; left > 0 && i < elements->count; i++)
         left -= elements->cells[i].state == HAUL_CELL_NULL;
     return left == 0;

@@ -13,7 +13,8 @@
 haul_inline haul_signed_bytes
 special_bytes(haul_bytes bytes)
 {
-    return (bytes <= ' ') | (bytes == ',') | (bytes == '"') | (bytes == '\\') | (bytes == '{') | (bytes == '}');
+    return (bytes <= ' ') | (bytes == ',') | (bytes == '"') | (bytes == '\\') | (bytes == '{') |
+           (bytes == '}');
 }
 
 /* Whether an element's text is NULL in any case.  Setting bit 0x20 makes a letter lower case. */

@@ -1,5 +1,6 @@
 /*
- * float.c: real and double precision; compare the server's float4in(), float8in() and their outputs.
+ * float.c: real and double precision; compare the server's float4in(), float8in() and their
+ * outputs.
  *
  * A real is parsed as such: going through a double would round twice.  The server refuses text
  * that overflows or underflows, so an infinity or a zero counts only if it was written as one.

@@ -13,7 +13,7 @@ typedef struct haul_plain_number
 {
     uint64_t digits;
     size_t places;
-    size_t count; /* of the digits, leading zeros included */
+    size_t count;    /* of the digits, leading zeros included */
     size_t negative; /* 1 or 0 */
 } haul_plain_number;
 

@@ -1,8 +1,8 @@
 /*
  * json.h: checks JSON text, or takes it apart for jsonb; and the layout of a stored jsonb.
  *
- * json.c has the parser, which makes a flat list of nodes.  jsonb.c builds a stored value from those,
- * and jsonb_print.c turns a stored value back into text.
+ * json.c has the parser, which makes a flat list of nodes.  jsonb.c builds a stored value from
+ * those, and jsonb_print.c turns a stored value back into text.
  *
  * A jsonb container is a header, an entry for each child, and the children's bytes.  An object has
  * all its keys first, ordered by length and then by bytes, and then its values.  Numbers and
@@ -39,8 +39,8 @@
 #define HAUL_JSONB_END_STRIDE 32
 
 /*
- * One key or value.  Nodes are in the order of the text: a container, then its elements, or its keys
- * and values in turn.
+ * One key or value.  Nodes are in the order of the text: a container, then its elements, or its
+ * keys and values in turn.
  */
 typedef struct haul_json_node
 {

@@ -20,8 +20,8 @@
 typedef struct cursor
 {
     const char *entry; /* the next child's */
-    size_t children; /* where the first one starts */
-    size_t start;    /* of the current one */
+    size_t children;   /* where the first one starts */
+    size_t start;      /* of the current one */
     size_t end;
     uint32_t kind;
 } cursor;

@@ -1,5 +1,5 @@
 /*
- * tidy.c: the changes to values that the command asks for, and that COPY never makes.
+ * normalize.c: the changes to values that the command asks for, and that COPY never makes.
  */
 #include "jsonl.h"
 
