@@ -5,7 +5,7 @@
 
 static const char *const codecs[] = {"none", "zstd", "lz4", NULL};
 
-const arrow_dialect arrow_this_dialect = {
+const arrow_variant arrow_this_variant = {
     .name = "arrow",
     .title = "Arrow",
     .codecs = codecs,

@@ -14,29 +14,29 @@ ARROW_LIBS := $(shell pkg-config --libs parquet) \
 endif
 
 ARROW_OUT := $(SHARED)/formats/arrow
-ARROW_HELPER := $(SHARED)/formats/pg_haul_arrow
-ARROW_HELPER_OBJS := $(call objects,$(SHARED),formats/arrow/helper)
+ARROW_PROGRAM := $(SHARED)/formats/pg_haul_arrow
+ARROW_PROGRAM_OBJS := $(call objects,$(SHARED),formats/arrow/program)
 ARROW_PLUGINS := $(SHARED)/formats/parquet.so $(SHARED)/formats/arrow.so
 ARROW_SHARED_OBJS := $(patsubst %.c,$(SHARED)/%.o, \
 	$(filter-out %_entry.c,$(wildcard formats/arrow/*.c)))
 
-PLUGINS += $(ARROW_PLUGINS) $(if $(ARROW_LIBS),$(ARROW_HELPER))
+PLUGINS += $(ARROW_PLUGINS) $(if $(ARROW_LIBS),$(ARROW_PROGRAM))
 LINT_CPPFLAGS += $(ARROW_CPPFLAGS)
-LINT_UNREADABLE += $(if $(ARROW_LIBS),,$(call sources,formats/arrow/helper))
+LINT_UNREADABLE += $(if $(ARROW_LIBS),,$(call sources,formats/arrow/program))
 
 $(ARROW_PLUGINS): $(SHARED)/formats/%.so: $(ARROW_OUT)/%_entry.o $(ARROW_SHARED_OBJS) $(SUPPORT)
 	$(CC) -shared $^ $(HAUL_LDFLAGS) -Wl,-Bsymbolic -lm -o $@
 
-$(ARROW_HELPER_OBJS): $(call record,$(SHARED)/arrow.flags,$(ARROW_LIBS)) $(FLAGS_RECORD)
+$(ARROW_PROGRAM_OBJS): $(call record,$(SHARED)/arrow.flags,$(ARROW_LIBS)) $(FLAGS_RECORD)
 
-$(ARROW_OUT)/helper/%.o: formats/arrow/helper/%.c
+$(ARROW_OUT)/program/%.o: formats/arrow/program/%.c
 	@mkdir -p $(@D)
 	$(CC) $(HAUL_CPPFLAGS) $(ARROW_CPPFLAGS) $(HAUL_CFLAGS) -c $< -o $@
 
 # The shim only passes calls on, and Arrow's headers are slow to optimise.
-$(ARROW_OUT)/helper/%.o: formats/arrow/helper/%.cc
+$(ARROW_OUT)/program/%.o: formats/arrow/program/%.cc
 	@mkdir -p $(@D)
 	$(CXX) -std=c++20 $(ARROW_CPPFLAGS) $(CODE_FLAGS) -O0 -g1 $(WARNINGS) -MMD -MP -c $< -o $@
 
-$(ARROW_HELPER): $(ARROW_HELPER_OBJS) $(ARROW_OUT)/wire.o
+$(ARROW_PROGRAM): $(ARROW_PROGRAM_OBJS) $(ARROW_OUT)/protocol.o
 	$(CXX) $^ $(HAUL_LDFLAGS) $(ARROW_LIBS) -Wl,--allow-shlib-undefined -o $@

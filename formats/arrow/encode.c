@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "number.h"
+#include "support/array_literal.h"
 
 /* A binary array starts with its dimensions, flags and type, then a length and a lower bound. */
 #define ARRAY_HEADER 12
@@ -20,35 +21,38 @@
 /* Types that are not listed are written as their text. */
 static const struct
 {
-    wire_type type;
+    arrow_type type;
     haul_form form;
 } targets[HAUL_TYPE_ARRAY + 1] = {
-    [HAUL_TYPE_BOOL] = {{WIRE_BOOL}, HAUL_FORM_WORD},
-    [HAUL_TYPE_INT2] = {{WIRE_INT, 2}, HAUL_FORM_WORD},
-    [HAUL_TYPE_INT4] = {{WIRE_INT, 4}, HAUL_FORM_WORD},
-    [HAUL_TYPE_INT8] = {{WIRE_INT, 8}, HAUL_FORM_WORD},
-    [HAUL_TYPE_FLOAT4] = {{WIRE_FLOAT, 4}, HAUL_FORM_WORD},
-    [HAUL_TYPE_FLOAT8] = {{WIRE_FLOAT, 8}, HAUL_FORM_WORD},
-    [HAUL_TYPE_DATE] = {{WIRE_DATE, 4}, HAUL_FORM_WORD},
-    [HAUL_TYPE_TIME] = {{WIRE_TIME, 8, .scale = MICROSECOND_DIGITS}, HAUL_FORM_WORD},
-    [HAUL_TYPE_TIMESTAMP] = {{WIRE_TIMESTAMP, 8, .scale = MICROSECOND_DIGITS}, HAUL_FORM_WORD},
-    [HAUL_TYPE_TIMESTAMPTZ] = {{WIRE_TIMESTAMPTZ, 8, .scale = MICROSECOND_DIGITS}, HAUL_FORM_WORD},
-    [HAUL_TYPE_UUID] = {{WIRE_UUID, 16}, HAUL_FORM_BINARY},
-    [HAUL_TYPE_BYTEA] = {{WIRE_BINARY}, HAUL_FORM_BINARY},
-    [HAUL_TYPE_JSON] = {{WIRE_JSON}},
-    [HAUL_TYPE_JSONB] = {{WIRE_JSON}},
+    [HAUL_TYPE_BOOL] = {{KIND_BOOL}, HAUL_FORM_WORD},
+    [HAUL_TYPE_INT2] = {{KIND_INT, 2}, HAUL_FORM_WORD},
+    [HAUL_TYPE_INT4] = {{KIND_INT, 4}, HAUL_FORM_WORD},
+    [HAUL_TYPE_INT8] = {{KIND_INT, 8}, HAUL_FORM_WORD},
+    [HAUL_TYPE_FLOAT4] = {{KIND_FLOAT, 4}, HAUL_FORM_WORD},
+    [HAUL_TYPE_FLOAT8] = {{KIND_FLOAT, 8}, HAUL_FORM_WORD},
+    [HAUL_TYPE_DATE] = {{KIND_DATE, 4}, HAUL_FORM_WORD},
+    [HAUL_TYPE_TIME] = {{KIND_TIME, 8, .scale = MICROSECOND_DIGITS}, HAUL_FORM_WORD},
+    [HAUL_TYPE_TIMESTAMP] = {{KIND_TIMESTAMP, 8, .scale = MICROSECOND_DIGITS}, HAUL_FORM_WORD},
+    [HAUL_TYPE_TIMESTAMPTZ] = {{KIND_TIMESTAMPTZ, 8, .scale = MICROSECOND_DIGITS}, HAUL_FORM_WORD},
+    [HAUL_TYPE_UUID] = {{KIND_UUID, 16}, HAUL_FORM_BINARY},
+    [HAUL_TYPE_BYTEA] = {{KIND_BINARY}, HAUL_FORM_BINARY},
+    [HAUL_TYPE_JSON] = {{KIND_JSON}},
+    [HAUL_TYPE_JSONB] = {{KIND_JSON}},
 };
 
 /* One call of arrow_encode_column(). */
-typedef struct encoding
+typedef struct column_encoder
 {
     const haul_host *host;
     const arrow_target *target;
     haul_buffer *out;
     const char *problem; /* what kind of value was refused; NULL when memory ran out */
-} encoding;
+} column_encoder;
 
-/* Parquet wants a scale from 0 up to the precision, which numeric does not. */
+/*
+ * Makes the target a decimal, if the numeric has bounds that one can hold.  Parquet wants a scale
+ * from 0 up to the precision, which numeric does not, so the bounds may be widened.
+ */
 static void
 choose_decimal(arrow_target *target, int32_t typmod)
 {
@@ -60,8 +64,8 @@ choose_decimal(arrow_target *target, int32_t typmod)
     precision = scale < 0 ? precision - scale : precision > scale ? precision : scale;
     if (precision > DECIMAL256_DIGITS)
         return;
-    target->type = (wire_type){WIRE_DECIMAL, precision > DECIMAL128_DIGITS ? 32 : 16, precision,
-                               scale > 0 ? scale : 0};
+    target->type = (arrow_type){KIND_DECIMAL, precision > DECIMAL128_DIGITS ? 32 : 16, precision,
+                                scale > 0 ? scale : 0};
     target->form = HAUL_FORM_BINARY;
 }
 
@@ -73,21 +77,23 @@ arrow_target_for(haul_column *column)
     haul_type type = is_list ? column->element_type : column->type;
     arrow_target target = {column, is_list, targets[type].type, targets[type].form};
 
-    if (target.type.kind == WIRE_UNSUPPORTED)
-        target.type.kind = WIRE_STRING;
+    if (target.type.kind == KIND_UNSUPPORTED)
+        target.type.kind = KIND_STRING;
     if (type == HAUL_TYPE_NUMERIC)
         choose_decimal(&target, column->typmod);
     column->form = is_list && target.form == HAUL_FORM_WORD ? HAUL_FORM_BINARY : target.form;
     return target;
 }
 
+/* Notes what kind of value cannot be written, and returns false. */
 static bool
-refuse(encoding *self, const char *problem)
+refuse(column_encoder *self, const char *problem)
 {
     self->problem = problem;
     return false;
 }
 
+/* Writes the bitmap that has a 1 for each cell that is not NULL. */
 static void
 put_validity(const haul_cell *cells, size_t count, char *to)
 {
@@ -96,12 +102,16 @@ put_validity(const haul_cell *cells, size_t count, char *to)
         to[i / 8] = (char) (to[i / 8] | (cells[i].state != HAUL_CELL_NULL) << i % 8);
 }
 
-/* Appends a field with its validity filled in, and returns where its other buffers go; or NULL. */
+/*
+ * Appends a field's sizes, its validity, and zeroed room for its offsets and `data` bytes.  Returns
+ * where that room starts, or NULL.
+ */
 static char *
-begin_field(encoding *self, const haul_cell *cells, size_t count, bool has_offsets, size_t data)
+begin_field(column_encoder *self, const haul_cell *cells, size_t count, bool has_offsets,
+            size_t data)
 {
     size_t offsets = has_offsets ? 4 * (count + 1) : 0;
-    wire_sizes sizes = {(uint32_t) count, 0, (uint32_t) offsets, (uint32_t) data};
+    arrow_sizes sizes = {(uint32_t) count, 0, (uint32_t) offsets, (uint32_t) data};
     uint32_t states = 0;
     size_t size;
     char *to;
@@ -110,9 +120,10 @@ begin_field(encoding *self, const haul_cell *cells, size_t count, bool has_offse
         states |= cells[i].state;
     if (states != HAUL_CELL_VALUE)
         sizes.validity = (uint32_t) (count + 7) / 8;
-    size = sizeof(sizes) + wire_padded(sizes.validity) + wire_padded(offsets) + wire_padded(data);
-    self->problem = size > WIRE_LONGEST ? "so much data in so few rows" : NULL;
-    if (size > WIRE_LONGEST || (to = self->host->reserve(self->out, size)) == NULL)
+    size =
+        sizeof(sizes) + arrow_padded(sizes.validity) + arrow_padded(offsets) + arrow_padded(data);
+    self->problem = size > ARROW_MAX_BYTES ? "so much data in so few rows" : NULL;
+    if (size > ARROW_MAX_BYTES || (to = self->host->reserve(self->out, size)) == NULL)
         return NULL;
     self->out->length += size;
     memset(to, 0, size);
@@ -120,11 +131,12 @@ begin_field(encoding *self, const haul_cell *cells, size_t count, bool has_offse
     to += sizeof(sizes);
     if (sizes.validity > 0)
         put_validity(cells, count, to);
-    return to + wire_padded(sizes.validity);
+    return to + arrow_padded(sizes.validity);
 }
 
+/* Appends a field of strings or binary values: their offsets, then their bytes. */
 static bool
-put_strings(encoding *self, const haul_cell *cells, size_t count)
+put_strings(column_encoder *self, const haul_cell *cells, size_t count)
 {
     size_t total = 0;
     uint32_t end = 0;
@@ -135,22 +147,24 @@ put_strings(encoding *self, const haul_cell *cells, size_t count)
         total += cells[i].state != HAUL_CELL_NULL ? cells[i].length : 0;
     if ((offsets = begin_field(self, cells, count, true, total)) == NULL)
         return false;
-    data = offsets + wire_padded(4 * (count + 1));
+    data = offsets + arrow_padded(4 * (count + 1));
     for (size_t i = 0; i < count; i++)
     {
         size_t length = cells[i].state != HAUL_CELL_NULL ? cells[i].length : 0;
 
-        /* In whole vectors: both sides are padded. */
-        for (size_t done = 0; done < length; done += 32)
-            memcpy(data + end + done, cells[i].data + done, 32);
+        if (length > 0)
+            haul_copy_padded(data + end, cells[i].data, length);
         end += (uint32_t) length;
         memcpy(offsets + 4 * (i + 1), &end, 4);
     }
     return true;
 }
 
-/* The largest value and its negative stand for the infinities. */
-wire_inline bool
+/*
+ * Moves a date or timestamp to Arrow's epoch, and returns false if it would overflow.  `largest`
+ * and its negative stand for the infinities.
+ */
+haul_inline bool
 shift_epoch(int64_t *value, int64_t epoch, int64_t largest)
 {
     if (*value == INT64_MAX || *value == INT64_MIN)
@@ -162,35 +176,37 @@ shift_epoch(int64_t *value, int64_t epoch, int64_t largest)
     return true;
 }
 
-wire_inline bool
-put_value(encoding *self, wire_kind kind, size_t width, const haul_cell *cell, size_t row, char *to)
+/* Writes one value of fixed width into its row of the data at `to`. */
+haul_inline bool
+put_value(column_encoder *self, arrow_kind kind, size_t width, const haul_cell *cell, size_t row,
+          char *to)
 {
     int64_t word = cell->word;
     float narrow;
 
     switch (kind)
     {
-        case WIRE_BOOL:
+        case KIND_BOOL:
             to[row / 8] = (char) (to[row / 8] | (word != 0) << row % 8);
             return true;
-        case WIRE_DECIMAL:
+        case KIND_DECIMAL:
             return arrow_numeric_to_decimal(cell, &self->target->type, to + row * width) ||
                    refuse(self, "NaN, or any value outside the declared precision,");
-        case WIRE_UUID:
+        case KIND_UUID:
             memcpy(to + row * width, cell->data, width);
             return true;
-        case WIRE_FLOAT:
+        case KIND_FLOAT:
             narrow = (float) cell->real;
             memcpy(to + row * width, width == 4 ? (void *) &narrow : &word, width);
             return true;
-        case WIRE_DATE:
+        case KIND_DATE:
             (void) shift_epoch(&word, EPOCH_DAYS, INT32_MAX); /* every date fits */
             break;
-        case WIRE_TIME:
-            if (word >= DAY_MICROSECONDS)
+        case KIND_TIME:
+            if (word >= HAUL_MICROS_PER_DAY)
                 return refuse(self, "the time 24:00:00");
             break;
-        case WIRE_TIMESTAMP:
+        case KIND_TIMESTAMP:
             if (!shift_epoch(&word, EPOCH_MICROSECONDS, INT64_MAX))
                 return refuse(self, "a timestamp after 294247-01-10");
             break;
@@ -201,11 +217,12 @@ put_value(encoding *self, wire_kind kind, size_t width, const haul_cell *cell, s
     return true;
 }
 
-wire_inline bool
-put_fixed(encoding *self, wire_kind kind, size_t width, const haul_cell *cells, size_t count)
+/* Appends a field whose values have a fixed width. */
+haul_inline bool
+put_fixed(column_encoder *self, arrow_kind kind, size_t width, const haul_cell *cells, size_t count)
 {
     char *to =
-        begin_field(self, cells, count, false, kind == WIRE_BOOL ? (count + 7) / 8 : count * width);
+        begin_field(self, cells, count, false, kind == KIND_BOOL ? (count + 7) / 8 : count * width);
 
     for (size_t i = 0; to != NULL && i < count; i++)
         if (cells[i].state != HAUL_CELL_NULL && !put_value(self, kind, width, &cells[i], i, to))
@@ -213,34 +230,37 @@ put_fixed(encoding *self, wire_kind kind, size_t width, const haul_cell *cells, 
     return to != NULL;
 }
 
-/* Each case becomes a loop of its own, for one kind and width. */
+/*
+ * Appends a field of the target's type.  Each case is inlined into a loop of its own, for one kind
+ * and width.
+ */
 static bool
-put_values(encoding *self, const haul_cell *cells, size_t count)
+put_values(column_encoder *self, const haul_cell *cells, size_t count)
 {
     size_t width = self->target->type.width;
 
     switch (self->target->type.kind)
     {
-        case WIRE_BOOL:
-            return put_fixed(self, WIRE_BOOL, 0, cells, count);
-        case WIRE_INT:
-            return width == 8   ? put_fixed(self, WIRE_INT, 8, cells, count)
-                   : width == 4 ? put_fixed(self, WIRE_INT, 4, cells, count)
-                                : put_fixed(self, WIRE_INT, 2, cells, count);
-        case WIRE_FLOAT:
-            return width == 8 ? put_fixed(self, WIRE_FLOAT, 8, cells, count)
-                              : put_fixed(self, WIRE_FLOAT, 4, cells, count);
-        case WIRE_DECIMAL:
-            return put_fixed(self, WIRE_DECIMAL, width, cells, count);
-        case WIRE_UUID:
-            return put_fixed(self, WIRE_UUID, 16, cells, count);
-        case WIRE_DATE:
-            return put_fixed(self, WIRE_DATE, 4, cells, count);
-        case WIRE_TIME:
-            return put_fixed(self, WIRE_TIME, 8, cells, count);
-        case WIRE_TIMESTAMP:
-        case WIRE_TIMESTAMPTZ:
-            return put_fixed(self, WIRE_TIMESTAMP, 8, cells, count);
+        case KIND_BOOL:
+            return put_fixed(self, KIND_BOOL, 0, cells, count);
+        case KIND_INT:
+            return width == 8   ? put_fixed(self, KIND_INT, 8, cells, count)
+                   : width == 4 ? put_fixed(self, KIND_INT, 4, cells, count)
+                                : put_fixed(self, KIND_INT, 2, cells, count);
+        case KIND_FLOAT:
+            return width == 8 ? put_fixed(self, KIND_FLOAT, 8, cells, count)
+                              : put_fixed(self, KIND_FLOAT, 4, cells, count);
+        case KIND_DECIMAL:
+            return put_fixed(self, KIND_DECIMAL, width, cells, count);
+        case KIND_UUID:
+            return put_fixed(self, KIND_UUID, 16, cells, count);
+        case KIND_DATE:
+            return put_fixed(self, KIND_DATE, 4, cells, count);
+        case KIND_TIME:
+            return put_fixed(self, KIND_TIME, 8, cells, count);
+        case KIND_TIMESTAMP:
+        case KIND_TIMESTAMPTZ:
+            return put_fixed(self, KIND_TIMESTAMP, 8, cells, count);
         default:
             return put_strings(self, cells, count);
     }
@@ -248,31 +268,32 @@ put_values(encoding *self, const haul_cell *cells, size_t count)
 
 /* Turns an element's binary form into a word. */
 static void
-receive_word(const wire_type *type, haul_cell *cell)
+receive_word(const arrow_type *type, haul_cell *cell)
 {
-    int64_t word = arrow_get_network(cell->data, cell->length);
+    int64_t word = haul_load_network(cell->data, cell->length);
     float narrow;
 
     memcpy(&narrow, &word, sizeof(narrow));
     cell->word = word;
-    if (type->kind == WIRE_FLOAT && type->width == 4)
+    if (type->kind == KIND_FLOAT && type->width == 4)
         cell->real = narrow;
-    else if (type->kind == WIRE_DATE && (word == INT32_MAX || word == INT32_MIN))
+    else if (type->kind == KIND_DATE && (word == INT32_MAX || word == INT32_MIN))
         cell->word = word > 0 ? INT64_MAX : INT64_MIN;
 }
 
+/* Appends a cell to `elements` for each element of an array in binary form; see array_send(). */
 static bool
-split_binary(encoding *self, const haul_cell *array, wire_bytes *elements)
+split_binary(column_encoder *self, const haul_cell *array, arrow_buffer *elements)
 {
-    int64_t dimensions = arrow_get_network(array->data, 4);
+    int64_t dimensions = haul_load_network(array->data, 4);
 
     if (dimensions == 0)
         return true;
-    if (dimensions > 1 || arrow_get_network(array->data + ARRAY_HEADER + 4, 4) != 1)
+    if (dimensions > 1 || haul_load_network(array->data + ARRAY_HEADER + 4, 4) != 1)
         return refuse(self, NOT_A_LIST);
     for (size_t at = ARRAY_HEADER + DIMENSION_HEADER; at < array->length;)
     {
-        int64_t length = arrow_get_network(array->data + at, 4);
+        int64_t length = haul_load_network(array->data + at, 4);
         haul_cell cell = {.state = HAUL_CELL_NULL};
 
         if (length >= 0)
@@ -280,13 +301,14 @@ split_binary(encoding *self, const haul_cell *array, wire_bytes *elements)
         at += 4 + (size_t) cell.length;
         if (length >= 0 && self->target->form == HAUL_FORM_WORD)
             receive_word(&self->target->type, &cell);
-        wire_append(elements, &cell, sizeof(cell));
+        arrow_append(elements, &cell, sizeof(cell));
     }
     return true;
 }
 
+/* The same for an array in text form.  Quoted elements are copied to the arena. */
 static bool
-split_text(encoding *self, const haul_cell *array, haul_arena *arena, wire_bytes *elements)
+split_text(column_encoder *self, const haul_cell *array, haul_arena *arena, arrow_buffer *elements)
 {
     const char *end = array->data + array->length - 1;
     char *to = haul_arena_take(arena, array->length);
@@ -297,28 +319,21 @@ split_text(encoding *self, const haul_cell *array, haul_arena *arena, wire_bytes
         return refuse(self, NULL);
     for (const char *at = array->data + 1; at < end; at++)
     {
-        bool quoted = *at == '"';
-        haul_cell cell = {.data = to};
+        haul_cell cell;
 
-        for (at += quoted; at < end && *at != (quoted ? '"' : ','); at++)
-        {
-            at += *at == '\\';
-            *to++ = *at;
-        }
-        at += quoted;
-        cell.length = (uint32_t) (to - cell.data);
-        if (!quoted && cell.length == 4 && memcmp(cell.data, "NULL", 4) == 0)
-            cell.state = HAUL_CELL_NULL;
-        wire_append(elements, &cell, sizeof(cell));
+        at = haul_array_read_printed(at, end, to, &cell);
+        to += cell.length;
+        arrow_append(elements, &cell, sizeof(cell));
     }
     return true;
 }
 
+/* Appends a column of arrays as two fields: the lists' offsets, and then all their elements. */
 static bool
-put_lists(encoding *self, const haul_cell *cells, size_t count, haul_arena *arena)
+put_lists(column_encoder *self, const haul_cell *cells, size_t count, haul_arena *arena)
 {
     char *offsets = begin_field(self, cells, count, true, 0);
-    wire_bytes elements = {0};
+    arrow_buffer elements = {0};
     uint32_t total = 0;
     bool good = offsets != NULL;
 
@@ -340,14 +355,14 @@ bool
 arrow_encode_column(const haul_host *host, const arrow_target *target, const haul_cell *cells,
                     size_t count, haul_arena *arena, haul_buffer *out, haul_error *error)
 {
-    encoding self = {host, target, out, NULL};
+    column_encoder self = {host, target, out, NULL};
 
     if (target->is_list ? put_lists(&self, cells, count, arena) : put_values(&self, cells, count))
         return true;
     if (self.problem == NULL)
         return haul_out_of_memory(host, error);
     host->fail(error, HAUL_ERROR_DATA, "cannot write column \"%s\": %s has no %s form",
-               target->column->name, self.problem, arrow_this_dialect.title);
+               target->column->name, self.problem, arrow_this_variant.title);
     (void) snprintf(error->hint, sizeof(error->hint),
                     "Copy from a query that casts the column to text.");
     return false;

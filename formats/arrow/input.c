@@ -1,5 +1,5 @@
 /*
- * input.c: hands the input to a helper process, and learns its schema.
+ * input.c: hands the input to the program, and learns its schema.
  *
  * Parquet and Arrow files are read from their end, so an input that is not a plain file is first
  * copied to a temporary one.  That has no name, and so vanishes however the statement ends.
@@ -16,18 +16,22 @@
 #define PIECE_BYTES ((size_t) 256 << 10)
 #define LONGEST_SCHEMA ((size_t) 64 << 20)
 
+/* Fails with errno, because the temporary file could not be created or written. */
 static bool
 fail_temporary(const haul_host *host, const char *what, haul_error *error)
 {
     int cause = errno;
 
     host->fail(error, HAUL_ERROR_IO, "could not %s a temporary file for the %s input", what,
-               arrow_this_dialect.title);
+               arrow_this_variant.title);
     error->system_errno = cause;
     return false;
 }
 
-/* With this name, the server removes the file should it crash before the unlink. */
+/*
+ * Returns the descriptor of a new file without a name, or -1.  The prefix pgsql_tmp makes the
+ * server remove the file at its next start, should it crash before the unlink.
+ */
 static int
 create_temporary(const haul_setup *setup)
 {
@@ -58,6 +62,7 @@ write_all(int file, const char *data, size_t length)
     return true;
 }
 
+/* Copies the whole input to the file, within temp_file_limit.  piece is a buffer of PIECE_BYTES. */
 static bool
 copy_stream(const haul_setup *setup, haul_stream *stream, int file, char *piece, haul_error *error)
 {
@@ -76,7 +81,7 @@ copy_stream(const haul_setup *setup, haul_stream *stream, int file, char *piece,
         if (setup->temp_limit > 0 && total > setup->temp_limit)
             return setup->host->fail(error, HAUL_ERROR_IO,
                                      "a temporary copy of the %s input exceeds temp_file_limit",
-                                     arrow_this_dialect.title);
+                                     arrow_this_variant.title);
         if (held < PIECE_BYTES && got > 0)
             continue;
         if (!write_all(file, piece, held))
@@ -86,10 +91,11 @@ copy_stream(const haul_setup *setup, haul_stream *stream, int file, char *piece,
     return true;
 }
 
+/* Starts the program on the input's own file, or else on a temporary copy. */
 static bool
-start_helper(arrow_input *self, const haul_setup *setup, haul_stream *stream, haul_error *error)
+start_program(arrow_input *self, const haul_setup *setup, haul_stream *stream, haul_error *error)
 {
-    const char *const arguments[] = {"read", arrow_this_dialect.name, NULL};
+    const char *const arguments[] = {"read", arrow_this_variant.name, NULL};
     char *piece;
     int file;
     bool good;
@@ -110,20 +116,20 @@ start_helper(arrow_input *self, const haul_setup *setup, haul_stream *stream, ha
 bool
 arrow_input_open(arrow_input *self, const haul_setup *setup, haul_stream *stream, haul_error *error)
 {
-    wire_header header;
+    arrow_header header;
 
     self->process.host = setup->host;
-    if (!start_helper(self, setup, stream, error) ||
-        !arrow_process_listen(&self->process, &header, stream, error))
+    if (!start_program(self, setup, stream, error) ||
+        !arrow_process_next_message(&self->process, &header, stream, error))
         return false;
-    if (header.word != WIRE_SCHEMA || header.length > LONGEST_SCHEMA)
-        return arrow_process_confused(&self->process, error);
+    if (header.type != MESSAGE_SCHEMA || header.length > LONGEST_SCHEMA)
+        return arrow_process_bad_message(&self->process, error);
     if ((self->schema = malloc(header.length + HAUL_PADDING)) == NULL)
         return haul_out_of_memory(setup->host, error);
     if (!arrow_process_read(&self->process, self->schema, header.length, stream, error))
         return false;
-    self->fields = wire_read_schema(self->schema, header.length, &self->field_count);
-    return self->fields != NULL || arrow_process_confused(&self->process, error);
+    self->fields = arrow_read_schema(self->schema, header.length, &self->field_count);
+    return self->fields != NULL || arrow_process_bad_message(&self->process, error);
 }
 
 void

@@ -1,13 +1,16 @@
 /*
  * list.c: converts Arrow's lists to PostgreSQL's arrays.
  *
- * The elements take their own route to cells.  Those are then put together in the array's binary
+ * The elements are converted to cells first.  Those are then put together in the array's binary
  * form, or in its text form if they are text.
  */
-#include "route.h"
+#include "convert.h"
 
 #include <stdlib.h>
 
+#include "support/array_literal.h"
+
+/* The server's MAXDIM. */
 #define MAX_DIMENSIONS 6
 
 /* A binary array names its elements' type, by an OID that never changes.  width: of a word. */
@@ -25,9 +28,10 @@ static const struct
     [HAUL_TYPE_NUMERIC] = {1700},        [HAUL_TYPE_UUID] = {2950},
 };
 
-/* The most elements that an array can have. */
+/* The most elements that an array can have: the server's MaxArraySize. */
 #define MAX_ELEMENTS 134217727
 
+/* The dimensions of one array, and where its elements are. */
 typedef struct shape
 {
     int dimensions; /* 0 if it is empty */
@@ -36,24 +40,25 @@ typedef struct shape
     size_t count;
 } shape;
 
+/* Finds the shape of the nested lists in a row.  Refuses them unless they are rectangular. */
 static bool
-measure(const arrow_route *route, const wire_field *field, size_t row, shape *shape,
-        arrow_work *work)
+measure(const arrow_conversion *self, const arrow_field *field, size_t row, shape *shape,
+        arrow_workspace *work)
 {
     *shape = (struct shape){.first = row, .count = 1};
-    for (; shape->dimensions < route->dimensions && shape->count > 0; field++)
+    for (; shape->dimensions < self->dimensions && shape->count > 0; field++)
     {
         size_t first = shape->first;
-        size_t extent = wire_offset(field, first + 1) - wire_offset(field, first);
+        size_t extent = arrow_offset(field, first + 1) - arrow_offset(field, first);
 
         if (shape->dimensions == MAX_DIMENSIONS)
             return arrow_refuse(work, "has too many dimensions");
         for (size_t i = first; i < first + shape->count; i++)
-            if (wire_is_null(field, i) ||
-                wire_offset(field, i + 1) - wire_offset(field, i) != extent)
+            if (arrow_is_null(field, i) ||
+                arrow_offset(field, i + 1) - arrow_offset(field, i) != extent)
                 return arrow_refuse(work, "is too ragged");
         shape->extents[shape->dimensions++] = extent;
-        shape->first = wire_offset(field, first);
+        shape->first = arrow_offset(field, first);
         shape->count *= extent;
     }
     if (shape->count == 0)
@@ -61,38 +66,40 @@ measure(const arrow_route *route, const wire_field *field, size_t row, shape *sh
     return shape->count <= MAX_ELEMENTS || arrow_refuse(work, "is too long");
 }
 
+/* Appends a big-endian integer of that many bytes. */
 static void
-append_network(wire_bytes *text, uint64_t value, size_t width)
+append_network(arrow_buffer *text, uint64_t value, size_t width)
 {
-    char *room = wire_extend(text, width);
+    char *room = arrow_extend(text, width);
 
     if (room != NULL)
-        arrow_put_network(room, value, width);
+        haul_store_network(room, (int64_t) value, width);
 }
 
+/* The bits of a word's binary form.  A date's infinities, and a real, have only 32. */
 static uint64_t
 word_bits(haul_type type, const haul_cell *cell)
 {
     float narrow = (float) cell->real;
-    uint32_t bits;
 
-    memcpy(&bits, &narrow, sizeof(bits));
     if (type == HAUL_TYPE_DATE && (cell->word == INT64_MAX || cell->word == INT64_MIN))
         return (uint64_t) (cell->word >> 32);
-    return type == HAUL_TYPE_FLOAT4 ? bits : (uint64_t) cell->word;
+    return type == HAUL_TYPE_FLOAT4 ? haul_load32(&narrow) : (uint64_t) cell->word;
 }
 
+/* Appends the array's binary form, as array_recv() reads it.  Every lower bound is 1. */
 static void
-put_binary(const arrow_route *route, const shape *shape, const haul_cell *cells, wire_bytes *text)
+put_binary(const arrow_conversion *self, const shape *shape, const haul_cell *cells,
+           arrow_buffer *text)
 {
-    size_t width = element_types[route->type].width;
+    size_t width = element_types[self->type].width;
     bool has_nulls = false;
 
     for (size_t i = 0; i < shape->count; i++)
         has_nulls |= cells[i].state == HAUL_CELL_NULL;
     append_network(text, (uint64_t) shape->dimensions, 4);
     append_network(text, has_nulls, 4);
-    append_network(text, element_types[route->type].oid, 4);
+    append_network(text, element_types[self->type].oid, 4);
     for (int i = 0; i < shape->dimensions; i++)
     {
         append_network(text, shape->extents[i], 4);
@@ -101,90 +108,84 @@ put_binary(const arrow_route *route, const shape *shape, const haul_cell *cells,
     for (const haul_cell *cell = cells; cell < cells + shape->count; cell++)
         if (cell->state == HAUL_CELL_NULL)
             append_network(text, UINT32_MAX, 4);
-        else if (route->element_form == HAUL_FORM_WORD)
+        else if (self->element_form == HAUL_FORM_WORD)
         {
             append_network(text, width, 4);
-            append_network(text, word_bits(route->type, cell), width);
+            append_network(text, word_bits(self->type, cell), width);
         }
         else
         {
             append_network(text, cell->length, 4);
-            wire_append(text, cell->data, cell->length);
+            arrow_append(text, cell->data, cell->length);
         }
 }
 
+/* Appends an element of the text form: NULL, or its text in quotes. */
 static void
-put_element(const haul_cell *cell, wire_bytes *text)
+put_element(const haul_cell *cell, arrow_buffer *text)
 {
-    size_t done = 0;
+    size_t size = 2 + (size_t) cell->length;
+    char *room;
 
-    if (cell->state == HAUL_CELL_NULL)
-    {
-        wire_append(text, "NULL", 4);
-        return;
-    }
-    wire_append(text, "\"", 1);
     for (size_t i = 0; i < cell->length; i++)
-        if (cell->data[i] == '"' || cell->data[i] == '\\')
-        {
-            wire_append(text, cell->data + done, i - done);
-            wire_append(text, "\\", 1);
-            done = i;
-        }
-    wire_append(text, cell->data + done, cell->length - done);
-    wire_append(text, "\"", 1);
+        size += cell->data[i] == '"' || cell->data[i] == '\\';
+    if (cell->state == HAUL_CELL_NULL)
+        arrow_append(text, "NULL", 4);
+    else if ((room = arrow_extend(text, size)) != NULL)
+        haul_array_quote(room, cell->data, cell->length);
 }
 
-/* Returns the cell after those that it has used. */
+/* Appends one dimension of the text form, and returns the cell after those that it has used. */
 static const haul_cell *
-put_text(const shape *shape, int dimension, const haul_cell *cell, wire_bytes *text)
+put_text(const shape *shape, int dimension, const haul_cell *cell, arrow_buffer *text)
 {
-    wire_append(text, "{", 1);
+    arrow_append(text, "{", 1);
     for (size_t i = 0; shape->count > 0 && i < shape->extents[dimension]; i++)
     {
-        wire_append(text, ",", i > 0);
+        arrow_append(text, ",", i > 0);
         if (dimension + 1 < shape->dimensions)
             cell = put_text(shape, dimension + 1, cell, text);
         else
             put_element(cell++, text);
     }
-    wire_append(text, "}", 1);
+    arrow_append(text, "}", 1);
     return cell;
 }
 
+/* Makes an array's cell of one list that is not null.  scratch holds the elements' cells. */
 static bool
-convert_list(const arrow_route *route, const wire_field *field, size_t row, wire_bytes *scratch,
-             haul_cell *cell, arrow_work *work)
+convert_list(const arrow_conversion *self, const arrow_field *field, size_t row,
+             arrow_buffer *scratch, haul_cell *cell, arrow_workspace *work)
 {
     haul_cell *elements;
     shape shape;
 
-    if (!measure(route, field, row, &shape, work))
-        return route->skips && arrow_spell_refusal(field, row, cell, work);
+    if (!measure(self, field, row, &shape, work))
+        return self->skips_rows && arrow_refusal_to_text(field, row, cell, work);
     scratch->length = 0;
-    if ((elements = (haul_cell *) wire_extend(scratch, shape.count * sizeof(haul_cell))) == NULL)
+    if ((elements = (haul_cell *) arrow_extend(scratch, shape.count * sizeof(haul_cell))) == NULL)
         return arrow_refuse(work, "is too long");
-    if (route->run_elements(route, field + route->dimensions, shape.first, shape.count, elements,
-                            work) < shape.count)
+    if (self->convert_elements(self, field + self->dimensions, shape.first, shape.count, elements,
+                               work) < shape.count)
         return false;
-    if (route->form == HAUL_FORM_TEXT)
+    if (self->form == HAUL_FORM_TEXT)
         put_text(&shape, 0, elements, &work->text);
     else
-        put_binary(route, &shape, elements, &work->text);
+        put_binary(self, &shape, elements, &work->text);
     return arrow_keep_text(work, cell);
 }
 
 size_t
-arrow_run_array(const arrow_route *route, const wire_field *field, size_t from, size_t count,
-                haul_cell *cells, arrow_work *work)
+arrow_convert_lists(const arrow_conversion *self, const arrow_field *field, size_t from,
+                    size_t count, haul_cell *cells, arrow_workspace *work)
 {
-    wire_bytes scratch = {0};
+    arrow_buffer scratch = {0};
     size_t done = 0;
 
     for (; done < count; done++)
-        if (wire_is_null(field, from + done))
+        if (arrow_is_null(field, from + done))
             cells[done] = (haul_cell){.state = HAUL_CELL_NULL};
-        else if (!convert_list(route, field, from + done, &scratch, &cells[done], work))
+        else if (!convert_list(self, field, from + done, &scratch, &cells[done], work))
             break;
     free(scratch.data);
     return done;

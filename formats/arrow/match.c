@@ -1,34 +1,40 @@
 /*
- * match.c: which of a file's columns belongs to a column of the COPY, by name.
+ * match.c: finds which of a file's columns belongs to a column of the COPY, by name.
  */
 #include "plugin.h"
+
+#include "support/ascii.h"
+#include "support/utf8.h"
 
 /* PostgreSQL cuts a name off at this many bytes, or up to three fewer to end on a character. */
 #define LONGEST_NAME 63
 
-/* Whether SQL would make the column's name of the field's, by cutting or folding it. */
+/*
+ * Whether SQL would make the column's name of the field's: by truncating it, like the server's
+ * truncate_identifier(), and, if `folding`, by putting it in lower case.
+ */
 static bool
-becomes(const char *field, const char *column, bool folding)
+matches_name(const char *field, const char *column, bool folding)
 {
     size_t i = 0;
 
     for (; column[i] != '\0'; i++)
-        if (field[i] != column[i] &&
-            !(folding && field[i] >= 'A' && field[i] <= 'Z' && (field[i] | 0x20) == column[i]))
+        if (field[i] != column[i] && !(folding && haul_ascii_lower(field[i]) == column[i]))
             return false;
     if (field[i] == '\0')
         return true;
     do
         i++;
-    while ((field[i] & 0xc0) == 0x80);
+    while (haul_utf8_is_continuation(field[i]));
     return i > LONGEST_NAME;
 }
 
+/* Whether a field's name matches some column of the COPY without folding. */
 static bool
 names_a_column(const haul_setup *setup, const char *name)
 {
     for (size_t i = 0; i < setup->column_count; i++)
-        if (becomes(name, setup->columns[i].name, false))
+        if (matches_name(name, setup->columns[i].name, false))
             return true;
     return false;
 }
@@ -38,13 +44,13 @@ bool
 arrow_match_field(const arrow_input *input, const haul_setup *setup, const char *name,
                   size_t *found, haul_error *error)
 {
-    const wire_field *fields = input->fields;
+    const arrow_field *fields = input->fields;
 
     *found = NO_FIELD;
     for (int folding = 0; folding < 2 && *found == NO_FIELD; folding++)
         for (size_t i = 0; i < input->field_count; i += 1 + fields[i].type.descendants)
         {
-            if (!becomes(fields[i].name, name, folding) ||
+            if (!matches_name(fields[i].name, name, folding) ||
                 (folding && names_a_column(setup, fields[i].name)))
                 continue;
             if (*found != NO_FIELD)

@@ -2,34 +2,15 @@
  * number.c: long arithmetic for decimals.
  *
  * numeric's binary form is four 16-bit words (the count of digit groups, the weight of the first,
- * the sign, the scale) and then the groups, in base 10000.
+ * the sign, the scale) and then the groups, in base 10000; see the server's numeric_send().
+ * Arrow's decimal is a two's complement integer, held here in 64-bit limbs, the lowest first.
  */
 #include "number.h"
 
 #define LIMBS 4
-#define LIMB_DIGITS 18
+#define LIMB_DIGITS 18 /* so many fit in one limb, with a sign */
 #define NUMERIC_HEADER 8
 #define NUMERIC_NEGATIVE 0x4000
-
-const int64_t arrow_powers_of_ten[19] = {1,
-                                         10,
-                                         100,
-                                         1000,
-                                         10000,
-                                         100000,
-                                         1000000,
-                                         10000000,
-                                         100000000,
-                                         1000000000,
-                                         10000000000,
-                                         100000000000,
-                                         1000000000000,
-                                         10000000000000,
-                                         100000000000000,
-                                         1000000000000000,
-                                         10000000000000000,
-                                         100000000000000000,
-                                         1000000000000000000};
 
 static void
 negate(uint64_t limbs[LIMBS])
@@ -43,7 +24,7 @@ negate(uint64_t limbs[LIMBS])
     }
 }
 
-/* Returns the remainder. */
+/* Divides in place, and returns the remainder. */
 static uint64_t
 divide(uint64_t limbs[LIMBS], uint64_t divisor)
 {
@@ -61,7 +42,8 @@ divide(uint64_t limbs[LIMBS], uint64_t divisor)
     return remainder;
 }
 
-wire_inline void
+/* Multiplies the first `count` limbs by factor, and adds carry. */
+haul_inline void
 multiply_add(uint64_t *limbs, int count, uint64_t factor, uint64_t carry)
 {
     for (int i = 0; i < count; i++)
@@ -74,15 +56,15 @@ multiply_add(uint64_t *limbs, int count, uint64_t factor, uint64_t carry)
 }
 
 void
-arrow_number_of(const wire_field *field, size_t row, arrow_number *number)
+arrow_number_of(const arrow_field *field, size_t row, arrow_number *number)
 {
     const char *bytes = field->data + row * field->type.width;
     char *end = number->digits + sizeof(number->digits);
     char *first = end;
     uint64_t limbs[LIMBS];
 
-    number->negative = field->type.kind != WIRE_UINT && (int8_t) bytes[field->type.width - 1] < 0;
-    number->scale = field->type.kind == WIRE_DECIMAL ? field->type.scale : 0;
+    number->negative = field->type.kind != KIND_UINT && (int8_t) bytes[field->type.width - 1] < 0;
+    number->scale = field->type.kind == KIND_DECIMAL ? field->type.scale : 0;
     memset(limbs, number->negative ? 0xff : 0, sizeof(limbs));
     memcpy(limbs, bytes, field->type.width);
     if (number->negative)
@@ -90,7 +72,7 @@ arrow_number_of(const wire_field *field, size_t row, arrow_number *number)
 
     for (bool more = true; more;)
     {
-        uint64_t part = divide(limbs, (uint64_t) arrow_powers_of_ten[LIMB_DIGITS]);
+        uint64_t part = divide(limbs, haul_powers_of_ten[LIMB_DIGITS]);
 
         more = (limbs[0] | limbs[1] | limbs[2] | limbs[3]) != 0;
         for (int i = 0; i < LIMB_DIGITS && (more || part != 0); i++, part /= 10)
@@ -122,15 +104,15 @@ digit_at(const arrow_number *number, int power)
 }
 
 void
-arrow_number_to_text(const arrow_number *number, wire_bytes *text)
+arrow_number_to_text(const arrow_number *number, arrow_buffer *text)
 {
     int highest = number->count > 0 ? number->count - 1 - number->scale : 0;
 
-    wire_append(text, "-", number->negative);
+    arrow_append(text, "-", number->negative);
     for (int power = highest > 0 ? highest : 0; power >= 0 || power >= -number->scale; power--)
     {
-        wire_append(text, ".", power == -1);
-        wire_append(text, &"0123456789"[digit_at(number, power)], 1);
+        arrow_append(text, ".", power == -1);
+        arrow_append(text, &"0123456789"[digit_at(number, power)], 1);
     }
 }
 
@@ -140,42 +122,45 @@ arrow_number_to_numeric(const arrow_number *number, char *to)
     int weight = number->count > 0 ? (number->count - 1 - number->scale) >> 2 : 0;
     int groups = number->count > 0 ? weight - (-number->scale >> 2) + 1 : 0;
 
-    to = arrow_put_network(to, (uint64_t) groups, 2);
-    to = arrow_put_network(to, (uint64_t) weight, 2);
-    to = arrow_put_network(to, number->negative ? NUMERIC_NEGATIVE : 0, 2);
-    to = arrow_put_network(to, number->scale > 0 ? (uint64_t) number->scale : 0, 2);
+    to = haul_store_network(to, groups, 2);
+    to = haul_store_network(to, weight, 2);
+    to = haul_store_network(to, number->negative ? NUMERIC_NEGATIVE : 0, 2);
+    to = haul_store_network(to, number->scale > 0 ? number->scale : 0, 2);
     for (int power = 4 * weight; groups > 0; groups--, power -= 4)
     {
-        uint64_t group = 0;
+        int group = 0;
 
         for (int i = 3; i >= 0; i--)
-            group = group * 10 + (uint64_t) digit_at(number, power + i);
-        to = arrow_put_network(to, group, 2);
+            group = group * 10 + digit_at(number, power + i);
+        to = haul_store_network(to, group, 2);
     }
     return to;
 }
 
-/* Splits a group into what lies before the last digit kept, and whether all after it is zero. */
-wire_inline bool
+/* Drops the last 1 to 3 digits of a group, and returns whether they were all zeros. */
+haul_inline bool
 drop_digits(uint64_t *group, int count)
 {
     uint32_t whole = (uint32_t) *group;
 
-    /* Spelled out, so that the compiler divides by constants. */
+    /* Written out, so that the compiler divides by constants. */
     *group = count == 1 ? whole / 10 : count == 2 ? whole / 100 : whole / 1000;
-    return *group * (uint64_t) arrow_powers_of_ten[count] == whole;
+    return *group * haul_powers_of_ten[count] == whole;
 }
 
-/* limb_count limbs are enough for the type's precision. */
-wire_inline bool
-to_limbs(const haul_cell *numeric, const wire_type *type, uint64_t *limbs, int limb_count)
+/*
+ * Puts a finite numeric's magnitude, times 10^scale, into zeroed limbs, of which limb_count are
+ * enough for the type's precision.  Returns false if the value does not fit the type exactly.
+ */
+haul_inline bool
+to_limbs(const haul_cell *numeric, const arrow_type *type, uint64_t *limbs, int limb_count)
 {
     int groups = (int) (numeric->length - NUMERIC_HEADER) / 2;
     const char *at = numeric->data + NUMERIC_HEADER;
-    uint64_t first = (uint64_t) arrow_get_network(at, 2);
+    uint64_t first = (uint64_t) haul_load_network(at, 2);
 
     /* How many digits of the decimal are still to come after the next group. */
-    int after = 4 * (int) arrow_get_network(numeric->data + 2, 2) + type->scale;
+    int after = 4 * (int) haul_load_network(numeric->data + 2, 2) + type->scale;
 
     if (groups == 0)
         return true;
@@ -183,23 +168,22 @@ to_limbs(const haul_cell *numeric, const wire_type *type, uint64_t *limbs, int l
         return false;
     for (; groups > 0; groups--, after -= 4, at += 2)
     {
-        uint64_t group = (uint64_t) arrow_get_network(at, 2);
+        uint64_t group = (uint64_t) haul_load_network(at, 2);
 
         if (after < 0 && (after <= -4 || !drop_digits(&group, -after)))
             return false;
-        multiply_add(limbs, limb_count, (uint64_t) arrow_powers_of_ten[after < 0 ? 4 + after : 4],
-                     group);
+        multiply_add(limbs, limb_count, haul_powers_of_ten[after < 0 ? 4 + after : 4], group);
     }
     for (after += 4; after > 0; after -= LIMB_DIGITS)
-        multiply_add(limbs, limb_count,
-                     (uint64_t) arrow_powers_of_ten[after < LIMB_DIGITS ? after : LIMB_DIGITS], 0);
+        multiply_add(limbs, limb_count, haul_powers_of_ten[haul_min((size_t) after, LIMB_DIGITS)],
+                     0);
     return true;
 }
 
 bool
-arrow_numeric_to_decimal(const haul_cell *numeric, const wire_type *type, char *to)
+arrow_numeric_to_decimal(const haul_cell *numeric, const arrow_type *type, char *to)
 {
-    int64_t sign = arrow_get_network(numeric->data + 4, 2);
+    int64_t sign = haul_load_network(numeric->data + 4, 2);
     uint64_t limbs[LIMBS] = {0};
 
     if (sign != 0 && sign != NUMERIC_NEGATIVE)

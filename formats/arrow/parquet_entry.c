@@ -5,7 +5,7 @@
 
 static const char *const codecs[] = {"snappy", "none", "gzip", "zstd", "lz4", "brotli", NULL};
 
-const arrow_dialect arrow_this_dialect = {
+const arrow_variant arrow_this_variant = {
     .name = "parquet",
     .title = "Parquet",
     .codecs = codecs,
@@ -13,7 +13,10 @@ const arrow_dialect arrow_this_dialect = {
     .is_parquet = true,
 };
 
-/* Text can start with these letters too, but not with a control character soon after. */
+/*
+ * A file starts with PAR1, or PARE if encrypted.  Text can too, but without a control character
+ * soon after; 0x15 is how Thrift starts a page's header.
+ */
 bool
 arrow_recognize(const char *data, size_t length)
 {

@@ -1,64 +1,65 @@
 /*
- * plugin.h: what the plug-ins "parquet" and "arrow" share, which is all but their entry points.
+ * plugin.h: the plug-ins "parquet" and "arrow", which share all but their NAME_entry.c.
  *
- * They run in the server or the command, and do not link Apache Arrow.  That runs in a helper
- * process, so that neither its faults nor its C++ runtime can reach the server.
+ * The plug-ins run in the server or the command, and do not link Apache Arrow.  That library runs
+ * in a child process, pg_haul_arrow, so that neither its crashes nor its C++ runtime can reach the
+ * server.  The code calls that "the program", and has it in program/; messages and the manual call
+ * it the helper process.  process.c starts and stops it, socket.c talks to it, and protocol.h
+ * defines the messages.
+ *
+ * Reading:
+ *   1. input.c gives the program the file, and receives the schema.
+ *   2. match.c finds each column's field, and convert.c chooses its conversion.
+ *   3. read.c receives a batch of Arrow's buffers as a chunk, on the main thread.
+ *   4. On any thread, the conversions turn that into cells: convert.c for scalars, list.c for
+ *      arrays, print.c for text and JSON, and to_text.c under ON_ERROR ignore.
+ * describe.c stops after step 1, and proposes a table.
+ *
+ * Writing:
+ *   1. On any thread, encode.c lays a batch of cells out as Arrow's buffers.
+ *   2. write.c sends those to the program, and writes the file's bytes as they come back.
+ *
+ * A hostile file may have taken over the program, so protocol.c checks all that the program sends.
  */
 #ifndef ARROW_PLUGIN_H
 #define ARROW_PLUGIN_H
 
-#include "pg_haul/format.h"
+#include "support/calendar.h"
 
 #include <sys/types.h>
 
-#include "wire.h"
-
-#pragma GCC visibility push(hidden)
+#include "protocol.h"
 
 #define MICROSECOND_DIGITS 6
 
 /* From Arrow's epoch, 1970, to PostgreSQL's, 2000. */
 #define EPOCH_DAYS 10957
-#define DAY_MICROSECONDS INT64_C(86400000000)
-#define EPOCH_MICROSECONDS (EPOCH_DAYS * DAY_MICROSECONDS)
+#define EPOCH_MICROSECONDS (EPOCH_DAYS * HAUL_MICROS_PER_DAY)
 
-/* The one thing in which the two plug-ins differ.  NAME_entry.c defines it. */
-typedef struct arrow_dialect
+/* What differs between the two plug-ins.  NAME_entry.c defines it. */
+typedef struct arrow_variant
 {
-    const char *name;
-    const char *title;
+    const char *name;          /* of the format, as COPY takes it */
+    const char *title;         /* for messages */
     const char *const *codecs; /* the default first, ending with NULL */
-    int64_t row_group_rows;
+    int64_t row_group_rows;    /* the default of ROW_GROUP_SIZE */
     bool is_parquet;
-} arrow_dialect;
+} arrow_variant;
 
-extern const arrow_dialect arrow_this_dialect;
+extern const arrow_variant arrow_this_variant;
 extern const haul_reader arrow_reader;
 extern const haul_writer arrow_writer;
 
+/* The reader's recognize(), from NAME_entry.c, and describe(), from describe.c. */
 bool arrow_recognize(const char *data, size_t length);
 bool arrow_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
                     haul_error *error);
 
-/* PostgreSQL's binary forms are big-endian. */
-wire_inline char *
-arrow_put_network(char *to, uint64_t value, size_t width)
-{
-    value = __builtin_bswap64(value << (64 - 8 * width));
-    memcpy(to, &value, width);
-    return to + width;
-}
-
-wire_inline int64_t
-arrow_get_network(const char *from, size_t width)
-{
-    uint64_t value = 0;
-
-    memcpy(&value, from, width);
-    return (int64_t) __builtin_bswap64(value) >> (64 - 8 * width);
-}
-
-/* The precision and scale in a numeric's type modifier; false if it has none. */
+/*
+ * Gets the precision and scale from a numeric's type modifier; false if it has none.  After an
+ * offset of 4, the precision is in the upper half and the scale is 11 bits with a sign, as in the
+ * server's make_numeric_typmod().
+ */
 static inline bool
 arrow_numeric_bounds(int32_t typmod, int *precision, int *scale)
 {
@@ -69,60 +70,66 @@ arrow_numeric_bounds(int32_t typmod, int *precision, int *scale)
     return true;
 }
 
-/* ---- process.c: the helper.  Main thread only. ---- */
+/* ---- process.c: the program.  Main thread only. ---- */
 
+/* One run of the program. */
 typedef struct arrow_process
 {
     const haul_host *host;
-    bool writes;
-    pid_t pid; /* 0 unless it has been started and not yet waited for */
+    bool writes; /* it serves a COPY TO */
+    pid_t pid;   /* 0 unless it has been started and not yet waited for */
     int socket;
 } arrow_process;
 
+/* Fails, with a hint, if pg_haul was built without the program. */
 bool arrow_process_is_installed(const haul_host *host, haul_error *error);
 
-/* arguments end with NULL.  input is -1, or the file that the helper may read. */
+/* Starts the program.  arguments end with NULL.  input is the file that it may read, or -1. */
 bool arrow_process_start(arrow_process *self, const char *const *arguments, int input,
                          haul_error *error);
 
-/* Ends the helper if it runs, and returns its wait status. */
+/* Ends the program if it runs, and returns its wait status. */
 int arrow_process_stop(arrow_process *self);
 
-/* Fails because the system would not let us do `what` with the helper.  cause is an errno. */
+/* Fails because the system would not let us do `what` with the program.  cause is an errno. */
 bool arrow_process_fail(const arrow_process *self, const char *what, int cause, haul_error *error);
 
-/* ---- talk.c: its messages.  Main thread only. ---- */
+/* ---- socket.c: its messages.  Main thread only. ---- */
 
-/* Sends whole messages, and meanwhile writes any WIRE_OUTPUT to the stream. */
+/* Sends whole messages, and meanwhile writes any MESSAGE_OUTPUT to the stream. */
 bool arrow_process_send(arrow_process *self, const void *data, size_t length, haul_stream *stream,
                         haul_error *error);
-bool arrow_process_say(arrow_process *self, wire_word word, const wire_bytes *body,
-                       haul_stream *stream, haul_error *error);
+
+/* The same for one message, given its type and body. */
+bool arrow_process_send_message(arrow_process *self, arrow_message_type type,
+                                const arrow_buffer *body, haul_stream *stream, haul_error *error);
 
 /*
- * Waits for a message other than WIRE_OUTPUT, which is written, and WIRE_ERROR, which fails.  The
- * caller then reads its body.
+ * Waits for a message other than MESSAGE_OUTPUT, which is written, and MESSAGE_ERROR, which fails.
+ * The caller then reads its body.
  */
-bool arrow_process_listen(arrow_process *self, wire_header *header, haul_stream *stream,
-                          haul_error *error);
+bool arrow_process_next_message(arrow_process *self, arrow_header *header, haul_stream *stream,
+                                haul_error *error);
+
+/* Reads exactly `length` bytes from the program. */
 bool arrow_process_read(arrow_process *self, void *data, size_t length, haul_stream *stream,
                         haul_error *error);
 
-/* Fails because the helper has said what it should not. */
-bool arrow_process_confused(const arrow_process *self, haul_error *error);
+/* Fails because the program has sent a malformed or unexpected message. */
+bool arrow_process_bad_message(const arrow_process *self, haul_error *error);
 
 /* ---- input.c ---- */
 
-/* A helper that has opened the input, and the columns that it found there. */
+/* The program, once it has opened the input, and the fields that it found there. */
 typedef struct arrow_input
 {
     arrow_process process;
-    char *schema;
-    wire_field *fields;
+    char *schema; /* the body of MESSAGE_SCHEMA, which the fields point into */
+    arrow_field *fields;
     size_t field_count;
 } arrow_input;
 
-/* self starts zeroed, and is closed whether or not this succeeds. */
+/* Starts the program on the input.  self starts zeroed, and must be closed even after a failure. */
 bool arrow_input_open(arrow_input *self, const haul_setup *setup, haul_stream *stream,
                       haul_error *error);
 void arrow_input_close(arrow_input *self);
@@ -134,7 +141,5 @@ void arrow_input_close(arrow_input *self);
 /* Sets *found to the number of the field that belongs to the column of that name, or NO_FIELD. */
 bool arrow_match_field(const arrow_input *input, const haul_setup *setup, const char *name,
                        size_t *found, haul_error *error);
-
-#pragma GCC visibility pop
 
 #endif

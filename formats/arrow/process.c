@@ -1,7 +1,7 @@
 /*
- * process.c: starts and ends the helper process.
+ * process.c: starts and ends the program.
  *
- * The host has threads, so the helper is spawned, never forked.  It gets none of the host's
+ * The host has threads, so the program is spawned, never forked.  It gets none of the host's
  * descriptors, environment, signal mask or ignored signals.
  */
 #include "plugin.h"
@@ -23,14 +23,16 @@
 /* The more that the socket holds, the less each side waits.  The system may grant less. */
 #define SOCKET_BYTES (4 << 20)
 
-/* The program lies beside this library. */
+/*
+ * Gets the path of the program, which lies beside this library.  Returns false if it is not there.
+ */
 static bool
 find_program(char path[PATH_MAX])
 {
     Dl_info library;
     const char *slash;
 
-    if (dladdr(&arrow_this_dialect, &library) == 0 ||
+    if (dladdr(&arrow_this_variant, &library) == 0 ||
         (slash = strrchr(library.dli_fname, '/')) == NULL)
         return false;
     return snprintf(path, PATH_MAX, "%.*s/" PROGRAM, (int) (slash - library.dli_fname),
@@ -47,7 +49,7 @@ arrow_process_is_installed(const haul_host *host, haul_error *error)
         return true;
     host->fail(error, HAUL_ERROR_UNSUPPORTED,
                "format \"%s\" needs Apache Arrow, and pg_haul was built without it",
-               arrow_this_dialect.name);
+               arrow_this_variant.name);
     (void) snprintf(error->hint, sizeof(error->hint),
                     "Run \"scripts/arrow --install\" in pg_haul's source tree.");
     return false;
@@ -57,35 +59,38 @@ bool
 arrow_process_fail(const arrow_process *self, const char *what, int cause, haul_error *error)
 {
     self->host->fail(error, HAUL_ERROR_IO, "could not %s the %s helper process", what,
-                     arrow_this_dialect.title);
+                     arrow_this_variant.title);
     error->system_errno = cause;
     return false;
 }
 
-/* Both descriptors are above WIRE_INPUT, so that neither is overwritten before it is moved. */
+/*
+ * Arranges the program's descriptors, and returns an errno or 0.  socket and input are above
+ * PROGRAM_INPUT, so that neither is overwritten before it is moved.
+ */
 static int
 plan_descriptors(posix_spawn_file_actions_t *actions, int socket, int input)
 {
-    int cause = posix_spawn_file_actions_adddup2(actions, socket, WIRE_SOCKET);
+    int cause = posix_spawn_file_actions_adddup2(actions, socket, PROGRAM_SOCKET);
 
     if (cause == 0 && input >= 0)
-        cause = posix_spawn_file_actions_adddup2(actions, input, WIRE_INPUT);
+        cause = posix_spawn_file_actions_adddup2(actions, input, PROGRAM_INPUT);
     for (int standard = STDIN_FILENO; cause == 0 && standard <= STDOUT_FILENO; standard++)
         cause = posix_spawn_file_actions_addopen(actions, standard, "/dev/null", O_RDWR, 0);
 #if defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
-    /* Elsewhere the helper closes them itself, once its libraries have loaded. */
+    /* Elsewhere the program closes them itself, once its libraries have loaded. */
     if (cause == 0)
-        cause = posix_spawn_file_actions_addclosefrom_np(actions, WIRE_INPUT + (input >= 0));
+        cause = posix_spawn_file_actions_addclosefrom_np(actions, PROGRAM_INPUT + (input >= 0));
 #endif
     return cause;
 }
 
-/* Returns an errno, or 0. */
+/* Starts the program with default signals and no environment.  Returns an errno, or 0. */
 static int
 spawn(arrow_process *self, const char *const *arguments, int socket, int input)
 {
     char path[PATH_MAX];
-    const char *argv[MAX_ARGUMENTS] = {path, WIRE_VERSION};
+    const char *argv[MAX_ARGUMENTS] = {path, ARROW_PROTOCOL_VERSION};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t signals;
@@ -125,8 +130,8 @@ arrow_process_start(arrow_process *self, const char *const *arguments, int input
         return arrow_process_fail(self, "start", errno, error);
     for (int i = 0; i < 2; i++)
         (void) setsockopt(ends[i], SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BYTES}, sizeof(int));
-    if ((theirs = fcntl(ends[1], F_DUPFD_CLOEXEC, WIRE_INPUT + 1)) < 0 ||
-        (input >= 0 && (file = fcntl(input, F_DUPFD_CLOEXEC, WIRE_INPUT + 1)) < 0))
+    if ((theirs = fcntl(ends[1], F_DUPFD_CLOEXEC, PROGRAM_INPUT + 1)) < 0 ||
+        (input >= 0 && (file = fcntl(input, F_DUPFD_CLOEXEC, PROGRAM_INPUT + 1)) < 0))
         cause = errno;
     else
         cause = spawn(self, arguments, theirs, file);
@@ -144,7 +149,7 @@ arrow_process_start(arrow_process *self, const char *const *arguments, int input
     return arrow_process_fail(self, "start", cause, error);
 }
 
-/* It holds nothing that needs an orderly end. */
+/* SIGKILL will do, since the program holds nothing that needs an orderly end. */
 int
 arrow_process_stop(arrow_process *self)
 {

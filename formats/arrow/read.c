@@ -1,38 +1,40 @@
 /*
- * read.c: the reader: asks the helper for the COPY's columns, and turns its batches into cells.
+ * read.c: the reader: asks the program for the COPY's columns, and turns its batches into cells.
  *
- * A chunk is the number of rows before it, the length of a WIRE_BATCH, and that batch.  Its rows
+ * A chunk is the number of rows before it, the length of a MESSAGE_BATCH, and that batch.  Its rows
  * are not runs of bytes, so a chunk's offset counts rows, and jumps to its length after the last.
  */
-#include "route.h"
+#include "convert.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
+/* The start of a chunk.  rows_before lets an error name its row in the file. */
 typedef struct chunk_header
 {
     uint64_t rows_before;
     uint64_t length;
 } chunk_header;
 
-typedef struct source
+/* Where a column's values come from. */
+typedef struct column_source
 {
     size_t field; /* among all the file's until the choice is sent; then among those chosen */
-    arrow_route route;
-} source;
+    arrow_conversion conversion;
+} column_source;
 
 typedef struct reader
 {
     const haul_setup *setup;
-    locale_t c_locale;
+    locale_t c_locale; /* for printing floats */
     arrow_input input;
-    uint64_t rows;
-    bool ended;
+    uint64_t rows; /* fetched so far */
+    bool ended;    /* the program has sent MESSAGE_END */
 
     /* The chosen fields, for parse(); fetch() goes on to use those of the input as scratch. */
-    wire_field *fields;
+    arrow_field *fields;
     size_t field_count;
-    source *sources; /* by column */
+    column_source *sources; /* by column */
 } reader;
 
 static void
@@ -66,13 +68,17 @@ open_reader(const haul_setup *setup, haul_error *error)
     return NULL;
 }
 
+/* Starts the program, unless list_names() has done so already. */
 static bool
 open_input(reader *self, haul_stream *stream, haul_error *error)
 {
     return self->input.fields != NULL || arrow_input_open(&self->input, self->setup, stream, error);
 }
 
-/* A name that is not UTF-8 can match no column, so it need not stop the load. */
+/*
+ * haul_reader.list_names.  A name that is not UTF-8 can match no column, so it need not stop the
+ * load.
+ */
 static bool
 list_names(void *state, haul_stream *stream, haul_schema *schema, haul_error *error)
 {
@@ -82,7 +88,7 @@ list_names(void *state, haul_stream *stream, haul_schema *schema, haul_error *er
     for (size_t i = 0; good && i < self->input.field_count;
          i += 1 + self->input.fields[i].type.descendants)
     {
-        const wire_field *field = &self->input.fields[i];
+        const arrow_field *field = &self->input.fields[i];
         size_t valid = self->setup->host->valid_utf8(field->name, field->type.name_size - 1);
 
         good = schema->add(schema, field->name[valid] == '\0' ? field->name : "(not UTF-8)", NULL,
@@ -91,32 +97,33 @@ list_names(void *state, haul_stream *stream, haul_schema *schema, haul_error *er
     return good;
 }
 
+/* Finds each column's field and conversion, and sets its form.  Fails if no column has a field. */
 static bool
 match_columns(reader *self, haul_error *error)
 {
     const haul_setup *setup = self->setup;
     bool any = false;
 
-    if ((self->sources = calloc(setup->column_count + 1, sizeof(source))) == NULL)
+    if ((self->sources = calloc(setup->column_count + 1, sizeof(column_source))) == NULL)
         return haul_out_of_memory(setup->host, error);
     for (size_t i = 0; i < setup->column_count; i++)
     {
         haul_column *column = &setup->columns[i];
-        source *source = &self->sources[i];
-        const wire_field *field;
+        column_source *source = &self->sources[i];
+        const arrow_field *field;
 
         if (!arrow_match_field(&self->input, setup, column->name, &source->field, error))
             return false;
         if (source->field == NO_FIELD)
             continue;
         field = &self->input.fields[source->field];
-        if (!arrow_route_find(&source->route, field, column, setup->skips_rows))
-            return setup->host->fail(error, HAUL_ERROR_UNSUPPORTED,
-                                     "cannot load %s%s into column \"%s\" of type %s",
-                                     field->type.kind == WIRE_LIST ? "a list of " : "",
-                                     wire_kind_name(field[field->type.kind == WIRE_LIST].type.kind),
-                                     column->name, column->type_name);
-        column->form = source->route.form;
+        if (!arrow_find_conversion(&source->conversion, field, column, setup->skips_rows))
+            return setup->host->fail(
+                error, HAUL_ERROR_UNSUPPORTED, "cannot load %s%s into column \"%s\" of type %s",
+                field->type.kind == KIND_LIST ? "a list of " : "",
+                arrow_kind_name(field[field->type.kind == KIND_LIST].type.kind), column->name,
+                column->type_name);
+        column->form = source->conversion.form;
         any = true;
     }
     if (any)
@@ -127,16 +134,16 @@ match_columns(reader *self, haul_error *error)
     return false;
 }
 
-/* Tells the helper which columns to read, and keeps only their fields. */
+/* Tells the program which columns to read, and keeps only their fields. */
 static bool
 choose_fields(reader *self, haul_stream *stream, haul_error *error)
 {
     const arrow_input *input = &self->input;
-    wire_bytes numbers = {0};
+    arrow_buffer numbers = {0};
     int32_t number = 0;
     bool sent;
 
-    if ((self->fields = calloc(input->field_count, sizeof(wire_field))) == NULL)
+    if ((self->fields = calloc(input->field_count, sizeof(arrow_field))) == NULL)
         return haul_out_of_memory(self->setup->host, error);
     for (size_t i = 0, size; i < input->field_count; i += size, number++)
     {
@@ -151,21 +158,23 @@ choose_fields(reader *self, haul_stream *stream, haul_error *error)
             }
         if (!chosen)
             continue;
-        memcpy(self->fields + self->field_count, input->fields + i, size * sizeof(wire_field));
+        memcpy(self->fields + self->field_count, input->fields + i, size * sizeof(arrow_field));
         self->field_count += size;
-        wire_append(&numbers, &number, sizeof(number));
+        arrow_append(&numbers, &number, sizeof(number));
     }
-    memcpy(input->fields, self->fields, self->field_count * sizeof(wire_field));
-    sent = arrow_process_say(&self->input.process, WIRE_SELECT, &numbers, stream, error);
+    memcpy(input->fields, self->fields, self->field_count * sizeof(arrow_field));
+    sent =
+        arrow_process_send_message(&self->input.process, MESSAGE_SELECT, &numbers, stream, error);
     free(numbers.data);
     return sent;
 }
 
+/* Reads the body of a MESSAGE_BATCH into the chunk, and checks it once for all later readers. */
 static bool
 fetch_batch(reader *self, size_t length, haul_stream *stream, haul_buffer *chunk, haul_error *error)
 {
     const chunk_header header = {self->rows, length};
-    char *room = self->setup->host->reserve(chunk, sizeof(header) + length + WIRE_MAX_ROWS);
+    char *room = self->setup->host->reserve(chunk, sizeof(header) + length + ARROW_MAX_ROWS);
     int64_t rows;
 
     if (room == NULL)
@@ -174,12 +183,12 @@ fetch_batch(reader *self, size_t length, haul_stream *stream, haul_buffer *chunk
     room += sizeof(header);
     if (!arrow_process_read(&self->input.process, room, length, stream, error))
         return false;
-    rows = wire_read_batch(room, length, self->input.fields, self->field_count, true);
+    rows = arrow_read_batch(room, length, self->input.fields, self->field_count, true);
     if (rows < 0)
-        return arrow_process_confused(&self->input.process, error);
+        return arrow_process_bad_message(&self->input.process, error);
     self->rows += (uint64_t) rows;
 
-    /* Rows of nothing but bits could outnumber the bytes. */
+    /* The offset counts rows and must stay below the length, but rows of bits outnumber bytes. */
     if ((size_t) rows > length)
     {
         memset(room + length, 0, (size_t) rows - length);
@@ -189,63 +198,74 @@ fetch_batch(reader *self, size_t length, haul_stream *stream, haul_buffer *chunk
     return true;
 }
 
+/*
+ * haul_reader.fetch: receives the next batch.  The first call agrees on the columns with the
+ * program.
+ */
 static bool
 fetch(void *state, haul_stream *stream, haul_buffer *chunk, haul_error *error)
 {
     reader *self = state;
-    wire_header header;
+    arrow_header header;
 
     if (self->ended)
         return true;
     if (self->fields == NULL && !(open_input(self, stream, error) && match_columns(self, error) &&
                                   choose_fields(self, stream, error)))
         return false;
-    if (!arrow_process_listen(&self->input.process, &header, stream, error))
+    if (!arrow_process_next_message(&self->input.process, &header, stream, error))
         return false;
-    if (header.word == WIRE_BATCH)
+    if (header.type == MESSAGE_BATCH)
         return fetch_batch(self, header.length, stream, chunk, error);
-    if (header.word != WIRE_END)
-        return arrow_process_confused(&self->input.process, error);
+    if (header.type != MESSAGE_END)
+        return arrow_process_bad_message(&self->input.process, error);
     self->ended = true;
     arrow_process_stop(&self->input.process);
     return true;
 }
 
-/* Lowers *count to the rows before the first refused value, and returns its column or NULL. */
+/*
+ * Fills the batch with *count rows, from row `from` of the fields.  If a value is refused, lowers
+ * *count to the rows before the first such, and returns its column; otherwise returns NULL.
+ */
 static const haul_column *
-convert_columns(const reader *self, const wire_field *fields, size_t from, size_t *count,
-                haul_batch *batch, arrow_work *work)
+convert_columns(const reader *self, const arrow_field *fields, size_t from, size_t *count,
+                haul_batch *batch, arrow_workspace *work)
 {
-    const haul_column *refusing = NULL;
+    const haul_column *failed_column = NULL;
 
     for (size_t i = 0; i < self->setup->column_count; i++)
     {
         const haul_column *column = &self->setup->columns[i];
-        const source *source = &self->sources[i];
+        const column_source *source = &self->sources[i];
         size_t done = 0;
 
         if (source->field != NO_FIELD)
-            done = source->route.run(&source->route, &fields[source->field], from, *count,
-                                     batch->cells[i], work);
+            done = source->conversion.convert(&source->conversion, &fields[source->field], from,
+                                              *count, batch->cells[i], work);
         else
             for (; done < *count; done++)
                 batch->cells[i][done] =
                     (haul_cell){.state = column->has_default ? HAUL_CELL_DEFAULT : HAUL_CELL_NULL};
         if (done < *count)
-            refusing = column;
+            failed_column = column;
         *count = done;
     }
-    return refusing;
+    return failed_column;
 }
 
+/*
+ * haul_reader.parse.  Threads share the reader, so each call points its own copy of the fields at
+ * the chunk.
+ */
 static bool
 parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error)
 {
     const reader *self = state;
     const haul_host *host = self->setup->host;
-    arrow_work work = {.arena = batch->arena, .c_locale = self->c_locale};
-    wire_field *fields = haul_arena_take(batch->arena, self->field_count * sizeof(wire_field));
-    const haul_column *refusing;
+    arrow_workspace work = {.arena = batch->arena, .c_locale = self->c_locale};
+    arrow_field *fields = haul_arena_take(batch->arena, self->field_count * sizeof(arrow_field));
+    const haul_column *failed_column;
     chunk_header header;
     size_t from = chunk->offset;
     size_t rows;
@@ -254,30 +274,30 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
         return true;
     if (fields == NULL)
         return haul_out_of_memory(host, error);
-    memcpy(fields, self->fields, self->field_count * sizeof(wire_field));
+    memcpy(fields, self->fields, self->field_count * sizeof(arrow_field));
     memcpy(&header, chunk->data, sizeof(header));
-    rows = (size_t) wire_read_batch(chunk->data + sizeof(header), header.length, fields,
-                                    self->field_count, false);
+    rows = (size_t) arrow_read_batch(chunk->data + sizeof(header), header.length, fields,
+                                     self->field_count, false);
 
-    batch->rows = rows - from < batch->capacity ? rows - from : batch->capacity;
-    refusing = convert_columns(self, fields, from, &batch->rows, batch, &work);
+    batch->rows = haul_min(rows - from, batch->capacity);
+    failed_column = convert_columns(self, fields, from, &batch->rows, batch, &work);
     free(work.text.data);
-    for (size_t i = 0, passed = from + 1; i < batch->rows + (refusing != NULL); i++, passed++)
+    for (size_t i = 0, passed = from + 1; i < batch->rows + (failed_column != NULL); i++, passed++)
     {
         batch->row_line[i] = (uint32_t) passed;
         batch->row_end[i] = (uint32_t) (passed < rows ? passed : chunk->length);
     }
-    chunk->line = batch->row_line[batch->rows - (refusing == NULL)];
-    chunk->offset = batch->row_end[batch->rows - (refusing == NULL)];
+    chunk->line = batch->row_line[batch->rows - (failed_column == NULL)];
+    chunk->offset = batch->row_end[batch->rows - (failed_column == NULL)];
 
-    if (refusing == NULL)
+    if (failed_column == NULL)
         return true;
     if (work.problem == NULL)
         return haul_out_of_memory(host, error);
     return host->fail(error, HAUL_ERROR_DATA,
-                      "the value in column \"%s\", row %llu, %s for type %s", refusing->name,
+                      "the value in column \"%s\", row %llu, %s for type %s", failed_column->name,
                       (unsigned long long) header.rows_before + chunk->line, work.problem,
-                      refusing->type_name);
+                      failed_column->type_name);
 }
 
 const haul_reader arrow_reader = {

@@ -1,14 +1,14 @@
 /*
- * value.c: floats and intervals, each of which Arrow lays out in several ways.
+ * value.c: reads floats and intervals, each of which Arrow lays out in several ways.
  */
 #include "value.h"
 
 #include <math.h>
 
 double
-arrow_float(const wire_field *field, size_t row)
+arrow_float_of(const arrow_field *field, size_t row)
 {
-    uint64_t bits = wire_unsigned(field->data, field->type.width, row);
+    uint64_t bits = arrow_unsigned(field->data, field->type.width, row);
     int exponent = (int) (bits >> 10 & 0x1f);
     double fraction = (double) (bits & 0x3ff);
     double wide;
@@ -19,6 +19,7 @@ arrow_float(const wire_field *field, size_t row)
     if (field->type.width > 2)
         return field->type.width == 8 ? wide : narrow;
 
+    /* A half float has a sign, 5 bits of exponent with a bias of 15, and 10 bits of fraction. */
     if (exponent == 0x1f)
         wide = fraction == 0 ? INFINITY : NAN;
     else
@@ -28,24 +29,24 @@ arrow_float(const wire_field *field, size_t row)
 
 /* Twelve bytes are Parquet's own interval, which Arrow passes on as it is. */
 arrow_interval
-arrow_interval_of(const wire_field *field, size_t row)
+arrow_interval_of(const arrow_field *field, size_t row)
 {
     const char *value = field->data + row * field->type.width;
-    int32_t first = (int32_t) wire_integer(value, 4, 0);
+    int32_t first = (int32_t) arrow_signed(value, 4, 0);
 
-    if (field->type.kind == WIRE_DURATION)
-        return (arrow_interval){0, 0, wire_integer(value, 8, 0), field->type.scale};
+    if (field->type.kind == KIND_DURATION)
+        return (arrow_interval){0, 0, arrow_signed(value, 8, 0), field->type.scale};
     switch (field->type.width)
     {
         case 4:
             return (arrow_interval){first};
         case 8:
-            return (arrow_interval){0, first, wire_integer(value, 4, 1), 3};
+            return (arrow_interval){0, first, arrow_signed(value, 4, 1), 3};
         case 12:
-            return (arrow_interval){first, (int32_t) wire_integer(value, 4, 1),
-                                    (int64_t) wire_unsigned(value, 4, 2), 3};
+            return (arrow_interval){first, (int32_t) arrow_signed(value, 4, 1),
+                                    (int64_t) arrow_unsigned(value, 4, 2), 3};
         default:
-            return (arrow_interval){first, (int32_t) wire_integer(value, 4, 1),
-                                    wire_integer(value, 8, 1), 9};
+            return (arrow_interval){first, (int32_t) arrow_signed(value, 4, 1),
+                                    arrow_signed(value, 8, 1), 9};
     }
 }

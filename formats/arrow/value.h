@@ -6,24 +6,24 @@
 
 #include "plugin.h"
 
-#pragma GCC visibility push(hidden)
-
-double arrow_float(const wire_field *field, size_t row);
+/* A float of 16, 32 or 64 bits. */
+double arrow_float_of(const arrow_field *field, size_t row);
 
 /* The bytes of a string or a binary value of either kind. */
-wire_inline haul_cell
-arrow_bytes(const wire_field *field, size_t row)
+haul_inline haul_cell
+arrow_bytes_of(const arrow_field *field, size_t row)
 {
     size_t width = field->type.width;
 
-    if (field->type.kind >= WIRE_FIXED_BINARY)
+    if (field->type.kind >= KIND_FIXED_BINARY)
         return (haul_cell){.data = field->data + row * width, .length = (uint32_t) width};
-    return (haul_cell){.data = field->data + wire_offset(field, row),
+    return (haul_cell){.data = field->data + arrow_offset(field, row),
                        .length =
-                           (uint32_t) (wire_offset(field, row + 1) - wire_offset(field, row))};
+                           (uint32_t) (arrow_offset(field, row + 1) - arrow_offset(field, row))};
 }
 
-wire_inline int64_t
+/* Divides by a positive number, rounding down rather than towards zero. */
+haul_inline int64_t
 arrow_floor_divide(int64_t value, int64_t divisor)
 {
     return value / divisor - (value % divisor < 0);
@@ -33,14 +33,15 @@ arrow_floor_divide(int64_t value, int64_t divisor)
  * 1 or -1 if a date or timestamp stands for an infinity, as the largest value and its negative do
  * in DuckDB's files and in ours; otherwise 0.  In nanoseconds those are ordinary times.
  */
-wire_inline int
-arrow_infinity(const wire_type *type, int64_t value)
+haul_inline int
+arrow_infinity(const arrow_type *type, int64_t value)
 {
     int64_t largest = type->width == 4 ? INT32_MAX : INT64_MAX;
 
     return type->scale == 9 ? 0 : (value == largest) - (value == -largest);
 }
 
+/* A duration, or an interval of any of Arrow's layouts. */
 typedef struct arrow_interval
 {
     int32_t months;
@@ -49,8 +50,6 @@ typedef struct arrow_interval
     int scale; /* ticks are 10^-scale seconds */
 } arrow_interval;
 
-arrow_interval arrow_interval_of(const wire_field *field, size_t row);
-
-#pragma GCC visibility pop
+arrow_interval arrow_interval_of(const arrow_field *field, size_t row);
 
 #endif

@@ -1,7 +1,7 @@
 /*
- * write.c: the writer: its options, and the passage of batches to the helper and of bytes back.
+ * write.c: the writer: its options, and the passage of batches to the program and of bytes back.
  *
- * encode() makes whole WIRE_BATCH messages, so all that is left for the main thread is to send
+ * encode() makes whole MESSAGE_BATCH messages, so all that is left for the main thread is to send
  * them.
  */
 #include "encode.h"
@@ -9,33 +9,36 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "support/options.h"
+
 #define MOST_ROW_GROUP_ROWS 1000000000
 
 typedef struct writer
 {
     const haul_setup *setup;
-    const char *container;
+    const char *container; /* "parquet", or the LAYOUT of Arrow IPC */
     const char *codec;
-    char row_group_rows[24];
+    char row_group_rows[24]; /* as text, for the program's arguments */
     arrow_process process;
-    arrow_target targets[];
+    arrow_target targets[]; /* by column */
 } writer;
 
-/* The first choice is the default. */
+/*
+ * Returns the option's value, which must be one of the choices, or fails.  The first is the
+ * default.
+ */
 static const char *
 choose(const haul_setup *setup, const char *name, const char *const *choices, haul_error *error)
 {
-    const haul_option *option = haul_find_option(setup, name);
+    int choice = haul_option_choice(setup, name, choices, false);
     char listed[sizeof(error->message) / 2];
     int length = 0;
 
+    if (choice >= 0)
+        return choices[choice];
     for (; *choices != NULL; choices++)
-    {
-        if (option == NULL || (option->value != NULL && strcmp(option->value, *choices) == 0))
-            return *choices;
         length += snprintf(listed + length, sizeof(listed) - (size_t) length, "%s%s",
                            length > 0 ? ", " : "", *choices);
-    }
     setup->host->fail(error, HAUL_ERROR_OPTION, "option \"%s\" must be one of: %.*s", name, length,
                       listed);
     return NULL;
@@ -44,13 +47,12 @@ choose(const haul_setup *setup, const char *name, const char *const *choices, ha
 static bool
 read_row_group_size(writer *self, haul_error *error)
 {
-    const haul_option *option = haul_find_option(self->setup, "row_group_size");
-    const char *digit = option != NULL && option->value != NULL ? option->value : "";
-    long long rows = option != NULL ? 0 : arrow_this_dialect.row_group_rows;
+    long long rows = arrow_this_variant.row_group_rows;
 
-    for (; *digit >= '0' && *digit <= '9' && rows <= MOST_ROW_GROUP_ROWS; digit++)
-        rows = rows * 10 + (*digit - '0');
-    if (*digit != '\0' || rows < 1 || rows > MOST_ROW_GROUP_ROWS)
+    if (haul_find_option(self->setup, "row_group_size") != NULL)
+        rows = haul_parse_count(haul_option_value(self->setup, "row_group_size", ""),
+                                MOST_ROW_GROUP_ROWS);
+    if (rows == 0)
         return self->setup->host->fail(
             error, HAUL_ERROR_OPTION,
             "option \"row_group_size\" must be a number of rows from 1 to %d", MOST_ROW_GROUP_ROWS);
@@ -62,11 +64,11 @@ static bool
 read_options(writer *self, haul_error *error)
 {
     static const char *const layouts[] = {"file", "stream", NULL};
-    const arrow_dialect *dialect = &arrow_this_dialect;
+    const arrow_variant *variant = &arrow_this_variant;
 
     self->container =
-        dialect->is_parquet ? "parquet" : choose(self->setup, "layout", layouts, error);
-    self->codec = choose(self->setup, "codec", dialect->codecs, error);
+        variant->is_parquet ? "parquet" : choose(self->setup, "layout", layouts, error);
+    self->codec = choose(self->setup, "codec", variant->codecs, error);
     return self->container != NULL && self->codec != NULL && read_row_group_size(self, error);
 }
 
@@ -80,7 +82,7 @@ open_writer(const haul_setup *setup, haul_error *error)
     if (setup->column_count == 0)
     {
         setup->host->fail(error, HAUL_ERROR_UNSUPPORTED, "format \"%s\" needs at least one column",
-                          arrow_this_dialect.name);
+                          arrow_this_variant.name);
         return NULL;
     }
     if ((self = calloc(1, sizeof(writer) + setup->column_count * sizeof(arrow_target))) == NULL)
@@ -98,13 +100,14 @@ open_writer(const haul_setup *setup, haul_error *error)
     return NULL;
 }
 
+/* haul_writer.begin: starts the program and sends it the schema. */
 static bool
 begin(void *state, haul_stream *output, haul_error *error)
 {
     writer *self = state;
     const char *const arguments[] = {"write", self->container, self->codec, self->row_group_rows,
                                      NULL};
-    wire_bytes schema = {0};
+    arrow_buffer schema = {0};
     bool good;
 
     for (size_t i = 0; i < self->setup->column_count; i++)
@@ -112,16 +115,19 @@ begin(void *state, haul_stream *output, haul_error *error)
         const arrow_target *target = &self->targets[i];
 
         if (target->is_list)
-            wire_append_field(&schema, (wire_type){WIRE_LIST, .descendants = 1},
-                              target->column->name);
-        wire_append_field(&schema, target->type, target->is_list ? "item" : target->column->name);
+            arrow_append_field(&schema, (arrow_type){KIND_LIST, .descendants = 1},
+                               target->column->name);
+        arrow_append_field(&schema, target->type, target->is_list ? "item" : target->column->name);
     }
     good = arrow_process_start(&self->process, arguments, -1, error) &&
-           arrow_process_say(&self->process, WIRE_SCHEMA, &schema, output, error);
+           arrow_process_send_message(&self->process, MESSAGE_SCHEMA, &schema, output, error);
     free(schema.data);
     return good;
 }
 
+/*
+ * haul_writer.encode: appends one MESSAGE_BATCH.  It is by column, so all rows end where it does.
+ */
 static bool
 encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error)
 {
@@ -130,23 +136,23 @@ encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error
     const size_t start = out->length;
     struct
     {
-        wire_header header;
+        arrow_header header;
         uint64_t rows;
-    } front = {{WIRE_BATCH}, batch->rows};
+    } front = {{MESSAGE_BATCH}, batch->rows};
     bool good = host->reserve(out, sizeof(front)) != NULL || haul_out_of_memory(host, error);
 
     out->length += sizeof(front);
     for (size_t i = 0; good && i < self->setup->column_count; i++)
         good = arrow_encode_column(host, &self->targets[i], batch->cells[i], batch->rows,
                                    batch->arena, out, error);
-    if (good && out->length - start >= WIRE_LONGEST)
+    if (good && out->length - start >= ARROW_MAX_BYTES)
         good = host->fail(error, HAUL_ERROR_UNSUPPORTED, "a batch of rows is larger than 1 GB");
     if (!good || batch->rows == 0)
     {
         out->length = start;
         return good;
     }
-    front.header.length = (uint32_t) (out->length - start - sizeof(wire_header));
+    front.header.length = (uint32_t) (out->length - start - sizeof(arrow_header));
     memcpy(out->data + start, &front, sizeof(front));
     for (size_t row = 0; row < batch->rows; row++)
         batch->row_end[row] = (uint32_t) out->length;
@@ -159,15 +165,16 @@ emit(void *state, const char *data, size_t length, haul_stream *output, haul_err
     return arrow_process_send(&((writer *) state)->process, data, length, output, error);
 }
 
+/* haul_writer.finish: says that the rows have ended, and writes the rest of the file. */
 static bool
 finish(void *state, haul_stream *output, haul_error *error)
 {
     arrow_process *process = &((writer *) state)->process;
-    wire_header header;
+    arrow_header header;
 
-    return arrow_process_say(process, WIRE_END, &(wire_bytes){0}, output, error) &&
-           arrow_process_listen(process, &header, output, error) &&
-           (header.word == WIRE_END || arrow_process_confused(process, error));
+    return arrow_process_send_message(process, MESSAGE_END, &(arrow_buffer){0}, output, error) &&
+           arrow_process_next_message(process, &header, output, error) &&
+           (header.type == MESSAGE_END || arrow_process_bad_message(process, error));
 }
 
 static void

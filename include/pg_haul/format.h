@@ -123,7 +123,7 @@ typedef enum haul_type
     HAUL_TYPE_ARRAY
 } haul_type;
 
-/* How a column's cells spell their values.  The format chooses, for each column. */
+/* How a column's cells hold their values.  The format chooses, for each column. */
 typedef enum haul_form
 {
     /* data and length hold what the type's input or output function takes or gives. */
@@ -162,7 +162,7 @@ typedef struct haul_cell
 typedef struct haul_column
 {
     const char *name;
-    const char *type_name; /* as SQL spells it, for messages */
+    const char *type_name; /* as SQL writes it, for messages */
     haul_type type;
     haul_type element_type; /* for HAUL_TYPE_ARRAY */
     int32_t typmod;         /* PostgreSQL's encoding of the type's modifier, or -1 */
@@ -325,15 +325,21 @@ typedef struct haul_preamble
     haul_newline newline;
 } haul_preamble;
 
-/* Whole rows, and how far parse() has come in them. */
+/*
+ * Whole rows, and how far parse() has come in them.
+ *
+ * After cut(), data is bytes of the input, and offset and row_end are positions in those.  After
+ * fetch(), data is whatever that appended, and they may count something else, such as rows, so long
+ * as they grow with each row and reach length only with the last.
+ */
 typedef struct haul_chunk
 {
     const char *data;
     size_t length;
-    bool first; /* it starts at the very start of the input */
-    bool last;  /* the input ends with it, perhaps in the middle of a row */
-    size_t offset;
-    uint32_t line;
+    bool first;    /* it starts at the very start of the input */
+    bool last;     /* the input ends with it, perhaps in the middle of a row */
+    size_t offset; /* where parse() goes on; 0 at first */
+    uint32_t line; /* how many lines of the chunk it has passed */
 } haul_chunk;
 
 /* Receives the columns that describe() finds, in order. */

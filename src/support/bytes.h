@@ -1,5 +1,22 @@
 /*
  * bytes.h: compiler hints, and reading, writing and copying memory in whole words.
+ *
+ * This is the base of src/support, the code that the core, the command and the bundled plug-ins
+ * share.  Each of them links a hidden copy of its own, so nothing in the folder has state.  It
+ * allocates nothing, ignores the locale, is safe on any thread, and includes only format.h.
+ *
+ *     vector.h, search.h   sixteen bytes at a time
+ *     digits.h             decimal digits, eight at a time
+ *     ascii.h, utf8.h      words in any case; one character
+ *     calendar.h           days, times of day, and their ISO 8601 text
+ *     json_string.h        the escapes of JSON's strings
+ *     array_literal.h      the quoting of an array's elements
+ *     infer_type.h         the types that "load --create" proposes
+ *     options.h            the values of a format's options
+ *
+ * The one hazard is padding.  A function that says "padded" reads, or writes, past the end of its
+ * text, by less than HAUL_PADDING.  Cells, chunks, arenas and buffers have that room; a C string,
+ * or an array on the stack, does not.
  */
 #ifndef HAUL_BYTES_H
 #define HAUL_BYTES_H
@@ -10,7 +27,7 @@
 #define haul_likely(condition) __builtin_expect(!!(condition), 1)
 #define haul_unlikely(condition) __builtin_expect(!!(condition), 0)
 
-/* The core may not print or abort, so a broken invariant traps.  Not for inner loops. */
+/* This code may not print or abort, so a broken invariant traps.  Not for inner loops. */
 #define haul_assert(condition) (haul_likely(condition) ? (void) 0 : __builtin_trap())
 #define haul_lengthof(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -26,7 +43,7 @@ haul_max(size_t a, size_t b)
     return a > b ? a : b;
 }
 
-/* alignment is a power of two. */
+/* Rounds offset up to a multiple of alignment, which is a power of two. */
 haul_inline size_t
 haul_align(size_t offset, size_t alignment)
 {
@@ -80,10 +97,12 @@ haul_copy_padded(char *to, const char *from, size_t length)
     } while (done < length);
 }
 
-/* A big-endian signed integer of 2, 4 or 8 bytes, as the binary form has them. */
+/* Reads a big-endian signed integer of 1, 2, 4 or 8 bytes, as COPY's binary form has them. */
 haul_inline int64_t
 haul_load_network(const char *from, size_t width)
 {
+    if (width == 1)
+        return (int8_t) *from;
     if (width == 2)
         return (int16_t) __builtin_bswap16(haul_load16(from));
     if (width == 4)
@@ -91,11 +110,13 @@ haul_load_network(const char *from, size_t width)
     return (int64_t) __builtin_bswap64(haul_load64(from));
 }
 
-/* Returns the end of what it stored. */
+/* Writes such an integer, and returns its end. */
 haul_inline char *
 haul_store_network(char *to, int64_t value, size_t width)
 {
-    if (width == 2)
+    if (width == 1)
+        *to = (char) value;
+    else if (width == 2)
         haul_store16(to, __builtin_bswap16((uint16_t) value));
     else if (width == 4)
         haul_store32(to, __builtin_bswap32((uint32_t) value));

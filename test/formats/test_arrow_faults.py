@@ -204,7 +204,7 @@ def test_a_timeout_ends_the_wait_for_a_silent_helper(conn, impostor):
     conn.execute("RESET statement_timeout")
 
 
-# The words and kinds of formats/arrow/wire.h.
+# The message types and kinds of formats/arrow/protocol.h.
 SCHEMA, BATCH, OUTPUT, END = 1, 3, 4, 6
 INT, STRING, LIST = 3, 7, 18
 

@@ -18,9 +18,11 @@ define fuzz_rule
 $(OUT)/fuzz/$(1): $(OUT)/test/fuzz/fuzz_$(1).o $(FUZZ_SHARED) $(filter %.o,$(FUZZ_MAIN)) \
 		$(call objects,$(SHARED),formats/$(1)) \
 		$(if $(call uses_command,$(1)),$(OUT)/fuzz/parts.a) $(CORE)
-	$$(CC) $$^ $(filter-out %.o,$(FUZZ_MAIN)) $$(HAUL_LDFLAGS) $$(CLI_LIBS) $$(CORE_LIBS) -o $$@
+	$$(CC) $$(filter %.o,$$^) $$(filter %.a,$$^) \
+		$(filter-out %.o,$(FUZZ_MAIN)) $$(HAUL_LDFLAGS) $$(CLI_LIBS) $$(CORE_LIBS) -o $$@
 endef
 $(foreach name,$(patsubst test/fuzz/fuzz_%.c,%,$(wildcard test/fuzz/fuzz_*.c)),\
 	$(eval $(call fuzz_rule,$(name))))
 
-$(OUT)/fuzz/wire: $(addprefix $(ARROW_OUT)/,wire.o route.o list.o render.o number.o value.o spell.o)
+$(OUT)/fuzz/wire: $(addprefix $(ARROW_OUT)/,protocol.o convert.o list.o print.o number.o value.o \
+	to_text.o)

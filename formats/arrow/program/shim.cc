@@ -41,11 +41,12 @@ constexpr int64_t ROW_GROUP_BYTES = 256 << 20;
 /* A column whose dictionary outgrows this is written plainly for the rest of its row group. */
 constexpr int64_t DICTIONARY_BYTES = 128 << 10;
 
+/* Ends the process with the error, if there is one. */
 void
 must(const arrow::Status &status)
 {
     if (!status.ok())
-        helper_fail(status.message().c_str());
+        program_fail(status.message().c_str());
 }
 
 template <typename Value>
@@ -56,7 +57,7 @@ must(arrow::Result<Value> result)
     return std::move(result).ValueUnsafe();
 }
 
-/* Parquet's code throws, and not all of that is turned into a Status. */
+/* Reports an uncaught exception.  Parquet's code throws, and not all of that becomes a Status. */
 [[noreturn]] void
 fail_with_exception()
 {
@@ -67,11 +68,12 @@ fail_with_exception()
     }
     catch (const std::exception &exception)
     {
-        helper_fail(exception.what());
+        program_fail(exception.what());
     }
     std::abort();
 }
 
+/* Makes a C stream of a function that returns the next batch, or null at the end. */
 template <typename Next>
 void
 export_batches(std::shared_ptr<arrow::Schema> schema, Next next, ArrowArrayStream *out)
@@ -84,6 +86,7 @@ export_batches(std::shared_ptr<arrow::Schema> schema, Next next, ArrowArrayStrea
         out));
 }
 
+/* Whether the file has those bytes at that offset. */
 bool
 has_bytes(const File &file, int64_t at, const std::string &bytes)
 {
@@ -91,6 +94,7 @@ has_bytes(const File &file, int64_t at, const std::string &bytes)
            must(file->ReadAt(at, static_cast<int64_t>(bytes.size())))->ToString() == bytes;
 }
 
+/* Adds the numbers of the Parquet columns that hold a field, which may be nested. */
 void
 add_leaves(const parquet::arrow::SchemaField &field, std::vector<int> &leaves)
 {
@@ -100,7 +104,10 @@ add_leaves(const parquet::arrow::SchemaField &field, std::vector<int> &leaves)
         add_leaves(child, leaves);
 }
 
-/* Arrow copies a dictionary for each batch, but spells one out much more slowly than we do. */
+/*
+ * Whether a column of strings is best read as a dictionary.  Arrow copies the dictionary for each
+ * batch, but expands one much more slowly than builder.c does.
+ */
 bool
 has_only_small_dictionaries(const parquet::FileMetaData &file, int leaf)
 {
@@ -142,18 +149,21 @@ open_parquet(const File &file)
     arrays.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
 
     if (has_bytes(file, 0, "PARE"))
-        helper_fail("the file is encrypted");
+        program_fail("the file is encrypted");
     must(builder.Open(file, pages));
     auto metadata = builder.raw_reader()->metadata();
 
     if (metadata->is_encryption_algorithm_set())
-        helper_fail("the file is encrypted");
+        program_fail("the file is encrypted");
     for (int leaf = 0; leaf < metadata->num_columns(); leaf++)
         arrays.set_read_dictionary(leaf, has_only_small_dictionaries(*metadata, leaf));
     return must(builder.properties(arrays)->Build());
 }
 
-/* Strings that repeat take far more memory than room in the file.  Newer files say how much. */
+/*
+ * Estimates a row group's size in memory.  Strings that repeat take far more there than in the
+ * file, and newer files say how much.
+ */
 int64_t
 decoded_bytes(const parquet::RowGroupMetaData &group)
 {
@@ -165,6 +175,7 @@ decoded_bytes(const parquet::RowGroupMetaData &group)
     return std::max(strings, group.total_byte_size());
 }
 
+/* Reads batches of about BATCH_BYTES, and checks at the end that no rows were missing. */
 void
 read_parquet(const File &file, const std::vector<int> &columns, ArrowArrayStream *out)
 {
@@ -196,13 +207,16 @@ read_parquet(const File &file, const std::vector<int> &columns, ArrowArrayStream
 
         missing -= batch ? batch->num_rows() : 0;
         if (!batch && missing != 0)
-            helper_fail("the file does not hold as many rows as its footer says");
+            program_fail("the file does not hold as many rows as its footer says");
         return batch;
     };
     export_batches(batches->schema(), next, out);
 }
 
-/* An IPC batch is the file's own bytes, offsets and all, and reading it checks none of them. */
+/*
+ * Checks a batch in full.  An IPC batch is the file's own bytes, offsets and all, and reading it
+ * checks none of them.
+ */
 Batch
 validated(Batch batch)
 {
@@ -224,7 +238,10 @@ read_ipc_file(const File &file, const arrow::ipc::IpcReadOptions &options, Arrow
     export_batches(reader->schema(), next, out);
 }
 
-/* To Arrow a stream may end after any batch.  Here it must end with its end marker. */
+/*
+ * Reads an IPC stream, which must end with its end marker.  To Arrow a stream may end after any
+ * batch, which would hide a truncated file.
+ */
 void
 read_ipc_stream(const File &file, const arrow::ipc::IpcReadOptions &options, ArrowArrayStream *out)
 {
@@ -236,16 +253,17 @@ read_ipc_stream(const File &file, const arrow::ipc::IpcReadOptions &options, Arr
         Batch batch = validated(must(reader->Next()));
 
         if (!batch && must(input->Tell()) != size)
-            helper_fail("there is data after the end of the stream");
+            program_fail("there is data after the end of the stream");
         if (!batch && (before == size ||
                        !has_bytes(file, size - 8, std::string("\xff\xff\xff\xff\0\0\0\0", 8))))
-            helper_fail("the stream is truncated: it has no end marker");
+            program_fail("the stream is truncated: it has no end marker");
         return batch;
     };
 
     export_batches(reader->schema(), next, out);
 }
 
+/* The stream through which Arrow's writers reach shim_output.write. */
 class Output : public arrow::io::OutputStream
 {
   public:

@@ -1,7 +1,7 @@
 /*
- * talk.c: exchanges messages with the helper process.
+ * socket.c: exchanges messages with the program.
  *
- * No wait here lasts longer than a tenth of a second without a look for a cancel, and no write
+ * No wait here lasts longer than a tenth of a second without a check for a cancel, and no write
  * raises SIGPIPE.
  */
 #include "plugin.h"
@@ -13,35 +13,38 @@
 
 #define WAIT_MILLISECONDS 100
 
-/* The socket closes only as the helper ends, by when its status is settled. */
+/*
+ * Fails with the program's exit status.  The socket closes only as the program ends, so that status
+ * is final by now.
+ */
 static bool
 fail_ended(arrow_process *self, haul_error *error)
 {
     int status = arrow_process_stop(self);
 
     return self->host->fail(error, HAUL_ERROR_IO, "the %s helper process %s %d",
-                            arrow_this_dialect.title,
+                            arrow_this_variant.title,
                             WIFSIGNALED(status) ? "was terminated by signal" : "exited with code",
                             WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
 }
 
 bool
-arrow_process_confused(const arrow_process *self, haul_error *error)
+arrow_process_bad_message(const arrow_process *self, haul_error *error)
 {
     self->host->fail(error, HAUL_ERROR_DATA, "the %s helper process sent a malformed message",
-                     arrow_this_dialect.title);
+                     arrow_this_variant.title);
     return false;
 }
 
-/* Returns the events that have happened, perhaps none; or -1. */
+/* Waits briefly for the socket.  Returns the events that have happened, perhaps none; or -1. */
 static int
-await(const arrow_process *self, short events, haul_stream *stream, haul_error *error)
+poll_socket(const arrow_process *self, short events, haul_stream *stream, haul_error *error)
 {
     struct pollfd socket = {self->socket, events, 0};
 
     if (self->pid == 0 || stream->interrupted(stream))
         self->host->fail(error, HAUL_ERROR_IO, "the %s helper process was interrupted",
-                         arrow_this_dialect.title);
+                         arrow_this_variant.title);
     else if (poll(&socket, 1, WAIT_MILLISECONDS) >= 0 || errno == EINTR)
         return socket.revents;
     else
@@ -57,7 +60,7 @@ arrow_process_read(arrow_process *self, void *data, size_t length, haul_stream *
     {
         ssize_t got;
 
-        if (await(self, POLLIN, stream, error) < 0)
+        if (poll_socket(self, POLLIN, stream, error) < 0)
             return false;
         got = recv(self->socket, (char *) data + done, length - done, MSG_DONTWAIT);
         if (got > 0)
@@ -68,13 +71,16 @@ arrow_process_read(arrow_process *self, void *data, size_t length, haul_stream *
     return true;
 }
 
-/* The sentence may quote the file, so only printable ASCII of it is passed on. */
+/*
+ * Reads the body of a MESSAGE_ERROR and fails with it.  The text may quote the file, so only its
+ * printable ASCII is passed on.
+ */
 static bool
 pass_on_error(arrow_process *self, size_t length, haul_stream *stream, haul_error *error)
 {
     char text[200];
 
-    length = length < sizeof(text) ? length : sizeof(text);
+    length = haul_min(length, sizeof(text));
     if (!arrow_process_read(self, text, length, stream, error))
         return false;
     while (length > 0 && text[length - 1] == '\n')
@@ -84,9 +90,10 @@ pass_on_error(arrow_process *self, size_t length, haul_stream *stream, haul_erro
             text[i] = text[i] == '\n' ? ' ' : '?';
     return self->host->fail(error, self->writes ? HAUL_ERROR_IO : HAUL_ERROR_DATA,
                             "could not %s %s data: %.*s", self->writes ? "write" : "read",
-                            arrow_this_dialect.title, (int) length, text);
+                            arrow_this_variant.title, (int) length, text);
 }
 
+/* Copies the body of a MESSAGE_OUTPUT to the statement's output. */
 static bool
 pass_on_output(arrow_process *self, size_t length, haul_stream *stream, haul_error *error)
 {
@@ -94,7 +101,7 @@ pass_on_output(arrow_process *self, size_t length, haul_stream *stream, haul_err
 
     while (length > 0)
     {
-        size_t size = length < sizeof(piece) - HAUL_PADDING ? length : sizeof(piece) - HAUL_PADDING;
+        size_t size = haul_min(length, sizeof(piece) - HAUL_PADDING);
 
         if (!arrow_process_read(self, piece, size, stream, error) ||
             !stream->write(stream, piece, size, error))
@@ -106,36 +113,39 @@ pass_on_output(arrow_process *self, size_t length, haul_stream *stream, haul_err
 
 /* Reads a header, and deals with the whole message if it is an error or output. */
 static bool
-take_message(arrow_process *self, wire_header *header, haul_stream *stream, haul_error *error)
+take_message(arrow_process *self, arrow_header *header, haul_stream *stream, haul_error *error)
 {
     if (!arrow_process_read(self, header, sizeof(*header), stream, error))
         return false;
-    if (header->length > WIRE_LONGEST || (header->word == WIRE_OUTPUT && !self->writes))
-        return arrow_process_confused(self, error);
-    if (header->word == WIRE_ERROR)
+    if (header->length > ARROW_MAX_BYTES || (header->type == MESSAGE_OUTPUT && !self->writes))
+        return arrow_process_bad_message(self, error);
+    if (header->type == MESSAGE_ERROR)
         return pass_on_error(self, header->length, stream, error);
-    return header->word != WIRE_OUTPUT || pass_on_output(self, header->length, stream, error);
+    return header->type != MESSAGE_OUTPUT || pass_on_output(self, header->length, stream, error);
 }
 
 bool
-arrow_process_listen(arrow_process *self, wire_header *header, haul_stream *stream,
-                     haul_error *error)
+arrow_process_next_message(arrow_process *self, arrow_header *header, haul_stream *stream,
+                           haul_error *error)
 {
     while (take_message(self, header, stream, error))
-        if (header->word != WIRE_OUTPUT)
+        if (header->type != MESSAGE_OUTPUT)
             return true;
     return false;
 }
 
-/* The helper sends each message whole before it reads again, so taking one cannot deadlock. */
+/*
+ * Output is read as it arrives, or both sides could block on a full socket.  The program sends each
+ * message whole before it reads again, so waiting for the rest of one cannot deadlock.
+ */
 bool
 arrow_process_send(arrow_process *self, const void *data, size_t length, haul_stream *stream,
                    haul_error *error)
 {
     for (size_t done = 0; done < length;)
     {
-        int events = await(self, POLLIN | POLLOUT, stream, error);
-        wire_header header;
+        int events = poll_socket(self, POLLIN | POLLOUT, stream, error);
+        arrow_header header;
         ssize_t sent;
 
         if (events < 0)
@@ -144,14 +154,14 @@ arrow_process_send(arrow_process *self, const void *data, size_t length, haul_st
         {
             if (!take_message(self, &header, stream, error))
                 return false;
-            if (header.word != WIRE_OUTPUT)
-                return arrow_process_confused(self, error);
+            if (header.type != MESSAGE_OUTPUT)
+                return arrow_process_bad_message(self, error);
             continue;
         }
         sent = send(self->socket, (const char *) data + done, length - done,
                     MSG_DONTWAIT | MSG_NOSIGNAL);
 
-        /* If the helper has just ended, the next round reads why. */
+        /* If the program has just ended, the next round reads why. */
         if (sent < 0 && errno != EAGAIN && errno != EINTR && errno != EPIPE && errno != ECONNRESET)
             return arrow_process_fail(self, "write to", errno, error);
         done += sent > 0 ? (size_t) sent : 0;
@@ -160,10 +170,10 @@ arrow_process_send(arrow_process *self, const void *data, size_t length, haul_st
 }
 
 bool
-arrow_process_say(arrow_process *self, wire_word word, const wire_bytes *body, haul_stream *stream,
-                  haul_error *error)
+arrow_process_send_message(arrow_process *self, arrow_message_type type, const arrow_buffer *body,
+                           haul_stream *stream, haul_error *error)
 {
-    wire_header header = {word, (uint32_t) body->length};
+    arrow_header header = {type, (uint32_t) body->length};
 
     if (body->failed)
         return haul_out_of_memory(self->host, error);

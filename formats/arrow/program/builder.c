@@ -1,32 +1,36 @@
 /*
- * builder.c: copies runs of values out of Arrow's arrays, into the one layout of the wire.
+ * builder.c: copies runs of values out of Arrow's arrays, into the one layout of the protocol.
  *
  * That both splits the batches of a file, which may be of any size, and joins the small ones of a
  * COPY TO.  The arrays are trusted: Arrow has either built or validated them.
+ *
+ * Each append_*() function adds `count` values of an array, from value `from` on, to a builder, and
+ * stops early once the budget in *left has run out.
  */
-#include "helper.h"
+#include "program.h"
 
 /* A view is a length, then either the bytes or a prefix, a buffer's number and an offset. */
 #define VIEW_WORDS 4
 #define VIEW_INLINE_BYTES 12
 
 /* What a table may still grow by.  Negative once it has passed its limit. */
-typedef int64_t allowance;
+typedef int64_t byte_budget;
 
-wire_inline char *
-extend(wire_bytes *bytes, size_t size, allowance *left)
+/* Adds size bytes to a buffer and returns them, or returns NULL if the budget has run out. */
+haul_inline char *
+extend(arrow_buffer *bytes, size_t size, byte_budget *left)
 {
     char *room;
 
     if (*left < 0 || (*left -= (int64_t) size) < 0)
         return NULL;
-    if ((room = wire_extend(bytes, size)) == NULL)
-        helper_fail("out of memory");
+    if ((room = arrow_extend(bytes, size)) == NULL)
+        program_fail("out of memory");
     return room;
 }
 
-wire_inline void
-put(wire_bytes *bytes, const char *data, size_t size, allowance *left)
+haul_inline void
+put(arrow_buffer *bytes, const char *data, size_t size, byte_budget *left)
 {
     char *room = extend(bytes, size, left);
 
@@ -36,13 +40,13 @@ put(wire_bytes *bytes, const char *data, size_t size, allowance *left)
 
 /* Adds count bits to the `have` in a bitmap: those of `bits` from `from` on, or ones if NULL. */
 static void
-put_bits(wire_bytes *bitmap, size_t have, const char *bits, size_t from, size_t count)
+put_bits(arrow_buffer *bitmap, size_t have, const char *bits, size_t from, size_t count)
 {
     size_t size = (have + count + 7) / 8 - bitmap->length;
-    char *room = wire_extend(bitmap, size);
+    char *room = arrow_extend(bitmap, size);
 
     if (room == NULL)
-        helper_fail("out of memory");
+        program_fail("out of memory");
     if (have % 8 == 0 && from % 8 == 0 && bits != NULL)
     {
         memcpy(room, bits + from / 8, size);
@@ -51,14 +55,17 @@ put_bits(wire_bytes *bitmap, size_t have, const char *bits, size_t from, size_t 
     memset(room, 0, size);
     for (size_t i = 0; i < count; i++, have++)
     {
-        unsigned bit = bits == NULL || wire_bit(bits, from + i);
+        unsigned bit = bits == NULL || arrow_bit(bits, from + i);
         unsigned char *byte = (unsigned char *) &bitmap->data[have / 8];
 
         *byte = (unsigned char) ((*byte & ~(1U << have % 8)) | bit << have % 8);
     }
 }
 
-/* The bitmap is left unwritten for as long as there are no nulls. */
+/*
+ * Adds the validity of `count` values.  The bitmap is left unwritten for as long as there are no
+ * nulls, so the ones for earlier values are added first.
+ */
 static void
 put_validity(builder *self, const char *bits, size_t from, size_t count)
 {
@@ -74,51 +81,55 @@ next_offset(const builder *self)
     return self->type.descendants > 0 ? self[1].length : self->data.length;
 }
 
-wire_inline void
-put_offset(builder *self, allowance *left)
+/* Ends the current value of a field with offsets. */
+haul_inline void
+put_offset(builder *self, byte_budget *left)
 {
     put(&self->offsets, (const char *) &(uint32_t){(uint32_t) next_offset(self)}, 4, left);
 }
 
+/* Adds one null.  A struct's children each get one too, since they must stay as long as it. */
 static void
-append_null(builder *self, allowance *left)
+append_null(builder *self, byte_budget *left)
 {
     char *room = extend(&self->data, self->type.width, left);
 
     if (room != NULL)
         memset(room, 0, self->type.width);
-    if (self->type.kind != WIRE_NULL)
+    if (self->type.kind != KIND_NULL)
         put_validity(self, "", 0, 1);
-    if (self->type.kind == WIRE_BOOL)
+    if (self->type.kind == KIND_BOOL)
         put_bits(&self->data, self->length, "", 0, 1);
-    if (wire_has_offsets(self->type.kind))
+    if (arrow_has_offsets(self->type.kind))
         put_offset(self, left);
-    if (self->type.kind == WIRE_STRUCT)
-        for (builder *child = self + 1; child < wire_sibling(self); child = wire_sibling(child))
+    if (self->type.kind == KIND_STRUCT)
+        for (builder *child = self + 1; child < arrow_sibling(self); child = arrow_sibling(child))
             append_null(child, left);
     self->length++;
 }
 
 static void append(builder *self, const struct ArrowArray *array, size_t from, size_t count,
-                   allowance *left);
+                   byte_budget *left);
 
+/* Appends the same range of each of the array's children, to `child` and its siblings. */
 static void
 append_children(builder *child, const struct ArrowArray *array, size_t from, size_t count,
-                allowance *left)
+                byte_budget *left)
 {
-    for (int64_t i = 0; i < array->n_children; i++, child = wire_sibling(child))
+    for (int64_t i = 0; i < array->n_children; i++, child = arrow_sibling(child))
         append(child, array->children[i], from, count, left);
 }
 
+/* Appends string views as plain strings. */
 static void
 append_views(builder *self, const struct ArrowArray *array, size_t from, size_t count,
-             allowance *left)
+             byte_budget *left)
 {
     for (size_t row = from; row < from + count && *left >= 0; row++)
     {
         const int32_t *view = (const int32_t *) array->buffers[1] + row * VIEW_WORDS;
 
-        if (array->buffers[0] == NULL || wire_bit(array->buffers[0], row))
+        if (array->buffers[0] == NULL || arrow_bit(array->buffers[0], row))
             put(&self->data,
                 view[0] <= VIEW_INLINE_BYTES ? (const char *) &view[1]
                                              : (const char *) array->buffers[2 + view[2]] + view[3],
@@ -127,17 +138,19 @@ append_views(builder *self, const struct ArrowArray *array, size_t from, size_t 
     }
 }
 
-wire_inline size_t
+/* Where a row starts in the source's data or child, however the source stores that. */
+haul_inline size_t
 source_offset(storage storage, size_t list_size, const char *offsets, size_t row)
 {
     if (storage == STORAGE_FIXED_LIST)
         return row * list_size;
-    return (size_t) wire_integer(offsets, storage == STORAGE_LARGE ? 8 : 4, row);
+    return (size_t) arrow_signed(offsets, storage == STORAGE_LARGE ? 8 : 4, row);
 }
 
+/* Appends strings, lists or maps, moving their offsets to follow those that the builder has. */
 static void
 append_with_offsets(builder *self, const struct ArrowArray *array, size_t from, size_t count,
-                    allowance *left)
+                    byte_budget *left)
 {
     const storage storage = self->storage;
     const size_t list_size = self->list_size;
@@ -157,9 +170,10 @@ append_with_offsets(builder *self, const struct ArrowArray *array, size_t from, 
         put(&self->data, (const char *) array->buffers[2] + start, size, left);
 }
 
+/* Appends from an array of any type that has no dictionary. */
 static void
 append_values(builder *self, const struct ArrowArray *array, size_t from, size_t count,
-              allowance *left)
+              byte_budget *left)
 {
     size_t width = self->type.width;
 
@@ -172,11 +186,11 @@ append_values(builder *self, const struct ArrowArray *array, size_t from, size_t
 
     if (self->storage == STORAGE_VIEW)
         append_views(self, array, from, count, left);
-    else if (wire_has_offsets(self->type.kind))
+    else if (arrow_has_offsets(self->type.kind))
         append_with_offsets(self, array, from, count, left);
-    else if (self->type.kind == WIRE_STRUCT)
+    else if (self->type.kind == KIND_STRUCT)
         append_children(self + 1, array, from, count, left);
-    else if (self->type.kind == WIRE_BOOL)
+    else if (self->type.kind == KIND_BOOL)
         put_bits(&self->data, self->length, array->buffers[1], from, count);
     else if (width > 0)
         put(&self->data, (const char *) array->buffers[1] + from * width, count * width, left);
@@ -184,8 +198,8 @@ append_values(builder *self, const struct ArrowArray *array, size_t from, size_t
 }
 
 /* What append_values() does for one string of the usual kind that is not null. */
-wire_inline void
-append_string(builder *self, const struct ArrowArray *array, size_t index, allowance *left)
+haul_inline void
+append_string(builder *self, const struct ArrowArray *array, size_t index, byte_budget *left)
 {
     const int32_t *bounds = (const int32_t *) array->buffers[1] + array->offset + index;
 
@@ -195,22 +209,23 @@ append_string(builder *self, const struct ArrowArray *array, size_t index, allow
     self->length++;
 }
 
+/* Appends the values that the array's indexes stand for. */
 static void
-append_looked_up(builder *self, const struct ArrowArray *array, size_t from, size_t count,
-                 allowance *left)
+append_from_dictionary(builder *self, const struct ArrowArray *array, size_t from, size_t count,
+                       byte_budget *left)
 {
     const struct ArrowArray *dictionary = array->dictionary;
-    bool of_strings = self->type.kind == WIRE_STRING && self->storage == STORAGE_USUAL &&
+    bool of_strings = self->type.kind == KIND_STRING && self->storage == STORAGE_USUAL &&
                       dictionary->null_count == 0;
 
     for (size_t row = from; row < from + count && *left >= 0; row++)
     {
-        uint64_t index = wire_unsigned(array->buffers[1], self->index_width, row);
+        uint64_t index = arrow_unsigned(array->buffers[1], self->index_width, row);
 
-        if (array->buffers[0] != NULL && !wire_bit(array->buffers[0], row))
+        if (array->buffers[0] != NULL && !arrow_bit(array->buffers[0], row))
             append_null(self, left);
         else if (index >= (uint64_t) dictionary->length)
-            helper_fail("a dictionary index is out of range");
+            program_fail("a dictionary index is out of range");
         else if (of_strings)
             append_string(self, dictionary, index, left);
         else
@@ -219,12 +234,12 @@ append_looked_up(builder *self, const struct ArrowArray *array, size_t from, siz
 }
 
 static void
-append(builder *self, const struct ArrowArray *array, size_t from, size_t count, allowance *left)
+append(builder *self, const struct ArrowArray *array, size_t from, size_t count, byte_budget *left)
 {
     if (self->index_width == 0)
         append_values(self, array, from, count, left);
     else
-        append_looked_up(self, array, from + (size_t) array->offset, count, left);
+        append_from_dictionary(self, array, from + (size_t) array->offset, count, left);
 }
 
 void
@@ -234,8 +249,8 @@ table_clear(table *table)
     {
         field->length = field->validity_length = 0;
         field->validity.length = field->offsets.length = field->data.length = 0;
-        if (wire_has_offsets(field->type.kind))
-            put(&field->offsets, (const char *) &(uint32_t){0}, 4, &(allowance){4});
+        if (arrow_has_offsets(field->type.kind))
+            put(&field->offsets, (const char *) &(uint32_t){0}, 4, &(byte_budget){4});
     }
     table->rows = 0;
 }
@@ -253,18 +268,18 @@ table_bytes(const table *table)
 bool
 table_append(table *table, const struct ArrowArray *batch, size_t from, size_t count, size_t limit)
 {
-    allowance left = (int64_t) limit - (int64_t) table_bytes(table);
+    byte_budget left = (int64_t) limit - (int64_t) table_bytes(table);
 
     append_children(table->fields, batch, from + (size_t) batch->offset, count, &left);
     table->rows += count;
     return left >= 0;
 }
 
-wire_sizes
+arrow_sizes
 builder_finish(builder *builder)
 {
     if (builder->validity_length > 0)
         put_validity(builder, NULL, 0, 0);
-    return (wire_sizes){(uint32_t) builder->length, (uint32_t) builder->validity.length,
-                        (uint32_t) builder->offsets.length, (uint32_t) builder->data.length};
+    return (arrow_sizes){(uint32_t) builder->length, (uint32_t) builder->validity.length,
+                         (uint32_t) builder->offsets.length, (uint32_t) builder->data.length};
 }

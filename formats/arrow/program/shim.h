@@ -13,6 +13,7 @@
 extern "C" {
 #endif
 
+/* What to write, and where its bytes go. */
 typedef struct shim_output
 {
     const char *container; /* "parquet", or Arrow IPC's "file" or "stream" */
@@ -21,7 +22,7 @@ typedef struct shim_output
     void (*write)(const char *data, size_t length);
 } shim_output;
 
-/* Does what Arrow would otherwise open files for later. */
+/* Sets up what Arrow would otherwise open files for later, when the process no longer can. */
 void shim_prepare(void);
 
 /*
@@ -35,7 +36,7 @@ void shim_read(bool is_parquet, int file, const int *columns, size_t count,
 void shim_write(struct ArrowArrayStream *batches, const shim_output *output);
 
 /* Reports to the plug-in and ends the process.  main.c has it. */
-__attribute__((noreturn)) void helper_fail(const char *message);
+__attribute__((noreturn)) void program_fail(const char *message);
 
 #ifdef __cplusplus
 }

@@ -4,10 +4,10 @@
  *     pg_haul_arrow VERSION read parquet|arrow
  *     pg_haul_arrow VERSION write parquet|file|stream CODEC ROWS
  *
- * The plug-in starts it with the descriptors of wire.h.  It is never told a path, and gives up the
- * means to open one before it looks at any input.
+ * The plug-in starts it with the descriptors of protocol.h.  It is never told a path, and gives up
+ * the means to open one before it looks at any input.
  */
-#include "helper.h"
+#include "program.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -21,13 +21,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* If the plug-in has gone there is nobody to tell. */
+/* Sends all the bytes, or exits quietly: if the plug-in has gone there is nobody to tell. */
 static void
 send_all(const char *data, size_t length)
 {
     while (length > 0)
     {
-        ssize_t sent = send(WIRE_SOCKET, data, length, MSG_NOSIGNAL);
+        ssize_t sent = send(PROGRAM_SOCKET, data, length, MSG_NOSIGNAL);
 
         if (sent < 0 && errno == EINTR)
             continue;
@@ -43,7 +43,7 @@ receive_all(char *data, size_t length)
 {
     while (length > 0)
     {
-        ssize_t got = recv(WIRE_SOCKET, data, length, MSG_WAITALL);
+        ssize_t got = recv(PROGRAM_SOCKET, data, length, MSG_WAITALL);
 
         if (got < 0 && errno == EINTR)
             continue;
@@ -55,47 +55,47 @@ receive_all(char *data, size_t length)
 }
 
 void
-helper_send(wire_word word, const void *data, size_t length)
+program_send(arrow_message_type type, const void *data, size_t length)
 {
-    wire_header header = {word, (uint32_t) length};
+    arrow_header header = {type, (uint32_t) length};
 
     send_all((const char *) &header, sizeof(header));
     send_all(data, length);
 }
 
-wire_word
-helper_receive(wire_bytes *into)
+arrow_message_type
+program_receive(arrow_buffer *into)
 {
-    wire_header header;
+    arrow_header header;
 
     receive_all((char *) &header, sizeof(header));
     into->length = 0;
-    if (wire_extend(into, header.length) == NULL)
-        helper_fail("out of memory");
+    if (arrow_extend(into, header.length) == NULL)
+        program_fail("out of memory");
     receive_all(into->data, into->length);
-    return (wire_word) header.word;
+    return (arrow_message_type) header.type;
 }
 
 void
-helper_fail(const char *message)
+program_fail(const char *message)
 {
-    helper_send(WIRE_ERROR, message, strlen(message));
+    program_send(MESSAGE_ERROR, message, strlen(message));
     _exit(EXIT_FAILURE);
 }
 
 void *
-helper_allocate(size_t count, size_t size)
+program_allocate(size_t count, size_t size)
 {
     void *memory = calloc(count + 1, size);
 
     if (memory == NULL)
-        helper_fail("out of memory");
+        program_fail("out of memory");
     return memory;
 }
 
-/* If a file makes Arrow exhaust the machine's memory, this process is the one to be killed. */
+/* Makes this process, not the server, the one to be killed if a file makes Arrow exhaust memory. */
 static void
-volunteer_for_oom_killer(void)
+raise_oom_score(void)
 {
     FILE *score = fopen("/proc/self/oom_score_adj", "w");
 
@@ -105,7 +105,7 @@ volunteer_for_oom_killer(void)
     (void) fclose(score);
 }
 
-/* Not every C library lets the plug-in do this as it spawns us. */
+/* Closes inherited descriptors.  Not every C library lets the plug-in do that as it spawns us. */
 static void
 close_descriptors_from(int first)
 {
@@ -125,8 +125,8 @@ close_descriptors_from(int first)
 }
 
 /*
- * Batches come and go at much the same size.  Arrow's own allocator, and malloc as it comes, give
- * their memory back to the system in between, and then wait for it to be cleared again.
+ * Makes Arrow use malloc, and malloc keep what is freed.  Batches come and go at much the same
+ * size, and by default their memory would go back to the system in between, to be cleared again.
  */
 static void
 keep_freed_memory(void)
@@ -138,18 +138,22 @@ keep_freed_memory(void)
 #endif
 }
 
+/*
+ * Gives up all but the descriptors of protocol.h.  With a limit of no files, nothing can be opened.
+ * The process also dies with its parent, and leaves no core file with the user's data.
+ */
 static void
-confine(bool reads)
+drop_privileges(bool reads)
 {
     const struct rlimit none = {0, 0};
 
-    close_descriptors_from(WIRE_INPUT + reads);
-    volunteer_for_oom_killer();
+    close_descriptors_from(PROGRAM_INPUT + reads);
+    raise_oom_score();
     shim_prepare();
     if (chdir("/") != 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || setrlimit(RLIMIT_CORE, &none) != 0 ||
         setrlimit(RLIMIT_NOFILE, &none) != 0)
-        helper_fail("the helper process could not give up its privileges");
+        program_fail("the helper process could not give up its privileges");
 }
 
 int
@@ -158,19 +162,19 @@ main(int argc, char **argv)
     bool reads = argc == 4 && strcmp(argv[2], "read") == 0;
     bool writes = argc == 6 && strcmp(argv[2], "write") == 0;
 
-    if (fcntl(WIRE_SOCKET, F_GETFD) < 0)
+    if (fcntl(PROGRAM_SOCKET, F_GETFD) < 0)
     {
         (void) fputs("pg_haul's Parquet and Arrow formats run this program themselves.\n", stderr);
         return EXIT_FAILURE;
     }
-    if (!(reads || writes) || strcmp(argv[1], WIRE_VERSION) != 0)
-        helper_fail("pg_haul_arrow belongs to another release of pg_haul");
+    if (!(reads || writes) || strcmp(argv[1], ARROW_PROTOCOL_VERSION) != 0)
+        program_fail("pg_haul_arrow belongs to another release of pg_haul");
     keep_freed_memory();
-    confine(reads);
+    drop_privileges(reads);
     if (reads)
-        helper_read(strcmp(argv[3], "parquet") == 0);
+        program_read(strcmp(argv[3], "parquet") == 0);
     else
-        helper_write(&(shim_output){argv[3], argv[4], strtoll(argv[5], NULL, 10)});
-    helper_send(WIRE_END, NULL, 0);
+        program_write(&(shim_output){argv[3], argv[4], strtoll(argv[5], NULL, 10)});
+    program_send(MESSAGE_END, NULL, 0);
     _exit(EXIT_SUCCESS);
 }
