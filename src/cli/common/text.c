@@ -1,8 +1,5 @@
 /*
- * text.c: allocation, string building and SQL quoting.
- *
- * Quoting works byte by byte, which is safe because every connection's client encoding is UTF-8
- * whenever SQL is sent (see connect.c), and the server refuses text that is not valid in it.
+ * text.c: allocation and string building.
  */
 #include "cli/common/text.h"
 
@@ -74,39 +71,38 @@ haul_putf(haul_buffer *buffer, const char *format, ...)
     free(string);
 }
 
-static void
-put_doubling(haul_buffer *buffer, const char *text, const char *doubled)
+void
+haul_put_escaped(haul_buffer *buffer, const char *text, char quote, char escape)
 {
+    haul_put(buffer, &quote, 1);
     for (; *text != '\0'; text++)
     {
-        if (strchr(doubled, *text) != NULL)
-            haul_put(buffer, text, 1);
+        if (*text == quote || *text == escape)
+            haul_put(buffer, &escape, 1);
         haul_put(buffer, text, 1);
     }
+    haul_put(buffer, &quote, 1);
 }
 
 void
-haul_put_name(haul_buffer *buffer, const char *name)
+haul_put_name(haul_buffer *buffer, const char *text)
 {
-    haul_put(buffer, "\"", 1);
-    put_doubling(buffer, name, "\"");
-    haul_put(buffer, "\"", 1);
+    haul_put_escaped(buffer, text, '"', '"');
 }
 
 void
 haul_put_literal(haul_buffer *buffer, const char *value)
 {
-    haul_putf(buffer, "%s'", strchr(value, '\\') != NULL ? "E" : "");
-    put_doubling(buffer, value, "'\\");
-    haul_put(buffer, "'", 1);
+    haul_putf(buffer, "E");
+    haul_put_escaped(buffer, value, '\'', '\\');
 }
 
 char *
-haul_quote_name(const char *name)
+haul_quote_name(const char *text)
 {
     haul_buffer quoted = {0};
 
-    haul_put_name(&quoted, name);
+    haul_put_name(&quoted, text);
     return quoted.data;
 }
 

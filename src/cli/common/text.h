@@ -1,5 +1,5 @@
 /*
- * text.h: memory and strings for the command.  Running out of memory is fatal here.
+ * text.h: memory and strings for the command.  Every function here throws when memory runs out.
  */
 #ifndef HAUL_TEXT_H
 #define HAUL_TEXT_H
@@ -8,33 +8,45 @@
 
 #include <stdarg.h>
 
-/* Zeroed memory. */
+/* Stands where the number of a table's column is expected and there is none. */
+#define HAUL_NO_COLUMN (-1)
+
+/* calloc() and reallocarray().  A count of zero still gives memory. */
 void *haul_alloc(size_t count, size_t size);
 void *haul_resize(void *memory, size_t count, size_t size);
 
-/* Returns memory, unless it is NULL: for the core's constructors. */
+/* Returns `memory`, or throws if it is NULL.  This wraps constructors that can only lack memory. */
 void *haul_need(void *memory);
 
-/* A string from malloc. */
+/* These format a string, which is from malloc. */
 char *haul_string(const char *format, ...) haul_printf(1);
 char *haul_vstring(const char *format, va_list arguments);
 
-/* These append to a buffer, and leave a NUL after its length. */
+/* These append to a buffer, and leave a NUL after its last byte. */
 void haul_put(haul_buffer *buffer, const char *data, size_t length);
 void haul_putf(haul_buffer *buffer, const char *format, ...) haul_printf(2);
 
-/* Appends a name in double quotes, or a value as a string constant that any setting reads alike. */
-void haul_put_name(haul_buffer *buffer, const char *name);
-void haul_put_literal(haul_buffer *buffer, const char *value);
+/* Appends text between two quotes, with `escape` before each quote or escape within. */
+void haul_put_escaped(haul_buffer *buffer, const char *text, char quote, char escape);
 
-/* The same, as strings from malloc. */
-char *haul_quote_name(const char *name);
+/*
+ * These put text in double quotes and double the quotes within, as both CSV and SQL's names do.
+ * The second returns a string from malloc.  With a connection at hand, use haul_sql_name().
+ */
+void haul_put_name(haul_buffer *buffer, const char *text);
+char *haul_quote_name(const char *text);
+
+/* Superseded by haul_put_sql_literal() and haul_sql_literal(). */
+void haul_put_literal(haul_buffer *buffer, const char *value);
 char *haul_quote_literal(const char *value);
 
-/* A user's query, fit to go in brackets: without its semicolon, and with any comment ended. */
+/*
+ * Returns a user's query in a form that can go in parentheses, from malloc.  The form has no final
+ * semicolon, and ends in a newline in case the query ends in a comment.
+ */
 char *haul_bare_query(const char *sql);
 
-/* A growing list of strings that it does not own.  Zeroed, it is empty. */
+/* A growing list of strings, which the list does not own.  A zeroed list is empty. */
 typedef struct haul_strings
 {
     const char **items;
@@ -43,7 +55,7 @@ typedef struct haul_strings
 
 void haul_strings_add(haul_strings *list, const char *item);
 
-/* "" for one, otherwise "s". */
+/* The ending of a regular plural: "" for a count of one, and otherwise "s". */
 const char *haul_plural(uint64_t count);
 
 #endif

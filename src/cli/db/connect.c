@@ -8,10 +8,14 @@
 #include "cli/db/lock_waits.h"
 #include "cli/common/progress.h"
 
-#include <stdarg.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/socket.h>
+
+/* This header of libpgcommon's takes one word from the server's c.h. */
+#define pg_restrict restrict
+#include <common/string.h>
 
 #define MOST_PARAMETERS 16
 
@@ -26,15 +30,7 @@ const haul_flag haul_login_flags[] = {
     {"password", 'W', HAUL_FLAG_SWITCH, FIELD(always_prompt), NULL, "ask for a password at once"},
     {0}};
 
-static int
-without_last_newline(const char *text)
-{
-    size_t length = strlen(text);
-
-    return (int) (length - (length > 0 && text[length - 1] == '\n'));
-}
-
-/* libpq's complaints about the syntax of a connection string quote it. */
+/* Refuses a malformed connection string, which libpq's own message would quote. */
 static void
 check_connection_string(const char *dbname)
 {
@@ -49,21 +45,28 @@ check_connection_string(const char *dbname)
     PQconninfoFree(parsed);
 }
 
-/* Without a terminal, getpass() would take its answer from the data on standard input. */
+/*
+ * Reads the password from the terminal, or returns false if there is none: simple_prompt() would
+ * then read the data on standard input.  An interrupt waits until the terminal echoes again.
+ */
 static bool
 ask_for_password(haul_login *login)
 {
     FILE *terminal = fopen("/dev/tty", "r");
-    const char *typed;
+    sigset_t interrupt, before;
 
     if (terminal == NULL)
         return false;
     (void) fclose(terminal);
-    typed = getpass("Password: ");
-    login->password = haul_string("%s", typed != NULL ? typed : "");
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &interrupt, &before);
+    login->password = simple_prompt("Password: ", false);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return true;
 }
 
+/* libpq's notice receiver: passes the server's warnings and notices on as the command's own. */
 static void
 relay_notice(void *unused, const PGresult *result)
 {
@@ -78,7 +81,7 @@ relay_notice(void *unused, const PGresult *result)
 }
 
 static PGconn *
-attempt(const haul_login *login)
+try_connect(const haul_login *login)
 {
     /* As in psql, what the connection string says beats -h, -p and -U. */
     static const char *const keywords[] = {"host",
@@ -95,19 +98,10 @@ attempt(const haul_login *login)
     return haul_need(PQconnectdbParams(keywords, values, true));
 }
 
-/* Appends one keyword and its value to a connection string. */
-static void
-put_option(haul_buffer *text, const char *keyword, const char *value)
-{
-    haul_putf(text, "%s='", keyword);
-    for (; *value != '\0'; value++)
-        haul_putf(text, "%s%c", *value == '\'' || *value == '\\' ? "\\" : "", *value);
-    haul_putf(text, "' ");
-}
-
 /*
- * The connection's options as a string from malloc, with only the address that it reached out of
- * its list.  Unlike an array of keywords, a string can give an empty value against the environment.
+ * Returns a connection string, from malloc, with the connection's options and only the address that
+ * the connection reached.  Unlike an array of keywords, a string can override the environment with
+ * an empty value.
  */
 static char *
 pinned_conninfo(PGconn *connection)
@@ -126,13 +120,16 @@ pinned_conninfo(PGconn *connection)
         for (size_t i = 0; i < haul_lengthof(pinned); i++)
             if (strcmp(option->keyword, pinned[i][0]) == 0)
                 value = pinned[i][1];
-        if (value != NULL)
-            put_option(&text, option->keyword, value);
+        if (value == NULL)
+            continue;
+        haul_putf(&text, " %s=", option->keyword);
+        haul_put_escaped(&text, value, '\'', '\\');
     }
     PQconninfoFree(options);
     return text.data;
 }
 
+/* Has the progress line say whose lock the connection waits for. */
 static void
 show_lock_waits(PGconn *connection)
 {
@@ -146,9 +143,17 @@ show_lock_waits(PGconn *connection)
     free(pid);
 }
 
-static PGconn *
-adopt(PGconn *connection)
+static void
+release_connection(void *connection)
 {
+    haul_disconnect(connection);
+}
+
+/* Throws if a new connection has failed, and otherwise readies it for use by the command. */
+static PGconn *
+set_up(PGconn *connection)
+{
+    haul_resource_remember(connection, release_connection);
     if (PQstatus(connection) != CONNECTION_OK)
         haul_die_server(connection, NULL, NULL);
     PQsetNoticeReceiver(connection, relay_notice, NULL);
@@ -166,14 +171,14 @@ haul_connect(haul_login *login)
     check_connection_string(login->dbname);
     if (login->always_prompt && login->password == NULL)
         ask_for_password(login);
-    connection = attempt(login);
+    connection = try_connect(login);
     if (PQstatus(connection) != CONNECTION_OK && PQconnectionNeedsPassword(connection) &&
         !login->never_prompt && login->password == NULL && ask_for_password(login))
     {
         PQfinish(connection);
-        connection = attempt(login);
+        connection = try_connect(login);
     }
-    return adopt(connection);
+    return set_up(connection);
 }
 
 char *
@@ -201,7 +206,7 @@ haul_connect_beside(PGconn *first, const char *begin_sql)
 {
     char *identity = haul_server_identity(first);
     char *conninfo = pinned_conninfo(first);
-    PGconn *connection = adopt(haul_need(PQconnectdb(conninfo)));
+    PGconn *connection = set_up(haul_need(PQconnectdb(conninfo)));
     bool same = haul_reaches_server(connection, identity);
 
     /* A pooler chooses the server anew for each transaction. */
@@ -221,9 +226,14 @@ haul_connect_beside(PGconn *first, const char *begin_sql)
 void
 haul_disconnect(PGconn *connection)
 {
+    haul_resource_forget(connection);
     haul_interrupt_forget(connection);
     haul_lock_waits_forget(connection);
     haul_progress_erase();
+
+    /* In the middle of a COPY, PQfinish() could block while sending what libpq has buffered. */
+    if (PQtransactionStatus(connection) == PQTRANS_ACTIVE)
+        shutdown(PQsocket(connection), SHUT_RDWR);
     PQfinish(connection);
 }
 
@@ -235,18 +245,19 @@ haul_state_is(const PGresult *result, const char *prefix)
     return state != NULL && strncmp(state, prefix, strlen(prefix)) == 0;
 }
 
-haul_exit
-haul_server_status(PGconn *connection, const PGresult *result)
+/* The exit status for the error of a result or, without one, of the connection. */
+static haul_exit
+exit_status_of(PGconn *connection, const PGresult *result)
 {
     static const struct
     {
         const char *state;
         haul_exit status;
-    } statuses[] = {{"22", HAUL_EXIT_DATA},
-                    {"23", HAUL_EXIT_DATA},
-                    {"55P03", HAUL_EXIT_LOCKED},
-                    {"57P0", HAUL_EXIT_CONNECTION},
-                    {"08", HAUL_EXIT_CONNECTION}};
+    } statuses[] = {{"22", HAUL_EXIT_DATA},         /* data_exception */
+                    {"23", HAUL_EXIT_DATA},         /* integrity_constraint_violation */
+                    {"55P03", HAUL_EXIT_LOCKED},    /* lock_not_available */
+                    {"57P0", HAUL_EXIT_CONNECTION}, /* a shutdown, or a session that was ended */
+                    {"08", HAUL_EXIT_CONNECTION}};  /* connection_exception */
 
     for (size_t i = 0; i < haul_lengthof(statuses); i++)
         if (haul_state_is(result, statuses[i].state))
@@ -264,7 +275,9 @@ haul_server_message(PGconn *connection, const PGresult *result)
 
     if (message == NULL)
         message = PQerrorMessage(connection);
-    haul_putf(&text, "%.*s", without_last_newline(message), message);
+    haul_putf(&text, "%s", message);
+    if (text.length > 0 && text.data[text.length - 1] == '\n')
+        text.data[--text.length] = '\0';
     if (detail != NULL)
         haul_putf(&text, "\ndetail: %s", detail);
     if (hint != NULL)
@@ -275,16 +288,68 @@ haul_server_message(PGconn *connection, const PGresult *result)
 void
 haul_die_server(PGconn *connection, const PGresult *result, const char *subject)
 {
-    haul_die(haul_server_status(connection, result), "%s%s%s", subject != NULL ? subject : "",
+    haul_die(exit_status_of(connection, result), "%s%s%s", subject != NULL ? subject : "",
              subject != NULL ? ": " : "", haul_server_message(connection, result));
 }
 
-static PGresult *
-checked(PGconn *connection, PGresult *result)
+/* Copies and frees a result of libpq's quoting functions, which refuse text that is not UTF-8. */
+static char *
+take_quoted(PGconn *connection, char *quoted)
 {
-    if (PQresultStatus(result) != PGRES_TUPLES_OK && PQresultStatus(result) != PGRES_COMMAND_OK)
+    char *copy;
+
+    if (quoted == NULL)
+        haul_die(HAUL_EXIT_DATA, "%s", haul_server_message(connection, NULL));
+
+    /* libpq puts a space before E'...'. */
+    copy = haul_string("%s", quoted + (*quoted == ' '));
+    PQfreemem(quoted);
+    return copy;
+}
+
+char *
+haul_sql_name(PGconn *connection, const char *name)
+{
+    return take_quoted(connection, PQescapeIdentifier(connection, name, strlen(name)));
+}
+
+char *
+haul_sql_literal(PGconn *connection, const char *value)
+{
+    return take_quoted(connection, PQescapeLiteral(connection, value, strlen(value)));
+}
+
+void
+haul_put_sql_literal(PGconn *connection, haul_buffer *sql, const char *value)
+{
+    char *literal = haul_sql_literal(connection, value);
+
+    haul_put(sql, literal, strlen(literal));
+    free(literal);
+}
+
+bool
+haul_is_success(const PGresult *result)
+{
+    return PQresultStatus(result) == PGRES_COMMAND_OK || PQresultStatus(result) == PGRES_TUPLES_OK;
+}
+
+PGresult *
+haul_check_result(PGconn *connection, PGresult *result)
+{
+    if (!haul_is_success(result))
         haul_die_server(connection, result, NULL);
     return result;
+}
+
+/* Checks and clears a result, and returns its count of rows. */
+static uint64_t
+take_count(PGconn *connection, PGresult *result)
+{
+    uint64_t count = strtoull(PQcmdTuples(haul_check_result(connection, result)), NULL, 10);
+
+    PQclear(result);
+    return count;
 }
 
 static PGresult *
@@ -292,9 +357,11 @@ query(PGconn *connection, const char *sql, int count, va_list arguments)
 {
     const char *values[MOST_PARAMETERS];
 
+    haul_assert(count <= MOST_PARAMETERS);
     for (int i = 0; i < count; i++)
         values[i] = va_arg(arguments, const char *);
-    return checked(connection, PQexecParams(connection, sql, count, NULL, values, NULL, NULL, 0));
+    return haul_check_result(connection,
+                             PQexecParams(connection, sql, count, NULL, values, NULL, NULL, 0));
 }
 
 PGresult *
@@ -326,6 +393,18 @@ haul_query_value(PGconn *connection, const char *sql, int count, ...)
 }
 
 bool
+haul_query_finds(PGconn *connection, const char *sql, int count, ...)
+{
+    va_list arguments;
+    PGresult *result;
+
+    va_start(arguments, count);
+    result = query(connection, sql, count, arguments);
+    va_end(arguments);
+    return take_count(connection, result) > 0;
+}
+
+bool
 haul_truth_at(const PGresult *result, int row, int field)
 {
     return *PQgetvalue(result, row, field) == 't';
@@ -337,27 +416,37 @@ haul_number_at(const PGresult *result, int row, int field)
     return strtoll(PQgetvalue(result, row, field), NULL, 10);
 }
 
-static uint64_t
-take_count(PGconn *connection, PGresult *result)
+static PGresult *
+execute(PGconn *connection, const char *format, va_list arguments)
 {
-    uint64_t count = strtoull(PQcmdTuples(checked(connection, result)), NULL, 10);
+    char *sql = haul_vstring(format, arguments);
+    PGresult *result = PQexec(connection, sql);
 
-    PQclear(result);
-    return count;
+    free(sql);
+    return result;
+}
+
+PGresult *
+haul_queryf(PGconn *connection, const char *format, ...)
+{
+    va_list arguments;
+    PGresult *result;
+
+    va_start(arguments, format);
+    result = execute(connection, format, arguments);
+    va_end(arguments);
+    return haul_check_result(connection, result);
 }
 
 uint64_t
 haul_run(PGconn *connection, const char *format, ...)
 {
     va_list arguments;
-    char *sql;
     PGresult *result;
 
     va_start(arguments, format);
-    sql = haul_vstring(format, arguments);
+    result = execute(connection, format, arguments);
     va_end(arguments);
-    result = PQexec(connection, sql);
-    free(sql);
     return take_count(connection, result);
 }
 
@@ -379,12 +468,16 @@ haul_copy_count(PGconn *connection)
     PGresult *rest;
 
     while ((rest = PQgetResult(connection)) != NULL)
-        PQclear(checked(connection, rest));
+        PQclear(haul_check_result(connection, rest));
     return count;
 }
 
 bool
 haul_has_extension(PGconn *connection)
 {
-    return haul_run(connection, "SELECT WHERE " HAUL_HAS_EXTENSION_SQL) > 0;
+    return haul_run(connection,
+                    "SELECT WHERE " HAUL_EXTENSION_IS_ON_SQL
+                    " AND (pg_catalog.current_setting('pg_haul.behind_hook', true) = 'on'"
+                    "   AND pg_catalog.current_setting('pg_haul.bypass_hooks', true) = 'off') IS "
+                    "NOT TRUE") > 0;
 }

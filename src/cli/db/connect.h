@@ -1,8 +1,25 @@
 /*
- * connect.h: connections with psql's habits, and statements on them.
+ * connect.h: connections to the server, and statements on them.
  *
- * A pooler may give each transaction another server session.  So commands change settings with
- * SET LOCAL, and keep no prepared statement, temporary table or lock past a commit.
+ * The folder db/ is the command's knowledge of PostgreSQL, and knows nothing of files or formats.
+ * A load uses its files in this order:
+ *
+ *     connect.c       opens connections, runs statements and quotes values
+ *     relation.c      finds the table that a name stands for, and locks it
+ *     table.c         reads the columns of a table or a query
+ *     destination.c   adds what matters for loading: triggers, keys, privileges
+ *     references.c    lists the foreign keys that refer to the destination
+ *     deferral.c      chooses the deferred constraints that can be checked early
+ *     savepoint.c     runs statements that a bad row may make fail
+ *     server_error.c  says whether an error is about a row, and which
+ *     sequences.c     compares sequences with the loaded values
+ *
+ * Apart from these, lock_waits.c serves the progress line's thread.  A connection is used by one
+ * thread at a time.  An unexpected error from the server is thrown; see failure.h.
+ *
+ * Two hazards shape the SQL here.  A pooler may give each transaction another server session, so
+ * settings are changed with SET LOCAL, and no prepared statement, temporary table or lock is kept
+ * past a commit.  And the search path is the user's, so catalogs are named with their schema.
  */
 #ifndef HAUL_CONNECT_H
 #define HAUL_CONNECT_H
@@ -11,6 +28,7 @@
 
 #include <libpq-fe.h>
 
+/* Where to connect, and as whom.  A NULL string leaves the choice to libpq. */
 typedef struct haul_login
 {
     const char *dbname; /* a name, a connection string or a URI */
@@ -19,13 +37,16 @@ typedef struct haul_login
     const char *user;
     bool never_prompt;
     bool always_prompt;
-    char *password; /* once typed, it serves later connections too */
+    char *password; /* from malloc; once typed, the password serves later connections too */
 } haul_login;
 
 /* -d, -h, -p, -U, -w and -W, for a haul_login. */
 extern const haul_flag haul_login_flags[];
 
-/* Connects or dies.  The client encoding is UTF-8.  An interrupt cancels what it is running. */
+/*
+ * Connects as psql would, with UTF-8 as the client encoding.  An interrupt cancels the connection's
+ * statement.  The connection is a remembered resource, so the end of haul_try() closes it.
+ */
 PGconn *haul_connect(haul_login *login);
 
 /*
@@ -35,57 +56,76 @@ PGconn *haul_connect(haul_login *login);
  */
 PGconn *haul_connect_beside(PGconn *first, const char *begin_sql);
 
-/* Text that differs for any two servers or databases, and after a restart; from malloc. */
+/* Returns text, from malloc, that differs for any two servers or databases, and after a restart. */
 char *haul_server_identity(PGconn *connection);
+
+/* Whether the connection now leads to the server that haul_server_identity() described so. */
 bool haul_reaches_server(PGconn *connection, const char *identity);
 
+/* Closes a connection without waiting for the server, which rolls back any open transaction. */
 void haul_disconnect(PGconn *connection);
 
-/* Runs one statement with that many text parameters (NULL for null), or dies.  Clear the result. */
+/* These quote a name or a string constant for SQL, with libpq.  The results are from malloc. */
+char *haul_sql_name(PGconn *connection, const char *name);
+char *haul_sql_literal(PGconn *connection, const char *value);
+
+/* Appends haul_sql_literal() to a buffer. */
+void haul_put_sql_literal(PGconn *connection, haul_buffer *sql, const char *value);
+
+/* Runs one statement with `count` text parameters (NULL for null).  The caller clears the result.
+ */
 PGresult *haul_query(PGconn *connection, const char *sql, int count, ...);
 
-/* As haul_query(), but gives the first value as a string from malloc; NULL if none, or null. */
+/* As haul_query(), but returns the first value from malloc; NULL if there is none, or it is null.
+ */
 char *haul_query_value(PGconn *connection, const char *sql, int count, ...);
 
-/* A boolean and an integer of a result in text form.  A null is false, or 0. */
+/* As haul_query(), but returns only whether there is a row. */
+bool haul_query_finds(PGconn *connection, const char *sql, int count, ...);
+
+/* Formats and runs statements, whose arguments the caller quotes.  Returns the last result. */
+PGresult *haul_queryf(PGconn *connection, const char *format, ...) haul_printf(2);
+
+/* As haul_queryf(), but returns only the last statement's count of rows. */
+uint64_t haul_run(PGconn *connection, const char *format, ...) haul_printf(2);
+
+/* Whether a result is that of a command or a query that has succeeded. */
+bool haul_is_success(const PGresult *result);
+
+/* Returns a result for which haul_is_success() holds, and throws the error of any other. */
+PGresult *haul_check_result(PGconn *connection, PGresult *result);
+
+/* These read a boolean and an integer from a result in text form.  A null reads as false, or 0. */
 bool haul_truth_at(const PGresult *result, int row, int field);
 int64_t haul_number_at(const PGresult *result, int row, int field);
 
-/* Runs statements, or dies.  Returns the last one's row count.  The caller quotes the arguments. */
-uint64_t haul_run(PGconn *connection, const char *format, ...) haul_printf(2);
-
-/* Starts a COPY from or to the client, or dies. */
+/* Starts a COPY from or to the client. */
 void haul_start_copy(PGconn *connection, const char *sql);
 
-/* After a COPY's data has ended: its row count, or death. */
+/* Waits for the result of a COPY whose data has ended, and returns its count of rows. */
 uint64_t haul_copy_count(PGconn *connection);
 
 /*
- * Dies with the result's error or, without one, the connection's, after "SUBJECT: " if subject is
- * not NULL.  The exit status follows from the SQLSTATE.
+ * Throws the result's error or, without one, the connection's.  The exit status follows from the
+ * SQLSTATE.  The message starts with "SUBJECT: " unless `subject` is NULL.
  */
 _Noreturn void haul_die_server(PGconn *connection, const PGresult *result, const char *subject);
 
-/* The exit status for that error, and its message with any detail and hint, from malloc. */
-haul_exit haul_server_status(PGconn *connection, const PGresult *result);
+/* Returns that error's message, with any detail and hint on further lines, from malloc. */
 char *haul_server_message(PGconn *connection, const PGresult *result);
 
 /* Whether the result's SQLSTATE starts with prefix. */
 bool haul_state_is(const PGresult *result, const char *prefix);
 
 /*
- * Whether the pg_haul extension is loaded and switched on.  pg_settings leaves out a setting that
- * is only a placeholder, with no library behind it.
+ * An SQL condition: the pg_haul extension is loaded and switched on.  pg_settings leaves out a
+ * setting that is only a placeholder, with no library behind it.
  */
 #define HAUL_EXTENSION_IS_ON_SQL                                                                   \
     "(SELECT pg_catalog.count(*) = 2 FROM pg_catalog.pg_settings"                                  \
     " WHERE name IN ('pg_haul.enabled', 'pg_haul.allow') AND setting = 'on')"
 
-/* Whether this session's COPY goes through the extension, which it does not behind another hook. */
-#define HAUL_HAS_EXTENSION_SQL                                                                     \
-    "(" HAUL_EXTENSION_IS_ON_SQL                                                                   \
-    " AND (pg_catalog.current_setting('pg_haul.behind_hook', true) = 'on'"                         \
-    "   AND pg_catalog.current_setting('pg_haul.bypass_hooks', true) = 'off') IS NOT TRUE)"
+/* Whether this session's COPY goes through the extension, which another hook can prevent. */
 bool haul_has_extension(PGconn *connection);
 
 #endif

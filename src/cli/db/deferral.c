@@ -4,16 +4,16 @@
  * A check that waits for the commit cannot be traced to its row.  Keys judge each new row by
  * itself, so checking them early changes nothing.  A user's deferred trigger may need rows that
  * have yet to be sent, as may the constraints of other tables that triggers write: these must wait,
- * unless a trial shows that the trigger does not look.
+ * unless firing the trigger shows that it reads no table that the load writes.
  */
 #include "cli/db/deferral.h"
 
 #include <stdlib.h>
 
 /*
- * The names of the deferred constraints that are (=) or are not (<>) users' triggers.
- * SET CONSTRAINTS finds every constraint of a name in the schema, so one is left to the end if it
- * shares its name with one of the other kind, or with what is not deferred.
+ * A query for the names of the deferred constraints that are (=) or are not (<>) users' triggers.
+ * SET CONSTRAINTS finds every constraint of a name in the schema, so a constraint is left out if it
+ * shares its name with one of the other kind, or with one that is not deferred.
  */
 #define DEFERRED_SQL(is_trigger)                                                                   \
     "(SELECT pg_catalog.string_agg(DISTINCT pg_catalog.format('%s.%I',"                            \
@@ -27,13 +27,22 @@
     "      WHERE (other.conname, other.connamespace) = (k.conname, k.connamespace)"                \
     "        AND (NOT other.condeferred OR (other.contype = 't') <> (k.contype = 't'))))"
 
+/* The fields of constraints_sql. */
+enum
+{
+    HAS_TRIGGER, /* of a user's */
+    HAS_CONSTRAINT_TRIGGER,
+    HAS_AFTER_TRIGGER, /* AFTER or INSTEAD OF INSERT */
+    DEFERRED_KEYS,     /* names, for SET CONSTRAINTS */
+    DEFERRED_TRIGGERS  /* likewise; null if the server cannot run FIRE_TRIGGERS_SQL */
+};
+
 /*
- * For the table, its partitions and what is behind a view: whether there are users' triggers,
- * constraint triggers, and AFTER or INSTEAD OF INSERT triggers; the deferred keys; and the deferred
- * triggers, if the server can run TRIAL_SQL.
+ * Describes the triggers and deferred constraints of the table $1, its partitions and the tables
+ * behind a view.  In tgtype, 2 is BEFORE and 4 is INSERT.
  */
 /* clang-format off */
-static const char survey_sql[] =
+static const char constraints_sql[] =
     "WITH RECURSIVE behind (oid) AS (SELECT $1::pg_catalog.oid"
     "   UNION SELECT refobjid FROM behind JOIN pg_catalog.pg_rewrite r ON ev_class = behind.oid"
     "     JOIN pg_catalog.pg_depend ON (classid, objid) = (r.tableoid, r.oid)"
@@ -48,19 +57,22 @@ static const char survey_sql[] =
     " WHERE tgrelid IN (TABLE tree) AND NOT tgisinternal AND tgenabled <> 'D'";
 /* clang-format on */
 
+/* How often this transaction has scanned the tables and indexes in the array `written`. */
 #define SCANS_SQL                                                                                  \
     "(SELECT pg_catalog.sum(pg_catalog.pg_stat_get_xact_numscans(r))"                              \
     " FROM pg_catalog.unnest(written) r)"
-#define WAITS_NOTE "'pg_haul_load.triggers_wait'"
+
+/* A setting that is 'on' once the triggers are known to read those tables. */
+#define WAIT_SETTING "'pg_haul_load.triggers_wait'"
 
 /*
- * Fires the deferred triggers %1$s.  A trigger that scans no table that this transaction writes
- * cannot depend on later rows, so its verdict stands.  Otherwise the trial is undone, which leaves
- * the events queued, and there is no further one.
+ * A PL/pgSQL block that fires the deferred triggers %1$s.  A trigger that scans no table that this
+ * transaction writes cannot depend on later rows, so its verdict stands.  Otherwise the firing is
+ * undone, which leaves the events queued until the end, and the block does nothing from then on.
  */
-#define TRIAL_SQL                                                                                  \
+#define FIRE_TRIGGERS_SQL                                                                          \
     "DECLARE written pg_catalog.oid[]; scans numeric; BEGIN"                                       \
-    " IF pg_catalog.current_setting(" WAITS_NOTE ", true) = 'on' THEN RETURN; END IF;"             \
+    " IF pg_catalog.current_setting(" WAIT_SETTING ", true) = 'on' THEN RETURN; END IF;"           \
     " written := ARRAY(WITH tables AS (SELECT relation FROM pg_catalog.pg_locks"                   \
     "     WHERE pid = pg_catalog.pg_backend_pid() AND mode = 'RowExclusiveLock')"                  \
     "   TABLE tables UNION SELECT indexrelid FROM pg_catalog.pg_index"                             \
@@ -70,22 +82,13 @@ static const char survey_sql[] =
     "   IF scans <> " SCANS_SQL " THEN RAISE EXCEPTION 'undone'; END IF;"                          \
     " EXCEPTION WHEN OTHERS OR assert_failure THEN"                                                \
     "   IF scans = " SCANS_SQL " THEN RAISE; END IF;"                                              \
-    "   PERFORM pg_catalog.set_config(" WAITS_NOTE ", 'on', true);"                                \
+    "   PERFORM pg_catalog.set_config(" WAIT_SETTING ", 'on', true);"                              \
     " END; END"
-
-enum
-{
-    HAS_TRIGGER,
-    HAS_CONSTRAINT_TRIGGER,
-    HAS_AFTER_TRIGGER,
-    DEFERRED_KEYS,
-    DEFERRED_TRIGGERS
-};
 
 haul_deferral
 haul_plan_deferral(PGconn *connection, const haul_destination *destination, bool by_copy)
 {
-    PGresult *result = haul_query(connection, survey_sql, 1, destination->relation.oid);
+    PGresult *result = haul_query(connection, constraints_sql, 1, destination->relation.oid);
     const char *keys = PQgetvalue(result, 0, DEFERRED_KEYS);
     haul_deferral plan = {.has_constraint_trigger =
                               haul_truth_at(result, 0, HAS_CONSTRAINT_TRIGGER)};
@@ -93,8 +96,7 @@ haul_plan_deferral(PGconn *connection, const haul_destination *destination, bool
     if (!haul_truth_at(result, 0, HAS_TRIGGER))
         keys = "ALL";
 
-    /* An AFTER trigger may add the row that a key needs, and fires later than an immediate check.
-     */
+    /* An AFTER trigger may add the row that a key needs, and fires after an immediate check. */
     if (*keys != '\0' && by_copy && haul_truth_at(result, 0, HAS_AFTER_TRIGGER))
         plan.after_copy =
             haul_string("SET CONSTRAINTS %1$s IMMEDIATE; SET CONSTRAINTS %1$s DEFERRED", keys);
@@ -113,20 +115,20 @@ haul_deferral_free(haul_deferral *plan)
 }
 
 char *
-haul_deferral_trial_sql(PGconn *connection, const haul_destination *destination)
+haul_deferred_triggers_sql(PGconn *connection, const haul_destination *destination)
 {
     PGresult *result;
     haul_buffer sql = {0};
 
     if (!destination->has_late_checks && destination->relation.kind != 'v')
         return NULL;
-    result = haul_query(connection, survey_sql, 1, destination->relation.oid);
+    result = haul_query(connection, constraints_sql, 1, destination->relation.oid);
     if (!PQgetisnull(result, 0, DEFERRED_TRIGGERS))
     {
-        char *body = haul_string(TRIAL_SQL, PQgetvalue(result, 0, DEFERRED_TRIGGERS));
+        char *body = haul_string(FIRE_TRIGGERS_SQL, PQgetvalue(result, 0, DEFERRED_TRIGGERS));
 
         haul_putf(&sql, "DO ");
-        haul_put_literal(&sql, body);
+        haul_put_sql_literal(connection, &sql, body);
         free(body);
     }
     PQclear(result);
@@ -137,12 +139,12 @@ void
 haul_deferral_add_trial(haul_deferral *plan, PGconn *connection,
                         const haul_destination *destination)
 {
-    char *trial = haul_deferral_trial_sql(connection, destination);
+    char *triggers = haul_deferred_triggers_sql(connection, destination);
     char *keys = plan->after_copy;
 
-    if (trial == NULL)
+    if (triggers == NULL)
         return;
-    plan->after_copy = haul_string("%s; %s", keys != NULL ? keys : "", trial);
+    plan->after_copy = haul_string("%s; %s", keys != NULL ? keys : "", triggers);
     free(keys);
-    free(trial);
+    free(triggers);
 }

@@ -3,13 +3,13 @@
  */
 #include "cli/db/destination.h"
 
-#include "cli/detect/sniff.h"
-
 #include <stddef.h>
 #include <stdlib.h>
-#include <strings.h>
 
-/* Row-level triggers of type BEFORE or INSTEAD OF, on the event with that bit of tgtype. */
+/*
+ * An SQL condition: an enabled row trigger fires before or instead of an event.  In tgtype, 1 is
+ * ROW, 2 is BEFORE and 64 is INSTEAD; the events are 4 for INSERT, 8 for DELETE and 16 for UPDATE.
+ */
 #define TRIGGER_SQL(event)                                                                         \
     "EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid IN (TABLE tree) AND tgenabled <> 'D'" \
     "   AND tgtype & 1 <> 0 AND tgtype & 66 <> 0 AND tgtype & " event " <> 0)"
@@ -19,10 +19,15 @@
         offsetof(haul_destination, member), sql                                                    \
     }
 
+/*
+ * The SQL condition for each flag of haul_destination.  A condition sees the table's row c of
+ * pg_class; `tree`, the table and its partitions; and `keys`, which says of each foreign key
+ * whether it leaves the tree and whether it enters the tree.  In pg_rewrite, ev_type '3' is INSERT.
+ */
 static const struct
 {
     size_t offset;
-    const char *sql; /* over the table's row of pg_class, `tree` and `keys` */
+    const char *sql;
 } traits[] = {
     TRAIT(has_unique, "EXISTS (SELECT FROM pg_catalog.pg_index"
                       " WHERE indrelid IN (TABLE tree) AND (indisunique OR indisexclusion))"),
@@ -51,9 +56,10 @@ static const struct
                      "   JOIN pg_catalog.pg_attribute hidden USING (attname)"
                      "   WHERE own.attrelid = c.oid AND own.attnum > 0"
                      "     AND hidden.attrelid = c.tableoid AND hidden.attnum < 0)"),
-    TRAIT(is_ours, "pg_catalog.pg_has_role(relowner, 'USAGE')"),
+    TRAIT(is_owner, "pg_catalog.pg_has_role(relowner, 'USAGE')"),
 };
 
+/* Sets all the flags of the destination, with one query. */
 static void
 read_traits(haul_destination *destination, PGconn *connection)
 {
@@ -82,12 +88,13 @@ void
 haul_destination_describe(haul_destination *destination, PGconn *connection,
                           const haul_relation *relation)
 {
-    PGresult *names = haul_query(connection,
-                                 "SELECT relnamespace::pg_catalog.regnamespace, relname"
-                                 " FROM pg_catalog.pg_class WHERE oid = $1",
-                                 1, relation->oid);
+    PGresult *names;
 
     destination->relation = *relation;
+    names = haul_query(connection,
+                       "SELECT relnamespace::pg_catalog.regnamespace, relname"
+                       " FROM pg_catalog.pg_class WHERE oid = $1",
+                       1, relation->oid);
     destination->schema = haul_string("%s", PQgetvalue(names, 0, 0));
     destination->name = haul_string("%s", PQgetvalue(names, 0, 1));
     PQclear(names);
@@ -100,22 +107,32 @@ haul_destination_describe(haul_destination *destination, PGconn *connection,
     read_traits(destination, connection);
 }
 
+void
+haul_destination_free(haul_destination *destination)
+{
+    haul_relation_free(&destination->relation);
+    haul_table_free(&destination->table);
+    free((char *) destination->own_rows);
+    free((char *) destination->name);
+    free((char *) destination->schema);
+    free(destination->loaded);
+}
+
+/* Whether column i has the same name, type and default in two descriptions of a table. */
 static bool
 is_same_column(const haul_table *then, const haul_table *now, size_t i)
 {
-    const haul_attribute *old = &then->attributes[i];
-    const haul_attribute *new = &now->attributes[i];
+    const haul_attribute *a = &then->attributes[i];
+    const haul_attribute *b = &now->attributes[i];
 
-    return strcmp(old->sql_name, new->sql_name) == 0 &&
-           old->base_type ==
-               new->base_type &&strcmp(then->columns[i].type_name, now->columns[i].type_name) ==
-               0 &&
-           (old->default_sql == NULL || new->default_sql == NULL
-                ? old->default_sql == new->default_sql
-                : strcmp(old->default_sql, new->default_sql) == 0);
+    return strcmp(a->sql_name, b->sql_name) == 0 && a->base_type == b->base_type &&
+           strcmp(then->columns[i].type_name, now->columns[i].type_name) == 0 &&
+           (a->default_sql == NULL || b->default_sql == NULL
+                ? a->default_sql == b->default_sql
+                : strcmp(a->default_sql, b->default_sql) == 0);
 }
 
-/* A column that was added comes after the known ones, and gets its default. */
+/* A column that was added is no obstacle: it comes after the known ones, and gets its default. */
 void
 haul_destination_refresh(haul_destination *destination, PGconn *connection,
                          const haul_relation *relation)
@@ -148,16 +165,12 @@ haul_destination_refresh(haul_destination *destination, PGconn *connection,
 static bool
 has_child_with_pages(const haul_destination *destination, PGconn *connection)
 {
-    char *child = haul_query_value(
+    return haul_query_finds(
         connection,
-        HAUL_HEIRS_SQL " SELECT oid FROM heirs JOIN pg_catalog.pg_class USING (oid)"
-                       " WHERE oid <> $1"
-                       "   AND (relkind = 'f' OR pg_catalog.pg_relation_size(oid) > 0) LIMIT 1",
+        HAUL_DESCENDANTS_SQL
+        " SELECT FROM descendants JOIN pg_catalog.pg_class USING (oid) WHERE oid <> $1"
+        "   AND (relkind = 'f' OR pg_catalog.pg_relation_size(oid) > 0) LIMIT 1",
         1, destination->relation.oid);
-    bool found = child != NULL;
-
-    free(child);
-    return found;
 }
 
 bool
@@ -169,49 +182,13 @@ haul_destination_has_inherited_rows(const haul_destination *destination, PGconn 
         return false;
     if (!destination->may_count || destination->hides_rows)
         return true;
+
+    /* Without SELECT on the whole table there is no tableoid, but the counts would differ. */
     if (destination->may_select)
         return haul_run(connection, "SELECT FROM %s WHERE tableoid <> %s::pg_catalog.oid LIMIT 1",
                         relation->sql_name, relation->oid) > 0;
     return haul_run(connection, "SELECT FROM %s OFFSET (SELECT count(*) FROM %s) LIMIT 1",
                     relation->sql_name, destination->own_rows) > 0;
-}
-
-_Noreturn void
-haul_destination_die_kept(const haul_destination *destination)
-{
-    haul_die(HAUL_EXIT_REFUSED, "%s keeps old rows of %s from being deleted, so it is not replaced",
-             destination->has_row_security ? "row security or a trigger" : "a trigger or a rule",
-             destination->relation.label);
-}
-
-int
-haul_column_named(const haul_table *table, const char *name, size_t length)
-{
-    int found = HAUL_NO_COLUMN;
-    int alike = 0;
-
-    for (size_t i = 0; i < table->count; i++)
-    {
-        const char *candidate = table->columns[i].name;
-
-        if (strlen(candidate) != length || strncasecmp(candidate, name, length) != 0)
-            continue;
-        if (strncmp(candidate, name, length) == 0)
-            return (int) i;
-        found = (int) i;
-        alike++;
-    }
-    return alike == 1 ? found : HAUL_NO_COLUMN;
-}
-
-char *
-haul_column_names(const haul_table *table)
-{
-    haul_buffer names = {0};
-
-    for (size_t i = 0; i < table->count; i++)
-        haul_putf(&names, "%s%s", i > 0 ? ", " : "", table->columns[i].name);
-    return names.data;
 }
 
 void
@@ -222,7 +199,7 @@ haul_destination_analyze(const haul_destination *destination, PGconn *connection
     PGresult *result;
 
     /* Analyzing a foreign table would fetch its rows back. */
-    if (!destination->is_ours || destination->is_foreign || destination->relation.kind == 'v')
+    if (!destination->is_owner || destination->is_foreign || destination->relation.kind == 'v')
         return;
     sql = haul_string("%s; ANALYZE %s; COMMIT", begin_sql, destination->relation.sql_name);
     result = PQexec(connection, sql);

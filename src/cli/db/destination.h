@@ -1,5 +1,5 @@
 /*
- * destination.h: the table being loaded: what it is like, and what is done to it around the rows.
+ * destination.h: the table being loaded, and what the catalogs say about how it takes rows.
  */
 #ifndef HAUL_DESTINATION_H
 #define HAUL_DESTINATION_H
@@ -11,12 +11,16 @@
     "SELECT $1::pg_catalog.oid AS oid"                                                             \
     " UNION SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid)"
 
-/* A WITH clause for `heirs`: the OIDs of the table $1 and of all that inherit from it. */
-#define HAUL_HEIRS_SQL                                                                             \
-    "WITH RECURSIVE heirs (oid) AS (SELECT $1::pg_catalog.oid UNION"                               \
-    "   SELECT inhrelid FROM pg_catalog.pg_inherits JOIN heirs ON inhparent = oid)"
+/* A WITH clause for `descendants`: the OIDs of the table $1 and of all that inherit from $1. */
+#define HAUL_DESCENDANTS_SQL                                                                       \
+    "WITH RECURSIVE descendants (oid) AS (SELECT $1::pg_catalog.oid UNION"                         \
+    "   SELECT inhrelid FROM pg_catalog.pg_inherits JOIN descendants ON inhparent = oid)"
 
-/* Whether row security may hide rows of a table: it applies, and no policy plainly shows all. */
+/*
+ * An SQL condition: row security may hide rows of a table from the role.  That is so if row
+ * security applies, unless a permissive policy for SELECT says USING (true) and no restrictive one
+ * applies.
+ */
 #define HAUL_HIDES_ROWS_SQL(oid_sql)                                                               \
     "(pg_catalog.row_security_active(" oid_sql ") AND (SELECT"                                     \
     "   pg_catalog.bool_or(polpermissive AND pg_catalog.pg_get_expr(polqual, polrelid) = 'true')"  \
@@ -30,44 +34,46 @@ typedef struct haul_destination
 {
     haul_relation relation;
     haul_table table;
-    const char *own_rows; /* its name for FROM: with ONLY, unless it is partitioned */
-    const char *name;     /* within its schema, unquoted */
+    const char *own_rows; /* the name for FROM, with ONLY unless the table is partitioned */
+    const char *name;     /* without the schema, and unquoted */
     const char *schema;   /* quoted */
-    bool *loaded;         /* whether some input has filled each column */
+    bool *loaded;         /* for the caller to set: whether some input has each column */
 
     /* Each of these is true if it holds for the table or for any partition. */
-    bool has_unique;       /* or an exclusion constraint */
-    bool refers_to_others; /* by a foreign key */
-    bool refers_to_itself;
-    bool is_referred_to; /* by another table */
-    bool is_foreign;
-    bool may_drop_rows;   /* a trigger or another server may take a row without storing it */
-    bool has_late_checks; /* some constraint is deferrable */
-
-    bool changes_inserts; /* by a row trigger that comes before or instead */
-    bool changes_updates;
-    bool changes_deletes; /* or by a rule */
+    bool has_unique;       /* a unique index or an exclusion constraint */
+    bool refers_to_others; /* a foreign key leads to another table */
+    bool refers_to_itself; /* a foreign key leads back into the table */
+    bool is_referred_to;   /* another table's foreign key leads here */
+    bool is_foreign;       /* a foreign table */
+    bool may_drop_rows;    /* a trigger or another server may take a row without storing it */
+    bool has_late_checks;  /* some constraint is deferrable */
+    bool changes_inserts;  /* a BEFORE or INSTEAD OF row trigger fires on INSERT */
+    bool changes_updates;  /* one fires on UPDATE */
+    bool changes_deletes;  /* one fires on DELETE, or the table has rules */
 
     /* These are about the table itself, and the current role. */
-    bool has_children; /* by inheritance */
+    bool has_children; /* by inheritance, as opposed to partitions */
     bool has_insert_rules;
-    bool has_row_security;
-    bool hides_rows;
-    bool may_select; /* every column, the system's included */
-    bool may_count;  /* its rows, which takes SELECT on some column */
-    bool may_insert; /* into every column */
-    bool may_update; /* some column, as locking a row requires */
-    bool may_stage;  /* in a temporary table, where no column can have a name like xmin */
-    bool is_ours;    /* the user may analyze it */
+    bool has_row_security; /* policies apply to the role */
+    bool hides_rows;       /* see HAUL_HIDES_ROWS_SQL */
+    bool may_select;       /* SELECT on the whole table, which the system columns take */
+    bool may_count;        /* SELECT on some column, which is enough to count rows */
+    bool may_insert;       /* INSERT on the whole table */
+    bool may_update;       /* UPDATE on some column, which locking a row takes */
+    bool may_stage;        /* TEMP is granted, and no column is named like a system column */
+    bool is_owner;         /* the role has the owner's privileges */
 } haul_destination;
 
-/* The relation must be locked. */
+/* Fills in a zeroed destination, which takes over the strings of the locked relation. */
 void haul_destination_describe(haul_destination *destination, PGconn *connection,
                                const haul_relation *relation);
 
+/* Frees what a destination holds, which may be nothing, or a part after a throw. */
+void haul_destination_free(haul_destination *destination);
+
 /*
- * Describes the table again, once a later transaction has locked it.  Dies if it has changed in a
- * way that the rows already converted for it would not survive.
+ * Describes the table again, once a later transaction has locked it.  Throws if the table has
+ * changed in a way that the rows already converted for it would not survive.
  */
 void haul_destination_refresh(haul_destination *destination, PGconn *connection,
                               const haul_relation *relation);
@@ -75,16 +81,10 @@ void haul_destination_refresh(haul_destination *destination, PGconn *connection,
 /* Whether any child by inheritance has rows, or may have some that the role cannot see. */
 bool haul_destination_has_inherited_rows(const haul_destination *destination, PGconn *connection);
 
-/* For --replace, when a DELETE has left rows that it should have taken. */
-_Noreturn void haul_destination_die_kept(const haul_destination *destination);
-
-/* The column of that name, in any case if that is unambiguous; or HAUL_NO_COLUMN. */
-int haul_column_named(const haul_table *table, const char *name, size_t length);
-
-/* "a, b, c", for messages; from malloc. */
-char *haul_column_names(const haul_table *table);
-
-/* After the last commit.  A failure is only a warning. */
+/*
+ * Runs ANALYZE, if the role may, in a transaction that begin_sql starts.  The rows are committed by
+ * then, so a failure is only a warning.
+ */
 void haul_destination_analyze(const haul_destination *destination, PGconn *connection,
                               const char *begin_sql);
 

@@ -1,18 +1,22 @@
 /*
- * lock_waits.c: one more connection to each server, opened when the command first stands still.
- * Nothing here may fail the command.
+ * lock_waits.c: asks pg_blocking_pids() over one more connection to each server, which is opened
+ * when the command first stands still.
+ *
+ * The state is the process's, as the progress line is.  Nothing here throws: a wait that cannot be
+ * explained is left unexplained.
  */
 #include "cli/db/lock_waits.h"
 
 #include "cli/common/interrupt.h"
-#include "cli/common/text.h"
 
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The destination, and the source of --from. */
+/* The destination's server, and that of --from. */
 #define MOST_SERVERS 2
+
+#define PID_BYTES sizeof(",-2147483648")
 
 typedef struct server
 {
@@ -26,10 +30,13 @@ static struct
 {
     const PGconn *connection; /* or NULL for a free entry */
     const server *server;
-    long pid;
+    int pid;
 } watched[HAUL_MAX_CONNECTIONS];
 
-/* Behind a pooler a process may since have gone to another client, hence the application's name. */
+/*
+ * Describes a session that blocks one of the processes $1.  Behind a pooler a process may since
+ * have gone to another client, so the application's name is compared too.
+ */
 static const char blocker_sql[] =
     "SELECT 'waiting for a lock of ' || CASE blocker WHEN 0 THEN 'a prepared transaction' ELSE"
     "   pg_catalog.format('process %s (%s)', blocker, pg_catalog.concat_ws(', ',"
@@ -55,10 +62,10 @@ haul_lock_waits_watch(const PGconn *connection, const char *pid, const char *con
     if (known < MOST_SERVERS && entry < haul_lengthof(watched))
     {
         if (servers[known].conninfo == NULL)
-            servers[known].conninfo = haul_string("%s", conninfo);
+            servers[known].conninfo = strdup(conninfo);
         watched[entry].connection = connection;
         watched[entry].server = &servers[known];
-        watched[entry].pid = strtol(pid, NULL, 10);
+        watched[entry].pid = (int) strtol(pid, NULL, 10);
     }
     pthread_mutex_unlock(&mutex);
 }
@@ -73,18 +80,18 @@ haul_lock_waits_forget(const PGconn *connection)
     pthread_mutex_unlock(&mutex);
 }
 
-/* The IDs of the watched processes on that server, separated by commas; from malloc, or NULL. */
-static char *
-pids_on(const server *wanted)
+/* Lists the IDs of the watched processes on a server, separated by commas.  False if none. */
+static bool
+list_pids(const server *wanted, char *list)
 {
-    haul_buffer pids = {0};
+    char *end = list;
 
     pthread_mutex_lock(&mutex);
     for (size_t i = 0; i < haul_lengthof(watched); i++)
         if (watched[i].connection != NULL && watched[i].server == wanted)
-            haul_putf(&pids, "%s%ld", pids.length > 0 ? "," : "", watched[i].pid);
+            end += snprintf(end, PID_BYTES, "%s%d", end > list ? "," : "", watched[i].pid);
     pthread_mutex_unlock(&mutex);
-    return pids.data;
+    return end > list;
 }
 
 void
@@ -93,11 +100,11 @@ haul_lock_waits_describe(char *text, size_t size)
     *text = '\0';
     for (server *asked = servers; asked < servers + MOST_SERVERS && *text == '\0'; asked++)
     {
-        char *pids = pids_on(asked);
+        char pids[HAUL_MAX_CONNECTIONS * PID_BYTES];
         const char *values[] = {pids};
         PGresult *result;
 
-        if (pids == NULL)
+        if (!list_pids(asked, pids))
             continue;
         if (asked->watcher == NULL)
             asked->watcher = PQconnectdb(asked->conninfo);
@@ -105,6 +112,5 @@ haul_lock_waits_describe(char *text, size_t size)
         if (PQntuples(result) > 0)
             (void) snprintf(text, size, "%s", PQgetvalue(result, 0, 0));
         PQclear(result);
-        free(pids);
     }
 }

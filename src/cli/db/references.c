@@ -1,29 +1,33 @@
 /*
- * references.c: words each foreign key's join as the server's own triggers do.
+ * references.c: writes each foreign key's join as the server's own triggers do.
  *
  * The operator is the constraint's, and both sides are cast to its input types: char(4) 'ab' is
  * referred to by text 'ab  '.  Compare generate_operator_clause() and RI_FKey_cascade_del().
  */
 #include "cli/db/references.h"
 
-#include <stdlib.h>
-
+/* A query for a table's name, as FROM needs it to leave out children by inheritance. */
 #define FOR_FROM(oid_sql)                                                                          \
     "(SELECT CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || oid::pg_catalog.regclass"           \
     "   FROM pg_catalog.pg_class WHERE oid = " oid_sql ")"
 
+/* A query for a cast to a type; null for a pseudo-type, which a polymorphic operator takes. */
 #define CAST_TO(type_sql)                                                                          \
     "(SELECT '::' || pg_catalog.format_type(oid, -1) FROM pg_catalog.pg_type"                      \
     "  WHERE oid = " type_sql " AND typtype <> 'p')"
 
-/* The referred column's collation if that is nondeterministic, and else the referring one's. */
+/* A query for the COLLATE clause: t's collation if that is nondeterministic, and otherwise c's. */
 #define COLLATE_SQL                                                                                \
     "(SELECT pg_catalog.format(' COLLATE %s.%I', collnamespace::pg_catalog.regnamespace,"          \
     "    collname) FROM pg_catalog.pg_collation WHERE t.attcollation <> 0 AND"                     \
     "    (oid = c.attcollation OR oid = t.attcollation AND NOT collisdeterministic)"               \
     "  ORDER BY oid = t.attcollation DESC LIMIT 1)"
 
-/* The copies that the server makes of a constraint for each partition are left out. */
+/*
+ * The foreign keys to the table $1, where $2 has the flagged columns' names.  The copies that the
+ * server makes of a constraint for each partition are left out.  The actions 'a' and 'r' are NO
+ * ACTION and RESTRICT.
+ */
 /* clang-format off */
 static const char references_sql[] =
     "WITH tree AS (" HAUL_TREE_SQL ")"
@@ -63,10 +67,8 @@ haul_references_read(const haul_destination *destination, PGconn *connection, co
     for (size_t i = 0; i < table->count; i++)
         if (flags[i])
         {
-            haul_putf(&names, "%s\"", names.length > 1 ? "," : "");
-            for (const char *at = table->columns[i].name; *at != '\0'; at++)
-                haul_putf(&names, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
-            haul_putf(&names, "\"");
+            haul_putf(&names, "%s", names.length > 1 ? "," : "");
+            haul_put_escaped(&names, table->columns[i].name, '"', '\\');
         }
     haul_putf(&names, "}");
     references = haul_query(connection, references_sql, 2, destination->relation.oid, names.data);

@@ -6,7 +6,10 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-/* Reads one part of a dotted SQL name into quoted form; returns what follows it, or NULL. */
+/*
+ * Appends the first part of a dotted SQL name to `quoted`, in quotes and with an unquoted part in
+ * lower case.  Returns what follows the part, or NULL if the name does not start with one.
+ */
 static const char *
 read_name_part(const char *name, haul_buffer *quoted)
 {
@@ -50,7 +53,7 @@ bool
 haul_find_relation(PGconn *connection, const char *name, haul_relation *relation)
 {
     char *as_sql = haul_new_relation_name(name);
-    char *as_written = haul_quote_name(name);
+    char *as_written = haul_sql_name(connection, name);
     PGresult *result = haul_query(
         connection,
         "SELECT c.oid, pg_catalog.format('%I.%I', n.nspname, c.relname),"
@@ -96,11 +99,8 @@ lock_by_parsing(PGconn *connection, const haul_relation *relation, haul_lock loc
     char *sql = haul_string(lock == HAUL_LOCK_READ ? "SELECT FROM %s"
                                                    : "EXPLAIN INSERT INTO %s DEFAULT VALUES",
                             relation->sql_name);
-    PGresult *result = PQprepare(connection, "", sql, 0, NULL);
 
-    if (PQresultStatus(result) != PGRES_COMMAND_OK)
-        haul_die_server(connection, result, NULL);
-    PQclear(result);
+    PQclear(haul_check_result(connection, PQprepare(connection, "", sql, 0, NULL)));
     free(sql);
 }
 
@@ -108,7 +108,9 @@ bool
 haul_lock_relation(PGconn *connection, const char *name, const haul_relation *relation,
                    haul_lock lock)
 {
-    /* The modes that go beyond parsing, and the kinds of relation on which they are taken. */
+    /*
+     * The mode for LOCK TABLE, and the kinds of relation that get it; others are locked by parsing.
+     */
     static const struct
     {
         const char *mode;

@@ -9,13 +9,13 @@
 /* A table that the user named, as in SQL (schema.table, "Mixed Case") or else just as it is. */
 typedef struct haul_relation
 {
-    char *oid;
+    char *oid;      /* in decimal, as a statement's parameter */
     char *sql_name; /* qualified and quoted */
     char *label;    /* for messages */
     char kind;      /* pg_class.relkind */
 } haul_relation;
 
-/* Returns false if there is no such relation. */
+/* Looks a name up, and fills in *relation with strings from malloc.  False if there is none. */
 bool haul_find_relation(PGconn *connection, const char *name, haul_relation *relation);
 
 void haul_relation_free(haul_relation *relation);
@@ -23,7 +23,7 @@ void haul_relation_free(haul_relation *relation);
 /* Whether two lookups found one relation under one name. */
 bool haul_is_same_relation(const haul_relation *a, const haul_relation *b);
 
-/* What a transaction is about to do with a relation. */
+/* What a transaction is about to do with a relation, and the lock mode for that. */
 typedef enum haul_lock
 {
     HAUL_LOCK_READ,    /* ACCESS SHARE */
@@ -41,7 +41,11 @@ typedef enum haul_lock
 bool haul_lock_relation(PGconn *connection, const char *name, const haul_relation *relation,
                         haul_lock lock);
 
-/* The qualified and quoted form of a name for a table that is yet to be created. */
+/*
+ * Returns a user's name for a table as quoted SQL, from malloc.  A name that is valid in SQL is
+ * read as SQL reads it, and any other is taken whole.  This needs no connection, for "pg_haul
+ * sniff".
+ */
 char *haul_new_relation_name(const char *name);
 
 #endif

@@ -17,33 +17,14 @@ haul_savepoint_end(PGconn *connection, bool keep)
     haul_run(connection, "%sRELEASE pg_haul_merge", keep ? "" : "ROLLBACK TO pg_haul_merge; ");
 }
 
-bool
-haul_is_success(const PGresult *result)
-{
-    return PQresultStatus(result) == PGRES_COMMAND_OK || PQresultStatus(result) == PGRES_TUPLES_OK;
-}
-
 PGresult *
 haul_savepoint_run(PGconn *connection, const char *sql)
 {
     PGresult *result = PQexec(connection, sql);
 
-    /* 21000: a trigger gave two rows one key, so they must go in statements of their own. */
-    if (!haul_is_success(result) && !haul_is_about_a_row(result) && !haul_state_is(result, "21000"))
+    /* A cardinality violation means that a trigger gave two rows one key, so they must go apart. */
+    if (!haul_is_success(result) && !haul_is_about_a_row(result) &&
+        !haul_state_is(result, HAUL_CARDINALITY_VIOLATION))
         haul_die_server(connection, result, NULL);
     return result;
-}
-
-bool
-haul_savepoint_try(PGconn *connection, const char *sql)
-{
-    PGresult *result;
-    bool succeeded;
-
-    haul_savepoint_begin(connection);
-    result = haul_savepoint_run(connection, sql);
-    succeeded = haul_is_success(result);
-    haul_savepoint_end(connection, succeeded);
-    PQclear(result);
-    return succeeded;
 }

@@ -3,23 +3,26 @@
  */
 #include "cli/db/sequences.h"
 
-#include "cli/detect/sniff.h"
-
 #include <stdlib.h>
 
+/* The longest way that a sequence is advanced by calling nextval(). */
 #define MOST_DRAWS "100000"
 
+/* The fields of list_sequences(). */
 enum
 {
     COLUMN,
     SEQUENCE,
     INCREMENT,
-    IS_OURS,
-    MAY_SELECT,
-    MAY_COMPARE
+    IS_OWNER,
+    MAY_SELECT, /* from the sequence itself */
+    MAY_COMPARE /* the column is a number, and the role may read both it and the sequence */
 };
 
-/* A partition shares the sequences of the tables above it. */
+/*
+ * Lists the sequences behind the identity columns and the nextval() defaults of the table.  A
+ * partition shares the sequences of the tables above it.
+ */
 static PGresult *
 list_sequences(const haul_destination *destination, PGconn *connection)
 {
@@ -49,6 +52,7 @@ list_sequences(const haul_destination *destination, PGconn *connection)
         1, destination->relation.oid);
 }
 
+/* The table's column that a row of list_sequences() is about, or HAUL_NO_COLUMN. */
 static int
 column_at(const haul_destination *destination, const PGresult *sequences, int row)
 {
@@ -57,9 +61,9 @@ column_at(const haul_destination *destination, const PGresult *sequences, int ro
     return haul_column_named(&destination->table, name, strlen(name));
 }
 
-/* A query for the last value that the sequence $1 has given out, or one before its first. */
+/* Appends a query for the last value that the sequence $1 gave out, or one before its first. */
 static void
-put_used(haul_buffer *sql, const PGresult *sequences, int row)
+put_last_value(haul_buffer *sql, const PGresult *sequences, int row)
 {
     int sign = *PQgetvalue(sequences, row, INCREMENT) == '-' ? -1 : 1;
 
@@ -74,7 +78,10 @@ put_used(haul_buffer *sql, const PGresult *sequences, int row)
             sign);
 }
 
-/* The column's furthest value, if that is beyond both the sequence and `known`; or NULL. */
+/*
+ * Returns the column's furthest value in the sequence's direction, from malloc, if that value is
+ * beyond both the sequence and `known`, which may be NULL.  Otherwise returns NULL.
+ */
 static char *
 value_beyond(const haul_destination *destination, PGconn *connection, const PGresult *sequences,
              int row, const char *known)
@@ -89,7 +96,7 @@ value_beyond(const haul_destination *destination, PGconn *connection, const PGre
         falls ? "min" : "max",
         destination->table.attributes[column_at(destination, sequences, row)].sql_name,
         destination->relation.sql_name);
-    put_used(&sql, sequences, row);
+    put_last_value(&sql, sequences, row);
     haul_putf(&sql,
               ") s (used) WHERE $1::pg_catalog.regclass IS NOT NULL AND v %s(used, $2::numeric)",
               falls ? "< least" : "> greatest");
@@ -99,16 +106,16 @@ value_beyond(const haul_destination *destination, PGconn *connection, const PGre
 }
 
 /*
- * Moves a sequence on to a value, unless others have drawn past it.
+ * Advances a sequence to a value, unless other sessions have already drawn past that value.
  *
  * Nothing short of ALTER SEQUENCE holds nextval() back between a comparison and a setval(), and
- * that would wait for every open transaction that has drawn a number.  So a short way is gone by
+ * that would wait for every open transaction that has drawn a number.  So a short way is covered by
  * drawing numbers, which cannot move the sequence back.  setval() is for a way too long for others
  * to go within one statement, and for the very end of the sequence, where nextval() would fail or
  * wrap.
  */
 static void
-move_on(PGconn *connection, const PGresult *sequences, int row, const char *value)
+advance(PGconn *connection, const PGresult *sequences, int row, const char *value)
 {
     const char *sequence = PQgetvalue(sequences, row, SEQUENCE);
     haul_buffer sql = {0};
@@ -125,7 +132,7 @@ move_on(PGconn *connection, const PGresult *sequences, int row, const char *valu
                     " + seqcache)) n) d (drawn)"
                     "   WHERE (drawn - $2::numeric) / seqincrement >= 0 LIMIT 1) END"
                     " FROM pg_catalog.pg_sequence, (");
-    put_used(&sql, sequences, row);
+    put_last_value(&sql, sequences, row);
     haul_putf(&sql, ") s (used), LATERAL (SELECT ($2::numeric - used) / seqincrement) w (steps)"
                     " WHERE seqrelid = $1::pg_catalog.regclass AND steps > 0");
     moved = haul_query_value(connection, sql.data, 2, sequence, value);
@@ -135,9 +142,10 @@ move_on(PGconn *connection, const PGresult *sequences, int row, const char *valu
     free(moved);
 }
 
+/* Does the work of haul_sequences_check() for one row of list_sequences(). */
 static void
-check_one(const haul_destination *destination, PGconn *const *connections, size_t count,
-          const PGresult *sequences, int row, bool reset)
+check_sequence(const haul_destination *destination, PGconn *const *connections, size_t count,
+               const PGresult *sequences, int row, bool reset)
 {
     const char *sequence = PQgetvalue(sequences, row, SEQUENCE);
     char *furthest = NULL;
@@ -155,7 +163,7 @@ check_one(const haul_destination *destination, PGconn *const *connections, size_
     if (furthest != NULL && reset)
     {
         haul_check_warnings();
-        move_on(connections[0], sequences, row, furthest);
+        advance(connections[0], sequences, row, furthest);
     }
     else if (furthest != NULL)
         haul_warning("column \"%s\" now reaches %s, past its sequence %s, so later inserts may "
@@ -177,7 +185,7 @@ haul_sequences_check(const haul_destination *destination, PGconn *const *connect
         if (column == HAUL_NO_COLUMN || !destination->loaded[column])
             continue;
         if (haul_truth_at(sequences, row, MAY_COMPARE))
-            check_one(destination, connections, count, sequences, row, reset);
+            check_sequence(destination, connections, count, sequences, row, reset);
         else if (reset)
             haul_warning("sequence %s is not moved: it or its column cannot be read as a number",
                          PQgetvalue(sequences, row, SEQUENCE));
@@ -195,7 +203,7 @@ haul_sequences_shield(const haul_destination *destination, PGconn *connection, c
     {
         int column = column_at(destination, sequences, row);
 
-        if (column != HAUL_NO_COLUMN && !unused[column] && haul_truth_at(sequences, row, IS_OURS))
+        if (column != HAUL_NO_COLUMN && !unused[column] && haul_truth_at(sequences, row, IS_OWNER))
             haul_run(connection, "ALTER SEQUENCE %s INCREMENT BY %s",
                      PQgetvalue(sequences, row, SEQUENCE), PQgetvalue(sequences, row, INCREMENT));
     }

@@ -3,8 +3,9 @@
  *
  *     COPY orders, line 7, column price: "abc"
  *
- * The server may write it in another language.  The line number is found in any, as it is the
- * first number after the table's name; column and value are then passed on as the server has them.
+ * CopyFromErrorCallback() writes that line, perhaps in another language.  The line number is found
+ * in any language, as the first number after the table's name; the column and the value are then
+ * passed on in the server's words.
  */
 #include "cli/db/server_error.h"
 
@@ -12,7 +13,7 @@
 
 #define DIGITS "0123456789"
 
-/* Where the line number is, or NULL.  A table's name is taken to end at its first ", ". */
+/* Points at the context's line number, or is NULL.  A table's name ends at its first ", ". */
 static const char *
 find_line_number(const PGresult *error)
 {
@@ -35,7 +36,7 @@ haul_refused_line(const PGresult *error)
     return number != NULL ? strtoull(number, NULL, 10) : 0;
 }
 
-/* What follows the line number, if that is a column; or NULL. */
+/* Points at the part of the context that names a column, or returns NULL if there is none. */
 static const char *
 find_column(const PGresult *error)
 {
@@ -53,11 +54,14 @@ haul_was_raised_in(const PGresult *error, const char *function)
     return source != NULL && strcmp(source, function) == 0;
 }
 
-/* Whether a user's function chose the SQLSTATE: by RAISE, or from a class that the server lacks. */
+/*
+ * Whether a user's function chose the SQLSTATE: by RAISE, or from a class that the server lacks.
+ * Such a function is most likely a trigger or a check that refuses the row.
+ */
 static bool
 has_own_state(const PGresult *error)
 {
-    /* The connection, a retry, resources, a lock, an operator or the system, whoever says so. */
+    /* Never about a row: the connection, a retry, resources, a lock, an operator, the system. */
     static const char *const not_the_row[] = {"08", "40", "53", "55P03", "57", "58"};
     static const char servers_classes[] = "00 01 02 03 09 0A 0B 0F 0L 0P 0Z 10 20 21 22 23 24 25 "
                                           "26 27 28 2B 2D 2F 34 38 39 3B 3D 3F 42 44 54 55 72 F0 "
@@ -79,7 +83,7 @@ haul_is_about_a_row(const PGresult *error)
     /* Bad values, broken constraints and check options, RAISE in a trigger, rows too large. */
     static const char *const always[] = {"22", "23", "44", "P0", "54000"};
 
-    /* Some input functions raise these, but they have other causes too. */
+    /* Some input functions raise these too, so they count if the context names a column. */
     static const char *const in_a_column[] = {"42", "0A", "3F", "54", "XX000"};
 
     /* A policy's refusal of a row shares its SQLSTATE with every other lack of privilege. */
@@ -94,38 +98,39 @@ haul_is_about_a_row(const PGresult *error)
     return false;
 }
 
-void
-haul_refusal_explain(PGconn *connection, const PGresult *error, haul_fault *fault)
+haul_row_error
+haul_explain_row_error(PGconn *connection, const PGresult *error)
 {
     static const char word[] = "column ";
-    const char *place = find_column(error);
+    const char *context = find_column(error);
     const char *column = PQresultErrorField(error, PG_DIAG_COLUMN_NAME);
     char *message = haul_server_message(connection, error);
+    haul_row_error explained = {.column = column != NULL ? haul_string("%s", column) : NULL,
+                                .state = PQresultErrorField(error, PG_DIAG_SQLSTATE),
+                                .message = message};
 
-    fault->state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
-    fault->column = column != NULL ? haul_string("%s", column) : NULL;
-    fault->message = message;
-    if (place == NULL || column != NULL)
-        return;
-    if (strncmp(place, word, strlen(word)) != 0)
-        fault->message = haul_string("%s\ndetail: %s", message, place);
+    if (context == NULL || column != NULL)
+        return explained;
+    if (strncmp(context, word, strlen(word)) != 0)
+        explained.message = haul_string("%s\ndetail: %s", message, context);
     else
     {
-        const char *name = place + strlen(word);
+        const char *name = context + strlen(word);
         const char *value = strstr(name, ": ");
 
-        fault->column = haul_string(
+        explained.column = haul_string(
             "%.*s", (int) (value != NULL ? value - name : (ptrdiff_t) strlen(name)), name);
         if (value != NULL && strstr(message, value + 2) == NULL)
-            fault->message = haul_string("%s\ndetail: The value is %s.", message, value + 2);
+            explained.message = haul_string("%s\ndetail: The value is %s.", message, value + 2);
     }
-    if (fault->message != message)
+    if (explained.message != message)
         free(message);
+    return explained;
 }
 
 void
-haul_refusal_free(haul_fault *fault)
+haul_row_error_free(haul_row_error *row_error)
 {
-    free((char *) fault->column);
-    free((char *) fault->message);
+    free((char *) row_error->column);
+    free((char *) row_error->message);
 }

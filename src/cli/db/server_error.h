@@ -4,19 +4,43 @@
 #ifndef HAUL_DB_SERVER_ERROR_H
 #define HAUL_DB_SERVER_ERROR_H
 
-#include "cli/rejects/rejects.h"
+#include "cli/db/connect.h"
+
+/* SQLSTATEs for haul_state_is(), named as in the server's errcodes.txt. */
+#define HAUL_CARDINALITY_VIOLATION "21000"
+#define HAUL_NOT_NULL_VIOLATION "23502"
+#define HAUL_FOREIGN_KEY_VIOLATION "23503"
+#define HAUL_UNIQUE_VIOLATION "23505"
+#define HAUL_EXCLUSION_VIOLATION "23P01"
+#define HAUL_INSUFFICIENT_PRIVILEGE "42501"
+
+/* Why a row is refused. */
+typedef struct haul_row_error
+{
+    const char *column;  /* or NULL */
+    const char *state;   /* the SQLSTATE, or NULL */
+    const char *message; /* with any "detail:" and "hint:" lines */
+} haul_row_error;
 
 /* The line of the COPY's input that the error's context names, or 0. */
 uint64_t haul_refused_line(const PGresult *error);
 
-/* Whether that function of the server raised the error.  Unlike a message, it is not translated. */
+/* Whether that C function of the server raised the error.  Its name is never translated. */
 bool haul_was_raised_in(const PGresult *error, const char *function);
 
 /* Whether leaving some row out could make the statement succeed. */
 bool haul_is_about_a_row(const PGresult *error);
 
-/* Fills in the fault's column, state and message.  It then needs haul_refusal_free(). */
-void haul_refusal_explain(PGconn *connection, const PGresult *error, haul_fault *fault);
-void haul_refusal_free(haul_fault *fault);
+/*
+ * Words an error that is about a row.  The result's state points into `error`, and its other
+ * strings need haul_row_error_free().
+ */
+haul_row_error haul_explain_row_error(PGconn *connection, const PGresult *error);
+void haul_row_error_free(haul_row_error *row_error);
+
+/* Superseded by the two above. */
+struct haul_fault;
+void haul_refusal_explain(PGconn *connection, const PGresult *error, struct haul_fault *fault);
+void haul_refusal_free(struct haul_fault *fault);
 
 #endif

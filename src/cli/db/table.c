@@ -3,26 +3,18 @@
  */
 #include "cli/db/table.h"
 
-#include <stdlib.h>
+#include "core/value/types.h"
 
-/* What stands for an identity column's default.  The server prints a real one without a schema. */
+#include <stdlib.h>
+#include <strings.h>
+
+/*
+ * The function in the default that an identity column is given here.  The server prints a real
+ * default's nextval() without its schema, which tells the two apart.
+ */
 #define IDENTITY_CALL "pg_catalog.nextval"
 
-/* Built-in types have the same OID in every version. */
-static const struct
-{
-    Oid oid;
-    haul_type type;
-} known_types[] = {
-    {16, HAUL_TYPE_BOOL},          {17, HAUL_TYPE_BYTEA},      {20, HAUL_TYPE_INT8},
-    {21, HAUL_TYPE_INT2},          {23, HAUL_TYPE_INT4},       {25, HAUL_TYPE_TEXT},
-    {114, HAUL_TYPE_JSON},         {700, HAUL_TYPE_FLOAT4},    {701, HAUL_TYPE_FLOAT8},
-    {869, HAUL_TYPE_INET},         {1042, HAUL_TYPE_BPCHAR},   {1043, HAUL_TYPE_VARCHAR},
-    {1082, HAUL_TYPE_DATE},        {1083, HAUL_TYPE_TIME},     {1114, HAUL_TYPE_TIMESTAMP},
-    {1184, HAUL_TYPE_TIMESTAMPTZ}, {1186, HAUL_TYPE_INTERVAL}, {1700, HAUL_TYPE_NUMERIC},
-    {2950, HAUL_TYPE_UUID},        {3802, HAUL_TYPE_JSONB},
-};
-
+/* The fields of DESCRIBE(). */
 enum
 {
     NAME,
@@ -42,8 +34,11 @@ enum
 };
 
 /*
- * Follows "a", a list of columns, down through domains.  Binary forms of arrays and rows hold type
- * OIDs, and those of the reg* types are OIDs, so only some mean the same in another database.
+ * A query that describes the rows of the query `columns`, following each type down through domains.
+ *
+ * HAS_BINARY holds for enums and for built-in types (OIDs below FirstGenbkiObjectId) whose binary
+ * form means the same in another database.  The binary forms of rows hold type OIDs, as do those of
+ * arrays, and the values of the reg* types are OIDs.
  */
 #define DESCRIBE(columns)                                                                          \
     "WITH RECURSIVE a (number, name, type, typmod, not_null, default_sql, generated)"              \
@@ -62,17 +57,9 @@ enum
     "   JOIN pg_catalog.pg_type t ON t.oid = base.type AND t.typtype <> 'd'"                       \
     "   LEFT JOIN pg_catalog.pg_type e ON e.typarray = t.oid ORDER BY a.generated, number"
 
-static haul_type
-type_of(Oid oid)
-{
-    for (size_t i = 0; i < haul_lengthof(known_types); i++)
-        if (known_types[i].oid == oid)
-            return known_types[i].type;
-    return HAUL_TYPE_OTHER;
-}
-
+/* Makes a table from the result of DESCRIBE(), which the table takes over. */
 static haul_table
-table_of(PGresult *result)
+table_of(PGconn *connection, PGresult *result)
 {
     haul_table table = {.count = (size_t) PQntuples(result), .description = result};
 
@@ -88,31 +75,31 @@ table_of(PGresult *result)
     for (int row = 0; row < (int) table.count; row++)
     {
         Oid base_type = (Oid) haul_number_at(result, row, BASE_TYPE);
+        Oid element_type = (Oid) haul_number_at(result, row, ELEMENT_TYPE);
+        const char *default_sql = PQgetvalue(result, row, DEFAULT_SQL);
+        bool may_name_base = haul_truth_at(result, row, MAY_NAME_BASE);
         bool has_default = !PQgetisnull(result, row, DEFAULT_SQL);
 
-        table.columns[row] =
-            (haul_column){.name = PQgetvalue(result, row, NAME),
-                          .type_name = PQgetvalue(result, row, TYPE_NAME),
-                          .type = !PQgetisnull(result, row, ELEMENT_TYPE) ? HAUL_TYPE_ARRAY
-                                  : haul_truth_at(result, row, IS_ENUM)   ? HAUL_TYPE_ENUM
-                                                                          : type_of(base_type),
-                          .element_type = type_of((Oid) haul_number_at(result, row, ELEMENT_TYPE)),
-                          .typmod = (int32_t) haul_number_at(result, row, TYPMOD),
-                          .has_default = has_default};
+        table.columns[row] = (haul_column){.name = PQgetvalue(result, row, NAME),
+                                           .type_name = PQgetvalue(result, row, TYPE_NAME),
+                                           .type = element_type != InvalidOid ? HAUL_TYPE_ARRAY
+                                                   : haul_truth_at(result, row, IS_ENUM)
+                                                       ? HAUL_TYPE_ENUM
+                                                       : haul_type_of_oid(base_type, NULL),
+                                           .element_type = haul_type_of_oid(element_type, NULL),
+                                           .typmod = (int32_t) haul_number_at(result, row, TYPMOD),
+                                           .has_default = has_default};
         table.attributes[row] = (haul_attribute){
-            .sql_name = haul_quote_name(table.columns[row].name),
-            .default_sql = has_default ? PQgetvalue(result, row, DEFAULT_SQL) : NULL,
+            .sql_name = haul_sql_name(connection, table.columns[row].name),
+            .default_sql = has_default ? default_sql : NULL,
             .base_name = PQgetvalue(result, row, BASE_NAME),
             .base_type = base_type,
-            .element_type = (Oid) haul_number_at(result, row, ELEMENT_TYPE),
+            .element_type = element_type,
             .is_domain = haul_truth_at(result, row, IS_DOMAIN),
-            .casts_to_base =
-                haul_truth_at(result, row, IS_DOMAIN) && haul_truth_at(result, row, MAY_NAME_BASE),
-            .hides_type = !haul_truth_at(result, row, MAY_NAME_BASE) &&
-                          haul_truth_at(result, row, MAY_USE_TYPE),
-            .is_identity = strncmp(PQgetvalue(result, row, DEFAULT_SQL), IDENTITY_CALL,
-                                   strlen(IDENTITY_CALL)) == 0,
-            .is_numbered = strstr(PQgetvalue(result, row, DEFAULT_SQL), "nextval(") != NULL,
+            .casts_to_base = haul_truth_at(result, row, IS_DOMAIN) && may_name_base,
+            .hides_type = !may_name_base && haul_truth_at(result, row, MAY_USE_TYPE),
+            .is_identity = strncmp(default_sql, IDENTITY_CALL, strlen(IDENTITY_CALL)) == 0,
+            .is_numbered = strstr(default_sql, "nextval(") != NULL,
             .has_binary = haul_truth_at(result, row, HAS_BINARY)};
         table.not_null[row] = haul_truth_at(result, row, NOT_NULL);
     }
@@ -131,53 +118,79 @@ haul_table_free(haul_table *table)
     PQclear(table->description);
 }
 
-/* The sequence of a partition's identity column belongs to the root table. */
+/* The sequence of a partition's identity column is looked up on the root table, which owns it. */
 haul_table
 haul_describe_table(PGconn *connection, const haul_relation *relation)
 {
-    return table_of(haul_query(
+    return table_of(
         connection,
-        DESCRIBE(
-            "SELECT attnum, attname, atttypid, atttypmod, attnotnull, CASE"
-            "   WHEN attidentity <> '' THEN pg_catalog.format('" IDENTITY_CALL "(%L)',"
-            "     "
-            "pg_catalog.pg_get_serial_sequence(coalesce(pg_catalog.pg_partition_root(attrelid),"
-            "       attrelid::pg_catalog.regclass)::pg_catalog.text, attname))"
-            "   ELSE coalesce(pg_catalog.pg_get_expr(adbin, adrelid),"
-            "                 pg_catalog.pg_get_expr(typdefaultbin, 0)) END, attgenerated <> ''"
-            "  FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid"
-            "  LEFT JOIN pg_catalog.pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)"
-            " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped"),
-        1, relation->oid));
+        haul_query(
+            connection,
+            DESCRIBE(
+                "SELECT attnum, attname, atttypid, atttypmod, attnotnull, CASE"
+                "   WHEN attidentity <> '' THEN pg_catalog.format('" IDENTITY_CALL "(%L)',"
+                "     pg_catalog.pg_get_serial_sequence(coalesce("
+                "       pg_catalog.pg_partition_root(attrelid),"
+                "       attrelid::pg_catalog.regclass)::pg_catalog.text, attname))"
+                "   ELSE coalesce(pg_catalog.pg_get_expr(adbin, adrelid),"
+                "                 pg_catalog.pg_get_expr(typdefaultbin, 0)) END, attgenerated <> ''"
+                "  FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid"
+                "  LEFT JOIN pg_catalog.pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)"
+                " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped"),
+            1, relation->oid));
 }
 
 haul_table
 haul_describe_query(PGconn *connection, const char *sql)
 {
-    PGresult *result = PQprepare(connection, "", sql, 0, NULL);
+    PGresult *result;
     haul_buffer rows = {0};
     haul_table table;
 
-    if (PQresultStatus(result) != PGRES_COMMAND_OK)
-        haul_die_server(connection, result, NULL);
-    PQclear(result);
-    result = PQdescribePrepared(connection, "");
-    if (PQresultStatus(result) != PGRES_COMMAND_OK)
-        haul_die_server(connection, result, NULL);
+    PQclear(haul_check_result(connection, PQprepare(connection, "", sql, 0, NULL)));
+    result = haul_check_result(connection, PQdescribePrepared(connection, ""));
     if (PQnfields(result) == 0)
         haul_die(HAUL_EXIT_USAGE, "the query returns no columns");
 
     for (int field = 0; field < PQnfields(result); field++)
     {
         haul_putf(&rows, "%s (%d, ", field == 0 ? "VALUES" : ",", field);
-        haul_put_literal(&rows, PQfname(result, field));
+        haul_put_sql_literal(connection, &rows, PQfname(result, field));
         haul_putf(&rows, ", %u::pg_catalog.oid, %d, false, NULL::pg_catalog.text, false)",
                   PQftype(result, field), PQfmod(result, field));
     }
     PQclear(result);
-    sql = haul_string(DESCRIBE("%s"), rows.data);
-    table = table_of(haul_query(connection, sql, 0));
-    free((char *) sql);
+    table = table_of(connection, haul_queryf(connection, DESCRIBE("%s"), rows.data));
     haul_buffer_free(&rows);
     return table;
+}
+
+int
+haul_column_named(const haul_table *table, const char *name, size_t length)
+{
+    int found = HAUL_NO_COLUMN;
+    int alike = 0;
+
+    for (size_t i = 0; i < table->count; i++)
+    {
+        const char *candidate = table->columns[i].name;
+
+        if (strlen(candidate) != length || strncasecmp(candidate, name, length) != 0)
+            continue;
+        if (strncmp(candidate, name, length) == 0)
+            return (int) i;
+        found = (int) i;
+        alike++;
+    }
+    return alike == 1 ? found : HAUL_NO_COLUMN;
+}
+
+char *
+haul_column_names(const haul_table *table)
+{
+    haul_buffer names = {0};
+
+    for (size_t i = 0; i < table->count; i++)
+        haul_putf(&names, "%s%s", i > 0 ? ", " : "", table->columns[i].name);
+    return names.data;
 }

@@ -6,14 +6,14 @@
 
 #include "cli/db/relation.h"
 
-/* What haul_column leaves out. */
+/* What the catalogs say about a column, beyond the haul_column that formats see. */
 typedef struct haul_attribute
 {
     const char *sql_name;    /* quoted */
     const char *default_sql; /* an expression, or NULL */
     const char *base_name;   /* the type beneath any domains, as SQL writes it */
-    Oid base_type;           /* beneath any domains */
-    Oid element_type;        /* of an array, or 0 */
+    Oid base_type;           /* the OID of that type */
+    Oid element_type;        /* the OID of an array's element type, or 0 */
     bool is_domain;
     bool casts_to_base; /* a domain whose base type is in a schema that the role may use */
     bool hides_type;    /* the role may have a column of the type, but cannot write base_name */
@@ -22,25 +22,36 @@ typedef struct haul_attribute
     bool has_binary;  /* its type has a binary form that does not depend on the database */
 } haul_attribute;
 
-/* Parallel arrays in column order, without dropped and generated columns. */
+/* The columns in their order, without dropped and generated ones, as parallel arrays. */
 typedef struct haul_table
 {
     size_t count;
     haul_column *columns;
     haul_attribute *attributes;
-    bool *not_null;
+    bool *not_null; /* by the column's own constraint or a domain's */
 
     const char **generated; /* the names of the generated columns */
     size_t generated_count;
 
-    PGresult *description; /* which the strings point into */
+    PGresult *description; /* the catalog query's result, which the strings point into */
 } haul_table;
 
+/* Frees what a table holds.  A zeroed table holds nothing. */
 void haul_table_free(haul_table *table);
 
+/* Reads the columns of a relation, which should be locked. */
 haul_table haul_describe_table(PGconn *connection, const haul_relation *relation);
 
-/* Does not run the query.  Call it inside a transaction, for a pooler's sake. */
+/*
+ * Reads the columns of a query, without running the query.  This takes several round trips to one
+ * session, so behind a pooler a transaction must be open.
+ */
 haul_table haul_describe_query(PGconn *connection, const char *sql);
+
+/* The column of that name, in any letter case if that is unambiguous; or HAUL_NO_COLUMN. */
+int haul_column_named(const haul_table *table, const char *name, size_t length);
+
+/* The columns' names as "a, b, c", for messages; from malloc. */
+char *haul_column_names(const haul_table *table);
 
 #endif

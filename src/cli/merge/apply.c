@@ -1,130 +1,136 @@
 /*
  * apply.c: finds the rows that the server refuses, by trying ever fewer at once.
  *
- * 1. haul_apply_sift() goes once through the input.  A row that fails by itself is rejected, unless
- *    another staged row could mend that: its parent, or one that gives up a unique value.
- * 2. haul_apply_settle() tries those rows together, and then in the order of parents_first.c, where
- *    rows that need each other stay in one statement.
+ * Both passes move a window over a list of rows.  The window doubles after a try that gets rows in,
+ * and halves after one that does not, so each pass costs a bounded number of attempts for each row.
  *
- * Each step costs a bounded number of attempts for each row.
+ * 1. haul_apply_in_input_order() rejects a row that fails by itself, unless another staged row
+ *    could mend that: the row's parent, or one that gives up a unique value.  Such a row is
+ *    postponed.
+ * 2. haul_apply_postponed() tries those rows together, and then in the order of dependency_order.c,
+ *    where rows that need each other stay in one statement.
  */
 #include "cli/merge/apply.h"
 
-#include "cli/merge/attempt.h"
-#include "cli/merge/parents_first.h"
-#include "cli/db/server_error.h"
 #include "cli/db/savepoint.h"
+#include "cli/merge/dependency_order.h"
 #include "cli/merge/swap.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define PLACE HAUL_STAGE_PLACE
+/* How many rows the first pass starts with. */
 #define FIRST_WINDOW 4096
 
 /* ---- Rejecting ---- */
 
-/* Rejects the row at a place, which is inverted for a spare, and deletes it from the stage. */
+/* Deletes a row from the stage, and passes it to the owner.  A duplicate's position is inverted. */
 static void
-reject(haul_applier *self, int64_t stored_place, haul_fault *fault)
+reject(haul_applier *self, int64_t position, const haul_row_error *error)
 {
-    PGconn *connection = self->load->connection;
-    int64_t place = stored_place < 0 ? ~stored_place : stored_place;
-    const haul_parcel_start *start = &self->starts[place >> 32];
-    char *sql =
-        haul_string("DELETE FROM " HAUL_STAGE_TABLE " WHERE " PLACE " = %" PRId64 " RETURNING %s",
-                    stored_place, self->load->request.rejects != NULL ? HAUL_STAGE_SAVED : "NULL");
-    PGresult *saved = PQexecParams(connection, sql, 0, NULL, NULL, NULL, NULL, 1);
+    const haul_merge_options *options = self->options;
+    PGconn *connection = self->plan->connection;
+    char *sql = haul_string("DELETE FROM " HAUL_STAGE_TABLE " WHERE " HAUL_POSITION " = %" PRId64
+                            " RETURNING %s",
+                            position, options->saves_rejects ? HAUL_ORIGINAL : "NULL");
 
-    if (PQresultStatus(saved) != PGRES_TUPLES_OK)
-        haul_die_server(connection, saved, NULL);
-    fault->origin = start->origin;
-    fault->line = start->lines_before + (uint32_t) place + 1;
-    haul_reject(self->load->rejects, fault, PQgetvalue(saved, 0, 0),
-                (size_t) PQgetlength(saved, 0, 0));
-    PQclear(saved);
+    /* A binary result has the bytea's own bytes. */
+    PGresult *original =
+        haul_check_result(connection, PQexecParams(connection, sql, 0, NULL, NULL, NULL, NULL, 1));
+
+    options->reject(options->owner, position < 0 ? ~position : position, error,
+                    PQgetvalue(original, 0, 0), (size_t) PQgetlength(original, 0, 0));
+    PQclear(original);
     free(sql);
 }
 
-uint64_t
-haul_apply_reject(haul_applier *self, const char *which, haul_fault *fault)
+static void
+release_result(void *result)
 {
-    char *sql = haul_string("SELECT " PLACE " FROM " HAUL_STAGE_TABLE " s WHERE %s"
-                            " ORDER BY greatest(" PLACE ", ~" PLACE ")",
-                            which);
-    PGresult *places = haul_query(self->load->connection, sql, 0);
-    int count = PQntuples(places);
+    PQclear(result);
+}
 
-    haul_stage_table_index(self->table);
+uint64_t
+haul_apply_reject(haul_applier *self, const char *which, const haul_row_error *error)
+{
+    PGresult *positions =
+        haul_queryf(self->plan->connection,
+                    "SELECT " HAUL_POSITION " FROM " HAUL_STAGE_TABLE " s WHERE %s"
+                    " ORDER BY greatest(" HAUL_POSITION ", ~" HAUL_POSITION ")",
+                    which);
+    int count = PQntuples(positions);
+
+    haul_resource_remember(positions, release_result);
+    haul_stage_table_index(self->stage);
     for (int i = 0; i < count; i++)
-        reject(self, haul_number_at(places, i, 0), fault);
-    PQclear(places);
-    free(sql);
+        reject(self, haul_number_at(positions, i, 0), error);
+    haul_resource_forget(positions);
+    PQclear(positions);
     return (uint64_t) count;
 }
 
 /* ---- Single attempts ---- */
 
+/* Adds the rows of a successful attempt to the counts. */
 static void
-account(haul_applier *self, const haul_attempt *attempt)
+count_rows(haul_applier *self, const haul_attempt *attempt)
 {
-    haul_counts *tally = &self->load->tally;
-    uint64_t unchanged = self->merge->updates ? attempt->left_alone : 0;
+    haul_merge_counts *counts = &self->counts;
 
-    tally->inserted += attempt->inserted;
-    tally->updated += attempt->updated;
-    tally->unchanged += unchanged;
-    tally->loaded += attempt->inserted + attempt->updated + unchanged;
-    tally->passed_over += attempt->left_alone - unchanged;
-    tally->dropped += attempt->dropped;
-    tally->skipped += attempt->left_alone - unchanged + attempt->dropped;
+    counts->inserted += attempt->inserted;
+    counts->updated += attempt->updated;
+    counts->dropped += attempt->dropped;
+    if (self->plan->updates)
+        counts->unchanged += attempt->untouched;
+    else
+        counts->passed_over += attempt->untouched;
 }
 
 /*
- * Merges several rows at once, or returns false.  A row that a trigger drops must make way for its
- * spare, so while there are spares, that too calls for fewer rows.
+ * Merges the selected rows at once, or returns false.  With may_swap, the rows may exchange unique
+ * values.  A row that a trigger drops must make way for its duplicate, so while there are
+ * duplicates, a dropped row also undoes the try.
  */
 static bool
 try_together(haul_applier *self, const char *which, uint64_t rows, bool may_swap)
 {
-    PGconn *connection = self->load->connection;
-    bool may_undo = self->spares > 0 && self->merge->destination->changes_inserts;
+    PGconn *connection = self->plan->connection;
+    bool may_undo = self->duplicates > 0 && self->plan->destination->changes_inserts;
     haul_attempt attempt;
     bool merged;
 
     if (may_undo)
         haul_savepoint_begin(connection);
-    attempt = haul_attempt_merge(self->merge, which, rows);
-    if (attempt.error != NULL && may_swap && self->pruner != NULL)
-        attempt = haul_swap_values(self->merge, self->pruner, which, rows, attempt.error);
+    attempt = haul_attempt_merge(self->plan, which, rows);
+    if (attempt.error != NULL && may_swap && self->old_rows != NULL)
+        attempt = haul_swap_values(self->plan, self->old_rows, which, rows, attempt.error);
     merged = attempt.error == NULL && !(may_undo && attempt.dropped > 0);
     if (may_undo)
         haul_savepoint_end(connection, merged);
     if (merged)
-        account(self, &attempt);
+        count_rows(self, &attempt);
     PQclear(attempt.error);
     return merged;
 }
 
-/* Brings back the spare that ranks next below the row at place.  Returns its place, or -1. */
+/* Brings back the duplicate that lost to the row at a position.  Returns its position, or -1. */
 static int64_t
-recall_spare(haul_applier *self, int64_t place)
+restore_duplicate(haul_applier *self, int64_t position)
 {
-    char *sql;
-    char *found;
+    PGresult *found;
 
-    if (self->spares == 0)
+    if (self->duplicates == 0)
         return -1;
-    sql = haul_string("UPDATE " HAUL_STAGE_TABLE " SET " PLACE " = ~" PLACE " WHERE " PLACE
-                      " = ~(SELECT loser FROM " HAUL_SPARE_TABLE " WHERE winner = %" PRId64 ")"
-                      " RETURNING " PLACE,
-                      place);
-    found = haul_query_value(self->load->connection, sql, 0);
-    place = found != NULL ? strtoll(found, NULL, 10) : -1;
-    self->spares -= found != NULL;
-    free(found);
-    free(sql);
-    return place;
+    found = haul_queryf(self->plan->connection,
+                        "UPDATE " HAUL_STAGE_TABLE " SET " HAUL_POSITION " = ~" HAUL_POSITION
+                        " WHERE " HAUL_POSITION " = ~(SELECT loser FROM " HAUL_DUPLICATE_TABLE
+                        " WHERE winner = %" PRId64 ")"
+                        " RETURNING " HAUL_POSITION,
+                        position);
+    position = PQntuples(found) > 0 ? haul_number_at(found, 0, 0) : -1;
+    self->duplicates -= position >= 0;
+    PQclear(found);
+    return position;
 }
 
 /*
@@ -132,39 +138,42 @@ recall_spare(haul_applier *self, int64_t place)
  * be free in the input's order, as for the server, unless the check is deferrable.
  */
 static bool
-may_be_mended(const haul_merge *merge, const PGresult *error)
+may_be_mended(const haul_merge_plan *plan, const PGresult *error)
 {
-    if (haul_state_is(error, "23503"))
-        return merge->destination->refers_to_itself;
-    return haul_is_collision(error) && merge->updates &&
-           (merge->replaces || merge->destination->has_late_checks);
+    if (haul_state_is(error, HAUL_FOREIGN_KEY_VIOLATION))
+        return plan->destination->refers_to_itself;
+    return haul_is_collision(error) && plan->updates &&
+           (plan->replaces || plan->destination->has_late_checks);
 }
 
-/* Deals with one row.  Among rows of one key the last good one wins, so its spares may follow. */
+/*
+ * Merges, postpones or rejects one row.  The last good row of a key wins, so if this row is
+ * rejected or dropped, its duplicate is tried next.
+ */
 static void
-try_alone(haul_applier *self, int64_t place, bool may_wait)
+try_alone(haul_applier *self, int64_t position, bool may_postpone)
 {
-    while (place >= 0)
+    while (position >= 0)
     {
-        char *which = haul_string("s." PLACE " = %" PRId64, place);
-        haul_attempt attempt = haul_attempt_merge(self->merge, which, 1);
-        bool waits = attempt.error != NULL && may_wait && may_be_mended(self->merge, attempt.error);
+        char *which = haul_string("s." HAUL_POSITION " = %" PRId64, position);
+        haul_attempt attempt = haul_attempt_merge(self->plan, which, 1);
+        bool postpones =
+            attempt.error != NULL && may_postpone && may_be_mended(self->plan, attempt.error);
 
-        if (waits)
-            haul_put(&self->waiting, (const char *) &place, sizeof(place));
+        if (postpones)
+            haul_put(&self->postponed, (const char *) &position, sizeof(position));
         else if (attempt.error != NULL)
         {
-            haul_fault fault;
+            haul_row_error error = haul_explain_row_error(self->plan->connection, attempt.error);
 
-            haul_refusal_explain(self->load->connection, attempt.error, &fault);
-            reject(self, place, &fault);
-            haul_refusal_free(&fault);
+            reject(self, position, &error);
+            haul_row_error_free(&error);
         }
         else
-            account(self, &attempt);
-        place = waits || (attempt.error == NULL && attempt.dropped == 0)
-                    ? -1
-                    : recall_spare(self, place);
+            count_rows(self, &attempt);
+        position = postpones || (attempt.error == NULL && attempt.dropped == 0)
+                       ? -1
+                       : restore_duplicate(self, position);
         PQclear(attempt.error);
         free(which);
     }
@@ -175,149 +184,159 @@ try_alone(haul_applier *self, int64_t place, bool may_wait)
 bool
 haul_apply_all(haul_applier *self)
 {
-    return self->rows == 0 || try_together(self, "s." PLACE " >= 0", self->rows, false);
+    return self->rows == 0 || try_together(self, "s." HAUL_POSITION " >= 0", self->rows, false);
 }
 
-/* How many rows have been merged or dropped; a try that moves this on has succeeded. */
+/* How many rows the server has taken so far, whatever it did with them. */
 static uint64_t
-progress(const haul_applier *self)
+rows_done(const haul_applier *self)
 {
-    return self->load->tally.loaded + self->load->tally.skipped;
+    const haul_merge_counts *counts = &self->counts;
+
+    return counts->inserted + counts->updated + counts->unchanged + counts->passed_over +
+           counts->dropped;
 }
 
 void
-haul_apply_sift(haul_applier *self)
+haul_apply_in_input_order(haul_applier *self)
 {
     uint64_t window = FIRST_WINDOW;
 
-    haul_stage_table_index(self->table);
+    haul_stage_table_index(self->stage);
     for (int64_t from = 0;;)
     {
-        char *sql = haul_string("SELECT count(*), min(" PLACE "), max(" PLACE
-                                ") FROM (SELECT " PLACE " FROM " HAUL_STAGE_TABLE " WHERE " PLACE
-                                " >= %" PRId64 " ORDER BY 1 LIMIT %" PRIu64 ") AS next",
-                                from, window);
-        PGresult *range = haul_query(self->load->connection, sql, 0);
+        PGresult *range = haul_queryf(self->plan->connection,
+                                      "SELECT count(*), min(" HAUL_POSITION "), max(" HAUL_POSITION
+                                      ") FROM (SELECT " HAUL_POSITION " FROM " HAUL_STAGE_TABLE
+                                      " WHERE " HAUL_POSITION " >= %" PRId64
+                                      " ORDER BY 1 LIMIT %" PRIu64 ") AS next",
+                                      from, window);
         uint64_t rows = (uint64_t) haul_number_at(range, 0, 0);
         int64_t first = haul_number_at(range, 0, 1);
         int64_t last = haul_number_at(range, 0, 2);
-        uint64_t before = progress(self);
+        uint64_t before = rows_done(self);
+        char *sql;
 
         PQclear(range);
-        free(sql);
         if (rows == 0)
             return;
-        sql = haul_string("s." PLACE " BETWEEN %" PRId64 " AND %" PRId64, first, last);
+        sql = haul_string("s." HAUL_POSITION " BETWEEN %" PRId64 " AND %" PRId64, first, last);
         if (rows == 1)
             try_alone(self, first, true);
         if (rows == 1 || try_together(self, sql, rows, false))
             from = last + 1;
-        window = progress(self) > before ? 2 * rows : haul_max(rows / 2, 1);
+        window = rows_done(self) > before ? 2 * rows : haul_max(rows / 2, 1);
         free(sql);
     }
 }
 
 /* ---- In the order that the rows need ---- */
 
-/* The condition that s is at one of `count` places, which lie `stride` bytes apart. */
+/* The condition that s is at one of `count` positions, `stride` bytes apart; from malloc. */
 static char *
-places_sql(const void *places, size_t count, size_t stride)
+positions_sql(const void *positions, size_t count, size_t stride)
 {
     haul_buffer sql = {0};
 
-    haul_putf(&sql, "s." PLACE " = ANY ('{");
+    haul_putf(&sql, "s." HAUL_POSITION " = ANY ('{");
     for (size_t i = 0; i < count; i++)
         haul_putf(&sql, "%s%" PRId64, i > 0 ? "," : "",
-                  *(const int64_t *) ((const char *) places + i * stride));
+                  *(const int64_t *) ((const char *) positions + i * stride));
     haul_putf(&sql, "}'::bigint[])");
     return sql.data;
 }
 
 char *
-haul_apply_waiting_sql(const haul_applier *self)
+haul_apply_postponed_sql(const haul_applier *self)
 {
-    return places_sql(self->waiting.data, self->waiting.length / sizeof(int64_t), sizeof(int64_t));
+    return positions_sql(self->postponed.data, self->postponed.length / sizeof(int64_t),
+                         sizeof(int64_t));
 }
 
+/*
+ * Moves the window over rows in dependency order, and never splits a group between two tries.  If a
+ * group fails by itself, its rows are tried one by one.
+ */
 static void
-sift_in_turns(haul_applier *self, const haul_turn *order, size_t count, bool may_wait)
+apply_in_order(haul_applier *self, const haul_ordered_row *order, size_t count, bool may_postpone)
 {
     size_t window = 1;
 
     for (size_t from = 0, to; from < count;)
     {
-        uint64_t before = progress(self);
-        bool is_one_turn;
+        uint64_t before = rows_done(self);
+        bool is_one_group;
         bool merged = false;
 
-        /* The window ends before a turn that it would cut, unless that turn is its first. */
+        /* The window ends before a group that it would cut, unless that group is its first. */
         to = haul_min(from + window, count);
-        while (to < count && order[to].turn == order[to - 1].turn &&
-               order[to].turn != order[from].turn)
+        while (to < count && order[to].group == order[to - 1].group &&
+               order[to].group != order[from].group)
             to--;
-        while (to < count && order[to].turn == order[from].turn)
+        while (to < count && order[to].group == order[from].group)
             to++;
-        is_one_turn = order[to - 1].turn == order[from].turn;
+        is_one_group = order[to - 1].group == order[from].group;
 
         if (to - from > 1)
         {
-            char *which = places_sql(&order[from].place, to - from, sizeof(*order));
+            char *which = positions_sql(&order[from].position, to - from, sizeof(*order));
 
-            merged = try_together(self, which, to - from, is_one_turn);
+            merged = try_together(self, which, to - from, is_one_group);
             free(which);
         }
-        for (size_t i = from; !merged && is_one_turn && i < to; i++)
-            try_alone(self, order[i].place, may_wait);
-        window = progress(self) > before ? 2 * (to - from) : haul_max((to - from) / 2, 1);
-        if (merged || is_one_turn)
+        for (size_t i = from; !merged && is_one_group && i < to; i++)
+            try_alone(self, order[i].position, may_postpone);
+        window = rows_done(self) > before ? 2 * (to - from) : haul_max((to - from) / 2, 1);
+        if (merged || is_one_group)
             from = to;
     }
 }
 
 void
-haul_apply_settle(haul_applier *self, bool final)
+haul_apply_postponed(haul_applier *self, bool is_last_chance)
 {
-    size_t count = self->waiting.length / sizeof(int64_t);
-    char *which = haul_apply_waiting_sql(self);
+    size_t count = self->postponed.length / sizeof(int64_t);
+    char *which = haul_apply_postponed_sql(self);
 
-    self->waiting.length = 0;
+    self->postponed.length = 0;
     if (count > 0 && !try_together(self, which, count, true))
     {
-        haul_turn *order = haul_order_parents_first(self->load->connection, self->merge, which);
+        haul_ordered_row *order = haul_order_by_dependency(self->plan, which);
 
-        sift_in_turns(self, order, count, !final);
+        haul_resource_remember(order, free);
+        apply_in_order(self, order, count, !is_last_chance);
+        haul_resource_forget(order);
         free(order);
     }
     free(which);
 }
 
 void
-haul_apply_updates(haul_applier *self)
+haul_apply_postponed_updates(haul_applier *self)
 {
-    char *waiting = haul_apply_waiting_sql(self);
-    char *sql = haul_string("SELECT " PLACE ", EXISTS (SELECT FROM %s t WHERE %s)"
-                            " FROM " HAUL_STAGE_TABLE " s WHERE %s",
-                            self->merge->destination->own_rows, self->merge->match, waiting);
-    PGresult *rows = haul_query(self->load->connection, sql, 0);
+    char *postponed = haul_apply_postponed_sql(self);
+    PGresult *rows = haul_queryf(self->plan->connection,
+                                 "SELECT " HAUL_POSITION ", EXISTS (SELECT FROM %s t WHERE %s)"
+                                 " FROM " HAUL_STAGE_TABLE " s WHERE %s",
+                                 self->plan->destination->own_rows, self->plan->match, postponed);
     haul_buffer updates = {0};
     size_t count;
     char *which;
 
-    self->waiting.length = 0;
+    self->postponed.length = 0;
     for (int row = 0; row < PQntuples(rows); row++)
     {
-        int64_t place = haul_number_at(rows, row, 0);
+        int64_t position = haul_number_at(rows, row, 0);
 
-        haul_put(haul_truth_at(rows, row, 1) ? &updates : &self->waiting, (const char *) &place,
-                 sizeof(place));
+        haul_put(haul_truth_at(rows, row, 1) ? &updates : &self->postponed,
+                 (const char *) &position, sizeof(position));
     }
     count = updates.length / sizeof(int64_t);
-    which = places_sql(updates.data, count, sizeof(int64_t));
+    which = positions_sql(updates.data, count, sizeof(int64_t));
     if (count > 0 && !try_together(self, which, count, true))
-        haul_put(&self->waiting, updates.data, updates.length);
+        haul_put(&self->postponed, updates.data, updates.length);
     haul_buffer_free(&updates);
     PQclear(rows);
     free(which);
-    free(sql);
-    free(waiting);
+    free(postponed);
 }

@@ -4,82 +4,87 @@
  * A join decides by one snapshot which rows to insert, to update and to leave.  Another session can
  * make that wrong in three ways:
  *
- * - It changed a row before the snapshot, and has not committed.  The merge waits for it first.
- * - It inserts a key.  The unique index refuses the row, which is then tried with a new snapshot.
- * - It changes or deletes a row.  The UPDATE misses that row.  The attempt is undone, and from then
- *   on the rows are locked before they are looked at, as INSERT ... ON CONFLICT would lock them.
+ * - The session changed a row before the snapshot, and has not committed.  The merge waits first.
+ * - The session inserts a key.  The unique index refuses the row, which then gets a new snapshot.
+ * - The session changes or deletes a row, which the UPDATE then misses.  The attempt is undone, and
+ *   from then on rows are locked before they are compared, as ExecOnConflictUpdate() locks them.
  */
 #include "cli/merge/attempt.h"
 
 #include "cli/db/savepoint.h"
-#include "cli/merge/stage.h"
+#include "cli/db/server_error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Each try that fails has lost a race for a row that did not exist a moment before. */
+/* How often a join is tried.  Each failure is a race lost for a row that had only just appeared. */
 #define MOST_TRIES 20
 
-/* Locks the table's rows that match the staged rows of a condition.  Returns how many. */
-static uint64_t
-lock_rows(const haul_merge *merge, const char *which)
-{
-    char *sql = haul_string("SELECT count(*) FROM (SELECT FROM %s t JOIN " HAUL_STAGE_TABLE
-                            " s ON %s WHERE %s FOR %s OF t) AS locked",
-                            merge->destination->own_rows, merge->match, which,
-                            merge->updates ? "NO KEY UPDATE" : "KEY SHARE");
-    PGresult *result = haul_query(merge->connection, sql, 0);
-    uint64_t count = (uint64_t) haul_number_at(result, 0, 0);
-
-    PQclear(result);
-    free(sql);
-    return count;
-}
-
-/* Under --replace no other session writes, and a foreign server's sessions cannot be seen. */
-static bool
-may_race(const haul_merge *merge)
-{
-    return merge->key != NULL && !merge->replaces && !merge->destination->is_foreign;
-}
-
-/* A row that is being changed has an xmax, but so has any that was once locked. */
-void
-haul_attempt_await_writers(const haul_merge *merge)
-{
-    const haul_destination *destination = merge->destination;
-    char *writer;
-
-    if (!may_race(merge) || haul_merge_needs_upsert(merge) || !destination->may_select ||
-        !destination->may_update)
-        return;
-    writer = haul_query_value(merge->connection,
-                              "SELECT 1 FROM pg_catalog.pg_locks"
-                              " WHERE relation IN (" HAUL_TREE_SQL ") AND mode = 'RowExclusiveLock'"
-                              "   AND pid IS DISTINCT FROM pg_catalog.pg_backend_pid() LIMIT 1",
-                              1, destination->relation.oid);
-    if (writer != NULL)
-        lock_rows(merge, "NOT t.xmax = '0'");
-    free(writer);
-}
-
+/* A number in the first row of a result. */
 static uint64_t
 count_of(const PGresult *result, int field)
 {
     return (uint64_t) haul_number_at(result, 0, field);
 }
 
-/* Runs a statement, which it frees, under a savepoint that the caller must end. */
+/* Locks the table's rows that match the selected rows.  Returns how many. */
+static uint64_t
+lock_rows(const haul_merge_plan *plan, const char *which)
+{
+    PGresult *result = haul_queryf(plan->connection,
+                                   "SELECT count(*) FROM (SELECT FROM %s t JOIN " HAUL_STAGE_TABLE
+                                   " s ON %s WHERE %s FOR %s OF t) AS locked",
+                                   plan->destination->own_rows, plan->match, which,
+                                   plan->updates ? "NO KEY UPDATE" : "KEY SHARE");
+    uint64_t count = count_of(result, 0);
+
+    PQclear(result);
+    return count;
+}
+
+/*
+ * Whether another session can be seen to change the matched rows.  Under --replace the table's lock
+ * keeps writers out, and a foreign server's sessions are out of sight.
+ */
+static bool
+may_race(const haul_merge_plan *plan)
+{
+    return plan->key != NULL && !plan->replaces && !plan->destination->is_foreign;
+}
+
+/*
+ * Locking a row waits for its writer.  A row that is being changed has an xmax, but so has any row
+ * that was once locked, so rows are locked only if pg_locks shows another writer of the table.
+ */
+void
+haul_attempt_await_writers(const haul_merge_plan *plan)
+{
+    const haul_destination *destination = plan->destination;
+
+    if (may_race(plan) && !haul_merge_needs_upsert(plan) && destination->may_select &&
+        destination->may_update &&
+        haul_query_finds(plan->connection,
+                         "SELECT FROM pg_catalog.pg_locks"
+                         " WHERE relation IN (" HAUL_TREE_SQL ") AND mode = 'RowExclusiveLock'"
+                         "   AND pid IS DISTINCT FROM pg_catalog.pg_backend_pid() LIMIT 1",
+                         1, destination->relation.oid))
+        lock_rows(plan, "NOT t.xmax = '0'");
+}
+
+/*
+ * Begins a savepoint, which the caller must end, and runs a statement and any deferred triggers in
+ * it.  Frees the statement.  Returns its result, or the first error about a row.
+ */
 static PGresult *
-run(const haul_merge *merge, char *sql)
+run_statement(const haul_merge_plan *plan, char *sql)
 {
     PGresult *result;
 
-    haul_savepoint_begin(merge->connection);
-    result = haul_savepoint_run(merge->connection, sql);
-    if (haul_is_success(result) && merge->trial != NULL)
+    haul_savepoint_begin(plan->connection);
+    result = haul_savepoint_run(plan->connection, sql);
+    if (haul_is_success(result) && plan->fire_triggers != NULL)
     {
-        PGresult *verdict = haul_savepoint_run(merge->connection, merge->trial);
+        PGresult *verdict = haul_savepoint_run(plan->connection, plan->fire_triggers);
         bool passed = haul_is_success(verdict);
 
         PQclear(passed ? verdict : result);
@@ -89,72 +94,82 @@ run(const haul_merge *merge, char *sql)
     return result;
 }
 
-/* Whether the rows that an UPDATE missed may have been changed by others, and not by a trigger. */
+/*
+ * Whether another session, rather than a trigger, may have made the UPDATE miss rows.  `locked` is
+ * how many rows were locked beforehand.  Throws if the cause may be a policy.
+ */
 static bool
-lost_a_race(const haul_merge *merge, const PGresult *result, uint64_t locked)
+lost_a_race(const haul_merge_plan *plan, const PGresult *result, uint64_t locked)
 {
     uint64_t missed = count_of(result, HAUL_MERGED_MISSED);
     uint64_t matched =
-        missed + count_of(result, HAUL_MERGED_UPDATED) + count_of(result, HAUL_MERGED_LEFT_ALONE);
+        missed + count_of(result, HAUL_MERGED_UPDATED) + count_of(result, HAUL_MERGED_UNTOUCHED);
 
-    if (missed > 0 && merge->destination->has_row_security)
+    if (missed > 0 && plan->destination->has_row_security)
         haul_die(HAUL_EXIT_REFUSED, "row security does not let this role update some rows of %s",
-                 merge->destination->relation.label);
-    return missed > 0 && may_race(merge) &&
-           (locked != matched || !merge->destination->changes_updates);
+                 plan->destination->relation.label);
+    return missed > 0 && may_race(plan) &&
+           (locked != matched || !plan->destination->changes_updates);
 }
 
+/* Runs the join until it loses no race.  Returns the counts, or an error about a row. */
 static PGresult *
-merge_by_join(haul_merge *merge, const char *which, uint64_t rows)
+merge_by_join(haul_merge_plan *plan, const char *which, uint64_t rows)
 {
     for (int tries = 0; tries < MOST_TRIES; tries++)
     {
-        uint64_t locked = merge->locks_first ? lock_rows(merge, which) : 0;
-        PGresult *result = run(merge, haul_merge_join_sql(merge, which, rows));
-        bool lost = haul_is_success(result) && lost_a_race(merge, result, locked);
+        uint64_t locked = plan->locks_first ? lock_rows(plan, which) : 0;
+        PGresult *result = run_statement(plan, haul_merge_join_sql(plan, which, rows));
+        bool lost = haul_is_success(result) && lost_a_race(plan, result, locked);
 
-        /* Several rows that fail are tried again in any case, in smaller numbers. */
-        bool may_exist_now =
-            rows == 1 && tries == 0 && may_race(merge) && haul_state_is(result, "23505");
+        /* A single row gets a second snapshot here; the caller tries several again in any case. */
+        bool may_exist_now = rows == 1 && tries == 0 && may_race(plan) &&
+                             haul_state_is(result, HAUL_UNIQUE_VIOLATION);
 
-        haul_savepoint_end(merge->connection, haul_is_success(result) && !lost);
+        haul_savepoint_end(plan->connection, haul_is_success(result) && !lost);
         if (!lost && !may_exist_now)
             return result;
-        merge->locks_first |= lost;
+        plan->locks_first |= lost;
         PQclear(result);
     }
     haul_die(HAUL_EXIT_REFUSED,
              "other sessions keep replacing the rows of %s that are to be updated",
-             merge->destination->relation.label);
+             plan->destination->relation.label);
 }
 
+/* Whether some row lacks a value, and the role has the privileges that borrowing one takes. */
 static bool
-may_borrow(const haul_merge *merge)
+may_borrow(const haul_merge_plan *plan)
 {
-    return merge->destination->may_select && merge->destination->may_insert &&
-           !haul_merge_rows_are_whole(merge);
+    return plan->destination->may_select && plan->destination->may_insert &&
+           !haul_merge_rows_are_whole(plan);
 }
 
 /*
+ * Runs the upsert, and again with more or less borrowing if that may mend a failure.  Returns the
+ * counts, or an error about a row.
+ *
  * A trigger must see the defaults that the server would show it, so more is borrowed only if the
- * rows fail with those.  If it moves a row to a new key, the borrowed values are another row's.
+ * rows fail with those.  If a trigger moves a row to a new key, the borrowed values are another
+ * row's, and nothing may be borrowed.
  */
 static PGresult *
-merge_by_upsert(const haul_merge *merge, const char *which)
+merge_by_upsert(const haul_merge_plan *plan, const char *which)
 {
-    const haul_destination *destination = merge->destination;
+    const haul_destination *destination = plan->destination;
     haul_borrowing borrowing = destination->changes_inserts ? HAUL_BORROW_NEEDED : HAUL_BORROW_ALL;
 
-    if (!may_borrow(merge))
+    if (!may_borrow(plan))
         borrowing = HAUL_BORROW_NOTHING;
     for (;;)
     {
-        PGresult *result = run(merge, haul_merge_upsert_sql(merge, which, borrowing));
+        PGresult *result = run_statement(plan, haul_merge_upsert_sql(plan, which, borrowing));
         bool succeeded = haul_is_success(result);
-        bool misled = succeeded && count_of(result, HAUL_MERGED_MISLED) > 0;
+        bool misborrowed = succeeded && count_of(result, HAUL_MERGED_MISBORROWED) > 0;
 
-        haul_savepoint_end(merge->connection, succeeded && !misled);
-        if (borrowing != HAUL_BORROW_NOTHING && (misled || haul_state_is(result, "23505")))
+        haul_savepoint_end(plan->connection, succeeded && !misborrowed);
+        if (borrowing != HAUL_BORROW_NOTHING &&
+            (misborrowed || haul_state_is(result, HAUL_UNIQUE_VIOLATION)))
             borrowing = HAUL_BORROW_NOTHING;
         else if (borrowing == HAUL_BORROW_NEEDED && !succeeded)
             borrowing = HAUL_BORROW_ALL;
@@ -169,39 +184,40 @@ merge_by_upsert(const haul_merge *merge, const char *which)
  * No INSERT can propose such rows, but an UPDATE needs no such value.
  */
 static bool
-cannot_be_proposed(const haul_merge *merge, const PGresult *error)
+cannot_be_proposed(const haul_merge_plan *plan, const PGresult *error)
 {
     const char *name = PQresultErrorField(error, PG_DIAG_COLUMN_NAME);
-    int column = name != NULL ? haul_column_named(&merge->destination->table, name, strlen(name))
+    int column = name != NULL ? haul_column_named(&plan->destination->table, name, strlen(name))
                               : HAUL_NO_COLUMN;
 
-    return haul_state_is(error, "23502") && column != HAUL_NO_COLUMN && !merge->given[column] &&
-           !may_borrow(merge) && !merge->destination->has_row_security;
+    return haul_state_is(error, HAUL_NOT_NULL_VIOLATION) && column != HAUL_NO_COLUMN &&
+           !plan->present[column] && !may_borrow(plan) && !plan->destination->has_row_security;
 }
 
+/* Merges the selected rows by the statement that suits the table. */
 static PGresult *
-merge_rows(haul_merge *merge, const char *which, uint64_t rows)
+merge_rows(haul_merge_plan *plan, const char *which, uint64_t rows)
 {
-    if (haul_merge_needs_upsert(merge))
+    if (haul_merge_needs_upsert(plan))
     {
-        PGresult *result = merge_by_upsert(merge, which);
+        PGresult *result = merge_by_upsert(plan, which);
 
-        if (!cannot_be_proposed(merge, result))
+        if (!cannot_be_proposed(plan, result))
             return result;
         PQclear(result);
     }
-    return merge_by_join(merge, which, rows);
+    return merge_by_join(plan, which, rows);
 }
 
-/* Dies if this transaction has, or may have, inserted into a child by inheritance. */
+/* Throws if this transaction has, or may have, inserted into a child by inheritance. */
 static void
-check_not_routed(const haul_merge *merge)
+check_not_routed(const haul_merge_plan *plan)
 {
-    const haul_relation *relation = &merge->destination->relation;
+    const haul_relation *relation = &plan->destination->relation;
     char *child = haul_query_value(
-        merge->connection,
-        HAUL_HEIRS_SQL
-        " SELECT oid::pg_catalog.regclass FROM heirs JOIN pg_catalog.pg_class USING (oid)"
+        plan->connection,
+        HAUL_DESCENDANTS_SQL
+        " SELECT oid::pg_catalog.regclass FROM descendants JOIN pg_catalog.pg_class USING (oid)"
         " WHERE oid <> $1 AND (pg_catalog.pg_stat_get_xact_tuples_inserted(oid) > 0"
         "   OR relkind = 'f' OR NOT pg_catalog.current_setting('track_counts')::bool) LIMIT 1",
         1, relation->oid);
@@ -214,9 +230,9 @@ check_not_routed(const haul_merge *merge)
 }
 
 haul_attempt
-haul_attempt_merge(haul_merge *merge, const char *which, uint64_t rows)
+haul_attempt_merge(haul_merge_plan *plan, const char *which, uint64_t rows)
 {
-    PGresult *result = merge_rows(merge, which, rows);
+    PGresult *result = merge_rows(plan, which, rows);
     haul_attempt attempt = {0};
 
     if (!haul_is_success(result))
@@ -224,56 +240,58 @@ haul_attempt_merge(haul_merge *merge, const char *which, uint64_t rows)
     attempt.inserted = count_of(result, HAUL_MERGED_INSERTED);
     attempt.updated = count_of(result, HAUL_MERGED_UPDATED);
     rows -= haul_min(rows, attempt.inserted + attempt.updated);
-    attempt.left_alone = haul_min(rows, count_of(result, HAUL_MERGED_LEFT_ALONE));
-    attempt.dropped = rows - attempt.left_alone;
+    attempt.untouched = haul_min(rows, count_of(result, HAUL_MERGED_UNTOUCHED));
+    attempt.dropped = rows - attempt.untouched;
 
-    if (attempt.dropped > count_of(result, HAUL_MERGED_MISSED) && merge->key != NULL &&
-        merge->destination->has_children)
-        check_not_routed(merge);
+    /* An insert that seems dropped may be one that a trigger has sent to a child. */
+    if (attempt.dropped > count_of(result, HAUL_MERGED_MISSED) && plan->key != NULL &&
+        plan->destination->has_children)
+        check_not_routed(plan);
     PQclear(result);
     return attempt;
 }
 
-/* Tries the spares whose winners are at those places.  A bad row must not hide the others. */
+/*
+ * Tests the duplicates whose winners are at the positions from `first` to `last`.  A bad row makes
+ * the whole test fail, so the range is then halved until that row hides no others.
+ */
 static void
-check_spares(const haul_merge *merge, haul_stage_table *table, int64_t first, int64_t last)
+check_duplicates(const haul_merge_plan *plan, haul_stage_table *stage, int64_t first, int64_t last)
 {
-    PGresult *result = run(
-        merge, haul_merge_spares_sql(merge, first, last,
-                                     may_borrow(merge) ? HAUL_BORROW_NEEDED : HAUL_BORROW_NOTHING));
+    PGresult *result = run_statement(
+        plan, haul_merge_duplicates_sql(
+                  plan, first, last, may_borrow(plan) ? HAUL_BORROW_NEEDED : HAUL_BORROW_NOTHING));
     bool failed = !haul_is_success(result);
-    char *sql;
 
-    if (failed ? haul_state_is(result, "21000") : haul_truth_at(result, 0, 0))
+    if (failed ? haul_state_is(result, HAUL_CARDINALITY_VIOLATION) : haul_truth_at(result, 0, 0))
         haul_die(
             HAUL_EXIT_REFUSED,
             "a trigger on %s gives different keys to rows that have the same key in the input"
             "\nhint: Deliver the keys as the table stores them, or load without --on-conflict.",
-            merge->destination->relation.label);
-    haul_savepoint_end(merge->connection, false);
+            plan->destination->relation.label);
+    haul_savepoint_end(plan->connection, false);
     PQclear(result);
     if (!failed || first == last)
         return;
 
-    haul_stage_table_index(table);
-    sql = haul_string("SELECT min(winner), max(winner) FROM " HAUL_SPARE_TABLE
-                      " WHERE winner BETWEEN %" PRId64 " AND %" PRId64,
-                      first, last);
-    result = haul_query(merge->connection, sql, 0);
+    haul_stage_table_index(stage);
+    result = haul_queryf(plan->connection,
+                         "SELECT min(winner), max(winner) FROM " HAUL_DUPLICATE_TABLE
+                         " WHERE winner BETWEEN %" PRId64 " AND %" PRId64,
+                         first, last);
     first = haul_number_at(result, 0, 0);
     last = haul_number_at(result, 0, 1);
     PQclear(result);
-    free(sql);
     if (first < last)
     {
-        check_spares(merge, table, first, first + (last - first) / 2);
-        check_spares(merge, table, first + (last - first) / 2 + 1, last);
+        check_duplicates(plan, stage, first, first + (last - first) / 2);
+        check_duplicates(plan, stage, first + (last - first) / 2 + 1, last);
     }
 }
 
 void
-haul_attempt_check_spares(const haul_merge *merge, haul_stage_table *table)
+haul_attempt_check_duplicates(const haul_merge_plan *plan, haul_stage_table *stage)
 {
-    if (haul_merge_needs_upsert(merge) && merge->destination->changes_inserts)
-        check_spares(merge, table, 0, INT64_MAX);
+    if (haul_merge_needs_upsert(plan) && plan->destination->changes_inserts)
+        check_duplicates(plan, stage, 0, INT64_MAX);
 }

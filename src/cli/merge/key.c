@@ -1,15 +1,14 @@
 /*
- * key.c: reads unique indexes, and words comparisons on their columns.
+ * key.c: reads unique indexes, and writes comparisons on their columns.
  *
  * A bare = is whatever the search path finds, under the column's collation.  That may be text's
  * operator for a citext column, so every comparison names the index's own operator and collation.
  */
 #include "cli/merge/key.h"
 
-#include "cli/detect/sniff.h"
-
 #include <stdlib.h>
 
+/* The fields of keys_sql. */
 enum
 {
     INDEX,
@@ -24,10 +23,13 @@ enum
     EQUAL
 };
 
-/* Whether the role can name the operator class.  If not, the type's default needs no name. */
+/*
+ * An SQL condition: the operator class is to be named.  A type's default class needs no name, and
+ * is left without one if the role may not use its schema.
+ */
 #define IS_NAMED_SQL "(NOT opcdefault OR pg_catalog.has_schema_privilege(opcnamespace, 'USAGE'))"
 
-/* An operator of the column's operator class, by its B-tree strategy number. */
+/* A query for an operator of the column's class, by B-tree strategy: 1 is less, 3 is equal. */
 #define OPERATOR_SQL(strategy)                                                                     \
     "(SELECT pg_catalog.format('OPERATOR(%s.%s)', oprnamespace::pg_catalog.regnamespace, oprname)" \
     "   FROM pg_catalog.pg_amop JOIN pg_catalog.pg_operator o ON o.oid = amopopr"                  \
@@ -35,8 +37,9 @@ enum
     "      = (opcfamily, opcintype, opcintype, " strategy ") AND " IS_NAMED_SQL ")"
 
 /*
- * One row for each key column of each index.  ON CONFLICT refuses a table with rules, and columns
- * that a deferrable index covers too; compare infer_arbiter_indexes().
+ * One row for each key column of each unique index of the table $1, the best index first.  An index
+ * is no arbiter if the table has rules on UPDATE or INSERT (ev_type '2' or '3'), or if a deferrable
+ * index has the same columns; compare infer_arbiter_indexes().
  */
 /* clang-format off */
 static const char keys_sql[] =
@@ -62,110 +65,71 @@ static const char keys_sql[] =
     " ORDER BY indimmediate DESC, indisprimary DESC, indexrelid, n";
 /* clang-format on */
 
-static haul_key *
+static haul_key
 create_key(const haul_table *table, size_t most_parts)
 {
-    haul_key *key = haul_alloc(1, sizeof(*key));
-
-    key->columns = haul_alloc(table->count, sizeof(bool));
-    key->parts = haul_alloc(most_parts, sizeof(*key->parts));
-    return key;
+    return (haul_key){.columns = haul_alloc(table->count, sizeof(bool)),
+                      .parts = haul_alloc(most_parts, sizeof(haul_key_part))};
 }
 
-/* Adds a column.  `sql` has the fields from INPUT_TYPE to EQUAL, in their order. */
 static void
-add_part(haul_key *key, const haul_table *table, size_t column, const char *const *sql)
+free_key(haul_key *key)
 {
-    const haul_attribute *attribute = &table->attributes[column];
+    free(key->columns);
+    free(key->parts);
+}
+
+/* Adds a column to a key.  The part comes with its column and with what the index says. */
+static void
+add_part(haul_key *key, const haul_table *table, haul_key_part part)
+{
+    const haul_attribute *attribute = &table->attributes[part.column];
 
     /* A polymorphic operator does not see through a domain over an enum. */
-    const char *type = *sql[0] == '\0' && attribute->casts_to_base ? attribute->base_name : sql[0];
-
-    key->columns[column] = true;
-    key->parts[key->count++] =
-        (haul_key_part){.column = column,
-                        .sql_name = attribute->sql_name,
-                        .cast = haul_string("%s%s", *type != '\0' ? "::" : "", type),
-                        .collate = haul_string("%s", sql[COLLATION - INPUT_TYPE]),
-                        .operator_class = haul_string("%s", sql[OPERATOR_CLASS - INPUT_TYPE]),
-                        .less = haul_string("%s", sql[LESS - INPUT_TYPE]),
-                        .equal = haul_string("%s", sql[EQUAL - INPUT_TYPE]),
-                        .nulls_match = key->nulls_match && !table->not_null[column]};
+    if (*part.type == '\0' && attribute->casts_to_base)
+        part.type = attribute->base_name;
+    part.sql_name = attribute->sql_name;
+    part.nulls_match = key->nulls_match && !table->not_null[part.column];
+    key->columns[part.column] = true;
+    key->parts[key->count++] = part;
 }
 
-/* The index of the rows [from, to), or NULL if one of its columns cannot be loaded. */
-static haul_key *
-read_index(const haul_table *table, const PGresult *indexes, int from, int to)
+/* Adds the index that has the rows [from, to) of keys_sql, unless a column cannot be loaded. */
+static void
+add_index(haul_keys *keys, const haul_table *table, int from, int to)
 {
-    haul_key *key = create_key(table, (size_t) (to - from));
+    const PGresult *indexes = keys->indexes;
+    haul_key key = create_key(table, (size_t) (to - from));
 
-    key->is_primary = haul_truth_at(indexes, from, IS_PRIMARY);
-    key->is_arbiter = haul_truth_at(indexes, from, IS_ARBITER);
-    key->nulls_match = haul_truth_at(indexes, from, NULLS_MATCH);
+    key.is_primary = haul_truth_at(indexes, from, IS_PRIMARY);
+    key.is_arbiter = haul_truth_at(indexes, from, IS_ARBITER);
+    key.nulls_match = haul_truth_at(indexes, from, NULLS_MATCH);
     for (int row = from; row < to; row++)
     {
         const char *name = PQgetvalue(indexes, row, COLUMN);
         int column = haul_column_named(table, name, strlen(name));
-        const char *sql[EQUAL - INPUT_TYPE + 1];
 
         if (column == HAUL_NO_COLUMN || strcmp(table->columns[column].name, name) != 0)
         {
-            haul_keys_free(key);
-            return NULL;
+            free_key(&key);
+            return;
         }
-        for (int field = INPUT_TYPE; field <= EQUAL; field++)
-            sql[field - INPUT_TYPE] = PQgetvalue(indexes, row, field);
-        add_part(key, table, (size_t) column, sql);
+        add_part(&key, table,
+                 (haul_key_part){.column = (size_t) column,
+                                 .type = PQgetvalue(indexes, row, INPUT_TYPE),
+                                 .collate = PQgetvalue(indexes, row, COLLATION),
+                                 .operator_class = PQgetvalue(indexes, row, OPERATOR_CLASS),
+                                 .less = PQgetvalue(indexes, row, LESS),
+                                 .equal = PQgetvalue(indexes, row, EQUAL)});
     }
-    return key;
+    keys->items[keys->count++] = key;
 }
 
-haul_key *
-haul_keys_read(const haul_destination *destination, PGconn *connection)
+/* Makes a key on the columns of a list such as "a, b", which compares as a plain query would. */
+static haul_key
+parse_list(const haul_table *table, const char *list)
 {
-    PGresult *indexes = haul_query(connection, keys_sql, 1, destination->relation.oid);
-    haul_key *keys = NULL;
-    haul_key **last = &keys;
-
-    for (int from = 0, to = 0; from < PQntuples(indexes); from = to)
-    {
-        while (to < PQntuples(indexes) &&
-               haul_number_at(indexes, to, INDEX) == haul_number_at(indexes, from, INDEX))
-            to++;
-        *last = read_index(&destination->table, indexes, from, to);
-        if (*last != NULL)
-            last = &(*last)->next;
-    }
-    PQclear(indexes);
-    return keys;
-}
-
-void
-haul_keys_free(haul_key *keys)
-{
-    for (haul_key *next; keys != NULL; keys = next)
-    {
-        next = keys->next;
-        for (const haul_key_part *part = keys->parts; part < keys->parts + keys->count; part++)
-        {
-            free((char *) part->cast);
-            free((char *) part->collate);
-            free((char *) part->operator_class);
-            free((char *) part->less);
-            free((char *) part->equal);
-        }
-        free(keys->parts);
-        free(keys->columns);
-        free(keys);
-    }
-}
-
-/* A key on the columns of a list, in its order, that compares as a query would by default. */
-static haul_key *
-read_list(const haul_table *table, const char *list)
-{
-    static const char *const defaults[] = {"", "", "", "<", "="};
-    haul_key *key = create_key(table, table->count);
+    haul_key key = create_key(table, table->count);
 
     do
     {
@@ -180,30 +144,35 @@ read_list(const haul_table *table, const char *list)
         if (column == HAUL_NO_COLUMN)
             haul_die(HAUL_EXIT_USAGE, "--key names no column: \"%.*s\"\nhint: The columns are %s.",
                      (int) length, name, haul_column_names(table));
-        if (!key->columns[column])
-            add_part(key, table, (size_t) column, defaults);
+        if (!key.columns[column])
+            add_part(&key, table,
+                     (haul_key_part){(size_t) column, .type = "", .collate = "",
+                                     .operator_class = "", .less = "<", .equal = "="});
     } while (*list++ != '\0');
     return key;
 }
 
-const haul_key *
-haul_key_choose(haul_key **keys, const haul_destination *destination, const char *list)
+/* Picks the key to match rows on, as haul_keys_read() describes.  The list has room for one more.
+ */
+static const haul_key *
+choose_key(haul_keys *keys, const haul_destination *destination, const char *list)
 {
     const haul_table *table = &destination->table;
-    haul_key *wanted = list != NULL ? read_list(table, list) : NULL;
+    haul_key listed = list != NULL ? parse_list(table, list) : (haul_key){0};
 
-    for (const haul_key *key = *keys; key != NULL; key = key->next)
-        if (wanted == NULL ? key->is_primary
-                           : memcmp(key->columns, wanted->columns, table->count) == 0)
+    for (const haul_key *key = keys->items; key < keys->items + keys->count; key++)
+        if (list == NULL ? key->is_primary
+                         : memcmp(key->columns, listed.columns, table->count) == 0)
         {
-            haul_keys_free(wanted);
+            free_key(&listed);
             return key;
         }
+    keys->items[keys->count++] = listed;
     if (destination->relation.kind == 'v')
         haul_die(HAUL_EXIT_USAGE,
                  "%s is a view, which has no key to match rows on\nhint: Load the table behind it.",
                  destination->relation.label);
-    if (wanted == NULL)
+    if (list == NULL)
         haul_die(HAUL_EXIT_USAGE, "%s has no primary key\nhint: Name unique columns with --key.",
                  destination->relation.label);
     if (!destination->is_foreign)
@@ -211,23 +180,57 @@ haul_key_choose(haul_key **keys, const haul_destination *destination, const char
                  "%s has no unique index on exactly the columns of --key\n"
                  "hint: A partial index, or one on an expression, does not count.",
                  destination->relation.label);
-    wanted->next = *keys;
-    return *keys = wanted;
+    return &keys->items[keys->count - 1];
+}
+
+const haul_key *
+haul_keys_read(haul_keys *keys, const haul_destination *destination, PGconn *connection,
+               const char *list)
+{
+    PGresult *indexes = haul_query(connection, keys_sql, 1, destination->relation.oid);
+
+    keys->indexes = indexes;
+    keys->items = haul_alloc((size_t) PQntuples(indexes) + 1, sizeof(haul_key));
+    for (int from = 0, to = 0; from < PQntuples(indexes); from = to)
+    {
+        while (to < PQntuples(indexes) &&
+               haul_number_at(indexes, to, INDEX) == haul_number_at(indexes, from, INDEX))
+            to++;
+        add_index(keys, &destination->table, from, to);
+    }
+    return choose_key(keys, destination, list);
+}
+
+void
+haul_keys_free(haul_keys *keys)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        free_key(&keys->items[i]);
+    free(keys->items);
+    PQclear(keys->indexes);
+    *keys = (haul_keys){0};
 }
 
 void
 haul_key_create(const haul_destination *destination, PGconn *connection, const char *list)
 {
-    haul_key *key = read_list(&destination->table, list);
-    char *names = haul_key_names(key, "");
+    haul_key key = parse_list(&destination->table, list);
+    char *names = haul_key_names(&key, "");
 
     haul_run(connection, "ALTER TABLE %s ADD PRIMARY KEY (%s)", destination->relation.sql_name,
              names);
     free(names);
-    haul_keys_free(key);
+    free_key(&key);
 }
 
-/* Arrays are compared by their elements' default operator class, which then needs no name. */
+char *
+haul_key_value(const haul_key_part *part, const char *alias)
+{
+    return haul_string("%s.%s%s%s%s", alias, part->sql_name, *part->type != '\0' ? "::" : "",
+                       part->type, part->collate);
+}
+
+/* Without an operator's name the values go into arrays, which compare by the default class. */
 void
 haul_key_put_equal(haul_buffer *sql, const haul_key_part *part, const char *a, const char *b)
 {
@@ -249,8 +252,8 @@ haul_key_match(const haul_key *key, const char *left, const char *right)
 
     for (const haul_key_part *part = key->parts; part < key->parts + key->count; part++)
     {
-        char *a = haul_string("%s.%s%s%s", left, part->sql_name, part->cast, part->collate);
-        char *b = haul_string("%s.%s%s%s", right, part->sql_name, part->cast, part->collate);
+        char *a = haul_key_value(part, left);
+        char *b = haul_key_value(part, right);
 
         haul_putf(&sql, "%s", part > key->parts ? " AND " : "");
 
@@ -268,7 +271,6 @@ char *
 haul_key_names(const haul_key *key, const char *prefix)
 {
     haul_buffer names = {0};
-    const char *comma = "";
 
     for (size_t i = 0; i < key->count; i++)
     {
@@ -278,8 +280,7 @@ haul_key_names(const haul_key *key, const char *prefix)
         for (size_t before = 0; before < i; before++)
             repeated |= key->parts[before].column == key->parts[i].column;
         if (!repeated)
-            haul_putf(&names, "%s%s%s", comma, prefix, key->parts[i].sql_name);
-        comma = ", ";
+            haul_putf(&names, "%s%s%s", i > 0 ? ", " : "", prefix, key->parts[i].sql_name);
     }
     return names.data;
 }

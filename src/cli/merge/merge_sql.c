@@ -1,223 +1,228 @@
 /*
- * merge_sql.c: words the statements of a merge.
+ * merge_sql.c: writes the statements of a merge.
  *
  * INSERT ... ON CONFLICT locks every row that it meets, changed or not, draws from sequences for
  * rows that exist, and refuses a file that lacks a NOT NULL column.  So a join finds the rows that
- * need work instead, wherever that gives the same table.  It does not where a trigger comes between
- * the staged row and the index, or a policy between the index and the join.
+ * need work instead, wherever that gives the same table.  The join cannot where a trigger comes
+ * between the staged row and the index, or a policy between the index and the join.
  */
 #include "cli/merge/merge_sql.h"
-
-#include "cli/merge/stage_table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 /*
  * The clauses of ON CONFLICT see neither the staged row nor each other, and a partitioned table has
- * no xmax to return.  They pass notes in these settings, as the server takes one row at a time.
+ * no xmax to tell an insert from an update.  So the clauses pass values in these custom settings,
+ * which works because the server takes one row at a time through all of them.
  */
-#define ABSENT_NOTE "'pg_haul_merge.absent'"         /* the row's HAUL_STAGE_ABSENT */
-#define FATE_NOTE "'pg_haul_merge.fate'"             /* 'new', 'borrowed' or 'updated' */
-#define LEFT_ALONE_NOTE "'pg_haul_merge.left_alone'" /* a count */
-#define MET_NOTE "'pg_haul_merge.met'"               /* the key of the row that a winner has met */
-#define PARTED_NOTE "'pg_haul_merge.parted'"         /* whether a spare has met another */
+#define ABSENT_SETTING "'pg_haul_merge.absent'"       /* the row's HAUL_ABSENT */
+#define OUTCOME_SETTING "'pg_haul_merge.outcome'"     /* 'new', 'borrowed' or 'updated' */
+#define UNTOUCHED_SETTING "'pg_haul_merge.untouched'" /* how many rows needed no update */
+#define MET_KEY_SETTING "'pg_haul_merge.met_key'"     /* the key that a winner conflicted with */
+#define DIVERGED_SETTING "'pg_haul_merge.diverged'"   /* a duplicate conflicted with another key */
 
-/* A statement under way. */
-typedef struct wording
+/* A statement that is being written. */
+typedef struct builder
 {
     haul_buffer sql;
-    const haul_merge *merge;
+    const haul_merge_plan *plan;
     const haul_table *table;
     const char *source; /* the alias of the row whose values update t */
-    const char *absent; /* an expression for that row's HAUL_STAGE_ABSENT */
+    const char *absent; /* an expression for that row's HAUL_ABSENT */
     haul_borrowing borrowing;
-} wording;
+} builder;
 
-typedef void (*column_writer)(wording *w, size_t column);
-typedef bool (*column_filter)(const wording *w, size_t column);
+typedef void (*column_writer)(builder *b, size_t column);
+typedef bool (*column_filter)(const builder *b, size_t column);
 
 /* ---- Columns ---- */
 
+/* Whether an UPDATE sets the column. */
 static bool
-is_updated(const wording *w, size_t column)
+is_updated(const builder *b, size_t column)
 {
-    return w->merge->updates && w->merge->given[column] && !w->merge->key->columns[column];
+    return b->plan->updates && b->plan->present[column] && !b->plan->key->columns[column];
 }
 
-/* Calling nextval() for an identity column takes privileges that only the owner is sure to have. */
+/*
+ * Whether a proposed row that lacks the column takes the value of the row that it matches.  A new
+ * row then needs the default written out, which is not possible if the role cannot name the type,
+ * nor for an identity column unless the role is the owner: calling nextval() takes a privilege.
+ */
 static bool
-is_borrowed(const wording *w, size_t column)
+is_borrowed(const builder *b, size_t column)
 {
-    const haul_attribute *attribute = &w->table->attributes[column];
+    const haul_attribute *attribute = &b->table->attributes[column];
 
-    if (w->borrowing == HAUL_BORROW_NOTHING ||
+    if (b->borrowing == HAUL_BORROW_NOTHING ||
         (attribute->hides_type && attribute->default_sql != NULL) ||
-        (w->merge->given[column] && !w->merge->lacking[column]))
+        (b->plan->present[column] && !b->plan->sometimes_absent[column]))
         return false;
     if (attribute->is_numbered)
-        return !attribute->is_identity || w->merge->destination->is_ours;
-    return w->borrowing == HAUL_BORROW_ALL ||
-           (w->table->not_null[column] && attribute->default_sql == NULL);
+        return !attribute->is_identity || b->plan->destination->is_owner;
+    return b->borrowing == HAUL_BORROW_ALL ||
+           (b->table->not_null[column] && attribute->default_sql == NULL);
 }
 
-/* Whether a view's trigger is to get a NULL that no domain has checked, as it does from COPY. */
+/*
+ * Whether a view's trigger is to get, for an absent column of a domain, a NULL that the domain has
+ * not checked.  COPY gives the trigger such a NULL, whereas INSERT would check a NOT NULL domain.
+ */
 static bool
-is_unchecked_null(const wording *w, size_t column)
+is_unchecked_null(const builder *b, size_t column)
 {
-    const haul_attribute *attribute = &w->table->attributes[column];
+    const haul_attribute *attribute = &b->table->attributes[column];
 
-    return w->merge->destination->relation.kind == 'v' && w->merge->destination->may_insert &&
-           !w->merge->given[column] && attribute->is_domain && attribute->default_sql == NULL;
+    return b->plan->destination->relation.kind == 'v' && b->plan->destination->may_insert &&
+           !b->plan->present[column] && attribute->is_domain && attribute->default_sql == NULL;
 }
 
+/* Whether an INSERT lists the column. */
 static bool
-is_inserted(const wording *w, size_t column)
+is_inserted(const builder *b, size_t column)
 {
-    return w->merge->given[column] || is_borrowed(w, column) || is_unchecked_null(w, column);
+    return b->plan->present[column] || is_borrowed(b, column) || is_unchecked_null(b, column);
 }
 
+/* Whether any column passes the filter. */
 static bool
-has_columns(const wording *w, column_filter wanted)
+has_columns(const builder *b, column_filter wanted)
 {
-    for (size_t column = 0; column < w->table->count; column++)
-        if (wanted(w, column))
+    for (size_t column = 0; column < b->table->count; column++)
+        if (wanted(b, column))
             return true;
     return false;
 }
 
+/* Calls `write` for each column that passes the filter, with a separator between the calls. */
 static void
-put_columns(wording *w, column_filter wanted, column_writer write, const char *between)
+put_columns(builder *b, column_filter wanted, column_writer write, const char *separator)
 {
     const char *before = "";
 
-    for (size_t column = 0; column < w->table->count; column++)
-        if (wanted(w, column))
+    for (size_t column = 0; column < b->table->count; column++)
+        if (wanted(b, column))
         {
-            haul_putf(&w->sql, "%s", before);
-            write(w, column);
-            before = between;
+            haul_putf(&b->sql, "%s", before);
+            write(b, column);
+            before = separator;
         }
 }
 
 static void
-put_name(wording *w, size_t column)
+put_name(builder *b, size_t column)
 {
-    haul_putf(&w->sql, "%s", w->table->attributes[column].sql_name);
+    haul_putf(&b->sql, "%s", b->table->attributes[column].sql_name);
 }
 
-/* A column of an alias.  The stage may have a domain's base type, so all values are taken as such.
+/* Appends a column of an alias.  A domain is cast to its base type, which the stage may have. */
+static void
+put_value(builder *b, const char *alias, size_t column)
+{
+    const haul_attribute *attribute = &b->table->attributes[column];
+
+    haul_putf(&b->sql, "%s.%s", alias, attribute->sql_name);
+    if (attribute->casts_to_base)
+        haul_putf(&b->sql, "::%s", attribute->base_name);
+}
+
+/*
+ * Appends the condition that the outer join found no row t for s.  A NULL in t's key shows that,
+ * unless NULLs match; tableoid then serves, if the role may read it.
  */
 static void
-put_value(wording *w, const char *alias, size_t column)
+put_is_new(builder *b)
 {
-    const haul_attribute *attribute = &w->table->attributes[column];
-
-    haul_putf(&w->sql, "%s.%s", alias, attribute->sql_name);
-    if (attribute->casts_to_base)
-        haul_putf(&w->sql, "::%s", attribute->base_name);
-}
-
-static void
-put_lacks(haul_buffer *sql, const char *absent, size_t column)
-{
-    haul_putf(sql, "pg_catalog.substr(%s, %zu, 1) = '1'", absent, column + 1);
-}
-
-char *
-haul_merge_lacks_sql(size_t column)
-{
-    haul_buffer sql = {0};
-
-    put_lacks(&sql, "s." HAUL_STAGE_ABSENT, column);
-    return sql.data;
-}
-
-/* The condition that the outer join found no row t. */
-static void
-put_is_new(wording *w)
-{
-    const haul_key *key = w->merge->key;
+    const haul_key *key = b->plan->key;
 
     if (key == NULL)
-        haul_putf(&w->sql, "true");
-    else if (key->nulls_match && w->merge->destination->may_select)
-        haul_putf(&w->sql, "t.tableoid IS NULL");
+        haul_putf(&b->sql, "true");
+    else if (key->nulls_match && b->plan->destination->may_select)
+        haul_putf(&b->sql, "t.tableoid IS NULL");
     else if (key->nulls_match)
-        haul_putf(&w->sql, "NOT EXISTS (SELECT FROM %s t WHERE %s)",
-                  w->merge->destination->own_rows, w->merge->match);
+        haul_putf(&b->sql, "NOT EXISTS (SELECT FROM %s t WHERE %s)", b->plan->destination->own_rows,
+                  b->plan->match);
     else
-        haul_putf(&w->sql, "pg_catalog.num_nulls(t.%s) = 1", key->parts[0].sql_name);
+        haul_putf(&b->sql, "pg_catalog.num_nulls(t.%s) = 1", key->parts[0].sql_name);
 }
 
-/* Without the cast, CASE could take the default's type, and round the staged values through it. */
+/*
+ * Appends the value to insert for a column that the row lacks: the default, or a borrowed value.
+ * Without the cast, an enclosing CASE could take the default's type, and round the staged values.
+ */
 static void
-put_default(wording *w, size_t column)
+put_default(builder *b, size_t column)
 {
-    const haul_attribute *attribute = &w->table->attributes[column];
+    const haul_attribute *attribute = &b->table->attributes[column];
 
-    if (is_borrowed(w, column))
+    if (is_borrowed(b, column))
     {
-        haul_putf(&w->sql, "CASE WHEN NOT ");
-        put_is_new(w);
-        haul_putf(&w->sql, " THEN ");
-        put_value(w, "t", column);
-        haul_putf(&w->sql, " ELSE ");
+        haul_putf(&b->sql, "CASE WHEN NOT ");
+        put_is_new(b);
+        haul_putf(&b->sql, " THEN ");
+        put_value(b, "t", column);
+        haul_putf(&b->sql, " ELSE ");
     }
     if (attribute->default_sql != NULL)
-        haul_putf(&w->sql, "CAST(%s AS %s)", attribute->default_sql, attribute->base_name);
+        haul_putf(&b->sql, "CAST(%s AS %s)", attribute->default_sql, attribute->base_name);
     else
-        haul_putf(&w->sql, "NULL");
-    haul_putf(&w->sql, "%s", is_borrowed(w, column) ? " END" : "");
+        haul_putf(&b->sql, "NULL");
+    haul_putf(&b->sql, "%s", is_borrowed(b, column) ? " END" : "");
 }
 
+/* Appends the value that an INSERT gives the column. */
 static void
-put_inserted(wording *w, size_t column)
+put_inserted(builder *b, size_t column)
 {
-    if (is_unchecked_null(w, column))
-        haul_putf(&w->sql, "(NULL::%s).%s", w->merge->destination->relation.sql_name,
-                  w->table->attributes[column].sql_name);
-    else if (!w->merge->given[column])
-        put_default(w, column);
-    else if (!w->merge->lacking[column])
-        put_value(w, "s", column);
+    if (is_unchecked_null(b, column))
+        haul_putf(&b->sql, "(NULL::%s).%s", b->plan->destination->relation.sql_name,
+                  b->table->attributes[column].sql_name);
+    else if (!b->plan->present[column])
+        put_default(b, column);
+    else if (!b->plan->sometimes_absent[column])
+        put_value(b, "s", column);
     else
     {
-        haul_putf(&w->sql, "CASE WHEN ");
-        put_lacks(&w->sql, "s." HAUL_STAGE_ABSENT, column);
-        haul_putf(&w->sql, " THEN ");
-        put_default(w, column);
-        haul_putf(&w->sql, " ELSE ");
-        put_value(w, "s", column);
-        haul_putf(&w->sql, " END");
+        haul_putf(&b->sql, "CASE WHEN ");
+        haul_put_is_absent(&b->sql, "s." HAUL_ABSENT, column);
+        haul_putf(&b->sql, " THEN ");
+        put_default(b, column);
+        haul_putf(&b->sql, " ELSE ");
+        put_value(b, "s", column);
+        haul_putf(&b->sql, " END");
     }
 }
 
+/* Appends the value that an UPDATE gives the column.  A row that lacks it keeps t's value. */
 static void
-put_updated(wording *w, size_t column)
+put_updated(builder *b, size_t column)
 {
-    if (w->merge->lacking[column])
+    if (b->plan->sometimes_absent[column])
     {
-        haul_putf(&w->sql, "CASE WHEN ");
-        put_lacks(&w->sql, w->absent, column);
-        haul_putf(&w->sql, " THEN ");
-        put_value(w, "t", column);
-        haul_putf(&w->sql, " ELSE ");
+        haul_putf(&b->sql, "CASE WHEN ");
+        haul_put_is_absent(&b->sql, b->absent, column);
+        haul_putf(&b->sql, " THEN ");
+        put_value(b, "t", column);
+        haul_putf(&b->sql, " ELSE ");
     }
-    put_value(w, w->source, column);
-    haul_putf(&w->sql, "%s", w->merge->lacking[column] ? " END" : "");
+    put_value(b, b->source, column);
+    haul_putf(&b->sql, "%s", b->plan->sometimes_absent[column] ? " END" : "");
 }
 
 static void
-put_assignment(wording *w, size_t column)
+put_assignment(builder *b, size_t column)
 {
-    haul_putf(&w->sql, "%s = ", w->table->attributes[column].sql_name);
-    put_updated(w, column);
+    haul_putf(&b->sql, "%s = ", b->table->attributes[column].sql_name);
+    put_updated(b, column);
 }
 
-/* What to add to a comparison so that equal means identical; NULL if nothing can. */
+/*
+ * Returns what to append to a comparison of the column so that equal values are also identical, or
+ * NULL if nothing can do that.  A typmod fixes the scale of a numeric and the padding of a char.
+ */
 static const char *
-exactly(const haul_column *column)
+identity_suffix(const haul_column *column)
 {
     switch (column->type)
     {
@@ -244,218 +249,242 @@ exactly(const haul_column *column)
     }
 }
 
-/* Comparing stored bytes is slower, but needs no operator, and tells 1.0 from 1.00. */
+/*
+ * Appends the condition that an UPDATE would change the column.  The fallback compares the stored
+ * bytes, which is slower, but needs no operator and tells 1.0 from 1.00.
+ */
 static void
-put_difference(wording *w, size_t column)
+put_difference(builder *b, size_t column)
 {
-    const char *suffix = exactly(&w->table->columns[column]);
+    const char *suffix = identity_suffix(&b->table->columns[column]);
 
-    haul_putf(&w->sql, "%s", suffix != NULL ? "" : "pg_catalog.record_image_ne(ROW(");
-    put_updated(w, column);
-    haul_putf(&w->sql, "%s", suffix != NULL ? " IS DISTINCT FROM " : "), ROW(");
-    put_value(w, "t", column);
-    haul_putf(&w->sql, "%s", suffix != NULL ? suffix : "))");
+    haul_putf(&b->sql, "%s", suffix != NULL ? "" : "pg_catalog.record_image_ne(ROW(");
+    put_updated(b, column);
+    haul_putf(&b->sql, "%s", suffix != NULL ? " IS DISTINCT FROM " : "), ROW(");
+    put_value(b, "t", column);
+    haul_putf(&b->sql, "%s", suffix != NULL ? suffix : "))");
 }
 
 /* ---- Statements ---- */
 
-/* An INSERT, up to its SELECT list.  Rows of JSON Lines may have no column at all. */
+/* Appends an INSERT up to its SELECT list.  Rows of JSON Lines may have no column at all. */
 static void
-put_insert(wording *w)
+put_insert(builder *b)
 {
-    haul_putf(&w->sql, "INSERT INTO %s AS t", w->merge->destination->relation.sql_name);
-    if (has_columns(w, is_inserted))
+    haul_putf(&b->sql, "INSERT INTO %s AS t", b->plan->destination->relation.sql_name);
+    if (has_columns(b, is_inserted))
     {
-        haul_putf(&w->sql, " (");
-        put_columns(w, is_inserted, put_name, ", ");
-        haul_putf(&w->sql, ") OVERRIDING SYSTEM VALUE");
+        haul_putf(&b->sql, " (");
+        put_columns(b, is_inserted, put_name, ", ");
+        haul_putf(&b->sql, ") OVERRIDING SYSTEM VALUE");
     }
-    haul_putf(&w->sql, " SELECT ");
+    haul_putf(&b->sql, " SELECT ");
 }
 
 bool
-haul_merge_rows_are_whole(const haul_merge *merge)
+haul_merge_rows_are_whole(const haul_merge_plan *plan)
 {
-    size_t count = merge->destination->table.count;
+    size_t count = plan->destination->table.count;
 
-    return memchr(merge->given, false, count) == NULL &&
-           memchr(merge->lacking, true, count) == NULL;
+    return memchr(plan->present, false, count) == NULL &&
+           memchr(plan->sometimes_absent, true, count) == NULL;
 }
 
 bool
-haul_merge_needs_upsert(const haul_merge *merge)
+haul_merge_needs_upsert(const haul_merge_plan *plan)
 {
-    return merge->key != NULL && merge->key->is_arbiter && !merge->replaces &&
-           (merge->destination->changes_inserts || merge->destination->has_row_security);
+    return plan->key != NULL && plan->key->is_arbiter && !plan->replaces &&
+           (plan->destination->changes_inserts || plan->destination->has_row_security);
 }
 
 /*
- * The UPDATE passes over a row that is no longer the version that the join saw, as it does over one
- * that is gone.  The session that changed it may also have changed rows that seemed to need
- * nothing.
+ * The statement has three parts: `delta` is the staged rows that are new or differ from the
+ * table's, `updated` applies the latter, and `inserted` adds the former.
+ *
+ * Where others may write, the UPDATE passes over a row whose xmin is no longer the one that the
+ * join saw, as it does over a deleted row.  attempt.c then starts again, since the session that
+ * changed the row may also have changed rows that seemed to need nothing.
  */
 char *
-haul_merge_join_sql(const haul_merge *merge, const char *which, uint64_t rows)
+haul_merge_join_sql(const haul_merge_plan *plan, const char *which, uint64_t rows)
 {
-    const haul_destination *destination = merge->destination;
-    wording w = {.merge = merge,
-                 .table = &destination->table,
-                 .source = "s",
-                 .absent = "s." HAUL_STAGE_ABSENT};
-    bool updates = has_columns(&w, is_updated);
-    bool watches =
-        updates && !merge->replaces && destination->may_select && !destination->is_foreign;
+    const haul_destination *destination = plan->destination;
+    builder b = {
+        .plan = plan, .table = &destination->table, .source = "s", .absent = "s." HAUL_ABSENT};
+    bool updates = has_columns(&b, is_updated);
+    bool checks_version =
+        updates && !plan->replaces && destination->may_select && !destination->is_foreign;
 
-    haul_putf(&w.sql, "WITH delta AS MATERIALIZED (SELECT s.*, ");
-    put_is_new(&w);
-    haul_putf(&w.sql, " AS pg_haul_new%s FROM " HAUL_STAGE_TABLE " s",
-              watches ? ", t.xmin AS pg_haul_version" : "");
-    if (merge->key != NULL)
-        haul_putf(&w.sql, " LEFT JOIN %s t ON %s", destination->own_rows, merge->match);
-    haul_putf(&w.sql, " WHERE %s AND (", which);
-    put_is_new(&w);
-    haul_putf(&w.sql, "%s", updates ? " OR " : "");
-    put_columns(&w, is_updated, put_difference, " OR ");
+    haul_putf(&b.sql, "WITH delta AS MATERIALIZED (SELECT s.*, ");
+    put_is_new(&b);
+    haul_putf(&b.sql, " AS pg_haul_new%s FROM " HAUL_STAGE_TABLE " s",
+              checks_version ? ", t.xmin AS pg_haul_version" : "");
+    if (plan->key != NULL)
+        haul_putf(&b.sql, " LEFT JOIN %s t ON %s", destination->own_rows, plan->match);
+    haul_putf(&b.sql, " WHERE %s AND (", which);
+    put_is_new(&b);
+    haul_putf(&b.sql, "%s", updates ? " OR " : "");
+    put_columns(&b, is_updated, put_difference, " OR ");
 
-    haul_putf(&w.sql, ")), updated AS (");
+    haul_putf(&b.sql, ")), updated AS (");
     if (updates)
     {
-        haul_putf(&w.sql, "UPDATE %s t SET ", destination->own_rows);
-        put_columns(&w, is_updated, put_assignment, ", ");
-        haul_putf(&w.sql, " FROM delta s WHERE NOT s.pg_haul_new AND %s%s RETURNING 1",
-                  merge->match, watches ? " AND (t.xmin = s.pg_haul_version) IS TRUE" : "");
+        haul_putf(&b.sql, "UPDATE %s t SET ", destination->own_rows);
+        put_columns(&b, is_updated, put_assignment, ", ");
+        haul_putf(&b.sql, " FROM delta s WHERE NOT s.pg_haul_new AND %s%s RETURNING 1", plan->match,
+                  checks_version ? " AND (t.xmin = s.pg_haul_version) IS TRUE" : "");
     }
     else
-        haul_putf(&w.sql, "SELECT WHERE false");
+        haul_putf(&b.sql, "SELECT WHERE false");
 
     /* Updates come first, as they may free unique values for the inserts. */
-    haul_putf(&w.sql, "), inserted AS (");
-    put_insert(&w);
-    put_columns(&w, is_inserted, put_inserted, ", ");
+    haul_putf(&b.sql, "), inserted AS (");
+    put_insert(&b);
+    put_columns(&b, is_inserted, put_inserted, ", ");
     haul_putf(
-        &w.sql,
+        &b.sql,
         " FROM delta s WHERE s.pg_haul_new AND (SELECT count(*) FROM updated) >= 0"
-        " ORDER BY s." HAUL_STAGE_PLACE " RETURNING 1)"
+        " ORDER BY s." HAUL_POSITION " RETURNING 1)"
         " SELECT (SELECT count(*) FROM inserted), done, %" PRIu64 " - needed, old - done, 0"
         " FROM (SELECT count(*) FROM updated) u (done),"
         "   (SELECT count(*), count(*) FILTER (WHERE NOT pg_haul_new) FROM delta) d (needed, old)",
         rows);
-    return w.sql.data;
+    return b.sql.data;
 }
 
-/* The rows to propose, in order.  Each leaves its notes just before the server takes it. */
+/*
+ * Appends the SELECT list and source of an upsert: the selected rows in input order.  The outer
+ * WHERE is always true, and sets the row's settings just before the server takes the row; OFFSET 0
+ * keeps the planner from moving that WHERE below the sort.
+ */
 static void
-put_proposals(wording *w, const char *which)
+put_proposals(builder *b, const char *which)
 {
-    const haul_merge *merge = w->merge;
-    bool borrows = has_columns(w, is_borrowed);
-    bool lacks = memchr(merge->lacking, true, w->table->count) != NULL;
+    const haul_merge_plan *plan = b->plan;
+    bool borrows = has_columns(b, is_borrowed);
+    bool lacks = memchr(plan->sometimes_absent, true, b->table->count) != NULL;
 
-    put_columns(w, is_inserted, put_name, ", ");
-    haul_putf(&w->sql, " FROM (SELECT ");
-    put_columns(w, is_inserted, put_inserted, ", ");
-    haul_putf(&w->sql, ", %s, CASE WHEN ", lacks ? "coalesce(s." HAUL_STAGE_ABSENT ", '')" : "''");
+    put_columns(b, is_inserted, put_name, ", ");
+    haul_putf(&b->sql, " FROM (SELECT ");
+    put_columns(b, is_inserted, put_inserted, ", ");
+    haul_putf(&b->sql, ", %s, CASE WHEN ", lacks ? "coalesce(s." HAUL_ABSENT ", '')" : "''");
     if (borrows)
-        put_is_new(w);
-    haul_putf(&w->sql, "%s THEN 'new' ELSE 'borrowed' END FROM " HAUL_STAGE_TABLE " s",
+        put_is_new(b);
+    haul_putf(&b->sql, "%s THEN 'new' ELSE 'borrowed' END FROM " HAUL_STAGE_TABLE " s",
               borrows ? "" : "true");
     if (borrows)
-        haul_putf(&w->sql, " LEFT JOIN %s t ON %s", merge->destination->own_rows, merge->match);
-    haul_putf(&w->sql, " WHERE %s ORDER BY s." HAUL_STAGE_PLACE " OFFSET 0) AS proposed (", which);
-    put_columns(w, is_inserted, put_name, ", ");
-    haul_putf(&w->sql, ", " HAUL_STAGE_ABSENT ", pg_haul_fate)"
-                       " WHERE pg_catalog.set_config(" ABSENT_NOTE ", " HAUL_STAGE_ABSENT ", true)"
-                       "   <> pg_catalog.set_config(" FATE_NOTE ", pg_haul_fate, true)");
+        haul_putf(&b->sql, " LEFT JOIN %s t ON %s", plan->destination->own_rows, plan->match);
+    haul_putf(&b->sql, " WHERE %s ORDER BY s." HAUL_POSITION " OFFSET 0) AS proposed (", which);
+    put_columns(b, is_inserted, put_name, ", ");
+    haul_putf(&b->sql, ", " HAUL_ABSENT ", pg_haul_outcome)"
+                       " WHERE pg_catalog.set_config(" ABSENT_SETTING ", " HAUL_ABSENT ", true)"
+                       "   <> pg_catalog.set_config(" OUTCOME_SETTING ", pg_haul_outcome, true)");
 }
 
-char *
-haul_merge_upsert_sql(const haul_merge *merge, const char *which, haul_borrowing borrowing)
+/*
+ * Appends the ON CONFLICT clause.  Returns whether that is a DO UPDATE, whose WHERE the caller must
+ * then append.
+ */
+static bool
+put_on_conflict(builder *b)
 {
-    wording w = {.merge = merge,
-                 .table = &merge->destination->table,
-                 .source = "excluded",
-                 .absent = "pg_catalog.current_setting(" ABSENT_NOTE ")",
-                 .borrowing = borrowing};
-    char *key = haul_key_names(merge->key, "");
-    bool updates = has_columns(&w, is_updated);
+    char *key = haul_key_names(b->plan->key, "");
+    bool updates = has_columns(b, is_updated);
 
-    haul_putf(&w.sql,
-              "SELECT pg_catalog.set_config(" LEFT_ALONE_NOTE ", '0', true); WITH merged AS (");
-    put_insert(&w);
-    put_proposals(&w, which);
-    haul_putf(&w.sql, " ON CONFLICT (%s) DO %s", key, updates ? "UPDATE SET " : "NOTHING");
+    haul_putf(&b->sql, " ON CONFLICT (%s) DO %s", key, updates ? "UPDATE SET " : "NOTHING");
+    put_columns(b, is_updated, put_assignment, ", ");
+    free(key);
+    return updates;
+}
+
+/*
+ * The WHERE of DO UPDATE is true for a row that changes, and marks the row as updated.  For any
+ * other row it is false, and counts the row.  RETURNING then reports each stored row's outcome.
+ */
+char *
+haul_merge_upsert_sql(const haul_merge_plan *plan, const char *which, haul_borrowing borrowing)
+{
+    builder b = {.plan = plan,
+                 .table = &plan->destination->table,
+                 .source = "excluded",
+                 .absent = "pg_catalog.current_setting(" ABSENT_SETTING ")",
+                 .borrowing = borrowing};
+    bool updates;
+
+    haul_putf(&b.sql,
+              "SELECT pg_catalog.set_config(" UNTOUCHED_SETTING ", '0', true); WITH merged AS (");
+    put_insert(&b);
+    put_proposals(&b, which);
+    updates = put_on_conflict(&b);
     if (updates)
     {
-        put_columns(&w, is_updated, put_assignment, ", ");
-        haul_putf(&w.sql, " WHERE CASE WHEN ");
-        put_columns(&w, is_updated, put_difference, " OR ");
-        haul_putf(&w.sql, " THEN pg_catalog.set_config(" FATE_NOTE ", 'updated', true) <> ''"
-                          " ELSE pg_catalog.set_config(" LEFT_ALONE_NOTE
-                          ", (pg_catalog.current_setting(" LEFT_ALONE_NOTE
+        haul_putf(&b.sql, " WHERE CASE WHEN ");
+        put_columns(&b, is_updated, put_difference, " OR ");
+        haul_putf(&b.sql, " THEN pg_catalog.set_config(" OUTCOME_SETTING ", 'updated', true) <> ''"
+                          " ELSE pg_catalog.set_config(" UNTOUCHED_SETTING
+                          ", (pg_catalog.current_setting(" UNTOUCHED_SETTING
                           ")::bigint + 1)::pg_catalog.text, true) = '' END");
     }
-    haul_putf(&w.sql, " RETURNING pg_catalog.current_setting(" FATE_NOTE ") AS fate)"
-                      " SELECT count(*) FILTER (WHERE fate = 'new'),"
-                      "   count(*) FILTER (WHERE fate = 'updated'), ");
+    haul_putf(&b.sql, " RETURNING pg_catalog.current_setting(" OUTCOME_SETTING ") AS outcome)"
+                      " SELECT count(*) FILTER (WHERE outcome = 'new'),"
+                      "   count(*) FILTER (WHERE outcome = 'updated'), ");
     if (updates)
-        haul_putf(&w.sql, "pg_catalog.current_setting(" LEFT_ALONE_NOTE ")");
+        haul_putf(&b.sql, "pg_catalog.current_setting(" UNTOUCHED_SETTING ")");
     else
-        haul_putf(&w.sql,
+        haul_putf(&b.sql,
                   "(SELECT count(*) FROM " HAUL_STAGE_TABLE
                   " s WHERE %s AND EXISTS (SELECT FROM %s t WHERE %s))",
-                  which, merge->destination->own_rows, merge->match);
-    haul_putf(&w.sql, ", 0, count(*) FILTER (WHERE fate = 'borrowed') FROM merged");
-    free(key);
-    return w.sql.data;
+                  which, plan->destination->own_rows, plan->match);
+    haul_putf(&b.sql, ", 0, count(*) FILTER (WHERE outcome = 'borrowed') FROM merged");
+    return b.sql.data;
 }
 
+/*
+ * A winner may itself be a duplicate, so its position is looked for both plain and inverted.  Each
+ * winner clears MET_KEY_SETTING, and then sets it to the key that it conflicts with.  The duplicate
+ * that follows must conflict with the same key, and no row may be inserted.  No row is updated.
+ */
 char *
-haul_merge_spares_sql(const haul_merge *merge, int64_t first, int64_t last,
-                      haul_borrowing borrowing)
+haul_merge_duplicates_sql(const haul_merge_plan *plan, int64_t first, int64_t last,
+                          haul_borrowing borrowing)
 {
-    wording w = {.merge = merge,
-                 .table = &merge->destination->table,
+    builder b = {.plan = plan,
+                 .table = &plan->destination->table,
                  .source = "t",
                  .absent = "''",
                  .borrowing = borrowing};
-    char *key = haul_key_names(merge->key, "");
-    char *met = haul_key_names(merge->key, "t.");
-    bool updates = has_columns(&w, is_updated);
+    char *met = haul_key_names(plan->key, "t.");
 
-    haul_putf(&w.sql, "SELECT pg_catalog.set_config(" PARTED_NOTE ", 'f', true); WITH added AS (");
-    put_insert(&w);
-    put_columns(&w, is_inserted, put_name, ", ");
-    haul_putf(&w.sql, " FROM (SELECT ");
-    put_columns(&w, is_inserted, put_inserted, ", ");
-    haul_putf(&w.sql,
-              ", p.wins FROM " HAUL_SPARE_TABLE " x JOIN " HAUL_STAGE_TABLE " l"
-              "   ON l." HAUL_STAGE_PLACE " = ~x.loser CROSS JOIN LATERAL (VALUES (x.winner, true),"
-              "   (~x.winner, true), (~x.loser, false)) p (place, wins)"
-              " JOIN " HAUL_STAGE_TABLE " s ON s." HAUL_STAGE_PLACE " = p.place");
-    if (has_columns(&w, is_borrowed))
-        haul_putf(&w.sql, " LEFT JOIN %s t ON %s", merge->destination->own_rows, merge->match);
-    haul_putf(&w.sql,
+    haul_putf(&b.sql,
+              "SELECT pg_catalog.set_config(" DIVERGED_SETTING ", 'f', true); WITH added AS (");
+    put_insert(&b);
+    put_columns(&b, is_inserted, put_name, ", ");
+    haul_putf(&b.sql, " FROM (SELECT ");
+    put_columns(&b, is_inserted, put_inserted, ", ");
+    haul_putf(&b.sql,
+              ", p.wins FROM " HAUL_DUPLICATE_TABLE " x JOIN " HAUL_STAGE_TABLE " l"
+              "   ON l." HAUL_POSITION " = ~x.loser CROSS JOIN LATERAL (VALUES (x.winner, true),"
+              "   (~x.winner, true), (~x.loser, false)) p (position, wins)"
+              " JOIN " HAUL_STAGE_TABLE " s ON s." HAUL_POSITION " = p.position");
+    if (has_columns(&b, is_borrowed))
+        haul_putf(&b.sql, " LEFT JOIN %s t ON %s", plan->destination->own_rows, plan->match);
+    haul_putf(&b.sql,
               " WHERE x.winner BETWEEN %" PRId64 " AND %" PRId64
               " ORDER BY x.loser, p.wins DESC OFFSET 0) AS proposed (",
               first, last);
-    put_columns(&w, is_inserted, put_name, ", ");
-    haul_putf(&w.sql,
-              ", pg_haul_wins) WHERE NOT pg_haul_wins"
-              " OR pg_catalog.set_config(" MET_NOTE ", '', true) = '' ON CONFLICT (%s) DO %s",
-              key, updates ? "UPDATE SET " : "NOTHING");
-    if (updates)
-    {
-        put_columns(&w, is_updated, put_assignment, ", ");
-        haul_putf(&w.sql,
-                  " WHERE '' = CASE WHEN pg_catalog.current_setting(" MET_NOTE ")"
+    put_columns(&b, is_inserted, put_name, ", ");
+    haul_putf(&b.sql, ", pg_haul_wins) WHERE NOT pg_haul_wins"
+                      " OR pg_catalog.set_config(" MET_KEY_SETTING ", '', true) = ''");
+    if (put_on_conflict(&b))
+        haul_putf(&b.sql,
+                  " WHERE '' = CASE WHEN pg_catalog.current_setting(" MET_KEY_SETTING ")"
                   "     IN ('', ROW(%1$s)::pg_catalog.text COLLATE \"C\")"
-                  "   THEN pg_catalog.set_config(" MET_NOTE ", ROW(%1$s)::pg_catalog.text, true)"
-                  "   ELSE pg_catalog.set_config(" PARTED_NOTE ", 't', true) END",
+                  "   THEN pg_catalog.set_config(" MET_KEY_SETTING
+                  ", ROW(%1$s)::pg_catalog.text, true)"
+                  "   ELSE pg_catalog.set_config(" DIVERGED_SETTING ", 't', true) END",
                   met);
-    }
-    haul_putf(&w.sql, " RETURNING 1) SELECT count(*) > 0"
-                      " OR pg_catalog.current_setting(" PARTED_NOTE ")::bool FROM added");
+    haul_putf(&b.sql, " RETURNING 1) SELECT count(*) > 0"
+                      " OR pg_catalog.current_setting(" DIVERGED_SETTING ")::bool FROM added");
     free(met);
-    free(key);
-    return w.sql.data;
+    return b.sql.data;
 }

@@ -12,83 +12,93 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define PLACE HAUL_STAGE_PLACE
-#define ABSENT HAUL_STAGE_ABSENT
 #define KEY_INDEX "pg_haul_stage_key"
 
 /* Fewer rows than this are not worth an ANALYZE each time. */
 #define FEW_ROWS 1000
 
-typedef enum staging
+/* Whether the stage has a column of the table, and with which type. */
+typedef enum column_state
 {
     NOT_STAGED,
     AS_DOMAIN, /* so that COPY checks the values, and names the line */
     AS_BASE_TYPE
-} staging;
+} column_state;
 
 struct haul_stage_table
 {
-    const haul_load *load;
-    const haul_table *table;
     PGconn *connection;
-    staging *columns;
-    size_t width; /* 0 until the tables exist */
-    bool has_absent, has_key_index, is_indexed;
-    uint64_t surveys;
+    const haul_destination *destination;
+    const haul_table *table;       /* the destination's */
+    column_state *columns;         /* for each of the table's columns */
+    size_t width;                  /* the stage's number of columns; 0 until the tables exist */
+    bool has_original, has_absent; /* the stage has HAUL_ORIGINAL, HAUL_ABSENT */
+    bool has_key_index, has_position_index;
+    uint64_t merges; /* how many have begun in this transaction */
 
-    /* Since it was last empty.  A run is rows that were admitted with the same columns. */
-    haul_buffer run_places; /* where each begins, separated by commas */
-    haul_buffer run_masks;  /* likewise, with a '1' for each column that it lacks */
-    size_t runs;
-    bool is_sparse;
+    /*
+     * The inputs since the stage was last empty.  A segment is a range of positions whose inputs
+     * all have the same columns.  The two buffers are lists with commas, one item for each segment.
+     */
+    size_t segments;
+    haul_buffer segment_starts; /* the first position */
+    haul_buffer segment_masks;  /* for each of the table's columns, '1' if absent and '0' if not */
+    bool rows_may_lack;         /* the rows of some input carry HAUL_ABSENT */
 };
 
 haul_stage_table *
-haul_stage_table_create(const haul_load *load)
+haul_stage_table_create(PGconn *connection, const haul_destination *destination, bool has_original)
 {
     haul_stage_table *self = haul_alloc(1, sizeof(*self));
 
-    self->load = load;
-    self->table = &load->destination.table;
-    self->connection = load->connection;
-    self->columns = haul_alloc(self->table->count, sizeof(staging));
+    self->connection = connection;
+    self->destination = destination;
+    self->table = &destination->table;
+    self->has_original = has_original;
+    self->columns = haul_alloc(self->table->count, sizeof(column_state));
     return self;
 }
 
 void
 haul_stage_table_free(haul_stage_table *self)
 {
-    haul_buffer_free(&self->run_places);
-    haul_buffer_free(&self->run_masks);
+    if (self == NULL)
+        return;
+    haul_buffer_free(&self->segment_starts);
+    haul_buffer_free(&self->segment_masks);
     free(self->columns);
     free(self);
 }
 
 /* ---- Columns ---- */
 
+/* Counts one more column of the stage, and throws if the server would refuse that many. */
 static void
-grow(haul_stage_table *self)
+count_column(haul_stage_table *self)
 {
     if (++self->width > HAUL_STAGE_MOST_COLUMNS)
         haul_die(HAUL_EXIT_REFUSED,
                  "the input has too many columns to be merged into %s\n"
                  "detail: The limit is %d, less one for --rejects, and one for JSON Lines or files "
                  "with differing columns.\nhint: Choose fewer with --columns.",
-                 self->load->destination.relation.label, HAUL_STAGE_MOST_COLUMNS - 1);
+                 self->destination->relation.label, HAUL_STAGE_MOST_COLUMNS - 1);
 }
 
-/* A column whose type cannot be named cannot be added later, so the table has it from the start. */
+/*
+ * Creates the stage with the flagged columns, and the table of duplicates.  A column whose type the
+ * role cannot name could not be added later, so the stage has those from the start.
+ */
 static void
 create_tables(haul_stage_table *self, const bool *columns)
 {
     haul_buffer list = {0};
 
-    haul_putf(&list, "NULL::bigint AS " PLACE);
-    grow(self);
-    if (self->load->request.rejects != NULL)
+    haul_putf(&list, "NULL::bigint AS " HAUL_POSITION);
+    count_column(self);
+    if (self->has_original)
     {
-        haul_putf(&list, ", NULL::pg_catalog.bytea AS " HAUL_STAGE_SAVED);
-        grow(self);
+        haul_putf(&list, ", NULL::pg_catalog.bytea AS " HAUL_ORIGINAL);
+        count_column(self);
     }
     for (size_t i = 0; i < self->table->count; i++)
         if (columns[i] || (self->table->attributes[i].hides_type &&
@@ -96,19 +106,23 @@ create_tables(haul_stage_table *self, const bool *columns)
         {
             haul_putf(&list, ", %s", self->table->attributes[i].sql_name);
             self->columns[i] = self->table->attributes[i].casts_to_base ? AS_DOMAIN : AS_BASE_TYPE;
-            grow(self);
+            count_column(self);
         }
     haul_run(self->connection,
              "CREATE TEMP TABLE " HAUL_STAGE_TABLE " ON COMMIT DROP AS SELECT %s FROM %s"
              " WITH NO DATA;"
-             " CREATE TEMP TABLE " HAUL_SPARE_TABLE " (loser bigint, winner bigint) ON COMMIT DROP",
-             list.data, self->load->destination.own_rows);
+             " CREATE TEMP TABLE " HAUL_DUPLICATE_TABLE
+             " (loser bigint, winner bigint) ON COMMIT DROP",
+             list.data, self->destination->own_rows);
     haul_buffer_free(&list);
 }
 
-/* A domain may refuse the NULL that stands for a missing value, so such a column sheds it. */
+/*
+ * Adds the columns that a further input needs.  A column that may now be absent changes from its
+ * domain to the base type, since a domain may refuse the NULL that stands for a missing value.
+ */
 static void
-alter_table(haul_stage_table *self, const bool *columns, bool sparse)
+alter_table(haul_stage_table *self, const bool *columns, bool may_lack_values)
 {
     haul_buffer changes = {0};
 
@@ -119,18 +133,18 @@ alter_table(haul_stage_table *self, const bool *columns, bool sparse)
         if (self->columns[i] == NOT_STAGED && columns[i])
         {
             haul_putf(&changes, ", ADD %s %s", attribute->sql_name, attribute->base_name);
-            grow(self);
+            count_column(self);
         }
-        else if (self->columns[i] == AS_DOMAIN && (sparse || !columns[i]))
+        else if (self->columns[i] == AS_DOMAIN && (may_lack_values || !columns[i]))
             haul_putf(&changes, ", ALTER %s TYPE %s", attribute->sql_name, attribute->base_name);
         else
             continue;
         self->columns[i] = AS_BASE_TYPE;
     }
-    if (!self->has_absent && (sparse || self->runs > 1))
+    if (!self->has_absent && (may_lack_values || self->segments > 1))
     {
-        haul_putf(&changes, ", ADD " ABSENT " pg_catalog.text");
-        grow(self);
+        haul_putf(&changes, ", ADD " HAUL_ABSENT " pg_catalog.text");
+        count_column(self);
         self->has_absent = true;
     }
     if (changes.length > 0)
@@ -138,10 +152,11 @@ alter_table(haul_stage_table *self, const bool *columns, bool sparse)
     haul_buffer_free(&changes);
 }
 
+/* Whether the last segment, which must exist, has just the flagged columns. */
 static bool
-continues_last_run(const haul_stage_table *self, const bool *columns)
+continues_last_segment(const haul_stage_table *self, const bool *columns)
 {
-    const char *mask = self->run_masks.data + self->run_masks.length - self->table->count;
+    const char *mask = self->segment_masks.data + self->segment_masks.length - self->table->count;
 
     for (size_t i = 0; i < self->table->count; i++)
         if (columns[i] != (mask[i] == '0'))
@@ -150,118 +165,140 @@ continues_last_run(const haul_stage_table *self, const bool *columns)
 }
 
 bool
-haul_stage_table_is_alike(const haul_stage_table *self, const bool *columns)
+haul_stage_table_has_only(const haul_stage_table *self, const bool *columns)
 {
-    return self->runs == 0 || (self->runs == 1 && continues_last_run(self, columns));
+    return self->segments == 0 || (self->segments == 1 && continues_last_segment(self, columns));
 }
 
 void
-haul_stage_table_admit(haul_stage_table *self, const bool *columns, bool sparse, int64_t place)
+haul_stage_table_add_input(haul_stage_table *self, const bool *columns, bool may_lack_values,
+                           int64_t first_position)
 {
-    if (self->runs == 0 || !continues_last_run(self, columns))
+    if (self->segments == 0 || !continues_last_segment(self, columns))
     {
-        const char *comma = self->runs > 0 ? "," : "";
+        const char *comma = self->segments > 0 ? "," : "";
 
-        /* After a commit, the first rows come from parcels that were made before it. */
-        haul_putf(&self->run_places, "%s%" PRId64, comma, self->runs++ > 0 ? place : 0);
-        haul_putf(&self->run_masks, "%s", comma);
+        /* After a commit, the first rows come from chunks that were encoded before it. */
+        haul_putf(&self->segment_starts, "%s%" PRId64, comma,
+                  self->segments++ > 0 ? first_position : 0);
+        haul_putf(&self->segment_masks, "%s", comma);
         for (size_t i = 0; i < self->table->count; i++)
-            haul_put(&self->run_masks, columns[i] ? "0" : "1", 1);
+            haul_put(&self->segment_masks, columns[i] ? "0" : "1", 1);
     }
-    self->is_sparse |= sparse;
+    self->rows_may_lack |= may_lack_values;
     if (self->width == 0)
         create_tables(self, columns);
-    alter_table(self, columns, sparse);
+    alter_table(self, columns, may_lack_values);
 }
 
 /* ---- Rows ---- */
 
-/* What a row lacks, as bits: the columns that it lacks itself, and those of a mask. */
-#define LACKS_SQL(mask)                                                                            \
-    "coalesce(pg_catalog.replace(" ABSENT ", '-', '0')::pg_catalog.varbit | " mask ", " mask ")"
+/* SQL for a bit string of the columns that a row lacks: those in its HAUL_ABSENT or in `mask`. */
+#define ABSENT_BITS_SQL(mask)                                                                      \
+    "coalesce(pg_catalog.replace(" HAUL_ABSENT ", '-', '0')::pg_catalog.varbit | " mask ", " mask  \
+    ")"
 
-/* Adds the columns that each row's input lacks to those that the row says it lacks. */
+/* Adds to each row's HAUL_ABSENT the columns that the row's segment lacks as a whole. */
 static void
-mark_runs(const haul_stage_table *self)
+mark_segments(const haul_stage_table *self)
 {
+    /* clang-format off */
+    static const char sql[] =
+        "UPDATE " HAUL_STAGE_TABLE " SET " HAUL_ABSENT " = " ABSENT_BITS_SQL("pg_haul_mask")
+        " FROM pg_catalog.unnest(pg_catalog.string_to_array($2, ',')::pg_catalog.varbit[])"
+        "   WITH ORDINALITY r (pg_haul_mask, pg_haul_segment)"
+        " WHERE pg_haul_segment = pg_catalog.width_bucket(" HAUL_POSITION ","
+        "   (SELECT pg_catalog.string_to_array($1, ',')::bigint[]))";
+    /* clang-format on */
+
     PQclear(
-        haul_query(self->connection,
-                   "UPDATE " HAUL_STAGE_TABLE " SET " ABSENT " = " LACKS_SQL(
-                       "pg_haul_mask") " FROM pg_catalog.unnest(pg_catalog.string_to_array($2, ',')"
-                                       "   ::pg_catalog.varbit[]) WITH ORDINALITY r (pg_haul_mask, "
-                                       "pg_haul_run)"
-                                       " WHERE pg_haul_run = pg_catalog.width_bucket(" PLACE
-                                       ", (SELECT pg_catalog.string_to_array($1, ',')::bigint[]))",
-                   2, self->run_places.data, self->run_masks.data));
+        haul_query(self->connection, sql, 2, self->segment_starts.data, self->segment_masks.data));
 }
 
+/*
+ * Sets the flags of haul_stage_table_analyze(), for a stage that has rows.  With one segment whose
+ * rows lack nothing of their own, the segment's mask is the answer, and no row is read.
+ */
 static void
-find_columns(const haul_stage_table *self, bool *given, bool *lacking)
+find_columns(const haul_stage_table *self, bool *present, bool *sometimes_absent)
 {
     PGresult *masks = NULL;
-    char *mask = haul_string("%.*s", (int) self->table->count, self->run_masks.data);
+    char *mask = haul_string("%.*s", (int) self->table->count, self->segment_masks.data);
     const char *all_lack = mask;
     const char *some_lack = mask;
 
-    if (self->runs > 1)
+    if (self->segments > 1)
     {
-        mark_runs(self);
+        mark_segments(self);
         memset(mask, '0', self->table->count);
     }
-    if (self->runs > 1 || self->is_sparse)
+    if (self->segments > 1 || self->rows_may_lack)
     {
-        masks = haul_query(self->connection,
-                           "SELECT pg_catalog.bit_and(lacks), pg_catalog.bit_or(lacks)"
-                           " FROM (SELECT DISTINCT " ABSENT " FROM " HAUL_STAGE_TABLE ") s,"
-                           " LATERAL (SELECT " LACKS_SQL("$1::pg_catalog.varbit") ") m (lacks)",
-                           1, mask);
+        masks =
+            haul_query(self->connection,
+                       "SELECT pg_catalog.bit_and(lacks), pg_catalog.bit_or(lacks)"
+                       " FROM (SELECT DISTINCT " HAUL_ABSENT " FROM " HAUL_STAGE_TABLE ") s,"
+                       " LATERAL (SELECT " ABSENT_BITS_SQL("$1::pg_catalog.varbit") ") m (lacks)",
+                       1, mask);
         all_lack = PQgetvalue(masks, 0, 0);
         some_lack = PQgetvalue(masks, 0, 1);
     }
     for (size_t i = 0; i < self->table->count; i++)
     {
-        given[i] = all_lack[i] == '0';
-        lacking[i] = given[i] && some_lack[i] == '1';
+        present[i] = all_lack[i] == '0';
+        sometimes_absent[i] = present[i] && some_lack[i] == '1';
     }
     PQclear(masks);
     free(mask);
 }
 
 void
-haul_stage_table_survey(haul_stage_table *self, uint64_t rows, bool *given, bool *lacking)
+haul_stage_table_analyze(haul_stage_table *self, uint64_t rows, bool *present,
+                         bool *sometimes_absent)
 {
-    /* The planner needs little but the stage's size.  This is bulk work, like an index build. */
-    if (self->surveys++ == 0)
+    /* The planner needs little but the stage's size.  A merge gets the memory of an index build. */
+    if (self->merges++ == 0)
         haul_run(self->connection,
                  "SET LOCAL default_statistics_target = 5; SET LOCAL jit = off;"
                  " SELECT pg_catalog.set_config('work_mem',"
                  "   pg_catalog.max(setting::int)::pg_catalog.text, true)"
                  " FROM pg_catalog.pg_settings WHERE name IN ('work_mem', 'maintenance_work_mem')");
-    memset(given, 0, self->table->count);
-    memset(lacking, 0, self->table->count);
+    memset(present, 0, self->table->count);
+    memset(sometimes_absent, 0, self->table->count);
     if (rows > 0)
-        find_columns(self, given, lacking);
-    if (self->surveys == 1 || rows >= FEW_ROWS)
+        find_columns(self, present, sometimes_absent);
+    if (self->merges == 1 || rows >= FEW_ROWS)
         haul_run(self->connection, "ANALYZE " HAUL_STAGE_TABLE);
 }
 
-/* Building an index is the quickest way to tell, and lets the join go without hashing. */
+/*
+ * Whether no two staged rows have the same key.  Building a unique index is the quickest way to
+ * tell, and the index then lets the join go without hashing.
+ */
 static bool
 keys_are_unique(haul_stage_table *self, const haul_key *key)
 {
     haul_buffer sql = {0};
+    PGresult *result;
 
     haul_putf(&sql, "CREATE UNIQUE INDEX " KEY_INDEX " ON " HAUL_STAGE_TABLE);
     for (const haul_key_part *part = key->parts; part < key->parts + key->count; part++)
         haul_putf(&sql, "%s%s%s %s", part > key->parts ? ", " : " (", part->sql_name, part->collate,
                   part->operator_class);
     haul_putf(&sql, ")%s", key->nulls_match ? " NULLS NOT DISTINCT" : "");
-    self->has_key_index = haul_savepoint_try(self->connection, sql.data);
+    haul_savepoint_begin(self->connection);
+    result = haul_savepoint_run(self->connection, sql.data);
+    self->has_key_index = haul_is_success(result);
+    haul_savepoint_end(self->connection, self->has_key_index);
+    PQclear(result);
     haul_buffer_free(&sql);
     return self->has_key_index;
 }
 
-/* In the order of key and place, a row loses if the one after it has the same key. */
+/*
+ * With the rows sorted by key and position, a row loses if the next one has the same key.  Only a
+ * transaction's first merge tries the index, since each index takes a lock until the commit.
+ */
 uint64_t
 haul_stage_table_deduplicate(haul_stage_table *self, const haul_key *key, bool last_wins)
 {
@@ -269,11 +306,11 @@ haul_stage_table_deduplicate(haul_stage_table *self, const haul_key *key, bool l
     haul_buffer order = {0};
     uint64_t losers;
 
-    if (self->surveys == 1 && keys_are_unique(self, key))
+    if (self->merges == 1 && keys_are_unique(self, key))
         return 0;
     for (const haul_key_part *part = key->parts; part < key->parts + key->count; part++)
     {
-        char *value = haul_string("%s%s%s", part->sql_name, part->cast, part->collate);
+        char *value = haul_key_value(part, "s");
         char *next = haul_string("pg_catalog.lead(%s) OVER w", value);
 
         haul_putf(&same, " AND ");
@@ -284,16 +321,17 @@ haul_stage_table_deduplicate(haul_stage_table *self, const haul_key *key, bool l
     }
     losers =
         haul_run(self->connection,
-                 "WITH ranked AS (SELECT " PLACE ", pg_catalog.lead(" PLACE ") OVER w AS winner,"
+                 "WITH ranked AS (SELECT " HAUL_POSITION ", pg_catalog.lead(" HAUL_POSITION
+                 ") OVER w AS winner,"
                  "     pg_catalog.lead(true) OVER w %s AS loses"
-                 "   FROM " HAUL_STAGE_TABLE " WINDOW w AS (ORDER BY %s " PLACE " %s)),"
-                 " losers AS (INSERT INTO " HAUL_SPARE_TABLE " SELECT " PLACE ", winner"
+                 "   FROM " HAUL_STAGE_TABLE " s WINDOW w AS (ORDER BY %s " HAUL_POSITION " %s)),"
+                 " losers AS (INSERT INTO " HAUL_DUPLICATE_TABLE " SELECT " HAUL_POSITION ", winner"
                  "   FROM ranked WHERE loses RETURNING loser)"
-                 " UPDATE " HAUL_STAGE_TABLE " SET " PLACE " = ~" PLACE " FROM losers WHERE " PLACE
-                 " = losers.loser",
+                 " UPDATE " HAUL_STAGE_TABLE " SET " HAUL_POSITION " = ~" HAUL_POSITION
+                 " FROM losers WHERE " HAUL_POSITION " = losers.loser",
                  same.data, order.data, last_wins ? "ASC" : "DESC");
     if (losers >= FEW_ROWS)
-        haul_run(self->connection, "ANALYZE " HAUL_STAGE_TABLE ", " HAUL_SPARE_TABLE);
+        haul_run(self->connection, "ANALYZE " HAUL_STAGE_TABLE ", " HAUL_DUPLICATE_TABLE);
     haul_buffer_free(&same);
     haul_buffer_free(&order);
     return losers;
@@ -302,19 +340,25 @@ haul_stage_table_deduplicate(haul_stage_table *self, const haul_key *key, bool l
 void
 haul_stage_table_index(haul_stage_table *self)
 {
-    if (self->is_indexed)
+    if (self->has_position_index)
         return;
-    self->is_indexed = true;
-    haul_run(self->connection, "CREATE INDEX ON " HAUL_STAGE_TABLE " (" PLACE ");"
-                               " CREATE INDEX ON " HAUL_SPARE_TABLE " (winner)");
+    self->has_position_index = true;
+    haul_run(self->connection, "CREATE INDEX ON " HAUL_STAGE_TABLE " (" HAUL_POSITION ");"
+                               " CREATE INDEX ON " HAUL_DUPLICATE_TABLE " (winner)");
 }
 
 /* A table of this same transaction is truncated in place, which takes no further lock. */
 void
 haul_stage_table_empty(haul_stage_table *self)
 {
-    haul_run(self->connection, "%sTRUNCATE " HAUL_STAGE_TABLE ", " HAUL_SPARE_TABLE,
+    haul_run(self->connection, "%sTRUNCATE " HAUL_STAGE_TABLE ", " HAUL_DUPLICATE_TABLE,
              self->has_key_index ? "DROP INDEX pg_temp." KEY_INDEX "; " : "");
-    self->has_key_index = self->is_sparse = false;
-    self->runs = self->run_places.length = self->run_masks.length = 0;
+    self->has_key_index = self->rows_may_lack = false;
+    self->segments = self->segment_starts.length = self->segment_masks.length = 0;
+}
+
+void
+haul_put_is_absent(haul_buffer *sql, const char *absent, size_t column)
+{
+    haul_putf(sql, "pg_catalog.substr(%s, %zu, 1) = '1'", absent, column + 1);
 }

@@ -1,47 +1,64 @@
 /*
- * stage_table.h: the temporary tables of a stage, and which columns their rows have.
+ * stage_table.h: the temporary table that takes a merge's rows, and which columns those rows have.
  */
 #ifndef HAUL_STAGE_TABLE_H
 #define HAUL_STAGE_TABLE_H
 
 #include "cli/merge/key.h"
-#include "cli/merge/stage.h"
+
+#define HAUL_STAGE_TABLE "pg_temp.pg_haul_stage"
+
+/* The stage's own columns, beside those of the inputs; see haul_copy_target. */
+#define HAUL_POSITION "pg_haul_position"
+#define HAUL_ABSENT "pg_haul_absent"
+#define HAUL_ORIGINAL "pg_haul_original"
+
+/* MaxHeapAttributeNumber, and how many of a table's columns are sure to fit beside those three. */
+#define HAUL_STAGE_MOST_COLUMNS 1600
+#define HAUL_STAGE_SURE_COLUMNS (HAUL_STAGE_MOST_COLUMNS - 3)
 
 /*
- * A row that loses to another of the same key is a spare: it stays in the stage, with the bits of
- * its place inverted so that it is below zero.  This table has its true place, as `loser`, and that
- * of the row next above it in rank, as `winner`.
+ * A row that loses to another row of the same key is a duplicate.  A duplicate stays in the stage,
+ * in case the winner is rejected, with the bits of its position inverted so that the position is
+ * negative.  This table has the true position as `loser`, and that of the next better row as
+ * `winner`.
  */
-#define HAUL_SPARE_TABLE "pg_temp.pg_haul_spare"
+#define HAUL_DUPLICATE_TABLE "pg_temp.pg_haul_duplicate"
 
 typedef struct haul_stage_table haul_stage_table;
 
-/* One serves a whole transaction.  The tables are created by the first haul_stage_table_admit(). */
-haul_stage_table *haul_stage_table_create(const haul_load *load);
+/* One stage serves a whole transaction.  The first input creates its tables on the server. */
+haul_stage_table *haul_stage_table_create(PGconn *connection, const haul_destination *destination,
+                                          bool has_original);
+
+/* Frees a stage, or NULL.  The end of the transaction drops the tables. */
 void haul_stage_table_free(haul_stage_table *self);
 
-/*
- * Makes room for rows that have the flagged columns, from that place on.  If they are sparse, each
- * says for itself which of these it lacks.
- */
-void haul_stage_table_admit(haul_stage_table *self, const bool *columns, bool sparse,
-                            int64_t place);
+/* Makes room for rows that have the flagged columns; see haul_merge_add_input(). */
+void haul_stage_table_add_input(haul_stage_table *self, const bool *columns, bool may_lack_values,
+                                int64_t first_position);
 
-/* Whether all rows since the table was last empty were admitted with just these columns. */
-bool haul_stage_table_is_alike(const haul_stage_table *self, const bool *columns);
+/* Whether every input since the stage was last empty has had just the flagged columns. */
+bool haul_stage_table_has_only(const haul_stage_table *self, const bool *columns);
 
 /*
- * Before a merge of that many rows.  Flags the columns that some row has, and those of them that
- * some row lacks; for the latter, HAUL_STAGE_ABSENT is then set in every row that lacks one.
+ * Gathers what the planner and the merge must know about the staged rows.  Flags in `present` the
+ * columns that some row has, and in `sometimes_absent` those of them that another row lacks.
+ * HAUL_ABSENT is afterwards right in every row for the latter.
  */
-void haul_stage_table_survey(haul_stage_table *self, uint64_t rows, bool *given, bool *lacking);
+void haul_stage_table_analyze(haul_stage_table *self, uint64_t rows, bool *present,
+                              bool *sometimes_absent);
 
-/* Makes spares of all but the last (or first) row of each key.  Returns how many. */
+/* Makes duplicates of all but the last (or the first) row of each key.  Returns how many. */
 uint64_t haul_stage_table_deduplicate(haul_stage_table *self, const haul_key *key, bool last_wins);
 
-/* Prepares for finding single rows by place. */
+/* Creates the indexes that find single rows by position, unless they exist. */
 void haul_stage_table_index(haul_stage_table *self);
 
+/* Removes all the rows, and keeps the columns. */
 void haul_stage_table_empty(haul_stage_table *self);
+
+/* Appends the condition that a row lacks a column.  `absent` is SQL for the row's HAUL_ABSENT. */
+void haul_put_is_absent(haul_buffer *sql, const char *absent, size_t column);
 
 #endif

@@ -2,19 +2,18 @@
  * swap.c: moves old rows out of each other's way in a unique index.
  *
  * An index that is not deferrable checks each row as it is updated, so no order of updates lets two
- * rows exchange a value.  The rows therefore first get unused values in one column of the index,
- * which the merge then overwrites.  The server judges these values too: if a constraint refuses
- * them, other values or another column are tried.
+ * rows exchange a value.  The rows therefore first get placeholders, values that no row has, in one
+ * column of the index, and the merge then overwrites those.  The server judges the placeholders
+ * too: if a constraint refuses them, other placeholders or another column are tried.
  */
 #include "cli/merge/swap.h"
 
-#include "cli/db/server_error.h"
 #include "cli/db/savepoint.h"
-#include "cli/merge/stage.h"
-#include "cli/detect/sniff.h"
+#include "cli/db/server_error.h"
 
 #include <stdlib.h>
 
+/* The fields of columns_sql. */
 enum
 {
     COLUMN,
@@ -34,16 +33,16 @@ static const char columns_sql[] =
     " ORDER BY attnum DESC";
 
 /*
- * Values that no row has, for the types of a category, or for one type.  The bounds are the
- * column's in the table and in the staged rows, and pg_haul_n numbers those rows from 1.
+ * The kinds of placeholder, in the order that they are tried.  In their SQL, pg_haul_n numbers the
+ * staged rows from 1, and b has the column's bounds over the table and those rows.
  */
 static const struct
 {
-    char category;
-    haul_type type;
-    bool has_bounds;
+    char category;   /* of the types that this kind fits; 0 for any column that can be NULL */
+    haul_type type;  /* the one type of that category, or HAUL_TYPE_OTHER for all */
+    bool has_bounds; /* the SQL uses b */
     const char *sql;
-} unused_values[] = {
+} placeholders[] = {
     {0, HAUL_TYPE_OTHER, false, "NULL"},
     {'N', HAUL_TYPE_OTHER, true, "b.highest + s.pg_haul_n"},
     {'N', HAUL_TYPE_OTHER, true, "b.lowest - s.pg_haul_n"},
@@ -54,76 +53,88 @@ static const struct
     {'D', HAUL_TYPE_TIMESTAMPTZ, true, "b.highest + s.pg_haul_n * interval '1 day'"},
 };
 
+/* The arguments of haul_swap_values() that every step needs. */
 typedef struct swap
 {
-    haul_merge *merge;
-    const haul_pruner *pruner;
+    haul_merge_plan *plan;
+    const haul_old_rows *old_rows;
     const char *which;
 } swap;
 
 bool
 haul_is_collision(const PGresult *error)
 {
-    return haul_state_is(error, "23505") || haul_state_is(error, "23P01");
+    return haul_state_is(error, HAUL_UNIQUE_VIOLATION) ||
+           haul_state_is(error, HAUL_EXCLUSION_VIOLATION);
 }
 
-/* Gives the column of the rows' old versions those values, unless they would keep them. */
+/*
+ * Sets a column to placeholders in the rows that the selected rows will update in that column.
+ * Returns false, with nothing changed, if the server refuses or a foreign key would cascade.
+ */
 static bool
-set_aside(const swap *self, size_t column, size_t value)
+assign_placeholders(const swap *self, size_t column, size_t kind)
 {
-    const haul_merge *merge = self->merge;
-    const haul_attribute *attribute = &merge->destination->table.attributes[column];
+    const haul_merge_plan *plan = self->plan;
+    const haul_attribute *attribute = &plan->destination->table.attributes[column];
     const char *name = attribute->sql_name;
-    const char *table = merge->destination->own_rows;
-    char *lacks = merge->lacking[column] ? haul_merge_lacks_sql(column) : NULL;
+    const char *table = plan->destination->own_rows;
     haul_buffer sql = {0};
     PGresult *result;
     bool done;
 
     haul_putf(&sql,
               "WITH s AS (SELECT *, (pg_catalog.row_number() OVER ())::int AS pg_haul_n"
-              "   FROM " HAUL_STAGE_TABLE " s WHERE %s AND (%s) IS NOT TRUE)",
-              self->which, lacks != NULL ? lacks : "false");
-    if (unused_values[value].has_bounds)
+              "   FROM " HAUL_STAGE_TABLE " s WHERE %s AND (false",
+              self->which);
+    if (plan->sometimes_absent[column])
+    {
+        haul_putf(&sql, " OR ");
+        haul_put_is_absent(&sql, "s." HAUL_ABSENT, column);
+    }
+    haul_putf(&sql, ") IS NOT TRUE)");
+    if (placeholders[kind].has_bounds)
         haul_putf(&sql,
                   ", b (highest, lowest) AS (SELECT max(v), min(v) FROM (SELECT %s FROM s"
                   "   UNION ALL SELECT max(%s) FROM %s UNION ALL SELECT min(%s) FROM %s) x (v))",
                   name, name, table, name, table);
     haul_putf(&sql, " UPDATE %s t SET %s = CAST(%s AS %s) FROM s%s WHERE %s", table, name,
-              unused_values[value].sql, attribute->base_name,
-              unused_values[value].has_bounds ? ", b" : "", merge->match);
+              placeholders[kind].sql, attribute->base_name,
+              placeholders[kind].has_bounds ? ", b" : "", plan->match);
 
-    haul_savepoint_begin(merge->connection);
-    result = PQexec(merge->connection, sql.data);
+    haul_savepoint_begin(plan->connection);
+    result = PQexec(plan->connection, sql.data);
 
-    /* A type of the category may lack the operator, which is one more reason to go on. */
+    /* Class 42 is expected too, since a type of the category may lack the operator. */
     if (!haul_is_success(result) && !haul_is_about_a_row(result) && !haul_state_is(result, "42"))
-        haul_die_server(merge->connection, result, NULL);
-    done = haul_is_success(result) && haul_pruner_find_change(self->pruner) < 0;
+        haul_die_server(plan->connection, result, NULL);
+    done = haul_is_success(result) && haul_old_rows_find_cascade(self->old_rows) < 0;
     PQclear(result);
-    haul_savepoint_end(merge->connection, done);
+    haul_savepoint_end(plan->connection, done);
     haul_buffer_free(&sql);
-    free(lacks);
     return done;
 }
 
+/* Whether a kind of placeholder can go in a column whose type has that category. */
 static bool
-suits(const haul_table *table, size_t column, char category, size_t value)
+fits_column(const haul_table *table, size_t column, char category, size_t kind)
 {
-    if (unused_values[value].category == 0)
+    if (placeholders[kind].category == 0)
         return !table->not_null[column];
-    return unused_values[value].category == category &&
-           (unused_values[value].type == HAUL_TYPE_OTHER ||
-            unused_values[value].type == table->columns[column].type);
+    return placeholders[kind].category == category &&
+           (placeholders[kind].type == HAUL_TYPE_OTHER ||
+            placeholders[kind].type == table->columns[column].type);
 }
 
-/* Sets aside one more column of the index that an error names.  `tried` flags those tried before.
+/*
+ * Assigns placeholders to one more column of the index that an error names, or returns false.
+ * `tried` flags the columns that have been tried, and is kept up to date.
  */
 static bool
-clear_index(const swap *self, const PGresult *error, bool *tried)
+vacate_index(const swap *self, const PGresult *error, bool *tried)
 {
-    const haul_merge *merge = self->merge;
-    const haul_table *table = &merge->destination->table;
+    const haul_merge_plan *plan = self->plan;
+    const haul_table *table = &plan->destination->table;
     const char *schema = PQresultErrorField(error, PG_DIAG_SCHEMA_NAME);
     const char *index = PQresultErrorField(error, PG_DIAG_CONSTRAINT_NAME);
     PGresult *columns;
@@ -131,44 +142,44 @@ clear_index(const swap *self, const PGresult *error, bool *tried)
 
     if (!haul_is_collision(error) || schema == NULL || index == NULL)
         return false;
-    columns = haul_query(merge->connection, columns_sql, 2, schema, index);
+    columns = haul_query(plan->connection, columns_sql, 2, schema, index);
     for (int row = 0; !done && row < PQntuples(columns); row++)
     {
         const char *name = PQgetvalue(columns, row, COLUMN);
         int column = haul_column_named(table, name, strlen(name));
 
-        if (column == HAUL_NO_COLUMN || tried[column] || !merge->given[column] ||
-            merge->key->columns[column])
+        if (column == HAUL_NO_COLUMN || tried[column] || !plan->present[column] ||
+            plan->key->columns[column])
             continue;
         tried[column] = true;
-        for (size_t value = 0; !done && value < haul_lengthof(unused_values); value++)
-            done = suits(table, (size_t) column, *PQgetvalue(columns, row, CATEGORY), value) &&
-                   set_aside(self, (size_t) column, value);
+        for (size_t kind = 0; !done && kind < haul_lengthof(placeholders); kind++)
+            done = fits_column(table, (size_t) column, *PQgetvalue(columns, row, CATEGORY), kind) &&
+                   assign_placeholders(self, (size_t) column, kind);
     }
     PQclear(columns);
     return done;
 }
 
 haul_attempt
-haul_swap_values(haul_merge *merge, const haul_pruner *pruner, const char *which, uint64_t rows,
-                 PGresult *error)
+haul_swap_values(haul_merge_plan *plan, const haul_old_rows *old_rows, const char *which,
+                 uint64_t rows, PGresult *error)
 {
-    swap self = {merge, pruner, which};
-    bool *tried = haul_alloc(merge->destination->table.count, sizeof(bool));
+    swap self = {plan, old_rows, which};
+    bool *tried = haul_alloc(plan->destination->table.count, sizeof(bool));
     haul_attempt attempt = {.error = error};
     bool kept;
 
-    haul_savepoint_begin(merge->connection);
-    while (attempt.error != NULL && clear_index(&self, attempt.error, tried))
+    haul_savepoint_begin(plan->connection);
+    while (attempt.error != NULL && vacate_index(&self, attempt.error, tried))
     {
         if (attempt.error != error)
             PQclear(attempt.error);
-        attempt = haul_attempt_merge(merge, which, rows);
+        attempt = haul_attempt_merge(plan, which, rows);
     }
 
-    /* A row whose update a trigger dropped would keep the value that was only meant to make way. */
+    /* A row whose update a trigger dropped would be left with its placeholder. */
     kept = attempt.error == NULL && attempt.dropped == 0;
-    haul_savepoint_end(merge->connection, kept);
+    haul_savepoint_end(plan->connection, kept);
     if (attempt.error != error)
         PQclear(kept ? error : attempt.error);
     free(tried);

@@ -5,16 +5,17 @@
 #define HAUL_SWAP_H
 
 #include "cli/merge/attempt.h"
-#include "cli/merge/prune.h"
+#include "cli/merge/old_rows.h"
 
-/* Whether an error is a unique or an exclusion constraint's. */
+/* Whether an error is the violation of a unique or an exclusion constraint. */
 bool haul_is_collision(const PGresult *error);
 
 /*
- * Tries an attempt again that failed with that error, which it takes over.  If this one fails too,
- * the table is as it was.
+ * Repeats an attempt that failed with `error`, after moving the rows' old values out of the way.
+ * This takes over the error.  If no repetition succeeds, the result has that same error, and the
+ * table is as it was.
  */
-haul_attempt haul_swap_values(haul_merge *merge, const haul_pruner *pruner, const char *which,
-                              uint64_t rows, PGresult *error);
+haul_attempt haul_swap_values(haul_merge_plan *plan, const haul_old_rows *old_rows,
+                              const char *which, uint64_t rows, PGresult *error);
 
 #endif

@@ -1,25 +1,30 @@
 /*
- * replace.c: the table must end with the delivery's rows and no others, and no other table may
- * change by a foreign key's action.  Where both cannot hold, the load is refused.
+ * empty.c: empties a table, and makes sure of two things: no old row is left, and no other table
+ * changes by a foreign key's action.  Where both cannot hold, the load is refused.
  */
-#include "cli/merge/replace.h"
+#include "cli/merge/empty.h"
 
-#include "cli/db/savepoint.h"
 #include "cli/common/progress.h"
+#include "cli/db/savepoint.h"
+#include "cli/db/server_error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* The largest table whose rows --truncate counts.  Readers wait meanwhile. */
+/* The largest table whose rows --truncate counts: 8 MB.  Readers wait meanwhile. */
 #define MOST_BYTES_COUNTED "8388608"
 
-/* ---- Emptying ---- */
+/* ---- By DELETE ---- */
 
-/* How many rows of the table c this session has updated or deleted lately. */
+/*
+ * How many rows of the table c this session has updated or deleted.  The number may include earlier
+ * transactions, so only differences count.
+ */
 #define CHANGES_SQL                                                                                \
     "(pg_catalog.pg_stat_get_xact_tuples_updated(c.oid) +"                                         \
     " pg_catalog.pg_stat_get_xact_tuples_deleted(c.oid))"
 
+/* That number for every table, as a JSON object by OID. */
 static const char changes_before_sql[] =
     "SELECT pg_catalog.jsonb_object_agg(c.oid, " CHANGES_SQL ") FROM pg_catalog.pg_class c"
     " WHERE relkind = 'r' AND " CHANGES_SQL " > 0";
@@ -50,7 +55,15 @@ static const char cascaded_sql[] = CHANGED_TABLES_SQL
     " WHERE contype = 'f' AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))"
     "   AND (child.root <> parent.root OR child.count > $2::bigint) LIMIT 1";
 
-/* Whether the table shows a row.  A foreign server or a view's owner may be unable to read it. */
+_Noreturn void
+haul_throw_rows_kept(const haul_destination *table)
+{
+    haul_die(HAUL_EXIT_REFUSED, "%s keeps old rows of %s from being deleted, so it is not replaced",
+             table->has_row_security ? "row security or a trigger" : "a trigger or a rule",
+             table->relation.label);
+}
+
+/* Whether the table shows a row.  False if a foreign server or a view's owner may not read it. */
 static bool
 shows_rows(const haul_destination *table, PGconn *connection)
 {
@@ -60,7 +73,7 @@ shows_rows(const haul_destination *table, PGconn *connection)
 
     haul_savepoint_begin(connection);
     result = PQexec(connection, sql);
-    if (!haul_is_success(result) && !haul_state_is(result, "42501"))
+    if (!haul_is_success(result) && !haul_state_is(result, HAUL_INSUFFICIENT_PRIVILEGE))
         haul_die_server(connection, result, NULL);
     haul_savepoint_end(connection, haul_is_success(result));
     found = PQntuples(result) > 0;
@@ -70,9 +83,9 @@ shows_rows(const haul_destination *table, PGconn *connection)
 }
 
 /*
- * Runs a statement under EXPLAIN ANALYZE and undoes it.  Returns the plan as JSON from malloc, or
- * NULL if the statement fails.  The settings avoid nodes that run many times, whose counts of rows
- * are rounded averages.
+ * Runs a statement on a table under EXPLAIN ANALYZE, and undoes it.  Returns the plan as JSON from
+ * malloc, or NULL if the statement fails.  The settings avoid nodes that run many times, whose
+ * counts of rows are rounded averages.
  */
 static char *
 explain(PGconn *connection, const char *format, const char *table)
@@ -103,7 +116,7 @@ explain(PGconn *connection, const char *format, const char *table)
 /*
  * Whether the rows that a view shows after a DELETE are old ones, going by its plan $3.  The answer
  * is NULL if the plan reads no stored row, as for a constant or a total.  It is false if an outer
- * join reads rows, but only from tables that a successful DELETE had no business with.
+ * join reads rows, but only from tables that the DELETE, which did remove rows, left unchanged.
  */
 static const char shows_old_rows_sql[] = CHANGED_TABLES_SQL
     " SELECT pg_catalog.bool_or($2::bigint = 0 OR NOT $3::pg_catalog.jsonb"
@@ -114,7 +127,9 @@ static const char shows_old_rows_sql[] = CHANGED_TABLES_SQL
     "   'strict $.** ? (@.\"Actual Rows\" > 0)') AS node" SCANNED_TABLE_SQL
     " WHERE c.oid IS NOT NULL OR node ->> 'Node Type' ~ '^(Function|Foreign|Custom) Scan'";
 
-/* A view's trigger or rule may delete from any table, so what it did can only be seen afterwards.
+/*
+ * Deletes a view's rows, and returns how many.  The view's trigger or rule may delete from any
+ * table, so cascades and rows that are left can only be looked for afterwards.
  */
 static uint64_t
 delete_through_view(const haul_destination *view, PGconn *connection)
@@ -135,7 +150,7 @@ delete_through_view(const haul_destination *view, PGconn *connection)
         char *are_old = haul_query_value(connection, shows_old_rows_sql, 3, before, count, plan);
 
         if (plan == NULL || (are_old != NULL && *are_old == 't'))
-            haul_destination_die_kept(view);
+            haul_throw_rows_kept(view);
         if (are_old != NULL)
             haul_warning("the view %s still shows rows of a table that deleting from it does not "
                          "change",
@@ -148,7 +163,9 @@ delete_through_view(const haul_destination *view, PGconn *connection)
     return deleted;
 }
 
-/* Unlike TRUNCATE or a swap of tables, this leaves every snapshot its rows. */
+/*
+ * Deletes all the rows, and returns how many.  Unlike TRUNCATE, this leaves snapshots their rows.
+ */
 static uint64_t
 delete_rows(const haul_destination *table, PGconn *connection)
 {
@@ -159,50 +176,48 @@ delete_rows(const haul_destination *table, PGconn *connection)
     deleted = haul_run(connection, "DELETE FROM %s", table->own_rows);
     if ((table->changes_deletes || table->has_row_security || table->is_foreign) &&
         table->may_select && shows_rows(table, connection))
-        haul_destination_die_kept(table);
+        haul_throw_rows_kept(table);
     return deleted;
 }
+
+/* ---- By TRUNCATE ---- */
 
 /* Whether the role can count the rows at little cost.  If so, the table is locked for TRUNCATE. */
 static bool
 is_cheap_to_count(const haul_destination *table, PGconn *connection)
 {
-    char *is_small;
-    bool cheap;
-
     if (!table->may_select || table->hides_rows || table->is_foreign || table->relation.kind == 'v')
         return false;
     haul_lock_relation(connection, table->relation.sql_name, &table->relation, HAUL_LOCK_TRUNCATE);
-    is_small = haul_query_value(connection,
-                                "SELECT 1 FROM (" HAUL_TREE_SQL ") AS tree HAVING pg_catalog.sum("
-                                "pg_catalog.pg_relation_size(oid)) <= " MOST_BYTES_COUNTED,
-                                1, table->relation.oid);
-    cheap = is_small != NULL;
-    free(is_small);
-    return cheap;
+    return haul_query_finds(connection,
+                            "SELECT FROM (" HAUL_TREE_SQL ") AS tree HAVING pg_catalog.sum("
+                            "pg_catalog.pg_relation_size(oid)) <= " MOST_BYTES_COUNTED,
+                            1, table->relation.oid);
 }
 
-/* Empties the table.  TRUNCATE does not say how many rows it removes, so they are counted first. */
-static void
-truncate_rows(const haul_destination *table, PGconn *connection, haul_counts *tally)
+/* Truncates the table.  Returns how many rows it had if those are cheap to count first, or -1. */
+static int64_t
+truncate_rows(const haul_destination *table, PGconn *connection)
 {
+    int64_t rows = -1;
+
     if (table->is_referred_to)
         haul_die(HAUL_EXIT_FAILED,
                  "cannot truncate %s, because a foreign key of another table refers to it\n"
                  "hint: Use --replace, which updates the rows in place.",
                  table->relation.label);
-    tally->deleted_is_unknown = !is_cheap_to_count(table, connection);
-    if (!tally->deleted_is_unknown)
+    if (is_cheap_to_count(table, connection))
     {
-        char *sql = haul_string("SELECT count(*) FROM %s", table->own_rows);
-        PGresult *count = haul_query(connection, sql, 0);
+        PGresult *count = haul_queryf(connection, "SELECT count(*) FROM %s", table->own_rows);
 
-        tally->deleted = (uint64_t) haul_number_at(count, 0, 0);
+        rows = haul_number_at(count, 0, 0);
         PQclear(count);
-        free(sql);
     }
     haul_run(connection, "TRUNCATE %s", table->own_rows);
+    return rows;
 }
+
+/* ---- Children by inheritance ---- */
 
 /* A child that the plan $2, of a statement on the table $1, has found a row in. */
 static const char child_with_rows_sql[] =
@@ -211,11 +226,11 @@ static const char child_with_rows_sql[] =
     " WHERE c.oid IS DISTINCT FROM $1 LIMIT 1";
 
 /* A child of $1 that has pages, unless the statistics say that all its rows have been deleted. */
-static const char child_in_use_sql[] =
-    HAUL_HEIRS_SQL " SELECT oid FROM heirs JOIN pg_catalog.pg_class USING (oid) WHERE oid <> $1"
-                   "   AND (relkind = 'f' OR pg_catalog.pg_relation_size(oid) > 0"
-                   "     AND (pg_catalog.pg_stat_get_live_tuples(oid) > 0"
-                   "       OR pg_catalog.pg_stat_get_tuples_deleted(oid) = 0)) LIMIT 1";
+static const char child_in_use_sql[] = HAUL_DESCENDANTS_SQL
+    " SELECT oid FROM descendants JOIN pg_catalog.pg_class USING (oid) WHERE oid <> $1"
+    "   AND (relkind = 'f' OR pg_catalog.pg_relation_size(oid) > 0"
+    "     AND (pg_catalog.pg_stat_get_live_tuples(oid) > 0"
+    "       OR pg_catalog.pg_stat_get_tuples_deleted(oid) = 0)) LIMIT 1";
 
 /*
  * Whether the children by inheritance are empty, for a role that cannot read the table.  A DELETE
@@ -229,122 +244,37 @@ unread_children_are_empty(const haul_destination *table, PGconn *connection)
                      ? NULL
                      : explain(connection, "DELETE FROM %s WHERE pg_catalog.random() < 0",
                                relation->sql_name);
-    char *child = plan != NULL
-                      ? haul_query_value(connection, child_with_rows_sql, 2, relation->oid, plan)
-                      : haul_query_value(connection, child_in_use_sql, 1, relation->oid);
-    bool are_empty = child == NULL;
+    bool are_empty =
+        plan != NULL ? !haul_query_finds(connection, child_with_rows_sql, 2, relation->oid, plan)
+                     : !haul_query_finds(connection, child_in_use_sql, 1, relation->oid);
 
     if (are_empty && plan == NULL)
         haul_warning("only the server's statistics say that the children of %s by inheritance are "
                      "empty\nhint: Truncate the children, or let this role read the table.",
                      relation->label);
-    free(child);
     free(plan);
     return are_empty;
 }
 
-void
-haul_replace_begin(haul_load *load)
+int64_t
+haul_empty_table(PGconn *connection, const haul_destination *table, bool truncate)
 {
-    const haul_destination *table = &load->destination;
-    const char *option = load->request.truncate ? "--truncate" : "--replace";
+    const char *option = truncate ? "--truncate" : "--replace";
 
     haul_progress_phase("emptying");
-    if (haul_destination_has_inherited_rows(table, load->connection) &&
-        ((table->may_count && !table->hides_rows) ||
-         !unread_children_are_empty(table, load->connection)))
+    if (haul_destination_has_inherited_rows(table, connection) &&
+        ((table->may_count && !table->hides_rows) || !unread_children_are_empty(table, connection)))
         haul_die(HAUL_EXIT_REFUSED,
                  "%s %s rows of its children by inheritance, and %s changes no other table\n"
                  "hint: Truncate the children first, or load each by its own name.",
                  table->relation.label,
                  table->may_select && !table->hides_rows ? "shows" : "may show", option);
-    if (load->request.truncate)
-        truncate_rows(table, load->connection, &load->tally);
-    else if (table->hides_rows)
+    if (truncate)
+        return truncate_rows(table, connection);
+    if (table->hides_rows)
         haul_die(HAUL_EXIT_REFUSED,
                  "row security may hide rows of %s from this role, and --replace would leave them\n"
                  "hint: Load as a role that it does not apply to, or use --on-conflict update.",
                  table->relation.label);
-    else if (!table->is_referred_to)
-        load->tally.deleted = delete_rows(table, load->connection);
-}
-
-/* ---- Merging ---- */
-
-/* Returns false if the rows that should go are still referred to; see haul_prune(). */
-static bool
-prune(haul_applier *applier, const char *unless, bool must)
-{
-    int64_t count = haul_prune(applier->pruner, unless, must);
-
-    if (count > 0)
-        applier->load->tally.deleted += (uint64_t) count;
-    return count >= 0;
-}
-
-/*
- * The last resort for rows that still collide, perhaps only with old versions of each other.  These
- * go if nothing refers to them, as they would once the rows were rejected.
- */
-static void
-insert_anew(haul_applier *applier)
-{
-    char *waiting = haul_apply_waiting_sql(applier);
-
-    prune(applier, waiting, false);
-    haul_apply_settle(applier, true);
-    free(waiting);
-}
-
-/* A trigger can give two rows one key, so that the second takes the place of the first. */
-static void
-check_count(const haul_load *load)
-{
-    const haul_destination *table = &load->destination;
-    uint64_t loaded = load->tally.loaded;
-
-    if ((table->changes_inserts || table->changes_updates) && loaded > 0 &&
-        haul_run(load->connection, "SELECT FROM %s OFFSET %" PRIu64 " LIMIT 1", table->own_rows,
-                 loaded - 1) == 0)
-        haul_die(HAUL_EXIT_REFUSED, "a trigger on %s gives different rows of the input one key",
-                 table->relation.label);
-}
-
-/*
- * Deleting comes first, as it frees unique values.  But an old row may refer to one that is to go
- * until it is updated, and a rejected row's old version must go too.
- */
-void
-haul_replace_by_merging(haul_applier *applier)
-{
-    haul_fault duplicate = {.state = "23505",
-                            .message = "duplicate key: an earlier row has the same one"};
-    haul_pruner *pruner;
-    bool pruned;
-
-    if (applier->spares > 0)
-        applier->spares -= haul_apply_reject(applier, HAUL_STAGE_PLACE " < 0", &duplicate);
-    applier->pruner = pruner = haul_pruner_create(applier->merge);
-    pruned = prune(applier, "false", !applier->merge->destination->refers_to_itself);
-    if (!pruned)
-        haul_pruner_remember(pruner);
-    if (!haul_apply_all(applier))
-    {
-        haul_pruner_remember(pruner);
-        haul_apply_sift(applier);
-        if (applier->waiting.length > 0)
-            prune(applier, "false", false);
-        haul_apply_settle(applier, false);
-        if (applier->waiting.length > 0)
-        {
-            haul_apply_updates(applier);
-            prune(applier, "false", false);
-            insert_anew(applier);
-        }
-        pruned = false;
-    }
-    if (!pruned)
-        prune(applier, "false", true);
-    haul_pruner_finish(pruner);
-    check_count(applier->load);
+    return table->is_referred_to ? 0 : (int64_t) delete_rows(table, connection);
 }

@@ -1,0 +1,19 @@
+/*
+ * empty.h: takes away a table's old rows before a load, for --truncate and --replace.
+ */
+#ifndef HAUL_MERGE_EMPTY_H
+#define HAUL_MERGE_EMPTY_H
+
+#include "cli/db/destination.h"
+
+/*
+ * Empties the table by TRUNCATE or else by DELETE.  Returns the number of rows removed, or -1 if
+ * that is not known.  Without `truncate`, a table that others refer to keeps its rows, for
+ * haul_merge_apply() to replace.
+ */
+int64_t haul_empty_table(PGconn *connection, const haul_destination *table, bool truncate);
+
+/* Throws the error for a DELETE that has left rows that it should have removed. */
+_Noreturn void haul_throw_rows_kept(const haul_destination *table);
+
+#endif

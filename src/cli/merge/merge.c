@@ -1,0 +1,319 @@
+/*
+ * merge.c: decides whether a load needs a merge, and takes the steps of one in their order.
+ */
+#include "cli/merge/merge.h"
+
+#include "cli/common/progress.h"
+#include "cli/db/deferral.h"
+#include "cli/merge/apply.h"
+#include "cli/merge/attempt.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct haul_merge
+{
+    haul_merge_options options;
+    haul_copy_target target;
+    haul_merge_plan plan;
+    haul_stage_table *stage;
+    haul_applier applier; /* of the current haul_merge_apply() */
+    bool has_input;       /* an input has been added since the stage was last emptied */
+};
+
+/* ---- Beginning and ending ---- */
+
+bool
+haul_merge_matches_rows(const haul_merge_options *options, const haul_destination *destination)
+{
+    return options->on_conflict != HAUL_CONFLICT_FAIL ||
+           (options->replace && destination->is_referred_to);
+}
+
+/*
+ * Whether the table is a view whose rows can be counted by inserting them from a stage.  Other
+ * views are left to COPY: rules, for one, would act on the INSERT, as they do not on a COPY.
+ */
+static bool
+is_view_to_stage(const haul_destination *table)
+{
+    return table->relation.kind == 'v' && table->changes_inserts && table->may_stage &&
+           !table->has_insert_rules && table->table.count <= HAUL_STAGE_SURE_COLUMNS;
+}
+
+static void
+release_merge(void *merge)
+{
+    haul_merge_free(merge);
+}
+
+haul_merge *
+haul_merge_create(PGconn *connection, const haul_destination *destination,
+                  const haul_merge_options *options)
+{
+    bool matches = haul_merge_matches_rows(options, destination);
+    haul_merge *merge;
+
+    if (!matches && !(options->saves_rejects && destination->refers_to_itself) &&
+        !is_view_to_stage(destination))
+        return NULL;
+    merge = haul_alloc(1, sizeof(*merge));
+    haul_resource_remember(merge, release_merge);
+    merge->options = *options;
+    merge->target =
+        (haul_copy_target){.sql_name = HAUL_STAGE_TABLE,
+                           .position_column = HAUL_POSITION,
+                           .absent_column = HAUL_ABSENT,
+                           .original_column = options->saves_rejects ? HAUL_ORIGINAL : NULL};
+    merge->plan =
+        (haul_merge_plan){.destination = destination,
+                          .connection = connection,
+                          .present = haul_alloc(destination->table.count, sizeof(bool)),
+                          .sometimes_absent = haul_alloc(destination->table.count, sizeof(bool)),
+                          .updates = matches && options->on_conflict != HAUL_CONFLICT_SKIP,
+                          .replaces = matches && options->replace};
+    haul_merge_begin_transaction(merge);
+    if (options->on_conflict != HAUL_CONFLICT_FAIL && !options->truncate &&
+        haul_destination_has_inherited_rows(destination, connection))
+        haul_warning("--on-conflict does not match the rows that %s shows of its children by "
+                     "inheritance\nhint: Load each child by its own name.",
+                     destination->relation.label);
+    haul_resource_forget(merge);
+    return merge;
+}
+
+/* Frees what holds for one transaction only: the next may find other keys and triggers. */
+static void
+forget_transaction(haul_merge *merge)
+{
+    haul_merge_plan *plan = &merge->plan;
+
+    haul_stage_table_free(merge->stage);
+    haul_keys_free(&plan->keys);
+    free(plan->match);
+    free(plan->fire_triggers);
+    merge->stage = NULL;
+    plan->match = plan->fire_triggers = NULL;
+}
+
+void
+haul_merge_begin_transaction(haul_merge *merge)
+{
+    haul_merge_plan *plan = &merge->plan;
+
+    forget_transaction(merge);
+    merge->stage =
+        haul_stage_table_create(plan->connection, plan->destination, merge->options.saves_rejects);
+    if (merge->options.saves_rejects)
+        plan->fire_triggers = haul_deferred_triggers_sql(plan->connection, plan->destination);
+    if (!haul_merge_matches_rows(&merge->options, plan->destination))
+        return;
+    plan->key =
+        haul_keys_read(&plan->keys, plan->destination, plan->connection, merge->options.key);
+    plan->match = haul_key_match(plan->key, "s", "t");
+    merge->target.key = plan->key->columns;
+}
+
+void
+haul_merge_free(haul_merge *merge)
+{
+    if (merge == NULL)
+        return;
+    forget_transaction(merge);
+    haul_old_rows_free(merge->applier.old_rows);
+    haul_buffer_free(&merge->applier.postponed);
+    free(merge->plan.present);
+    free(merge->plan.sometimes_absent);
+    free(merge);
+}
+
+const haul_copy_target *
+haul_merge_target(const haul_merge *merge)
+{
+    return &merge->target;
+}
+
+/* ---- Inputs ---- */
+
+/*
+ * Under "update", inputs with different columns may each set a part of one row, so neither row may
+ * lose to the other.  And a default whose type the role cannot name can be had only by leaving its
+ * column out of an INSERT; where no rows compete for a key, inserting in parts is safe.
+ */
+bool
+haul_merge_must_apply_before(const haul_merge *merge, const bool *columns)
+{
+    const haul_table *table = &merge->plan.destination->table;
+    bool goes_in_parts = merge->options.on_conflict == HAUL_CONFLICT_UPDATE;
+
+    for (size_t i = 0; merge->plan.key == NULL && i < table->count; i++)
+        goes_in_parts |=
+            table->attributes[i].hides_type && table->attributes[i].default_sql != NULL;
+    return goes_in_parts && !haul_stage_table_has_only(merge->stage, columns);
+}
+
+void
+haul_merge_add_input(haul_merge *merge, const char *input_name, const bool *columns,
+                     bool may_lack_values, int64_t first_position)
+{
+    const haul_key *key = merge->plan.key;
+
+    for (size_t i = 0; key != NULL && i < key->count; i++)
+        if (!columns[key->parts[i].column])
+            haul_die(HAUL_EXIT_DATA,
+                     "%s lacks column \"%s\", which is part of the key\n"
+                     "hint: Name other unique columns with --key.",
+                     input_name, merge->plan.destination->table.columns[key->parts[i].column].name);
+    haul_stage_table_add_input(merge->stage, columns, may_lack_values, first_position);
+    merge->has_input = true;
+}
+
+/* ---- Applying ---- */
+
+/*
+ * Rejects the rows that leave a column of the key to its default.  Such a row cannot be matched,
+ * and every run would add it again.
+ */
+static void
+reject_defaulted_keys(haul_applier *applier)
+{
+    const haul_merge_plan *plan = applier->plan;
+    const haul_table *table = &plan->destination->table;
+
+    for (size_t i = 0; i < plan->key->count; i++)
+    {
+        size_t column = plan->key->parts[i].column;
+        haul_row_error error = {.column = table->columns[column].name,
+                                .message = "the row lacks this column, which is part of the key"};
+        haul_buffer lacks = {0};
+
+        if (plan->present[column] &&
+            (!plan->sometimes_absent[column] || table->attributes[column].default_sql == NULL))
+            continue;
+        haul_put_is_absent(&lacks, "s." HAUL_ABSENT, column);
+        applier->rows -= haul_apply_reject(applier, lacks.data, &error);
+        haul_buffer_free(&lacks);
+    }
+}
+
+/*
+ * Under --replace, merges the rows after one statement has failed to.  The old version of each
+ * rejected row is deleted as soon as possible, since it may hold a unique value that a row needs.
+ */
+static void
+replace_around_bad_rows(haul_applier *applier)
+{
+    char *postponed;
+
+    haul_apply_in_input_order(applier);
+    if (applier->postponed.length > 0)
+        haul_old_rows_delete(applier->old_rows, "false", false);
+    haul_apply_postponed(applier, false);
+    if (applier->postponed.length == 0)
+        return;
+    haul_apply_postponed_updates(applier);
+    haul_old_rows_delete(applier->old_rows, "false", false);
+
+    /*
+     * The rows that still collide may do so only with each other's old versions.  Those are deleted
+     * if nothing refers to them, as they would be once the rows were rejected.
+     */
+    postponed = haul_apply_postponed_sql(applier);
+    haul_old_rows_delete(applier->old_rows, postponed, false);
+    haul_apply_postponed(applier, true);
+    free(postponed);
+}
+
+/* Throws if the table has fewer rows than were loaded, because a trigger gave two rows one key. */
+static void
+check_row_count(const haul_applier *applier)
+{
+    const haul_destination *table = applier->plan->destination;
+    const haul_merge_counts *counts = &applier->counts;
+    uint64_t loaded = counts->inserted + counts->updated + counts->unchanged;
+
+    if ((table->changes_inserts || table->changes_updates) && loaded > 0 &&
+        haul_run(applier->plan->connection, "SELECT FROM %s OFFSET %" PRIu64 " LIMIT 1",
+                 table->own_rows, loaded - 1) == 0)
+        haul_die(HAUL_EXIT_REFUSED, "a trigger on %s gives different rows of the input one key",
+                 table->relation.label);
+}
+
+/*
+ * Makes the table's rows those of the stage, and keeps in place the rows whose key both have.
+ * Deleting comes first, as that frees unique values.  It is repeated at the end if an old row still
+ * referred to one that had to go, or if a rejected row may have left an old version.
+ */
+static void
+replace_rows(haul_applier *applier)
+{
+    static const haul_row_error duplicate = {.state = HAUL_UNIQUE_VIOLATION,
+                                             .message =
+                                                 "duplicate key: an earlier row has the same one"};
+    haul_old_rows *old_rows;
+    bool deleted;
+
+    if (applier->duplicates > 0)
+        applier->duplicates -= haul_apply_reject(applier, HAUL_POSITION " < 0", &duplicate);
+    applier->old_rows = old_rows = haul_old_rows_create(applier->plan);
+    haul_old_rows_begin(old_rows);
+    deleted =
+        haul_old_rows_delete(old_rows, "false", !applier->plan->destination->refers_to_itself);
+    if (!deleted)
+        haul_old_rows_record(old_rows);
+    if (!haul_apply_all(applier))
+    {
+        haul_old_rows_record(old_rows);
+        replace_around_bad_rows(applier);
+        deleted = false;
+    }
+    if (!deleted)
+        haul_old_rows_delete(old_rows, "false", true);
+    applier->counts.deleted = haul_old_rows_finish(old_rows);
+    check_row_count(applier);
+}
+
+haul_merge_counts
+haul_merge_apply(haul_merge *merge, uint64_t staged_rows)
+{
+    haul_merge_plan *plan = &merge->plan;
+    haul_applier *applier = &merge->applier;
+
+    if (!merge->has_input && !plan->replaces)
+        return (haul_merge_counts){0};
+
+    /* A delivery of no files replaces the rows too, which takes an empty stage. */
+    if (!merge->has_input)
+        haul_stage_table_add_input(merge->stage, plan->key->columns, false, 0);
+
+    /* A replacement is applied once, so only the buffer can be left from an earlier call. */
+    haul_assert(applier->old_rows == NULL);
+    haul_buffer_free(&applier->postponed);
+    *applier = (haul_applier){
+        .options = &merge->options, .plan = plan, .stage = merge->stage, .rows = staged_rows};
+    haul_progress_phase("merging");
+
+    haul_stage_table_analyze(merge->stage, staged_rows, plan->present, plan->sometimes_absent);
+    if (plan->key != NULL && staged_rows > 0)
+    {
+        reject_defaulted_keys(applier);
+        applier->duplicates =
+            haul_stage_table_deduplicate(merge->stage, plan->key, !plan->replaces);
+        applier->rows -= applier->duplicates;
+        haul_attempt_await_writers(plan);
+    }
+    if (plan->replaces)
+        replace_rows(applier);
+    else if (!haul_apply_all(applier))
+    {
+        haul_apply_in_input_order(applier);
+        haul_apply_postponed(applier, true);
+    }
+    if (applier->duplicates > 0)
+        haul_attempt_check_duplicates(plan, merge->stage);
+    applier->counts.passed_over += applier->duplicates;
+
+    haul_stage_table_empty(merge->stage);
+    merge->has_input = false;
+    return applier->counts;
+}

@@ -1,0 +1,108 @@
+/*
+ * merge.h: puts rows into a table by way of a temporary one, for the loads that COPY cannot do.
+ *
+ * Four kinds of load need that:
+ *
+ * - --on-conflict;
+ * - --replace of a table that others refer to, where deleting a row and adding it again would
+ *   break or cascade into them;
+ * - --rejects with a table that refers to itself, where a row may need one from much later;
+ * - a load into a view, as COPY counts even the rows that the view's trigger drops.
+ *
+ * The caller copies rows into the temporary table, the stage, as haul_merge_target() describes.
+ * haul_merge_apply() then moves them into the destination with one statement.  If the server
+ * refuses that statement, ever fewer rows are tried at once until each bad row stands alone.
+ *
+ *     merge.c              the order of the steps, with and without --replace
+ *       stage_table.c      creates the stage, and sets aside rows that repeat a key
+ *       key.c              reads the unique indexes, and writes comparisons of keys
+ *       old_rows.c         for --replace, deletes the rows that the input no longer has
+ *       apply.c            searches for the bad rows, and counts every row
+ *         dependency_order.c   sorts rows that refer to each other
+ *         swap.c           lets rows exchange unique values
+ *         attempt.c        runs one statement under a savepoint, and again after a lost race
+ *           merge_sql.c    writes the statements
+ *     empty.c              empties a table for --truncate, and for --replace without a merge
+ *
+ * A merge uses one connection, inside the caller's transaction and with the destination locked, and
+ * starts no thread.  The hazards are other sessions that write the same keys (attempt.c), triggers
+ * that change or drop rows (merge_sql.c), and foreign keys that would cascade (old_rows.c).  Where
+ * the table cannot be made right, the merge throws, and the caller must roll back.
+ */
+#ifndef HAUL_MERGE_MERGE_H
+#define HAUL_MERGE_MERGE_H
+
+#include "cli/db/copy_target.h"
+#include "cli/db/destination.h"
+#include "cli/db/server_error.h"
+
+/* What becomes of a row whose key is in the table.  The order is that of --on-conflict's choices.
+ */
+typedef enum haul_conflict
+{
+    HAUL_CONFLICT_FAIL,
+    HAUL_CONFLICT_SKIP,
+    HAUL_CONFLICT_UPDATE
+} haul_conflict;
+
+typedef struct haul_merge_options
+{
+    haul_conflict on_conflict;
+    const char *key; /* columns to match rows on, as "a, b"; or NULL for the primary key */
+    bool replace;    /* the table is to end with the staged rows and no others */
+    bool truncate;   /* the caller empties the table first */
+    bool saves_rejects;
+
+    /*
+     * Takes each staged row that is refused, and throws if that is to end the load.  `original` is
+     * the value of the target's original_column, and is empty without saves_rejects.
+     */
+    void (*reject)(void *owner, int64_t position, const haul_row_error *error, const char *original,
+                   size_t length);
+    void *owner;
+} haul_merge_options;
+
+/* What one haul_merge_apply() did.  Each staged row is rejected, or is in one of the first five. */
+typedef struct haul_merge_counts
+{
+    uint64_t inserted, updated;
+    uint64_t unchanged;   /* the table already had the row's values */
+    uint64_t passed_over; /* another row had the key: a later one, or the table's under "skip" */
+    uint64_t dropped;     /* a trigger or a foreign server did not store the row */
+    uint64_t deleted;     /* old rows of the table, under `replace` */
+} haul_merge_counts;
+
+typedef struct haul_merge haul_merge;
+
+/* Whether a load with these options matches its rows with the table's on a key. */
+bool haul_merge_matches_rows(const haul_merge_options *options,
+                             const haul_destination *destination);
+
+/* Returns NULL if the rows can go straight into the destination, which must outlive the merge. */
+haul_merge *haul_merge_create(PGconn *connection, const haul_destination *destination,
+                              const haul_merge_options *options);
+
+/* Frees a merge, or NULL.  This runs no SQL, so it is safe after a throw. */
+void haul_merge_free(haul_merge *merge);
+
+/* Says where to copy the rows.  The result lasts as long as the merge. */
+const haul_copy_target *haul_merge_target(const haul_merge *merge);
+
+/* Starts over in each transaction after the first, once the destination has been refreshed. */
+void haul_merge_begin_transaction(haul_merge *merge);
+
+/* Whether the staged rows must be applied before an input with the flagged columns is added. */
+bool haul_merge_must_apply_before(const haul_merge *merge, const bool *columns);
+
+/*
+ * Readies the stage for an input's rows, which have the flagged columns and start at that position.
+ * Call this before an input's first row, and again after each haul_merge_apply() within the input.
+ * may_lack_values says that the rows carry the target's absent_column.
+ */
+void haul_merge_add_input(haul_merge *merge, const char *input_name, const bool *columns,
+                          bool may_lack_values, int64_t first_position);
+
+/* Moves the staged rows, of which COPY has taken that many, into the destination. */
+haul_merge_counts haul_merge_apply(haul_merge *merge, uint64_t staged_rows);
+
+#endif

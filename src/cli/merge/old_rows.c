@@ -1,0 +1,396 @@
+/*
+ * old_rows.c: deletes obsolete rows, the old ones that the input no longer has.
+ *
+ * A foreign key may refuse_cascade a deletion, or a change of the values that it refers to, but is
+ * never left to cascade: a load must not change other tables, nor the rows that it brought.
+ *
+ * A new row need not have the key that it was staged with, which may be NULL or changed by a
+ * trigger.  So only rows that are known to be old are ever deleted.
+ */
+#include "cli/merge/old_rows.h"
+
+#include "cli/common/progress.h"
+#include "cli/db/references.h"
+#include "cli/db/savepoint.h"
+#include "cli/merge/empty.h"
+
+#include <stdlib.h>
+
+/*
+ * The rows that the table had before the merge, and those of them that are about to be deleted.
+ * Both tables have the key's columns, and then the two values of row_id_sql().
+ */
+#define OLD_TABLE "pg_temp.pg_haul_old"
+#define OBSOLETE_TABLE "pg_temp.pg_haul_obsolete"
+
+/* The keys of all the rows that have been deleted, if the input lacks some columns. */
+#define DELETED_TABLE "pg_temp.pg_haul_deleted"
+
+/* For each row that a foreign key refers to: its key, the foreign key's number, and the values. */
+#define REFERRED_TABLE "pg_temp.pg_haul_referred"
+
+struct haul_old_rows
+{
+    const haul_merge_plan *plan;
+    PGconn *connection;
+    const char *table;    /* the destination, for FROM */
+    PGresult *references; /* from haul_references_read(); a foreign key's number is its row here */
+    char *key;            /* the key's columns of t */
+    char *key_and_id;     /* those and t's row_id_sql(): the columns of OLD_TABLE */
+    char *t_is_obsolete, *c_is_obsolete; /* conditions: the row of that alias is to be deleted */
+    bool has_old_table, has_referred_table, has_deleted_table;
+    uint64_t deleted; /* how many rows so far */
+};
+
+/* These two read a field of a foreign key; see references.h. */
+static const char *
+reference_text(const haul_old_rows *self, int number, int field)
+{
+    return PQgetvalue(self->references, number, field);
+}
+
+static bool
+reference_flag(const haul_old_rows *self, int number, int field)
+{
+    return haul_truth_at(self->references, number, field);
+}
+
+/*
+ * Throws the error for a foreign key that would cascade.  `action` says what the input does, and
+ * `remedy` is the verb for what the user can do beforehand.
+ */
+static _Noreturn void
+refuse_cascade(const haul_old_rows *self, int number, const char *action, const char *remedy)
+{
+    haul_die(HAUL_EXIT_REFUSED,
+             reference_flag(self, number, HAUL_REFERENCE_IS_HIDDEN)
+                 ? "the input %s, and row security hides whether %s refers to them"
+                   "\nhint: If that is wanted, %s those rows of %s first."
+                 : "the input %s that %s refers to, which would change that table"
+                   "\nhint: If that is wanted, %s those rows of %s first.",
+             action, reference_text(self, number, HAUL_REFERENCE_LABEL), remedy,
+             self->plan->destination->relation.label);
+}
+
+/* ---- Updating ---- */
+
+/*
+ * Whether an update can cascade through a foreign key.  One that refers only to columns of the
+ * merge's key cannot, unless a trigger changes those.
+ */
+static bool
+may_cascade_update(const haul_old_rows *self, int number)
+{
+    return reference_flag(self, number, HAUL_REFERENCE_ON_UPDATE) &&
+           (!reference_flag(self, number, HAUL_REFERENCE_TO_FLAGGED) ||
+            self->plan->destination->changes_updates);
+}
+
+/*
+ * Saves the values that a foreign key refers to, for the rows that the merge may update.  A trigger
+ * or a generated column can change a value that the stage does not show, so the values are compared
+ * before and after.
+ */
+static void
+save_referred_values(haul_old_rows *self, int number)
+{
+    haul_run(self->connection,
+             "%s SELECT %s, %d AS pg_haul_number, ROW(%s)::pg_catalog.text AS pg_haul_values"
+             "  FROM %s t WHERE EXISTS (SELECT FROM " HAUL_STAGE_TABLE " s WHERE %s)"
+             "   AND (%s OR EXISTS (SELECT FROM %s c WHERE %s))",
+             self->has_referred_table ? "INSERT INTO " REFERRED_TABLE
+                                      : "CREATE TEMP TABLE " REFERRED_TABLE " ON COMMIT DROP AS",
+             self->key, number, reference_text(self, number, HAUL_REFERENCE_VALUES),
+             reference_text(self, number, HAUL_REFERENCE_PARENT), self->plan->match,
+             reference_flag(self, number, HAUL_REFERENCE_IS_HIDDEN) ? "true" : "false",
+             reference_text(self, number, HAUL_REFERENCE_CHILD),
+             reference_text(self, number, HAUL_REFERENCE_CONDITION));
+    self->has_referred_table = true;
+}
+
+int
+haul_old_rows_find_cascade(const haul_old_rows *self)
+{
+    for (int number = 0; number < PQntuples(self->references); number++)
+        if (may_cascade_update(self, number) &&
+            haul_run(self->connection,
+                     "SELECT FROM " REFERRED_TABLE " s WHERE s.pg_haul_number = %d"
+                     " AND NOT EXISTS (SELECT FROM %s t WHERE %s"
+                     "   AND s.pg_haul_values = ROW(%s)::pg_catalog.text COLLATE \"C\") LIMIT 1",
+                     number, self->table, self->plan->match,
+                     reference_text(self, number, HAUL_REFERENCE_VALUES)) > 0)
+            return number;
+    return -1;
+}
+
+static void
+check_no_cascade(const haul_old_rows *self)
+{
+    int number = haul_old_rows_find_cascade(self);
+
+    if (number >= 0)
+        refuse_cascade(self, number, "changes values", "update");
+}
+
+/* ---- Deleting ---- */
+
+void
+haul_old_rows_record(haul_old_rows *self)
+{
+    if (!self->has_old_table)
+        haul_run(self->connection,
+                 "CREATE TEMP TABLE " OLD_TABLE " (LIKE " OBSOLETE_TABLE ") ON COMMIT DROP;"
+                 " INSERT INTO " OLD_TABLE " SELECT %s FROM %s t;"
+                 " ANALYZE " OLD_TABLE,
+                 self->key_and_id, self->table);
+    self->has_old_table = true;
+}
+
+/*
+ * Fills OBSOLETE_TABLE, and returns its number of rows.  An update changes a row's ID, so an old
+ * row is recognized by its key.  A row whose key matches nothing is never updated, and keeps its
+ * ID.
+ */
+static uint64_t
+find_obsolete(const haul_old_rows *self, const char *ignored)
+{
+    const haul_merge_plan *plan = self->plan;
+    char *has_key = haul_key_match(plan->key, "t", "t");
+    haul_buffer sql = {0};
+    uint64_t count;
+
+    haul_putf(&sql,
+              "TRUNCATE " OBSOLETE_TABLE "; INSERT INTO " OBSOLETE_TABLE " SELECT %s FROM %s t"
+              " WHERE NOT EXISTS (SELECT FROM " HAUL_STAGE_TABLE " s WHERE %s AND NOT (%s))",
+              self->key_and_id, self->table, plan->match, ignored);
+    if (self->has_old_table)
+        haul_putf(&sql,
+                  " AND EXISTS (SELECT FROM " OLD_TABLE " s WHERE %s)"
+                  " UNION ALL SELECT * FROM " OLD_TABLE " t WHERE (%s) IS NOT TRUE",
+                  plan->match, has_key);
+    count = haul_run(self->connection, "%s", sql.data);
+    haul_buffer_free(&sql);
+    free(has_key);
+    return count;
+}
+
+/* Whether, by that foreign key, a row that is to stay may refer to an obsolete one. */
+static bool
+would_cascade(const haul_old_rows *self, int number)
+{
+    const char *parent = reference_text(self, number, HAUL_REFERENCE_PARENT);
+
+    if (!reference_flag(self, number, HAUL_REFERENCE_ON_DELETE))
+        return false;
+    if (reference_flag(self, number, HAUL_REFERENCE_IS_HIDDEN))
+        return haul_run(self->connection, "SELECT FROM %s t WHERE %s LIMIT 1", parent,
+                        self->t_is_obsolete) > 0;
+    return haul_run(self->connection,
+                    "SELECT FROM %s c JOIN %s t ON %s WHERE %s AND NOT %s LIMIT 1",
+                    reference_text(self, number, HAUL_REFERENCE_CHILD), parent,
+                    reference_text(self, number, HAUL_REFERENCE_CONDITION), self->t_is_obsolete,
+                    reference_flag(self, number, HAUL_REFERENCE_IS_OWN) ? self->c_is_obsolete
+                                                                        : "false") > 0;
+}
+
+/*
+ * Deletes the obsolete rows, `count` in number.  If a constraint refuses, this throws under `must`,
+ * and otherwise returns false.
+ */
+static bool
+delete_obsolete(const haul_old_rows *self, uint64_t count, bool must)
+{
+    char *sql = haul_string("DELETE FROM %s t WHERE %s", self->table, self->t_is_obsolete);
+    PGresult *result;
+    bool deleted;
+
+    haul_savepoint_begin(self->connection);
+    result = haul_savepoint_run(self->connection, sql);
+    deleted = haul_is_success(result);
+    if (!deleted && must)
+        haul_die_server(self->connection, result, NULL);
+    if (deleted && strtoull(PQcmdTuples(result), NULL, 10) > count &&
+        !self->plan->destination->may_select)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "this role cannot tell some old rows of %s from new ones, as their key is NULL\n"
+                 "hint: Grant it SELECT on the whole table.",
+                 self->plan->destination->relation.label);
+    if (deleted && strtoull(PQcmdTuples(result), NULL, 10) != count)
+        haul_throw_rows_kept(self->plan->destination);
+    haul_savepoint_end(self->connection, deleted);
+    PQclear(result);
+    free(sql);
+    return deleted;
+}
+
+/*
+ * Takes the rows just deleted out of the temporary tables, since a new row may take the key or the
+ * ID of one.  Their keys go to DELETED_TABLE.
+ */
+static void
+forget_obsolete(haul_old_rows *self)
+{
+    const char *match = self->plan->match;
+
+    if (!haul_merge_rows_are_whole(self->plan))
+    {
+        haul_run(self->connection, "%s SELECT %s FROM " OBSOLETE_TABLE " t",
+                 self->has_deleted_table ? "INSERT INTO " DELETED_TABLE
+                                         : "CREATE TEMP TABLE " DELETED_TABLE " ON COMMIT DROP AS",
+                 self->key);
+        self->has_deleted_table = true;
+    }
+    if (self->has_old_table)
+        haul_run(self->connection,
+                 "DELETE FROM " OLD_TABLE " t USING " OBSOLETE_TABLE " s WHERE %s;"
+                 " DELETE FROM " OLD_TABLE " t USING " OBSOLETE_TABLE " s"
+                 " WHERE t.pg_haul_part = s.pg_haul_part AND t.pg_haul_id = s.pg_haul_id",
+                 match);
+    if (self->has_referred_table)
+        haul_run(self->connection,
+                 "DELETE FROM " REFERRED_TABLE " t USING " OBSOLETE_TABLE " s WHERE %s", match);
+}
+
+bool
+haul_old_rows_delete(haul_old_rows *self, const char *ignored, bool must)
+{
+    uint64_t count;
+    bool succeeded = true;
+
+    haul_progress_phase("deleting");
+    count = find_obsolete(self, ignored);
+    if (count > 0)
+    {
+        check_no_cascade(self);
+        haul_run(self->connection, "ANALYZE " OBSOLETE_TABLE);
+        for (int number = 0; succeeded && number < PQntuples(self->references); number++)
+        {
+            succeeded = !would_cascade(self, number);
+            if (!succeeded && must)
+                refuse_cascade(self, number, "lacks rows", "delete");
+        }
+        succeeded = succeeded && delete_obsolete(self, count, must);
+        if (succeeded)
+        {
+            forget_obsolete(self);
+            self->deleted += count;
+        }
+    }
+    haul_progress_phase("merging");
+    return succeeded;
+}
+
+/* ---- The start and the end ---- */
+
+/*
+ * Returns SQL, from malloc, for two values that identify the row of an alias until the row is
+ * updated: its partition and its TID.  Grants on columns extend to neither.  A role with only those
+ * gets zero and the text of the key, along with the input's other columns if the key can be NULL.
+ */
+static char *
+row_id_sql(const haul_merge_plan *plan, const char *alias)
+{
+    const haul_table *table = &plan->destination->table;
+    haul_buffer sql = {0};
+    bool is_nullable = false;
+
+    if (plan->destination->may_select)
+        return haul_string("%1$s.tableoid, %1$s.ctid", alias);
+    for (size_t i = 0; i < plan->key->count; i++)
+        is_nullable |= !table->not_null[plan->key->parts[i].column];
+    haul_putf(&sql, "0, ROW(0");
+    for (size_t i = 0; i < table->count; i++)
+        if (plan->key->columns[i] || (is_nullable && plan->present[i]))
+            haul_putf(&sql, ", %s.%s", alias, table->attributes[i].sql_name);
+    haul_putf(&sql, ")::pg_catalog.text COLLATE \"C\"");
+    return sql.data;
+}
+
+/* The condition that the row of an alias is in OBSOLETE_TABLE; from malloc. */
+static char *
+is_obsolete_sql(const haul_merge_plan *plan, const char *alias)
+{
+    char *id = row_id_sql(plan, alias);
+    char *sql = haul_string("EXISTS (SELECT FROM " OBSOLETE_TABLE
+                            " d WHERE (d.pg_haul_part, d.pg_haul_id) = (%s))",
+                            id);
+
+    free(id);
+    return sql;
+}
+
+haul_old_rows *
+haul_old_rows_create(const haul_merge_plan *plan)
+{
+    PGresult *references =
+        haul_references_read(plan->destination, plan->connection, plan->key->columns);
+    haul_old_rows *self = haul_alloc(1, sizeof(*self));
+    char *id = row_id_sql(plan, "t");
+
+    self->plan = plan;
+    self->connection = plan->connection;
+    self->table = plan->destination->own_rows;
+    self->references = references;
+    self->key = haul_key_names(plan->key, "t.");
+    self->key_and_id = haul_string("%s, %s", self->key, id);
+    self->t_is_obsolete = is_obsolete_sql(plan, "t");
+    self->c_is_obsolete = is_obsolete_sql(plan, "c");
+    free(id);
+    return self;
+}
+
+void
+haul_old_rows_free(haul_old_rows *self)
+{
+    if (self == NULL)
+        return;
+    PQclear(self->references);
+    free(self->t_is_obsolete);
+    free(self->c_is_obsolete);
+    free(self->key_and_id);
+    free(self->key);
+    free(self);
+}
+
+void
+haul_old_rows_begin(haul_old_rows *self)
+{
+    char *names = haul_key_names(self->plan->key, "");
+    bool cascades = false;
+
+    haul_run(self->connection,
+             "CREATE TEMP TABLE " OBSOLETE_TABLE " (%s, pg_haul_part, pg_haul_id)"
+             " ON COMMIT DROP AS SELECT %s FROM %s t WITH NO DATA",
+             names, self->key_and_id, self->table);
+    free(names);
+
+    /* EXCLUSIVE mode keeps new references out between a check and its change.  Readers go on. */
+    for (int number = 0; number < PQntuples(self->references); number++)
+        cascades |= reference_flag(self, number, HAUL_REFERENCE_ON_DELETE) ||
+                    may_cascade_update(self, number);
+    if (cascades)
+        haul_run(self->connection, "LOCK TABLE %s IN EXCLUSIVE MODE", self->table);
+
+    for (int number = 0; number < PQntuples(self->references); number++)
+        if (may_cascade_update(self, number))
+            save_referred_values(self, number);
+    if (self->has_referred_table)
+        haul_run(self->connection, "ANALYZE " REFERRED_TABLE);
+}
+
+uint64_t
+haul_old_rows_finish(const haul_old_rows *self)
+{
+    check_no_cascade(self);
+    if (self->has_deleted_table &&
+        haul_run(self->connection, "SELECT FROM " DELETED_TABLE " s JOIN %s t ON %s LIMIT 1",
+                 self->table, self->plan->match) > 0)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "rows of %s cannot be updated in place, and would lose the columns that the input "
+                 "lacks\ndetail: %s\nhint: Deliver every column.",
+                 self->plan->destination->relation.label,
+                 self->plan->destination->changes_inserts
+                     ? "A trigger changes their key, or they exchange unique values."
+                     : "They exchange unique values, and the constraint is not DEFERRABLE.");
+    return self->deleted;
+}
