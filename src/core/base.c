@@ -26,7 +26,7 @@ typedef struct haul_arena_block
     char data[];
 } haul_arena_block;
 
-/* A batch's arena. */
+/* A batch's arena, with the state of haul_batch_limit(). */
 typedef struct limited_arena
 {
     haul_arena arena;
@@ -61,6 +61,8 @@ haul_buffer_grow(haul_buffer *buffer, size_t size)
 
     if (buffer->capacity - buffer->length > size)
         return buffer->data + buffer->length;
+
+    /* Refusing such sizes keeps the sums below from overflowing. */
     if (size > SIZE_MAX / 4)
         return NULL;
 
@@ -94,14 +96,15 @@ haul_buffer_free(haul_buffer *buffer)
 }
 
 /*
- * Gives the system the pages of a block that is about to be freed.  malloc() would keep them for
- * the thread that allocated them, so that in time every thread held the memory of a long row.
+ * Returns to the system the whole pages of a block that is about to be freed.  malloc() would keep
+ * them for the thread that allocated them, so that in time every thread held the memory of a long
+ * row.
  */
 static void
-give_back(char *data, size_t size)
+release_pages(char *data, size_t size)
 {
     size_t page = (size_t) sysconf(_SC_PAGESIZE);
-    size_t before = -(uintptr_t) data % page;
+    size_t before = -(uintptr_t) data % page; /* the bytes up to a page border */
 
     if (size > before)
         (void) madvise(data + before, (size - before) / page * page, MADV_DONTNEED);
@@ -112,12 +115,16 @@ haul_buffer_reset(haul_buffer *buffer, size_t keep)
 {
     if (buffer->capacity > keep)
     {
-        give_back(buffer->data, buffer->capacity);
+        release_pages(buffer->data, buffer->capacity);
         haul_buffer_free(buffer);
     }
     buffer->length = 0;
 }
 
+/*
+ * Starts a new block with room for size bytes, and returns that room.  The rest of the old block
+ * goes unused.  Blocks double in size, so that the one that a reset keeps soon holds a whole batch.
+ */
 static char *
 arena_grow(haul_arena *arena, size_t size)
 {
@@ -138,6 +145,7 @@ arena_grow(haul_arena *arena, size_t size)
     return arena->next;
 }
 
+/* Frees a block and all that are older. */
 static void
 free_blocks(haul_arena_block *block)
 {
@@ -146,7 +154,7 @@ free_blocks(haul_arena_block *block)
         haul_arena_block *older = block->older;
 
         if (block->size > LARGEST_KEPT_BLOCK)
-            give_back(block->data, block->size);
+            release_pages(block->data, block->size);
         free(block);
         block = older;
     }
@@ -193,16 +201,20 @@ haul_arena_bytes(const haul_arena *arena)
 size_t
 haul_batch_capacity(size_t column_count)
 {
+    /* Fewer than 16 rows would not repay the start of each column's loop. */
     return haul_min(haul_max(BATCH_CELLS / haul_max(column_count, 1), 16), 1024);
 }
 
-/* One allocation holds the batch, its arena, and its arrays in order of alignment. */
+/*
+ * One allocation holds the batch, its arena, and its arrays in order of alignment.  The cells start
+ * at a cache line, and the padding pays for aligning them.
+ */
 haul_batch *
 haul_batch_create(size_t column_count, size_t capacity)
 {
     /* Columns a power of two apart would compete for the same cache sets. */
     size_t stride = capacity + 4;
-    size_t entries = capacity + 1;
+    size_t entries = capacity + 1; /* a reader also reports where a bad row ends */
     haul_batch *batch =
         malloc(sizeof(haul_batch) + sizeof(limited_arena) + 2 * entries * sizeof(uint32_t) +
                column_count * (sizeof(haul_cell *) + stride * sizeof(haul_cell)) + HAUL_PADDING);
@@ -232,9 +244,12 @@ haul_batch_free(haul_batch *batch)
     free(batch);
 }
 
-/* Shortens the room in the newest block to the allowance, and takes that room out of it. */
+/*
+ * Cuts the free room of the newest block down to the allowance, and deducts that room from the
+ * allowance.  haul_arena_reserve() then needs no test of its own for the limit.
+ */
 static void
-charge_room(limited_arena *limited)
+apply_allowance(limited_arena *limited)
 {
     haul_arena *arena = &limited->arena;
     size_t room = (size_t) (arena->end - arena->next);
@@ -244,6 +259,7 @@ charge_room(limited_arena *limited)
     limited->allowance -= haul_min(room, limited->allowance);
 }
 
+/* The arena's grow() while a limit holds. */
 static char *
 grow_within_limit(haul_arena *arena, size_t size)
 {
@@ -251,7 +267,7 @@ grow_within_limit(haul_arena *arena, size_t size)
 
     if (size >= limited->allowance || arena_grow(arena, size) == NULL)
         return NULL;
-    charge_room(limited);
+    apply_allowance(limited);
     return arena->next;
 }
 
@@ -262,7 +278,7 @@ haul_batch_limit(haul_batch *batch, size_t bytes)
 
     limited->arena.grow = grow_within_limit;
     limited->allowance = bytes;
-    charge_room(limited);
+    apply_allowance(limited);
 }
 
 void

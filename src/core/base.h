@@ -1,8 +1,25 @@
 /*
- * base.h: what all of the core shares: compiler hints, unaligned access, errors and memory.
+ * base.h: errors, buffers, arenas and batches; and an overview of the core.
  *
- * The core runs on helper threads, so its memory comes from malloc, and running out of it is a
- * result that callers pass up, never a jump.
+ * The core is the part of pg_haul that needs neither a server nor a terminal.  The extension and
+ * the command both link it, and it uses only src/support and the public format.h.  A load and an
+ * unload pass through its folders in opposite directions:
+ *
+ *   load:    io/source -> read/chunker -> format (reader) -> value (parse) -> tuple/tuple_chunk
+ *            bytes        chunks of rows  batches of cells   stored values    packed tuples
+ *   unload:  tuple/deform -> value (print) -> format (writer) -> io/compress_stream
+ *            \______________ write/job.c _______________/
+ *
+ * scan/ finds the separators for the text formats, and pipeline/ runs either direction on several
+ * threads while keeping the chunks in order.  docs/internals/core.md has the longer account.
+ *
+ * Core code runs on helper threads inside a backend.  It therefore never calls the server, prints,
+ * exits or depends on the locale; its memory comes from malloc(); and every failure, running out of
+ * memory included, is a result that callers pass up.
+ *
+ * The main hazard is padding.  Chunks, cells, arena blocks and buffers are all followed by
+ * HAUL_PADDING bytes, and most loops read or write whole vectors past the end of a value.  Memory
+ * from anywhere else, such as a C string, must be copied before the core sees it as a cell.
  */
 #ifndef HAUL_BASE_H
 #define HAUL_BASE_H
@@ -15,13 +32,15 @@
 
 #define HAUL_VERSION "1.1.0"
 
-/* These fill in error and return false. */
+/* These two fill in error, and return false so that a caller can return their result. */
 bool haul_fail(haul_error *error, haul_error_kind kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 bool haul_fail_memory(haul_error *error);
 
-/* A zeroed haul_buffer is empty and ready for use. */
+/* The out-of-line part of haul_buffer_reserve().  A zeroed haul_buffer is empty and ready. */
 char *haul_buffer_grow(haul_buffer *buffer, size_t size);
+
+/* Appends bytes to the buffer.  False when memory runs out. */
 bool haul_buffer_append(haul_buffer *buffer, const void *data, size_t length);
 void haul_buffer_free(haul_buffer *buffer);
 
@@ -37,6 +56,10 @@ haul_buffer_reserve(haul_buffer *buffer, size_t size)
 /* Empties the buffer, and frees its memory if one long row has grown it past keep bytes. */
 void haul_buffer_reset(haul_buffer *buffer, size_t keep);
 
+/*
+ * An arena is a chain of blocks from which haul_arena_reserve() hands out bytes.  A reset takes
+ * them all back but keeps the newest block; after haul_arena_free() the arena is as new.
+ */
 void haul_arena_init(haul_arena *arena);
 void haul_arena_reset(haul_arena *arena);
 void haul_arena_free(haul_arena *arena);
@@ -44,11 +67,10 @@ void haul_arena_free(haul_arena *arena);
 /* How much of the arena is in use, with what was left over at the ends of full blocks. */
 size_t haul_arena_bytes(const haul_arena *arena);
 
-/*
- * A batch with its own arena, or NULL.  haul_batch_capacity() is the number of rows that keeps a
- * batch of that width in the processor's cache.
- */
+/* The number of rows that keeps a batch of that many columns in the processor's cache. */
 size_t haul_batch_capacity(size_t column_count);
+
+/* Returns an empty batch with an arena of its own, or NULL when memory runs out. */
 haul_batch *haul_batch_create(size_t column_count, size_t capacity);
 void haul_batch_free(haul_batch *batch);
 
@@ -60,7 +82,7 @@ void haul_batch_free(haul_batch *batch);
 void haul_batch_limit(haul_batch *batch, size_t bytes);
 void haul_batch_lift_limit(haul_batch *batch);
 
-/* A monotonic clock. */
+/* Reads a monotonic clock. */
 int64_t haul_nanoseconds(void);
 
 #endif

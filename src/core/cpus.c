@@ -14,22 +14,29 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* The most processors that Linux can be built for.  A smaller mask would be refused there. */
 #define MAX_CPUS 8192
 
-typedef struct hierarchy
+/*
+ * Where one version of control groups keeps a group's quota: the processor time that it may use in
+ * each period.
+ */
+typedef struct cgroup_version
 {
     const char *controller; /* as listed in /proc/self/cgroup; version 2 lists none */
     const char *mount;
     const char *quota_file;
     const char *period_file; /* NULL: the period follows the quota in its file */
-} hierarchy;
+} cgroup_version;
 
-static const hierarchy hierarchies[] = {
+static const cgroup_version cgroup_versions[] = {
     {"", "/sys/fs/cgroup", "cpu.max", NULL},
     {"cpu", "/sys/fs/cgroup/cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"},
 };
 
-/* A file that cannot be read counts as empty. */
+/*
+ * Reads the start of a file into text, as a C string.  A file that cannot be read counts as empty.
+ */
 static void
 read_text(const char *directory, const char *name, char *text, size_t size)
 {
@@ -47,7 +54,10 @@ read_text(const char *directory, const char *name, char *text, size_t size)
     text[length > 0 ? length : 0] = '\0';
 }
 
-/* Moves past the digits and one more character.  "No limit", written "max" or -1, reads as 0. */
+/*
+ * Reads a number, and moves *text past its digits and one more character.  "No limit", which is
+ * written "max" or -1, reads as 0.
+ */
 static size_t
 take_number(const char **text)
 {
@@ -59,46 +69,49 @@ take_number(const char **text)
     return number;
 }
 
+/* The quota of the group in that directory, in whole processors; INT_MAX if it has none. */
 static size_t
-quota_of_group(const hierarchy *kind, const char *directory)
+quota_of_group(const cgroup_version *version, const char *directory)
 {
     char text[64] = "";
-    const char *rest = text;
+    const char *unread = text;
     size_t quota;
     size_t period;
 
-    read_text(directory, kind->quota_file, text, sizeof(text));
-    quota = take_number(&rest);
-    if (quota > 0 && kind->period_file != NULL)
+    read_text(directory, version->quota_file, text, sizeof(text));
+    quota = take_number(&unread);
+    if (quota > 0 && version->period_file != NULL)
     {
-        read_text(directory, kind->period_file, text, sizeof(text));
-        rest = text;
+        read_text(directory, version->period_file, text, sizeof(text));
+        unread = text;
     }
-    period = take_number(&rest);
+    period = take_number(&unread);
     if (quota == 0 || period == 0)
         return INT_MAX;
     return haul_max(1, (quota + period / 2) / period);
 }
 
+/* The least quota of a group and of all the groups above it. */
 static size_t
-quota_up_from(const char *root, const hierarchy *kind, const char *group)
+quota_up_from(const char *root, const cgroup_version *version, const char *group)
 {
     char directory[PATH_MAX];
-    size_t top = strlen(root) + strlen(kind->mount);
+    size_t top = strlen(root) + strlen(version->mount);
     size_t least = INT_MAX;
     char *slash;
 
-    if (snprintf(directory, sizeof(directory), "%s%s%s/", root, kind->mount, group) >=
+    if (snprintf(directory, sizeof(directory), "%s%s%s/", root, version->mount, group) >=
         (int) sizeof(directory))
         return least;
     while ((slash = strrchr(directory + top, '/')) != NULL)
     {
         *slash = '\0';
-        least = haul_min(least, quota_of_group(kind, directory));
+        least = haul_min(least, quota_of_group(version, directory));
     }
     return least;
 }
 
+/* Whether a list with commas between its items has this item. */
 static bool
 list_has(const char *list, const char *name)
 {
@@ -132,9 +145,9 @@ haul_cpu_quota(const char *root)
         if (group == NULL)
             continue;
         *group++ = '\0';
-        for (size_t i = 0; i < haul_lengthof(hierarchies); i++)
-            if (list_has(controllers, hierarchies[i].controller))
-                least = haul_min(least, quota_up_from(root, &hierarchies[i], group));
+        for (size_t i = 0; i < haul_lengthof(cgroup_versions); i++)
+            if (list_has(controllers, cgroup_versions[i].controller))
+                least = haul_min(least, quota_up_from(root, &cgroup_versions[i], group));
     }
     return (int) least;
 }

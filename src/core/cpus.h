@@ -4,7 +4,10 @@
 #ifndef HAUL_CPUS_H
 #define HAUL_CPUS_H
 
-/* The smaller of its affinity mask and its control groups' quota; 1 at least.  Reads files. */
+/*
+ * The number of processors in the affinity mask, or the control groups' quota if that is less; 1 at
+ * least.  Each call reads files under /proc and /sys.
+ */
 int haul_cpu_count(void);
 
 /*

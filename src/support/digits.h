@@ -1,14 +1,23 @@
 /*
  * digits.h: decimal digits, eight at a time in a 64-bit word.
  *
- * A "digit word" holds the values 0 to 9 in its bytes, the first digit of the text in the lowest.
- * Loads take eight bytes whatever the length of the text, and so rely on its padding.
+ * A "digit word" holds the values 0 to 9 in its bytes, the first digit of the text in the lowest
+ * byte.  A "limb" is the value of four digits, 0 to 9999; the server's numeric calls that a digit
+ * in base NBASE.  Reads take eight bytes whatever the length of the text, and so rely on its
+ * padding.
+ *
+ * Division by a constant d is done as multiplication by 2^k / d, rounded up, and a shift by k.
+ * That is exact for the stated range of values, and divides every lane of a word at once.
  */
 #ifndef HAUL_DIGITS_H
 #define HAUL_DIGITS_H
 
 #include "support/bytes.h"
 
+/*
+ * A word with that value in each of its bytes.  XOR with HAUL_ZEROS turns text into digits and
+ * back.
+ */
 #define HAUL_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 #define HAUL_ZEROS HAUL_EACH_BYTE('0')
 
@@ -26,8 +35,8 @@ haul_is_digit(char byte)
 }
 
 /*
- * 1 or 0.  On x86 a comparison would set only part of a register, and so wait for whatever the
- * loop's previous round left there.
+ * 1 for a minus sign, else 0: only 0 - 1 has its top bit set.  On x86 a comparison would set only
+ * part of a register, and so wait for whatever the loop's previous round left there.
  */
 haul_inline size_t
 haul_is_minus(char byte)
@@ -35,65 +44,84 @@ haul_is_minus(char byte)
     return ((size_t) (uint8_t) (byte ^ '-') - 1) >> 63;
 }
 
+/* The eight bytes at text as a digit word.  Any byte that is no digit comes out above 9. */
 haul_inline uint64_t
 haul_load_digits(const char *text)
 {
     return haul_load64(text) ^ HAUL_ZEROS;
 }
 
-/* The first 1 to 8 bytes of a text, with zeros before them. */
+/* The digit word of a text of 1 to 8 bytes, with zeros in front: "42" gives 00000042. */
 haul_inline uint64_t
 haul_load_last_digits(const char *text, size_t length)
 {
     return haul_load_digits(text) << ((0 - 8 * length) & 63);
 }
 
-/* Zero for a digit word.  Otherwise its lowest set bit is in the first byte that is no digit. */
+/*
+ * Zero for a digit word.  Otherwise its lowest set bit is the top bit of the first byte that is no
+ * digit.  0x76 is 128 - 10, so adding it sets the top bit of a byte above 9.
+ */
 haul_inline uint64_t
 haul_non_digits(uint64_t word)
 {
     return ((word + HAUL_EACH_BYTE(0x76)) | word) & HAUL_EACH_BYTE(0x80);
 }
 
-/* How many digits the word starts with, 0 to 8. */
+/*
+ * How many digits the word starts with, 0 to 8.  Bit 8n + 7 marks byte n; the shift by one frees
+ * bit 63 to stand for "none", which then comes out as 8.
+ */
 haul_inline size_t
 haul_leading_digits(uint64_t word)
 {
     return (size_t) (__builtin_ctzll(haul_non_digits(word) >> 1 | UINT64_C(1) << 63) + 1) / 8;
 }
 
-/* The values of a digit word's two halves, in bits 0 to 15 and 32 to 47. */
+/*
+ * The limbs of a digit word's two halves, in bits 0 to 15 and 32 to 47.  Multiplying by (10 << 8 |
+ * 1) adds to each byte ten times the byte before it, and the shift and the mask keep every second
+ * sum.  The next step does the same to 16-bit lanes, with 100:
+ *
+ *     1 2 3 4 5 6 7 8   ->   12 34 56 78   ->   1234 5678
+ */
 haul_inline uint64_t
-haul_digit_groups(uint64_t word)
+haul_digits_to_limbs(uint64_t word)
 {
     word = (word * (10 << 8 | 1)) >> 8 & UINT64_C(0x00FF00FF00FF00FF);
     return (word * (100 << 16 | 1)) >> 16 & UINT64_C(0x0000FFFF0000FFFF);
 }
 
+/* The value of a digit word: a third step of the same kind joins its two limbs. */
 haul_inline uint64_t
 haul_digits_value(uint64_t word)
 {
-    return (haul_digit_groups(word) * (UINT64_C(10000) << 32 | 1)) >> 32;
+    return (haul_digits_to_limbs(word) * (UINT64_C(10000) << 32 | 1)) >> 32;
 }
 
-/* The inverse of haul_digit_groups(): each step divides all lanes at once by multiplying. */
+/*
+ * The inverse of haul_digits_to_limbs().  10486 / 2^20 is 1/100 for values below 10000, and 103 /
+ * 2^10 is 1/10 for values below 100; the masks drop the fractions that land in the lane below.  For
+ * a lane x with quotient q, (x << 16) - q * ((100 << 16) - 1) is (x - 100 q) << 16 | q, which puts
+ * the quotient first and the remainder after it.
+ */
 haul_inline uint64_t
-haul_groups_digits(uint64_t groups)
+haul_limbs_to_digits(uint64_t limbs)
 {
-    uint64_t hundreds = (groups * 10486) >> 20 & UINT64_C(0x0000007F0000007F);
-    uint64_t pairs = (groups << 16) - hundreds * ((100 << 16) - 1);
+    uint64_t hundreds = (limbs * 10486) >> 20 & UINT64_C(0x0000007F0000007F);
+    uint64_t pairs = (limbs << 16) - hundreds * ((100 << 16) - 1);
     uint64_t tens = (pairs * 103) >> 10 & UINT64_C(0x000F000F000F000F);
 
     return (pairs << 8) - tens * ((10 << 8) - 1);
 }
 
-/* The digit word of a value below 10^8. */
+/* The digit word of a value below 10^8, which is first split into its two limbs in the same way. */
 haul_inline uint64_t
 haul_value_digits(uint32_t value)
 {
     uint64_t high = value / 10000;
 
-    return haul_groups_digits(((uint64_t) value << 32) - high * ((UINT64_C(10000) << 32) - 1));
+    return haul_limbs_to_digits(((uint64_t) value << 32) - high * ((UINT64_C(10000) << 32) - 1));
 }
 
 /* How many zeros a digit word starts with, 0 to 7: its last digit always counts. */
@@ -103,13 +131,17 @@ haul_leading_zeros(uint64_t word)
     return (size_t) __builtin_ctzll(word | UINT64_C(1) << 56) / 8;
 }
 
+/* Writes a value below 100 as two digits. */
 haul_inline void
 haul_put_pair(char *to, uint32_t value)
 {
     memcpy(to, haul_digit_pairs + 2 * (size_t) value, 2);
 }
 
-/* Writes a number that ends at end, in whole words and one byte more, and returns its start. */
+/*
+ * Writes a number so that it ends at `end`, with a minus sign if negative is 1, and returns its
+ * start.  Before `end` there must be room for its digits in whole words, and one byte more.
+ */
 haul_inline char *
 haul_put_before(char *end, uint64_t magnitude, size_t negative)
 {
@@ -129,7 +161,9 @@ haul_put_before(char *end, uint64_t magnitude, size_t negative)
 char *haul_put_unsigned(char *to, uint64_t value);
 char *haul_put_signed(char *to, int64_t value);
 
-/* Reads 1 to most digits, most being under 20, and advances *at.  False if none, or more, follow.
+/*
+ * Reads 1 to `most` digits, `most` being under 20, and advances *at.  Returns false if none, or
+ * more than that, follow.
  */
 bool haul_take_digits(const char **at, const char *end, int most, uint64_t *value);
 

@@ -1,8 +1,9 @@
 /*
  * vector.h: sixteen bytes at a time, in the compiler's portable vector types.
  *
- * SSE2 and NEON are part of their architectures, so this needs no choice at run time.  Loads take
- * sixteen bytes whatever the length of the text, and so rely on its padding.
+ * SSE2 and NEON are part of their architectures, so this needs no choice at run time.  Each
+ * function that names an SSE2 instruction has a portable twin, which says what the instruction
+ * does.  Reads take sixteen bytes whatever the length of the text, and so rely on its padding.
  */
 #ifndef HAUL_VECTOR_H
 #define HAUL_VECTOR_H
@@ -13,7 +14,11 @@
 #include <emmintrin.h>
 #endif
 
-/* A comparison gives haul_signed_bytes: -1 where it holds, else 0. */
+/*
+ * A vector is named after its lanes: bytes, pairs (of 2 bytes), quads (of 4) or words (of 8).  A
+ * cast between these types keeps the bits.  A comparison gives -1 in each lane where it holds and 0
+ * elsewhere, so its result serves as a mask, and subtracting it adds one.
+ */
 typedef uint8_t haul_bytes __attribute__((vector_size(16)));
 typedef int8_t haul_signed_bytes __attribute__((vector_size(16)));
 typedef uint16_t haul_pairs __attribute__((vector_size(16)));
@@ -51,6 +56,7 @@ haul_top_bits(haul_signed_bytes bytes)
 #ifdef __SSE2__
     return (uint32_t) _mm_movemask_epi8((__m128i) bytes);
 #else
+    /* Every seventh bit is set, so that the product has the top bit of byte i at bit 56 + i. */
     const uint64_t gather = UINT64_C(0x0002040810204081);
     haul_words tops = (haul_words) bytes & UINT64_C(0x8080808080808080);
 
@@ -70,7 +76,7 @@ haul_narrow(haul_pairs first, haul_pairs second)
 #endif
 }
 
-/* The same for quads below 2^15. */
+/* The low pair of each quad of first, then of second; the quads must be below 2^15. */
 haul_inline haul_pairs
 haul_narrow_quads(haul_quads first, haul_quads second)
 {
@@ -112,6 +118,9 @@ haul_inline haul_words
 haul_shift_words(haul_words words, haul_words counts)
 {
 #ifdef __SSE2__
+    /*
+     * SSE2 shifts both words by one count, so this shifts twice.  0xEE moves the second count down.
+     */
     __m128i second = _mm_shuffle_epi32((__m128i) counts, 0xEE);
 
     return __builtin_shufflevector((haul_words) _mm_sll_epi64((__m128i) words, (__m128i) counts),
@@ -132,13 +141,14 @@ haul_excesses(haul_words words, haul_words limits)
 #endif
 }
 
-/* The same with one set of limits for both words. */
+/* haul_excesses() with one set of limits for both words. */
 haul_inline haul_words
 haul_excess(haul_words words, uint64_t limits)
 {
     return haul_excesses(words, (haul_words){limits, limits});
 }
 
+/* Whether no bit of the vector is set. */
 haul_inline bool
 haul_is_zero(haul_words words)
 {
@@ -149,7 +159,10 @@ haul_is_zero(haul_words words)
 #endif
 }
 
-/* The values of sixteen hexadecimal digits, two to a pair.  Clears *valid where one is none. */
+/*
+ * The values of sixteen hexadecimal digits, two digits to a pair.  Clears the bytes of *valid where
+ * the text has no such digit.  The low four bits of "a" and of "A" are 1, so a letter needs 9 more.
+ */
 haul_inline haul_pairs
 haul_hex_pairs(haul_bytes text, haul_signed_bytes *valid)
 {
@@ -161,7 +174,10 @@ haul_hex_pairs(haul_bytes text, haul_signed_bytes *valid)
     return (nibbles << 4 | nibbles >> 8) & 0xFF;
 }
 
-/* Decodes 32 hexadecimal digits of either case. */
+/*
+ * Writes the sixteen bytes that 32 hexadecimal digits of either case stand for; false if one is
+ * bad.
+ */
 haul_inline bool
 haul_decode_hex(haul_bytes first, haul_bytes second, char *to)
 {
@@ -173,13 +189,14 @@ haul_decode_hex(haul_bytes first, haul_bytes second, char *to)
     return haul_top_bits(valid) == 0xFFFF;
 }
 
+/* The hexadecimal digit for each value below 16. */
 haul_inline haul_bytes
 haul_hex_letters(haul_bytes nibbles)
 {
     return nibbles + '0' + ((haul_bytes) ((haul_signed_bytes) nibbles > 9) & ('a' - '0' - 10));
 }
 
-/* Spells sixteen bytes as 32 hexadecimal digits in lower case. */
+/* Turns sixteen bytes into 32 hexadecimal digits in lower case. */
 haul_inline void
 haul_encode_hex(haul_bytes bytes, haul_bytes text[2])
 {

@@ -157,7 +157,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         s.bytes.data[haul_load16(data) % s.bytes.length] = (char) data[2];
     deform(&s, deformer, false);
 
-    haul_deformer_free(deformer);
+    free(deformer);
     fuzz_free_kept();
     return 0;
 }

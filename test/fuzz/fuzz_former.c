@@ -80,7 +80,7 @@ static haul_run
 form(const sample *s, const haul_layout *layout, bool lengths_are_known)
 {
     haul_batch *batch = haul_batch_create(s->count, s->rows);
-    haul_former *former = fuzz_keep(haul_former_create(layout, batch));
+    haul_tuple_former *former = fuzz_keep(haul_tuple_former_create(layout, batch));
     uint32_t *starts = fuzz_keep(calloc(s->rows + 1, sizeof(uint32_t)));
     uint8_t has_null[MODEL_ROWS] = {0};
     bool any_null = false;
@@ -105,7 +105,7 @@ form(const sample *s, const haul_layout *layout, bool lengths_are_known)
             longest = haul_max(longest, value->length);
         }
         if (lengths_are_known && s->model[i].width == 0)
-            haul_former_expect(former, i, longest);
+            haul_tuple_former_expect(former, i, longest);
     }
     for (size_t row = 0; row < s->rows; row++)
         longest_tuple = haul_max(longest_tuple, s->tuples[row].length);

@@ -117,7 +117,7 @@ check_with_libc(const haul_codec *codec, const haul_cell *given, const haul_cell
     struct tm day = {0};
     float single = 0;
 
-    if (codec->type >= HAUL_TYPE_INT2 && codec->type <= HAUL_TYPE_INT8)
+    if (haul_type_is(codec->type, HAUL_CATEGORY_INTEGER))
         expected.word = strtoll(text, &end, 10);
     else if (codec->type == HAUL_TYPE_FLOAT8)
         expected.real = strtod(text, &end);

@@ -9,7 +9,7 @@ from harness import ROOT
 
 SOURCES = ["test/unit/test_threads.c", "src/core/base.c", "src/core/pipeline/pipeline.c",
            "src/core/read/chunker.c", "src/core/io/compress.c", "src/core/io/decompress.c",
-           "src/core/io/relay.c", "src/core/io/compress_stream.c"]
+           "src/core/io/filter_thread.c", "src/core/io/compress_stream.c"]
 
 
 @pytest.mark.any_major

@@ -14,9 +14,11 @@
 #define BINARY_SIGNATURE_LENGTH sizeof(BINARY_SIGNATURE) /* the NUL is part of it */
 #define BINARY_HEADER_LENGTH (BINARY_SIGNATURE_LENGTH + 8)
 
+/* The -1 that stands in place of a field count, and in place of a field's length. */
 #define BINARY_TRAILER UINT16_MAX
 #define BINARY_NULL UINT32_MAX
 
+/* These four read and write big-endian numbers.  The last two return the end of what they wrote. */
 static inline uint16_t
 binary_get16(const char *from)
 {
@@ -51,11 +53,10 @@ binary_put32(char *to, uint32_t value)
     return to + sizeof(value);
 }
 
-/* The reader and the writer need no state but the setup. */
+/* open() for both the reader and the writer, which need no state but the setup. */
 static inline void *
 binary_open(const haul_setup *setup, haul_error *error)
 {
-    (void) error;
     for (size_t column = 0; column < setup->column_count; column++)
         setup->columns[column].form = HAUL_FORM_BINARY;
     return (void *) setup;
@@ -64,7 +65,6 @@ binary_open(const haul_setup *setup, haul_error *error)
 static inline void
 binary_close(void *state)
 {
-    (void) state;
 }
 
 #endif

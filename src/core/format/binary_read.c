@@ -1,21 +1,24 @@
 /*
- * binary_read.c: reads COPY's binary format.
+ * binary_read.c: reads COPY's binary format, as the server's CopyFromBinaryOneRow() and
+ * CopyReadBinaryAttribute() do.
  *
  * Nothing marks where a row starts, so there is no going on after a malformed one: it runs to the
  * end of its chunk.  The server reads the file's header itself, so only begin() knows about it.
  *
- * Each length says where the next one is, and following that chain waits for one load after
- * another.  Where rows repeat a layout, it is quicker to check that the lengths are where they
- * were in the row before, as those loads do not depend on each other.
+ * Each length says where the next one is, and following that chain waits for one memory access
+ * after another.  Where rows repeat a layout, it is quicker to check that the lengths are where
+ * they were in the row before, as those accesses do not depend on each other.
  */
 #include "binary.h"
 #include "builtin.h"
 
-/* The server refuses a field of this length without reading it. */
+/* MaxAllocSize.  The server refuses a field of this length without reading it. */
 #define TOO_LONG 0x3fffffffU
 
+/* The header's flags that a reader must understand.  The only one ever defined is for OIDs. */
 #define CRITICAL_FLAGS 0xffff0000U
 
+/* What walk_row() found. */
 typedef enum row_shape
 {
     ROW_WHOLE,
@@ -25,6 +28,7 @@ typedef enum row_shape
     ROW_BAD_LENGTH
 } row_shape;
 
+/* Checks the file's header, as ReceiveCopyBinaryHeader() does, and makes it the preamble. */
 static bool
 binary_begin(void *state, const char *data, size_t length, bool at_end, haul_preamble *preamble,
              haul_error *error)
@@ -120,13 +124,13 @@ count_alike(size_t columns, const char *row, size_t row_length, size_t most)
 }
 
 /*
- * Decides when to look for a run of alike rows, and for how long a one.  Looking is only tried
- * after several rows of one length, and reaches further each time that it succeeds.
+ * What decides when to look for a run of rows with one layout, and for how long a run.  Looking is
+ * only tried after several rows of one length, and reaches further each time that it succeeds.
  */
 typedef struct predictor
 {
-    size_t row_length;
-    size_t repeats;
+    size_t row_length; /* of the last row */
+    size_t repeats;    /* how many rows before it had that length */
 } predictor;
 
 #define REPEATS_BEFORE_PREDICTING 8
@@ -136,29 +140,30 @@ typedef struct predictor
 
 /* How many rows after the whole one at data[start, end), up to `most`, are laid out like it. */
 static inline size_t
-predict(predictor *guess, size_t columns, const char *data, size_t start, size_t end, size_t length,
-        size_t most)
+predict(predictor *history, size_t columns, const char *data, size_t start, size_t end,
+        size_t length, size_t most)
 {
     size_t row_length = end - start;
     size_t reach = length - end < LONGEST_RUN_BYTES ? length - end : LONGEST_RUN_BYTES;
     size_t alike;
 
-    guess->repeats = row_length == guess->row_length ? guess->repeats + 1 : 0;
-    guess->row_length = row_length;
-    if (guess->repeats < REPEATS_BEFORE_PREDICTING)
+    history->repeats = row_length == history->row_length ? history->repeats + 1 : 0;
+    history->row_length = row_length;
+    if (history->repeats < REPEATS_BEFORE_PREDICTING)
         return 0;
-    most = most < guess->repeats ? most : guess->repeats;
+    most = most < history->repeats ? most : history->repeats;
     most = most < reach / row_length ? most : reach / row_length;
     alike = count_alike(columns, data + start, row_length, most + 1) - 1;
-    guess->repeats = alike == most ? guess->repeats + alike : 0;
+    history->repeats = alike == most ? history->repeats + alike : 0;
     return alike;
 }
 
+/* haul_reader.cut: walks the rows' lengths up to the first row that is not whole. */
 static size_t
 binary_cut(const void *state, const char *data, size_t length)
 {
     const size_t columns = ((const haul_setup *) state)->column_count;
-    predictor guess = {0};
+    predictor history = {0};
     size_t at = 0;
 
     for (;;)
@@ -169,7 +174,7 @@ binary_cut(const void *state, const char *data, size_t length)
         /* More input cannot mend a malformed row, and none need follow the trailer. */
         if (shape != ROW_WHOLE)
             return shape == ROW_UNFINISHED ? at : length;
-        at += (at - start) * predict(&guess, columns, data, start, at, length, SIZE_MAX);
+        at += (at - start) * predict(&history, columns, data, start, at, length, SIZE_MAX);
     }
 }
 
@@ -181,6 +186,8 @@ repeat_row(size_t columns, haul_batch *batch, size_t row, size_t row_length, siz
     {
         haul_cell *cells = batch->cells[column] + row;
         haul_cell cell = cells[0];
+
+        /* A value's address, which shares `word`, moves on by a row each time. */
         int64_t step = cell.state == HAUL_CELL_VALUE ? (int64_t) row_length : 0;
 
         for (size_t i = 1; i <= count; i++)
@@ -191,6 +198,7 @@ repeat_row(size_t columns, haul_batch *batch, size_t row, size_t row_length, siz
     }
 }
 
+/* Fills in error for a row that is not whole, of which `length` bytes are there. */
 static bool
 fail_row(const haul_setup *setup, row_shape shape, const char *row, size_t length,
          haul_error *error)
@@ -209,6 +217,7 @@ fail_row(const haul_setup *setup, row_shape shape, const char *row, size_t lengt
     return host->fail(error, HAUL_ERROR_DATA, "the input ends inside a row");
 }
 
+/* haul_reader.parse.  Each row counts as a line, as it does in the server's messages. */
 static bool
 binary_parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error)
 {
@@ -217,7 +226,7 @@ binary_parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error
     const char *const data = chunk->data;
     const size_t length = chunk->length;
     const uint32_t line = chunk->line;
-    predictor guess = {0};
+    predictor history = {0};
     row_shape shape = ROW_WHOLE;
     size_t at = chunk->offset;
     size_t row = 0;
@@ -232,7 +241,7 @@ binary_parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error
         if (shape != ROW_WHOLE)
             break;
         row_length = at - start;
-        alike = predict(&guess, columns, data, start, at, length, batch->capacity - row - 1);
+        alike = predict(&history, columns, data, start, at, length, batch->capacity - row - 1);
         if (alike > 0)
             repeat_row(columns, batch, row, row_length, alike);
         for (size_t i = 0; i <= alike; i++)

@@ -1,17 +1,18 @@
 /*
- * binary_write.c: writes COPY's binary format.  Short cells are copied in whole vectors, which
- * relies on the padding after cells and buffers.
+ * binary_write.c: writes COPY's binary format, as the server's CopyToBinaryOneRow() does.
+ *
+ * Short cells are copied in whole vectors, which relies on the padding after cells and buffers.
  */
 #include "binary.h"
 #include "builtin.h"
 #include "join.h"
 
+/* Writes the signature.  The zeros after it are the flags and the length of the extension. */
 static bool
 binary_begin(void *state, haul_stream *output, haul_error *error)
 {
     static const char header[BINARY_HEADER_LENGTH] = BINARY_SIGNATURE;
 
-    (void) state;
     return output->write(output, header, sizeof(header), error);
 }
 
@@ -34,6 +35,10 @@ put_long_cell(const haul_host *host, const haul_cell *cell, haul_buffer *out, ch
     return to + cell->length;
 }
 
+/*
+ * Appends the batch's rows to out.  Room for cells of up to HAUL_PADDING bytes is set aside at the
+ * start, so that those need no check.
+ */
 static inline __attribute__((always_inline)) bool
 put_rows(const haul_host *host, size_t columns, haul_batch *batch, haul_buffer *out)
 {
@@ -69,7 +74,10 @@ put_rows(const haul_host *host, size_t columns, haul_batch *batch, haul_buffer *
     return out->length <= UINT32_MAX;
 }
 
-/* With one column, the inner loop would cost as much as the copying. */
+/*
+ * haul_writer.encode.  One column gets its own copy of the loop, since an inner loop would cost as
+ * much as the copying.
+ */
 static bool
 binary_encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error)
 {
@@ -86,7 +94,6 @@ binary_finish(void *state, haul_stream *output, haul_error *error)
 {
     char trailer[2];
 
-    (void) state;
     binary_put16(trailer, BINARY_TRAILER);
     return output->write(output, trailer, sizeof(trailer), error);
 }

@@ -1,5 +1,21 @@
 /*
- * builtin.h: PostgreSQL's three formats.  They use the public header and nothing else of pg_haul's.
+ * builtin.h: PostgreSQL's three formats; and an overview of format/.
+ *
+ * A format turns a chunk's bytes into batches of cells, and back.  registry.c finds a format by its
+ * name, among these three or the plug-ins.
+ *
+ *               reading                                        writing
+ *     text      text_read.c, delimited.c, delimited_open.c     text_write.c, join.h
+ *     csv       csv_read.c, delimited.c, delimited_open.c      csv_write.c, join.h
+ *     binary    binary_read.c                                  binary_write.c
+ *
+ * The three use the public header and nothing else of pg_haul's, not even its helpers.  A test
+ * builds the text format as a plug-in, which shows that format.h is enough for a fast format.
+ *
+ * parse() and encode() run on many threads at once, so a format's state does not change after
+ * begin().  A reader must never accept a row that the server would refuse or read differently.  It
+ * may refuse too much, since the extension gives every bad row to the server's own parser; the
+ * messages here are seen by users of the command.
  *
  * Text and CSV take COPY's options under COPY's names, already checked by the server or the
  * command: delimiter, null, header ("true" or "false"), default, quote, escape, force_quote,

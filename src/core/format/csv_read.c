@@ -1,11 +1,16 @@
 /*
- * csv_read.c: reads CSV as COPY does: quotes may open and close anywhere in a field, and inside
- * them the escape byte stands before a quote or another escape.
+ * csv_read.c: reads CSV, as the server's CopyReadAttributesCSV() does.
+ *
+ * Quotes may open and close anywhere in a field, and inside them the escape byte stands before a
+ * quote or another escape.  delimited.c finds the fields; this file decodes those that have marks.
  */
 #include "builtin.h"
 #include "delimited.h"
 
-/* Most stretches between marks are short, and both sides are padded. */
+/*
+ * Copies the bytes between two marks, and returns the end of the copy.  Most stretches are short
+ * and both sides are padded, so a fixed length usually does.
+ */
 static char *
 copy_stretch(char *out, const char *from, size_t length)
 {
@@ -16,7 +21,10 @@ copy_stretch(char *out, const char *from, size_t length)
     return out + length;
 }
 
-/* Copies the field without its quotes and escapes, and returns the end of the copy. */
+/*
+ * Copies the field without its quotes and escapes, and returns the end of the copy.  Adds the line
+ * ends inside the quotes to *lines.
+ */
 static char *
 unquote(const haul_delimited *reader, const haul_marked_field *field, char *out, uint32_t *lines)
 {
@@ -48,6 +56,7 @@ unquote(const haul_delimited *reader, const haul_marked_field *field, char *out,
     return copy_stretch(out, field->base + copied, field->end - copied);
 }
 
+/* The haul_field_decoder.  A field whose only marks are the quotes around it needs no copy. */
 static bool
 decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *cell,
        uint32_t *lines, haul_arena *arena, haul_error *error)
@@ -70,7 +79,10 @@ decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *
         cell->length = (uint32_t) (arena->next - start);
     }
 
-    /* FORCE_NULL is about quoted markers: a bare one that got here is FORCE_NOT_NULL's. */
+    /*
+     * FORCE_NULL applies to a NULL marker that was quoted, and so has become shorter.  A bare one
+     * that is still a value here is so by FORCE_NOT_NULL.
+     */
     if (reader->force_null != NULL && reader->force_null[field->column] &&
         cell->length < field->end - field->start &&
         haul_is_marker(&reader->null, cell->data, cell->length))
@@ -78,6 +90,7 @@ decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *
     return true;
 }
 
+/* For an option that lists columns: whether each column is in it.  NULL if it was not given. */
 static const bool *
 column_option(const haul_setup *setup, const char *name)
 {
@@ -86,6 +99,9 @@ column_option(const haul_setup *setup, const char *name)
     return option != NULL ? option->columns : NULL;
 }
 
+/*
+ * haul_reader.open.  Refuses the odd options under which the scanner would differ from the server.
+ */
 static void *
 open_reader(const haul_setup *setup, haul_error *error)
 {

@@ -1,8 +1,8 @@
 /*
- * csv_write.c: writes COPY's CSV format.
+ * csv_write.c: writes COPY's CSV format, as the server's CopyAttributeOutCSV() does.
  *
- * A value is quoted if its column is forced, if it holds the delimiter, the quote or a line end,
- * or if a reader could take it for something else: NULL, or the end marker.  NULL is never quoted.
+ * A value is quoted if its column is forced, if it holds the delimiter, the quote or a line end, or
+ * if a reader could take it for something else: NULL, or the end marker.  NULL is never quoted.
  */
 #include "builtin.h"
 #include "join.h"
@@ -16,6 +16,7 @@ typedef struct csv_writer
     bool plain_is_safe; /* no value of a plain column needs quotes */
 } csv_writer;
 
+/* Whether a value of a plain column could be this text. */
 static bool
 could_be_plain(const char *text)
 {
@@ -46,6 +47,7 @@ csv_open(const haul_setup *setup, haul_error *error)
     return writer;
 }
 
+/* Whether a reader would take this text, without quotes, for NULL or the end of the data. */
 static inline bool
 looks_like_marker(const csv_writer *writer, const char *data, size_t length)
 {
@@ -55,15 +57,20 @@ looks_like_marker(const csv_writer *writer, const char *data, size_t length)
     return length == 2 && writer->style.setup->column_count == 1 && memcmp(data, "\\.", 2) == 0;
 }
 
+/* Whether this byte makes a value need quotes. */
 static inline bool
 is_syntax(const csv_writer *writer, char c)
 {
     return c == writer->style.delimiter || c == writer->quote || c == '\n' || c == '\r';
 }
 
-/* The search also stops at other control characters, which do not call for quotes. */
+/*
+ * Whether the cell has such a byte.  The search for `set` also stops at other control characters,
+ * which do not call for quotes.
+ */
 join_inline bool
-holds_syntax(const csv_writer *writer, const haul_host *host, const haul_cell *cell, byte_set set)
+has_syntax_byte(const csv_writer *writer, const haul_host *host, const haul_cell *cell,
+                byte_set set)
 {
     size_t at = find_special(host, cell->data, cell->length, set);
 
@@ -72,7 +79,9 @@ holds_syntax(const csv_writer *writer, const haul_host *host, const haul_cell *c
     return at < cell->length;
 }
 
-/* Needs room for twice the cell's length, and the quotes. */
+/*
+ * Writes the cell in quotes, and returns the end.  Needs room for twice its length and the quotes.
+ */
 static char *
 quote_cell(const csv_writer *writer, const haul_cell *cell, char *to)
 {
@@ -90,6 +99,7 @@ quote_cell(const csv_writer *writer, const haul_cell *cell, char *to)
     return to;
 }
 
+/* Replaces each cell that needs quotes by a quoted copy.  False when memory runs out. */
 static bool
 quote_column(const csv_writer *writer, bool forced, haul_cell *cells, size_t rows,
              haul_arena *arena)
@@ -104,7 +114,7 @@ quote_column(const csv_writer *writer, bool forced, haul_cell *cells, size_t row
         if (cell->state != HAUL_CELL_VALUE)
             continue;
         if (!forced && !looks_like_marker(writer, cell->data, cell->length) &&
-            !holds_syntax(writer, host, cell, syntax))
+            !has_syntax_byte(writer, host, cell, syntax))
             continue;
         room = haul_arena_reserve(arena, 2 * (size_t) cell->length + 2);
         if (room == NULL)
@@ -116,9 +126,12 @@ quote_column(const csv_writer *writer, bool forced, haul_cell *cells, size_t row
     return true;
 }
 
-/* A name has no padding for the vector search, and force_quote does not apply to it. */
+/*
+ * Writes a column's name for the header.  A name has no padding for the vector search, and
+ * force_quote does not apply to it.
+ */
 static char *
-spell_name(const void *state, const char *name, size_t length, char *to)
+write_name(const void *state, const char *name, size_t length, char *to)
 {
     const csv_writer *writer = state;
     bool quoted = looks_like_marker(writer, name, length);
@@ -143,9 +156,10 @@ csv_begin(void *state, haul_stream *output, haul_error *error)
 {
     csv_writer *writer = state;
 
-    return write_header(&writer->style, spell_name, writer, output, error);
+    return write_header(&writer->style, write_name, writer, output, error);
 }
 
+/* haul_writer.encode: quotes each column that might need it, and joins the cells into lines. */
 static bool
 csv_encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error)
 {

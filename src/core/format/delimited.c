@@ -1,9 +1,15 @@
 /*
  * delimited.c: turns lines of delimited fields into a batch.
  *
- * The scanner lists every separator.  If each line has the right number of them, field f of row r
- * ends at entry r * columns + f, and cells are made a column at a time without a look at their
- * bytes.  The few fields with quotes or escapes are then found from the scanner's marks.
+ * This does for many lines at once what the server's NextCopyFromRawFields() does for one.
+ * haul_delimited_parse() makes these passes:
+ *
+ *     1. scan_lines()      the scanner lists the separators, and the marks (quotes and escapes)
+ *     2. find_rows()       checks that each line has the right number of separators
+ *     3. make_cells()      field f of row r then ends at entry r * columns + f of the list, so
+ *                          cells are made a column at a time without a look at their bytes
+ *     4. find_defaults(), find_end_marker()   only if the options call for them
+ *     5. decode_fields()   visits the few fields that have marks
  *
  * Each pass may find a bad row, and then shortens the batch to the rows before it.  So a bad row is
  * only ever reported as the first of its batch, when the next call comes upon it again.
@@ -14,6 +20,8 @@
 
 /* A batch of long rows ends here, so that its text stays in the cache. */
 #define BATCH_BYTES 65536
+
+/* The scanner is given a multiple of this many bytes at a time. */
 #define SHORTEST_STEP 256
 
 /*
@@ -22,27 +30,33 @@
  */
 #define MOST_MARKS (4 * BATCH_BYTES)
 
-/* The separators are followed by this many that are larger than any position. */
+/*
+ * The separators are followed by this many entries that are larger than any position, so that
+ * field_at() can compare so many at once.
+ */
 #define SENTINELS 16
 
 /* The input of one batch, and what the scanner found in it. */
-typedef struct window
+typedef struct batch_input
 {
     const haul_delimited *reader;
     const haul_host *host;
     size_t columns;
-    const char *data;
+    const char *data; /* the rest of the chunk; positions count from here */
     size_t length;
-    haul_scan scan; /* separators[-1] stands just before the first field */
-    size_t separator_room;
+    haul_scan scan;        /* separators[-1] stands just before the first field */
+    size_t separator_room; /* the capacities of scan's two arrays */
     size_t mark_room;
-    bool marks_dropped;
-    size_t terminator; /* the length of a line end; 0 if the one row ends with the input */
+    bool marks_dropped; /* see MOST_MARKS */
+    size_t terminator;  /* the length of a line end; 0 if the one row ends with the input */
     haul_batch *batch;
     haul_error *error;
-} window;
+} batch_input;
 
-/* Moves an array of positions, if it must, to where `more` can be added to the `used`. */
+/*
+ * Moves an array of positions, if it must, to where `more` can be added to the `used`.  Entry -1 is
+ * UINT32_MAX, so that the first field too starts one byte after the separator before it.
+ */
 static bool
 make_room(haul_arena *arena, uint32_t **array, size_t *room, size_t used, size_t more)
 {
@@ -62,9 +76,12 @@ make_room(haul_arena *arena, uint32_t **array, size_t *room, size_t used, size_t
     return true;
 }
 
-/* Scans at least one line, and little more than the batch can take. */
+/*
+ * Scans at least one line, and little more than the batch can take.  If the input ends without a
+ * line end, its end counts as a separator.  False when memory runs out.
+ */
 static bool
-scan_lines(window *input)
+scan_lines(batch_input *input)
 {
     haul_scan *scan = &input->scan;
     haul_arena *arena = input->batch->arena;
@@ -102,7 +119,7 @@ scan_lines(window *input)
 
 /* How many fields the line has whose first one ends at that separator. */
 static size_t
-fields_from(const window *input, size_t first)
+fields_from(const batch_input *input, size_t first)
 {
     const uint32_t *separators = input->scan.separators;
     size_t last = first;
@@ -112,9 +129,12 @@ fields_from(const window *input, size_t first)
     return last - first + 1;
 }
 
-/* Notes where the lines end if they all have the right number of fields, and says if they do. */
+/*
+ * Whether the first `rows` lines all have the right number of fields.  They do if the last
+ * separator of each is a line feed, and no other is.  Sets their row_end in any case.
+ */
 static bool
-lines_are_regular(const window *input, size_t rows)
+lines_are_regular(const batch_input *input, size_t rows)
 {
     const haul_scan *scan = &input->scan;
     const uint32_t *last = scan->separators + input->columns - 1;
@@ -135,8 +155,9 @@ lines_are_regular(const window *input, size_t rows)
     return lines == scan->lines;
 }
 
+/* This and the next fill in the error for the batch's first row, and return 0: no good rows. */
 static size_t
-fail_field_count(const window *input)
+fail_field_count(const batch_input *input)
 {
     size_t fields = fields_from(input, 0);
 
@@ -146,15 +167,15 @@ fail_field_count(const window *input)
 }
 
 static size_t
-fail_line_end(const window *input)
+fail_line_end(const batch_input *input)
 {
     return input->host->fail(input->error, HAUL_ERROR_DATA,
                              "a line end is not of the same style as the first line's");
 }
 
-/* The last line of an input that does not end with a line end. */
+/* find_rows() for the last line of an input that does not end with a line end. */
 static size_t
-find_last_row(const window *input)
+find_last_row(const batch_input *input)
 {
     const haul_scan *scan = &input->scan;
 
@@ -170,9 +191,12 @@ find_last_row(const window *input)
     return 1;
 }
 
-/* How many leading lines have the right fields and line ends.  Sets their row_end. */
+/*
+ * How many leading lines have the right fields and line ends.  Sets their row_end, and for 0 the
+ * error.
+ */
 static size_t
-find_rows(const window *input)
+find_rows(const batch_input *input)
 {
     const haul_scan *scan = &input->scan;
     size_t rows = scan->separator_count / input->columns;
@@ -208,8 +232,9 @@ typedef enum null_test
     NULL_IF_MARKER
 } null_test;
 
+/* Makes one column's cells.  `trim` takes the CR of a CR LF off a line's last field. */
 always_inline void
-make_column(const window *input, size_t column, size_t rows, null_test test)
+make_column(const batch_input *input, size_t column, size_t rows, null_test test)
 {
     const char *data = input->data;
     const uint32_t *end = input->scan.separators + column;
@@ -238,6 +263,10 @@ typedef uint64_t halves __attribute__((vector_size(16)));
 _Static_assert(sizeof(haul_cell) == 16 && offsetof(haul_cell, length) == 8 && HAUL_CELL_VALUE == 0,
                "a cell is made as one vector");
 
+/*
+ * Writes two cells, one store each.  `starts` has the offset of each as 64 bits, and `tails` its
+ * length and state.
+ */
 always_inline void
 make_two_cells(haul_cell *first, haul_cell *second, const char *data, lanes starts, lanes tails)
 {
@@ -249,9 +278,13 @@ make_two_cells(haul_cell *first, haul_cell *second, const char *data, lanes star
     memcpy(second, &cells[1], sizeof(*second));
 }
 
-/* Makes four neighbouring columns at once.  `if_empty` has each one's state for an empty field. */
+/*
+ * Makes the cells of four neighbouring columns at once: one vector has a row's four separators, and
+ * the same vector one entry earlier those before them.  `if_empty` has each column's state for an
+ * empty field.
+ */
 static void
-make_four_columns(const window *input, size_t column, size_t rows, lanes if_empty)
+make_four_columns(const batch_input *input, size_t column, size_t rows, lanes if_empty)
 {
     const char *data = input->data;
     const uint32_t *end = input->scan.separators + column;
@@ -281,8 +314,9 @@ make_four_columns(const window *input, size_t column, size_t rows, lanes if_empt
     }
 }
 
+/* Makes a cell of each raw field of the rows, and recognises the NULLs that need no decoding. */
 static void
-make_cells(const window *input, size_t rows)
+make_cells(const batch_input *input, size_t rows)
 {
     const haul_delimited *reader = input->reader;
 
@@ -312,8 +346,12 @@ make_cells(const window *input, size_t rows)
     }
 }
 
+/*
+ * Marks the cells that are the DEFAULT marker.  Returns the number of rows before the first that
+ * asks for the default of a column without one.
+ */
 static size_t
-find_defaults(const window *input, size_t rows)
+find_defaults(const batch_input *input, size_t rows)
 {
     for (size_t column = 0; column < input->columns; column++)
     {
@@ -335,9 +373,12 @@ find_defaults(const window *input, size_t rows)
     return rows;
 }
 
-/* Only a table of one column needs this: for any other, such a line has too few fields. */
+/*
+ * Returns the number of rows before a line of just \. in CSV.  Only a table of one column needs
+ * this: for any other, such a line has too few fields.
+ */
 static size_t
-find_end_marker(const window *input, size_t rows)
+find_end_marker(const batch_input *input, size_t rows)
 {
     const haul_cell *cells = input->batch->cells[0];
 
@@ -352,7 +393,10 @@ find_end_marker(const window *input, size_t rows)
     return rows;
 }
 
-/* The number of the field, from `field` on, that holds a position. */
+/*
+ * The number of the field, from `field` on, that holds a position.  Counting the separators before
+ * the position, where a search would stop at it, leaves no branch to mispredict.
+ */
 always_inline uint32_t
 field_at(const uint32_t *separators, uint32_t field, uint32_t position)
 {
@@ -365,9 +409,12 @@ field_at(const uint32_t *separators, uint32_t field, uint32_t position)
     return field + passed;
 }
 
-/* Decodes the fields that have marks, and sets row_line to the number of lines in each row. */
+/*
+ * Decodes the fields that have marks, and sets row_line to the number of lines in each row.
+ * Returns the number of rows before the first that the decoder refuses.
+ */
 static size_t
-decode_fields(const window *input, size_t rows)
+decode_fields(const batch_input *input, size_t rows)
 {
     const haul_scan *scan = &input->scan;
     const uint32_t *mark = scan->marks;
@@ -403,9 +450,11 @@ decode_fields(const window *input, size_t rows)
     return rows;
 }
 
-/* As decode_fields(), for the one row whose marks were dropped. */
+/*
+ * Decodes every field of the one row whose marks were dropped.  Returns 1, or 0 if the row is bad.
+ */
 static size_t
-decode_unmarked_row(const window *input)
+decode_unmarked_row(const batch_input *input)
 {
     haul_batch *batch = input->batch;
 
@@ -428,9 +477,12 @@ decode_unmarked_row(const window *input)
     return 1;
 }
 
-/* Sets the first line's row_end and row_line as for a good row. */
+/*
+ * Sets row_end and row_line for a bad first row as for a good one, so that a host can skip it.  If
+ * the row is the end marker, the error becomes HAUL_ERROR_END_MARKER.
+ */
 static void
-measure_bad_row(const window *input)
+measure_bad_row(const batch_input *input)
 {
     const haul_scan *scan = &input->scan;
     char line_end = input->reader->syntax.crlf ? '\r' : '\n';
@@ -450,7 +502,9 @@ measure_bad_row(const window *input)
         input->host->fail(input->error, HAUL_ERROR_END_MARKER, "end-of-data marker");
 }
 
-/* Makes the rows' ends and lines count from the start of the chunk, and moves the chunk on. */
+/*
+ * Makes the rows' ends and lines count from the start of the chunk, and moves the chunk past them.
+ */
 static void
 advance(haul_chunk *chunk, haul_batch *batch, size_t rows)
 {
@@ -471,14 +525,14 @@ bool
 haul_delimited_parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error)
 {
     const haul_delimited *reader = state;
-    window input = {.reader = reader,
-                    .host = reader->setup->host,
-                    .columns = reader->setup->column_count,
-                    .data = chunk->data + chunk->offset,
-                    .length = chunk->length - chunk->offset,
-                    .scan = {.stray = SIZE_MAX},
-                    .batch = batch,
-                    .error = error};
+    batch_input input = {.reader = reader,
+                         .host = reader->setup->host,
+                         .columns = reader->setup->column_count,
+                         .data = chunk->data + chunk->offset,
+                         .length = chunk->length - chunk->offset,
+                         .scan = {.stray = SIZE_MAX},
+                         .batch = batch,
+                         .error = error};
     size_t rows;
 
     if (input.length == 0)

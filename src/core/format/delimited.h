@@ -9,7 +9,10 @@
 
 typedef struct haul_delimited haul_delimited;
 
-/* A field as it stands in the input, with the marks that the scanner found in it. */
+/*
+ * A field as it stands in the input, with its marks: the positions of the quotes, escapes and
+ * quoted line ends that the scanner found in it.
+ */
 typedef struct haul_marked_field
 {
     size_t column;
@@ -27,24 +30,28 @@ haul_mark(const haul_marked_field *field, size_t i)
     return field->marks != NULL ? field->marks[i] : field->start + (uint32_t) i;
 }
 
-/* Sets the cell, and adds to *lines the line ends inside the field.  False for a bad row. */
+/*
+ * Replaces a cell that is the raw field by its value, and adds to *lines the line ends inside the
+ * field.  Returns false for a bad row.
+ */
 typedef bool (*haul_field_decoder)(const haul_delimited *reader, const haul_marked_field *field,
                                    haul_cell *cell, uint32_t *lines, haul_arena *arena,
                                    haul_error *error);
 
-/* The spelling of NULL or of DEFAULT. */
+/* The text that stands for NULL or for DEFAULT. */
 typedef struct haul_marker
 {
     const char *text; /* NULL if there is none */
-    size_t length;
+    size_t length;    /* SIZE_MAX if there is none, which no field matches */
 } haul_marker;
 
+/* The state of a text or CSV reader. */
 struct haul_delimited
 {
     const haul_setup *setup;
     haul_syntax syntax;
     haul_field_decoder decode;
-    bool header;
+    bool header; /* the first line is not data */
     haul_marker null;
     haul_marker use_default;
 
@@ -54,6 +61,7 @@ struct haul_delimited
     bool end_marker; /* a line of just \. ends the data */
 };
 
+/* Whether a field is that marker. */
 static inline bool
 haul_is_marker(const haul_marker *marker, const char *data, size_t length)
 {

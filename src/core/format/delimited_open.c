@@ -5,8 +5,10 @@
 
 #include <stdlib.h>
 
+/* How many bytes are scanned at a time in the search for the first line's end. */
 #define STEP 256
 
+/* The marker for an option's value, which may be NULL. */
 static haul_marker
 marker(const char *text)
 {
@@ -47,8 +49,10 @@ haul_delimited_close(void *state)
     free(state);
 }
 
-/* The first CR or LF that is not hidden, or length.  For a header, counts the quoted line feeds
- * too. */
+/*
+ * The offset of the first CR or LF that is not quoted or escaped; length if there is none.  If the
+ * line is a header, this also adds its quoted line feeds to *lines.
+ */
 static size_t
 first_line_end(const haul_delimited *reader, const char *data, size_t length, uint32_t *lines)
 {
@@ -76,7 +80,10 @@ first_line_end(const haul_delimited *reader, const char *data, size_t length, ui
     return length;
 }
 
-/* As in COPY, the first line's end settles how all lines must end. */
+/*
+ * haul_reader.begin.  As in CopyReadLineText(), the first line's end decides how all lines must
+ * end.  Lines that end in a CR alone are not supported here.
+ */
 bool
 haul_delimited_begin(void *state, const char *data, size_t length, bool at_end,
                      haul_preamble *preamble, haul_error *error)

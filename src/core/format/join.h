@@ -16,6 +16,7 @@
 #include <emmintrin.h>
 #endif
 
+/* The bytes in a vector. */
 #define JOIN_VECTOR 16
 
 typedef unsigned char join_bytes __attribute__((vector_size(JOIN_VECTOR)));
@@ -38,6 +39,7 @@ byte_set_of(char a, char b, unsigned char limit)
     return (byte_set){zeros + (unsigned char) a, zeros + (unsigned char) b, zeros + limit};
 }
 
+/* The options that the text and CSV writers share. */
 typedef struct line_style
 {
     const haul_setup *setup;
@@ -47,6 +49,7 @@ typedef struct line_style
     char short_null[JOIN_VECTOR]; /* a padded copy, if it fits */
 } line_style;
 
+/* Reads those options, given the format's defaults. */
 static inline line_style
 line_style_of(const haul_setup *setup, const char *usual_delimiter, const char *usual_null)
 {
@@ -122,7 +125,10 @@ copy_until_special(const char **from, const char *end, char **to, byte_set set)
     }
 }
 
-/* The state and the length in one number, which is just the length for a value. */
+/*
+ * A cell's length and state as one number: its length if it is a value, and else huge.  One
+ * comparison then finds the short values.
+ */
 join_inline uint64_t
 state_and_length(const haul_cell *cell)
 {
@@ -156,8 +162,9 @@ join_any_cell(const line_style *style, const haul_cell *cell, haul_buffer *out, 
 }
 
 /*
- * Cells of up to HAUL_PADDING bytes take the room that is set aside for them with no check.  Only
- * address space is spent on that, as most of it is never touched.
+ * Appends the batch's rows to out, with delimiters and line ends.  Room for cells of up to
+ * HAUL_PADDING bytes is set aside at the start, so that those need no check.  Only address space is
+ * spent on that, as most of it is never touched.
  */
 join_inline bool
 join_columns(const line_style *style, size_t columns, haul_batch *batch, haul_buffer *out)
@@ -187,6 +194,8 @@ join_columns(const line_style *style, size_t columns, haul_batch *batch, haul_bu
                 return false;
             *to++ = delimiter;
         }
+
+        /* The line feed replaces the last delimiter, if there is one. */
         to += columns == 0;
         to[-1] = '\n';
         row_end[row] = (uint32_t) (to - out->data);
@@ -197,7 +206,10 @@ join_columns(const line_style *style, size_t columns, haul_batch *batch, haul_bu
     return out->length <= UINT32_MAX;
 }
 
-/* With one column, the inner loop would cost as much as the copying. */
+/*
+ * The second step of encode().  One column gets its own copy of the loop, since an inner loop would
+ * cost as much as the copying.
+ */
 static inline bool
 join_lines(const line_style *style, haul_batch *batch, haul_buffer *out, haul_error *error)
 {
@@ -209,12 +221,13 @@ join_lines(const line_style *style, haul_batch *batch, haul_buffer *out, haul_er
 }
 
 /*
- * Writes the line of column names, if the options ask for one.  spell() writes a name as a field,
- * in at most twice its length and two more bytes, and returns the field's end.
+ * Writes the line of column names, if the options ask for one.  write_name() writes a name as a
+ * field, in at most twice its length and two more bytes, and returns the field's end.
  */
 static inline bool
-write_header(const line_style *style, char *(*spell)(const void *, const char *, size_t, char *),
-             const void *state, haul_stream *output, haul_error *error)
+write_header(const line_style *style,
+             char *(*write_name)(const void *, const char *, size_t, char *), const void *state,
+             haul_stream *output, haul_error *error)
 {
     const haul_setup *setup = style->setup;
     size_t room = 1;
@@ -233,7 +246,8 @@ write_header(const line_style *style, char *(*spell)(const void *, const char *,
     {
         if (column > 0)
             *to++ = style->delimiter;
-        to = spell(state, setup->columns[column].name, strlen(setup->columns[column].name), to);
+        to =
+            write_name(state, setup->columns[column].name, strlen(setup->columns[column].name), to);
     }
     *to++ = '\n';
     written = output->write(output, line, (size_t) (to - line), error);

@@ -73,7 +73,7 @@ haul_format_builtin(const char *name)
     return NULL;
 }
 
-/* Whether name is well-formed and the folder has a file for it. */
+/* Makes the path of a plug-in.  False unless the name is well-formed and the file exists. */
 static bool
 plugin_path(const char *folder, const char *name, char path[PATH_MAX])
 {
@@ -95,6 +95,7 @@ haul_format_exists(const char *folder, const char *name)
     return haul_format_builtin(name) != NULL || plugin_path(folder, name, path);
 }
 
+/* Whether a format has the callbacks that format.h does not call optional. */
 static bool
 has_required_calls(const haul_format *format)
 {
@@ -109,7 +110,10 @@ has_required_calls(const haul_format *format)
     return reader != NULL || writer != NULL;
 }
 
-/* The version is checked first, since it says what the rest of the struct means. */
+/*
+ * Whether what a library's entry point returned can be used as the format of that name.  The
+ * version is checked first, since it says what the rest of the struct means.
+ */
 static bool
 check_plugin(const haul_format *format, const char *name, haul_error *error)
 {
@@ -213,7 +217,7 @@ haul_format_next(const char *folder, char name[HAUL_FORMAT_NAME_SIZE])
 }
 
 static bool
-claims_path(const haul_format *format, const char *path, size_t length)
+matches_path(const haul_format *format, const char *path, size_t length)
 {
     for (const char *const *suffix = format->suffixes; suffix != NULL && *suffix != NULL; suffix++)
         if (haul_has_suffix(path, length, *suffix))
@@ -222,14 +226,15 @@ claims_path(const haul_format *format, const char *path, size_t length)
 }
 
 static bool
-claims_content(const haul_format *format, const char *data, size_t length)
+matches_content(const haul_format *format, const char *data, size_t length)
 {
     return format->reader != NULL && format->reader->recognize != NULL &&
            format->reader->recognize(data, length);
 }
 
+/* The first format, in the order of haul_format_next(), for which `matches` holds; or NULL. */
 static const haul_format *
-first_claim(const char *folder, bool (*claims)(const haul_format *, const char *, size_t),
+first_match(const char *folder, bool (*matches)(const haul_format *, const char *, size_t),
             const char *data, size_t length)
 {
     char name[HAUL_FORMAT_NAME_SIZE] = "";
@@ -239,7 +244,7 @@ first_claim(const char *folder, bool (*claims)(const haul_format *, const char *
         haul_error ignored;
         const haul_format *format = haul_format_load(folder, name, &ignored);
 
-        if (format != NULL && claims(format, data, length))
+        if (format != NULL && matches(format, data, length))
             return format;
     }
     return NULL;
@@ -248,11 +253,11 @@ first_claim(const char *folder, bool (*claims)(const haul_format *, const char *
 const haul_format *
 haul_format_of_path(const char *folder, const char *path, size_t length)
 {
-    return first_claim(folder, claims_path, path, length);
+    return first_match(folder, matches_path, path, length);
 }
 
 const haul_format *
 haul_format_of_content(const char *folder, const char *data, size_t length)
 {
-    return first_claim(folder, claims_content, data, length);
+    return first_match(folder, matches_content, data, length);
 }

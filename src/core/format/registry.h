@@ -15,13 +15,13 @@
 /* Room for any format's name and its NUL. */
 #define HAUL_FORMAT_NAME_SIZE 64
 
-/* Text, CSV or binary; otherwise NULL. */
+/* The built-in format of that name (text, csv or binary), or NULL. */
 const haul_format *haul_format_builtin(const char *name);
 
-/* Whether there is a format of that name, sound or not.  Loads nothing. */
+/* Whether there is a format of that name, valid or not.  Loads nothing. */
 bool haul_format_exists(const char *folder, const char *name);
 
-/* The format of that name, or NULL with an error if there is none or its plug-in is unsound. */
+/* The format of that name, or NULL with an error if there is none or its plug-in is not valid. */
 const haul_format *haul_format_load(const char *folder, const char *name, haul_error *error);
 
 /*
@@ -31,8 +31,8 @@ const haul_format *haul_format_load(const char *folder, const char *name, haul_e
 bool haul_format_next(const char *folder, char name[HAUL_FORMAT_NAME_SIZE]);
 
 /*
- * The format that claims the suffix of path[0, length), or an input that starts with data; or NULL.
- * These load plug-ins, and pass over unsound ones.
+ * The first format that lists the suffix of path[0, length), or that recognises an input which
+ * starts with data; or NULL.  These load plug-ins, and pass over those that are not valid.
  */
 const haul_format *haul_format_of_path(const char *folder, const char *path, size_t length);
 const haul_format *haul_format_of_content(const char *folder, const char *data, size_t length);

@@ -1,5 +1,7 @@
 /*
- * text_read.c: reads COPY's text format, in which a backslash gives the next byte a new meaning.
+ * text_read.c: reads COPY's text format, as the server's CopyReadAttributesText() does.
+ *
+ * delimited.c finds the fields; this file decodes those that have backslashes.
  */
 #include "builtin.h"
 #include "delimited.h"
@@ -18,7 +20,7 @@ digit_value(char byte, int base)
     return value < base ? value : -1;
 }
 
-/* Reads up to `most` digits at *at. */
+/* The byte that up to `most` digits at *at stand for.  Moves *at past them. */
 static char
 numeric_escape(const char **at, const char *end, int base, int most)
 {
@@ -29,7 +31,10 @@ numeric_escape(const char **at, const char *end, int base, int most)
     return (char) value;
 }
 
-/* Reads what follows a backslash.  Sets *suspect if the byte might not be valid text. */
+/*
+ * The byte that an escape stands for, with *at just after the backslash; moves *at past the escape.
+ * Sets *suspect if the byte might not be valid text.
+ */
 static char
 escape_value(const char **at, const char *end, bool *suspect)
 {
@@ -49,6 +54,10 @@ escape_value(const char **at, const char *end, bool *suspect)
     return value;
 }
 
+/*
+ * Whether a decoded value is surely valid in the encoding.  Of the multibyte encodings only UTF-8
+ * can be checked here.
+ */
 static bool
 is_valid_text(const haul_setup *setup, const char *data, size_t length)
 {
@@ -57,6 +66,7 @@ is_valid_text(const haul_setup *setup, const char *data, size_t length)
     return setup->encoding == HAUL_ENCODING_SINGLE_BYTE && memchr(data, 0, length) == NULL;
 }
 
+/* The haul_field_decoder.  The server compares a field with the NULL marker before decoding it. */
 static bool
 decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *cell,
        uint32_t *lines, haul_arena *arena, haul_error *error)
@@ -68,7 +78,6 @@ decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *
     char *start;
     char *out;
 
-    (void) lines;
     if (haul_is_marker(&reader->null, at, cell->length))
     {
         cell->state = HAUL_CELL_NULL;
@@ -82,6 +91,7 @@ decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *
     {
         const char *backslash = field->base + haul_mark(field, i);
 
+        /* A mark before `at` is the second backslash of a pair. */
         if (backslash < at || *backslash != '\\')
             continue;
         if (backslash[1] == '.')
@@ -101,6 +111,7 @@ decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *
                       "a backslash escape makes a byte that is not valid text");
 }
 
+/* haul_reader.open.  A NULL or DEFAULT marker must not hide the end marker from decode(). */
 static void *
 open_reader(const haul_setup *setup, haul_error *error)
 {

@@ -1,5 +1,5 @@
 /*
- * text_write.c: writes COPY's text format.
+ * text_write.c: writes COPY's text format, as the server's CopyAttributeOutText() does.
  *
  * A backslash goes before the delimiter and before a backslash, and six control characters become
  * letters.  Every other byte goes out as it is, other control characters included.
@@ -14,6 +14,7 @@ typedef struct text_writer
     char escaped[256];  /* what follows the backslash that replaces a byte, or 0 */
 } text_writer;
 
+/* haul_writer.open: makes the table of escapes for this delimiter. */
 static void *
 text_open(const haul_setup *setup, haul_error *error)
 {
@@ -35,6 +36,7 @@ text_open(const haul_setup *setup, haul_error *error)
     return writer;
 }
 
+/* Writes one byte, with a backslash if it needs one, and returns the end. */
 join_inline char *
 escape_byte(const text_writer *writer, char byte, char *to)
 {
@@ -46,16 +48,16 @@ escape_byte(const text_writer *writer, char byte, char *to)
     return to;
 }
 
-/* A name has no padding for the vector search. */
+/* Writes a column's name for the header.  A name has no padding for the vector search. */
 static char *
-spell_name(const void *state, const char *name, size_t length, char *to)
+write_name(const void *state, const char *name, size_t length, char *to)
 {
     for (size_t at = 0; at < length; at++)
         to = escape_byte(state, name[at], to);
     return to;
 }
 
-/* Needs room for twice the cell's length. */
+/* Writes the cell with its escapes, and returns the end.  Needs room for twice its length. */
 join_inline char *
 escape_cell(const text_writer *writer, const haul_cell *cell, byte_set special, char *to)
 {
@@ -67,6 +69,7 @@ escape_cell(const text_writer *writer, const haul_cell *cell, byte_set special, 
     return to;
 }
 
+/* Replaces each cell that may need escapes by an escaped copy.  False when memory runs out. */
 static bool
 escape_column(const text_writer *writer, haul_cell *cells, size_t rows, haul_arena *arena)
 {
@@ -95,9 +98,10 @@ text_begin(void *state, haul_stream *output, haul_error *error)
 {
     text_writer *writer = state;
 
-    return write_header(&writer->style, spell_name, writer, output, error);
+    return write_header(&writer->style, write_name, writer, output, error);
 }
 
+/* haul_writer.encode: escapes each column that might need it, and joins the cells into lines. */
 static bool
 text_encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error)
 {

@@ -34,7 +34,7 @@ struct haul_compressor
     ZSTD_CCtx *zstd;
 };
 
-/* zlib counts in 32 bits, so both sides are offered in pieces. */
+/* haul_compress() for gzip.  zlib counts in 32 bits, so input and output are offered in pieces. */
 static bool
 compress_gzip(haul_compressor *compressor, const char *data, size_t length, haul_buffer *out,
               haul_error *error)
@@ -61,6 +61,7 @@ compress_gzip(haul_compressor *compressor, const char *data, size_t length, haul
     return true;
 }
 
+/* haul_compress() for zstd. */
 static bool
 compress_zstd(haul_compressor *compressor, const char *data, size_t length, haul_buffer *out,
               haul_error *error)
@@ -80,6 +81,7 @@ compress_zstd(haul_compressor *compressor, const char *data, size_t length, haul
     return true;
 }
 
+/* haul_compress() for lz4, which keeps no state from one member to the next. */
 static bool
 compress_lz4(haul_compressor *compressor, const char *data, size_t length, haul_buffer *out,
              haul_error *error)
@@ -91,7 +93,6 @@ compress_lz4(haul_compressor *compressor, const char *data, size_t length, haul_
     size_t size = LZ4F_compressFrameBound(length, &preferences);
     char *room = haul_buffer_reserve(out, size);
 
-    (void) compressor;
     if (room == NULL)
         return haul_fail_memory(error);
     size = LZ4F_compressFrame(room, size, length > 0 ? data : "", length, &preferences);
@@ -102,6 +103,7 @@ compress_lz4(haul_compressor *compressor, const char *data, size_t length, haul_
     return true;
 }
 
+/* What is known of each compression.  A signature is the magic number that starts a member. */
 static const struct
 {
     const char *name;

@@ -1,5 +1,9 @@
 /*
- * compress.h: gzip, zstd and lz4 streams, in and out.
+ * compress.h: gzip, zstd and lz4: recognising them, decompressing a source, and compressing a
+ * member.
+ *
+ * A member (gzip's word; zstd and lz4 say frame) is a piece of a stream that can be decompressed by
+ * itself.  All three formats allow any number of members, one after another.
  */
 #ifndef HAUL_COMPRESS_H
 #define HAUL_COMPRESS_H
@@ -17,14 +21,17 @@ typedef enum haul_compression
 /* The names that haul_compression_named() knows, for messages. */
 #define HAUL_COMPRESSION_NAMES "none, gzip, zstd, lz4"
 
-/* How "lz4 -l" starts.  Such a stream is recognised only to be refused by name. */
+/* The first four bytes that "lz4 -l" writes.  Such a stream is recognised only to be refused. */
 #define HAUL_LZ4_LEGACY_MAGIC 0x184C2102
 
+/* A compression's name; and the compression of a name, with false if there is none. */
 const char *haul_compression_name(haul_compression compression);
 bool haul_compression_named(const char *name, haul_compression *compression);
 
-/* What a file's first bytes say, and what its name does; *stem is the name's length without it. */
+/* The compression that an input's first bytes show. */
 haul_compression haul_compression_of_content(const char *data, size_t length);
+
+/* The compression that a path's suffix shows.  *stem is the path's length without that suffix. */
 haul_compression haul_compression_of_path(const char *path, size_t *stem);
 
 /* The rest is for any compression but HAUL_COMPRESSION_NONE. */
@@ -33,15 +40,14 @@ haul_compression haul_compression_of_path(const char *path, size_t *stem);
 const char *haul_compression_signature(haul_compression compression);
 
 /*
- * A source of what `compressed` decompresses to, any number of members long; NULL when memory runs
- * out.  With own_thread, the work is done on a thread of its own if one can be started, while
- * `compressed` is still read only by the caller, unless it is any_thread.  Closing joins the
- * thread.
+ * Returns a source of what `compressed` decompresses to, or NULL when memory runs out.  With
+ * own_thread, the work is done on a thread of its own if one can be started; `compressed` is then
+ * still read only by the caller, unless it is any_thread.  Closing the source joins the thread.
  */
 haul_source *haul_decompress(haul_source *compressed, haul_compression compression,
                              bool own_thread);
 
-/* One thread's compressor.  NULL when memory runs out. */
+/* One thread's compressor.  Creating one returns NULL when memory runs out; freeing takes NULL. */
 typedef struct haul_compressor haul_compressor;
 
 haul_compressor *haul_compressor_create(haul_compression compression);

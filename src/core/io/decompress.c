@@ -16,8 +16,9 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "core/io/relay.h"
+#include "core/io/filter_thread.h"
 
+/* How much compressed input is read at a time. */
 #define INPUT_BYTES ((size_t) 128 << 10)
 
 /* Why a library has stopped.  Only the first of these means that the input is damaged. */
@@ -31,7 +32,7 @@ typedef enum cause
     CAUSE_ZEROS
 } cause;
 
-/* What follows "the zstd stream" in the message. */
+/* For each cause but the first two: what follows "the zstd stream" in the message, and a hint. */
 static const struct
 {
     const char *predicate;
@@ -62,7 +63,7 @@ typedef struct step
 
 typedef struct decompressor
 {
-    haul_source source;
+    haul_source source; /* first, so that a pointer to it leads here */
     haul_source *compressed;
     haul_compression compression;
     z_stream gzip;
@@ -72,20 +73,25 @@ typedef struct decompressor
     bool at_border;      /* a member has ended, and no byte of another has been seen */
     bool unflushed;      /* the library may have more output for the input that it has had */
     const char *problem; /* the library's complaint, held back until the good bytes are read */
-    cause cause;
-    size_t offset;
-    size_t length;
+    cause cause;         /* of the problem */
+    size_t offset;       /* how much of input the library has consumed */
+    size_t length;       /* and how much there is */
     char input[INPUT_BYTES + HAUL_PADDING];
 } decompressor;
 
+/* Adding 16 to the window's bits asks zlib for the gzip wrapper, and no other. */
 static bool
 open_gzip(decompressor *self)
 {
     return inflateInit2(&self->gzip, MAX_WBITS + 16) == Z_OK;
 }
 
+/*
+ * This and the other two decoders make one call of their library, and fill in the step's results.
+ * They return the library's complaint, having set self->cause, or NULL.
+ */
 static const char *
-step_gzip(decompressor *self, step *step)
+decode_gzip(decompressor *self, step *step)
 {
     z_stream *stream = &self->gzip;
     int status;
@@ -115,7 +121,7 @@ open_zstd(decompressor *self)
 }
 
 static const char *
-step_zstd(decompressor *self, step *step)
+decode_zstd(decompressor *self, step *step)
 {
     ZSTD_inBuffer in = {step->in, step->in_size, 0};
     ZSTD_outBuffer out = {step->out, step->out_size, 0};
@@ -144,7 +150,7 @@ open_lz4(decompressor *self)
 }
 
 static const char *
-step_lz4(decompressor *self, step *step)
+decode_lz4(decompressor *self, step *step)
 {
     size_t in = step->in_size;
     size_t out = step->out_size;
@@ -169,15 +175,16 @@ step_lz4(decompressor *self, step *step)
 static const struct
 {
     bool (*open)(decompressor *self);
-    const char *(*step)(decompressor *self, step *step); /* returns a complaint, or NULL */
+    const char *(*decode)(decompressor *self, step *step); /* returns a complaint, or NULL */
 } decoders[] = {
-    [HAUL_COMPRESSION_GZIP] = {open_gzip, step_gzip},
-    [HAUL_COMPRESSION_ZSTD] = {open_zstd, step_zstd},
-    [HAUL_COMPRESSION_LZ4] = {open_lz4, step_lz4},
+    [HAUL_COMPRESSION_GZIP] = {open_gzip, decode_gzip},
+    [HAUL_COMPRESSION_ZSTD] = {open_zstd, decode_zstd},
+    [HAUL_COMPRESSION_LZ4] = {open_lz4, decode_lz4},
 };
 
+/* Refills self->input.  An end of the input inside a member becomes a failure. */
 static haul_read_result
-refill(decompressor *self, bool wait, haul_error *error)
+read_input(decompressor *self, bool wait, haul_error *error)
 {
     size_t got = 0;
     haul_read_result result =
@@ -197,8 +204,9 @@ refill(decompressor *self, bool wait, haul_error *error)
     return result;
 }
 
+/* Fills in error for self->problem. */
 static void
-report(const decompressor *self, haul_error *error)
+fail_for_problem(const decompressor *self, haul_error *error)
 {
     const char *name = haul_compression_name(self->compression);
 
@@ -217,6 +225,7 @@ report(const decompressor *self, haul_error *error)
     }
 }
 
+/* haul_source.read: runs the decoder until it gives some bytes, reading input as it needs to. */
 static haul_read_result
 decompressor_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
                   haul_error *error)
@@ -234,19 +243,19 @@ decompressor_read(haul_source *source, char *data, size_t size, bool wait, size_
 
         if (self->at_border && step.in_size > 0 && step.in[0] == '\0')
         {
-            /* No kind of member starts so. */
+            /* No kind of member starts with a zero byte. */
             self->problem = "";
             self->cause = CAUSE_ZEROS;
         }
         else if (step.in_size > 0 || self->unflushed)
         {
-            self->problem = decoders[self->compression].step(self, &step);
+            self->problem = decoders[self->compression].decode(self, &step);
             self->offset += step.consumed;
             self->at_border = step.member_ended;
             self->unflushed = step.produced > 0 && !step.member_ended;
         }
         else
-            result = refill(self, wait, error);
+            result = read_input(self, wait, error);
         if (step.produced > 0)
         {
             *got = step.produced;
@@ -255,7 +264,7 @@ decompressor_read(haul_source *source, char *data, size_t size, bool wait, size_
     }
     if (self->problem == NULL)
         return result;
-    report(self, error);
+    fail_for_problem(self, error);
     return HAUL_READ_FAILED;
 }
 
@@ -275,7 +284,7 @@ haul_source *
 haul_decompress(haul_source *compressed, haul_compression compression, bool own_thread)
 {
     decompressor *self = calloc(1, sizeof(*self));
-    haul_source *relay;
+    haul_source *threaded;
 
     if (self == NULL)
         return NULL;
@@ -287,6 +296,6 @@ haul_decompress(haul_source *compressed, haul_compression compression, bool own_
         decompressor_close(&self->source);
         return NULL;
     }
-    relay = own_thread ? haul_relay_start(&self->source, &self->compressed) : NULL;
-    return relay != NULL ? relay : &self->source;
+    threaded = own_thread ? haul_filter_thread_start(&self->source, &self->compressed) : NULL;
+    return threaded != NULL ? threaded : &self->source;
 }

@@ -6,12 +6,12 @@
 #include <errno.h>
 #include <unistd.h>
 
+/* haul_source.read for a file, which never stalls. */
 static haul_read_result
 file_read(haul_source *source, char *data, size_t size, bool wait, size_t *got, haul_error *error)
 {
     ssize_t count;
 
-    (void) wait;
     do
         count = read(((haul_file_source *) source)->file, data, size);
     while (count < 0 && errno == EINTR);

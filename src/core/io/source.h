@@ -1,5 +1,16 @@
 /*
- * source.h: where input bytes come from.  Sources stack: a decompressor is a source over another.
+ * source.h: the interface through which input bytes are read, and an overview of io/.
+ *
+ * Sources stack: a decompressor (decompress.c) is a source that reads another, and filter_thread.c
+ * moves such a filter to a thread of its own.  source.c has the plain file; the extension and the
+ * command add sources for clients, programs and conversions of encoding.  read/chunker.c reads the
+ * top of the stack.
+ *
+ * On the way out, compress.c makes one compressed member at a time, and compress_stream.c does so
+ * on many threads and in order.
+ *
+ * The hazard here is that some of the server's sources must be read on the main thread, and may
+ * raise an error, which is a jump, from inside read().  See any_thread.
  */
 #ifndef HAUL_SOURCE_H
 #define HAUL_SOURCE_H
@@ -19,9 +30,9 @@ typedef struct haul_source haul_source;
 struct haul_source
 {
     /*
-     * Reads at least one byte and at most size.  Not called again after the end or a failure.  A
-     * source of the server's that is not any_thread may leave by a jump, on cancel for one, so
-     * callers hold no lock and keep their state consistent across this call.
+     * Reads at least one byte and at most size, and sets *got.  Not called again after the end or a
+     * failure.  A source of the server's that is not any_thread may leave by a jump, on cancel for
+     * one, so callers hold no lock and keep their state consistent across this call.
      */
     haul_read_result (*read)(haul_source *source, char *data, size_t size, bool wait, size_t *got,
                              haul_error *error);
@@ -29,7 +40,7 @@ struct haul_source
     /* Frees this source, but not the one beneath it.  May be NULL. */
     void (*close)(haul_source *source);
 
-    /* It never stalls and never calls the server, so helpers may read it, one at a time. */
+    /* The source never stalls and never calls the server, so helpers may read it, one at a time. */
     bool any_thread;
 };
 

@@ -4,20 +4,15 @@
 #ifndef HAUL_SUFFIX_H
 #define HAUL_SUFFIX_H
 
-#include "core/base.h"
+#include "support/ascii.h"
 
-/* Whether path[0, length) ends in suffix, which is in lower case, or in its ASCII capitals. */
+/* Whether path[0, length) ends in suffix, with ASCII letters in either case. */
 static inline bool
 haul_has_suffix(const char *path, size_t length, const char *suffix)
 {
     size_t size = strlen(suffix);
 
-    if (size > length)
-        return false;
-    for (path += length - size; *suffix != '\0'; path++, suffix++)
-        if ((*path >= 'A' && *path <= 'Z' ? *path | 0x20 : *path) != *suffix)
-            return false;
-    return true;
+    return size <= length && haul_equals_any_case(path + length - size, size, suffix);
 }
 
 #endif

@@ -12,39 +12,43 @@
 #include <time.h>
 
 /* How long the main thread sleeps before it looks for interrupts. */
-#define NAP_NANOSECONDS 50000000L
+#define WAIT_NANOSECONDS 50000000L
 
 /*
- * When the main thread is the slower side, waking a helper for every job that it fills would cost
- * it a tenth of its time.  It works on fewer than this many itself, when it comes to collect them.
+ * How many submitted jobs must be waiting before a helper is woken.  When the main thread is the
+ * slower side, waking a helper for every job would cost it a tenth of its time.  The main thread
+ * works on the remainder itself, when it comes to collect them.
  */
 #define JOBS_PER_WAKE_UP 3
 
-/* Formats and converters recurse only to stated depths, and a backend's default would be 8 MB. */
+/*
+ * A helper's stack.  Formats and converters recurse only to stated depths, and a backend's default
+ * would be 8 MB.
+ */
 #define HELPER_STACK_BYTES ((size_t) 2 << 20)
 
 typedef struct helper
 {
     haul_pipeline *pipeline;
     pthread_t thread;
-    int worker;
+    int worker; /* from 1 */
 } helper;
 
 struct haul_pipeline
 {
     haul_pipeline_owner owner;
     pthread_mutex_t mutex;
-    pthread_cond_t wake_helper;
-    pthread_cond_t wake_main;
+    pthread_cond_t wake_helper; /* there may be a job to fill or work on, or fewer helpers wanted */
+    pthread_cond_t wake_main;   /* a job has been filled or finished */
 
-    /* Jobs are counted from the start: released <= started <= filled. */
+    /* How many jobs have passed each stage since the start: released <= started <= filled. */
     uint64_t released;
     uint64_t started;
     uint64_t filled;
-    uint8_t ring[HAUL_MAX_JOBS]; /* the job at each count */
-    bool in_use[HAUL_MAX_JOBS];
+    uint8_t ring[HAUL_MAX_JOBS]; /* the number of the n-th job to be filled, at n modulo the size */
+    bool in_use[HAUL_MAX_JOBS];  /* this and the next two are by the job's number */
     bool finished[HAUL_MAX_JOBS];
-    size_t bytes[HAUL_MAX_JOBS]; /* as each job was last weighed */
+    size_t bytes[HAUL_MAX_JOBS]; /* the memory of each job, as last reported by the owner */
     size_t total_bytes;
 
     int filling;    /* the job that is claimed or being filled, or HAUL_NO_JOB */
@@ -57,10 +61,14 @@ struct haul_pipeline
 int
 haul_pipeline_depth(int helpers)
 {
-    /* Alone, one job at a time stays in the cache. */
+    /*
+     * Alone, one job at a time stays in the cache.  Otherwise each helper has a job at work and one
+     * waiting, and a few more cover the main thread's pauses.
+     */
     return helpers == 0 ? 1 : 2 * helpers + 4;
 }
 
+/* Records the memory that a job holds, and keeps the total. */
 static void
 set_bytes(haul_pipeline *pipeline, int job, size_t bytes)
 {
@@ -68,9 +76,12 @@ set_bytes(haul_pipeline *pipeline, int job, size_t bytes)
     pipeline->bytes[job] = bytes;
 }
 
-/* The calling thread has just filled or finished the job, which nobody else touches yet. */
+/*
+ * Asks the owner how much memory a job holds.  The calling thread has just filled or finished the
+ * job, so no other thread touches it yet.
+ */
 static void
-weigh_job(haul_pipeline *pipeline, int job)
+update_job_bytes(haul_pipeline *pipeline, int job)
 {
     if (pipeline->owner.weigh != NULL)
         set_bytes(pipeline, job, pipeline->owner.weigh(pipeline->owner.self, job));
@@ -82,7 +93,10 @@ is_over_budget(const haul_pipeline *pipeline)
     return pipeline->total_bytes > pipeline->owner.most_bytes;
 }
 
-/* Sets `filling` to the lowest free job, whose memory is likeliest to be warm, if there is room. */
+/*
+ * Sets `filling` to a free job, unless the ring is full or over its budget.  The lowest number is
+ * taken, since that job's memory is likeliest to be in the cache.
+ */
 static bool
 take_free_job(haul_pipeline *pipeline)
 {
@@ -100,16 +114,20 @@ take_free_job(haul_pipeline *pipeline)
     return true;
 }
 
+/* Moves the job that was being filled to the end of the ring. */
 static void
 enter_filled_job(haul_pipeline *pipeline)
 {
     haul_assert(pipeline->filling != HAUL_NO_JOB);
-    weigh_job(pipeline, pipeline->filling);
+    update_job_bytes(pipeline, pipeline->filling);
     pipeline->ring[pipeline->filled++ % HAUL_MAX_JOBS] = (uint8_t) pipeline->filling;
     pipeline->filling = HAUL_NO_JOB;
 }
 
-/* Called and returns with the mutex held, as do the next two. */
+/*
+ * Has the owner fill one job, unless it has no fill(), another thread is filling, or no job is
+ * free.  Called and returns with the mutex held, as do the next two.
+ */
 static bool
 fill_job(haul_pipeline *pipeline)
 {
@@ -134,7 +152,11 @@ fill_job(haul_pipeline *pipeline)
     return true;
 }
 
-/* Works on the oldest waiting job, filling one if need be.  False if there is nothing to do. */
+/*
+ * Works on the oldest waiting job, filling one if need be.  Returns false if there is nothing to
+ * do.  Over the budget only the oldest job of all is started, since releasing it is what frees
+ * memory.
+ */
 static bool
 do_job(haul_pipeline *pipeline, int worker)
 {
@@ -151,12 +173,13 @@ do_job(haul_pipeline *pipeline, int worker)
     pipeline->owner.work(pipeline->owner.self, job, worker);
     pthread_mutex_lock(&pipeline->mutex);
 
-    weigh_job(pipeline, job);
+    update_job_bytes(pipeline, job);
     pipeline->finished[job] = true;
     pthread_cond_signal(&pipeline->wake_main);
     return true;
 }
 
+/* What haul_pipeline_collect() would return now. */
 static int
 oldest_job(const haul_pipeline *pipeline)
 {
@@ -168,6 +191,7 @@ oldest_job(const haul_pipeline *pipeline)
     return pipeline->finished[job] ? job : HAUL_NOT_YET;
 }
 
+/* A helper's main function: works on jobs, or sleeps, until the helper is no longer wanted. */
 static void *
 helper_main(void *argument)
 {
@@ -193,6 +217,8 @@ haul_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     if (pthread_attr_init(&attributes) != 0)
         return false;
     pthread_attr_setstacksize(&attributes, HELPER_STACK_BYTES);
+
+    /* A new thread inherits the mask, so there is no moment at which a signal could reach it. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     result = pthread_create(thread, &attributes, run, argument);
@@ -232,6 +258,7 @@ haul_pipeline_destroy(haul_pipeline *pipeline)
     free(pipeline);
 }
 
+/* Tells the helpers how many are wanted.  Those with higher numbers finish their job and leave. */
 static void
 publish_helper_count(haul_pipeline *pipeline, int count)
 {
@@ -244,6 +271,7 @@ publish_helper_count(haul_pipeline *pipeline, int count)
 int
 haul_pipeline_set_helpers(haul_pipeline *pipeline, int helpers)
 {
+    /* Only the main thread changes the count, so it needs no lock to read it. */
     int running = pipeline->helper_count;
 
     if (helpers > HAUL_MAX_HELPERS)
@@ -294,26 +322,27 @@ haul_pipeline_submit(haul_pipeline *pipeline)
         pthread_cond_signal(&pipeline->wake_helper);
 }
 
+/* Sleeps until a helper signals or WAIT_NANOSECONDS have passed.  Called with the mutex held. */
 static void
-nap(haul_pipeline *pipeline)
+wait_for_helpers(haul_pipeline *pipeline)
 {
     struct timespec until;
 
     clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_nsec += NAP_NANOSECONDS;
+    until.tv_nsec += WAIT_NANOSECONDS;
     until.tv_sec += until.tv_nsec / 1000000000L;
     until.tv_nsec %= 1000000000L;
     pthread_cond_timedwait(&pipeline->wake_main, &pipeline->mutex, &until);
 }
 
 int
-haul_pipeline_collect(haul_pipeline *pipeline, bool willing)
+haul_pipeline_collect(haul_pipeline *pipeline, bool may_wait)
 {
     int job;
 
     pthread_mutex_lock(&pipeline->mutex);
-    if (willing && oldest_job(pipeline) == HAUL_NOT_YET && !do_job(pipeline, 0))
-        nap(pipeline);
+    if (may_wait && oldest_job(pipeline) == HAUL_NOT_YET && !do_job(pipeline, 0))
+        wait_for_helpers(pipeline);
     job = oldest_job(pipeline);
     pthread_mutex_unlock(&pipeline->mutex);
     return job;
@@ -333,6 +362,8 @@ haul_pipeline_release(haul_pipeline *pipeline)
     pipeline->in_use[job] = false;
     set_bytes(pipeline, job, 0);
     pthread_mutex_unlock(&pipeline->mutex);
+
+    /* All helpers may have been waiting for the memory; otherwise one can fill the freed job. */
     if (was_over_budget)
         pthread_cond_broadcast(&pipeline->wake_helper);
     else if (pipeline->owner.fill != NULL)

@@ -2,9 +2,20 @@
  * pipeline.h: a ring of jobs that are filled in order, worked on by any thread, and collected in
  * order by the main thread.
  *
- * The main thread works on jobs whenever it would otherwise wait, so a pipeline is complete
- * without helpers.  No lock is held during a callback or between calls: the main thread may leave
- * by a jump at any time, as long as haul_pipeline_destroy() comes before the jobs are freed.
+ * Every parallel part of pg_haul is an owner of one of these.  The owner keeps the jobs' data in
+ * arrays of its own, and the pipeline deals only in their numbers.  A job goes through these
+ * states:
+ *
+ *     free -> being filled -> waiting -> being worked on -> finished -> free
+ *          claim           submit     (any thread)      collect      release
+ *
+ * If the input can be read on any thread, the owner gives a fill() callback in place of claim and
+ * submit.  Then the thread that reads a chunk also works on it, while the chunk is in its cache.
+ *
+ * The main thread works on jobs whenever it would otherwise wait, so a pipeline is complete without
+ * helpers.  All calls here are for the main thread.  No lock is held during a callback or between
+ * calls: the main thread may leave by a jump at any time, as long as haul_pipeline_destroy() comes
+ * before the jobs are freed.  work() and fill() may not jump, or call the server.
  */
 #ifndef HAUL_PIPELINE_H
 #define HAUL_PIPELINE_H
@@ -20,10 +31,12 @@
 
 typedef struct haul_pipeline haul_pipeline;
 
-/* Jobs and workers are numbers, for the owner's arrays.  Worker 0 is the main thread. */
+/*
+ * The callbacks.  Jobs and workers are indexes for the owner's arrays; worker 0 is the main thread.
+ */
 typedef struct haul_pipeline_owner
 {
-    void *self;
+    void *self; /* the first argument of each callback */
     void (*work)(void *self, int job, int worker);
 
     /*
@@ -41,7 +54,7 @@ typedef struct haul_pipeline_owner
     size_t most_bytes;
 } haul_pipeline_owner;
 
-/* A most_bytes that jobs of that size, with values of the usual kind, do not come near. */
+/* A value for most_bytes that jobs of that size stay far below, unless their rows are unusual. */
 haul_inline size_t
 haul_pipeline_budget(size_t job_bytes)
 {
@@ -52,10 +65,10 @@ haul_pipeline_budget(size_t job_bytes)
 #define HAUL_NO_JOB (-1)  /* claim: all are in use.  collect: none is in the ring, or will come */
 #define HAUL_NOT_YET (-2) /* collect: check for interrupts and call again */
 
-/* NULL when memory runs out.  It starts with no helpers. */
+/* Returns a pipeline without helpers, or NULL when memory runs out. */
 haul_pipeline *haul_pipeline_create(const haul_pipeline_owner *owner);
 
-/* Stops and joins the helpers, each once its current callback returns. */
+/* Stops and joins the helpers, each once its current callback returns, and frees the pipeline. */
 void haul_pipeline_destroy(haul_pipeline *pipeline);
 
 /* Starts or retires helpers, and returns how many there are: fewer, if a start failed. */
@@ -64,18 +77,27 @@ int haul_pipeline_set_helpers(haul_pipeline *pipeline, int helpers);
 /* How many jobs may be in the ring at once with that many helpers.  Job numbers stay below it. */
 int haul_pipeline_depth(int helpers);
 
-/* For the main thread to fill jobs: a job stays claimed, and is returned again, until submitted. */
+/*
+ * Returns a free job for the main thread to fill.  The same job is returned until it is submitted.
+ */
 int haul_pipeline_claim(haul_pipeline *pipeline);
+
+/* Puts the claimed job, now filled, at the end of the ring. */
 void haul_pipeline_submit(haul_pipeline *pipeline);
 
 /*
- * The oldest job, if it is finished.  Otherwise, if willing, this works on one job or sleeps for
- * up to 50 ms.  The job is returned again until it is released.
+ * Returns the oldest job if it is finished; the same job is returned until it is released.
+ * Otherwise, if may_wait is set, this first works on one job or sleeps for up to 50 ms.
  */
-int haul_pipeline_collect(haul_pipeline *pipeline, bool willing);
+int haul_pipeline_collect(haul_pipeline *pipeline, bool may_wait);
+
+/* Frees the collected job for filling again. */
 void haul_pipeline_release(haul_pipeline *pipeline);
 
-/* pthread_create, with every signal blocked in the new thread: handlers expect the main one. */
+/*
+ * Starts a thread with every signal blocked, since the signal handlers expect the main thread.
+ * Returns false if the thread cannot be started.
+ */
 bool haul_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 #endif

@@ -7,8 +7,7 @@
  */
 #include "core/read/chunker.h"
 
-/* Buffers start small, so that a short input costs little, and grow to a chunk as it proves long.
- */
+/* The size of the first read.  Reads then double, so that a short input needs little memory. */
 #define FIRST_READ 4096
 
 /* Reads the source once, and notes its end or failure. */
@@ -33,7 +32,10 @@ fail_for_memory(haul_chunker *chunker)
     chunker->source_ended = chunker->source_failed = true;
 }
 
-/* Reads until `goal` bytes are held or the source ends.  False if it stalls first. */
+/*
+ * Reads until `goal` bytes are held or the source ends.  Only the first read may wait.  Returns
+ * false if the source stalls first.
+ */
 static bool
 read_to(haul_chunker *chunker, size_t goal, bool wait)
 {
@@ -58,19 +60,22 @@ read_to(haul_chunker *chunker, size_t goal, bool wait)
     return true;
 }
 
-/* Gives the first `length` held bytes to the piece, and the piece's old memory to the rest. */
+/*
+ * Makes the first `length` held bytes the piece's chunk, and returns true.  The two buffers change
+ * places, so only the bytes after the chunk are copied.
+ */
 static bool
-hand_over(haul_chunker *chunker, haul_piece *piece, size_t length, haul_ending ending)
+make_piece(haul_chunker *chunker, haul_piece *piece, size_t length, haul_ending ending)
 {
-    haul_buffer rest = piece->buffer;
+    haul_buffer remainder = piece->buffer;
 
-    haul_buffer_reset(&rest, 4 * chunker->chunk_bytes + FIRST_READ);
+    haul_buffer_reset(&remainder, 4 * chunker->chunk_bytes + FIRST_READ);
     piece->buffer = chunker->held;
     if (length < piece->buffer.length &&
-        !haul_buffer_append(&rest, piece->buffer.data + length, piece->buffer.length - length))
+        !haul_buffer_append(&remainder, piece->buffer.data + length, piece->buffer.length - length))
         fail_for_memory(chunker);
-    chunker->held = rest;
-    chunker->fruitless = 0;
+    chunker->held = remainder;
+    chunker->searched = 0;
 
     piece->ending = ending;
     piece->chunk = (haul_chunk){.data = piece->buffer.data,
@@ -86,7 +91,10 @@ hand_over(haul_chunker *chunker, haul_piece *piece, size_t length, haul_ending e
     return true;
 }
 
-/* Sets *length to the preamble and the whole rows among the held bytes, or to 0 for too few. */
+/*
+ * Sets *length to that of the preamble and the whole rows among the held bytes, or to 0 if more are
+ * needed.  Returns false if the format refuses the preamble.
+ */
 static bool
 find_border(haul_chunker *chunker, bool at_end, size_t *length)
 {
@@ -140,33 +148,38 @@ haul_chunker_next(haul_chunker *chunker, haul_piece *piece, bool wait)
 
     if (chunker->reader->fetch != NULL)
         return fetch_piece(chunker, piece);
-    for (bool blocking = wait && held->length == chunker->fruitless;; blocking = wait)
+
+    /* The first round does not wait if bytes are held that may already make a row. */
+    for (bool blocking = wait && held->length == chunker->searched;; blocking = wait)
     {
-        size_t longer = haul_min(chunker->fruitless * 5 / 4 + 1, chunker->longest_row + 1);
+        size_t longer = haul_min(chunker->searched * 5 / 4 + 1, chunker->longest_row + 1);
         bool stalled = !read_to(chunker, haul_max(chunker->chunk_bytes, longer), blocking);
         bool at_end = chunker->source_ended && !chunker->source_failed;
         size_t length = 0;
 
-        /* A stall is worth a look, unless the held row is long and has hardly grown since. */
+        /*
+         * Looks for a border, unless the source has stalled and either nothing new has come or the
+         * held row is long: searching that again at every stall would take quadratic time.
+         */
         if (!stalled ||
-            (held->length > chunker->fruitless && chunker->fruitless < chunker->chunk_bytes))
+            (held->length > chunker->searched && chunker->searched < chunker->chunk_bytes))
         {
             if (held->data != NULL && !find_border(chunker, at_end, &length))
-                return hand_over(chunker, piece, held->length, HAUL_ENDING_UNREADABLE);
-            chunker->fruitless = held->length;
+                return make_piece(chunker, piece, held->length, HAUL_ENDING_UNREADABLE);
+            chunker->searched = held->length;
         }
 
         if (at_end)
-            return hand_over(chunker, piece, length, HAUL_ENDING_INPUT);
+            return make_piece(chunker, piece, length, HAUL_ENDING_INPUT);
         if (length > 0)
-            return hand_over(chunker, piece, length, HAUL_ENDING_NONE);
+            return make_piece(chunker, piece, length, HAUL_ENDING_NONE);
         if (chunker->source_failed)
-            return hand_over(chunker, piece, held->length, HAUL_ENDING_SOURCE_FAILED);
+            return make_piece(chunker, piece, held->length, HAUL_ENDING_SOURCE_FAILED);
         if (held->length > chunker->longest_row)
         {
             haul_fail(&chunker->error, HAUL_ERROR_DATA, "a row is longer than %zu bytes",
                       chunker->longest_row);
-            return hand_over(chunker, piece, held->length, HAUL_ENDING_UNREADABLE);
+            return make_piece(chunker, piece, held->length, HAUL_ENDING_UNREADABLE);
         }
         if (stalled && !wait)
             return false;

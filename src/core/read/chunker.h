@@ -1,5 +1,12 @@
 /*
- * chunker.h: cuts a source into chunks of whole rows, at the borders that the format names.
+ * chunker.h: cuts a source into chunks of whole rows; and an overview of read/.
+ *
+ * Reading has two steps.  The chunker runs on one thread at a time, in input order, and asks the
+ * format only where the last whole row ends (haul_reader.cut), which is cheap.  Every border is
+ * exact, so any thread can then parse a chunk by itself: rows.c does that, a batch at a time.
+ *
+ * A failure to read does not interrupt anything.  It becomes the ending of the last piece, so that
+ * the rows before it have their turn to fail first, as they would in the server's own COPY.
  */
 #ifndef HAUL_CHUNKER_H
 #define HAUL_CHUNKER_H
@@ -28,18 +35,19 @@ typedef struct haul_chunker
     /* The caller sets these, and zeroes the rest. */
     haul_source *source;
     const haul_reader *reader;
-    void *state;
-    size_t chunk_bytes;
+    void *state;         /* the reader's */
+    size_t chunk_bytes;  /* the size to aim for; may change between pieces */
     size_t longest_row;  /* at most 1 GB */
     haul_stream *stream; /* only for a reader with fetch(), which reads this and not the source */
 
     haul_preamble preamble; /* valid from the first piece on */
     haul_error error;       /* for the last two endings */
 
-    haul_buffer held; /* read, but not yet in a piece */
-    size_t fruitless; /* how much was held when the format last asked for more */
-    bool begun;
-    bool source_ended;
+    /* The rest is private. */
+    haul_buffer held;  /* read, but not yet in a piece */
+    size_t searched;   /* how much was held when the format last found no whole row in it */
+    bool begun;        /* a piece has been made */
+    bool source_ended; /* by its end or by a failure; it is not read again */
     bool source_failed;
 } haul_chunker;
 

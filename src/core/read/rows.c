@@ -24,6 +24,7 @@ haul_next_rows(haul_row_walk *walk, haul_batch *batch, haul_error *error)
     if (walk->valid_to == chunk->offset)
         return good;
 
+    /* The row that holds the invalid byte becomes the bad row that ends the batch. */
     while (row < batch->rows && batch->row_end[row] <= walk->valid_to)
         row++;
     if (row == batch->rows && good)

@@ -6,16 +6,17 @@
 
 #include "core/base.h"
 
+/* A position in a chunk, and the reader that parses it.  The caller sets all but valid_to. */
 typedef struct haul_row_walk
 {
     const haul_reader *reader;
-    const void *state;
+    const void *state; /* the reader's */
 
-    /* The length of the valid prefix, as haul_host.valid_utf8 gives it; NULL checks nothing. */
+    /* Checks the encoding, in the manner of haul_host.valid_utf8.  NULL checks nothing. */
     size_t (*valid)(const char *data, size_t length);
 
-    haul_chunk chunk;
-    size_t valid_to; /* after a row with an invalid byte: where that byte is */
+    haul_chunk chunk; /* its offset and line advance with each batch */
+    size_t valid_to;  /* after a row with an invalid byte: where that byte is */
 } haul_row_walk;
 
 /*

@@ -1,14 +1,30 @@
 /*
- * algorithms.h: the scanner, written once.  Each kernel defines these primitives and then includes
- * this file.  In a mask, bit i stands for byte i of a 64-byte block.
+ * algorithms.h: the scanner and the other searches, written once for all kernels.
  *
- *   block                              64 bytes
- *   block_load(data)
- *   block_equal(block, byte)           mask of the bytes that equal it
- *   block_below(block, byte)           mask of the bytes that are less, unsigned
- *   block_is_plain(block)              whether every byte is ASCII, and none is NUL
- *   prefix_xor(mask)                   bit i becomes the parity of bits 0 to i
- *   write_positions(out, mask, base)   base + i for each bit i; may write up to 64 entries
+ * The input is taken in blocks of 64 bytes.  Comparing a block with a byte gives a mask, in which
+ * bit i stands for byte i.  The syntax is then worked out on the masks with integer arithmetic, for
+ * 64 bytes at once and almost without branches.  The diagrams here show bit 0 on the left, under
+ * its byte, so in them `mask << 1` moves each bit one place to the RIGHT, to the next byte.
+ *
+ * The scanner finds the same line ends as the server's CopyReadLineText(), and the same field ends
+ * as CopyReadAttributesText() and CopyReadAttributesCSV().  For each block, scan_block() does this:
+ *
+ *     input        a , " b , c " , d \n
+ *     quotes       . . 1 . . . 1 . . .     1. compare with the quote (and the escape)
+ *     hidden       . . 1 1 1 1 . . . .     2. hidden_bytes(): what is quoted or escaped
+ *     candidates   . 1 . . 1 . . 1 . 1     3. compare with the delimiter and the line feed
+ *     separators   . 1 . . . . . 1 . 1     4. keep those that are not hidden
+ *                    1           7   9     5. write their positions out
+ *
+ * A kernel defines these primitives, and kernel_supported(), and then includes this file:
+ *
+ *     block                              64 bytes
+ *     block_load(data)
+ *     block_equal(block, byte)           mask of the bytes that equal it
+ *     block_below(block, byte)           mask of the bytes that are less, unsigned
+ *     block_is_plain(block)              whether every byte is ASCII, and none is NUL
+ *     prefix_xor(mask)                   bit i becomes the parity of bits 0 to i
+ *     write_positions(out, mask, base)   base + i for each bit i; may write up to 64 entries
  */
 #ifndef HAUL_ALGORITHMS_H
 #define HAUL_ALGORITHMS_H
@@ -18,13 +34,14 @@
 
 #define BLOCK_BYTES 64
 
-/* The part of a block that lies inside the input, when `left` bytes remain. */
+/* The mask of a block's bytes that lie inside the input, when `left` bytes remain. */
 haul_inline uint64_t
 live_bits(size_t left)
 {
     return left >= BLOCK_BYTES ? UINT64_MAX : (UINT64_C(1) << left) - 1;
 }
 
+/* The number of the lowest set bit, which is the offset of the first byte in the mask. */
 haul_inline size_t
 first_bit(uint64_t mask)
 {
@@ -32,31 +49,37 @@ first_bit(uint64_t mask)
 }
 
 /* The kinds of syntax, each of which gets its own copy of the loops. */
-typedef enum dialect
+typedef enum syntax_kind
 {
-    UNQUOTED,
-    QUOTED,
-    QUOTED_WITH_ESCAPE
-} dialect;
+    UNQUOTED, /* the text format: an escape hides the next byte */
+    QUOTED,   /* usual CSV: a doubled quote closes and reopens, so it needs no rule of its own */
+    QUOTED_WITH_ESCAPE /* CSV whose ESCAPE is not its QUOTE */
+} syntax_kind;
 
-haul_inline dialect
-dialect_of(const haul_syntax *syntax)
+haul_inline syntax_kind
+kind_of(const haul_syntax *syntax)
 {
     if (syntax->quote == HAUL_NO_BYTE)
         return UNQUOTED;
     return syntax->escape == HAUL_NO_BYTE ? QUOTED : QUOTED_WITH_ESCAPE;
 }
 
-/* What one block leaves for the next. */
+/* The state at the end of one block, with which the next one starts. */
 typedef struct carry
 {
-    uint64_t in_quotes; /* all ones or all zeros */
-    uint64_t escaped;   /* 1 or 0 */
+    uint64_t in_quotes; /* all ones inside quotes, else zero */
+    uint64_t escaped;   /* 1 if the next block's first byte is escaped, else 0 */
 } carry;
 
 /*
- * The escapes that take effect, given that each hides the byte after it and, if there are quotes,
- * works only between them.  Drops the quotes that are hidden.
+ * Returns the escapes that take effect, and removes from *quotes those that are escaped.  An escape
+ * has no effect if it is itself escaped or, with needs_quotes, if it is outside quotes.  That
+ * depends on all that comes before, so this visits the escapes and quotes one by one.
+ *
+ *     input      \ " a \ " \ \ " \ "      with needs_quotes
+ *     escapes    1 . . 1 . 1 1 . 1 .
+ *     result     . . . 1 . 1 . . . .
+ *     *quotes    . 1 . . . . . 1 . 1      afterwards
  */
 haul_inline uint64_t
 walk_escapes(uint64_t escapes, uint64_t *quotes, bool needs_quotes, const carry *state)
@@ -65,6 +88,7 @@ walk_escapes(uint64_t escapes, uint64_t *quotes, bool needs_quotes, const carry 
     uint64_t active = 0;
     bool inside = state->in_quotes != 0;
 
+    /* rest & -rest is the lowest set bit, and rest &= rest - 1 clears that bit. */
     for (uint64_t rest = escapes | *quotes; rest != 0; rest &= rest - 1)
     {
         uint64_t bit = rest & -rest;
@@ -83,11 +107,12 @@ walk_escapes(uint64_t escapes, uint64_t *quotes, bool needs_quotes, const carry 
 }
 
 /*
- * Returns the bytes that cannot be separators, and sets *marks to the quotes and escapes.  `last`
- * is the number of the block's last live bit.
+ * Returns the mask of the bytes that cannot be separators, because they are quoted or escaped, and
+ * advances *state past the block.  Sets *marks to all quotes and escapes.  `last` is the number of
+ * the block's last live bit.
  */
 haul_inline uint64_t
-hidden_bytes(dialect kind, const haul_syntax *syntax, block bytes, uint64_t live, unsigned last,
+hidden_bytes(syntax_kind kind, const haul_syntax *syntax, block bytes, uint64_t live, unsigned last,
              carry *state, uint64_t *marks)
 {
     uint64_t quotes = kind != UNQUOTED ? block_equal(bytes, (uint8_t) syntax->quote) & live : 0;
@@ -100,9 +125,19 @@ hidden_bytes(dialect kind, const haul_syntax *syntax, block bytes, uint64_t live
 
     if (kind != QUOTED)
     {
+        /* The bytes that come after an escape, perhaps the last block's. */
         uint64_t followers = escapes << 1 | state->escaped;
 
-        /* Lone escapes outside the reach of quotes, such as those of \N, need no walk. */
+        /*
+         * Without quotes, all escapes take effect unless one follows another, so \N needs no walk.
+         * With quotes, any escape needs it.
+         *
+         *     input       \ N , \ \ , \ ,
+         *     escapes     1 . . 1 1 . 1 .
+         *     followers   . 1 . . 1 1 . 1     these overlap the escapes, so walk
+         *     escapes     1 . . 1 . . 1 .     after the walk
+         *     hidden      . 1 . . 1 . . 1     the third comma is data
+         */
         if (haul_unlikely((kind == UNQUOTED ? followers & escapes : followers | escapes) != 0))
             escapes = walk_escapes(escapes, &quotes, kind != UNQUOTED, state);
         hidden = escapes << 1 | state->escaped;
@@ -110,25 +145,35 @@ hidden_bytes(dialect kind, const haul_syntax *syntax, block bytes, uint64_t live
     }
     if (kind != UNQUOTED)
     {
+        /*
+         * A byte is inside quotes if an odd number of them reach up to it; a block that starts
+         * inside has that inverted.  Escaped bytes are all inside, so they add nothing.  The signed
+         * shift then copies the state of the last bit into all 64.
+         *
+         *     input       , " a " " b " ,
+         *     quotes      . 1 . 1 1 . 1 .
+         *     hidden      . 1 1 . 1 1 . .
+         */
         hidden = prefix_xor(quotes) ^ state->in_quotes;
         state->in_quotes = (uint64_t) ((int64_t) hidden >> 63);
     }
     return hidden;
 }
 
-/* A scan's state while it runs, in a form that the compiler keeps in registers. */
+/* A haul_scan while it runs, in a form that the compiler keeps in registers. */
 typedef struct scan_cursor
 {
-    uint32_t *separator;
+    uint32_t *separator; /* where the next one is written */
     uint32_t *mark;
     size_t lines;
     size_t stray;
-    uint64_t after_cr;
+    uint64_t after_cr; /* 1 if the last block ended in a visible CR, else 0 */
     carry state;
 } scan_cursor;
 
+/* Scans the `count` bytes at data[at], 1 to 64, and appends their separators and marks. */
 haul_inline void
-scan_block(dialect kind, const haul_syntax *syntax, const char *data, size_t at, size_t count,
+scan_block(syntax_kind kind, const haul_syntax *syntax, const char *data, size_t at, size_t count,
            scan_cursor *cursor)
 {
     block bytes = block_load(data + at);
@@ -142,11 +187,21 @@ scan_block(dialect kind, const haul_syntax *syntax, const char *data, size_t at,
     uint64_t separators = (block_equal(bytes, (uint8_t) syntax->delimiter) | lf) & visible;
     uint64_t stray;
 
+    /* Line ends inside quotes are marks too, since the server counts them as lines. */
     if (kind != UNQUOTED)
         marks |= (lf | cr) & live & hidden;
     lf &= visible;
     cr &= visible;
 
+    /*
+     * Finds line ends of the wrong style.  If lines end in LF, that is any CR.  If they end in CR
+     * LF, the bytes that follow a CR must be exactly the LFs:
+     *
+     *     input      a \r \n b \n c \r d
+     *     cr << 1    .  .  1 .  . .  . 1
+     *     lf         .  .  1 .  1 .  . .
+     *     stray      .  .  . .  1 .  . 1
+     */
     stray = syntax->crlf ? ((cr << 1 | cursor->after_cr) ^ lf) & live : cr;
     cursor->after_cr = cr >> last & 1;
     if (haul_unlikely(stray != 0))
@@ -162,8 +217,10 @@ scan_block(dialect kind, const haul_syntax *syntax, const char *data, size_t at,
     }
 }
 
+/* haul_host.scan for one kind of syntax.  The syntax is a copy, so that stores cannot alias it. */
 haul_inline void
-scan_as(dialect kind, haul_syntax syntax, const char *data, size_t from, size_t to, haul_scan *scan)
+scan_as(syntax_kind kind, haul_syntax syntax, const char *data, size_t from, size_t to,
+        haul_scan *scan)
 {
     scan_cursor cursor = {
         .separator = scan->separators + scan->separator_count,
@@ -188,26 +245,37 @@ scan_as(dialect kind, haul_syntax syntax, const char *data, size_t from, size_t 
     scan->escaped = cursor.state.escaped != 0;
 }
 
+/* haul_host.scan: lists the separators and marks of data[from, to). */
 static void
 kernel_scan(const haul_syntax *syntax, const char *data, size_t from, size_t to, haul_scan *scan)
 {
-    if (dialect_of(syntax) == UNQUOTED)
+    if (kind_of(syntax) == UNQUOTED)
         scan_as(UNQUOTED, *syntax, data, from, to, scan);
-    else if (dialect_of(syntax) == QUOTED)
+    else if (kind_of(syntax) == QUOTED)
         scan_as(QUOTED, *syntax, data, from, to, scan);
     else
         scan_as(QUOTED_WITH_ESCAPE, *syntax, data, from, to, scan);
 }
 
-/* An even number of quotes precedes a line end.  This counts them all, then looks from the back. */
+/*
+ * haul_host.whole_lines for QUOTED: finds the last line feed that has an even number of quotes
+ * before it.  This costs one comparison for each block, and then usually a look at the last alone.
+ */
 static size_t
 whole_quoted_lines(uint8_t quote, const char *data, size_t length)
 {
     size_t at = 0;
-    uint64_t before = 0; /* has as many bits as there are quotes before `at`, but for pairs */
+    uint64_t before = 0; /* the XOR of the quote masks of the blocks before `at` */
 
+    /* XOR only ever cancels pairs of bits, so `before` has an odd number if the quotes do. */
     for (; length - at > BLOCK_BYTES; at += BLOCK_BYTES)
         before ^= block_equal(block_load(data + at), quote);
+
+    /*
+     * Goes backwards from the last block.  Negating the parity makes a mask of all ones or zeros,
+     * as in carry.in_quotes.  The highest bit of `ends` is the block's last line end, and XORing a
+     * block's quotes a second time takes them out of `before`.
+     */
     for (uint64_t live = live_bits(length - at);; live = UINT64_MAX)
     {
         block bytes = block_load(data + at);
@@ -224,9 +292,12 @@ whole_quoted_lines(uint8_t quote, const char *data, size_t length)
     }
 }
 
-/* Whether a quote counts depends on all that precedes it, so this reads from the front. */
+/*
+ * haul_host.whole_lines for QUOTED_WITH_ESCAPE.  Whether a quote counts depends on all that
+ * precedes it, so this reads from the front, and remembers the last block that has a line end.
+ */
 static size_t
-whole_escaped_lines(haul_syntax syntax, const char *data, size_t length)
+whole_quoted_lines_with_escape(haul_syntax syntax, const char *data, size_t length)
 {
     carry state = {0};
     size_t last_at = 0;
@@ -240,15 +311,19 @@ whole_escaped_lines(haul_syntax syntax, const char *data, size_t length)
         uint64_t hidden =
             hidden_bytes(QUOTED_WITH_ESCAPE, &syntax, bytes, live, 63, &state, &marks);
         uint64_t ends = block_equal(bytes, '\n') & live & ~hidden;
-        uint64_t found = -(uint64_t) (ends != 0); /* a branch here would be unpredictable */
+        uint64_t found = -(uint64_t) (ends != 0); /* all ones or all zeros */
 
+        /* These two assign if `found` is all ones.  A branch here would be unpredictable. */
         last_at ^= (last_at ^ at) & found;
         last_ends ^= (last_ends ^ ends) & found;
     }
     return last_ends != 0 ? last_at + BLOCK_BYTES - (size_t) __builtin_clzll(last_ends) : 0;
 }
 
-/* Without quotes, a line feed ends a line unless an odd number of escapes precedes it. */
+/*
+ * haul_host.whole_lines for UNQUOTED: finds the last line feed that does not directly follow an odd
+ * number of escapes.
+ */
 static size_t
 whole_unquoted_lines(int escape, const char *data, size_t length)
 {
@@ -261,22 +336,29 @@ whole_unquoted_lines(int escape, const char *data, size_t length)
         length = end - 1;
         while (length > 0 && (uint8_t) data[length - 1] == escape)
             length--;
+
+        /* The difference counts the escapes and the line feed itself. */
         if ((end - length) % 2 == 1)
             return end;
     }
     return 0;
 }
 
+/* haul_host.whole_lines: the length of the longest prefix that is whole lines. */
 static size_t
 kernel_whole_lines(const haul_syntax *syntax, const char *data, size_t length)
 {
-    if (dialect_of(syntax) == UNQUOTED)
+    if (kind_of(syntax) == UNQUOTED)
         return whole_unquoted_lines(syntax->escape, data, length);
-    if (dialect_of(syntax) == QUOTED)
+    if (kind_of(syntax) == QUOTED)
         return whole_quoted_lines((uint8_t) syntax->quote, data, length);
-    return whole_escaped_lines(*syntax, data, length);
+    return whole_quoted_lines_with_escape(*syntax, data, length);
 }
 
+/*
+ * The offset of the first byte that is a, b, below limit or, with or_high, outside ASCII; length if
+ * there is none.  Inlining drops the comparisons that constant arguments make needless.
+ */
 haul_inline size_t
 find_first(const char *data, size_t length, char a, char b, unsigned char limit, bool or_high)
 {
@@ -293,6 +375,7 @@ find_first(const char *data, size_t length, char a, char b, unsigned char limit,
     return length;
 }
 
+/* haul_host.find.  The next two are haul_kernel.without_nul and haul_kernel.ascii. */
 static size_t
 kernel_find(const char *data, size_t length, char a, char b, unsigned char limit)
 {
@@ -312,29 +395,47 @@ kernel_ascii(const char *data, size_t length)
 }
 
 /*
- * Whether a block with bytes outside ASCII breaks a rule of UTF-8.  *owed has a bit for each
- * continuation byte that the previous block expects here, and is set for the next block.
+ * Whether a block breaks a rule of UTF-8, as the server's pg_utf8_islegal() has them.  `high` is
+ * the mask of its bytes outside ASCII.  *pending has a bit for each continuation byte that the
+ * previous block expects at the start of this one, and is set for the next block.
+ *
+ * A lead byte from C0 on expects a continuation byte (80 to BF) after it, one from E0 on a second,
+ * and one from F0 on a third.  The bytes so expected must be exactly the continuation bytes:
+ *
+ *     input             61 C3 A9 E2 82 AC 62
+ *     leads              .  1  .  1  .  .  .
+ *     long_leads         .  .  .  1  .  .  .
+ *     expected           .  .  1  .  1  1  .     leads << 1 | long_leads << 2
+ *     high & ~leads      .  .  1  .  1  1  .
+ *
+ * A character that the end of the input cuts short expects a byte that is not live, and so fails
+ * too.
  */
 haul_inline bool
-utf8_block_is_bad(const char *data, block bytes, uint64_t live, uint64_t high, uint64_t *owed)
+utf8_block_is_bad(const char *data, block bytes, uint64_t live, uint64_t high, uint64_t *pending)
 {
     uint64_t leads = ~block_below(bytes, 0xC0) & live;
     uint64_t long_leads = ~block_below(bytes, 0xE0) & live;
-    uint64_t expected = *owed | leads << 1;
-    uint64_t bad = leads & block_below(bytes, 0xC2);
+    uint64_t expected = *pending | leads << 1;
+    uint64_t bad = leads & block_below(bytes, 0xC2); /* C0 and C1 start overlong forms of ASCII */
 
-    *owed = leads >> 63;
+    /* The bits that the shifts to the left push out of this block. */
+    *pending = leads >> 63;
     if (long_leads != 0)
     {
-        block seconds = block_load(data + 1);
+        block seconds = block_load(data + 1); /* bit i of its masks is about byte i + 1 */
         uint64_t longest_leads = ~block_below(bytes, 0xF0) & live;
         uint64_t under_a0 = block_below(seconds, 0xA0);
         uint64_t under_90 = block_below(seconds, 0x90);
 
         expected |= long_leads << 2 | longest_leads << 3;
-        *owed |= long_leads >> 62 | longest_leads >> 61;
+        *pending |= long_leads >> 62 | longest_leads >> 61;
 
-        /* Overlong forms, surrogates, and code points past U+10FFFF. */
+        /*
+         * Four lead bytes restrict the byte after them.  E0 below A0 and F0 below 90 are overlong,
+         * ED from A0 on is a surrogate, and F4 from 90 on is past U+10FFFF, as is any byte from F5
+         * on.
+         */
         bad |= (block_equal(bytes, 0xE0) & under_a0) | (block_equal(bytes, 0xF0) & under_90) |
                (block_equal(bytes, 0xED) & ~under_a0) | (block_equal(bytes, 0xF4) & ~under_90) |
                ~block_below(bytes, 0xF5);
@@ -359,10 +460,13 @@ first_invalid_character(const char *data, size_t length, size_t from)
     return at;
 }
 
+/*
+ * haul_host.valid_utf8, which accepts what pg_utf8_verifystr() does.  ASCII costs one test a block.
+ */
 static size_t
 kernel_valid_utf8(const char *data, size_t length)
 {
-    uint64_t owed = 0;
+    uint64_t pending = 0;
     size_t at = 0;
 
     for (; at < length; at += BLOCK_BYTES)
@@ -371,17 +475,18 @@ kernel_valid_utf8(const char *data, size_t length)
         uint64_t live;
         uint64_t high;
 
-        if (owed == 0 && block_is_plain(bytes))
+        if (pending == 0 && block_is_plain(bytes))
             continue;
         live = live_bits(length - at);
         high = ~block_below(bytes, 0x80) & live;
         if ((block_equal(bytes, 0) & live) != 0 ||
-            ((high | owed) != 0 && utf8_block_is_bad(data + at, bytes, live, high, &owed)))
+            ((high | pending) != 0 && utf8_block_is_bad(data + at, bytes, live, high, &pending)))
             return first_invalid_character(data, length, at);
     }
-    return owed == 0 ? length : first_invalid_character(data, length, length);
+    return pending == 0 ? length : first_invalid_character(data, length, length);
 }
 
+/* Defines haul_kernel_NAME from the functions above. */
 #define DEFINE_KERNEL(kernel_name)                                                                 \
     const haul_kernel haul_kernel_##kernel_name = {                                                \
         .name = #kernel_name,                                                                      \

@@ -7,7 +7,7 @@
 
 #include <immintrin.h>
 
-/* Compiled before the target changes, since it has to run on the processors that it rejects. */
+/* Compiled before the target changes, since this must run on the processors that it rejects. */
 static bool
 kernel_supported(void)
 {
@@ -30,6 +30,7 @@ block_load(const char *data)
                    _mm256_loadu_si256((const __m256i *) (data + 32))};
 }
 
+/* Makes a mask of the results of comparing the two halves of a block. */
 haul_inline uint64_t
 top_bits(__m256i low, __m256i high)
 {
@@ -44,6 +45,7 @@ block_equal(block bytes, uint8_t byte)
     return top_bits(_mm256_cmpeq_epi8(bytes.low, wanted), _mm256_cmpeq_epi8(bytes.high, wanted));
 }
 
+/* AVX2 has no unsigned "less than", but a byte is not less if it equals max(byte, limit). */
 haul_inline uint64_t
 block_below(block bytes, uint8_t limit)
 {
@@ -53,6 +55,7 @@ block_below(block bytes, uint8_t limit)
                      _mm256_cmpeq_epi8(_mm256_max_epu8(bytes.high, limits), bytes.high));
 }
 
+/* Taken as signed, the bytes 1 to 127 are those above zero, so only the least need be tested. */
 haul_inline bool
 block_is_plain(block bytes)
 {
@@ -61,6 +64,7 @@ block_is_plain(block bytes)
     return _mm256_movemask_epi8(_mm256_cmpgt_epi8(least, _mm256_setzero_si256())) == -1;
 }
 
+/* A carry-less multiplication by all ones XORs together the mask shifted by each of 0 to 63. */
 haul_inline uint64_t
 prefix_xor(uint64_t mask)
 {
@@ -68,7 +72,11 @@ prefix_xor(uint64_t mask)
         _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t) mask), _mm_set1_epi8(-1), 0));
 }
 
-/* For each byte, the numbers of its set bits, one to a byte. */
+/*
+ * bit_numbers[] lists the set bits of each byte, one to a byte from the lowest on: the entry for
+ * binary 00101001 has the bytes 0, 3, 5.  BIT_NUMBER() places one bit's number after those of the
+ * set bits below it.  The number of bit 0 is 0, and needs no placing.
+ */
 #define BIT_NUMBER(byte, bit)                                                                      \
     ((uint64_t) ((byte) >> (bit) &1) * (bit) << 8 * __builtin_popcount((byte) & ((1 << (bit)) - 1)))
 #define BITS_1(byte)                                                                               \
@@ -81,7 +89,10 @@ prefix_xor(uint64_t mask)
 
 static const uint64_t bit_numbers[256] = {BITS_64(0), BITS_64(64), BITS_64(128), BITS_64(192)};
 
-/* Takes the same time for any mask: a loop over the bits would end unpredictably. */
+/*
+ * For each byte of the mask, writes eight entries from the table and keeps as many as the byte has
+ * bits.  This takes the same time for any mask, where a loop over the bits would end unpredictably.
+ */
 haul_inline void
 write_positions(uint32_t *out, uint64_t mask, uint32_t base)
 {

@@ -8,7 +8,7 @@
 
 #include <immintrin.h>
 
-/* Compiled before the target changes, since it has to run on the processors that it rejects. */
+/* Compiled before the target changes, since this must run on the processors that it rejects. */
 static bool
 kernel_supported(void)
 {
@@ -38,12 +38,14 @@ block_below(block bytes, uint8_t limit)
     return _mm512_cmplt_epu8_mask(bytes, _mm512_set1_epi8((char) limit));
 }
 
+/* Taken as signed, the bytes 1 to 127 are those above zero. */
 haul_inline bool
 block_is_plain(block bytes)
 {
     return _mm512_cmpgt_epi8_mask(bytes, _mm512_setzero_si512()) == UINT64_MAX;
 }
 
+/* A carry-less multiplication by all ones XORs together the mask shifted by each of 0 to 63. */
 haul_inline uint64_t
 prefix_xor(uint64_t mask)
 {
@@ -51,12 +53,17 @@ prefix_xor(uint64_t mask)
         _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t) mask), _mm_set1_epi8(-1), 0));
 }
 
+/* Widens sixteen offsets from 8 to 32 bits, adds base and stores them. */
 haul_inline void
 write_sixteen(uint32_t *out, __m128i offsets, __m512i base)
 {
     _mm512_storeu_si512(out, _mm512_add_epi32(_mm512_cvtepu8_epi32(offsets), base));
 }
 
+/*
+ * `counting` has the bytes 0 to 63.  One instruction moves those that the mask selects to the
+ * front, which gives the offsets of its bits; they are then written sixteen at a time.
+ */
 haul_inline void
 write_positions(uint32_t *out, uint64_t mask, uint32_t base)
 {

@@ -1,7 +1,14 @@
 /*
- * kernel.h: the vector code, one build of it for each instruction set.
+ * kernel.h: the searches that look at every byte of the input; and an overview of scan/.
  *
- * Kernels read whole 64-byte blocks, so their input must be followed by HAUL_PADDING.
+ * A kernel is one build of those searches for one instruction set.  algorithms.h has the searches,
+ * written once over a few primitives that turn 64 bytes into a 64-bit mask.  Each of avx512.c,
+ * avx2.c, neon.c and scalar.c defines the primitives and includes algorithms.h; the last two take
+ * some from portable.h.  kernel.c picks the best kernel that the processor can run.  Formats reach
+ * the kernel through haul_host.
+ *
+ * Kernels keep no state, so any thread may call them, and all give the same results.  They read
+ * whole 64-byte blocks, so their input must be followed by HAUL_PADDING.
  */
 #ifndef HAUL_KERNEL_H
 #define HAUL_KERNEL_H
@@ -11,10 +18,10 @@
 typedef struct haul_kernel
 {
     const char *name;
-    bool (*supported)(void);
-    haul_host host; /* what formats get */
+    bool (*supported)(void); /* whether this processor can run the kernel */
+    haul_host host;          /* what formats get */
 
-    /* The length of the longest prefix without a NUL, and without one or a byte outside ASCII. */
+    /* The length of the longest prefix that has no NUL; and of one that is also all ASCII. */
     size_t (*without_nul)(const char *data, size_t length);
     size_t (*ascii)(const char *data, size_t length);
 } haul_kernel;

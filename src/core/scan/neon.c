@@ -15,7 +15,11 @@ block_load(const char *data)
     return vld1q_u8_x4((const uint8_t *) data);
 }
 
-/* Gives each of eight neighbours its own bit, then adds neighbours until a byte holds all eight. */
+/*
+ * Makes a mask of the results of comparing the four quarters of a block; NEON has no instruction
+ * for that.  Each of eight neighbouring bytes keeps a bit of its own (1, 2, 4, ... 128), and three
+ * rounds of adding neighbours then bring the eight together in one byte.
+ */
 haul_inline uint64_t
 to_mask(uint8x16_t a, uint8x16_t b, uint8x16_t c, uint8x16_t d)
 {
@@ -44,6 +48,7 @@ block_below(block bytes, uint8_t limit)
                    vcltq_u8(bytes.val[2], limits), vcltq_u8(bytes.val[3], limits));
 }
 
+/* Taken as signed, the bytes 1 to 127 are those above zero, so only the least need be tested. */
 haul_inline bool
 block_is_plain(block bytes)
 {
@@ -53,15 +58,6 @@ block_is_plain(block bytes)
         vminq_s8(vreinterpretq_s8_u8(bytes.val[2]), vreinterpretq_s8_u8(bytes.val[3]));
 
     return vminvq_s8(vminq_s8(first, second)) > 0;
-}
-
-#define prefix_xor prefix_xor_by_shifts
-#define write_positions write_positions_by_bits
-
-static bool
-kernel_supported(void)
-{
-    return true;
 }
 
 #include "core/scan/algorithms.h"

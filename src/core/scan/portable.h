@@ -1,13 +1,15 @@
 /*
  * portable.h: primitives in plain C, for the kernels whose instruction set has nothing better.
+ * Those kernels run on every processor that they are built for.
  */
 #ifndef HAUL_PORTABLE_H
 #define HAUL_PORTABLE_H
 
 #include "core/base.h"
 
+/* After the shift by n, each bit is the parity of the 2n bits that end with it. */
 haul_inline uint64_t
-prefix_xor_by_shifts(uint64_t mask)
+prefix_xor(uint64_t mask)
 {
     mask ^= mask << 1;
     mask ^= mask << 2;
@@ -17,9 +19,13 @@ prefix_xor_by_shifts(uint64_t mask)
     return mask ^ mask << 32;
 }
 
-/* Four at a time whether or not there are four, which keeps the loop's exit predictable. */
+/*
+ * Takes the lowest set bit off the mask until none is left.  It writes four entries at a time
+ * whether or not there are four, which keeps the loop's exit predictable.  Bit 63 is added only
+ * because counting the trailing zeros of 0 is undefined.
+ */
 haul_inline void
-write_positions_by_bits(uint32_t *out, uint64_t mask, uint32_t base)
+write_positions(uint32_t *out, uint64_t mask, uint32_t base)
 {
     do
     {
@@ -31,6 +37,12 @@ write_positions_by_bits(uint32_t *out, uint64_t mask, uint32_t base)
         }
         out += 4;
     } while (mask != 0);
+}
+
+static inline bool
+kernel_supported(void)
+{
+    return true;
 }
 
 #endif

@@ -10,18 +10,20 @@
 #include <stdlib.h>
 
 #define TUPLE_ALIGNMENT 8
+
+/* The longest varlena with a one-byte header, that header included: VARATT_SHORT_MAX. */
 #define LONGEST_SHORT_VARLENA 127
 
 struct haul_deformer
 {
-    const char *bytes;
+    const char *bytes; /* the buffer that holds the tuples */
     size_t length;
-    const uint32_t *tuples;
+    const uint32_t *tuples; /* the offset of each in that buffer */
     size_t count;
     size_t attribute; /* the number of the next one, from 0 */
 
-    bool has_nulls;
-    size_t fewest_attributes;
+    bool has_nulls;           /* some tuple has a null bitmap */
+    size_t fewest_attributes; /* of any tuple; older tuples lack the columns added since */
 
     /* For the current eight attributes: which a tuple stores, and which all tuples store. */
     uint8_t *present;
@@ -29,9 +31,13 @@ struct haul_deformer
 
     uint32_t shared;    /* to be added to every cursor */
     uint32_t alignment; /* that every cursor is known to have */
-    uint32_t cursors[];
+    uint32_t cursors[]; /* for each tuple, plus `shared`: where its next attribute may start */
 };
 
+/*
+ * A damaged tuple's data can start up to 255 bytes in, and each attribute can move its cursor by at
+ * most its alignment and its width or a short varlena's.  Long varlenas are checked one by one.
+ */
 size_t
 haul_deform_slack(const haul_stored_attribute *attributes, size_t count)
 {
@@ -54,19 +60,17 @@ haul_deformer_create(size_t capacity)
     return deformer;
 }
 
-void
-haul_deformer_free(haul_deformer *deformer)
-{
-    free(deformer);
-}
-
+/* How many attributes the tuple has: HeapTupleHeaderGetNatts(). */
 haul_inline size_t
 attribute_count(const char *tuple)
 {
     return haul_load16(tuple + HAUL_TUPLE_ATTRIBUTE_COUNT_AT) & HAUL_TUPLE_ATTRIBUTE_COUNT_MASK;
 }
 
-/* The bits of a header's flags and counts that decide how its tuple is read. */
+/*
+ * The bits of a header that decide how its tuple is read: the number of attributes, HEAP_HASNULL
+ * and t_hoff.  One load fetches all three.
+ */
 haul_inline uint64_t
 shape_of(const char *tuple)
 {
@@ -79,7 +83,7 @@ shape_of(const char *tuple)
     return haul_load64(tuple + HAUL_TUPLE_ATTRIBUTE_COUNT_AT) & bits;
 }
 
-/* In most batches all tuples have one shape, and this is all that needs doing for each. */
+/* Whether all tuples have the same shape_of().  In most batches they do. */
 static bool
 have_one_shape(const char *data, const uint32_t *tuples, size_t count)
 {
@@ -126,14 +130,17 @@ haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const uint3
     deformer->alignment = TUPLE_ALIGNMENT;
 }
 
-/* The bits, for the eight attributes from `first` on, of those that a tuple has room for. */
+/*
+ * For the eight attributes from `first` on: a bit for each that a tuple with so many attributes
+ * has.
+ */
 haul_inline uint8_t
-within(size_t attributes, size_t first)
+attribute_bits(size_t attributes, size_t first)
 {
     return (uint8_t) ((1U << haul_min(attributes - haul_min(attributes, first), 8)) - 1);
 }
 
-/* Finds out which of the current eight attributes each tuple stores. */
+/* Sets `present` and `all_present` for the eight attributes around the current one. */
 static void
 read_null_bits(haul_deformer *deformer)
 {
@@ -147,10 +154,12 @@ read_null_bits(haul_deformer *deformer)
     for (size_t row = 0; row < count; row++)
     {
         const char *tuple = bytes + tuples[row];
+
+        /* All ones for a tuple without a bitmap, whatever the byte in its place holds. */
         uint8_t no_nulls = (haul_load16(tuple + HAUL_TUPLE_FLAGS_AT) & HAUL_TUPLE_HAS_NULL) - 1;
         uint8_t bits = (uint8_t) tuple[HAUL_TUPLE_NULL_BITS_AT + first / 8] | no_nulls;
 
-        bits &= within(attribute_count(tuple), first);
+        bits &= attribute_bits(attribute_count(tuple), first);
         present[row] = bits;
         all &= bits;
     }
@@ -170,7 +179,7 @@ is_sparse(haul_deformer *deformer)
     return (deformer->all_present >> number % 8 & 1) == 0;
 }
 
-/* Made as one vector, a cell takes one store instead of three. */
+/* Makes a cell as one vector, so that it takes one store instead of three. */
 haul_inline haul_cell
 cell_of(uint64_t word, uint32_t length, uint32_t state)
 {
@@ -182,16 +191,20 @@ cell_of(uint64_t word, uint32_t length, uint32_t state)
     return cell;
 }
 
+/* The cell for a value of fixed width: the value itself if by_value, or else its address. */
 haul_inline haul_cell
 fixed_cell(const char *value, uint32_t length, bool by_value, uint32_t state)
 {
     return cell_of(by_value ? haul_load64(value) : (uintptr_t) value, length, state);
 }
 
-/* Every tuple stores the attribute, at the same distance from its cursor. */
+/*
+ * Reads an attribute of fixed width that every tuple stores at the same distance from its cursor.
+ * No cursor has to move.
+ */
 haul_inline void
-read_in_step(haul_deformer *deformer, const haul_stored_attribute *attribute, haul_cell *cells,
-             bool by_value)
+read_at_shared_offset(haul_deformer *deformer, const haul_stored_attribute *attribute,
+                      haul_cell *cells, bool by_value)
 {
     const uint32_t offset = (uint32_t) haul_align(deformer->shared, attribute->alignment);
     const uint32_t length = (uint32_t) attribute->length;
@@ -204,6 +217,11 @@ read_in_step(haul_deformer *deformer, const haul_stored_attribute *attribute, ha
     deformer->shared = offset + length;
 }
 
+/*
+ * Reads an attribute of fixed width, aligning each tuple's cursor by itself.  With `sparse`, some
+ * tuples do not store the attribute.  `stored` is all ones for a tuple that does, and zero for one
+ * that does not, so that NULLs cost no branch.
+ */
 haul_inline void
 read_fixed(haul_deformer *deformer, const haul_stored_attribute *attribute, haul_cell *cells,
            bool sparse)
@@ -231,7 +249,11 @@ read_fixed(haul_deformer *deformer, const haul_stored_attribute *attribute, haul
     deformer->alignment = sparse ? 1 : alignment;
 }
 
-/* Reads a varlena that does not have the one-byte header, and returns where it ends. */
+/*
+ * Reads a varlena that does not have the one-byte header, and returns where it ends.  A first byte
+ * of 1 starts a TOAST pointer.  Otherwise the value is aligned, and its four-byte header has the
+ * size above two flag bits, of which the higher means compressed; see varatt.h.
+ */
 static uint32_t
 read_long_varlena(const haul_deformer *deformer, uint32_t alignment, uint32_t at, haul_cell *cell)
 {
@@ -265,6 +287,10 @@ read_long_varlena(const haul_deformer *deformer, uint32_t alignment, uint32_t at
     return at + size;
 }
 
+/*
+ * Reads a varlena attribute, with `sparse` as for read_fixed().  Returns whether any value is
+ * toasted or corrupt.  A one-byte header is (size << 1) | 1, where the size counts the header.
+ */
 haul_inline bool
 read_varlenas(haul_deformer *deformer, const haul_stored_attribute *attribute, haul_cell *cells,
               bool sparse)
@@ -301,6 +327,10 @@ read_varlenas(haul_deformer *deformer, const haul_stored_attribute *attribute, h
     return unreadable;
 }
 
+/*
+ * Gives the attribute's missing value to the tuples that predate the attribute.  Returns whether
+ * that has made a cell toasted.
+ */
 static bool
 supply_missing(const haul_deformer *deformer, const haul_stored_attribute *attribute,
                haul_cell *cells)
@@ -331,9 +361,9 @@ haul_deform_next(haul_deformer *deformer, const haul_stored_attribute *attribute
     else if (attribute->alignment > deformer->alignment)
         read_fixed(deformer, attribute, cells, false);
     else if (attribute->by_value)
-        read_in_step(deformer, attribute, cells, true);
+        read_at_shared_offset(deformer, attribute, cells, true);
     else
-        read_in_step(deformer, attribute, cells, false);
+        read_at_shared_offset(deformer, attribute, cells, false);
     deformer->attribute++;
     return unreadable;
 }

@@ -1,5 +1,6 @@
 /*
- * deform.h: takes copies of heap tuples apart into columns of stored cells.
+ * deform.h: takes copies of heap tuples apart into columns of stored cells, finding the values that
+ * heap_deform_tuple() would.
  */
 #ifndef HAUL_DEFORM_H
 #define HAUL_DEFORM_H
@@ -11,11 +12,15 @@ enum
 {
     /* data points at a whole varlena, which may be compressed or lie in a TOAST table. */
     HAUL_CELL_TOASTED = HAUL_CELL_STORED + 1,
-    /* Its header cannot be right. */
+
+    /* The value's varlena header cannot be right. */
     HAUL_CELL_CORRUPT
 };
 
-/* Where a tuple's header keeps what deforming needs.  The server checks these when compiled. */
+/*
+ * The offsets of t_infomask2, t_infomask, t_hoff and t_bits in a HeapTupleHeaderData; then
+ * HEAP_NATTS_MASK, VARTAG_ONDISK and TOAST_POINTER_SIZE.  The extension checks these when compiled.
+ */
 #define HAUL_TUPLE_ATTRIBUTE_COUNT_AT 18
 #define HAUL_TUPLE_FLAGS_AT 20
 #define HAUL_TUPLE_DATA_OFFSET_AT 22
@@ -30,11 +35,11 @@ enum
 /* One attribute of a table, dropped or not. */
 typedef struct haul_stored_attribute
 {
-    int length; /* or HAUL_VARIABLE_LENGTH */
-    uint32_t alignment;
+    int length;         /* attlen, or HAUL_VARIABLE_LENGTH */
+    uint32_t alignment; /* in bytes */
     bool by_value;
     int column;        /* of the batch, or HAUL_NO_COLUMN */
-    haul_cell missing; /* its value in a tuple that was stored before it was added */
+    haul_cell missing; /* for tuples older than the attribute; see getmissingattr() */
 } haul_stored_attribute;
 
 /* One thread's place in each tuple of a batch. */
@@ -46,9 +51,8 @@ typedef struct haul_deformer haul_deformer;
  */
 size_t haul_deform_slack(const haul_stored_attribute *attributes, size_t count);
 
-/* NULL when memory runs out. */
+/* For batches of up to `capacity` tuples.  NULL when memory runs out; release it with free(). */
 haul_deformer *haul_deformer_create(size_t capacity);
-void haul_deformer_free(haul_deformer *deformer);
 
 /* Starts on one or more tuples at these offsets in bytes, aligned as they were on their pages. */
 void haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const uint32_t *tuples,

@@ -3,9 +3,10 @@
  */
 #include "core/tuple/packed.h"
 
-/* How far past what it copies place() may write. */
+/* How far past what it copies copy_body() may write: 32 bytes of vectors, and 8 of zeros. */
 #define OVERRUN 40
 
+/* An ItemIdData is 15 bits of offset, 2 of flags (LP_NORMAL is 1), and 15 of length. */
 #define LINE_POINTER_NORMAL ((uint32_t) 1 << 15)
 #define LINE_POINTER_LENGTH_SHIFT 17
 
@@ -20,13 +21,14 @@ haul_pack(char *packed, const char *tuple, size_t length)
     return haul_align(2 + rest, 2);
 }
 
-/* xmin and a zero xmax; then the command and the block's two halves, high one first. */
+/* A header's first 16 bytes: t_xmin and a zero t_xmax; then t_cid and the block of t_ctid. */
 typedef struct stamp_words
 {
     uint64_t first;
     uint64_t second;
 } stamp_words;
 
+/* A BlockIdData has the high half of the block's number first. */
 haul_inline stamp_words
 words_of(const haul_stamp *stamp)
 {
@@ -35,6 +37,7 @@ words_of(const haul_stamp *stamp)
     return (stamp_words){stamp->transaction, stamp->command | (uint64_t) halves << 32};
 }
 
+/* Writes the first HAUL_TUPLE_STAMP bytes of a tuple's header. */
 haul_inline void
 write_stamp(char *tuple, stamp_words words, size_t item)
 {
@@ -43,10 +46,12 @@ write_stamp(char *tuple, stamp_words words, size_t item)
     haul_store16(tuple + 16, (uint16_t) item);
 }
 
-/* Copies all but the stamp, as if the tuple had length `copied`, and zeroes the padding after it.
+/*
+ * Copies all but the stamp, as if the tuple had length `copied`, and zeroes the alignment padding
+ * after its real length.
  */
 haul_inline void
-place(char *tuple, const char *packed, size_t length, size_t copied)
+copy_body(char *tuple, const char *packed, size_t length, size_t copied)
 {
     haul_copy_padded(tuple + HAUL_TUPLE_STAMP, packed + 2, copied - HAUL_TUPLE_STAMP);
     haul_store64(tuple + length, 0);
@@ -58,7 +63,7 @@ haul_unpack(char *tuple, const char *packed, const haul_stamp *stamp, uint16_t i
     size_t length = haul_packed_tuple_length(packed);
 
     write_stamp(tuple, words_of(stamp), item);
-    place(tuple, packed, length, length);
+    copy_body(tuple, packed, length, length);
 }
 
 size_t
@@ -87,12 +92,15 @@ haul_run_fit(haul_run run, size_t room)
 
 /*
  * The first tuple lies at the page's end, so this goes from the last to the first: whatever
- * place() writes past one tuple is then overwritten by the next.
+ * copy_body() writes past one tuple is then overwritten by the next.  Near the page's end, where
+ * that would overrun the page, tuples are copied exactly.
  */
 size_t
 haul_page_fill(char *page, size_t page_size, haul_run run, const haul_stamp *stamp)
 {
     stamp_words words = words_of(stamp);
+
+    /* The footprints below include the line pointers, which do not move pd_upper. */
     size_t upper = page_size + run.count * HAUL_LINE_POINTER;
     size_t longest = 0;
     size_t at;
@@ -111,11 +119,11 @@ haul_page_fill(char *page, size_t page_size, haul_run run, const haul_stamp *sta
         const char *packed = run.bytes + run.starts[item - 1];
         size_t length = haul_packed_tuple_length(packed);
         size_t aligned = haul_align(length, HAUL_TUPLE_ALIGN);
-        size_t copied = haul_evened(length, longest);
+        size_t copied = haul_even_copy_length(length, longest);
 
         write_stamp(page + at, words, item);
         if (haul_likely(at + copied + OVERRUN <= page_size))
-            place(page + at, packed, length, copied);
+            copy_body(page + at, packed, length, copied);
         else
         {
             memcpy(page + at + HAUL_TUPLE_STAMP, packed + 2, length - HAUL_TUPLE_STAMP);

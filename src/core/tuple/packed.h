@@ -1,25 +1,36 @@
 /*
- * packed.h: heap tuples in the form in which a multi-insert WAL record holds them.
+ * packed.h: heap tuples in the form in which a multi-insert WAL record holds them; and an overview
+ * of tuple/.
  *
- * A packed tuple is a two-byte length and then the tuple from its infomask on, byte for byte as it
- * will lie on a page.  The 18 bytes before that (transaction, command and place) are stamped when
- * it gets there.  Packed tuples follow one another at even offsets, so any run of them is both the
- * content of a page and, as it stands, the body of that page's WAL record.
+ * This folder knows the layout of heap tuples and pages, and works only in private memory.  For a
+ * load, tuple_chunk.c takes a chunk through parsing and conversion, tuple.c forms the tuples, and
+ * packed.c later copies them onto a page for the main thread.  For an unload, deform.c takes tuples
+ * apart.  The hazard is that all of this repeats the server's layout without its headers; the
+ * extension asserts at compile time that the constants agree, and the tests compare stored bytes.
  *
- * The server's side asserts that these constants agree with its headers.
+ * A packed tuple is an xl_multi_insert_tuple and its data, as heap_multi_insert() logs them:
+ *
+ *     on a page   xmin xmax cid ctid | infomask2 infomask hoff | null bitmap, padding, data
+ *                 \____ 18 bytes ____/ \_______ 5 bytes ______/
+ *     packed                  length | infomask2 infomask hoff | null bitmap, padding, data
+ *
+ * The first 18 bytes are stamped when the tuple reaches its page.  Packed tuples follow one another
+ * at even offsets, so any run of them is both the content of a page and, as it stands, the body of
+ * that page's WAL record.
  */
 #ifndef HAUL_PACKED_H
 #define HAUL_PACKED_H
 
 #include "core/base.h"
 
-#define HAUL_TUPLE_HEADER 23 /* a tuple's bytes before its null bitmap */
+#define HAUL_TUPLE_HEADER 23 /* SizeofHeapTupleHeader: the bytes before the null bitmap */
 #define HAUL_PACKED_HEADER 7 /* the same, packed; the length counts the bytes after these */
 #define HAUL_TUPLE_STAMP 18  /* the bytes that packing leaves out */
-#define HAUL_TUPLE_ALIGN 8
-#define HAUL_PAGE_HEADER 24
-#define HAUL_LINE_POINTER 4
+#define HAUL_TUPLE_ALIGN 8   /* MAXIMUM_ALIGNOF */
+#define HAUL_PAGE_HEADER 24  /* SizeOfPageHeaderData */
+#define HAUL_LINE_POINTER 4  /* sizeof(ItemIdData) */
 
+/* HEAP_HASNULL and HEAP_HASVARWIDTH, bits of t_infomask. */
 #define HAUL_TUPLE_HAS_NULL 0x0001
 #define HAUL_TUPLE_HAS_VARWIDTH 0x0002
 
@@ -30,14 +41,16 @@ haul_packed_tuple_length(const char *packed)
     return HAUL_TUPLE_HEADER + (size_t) haul_load16(packed);
 }
 
-/* Its packed length, without the byte that may follow to make it even. */
+/* The length of a packed tuple, without the byte that may follow to make it even. */
 haul_inline size_t
 haul_packed_length(const char *packed)
 {
     return HAUL_PACKED_HEADER + (size_t) haul_load16(packed);
 }
 
-/* What a tuple takes of a page, line pointer included, given the distance to the next one. */
+/*
+ * The room that a tuple takes on a page, with its line pointer.  stride is its packed length, even.
+ */
 haul_inline size_t
 haul_packed_footprint(size_t stride)
 {
@@ -45,14 +58,15 @@ haul_packed_footprint(size_t stride)
            HAUL_LINE_POINTER;
 }
 
-/*
- * How much to copy of one of several tuples.  Copying as much of each as of the longest costs less
- * than a loop whose length cannot be predicted, up to a point.
- */
+/* A tuple shorter than this may be copied as if it were as long as the longest of its page. */
 #define HAUL_EVEN_COPY 256
 
+/*
+ * How much to copy of one of several tuples.  Copying as much of each as of the longest costs less
+ * than a loop whose length cannot be predicted, up to HAUL_EVEN_COPY.
+ */
 haul_inline size_t
-haul_evened(size_t length, size_t longest)
+haul_even_copy_length(size_t length, size_t longest)
 {
     return haul_max(length, haul_min(longest, HAUL_EVEN_COPY));
 }
@@ -65,35 +79,39 @@ typedef struct haul_run
     size_t count;
 } haul_run;
 
+/* `count` of a run's tuples, from number `first` on. */
 haul_inline haul_run
 haul_run_part(haul_run run, size_t first, size_t count)
 {
     return (haul_run){run.bytes, run.starts + first, count};
 }
 
+/* What a packed tuple lacks, apart from its offset number. */
 typedef struct haul_stamp
 {
-    uint32_t transaction;
-    uint32_t command;
-    uint32_t block;
+    uint32_t transaction; /* t_xmin */
+    uint32_t command;     /* t_cid */
+    uint32_t block;       /* of t_ctid */
 } haul_stamp;
 
-/* Packs a tuple of that length, and returns the distance to the next. */
+/* Packs a whole tuple of that length, and returns the distance to the next packed tuple. */
 size_t haul_pack(char *packed, const char *tuple, size_t length);
 
-/* The reverse, for the tuple at `item` of its block.  `tuple` is followed by padding. */
+/*
+ * Makes a whole tuple, whose TID is stamp->block and `item`.  Both tuples are followed by padding.
+ */
 void haul_unpack(char *tuple, const char *packed, const haul_stamp *stamp, uint16_t item);
 
-/* The least that one of the run's tuples takes of a page. */
+/* The room that the run's shortest tuple takes on a page. */
 size_t haul_run_shortest(haul_run run);
 
-/* How many of the run's first tuples fit in that much room. */
+/* How many of the run's first tuples fit in that much room on a page. */
 size_t haul_run_fit(haul_run run, size_t room);
 
 /*
- * Writes the run's tuples and line pointers to a zeroed page, as the server would have added them
- * one by one, and returns where the lowest tuple starts.  They must fit, and be followed by
- * HAUL_EVEN_COPY bytes before their padding.
+ * Writes the run's tuples and line pointers to a zeroed page, as RelationPutHeapTuple() would have
+ * added them one by one, and returns the page's pd_upper.  The caller writes the page's header.
+ * The tuples must fit, and be followed by HAUL_EVEN_COPY bytes before their padding.
  */
 size_t haul_page_fill(char *page, size_t page_size, haul_run run, const haul_stamp *stamp);
 

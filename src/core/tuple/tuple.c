@@ -1,52 +1,60 @@
 /*
- * tuple.c: forms packed tuples.
+ * tuple.c: forms packed tuples, mirroring heap_form_tuple(), heap_fill_tuple() and fill_val().
  *
  * Tuples and their attributes are written in ascending order, in whole words and vectors.  What
  * spills past one value is overwritten by the next, and each value is followed by enough zeros to
- * be the padding before the next, whatever its alignment.
+ * be the alignment padding before the next.
+ *
+ * There are three loops, from fastest to most general: form_uniform_rows() for tables of by-value
+ * attributes without NULLs, form_full_row() for any other row without NULLs, and
+ * form_row_with_nulls().
  */
 #include "core/tuple/tuple.h"
 
 #include <stdlib.h>
 
+/* The most data that a varlena with a one-byte header has; see VARATT_CAN_MAKE_SHORT(). */
 #define LONGEST_SHORT_VARLENA 126
 
-/* Half of what the two-byte length can say; fixed-width attributes need less than the other. */
+/*
+ * The bytes that all of a tuple's varlenas may take together.  This is half of what the packed
+ * form's two-byte length can say; attributes of fixed width need less than the other half.
+ */
 #define VARLENA_BUDGET 32000
 
-/* What all of an attribute's values in a batch have in common.  Each has a loop of its own. */
-typedef enum manner
+/* How all of an attribute's values in a batch can be copied.  Each method has a loop of its own. */
+typedef enum copy_method
 {
-    AS_ANY,
-    AS_WORD,
-    AS_UP_TO_16 = 16, /* a short varlena of so many bytes */
+    AS_ANY,           /* by put_value(), which looks at each one */
+    AS_WORD,          /* by value, and not a constant */
+    AS_UP_TO_16 = 16, /* short varlenas of up to so many bytes, copied as that many */
     AS_UP_TO_32 = 32,
     AS_UP_TO_64 = HAUL_PADDING
-} manner;
+} copy_method;
 
 /* How one attribute is written. */
 typedef struct step
 {
     const haul_cell *cells;
-    size_t row_mask;     /* 0 for a constant */
+    size_t row_mask;     /* ANDed with a row's number: all ones, or 0 for a constant's one cell */
     uint64_t value_mask; /* the bytes of a word that belong to the value */
     size_t width;
     size_t slack;      /* the alignment less one */
     size_t align_mask; /* its complement */
     haul_storage storage;
-    manner way;
-    const struct step *run_end; /* the next step with another manner */
+    copy_method method;
+    const struct step *series_end; /* the next step with another method */
 } step;
 
-struct haul_former
+struct haul_tuple_former
 {
     size_t count;
     uint16_t infomask;
     bool always_null; /* some attribute is NULL in every row */
-    bool has_varlena;
+    bool has_varlena; /* some attribute is one */
     bool all_by_value;
     size_t null_header; /* the length of a header with a null bitmap */
-    step steps[];
+    step steps[];       /* for each attribute */
 };
 
 haul_inline bool
@@ -55,6 +63,7 @@ is_varlena(haul_storage storage)
     return storage >= HAUL_VARLENA;
 }
 
+/* The t_hoff of a tuple that has a null bitmap. */
 static size_t
 header_with_bitmap(size_t attributes)
 {
@@ -68,6 +77,8 @@ haul_layout_longest_value(const haul_layout *layout)
 
     for (size_t i = 0; i < layout->count; i++)
         varlenas += is_varlena(layout->attributes[i].storage);
+
+    /* A varlena's header and alignment take up to 8 bytes. */
     return VARLENA_BUDGET / varlenas - 8;
 }
 
@@ -89,6 +100,10 @@ haul_layout_overhead(const haul_layout *layout)
     return size;
 }
 
+/*
+ * This walks the attributes before, as nocachegetattr() does.  t_infomask is at byte 4 of a packed
+ * tuple, and t_hoff is just before the bitmap.
+ */
 size_t
 haul_layout_offset(const haul_layout *layout, const char *packed, size_t attribute)
 {
@@ -103,6 +118,8 @@ haul_layout_offset(const haul_layout *layout, const char *packed, size_t attribu
 
         if (has_null && (bitmap[i / 8] >> i % 8 & 1) == 0)
             continue;
+
+        /* A set low bit marks a one-byte header, which is not aligned. */
         if (is_varlena(before->storage) && (packed[data + at] & 1) != 0)
             at += (uint8_t) packed[data + at] >> 1;
         else
@@ -115,17 +132,17 @@ haul_layout_offset(const haul_layout *layout, const char *packed, size_t attribu
     return data + haul_align(at, layout->attributes[attribute].alignment);
 }
 
-haul_former *
-haul_former_create(const haul_layout *layout, const haul_batch *batch)
+haul_tuple_former *
+haul_tuple_former_create(const haul_layout *layout, const haul_batch *batch)
 {
-    haul_former *former = malloc(sizeof(*former) + layout->count * sizeof(step));
+    haul_tuple_former *former = malloc(sizeof(*former) + layout->count * sizeof(step));
 
     if (former == NULL)
         return NULL;
-    *former = (haul_former){.count = layout->count,
-                            .infomask = layout->infomask,
-                            .all_by_value = true,
-                            .null_header = header_with_bitmap(layout->count)};
+    *former = (haul_tuple_former){.count = layout->count,
+                                  .infomask = layout->infomask,
+                                  .all_by_value = true,
+                                  .null_header = header_with_bitmap(layout->count)};
     for (size_t i = 0; i < layout->count; i++)
     {
         const haul_attribute *attribute = &layout->attributes[i];
@@ -140,7 +157,7 @@ haul_former_create(const haul_layout *layout, const haul_batch *batch)
             .slack = attribute->alignment - 1,
             .align_mask = -(size_t) attribute->alignment,
             .storage = attribute->storage,
-            .way = !constant && attribute->storage == HAUL_BY_VALUE ? AS_WORD : AS_ANY,
+            .method = !constant && attribute->storage == HAUL_BY_VALUE ? AS_WORD : AS_ANY,
         };
         former->always_null |= constant && attribute->constant.state != HAUL_CELL_STORED;
         former->has_varlena |= is_varlena(attribute->storage);
@@ -150,34 +167,40 @@ haul_former_create(const haul_layout *layout, const haul_batch *batch)
 }
 
 void
-haul_former_expect(haul_former *former, size_t attribute, size_t longest)
+haul_tuple_former_expect(haul_tuple_former *former, size_t attribute, size_t longest)
 {
     step *how = &former->steps[attribute];
 
     if (how->storage != HAUL_VARLENA)
         return;
     if (longest > AS_UP_TO_32)
-        how->way = longest > AS_UP_TO_64 ? AS_ANY : AS_UP_TO_64;
+        how->method = longest > AS_UP_TO_64 ? AS_ANY : AS_UP_TO_64;
     else
-        how->way = longest > AS_UP_TO_16 ? AS_UP_TO_32 : AS_UP_TO_16;
+        how->method = longest > AS_UP_TO_16 ? AS_UP_TO_32 : AS_UP_TO_16;
 }
 
+/* Sets each step's series_end.  Neighbours with one method then share one pass of its loop. */
 static void
-find_runs(haul_former *former)
+find_series(haul_tuple_former *former)
 {
     step *end = former->steps + former->count;
 
     for (step *next = end; next > former->steps; next--)
-        next[-1].run_end = next < end && next->way == next[-1].way ? next->run_end : next;
+        next[-1].series_end =
+            next < end && next->method == next[-1].method ? next->series_end : next;
 }
 
+/* Rounds an offset up to the attribute's alignment. */
 haul_inline size_t
 aligned(const step *how, size_t at)
 {
     return (at + how->slack) & how->align_mask;
 }
 
-/* These write at or after data[at], and return where the last value ends. */
+/*
+ * Writes a by-value attribute at or after data[at], and returns where it ends.  The word's other
+ * bytes are written as zeros.
+ */
 haul_inline size_t
 put_word(const step *how, const haul_cell *cell, char *data, size_t at)
 {
@@ -188,6 +211,11 @@ put_word(const step *how, const haul_cell *cell, char *data, size_t at)
     return end;
 }
 
+/*
+ * Writes any attribute at or after data[at], and returns where it ends.  As in fill_val(), a
+ * varlena gets the one-byte header, (size << 1) | 1, if it can, and otherwise is aligned and gets
+ * the four-byte one, size << 2.
+ */
 haul_inline size_t
 put_value(const step *how, const haul_cell *cell, char *data, size_t at)
 {
@@ -214,40 +242,50 @@ put_value(const step *how, const haul_cell *cell, char *data, size_t at)
     return at + length;
 }
 
+/*
+ * Writes one row's values for the steps from `how` up to `end`, which all have that method, at or
+ * after data[at].  Returns where the last one ends.
+ */
 haul_inline size_t
-put_run(const step *how, const step *end, manner way, size_t row, char *data, size_t at)
+put_series(const step *how, const step *end, copy_method method, size_t row, char *data, size_t at)
 {
     do
     {
-        if (way == AS_ANY)
+        if (method == AS_ANY)
             at = put_value(how, &how->cells[row & how->row_mask], data, at);
-        else if (way == AS_WORD)
+        else if (method == AS_WORD)
             at = put_word(how, &how->cells[row], data, at);
         else
         {
             haul_cell cell = how->cells[row];
 
             data[at] = (char) ((cell.length + 1) << 1 | 1);
-            haul_copy_vectors(data + at + 1, cell.data, way);
+            haul_copy_vectors(data + at + 1, cell.data, method);
             at += (size_t) cell.length + 1;
         }
     } while (++how < end);
-    if (way > AS_WORD)
+    if (method > AS_WORD)
         haul_store64(data + at, 0);
     return at;
 }
 
-/* The packed header, and the byte after it, for a tuple with `size` bytes of data. */
+/*
+ * The packed header and a zero byte, for a tuple whose t_hoff is `header` and that has `size` bytes
+ * of data.  From the low end: 16 bits each of length, t_infomask2 and t_infomask, and 8 of t_hoff.
+ */
 haul_inline uint64_t
-header_word(const haul_former *former, size_t header, size_t size, unsigned flags)
+header_word(const haul_tuple_former *former, size_t header, size_t size, unsigned flags)
 {
     return (header - HAUL_TUPLE_HEADER + size) | former->count << 16 |
            (uint64_t) (former->infomask | flags) << 32 | (uint64_t) header << 48;
 }
 
-/* These two return the packed length.  Without a bitmap, data starts one byte after the header. */
+/*
+ * Forms a row that has no NULL, and returns its packed length.  Without a bitmap t_hoff is 24, so
+ * the data starts one byte after the header.  The header is written last, when the size is known.
+ */
 haul_inline size_t
-form_full_row(const haul_former *former, size_t row, char *packed)
+form_full_row(const haul_tuple_former *former, size_t row, char *packed)
 {
     char *data = packed + HAUL_PACKED_HEADER + 1;
     const step *end = former->steps + former->count;
@@ -255,25 +293,29 @@ form_full_row(const haul_former *former, size_t row, char *packed)
 
     for (const step *how = former->steps, *next; how < end; how = next)
     {
-        next = how->run_end;
-        if (how->way == AS_WORD)
-            size = put_run(how, next, AS_WORD, row, data, size);
-        else if (how->way == AS_UP_TO_16)
-            size = put_run(how, next, AS_UP_TO_16, row, data, size);
-        else if (how->way == AS_UP_TO_32)
-            size = put_run(how, next, AS_UP_TO_32, row, data, size);
-        else if (how->way == AS_UP_TO_64)
-            size = put_run(how, next, AS_UP_TO_64, row, data, size);
+        next = how->series_end;
+        if (how->method == AS_WORD)
+            size = put_series(how, next, AS_WORD, row, data, size);
+        else if (how->method == AS_UP_TO_16)
+            size = put_series(how, next, AS_UP_TO_16, row, data, size);
+        else if (how->method == AS_UP_TO_32)
+            size = put_series(how, next, AS_UP_TO_32, row, data, size);
+        else if (how->method == AS_UP_TO_64)
+            size = put_series(how, next, AS_UP_TO_64, row, data, size);
         else
-            size = put_run(how, next, AS_ANY, row, data, size);
+            size = put_series(how, next, AS_ANY, row, data, size);
     }
     haul_store64(packed, header_word(former, HAUL_TUPLE_HEADER + 1, size,
                                      former->has_varlena ? HAUL_TUPLE_HAS_VARWIDTH : 0));
     return HAUL_PACKED_HEADER + 1 + size;
 }
 
+/*
+ * Forms a row with a null bitmap, eight attributes (one byte of the bitmap) at a time, and returns
+ * its packed length.
+ */
 __attribute__((noinline)) static size_t
-form_row_with_nulls(const haul_former *former, size_t row, char *packed)
+form_row_with_nulls(const haul_tuple_former *former, size_t row, char *packed)
 {
     char *bitmap = packed + HAUL_PACKED_HEADER;
     char *data = bitmap + former->null_header - HAUL_TUPLE_HEADER;
@@ -281,6 +323,7 @@ form_row_with_nulls(const haul_former *former, size_t row, char *packed)
     size_t size = 0;
     uint64_t header;
 
+    /* Zeroes the padding between the bitmap and the data. */
     haul_store64(data - 8, 0);
     for (size_t first = 0; first < former->count; first += 8)
     {
@@ -305,13 +348,17 @@ form_row_with_nulls(const haul_former *former, size_t row, char *packed)
     return (size_t) (data - packed) + size;
 }
 
+/* Writes one attribute's value into each of form_uniform_rows()'s tuples. */
 #define PUT_COLUMN(write, type)                                                                    \
     for (size_t row = 0; row < rows; row++, to += stride)                                          \
     write(to, (type) cells[row & row_mask].word)
 
-/* Tuples of words alone are all alike, so they are written a column at a time. */
+/*
+ * Forms rows of by-value attributes without NULLs, and returns the packed length of each.  Such
+ * tuples all have the first one's header and offsets, so they are written a column at a time.
+ */
 static size_t
-form_uniform_rows(const haul_former *former, size_t rows, char *bytes, uint32_t *starts)
+form_uniform_rows(const haul_tuple_former *former, size_t rows, char *bytes, uint32_t *starts)
 {
     char *first = bytes + starts[0];
     size_t length = form_full_row(former, 0, first);
@@ -347,13 +394,13 @@ form_uniform_rows(const haul_former *former, size_t rows, char *bytes, uint32_t 
 }
 
 size_t
-haul_form_tuples(haul_former *former, size_t rows, const uint8_t *has_null, char *bytes,
+haul_form_tuples(haul_tuple_former *former, size_t rows, const uint8_t *has_null, char *bytes,
                  uint32_t *starts)
 {
     size_t longest = HAUL_PACKED_HEADER;
     size_t at = starts[0];
 
-    find_runs(former);
+    find_series(former);
     if (former->all_by_value && !former->always_null && has_null == NULL && rows > 0)
         longest = form_uniform_rows(former, rows, bytes, starts);
     else

@@ -1,11 +1,12 @@
 /*
- * tuple.h: forms packed tuples from stored cells, with the layout that heap_form_tuple gives.
+ * tuple.h: forms packed tuples from stored cells, byte for byte as heap_form_tuple() would.
  */
 #ifndef HAUL_TUPLE_H
 #define HAUL_TUPLE_H
 
 #include "core/tuple/packed.h"
 
+/* How an attribute is stored: what attbyval, attlen and attstorage come to. */
 typedef enum haul_storage
 {
     HAUL_BY_VALUE,
@@ -14,45 +15,54 @@ typedef enum haul_storage
     HAUL_VARLENA_PLAIN /* always with the four-byte header */
 } haul_storage;
 
+/* One attribute of the table, dropped or not, and where its values come from. */
 typedef struct haul_attribute
 {
     haul_storage storage;
-    uint32_t width; /* unless it is a varlena */
-    uint32_t alignment;
+    uint32_t width;     /* attlen, unless the attribute is a varlena */
+    uint32_t alignment; /* in bytes */
     int column;         /* of the batch, or -1 if every row has `constant` */
     haul_cell constant; /* stored or NULL; its data is followed by padding */
 } haul_attribute;
 
+/* The tuples of one table: the core's counterpart of a TupleDesc. */
 typedef struct haul_layout
 {
     const haul_attribute *attributes;
     size_t count;
-    uint16_t infomask; /* bits for every tuple */
+    uint16_t infomask; /* bits of t_infomask that every tuple gets */
 } haul_layout;
 
-/* No varlena given to the former may be longer, or a tuple might not fit its two-byte length. */
+/*
+ * The longest varlena that may be given to the former.  With longer ones, a tuple might not fit the
+ * two-byte length of its packed form.
+ */
 size_t haul_layout_longest_value(const haul_layout *layout);
 
-/* The most that a packed tuple takes apart from the lengths of the varlenas in the batch. */
+/* The most bytes that a packed tuple takes, apart from the data of the batch's varlenas. */
 size_t haul_layout_overhead(const haul_layout *layout);
 
-/* Where an attribute that is not NULL starts, counted from the start of the packed tuple. */
+/* Where an attribute of fixed width, which is not NULL, starts in a packed tuple. */
 size_t haul_layout_offset(const haul_layout *layout, const char *packed, size_t attribute);
 
-/* A layout bound to one batch's arrays.  NULL when memory runs out; release it with free(). */
-typedef struct haul_former haul_former;
+/* A layout bound to one batch's arrays of cells. */
+typedef struct haul_tuple_former haul_tuple_former;
 
-haul_former *haul_former_create(const haul_layout *layout, const haul_batch *batch);
+/* Returns NULL when memory runs out.  The caller releases the former with free(). */
+haul_tuple_former *haul_tuple_former_create(const haul_layout *layout, const haul_batch *batch);
 
-/* Says how long the longest of a varlena column's stored values in the batch is. */
-void haul_former_expect(haul_former *former, size_t attribute, size_t longest);
+/*
+ * Tells the former how long an attribute's longest stored value in the present batch is, so that it
+ * can choose how to copy them.  Once called for an attribute, this must be called for every batch.
+ */
+void haul_tuple_former_expect(haul_tuple_former *former, size_t attribute, size_t longest);
 
 /*
  * Forms the batch's first rows from bytes + starts[0] on, and sets starts[1] to starts[rows].  A
  * cell that is not stored makes a NULL, and may only be in a row that is marked in has_null, which
  * is NULL if none is.  Returns the length of the longest tuple, unpacked.
  */
-size_t haul_form_tuples(haul_former *former, size_t rows, const uint8_t *has_null, char *bytes,
-                        uint32_t *starts);
+size_t haul_form_tuples(haul_tuple_former *former, size_t rows, const uint8_t *has_null,
+                        char *bytes, uint32_t *starts);
 
 #endif

@@ -1,9 +1,12 @@
 /*
- * tuple_chunk.h: all that a load can do to a chunk without the server: parse, convert, and form
- * tuples.
+ * tuple_chunk.h: all that a load can do to a chunk without the server: parse it, convert its
+ * values, and form tuples.
  *
- * Every row becomes a tuple.  Where a value needs the server, the tuple has a NULL and a gap says
- * what belongs there.  The main thread then only has to look at the rows that are flagged.
+ * Every row that parses becomes a tuple.  A value that needs the server is deferred: the tuple has
+ * a NULL in its place, a record says what belongs there, and the row is flagged.  The main thread
+ * then stores runs of unflagged rows as they are, and looks only at the flagged ones.
+ *
+ * For the other rows, this does the work of the server's NextCopyFrom() and heap_form_tuple().
  */
 #ifndef HAUL_TUPLE_TUPLE_CHUNK_H
 #define HAUL_TUPLE_TUPLE_CHUNK_H
@@ -14,43 +17,48 @@
 #include "core/read/rows.h"
 #include "core/value/value.h"
 
+/* One column of the input. */
 typedef struct haul_draft_column
 {
     haul_codec codec;
-    size_t attribute;
-    bool not_null;
-    bool checked; /* a domain with constraints, which the server must apply to every value */
+    size_t attribute; /* its place in the layout */
+    bool not_null;    /* a NULL flags its row, so that the server can refuse it */
+    bool checked;     /* a domain with constraints, which the server must apply to every value */
 } haul_draft_column;
 
-/* The same for every chunk and thread of a load. */
+/* What all chunks and threads of a load have in common. */
 typedef struct haul_draft_plan
 {
-    haul_row_walk walk; /* but for its chunk */
+    haul_row_walk walk; /* all but its chunk */
     const haul_setup *setup;
-    const haul_draft_column *columns;
+    const haul_draft_column *columns; /* one for each of the setup's */
     haul_layout layout;
-    size_t longest_tuple; /* that needs no toasting */
-    bool goes_past_bad_rows;
-    bool discards; /* nobody will look at a tuple whose row is not flagged */
+    size_t longest_tuple;    /* the longest that needs no toasting; longer ones are flagged */
+    bool goes_past_bad_rows; /* otherwise a bad row extends to the end of its chunk */
+    bool discards;           /* nobody will look at a tuple whose row is not flagged */
 
-    /* The one member that changes during a load.  While it is set, a chunk is a single bad row. */
+    /*
+     * While this is set, chunks are not parsed: each becomes one bad row, for the server's parser.
+     * The main thread sets it when it would redo most of the work anyway.  No other member changes.
+     */
     atomic_bool futile;
 } haul_draft_plan;
 
-typedef enum haul_gap_kind
+/* What the server has to do for a deferred value. */
+typedef enum haul_deferred_kind
 {
-    HAUL_GAP_CONVERT, /* a value in the column's form */
-    HAUL_GAP_CHECK,   /* the same, or NULL, for the record: the tuple has the converted value */
-    HAUL_GAP_DEFAULT,
-    HAUL_GAP_LONG /* a stored varlena's payload */
-} haul_gap_kind;
+    HAUL_GAP_CONVERT, /* convert a value, which is in the column's form */
+    HAUL_GAP_CHECK,   /* check a domain: the value as read, or NULL; the tuple has it converted */
+    HAUL_GAP_DEFAULT, /* evaluate the column's default */
+    HAUL_GAP_LONG     /* insert a converted varlena that is too long for a packed tuple */
+} haul_deferred_kind;
 
-/* Gaps are in order of row, then column. */
+/* One deferred value.  A chunk's are in order of row, then column. */
 typedef struct haul_gap
 {
     uint32_t row;
     uint16_t column;
-    uint8_t kind;
+    uint8_t kind; /* a haul_deferred_kind */
     bool is_null;
 
     /*
@@ -61,52 +69,61 @@ typedef struct haul_gap
     uint32_t text;
 } haul_gap;
 
-#define HAUL_ROW_NEEDS_SERVER 1 /* it has gaps, a forbidden NULL, or is long enough to toast */
+/* A deferred value's text that is shorter than this is cheap to record: two vectors copy it. */
+#define HAUL_SHORT_DEFERRED_TEXT 32
+
+/* A row's flag is 0 or one of these. */
+#define HAUL_ROW_NEEDS_SERVER 1 /* it has deferred values or a forbidden NULL, or needs toasting   \
+                                 */
 #define HAUL_ROW_BAD 2          /* the format did not take it, and it has no tuple */
 
-/* A zeroed draft is ready for use, and keeps its memory from chunk to chunk. */
+/* The tuples of one chunk.  A zeroed one is ready for use, and keeps its memory for the next. */
 typedef struct haul_draft
 {
-    size_t rows;
+    size_t rows; /* bad ones included */
     size_t bad_rows;
-    size_t flagged;      /* 0 if no row is */
+    size_t flagged;      /* 0 if no row is flagged; a row may count twice */
     uint32_t line_count; /* of the whole chunk */
-    haul_buffer tuples;
+    haul_buffer tuples;  /* packed */
 
     /* Row i lies between entries i and i + 1 of each of these. */
-    uint32_t *starts;  /* in tuples */
-    uint32_t *offsets; /* in the chunk */
-    uint32_t *lines;   /* passed in the chunk */
-    uint8_t *flags;
-    size_t capacity;
+    uint32_t *starts;  /* bytes of tuples */
+    uint32_t *offsets; /* bytes of the chunk */
+    uint32_t *lines;   /* lines of the chunk */
+    uint8_t *flags;    /* one for each row */
+    size_t capacity;   /* of those four arrays */
 
-    haul_buffer gaps;
-    haul_buffer gap_text;
+    haul_buffer gaps;     /* an array of haul_gap */
+    haul_buffer gap_text; /* their data */
 
     int64_t parsing_nanoseconds;
     int64_t converting_nanoseconds; /* and forming the tuples */
 
-    bool out_of_memory; /* and nothing else here is valid */
+    bool out_of_memory; /* if set, nothing else here is valid */
     haul_error error;   /* of the last bad row */
 } haul_draft;
 
-/* One thread's working memory, made on first use. */
+/* One thread's working memory. */
 typedef struct haul_drafter haul_drafter;
 
-void haul_draft_chunk(const haul_draft_plan *plan, haul_drafter **drafter, const haul_chunk *chunk,
-                      haul_draft *draft);
+/*
+ * Replaces the result's contents with the chunk's rows.  Any thread.  *worker is NULL at first, and
+ * is created here.  The result does not point into the chunk.
+ */
+void haul_draft_chunk(const haul_draft_plan *plan, haul_drafter **worker, const haul_chunk *chunk,
+                      haul_draft *result);
 
-/* The memory that the draft's contents take. */
+/* The memory that the contents take. */
 haul_inline size_t
-haul_draft_bytes(const haul_draft *draft)
+haul_draft_bytes(const haul_draft *result)
 {
-    return draft->tuples.length + draft->gaps.length + draft->gap_text.length;
+    return result->tuples.length + result->gaps.length + result->gap_text.length;
 }
 
-/* Empties the draft, and frees each buffer that an unusual chunk has grown past `keep` bytes. */
-void haul_draft_reset(haul_draft *draft, size_t keep);
+/* Empties the result, and frees each buffer that an unusual chunk has grown past `keep` bytes. */
+void haul_draft_reset(haul_draft *result, size_t keep);
 
-void haul_draft_free(haul_draft *draft);
-void haul_drafter_free(haul_drafter *drafter);
+void haul_draft_free(haul_draft *result);
+void haul_drafter_free(haul_drafter *worker);
 
 #endif

@@ -1,57 +1,67 @@
 /*
- * boolean.c: boolean.
+ * boolean.c: boolean.  Mirrors boolin() with parse_bool_with_len(), boolout(), boolrecv() and
+ * boolsend().
  */
 #include "core/value/convert.h"
 #include "support/digits.h"
 
-/* The server takes any prefix of these that names only one of them, in either case. */
+/*
+ * The server takes any prefix of these that names only one of them, in either case.  The first
+ * entry matches no length, and stands for "none".
+ */
 static const struct
 {
-    char word[8];
+    char text[8];
     bool value;
-    uint8_t shortest;
+    uint8_t shortest; /* the lengths that a prefix may have */
     uint8_t longest;
-} spellings[] = {{"", false, 1, 0},    {"true", true, 1, 4}, {"false", false, 1, 5},
-                 {"yes", true, 1, 3},  {"no", false, 1, 2},  {"on", true, 2, 2},
-                 {"off", false, 2, 3}, {"1", true, 1, 1},    {"0", false, 1, 1}};
+} words[] = {{"", false, 1, 0},    {"true", true, 1, 4}, {"false", false, 1, 5},
+             {"yes", true, 1, 3},  {"no", false, 1, 2},  {"on", true, 2, 2},
+             {"off", false, 2, 3}, {"1", true, 1, 1},    {"0", false, 1, 1}};
 
-/* By first byte; "off" shares its own with "on". */
-static const uint8_t spelling_of[256] = {
+/* The entry for each first byte.  "off" has none, and is tried after "on". */
+static const uint8_t word_by_initial[256] = {
     ['t'] = 1, ['T'] = 1, ['f'] = 2, ['F'] = 2, ['y'] = 3, ['Y'] = 3,
     ['n'] = 4, ['N'] = 4, ['o'] = 5, ['O'] = 5, ['1'] = 7, ['0'] = 8};
 
+/* Stores the value of that entry of words[], if the cell is an accepted prefix of it. */
 haul_inline bool
-matches(haul_cell *cell, size_t spelling)
+matches(haul_cell *cell, size_t which)
 {
-    /* Only a letter folds to a letter, and the first byte has been looked up as it is. */
+    /*
+     * 0x20 makes a capital small.  Only a letter becomes a letter that way, and the digits 0 and 1
+     * are first bytes, which have been looked up as they are.
+     */
     uint64_t folded = haul_load64(cell->data) | HAUL_EACH_BYTE(0x20);
 
-    if (cell->length < spellings[spelling].shortest || cell->length > spellings[spelling].longest ||
-        ((folded ^ haul_load64(spellings[spelling].word)) & haul_low_bytes[cell->length]) != 0)
+    if (cell->length < words[which].shortest || cell->length > words[which].longest ||
+        ((folded ^ haul_load64(words[which].text)) & haul_low_bytes[cell->length]) != 0)
         return false;
-    cell->word = spellings[spelling].value;
+    cell->word = words[which].value;
     return true;
 }
 
+/* The quick part: any word but "off", with no spaces around it. */
 haul_inline bool
 parse_word(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    return matches(cell, spelling_of[(uint8_t) cell->data[0]]);
+    return matches(cell, word_by_initial[(uint8_t) cell->data[0]]);
 }
 
+/* The careful part: "off", and any word with spaces around it. */
 static bool
 parse_trimmed(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
     haul_cell text = haul_cell_trimmed(cell);
-    size_t spelling = spelling_of[(uint8_t) text.data[0]];
+    size_t which = word_by_initial[(uint8_t) text.data[0]];
 
-    if (!matches(&text, spelling) &&
-        !(spellings[spelling].word[0] == 'o' && matches(&text, spelling + 1)))
+    if (!matches(&text, which) && !(words[which].text[0] == 'o' && matches(&text, which + 1)))
         return false;
     cell->word = text.word;
     return true;
 }
 
+/* Stores the binary form, in which any byte but 0 is true. */
 haul_inline bool
 receive(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -61,12 +71,14 @@ receive(const haul_codec *codec, haul_cell *cell, char *room)
     return true;
 }
 
+/* Accepts a HAUL_FORM_WORD cell of 0 or 1. */
 haul_inline bool
 in_range(const haul_codec *codec, haul_cell *cell, char *room)
 {
     return (uint64_t) cell->word <= 1;
 }
 
+/* The value of a stored cell, of whose word only the lowest byte means anything. */
 haul_inline bool
 is_true(const haul_cell *cell)
 {
@@ -87,6 +99,7 @@ send_byte(const haul_codec *codec, haul_cell *cell, char *room)
     return haul_cell_set(cell, room, room + 1);
 }
 
+/* Makes a HAUL_FORM_WORD cell of a stored one. */
 haul_inline bool
 widen(const haul_codec *codec, haul_cell *cell, char *room)
 {

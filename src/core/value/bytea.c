@@ -1,14 +1,17 @@
 /*
- * bytea.c: bytea.  Hexadecimal text with spaces in it, and printing as escapes, are left alone.
+ * bytea.c: bytea.  Mirrors byteain() and byteaout(); the binary form is the stored one.
+ *
+ * Hexadecimal text with spaces in it, and printing as escapes, are left alone.
  */
 #include "core/value/convert.h"
 #include "support/digits.h"
 #include "core/value/text.h"
 #include "support/vector.h"
 
-/* Twice this is well within what the server can print. */
+/* The longest value that is printed here.  Twice this is well within what the server can print. */
 #define LONGEST_PRINTED ((size_t) 1 << 28)
 
+/* Parses \x and pairs of hexadecimal digits, 32 digits at a time. */
 static bool
 parse_hex(haul_cell *cell, haul_arena *arena)
 {
@@ -23,18 +26,24 @@ parse_hex(haul_cell *cell, haul_arena *arena)
     for (; size - done > 16; done += 16, text += 32)
         if (!haul_decode_hex(haul_load_bytes(text), haul_load_bytes(text + 16), room + done))
             return false;
+
+    /*
+     * The last digits are filled up with zeros, so that the padding cannot make them look invalid.
+     */
     memcpy(last, text, 32);
     memset(last + 2 * (size - done), '0', 32);
     return haul_decode_hex(haul_load_bytes(last), haul_load_bytes(last + 16), room + done) &&
            haul_cell_keep(cell, arena, room, room + size);
 }
 
+/* Whether three bytes are octal digits from 000 to 377. */
 static bool
 is_octal_byte(const char *text)
 {
     return (text[0] & ~3) == '0' && (text[1] & ~7) == '0' && (text[2] & ~7) == '0';
 }
 
+/* Parses the escape format, in which a backslash comes before another or before an octal byte. */
 static bool
 parse_escapes(haul_cell *cell, haul_arena *arena)
 {
@@ -59,6 +68,7 @@ parse_escapes(haul_cell *cell, haul_arena *arena)
     return haul_cell_keep(cell, arena, room, to);
 }
 
+/* Parses the hexadecimal format or the escape format, as the first two bytes say. */
 static bool
 parse_either(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
@@ -68,6 +78,7 @@ parse_either(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
            parse_escapes(cell, arena);
 }
 
+/* Prints \x and two digits for each byte. */
 static bool
 print_hex(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {

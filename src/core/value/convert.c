@@ -7,7 +7,7 @@
 #define DENSE_CELLS 256
 
 size_t
-haul_value_left(const haul_cell *cells, size_t count, haul_cell_state from)
+haul_count_unconverted(const haul_cell *cells, size_t count, haul_cell_state from)
 {
     size_t stored = 0;
 
@@ -34,7 +34,7 @@ haul_convert_carefully(const haul_codec *codec, haul_cell *cells, size_t count, 
 
 size_t
 haul_convert_densely(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena,
-                     haul_cell_state from, haul_converter converter)
+                     haul_cell_state from, haul_converter *converter)
 {
     haul_cell dense[DENSE_CELLS];
     haul_cell *origins[DENSE_CELLS];
@@ -47,6 +47,9 @@ haul_convert_densely(const haul_codec *codec, haul_cell *cells, size_t count, ha
 
         for (; cell < end && taken < DENSE_CELLS; cell++)
         {
+            /*
+             * Every cell is copied, but one in another state is overwritten: that needs no branch.
+             */
             dense[taken] = *cell;
             origins[taken] = cell;
             taken += cell->state == from;

@@ -1,11 +1,16 @@
 /*
- * convert.h: what the files of the type families share: the loop over a column, and the table row.
+ * convert.h: what the converters of all types share: the loop over a column, and helpers for cells.
  *
- * A conversion is written for one cell, in one or two parts.  The quick part is inlined into the
- * loop, takes only the usual spellings, and gets a fixed amount of room.  The careful part sees the
- * cells that the quick one refused, and takes what memory it needs from the arena.  Neither may
- * change a cell that it refuses, and neither sets the cell's state.  A few types try a third part
- * first, which takes a group of cells in any state: see group.h.
+ * A type's file writes each conversion for a single cell, in up to three parts, and HAUL_PARSER()
+ * or HAUL_PRINTER() makes a converter for a whole column of them.  The parts are tried in this
+ * order:
+ *
+ *     group     four cells at once, in any state, and all or none of them; see simd/group.h
+ *     quick     one cell of the usual kind; inlined into the loop, with a fixed amount of room
+ *     careful   a cell that the quick part refused; takes what memory it needs from the arena
+ *
+ * A part returns whether it converted, and may not change a cell that it refuses.  A group part
+ * sets the states of its cells; for the other two, the loop does.
  */
 #ifndef HAUL_CONVERT_H
 #define HAUL_CONVERT_H
@@ -17,20 +22,21 @@ typedef bool (*haul_quick)(const haul_codec *codec, haul_cell *cell, char *room)
 typedef bool (*haul_group)(const haul_codec *codec, haul_cell *cells, char *room);
 typedef bool (*haul_careful)(const haul_codec *codec, haul_cell *cell, haul_arena *arena);
 
-/* Has the contract of haul_value_parse() or haul_value_print(). */
-typedef size_t (*haul_converter)(const haul_codec *codec, haul_cell *cells, size_t count,
-                                 haul_arena *arena);
+/* Converts one column.  Has the contract of haul_value_parse() or of haul_value_print(). */
+typedef size_t haul_converter(const haul_codec *codec, haul_cell *cells, size_t count,
+                              haul_arena *arena);
 
-#define HAUL_GROUP_SIZE 4
-#define HAUL_FORM_COUNT 3
-#define HAUL_VARLENA_HEADER 4
+#define HAUL_GROUP_SIZE 4     /* the cells in a group */
+#define HAUL_FORM_COUNT 3     /* the members of haul_form */
+#define HAUL_VARLENA_HEADER 4 /* VARHDRSZ, which the server also adds to some typmods */
 
+/* The converters of a type, and how it is stored.  Each type's file defines one, for types.c. */
 typedef struct haul_type_info
 {
-    haul_converter parse[HAUL_FORM_COUNT]; /* by haul_form; NULL converts nothing */
-    haul_converter print[HAUL_FORM_COUNT];
-    uint8_t width; /* 0 for a varlena; up to 8, the type is passed by value */
-    uint8_t alignment;
+    haul_converter *parse[HAUL_FORM_COUNT]; /* by haul_form; NULL converts nothing */
+    haul_converter *print[HAUL_FORM_COUNT];
+    uint8_t width;     /* typlen, or 0 for a varlena; up to 8, the type is passed by value */
+    uint8_t alignment; /* typalign, in bytes */
 } haul_type_info;
 
 /* The converters and the storage of a type.  An array, like an unknown type, has none here. */
@@ -40,8 +46,8 @@ haul_type_info_of(haul_type type)
     return haul_type_entry_of(type)->info;
 }
 
-/* What a converter of cells in state from returns if it converts none. */
-size_t haul_value_left(const haul_cell *cells, size_t count, haul_cell_state from);
+/* What a converter of cells in state `from` returns if it converts none. */
+size_t haul_count_unconverted(const haul_cell *cells, size_t count, haul_cell_state from);
 
 /* haul_value_parse() with the converters of a given type. */
 haul_inline size_t
@@ -49,7 +55,7 @@ haul_parse_with(const haul_type_info *type, const haul_codec *codec, haul_form f
                 haul_cell *cells, size_t count, haul_arena *arena)
 {
     return type->parse[form] != NULL ? type->parse[form](codec, cells, count, arena)
-                                     : haul_value_left(cells, count, HAUL_CELL_VALUE);
+                                     : haul_count_unconverted(cells, count, HAUL_CELL_VALUE);
 }
 
 /* haul_value_print() with the converters of a given type. */
@@ -58,16 +64,19 @@ haul_print_with(const haul_type_info *type, const haul_codec *codec, haul_form f
                 haul_cell *cells, size_t count, haul_arena *arena)
 {
     return type->print[form] != NULL ? type->print[form](codec, cells, count, arena)
-                                     : haul_value_left(cells, count, HAUL_CELL_STORED);
+                                     : haul_count_unconverted(cells, count, HAUL_CELL_STORED);
 }
 
-/* Offers each cell in state from to careful.  Returns how many it converted. */
+/* Offers each cell in state `from` to the careful part.  Returns how many that converted. */
 size_t haul_convert_carefully(const haul_codec *codec, haul_cell *cells, size_t count,
                               haul_arena *arena, haul_cell_state from, haul_careful careful);
 
-/* Runs a converter on dense copies of the cells that are in state from.  Returns what it would. */
+/*
+ * Runs a converter on copies of just the cells in state `from`, so that no NULL breaks up a group,
+ * and copies the results back.  Returns what the converter would have for all the cells.
+ */
 size_t haul_convert_densely(const haul_codec *codec, haul_cell *cells, size_t count,
-                            haul_arena *arena, haul_cell_state from, haul_converter converter);
+                            haul_arena *arena, haul_cell_state from, haul_converter *converter);
 
 /* The parts of a conversion.  Any may be NULL. */
 typedef struct haul_parts
@@ -78,18 +87,25 @@ typedef struct haul_parts
     haul_group group;
 } haul_parts;
 
-/* Whether the next group has a NULL, and so many cells follow that it pays to leave NULLs out. */
+/*
+ * Whether to go on with haul_convert_densely(): the next group has a cell that is not to be
+ * converted, usually a NULL, and enough cells follow to repay the copying.
+ */
 haul_inline bool
-haul_has_gaps(const haul_cell *cell, const haul_cell *end, haul_cell_state from)
+haul_should_compact(const haul_cell *cell, const haul_cell *end, haul_cell_state from)
 {
     return end - cell >= 32 && ((cell[0].state ^ from) | (cell[1].state ^ from) |
                                 (cell[2].state ^ from) | (cell[3].state ^ from)) != 0;
 }
 
-/* The body of every haul_converter.  self is that converter, if it has a part for groups. */
+/*
+ * The body of every converter: turns cells in state `from` into the other of HAUL_CELL_VALUE and
+ * HAUL_CELL_STORED.  `parts` is a constant, so inlining leaves a loop with no indirect call.  self
+ * is the converter itself, and is needed only if it has a part for groups.
+ */
 haul_inline size_t
 haul_convert(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena,
-             haul_cell_state from, haul_parts parts, haul_converter self)
+             haul_cell_state from, haul_parts parts, haul_converter *self)
 {
     /* Stores cannot alias this copy, so what follows from it is worked out once. */
     const haul_codec local = *codec;
@@ -98,26 +114,27 @@ haul_convert(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena
     haul_cell *cell = cells;
     char none;
     char *room = parts.room > 0 ? haul_arena_reserve(arena, parts.room * count) : &none;
-    size_t absent = 0;
+    size_t nulls = 0;
     size_t refused = 0;
 
     if (haul_unlikely(room == NULL))
-        return haul_value_left(cells, count, from);
+        return haul_count_unconverted(cells, count, from);
     for (haul_cell *stop = end; cell < end;)
     {
+        /* Takes groups until one is refused, and then that group's cells one by one. */
         if (parts.group != NULL)
         {
             for (; end - cell >= HAUL_GROUP_SIZE && parts.group(&local, cell, room);
                  cell += HAUL_GROUP_SIZE)
                 room += HAUL_GROUP_SIZE * parts.room;
-            if (haul_has_gaps(cell, end, from))
+            if (haul_should_compact(cell, end, from))
                 break;
             stop = cell + haul_min((size_t) (end - cell), HAUL_GROUP_SIZE);
         }
         for (; cell < stop; cell++, room += parts.room)
         {
             if (haul_unlikely(cell->state != from))
-                absent += cell->state != HAUL_CELL_STORED;
+                nulls += cell->state != HAUL_CELL_STORED;
             else if (haul_likely(parts.quick != NULL && parts.quick(&local, cell, room)))
                 cell->state = parsing ? HAUL_CELL_STORED : HAUL_CELL_VALUE;
             else
@@ -131,16 +148,17 @@ haul_convert(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena
                                           parts.careful);
     if (cell < end)
         refused += haul_convert_densely(codec, cell, (size_t) (end - cell), arena, from, self);
-    return parsing ? absent + refused : refused;
+    return parsing ? nulls + refused : refused;
 }
 
+/* Defines a converter from the fields of a haul_parts. */
 #define HAUL_CONVERTER(name, from, ...)                                                            \
     size_t name(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)        \
     {                                                                                              \
         return haul_convert(codec, cells, count, arena, from, (haul_parts){__VA_ARGS__}, name);    \
     }
 
-/* These define a static haul_converter from the fields of a haul_parts. */
+/* These two define a static converter that parses, and one that prints. */
 #define HAUL_PARSER(name, ...) static HAUL_CONVERTER(name, HAUL_CELL_VALUE, __VA_ARGS__)
 #define HAUL_PRINTER(name, ...) static HAUL_CONVERTER(name, HAUL_CELL_STORED, __VA_ARGS__)
 
@@ -153,7 +171,10 @@ haul_cell_set(haul_cell *cell, const char *start, const char *end)
     return true;
 }
 
-/* The same for bytes in room that haul_arena_reserve() has just given, which it keeps. */
+/*
+ * Points the cell at bytes in room that haul_arena_reserve() has just given, and takes the room up
+ * to their end out of the arena.  Returns true.
+ */
 haul_inline bool
 haul_cell_keep(haul_cell *cell, haul_arena *arena, const char *start, char *end)
 {
@@ -161,9 +182,9 @@ haul_cell_keep(haul_cell *cell, haul_arena *arena, const char *start, char *end)
     return haul_cell_set(cell, start, end);
 }
 
-/* Points the cell at a copy of word, since a cell must be padded. */
+/* Points the cell at a copy of a C string, since a cell must be padded. */
 haul_inline bool
-haul_cell_keep_word(haul_cell *cell, haul_arena *arena, const char *word)
+haul_cell_keep_string(haul_cell *cell, haul_arena *arena, const char *word)
 {
     size_t length = strlen(word);
     char *room = haul_arena_reserve(arena, length + 1);
@@ -174,6 +195,7 @@ haul_cell_keep_word(haul_cell *cell, haul_arena *arena, const char *word)
     return haul_cell_keep(cell, arena, room, room + length);
 }
 
+/* Whether the cell holds exactly that text. */
 haul_inline bool
 haul_cell_is(const haul_cell *cell, const char *word)
 {
@@ -200,14 +222,10 @@ haul_varlena_header(uint32_t length)
     return (length + HAUL_VARLENA_HEADER) << 2;
 }
 
-/* Converters that several types share, from fixed.c.  Those named keep change only the state. */
-size_t haul_receive_2(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
-size_t haul_receive_4(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
-size_t haul_receive_8(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
-size_t haul_send_2(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
-size_t haul_send_4(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
-size_t haul_send_8(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
-size_t haul_keep_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
-size_t haul_keep_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
+/*
+ * Converters that several types share, from fixed.c.  The last two change only the cells' states.
+ */
+haul_converter haul_receive_2, haul_receive_4, haul_receive_8, haul_send_2, haul_send_4,
+    haul_send_8, haul_keep_in, haul_keep_out;
 
 #endif

@@ -1,8 +1,13 @@
 /*
- * date.c: date.
+ * date.c: date, which is stored as days from 2000-01-01, with INT32_MIN and INT32_MAX as
+ * infinities.
+ *
+ * Mirrors date_in(), date_recv() and date_out() with EncodeDateOnly().  Only YYYY-MM-DD is parsed,
+ * since that means the same in every DateStyle, and only the ISO style is printed.
  */
 #include "core/value/simd/calendar_group.h"
 
+/* The quick part: YYYY-MM-DD. */
 haul_inline bool
 parse_date(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -14,6 +19,7 @@ parse_date(const haul_codec *codec, haul_cell *cell, char *room)
     return true;
 }
 
+/* The group part: four of YYYY-MM-DD. */
 haul_inline bool
 parse_date_group(const haul_codec *codec, haul_cell *cells, char *room)
 {
@@ -26,6 +32,7 @@ parse_date_group(const haul_codec *codec, haul_cell *cells, char *room)
     return haul_is_zero(wrong) && haul_group_set_words(cells, days);
 }
 
+/* The careful part: infinity and -infinity. */
 static bool
 parse_infinite_date(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
@@ -37,12 +44,14 @@ parse_infinite_date(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return true;
 }
 
+/* Whether the server can hold this day: IS_VALID_DATE(). */
 haul_inline bool
 is_finite_date(int64_t days)
 {
     return days >= HAUL_EARLIEST_DAY && days < HAUL_END_OF_DATES;
 }
 
+/* Stores the binary form, if it is a day that the server can hold or an infinity. */
 haul_inline bool
 receive_date(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -54,6 +63,7 @@ receive_date(const haul_codec *codec, haul_cell *cell, char *room)
     return true;
 }
 
+/* Stores a HAUL_FORM_WORD cell, whose infinities have 64 bits. */
 haul_inline bool
 narrow_date(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -65,6 +75,7 @@ narrow_date(const haul_codec *codec, haul_cell *cell, char *room)
     return true;
 }
 
+/* Makes a HAUL_FORM_WORD cell of a stored one, with infinities of 64 bits. */
 haul_inline bool
 widen_date(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -76,6 +87,7 @@ widen_date(const haul_codec *codec, haul_cell *cell, char *room)
     return true;
 }
 
+/* The quick part of printing: the years 1 to 9999. */
 haul_inline bool
 print_date(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -87,6 +99,7 @@ print_date(const haul_codec *codec, haul_cell *cell, char *room)
     return haul_cell_set(cell, room, room + HAUL_DATE_LENGTH);
 }
 
+/* The group part of printing: four days in the years 1 to 9999. */
 haul_inline bool
 print_date_group(const haul_codec *codec, haul_cell *cells, char *room)
 {
@@ -101,6 +114,7 @@ print_date_group(const haul_codec *codec, haul_cell *cells, char *room)
     return true;
 }
 
+/* The careful part of printing: an infinity, or any other year. */
 static bool
 print_far_date(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
@@ -108,7 +122,7 @@ print_far_date(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     char *room;
 
     if (days == INT32_MIN || days == INT32_MAX)
-        return haul_cell_keep_word(cell, arena, days < 0 ? "-infinity" : "infinity");
+        return haul_cell_keep_string(cell, arena, days < 0 ? "-infinity" : "infinity");
     room = haul_arena_reserve(arena, sizeof("YYYYYYY-MM-DD"));
     return room != NULL && codec->settings->iso_dates && is_finite_date(days) &&
            haul_cell_keep(cell, arena, room, haul_write_era(haul_write_far_date(room, days), days));

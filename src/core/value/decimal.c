@@ -5,16 +5,20 @@
 
 #include "support/digits.h"
 
-/* Well inside what every server version takes. */
+/* Exponents of up to so many digits are well inside what every server version takes. */
 #define MAX_EXPONENT_DIGITS 3
 
-/* Rounds towards minus infinity, as the digits after the point need. */
+/*
+ * The weight of the limb that has the digit for 10^power.  The shift rounds towards minus infinity,
+ * as the digits after the point need.
+ */
 haul_inline int32_t
-group_of(int32_t power)
+limb_of(int32_t power)
 {
     return power >> 2;
 }
 
+/* The first byte from `at` on that is no digit, or end. */
 static const char *
 skip_digits(const char *at, const char *end)
 {
@@ -23,6 +27,7 @@ skip_digits(const char *at, const char *end)
     return at < end ? at : end;
 }
 
+/* Reads what follows the digits: nothing, or an exponent that runs to the end. */
 static bool
 read_exponent(const char *at, const char *end, int32_t *exponent)
 {
@@ -45,7 +50,7 @@ read_exponent(const char *at, const char *end, int32_t *exponent)
 bool
 haul_decimal_read(haul_decimal *value, const char *text, size_t length)
 {
-    char aligned[4 * HAUL_DECIMAL_GROUPS + HAUL_PADDING];
+    char aligned[4 * HAUL_DECIMAL_LIMBS + HAUL_PADDING];
     const char *end = text + length;
     const char *whole = text + (length > 0 && (*text == '-' || *text == '+'));
     const char *point = skip_digits(whole, end);
@@ -55,14 +60,14 @@ haul_decimal_read(haul_decimal *value, const char *text, size_t length)
     int32_t exponent;
     int32_t zeros;
 
-    if (length > 4 * HAUL_DECIMAL_GROUPS - 8 || before + after == 0 ||
+    if (length > 4 * HAUL_DECIMAL_LIMBS - 8 || before + after == 0 ||
         !read_exponent(fraction + after, end, &exponent))
         return false;
     value->sign = *text == '-' ? HAUL_NUMERIC_NEGATIVE : HAUL_NUMERIC_POSITIVE;
     value->scale = after > exponent ? after - exponent : 0;
-    value->weight = group_of(before + exponent - 1);
+    value->weight = limb_of(before + exponent - 1);
 
-    /* Zeros before and after the digits line them up with the groups. */
+    /* Zeros before and after the digits line them up with the limbs. */
     zeros = 4 * (value->weight + 1) - (before + exponent);
     value->count = (zeros + before + after + 3) / 4;
     haul_store64(aligned, HAUL_ZEROS);
@@ -71,21 +76,24 @@ haul_decimal_read(haul_decimal *value, const char *text, size_t length)
     haul_store64(aligned + zeros + before + after, HAUL_ZEROS);
     for (size_t i = 0; i < (size_t) value->count; i += 2)
     {
-        uint64_t groups = haul_digit_groups(haul_load_digits(aligned + 4 * i));
+        uint64_t limbs = haul_digits_to_limbs(haul_load_digits(aligned + 4 * i));
 
-        value->groups[i] = (uint16_t) groups;
-        value->groups[i + 1] = (uint16_t) (groups >> 32);
+        value->limbs[i] = (uint16_t) limbs;
+        value->limbs[i + 1] = (uint16_t) (limbs >> 32);
     }
     return true;
 }
 
-/* Rounds half away from zero, to scale digits after the point. */
+/* Rounds half away from zero, to `scale` digits after the point, as round_var() does. */
 static void
 round_to(haul_decimal *value, int32_t scale)
 {
-    /* The first digit to go counts 10^power. */
+    /*
+     * The first digit to go counts 10^power, and lies in limb `last`.  Within that limb, the last
+     * digit to stay counts `unit`.
+     */
     int32_t power = -scale - 1;
-    int32_t last = value->weight - group_of(power);
+    int32_t last = value->weight - limb_of(power);
     uint32_t unit = (uint32_t) haul_powers_of_ten[(power & 3) + 1];
     uint32_t sum;
 
@@ -97,22 +105,23 @@ round_to(haul_decimal *value, int32_t scale)
         return;
     }
     value->count = last + 1;
-    sum = (value->groups[last] + unit / 2) / unit * unit;
-    for (; sum == 10000 && last > 0; sum = value->groups[last] + 1U)
-        value->groups[last--] = 0;
+    sum = (value->limbs[last] + unit / 2) / unit * unit;
+    for (; sum == 10000 && last > 0; sum = value->limbs[last] + 1U)
+        value->limbs[last--] = 0;
     if (sum == 10000)
     {
-        /* Every group has carried, so the value is a power of 10000. */
+        /* Every limb has carried, so the value is a power of 10000. */
         value->weight++;
         sum = 1;
     }
-    value->groups[last] = (uint16_t) sum;
+    value->limbs[last] = (uint16_t) sum;
 }
 
+/* How many digits a limb has, without leading zeros. */
 static int32_t
-digits_in(uint16_t group)
+digits_in(uint16_t limb)
 {
-    return 1 + (group >= 10) + (group >= 100) + (group >= 1000);
+    return 1 + (limb >= 10) + (limb >= 100) + (limb >= 1000);
 }
 
 char *
@@ -132,17 +141,18 @@ haul_decimal_pack(haul_decimal *value, int32_t typmod, char *to)
     if (limited)
         round_to(value, scale);
     scale = scale < 0 ? 0 : scale;
-    while (value->count > 0 && value->groups[value->count - 1] == 0)
+    while (value->count > 0 && value->limbs[value->count - 1] == 0)
         value->count--;
-    while (first < value->count && value->groups[first] == 0)
+    while (first < value->count && value->limbs[first] == 0)
         first++;
     weight = value->count > 0 ? value->weight - first : 0;
     negative = value->count > 0 && value->sign == HAUL_NUMERIC_NEGATIVE;
     if (weight != (int16_t) weight ||
         (limited && value->count > 0 &&
-         4 * weight + digits_in(value->groups[first]) > haul_numeric_typmod_whole(typmod)))
+         4 * weight + digits_in(value->limbs[first]) > haul_numeric_typmod_whole(typmod)))
         return NULL;
 
+    /* The short header is used whenever its fields are wide enough: NUMERIC_CAN_BE_SHORT(). */
     if (scale < 64 && weight >= -64 && weight < 64)
         haul_store16(to, haul_numeric_short_header(negative, (uint32_t) scale, weight));
     else
@@ -152,7 +162,7 @@ haul_decimal_pack(haul_decimal *value, int32_t typmod, char *to)
         haul_store16(to, (uint16_t) weight);
     }
     for (to += 2; first < value->count; to += 2)
-        haul_store16(to, value->groups[first++]);
+        haul_store16(to, value->limbs[first++]);
     return to;
 }
 
@@ -162,7 +172,7 @@ haul_decimal_unpack(haul_decimal *value, const char *data, size_t length)
     uint32_t header = haul_load16(data);
     size_t start = (header & HAUL_NUMERIC_SHORT) != 0 ? 2 : 4;
 
-    if (length < start || length - start > sizeof(value->groups))
+    if (length < start || length - start > sizeof(value->limbs))
         return false;
     value->sign = header & HAUL_NUMERIC_KIND;
     value->count = (int32_t) (length - start) / 2;
@@ -187,8 +197,8 @@ haul_decimal_unpack(haul_decimal *value, const char *data, size_t length)
     }
     for (size_t i = 0; i < (size_t) value->count; i++)
     {
-        value->groups[i] = haul_load16(data + start + 2 * i);
-        if (value->groups[i] > 9999)
+        value->limbs[i] = haul_load16(data + start + 2 * i);
+        if (value->limbs[i] > 9999)
             return false;
     }
     return true;
@@ -197,20 +207,23 @@ haul_decimal_unpack(haul_decimal *value, const char *data, size_t length)
 size_t
 haul_decimal_text_size(const haul_decimal *value)
 {
+    /* 16 covers the sign, the first limb, the point, and what is written in whole words. */
     return 16 + (size_t) value->scale + (value->weight > 0 ? 4 * (size_t) value->weight : 0);
 }
 
+/* The limb with that index; 0 for those before the first and after the last. */
 haul_inline uint32_t
-group_at(const haul_decimal *value, int32_t index)
+limb_at(const haul_decimal *value, int32_t index)
 {
-    return index >= 0 && index < value->count ? value->groups[index] : 0;
+    return index >= 0 && index < value->count ? value->limbs[index] : 0;
 }
 
+/* Writes a limb as four digits. */
 haul_inline void
-put_group(char *to, uint32_t group)
+put_limb(char *to, uint32_t limb)
 {
-    haul_put_pair(to, group / 100);
-    haul_put_pair(to + 2, group % 100);
+    haul_put_pair(to, limb / 100);
+    haul_put_pair(to + 2, limb % 100);
 }
 
 char *
@@ -218,13 +231,13 @@ haul_decimal_write(const haul_decimal *value, char *to)
 {
     *to = '-';
     to += value->sign == HAUL_NUMERIC_NEGATIVE;
-    to = haul_put_unsigned(to, value->weight >= 0 ? group_at(value, 0) : 0);
+    to = haul_put_unsigned(to, value->weight >= 0 ? limb_at(value, 0) : 0);
     for (int32_t i = 1; i <= value->weight; i++, to += 4)
-        put_group(to, group_at(value, i));
+        put_limb(to, limb_at(value, i));
     if (value->scale == 0)
         return to;
     *to++ = '.';
     for (int32_t done = 0; done < value->scale; done += 4)
-        put_group(to + done, group_at(value, value->weight + 1 + done / 4));
+        put_limb(to + done, limb_at(value, value->weight + 1 + done / 4));
     return to + value->scale;
 }

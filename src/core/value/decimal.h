@@ -1,9 +1,10 @@
 /*
  * decimal.h: a numeric value taken apart, for the cases that the quick converters leave.
  *
- * A stored numeric is a 16-bit header, in the long form a 16-bit weight too, and then groups of
- * four decimal digits in 16 bits each.  The first group counts 10000^weight, neither the first nor
- * the last is zero, and zero itself has no groups, no sign and a weight of 0.
+ * A stored numeric is a 16-bit header, in the long form a 16-bit weight too, and then limbs:
+ * numbers from 0 to 9999 in 16 bits each, which the server calls digits in base NBASE.  The first
+ * limb counts 10000^weight, neither the first nor the last is zero, and zero itself has no limbs,
+ * no sign and a weight of 0.  See NumericChoice in the server's numeric.c.
  */
 #ifndef HAUL_DECIMAL_H
 #define HAUL_DECIMAL_H
@@ -37,6 +38,7 @@ haul_numeric_short_scale(uint32_t header)
     return header >> HAUL_NUMERIC_SHORT_SCALE_SHIFT & 0x3F;
 }
 
+/* The weight in a short header.  XOR and subtraction of the sign bit extend its seven bits. */
 haul_inline int32_t
 haul_numeric_short_weight(uint32_t header)
 {
@@ -49,7 +51,7 @@ haul_numeric_has_typmod(int32_t typmod)
     return typmod >= HAUL_VARLENA_HEADER;
 }
 
-/* The scale of numeric(p, s), which is eleven bits with a sign. */
+/* The s of numeric(p, s): eleven bits with a sign, as in numeric_typmod_scale(). */
 haul_inline int32_t
 haul_numeric_typmod_scale(int32_t typmod)
 {
@@ -63,16 +65,17 @@ haul_numeric_typmod_whole(int32_t typmod)
     return ((typmod - HAUL_VARLENA_HEADER) >> 16) - haul_numeric_typmod_scale(typmod);
 }
 
-/* Longer values are left to the server. */
-#define HAUL_DECIMAL_GROUPS 256
+/* The most limbs of a value that is converted here.  Longer values are left to the server. */
+#define HAUL_DECIMAL_LIMBS 256
 
+/* The counterpart of the server's NumericVar. */
 typedef struct haul_decimal
 {
-    uint32_t sign; /* one of the first five constants above */
-    int32_t weight;
-    int32_t scale; /* how many digits are shown after the point */
-    int32_t count;
-    uint16_t groups[HAUL_DECIMAL_GROUPS]; /* zeros at either end are allowed */
+    uint32_t sign;                      /* one of the first five constants above */
+    int32_t weight;                     /* the first limb counts 10000^weight */
+    int32_t scale;                      /* how many digits are shown after the point */
+    int32_t count;                      /* of limbs */
+    uint16_t limbs[HAUL_DECIMAL_LIMBS]; /* zeros at either end are allowed */
 } haul_decimal;
 
 /* The most bytes that haul_decimal_pack() writes. */
@@ -82,16 +85,22 @@ haul_decimal_size(const haul_decimal *value)
     return 4 + 2 * (size_t) value->count;
 }
 
-/* Reads a sign, digits with perhaps a point, and perhaps an exponent. */
+/* Reads a sign, digits with perhaps a point, and perhaps an exponent: set_var_from_str(). */
 bool haul_decimal_read(haul_decimal *value, const char *text, size_t length);
 
-/* Applies typmod and writes the stored form.  Returns its end, or NULL if the value won't fit. */
+/*
+ * Applies typmod and writes the stored form, as apply_typmod() and make_result() do.  Returns the
+ * end of that, or NULL if the server would raise an error.
+ */
 char *haul_decimal_pack(haul_decimal *value, int32_t typmod, char *to);
 
-/* Takes a stored numeric apart. */
+/* Takes a stored numeric apart.  False if it is damaged or too long. */
 bool haul_decimal_unpack(haul_decimal *value, const char *data, size_t length);
 
-/* Writes a finite value's text and returns its end, given haul_decimal_text_size() bytes. */
+/*
+ * Writes a finite value's text, as get_str_from_var() does, and returns its end.  The caller
+ * provides haul_decimal_text_size() bytes.
+ */
 size_t haul_decimal_text_size(const haul_decimal *value);
 char *haul_decimal_write(const haul_decimal *value, char *to);
 

@@ -1,10 +1,14 @@
 /*
  * enum.c: enums, which are stored as the OID of their label.
+ *
+ * Mirrors enum_in(), enum_out(), enum_recv() and enum_send(); the binary form is the label's text.
+ * A label that is not in the codec's table is left alone.
  */
 #include "support/digits.h"
 #include "core/value/labels.h"
 #include "core/value/text.h"
 
+/* One label in a hash table. */
 typedef struct slot
 {
     uint32_t oid; /* 0 if the slot is empty */
@@ -19,6 +23,7 @@ struct haul_labels
     slot slots[];
 };
 
+/* The slots that each hash table has for that many labels. */
 static size_t
 capacity_for(size_t count)
 {
@@ -29,6 +34,10 @@ capacity_for(size_t count)
     return capacity;
 }
 
+/*
+ * Hashes eight bytes at a time.  The factor is 2^64 divided by the golden ratio.  A product's best
+ * mixed bits are its highest, and the byte swap moves those to where the table's mask looks.
+ */
 haul_inline size_t
 hash_name(const char *name, size_t length)
 {
@@ -42,13 +51,14 @@ hash_name(const char *name, size_t length)
     return hash;
 }
 
-/* The labels of one CREATE TYPE get successive even OIDs. */
+/* The labels of one CREATE TYPE get even OIDs, mostly in a row, so their halves seldom collide. */
 haul_inline size_t
 hash_oid(uint32_t oid)
 {
     return oid / 2;
 }
 
+/* Puts an entry in the first free slot from its hash on. */
 static void
 insert(slot *slots, size_t capacity, size_t hash, slot entry)
 {
@@ -87,6 +97,7 @@ haul_labels_build(void *memory, const haul_label *list, size_t count)
     return labels;
 }
 
+/* Whether two padded names of that length are equal. */
 haul_inline bool
 same_name(const char *a, const char *b, size_t length)
 {
@@ -95,7 +106,10 @@ same_name(const char *a, const char *b, size_t length)
     return (haul_top_bits(haul_load_bytes(a) != haul_load_bytes(b)) & ((1U << length) - 1)) == 0;
 }
 
-/* Text that equals a label is valid, so only a conversion of encodings can stand in the way. */
+/*
+ * Parses a label.  Text that equals a label is valid, so only a conversion of encodings can stand
+ * in the way.
+ */
 haul_inline bool
 find_name(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -118,6 +132,7 @@ find_name(const haul_codec *codec, haul_cell *cell, char *room)
     }
 }
 
+/* Prints a label: the cell then points into the table. */
 haul_inline bool
 find_oid(const haul_codec *codec, haul_cell *cell, char *room)
 {

@@ -1,5 +1,8 @@
 /*
  * fixed.c: conversions that do not look at the value: a change of byte order, or none at all.
+ *
+ * The first kind mirrors int2recv(), int4recv(), int8recv() and their send functions, and serves
+ * every type whose binary form is just its Datum, big-endian.
  */
 #include "core/value/convert.h"
 

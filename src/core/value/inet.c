@@ -1,20 +1,22 @@
 /*
  * inet.c: inet, which is stored as a family, the length of the network prefix, and the address.
  *
- * Abbreviated IPv4 addresses, and numbers with leading zeros, are left alone.
+ * Mirrors network_in() with pg_inet_net_pton(), network_out() with pg_inet_net_ntop(),
+ * network_recv() and network_send().  Abbreviated IPv4 addresses, and numbers with leading zeros,
+ * are left alone.
  */
 #include "core/value/convert.h"
 #include "support/digits.h"
 #include "support/vector.h"
 
-#define FAMILY_IPV4 2
-#define FAMILY_IPV6 3
-#define STORED_HEADER 2
+#define FAMILY_IPV4 2   /* PGSQL_AF_INET */
+#define FAMILY_IPV6 3   /* PGSQL_AF_INET6 */
+#define STORED_HEADER 2 /* the family and the prefix length */
 #define BINARY_HEADER 4 /* with a flag for cidr, which inet ignores, and the address's size */
-#define GROUPS 8
+#define GROUPS 8        /* of 16 bits, in an IPv6 address */
 #define TEXT_ROOM 48
 
-/* 0 for an unknown family. */
+/* The bytes in an address of that family; 0 for an unknown family. */
 haul_inline size_t
 address_size(char family)
 {
@@ -25,8 +27,9 @@ address_size(char family)
 
 /* The readers return what follows the part that they read, or NULL. */
 
+/* Reads a decimal number from 0 to 255. */
 haul_inline const char *
-read_byte(const char *at, const char *end, char *value)
+read_octet(const char *at, const char *end, char *value)
 {
     size_t count = haul_min(haul_leading_digits(haul_load_digits(at)), (size_t) (end - at));
     uint64_t number = haul_digits_value(haul_load_last_digits(at, count));
@@ -35,16 +38,20 @@ read_byte(const char *at, const char *end, char *value)
     return count > 0 && number <= UINT8_MAX && ((*at != '0') | (count == 1)) ? at + count : NULL;
 }
 
+/* Reads four numbers with dots between them. */
 haul_inline const char *
 read_ipv4(const char *at, const char *end, char *address)
 {
-    at = read_byte(at, end, address);
+    at = read_octet(at, end, address);
     for (size_t i = 1; i < 4 && at != NULL; i++)
-        at = at < end && *at == '.' ? read_byte(at + 1, end, address + i) : NULL;
+        at = at < end && *at == '.' ? read_octet(at + 1, end, address + i) : NULL;
     return at;
 }
 
-/* Reads groups with single colons between them, perhaps none, and appends them to address. */
+/*
+ * Reads IPv6 groups with single colons between them, perhaps none, and appends them to the *size
+ * bytes of address.  An IPv4 address may stand for the last two.
+ */
 static const char *
 read_groups(const char *at, const char *end, char *address, size_t *size)
 {
@@ -70,6 +77,7 @@ read_groups(const char *at, const char *end, char *address, size_t *size)
     return at;
 }
 
+/* Reads an IPv6 address: the groups before a double colon, and those after it. */
 static const char *
 read_ipv6(const char *start, const char *end, char *address)
 {
@@ -92,6 +100,7 @@ read_ipv6(const char *start, const char *end, char *address)
     return at;
 }
 
+/* Parses an address of either family, and perhaps a slash and the prefix length. */
 haul_inline bool
 parse_address(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -105,12 +114,12 @@ parse_address(const haul_codec *codec, haul_cell *cell, char *room)
     size = address_size(room[0]);
     room[1] = (char) (8 * size);
     if (at != NULL && at < end && *at == '/')
-        at = read_byte(at + 1, end, room + 1);
+        at = read_octet(at + 1, end, room + 1);
     return at == end && (uint8_t) room[1] <= 8 * size &&
            haul_cell_set(cell, room, room + STORED_HEADER + size);
 }
 
-/* The size of the address in a cell with a header of that size; 0 unless the cell is sound. */
+/* The size of the address in a cell with a header of that size; 0 unless the cell is valid. */
 haul_inline size_t
 checked_size(const haul_cell *cell, size_t header)
 {
@@ -119,6 +128,7 @@ checked_size(const haul_cell *cell, size_t header)
     return cell->length == header + size && (uint8_t) cell->data[1] <= 8 * size ? size : 0;
 }
 
+/* Stores the binary form, without the last two bytes of its header. */
 haul_inline bool
 receive(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -130,6 +140,7 @@ receive(const haul_codec *codec, haul_cell *cell, char *room)
            haul_cell_set(cell, room, room + STORED_HEADER + size);
 }
 
+/* Makes the binary form, with a cidr flag of 0. */
 haul_inline bool
 send_address(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -142,8 +153,9 @@ send_address(const haul_codec *codec, haul_cell *cell, char *room)
     return size > 0 && haul_cell_set(cell, room, room + BINARY_HEADER + size);
 }
 
+/* Writes a number without leading zeros, by shifting those out of its three digits. */
 haul_inline char *
-write_byte(char *to, uint8_t value)
+write_octet(char *to, uint8_t value)
 {
     uint32_t digits = value / 100U | value / 10U % 10 << 8 | value % 10U << 16;
     uint32_t zeros = (uint32_t) (value < 100) + (value < 10);
@@ -157,18 +169,19 @@ write_ipv4(char *to, const char *address)
 {
     for (size_t i = 0; i < 4; i++)
     {
-        to = write_byte(to, (uint8_t) address[i]);
+        to = write_octet(to, (uint8_t) address[i]);
         *to++ = '.';
     }
     return to - 1;
 }
 
-/* Writes groups from up to until, with colons between them. */
+/* Writes the groups numbered `from` up to `until` in hexadecimal, with colons between them. */
 static char *
 write_groups(char *to, const uint16_t *groups, size_t from, size_t until)
 {
     for (size_t i = from; i < until; i++)
     {
+        /* Starts at the highest four bits that are not all zero. */
         for (int shift = (31 - __builtin_clz(groups[i] | 1U)) & ~3; shift >= 0; shift -= 4)
             *to++ = "0123456789abcdef"[groups[i] >> shift & 15];
         *to = ':';
@@ -177,7 +190,10 @@ write_groups(char *to, const uint16_t *groups, size_t from, size_t until)
     return to;
 }
 
-/* The first of the longest runs of zero groups becomes a double colon, if it has two or more. */
+/*
+ * Writes an IPv6 address as inet_net_ntop_ipv6() does.  The first of the longest runs of zero
+ * groups becomes a double colon, if it has two groups or more.
+ */
 static char *
 write_ipv6(char *to, const char *address)
 {
@@ -209,6 +225,7 @@ write_ipv6(char *to, const char *address)
     return write_ipv4(to + (after == 5), address + 12);
 }
 
+/* Prints an address, and its prefix length unless that covers all of it. */
 haul_inline bool
 print_address(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -221,7 +238,7 @@ print_address(const haul_codec *codec, haul_cell *cell, char *room)
     to = size == 4 ? write_ipv4(room, cell->data + STORED_HEADER)
                    : write_ipv6(room, cell->data + STORED_HEADER);
     *to = '/';
-    return haul_cell_set(cell, room, prefix == 8 * size ? to : write_byte(to + 1, prefix));
+    return haul_cell_set(cell, room, prefix == 8 * size ? to : write_octet(to + 1, prefix));
 }
 
 HAUL_PARSER(inet_text_in, STORED_HEADER + 16, parse_address, NULL)

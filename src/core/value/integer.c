@@ -1,12 +1,20 @@
 /*
  * integer.c: smallint, integer and bigint.
  *
- * Other bases and underscores came with PostgreSQL 16, and are left alone for older servers.
+ * Mirrors pg_strtoint16_safe(), pg_strtoint32_safe() and pg_strtoint64_safe(), and for printing
+ * pg_lltoa().  `width` is always the type's size in bytes.  With s all ones or zero, (x ^ s) - s is
+ * -x or x, which is how signs are applied here without a branch.
+ *
+ * This converter depends on the server's major version: 0x, 0o, 0b and underscores came with
+ * PostgreSQL 16, and are left alone for an older server.  The core is built once for all versions,
+ * so the version arrives at run time, in haul_value_settings.server_major.  The extension's codec.c
+ * sets that to the version that it was compiled for, and the command to that of its connection.
  */
 #include "core/value/simd/group.h"
 
 #define FIRST_MAJOR_WITH_BASES 16
 
+/* The value of a word's low `width` bytes, taken as signed. */
 haul_inline int64_t
 narrowed(int64_t value, size_t width)
 {
@@ -15,6 +23,7 @@ narrowed(int64_t value, size_t width)
     return width == 4 ? (int32_t) value : value;
 }
 
+/* Stores a magnitude with its sign (negative is 1 or 0), unless the type cannot hold that. */
 haul_inline bool
 set_integer(haul_cell *cell, uint64_t magnitude, size_t negative, size_t width)
 {
@@ -26,7 +35,10 @@ set_integer(haul_cell *cell, uint64_t magnitude, size_t negative, size_t width)
     return true;
 }
 
-/* An optional minus sign and up to 19 digits, which cannot overflow 64 bits. */
+/*
+ * The quick part: an optional minus sign and up to 19 digits, which cannot overflow 64 bits.  The
+ * first word takes the digits that are left over from whole words of eight.
+ */
 haul_inline bool
 parse_decimal(haul_cell *cell, size_t width)
 {
@@ -37,6 +49,7 @@ parse_decimal(haul_cell *cell, size_t width)
     uint64_t wrong = haul_non_digits(first);
     uint64_t magnitude = haul_digits_value(first);
 
+    /* A length of 0 wraps around, and is refused with those above 19. */
     if (haul_unlikely(length - 1 >= 8))
     {
         if (length - 1 >= 19)
@@ -56,7 +69,7 @@ parse_decimal(haul_cell *cell, size_t width)
     return true;
 }
 
-/* Up to eight bytes each.  A negative zero is refused, because it may be a sign alone. */
+/* The group part: up to eight bytes each.  A negative zero is refused: it may be a sign alone. */
 haul_inline bool
 parse_group(haul_cell *cells, size_t width)
 {
@@ -69,8 +82,8 @@ parse_group(haul_cell *cells, size_t width)
 
     if (haul_group_surplus(cells, 1) >= 8)
         return false;
-    first = haul_load_two_numbers(cells, 0, &minus[0]);
-    second = haul_load_two_numbers(cells + 2, 0, &minus[1]);
+    first = haul_read_two_numbers(cells, 0, &minus[0]);
+    second = haul_read_two_numbers(cells + 2, 0, &minus[1]);
     values = haul_join_pairs(haul_digit_group_values(first, second), 10000);
     negative = haul_low_quads(minus[0], minus[1]) > 0;
     wrong = (values == 0) & negative;
@@ -81,6 +94,7 @@ parse_group(haul_cell *cells, size_t width)
            haul_group_set_words(cells, (values ^ negative) - negative);
 }
 
+/* The base that the letter after a leading 0 stands for, in either case; 10 for any other byte. */
 static uint32_t
 base_of(char letter)
 {
@@ -97,10 +111,13 @@ base_of(char letter)
     }
 }
 
+/*
+ * The careful part: also takes spaces around the number, a plus sign, other bases and underscores.
+ */
 static bool
 parse_any_base(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
-    bool modern = codec->settings->server_major >= FIRST_MAJOR_WITH_BASES;
+    bool takes_bases = codec->settings->server_major >= FIRST_MAJOR_WITH_BASES;
     haul_cell text = haul_cell_trimmed(cell);
     const char *at = text.data;
     const char *end = at + text.length;
@@ -110,7 +127,7 @@ parse_any_base(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     size_t width = codec->type == HAUL_TYPE_INT2 ? 2 : codec->type == HAUL_TYPE_INT4 ? 4 : 8;
 
     at += at < end && (*at == '-' || *at == '+');
-    if (modern && end - at > 2 && at[0] == '0')
+    if (takes_bases && end - at > 2 && at[0] == '0')
         base = base_of(at[1]);
     if (base != 10)
         at += 2;
@@ -121,7 +138,7 @@ parse_any_base(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     {
         uint32_t digit;
 
-        at += modern && *at == '_' && end - at > 1;
+        at += takes_bases && *at == '_' && end - at > 1;
         digit = haul_hex_value(*at);
         if (digit >= base || __builtin_mul_overflow(magnitude, base, &magnitude) ||
             __builtin_add_overflow(magnitude, digit, &magnitude))
@@ -130,9 +147,10 @@ parse_any_base(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return set_integer(cell, magnitude, negative, width);
 }
 
-/* A sign and 19 digits, in whole words. */
+/* Room for a sign and the type's 5, 10 or 19 digits, which are written in whole words. */
 #define TEXT_ROOM(width) ((width) == 2 ? 9 : (width) == 4 ? 17 : 25)
 
+/* The quick part of printing.  The text ends where the room does. */
 haul_inline bool
 print_decimal(haul_cell *cell, char *room, size_t width)
 {
@@ -144,7 +162,7 @@ print_decimal(haul_cell *cell, char *room, size_t width)
                          end);
 }
 
-/* Counts, codes and flags are mostly small, and their cells can point into a table. */
+/* The text "000001002...999".  Counts, codes and flags are mostly small, and can point into it. */
 /* clang-format off */
 #define TEN(x) x "0" x "1" x "2" x "3" x "4" x "5" x "6" x "7" x "8" x "9"
 #define HUNDRED(x) TEN(x "0") TEN(x "1") TEN(x "2") TEN(x "3") TEN(x "4") \
@@ -154,6 +172,7 @@ static const char three_digits[3000 + HAUL_PADDING] =
     HUNDRED("5") HUNDRED("6") HUNDRED("7") HUNDRED("8") HUNDRED("9");
 /* clang-format on */
 
+/* Points four cells with values from 0 to 999 into three_digits, past any leading zeros. */
 haul_inline bool
 print_small_group(haul_cell *cells, haul_quads values)
 {
@@ -163,7 +182,11 @@ print_small_group(haul_cell *cells, haul_quads values)
     return true;
 }
 
-/* Up to eight digits each. */
+/*
+ * The group part of printing: up to eight digits each.  Each cell gets nine bytes of room, for a
+ * sign and eight digits.  A minus sign is written before every number, and only the text of a
+ * negative one includes it.
+ */
 haul_inline bool
 print_group(haul_cell *cells, char *room, size_t width)
 {
@@ -180,6 +203,8 @@ print_group(haul_cell *cells, char *room, size_t width)
     if (width == 2)
         values = (haul_quads) ((haul_unsigned_quads) values << 16) >> 16;
     negative = values >> 31;
+
+    /* A bigint fits 32 bits if its high half only repeats the sign of its low half. */
     if (width == 8)
         wide = haul_high_quads(first, second) != negative;
     if (!haul_group_is_stored(cells))
@@ -193,7 +218,7 @@ print_group(haul_cell *cells, char *room, size_t width)
     lengths = 1 - (magnitudes > 9) - (magnitudes > 99) - (magnitudes > 999) - (magnitudes > 9999) -
               (magnitudes > 99999) - (magnitudes > 999999) - (magnitudes > 9999999);
     starts = (haul_quads){9, 18, 27, 36} - lengths;
-    haul_group_digits(haul_split_quads(magnitudes), digits);
+    haul_vector_limbs_to_digits(haul_split_quads(magnitudes), digits);
     HAUL_UNROLLED
     for (size_t i = 0; i < HAUL_GROUP_SIZE; i++)
     {
@@ -240,6 +265,8 @@ print_group(haul_cell *cells, char *room, size_t width)
         {int##width##_text_out, haul_send_##width, int##width##_word_out},                         \
         width,                                                                                     \
         width};
+
+/* Defines the converters and the haul_type_info for one width. */
 
 INTEGER_TYPE(2)
 INTEGER_TYPE(4)

@@ -1,23 +1,27 @@
 /*
- * interval.c: interval, as the postgres IntervalStyle prints it and as ISO 8601 spells it.
+ * interval.c: interval, as the postgres IntervalStyle prints it and as ISO 8601 writes it.
  *
- * A column that names its fields, such as interval day to hour, is left alone.  So are signs under
- * other styles: in sql_standard a leading minus applies to every field.
+ * Mirrors interval_in() with DecodeInterval() and DecodeISO8601Interval(), interval_recv(),
+ * interval_send() and EncodeInterval().  A column that names its fields, such as interval day to
+ * hour, is left alone.  So are signs under other styles: in sql_standard a leading minus applies to
+ * every field.
  */
 #include "support/calendar.h"
 #include "core/value/convert.h"
 
 #define INTERVAL_SIZE 16
 #define TEXT_ROOM 80
-#define ALL_FIELDS 0x7FFF /* the upper half of a typmod; the lower is the precision */
 
-/* With so few digits in each field, no sum can overflow. */
+/* INTERVAL_FULL_RANGE, in the upper half of a typmod.  The lower half is the precision. */
+#define ALL_FIELDS 0x7FFF
+
+/* The most digits in a field.  With so few, no sum can overflow. */
 #define MOST_DIGITS 8
 
-/* Longer times include the infinities, and could overflow when rounded. */
+/* The most microseconds that are rounded here.  More could overflow, or be an infinity. */
 #define LONGEST_TIME (INT64_C(1) << 62)
 
-/* The stored form. */
+/* The stored form: the server's Interval. */
 typedef struct interval
 {
     int64_t micros;
@@ -36,7 +40,7 @@ typedef enum unit
     UNIT_COUNT
 } unit;
 
-/* Each name may take an s. */
+/* By unit: its names, each of which may take an s; the first is the one that is printed. */
 static const struct
 {
     const char *names[2];
@@ -51,8 +55,9 @@ static const struct
     {{"sec", "second"}, 'S', {.micros = HAUL_MICROS}},
 };
 
+/* Adds `count` of a unit to the sum. */
 static void
-add(interval *sum, size_t which, int64_t count)
+add_units(interval *sum, size_t which, int64_t count)
 {
     sum->micros += units[which].size.micros * count;
     sum->days += units[which].size.days * (int32_t) count;
@@ -87,7 +92,10 @@ read_rest_of_clock(const char *at, const char *end, int64_t *micros)
     return true;
 }
 
-/* Numbers and their units from large to small, with perhaps a clock in place of the last three. */
+/*
+ * Reads numbers and their units from large to small, with perhaps a clock in place of the last
+ * three: "1 year 2 mons 3 days 04:05:06".  `signs` allows + and - before a number.
+ */
 static bool
 read_words(const char *at, const char *end, bool signs, interval *sum)
 {
@@ -105,7 +113,7 @@ read_words(const char *at, const char *end, bool signs, interval *sum)
         {
             if (next > HOURS || !read_rest_of_clock(at, end, &micros))
                 return false;
-            add(sum, HOURS, sign * (int64_t) count);
+            add_units(sum, HOURS, sign * (int64_t) count);
             sum->micros += sign * micros;
             return true;
         }
@@ -115,14 +123,14 @@ read_words(const char *at, const char *end, bool signs, interval *sum)
         next = find_unit(word, (size_t) (at - word), next);
         if (next == UNIT_COUNT)
             return false;
-        add(sum, next++, sign * (int64_t) count);
+        add_units(sum, next++, sign * (int64_t) count);
         if (at == end)
             return true;
     }
     return false;
 }
 
-/* What follows the P of P1Y2M3DT4H5M6.7S. */
+/* Reads what follows the P of P1Y2M3DT4H5M6.7S.  Only the seconds may have a fraction. */
 static bool
 read_iso(const char *at, const char *end, interval *sum)
 {
@@ -151,12 +159,13 @@ read_iso(const char *at, const char *end, interval *sum)
             next++;
         if (next > last)
             return false;
-        add(sum, next++, (int64_t) count);
+        add_units(sum, next++, (int64_t) count);
         sum->micros += micros;
     } while (++at < end);
     return true;
 }
 
+/* Stores an interval, rounded to the typmod as AdjustIntervalForTypmod() does. */
 haul_inline bool
 set_interval(const haul_codec *codec, haul_cell *cell, interval value, char *room)
 {
@@ -171,6 +180,7 @@ set_interval(const haul_codec *codec, haul_cell *cell, interval value, char *roo
     return haul_cell_set(cell, room, room + INTERVAL_SIZE);
 }
 
+/* Parses ISO 8601 text, which starts with a P, or else words. */
 haul_inline bool
 parse_either(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -183,6 +193,7 @@ parse_either(const haul_codec *codec, haul_cell *cell, char *room)
            set_interval(codec, cell, sum, room);
 }
 
+/* Stores the binary form: the three fields, big-endian. */
 haul_inline bool
 receive(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -193,7 +204,10 @@ receive(const haul_codec *codec, haul_cell *cell, char *room)
     return cell->length == INTERVAL_SIZE && set_interval(codec, cell, value, room);
 }
 
-/* Ends with a space.  A field gets a plus sign if the one before it is negative. */
+/*
+ * Writes a count, its unit and a space, unless the count is 0, as AddPostgresIntPart() does.  A
+ * field gets a plus sign if the one before it was negative.
+ */
 haul_inline char *
 write_field(char *to, int32_t count, unit which, bool *after_minus)
 {
@@ -211,6 +225,7 @@ write_field(char *to, int32_t count, unit which, bool *after_minus)
     return to;
 }
 
+/* Writes the time part as HH:MM:SS with any fraction.  The hours can have more than two digits. */
 haul_inline char *
 write_time(char *to, int64_t micros, bool after_minus)
 {
@@ -226,6 +241,7 @@ write_time(char *to, int64_t micros, bool after_minus)
     return haul_write_fraction(to + HAUL_CLOCK_LENGTH, (uint32_t) (magnitude % HAUL_MICROS));
 }
 
+/* Prints in the postgres IntervalStyle. */
 haul_inline bool
 print_words(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -247,6 +263,7 @@ print_words(const haul_codec *codec, haul_cell *cell, char *room)
     return haul_cell_set(cell, room, write_time(to, value.micros, after_minus));
 }
 
+/* Makes the binary form. */
 haul_inline bool
 send_fields(const haul_codec *codec, haul_cell *cell, char *room)
 {

@@ -1,15 +1,17 @@
 /*
  * text.c: text, varchar and char.  A value is copied only if it needs spaces added.
  *
- * A typmod counts characters, not bytes, and a longer value is cut if only spaces are lost.
+ * Mirrors textin(), varchar_input() and bpchar_input(), which the receive functions share.  A
+ * typmod counts characters, not bytes, and a longer value is cut if only spaces are lost.
  */
 #include "core/value/text.h"
 
-/* The quick way to pad reads this far from the start of a cell, however short. */
+/* The widest char(n) for pad_ascii(), which reads n bytes of a cell however short the cell is. */
 #define WIDEST_QUICK_CHAR HAUL_PADDING
 
+/* The n of varchar(n) or char(n), in characters; SIZE_MAX if there is none. */
 haul_inline size_t
-limit_of(const haul_codec *codec)
+length_limit(const haul_codec *codec)
 {
     bool limited = codec->type != HAUL_TYPE_TEXT && codec->typmod >= HAUL_VARLENA_HEADER;
 
@@ -26,6 +28,8 @@ count_characters(const haul_value_settings *settings, const haul_cell *cell)
         return cell->length;
     if (settings->encoding != HAUL_ENCODING_UTF8)
         return SIZE_MAX;
+
+    /* Every byte but a continuation byte, 10xxxxxx, starts a character. */
     for (size_t i = 0; i < cell->length; i++)
         count += (cell->data[i] & 0xC0) != 0x80;
     return count;
@@ -33,9 +37,9 @@ count_characters(const haul_value_settings *settings, const haul_cell *cell)
 
 /* Cuts or pads a valid cell as its column's typmod requires. */
 static bool
-fit(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+apply_typmod(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
-    size_t limit = limit_of(codec);
+    size_t limit = length_limit(codec);
     size_t characters = count_characters(codec->settings, cell);
     size_t length = cell->length;
     char *room;
@@ -56,10 +60,11 @@ fit(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return haul_cell_keep(cell, arena, room, room + length + limit - characters);
 }
 
+/* Whether the cell's length in bytes alone shows that it needs no cutting or padding. */
 haul_inline bool
-needs_no_fitting(const haul_codec *codec, const haul_cell *cell)
+obeys_typmod(const haul_codec *codec, const haul_cell *cell)
 {
-    size_t limit = limit_of(codec);
+    size_t limit = length_limit(codec);
 
     /* No character is shorter than a byte, and a valid text of one byte is one character. */
     if (codec->type == HAUL_TYPE_BPCHAR && limit != SIZE_MAX)
@@ -67,19 +72,24 @@ needs_no_fitting(const haul_codec *codec, const haul_cell *cell)
     return cell->length <= limit;
 }
 
+/* The quick part for text that is known to be valid. */
 haul_inline bool
-take_trusted(const haul_codec *codec, haul_cell *cell, char *room)
+parse_trusted(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    return needs_no_fitting(codec, cell);
+    return obeys_typmod(codec, cell);
 }
 
+/* The quick part for text that is not known to be valid. */
 haul_inline bool
-take_ascii(const haul_codec *codec, haul_cell *cell, char *room)
+parse_ascii(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    return needs_no_fitting(codec, cell) && haul_text_is_ascii(codec->settings, cell);
+    return obeys_typmod(codec, cell) && haul_text_is_ascii(codec->settings, cell);
 }
 
-/* Serves ASCII, which is always valid.  The loop's length depends on the column alone. */
+/*
+ * The quick part for char(n): copies an ASCII value, which is always valid, with spaces after it up
+ * to n.  The loop's length depends on the column alone, so it is always predicted.
+ */
 haul_inline bool
 pad_ascii(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -91,6 +101,11 @@ pad_ascii(const haul_codec *codec, haul_cell *cell, char *room)
     for (size_t done = 0; done < limit; done += 16, index += 16)
     {
         haul_bytes inside = (haul_bytes) (index < length);
+
+        /*
+         * The two XORs cancel inside the value, and turn the masked-off zeros beyond it into
+         * spaces.
+         */
         haul_bytes bytes = ((haul_load_bytes(cell->data + done) ^ ' ') & inside) ^ ' ';
 
         haul_store_bytes(room + done, bytes);
@@ -100,30 +115,33 @@ pad_ascii(const haul_codec *codec, haul_cell *cell, char *room)
            haul_cell_set(cell, room, room + limit);
 }
 
+/* The careful part for text that is not known to be valid. */
 static bool
-check_and_fit(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+check_and_apply_typmod(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
     return haul_text_acceptable(codec->settings, HAUL_FORM_BINARY, cell) &&
-           (needs_no_fitting(codec, cell) || fit(codec, cell, arena));
+           (obeys_typmod(codec, cell) || apply_typmod(codec, cell, arena));
 }
 
+/* Chooses the parts that suit the column's type, its typmod and the trust in its text. */
 haul_inline size_t
 parse_column(const haul_codec *codec, haul_form form, haul_cell *cells, size_t count,
              haul_arena *arena)
 {
     bool trusted = haul_text_trusted(codec->settings, form);
-    size_t limit = limit_of(codec);
+    size_t limit = length_limit(codec);
 
     if (codec->type == HAUL_TYPE_BPCHAR && limit > 1 && limit <= WIDEST_QUICK_CHAR)
-        return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
-                            (haul_parts){limit, pad_ascii, trusted ? fit : check_and_fit}, NULL);
+        return haul_convert(
+            codec, cells, count, arena, HAUL_CELL_VALUE,
+            (haul_parts){limit, pad_ascii, trusted ? apply_typmod : check_and_apply_typmod}, NULL);
     if (!trusted)
         return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
-                            (haul_parts){0, take_ascii, check_and_fit}, NULL);
+                            (haul_parts){0, parse_ascii, check_and_apply_typmod}, NULL);
     if (limit == SIZE_MAX)
         return haul_keep_in(codec, cells, count, arena);
     return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
-                        (haul_parts){0, take_trusted, fit}, NULL);
+                        (haul_parts){0, parse_trusted, apply_typmod}, NULL);
 }
 
 static size_t
@@ -138,8 +156,9 @@ string_binary_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_a
     return parse_column(codec, HAUL_FORM_BINARY, cells, count, arena);
 }
 
+/* The quick part for printing while the server has to convert everything else. */
 haul_inline bool
-give_ascii(const haul_codec *codec, haul_cell *cell, char *room)
+print_ascii(const haul_codec *codec, haul_cell *cell, char *room)
 {
     return haul_text_is_ascii(codec->settings, cell);
 }
@@ -150,7 +169,7 @@ haul_text_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_aren
     if (!codec->settings->ascii_only)
         return haul_keep_out(codec, cells, count, arena);
     return haul_convert(codec, cells, count, arena, HAUL_CELL_STORED,
-                        (haul_parts){0, give_ascii, NULL}, NULL);
+                        (haul_parts){0, print_ascii, NULL}, NULL);
 }
 
 const haul_type_info haul_text_info = {

@@ -1,5 +1,7 @@
 /*
  * text.h: whether text can pass between a format and the database as it is.
+ *
+ * The checks here accept only what the server's pg_verify_mbstr() would, with no conversion.
  */
 #ifndef HAUL_VALUE_TEXT_H
 #define HAUL_VALUE_TEXT_H
@@ -7,7 +9,10 @@
 #include "core/value/convert.h"
 #include "support/vector.h"
 
-/* Whether the cell has neither a NUL nor a byte outside ASCII. */
+/*
+ * Whether the cell has neither a NUL nor a byte outside ASCII.  Taken as signed, those are the
+ * bytes below 1.  Up to 32 bytes are tested here, which saves a call.
+ */
 haul_inline bool
 haul_text_is_ascii(const haul_value_settings *settings, const haul_cell *cell)
 {
@@ -21,7 +26,7 @@ haul_text_is_ascii(const haul_value_settings *settings, const haul_cell *cell)
     return (others & ((UINT64_C(1) << cell->length) - 1)) == 0;
 }
 
-/* Whether incoming cells of this form need no look at all. */
+/* Whether incoming cells of this form are known to be valid, and so need no check. */
 haul_inline bool
 haul_text_trusted(const haul_value_settings *settings, haul_form form)
 {
@@ -41,7 +46,7 @@ haul_text_acceptable(const haul_value_settings *settings, haul_form form, const 
     return settings->kernel->without_nul(cell->data, cell->length) == cell->length;
 }
 
-/* Whether outgoing text needs no conversion. */
+/* Whether outgoing text needs no conversion of its encoding. */
 haul_inline bool
 haul_text_printable(const haul_value_settings *settings, const haul_cell *cell)
 {
@@ -49,6 +54,6 @@ haul_text_printable(const haul_value_settings *settings, const haul_cell *cell)
 }
 
 /* Prints, in either form, a type that is stored as its text. */
-size_t haul_text_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena);
+haul_converter haul_text_out;
 
 #endif

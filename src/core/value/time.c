@@ -1,10 +1,13 @@
 /*
- * time.c: time without time zone.
+ * time.c: time without time zone, which is stored as microseconds from midnight.
+ *
+ * Mirrors time_in(), time_recv() and time_out().
  */
 #include "core/value/simd/calendar_group.h"
 
-#define TIME_ROOM 16
+#define TIME_ROOM 16 /* for HH:MM:SS.ffffff */
 
+/* Stores a time from 00:00 to 24:00, rounded to the typmod as AdjustTimeForTypmod() does. */
 haul_inline bool
 set_time(const haul_codec *codec, haul_cell *cell, int64_t micros)
 {
@@ -14,6 +17,7 @@ set_time(const haul_codec *codec, haul_cell *cell, int64_t micros)
     return true;
 }
 
+/* The quick part: HH:MM:SS, perhaps with a fraction. */
 haul_inline bool
 parse_time(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -26,6 +30,7 @@ parse_time(const haul_codec *codec, haul_cell *cell, char *room)
            set_time(codec, cell, seconds * HAUL_MICROS + micros);
 }
 
+/* The careful part: 24:00:00, and HH:MM. */
 static bool
 parse_unusual_time(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
@@ -39,19 +44,21 @@ parse_unusual_time(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
            set_time(codec, cell, seconds * HAUL_MICROS);
 }
 
+/* Stores the binary form. */
 haul_inline bool
 receive_time(const haul_codec *codec, haul_cell *cell, char *room)
 {
     return cell->length == 8 && set_time(codec, cell, haul_load_network(cell->data, 8));
 }
 
+/* Stores a HAUL_FORM_WORD cell. */
 haul_inline bool
 check_time(const haul_codec *codec, haul_cell *cell, char *room)
 {
     return set_time(codec, cell, cell->word);
 }
 
-/* A time looks the same in every DateStyle. */
+/* Prints a time, which looks the same in every DateStyle. */
 haul_inline bool
 print_time(const haul_codec *codec, haul_cell *cell, char *room)
 {

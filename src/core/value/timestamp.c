@@ -1,17 +1,20 @@
 /*
- * timestamp.c: timestamp, with and without time zone.
+ * timestamp.c: timestamp, with and without time zone; both are stored as microseconds from
+ * 2000-01-01.
  *
- * The words in a timestamp (T, Z, UTC, infinity) mean what timezone_abbreviations makes them mean,
- * so they are read only if the settings vouch for them.
+ * Mirrors timestamp_in(), timestamptz_in() and their receive functions, for ISO 8601 text only, and
+ * EncodeDateTime() for the ISO DateStyle.  The words in a timestamp (T, Z, UTC, infinity) mean what
+ * timezone_abbreviations makes them mean, so they are read only if usual_zone_names is set.
  */
 #include "core/value/simd/calendar_group.h"
 #include "core/value/zone.h"
 
+/* Where HH:MM:SS lies in "YYYY-MM-DD HH:MM:SS". */
 #define CLOCK_START (HAUL_DATE_LENGTH + 1)
 #define CLOCK_END (CLOCK_START + HAUL_CLOCK_LENGTH)
 #define TEXT_ROOM 36 /* with ".ffffff+HH:MM:SS" */
 
-/* Gives 100 or more unless there are two digits. */
+/* The value of two digits; 100 or more if either byte is no digit. */
 haul_inline uint32_t
 two_digits(const char *text)
 {
@@ -21,6 +24,7 @@ two_digits(const char *text)
     return tens * 10 + ones + (ones > 9 ? 100 : 0);
 }
 
+/* The part of read_offset() for +HHMM, +HH:MM:SS and " UTC". */
 static bool
 read_unusual_offset(const haul_value_settings *settings, const char *at, size_t length,
                     int32_t *offset)
@@ -40,7 +44,11 @@ read_unusual_offset(const haul_value_settings *settings, const char *at, size_t 
     return true;
 }
 
-/* Z, +HH or +HH:MM; more slowly +HHMM, +HH:MM:SS or UTC. */
+/*
+ * Reads the `length` bytes at `at` as an offset from UTC, in seconds east, as DecodeTimezone()
+ * does.  Z, +HH and +HH:MM are the usual ones, and the last two share their code by means of a
+ * mask.
+ */
 haul_inline bool
 read_offset(const haul_value_settings *settings, const char *at, size_t length, int32_t *offset)
 {
@@ -48,7 +56,7 @@ read_offset(const haul_value_settings *settings, const char *at, size_t length, 
     uint32_t hours = two_digits(at + 1);
     uint32_t minutes = (two_digits(at + 4) + (at[3] == ':' ? 0 : 100)) & has_minutes;
 
-    /* The comma lies between the two signs. */
+    /* In ASCII the comma lies between + and -, so this is 1 or -1 exactly for those two. */
     int32_t sign = ',' - (uint8_t) *at;
 
     if (length == 1)
@@ -56,21 +64,28 @@ read_offset(const haul_value_settings *settings, const char *at, size_t length, 
         *offset = 0;
         return *at == 'Z' && settings->usual_zone_names;
     }
+
+    /* This holds for any length but 3 and 6. */
     if (haul_unlikely(length - (3 & has_minutes) != 3))
         return read_unusual_offset(settings, at, length, offset);
     *offset = sign * (int32_t) (hours * 3600 + minutes * 60);
     return sign * sign == 1 && hours <= HAUL_MAX_OFFSET_HOURS && minutes <= 59;
 }
 
+/* Sets *offset to that of the session's time zone at a local time.  False if that is not known. */
 haul_inline bool
 offset_of_local(const haul_value_settings *settings, int64_t local, int32_t *offset)
 {
     return settings->zone != NULL && haul_zone_offset_of_local(settings->zone, local, offset);
 }
 
-/* at is what follows the clock.  A timestamp without time zone checks its offset and drops it. */
+/*
+ * Stores a local time, given in seconds and micros, once the offset that may follow at `at` has
+ * been applied.  A timestamp without time zone checks its offset and drops it, as the server does.
+ */
 haul_inline bool
-finish(const haul_codec *codec, haul_cell *cell, const char *at, int64_t local, int64_t micros)
+store_with_offset(const haul_codec *codec, haul_cell *cell, const char *at, int64_t local,
+                  int64_t micros)
 {
     const haul_value_settings *settings = codec->settings;
     size_t rest = (size_t) (cell->data + cell->length - at);
@@ -89,12 +104,14 @@ finish(const haul_codec *codec, haul_cell *cell, const char *at, int64_t local, 
     return true;
 }
 
+/* Whether the byte may stand between the date and the time. */
 haul_inline bool
-separates(const haul_codec *codec, char byte)
+is_separator(const haul_codec *codec, char byte)
 {
     return byte == ' ' || (byte == 'T' && codec->settings->usual_zone_names);
 }
 
+/* The quick part: a date, HH:MM:SS, and perhaps a fraction and an offset. */
 haul_inline bool
 parse_iso(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -104,14 +121,19 @@ parse_iso(const haul_codec *codec, haul_cell *cell, char *room)
     int64_t micros;
 
     if (cell->length < CLOCK_END || !haul_read_date(text, &days) ||
-        !separates(codec, text[HAUL_DATE_LENGTH]) || !haul_read_clock(text + CLOCK_START, &seconds))
+        !is_separator(codec, text[HAUL_DATE_LENGTH]) ||
+        !haul_read_clock(text + CLOCK_START, &seconds))
         return false;
     text = haul_read_fraction(text + CLOCK_END, text + cell->length, &micros);
     return text != NULL &&
-           finish(codec, cell, text, (int64_t) days * HAUL_SECONDS_PER_DAY + seconds, micros);
+           store_with_offset(codec, cell, text, (int64_t) days * HAUL_SECONDS_PER_DAY + seconds,
+                             micros);
 }
 
-/* By the first byte of an offset: its direction, and a bit for each length that it may have. */
+/*
+ * By the first byte of an offset, or 0 if there is none: its sign, and bit n for each length n that
+ * the group part takes.
+ */
 static const struct
 {
     int16_t sign;
@@ -123,14 +145,20 @@ static const struct
                 ['-'] = {-1, 1 << 3 | 1 << 6}};
 
 /*
- * Takes apart what follows a clock: up to six places, then nothing, Z, +HH or +HH:MM.  The places
- * become a digit word, and the offset the text of a clock with *sign, which is 0 if there is none.
+ * Takes apart what follows the seconds: up to six decimal places, then nothing, Z, +HH or +HH:MM.
+ * *places becomes the digit word of the microseconds.  *offset becomes the text of a clock, filled
+ * up from "00:00:00", and *sign its sign, or 0 if there is no offset.  `letters` allows Z.
  */
 haul_inline bool
 split_tail(const haul_cell *cell, bool letters, uint64_t *places, uint64_t *offset, int32_t *sign)
 {
     const char *at = cell->data + CLOCK_END;
     size_t length = cell->length - CLOCK_END;
+
+    /*
+     * A point becomes the digit 0.  Adding 0x7F then marks any other first byte as no digit, so
+     * `used` counts the point and the places.
+     */
     uint64_t digits = haul_load64(at) ^ haul_load64(".0000000");
     size_t used = haul_min(haul_leading_digits(digits | (((digits & 0xFF) + 0x7F) & 0x80)), length);
     size_t rest = haul_min(length - used, 8);
@@ -143,10 +171,11 @@ split_tail(const haul_cell *cell, bool letters, uint64_t *places, uint64_t *offs
     *offset = zone >> 8 | (haul_load64("00:00:00") & ~(haul_low_bytes[rest] >> 8));
     *sign = signs[first].sign;
 
-    /* Refuses a point alone and a seventh place. */
+    /* 0xFD has a bit for each allowed `used`: not 1, a point alone, and not 8, a seventh place. */
     return (0xFD >> used & lengths >> rest & 1) != 0;
 }
 
+/* The group part: what split_tail() takes, after a date and a clock. */
 haul_inline bool
 parse_group(const haul_codec *codec, haul_cell *cells, char *room)
 {
@@ -167,12 +196,12 @@ parse_group(const haul_codec *codec, haul_cell *cells, char *room)
     HAUL_UNROLLED
     for (size_t i = 0; i < HAUL_GROUP_SIZE; i++)
         if (!split_tail(&cells[i], settings->usual_zone_names, &places[i], &zones[i], &sign[i]) ||
-            !separates(codec, cells[i].data[HAUL_DATE_LENGTH]))
+            !is_separator(codec, cells[i].data[HAUL_DATE_LENGTH]))
             return false;
     days = haul_read_four_dates(cells, &wrong);
     seconds = haul_read_four_clocks(
-        haul_load_two(cells[0].data + CLOCK_START, cells[1].data + CLOCK_START),
-        haul_load_two(cells[2].data + CLOCK_START, cells[3].data + CLOCK_START), &wrong);
+        haul_read_two(cells[0].data + CLOCK_START, cells[1].data + CLOCK_START),
+        haul_read_two(cells[2].data + CLOCK_START, cells[3].data + CLOCK_START), &wrong);
     offsets = haul_read_four_clocks((haul_words){zones[0], zones[1]},
                                     (haul_words){zones[2], zones[3]}, &wrong);
     micros = haul_join_pairs(haul_digit_group_values((haul_words){places[0], places[1]},
@@ -197,7 +226,7 @@ parse_group(const haul_codec *codec, haul_cell *cells, char *room)
     return true;
 }
 
-/* An infinity, a date alone, or a clock without seconds. */
+/* The careful part: an infinity, a date alone, or a clock without seconds. */
 static bool
 parse_short(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
@@ -211,21 +240,23 @@ parse_short(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
         cell->word = late ? INT64_MAX : INT64_MIN;
         return true;
     }
-    if (cell->length == CLOCK_START + 5 && separates(codec, cell->data[HAUL_DATE_LENGTH]))
+    if (cell->length == CLOCK_START + 5 && is_separator(codec, cell->data[HAUL_DATE_LENGTH]))
         memcpy(clock, cell->data + CLOCK_START, 5);
     else if (cell->length != HAUL_DATE_LENGTH)
         return false;
     return haul_read_date(cell->data, &days) && haul_read_clock(clock, &seconds) &&
-           finish(codec, cell, cell->data + cell->length,
-                  (int64_t) days * HAUL_SECONDS_PER_DAY + seconds, 0);
+           store_with_offset(codec, cell, cell->data + cell->length,
+                             (int64_t) days * HAUL_SECONDS_PER_DAY + seconds, 0);
 }
 
+/* Whether the server can hold this moment: IS_VALID_TIMESTAMP(). */
 haul_inline bool
 is_finite(int64_t micros)
 {
     return micros >= HAUL_EARLIEST_DAY * HAUL_MICROS_PER_DAY && micros < HAUL_END_OF_TIMESTAMPS;
 }
 
+/* Stores an infinity, or a moment rounded as by AdjustTimestampForTypmod() if that is in range. */
 haul_inline bool
 set_checked(const haul_codec *codec, haul_cell *cell, int64_t micros)
 {
@@ -241,19 +272,21 @@ set_checked(const haul_codec *codec, haul_cell *cell, int64_t micros)
     return true;
 }
 
+/* Stores the binary form. */
 haul_inline bool
 receive(const haul_codec *codec, haul_cell *cell, char *room)
 {
     return cell->length == 8 && set_checked(codec, cell, haul_load_network(cell->data, 8));
 }
 
+/* Stores a HAUL_FORM_WORD cell. */
 haul_inline bool
 check_word(const haul_codec *codec, haul_cell *cell, char *room)
 {
     return set_checked(codec, cell, cell->word);
 }
 
-/* Minutes and seconds appear only if needed. */
+/* Writes an offset as EncodeTimezone() does, with minutes and seconds only if needed. */
 haul_inline char *
 write_offset(char *to, int32_t offset)
 {
@@ -269,7 +302,10 @@ write_offset(char *to, int32_t offset)
     return to + (seconds % 60 == 0 ? 6 : 9);
 }
 
-/* False if the settings rule out printing.  A POSIX zone can be days away from Greenwich. */
+/*
+ * Sets *offset to the one with which a moment is printed.  False if the settings rule out printing,
+ * or if the offset is more than a day, as that of a POSIX zone can be.
+ */
 haul_inline bool
 offset_to_print(const haul_codec *codec, int64_t time, int32_t *offset)
 {
@@ -283,14 +319,16 @@ offset_to_print(const haul_codec *codec, int64_t time, int32_t *offset)
            (uint32_t) (*offset + HAUL_SECONDS_PER_DAY) <= 2 * HAUL_SECONDS_PER_DAY;
 }
 
+/* A moment as it is printed. */
 typedef struct local_time
 {
-    int32_t day;
-    int32_t second;
+    int32_t day;    /* from 2000-01-01 */
+    int32_t second; /* of the day */
     int32_t micros;
     int32_t offset;
 } local_time;
 
+/* Splits a stored cell into its local time.  False outside the years 1 to 9999. */
 haul_inline bool
 localize(const haul_codec *codec, const haul_cell *cell, local_time *local)
 {
@@ -311,9 +349,12 @@ localize(const haul_codec *codec, const haul_cell *cell, local_time *local)
     return micros < span * HAUL_MICROS && seconds < span;
 }
 
-/* Adds the rest to a date and a clock in room.  places is the digit word of the microseconds. */
+/*
+ * Completes a date and a clock in room with the space between them, the fraction and the offset,
+ * and returns the end.  places is the digit word of the microseconds.
+ */
 haul_inline char *
-write_rest(const haul_codec *codec, char *room, uint64_t places, int32_t offset)
+write_tail(const haul_codec *codec, char *room, uint64_t places, int32_t offset)
 {
     char *end = haul_write_places(room + CLOCK_END, places);
 
@@ -321,6 +362,7 @@ write_rest(const haul_codec *codec, char *room, uint64_t places, int32_t offset)
     return codec->type == HAUL_TYPE_TIMESTAMPTZ ? write_offset(end, offset) : end;
 }
 
+/* The quick part of printing: the years 1 to 9999. */
 haul_inline bool
 print_iso(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -332,9 +374,12 @@ print_iso(const haul_codec *codec, haul_cell *cell, char *room)
     haul_write_clock(room + CLOCK_START, (uint32_t) local.second);
     return haul_cell_set(
         cell, room,
-        write_rest(codec, room, haul_value_digits((uint32_t) local.micros), local.offset));
+        write_tail(codec, room, haul_value_digits((uint32_t) local.micros), local.offset));
 }
 
+/*
+ * The group part of printing.  Time zones are looked up cell by cell, and the digits made together.
+ */
 haul_inline bool
 print_group(const haul_codec *codec, haul_cell *cells, char *room)
 {
@@ -351,19 +396,19 @@ print_group(const haul_codec *codec, haul_cell *cells, char *room)
                           (haul_quads){at[0].day, at[1].day, at[2].day, at[3].day});
     haul_write_four_clocks(room + CLOCK_START, TEXT_ROOM,
                            (haul_quads){at[0].second, at[1].second, at[2].second, at[3].second});
-    haul_group_digits(
+    haul_vector_limbs_to_digits(
         haul_split_quads((haul_quads){at[0].micros, at[1].micros, at[2].micros, at[3].micros}),
         places);
     HAUL_UNROLLED
     for (size_t i = 0; i < HAUL_GROUP_SIZE; i++, room += TEXT_ROOM)
         haul_group_set_bytes(
             &cells[i], room,
-            (size_t) (write_rest(codec, room, places[i / 2][i % 2], at[i].offset) - room),
+            (size_t) (write_tail(codec, room, places[i / 2][i % 2], at[i].offset) - room),
             HAUL_CELL_VALUE);
     return true;
 }
 
-/* An infinity, or a year outside 1 to 9999. */
+/* The careful part of printing: an infinity, or a year outside 1 to 9999. */
 static bool
 print_far(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
@@ -377,15 +422,17 @@ print_far(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     char *to;
 
     if (cell->word == INT64_MIN || cell->word == INT64_MAX)
-        return haul_cell_keep_word(cell, arena, cell->word < 0 ? "-infinity" : "infinity");
+        return haul_cell_keep_string(cell, arena, cell->word < 0 ? "-infinity" : "infinity");
     if (room == NULL || !is_finite(cell->word) ||
         !offset_to_print(codec, seconds + first_day * HAUL_SECONDS_PER_DAY, &offset))
         return false;
     seconds += offset;
     day = first_day + seconds / HAUL_SECONDS_PER_DAY;
+
+    /* The year can have more than four digits, so `to` is where a usual date would have started. */
     to = haul_write_far_date(room, day) - HAUL_DATE_LENGTH;
     haul_write_clock(to + CLOCK_START, (uint32_t) (seconds % HAUL_SECONDS_PER_DAY));
-    to = write_rest(codec, to, haul_value_digits((uint32_t) (micros % HAUL_MICROS)), offset);
+    to = write_tail(codec, to, haul_value_digits((uint32_t) (micros % HAUL_MICROS)), offset);
     return haul_cell_keep(cell, arena, room, haul_write_era(to, day));
 }
 

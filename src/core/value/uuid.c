@@ -1,5 +1,7 @@
 /*
  * uuid.c: uuid, with its four usual hyphens or with none, and perhaps in braces.
+ *
+ * Mirrors string_to_uuid(), uuid_out() and uuid_recv().  Hyphens in other places are left alone.
  */
 #include "core/value/convert.h"
 #include "support/vector.h"
@@ -7,23 +9,26 @@
 #define UUID_SIZE 16
 #define TEXT_LENGTH 36
 
+/* Joins four bytes from each of two places into one word. */
 haul_inline uint64_t
 two_quads(const char *first, const char *second)
 {
     return haul_load32(first) | (uint64_t) haul_load32(second) << 32;
 }
 
+/* Decodes the 8-4-4-4-12 digits at text, by gathering them into two vectors without the hyphens. */
 haul_inline bool
 decode_hyphenated(const char *text, char *to)
 {
     haul_words first = {haul_load64(text), two_quads(text + 9, text + 14)};
     haul_words second = {two_quads(text + 19, text + 24), haul_load64(text + 28)};
 
-    /* The hyphens are bytes 8, 13, 18 and 23. */
+    /* The hyphens are bytes 8, 13, 18 and 23, which are bits 0, 5, 10 and 15 of this mask. */
     return (haul_top_bits(haul_load_bytes(text + 8) == '-') & 0x8421) == 0x8421 &&
            haul_decode_hex((haul_bytes) first, (haul_bytes) second, to);
 }
 
+/* The quick part: 8-4-4-4-12 digits. */
 haul_inline bool
 parse_usual(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -31,6 +36,7 @@ parse_usual(const haul_codec *codec, haul_cell *cell, char *room)
            haul_cell_set(cell, room, room + UUID_SIZE);
 }
 
+/* The careful part: 32 digits alone, or the usual text in braces. */
 static bool
 parse_unusual(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
@@ -46,12 +52,17 @@ parse_unusual(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return decoded && haul_cell_keep(cell, arena, room, room + UUID_SIZE);
 }
 
+/* Accepts the binary form, which is the stored one. */
 haul_inline bool
 receive(const haul_codec *codec, haul_cell *cell, char *room)
 {
     return cell->length == UUID_SIZE;
 }
 
+/*
+ * Prints 8-4-4-4-12 digits.  The two vectors are stored so that the first 8 and the last 12 digits
+ * are in place, and the 16 bytes between those are then written over.
+ */
 haul_inline bool
 print_usual(const haul_codec *codec, haul_cell *cell, char *room)
 {

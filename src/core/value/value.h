@@ -1,9 +1,18 @@
 /*
- * value.h: converts a column of cells between a format's spelling and the stored one.
+ * value.h: converts a column of cells between a format's form and the stored one; and an overview
+ * of value/.
  *
- * A converter gives exactly what the server's function would, or leaves the cell as it found it
- * for the caller to hand to that function.  It never reports an error: running out of memory, too,
- * just leaves the cell alone.
+ * Converters stand in for the server's input, output, receive and send functions, for the common
+ * types and their common values.  value.c leads from a column's haul_codec to its converter,
+ * through the table in types.c.  Each family of types has a file (integer.c, date.c, ...), whose
+ * opening comment names the server functions that it mirrors.  convert.h has the loop that they all
+ * share, and simd/ the arithmetic for four cells at a time.
+ *
+ * One rule makes this safe.  A converter gives exactly what the server's function would, or leaves
+ * the cell as it found it for the caller to hand to that function.  It never reports an error, so
+ * every message is the server's own; running out of memory, too, just leaves the cell alone.
+ * Converters run on any thread, so whatever they need of the session is copied beforehand into
+ * haul_value_settings.
  *
  * In a HAUL_CELL_STORED cell, a type passed by value has its Datum in word (the bytes beyond the
  * type's width mean nothing).  Any other type has data and length: the bytes that follow the
@@ -22,7 +31,7 @@
 typedef struct haul_value_settings
 {
     const haul_kernel *kernel;
-    int server_major;
+    int server_major;       /* for the input that only newer servers take; see integer.c */
     haul_encoding encoding; /* the database's */
 
     /* HAUL_FORM_TEXT cells are known to be valid in that encoding; otherwise converters check. */
@@ -47,10 +56,10 @@ typedef struct haul_value_settings
 typedef struct haul_codec
 {
     haul_type type;
-    int32_t typmod;
+    int32_t typmod; /* atttypmod, or -1 */
     const haul_value_settings *settings;
     const struct haul_codec *element; /* for arrays; it carries the array's typmod */
-    uint32_t element_oid;
+    uint32_t element_oid;             /* for arrays, which store it */
     const struct haul_labels *labels; /* for enums; see labels.h */
 } haul_codec;
 

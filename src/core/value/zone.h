@@ -1,9 +1,11 @@
 /*
  * zone.h: a time zone as a table of its changes of offset, which any thread can read.
  *
- * Times are seconds from 2000-01-01, and offsets are seconds east of Greenwich.  The table ends in
- * the year 2500.  The calendar repeats every 400 years, and so does a zone once only its standing
- * rule is left, so later times are looked up in the last 400 years of the table.
+ * The table stands in for the server's pg_localtime() and pg_next_dst_boundary(), which a helper
+ * may not call.  Times are seconds from 2000-01-01, and offsets are seconds east of Greenwich.
+ *
+ * The table ends in the year 2500.  The calendar repeats every 400 years, and so does a zone once
+ * only its standing rule is left, so later times are looked up in the last 400 years of the table.
  */
 #ifndef HAUL_ZONE_H
 #define HAUL_ZONE_H
@@ -11,13 +13,17 @@
 #include "support/calendar.h"
 
 #define HAUL_ZONE_CYCLE ((int64_t) HAUL_DAYS_PER_400_YEARS * HAUL_SECONDS_PER_DAY)
-#define HAUL_ZONE_START (-HAUL_ZONE_CYCLE / 2) /* 1800, before any zone's first change */
-#define HAUL_ZONE_END (HAUL_ZONE_CYCLE / 4 * 5)
+#define HAUL_ZONE_START (-HAUL_ZONE_CYCLE / 2)  /* 1800, before any zone's first change */
+#define HAUL_ZONE_END (HAUL_ZONE_CYCLE / 4 * 5) /* 2500 */
 
-/* A bucket is 97 days, so it seldom holds more than one change. */
+/*
+ * An index leads from a time to its period.  A bucket of that index is 2^23 seconds, or 97 days, so
+ * it seldom holds more than one change.
+ */
 #define HAUL_ZONE_BUCKET_BITS 23
 #define HAUL_ZONE_BUCKETS (((HAUL_ZONE_END - HAUL_ZONE_START) >> HAUL_ZONE_BUCKET_BITS) + 1)
 
+/* A stretch of time with one offset. */
 typedef struct haul_zone_period
 {
     int64_t end; /* the first second of the next period; INT64_MAX for the last */
@@ -37,7 +43,7 @@ typedef struct haul_zone
     bool repeats_after; /* the table's last cycle also holds after HAUL_ZONE_END */
 } haul_zone;
 
-/* The period that holds *time, or NULL.  May move *time back by whole cycles. */
+/* The period that holds *time, or NULL if the table cannot say.  May move *time back by cycles. */
 haul_inline const haul_zone_period *
 haul_zone_find(const haul_zone *zone, int64_t *time)
 {
@@ -52,12 +58,15 @@ haul_zone_find(const haul_zone *zone, int64_t *time)
         *time = HAUL_ZONE_END - HAUL_ZONE_CYCLE + (*time - HAUL_ZONE_END) % HAUL_ZONE_CYCLE;
     }
     period = zone->periods + zone->buckets[(*time - HAUL_ZONE_START) >> HAUL_ZONE_BUCKET_BITS];
+
+    /* The first step needs no branch, and a second is rare. */
     period += *time >= period->end;
     while (haul_unlikely(*time >= period->end))
         period++;
     return period;
 }
 
+/* Sets *offset to the zone's offset at a moment.  False if the table cannot say. */
 haul_inline bool
 haul_zone_offset_at(const haul_zone *zone, int64_t time, int32_t *offset)
 {
@@ -74,9 +83,9 @@ haul_zone_offset_at(const haul_zone *zone, int64_t time, int32_t *offset)
 }
 
 /*
- * The offset that the server assumes for a local time.  It looks only at the first change from a
- * day earlier on, and takes the new offset unless that would put the time before the change: so a
- * time in a gap has the old offset, and one in an overlap the new.
+ * The same for a local time, as DetermineTimeZoneOffset() does it.  That looks only at the first
+ * change from a day earlier on, and takes the new offset unless that would put the time before the
+ * change.  So a time that the clocks skip has the old offset, and one that they repeat the new.
  */
 haul_inline bool
 haul_zone_offset_of_local(const haul_zone *zone, int64_t local, int32_t *offset)

@@ -1,9 +1,9 @@
 /*
  * job.c: deforms, prints and encodes a job's tuples, a batch at a time.
  *
- * A batch that holds a value for the server cannot be encoded here.  It is parked in the job for
- * the main thread, and so is every later one, as the output has to stay in order.  Parked cells
- * point into the job's tuples.
+ * This does for many rows what the server's CopyOneRowTo() does for one.  A batch that holds a
+ * value for the server is left pending in the job, and so is every later one, as the output has to
+ * stay in order.  The cells of a pending batch point into the job's tuples.
  */
 #include "core/write/job.h"
 
@@ -17,14 +17,16 @@
 #define EXPANSION_BYTES ((size_t) 1 << 20)
 #define EXPANSION_FACTOR 8
 
+/* How large the job's result may grow before the job pauses. */
 static size_t
 most_result_bytes(const haul_write_job *job)
 {
     return EXPANSION_BYTES + EXPANSION_FACTOR * job->bytes.length;
 }
 
+/* Allocates whatever working memory the worker and the job still lack. */
 static bool
-equip(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
+allocate_missing(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
 {
     const size_t columns = plan->setup->column_count;
 
@@ -72,6 +74,7 @@ print_batch(const haul_write_plan *plan, haul_write_worker *worker, haul_write_j
     return finished;
 }
 
+/* Appends a printed batch to the job's output.  A failure leaves the output as it was. */
 static bool
 encode_batch(const haul_write_plan *plan, haul_batch *batch, haul_write_job *job)
 {
@@ -89,13 +92,16 @@ encode_batch(const haul_write_plan *plan, haul_batch *batch, haul_write_job *job
     return false;
 }
 
-/* The worker gets the batch that was parked in that place before, or later a new one. */
+/*
+ * Moves the worker's batch into the job.  The worker gets the batch that was in that place of the
+ * job before, if there was one, so batches are allocated only once.
+ */
 static void
-park_batch(haul_write_worker *worker, haul_write_job *job)
+leave_pending(haul_write_worker *worker, haul_write_job *job)
 {
     haul_batch *spare = job->parked[job->parked_count];
 
-    job->parked_bytes += haul_arena_bytes(worker->batch->arena);
+    job->pending_bytes += haul_arena_bytes(worker->batch->arena);
     job->parked[job->parked_count++] = worker->batch;
     worker->batch = spare;
 }
@@ -106,28 +112,29 @@ haul_write_job_reset(haul_write_job *job)
     size_t keep = most_result_bytes(job);
 
     haul_buffer_reset(&job->output, keep);
-    for (size_t i = 0; job->parked_bytes > keep / 2 && i < job->parked_count; i++)
+    for (size_t i = 0; job->pending_bytes > keep / 2 && i < job->parked_count; i++)
         haul_arena_free(job->parked[i]->arena);
     job->row_ends.length = 0;
     job->rows = 0;
     job->parked_count = 0;
-    job->parked_bytes = 0;
+    job->pending_bytes = 0;
     job->error.kind = HAUL_ERROR_NONE;
 }
 
+/* Takes batches until the tuples are used up, the result is large enough, or an error occurs. */
 static void
 make_result(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
 {
-    while (job->next_tuple < haul_write_job_tuples(job) && job->parked_count < HAUL_MOST_PARKED &&
-           job->output.length + job->parked_bytes < most_result_bytes(job))
+    while (job->next_tuple < haul_write_job_tuples(job) && job->parked_count < HAUL_MOST_PENDING &&
+           job->output.length + job->pending_bytes < most_result_bytes(job))
     {
-        if (!equip(plan, worker, job))
+        if (!allocate_missing(plan, worker, job))
         {
             haul_fail_memory(&job->error);
             return;
         }
         if (!print_batch(plan, worker, job) || job->parked_count > 0)
-            park_batch(worker, job);
+            leave_pending(worker, job);
         else if (!encode_batch(plan, worker->batch, job))
             return;
     }
@@ -152,7 +159,7 @@ haul_write_job_free(haul_write_job *job)
     haul_buffer_free(&job->tuples);
     haul_buffer_free(&job->output);
     haul_buffer_free(&job->row_ends);
-    for (size_t i = 0; i < HAUL_MOST_PARKED; i++)
+    for (size_t i = 0; i < HAUL_MOST_PENDING; i++)
         haul_batch_free(job->parked[i]);
     free(job->unfinished);
 }
@@ -160,6 +167,6 @@ haul_write_job_free(haul_write_job *job)
 void
 haul_write_worker_free(haul_write_worker *worker)
 {
-    haul_deformer_free(worker->deformer);
+    free(worker->deformer);
     haul_batch_free(worker->batch);
 }

@@ -1,5 +1,12 @@
 /*
  * job.h: turns a run of heap tuples into a format's bytes, on any thread.
+ *
+ * This is the part of an unload that needs no server.  The main thread copies visible tuples into a
+ * job.  A worker then takes them apart a batch at a time (tuple/deform.c), prints the values
+ * (value/value.c) and has the format encode the rows.
+ *
+ * A value that is toasted, or that no converter takes, needs the server.  Its batch is then left
+ * pending: printed as far as possible but not encoded, for the main thread to finish.
  */
 #ifndef HAUL_WRITE_JOB_H
 #define HAUL_WRITE_JOB_H
@@ -7,7 +14,7 @@
 #include "core/value/value.h"
 #include "core/tuple/deform.h"
 
-/* What all of a statement's jobs do.  It does not change while they run. */
+/* What all of a statement's jobs have in common.  The plan does not change while they run. */
 typedef struct haul_write_plan
 {
     const haul_stored_attribute *attributes; /* up to the last one that is a column */
@@ -15,27 +22,28 @@ typedef struct haul_write_plan
     const haul_setup *setup;
     const haul_codec *codecs; /* for each column */
     const haul_writer *writer;
-    const void *state;
-    size_t batch_rows;
-    bool wants_row_ends;
+    const void *state;   /* the writer's */
+    size_t batch_rows;   /* the capacity of a batch */
+    bool wants_row_ends; /* the caller needs to know where each row ends in the output */
 } haul_write_plan;
 
-/* One thread's working memory.  It starts zeroed. */
+/* One thread's working memory, which starts zeroed and is allocated on first use. */
 typedef struct haul_write_worker
 {
     haul_deformer *deformer;
     haul_batch *batch;
 } haul_write_worker;
 
-#define HAUL_MOST_PARKED 32
+/* A job stops once this many of its batches are waiting for the main thread. */
+#define HAUL_MOST_PENDING 32
 
-/* It starts zeroed. */
+/* Some tuples, and what has been made of them.  A job starts zeroed, and can be used again. */
 typedef struct haul_write_job
 {
     /* The caller fills these in, and leaves haul_deform_slack() after the bytes. */
-    haul_buffer bytes;
+    haul_buffer bytes;  /* copies of the tuples */
     haul_buffer tuples; /* a uint32_t offset in bytes for each */
-    size_t next_tuple;
+    size_t next_tuple;  /* the first that is in no result yet */
 
     /* The result: first some finished rows... */
     haul_buffer output;
@@ -43,15 +51,15 @@ typedef struct haul_write_job
     size_t rows;
 
     /* ...then, from the first batch with a value that needs the server, printed batches... */
-    haul_batch *parked[HAUL_MOST_PARKED];
+    haul_batch *parked[HAUL_MOST_PENDING];
     size_t parked_count;
-    bool *unfinished; /* for each column: it has such values */
+    bool *unfinished; /* for each column: whether it has such values */
 
     /* ...and then perhaps an error. */
     haul_error error;
 
-    size_t parked_bytes; /* what the values in those batches have printed as */
-    int64_t nanoseconds; /* that it took to make the result */
+    size_t pending_bytes; /* what the values in those batches have printed as */
+    int64_t nanoseconds;  /* how long the result took to make */
 } haul_write_job;
 
 /*
@@ -61,6 +69,7 @@ typedef struct haul_write_job
 void haul_write_job_run(const haul_write_plan *plan, haul_write_worker *worker,
                         haul_write_job *job);
 
+/* How many tuples the job has. */
 haul_inline size_t
 haul_write_job_tuples(const haul_write_job *job)
 {
@@ -74,7 +83,7 @@ void haul_write_job_reset(haul_write_job *job);
 haul_inline size_t
 haul_write_job_bytes(const haul_write_job *job)
 {
-    return job->bytes.length + job->output.length + job->parked_bytes;
+    return job->bytes.length + job->output.length + job->pending_bytes;
 }
 
 void haul_write_job_free(haul_write_job *job);

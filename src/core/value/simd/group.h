@@ -1,8 +1,10 @@
 /*
  * group.h: four cells at a time, for the types whose conversion is mostly arithmetic on digits.
  *
- * Two vectors hold a digit word (see digits.h) for each cell.  A group is converted whole or not
- * at all: its checks are gathered into one branch, and no cell changes before that.
+ * Two vectors (see support/vector.h) hold a digit word (see support/digits.h) for each of the four
+ * cells, or one vector holds a 32-bit number for each.  A group is converted whole or not at all:
+ * its checks are ORed into one vector, usually named `wrong`, and no cell changes before that has
+ * been tested.  calendar_group.h builds dates and clocks on this.
  */
 #ifndef HAUL_GROUP_H
 #define HAUL_GROUP_H
@@ -15,14 +17,18 @@
 
 _Static_assert(HAUL_CELL_VALUE == 0 && offsetof(haul_cell, state) == 12, "see haul_cell_extent()");
 
-/* A cell's length, or a huge number if it is in another state than HAUL_CELL_VALUE. */
+/* A cell's length and state as one number: its length if it is HAUL_CELL_VALUE, and else huge. */
 haul_inline uint64_t
 haul_cell_extent(const haul_cell *cell)
 {
     return haul_load64(&cell->length);
 }
 
-/* Zero if all four cells are values of that length; below 8 if they are up to 7 bytes longer. */
+/*
+ * The OR of the amounts by which four cells are longer than `length`.  That is zero if all are
+ * values of exactly that length, and below 2^n if they are values less than 2^n bytes longer.  A
+ * shorter cell wraps around to a huge amount.
+ */
 haul_inline uint64_t
 haul_group_surplus(const haul_cell *cells, uint64_t length)
 {
@@ -30,18 +36,21 @@ haul_group_surplus(const haul_cell *cells, uint64_t length)
            (haul_cell_extent(cells + 2) - length) | (haul_cell_extent(cells + 3) - length);
 }
 
+/* Whether all four cells are stored.  No other state has both bits of HAUL_CELL_STORED. */
 haul_inline bool
 haul_group_is_stored(const haul_cell *cells)
 {
     return (cells[0].state & cells[1].state & cells[2].state & cells[3].state) == HAUL_CELL_STORED;
 }
 
+/* The eight bytes at each of two addresses. */
 haul_inline haul_words
-haul_load_two(const char *first, const char *second)
+haul_read_two(const char *first, const char *second)
 {
     return (haul_words){haul_load64(first), haul_load64(second)};
 }
 
+/* The words of two neighbouring cells. */
 haul_inline haul_words
 haul_two_words(const haul_cell *cells)
 {
@@ -62,13 +71,14 @@ haul_high_quads(haul_words first, haul_words second)
 }
 
 /*
- * Reads two cells, but for their last tail bytes, as 1 to 8 bytes each that may start with a minus
- * sign.  The result has zeros in front and in place of the sign; *minus has 0xFF for each sign.
+ * The digit words of two cells, each of which is 1 to 8 bytes that may start with a minus sign, and
+ * `tail` more that are ignored.  The words have zeros in front and in place of the sign; *minus has
+ * 0xFF for each sign.  The caller checks that the bytes are digits.
  */
 haul_inline haul_words
-haul_load_two_numbers(const haul_cell *cells, size_t tail, haul_words *minus)
+haul_read_two_numbers(const haul_cell *cells, size_t tail, haul_words *minus)
 {
-    haul_words text = haul_load_two(cells[0].data, cells[1].data);
+    haul_words text = haul_read_two(cells[0].data, cells[1].data);
     haul_words lengths = __builtin_shufflevector((haul_words) haul_load_bytes(cells),
                                                  (haul_words) haul_load_bytes(cells + 1), 1, 3);
 
@@ -85,7 +95,7 @@ haul_before_point(const char *text, size_t length)
     return haul_min((size_t) __builtin_ctz(points | 1U << 16), length);
 }
 
-/* The value of each two digits. */
+/* The value of each two digits, by the first step of haul_digits_to_limbs(). */
 haul_inline haul_pairs
 haul_digit_pair_values(haul_words digits)
 {
@@ -95,7 +105,7 @@ haul_digit_pair_values(haul_words digits)
     return ((haul_pairs) digits * factor) >> 8;
 }
 
-/* The value of each four digits, for the two words of first and then of second. */
+/* The limbs of four digit words: the two of first, and then the two of second. */
 haul_inline haul_pairs
 haul_digit_group_values(haul_words first, haul_words second)
 {
@@ -103,7 +113,7 @@ haul_digit_group_values(haul_words first, haul_words second)
                              haul_join_pairs(haul_digit_pair_values(second), 100));
 }
 
-/* Splits values below 10^8 into their groups of four digits. */
+/* Splits each value below 10^8 into its two limbs, the more significant first. */
 haul_inline haul_pairs
 haul_split_quads(haul_quads values)
 {
@@ -113,7 +123,10 @@ haul_split_quads(haul_quads values)
     return (haul_pairs) (high | low << 16);
 }
 
-/* The two digits of each value below 100. */
+/*
+ * The two digits of each value below 100.  6554 / 2^16 is 1/10 in that range, and the last line
+ * leaves the tens in the first byte and the ones in the second, as in haul_limbs_to_digits().
+ */
 haul_inline haul_pairs
 haul_pair_digits(haul_pairs values)
 {
@@ -124,12 +137,12 @@ haul_pair_digits(haul_pairs values)
     return (values << 8) - tens * factor;
 }
 
-/* The inverse of haul_digit_group_values(). */
+/* The inverse of haul_digit_group_values().  5243 / 2^19 is 1/100 for values below 10000. */
 haul_inline void
-haul_group_digits(haul_pairs groups, haul_words digits[2])
+haul_vector_limbs_to_digits(haul_pairs limbs, haul_words digits[2])
 {
-    haul_pairs hundreds = haul_multiply_high(groups, 5243) >> 3;
-    haul_pairs rest = groups - hundreds * 100;
+    haul_pairs hundreds = haul_multiply_high(limbs, 5243) >> 3;
+    haul_pairs rest = limbs - hundreds * 100;
 
     digits[0] = (haul_words) haul_pair_digits(
         __builtin_shufflevector(hundreds, rest, 0, 8, 1, 9, 2, 10, 3, 11));
@@ -137,7 +150,7 @@ haul_group_digits(haul_pairs groups, haul_words digits[2])
         __builtin_shufflevector(hundreds, rest, 4, 12, 5, 13, 6, 14, 7, 15));
 }
 
-/* Sets the first half of each cell from heads, and the second from tails. */
+/* Writes four cells, one store each: data or word from heads, and length and state from tails. */
 haul_inline void
 haul_group_set(haul_cell *cells, const haul_words heads[2], const haul_words tails[2])
 {
@@ -155,7 +168,7 @@ haul_join_quads(haul_quads low, haul_quads high, haul_words words[2])
     words[1] = (haul_words) __builtin_shufflevector(low, high, 2, 6, 3, 7);
 }
 
-/* Makes the four cells stored ones, with these words. */
+/* Makes the four cells stored ones with these values, sign-extended, and returns true. */
 haul_inline bool
 haul_group_set_words(haul_cell *cells, haul_quads values)
 {
@@ -182,6 +195,7 @@ haul_group_set_texts(haul_cell *cells, const char *base, haul_quads starts, haul
     haul_group_set(cells, heads, tails);
 }
 
+/* Sets one cell, with a single store for its length and state. */
 haul_inline void
 haul_group_set_bytes(haul_cell *cell, const char *start, size_t length, haul_cell_state state)
 {

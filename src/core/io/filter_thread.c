@@ -1,13 +1,16 @@
 /*
- * relay.c: two rings of bytes between a reader and the thread that runs a filter for it.
+ * filter_thread.c: two ring buffers between a reader and the thread that runs a filter for it.
  *
  *     origin -> (reader) -> inbound -> (thread: filter) -> outbound -> (reader)
+ *
+ * The origin is the filter's real input.  If any thread may read it, the filter does so directly,
+ * and the inbound ring stays unused.
  *
  * Each ring has one producer and one consumer.  The lock guards only their positions; bytes are
  * moved without it, so the reader holds no lock when the origin leaves by a jump.  An end or a
  * failure travels through the rings behind the bytes that came before it.
  */
-#include "core/io/relay.h"
+#include "core/io/filter_thread.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -21,36 +24,38 @@
 
 typedef struct ring
 {
-    size_t produced;
+    size_t produced; /* bytes since the start, so this and the next never wrap around */
     size_t consumed;
     haul_read_result outcome; /* HAUL_READ_DATA while more may come */
-    haul_error error;
+    haul_error error;         /* if the outcome is HAUL_READ_FAILED */
     char data[RING_BYTES + HAUL_PADDING];
 } ring;
 
-typedef struct relay
+typedef struct filter_thread
 {
-    haul_source source; /* the reader's end */
-    haul_source feed;   /* the filter's input */
+    haul_source source;       /* the reader's end; first, so that a pointer to it leads here */
+    haul_source filter_input; /* reads the inbound ring */
     haul_source *filter;
     haul_source *origin; /* NULL if the filter reads it directly */
-    bool origin_stalled;
+    bool origin_stalled; /* the last read of the origin found nothing */
 
     pthread_t thread;
     pthread_mutex_t lock;
-    pthread_cond_t changed;
+    pthread_cond_t changed; /* broadcast after every change below */
     bool closing;
-    bool thread_wants_input;
+    bool thread_wants_input; /* the thread is waiting in read_inbound() */
     ring inbound;
     ring outbound;
-} relay;
+} filter_thread;
 
+/* Whether consume() has something to return: bytes, the end or a failure. */
 static bool
-has_news(const ring *ring)
+is_readable(const ring *ring)
 {
     return ring->produced > ring->consumed || ring->outcome != HAUL_READ_DATA;
 }
 
+/* Whether produce() may be called: more can come, and a whole stride would fit. */
 static bool
 has_room(const ring *ring)
 {
@@ -58,9 +63,12 @@ has_room(const ring *ring)
            ring->produced - ring->consumed <= RING_BYTES - STRIDE;
 }
 
-/* Reads once from a source into a ring that has room.  The lock is dropped meanwhile. */
+/*
+ * Reads once from a source into a ring that has room.  Called with the lock, which is dropped
+ * during the read.
+ */
 static haul_read_result
-produce(relay *self, ring *ring, haul_source *from, bool wait)
+produce(filter_thread *self, ring *ring, haul_source *from, bool wait)
 {
     size_t at = ring->produced % RING_BYTES;
     size_t got = 0;
@@ -79,9 +87,12 @@ produce(relay *self, ring *ring, haul_source *from, bool wait)
     return result;
 }
 
-/* Reads from a ring that has news.  The lock is dropped meanwhile. */
+/*
+ * Copies bytes out of a readable ring, or returns its outcome if it is empty.  Called with the
+ * lock, which is dropped during the copy.
+ */
 static haul_read_result
-consume(relay *self, ring *ring, char *data, size_t size, size_t *got, haul_error *error)
+consume(filter_thread *self, ring *ring, char *data, size_t size, size_t *got, haul_error *error)
 {
     size_t at = ring->consumed % RING_BYTES;
 
@@ -100,17 +111,19 @@ consume(relay *self, ring *ring, char *data, size_t size, size_t *got, haul_erro
     return HAUL_READ_DATA;
 }
 
+/* The filter's input, on the filter's thread.  Closing looks like the end of the input. */
 static haul_read_result
-feed_read(haul_source *source, char *data, size_t size, bool wait, size_t *got, haul_error *error)
+read_inbound(haul_source *source, char *data, size_t size, bool wait, size_t *got,
+             haul_error *error)
 {
-    relay *self = (relay *) ((char *) source - offsetof(relay, feed));
+    filter_thread *self =
+        (filter_thread *) ((char *) source - offsetof(filter_thread, filter_input));
     haul_read_result result = HAUL_READ_END;
 
-    (void) wait;
     pthread_mutex_lock(&self->lock);
     self->thread_wants_input = true;
     pthread_cond_broadcast(&self->changed);
-    while (!self->closing && !has_news(&self->inbound))
+    while (!self->closing && !is_readable(&self->inbound))
         pthread_cond_wait(&self->changed, &self->lock);
     self->thread_wants_input = false;
     if (!self->closing)
@@ -119,10 +132,11 @@ feed_read(haul_source *source, char *data, size_t size, bool wait, size_t *got, 
     return result;
 }
 
+/* The thread: fills the outbound ring until the filter ends or the reader closes. */
 static void *
 run_filter(void *argument)
 {
-    relay *self = argument;
+    filter_thread *self = argument;
 
     pthread_mutex_lock(&self->lock);
     while (!self->closing && self->outbound.outcome == HAUL_READ_DATA)
@@ -135,20 +149,22 @@ run_filter(void *argument)
 }
 
 /*
- * Keeps the thread supplied while the origin flows.  Once that has stalled, it is left alone until
- * all that has arrived has been passed on; only then may the reader wait for it.
+ * Reads the filter's output, and meanwhile keeps the thread supplied from the origin.  Once the
+ * origin has stalled, it is left alone until all that has arrived has been passed on ("drained").
+ * Only then may the reader wait for it, or report the stall, so rows are never held up behind a
+ * wait.
  */
 static haul_read_result
-relay_read(haul_source *source, char *data, size_t size, bool wait, size_t *got, haul_error *error)
+read_output(haul_source *source, char *data, size_t size, bool wait, size_t *got, haul_error *error)
 {
-    relay *self = (relay *) source;
+    filter_thread *self = (filter_thread *) source;
     haul_read_result result = HAUL_READ_STALLED;
 
     pthread_mutex_lock(&self->lock);
     for (;;)
     {
-        bool ready = has_news(&self->outbound);
-        bool drained = !ready && self->thread_wants_input && !has_news(&self->inbound);
+        bool ready = is_readable(&self->outbound);
+        bool drained = !ready && self->thread_wants_input && !is_readable(&self->inbound);
         bool low = self->inbound.produced - self->inbound.consumed < STRIDE;
 
         if (self->origin != NULL && self->outbound.outcome == HAUL_READ_DATA &&
@@ -172,17 +188,18 @@ relay_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
 }
 
 static void
-relay_free(relay *self)
+free_state(filter_thread *self)
 {
     pthread_cond_destroy(&self->changed);
     pthread_mutex_destroy(&self->lock);
     free(self);
 }
 
+/* haul_source.close: joins the thread, and then closes the filter. */
 static void
-relay_close(haul_source *source)
+stop_and_close(haul_source *source)
 {
-    relay *self = (relay *) source;
+    filter_thread *self = (filter_thread *) source;
 
     pthread_mutex_lock(&self->lock);
     self->closing = true;
@@ -191,19 +208,19 @@ relay_close(haul_source *source)
     pthread_join(self->thread, NULL);
     if (self->filter->close != NULL)
         self->filter->close(self->filter);
-    relay_free(self);
+    free_state(self);
 }
 
 haul_source *
-haul_relay_start(haul_source *filter, haul_source **beneath)
+haul_filter_thread_start(haul_source *filter, haul_source **input)
 {
-    haul_source *origin = *beneath;
-    relay *self = calloc(1, sizeof(*self));
+    haul_source *origin = *input;
+    filter_thread *self = calloc(1, sizeof(*self));
 
     if (self == NULL)
         return NULL;
-    self->source = (haul_source){relay_read, relay_close, origin->any_thread};
-    self->feed = (haul_source){.read = feed_read};
+    self->source = (haul_source){read_output, stop_and_close, origin->any_thread};
+    self->filter_input = (haul_source){.read = read_inbound};
     self->filter = filter;
     self->inbound.outcome = self->outbound.outcome = HAUL_READ_DATA;
     pthread_mutex_init(&self->lock, NULL);
@@ -211,11 +228,11 @@ haul_relay_start(haul_source *filter, haul_source **beneath)
     if (!origin->any_thread)
     {
         self->origin = origin;
-        *beneath = &self->feed;
+        *input = &self->filter_input;
     }
     if (haul_thread_start(&self->thread, run_filter, self))
         return &self->source;
-    *beneath = origin;
-    relay_free(self);
+    *input = origin;
+    free_state(self);
     return NULL;
 }
