@@ -32,6 +32,9 @@
 
 #define HAUL_VERSION "1.1.0"
 
+/* Stands where the number of a column is expected and there is none. */
+#define HAUL_NO_COLUMN (-1)
+
 /* These two fill in error, and return false so that a caller can return their result. */
 bool haul_fail(haul_error *error, haul_error_kind kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -8,9 +8,6 @@
 
 #include <stdarg.h>
 
-/* Stands where the number of a table's column is expected and there is none. */
-#define HAUL_NO_COLUMN (-1)
-
 /* calloc() and reallocarray().  A count of zero still gives memory. */
 void *haul_alloc(size_t count, size_t size);
 void *haul_resize(void *memory, size_t count, size_t size);

@@ -30,7 +30,6 @@ enum
 #define HAUL_TOAST_POINTER_SIZE 18
 
 #define HAUL_VARIABLE_LENGTH (-1)
-#define HAUL_NO_COLUMN (-1)
 
 /* One attribute of a table, dropped or not. */
 typedef struct haul_stored_attribute

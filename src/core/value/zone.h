@@ -83,9 +83,10 @@ haul_zone_offset_at(const haul_zone *zone, int64_t time, int32_t *offset)
 }
 
 /*
- * The same for a local time, as DetermineTimeZoneOffset() does it.  That looks only at the first
- * change from a day earlier on, and takes the new offset unless that would put the time before the
- * change.  So a time that the clocks skip has the old offset, and one that they repeat the new.
+ * Sets *offset to the zone's offset at a local time, as DetermineTimeZoneOffset() does.  That looks
+ * only at the first change from a day earlier on, and takes the new offset unless that would put
+ * the time before the change.  So a time that the clocks skip has the old offset, and one that they
+ * repeat the new.
  */
 haul_inline bool
 haul_zone_offset_of_local(const haul_zone *zone, int64_t local, int32_t *offset)
