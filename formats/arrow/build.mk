@@ -18,13 +18,14 @@ ARROW_PROGRAM := $(SHARED)/formats/pg_haul_arrow
 ARROW_PROGRAM_OBJS := $(call objects,$(SHARED),formats/arrow/program)
 ARROW_PLUGINS := $(SHARED)/formats/parquet.so $(SHARED)/formats/arrow.so
 ARROW_SHARED_OBJS := $(patsubst %.c,$(SHARED)/%.o, \
-	$(filter-out %_entry.c,$(wildcard formats/arrow/*.c)))
+	$(filter-out %_entry.c %_variant.c,$(wildcard formats/arrow/*.c)))
 
 PLUGINS += $(ARROW_PLUGINS) $(if $(ARROW_LIBS),$(ARROW_PROGRAM))
 LINT_CPPFLAGS += $(ARROW_CPPFLAGS)
 LINT_UNREADABLE += $(if $(ARROW_LIBS),,$(call sources,formats/arrow/program))
 
-$(ARROW_PLUGINS): $(SHARED)/formats/%.so: $(ARROW_OUT)/%_entry.o $(ARROW_SHARED_OBJS) $(SUPPORT)
+$(ARROW_PLUGINS): $(SHARED)/formats/%.so: $(ARROW_OUT)/%_entry.o $(ARROW_OUT)/%_variant.o \
+		$(ARROW_SHARED_OBJS) $(SUPPORT)
 	$(CC) -shared $^ $(HAUL_LDFLAGS) -Wl,-Bsymbolic -lm -o $@
 
 $(ARROW_PROGRAM_OBJS): $(call record,$(SHARED)/arrow.flags,$(ARROW_LIBS)) $(FLAGS_RECORD)

@@ -54,23 +54,6 @@ convert_rows(value_converter convert, arrow_conversion self, arrow_field field, 
         return convert_rows(name, *self, *field, from, count, cells, work);                        \
     }
 
-bool
-arrow_keep_text(arrow_workspace *work, haul_cell *cell)
-{
-    size_t length = work->text.length;
-    bool whole = !work->text.failed;
-    char *copy = whole ? haul_arena_take(work->arena, length) : NULL;
-
-    work->text.length = 0;
-    work->text.failed = false;
-    if (copy == NULL)
-        return arrow_refuse(work, whole ? NULL : "is too long");
-    if (length > 0)
-        memcpy(copy, work->text.data, length);
-    *cell = (haul_cell){.data = copy, .length = (uint32_t) length};
-    return true;
-}
-
 /* ---- Numbers ---- */
 
 CONVERTER(boolean)

@@ -69,15 +69,16 @@ arrow_refuse(arrow_workspace *work, const char *problem)
     return false;
 }
 
-/* Moves work->text into the arena as the cell's value. */
-bool arrow_keep_text(arrow_workspace *work, haul_cell *cell);
+/* ---- print.c ---- */
 
-/* ---- print.c: each appends to work->text. ---- */
-
-/* A value that is not null, as PostgreSQL would read it; a nested one as JSON. */
+/* Appends a value that is not null to work->text, as PostgreSQL would read it; if nested, as JSON.
+ */
 void arrow_print_text(const arrow_field *field, size_t row, arrow_workspace *work);
 
-/* Any value as JSON. */
+/* Appends any value as JSON. */
 void arrow_print_json(const arrow_field *field, size_t row, arrow_workspace *work);
+
+/* Moves work->text into the arena as the cell's value, or refuses it as too long. */
+bool arrow_keep_text(arrow_workspace *work, haul_cell *cell);
 
 #endif

@@ -1,5 +1,6 @@
 /*
- * plugin.h: the plug-ins "parquet" and "arrow", which share all but their NAME_entry.c.
+ * plugin.h: the plug-ins "parquet" and "arrow".  They share every file that is not named after
+ * one of them.
  *
  * The plug-ins run in the server or the command, and do not link Apache Arrow.  That library runs
  * in a child process, pg_haul_arrow, so that neither its crashes nor its C++ runtime can reach the
@@ -36,7 +37,7 @@
 #define EPOCH_DAYS 10957
 #define EPOCH_MICROSECONDS (EPOCH_DAYS * HAUL_MICROS_PER_DAY)
 
-/* What differs between the two plug-ins.  NAME_entry.c defines it. */
+/* What differs between the two plug-ins.  NAME_variant.c defines it. */
 typedef struct arrow_variant
 {
     const char *name;          /* of the format, as COPY takes it */
@@ -50,7 +51,7 @@ extern const arrow_variant arrow_this_variant;
 extern const haul_reader arrow_reader;
 extern const haul_writer arrow_writer;
 
-/* The reader's recognize(), from NAME_entry.c, and describe(), from describe.c. */
+/* The reader's recognize(), from NAME_variant.c, and describe(), from describe.c. */
 bool arrow_recognize(const char *data, size_t length);
 bool arrow_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
                     haul_error *error);

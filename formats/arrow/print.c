@@ -308,3 +308,20 @@ arrow_print_json(const arrow_field *field, size_t row, arrow_workspace *work)
         (field->type.kind == KIND_FLOAT && !isfinite(arrow_float_of(field, row))))
         quote_since(work, start);
 }
+
+bool
+arrow_keep_text(arrow_workspace *work, haul_cell *cell)
+{
+    size_t length = work->text.length;
+    bool whole = !work->text.failed;
+    char *copy = whole ? haul_arena_take(work->arena, length) : NULL;
+
+    work->text.length = 0;
+    work->text.failed = false;
+    if (copy == NULL)
+        return arrow_refuse(work, whole ? NULL : "is too long");
+    if (length > 0)
+        memcpy(copy, work->text.data, length);
+    *cell = (haul_cell){.data = copy, .length = (uint32_t) length};
+    return true;
+}

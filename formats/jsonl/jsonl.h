@@ -1,7 +1,7 @@
 /*
  * jsonl.h: the JSON Lines plug-in.  docs/formats.md says how JSON's values map to columns.
  *
- * jsonl.c has the entry point, and makes the state that both directions use.
+ * entry.c has the entry point, and state.c makes the state that both directions use.
  *
  * To read, read.c cuts the input at line feeds and walks each line's object with the scanners of
  * json.h.  It guesses each key from the one before; keys.c finds the column when the guess is
@@ -63,7 +63,7 @@ typedef struct jsonl
     jsonl_column columns[];
 } jsonl;
 
-/* ---- jsonl.c ---- */
+/* ---- state.c ---- */
 
 /* Makes the state for either direction, or returns NULL with the error filled in. */
 jsonl *jsonl_open(const haul_setup *setup, haul_error *error);

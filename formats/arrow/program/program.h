@@ -2,7 +2,7 @@
  * program.h: pg_haul_arrow, the program that stands between Arrow's C interface and protocol.h.
  *
  * main.c gives up the process's privileges and then runs read.c or write.c.  Those move batches
- * between the socket and shim.cc, which alone calls Apache Arrow.  On the way, builder.c copies the
+ * between socket.c and shim.cc, which alone calls Apache Arrow.  On the way, builder.c copies the
  * values into the protocol's layout, and types.c translates the schema.
  *
  * The process has one thread, serves one statement and is then killed.  So nothing here returns an
@@ -47,7 +47,7 @@ typedef struct table
     size_t rows;
 } table;
 
-/* main.c: returns zeroed memory, or ends the process. */
+/* socket.c: returns zeroed memory, or ends the process. */
 void *program_allocate(size_t count, size_t size);
 
 /* types.c: makes empty builders for Arrow's schema, and Arrow's schema for some fields. */
@@ -72,7 +72,7 @@ arrow_sizes builder_finish(builder *builder);
 void program_read(bool is_parquet);
 void program_write(shim_output *output);
 
-/* main.c: sends or receives one message.  A received body replaces what `into` held. */
+/* socket.c: sends or receives one message.  A received body replaces what `into` held. */
 void program_send(arrow_message_type type, const void *data, size_t length);
 arrow_message_type program_receive(arrow_buffer *into);
 

@@ -35,7 +35,7 @@ void shim_read(bool is_parquet, int file, const int *columns, size_t count,
 /* Writes all the batches.  Each is released before the next is asked for. */
 void shim_write(struct ArrowArrayStream *batches, const shim_output *output);
 
-/* Reports to the plug-in and ends the process.  main.c has it. */
+/* Reports to the plug-in and ends the process.  socket.c has it. */
 __attribute__((noreturn)) void program_fail(const char *message);
 
 #ifdef __cplusplus
