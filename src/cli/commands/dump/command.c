@@ -1,13 +1,15 @@
 /*
  * command.c: "pg_haul dump": its options, its choice of format, and its summary.
+ * transfer.h has the overview.
  */
 #include "cli/commands/commands.h"
-#include "cli/commands/dump/dump.h"
+#include "cli/commands/dump/transfer.h"
 #include "cli/common/json.h"
 #include "cli/common/plugins.h"
 #include "cli/common/progress.h"
-#include "cli/detect/sniff.h"
 #include "cli/common/suffixes.h"
+#include "cli/input/file_name.h"
+#include "cli/input/file_options.h"
 #include "core/format/builtin.h"
 #include "core/format/registry.h"
 #include "core/scan/kernel.h"
@@ -17,6 +19,7 @@
 
 #define MOST_JOBS 64
 
+/* The options about the file, as given; choose_format() sets `format` if it was not. */
 typedef struct file_flags
 {
     const char *path;
@@ -24,24 +27,19 @@ typedef struct file_flags
     const char *compress;
     const char *delimiter;
     const char *null;
-    bool header, no_header;
-    haul_strings options;
+    bool header, no_header, escape_formulas;
+    haul_strings options; /* of --format-option */
 } file_flags;
 
-#define DUMP(name) offsetof(haul_dump, name)
+#define SOURCE(name) offsetof(haul_export, name)
 static const haul_flag source_flags[] = {
-    {"table", 't', HAUL_FLAG_TEXT, DUMP(table_name), "TABLE", "the table or view to dump"},
-    {"query", 0, HAUL_FLAG_TEXT, DUMP(query), "SQL", "dump a query's rows instead"},
-    {"jobs", 'j', HAUL_FLAG_COUNT, DUMP(jobs), "N",
+    {"table", 't', HAUL_FLAG_TEXT, SOURCE(table_name), "TABLE", "the table or view to dump"},
+    {"query", 0, HAUL_FLAG_TEXT, SOURCE(query), "SQL", "dump a query's rows instead"},
+    {"jobs", 'j', HAUL_FLAG_COUNT, SOURCE(jobs), "N",
      "read a table over N connections, in any order"},
-    {"enable-row-security", 0, HAUL_FLAG_SWITCH, DUMP(row_security), NULL,
+    {"enable-row-security", 0, HAUL_FLAG_SWITCH, SOURCE(row_security), NULL,
      "dump only the rows that policies show, rather than fail"},
     {0}};
-
-static const haul_flag guard_flags[] = {{"escape-formulas", 0, HAUL_FLAG_SWITCH,
-                                         DUMP(escape_formulas), NULL,
-                                         "put ' before text that a spreadsheet would run"},
-                                        {0}};
 
 #define FLAG(name) offsetof(file_flags, name)
 static const haul_flag output_flags[] = {
@@ -58,16 +56,18 @@ static const haul_flag output_flags[] = {
     {"no-header", 0, HAUL_FLAG_SWITCH, FLAG(no_header), NULL, "write only the rows"},
     {"format-option", 0, HAUL_FLAG_LIST, FLAG(options), "NAME=VALUE",
      "an option of a plug-in format (repeatable)"},
+    {"escape-formulas", 0, HAUL_FLAG_SWITCH, FLAG(escape_formulas), NULL,
+     "put ' before text that a spreadsheet would run"},
     {0}};
 
-/* Refuses a name that promises what cannot be written, and warns where options overrule one. */
+/* Refuses a file name that promises what cannot be written, and warns if options overrule it. */
 static void
-check_name(const haul_dump *dump, const file_flags *flags)
+check_name(const haul_dump_encoder *encoder, haul_compression compression, const file_flags *flags)
 {
     size_t stem;
-    haul_compression packed = haul_compression_of_path(flags->path, &stem);
+    haul_compression suffix_compression = haul_compression_of_path(flags->path, &stem);
     const haul_foreign_suffix *foreign = haul_find_foreign_suffix(flags->path, stem);
-    const char *named = dump->format_of_name;
+    const char *named = encoder->format_of_name;
 
     if (foreign != NULL && !(foreign->is_loose && flags->format != NULL))
         haul_die(HAUL_EXIT_USAGE,
@@ -76,86 +76,97 @@ check_name(const haul_dump *dump, const file_flags *flags)
 
     /* Any text may be called .txt. */
     if (flags->format != NULL && named != NULL && strcmp(flags->format, named) != 0 &&
-        !(strcmp(named, "text") == 0 && dump->format == &haul_csv_format))
+        !(strcmp(named, "text") == 0 && encoder->format == &haul_csv_format))
         haul_warning("%s is written in format %s, though its name says %s", flags->path,
                      flags->format, named);
-    if (dump->compression != packed && (named != NULL || packed != HAUL_COMPRESSION_NONE))
+    if (compression != suffix_compression &&
+        (named != NULL || suffix_compression != HAUL_COMPRESSION_NONE))
         haul_warning("%s is written with compression %s, though its name says %s", flags->path,
-                     haul_compression_name(dump->compression), haul_compression_name(packed));
+                     haul_compression_name(compression), haul_compression_name(suffix_compression));
 }
 
-static void
-choose_format(haul_dump *dump, file_flags *flags)
+/* Sets the encoder's format by the options or the file's name.  Returns the compression. */
+static haul_compression
+choose_format(haul_dump_encoder *encoder, file_flags *flags)
 {
     const char *name = flags->format;
     haul_error error = {0};
     size_t stem;
+    haul_compression compression = haul_compression_of_path(flags->path, &stem);
 
-    dump->compression = haul_compression_of_path(flags->path, &stem);
-    if (flags->compress != NULL && !haul_compression_named(flags->compress, &dump->compression))
+    if (flags->compress != NULL && !haul_compression_named(flags->compress, &compression))
         haul_die_usage("--compress takes one of " HAUL_COMPRESSION_NAMES);
-    dump->format_of_name = haul_format_of_name(flags->path);
+    encoder->format_of_name = haul_format_of_name(flags->path);
     if (name == NULL)
-        name = dump->format_of_name != NULL ? dump->format_of_name : "csv";
+        name = encoder->format_of_name != NULL ? encoder->format_of_name : "csv";
 
-    dump->format = strcmp(name, "tsv") == 0 ? &haul_csv_format
-                                            : haul_format_load(haul_plugin_folder(), name, &error);
-    if (dump->format == NULL)
+    encoder->format = strcmp(name, "tsv") == 0
+                          ? &haul_csv_format
+                          : haul_format_load(haul_plugin_folder(), name, &error);
+    if (encoder->format == NULL)
         haul_die_of(&error, "--format");
-    if (dump->format->writer == NULL)
+    if (encoder->format->writer == NULL)
         haul_die_usage("format %s can only be read", name);
-    check_name(dump, flags);
-    dump->format_was_given = flags->format != NULL;
+    check_name(encoder, compression, flags);
+    encoder->format_was_given = flags->format != NULL;
     flags->format = name;
-    if (dump->escape_formulas && dump->format != &haul_csv_format &&
-        dump->format != &haul_text_format)
+    encoder->escape_formulas = flags->escape_formulas;
+    if (encoder->escape_formulas && encoder->format != &haul_csv_format &&
+        encoder->format != &haul_text_format)
         haul_die_usage("--escape-formulas applies to csv, tsv and text");
+    return compression;
 }
 
+/* Appends an option for the format's writer to `options`, unless the format does not know it. */
 static void
-add_option(haul_dump *dump, haul_option *options, const char *name, const char *value)
+add_option(haul_dump_encoder *encoder, haul_option *options, const char *name, const char *value)
 {
-    if (!haul_names_include(dump->format->write_options, name))
-        haul_die_usage("format %s has no option \"%s\"", dump->format->name, name);
-    options[dump->setup.option_count++] = (haul_option){name, value};
+    if (!haul_names_include(encoder->format->write_options, name))
+        haul_die_usage("format %s has no option \"%s\"", encoder->format->name, name);
+    options[encoder->setup.option_count++] = (haul_option){name, value};
 }
 
-/* Recoded rows never pass the server's own checks of these. */
+/*
+ * Checks a built-in format's delimiter and NULL marker as ProcessCopyOptions() does, since the
+ * server never sees those of rows that are encoded here.
+ */
 static void
-check_markers(const haul_dump *dump, char delimiter, const char *null)
+check_markers(const haul_dump_encoder *encoder, char delimiter, const char *null)
 {
-    bool csv = dump->format == &haul_csv_format;
+    bool csv = encoder->format == &haul_csv_format;
 
     if (delimiter == '\0')
         delimiter = csv ? ',' : '\t';
     if (strchr(csv ? "\"" : "\\.abcdefghijklmnopqrstuvwxyz0123456789", delimiter) != NULL)
         haul_die_usage("\"%c\" cannot be the delimiter of format %s", delimiter,
-                       dump->format->name);
+                       encoder->format->name);
     if (null != NULL && (strchr(null, delimiter) || strpbrk(null, csv ? "\r\n\"" : "\r\n")))
         haul_die_usage("--null cannot hold the delimiter, a quote or a line end");
 }
 
+/* Turns the command's options into those of the format's writer. */
 static void
-choose_options(haul_dump *dump, const file_flags *flags)
+choose_options(haul_dump_encoder *encoder, const file_flags *flags)
 {
+    /* The three more are the delimiter, the NULL marker and the header. */
     haul_option *options = haul_alloc(flags->options.count + 3, sizeof(*options));
     char delimiter = strcmp(flags->format, "tsv") == 0 ? '\t' : '\0';
     const char *valid =
         flags->delimiter ? haul_parse_character(flags->delimiter, &delimiter) : NULL;
 
-    dump->setup = (haul_setup){.host = &haul_kernel_find("auto")->host, .options = options};
+    encoder->setup = (haul_setup){.host = &haul_kernel_find("auto")->host, .options = options};
     if (valid != NULL)
         haul_die_usage("--delimiter takes %s", valid);
     if (delimiter != '\0')
-        add_option(dump, options, "delimiter", haul_string("%c", delimiter));
+        add_option(encoder, options, "delimiter", haul_string("%c", delimiter));
     if (flags->null != NULL)
-        add_option(dump, options, "null", flags->null);
-    if (!flags->no_header && (flags->header || dump->format == &haul_csv_format))
-        add_option(dump, options, "header", "true");
+        add_option(encoder, options, "null", flags->null);
+    if (!flags->no_header && (flags->header || encoder->format == &haul_csv_format))
+        add_option(encoder, options, "header", "true");
 
-    if (haul_format_builtin(dump->format->name) != NULL)
+    if (haul_format_builtin(encoder->format->name) != NULL)
     {
-        check_markers(dump, delimiter, flags->null);
+        check_markers(encoder, delimiter, flags->null);
         if (flags->options.count > 0)
             haul_die_usage("--format-option applies to plug-in formats");
     }
@@ -163,17 +174,16 @@ choose_options(haul_dump *dump, const file_flags *flags)
     {
         haul_option option = haul_parse_format_option(flags->options.items[i]);
 
-        add_option(dump, options, option.name, option.value);
+        add_option(encoder, options, option.name, option.value);
     }
 }
 
 static void
-parse_arguments(haul_dump *dump, file_flags *flags, int argc, char **argv)
+parse_arguments(haul_export *export, file_flags *flags, int argc, char **argv)
 {
-    const haul_flag_group groups[] = {{"What to dump", source_flags, dump},
+    const haul_flag_group groups[] = {{"What to dump", source_flags, export},
                                       {"Output", output_flags, flags},
-                                      {NULL, guard_flags, dump},
-                                      {"Connection", haul_login_flags, &dump->login},
+                                      {"Connection", haul_login_flags, &export->login},
                                       {0}};
     const haul_usage usage = {
         "dump (-t TABLE | --query SQL) [-o FILE] [OPTION]...",
@@ -186,35 +196,36 @@ parse_arguments(haul_dump *dump, file_flags *flags, int argc, char **argv)
 
     if (haul_parse_flags(&usage, argc, argv).count > 0)
         haul_die_usage("name the table with -t, and the file with -o");
-    if ((dump->table_name == NULL) == (dump->query == NULL))
+    if ((export->table_name == NULL) == (export->query == NULL))
         haul_die_usage("give either -t or --query");
-    if (dump->jobs < 1 || dump->jobs > MOST_JOBS)
+    if (export->jobs < 1 || export->jobs > MOST_JOBS)
         haul_die_usage("--jobs takes a number from 1 to %d", MOST_JOBS);
-    if (dump->query != NULL)
-        dump->query = haul_bare_query(dump->query);
+    if (export->query != NULL)
+        export->query = haul_bare_query(export->query);
 }
 
 static void
-summarise(const haul_dump *dump, const file_flags *flags, double seconds)
+print_summary(const haul_export *export, const haul_dump_file *file, const file_flags *flags,
+              double seconds)
 {
     bool piped = haul_output_is_data;
     haul_json json;
 
     if (!haul_json_wanted)
     {
-        haul_notice("dumped %" PRIu64 " row%s to %s in %.2f s (%" PRIu64 " bytes)", dump->rows,
-                    haul_plural(dump->rows), piped ? "standard output" : flags->path, seconds,
-                    dump->bytes);
+        haul_notice("dumped %" PRIu64 " row%s to %s in %.2f s (%" PRIu64 " bytes)", file->rows,
+                    haul_plural(file->rows), piped ? "standard output" : flags->path, seconds,
+                    file->bytes);
         return;
     }
     json = haul_json_begin(piped ? stderr : stdout);
-    haul_json_string(&json, "table", dump->relation.label);
+    haul_json_string(&json, "table", export->relation.label);
     haul_json_string(&json, "file", flags->path);
     haul_json_string(&json, "format", flags->format);
-    haul_json_string(&json, "compression", haul_compression_name(dump->compression));
-    haul_json_integer(&json, "rows", (int64_t) dump->rows);
-    haul_json_integer(&json, "bytes", (int64_t) dump->bytes);
-    haul_json_integer(&json, "connections", (int64_t) dump->connection_count);
+    haul_json_string(&json, "compression", haul_compression_name(file->compression));
+    haul_json_integer(&json, "rows", (int64_t) file->rows);
+    haul_json_integer(&json, "bytes", (int64_t) file->bytes);
+    haul_json_integer(&json, "connections", (int64_t) export->connection_count);
     haul_json_real(&json, "seconds", seconds);
     haul_json_end(&json);
 }
@@ -222,36 +233,36 @@ summarise(const haul_dump *dump, const file_flags *flags, double seconds)
 haul_exit
 haul_dump_command(int argc, char **argv)
 {
-    static haul_dump dump = {.jobs = 1};
+    haul_export export = {.jobs = 1};
+    haul_dump_encoder encoder = {0};
+    haul_dump_file file = {0};
     file_flags flags = {.path = "-"};
     double start = haul_now();
-    haul_output *output;
 
-    parse_arguments(&dump, &flags, argc, argv);
+    parse_arguments(&export, &flags, argc, argv);
     haul_output_is_data = strcmp(flags.path, "-") == 0;
-    choose_format(&dump, &flags);
-    choose_options(&dump, &flags);
-    output = haul_output_open(flags.path);
-    haul_output_is_data = haul_output_kind_of(output) == HAUL_OUTPUT_STANDARD;
-    haul_transfer_begin(&dump, output);
+    file.compression = choose_format(&encoder, &flags);
+    choose_options(&encoder, &flags);
+    file.output = haul_output_open(flags.path);
+    haul_output_is_data = haul_output_kind_of(file.output) == HAUL_OUTPUT_STANDARD;
+    haul_transfer_begin(&file);
 
-    haul_export_begin(&dump);
-    haul_recode_open(&dump);
-    haul_export_start(&dump);
-    haul_progress_start(dump.query != NULL ? "query" : dump.relation.label);
-    haul_transfer(&dump, output);
+    haul_export_begin(&export);
+    haul_dump_encoder_open(&encoder, &export.table);
+    haul_export_start(&export, &encoder);
+    haul_progress_start(export.query != NULL ? "query" : export.relation.label);
+    haul_transfer(&export, &encoder, &file);
     haul_progress_stop();
-    haul_recode_warn(&dump);
-    dump.format->writer->close(dump.writer);
-    for (size_t i = 0; i < dump.connection_count; i++)
+    haul_dump_encoder_close(&encoder);
+    for (size_t i = 0; i < export.connection_count; i++)
     {
-        haul_run(dump.connections[i], "COMMIT");
-        haul_disconnect(dump.connections[i]);
+        haul_run(export.connections[i], "COMMIT");
+        haul_disconnect(export.connections[i]);
     }
 
-    haul_output_sync(output);
+    haul_output_sync(file.output);
     haul_interrupt_hold();
-    haul_output_publish(output);
-    summarise(&dump, &flags, haul_now() - start);
+    haul_output_publish(file.output);
+    print_summary(&export, &file, &flags, haul_now() - start);
     return HAUL_EXIT_OK;
 }

@@ -1,77 +1,89 @@
 /*
- * export.c: the server's side of a dump: one snapshot, and one COPY on each connection.
+ * export.c: locks the table, can_share a snapshot among connections, and writes their COPY
+ * statements.
  *
  * The table is locked before the snapshot is taken, because TRUNCATE and some rewrites make a table
  * look empty to an older snapshot.  Its name and columns are read under that lock.  Connections
- * share it out by ranges of blocks, named through the table that the user gave, so that its
+ * divide the table by ranges of blocks, named through the table that the user gave, so that its
  * privileges and policies apply and not its partitions'.
  */
-#include "cli/commands/dump/dump.h"
+#include "cli/commands/dump/export.h"
+
+#include "cli/db/destination.h"
+#include "cli/db/server_error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Values are written so that any server reads them back exactly, whatever its own settings. */
-#define BEGIN                                                                                      \
+/*
+ * Begins the transaction.  Values are written so that any server reads them back exactly, whatever
+ * its own settings.
+ */
+#define BEGIN_SQL                                                                                  \
     "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"                                             \
     "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;"                               \
     "SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;"                              \
     "SET LOCAL synchronize_seqscans = off; SET LOCAL idle_in_transaction_session_timeout = 0;"
 
-/* Where LOCK will not do, a first query takes the locks, and the one COPY a later snapshot. */
-#define BEGIN_UNLOCKED BEGIN "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
+/*
+ * The same, for when LOCK cannot be used: a first query takes the locks, and COPY a later snapshot.
+ */
+#define BEGIN_UNLOCKED_SQL BEGIN_SQL "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
 
-/* The longest leaf in blocks, the rows in all, and whether every leaf is a local heap. */
-#define MEASURE                                                                                    \
+/*
+ * Of the table $1 or its partitions: the most blocks, the rows in all, and whether all are heaps.
+ */
+#define MEASURE_SQL                                                                                \
     "SELECT max(pg_catalog.pg_relation_size(c.oid))"                                               \
     "         / pg_catalog.current_setting('block_size')::pg_catalog.int8,"                        \
     "       sum(greatest(reltuples, 0)::pg_catalog.float8),"                                       \
     "       bool_and(relkind = 'r' AND amhandler::pg_catalog.text = 'heap_tableam_handler')"       \
     "  FROM pg_catalog.pg_class c LEFT JOIN pg_catalog.pg_am a ON a.oid = relam"                   \
-    " WHERE relkind <> 'p' AND"                                                                    \
-    "       (c.oid = $1 OR c.oid IN (SELECT relid FROM pg_catalog.pg_partition_tree($1)))"
+    " WHERE relkind <> 'p' AND c.oid IN (" HAUL_TREE_SQL ")"
 
-#define FORBIDDEN                                                                                  \
+/* The columns of the table $1 that the role may not read. */
+#define FORBIDDEN_SQL                                                                              \
     "SELECT attname FROM pg_catalog.pg_attribute"                                                  \
     " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attgenerated = ''"               \
     "   AND NOT pg_catalog.has_column_privilege(attrelid, attnum, 'SELECT') ORDER BY attnum"
 
-/* As in COPY, a table's children by inheritance are not part of it; its partitions are. */
+/* "ONLY " or "".  As in COPY, a table's partitions are part of it, and other children are not. */
 static const char *
-only(const haul_dump *dump)
+only(const haul_export *self)
 {
-    return dump->relation.kind == 'p' ? "" : "ONLY ";
+    return self->relation.kind == 'p' ? "" : "ONLY ";
 }
 
-/* Locking a table and reading its ctid both take more than the right to some of its columns. */
+/* Whether the role can use LOCK TABLE and read ctid, which takes SELECT on a whole plain table. */
 static bool
-may_lock(const haul_dump *dump)
+may_lock(const haul_export *self)
 {
-    return strchr("rp", dump->relation.kind) != NULL &&
-           haul_run(dump->connections[0],
+    return strchr("rp", self->relation.kind) != NULL &&
+           haul_run(self->connections[0],
                     "SELECT WHERE pg_catalog.has_table_privilege(%s::pg_catalog.oid, 'SELECT')",
-                    dump->relation.oid) == 1;
+                    self->relation.oid) == 1;
 }
 
 /*
- * Adds a connection, or returns why not.  Somebody may already be queued for an exclusive lock,
- * behind the first connection's.  A further connection that waited behind them would wait for ever,
- * and the server would see no deadlock.
+ * Adds a connection that shares the snapshot.  Returns NULL, or the reason why not.  Another
+ * session may already be queued for an exclusive lock, behind the first connection's lock.  A
+ * further connection that waited behind that session would wait for ever, and the server would see
+ * no deadlock; hence NOWAIT.
  */
 static const char *
-join(haul_dump *dump, const char *snapshot)
+add_connection(haul_export *self, const char *snapshot)
 {
-    char *begin = haul_string(BEGIN "SET TRANSACTION SNAPSHOT %s", snapshot);
-    char *lock = haul_string("LOCK TABLE %s%s IN ACCESS SHARE MODE NOWAIT", only(dump),
-                             dump->relation.sql_name);
-    PGconn *connection = haul_connect_beside(dump->connections[0], begin);
+    char *begin = haul_string(BEGIN_SQL "SET TRANSACTION SNAPSHOT %s", snapshot);
+    char *lock = haul_string("LOCK TABLE %s%s IN ACCESS SHARE MODE NOWAIT", only(self),
+                             self->relation.sql_name);
+    PGconn *connection = haul_connect_beside(self->connections[0], begin);
     PGresult *result = connection != NULL ? PQexec(connection, lock) : NULL;
     const char *obstacle = NULL;
 
     if (connection == NULL)
         obstacle = "a further connection led to another server";
     else if (PQresultStatus(result) == PGRES_COMMAND_OK)
-        dump->connections[dump->connection_count++] = connection;
+        self->connections[self->connection_count++] = connection;
     else if (haul_state_is(result, "55P03"))
     {
         obstacle = "another session is waiting to lock the table";
@@ -85,70 +97,71 @@ join(haul_dump *dump, const char *snapshot)
     return obstacle;
 }
 
+/* Exports the snapshot, and adds connections up to `jobs` or the first obstacle. */
 static void
-add_connections(haul_dump *dump)
+add_connections(haul_export *self)
 {
     char *name =
-        haul_query_value(dump->connections[0], "SELECT pg_catalog.pg_export_snapshot()", 0);
-    char *snapshot = haul_quote_literal(name);
+        haul_query_value(self->connections[0], "SELECT pg_catalog.pg_export_snapshot()", 0);
+    char *snapshot = haul_sql_literal(self->connections[0], name);
     const char *obstacle = NULL;
 
-    while (obstacle == NULL && dump->connection_count < (size_t) dump->jobs)
-        obstacle = join(dump, snapshot);
+    while (obstacle == NULL && self->connection_count < (size_t) self->jobs)
+        obstacle = add_connection(self, snapshot);
     if (obstacle != NULL)
-        haul_notice("using %zu connection%s: %s", dump->connection_count,
-                    haul_plural(dump->connection_count), obstacle);
+        haul_notice("using %zu connection%s: %s", self->connection_count,
+                    haul_plural(self->connection_count), obstacle);
     free(snapshot);
     free(name);
 }
 
-/* Begins the transaction with the table locked.  False if its name has meanwhile changed hands. */
+/* Begins the transaction with the table locked.  False if the name now means another table. */
 static bool
-begin_locked(haul_dump *dump, bool has_own_snapshot)
+begin_locked(haul_export *self, bool by_lock_table)
 {
-    PGconn *connection = dump->connections[0];
-    const haul_relation *relation = &dump->relation;
+    PGconn *connection = self->connections[0];
+    const haul_relation *relation = &self->relation;
     haul_relation now;
 
-    if (!has_own_snapshot)
+    if (!by_lock_table)
     {
-        haul_run(connection, BEGIN_UNLOCKED);
-        return haul_lock_relation(connection, dump->table_name, relation, HAUL_LOCK_READ);
+        haul_run(connection, BEGIN_UNLOCKED_SQL);
+        return haul_lock_relation(connection, self->table_name, relation, HAUL_LOCK_READ);
     }
-    haul_run(connection, BEGIN "LOCK TABLE %s%s IN ACCESS SHARE MODE", only(dump),
+    haul_run(connection, BEGIN_SQL "LOCK TABLE %s%s IN ACCESS SHARE MODE", only(self),
              relation->sql_name);
-    return haul_find_relation(connection, dump->table_name, &now) &&
-           strcmp(now.oid, relation->oid) == 0 && strcmp(now.sql_name, relation->sql_name) == 0;
+    return haul_find_relation(connection, self->table_name, &now) &&
+           haul_is_same_relation(&now, relation);
 }
 
 /* Finds and locks the table.  Returns whether the snapshot is one that others can share. */
 static bool
-lock_table(haul_dump *dump)
+lock_table(haul_export *self)
 {
-    for (;; haul_run(dump->connections[0], "ROLLBACK"))
+    for (;; haul_run(self->connections[0], "ROLLBACK"))
     {
-        bool shares;
+        bool can_share;
 
-        if (!haul_find_relation(dump->connections[0], dump->table_name, &dump->relation))
-            haul_die(HAUL_EXIT_FAILED, "table \"%s\" does not exist", dump->table_name);
-        shares = may_lock(dump);
-        if (begin_locked(dump, shares))
-            return shares;
+        if (!haul_find_relation(self->connections[0], self->table_name, &self->relation))
+            haul_die(HAUL_EXIT_FAILED, "table \"%s\" does not exist", self->table_name);
+        can_share = may_lock(self);
+        if (begin_locked(self, can_share))
+            return can_share;
     }
 }
 
-/* Leaves out the columns that the user may not read, unless that is all: then COPY refuses. */
+/* Leaves out the columns that the role may not read, unless that is all: then COPY refuses. */
 static void
-drop_forbidden_columns(haul_dump *dump)
+drop_forbidden_columns(haul_export *self)
 {
-    haul_table *table = &dump->table;
-    PGresult *forbidden = haul_query(dump->connections[0], FORBIDDEN, 1, dump->relation.oid);
+    haul_table *table = &self->table;
+    PGresult *forbidden = haul_query(self->connections[0], FORBIDDEN_SQL, 1, self->relation.oid);
     haul_buffer names = {0};
     size_t kept = 0;
     int next = 0;
 
-    dump->lacks_columns = PQntuples(forbidden) > 0 && (size_t) PQntuples(forbidden) < table->count;
-    for (size_t i = 0; dump->lacks_columns && i < table->count; i++)
+    self->lacks_columns = PQntuples(forbidden) > 0 && (size_t) PQntuples(forbidden) < table->count;
+    for (size_t i = 0; self->lacks_columns && i < table->count; i++)
         if (next < PQntuples(forbidden) &&
             strcmp(table->columns[i].name, PQgetvalue(forbidden, next, 0)) == 0)
             haul_putf(&names, "%s%s", next++ > 0 ? ", " : "", table->attributes[i].sql_name);
@@ -157,27 +170,28 @@ drop_forbidden_columns(haul_dump *dump)
             table->columns[kept] = table->columns[i];
             table->attributes[kept++] = table->attributes[i];
         }
-    if (dump->lacks_columns)
+    if (self->lacks_columns)
     {
         table->count = kept;
         haul_warning("%s is dumped without the columns that you may not read: %s\n"
                      "hint: To choose the columns yourself, use --query.",
-                     dump->relation.label, names.data);
+                     self->relation.label, names.data);
     }
     haul_buffer_free(&names);
     PQclear(forbidden);
 }
 
+/* Reads the table's columns, and warns of what the dump will lack. */
 static void
-describe_table(haul_dump *dump)
+describe_table(haul_export *self)
 {
-    PGconn *connection = dump->connections[0];
-    const haul_relation *relation = &dump->relation;
+    PGconn *connection = self->connections[0];
+    const haul_relation *relation = &self->relation;
 
-    dump->table = haul_describe_table(connection, relation);
-    if (dump->table.count == 0)
+    self->table = haul_describe_table(connection, relation);
+    if (self->table.count == 0)
         haul_die(HAUL_EXIT_FAILED, "%s has no columns to dump", relation->label);
-    drop_forbidden_columns(dump);
+    drop_forbidden_columns(self);
     if (relation->kind != 'p' &&
         haul_run(connection, "SELECT FROM pg_catalog.pg_inherits WHERE inhparent = %s LIMIT 1",
                  relation->oid) > 0)
@@ -186,55 +200,59 @@ describe_table(haul_dump *dump)
                      relation->label, relation->label, relation->label);
 }
 
+/* Sets the table's size and expected rows.  Returns whether ranges of ctid can divide the table. */
 static bool
-measure(haul_dump *dump)
+measure(haul_export *self)
 {
-    PGresult *result = haul_query(dump->connections[0], MEASURE, 1, dump->relation.oid);
+    PGresult *result = haul_query(self->connections[0], MEASURE_SQL, 1, self->relation.oid);
     bool divisible = haul_truth_at(result, 0, 2);
 
-    dump->blocks = strtoull(PQgetvalue(result, 0, 0), NULL, 10);
-    dump->expected_rows = strtod(PQgetvalue(result, 0, 1), NULL);
+    self->blocks = (uint64_t) haul_number_at(result, 0, 0);
+    self->expected_rows = strtod(PQgetvalue(result, 0, 1), NULL);
     PQclear(result);
     return divisible;
 }
 
 void
-haul_export_begin(haul_dump *dump)
+haul_export_begin(haul_export *self)
 {
-    PGconn *connection = haul_connect(&dump->login);
+    PGconn *connection = haul_connect(&self->login);
     bool divisible = false;
 
-    dump->connections[dump->connection_count++] = connection;
-    if (dump->query != NULL)
+    self->connections[self->connection_count++] = connection;
+    if (self->query != NULL)
     {
-        haul_run(connection, BEGIN_UNLOCKED);
-        dump->table = haul_describe_query(connection, dump->query);
+        haul_run(connection, BEGIN_UNLOCKED_SQL);
+        self->table = haul_describe_query(connection, self->query);
     }
     else
     {
-        divisible = lock_table(dump);
-        describe_table(dump);
-        divisible = measure(dump) && divisible;
+        divisible = lock_table(self);
+        describe_table(self);
+        divisible = measure(self) && divisible;
     }
-    if (dump->jobs > 1 && divisible)
-        add_connections(dump);
-    else if (dump->jobs > 1)
+    if (self->jobs > 1 && divisible)
+        add_connections(self);
+    else if (self->jobs > 1)
         haul_notice("using one connection: only a local table that you may read whole is divided");
 }
 
-/* A query's columns are renamed, since their own names may repeat. */
+/*
+ * Appends the list of columns, with those that the encoder wants as text converted; for an encoder
+ * of NULL, just the names.  A query's columns are renamed, since their own names may repeat.
+ */
 static void
-put_columns(const haul_dump *dump, bool as_expressions, haul_buffer *sql)
+put_columns(const haul_export *self, const haul_dump_encoder *encoder, haul_buffer *sql)
 {
-    for (size_t i = 0; i < dump->table.count; i++)
+    for (size_t i = 0; i < self->table.count; i++)
     {
-        char *name = dump->query != NULL ? haul_string("c%zu", i)
-                                         : haul_string("%s", dump->table.attributes[i].sql_name);
+        char *name = self->query != NULL ? haul_string("c%zu", i)
+                                         : haul_string("%s", self->table.attributes[i].sql_name);
 
         haul_putf(sql, "%s", i > 0 ? ", " : "");
 
         /* A cast to text is not always the output function, and IS NULL looks inside rows. */
-        if (as_expressions && haul_recode_wants_text(dump, i))
+        if (encoder != NULL && haul_dump_encoder_wants_text(encoder, i))
             haul_putf(sql,
                       "CASE pg_catalog.num_nulls(%s) WHEN 0 THEN pg_catalog.format('%%s', %s) END",
                       name, name);
@@ -244,91 +262,90 @@ put_columns(const haul_dump *dump, bool as_expressions, haul_buffer *sql)
     }
 }
 
-/* The last range is open, as the table may have grown since it was measured. */
+/*
+ * Appends the WHERE clause for one connection's blocks.  The last range is open, as the table may
+ * have grown since it was measured.
+ */
 static void
-put_range(const haul_dump *dump, size_t part, haul_buffer *sql)
+put_range(const haul_export *self, size_t part, haul_buffer *sql)
 {
-    size_t parts = dump->connection_count;
+    size_t parts = self->connection_count;
 
-    haul_putf(sql, " WHERE ctid >= '(%" PRIu64 ",0)'", dump->blocks * part / parts);
+    haul_putf(sql, " WHERE ctid >= '(%" PRIu64 ",0)'", self->blocks * part / parts);
     if (part + 1 < parts)
-        haul_putf(sql, " AND ctid < '(%" PRIu64 ",0)'", dump->blocks * (part + 1) / parts);
+        haul_putf(sql, " AND ctid < '(%" PRIu64 ",0)'", self->blocks * (part + 1) / parts);
 }
 
+/*
+ * Appends what one connection copies: the table or the query itself if that will do, or a SELECT.
+ */
 static void
-put_source(const haul_dump *dump, size_t part, haul_buffer *sql)
+put_source(const haul_export *self, const haul_dump_encoder *encoder, size_t part, haul_buffer *sql)
 {
-    bool as_it_is = dump->connection_count == 1 && !dump->lacks_columns;
+    bool is_plain = self->connection_count == 1 && !self->lacks_columns;
 
-    for (size_t i = 0; i < dump->table.count; i++)
-        as_it_is = as_it_is && !haul_recode_wants_text(dump, i);
-    if (as_it_is && dump->query != NULL)
-        haul_putf(sql, "(%s)", dump->query);
-    else if (as_it_is && dump->relation.kind == 'r')
-        haul_putf(sql, "%s", dump->relation.sql_name);
+    for (size_t i = 0; i < self->table.count; i++)
+        is_plain = is_plain && !haul_dump_encoder_wants_text(encoder, i);
+    if (is_plain && self->query != NULL)
+        haul_putf(sql, "(%s)", self->query);
+    else if (is_plain && self->relation.kind == 'r')
+        haul_putf(sql, "%s", self->relation.sql_name);
     else
     {
         haul_putf(sql, "(SELECT ");
-        put_columns(dump, true, sql);
-        if (dump->query != NULL)
+        put_columns(self, encoder, sql);
+        if (self->query != NULL)
         {
-            haul_putf(sql, " FROM (%s) AS q (", dump->query);
-            put_columns(dump, false, sql);
+            haul_putf(sql, " FROM (%s) AS q (", self->query);
+            put_columns(self, NULL, sql);
             haul_putf(sql, ")");
         }
         else
-            haul_putf(sql, " FROM %s%s", only(dump), dump->relation.sql_name);
-        if (dump->connection_count > 1)
-            put_range(dump, part, sql);
+            haul_putf(sql, " FROM %s%s", only(self), self->relation.sql_name);
+        if (self->connection_count > 1)
+            put_range(self, part, sql);
         haul_putf(sql, ")");
     }
 }
 
-/* The header is the client's to write, once. */
+/* Appends the COPY's options.  A header is left out, since the writer adds one for all parts. */
 static void
-put_options(const haul_dump *dump, haul_buffer *sql)
+put_options(PGconn *connection, const haul_dump_encoder *encoder, haul_buffer *sql)
 {
     static const char *const wires[] = {[HAUL_DUMP_TEXT] = "text", [HAUL_DUMP_BINARY] = "binary"};
-    bool final = dump->wire == HAUL_DUMP_FINAL;
+    const haul_option *options = encoder->setup.options;
+    bool final = encoder->wire == HAUL_DUMP_FINAL;
 
-    haul_putf(sql, "FORMAT %s", final ? dump->format->name : wires[dump->wire]);
-    for (size_t i = 0; final && i < dump->setup.option_count; i++)
-        if (strcmp(dump->setup.options[i].name, "header") != 0)
+    /* The wire is final only for the built-in formats, whose options are COPY's own words. */
+    haul_putf(sql, "FORMAT %s", final ? encoder->format->name : wires[encoder->wire]);
+    for (size_t i = 0; final && i < encoder->setup.option_count; i++)
+        if (strcmp(options[i].name, "header") != 0)
         {
-            haul_putf(sql, ", ");
-            haul_put_name(sql, dump->setup.options[i].name);
-            haul_putf(sql, " ");
-            haul_put_literal(sql, dump->setup.options[i].value);
+            haul_putf(sql, ", \"%s\" ", options[i].name);
+            haul_put_sql_literal(connection, sql, options[i].value);
         }
 }
 
-/* It shares its SQLSTATE with every other lack of privilege, and its text may be translated. */
-static bool
-is_row_security_error(const PGresult *result)
-{
-    const char *function = PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION);
-
-    return function != NULL && strcmp(function, "check_enable_rls") == 0;
-}
-
 void
-haul_export_start(haul_dump *dump)
+haul_export_start(haul_export *self, const haul_dump_encoder *encoder)
 {
-    for (size_t part = 0; part < dump->connection_count; part++)
+    for (size_t part = 0; part < self->connection_count; part++)
     {
-        PGconn *connection = dump->connections[part];
+        PGconn *connection = self->connections[part];
         haul_buffer sql = {0};
         PGresult *result;
 
         haul_putf(&sql, "COPY ");
-        put_source(dump, part, &sql);
+        put_source(self, encoder, part, &sql);
         haul_putf(&sql, " TO STDOUT (");
-        put_options(dump, &sql);
+        put_options(connection, encoder, &sql);
         haul_putf(&sql, ")");
 
-        haul_run(connection, "SET LOCAL row_security = %s", dump->row_security ? "on" : "off");
+        haul_run(connection, "SET LOCAL row_security = %s", self->row_security ? "on" : "off");
         result = PQexecParams(connection, sql.data, 0, NULL, NULL, NULL, NULL, 0);
-        if (is_row_security_error(result))
+
+        /* This error shares its SQLSTATE with every other lack of privilege. */
+        if (haul_was_raised_in(result, "check_enable_rls"))
             haul_die(HAUL_EXIT_FAILED,
                      "%s\nhint: Row security would leave rows out. To dump just those that you "
                      "may see, pass --enable-row-security.",

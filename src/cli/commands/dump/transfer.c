@@ -1,67 +1,63 @@
 /*
- * transfer.c: moves a dump's rows from its connections to its file.
+ * transfer.c: reads the connections' rows in chunks, and passes those on towards the file.
  *
- * The main thread reads all connections and writes the file; helpers recode and compress the chunks
- * in between.  The server sends whole rows in each message, so a chunk ends with any message.  The
- * format's writer supplies what comes before and after the rows, once for all connections.
- *
- * A compressed file is a series of members, and would look whole if it ended after any of them.  So
- * the last byte of each is held back until more follows, or until the dump has succeeded.  And
- * the first member's signature goes out before anything can fail, since no bytes pass for no rows.
+ * The server sends whole rows in each message, so a chunk can end with any message.
  */
-#include "cli/commands/dump/dump.h"
+#include "cli/commands/dump/transfer.h"
 
+#include "cli/commands/dump/disambiguate.h"
 #include "cli/common/progress.h"
 #include "core/cpus.h"
 #include "core/format/binary.h"
 #include "core/format/builtin.h"
-#include "core/pipeline/pipeline.h"
+#include "core/io/compress_stream.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 
+/* The rows that are encoded at once, and that make one member of a compressed file. */
 #define CHUNK_BYTES ((size_t) 512 << 10)
+
+/* A buffer that a long row has made larger than this is freed after use. */
 #define KEPT_BYTES (8 * CHUNK_BYTES)
+
 #define MOST_HELPERS 8
 #define BINARY_TRAILER_LENGTH 2
 
+/* One chunk in the pipeline. */
 typedef struct job
 {
-    haul_buffer rows;
-    haul_buffer spare;
+    haul_buffer rows;    /* as the server sent them, and then as the file is to have them */
+    haul_buffer scratch; /* what the encoder writes to, before the two change places */
 } job;
 
-typedef struct worker
-{
-    haul_batch *batch;
-    haul_compressor *compressor;
-} worker;
-
 /* One connection's COPY. */
-typedef struct feed
+typedef struct copy_part
 {
-    PGconn *connection; /* NULL once it has ended */
-    haul_buffer rows;
-    size_t unwanted; /* bytes of its own binary header that are yet to come */
-} feed;
+    PGconn *connection; /* NULL once the COPY has ended */
+    haul_buffer rows;   /* the chunk so far */
+    size_t header_left; /* bytes of the COPY's own binary header that are yet to be dropped */
+} copy_part;
 
 typedef struct transfer
 {
-    haul_stream stream; /* for the writer; first, so that it leads back here */
-    haul_dump *dump;
-    haul_output *output;
-    bool binary;
-    haul_buffer loose; /* written to the stream, and not yet to the file */
-    bool begun;        /* the first rows have gone into that */
-    bool holds_byte;
-    char held_byte;
-    haul_pipeline *pipeline;
-    int helpers;
+    haul_stream stream; /* for the writer; first, so that its address is the transfer's */
+    const haul_export *export;
+    haul_dump_encoder *encoder;
+    haul_dump_file *file;
+    bool binary;         /* each COPY has a header and a trailer, which are not rows */
+    haul_buffer pending; /* written to the stream, and not yet to the file */
+    bool begun;          /* the first rows of a text or CSV file have been written */
+    uint64_t messages;   /* received so far: about one for each row */
+    copy_part parts[HAUL_MAX_CONNECTIONS];
+
+    int most_helpers;
+    haul_compress_stream *compressor; /* or NULL */
+    haul_pipeline *pipeline;          /* which encodes */
+    int helpers;                      /* of that pipeline */
     job jobs[HAUL_MAX_JOBS];
-    worker workers[MOST_HELPERS + 1];
-    feed feeds[HAUL_MAX_CONNECTIONS];
-    uint64_t messages;
+    haul_batch *batches[MOST_HELPERS + 1]; /* by worker; the main thread is worker 0 */
 } transfer;
 
 static void
@@ -73,99 +69,79 @@ swap(haul_buffer *a, haul_buffer *b)
     *b = held;
 }
 
+/* Puts a job's rows into the file's format, unless the server has. */
 static void
-compress(worker *hand, haul_compression compression, haul_buffer *data, haul_buffer *spare)
+encode(transfer *self, job *task, int worker)
 {
-    haul_error error = {0};
+    size_t columns = self->encoder->setup.column_count;
 
-    if (compression == HAUL_COMPRESSION_NONE)
+    if (self->encoder->wire == HAUL_DUMP_FINAL)
         return;
-    if (hand->compressor == NULL)
-        hand->compressor = haul_need(haul_compressor_create(compression));
-    haul_buffer_reset(spare, KEPT_BYTES);
-    if (!haul_compress(hand->compressor, data->data, data->length, spare, &error))
-        haul_die_of(&error, haul_compression_name(compression));
-    swap(data, spare);
+    if (self->batches[worker] == NULL)
+        self->batches[worker] = haul_need(haul_batch_create(columns, haul_batch_capacity(columns)));
+    haul_buffer_reset(&task->scratch, KEPT_BYTES);
+    haul_dump_encode(self->encoder, &task->rows, self->batches[worker], &task->scratch);
+    swap(&task->rows, &task->scratch);
 }
 
-/* Puts a job's rows into the file's format. */
+/* The pipeline's work.  Any thread. */
 static void
-recode(haul_dump *dump, worker *hand, job *task)
-{
-    size_t columns = dump->setup.column_count;
-
-    if (dump->wire == HAUL_DUMP_FINAL)
-        return;
-    if (hand->batch == NULL)
-        hand->batch = haul_need(haul_batch_create(columns, haul_batch_capacity(columns)));
-    haul_buffer_reset(&task->spare, KEPT_BYTES);
-    haul_recode(dump, &task->rows, hand->batch, &task->spare);
-    swap(&task->rows, &task->spare);
-}
-
-static void
-work(void *owner, int job_number, int worker_number)
+work(void *owner, int job_number, int worker)
 {
     transfer *self = owner;
-    haul_dump *dump = self->dump;
-    job *task = &self->jobs[job_number];
-    worker *hand = &self->workers[worker_number];
 
-    recode(dump, hand, task);
-    if (dump->format->writer->emit == NULL)
-        compress(hand, dump->compression, &task->rows, &task->spare);
+    encode(self, &self->jobs[job_number], worker);
 }
 
-/* Writes the held byte and a member less its last.  No write ends on the border between the two. */
+/* ---- To the file ---- */
+
+/* Writes bytes to the file as they are.  This is also the compressor's callback. */
 static void
-write_member(transfer *self, const haul_buffer *member)
+write_bytes(void *owner, const char *data, size_t length)
 {
-    char joint[] = {self->held_byte, member->data[0]};
-    size_t sent =
-        self->holds_byte ? 1 : strlen(haul_compression_signature(self->dump->compression));
+    haul_dump_file *file = ((transfer *) owner)->file;
 
-    if (self->holds_byte)
-        haul_output_write(self->output, joint, sizeof(joint));
-    haul_output_write(self->output, member->data + sent, member->length - sent - 1);
-    self->held_byte = member->data[member->length - 1];
-    self->holds_byte = true;
+    haul_output_write(file->output, data, length);
+    file->bytes += length;
 }
 
+/* The compressor's callback for choosing its number of helpers. */
+static void
+use_helpers(void *owner, haul_pipeline *pipeline)
+{
+    haul_pipeline_set_helpers(pipeline, ((transfer *) owner)->most_helpers);
+}
+
+/* Sends a buffer, unless it is empty, to the compressor or the file, and leaves the buffer empty.
+ */
 static void
 write_out(transfer *self, haul_buffer *data)
 {
-    if (self->dump->compression != HAUL_COMPRESSION_NONE)
-        write_member(self, data);
-    else
-        haul_output_write(self->output, data->data, data->length);
-    self->dump->bytes += data->length;
+    haul_error error = {0};
+
+    if (data->length == 0)
+        return;
+    if (self->compressor == NULL)
+        write_bytes(self, data->data, data->length);
+    else if (!haul_compress_stream_take(self->compressor, data, &error))
+        haul_die_of(&error, haul_compression_name(self->file->compression));
     haul_buffer_reset(data, KEPT_BYTES);
 }
 
-static void
-flush_loose(transfer *self)
-{
-    haul_buffer spare = {0};
-
-    haul_need(haul_buffer_reserve(&self->loose, 0));
-    compress(&self->workers[0], self->dump->compression, &self->loose, &spare);
-    write_out(self, &self->loose);
-    haul_buffer_free(&spare);
-}
-
+/* Takes what the format's writer writes: a header, a trailer, or the rows by way of emit(). */
 static bool
 stream_write(haul_stream *stream, const char *data, size_t size, haul_error *error)
 {
     transfer *self = (transfer *) stream;
 
-    if (!haul_buffer_append(&self->loose, data, size))
+    if (!haul_buffer_append(&self->pending, data, size))
         return haul_fail_memory(error);
-    if (self->loose.length >= CHUNK_BYTES)
-        flush_loose(self);
+    if (self->pending.length >= CHUNK_BYTES)
+        write_out(self, &self->pending);
     return true;
 }
 
-/* An interrupt ends the command from its signal handler. */
+/* The writer is never told of an interrupt, whose signal handler ends the command. */
 static bool
 never_interrupted(haul_stream *stream)
 {
@@ -173,55 +149,58 @@ never_interrupted(haul_stream *stream)
     return false;
 }
 
-/* Writes the oldest chunk if it is finished, and returns what the pipeline said. */
+/*
+ * Writes the oldest chunk if that is encoded.  may_wait and the result are as for
+ * haul_pipeline_collect().
+ */
 static int
-collect(transfer *self, bool willing)
+collect(transfer *self, bool may_wait)
 {
-    const haul_dump *dump = self->dump;
-    int number = haul_pipeline_collect(self->pipeline, willing);
+    const haul_format *format = self->encoder->format;
+    double expected = self->export->expected_rows;
+    double received = (double) self->messages;
+    int number = haul_pipeline_collect(self->pipeline, may_wait);
     haul_buffer *rows = &self->jobs[number >= 0 ? number : 0].rows;
     haul_error error = {0};
 
     if (number < 0)
         return number;
-    if (dump->format->writer->emit == NULL)
+    if (format->writer->emit == NULL)
     {
-        if (self->loose.length > 0)
-            flush_loose(self);
+        write_out(self, &self->pending);
         write_out(self, rows);
     }
-    else if (!dump->format->writer->emit(dump->writer, rows->data, rows->length, &self->stream,
-                                         &error))
-        haul_die_of(&error, dump->format->name);
+    else if (!format->writer->emit(self->encoder->writer, rows->data, rows->length, &self->stream,
+                                   &error))
+        haul_die_of(&error, format->name);
     haul_buffer_reset(rows, KEPT_BYTES);
     haul_pipeline_release(self->pipeline);
-    haul_progress_update(self->messages, dump->bytes,
-                         dump->expected_rows >= (double) self->messages
-                             ? (double) self->messages / dump->expected_rows
-                             : -1);
+    haul_progress_update(self->messages, self->file->bytes,
+                         expected >= received ? received / expected : -1);
     return number;
 }
 
-/* Writes the header and the first rows of a text or CSV file, which are guarded together. */
+/* Writes the header and the first chunk of a text or CSV file, which a load will judge together. */
 static void
 begin_text(transfer *self, haul_buffer *rows)
 {
-    bool is_whole = rows->length < CHUNK_BYTES && self->dump->connection_count == 1;
+    bool is_whole = rows->length < CHUNK_BYTES && self->export->connection_count == 1;
     job first = {.rows = *rows};
 
-    recode(self->dump, &self->workers[0], &first);
-    haul_put(&self->loose, first.rows.data, first.rows.length);
-    haul_guard_start(self->dump, &self->loose, is_whole);
-    flush_loose(self);
+    encode(self, &first, 0);
+    haul_put(&self->pending, first.rows.data, first.rows.length);
+    haul_disambiguate_start(self->encoder, &self->pending, is_whole);
+    write_out(self, &self->pending);
     haul_buffer_free(&first.rows);
-    haul_buffer_free(&first.spare);
+    haul_buffer_free(&first.scratch);
     *rows = (haul_buffer){0};
 }
 
+/* Passes a chunk of rows on towards the file, and leaves an empty buffer in its place. */
 static void
 submit(transfer *self, haul_buffer *rows)
 {
-    const haul_format *format = self->dump->format;
+    const haul_format *format = self->encoder->format;
     int number;
 
     if (rows->length == 0)
@@ -240,128 +219,139 @@ submit(transfer *self, haul_buffer *rows)
         continue;
 }
 
+/* ---- From the server ---- */
+
+/* Takes the result of a COPY whose data has ended, and submits the last chunk. */
 static void
-end_feed(transfer *self, feed *from)
+end_part(transfer *self, copy_part *part)
 {
-    self->dump->rows += haul_copy_count(from->connection);
-    from->connection = NULL;
+    self->file->rows += haul_copy_count(part->connection);
+    part->connection = NULL;
     if (self->binary)
-        from->rows.length -= haul_min(from->rows.length, BINARY_TRAILER_LENGTH);
-    submit(self, &from->rows);
-    haul_buffer_free(&from->rows);
+        part->rows.length -= haul_min(part->rows.length, BINARY_TRAILER_LENGTH);
+    submit(self, &part->rows);
+    haul_buffer_free(&part->rows);
 }
 
-/* Takes the messages that libpq already holds.  The last stays in the feed, for its trailer. */
+/*
+ * Takes the messages that libpq already holds.  A full chunk is submitted only when another message
+ * follows, since the last message may end in a binary trailer.
+ */
 static void
-drain(transfer *self, feed *from)
+take_messages(transfer *self, copy_part *part)
 {
     char *message;
     int length;
 
-    while ((length = PQgetCopyData(from->connection, &message, true)) > 0)
+    while ((length = PQgetCopyData(part->connection, &message, true)) > 0)
     {
-        size_t dropped = haul_min(from->unwanted, (size_t) length);
+        size_t dropped = haul_min(part->header_left, (size_t) length);
 
-        if (from->rows.length >= CHUNK_BYTES)
-            submit(self, &from->rows);
-        from->unwanted -= dropped;
-        if (!haul_buffer_append(&from->rows, message + dropped, (size_t) length - dropped))
+        if (part->rows.length >= CHUNK_BYTES)
+            submit(self, &part->rows);
+        part->header_left -= dropped;
+        if (!haul_buffer_append(&part->rows, message + dropped, (size_t) length - dropped))
             haul_need(NULL);
         PQfreemem(message);
         self->messages++;
     }
     if (length == -1)
-        end_feed(self, from);
+        end_part(self, part);
     else if (length < 0)
-        haul_die_server(from->connection, NULL, NULL);
+        haul_die_server(part->connection, NULL, NULL);
 }
 
-/* Reads what has arrived, waiting for some.  False once every COPY has ended. */
+/* Takes what has arrived on all connections, and waits for more.  False once all have ended. */
 static bool
 receive(transfer *self)
 {
     struct pollfd watched[HAUL_MAX_CONNECTIONS];
-    size_t count = self->dump->connection_count;
+    size_t count = self->export->connection_count;
     bool any = false;
 
     for (size_t i = 0; i < count; i++)
     {
-        feed *from = &self->feeds[i];
+        copy_part *part = &self->parts[i];
 
-        if (from->connection != NULL)
-            drain(self, from);
-        watched[i] = (struct pollfd){PQsocket(from->connection), POLLIN, 0};
-        any = any || from->connection != NULL;
+        if (part->connection != NULL)
+            take_messages(self, part);
+        watched[i] = (struct pollfd){PQsocket(part->connection), POLLIN, 0};
+        any = any || part->connection != NULL;
     }
     if (any && poll(watched, count, -1) < 0 && errno != EINTR)
         haul_die_errno("could not wait for the server");
     for (size_t i = 0; i < count; i++)
-        if (watched[i].revents != 0 && !PQconsumeInput(self->feeds[i].connection))
-            haul_die_server(self->feeds[i].connection, NULL, NULL);
+        if (watched[i].revents != 0 && !PQconsumeInput(self->parts[i].connection))
+            haul_die_server(self->parts[i].connection, NULL, NULL);
     return any;
 }
 
 static void
 free_transfer(transfer *self)
 {
+    haul_compress_stream_destroy(self->compressor);
     haul_pipeline_destroy(self->pipeline);
     for (size_t i = 0; i < haul_lengthof(self->jobs); i++)
     {
         haul_buffer_free(&self->jobs[i].rows);
-        haul_buffer_free(&self->jobs[i].spare);
+        haul_buffer_free(&self->jobs[i].scratch);
     }
-    for (size_t i = 0; i < haul_lengthof(self->workers); i++)
-    {
-        haul_batch_free(self->workers[i].batch);
-        if (self->workers[i].compressor != NULL)
-            haul_compressor_free(self->workers[i].compressor);
-    }
-    haul_buffer_free(&self->loose);
+    for (size_t i = 0; i < haul_lengthof(self->batches); i++)
+        haul_batch_free(self->batches[i]);
+    haul_buffer_free(&self->pending);
 }
 
 void
-haul_transfer_begin(const haul_dump *dump, haul_output *output)
+haul_transfer_begin(haul_dump_file *file)
 {
-    if (dump->compression != HAUL_COMPRESSION_NONE)
+    if (file->compression != HAUL_COMPRESSION_NONE)
     {
-        const char *signature = haul_compression_signature(dump->compression);
+        const char *signature = haul_compression_signature(file->compression);
 
-        haul_output_write(output, signature, strlen(signature));
+        file->bytes = strlen(signature);
+        haul_output_write(file->output, signature, file->bytes);
     }
 }
 
 void
-haul_transfer(haul_dump *dump, haul_output *output)
+haul_transfer(const haul_export *export, haul_dump_encoder *encoder, haul_dump_file *file)
 {
-    const haul_writer *writer = dump->format->writer;
+    const haul_writer *writer = encoder->format->writer;
     transfer self = {
         .stream = {.write = stream_write, .interrupted = never_interrupted, .file = -1},
-        .dump = dump,
-        .output = output,
-        .binary = dump->wire == HAUL_DUMP_BINARY || dump->format == &haul_binary_format};
-    haul_pipeline_owner owner = {.self = &self, .work = work};
+        .export = export,
+        .encoder = encoder,
+        .file = file,
+        .binary = encoder->wire == HAUL_DUMP_BINARY || encoder->format == &haul_binary_format,
+        .most_helpers = haul_min(haul_cpu_count(), MOST_HELPERS)};
+    haul_compress_owner compression = {.self = &self,
+                                       .compression = file->compression,
+                                       .member_bytes = CHUNK_BYTES,
+                                       .signature_sent = true,
+                                       .deliver = write_bytes,
+                                       .adjust_helpers = use_helpers};
     haul_error error = {0};
 
-    self.pipeline = haul_need(haul_pipeline_create(&owner));
-    if (dump->wire != HAUL_DUMP_FINAL || dump->compression != HAUL_COMPRESSION_NONE)
-        self.helpers = haul_pipeline_set_helpers(
-            self.pipeline, (int) haul_min((size_t) haul_cpu_count(), MOST_HELPERS));
-    for (size_t i = 0; i < dump->connection_count; i++)
-        self.feeds[i] = (feed){.connection = dump->connections[i],
-                               .unwanted = self.binary ? BINARY_HEADER_LENGTH : 0};
+    self.pipeline =
+        haul_need(haul_pipeline_create(&(haul_pipeline_owner){.self = &self, .work = work}));
+    if (encoder->wire != HAUL_DUMP_FINAL)
+        self.helpers = haul_pipeline_set_helpers(self.pipeline, self.most_helpers);
+    if (file->compression != HAUL_COMPRESSION_NONE)
+        self.compressor = haul_need(haul_compress_stream_create(&compression));
+    for (size_t i = 0; i < export->connection_count; i++)
+        self.parts[i] = (copy_part){.connection = export->connections[i],
+                                    .header_left = self.binary ? BINARY_HEADER_LENGTH : 0};
 
-    if (writer->begin != NULL && !writer->begin(dump->writer, &self.stream, &error))
-        haul_die_of(&error, dump->format->name);
+    if (writer->begin != NULL && !writer->begin(encoder->writer, &self.stream, &error))
+        haul_die_of(&error, encoder->format->name);
     while (receive(&self))
         continue;
     while (collect(&self, true) != HAUL_NO_JOB)
         continue;
-    if (writer->finish != NULL && !writer->finish(dump->writer, &self.stream, &error))
-        haul_die_of(&error, dump->format->name);
-
-    /* Even an empty compressed file has one member. */
-    if (self.loose.length > 0 || dump->bytes == 0)
-        flush_loose(&self);
-    haul_output_write(output, &self.held_byte, self.holds_byte);
+    if (writer->finish != NULL && !writer->finish(encoder->writer, &self.stream, &error))
+        haul_die_of(&error, encoder->format->name);
+    write_out(&self, &self.pending);
+    if (self.compressor != NULL && !haul_compress_stream_finish(self.compressor, &error))
+        haul_die_of(&error, haul_compression_name(file->compression));
     free_transfer(&self);
 }

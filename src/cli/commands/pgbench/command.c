@@ -3,7 +3,7 @@
  *
  * Steps that only run statements are sent together, as one pipeline, and timed by when their
  * results arrive.  The pipeline has a single synchronisation point, at its end, so that the server
- * skips everything after an error.  COPY cannot be in one, so a generate step ends it.
+ * skips everything after an error.  COPY cannot be in a pipeline, so a generate step ends one.
  */
 #include "cli/commands/commands.h"
 #include "cli/common/json.h"
@@ -16,6 +16,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+/* The steps that -I can name; compare runInitSteps() in pgbench. */
 static const struct step_kind
 {
     char letter;
@@ -35,14 +36,14 @@ static const struct step_kind
 typedef struct step
 {
     const struct step_kind *kind; /* NULL ends a list of steps */
-    size_t statement_count;
+    size_t statement_count;       /* how many results the step has in the pipeline */
     double seconds;
 } step;
 
 typedef struct options
 {
     haul_pgbench run;
-    const char *steps;
+    const char *steps; /* their letters */
     bool initialize;
     bool no_vacuum;
     bool foreign_keys;
@@ -79,6 +80,7 @@ check_range(const char *flag, int64_t value, int64_t least, int64_t most)
         haul_die_usage("%s must be from %" PRId64 " to %" PRId64, flag, least, most);
 }
 
+/* Refuses options that pgbench refuses, and settles the method of partitioning. */
 static void
 check_options(haul_pgbench *run)
 {
@@ -105,6 +107,9 @@ find_step_kind(char letter)
     haul_die_usage("-I/--init-steps has no step \"%c\"; the steps are dtgGvpf", letter);
 }
 
+/*
+ * Lists the steps to run, from malloc.  There is room for --foreign-keys' step and the list's end.
+ */
 static step *
 plan_steps(const options *given)
 {
@@ -121,25 +126,31 @@ plan_steps(const options *given)
     return steps;
 }
 
+/* Throws the connection's error unless a function of libpq's has returned success. */
 static void
-send_statement(PGconn *connection, const char *sql)
+check_libpq(PGconn *connection, int succeeded)
 {
-    if (!PQsendQueryParams(connection, sql, 0, NULL, NULL, NULL, NULL, 0))
+    if (!succeeded)
         haul_die_server(connection, NULL, NULL);
 }
 
-/* Takes the result of one statement in the pipeline, or dies of it. */
+static void
+send_statement(PGconn *connection, const char *sql)
+{
+    check_libpq(connection, PQsendQueryParams(connection, sql, 0, NULL, NULL, NULL, NULL, 0));
+}
+
+/* Takes the result of one statement in the pipeline, and the NULL after it.  Throws an error. */
 static PGresult *
 receive_result(PGconn *connection)
 {
-    PGresult *result = PQgetResult(connection);
+    PGresult *result = haul_check_result(connection, PQgetResult(connection));
 
-    if (PQresultStatus(result) != PGRES_COMMAND_OK && PQresultStatus(result) != PGRES_TUPLES_OK)
-        haul_die_server(connection, result, NULL);
     PQclear(PQgetResult(connection));
     return result;
 }
 
+/* Queues a step's statements, and a request for their results as soon as the step is done. */
 static void
 send_step(const haul_pgbench *run, step *current)
 {
@@ -149,8 +160,7 @@ send_step(const haul_pgbench *run, step *current)
     for (size_t i = 0; i < statements.count; i++)
         send_statement(run->connection, statements.items[i]);
     current->statement_count = statements.count;
-    if (!PQsendFlushRequest(run->connection))
-        haul_die_server(run->connection, NULL, NULL);
+    check_libpq(run->connection, PQsendFlushRequest(run->connection));
     free((void *) statements.items);
 }
 
@@ -176,17 +186,15 @@ run_some_steps(haul_pgbench *run, step *first)
 {
     PGconn *connection = run->connection;
     double clock = haul_now();
-    PGresult *survey = NULL;
+    PGresult *facts = NULL;
     step *end = first;
 
-    if (!PQenterPipelineMode(connection))
-        haul_die_server(connection, NULL, NULL);
+    check_libpq(connection, PQenterPipelineMode(connection));
     for (; end->kind != NULL && end->kind->script != NULL; end++)
         send_step(run, end);
     if (end->kind != NULL)
-        send_statement(connection, haul_pgbench_survey);
-    if (!PQpipelineSync(connection))
-        haul_die_server(connection, NULL, NULL);
+        send_statement(connection, haul_pgbench_facts_sql);
+    check_libpq(connection, PQpipelineSync(connection));
 
     for (step *current = first; current < end; current++)
     {
@@ -196,16 +204,15 @@ run_some_steps(haul_pgbench *run, step *first)
         current->seconds = lap(&clock);
     }
     if (end->kind != NULL)
-        survey = receive_result(connection);
+        facts = receive_result(connection);
     PQclear(PQgetResult(connection)); /* the synchronisation point */
-    if (!PQexitPipelineMode(connection))
-        haul_die_server(connection, NULL, NULL);
+    check_libpq(connection, PQexitPipelineMode(connection));
     if (end->kind == NULL)
         return end;
 
     announce(end);
-    haul_pgbench_generate(run, survey, end->kind->letter == 'G');
-    PQclear(survey);
+    haul_pgbench_generate(run, facts, end->kind->letter == 'G');
+    PQclear(facts);
     end->seconds = lap(&clock);
     return end + 1;
 }
@@ -230,6 +237,7 @@ print_json(const haul_pgbench *run, const step *steps, double total)
     haul_json_end(&json);
 }
 
+/* Prints pgbench's closing line and, under --json, the same as JSON. */
 static void
 print_summary(const haul_pgbench *run, const step *steps)
 {

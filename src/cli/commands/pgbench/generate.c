@@ -2,7 +2,8 @@
  * generate.c: fills pgbench's tables, from here or inside the server.
  *
  * The whole transaction is sent as one query, so that it costs a round trip for each COPY and no
- * more.  If the command dies, the server is left in the middle of a COPY, or has all of its rows.
+ * more.  If the command is killed, the server is left in the middle of a COPY, or has all of its
+ * rows.
  */
 #include "cli/commands/pgbench/pgbench.h"
 
@@ -13,18 +14,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The server copies each message once more; this much stays in its processor's cache. */
+/* The size of a COPY message.  The server copies each once more, and this much stays in cache. */
 #define MESSAGE_SIZE ((size_t) 64 * 1024)
+
+/* More bytes than any row has in any form. */
 #define LONGEST_ROW 64
 
+/* How often a line of progress is printed, as by "pgbench -q". */
 #define SECONDS_BETWEEN_LINES 5
 
-/* In the order that lets them be filled with foreign keys in place. */
+/* The tables that have rows, in an order that lets them be filled with foreign keys in place. */
 static const struct table_shape
 {
     const char *name;
     int64_t rows_per_branch;
-    bool null_filler; /* or else empty */
+    bool null_filler; /* the filler column is NULL, rather than empty */
 } tables[] = {
     {"branches", 1, true},
     {"tellers", HAUL_TELLERS_PER_BRANCH, true},
@@ -32,7 +36,7 @@ static const struct table_shape
 };
 
 /* One row for each of `tables`. */
-const char haul_pgbench_survey[] =
+const char haul_pgbench_facts_sql[] =
     "SELECT c.relkind = 'r',"
     "       EXISTS (SELECT FROM pg_catalog.pg_attribute"
     "               WHERE attrelid = c.oid AND attnum = 1 AND attlen = 8),"
@@ -41,12 +45,13 @@ const char haul_pgbench_survey[] =
     "       AS t (place, name)"
     "  JOIN pg_catalog.pg_class c ON c.oid = t.name::pg_catalog.regclass ORDER BY t.place";
 
-typedef enum survey_column
+/* The fields of that query. */
+typedef enum fact
 {
-    SURVEY_CAN_FREEZE,
-    SURVEY_ID_IS_BIGINT,
-    SURVEY_HAS_EXTENSION
-} survey_column;
+    CAN_FREEZE,
+    ID_IS_BIGINT,
+    HAS_EXTENSION
+} fact;
 
 static const char *const wire_names[] = {
     [HAUL_PGBENCH_BINARY] = "binary", [HAUL_PGBENCH_TEXT] = "text", [HAUL_PGBENCH_HEX] = "hex"};
@@ -55,21 +60,20 @@ static const char *const wire_names[] = {
 typedef struct row_stream
 {
     const struct table_shape *table;
-    haul_pgbench_wire wire; /* HAUL_PGBENCH_NO_WIRE: the server makes them */
-    int id_bytes;
-    int64_t total;
-    int64_t sent;
-    uint64_t bytes;
-    double started;
-    double reported;
+    haul_pgbench_wire wire;   /* HAUL_PGBENCH_NO_WIRE: the server makes them */
+    int id_bytes;             /* 4 or 8 */
+    int64_t total, sent;      /* rows */
+    uint64_t bytes;           /* sent */
+    double started, reported; /* when the COPY began, and when progress was last printed */
 } row_stream;
 
 static bool
-surveyed(const PGresult *survey, size_t table, survey_column column)
+has_fact(const PGresult *facts, size_t table, fact column)
 {
-    return haul_truth_at(survey, (int) table, (int) column);
+    return haul_truth_at(facts, (int) table, (int) column);
 }
 
+/* These three write at `to`, and return the end.  A uint64_t has up to 20 decimal digits. */
 haul_inline char *
 put_digits(char *to, uint64_t value, unsigned base)
 {
@@ -85,6 +89,7 @@ put_digits(char *to, uint64_t value, unsigned base)
     return to + count;
 }
 
+/* Writes a number of that many bytes.  All 8 bytes at `to` are overwritten. */
 haul_inline char *
 put_big_endian(char *to, uint64_t value, int bytes)
 {
@@ -92,7 +97,7 @@ put_big_endian(char *to, uint64_t value, int bytes)
     return to + bytes;
 }
 
-/* An integer field, with its length before it or its delimiter after it. */
+/* Writes an integer field, with its length before it or its delimiter after it. */
 haul_inline char *
 put_integer(char *to, haul_pgbench_wire wire, int64_t value, int bytes)
 {
@@ -106,7 +111,10 @@ put_integer(char *to, haul_pgbench_wire wire, int64_t value, int bytes)
     return to + 1;
 }
 
-/* What follows the id in every row of one branch. */
+/*
+ * Writes what follows the id in every row of one branch, and returns its length: the branch's id,
+ * except in pgbench_branches itself; a balance of 0; and the filler.
+ */
 static size_t
 make_row_end(const row_stream *rows, int64_t branch, char *start)
 {
@@ -138,6 +146,7 @@ make_message(row_stream *rows, char *message)
 
         while (rows->sent < branch * per_branch && to < full)
         {
+            /* A binary row starts with its number of fields, in 2 bytes. */
             if (rows->wire == HAUL_PGBENCH_BINARY)
                 to = put_big_endian(to, per_branch > 1 ? 4 : 3, 2);
             to = put_integer(to, rows->wire, ++rows->sent, rows->id_bytes);
@@ -148,6 +157,7 @@ make_message(row_stream *rows, char *message)
     return (size_t) (to - message);
 }
 
+/* Prints a line of progress in pgbench's words. */
 static void
 print_progress(row_stream *rows)
 {
@@ -169,6 +179,7 @@ send_bytes(PGconn *connection, const char *data, size_t length)
         haul_die_server(connection, PQgetResult(connection), NULL);
 }
 
+/* Makes and sends all of a table's rows.  Binary data has a header, and a trailer of -1. */
 static void
 send_rows(PGconn *connection, row_stream *rows)
 {
@@ -195,19 +206,17 @@ send_rows(PGconn *connection, row_stream *rows)
     free(message);
 }
 
-static void
-begin_script(haul_buffer *script)
-{
-    haul_putf(script, "BEGIN; TRUNCATE pgbench_accounts, pgbench_branches, pgbench_history, "
-                      "pgbench_tellers;");
-}
+/* How either way of filling the tables begins. */
+#define BEGIN_SQL                                                                                  \
+    "BEGIN; TRUNCATE pgbench_accounts, pgbench_branches, pgbench_history, pgbench_tellers;"
 
+/* The whole transaction that fills the tables by COPY, as one string from malloc. */
 static char *
-copy_script(const haul_pgbench *run, const PGresult *survey, haul_pgbench_wire wire)
+copy_script(const haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire)
 {
     haul_buffer script = {0};
 
-    begin_script(&script);
+    haul_putf(&script, BEGIN_SQL);
 
     /* A server that reads nothing from the command would not notice that it has been killed. */
     if (wire == HAUL_PGBENCH_NO_WIRE)
@@ -215,8 +224,7 @@ copy_script(const haul_pgbench *run, const PGresult *survey, haul_pgbench_wire w
     for (size_t i = 0; i < haul_lengthof(tables); i++)
     {
         /* Before 14, FREEZE leaves the visibility map unset, and VACUUM must rewrite every page. */
-        bool freeze =
-            surveyed(survey, i, SURVEY_CAN_FREEZE) && PQserverVersion(run->connection) >= 140000;
+        bool freeze = has_fact(facts, i, CAN_FREEZE) && PQserverVersion(run->connection) >= 140000;
 
         haul_putf(&script, "COPY pgbench_%s FROM STDIN (FREEZE %s, FORMAT ", tables[i].name,
                   freeze ? "on" : "off");
@@ -241,7 +249,11 @@ next_event(PGconn *connection)
     return result;
 }
 
-/* Whether an error means that this session lacks the plug-in, whatever its settings say. */
+/*
+ * Whether an error means that this session lacks the plug-in, whatever its settings say.  The
+ * states are feature_not_supported, invalid_parameter_value, syntax_error and
+ * object_not_in_prerequisite_state.
+ */
 static bool
 means_no_plugin(const PGresult *result)
 {
@@ -249,6 +261,9 @@ means_no_plugin(const PGresult *result)
            haul_state_is(result, "42601") || haul_state_is(result, "55000");
 }
 
+/*
+ * Sends a table's rows to the COPY that has begun, unless the server makes them, and ends the COPY.
+ */
 static void
 fill_table(PGconn *connection, row_stream *rows)
 {
@@ -259,21 +274,19 @@ fill_table(PGconn *connection, row_stream *rows)
         send_rows(connection, rows);
     if (PQputCopyEnd(connection, NULL) != 1)
         haul_die_server(connection, PQgetResult(connection), NULL);
-    result = PQgetResult(connection);
-    if (PQresultStatus(result) != PGRES_COMMAND_OK)
-        haul_die_server(connection, result, NULL);
+    result = haul_check_result(connection, PQgetResult(connection));
     rows->sent = strtoll(PQcmdTuples(result), NULL, 10);
     if (rows->sent > 0)
         print_progress(rows);
     PQclear(result);
 }
 
-/* Returns false, with nothing changed, if the server was to make the rows and cannot. */
+/* Fills the tables by COPY.  False, with nothing changed, if the server cannot make the rows. */
 static bool
-fill_by_copy(haul_pgbench *run, const PGresult *survey, haul_pgbench_wire wire)
+fill_by_copy(haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire)
 {
     PGconn *connection = run->connection;
-    char *script = copy_script(run, survey, wire);
+    char *script = copy_script(run, facts, wire);
     PGresult *event;
 
     if (!PQsendQuery(connection, script))
@@ -283,7 +296,7 @@ fill_by_copy(haul_pgbench *run, const PGresult *survey, haul_pgbench_wire wire)
     {
         row_stream rows = {.table = &tables[i],
                            .wire = wire,
-                           .id_bytes = surveyed(survey, i, SURVEY_ID_IS_BIGINT) ? 8 : 4,
+                           .id_bytes = has_fact(facts, i, ID_IS_BIGINT) ? 8 : 4,
                            .total = run->scale * tables[i].rows_per_branch};
 
         event = next_event(connection);
@@ -306,13 +319,13 @@ fill_by_copy(haul_pgbench *run, const PGresult *survey, haul_pgbench_wire wire)
     return true;
 }
 
-/* A stock server has no COPY that makes rows by itself. */
+/* Fills the tables by INSERT ... SELECT, since a stock server has no COPY that makes rows. */
 static void
 fill_by_insert(haul_pgbench *run)
 {
     haul_buffer script = {0};
 
-    begin_script(&script);
+    haul_putf(&script, BEGIN_SQL);
     for (size_t i = 0; i < haul_lengthof(tables); i++)
     {
         haul_putf(&script, "INSERT INTO pgbench_%s SELECT id, ", tables[i].name);
@@ -326,28 +339,25 @@ fill_by_insert(haul_pgbench *run)
     run->generated = "insert";
 }
 
-/* The binary form has no way to say that an id is too large for its column. */
+/* Throws if an id would be too large for its column, which the binary form has no way to say. */
 static void
-check_ids_fit(const haul_pgbench *run, const PGresult *survey)
+check_ids_fit(const haul_pgbench *run, const PGresult *facts)
 {
     for (size_t i = 0; i < haul_lengthof(tables); i++)
-        if (run->scale * tables[i].rows_per_branch > INT32_MAX &&
-            !surveyed(survey, i, SURVEY_ID_IS_BIGINT))
+        if (run->scale * tables[i].rows_per_branch > INT32_MAX && !has_fact(facts, i, ID_IS_BIGINT))
             haul_die(HAUL_EXIT_USAGE, "--scale %" PRId64 " is too large for the ids of pgbench_%s",
                      run->scale, tables[i].name);
 }
 
 void
-haul_pgbench_generate(haul_pgbench *run, const PGresult *survey, bool on_server)
+haul_pgbench_generate(haul_pgbench *run, const PGresult *facts, bool on_server)
 {
-    check_ids_fit(run, survey);
-    if ((on_server || run->wire == HAUL_PGBENCH_NO_WIRE) &&
-        surveyed(survey, 0, SURVEY_HAS_EXTENSION) &&
-        fill_by_copy(run, survey, HAUL_PGBENCH_NO_WIRE))
+    check_ids_fit(run, facts);
+    if ((on_server || run->wire == HAUL_PGBENCH_NO_WIRE) && has_fact(facts, 0, HAS_EXTENSION) &&
+        fill_by_copy(run, facts, HAUL_PGBENCH_NO_WIRE))
         return;
     if (on_server)
         fill_by_insert(run);
     else
-        fill_by_copy(run, survey,
-                     run->wire != HAUL_PGBENCH_NO_WIRE ? run->wire : HAUL_PGBENCH_TEXT);
+        fill_by_copy(run, facts, run->wire != HAUL_PGBENCH_NO_WIRE ? run->wire : HAUL_PGBENCH_TEXT);
 }

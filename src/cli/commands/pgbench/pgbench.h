@@ -1,9 +1,13 @@
 /*
- * pgbench.h: what the parts of "pg_haul pgbench-init" share.
+ * pgbench.h: "pg_haul pgbench-init", which makes the same tables as "pgbench -i".
  *
- *     command.c    the options, and the run of steps
- *     schema.c     the statements of each step
- *     generate.c   the step that fills the tables
+ *     command.c    reads the options, and runs and times the steps in their order
+ *     schema.c     writes the statements of each step but one
+ *     generate.c   is that one step, and fills the tables
+ *
+ * There is one connection and one thread.  The rows are made by the extension's "pgbench" format if
+ * the server has that, and otherwise here or, for step G, by INSERT.  The result must equal that of
+ * the server's own version of pgbench, so both the schema and the wording follow pgbench.c.
  */
 #ifndef HAUL_PGBENCH_H
 #define HAUL_PGBENCH_H
@@ -13,20 +17,21 @@
 #define HAUL_TELLERS_PER_BRANCH 10
 #define HAUL_ACCOUNTS_PER_BRANCH 100000
 
-/* In the order of --wire's choices. */
+/* The form in which this command sends the rows.  The order is that of --wire's choices. */
 typedef enum haul_pgbench_wire
 {
-    HAUL_PGBENCH_NO_WIRE,
+    HAUL_PGBENCH_NO_WIRE, /* none is chosen, or the server makes the rows */
     HAUL_PGBENCH_BINARY,
     HAUL_PGBENCH_TEXT,
-    HAUL_PGBENCH_HEX
+    HAUL_PGBENCH_HEX /* text, with integers in hexadecimal */
 } haul_pgbench_wire;
 
+/* The options that shape the tables, and the connection that they are made on. */
 typedef struct haul_pgbench
 {
-    int64_t scale;
+    int64_t scale; /* the number of branches */
     int64_t fillfactor;
-    int64_t partitions;
+    int64_t partitions;           /* of pgbench_accounts, or 0 */
     const char *partition_method; /* NULL without partitions */
     bool unlogged;
     const char *tablespace;
@@ -37,7 +42,7 @@ typedef struct haul_pgbench
     const char *generated; /* how the rows were last made, for the summary */
 } haul_pgbench;
 
-/* Each appends the statements of a step, which leave no transaction open. */
+/* A function that lists the statements of one step, which leave no transaction open. */
 typedef void haul_pgbench_script(const haul_pgbench *run, haul_strings *statements);
 
 haul_pgbench_script haul_pgbench_drop;
@@ -47,9 +52,12 @@ haul_pgbench_script haul_pgbench_primary_keys;
 haul_pgbench_script haul_pgbench_foreign_keys;
 
 /* A query for what haul_pgbench_generate() must know about the server and the tables. */
-extern const char haul_pgbench_survey[];
+extern const char haul_pgbench_facts_sql[];
 
-/* Empties and fills the tables in one transaction.  With on_server, no row crosses the network. */
-void haul_pgbench_generate(haul_pgbench *run, const PGresult *survey, bool on_server);
+/*
+ * Empties and fills the tables in one transaction, given that query's result.  With on_server, no
+ * row crosses the network.
+ */
+void haul_pgbench_generate(haul_pgbench *run, const PGresult *facts, bool on_server);
 
 #endif

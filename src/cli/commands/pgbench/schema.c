@@ -27,10 +27,13 @@ haul_pgbench_drop(const haul_pgbench *run, haul_strings *statements)
                     "pgbench_accounts, pgbench_branches, pgbench_history, pgbench_tellers");
 }
 
+/* The CREATE TABLE for pgbench_NAME; compare initCreateTables() in pgbench. */
 static const char *
 create_table(const haul_pgbench *run, const char *name, const char *columns, const char *clause)
 {
-    /* 18 has no unlogged partitioned tables, and its pgbench then logs the other tables as well. */
+    /*
+     * PostgreSQL 18 has no unlogged partitioned tables, and its pgbench then logs the others too.
+     */
     bool unlogged =
         run->unlogged && (run->partitions == 0 || PQserverVersion(run->connection) < 180000);
     haul_buffer sql = {0};
@@ -38,7 +41,7 @@ create_table(const haul_pgbench *run, const char *name, const char *columns, con
     haul_putf(&sql, "CREATE %sTABLE pgbench_%s (%s) %s", unlogged ? "UNLOGGED " : "", name, columns,
               clause);
     if (run->tablespace != NULL)
-        haul_putf(&sql, " TABLESPACE %s", haul_quote_name(run->tablespace));
+        haul_putf(&sql, " TABLESPACE %s", haul_sql_name(run->connection, run->tablespace));
     return sql.data;
 }
 
@@ -53,6 +56,7 @@ range_bound(const haul_pgbench *run, int64_t number)
     return number == run->partitions ? "MAXVALUE" : haul_string("%" PRId64, number * size + 1);
 }
 
+/* The CREATE TABLE for partition `number`, counting from 0; compare createPartitions(). */
 static const char *
 create_partition(const haul_pgbench *run, int64_t number, const char *storage)
 {
@@ -102,6 +106,7 @@ haul_pgbench_vacuum(const haul_pgbench *run, haul_strings *statements)
     haul_strings_add(statements, "COMMIT");
 }
 
+/* The statement that gives pgbench_TABLE its primary key. */
 static const char *
 add_primary_key(const haul_pgbench *run, const char *table, const char *column)
 {
@@ -109,7 +114,8 @@ add_primary_key(const haul_pgbench *run, const char *table, const char *column)
 
     haul_putf(&sql, "ALTER TABLE pgbench_%s ADD PRIMARY KEY (%s)", table, column);
     if (run->index_tablespace != NULL)
-        haul_putf(&sql, " USING INDEX TABLESPACE %s", haul_quote_name(run->index_tablespace));
+        haul_putf(&sql, " USING INDEX TABLESPACE %s",
+                  haul_sql_name(run->connection, run->index_tablespace));
     return sql.data;
 }
 

@@ -1,0 +1,211 @@
+/*
+ * encoder.c: encodes the rows that the server cannot send in their final form: those for a plug-in,
+ * those whose formulas are to be escaped, and those to be checked against the text format's --null.
+ * So a plug-in needs no extension on the server.
+ *
+ * The rows come as COPY text if the writer wants every column as text, and as COPY binary if not.
+ */
+#include "cli/commands/dump/encoder.h"
+
+#include "core/format/builtin.h"
+#include "core/format/registry.h"
+#include "core/read/rows.h"
+#include "core/value/types.h"
+
+/* Whether a spreadsheet may run a cell that starts with this character. */
+static bool
+starts_formula(char first)
+{
+    return first != '\0' && strchr("=+-@\t\r", first) != NULL;
+}
+
+/* Chooses the wire by the forms that the writer has asked for, and opens a reader for it. */
+static void
+open_wire(haul_dump_encoder *encoder)
+{
+    size_t count = encoder->setup.column_count;
+    haul_error error = {0};
+
+    encoder->wire = HAUL_DUMP_TEXT;
+    for (size_t i = 0; i < count; i++)
+        if (encoder->setup.columns[i].form != HAUL_FORM_TEXT)
+            encoder->wire = HAUL_DUMP_BINARY;
+    encoder->reader = encoder->wire == HAUL_DUMP_TEXT ? &haul_text_reader : &haul_binary_reader;
+    encoder->wire_setup = (haul_setup){.host = encoder->setup.host,
+                                       .columns = haul_alloc(count, sizeof(haul_column)),
+                                       .column_count = count};
+    encoder->wire_state = encoder->reader->open(&encoder->wire_setup, &error);
+    if (encoder->wire_state == NULL)
+        haul_die_of(&error, encoder->format->name);
+}
+
+void
+haul_dump_encoder_open(haul_dump_encoder *encoder, haul_table *table)
+{
+    const char *null = haul_option_value(&encoder->setup, "null", NULL);
+    haul_error error = {0};
+
+    encoder->setup.columns = table->columns;
+    encoder->setup.column_count = table->count;
+    for (haul_column *column = table->columns; column < table->columns + table->count; column++)
+        if (encoder->escape_formulas && starts_formula(column->name[0]))
+            column->name = haul_string("'%s", column->name);
+
+    encoder->writer = encoder->format->writer->open(&encoder->setup, &error);
+    if (encoder->writer == NULL)
+        haul_die_of(&error, encoder->format->name);
+
+    /* A value's own backslashes are doubled, so none is spelled like \N. */
+    if (encoder->format == &haul_text_format && null != NULL && strchr(null, '\\') == NULL)
+        encoder->ambiguous_null = null;
+    if (encoder->escape_formulas || encoder->ambiguous_null != NULL ||
+        haul_format_builtin(encoder->format->name) == NULL)
+        open_wire(encoder);
+}
+
+bool
+haul_dump_encoder_wants_text(const haul_dump_encoder *encoder, size_t column)
+{
+    const haul_column *described = &encoder->setup.columns[column];
+
+    return encoder->wire == HAUL_DUMP_BINARY && described->form == HAUL_FORM_TEXT &&
+           !haul_type_is(described->type, HAUL_CATEGORY_BINARY_IS_TEXT);
+}
+
+/*
+ * Turns a column's cells from COPY's binary form into words.  Every type that has a word form is
+ * sent as one big-endian number of up to 8 bytes, which the shift extends by its sign.  A date's
+ * infinities become those of 64 bits, and a float4 becomes a double.
+ */
+static void
+make_words(haul_type type, haul_cell *cells, size_t rows)
+{
+    for (haul_cell *cell = cells; cell < cells + rows; cell++)
+    {
+        int64_t word;
+        float narrow;
+
+        if (cell->state != HAUL_CELL_VALUE)
+            continue;
+        word = (int64_t) __builtin_bswap64(haul_load64(cell->data)) >> (64 - 8 * cell->length);
+        if (type == HAUL_TYPE_DATE && (word == INT32_MIN || word == INT32_MAX))
+            word = word < 0 ? INT64_MIN : INT64_MAX;
+        *cell = (haul_cell){.word = word};
+        if (type == HAUL_TYPE_FLOAT4)
+        {
+            memcpy(&narrow, &word, sizeof(narrow));
+            cell->real = narrow;
+        }
+    }
+}
+
+/* Puts an apostrophe before each value that starts like a formula, which makes that text. */
+static void
+escape_formulas(haul_cell *cells, size_t rows, haul_arena *arena)
+{
+    for (haul_cell *cell = cells; cell < cells + rows; cell++)
+        if (cell->state == HAUL_CELL_VALUE && cell->length > 0 && starts_formula(cell->data[0]))
+        {
+            char *escaped = haul_need(haul_arena_reserve(arena, cell->length + 1));
+
+            escaped[0] = '\'';
+            memcpy(escaped + 1, cell->data, cell->length++);
+            cell->data = escaped;
+            arena->next = escaped + cell->length;
+        }
+}
+
+/* Whether some cell's value is that text. */
+static bool
+has_value(const haul_cell *cells, size_t rows, const char *text)
+{
+    size_t length = strlen(text);
+
+    for (const haul_cell *cell = cells; cell < cells + rows; cell++)
+        if (cell->state == HAUL_CELL_VALUE && cell->length == length &&
+            memcmp(cell->data, text, length) == 0)
+            return true;
+    return false;
+}
+
+/*
+ * Whether some NULL will be read back as the column's default.  JSON Lines writes the SQL NULL of a
+ * JSON column as no key at all, since null is a value there.
+ */
+static bool
+has_false_default(const haul_dump_encoder *encoder, const haul_column *column,
+                  const haul_cell *cells, size_t rows)
+{
+    if (!column->has_default ||
+        (column->type != HAUL_TYPE_JSON && column->type != HAUL_TYPE_JSONB) ||
+        strcmp(encoder->format->name, "jsonl") != 0)
+        return false;
+    for (const haul_cell *cell = cells; cell < cells + rows; cell++)
+        if (cell->state == HAUL_CELL_NULL)
+            return true;
+    return false;
+}
+
+void
+haul_dump_encode(haul_dump_encoder *encoder, const haul_buffer *rows, haul_batch *batch,
+                 haul_buffer *out)
+{
+    haul_row_walk walk = {.reader = encoder->reader,
+                          .state = encoder->wire_state,
+                          .chunk = {.data = rows->data, .length = rows->length}};
+    haul_error error = {0};
+
+    while (walk.chunk.offset < walk.chunk.length)
+    {
+        if (!haul_next_rows(&walk, batch, &error))
+            haul_die_of(&error, "the server's rows");
+        for (size_t i = 0; i < encoder->setup.column_count; i++)
+        {
+            const haul_column *column = &encoder->setup.columns[i];
+
+            if (column->form == HAUL_FORM_WORD)
+                make_words(column->type, batch->cells[i], batch->rows);
+            else if (encoder->escape_formulas &&
+                     !haul_type_is(column->type, HAUL_CATEGORY_HAS_DIGITS))
+                escape_formulas(batch->cells[i], batch->rows, batch->arena);
+            if (encoder->ambiguous_null != NULL &&
+                has_value(batch->cells[i], batch->rows, encoder->ambiguous_null))
+                encoder->has_false_null = true;
+            if (has_false_default(encoder, column, batch->cells[i], batch->rows))
+                encoder->false_default = column->name;
+        }
+        if (!encoder->format->writer->encode(encoder->writer, batch, out, &error))
+            haul_die_of(&error, encoder->format->name);
+    }
+}
+
+/* A name that several columns have, or NULL. */
+static const char *
+repeated_name(const haul_setup *setup)
+{
+    for (size_t i = 0; i < setup->column_count; i++)
+        for (size_t before = 0; before < i; before++)
+            if (strcmp(setup->columns[i].name, setup->columns[before].name) == 0)
+                return setup->columns[i].name;
+    return NULL;
+}
+
+void
+haul_dump_encoder_close(haul_dump_encoder *encoder)
+{
+    const char *repeated = repeated_name(&encoder->setup);
+
+    encoder->format->writer->close(encoder->writer);
+    if (encoder->has_false_null)
+        haul_warning("some values are spelled \"%s\", and will be read back as NULL\n"
+                     "hint: Choose another --null, or format csv, which quotes such values.",
+                     encoder->ambiguous_null);
+    if (encoder->false_default != NULL)
+        haul_warning("the NULLs of column \"%s\" will be read back as its default\n"
+                     "hint: Load the file with --format-option missing_keys=null.",
+                     encoder->false_default);
+    if (repeated != NULL && (encoder->format->flags & HAUL_FORMAT_BY_NAME) != 0)
+        haul_warning("several columns are named \"%s\", and a reader cannot tell them apart\n"
+                     "hint: Rename them in the query.",
+                     repeated);
+}

@@ -1,0 +1,55 @@
+/*
+ * encoder.h: the format of a dump's file, and how the server's rows get into that format.
+ */
+#ifndef HAUL_DUMP_ENCODER_H
+#define HAUL_DUMP_ENCODER_H
+
+#include "cli/db/table.h"
+
+/* What the server sends. */
+typedef enum haul_dump_wire
+{
+    HAUL_DUMP_FINAL, /* the rows as they are to be written */
+    HAUL_DUMP_TEXT,  /* COPY's text format, to be encoded here */
+    HAUL_DUMP_BINARY /* COPY's binary format, likewise */
+} haul_dump_wire;
+
+/* The caller sets the first part, and zeroes the rest. */
+typedef struct haul_dump_encoder
+{
+    const haul_format *format;
+    bool format_was_given;      /* by --format, which a load may then be expected to get too */
+    const char *format_of_name; /* what the output's suffix says, or NULL */
+    bool escape_formulas;
+    haul_setup setup; /* the writer's options; haul_dump_encoder_open() adds the columns */
+
+    void *writer; /* the state of the format's writer */
+    haul_dump_wire wire;
+
+    /* The reader of the wire's format, with its setup and state, unless the wire is final. */
+    const haul_reader *reader;
+    haul_setup wire_setup;
+    void *wire_state;
+
+    /* The text format's --null, if a value could be spelled the same; or NULL. */
+    const char *ambiguous_null;
+
+    /* What a load would not read back the same.  Any thread may set these. */
+    _Atomic bool has_false_null;       /* some value is spelled as ambiguous_null */
+    const char *_Atomic false_default; /* a column whose NULL reads as its default; or NULL */
+} haul_dump_encoder;
+
+/* Opens the format's writer for the table's columns, and chooses the wire. */
+void haul_dump_encoder_open(haul_dump_encoder *encoder, haul_table *table);
+
+/* Whether the server has to turn a column into text before it sends the column in binary. */
+bool haul_dump_encoder_wants_text(const haul_dump_encoder *encoder, size_t column);
+
+/* Encodes whole rows from the wire and appends them to `out`.  Any thread, with its own batch. */
+void haul_dump_encode(haul_dump_encoder *encoder, const haul_buffer *rows, haul_batch *batch,
+                      haul_buffer *out);
+
+/* Closes the writer, and warns of what a load would not read back the same. */
+void haul_dump_encoder_close(haul_dump_encoder *encoder);
+
+#endif
