@@ -1,11 +1,11 @@
 /*
  * kernel.h: the searches that look at every byte of the input; and an overview of scan/.
  *
- * A kernel is one build of those searches for one instruction set.  algorithms.h has the searches,
- * written once over a few primitives that turn 64 bytes into a 64-bit mask.  Each of avx512.c,
- * avx2.c, neon.c and scalar.c defines the primitives and includes algorithms.h; the last two take
- * some from portable.h.  kernel.c picks the best kernel that the processor can run.  Formats reach
- * the kernel through haul_host.
+ * A kernel is one build of those searches for one instruction set.  algorithms.h has the scanner,
+ * and searches.h the rest, written once over a few primitives that turn 64 bytes into a 64-bit
+ * mask.  Each of avx512.c, avx2.c, neon.c and scalar.c defines the primitives and includes
+ * algorithms.h; the last two take some from portable.h.  kernel.c picks the best kernel that the
+ * processor can run.  Formats reach the kernel through haul_host.
  *
  * Kernels keep no state, so any thread may call them, and all give the same results.  They read
  * whole 64-byte blocks, so their input must be followed by HAUL_PADDING.

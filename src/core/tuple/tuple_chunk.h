@@ -73,9 +73,8 @@ typedef struct haul_gap
 #define HAUL_SHORT_DEFERRED_TEXT 32
 
 /* A row's flag is 0 or one of these. */
-#define HAUL_ROW_NEEDS_SERVER 1 /* it has deferred values or a forbidden NULL, or needs toasting   \
-                                 */
-#define HAUL_ROW_BAD 2          /* the format did not take it, and it has no tuple */
+#define HAUL_ROW_NEEDS_SERVER 1 /* for a deferred value, a forbidden NULL, or toasting */
+#define HAUL_ROW_BAD 2          /* the format refused the row, which has no tuple */
 
 /* The tuples of one chunk.  A zeroed one is ready for use, and keeps its memory for the next. */
 typedef struct haul_draft

@@ -70,8 +70,9 @@ haul_read_four_dates(const haul_cell *cells, haul_words *wrong)
 
     /*
      * 5243 / 2^19 is 1/100.  979 / 32 is 30.6, the mean length of a month from March on, and 2919
-     * makes the rounding give each month's first day, 0 for March.  Every fourth year then adds a
-     * leap day, but only every fourth century.
+     * makes the rounding give each month's first day, 0 for March.  The last sum counts a leap day
+     * for every fourth year, takes it away for each century, and restores it for every fourth
+     * century.
      */
     century = (haul_quads) (haul_multiply_high((haul_pairs) year, 5243) >> 3);
     day += (haul_multiply_small(month, 979) - 2919) >> 5;
@@ -159,8 +160,8 @@ haul_write_four_dates(char *to, size_t stride, haul_quads days)
 haul_inline void
 haul_write_four_clocks(char *to, size_t stride, haul_quads seconds)
 {
-    haul_quads minutes =
-        haul_divide_small(seconds >> 2, 15); /* / 60, with a dividend that fits 16 bits */
+    /* The seconds do not fit 16 bits, so they are divided by 4 and then by 15. */
+    haul_quads minutes = haul_divide_small(seconds >> 2, 15);
     haul_quads hours = haul_divide_small(minutes, 60);
     haul_words digits[2];
 
