@@ -342,66 +342,62 @@ haul_check_result(PGconn *connection, PGresult *result)
     return result;
 }
 
-/* Checks and clears a result, and returns its count of rows. */
-static uint64_t
-take_count(PGconn *connection, PGresult *result)
-{
-    uint64_t count = strtoull(PQcmdTuples(haul_check_result(connection, result)), NULL, 10);
-
-    PQclear(result);
-    return count;
-}
-
-static PGresult *
-query(PGconn *connection, const char *sql, int count, va_list arguments)
+PGresult *
+haul_query(PGconn *connection, const char *sql, int count, ...)
 {
     const char *values[MOST_PARAMETERS];
+    va_list arguments;
 
     haul_assert(count <= MOST_PARAMETERS);
+    va_start(arguments, count);
     for (int i = 0; i < count; i++)
         values[i] = va_arg(arguments, const char *);
+    va_end(arguments);
     return haul_check_result(connection,
                              PQexecParams(connection, sql, count, NULL, values, NULL, NULL, 0));
 }
 
 PGresult *
-haul_query(PGconn *connection, const char *sql, int count, ...)
+haul_queryf(PGconn *connection, const char *format, ...)
 {
     va_list arguments;
     PGresult *result;
+    char *sql;
 
-    va_start(arguments, count);
-    result = query(connection, sql, count, arguments);
+    va_start(arguments, format);
+    sql = haul_vstring(format, arguments);
     va_end(arguments);
-    return result;
+    result = PQexec(connection, sql);
+    free(sql);
+    return haul_check_result(connection, result);
+}
+
+uint64_t
+haul_take_count(PGresult *result)
+{
+    uint64_t count = strtoull(PQcmdTuples(result), NULL, 10);
+
+    PQclear(result);
+    return count;
+}
+
+int64_t
+haul_take_number(PGresult *result)
+{
+    int64_t number = haul_number_at(result, 0, 0);
+
+    PQclear(result);
+    return number;
 }
 
 char *
-haul_query_value(PGconn *connection, const char *sql, int count, ...)
+haul_take_value(PGresult *result)
 {
-    va_list arguments;
-    PGresult *result;
-    char *value = NULL;
+    bool has_value = PQntuples(result) > 0 && !PQgetisnull(result, 0, 0);
+    char *value = has_value ? haul_string("%s", PQgetvalue(result, 0, 0)) : NULL;
 
-    va_start(arguments, count);
-    result = query(connection, sql, count, arguments);
-    va_end(arguments);
-    if (PQntuples(result) > 0 && !PQgetisnull(result, 0, 0))
-        value = haul_string("%s", PQgetvalue(result, 0, 0));
     PQclear(result);
     return value;
-}
-
-bool
-haul_query_finds(PGconn *connection, const char *sql, int count, ...)
-{
-    va_list arguments;
-    PGresult *result;
-
-    va_start(arguments, count);
-    result = query(connection, sql, count, arguments);
-    va_end(arguments);
-    return take_count(connection, result) > 0;
 }
 
 bool
@@ -414,40 +410,6 @@ int64_t
 haul_number_at(const PGresult *result, int row, int field)
 {
     return strtoll(PQgetvalue(result, row, field), NULL, 10);
-}
-
-static PGresult *
-execute(PGconn *connection, const char *format, va_list arguments)
-{
-    char *sql = haul_vstring(format, arguments);
-    PGresult *result = PQexec(connection, sql);
-
-    free(sql);
-    return result;
-}
-
-PGresult *
-haul_queryf(PGconn *connection, const char *format, ...)
-{
-    va_list arguments;
-    PGresult *result;
-
-    va_start(arguments, format);
-    result = execute(connection, format, arguments);
-    va_end(arguments);
-    return haul_check_result(connection, result);
-}
-
-uint64_t
-haul_run(PGconn *connection, const char *format, ...)
-{
-    va_list arguments;
-    PGresult *result;
-
-    va_start(arguments, format);
-    result = execute(connection, format, arguments);
-    va_end(arguments);
-    return take_count(connection, result);
 }
 
 void
@@ -464,7 +426,7 @@ haul_start_copy(PGconn *connection, const char *sql)
 uint64_t
 haul_copy_count(PGconn *connection)
 {
-    uint64_t count = take_count(connection, PQgetResult(connection));
+    uint64_t count = haul_take_count(haul_check_result(connection, PQgetResult(connection)));
     PGresult *rest;
 
     while ((rest = PQgetResult(connection)) != NULL)

@@ -76,18 +76,21 @@ void haul_put_sql_literal(PGconn *connection, haul_buffer *sql, const char *valu
  */
 PGresult *haul_query(PGconn *connection, const char *sql, int count, ...);
 
-/* As haul_query(), but returns the first value from malloc; NULL if there is none, or it is null.
- */
-char *haul_query_value(PGconn *connection, const char *sql, int count, ...);
-
-/* As haul_query(), but returns only whether there is a row. */
-bool haul_query_finds(PGconn *connection, const char *sql, int count, ...);
-
 /* Formats and runs statements, whose arguments the caller quotes.  Returns the last result. */
 PGresult *haul_queryf(PGconn *connection, const char *format, ...) haul_printf(2);
 
-/* As haul_queryf(), but returns only the last statement's count of rows. */
-uint64_t haul_run(PGconn *connection, const char *format, ...) haul_printf(2);
+/*
+ * These clear a result, and return its count of rows; its first value as an integer; or that value
+ * as a string from malloc, which is NULL if there is no row or the value is null.
+ */
+uint64_t haul_take_count(PGresult *result);
+int64_t haul_take_number(PGresult *result);
+char *haul_take_value(PGresult *result);
+
+/* The usual pairs: statements for their count of rows, and a query for a value or for any row. */
+#define haul_run(...) haul_take_count(haul_queryf(__VA_ARGS__))
+#define haul_query_value(...) haul_take_value(haul_query(__VA_ARGS__))
+#define haul_query_finds(...) (haul_take_count(haul_query(__VA_ARGS__)) > 0)
 
 /* Whether a result is that of a command or a query that has succeeded. */
 bool haul_is_success(const PGresult *result);

@@ -75,3 +75,15 @@ haul_references_read(const haul_destination *destination, PGconn *connection, co
     haul_buffer_free(&names);
     return references;
 }
+
+/* The query's fields are in the order of the struct's. */
+haul_reference
+haul_reference_at(const PGresult *references, int row)
+{
+    return (haul_reference){PQgetvalue(references, row, 0),    PQgetvalue(references, row, 1),
+                            PQgetvalue(references, row, 2),    PQgetvalue(references, row, 3),
+                            PQgetvalue(references, row, 4),    haul_truth_at(references, row, 5),
+                            haul_truth_at(references, row, 6), haul_truth_at(references, row, 7),
+                            haul_truth_at(references, row, 8), haul_truth_at(references, row, 9),
+                            haul_truth_at(references, row, 10)};
+}

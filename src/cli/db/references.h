@@ -6,24 +6,24 @@
 
 #include "cli/db/destination.h"
 
-/* The fields of a foreign key.  In their SQL, c is a referring row and t the row referred to. */
-enum
+/* One foreign key.  In its SQL, c is a referring row and t the row that is referred to. */
+typedef struct haul_reference
 {
-    HAUL_REFERENCE_LABEL,      /* the referring table, for messages */
-    HAUL_REFERENCE_CHILD,      /* the referring table, for FROM */
-    HAUL_REFERENCE_PARENT,     /* the table or one of its partitions, for FROM */
-    HAUL_REFERENCE_CONDITION,  /* the condition that joins c to t */
-    HAUL_REFERENCE_VALUES,     /* the columns of t in that condition */
-    HAUL_REFERENCE_IS_OWN,     /* the rows that refer may be the table's own */
-    HAUL_REFERENCE_IS_HIDDEN,  /* row security may hide referring rows, which a cascade sees */
-    HAUL_REFERENCE_ON_DELETE,  /* deleting t changes c */
-    HAUL_REFERENCE_ON_UPDATE,  /* changing t's values changes c */
-    HAUL_REFERENCE_TO_FLAGGED, /* all of the key's columns of t are flagged */
-    HAUL_REFERENCE_OF_FLAGGED  /* all of its columns of c are flagged, going by name */
-};
+    const char *label;           /* the referring table, for messages */
+    const char *child, *parent;  /* the tables of c and t, for FROM; t's may be a partition */
+    const char *condition;       /* that joins c to t */
+    const char *values;          /* the columns of t in that condition */
+    bool is_own;                 /* the referring rows may be the destination's own */
+    bool is_hidden;              /* row security may hide referring rows, which a cascade sees */
+    bool on_delete, on_update;   /* deleting t, or changing its values, changes c */
+    bool to_flagged, of_flagged; /* all the key's columns of t, or by name of c, are flagged */
+} haul_reference;
 
 /* Returns one row for each foreign key.  `flags` has an entry for each of the table's columns. */
 PGresult *haul_references_read(const haul_destination *destination, PGconn *connection,
                                const bool *flags);
+
+/* The foreign key in a row of that result, which its strings point into. */
+haul_reference haul_reference_at(const PGresult *references, int row);
 
 #endif

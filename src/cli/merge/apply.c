@@ -30,9 +30,9 @@ reject(haul_applier *self, int64_t position, const haul_row_error *error)
 {
     const haul_merge_options *options = self->options;
     PGconn *connection = self->plan->connection;
-    char *sql = haul_string("DELETE FROM " HAUL_STAGE_TABLE " WHERE " HAUL_POSITION " = %" PRId64
+    char *sql = haul_string("DELETE FROM pg_temp.pg_haul_stage WHERE pg_haul_position = %" PRId64
                             " RETURNING %s",
-                            position, options->saves_rejects ? HAUL_ORIGINAL : "NULL");
+                            position, options->saves_rejects ? "pg_haul_original" : "NULL");
 
     /* A binary result has the bytea's own bytes. */
     PGresult *original =
@@ -55,8 +55,8 @@ haul_apply_reject(haul_applier *self, const char *which, const haul_row_error *e
 {
     PGresult *positions =
         haul_queryf(self->plan->connection,
-                    "SELECT " HAUL_POSITION " FROM " HAUL_STAGE_TABLE " s WHERE %s"
-                    " ORDER BY greatest(" HAUL_POSITION ", ~" HAUL_POSITION ")",
+                    "SELECT pg_haul_position FROM pg_temp.pg_haul_stage s WHERE %s"
+                    " ORDER BY greatest(pg_haul_position, ~pg_haul_position)",
                     which);
     int count = PQntuples(positions);
 
@@ -122,10 +122,9 @@ restore_duplicate(haul_applier *self, int64_t position)
     if (self->duplicates == 0)
         return -1;
     found = haul_queryf(self->plan->connection,
-                        "UPDATE " HAUL_STAGE_TABLE " SET " HAUL_POSITION " = ~" HAUL_POSITION
-                        " WHERE " HAUL_POSITION " = ~(SELECT loser FROM " HAUL_DUPLICATE_TABLE
-                        " WHERE winner = %" PRId64 ")"
-                        " RETURNING " HAUL_POSITION,
+                        "UPDATE pg_temp.pg_haul_stage SET pg_haul_position = ~pg_haul_position"
+                        " WHERE pg_haul_position = ~(SELECT loser FROM pg_temp.pg_haul_duplicate"
+                        "   WHERE winner = %" PRId64 ") RETURNING pg_haul_position",
                         position);
     position = PQntuples(found) > 0 ? haul_number_at(found, 0, 0) : -1;
     self->duplicates -= position >= 0;
@@ -155,7 +154,7 @@ try_alone(haul_applier *self, int64_t position, bool may_postpone)
 {
     while (position >= 0)
     {
-        char *which = haul_string("s." HAUL_POSITION " = %" PRId64, position);
+        char *which = haul_string("s.pg_haul_position = %" PRId64, position);
         haul_attempt attempt = haul_attempt_merge(self->plan, which, 1);
         bool postpones =
             attempt.error != NULL && may_postpone && may_be_mended(self->plan, attempt.error);
@@ -184,7 +183,7 @@ try_alone(haul_applier *self, int64_t position, bool may_postpone)
 bool
 haul_apply_all(haul_applier *self)
 {
-    return self->rows == 0 || try_together(self, "s." HAUL_POSITION " >= 0", self->rows, false);
+    return self->rows == 0 || try_together(self, "s.pg_haul_position >= 0", self->rows, false);
 }
 
 /* How many rows the server has taken so far, whatever it did with them. */
@@ -206,10 +205,10 @@ haul_apply_in_input_order(haul_applier *self)
     for (int64_t from = 0;;)
     {
         PGresult *range = haul_queryf(self->plan->connection,
-                                      "SELECT count(*), min(" HAUL_POSITION "), max(" HAUL_POSITION
-                                      ") FROM (SELECT " HAUL_POSITION " FROM " HAUL_STAGE_TABLE
-                                      " WHERE " HAUL_POSITION " >= %" PRId64
-                                      " ORDER BY 1 LIMIT %" PRIu64 ") AS next",
+                                      "SELECT count(*), min(p), max(p) FROM (SELECT "
+                                      "pg_haul_position FROM pg_temp.pg_haul_stage"
+                                      " WHERE pg_haul_position >= %" PRId64
+                                      " ORDER BY 1 LIMIT %" PRIu64 ") AS next (p)",
                                       from, window);
         uint64_t rows = (uint64_t) haul_number_at(range, 0, 0);
         int64_t first = haul_number_at(range, 0, 1);
@@ -220,7 +219,7 @@ haul_apply_in_input_order(haul_applier *self)
         PQclear(range);
         if (rows == 0)
             return;
-        sql = haul_string("s." HAUL_POSITION " BETWEEN %" PRId64 " AND %" PRId64, first, last);
+        sql = haul_string("s.pg_haul_position BETWEEN %" PRId64 " AND %" PRId64, first, last);
         if (rows == 1)
             try_alone(self, first, true);
         if (rows == 1 || try_together(self, sql, rows, false))
@@ -238,7 +237,7 @@ positions_sql(const void *positions, size_t count, size_t stride)
 {
     haul_buffer sql = {0};
 
-    haul_putf(&sql, "s." HAUL_POSITION " = ANY ('{");
+    haul_putf(&sql, "s.pg_haul_position = ANY ('{");
     for (size_t i = 0; i < count; i++)
         haul_putf(&sql, "%s%" PRId64, i > 0 ? "," : "",
                   *(const int64_t *) ((const char *) positions + i * stride));
@@ -316,8 +315,8 @@ haul_apply_postponed_updates(haul_applier *self)
 {
     char *postponed = haul_apply_postponed_sql(self);
     PGresult *rows = haul_queryf(self->plan->connection,
-                                 "SELECT " HAUL_POSITION ", EXISTS (SELECT FROM %s t WHERE %s)"
-                                 " FROM " HAUL_STAGE_TABLE " s WHERE %s",
+                                 "SELECT pg_haul_position, EXISTS (SELECT FROM %s t WHERE %s)"
+                                 " FROM pg_temp.pg_haul_stage s WHERE %s",
                                  self->plan->destination->own_rows, self->plan->match, postponed);
     haul_buffer updates = {0};
     size_t count;

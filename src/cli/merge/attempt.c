@@ -31,15 +31,12 @@ count_of(const PGresult *result, int field)
 static uint64_t
 lock_rows(const haul_merge_plan *plan, const char *which)
 {
-    PGresult *result = haul_queryf(plan->connection,
-                                   "SELECT count(*) FROM (SELECT FROM %s t JOIN " HAUL_STAGE_TABLE
-                                   " s ON %s WHERE %s FOR %s OF t) AS locked",
-                                   plan->destination->own_rows, plan->match, which,
-                                   plan->updates ? "NO KEY UPDATE" : "KEY SHARE");
-    uint64_t count = count_of(result, 0);
-
-    PQclear(result);
-    return count;
+    return (uint64_t) haul_take_number(
+        haul_queryf(plan->connection,
+                    "SELECT count(*) FROM (SELECT FROM %s t JOIN pg_temp.pg_haul_stage s ON %s"
+                    " WHERE %s FOR %s OF t) AS locked",
+                    plan->destination->own_rows, plan->match, which,
+                    plan->updates ? "NO KEY UPDATE" : "KEY SHARE"));
 }
 
 /*
@@ -276,7 +273,7 @@ check_duplicates(const haul_merge_plan *plan, haul_stage_table *stage, int64_t f
 
     haul_stage_table_index(stage);
     result = haul_queryf(plan->connection,
-                         "SELECT min(winner), max(winner) FROM " HAUL_DUPLICATE_TABLE
+                         "SELECT min(winner), max(winner) FROM pg_temp.pg_haul_duplicate"
                          " WHERE winner BETWEEN %" PRId64 " AND %" PRId64,
                          first, last);
     first = haul_number_at(result, 0, 0);

@@ -54,26 +54,23 @@ put_reference_edges(haul_buffer *sql, const haul_merge_plan *plan)
 {
     PGresult *references = haul_references_read(plan->destination, plan->connection, plan->present);
 
-    for (int key = 0; key < PQntuples(references); key++)
+    for (int number = 0; number < PQntuples(references); number++)
     {
-        const char *values = PQgetvalue(references, key, HAUL_REFERENCE_VALUES);
-        const char *condition = PQgetvalue(references, key, HAUL_REFERENCE_CONDITION);
+        haul_reference key = haul_reference_at(references, number);
 
-        if (!haul_truth_at(references, key, HAUL_REFERENCE_IS_OWN) ||
-            !haul_truth_at(references, key, HAUL_REFERENCE_TO_FLAGGED) ||
-            !haul_truth_at(references, key, HAUL_REFERENCE_OF_FLAGGED))
+        if (!key.is_own || !key.to_flagged || !key.of_flagged)
             continue;
 
         /* Of rows with one key only the first is joined, or the edges could be the rows squared. */
         haul_putf(sql,
-                  " UNION ALL SELECT c." HAUL_POSITION ", t." HAUL_POSITION " FROM selected c JOIN"
-                  " (SELECT DISTINCT ON (%s) %s, " HAUL_POSITION
-                  " FROM selected t ORDER BY %s, " HAUL_POSITION ") t"
+                  " UNION ALL SELECT c.pg_haul_position, t.pg_haul_position FROM selected c JOIN"
+                  " (SELECT DISTINCT ON (%s) %s, pg_haul_position"
+                  " FROM selected t ORDER BY %s, pg_haul_position) t"
                   " ON %s",
-                  values, values, values, condition);
+                  key.values, key.values, key.values, key.condition);
         if (plan->destination->may_select)
             haul_putf(sql, " WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)",
-                      plan->destination->own_rows, condition);
+                      plan->destination->own_rows, key.condition);
     }
     PQclear(references);
 }
@@ -96,7 +93,7 @@ put_unique_edges(haul_buffer *sql, const haul_merge_plan *plan)
             continue;
         taken = haul_key_match(key, "c", "t");
         haul_putf(sql,
-                  " UNION ALL SELECT c." HAUL_POSITION ", s." HAUL_POSITION
+                  " UNION ALL SELECT c.pg_haul_position, s.pg_haul_position"
                   " FROM selected c JOIN %s t ON %s JOIN selected s ON %s",
                   plan->destination->own_rows, taken, plan->match);
         free(taken);
@@ -114,8 +111,8 @@ read_graph(graph *self, const haul_merge_plan *plan, const char *which)
     char *line;
 
     haul_putf(&sql,
-              "COPY (WITH selected AS (SELECT * FROM " HAUL_STAGE_TABLE " s WHERE %s)"
-              " SELECT " HAUL_POSITION ", NULL::pg_catalog.int8 FROM selected",
+              "COPY (WITH selected AS (SELECT * FROM pg_temp.pg_haul_stage s WHERE %s)"
+              " SELECT pg_haul_position, NULL::pg_catalog.int8 FROM selected",
               which);
     put_reference_edges(&sql, plan);
     if (plan->updates)

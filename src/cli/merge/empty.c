@@ -69,42 +69,34 @@ shows_rows(const haul_destination *table, PGconn *connection)
 {
     char *sql = haul_string("SELECT FROM %s LIMIT 1", table->own_rows);
     PGresult *result;
-    bool found;
 
     haul_savepoint_begin(connection);
     result = PQexec(connection, sql);
     if (!haul_is_success(result) && !haul_state_is(result, HAUL_INSUFFICIENT_PRIVILEGE))
         haul_die_server(connection, result, NULL);
     haul_savepoint_end(connection, haul_is_success(result));
-    found = PQntuples(result) > 0;
-    PQclear(result);
     free(sql);
-    return found;
+    return haul_take_count(result) > 0;
 }
 
 /*
- * Runs a statement on a table under EXPLAIN ANALYZE, and undoes it.  Returns the plan as JSON from
- * malloc, or NULL if the statement fails.  The settings avoid nodes that run many times, whose
- * counts of rows are rounded averages.
+ * Runs the statement "VERB TABLE CLAUSE" under EXPLAIN ANALYZE, and undoes it.  Returns the plan as
+ * JSON from malloc, or NULL if the statement fails.  The settings avoid nodes that run many times,
+ * whose counts of rows are rounded averages.
  */
 static char *
-explain(PGconn *connection, const char *format, const char *table)
+explain(PGconn *connection, const char *verb, const char *table, const char *clause)
 {
-    char *statement = haul_string(format, table);
     char *sql = haul_string("SET LOCAL enable_nestloop = off; SET LOCAL jit = off;"
                             " SET LOCAL max_parallel_workers_per_gather = 0;"
-                            " EXPLAIN (ANALYZE, VERBOSE, TIMING OFF, FORMAT JSON) %s",
-                            statement);
-    PGresult *result;
+                            " EXPLAIN (ANALYZE, VERBOSE, TIMING OFF, FORMAT JSON) %s %s %s",
+                            verb, table, clause);
     char *plan;
 
     haul_savepoint_begin(connection);
-    result = PQexec(connection, sql);
-    plan = PQntuples(result) > 0 ? haul_string("%s", PQgetvalue(result, 0, 0)) : NULL;
-    PQclear(result);
+    plan = haul_take_value(PQexec(connection, sql));
     haul_savepoint_end(connection, false);
     free(sql);
-    free(statement);
     return plan;
 }
 
@@ -121,8 +113,8 @@ explain(PGconn *connection, const char *format, const char *table)
 static const char shows_old_rows_sql[] = CHANGED_TABLES_SQL
     " SELECT pg_catalog.bool_or($2::bigint = 0 OR NOT $3::pg_catalog.jsonb"
     "     @? 'strict $.** ? (@.\"Join Type\" like_regex \"^(Left|Right|Full)$\")'"
-    "   OR EXISTS (SELECT FROM changes WHERE root = coalesce(pg_catalog.pg_partition_root(c.oid), "
-    "c.oid)))"
+    "   OR EXISTS (SELECT FROM changes"
+    "     WHERE root = coalesce(pg_catalog.pg_partition_root(c.oid), c.oid)))"
     " FROM pg_catalog.jsonb_path_query($3::pg_catalog.jsonb,"
     "   'strict $.** ? (@.\"Actual Rows\" > 0)') AS node" SCANNED_TABLE_SQL
     " WHERE c.oid IS NOT NULL OR node ->> 'Node Type' ~ '^(Function|Foreign|Custom) Scan'";
@@ -146,7 +138,7 @@ delete_through_view(const haul_destination *view, PGconn *connection)
                  view->relation.label, child);
     if (view->may_select && shows_rows(view, connection))
     {
-        char *plan = explain(connection, "SELECT * FROM %s", view->own_rows);
+        char *plan = explain(connection, "SELECT * FROM", view->own_rows, "");
         char *are_old = haul_query_value(connection, shows_old_rows_sql, 3, before, count, plan);
 
         if (plan == NULL || (are_old != NULL && *are_old == 't'))
@@ -163,9 +155,7 @@ delete_through_view(const haul_destination *view, PGconn *connection)
     return deleted;
 }
 
-/*
- * Deletes all the rows, and returns how many.  Unlike TRUNCATE, this leaves snapshots their rows.
- */
+/* Deletes all the rows, and returns how many.  Older snapshots still see them. */
 static uint64_t
 delete_rows(const haul_destination *table, PGconn *connection)
 {
@@ -207,12 +197,8 @@ truncate_rows(const haul_destination *table, PGconn *connection)
                  "hint: Use --replace, which updates the rows in place.",
                  table->relation.label);
     if (is_cheap_to_count(table, connection))
-    {
-        PGresult *count = haul_queryf(connection, "SELECT count(*) FROM %s", table->own_rows);
-
-        rows = haul_number_at(count, 0, 0);
-        PQclear(count);
-    }
+        rows =
+            haul_take_number(haul_queryf(connection, "SELECT count(*) FROM %s", table->own_rows));
     haul_run(connection, "TRUNCATE %s", table->own_rows);
     return rows;
 }
@@ -242,8 +228,8 @@ unread_children_are_empty(const haul_destination *table, PGconn *connection)
     const haul_relation *relation = &table->relation;
     char *plan = table->changes_deletes || table->has_row_security
                      ? NULL
-                     : explain(connection, "DELETE FROM %s WHERE pg_catalog.random() < 0",
-                               relation->sql_name);
+                     : explain(connection, "DELETE FROM", relation->sql_name,
+                               "WHERE pg_catalog.random() < 0");
     bool are_empty =
         plan != NULL ? !haul_query_finds(connection, child_with_rows_sql, 2, relation->oid, plan)
                      : !haul_query_finds(connection, child_in_use_sql, 1, relation->oid);

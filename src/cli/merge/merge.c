@@ -61,10 +61,10 @@ haul_merge_create(PGconn *connection, const haul_destination *destination,
     haul_resource_remember(merge, release_merge);
     merge->options = *options;
     merge->target =
-        (haul_copy_target){.sql_name = HAUL_STAGE_TABLE,
-                           .position_column = HAUL_POSITION,
-                           .absent_column = HAUL_ABSENT,
-                           .original_column = options->saves_rejects ? HAUL_ORIGINAL : NULL};
+        (haul_copy_target){.sql_name = "pg_temp.pg_haul_stage",
+                           .position_column = "pg_haul_position",
+                           .absent_column = "pg_haul_absent",
+                           .original_column = options->saves_rejects ? "pg_haul_original" : NULL};
     merge->plan =
         (haul_merge_plan){.destination = destination,
                           .connection = connection,
@@ -185,14 +185,14 @@ reject_defaulted_keys(haul_applier *applier)
         size_t column = plan->key->parts[i].column;
         haul_row_error error = {.column = table->columns[column].name,
                                 .message = "the row lacks this column, which is part of the key"};
-        haul_buffer lacks = {0};
+        char *lacks;
 
         if (plan->present[column] &&
             (!plan->sometimes_absent[column] || table->attributes[column].default_sql == NULL))
             continue;
-        haul_put_is_absent(&lacks, "s." HAUL_ABSENT, column);
-        applier->rows -= haul_apply_reject(applier, lacks.data, &error);
-        haul_buffer_free(&lacks);
+        lacks = haul_string(HAUL_IS_ABSENT_SQL, "s.pg_haul_absent", column + 1);
+        applier->rows -= haul_apply_reject(applier, lacks, &error);
+        free(lacks);
     }
 }
 
@@ -254,7 +254,7 @@ replace_rows(haul_applier *applier)
     bool deleted;
 
     if (applier->duplicates > 0)
-        applier->duplicates -= haul_apply_reject(applier, HAUL_POSITION " < 0", &duplicate);
+        applier->duplicates -= haul_apply_reject(applier, "pg_haul_position < 0", &duplicate);
     applier->old_rows = old_rows = haul_old_rows_create(applier->plan);
     haul_old_rows_begin(old_rows);
     deleted =

@@ -16,34 +16,46 @@
  * no xmax to tell an insert from an update.  So the clauses pass values in these custom settings,
  * which works because the server takes one row at a time through all of them.
  */
-#define ABSENT_SETTING "'pg_haul_merge.absent'"       /* the row's HAUL_ABSENT */
+#define ABSENT_SETTING "'pg_haul_merge.absent'"       /* the row's pg_haul_absent */
 #define OUTCOME_SETTING "'pg_haul_merge.outcome'"     /* 'new', 'borrowed' or 'updated' */
 #define UNTOUCHED_SETTING "'pg_haul_merge.untouched'" /* how many rows needed no update */
 #define MET_KEY_SETTING "'pg_haul_merge.met_key'"     /* the key that a winner conflicted with */
 #define DIVERGED_SETTING "'pg_haul_merge.diverged'"   /* a duplicate conflicted with another key */
 
-/* A statement that is being written. */
+/* SQL that reads such a setting, and SQL that sets one and returns the new value. */
+#define GET(setting) "pg_catalog.current_setting(" setting ")"
+#define SET(setting, value) "pg_catalog.set_config(" setting ", " value ", true)"
+
+/* The pieces of one statement. */
 typedef struct builder
 {
-    haul_buffer sql;
     const haul_merge_plan *plan;
     const haul_table *table;
-    const char *source; /* the alias of the row whose values update t */
-    const char *absent; /* an expression for that row's HAUL_ABSENT */
     haul_borrowing borrowing;
+    haul_strings pieces; /* every string that piece() has made */
+
+    /* These are set by begin_statement().  The lists may have no column. */
+    const char *is_new;      /* the condition that the outer join found no row t for s */
+    const char *outer_join;  /* that join, or "" without a key */
+    const char *insert;      /* an INSERT up to its SELECT */
+    haul_buffer names;       /* the columns that the INSERT lists */
+    haul_buffer values;      /* what the INSERT gives them */
+    haul_buffer assignments; /* the SET list of an UPDATE */
+    haul_buffer differences; /* the condition that the UPDATE would change t */
+    bool borrows;            /* some of the values need t */
 } builder;
 
-typedef void (*column_writer)(builder *b, size_t column);
-typedef bool (*column_filter)(const builder *b, size_t column);
+/* Formats a string that lasts until end_statement(). */
+#define piece(b, ...) keep(b, haul_string(__VA_ARGS__))
+
+static const char *
+keep(builder *b, char *string)
+{
+    haul_strings_add(&b->pieces, string);
+    return string;
+}
 
 /* ---- Columns ---- */
-
-/* Whether an UPDATE sets the column. */
-static bool
-is_updated(const builder *b, size_t column)
-{
-    return b->plan->updates && b->plan->present[column] && !b->plan->key->columns[column];
-}
 
 /*
  * Whether a proposed row that lacks the column takes the value of the row that it matches.  A new
@@ -78,143 +90,50 @@ is_unchecked_null(const builder *b, size_t column)
            !b->plan->present[column] && attribute->is_domain && attribute->default_sql == NULL;
 }
 
-/* Whether an INSERT lists the column. */
-static bool
-is_inserted(const builder *b, size_t column)
-{
-    return b->plan->present[column] || is_borrowed(b, column) || is_unchecked_null(b, column);
-}
-
-/* Whether any column passes the filter. */
-static bool
-has_columns(const builder *b, column_filter wanted)
-{
-    for (size_t column = 0; column < b->table->count; column++)
-        if (wanted(b, column))
-            return true;
-    return false;
-}
-
-/* Calls `write` for each column that passes the filter, with a separator between the calls. */
-static void
-put_columns(builder *b, column_filter wanted, column_writer write, const char *separator)
-{
-    const char *before = "";
-
-    for (size_t column = 0; column < b->table->count; column++)
-        if (wanted(b, column))
-        {
-            haul_putf(&b->sql, "%s", before);
-            write(b, column);
-            before = separator;
-        }
-}
-
-static void
-put_name(builder *b, size_t column)
-{
-    haul_putf(&b->sql, "%s", b->table->attributes[column].sql_name);
-}
-
-/* Appends a column of an alias.  A domain is cast to its base type, which the stage may have. */
-static void
-put_value(builder *b, const char *alias, size_t column)
+/* A column of an alias.  A domain is cast to its base type, which the stage may have. */
+static const char *
+value_of(builder *b, const char *alias, size_t column)
 {
     const haul_attribute *attribute = &b->table->attributes[column];
 
-    haul_putf(&b->sql, "%s.%s", alias, attribute->sql_name);
     if (attribute->casts_to_base)
-        haul_putf(&b->sql, "::%s", attribute->base_name);
+        return piece(b, "%s.%s::%s", alias, attribute->sql_name, attribute->base_name);
+    return piece(b, "%s.%s", alias, attribute->sql_name);
 }
 
 /*
- * Appends the condition that the outer join found no row t for s.  A NULL in t's key shows that,
- * unless NULLs match; tableoid then serves, if the role may read it.
+ * A present column of an alias, or `fallback` in the rows that lack the column.  `absent` is SQL
+ * for the row's pg_haul_absent.
  */
-static void
-put_is_new(builder *b)
+static const char *
+value_or(builder *b, const char *alias, const char *absent, size_t column, const char *fallback)
 {
-    const haul_key *key = b->plan->key;
-
-    if (key == NULL)
-        haul_putf(&b->sql, "true");
-    else if (key->nulls_match && b->plan->destination->may_select)
-        haul_putf(&b->sql, "t.tableoid IS NULL");
-    else if (key->nulls_match)
-        haul_putf(&b->sql, "NOT EXISTS (SELECT FROM %s t WHERE %s)", b->plan->destination->own_rows,
-                  b->plan->match);
-    else
-        haul_putf(&b->sql, "pg_catalog.num_nulls(t.%s) = 1", key->parts[0].sql_name);
+    if (!b->plan->sometimes_absent[column])
+        return value_of(b, alias, column);
+    return piece(b, "CASE WHEN " HAUL_IS_ABSENT_SQL " THEN %s ELSE %s END", absent, column + 1,
+                 fallback, value_of(b, alias, column));
 }
 
 /*
- * Appends the value to insert for a column that the row lacks: the default, or a borrowed value.
- * Without the cast, an enclosing CASE could take the default's type, and round the staged values.
+ * The value that an INSERT gives a column: the staged one, a borrowed one, or the default.  Without
+ * the default's cast, a CASE could take the default's type, and round the staged values.
  */
-static void
-put_default(builder *b, size_t column)
+static const char *
+inserted_value(builder *b, size_t column)
 {
     const haul_attribute *attribute = &b->table->attributes[column];
+    const char *fallback = "NULL";
 
-    if (is_borrowed(b, column))
-    {
-        haul_putf(&b->sql, "CASE WHEN NOT ");
-        put_is_new(b);
-        haul_putf(&b->sql, " THEN ");
-        put_value(b, "t", column);
-        haul_putf(&b->sql, " ELSE ");
-    }
-    if (attribute->default_sql != NULL)
-        haul_putf(&b->sql, "CAST(%s AS %s)", attribute->default_sql, attribute->base_name);
-    else
-        haul_putf(&b->sql, "NULL");
-    haul_putf(&b->sql, "%s", is_borrowed(b, column) ? " END" : "");
-}
-
-/* Appends the value that an INSERT gives the column. */
-static void
-put_inserted(builder *b, size_t column)
-{
     if (is_unchecked_null(b, column))
-        haul_putf(&b->sql, "(NULL::%s).%s", b->plan->destination->relation.sql_name,
-                  b->table->attributes[column].sql_name);
-    else if (!b->plan->present[column])
-        put_default(b, column);
-    else if (!b->plan->sometimes_absent[column])
-        put_value(b, "s", column);
-    else
-    {
-        haul_putf(&b->sql, "CASE WHEN ");
-        haul_put_is_absent(&b->sql, "s." HAUL_ABSENT, column);
-        haul_putf(&b->sql, " THEN ");
-        put_default(b, column);
-        haul_putf(&b->sql, " ELSE ");
-        put_value(b, "s", column);
-        haul_putf(&b->sql, " END");
-    }
-}
-
-/* Appends the value that an UPDATE gives the column.  A row that lacks it keeps t's value. */
-static void
-put_updated(builder *b, size_t column)
-{
-    if (b->plan->sometimes_absent[column])
-    {
-        haul_putf(&b->sql, "CASE WHEN ");
-        haul_put_is_absent(&b->sql, b->absent, column);
-        haul_putf(&b->sql, " THEN ");
-        put_value(b, "t", column);
-        haul_putf(&b->sql, " ELSE ");
-    }
-    put_value(b, b->source, column);
-    haul_putf(&b->sql, "%s", b->plan->sometimes_absent[column] ? " END" : "");
-}
-
-static void
-put_assignment(builder *b, size_t column)
-{
-    haul_putf(&b->sql, "%s = ", b->table->attributes[column].sql_name);
-    put_updated(b, column);
+        return piece(b, "(NULL::%s).%s", b->plan->destination->relation.sql_name,
+                     attribute->sql_name);
+    if (attribute->default_sql != NULL)
+        fallback = piece(b, "CAST(%s AS %s)", attribute->default_sql, attribute->base_name);
+    if (is_borrowed(b, column))
+        fallback = piece(b, "CASE WHEN NOT %s THEN %s ELSE %s END", b->is_new,
+                         value_of(b, "t", column), fallback);
+    return b->plan->present[column] ? value_or(b, "s", "s.pg_haul_absent", column, fallback)
+                                    : fallback;
 }
 
 /*
@@ -249,36 +168,113 @@ identity_suffix(const haul_column *column)
     }
 }
 
+/* Appends an item to a list. */
+static void
+add_item(haul_buffer *list, const char *separator, const char *item)
+{
+    haul_putf(list, "%s%s", list->length > 0 ? separator : "", item);
+}
+
 /*
- * Appends the condition that an UPDATE would change the column.  The fallback compares the stored
- * bytes, which is slower, but needs no operator and tells 1.0 from 1.00.
+ * Adds a column to the lists for an UPDATE from the row `source`, which keeps t's value where it
+ * lacks the column.  Comparing the stored bytes is slower than an operator, but needs none, and
+ * tells 1.0 from 1.00.
  */
 static void
-put_difference(builder *b, size_t column)
+add_updated_column(builder *b, size_t column, const char *source, const char *absent)
 {
     const char *suffix = identity_suffix(&b->table->columns[column]);
+    const char *before = value_of(b, "t", column);
+    const char *after = value_or(b, source, absent, column, before);
 
-    haul_putf(&b->sql, "%s", suffix != NULL ? "" : "pg_catalog.record_image_ne(ROW(");
-    put_updated(b, column);
-    haul_putf(&b->sql, "%s", suffix != NULL ? " IS DISTINCT FROM " : "), ROW(");
-    put_value(b, "t", column);
-    haul_putf(&b->sql, "%s", suffix != NULL ? suffix : "))");
+    add_item(&b->assignments, ", ",
+             piece(b, "%s = %s", b->table->attributes[column].sql_name, after));
+    add_item(&b->differences, " OR ",
+             suffix != NULL
+                 ? piece(b, "%s IS DISTINCT FROM %s%s", after, before, suffix)
+                 : piece(b, "pg_catalog.record_image_ne(ROW(%s), ROW(%s))", after, before));
 }
 
 /* ---- Statements ---- */
 
-/* Appends an INSERT up to its SELECT list.  Rows of JSON Lines may have no column at all. */
-static void
-put_insert(builder *b)
+/*
+ * The condition that the outer join found no row t for s.  A NULL in t's key shows that, unless
+ * NULLs match; tableoid then serves, if the role may read it.
+ */
+static const char *
+is_new_sql(builder *b)
 {
-    haul_putf(&b->sql, "INSERT INTO %s AS t", b->plan->destination->relation.sql_name);
-    if (has_columns(b, is_inserted))
+    const haul_merge_plan *plan = b->plan;
+
+    if (plan->key == NULL)
+        return "true";
+    if (!plan->key->nulls_match)
+        return piece(b, "pg_catalog.num_nulls(t.%s) = 1", plan->key->parts[0].sql_name);
+    if (plan->destination->may_select)
+        return "t.tableoid IS NULL";
+    return piece(b, "NOT EXISTS (SELECT FROM %s t WHERE %s)", plan->destination->own_rows,
+                 plan->match);
+}
+
+/*
+ * Makes the pieces that the statements share.  An update takes its values from the alias `source`,
+ * and `absent` is SQL for that row's pg_haul_absent.
+ */
+static builder
+begin_statement(const haul_merge_plan *plan, haul_borrowing borrowing, const char *source,
+                const char *absent)
+{
+    const haul_destination *destination = plan->destination;
+    builder b = {.plan = plan, .table = &destination->table, .borrowing = borrowing};
+
+    b.is_new = is_new_sql(&b);
+    b.outer_join = plan->key == NULL
+                       ? ""
+                       : piece(&b, "LEFT JOIN %s t ON %s", destination->own_rows, plan->match);
+    haul_put(&b.values, "", 0);
+    for (size_t column = 0; column < b.table->count; column++)
     {
-        haul_putf(&b->sql, " (");
-        put_columns(b, is_inserted, put_name, ", ");
-        haul_putf(&b->sql, ") OVERRIDING SYSTEM VALUE");
+        b.borrows |= is_borrowed(&b, column);
+        if (plan->present[column] || is_borrowed(&b, column) || is_unchecked_null(&b, column))
+        {
+            add_item(&b.names, ", ", b.table->attributes[column].sql_name);
+            add_item(&b.values, ", ", inserted_value(&b, column));
+        }
+        if (plan->updates && plan->present[column] && !plan->key->columns[column])
+            add_updated_column(&b, column, source, absent);
     }
-    haul_putf(&b->sql, " SELECT ");
+
+    /* Rows of JSON Lines may have no column at all, though not where there is a key. */
+    b.insert = piece(&b, "INSERT INTO %s AS t", destination->relation.sql_name);
+    if (b.names.length > 0)
+        b.insert = piece(&b, "%s (%s) OVERRIDING SYSTEM VALUE", b.insert, b.names.data);
+    return b;
+}
+
+/* Frees the pieces, and returns the statement that was made of them. */
+static char *
+end_statement(builder *b, char *sql)
+{
+    for (size_t i = 0; i < b->pieces.count; i++)
+        free((char *) b->pieces.items[i]);
+    free((void *) b->pieces.items);
+    haul_buffer_free(&b->names);
+    haul_buffer_free(&b->values);
+    haul_buffer_free(&b->assignments);
+    haul_buffer_free(&b->differences);
+    return sql;
+}
+
+/* An ON CONFLICT clause that updates the rows for which `condition` holds, if it updates any. */
+static const char *
+on_conflict(builder *b, const char *condition)
+{
+    const char *key = keep(b, haul_key_names(b->plan->key, ""));
+
+    if (b->assignments.length == 0)
+        return piece(b, "ON CONFLICT (%s) DO NOTHING", key);
+    return piece(b, "ON CONFLICT (%s) DO UPDATE SET %s WHERE %s", key, b->assignments.data,
+                 condition);
 }
 
 bool
@@ -299,7 +295,8 @@ haul_merge_needs_upsert(const haul_merge_plan *plan)
 
 /*
  * The statement has three parts: `delta` is the staged rows that are new or differ from the
- * table's, `updated` applies the latter, and `inserted` adds the former.
+ * table's, `updated` applies the latter, and `inserted` adds the former.  The insert counts the
+ * updated rows so as to run after them, since updates may free unique values.
  *
  * Where others may write, the UPDATE passes over a row whose xmin is no longer the one that the
  * join saw, as it does over a deleted row.  attempt.c then starts again, since the session that
@@ -309,134 +306,78 @@ char *
 haul_merge_join_sql(const haul_merge_plan *plan, const char *which, uint64_t rows)
 {
     const haul_destination *destination = plan->destination;
-    builder b = {
-        .plan = plan, .table = &destination->table, .source = "s", .absent = "s." HAUL_ABSENT};
-    bool updates = has_columns(&b, is_updated);
+    builder b = begin_statement(plan, HAUL_BORROW_NOTHING, "s", "s.pg_haul_absent");
+    bool updates = b.assignments.length > 0;
     bool checks_version =
         updates && !plan->replaces && destination->may_select && !destination->is_foreign;
+    const char *delta = piece(
+        &b,
+        "SELECT s.*, %s AS pg_haul_new%s FROM pg_temp.pg_haul_stage s %s WHERE %s AND (%s OR %s)",
+        b.is_new, checks_version ? ", t.xmin AS pg_haul_version" : "", b.outer_join, which,
+        b.is_new, updates ? b.differences.data : "false");
+    const char *update = "SELECT WHERE false";
 
-    haul_putf(&b.sql, "WITH delta AS MATERIALIZED (SELECT s.*, ");
-    put_is_new(&b);
-    haul_putf(&b.sql, " AS pg_haul_new%s FROM " HAUL_STAGE_TABLE " s",
-              checks_version ? ", t.xmin AS pg_haul_version" : "");
-    if (plan->key != NULL)
-        haul_putf(&b.sql, " LEFT JOIN %s t ON %s", destination->own_rows, plan->match);
-    haul_putf(&b.sql, " WHERE %s AND (", which);
-    put_is_new(&b);
-    haul_putf(&b.sql, "%s", updates ? " OR " : "");
-    put_columns(&b, is_updated, put_difference, " OR ");
-
-    haul_putf(&b.sql, ")), updated AS (");
     if (updates)
-    {
-        haul_putf(&b.sql, "UPDATE %s t SET ", destination->own_rows);
-        put_columns(&b, is_updated, put_assignment, ", ");
-        haul_putf(&b.sql, " FROM delta s WHERE NOT s.pg_haul_new AND %s%s RETURNING 1", plan->match,
-                  checks_version ? " AND (t.xmin = s.pg_haul_version) IS TRUE" : "");
-    }
-    else
-        haul_putf(&b.sql, "SELECT WHERE false");
+        update = piece(
+            &b, "UPDATE %s t SET %s FROM delta s WHERE NOT s.pg_haul_new AND %s%s RETURNING 1",
+            destination->own_rows, b.assignments.data, plan->match,
+            checks_version ? " AND (t.xmin = s.pg_haul_version) IS TRUE" : "");
 
-    /* Updates come first, as they may free unique values for the inserts. */
-    haul_putf(&b.sql, "), inserted AS (");
-    put_insert(&b);
-    put_columns(&b, is_inserted, put_inserted, ", ");
-    haul_putf(
-        &b.sql,
-        " FROM delta s WHERE s.pg_haul_new AND (SELECT count(*) FROM updated) >= 0"
-        " ORDER BY s." HAUL_POSITION " RETURNING 1)"
+    /* clang-format off */
+    return end_statement(&b, haul_string(
+        "WITH delta AS MATERIALIZED (%s), updated AS (%s),"
+        " inserted AS (%s SELECT %s FROM delta s"
+        "   WHERE s.pg_haul_new AND (SELECT count(*) FROM updated) >= 0"
+        "   ORDER BY s.pg_haul_position RETURNING 1)"
         " SELECT (SELECT count(*) FROM inserted), done, %" PRIu64 " - needed, old - done, 0"
         " FROM (SELECT count(*) FROM updated) u (done),"
         "   (SELECT count(*), count(*) FILTER (WHERE NOT pg_haul_new) FROM delta) d (needed, old)",
-        rows);
-    return b.sql.data;
+        delta, update, b.insert, b.values.data, rows));
+    /* clang-format on */
 }
 
 /*
- * Appends the SELECT list and source of an upsert: the selected rows in input order.  The outer
- * WHERE is always true, and sets the row's settings just before the server takes the row; OFFSET 0
- * keeps the planner from moving that WHERE below the sort.
- */
-static void
-put_proposals(builder *b, const char *which)
-{
-    const haul_merge_plan *plan = b->plan;
-    bool borrows = has_columns(b, is_borrowed);
-    bool lacks = memchr(plan->sometimes_absent, true, b->table->count) != NULL;
-
-    put_columns(b, is_inserted, put_name, ", ");
-    haul_putf(&b->sql, " FROM (SELECT ");
-    put_columns(b, is_inserted, put_inserted, ", ");
-    haul_putf(&b->sql, ", %s, CASE WHEN ", lacks ? "coalesce(s." HAUL_ABSENT ", '')" : "''");
-    if (borrows)
-        put_is_new(b);
-    haul_putf(&b->sql, "%s THEN 'new' ELSE 'borrowed' END FROM " HAUL_STAGE_TABLE " s",
-              borrows ? "" : "true");
-    if (borrows)
-        haul_putf(&b->sql, " LEFT JOIN %s t ON %s", plan->destination->own_rows, plan->match);
-    haul_putf(&b->sql, " WHERE %s ORDER BY s." HAUL_POSITION " OFFSET 0) AS proposed (", which);
-    put_columns(b, is_inserted, put_name, ", ");
-    haul_putf(&b->sql, ", " HAUL_ABSENT ", pg_haul_outcome)"
-                       " WHERE pg_catalog.set_config(" ABSENT_SETTING ", " HAUL_ABSENT ", true)"
-                       "   <> pg_catalog.set_config(" OUTCOME_SETTING ", pg_haul_outcome, true)");
-}
-
-/*
- * Appends the ON CONFLICT clause.  Returns whether that is a DO UPDATE, whose WHERE the caller must
- * then append.
- */
-static bool
-put_on_conflict(builder *b)
-{
-    char *key = haul_key_names(b->plan->key, "");
-    bool updates = has_columns(b, is_updated);
-
-    haul_putf(&b->sql, " ON CONFLICT (%s) DO %s", key, updates ? "UPDATE SET " : "NOTHING");
-    put_columns(b, is_updated, put_assignment, ", ");
-    free(key);
-    return updates;
-}
-
-/*
+ * The rows are proposed in input order.  The WHERE above `proposed` is always true, and sets the
+ * row's settings just before the server takes the row; OFFSET 0 keeps that WHERE above the sort.
+ *
  * The WHERE of DO UPDATE is true for a row that changes, and marks the row as updated.  For any
  * other row it is false, and counts the row.  RETURNING then reports each stored row's outcome.
+ * DO NOTHING has no WHERE, so the rows that it leaves are counted by a join.
  */
 char *
 haul_merge_upsert_sql(const haul_merge_plan *plan, const char *which, haul_borrowing borrowing)
 {
-    builder b = {.plan = plan,
-                 .table = &plan->destination->table,
-                 .source = "excluded",
-                 .absent = "pg_catalog.current_setting(" ABSENT_SETTING ")",
-                 .borrowing = borrowing};
-    bool updates;
+    builder b = begin_statement(plan, borrowing, "excluded", GET(ABSENT_SETTING));
+    bool lacks = memchr(plan->sometimes_absent, true, b.table->count) != NULL;
+    const char *proposed =
+        piece(&b,
+              "SELECT %s, %s, CASE WHEN %s THEN 'new' ELSE 'borrowed' END"
+              " FROM pg_temp.pg_haul_stage s %s WHERE %s ORDER BY s.pg_haul_position OFFSET 0",
+              b.values.data, lacks ? "coalesce(s.pg_haul_absent, '')" : "''",
+              b.borrows ? b.is_new : "true", b.borrows ? b.outer_join : "", which);
+    const char *changes = NULL;
+    const char *untouched = GET(UNTOUCHED_SETTING);
 
-    haul_putf(&b.sql,
-              "SELECT pg_catalog.set_config(" UNTOUCHED_SETTING ", '0', true); WITH merged AS (");
-    put_insert(&b);
-    put_proposals(&b, which);
-    updates = put_on_conflict(&b);
-    if (updates)
-    {
-        haul_putf(&b.sql, " WHERE CASE WHEN ");
-        put_columns(&b, is_updated, put_difference, " OR ");
-        haul_putf(&b.sql, " THEN pg_catalog.set_config(" OUTCOME_SETTING ", 'updated', true) <> ''"
-                          " ELSE pg_catalog.set_config(" UNTOUCHED_SETTING
-                          ", (pg_catalog.current_setting(" UNTOUCHED_SETTING
-                          ")::bigint + 1)::pg_catalog.text, true) = '' END");
-    }
-    haul_putf(&b.sql, " RETURNING pg_catalog.current_setting(" OUTCOME_SETTING ") AS outcome)"
-                      " SELECT count(*) FILTER (WHERE outcome = 'new'),"
-                      "   count(*) FILTER (WHERE outcome = 'updated'), ");
-    if (updates)
-        haul_putf(&b.sql, "pg_catalog.current_setting(" UNTOUCHED_SETTING ")");
+    /* clang-format off */
+    if (b.assignments.length > 0)
+        changes = piece(&b, "CASE WHEN %s THEN " SET(OUTCOME_SETTING, "'updated'") " <> ''"
+                            " ELSE " SET(UNTOUCHED_SETTING, "(%s::bigint + 1)::pg_catalog.text")
+                            " = '' END", b.differences.data, untouched);
     else
-        haul_putf(&b.sql,
-                  "(SELECT count(*) FROM " HAUL_STAGE_TABLE
-                  " s WHERE %s AND EXISTS (SELECT FROM %s t WHERE %s))",
-                  which, plan->destination->own_rows, plan->match);
-    haul_putf(&b.sql, ", 0, count(*) FILTER (WHERE outcome = 'borrowed') FROM merged");
-    return b.sql.data;
+        untouched = piece(&b, "(SELECT count(*) FROM pg_temp.pg_haul_stage s"
+                              " WHERE %s AND EXISTS (SELECT FROM %s t WHERE %s))",
+                          which, plan->destination->own_rows, plan->match);
+    return end_statement(&b, haul_string(
+        "SELECT " SET(UNTOUCHED_SETTING, "'0'") ";"
+        " WITH merged AS (%s SELECT %s FROM (%s) AS proposed (%s, pg_haul_absent, pg_haul_outcome)"
+        "   WHERE " SET(ABSENT_SETTING, "pg_haul_absent")
+        "     <> " SET(OUTCOME_SETTING, "pg_haul_outcome")
+        "   %s RETURNING " GET(OUTCOME_SETTING) " AS outcome)"
+        " SELECT count(*) FILTER (WHERE outcome = 'new'),"
+        "   count(*) FILTER (WHERE outcome = 'updated'), %s, 0,"
+        "   count(*) FILTER (WHERE outcome = 'borrowed') FROM merged",
+        b.insert, b.names.data, proposed, b.names.data, on_conflict(&b, changes), untouched));
+    /* clang-format on */
 }
 
 /*
@@ -448,43 +389,28 @@ char *
 haul_merge_duplicates_sql(const haul_merge_plan *plan, int64_t first, int64_t last,
                           haul_borrowing borrowing)
 {
-    builder b = {.plan = plan,
-                 .table = &plan->destination->table,
-                 .source = "t",
-                 .absent = "''",
-                 .borrowing = borrowing};
-    char *met = haul_key_names(plan->key, "t.");
+    builder b = begin_statement(plan, borrowing, "t", "''");
+    const char *met =
+        piece(&b, "ROW(%s)::pg_catalog.text", keep(&b, haul_key_names(plan->key, "t.")));
 
-    haul_putf(&b.sql,
-              "SELECT pg_catalog.set_config(" DIVERGED_SETTING ", 'f', true); WITH added AS (");
-    put_insert(&b);
-    put_columns(&b, is_inserted, put_name, ", ");
-    haul_putf(&b.sql, " FROM (SELECT ");
-    put_columns(&b, is_inserted, put_inserted, ", ");
-    haul_putf(&b.sql,
-              ", p.wins FROM " HAUL_DUPLICATE_TABLE " x JOIN " HAUL_STAGE_TABLE " l"
-              "   ON l." HAUL_POSITION " = ~x.loser CROSS JOIN LATERAL (VALUES (x.winner, true),"
-              "   (~x.winner, true), (~x.loser, false)) p (position, wins)"
-              " JOIN " HAUL_STAGE_TABLE " s ON s." HAUL_POSITION " = p.position");
-    if (has_columns(&b, is_borrowed))
-        haul_putf(&b.sql, " LEFT JOIN %s t ON %s", plan->destination->own_rows, plan->match);
-    haul_putf(&b.sql,
-              " WHERE x.winner BETWEEN %" PRId64 " AND %" PRId64
-              " ORDER BY x.loser, p.wins DESC OFFSET 0) AS proposed (",
-              first, last);
-    put_columns(&b, is_inserted, put_name, ", ");
-    haul_putf(&b.sql, ", pg_haul_wins) WHERE NOT pg_haul_wins"
-                      " OR pg_catalog.set_config(" MET_KEY_SETTING ", '', true) = ''");
-    if (put_on_conflict(&b))
-        haul_putf(&b.sql,
-                  " WHERE '' = CASE WHEN pg_catalog.current_setting(" MET_KEY_SETTING ")"
-                  "     IN ('', ROW(%1$s)::pg_catalog.text COLLATE \"C\")"
-                  "   THEN pg_catalog.set_config(" MET_KEY_SETTING
-                  ", ROW(%1$s)::pg_catalog.text, true)"
-                  "   ELSE pg_catalog.set_config(" DIVERGED_SETTING ", 't', true) END",
-                  met);
-    haul_putf(&b.sql, " RETURNING 1) SELECT count(*) > 0"
-                      " OR pg_catalog.current_setting(" DIVERGED_SETTING ")::bool FROM added");
-    free(met);
-    return b.sql.data;
+    /* clang-format off */
+    const char *compare = piece(&b,
+        "'' = CASE WHEN " GET(MET_KEY_SETTING) " IN ('', %s COLLATE \"C\")"
+        " THEN " SET(MET_KEY_SETTING, "%s") " ELSE " SET(DIVERGED_SETTING, "'t'") " END", met, met);
+    const char *proposed = piece(&b,
+        "SELECT %s, p.wins FROM pg_temp.pg_haul_duplicate x"
+        " JOIN pg_temp.pg_haul_stage l ON l.pg_haul_position = ~x.loser CROSS JOIN LATERAL"
+        "   (VALUES (x.winner, true), (~x.winner, true), (~x.loser, false)) p (stored, wins)"
+        " JOIN pg_temp.pg_haul_stage s ON s.pg_haul_position = p.stored %s"
+        " WHERE x.winner BETWEEN %" PRId64 " AND %" PRId64
+        " ORDER BY x.loser, p.wins DESC OFFSET 0",
+        b.values.data, b.borrows ? b.outer_join : "", first, last);
+
+    return end_statement(&b, haul_string(
+        "SELECT " SET(DIVERGED_SETTING, "'f'") ";"
+        " WITH added AS (%s SELECT %s FROM (%s) AS proposed (%s, pg_haul_wins)"
+        "   WHERE NOT pg_haul_wins OR " SET(MET_KEY_SETTING, "''") " = '' %s RETURNING 1)"
+        " SELECT count(*) > 0 OR " GET(DIVERGED_SETTING) "::bool FROM added",
+        b.insert, b.names.data, proposed, b.names.data, on_conflict(&b, compare)));
+    /* clang-format on */
 }

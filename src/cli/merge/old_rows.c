@@ -1,7 +1,7 @@
 /*
  * old_rows.c: deletes obsolete rows, the old ones that the input no longer has.
  *
- * A foreign key may refuse_cascade a deletion, or a change of the values that it refers to, but is
+ * A foreign key may refuse a deletion, or a change of the values that it refers to, but is
  * never left to cascade: a load must not change other tables, nor the rows that it brought.
  *
  * A new row need not have the key that it was staged with, which may be NULL or changed by a
@@ -33,43 +33,31 @@ struct haul_old_rows
 {
     const haul_merge_plan *plan;
     PGconn *connection;
-    const char *table;    /* the destination, for FROM */
-    PGresult *references; /* from haul_references_read(); a foreign key's number is its row here */
-    char *key;            /* the key's columns of t */
-    char *key_and_id;     /* those and t's row_id_sql(): the columns of OLD_TABLE */
+    const char *table;            /* the destination, for FROM */
+    PGresult *references;         /* from haul_references_read() */
+    haul_reference *foreign_keys; /* one for each of its rows; the index is a key's number */
+    int foreign_key_count;
+    char *key;                           /* the key's columns of t */
+    char *key_and_id;                    /* those and t's row_id_sql(): the columns of OLD_TABLE */
     char *t_is_obsolete, *c_is_obsolete; /* conditions: the row of that alias is to be deleted */
     bool has_old_table, has_referred_table, has_deleted_table;
     uint64_t deleted; /* how many rows so far */
 };
-
-/* These two read a field of a foreign key; see references.h. */
-static const char *
-reference_text(const haul_old_rows *self, int number, int field)
-{
-    return PQgetvalue(self->references, number, field);
-}
-
-static bool
-reference_flag(const haul_old_rows *self, int number, int field)
-{
-    return haul_truth_at(self->references, number, field);
-}
 
 /*
  * Throws the error for a foreign key that would cascade.  `action` says what the input does, and
  * `remedy` is the verb for what the user can do beforehand.
  */
 static _Noreturn void
-refuse_cascade(const haul_old_rows *self, int number, const char *action, const char *remedy)
+refuse_cascade(const haul_old_rows *self, const haul_reference *reference, const char *action,
+               const char *remedy)
 {
     haul_die(HAUL_EXIT_REFUSED,
-             reference_flag(self, number, HAUL_REFERENCE_IS_HIDDEN)
-                 ? "the input %s, and row security hides whether %s refers to them"
-                   "\nhint: If that is wanted, %s those rows of %s first."
-                 : "the input %s that %s refers to, which would change that table"
-                   "\nhint: If that is wanted, %s those rows of %s first.",
-             action, reference_text(self, number, HAUL_REFERENCE_LABEL), remedy,
-             self->plan->destination->relation.label);
+             reference->is_hidden ? "the input %s, and row security hides whether %s refers to them"
+                                    "\nhint: If that is wanted, %s those rows of %s first."
+                                  : "the input %s that %s refers to, which would change that table"
+                                    "\nhint: If that is wanted, %s those rows of %s first.",
+             action, reference->label, remedy, self->plan->destination->relation.label);
 }
 
 /* ---- Updating ---- */
@@ -79,11 +67,10 @@ refuse_cascade(const haul_old_rows *self, int number, const char *action, const 
  * merge's key cannot, unless a trigger changes those.
  */
 static bool
-may_cascade_update(const haul_old_rows *self, int number)
+may_cascade_update(const haul_old_rows *self, const haul_reference *reference)
 {
-    return reference_flag(self, number, HAUL_REFERENCE_ON_UPDATE) &&
-           (!reference_flag(self, number, HAUL_REFERENCE_TO_FLAGGED) ||
-            self->plan->destination->changes_updates);
+    return reference->on_update &&
+           (!reference->to_flagged || self->plan->destination->changes_updates);
 }
 
 /*
@@ -92,33 +79,29 @@ may_cascade_update(const haul_old_rows *self, int number)
  * before and after.
  */
 static void
-save_referred_values(haul_old_rows *self, int number)
+save_referred_values(haul_old_rows *self, const haul_reference *reference, int number)
 {
     haul_run(self->connection,
              "%s SELECT %s, %d AS pg_haul_number, ROW(%s)::pg_catalog.text AS pg_haul_values"
-             "  FROM %s t WHERE EXISTS (SELECT FROM " HAUL_STAGE_TABLE " s WHERE %s)"
+             "  FROM %s t WHERE EXISTS (SELECT FROM pg_temp.pg_haul_stage s WHERE %s)"
              "   AND (%s OR EXISTS (SELECT FROM %s c WHERE %s))",
              self->has_referred_table ? "INSERT INTO " REFERRED_TABLE
                                       : "CREATE TEMP TABLE " REFERRED_TABLE " ON COMMIT DROP AS",
-             self->key, number, reference_text(self, number, HAUL_REFERENCE_VALUES),
-             reference_text(self, number, HAUL_REFERENCE_PARENT), self->plan->match,
-             reference_flag(self, number, HAUL_REFERENCE_IS_HIDDEN) ? "true" : "false",
-             reference_text(self, number, HAUL_REFERENCE_CHILD),
-             reference_text(self, number, HAUL_REFERENCE_CONDITION));
+             self->key, number, reference->values, reference->parent, self->plan->match,
+             reference->is_hidden ? "true" : "false", reference->child, reference->condition);
     self->has_referred_table = true;
 }
 
 int
 haul_old_rows_find_cascade(const haul_old_rows *self)
 {
-    for (int number = 0; number < PQntuples(self->references); number++)
-        if (may_cascade_update(self, number) &&
+    for (int number = 0; number < self->foreign_key_count; number++)
+        if (may_cascade_update(self, &self->foreign_keys[number]) &&
             haul_run(self->connection,
                      "SELECT FROM " REFERRED_TABLE " s WHERE s.pg_haul_number = %d"
                      " AND NOT EXISTS (SELECT FROM %s t WHERE %s"
                      "   AND s.pg_haul_values = ROW(%s)::pg_catalog.text COLLATE \"C\") LIMIT 1",
-                     number, self->table, self->plan->match,
-                     reference_text(self, number, HAUL_REFERENCE_VALUES)) > 0)
+                     number, self->table, self->plan->match, self->foreign_keys[number].values) > 0)
             return number;
     return -1;
 }
@@ -129,7 +112,7 @@ check_no_cascade(const haul_old_rows *self)
     int number = haul_old_rows_find_cascade(self);
 
     if (number >= 0)
-        refuse_cascade(self, number, "changes values", "update");
+        refuse_cascade(self, &self->foreign_keys[number], "changes values", "update");
 }
 
 /* ---- Deleting ---- */
@@ -161,7 +144,7 @@ find_obsolete(const haul_old_rows *self, const char *ignored)
 
     haul_putf(&sql,
               "TRUNCATE " OBSOLETE_TABLE "; INSERT INTO " OBSOLETE_TABLE " SELECT %s FROM %s t"
-              " WHERE NOT EXISTS (SELECT FROM " HAUL_STAGE_TABLE " s WHERE %s AND NOT (%s))",
+              " WHERE NOT EXISTS (SELECT FROM pg_temp.pg_haul_stage s WHERE %s AND NOT (%s))",
               self->key_and_id, self->table, plan->match, ignored);
     if (self->has_old_table)
         haul_putf(&sql,
@@ -176,21 +159,17 @@ find_obsolete(const haul_old_rows *self, const char *ignored)
 
 /* Whether, by that foreign key, a row that is to stay may refer to an obsolete one. */
 static bool
-would_cascade(const haul_old_rows *self, int number)
+would_cascade(const haul_old_rows *self, const haul_reference *reference)
 {
-    const char *parent = reference_text(self, number, HAUL_REFERENCE_PARENT);
-
-    if (!reference_flag(self, number, HAUL_REFERENCE_ON_DELETE))
+    if (!reference->on_delete)
         return false;
-    if (reference_flag(self, number, HAUL_REFERENCE_IS_HIDDEN))
-        return haul_run(self->connection, "SELECT FROM %s t WHERE %s LIMIT 1", parent,
+    if (reference->is_hidden)
+        return haul_run(self->connection, "SELECT FROM %s t WHERE %s LIMIT 1", reference->parent,
                         self->t_is_obsolete) > 0;
     return haul_run(self->connection,
                     "SELECT FROM %s c JOIN %s t ON %s WHERE %s AND NOT %s LIMIT 1",
-                    reference_text(self, number, HAUL_REFERENCE_CHILD), parent,
-                    reference_text(self, number, HAUL_REFERENCE_CONDITION), self->t_is_obsolete,
-                    reference_flag(self, number, HAUL_REFERENCE_IS_OWN) ? self->c_is_obsolete
-                                                                        : "false") > 0;
+                    reference->child, reference->parent, reference->condition, self->t_is_obsolete,
+                    reference->is_own ? self->c_is_obsolete : "false") > 0;
 }
 
 /*
@@ -263,11 +242,11 @@ haul_old_rows_delete(haul_old_rows *self, const char *ignored, bool must)
     {
         check_no_cascade(self);
         haul_run(self->connection, "ANALYZE " OBSOLETE_TABLE);
-        for (int number = 0; succeeded && number < PQntuples(self->references); number++)
+        for (int number = 0; succeeded && number < self->foreign_key_count; number++)
         {
-            succeeded = !would_cascade(self, number);
+            succeeded = !would_cascade(self, &self->foreign_keys[number]);
             if (!succeeded && must)
-                refuse_cascade(self, number, "lacks rows", "delete");
+                refuse_cascade(self, &self->foreign_keys[number], "lacks rows", "delete");
         }
         succeeded = succeeded && delete_obsolete(self, count, must);
         if (succeeded)
@@ -331,6 +310,10 @@ haul_old_rows_create(const haul_merge_plan *plan)
     self->connection = plan->connection;
     self->table = plan->destination->own_rows;
     self->references = references;
+    self->foreign_key_count = PQntuples(references);
+    self->foreign_keys = haul_alloc((size_t) self->foreign_key_count, sizeof(haul_reference));
+    for (int number = 0; number < self->foreign_key_count; number++)
+        self->foreign_keys[number] = haul_reference_at(references, number);
     self->key = haul_key_names(plan->key, "t.");
     self->key_and_id = haul_string("%s, %s", self->key, id);
     self->t_is_obsolete = is_obsolete_sql(plan, "t");
@@ -345,6 +328,7 @@ haul_old_rows_free(haul_old_rows *self)
     if (self == NULL)
         return;
     PQclear(self->references);
+    free(self->foreign_keys);
     free(self->t_is_obsolete);
     free(self->c_is_obsolete);
     free(self->key_and_id);
@@ -365,15 +349,15 @@ haul_old_rows_begin(haul_old_rows *self)
     free(names);
 
     /* EXCLUSIVE mode keeps new references out between a check and its change.  Readers go on. */
-    for (int number = 0; number < PQntuples(self->references); number++)
-        cascades |= reference_flag(self, number, HAUL_REFERENCE_ON_DELETE) ||
-                    may_cascade_update(self, number);
+    for (int number = 0; number < self->foreign_key_count; number++)
+        cascades |= self->foreign_keys[number].on_delete ||
+                    may_cascade_update(self, &self->foreign_keys[number]);
     if (cascades)
         haul_run(self->connection, "LOCK TABLE %s IN EXCLUSIVE MODE", self->table);
 
-    for (int number = 0; number < PQntuples(self->references); number++)
-        if (may_cascade_update(self, number))
-            save_referred_values(self, number);
+    for (int number = 0; number < self->foreign_key_count; number++)
+        if (may_cascade_update(self, &self->foreign_keys[number]))
+            save_referred_values(self, &self->foreign_keys[number], number);
     if (self->has_referred_table)
         haul_run(self->connection, "ANALYZE " REFERRED_TABLE);
 }

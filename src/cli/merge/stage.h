@@ -7,9 +7,10 @@
 #include "cli/merge/stage_table.h"
 #include "cli/send/send_plan.h"
 
-#define HAUL_STAGE_PLACE HAUL_POSITION
-#define HAUL_STAGE_ABSENT HAUL_ABSENT
-#define HAUL_STAGE_SAVED HAUL_ORIGINAL
+#define HAUL_STAGE_TABLE "pg_temp.pg_haul_stage"
+#define HAUL_STAGE_PLACE "pg_haul_position"
+#define HAUL_STAGE_ABSENT "pg_haul_absent"
+#define HAUL_STAGE_SAVED "pg_haul_original"
 #define haul_stage_place(parcel, line) ((int64_t) ((uint64_t) (parcel) << 32 | (line)))
 
 typedef struct haul_stage haul_stage;

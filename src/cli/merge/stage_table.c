@@ -32,7 +32,7 @@ struct haul_stage_table
     const haul_table *table;       /* the destination's */
     column_state *columns;         /* for each of the table's columns */
     size_t width;                  /* the stage's number of columns; 0 until the tables exist */
-    bool has_original, has_absent; /* the stage has HAUL_ORIGINAL, HAUL_ABSENT */
+    bool has_original, has_absent; /* the stage has pg_haul_original, pg_haul_absent */
     bool has_key_index, has_position_index;
     uint64_t merges; /* how many have begun in this transaction */
 
@@ -43,7 +43,7 @@ struct haul_stage_table
     size_t segments;
     haul_buffer segment_starts; /* the first position */
     haul_buffer segment_masks;  /* for each of the table's columns, '1' if absent and '0' if not */
-    bool rows_may_lack;         /* the rows of some input carry HAUL_ABSENT */
+    bool rows_may_lack;         /* the rows of some input carry pg_haul_absent */
 };
 
 haul_stage_table *
@@ -93,11 +93,11 @@ create_tables(haul_stage_table *self, const bool *columns)
 {
     haul_buffer list = {0};
 
-    haul_putf(&list, "NULL::bigint AS " HAUL_POSITION);
+    haul_putf(&list, "NULL::bigint AS pg_haul_position");
     count_column(self);
     if (self->has_original)
     {
-        haul_putf(&list, ", NULL::pg_catalog.bytea AS " HAUL_ORIGINAL);
+        haul_putf(&list, ", NULL::pg_catalog.bytea AS pg_haul_original");
         count_column(self);
     }
     for (size_t i = 0; i < self->table->count; i++)
@@ -109,10 +109,8 @@ create_tables(haul_stage_table *self, const bool *columns)
             count_column(self);
         }
     haul_run(self->connection,
-             "CREATE TEMP TABLE " HAUL_STAGE_TABLE " ON COMMIT DROP AS SELECT %s FROM %s"
-             " WITH NO DATA;"
-             " CREATE TEMP TABLE " HAUL_DUPLICATE_TABLE
-             " (loser bigint, winner bigint) ON COMMIT DROP",
+             "CREATE TEMP TABLE pg_haul_stage ON COMMIT DROP AS SELECT %s FROM %s WITH NO DATA;"
+             " CREATE TEMP TABLE pg_haul_duplicate (loser bigint, winner bigint) ON COMMIT DROP",
              list.data, self->destination->own_rows);
     haul_buffer_free(&list);
 }
@@ -143,12 +141,12 @@ alter_table(haul_stage_table *self, const bool *columns, bool may_lack_values)
     }
     if (!self->has_absent && (may_lack_values || self->segments > 1))
     {
-        haul_putf(&changes, ", ADD " HAUL_ABSENT " pg_catalog.text");
+        haul_putf(&changes, ", ADD pg_haul_absent pg_catalog.text");
         count_column(self);
         self->has_absent = true;
     }
     if (changes.length > 0)
-        haul_run(self->connection, "ALTER TABLE " HAUL_STAGE_TABLE "%s", changes.data + 1);
+        haul_run(self->connection, "ALTER TABLE pg_temp.pg_haul_stage%s", changes.data + 1);
     haul_buffer_free(&changes);
 }
 
@@ -193,21 +191,21 @@ haul_stage_table_add_input(haul_stage_table *self, const bool *columns, bool may
 
 /* ---- Rows ---- */
 
-/* SQL for a bit string of the columns that a row lacks: those in its HAUL_ABSENT or in `mask`. */
+/* SQL for a bit string of the columns that a row lacks: those in its pg_haul_absent or in `mask`.
+ */
 #define ABSENT_BITS_SQL(mask)                                                                      \
-    "coalesce(pg_catalog.replace(" HAUL_ABSENT ", '-', '0')::pg_catalog.varbit | " mask ", " mask  \
-    ")"
+    "coalesce(pg_catalog.replace(pg_haul_absent, '-', '0')::pg_catalog.varbit | " mask ", " mask ")"
 
-/* Adds to each row's HAUL_ABSENT the columns that the row's segment lacks as a whole. */
+/* Adds to each row's pg_haul_absent the columns that the row's segment lacks as a whole. */
 static void
 mark_segments(const haul_stage_table *self)
 {
     /* clang-format off */
     static const char sql[] =
-        "UPDATE " HAUL_STAGE_TABLE " SET " HAUL_ABSENT " = " ABSENT_BITS_SQL("pg_haul_mask")
+        "UPDATE pg_temp.pg_haul_stage SET pg_haul_absent = " ABSENT_BITS_SQL("pg_haul_mask")
         " FROM pg_catalog.unnest(pg_catalog.string_to_array($2, ',')::pg_catalog.varbit[])"
         "   WITH ORDINALITY r (pg_haul_mask, pg_haul_segment)"
-        " WHERE pg_haul_segment = pg_catalog.width_bucket(" HAUL_POSITION ","
+        " WHERE pg_haul_segment = pg_catalog.width_bucket(pg_haul_position,"
         "   (SELECT pg_catalog.string_to_array($1, ',')::bigint[]))";
     /* clang-format on */
 
@@ -237,7 +235,7 @@ find_columns(const haul_stage_table *self, bool *present, bool *sometimes_absent
         masks =
             haul_query(self->connection,
                        "SELECT pg_catalog.bit_and(lacks), pg_catalog.bit_or(lacks)"
-                       " FROM (SELECT DISTINCT " HAUL_ABSENT " FROM " HAUL_STAGE_TABLE ") s,"
+                       " FROM (SELECT DISTINCT pg_haul_absent FROM pg_temp.pg_haul_stage) s,"
                        " LATERAL (SELECT " ABSENT_BITS_SQL("$1::pg_catalog.varbit") ") m (lacks)",
                        1, mask);
         all_lack = PQgetvalue(masks, 0, 0);
@@ -268,7 +266,7 @@ haul_stage_table_analyze(haul_stage_table *self, uint64_t rows, bool *present,
     if (rows > 0)
         find_columns(self, present, sometimes_absent);
     if (self->merges == 1 || rows >= FEW_ROWS)
-        haul_run(self->connection, "ANALYZE " HAUL_STAGE_TABLE);
+        haul_run(self->connection, "ANALYZE pg_temp.pg_haul_stage");
 }
 
 /*
@@ -281,7 +279,7 @@ keys_are_unique(haul_stage_table *self, const haul_key *key)
     haul_buffer sql = {0};
     PGresult *result;
 
-    haul_putf(&sql, "CREATE UNIQUE INDEX " KEY_INDEX " ON " HAUL_STAGE_TABLE);
+    haul_putf(&sql, "CREATE UNIQUE INDEX " KEY_INDEX " ON pg_temp.pg_haul_stage");
     for (const haul_key_part *part = key->parts; part < key->parts + key->count; part++)
         haul_putf(&sql, "%s%s%s %s", part > key->parts ? ", " : " (", part->sql_name, part->collate,
                   part->operator_class);
@@ -319,19 +317,18 @@ haul_stage_table_deduplicate(haul_stage_table *self, const haul_key *key, bool l
         free(next);
         free(value);
     }
-    losers =
-        haul_run(self->connection,
-                 "WITH ranked AS (SELECT " HAUL_POSITION ", pg_catalog.lead(" HAUL_POSITION
-                 ") OVER w AS winner,"
-                 "     pg_catalog.lead(true) OVER w %s AS loses"
-                 "   FROM " HAUL_STAGE_TABLE " s WINDOW w AS (ORDER BY %s " HAUL_POSITION " %s)),"
-                 " losers AS (INSERT INTO " HAUL_DUPLICATE_TABLE " SELECT " HAUL_POSITION ", winner"
-                 "   FROM ranked WHERE loses RETURNING loser)"
-                 " UPDATE " HAUL_STAGE_TABLE " SET " HAUL_POSITION " = ~" HAUL_POSITION
-                 " FROM losers WHERE " HAUL_POSITION " = losers.loser",
-                 same.data, order.data, last_wins ? "ASC" : "DESC");
+    losers = haul_run(
+        self->connection,
+        "WITH ranked AS (SELECT pg_haul_position, pg_catalog.lead(true) OVER w %s AS loses,"
+        "     pg_catalog.lead(pg_haul_position) OVER w AS winner"
+        "   FROM pg_temp.pg_haul_stage s WINDOW w AS (ORDER BY %s pg_haul_position %s)),"
+        " losers AS (INSERT INTO pg_temp.pg_haul_duplicate SELECT pg_haul_position, winner"
+        "   FROM ranked WHERE loses RETURNING loser)"
+        " UPDATE pg_temp.pg_haul_stage SET pg_haul_position = ~pg_haul_position"
+        " FROM losers WHERE pg_haul_position = losers.loser",
+        same.data, order.data, last_wins ? "ASC" : "DESC");
     if (losers >= FEW_ROWS)
-        haul_run(self->connection, "ANALYZE " HAUL_STAGE_TABLE ", " HAUL_DUPLICATE_TABLE);
+        haul_run(self->connection, "ANALYZE pg_temp.pg_haul_stage, pg_temp.pg_haul_duplicate");
     haul_buffer_free(&same);
     haul_buffer_free(&order);
     return losers;
@@ -343,22 +340,16 @@ haul_stage_table_index(haul_stage_table *self)
     if (self->has_position_index)
         return;
     self->has_position_index = true;
-    haul_run(self->connection, "CREATE INDEX ON " HAUL_STAGE_TABLE " (" HAUL_POSITION ");"
-                               " CREATE INDEX ON " HAUL_DUPLICATE_TABLE " (winner)");
+    haul_run(self->connection, "CREATE INDEX ON pg_temp.pg_haul_stage (pg_haul_position);"
+                               " CREATE INDEX ON pg_temp.pg_haul_duplicate (winner)");
 }
 
 /* A table of this same transaction is truncated in place, which takes no further lock. */
 void
 haul_stage_table_empty(haul_stage_table *self)
 {
-    haul_run(self->connection, "%sTRUNCATE " HAUL_STAGE_TABLE ", " HAUL_DUPLICATE_TABLE,
+    haul_run(self->connection, "%sTRUNCATE pg_temp.pg_haul_stage, pg_temp.pg_haul_duplicate",
              self->has_key_index ? "DROP INDEX pg_temp." KEY_INDEX "; " : "");
     self->has_key_index = self->rows_may_lack = false;
     self->segments = self->segment_starts.length = self->segment_masks.length = 0;
-}
-
-void
-haul_put_is_absent(haul_buffer *sql, const char *absent, size_t column)
-{
-    haul_putf(sql, "pg_catalog.substr(%s, %zu, 1) = '1'", absent, column + 1);
 }

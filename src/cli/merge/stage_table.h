@@ -1,29 +1,23 @@
 /*
- * stage_table.h: the temporary table that takes a merge's rows, and which columns those rows have.
+ * stage_table.h: the temporary tables that take a merge's rows, and which columns those rows have.
+ *
+ * pg_temp.pg_haul_stage has the inputs' columns, and up to three of its own: pg_haul_position,
+ * pg_haul_absent and pg_haul_original, which haul_copy_target explains.
+ *
+ * A row that loses to another row of the same key is a duplicate.  A duplicate stays in the stage,
+ * in case the winner is rejected, with the bits of its position inverted so that the position is
+ * negative.  pg_temp.pg_haul_duplicate has the true position as `loser`, and that of the next
+ * better row as `winner`.
  */
 #ifndef HAUL_STAGE_TABLE_H
 #define HAUL_STAGE_TABLE_H
 
 #include "cli/merge/key.h"
 
-#define HAUL_STAGE_TABLE "pg_temp.pg_haul_stage"
-
-/* The stage's own columns, beside those of the inputs; see haul_copy_target. */
-#define HAUL_POSITION "pg_haul_position"
-#define HAUL_ABSENT "pg_haul_absent"
-#define HAUL_ORIGINAL "pg_haul_original"
-
-/* MaxHeapAttributeNumber, and how many of a table's columns are sure to fit beside those three. */
+/* MaxHeapAttributeNumber, and how many of a table's columns are sure to fit beside the stage's own.
+ */
 #define HAUL_STAGE_MOST_COLUMNS 1600
 #define HAUL_STAGE_SURE_COLUMNS (HAUL_STAGE_MOST_COLUMNS - 3)
-
-/*
- * A row that loses to another row of the same key is a duplicate.  A duplicate stays in the stage,
- * in case the winner is rejected, with the bits of its position inverted so that the position is
- * negative.  This table has the true position as `loser`, and that of the next better row as
- * `winner`.
- */
-#define HAUL_DUPLICATE_TABLE "pg_temp.pg_haul_duplicate"
 
 typedef struct haul_stage_table haul_stage_table;
 
@@ -44,7 +38,7 @@ bool haul_stage_table_has_only(const haul_stage_table *self, const bool *columns
 /*
  * Gathers what the planner and the merge must know about the staged rows.  Flags in `present` the
  * columns that some row has, and in `sometimes_absent` those of them that another row lacks.
- * HAUL_ABSENT is afterwards right in every row for the latter.
+ * pg_haul_absent is afterwards right in every row for the latter.
  */
 void haul_stage_table_analyze(haul_stage_table *self, uint64_t rows, bool *present,
                               bool *sometimes_absent);
@@ -58,7 +52,7 @@ void haul_stage_table_index(haul_stage_table *self);
 /* Removes all the rows, and keeps the columns. */
 void haul_stage_table_empty(haul_stage_table *self);
 
-/* Appends the condition that a row lacks a column.  `absent` is SQL for the row's HAUL_ABSENT. */
-void haul_put_is_absent(haul_buffer *sql, const char *absent, size_t column);
+/* A format for the condition that a row lacks a column: SQL for its pg_haul_absent, column + 1. */
+#define HAUL_IS_ABSENT_SQL "pg_catalog.substr(%s, %zu, 1) = '1'"
 
 #endif

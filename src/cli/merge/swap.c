@@ -85,14 +85,12 @@ assign_placeholders(const swap *self, size_t column, size_t kind)
 
     haul_putf(&sql,
               "WITH s AS (SELECT *, (pg_catalog.row_number() OVER ())::int AS pg_haul_n"
-              "   FROM " HAUL_STAGE_TABLE " s WHERE %s AND (false",
+              "   FROM pg_temp.pg_haul_stage s WHERE %s",
               self->which);
     if (plan->sometimes_absent[column])
-    {
-        haul_putf(&sql, " OR ");
-        haul_put_is_absent(&sql, "s." HAUL_ABSENT, column);
-    }
-    haul_putf(&sql, ") IS NOT TRUE)");
+        haul_putf(&sql, " AND (" HAUL_IS_ABSENT_SQL ") IS NOT TRUE", "s.pg_haul_absent",
+                  column + 1);
+    haul_putf(&sql, ")");
     if (placeholders[kind].has_bounds)
         haul_putf(&sql,
                   ", b (highest, lowest) AS (SELECT max(v), min(v) FROM (SELECT %s FROM s"

@@ -1,5 +1,5 @@
 /*
- * export.c: locks the table, can_share a snapshot among connections, and writes their COPY
+ * export.c: locks the table, shares a snapshot among connections, and writes their COPY
  * statements.
  *
  * The table is locked before the snapshot is taken, because TRUNCATE and some rewrites make a table

@@ -150,13 +150,23 @@ receive_result(PGconn *connection)
     return result;
 }
 
-/* Queues a step's statements, and a request for their results as soon as the step is done. */
+/*
+ * Queues a step's statements as one transaction, and a request for their results.  VACUUM cannot
+ * run in a transaction block, so an empty one follows it instead.  That ends the pipeline's
+ * implicit block, in which a second VACUUM could not run.
+ */
 static void
 send_step(const haul_pgbench *run, step *current)
 {
+    bool is_vacuum = current->kind->script == haul_pgbench_vacuum;
     haul_strings statements = {0};
 
+    if (!is_vacuum)
+        haul_strings_add(&statements, "BEGIN");
     current->kind->script(run, &statements);
+    if (is_vacuum)
+        haul_strings_add(&statements, "BEGIN");
+    haul_strings_add(&statements, "COMMIT");
     for (size_t i = 0; i < statements.count; i++)
         send_statement(run->connection, statements.items[i]);
     current->statement_count = statements.count;

@@ -42,7 +42,7 @@ typedef struct haul_pgbench
     const char *generated; /* how the rows were last made, for the summary */
 } haul_pgbench;
 
-/* A function that lists the statements of one step, which leave no transaction open. */
+/* A function that lists the statements of one step.  command.c adds BEGIN and COMMIT. */
 typedef void haul_pgbench_script(const haul_pgbench *run, haul_strings *statements);
 
 haul_pgbench_script haul_pgbench_drop;

@@ -1,8 +1,7 @@
 /*
  * schema.c: the statements that drop, create, vacuum and constrain pgbench's tables.
  *
- * The result must be what the server's own version of pgbench makes.  The statements go down a
- * pipeline with no synchronisation point between them, so each script marks its own transactions.
+ * The result must be what the server's own version of pgbench makes.
  */
 #include "cli/commands/pgbench/pgbench.h"
 
@@ -11,20 +10,12 @@
 /* From this scale on, pgbench makes account ids bigint. */
 #define BIGINT_SCALE 20000
 
-static void
-add_transaction(haul_strings *statements, const char *statement)
-{
-    haul_strings_add(statements, "BEGIN");
-    haul_strings_add(statements, statement);
-    haul_strings_add(statements, "COMMIT");
-}
-
 void
 haul_pgbench_drop(const haul_pgbench *run, haul_strings *statements)
 {
-    add_transaction(statements,
-                    "DROP TABLE IF EXISTS "
-                    "pgbench_accounts, pgbench_branches, pgbench_history, pgbench_tellers");
+    haul_strings_add(statements,
+                     "DROP TABLE IF EXISTS "
+                     "pgbench_accounts, pgbench_branches, pgbench_history, pgbench_tellers");
 }
 
 /* The CREATE TABLE for pgbench_NAME; compare initCreateTables() in pgbench. */
@@ -85,14 +76,12 @@ haul_pgbench_create(const haul_pgbench *run, haul_strings *statements)
     const char *accounts_clause =
         run->partitions > 0 ? haul_string("PARTITION BY %s (aid)", run->partition_method) : storage;
 
-    haul_strings_add(statements, "BEGIN");
     haul_strings_add(statements, create_table(run, "history", history, ""));
     haul_strings_add(statements, create_table(run, "tellers", tellers, storage));
     haul_strings_add(statements, create_table(run, "accounts", accounts, accounts_clause));
     haul_strings_add(statements, create_table(run, "branches", branches, storage));
     for (int64_t i = 0; i < run->partitions; i++)
         haul_strings_add(statements, create_partition(run, i, storage));
-    haul_strings_add(statements, "COMMIT");
 }
 
 void
@@ -100,10 +89,6 @@ haul_pgbench_vacuum(const haul_pgbench *run, haul_strings *statements)
 {
     haul_strings_add(statements, "VACUUM ANALYZE pgbench_branches, pgbench_tellers, "
                                  "pgbench_accounts, pgbench_history");
-
-    /* Ends the pipeline's implicit transaction block, in which a second VACUUM could not run. */
-    haul_strings_add(statements, "BEGIN");
-    haul_strings_add(statements, "COMMIT");
 }
 
 /* The statement that gives pgbench_TABLE its primary key. */
@@ -123,11 +108,9 @@ add_primary_key(const haul_pgbench *run, const char *table, const char *column)
 void
 haul_pgbench_primary_keys(const haul_pgbench *run, haul_strings *statements)
 {
-    haul_strings_add(statements, "BEGIN");
     haul_strings_add(statements, add_primary_key(run, "branches", "bid"));
     haul_strings_add(statements, add_primary_key(run, "tellers", "tid"));
     haul_strings_add(statements, add_primary_key(run, "accounts", "aid"));
-    haul_strings_add(statements, "COMMIT");
 }
 
 void
@@ -144,11 +127,9 @@ haul_pgbench_foreign_keys(const haul_pgbench *run, haul_strings *statements)
         {"history", "aid", "accounts"},
     };
 
-    haul_strings_add(statements, "BEGIN");
     for (size_t i = 0; i < haul_lengthof(keys); i++)
         haul_strings_add(
             statements, haul_string("ALTER TABLE pgbench_%1$s ADD CONSTRAINT pgbench_%1$s_%2$s_fkey"
                                     " FOREIGN KEY (%2$s) REFERENCES pgbench_%3$s",
                                     keys[i].table, keys[i].column, keys[i].target));
-    haul_strings_add(statements, "COMMIT");
 }
