@@ -13,13 +13,15 @@
 #include "tcop/utility.h"
 #include "utils/memutils.h"
 
-#include "server/fault.h"
-#include "server/managed.h"
-#include "server/options.h"
-#include "server/report.h"
-#include "server/settings.h"
-#include "server/stats.h"
-#include "server/threads.h"
+#include "server/copy/from/copy_from.h"
+#include "server/copy/managed.h"
+#include "server/copy/options.h"
+#include "server/copy/report.h"
+#include "server/copy/stats.h"
+#include "server/copy/to/copy_to.h"
+#include "server/runtime/fault.h"
+#include "server/runtime/settings.h"
+#include "server/runtime/threads.h"
 
 PG_MODULE_MAGIC;
 
@@ -40,6 +42,7 @@ typedef struct utility_call
     QueryCompletion *completion;
 } utility_call;
 
+/* Gives the statement to the earlier hook, or to the server. */
 static void
 pass_on(const utility_call *call)
 {
@@ -63,7 +66,7 @@ earlier_library(void)
     return pnstrdup(name, strcspn(name, "."));
 }
 
-/* For use within ereport(). */
+/* Adds the hint on how to load pg_haul beside the earlier hook.  For use within ereport(). */
 static int
 explain_load_order(void)
 {
@@ -80,6 +83,7 @@ explain_load_order(void)
                    library);
 }
 
+/* Why the settings or another hook keep pg_haul from running any COPY, or HAUL_SERVED. */
 static haul_reason
 reason_to_stand_aside(void)
 {
@@ -102,6 +106,7 @@ reason_to_stand_aside(void)
     return HAUL_REASON_OTHER_HOOK;
 }
 
+/* Raises the error for a statement that neither pg_haul nor stock COPY can run. */
 static void
 refuse_extended(haul_reason reason)
 {
@@ -113,7 +118,7 @@ refuse_extended(haul_reason reason)
 
 /* Runs the statement, unless there is a reason not to. */
 static haul_reason
-serve(utility_call *call, haul_statement *statement)
+serve(utility_call *call, haul_copy_statement *statement)
 {
     haul_reason reason;
 
@@ -131,19 +136,20 @@ serve(utility_call *call, haul_statement *statement)
     statement->pstate->p_queryEnv = call->environment;
 
     haul_options_sort(statement);
-    reason = statement->copy->is_from ? haul_load(statement) : haul_unload(statement);
+    reason = statement->copy->is_from ? haul_copy_from(statement) : haul_copy_to(statement);
     free_parsestate(statement->pstate);
     if (reason != HAUL_SERVED)
         return reason;
 
     if (call->completion != NULL)
-        SetQueryCompletion(call->completion, CMDTAG_COPY, statement->tally.rows);
+        SetQueryCompletion(call->completion, CMDTAG_COPY, statement->stats.rows);
     CommandCounterIncrement();
     return HAUL_SERVED;
 }
 
+/* Has stock COPY run a statement that pg_haul has declined. */
 static void
-hand_back(utility_call call, haul_statement *statement, haul_reason reason)
+hand_back(utility_call call, haul_copy_statement *statement, haul_reason reason)
 {
     QueryCompletion completion = {0};
 
@@ -162,15 +168,16 @@ hand_back(utility_call call, haul_statement *statement, haul_reason reason)
     if (call.completion == NULL)
         call.completion = &completion;
     pass_on(&call);
-    statement->tally.rows = call.completion->nprocessed;
+    statement->stats.rows = call.completion->nprocessed;
 }
 
+/* Runs a COPY by either path, and records the outcome even if that is an error. */
 static void
 run_copy(utility_call *call)
 {
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "pg_haul statement", ALLOCSET_DEFAULT_SIZES);
-    haul_statement *statement = MemoryContextAllocZero(memory, sizeof(*statement));
+    haul_copy_statement *statement = MemoryContextAllocZero(memory, sizeof(*statement));
     volatile haul_reason reason = reason_to_stand_aside();
 
     statement->copy = (CopyStmt *) call->planned->utilityStmt;
@@ -196,6 +203,7 @@ run_copy(utility_call *call)
     MemoryContextDelete(memory);
 }
 
+/* The ProcessUtility_hook. */
 static void
 process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
                 ProcessUtilityContext context, ParamListInfo parameters,

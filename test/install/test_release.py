@@ -39,7 +39,7 @@ def test_the_supported_majors_are_the_same_everywhere():
     assert (ROOT / "debian/pgversions").read_text().split() == majors
     assert META["prereqs"]["runtime"]["requires"]["PostgreSQL"] == (
         f">= {majors[0]}.0.0, < {int(majors[-1]) + 1}.0.0")
-    assert stated("src/server/compat.h", r'^#error ".*PostgreSQL (.*)"') == (
+    assert stated("src/server/compat/version.h", r'^#error ".*PostgreSQL (.*)"') == (
         f"{majors[0]} to {majors[-1]}")
 
 

@@ -1,0 +1,105 @@
+/*
+ * heap.h: adding many blocks to a table at once, which PostgreSQL 15 has no call for.
+ */
+#ifndef HAUL_SERVER_COMPAT_HEAP_H
+#define HAUL_SERVER_COMPAT_HEAP_H
+
+#include "access/heapam.h"
+#include "access/hio.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "storage/smgr.h"
+#include "utils/guc.h"
+#include "utils/rel.h"
+
+/*
+ * The share of their room that pages in input order may leave in gaps.  PostgreSQL 15 looks for a
+ * gap whenever a page is full, and fills nearly all.  Later versions look only after adding up
+ * to 64 pages, and fill about a fifth; but among many partitions they add few at a time.
+ */
+static inline int
+haul_tolerated_gap_percent(bool among_partitions)
+{
+    return PG_VERSION_NUM < 160000 || among_partitions ? 3 : 12;
+}
+
+#if PG_VERSION_NUM < 160000
+/*
+ * Adds blocks through a ring.  Reusing a buffer can mean writing its page and flushing WAL, and
+ * nobody should queue behind that. So the file grows under the lock, and the blocks get their
+ * buffers afterwards.  They have to be read rather than zeroed: by then another backend may have
+ * filled one, and had it written out.
+ */
+static inline void
+haul_grow_file_then_read(Relation table, BufferAccessStrategy ring, uint32 count, Buffer *buffers)
+{
+    static PGAlignedBlock zeros;
+    BlockNumber first;
+
+    LockRelationForExtension(table, ExclusiveLock);
+    first = RelationGetNumberOfBlocks(table);
+    for (uint32 i = 0; i < count; i++)
+        smgrextend(RelationGetSmgr(table), MAIN_FORKNUM, first + i, zeros.data, false);
+    UnlockRelationForExtension(table, ExclusiveLock);
+
+    for (uint32 i = 0; i < count; i++)
+        buffers[i] = ReadBufferExtended(table, MAIN_FORKNUM, first + i, RBM_NORMAL, ring);
+}
+#endif
+
+/* Adds from 1 to `wanted` blocks, and returns how many.  Their buffers are pinned, not locked. */
+static inline uint32
+haul_add_blocks(Relation table, BufferAccessStrategy ring, uint32 wanted, Buffer *buffers)
+{
+#if PG_VERSION_NUM >= 160000
+    ExtendBufferedRelBy(BMR_REL(table), MAIN_FORKNUM, ring, 0, wanted, buffers, &wanted);
+#else
+    bool shared = !RELATION_IS_LOCAL(table);
+    int pins = RelationUsesLocalBuffers(table) ? num_temp_buffers / 4 : NBuffers / MaxBackends;
+
+    wanted = Min(wanted, (uint32) Max(pins, 1));
+    if (shared && ring != NULL)
+    {
+        haul_grow_file_then_read(table, ring, wanted, buffers);
+        return wanted;
+    }
+    if (shared)
+        LockRelationForExtension(table, ExclusiveLock);
+    for (uint32 i = 0; i < wanted; i++)
+    {
+        buffers[i] = ReadBufferExtended(table, MAIN_FORKNUM, P_NEW, RBM_ZERO_AND_LOCK, ring);
+        LockBuffer(buffers[i], BUFFER_LOCK_UNLOCK);
+    }
+    if (shared)
+        UnlockRelationForExtension(table, ExclusiveLock);
+#endif
+    return wanted;
+}
+
+/*
+ * Has the next insert through this bulk state extend the table by a thirty-second of its size at
+ * most.  Left alone the state adds up to 64 pages to any table, which a small one may never use.
+ */
+static inline void
+haul_limit_extension(BulkInsertState bulk, Relation table)
+{
+#if PG_VERSION_NUM >= 160000
+    BlockNumber block = RelationGetTargetBlock(table);
+
+    bulk->already_extended_by = block != InvalidBlockNumber ? block / 32 : 0;
+#endif
+}
+
+/* Makes a ring of buffers for bulk writes.  PostgreSQL 15's rings are all of one size. */
+static inline BufferAccessStrategy
+haul_make_ring(int kilobytes)
+{
+#if PG_VERSION_NUM >= 160000
+    return GetAccessStrategyWithSize(BAS_BULKWRITE, kilobytes);
+#else
+    return GetAccessStrategy(BAS_BULKWRITE);
+#endif
+}
+
+#endif

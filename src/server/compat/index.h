@@ -1,0 +1,88 @@
+/*
+ * index.h: the server's index routines, with one signature on every major version.
+ */
+#ifndef HAUL_SERVER_COMPAT_INDEX_H
+#define HAUL_SERVER_COMPAT_INDEX_H
+
+#include "access/genam.h"
+#include "access/nbtree.h"
+#include "catalog/index.h"
+#include "utils/sortsupport.h"
+
+#include "server/compat/executor.h"
+
+/* Rebuilds an index that nobody has open, as REINDEX does. */
+static inline void
+haul_reindex(Oid index, char persistence)
+{
+    ReindexParams parameters = {0};
+
+#if PG_VERSION_NUM >= 170000
+    reindex_index(NULL, index, false, persistence, &parameters);
+#else
+    reindex_index(index, false, persistence, &parameters);
+#endif
+}
+
+/* Drops what the access method has kept from earlier inserts, such as BRIN's range map. */
+static inline void
+haul_forget_insert_state(Relation index, IndexInfo *info)
+{
+#if PG_VERSION_NUM >= 170000
+    index_insert_cleanup(index, info);
+#endif
+    info->ii_AmCache = NULL;
+}
+
+static inline IndexScanDesc
+haul_index_beginscan(Relation heap, Relation index, Snapshot snapshot, int key_count)
+{
+#if PG_VERSION_NUM >= 180000
+    return index_beginscan(heap, index, snapshot, NULL, key_count, 0);
+#else
+    return index_beginscan(heap, index, snapshot, key_count, 0);
+#endif
+}
+
+/* Prepares to compare one column of a B-tree's keys. */
+static inline void
+haul_btree_sort_support(Relation index, bool descending, SortSupport support)
+{
+#if PG_VERSION_NUM >= 180000
+    PrepareSortSupportFromIndexRel(index, descending, support);
+#else
+    PrepareSortSupportFromIndexRel(
+        index, descending ? BTGreaterStrategyNumber : BTLessStrategyNumber, support);
+#endif
+}
+
+/* The leaf on which `key` belongs, pinned and locked for writing. */
+static inline Buffer
+haul_btree_lock_leaf(Relation index, Relation heap, BTScanInsert key)
+{
+    Buffer leaf;
+
+#if PG_VERSION_NUM >= 170000
+    _bt_freestack(_bt_search(index, heap, key, &leaf, BT_WRITE));
+#elif PG_VERSION_NUM >= 160000
+    _bt_freestack(_bt_search(index, heap, key, &leaf, BT_WRITE, NULL));
+#else
+    _bt_freestack(_bt_search(index, key, &leaf, BT_WRITE, NULL));
+#endif
+    return leaf;
+}
+
+/* The size of the largest tuple that a B-tree accepts. */
+static inline Size
+haul_btree_tuple_limit(void)
+{
+#if PG_VERSION_NUM >= 180000
+    return BTMaxItemSize;
+#else
+    PageHeaderData header = {.pd_pagesize_version = BLCKSZ | PG_PAGE_LAYOUT_VERSION};
+
+    return BTMaxItemSize((Page) &header);
+#endif
+}
+
+#endif

@@ -1,0 +1,25 @@
+/*
+ * version.h: the supported major versions, and an overview of this folder.
+ *
+ * The headers here hide the differences between major versions, each behind the newest version's
+ * interface where it can.  No other file tests PG_VERSION_NUM.
+ *
+ *   copy.h       COPY's public interface, options and messages
+ *   copy_from.h  the private state of COPY FROM, for copy/from/server_parser.c alone
+ *   executor.h   result relations, permissions and the making of index entries
+ *   heap.h       extending a table
+ *   index.h      B-trees, index scans and REINDEX
+ *   types.h      time zone abbreviations and settings
+ */
+#ifndef HAUL_SERVER_COMPAT_VERSION_H
+#define HAUL_SERVER_COMPAT_VERSION_H
+
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "pg_haul supports PostgreSQL 15 to 18"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#endif

@@ -1,0 +1,295 @@
+/*
+ * client.c: the client's side of COPY FROM STDIN, as a source.
+ *
+ * The server's own reader, CopyGetData(), is static, and cannot say that a message has not arrived
+ * yet. That has to be known for a part of one too: libpq sends multiples of 8 kB, so a client that
+ * pauses nearly always does so in the middle of a message.  Such a message is collected as it
+ * arrives.
+ *
+ * The hazard is an error meanwhile, which would lose the place in the protocol.  So the rest of a
+ * message that has been begun is always read, by haul_client_finish_message() if need be.
+ */
+#include "postgres.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include "libpq/libpq.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "port/pg_bswap.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+#include "utils/wait_event.h"
+
+#include "server/compat/copy.h"
+#include "server/copy/from/source.h"
+
+#define COPY_DATA 'd'
+#define COPY_DONE 'c'
+#define COPY_FAIL 'f'
+#define FLUSH 'H'
+#define SYNC 'S'
+
+/* In place of a message's type. */
+#define CONNECTION_LOST EOF
+#define NOTHING_YET (-2)
+
+typedef struct client_source
+{
+    haul_server_source base;
+    StringInfo message;
+    size_t ready; /* so many bytes can be read without waiting, at least */
+
+    /* The CopyData message that is being collected: its length word, and then its body. */
+    bool collecting;
+    uint32 length_word;
+    size_t word_got;
+    size_t body_got;
+
+    bool failed;
+    int failure; /* the type of the message that ended the COPY */
+} client_source;
+
+/* Waits a moment for the client's socket, and says whether it has become readable. */
+static bool
+linger(void)
+{
+    struct pollfd request = {.fd = MyProcPort->sock, .events = POLLIN};
+    int ready;
+
+    pgstat_report_wait_start(WAIT_EVENT_CLIENT_READ);
+    ready = poll(&request, 1, HAUL_LINGER_MILLISECONDS);
+    pgstat_report_wait_end();
+    return ready > 0;
+}
+
+/* Returns a lower bound on the bytes that pq_getbytes() can read without waiting. */
+static size_t
+count_ready_bytes(void)
+{
+    size_t buffered = haul_client_bytes_buffered();
+    int arrived = 0;
+
+    if (buffered > 0 || ioctl(MyProcPort->sock, FIONREAD, &arrived) != 0)
+        return buffered;
+
+    /* Some of an encrypted stream is framing.  To guess too little of that costs only a wait. */
+    if (MyProcPort->ssl_in_use || MyProcPort->gss != NULL)
+        arrived -= arrived / 8 + 64;
+    return (size_t) Max(arrived, 0);
+}
+
+/*
+ * Reads until *got is `size`, and returns 0.  Returns CONNECTION_LOST instead or, unless told to
+ * wait, NOTHING_YET.
+ */
+static int
+receive(client_source *client, char *data, size_t size, size_t *got, bool wait)
+{
+    while (*got < size)
+    {
+        size_t count = size - *got;
+        int result;
+
+        if (!wait && client->ready == 0)
+            client->ready = count_ready_bytes();
+        if (wait || client->ready > 0)
+        {
+            count = wait ? count : Min(count, client->ready);
+            if (pq_getbytes(data + *got, count) == EOF)
+                return CONNECTION_LOST;
+            client->ready -= Min(count, client->ready);
+            *got += count;
+            continue;
+        }
+
+        /* Only a read can tell of bytes that the encryption holds, and of a closed connection. */
+        result = pq_getbyte_if_available((unsigned char *) data + *got);
+        if (result == EOF)
+            return CONNECTION_LOST;
+        if (result == 0 && !linger())
+            return NOTHING_YET;
+        *got += (size_t) result;
+    }
+    return 0;
+}
+
+static size_t
+body_length(const client_source *client)
+{
+    return pg_ntoh32(client->length_word) - sizeof(client->length_word);
+}
+
+/* Reads the length word of a CopyData message, and checks it as pq_getmessage() does. */
+static int
+collect_length(client_source *client, bool wait)
+{
+    int result = receive(client, (char *) &client->length_word, sizeof(client->length_word),
+                         &client->word_got, wait);
+
+    if (result != 0 || body_length(client) <= PQ_LARGE_MESSAGE_LIMIT - sizeof(client->length_word))
+        return result;
+    ereport(COMMERROR, errcode(ERRCODE_PROTOCOL_VIOLATION), errmsg("invalid message length"));
+    return CONNECTION_LOST;
+}
+
+/*
+ * Reads more of a CopyData message, and returns COPY_DATA once that is whole.  Until then the
+ * buffer's length stays 0.
+ */
+static int
+collect_data(client_source *client, bool wait)
+{
+    StringInfo message = client->message;
+    int result = collect_length(client, wait);
+
+    if (result != 0)
+        return result;
+
+    /* Running out of memory here leaves the message to haul_client_finish_message(). */
+    pq_endmsgread();
+    enlargeStringInfo(message, (int) body_length(client));
+    pq_startmsgread();
+    result = receive(client, message->data, body_length(client), &client->body_got, wait);
+    if (result != 0)
+        return result;
+    message->len = (int) client->body_got;
+    client->collecting = false;
+    return COPY_DATA;
+}
+
+/* Reads the type of a message, and the whole of any but CopyData if it belongs in a COPY. */
+static int
+begin_message(client_source *client, bool wait)
+{
+    char type;
+    size_t got = 0;
+    int result = receive(client, &type, 1, &got, wait);
+
+    if (result != 0)
+        return result;
+    resetStringInfo(client->message);
+    client->collecting = type == COPY_DATA;
+    client->word_got = client->body_got = 0;
+    if (type == COPY_DONE || type == COPY_FAIL || type == FLUSH || type == SYNC)
+    {
+        client->ready = 0;
+        if (pq_getmessage(client->message, PQ_SMALL_MESSAGE_LIMIT) != 0)
+            return CONNECTION_LOST;
+    }
+    return (unsigned char) type;
+}
+
+/*
+ * Returns the type of the next message, once all of it is in the buffer.  As in CopyGetData(),
+ * cancels are held off while reading, and a broken protocol leaves the server in mid-message.
+ */
+static int
+read_message(client_source *client, bool wait)
+{
+    int type = COPY_DATA;
+
+    HOLD_CANCEL_INTERRUPTS();
+    pq_startmsgread();
+    if (!client->collecting)
+        type = begin_message(client, wait);
+    if (type == COPY_DATA)
+        type = collect_data(client, wait);
+    if (type == COPY_DATA || type == NOTHING_YET)
+        pq_endmsgread();
+    else
+        client->collecting = false;
+    RESUME_CANCEL_INTERRUPTS();
+    return type;
+}
+
+void
+haul_client_finish_message(haul_server_source *source)
+{
+    client_source *client = (client_source *) source;
+    char dropped[8192];
+    int result;
+
+    if (!client->collecting || proc_exit_inprogress)
+        return;
+    client->collecting = false;
+    HOLD_CANCEL_INTERRUPTS();
+    pq_startmsgread();
+    for (result = collect_length(client, true);
+         result == 0 && client->body_got < body_length(client);)
+    {
+        size_t got = 0;
+
+        result = receive(client, dropped,
+                         Min(sizeof(dropped), body_length(client) - client->body_got), &got, true);
+        client->body_got += got;
+    }
+    if (result == 0)
+        pq_endmsgread();
+    RESUME_CANCEL_INTERRUPTS();
+}
+
+/* The source's read(): returns bytes of the current message, after reading the next if need be. */
+static haul_read_result
+client_read(haul_source *source, char *data, size_t size, bool wait, size_t *got, haul_error *error)
+{
+    client_source *client = (client_source *) source;
+    StringInfo message = client->message;
+
+    while (message->cursor == message->len)
+    {
+        int type;
+
+        CHECK_FOR_INTERRUPTS();
+        type = read_message(client, wait);
+        if (type == NOTHING_YET)
+            return HAUL_READ_STALLED;
+        if (type == COPY_DONE)
+            return HAUL_READ_END;
+
+        /* Drivers send these two after any statement, not knowing that it was a COPY. */
+        if (type == FLUSH || type == SYNC)
+            resetStringInfo(message);
+        else if (type != COPY_DATA)
+        {
+            client->failed = true;
+            client->failure = type;
+            haul_fail(error, HAUL_ERROR_IO, "the client broke off the COPY");
+            return HAUL_READ_FAILED;
+        }
+    }
+    *got = Min(size, (size_t) (message->len - message->cursor));
+    pq_copymsgbytes(message, data, (int) *got);
+    return HAUL_READ_DATA;
+}
+
+/*
+ * Raises the error that CopyGetData() has for the failure, in its words, so that it is translated.
+ */
+static void
+client_raise(haul_server_source *source)
+{
+    client_source *client = (client_source *) source;
+
+    if (!client->failed)
+        return;
+    if (client->failure == CONNECTION_LOST)
+        ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+                errmsg("unexpected EOF on client connection with an open transaction"));
+    if (client->failure == COPY_FAIL)
+        ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+                errmsg("COPY from stdin failed: %s", pq_getmsgstring(client->message)));
+    ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+            errmsg("unexpected message type 0x%02X during COPY from stdin", client->failure));
+}
+
+haul_server_source *
+haul_client_source(StringInfo message)
+{
+    client_source *client = palloc(sizeof(*client));
+
+    *client = (client_source){.base = {.source = {.read = client_read}, .raise = client_raise},
+                              .message = message};
+    return &client->base;
+}

@@ -1,0 +1,488 @@
+/*
+ * deferred.c: gives a row that the core has formed the values that only the server can make.
+ *
+ * The order is that of NextCopyFrom(): the input's columns from left to right, then the omitted
+ * columns' defaults.  While a value is being made, the position names it, for an error's context.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "server/copy/from/deferred.h"
+#include "server/types/codec.h"
+
+/* What is kept for the values of one of the input's columns. */
+typedef struct column_state
+{
+    Form_pg_attribute attribute;
+    int number;         /* of the attribute, from 0 */
+    bool is_plain_text; /* a deferred value's text goes to the input function as it is */
+    void *domain_cache; /* domain_check()'s */
+
+    /* Each is made on first use. */
+    haul_step *convert_step;
+    haul_step *check_step;
+    haul_step *default_step;
+} column_state;
+
+struct haul_row_completer
+{
+    const haul_copy_plan *plan;
+    haul_server_parser *parser;
+    haul_copy_stats *stats;
+    MemoryContext memory; /* lasts as long as the statement */
+    ExprContext *row_context;
+    column_state *columns;
+    NullableDatum *values; /* one for each of a row's deferred values; a column can have two */
+
+    /* A row is in tuple_slot for as long as it can stay a tuple, and then in values_slot. */
+    TupleTableSlot *tuple_slot;
+    TupleTableSlot *values_slot;
+    HeapTupleData tuple;
+    size_t tuple_room;
+};
+
+haul_row_completer *
+haul_row_completer_create(const haul_copy_plan *plan, haul_server_parser *parser,
+                          const haul_copy_executor *executor)
+{
+    haul_row_completer *self = palloc(sizeof(*self));
+    TupleDesc descriptor = RelationGetDescr(plan->table);
+    size_t count = plan->setup.column_count;
+
+    *self = (haul_row_completer){.plan = plan,
+                                 .parser = parser,
+                                 .stats = &plan->statement->stats,
+                                 .memory = CurrentMemoryContext,
+                                 .row_context = executor->row_context,
+                                 .columns = palloc(count * sizeof(column_state)),
+                                 .values = palloc(2 * count * sizeof(NullableDatum)),
+                                 .tuple_slot = ExecAllocTableSlot(&executor->estate->es_tupleTable,
+                                                                  descriptor, &TTSOpsHeapTuple),
+                                 .values_slot = executor->values_slot};
+    for (size_t i = 0; i < count; i++)
+    {
+        int number = (int) plan->core.columns[i].attribute;
+
+        self->columns[i] = (column_state){
+            .attribute = TupleDescAttr(descriptor, number),
+            .number = number,
+            .is_plain_text = plan->setup.columns[i].form == HAUL_FORM_TEXT && plan->text_is_valid};
+    }
+    return self;
+}
+
+/* ---- One deferred value ---- */
+
+/* The encoding of text from a plug-in whose input as a whole was not converted. */
+static int
+plugin_encoding(const haul_row_completer *self)
+{
+    return self->plan->statement->format->flags & HAUL_FORMAT_UTF8 ? PG_UTF8
+                                                                   : GetDatabaseEncoding();
+}
+
+/* Calls a column's input function.  Returns false if ON_ERROR skips the row. */
+static inline bool
+input_value(const haul_server_parser *parser, const column_state *column, char *text, Datum *value)
+{
+    return haul_call_input(&parser->input_functions[column->number], text,
+                           parser->io_parameters[column->number], column->attribute->atttypmod,
+                           parser->soft_errors, value);
+}
+
+/* Calls a column's receive function.  Compare CopyReadBinaryAttribute(). */
+static Datum
+receive_value(const haul_row_completer *self, const column_state *column, char *data, uint32 length)
+{
+    const haul_server_parser *parser = self->parser;
+    StringInfoData bytes = {.data = data, .len = (int) length, .maxlen = (int) length + 1};
+    Datum value = self->plan->statement->builtin
+                      ? ReceiveFunctionCall(&parser->input_functions[column->number], &bytes,
+                                            parser->io_parameters[column->number],
+                                            column->attribute->atttypmod)
+                      : haul_receive_in_encoding(plugin_encoding(self), column->attribute, &bytes);
+
+    if (bytes.cursor != bytes.len)
+        ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
+                errmsg("incorrect binary data format"));
+    return value;
+}
+
+/* Applies the constraints of the column's domain, if it has any. */
+static void
+check_domain(haul_row_completer *self, const haul_gap *deferred, NullableDatum value)
+{
+    column_state *column = &self->columns[deferred->column];
+
+    if (self->plan->core.columns[deferred->column].checked)
+        domain_check(value.value, value.isnull, column->attribute->atttypid, &column->domain_cache,
+                     self->memory);
+}
+
+/* Points the position at the value, and returns the value's data in the database's encoding. */
+static char *
+point_at_value(haul_row_completer *self, const haul_gap *deferred, char *data)
+{
+    haul_copy_position *position = &self->parser->position;
+    const column_state *column = &self->columns[deferred->column];
+    bool is_text = self->plan->setup.columns[deferred->column].form == HAUL_FORM_TEXT;
+
+    /* Text that fails to convert cannot be quoted. */
+    position->column = NameStr(column->attribute->attname);
+    position->value_unknown = true;
+    if (deferred->is_null)
+        data = NULL;
+    else if (is_text && !column->is_plain_text)
+        data = pg_any_to_server(data, (int) deferred->length, plugin_encoding(self));
+    position->value_unknown = !is_text;
+    position->value = is_text ? data : NULL;
+    return data;
+}
+
+/* Converts a value, or checks one that the core has converted.  False if ON_ERROR skips the row. */
+static bool
+convert_value(haul_row_completer *self, const haul_gap *deferred, char *data, NullableDatum *value)
+{
+    const column_state *column = &self->columns[deferred->column];
+    haul_form form = self->plan->setup.columns[deferred->column].form;
+    char *text = point_at_value(self, deferred, data);
+
+    /* domain_check() cannot fail softly, so ON_ERROR needs the domain's input function. */
+    if (deferred->kind == HAUL_GAP_CHECK &&
+        !(self->parser->on_error.skips_rows && form == HAUL_FORM_TEXT))
+    {
+        check_domain(self, deferred, *value);
+        return true;
+    }
+
+    value->isnull = deferred->is_null;
+    self->stats->deferred_values++;
+    if (form == HAUL_FORM_TEXT)
+        return input_value(self->parser, column, text, &value->value);
+    if (form == HAUL_FORM_BINARY)
+        value->value = receive_value(self, column, text, deferred->length);
+    else
+    {
+        haul_cell cell = {.word = (int64) haul_load64(data), .length = deferred->length};
+
+        value->value =
+            haul_codec_word_datum(&self->plan->core.columns[deferred->column].codec, &cell);
+        check_domain(self, deferred, *value);
+    }
+    return true;
+}
+
+/* Makes the value of a cell that asks for its column's default, which may be NULL. */
+static void
+evaluate_default_cell(haul_row_completer *self, const haul_gap *deferred, NullableDatum *value)
+{
+    haul_copy_position *position = &self->parser->position;
+    const column_state *column = &self->columns[deferred->column];
+    ExprState *expression = self->plan->column_defaults[column->number];
+
+    *value = (NullableDatum){.isnull = true};
+    if (expression == NULL)
+    {
+        check_domain(self, deferred, *value);
+        return;
+    }
+    position->column = self->plan->statement->builtin ? NameStr(column->attribute->attname) : NULL;
+    position->value = haul_default_marker(self->parser->options);
+    position->value_unknown = false;
+    value->value = ExecEvalExpr(expression, self->row_context, &value->isnull);
+}
+
+/* Makes a varlena of a long value where it lies.  The core has left room for the header. */
+static Datum
+long_value(char *data, uint32 length)
+{
+    if (!AllocSizeIsValid((size_t) length + VARHDRSZ))
+        (void) palloc((size_t) length + VARHDRSZ); /* raises the server's error */
+    SET_VARSIZE(data - VARHDRSZ, length + VARHDRSZ);
+    return PointerGetDatum(data - VARHDRSZ);
+}
+
+/* Why the server converts some of a column's values, for haul.last_steps(). */
+static const char *
+reason_for_conversion(const haul_codec *codec)
+{
+    if (codec->type == HAUL_TYPE_OTHER ||
+        (codec->type == HAUL_TYPE_ARRAY &&
+         (codec->element == NULL || codec->element->type == HAUL_TYPE_OTHER)))
+        return "pg_haul has no converter for the column's type";
+    return "these values are invalid, very long, or not spelled as COPY TO writes them";
+}
+
+/* Returns the step that the work on a deferred value belongs to, or NULL. */
+static haul_step *
+step_of_value(haul_row_completer *self, const haul_gap *deferred)
+{
+    const haul_copy_plan *plan = self->plan;
+    column_state *column = &self->columns[deferred->column];
+    const char *name = NameStr(column->attribute->attname);
+
+    switch (deferred->kind)
+    {
+        case HAUL_GAP_CONVERT:
+            if (unlikely(column->convert_step == NULL))
+                column->convert_step = haul_step_for(
+                    &plan->statement->steps, HAUL_STEP_CONVERT, name, HAUL_METHOD_FUNCTION,
+                    reason_for_conversion(&plan->core.columns[deferred->column].codec));
+            return column->convert_step;
+        case HAUL_GAP_CHECK:
+            if (unlikely(column->check_step == NULL))
+                column->check_step = haul_step_for(
+                    &plan->statement->steps, HAUL_STEP_CHECK, name, HAUL_METHOD_ROW_BY_ROW,
+                    "the server evaluates the constraints of the domain");
+            return column->check_step;
+        case HAUL_GAP_DEFAULT:
+            if (column->default_step == NULL && plan->column_defaults[column->number] != NULL)
+                column->default_step = haul_default_step(plan, column->number, false);
+            return column->default_step;
+        default:
+            return NULL;
+    }
+}
+
+/*
+ * Makes a deferred value of any kind in *value.  Returns false if ON_ERROR skips the row; the
+ * position then still names the column.
+ */
+static pg_noinline bool
+make_value(haul_row_completer *self, const haul_deferred_list *list, const haul_gap *deferred,
+           NullableDatum *value)
+{
+    const TupleTableSlot *slot = self->values_slot;
+    int number = self->columns[deferred->column].number;
+    char *data = list->text + deferred->text;
+    haul_step *step = step_of_value(self, deferred);
+    haul_timer timer = haul_step_sample(step);
+    bool made = true;
+
+    if (step != NULL)
+        step->rows++;
+
+    /* The value to check is in the slot or, if it is long, has just been made. */
+    if (deferred->kind == HAUL_GAP_CHECK)
+        *value = deferred > list->first && deferred[-1].column == deferred->column
+                     ? value[-1]
+                     : (NullableDatum){slot->tts_values[number], slot->tts_isnull[number]};
+
+    haul_forget_column(&self->parser->position);
+    if (deferred->kind == HAUL_GAP_LONG)
+        *value = (NullableDatum){.value = long_value(data, deferred->length)};
+    else if (deferred->kind == HAUL_GAP_DEFAULT)
+        evaluate_default_cell(self, deferred, value);
+    else
+        made = convert_value(self, deferred, data, value);
+    haul_step_stop(timer);
+    return made;
+}
+
+/* ---- One row ---- */
+
+/* Sends the notice of CopyFromTextLikeOneRow(), which for a plug-in does not quote the value. */
+static void
+report_skipped_row(const haul_row_completer *self)
+{
+    haul_copy_position *position = &self->parser->position;
+    uint64 line = position->row.line;
+
+#define SKIPPING                                                                                   \
+    "skipping row due to data type incompatibility at line " HAUL_UNSIGNED_FORMAT                  \
+    " for column \"%s\""
+
+    position->row.line_unknown = true;
+    if (!self->plan->statement->builtin)
+        ereport(NOTICE, errmsg(SKIPPING, HAUL_UNSIGNED(line), position->column));
+    else if (position->value == NULL)
+        ereport(NOTICE, errmsg(SKIPPING ": null input", HAUL_UNSIGNED(line), position->column));
+    else
+        ereport(NOTICE, errmsg(SKIPPING ": \"%s\"", HAUL_UNSIGNED(line), position->column,
+                               CopyLimitPrintoutLength(position->value)));
+    position->row.line_unknown = false;
+}
+
+static inline Datum
+evaluate_row_default(haul_row_completer *self, const haul_row_default *omitted, bool *is_null)
+{
+    haul_timer timer = haul_step_sample(omitted->step);
+    Datum value = ExecEvalExpr(omitted->expression, self->row_context, is_null);
+
+    omitted->step->rows++;
+    haul_step_stop(timer);
+    return value;
+}
+
+/* Does what NextCopyFrom() does for a row that it skips, which may include drawing defaults. */
+static void
+skip_row(haul_row_completer *self)
+{
+    bool is_null;
+
+    if (self->parser->on_error.names_rows)
+        report_skipped_row(self);
+    if (!self->plan->statement->builtin)
+        return;
+    for (int i = 0; HAUL_SKIPPED_ROWS_GET_DEFAULTS && i < self->plan->row_default_count; i++)
+        (void) evaluate_row_default(self, &self->plan->row_defaults[i], &is_null);
+    self->stats->deferred_rows++;
+}
+
+/* Makes a row's deferred values in self->values.  Returns false if ON_ERROR skips the row. */
+static inline bool
+make_values(haul_row_completer *self, const haul_deferred_list *list)
+{
+    haul_copy_position *position = &self->parser->position;
+    NullableDatum *value = self->values;
+
+    for (const haul_gap *deferred = list->first; deferred < list->end; deferred++, value++)
+    {
+        const column_state *column = &self->columns[deferred->column];
+        bool made;
+
+        /* In a table of unknown types every value is of this kind, so it has a short way. */
+        if (likely(deferred->kind == HAUL_GAP_CONVERT && column->is_plain_text &&
+                   column->convert_step != NULL && haul_step_pass(column->convert_step)))
+        {
+            char *text = list->text + deferred->text;
+
+            column->convert_step->rows++;
+            self->stats->deferred_values++;
+            position->column = NameStr(column->attribute->attname);
+            position->value = text;
+            position->value_unknown = false;
+            value->isnull = false;
+            made = input_value(self->parser, column, text, &value->value);
+        }
+        else
+            made = make_value(self, list, deferred, value);
+        if (!made)
+        {
+            skip_row(self);
+            return false;
+        }
+    }
+    haul_forget_column(position);
+    return true;
+}
+
+/* Unpacks the row into tuple_slot. */
+static void
+unpack_row(haul_row_completer *self, const char *packed)
+{
+    const haul_stamp no_stamp = {0};
+    size_t length = haul_packed_tuple_length(packed);
+
+    self->tuple.t_len = (uint32) length;
+    if (unlikely(length > self->tuple_room))
+    {
+        self->tuple_room = 2 * length;
+        self->tuple.t_data = MemoryContextAlloc(self->memory, self->tuple_room + HAUL_PADDING);
+    }
+    haul_unpack((char *) self->tuple.t_data, packed, &no_stamp, InvalidOffsetNumber);
+    ExecStoreHeapTuple(&self->tuple, self->tuple_slot, false);
+}
+
+/* Moves the row from tuple_slot to values_slot, where any of its values can be replaced. */
+static void
+deform_row(haul_row_completer *self, haul_pending_row *row)
+{
+    TupleTableSlot *slot = ExecClearTuple(self->values_slot);
+
+    heap_deform_tuple(&self->tuple, slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull);
+    row->slot = ExecStoreVirtualTuple(slot);
+    row->packed = NULL;
+}
+
+/* Overwrites the zeros that stand for a default, in the packed tuple and in its unpacked copy. */
+static void
+put_default_in_place(haul_row_completer *self, char *packed, int number, Datum value)
+{
+    const haul_layout *layout = &self->plan->core.layout;
+    size_t width = layout->attributes[number].width;
+    const void *bytes = layout->attributes[number].storage == HAUL_BY_VALUE
+                            ? (void *) &value
+                            : DatumGetPointer(value);
+    size_t offset = haul_layout_offset(layout, packed, number);
+
+    memcpy(packed + offset, bytes, width);
+    memcpy((char *) self->tuple.t_data + offset + HAUL_TUPLE_HEADER - HAUL_PACKED_HEADER, bytes,
+           width);
+}
+
+/* Evaluates the omitted columns' defaults, and keeps the row a tuple if all of them have a place.
+ */
+static void
+add_row_defaults(haul_row_completer *self, char *packed, haul_pending_row *row)
+{
+    for (int i = 0; i < self->plan->row_default_count; i++)
+    {
+        const haul_row_default *omitted = &self->plan->row_defaults[i];
+        bool is_null;
+        Datum value = evaluate_row_default(self, omitted, &is_null);
+
+        if (row->slot == self->tuple_slot)
+        {
+            if (omitted->has_place && !is_null)
+            {
+                put_default_in_place(self, packed, omitted->attribute, value);
+                continue;
+            }
+            deform_row(self, row);
+        }
+        row->slot->tts_values[omitted->attribute] = value;
+        row->slot->tts_isnull[omitted->attribute] = is_null;
+    }
+}
+
+/* Makes a row from its tuple and its deferred values.  Returns false if ON_ERROR skips the row. */
+static bool
+assemble_row(haul_row_completer *self, const char *packed, const haul_deferred_list *list,
+             haul_pending_row *row)
+{
+    /* A row that is skipped need not be unpacked at all, unless a domain's check needs a value. */
+    bool has_deferred = list->first != list->end;
+    bool makes_first = has_deferred && !self->plan->has_checked_column;
+    const NullableDatum *value = self->values;
+
+    if (makes_first && !make_values(self, list))
+        return false;
+    unpack_row(self, packed);
+    if (!has_deferred)
+        return true;
+    deform_row(self, row);
+    if (!makes_first && !make_values(self, list))
+        return false;
+
+    for (const haul_gap *deferred = list->first; deferred < list->end; deferred++, value++)
+    {
+        int number = self->columns[deferred->column].number;
+
+        row->slot->tts_values[number] = value->value;
+        row->slot->tts_isnull[number] = value->isnull;
+    }
+    return true;
+}
+
+bool
+haul_complete_row(haul_row_completer *self, char *packed, const haul_deferred_list *deferred,
+                  haul_pending_row *row)
+{
+    MemoryContext before;
+    bool complete;
+
+    ResetExprContext(self->row_context);
+    before = MemoryContextSwitchTo(self->row_context->ecxt_per_tuple_memory);
+    row->slot = self->tuple_slot;
+    row->packed =
+        haul_packed_tuple_length(packed) <= self->plan->core.longest_tuple ? packed : NULL;
+    complete = assemble_row(self, packed, deferred, row);
+    if (complete)
+        add_row_defaults(self, packed, row);
+    MemoryContextSwitchTo(before);
+    return complete;
+}

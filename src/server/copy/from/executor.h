@@ -1,0 +1,35 @@
+/*
+ * executor.h: the executor's side of a COPY FROM: its state, its statement triggers and its WHERE.
+ */
+#ifndef HAUL_SERVER_COPY_FROM_EXECUTOR_H
+#define HAUL_SERVER_COPY_FROM_EXECUTOR_H
+
+#include "server/copy/from/plan.h"
+
+/* It starts zeroed. */
+typedef struct haul_copy_executor
+{
+    haul_table_writer *writer;
+    ExprContext *row_context;    /* for making a row's values; its memory lasts for one row */
+    TupleTableSlot *values_slot; /* a virtual slot, for a row that is made of separate values */
+    ExprState *where;            /* or NULL */
+    EState *estate;
+
+    /* The rest is private. */
+    ModifyTableState *modify;
+    PartitionTupleRouting *routing;
+    haul_step *where_step;
+    uint64 excluded; /* rows that WHERE has left out */
+} haul_copy_executor;
+
+/* Opens the table's indexes, starts the writer, and fires the BEFORE STATEMENT triggers. */
+void haul_copy_executor_begin(haul_copy_executor *executor, const haul_copy_plan *plan,
+                              haul_server_parser *parser, Node *where, haul_load_size size);
+
+/* Gives a row that has all its values to the writer, unless WHERE leaves it out. */
+void haul_copy_executor_insert(haul_copy_executor *executor, haul_pending_row row);
+
+/* Fires the AFTER triggers and closes everything.  haul_writer_finish() must have been called. */
+void haul_copy_executor_end(haul_copy_executor *executor);
+
+#endif

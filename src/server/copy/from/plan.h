@@ -1,0 +1,65 @@
+/*
+ * plan.h: describes a COPY FROM to the core: its encoding, its columns, and the tuples to form.
+ *
+ * Helper threads read the plan, so it does not change once the first chunk has been read.
+ */
+#ifndef HAUL_SERVER_COPY_FROM_PLAN_H
+#define HAUL_SERVER_COPY_FROM_PLAN_H
+
+#include "server/copy/from/server_parser.h"
+#include "server/types/session.h"
+#include "server/writer/writer.h"
+
+/* The default of an omitted column, if it has to be evaluated for each row. */
+typedef struct haul_row_default
+{
+    int attribute; /* counted from 0, as everywhere in this folder */
+    ExprState *expression;
+    bool has_place; /* the core's tuples hold zeros for it, to be overwritten */
+    haul_step *step;
+} haul_row_default;
+
+/* The caller sets the first group, and zeroes the rest. */
+typedef struct haul_copy_plan
+{
+    haul_copy_statement *statement;
+    Relation table;
+
+    /* From haul_plan_columns(). */
+    haul_setup setup;
+    haul_reader reader;
+    void *reader_state;          /* NULL if only the server's parser can read this input */
+    ExprState **column_defaults; /* by attribute: what a format's DEFAULT cells stand for */
+    bool has_checked_column;     /* a column's type is a domain with constraints */
+    bool text_is_valid;          /* the input's text is checked, and in the database's encoding */
+    haul_session session;        /* the settings under which the core converts */
+
+    /* Complete after haul_plan_tuples(). */
+    haul_draft_plan core;
+    haul_row_default *row_defaults;
+    int row_default_count;
+    bool forms_runs; /* a tuple whose row is not flagged is finished */
+    size_t chunk_bytes;
+} haul_copy_plan;
+
+/* Plans the encoding and columns, and opens the format.  Before the statement's triggers fire. */
+void haul_plan_columns(haul_copy_plan *plan, haul_server_parser *parser);
+
+/*
+ * Plans the tuples and their defaults, some of which are evaluated in `context`.  After the BEFORE
+ * STATEMENT triggers, whose effects the defaults have to see.
+ */
+void haul_plan_tuples(haul_copy_plan *plan, const haul_server_parser *parser,
+                      const haul_table_writer *writer, ExprContext *context, bool has_where);
+
+/* Returns the step for an attribute's default, which is evaluated once or for each row. */
+haul_step *haul_default_step(const haul_copy_plan *plan, int attribute, bool once);
+
+/* Whether a trigger has changed the time zone, say, so that rows must go to the server's parser. */
+static inline bool
+haul_conversion_is_stale(const haul_copy_plan *plan)
+{
+    return plan->statement->builtin && haul_session_has_changed(&plan->session);
+}
+
+#endif

@@ -1,0 +1,76 @@
+/*
+ * indexer.h: makes the index entries for the rows of one load, by the fastest method that gives
+ * stock COPY's result: row by row, in sorted batches, or by rebuilding the index at the end.
+ *
+ * indexer.c takes each stored row, and serves each index by the method that plan.c has chosen.
+ * rebuild.c does the rebuilding.  The entries for a B-tree travel through these files:
+ *
+ *   batch.c   forms them and holds them in memory     queue.c   decides when they move on
+ *   sort.c    puts them in order                      spill.c   holds sorted runs on disk
+ *   insert.c  walks the index with them               leaf.c    adds them to one leaf
+ *   unique.c  deals with those whose key is taken
+ *
+ * The hazards are that leaf.c changes pages which other sessions are using, and that the error
+ * about a duplicate must name the earliest line although entries arrive in key order.  All of this
+ * runs on the main thread.
+ */
+#ifndef HAUL_SERVER_INDEX_INDEXER_H
+#define HAUL_SERVER_INDEX_INDEXER_H
+
+#include "nodes/execnodes.h"
+
+#include "server/runtime/steps.h"
+
+/* All of a statement's index work.  Its tables share one maintenance_work_mem. */
+typedef struct haul_indexer haul_indexer;
+
+/* The part of it for one table or partition. */
+typedef struct haul_table_indexes haul_table_indexes;
+
+/* What the indexer is told about a table. */
+typedef struct haul_indexed_table
+{
+    ResultRelInfo *table;
+    bool was_empty;     /* before the load */
+    bool large;         /* enough rows are coming for set-up costs not to matter */
+    const char **names; /* of its indexes, for their steps */
+    const uint64 *rows; /* counts the rows that it gets, for the same */
+} haul_indexed_table;
+
+/* Before anything that can raise, the indexer sets *line to the line of the row concerned. */
+haul_indexer *haul_indexer_begin(EState *estate, uint64 *line, haul_steps *steps);
+
+/*
+ * For a heap table with its indexes open and complete, after the BEFORE STATEMENT triggers.  The
+ * caller promises that no code of the user's that could see this load's rows runs until
+ * haul_indexer_flush() or haul_indexer_finish().
+ */
+haul_table_indexes *haul_indexer_add_table(haul_indexer *indexer, haul_indexed_table about);
+
+/* Whether the table has a unique key that other sessions could take before the load claims it. */
+bool haul_keys_are_contested(const ResultRelInfo *table);
+
+/*
+ * Takes a row that is in the heap, at slot->tts_tid.  Returns the deferrable constraints to check
+ * again, as ExecInsertIndexTuples does.  May use the estate's per-tuple memory, but not reset it.
+ * Each table's rows come in the order of their lines.
+ */
+List *haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot, uint64 line);
+
+/*
+ * Whether a duplicate has turned up.  A row that the caller still holds may be an earlier one, so
+ * the error waits until the caller has stored all it has and called haul_indexer_claim().
+ */
+bool haul_indexer_has_duplicate(const haul_indexer *indexer);
+
+/* Makes every entry that a unique index is owed, and raises the error for the first duplicate. */
+void haul_indexer_claim(haul_indexer *indexer);
+
+/* Makes every entry that is still owed, so that the tables can be read; more rows may follow. */
+void haul_indexer_flush(haul_indexer *indexer);
+
+/* Makes every entry that is still owed, once all rows are in the heap.  Before the AFTER triggers.
+ */
+void haul_indexer_finish(haul_indexer *indexer);
+
+#endif

@@ -1,0 +1,175 @@
+/*
+ * unique.c: deals with entries whose key a unique index holds already.
+ *
+ * Entries arrive in key order, but the error must be about the earliest line.  So a duplicate is
+ * set aside, and once every batch is in, the server is given the duplicates in stock COPY's order,
+ * and refuses the first.
+ *
+ * A key that another transaction is inserting or deleting is waited for on the spot.  Going on
+ * would let two loads of the same keys overtake each other, and then each would wait for the other.
+ */
+#include "postgres.h"
+
+#include "access/relscan.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/snapmgr.h"
+
+#include "server/compat/index.h"
+#include "server/index/leaf.h"
+#include "server/index/unique.h"
+
+/* Who holds a key. */
+typedef enum key_holder
+{
+    HELD_BY_NOBODY,
+    HELD_IN_DOUBT, /* a transaction in progress, which has now been waited for */
+    HELD_BY_OTHERS,
+    HELD_BY_US
+} key_holder;
+
+typedef struct duplicate
+{
+    haul_index_batch *batch;
+    haul_index_entry entry; /* its key follows */
+} duplicate;
+
+/*
+ * Makes the scan keys that find the entry's key.  Compare check_exclusion_or_unique_constraint().
+ */
+static void
+make_scan_keys(haul_index_batch *batch, haul_index_entry *entry, ScanKey keys)
+{
+    IndexInfo *info = batch->info;
+
+    if (info->ii_UniqueProcs == NULL)
+    {
+        MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(info));
+
+        BuildSpeculativeIndexInfo(batch->index, info);
+        MemoryContextSwitchTo(caller);
+    }
+    for (int i = 0; i < batch->key_count; i++)
+    {
+        bool null;
+        Datum value = index_getattr(&entry->tuple, i + 1, RelationGetDescr(batch->index), &null);
+
+        ScanKeyEntryInitialize(&keys[i], null ? SK_ISNULL | SK_SEARCHNULL : 0, (AttrNumber) (i + 1),
+                               info->ii_UniqueStrats[i], InvalidOid,
+                               batch->index->rd_indcollation[i], info->ii_UniqueProcs[i], value);
+    }
+}
+
+/* Says who holds a key, from its row and the dirty snapshot that has just found that row. */
+static key_holder
+judge_row(Relation heap, TupleTableSlot *row, const SnapshotData *dirty)
+{
+    HeapTupleHeader header = ExecFetchSlotHeapTuple(row, false, NULL)->t_data;
+
+    if (TransactionIdIsValid(dirty->xmin) || TransactionIdIsValid(dirty->xmax))
+        return HELD_IN_DOUBT;
+    if (haul_storage_is_new(heap) ||
+        TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)))
+        return HELD_BY_US;
+    return HELD_BY_OTHERS;
+}
+
+/* Searches the index for the entry's key, and waits for a transaction that is changing its row. */
+static key_holder
+find_holder(haul_index_batch *batch, haul_index_entry *entry)
+{
+    TupleTableSlot *row = table_slot_create(batch->heap, NULL);
+    key_holder holder = HELD_BY_NOBODY;
+    ScanKeyData keys[INDEX_MAX_KEYS];
+    SnapshotData dirty;
+    IndexScanDesc scan;
+
+    InitDirtySnapshot(dirty);
+    make_scan_keys(batch, entry, keys);
+    scan = haul_index_beginscan(batch->heap, batch->index, &dirty, batch->key_count);
+    index_rescan(scan, keys, batch->key_count, NULL, 0);
+    if (index_getnext_slot(scan, ForwardScanDirection, row))
+        holder = judge_row(batch->heap, row, &dirty);
+    index_endscan(scan);
+    ExecDropSingleTupleTableSlot(row);
+
+    if (holder == HELD_IN_DOUBT && dirty.speculativeToken != 0)
+        SpeculativeInsertionWait(dirty.xmin, dirty.speculativeToken);
+    else if (holder == HELD_IN_DOUBT)
+        XactLockTableWait(TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax, batch->index,
+                          &entry->tuple.t_tid, XLTW_InsertIndex);
+    return holder;
+}
+
+/* Keeps a copy of a duplicate for haul_raise_first_duplicate(). */
+static void
+set_aside(haul_index_batch *batch, haul_index_entry *entry)
+{
+    MemoryContext caller = MemoryContextSwitchTo(batch->pool->memory);
+    duplicate *found = palloc(offsetof(duplicate, entry) + haul_entry_size(entry));
+
+    found->batch = batch;
+    memcpy((char *) found + offsetof(duplicate, entry), entry, haul_entry_size(entry));
+    batch->pool->duplicates = lappend(batch->pool->duplicates, found);
+    batch->pool->has_duplicate = true;
+    MemoryContextSwitchTo(caller);
+}
+
+void
+haul_unique_insert(haul_index_batch *batch, haul_index_entry *entry)
+{
+    haul_entry_pool *pool = batch->pool;
+    key_holder holder;
+
+    /* Nobody else can delete our rows, so the load is sure to fail before this line. */
+    if (entry->line > pool->first_duplicate_line)
+        return;
+
+    *pool->line = entry->line;
+    do
+        holder = find_holder(batch, entry);
+    while (holder == HELD_IN_DOUBT);
+
+    if (holder == HELD_BY_US)
+        pool->first_duplicate_line = entry->line;
+    if (holder == HELD_BY_US || holder == HELD_BY_OTHERS)
+        set_aside(batch, entry);
+    else
+        haul_insert_entry(batch, entry);
+}
+
+/* Orders duplicates as stock COPY would meet them: by line, and then by index. */
+static int
+compare_duplicates(const ListCell *a_cell, const ListCell *b_cell)
+{
+    const duplicate *a = lfirst(a_cell);
+    const duplicate *b = lfirst(b_cell);
+
+    if (a->entry.line != b->entry.line)
+        return a->entry.line < b->entry.line ? -1 : 1;
+    return a->batch->position - b->batch->position;
+}
+
+void
+haul_raise_first_duplicate(haul_entry_pool *pool)
+{
+    ListCell *cell;
+
+    list_sort(pool->duplicates, compare_duplicates);
+    foreach(cell, pool->duplicates)
+    {
+        duplicate *found = lfirst(cell);
+
+        CHECK_FOR_INTERRUPTS();
+        haul_insert_entry(found->batch, &found->entry);
+    }
+    if (pool->first_duplicate_line != PG_UINT64_MAX)
+        ereport(ERROR, (errcode(ERRCODE_INDEX_CORRUPTED),
+                        errmsg("a unique index accepted a key that a search had found in it"),
+                        errhint("Check that the operator class agrees with itself on equality.")));
+    list_free_deep(pool->duplicates);
+    pool->duplicates = NIL;
+    pool->has_duplicate = false;
+}

@@ -1,0 +1,26 @@
+/*
+ * errors.h: carries errors between the server and code that knows nothing of the server's.
+ */
+#ifndef HAUL_SERVER_RUNTIME_ERRORS_H
+#define HAUL_SERVER_RUNTIME_ERRORS_H
+
+#include "pg_haul/format.h"
+
+/* Raises an error of the core's or a format's as the server's ERROR. */
+__attribute__((noreturn)) void haul_raise(const haul_error *error);
+__attribute__((noreturn)) void haul_raise_out_of_memory(void);
+
+/*
+ * Returns a format's error in the database's encoding, for haul_raise().  A format that has
+ * HAUL_FORMAT_UTF8 quotes its input in UTF-8; what cannot be converted becomes question marks.
+ */
+const haul_error *haul_format_error(const haul_format *format, const haul_error *error);
+
+/*
+ * Runs call(argument), and returns the error that it raised, or NULL.  This is for callbacks of a
+ * format, which does not expect a jump.  The transaction has failed, so the caller must raise that
+ * error again, or another.
+ */
+ErrorData *haul_hold_error(void (*call)(void *), void *argument);
+
+#endif

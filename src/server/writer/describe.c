@@ -1,0 +1,201 @@
+/*
+ * describe.c: makes the writer's steps, and words the reasons that depend only on the kind of step.
+ * The reason for a choice stands where the choice is made.
+ */
+#include "postgres.h"
+
+#include "catalog/partition.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "server/writer/describe.h"
+
+static haul_step *
+step_for(const haul_insert_context *context, haul_step_kind kind, const char *object,
+         const char *method, const char *reason)
+{
+    return haul_step_for(context->options.steps, kind, object, method, reason);
+}
+
+/* Returns a trigger's instrument, in which the executor counts as it does for EXPLAIN ANALYZE. */
+static Instrumentation *
+instrument_of(const haul_insert_context *context, ResultRelInfo *table, int trigger)
+{
+    if (table->ri_TrigInstrument == NULL)
+    {
+        MemoryContext caller = MemoryContextSwitchTo(context->options.steps->memory);
+
+        table->ri_TrigInstrument =
+            InstrAlloc(table->ri_TrigDesc->numtriggers, INSTRUMENT_TIMER, false);
+        MemoryContextSwitchTo(caller);
+    }
+    return &table->ri_TrigInstrument[trigger];
+}
+
+/* Whether the trigger fires under session_replication_role.  Compare TriggerEnabled(). */
+static bool
+is_enabled(const Trigger *trigger)
+{
+    bool is_replica = SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA;
+
+    return trigger->tgenabled == TRIGGER_FIRES_ALWAYS ||
+           trigger->tgenabled == (is_replica ? TRIGGER_FIRES_ON_REPLICA : TRIGGER_FIRES_ON_ORIGIN);
+}
+
+/* Makes the steps of the table's row triggers or, if `rows` is NULL, of its statement triggers. */
+static void
+describe_triggers(const haul_insert_context *context, ResultRelInfo *table, const uint64 *rows)
+{
+    for (int i = 0; table->ri_TrigDesc != NULL && i < table->ri_TrigDesc->numtriggers; i++)
+    {
+        const Trigger *trigger = &table->ri_TrigDesc->triggers[i];
+        bool is_key = RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_FK;
+        haul_step_kind kind = is_key ? HAUL_STEP_FOREIGN_KEY : HAUL_STEP_TRIGGER;
+        const char *name;
+        haul_step *step;
+
+        if (!TRIGGER_FOR_INSERT(trigger->tgtype) || !is_enabled(trigger) ||
+            (TRIGGER_FOR_ROW(trigger->tgtype) != 0) != (rows != NULL) ||
+            (trigger->tgisinternal && !is_key))
+            continue;
+        name = is_key ? get_constraint_name(trigger->tgconstraint) : trigger->tgname;
+        if (trigger->tginitdeferred)
+        {
+            haul_step_count(step_for(context, kind, name, "deferred",
+                                     "the server runs it for each row at commit"),
+                            rows);
+            continue;
+        }
+        if (rows == NULL)
+            step = step_for(context, kind, name, HAUL_METHOD_ONCE, NULL);
+        else
+            step = step_for(context, kind, name, HAUL_METHOD_ROW_BY_ROW,
+                            is_key ? "the server looks up each row's key; adding the constraint "
+                                     "after the load checks them all in one query"
+                                   : "the trigger is FOR EACH ROW");
+        haul_step_instrument(step, instrument_of(context, table, i));
+    }
+}
+
+void
+haul_describe_statement_triggers(const haul_insert_context *context)
+{
+    describe_triggers(context, context->root, NULL);
+}
+
+/* Adds the trigger instruments of one ResultRelInfo to those of another for the same table. */
+static void
+add_instruments(const ResultRelInfo *to, const ResultRelInfo *from)
+{
+    if (to->ri_TrigInstrument == NULL || from->ri_TrigInstrument == NULL ||
+        to->ri_TrigDesc->numtriggers != from->ri_TrigDesc->numtriggers)
+        return;
+    for (int i = 0; i < to->ri_TrigDesc->numtriggers; i++)
+    {
+        to->ri_TrigInstrument[i].tuplecount += from->ri_TrigInstrument[i].tuplecount;
+        INSTR_TIME_ADD(to->ri_TrigInstrument[i].counter, from->ri_TrigInstrument[i].counter);
+    }
+}
+
+/* ExecGetTriggerResultRel() may open a partition anew, with instruments if es_instrument is set. */
+void
+haul_fire_after_triggers(EState *estate)
+{
+    ListCell *opened;
+    ListCell *routed;
+
+    estate->es_instrument = INSTRUMENT_TIMER;
+    AfterTriggerEndQuery(estate);
+    estate->es_instrument = 0;
+    foreach(opened, estate->es_trig_target_relations)
+        foreach(routed, estate->es_tuple_routing_result_relations)
+            if (lfirst_node(ResultRelInfo, routed)->ri_RelationDesc ==
+                lfirst_node(ResultRelInfo, opened)->ri_RelationDesc)
+                add_instruments(lfirst(routed), lfirst(opened));
+}
+
+/*
+ * Makes the steps of a table's partition bound and CHECK constraints, and returns the first.  The
+ * server does all the checks in one call, so that step is given the time of all.
+ */
+static haul_step *
+describe_checks(const haul_insert_context *context, const ResultRelInfo *table, const uint64 *rows)
+{
+    Relation relation = table->ri_RelationDesc;
+    const TupleConstr *constraints = RelationGetDescr(relation)->constr;
+    haul_step *first = NULL;
+
+    if (relation->rd_rel->relispartition && context->options.routing == NULL)
+        first = haul_step_count(step_for(context, HAUL_STEP_CHECK,
+                                         RelationGetRelationName(relation), HAUL_METHOD_ROW_BY_ROW,
+                                         "the server tests the partition's bounds"),
+                                rows);
+    for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
+    {
+        haul_step *step = step_for(context, HAUL_STEP_CHECK, constraints->check[i].ccname,
+                                   HAUL_METHOD_ROW_BY_ROW, "the server evaluates the constraint");
+
+        haul_step_count(step, rows);
+        first = first != NULL ? first : step;
+    }
+    return first;
+}
+
+/* Makes the steps of the stored generated columns, and returns the first, which gets the time. */
+static haul_step *
+describe_generated_columns(const haul_insert_context *context, Relation table, const uint64 *rows)
+{
+    TupleDesc descriptor = RelationGetDescr(table);
+    haul_step *first = NULL;
+
+    if (descriptor->constr == NULL || !descriptor->constr->has_generated_stored)
+        return NULL;
+    for (int i = 0; i < descriptor->natts; i++)
+    {
+        haul_step *step;
+
+        if (TupleDescAttr(descriptor, i)->attgenerated != ATTRIBUTE_GENERATED_STORED)
+            continue;
+        step = step_for(context, HAUL_STEP_DEFAULT, NameStr(TupleDescAttr(descriptor, i)->attname),
+                        HAUL_METHOD_ROW_BY_ROW, "the server computes the generated column");
+        haul_step_count(step, rows);
+        first = first != NULL ? first : step;
+    }
+    return first;
+}
+
+haul_check_steps
+haul_describe_table(const haul_insert_context *context, ResultRelInfo *table, const uint64 *rows)
+{
+    describe_triggers(context, table, rows);
+    return (haul_check_steps){
+        .generate = describe_generated_columns(context, table->ri_RelationDesc, rows),
+        .check = table->ri_FdwRoutine == NULL ? describe_checks(context, table, rows) : NULL};
+}
+
+haul_step *
+haul_describe_store(const haul_insert_context *context, const ResultRelInfo *table,
+                    haul_insert_method method, const char *reason)
+{
+    static const char *const names[] = {[HAUL_INSERT_SINGLE] = HAUL_METHOD_ROW_BY_ROW,
+                                        [HAUL_INSERT_MULTI] = "multi-insert",
+                                        [HAUL_INSERT_PAGES] = "whole pages",
+                                        [HAUL_INSERT_DISCARD] = "discarded"};
+
+    return step_for(context, HAUL_STEP_STORE, RelationGetRelationName(table->ri_RelationDesc),
+                    names[method], reason);
+}
+
+/* Finding the partitioned index takes a catalog scan, which would slow a small load down. */
+const char *
+haul_index_step_name(const haul_insert_context *context, Relation index)
+{
+    List *ancestors =
+        context->large && context->options.routing != NULL && index->rd_rel->relispartition
+            ? get_partition_ancestors(RelationGetRelid(index))
+            : NIL;
+
+    return ancestors != NIL ? get_rel_name(llast_oid(ancestors)) : RelationGetRelationName(index);
+}

@@ -1,0 +1,36 @@
+/*
+ * describe.h: makes the writer's steps for haul.last_steps().
+ */
+#ifndef HAUL_SERVER_WRITER_DESCRIBE_H
+#define HAUL_SERVER_WRITER_DESCRIBE_H
+
+#include "server/writer/method.h"
+
+/* The steps that time haul_before_insert() for one table or partition.  Either may be NULL. */
+typedef struct haul_check_steps
+{
+    haul_step *generate;
+    haul_step *check;
+} haul_check_steps;
+
+/* Makes the steps of the statement's triggers, before any of those fires. */
+void haul_describe_statement_triggers(const haul_insert_context *context);
+
+/*
+ * Makes the steps of a table's row triggers, foreign keys, generated columns and CHECK constraints.
+ * `rows` counts the table's rows.
+ */
+haul_check_steps haul_describe_table(const haul_insert_context *context, ResultRelInfo *table,
+                                     const uint64 *rows);
+
+/* Returns the step for storing a table's rows by that method. */
+haul_step *haul_describe_store(const haul_insert_context *context, const ResultRelInfo *table,
+                               haul_insert_method method, const char *reason);
+
+/* The name under which an index is listed: in a large load, that of its partitioned index. */
+const char *haul_index_step_name(const haul_insert_context *context, Relation index);
+
+/* Calls AfterTriggerEndQuery(), and adds the time that the triggers took to their steps. */
+void haul_fire_after_triggers(EState *estate);
+
+#endif

@@ -1,0 +1,33 @@
+/*
+ * volatility.h: whether code that runs during a load could see the rows loaded so far.
+ *
+ * Only a volatile function can: any other reads with the statement's snapshot, which hides them.
+ */
+#ifndef HAUL_SERVER_WRITER_VOLATILITY_H
+#define HAUL_SERVER_WRITER_VOLATILITY_H
+
+#include "nodes/execnodes.h"
+#include "utils/relcache.h"
+
+/* Whether an expression, or a list of them, calls a volatile function that may read a table. */
+bool haul_may_see_load(Node *expression);
+
+/* Whether an expression, or a list of them, casts to a domain whose CHECK calls such a function. */
+bool haul_casts_may_see_load(Node *expression);
+
+/* Whether one of the table's CHECK constraints calls such a function, or casts to such a domain. */
+bool haul_checks_may_see_load(Relation table);
+
+/* Whether such a domain is in a column's type, a generated column or the partition bound. */
+bool haul_domains_may_see_load(Relation table);
+
+/* Whether the WHEN of an AFTER ROW trigger could tell at what moment it is tested. */
+bool haul_triggers_may_see_load(Relation table);
+
+/* Whether an index's expression or predicate might read a table, though it is marked immutable. */
+bool haul_indexes_may_see_load(const ResultRelInfo *table);
+
+/* Whether an expression gives the same value throughout a statement, and cannot fail. */
+bool haul_is_statement_constant(Expr *expression);
+
+#endif
