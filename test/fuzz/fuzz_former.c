@@ -17,7 +17,7 @@ typedef struct sample
     size_t count;
     size_t rows;
     model_attribute model[MODEL_ATTRIBUTES];
-    haul_attribute attributes[MODEL_ATTRIBUTES];
+    haul_tuple_attribute attributes[MODEL_ATTRIBUTES];
     model_value values[MODEL_ROWS][MODEL_ATTRIBUTES];
     model_tuple tuples[MODEL_ROWS];
 } sample;
@@ -59,9 +59,9 @@ read_sample(sample *s, const uint8_t *data, size_t size)
         uint8_t choice = fuzz_take(&data, &size);
 
         s->model[i] = model_attribute_of(choice);
-        s->attributes[i] =
-            (haul_attribute){storage_of(&s->model[i]), s->model[i].width, s->model[i].alignment,
-                             choice & CONSTANT_ATTRIBUTE ? -1 : (int) i};
+        s->attributes[i] = (haul_tuple_attribute){storage_of(&s->model[i]), s->model[i].width,
+                                                  s->model[i].alignment,
+                                                  choice & CONSTANT_ATTRIBUTE ? -1 : (int) i};
     }
     for (size_t row = 0; row < s->rows; row++)
     {
@@ -76,7 +76,7 @@ read_sample(sample *s, const uint8_t *data, size_t size)
         s->attributes[i].constant = cell_of(&s->model[i], &s->values[0][i]);
 }
 
-static haul_run
+static haul_tuple_run
 form(const sample *s, const haul_layout *layout, bool lengths_are_known)
 {
     haul_batch *batch = haul_batch_create(s->count, s->rows);
@@ -115,7 +115,7 @@ form(const sample *s, const haul_layout *layout, bool lengths_are_known)
                longest_tuple);
     FUZZ_CHECK(starts[s->rows] <= room);
     haul_batch_free(batch);
-    return (haul_run){bytes, starts, s->rows};
+    return (haul_tuple_run){bytes, starts, s->rows};
 }
 
 /* The header holds xmin, xmax, the command, and the place as two halves of a block and an item. */
@@ -135,7 +135,7 @@ stamp_model(model_tuple *tuple, size_t item)
 }
 
 static void
-check_tuple(const sample *s, const haul_layout *layout, haul_run run, size_t row)
+check_tuple(const sample *s, const haul_layout *layout, haul_tuple_run run, size_t row)
 {
     const model_tuple *expected = &s->tuples[row];
     const char *packed = run.bytes + run.starts[row];
@@ -157,7 +157,7 @@ check_tuple(const sample *s, const haul_layout *layout, haul_run run, size_t row
 
 /* Adds tuples to a page one by one while they fit, and expects the same of the page builder. */
 static void
-check_page(const sample *s, haul_run run)
+check_page(const sample *s, haul_tuple_run run)
 {
     char *expected = fuzz_keep(calloc(1, PAGE_BYTES));
     char *page = fuzz_keep(calloc(1, PAGE_BYTES));
@@ -176,11 +176,12 @@ check_page(const sample *s, haul_run run)
         memcpy(expected + upper, tuple->bytes, tuple->length);
         haul_store32(expected + lower, (uint32_t) (upper + 32768 + tuple->length * 131072));
     }
-    FUZZ_CHECK(haul_run_fit(run, PAGE_BYTES - 24) == count);
+    FUZZ_CHECK(haul_tuple_run_fit(run, PAGE_BYTES - 24) == count);
 
     run.bytes =
         memcpy(dirty_buffer(run.starts[count] + HAUL_EVEN_COPY), run.bytes, run.starts[count]);
-    FUZZ_CHECK(haul_page_fill(page, PAGE_BYTES, haul_run_part(run, 0, count), &stamp) == upper);
+    FUZZ_CHECK(haul_page_fill(page, PAGE_BYTES, haul_tuple_run_part(run, 0, count), &stamp) ==
+               upper);
     FUZZ_CHECK(memcmp(page, expected, PAGE_BYTES) == 0);
 }
 
@@ -190,7 +191,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static sample s;
     haul_layout layout = {s.attributes, 0, MODEL_INFOMASK};
     uint8_t options;
-    haul_run run;
+    haul_tuple_run run;
 
     layout.count = s.count = 1 + fuzz_take(&data, &size) % MODEL_ATTRIBUTES;
     s.rows = 1 + fuzz_take(&data, &size) % MODEL_ROWS;

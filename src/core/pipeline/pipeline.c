@@ -83,8 +83,8 @@ set_bytes(haul_pipeline *pipeline, int job, size_t bytes)
 static void
 update_job_bytes(haul_pipeline *pipeline, int job)
 {
-    if (pipeline->owner.weigh != NULL)
-        set_bytes(pipeline, job, pipeline->owner.weigh(pipeline->owner.self, job));
+    if (pipeline->owner.measure_job != NULL)
+        set_bytes(pipeline, job, pipeline->owner.measure_job(pipeline->owner.self, job));
 }
 
 static bool

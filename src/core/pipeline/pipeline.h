@@ -50,7 +50,7 @@ typedef struct haul_pipeline_owner
      * While the jobs in the ring hold more than most_bytes, none is filled and only the oldest is
      * started, so that long rows take their memory one at a time however many threads there are.
      */
-    size_t (*weigh)(void *self, int job);
+    size_t (*measure_job)(void *self, int job);
     size_t most_bytes;
 } haul_pipeline_owner;
 

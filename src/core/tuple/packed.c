@@ -67,7 +67,7 @@ haul_unpack(char *tuple, const char *packed, const haul_stamp *stamp, uint16_t i
 }
 
 size_t
-haul_run_shortest(haul_run run)
+haul_tuple_run_shortest(haul_tuple_run run)
 {
     size_t shortest = UINT32_MAX;
 
@@ -77,7 +77,7 @@ haul_run_shortest(haul_run run)
 }
 
 size_t
-haul_run_fit(haul_run run, size_t room)
+haul_tuple_run_fit(haul_tuple_run run, size_t room)
 {
     size_t count = 0;
 
@@ -96,7 +96,7 @@ haul_run_fit(haul_run run, size_t room)
  * that would overrun the page, tuples are copied exactly.
  */
 size_t
-haul_page_fill(char *page, size_t page_size, haul_run run, const haul_stamp *stamp)
+haul_page_fill(char *page, size_t page_size, haul_tuple_run run, const haul_stamp *stamp)
 {
     stamp_words words = words_of(stamp);
 

@@ -72,18 +72,18 @@ haul_even_copy_length(size_t length, size_t longest)
 }
 
 /* Consecutive packed tuples, followed by padding.  Tuple i is at bytes + starts[i]. */
-typedef struct haul_run
+typedef struct haul_tuple_run
 {
     const char *bytes;
     const uint32_t *starts; /* count + 1 of them */
     size_t count;
-} haul_run;
+} haul_tuple_run;
 
 /* `count` of a run's tuples, from number `first` on. */
-haul_inline haul_run
-haul_run_part(haul_run run, size_t first, size_t count)
+haul_inline haul_tuple_run
+haul_tuple_run_part(haul_tuple_run run, size_t first, size_t count)
 {
-    return (haul_run){run.bytes, run.starts + first, count};
+    return (haul_tuple_run){run.bytes, run.starts + first, count};
 }
 
 /* What a packed tuple lacks, apart from its offset number. */
@@ -103,16 +103,16 @@ size_t haul_pack(char *packed, const char *tuple, size_t length);
 void haul_unpack(char *tuple, const char *packed, const haul_stamp *stamp, uint16_t item);
 
 /* The room that the run's shortest tuple takes on a page. */
-size_t haul_run_shortest(haul_run run);
+size_t haul_tuple_run_shortest(haul_tuple_run run);
 
 /* How many of the run's first tuples fit in that much room on a page. */
-size_t haul_run_fit(haul_run run, size_t room);
+size_t haul_tuple_run_fit(haul_tuple_run run, size_t room);
 
 /*
  * Writes the run's tuples and line pointers to a zeroed page, as RelationPutHeapTuple() would have
  * added them one by one, and returns the page's pd_upper.  The caller writes the page's header.
  * The tuples must fit, and be followed by HAUL_EVEN_COPY bytes before their padding.
  */
-size_t haul_page_fill(char *page, size_t page_size, haul_run run, const haul_stamp *stamp);
+size_t haul_page_fill(char *page, size_t page_size, haul_tuple_run run, const haul_stamp *stamp);
 
 #endif

@@ -89,7 +89,7 @@ haul_layout_overhead(const haul_layout *layout)
 
     for (size_t i = 0; i < layout->count; i++)
     {
-        const haul_attribute *attribute = &layout->attributes[i];
+        const haul_tuple_attribute *attribute = &layout->attributes[i];
 
         size += attribute->alignment - 1;
         if (!is_varlena(attribute->storage))
@@ -114,7 +114,7 @@ haul_layout_offset(const haul_layout *layout, const char *packed, size_t attribu
 
     for (size_t i = 0; i < attribute; i++)
     {
-        const haul_attribute *before = &layout->attributes[i];
+        const haul_tuple_attribute *before = &layout->attributes[i];
 
         if (has_null && (bitmap[i / 8] >> i % 8 & 1) == 0)
             continue;
@@ -145,7 +145,7 @@ haul_tuple_former_create(const haul_layout *layout, const haul_batch *batch)
                                   .null_header = header_with_bitmap(layout->count)};
     for (size_t i = 0; i < layout->count; i++)
     {
-        const haul_attribute *attribute = &layout->attributes[i];
+        const haul_tuple_attribute *attribute = &layout->attributes[i];
         bool constant = attribute->column < 0;
 
         former->steps[i] = (step){

@@ -16,19 +16,19 @@ typedef enum haul_storage
 } haul_storage;
 
 /* One attribute of the table, dropped or not, and where its values come from. */
-typedef struct haul_attribute
+typedef struct haul_tuple_attribute
 {
     haul_storage storage;
     uint32_t width;     /* attlen, unless the attribute is a varlena */
     uint32_t alignment; /* in bytes */
     int column;         /* of the batch, or -1 if every row has `constant` */
     haul_cell constant; /* stored or NULL; its data is followed by padding */
-} haul_attribute;
+} haul_tuple_attribute;
 
 /* The tuples of one table: the core's counterpart of a TupleDesc. */
 typedef struct haul_layout
 {
-    const haul_attribute *attributes;
+    const haul_tuple_attribute *attributes;
     size_t count;
     uint16_t infomask; /* bits of t_infomask that every tuple gets */
 } haul_layout;

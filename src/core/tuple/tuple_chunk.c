@@ -21,7 +21,7 @@
 #define EXPANSION_BYTES ((size_t) 2 << 20)
 #define EXPANSION_FACTOR 16
 
-struct haul_drafter
+struct haul_tuple_chunk_worker
 {
     haul_batch *batch;
     haul_batch *unconverted; /* the checked columns before conversion; NULL if there are none */
@@ -36,7 +36,7 @@ struct haul_drafter
 };
 
 void
-haul_drafter_free(haul_drafter *worker)
+haul_tuple_chunk_worker_free(haul_tuple_chunk_worker *worker)
 {
     if (worker == NULL)
         return;
@@ -47,11 +47,12 @@ haul_drafter_free(haul_drafter *worker)
 }
 
 /* Returns working memory for batches of `capacity` rows, or NULL when memory runs out. */
-static haul_drafter *
-create_worker(const haul_draft_plan *plan, size_t capacity)
+static haul_tuple_chunk_worker *
+create_worker(const haul_tuple_chunk_plan *plan, size_t capacity)
 {
     size_t columns = plan->setup->column_count;
-    haul_drafter *worker = calloc(1, sizeof(*worker) + columns * sizeof(uint16_t) + capacity);
+    haul_tuple_chunk_worker *worker =
+        calloc(1, sizeof(*worker) + columns * sizeof(uint16_t) + capacity);
     bool checks = false;
 
     if (worker == NULL)
@@ -68,33 +69,33 @@ create_worker(const haul_draft_plan *plan, size_t capacity)
         worker->former = haul_tuple_former_create(&plan->layout, worker->batch);
     if (worker->former == NULL || (checks && worker->unconverted == NULL))
     {
-        haul_drafter_free(worker);
+        haul_tuple_chunk_worker_free(worker);
         return NULL;
     }
     return worker;
 }
 
 void
-haul_draft_reset(haul_draft *result, size_t keep)
+haul_tuple_chunk_reset(haul_tuple_chunk *result, size_t keep)
 {
     result->rows = result->bad_rows = result->flagged = 0;
     haul_buffer_reset(&result->tuples, keep);
-    haul_buffer_reset(&result->gaps, keep);
-    haul_buffer_reset(&result->gap_text, keep);
+    haul_buffer_reset(&result->deferred_values, keep);
+    haul_buffer_reset(&result->deferred_text, keep);
 }
 
 void
-haul_draft_free(haul_draft *result)
+haul_tuple_chunk_free(haul_tuple_chunk *result)
 {
     haul_buffer_free(&result->tuples);
-    haul_buffer_free(&result->gaps);
-    haul_buffer_free(&result->gap_text);
+    haul_buffer_free(&result->deferred_values);
+    haul_buffer_free(&result->deferred_text);
     free(result->starts);
 }
 
 /* Lets the four arrays by row take `more` rows.  They share one allocation. */
 static bool
-make_room_for_rows(haul_draft *result, size_t more)
+make_room_for_rows(haul_tuple_chunk *result, size_t more)
 {
     size_t capacity = haul_max(2 * result->capacity, result->rows + more + 1);
     uint32_t *memory;
@@ -123,7 +124,7 @@ make_room_for_rows(haul_draft *result, size_t more)
 }
 
 static void
-flag_row(haul_draft *result, size_t row, uint8_t flag)
+flag_row(haul_tuple_chunk *result, size_t row, uint8_t flag)
 {
     result->flags[row] = flag;
     result->flagged++;
@@ -167,7 +168,8 @@ mark_nulls(const haul_cell *cells, size_t rows, uint8_t *has_null)
  * varlenas need to *varlena_bytes.  Returns whether some tuple may need a null bitmap.
  */
 static bool
-convert_columns(const haul_draft_plan *plan, haul_drafter *worker, size_t *varlena_bytes)
+convert_columns(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *worker,
+                size_t *varlena_bytes)
 {
     haul_batch *batch = worker->batch;
     size_t rows = batch->rows;
@@ -177,7 +179,7 @@ convert_columns(const haul_draft_plan *plan, haul_drafter *worker, size_t *varle
     memset(worker->has_null, 0, rows);
     for (size_t i = 0; i < plan->setup->column_count; i++)
     {
-        const haul_draft_column *column = &plan->columns[i];
+        const haul_tuple_chunk_column *column = &plan->columns[i];
         haul_cell *cells = batch->cells[i];
         bool may_defer = column->checked;
         size_t left;
@@ -207,15 +209,15 @@ convert_columns(const haul_draft_plan *plan, haul_drafter *worker, size_t *varle
 }
 
 /*
- * Copies a cell's data to the text of the deferred values, as haul_gap says, and returns its
- * offset.
+ * Copies a cell's data to the text of the deferred values, as haul_deferred_value says, and returns
+ * its offset.
  */
 static uint32_t
-copy_deferred_data(haul_draft *result, haul_cell cell, haul_deferred_kind kind, bool is_word)
+copy_deferred_data(haul_tuple_chunk *result, haul_cell cell, haul_deferred_kind kind, bool is_word)
 {
-    haul_buffer *text = &result->gap_text;
+    haul_buffer *text = &result->deferred_text;
     size_t length = is_word ? sizeof(cell.word) : cell.length;
-    size_t at = kind == HAUL_GAP_LONG ? haul_align(text->length, 4) + 4 : text->length;
+    size_t at = kind == HAUL_DEFERRED_LONG ? haul_align(text->length, 4) + 4 : text->length;
 
     if (at + length >= UINT32_MAX || haul_buffer_reserve(text, at - text->length + length) == NULL)
     {
@@ -233,12 +235,13 @@ copy_deferred_data(haul_draft *result, haul_cell cell, haul_deferred_kind kind, 
  * is in HAUL_FORM_WORD.  The usual case, a short text to convert, is copied here without a call.
  */
 haul_inline void
-defer_value(haul_draft *result, size_t row, uint16_t column, haul_deferred_kind kind,
+defer_value(haul_tuple_chunk *result, size_t row, uint16_t column, haul_deferred_kind kind,
             haul_cell cell, bool is_word)
 {
-    haul_gap *deferred = (haul_gap *) (result->gaps.data + result->gaps.length);
-    bool has_data = cell.state == HAUL_CELL_VALUE || kind == HAUL_GAP_LONG;
-    size_t at = result->gap_text.length;
+    haul_deferred_value *deferred =
+        (haul_deferred_value *) (result->deferred_values.data + result->deferred_values.length);
+    bool has_data = cell.state == HAUL_CELL_VALUE || kind == HAUL_DEFERRED_LONG;
+    size_t at = result->deferred_text.length;
 
     deferred->row = (uint32_t) row;
     deferred->column = column;
@@ -246,14 +249,14 @@ defer_value(haul_draft *result, size_t row, uint16_t column, haul_deferred_kind 
     deferred->is_null = cell.state == HAUL_CELL_NULL;
     deferred->length = cell.length;
     deferred->text = (uint32_t) at;
-    result->gaps.length += sizeof(*deferred);
-    if (haul_likely(kind == HAUL_GAP_CONVERT && !is_word &&
-                    cell.length < HAUL_SHORT_DEFERRED_TEXT &&
-                    result->gap_text.capacity - at > HAUL_SHORT_DEFERRED_TEXT && at < INT32_MAX))
+    result->deferred_values.length += sizeof(*deferred);
+    if (haul_likely(
+            kind == HAUL_DEFERRED_CONVERT && !is_word && cell.length < HAUL_SHORT_DEFERRED_TEXT &&
+            result->deferred_text.capacity - at > HAUL_SHORT_DEFERRED_TEXT && at < INT32_MAX))
     {
-        char *text = result->gap_text.data + at;
+        char *text = result->deferred_text.data + at;
 
-        result->gap_text.length = at + cell.length + 1;
+        result->deferred_text.length = at + cell.length + 1;
         haul_copy_vectors(text, cell.data, HAUL_SHORT_DEFERRED_TEXT);
         text[cell.length] = '\0';
     }
@@ -266,36 +269,37 @@ defer_value(haul_draft *result, size_t row, uint16_t column, haul_deferred_kind 
  * its domain's check.  Returns whether its row must be flagged, as for a forbidden NULL too.
  */
 static bool
-defer_unusual(const haul_draft_plan *plan, haul_drafter *worker, size_t row, uint16_t i,
-              haul_draft *result)
+defer_unusual(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *worker, size_t row,
+              uint16_t i, haul_tuple_chunk *result)
 {
-    const haul_draft_column *column = &plan->columns[i];
+    const haul_tuple_chunk_column *column = &plan->columns[i];
     haul_cell *cell = &worker->batch->cells[i][row];
-    size_t length_before = result->gaps.length;
+    size_t length_before = result->deferred_values.length;
     bool is_forbidden_null = cell->state == HAUL_CELL_NULL && column->not_null;
 
     if (cell->state == HAUL_CELL_DEFAULT)
     {
-        defer_value(result, result->rows + row, i, HAUL_GAP_DEFAULT, *cell, false);
+        defer_value(result, result->rows + row, i, HAUL_DEFERRED_DEFAULT, *cell, false);
         return true;
     }
     if (cell->state == HAUL_CELL_STORED && cell->length > worker->longest_value &&
         plan->layout.attributes[column->attribute].storage >= HAUL_VARLENA)
     {
-        defer_value(result, result->rows + row, i, HAUL_GAP_LONG, *cell, false);
+        defer_value(result, result->rows + row, i, HAUL_DEFERRED_LONG, *cell, false);
         cell->state = HAUL_CELL_NULL;
         worker->has_null[row] = 1;
     }
     if (column->checked)
-        defer_value(result, result->rows + row, i, HAUL_GAP_CHECK,
+        defer_value(result, result->rows + row, i, HAUL_DEFERRED_CHECK,
                     worker->unconverted->cells[i][row],
                     plan->setup->columns[i].form == HAUL_FORM_WORD);
-    return is_forbidden_null || result->gaps.length > length_before;
+    return is_forbidden_null || result->deferred_values.length > length_before;
 }
 
 /* Records the batch's deferred values, in order of row and column, and flags their rows. */
 static void
-record_deferred(const haul_draft_plan *plan, haul_drafter *worker, haul_draft *result)
+record_deferred(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *worker,
+                haul_tuple_chunk *result)
 {
     const haul_column *columns = plan->setup->columns;
     haul_cell *const *cells = worker->batch->cells;
@@ -304,7 +308,8 @@ record_deferred(const haul_draft_plan *plan, haul_drafter *worker, haul_draft *r
     size_t rows = worker->batch->rows;
 
     /* A cell is deferred twice at most: as a long value, and for its domain's check. */
-    if (!haul_buffer_reserve(&result->gaps, 2 * rows * worker->deferring_count * sizeof(haul_gap)))
+    if (!haul_buffer_reserve(&result->deferred_values,
+                             2 * rows * worker->deferring_count * sizeof(haul_deferred_value)))
     {
         result->out_of_memory = true;
         return;
@@ -318,7 +323,7 @@ record_deferred(const haul_draft_plan *plan, haul_drafter *worker, haul_draft *r
             haul_cell cell = cells[*column][row];
 
             if (cell.state == HAUL_CELL_VALUE)
-                defer_value(result, number, *column, HAUL_GAP_CONVERT, cell,
+                defer_value(result, number, *column, HAUL_DEFERRED_CONVERT, cell,
                             columns[*column].form == HAUL_FORM_WORD);
             needs_server |=
                 cell.state == HAUL_CELL_VALUE || defer_unusual(plan, worker, row, *column, result);
@@ -333,8 +338,8 @@ record_deferred(const haul_draft_plan *plan, haul_drafter *worker, haul_draft *r
  * memory runs out.
  */
 static bool
-form_tuples(const haul_draft_plan *plan, const haul_drafter *worker, bool any_left,
-            size_t varlena_bytes, haul_draft *result)
+form_tuples(const haul_tuple_chunk_plan *plan, const haul_tuple_chunk_worker *worker, bool any_left,
+            size_t varlena_bytes, haul_tuple_chunk *result)
 {
     size_t rows = worker->batch->rows;
     size_t most = rows * worker->overhead + varlena_bytes;
@@ -356,7 +361,7 @@ form_tuples(const haul_draft_plan *plan, const haul_drafter *worker, bool any_le
 
 /* Adds the time since the last stage ended to *total. */
 static void
-end_stage(haul_drafter *worker, int64_t *total)
+end_stage(haul_tuple_chunk_worker *worker, int64_t *total)
 {
     int64_t now = haul_nanoseconds();
 
@@ -366,11 +371,12 @@ end_stage(haul_drafter *worker, int64_t *total)
 
 /* Adds the rows of the worker's batch, just parsed, to the result. */
 static void
-add_batch(const haul_draft_plan *plan, haul_drafter *worker, haul_draft *result)
+add_batch(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *worker,
+          haul_tuple_chunk *result)
 {
     haul_batch *batch = worker->batch;
     size_t rows = batch->rows;
-    size_t used = haul_min(haul_draft_bytes(result), worker->most_result_bytes);
+    size_t used = haul_min(haul_tuple_chunk_bytes(result), worker->most_result_bytes);
     size_t varlena_bytes = 0;
     bool any_left;
 
@@ -392,9 +398,9 @@ add_batch(const haul_draft_plan *plan, haul_drafter *worker, haul_draft *result)
 
 /* Adds a row without a tuple, which ends where `rest` now stands. */
 static void
-add_bad_row(haul_draft *result, const haul_chunk *rest)
+add_bad_row(haul_tuple_chunk *result, const haul_chunk *rest)
 {
-    flag_row(result, result->rows++, HAUL_ROW_BAD);
+    flag_row(result, result->rows++, HAUL_ROW_UNPARSED);
     result->starts[result->rows] = (uint32_t) result->tuples.length;
     result->offsets[result->rows] = (uint32_t) rest->offset;
     result->lines[result->rows] = rest->line;
@@ -402,8 +408,8 @@ add_bad_row(haul_draft *result, const haul_chunk *rest)
 
 /* Empties the result and prepares the worker for a chunk.  Returns false when memory runs out. */
 static bool
-start_chunk(const haul_draft_plan *plan, haul_drafter **worker, const haul_chunk *chunk,
-            haul_draft *result)
+start_chunk(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker **worker,
+            const haul_chunk *chunk, haul_tuple_chunk *result)
 {
     size_t columns = plan->setup->column_count;
     size_t capacity = haul_batch_capacity(columns);
@@ -414,7 +420,7 @@ start_chunk(const haul_draft_plan *plan, haul_drafter **worker, const haul_chunk
     if (*worker == NULL)
         *worker = create_worker(plan, capacity);
 
-    haul_draft_reset(result, SIZE_MAX);
+    haul_tuple_chunk_reset(result, SIZE_MAX);
     result->parsing_nanoseconds = result->converting_nanoseconds = 0;
     if (*worker == NULL || !make_room_for_rows(result, (*worker)->batch->capacity + 1))
         return false;
@@ -427,14 +433,15 @@ start_chunk(const haul_draft_plan *plan, haul_drafter **worker, const haul_chunk
 }
 
 void
-haul_draft_chunk(const haul_draft_plan *plan, haul_drafter **worker, const haul_chunk *chunk,
-                 haul_draft *result)
+haul_tuple_chunk_build(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker **worker,
+                       const haul_chunk *chunk, haul_tuple_chunk *result)
 {
     haul_row_walk walk = plan->walk;
 
     walk.chunk = *chunk;
     result->out_of_memory = !start_chunk(plan, worker, chunk, result);
-    if (walk.chunk.offset < chunk->length && !result->out_of_memory && atomic_load(&plan->futile))
+    if (walk.chunk.offset < chunk->length && !result->out_of_memory &&
+        atomic_load(&plan->leaves_chunks_whole))
     {
         walk.chunk.offset = chunk->length;
         result->bad_rows++;

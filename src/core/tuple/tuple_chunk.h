@@ -18,20 +18,20 @@
 #include "core/value/value.h"
 
 /* One column of the input. */
-typedef struct haul_draft_column
+typedef struct haul_tuple_chunk_column
 {
     haul_codec codec;
     size_t attribute; /* its place in the layout */
     bool not_null;    /* a NULL flags its row, so that the server can refuse it */
     bool checked;     /* a domain with constraints, which the server must apply to every value */
-} haul_draft_column;
+} haul_tuple_chunk_column;
 
 /* What all chunks and threads of a load have in common. */
-typedef struct haul_draft_plan
+typedef struct haul_tuple_chunk_plan
 {
     haul_row_walk walk; /* all but its chunk */
     const haul_setup *setup;
-    const haul_draft_column *columns; /* one for each of the setup's */
+    const haul_tuple_chunk_column *columns; /* one for each of the setup's */
     haul_layout layout;
     size_t longest_tuple;    /* the longest that needs no toasting; longer ones are flagged */
     bool goes_past_bad_rows; /* otherwise a bad row extends to the end of its chunk */
@@ -41,20 +41,21 @@ typedef struct haul_draft_plan
      * While this is set, chunks are not parsed: each becomes one bad row, for the server's parser.
      * The main thread sets it when it would redo most of the work anyway.  No other member changes.
      */
-    atomic_bool futile;
-} haul_draft_plan;
+    atomic_bool leaves_chunks_whole;
+} haul_tuple_chunk_plan;
 
 /* What the server has to do for a deferred value. */
 typedef enum haul_deferred_kind
 {
-    HAUL_GAP_CONVERT, /* convert a value, which is in the column's form */
-    HAUL_GAP_CHECK,   /* check a domain: the value as read, or NULL; the tuple has it converted */
-    HAUL_GAP_DEFAULT, /* evaluate the column's default */
-    HAUL_GAP_LONG     /* insert a converted varlena that is too long for a packed tuple */
+    HAUL_DEFERRED_CONVERT, /* convert a value, which is in the column's form */
+    HAUL_DEFERRED_CHECK,   /* check a domain: the value as read, or NULL; the tuple has it converted
+                            */
+    HAUL_DEFERRED_DEFAULT, /* evaluate the column's default */
+    HAUL_DEFERRED_LONG     /* insert a converted varlena that is too long for a packed tuple */
 } haul_deferred_kind;
 
 /* One deferred value.  A chunk's are in order of row, then column. */
-typedef struct haul_gap
+typedef struct haul_deferred_value
 {
     uint32_t row;
     uint16_t column;
@@ -62,22 +63,22 @@ typedef struct haul_gap
     bool is_null;
 
     /*
-     * The cell's length, and where in gap_text a copy of its data is.  Text is NUL-terminated, and
-     * a long value is aligned and follows four bytes of room for its header.
+     * The cell's length, and where in deferred_text a copy of its data is.  Text is NUL-terminated,
+     * and a long value is aligned and follows four bytes of room for its header.
      */
     uint32_t length;
     uint32_t text;
-} haul_gap;
+} haul_deferred_value;
 
 /* A deferred value's text that is shorter than this is cheap to record: two vectors copy it. */
 #define HAUL_SHORT_DEFERRED_TEXT 32
 
 /* A row's flag is 0 or one of these. */
 #define HAUL_ROW_NEEDS_SERVER 1 /* for a deferred value, a forbidden NULL, or toasting */
-#define HAUL_ROW_BAD 2          /* the format refused the row, which has no tuple */
+#define HAUL_ROW_UNPARSED 2     /* the format refused the row, which has no tuple */
 
 /* The tuples of one chunk.  A zeroed one is ready for use, and keeps its memory for the next. */
-typedef struct haul_draft
+typedef struct haul_tuple_chunk
 {
     size_t rows; /* bad ones included */
     size_t bad_rows;
@@ -92,37 +93,37 @@ typedef struct haul_draft
     uint8_t *flags;    /* one for each row */
     size_t capacity;   /* of those four arrays */
 
-    haul_buffer gaps;     /* an array of haul_gap */
-    haul_buffer gap_text; /* their data */
+    haul_buffer deferred_values; /* an array of haul_deferred_value */
+    haul_buffer deferred_text;   /* their data */
 
     int64_t parsing_nanoseconds;
     int64_t converting_nanoseconds; /* and forming the tuples */
 
     bool out_of_memory; /* if set, nothing else here is valid */
     haul_error error;   /* of the last bad row */
-} haul_draft;
+} haul_tuple_chunk;
 
 /* One thread's working memory. */
-typedef struct haul_drafter haul_drafter;
+typedef struct haul_tuple_chunk_worker haul_tuple_chunk_worker;
 
 /*
  * Replaces the result's contents with the chunk's rows.  Any thread.  *worker is NULL at first, and
  * is created here.  The result does not point into the chunk.
  */
-void haul_draft_chunk(const haul_draft_plan *plan, haul_drafter **worker, const haul_chunk *chunk,
-                      haul_draft *result);
+void haul_tuple_chunk_build(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker **worker,
+                            const haul_chunk *chunk, haul_tuple_chunk *result);
 
 /* The memory that the contents take. */
 haul_inline size_t
-haul_draft_bytes(const haul_draft *result)
+haul_tuple_chunk_bytes(const haul_tuple_chunk *result)
 {
-    return result->tuples.length + result->gaps.length + result->gap_text.length;
+    return result->tuples.length + result->deferred_values.length + result->deferred_text.length;
 }
 
 /* Empties the result, and frees each buffer that an unusual chunk has grown past `keep` bytes. */
-void haul_draft_reset(haul_draft *result, size_t keep);
+void haul_tuple_chunk_reset(haul_tuple_chunk *result, size_t keep);
 
-void haul_draft_free(haul_draft *result);
-void haul_drafter_free(haul_drafter *worker);
+void haul_tuple_chunk_free(haul_tuple_chunk *result);
+void haul_tuple_chunk_worker_free(haul_tuple_chunk_worker *worker);
 
 #endif

@@ -99,10 +99,10 @@ encode_batch(const haul_write_plan *plan, haul_batch *batch, haul_write_job *job
 static void
 leave_pending(haul_write_worker *worker, haul_write_job *job)
 {
-    haul_batch *spare = job->parked[job->parked_count];
+    haul_batch *spare = job->pending[job->pending_count];
 
     job->pending_bytes += haul_arena_bytes(worker->batch->arena);
-    job->parked[job->parked_count++] = worker->batch;
+    job->pending[job->pending_count++] = worker->batch;
     worker->batch = spare;
 }
 
@@ -112,11 +112,11 @@ haul_write_job_reset(haul_write_job *job)
     size_t keep = most_result_bytes(job);
 
     haul_buffer_reset(&job->output, keep);
-    for (size_t i = 0; job->pending_bytes > keep / 2 && i < job->parked_count; i++)
-        haul_arena_free(job->parked[i]->arena);
+    for (size_t i = 0; job->pending_bytes > keep / 2 && i < job->pending_count; i++)
+        haul_arena_free(job->pending[i]->arena);
     job->row_ends.length = 0;
     job->rows = 0;
-    job->parked_count = 0;
+    job->pending_count = 0;
     job->pending_bytes = 0;
     job->error.kind = HAUL_ERROR_NONE;
 }
@@ -125,7 +125,7 @@ haul_write_job_reset(haul_write_job *job)
 static void
 make_result(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
 {
-    while (job->next_tuple < haul_write_job_tuples(job) && job->parked_count < HAUL_MOST_PENDING &&
+    while (job->next_tuple < haul_write_job_tuples(job) && job->pending_count < HAUL_MOST_PENDING &&
            job->output.length + job->pending_bytes < most_result_bytes(job))
     {
         if (!allocate_missing(plan, worker, job))
@@ -133,7 +133,7 @@ make_result(const haul_write_plan *plan, haul_write_worker *worker, haul_write_j
             haul_fail_memory(&job->error);
             return;
         }
-        if (!print_batch(plan, worker, job) || job->parked_count > 0)
+        if (!print_batch(plan, worker, job) || job->pending_count > 0)
             leave_pending(worker, job);
         else if (!encode_batch(plan, worker->batch, job))
             return;
@@ -160,7 +160,7 @@ haul_write_job_free(haul_write_job *job)
     haul_buffer_free(&job->output);
     haul_buffer_free(&job->row_ends);
     for (size_t i = 0; i < HAUL_MOST_PENDING; i++)
-        haul_batch_free(job->parked[i]);
+        haul_batch_free(job->pending[i]);
     free(job->unfinished);
 }
 

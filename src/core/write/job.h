@@ -51,8 +51,8 @@ typedef struct haul_write_job
     size_t rows;
 
     /* ...then, from the first batch with a value that needs the server, printed batches... */
-    haul_batch *parked[HAUL_MOST_PENDING];
-    size_t parked_count;
+    haul_batch *pending[HAUL_MOST_PENDING];
+    size_t pending_count;
     bool *unfinished; /* for each column: whether it has such values */
 
     /* ...and then perhaps an error. */

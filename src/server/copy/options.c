@@ -121,12 +121,12 @@ load_plugin(const haul_copy_statement *statement, const DefElem *option, const c
     const haul_format *format;
     haul_error error;
 
-    if (!haul_format_exists(haul_plugin_folder(), name))
+    if (!haul_format_exists(haul_server_plugin_folder(), name))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("COPY format \"%s\" not recognized", name),
                 errhint("Valid formats are: %s.", haul_format_names()),
                 parser_errposition(statement->pstate, option->location));
-    format = haul_format_load(haul_plugin_folder(), name, &error);
+    format = haul_format_load(haul_server_plugin_folder(), name, &error);
     if (format == NULL)
         haul_raise(&error);
     if (is_from ? format->reader == NULL : format->writer == NULL)
@@ -255,7 +255,8 @@ haul_options_are_extended(const CopyStmt *copy)
     const char *name = format_name(find_option(copy->options, "format"));
 
     return find_option(copy->options, "compression") != NULL ||
-           (haul_format_builtin(name) == NULL && haul_format_exists(haul_plugin_folder(), name));
+           (haul_format_builtin(name) == NULL &&
+            haul_format_exists(haul_server_plugin_folder(), name));
 }
 
 /* Turns flags by attribute into flags by column of the COPY. */

@@ -132,7 +132,7 @@ insert_slots(const haul_existing_pages *pages, TupleTableSlot **slots, int count
 }
 
 void
-haul_insert_in_free_space(const haul_existing_pages *pages, haul_run tuples)
+haul_insert_in_free_space(const haul_existing_pages *pages, haul_tuple_run tuples)
 {
     const haul_stamp no_stamp = {0};
 

@@ -45,7 +45,7 @@ size_t haul_find_free_space(const haul_existing_pages *pages, size_t footprint, 
  * Inserts up to a page's worth of tuples, none of which may point to TOAST data.  Tuple i is then
  * at slots->slots[i]->tts_tid.
  */
-void haul_insert_in_free_space(const haul_existing_pages *pages, haul_run tuples);
+void haul_insert_in_free_space(const haul_existing_pages *pages, haul_tuple_run tuples);
 
 /* The same for one tuple of any length, which the server toasts. */
 void haul_insert_tuple_in_free_space(const haul_existing_pages *pages, HeapTuple tuple);

@@ -36,7 +36,7 @@ StaticAssertDecl(HAUL_PACKED_HEADER == SizeOfMultiInsertTuple &&
 
 /* Makes a heap page of zeroed memory and the tuples.  PageInit() would clear the page once more. */
 static void
-fill_page(Page page, haul_run tuples, const haul_stamp *stamp, bool frozen)
+fill_page(Page page, haul_tuple_run tuples, const haul_stamp *stamp, bool frozen)
 {
     PageHeader header = (PageHeader) page;
 
@@ -51,7 +51,7 @@ fill_page(Page page, haul_run tuples, const haul_stamp *stamp, bool frozen)
 
 /* Writes heap_multi_insert()'s WAL record for a new page.  The packed tuples are its body. */
 static XLogRecPtr
-log_page(Buffer buffer, haul_run tuples, uint8 flags)
+log_page(Buffer buffer, haul_tuple_run tuples, uint8 flags)
 {
     const char *first = tuples.bytes + tuples.starts[0];
     const char *last = tuples.bytes + tuples.starts[tuples.count - 1];
@@ -75,7 +75,7 @@ log_page(Buffer buffer, haul_run tuples, uint8 flags)
 }
 
 bool
-haul_write_page(haul_page_writer *writer, Buffer buffer, haul_run tuples, bool ends_batch)
+haul_write_page(haul_page_writer *writer, Buffer buffer, haul_tuple_run tuples, bool ends_batch)
 {
     Relation table = writer->table;
     Page page = BufferGetPage(buffer);
@@ -85,7 +85,7 @@ haul_write_page(haul_page_writer *writer, Buffer buffer, haul_run tuples, bool e
                   (RelationIsLogicallyLogged(table) ? XLH_INSERT_CONTAINS_NEW_TUPLE : 0);
 
     Assert(tuples.count > 0 && tuples.count <= MaxHeapTuplesPerPage);
-    Assert(tuples.count == haul_run_fit(tuples, BLCKSZ - SizeOfPageHeaderData));
+    Assert(tuples.count == haul_tuple_run_fit(tuples, BLCKSZ - SizeOfPageHeaderData));
     Assert(CritSectionCount == 0);
     if (writer->frozen)
         visibilitymap_pin(table, stamp.block, &writer->map);

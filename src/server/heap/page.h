@@ -26,6 +26,7 @@ typedef struct haul_page_writer
  * a row whose chunks are written is still to come, and true for the last page before any other
  * insert or the end of the statement.
  */
-bool haul_write_page(haul_page_writer *writer, Buffer buffer, haul_run tuples, bool ends_batch);
+bool haul_write_page(haul_page_writer *writer, Buffer buffer, haul_tuple_run tuples,
+                     bool ends_batch);
 
 #endif

@@ -13,13 +13,13 @@
 #define FEWEST_PAGES 3
 
 static inline size_t
-footprint_of(haul_run run, size_t tuple)
+footprint_of(haul_tuple_run run, size_t tuple)
 {
     return haul_packed_footprint(run.starts[tuple + 1] - run.starts[tuple]);
 }
 
 size_t
-haul_plan_pages(haul_page_plan *plan, haul_run queue, size_t room, bool all)
+haul_plan_pages(haul_page_plan *plan, haul_tuple_run queue, size_t room, bool all)
 {
     size_t gaps[HAUL_LARGEST_EXTENSION];
     size_t shortest = room;
@@ -48,7 +48,7 @@ haul_plan_pages(haul_page_plan *plan, haul_run queue, size_t room, bool all)
         gaps[plan->count] = next < queue.count ? room - Min(used, room) : 0;
         plan->firsts[++plan->count] = next;
     }
-    plan->tuples = haul_run_part(queue, 0, plan->firsts[plan->count]);
+    plan->tuples = haul_tuple_run_part(queue, 0, plan->firsts[plan->count]);
 
     for (uint32 page = 0; page < plan->count; page++)
         usable += gaps[page] >= shortest ? gaps[page] : 0;
@@ -58,7 +58,7 @@ haul_plan_pages(haul_page_plan *plan, haul_run queue, size_t room, bool all)
 /* Tuples that are being shared out among pages. */
 typedef struct packing
 {
-    haul_run queue;
+    haul_tuple_run queue;
     size_t room;
     uint8 *page_of; /* for each tuple */
     uint32 page_count;
@@ -110,7 +110,7 @@ place_longest_first(packing *pages, size_t count, uint32 most)
 static void
 adopt(haul_page_plan *plan, const packing *pages, size_t count)
 {
-    haul_run queue = pages->queue;
+    haul_tuple_run queue = pages->queue;
     char *bytes = palloc(queue.starts[count] - queue.starts[0] + HAUL_EVEN_COPY + HAUL_PADDING);
     uint32 *starts = palloc((count + 1) * sizeof(uint32));
     size_t next[HAUL_LARGEST_EXTENSION] = {0};
@@ -136,7 +136,7 @@ adopt(haul_page_plan *plan, const packing *pages, size_t count)
         memcpy(bytes + starts[plan->moved_to[tuple]], queue.bytes + queue.starts[tuple],
                queue.starts[tuple + 1] - queue.starts[tuple]);
 
-    plan->tuples = (haul_run){bytes, starts, count};
+    plan->tuples = (haul_tuple_run){bytes, starts, count};
     plan->count = pages->page_count;
 }
 
@@ -145,7 +145,7 @@ adopt(haul_page_plan *plan, const packing *pages, size_t count)
  * Its last page would be half empty, were the tuples that follow not added for as long as they fit.
  */
 void
-haul_fill_gaps(haul_page_plan *plan, haul_run queue, size_t room, bool all)
+haul_fill_gaps(haul_page_plan *plan, haul_tuple_run queue, size_t room, bool all)
 {
     packing pages = {.queue = queue, .room = room};
     size_t bytes_before = queue.starts[plan->tuples.count] - queue.starts[0];

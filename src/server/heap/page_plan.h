@@ -12,7 +12,7 @@
 /* The pages of one extension: page i has `tuples` from firsts[i] to firsts[i + 1]. */
 typedef struct haul_page_plan
 {
-    haul_run tuples;  /* the queue's first ones, or a copy of those in another order */
+    haul_tuple_run tuples; /* the queue's first ones, or a copy of those in another order */
     uint32 *moved_to; /* for such a copy, where each of the queue's tuples is in it; else NULL */
     uint32 count;
     size_t firsts[HAUL_LARGEST_EXTENSION + 1];
@@ -24,13 +24,13 @@ typedef struct haul_page_plan
  * The queue's last page might take more, so it is left out unless `all` are wanted.  Returns the
  * room that is left on full pages in gaps which the shortest of the plan's tuples would fit.
  */
-size_t haul_plan_pages(haul_page_plan *plan, haul_run queue, size_t room, bool all);
+size_t haul_plan_pages(haul_page_plan *plan, haul_tuple_run queue, size_t room, bool all);
 
 /*
  * Changes that plan so that short tuples fill the gaps, if that makes the pages fuller.  The copy
  * of the tuples is made in the current memory context.
  */
-void haul_fill_gaps(haul_page_plan *plan, haul_run queue, size_t room, bool all);
+void haul_fill_gaps(haul_page_plan *plan, haul_tuple_run queue, size_t room, bool all);
 
 /* Where the queue's tuple is, once the blocks are known.  *page is a guess, and is kept up. */
 static inline ItemPointerData

@@ -74,7 +74,7 @@ struct haul_store
     uint32 written;          /* pages so far */
     BlockNumber last_block;  /* the page last built */
 
-    /* The queue, laid out as a haul_run.  `lines` is kept only if there is a `stored`. */
+    /* The queue, laid out as a haul_tuple_run.  `lines` is kept only if there is a `stored`. */
     char *bytes;
     uint32 *starts;
     uint64 *lines;
@@ -147,10 +147,10 @@ reserve(haul_store *store, size_t rows, size_t bytes)
 }
 
 /* Returns the queue's tuples from `first` on. */
-static haul_run
+static haul_tuple_run
 queue_from(const haul_store *store, size_t first)
 {
-    return (haul_run){store->bytes, store->starts + first, store->count - first};
+    return (haul_tuple_run){store->bytes, store->starts + first, store->count - first};
 }
 
 /* Removes the queue's first tuples, which have been written. */
@@ -201,12 +201,12 @@ find_room(const haul_store *store, size_t footprint, size_t shortest)
 static size_t
 fill_free_space(haul_store *store)
 {
-    size_t shortest = haul_run_shortest(queue_from(store, 0));
+    size_t shortest = haul_tuple_run_shortest(queue_from(store, 0));
     size_t done = 0;
 
     while (done < store->count)
     {
-        haul_run rest = queue_from(store, done);
+        haul_tuple_run rest = queue_from(store, done);
         size_t room =
             find_room(store, haul_packed_footprint(rest.starts[1] - rest.starts[0]), shortest);
         MemoryContext before;
@@ -216,7 +216,7 @@ fill_free_space(haul_store *store)
             break;
 
         rest.count = Min(rest.count, MaxHeapTuplesPerPage);
-        rest.count = haul_run_fit(rest, room);
+        rest.count = haul_tuple_run_fit(rest, room);
         Assert(rest.count > 0);
         before = MemoryContextSwitchTo(store->shared->scratch);
         haul_insert_in_free_space(&store->existing, rest);
@@ -245,7 +245,7 @@ leaves_many_gaps(const haul_store *store)
 static bool
 plan_extension(haul_store *store, size_t first, bool all, haul_page_plan *plan)
 {
-    haul_run queue = queue_from(store, first);
+    haul_tuple_run queue = queue_from(store, first);
 
     store->gap_bytes += haul_plan_pages(plan, queue, store->page_room, all);
     store->pages_planned += plan->count;
@@ -293,8 +293,8 @@ write_pages(haul_store *store, haul_page_plan *plan, bool ends_full)
         HAUL_FAULT_POINT("blocks_added");
         for (uint32 i = 0; i < added; i++)
         {
-            haul_run tuples = haul_run_part(plan->tuples, plan->firsts[page],
-                                            plan->firsts[page + 1] - plan->firsts[page]);
+            haul_tuple_run tuples = haul_tuple_run_part(
+                plan->tuples, plan->firsts[page], plan->firsts[page + 1] - plan->firsts[page]);
             bool ends_queue = tuples.starts + tuples.count == store->starts + store->count;
 
             Assert(page < plan->count && (plan->moved_to == NULL || !store->awaits_toasted_row));
@@ -374,7 +374,7 @@ drain_if_full(haul_store *store)
 }
 
 void
-haul_store_add_run(haul_store *store, haul_run tuples, uint64 first_line, const uint32 *lines)
+haul_store_add_run(haul_store *store, haul_tuple_run tuples, uint64 first_line, const uint32 *lines)
 {
     size_t bytes = tuples.starts[tuples.count] - tuples.starts[0];
     char *to = reserve(store, tuples.count, bytes);

@@ -42,7 +42,8 @@ haul_store *haul_store_begin(haul_store_shared *shared, Relation table, int opti
                              haul_step *step, haul_row_stored stored, void *owner);
 
 /* Takes tuples that need no toasting.  Tuple i is from line first_line + lines[i]. */
-void haul_store_add_run(haul_store *store, haul_run tuples, uint64 first_line, const uint32 *lines);
+void haul_store_add_run(haul_store *store, haul_tuple_run tuples, uint64 first_line,
+                        const uint32 *lines);
 
 /* Takes one row of any length. */
 void haul_store_add_slot(haul_store *store, TupleTableSlot *slot, uint64 line);

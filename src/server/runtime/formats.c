@@ -19,7 +19,7 @@ PGDLLEXPORT Datum haul_list_formats(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(haul_list_formats);
 
 const char *
-haul_plugin_folder(void)
+haul_server_plugin_folder(void)
 {
     static char folder[MAXPGPATH];
 
@@ -35,7 +35,7 @@ haul_format_names(void)
     StringInfoData names;
 
     initStringInfo(&names);
-    while (haul_format_next(haul_plugin_folder(), name))
+    while (haul_format_next(haul_server_plugin_folder(), name))
         appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "", name);
     return names.data;
 }
@@ -84,10 +84,10 @@ haul_list_formats(PG_FUNCTION_ARGS)
     char name[HAUL_FORMAT_NAME_SIZE] = "";
 
     InitMaterializedSRF(fcinfo, 0);
-    while (haul_format_next(haul_plugin_folder(), name))
+    while (haul_format_next(haul_server_plugin_folder(), name))
     {
         haul_error error;
-        const haul_format *format = haul_format_load(haul_plugin_folder(), name, &error);
+        const haul_format *format = haul_format_load(haul_server_plugin_folder(), name, &error);
 
         if (format != NULL)
             put_format((ReturnSetInfo *) fcinfo->resultinfo, format);

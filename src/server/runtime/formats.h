@@ -7,7 +7,7 @@
 #include "pg_haul/format.h"
 
 /* The only folder that plug-ins are loaded from.  No setting moves it. */
-const char *haul_plugin_folder(void);
+const char *haul_server_plugin_folder(void);
 
 /* Every format's name, with commas between, in the current memory context. */
 char *haul_format_names(void);

@@ -167,7 +167,8 @@ describe_generated_columns(const haul_insert_context *context, Relation table, c
 }
 
 haul_check_steps
-haul_describe_table(const haul_insert_context *context, ResultRelInfo *table, const uint64 *rows)
+haul_describe_row_steps(const haul_insert_context *context, ResultRelInfo *table,
+                        const uint64 *rows)
 {
     describe_triggers(context, table, rows);
     return (haul_check_steps){

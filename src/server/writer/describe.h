@@ -20,8 +20,8 @@ void haul_describe_statement_triggers(const haul_insert_context *context);
  * Makes the steps of a table's row triggers, foreign keys, generated columns and CHECK constraints.
  * `rows` counts the table's rows.
  */
-haul_check_steps haul_describe_table(const haul_insert_context *context, ResultRelInfo *table,
-                                     const uint64 *rows);
+haul_check_steps haul_describe_row_steps(const haul_insert_context *context, ResultRelInfo *table,
+                                         const uint64 *rows);
 
 /* Returns the step for storing a table's rows by that method. */
 haul_step *haul_describe_store(const haul_insert_context *context, const ResultRelInfo *table,

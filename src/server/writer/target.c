@@ -35,7 +35,7 @@ haul_target_create(haul_insert_context *context, ResultRelInfo *table)
                             .method_rows = haul_steps_new_counter(context->options.steps)};
     target->buffer.stage = &target->after_insert;
     target->buffer.was_empty = is_empty_heap(table->ri_RelationDesc);
-    target->check_steps = haul_describe_table(context, table, target->after_insert.rows);
+    target->check_steps = haul_describe_row_steps(context, table, target->after_insert.rows);
     return target;
 }
 
@@ -157,7 +157,7 @@ haul_target_store_row(haul_target_table *target, haul_pending_row row)
         /* A run of one tuple.  starts[0], which is 0, also serves as the tuple's line offset. */
         const uint32 starts[] = {0, (uint32) haul_align(haul_packed_length(row.packed), 2)};
 
-        haul_store_add_run(target->store, (haul_run){row.packed, starts, 1}, position->line,
+        haul_store_add_run(target->store, (haul_tuple_run){row.packed, starts, 1}, position->line,
                            starts);
     }
     else

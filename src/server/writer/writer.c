@@ -287,7 +287,7 @@ haul_writer_takes_runs(haul_table_writer *writer)
 }
 
 void
-haul_writer_add_run(haul_table_writer *writer, haul_run tuples, uint64 first_line,
+haul_writer_add_run(haul_table_writer *writer, haul_tuple_run tuples, uint64 first_line,
                     const uint32 *lines)
 {
     haul_target_table *target = target_of(writer, writer->context.root);

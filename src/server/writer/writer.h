@@ -50,7 +50,7 @@ bool haul_writer_takes_runs(haul_table_writer *writer);
  * Adds tuples that need no toasting and break no NOT NULL constraint.  Tuple i comes from line
  * first_line + lines[i].
  */
-void haul_writer_add_run(haul_table_writer *writer, haul_run tuples, uint64 first_line,
+void haul_writer_add_run(haul_table_writer *writer, haul_tuple_run tuples, uint64 first_line,
                          const uint32 *lines);
 
 /*

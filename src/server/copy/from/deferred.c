@@ -113,7 +113,7 @@ receive_value(const haul_row_completer *self, const column_state *column, char *
 
 /* Applies the constraints of the column's domain, if it has any. */
 static void
-check_domain(haul_row_completer *self, const haul_gap *deferred, NullableDatum value)
+check_domain(haul_row_completer *self, const haul_deferred_value *deferred, NullableDatum value)
 {
     column_state *column = &self->columns[deferred->column];
 
@@ -124,7 +124,7 @@ check_domain(haul_row_completer *self, const haul_gap *deferred, NullableDatum v
 
 /* Points the position at the value, and returns the value's data in the database's encoding. */
 static char *
-point_at_value(haul_row_completer *self, const haul_gap *deferred, char *data)
+point_at_value(haul_row_completer *self, const haul_deferred_value *deferred, char *data)
 {
     haul_copy_position *position = &self->parser->position;
     const column_state *column = &self->columns[deferred->column];
@@ -144,14 +144,15 @@ point_at_value(haul_row_completer *self, const haul_gap *deferred, char *data)
 
 /* Converts a value, or checks one that the core has converted.  False if ON_ERROR skips the row. */
 static bool
-convert_value(haul_row_completer *self, const haul_gap *deferred, char *data, NullableDatum *value)
+convert_value(haul_row_completer *self, const haul_deferred_value *deferred, char *data,
+              NullableDatum *value)
 {
     const column_state *column = &self->columns[deferred->column];
     haul_form form = self->plan->setup.columns[deferred->column].form;
     char *text = point_at_value(self, deferred, data);
 
     /* domain_check() cannot fail softly, so ON_ERROR needs the domain's input function. */
-    if (deferred->kind == HAUL_GAP_CHECK &&
+    if (deferred->kind == HAUL_DEFERRED_CHECK &&
         !(self->parser->on_error.skips_rows && form == HAUL_FORM_TEXT))
     {
         check_domain(self, deferred, *value);
@@ -177,7 +178,8 @@ convert_value(haul_row_completer *self, const haul_gap *deferred, char *data, Nu
 
 /* Makes the value of a cell that asks for its column's default, which may be NULL. */
 static void
-evaluate_default_cell(haul_row_completer *self, const haul_gap *deferred, NullableDatum *value)
+evaluate_default_cell(haul_row_completer *self, const haul_deferred_value *deferred,
+                      NullableDatum *value)
 {
     haul_copy_position *position = &self->parser->position;
     const column_state *column = &self->columns[deferred->column];
@@ -218,7 +220,7 @@ reason_for_conversion(const haul_codec *codec)
 
 /* Returns the step that the work on a deferred value belongs to, or NULL. */
 static haul_step *
-step_of_value(haul_row_completer *self, const haul_gap *deferred)
+step_of_value(haul_row_completer *self, const haul_deferred_value *deferred)
 {
     const haul_copy_plan *plan = self->plan;
     column_state *column = &self->columns[deferred->column];
@@ -226,19 +228,19 @@ step_of_value(haul_row_completer *self, const haul_gap *deferred)
 
     switch (deferred->kind)
     {
-        case HAUL_GAP_CONVERT:
+        case HAUL_DEFERRED_CONVERT:
             if (unlikely(column->convert_step == NULL))
                 column->convert_step = haul_step_for(
                     &plan->statement->steps, HAUL_STEP_CONVERT, name, HAUL_METHOD_FUNCTION,
                     reason_for_conversion(&plan->core.columns[deferred->column].codec));
             return column->convert_step;
-        case HAUL_GAP_CHECK:
+        case HAUL_DEFERRED_CHECK:
             if (unlikely(column->check_step == NULL))
                 column->check_step = haul_step_for(
                     &plan->statement->steps, HAUL_STEP_CHECK, name, HAUL_METHOD_ROW_BY_ROW,
                     "the server evaluates the constraints of the domain");
             return column->check_step;
-        case HAUL_GAP_DEFAULT:
+        case HAUL_DEFERRED_DEFAULT:
             if (column->default_step == NULL && plan->column_defaults[column->number] != NULL)
                 column->default_step = haul_default_step(plan, column->number, false);
             return column->default_step;
@@ -252,8 +254,8 @@ step_of_value(haul_row_completer *self, const haul_gap *deferred)
  * position then still names the column.
  */
 static pg_noinline bool
-make_value(haul_row_completer *self, const haul_deferred_list *list, const haul_gap *deferred,
-           NullableDatum *value)
+make_value(haul_row_completer *self, const haul_deferred_list *list,
+           const haul_deferred_value *deferred, NullableDatum *value)
 {
     const TupleTableSlot *slot = self->values_slot;
     int number = self->columns[deferred->column].number;
@@ -266,15 +268,15 @@ make_value(haul_row_completer *self, const haul_deferred_list *list, const haul_
         step->rows++;
 
     /* The value to check is in the slot or, if it is long, has just been made. */
-    if (deferred->kind == HAUL_GAP_CHECK)
+    if (deferred->kind == HAUL_DEFERRED_CHECK)
         *value = deferred > list->first && deferred[-1].column == deferred->column
                      ? value[-1]
                      : (NullableDatum){slot->tts_values[number], slot->tts_isnull[number]};
 
     haul_forget_column(&self->parser->position);
-    if (deferred->kind == HAUL_GAP_LONG)
+    if (deferred->kind == HAUL_DEFERRED_LONG)
         *value = (NullableDatum){.value = long_value(data, deferred->length)};
-    else if (deferred->kind == HAUL_GAP_DEFAULT)
+    else if (deferred->kind == HAUL_DEFERRED_DEFAULT)
         evaluate_default_cell(self, deferred, value);
     else
         made = convert_value(self, deferred, data, value);
@@ -339,13 +341,14 @@ make_values(haul_row_completer *self, const haul_deferred_list *list)
     haul_copy_position *position = &self->parser->position;
     NullableDatum *value = self->values;
 
-    for (const haul_gap *deferred = list->first; deferred < list->end; deferred++, value++)
+    for (const haul_deferred_value *deferred = list->first; deferred < list->end;
+         deferred++, value++)
     {
         const column_state *column = &self->columns[deferred->column];
         bool made;
 
         /* In a table of unknown types every value is of this kind, so it has a short way. */
-        if (likely(deferred->kind == HAUL_GAP_CONVERT && column->is_plain_text &&
+        if (likely(deferred->kind == HAUL_DEFERRED_CONVERT && column->is_plain_text &&
                    column->convert_step != NULL && haul_step_pass(column->convert_step)))
         {
             char *text = list->text + deferred->text;
@@ -458,7 +461,8 @@ assemble_row(haul_row_completer *self, const char *packed, const haul_deferred_l
     if (!makes_first && !make_values(self, list))
         return false;
 
-    for (const haul_gap *deferred = list->first; deferred < list->end; deferred++, value++)
+    for (const haul_deferred_value *deferred = list->first; deferred < list->end;
+         deferred++, value++)
     {
         int number = self->columns[deferred->column].number;
 

@@ -16,8 +16,8 @@ haul_row_completer *haul_row_completer_create(const haul_copy_plan *plan,
 /* One row's part of a chunk's deferred values.  `first` equals `end` if it has none. */
 typedef struct haul_deferred_list
 {
-    const haul_gap *first;
-    const haul_gap *end;
+    const haul_deferred_value *first;
+    const haul_deferred_value *end;
     char *text; /* the chunk's copies of those values */
 } haul_deferred_list;
 

@@ -36,11 +36,11 @@ typedef struct copy_loop
     haul_table_writer *writer;
     haul_row_completer *completer; /* made on first use */
 
-    const haul_chunk *chunk; /* the current chunk... */
-    haul_draft *formed;      /* ...and what the core has made of it */
-    uint64 first_line;       /* what that chunk's lines count from */
-    size_t next_deferred;    /* the first of its deferred values that no row has taken */
-    bool ended;              /* the data has ended, whatever is left of the input */
+    const haul_chunk *chunk;  /* the current chunk... */
+    haul_tuple_chunk *formed; /* ...and what the core has made of it */
+    uint64 first_line;        /* what that chunk's lines count from */
+    size_t next_deferred;     /* the first of its deferred values that no row has taken */
+    bool ended;               /* the data has ended, whatever is left of the input */
 
     uint64 chunk_bytes;   /* of all the chunks so far */
     uint64 tuple_bytes;   /* of all that was formed from them */
@@ -138,7 +138,7 @@ insert_parsed_rows(copy_loop *loop)
 static void
 hand_back_row(copy_loop *loop, size_t row)
 {
-    const haul_draft *formed = loop->formed;
+    const haul_tuple_chunk *formed = loop->formed;
     uint32 lines_after = formed->lines[row + 1];
 
     haul_server_parser_feed(loop->parser, formed->offsets[row], formed->offsets[row + 1],
@@ -182,7 +182,7 @@ hand_back_header(copy_loop *loop)
 static void
 take_bad_row(copy_loop *loop, size_t row)
 {
-    const haul_draft *formed = loop->formed;
+    const haul_tuple_chunk *formed = loop->formed;
 
     /* The row may end the data, and the parser then waits for the sender to say so too. */
     if (row + 1 == formed->rows && !loop->chunk->last && loop->input->source.size < 0 &&
@@ -204,8 +204,9 @@ take_bad_row(copy_loop *loop, size_t row)
 static haul_deferred_list
 deferred_values_of(copy_loop *loop, size_t row)
 {
-    const haul_gap *all = (const haul_gap *) loop->formed->gaps.data;
-    size_t count = loop->formed->gaps.length / sizeof(haul_gap);
+    const haul_deferred_value *all =
+        (const haul_deferred_value *) loop->formed->deferred_values.data;
+    size_t count = loop->formed->deferred_values.length / sizeof(haul_deferred_value);
     size_t first = loop->next_deferred;
 
     if (first == count)
@@ -214,7 +215,7 @@ deferred_values_of(copy_loop *loop, size_t row)
     while (loop->next_deferred < count && all[loop->next_deferred].row == row)
         loop->next_deferred++;
     return (haul_deferred_list){all + first, all + loop->next_deferred,
-                                loop->formed->gap_text.data};
+                                loop->formed->deferred_text.data};
 }
 
 /*
@@ -226,7 +227,7 @@ static bool
 parser_must_skip(const copy_loop *loop, size_t row)
 {
     return loop->parser->on_error.skips_rows && loop->statement->builtin &&
-           (row + 1 == loop->formed->rows || loop->formed->flags[row + 1] == HAUL_ROW_BAD);
+           (row + 1 == loop->formed->rows || loop->formed->flags[row + 1] == HAUL_ROW_UNPARSED);
 }
 
 /*
@@ -236,7 +237,7 @@ parser_must_skip(const copy_loop *loop, size_t row)
 static size_t
 point_at_row(copy_loop *loop, size_t row)
 {
-    const haul_draft *formed = loop->formed;
+    const haul_tuple_chunk *formed = loop->formed;
     haul_copy_position *position = loop->position;
     size_t newline = haul_newline_length(position->newline);
 
@@ -282,7 +283,7 @@ take_single_row(copy_loop *loop, size_t number)
 
 /* Returns the first flagged row from `row` on, or the number of rows. */
 static size_t
-next_flagged(const haul_draft *formed, size_t row)
+next_flagged(const haul_tuple_chunk *formed, size_t row)
 {
     if (formed->flagged == 0)
         return formed->rows;
@@ -297,8 +298,8 @@ next_flagged(const haul_draft *formed, size_t row)
 static void
 take_rows(copy_loop *loop)
 {
-    const haul_draft *formed = loop->formed;
-    haul_run tuples = {formed->tuples.data, formed->starts, formed->rows};
+    const haul_tuple_chunk *formed = loop->formed;
+    haul_tuple_run tuples = {formed->tuples.data, formed->starts, formed->rows};
     bool takes_runs = loop->plan->forms_runs && haul_writer_takes_runs(loop->writer);
     size_t turns = 0;
 
@@ -312,11 +313,11 @@ take_rows(copy_loop *loop)
         {
             haul_forget_column(loop->position);
             point_at_line(loop, loop->first_line + formed->lines[end]);
-            haul_writer_add_run(loop->writer, haul_run_part(tuples, row, end - row),
+            haul_writer_add_run(loop->writer, haul_tuple_run_part(tuples, row, end - row),
                                 loop->first_line, formed->lines + row + 1);
             row = end;
         }
-        else if (formed->flags[row] == HAUL_ROW_BAD)
+        else if (formed->flags[row] == HAUL_ROW_UNPARSED)
             take_bad_row(loop, row++);
         else
             take_single_row(loop, row++);
@@ -351,21 +352,21 @@ judge_chunk(copy_loop *loop, uint64 lines, uint64 skipped)
 {
     haul_copy_plan *plan = loop->plan;
     size_t cells = loop->formed->rows * plan->setup.column_count;
-    size_t deferred = loop->formed->gaps.length / sizeof(haul_gap);
+    size_t deferred = loop->formed->deferred_values.length / sizeof(haul_deferred_value);
 
     if (!plan->core.goes_past_bad_rows || loop->chunk->length < REPRESENTATIVE_BYTES)
         return;
     if (skipped == 0 && !plan->has_checked_column && deferred > cells / 4 * 3 &&
-        loop->formed->gap_text.length < deferred * HAUL_SHORT_DEFERRED_TEXT)
+        loop->formed->deferred_text.length < deferred * HAUL_SHORT_DEFERRED_TEXT)
         loop->converts_little = true;
-    atomic_store(&plan->core.futile, loop->converts_little || skipped > lines / 4 * 3);
+    atomic_store(&plan->core.leaves_chunks_whole, loop->converts_little || skipped > lines / 4 * 3);
 }
 
 /* Loads a chunk that is made of whole rows. */
 static void
 take_chunk(copy_loop *loop)
 {
-    const haul_draft *formed = loop->formed;
+    const haul_tuple_chunk *formed = loop->formed;
     uint64 skipped_before = loop->skipped;
     uint64 lines_before = loop->first_line;
 
@@ -411,14 +412,14 @@ note_size(copy_loop *loop, haul_ending ending)
     loop->chunk_bytes += loop->chunk->length;
     if (loop->plan->reader.fetch != NULL)
         loop->chunk_bytes += loop->formed->tuples.length;
-    loop->tuple_bytes += haul_draft_bytes(loop->formed);
+    loop->tuple_bytes += haul_tuple_chunk_bytes(loop->formed);
     haul_writer_expect(loop->writer,
                        (haul_load_size){.input_bytes = Max(bytes, loop->chunk_bytes),
                                         .tuple_bytes = loop->tuple_bytes,
                                         .open_ended = file_bytes < 0 && !loop->chunk->last});
 
     if (haul_writer_is_large(loop->writer) && loop->chunk_bytes >= loop->plan->chunk_bytes / 2 &&
-        ending == HAUL_ENDING_NONE && !atomic_load(&loop->plan->core.futile))
+        ending == HAUL_ENDING_NONE && !atomic_load(&loop->plan->core.leaves_chunks_whole))
         haul_read_pipeline_use_helpers(loop->input, &loop->statement->stats.threads);
 }
 

@@ -85,7 +85,7 @@ describe_columns(haul_copy_plan *plan, const haul_server_parser *parser,
 {
     TupleDesc descriptor = RelationGetDescr(plan->table);
     size_t count = list_length(parser->attnums);
-    haul_draft_column *columns = palloc0(count * sizeof(*columns));
+    haul_tuple_chunk_column *columns = palloc0(count * sizeof(*columns));
 
     plan->core.columns = columns;
     plan->setup.columns = palloc0(count * sizeof(haul_column));
@@ -166,13 +166,13 @@ haul_plan_columns(haul_copy_plan *plan, haul_server_parser *parser)
 }
 
 /* Returns how an attribute is laid out in a tuple.  Its value is NULL so far. */
-static haul_attribute
+static haul_tuple_attribute
 describe_attribute(Form_pg_attribute from)
 {
-    haul_attribute attribute = {.width = Max(from->attlen, 0),
-                                .alignment = (uint32) att_align_nominal(1, from->attalign),
-                                .column = -1,
-                                .constant = {.state = HAUL_CELL_NULL}};
+    haul_tuple_attribute attribute = {.width = Max(from->attlen, 0),
+                                      .alignment = (uint32) att_align_nominal(1, from->attalign),
+                                      .column = -1,
+                                      .constant = {.state = HAUL_CELL_NULL}};
 
     if (from->attlen > 0)
         attribute.storage = from->attbyval ? HAUL_BY_VALUE : HAUL_BY_REFERENCE;
@@ -196,7 +196,7 @@ padded_cell(const void *data, size_t length)
 /* Evaluates a default once for all rows.  Returns false if the core cannot store its value. */
 static bool
 set_constant(const haul_copy_plan *plan, ExprState *expression, ExprContext *context,
-             haul_attribute *attribute)
+             haul_tuple_attribute *attribute)
 {
     bool is_null;
     Datum value = ExecEvalExpr(expression, context, &is_null);
@@ -230,7 +230,7 @@ haul_default_step(const haul_copy_plan *plan, int attribute, bool once)
  */
 static void
 plan_default(haul_copy_plan *plan, int number, ExprState *expression, ExprContext *context,
-             bool settings_hold, haul_attribute *attribute)
+             bool settings_hold, haul_tuple_attribute *attribute)
 {
     bool has_place = attribute->width > 0 && attribute->width <= WIDEST_PLACE;
 
@@ -263,12 +263,12 @@ choose_chunk_bytes(const haul_copy_plan *plan)
 
     for (size_t i = 0; i < count; i++)
     {
-        const haul_draft_column *column = &plan->core.columns[i];
+        const haul_tuple_chunk_column *column = &plan->core.columns[i];
 
         if (column->codec.type == HAUL_TYPE_BPCHAR)
             row += Max(column->codec.typmod, 0);
         if (column->codec.type == HAUL_TYPE_OTHER || column->checked)
-            row += sizeof(haul_gap);
+            row += sizeof(haul_deferred_value);
     }
     return haul_min(haul_threads_chunk_bytes(), Max(TUPLE_CHUNK_BUDGET * count / row, 64));
 }
@@ -278,7 +278,7 @@ haul_plan_tuples(haul_copy_plan *plan, const haul_server_parser *parser,
                  const haul_table_writer *writer, ExprContext *context, bool has_where)
 {
     TupleDesc descriptor = RelationGetDescr(plan->table);
-    haul_attribute *attributes = palloc(descriptor->natts * sizeof(*attributes));
+    haul_tuple_attribute *attributes = palloc(descriptor->natts * sizeof(*attributes));
 
     /* Between rows that go in one at a time, a trigger could change the time zone. */
     bool settings_hold = !haul_writer_goes_row_by_row(writer) && !haul_conversion_is_stale(plan);

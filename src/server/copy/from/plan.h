@@ -35,7 +35,7 @@ typedef struct haul_copy_plan
     haul_session session;        /* the settings under which the core converts */
 
     /* Complete after haul_plan_tuples(). */
-    haul_draft_plan core;
+    haul_tuple_chunk_plan core;
     haul_row_default *row_defaults;
     int row_default_count;
     bool forms_runs; /* a tuple whose row is not flagged is finished */

@@ -60,7 +60,7 @@ form_tuples(void *argument, int number, int worker)
     haul_read_job *job = self->jobs[number];
 
     if (has_rows(&job->piece))
-        haul_draft_chunk(self->plan, &self->workers[worker], &job->piece.chunk, &job->formed);
+        haul_tuple_chunk_build(self->plan, &self->workers[worker], &job->piece.chunk, &job->formed);
 }
 
 /* The pipeline's way to fill a job on any thread.  Returns false for the last job. */
@@ -76,7 +76,7 @@ fill_job(void *argument, int number)
 
 /* Returns the memory that a job takes, or will take, for the pipeline's budget.  Any thread. */
 static size_t
-weigh_job(void *argument, int number)
+measure_job(void *argument, int number)
 {
     const haul_read_pipeline *self = argument;
     const haul_read_job *job = self->jobs[number];
@@ -85,7 +85,7 @@ weigh_job(void *argument, int number)
     if (job->formed.rows == 0 && self->chunker.reader->fetch == NULL &&
         input > 2 * self->largest_chunk)
         return input * LONG_ROW_EXPANSION;
-    return input + haul_draft_bytes(&job->formed);
+    return input + haul_tuple_chunk_bytes(&job->formed);
 }
 
 /* The arguments of read_source(). */
@@ -141,13 +141,14 @@ fill_on_main_thread(haul_read_pipeline *self, bool wait)
 }
 
 void
-haul_read_pipeline_start(haul_read_pipeline *self, const haul_draft_plan *plan, size_t chunk_bytes)
+haul_read_pipeline_start(haul_read_pipeline *self, const haul_tuple_chunk_plan *plan,
+                         size_t chunk_bytes)
 {
     const haul_reader *reader = plan->walk.reader;
     const haul_copy_source *source = &self->source;
     haul_pipeline_owner owner = {.self = self,
                                  .work = form_tuples,
-                                 .weigh = weigh_job,
+                                 .measure_job = measure_job,
                                  .most_bytes = haul_pipeline_budget(chunk_bytes)};
     bool is_plain_file = source->size >= 0 && source->top == &source->counting;
 
@@ -213,7 +214,7 @@ release_job(haul_read_pipeline *self)
     if (self->current == NULL)
         return;
     haul_buffer_reset(&self->current->piece.buffer, keep);
-    haul_draft_reset(&self->current->formed, keep);
+    haul_tuple_chunk_reset(&self->current->formed, keep);
     haul_pipeline_release(self->pipeline);
     self->current = NULL;
 }
@@ -288,10 +289,10 @@ stop_pipeline(haul_read_pipeline *self)
     for (size_t i = 0; i < lengthof(self->jobs) && self->jobs[i] != NULL; i++)
     {
         haul_buffer_free(&self->jobs[i]->piece.buffer);
-        haul_draft_free(&self->jobs[i]->formed);
+        haul_tuple_chunk_free(&self->jobs[i]->formed);
     }
     for (size_t i = 0; i < lengthof(self->workers); i++)
-        haul_drafter_free(self->workers[i]);
+        haul_tuple_chunk_worker_free(self->workers[i]);
     haul_chunker_free(&self->chunker);
 }
 

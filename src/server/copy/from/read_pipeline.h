@@ -13,7 +13,7 @@
 typedef struct haul_read_job
 {
     haul_piece piece;
-    haul_draft formed; /* only if the piece is whole rows */
+    haul_tuple_chunk formed; /* only if the piece is whole rows */
 } haul_read_job;
 
 /* It starts zeroed.  The caller opens the source. */
@@ -27,7 +27,7 @@ typedef struct haul_read_pipeline
 
     /* The rest is private. */
     ErrorData *stream_error; /* raised while the format was reading the stream */
-    const haul_draft_plan *plan;
+    const haul_tuple_chunk_plan *plan;
     size_t first_chunk; /* the sizes that chunks should have */
     size_t largest_chunk;
     size_t bytes_cut; /* belongs, like the chunker, to the thread that is filling a job */
@@ -36,11 +36,11 @@ typedef struct haul_read_pipeline
     bool main_fills;  /* only the main thread may read the source */
     bool filled_last; /* and it has read the last chunk */
     haul_read_job *jobs[HAUL_MAX_JOBS];
-    haul_drafter *workers[HAUL_MAX_HELPERS + 1];
+    haul_tuple_chunk_worker *workers[HAUL_MAX_HELPERS + 1];
 } haul_read_pipeline;
 
 /* Prepares to read chunks of up to that size.  No thread starts yet. */
-void haul_read_pipeline_start(haul_read_pipeline *self, const haul_draft_plan *plan,
+void haul_read_pipeline_start(haul_read_pipeline *self, const haul_tuple_chunk_plan *plan,
                               size_t chunk_bytes);
 
 /*

@@ -216,7 +216,7 @@ print_job(void *self, int job, int worker)
 }
 
 static size_t
-weigh_job(void *self, int job)
+measure_job(void *self, int job)
 {
     return haul_write_job_bytes(((page_source *) self)->jobs[job]);
 }
@@ -235,12 +235,12 @@ write_job(page_source *source, int number, bool use_server)
     {
         haul_step_add_time(printer->step, job->nanoseconds);
         haul_printer_write(printer, &job->output, (uint32_t *) job->row_ends.data, job->rows);
-        for (size_t i = 0; i < job->parked_count; i++)
+        for (size_t i = 0; i < job->pending_count; i++)
         {
-            haul_printer_take(printer, job->parked[i]);
+            haul_printer_take(printer, job->pending[i]);
             if (use_server)
-                haul_printer_complete(printer, job->parked[i]->rows, job->unfinished);
-            if (!haul_printer_flush_printed(printer, job->parked[i]->rows))
+                haul_printer_complete(printer, job->pending[i]->rows, job->unfinished);
+            if (!haul_printer_flush_printed(printer, job->pending[i]->rows))
                 return false;
         }
         if (job->error.kind != HAUL_ERROR_NONE)
@@ -308,7 +308,7 @@ run(void *self)
     source->pipeline = haul_pipeline_create(&(haul_pipeline_owner){
         .self = source,
         .work = print_job,
-        .weigh = weigh_job,
+        .measure_job = measure_job,
         .most_bytes = haul_pipeline_budget((size_t) haul_setting.chunk_bytes)});
     if (source->pipeline == NULL)
         haul_raise_out_of_memory();
