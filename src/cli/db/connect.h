@@ -50,9 +50,9 @@ extern const haul_flag haul_login_flags[];
 PGconn *haul_connect(haul_login *login);
 
 /*
- * Opens one more connection to the server that `first` has reached, and runs begin_sql on it unless
- * that is NULL.  Returns NULL if a pooler or a load balancer leads it to another server.  `first`
- * must be in a transaction, which ties it to its server, and between statements.
+ * Opens one more connection to the server that `first` has reached, and runs begin_sql there unless
+ * that is NULL.  Returns NULL if a pooler or a load balancer leads the new connection to another
+ * server.  `first` must be between the statements of a transaction, which ties it to its server.
  */
 PGconn *haul_connect_beside(PGconn *first, const char *begin_sql);
 
@@ -72,7 +72,8 @@ char *haul_sql_literal(PGconn *connection, const char *value);
 /* Appends haul_sql_literal() to a buffer. */
 void haul_put_sql_literal(PGconn *connection, haul_buffer *sql, const char *value);
 
-/* Runs one statement with `count` text parameters (NULL for null).  The caller clears the result.
+/*
+ * Runs one statement with `count` text parameters (NULL for null).  The caller clears the result.
  */
 PGresult *haul_query(PGconn *connection, const char *sql, int count, ...);
 

@@ -3,7 +3,6 @@
  */
 #include "cli/db/destination.h"
 
-#include <stddef.h>
 #include <stdlib.h>
 
 /*
@@ -161,24 +160,19 @@ haul_destination_refresh(haul_destination *destination, PGconn *connection,
                  label);
 }
 
-/* Whether a child by inheritance has any pages.  Asking takes no privilege, and reads no rows. */
-static bool
-has_child_with_pages(const haul_destination *destination, PGconn *connection)
-{
-    return haul_query_finds(
-        connection,
-        HAUL_DESCENDANTS_SQL
-        " SELECT FROM descendants JOIN pg_catalog.pg_class USING (oid) WHERE oid <> $1"
-        "   AND (relkind = 'f' OR pg_catalog.pg_relation_size(oid) > 0) LIMIT 1",
-        1, destination->relation.oid);
-}
-
 bool
 haul_destination_has_inherited_rows(const haul_destination *destination, PGconn *connection)
 {
     const haul_relation *relation = &destination->relation;
 
-    if (!destination->has_children || !has_child_with_pages(destination, connection))
+    /* Asking whether a child has pages takes no privilege, and reads no rows. */
+    if (!destination->has_children ||
+        !haul_query_finds(
+            connection,
+            HAUL_DESCENDANTS_SQL
+            " SELECT FROM descendants JOIN pg_catalog.pg_class USING (oid)"
+            " WHERE oid <> $1 AND (relkind = 'f' OR pg_catalog.pg_relation_size(oid) > 0) LIMIT 1",
+            1, relation->oid))
         return false;
     if (!destination->may_count || destination->hides_rows)
         return true;

@@ -13,6 +13,7 @@
 #define HAUL_UNIQUE_VIOLATION "23505"
 #define HAUL_EXCLUSION_VIOLATION "23P01"
 #define HAUL_INSUFFICIENT_PRIVILEGE "42501"
+#define HAUL_LOCK_NOT_AVAILABLE "55P03"
 
 /* Why a row is refused. */
 typedef struct haul_row_error

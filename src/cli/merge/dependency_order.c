@@ -65,8 +65,7 @@ put_reference_edges(haul_buffer *sql, const haul_merge_plan *plan)
         haul_putf(sql,
                   " UNION ALL SELECT c.pg_haul_position, t.pg_haul_position FROM selected c JOIN"
                   " (SELECT DISTINCT ON (%s) %s, pg_haul_position"
-                  " FROM selected t ORDER BY %s, pg_haul_position) t"
-                  " ON %s",
+                  " FROM selected t ORDER BY %s, pg_haul_position) t ON %s",
                   key.values, key.values, key.values, key.condition);
         if (plan->destination->may_select)
             haul_putf(sql, " WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)",
@@ -84,12 +83,13 @@ put_unique_edges(haul_buffer *sql, const haul_merge_plan *plan)
 {
     for (const haul_key *key = plan->keys.items; key < plan->keys.items + plan->keys.count; key++)
     {
-        bool is_present = key != plan->key;
+        /* Rows never give up the key that they are matched on. */
+        bool is_relevant = key != plan->key;
         char *taken;
 
         for (size_t i = 0; i < key->count; i++)
-            is_present &= plan->present[key->parts[i].column];
-        if (!is_present)
+            is_relevant &= plan->present[key->parts[i].column];
+        if (!is_relevant)
             continue;
         taken = haul_key_match(key, "c", "t");
         haul_putf(sql,

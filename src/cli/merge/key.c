@@ -152,7 +152,8 @@ parse_list(const haul_table *table, const char *list)
     return key;
 }
 
-/* Picks the key to match rows on, as haul_keys_read() describes.  The list has room for one more.
+/*
+ * Picks the key to match rows on, as haul_keys_read() describes.  The list has room for one more.
  */
 static const haul_key *
 choose_key(haul_keys *keys, const haul_destination *destination, const char *list)

@@ -36,7 +36,8 @@
 #include "cli/db/destination.h"
 #include "cli/db/server_error.h"
 
-/* What becomes of a row whose key is in the table.  The order is that of --on-conflict's choices.
+/*
+ * What becomes of a row whose key is in the table.  The order is that of --on-conflict's choices.
  */
 typedef enum haul_conflict
 {

@@ -191,7 +191,8 @@ haul_stage_table_add_input(haul_stage_table *self, const bool *columns, bool may
 
 /* ---- Rows ---- */
 
-/* SQL for a bit string of the columns that a row lacks: those in its pg_haul_absent or in `mask`.
+/*
+ * SQL for a bit string of the columns that a row lacks: those in its pg_haul_absent or in `mask`.
  */
 #define ABSENT_BITS_SQL(mask)                                                                      \
     "coalesce(pg_catalog.replace(pg_haul_absent, '-', '0')::pg_catalog.varbit | " mask ", " mask ")"

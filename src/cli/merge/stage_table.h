@@ -14,7 +14,8 @@
 
 #include "cli/merge/key.h"
 
-/* MaxHeapAttributeNumber, and how many of a table's columns are sure to fit beside the stage's own.
+/*
+ * MaxHeapAttributeNumber, and how many of a table's columns are sure to fit beside the stage's own.
  */
 #define HAUL_STAGE_MOST_COLUMNS 1600
 #define HAUL_STAGE_SURE_COLUMNS (HAUL_STAGE_MOST_COLUMNS - 3)

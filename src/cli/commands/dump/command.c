@@ -15,7 +15,6 @@
 #include "core/scan/kernel.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #define MOST_JOBS 64
 
@@ -117,7 +116,8 @@ choose_format(haul_dump_encoder *encoder, file_flags *flags)
     return compression;
 }
 
-/* Appends an option for the format's writer to `options`, unless the format does not know it. */
+/* Appends an option for the format's writer to `options`, or throws if the format has no such
+ * option. */
 static void
 add_option(haul_dump_encoder *encoder, haul_option *options, const char *name, const char *value)
 {

@@ -84,7 +84,7 @@ add_connection(haul_export *self, const char *snapshot)
         obstacle = "a further connection led to another server";
     else if (PQresultStatus(result) == PGRES_COMMAND_OK)
         self->connections[self->connection_count++] = connection;
-    else if (haul_state_is(result, "55P03"))
+    else if (haul_state_is(result, HAUL_LOCK_NOT_AVAILABLE))
     {
         obstacle = "another session is waiting to lock the table";
         haul_disconnect(connection);

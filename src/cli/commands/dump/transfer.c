@@ -14,7 +14,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
 
 /* The rows that are encoded at once, and that make one member of a compressed file. */
 #define CHUNK_BYTES ((size_t) 512 << 10)
@@ -112,7 +111,8 @@ use_helpers(void *owner, haul_pipeline *pipeline)
     haul_pipeline_set_helpers(pipeline, ((transfer *) owner)->most_helpers);
 }
 
-/* Sends a buffer, unless it is empty, to the compressor or the file, and leaves the buffer empty.
+/*
+ * Sends a buffer, unless it is empty, to the compressor or the file, and leaves the buffer empty.
  */
 static void
 write_out(transfer *self, haul_buffer *data)
