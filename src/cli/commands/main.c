@@ -36,8 +36,9 @@ print_help(void)
     return HAUL_EXIT_OK;
 }
 
+/* Runs the command that the first argument names. */
 static haul_exit
-dispatch(int argc, char **argv)
+run_command(int argc, char **argv)
 {
     if (argc == 0)
         haul_die_usage("no command was given");
@@ -51,6 +52,8 @@ dispatch(int argc, char **argv)
     for (size_t i = 0; commands[i].name != NULL; i++)
         if (strcmp(argv[0], commands[i].name) == 0)
             return commands[i].run(argc, argv);
+
+    /* The word is cut short, since it may be a connection string with a password. */
     haul_die_usage("\"%.*s\" is not a command", (int) strcspn(argv[0], "=:"), argv[0]);
 }
 
@@ -58,5 +61,5 @@ int
 main(int argc, char **argv)
 {
     haul_interrupt_install();
-    return (int) dispatch(argc - 1, argv + 1);
+    return (int) run_command(argc - 1, argv + 1);
 }

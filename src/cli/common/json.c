@@ -1,47 +1,32 @@
 /*
- * json.c: the JSON of summaries.  It allocates nothing, as errors of any kind pass through it.
+ * json.c: the JSON of summaries and failures.  Nothing is allocated, since a lack of memory is
+ * reported through this file too.
  */
 #include "cli/common/json.h"
 
 #include "cli/common/message.h"
+#include "support/json_string.h"
+#include "support/utf8.h"
 
 #include <inttypes.h>
 
-/* The length of the character outside ASCII that text starts with, or 0 if it is malformed. */
-static size_t
-character_length(const char *text)
-{
-    const unsigned char *bytes = (const unsigned char *) text;
-    size_t length = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    uint32_t code = bytes[0] & (0xFFU >> length);
-
-    for (size_t i = 1; i < length; i++)
-    {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3F);
-    }
-    if (bytes[0] < 0xC0 || code < smallest[length] || code > 0x10FFFF || code >> 11 == 0xD800 >> 11)
-        return 0;
-    return length;
-}
-
+/* Writes text in quotes.  Of the control characters, only a newline gets a short escape. */
 static void
 write_string(FILE *to, const char *text)
 {
     (void) fputc('"', to);
     while (*text != '\0')
     {
-        unsigned char byte = (unsigned char) *text;
-        size_t length = byte < 0x80 ? 1 : character_length(text);
+        size_t length = haul_utf8_character_length(text, SIZE_MAX);
+        char escape[HAUL_JSON_LONGEST_ESCAPE + 1] = "";
 
         if (length == 0)
             (void) fputs("\\ufffd", to);
-        else if (byte == '"' || byte == '\\' || byte == '\n')
-            (void) fprintf(to, "\\%c", byte == '\n' ? 'n' : byte);
-        else if (byte < ' ')
-            (void) fprintf(to, "\\u%04x", byte);
+        else if (haul_json_needs_escape(*text))
+        {
+            haul_json_write_escape(escape, *text, *text == '\n');
+            (void) fputs(escape, to);
+        }
         else
             (void) fwrite(text, 1, length, to);
         text += haul_max(length, 1);
@@ -49,6 +34,7 @@ write_string(FILE *to, const char *text)
     (void) fputc('"', to);
 }
 
+/* Begins a member or an element: writes any comma, and the key unless that is NULL. */
 static void
 write_key(haul_json *json, const char *key)
 {
@@ -71,6 +57,7 @@ haul_json_begin(FILE *to)
     return json;
 }
 
+/* Lists the warnings whose text was kept, and then the number of the others. */
 static void
 write_warnings(haul_json *json)
 {

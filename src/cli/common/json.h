@@ -1,8 +1,8 @@
 /*
  * json.h: writes one JSON object, on one line.  Inside an array, pass NULL for the key.
  */
-#ifndef HAUL_JSON_H
-#define HAUL_JSON_H
+#ifndef HAUL_COMMON_JSON_H
+#define HAUL_COMMON_JSON_H
 
 #include "core/base.h"
 
@@ -11,19 +11,20 @@
 typedef struct haul_json
 {
     FILE *to;
-    bool needs_comma;
+    bool needs_comma; /* before the next member or element */
 } haul_json;
 
+/* Begins the outermost object. */
 haul_json haul_json_begin(FILE *to);
 
 /* Ends the object with the key that every summary and failure has: "warnings". */
 void haul_json_end(haul_json *json);
 
-/* bracket is '{' or '[', and then '}' or ']'. */
+/* These begin and end an inner object or array: bracket is '{' or '[', and then '}' or ']'. */
 void haul_json_open(haul_json *json, const char *key, char bracket);
 void haul_json_close(haul_json *json, char bracket);
 
-/* A NULL value is null.  A byte that is not UTF-8 becomes U+FFFD. */
+/* These write one value.  A NULL string is null, and a byte that is not UTF-8 becomes U+FFFD. */
 void haul_json_string(haul_json *json, const char *key, const char *value);
 void haul_json_integer(haul_json *json, const char *key, int64_t value);
 void haul_json_real(haul_json *json, const char *key, double value);

@@ -90,28 +90,12 @@ haul_put_name(haul_buffer *buffer, const char *text)
     haul_put_escaped(buffer, text, '"', '"');
 }
 
-void
-haul_put_literal(haul_buffer *buffer, const char *value)
-{
-    haul_putf(buffer, "E");
-    haul_put_escaped(buffer, value, '\'', '\\');
-}
-
 char *
 haul_quote_name(const char *text)
 {
     haul_buffer quoted = {0};
 
     haul_put_name(&quoted, text);
-    return quoted.data;
-}
-
-char *
-haul_quote_literal(const char *value)
-{
-    haul_buffer quoted = {0};
-
-    haul_put_literal(&quoted, value);
     return quoted.data;
 }
 

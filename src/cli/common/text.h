@@ -33,10 +33,6 @@ void haul_put_escaped(haul_buffer *buffer, const char *text, char quote, char es
 void haul_put_name(haul_buffer *buffer, const char *text);
 char *haul_quote_name(const char *text);
 
-/* Superseded by haul_put_sql_literal() and haul_sql_literal(). */
-void haul_put_literal(haul_buffer *buffer, const char *value);
-char *haul_quote_literal(const char *value);
-
 /*
  * Returns a user's query in a form that can go in parentheses, from malloc.  The form has no final
  * semicolon, and ends in a newline in case the query ends in a comment.

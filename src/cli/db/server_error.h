@@ -39,9 +39,4 @@ bool haul_is_about_a_row(const PGresult *error);
 haul_row_error haul_explain_row_error(PGconn *connection, const PGresult *error);
 void haul_row_error_free(haul_row_error *row_error);
 
-/* Superseded by the two above. */
-struct haul_fault;
-void haul_refusal_explain(PGconn *connection, const PGresult *error, struct haul_fault *fault);
-void haul_refusal_free(struct haul_fault *fault);
-
 #endif

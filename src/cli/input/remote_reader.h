@@ -40,25 +40,4 @@ void haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *conn
 haul_row_reader *haul_remote_table_read(haul_remote_table *remote,
                                         const haul_destination *destination);
 
-/* ---- The old entry points ---- */
-
-struct haul_request;
-struct haul_load;
-typedef struct haul_remote haul_remote;
-
-/* Connects, and learns the columns. */
-haul_remote *haul_remote_connect(const struct haul_request *request);
-
-/* The statement that creates a table of those columns; from malloc.  table is already quoted. */
-char *haul_remote_create_sql(const haul_remote *remote, const char *table);
-
-/* Dies if the source reads the very table that the load is about to lock against readers. */
-void haul_remote_check_apart(const haul_remote *remote, const struct haul_load *load);
-
-/* Starts the COPY.  The input's source dies rather than end early. */
-struct haul_input *haul_remote_open(haul_remote *remote, const struct haul_load *load);
-
-/* Once the input has ended: dies unless the source sent that many rows.  Disconnects. */
-void haul_remote_finish(haul_remote *remote, uint64_t rows);
-
 #endif

@@ -1,93 +1,91 @@
 /*
- * rejects.c: the files of rejected rows, whose format docs/command.md describes.
+ * rejects.c: the set of files that hold a load's rejected rows.
  *
  * File 0 holds the reasons.  File 1 is the one that the user named, and holds rows just as they
  * were written, under their input's heading.  Rows from an input that is laid out differently go
  * to files 2 and up, so that each file can be loaded again.
  *
- * A load of one transaction publishes the files when it commits.  One that commits in steps
- * writes them in place, and the ledger keeps their lengths and checksums as of each commit.
+ * A load of one transaction publishes the files when it commits.  A load that commits in steps
+ * writes them in place, and the load history keeps their lengths and checksums as of each commit.
  *
  * The user may also name a FIFO or a device, which is opened once and written directly.  No file
  * can lie beside a device, so it takes all the rows, and their reasons go to standard error.
  */
 #include "cli/rejects/rejects.h"
 
-#include "cli/common/atomic_file.h"
 #include "cli/common/plugins.h"
+#include "cli/common/suffixes.h"
 #include "cli/input/record.h"
 #include "cli/input/requote.h"
-#include "cli/common/suffixes.h"
+#include "cli/rejects/reject_file.h"
 #include "core/format/registry.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #define REASONS_VERSION 1
-
-#define FLUSH_BYTES 65536
-
-/* How much a file holds. */
-typedef struct extent
-{
-    uint64_t bytes;
-    uint64_t rows;
-    unsigned long crc;
-} extent;
-
-typedef struct reject_file
-{
-    char *path;
-    const haul_origin *origin; /* NULL for the reasons, and for a file that an earlier run began */
-    haul_output *output;       /* or NULL, if it is written in place: */
-    int file;
-    haul_buffer pending;
-    extent held;
-} reject_file;
+#define REASONS_FILE 0
+#define NAMED_FILE 1
 
 struct haul_rejects
 {
-    haul_load *load;
-    pthread_mutex_t mutex;
-    bool in_place;
-    haul_output *direct; /* file 1, if that is no regular file */
-    bool is_device;
+    haul_rejects_options options;
+    bool in_place;          /* the files are written under their names, and not published */
+    haul_output *direct;    /* the named file, if that is no regular file */
+    bool is_device;         /* `direct` is no FIFO either */
     bool has_short_reasons; /* an earlier release began them, without the last two columns */
-    reject_file *files;
-    size_t count;
-    char *first_fault;
-    char *earlier_mark; /* of the run that this one resumes without its files */
+    char *earlier_mark;     /* of the run that this one resumes without its files; or NULL */
+    haul_origin *origins;   /* newest first */
+    haul_date_log *date_log;
+
+    pthread_mutex_t mutex; /* guards the rest */
+    haul_reject_file *files;
+    size_t file_count;
+    uint64_t row_count;
+    char *first_reason; /* the description of the first bad row, or NULL */
 };
 
-static char *
-describe(const haul_fault *fault)
-{
-    haul_buffer text = {0};
-
-    haul_putf(&text, "%s", fault->origin->name);
-    if (fault->line > 0)
-        haul_putf(&text, ", %s %" PRIu64, fault->origin->unit, fault->line);
-    if (fault->column != NULL)
-        haul_putf(&text, ", column \"%s\"", fault->column);
-    haul_putf(&text, ": %s", fault->message);
-    return text.data;
-}
-
-void
-haul_die_at(haul_exit status, const haul_fault *fault)
-{
-    haul_die(status, "%s", haul_requote(describe(fault), NULL, 0));
-}
-
-/* The rows are saved as they were written, or as CSV, and never packed. */
+/* Frees the rejects.  Files that were to be published, and have not been, vanish. */
 static void
-check_name(const char *path)
+release_rejects(void *resource)
+{
+    haul_rejects *rejects = resource;
+
+    for (size_t i = 0; i < rejects->file_count; i++)
+    {
+        haul_reject_file *file = &rejects->files[i];
+
+        if (file->output != NULL && file->output != rejects->direct)
+            haul_output_discard(file->output);
+        if (file->descriptor >= 0)
+            close(file->descriptor);
+        haul_buffer_free(&file->pending);
+        free(file->path);
+    }
+    if (rejects->direct != NULL)
+        haul_output_discard(rejects->direct);
+    for (haul_origin *origin; (origin = rejects->origins) != NULL; free(origin))
+    {
+        rejects->origins = origin->older;
+        haul_buffer_free(&origin->format.heading);
+        free(origin->format.layout);
+        free(origin->format.options);
+        free(origin->format.spellings);
+        free(origin->name);
+    }
+    free(rejects->date_log);
+    free(rejects->first_reason);
+    free(rejects->earlier_mark);
+    free(rejects->files);
+    free(rejects);
+}
+
+/* Throws if the path's suffix promises compression, or a format whose rows have no bytes. */
+static void
+check_suffix(const char *path)
 {
     size_t length = strlen(path);
     const haul_foreign_suffix *foreign = haul_find_foreign_suffix(path, length);
@@ -102,33 +100,50 @@ check_name(const char *path)
 }
 
 haul_rejects *
-haul_rejects_create(haul_load *load)
+haul_rejects_create(const haul_rejects_options *options)
 {
-    const haul_request *request = &load->request;
     haul_rejects *rejects = haul_alloc(1, sizeof(*rejects));
     haul_output *output;
 
-    rejects->load = load;
-    rejects->in_place = (request->commit_every > 0 || request->resume) && !request->dry_run;
-    pthread_mutex_init(&rejects->mutex, NULL);
-
-    if (request->rejects == NULL)
+    *rejects = (haul_rejects){.options = *options,
+                              .in_place = options->in_steps && !options->dry_run,
+                              .date_log = haul_date_log_create(),
+                              .mutex = PTHREAD_MUTEX_INITIALIZER};
+    haul_resource_remember(rejects, release_rejects);
+    if (options->path == NULL)
         return rejects;
-    check_name(request->rejects);
+    check_suffix(options->path);
 
     /* A folder that cannot be written to should show now, not hours into the load. */
-    output = haul_output_open(request->rejects);
+    output = haul_output_open(options->path);
     if (haul_output_kind_of(output) == HAUL_OUTPUT_FILE)
         haul_output_discard(output);
     else
     {
         rejects->direct = output;
         rejects->is_device = haul_output_kind_of(output) != HAUL_OUTPUT_FIFO;
+        haul_output_make_interruptible(output);
     }
     return rejects;
 }
 
-/* bad.csv gives bad.csv.reasons, bad.csv, bad.2.csv and so on. */
+const haul_origin *
+haul_rejects_add_input(haul_rejects *rejects, haul_row_reader *reader, const haul_column *columns)
+{
+    haul_origin *origin = haul_alloc(1, sizeof(*origin));
+
+    *origin = (haul_origin){.name = haul_string("%s", reader->name),
+                            .unit = reader->counts_lines ? "line" : "row",
+                            .format = haul_row_reader_rejects(reader, columns),
+                            .date_log = rejects->date_log,
+                            .older = rejects->origins};
+    reader->date_log = rejects->date_log;
+    return rejects->origins = origin;
+}
+
+/* ---- Saving rows ---- */
+
+/* The path of the file of that number: bad.csv gives bad.csv.reasons, bad.csv, bad.2.csv, ... */
 static char *
 path_of(const char *path, size_t number)
 {
@@ -136,96 +151,67 @@ path_of(const char *path, size_t number)
     const char *dot = strrchr(slash != NULL ? slash : path, '.');
     size_t stem = dot != NULL ? (size_t) (dot - path) : strlen(path);
 
-    if (number <= 1)
-        return haul_string("%s%s", path, number == 0 ? ".reasons" : "");
+    if (number <= NAMED_FILE)
+        return haul_string("%s%s", path, number == REASONS_FILE ? ".reasons" : "");
     return haul_string("%.*s.%zu%s", (int) stem, path, number, path + stem);
 }
 
-static reject_file *
-add_file(haul_rejects *rejects, extent kept)
+/* Opens the next file.  One that is written in place keeps as much as `kept` says. */
+static haul_reject_file *
+add_file(haul_rejects *rejects, haul_file_extent kept)
 {
-    reject_file *file;
+    size_t number = rejects->file_count;
+    haul_reject_file *file;
 
-    rejects->files = haul_resize(rejects->files, rejects->count + 1, sizeof(*file));
-    file = &rejects->files[rejects->count];
-    *file = (reject_file){.path = path_of(rejects->load->request.rejects, rejects->count),
-                          .held = kept};
-    rejects->count++;
-    if (rejects->direct != NULL && (rejects->count == 2 || rejects->is_device))
+    rejects->files = haul_resize(rejects->files, number + 1, sizeof(*file));
+    file = &rejects->files[number];
+    *file = (haul_reject_file){
+        .path = path_of(rejects->options.path, number), .descriptor = -1, .held = kept};
+    rejects->file_count++;
+    if (rejects->direct != NULL && (number == NAMED_FILE || rejects->is_device))
         file->output = rejects->direct;
-    else if (!rejects->in_place)
-        file->output = haul_output_open(file->path);
-    else if ((file->file = open(file->path, O_CREAT | O_RDWR | O_APPEND | O_CLOEXEC, 0666)) < 0 ||
-             ftruncate(file->file, (off_t) kept.bytes) != 0)
-        haul_die_errno("could not create \"%s\"", file->path);
+    else if (rejects->in_place)
+        haul_reject_file_open_in_place(file);
     else
-        haul_sync_name(file->path);
+        file->output = haul_output_open(file->path);
     return file;
 }
 
-static void
-flush(reject_file *file)
-{
-    if (file->output != NULL)
-        haul_output_write(file->output, file->pending.data, file->pending.length);
-    else
-        haul_write_all(file->file, file->pending.data, file->pending.length, file->path);
-    haul_buffer_reset(&file->pending, (size_t) 4 * FLUSH_BYTES);
-}
-
-static void
-append(reject_file *file, const char *data, size_t length)
-{
-    haul_put(&file->pending, data, length);
-    file->held.bytes += length;
-    if (length > 0)
-        file->held.crc = crc32_z(file->held.crc, (const Bytef *) data, length);
-    if (file->pending.length >= FLUSH_BYTES)
-        flush(file);
-}
-
+/* Whether rows of that format can go into the file.  Of an earlier run's, only the start is known.
+ */
 static bool
-file_starts_with(const reject_file *file, const char *data, size_t length)
+suits_format(const haul_reject_file *file, const haul_reject_format *format)
 {
-    char *start = haul_alloc(length, 1);
-    bool same =
-        pread(file->file, start, length, 0) == (ssize_t) length && memcmp(start, data, length) == 0;
+    const haul_buffer *heading = &format->heading;
 
-    free(start);
-    return same;
+    if (file->origin == NULL)
+        return haul_reject_file_starts_with(file, heading->data, heading->length);
+    return strcmp(file->origin->format.layout, format->layout) == 0 &&
+           file->origin->format.heading.length == heading->length &&
+           memcmp(file->origin->format.heading.data, heading->data, heading->length) == 0;
 }
 
-/* All that is known of an earlier run's file is how it starts. */
-static bool
-suits(const reject_file *file, const haul_origin *origin)
-{
-    const haul_buffer *heading = &origin->heading;
-
-    if (file->origin != NULL)
-        return strcmp(file->origin->layout, origin->layout) == 0 &&
-               file->origin->heading.length == heading->length &&
-               memcmp(file->origin->heading.data, heading->data, heading->length) == 0;
-    return file_starts_with(file, heading->data, heading->length);
-}
-
-static reject_file *
+/* Finds or begins the file for an input's rows.  The first call also begins the reasons. */
+static haul_reject_file *
 file_for(haul_rejects *rejects, const haul_origin *origin)
 {
-    size_t number = 1;
+    const haul_buffer *heading = &origin->format.heading;
+    size_t number = NAMED_FILE;
 
-    if (rejects->count == 0)
-        append(add_file(rejects, (extent){0}), HAUL_REASONS_HEADING,
-               rejects->is_device ? 0 : strlen(HAUL_REASONS_HEADING));
-    while (number < rejects->count && !rejects->is_device &&
-           !suits(&rejects->files[number], origin))
+    if (rejects->file_count == 0)
+        haul_reject_file_append(add_file(rejects, (haul_file_extent){0}), HAUL_REASONS_HEADING,
+                                rejects->is_device ? 0 : strlen(HAUL_REASONS_HEADING));
+    while (number < rejects->file_count && !rejects->is_device &&
+           !suits_format(&rejects->files[number], &origin->format))
         number++;
-    if (number == rejects->count)
-        append(add_file(rejects, (extent){0}), origin->heading.data, origin->heading.length);
+    if (number == rejects->file_count)
+        haul_reject_file_append(add_file(rejects, (haul_file_extent){0}), heading->data,
+                                heading->length);
     rejects->files[number].origin = origin;
     return &rejects->files[number];
 }
 
-/* A CSV field and its comma.  Each reason stays on one line. */
+/* Appends a CSV field and its comma.  Line ends become spaces, so each reason stays on one line. */
 static void
 put_field(haul_buffer *line, const char *text)
 {
@@ -239,103 +225,114 @@ put_field(haul_buffer *line, const char *text)
     haul_put(line, ",", 1);
 }
 
+/* Appends a row to its file, and its line to the reasons.  Needs the mutex. */
 static void
-save(haul_rejects *rejects, const haul_fault *fault, const char *row, size_t length)
+save_row(haul_rejects *rejects, const haul_bad_row *row, const char *bytes, size_t length)
 {
-    reject_file *file = file_for(rejects, fault->origin);
+    haul_reject_file *file = file_for(rejects, row->origin);
     haul_buffer line = {0};
 
-    /* A value's own U+FEFF must not pass for the file's byte-order mark. */
-    if (file->held.bytes == 0 && length >= 3 && memcmp(row, "\xEF\xBB\xBF", 3) == 0)
-        append(file, row, 3);
-    append(file, row, length);
+    /* A value's own U+FEFF is written twice, so that it does not pass for a byte-order mark. */
+    if (file->held.bytes == 0 && length >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0)
+        haul_reject_file_append(file, bytes, 3);
+    haul_reject_file_append(file, bytes, length);
     if (rejects->is_device)
     {
-        char *reason = describe(fault);
+        char *reason = haul_bad_row_describe(row);
 
         haul_say("rejected: %s", reason);
         free(reason);
         return;
     }
     haul_putf(&line, "%d,", REASONS_VERSION);
-    put_field(&line, fault->origin->name);
-    haul_putf(&line, "%" PRIu64 ",", fault->line);
-    put_field(&line, fault->column);
-    put_field(&line, fault->state);
-    put_field(&line, fault->message);
+    put_field(&line, row->origin->name);
+    haul_putf(&line, "%" PRIu64 ",", row->line);
+    put_field(&line, row->error.column);
+    put_field(&line, row->error.state);
+    put_field(&line, row->error.message);
     put_field(&line, file->path);
     haul_putf(&line, "%" PRIu64 ",", ++file->held.rows);
     if (!rejects->has_short_reasons)
     {
-        put_field(&line, file->held.rows == 1 ? fault->origin->options : NULL);
-        put_field(&line, file->held.rows == 1 ? fault->origin->spellings : NULL);
+        put_field(&line, file->held.rows == 1 ? row->origin->format.options : NULL);
+        put_field(&line, file->held.rows == 1 ? row->origin->format.spellings : NULL);
     }
     line.data[line.length - 1] = '\n';
-    append(&rejects->files[0], line.data, line.length);
+    haul_reject_file_append(&rejects->files[REASONS_FILE], line.data, line.length);
     haul_buffer_free(&line);
 }
 
-void
-haul_reject(haul_rejects *rejects, const haul_fault *fault, const char *row, size_t length)
+static void
+unlock(void *mutex)
 {
-    const haul_request *request = &rejects->load->request;
-    haul_fault requoted = *fault;
-    uint64_t count;
+    pthread_mutex_unlock(mutex);
+}
 
-    if (request->rejects == NULL)
-        haul_die_at(HAUL_EXIT_DATA, fault);
-    requoted.message = haul_requote(fault->message, row, length);
+void
+haul_reject(haul_rejects *rejects, const haul_bad_row *row, const char *bytes, size_t length)
+{
+    int64_t most = rejects->options.most_rows;
+    haul_bad_row requoted = *row;
+
+    if (rejects->options.path == NULL)
+        haul_throw_bad_row(row);
+    requoted.error.message =
+        haul_date_log_requote(rejects->date_log, row->error.message, bytes, length);
     pthread_mutex_lock(&rejects->mutex);
-    if (rejects->first_fault == NULL)
-        rejects->first_fault = describe(&requoted);
-    count = ++rejects->load->tally.rejected;
-    if (request->max_rejects >= 0 && count > (uint64_t) request->max_rejects)
+    haul_resource_remember(&rejects->mutex, unlock);
+
+    /* Another thread may have thrown with a file half opened or half written. */
+    haul_check_failure();
+    if (rejects->row_count++ == 0)
+        rejects->first_reason = haul_bad_row_describe(&requoted);
+    if (most >= 0 && rejects->row_count > (uint64_t) most)
         haul_die(HAUL_EXIT_DATA,
                  "more rows are bad than the %" PRId64 " that --max-rejects allows\n"
                  "detail: The first is in %s",
-                 request->max_rejects, rejects->first_fault);
-    save(rejects, &requoted, row, length);
-    pthread_mutex_unlock(&rejects->mutex);
-    free((char *) requoted.message);
+                 most, rejects->first_reason);
+    save_row(rejects, &requoted, bytes, length);
+    haul_resource_release(&rejects->mutex);
+    free((char *) requoted.error.message);
+}
+
+uint64_t
+haul_rejects_count(const haul_rejects *rejects)
+{
+    return rejects->row_count;
 }
 
 void
-haul_rejects_secure(haul_rejects *rejects)
+haul_rejects_sync(haul_rejects *rejects)
 {
     /* Every file is whole on disk before the first one gets its name. */
-    for (size_t i = 0; i < rejects->count; i++)
-    {
-        reject_file *file = &rejects->files[i];
-
-        flush(file);
-        if (file->output != NULL)
-            haul_output_sync(file->output);
-        else if (fsync(file->file) != 0)
-            haul_die_errno("could not write \"%s\"", file->path);
-    }
-    for (size_t i = 0; !rejects->in_place && i < rejects->count; i++)
+    for (size_t i = 0; i < rejects->file_count; i++)
+        haul_reject_file_sync(&rejects->files[i]);
+    for (size_t i = 0; !rejects->in_place && i < rejects->file_count; i++)
         if (rejects->files[i].output != rejects->direct)
+        {
             haul_output_publish(rejects->files[i].output);
+            rejects->files[i].output = NULL;
+        }
 }
 
-haul_exit
+bool
 haul_rejects_report(const haul_rejects *rejects)
 {
-    const char *path = rejects->load->request.rejects;
+    const char *path = rejects->options.path;
     struct stat older;
 
-    if (rejects->is_device && rejects->count > 0)
+    if (rejects->is_device && rejects->file_count > 0)
         haul_warning("rows were rejected, and written to %s", path);
-    else if (rejects->count > 0)
+    else if (rejects->file_count > 0)
         haul_warning("rows were rejected: they are in %s, and the reasons in %s.reasons", path,
                      path);
     else if (path != NULL && rejects->direct == NULL && stat(path, &older) == 0 &&
              older.st_size > 0)
         haul_notice("no row was rejected; %s is from an earlier load", path);
-    return rejects->count > 0 ? HAUL_EXIT_REJECTS : HAUL_EXIT_OK;
+    return rejects->file_count > 0;
 }
 
-/* ---- Marks: "BYTES/ROWS/CRC " for each file, then the full path of file 1 ---- */
+/* ---- Marks: "BYTES/ROWS/CRC " for each file, then the full path of the named one ---- */
 
 char *
 haul_rejects_mark(const haul_rejects *rejects)
@@ -343,17 +340,17 @@ haul_rejects_mark(const haul_rejects *rejects)
     haul_buffer mark = {0};
     char *path;
 
-    if (!rejects->in_place || rejects->count == 0 || rejects->direct != NULL)
+    if (!rejects->in_place || rejects->file_count == 0 || rejects->direct != NULL)
         return rejects->earlier_mark != NULL ? haul_string("%s", rejects->earlier_mark) : NULL;
-    for (size_t i = 0; i < rejects->count; i++)
+    for (size_t i = 0; i < rejects->file_count; i++)
     {
-        const extent *held = &rejects->files[i].held;
+        const haul_file_extent *held = &rejects->files[i].held;
 
         haul_putf(&mark, "%" PRIu64 "/%" PRIu64 "/%08lx ", held->bytes, held->rows, held->crc);
     }
-    path = realpath(rejects->files[1].path, NULL);
+    path = realpath(rejects->files[NAMED_FILE].path, NULL);
     if (path == NULL)
-        haul_die_errno("could not find \"%s\" any more", rejects->files[1].path);
+        haul_die_errno("could not find \"%s\" any more", rejects->files[NAMED_FILE].path);
     haul_putf(&mark, "%s", path);
     free(path);
     return mark.data;
@@ -361,7 +358,7 @@ haul_rejects_mark(const haul_rejects *rejects)
 
 /* Reads the next extent of a mark, and moves past it.  False at the path. */
 static bool
-next_extent(const char **mark, extent *next)
+next_extent(const char **mark, haul_file_extent *next)
 {
     char *end;
 
@@ -376,85 +373,67 @@ next_extent(const char **mark, extent *next)
     return true;
 }
 
-static bool
-starts_with(const char *path, extent start)
-{
-    FILE *file = fopen(path, "re");
-    Bytef block[BUFSIZ];
-    unsigned long crc = 0;
-    size_t got;
-
-    if (file == NULL)
-        return false;
-    while ((got = fread(block, 1, haul_min(sizeof(block), start.bytes), file)) > 0)
-    {
-        crc = crc32_z(crc, block, got);
-        start.bytes -= got;
-    }
-    (void) fclose(file);
-    return start.bytes == 0 && crc == start.crc;
-}
-
 /* The first of the mark's files that no longer holds what it did, from malloc; or NULL. */
 static char *
-find_changed(const char *path, const char *mark)
+find_changed_file(const char *path, const char *mark)
 {
-    extent next;
+    haul_file_extent next;
 
     for (size_t number = 0; next_extent(&mark, &next); number++)
     {
         char *file = path_of(path, number);
 
-        if (!starts_with(file, next))
+        if (!haul_file_has_extent(file, next))
             return file;
         free(file);
     }
     return NULL;
 }
 
+/* The path that a mark ends with. */
 static const char *
 marked_path(const char *mark)
 {
-    extent next;
+    haul_file_extent next;
 
     while (next_extent(&mark, &next))
         continue;
     return mark;
 }
 
-/* A finished load's files may be replaced as any older ones are.  An unfinished one's may not. */
 void
 haul_rejects_resume(haul_rejects *rejects, const char *mark, bool unfinished)
 {
-    const haul_request *request = &rejects->load->request;
-    char *full_path = request->rejects != NULL ? realpath(request->rejects, NULL) : NULL;
-    bool named = full_path != NULL && strcmp(full_path, marked_path(mark)) == 0;
-    char *changed = named ? find_changed(request->rejects, mark) : NULL;
-    extent next;
+    const char *path = rejects->options.path;
+    char *full_path = path != NULL ? realpath(path, NULL) : NULL;
+    bool same_path = full_path != NULL && strcmp(full_path, marked_path(mark)) == 0;
+    char *changed = same_path ? find_changed_file(path, mark) : NULL;
+    haul_file_extent next;
 
-    if (unfinished && named && request->dry_run)
+    if (unfinished && same_path && rejects->options.dry_run)
         haul_die(HAUL_EXIT_REFUSED,
                  "--dry-run would replace the rows that an earlier run saved in %s\n"
                  "hint: Name another file with --rejects.",
-                 request->rejects);
+                 path);
     if (unfinished && changed != NULL)
         haul_die(HAUL_EXIT_REFUSED,
                  "%s has changed since an earlier run of this load wrote it\n"
                  "hint: Move %s away, or name another file with --rejects.",
-                 changed, request->rejects);
-    if (unfinished && !named)
+                 changed, path);
+    if (unfinished && !same_path)
     {
         haul_warning("an earlier run of this load saved its rejected rows in %s, and this one "
                      "does not add to them",
                      marked_path(mark));
         rejects->earlier_mark = haul_string("%s", mark);
     }
-    rejects->in_place |= unfinished && named;
-    while (rejects->in_place && named && changed == NULL && next_extent(&mark, &next))
+    rejects->in_place |= unfinished && same_path;
+    while (rejects->in_place && same_path && changed == NULL && next_extent(&mark, &next))
         add_file(rejects, next);
     rejects->has_short_reasons =
-        rejects->count > 0 &&
-        !file_starts_with(&rejects->files[0], HAUL_REASONS_HEADING, strlen(HAUL_REASONS_HEADING));
+        rejects->file_count > 0 &&
+        !haul_reject_file_starts_with(&rejects->files[REASONS_FILE], HAUL_REASONS_HEADING,
+                                      strlen(HAUL_REASONS_HEADING));
     free(changed);
     free(full_path);
 }

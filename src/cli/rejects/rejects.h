@@ -1,53 +1,62 @@
 /*
- * rejects.h: what becomes of a bad row: it ends the load, or is saved along with the reason.
+ * rejects.h: what becomes of a bad row: it fails the load, or is saved along with the reason.
+ *
+ * Bad rows are found elsewhere: by the row reader, by send/bisect.c and send/precheck.c, and by the
+ * merge.  Each comes to haul_reject() as a haul_bad_row (bad_row.h), with its bytes as the input
+ * had them.  rejects.c chooses a file for the row and writes a line of reasons; reject_file.c does
+ * the writing.  docs/command.md describes the files.
+ *
+ * The hazard is a row that is neither in the table nor in a file.  So haul_rejects_sync() comes
+ * before every commit, and a load that commits in steps stores a "mark" of the files with each one,
+ * from which a later run continues them.
+ *
+ * Any thread may call haul_reject().  The other functions are for the load's own thread, while no
+ * rows are being sent.
  */
-#ifndef HAUL_REJECTS_H
-#define HAUL_REJECTS_H
+#ifndef HAUL_REJECTS_REJECTS_H
+#define HAUL_REJECTS_REJECTS_H
 
-#include "cli/commands/load/load.h"
+#include "cli/rejects/bad_row.h"
 
-/* What is remembered of an input once it is closed. */
-typedef struct haul_origin
+typedef struct haul_rejects_options
 {
-    const char *name;
-    const char *unit;    /* "line" or "row" */
-    haul_buffer heading; /* what a file of its rows must start with */
-    char *layout;        /* equal for inputs with one heading whose rows can share a file */
-
-    /* How a file of its rows is to be read; see record.h. */
-    char *options, *spellings;
-} haul_origin;
-
-typedef struct haul_fault
-{
-    const haul_origin *origin;
-    uint64_t line;       /* where the row begins, or 0 if that is not known */
-    const char *column;  /* or NULL */
-    const char *state;   /* the server's SQLSTATE, or NULL */
-    const char *message; /* with any "detail:" and "hint:" lines */
-} haul_fault;
-
-_Noreturn void haul_die_at(haul_exit status, const haul_fault *fault);
+    const char *path;  /* or NULL, if a bad row fails the load */
+    int64_t most_rows; /* that may be rejected; negative for any number */
+    bool in_steps;     /* the load may commit more than once, or continue one that did */
+    bool dry_run;
+} haul_rejects_options;
 
 typedef struct haul_rejects haul_rejects;
 
-haul_rejects *haul_rejects_create(haul_load *load);
+/* Checks that the files can be written.  The result is a remembered resource (see failure.h). */
+haul_rejects *haul_rejects_create(const haul_rejects_options *options);
 
-/* Saves the row's bytes.  Dies without --rejects, or past --max-rejects.  Any thread. */
-void haul_reject(haul_rejects *rejects, const haul_fault *fault, const char *row, size_t length);
+/*
+ * Notes what is needed of an input to report or save its rows, and has the reader log its dates.
+ * `columns` are the table's.  The result lasts as long as `rejects`.
+ */
+const haul_origin *haul_rejects_add_input(haul_rejects *rejects, haul_row_reader *reader,
+                                          const haul_column *columns);
 
-/* Puts the files safely on disk.  This comes before each commit, so that no bad row is lost. */
-void haul_rejects_secure(haul_rejects *rejects);
+/* Saves a bad row's bytes and the reason.  Throws without --rejects, or past --max-rejects. */
+void haul_reject(haul_rejects *rejects, const haul_bad_row *row, const char *bytes, size_t length);
 
-/* After the load: says where the rejected rows are, and returns the exit status. */
-haul_exit haul_rejects_report(const haul_rejects *rejects);
+/* How many rows this run has rejected. */
+uint64_t haul_rejects_count(const haul_rejects *rejects);
 
-/* For the ledger: what the files hold, as text from malloc (NULL if there are none). */
+/* Puts the files safely on disk and under their names.  Call this before each commit. */
+void haul_rejects_sync(haul_rejects *rejects);
+
+/* Says where the rejected rows are, and returns whether this run or one it continues has any. */
+bool haul_rejects_report(const haul_rejects *rejects);
+
+/* Describes what the files hold, for the load history; from malloc, or NULL if there are none. */
 char *haul_rejects_mark(const haul_rejects *rejects);
 
 /*
- * Goes on from an earlier run's mark, dropping what that run saved after its last commit.  If that
- * run is unfinished, dies rather than write over anything else.
+ * Continues the files of an earlier run's mark, dropping what that run saved after its last commit.
+ * A finished run's files may be replaced like any others.  If the run is unfinished, this throws
+ * rather than write over them.
  */
 void haul_rejects_resume(haul_rejects *rejects, const char *mark, bool unfinished);
 

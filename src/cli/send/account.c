@@ -1,16 +1,78 @@
 /*
- * account.c: counts each row as loaded, rejected or skipped.  Rows that a rollback could still take
- * back must not come here.
+ * account.c: the counts of one connection's rows, and the wording of a statement's failure.
  */
 #include "cli/send/account.h"
 
-#include "cli/db/server_error.h"
+#include "cli/send/encode.h"
 
 #include <inttypes.h>
 
-/* Whether the error came from within a trigger or a default, by the lines of its context. */
+void
+haul_account_copied(haul_account *account)
+{
+    const haul_send_settings *settings = account->settings;
+    haul_send_counts *counts = account->outputs.counts;
+    haul_copy_totals *totals = &account->stream->totals;
+    bool may_drop = settings->destination->may_drop_rows && !settings->must_store_all;
+    uint64_t sent = 0;
+
+    for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
+    {
+        sent += totals->sent[wire];
+        counts->sent[wire] += totals->sent[wire];
+    }
+    if (totals->stored > sent || (totals->stored < sent && !may_drop))
+        haul_die(HAUL_EXIT_REFUSED, "the server took %" PRIu64 " rows, but %" PRIu64 " were sent",
+                 totals->stored, sent);
+    account->stored += totals->stored;
+    counts->loaded += totals->stored;
+    counts->skipped += sent - totals->stored;
+    *totals = (haul_copy_totals){0};
+}
+
+void
+haul_account_reject(haul_account *account, const haul_send_plan *plan,
+                    const haul_encoded_chunk *chunk, size_t row, haul_row_error why)
+{
+    haul_bad_row bad = {plan->origin, haul_encoded_chunk_line(chunk, row), why};
+    haul_buffer *bytes = &account->row_bytes;
+
+    if (account->settings->saves_rejects)
+        haul_restore_row(chunk, plan, row, bytes);
+    haul_reject(account->outputs.rejects, &bad, bytes->data, bytes->length);
+}
+
+void
+haul_account_unsent(haul_account *account, const haul_send_plan *plan,
+                    const haul_encoded_chunk *chunk, size_t from, size_t to)
+{
+    haul_send_counts *counts = account->outputs.counts;
+    uint64_t blanks = 0;
+
+    for (size_t row = from; row < to; row++)
+    {
+        uint32_t state = chunk->rows[row].state;
+
+        blanks += chunk->rows[row].blanks;
+        if (haul_likely(state == HAUL_SPAN_GOOD))
+            continue;
+        if (state == HAUL_SPAN_BLANK)
+            counts->skipped++;
+        else
+            haul_account_reject(account, plan, chunk, row,
+                                haul_encoded_chunk_row_error(chunk, row));
+    }
+
+    /* These lines have no spans of their own, so the dispatcher has not counted them. */
+    counts->read += blanks;
+    counts->skipped += blanks;
+}
+
+/* ---- Failures ---- */
+
+/* Whether an error came from within a trigger or a default, by the lines of its context. */
 static bool
-is_nested(const char *context)
+is_from_user_code(const char *context)
 {
     const char *second = strchr(context, '\n');
 
@@ -19,116 +81,60 @@ is_nested(const char *context)
                               strncmp(context, "SQL", 3) == 0 || strncmp(context, "PL/", 3) == 0);
 }
 
-/* Ends the load for a lane that waited for another. */
+/* Throws for a statement that was ended while it waited for another of the load's connections. */
 static _Noreturn void
-die_clashed(const haul_lane *lane, const PGresult *error, haul_fault *fault)
+throw_deadlock(const haul_account *account, const PGresult *error, haul_bad_row *row)
 {
     const char *context = PQresultErrorField(error, PG_DIAG_CONTEXT);
 
-    if (lane->load->destination.has_unique && context != NULL && !is_nested(context))
+    if (account->settings->destination->has_unique && context != NULL &&
+        !is_from_user_code(context))
     {
-        fault->message = "duplicate key: this row had to wait for one that another of the load's "
-                         "connections has written\nhint: Without --jobs, the server names the key.";
-        haul_die_at(HAUL_EXIT_DATA, fault);
+        row->error.message =
+            "duplicate key: this row had to wait for one that another of the load's "
+            "connections has written\nhint: Without --jobs, the server names the key.";
+        haul_throw_bad_row(row);
     }
-    haul_die(HAUL_EXIT_FAILED, HAUL_CLASH_MESSAGE "%s%s\nhint: " HAUL_CLASH_HINT,
+    haul_die(HAUL_EXIT_FAILED,
+             HAUL_DEADLOCK_MESSAGE "%s%s\nhint: A trigger that updates one row from every "
+                                   "connection does this. Load without --jobs.",
              context != NULL ? "\ndetail: " : "", context != NULL ? context : "");
 }
 
-/* Each file is a statement, and before PostgreSQL 16 so is each run of rows with like defaults. */
+/*
+ * Whether a row may have gone in an earlier statement than the row of the same table that it refers
+ * to.  Each input is a statement, and before PostgreSQL 16 so is each run of like defaults.
+ */
 static bool
-may_part_rows_from_parents(const haul_lane *lane)
+may_precede_parent(const haul_account *account)
 {
-    const haul_load *load = lane->load;
+    const haul_send_settings *settings = account->settings;
 
-    return load->destination.refers_to_itself && load->stage == NULL &&
-           (load->request.files.count > 1 || lane->copier.parts_by_defaults);
+    return settings->destination->refers_to_itself && !settings->is_indirect &&
+           (settings->has_many_inputs || account->stream->splits_by_defaults);
 }
 
-_Noreturn void
-haul_die_refused(const haul_lane *lane, const PGresult *error)
+/* The SQLSTATEs here are deadlock_detected and feature_not_supported. */
+void
+haul_account_throw(const haul_account *account, const PGresult *error)
 {
-    PGconn *connection = lane->copier.connection;
-    haul_fault fault = {.origin = lane->origin, .line = haul_copier_blame(&lane->copier, error)};
+    PGconn *connection = account->stream->connection;
+    haul_bad_row row = {account->origin, haul_copy_stream_error_line(account->stream, error)};
 
-    if (lane->clashed || (lane->load->request.jobs > 1 && haul_state_is(error, "40P01")))
-        die_clashed(lane, error, &fault);
+    if (account->is_deadlocked || (account->is_parallel && haul_state_is(error, "40P01")))
+        throw_deadlock(account, error, &row);
     if (haul_state_is(error, "0A000") && haul_was_raised_in(error, "DoCopy"))
         haul_die(HAUL_EXIT_FAILED,
                  "%s\nhint: Load as a role that row security does not apply to, or pass "
                  "--on-conflict, which uses INSERT.",
                  PQresultErrorField(error, PG_DIAG_MESSAGE_PRIMARY));
-    if (!haul_is_about_a_row(error) || lane->origin == NULL)
+    if (!haul_is_about_a_row(error) || account->origin == NULL)
         haul_die_server(connection, error, NULL);
-    haul_refusal_explain(connection, error, &fault);
-    if (haul_state_is(error, "23503") && may_part_rows_from_parents(lane))
-        fault.message =
+    row.error = haul_explain_row_error(connection, error);
+    if (haul_state_is(error, HAUL_FOREIGN_KEY_VIOLATION) && may_precede_parent(account))
+        row.error.message =
             haul_string("%s\nhint: If that row comes later in the load, pass --rejects, "
                         "which holds the rows back until all have arrived.",
-                        fault.message);
-    haul_die_at(HAUL_EXIT_DATA, &fault);
-}
-
-void
-haul_account_copied(haul_lane *lane)
-{
-    haul_load *load = lane->load;
-    haul_copied *copied = &lane->copier.copied;
-    uint64_t sent = 0;
-
-    for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
-    {
-        sent += copied->sent[wire];
-        load->tally.sent[wire] += copied->sent[wire];
-    }
-    if (copied->stored != sent &&
-        (copied->stored > sent || !load->destination.may_drop_rows || load->request.from != NULL))
-        haul_die(HAUL_EXIT_REFUSED, "the server took %" PRIu64 " rows, but %" PRIu64 " were sent",
-                 copied->stored, sent);
-    lane->stored += copied->stored;
-    load->tally.loaded += copied->stored;
-    load->tally.skipped += sent - copied->stored;
-    *copied = (haul_copied){0};
-}
-
-void
-haul_account_reject(haul_lane *lane, const haul_parcel *parcel, size_t index, haul_fault *fault)
-{
-    const haul_row *row = &parcel->rows[index];
-    haul_buffer *bytes = &lane->packer.restored;
-
-    fault->origin = lane->origin;
-    fault->line = haul_parcel_line(parcel, index);
-    bytes->length = 0;
-    if (lane->load->request.rejects != NULL)
-        haul_feed_restore(lane->feed, parcel->saved + row[-1].end, row->end - row[-1].end, bytes);
-    haul_reject(lane->load->rejects, fault, bytes->data, bytes->length);
-}
-
-void
-haul_account_left_out(haul_lane *lane, const haul_parcel *parcel, size_t from, size_t to)
-{
-    uint64_t blanks = 0;
-
-    for (size_t row = from; row < to; row++)
-    {
-        uint32_t state = parcel->rows[row].state;
-
-        blanks += parcel->rows[row].blanks;
-        if (haul_likely(state == HAUL_ROW_GOOD))
-            continue;
-        if (state == HAUL_ROW_BLANK)
-            lane->load->tally.skipped++;
-        else
-        {
-            const haul_flaw *flaw = (const haul_flaw *) parcel->flaws.data + (state - HAUL_ROW_BAD);
-            haul_fault fault = {.column = flaw->column,
-                                .state = flaw->state[0] != '\0' ? flaw->state : NULL,
-                                .message = parcel->words.data + flaw->message};
-
-            haul_account_reject(lane, parcel, row, &fault);
-        }
-    }
-    lane->load->tally.read += blanks;
-    lane->load->tally.skipped += blanks;
+                        row.error.message);
+    haul_throw_bad_row(&row);
 }

@@ -1,27 +1,43 @@
 /*
- * account.h: what became of the rows that a lane was given.
+ * account.h: counts each row of one connection as loaded, rejected or skipped.
+ *
+ * Rows that a rollback to a savepoint could still take back must not be counted.
  */
-#ifndef HAUL_ACCOUNT_H
-#define HAUL_ACCOUNT_H
+#ifndef HAUL_SEND_ACCOUNT_H
+#define HAUL_SEND_ACCOUNT_H
 
-#include "cli/send/sender.h"
+#include "cli/send/copy_stream.h"
 
-/* For lanes that wait for each other, when a key is not known to be the cause. */
-#define HAUL_CLASH_MESSAGE "one of the load's connections had to wait for a lock that another holds"
-#define HAUL_CLASH_HINT                                                                            \
-    "A trigger that updates one row from every connection does this. Load without --jobs."
+/* For connections that wait for each other, when a key is not known to be the cause. */
+#define HAUL_DEADLOCK_MESSAGE                                                                      \
+    "one of the load's connections had to wait for a lock that another holds"
 
-/* Counts what the statements that have ended did. */
-void haul_account_copied(haul_lane *lane);
+typedef struct haul_account
+{
+    const haul_send_settings *settings;
+    haul_send_outputs outputs;
+    haul_copy_stream *stream;
+    bool is_parallel;          /* the load has other connections that send */
+    const haul_origin *origin; /* of the latest rows; NULL before the first */
+    uint64_t stored;           /* rows that this connection has loaded */
+    haul_buffer row_bytes;     /* of the row that is being rejected */
 
-/* Skips or rejects what was never sent of [from, to): blank lines, and rows that are not good. */
-void haul_account_left_out(haul_lane *lane, const haul_parcel *parcel, size_t from, size_t to);
+    /* Set by another thread before it cancels a statement that waits for another connection. */
+    atomic_bool is_deadlocked;
+} haul_account;
 
-/* Fills in where the fault is, and rejects that row. */
-void haul_account_reject(haul_lane *lane, const haul_parcel *parcel, size_t index,
-                         haul_fault *fault);
+/* Counts what the stream's finished statements did, and clears its totals. */
+void haul_account_copied(haul_account *account);
 
-/* Ends the load for an error of the lane's last statement, at its line if it has one. */
-_Noreturn void haul_die_refused(const haul_lane *lane, const PGresult *error);
+/* Skips or rejects what was never sent of rows [from, to): blank lines, and rows marked as bad. */
+void haul_account_unsent(haul_account *account, const haul_send_plan *plan,
+                         const haul_encoded_chunk *chunk, size_t from, size_t to);
+
+/* Rejects one row of a chunk for that reason. */
+void haul_account_reject(haul_account *account, const haul_send_plan *plan,
+                         const haul_encoded_chunk *chunk, size_t row, haul_row_error why);
+
+/* Throws an error of the stream's last statement, with its line of the input if it has one. */
+_Noreturn void haul_account_throw(const haul_account *account, const PGresult *error);
 
 #endif

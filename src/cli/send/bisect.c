@@ -1,273 +1,355 @@
 /*
- * bisect.c: sends statements under a savepoint, and keeps their parcels until they have succeeded.
+ * bisect.c: sends statements under a savepoint, and keeps their chunks until they have succeeded.
  * Statements grow while the server refuses nothing: the extension needs megabytes to reach its
  * speed.
  *
- * After a failure the parcels go again one by one, and then ever fewer rows, led by the line in
- * the error if there is one (a foreign key or a remote server gives none).  A row is only called
- * bad once it has failed by itself, with all the good rows before it in place.
+ * After a failure the chunks go again one by one, and then ever fewer rows, led by the line in the
+ * error if there is one (a foreign key or a remote server gives none).  A row is only called bad
+ * once it has failed by itself, with all the good rows before it in place.
  */
 #include "cli/send/bisect.h"
 
-#include "cli/send/account.h"
 #include "cli/send/precheck.h"
-#include "cli/db/server_error.h"
 
+#include <stdlib.h>
+
+/* More rows than any chunk has. */
 #define WIDEST_WINDOW ((size_t) 1 << 30)
 
-/* For the backlogs of all lanes: half for parcels that are sent, and half for those that wait. */
+/* For the backlogs of all senders: half for chunks that are sent, and half for those that wait. */
 #define BACKLOG_BYTES ((size_t) 32 << 20)
 
 /* A load starts as though this much had gone well. */
 #define TRUSTED_BYTES ((size_t) 8 << 20)
 
-void
-haul_sieve_init(haul_lane *lane)
+struct haul_bisector
 {
-    lane->backlog.most_bytes = BACKLOG_BYTES / (size_t) lane->load->request.jobs;
-    lane->clean_bytes = TRUSTED_BYTES;
-    lane->window = WIDEST_WINDOW;
+    haul_account *account;
+    haul_copy_stream *stream;
+    const haul_send_plan *plan; /* of the rows that are held */
+    haul_encode_scratch scratch;
+    bool has_savepoint;
+
+    /* The chunks that are not yet accounted for, oldest first, and then spent ones. */
+    haul_encoded_chunk *backlog;
+    size_t sent;       /* how many have gone to the server since the savepoint */
+    size_t count;      /* how many are not yet accounted for */
+    size_t slots;      /* how many there are in all */
+    size_t most_bytes; /* this sender's share of BACKLOG_BYTES */
+
+    size_t clean_bytes;    /* of the chunks since the server last refused a row */
+    bool holds_back;       /* chunks wait, so that they can be prechecked together */
+    uint64_t suspect_line; /* a line that is likely to be refused, or to come after one; or 0 */
+    size_t window;         /* how many rows of one chunk to try at once */
+};
+
+haul_bisector *
+haul_bisector_create(haul_account *account, size_t sender_count)
+{
+    haul_bisector *self = haul_alloc(1, sizeof(*self));
+
+    *self = (haul_bisector){.account = account,
+                            .stream = account->stream,
+                            .most_bytes = BACKLOG_BYTES / sender_count,
+                            .clean_bytes = TRUSTED_BYTES,
+                            .window = WIDEST_WINDOW};
+    return self;
 }
 
-/* From here on, a rollback to the savepoint undoes only what is yet to be sent. */
-static const char *
-renew_savepoint(haul_lane *lane)
+void
+haul_bisector_free(haul_bisector *self)
 {
-    bool had_one = lane->has_savepoint;
+    for (size_t i = 0; i < self->slots; i++)
+        haul_encoded_chunk_free(&self->backlog[i]);
+    haul_encode_scratch_free(&self->scratch);
+    free(self->backlog);
+    free(self);
+}
 
-    lane->has_savepoint = true;
+/* ---- The backlog ---- */
+
+/* The memory of the backlog's chunks [from, to). */
+static size_t
+backlog_bytes(const haul_bisector *self, size_t from, size_t to)
+{
+    size_t bytes = 0;
+
+    for (size_t i = from; i < to; i++)
+        bytes += haul_encoded_chunk_bytes(&self->backlog[i]);
+    return bytes;
+}
+
+/* Moves a chunk to the end of the backlog, and leaves a spent one in its place. */
+static void
+backlog_add(haul_bisector *self, haul_encoded_chunk *chunk)
+{
+    if (self->count == self->slots)
+    {
+        self->backlog = haul_resize(self->backlog, self->slots + 1, sizeof(*chunk));
+        self->backlog[self->slots++] = (haul_encoded_chunk){0};
+    }
+    haul_encoded_chunk_swap(&self->backlog[self->count++], chunk);
+}
+
+/* Drops that many of the oldest chunks.  Their memory is kept as far as most_bytes allows. */
+static void
+backlog_drop(haul_bisector *self, size_t count)
+{
+    haul_assert(count <= self->count);
+    self->count -= count;
+    for (size_t i = 0; i < self->count; i++)
+        haul_encoded_chunk_swap(&self->backlog[i], &self->backlog[i + count]);
+    while (self->slots > self->count && backlog_bytes(self, 0, self->slots) > self->most_bytes)
+        haul_encoded_chunk_free(&self->backlog[--self->slots]);
+}
+
+/* ---- The savepoint ---- */
+
+/* Returns statements, which the caller must run, that move the savepoint past all that was sent. */
+static const char *
+renew_savepoint(haul_bisector *self)
+{
+    bool had_one = self->has_savepoint;
+
+    self->has_savepoint = true;
     return had_one ? "RELEASE pg_haul; SAVEPOINT pg_haul; " : "SAVEPOINT pg_haul; ";
 }
 
-/* Settles the doubts of the first parcel, and of as many after it as suit one exchange. */
+/* Takes back all that was sent since the savepoint, or throws if no row is to blame for the error.
+ */
 static void
-settle_doubts(haul_lane *lane, haul_parcel *parcels, size_t count)
-{
-    PGconn *connection = lane->copier.connection;
-
-    count = haul_doubts_span(parcels, count);
-    haul_run(connection, "%s", renew_savepoint(lane));
-    if (!haul_doubts_ask(connection, lane->feed, parcels, count))
-        haul_run(connection, "ROLLBACK TO pg_haul");
-    for (haul_parcel *parcel = parcels; parcel < parcels + count; parcel++)
-    {
-        if (parcel->has_holes && haul_doubts_remain(parcel))
-            haul_parcel_repack(parcel, lane->feed, &lane->packer);
-        parcel->doubts.length = 0;
-    }
-}
-
-/* Takes back all that was sent since the savepoint. */
-static void
-undo(haul_lane *lane, const PGresult *error)
+roll_back(haul_bisector *self, const PGresult *error)
 {
     if (!haul_is_about_a_row(error))
-        haul_die_refused(lane, error);
-    lane->copier.copied = (haul_copied){0};
-    lane->clean_bytes = 0;
-    haul_run(lane->copier.connection, "ROLLBACK TO pg_haul");
+        haul_account_throw(self->account, error);
+    self->stream->totals = (haul_copy_totals){0};
+    self->clean_bytes = 0;
+    haul_run(self->stream->connection, "ROLLBACK TO pg_haul");
 }
 
-/* Returns NULL, or the error of an attempt that has been undone. */
-static PGresult *
-attempt(haul_lane *lane, const haul_parcel *parcel, size_t from, size_t to)
+/* Runs haul_precheck() under a new savepoint.  If the question fails, COPY judges the values. */
+static void
+precheck(haul_bisector *self, haul_encoded_chunk *chunks, size_t count)
 {
-    haul_copier *copier = &lane->copier;
+    PGconn *connection = self->stream->connection;
+
+    haul_run(connection, "%s", renew_savepoint(self));
+    if (!haul_precheck(connection, self->plan, chunks, count, &self->scratch))
+        haul_run(connection, "ROLLBACK TO pg_haul");
+}
+
+/* ---- One chunk ---- */
+
+/* Sends rows [from, to) by themselves.  Returns NULL, or the error for which they are rolled back.
+ */
+static PGresult *
+try_rows(haul_bisector *self, const haul_encoded_chunk *chunk, size_t from, size_t to)
+{
     PGresult *error;
 
-    copier->prelude = renew_savepoint(lane);
-    error = haul_copier_send(copier, lane->feed, parcel, from, to);
+    self->stream->before_next = renew_savepoint(self);
+    error = haul_copy_stream_send(self->stream, self->plan, chunk, from, to);
     if (error == NULL)
-        error = haul_copier_end(copier);
+        error = haul_copy_stream_end(self->stream);
     if (error == NULL)
-        haul_account_copied(lane);
+        haul_account_copied(self->account);
     else
-        undo(lane, error);
+        roll_back(self, error);
     return error;
 }
 
-/* The parcel's row at that line, or else a number past its rows. */
+/* The chunk's row at that line, or else a number past its rows. */
 static size_t
-row_blamed(const haul_parcel *parcel, uint64_t line)
+row_on_line(const haul_encoded_chunk *chunk, uint64_t line)
 {
-    return line > parcel->lines_before ? haul_parcel_row_at(parcel, line) : SIZE_MAX;
+    return line > chunk->lines_before ? haul_encoded_chunk_row_at(chunk, line) : SIZE_MAX;
 }
 
-/* Accounts for all the rows of a parcel that has no doubts, in statements of its own. */
+/*
+ * Sends and accounts for the rows of a prechecked chunk, in statements of its own.  Each statement
+ * takes a window of rows, but stops before a suspect row, which goes alone.  The window doubles
+ * after a success, and after a failure shrinks to the row that the error names, or else by half.
+ */
 static void
-sift(haul_lane *lane, haul_parcel *parcel)
+bisect_chunk(haul_bisector *self, haul_encoded_chunk *chunk)
 {
-    size_t suspect = row_blamed(parcel, lane->suspect);
+    size_t suspect = row_on_line(chunk, self->suspect_line);
 
-    lane->clean_bytes += haul_parcel_bytes(parcel);
-    for (size_t from = parcel->from; from < parcel->to;)
+    self->clean_bytes += haul_encoded_chunk_bytes(chunk);
+    for (size_t from = chunk->from; from < chunk->to;)
     {
-        size_t end = haul_min(parcel->to, from + lane->window);
+        size_t end = haul_min(chunk->to, from + self->window);
         PGresult *error = NULL;
-        haul_fault fault;
 
-        if (parcel->rows[from].state != HAUL_ROW_GOOD || suspect == from)
+        if (chunk->rows[from].state != HAUL_SPAN_GOOD || suspect == from)
             end = from + 1;
         else if (suspect > from && suspect < end)
             end = suspect;
-        if (parcel->rows[from].state == HAUL_ROW_GOOD)
-            error = attempt(lane, parcel, from, end);
+        if (chunk->rows[from].state == HAUL_SPAN_GOOD)
+            error = try_rows(self, chunk, from, end);
 
         if (error == NULL)
         {
-            haul_account_left_out(lane, parcel, from, end);
-            if (end - from == lane->window)
-                lane->window = haul_min(2 * lane->window, WIDEST_WINDOW);
+            haul_account_unsent(self->account, self->plan, chunk, from, end);
+            if (end - from == self->window)
+                self->window = haul_min(2 * self->window, WIDEST_WINDOW);
             from = end;
         }
-        else if (parcel->faint_doubts.length > 0 && haul_state_is(error, "22"))
+        else if (chunk->precheck_later.length > 0 && haul_state_is(error, "22"))
         {
-            haul_put(&parcel->doubts, parcel->faint_doubts.data, parcel->faint_doubts.length);
-            parcel->faint_doubts.length = 0;
-            settle_doubts(lane, parcel, 1);
+            /* A value was refused (data_exception), so the many unconverted ones may be bad too. */
+            haul_put(&chunk->precheck_now, chunk->precheck_later.data,
+                     chunk->precheck_later.length);
+            chunk->precheck_later.length = 0;
+            precheck(self, chunk, 1);
         }
         else if (end - from == 1)
         {
-            haul_refusal_explain(lane->copier.connection, error, &fault);
-            haul_account_reject(lane, parcel, from, &fault);
-            haul_refusal_free(&fault);
-            haul_account_left_out(lane, parcel, from, from + 1);
-            from++;
+            haul_row_error why = haul_explain_row_error(self->stream->connection, error);
+
+            haul_account_reject(self->account, self->plan, chunk, from, why);
+            haul_row_error_free(&why);
+            haul_account_unsent(self->account, self->plan, chunk, from, end);
+            from = end;
         }
         else
         {
-            suspect = row_blamed(parcel, haul_copier_blame(&lane->copier, error));
-            lane->window = suspect >= from && suspect < end ? suspect - from + 1 : (end - from) / 2;
+            suspect = row_on_line(chunk, haul_copy_stream_error_line(self->stream, error));
+            self->window = suspect >= from && suspect < end ? suspect - from + 1 : (end - from) / 2;
         }
         PQclear(error);
     }
 }
 
-/* ---- Many parcels at once ---- */
+/* ---- Many chunks at once ---- */
 
 /* How much to send under one savepoint.  A refusal wastes at most half of what went well before. */
 static size_t
-reach(const haul_lane *lane)
+savepoint_budget(const haul_bisector *self)
 {
-    return haul_min(lane->clean_bytes, lane->backlog.most_bytes) / 2;
+    return haul_min(self->clean_bytes, self->most_bytes) / 2;
 }
 
-/* The parcels that were sent wait again, and up to the suspect they will go one by one. */
-static void
-retreat(haul_lane *lane, PGresult *error)
-{
-    const haul_parcel *last = &lane->backlog.parcels[lane->sent - 1];
-    uint64_t line = haul_copier_blame(&lane->copier, error);
-
-    undo(lane, error);
-    PQclear(error);
-    lane->suspect = line > 0 ? line : haul_parcel_line(last, last->to - 1);
-    lane->sent = 0;
-}
-
-/* Ends the statement and, unless it failed, accounts for the parcels that were sent. */
-static void
-conclude(haul_lane *lane)
-{
-    haul_backlog *backlog = &lane->backlog;
-    PGresult *error = haul_copier_end(&lane->copier);
-
-    if (error != NULL)
-    {
-        retreat(lane, error);
-        return;
-    }
-    haul_account_copied(lane);
-    for (const haul_parcel *parcel = backlog->parcels; parcel < backlog->parcels + lane->sent;
-         parcel++)
-        haul_account_left_out(lane, parcel, parcel->from, parcel->to);
-    lane->clean_bytes += haul_backlog_bytes(backlog, 0, lane->sent);
-    haul_backlog_drop(backlog, lane->sent);
-    lane->sent = 0;
-}
-
-static void
-send_next(haul_lane *lane)
-{
-    const haul_parcel *parcel = &lane->backlog.parcels[lane->sent++];
-    PGresult *error = haul_copier_send(&lane->copier, lane->feed, parcel, parcel->from, parcel->to);
-
-    if (error != NULL)
-        retreat(lane, error);
-}
-
-/* Whether the oldest parcel may begin a statement that others join. */
-static bool
-can_lead(const haul_lane *lane, const haul_parcel *parcel)
-{
-    return parcel->rows[parcel->from].state == HAUL_ROW_GOOD &&
-           haul_parcel_line(parcel, parcel->from) > lane->suspect &&
-           2 * haul_parcel_bytes(parcel) <= reach(lane);
-}
-
-/* Takes one step with a backlog that is not empty.  Doubts can be settled between statements only.
+/* Rolls back the chunks that were sent.  They wait again, to go one by one up to the suspect line.
  */
 static void
-advance(haul_lane *lane)
+unsend_chunks(haul_bisector *self, PGresult *error)
 {
-    haul_backlog *backlog = &lane->backlog;
-    haul_parcel *next = &backlog->parcels[lane->sent];
+    const haul_encoded_chunk *last = &self->backlog[self->sent - 1];
+    uint64_t line = haul_copy_stream_error_line(self->stream, error);
 
-    if (lane->sent > 0)
+    roll_back(self, error);
+    PQclear(error);
+    self->suspect_line = line > 0 ? line : haul_encoded_chunk_line(last, last->to - 1);
+    self->sent = 0;
+}
+
+/* Ends the statement and, unless it failed, accounts for the chunks that were sent. */
+static void
+end_statement(haul_bisector *self)
+{
+    PGresult *error = haul_copy_stream_end(self->stream);
+
+    if (error != NULL)
     {
-        if (lane->sent == backlog->count || next->doubts.length > 0 ||
-            haul_backlog_bytes(backlog, 0, lane->sent + 1) > reach(lane))
-            conclude(lane);
-        else
-            send_next(lane);
+        unsend_chunks(self, error);
+        return;
     }
-    else if (next->doubts.length > 0)
-        settle_doubts(lane, next, backlog->count);
-    else if (can_lead(lane, next))
+    haul_account_copied(self->account);
+    for (const haul_encoded_chunk *chunk = self->backlog; chunk < self->backlog + self->sent;
+         chunk++)
+        haul_account_unsent(self->account, self->plan, chunk, chunk->from, chunk->to);
+    self->clean_bytes += backlog_bytes(self, 0, self->sent);
+    backlog_drop(self, self->sent);
+    self->sent = 0;
+}
+
+/* Adds the first waiting chunk to the open statement. */
+static void
+send_next_chunk(haul_bisector *self)
+{
+    const haul_encoded_chunk *chunk = &self->backlog[self->sent++];
+    PGresult *error =
+        haul_copy_stream_send(self->stream, self->plan, chunk, chunk->from, chunk->to);
+
+    if (error != NULL)
+        unsend_chunks(self, error);
+}
+
+/* Whether the oldest chunk may begin a statement that others join. */
+static bool
+may_begin_statement(const haul_bisector *self, const haul_encoded_chunk *chunk)
+{
+    return chunk->rows[chunk->from].state == HAUL_SPAN_GOOD &&
+           haul_encoded_chunk_line(chunk, chunk->from) > self->suspect_line &&
+           2 * haul_encoded_chunk_bytes(chunk) <= savepoint_budget(self);
+}
+
+/* Takes one step with a backlog that is not empty.  A precheck can run only between statements. */
+static void
+advance(haul_bisector *self)
+{
+    haul_encoded_chunk *next = &self->backlog[self->sent];
+
+    haul_assert(self->count > 0 && self->sent <= self->count);
+    if (self->sent > 0)
     {
-        lane->copier.prelude = renew_savepoint(lane);
-        send_next(lane);
+        if (self->sent == self->count || next->precheck_now.length > 0 ||
+            backlog_bytes(self, 0, self->sent + 1) > savepoint_budget(self))
+            end_statement(self);
+        else
+            send_next_chunk(self);
+    }
+    else if (next->precheck_now.length > 0)
+        precheck(self, next, self->count);
+    else if (may_begin_statement(self, next))
+    {
+        self->stream->before_next = renew_savepoint(self);
+        send_next_chunk(self);
     }
     else
     {
-        sift(lane, next);
-        haul_backlog_drop(backlog, 1);
+        bisect_chunk(self, next);
+        backlog_drop(self, 1);
     }
 }
 
+/* Sends and accounts for all the chunks of the backlog. */
 static void
-clear_backlog(haul_lane *lane)
+empty_backlog(haul_bisector *self)
 {
-    while (lane->backlog.count > 0)
-        advance(lane);
-    lane->suspect = 0;
+    while (self->count > 0)
+        advance(self);
+    self->suspect_line = 0;
 }
 
 void
-haul_sieve_send(haul_lane *lane, haul_parcel *parcel)
+haul_bisector_send(haul_bisector *self, const haul_send_plan *plan, haul_encoded_chunk *chunk)
 {
-    haul_backlog *backlog = &lane->backlog;
+    self->plan = plan;
 
-    /* The caller still needs this one, and is about to commit or to fail. */
-    if (parcel->to < parcel->row_count)
+    /* The caller stops within this chunk to commit or to fail, so it cannot join the backlog. */
+    if (chunk->to < chunk->row_count)
     {
-        clear_backlog(lane);
-        if (parcel->doubts.length > 0)
-            settle_doubts(lane, parcel, 1);
-        sift(lane, parcel);
+        empty_backlog(self);
+        if (chunk->precheck_now.length > 0)
+            precheck(self, chunk, 1);
+        bisect_chunk(self, chunk);
         return;
     }
-    lane->lags |= parcel->doubts.length > 0;
-    haul_backlog_add(backlog, parcel);
-    while (haul_backlog_bytes(backlog, lane->sent, backlog->count) > (lane->lags ? reach(lane) : 0))
-        advance(lane);
+    self->holds_back |= chunk->precheck_now.length > 0;
+    backlog_add(self, chunk);
+    while (backlog_bytes(self, self->sent, self->count) >
+           (self->holds_back ? savepoint_budget(self) : 0))
+        advance(self);
 }
 
 void
-haul_sieve_drain(haul_lane *lane)
+haul_bisector_drain(haul_bisector *self)
 {
-    clear_backlog(lane);
-    if (lane->has_savepoint)
-        haul_run(lane->copier.connection, "RELEASE pg_haul");
-    lane->has_savepoint = false;
+    empty_backlog(self);
+    haul_encode_scratch_free(&self->scratch);
+    if (self->has_savepoint)
+        haul_run(self->stream->connection, "RELEASE pg_haul");
+    self->has_savepoint = false;
 }

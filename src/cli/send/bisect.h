@@ -1,17 +1,21 @@
 /*
- * bisect.h: how a lane sends rows when it must find those that the server refuses.
+ * bisect.h: how a sender sends rows when it must find those that the server refuses.
  */
 #ifndef HAUL_SEND_BISECT_H
 #define HAUL_SEND_BISECT_H
 
-#include "cli/send/sender.h"
+#include "cli/send/account.h"
 
-void haul_sieve_init(haul_lane *lane);
+typedef struct haul_bisector haul_bisector;
 
-/* As haul_lane_send().  It may hold on to rows until it is drained. */
-void haul_sieve_send(haul_lane *lane, haul_parcel *parcel);
+/* The bisector sends through the account's stream, and shares memory with that many senders. */
+haul_bisector *haul_bisector_create(haul_account *account, size_t sender_count);
+void haul_bisector_free(haul_bisector *self);
 
-/* Accounts for every row that it holds, and releases the savepoint. */
-void haul_sieve_drain(haul_lane *lane);
+/* As haul_sender_send().  The rows may be held until a drain, which must precede another plan. */
+void haul_bisector_send(haul_bisector *self, const haul_send_plan *plan, haul_encoded_chunk *chunk);
+
+/* Sends and accounts for every row that is held, and releases the savepoint. */
+void haul_bisector_drain(haul_bisector *self);
 
 #endif

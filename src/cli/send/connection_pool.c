@@ -1,114 +1,180 @@
 /*
- * connection_pool.c: threads for lanes, the watch for lanes that wait on each other, and the
- * commit.
+ * connection_pool.c: opens the connections of --jobs, and gives their threads work.
  *
- * No lane commits before all have finished.  So a lane that waits for another's row would wait for
- * ever, and the server sees no deadlock, because the other is only waiting for its client.  One
- * more connection looks for that whenever the load stands still.
+ * A worker that throws leaves its message in the load's haul_failure, and the load's thread throws
+ * in turn when it next looks.  Whichever thread fails first shuts down all the sockets, which wakes
+ * any other that is blocked in libpq.  The server rolls back once it notices, as after an exit.
  */
 #include "cli/send/connection_pool.h"
 
 #include "cli/common/interrupt.h"
-#include "cli/send/account.h"
-#include "cli/send/steps.h"
-#include "cli/common/progress.h"
+#include "cli/send/commit.h"
+#include "cli/send/monitor.h"
 #include "core/pipeline/pipeline.h"
 
 #include <errno.h>
-#include <inttypes.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <time.h>
+#include <unistd.h>
 
-#define WATCH_SECONDS 1
+/* How long the load may stand still before the monitor looks for a deadlock. */
+#define DEADLOCK_CHECK_SECONDS 1
 
-/* How many turns a busy lane may miss.  Then the load stands still, in case that lane is stuck. */
+/* How many turns a busy worker may miss.  Then the load stands still, in case that one is stuck. */
 #define MOST_TURNS_MISSED 64
 
 /* About 4 MB of rows, which is a quarter of the usual wal_buffers. */
-#define DEALS_PER_WAKE_UP 16
+#define CHUNKS_PER_WAL_WAKE_UP 16
 
-/* Lines [first, last] of an input. */
-typedef struct stretch
+/* The thread of one sender. */
+typedef struct worker
 {
-    const haul_origin *origin;
-    uint64_t first, last;
-} stretch;
-
-typedef struct hand
-{
-    haul_crew *crew;
-    haul_lane lane;
+    haul_connection_pool *pool;
+    haul_sender *sender;
     pthread_t thread;
     pthread_cond_t wake;
     PGcancel *cancel;
-    haul_buffer stretches; /* all that it was dealt */
-    uint64_t last_deal;    /* the number of its latest */
+    uint64_t last_turn; /* the pool's `turns` when this worker last got a chunk */
 
-    /* What to do: the task or, without one, the rows of the parcel. */
+    /* While it is busy, the worker runs the task or, without one, sends the chunk. */
     bool busy;
-    void (*task)(haul_lane *lane);
-    haul_feed *feed;
-    haul_parcel parcel;
-} hand;
+    void (*task)(haul_sender *sender);
+    const haul_send_plan *plan;
+    haul_encoded_chunk chunk;
+} worker;
 
-struct haul_crew
+struct haul_connection_pool
 {
-    size_t count;
-    hand *hands;
-    PGconn **connections;
-    uint64_t deals;
+    PGconn *connections[HAUL_MAX_CONNECTIONS];
+    size_t count; /* of connections, and of senders and workers once they are made */
+    haul_sender senders[HAUL_MAX_CONNECTIONS];
+    size_t open_senders;
 
-    pthread_mutex_t mutex; /* guards busy */
-    pthread_cond_t idle;
-    PGconn *watcher;
-    haul_buffer pids; /* of the lanes' server processes, separated by commas */
+    /* The rest is only used with several senders. */
+    worker workers[HAUL_MAX_CONNECTIONS];
+    size_t running_workers;
+    haul_failure *failure; /* the load's */
+    uint64_t turns;        /* how many chunks have been given out */
+    PGconn *monitor;
+    haul_buffer pids; /* of the senders' server processes, separated by commas */
+
+    /* Copies of the connections' descriptors, which libpq may close at any time on their threads.
+     */
+    int sockets[HAUL_MAX_CONNECTIONS];
+    size_t socket_count;
+
+    pthread_mutex_t mutex; /* guards `stopping`, and each worker's `busy` */
+    pthread_cond_t worker_done;
+    bool stopping;
 };
 
-static void *
-work(void *argument)
+/* ---- Workers ---- */
+
+static void
+shut_down_sockets(const haul_connection_pool *pool)
 {
-    hand *self = argument;
-    haul_crew *crew = self->crew;
+    for (size_t i = 0; i < pool->socket_count; i++)
+        (void) shutdown(pool->sockets[i], SHUT_RDWR);
+}
 
-    for (;;)
+/* Does the work that the worker is given, until the pool stops or the work throws. */
+static void
+worker_loop(void *argument)
+{
+    worker *self = argument;
+    haul_connection_pool *pool = self->pool;
+
+    pthread_mutex_lock(&pool->mutex);
+    while (!pool->stopping)
     {
-        pthread_mutex_lock(&crew->mutex);
-        while (!self->busy)
-            pthread_cond_wait(&self->wake, &crew->mutex);
-        pthread_mutex_unlock(&crew->mutex);
-
+        if (!self->busy)
+        {
+            pthread_cond_wait(&self->wake, &pool->mutex);
+            continue;
+        }
+        pthread_mutex_unlock(&pool->mutex);
         if (self->task != NULL)
-            self->task(&self->lane);
+            self->task(self->sender);
         else
-            haul_lane_send(&self->lane, self->feed, &self->parcel);
-
-        pthread_mutex_lock(&crew->mutex);
+            haul_sender_send(self->sender, self->plan, &self->chunk);
+        pthread_mutex_lock(&pool->mutex);
         self->busy = false;
-        pthread_cond_signal(&crew->idle);
-        pthread_mutex_unlock(&crew->mutex);
+        pthread_cond_signal(&pool->worker_done);
+    }
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+/* A worker's thread.  One that has failed stays busy, so it is given no more work. */
+static void *
+worker_main(void *argument)
+{
+    haul_connection_pool *pool = ((worker *) argument)->pool;
+
+    if (!haul_try(worker_loop, argument, pool->failure))
+    {
+        shut_down_sockets(pool);
+        pthread_mutex_lock(&pool->mutex);
+        pthread_cond_signal(&pool->worker_done);
+        pthread_mutex_unlock(&pool->mutex);
     }
     return NULL;
 }
 
+/* Adds a connection's socket to those that a failure shuts down. */
 static void
-start_thread(haul_crew *crew, hand *self)
+keep_socket(haul_connection_pool *pool, PGconn *connection)
 {
-    PGconn *connection = self->lane.copier.connection;
+    int copy = fcntl(PQsocket(connection), F_DUPFD_CLOEXEC, 0);
+
+    if (copy < 0)
+        haul_die_errno("could not start a thread");
+    pool->sockets[pool->socket_count++] = copy;
+}
+
+/* Starts the thread of the next sender. */
+static void
+start_worker(haul_connection_pool *pool)
+{
+    size_t number = pool->running_workers;
+    PGconn *connection = pool->connections[number];
+    worker *self = &pool->workers[number];
 
     /* Behind a pooler, PQbackendPID() is made up. */
     char *pid = haul_query_value(connection, "SELECT pg_catalog.pg_backend_pid()", 0);
 
-    haul_putf(&crew->pids, "%s%s", self == crew->hands ? "" : ",", pid);
+    haul_putf(&pool->pids, "%s%s", number > 0 ? "," : "", pid);
     free(pid);
-    self->cancel = PQgetCancel(connection);
-    pthread_cond_init(&self->wake, NULL);
-    if (!haul_thread_start(&self->thread, work, self))
+    keep_socket(pool, connection);
+    *self = (worker){.pool = pool,
+                     .sender = &pool->senders[number],
+                     .wake = PTHREAD_COND_INITIALIZER,
+                     .cancel = PQgetCancel(connection)};
+    if (!haul_thread_start(&self->thread, worker_main, self))
         haul_die(HAUL_EXIT_FAILED, "could not start a thread");
+    pool->running_workers++;
 }
 
+void
+haul_connection_pool_stop(haul_connection_pool *pool)
+{
+    if (haul_failure_is_pending())
+        shut_down_sockets(pool);
+    pthread_mutex_lock(&pool->mutex);
+    pool->stopping = true;
+    for (size_t i = 0; i < pool->running_workers; i++)
+        pthread_cond_signal(&pool->workers[i].wake);
+    pthread_mutex_unlock(&pool->mutex);
+    while (pool->running_workers > 0)
+        pthread_join(pool->workers[--pool->running_workers].thread, NULL);
+}
+
+/* ---- Opening and closing ---- */
+
 /*
- * Locks the table on a further connection, unless that would wait.  A migration may be queued
- * behind the first connection's lock, and would then keep this one waiting for ever.
+ * Locks the table on a further connection, or returns false if that would wait.  A migration may be
+ * queued behind the first connection's lock, and would then keep this one waiting for ever.
  */
 static bool
 lock_at_once(const haul_destination *destination, PGconn *connection)
@@ -118,7 +184,7 @@ lock_at_once(const haul_destination *destination, PGconn *connection)
     PGresult *result = PQexec(connection, sql);
     bool busy = haul_state_is(result, "55P03");
 
-    /* A role that may insert into some columns only may not LOCK.  The watcher looks after it. */
+    /* A role that may insert into some columns only may not LOCK.  The monitor looks after it. */
     haul_run(connection, "%sRELEASE pg_haul",
              PQresultStatus(result) == PGRES_COMMAND_OK ? "" : "ROLLBACK TO pg_haul; ");
     PQclear(result);
@@ -126,299 +192,210 @@ lock_at_once(const haul_destination *destination, PGconn *connection)
     return !busy;
 }
 
-/* Opens the watcher and the lanes after the first.  Returns NULL, or why there are fewer. */
+/* Opens the monitor and the connections after the first.  Returns NULL, or why there are fewer. */
 static const char *
-add_connections(haul_crew *crew, const haul_load *load)
+add_connections(haul_connection_pool *pool, size_t wanted, const char *begin_sql,
+                const haul_destination *destination)
 {
     static const char elsewhere[] = "the same address also leads to another server";
-    haul_deferral deferral = haul_plan_deferral(load->connection, &load->destination, true);
+    PGconn *first = pool->connections[0];
+    haul_deferral deferral = haul_plan_deferral(first, destination, true);
     bool spans_rows = deferral.has_constraint_trigger;
 
     haul_deferral_free(&deferral);
     if (spans_rows)
         return "a constraint trigger must see all the rows";
-    if ((crew->watcher = haul_connect_beside(load->connection, NULL)) == NULL)
+    if ((pool->monitor = haul_connect_beside(first, NULL)) == NULL)
         return elsewhere;
-    while (crew->count < (size_t) load->request.jobs)
+    while (pool->count < wanted)
     {
-        PGconn *connection = haul_connect_beside(load->connection, load->begin_sql);
+        PGconn *connection = haul_connect_beside(first, begin_sql);
 
         if (connection == NULL)
             return elsewhere;
-        if (!lock_at_once(&load->destination, connection))
+        if (!lock_at_once(destination, connection))
         {
             haul_disconnect(connection);
             return "another session is waiting to lock the table";
         }
-        crew->connections[crew->count++] = connection;
+        pool->connections[pool->count++] = connection;
     }
     return NULL;
 }
 
-haul_crew *
-haul_crew_create(haul_load *load)
+/* Frees the pool.  Its connections are resources of their own, which are released after it. */
+static void
+release_pool(void *resource)
 {
-    haul_crew *crew = haul_alloc(1, sizeof(*crew));
+    haul_connection_pool *pool = resource;
+
+    haul_connection_pool_stop(pool);
+    for (size_t i = 0; i < pool->open_senders; i++)
+    {
+        haul_sender_close(&pool->senders[i]);
+        haul_encoded_chunk_free(&pool->workers[i].chunk);
+        PQfreeCancel(pool->workers[i].cancel);
+    }
+    for (size_t i = 0; i < pool->socket_count; i++)
+        close(pool->sockets[i]);
+    haul_buffer_free(&pool->pids);
+    free(pool);
+}
+
+haul_connection_pool *
+haul_connection_pool_create(PGconn *first, size_t wanted, const char *begin_sql,
+                            const haul_send_settings *settings, haul_send_outputs outputs)
+{
+    haul_connection_pool *pool = haul_alloc(1, sizeof(*pool));
     const char *obstacle;
 
-    crew->connections = haul_alloc((size_t) load->request.jobs, sizeof(PGconn *));
-    crew->connections[crew->count++] = load->connection;
-    if (load->request.verbose)
-        haul_steps_begin(load->connection);
-    if (load->request.jobs > 1 && (obstacle = add_connections(crew, load)) != NULL)
-        haul_notice("using %zu connection%s, because %s", crew->count, haul_plural(crew->count),
+    haul_assert(wanted < HAUL_MAX_CONNECTIONS && (wanted == 1 || outputs.steps == NULL));
+    pool->connections[pool->count++] = first;
+    pool->failure = haul_current_failure();
+    pthread_mutex_init(&pool->mutex, NULL);
+    pthread_cond_init(&pool->worker_done, NULL);
+    haul_resource_remember(pool, free);
+    if (wanted > 1 &&
+        (obstacle = add_connections(pool, wanted, begin_sql, settings->destination)) != NULL)
+        haul_notice("using %zu connection%s, because %s", pool->count, haul_plural(pool->count),
                     obstacle);
-    load->request.jobs = (int64_t) crew->count;
-    crew->hands = haul_alloc(crew->count, sizeof(hand));
-    pthread_mutex_init(&crew->mutex, NULL);
-    pthread_cond_init(&crew->idle, NULL);
-    for (size_t i = 0; i < crew->count; i++)
+
+    /* The pool must now be newer than its connections, so that its workers end before they do. */
+    haul_resource_forget(pool);
+    haul_resource_remember(pool, release_pool);
+    if (pool->count > 1)
+        keep_socket(pool, pool->monitor);
+    for (size_t i = 0; i < pool->count; i++)
     {
-        crew->hands[i].crew = crew;
-        haul_lane_init(&crew->hands[i].lane, load, crew->connections[i]);
-        haul_lane_begin(&crew->hands[i].lane);
-        if (crew->count > 1)
-            start_thread(crew, &crew->hands[i]);
+        haul_sender_open(&pool->senders[i], pool->connections[i], settings, outputs, pool->count);
+        pool->open_senders++;
+        haul_sender_begin(&pool->senders[i]);
+        if (pool->count > 1)
+            start_worker(pool);
     }
-    return crew;
+    return pool;
 }
 
 PGconn *const *
-haul_crew_connections(const haul_crew *crew)
+haul_connection_pool_list(const haul_connection_pool *pool, size_t *count)
 {
-    return crew->connections;
+    *count = pool->count;
+    return pool->connections;
 }
 
-/* The first lane that waits for another, even by way of other sessions, on a lock that lasts. */
-static const char clash_sql[] =
-    "WITH RECURSIVE lanes (pid, number) AS (SELECT * FROM"
-    "   pg_catalog.unnest(pg_catalog.string_to_array($1, ',')::int[]) WITH ORDINALITY),"
-    " waiting AS (SELECT pid FROM pg_catalog.pg_locks"
-    "   WHERE NOT granted AND locktype IN ('transactionid', 'relation', 'advisory', 'object')),"
-    " chain (number, pid) AS ("
-    "   SELECT number, pg_catalog.unnest(pg_catalog.pg_blocking_pids(pid))"
-    "     FROM lanes JOIN waiting USING (pid)"
-    "   UNION SELECT number, pg_catalog.unnest(pg_catalog.pg_blocking_pids(pid))"
-    "     FROM chain JOIN waiting USING (pid))"
-    " SELECT min(chain.number) - 1 FROM chain JOIN lanes USING (pid)";
+/* ---- Giving out work ---- */
 
-/* Cancelling makes the server say which line the lane was at. */
+/*
+ * Cancels a sender that waits for another, which makes the server name the line that it was at.
+ * Throws without a line if that cannot be done, or was done before in vain.
+ */
 static void
-look_for_clash(haul_crew *crew)
+break_deadlock(haul_connection_pool *pool)
 {
-    char *number = haul_query_value(crew->watcher, clash_sql, 1, crew->pids.data);
+    int number = haul_monitor_find_deadlock(pool->monitor, pool->pids.data);
+    haul_account *account = number >= 0 ? &pool->senders[number].account : NULL;
     char reason[256];
 
-    if (number != NULL)
-    {
-        hand *stuck = &crew->hands[strtoul(number, NULL, 10)];
-
-        if (atomic_exchange(&stuck->lane.clashed, true) ||
-            !PQcancel(stuck->cancel, reason, sizeof(reason)))
-            haul_die(stuck->lane.load->destination.has_unique ? HAUL_EXIT_DATA : HAUL_EXIT_FAILED,
-                     HAUL_CLASH_MESSAGE "\nhint: Load without --jobs.");
-    }
-    free(number);
-}
-
-/* Called and returns with the mutex held. */
-static void
-await_change(haul_crew *crew)
-{
-    struct timespec until;
-
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += WATCH_SECONDS;
-    if (pthread_cond_timedwait(&crew->idle, &crew->mutex, &until) != ETIMEDOUT)
-        return;
-    pthread_mutex_unlock(&crew->mutex);
-    look_for_clash(crew);
-    pthread_mutex_lock(&crew->mutex);
-}
-
-static void
-note_stretch(hand *self, const haul_origin *origin, uint64_t first, uint64_t last)
-{
-    stretch next = {origin, first, last};
-    size_t count = self->stretches.length / sizeof(next);
-    stretch *known = (stretch *) self->stretches.data;
-
-    if (count > 0 && known[count - 1].origin == origin && known[count - 1].last + 1 == first)
-        known[count - 1].last = last;
-    else
-        haul_put(&self->stretches, (const char *) &next, sizeof(next));
+    if (account != NULL && (atomic_exchange(&account->is_deadlocked, true) ||
+                            !PQcancel(pool->workers[number].cancel, reason, sizeof(reason))))
+        haul_die(account->settings->destination->has_unique ? HAUL_EXIT_DATA : HAUL_EXIT_FAILED,
+                 HAUL_DEADLOCK_MESSAGE "\nhint: Load without --jobs.");
 }
 
 /*
- * The idle lane that has gone longest without a parcel, or NULL to wait.  Were turns strict, all
+ * Waits until some worker may have finished.  Throws if one has failed, and looks for a deadlock
+ * after a while.  Called and returns with the mutex held.
+ */
+static void
+await_worker(haul_connection_pool *pool)
+{
+    struct timespec until;
+    bool timed_out;
+
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += DEADLOCK_CHECK_SECONDS;
+    timed_out = !haul_failure_is_pending() &&
+                pthread_cond_timedwait(&pool->worker_done, &pool->mutex, &until) == ETIMEDOUT;
+    if (!timed_out && !haul_failure_is_pending())
+        return;
+    pthread_mutex_unlock(&pool->mutex);
+    haul_check_failure();
+    break_deadlock(pool);
+    pthread_mutex_lock(&pool->mutex);
+}
+
+/*
+ * The idle worker that has gone longest without a chunk, or NULL to wait.  Were turns strict, all
  * would keep the pace of the one whose server process gets the least time.  Needs the mutex.
  */
-static hand *
-choose_hand(const haul_crew *crew)
+static worker *
+choose_worker(haul_connection_pool *pool)
 {
-    hand *chosen = NULL;
+    worker *chosen = NULL;
 
-    for (hand *self = crew->hands; self < crew->hands + crew->count; self++)
+    for (worker *self = pool->workers; self < pool->workers + pool->count; self++)
     {
-        if (self->busy && crew->deals - self->last_deal > MOST_TURNS_MISSED * crew->count)
+        if (self->busy && pool->turns - self->last_turn > MOST_TURNS_MISSED * pool->count)
             return NULL;
-        if (!self->busy && (chosen == NULL || self->last_deal < chosen->last_deal))
+        if (!self->busy && (chosen == NULL || self->last_turn < chosen->last_turn))
             chosen = self;
     }
     return chosen;
 }
 
-/* Discards the answer to wake_wal_writer().  False if it is yet to come. */
-static bool
-clear_watcher(PGconn *watcher)
-{
-    PGresult *result;
-
-    if (PQconsumeInput(watcher) == 0)
-        return false;
-    while (!PQisBusy(watcher) && (result = PQgetResult(watcher)) != NULL)
-        PQclear(result);
-    return PQtransactionStatus(watcher) == PQTRANS_IDLE;
-}
-
-/*
- * Left alone, the WAL writer sleeps until long after the lanes have filled the WAL buffers, and all
- * of them then stand still while one writes and syncs.  A transaction that only takes an ID commits
- * asynchronously, which wakes it.  The load neither waits for this nor minds if it fails.
- */
-static void
-wake_wal_writer(haul_crew *crew)
-{
-    if (clear_watcher(crew->watcher))
-        (void) PQsendQuery(crew->watcher, "SELECT pg_catalog.pg_current_xact_id()");
-}
-
 void
-haul_crew_deal(haul_crew *crew, haul_feed *feed, haul_parcel *parcel)
+haul_connection_pool_send(haul_connection_pool *pool, const haul_send_plan *plan,
+                          haul_encoded_chunk *chunk)
 {
-    hand *self;
+    worker *self;
 
-    if (crew->count == 1)
+    if (pool->count == 1)
     {
-        haul_lane_send(&crew->hands[0].lane, feed, parcel);
+        haul_sender_send(&pool->senders[0], plan, chunk);
         return;
     }
-    pthread_mutex_lock(&crew->mutex);
-    while ((self = choose_hand(crew)) == NULL)
-        await_change(crew);
-    self->last_deal = ++crew->deals;
-    note_stretch(self, feed->origin, haul_parcel_line(parcel, parcel->from),
-                 haul_parcel_line(parcel, parcel->to) - 1);
-    haul_parcel_swap(&self->parcel, parcel);
+    haul_assert(chunk->to == chunk->row_count);
+    pthread_mutex_lock(&pool->mutex);
+    while ((self = choose_worker(pool)) == NULL)
+        await_worker(pool);
+    self->last_turn = ++pool->turns;
+    haul_encoded_chunk_swap(&self->chunk, chunk);
     self->task = NULL;
-    self->feed = feed;
+    self->plan = plan;
     self->busy = true;
     pthread_cond_signal(&self->wake);
-    pthread_mutex_unlock(&crew->mutex);
-    if (crew->deals % DEALS_PER_WAKE_UP == 0)
-        wake_wal_writer(crew);
+    pthread_mutex_unlock(&pool->mutex);
+    if (pool->turns % CHUNKS_PER_WAL_WAKE_UP == 0)
+        haul_monitor_wake_wal_writer(pool->monitor);
 }
 
 void
-haul_crew_each(haul_crew *crew, void (*task)(haul_lane *lane))
+haul_connection_pool_each(haul_connection_pool *pool, void (*task)(haul_sender *sender))
 {
-    if (crew->count == 1)
+    if (pool->count == 1)
     {
-        task(&crew->hands[0].lane);
+        task(&pool->senders[0]);
         return;
     }
-    pthread_mutex_lock(&crew->mutex);
-    for (hand *self = crew->hands; self < crew->hands + crew->count; self++)
+    pthread_mutex_lock(&pool->mutex);
+    for (worker *self = pool->workers; self < pool->workers + pool->count; self++)
     {
         while (self->busy)
-            await_change(crew);
+            await_worker(pool);
         self->task = task;
         self->busy = true;
         pthread_cond_signal(&self->wake);
     }
-    for (hand *self = crew->hands; self < crew->hands + crew->count; self++)
+    for (worker *self = pool->workers; self < pool->workers + pool->count; self++)
         while (self->busy)
-            await_change(crew);
-    pthread_mutex_unlock(&crew->mutex);
-}
-
-/* ---- Committing ---- */
-
-typedef enum outcome
-{
-    COMMITTED,
-    ROLLED_BACK,
-    UNKNOWN
-} outcome;
-
-static outcome
-outcome_of(PGconn *connection, PGresult *result)
-{
-    if (PQresultStatus(result) == PGRES_COMMAND_OK && strcmp(PQcmdStatus(result), "COMMIT") == 0)
-        return COMMITTED;
-
-    /* An error that ends the session can come after the commit is safe. */
-    return PQstatus(connection) == CONNECTION_OK ? ROLLED_BACK : UNKNOWN;
-}
-
-static _Noreturn void
-die_partly_committed(const haul_crew *crew, PGresult *const *results)
-{
-    static const char *const words[] = {
-        [COMMITTED] = "committed", [ROLLED_BACK] = "rolled back", [UNKNOWN] = "outcome unknown"};
-    haul_buffer text = {0};
-
-    for (size_t i = 0; i < crew->count; i++)
-    {
-        const hand *self = &crew->hands[i];
-        const stretch *stretches = (const stretch *) self->stretches.data;
-        outcome end = outcome_of(crew->connections[i], results[i]);
-
-        for (size_t s = 0; s < self->stretches.length / sizeof(stretch); s++)
-            haul_warning("%s: %s, %ss %" PRIu64 " to %" PRIu64, words[end],
-                         stretches[s].origin->name, stretches[s].origin->unit, stretches[s].first,
-                         stretches[s].last);
-        haul_putf(&text, "\ndetail: Connection %zu, with %" PRIu64 " rows: %s", i + 1,
-                  self->lane.stored, words[end]);
-        if (end != COMMITTED)
-            haul_putf(&text, ": %s", haul_server_message(crew->connections[i], results[i]));
-    }
-    haul_die(HAUL_EXIT_PARTIAL, "%s%s",
-             crew->count > 1 ? "the commit did not succeed on every connection"
-                             : "the connection was lost during the commit",
-             text.data);
+            await_worker(pool);
+    pthread_mutex_unlock(&pool->mutex);
 }
 
 void
-haul_crew_commit(haul_crew *crew)
+haul_connection_pool_commit(haul_connection_pool *pool)
 {
-    PGresult **results = haul_alloc(crew->count, sizeof(PGresult *));
-    size_t ends[UNKNOWN + 1] = {0};
-
-    /* A connection that died while it was idle must show before any other commits. */
-    for (size_t i = 0; i < crew->count; i++)
-        haul_run(crew->connections[i], "SELECT");
-
-    haul_progress_phase("committing");
-    haul_interrupt_hold();
-    for (size_t i = 0; i < crew->count; i++)
-        (void) PQsendQuery(crew->connections[i], "COMMIT");
-    for (size_t i = 0; i < crew->count; i++)
-    {
-        PGresult *rest;
-
-        results[i] = PQgetResult(crew->connections[i]);
-        while ((rest = PQgetResult(crew->connections[i])) != NULL)
-            PQclear(rest);
-        ends[outcome_of(crew->connections[i], results[i])]++;
-    }
-    if (ends[ROLLED_BACK] == crew->count)
-        haul_die_server(crew->connections[0], results[0], NULL);
-    if (ends[COMMITTED] < crew->count)
-        die_partly_committed(crew, results);
-    for (size_t i = 0; i < crew->count; i++)
-        PQclear(results[i]);
-    free(results);
-    if (crew->watcher != NULL)
-        (void) clear_watcher(crew->watcher);
+    haul_commit_senders(pool->senders, pool->count);
+    if (pool->monitor != NULL)
+        (void) haul_monitor_discard_answer(pool->monitor);
 }

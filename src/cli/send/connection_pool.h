@@ -1,30 +1,42 @@
 /*
- * connection_pool.h: the lanes of a load.  With --jobs each has a thread; a single one runs on the
- * caller's. Main thread.
+ * connection_pool.h: the senders of a load.  With several, each has a worker thread; a single one
+ * runs on the caller's.  Only the load's own thread calls these functions.
  */
 #ifndef HAUL_SEND_CONNECTION_POOL_H
 #define HAUL_SEND_CONNECTION_POOL_H
 
 #include "cli/send/sender.h"
 
-typedef struct haul_crew haul_crew;
-
-/* The first lane takes load->connection, whose transaction has begun.  The others connect. */
-haul_crew *haul_crew_create(haul_load *load);
+typedef struct haul_connection_pool haul_connection_pool;
 
 /*
- * Hands the parcel's rows [from, to) to a lane.  If they are its last, or there are several lanes,
- * it may change places with a spent one.
+ * Makes `wanted` senders, or says why there are fewer.  The first takes the given connection, whose
+ * transaction has begun and locked the table.  The others connect, and run begin_sql.  The result
+ * is a remembered resource (see failure.h).  If it has workers, a failure breaks all its
+ * connections.
  */
-void haul_crew_deal(haul_crew *crew, haul_feed *feed, haul_parcel *parcel);
+haul_connection_pool *haul_connection_pool_create(PGconn *first, size_t wanted,
+                                                  const char *begin_sql,
+                                                  const haul_send_settings *settings,
+                                                  haul_send_outputs outputs);
 
-/* Runs one of lane.h's functions for every lane, and waits until they are done. */
-void haul_crew_each(haul_crew *crew, void (*task)(haul_lane *lane));
+/* The senders' connections, and how many there are. */
+PGconn *const *haul_connection_pool_list(const haul_connection_pool *pool, size_t *count);
 
-/* One for each of request.jobs lanes. */
-PGconn *const *haul_crew_connections(const haul_crew *crew);
+/*
+ * Has a sender send the chunk's rows [from, to), perhaps after the return.  The chunk may be
+ * swapped for a spent one.  With several senders, `to` must be its row_count.
+ */
+void haul_connection_pool_send(haul_connection_pool *pool, const haul_send_plan *plan,
+                               haul_encoded_chunk *chunk);
 
-/* Commits every lane, or dies saying what landed.  Interrupts are held from here on. */
-void haul_crew_commit(haul_crew *crew);
+/* Runs one of sender.h's functions for every sender, and waits until all are done. */
+void haul_connection_pool_each(haul_connection_pool *pool, void (*task)(haul_sender *sender));
+
+/* Commits every connection; see commit.h. */
+void haul_connection_pool_commit(haul_connection_pool *pool);
+
+/* Ends the workers, so that what they were sending may be freed.  For a load that has failed. */
+void haul_connection_pool_stop(haul_connection_pool *pool);
 
 #endif

@@ -3,8 +3,6 @@
  */
 #include "cli/send/copy_stream.h"
 
-#include "cli/send/copy_sql.h"
-#include "cli/db/server_error.h"
 #include "cli/send/steps.h"
 #include "core/format/binary.h"
 
@@ -13,29 +11,31 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-/* Small enough for a socket that is ready for writing to take it whole; see put(). */
+/* Small enough for a socket that is ready for writing to take it whole; see put_data(). */
 #define MESSAGE_BYTES ((size_t) 64 << 10)
 
+/* The send buffer that is asked for on a Unix-domain socket. */
 #define LOCAL_SOCKET_BYTES (1 << 20)
 
+/* The notice receiver.  The count lets await_socket() tell a notice from an error. */
 static void
 count_notice(void *argument, const PGresult *result)
 {
-    haul_copier *copier = argument;
+    haul_copy_stream *stream = argument;
 
-    copier->notices++;
-    copier->relay(NULL, result);
+    stream->notices++;
+    stream->relay_notice(NULL, result);
 }
 
 void
-haul_copier_init(haul_copier *copier, PGconn *connection)
+haul_copy_stream_open(haul_copy_stream *stream, PGconn *connection, haul_steps *steps)
 {
     int domain = 0;
     socklen_t length = sizeof(domain);
     int bytes = LOCAL_SOCKET_BYTES;
 
-    *copier = (haul_copier){.connection = connection};
-    copier->relay = PQsetNoticeReceiver(connection, count_notice, copier);
+    *stream = (haul_copy_stream){.connection = connection, .steps = steps};
+    stream->relay_notice = PQsetNoticeReceiver(connection, count_notice, stream);
 
     /* TCP sizes its own buffers.  A local socket's is so small that both sides keep waiting. */
     if (getsockopt(PQsocket(connection), SOL_SOCKET, SO_DOMAIN, &domain, &length) == 0 &&
@@ -43,60 +43,72 @@ haul_copier_init(haul_copier *copier, PGconn *connection)
         (void) setsockopt(PQsocket(connection), SOL_SOCKET, SO_SNDBUF, &bytes, sizeof(bytes));
 }
 
+void
+haul_copy_stream_close(haul_copy_stream *stream)
+{
+    PQsetNoticeReceiver(stream->connection, stream->relay_notice, NULL);
+    haul_line_map_free(&stream->lines);
+    haul_buffer_free(&stream->line);
+    free(stream->statement);
+}
+
 /*
+ * Waits until the socket can be written to, and notes whether the server has spoken meanwhile.
+ *
  * libpq keeps an error to itself until the data ends, and the server discards what still comes.
  * So that a load which fails at its start does not go on for an hour, this looks for input before
- * libpq can swallow it.  It is only a hint: one that is missed costs time, and a false one a new
- * statement.
+ * libpq can swallow it.  server_spoke is only a hint: one that is missed costs time, and a false
+ * one a new statement.
  */
 static void
-await_socket(haul_copier *copier)
+await_socket(haul_copy_stream *stream)
 {
-    struct pollfd socket = {.fd = PQsocket(copier->connection), .events = POLLIN | POLLOUT};
+    struct pollfd socket = {.fd = PQsocket(stream->connection), .events = POLLIN | POLLOUT};
 
     while (socket.fd >= 0 && (socket.revents & ~POLLIN) == 0)
     {
-        uint64_t notices = copier->notices;
+        uint64_t notices = stream->notices;
 
         if (poll(&socket, 1, -1) < 0 && errno != EINTR)
             return;
         if ((socket.revents & POLLIN) == 0)
             continue;
-        if (PQconsumeInput(copier->connection) == 0)
+        if (PQconsumeInput(stream->connection) == 0)
             return;
-        (void) PQisBusy(copier->connection);
-        copier->server_spoke |= copier->notices == notices;
+        (void) PQisBusy(stream->connection);
+        stream->server_spoke |= stream->notices == notices;
     }
 }
 
-/* A connection that is lost shows when the statement ends. */
+/* Sends bytes of the open COPY.  A connection that is lost shows when the statement ends. */
 static void
-put(haul_copier *copier, const char *data, size_t length)
+put_data(haul_copy_stream *stream, const char *data, size_t length)
 {
     for (size_t done = 0; done < length; done += MESSAGE_BYTES)
     {
-        await_socket(copier);
-        if (PQputCopyData(copier->connection, data + done,
+        await_socket(stream);
+        if (PQputCopyData(stream->connection, data + done,
                           (int) haul_min(length - done, MESSAGE_BYTES)) != 1)
-            copier->server_spoke = true;
+            stream->server_spoke = true;
     }
 }
 
+/* Returns the result or, in place of NULL, one with the connection's error. */
 static PGresult *
-failure_of(PGconn *connection, PGresult *result)
+result_or_error(PGconn *connection, PGresult *result)
 {
     return result != NULL ? result : haul_need(PQmakeEmptyPGresult(connection, PGRES_FATAL_ERROR));
 }
 
-/* Returns NULL, or the error of the checks that follow a statement. */
+/* Runs after_each.  Returns NULL, or its error. */
 static PGresult *
-check(haul_copier *copier)
+run_checks(haul_copy_stream *stream)
 {
     PGresult *result;
 
-    if (copier->check == NULL)
+    if (stream->after_each == NULL)
         return NULL;
-    result = failure_of(copier->connection, PQexec(copier->connection, copier->check));
+    result = result_or_error(stream->connection, PQexec(stream->connection, stream->after_each));
     if (PQresultStatus(result) != PGRES_COMMAND_OK)
         return result;
     PQclear(result);
@@ -104,171 +116,176 @@ check(haul_copier *copier)
 }
 
 PGresult *
-haul_copier_end(haul_copier *copier)
+haul_copy_stream_end(haul_copy_stream *stream)
 {
-    static const char trailer[] = {(char) 0xff, (char) 0xff};
-    PGconn *connection = copier->connection;
+    static const char trailer[] = {(char) 0xff, (char) 0xff}; /* a field count of -1 */
+    PGconn *connection = stream->connection;
     PGresult *result;
     PGresult *rest;
 
-    if (copier->statement == NULL)
+    if (stream->statement == NULL)
         return NULL;
-    free(copier->statement);
-    copier->statement = NULL;
-    if (copier->is_binary)
+    free(stream->statement);
+    stream->statement = NULL;
+    if (stream->is_binary)
         (void) PQputCopyData(connection, trailer, sizeof(trailer));
     if (PQputCopyEnd(connection, NULL) != 1)
-        return failure_of(connection, NULL);
+        return result_or_error(connection, NULL);
 
-    result = failure_of(connection, PQgetResult(connection));
+    result = result_or_error(connection, PQgetResult(connection));
     while (PQstatus(connection) == CONNECTION_OK && (rest = PQgetResult(connection)) != NULL)
         PQclear(rest);
     if (PQresultStatus(result) != PGRES_COMMAND_OK)
         return result;
-    copier->copied.sent[copier->wire] += copier->rows;
-    copier->copied.stored += strtoull(PQcmdTuples(result), NULL, 10);
+    stream->totals.sent[stream->wire] += stream->rows;
+    stream->totals.stored += strtoull(PQcmdTuples(result), NULL, 10);
     PQclear(result);
-    haul_steps_collect(connection);
-    return check(copier);
+    if (stream->steps != NULL)
+        haul_steps_collect(stream->steps, connection);
+    return run_checks(stream);
 }
 
-/* Runs sql after the prelude.  Returns NULL if it gave the expected result, or else the error. */
+/* Runs before_next and sql.  Returns NULL if it gave the expected result, or else the error. */
 static PGresult *
-execute(haul_copier *copier, const char *sql, ExecStatusType expected)
+execute(haul_copy_stream *stream, const char *sql, ExecStatusType expected)
 {
-    char *text = haul_string("%s%s", copier->prelude != NULL ? copier->prelude : "", sql);
-    PGresult *result = failure_of(copier->connection, PQexec(copier->connection, text));
+    char *text = haul_string("%s%s", stream->before_next != NULL ? stream->before_next : "", sql);
+    PGresult *result = result_or_error(stream->connection, PQexec(stream->connection, text));
 
     free(text);
-    copier->prelude = NULL;
-    haul_line_map_reset(&copier->lines, 0);
+    stream->before_next = NULL;
+    haul_line_map_reset(&stream->lines, 0);
     if (PQresultStatus(result) != expected)
         return result;
 
     /* The row of an INSERT may have been dropped by a trigger. */
-    copier->copied.stored += strtoull(PQcmdTuples(result), NULL, 10);
+    stream->totals.stored += strtoull(PQcmdTuples(result), NULL, 10);
     PQclear(result);
     return NULL;
 }
 
-/* Makes sure that sql is the open statement. */
+/* Makes sql the open statement, unless it is already.  Returns NULL, or an error. */
 static PGresult *
-begin(haul_copier *copier, const haul_feed *feed, haul_wire wire, const char *sql)
+begin_copy(haul_copy_stream *stream, const haul_send_plan *plan, haul_wire wire, const char *sql)
 {
     static const char signature[BINARY_HEADER_LENGTH] = BINARY_SIGNATURE;
     PGresult *error;
 
-    if (copier->statement != NULL && strcmp(copier->statement, sql) == 0)
+    if (stream->statement != NULL && strcmp(stream->statement, sql) == 0)
         return NULL;
-    if ((error = haul_copier_end(copier)) != NULL ||
-        (error = execute(copier, sql, PGRES_COPY_IN)) != NULL)
+    if ((error = haul_copy_stream_end(stream)) != NULL ||
+        (error = execute(stream, sql, PGRES_COPY_IN)) != NULL)
         return error;
 
-    copier->statement = haul_string("%s", sql);
-    copier->wire = wire;
-    copier->is_binary =
-        wire == HAUL_WIRE_BINARY || (wire == HAUL_WIRE_VERBATIM && feed->verbatim_is_binary);
-    copier->rows = 0;
-    copier->server_spoke = false;
-    if (copier->is_binary)
-        put(copier, signature, sizeof(signature));
-    else if (wire == HAUL_WIRE_VERBATIM && *feed->verbatim_header != '\0')
+    stream->statement = haul_string("%s", sql);
+    stream->wire = wire;
+    stream->is_binary =
+        wire == HAUL_WIRE_BINARY || (wire == HAUL_WIRE_VERBATIM && plan->verbatim_is_binary);
+    stream->rows = 0;
+    stream->server_spoke = false;
+    if (stream->is_binary)
+        put_data(stream, signature, sizeof(signature));
+    else if (wire == HAUL_WIRE_VERBATIM && *plan->verbatim_header != '\0')
     {
-        put(copier, feed->verbatim_header, strlen(feed->verbatim_header));
-        haul_line_map_reset(&copier->lines, 1);
+        put_data(stream, plan->verbatim_header, strlen(plan->verbatim_header));
+        haul_line_map_reset(&stream->lines, 1);
     }
     return NULL;
 }
 
-/* Sends each run of good rows in one piece. */
+/* Sends each run of good rows in one piece, and notes their lines. */
 static void
-put_rows(haul_copier *copier, const haul_parcel *parcel, size_t from, size_t to)
+put_rows(haul_copy_stream *stream, const haul_encoded_chunk *chunk, size_t from, size_t to)
 {
-    const haul_row *end = parcel->rows + to;
-    bool verbatim = parcel->wire == HAUL_WIRE_VERBATIM;
+    const haul_row_span *end = chunk->rows + to;
+    bool verbatim = chunk->wire == HAUL_WIRE_VERBATIM;
 
-    for (const haul_row *row = parcel->rows + from; row < end; row++)
+    for (const haul_row_span *row = chunk->rows + from; row < end; row++)
     {
-        const haul_row *first = row;
+        const haul_row_span *first = row;
 
-        for (; row < end && row->state == HAUL_ROW_GOOD; row++)
-            haul_line_map_add(&copier->lines, parcel->lines_before + row[-1].line + 1,
+        for (; row < end && row->state == HAUL_SPAN_GOOD; row++)
+            haul_line_map_add(&stream->lines, chunk->lines_before + row[-1].line + 1,
                               verbatim ? row->line - row[-1].line : 1);
-        copier->rows += (uint64_t) (row - first);
-        put(copier, parcel->sent + first[-1].wire_end, row[-1].wire_end - first[-1].wire_end);
+        stream->rows += (uint64_t) (row - first);
+        put_data(stream, chunk->sent + first[-1].wire_end, row[-1].wire_end - first[-1].wire_end);
     }
 }
 
-/* Copies a line of text to the outbox without its markers, and flags the strands that had one. */
+/* Copies a row of text to stream->line without its default markers, and flags their columns. */
 static void
-strip_markers(haul_copier *copier, const haul_feed *feed, const char *line, bool *left_out)
+strip_markers(haul_copy_stream *stream, const haul_send_plan *plan, const char *line,
+              bool *left_out)
 {
-    size_t marker_length = strlen(feed->default_marker);
+    size_t marker_length = strlen(plan->default_marker);
 
-    copier->outbox.length = 0;
-    for (size_t strand = 0; strand < feed->strand_count; strand++)
+    stream->line.length = 0;
+    for (size_t column = 0; column < plan->column_count; column++)
     {
         size_t length = 0;
 
         while (line[length] != '\t' && line[length] != '\n')
             length++;
-        left_out[strand] =
-            length == marker_length && memcmp(line, feed->default_marker, length) == 0;
-        if (!left_out[strand])
-            haul_put(&copier->outbox, line, length + 1);
+        left_out[column] =
+            length == marker_length && memcmp(line, plan->default_marker, length) == 0;
+        if (!left_out[column])
+            haul_put(&stream->line, line, length + 1);
         line += length + 1;
     }
-    if (copier->outbox.length > 0)
-        copier->outbox.data[copier->outbox.length - 1] = '\n';
+    if (stream->line.length > 0)
+        stream->line.data[stream->line.length - 1] = '\n';
 }
 
+/* Inserts a row that has only defaults, which COPY cannot.  Returns NULL, or an error. */
 static PGresult *
-insert_defaults(haul_copier *copier, const haul_feed *feed)
+insert_defaults(haul_copy_stream *stream, const haul_send_plan *plan)
 {
-    char *sql =
-        haul_string("INSERT INTO %s DEFAULT VALUES", feed->load->destination.relation.sql_name);
-    PGresult *error = haul_copier_end(copier);
+    char *sql = haul_string("INSERT INTO %s DEFAULT VALUES", plan->settings->target->sql_name);
+    PGresult *error = haul_copy_stream_end(stream);
 
-    if (error == NULL && (error = execute(copier, sql, PGRES_COMMAND_OK)) == NULL)
+    if (error == NULL && (error = execute(stream, sql, PGRES_COMMAND_OK)) == NULL)
     {
-        copier->copied.sent[HAUL_WIRE_TEXT]++;
-        error = check(copier);
+        stream->totals.sent[HAUL_WIRE_TEXT]++;
+        error = run_checks(stream);
     }
     free(sql);
     return error;
 }
 
-/* Before PostgreSQL 16, a column gets its default only if the statement leaves it out. */
+/*
+ * Sends rows with default markers to a server before PostgreSQL 16, where a column gets its default
+ * only if the statement leaves it out.  Each run of rows with like markers is a statement.
+ */
 static PGresult *
-send_without_markers(haul_copier *copier, const haul_feed *feed, const haul_parcel *parcel,
-                     size_t from, size_t to)
+send_without_markers(haul_copy_stream *stream, const haul_send_plan *plan,
+                     const haul_encoded_chunk *chunk, size_t from, size_t to)
 {
-    size_t width = feed->strand_count;
+    size_t width = plan->column_count;
     bool *left_out = haul_alloc(2 * width, sizeof(bool));
     bool *before = left_out + width;
     char *sql = NULL;
     PGresult *error = NULL;
 
-    for (const haul_row *row = parcel->rows + from; error == NULL && row < parcel->rows + to; row++)
+    for (const haul_row_span *row = chunk->rows + from; error == NULL && row < chunk->rows + to;
+         row++)
     {
-        if (row->state != HAUL_ROW_GOOD)
+        if (row->state != HAUL_SPAN_GOOD)
             continue;
-        copier->parts_by_defaults = true;
-        strip_markers(copier, feed, parcel->sent + row[-1].wire_end, left_out);
+        stream->splits_by_defaults = true;
+        strip_markers(stream, plan, chunk->sent + row[-1].wire_end, left_out);
         if (sql == NULL || memcmp(left_out, before, width) != 0)
         {
             free(sql);
-            sql = haul_copy_sql(feed, HAUL_WIRE_TEXT, left_out);
+            sql = haul_copy_sql(plan, stream->connection, HAUL_WIRE_TEXT, left_out);
             memcpy(before, left_out, width);
         }
-        if (copier->outbox.length == 0)
-            error = insert_defaults(copier, feed);
-        else if ((error = begin(copier, feed, HAUL_WIRE_TEXT, sql)) == NULL)
+        if (stream->line.length == 0)
+            error = insert_defaults(stream, plan);
+        else if ((error = begin_copy(stream, plan, HAUL_WIRE_TEXT, sql)) == NULL)
         {
-            haul_line_map_add(&copier->lines, parcel->lines_before + row[-1].line + 1, 1);
-            copier->rows++;
-            (void) PQputCopyData(copier->connection, copier->outbox.data,
-                                 (int) copier->outbox.length);
+            haul_line_map_add(&stream->lines, chunk->lines_before + row[-1].line + 1, 1);
+            stream->rows++;
+            (void) PQputCopyData(stream->connection, stream->line.data, (int) stream->line.length);
         }
     }
     free(sql);
@@ -277,27 +294,27 @@ send_without_markers(haul_copier *copier, const haul_feed *feed, const haul_parc
 }
 
 PGresult *
-haul_copier_send(haul_copier *copier, const haul_feed *feed, const haul_parcel *parcel, size_t from,
-                 size_t to)
+haul_copy_stream_send(haul_copy_stream *stream, const haul_send_plan *plan,
+                      const haul_encoded_chunk *chunk, size_t from, size_t to)
 {
     PGresult *error;
 
-    if (parcel->has_defaults && !feed->server_takes_marker)
-        return send_without_markers(copier, feed, parcel, from, to);
-    error = begin(copier, feed, parcel->wire, feed->copy_sql[parcel->wire]);
+    if (chunk->has_defaults && !plan->server_takes_marker)
+        return send_without_markers(stream, plan, chunk, from, to);
+    error = begin_copy(stream, plan, chunk->wire, plan->copy_sql[chunk->wire]);
     if (error != NULL)
         return error;
-    put_rows(copier, parcel, from, to);
+    put_rows(stream, chunk, from, to);
 
-    /* Rows that refer to later ones need their statement whole, so there no hint is acted on. */
-    if (PQstatus(copier->connection) != CONNECTION_OK ||
-        (copier->server_spoke && !feed->load->destination.refers_to_itself))
-        return haul_copier_end(copier);
+    /* Rows that refer to later ones need their statement whole, so server_spoke is ignored. */
+    if (PQstatus(stream->connection) != CONNECTION_OK ||
+        (stream->server_spoke && !plan->settings->destination->refers_to_itself))
+        return haul_copy_stream_end(stream);
     return NULL;
 }
 
 uint64_t
-haul_copier_blame(const haul_copier *copier, const PGresult *error)
+haul_copy_stream_error_line(const haul_copy_stream *stream, const PGresult *error)
 {
-    return haul_line_map_find(&copier->lines, haul_refused_line(error));
+    return haul_line_map_find(&stream->lines, haul_refused_line(error));
 }

@@ -1,49 +1,57 @@
 /*
  * copy_stream.h: streams rows into COPY statements on one connection.
  *
- * A statement stays open from one parcel to the next, for as long as the wire stays the same.
+ * A statement stays open from one chunk to the next, for as long as its text stays the same.
  */
 #ifndef HAUL_SEND_COPY_STREAM_H
 #define HAUL_SEND_COPY_STREAM_H
 
-#include "cli/send/line_map.h"
 #include "cli/send/encoded_chunk.h"
+#include "cli/send/line_map.h"
 
-/* Rows that finished statements were given, and stored. */
-typedef struct haul_copied
+/* How many rows some finished statements were given, and how many they stored. */
+typedef struct haul_copy_totals
 {
     uint64_t sent[HAUL_WIRE_COUNT];
     uint64_t stored;
-} haul_copied;
+} haul_copy_totals;
 
-typedef struct haul_copier
+typedef struct haul_copy_stream
 {
     PGconn *connection;
-    const char *prelude; /* statements to send along with the next COPY, or NULL */
-    const char *check;   /* statements that follow each COPY, and can fail it; or NULL */
-    haul_copied copied;  /* the caller takes these and clears them */
+    struct haul_steps *steps; /* or NULL */
 
-    char *statement; /* the open one, or NULL */
+    /* The caller may set these. */
+    const char *before_next; /* statements to send along with the next COPY, or NULL */
+    const char *after_each;  /* statements that follow each COPY, and can fail it; or NULL */
+    haul_copy_totals totals; /* since the caller last cleared them */
+
+    /* The open statement, or the last one. */
+    char *statement; /* NULL if none is open */
     haul_wire wire;
     bool is_binary;
-    bool parts_by_defaults; /* it has begun statements for rows that leave out other columns */
     uint64_t rows;
     haul_line_map lines;
-    haul_buffer outbox;
-
     bool server_spoke; /* unasked, and not with a notice: most likely with an error */
-    uint64_t notices;
-    PQnoticeReceiver relay;
-} haul_copier;
 
-void haul_copier_init(haul_copier *copier, PGconn *connection);
+    bool splits_by_defaults; /* statements have been begun for rows that leave out other columns */
+    haul_buffer line;        /* one such row, without those columns */
+    uint64_t notices;        /* how many the server has sent */
+    PQnoticeReceiver relay_notice; /* the connection's own receiver */
+} haul_copy_stream;
 
-/* These two return NULL or, once the statement has failed and ended, its error. */
-PGresult *haul_copier_send(haul_copier *copier, const haul_feed *feed, const haul_parcel *parcel,
-                           size_t from, size_t to);
-PGresult *haul_copier_end(haul_copier *copier);
+/* The stream must stay where it is until it is closed, which leaves any statement unfinished. */
+void haul_copy_stream_open(haul_copy_stream *stream, PGconn *connection, struct haul_steps *steps);
+void haul_copy_stream_close(haul_copy_stream *stream);
 
-/* The line of the file that the last statement's error is about, or 0. */
-uint64_t haul_copier_blame(const haul_copier *copier, const PGresult *error);
+/* Sends the good rows of [from, to).  Returns NULL, or the error of a statement that has ended. */
+PGresult *haul_copy_stream_send(haul_copy_stream *stream, const haul_send_plan *plan,
+                                const haul_encoded_chunk *chunk, size_t from, size_t to);
+
+/* Ends the open statement, if there is one.  Returns NULL, or its error. */
+PGresult *haul_copy_stream_end(haul_copy_stream *stream);
+
+/* The line of the input that the last statement's error is about, or 0. */
+uint64_t haul_copy_stream_error_line(const haul_copy_stream *stream, const PGresult *error);
 
 #endif

@@ -1,14 +1,12 @@
 /*
- * dispatch.c: reads chunks, has helpers pack them, and deals the parcels out in order.
+ * dispatch.c: reads chunks, has a pipeline's helpers encode them, and hands them out in order.
  *
- * Memory is the pipeline's ring of parcels and what the lanes hold, whatever the input's size.
+ * Memory is the pipeline's ring of chunks and what the senders hold, whatever the input's size.
  */
 #include "cli/send/dispatch.h"
 
-#include "cli/send/connection_pool.h"
-#include "cli/merge/stage.h"
-#include "cli/commands/load/transaction.h"
 #include "cli/common/progress.h"
+#include "cli/send/encode.h"
 #include "core/cpus.h"
 #include "core/pipeline/pipeline.h"
 
@@ -17,205 +15,296 @@
 /* A chunk and its wire form stay in the second-level cache. */
 #define CHUNK_BYTES ((size_t) 256 << 10)
 
-/* A format that fetches chooses its own chunks.  The memory of a larger one is not kept. */
-#define KEPT_BYTES ((size_t) 4 << 20)
-
 /* More helpers than this would only wait for the one thread that reads. */
 #define MOST_HELPERS 6
 
-typedef struct pump
+/* Where in the load's inputs a chunk begins. */
+typedef struct chunk_start
 {
-    haul_load *load;
-    haul_feed *feed;
-    size_t file;
-    uint64_t loaded; /* the line up to which an earlier run came */
-    uint64_t lines;  /* of the file, before the next parcel to be dealt */
+    const haul_origin *origin;
+    uint64_t lines_before;
+} chunk_start;
 
-    haul_chunker chunker;
+/* The input that is being sent.  This is a resource of its own, to be released before the reader.
+ */
+typedef struct current_input
+{
+    haul_connection_pool *pool;
+    haul_dispatch_input given; /* its after_line moves on when sending stops within a chunk */
     haul_pipeline *pipeline;
-    bool planned;
-    bool exhausted;
-    size_t in_ring;
-    haul_error failure; /* why the input broke off, if its kind is set */
-    bool too_long;      /* it was a row past the limit */
-    haul_packer packers[MOST_HELPERS + 1];
-} pump;
+    haul_send_plan plan; /* zeroed until the first chunk is read */
+    haul_wire_backoff backoff;
+    haul_encode_scratch scratch[MOST_HELPERS + 1];
 
-/* Kept from one input to the next, since lanes swap theirs for these. */
-static haul_parcel parcels[HAUL_MAX_JOBS];
+    uint64_t lines;        /* of the input, before the oldest chunk in the ring */
+    size_t in_ring;        /* chunks that are read and not yet sent */
+    bool within_chunk;     /* sending has stopped within the oldest one */
+    bool exhausted;        /* no more will be read */
+    haul_error read_error; /* why the input broke off, if its kind is set */
+    bool row_too_long;     /* is the cause of read_error */
+} current_input;
+
+struct haul_dispatcher
+{
+    haul_connection_pool *pool;
+    const haul_send_settings *settings;
+    haul_send_counts *counts;
+    haul_failure *failure; /* the load's, which the helpers share */
+    uint64_t chunks_read;
+    uint64_t bytes_sent;
+    haul_buffer starts; /* if rows are sent with positions, a chunk_start for each chunk */
+    haul_encoded_chunk chunks[HAUL_MAX_JOBS]; /* the pipeline's jobs; they serve every input */
+    current_input input;
+};
 
 static void
-pack(void *self, int job, int worker)
+release_dispatcher(void *resource)
 {
-    pump *state = self;
+    haul_dispatcher *self = resource;
 
-    haul_parcel_pack(&parcels[job], state->feed, &state->packers[worker]);
+    for (size_t i = 0; i < haul_lengthof(self->chunks); i++)
+        haul_encoded_chunk_free(&self->chunks[i]);
+    haul_buffer_free(&self->starts);
+    free(self);
 }
+
+haul_dispatcher *
+haul_dispatcher_create(haul_connection_pool *pool, const haul_send_settings *settings,
+                       haul_send_counts *counts)
+{
+    haul_dispatcher *self = haul_alloc(1, sizeof(*self));
+
+    self->pool = pool;
+    self->settings = settings;
+    self->counts = counts;
+    self->failure = haul_current_failure();
+    haul_resource_remember(self, release_dispatcher);
+    return self;
+}
+
+int64_t
+haul_dispatch_next_position(const haul_dispatcher *self)
+{
+    return haul_row_position(self->chunks_read, 0);
+}
+
+/* This is the inverse of haul_row_position(). */
+haul_bad_row
+haul_dispatch_locate(const haul_dispatcher *self, int64_t position)
+{
+    const chunk_start *start = (const chunk_start *) self->starts.data + (position >> 32);
+
+    haul_assert((size_t) (position >> 32) < self->starts.length / sizeof(*start));
+    return (haul_bad_row){start->origin, start->lines_before + (uint32_t) position + 1};
+}
+
+/* ---- Reading and encoding ---- */
+
+/* The arguments of one job of the pipeline. */
+typedef struct encode_job
+{
+    current_input *input;
+    haul_encoded_chunk *chunk;
+    int worker;
+} encode_job;
 
 static void
-fetch(pump *state, haul_piece *piece)
+encode(void *argument)
 {
-    const haul_input *input = state->feed->input;
-    bool fetched;
+    encode_job *job = argument;
 
-    haul_buffer_reset(&piece->buffer, KEPT_BYTES);
-    fetched =
-        input->reader->fetch(input->state, input->stream, &piece->buffer, &state->chunker.error);
-    piece->chunk = (haul_chunk){
-        .data = piece->buffer.data, .length = piece->buffer.length, .first = !state->planned};
-    piece->ending = !fetched                    ? HAUL_ENDING_UNREADABLE
-                    : piece->buffer.length == 0 ? HAUL_ENDING_INPUT
-                                                : HAUL_ENDING_NONE;
+    haul_encode_chunk(job->chunk, &job->input->plan, &job->input->scratch[job->worker],
+                      &job->input->backoff);
 }
 
-/* Puts one more chunk in the ring, unless it is full or the input has to be waited for. */
+/* The pipeline's callback, on any thread.  A throw is left for haul_dispatch_rows() to find. */
+static void
+run_job(void *owner, int job, int worker)
+{
+    haul_dispatcher *self = owner;
+
+    (void) haul_try(encode, &(encode_job){&self->input, &self->chunks[job], worker}, self->failure);
+}
+
+/* Makes the plan and starts the helpers, once the first chunk is read.  A lone chunk needs none. */
+static void
+start_encoding(haul_dispatcher *self)
+{
+    current_input *input = &self->input;
+    size_t helpers = haul_min((size_t) haul_cpu_count() - 1, MOST_HELPERS);
+    size_t count;
+
+    haul_send_plan_make(&input->plan, self->settings, input->given.reader, input->given.origin,
+                        haul_connection_pool_list(self->pool, &count)[0]);
+    haul_pipeline_set_helpers(input->pipeline, input->exhausted ? 0 : (int) helpers);
+}
+
+/*
+ * Reads one more chunk into the ring.  Returns false if the ring is full, the input has ended, or
+ * the input has to be waited for while there are chunks to send.
+ */
 static bool
-refill(pump *state)
+read_chunk(haul_dispatcher *self)
 {
-    int job = state->exhausted ? HAUL_NO_JOB : haul_pipeline_claim(state->pipeline);
+    current_input *input = &self->input;
+    haul_row_reader *reader = input->given.reader;
+    int job = input->exhausted ? HAUL_NO_JOB : haul_pipeline_claim(input->pipeline);
     haul_piece *piece;
 
     if (job == HAUL_NO_JOB)
         return false;
-    piece = &parcels[job].piece;
+    piece = &self->chunks[job].piece;
     haul_progress_activity("reading");
-    if (state->feed->input->reader->fetch != NULL)
-        fetch(state, piece);
-    else if (!haul_chunker_next(&state->chunker, piece, state->in_ring == 0))
+    if (!haul_row_reader_next_chunk(reader, piece, CHUNK_BYTES, input->in_ring == 0))
         return false;
 
-    state->exhausted = piece->ending != HAUL_ENDING_NONE;
-    if (state->exhausted && piece->ending != HAUL_ENDING_INPUT)
+    input->exhausted = piece->ending != HAUL_ENDING_NONE;
+    if (input->exhausted && piece->ending != HAUL_ENDING_INPUT)
     {
-        state->failure = state->chunker.error;
-        state->too_long = piece->chunk.length > state->chunker.longest_row;
+        input->read_error = reader->chunker.error;
+        input->row_too_long = piece->chunk.length > reader->chunker.longest_row;
         return false;
     }
-    if (!state->planned)
-    {
-        size_t helpers = haul_min((size_t) haul_cpu_count() - 1, MOST_HELPERS);
-
-        haul_feed_plan(state->feed, state->chunker.preamble.newline);
-        haul_pipeline_set_helpers(state->pipeline, state->exhausted ? 0 : (int) helpers);
-        state->planned = true;
-    }
-    parcels[job].number = state->load->parcels++;
-    haul_pipeline_submit(state->pipeline);
-    state->in_ring++;
+    if (input->plan.reader == NULL)
+        start_encoding(self);
+    self->chunks[job].number = self->chunks_read++;
+    haul_pipeline_submit(input->pipeline);
+    input->in_ring++;
     return true;
 }
 
-/* After the rows before it, one of which may turn out to be the first fault. */
+/* ---- Sending ---- */
+
+/* Throws for an input that breaks off at a line, unless the server refuses an earlier row. */
 static _Noreturn void
-die_broken(const pump *state, const haul_error *error, uint64_t line)
+throw_broken_input(const current_input *input, const haul_error *error, uint64_t line)
 {
-    haul_fault fault = {.origin = state->feed->origin, .line = line};
+    haul_bad_row row = {input->given.origin, line};
     const char *hint = error->hint;
 
-    haul_crew_each(state->load->crew, haul_lane_abandon);
+    haul_connection_pool_each(input->pool, haul_sender_abandon);
     if (error->kind != HAUL_ERROR_DATA)
-        haul_die_of(error, fault.origin->name);
-    if (*hint == '\0' && state->too_long)
+        haul_die_of(error, row.origin->name);
+    if (*hint == '\0' && input->row_too_long)
         hint = "Look there for a quote that is never closed, or raise --max-row-size.";
-    fault.message = haul_string("%s%s%s", error->message, *hint != '\0' ? "\nhint: " : "", hint);
-    haul_die_at(HAUL_EXIT_DATA, &fault);
+    row.error.message =
+        haul_string("%s%s%s", error->message, *hint != '\0' ? "\nhint: " : "", hint);
+    haul_throw_bad_row(&row);
 }
 
 static void
-deal_rows(pump *state, haul_parcel *parcel)
+show_progress(const haul_dispatcher *self)
 {
-    haul_load *load = state->load;
-    uint64_t step = (uint64_t) load->request.commit_every;
-    size_t count = parcel->row_count;
-
-    for (size_t from = haul_parcel_row_at(parcel, state->loaded + 1), to; from < count; from = to)
-    {
-        if (step > 0 && load->rows_uncommitted == step)
-            haul_transaction_step(load, state->feed, state->file,
-                                  haul_parcel_line(parcel, from) - 1);
-        to = step > 0 ? haul_min(count, from + step - load->rows_uncommitted) : count;
-        load->rows_uncommitted += to - from;
-        load->tally.read += to - from;
-        parcel->from = from;
-        parcel->to = to;
-        haul_progress_activity("sending");
-        haul_crew_deal(load->crew, state->feed, parcel);
-    }
-}
-
-static void
-show_progress(const pump *state)
-{
+    const haul_dispatch_input *input = &self->input.given;
     uint64_t done = 0;
-    uint64_t total = 0;
-    const haul_load *load = state->load;
+    uint64_t size = 0;
 
-    if (!state->feed->is_remote)
-        haul_input_progress(state->feed->input, &done, &total);
-    haul_progress_update(load->tally.read, load->tally.bytes,
-                         total > 0 && load->input_bytes > 0
-                             ? (double) (load->input_bytes_done + done) / (double) load->input_bytes
+    input->reader->routine->progress(input->reader, &done, &size);
+    haul_progress_update(self->counts->read, self->bytes_sent,
+                         size > 0 && input->total_bytes > 0
+                             ? (double) (input->bytes_before + done) / (double) input->total_bytes
                              : -1);
 }
 
-static void
-deal(pump *state, haul_parcel *parcel)
+/* Gives the senders as many of the oldest chunk's rows as are allowed.  False if some are left. */
+static bool
+send_chunk(haul_dispatcher *self, haul_encoded_chunk *chunk, uint64_t *allowed)
 {
-    haul_load *load = state->load;
-    haul_error error = parcel->error;
-    uint64_t broken_line;
+    current_input *input = &self->input;
+    chunk_start start = {input->given.origin, input->lines};
+    haul_error error = chunk->error;
+    uint64_t error_line;
 
-    parcel->lines_before = state->lines;
-    broken_line = haul_parcel_line(parcel, parcel->row_count);
-    state->lines += parcel->lines;
-    load->tally.bytes += parcel->piece.chunk.length;
-    if (load->stage != NULL)
-        haul_stage_note(load->stage, state->feed->origin, parcel->lines_before);
+    chunk->lines_before = input->lines;
+    if (self->settings->target->position_column != NULL && !input->within_chunk)
+        haul_put(&self->starts, (const char *) &start, sizeof(start));
+    chunk->from = haul_encoded_chunk_row_at(chunk, input->given.after_line + 1);
+    chunk->to = chunk->from + haul_min(chunk->row_count - chunk->from, *allowed);
 
-    deal_rows(state, parcel);
+    /* All that is needed of the chunk is taken first, since sending may swap it for another. */
+    error_line = haul_encoded_chunk_line(chunk, chunk->row_count);
+    input->within_chunk = chunk->to < chunk->row_count;
+    if (input->within_chunk)
+        input->given.after_line = haul_encoded_chunk_line(chunk, chunk->to) - 1;
+    else
+    {
+        input->lines += chunk->lines;
+        self->bytes_sent += chunk->piece.chunk.length;
+    }
+    if (chunk->from < chunk->to)
+    {
+        *allowed -= chunk->to - chunk->from;
+        self->counts->read += chunk->to - chunk->from;
+        haul_progress_activity("sending");
+        haul_connection_pool_send(self->pool, &input->plan, chunk);
+    }
+    if (input->within_chunk)
+        return false;
     if (error.kind != HAUL_ERROR_NONE)
-        die_broken(state, &error, broken_line);
-    show_progress(state);
+        throw_broken_input(input, &error, error_line);
+    show_progress(self);
+    return true;
 }
 
-uint64_t
-haul_pump(haul_feed *feed, size_t file, uint64_t loaded)
+bool
+haul_dispatch_rows(haul_dispatcher *self, uint64_t *allowed, uint64_t *line)
 {
-    const haul_input *input = feed->input;
-    pump state = {.load = feed->load,
-                  .feed = feed,
-                  .file = file,
-                  .loaded = loaded,
-                  .lines = input->lines_before,
-                  .chunker = {.source = input->source,
-                              .reader = input->reader,
-                              .state = input->state,
-                              .chunk_bytes = CHUNK_BYTES,
-                              .longest_row = input->longest_row}};
+    current_input *input = &self->input;
 
-    haul_progress_phase("reading");
-    state.pipeline = haul_need(haul_pipeline_create(&(haul_pipeline_owner){&state, pack, NULL}));
-    while (!state.exhausted || state.in_ring > 0)
+    while (!input->exhausted || input->in_ring > 0)
     {
         int job;
 
-        while (refill(&state))
+        while (!input->within_chunk && read_chunk(self))
             continue;
-        job = haul_pipeline_collect(state.pipeline, true);
+        job = haul_pipeline_collect(input->pipeline, true);
+        haul_check_failure();
         if (job < 0)
             continue;
-        deal(&state, &parcels[job]);
-        haul_pipeline_release(state.pipeline);
-        state.in_ring--;
+        if (!send_chunk(self, &self->chunks[job], allowed))
+        {
+            *line = input->given.after_line;
+            return false;
+        }
+        haul_pipeline_release(input->pipeline);
+        input->in_ring--;
     }
-    if (state.failure.kind != HAUL_ERROR_NONE)
-        die_broken(&state, &state.failure, state.lines + 1);
-    haul_progress_phase("storing");
-    haul_crew_each(state.load->crew, haul_lane_drain);
+    if (input->read_error.kind != HAUL_ERROR_NONE)
+        throw_broken_input(input, &input->read_error, input->lines + 1);
+    *line = input->lines;
+    return true;
+}
 
-    haul_pipeline_destroy(state.pipeline);
-    haul_chunker_free(&state.chunker);
-    for (size_t i = 0; i < haul_lengthof(state.packers); i++)
-        haul_packer_free(&state.packers[i]);
-    return state.lines;
+/* Ends the threads that use the plan or the reader, and frees what the input has needed. */
+static void
+release_input(void *resource)
+{
+    current_input *input = resource;
+
+    if (haul_failure_is_pending())
+        haul_connection_pool_stop(input->pool);
+    haul_pipeline_destroy(input->pipeline);
+    haul_send_plan_free(&input->plan);
+    for (size_t i = 0; i < haul_lengthof(input->scratch); i++)
+        haul_encode_scratch_free(&input->scratch[i]);
+}
+
+void
+haul_dispatch_begin(haul_dispatcher *self, const haul_dispatch_input *input)
+{
+    haul_progress_phase("reading");
+    self->input = (current_input){
+        .pool = self->pool,
+        .given = *input,
+        .pipeline = haul_need(haul_pipeline_create(&(haul_pipeline_owner){self, run_job})),
+        .lines = input->reader->lines_before};
+    haul_resource_remember(&self->input, release_input);
+}
+
+void
+haul_dispatch_end(haul_dispatcher *self)
+{
+    haul_progress_phase("storing");
+    haul_connection_pool_each(self->pool, haul_sender_drain);
+    haul_resource_release(&self->input);
 }

@@ -1,15 +1,49 @@
 /*
- * dispatch.h: moves one input's rows to the lanes.
+ * dispatch.h: moves the rows of a load's inputs to its senders, one input after another.
+ *
+ *     haul_dispatch_begin()
+ *     while (!haul_dispatch_rows())
+ *         the caller may commit
+ *     haul_dispatch_end()
  */
 #ifndef HAUL_SEND_DISPATCH_H
 #define HAUL_SEND_DISPATCH_H
 
-#include "cli/send/send_plan.h"
+#include "cli/send/connection_pool.h"
+
+typedef struct haul_dispatch_input
+{
+    haul_row_reader *reader;
+    const haul_origin *origin;
+    uint64_t after_line; /* only rows that begin after this line are sent */
+
+    /* For the progress line: the size of the load's earlier inputs, and of all; or 0. */
+    uint64_t bytes_before, total_bytes;
+} haul_dispatch_input;
+
+typedef struct haul_dispatcher haul_dispatcher;
+
+/* The result is a remembered resource (see failure.h).  It counts the rows that it reads. */
+haul_dispatcher *haul_dispatcher_create(haul_connection_pool *pool,
+                                        const haul_send_settings *settings,
+                                        haul_send_counts *counts);
+
+/* The reader must have been remembered before this call, so that a failure releases it later. */
+void haul_dispatch_begin(haul_dispatcher *self, const haul_dispatch_input *input);
 
 /*
- * Sends the rows that begin after line `loaded`, and drains the lanes.  file is the input's index
- * in the request.  Returns the number of its last line.
+ * Gives up to *allowed rows to the senders, and takes their number from *allowed.  Returns true at
+ * the end of the input, or false if rows are left.  *line is set to the last line that is passed.
  */
-uint64_t haul_pump(haul_feed *feed, size_t file, uint64_t loaded);
+bool haul_dispatch_rows(haul_dispatcher *self, uint64_t *allowed, uint64_t *line);
+
+/* Drains the senders, after which the reader may be closed. */
+void haul_dispatch_end(haul_dispatcher *self);
+
+/* A value of haul_copy_target's position column that is past all rows that have been read. */
+int64_t haul_dispatch_next_position(const haul_dispatcher *self);
+
+/* The input and line of the row that was sent with that position; `error` is left empty. */
+haul_bad_row haul_dispatch_locate(const haul_dispatcher *self, int64_t position);
 
 #endif

@@ -1,106 +1,109 @@
 /*
- * encoded_chunk.h: a chunk of input, its rows, and the same rows as they go to the server.
+ * encoded_chunk.h: a chunk of input, where its rows lie, and the same rows as they go to the
+ * server.
+ *
+ * One thread has a chunk at a time.  Chunks are passed on by swapping them for spent ones, whose
+ * memory is then used again: fresh pages cost more than encoding does.
  */
 #ifndef HAUL_SEND_ENCODED_CHUNK_H
 #define HAUL_SEND_ENCODED_CHUNK_H
 
 #include "cli/send/send_plan.h"
-#include "core/read/chunker.h"
 
-typedef enum haul_row_state
+typedef enum haul_span_state
 {
-    HAUL_ROW_GOOD,
-    HAUL_ROW_BLANK,
-    HAUL_ROW_BAD /* and up: HAUL_ROW_BAD + n has the parcel's flaw n */
-} haul_row_state;
+    HAUL_SPAN_GOOD,
+    HAUL_SPAN_BLANK,
+    HAUL_SPAN_BAD /* and up: HAUL_SPAN_BAD + n has entry n of the chunk's row_errors */
+} haul_span_state;
 
-/* Each row starts where the one before it ends, and rows[-1] is where the first one starts. */
-typedef struct haul_row
+/* Where a row ends.  It starts where the one before it ends, and the first one at rows[-1]. */
+typedef struct haul_row_span
 {
-    uint32_t end;      /* in haul_parcel.saved */
-    uint32_t wire_end; /* in haul_parcel.sent */
-    uint32_t line;     /* lines passed in the chunk */
-    uint32_t state;
-    uint32_t blanks; /* blank lines that were left out at its end */
-} haul_row;
+    uint32_t end;      /* in the chunk's `original` */
+    uint32_t wire_end; /* in the chunk's `sent` */
+    uint32_t line;     /* how many lines of the chunk have ended */
+    uint32_t state;    /* a haul_span_state */
+    uint32_t blanks;   /* blank lines that were left out at its end */
+} haul_row_span;
 
-/* Why a row is bad.  The strings are offsets in haul_parcel.words. */
-typedef struct haul_flaw
-{
-    const char *column;
-    size_t message;
-    char state[6]; /* or empty */
-} haul_flaw;
-
-/* A value that did not convert, and so is likely to be refused. */
-typedef struct haul_doubt
+/* A value that did not convert here, and so is likely to be refused; see precheck.h. */
+typedef struct haul_unconverted_value
 {
     uint32_t row;
-    uint32_t strand;
-    size_t value;
-} haul_doubt;
+    uint32_t column; /* of the COPY */
+    size_t text;     /* an offset in the chunk's `strings` */
+} haul_unconverted_value;
 
-typedef struct haul_parcel
+/* Zeroed, a chunk is spent and ready for use. */
+typedef struct haul_encoded_chunk
 {
-    haul_piece piece;
+    haul_piece piece;      /* as the reader gave it */
     uint64_t number;       /* within the load */
-    uint64_t lines_before; /* in the file; known once the earlier parcels are packed */
-    size_t from, to;       /* the rows that are being dealt */
+    uint64_t lines_before; /* in the input; known once the earlier chunks are encoded */
+    size_t from, to;       /* the rows that are to be sent now */
 
-    /* The rest is set by haul_parcel_pack(). */
+    /* The rest is set by haul_encode_chunk(). */
     haul_wire wire;
-    const char *saved; /* the rows as they were written */
-    const char *sent;  /* and in the wire's form; only the good ones are fit to send */
-    haul_row *rows;
+    const char *original; /* the rows as the reader gave them, or else in `csv` */
+    const char *sent;     /* the rows in the wire's form; only the good ones are fit to send */
+    haul_row_span *rows;  /* in span_memory */
     size_t row_count;
     uint32_t lines;
-    bool has_defaults; /* sent holds the feed's default_marker */
-    bool has_holes;    /* doubtful values are missing from sent */
-    haul_error error;  /* what ends the load after these rows, if its kind is set */
+    bool has_defaults; /* `sent` holds the plan's default_marker */
+    bool lacks_values; /* `sent` has NULLs in place of the unconverted values */
+    haul_error error;  /* what fails the load after these rows, if its kind is set */
 
-    haul_buffer row_memory, encoded, spelled, flaws, doubts, words;
+    haul_buffer span_memory, encoded, csv, row_errors, strings;
 
-    /* Doubts so many that their values are probably just spelled in a way that is unknown here. */
-    haul_buffer faint_doubts;
-} haul_parcel;
+    /*
+     * Arrays of haul_unconverted_value.  The first is prechecked before the rows are sent.  The
+     * second has the values of columns where so many failed that their notation is probably just
+     * unknown here, and is prechecked only once the server has refused a value.
+     */
+    haul_buffer precheck_now, precheck_later;
+} haul_encoded_chunk;
 
-/* One thread's working memory for one feed.  Zeroed, it is ready for use. */
-typedef struct haul_packer
+/* Drops all that haul_encode_chunk() has set, to encode the piece for that wire. */
+void haul_encoded_chunk_reset(haul_encoded_chunk *chunk, haul_wire wire);
+
+/* The memory that a chunk holds. */
+size_t haul_encoded_chunk_bytes(const haul_encoded_chunk *chunk);
+void haul_encoded_chunk_free(haul_encoded_chunk *chunk);
+
+/* Copies text to the chunk's `strings`, with a NUL after it, and returns its offset. */
+size_t haul_encoded_chunk_keep(haul_encoded_chunk *chunk, const char *text, size_t length);
+
+/* Marks a row as bad.  The error is copied, except for the column's name. */
+void haul_encoded_chunk_mark_bad(haul_encoded_chunk *chunk, size_t row, const haul_row_error *why);
+
+/* Why a row was marked as bad.  The strings are the chunk's. */
+haul_row_error haul_encoded_chunk_row_error(const haul_encoded_chunk *chunk, size_t row);
+
+/* The first row that begins on or after that line of the input; row_count if there is none. */
+size_t haul_encoded_chunk_row_at(const haul_encoded_chunk *chunk, uint64_t line);
+
+/* The line of the input on which a row begins.  For row_count, the line after the last row. */
+static inline uint64_t
+haul_encoded_chunk_line(const haul_encoded_chunk *chunk, size_t row)
 {
-    haul_batch *fields, *strands, *spare;
-    haul_buffer restored;
-} haul_packer;
+    return chunk->lines_before + (chunk->rows + row)[-1].line + 1;
+}
 
-void haul_packer_free(haul_packer *packer);
-
-/* Finds the rows of the piece, and puts them in the best wire form that they allow. */
-void haul_parcel_pack(haul_parcel *parcel, haul_feed *feed, haul_packer *packer);
-
-/* Packs it again with no holes.  Rows that were marked bad stay so. */
-void haul_parcel_repack(haul_parcel *parcel, haul_feed *feed, haul_packer *packer);
-
-/* The memory that it holds. */
-size_t haul_parcel_bytes(const haul_parcel *parcel);
-void haul_parcel_free(haul_parcel *parcel);
-
-void haul_parcel_mark_bad(haul_parcel *parcel, size_t row, const haul_fault *why);
+/* The value of haul_copy_target's position column, for a row after that many lines of a chunk. */
+static inline int64_t
+haul_row_position(uint64_t chunk_number, uint32_t lines_before_row)
+{
+    return (int64_t) (chunk_number << 32 | lines_before_row);
+}
 
 static inline void
-haul_parcel_swap(haul_parcel *one, haul_parcel *other)
+haul_encoded_chunk_swap(haul_encoded_chunk *one, haul_encoded_chunk *other)
 {
-    haul_parcel kept = *one;
+    haul_encoded_chunk kept = *one;
 
     *one = *other;
     *other = kept;
 }
-
-static inline uint64_t
-haul_parcel_line(const haul_parcel *parcel, size_t row)
-{
-    return parcel->lines_before + (parcel->rows + row)[-1].line + 1;
-}
-
-/* The first row that begins on or after that line of the file; row_count if there is none. */
-size_t haul_parcel_row_at(const haul_parcel *parcel, uint64_t line);
 
 #endif

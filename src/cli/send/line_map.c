@@ -1,6 +1,7 @@
 /*
  * line_map.c: the two ways of counting drift apart at each row that is left out or spans lines.
- * A file can have any number of those, so all but the latest go to a scratch file.
+ * The map has a step for each such row.  An input can have any number, so all but the latest steps
+ * go to a scratch file.
  */
 #include "cli/send/line_map.h"
 
@@ -11,6 +12,7 @@
 
 #define BYTES_IN_MEMORY ((size_t) 4 << 20)
 
+/* From this line of the COPY on, adding the shift (modulo 2^64) gives the line of the input. */
 typedef struct step
 {
     uint64_t copy_line;
@@ -24,6 +26,13 @@ haul_line_map_reset(haul_line_map *map, uint64_t header_lines)
         close(map->file);
     map->steps.length = 0;
     *map = (haul_line_map){.copy_line = header_lines, .steps = map->steps};
+}
+
+void
+haul_line_map_free(haul_line_map *map)
+{
+    haul_line_map_reset(map, 0);
+    haul_buffer_free(&map->steps);
 }
 
 void
@@ -44,6 +53,7 @@ haul_line_map_step(haul_line_map *map, uint64_t shift)
     map->begun = true;
 }
 
+/* Fetches a step from the scratch file or from memory. */
 static step
 step_at(const haul_line_map *map, uint64_t index)
 {

@@ -1,8 +1,8 @@
 /*
- * line_map.h: from the lines that a COPY statement counts to the lines of the file.
+ * line_map.h: from the lines that a COPY statement counts to the lines of the input.
  */
-#ifndef HAUL_LINE_MAP_H
-#define HAUL_LINE_MAP_H
+#ifndef HAUL_SEND_LINE_MAP_H
+#define HAUL_SEND_LINE_MAP_H
 
 #include "core/base.h"
 
@@ -11,18 +11,20 @@ typedef struct haul_line_map
 {
     uint64_t copy_line; /* how many lines the statement has been given */
     uint64_t shift;     /* the last row's file line less its COPY line */
-    bool begun;
-    haul_buffer steps; /* where the shift changes */
-    int file;          /* for older steps, once there are many; or 0 */
+    bool begun;         /* there is a step */
+    haul_buffer steps;  /* where the shift changes */
+    int file;           /* a scratch file for older steps, once there are many; or 0 */
     uint64_t steps_in_file;
 } haul_line_map;
 
 /* Empties the map for a statement whose rows come after that many lines. */
 void haul_line_map_reset(haul_line_map *map, uint64_t header_lines);
+void haul_line_map_free(haul_line_map *map);
 
+/* Notes that the shift changes at the latest row.  For haul_line_map_add(). */
 void haul_line_map_step(haul_line_map *map, uint64_t shift);
 
-/* Notes a row that begins at file_line.  COPY names a row by its last line. */
+/* Notes a row that begins at file_line and takes copy_lines.  COPY names it by its last line. */
 haul_inline void
 haul_line_map_add(haul_line_map *map, uint64_t file_line, uint32_t copy_lines)
 {

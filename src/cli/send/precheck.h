@@ -1,21 +1,17 @@
 /*
- * precheck.h: asks the server about the values in parcels that did not convert.
+ * precheck.h: asks the server about the values in chunks' precheck_now, before their rows are sent.
  */
 #ifndef HAUL_SEND_PRECHECK_H
 #define HAUL_SEND_PRECHECK_H
 
-#include "cli/send/encoded_chunk.h"
-
-/* How many of these parcels to ask about at once; at least the first. */
-size_t haul_doubts_span(const haul_parcel *parcels, size_t count);
+#include "cli/send/encode.h"
 
 /*
- * Marks the rows whose doubtful values the server refuses, in its words.  Returns false if the
- * question failed, which has aborted the current savepoint.
+ * Marks the rows whose unconverted values the server refuses, in the server's words, and leaves the
+ * others fit to send.  This covers the first chunk, and as many of the `count` as suit one round
+ * trip.  Returns false if the question failed, which has aborted the current savepoint.
  */
-bool haul_doubts_ask(PGconn *connection, const haul_feed *feed, haul_parcel *parcels, size_t count);
-
-/* Whether some doubtful row is still thought good. */
-bool haul_doubts_remain(const haul_parcel *parcel);
+bool haul_precheck(PGconn *connection, const haul_send_plan *plan, haul_encoded_chunk *chunks,
+                   size_t count, haul_encode_scratch *scratch);
 
 #endif

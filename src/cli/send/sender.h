@@ -1,55 +1,53 @@
 /*
- * sender.h: one connection's share of the rows.  Every row given to a lane is counted as loaded,
- * rejected or skipped by the time that it has been drained.
+ * sender.h: one connection's share of the rows.  Every row given to a sender is counted as loaded,
+ * rejected or skipped by the time that the sender is drained.  One thread at a time.
  */
 #ifndef HAUL_SEND_SENDER_H
 #define HAUL_SEND_SENDER_H
 
-#include "cli/send/backlog.h"
-#include "cli/send/copy_stream.h"
 #include "cli/db/deferral.h"
+#include "cli/send/bisect.h"
 
-typedef struct haul_lane
+/* Lines [first, last] of an input. */
+typedef struct haul_line_range
 {
-    haul_load *load;
-    haul_copier copier;
-    haul_packer packer;
-    haul_feed *feed;           /* of the rows that it holds */
-    const haul_origin *origin; /* the last feed's, which outlasts it */
-    uint64_t stored;
-    haul_deferral deferral;
+    const haul_origin *origin;
+    uint64_t first, last;
+} haul_line_range;
 
-    /* For sieve.c. */
-    bool has_savepoint;
-    haul_backlog backlog;
-    size_t sent;        /* how many of its parcels have gone since the savepoint */
-    size_t clean_bytes; /* of the parcels since the server last refused a row */
-    bool lags;          /* parcels wait, so that their doubts can be settled together */
-    uint64_t suspect;   /* a line that is likely to be refused, or to come after one; or 0 */
-    size_t window;      /* how many rows of one parcel to try at once */
+typedef struct haul_sender
+{
+    haul_copy_stream stream;
+    haul_account account;
+    haul_bisector *bisector; /* holds nothing unless the settings say to bisect */
+    haul_deferral deferral;  /* of the current transaction */
 
-    /* Set by the crew before it cancels a lane that is waiting for another. */
-    atomic_bool clashed;
-} haul_lane;
+    /* With several senders, a haul_line_range for all that this one was given; see commit.c. */
+    haul_buffer ranges;
+} haul_sender;
 
-void haul_lane_init(haul_lane *lane, haul_load *load, PGconn *connection);
+/* Sets up one of `count` senders, which must stay where it is until it is closed. */
+void haul_sender_open(haul_sender *sender, PGconn *connection, const haul_send_settings *settings,
+                      haul_send_outputs outputs, size_t count);
+void haul_sender_close(haul_sender *sender);
 
-/* At the start of each transaction: arranges when the deferred constraints are checked. */
-void haul_lane_begin(haul_lane *lane);
+/* Arranges when deferrable constraints are checked.  Call this at the start of each transaction. */
+void haul_sender_begin(haul_sender *sender);
 
 /*
- * Sends the parcel's rows [from, to).  If they are its last, it may change places with a spent one.
- * Dies at a bad row, unless it can be set aside.
+ * Sends the chunk's rows [from, to).  If `to` is its row_count, the chunk may be swapped for a
+ * spent one.  Throws at a bad row, unless that can be set aside.
  */
-void haul_lane_send(haul_lane *lane, haul_feed *feed, haul_parcel *parcel);
+void haul_sender_send(haul_sender *sender, const haul_send_plan *plan, haul_encoded_chunk *chunk);
 
-/* Sends what it holds and ends the open statement, which leaves the connection free for others. */
-void haul_lane_drain(haul_lane *lane);
+/* Sends the rows that are held and ends the open statement, which frees the connection for others.
+ */
+void haul_sender_drain(haul_sender *sender);
 
-/* The same for a load that is about to fail: it dies only if an earlier row was bad too. */
-void haul_lane_abandon(haul_lane *lane);
+/* Drains the sender of a load that is about to fail, so as to throw for any earlier bad row. */
+void haul_sender_abandon(haul_sender *sender);
 
-/* Drains the lane, and checks the deferred constraints, so that its commit can hardly fail. */
-void haul_lane_finish(haul_lane *lane);
+/* Drains the sender, and checks the deferred constraints, so that its commit can hardly fail. */
+void haul_sender_finish(haul_sender *sender);
 
 #endif

@@ -5,22 +5,23 @@
 #include "cli/send/steps.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
 
-typedef struct step
+typedef struct step_sum
 {
-    char *words; /* the step, its object, the method and the reason */
+    char *description; /* the step, its object, the method and the reason */
     int64_t rows;
     double milliseconds;
     bool timed;
-} step;
+} step_sum;
 
-static bool collecting;
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static step *steps;
-static size_t step_count;
-static uint64_t statements;
+struct haul_steps
+{
+    step_sum *sums; /* in order of first appearance */
+    size_t count;
+    size_t next; /* modulo count, the sum after the one that was last found */
+    uint64_t statements;
+};
 
 /* The function must be the extension's own: anybody may have a schema of that name. */
 static const char available_sql[] =
@@ -35,71 +36,80 @@ static const char steps_sql[] =
     "SELECT pg_catalog.concat(step, ' ' || object, ': ', method, ' (' || reason || ')'),"
     "   rows, milliseconds FROM haul.last_steps()";
 
-void
-haul_steps_begin(PGconn *connection)
+static void
+release_steps(void *resource)
 {
-    const char *obstacle = NULL;
+    haul_steps *steps = resource;
 
-    if (!haul_has_extension(connection))
-        obstacle = "the server does not run COPY through the pg_haul extension";
-    else if (haul_run(connection, "%s", available_sql) == 0)
-        obstacle = "this database lacks haul.last_steps(), which CREATE EXTENSION pg_haul or "
-                   "ALTER EXTENSION pg_haul UPDATE adds";
-    if (obstacle != NULL)
-        haul_say("--verbose has no steps to show: %s", obstacle);
-    collecting = obstacle == NULL;
+    for (size_t i = 0; i < steps->count; i++)
+        free(steps->sums[i].description);
+    free(steps->sums);
+    free(steps);
 }
 
-/* The step with those words, which is added if it is new.  Statements tend to repeat one order. */
-static step *
-find_step(const char *words)
+haul_steps *
+haul_steps_create(PGconn *connection, bool has_extension)
 {
-    static size_t next;
+    haul_steps *steps;
 
-    for (size_t tried = 0; tried < step_count; tried++)
+    if (!has_extension || haul_run(connection, "%s", available_sql) == 0)
     {
-        step *candidate = &steps[next++ % step_count];
+        haul_say("--verbose has no steps to show: %s",
+                 has_extension ? "this database lacks haul.last_steps(), which CREATE EXTENSION "
+                                 "pg_haul or ALTER EXTENSION pg_haul UPDATE adds"
+                               : "the server does not run COPY through the pg_haul extension");
+        return NULL;
+    }
+    steps = haul_alloc(1, sizeof(*steps));
+    haul_resource_remember(steps, release_steps);
+    return steps;
+}
 
-        if (strcmp(candidate->words, words) == 0)
+/* Finds or adds the sum of that description.  Statements tend to repeat their steps in one order.
+ */
+static step_sum *
+find_sum(haul_steps *steps, const char *description)
+{
+    for (size_t tried = 0; tried < steps->count; tried++)
+    {
+        step_sum *candidate = &steps->sums[steps->next++ % steps->count];
+
+        if (strcmp(candidate->description, description) == 0)
             return candidate;
     }
-    steps = haul_resize(steps, step_count + 1, sizeof(step));
-    steps[step_count] = (step){.words = haul_string("%s", words)};
-    return &steps[step_count++];
+    steps->sums = haul_resize(steps->sums, steps->count + 1, sizeof(step_sum));
+    steps->sums[steps->count] = (step_sum){.description = haul_string("%s", description)};
+    return &steps->sums[steps->count++];
 }
 
 void
-haul_steps_collect(PGconn *connection)
+haul_steps_collect(haul_steps *steps, PGconn *connection)
 {
-    PGresult *result;
+    PGresult *result = haul_query(connection, steps_sql, 0);
 
-    if (!collecting)
-        return;
-    result = haul_query(connection, steps_sql, 0);
-    pthread_mutex_lock(&mutex);
-    statements++;
+    steps->statements++;
     for (int row = 0; row < PQntuples(result); row++)
     {
-        step *sum = find_step(PQgetvalue(result, row, 0));
+        step_sum *sum = find_sum(steps, PQgetvalue(result, row, 0));
 
         sum->rows += haul_number_at(result, row, 1);
         sum->milliseconds += strtod(PQgetvalue(result, row, 2), NULL);
         sum->timed |= !PQgetisnull(result, row, 2);
     }
-    pthread_mutex_unlock(&mutex);
     PQclear(result);
 }
 
 void
-haul_steps_print(void)
+haul_steps_print(const haul_steps *steps)
 {
-    if (collecting)
-        haul_say("the steps of %" PRIu64 " COPY statement%s:", statements, haul_plural(statements));
-    for (const step *sum = steps; sum < steps + step_count; sum++)
+    haul_say("the steps of %" PRIu64 " COPY statement%s:", steps->statements,
+             haul_plural(steps->statements));
+    for (size_t i = 0; i < steps->count; i++)
     {
+        const step_sum *sum = &steps->sums[i];
         char *time = sum->timed ? haul_string(", %.1f ms", sum->milliseconds) : NULL;
 
-        haul_say("  %s, %" PRId64 " row%s%s", sum->words, sum->rows,
+        haul_say("  %s, %" PRId64 " row%s%s", sum->description, sum->rows,
                  haul_plural((uint64_t) sum->rows), time != NULL ? time : "");
         free(time);
     }

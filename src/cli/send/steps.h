@@ -1,18 +1,23 @@
 /*
  * steps.h: for --verbose, the steps that the extension took, added up over a load's statements.
+ *
+ * A load through the extension has one connection, so only one thread collects.
  */
-#ifndef HAUL_STEPS_H
-#define HAUL_STEPS_H
+#ifndef HAUL_SEND_STEPS_H
+#define HAUL_SEND_STEPS_H
 
 #include "cli/db/connect.h"
 
-/* Starts collecting, or says why the server cannot tell. */
-void haul_steps_begin(PGconn *connection);
+typedef struct haul_steps haul_steps;
 
-/* Adds the steps of the connection's last COPY, if collecting.  Any thread. */
-void haul_steps_collect(PGconn *connection);
+/* Returns a remembered resource (see failure.h), or NULL after saying why the server cannot tell.
+ */
+haul_steps *haul_steps_create(PGconn *connection, bool has_extension);
 
-/* Prints what was collected, if anything, on standard error. */
-void haul_steps_print(void);
+/* Adds the steps of the connection's last COPY. */
+void haul_steps_collect(haul_steps *steps, PGconn *connection);
+
+/* Prints the sums on standard error. */
+void haul_steps_print(const haul_steps *steps);
 
 #endif

@@ -9,166 +9,147 @@
  */
 #include "cli/commands/load/history.h"
 
-#include "cli/rejects/rejects.h"
+#include "cli/input/location.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#define LEDGER_VERSION "1"
-#define LEDGER_NAME "pg_haul_loads"
+#define RECORD_VERSION "1"
+#define HISTORY_TABLE "pg_haul_loads"
 
 /* The first half of our advisory lock keys: "haul" in ASCII. */
 #define LOCK_CLASS "1751217516"
 
 #define READ_BYTES ((size_t) 256 << 10)
 
-typedef struct entry
+typedef struct file_record
 {
     const char *path;
-    const char *name;
-    struct stat status; /* from before it was hashed */
+    const char *name; /* without the folder, so that moving the file does not load it again */
+    haul_location_status status; /* from before it was hashed */
     char sha256[2 * EVP_MAX_MD_SIZE + 1];
-    uint64_t line;
+    uint64_t line; /* the last one that is loaded */
     bool complete;
-    bool recorded; /* by an earlier run that this one follows */
-    bool touched;  /* recorded since the last commit */
-} entry;
+    bool is_earlier;   /* recorded by an earlier run that this one follows */
+    bool is_unwritten; /* noted since the last commit */
+} file_record;
 
-struct haul_ledger
+struct haul_history
 {
-    haul_load *load;
+    const haul_load_options *options;
     PGconn *connection;
-    char *sql_name;
-    char *ours; /* FROM and WHERE for the records of this load's files */
-    entry *entries;
-    entry **sorted; /* by name */
+    haul_rejects *rejects;
+    file_record *files;
+    file_record **sorted; /* by name */
     size_t count;
-    bool resumes;
-    char *seal;
+
+    /* The rest is set once the table is locked. */
+    const haul_destination *destination;
+    char *sql_name;    /* of the history's table */
+    haul_buffer names; /* of the files, as an array constant */
+    char *digest;      /* of their records as this run last wrote them, or NULL */
 };
 
-static void
-lock(PGconn *connection, const char *name)
+/* ---- For any load ---- */
+
+void
+haul_history_lock(PGconn *connection, const char *sql_name)
 {
     PQclear(haul_query(connection,
                        "SELECT pg_catalog.pg_advisory_xact_lock(" LOCK_CLASS
                        ", pg_catalog.hashtext($1))",
-                       1, name));
+                       1, sql_name));
 }
 
-void
-haul_ledger_await_creation(PGconn *connection, const char *table)
-{
-    char *name = haul_new_relation_name(table);
-
-    lock(connection, name);
-    free(name);
-}
-
-void
-haul_ledger_lock(PGconn *connection, const haul_relation *relation)
-{
-    lock(connection, relation->sql_name);
-}
-
-/* Asks the catalog itself, whose caches do not learn of a commit from an advisory lock. */
+/*
+ * Whether the destination's schema has a history.  This asks the catalog itself, whose caches do
+ * not learn of a commit from an advisory lock.
+ */
 static bool
-ledger_exists(PGconn *connection, const haul_destination *destination)
+history_exists(PGconn *connection, const haul_destination *destination)
 {
     return haul_run(
                connection,
                "SELECT FROM pg_catalog.pg_class l JOIN pg_catalog.pg_class t USING (relnamespace)"
-               " WHERE l.relname = '" LEDGER_NAME "' AND t.oid = %s",
+               " WHERE l.relname = '" HISTORY_TABLE "' AND t.oid = %s",
                destination->relation.oid) > 0;
 }
 
 bool
-haul_ledger_knows(PGconn *connection, const haul_destination *destination)
+haul_history_has_table(PGconn *connection, const haul_destination *destination)
 {
-    char *table = haul_quote_literal(destination->name);
-    bool knows =
-        ledger_exists(connection, destination) &&
-        haul_run(connection, "SELECT FROM %s." LEDGER_NAME " WHERE table_name = %s LIMIT 1",
-                 destination->schema, table) > 0;
+    char *sql = haul_string("SELECT FROM %s." HISTORY_TABLE " WHERE table_name = $1 LIMIT 1",
+                            destination->schema);
+    bool found = history_exists(connection, destination) &&
+                 haul_query_finds(connection, sql, 1, destination->name);
 
-    free(table);
-    return knows;
+    free(sql);
+    return found;
 }
 
-/* A partition that was loaded by its own name has its records in its own schema. */
-static const char ledgers_sql[] =
+/*
+ * For each history beside the table $1 or a partition: its name, those tables' names, and whether
+ * the role may delete from it.  A partition that was loaded by its own name is recorded beside it.
+ */
+static const char history_tables_sql[] =
     "SELECT l.oid::pg_catalog.regclass, pg_catalog.array_agg(t.relname),"
     "   pg_catalog.has_schema_privilege(relnamespace, 'USAGE') AND"
     "   pg_catalog.has_table_privilege(l.oid, 'SELECT') AND"
     "   pg_catalog.has_table_privilege(l.oid, 'DELETE')"
     "  FROM pg_catalog.pg_class l JOIN pg_catalog.pg_class t USING (relnamespace)"
-    " WHERE l.relname = '" LEDGER_NAME "' AND t.oid IN (SELECT $1::pg_catalog.oid UNION"
+    " WHERE l.relname = '" HISTORY_TABLE "' AND t.oid IN (SELECT $1::pg_catalog.oid UNION"
     "   SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid))"
     " GROUP BY l.oid, relnamespace";
 
 void
-haul_ledger_forget(const haul_load *load)
+haul_history_forget_table(PGconn *connection, const haul_relation *relation)
 {
-    const haul_relation *relation = &load->destination.relation;
-    PGresult *ledgers = haul_query(load->connection, ledgers_sql, 1, relation->oid);
+    PGresult *histories = haul_query(connection, history_tables_sql, 1, relation->oid);
 
-    for (int row = 0; row < PQntuples(ledgers); row++)
+    for (int row = 0; row < PQntuples(histories); row++)
     {
-        const char *name = PQgetvalue(ledgers, row, 0);
-        char *tables = haul_quote_literal(PQgetvalue(ledgers, row, 1));
+        const char *name = PQgetvalue(histories, row, 0);
+        char *tables = haul_sql_literal(connection, PQgetvalue(histories, row, 1));
 
-        if (haul_truth_at(ledgers, row, 2))
-            haul_run(load->connection, "DELETE FROM %s WHERE table_name = ANY (%s)", name, tables);
+        if (haul_truth_at(histories, row, 2))
+            haul_run(connection, "DELETE FROM %s WHERE table_name = ANY (%s)", name, tables);
         else
             haul_warning("%s may still list files whose rows are gone from %s\n"
                          "hint: Clearing it takes the SELECT and DELETE privileges.",
                          name, relation->label);
         free(tables);
     }
-    PQclear(ledgers);
+    PQclear(histories);
 }
 
-static void
-create_if_missing(const haul_ledger *ledger)
-{
-    const haul_destination *destination = &ledger->load->destination;
+/* ---- Hashing the files ---- */
 
-    if (ledger_exists(ledger->connection, destination))
-        return;
-    lock(ledger->connection, ledger->sql_name);
-    if (!ledger_exists(ledger->connection, destination))
-        haul_run(ledger->connection,
-                 "CREATE TABLE %s (table_name pg_catalog.text, file_name pg_catalog.text,"
-                 " version integer NOT NULL, sha256 pg_catalog.text NOT NULL, line bigint NOT NULL,"
-                 " complete boolean NOT NULL, rejects pg_catalog.text,"
-                 " recorded_at timestamp with time zone NOT NULL,"
-                 " PRIMARY KEY (table_name, file_name));"
-                 " COMMENT ON TABLE %s IS 'the files that pg_haul has loaded into this schema'",
-                 ledger->sql_name, ledger->sql_name);
-}
-
+/* Reads a whole file, and sets its status and its hash in hexadecimal. */
 static void
-hash(entry *file)
+hash_file(file_record *file)
 {
-    int descriptor = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool found = haul_location_examine(file->path, &file->status);
+    haul_location *location;
     char *block = haul_alloc(READ_BYTES, 1);
     EVP_MD_CTX *context = haul_need(EVP_MD_CTX_new());
     unsigned char digest[EVP_MAX_MD_SIZE];
     unsigned int length = 0;
     bool sound = EVP_DigestInit_ex(context, EVP_sha256(), NULL) == 1;
+    uint64_t offset = 0;
     ssize_t count;
 
-    if (descriptor < 0 || fstat(descriptor, &file->status) != 0)
-        haul_die_errno("could not open \"%s\"", file->path);
-    if (!S_ISREG(file->status.st_mode))
+    haul_resource_remember(block, free);
+    if (found && file->status.kind != HAUL_LOCATION_FILE)
         haul_die_usage("--once, --commit-every and --resume need plain files, unlike \"%s\"",
                        file->path);
-    while ((count = read(descriptor, block, READ_BYTES)) > 0)
+    if ((location = haul_location_open(file->path)) == NULL)
+        haul_die_errno("could not open \"%s\"", file->path);
+    haul_resource_remember(location, haul_location_close);
+    file->status = location->status;
+    for (; (count = location->routine->read_at(location, block, READ_BYTES, offset)) > 0;
+         offset += (uint64_t) count)
         sound = sound && EVP_DigestUpdate(context, block, (size_t) count) == 1;
     if (count < 0)
         haul_die_errno("could not read \"%s\"", file->path);
@@ -177,47 +158,97 @@ hash(entry *file)
     for (size_t i = 0; i < length; i++)
         (void) snprintf(file->sha256 + 2 * i, 3, "%02x", digest[i]);
     EVP_MD_CTX_free(context);
-    free(block);
-    close(descriptor);
+    haul_resource_release(location);
+    haul_resource_release(block);
 }
 
 static int
 compare_names(const void *a, const void *b)
 {
-    return strcmp((*(entry *const *) a)->name, (*(entry *const *) b)->name);
+    return strcmp((*(file_record *const *) a)->name, (*(file_record *const *) b)->name);
 }
 
-/* A file is known by its name without the folder, so that moving it does not load it again. */
-haul_ledger *
-haul_ledger_create(haul_load *load)
+static void
+release_history(void *resource)
 {
-    const haul_strings *files = &load->request.files;
-    haul_ledger *ledger = haul_alloc(1, sizeof(*ledger));
-    entry **sorted = haul_alloc(files->count, sizeof(entry *));
+    haul_history *history = resource;
 
-    ledger->load = load;
-    ledger->connection = load->connection;
-    ledger->sorted = sorted;
-    ledger->count = files->count;
-    ledger->entries = haul_alloc(files->count, sizeof(entry));
+    free(history->files);
+    free(history->sorted);
+    free(history->sql_name);
+    haul_buffer_free(&history->names);
+    free(history->digest);
+    free(history);
+}
+
+haul_history *
+haul_history_create(const haul_load_options *options, PGconn *connection, haul_rejects *rejects)
+{
+    const haul_strings *files = &options->files;
+    haul_history *history = haul_alloc(1, sizeof(*history));
+    file_record **sorted = haul_alloc(files->count, sizeof(file_record *));
+
+    *history = (haul_history){.options = options,
+                              .connection = connection,
+                              .rejects = rejects,
+                              .files = haul_alloc(files->count, sizeof(file_record)),
+                              .sorted = sorted,
+                              .count = files->count};
+    haul_resource_remember(history, release_history);
     for (size_t i = 0; i < files->count; i++)
     {
-        entry *file = sorted[i] = &ledger->entries[i];
+        file_record *file = sorted[i] = &history->files[i];
         const char *slash = strrchr(files->items[i], '/');
 
         file->path = files->items[i];
         file->name = slash != NULL ? slash + 1 : file->path;
-        hash(file);
+        hash_file(file);
     }
 
-    qsort(sorted, files->count, sizeof(entry *), compare_names);
+    qsort(sorted, files->count, sizeof(file_record *), compare_names);
     for (size_t i = 1; i < files->count; i++)
         if (compare_names(&sorted[i - 1], &sorted[i]) == 0)
             haul_die_usage("\"%s\" and \"%s\" would be recorded under the same name",
                            sorted[i - 1]->path, sorted[i]->path);
-    return ledger;
+    return history;
 }
 
+/* ---- Reading the records ---- */
+
+/* Creates the history's table, unless this or another session has. */
+static void
+create_if_missing(const haul_history *history)
+{
+    const haul_destination *destination = history->destination;
+
+    if (history_exists(history->connection, destination))
+        return;
+    haul_history_lock(history->connection, history->sql_name);
+    if (!history_exists(history->connection, destination))
+        haul_run(history->connection,
+                 "CREATE TABLE %s (table_name pg_catalog.text, file_name pg_catalog.text,"
+                 " version integer NOT NULL, sha256 pg_catalog.text NOT NULL, line bigint NOT NULL,"
+                 " complete boolean NOT NULL, rejects pg_catalog.text,"
+                 " recorded_at timestamp with time zone NOT NULL,"
+                 " PRIMARY KEY (table_name, file_name));"
+                 " COMMENT ON TABLE %s IS 'the files that pg_haul has loaded into this schema'",
+                 history->sql_name, history->sql_name);
+}
+
+/* Runs a statement on the records of this load's files, given its parts around FROM and WHERE. */
+static PGresult *
+query_records(const haul_history *history, const char *head, const char *tail)
+{
+    char *sql = haul_string("%s FROM %s WHERE table_name = $1 AND file_name = ANY ($2) %s", head,
+                            history->sql_name, tail);
+    PGresult *result =
+        haul_query(history->connection, sql, 2, history->destination->name, history->names.data);
+
+    free(sql);
+    return result;
+}
+
+/* The columns that haul_history_read() selects. */
 enum
 {
     FILE_NAME,
@@ -228,20 +259,21 @@ enum
     REJECTS
 };
 
+/* Checks an earlier run's record of a file and, under --once or --resume, takes its position. */
 static void
-take_record(haul_ledger *ledger, entry *file, const PGresult *records, int row)
+take_record(const haul_history *history, file_record *file, const PGresult *records, int row)
 {
-    const haul_request *request = &ledger->load->request;
+    const haul_load_options *options = history->options;
     bool complete = haul_truth_at(records, row, COMPLETE);
 
-    if (strcmp(PQgetvalue(records, row, VERSION), LEDGER_VERSION) != 0)
+    if (strcmp(PQgetvalue(records, row, VERSION), RECORD_VERSION) != 0)
         haul_die(
             HAUL_EXIT_REFUSED,
-            "the record of %s in %s has format version %s, and this pg_haul knows " LEDGER_VERSION,
-            file->name, ledger->sql_name, PQgetvalue(records, row, VERSION));
-    if (!request->once && !request->resume)
+            "the record of %s in %s has format version %s, and this pg_haul knows " RECORD_VERSION,
+            file->name, history->sql_name, PQgetvalue(records, row, VERSION));
+    if (!haul_load_skips_recorded(options))
     {
-        if (!complete && !request->truncate)
+        if (!complete && !options->truncate)
             haul_die(HAUL_EXIT_REFUSED,
                      "%s is already loaded up to line %s\nhint: Pass --resume to load the rest.",
                      file->path, PQgetvalue(records, row, LINE));
@@ -251,187 +283,176 @@ take_record(haul_ledger *ledger, entry *file, const PGresult *records, int row)
         haul_die(HAUL_EXIT_REFUSED,
                  "%s has changed since it was %s\n"
                  "hint: To load it from its start, rename it or delete its row from %s.",
-                 file->path, complete ? "loaded" : "partly loaded", ledger->sql_name);
-    file->recorded = true;
+                 file->path, complete ? "loaded" : "partly loaded", history->sql_name);
+    file->is_earlier = true;
     file->complete = complete;
     file->line = strtoull(PQgetvalue(records, row, LINE), NULL, 10);
-    ledger->resumes |= request->resume || !complete;
 }
 
 /*
- * Dies unless emptying the table and passing over recorded files leave it with just this delivery.
+ * Throws unless emptying the table and passing over recorded files leave it with just this
+ * delivery.
  * --truncate is left out only to go on with a run that stopped, and such a run has always recorded
  * a part of some file.
  */
 static void
-check_nothing_is_dropped(const haul_ledger *ledger, int records)
+check_nothing_is_dropped(const haul_history *history, int records)
 {
-    const haul_request *request = &ledger->load->request;
-    const entry *loaded = NULL;
+    const haul_load_options *options = history->options;
+    const file_record *loaded = NULL;
     bool any_left = false;
     bool any_partial = false;
     char *table;
 
-    if (!(request->once || request->resume) || !(request->truncate || request->replace))
+    if (!haul_load_skips_recorded(options) || !(options->truncate || options->replace))
         return;
-    for (const entry *file = ledger->entries; file < ledger->entries + ledger->count; file++)
+    for (const file_record *file = history->files; file < history->files + history->count; file++)
     {
-        if (loaded == NULL && file->recorded)
+        if (loaded == NULL && file->is_earlier)
             loaded = file;
         any_left |= !file->complete;
-        any_partial |= file->recorded && !file->complete;
+        any_partial |= file->is_earlier && !file->complete;
     }
     if (loaded == NULL || !any_left)
         return;
-    if (request->once || !any_partial)
+    if (options->once || !any_partial)
         haul_die(HAUL_EXIT_REFUSED,
                  "%s would remove the rows of %s, and %s would not load them again\n"
                  "hint: Leave out one of the two options, or name only the new files.",
-                 request->truncate ? "--truncate" : "--replace", loaded->path,
-                 request->once ? "--once" : "--resume");
+                 options->truncate ? "--truncate" : "--replace", loaded->path,
+                 options->once ? "--once" : "--resume");
 
-    table = haul_quote_literal(ledger->load->destination.name);
-    if (haul_run(ledger->connection, "SELECT FROM %s WHERE table_name = %s OFFSET %d LIMIT 1",
-                 ledger->sql_name, table, records) > 0)
+    table = haul_sql_literal(history->connection, history->destination->name);
+    if (haul_run(history->connection, "SELECT FROM %s WHERE table_name = %s OFFSET %d LIMIT 1",
+                 history->sql_name, table, records) > 0)
         haul_die(HAUL_EXIT_REFUSED,
                  "--resume would go on with %s, but %s also has rows of files that are not named\n"
                  "hint: Leave out --resume to start afresh, or --truncate to keep those rows.",
-                 loaded->path, ledger->load->destination.relation.label);
+                 loaded->path, history->destination->relation.label);
     free(table);
 }
 
-static void
-read_records(haul_ledger *ledger)
+bool
+haul_history_read(haul_history *history, const haul_destination *destination)
 {
-    char *sql = haul_string("SELECT file_name, version, sha256, line, complete, rejects %s"
-                            " ORDER BY recorded_at",
-                            ledger->ours);
-    PGresult *records = haul_query(ledger->connection, sql, 0);
-    int last = PQntuples(records) - 1;
+    bool resumes = false;
+    PGresult *records;
+    int last;
 
+    history->destination = destination;
+    history->sql_name = haul_string("%s." HISTORY_TABLE, destination->schema);
+    haul_putf(&history->names, "{NULL");
+    for (size_t i = 0; i < history->count; i++)
+    {
+        haul_putf(&history->names, ",");
+        haul_put_escaped(&history->names, history->files[i].name, '"', '\\');
+    }
+    haul_putf(&history->names, "}");
+
+    create_if_missing(history);
+    records = query_records(history, "SELECT file_name, version, sha256, line, complete, rejects",
+                            "ORDER BY recorded_at");
+    last = PQntuples(records) - 1;
     for (int row = 0; row <= last; row++)
     {
-        entry wanted = {.name = PQgetvalue(records, row, FILE_NAME)};
-        entry *key = &wanted;
-        entry **found =
-            bsearch(&key, ledger->sorted, ledger->count, sizeof(entry *), compare_names);
+        file_record *key = &(file_record){.name = PQgetvalue(records, row, FILE_NAME)};
+        file_record **found =
+            bsearch(&key, history->sorted, history->count, sizeof(file_record *), compare_names);
 
-        if (found != NULL)
-            take_record(ledger, *found, records, row);
+        if (found == NULL)
+            continue;
+        take_record(history, *found, records, row);
+        resumes |= (*found)->is_earlier && (history->options->resume || !(*found)->complete);
     }
-    check_nothing_is_dropped(ledger, PQntuples(records));
+    check_nothing_is_dropped(history, PQntuples(records));
 
-    /* Every commit but a load's last is in the middle of a file. */
-    if (ledger->resumes && !PQgetisnull(records, last, REJECTS))
-        haul_rejects_resume(ledger->load->rejects, PQgetvalue(records, last, REJECTS),
+    /* The latest record tells whether its run finished: every other commit is within a file. */
+    if (resumes && !PQgetisnull(records, last, REJECTS))
+        haul_rejects_resume(history->rejects, PQgetvalue(records, last, REJECTS),
                             !haul_truth_at(records, last, COMPLETE));
     PQclear(records);
-    free(sql);
-}
-
-void
-haul_ledger_open(haul_ledger *ledger)
-{
-    const haul_load *load = ledger->load;
-    haul_buffer ours = {0};
-
-    ledger->sql_name = haul_string("%s." LEDGER_NAME, load->destination.schema);
-    haul_putf(&ours, "FROM %s WHERE table_name = ", ledger->sql_name);
-    haul_put_literal(&ours, load->destination.name);
-    haul_putf(&ours, " AND file_name IN (NULL");
-    for (size_t i = 0; i < ledger->count; i++)
-    {
-        haul_putf(&ours, ", ");
-        haul_put_literal(&ours, ledger->entries[i].name);
-    }
-    haul_putf(&ours, ")");
-    ledger->ours = ours.data;
-
-    create_if_missing(ledger);
-    read_records(ledger);
 
     /* This run starts afresh, and a later --resume must not take older records for its own. */
-    if (!load->request.once && !load->request.resume)
-        haul_run(load->connection, "DELETE %s", ledger->ours);
+    if (!haul_load_skips_recorded(history->options))
+        PQclear(query_records(history, "DELETE", ""));
+    return resumes;
 }
 
 bool
-haul_ledger_is_done(const haul_ledger *ledger, size_t file, uint64_t *line)
+haul_history_is_complete(const haul_history *history, size_t file, uint64_t *line)
 {
-    *line = ledger->entries[file].line;
-    return ledger->entries[file].complete;
+    *line = history->files[file].line;
+    return history->files[file].complete;
 }
 
-bool
-haul_ledger_resumes(const haul_ledger *ledger)
-{
-    return ledger->resumes;
-}
+/* ---- Writing the records ---- */
 
 void
-haul_ledger_record(haul_ledger *ledger, size_t file, uint64_t line, bool complete)
+haul_history_note(haul_history *history, size_t file, uint64_t line, bool complete)
 {
-    entry *record = &ledger->entries[file];
-    const struct stat *then = &record->status;
-    struct stat now;
+    file_record *record = &history->files[file];
+    const haul_location_status *then = &record->status;
+    haul_location_status now;
 
     /* The rows must be those that were hashed: a file that is still arriving is not. */
-    if (stat(record->path, &now) != 0 || now.st_ino != then->st_ino ||
-        now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
-        now.st_mtim.tv_nsec != then->st_mtim.tv_nsec)
+    if (!haul_location_examine(record->path, &now) || now.inode != then->inode ||
+        now.size != then->size || now.modified.tv_sec != then->modified.tv_sec ||
+        now.modified.tv_nsec != then->modified.tv_nsec)
         haul_die(HAUL_EXIT_REFUSED, "%s changed while it was being loaded", record->path);
     record->line = line;
     record->complete = complete;
-    record->touched = true;
+    record->is_unwritten = true;
 }
 
+/* Text that changes whenever a run changes the records of this load's files; from malloc. */
 static char *
-current_seal(const haul_ledger *ledger)
+records_digest(const haul_history *history)
 {
-    char *sql =
-        haul_string("SELECT (sum(line), sum(complete::int), min(recorded_at))::pg_catalog.text %s",
-                    ledger->ours);
-    char *seal = haul_query_value(ledger->connection, sql, 0);
+    PGresult *result = query_records(
+        history, "SELECT (sum(line), sum(complete::int), min(recorded_at))::pg_catalog.text", "");
+    char *digest = haul_string("%s", PQgetvalue(result, 0, 0));
 
-    free(sql);
-    return seal;
+    PQclear(result);
+    return digest;
 }
 
 void
-haul_ledger_seal(haul_ledger *ledger)
+haul_history_write(haul_history *history)
 {
-    char *mark = haul_rejects_mark(ledger->load->rejects);
+    char *digest;
+    char *mark = haul_rejects_mark(history->rejects);
     char *sql = haul_string(
         "INSERT INTO %s"
         " (table_name, file_name, version, sha256, line, complete, rejects, recorded_at)"
-        " VALUES ($1, $2, " LEDGER_VERSION ", $3, $4, $5, $6, pg_catalog.clock_timestamp())"
+        " VALUES ($1, $2, " RECORD_VERSION ", $3, $4, $5, $6, pg_catalog.clock_timestamp())"
         " ON CONFLICT (table_name, file_name) DO UPDATE SET (line, complete, rejects, recorded_at)"
         "   = (excluded.line, excluded.complete, excluded.rejects, excluded.recorded_at)",
-        ledger->sql_name);
+        history->sql_name);
 
-    for (entry *file = ledger->entries; file < ledger->entries + ledger->count; file++)
+    for (file_record *file = history->files; file < history->files + history->count; file++)
     {
         char line[24];
 
-        if (!file->touched)
+        if (!file->is_unwritten)
             continue;
         (void) snprintf(line, sizeof(line), "%" PRIu64, file->line);
-        PQclear(haul_query(ledger->connection, sql, 6, ledger->load->destination.name, file->name,
+        PQclear(haul_query(history->connection, sql, 6, history->destination->name, file->name,
                            file->sha256, line, file->complete ? "true" : "false", mark));
-        file->touched = false;
+        file->is_unwritten = false;
     }
-    free(ledger->seal);
-    ledger->seal = current_seal(ledger);
+    digest = records_digest(history);
+    free(history->digest);
+    history->digest = digest;
     free(sql);
     free(mark);
 }
 
 void
-haul_ledger_reopen(haul_ledger *ledger)
+haul_history_check_unchanged(const haul_history *history)
 {
-    char *seal = current_seal(ledger);
+    char *digest = records_digest(history);
 
-    if (strcmp(seal, ledger->seal) != 0)
+    if (strcmp(digest, history->digest) != 0)
         haul_die(HAUL_EXIT_REFUSED, "another run has taken over this load");
-    free(seal);
+    free(digest);
 }

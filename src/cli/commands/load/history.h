@@ -4,42 +4,52 @@
 #ifndef HAUL_LOAD_HISTORY_H
 #define HAUL_LOAD_HISTORY_H
 
-#include "cli/commands/load/load.h"
+#include "cli/commands/load/options.h"
+#include "cli/rejects/rejects.h"
 
-typedef struct haul_ledger haul_ledger;
-
-/* Waits for any other recorded load that is creating a table of this name. */
-void haul_ledger_await_creation(PGconn *connection, const char *table);
+/* ---- For any load ---- */
 
 /*
- * Waits for any other load that records files of the table, or empties it.  Such a load calls this
- * in each transaction before it locks the table, so that all take the two locks in one order.
+ * Waits for any other load that records files of the table of that name, or empties it.  Such a
+ * load calls this in each transaction before it locks the table, so all take the two locks in one
+ * order.
  */
-void haul_ledger_lock(PGconn *connection, const haul_relation *relation);
+void haul_history_lock(PGconn *connection, const char *sql_name);
 
 /* Whether some recorded load has gone into the table. */
-bool haul_ledger_knows(PGconn *connection, const haul_destination *destination);
+bool haul_history_has_table(PGconn *connection, const haul_destination *destination);
 
-/* For any load that empties or creates the table: drops the records of it and its partitions. */
-void haul_ledger_forget(const haul_load *load);
+/* Drops the records of a table that is being emptied or created, and those of its partitions. */
+void haul_history_forget_table(PGconn *connection, const haul_relation *relation);
 
-/* Hashes the request's files.  That takes long, so it comes before any lock. */
-haul_ledger *haul_ledger_create(haul_load *load);
+/* ---- For a load that haul_load_is_recorded() ---- */
 
-/* Looks the files up, once the table is locked.  Dies if one has changed since it was recorded. */
-void haul_ledger_open(haul_ledger *ledger);
+/* The records of one load's files, which are numbered as in its options. */
+typedef struct haul_history haul_history;
 
-/* Whether the file is to be passed over; otherwise, sets *line to the last line that is loaded. */
-bool haul_ledger_is_done(const haul_ledger *ledger, size_t file, uint64_t *line);
+/*
+ * Hashes the files, which takes long and so comes before any lock.  The result is a remembered
+ * resource (see failure.h).
+ */
+haul_history *haul_history_create(const haul_load_options *options, PGconn *connection,
+                                  haul_rejects *rejects);
 
-/* Whether the load goes on from where an earlier one stopped. */
-bool haul_ledger_resumes(const haul_ledger *ledger);
+/*
+ * Reads the records, once the table is locked, and throws if a file has changed since.  Returns
+ * whether the load goes on from where an earlier run stopped; if so, the rejects do too.
+ */
+bool haul_history_read(haul_history *history, const haul_destination *destination);
 
-/* Records that the file is loaded up to that line or, if complete, to its end. */
-void haul_ledger_record(haul_ledger *ledger, size_t file, uint64_t line, bool complete);
+/* Whether a file is loaded to its end.  Sets *line to the last line that is loaded, or to 0. */
+bool haul_history_is_complete(const haul_history *history, size_t file, uint64_t *line);
 
-/* Just before each commit, and at the start of each further transaction. */
-void haul_ledger_seal(haul_ledger *ledger);
-void haul_ledger_reopen(haul_ledger *ledger);
+/* Notes that a file is loaded up to that line or, if complete, to its end. */
+void haul_history_note(haul_history *history, size_t file, uint64_t line, bool complete);
+
+/* Writes what was noted, with the mark of the rejects.  Call this just before each commit. */
+void haul_history_write(haul_history *history);
+
+/* Throws if another run has changed the records since the last commit. */
+void haul_history_check_unchanged(const haul_history *history);
 
 #endif

@@ -1,73 +1,55 @@
 /*
- * load.h: what the parts of "pg_haul load" share.
+ * load.h: loads one table, and an overview of "pg_haul load".
  *
- *     input -> feed -> parcels -> lanes -> the table, or a stage that is merged into it
- *                      (helpers)  (one for each connection)
+ *     command.c        parses the command line, calls haul_load_table(), and prints the summary
+ *       options.c        the options, which of them go together, and the list of files
+ *       run.c            the steps of a load in their order, with every commit
+ *         transaction.c    begins transactions, and finds, locks or creates the table
+ *         inputs.c         opens the files, or the other server's table, as row readers
+ *         history.c        the record of loaded files, for --once, --commit-every and --resume
+ *         plan.c           decides once how the rows are to be sent, and whether they are merged
  *
- * A feed is one open input and the plan for sending it.  The pump cuts it into parcels, which
- * helper threads put into a wire form.  A lane sends parcels over its connection, and hands the
- * rows that are bad to the rejects.  The ledger records in the database which files are loaded.
+ * The rows themselves pass from input/ through send/, and perhaps merge/, and bad ones go to
+ * rejects/.  Only send/ and input/ start threads.  docs/internals/command.md has the whole design.
+ *
+ * The hazard here is order.  Nothing about the table may be relied on before it is locked, and each
+ * commit lets go of that lock.  Every safeguard must come before the commit, and so must the
+ * syncing of the rejected rows.
  */
-#ifndef HAUL_LOAD_H
-#define HAUL_LOAD_H
+#ifndef HAUL_LOAD_LOAD_H
+#define HAUL_LOAD_LOAD_H
 
-#include "cli/db/destination.h"
 #include "cli/commands/load/options.h"
+#include "cli/send/send.h"
 
-#include <stdatomic.h>
-
-/* How rows travel to the server. */
-typedef enum haul_wire
+/* What a load did.  rows.read = rows.loaded + rejected + rows.skipped. */
+typedef struct haul_load_result
 {
-    HAUL_WIRE_VERBATIM, /* the input's own bytes */
-    HAUL_WIRE_BINARY,   /* converted here to COPY's binary format */
-    HAUL_WIRE_TEXT,     /* spelled anew in COPY's text format */
-    HAUL_WIRE_COUNT
-} haul_wire;
+    char *table; /* its name for messages, from malloc */
+    haul_send_counts rows;
+    uint64_t rejected;
+    bool has_rejects; /* the files of rejects hold rows, perhaps of a run that this one resumed */
 
-/* In the end, read = loaded + rejected + skipped. */
-typedef struct haul_counts
-{
-    _Atomic uint64_t read, loaded, rejected, skipped;
-    uint64_t inserted, updated, unchanged; /* what a merge did with the loaded rows */
-    uint64_t passed_over;                  /* of the skipped: good rows whose key was taken */
-    uint64_t dropped; /* of the skipped: staged rows that a trigger kept back */
-    uint64_t deleted; /* old rows, by --replace or --truncate */
+    /* The sums of all merges.  `deleted` also counts the rows that emptying the table removed. */
+    haul_merge_counts merged;
+    bool matched_rows; /* on a key, so that inserted, updated and unchanged are worth showing */
     bool deleted_is_unknown;
-    uint64_t bytes;
-    _Atomic uint64_t sent[HAUL_WIRE_COUNT];
-} haul_counts;
+    bool replaced_rows; /* the table's old rows were to go */
 
-typedef struct haul_load
-{
-    haul_request request;
-    PGconn *connection;    /* the first, which does all that is not sending rows */
-    const char *begin_sql; /* starts a transaction on any connection */
+    size_t files_loaded_before; /* and therefore passed over */
+    size_t connections;
     bool has_extension;
-    bool has_usual_zone_names; /* timezone_abbreviations has its default */
-    haul_destination destination;
+} haul_load_result;
 
-    /* Rows go under savepoints, so that a refused one can be found; see sieve.c. */
-    bool sifts;
-    bool freezes;
-
-    struct haul_crew *crew;
-    struct haul_rejects *rejects;
-    struct haul_stage *stage;   /* or NULL */
-    struct haul_ledger *ledger; /* or NULL */
-
-    uint64_t input_bytes, input_bytes_done; /* of the files as saved, for the progress bar */
-    uint64_t parcels;                       /* how many have been made */
-    uint64_t rows_uncommitted;              /* read since the last commit */
-    haul_counts tally;
-} haul_load;
-
-/* Whether rows are matched with the table's on a key. */
-static inline bool
-haul_load_matches_rows(const haul_load *load)
-{
-    return load->request.on_conflict != HAUL_CONFLICT_FAIL ||
-           (load->request.replace && load->destination.is_referred_to);
-}
+/*
+ * Connects, loads the table, and commits.  Returns false if the load failed; *failure, which must
+ * be zeroed, then says why.  Either way the load's threads have ended, its connections and files
+ * are closed, and its unfinished outputs are gone, so the process may go on to another table.
+ *
+ * From the last commit until the next call, an interrupt does not end the process (see
+ * interrupt.h).
+ */
+bool haul_load_table(const haul_load_options *options, haul_login *login, haul_load_result *result,
+                     haul_failure *failure);
 
 #endif

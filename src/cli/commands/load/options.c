@@ -4,15 +4,15 @@
 #include "cli/commands/load/options.h"
 
 #include "cli/common/interrupt.h"
+#include "cli/input/file_name.h"
+#include "cli/input/location.h"
 
-#include <dirent.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
-/* One more connection watches the others. */
+/* The other two connections are the monitor's and that of --from. */
 #define MOST_JOBS (HAUL_MAX_CONNECTIONS - 2)
 
-#define FIELD(name) offsetof(haul_request, name)
+#define FIELD(name) offsetof(haul_load_options, name)
 
 static const haul_flag table_flags[] = {
     {"table", 't', HAUL_FLAG_TEXT, FIELD(table), "TABLE",
@@ -78,12 +78,13 @@ names_standard_input(const haul_strings *files)
     return false;
 }
 
+/* Throws for the first rule that the options and the other arguments break. */
 static void
-check_combination(const haul_request *r, const haul_strings *arguments)
+check_combination(const haul_load_options *o, const haul_strings *arguments)
 {
-    bool from = r->from != NULL;
-    bool in_steps = r->commit_every > 0;
-    bool merges = r->on_conflict != HAUL_CONFLICT_FAIL;
+    bool from = o->from != NULL;
+    bool in_steps = o->commit_every > 0;
+    bool merges = o->on_conflict != HAUL_CONFLICT_FAIL;
     const struct
     {
         bool broken;
@@ -91,31 +92,31 @@ check_combination(const haul_request *r, const haul_strings *arguments)
     } rules[] = {
         {!from && arguments->count == 0, "name a file to load, or \"-\" for standard input"},
         {from && arguments->count > 0, "--from takes the place of files"},
-        {from && (r->from_table == NULL) == (r->from_query == NULL),
+        {from && (o->from_table == NULL) == (o->from_query == NULL),
          "--from needs either --from-table or --from-query"},
-        {!from && (r->from_table != NULL || r->from_query != NULL),
+        {!from && (o->from_table != NULL || o->from_query != NULL),
          "--from-table and --from-query need --from"},
-        {from && (r->file_options.columns != NULL || r->file_options.type_count > 0),
+        {from && (o->file_options.columns != NULL || o->file_options.type_count > 0),
          "with --from, choose columns and types in --from-query"},
-        {from && haul_request_is_recorded(r),
+        {from && haul_load_is_recorded(o),
          "--once, --commit-every and --resume work on files, not with --from"},
-        {names_standard_input(arguments) && haul_request_is_recorded(r),
+        {names_standard_input(arguments) && haul_load_is_recorded(o),
          "--once, --commit-every and --resume work on files, not on standard input"},
-        {r->create + r->truncate + r->replace > 1,
+        {o->create + o->truncate + o->replace > 1,
          "choose one of --create, --truncate and --replace"},
-        {r->replace && merges, "choose either --replace or --on-conflict"},
-        {r->key != NULL && !merges && !r->replace, "--key needs --on-conflict or --replace"},
-        {r->create && merges && r->key == NULL, "--create with --on-conflict needs --key"},
-        {r->file_options.type_count > 0 && !r->create, "--type needs --create"},
-        {r->max_rejects >= 0 && r->rejects == NULL, "--max-rejects needs --rejects"},
-        {r->rejects != NULL && strcmp(r->rejects, "-") == 0, "--rejects needs a file's name"},
-        {r->replace && (in_steps || r->resume),
+        {o->replace && merges, "choose either --replace or --on-conflict"},
+        {o->key != NULL && !merges && !o->replace, "--key needs --on-conflict or --replace"},
+        {o->create && merges && o->key == NULL, "--create with --on-conflict needs --key"},
+        {o->file_options.type_count > 0 && !o->create, "--type needs --create"},
+        {o->max_rejects >= 0 && o->rejects == NULL, "--max-rejects needs --rejects"},
+        {o->rejects != NULL && strcmp(o->rejects, "-") == 0, "--rejects needs a file's name"},
+        {o->replace && (in_steps || o->resume),
          "--replace is one transaction, so it cannot go with --commit-every or --resume"},
-        {r->min_rows > 0 && (in_steps || r->resume),
+        {o->min_rows > 0 && (in_steps || o->resume),
          "--min-rows cannot undo what --commit-every has committed"},
-        {r->truncate && r->once && (in_steps || r->resume),
+        {o->truncate && o->once && (in_steps || o->resume),
          "--truncate with --once cannot go with --commit-every or --resume"},
-        {r->jobs < 1 || r->jobs > MOST_JOBS, "--jobs takes a number from 1 to 64"},
+        {o->jobs < 1 || o->jobs > MOST_JOBS, "--jobs takes a number from 1 to 64"},
     };
 
     _Static_assert(MOST_JOBS == 64, "the message above names the limit");
@@ -124,24 +125,27 @@ check_combination(const haul_request *r, const haul_strings *arguments)
             haul_die_usage("%s", rules[i].message);
 }
 
+/* Whether two names stand for one file.  `other` may be NULL.  Standard input equals nothing. */
 static bool
 is_same_file(const char *path, const char *other)
 {
-    struct stat a;
-    struct stat b;
+    haul_location_status a;
+    haul_location_status b;
 
-    return other != NULL && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    return other != NULL && strcmp(path, "-") != 0 && strcmp(other, "-") != 0 &&
+           haul_location_examine(path, &a) && haul_location_examine(other, &b) &&
+           a.device == b.device && a.inode == b.inode;
 }
 
 static void
-add_file(haul_request *request, const char *path)
+add_file(haul_load_options *options, const char *path)
 {
-    if (is_same_file(path, request->rejects))
+    if (is_same_file(path, options->rejects))
         haul_die_usage("\"%s\" cannot be both an input and the file for --rejects", path);
-    haul_strings_add(&request->files, path);
+    haul_strings_add(&options->files, path);
 }
 
+/* Whether one of the arguments names that file or folder. */
 static bool
 is_named(const char *path, const haul_strings *arguments)
 {
@@ -153,53 +157,54 @@ is_named(const char *path, const haul_strings *arguments)
 
 /* Adds one entry of a folder, or says why not.  Returns whether the path is kept. */
 static bool
-add_entry(haul_request *request, const char *path, const char *name, const haul_strings *arguments)
+add_entry(haul_load_options *options, const char *path, const char *name,
+          const haul_strings *arguments)
 {
-    struct stat status;
-
-    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-        return false;
+    haul_location_status status;
 
     /* Uploads under way are meant to have hidden names, so these are no cause for a warning. */
     if (name[0] == '.')
         haul_notice("passing over \"%s\", which is hidden", path);
-    else if (stat(path, &status) != 0)
+    else if (!haul_location_examine(path, &status))
         haul_die_errno("could not open \"%s\"", path);
-    else if (S_ISREG(status.st_mode))
+    else if (status.kind == HAUL_LOCATION_FILE)
     {
-        add_file(request, path);
+        add_file(options, path);
         return true;
     }
     else if (!is_named(path, arguments))
         haul_warning("passing over \"%s\", which is %s\nhint: Name it to load it too.", path,
-                     S_ISDIR(status.st_mode) ? "a folder within a folder" : "not a plain file");
+                     status.kind == HAUL_LOCATION_FOLDER ? "a folder within a folder"
+                                                         : "not a plain file");
     return false;
 }
 
 /* Adds the plain files in a folder, in order of name. */
 static void
-add_folder(haul_request *request, const char *folder, const haul_strings *arguments)
+add_folder(haul_load_options *options, const char *folder, const haul_strings *arguments)
 {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, NULL, alphasort);
+    haul_strings names = {0};
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
 
-    if (count < 0)
+    if (!haul_location_list(folder, &names))
         haul_die_errno("could not list \"%s\"", folder);
-    for (int i = 0; i < count; i++)
+    for (size_t i = 0; i < names.count; i++)
     {
-        char *path = haul_string("%s%s%s", folder, slash, entries[i]->d_name);
+        char *path = haul_string("%s%s%s", folder, slash, names.items[i]);
 
-        if (!add_entry(request, path, entries[i]->d_name, arguments))
+        if (!add_entry(options, path, names.items[i], arguments))
             free(path);
-        free(entries[i]);
+        free((char *) names.items[i]);
     }
-    free(entries);
+    free(names.items);
 }
 
-/* psql takes a connection string in this place, and it may hold a password. */
+/*
+ * Throws for an argument that names nothing.  psql takes a connection string in this place, and
+ * that is not repeated, as it may hold a password.
+ */
 static _Noreturn void
-die_unopened(const char *path)
+throw_not_found(const char *path)
 {
     if (strstr(path, "://") != NULL || strstr(path, "password=") != NULL)
         haul_die_usage("an argument is an address, not a file; name the database with -d, and "
@@ -207,59 +212,60 @@ die_unopened(const char *path)
     haul_die_errno("could not open \"%s\"", path);
 }
 
+/* Makes the list of files from the arguments. */
 static void
-list_files(haul_request *request, const haul_strings *arguments)
+list_files(haul_load_options *options, const haul_strings *arguments)
 {
     for (size_t i = 0; i < arguments->count; i++)
     {
         const char *path = arguments->items[i];
-        struct stat status = {0};
+        haul_location_status status = {0};
 
-        if (strcmp(path, "-") != 0 && stat(path, &status) != 0)
-            die_unopened(path);
-        if (S_ISDIR(status.st_mode))
-            add_folder(request, path, arguments);
+        if (strcmp(path, "-") != 0 && !haul_location_examine(path, &status))
+            throw_not_found(path);
+        if (status.kind == HAUL_LOCATION_FOLDER)
+            add_folder(options, path, arguments);
         else
-            add_file(request, path);
+            add_file(options, path);
     }
 }
 
+/* The table for a load without --table: that of --from-table, or one named after a lone file. */
 static const char *
-default_table(const haul_request *request, const haul_strings *arguments)
+default_table(const haul_load_options *options, const haul_strings *arguments)
 {
-    char name[64];
+    char name[HAUL_NAME_BYTES + 1];
 
-    if (request->from_table != NULL)
-        return request->from_table;
-    if (arguments->count != 1 || request->files.count != 1 ||
-        request->files.items[0] != arguments->items[0] ||
+    if (options->from_table != NULL)
+        return options->from_table;
+    if (arguments->count != 1 || options->files.count != 1 ||
+        options->files.items[0] != arguments->items[0] ||
         !haul_table_name_for(arguments->items[0], name))
         haul_die_usage("name the table with --table");
     return haul_quote_name(name);
 }
 
 void
-haul_request_parse(haul_request *request, int argc, char **argv)
+haul_load_options_parse(haul_load_options *options, haul_login *login, int argc, char **argv)
 {
-    const haul_flag_group groups[] = {{"The table", table_flags, request},
-                                      {"Safeguards", safety_flags, request},
-                                      {NULL, warning_flag, &haul_warnings_are_fatal},
-                                      {"The files (what is not given is detected)",
-                                       .file_flags = haul_file_option_table,
-                                       .file_options = &request->file_options},
-                                      {"Another database in place of files", from_flags, request},
-                                      {"Connection", haul_login_flags, &request->login},
-                                      {0}};
+    const haul_flag_group groups[] = {
+        {"The table", table_flags, options},
+        {"Safeguards", safety_flags, options},
+        {NULL, warning_flag, &haul_warnings_are_fatal},
+        {"The files (what is not given is detected)", haul_file_flags, &options->file_options},
+        {"Another database in place of files", from_flags, options},
+        {"Connection", haul_login_flags, login},
+        {0}};
     const haul_usage usage = {"load FILE... [OPTION]...",
                               "Loads files into a table: all of their rows, or none.\n"
                               "A FILE may be a folder, or \"-\" for standard input.",
                               groups, examples};
     haul_strings arguments;
 
-    *request = (haul_request){.jobs = 1, .max_rejects = -1};
+    *options = (haul_load_options){.jobs = 1, .max_rejects = -1};
     arguments = haul_parse_flags(&usage, argc, argv);
-    check_combination(request, &arguments);
-    list_files(request, &arguments);
-    if (request->table == NULL)
-        request->table = default_table(request, &arguments);
+    check_combination(options, &arguments);
+    list_files(options, &arguments);
+    if (options->table == NULL)
+        options->table = default_table(options, &arguments);
 }

@@ -1,26 +1,19 @@
 /*
- * options.h: what the command line of "pg_haul load" asks for.
+ * options.h: what the command line of "pg_haul load" asks for.  Nothing changes it after parsing.
  */
 #ifndef HAUL_LOAD_OPTIONS_H
 #define HAUL_LOAD_OPTIONS_H
 
-#include "cli/db/connect.h"
-#include "cli/detect/sniff.h"
+#include "cli/input/file_options.h"
+#include "cli/merge/merge.h"
 
-typedef enum haul_conflict
-{
-    HAUL_CONFLICT_FAIL,
-    HAUL_CONFLICT_SKIP,
-    HAUL_CONFLICT_UPDATE
-} haul_conflict;
-
-typedef struct haul_request
+/* The fields are named after their flags, which options.c describes.  A string may be NULL. */
+typedef struct haul_load_options
 {
     haul_strings files; /* with folders replaced by what they hold */
     haul_file_options file_options;
-    haul_login login;
 
-    const char *table;
+    const char *table; /* as given, or named after the input; never NULL */
     bool create, truncate, replace, allow_empty, dry_run, reset_sequences, no_analyze, verbose;
     int64_t jobs;
     int64_t min_rows;
@@ -36,16 +29,23 @@ typedef struct haul_request
     int64_t commit_every; /* or 0 */
 
     const char *from, *from_table, *from_query;
-} haul_request;
+} haul_load_options;
 
-/* Dies unless the arguments make sense together. */
-void haul_request_parse(haul_request *request, int argc, char **argv);
+/* Fills in the options and a zeroed login.  Throws unless the arguments make sense together. */
+void haul_load_options_parse(haul_load_options *options, haul_login *login, int argc, char **argv);
 
-/* Whether the load keeps a record of its files in the database. */
+/* Whether the load records its files in the load history; see history.h. */
 static inline bool
-haul_request_is_recorded(const haul_request *request)
+haul_load_is_recorded(const haul_load_options *options)
 {
-    return request->once || request->resume || request->commit_every > 0;
+    return options->once || options->resume || options->commit_every > 0;
+}
+
+/* Whether the load passes over what the load history says is loaded. */
+static inline bool
+haul_load_skips_recorded(const haul_load_options *options)
+{
+    return options->once || options->resume;
 }
 
 #endif

@@ -1,24 +1,26 @@
 /*
- * transaction.h: how a load's transactions begin and end.
+ * transaction.h: begins a load's transactions, and takes its locks on the table in each.
  */
-#ifndef HAUL_TRANSACTION_H
-#define HAUL_TRANSACTION_H
+#ifndef HAUL_LOAD_TRANSACTION_H
+#define HAUL_LOAD_TRANSACTION_H
 
-#include "cli/send/send_plan.h"
+#include "cli/commands/load/inputs.h"
 
-/* Begins the first, on load->connection. */
-void haul_transaction_begin(haul_load *load);
+/* Begins the first transaction.  Returns the statements that begin another like it, from malloc. */
+char *haul_begin_load(PGconn *connection, const char *lock_timeout);
 
 /*
- * Finds the request's table, and takes the locks that the load needs on it.  Returns false if there
- * is no such table.  Nothing about the table may be relied on before this, in any transaction.
+ * Finds the table, or creates it for the inputs, and locks it.  Describes it in a zeroed
+ * destination, and returns whether it was created.
  */
-bool haul_transaction_lock(haul_load *load, haul_relation *relation);
+bool haul_open_destination(haul_destination *destination, PGconn *connection,
+                           const haul_load_options *options, haul_load_inputs *inputs);
 
-/* For --commit-every: commits the file's rows up to that line, and begins the next. */
-void haul_transaction_step(haul_load *load, haul_feed *feed, size_t file, uint64_t line);
-
-/* Merges, applies the safeguards, and commits the last; or, for --dry-run, rolls it back. */
-void haul_transaction_finish(haul_load *load);
+/*
+ * Finds the table, and takes the locks that the load needs on it.  Returns false if there is no
+ * such table.  Nothing about the table may be relied on before this, in any transaction.
+ */
+bool haul_lock_destination(haul_relation *relation, PGconn *connection,
+                           const haul_load_options *options);
 
 #endif

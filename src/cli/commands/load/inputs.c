@@ -1,0 +1,71 @@
+/*
+ * inputs.c: chooses between the kinds of row reader, so that the rest of a load need not.
+ */
+#include "cli/commands/load/inputs.h"
+
+#include "cli/input/location.h"
+
+haul_load_inputs
+haul_load_inputs_find(const haul_load_options *options, const haul_login *login)
+{
+    haul_remote_table *remote;
+
+    if (options->from == NULL)
+        return (haul_load_inputs){options, options->files.count};
+    remote = haul_remote_table_open(&(haul_remote_options){.conninfo = options->from,
+                                                           .table = options->from_table,
+                                                           .query = options->from_query,
+                                                           .lock_timeout = options->lock_timeout,
+                                                           .never_prompt = login->never_prompt,
+                                                           .as_csv = options->rejects != NULL});
+    haul_resource_remember(remote, haul_remote_table_close);
+    return (haul_load_inputs){options, 1, remote};
+}
+
+char *
+haul_load_inputs_create_sql(haul_load_inputs *inputs, const char *sql_name)
+{
+    const haul_load_options *options = inputs->options;
+    haul_strings notes;
+
+    if (inputs->remote != NULL)
+        return haul_remote_table_sql(inputs->remote, sql_name);
+    if (inputs->count == 0)
+        haul_die(HAUL_EXIT_DATA, "there is no file to take the table's columns from");
+    inputs->inferred =
+        haul_infer_table(&options->files, &options->file_options, options->rejects != NULL);
+    haul_resource_remember(inputs->inferred, haul_inferred_table_free);
+    notes = haul_inferred_table_notes(inputs->inferred);
+    for (size_t i = 0; i < notes.count; i++)
+        haul_notice("%s", notes.items[i]);
+    return haul_inferred_table_sql(inputs->inferred, sql_name);
+}
+
+uint64_t
+haul_load_input_size(const haul_load_inputs *inputs, size_t index)
+{
+    haul_location_status status;
+
+    if (inputs->remote != NULL ||
+        !haul_location_examine(inputs->options->files.items[index], &status))
+        return 0;
+    return status.size;
+}
+
+haul_row_reader *
+haul_load_input_open(const haul_load_inputs *inputs, size_t index,
+                     const haul_destination *destination, const haul_column_list *columns)
+{
+    const haul_load_options *options = inputs->options;
+    haul_row_reader *reader;
+
+    if (inputs->remote != NULL)
+        reader = haul_remote_table_read(inputs->remote, destination);
+    else if (inputs->inferred != NULL)
+        reader = haul_inferred_table_open(inputs->inferred, index, columns);
+    else
+        reader = haul_open_file(options->files.items[index], &options->file_options, columns);
+    haul_resource_remember(reader, haul_row_reader_close);
+    haul_row_reader_announce(reader);
+    return reader;
+}

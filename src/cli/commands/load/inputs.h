@@ -1,0 +1,34 @@
+/*
+ * inputs.h: where the rows of a load come from: its files, or a table or query on another server.
+ */
+#ifndef HAUL_LOAD_INPUTS_H
+#define HAUL_LOAD_INPUTS_H
+
+#include "cli/commands/load/options.h"
+#include "cli/input/remote_reader.h"
+#include "cli/schema/inferred_table.h"
+
+/* What this points to, and every reader, is a remembered resource (see failure.h). */
+typedef struct haul_load_inputs
+{
+    const haul_load_options *options;
+    size_t count;                  /* of files, or 1 for --from */
+    haul_remote_table *remote;     /* for --from, or NULL */
+    haul_inferred_table *inferred; /* the table that was created for the files, or NULL */
+} haul_load_inputs;
+
+/* Lists the inputs.  For --from this connects, and asks for a password as `login` allows. */
+haul_load_inputs haul_load_inputs_find(const haul_load_options *options, const haul_login *login);
+
+/* The statement that creates a table for the inputs, from malloc.  This reads all of every file. */
+char *haul_load_inputs_create_sql(haul_load_inputs *inputs, const char *sql_name);
+
+/* The size of an input as it is stored, or 0 if that is not known. */
+uint64_t haul_load_input_size(const haul_load_inputs *inputs, size_t index);
+
+/* Opens an input to fill those columns of the destination, and says how it is read. */
+haul_row_reader *haul_load_input_open(const haul_load_inputs *inputs, size_t index,
+                                      const haul_destination *destination,
+                                      const haul_column_list *columns);
+
+#endif

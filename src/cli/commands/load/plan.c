@@ -1,0 +1,111 @@
+/*
+ * plan.c: chooses the number of connections, the COPY's target, savepoints and FREEZE.
+ */
+#include "cli/commands/load/plan.h"
+
+#include <stdlib.h>
+
+/* How many connections may send rows.  Says why, if that is fewer than --jobs asks for. */
+static size_t
+limit_connections(const haul_load_options *options, const haul_send_settings *send, bool created,
+                  bool truncates)
+{
+    const haul_destination *table = send->destination;
+    const struct
+    {
+        bool holds;
+        const char *reason;
+    } reasons[] = {
+        {created, "others would not see the table that --create makes"},
+        {truncates, "others would wait for the lock that --truncate takes"},
+        {options->replace, "--replace needs one transaction"},
+        {options->dry_run, "--dry-run needs one transaction"},
+        {options->on_conflict != HAUL_CONFLICT_FAIL, "--on-conflict compares all the rows"},
+        {haul_load_is_recorded(options), "the record of the files commits with their rows"},
+        {table->refers_to_itself, "the table refers to itself"},
+        {table->relation.kind == 'v', "a view's rows pass through a temporary table"},
+        {table->is_foreign, "connections could wait for each other unseen on the foreign server"},
+        {send->saves_rejects && table->has_unique, "--rejects must see duplicate keys"},
+        {send->has_extension, "the server has the pg_haul extension, which brings its own threads"},
+    };
+
+    for (size_t i = 0; options->jobs > 1 && i < haul_lengthof(reasons); i++)
+        if (reasons[i].holds)
+        {
+            haul_notice("using one connection, because %s", reasons[i].reason);
+            return 1;
+        }
+    return (size_t) options->jobs;
+}
+
+/* Fills in the plan's list of columns. */
+static void
+list_columns(haul_load_plan *plan)
+{
+    const haul_table *table = &plan->send.destination->table;
+    haul_column *columns = haul_alloc(table->count, sizeof(*columns));
+    bool *numbered = haul_alloc(table->count, sizeof(*numbered));
+
+    for (size_t i = 0; i < table->count; i++)
+    {
+        /* A merge must learn which values a row lacks, so no format may turn those into NULLs. */
+        columns[i] = table->columns[i];
+        columns[i].has_default |= plan->merge != NULL;
+        numbered[i] = table->attributes[i].is_numbered;
+    }
+    plan->columns = (haul_column_list){.columns = columns,
+                                       .not_null = table->not_null,
+                                       .count = table->count,
+                                       .key = plan->send.target->key,
+                                       .numbered = numbered,
+                                       .generated = table->generated,
+                                       .generated_count = table->generated_count};
+}
+
+static void
+release_plan(void *resource)
+{
+    haul_load_plan *plan = resource;
+
+    haul_merge_free(plan->merge);
+    free((void *) plan->columns.columns);
+    free((void *) plan->columns.numbered);
+    free(plan);
+}
+
+const haul_load_plan *
+haul_plan_load(const haul_load_options *options, PGconn *connection,
+               const haul_destination *destination, bool created,
+               const haul_merge_options *merge_options)
+{
+    haul_load_plan *plan = haul_alloc(1, sizeof(*plan));
+    haul_send_settings *send = &plan->send;
+
+    haul_resource_remember(plan, release_plan);
+    *send = (haul_send_settings){.destination = destination,
+                                 .saves_rejects = options->rejects != NULL,
+                                 .must_store_all = options->from != NULL,
+                                 .has_many_inputs = options->files.count > 1,
+                                 .has_extension = haul_has_extension(connection)};
+    send->has_usual_zone_names = haul_query_finds(
+        connection, "SELECT WHERE pg_catalog.current_setting('timezone_abbreviations') = 'Default'",
+        0);
+    plan->most_connections = limit_connections(options, send, created, merge_options->truncate);
+
+    plan->merge = haul_merge_create(connection, destination, merge_options);
+    plan->direct.sql_name = destination->relation.sql_name;
+    send->is_indirect = plan->merge != NULL;
+    send->target = send->is_indirect ? haul_merge_target(plan->merge) : &plan->direct;
+    haul_assert(plan->most_connections == 1 || !send->is_indirect);
+
+    /* The errors of foreign keys and foreign servers name no line. */
+    send->bisects =
+        send->saves_rejects || (!send->is_indirect && !destination->refers_to_itself &&
+                                (destination->refers_to_others || destination->is_foreign));
+
+    /* FREEZE needs the table to be new or truncated in the very same subtransaction. */
+    send->freezes = (created || merge_options->truncate) && destination->relation.kind == 'r' &&
+                    !send->bisects && !send->is_indirect && options->commit_every == 0;
+    list_columns(plan);
+    return plan;
+}

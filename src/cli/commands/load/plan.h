@@ -1,0 +1,28 @@
+/*
+ * plan.h: how a load puts its rows into the table, decided once from the options and the catalog.
+ */
+#ifndef HAUL_LOAD_PLAN_H
+#define HAUL_LOAD_PLAN_H
+
+#include "cli/commands/load/options.h"
+#include "cli/send/send.h"
+
+typedef struct haul_load_plan
+{
+    size_t most_connections;
+    haul_merge *merge; /* or NULL, if COPY writes to the table itself */
+    haul_send_settings send;
+    haul_column_list columns; /* the table's, as the inputs are to be opened against them */
+    haul_copy_target direct;  /* send.target, if there is no merge */
+} haul_load_plan;
+
+/*
+ * Plans a load into a locked table, which `created` says is new in this transaction.  Whether to
+ * truncate is taken from merge_options, as a resumed load does not.  The plan, with its merge, is a
+ * remembered resource (see failure.h).
+ */
+const haul_load_plan *haul_plan_load(const haul_load_options *options, PGconn *connection,
+                                     const haul_destination *destination, bool created,
+                                     const haul_merge_options *merge_options);
+
+#endif

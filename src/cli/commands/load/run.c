@@ -1,0 +1,426 @@
+/*
+ * run.c: the steps of loading one table, in their order.
+ *
+ *     run_load()            connects, begins, and hashes the files
+ *     load_destination()    opens the table, reads the load history, and plans
+ *       load_inputs()       empties the table, and opens the senders
+ *         load_input()      for each input: sends its rows
+ *           commit_step()   for --commit-every: merges, commits, and begins again
+ *         finish_load()     merges, applies the safeguards, and commits
+ *
+ * Each object that these steps create is a remembered resource, so haul_try() releases all of them,
+ * newest first, however the load ends.
+ */
+#include "cli/commands/load/load.h"
+
+#include "cli/commands/load/history.h"
+#include "cli/commands/load/plan.h"
+#include "cli/commands/load/transaction.h"
+#include "cli/common/interrupt.h"
+#include "cli/common/progress.h"
+#include "cli/db/sequences.h"
+#include "cli/merge/empty.h"
+#include "cli/send/dispatch.h"
+#include "cli/send/steps.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The state of one load.  No other file sees this: each module is given just what it needs. */
+typedef struct load_run
+{
+    const haul_load_options *options;
+    haul_login *login;
+    haul_load_result *result;
+    haul_failure *failure;
+
+    haul_send_outputs outputs;
+    PGconn *connection; /* the first sender's, which also does all that is not sending rows */
+    char *begin_sql;    /* starts a transaction on any connection */
+    haul_load_inputs inputs;
+    haul_history *history; /* or NULL */
+    haul_destination destination;
+    bool truncates; /* --truncate was given, and the load does not resume an earlier run */
+    const haul_load_plan *plan;
+    haul_connection_pool *pool;
+    haul_dispatcher *dispatcher;
+
+    uint64_t rows_before_commit; /* how many more may be read in this transaction */
+    uint64_t merged_rows; /* of rows.loaded; with a merge, the others are still in its stage */
+} load_run;
+
+/* ---- Merging ---- */
+
+/* Takes a row that the merge has refused; see haul_merge_options. */
+static void
+reject_staged_row(void *owner, int64_t position, const haul_row_error *error, const char *original,
+                  size_t length)
+{
+    load_run *run = owner;
+    haul_bad_row row = haul_dispatch_locate(run->dispatcher, position);
+
+    row.error = *error;
+    haul_reject(run->outputs.rejects, &row, original, length);
+}
+
+/* Moves the staged rows, which have counted as loaded so far, into the table, and counts them anew.
+ */
+static void
+apply_merge(load_run *run)
+{
+    haul_send_counts *rows = &run->result->rows;
+    haul_merge_counts *sum = &run->result->merged;
+    haul_merge_counts done = haul_merge_apply(run->plan->merge, rows->loaded - run->merged_rows);
+
+    run->merged_rows += done.inserted + done.updated + done.unchanged;
+    rows->loaded = run->merged_rows;
+    rows->skipped += done.passed_over + done.dropped;
+    sum->inserted += done.inserted;
+    sum->updated += done.updated;
+    sum->unchanged += done.unchanged;
+    sum->passed_over += done.passed_over;
+    sum->dropped += done.dropped;
+    sum->deleted += done.deleted;
+}
+
+/* Readies the merge, if there is one, for the rest of an input that has the flagged columns. */
+static void
+prepare_merge(load_run *run, const haul_row_reader *reader, const bool *columns)
+{
+    haul_merge *merge = run->plan->merge;
+
+    if (merge == NULL)
+        return;
+    if (haul_merge_must_apply_before(merge, columns))
+        apply_merge(run);
+    haul_merge_add_input(merge, reader->name, columns, haul_row_reader_may_default(reader),
+                         haul_dispatch_next_position(run->dispatcher));
+}
+
+/* ---- Committing ---- */
+
+/* Ends the transaction of the finished senders: commits it or, for --dry-run, rolls it back. */
+static void
+end_transaction(load_run *run)
+{
+    haul_check_warnings();
+    haul_rejects_sync(run->outputs.rejects);
+    if (run->options->dry_run)
+    {
+        haul_run(run->connection, "ROLLBACK");
+        return;
+    }
+    if (run->history != NULL)
+        haul_history_write(run->history);
+    haul_connection_pool_commit(run->pool);
+}
+
+/* Begins a further transaction.  The commit has let go of the table, so all is checked again. */
+static void
+begin_again(load_run *run, const char *server)
+{
+    haul_relation relation;
+
+    haul_run(run->connection, "%s", run->begin_sql);
+    if (!haul_reaches_server(run->connection, server))
+        haul_die(HAUL_EXIT_CONNECTION, "a pooler has led the next transaction to another server");
+    if (!haul_lock_destination(&relation, run->connection, run->options))
+        haul_die(HAUL_EXIT_REFUSED, "table %s no longer exists", run->destination.relation.label);
+    haul_history_check_unchanged(run->history);
+    haul_destination_refresh(&run->destination, run->connection, &relation);
+    haul_relation_free(&relation);
+    if (run->plan->merge != NULL)
+        haul_merge_begin_transaction(run->plan->merge);
+    haul_connection_pool_each(run->pool, haul_sender_begin);
+}
+
+/* For --commit-every: commits a file's rows up to that line, and begins the next transaction. */
+static void
+commit_step(load_run *run, size_t file, uint64_t line)
+{
+    const haul_send_counts *rows = &run->result->rows;
+    char *server;
+
+    haul_connection_pool_each(run->pool, haul_sender_drain);
+    if (run->plan->merge != NULL)
+        apply_merge(run);
+    if (run->truncates && rows->loaded == 0 && !run->options->allow_empty)
+    {
+        haul_notice("not committing yet, as the table would be left empty");
+        return;
+    }
+    server = haul_server_identity(run->connection);
+    haul_connection_pool_each(run->pool, haul_sender_finish);
+    haul_history_note(run->history, file, line, false);
+    end_transaction(run);
+    (void) snprintf(run->failure->epilogue, sizeof(run->failure->epilogue),
+                    "%" PRIu64 " rows of this run are committed; --resume goes on from there",
+                    (uint64_t) rows->loaded);
+    haul_interrupt_allow();
+    begin_again(run, server);
+    free(server);
+}
+
+/*
+ * How many rows a view's trigger may have stored without returning them.  The rows count as
+ * delivered, as they do for COPY, unless a replaced view is seen to have fewer than are needed.
+ */
+static uint64_t
+unreturned_rows(const load_run *run)
+{
+    const haul_destination *view = &run->destination;
+    uint64_t dropped = view->relation.kind == 'v' ? run->result->merged.dropped : 0;
+    uint64_t shown;
+
+    if (dropped == 0 || !run->options->replace || !view->may_select)
+        return dropped;
+    shown =
+        haul_run(run->connection, "SELECT FROM %s OFFSET %" PRIu64 " LIMIT %zu", view->own_rows,
+                 (uint64_t) run->result->rows.loaded, haul_max((size_t) run->options->min_rows, 1));
+    return haul_min(shown, dropped);
+}
+
+/* Throws if too few good rows have arrived.  Rows that lost to another of their key count too. */
+static void
+check_enough_rows(const load_run *run)
+{
+    const haul_load_result *result = run->result;
+    uint64_t good_rows = result->rows.loaded + result->merged.passed_over + unreturned_rows(run);
+
+    if (good_rows < (uint64_t) run->options->min_rows)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "only %" PRIu64 " good row%s arrived, and --min-rows asks for %" PRId64
+                 "; nothing is changed",
+                 good_rows, haul_plural(good_rows), run->options->min_rows);
+    if (good_rows == 0 && result->replaced_rows && !run->options->allow_empty)
+        haul_die(HAUL_EXIT_REFUSED,
+                 "no good rows arrived, so %s is left as it was\n"
+                 "hint: Pass --allow-empty to empty it.",
+                 run->destination.relation.label);
+}
+
+/* Does all that follows the last row: the merge, the safeguards, the last commit, and ANALYZE. */
+static void
+finish_load(load_run *run)
+{
+    const haul_load_options *options = run->options;
+    haul_load_result *result = run->result;
+    PGconn *const *connections = haul_connection_pool_list(run->pool, &result->connections);
+
+    /* Staged rows count as loaded, so a delivery that is plainly too small is spared the merge. */
+    check_enough_rows(run);
+    if (run->plan->merge != NULL)
+    {
+        apply_merge(run);
+        check_enough_rows(run);
+    }
+    if (result->rows.loaded == 0 && unreturned_rows(run) > 0)
+        haul_warning("the trigger on %s returned no row, so all count as skipped, even if it has "
+                     "stored them\nhint: Have it RETURN NEW for each row that it stores.",
+                     run->destination.relation.label);
+    haul_connection_pool_each(run->pool, haul_sender_finish);
+    haul_sequences_check(&run->destination, connections, result->connections,
+                         options->reset_sequences && !options->dry_run);
+    end_transaction(run);
+
+    haul_interrupt_only_cancel();
+    if (!options->dry_run && !options->no_analyze && result->rows.loaded > result->merged.unchanged)
+    {
+        haul_progress_phase("analyzing");
+        haul_destination_analyze(&run->destination, run->connection, run->begin_sql);
+    }
+}
+
+/* ---- The inputs ---- */
+
+/* Whether the load history has all of an input.  Sets *line to the last line that it has, or to 0.
+ */
+static bool
+is_loaded(const load_run *run, size_t index, uint64_t *line)
+{
+    *line = 0;
+    return run->history != NULL && haul_history_is_complete(run->history, index, line);
+}
+
+/* How many rows one transaction may read. */
+static uint64_t
+rows_per_commit(const haul_load_options *options)
+{
+    return options->commit_every > 0 ? (uint64_t) options->commit_every : UINT64_MAX;
+}
+
+/* Opens an input and sends its rows.  The caller has set all of *input but the reader and origin.
+ */
+static void
+load_input(load_run *run, size_t index, haul_dispatch_input *input)
+{
+    haul_destination *destination = &run->destination;
+    haul_send_counts *rows = &run->result->rows;
+    haul_row_reader *reader =
+        haul_load_input_open(&run->inputs, index, destination, &run->plan->columns);
+    bool columns[HAUL_MAX_FIELDS] = {0}; /* flags those of the table that the input has */
+    static const bool none[HAUL_MAX_FIELDS];
+    uint64_t read_before = rows->read;
+    uint64_t line;
+    uint64_t left_out;
+
+    if (input->after_line > 0)
+        haul_notice("%s: resuming after line %" PRIu64, reader->name, input->after_line);
+    input->reader = reader;
+    input->origin =
+        haul_rejects_add_input(run->outputs.rejects, reader, destination->table.columns);
+    for (size_t field = 0; field < reader->setup.column_count; field++)
+        if (reader->column_of[field] != HAUL_NO_COLUMN)
+            destination->loaded[reader->column_of[field]] = columns[reader->column_of[field]] =
+                true;
+
+    /* The sequence of a column that every row gives a value for is not used. */
+    if (run->options->dry_run)
+        haul_sequences_shield(destination, run->connection,
+                              haul_row_reader_may_default(reader) ? none : columns);
+    prepare_merge(run, reader, columns);
+
+    haul_dispatch_begin(run->dispatcher, input);
+    while (!haul_dispatch_rows(run->dispatcher, &run->rows_before_commit, &line))
+    {
+        run->rows_before_commit = rows_per_commit(run->options);
+        if (run->options->dry_run)
+            continue;
+        commit_step(run, index, line);
+        prepare_merge(run, reader, columns);
+    }
+    haul_dispatch_end(run->dispatcher);
+
+    left_out = reader->routine->finish(reader, rows->read - read_before);
+    rows->read += left_out;
+    rows->skipped += left_out;
+    haul_resource_release(reader);
+    if (run->history != NULL)
+        haul_history_note(run->history, index, line, true);
+}
+
+/* Takes away the table's old rows, for --truncate and --replace. */
+static void
+empty_table(load_run *run)
+{
+    int64_t deleted;
+
+    if (run->truncates && run->inputs.remote != NULL)
+        haul_remote_table_check_apart(run->inputs.remote, run->connection,
+                                      &run->destination.relation);
+    haul_history_forget_table(run->connection, &run->destination.relation);
+    deleted = haul_empty_table(run->connection, &run->destination, run->truncates);
+    run->result->deleted_is_unknown = deleted < 0;
+    run->result->merged.deleted = deleted < 0 ? 0 : (uint64_t) deleted;
+}
+
+/* Carries out the plan, for the inputs that are not loaded yet, which have that size in all. */
+static void
+load_inputs(load_run *run, uint64_t total_bytes)
+{
+    const haul_send_settings *settings = &run->plan->send;
+    haul_dispatch_input input = {.total_bytes = total_bytes};
+
+    run->result->has_extension = settings->has_extension;
+    haul_progress_start(run->destination.relation.label);
+    if (run->result->replaced_rows)
+        empty_table(run);
+    if (run->options->verbose)
+        run->outputs.steps = haul_steps_create(run->connection, settings->has_extension);
+    run->pool = haul_connection_pool_create(run->connection, run->plan->most_connections,
+                                            run->begin_sql, settings, run->outputs);
+    run->dispatcher = haul_dispatcher_create(run->pool, settings, run->outputs.counts);
+    run->rows_before_commit = rows_per_commit(run->options);
+
+    for (size_t index = 0; index < run->inputs.count; index++)
+        if (!is_loaded(run, index, &input.after_line))
+        {
+            load_input(run, index, &input);
+            input.bytes_before += haul_load_input_size(&run->inputs, index);
+        }
+    finish_load(run);
+    haul_progress_stop();
+}
+
+/* ---- The whole load ---- */
+
+/* Opens the table, and loads what the load history does not have. */
+static void
+load_destination(load_run *run)
+{
+    const haul_load_options *options = run->options;
+    haul_load_result *result = run->result;
+    bool created = haul_open_destination(&run->destination, run->connection, options, &run->inputs);
+    bool resumes = run->history != NULL && haul_history_read(run->history, &run->destination);
+    haul_merge_options merge_options = {.on_conflict = options->on_conflict,
+                                        .key = options->key,
+                                        .replace = options->replace,
+                                        .truncate = options->truncate && !resumes,
+                                        .saves_rejects = options->rejects != NULL,
+                                        .reject = reject_staged_row,
+                                        .owner = run};
+    uint64_t total_bytes = 0;
+    uint64_t line;
+
+    run->truncates = merge_options.truncate;
+    result->replaced_rows = run->truncates || options->replace;
+    for (size_t index = 0; index < run->inputs.count; index++)
+        if (is_loaded(run, index, &line))
+            result->files_loaded_before++;
+        else
+            total_bytes += haul_load_input_size(&run->inputs, index);
+    if (run->history != NULL && result->files_loaded_before == run->inputs.count)
+        haul_run(run->connection, "ROLLBACK");
+    else
+    {
+        run->plan =
+            haul_plan_load(options, run->connection, &run->destination, created, &merge_options);
+        load_inputs(run, total_bytes);
+    }
+    result->matched_rows = haul_merge_matches_rows(&merge_options, &run->destination);
+}
+
+/* The whole of a load, under haul_try(). */
+static void
+run_load(void *argument)
+{
+    load_run *run = argument;
+    const haul_load_options *options = run->options;
+    haul_load_result *result = run->result;
+
+    run->outputs.counts = &result->rows;
+    run->outputs.rejects = haul_rejects_create(
+        &(haul_rejects_options){.path = options->rejects,
+                                .most_rows = options->max_rejects,
+                                .in_steps = options->commit_every > 0 || options->resume,
+                                .dry_run = options->dry_run});
+    run->connection = haul_connect(run->login);
+    run->begin_sql = haul_begin_load(run->connection, options->lock_timeout);
+    run->inputs = haul_load_inputs_find(options, run->login);
+    if (haul_load_is_recorded(options))
+        run->history = haul_history_create(options, run->connection, run->outputs.rejects);
+    load_destination(run);
+
+    result->rejected = haul_rejects_count(run->outputs.rejects);
+    result->has_rejects = haul_rejects_report(run->outputs.rejects);
+    if (run->outputs.steps != NULL)
+        haul_steps_print(run->outputs.steps);
+    result->table = haul_string("%s", run->destination.relation.label);
+}
+
+bool
+haul_load_table(const haul_load_options *options, haul_login *login, haul_load_result *result,
+                haul_failure *failure)
+{
+    load_run run = {.options = options, .login = login, .result = result, .failure = failure};
+    bool loaded;
+
+    *result = (haul_load_result){.connections = (size_t) options->jobs};
+    haul_interrupt_allow();
+    loaded = haul_try(run_load, &run, failure);
+    haul_progress_stop();
+    haul_destination_free(&run.destination);
+    free(run.begin_sql);
+    return loaded;
+}

@@ -1,1 +1,0 @@
-#include "cli/merge/stage.h"

@@ -1,0 +1,71 @@
+/*
+ * send.h: what the files of send/ share, and an overview of the folder.
+ *
+ * send/ moves the rows of an open row reader into COPY statements, and accounts for each row as
+ * loaded, rejected or skipped.  It begins no transaction, and decides on no commit.
+ *
+ *     send_plan.c        chooses, for one input, the wire form and each column's conversion
+ *     dispatch.c         reads chunks, and hands them on in order          the load's thread
+ *     encode.c           makes an encoded_chunk of each, with encode_cells.c    helper threads
+ *     connection_pool.c  gives each chunk to a sender, while monitor.c watches for deadlocks
+ *     sender.c           one connection's share of the rows               with --jobs, a worker
+ *       bisect.c           finds the rows that the server refuses, helped by precheck.c
+ *       copy_stream.c      speaks the COPY protocol; line_map.c leads from an error to a line
+ *       account.c          counts rows, rejects the bad ones, and words a refusal
+ *     commit.c           commits all the connections, and says what landed if that fails
+ *
+ * There are two hazards.  A row may be counted or rejected only once no rollback to a savepoint can
+ * take it back, or it would be counted twice.  And no connection commits before all have finished,
+ * so one that waits for another's lock would wait for ever.
+ */
+#ifndef HAUL_SEND_SEND_H
+#define HAUL_SEND_SEND_H
+
+#include "cli/db/copy_target.h"
+#include "cli/db/destination.h"
+#include "cli/rejects/rejects.h"
+
+#include <stdatomic.h>
+
+/* The form in which rows travel to the server. */
+typedef enum haul_wire
+{
+    HAUL_WIRE_VERBATIM, /* the input's own bytes */
+    HAUL_WIRE_BINARY,   /* converted here to COPY's binary format */
+    HAUL_WIRE_TEXT,     /* written anew in COPY's text format */
+    HAUL_WIRE_COUNT
+} haul_wire;
+
+/* What the plan of a load has decided about sending.  It holds for every input and connection. */
+typedef struct haul_send_settings
+{
+    const haul_destination *destination; /* read again after each commit, while nothing is sent */
+    const haul_copy_target *target;      /* the table that COPY writes to */
+    bool is_indirect;                    /* the target is another table than the destination */
+    bool saves_rejects;
+    bool bisects;        /* rows go under savepoints, so that a refused one can be found */
+    bool freezes;        /* COPY gets the FREEZE option */
+    bool must_store_all; /* not even a trigger may drop a row */
+    bool has_many_inputs;
+
+    /* These describe the server's sessions. */
+    bool has_extension;
+    bool has_usual_zone_names; /* timezone_abbreviations has its default */
+} haul_send_settings;
+
+/* Once the senders are drained, each row read is loaded, skipped, or counted by the rejects. */
+typedef struct haul_send_counts
+{
+    _Atomic uint64_t read, loaded, skipped;
+    _Atomic uint64_t sent[HAUL_WIRE_COUNT]; /* in statements that succeeded */
+} haul_send_counts;
+
+/* Where all the senders of a load report to. */
+typedef struct haul_send_outputs
+{
+    haul_send_counts *counts;
+    haul_rejects *rejects;
+    struct haul_steps *steps; /* or NULL; see steps.h */
+} haul_send_outputs;
+
+#endif

@@ -1,4 +1,0 @@
-/*
- * calendar.h: see the header that it includes.
- */
-#include "support/calendar.h"
