@@ -15,8 +15,8 @@ enum
     SEQUENCE,
     INCREMENT,
     IS_OWNER,
-    MAY_SELECT, /* from the sequence itself */
-    MAY_COMPARE /* the column is a number, and the role may read both it and the sequence */
+    LAST_VALUE_SQL, /* a query for the last value that it gave out, or one before its first */
+    MAY_COMPARE     /* the column is a number, and the role may read both it and the sequence */
 };
 
 /*
@@ -30,7 +30,11 @@ list_sequences(const haul_destination *destination, PGconn *connection)
         connection,
         "SELECT attname, seqrelid::pg_catalog.regclass, seqincrement,"
         "   pg_catalog.pg_has_role(relowner, 'USAGE'),"
-        "   pg_catalog.has_sequence_privilege(seqrelid, 'SELECT'),"
+        "   pg_catalog.format(CASE WHEN pg_catalog.has_sequence_privilege(seqrelid, 'SELECT')"
+        "     THEN 'SELECT last_value::numeric - (NOT is_called)::int * %1$s FROM %2$s'"
+        "     ELSE 'SELECT coalesce(pg_catalog.pg_sequence_last_value(%2$L), %3$s - %1$s)' END,"
+        "     pg_catalog.sign(seqincrement::numeric), seqrelid::pg_catalog.regclass,"
+        "     pg_catalog.format('%L::numeric', seqstart)),"
         "   pg_catalog.has_sequence_privilege(seqrelid, 'SELECT, USAGE') AND"
         "     pg_catalog.has_column_privilege(attrelid, attname, 'SELECT') AND"
         "     atttypid = ANY ('{int2,int4,int8,numeric}'::pg_catalog.regtype[])"
@@ -56,26 +60,7 @@ list_sequences(const haul_destination *destination, PGconn *connection)
 static int
 column_at(const haul_destination *destination, const PGresult *sequences, int row)
 {
-    const char *name = PQgetvalue(sequences, row, COLUMN);
-
-    return haul_column_named(&destination->table, name, strlen(name));
-}
-
-/* Appends a query for the last value that the sequence $1 gave out, or one before its first. */
-static void
-put_last_value(haul_buffer *sql, const PGresult *sequences, int row)
-{
-    int sign = *PQgetvalue(sequences, row, INCREMENT) == '-' ? -1 : 1;
-
-    if (haul_truth_at(sequences, row, MAY_SELECT))
-        haul_putf(sql, "SELECT last_value::numeric - (NOT is_called)::int * %d FROM %s", sign,
-                  PQgetvalue(sequences, row, SEQUENCE));
-    else
-        haul_putf(
-            sql,
-            "SELECT coalesce(pg_catalog.pg_sequence_last_value(seqrelid), seqstart::numeric - %d)"
-            " FROM pg_catalog.pg_sequence WHERE seqrelid = $1::pg_catalog.regclass",
-            sign);
+    return haul_column_named(&destination->table, PQgetvalue(sequences, row, COLUMN));
 }
 
 /*
@@ -87,21 +72,16 @@ value_beyond(const haul_destination *destination, PGconn *connection, const PGre
              int row, const char *known)
 {
     bool falls = *PQgetvalue(sequences, row, INCREMENT) == '-';
-    haul_buffer sql = {0};
-    char *value;
-
-    haul_putf(
-        &sql,
-        "SELECT pg_catalog.floor(v::numeric) FROM (SELECT pg_catalog.%s(%s) FROM %s) x (v), (",
+    char *sql = haul_string(
+        "SELECT pg_catalog.floor(v::numeric) FROM (SELECT pg_catalog.%s(%s) FROM %s) x (v),"
+        " (%s) s (used) WHERE v %s(used, $1::numeric)",
         falls ? "min" : "max",
         destination->table.attributes[column_at(destination, sequences, row)].sql_name,
-        destination->relation.sql_name);
-    put_last_value(&sql, sequences, row);
-    haul_putf(&sql,
-              ") s (used) WHERE $1::pg_catalog.regclass IS NOT NULL AND v %s(used, $2::numeric)",
-              falls ? "< least" : "> greatest");
-    value = haul_query_value(connection, sql.data, 2, PQgetvalue(sequences, row, SEQUENCE), known);
-    haul_buffer_free(&sql);
+        destination->relation.sql_name, PQgetvalue(sequences, row, LAST_VALUE_SQL),
+        falls ? "< least" : "> greatest");
+    char *value = haul_query_value(connection, sql, 1, known);
+
+    free(sql);
     return value;
 }
 
@@ -118,27 +98,26 @@ static void
 advance(PGconn *connection, const PGresult *sequences, int row, const char *value)
 {
     const char *sequence = PQgetvalue(sequences, row, SEQUENCE);
-    haul_buffer sql = {0};
-    char *moved;
+    char *sql, *moved;
 
     /* This takes the lock that nextval() needs, so that the next statement does not wait. */
     PQclear(haul_query(connection, "SELECT pg_catalog.pg_sequence_last_value($1)", 1, sequence));
-    haul_putf(&sql, "SELECT CASE WHEN steps > " MOST_DRAWS
-                    "   OR $2::numeric + seqincrement - pg_catalog.sign(seqincrement::numeric)"
-                    "      NOT BETWEEN seqmin AND seqmax"
-                    " THEN pg_catalog.setval(seqrelid, $2::numeric::bigint)"
-                    " ELSE (SELECT drawn FROM (SELECT pg_catalog.nextval(seqrelid)"
-                    "     FROM (SELECT pg_catalog.generate_series(1, 2 * " MOST_DRAWS
-                    " + seqcache)) n) d (drawn)"
-                    "   WHERE (drawn - $2::numeric) / seqincrement >= 0 LIMIT 1) END"
-                    " FROM pg_catalog.pg_sequence, (");
-    put_last_value(&sql, sequences, row);
-    haul_putf(&sql, ") s (used), LATERAL (SELECT ($2::numeric - used) / seqincrement) w (steps)"
-                    " WHERE seqrelid = $1::pg_catalog.regclass AND steps > 0");
-    moved = haul_query_value(connection, sql.data, 2, sequence, value);
+    sql = haul_string("SELECT CASE WHEN steps > " MOST_DRAWS
+                      "   OR $2::numeric + seqincrement - pg_catalog.sign(seqincrement::numeric)"
+                      "      NOT BETWEEN seqmin AND seqmax"
+                      " THEN pg_catalog.setval(seqrelid, $2::numeric::bigint)"
+                      " ELSE (SELECT drawn FROM (SELECT pg_catalog.nextval(seqrelid)"
+                      "     FROM (SELECT pg_catalog.generate_series(1, 2 * " MOST_DRAWS
+                      " + seqcache)) n) d (drawn)"
+                      "   WHERE (drawn - $2::numeric) / seqincrement >= 0 LIMIT 1) END"
+                      " FROM pg_catalog.pg_sequence, (%s) s (used),"
+                      "   LATERAL (SELECT ($2::numeric - used) / seqincrement) w (steps)"
+                      " WHERE seqrelid = $1::pg_catalog.regclass AND steps > 0",
+                      PQgetvalue(sequences, row, LAST_VALUE_SQL));
+    moved = haul_query_value(connection, sql, 2, sequence, value);
     if (moved != NULL)
         haul_notice("moved sequence %s on to %s", sequence, moved);
-    haul_buffer_free(&sql);
+    free(sql);
     free(moved);
 }
 

@@ -166,7 +166,7 @@ haul_describe_query(PGconn *connection, const char *sql)
 }
 
 int
-haul_column_named(const haul_table *table, const char *name, size_t length)
+haul_column_named(const haul_table *table, const char *name)
 {
     int found = HAUL_NO_COLUMN;
     int alike = 0;
@@ -175,9 +175,9 @@ haul_column_named(const haul_table *table, const char *name, size_t length)
     {
         const char *candidate = table->columns[i].name;
 
-        if (strlen(candidate) != length || strncasecmp(candidate, name, length) != 0)
+        if (strcasecmp(candidate, name) != 0)
             continue;
-        if (strncmp(candidate, name, length) == 0)
+        if (strcmp(candidate, name) == 0)
             return (int) i;
         found = (int) i;
         alike++;

@@ -49,7 +49,7 @@ haul_table haul_describe_table(PGconn *connection, const haul_relation *relation
 haul_table haul_describe_query(PGconn *connection, const char *sql);
 
 /* The column of that name, in any letter case if that is unambiguous; or HAUL_NO_COLUMN. */
-int haul_column_named(const haul_table *table, const char *name, size_t length);
+int haul_column_named(const haul_table *table, const char *name);
 
 /* The columns' names as "a, b, c", for messages; from malloc. */
 char *haul_column_names(const haul_table *table);

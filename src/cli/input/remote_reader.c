@@ -77,7 +77,7 @@ describe_table(haul_remote_table *remote, const char *name)
     for (size_t i = 0; i < stored->count; i++)
     {
         const char *column = stored->columns[i].name;
-        int field = haul_column_named(&remote->table, column, strlen(column));
+        int field = haul_column_named(&remote->table, column);
 
         remote->table.not_null[field] = stored->not_null[i];
         remote->table.columns[field] = stored->columns[i];
@@ -341,7 +341,7 @@ match_columns(haul_row_reader *reader, const haul_remote_table *remote,
     {
         const haul_attribute *theirs = &remote->table.attributes[i];
         const char *name = remote->table.columns[i].name;
-        int column = haul_column_named(target, name, strlen(name));
+        int column = haul_column_named(target, name);
 
         if (column == HAUL_NO_COLUMN && is_generated(target, name))
             continue;

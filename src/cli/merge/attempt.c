@@ -184,8 +184,7 @@ static bool
 cannot_be_proposed(const haul_merge_plan *plan, const PGresult *error)
 {
     const char *name = PQresultErrorField(error, PG_DIAG_COLUMN_NAME);
-    int column = name != NULL ? haul_column_named(&plan->destination->table, name, strlen(name))
-                              : HAUL_NO_COLUMN;
+    int column = name != NULL ? haul_column_named(&plan->destination->table, name) : HAUL_NO_COLUMN;
 
     return haul_state_is(error, HAUL_NOT_NULL_VIOLATION) && column != HAUL_NO_COLUMN &&
            !plan->present[column] && !may_borrow(plan) && !plan->destination->has_row_security;

@@ -107,7 +107,7 @@ add_index(haul_keys *keys, const haul_table *table, int from, int to)
     for (int row = from; row < to; row++)
     {
         const char *name = PQgetvalue(indexes, row, COLUMN);
-        int column = haul_column_named(table, name, strlen(name));
+        int column = haul_column_named(table, name);
 
         if (column == HAUL_NO_COLUMN || strcmp(table->columns[column].name, name) != 0)
         {
@@ -130,25 +130,25 @@ static haul_key
 parse_list(const haul_table *table, const char *list)
 {
     haul_key key = create_key(table, table->count);
+    char *copy = haul_string("%s", list);
 
-    do
+    for (char *rest = copy, *name; (name = strsep(&rest, ",")) != NULL;)
     {
-        const char *name = list + strspn(list, " ");
-        size_t length = strcspn(name, ",");
         int column;
 
-        list = name + length;
-        while (length > 0 && name[length - 1] == ' ')
-            length--;
-        column = haul_column_named(table, name, length);
+        name += strspn(name, " ");
+        for (char *end = name + strlen(name); end > name && end[-1] == ' '; end--)
+            end[-1] = '\0';
+        column = haul_column_named(table, name);
         if (column == HAUL_NO_COLUMN)
-            haul_die(HAUL_EXIT_USAGE, "--key names no column: \"%.*s\"\nhint: The columns are %s.",
-                     (int) length, name, haul_column_names(table));
+            haul_die(HAUL_EXIT_USAGE, "--key names no column: \"%s\"\nhint: The columns are %s.",
+                     name, haul_column_names(table));
         if (!key.columns[column])
             add_part(&key, table,
                      (haul_key_part){(size_t) column, .type = "", .collate = "",
                                      .operator_class = "", .less = "<", .equal = "="});
-    } while (*list++ != '\0');
+    }
+    free(copy);
     return key;
 }
 

@@ -143,8 +143,7 @@ vacate_index(const swap *self, const PGresult *error, bool *tried)
     columns = haul_query(plan->connection, columns_sql, 2, schema, index);
     for (int row = 0; !done && row < PQntuples(columns); row++)
     {
-        const char *name = PQgetvalue(columns, row, COLUMN);
-        int column = haul_column_named(table, name, strlen(name));
+        int column = haul_column_named(table, PQgetvalue(columns, row, COLUMN));
 
         if (column == HAUL_NO_COLUMN || tried[column] || !plan->present[column] ||
             plan->key->columns[column])

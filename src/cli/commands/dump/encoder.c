@@ -74,8 +74,8 @@ haul_dump_encoder_wants_text(const haul_dump_encoder *encoder, size_t column)
 
 /*
  * Turns a column's cells from COPY's binary form into words.  Every type that has a word form is
- * sent as one big-endian number of up to 8 bytes, which the shift extends by its sign.  A date's
- * infinities become those of 64 bits, and a float4 becomes a double.
+ * sent as one big-endian number.  A date's infinities become those of 64 bits, and a float4 becomes
+ * a double.
  */
 static void
 make_words(haul_type type, haul_cell *cells, size_t rows)
@@ -87,7 +87,7 @@ make_words(haul_type type, haul_cell *cells, size_t rows)
 
         if (cell->state != HAUL_CELL_VALUE)
             continue;
-        word = (int64_t) __builtin_bswap64(haul_load64(cell->data)) >> (64 - 8 * cell->length);
+        word = haul_load_network(cell->data, cell->length);
         if (type == HAUL_TYPE_DATE && (word == INT32_MIN || word == INT32_MAX))
             word = word < 0 ? INT64_MIN : INT64_MAX;
         *cell = (haul_cell){.word = word};

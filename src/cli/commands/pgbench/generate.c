@@ -73,7 +73,7 @@ has_fact(const PGresult *facts, size_t table, fact column)
     return haul_truth_at(facts, (int) table, (int) column);
 }
 
-/* These three write at `to`, and return the end.  A uint64_t has up to 20 decimal digits. */
+/* These two write at `to`, and return the end.  A uint64_t has up to 20 decimal digits. */
 haul_inline char *
 put_digits(char *to, uint64_t value, unsigned base)
 {
@@ -89,20 +89,12 @@ put_digits(char *to, uint64_t value, unsigned base)
     return to + count;
 }
 
-/* Writes a number of that many bytes.  All 8 bytes at `to` are overwritten. */
-haul_inline char *
-put_big_endian(char *to, uint64_t value, int bytes)
-{
-    haul_store64(to, __builtin_bswap64(value << (64 - 8 * bytes)));
-    return to + bytes;
-}
-
 /* Writes an integer field, with its length before it or its delimiter after it. */
 haul_inline char *
 put_integer(char *to, haul_pgbench_wire wire, int64_t value, int bytes)
 {
     if (wire == HAUL_PGBENCH_BINARY)
-        return put_big_endian(put_big_endian(to, (uint64_t) bytes, 4), (uint64_t) value, bytes);
+        return haul_store_network(haul_store_network(to, bytes, 4), value, (size_t) bytes);
     if (wire == HAUL_PGBENCH_HEX && value > 9)
         to = put_digits(stpcpy(to, "0x"), (uint64_t) value, 16);
     else
@@ -113,7 +105,8 @@ put_integer(char *to, haul_pgbench_wire wire, int64_t value, int bytes)
 
 /*
  * Writes what follows the id in every row of one branch, and returns its length: the branch's id,
- * except in pgbench_branches itself; a balance of 0; and the filler.
+ * except in pgbench_branches itself; a balance of 0; and the filler, whose binary length is -1 for
+ * NULL.
  */
 static size_t
 make_row_end(const row_stream *rows, int64_t branch, char *start)
@@ -124,7 +117,7 @@ make_row_end(const row_stream *rows, int64_t branch, char *start)
         to = put_integer(to, rows->wire, branch, 4);
     to = put_integer(to, rows->wire, 0, 4);
     if (rows->wire == HAUL_PGBENCH_BINARY)
-        to = put_big_endian(to, rows->table->null_filler ? BINARY_NULL : 0, 4);
+        to = haul_store_network(to, rows->table->null_filler ? -1 : 0, 4);
     else
         to = stpcpy(to, rows->table->null_filler ? "\\N\n" : "\n");
     return (size_t) (to - start);
@@ -148,7 +141,7 @@ make_message(row_stream *rows, char *message)
         {
             /* A binary row starts with its number of fields, in 2 bytes. */
             if (rows->wire == HAUL_PGBENCH_BINARY)
-                to = put_big_endian(to, per_branch > 1 ? 4 : 3, 2);
+                to = haul_store_network(to, per_branch > 1 ? 4 : 3, 2);
             to = put_integer(to, rows->wire, ++rows->sent, rows->id_bytes);
             haul_copy_padded(to, row_end, end_length);
             to += end_length;
