@@ -96,7 +96,7 @@ add_part(haul_key *key, const haul_table *table, haul_key_part part)
 
 /* Adds the index that has the rows [from, to) of keys_sql, unless a column cannot be loaded. */
 static void
-add_index(haul_keys *keys, const haul_table *table, int from, int to)
+add_index(haul_key_list *keys, const haul_table *table, int from, int to)
 {
     const PGresult *indexes = keys->indexes;
     haul_key key = create_key(table, (size_t) (to - from));
@@ -153,10 +153,11 @@ parse_list(const haul_table *table, const char *list)
 }
 
 /*
- * Picks the key to match rows on, as haul_keys_read() describes.  The list has room for one more.
+ * Picks the key to match rows on, as haul_key_list_read() describes.  The list has room for one
+ * more.
  */
 static const haul_key *
-choose_key(haul_keys *keys, const haul_destination *destination, const char *list)
+choose_key(haul_key_list *keys, const haul_destination *destination, const char *list)
 {
     const haul_table *table = &destination->table;
     haul_key listed = list != NULL ? parse_list(table, list) : (haul_key){0};
@@ -185,8 +186,8 @@ choose_key(haul_keys *keys, const haul_destination *destination, const char *lis
 }
 
 const haul_key *
-haul_keys_read(haul_keys *keys, const haul_destination *destination, PGconn *connection,
-               const char *list)
+haul_key_list_read(haul_key_list *keys, const haul_destination *destination, PGconn *connection,
+                   const char *list)
 {
     PGresult *indexes = haul_query(connection, keys_sql, 1, destination->relation.oid);
 
@@ -203,13 +204,13 @@ haul_keys_read(haul_keys *keys, const haul_destination *destination, PGconn *con
 }
 
 void
-haul_keys_free(haul_keys *keys)
+haul_key_list_free(haul_key_list *keys)
 {
     for (size_t i = 0; i < keys->count; i++)
         free_key(&keys->items[i]);
     free(keys->items);
     PQclear(keys->indexes);
-    *keys = (haul_keys){0};
+    *keys = (haul_key_list){0};
 }
 
 void

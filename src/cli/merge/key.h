@@ -29,12 +29,12 @@ typedef struct haul_key
 } haul_key;
 
 /* A table's keys.  Zeroed, the list is empty. */
-typedef struct haul_keys
+typedef struct haul_key_list
 {
     haul_key *items;
     size_t count;
     PGresult *indexes; /* the catalog query's result, which the strings point into */
-} haul_keys;
+} haul_key_list;
 
 /*
  * Fills an empty list with the table's unique indexes, apart from partial ones and those on
@@ -42,11 +42,11 @@ typedef struct haul_keys
  * for NULL the primary key.  Throws if there is none, except that a foreign table, whose indexes
  * cannot be seen, is taken to have the listed key.
  */
-const haul_key *haul_keys_read(haul_keys *keys, const haul_destination *destination,
-                               PGconn *connection, const char *list);
+const haul_key *haul_key_list_read(haul_key_list *keys, const haul_destination *destination,
+                                   PGconn *connection, const char *list);
 
 /* Frees the keys, and leaves the list empty. */
-void haul_keys_free(haul_keys *keys);
+void haul_key_list_free(haul_key_list *keys);
 
 /* Makes a list such as "a, b" the primary key of a table that was just created. */
 void haul_key_create(const haul_destination *destination, PGconn *connection, const char *list);

@@ -89,7 +89,7 @@ forget_transaction(haul_merge *merge)
     haul_merge_plan *plan = &merge->plan;
 
     haul_stage_table_free(merge->stage);
-    haul_keys_free(&plan->keys);
+    haul_key_list_free(&plan->keys);
     free(plan->match);
     free(plan->fire_triggers);
     merge->stage = NULL;
@@ -109,7 +109,7 @@ haul_merge_begin_transaction(haul_merge *merge)
     if (!haul_merge_matches_rows(&merge->options, plan->destination))
         return;
     plan->key =
-        haul_keys_read(&plan->keys, plan->destination, plan->connection, merge->options.key);
+        haul_key_list_read(&plan->keys, plan->destination, plan->connection, merge->options.key);
     plan->match = haul_key_match(plan->key, "s", "t");
     merge->target.key = plan->key->columns;
 }

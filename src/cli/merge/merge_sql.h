@@ -14,7 +14,7 @@ typedef struct haul_merge_plan
 {
     const haul_destination *destination;
     PGconn *connection;
-    haul_keys keys;         /* all of the table's, if rows are matched */
+    haul_key_list keys;     /* all of the table's, if rows are matched */
     const haul_key *key;    /* the one that rows are matched on; NULL if all are to be inserted */
     char *match;            /* the condition that s and t have the same key */
     char *fire_triggers;    /* from haul_deferred_triggers_sql(), or NULL */
