@@ -145,3 +145,13 @@ def test_files_with_differing_columns_need_no_use_of_a_types_schema(stock_site, 
     stock_site.load(stock_site.write("a.csv", "id\n1\n"),
                     stock_site.write("b.csv", "id,note\n2,b\n"), "-t", "t", *options)
     assert rows(stock_site) == [(1, default), (2, "b")]
+
+
+@pytest.mark.parametrize("options, behind, beyond", [("START 5", 4, 5),
+                                                     ("INCREMENT -1 START -5", -4, -5)])
+def test_a_sequence_is_compared_by_a_role_that_may_only_use_it(stock_site, options, behind, beyond):
+    grant(stock_site, "INSERT, SELECT", f"""CREATE SEQUENCE s {options};
+        GRANT USAGE ON s TO {ROLE}; CREATE TABLE t (id int DEFAULT nextval('s'), note text)""")
+    for value, warns in (behind, False), (beyond, True):
+        outcome = stock_site.load(stock_site.write("t.csv", f"id,note\n{value},new\n"))
+        assert ("past its sequence" in outcome.stderr) == warns
