@@ -4,7 +4,7 @@
 #ifndef HAUL_COMMON_ATOMIC_FILE_H
 #define HAUL_COMMON_ATOMIC_FILE_H
 
-#include "cli/common/message.h"
+#include "cli/common/failure.h"
 
 typedef struct haul_output haul_output;
 

@@ -6,16 +6,15 @@
 
 #include "cli/common/interrupt.h"
 #include "cli/common/json.h"
-#include "cli/common/message.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-/* Only connections come in numbers; a load has fewer than twenty other resources. */
+/* Only connections come in numbers; a load has fewer than thirty other resources. */
 #define MOST_RESOURCES (HAUL_MAX_CONNECTIONS + 64)
 
 /* One running call of haul_try(). */
@@ -48,6 +47,13 @@ haul_resource_remember(void *resource, void (*release)(void *resource))
     haul_assert(resource_count < MOST_RESOURCES);
     if (innermost != NULL)
         resources[resource_count++] = (remembered){resource, release, innermost};
+}
+
+void *
+haul_resource_keep(void *memory)
+{
+    haul_resource_remember(memory, free);
+    return memory;
 }
 
 /* Removes the resource from the thread's list.  Returns its entry, zeroed if it had none. */
@@ -162,6 +168,8 @@ haul_die(haul_exit status, const char *format, ...)
     va_list arguments;
 
     haul_assert(status != HAUL_EXIT_OK);
+
+    /* These calls leave errno as it is, for "%m". */
     haul_interrupt_yield();
     pthread_mutex_lock(&failure_mutex);
     if (failure->status == HAUL_EXIT_OK)
@@ -174,19 +182,6 @@ haul_die(haul_exit status, const char *format, ...)
     pthread_mutex_unlock(&failure_mutex);
     haul_check_failure();
     haul_exit_with_failure(failure);
-}
-
-void
-haul_die_errno(const char *format, ...)
-{
-    int cause = errno;
-    char text[HAUL_MESSAGE_BYTES];
-    va_list arguments;
-
-    va_start(arguments, format);
-    (void) vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
-    haul_die(HAUL_EXIT_FAILED, "%s: %s", text, strerror(cause));
 }
 
 haul_exit

@@ -17,12 +17,7 @@
 #ifndef HAUL_COMMON_FAILURE_H
 #define HAUL_COMMON_FAILURE_H
 
-#include "core/base.h"
-
-#define haul_printf(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
-
-/* Messages are cut to this size and need no allocation, so that a lack of memory can be told. */
-#define HAUL_MESSAGE_BYTES 8192
+#include "cli/common/message.h"
 
 /* How long a thread may wait between calls of haul_check_failure(). */
 #define HAUL_FAILURE_POLL_MILLISECONDS 100
@@ -79,6 +74,9 @@ _Noreturn void haul_exit_with_failure(haul_failure *failure);
  */
 void haul_resource_remember(void *resource, void (*release)(void *resource));
 
+/* Remembers memory from malloc with free() as its release function, and returns the memory. */
+void *haul_resource_keep(void *memory);
+
 /* Takes back haul_resource_remember(), if this thread has called it for the resource. */
 void haul_resource_forget(void *resource);
 
@@ -91,7 +89,7 @@ void haul_resource_release(void *resource);
 _Noreturn void haul_die(haul_exit status, const char *format, ...) haul_printf(2);
 
 /* Throws "the message: errno's text", with HAUL_EXIT_FAILED. */
-_Noreturn void haul_die_errno(const char *format, ...) haul_printf(1);
+#define haul_die_errno(format, ...) haul_die(HAUL_EXIT_FAILED, format ": %m", ##__VA_ARGS__)
 
 /* Throws an error of the core as "SUBJECT: its message: its errno's text", with its hint. */
 _Noreturn void haul_die_of(const haul_error *error, const char *subject);

@@ -60,22 +60,27 @@ haul_show_status(char *text)
 }
 
 void
-haul_print_message(const char *level, char *text)
+haul_print_message(const char *prefix, char *text)
 {
     mask_controls(text, "\n\t");
     flockfile(stderr);
     haul_show_status(NULL);
-    (void) fprintf(stderr, "pg_haul: %s%s\n", level, text);
+    (void) fprintf(stderr, "pg_haul: %s%s\n", prefix, text);
     funlockfile(stderr);
 }
 
-/* Formats and prints a message, and records it if it is a warning. */
-static void
-report(bool is_warning, const char *format, va_list arguments)
+void
+haul_message(haul_message_level level, const char *format, ...)
 {
+    bool is_warning = level == HAUL_MESSAGE_WARNING;
     char text[HAUL_MESSAGE_BYTES];
+    va_list arguments;
 
+    if (level == HAUL_MESSAGE_NOTICE && haul_quiet)
+        return;
+    va_start(arguments, format);
     (void) vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
     flockfile(stderr);
     haul_print_message(is_warning ? "warning: " : "", text);
     warning_count += is_warning;
@@ -83,37 +88,6 @@ report(bool is_warning, const char *format, va_list arguments)
         (warning_texts[kept_warnings] = strdup(text)) != NULL)
         kept_warnings++;
     funlockfile(stderr);
-}
-
-void
-haul_notice(const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    if (!haul_quiet)
-        report(false, format, arguments);
-    va_end(arguments);
-}
-
-void
-haul_say(const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    report(false, format, arguments);
-    va_end(arguments);
-}
-
-void
-haul_warning(const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    report(true, format, arguments);
-    va_end(arguments);
 }
 
 uint64_t

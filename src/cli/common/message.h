@@ -16,7 +16,12 @@
 #ifndef HAUL_COMMON_MESSAGE_H
 #define HAUL_COMMON_MESSAGE_H
 
-#include "cli/common/failure.h"
+#include "core/base.h"
+
+#define haul_printf(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+/* Messages are cut to this size and need no allocation, so that a lack of memory can be told. */
+#define HAUL_MESSAGE_BYTES 8192
 
 /* --quiet: no notices, no progress line. */
 extern bool haul_quiet;
@@ -30,17 +35,21 @@ extern bool haul_output_is_data;
 /* --fail-on-warning: see haul_check_warnings(). */
 extern bool haul_warnings_are_fatal;
 
-/* Prints "pg_haul: " with the level and the text, whose control characters become '?' in place. */
-void haul_print_message(const char *level, char *text);
+/* Prints "pg_haul: " with the prefix and the text, whose control characters become '?' in place. */
+void haul_print_message(const char *prefix, char *text);
 
-/* Prints a remark, except under --quiet. */
-void haul_notice(const char *format, ...) haul_printf(1);
+typedef enum haul_message_level
+{
+    HAUL_MESSAGE_NOTICE,    /* a remark, which --quiet suppresses */
+    HAUL_MESSAGE_REQUESTED, /* a remark that an option has asked for */
+    HAUL_MESSAGE_WARNING    /* a guess or a hazard, which is also recorded for --json */
+} haul_message_level;
 
-/* Prints a remark that an option has asked for, even under --quiet. */
-void haul_say(const char *format, ...) haul_printf(1);
+void haul_message(haul_message_level level, const char *format, ...) haul_printf(2);
 
-/* Reports a guess or a hazard, even under --quiet, and records it for --json. */
-void haul_warning(const char *format, ...) haul_printf(1);
+#define haul_notice(...) haul_message(HAUL_MESSAGE_NOTICE, __VA_ARGS__)
+#define haul_say(...) haul_message(HAUL_MESSAGE_REQUESTED, __VA_ARGS__)
+#define haul_warning(...) haul_message(HAUL_MESSAGE_WARNING, __VA_ARGS__)
 
 uint64_t haul_warning_count(void);
 

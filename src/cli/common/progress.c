@@ -26,7 +26,8 @@ static struct
     double fraction; /* the share done, or negative */
     char wait[256];  /* shown in place of both, unless it is empty */
 
-    double started, changed_at, drawn_at;
+    double started, drawn_at;
+    _Atomic double changed_at;                      /* may be read without the lock */
     void (*describe_wait)(char *text, size_t size); /* or NULL before the thread starts */
 } line;
 
@@ -97,28 +98,17 @@ note_change(void)
     line.wait[0] = '\0';
 }
 
-static double
-last_change(void)
-{
-    double when;
-
-    flockfile(stderr);
-    when = line.changed_at;
-    funlockfile(stderr);
-    return when;
-}
-
 /* The thread's loop.  An answer about a wait is dropped if the command has moved on meanwhile. */
 static void *
 redraw_while_still(void *unused)
 {
     for (;;)
     {
-        double since = last_change();
+        double since = line.changed_at;
         char wait[sizeof(line.wait)];
 
         sleep(STILL_SECONDS);
-        if (last_change() != since)
+        if (line.changed_at != since)
             continue;
         line.describe_wait(wait, sizeof(wait));
         flockfile(stderr);

@@ -28,7 +28,8 @@ void haul_progress_update(uint64_t rows, uint64_t bytes, double fraction);
 /* Names the work that the updates measure, such as "sending".  The string must be a constant. */
 void haul_progress_activity(const char *activity);
 
-/* Shows a constant such as "merging", and the time since, in place of the measure until an update.
+/*
+ * Shows a constant such as "merging", and the time since, in place of the measure until an update.
  */
 void haul_progress_phase(const char *phase);
 

@@ -4,7 +4,7 @@
 #ifndef HAUL_TEXT_H
 #define HAUL_TEXT_H
 
-#include "cli/common/message.h"
+#include "cli/common/failure.h"
 
 #include <stdarg.h>
 

@@ -2,8 +2,8 @@
  * rejects.c: the set of files that hold a load's rejected rows.
  *
  * File 0 holds the reasons.  File 1 is the one that the user named, and holds rows just as they
- * were written, under their input's heading.  Rows from an input that is laid out differently go
- * to files 2 and up, so that each file can be loaded again.
+ * were written, under their input's heading.  Rows from an input that is laid out differently go to
+ * files 2 and up, so that each file can be loaded again.
  *
  * A load of one transaction publishes the files when it commits.  A load that commits in steps
  * writes them in place, and the load history keeps their lengths and checksums as of each commit.
@@ -177,7 +177,8 @@ add_file(haul_rejects *rejects, haul_file_extent kept)
     return file;
 }
 
-/* Whether rows of that format can go into the file.  Of an earlier run's, only the start is known.
+/*
+ * Whether rows of that format can go into the file.  Of an earlier run's, only the start is known.
  */
 static bool
 suits_format(const haul_reject_file *file, const haul_reject_format *format)

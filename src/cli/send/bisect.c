@@ -115,7 +115,8 @@ renew_savepoint(haul_bisector *self)
     return had_one ? "RELEASE pg_haul; SAVEPOINT pg_haul; " : "SAVEPOINT pg_haul; ";
 }
 
-/* Takes back all that was sent since the savepoint, or throws if no row is to blame for the error.
+/*
+ * Takes back all that was sent since the savepoint, or throws if no row is to blame for the error.
  */
 static void
 roll_back(haul_bisector *self, const PGresult *error)
@@ -140,7 +141,8 @@ precheck(haul_bisector *self, haul_encoded_chunk *chunks, size_t count)
 
 /* ---- One chunk ---- */
 
-/* Sends rows [from, to) by themselves.  Returns NULL, or the error for which they are rolled back.
+/*
+ * Sends rows [from, to) by themselves.  Returns NULL, or the error for which they are rolled back.
  */
 static PGresult *
 try_rows(haul_bisector *self, const haul_encoded_chunk *chunk, size_t from, size_t to)
@@ -230,7 +232,8 @@ savepoint_budget(const haul_bisector *self)
     return haul_min(self->clean_bytes, self->most_bytes) / 2;
 }
 
-/* Rolls back the chunks that were sent.  They wait again, to go one by one up to the suspect line.
+/*
+ * Rolls back the chunks that were sent.  They wait again, to go one by one up to the suspect line.
  */
 static void
 unsend_chunks(haul_bisector *self, PGresult *error)

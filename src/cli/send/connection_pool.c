@@ -60,7 +60,8 @@ struct haul_connection_pool
     PGconn *monitor;
     haul_buffer pids; /* of the senders' server processes, separated by commas */
 
-    /* Copies of the connections' descriptors, which libpq may close at any time on their threads.
+    /*
+     * Copies of the connections' descriptors, which libpq may close at any time on their threads.
      */
     int sockets[HAUL_MAX_CONNECTIONS];
     size_t socket_count;
@@ -246,7 +247,7 @@ haul_connection_pool *
 haul_connection_pool_create(PGconn *first, size_t wanted, const char *begin_sql,
                             const haul_send_settings *settings, haul_send_outputs outputs)
 {
-    haul_connection_pool *pool = haul_alloc(1, sizeof(*pool));
+    haul_connection_pool *pool = haul_resource_keep(haul_alloc(1, sizeof(*pool)));
     const char *obstacle;
 
     haul_assert(wanted < HAUL_MAX_CONNECTIONS && (wanted == 1 || outputs.steps == NULL));
@@ -254,7 +255,6 @@ haul_connection_pool_create(PGconn *first, size_t wanted, const char *begin_sql,
     pool->failure = haul_current_failure();
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->worker_done, NULL);
-    haul_resource_remember(pool, free);
     if (wanted > 1 &&
         (obstacle = add_connections(pool, wanted, begin_sql, settings->destination)) != NULL)
         haul_notice("using %zu connection%s, because %s", pool->count, haul_plural(pool->count),

@@ -55,8 +55,8 @@ haul_copy_stream_close(haul_copy_stream *stream)
 /*
  * Waits until the socket can be written to, and notes whether the server has spoken meanwhile.
  *
- * libpq keeps an error to itself until the data ends, and the server discards what still comes.
- * So that a load which fails at its start does not go on for an hour, this looks for input before
+ * libpq keeps an error to itself until the data ends, and the server discards what still comes.  So
+ * that a load which fails at its start does not go on for an hour, this looks for input before
  * libpq can swallow it.  server_spoke is only a hint: one that is missed costs time, and a false
  * one a new statement.
  */

@@ -25,7 +25,8 @@ typedef struct chunk_start
     uint64_t lines_before;
 } chunk_start;
 
-/* The input that is being sent.  This is a resource of its own, to be released before the reader.
+/*
+ * The input that is being sent.  This is a resource of its own, to be released before the reader.
  */
 typedef struct current_input
 {

@@ -66,7 +66,8 @@ fill_added_column(const haul_encoder *encoder, int field, haul_cell *cells)
     }
 }
 
-/* Writes the batch as CSV, to stand in for rows with no bytes of their own.  Defaults become NULL.
+/*
+ * Writes the batch as CSV, to stand in for rows with no bytes of their own.  Defaults become NULL.
  */
 static bool
 write_csv_originals(const haul_encoder *encoder)

@@ -31,7 +31,8 @@ bool haul_cells_to_text(const haul_encoder *encoder, const haul_copy_column *col
 void haul_cells_note_unconverted(const haul_encoder *encoder, const haul_copy_column *column,
                                  haul_cell *cells);
 
-/* Turns the cells that ask for a default into markers or NULLs.  False if the wire has no markers.
+/*
+ * Turns the cells that ask for a default into markers or NULLs.  False if the wire has no markers.
  */
 bool haul_cells_replace_defaults(const haul_encoder *encoder, const haul_copy_column *column,
                                  haul_cell *cells);

@@ -2,9 +2,9 @@
  * precheck.c: finding a bad value by a failed COPY costs a rollback and sending rows again.  It is
  * far cheaper to have the server try just the values that did not convert, in one round trip.
  *
- * Assigning text to a PL/pgSQL variable runs the type's input function and applies its modifier,
- * as COPY does, and works on every server version.  A DO block returns nothing, so the verdicts
- * come back through a setting that lasts for the transaction.
+ * Assigning text to a PL/pgSQL variable runs the type's input function and applies its modifier, as
+ * COPY does, and works on every server version.  A DO block returns nothing, so the verdicts come
+ * back through a setting that lasts for the transaction.
  */
 #include "cli/send/precheck.h"
 
@@ -26,7 +26,8 @@ values_of(const haul_encoded_chunk *chunk, size_t *count)
     return (const haul_unconverted_value *) chunk->precheck_now.data;
 }
 
-/* Appends the chunks' values for one column, each as ['CHUNK INDEX', 'value'], with commas between.
+/*
+ * Appends the chunks' values for one column, each as ['CHUNK INDEX', 'value'], with commas between.
  */
 static void
 put_values(PGconn *connection, const haul_send_plan *plan, haul_buffer *list,

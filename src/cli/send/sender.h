@@ -40,7 +40,8 @@ void haul_sender_begin(haul_sender *sender);
  */
 void haul_sender_send(haul_sender *sender, const haul_send_plan *plan, haul_encoded_chunk *chunk);
 
-/* Sends the rows that are held and ends the open statement, which frees the connection for others.
+/*
+ * Sends the rows that are held and ends the open statement, which frees the connection for others.
  */
 void haul_sender_drain(haul_sender *sender);
 

@@ -65,7 +65,8 @@ haul_steps_create(PGconn *connection, bool has_extension)
     return steps;
 }
 
-/* Finds or adds the sum of that description.  Statements tend to repeat their steps in one order.
+/*
+ * Finds or adds the sum of that description.  Statements tend to repeat their steps in one order.
  */
 static step_sum *
 find_sum(haul_steps *steps, const char *description)

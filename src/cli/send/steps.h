@@ -10,7 +10,8 @@
 
 typedef struct haul_steps haul_steps;
 
-/* Returns a remembered resource (see failure.h), or NULL after saying why the server cannot tell.
+/*
+ * Returns a remembered resource (see failure.h), or NULL after saying why the server cannot tell.
  */
 haul_steps *haul_steps_create(PGconn *connection, bool has_extension);
 

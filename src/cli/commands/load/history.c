@@ -3,9 +3,9 @@
  * describes it.  A record is only ever written in the transaction that holds its rows, and is
  * deleted in the one that takes them away.
  *
- * Loads into one table take turns by an advisory lock.  That also makes a new run wait for the
- * last commit of one that was killed.  A pooler allows no lock that outlasts a transaction, so a
- * load that commits in steps checks at each step that no other has moved its files on.
+ * Loads into one table take turns by an advisory lock.  That also makes a new run wait for the last
+ * commit of one that was killed.  A pooler allows no lock that outlasts a transaction, so a load
+ * that commits in steps checks at each step that no other has moved its files on.
  */
 #include "cli/commands/load/history.h"
 
@@ -21,6 +21,9 @@
 
 /* The first half of our advisory lock keys: "haul" in ASCII. */
 #define LOCK_CLASS "1751217516"
+
+/* Enough for two sums and a time stamp; see read_digest(). */
+#define DIGEST_BYTES 128
 
 #define READ_BYTES ((size_t) 256 << 10)
 
@@ -47,9 +50,9 @@ struct haul_history
 
     /* The rest is set once the table is locked. */
     const haul_destination *destination;
-    char *sql_name;    /* of the history's table */
-    haul_buffer names; /* of the files, as an array constant */
-    char *digest;      /* of their records as this run last wrote them, or NULL */
+    char *sql_name;            /* of the history's table */
+    char *names;               /* of the files, as an array constant */
+    char digest[DIGEST_BYTES]; /* of their records as this run last wrote them */
 };
 
 /* ---- For any load ---- */
@@ -132,7 +135,7 @@ hash_file(file_record *file)
 {
     bool found = haul_location_examine(file->path, &file->status);
     haul_location *location;
-    char *block = haul_alloc(READ_BYTES, 1);
+    char *block = haul_resource_keep(haul_alloc(READ_BYTES, 1));
     EVP_MD_CTX *context = haul_need(EVP_MD_CTX_new());
     unsigned char digest[EVP_MAX_MD_SIZE];
     unsigned int length = 0;
@@ -140,7 +143,6 @@ hash_file(file_record *file)
     uint64_t offset = 0;
     ssize_t count;
 
-    haul_resource_remember(block, free);
     if (found && file->status.kind != HAUL_LOCATION_FILE)
         haul_die_usage("--once, --commit-every and --resume need plain files, unlike \"%s\"",
                        file->path);
@@ -168,33 +170,20 @@ compare_names(const void *a, const void *b)
     return strcmp((*(file_record *const *) a)->name, (*(file_record *const *) b)->name);
 }
 
-static void
-release_history(void *resource)
-{
-    haul_history *history = resource;
-
-    free(history->files);
-    free(history->sorted);
-    free(history->sql_name);
-    haul_buffer_free(&history->names);
-    free(history->digest);
-    free(history);
-}
-
 haul_history *
 haul_history_create(const haul_load_options *options, PGconn *connection, haul_rejects *rejects)
 {
     const haul_strings *files = &options->files;
-    haul_history *history = haul_alloc(1, sizeof(*history));
-    file_record **sorted = haul_alloc(files->count, sizeof(file_record *));
+    haul_history *history = haul_resource_keep(haul_alloc(1, sizeof(*history)));
+    file_record **sorted = haul_resource_keep(haul_alloc(files->count, sizeof(file_record *)));
 
-    *history = (haul_history){.options = options,
-                              .connection = connection,
-                              .rejects = rejects,
-                              .files = haul_alloc(files->count, sizeof(file_record)),
-                              .sorted = sorted,
-                              .count = files->count};
-    haul_resource_remember(history, release_history);
+    *history =
+        (haul_history){.options = options,
+                       .connection = connection,
+                       .rejects = rejects,
+                       .files = haul_resource_keep(haul_alloc(files->count, sizeof(file_record))),
+                       .sorted = sorted,
+                       .count = files->count};
     for (size_t i = 0; i < files->count; i++)
     {
         file_record *file = sorted[i] = &history->files[i];
@@ -242,7 +231,7 @@ query_records(const haul_history *history, const char *head, const char *tail)
     char *sql = haul_string("%s FROM %s WHERE table_name = $1 AND file_name = ANY ($2) %s", head,
                             history->sql_name, tail);
     PGresult *result =
-        haul_query(history->connection, sql, 2, history->destination->name, history->names.data);
+        haul_query(history->connection, sql, 2, history->destination->name, history->names);
 
     free(sql);
     return result;
@@ -291,9 +280,8 @@ take_record(const haul_history *history, file_record *file, const PGresult *reco
 
 /*
  * Throws unless emptying the table and passing over recorded files leave it with just this
- * delivery.
- * --truncate is left out only to go on with a run that stopped, and such a run has always recorded
- * a part of some file.
+ * delivery.  --truncate is left out only to go on with a run that stopped, and such a run has
+ * always recorded a part of some file.
  */
 static void
 check_nothing_is_dropped(const haul_history *history, int records)
@@ -335,19 +323,21 @@ check_nothing_is_dropped(const haul_history *history, int records)
 bool
 haul_history_read(haul_history *history, const haul_destination *destination)
 {
+    haul_buffer names = {0};
     bool resumes = false;
     PGresult *records;
     int last;
 
     history->destination = destination;
-    history->sql_name = haul_string("%s." HISTORY_TABLE, destination->schema);
-    haul_putf(&history->names, "{NULL");
+    history->sql_name = haul_resource_keep(haul_string("%s." HISTORY_TABLE, destination->schema));
+    haul_putf(&names, "{NULL");
     for (size_t i = 0; i < history->count; i++)
     {
-        haul_putf(&history->names, ",");
-        haul_put_escaped(&history->names, history->files[i].name, '"', '\\');
+        haul_putf(&names, ",");
+        haul_put_escaped(&names, history->files[i].name, '"', '\\');
     }
-    haul_putf(&history->names, "}");
+    haul_putf(&names, "}");
+    history->names = haul_resource_keep(names.data);
 
     create_if_missing(history);
     records = query_records(history, "SELECT file_name, version, sha256, line, complete, rejects",
@@ -404,22 +394,20 @@ haul_history_note(haul_history *history, size_t file, uint64_t line, bool comple
     record->is_unwritten = true;
 }
 
-/* Text that changes whenever a run changes the records of this load's files; from malloc. */
-static char *
-records_digest(const haul_history *history)
+/* Reads text that changes whenever a run changes the records of this load's files. */
+static void
+read_digest(const haul_history *history, char digest[DIGEST_BYTES])
 {
     PGresult *result = query_records(
         history, "SELECT (sum(line), sum(complete::int), min(recorded_at))::pg_catalog.text", "");
-    char *digest = haul_string("%s", PQgetvalue(result, 0, 0));
 
+    (void) snprintf(digest, DIGEST_BYTES, "%s", PQgetvalue(result, 0, 0));
     PQclear(result);
-    return digest;
 }
 
 void
 haul_history_write(haul_history *history)
 {
-    char *digest;
     char *mark = haul_rejects_mark(history->rejects);
     char *sql = haul_string(
         "INSERT INTO %s"
@@ -440,9 +428,7 @@ haul_history_write(haul_history *history)
                            file->sha256, line, file->complete ? "true" : "false", mark));
         file->is_unwritten = false;
     }
-    digest = records_digest(history);
-    free(history->digest);
-    history->digest = digest;
+    read_digest(history, history->digest);
     free(sql);
     free(mark);
 }
@@ -450,9 +436,9 @@ haul_history_write(haul_history *history)
 void
 haul_history_check_unchanged(const haul_history *history)
 {
-    char *digest = records_digest(history);
+    char digest[DIGEST_BYTES];
 
+    read_digest(history, digest);
     if (strcmp(digest, history->digest) != 0)
         haul_die(HAUL_EXIT_REFUSED, "another run has taken over this load");
-    free(digest);
 }

@@ -3,8 +3,6 @@
  */
 #include "cli/commands/load/plan.h"
 
-#include <stdlib.h>
-
 /* How many connections may send rows.  Says why, if that is fewer than --jobs asks for. */
 static size_t
 limit_connections(const haul_load_options *options, const haul_send_settings *send, bool created,
@@ -43,8 +41,8 @@ static void
 list_columns(haul_load_plan *plan)
 {
     const haul_table *table = &plan->send.destination->table;
-    haul_column *columns = haul_alloc(table->count, sizeof(*columns));
-    bool *numbered = haul_alloc(table->count, sizeof(*numbered));
+    haul_column *columns = haul_resource_keep(haul_alloc(table->count, sizeof(*columns)));
+    bool *numbered = haul_resource_keep(haul_alloc(table->count, sizeof(*numbered)));
 
     for (size_t i = 0; i < table->count; i++)
     {
@@ -63,14 +61,9 @@ list_columns(haul_load_plan *plan)
 }
 
 static void
-release_plan(void *resource)
+release_merge(void *merge)
 {
-    haul_load_plan *plan = resource;
-
-    haul_merge_free(plan->merge);
-    free((void *) plan->columns.columns);
-    free((void *) plan->columns.numbered);
-    free(plan);
+    haul_merge_free(merge);
 }
 
 const haul_load_plan *
@@ -78,10 +71,9 @@ haul_plan_load(const haul_load_options *options, PGconn *connection,
                const haul_destination *destination, bool created,
                const haul_merge_options *merge_options)
 {
-    haul_load_plan *plan = haul_alloc(1, sizeof(*plan));
+    haul_load_plan *plan = haul_resource_keep(haul_alloc(1, sizeof(*plan)));
     haul_send_settings *send = &plan->send;
 
-    haul_resource_remember(plan, release_plan);
     *send = (haul_send_settings){.destination = destination,
                                  .saves_rejects = options->rejects != NULL,
                                  .must_store_all = options->from != NULL,
@@ -93,6 +85,7 @@ haul_plan_load(const haul_load_options *options, PGconn *connection,
     plan->most_connections = limit_connections(options, send, created, merge_options->truncate);
 
     plan->merge = haul_merge_create(connection, destination, merge_options);
+    haul_resource_remember(plan->merge, release_merge);
     plan->direct.sql_name = destination->relation.sql_name;
     send->is_indirect = plan->merge != NULL;
     send->target = send->is_indirect ? haul_merge_target(plan->merge) : &plan->direct;

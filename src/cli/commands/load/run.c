@@ -33,11 +33,10 @@ typedef struct load_run
     const haul_load_options *options;
     haul_login *login;
     haul_load_result *result;
-    haul_failure *failure;
 
     haul_send_outputs outputs;
-    PGconn *connection; /* the first sender's, which also does all that is not sending rows */
-    char *begin_sql;    /* starts a transaction on any connection */
+    PGconn *connection;    /* the first sender's, which also does all that is not sending rows */
+    const char *begin_sql; /* starts a transaction on any connection */
     haul_load_inputs inputs;
     haul_history *history; /* or NULL */
     haul_destination destination;
@@ -64,7 +63,8 @@ reject_staged_row(void *owner, int64_t position, const haul_row_error *error, co
     haul_reject(run->outputs.rejects, &row, original, length);
 }
 
-/* Moves the staged rows, which have counted as loaded so far, into the table, and counts them anew.
+/*
+ * Moves the staged rows, which have counted as loaded so far, into the table, and counts them anew.
  */
 static void
 apply_merge(load_run *run)
@@ -140,6 +140,7 @@ static void
 commit_step(load_run *run, size_t file, uint64_t line)
 {
     const haul_send_counts *rows = &run->result->rows;
+    haul_failure *failure = haul_current_failure();
     char *server;
 
     haul_connection_pool_each(run->pool, haul_sender_drain);
@@ -154,7 +155,7 @@ commit_step(load_run *run, size_t file, uint64_t line)
     haul_connection_pool_each(run->pool, haul_sender_finish);
     haul_history_note(run->history, file, line, false);
     end_transaction(run);
-    (void) snprintf(run->failure->epilogue, sizeof(run->failure->epilogue),
+    (void) snprintf(failure->epilogue, sizeof(failure->epilogue),
                     "%" PRIu64 " rows of this run are committed; --resume goes on from there",
                     (uint64_t) rows->loaded);
     haul_interrupt_allow();
@@ -234,7 +235,8 @@ finish_load(load_run *run)
 
 /* ---- The inputs ---- */
 
-/* Whether the load history has all of an input.  Sets *line to the last line that it has, or to 0.
+/*
+ * Whether the load history has all of an input.  Sets *line to the last line that it has, or to 0.
  */
 static bool
 is_loaded(const load_run *run, size_t index, uint64_t *line)
@@ -243,14 +245,8 @@ is_loaded(const load_run *run, size_t index, uint64_t *line)
     return run->history != NULL && haul_history_is_complete(run->history, index, line);
 }
 
-/* How many rows one transaction may read. */
-static uint64_t
-rows_per_commit(const haul_load_options *options)
-{
-    return options->commit_every > 0 ? (uint64_t) options->commit_every : UINT64_MAX;
-}
-
-/* Opens an input and sends its rows.  The caller has set all of *input but the reader and origin.
+/*
+ * Opens an input and sends its rows.  The caller has set all of *input but the reader and origin.
  */
 static void
 load_input(load_run *run, size_t index, haul_dispatch_input *input)
@@ -284,7 +280,7 @@ load_input(load_run *run, size_t index, haul_dispatch_input *input)
     haul_dispatch_begin(run->dispatcher, input);
     while (!haul_dispatch_rows(run->dispatcher, &run->rows_before_commit, &line))
     {
-        run->rows_before_commit = rows_per_commit(run->options);
+        run->rows_before_commit = (uint64_t) run->options->commit_every;
         if (run->options->dry_run)
             continue;
         commit_step(run, index, line);
@@ -331,7 +327,8 @@ load_inputs(load_run *run, uint64_t total_bytes)
     run->pool = haul_connection_pool_create(run->connection, run->plan->most_connections,
                                             run->begin_sql, settings, run->outputs);
     run->dispatcher = haul_dispatcher_create(run->pool, settings, run->outputs.counts);
-    run->rows_before_commit = rows_per_commit(run->options);
+    run->rows_before_commit =
+        run->options->commit_every > 0 ? (uint64_t) run->options->commit_every : UINT64_MAX;
 
     for (size_t index = 0; index < run->inputs.count; index++)
         if (!is_loaded(run, index, &input.after_line))
@@ -340,7 +337,6 @@ load_inputs(load_run *run, uint64_t total_bytes)
             input.bytes_before += haul_load_input_size(&run->inputs, index);
         }
     finish_load(run);
-    haul_progress_stop();
 }
 
 /* ---- The whole load ---- */
@@ -402,6 +398,7 @@ run_load(void *argument)
         run->history = haul_history_create(options, run->connection, run->outputs.rejects);
     load_destination(run);
 
+    haul_progress_stop();
     result->rejected = haul_rejects_count(run->outputs.rejects);
     result->has_rejects = haul_rejects_report(run->outputs.rejects);
     if (run->outputs.steps != NULL)
@@ -413,14 +410,15 @@ bool
 haul_load_table(const haul_load_options *options, haul_login *login, haul_load_result *result,
                 haul_failure *failure)
 {
-    load_run run = {.options = options, .login = login, .result = result, .failure = failure};
+    load_run run = {.options = options, .login = login, .result = result};
     bool loaded;
 
     *result = (haul_load_result){.connections = (size_t) options->jobs};
     haul_interrupt_allow();
     loaded = haul_try(run_load, &run, failure);
+
+    /* After a failure, the progress line still shows the destination's label. */
     haul_progress_stop();
     haul_destination_free(&run.destination);
-    free(run.begin_sql);
     return loaded;
 }

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-char *
+const char *
 haul_begin_load(PGconn *connection, const char *lock_timeout)
 {
     haul_buffer sql = {0};
@@ -27,7 +27,7 @@ haul_begin_load(PGconn *connection, const char *lock_timeout)
         haul_die_usage("--lock-timeout takes a time such as 500ms, 10s or 2min, not \"%s\"",
                        lock_timeout);
     PQclear(haul_check_result(connection, result));
-    return sql.data;
+    return haul_resource_keep(sql.data);
 }
 
 /*

@@ -6,8 +6,8 @@
 
 #include "cli/commands/load/inputs.h"
 
-/* Begins the first transaction.  Returns the statements that begin another like it, from malloc. */
-char *haul_begin_load(PGconn *connection, const char *lock_timeout);
+/* Begins the first transaction.  Returns the statements, a remembered resource, for any others. */
+const char *haul_begin_load(PGconn *connection, const char *lock_timeout);
 
 /*
  * Finds the table, or creates it for the inputs, and locks it.  Describes it in a zeroed
