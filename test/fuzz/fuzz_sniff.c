@@ -4,10 +4,12 @@
  */
 #include "fuzz.h"
 
-#include "cli/schema/design.h"
-#include "core/read/chunker.h"
+#include "cli/input/file_reader.h"
+#include "cli/input/transcode.h"
+#include "cli/schema/inferred_table.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -17,21 +19,21 @@ static const haul_column columns[] = {{"a", "integer", .type = HAUL_TYPE_INT4},
                                       {"d", "text", .type = HAUL_TYPE_TEXT}};
 
 static void
-restore_chunk(const haul_input *input, const haul_chunk *chunk, haul_buffer *restored)
+restore_chunk(haul_row_reader *reader, const haul_chunk *chunk, haul_buffer *restored)
 {
-    haul_batch *batch = haul_batch_create(input->setup.column_count, 3);
-    haul_row_walk walk = haul_input_walk(input, chunk);
+    haul_batch *batch = haul_batch_create(reader->setup.column_count, 3);
+    haul_row_walk walk = haul_row_reader_walk(reader, chunk);
 
     while (walk.chunk.offset < chunk->length)
     {
         size_t start = walk.chunk.offset;
         haul_rows_report report;
-        haul_rows_end end = haul_input_rows(input, &walk, batch, &report);
+        haul_rows_end end = reader->routine->rows(reader, &walk, batch, &report);
 
         FUZZ_CHECK(walk.chunk.offset > start);
         for (size_t row = 0; row < batch->rows + (end != HAUL_ROWS_GOOD); row++)
         {
-            FUZZ_CHECK(haul_input_restore(input, chunk->data + start, batch->row_end[row] - start,
+            FUZZ_CHECK(reader->routine->restore(reader, chunk->data + start, batch->row_end[row] - start,
                                           restored));
             start = batch->row_end[row];
         }
@@ -40,33 +42,57 @@ restore_chunk(const haul_input *input, const haul_chunk *chunk, haul_buffer *res
 }
 
 static bool
-is_plain(const haul_input *input, const char *data, size_t size)
+is_plain(const haul_file_profile *profile, const char *data, size_t size)
 {
-    const haul_findings *found = input->findings;
-
-    return found->delimited && input->compression == HAUL_COMPRESSION_NONE && size > 0 &&
+    return profile->delimited && profile->compression == HAUL_COMPRESSION_NONE && size > 0 &&
            data[size - 1] == '\n' && memchr(data, '\r', size) == NULL &&
-           memchr(data, HAUL_UNDECODED, size) == NULL && found->options->skip_footer == 0 &&
-           strncmp(found->charset.name, "UTF-16", 6) != 0 && found->charset.mark_length != 4;
+           memchr(data, HAUL_UNDECODED, size) == NULL && profile->options->skip_footer == 0 &&
+           strncmp(profile->charset.name, "UTF-16", 6) != 0 && profile->charset.mark_length != 4;
 }
 
 static void
-read_all(haul_input *input, const char *data, size_t size)
+read_all(haul_row_reader *reader, const char *data, size_t size)
 {
-    haul_chunker chunker = {input->source, input->reader, input->state, 16, input->longest_row};
+    const haul_file_profile *profile = ((haul_file_reader *) reader)->profile;
     haul_piece piece = {0};
     haul_buffer restored = {0};
 
-    while (input->reader->cut != NULL && piece.ending == HAUL_ENDING_NONE &&
-           haul_chunker_next(&chunker, &piece, true) && piece.ending <= HAUL_ENDING_INPUT)
-        restore_chunk(input, &piece.chunk, &restored);
-    if (is_plain(input, data, size) && piece.ending == HAUL_ENDING_INPUT && restored.length > 0 &&
-        input->findings->dialect.csv)
+    while (reader->format->reader->cut != NULL && piece.ending == HAUL_ENDING_NONE &&
+           haul_row_reader_next_chunk(reader, &piece, 16, true) && piece.ending <= HAUL_ENDING_INPUT)
+        restore_chunk(reader, &piece.chunk, &restored);
+    if (is_plain(profile, data, size) && piece.ending == HAUL_ENDING_INPUT && restored.length > 0 &&
+        profile->dialect.csv)
         FUZZ_CHECK(restored.length <= size &&
                    memcmp(restored.data, data + size - restored.length, restored.length) == 0);
     haul_buffer_free(&restored);
     haul_buffer_free(&piece.buffer);
-    haul_chunker_free(&chunker);
+}
+
+/* One input of the fuzzer, and what has been opened for it. */
+typedef struct trial
+{
+    const char *path;
+    const haul_file_options *options;
+    uint8_t choice;
+    haul_inferred_table *table;
+    haul_row_reader *reader;
+} trial;
+
+static void
+open_reader(void *argument)
+{
+    trial *self = argument;
+    haul_column_list target = {columns, NULL, 1 + self->choice % 4U};
+
+    if ((self->choice & 4) == 0)
+    {
+        self->reader = haul_open_file(self->path, self->options, &target);
+        return;
+    }
+    self->table = haul_infer_table(&(haul_strings){&self->path, 1}, self->options, self->choice & 1);
+    free(haul_inferred_table_sql(self->table, "t"));
+    target = haul_inferred_table_columns(self->table);
+    self->reader = haul_inferred_table_open(self->table, 0, &target);
 }
 
 int
@@ -81,29 +107,19 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                        .skip_footer = choice >> 6 & 1,
                                        .nulls = {"NA"},
                                        .null_count = choice >> 7};
-    haul_target target = {columns, NULL, 1 + choice % 4U};
     int file = memfd_create("input", 0);
     char path[32];
-    haul_problem problem;
-    haul_design *design = NULL;
-    haul_input *input = NULL;
+    trial self = {path, &options, choice};
+    haul_failure failure = {0};
 
     FUZZ_CHECK(file >= 0 && write(file, data, size) == (ssize_t) size);
     (void) snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
-    if ((choice & 4) == 0)
-        input = haul_input_open(path, &options, &target, &problem);
-    else if ((design =
-                  haul_design_table((const char *[]){path}, 1, &options, choice & 1, &problem)))
-    {
-        FUZZ_CHECK(haul_design_sql(design, "t") != NULL);
-        target = (haul_target){design->columns, NULL, design->count};
-        input = haul_design_open(design, 0, &target, &problem);
-        FUZZ_CHECK(input != NULL);
-    }
-    if (input != NULL)
-        read_all(input, (const char *) data, size);
-    haul_input_close(input);
-    haul_design_free(design);
+    if (haul_try(open_reader, &self, &failure))
+        read_all(self.reader, (const char *) data, size);
+    else
+        FUZZ_CHECK(self.table == NULL);
+    haul_row_reader_close(self.reader);
+    haul_inferred_table_free(self.table);
     close(file);
     return 0;
 }

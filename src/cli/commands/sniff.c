@@ -1,12 +1,13 @@
 /*
  * sniff.c: "pg_haul sniff": says what "load --create" would make of some files.  It needs no
- * server, and prints SQL that psql can run, with the findings as comments.
+ * server, and prints SQL that psql can run, with what was detected as comments.
  */
 #include "cli/commands/commands.h"
 #include "cli/common/flags.h"
 #include "cli/common/json.h"
 #include "cli/db/relation.h"
-#include "cli/schema/design.h"
+#include "cli/input/file_name.h"
+#include "cli/schema/inferred_table.h"
 
 #include <stdlib.h>
 
@@ -27,18 +28,23 @@ print_comment(const char *subject, const char *text)
 }
 
 static void
-print_text(const haul_design *design, const char *sql)
+print_notes(haul_strings notes)
 {
-    for (size_t i = 0; i < design->file_count; i++)
-    {
-        const haul_input *input = &design->files[i]->input;
+    for (size_t i = 0; i < notes.count; i++)
+        print_comment("note", notes.items[i]);
+}
 
-        print_comment(input->name, input->summary);
-        for (size_t note = 0; note < input->note_count; note++)
-            print_comment("note", input->notes[note]);
+static void
+print_text(const haul_inferred_table *inferred, size_t file_count, const char *sql)
+{
+    for (size_t i = 0; i < file_count; i++)
+    {
+        const haul_file_profile *profile = haul_inferred_table_profile(inferred, i);
+
+        print_comment(profile->name, profile->summary);
+        print_notes(profile->notes);
     }
-    for (size_t note = 0; note < design->note_count; note++)
-        print_comment("note", design->notes[note]);
+    print_notes(haul_inferred_table_notes(inferred));
     printf("%s;\n", sql);
 }
 
@@ -49,49 +55,49 @@ json_character(haul_json *json, const char *key, char character)
 }
 
 static void
-json_columns(haul_json *json, const haul_design *design, const haul_findings *found)
+json_columns(haul_json *json, const haul_column *columns, const haul_file_profile *profile)
 {
     haul_json_open(json, "columns", '[');
-    for (size_t field = 0; field < found->field_count; field++)
+    for (size_t field = 0; field < profile->field_count; field++)
     {
-        int column = found->input.column_of[field];
+        int column = profile->column_of[field];
 
         if (column == HAUL_NO_COLUMN)
             continue;
         haul_json_open(json, NULL, '{');
-        haul_json_string(json, "name", design->columns[column].name);
-        haul_json_string(json, "type", design->columns[column].type_name);
-        haul_json_string(json, "date_format", haul_order_name(found->rules[field].order));
+        haul_json_string(json, "name", columns[column].name);
+        haul_json_string(json, "type", columns[column].type_name);
+        haul_json_string(json, "date_format", haul_order_name(profile->rules[field].order));
         json_character(json, "decimal",
-                       (char) (found->rules[field].settled ? found->rules[field].mark : 0));
+                       (char) (profile->rules[field].mark_is_sure ? profile->rules[field].mark : 0));
         haul_json_close(json, '}');
     }
     haul_json_close(json, ']');
 }
 
 static void
-print_json(const haul_design *design, const char *sql)
+print_json(const haul_inferred_table *inferred, const char *sql)
 {
-    const haul_findings *found = design->files[0];
-    const haul_input *input = &found->input;
+    const haul_file_profile *profile = haul_inferred_table_profile(inferred, 0);
+    haul_strings notes = haul_inferred_table_notes(inferred);
     haul_json json = haul_json_begin(stdout);
 
-    haul_json_string(&json, "file", input->name);
-    haul_json_string(&json, "format", haul_format_label(found));
-    haul_json_string(&json, "compression", haul_compression_name(input->compression));
-    haul_json_string(&json, "encoding", haul_charset_name(&found->charset));
-    json_character(&json, "delimiter", found->dialect.delimiter);
-    json_character(&json, "quote", (char) (found->dialect.no_quote ? 0 : found->dialect.quote));
-    json_character(&json, "escape", (char) (found->dialect.no_quote ? 0 : found->dialect.escape));
-    haul_json_bool(&json, "header", found->header_lines > 0);
-    haul_json_integer(&json, "skip", (int64_t) (found->skipped_unseen + found->title_lines));
-    json_columns(&json, design, found);
+    haul_json_string(&json, "file", profile->name);
+    haul_json_string(&json, "format", haul_format_label(profile));
+    haul_json_string(&json, "compression", haul_compression_name(profile->compression));
+    haul_json_string(&json, "encoding", profile->charset.name);
+    json_character(&json, "delimiter", profile->dialect.delimiter);
+    json_character(&json, "quote", (char) (profile->dialect.no_quote ? 0 : profile->dialect.quote));
+    json_character(&json, "escape", (char) (profile->dialect.no_quote ? 0 : profile->dialect.escape));
+    haul_json_bool(&json, "header", profile->header_lines > 0);
+    haul_json_integer(&json, "skip", (int64_t) (profile->skipped_lines + profile->title_lines));
+    json_columns(&json, haul_inferred_table_columns(inferred).columns, profile);
     haul_json_string(&json, "create_table", sql);
     haul_json_open(&json, "notes", '[');
-    for (size_t note = 0; note < input->note_count; note++)
-        haul_json_string(&json, NULL, input->notes[note]);
-    for (size_t note = 0; note < design->note_count; note++)
-        haul_json_string(&json, NULL, design->notes[note]);
+    for (size_t note = 0; note < profile->notes.count; note++)
+        haul_json_string(&json, NULL, profile->notes.items[note]);
+    for (size_t note = 0; note < notes.count; note++)
+        haul_json_string(&json, NULL, notes.items[note]);
     haul_json_close(&json, ']');
     haul_json_end(&json);
 }
@@ -99,7 +105,7 @@ print_json(const haul_design *design, const char *sql)
 haul_exit
 haul_sniff_command(int argc, char **argv)
 {
-    static haul_file_options options;
+    haul_file_options options = {0};
     const char *table = NULL;
     const haul_flag_group groups[] = {
         {"Table", table_flag, &table},
@@ -113,26 +119,28 @@ haul_sniff_command(int argc, char **argv)
         "  pg_haul sniff orders.csv --date-format DMY --type zip=text --json\n"};
     haul_strings paths = haul_parse_flags(&usage, argc, argv);
     char suggested[HAUL_NAME_BYTES + 1];
-    haul_problem problem;
-    haul_design *design;
-    char *quoted;
+    haul_inferred_table *inferred;
+    char *quoted, *sql;
 
     if (paths.count == 0)
         haul_die_usage("no file was given");
-    design = haul_design_table(paths.items, paths.count, &options, false, &problem);
-    if (design == NULL)
-        haul_problem_die(&problem);
-    for (size_t i = 0; i < design->file_count; i++)
-        haul_input_warn(&design->files[i]->input);
+    inferred = haul_infer_table(&paths, &options, false);
+    for (size_t i = 0; i < paths.count; i++)
+        haul_profile_warn(haul_inferred_table_profile(inferred, i));
 
     if (table != NULL)
         quoted = haul_new_relation_name(table);
     else
         quoted =
             haul_quote_name(haul_table_name_for(paths.items[0], suggested) ? suggested : "data");
-    (haul_json_wanted ? print_json : print_text)(design, haul_design_sql(design, quoted));
+    sql = haul_inferred_table_sql(inferred, quoted);
+    if (haul_json_wanted)
+        print_json(inferred, sql);
+    else
+        print_text(inferred, paths.count, sql);
+    free(sql);
     free(quoted);
-    haul_design_free(design);
+    haul_inferred_table_free(inferred);
     if (fflush(stdout) != 0)
         haul_die_errno("could not write to standard output");
     return HAUL_EXIT_OK;

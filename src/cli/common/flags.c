@@ -56,16 +56,14 @@ haul_die_usage(const char *format, ...)
              *command_name != '\0' ? " " : "");
 }
 
-#define FLAGS(group) ((group)->flags != NULL ? (group)->flags : (group)->file_flags)
-
 static void
 print_groups(const haul_flag_group *group)
 {
-    for (; FLAGS(group) != NULL; group++)
+    for (; group->flags != NULL; group++)
     {
         if (group->title != NULL)
             printf("\n%s:\n", group->title);
-        for (const haul_flag *flag = FLAGS(group); flag->name != NULL; flag++)
+        for (const haul_flag *flag = group->flags; flag->name != NULL; flag++)
         {
             int width = flag->letter != 0 ? printf("  -%c, ", flag->letter) : printf("      ");
 
@@ -93,8 +91,8 @@ print_help(const haul_usage *usage)
 static void
 index_groups(flag_index *index, const haul_flag_group *group)
 {
-    for (; FLAGS(group) != NULL; group++)
-        for (const haul_flag *flag = FLAGS(group); flag->name != NULL; flag++)
+    for (; group->flags != NULL; group++)
+        for (const haul_flag *flag = group->flags; flag->name != NULL; flag++)
         {
             size_t at = index->count++;
             bool has_value = flag->value_name != NULL;
@@ -102,7 +100,7 @@ index_groups(flag_index *index, const haul_flag_group *group)
 
             haul_assert(at < MOST_FLAGS);
             index->flags[at] = flag;
-            index->structs[at] = group->values != NULL ? group->values : group->file_options;
+            index->structs[at] = group->values;
             index->options[at] =
                 (struct option){flag->name, has_value ? required_argument : no_argument, NULL,
                                 flag->letter != 0 ? flag->letter : FIRST_LONG_CODE + (int) at};

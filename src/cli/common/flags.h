@@ -39,9 +39,6 @@ typedef struct haul_flag_group
     const char *title; /* NULL continues the group before */
     const haul_flag *flags;
     void *values; /* the struct that the offsets are in */
-
-    const haul_flag *file_flags; /* old spellings of the last two */
-    void *file_options;
 } haul_flag_group;
 
 /* All that a command says about its arguments. */

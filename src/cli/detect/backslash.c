@@ -6,6 +6,8 @@
  */
 #include "cli/detect/backslash.h"
 
+#include "cli/input/suspect.h"
+
 #include <ctype.h>
 
 typedef struct backslashes
@@ -19,13 +21,6 @@ typedef struct backslashes
     size_t foreign;
 } backslashes;
 
-static bool
-is_octal_escape(const char *at, const char *end)
-{
-    return end - at > 3 && at[0] == '\\' && at[1] >= '0' && at[1] <= '3' && at[2] >= '0' &&
-           at[2] <= '7' && at[3] >= '0' && at[3] <= '7';
-}
-
 /* Whether the first field that is not empty starts with an octal escape. */
 static bool
 starts_with_octal(const haul_buffer *text, char delimiter)
@@ -34,13 +29,7 @@ starts_with_octal(const haul_buffer *text, char delimiter)
 
     while (at < text->length && (text->data[at] == delimiter || text->data[at] == '\n'))
         at++;
-    return at < text->length && is_octal_escape(text->data + at, text->data + text->length);
-}
-
-static bool
-is_copy_letter(char byte, char delimiter)
-{
-    return byte == delimiter || (byte != '\0' && strchr("bfnrtv", byte) != NULL);
+    return at < text->length && haul_is_octal_escape(text->data + at, text->data + text->length);
 }
 
 static backslashes
@@ -67,7 +56,7 @@ count_backslashes(const haul_buffer *text, char delimiter)
             seen.newlines++;
         else if (here[1] == '"')
             seen.quotes++;
-        else if (is_copy_letter(here[1], delimiter))
+        else if (haul_is_copy_letter(here[1], delimiter))
         {
             seen.letters++;
             seen.drives += before == ':' && at > 1 && isupper((unsigned char) here[-2]) &&
@@ -80,80 +69,64 @@ count_backslashes(const haul_buffer *text, char delimiter)
     return seen;
 }
 
-/* Whether the \N at `at` ends a field, and --null has not replaced that spelling. */
-static bool
-is_null_marker(const haul_findings *found, const char *at, const char *end)
-{
-    bool is_null = found->options->null_count == 0;
-
-    for (size_t i = 0; i < found->options->null_count; i++)
-        is_null |= strcmp(found->options->nulls[i], "\\N") == 0;
-    return is_null && (at + 2 == end || at[2] == found->dialect.delimiter || at[2] == '\n');
-}
-
-bool
-haul_is_copy_escape(const haul_findings *found, const char *at, const char *end)
-{
-    return at + 1 < end && (is_copy_letter(at[1], found->dialect.delimiter) || at[1] == '\\' ||
-                            (at[1] == 'N' && is_null_marker(found, at, end)) || at[1] == '.' ||
-                            (at[1] == '\n' && found->text_has_line_ends) ||
-                            (found->text_has_octal && is_octal_escape(at, end)));
-}
-
 /* For a file of tabs with a header, whose backslashes are all COPY's. */
 static haul_choice
-is_text_with_header(haul_findings *found, const backslashes *seen, bool quoted)
+is_text_with_header(haul_detector *detector, const backslashes *seen, bool quoted)
 {
-    if (found->flavour == HAUL_FLAVOUR_TSV)
+    haul_file_profile *profile = detector->profile;
+
+    if (detector->named_format == HAUL_NAMED_TSV)
         return HAUL_NO;
     if (seen->nulls > 0 && !quoted)
         return HAUL_YES;
-    found->may_be_text = true;
-    if (found->flavour != HAUL_FLAVOUR_TEXT || quoted || seen->drives > 0 ||
+    profile->may_be_text = true;
+    if (detector->named_format != HAUL_NAMED_TEXT || quoted || seen->drives > 0 ||
         seen->doubled + seen->letters == 0)
         return HAUL_NO;
     if (seen->doubled == 0 || seen->letters == 0)
-        haul_guess(found, "Pass --format text if they are, or --format tsv to keep them.",
+        haul_guess(profile, "Pass --format text if they are, or --format tsv to keep them.",
                    "backslashes are taken for COPY's escapes");
     return HAUL_YES;
 }
 
 haul_choice
-haul_is_copy_text(haul_findings *found, const haul_sample *sample, bool has_header)
+haul_is_copy_text(haul_detector *detector, bool has_header)
 {
-    const haul_file_options *options = found->options;
-    const haul_buffer *start = &found->start;
-    backslashes seen = count_backslashes(start, found->dialect.delimiter);
-    const haul_mender *quotes = &sample->mender;
+    haul_file_profile *profile = detector->profile;
+    const haul_sample *sample = &detector->sample;
+    const haul_file_options *options = profile->options;
+    const haul_buffer *start = &detector->start;
+    backslashes seen = count_backslashes(start, profile->dialect.delimiter);
+    const haul_csv_normalizer *quotes = &sample->normalizer;
     bool quoted = quotes->quoted_fields > 0 && quotes->literal_quotes + quotes->stray_quotes == 0;
-    bool tabs = found->dialect.delimiter == '\t';
+    bool tabs = profile->dialect.delimiter == '\t';
 
     if (options->format != NULL || options->strict)
-        return found->flavour == HAUL_FLAVOUR_TEXT ? HAUL_YES : HAUL_NO;
-    if (found->flavour == HAUL_FLAVOUR_CSV || options->quote != '\0' || options->no_quote ||
-        found->charset.mark_length > 0)
+        return detector->named_format == HAUL_NAMED_TEXT ? HAUL_YES : HAUL_NO;
+    if (detector->named_format == HAUL_NAMED_CSV || options->quote != '\0' || options->no_quote ||
+        profile->charset.mark_length > 0)
         return HAUL_NO;
 
     /* "pg_haul dump" starts so when nothing else would tell. */
-    found->text_has_octal =
-        found->flavour != HAUL_FLAVOUR_TSV && starts_with_octal(start, found->dialect.delimiter);
-    if (found->text_has_octal)
+    profile->text_has_octal =
+        detector->named_format != HAUL_NAMED_TSV && starts_with_octal(start, profile->dialect.delimiter);
+    if (profile->text_has_octal)
         return HAUL_YES;
 
     /* Lines that were wrongly joined would have too many fields, so that mistake is not silent. */
-    found->text_has_line_ends = seen.nulls > 0 && tabs && !quoted;
-    if (seen.foreign + seen.quotes > 0 || (seen.newlines > 0 && !found->text_has_line_ends))
+    profile->text_has_line_ends = seen.nulls > 0 && tabs && !quoted;
+    if (seen.foreign + seen.quotes > 0 || (seen.newlines > 0 && !profile->text_has_line_ends))
         return HAUL_NO;
-    if (!tabs && sample->width > 1)
-        return found->flavour == HAUL_FLAVOUR_TEXT && seen.nulls > 0 && !quoted &&
+    if (!tabs && sample->grid.width > 1)
+        return detector->named_format == HAUL_NAMED_TEXT && seen.nulls > 0 && !quoted &&
                        options->null_count == 0
                    ? HAUL_YES
                    : HAUL_NO;
     if (has_header)
-        return is_text_with_header(found, &seen, quoted);
-    if (seen.nulls > 0 || found->flavour == HAUL_FLAVOUR_TEXT)
+        return is_text_with_header(detector, &seen, quoted);
+    if (seen.nulls > 0 || detector->named_format == HAUL_NAMED_TEXT)
         return HAUL_YES;
-    if (found->flavour == HAUL_FLAVOUR_TSV || sample->width == 1)
+    if (detector->named_format == HAUL_NAMED_TSV || sample->grid.width == 1)
         return seen.doubled + seen.letters > 0 && !quoted ? HAUL_DETECT : HAUL_NO;
     return quoted ? HAUL_DETECT : HAUL_YES;
 }
@@ -162,7 +135,7 @@ haul_is_copy_text(haul_findings *found, const haul_sample *sample, bool has_head
 static bool
 escapes_every_newline(const haul_sample *sample)
 {
-    for (const haul_sample_row *row = sample->rows; row < sample->rows + sample->count; row++)
+    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count; row++)
         for (size_t field = 0; field < row->width && row->lines > 1; field++)
             for (const char *at = row->cells[field].data; (at = strchr(at, '\n')) != NULL; at++)
                 if (at == row->cells[field].data || at[-1] != '\\')
@@ -174,22 +147,24 @@ escapes_every_newline(const haul_sample *sample)
 static bool
 has_needless_quotes(const haul_sample *sample)
 {
-    for (const haul_sample_row *row = sample->rows; row < sample->rows + sample->count; row++)
-        for (size_t field = row == sample->rows; field < row->width; field++)
+    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count; row++)
+        for (size_t field = row == sample->grid.rows; field < row->width; field++)
             if (row->quoted[field] &&
-                !haul_needs_quotes(&sample->mender.dialect, row->cells[field]))
+                !haul_needs_quotes(&sample->normalizer.dialect, row->cells[field]))
                 return true;
     return false;
 }
 
 void
-haul_find_mysql_escapes(haul_findings *found, haul_sample *sample)
+haul_find_mysql_escapes(haul_detector *detector)
 {
-    const haul_file_options *options = found->options;
-    backslashes seen = count_backslashes(&found->start, found->dialect.delimiter);
-    bool proven = found->dialect.escape == '\\';
+    haul_file_profile *profile = detector->profile;
+    haul_sample *sample = &detector->sample;
+    const haul_file_options *options = profile->options;
+    backslashes seen = count_backslashes(&detector->start, profile->dialect.delimiter);
+    bool proven = profile->dialect.escape == '\\';
 
-    if (options->strict || options->no_quote || found->dialect.quote != '"')
+    if (options->strict || options->no_quote || profile->dialect.quote != '"')
         return;
     if (!proven)
     {
@@ -198,24 +173,24 @@ haul_find_mysql_escapes(haul_findings *found, haul_sample *sample)
 
         /* Without a \" to show the dialect, it takes a bare \N among text that is all quoted. */
         if (options->escape != '\0' || (seen.nulls == 0 && !escapes) ||
-            !has_needless_quotes(sample) || !haul_sample_quotes_all_text(sample, options, NULL))
+            !has_needless_quotes(sample) || !haul_grid_quotes_all_text(&sample->grid, options, NULL))
             return;
         if (seen.nulls == 0 || options->null_count > 0)
         {
             if (escapes)
-                haul_guess(found, "Pass --escape '\\' if they are, or else --escape '\"'.",
+                haul_guess(profile, "Pass --escape '\\' if they are, or else --escape '\"'.",
                            "backslashes are kept, but could be MySQL's escapes");
             return;
         }
-        haul_guess(found, "Pass --null '\\N' if it is NULL, or --null '' if it is text.",
+        haul_guess(profile, "Pass --null '\\N' if it is NULL, or --null '' if it is text.",
                    "\\N is taken for NULL, as MySQL writes it");
-        if (escapes && memmem(found->start.data, found->start.length, "\"\"\"", 3) == NULL)
+        if (escapes && memmem(detector->start.data, detector->start.length, "\"\"\"", 3) == NULL)
         {
-            found->dialect.escape = '\\';
-            haul_sample_take(sample, &found->start, found->start_is_whole, &found->dialect);
+            profile->dialect.escape = '\\';
+            haul_sample_take(sample, &detector->start, detector->start_is_whole, &profile->dialect);
         }
     }
-    found->backslash_null = options->null_count == 0;
-    found->escapes_newlines = found->dialect.escape == '\\' && seen.nulls + seen.newlines > 0 &&
+    profile->backslash_null = options->null_count == 0;
+    profile->escapes_newlines = profile->dialect.escape == '\\' && seen.nulls + seen.newlines > 0 &&
                               escapes_every_newline(sample);
 }

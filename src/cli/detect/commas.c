@@ -5,63 +5,58 @@
  * file shows that its commas are in numbers, numeric with a warning if it only suggests so, and
  * otherwise text.
  */
-#include "cli/detect/findings.h"
+#include "cli/detect/commas.h"
 
 static bool
-holds_numbers(const haul_tally *tally)
+holds_numbers(const haul_field_stats *stats)
 {
-    return tally->kind != HAUL_KIND_NONE && tally->kind <= HAUL_KIND_NUMERIC;
-}
-
-static bool
-has(const haul_tally *tally, unsigned signs)
-{
-    return (tally->signs & signs) == signs;
+    return stats->type != HAUL_INFERRED_NONE && stats->type <= HAUL_INFERRED_NUMERIC;
 }
 
 /* Whether some field of numbers has all of these signs. */
 static bool
-some_field_has(const haul_findings *found, unsigned signs)
+some_field_has(const haul_detector *detector, unsigned evidence)
 {
-    for (size_t field = 0; field < found->field_count; field++)
-        if (holds_numbers(&found->tallies[field]) && has(&found->tallies[field], signs))
+    for (size_t field = 0; field < detector->profile->field_count; field++)
+        if (holds_numbers(&detector->stats[field]) && haul_stats_show(&detector->stats[field], evidence))
             return true;
     return false;
 }
 
 /* Whether every value has a comma, and they all have one decimal or all have more. */
 static bool
-has_even_decimals(const haul_tally *tally)
+has_even_decimals(const haul_field_stats *stats)
 {
-    return !has(tally, HAUL_SIGN(UNMARKED)) &&
-           has(tally, HAUL_SIGN(ONE_DECIMAL)) != has(tally, HAUL_SIGN(MORE_DECIMALS));
+    return !haul_stats_show(stats, HAUL_SHOWS(UNMARKED)) &&
+           haul_stats_show(stats, HAUL_SHOWS(ONE_DECIMAL)) != haul_stats_show(stats, HAUL_SHOWS(MORE_DECIMALS));
 }
 
 void
-haul_judge_commas(haul_findings *found, const bool *chosen)
+haul_judge_commas(haul_detector *detector, const bool *chosen)
 {
-    bool points = some_field_has(found, HAUL_SIGN(POINT) | HAUL_SIGN(FRACTION));
-    bool proven = some_field_has(found, HAUL_SIGN(NO_LIST));
-    char delimiter = found->dialect.delimiter;
+    const haul_file_profile *profile = detector->profile;
+    bool points = some_field_has(detector, HAUL_SHOWS(POINT) | HAUL_SHOWS(FRACTION));
+    bool proven = some_field_has(detector, HAUL_SHOWS(NO_LIST));
+    char delimiter = profile->dialect.delimiter;
 
-    for (size_t field = 0; field < found->field_count && found->options->decimal == '\0'; field++)
+    for (size_t field = 0; field < profile->field_count && profile->options->decimal == '\0'; field++)
     {
-        haul_tally *tally = &found->tallies[field];
-        bool decimal = has(tally, HAUL_SIGN(COMMA));
-        int column = found->input.column_of[field];
+        haul_field_stats *stats = &detector->stats[field];
+        bool decimal = haul_stats_show(stats, HAUL_SHOWS(COMMA));
+        int column = profile->column_of[field];
         bool likely;
 
-        if (column == HAUL_NO_COLUMN || chosen[column] || !holds_numbers(tally) ||
-            !has(tally, HAUL_SIGN(LIST)) || has(tally, HAUL_SIGN(NO_LIST)))
+        if (column == HAUL_NO_COLUMN || chosen[column] || !holds_numbers(stats) ||
+            !haul_stats_show(stats, HAUL_SHOWS(LIST)) || haul_stats_show(stats, HAUL_SHOWS(NO_LIST)))
             continue;
 
         /* Semicolons are what spreadsheets write where the comma is the decimal mark. */
-        if (!points && ((delimiter == ';' && !has(tally, HAUL_SIGN(POINT))) || (decimal && proven)))
+        if (!points && ((delimiter == ';' && !haul_stats_show(stats, HAUL_SHOWS(POINT))) || (decimal && proven)))
             continue;
-        likely = decimal ? !points && (delimiter != ',' || has_even_decimals(tally) ||
-                                       has(tally, HAUL_SIGN(HARDLY_LIST)))
-                         : proven || has(tally, HAUL_SIGN(HARDLY_LIST));
-        tally->signs |= likely ? HAUL_SIGN(GUESSED_NUMBER) : HAUL_SIGN(KEPT_AS_LIST);
-        tally->first_with[HAUL_SIGN_KEPT_AS_LIST] = tally->first_with[HAUL_SIGN_LIST];
+        likely = decimal ? !points && (delimiter != ',' || has_even_decimals(stats) ||
+                                       haul_stats_show(stats, HAUL_SHOWS(HARDLY_LIST)))
+                         : proven || haul_stats_show(stats, HAUL_SHOWS(HARDLY_LIST));
+        stats->evidence |= likely ? HAUL_SHOWS(GUESSED_NUMBER) : HAUL_SHOWS(KEPT_AS_LIST);
+        stats->first_with[HAUL_EVIDENCE_KEPT_AS_LIST] = stats->first_with[HAUL_EVIDENCE_LIST];
     }
 }

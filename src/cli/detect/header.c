@@ -7,6 +7,9 @@
  */
 #include "cli/detect/header.h"
 
+#include "cli/input/evidence.h"
+#include "core/value/types.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -46,7 +49,7 @@ typedef struct values_below
 } values_below;
 
 /* How many of a row's cells show each thing. */
-typedef struct evidence
+typedef struct row_signals
 {
     size_t names, near_names;
     size_t typed;
@@ -59,23 +62,14 @@ typedef struct evidence
     size_t above_codes;  /* words without digits above words with them */
     size_t odd_words;    /* words that are written unlike all those below */
     size_t recurring, lookalikes;
-} evidence;
-
-bool
-haul_is_typed(const haul_file_options *options, haul_cell cell)
-{
-    unsigned signs = 0;
-
-    return haul_kind_of(haul_trimmed(cell), options, &signs) != HAUL_KIND_TEXT ||
-           (signs & (HAUL_SIGN(FINITE) | HAUL_SIGN(SHORT_YEAR))) != 0;
-}
+} row_signals;
 
 static bool
-is_absent(const haul_inquiry *ask, haul_cell cell)
+is_absent(const haul_header_context *context, haul_cell cell)
 {
     cell = haul_trimmed(cell);
-    for (size_t i = 0; i < ask->options->null_count; i++)
-        if (strcmp(cell.data, ask->options->nulls[i]) == 0)
+    for (size_t i = 0; i < context->options->null_count; i++)
+        if (strcmp(cell.data, context->options->nulls[i]) == 0)
             return true;
     return cell.length == 0 || haul_means_missing(cell);
 }
@@ -134,7 +128,7 @@ is_like_name(const char *text)
 }
 
 static unsigned
-style_of(const haul_sample_row *row, size_t field)
+style_of(const haul_grid_row *row, size_t field)
 {
     haul_cell text = haul_trimmed(row->cells[field]);
     unsigned style = row->quoted[field] ? STYLE_QUOTED : 0;
@@ -160,7 +154,7 @@ style_of(const haul_sample_row *row, size_t field)
 
 /* Whether a word differs in style or length from values that are all alike in that. */
 static bool
-is_odd_word(const haul_sample_row *row, size_t field, const values_below *below)
+is_odd_word(const haul_grid_row *row, size_t field, const values_below *below)
 {
     unsigned style = style_of(row, field);
     unsigned alone = style & ~below->style_of_any;
@@ -176,26 +170,26 @@ is_odd_word(const haul_sample_row *row, size_t field, const values_below *below)
 }
 
 static values_below
-look_below(const haul_inquiry *ask, size_t row, size_t field)
+look_below(const haul_header_context *context, size_t row, size_t field)
 {
-    const haul_sample *sample = ask->sample;
-    const char *text = sample->rows[row].cells[field].data;
+    const haul_cell_grid *grid = context->grid;
+    const char *text = grid->rows[row].cells[field].data;
     values_below below = {.style_of_all = ~0U, .shortest = UINT32_MAX};
 
-    for (const haul_sample_row *next = sample->rows + row + 1; next < sample->rows + sample->count;
+    for (const haul_grid_row *next = grid->rows + row + 1; next < grid->rows + grid->count;
          next++)
     {
         haul_cell cell;
         bool typed;
         unsigned style;
 
-        if (field >= next->width || next->width != sample->width || next->filled == 0)
+        if (field >= next->width || next->width != grid->width || next->filled == 0)
             continue;
         cell = next->cells[field];
         below.rows++;
-        if (is_absent(ask, cell))
+        if (is_absent(context, cell))
             continue;
-        typed = haul_is_typed(ask->options, cell);
+        typed = haul_is_typed(context->options, cell);
         below.values++;
         below.typed += typed;
         below.years += is_year(cell);
@@ -214,11 +208,11 @@ look_below(const haul_inquiry *ask, size_t row, size_t field)
 
 /* Whether one of a word and a column's name is a part of the other, as name is of last_name. */
 static bool
-is_near_name(const haul_inquiry *ask, const char *text)
+is_near_name(const haul_header_context *context, const char *text)
 {
-    for (size_t i = 0; i < ask->known.count && strlen(text) > 3; i++)
+    for (size_t i = 0; i < context->known.count && strlen(text) > 3; i++)
     {
-        const char *name = ask->known.names[i];
+        const char *name = context->known.names[i];
 
         if (strcasestr(name, text) != NULL ||
             (strlen(name) > 3 && strcasestr(text, name) != NULL && !is_coded(text)))
@@ -228,10 +222,10 @@ is_near_name(const haul_inquiry *ask, const char *text)
 }
 
 static void
-weigh_typed(haul_cell cell, const values_below *below, evidence *seen)
+weigh_typed(haul_cell cell, const values_below *below, row_signals *seen)
 {
     bool whole = strpbrk(cell.data, ".,") == NULL;
-    bool other_kind = below->typed == 0 || (whole && below->fractions == below->values);
+    bool other_type = below->typed == 0 || (whole && below->fractions == below->values);
 
     seen->typed++;
     if (is_year(cell) && below->values > 0 && below->years == 0)
@@ -241,16 +235,16 @@ weigh_typed(haul_cell cell, const values_below *below, evidence *seen)
         seen->unlike++;
     }
     else if (below->values >= TELLING_VALUES)
-        seen->unlike += other_kind || below->same_shape == 0;
+        seen->unlike += other_type || below->same_shape == 0;
 }
 
 static void
-weigh_word(const haul_inquiry *ask, haul_cell cell, const haul_column *column,
-           const values_below *below, evidence *seen)
+weigh_word(const haul_header_context *context, haul_cell cell, const haul_column *column,
+           const values_below *below, row_signals *seen)
 {
     const char *text = haul_trimmed(cell).data;
 
-    if (column != NULL && column->type >= HAUL_TYPE_INT2 && column->type <= HAUL_TYPE_UUID &&
+    if (column != NULL && haul_type_is(column->type, HAUL_CATEGORY_HAS_DIGITS) &&
         strpbrk(text, DIGITS) == NULL)
         seen->unfit++;
     else if (2 * below->typed > below->values && !haul_is_digit(text[0]))
@@ -265,7 +259,7 @@ weigh_word(const haul_inquiry *ask, haul_cell cell, const haul_column *column,
     else
     {
         seen->above_codes += below->values > 1 && below->coded == below->values;
-        seen->near_names += is_near_name(ask, text);
+        seen->near_names += is_near_name(context, text);
     }
 }
 
@@ -279,35 +273,35 @@ is_letter_name(haul_cell cell, const values_below *below)
 
 /* Whether the row's fields would fill columns by position, if it were data. */
 static bool
-is_placed(const haul_inquiry *ask, const haul_sample_row *row)
+is_placed(const haul_header_context *context, const haul_grid_row *row)
 {
-    return row->width == ask->placed_count ||
-           (ask->placed_count > 0 && row->width == ask->placed_count + 1 &&
+    return row->width == context->placed_count ||
+           (context->placed_count > 0 && row->width == context->placed_count + 1 &&
             row->cells[row->width - 1].length == 0);
 }
 
-static evidence
-weigh(const haul_inquiry *ask, size_t index)
+static row_signals
+weigh(const haul_header_context *context, size_t index)
 {
-    const haul_sample_row *row = &ask->sample->rows[index];
-    size_t placed = is_placed(ask, row) ? ask->placed_count : 0;
-    evidence seen = {0};
+    const haul_grid_row *row = &context->grid->rows[index];
+    size_t placed = is_placed(context, row) ? context->placed_count : 0;
+    row_signals seen = {0};
 
     for (size_t field = 0; field < row->width; field++)
     {
         haul_cell cell = row->cells[field];
         values_below below;
 
-        if (haul_look_up(&ask->known, cell.data, true) != HAUL_NO_COLUMN)
+        if (haul_look_up(&context->known, cell.data, true) != HAUL_NO_COLUMN)
             seen.names++;
-        else if (!is_absent(ask, cell))
+        else if (!is_absent(context, cell))
         {
-            below = look_below(ask, index, field);
+            below = look_below(context, index, field);
             seen.odd_words += is_odd_word(row, field, &below);
-            if (haul_is_typed(ask->options, cell) && !is_letter_name(cell, &below))
+            if (haul_is_typed(context->options, cell) && !is_letter_name(cell, &below))
                 weigh_typed(cell, &below, &seen);
             else
-                weigh_word(ask, cell, field < placed ? ask->placed[field] : NULL, &below, &seen);
+                weigh_word(context, cell, field < placed ? context->placed[field] : NULL, &below, &seen);
         }
     }
     return seen;
@@ -315,7 +309,7 @@ weigh(const haul_inquiry *ask, size_t index)
 
 /* Words and then 2021, 2022, 2023 may well be a header. */
 static bool
-ends_in_years(const haul_sample_row *row)
+ends_in_years(const haul_grid_row *row)
 {
     const haul_cell *last = row->cells + row->width - 1;
 
@@ -326,7 +320,7 @@ ends_in_years(const haul_sample_row *row)
 
 /* How many of the row's last cells are whole numbers that count up by one. */
 static size_t
-counting_cells(const haul_sample_row *row)
+counting_cells(const haul_grid_row *row)
 {
     size_t count = 0;
 
@@ -345,11 +339,11 @@ counting_cells(const haul_sample_row *row)
 
 /* Whether the row could number the columns, as 0,1,2 does, or ,0 above an unnamed index. */
 static bool
-numbers_columns(const haul_inquiry *ask, size_t index, const evidence *seen)
+numbers_columns(const haul_header_context *context, size_t index, const row_signals *seen)
 {
-    const haul_sample_row *row = &ask->sample->rows[index];
+    const haul_grid_row *row = &context->grid->rows[index];
     size_t count = counting_cells(row);
-    values_below first = look_below(ask, index, 0);
+    values_below first = look_below(context, index, 0);
 
     if (count == 0 || count < seen->typed || first.rows == 0)
         return false;
@@ -359,14 +353,14 @@ numbers_columns(const haul_inquiry *ask, size_t index, const evidence *seen)
 }
 
 static haul_verdict
-verdict_of(const haul_inquiry *ask, const haul_sample_row *row, const evidence *seen,
+verdict_of(const haul_header_context *context, const haul_grid_row *row, const row_signals *seen,
            size_t outstanding)
 {
     if (seen->names == row->filled && 2 * seen->names > row->width)
         return HAUL_VERDICT_NAMES;
     if (2 * seen->names > row->width || (seen->typed == 0 && outstanding + seen->names > 0))
         return HAUL_VERDICT_HEADER;
-    if (ask->target != NULL)
+    if (context->target != NULL)
         return HAUL_VERDICT_DATA;
     if (seen->typed == 0)
         return seen->recurring == 0 ? HAUL_VERDICT_WORDS : HAUL_VERDICT_DATA;
@@ -378,69 +372,68 @@ verdict_of(const haul_inquiry *ask, const haul_sample_row *row, const evidence *
 }
 
 static bool
-could_be_header(const haul_inquiry *ask, size_t index, const evidence *seen)
+could_be_header(const haul_header_context *context, size_t index, const row_signals *seen)
 {
     if (seen->typed > 0)
-        return seen->names > 0 || numbers_columns(ask, index, seen) ||
+        return seen->names > 0 || numbers_columns(context, index, seen) ||
                (seen->recurring == 0 && seen->lookalikes == 0 &&
                 (seen->unlike == seen->typed || seen->firm > 1));
-    return ask->target == NULL || seen->above_typed > 0 ||
+    return context->target == NULL || seen->above_typed > 0 ||
            (seen->recurring == 0 && (seen->above_codes + seen->near_names > 0 ||
                                      (seen->odd_words > 0 && seen->lookalikes == 0)));
 }
 
 haul_judgement
-haul_judge_row(const haul_inquiry *ask, size_t index)
+haul_judge_row(const haul_header_context *context, size_t index)
 {
-    const haul_sample_row *row = &ask->sample->rows[index];
-    evidence seen = weigh(ask, index);
-    bool placed = is_placed(ask, row);
-    bool picked = ask->options->columns != NULL;
+    const haul_grid_row *row = &context->grid->rows[index];
+    row_signals seen = weigh(context, index);
+    bool placed = is_placed(context, row);
+    bool mapped = context->options->columns != NULL;
     haul_judgement result = {.named = 2 * seen.names > row->width, .outstanding = seen.unfit};
 
     /* A word that its column can hold may be data.  Several are a header that --columns renames. */
-    if (ask->target == NULL || !placed || (picked && seen.firm > 1))
+    if (context->target == NULL || !placed || (mapped && seen.firm > 1))
         result.outstanding += seen.above_typed;
-    result.verdict = verdict_of(ask, row, &seen, result.outstanding);
+    result.verdict = verdict_of(context, row, &seen, result.outstanding);
 
     if (result.verdict == HAUL_VERDICT_DATA)
-        result.guessed = could_be_header(ask, index, &seen);
-    else if (result.named || (picked ? !placed : ask->target != NULL))
+        result.guessed = could_be_header(context, index, &seen);
+    else if (result.named || (mapped ? !placed : context->target != NULL))
         result.guessed = false; /* matching the names refuses a header that is none */
     else if (result.outstanding > 1)
         result.guessed = seen.recurring > 0 || seen.firm + seen.unfit == 0;
     else
-        result.guessed = picked || seen.firm == 0 || seen.recurring + seen.lookalikes > 0;
+        result.guessed = mapped || seen.firm == 0 || seen.recurring + seen.lookalikes > 0;
     return result;
 }
 
-haul_inquiry
-haul_inquire(haul_pool *pool, const haul_file_options *options, const haul_target *target,
-             const haul_sample *sample)
+haul_header_context
+haul_header_context_of(haul_arena *arena, const haul_file_profile *profile, const haul_column_list *target,
+             const haul_cell_grid *grid)
 {
-    size_t count = 0;
-    const haul_pick *picks =
-        options->columns != NULL ? haul_parse_picks(pool, options->columns, &count) : NULL;
-    haul_name_index table = haul_index_target(pool, target);
-    const char **names = haul_pool_array(pool, table.count + count, sizeof(char *));
+    const haul_mapping *mappings = profile->mappings;
+    size_t count = profile->mapping_count;
+    haul_name_index table = haul_index_target(arena, target);
+    const char **names = haul_arena_array(arena, table.count + count, sizeof(char *));
     size_t total = table.count;
-    haul_inquiry ask = {options, target, sample, .placed_count = picks ? count : table.count};
+    haul_header_context context = {profile->options, target, grid, .placed_count = mappings ? count : table.count};
 
-    ask.placed = haul_pool_array(pool, table.count + count, sizeof(void *));
+    context.placed = haul_arena_array(arena, table.count + count, sizeof(void *));
     memcpy(names, table.names, table.count * sizeof(char *));
-    for (size_t i = 0; picks == NULL && i < table.count; i++)
-        ask.placed[i] = &target->columns[i];
-    for (size_t i = 0; picks != NULL && i < count; i++)
+    for (size_t i = 0; mappings == NULL && i < table.count; i++)
+        context.placed[i] = &target->columns[i];
+    for (size_t i = 0; mappings != NULL && i < count; i++)
     {
-        int column = haul_look_up(&table, picks[i].field, true);
+        int column = haul_look_up(&table, mappings[i].field, true);
 
-        if (picks[i].renames)
-            ask.placed_count = 0;
+        if (mappings[i].renames)
+            context.placed_count = 0;
         if (column != HAUL_NO_COLUMN)
-            ask.placed[i] = &target->columns[column];
-        else if (picks[i].column != NULL || picks[i].renames)
-            names[total++] = picks[i].field;
+            context.placed[i] = &target->columns[column];
+        else if (mappings[i].column != NULL || mappings[i].renames)
+            names[total++] = mappings[i].field;
     }
-    ask.known = haul_index_names(pool, names, total);
-    return ask;
+    context.known = haul_index_names(arena, names, total);
+    return context;
 }

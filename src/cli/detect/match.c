@@ -5,20 +5,19 @@
  * brings the keys of JSON Lines to it.  A field is dropped without a word only if --columns says
  * so, or if it is the nothing after a trailing delimiter.
  */
-#include "cli/detect/names.h"
+#include "cli/detect/match.h"
 
-#include "cli/detect/keys.h"
-#include "cli/common/text.h"
+#include "cli/detect/column_names.h"
+#include "cli/input/unmatched.h"
 
 /* The table's side of a match. */
 typedef struct matching
 {
-    haul_findings *found;
-    const haul_target *target;
+    haul_detector *detector;
+    const haul_column_list *target;
     haul_name_index table;
     haul_name_index generated;
     bool *filled; /* by column */
-    haul_problem *problem;
 
     /* The fields that no column takes, if those are left out with a warning; or NULL. */
     const char **dropped;
@@ -26,148 +25,83 @@ typedef struct matching
 } matching;
 
 static uint64_t
-header_line(const haul_findings *found)
+header_line(const haul_file_profile *profile)
 {
-    return found->textual ? found->skipped_unseen + found->title_lines + 1 : 0;
+    return profile->textual ? profile->skipped_lines + profile->title_lines + 1 : 0;
 }
 
-static bool
-match_by_position(haul_findings *found, const haul_name_index *table, haul_problem *problem)
+static void
+match_by_position(haul_detector *detector, const haul_name_index *table)
 {
+    haul_file_profile *profile = detector->profile;
+
     /* Otherwise it is a column that happens to be NULL so far. */
-    found->last_field_void = found->last_field_void && found->field_count == table->count + 1;
-    if (found->field_count - found->last_field_void != table->count)
-    {
-        haul_refuse(problem, HAUL_ERROR_DATA, header_line(found),
-                    "the file has %zu field%s and no header, but the table has %zu column%s",
-                    found->field_count, haul_plural(found->field_count), table->count,
-                    haul_plural(table->count));
-        return haul_advise(problem,
-                           "Name the fields with --columns, or check --delimiter. The "
-                           "table's columns are: %s.",
-                           haul_list_names(table));
-    }
+    detector->last_field_void = detector->last_field_void && profile->field_count == table->count + 1;
+    if (profile->field_count - detector->last_field_void != table->count)
+        haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile), haul_arena_format(&profile->arena, "Name the fields with --columns, or check --delimiter. The "
+                           "table's columns are: %s.", haul_list_names(&profile->arena, table->names, table->count)), "the file has %zu field%s and no header, but the table has %zu column%s", profile->field_count, haul_plural(profile->field_count), table->count, haul_plural(table->count));
     for (size_t field = 0; field < table->count; field++)
-        found->input.column_of[field] = (int) field;
-    return true;
-}
-
-static bool
-lists_all_fields(haul_findings *found)
-{
-    size_t count;
-    const haul_pick *picks = haul_picks_of(found, &count);
-
-    return haul_picks_are_all(picks, count);
+        profile->column_of[field] = (int) field;
 }
 
 void
-haul_warn_unfilled(haul_findings *found, const haul_target *target, const bool *filled)
+haul_note_generated(haul_file_profile *profile, const char *name)
 {
-    haul_pool *pool = &found->pool;
-    haul_name_index table = haul_index_target(pool, target);
-    bool *excused = haul_pool_array(pool, table.count, sizeof(bool));
-    haul_name_index missing = {pool, 0, haul_pool_array(pool, table.count, sizeof(char *))};
-    size_t count;
-    const haul_pick *picks = haul_picks_of(found, &count);
-
-    if (haul_picks_are_all(picks, count))
-        return;
-    for (size_t i = 0; i < count; i++)
-    {
-        int column = haul_look_up(&table, picks[i].field, true);
-
-        if (column != HAUL_NO_COLUMN)
-            excused[column] = true;
-    }
-    for (size_t column = 0; column < table.count; column++)
-        if (filled[column] || excused[column])
-            continue;
-        else if (target->numbered != NULL && target->numbered[column])
-            haul_note(found, "column \"%s\" is not in the file, and gets its default",
-                      table.names[column]);
-        else
-            missing.names[missing.count++] = haul_pool_format(pool, "\"%s\"", table.names[column]);
-    if (missing.count > 0)
-        haul_warning("%s: column%s %s %s%s\n"
-                     "hint: If that is meant, list the fields to load with --columns.",
-                     found->input.name, haul_plural(missing.count), haul_list_names(&missing),
-                     missing.count == 1 ? "is not in the file, and gets its default"
-                                        : "are not in the file, and get their defaults",
-                     target->key != NULL ? " in new rows" : "");
-}
-
-void
-haul_note_generated(haul_findings *found, const char *name)
-{
-    haul_note(found, "\"%s\" is left out, because that column is generated", name);
+    haul_note(profile, "\"%s\" is left out, because that column is generated", name);
 }
 
 static matching
-begin_matching(haul_findings *found, const haul_target *target, haul_problem *problem)
+begin_matching(haul_detector *detector, const haul_column_list *target)
 {
-    haul_pool *pool = &found->pool;
+    haul_file_profile *profile = detector->profile;
+    haul_arena *arena = &profile->arena;
 
-    found->input.column_of = haul_pool_array(pool, found->field_count, sizeof(int));
-    for (size_t field = 0; field < found->field_count; field++)
-        found->input.column_of[field] = HAUL_NO_COLUMN;
-    return (matching){.found = found,
+    profile->column_of = haul_arena_array(arena, profile->field_count, sizeof(int));
+    for (size_t field = 0; field < profile->field_count; field++)
+        profile->column_of[field] = HAUL_NO_COLUMN;
+    return (matching){.detector = detector,
                       .target = target,
-                      .table = haul_index_target(pool, target),
+                      .table = haul_index_target(arena, target),
                       .generated =
-                          haul_index_names(pool, target->generated, target->generated_count),
-                      .filled = haul_pool_array(pool, target->count, sizeof(bool)),
-                      .problem = problem};
+                          haul_index_names(arena, target->generated, target->generated_count),
+                      .filled = haul_arena_array(arena, target->count, sizeof(bool))};
 }
 
 /* Deals with a field that names no column which can be loaded. */
-static bool
+static void
 leave_out(matching *self, const char *name)
 {
-    haul_findings *found = self->found;
+    haul_file_profile *profile = self->detector->profile;
     bool is_generated = haul_look_up(&self->generated, name, true) != HAUL_NO_COLUMN;
 
-    if (lists_all_fields(found))
-    {
-        haul_refuse(self->problem, HAUL_ERROR_OPTION, 0, "--columns names \"%s\", which is %s",
-                    name, is_generated ? "a generated column" : "not a column of the table");
-        return haul_advise(self->problem, "The table's columns are: %s.",
-                           haul_list_names(&self->table));
-    }
+    if (profile->maps_all_fields)
+        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, haul_arena_format(&profile->arena, "The table's columns are: %s.", haul_list_names(&profile->arena, self->table.names, self->table.count)), "--columns names \"%s\", which is %s", name, is_generated ? "a generated column" : "not a column of the table");
     if (is_generated)
-        haul_note_generated(found, name);
+        haul_note_generated(profile, name);
     else if (self->dropped != NULL)
         self->dropped[self->dropped_count++] = name;
     else
-    {
-        haul_refuse(self->problem, HAUL_ERROR_DATA, header_line(found),
-                    "the header names \"%s\", which is not a column of the table", name);
-        return haul_advise(self->problem,
-                           "The table's columns are: %s. Rename or skip fields with --columns%s.",
-                           haul_list_names(&self->table),
-                           found->textual ? ", or pass --no-header if this line is data" : "");
-    }
-    return true;
+        haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile), haul_arena_format(&profile->arena, "The table's columns are: %s. Rename or skip fields with --columns%s.", haul_list_names(&profile->arena, self->table.names, self->table.count), profile->textual ? ", or pass --no-header if this line is data" : ""), "the header names \"%s\", which is not a column of the table", name);
 }
 
 static void
 assign(matching *self, size_t field, int column)
 {
     self->filled[column] = true;
-    self->found->input.column_of[field] = column;
+    self->detector->profile->column_of[field] = column;
 }
 
 /*
  * Matches the fields whose names[] are not NULL.  A name that is a column's just as it is written
  * goes first, so that no likeness takes that column.  written may be NULL.
  */
-static bool
+static void
 match_by_name(matching *self, const char *const *names, const char *const *written)
 {
-    haul_findings *found = self->found;
-    bool *is_exact = haul_pool_array(&found->pool, self->table.count, sizeof(bool));
+    haul_file_profile *profile = self->detector->profile;
+    bool *is_exact = haul_arena_array(&profile->arena, self->table.count, sizeof(bool));
 
-    for (size_t field = 0; written != NULL && field < found->field_count; field++)
+    for (size_t field = 0; written != NULL && field < profile->field_count; field++)
     {
         int column = haul_look_up(&self->table, written[field], false);
 
@@ -177,11 +111,11 @@ match_by_name(matching *self, const char *const *names, const char *const *writt
             is_exact[column] = true;
         }
     }
-    for (size_t field = 0; field < found->field_count; field++)
+    for (size_t field = 0; field < profile->field_count; field++)
     {
         int column;
 
-        if (names[field] == NULL || found->input.column_of[field] != HAUL_NO_COLUMN)
+        if (names[field] == NULL || profile->column_of[field] != HAUL_NO_COLUMN)
             continue;
         column = haul_look_up(&self->table, names[field], true);
         if (column == HAUL_NO_COLUMN && written != NULL)
@@ -190,99 +124,69 @@ match_by_name(matching *self, const char *const *names, const char *const *writt
             column == HAUL_NO_COLUMN ||
             (self->dropped != NULL && written != NULL && is_exact[column] &&
              strcmp(written[field], self->table.names[column]) != 0))
-        {
-            if (!leave_out(self, names[field]))
-                return false;
-        }
+        leave_out(self, names[field]);
         else if (!self->filled[column])
             assign(self, field, column);
         else
-        {
-            haul_refuse(self->problem, HAUL_ERROR_DATA, header_line(found),
-                        "two fields would fill column \"%s\"", self->table.names[column]);
-            return haul_advise(self->problem, "Choose between them with --columns.");
-        }
+            haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile), "Choose between them with --columns.", "two fields would fill column \"%s\"", self->table.names[column]);
     }
-    return true;
-}
-
-bool
-haul_match_names(haul_findings *found, const haul_target *target, const char *const *names,
-                 haul_problem *problem)
-{
-    matching self = begin_matching(found, target, problem);
-
-    return match_by_name(&self, names, NULL);
-}
-
-/* Matches the fields by header_names and --columns, and tells what that leaves out. */
-static bool
-match_header(matching *self)
-{
-    haul_findings *found = self->found;
-    size_t last = found->field_count - 1;
-    const char **names;
-
-    if (found->options->columns != NULL)
-    {
-        names = haul_picked_names(found, self->problem);
-        found->last_field_void = false;
-    }
-    else
-    {
-        names = haul_valid_names(&found->pool, found->header_names, found->field_count);
-        if (haul_look_up(&self->table, names[last], false) != HAUL_NO_COLUMN)
-            found->last_field_void = false;
-        if (found->last_field_void)
-            names[last] = NULL;
-    }
-    if (names == NULL ||
-        !match_by_name(self, names, lists_all_fields(found) ? NULL : found->header_names))
-        return false;
-
-    if (memchr(self->filled, true, self->table.count) == NULL)
-    {
-        haul_name_index fields =
-            haul_index_names(&found->pool, found->header_names, found->field_count);
-
-        haul_refuse(self->problem, HAUL_ERROR_DATA, header_line(found),
-                    "no field of the file is a column that can be loaded");
-        return haul_advise(self->problem, "The file has: %s. Rename fields with --columns.",
-                           haul_list_names(&fields));
-    }
-    haul_warn_dropped(found, self->dropped, self->dropped_count);
-    haul_warn_unfilled(found, self->target, self->filled);
-    return true;
 }
 
 void
-haul_warn_dropped(haul_findings *found, const char *const *names, size_t count)
+haul_match_names(haul_detector *detector, const haul_column_list *target, const char *const *names)
 {
-    haul_name_index quoted = {&found->pool, count,
-                              haul_pool_array(&found->pool, count, sizeof(char *))};
+    matching self = begin_matching(detector, target);
 
-    for (size_t i = 0; i < count; i++)
-        quoted.names[i] = haul_pool_format(&found->pool, "\"%s\"",
-                                           haul_excerpt_of(names[i], strlen(names[i])).text);
-    if (count > 0)
-        haul_warning("%s: %s %s left out, because no column takes %s\n"
-                     "hint: Rename or skip fields with --columns.",
-                     found->input.name, haul_list_names(&quoted), count == 1 ? "is" : "are",
-                     count == 1 ? "it" : "them");
+    match_by_name(&self, names, NULL);
+}
+
+/* Matches the fields by header_names and --columns, and tells what that leaves out. */
+static void
+match_header(matching *self)
+{
+    haul_file_profile *profile = self->detector->profile;
+    size_t last = profile->field_count - 1;
+    const char **names;
+
+    if (profile->options->columns != NULL)
+    {
+        names = haul_mapped_names(self->detector, self->dropped != NULL ? "file" : "header");
+        self->detector->last_field_void = false;
+    }
+    else
+    {
+        names = haul_valid_names(&profile->arena, profile->header_names, profile->field_count);
+        if (haul_look_up(&self->table, names[last], false) != HAUL_NO_COLUMN)
+            self->detector->last_field_void = false;
+        if (self->detector->last_field_void)
+            names[last] = NULL;
+    }
+    match_by_name(self, names, profile->maps_all_fields ? NULL : profile->header_names);
+
+    if (memchr(self->filled, true, self->table.count) == NULL)
+    
+
+        haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile), haul_arena_format(&profile->arena, "The file has: %s. Rename fields with --columns.", haul_list_names(&profile->arena, profile->header_names, profile->field_count)), "no field of the file is a column that can be loaded");
+    haul_warn_dropped(profile, self->dropped, self->dropped_count);
+    haul_warn_unfilled(profile, self->target, self->filled);
+    for (size_t column = 0; column < self->table.count && self->target->numbered != NULL; column++)
+        if (!self->filled[column] && self->target->numbered[column])
+            haul_note(profile, "column \"%s\" is not in the file, and gets its default", self->table.names[column]);
 }
 
 typedef struct name_list
 {
     haul_schema schema;
-    haul_findings *found;
+    haul_arena *arena;
+    haul_strings names;
 } name_list;
 
 static bool
 add_name(haul_schema *schema, const char *name, const char *type, haul_error *error)
 {
-    haul_findings *found = ((name_list *) schema)->found;
+    name_list *list = (name_list *) schema;
 
-    haul_pool_push(&found->pool, &found->header_names, &found->field_count, name);
+    haul_arena_push(list->arena, &list->names, name);
     return true;
 }
 
@@ -290,69 +194,63 @@ add_name(haul_schema *schema, const char *name, const char *type, haul_error *er
  * Matches the names that a format lists.  Picking some columns of many is the usual way to use such
  * a file, so a field that no column takes is not an error.
  */
-static bool
-match_listed(haul_findings *found, const haul_target *target, haul_problem *problem)
+void
+haul_match_listed(haul_detector *detector, const haul_column_list *target)
 {
-    name_list list = {{add_name}, found};
+    haul_file_profile *profile = detector->profile;
+    name_list list = {{add_name}, &profile->arena};
     haul_error error = {0};
     matching self;
     size_t kept = 0;
 
-    if (!haul_restart(found, false, problem) || !haul_reader_open(found, problem))
-        return false;
-    if (!found->input.reader->list_names(found->input.state, &found->stream, &list.schema, &error))
-        return haul_refuse_for(problem, &error, 0);
-    if (found->field_count == 0)
-        return haul_refuse(problem, HAUL_ERROR_DATA, 0, "the file has no columns");
-    self = begin_matching(found, target, problem);
-    self.dropped = haul_pool_array(&found->pool, found->field_count, sizeof(char *));
-    if (!match_header(&self))
-        return false;
+    haul_detector_begin_pass(detector, detector->profile, true);
+    if (!profile->format->reader->list_names(detector->reader->base.chunker.state, &detector->file->stream, &list.schema, &error))
+        haul_input_throw_error(profile->name, 0, &error);
+    profile->header_names = list.names.items;
+    profile->field_count = list.names.count;
+    if (profile->field_count == 0)
+        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "", "the file has no columns");
+    self = begin_matching(detector, target);
+    self.dropped = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
+    match_header(&self);
 
-    /* The reader is not told of the other fields, so it neither reads them nor minds their types.
-     */
-    for (size_t field = 0; field < found->field_count; field++)
-        if (found->input.column_of[field] != HAUL_NO_COLUMN)
+    /* The reader is not told of the other fields, so it neither reads nor checks them. */
+    for (size_t field = 0; field < profile->field_count; field++)
+        if (profile->column_of[field] != HAUL_NO_COLUMN)
         {
-            found->header_names[kept] = found->header_names[field];
-            found->input.column_of[kept++] = found->input.column_of[field];
+            profile->header_names[kept] = profile->header_names[field];
+            profile->column_of[kept++] = profile->column_of[field];
         }
-    found->input.setup.column_count = found->field_count = kept;
-    return true;
+    profile->field_count = kept;
 }
 
 /* Any other format finds its fields in a way of its own, so they are simply the columns. */
-static bool
-match_for_format(haul_findings *found, const haul_target *target, haul_problem *problem)
+void
+haul_match_columns(haul_detector *detector, const haul_column_list *target)
 {
-    size_t count;
-    const haul_pick *picks = haul_picks_of(found, &count);
+    haul_file_profile *profile = detector->profile;
+    const haul_mapping *mappings = profile->mappings;
     const char **names;
 
-    found->field_count = picks != NULL ? count : target->count;
-    found->header_names = haul_pool_array(&found->pool, found->field_count, sizeof(char *));
-    names = haul_pool_array(&found->pool, found->field_count, sizeof(char *));
-    for (size_t i = 0; i < found->field_count; i++)
+    profile->field_count = mappings != NULL ? profile->mapping_count : target->count;
+    profile->header_names = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
+    names = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
+    for (size_t i = 0; i < profile->field_count; i++)
     {
-        names[i] = picks != NULL ? picks[i].column : target->columns[i].name;
-        found->header_names[i] = picks != NULL && picks[i].renames ? picks[i].field : NULL;
+        names[i] = mappings != NULL ? mappings[i].column : target->columns[i].name;
+        profile->header_names[i] = mappings != NULL && mappings[i].renames ? mappings[i].field : NULL;
     }
-    return haul_match_names(found, target, names, problem);
+    haul_match_names(detector, target, names);
 }
 
-bool
-haul_match(haul_findings *found, const haul_target *target, haul_problem *problem)
+void
+haul_match_header(haul_detector *detector, const haul_column_list *target)
 {
-    const haul_format *format = found->input.format;
-    matching self;
+    const haul_file_profile *profile = detector->profile;
+    matching self = begin_matching(detector, target);
 
-    if (!found->delimited && (format->flags & HAUL_FORMAT_BY_NAME) == 0)
-        return match_for_format(found, target, problem);
-    if (!found->delimited)
-        return (format->reader->list_names != NULL ? match_listed : haul_keys_match)(found, target,
-                                                                                     problem);
-    self = begin_matching(found, target, problem);
-    if (found->header_names == NULL && found->options->columns == NULL)
-        return match_by_position(found, &self.table, problem);
-    return match_header(&self);
+    if (profile->header_names == NULL && profile->options->columns == NULL)
+        match_by_position(detector, &self.table);
+    else
+        match_header(&self);
 }

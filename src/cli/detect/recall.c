@@ -7,13 +7,11 @@
 #include "cli/detect/recall.h"
 
 #include "cli/input/record.h"
-#include "cli/common/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define START_BYTES ((size_t) 1 << 20)
 
@@ -63,8 +61,9 @@ take_word(char **line)
 
 /* Finds the options of file `number`, from 1, and sets found->recalled_rules.  NULL if none. */
 static char *
-read_record(haul_findings *found, const char *reasons, unsigned long number)
+read_record(haul_detector *detector, const char *reasons, unsigned long number)
 {
+    haul_file_profile *profile = detector->profile;
     struct stat status;
     FILE *file =
         stat(reasons, &status) == 0 && S_ISREG(status.st_mode) ? fopen(reasons, "re") : NULL;
@@ -84,8 +83,8 @@ read_record(haul_findings *found, const char *reasons, unsigned long number)
         options = take_field(&rest);
         if (*options != '\0' && --number == 0)
         {
-            record = haul_pool_format(&found->pool, "%s", options);
-            found->recalled_rules = haul_pool_format(&found->pool, "%s", take_field(&rest));
+            record = haul_arena_format(&profile->arena, "%s", options);
+            detector->recalled_rules = haul_arena_format(&profile->arena, "%s", take_field(&rest));
         }
     }
     free(line);
@@ -96,13 +95,14 @@ read_record(haul_findings *found, const char *reasons, unsigned long number)
 
 /* The record of bad.csv is the first in bad.csv.reasons, and that of bad.2.csv the second. */
 static char *
-find_record(haul_findings *found, const char *path, const char **reasons)
+find_record(haul_detector *detector, const char *path, const char **reasons)
 {
+    haul_file_profile *profile = detector->profile;
     const char *base = strrchr(path, '/') != NULL ? strrchr(path, '/') : path;
     char *record;
 
-    *reasons = haul_pool_format(&found->pool, "%s.reasons", path);
-    record = read_record(found, *reasons, 1);
+    *reasons = haul_arena_format(&profile->arena, "%s.reasons", path);
+    record = read_record(detector, *reasons, 1);
     for (const char *dot = base; record == NULL && (dot = strchr(dot, '.')) != NULL; dot++)
     {
         char *suffix;
@@ -112,8 +112,8 @@ find_record(haul_findings *found, const char *path, const char **reasons)
             (*suffix != '\0' && suffix != strrchr(base, '.')))
             continue;
         *reasons =
-            haul_pool_format(&found->pool, "%.*s%s.reasons", (int) (dot - path), path, suffix);
-        record = read_record(found, *reasons, number);
+            haul_arena_format(&profile->arena, "%.*s%s.reasons", (int) (dot - path), path, suffix);
+        record = read_record(detector, *reasons, number);
     }
     return record;
 }
@@ -141,10 +141,12 @@ parse_record(char *record, haul_file_options *options)
 /* Drops the recorded encoding if the file shows another.  False if its header has a new delimiter.
  */
 static bool
-check_against_file(haul_findings *found, const haul_file_options *given, haul_file_options *kept)
+check_against_file(haul_detector *detector, const haul_file_options *given, haul_file_options *kept)
 {
+    haul_file_profile *profile = detector->profile;
     char *start = haul_alloc(START_BYTES + HAUL_PADDING, 1);
-    ssize_t got = pread(found->saved.file, start, START_BYTES, 0);
+    haul_location *location = detector->file->bytes.location;
+    ssize_t got = location->routine->read_at(location, start, START_BYTES, 0);
     size_t length = got > 0 ? haul_clip(start, (size_t) got, START_BYTES - 1) : 0;
     bool has_delimiter = memchr(start, kept->delimiter, strcspn(start, "\r\n")) != NULL;
     bool has_another = false;
@@ -157,12 +159,12 @@ check_against_file(haul_findings *found, const haul_file_options *given, haul_fi
     if (memcmp(start, "\xEF\xBB\xBF", 3) == 0 || memcmp(start, "\xFF\xFE", 2) == 0 ||
         memcmp(start, "\xFE\xFF", 2) == 0)
         kept->encoding = NULL;
-    else if (!is_ascii && found->host->valid_utf8(start, length) == length)
+    else if (!is_ascii && profile->host->valid_utf8(start, length) == length)
     {
         /* A few bytes of another encoding can be valid UTF-8 by chance. */
         if (given->encoding == NULL && kept->encoding != NULL &&
             strcasecmp(kept->encoding, "UTF-8") != 0 && strcasecmp(kept->encoding, "UTF8") != 0)
-            haul_guess(found, "Name its encoding with --encoding.",
+            haul_guess(profile, "Name its encoding with --encoding.",
                        "the rows were rejected in %s, but are taken to have been saved as UTF-8",
                        kept->encoding);
         kept->encoding = NULL;
@@ -173,7 +175,7 @@ check_against_file(haul_findings *found, const haul_file_options *given, haul_fi
 
 /* Fills in what the command line has left open. */
 static void
-complete(haul_file_options *options, const haul_file_options *kept)
+complete_options(haul_file_options *options, const haul_file_options *kept)
 {
 #define OTHERWISE_KEPT(name) (options->name = options->name ? options->name : kept->name)
     if (options->quote == '\0' && !options->no_quote)
@@ -206,19 +208,21 @@ complete(haul_file_options *options, const haul_file_options *kept)
     options->skip_given |= kept->delimiter != '\0';
 }
 
-const haul_file_options *
-haul_recall(haul_findings *found, const char *path, const haul_file_options *given)
+void
+haul_recall_options(haul_detector *detector, const char *path)
 {
+    haul_file_profile *profile = detector->profile;
+    const haul_file_options *given = profile->options;
     const char *reasons;
     char *record =
-        found->saved.regular && strcmp(path, "-") != 0 ? find_record(found, path, &reasons) : NULL;
+        detector->file->bytes.is_file && strcmp(path, "-") != 0 ? find_record(detector, path, &reasons) : NULL;
     haul_file_options kept = {0};
     haul_file_options *options;
     bool understood;
 
     if (record == NULL)
-        return given;
-    understood = parse_record(record, &kept) && check_against_file(found, given, &kept);
+        return;
+    understood = parse_record(record, &kept) && check_against_file(detector, given, &kept);
     if (!understood)
         haul_warning("%s is no longer as %s describes it, and is examined afresh", path, reasons);
     if (!understood || (given->strict && !kept.strict) ||
@@ -226,20 +230,20 @@ haul_recall(haul_findings *found, const char *path, const haul_file_options *giv
          strcasecmp(strcasecmp(given->format, "tsv") == 0 ? "csv" : given->format, kept.format) !=
              0))
     {
-        found->recalled_rules = NULL;
-        return given;
+        detector->recalled_rules = NULL;
+        return;
     }
-    options = haul_pool_array(&found->pool, 1, sizeof(*options));
+    options = haul_arena_array(&profile->arena, 1, sizeof(*options));
     *options = *given;
-    complete(options, &kept);
-    haul_note(found, "these are rejected rows, and are read as %s records", reasons);
-    return options;
+    complete_options(options, &kept);
+    haul_note(profile, "these are rejected rows, and are read as %s records", reasons);
+    profile->options = options;
 }
 
 size_t
-haul_recalled_width(const haul_findings *found)
+haul_recalled_width(const haul_detector *detector)
 {
-    const char *rules = found->recalled_rules;
+    const char *rules = detector->recalled_rules;
     size_t words = 1;
 
     if (rules == NULL || *rules == '\0')
@@ -252,27 +256,28 @@ haul_recalled_width(const haul_findings *found)
 }
 
 static void
-recall_traits(haul_findings *found)
+recall_traits(haul_detector *detector)
 {
     for (const haul_trait_word *trait = haul_trait_words; trait->word != NULL; trait++)
-        *(bool *) ((char *) found + trait->offset) =
-            strstr(found->recalled_rules, trait->word) != NULL;
+        *(bool *) ((char *) detector->profile + trait->offset) =
+            strstr(detector->recalled_rules, trait->word) != NULL;
 }
 
 bool
-haul_recall_rule(haul_findings *found, size_t field)
+haul_recall_rule(haul_detector *detector, size_t field)
 {
-    const char *word = found->recalled_rules;
-    haul_rule *rule = &found->rules[field];
+    const haul_file_profile *profile = detector->profile;
+    const char *word = detector->recalled_rules;
+    haul_field_rule *rule = &profile->rules[field];
     bool is_date = rule->role == HAUL_ROLE_DATE;
     bool is_number = rule->role == HAUL_ROLE_INTEGER || rule->role == HAUL_ROLE_DECIMAL;
 
     if (word == NULL)
         return false;
     if (field == 0)
-        recall_traits(found);
-    if (is_date ? found->options->date_order != HAUL_ORDER_UNKNOWN
-                : !is_number || found->options->decimal != '\0')
+        recall_traits(detector);
+    if (is_date ? profile->options->date_order != HAUL_ORDER_UNKNOWN
+                : !is_number || profile->options->decimal != '\0')
         return false;
     for (size_t i = 0; i < field && *word != '\0'; i++)
         word += strcspn(word, " ") + (strchr(word, ' ') != NULL);
@@ -283,7 +288,7 @@ haul_recall_rule(haul_findings *found, size_t field)
         {
             rule->order = haul_rule_words[i].rule.order;
             rule->mark = haul_rule_words[i].rule.mark;
-            rule->settled = haul_rule_words[i].rule.settled;
+            rule->mark_is_sure = haul_rule_words[i].rule.mark_is_sure;
             return true;
         }
     return false;

@@ -2,9 +2,11 @@
  * recognise.c: a file's compression, format and encoding.  Content outranks the name, since names
  * are often wrong, and --format outranks both.
  */
-#include "cli/detect/findings.h"
+#include "cli/detect/recognise.h"
 
 #include "cli/common/plugins.h"
+#include "cli/detect/encoding.h"
+#include "cli/input/file_name.h"
 #include "core/format/builtin.h"
 #include "core/format/registry.h"
 
@@ -27,7 +29,7 @@ static const struct
     const char *inside; /* must be somewhere in the start too, or NULL */
     const char *what;
     const char *hint;
-} strangers[] = {
+} foreign_files[] = {
     {SIGNATURE("PK\3\4"), "opendocument.spreadsheet", "an OpenDocument workbook", SAVE_AS_CSV},
     {SIGNATURE("PK\3\4"), "xl/", "an Excel workbook", SAVE_AS_CSV},
     {SIGNATURE("PK\3\4"), "[Content_Types]", "an Excel workbook or the like", SAVE_AS_CSV},
@@ -46,17 +48,6 @@ static const struct
     {SIGNATURE("ARROW1\0"), NULL, "an Arrow file", "Install pg_haul's arrow plug-in."},
 };
 
-static const struct
-{
-    const char *format;
-    const char *suffix;
-    haul_flavour flavour;
-} flavours[] = {{"csv", ".csv", HAUL_FLAVOUR_CSV},
-                {"tsv", ".tsv", HAUL_FLAVOUR_TSV},
-                {"tsv", ".tab", HAUL_FLAVOUR_TSV},
-                {"text", ".txt", HAUL_FLAVOUR_TEXT},
-                {"text", ".copy", HAUL_FLAVOUR_TEXT}};
-
 static bool
 starts_with(const haul_buffer *start, const char *signature, size_t length)
 {
@@ -64,11 +55,10 @@ starts_with(const haul_buffer *start, const char *signature, size_t length)
            memcmp(start->data, signature, length) == 0;
 }
 
-static bool
-refuse_stranger(const char *what, const char *hint, haul_problem *problem)
+static _Noreturn void
+refuse_foreign(const haul_file_profile *profile, const char *what, const char *hint)
 {
-    haul_refuse(problem, HAUL_ERROR_DATA, 0, "this is %s, which pg_haul does not read", what);
-    return haul_advise(problem, "%s", hint);
+    haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, hint, "this is %s, which pg_haul does not read", what);
 }
 
 /* A tar header has its signature after the first member's name, which is padded with NULs. */
@@ -95,64 +85,47 @@ is_json_array(const haul_buffer *start)
     return true;
 }
 
-static bool
-check_not_stranger(const haul_findings *found, haul_problem *problem)
+static void
+check_not_foreign(const haul_detector *detector)
 {
-    const haul_file_options *options = found->options;
-    const haul_buffer *start = &found->start;
+    const haul_file_profile *profile = detector->profile;
+    const haul_file_options *options = profile->options;
+    const haul_buffer *start = &detector->start;
 
-    for (size_t i = 0; i < haul_lengthof(strangers); i++)
+    for (size_t i = 0; i < haul_lengthof(foreign_files); i++)
     {
-        const char *inside = strangers[i].inside;
+        const char *inside = foreign_files[i].inside;
 
-        if (starts_with(start, strangers[i].signature, strangers[i].length) &&
+        if (starts_with(start, foreign_files[i].signature, foreign_files[i].length) &&
             (inside == NULL || memmem(start->data, start->length, inside, strlen(inside)) != NULL))
-            return refuse_stranger(strangers[i].what, strangers[i].hint, problem);
+            refuse_foreign(profile, foreign_files[i].what, foreign_files[i].hint);
     }
 
     /* Under a name such as .csv, or with a dialect given, each line may be one JSON value. */
-    if (found->flavour == HAUL_FLAVOUR_UNKNOWN && options->delimiter == '\0' &&
+    if (detector->named_format == HAUL_NAMED_UNKNOWN && options->delimiter == '\0' &&
         !options->no_quote && !options->strict && is_json_array(start))
-        return refuse_stranger("a JSON array",
+        refuse_foreign(profile, "a JSON array",
                                "Turn it into JSON Lines, as jq -c '.[]' does. If each line is one "
-                               "value, pass --format.",
-                               problem);
-    return true;
+                               "value, pass --format.");
 }
 
-const char *
-haul_format_of_name(const char *path)
+static haul_named_format
+named_format_of(const char *format)
 {
-    const haul_format *format;
-    size_t stem = strlen(path);
+    static const char *const names[] = {[HAUL_NAMED_CSV] = "csv", [HAUL_NAMED_TSV] = "tsv", [HAUL_NAMED_TEXT] = "text"};
 
-    (void) haul_compression_of_path(path, &stem);
-    for (size_t i = 0; i < haul_lengthof(flavours); i++)
-    {
-        size_t length = strlen(flavours[i].suffix);
-
-        if (stem >= length && strncasecmp(path + stem - length, flavours[i].suffix, length) == 0)
-            return flavours[i].format;
-    }
-    format = haul_format_of_path(haul_plugin_folder(), path, stem);
-    return format != NULL ? format->name : NULL;
+    for (haul_named_format i = HAUL_NAMED_CSV; format != NULL && i < haul_lengthof(names); i++)
+        if (strcasecmp(format, names[i]) == 0)
+            return i;
+    return HAUL_NAMED_UNKNOWN;
 }
 
-static haul_flavour
-flavour_of(const char *format)
+static void
+find_format(haul_detector *detector, const char *path)
 {
-    for (size_t i = 0; format != NULL && i < haul_lengthof(flavours); i++)
-        if (strcasecmp(format, flavours[i].format) == 0)
-            return flavours[i].flavour;
-    return HAUL_FLAVOUR_UNKNOWN;
-}
-
-static bool
-find_format(haul_findings *found, const char *path, haul_problem *problem)
-{
-    const haul_buffer *start = &found->start;
-    const char *name = found->options->format;
-    haul_input *input = &found->input;
+    haul_file_profile *profile = detector->profile;
+    const haul_buffer *start = &detector->start;
+    const char *name = profile->options->format;
     haul_error error = {0};
 
     if (name == NULL)
@@ -169,25 +142,26 @@ find_format(haul_findings *found, const char *path, haul_problem *problem)
             (name == NULL || claimant == &haul_binary_format || claimant->reader->fetch != NULL))
             name = claimant->name;
     }
-    found->flavour = flavour_of(name);
+    detector->named_format = named_format_of(name);
 
-    found->delimited = name == NULL || found->flavour != HAUL_FLAVOUR_UNKNOWN;
-    input->format =
-        found->delimited ? &haul_csv_format : haul_format_load(haul_plugin_folder(), name, &error);
-    if (input->format == NULL)
-        return haul_refuse_for(problem, &error, 0);
-    if (input->format->reader == NULL)
-        return haul_refuse(problem, HAUL_ERROR_OPTION, 0, "format %s can only be written", name);
-    return !found->delimited || check_not_stranger(found, problem);
+    profile->delimited = name == NULL || detector->named_format != HAUL_NAMED_UNKNOWN;
+    profile->format =
+        profile->delimited ? &haul_csv_format : haul_format_load(haul_plugin_folder(), name, &error);
+    if (profile->format == NULL)
+        haul_input_throw_error(profile->name, 0, &error);
+    if (profile->format->reader == NULL)
+        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "format %s can only be written", name);
+    if (profile->delimited)
+ check_not_foreign(detector);
 }
 
 /* An option that would be ignored is more likely a mistake than a wish. */
-static bool
-check_options_apply(const haul_findings *found, haul_problem *problem)
+static void
+check_options_apply(const haul_file_profile *profile)
 {
-    const haul_file_options *options = found->options;
-    bool delimited = found->delimited;
-    bool textual = found->textual;
+    const haul_file_options *options = profile->options;
+    bool delimited = profile->delimited;
+    bool textual = profile->textual;
     const struct
     {
         bool idle;
@@ -205,80 +179,58 @@ check_options_apply(const haul_findings *found, haul_problem *problem)
 
     for (size_t i = 0; i < haul_lengthof(uses); i++)
         if (uses[i].idle)
-            return haul_refuse(problem, HAUL_ERROR_OPTION, 0, "%s do not apply to format %s",
-                               uses[i].names, found->input.format->name);
-    return !options->no_quote || options->escape == '\0' ||
-           haul_refuse(problem, HAUL_ERROR_OPTION, 0, "--escape does not apply with --quote none");
+            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "%s do not apply to format %s", uses[i].names, profile->format->name);
+    if (options->no_quote && options->escape != '\0')
+ haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "--escape does not apply with --quote none");
 }
 
-static bool
-set_format_options(haul_findings *found, haul_problem *problem)
+static void
+set_format_options(haul_file_profile *profile)
 {
-    const haul_file_options *given = found->options;
-    const haul_format *format = found->input.format;
+    const haul_file_options *given = profile->options;
+    const haul_format *format = profile->format;
     haul_option *options =
-        haul_pool_array(&found->pool, given->format_option_count + 1, sizeof(*options));
+        haul_arena_array(&profile->arena, given->format_option_count + 1, sizeof(*options));
     size_t count = 0;
 
     for (; count < given->format_option_count; count++)
     {
         haul_option option = haul_parse_format_option(given->format_options[count]);
-        const char *name = haul_pool_text(&found->pool, option.name, strlen(option.name));
+        const char *name = haul_arena_text(&profile->arena, option.name, strlen(option.name));
 
         free((char *) option.name);
-        if (found->delimited || !haul_names_include(format->read_options, name))
-            return haul_refuse(problem, HAUL_ERROR_OPTION, 0,
-                               "format %s takes no --format-option \"%s\"", format->name, name);
+        if (profile->delimited || !haul_names_include(format->read_options, name))
+            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "format %s takes no --format-option \"%s\"", format->name, name);
         options[count] = (haul_option){name, option.value};
     }
 
     /* To pick some fields is to pass over the others.  The first of two like options counts. */
     if (given->columns != NULL && haul_names_include(format->read_options, "unknown_keys"))
         options[count++] = (haul_option){"unknown_keys", "ignore"};
-    found->input.setup.options = options;
-    found->input.setup.option_count = count;
-    return true;
+    profile->format_options = options;
+    profile->format_option_count = count;
 }
 
-static bool
-find_encoding(haul_findings *found, haul_problem *problem)
+void
+haul_recognise(haul_detector *detector, const char *path)
 {
-    haul_file_options options = *found->options;
-
-    /* A format that is UTF-8 by definition is converted only if a mark or the user says so. */
-    options.strict |= (found->input.format->flags & HAUL_FORMAT_TEXTUAL) == 0;
-    if (!haul_charset_detect(&found->start, found->start_is_whole, &options, &found->pool,
-                             &found->charset, problem))
-        return false;
-    if (found->charset.overruled)
-        haul_guess(found, "Leave out --encoding for this file.",
-                   "the file starts with the byte-order mark of %s, and is read as that and not as "
-                   "--encoding says",
-                   found->charset.name);
-    return true;
-}
-
-bool
-haul_recognise(haul_findings *found, const char *path, haul_problem *problem)
-{
-    haul_input *input = &found->input;
+    haul_file_profile *profile = detector->profile;
     bool textual;
 
-    if (!haul_read_start(found, problem))
-        return false;
-    input->compression = haul_compression_of_content(found->start.data, found->start.length);
-    if (input->compression != HAUL_COMPRESSION_NONE && !haul_read_start(found, problem))
-        return false;
-    if (is_tar_archive(&found->start))
-        return refuse_stranger("a tar archive", "Unpack it first, or pipe one file in: tar -xOf.",
-                               problem);
-    if (!find_format(found, path, problem))
-        return false;
+    haul_detector_read_start(detector);
+    profile->compression = haul_compression_of_content(detector->start.data, detector->start.length);
+    if (profile->compression != HAUL_COMPRESSION_NONE)
+        haul_detector_read_start(detector);
+    if (is_tar_archive(&detector->start))
+        refuse_foreign(profile, "a tar archive", "Unpack it first, or pipe one file in: tar -xOf.");
+    find_format(detector, path);
 
-    textual = (input->format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) != 0;
-    found->textual = textual && input->format->reader->fetch == NULL;
-    found->has_named_rows = found->textual && (input->format->flags & HAUL_FORMAT_BY_NAME) != 0;
-    found->skipped_unseen = found->options->skip;
-    return check_options_apply(found, problem) && set_format_options(found, problem) &&
-           (!found->textual || find_encoding(found, problem));
+    textual = (profile->format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) != 0;
+    profile->textual = textual && profile->format->reader->fetch == NULL;
+    profile->has_named_rows = profile->textual && (profile->format->flags & HAUL_FORMAT_BY_NAME) != 0;
+    profile->skipped_lines = profile->options->skip;
+    check_options_apply(profile);
+    set_format_options(profile);
+    if (profile->textual)
+        haul_find_encoding(detector);
 }

@@ -5,11 +5,11 @@
  * decimal mark in doubt.  For a new table it is the whole file, so that no type has to change once
  * rows have been sent.
  */
-#include "cli/input/rows.h"
+#include "cli/detect/scan_values.h"
 
 #include "cli/common/progress.h"
-#include "cli/common/text.h"
-#include "core/read/chunker.h"
+#include "cli/detect/resolve.h"
+#include "cli/input/footer.h"
 
 #include <inttypes.h>
 
@@ -19,41 +19,41 @@
 /* Among the first rows, one number needing more room than another is no news. */
 #define EARLY_ROWS 100
 
-typedef struct survey
+typedef struct value_scan
 {
-    haul_findings *found;
-    bool designing;
-    bool tolerant;
-    haul_rule *rules; /* the real ones; the walk is given rules that respell nothing */
+    haul_file_profile *profile;
+    haul_field_stats *stats; /* for each field */
+    haul_scan_goal goal;
+    haul_row_reader *reader;
     haul_batch *batch;
     uint64_t lines; /* before the current chunk, title included */
     uint32_t batch_line;
     uint64_t rows;
 
     /* The first of the rows that would make the first field text, if they prove not to be last. */
-    haul_witness remark;
+    haul_example remark;
 
     /* Rows that are loaded, though they may not be data. */
     uint64_t null_row_line;
-    haul_witness closing;
-} survey;
+    haul_example closing;
+} value_scan;
 
-static haul_witness
-witness(const survey *self, size_t row, haul_cell value)
+static haul_example
+example_at(const value_scan *self, size_t row, haul_cell value)
 {
     uint32_t line = row > 0 ? self->batch->row_line[row - 1] : self->batch_line;
 
-    return (haul_witness){self->found->input.name, self->lines + line + 1,
+    return (haul_example){self->profile->name, self->lines + line + 1,
                           haul_excerpt_of(value.data, value.length)};
 }
 
 static void
-widen(const survey *self, haul_tally *tally, haul_kind kind, const haul_witness *cause)
+widen(const value_scan *self, haul_field_stats *stats, haul_inferred_type type, const haul_example *cause)
 {
-    if (tally->kind != HAUL_KIND_NONE && (kind == HAUL_KIND_TEXT || self->rows > EARLY_ROWS))
-        tally->was = tally->kind;
-    tally->widening = *cause;
-    tally->kind = kind;
+    if (stats->type != HAUL_INFERRED_NONE && (type == HAUL_INFERRED_TEXT || self->rows > EARLY_ROWS))
+        stats->was = stats->type;
+    stats->widening = *cause;
+    stats->type = type;
 }
 
 /* YYYY-MM-DD, on a day that every month has. */
@@ -75,137 +75,136 @@ is_routine_date(haul_cell cell)
 
 /* By far the commonest values, which show nothing new once a field is known to hold their like. */
 static bool
-is_routine(const haul_tally *tally, haul_cell cell)
+is_routine(const haul_field_stats *stats, haul_cell cell)
 {
     size_t digits = 0;
 
-    if (tally->kind == HAUL_KIND_DATE)
+    if (stats->type == HAUL_INFERRED_DATE)
         return is_routine_date(cell);
-    if (tally->kind == HAUL_KIND_NONE || tally->kind > HAUL_KIND_NUMERIC || cell.length > 9)
+    if (stats->type == HAUL_INFERRED_NONE || stats->type > HAUL_INFERRED_NUMERIC || cell.length > 9)
         return false;
     while (digits < cell.length && haul_is_digit(cell.data[digits]))
         digits++;
-    if (digits == 0 || (cell.data[0] == '0' && digits > 1) || !(tally->signs & HAUL_SIGN(FINITE)))
+    if (digits == 0 || (cell.data[0] == '0' && digits > 1) || !(stats->evidence & HAUL_SHOWS(FINITE)))
         return false;
-    return (digits == cell.length && (tally->signs & HAUL_SIGN(UNMARKED)) != 0) ||
+    return (digits == cell.length && (stats->evidence & HAUL_SHOWS(UNMARKED)) != 0) ||
            (digits + 3 == cell.length && cell.data[digits] == '.' &&
             haul_is_digit(cell.data[digits + 1]) && haul_is_digit(cell.data[digits + 2]) &&
-            (~tally->signs & (HAUL_SIGN(POINT) | HAUL_SIGN(FRACTION))) == 0);
+            (~stats->evidence & (HAUL_SHOWS(POINT) | HAUL_SHOWS(FRACTION))) == 0);
 }
 
 static void
-tally_cell(survey *self, size_t field, size_t row, haul_cell cell)
+count_cell(value_scan *self, size_t field, size_t row, haul_cell cell)
 {
-    const haul_findings *found = self->found;
-    haul_tally *tally = &found->tallies[field];
+    const haul_file_profile *profile = self->profile;
+    haul_field_stats *stats = &self->stats[field];
     haul_cell value = haul_trimmed(cell);
-    unsigned signs = 0;
-    haul_kind kind;
-    haul_witness cause;
+    unsigned evidence = 0;
+    haul_inferred_type type;
+    haul_example cause;
 
     /* COPY quotes an empty string to tell it from NULL, but other writers quote everything. */
-    if (value.length == 0 && !found->options->strict &&
-        (found->quotes_everything || found->by_hand || found->options->null_count > 0))
+    if (value.length == 0 && !profile->options->strict &&
+        (profile->quotes_everything || profile->not_from_copy || profile->options->null_count > 0))
         return;
-    kind = haul_kind_join(tally->kind, haul_kind_of(value, found->options, &signs));
-    if (kind == tally->kind && (signs & ~tally->signs) == 0)
+    type = haul_inferred_join(stats->type, haul_classify_value(value, profile->options, &evidence));
+    if (type == stats->type && (evidence & ~stats->evidence) == 0)
         return;
 
-    cause = witness(self, row, value);
-    for (size_t sign = 0; sign < HAUL_SIGN_COUNT; sign++)
-        if ((signs & ~tally->signs) >> sign & 1)
-            tally->first_with[sign] = cause;
-    tally->signs |= signs;
+    cause = example_at(self, row, value);
+    for (size_t item = 0; item < HAUL_EVIDENCE_COUNT; item++)
+        if ((evidence & ~stats->evidence) >> item & 1)
+            stats->first_with[item] = cause;
+    stats->evidence |= evidence;
 
-    if (kind == HAUL_KIND_TEXT && self->rows + row == 0)
-        tally->first_text = cause;
-    else if (kind == HAUL_KIND_TEXT && field == 0 && tally->kind != HAUL_KIND_NONE &&
-             !found->options->strict && haul_could_be_footer(found, self->batch, row))
+    if (type == HAUL_INFERRED_TEXT && self->rows + row == 0)
+        stats->first_text = cause;
+    else if (type == HAUL_INFERRED_TEXT && field == 0 && stats->type != HAUL_INFERRED_NONE &&
+             !profile->options->strict && haul_could_be_footer(profile, self->batch, row))
         self->remark = self->remark.line == 0 ? cause : self->remark;
-    else if (kind != tally->kind)
-        widen(self, tally, kind, &cause);
+    else if (type != stats->type)
+        widen(self, stats, type, &cause);
 }
 
 static void
-tally_field(survey *self, size_t field)
+count_field(value_scan *self, size_t field)
 {
-    haul_tally *tally = &self->found->tallies[field];
+    haul_field_stats *stats = &self->stats[field];
     const haul_cell *cells = self->batch->cells[field];
 
     for (size_t row = 0; row < self->batch->rows; row++)
     {
         if (field == 0 && self->remark.line != 0 &&
-            !haul_could_be_footer(self->found, self->batch, row) &&
-            (cells[row].state == HAUL_CELL_VALUE || self->found->field_count > 1))
+            !haul_could_be_footer(self->profile, self->batch, row) &&
+            (cells[row].state == HAUL_CELL_VALUE || self->profile->field_count > 1))
         {
-            widen(self, tally, HAUL_KIND_TEXT, &self->remark);
+            widen(self, stats, HAUL_INFERRED_TEXT, &self->remark);
             self->remark.line = 0;
         }
-        if (self->designing && tally->kind == HAUL_KIND_TEXT && !self->found->options->type_count)
+        if (self->goal.infers_types && stats->type == HAUL_INFERRED_TEXT && !self->profile->options->type_count)
             return;
-        if (cells[row].state != HAUL_CELL_VALUE || is_routine(tally, cells[row]))
+        if (cells[row].state != HAUL_CELL_VALUE || is_routine(stats, cells[row]))
             continue;
-        tally->filled = tally->filled || haul_trimmed(cells[row]).length > 0;
-        tally_cell(self, field, row, cells[row]);
+        stats->filled = stats->filled || haul_trimmed(cells[row]).length > 0;
+        count_cell(self, field, row, cells[row]);
     }
 }
 
 static void
-watch_rows(survey *self)
+watch_rows(value_scan *self)
 {
-    const haul_findings *found = self->found;
+    const haul_file_profile *profile = self->profile;
     const haul_batch *batch = self->batch;
     size_t last = batch->rows - 1;
 
-    if (!self->designing || batch->rows == 0 || found->field_count == 1 || !found->dialect.csv)
+    if (!self->goal.infers_types || batch->rows == 0 || profile->field_count == 1 || !profile->dialect.csv)
         return;
     for (size_t row = 0; row < batch->rows && self->null_row_line == 0; row++)
     {
         size_t nulls = 0;
 
-        while (nulls < found->field_count && batch->cells[nulls][row].state == HAUL_CELL_NULL)
+        while (nulls < profile->field_count && batch->cells[nulls][row].state == HAUL_CELL_NULL)
             nulls++;
-        if (nulls == found->field_count)
-            self->null_row_line = witness(self, row, (haul_cell){0}).line;
+        if (nulls == profile->field_count)
+            self->null_row_line = example_at(self, row, (haul_cell){0}).line;
     }
     self->closing.line = 0;
-    if (haul_could_be_footer(found, batch, last) && !haul_is_digit(batch->cells[0][last].data[0]))
-        self->closing = witness(self, last, batch->cells[0][last]);
+    if (haul_could_be_footer(profile, batch, last) && !haul_is_digit(batch->cells[0][last].data[0]))
+        self->closing = example_at(self, last, batch->cells[0][last]);
 }
 
 static void
-tell_of_rows(const survey *self, bool ended)
+tell_of_rows(const value_scan *self, bool ended)
 {
-    haul_findings *found = self->found;
+    haul_file_profile *profile = self->profile;
 
-    if (self->null_row_line != 0 && found->options->skip_blank == HAUL_DETECT)
-        haul_note(found,
+    if (self->null_row_line != 0 && profile->options->skip_blank == HAUL_DETECT)
+        haul_note(profile,
                   "line %" PRIu64
                   " is taken for a row of NULLs; --blank-rows skip leaves such rows out",
                   self->null_row_line);
-    if (self->closing.line != 0 && ended && self->remark.line == 0 && !found->options->footer_given)
-        haul_note(found,
+    if (self->closing.line != 0 && ended && self->remark.line == 0 && !profile->options->footer_given)
+        haul_note(profile,
                   "line %" PRIu64
                   " (\"%s\") is taken for data; if it is a footer, pass --skip-footer",
                   self->closing.line, self->closing.value.text);
 }
 
 static bool
-is_surveyed(const survey *self, size_t field)
+is_scanned(const value_scan *self, size_t field)
 {
-    haul_role role = self->rules[field].role;
+    haul_field_role role = self->profile->rules[field].role;
 
-    if (self->designing)
+    if (self->goal.infers_types)
         return role != HAUL_ROLE_IGNORED;
     return (role == HAUL_ROLE_INTEGER || role == HAUL_ROLE_DECIMAL || role == HAUL_ROLE_DATE) &&
-           self->found->input.setup.columns[field].form == HAUL_FORM_TEXT;
+           self->reader->setup.columns[field].form == HAUL_FORM_TEXT;
 }
 
-static bool
-survey_chunk(survey *self, const haul_chunk *chunk, haul_problem *problem)
+static void
+scan_chunk(value_scan *self, const haul_chunk *chunk)
 {
-    haul_findings *found = self->found;
-    haul_row_walk walk = haul_input_walk(&found->input, chunk);
+    haul_row_walk walk = haul_row_reader_walk(self->reader, chunk);
     haul_batch *batch = self->batch;
 
     while (walk.chunk.offset < walk.chunk.length)
@@ -214,109 +213,91 @@ survey_chunk(survey *self, const haul_chunk *chunk, haul_problem *problem)
         haul_rows_end end;
 
         self->batch_line = walk.chunk.line;
-        end = haul_input_rows(&found->input, &walk, batch, &report);
-        for (size_t field = 0; field < found->field_count; field++)
-            if (is_surveyed(self, field))
-                tally_field(self, field);
+        end = self->reader->routine->rows(self->reader, &walk, batch, &report);
+        for (size_t field = 0; field < self->profile->field_count; field++)
+            if (is_scanned(self, field))
+                count_field(self, field);
         watch_rows(self);
         self->rows += batch->rows;
         if (end == HAUL_ROWS_THEN_BAD &&
-            (report.error.kind != HAUL_ERROR_DATA || (self->designing && !self->tolerant)))
-            return haul_refuse_for(problem, &report.error,
-                                   witness(self, batch->rows, (haul_cell){0}).line);
+            (report.error.type != HAUL_ERROR_DATA || (self->goal.infers_types && !self->goal.tolerant)))
+            haul_input_throw_error(self->reader->name, example_at(self, batch->rows, (haul_cell){0}).line, &report.error);
     }
     self->lines += walk.chunk.line;
-    return true;
 }
 
 static bool
-any_in_doubt(survey *self)
+any_in_doubt(const haul_detector *detector)
 {
-    haul_findings *found = self->found;
-    haul_rule *idle = found->rules;
-    bool doubt = false;
-
-    found->rules = self->rules;
-    for (size_t field = 0; field < found->field_count && !doubt; field++)
-        doubt = haul_in_doubt(found, field);
-    found->rules = idle;
-    return doubt;
+    for (size_t field = 0; field < detector->profile->field_count; field++)
+        if (haul_in_doubt(detector, field))
+            return true;
+    return false;
 }
 
-static bool
-survey_chunks(survey *self, haul_chunker *chunker, haul_piece *piece, haul_problem *problem)
+static void
+scan_chunks(value_scan *self, haul_detector *detector)
 {
-    haul_findings *found = self->found;
+    haul_row_reader *reader = self->reader;
+    haul_piece *piece = &detector->piece;
 
     for (size_t count = 0; piece->ending == HAUL_ENDING_NONE; count++)
     {
-        bool needed = self->designing || any_in_doubt(self);
+        bool needed = self->goal.infers_types || any_in_doubt(detector);
         uint64_t done, total;
 
         if ((!needed && count >= FEWEST_CHUNKS) ||
-            !haul_chunker_next(chunker, piece, needed || !found->start_stalled))
-            return true;
+            !haul_row_reader_next_chunk(reader, piece, CHUNK_BYTES, needed || !detector->start_stalled))
+            return;
 
-        /* A load into an existing table will come to the same fault, and report it in its turn. */
+        /* Unless these rows are needed now, the load will come to the failure and report it. */
+        if (piece->ending > HAUL_ENDING_INPUT && needed)
+            haul_input_throw_error(reader->name, self->lines + 1, &reader->chunker.error);
         if (piece->ending > HAUL_ENDING_INPUT)
-            return !needed || haul_refuse_for(problem, &chunker->error, self->lines + 1);
-        if (!survey_chunk(self, &piece->chunk, problem))
-            return false;
-        haul_input_progress(&found->input, &done, &total);
-        if (self->designing)
+            return;
+        scan_chunk(self, &piece->chunk);
+        reader->routine->progress(reader, &done, &total);
+        if (self->goal.infers_types)
             haul_progress_update(self->rows, done, total > 0 ? (double) done / (double) total : -1);
     }
-    return true;
 }
 
 /* Text in the first row is told of last, since only then is it known what the others hold. */
-static bool
-conclude(survey *self, haul_problem *problem)
+static void
+conclude(value_scan *self)
 {
-    for (size_t field = 0; field < self->found->field_count; field++)
+    for (size_t field = 0; field < self->profile->field_count; field++)
     {
-        haul_tally *tally = &self->found->tallies[field];
+        haul_field_stats *stats = &self->stats[field];
 
-        if (tally->first_text.line != 0 && tally->kind != HAUL_KIND_TEXT)
-            widen(self, tally, HAUL_KIND_TEXT, &tally->first_text);
+        if (stats->first_text.line != 0 && stats->type != HAUL_INFERRED_TEXT)
+            widen(self, stats, HAUL_INFERRED_TEXT, &stats->first_text);
     }
-    if (self->remark.line == 0 || !self->designing || self->tolerant ||
-        self->found->first_is_chosen || self->found->tallies[0].kind == HAUL_KIND_TEXT)
-        return true;
-    haul_refuse(problem, HAUL_ERROR_DATA, self->remark.line,
-                "\"%s\" would make text of a column that is %s in every row above",
-                self->remark.value.text, haul_kind_sql(self->found->tallies[0].kind));
-    return haul_advise(problem, HAUL_FOOTER_HINT " If it is data, pass --type.");
+    if (self->remark.line == 0 || !self->goal.infers_types || self->goal.tolerant ||
+        self->goal.first_is_chosen || self->stats[0].type == HAUL_INFERRED_TEXT)
+        return;
+    haul_input_throw(self->reader->name, HAUL_ERROR_DATA, self->remark.line, HAUL_FOOTER_HINT " If it is data, pass --type.", "\"%s\" would make text of a column that is %s in every row above", self->remark.value.text, haul_inferred_sql(self->stats[0].type));
 }
 
-bool
-haul_survey(haul_findings *found, bool designing, bool tolerant, haul_problem *problem)
+void
+haul_scan_values(haul_detector *detector, const haul_scan_goal *goal)
 {
-    haul_input *input = &found->input;
-    size_t count = found->field_count;
-    survey self = {found, designing, tolerant, found->rules, .lines = input->lines_before};
-    haul_chunker chunker = {.chunk_bytes = CHUNK_BYTES, .longest_row = input->longest_row};
-    haul_piece piece = {0};
-    bool done;
+    haul_file_profile *profile = detector->profile;
+    haul_file_profile as_written = *profile;
+    value_scan self = {profile, detector->stats, *goal};
 
-    if (!haul_restart(found, true, problem) || !haul_reader_open(found, problem))
-        return false;
-    chunker.source = input->source;
-    chunker.reader = input->reader;
-    chunker.state = input->state;
-    self.batch = haul_need(haul_batch_create(count, haul_batch_capacity(count)));
-    found->rules = haul_pool_array(&found->pool, count, sizeof(haul_rule));
+    /* The values must arrive as the file has them, so the reader gets rules that change nothing. */
+    as_written.rules = haul_arena_array(&profile->arena, profile->field_count, sizeof(haul_field_rule));
+    haul_detector_begin_pass(detector, &as_written, false);
+    self.reader = &detector->reader->base;
+    self.batch = detector->batch;
+    self.lines = self.reader->lines_before;
+    scan_chunks(&self, detector);
+    conclude(&self);
+    tell_of_rows(&self, detector->piece.ending == HAUL_ENDING_INPUT);
 
-    done = survey_chunks(&self, &chunker, &piece, problem) && conclude(&self, problem);
-
-    /* The load judges the rows again, with their real roles.  "sniff" has only this survey. */
-    found->row_guesses &= designing ? ~(1U << HAUL_GUESS_LAST_ROW) : 0;
-    tell_of_rows(&self, piece.ending == HAUL_ENDING_INPUT);
-
-    found->rules = self.rules;
-    haul_batch_free(self.batch);
-    haul_buffer_free(&piece.buffer);
-    haul_chunker_free(&chunker);
-    haul_stack_close(found);
-    return done;
+    /* The load judges the rows again, with their real roles.  "sniff" has only this scan. */
+    if (goal->infers_types)
+        profile->row_guesses = detector->reader->row_guesses & ~(1U << HAUL_GUESS_LAST_ROW);
+    haul_detector_end_pass(detector);
 }

@@ -4,7 +4,10 @@
  * Lines count as a title only if a header follows.  The more they look like rows, the better the
  * evidence for that header has to be, and dropping a line that could be a row is always a guess.
  */
+#include "cli/detect/title.h"
+
 #include "cli/detect/header.h"
+#include "cli/input/evidence.h"
 
 #define TITLE_ROWS 60
 
@@ -20,9 +23,9 @@ typedef enum line_look
 } line_look;
 
 static bool
-is_sparse(const haul_sample *sample, const haul_sample_row *row)
+is_sparse(const haul_cell_grid *grid, const haul_grid_row *row)
 {
-    return row->filled <= haul_max(1, sample->width / 2) || row->data[0] == '#';
+    return row->filled <= haul_max(1, grid->width / 2) || row->is_comment;
 }
 
 /* "Exported:" or "Exported: today", but not a time of day or a URL. */
@@ -34,56 +37,56 @@ is_label(haul_cell cell)
 
 /* Whether blank lines stand above a row, beyond the one that some files have above every row. */
 static bool
-is_set_off(const haul_sample *sample, size_t index)
+is_set_off(const haul_cell_grid *grid, size_t index)
 {
-    const haul_sample_row *row = &sample->rows[index];
+    const haul_grid_row *row = &grid->rows[index];
     bool double_spaced =
-        index + 1 < sample->count && row[1].filled == 0 && 2 * sample->counted <= sample->count + 1;
+        index + 1 < grid->count && row[1].filled == 0 && 2 * grid->counted <= grid->count + 1;
 
     return index > (size_t) double_spaced && row[-1].filled == 0 &&
            (!double_spaced || row[-2].filled == 0);
 }
 
 static line_look
-look_of(const haul_inquiry *ask, size_t index)
+look_of(const haul_header_context *context, size_t index)
 {
-    const haul_sample *sample = ask->sample;
-    const haul_sample_row *row = &sample->rows[index];
-    bool above_blank = index + 2 < sample->count && row[1].filled == 0;
+    const haul_cell_grid *grid = context->grid;
+    const haul_grid_row *row = &grid->rows[index];
+    bool above_blank = index + 2 < grid->count && row[1].filled == 0;
 
-    if (ask->options->skip_given)
+    if (context->options->skip_given)
         return LOOK_DATA;
 
     /* With one column every line is short, so it takes a blank line and the column's name. */
-    if (sample->width == 1)
-        return above_blank && haul_judge_row(ask, index + 2).verdict == HAUL_VERDICT_NAMES
+    if (grid->width == 1)
+        return above_blank && haul_judge_row(context, index + 2).verdict == HAUL_VERDICT_NAMES
                    ? LOOK_REMARK
                    : LOOK_DATA;
-    if (row->filled > 1 && haul_is_typed(ask->options, row->cells[0]))
+    if (row->filled > 1 && haul_is_typed(context->options, row->cells[0]))
         return LOOK_DATA;
-    if (row->width != sample->width)
-        return row->filled == 1 || row->data[0] == '#' ? LOOK_REMARK : LOOK_CAPTION;
+    if (row->width != grid->width)
+        return row->filled == 1 || row->is_comment ? LOOK_REMARK : LOOK_CAPTION;
     if (row->filled == 1 || is_label(row->cells[0]))
         return LOOK_CAPTION;
-    if (is_sparse(sample, row))
+    if (is_sparse(grid, row))
         return LOOK_SPARSE;
     return above_blank || strchr(row->cells[0].data, ':') != NULL ? LOOK_FULL : LOOK_DATA;
 }
 
 /* Whether a row is a good enough header for the lines above it, which are counted by their look. */
 static bool
-bears_title(const haul_sample *sample, size_t index, size_t above, const haul_judgement *header,
+bears_title(const haul_cell_grid *grid, size_t index, size_t above, const haul_judgement *header,
             const size_t looks[LOOK_COUNT])
 {
-    const haul_sample_row *row = &sample->rows[index];
-    const haul_sample_row *last = &sample->rows[above];
-    bool set_off = is_set_off(sample, index);
+    const haul_grid_row *row = &grid->rows[index];
+    const haul_grid_row *last = &grid->rows[above];
+    bool set_off = is_set_off(grid, index);
 
-    if (row->width + 1 < sample->width || header->verdict == HAUL_VERDICT_DATA ||
-        (header->verdict != HAUL_VERDICT_NAMES && is_sparse(sample, row)))
+    if (row->width + 1 < grid->width || header->verdict == HAUL_VERDICT_DATA ||
+        (header->verdict != HAUL_VERDICT_NAMES && is_sparse(grid, row)))
         return false;
     if (header->verdict < HAUL_VERDICT_HEADER)
-        return is_sparse(sample, last) && (last->width < sample->width || set_off);
+        return is_sparse(grid, last) && (last->width < grid->width || set_off);
     if (header->named || header->outstanding > 1)
         return true;
     return set_off || (looks[LOOK_FULL] == 0 && looks[LOOK_SPARSE] < 2);
@@ -100,28 +103,28 @@ is_title_guessed(const haul_judgement *header, const size_t looks[LOOK_COUNT], b
 
 /* Chooses the last header that has only a title above it, or else the first row. */
 static haul_judgement
-search(const haul_inquiry *ask, haul_heading *heading)
+search(const haul_header_context *context, haul_heading *heading)
 {
-    const haul_sample *sample = ask->sample;
-    size_t above = heading->row = sample->first;
-    haul_judgement best = haul_judge_row(ask, above);
+    const haul_cell_grid *grid = context->grid;
+    size_t above = heading->row = grid->first;
+    haul_judgement best = haul_judge_row(context, above);
     size_t looks[LOOK_COUNT] = {0};
 
-    for (size_t i = above + 1; i < haul_min(sample->count, TITLE_ROWS); i++)
+    for (size_t i = above + 1; i < haul_min(grid->count, TITLE_ROWS); i++)
     {
         haul_judgement next;
 
-        if (sample->rows[i].filled == 0)
+        if (grid->rows[i].filled == 0)
             continue;
-        looks[look_of(ask, above)]++;
+        looks[look_of(context, above)]++;
         if (best.verdict == HAUL_VERDICT_NAMES || looks[LOOK_DATA] > 0)
             break;
-        next = haul_judge_row(ask, i);
-        if (bears_title(sample, i, above, &next, looks))
+        next = haul_judge_row(context, i);
+        if (bears_title(grid, i, above, &next, looks))
         {
             best = next;
             heading->row = i;
-            heading->title_guessed = is_title_guessed(&next, looks, is_set_off(sample, i));
+            heading->title_guessed = is_title_guessed(&next, looks, is_set_off(grid, i));
         }
         above = i;
     }
@@ -130,57 +133,52 @@ search(const haul_inquiry *ask, haul_heading *heading)
 
 /* Notes what the row below a new table's header casts doubt on. */
 static void
-look_below_header(const haul_inquiry *ask, haul_heading *heading)
+look_below_header(const haul_header_context *context, haul_heading *heading)
 {
-    const haul_sample *sample = ask->sample;
+    const haul_cell_grid *grid = context->grid;
     size_t index = heading->row + 1;
     haul_judgement next;
 
-    while (index < sample->count && sample->rows[index].filled == 0)
+    while (index < grid->count && grid->rows[index].filled == 0)
         index++;
-    if (index == sample->count)
+    if (index == grid->count)
         return;
-    next = haul_judge_row(ask, index);
+    next = haul_judge_row(context, index);
 
     /* A row of units has words above all the numbers too. */
     heading->continues = next.verdict == HAUL_VERDICT_HEADER && !next.guessed;
 
     /* The header may be a title, above a real one that was not recognised. */
     heading->header_guessed |=
-        is_label(sample->rows[heading->row].cells[0]) ||
-        (is_set_off(sample, index) && (next.verdict != HAUL_VERDICT_DATA || next.guessed));
+        is_label(grid->rows[heading->row].cells[0]) ||
+        (is_set_off(grid, index) && (next.verdict != HAUL_VERDICT_DATA || next.guessed));
 }
 
-bool
-haul_find_heading(const haul_findings *found, const haul_target *target, const haul_sample *sample,
-                  haul_heading *heading, haul_problem *problem)
+haul_heading
+haul_find_heading(const haul_file_profile *profile, const haul_column_list *target,
+                  const haul_cell_grid *grid, bool expects_header)
 {
-    const haul_file_options *options = found->options;
-    haul_pool pool = {0};
-    haul_inquiry ask;
+    const haul_file_options *options = profile->options;
+    haul_heading heading = {.is_header = options->header == HAUL_YES && grid->count > 0};
+    haul_arena arena = {0};
+    haul_header_context context;
     haul_judgement best;
 
-    *heading = (haul_heading){.is_header = options->header == HAUL_YES && sample->count > 0};
-    if (options->header == HAUL_NO || options->strict || sample->counted == 0)
-        return true;
-
-    ask = haul_inquire(&pool, options, target, sample);
-    best = search(&ask, heading);
+    if (options->header == HAUL_NO || options->strict || grid->counted == 0)
+        return heading;
+    context = haul_header_context_of(&arena, profile, target, grid);
+    best = search(&context, &heading);
     if (options->header == HAUL_DETECT)
     {
-        /* Names given for the fields, and COPY's text format, suggest a file without its own. */
-        heading->is_header = best.verdict == HAUL_VERDICT_WORDS
-                                 ? options->columns == NULL && sample->mender.dialect.csv
-                                 : best.verdict != HAUL_VERDICT_DATA;
-        heading->header_guessed = best.guessed;
-        if (heading->is_header && target == NULL && !best.named)
-            look_below_header(&ask, heading);
+        /* Names that are given for the fields suggest a file without its own. */
+        heading.is_header = best.verdict == HAUL_VERDICT_WORDS
+                                ? options->columns == NULL && expects_header
+                                : best.verdict != HAUL_VERDICT_DATA;
+        heading.is_unclear = best.verdict == HAUL_VERDICT_UNCLEAR;
+        heading.header_guessed = best.guessed;
+        if (heading.is_header && target == NULL && !best.named)
+            look_below_header(&context, &heading);
     }
-    haul_pool_free(&pool);
-    if (best.verdict != HAUL_VERDICT_UNCLEAR || options->header == HAUL_YES)
-        return true;
-    haul_refuse(problem, HAUL_ERROR_DATA,
-                found->skipped_unseen + sample->rows[heading->row].lines_before + 1,
-                "this row could be a header or data");
-    return haul_advise(problem, HAUL_HEADER_HINT);
+    haul_arena_free(&arena);
+    return heading;
 }

@@ -5,7 +5,7 @@
  * that must come back whole.  So such a row stays, unless the table cannot hold it or COPY did not
  * write the file.
  */
-#include "cli/input/rows.h"
+#include "cli/input/blank.h"
 
 /* Whether a line holds no value.  If so, sets its length without the line end, and its fields. */
 static bool
@@ -57,9 +57,10 @@ blank_line_length(const char *data, size_t limit)
 }
 
 size_t
-haul_blank_length(haul_findings *found, const haul_chunk *chunk, size_t at)
+haul_blank_length(haul_file_reader *reader, const haul_chunk *chunk, size_t at)
 {
-    const haul_file_options *options = found->options;
+    const haul_file_profile *profile = reader->profile;
+    const haul_file_options *options = profile->options;
     const char *data = chunk->data + at;
     size_t limit = chunk->length - at;
     size_t length, fields, whole;
@@ -67,42 +68,42 @@ haul_blank_length(haul_findings *found, const haul_chunk *chunk, size_t at)
 
     if (limit == 0)
         return 0;
-    if (!found->delimited)
-        return found->has_named_rows ? blank_line_length(data, limit) : 0;
+    if (!profile->delimited)
+        return profile->has_named_rows ? blank_line_length(data, limit) : 0;
     if (options->skip_blank == HAUL_NO || (options->skip_blank == HAUL_DETECT && options->strict) ||
-        !is_empty_row(&found->dialect, data, limit, &length, &fields))
+        !is_empty_row(&profile->dialect, data, limit, &length, &fields))
         return 0;
     whole = length + (length < limit);
-    if (options->skip_blank == HAUL_YES || fields != found->field_count)
+    if (options->skip_blank == HAUL_YES || fields != profile->field_count)
         return whole;
-    if (!found->dialect.csv)
+    if (!profile->dialect.csv)
         return 0;
 
     bare = length + 1 == fields;
-    if (found->has_required && (found->by_hand || (bare && options->null_count == 0)))
+    if (profile->has_required && (profile->not_from_copy || (bare && options->null_count == 0)))
         return whole;
-    if (!found->by_hand)
+    if (!profile->not_from_copy)
     {
         if (bare && fields > 1)
-            haul_guess_row(found, HAUL_GUESS_NULL_ROW);
+            haul_guess_row(reader, HAUL_GUESS_NULL_ROW);
         return 0;
     }
 
     /* Empty lines at the end of a file are too common to be worth a warning. */
     if (length > 0 || (whole < limit && data[whole] != '\n'))
-        haul_guess_row(found, HAUL_GUESS_BLANK_ROW);
+        haul_guess_row(reader, HAUL_GUESS_BLANK_ROW);
     return whole;
 }
 
 bool
-haul_follows_blank(haul_findings *found, const haul_chunk *chunk, size_t at)
+haul_follows_blank(haul_file_reader *reader, const haul_chunk *chunk, size_t at)
 {
     if (at-- == 0)
         return false;
     for (; at > 0 && chunk->data[at - 1] != '\n'; at--)
-        if (!haul_is_filler(&found->dialect, chunk->data[at - 1]))
+        if (!haul_is_filler(&reader->profile->dialect, chunk->data[at - 1]))
             return false;
-    return haul_blank_length(found, chunk, at) > 0;
+    return haul_blank_length(reader, chunk, at) > 0;
 }
 
 bool

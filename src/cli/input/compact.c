@@ -5,10 +5,12 @@
  * every row, or with many short rows, each batch would be one row long.  So such rows are copied,
  * without the blank ones and with the short ones padded, and the copy is parsed in their place.
  */
-#include "cli/input/rows.h"
+#include "cli/input/compact.h"
+
+#include "cli/input/blank.h"
 
 #define STEP_BYTES 1024
-#define STRETCH_BYTES 65536
+#define COPY_BYTES 65536
 
 /* A copy cannot go to the server verbatim, which a few blank rows are not worth. */
 #define FEWEST_BLANKS 3
@@ -18,7 +20,8 @@
 
 typedef struct listing
 {
-    haul_findings *found;
+    haul_file_reader *reader;
+    const haul_file_profile *profile;
     const haul_chunk *chunk;
     haul_compacted *copy;
     size_t capacity;
@@ -28,10 +31,10 @@ typedef struct listing
 } listing;
 
 static size_t
-missing_fields(const haul_findings *found, size_t fields)
+missing_fields(const haul_file_profile *profile, size_t fields)
 {
-    return found->options->pad_short_rows && fields < found->field_count
-               ? found->field_count - fields
+    return profile->options->pad_short_rows && fields < profile->field_count
+               ? profile->field_count - fields
                : 0;
 }
 
@@ -43,22 +46,22 @@ list_row(listing *list, size_t end, size_t fields)
     const char *row = list->chunk->data + list->next;
     size_t length = end - list->next;
 
-    if (copy->count > 0 && haul_is_filler(&list->found->dialect, row[0]) &&
-        haul_blank_length(list->found, list->chunk, list->next) == length)
+    if (copy->count > 0 && haul_is_filler(&list->profile->dialect, row[0]) &&
+        haul_blank_length(list->reader, list->chunk, list->next) == length)
     {
         copy->blanks[copy->count - 1]++;
         list->blanks++;
     }
-    else if (copy->count == list->capacity || list->bytes >= STRETCH_BYTES ||
-             list->found->host->valid_utf8(row, length) < length ||
-             (!list->found->dialect.csv && length <= 3 && memcmp(row, "\\.", 2) == 0))
+    else if (copy->count == list->capacity || list->bytes >= COPY_BYTES ||
+             list->profile->host->valid_utf8(row, length) < length ||
+             (!list->profile->dialect.csv && length <= 3 && memcmp(row, "\\.", 2) == 0))
         return false;
     else
     {
         copy->own_end[copy->count] = (uint32_t) end;
         copy->fields[copy->count] = (uint32_t) fields;
         copy->blanks[copy->count++] = 0;
-        list->bytes += length + missing_fields(list->found, fields);
+        list->bytes += length + missing_fields(list->profile, fields);
     }
     copy->full_end[copy->count - 1] = (uint32_t) end;
     list->next = end;
@@ -71,7 +74,7 @@ list_rows(listing *list, size_t limit)
     const haul_chunk *chunk = list->chunk;
     const char *data = chunk->data + chunk->offset;
     size_t length = limit - chunk->offset;
-    haul_syntax syntax = haul_dialect_syntax(&list->found->dialect);
+    haul_syntax syntax = haul_dialect_syntax(&list->profile->dialect);
     uint32_t separators[STEP_BYTES + HAUL_PADDING], marks[STEP_BYTES + HAUL_PADDING];
     haul_scan scan = {.separators = separators, .marks = marks, .stray = SIZE_MAX};
     size_t fields = 1;
@@ -79,7 +82,7 @@ list_rows(listing *list, size_t limit)
     for (size_t at = 0; at < length; at += STEP_BYTES)
     {
         scan.separator_count = scan.mark_count = 0;
-        list->found->host->scan(&syntax, data, at, haul_min(at + STEP_BYTES, length), &scan);
+        list->profile->host->scan(&syntax, data, at, haul_min(at + STEP_BYTES, length), &scan);
         for (size_t i = 0; i < scan.separator_count; i++, fields++)
             if (data[separators[i]] == '\n')
             {
@@ -101,11 +104,11 @@ copy_rows(const listing *list, char *out)
 
     for (size_t row = 0; row < copy->count; from = copy->full_end[row++])
     {
-        size_t missing = missing_fields(list->found, copy->fields[row]);
+        size_t missing = missing_fields(list->profile, copy->fields[row]);
         bool ended = data[copy->own_end[row] - 1] == '\n';
 
         out = mempcpy(out, data + from, copy->own_end[row] - from - ended);
-        memset(out, list->found->dialect.delimiter, missing);
+        memset(out, list->profile->dialect.delimiter, missing);
         out += missing;
         if (ended)
             *out++ = '\n';
@@ -114,16 +117,17 @@ copy_rows(const listing *list, char *out)
 }
 
 bool
-haul_compact(haul_findings *found, const haul_chunk *chunk, haul_batch *batch, haul_compacted *copy)
+haul_compact(haul_file_reader *reader, const haul_chunk *chunk, haul_batch *batch, haul_compacted *copy)
 {
-    bool pads = found->options->pad_short_rows;
+    const haul_file_profile *profile = reader->profile;
+    bool pads = profile->options->pad_short_rows;
     size_t kept = chunk->last && !pads ? ENDING_BYTES : 0;
-    listing list = {found, chunk, copy, batch->capacity, chunk->offset};
+    listing list = {reader, profile, chunk, copy, batch->capacity, chunk->offset};
     uint32_t *arrays;
     char *text;
 
     if (chunk->length - chunk->offset <= kept ||
-        !(pads || haul_follows_blank(found, chunk, chunk->offset)))
+        !(pads || haul_follows_blank(reader, chunk, chunk->offset)))
         return false;
     haul_arena_reset(batch->arena);
     arrays = haul_arena_take(batch->arena, 4 * list.capacity * sizeof(*arrays));

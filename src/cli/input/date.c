@@ -4,7 +4,9 @@
  * The server would read 01/02/2024 by its DateStyle, whatever the file meant.  So every shape that
  * it reads that way has to be found here; shapes with one meaning may be left to it.
  */
-#include "cli/input/spelling.h"
+#include "cli/input/date.h"
+
+#include "support/calendar.h"
 
 #include <strings.h>
 
@@ -177,19 +179,12 @@ put_digits(char *out, int count, int value)
         out[--count] = (char) ('0' + value % 10);
 }
 
-static bool
-is_leap_year(int year)
-{
-    return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-}
-
 bool
 haul_date_read(const haul_date *date, haul_date_order order, char out[HAUL_ISO_DATE_BYTES])
 {
     /* Which part is the year, the month and the day. */
     static const int places[][3] = {
         [HAUL_ORDER_DMY] = {2, 1, 0}, [HAUL_ORDER_MDY] = {2, 0, 1}, [HAUL_ORDER_YMD] = {0, 1, 2}};
-    static const int month_days[] = {31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
     int year, month, day;
 
     if (date->fixed != HAUL_ORDER_UNKNOWN)
@@ -201,11 +196,10 @@ haul_date_read(const haul_date *date, haul_date_order order, char out[HAUL_ISO_D
     day = date->parts[places[order][2]];
     if (date->short_year)
         year += year < CENTURY_PIVOT ? 2000 : 1900;
-    if (year == 0 || month < 1 || month > 12 || day < 1 || day > month_days[month - 1])
-        return false;
 
-    /* There is no year 0, so 1 BC is a leap year. */
-    if (month == 2 && day == 29 && !is_leap_year(date->before_christ ? year - 1 : year))
+    /* The calendar counts 1 BC as year 0, which is a leap year. */
+    if (year == 0 || month < 1 || month > 12 ||
+        !haul_month_has_day(date->before_christ ? 1 - year : year, (uint32_t) month, (uint32_t) day))
         return false;
 
     put_digits(out, 4, year);

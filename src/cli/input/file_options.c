@@ -5,8 +5,6 @@
  */
 #include "cli/input/file_options.h"
 
-#include "cli/input/spelling.h"
-
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>

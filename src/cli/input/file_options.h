@@ -6,6 +6,7 @@
 #define HAUL_INPUT_FILE_OPTIONS_H
 
 #include "cli/common/flags.h"
+#include "cli/input/date.h"
 
 #define HAUL_MAX_NULLS 16
 #define HAUL_MAX_FORMAT_OPTIONS 16
@@ -13,20 +14,13 @@
 /* The most columns that a table can have: the server's MaxHeapAttributeNumber. */
 #define HAUL_MAX_FIELDS 1600
 
+/* An answer that an option may give, or leave to detection. */
 typedef enum haul_choice
 {
     HAUL_DETECT,
     HAUL_YES,
     HAUL_NO
 } haul_choice;
-
-typedef enum haul_date_order
-{
-    HAUL_ORDER_UNKNOWN,
-    HAUL_ORDER_DMY,
-    HAUL_ORDER_MDY,
-    HAUL_ORDER_YMD
-} haul_date_order;
 
 /* Zeroed, it means "detect everything".  It keeps pointers to the strings that it is given. */
 typedef struct haul_file_options

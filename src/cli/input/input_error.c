@@ -1,59 +1,54 @@
 /*
- * input_error.c: the wording of what is wrong with a file or an option.
+ * input_error.c: the wording of what is wrong with a file, an option or a row.
  */
 #include "cli/input/input_error.h"
 
-#include "cli/common/message.h"
+#include "support/utf8.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
-bool
-haul_refuse(haul_problem *problem, haul_error_kind kind, uint64_t line, const char *format, ...)
-{
-    va_list arguments;
+/* A message and a hint are each cut to this size, since they may list a file's names. */
+#define TEXT_BYTES 1024
 
-    problem->kind = kind;
-    problem->line = line;
-    problem->hint[0] = '\0';
-    va_start(arguments, format);
-    (void) vsnprintf(problem->message, sizeof(problem->message), format, arguments);
-    va_end(arguments);
-    return false;
-}
-
-bool
-haul_advise(haul_problem *problem, const char *format, ...)
+void
+haul_input_throw(const char *file, haul_error_kind kind, uint64_t line, const char *hint,
+                 const char *format, ...)
 {
+    char message[TEXT_BYTES];
+    char place[32] = "";
     va_list arguments;
 
     va_start(arguments, format);
-    (void) vsnprintf(problem->hint, sizeof(problem->hint), format, arguments);
+    (void) vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
-    return false;
-}
-
-bool
-haul_refuse_for(haul_problem *problem, const haul_error *error, uint64_t line)
-{
-    if (error->system_errno != 0)
-        haul_refuse(problem, error->kind, line, "%s: %s", error->message,
-                    strerror(error->system_errno));
-    else
-        haul_refuse(problem, error->kind, line, "%s", error->message);
-    return haul_advise(problem, "%s", error->hint);
+    if (line > 0)
+        (void) snprintf(place, sizeof(place), ", line %" PRIu64, line);
+    haul_die(haul_exit_for(kind), "%s%s: %s%s%.*s", file, place, message,
+             *hint != '\0' ? "\nhint: " : "", TEXT_BYTES - 1, hint);
 }
 
 void
-haul_problem_die(const haul_problem *problem)
+haul_input_throw_error(const char *file, uint64_t line, const haul_error *error)
 {
-    char line[32] = "";
+    bool has_cause = error->system_errno != 0;
 
-    if (problem->line > 0)
-        (void) snprintf(line, sizeof(line), ", line %" PRIu64, problem->line);
-    haul_die(haul_exit_for(problem->kind), "%s%s: %s%s%s", problem->file, line, problem->message,
-             problem->hint[0] != '\0' ? "\nhint: " : "", problem->hint);
+    haul_input_throw(file, error->kind, line, error->hint, "%s%s%s", error->message,
+                     has_cause ? ": " : "", has_cause ? strerror(error->system_errno) : "");
+}
+
+bool
+haul_bad_row(haul_error *error, const char *hint, const char *format, ...)
+{
+    char message[sizeof(error->message)];
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void) vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    haul_fail(error, HAUL_ERROR_DATA, "%s", message);
+    (void) snprintf(error->hint, sizeof(error->hint), "%s", hint);
+    return false;
 }
 
 size_t
@@ -61,7 +56,7 @@ haul_clip(const char *data, size_t length, size_t limit)
 {
     if (length <= limit)
         return length;
-    while (limit > 0 && ((unsigned char) data[limit] & 0xC0) == 0x80)
+    while (limit > 0 && haul_utf8_is_continuation(data[limit]))
         limit--;
     return limit;
 }

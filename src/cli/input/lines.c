@@ -1,7 +1,7 @@
 /*
- * lines.c: a source of a text file's rows, mended, and without what stands above and below them.
+ * lines.c: a source of a text file's rows, normalized, and without what stands above and below them.
  *
- * Bytes wait in `held` until their meaning is certain, and then in `mended` until it is certain
+ * Bytes wait in `held` until their meaning is certain, and then in `normalized` until it is certain
  * that they are not the footer.  Both stay a block long, except under a longer quoted field.
  * A file that needs no mending passes through neither.
  */
@@ -17,11 +17,11 @@ typedef struct line_source
     haul_source source;
     haul_source *text;
     haul_line_plan plan;
-    haul_mender mender;
+    haul_csv_normalizer normalizer;
     haul_buffer held;
     size_t undecided; /* how much was left in held by the last mending */
-    haul_buffer mended;
-    size_t given, ready; /* mended[given, ready) may be handed out */
+    haul_buffer normalized;
+    size_t given, ready; /* normalized[given, ready) may be handed out */
     bool ended;
 } line_source;
 
@@ -72,15 +72,15 @@ drop_lines(haul_buffer *buffer, uint64_t *count, bool any_end, bool at_end)
 static bool
 is_blank(const line_source *self, char byte)
 {
-    return byte == ' ' || byte == '\t' || byte == '\r' || byte == self->mender.dialect.delimiter;
+    return byte == ' ' || byte == '\t' || byte == '\r' || byte == self->normalizer.dialect.delimiter;
 }
 
 /* Where the footer would start if the text ended here. */
 static size_t
 footer_start(const line_source *self, uint64_t *lines)
 {
-    const char *data = self->mended.data;
-    size_t at = self->mended.length;
+    const char *data = self->normalized.data;
+    size_t at = self->normalized.length;
     uint64_t wanted = self->plan.footer;
 
     for (*lines = 0; wanted > 0 && at > 0; (*lines)++)
@@ -96,7 +96,7 @@ footer_start(const line_source *self, uint64_t *lines)
 }
 
 static bool
-mend_held(line_source *self, haul_error *error)
+normalize_held(line_source *self, haul_error *error)
 {
     size_t used = self->held.length;
     uint64_t footer_lines;
@@ -105,18 +105,18 @@ mend_held(line_source *self, haul_error *error)
     drop_lines(&self->held, &self->plan.skip, true, self->ended);
     if (self->plan.skip > 0)
         return true;
-    discard(&self->mended, self->given);
+    discard(&self->normalized, self->given);
     if (self->plan.dialect != NULL)
-        done = haul_mend(&self->mender, self->held.data, self->held.length, self->ended, &used,
-                         &self->mended);
+        done = haul_normalize_csv(&self->normalizer, self->held.data, self->held.length, self->ended, &used,
+                         &self->normalized);
     else
-        done = haul_buffer_append(&self->mended, self->held.data, used = self->held.length);
+        done = haul_buffer_append(&self->normalized, self->held.data, used = self->held.length);
     if (!done)
         return haul_fail_memory(error);
     discard(&self->held, used);
     self->undecided = self->held.length;
 
-    drop_lines(&self->mended, &self->plan.drop, false, self->ended);
+    drop_lines(&self->normalized, &self->plan.drop, false, self->ended);
     self->given = 0;
     self->ready = footer_start(self, &footer_lines);
     if (self->ended && self->plan.footer_lines != NULL)
@@ -144,7 +144,7 @@ refill(line_source *self, bool wait, haul_error *error)
     haul_read_result result;
     size_t got = 0;
 
-    if (room == NULL || haul_max(self->undecided, self->mended.length - self->ready) > limit)
+    if (room == NULL || haul_max(self->undecided, self->normalized.length - self->ready) > limit)
     {
         (void) (room == NULL ? haul_fail_memory(error) : fail_too_long(self, error));
         return HAUL_READ_FAILED;
@@ -160,7 +160,7 @@ refill(line_source *self, bool wait, haul_error *error)
     if (!self->ended && self->undecided > BLOCK_BYTES &&
         self->held.length <= haul_min(2 * self->undecided, limit))
         return HAUL_READ_DATA;
-    return mend_held(self, error) ? HAUL_READ_DATA : HAUL_READ_FAILED;
+    return normalize_held(self, error) ? HAUL_READ_DATA : HAUL_READ_FAILED;
 }
 
 static bool
@@ -181,8 +181,8 @@ read_in_place(line_source *self, char *data, size_t size, bool wait, size_t *got
 
     if (result != HAUL_READ_DATA)
         return result;
-    *got = haul_pass_sound(&self->mender, data, length);
-    if (haul_buffer_append(&self->held, data + *got, length - *got) ? mend_held(self, error)
+    *got = haul_skip_normal_csv(&self->normalizer, data, length);
+    if (haul_buffer_append(&self->held, data + *got, length - *got) ? normalize_held(self, error)
                                                                     : haul_fail_memory(error))
         return HAUL_READ_DATA;
     return HAUL_READ_FAILED;
@@ -205,7 +205,7 @@ lines_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
             return result;
     }
     *got = haul_min(size, self->ready - self->given);
-    memcpy(data, self->mended.data + self->given, *got);
+    memcpy(data, self->normalized.data + self->given, *got);
     self->given += *got;
     return HAUL_READ_DATA;
 }
@@ -216,7 +216,7 @@ lines_close(haul_source *source)
     line_source *self = (line_source *) source;
 
     haul_buffer_free(&self->held);
-    haul_buffer_free(&self->mended);
+    haul_buffer_free(&self->normalized);
     free(self);
 }
 
@@ -231,6 +231,6 @@ haul_lines(haul_source *text, const haul_line_plan *plan)
     self->text = text;
     self->plan = *plan;
     if (plan->dialect != NULL)
-        self->mender.dialect = *plan->dialect;
+        self->normalizer.dialect = *plan->dialect;
     return &self->source;
 }

@@ -1,17 +1,18 @@
 /*
- * lines.h: a source of a text file's rows, mended, and without what stands above and below them.
+ * lines.h: a source of a text file's rows, normalized, and without what stands above and below them.
  */
-#ifndef HAUL_SNIFF_LINES_H
-#define HAUL_SNIFF_LINES_H
+#ifndef HAUL_INPUT_LINES_H
+#define HAUL_INPUT_LINES_H
 
 #include "cli/input/normalize_csv.h"
+#include "core/io/source.h"
 
 typedef struct haul_line_plan
 {
-    const haul_dialect *dialect; /* NULL for a format that is not delimited: nothing is mended */
+    const haul_dialect *dialect; /* NULL for a format that is not delimited: nothing is normalized */
     bool strip_nul;
     uint64_t skip;   /* lines to drop unseen */
-    uint64_t drop;   /* lines to drop after those, once mended */
+    uint64_t drop;   /* lines to drop after those, once normalized */
     uint64_t footer; /* lines to drop at the end, not counting blank ones */
     size_t longest_row;
     uint64_t *footer_lines; /* set at the end: how many that was, blank ones included */

@@ -3,7 +3,7 @@
  *
  * Line ends outside quotes become LF.  COPY lets a quote open anywhere and drops it, so 5" on two
  * lines would silently join two rows; here a quote counts only at the start of a field, and any
- * other is respelled as a quoted quote.  An opening quote whose closing one does not end the field
+ * other is normalized as a quoted quote.  An opening quote whose closing one does not end the field
  * is replaced by HAUL_STRAY_QUOTE: its line becomes one bad row, and the lines after it survive.
  *
  * Only quotes and CRs are visited, and the line count never changes.
@@ -22,7 +22,7 @@ typedef enum quote_role
     QUOTE_UNDECIDED
 } quote_role;
 
-typedef struct stretch
+typedef struct text_span
 {
     const haul_host *host;
     const haul_dialect *dialect;
@@ -30,7 +30,7 @@ typedef struct stretch
     size_t length;
     bool at_end;
     bool starts_mid_field;
-} stretch;
+} text_span;
 
 static bool
 ends_field(const haul_dialect *dialect, char byte)
@@ -45,7 +45,7 @@ is_padding(const haul_dialect *dialect, char byte)
 }
 
 static bool
-is_mid_field(const stretch *text, size_t at)
+is_mid_field(const text_span *text, size_t at)
 {
     while (at > 0 && is_padding(text->dialect, text->data[at - 1]))
         at--;
@@ -54,7 +54,7 @@ is_mid_field(const stretch *text, size_t at)
 
 /* The position after the quote that closes the one at `at`, or SIZE_MAX. */
 static size_t
-find_close(const stretch *text, size_t at)
+find_close(const text_span *text, size_t at)
 {
     char quote = text->dialect->quote;
     char escape = text->dialect->escape;
@@ -75,7 +75,7 @@ find_close(const stretch *text, size_t at)
 
 /* For a quote that opens a field, *end is where the quoted part ends. */
 static quote_role
-judge_quote(const stretch *text, size_t at, size_t *end)
+judge_quote(const text_span *text, size_t at, size_t *end)
 {
     const haul_dialect *dialect = text->dialect;
     size_t next;
@@ -99,7 +99,7 @@ judge_quote(const stretch *text, size_t at, size_t *end)
 
 /* Appends what replaces the CR or the quote at `at`. */
 static bool
-replace(haul_mender *mender, const stretch *text, size_t at, quote_role role, haul_buffer *out)
+replace(haul_csv_normalizer *normalizer, const text_span *text, size_t at, quote_role role, haul_buffer *out)
 {
     char quote = text->dialect->quote;
     const char literal[LITERAL_QUOTE_BYTES] = {quote, text->dialect->escape, quote, quote};
@@ -108,35 +108,35 @@ replace(haul_mender *mender, const stretch *text, size_t at, quote_role role, ha
     {
         if (at + 1 < text->length && text->data[at + 1] == '\n')
         {
-            mender->crlf_ends++;
+            normalizer->crlf_ends++;
             return true;
         }
-        mender->cr_ends++;
+        normalizer->cr_ends++;
         return haul_buffer_append(out, "\n", 1);
     }
     if (role == QUOTE_LITERAL)
     {
-        mender->literal_quotes++;
+        normalizer->literal_quotes++;
         return haul_buffer_append(out, literal, sizeof(literal));
     }
-    mender->stray_quotes++;
+    normalizer->stray_quotes++;
     return haul_buffer_append(out, HAUL_STRAY_QUOTE, strlen(HAUL_STRAY_QUOTE));
 }
 
-static stretch
-stretch_of(const haul_mender *mender, const char *data, size_t length, bool at_end)
+static text_span
+span_of(const haul_csv_normalizer *normalizer, const char *data, size_t length, bool at_end)
 {
-    return (stretch){.host = &haul_kernel_find("auto")->host,
-                     .dialect = &mender->dialect,
+    return (text_span){.host = &haul_kernel_find("auto")->host,
+                     .dialect = &normalizer->dialect,
                      .data = data,
                      .length = length,
                      .at_end = at_end,
-                     .starts_mid_field = mender->mid_field};
+                     .starts_mid_field = normalizer->mid_field};
 }
 
 /* The first position from `at` on that needs a change or more input; *role says which. */
 static size_t
-next_flaw(haul_mender *mender, const stretch *text, size_t at, quote_role *role)
+next_change(haul_csv_normalizer *normalizer, const text_span *text, size_t at, quote_role *role)
 {
     char quote = (char) (text->dialect->csv ? text->dialect->quote : '\r');
 
@@ -153,7 +153,7 @@ next_flaw(haul_mender *mender, const stretch *text, size_t at, quote_role *role)
             *role = at + 1 == text->length && !text->at_end ? QUOTE_UNDECIDED : QUOTE_LITERAL;
         if (*role != QUOTE_OPENS)
             return at;
-        mender->quoted_fields++;
+        normalizer->quoted_fields++;
         at = end;
     }
     *role = QUOTE_UNDECIDED;
@@ -161,44 +161,44 @@ next_flaw(haul_mender *mender, const stretch *text, size_t at, quote_role *role)
 }
 
 size_t
-haul_pass_sound(haul_mender *mender, const char *data, size_t length)
+haul_skip_normal_csv(haul_csv_normalizer *normalizer, const char *data, size_t length)
 {
-    stretch text = stretch_of(mender, data, length, false);
+    text_span text = span_of(normalizer, data, length, false);
     quote_role role;
-    size_t at = next_flaw(mender, &text, 0, &role);
+    size_t at = next_change(normalizer, &text, 0, &role);
 
-    mender->mid_field = is_mid_field(&text, at);
+    normalizer->mid_field = is_mid_field(&text, at);
     return at;
 }
 
 bool
-haul_mend(haul_mender *mender, const char *data, size_t length, bool at_end, size_t *used,
+haul_normalize_csv(haul_csv_normalizer *normalizer, const char *data, size_t length, bool at_end, size_t *used,
           haul_buffer *out)
 {
-    stretch text = stretch_of(mender, data, length, at_end);
+    text_span text = span_of(normalizer, data, length, at_end);
 
     for (size_t from = 0;; from = *used + 1)
     {
         quote_role role;
 
-        *used = next_flaw(mender, &text, from, &role);
+        *used = next_change(normalizer, &text, from, &role);
         if (!haul_buffer_append(out, data + from, *used - from))
             return false;
         if (role == QUOTE_UNDECIDED)
             break;
-        if (!replace(mender, &text, *used, role, out))
+        if (!replace(normalizer, &text, *used, role, out))
             return false;
     }
-    mender->mid_field = is_mid_field(&text, *used);
+    normalizer->mid_field = is_mid_field(&text, *used);
     return true;
 }
 
 bool
-haul_unmend(const haul_dialect *dialect, const char *newline, const char *data, size_t length,
+haul_restore_csv(const haul_dialect *dialect, const char *newline, const char *data, size_t length,
             haul_buffer *out)
 {
     const size_t marker = strlen(HAUL_STRAY_QUOTE);
-    stretch text = {&haul_kernel_find("auto")->host, dialect, data, length, true, false};
+    text_span text = {&haul_kernel_find("auto")->host, dialect, data, length, true, false};
     bool done = true;
 
     for (size_t at = 0, end; at < length && done; at = end)

@@ -4,42 +4,31 @@
 #ifndef HAUL_INPUT_NORMALIZE_CSV_H
 #define HAUL_INPUT_NORMALIZE_CSV_H
 
-#include "core/io/source.h"
+#include "cli/input/dialect.h"
 
 /* Stands for a quote that opens a field and is never properly closed.  It is not valid UTF-8. */
 #define HAUL_STRAY_QUOTE "\xFF\xFEq\xFF"
 
-typedef struct haul_dialect
-{
-    bool csv; /* otherwise COPY's text format, which has no quotes */
-    char delimiter;
-    char quote;
-    char escape;
-    bool no_quote; /* the file's quotes are ordinary characters */
-    bool spaced;   /* a space follows every delimiter */
-    bool strict;   /* quotes mean what they mean to COPY, wherever they are */
-} haul_dialect;
-
 /* The caller sets dialect and zeroes the rest. */
-typedef struct haul_mender
+typedef struct haul_csv_normalizer
 {
     haul_dialect dialect;
     bool mid_field;
     size_t quoted_fields, literal_quotes, stray_quotes, crlf_ends, cr_ends;
-} haul_mender;
+} haul_csv_normalizer;
 
 /*
- * Appends the mended form of data to out, and sets *used to how much of data that was: the rest
+ * Appends the normalized form of data to out, and sets *used to how much of data that was: the rest
  * depends on what follows.  False when memory runs out.
  */
-bool haul_mend(haul_mender *mender, const char *data, size_t length, bool at_end, size_t *used,
+bool haul_normalize_csv(haul_csv_normalizer *normalizer, const char *data, size_t length, bool at_end, size_t *used,
                haul_buffer *out);
 
 /* Passes over the leading bytes that need no mending, and returns how many they are. */
-size_t haul_pass_sound(haul_mender *mender, const char *data, size_t length);
+size_t haul_skip_normal_csv(haul_csv_normalizer *normalizer, const char *data, size_t length);
 
 /* Undoes that for whole rows, which get the given line end. */
-bool haul_unmend(const haul_dialect *dialect, const char *newline, const char *data, size_t length,
+bool haul_restore_csv(const haul_dialect *dialect, const char *newline, const char *data, size_t length,
                  haul_buffer *out);
 
 #endif

@@ -6,32 +6,36 @@
  * that the server would accept with a meaning that the file may not have is refused here.  Nearly
  * all cells are right as they stand, and are passed over a vector at a time.
  */
-#include "cli/input/rows.h"
+#include "cli/input/normalize_values.h"
 
+#include "cli/input/evidence.h"
+#include "cli/input/footer.h"
+#include "cli/input/input_error.h"
+#include "cli/input/number.h"
 #include "cli/input/requote.h"
+#include "core/value/types.h"
 #include "support/vector.h"
 
 #include <strings.h>
 
-#define EVERY_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
-
 typedef struct column_work
 {
-    const haul_findings *found;
-    const haul_rule *rule;
+    const haul_file_profile *profile;
+    const haul_field_rule *rule;
     const haul_column *column;
     const haul_chunk *chunk;
     haul_batch *batch;
     haul_arena *arena;
     haul_rows_report *report;
+    haul_date_log *date_log;
     uint32_t *kept_words; /* a hash of the words after the last date that was kept for requote.c */
 } column_work;
 
 static bool
-refuse(const column_work *work, haul_cell cell, const char *fault, const char *hint)
+reject_cell(const column_work *work, haul_cell cell, const char *reason, const char *hint)
 {
     return haul_bad_row(&work->report->error, hint, "\"%s\" %s",
-                        haul_excerpt_of(cell.data, cell.length).text, fault);
+                        haul_excerpt_of(cell.data, cell.length).text, reason);
 }
 
 static bool
@@ -50,22 +54,22 @@ server_may_read(haul_cell value)
 
 /* Leaves a cell that is not of its type for the server to refuse, unless an option would help. */
 static bool
-pass_on(const column_work *work, const haul_cell *cell, const char *fault)
+pass_on(const column_work *work, const haul_cell *cell, const char *reason)
 {
     haul_cell value = haul_trimmed(*cell);
-    const haul_findings *found = work->found;
+    const haul_file_profile *profile = work->profile;
 
-    if (found->options->strict || !found->delimited)
+    if (profile->options->strict || !profile->delimited)
         return true;
     if (haul_means_missing(value))
-        return refuse(work, value, fault, "If it stands for a missing value, name it with --null.");
-    if (work->rule == found->rules && !server_may_read(value))
+        return reject_cell(work, value, reason, "If it stands for a missing value, name it with --null.");
+    if (work->rule == profile->rules && !server_may_read(value))
     {
         size_t row = (size_t) (cell - work->batch->cells[0]);
 
-        if (haul_could_be_footer(found, work->batch, row) &&
-            haul_only_notes_follow(found, work->chunk, work->batch->row_end[row]))
-            return refuse(work, value, fault, HAUL_FOOTER_HINT);
+        if (haul_could_be_footer(profile, work->batch, row) &&
+            haul_only_notes_follow(profile, work->chunk, work->batch->row_end[row]))
+            return reject_cell(work, value, reason, HAUL_FOOTER_HINT);
     }
     return true;
 }
@@ -107,22 +111,22 @@ static char
 mark_for(const column_work *work, haul_cell value, const haul_number *point,
          const haul_number *comma)
 {
-    const haul_rule *rule = work->rule;
+    const haul_field_rule *rule = work->rule;
     bool differ = point->valid && comma->valid && point->fraction != comma->fraction;
 
-    if (differ && !rule->settled && (rule->mark == '\0' || comma->fraction))
-        return (char) refuse(work, value, HAUL_EITHER_MARK, HAUL_DECIMAL_HINT);
+    if (differ && !rule->mark_is_sure && (rule->mark == '\0' || comma->fraction))
+        return (char) reject_cell(work, value, HAUL_EITHER_MARK, HAUL_DECIMAL_HINT);
     if (rule->mark == '\0')
         return point->valid ? '.' : ',';
     if (!(rule->mark == '.' ? point : comma)->valid)
-        return (char) refuse(work, value,
+        return (char) reject_cell(work, value,
                              rule->mark == '.' ? "is not a number with a decimal point"
                                                : "is not a number with a decimal comma",
                              HAUL_DECIMAL_HINT);
     return rule->mark;
 }
 
-/* Whether a respelled number is too large for its column.  The server would quote it respelled. */
+/* Whether a normalized number is too large for its column.  The server would quote it normalized. */
 static bool
 is_out_of_range(const haul_column *column, const haul_number *number, const char *text)
 {
@@ -136,7 +140,7 @@ is_out_of_range(const haul_column *column, const haul_number *number, const char
         digits++;
     if (number->exponent)
         return false;
-    if (column->type >= HAUL_TYPE_INT2 && column->type <= HAUL_TYPE_INT8)
+    if (haul_type_is(column->type, HAUL_CATEGORY_INTEGER))
         return !haul_digits_fit(digits, count, negative, (uint64_t) limits[column->type]);
     if (column->type == HAUL_TYPE_NUMERIC && column->typmod >= 0 && count > 0)
     {
@@ -149,7 +153,7 @@ is_out_of_range(const haul_column *column, const haul_number *number, const char
 }
 
 static bool
-respell_number(const column_work *work, haul_cell *cell)
+normalize_number(const column_work *work, haul_cell *cell)
 {
     haul_cell value = haul_trimmed(*cell);
     haul_number point = haul_number_read(value, '.', NULL);
@@ -170,8 +174,8 @@ respell_number(const column_work *work, haul_cell *cell)
     if (work->rule->role == HAUL_ROLE_INTEGER && number.fraction)
     {
         /* Programs that know only floats write 12 as 12.0, but 12.000 may mean thousands. */
-        if (point.valid && comma.valid && work->found->options->decimal == '\0')
-            return refuse(work, value, HAUL_EITHER_MARK, HAUL_DECIMAL_HINT);
+        if (point.valid && comma.valid && work->profile->options->decimal == '\0')
+            return reject_cell(work, value, HAUL_EITHER_MARK, HAUL_DECIMAL_HINT);
         while (number.digits > 0 && !number.exponent && text[number.length - 1] == '0')
             number.length--;
         if (text[--number.length] != '.')
@@ -179,7 +183,7 @@ respell_number(const column_work *work, haul_cell *cell)
     }
     if ((number.length != value.length || memcmp(text, value.data, value.length) != 0) &&
         is_out_of_range(work->column, &number, text))
-        return refuse(work, value, "is out of range for the column's type", "");
+        return reject_cell(work, value, "is out of range for the column's type", "");
     return replace(work, cell, text, number.length);
 }
 
@@ -187,7 +191,7 @@ respell_number(const column_work *work, haul_cell *cell)
 static bool
 read_date(const column_work *work, haul_cell value, const haul_date *date, char *iso)
 {
-    static const char *const faults[] = {
+    static const char *const reasons[] = {
         [HAUL_ORDER_DMY] = "is not a date in the order day, month, year",
         [HAUL_ORDER_MDY] = "is not a date in the order month, day, year",
         [HAUL_ORDER_YMD] = "is not a date in the order year, month, day"};
@@ -196,18 +200,18 @@ read_date(const column_work *work, haul_cell value, const haul_date *date, char 
     char other[HAUL_ISO_DATE_BYTES];
     bool dmy, mdy;
 
-    if (date->short_year && work->found->options->date_order == HAUL_ORDER_UNKNOWN)
-        return refuse(work, value, "does not show which number is the year", hint);
+    if (date->short_year && work->profile->options->date_order == HAUL_ORDER_UNKNOWN)
+        return reject_cell(work, value, "does not show which number is the year", hint);
     if (order != HAUL_ORDER_UNKNOWN && date->fixed == HAUL_ORDER_UNKNOWN)
         return (haul_date_read(date, order, iso) &&
                 (order != HAUL_ORDER_YMD || date->short_year)) ||
-               refuse(work, value, faults[order], hint);
+               reject_cell(work, value, reasons[order], hint);
 
     dmy = haul_date_read(date, HAUL_ORDER_DMY, iso);
     mdy = haul_date_read(date, HAUL_ORDER_MDY, dmy ? other : iso);
     if (dmy && mdy && memcmp(iso, other, sizeof(other)) != 0)
-        return refuse(work, value, "could have the day or the month first", hint);
-    return dmy || mdy || refuse(work, value, "is not a day of the calendar", "");
+        return reject_cell(work, value, "could have the day or the month first", hint);
+    return dmy || mdy || reject_cell(work, value, "is not a day of the calendar", "");
 }
 
 /*
@@ -223,7 +227,7 @@ is_left_to_server(haul_cell value, const haul_date *date, haul_cell after)
     if (date->fixed == HAUL_ORDER_YMD && !haul_date_read(date, date->fixed, (char[10]){0}))
         return true;
     return memchr(value.data + date->start, '.', date->end - date->start) == NULL &&
-           (date->start > 0 || !haul_is_plain_time(after));
+           (date->start > 0 || haul_infer_after_date(after) == HAUL_INFERRED_TEXT);
 }
 
 /* Keeps a date that the server may refuse for the words after it: the first of a run of like ones.
@@ -233,20 +237,20 @@ keep_if_doubtful(const column_work *work, haul_cell value, haul_cell after)
 {
     uint32_t words = 1;
 
-    if (after.length == 0 || haul_is_plain_time(after))
+    if (haul_infer_after_date(after) != HAUL_INFERRED_TEXT)
         return;
     for (size_t at = 0; at < after.length; at++)
         if (!haul_is_digit(after.data[at]))
             words = words * 31 + (unsigned char) after.data[at];
-    if (words != *work->kept_words)
-        haul_requote_keep(value);
+    if (words != *work->kept_words && work->date_log != NULL)
+        haul_date_log_add(work->date_log, value);
     *work->kept_words = words;
 }
 
 static bool
-respell_date(const column_work *work, haul_cell *cell)
+normalize_date(const column_work *work, haul_cell *cell)
 {
-    haul_date_order given = work->found->options->date_order;
+    haul_date_order given = work->profile->options->date_order;
     haul_cell value = haul_trimmed(*cell);
     haul_cell after;
     haul_date date;
@@ -266,7 +270,7 @@ respell_date(const column_work *work, haul_cell *cell)
     if (!read_date(work, value, &date, text))
         return false;
     if (haul_has_impossible_time(after))
-        return refuse(work, value, "does not have a valid time of day", "");
+        return reject_cell(work, value, "does not have a valid time of day", "");
     keep_if_doubtful(work, value, after);
 
     /* The server takes a weekday or a time after a date in this form, but not before one. */
@@ -286,7 +290,7 @@ is_plain_date(const haul_cell *cell)
     const uint64_t dashes = UINT64_C(0xFF0000FF00000000);
 
     return cell->length >= HAUL_ISO_DATE_BYTES && cell->data[0] != '0' &&
-           (haul_load64(cell->data) & dashes) == (EVERY_BYTE('-') & dashes);
+           (haul_load64(cell->data) & dashes) == (HAUL_EACH_BYTE('-') & dashes);
 }
 
 /* Takes out the backslash that MySQL writes before a line end.  False without memory. */
@@ -311,20 +315,20 @@ unescape_newlines(const column_work *work, haul_cell *cell)
 static uint32_t
 spaces_after_delimiter(const column_work *work, const haul_cell *cell)
 {
-    const haul_findings *found = work->found;
-    size_t field = (size_t) (work->rule - found->rules);
+    const haul_file_profile *profile = work->profile;
+    size_t field = (size_t) (work->rule - profile->rules);
     size_t row = (size_t) (cell - work->batch->cells[field]);
     const char *data = work->chunk->data;
     size_t at = row > 0 ? work->batch->row_end[row - 1] : work->chunk->offset;
     uint32_t spaces = 0;
 
     if (haul_is_in_chunk(work->chunk, cell))
-        return !haul_was_quoted(&found->dialect, work->chunk, cell);
+        return !haul_was_quoted(&profile->dialect, work->chunk, cell);
     while (field-- > 0)
-        at = haul_field_end(&found->dialect, data, at, work->batch->row_end[row]) + 1;
+        at = haul_field_end(&profile->dialect, data, at, work->batch->row_end[row]) + 1;
     while (data[at + spaces] == ' ')
         spaces++;
-    return data[at + spaces] == found->dialect.quote ? haul_min(spaces, cell->length) : 1;
+    return data[at + spaces] == profile->dialect.quote ? haul_min(spaces, cell->length) : 1;
 }
 
 /*
@@ -334,9 +338,9 @@ spaces_after_delimiter(const column_work *work, const haul_cell *cell)
 static void
 find_nulls(const column_work *work, haul_cell *cells, size_t rows, bool spaced)
 {
-    const haul_dialect *dialect = &work->found->dialect;
+    const haul_dialect *dialect = &work->profile->dialect;
     const haul_chunk *chunk = work->chunk;
-    const haul_file_options *options = work->found->options;
+    const haul_file_options *options = work->profile->options;
     bool is_text = work->rule->role == HAUL_ROLE_TEXT;
 
     for (haul_cell *cell = cells; cell < cells + rows; cell++)
@@ -354,7 +358,7 @@ find_nulls(const column_work *work, haul_cell *cells, size_t rows, bool spaced)
             null = cell->length == 0 && options->null_count == 0;
             work->report->changed = true;
         }
-        null |= work->found->backslash_null && cell->length == 0;
+        null |= work->profile->backslash_null && cell->length == 0;
         for (size_t i = 0; i < options->null_count && !null; i++)
             null = strlen(options->nulls[i]) == cell->length &&
                    memcmp(options->nulls[i], cell->data, cell->length) == 0;
@@ -369,30 +373,30 @@ find_nulls(const column_work *work, haul_cell *cells, size_t rows, bool spaced)
 
 /* The slow way, for a cell that is not plainly right.  False for a bad one. */
 static bool
-respell_cell(const column_work *work, haul_cell *cell)
+normalize_cell(const column_work *work, haul_cell *cell)
 {
-    const haul_findings *found = work->found;
-    const haul_file_options *options = found->options;
-    haul_role role = work->rule->role;
+    const haul_file_profile *profile = work->profile;
+    const haul_file_options *options = profile->options;
+    haul_field_role role = work->rule->role;
 
-    if (found->delimited && !options->strict && haul_trimmed(*cell).length == 0)
+    if (profile->delimited && !options->strict && haul_trimmed(*cell).length == 0)
     {
         cell->state = HAUL_CELL_NULL;
         work->report->changed = true;
         return true;
     }
     if (role == HAUL_ROLE_VOID)
-        return refuse(work, *cell, "follows the last column", "Name its column with --columns.");
+        return reject_cell(work, *cell, "follows the last column", "Name its column with --columns.");
     if (role == HAUL_ROLE_DATE && (!options->strict || options->date_order != HAUL_ORDER_UNKNOWN))
-        return respell_date(work, cell);
+        return normalize_date(work, cell);
     if ((role == HAUL_ROLE_INTEGER || role == HAUL_ROLE_DECIMAL) &&
         (!options->strict || options->decimal != '\0'))
-        return respell_number(work, cell);
+        return normalize_number(work, cell);
     return true;
 }
 
 haul_inline size_t
-respell_cells(const column_work *work, haul_cell *cells, size_t rows, haul_role role)
+normalize_cells(const column_work *work, haul_cell *cells, size_t rows, haul_field_role role)
 {
     unsigned char lowest = role == HAUL_ROLE_DECIMAL && work->rule->mark == '.' ? '-' : '0';
 
@@ -409,47 +413,48 @@ respell_cells(const column_work *work, haul_cell *cells, size_t rows, haul_role 
         if ((role == HAUL_ROLE_INTEGER || role == HAUL_ROLE_DECIMAL) && cell->length > 0 &&
             is_plain_number(cell, lowest) && cell->data[cell->length - 1] != '-')
             continue;
-        if (!respell_cell(work, cell))
+        if (!normalize_cell(work, cell))
             return row;
     }
     return rows;
 }
 
 size_t
-haul_respell(const haul_findings *found, size_t field, const haul_chunk *chunk, haul_batch *batch,
+haul_normalize_field(const haul_file_reader *reader, size_t field, const haul_chunk *chunk, haul_batch *batch,
              size_t rows, haul_rows_report *report)
 {
+    const haul_file_profile *profile = reader->profile;
     uint32_t kept_words = 0;
-    const column_work work = {found,
-                              &found->rules[field],
-                              &found->input.setup.columns[field],
+    const column_work work = {profile,
+                              &profile->rules[field],
+                              &reader->base.setup.columns[field],
                               chunk,
                               batch,
                               batch->arena,
-                              report,
+report, reader->base.date_log,
                               &kept_words};
     haul_cell *cells = batch->cells[field];
-    bool spaced = found->dialect.spaced && field > 0;
+    bool spaced = profile->dialect.spaced && field > 0;
 
-    if (found->input.setup.columns[field].form != HAUL_FORM_TEXT)
+    if (reader->base.setup.columns[field].form != HAUL_FORM_TEXT)
         return rows;
-    if (spaced || found->options->null_count > 0 || found->backslash_null)
+    if (spaced || profile->options->null_count > 0 || profile->backslash_null)
         find_nulls(&work, cells, rows, spaced);
-    for (size_t row = 0; row < rows && found->escapes_newlines; row++)
+    for (size_t row = 0; row < rows && profile->escapes_newlines; row++)
         if (!unescape_newlines(&work, &cells[row]))
             return row;
     switch (work.rule->role)
     {
         case HAUL_ROLE_TYPED:
-            return respell_cells(&work, cells, rows, HAUL_ROLE_TYPED);
+            return normalize_cells(&work, cells, rows, HAUL_ROLE_TYPED);
         case HAUL_ROLE_INTEGER:
-            return respell_cells(&work, cells, rows, HAUL_ROLE_INTEGER);
+            return normalize_cells(&work, cells, rows, HAUL_ROLE_INTEGER);
         case HAUL_ROLE_DECIMAL:
-            return respell_cells(&work, cells, rows, HAUL_ROLE_DECIMAL);
+            return normalize_cells(&work, cells, rows, HAUL_ROLE_DECIMAL);
         case HAUL_ROLE_DATE:
-            return respell_cells(&work, cells, rows, HAUL_ROLE_DATE);
+            return normalize_cells(&work, cells, rows, HAUL_ROLE_DATE);
         case HAUL_ROLE_VOID:
-            return respell_cells(&work, cells, rows, HAUL_ROLE_VOID);
+            return normalize_cells(&work, cells, rows, HAUL_ROLE_VOID);
         default:
             return rows;
     }

@@ -4,7 +4,9 @@
  * Grouping has to be exact (threes, or the Indian twos and a three), because the readings that
  * fail are what settles a column's mark.
  */
-#include "cli/input/spelling.h"
+#include "cli/input/number.h"
+
+#include "support/digits.h"
 
 #define TYPOGRAPHIC_MINUS "\xE2\x88\x92"
 

@@ -3,23 +3,20 @@
  */
 #include "cli/input/record.h"
 
-#include "cli/detect/recall.h"
-#include "cli/common/text.h"
-
 #include <ctype.h>
 
 const haul_trait_word haul_trait_words[] = {
-    {"guessed-text", offsetof(haul_findings, text_guessed)},
-    {"octal", offsetof(haul_findings, text_has_octal)},
-    {"joined-lines", offsetof(haul_findings, text_has_line_ends)},
-    {"backslash-null", offsetof(haul_findings, backslash_null)},
-    {"escaped-newlines", offsetof(haul_findings, escapes_newlines)},
+    {"guessed-text", offsetof(haul_file_profile, text_guessed)},
+    {"octal", offsetof(haul_file_profile, text_has_octal)},
+    {"joined-lines", offsetof(haul_file_profile, text_has_line_ends)},
+    {"backslash-null", offsetof(haul_file_profile, backslash_null)},
+    {"escaped-newlines", offsetof(haul_file_profile, escapes_newlines)},
     {NULL}};
 
 /* A mark with a question mark is only the usual one, and was never seen. */
 const haul_rule_word haul_rule_words[] = {
-    {"point", {.mark = '.', .settled = true}}, {"point?", {.mark = '.'}},
-    {"comma", {.mark = ',', .settled = true}}, {"DMY", {.order = HAUL_ORDER_DMY}},
+    {"point", {.mark = '.', .mark_is_sure = true}}, {"point?", {.mark = '.'}},
+    {"comma", {.mark = ',', .mark_is_sure = true}}, {"DMY", {.order = HAUL_ORDER_DMY}},
     {"MDY", {.order = HAUL_ORDER_MDY}},        {NULL}};
 
 static void
@@ -45,9 +42,9 @@ put_character(haul_buffer *line, const char *name, char character)
 }
 
 static void
-put_dialect(haul_buffer *line, const haul_findings *found)
+put_dialect(haul_buffer *line, const haul_file_profile *profile)
 {
-    const haul_dialect *dialect = &found->dialect;
+    const haul_dialect *dialect = &profile->dialect;
 
     put_character(line, "delimiter", dialect->delimiter);
     if (dialect->no_quote)
@@ -57,24 +54,23 @@ put_dialect(haul_buffer *line, const haul_findings *found)
         put_character(line, "quote", dialect->quote);
         put_character(line, "escape", dialect->escape);
     }
-    put_option(line, found->header_names != NULL ? "header" : "no-header", NULL);
+    put_option(line, profile->header_names != NULL ? "header" : "no-header", NULL);
 }
 
 char *
-haul_record_options(const haul_input *input)
+haul_record_options(const haul_file_profile *profile)
 {
-    const haul_findings *found = input->findings;
-    const haul_file_options *given = found->options;
+    const haul_file_options *given = profile->options;
     haul_buffer line = {0};
 
-    put_option(&line, "format", input->format->name);
+    put_option(&line, "format", profile->format->name);
 
     /* A mark speaks for itself, and an open charset is not known yet. */
-    if (found->textual && found->charset.mark_length == 0 && !found->charset.open)
+    if (profile->textual && profile->charset.mark_length == 0 && !profile->charset.open)
         put_option(&line, "encoding",
-                   given->encoding != NULL ? given->encoding : found->charset.name);
-    if (found->delimited)
-        put_dialect(&line, found);
+                   given->encoding != NULL ? given->encoding : profile->charset.name);
+    if (profile->delimited)
+        put_dialect(&line, profile);
     for (size_t i = 0; i < given->null_count; i++)
         put_option(&line, "null", given->nulls[i]);
     for (size_t i = 0; i < given->format_option_count; i++)
@@ -97,27 +93,26 @@ haul_record_options(const haul_input *input)
 }
 
 char *
-haul_record_spellings(const haul_input *input, haul_buffer *layout)
+haul_record_spellings(const haul_file_profile *profile, haul_buffer *layout)
 {
-    const haul_findings *found = input->findings;
     haul_buffer line = {0};
 
-    for (size_t field = 0; field < found->field_count; field++)
+    for (size_t field = 0; field < profile->field_count; field++)
     {
-        const haul_rule *rule = &found->rules[field];
+        const haul_field_rule *rule = &profile->rules[field];
         const char *word = "-";
 
         for (size_t i = 0; haul_rule_words[i].word != NULL; i++)
             if (rule->mark == haul_rule_words[i].rule.mark &&
                 rule->order == haul_rule_words[i].rule.order &&
-                rule->settled == haul_rule_words[i].rule.settled)
+                rule->mark_is_sure == haul_rule_words[i].rule.mark_is_sure)
                 word = haul_rule_words[i].word;
         haul_putf(&line, "%s%s", field > 0 ? " " : "", word);
         if (rule->mark == ',')
             haul_putf(layout, " %zu", field);
     }
     for (const haul_trait_word *trait = haul_trait_words; trait->word != NULL; trait++)
-        if (*((const bool *) ((const char *) found + trait->offset)))
+        if (*((const bool *) ((const char *) profile + trait->offset)))
         {
             haul_putf(&line, " %s", trait->word);
             haul_putf(layout, " %s", trait->word);

@@ -3,29 +3,42 @@
  *
  * A few rows show too little for detection, which could then read other values in them.  So the
  * file of reasons records, beside the first row of each file of rejects, the options that read it
- * and how each field spells numbers and dates.  recall.h reads that record.
+ * and how each field spells numbers and dates.  detect/recall.c reads that record.
  */
-#ifndef HAUL_SNIFF_RECORD_H
-#define HAUL_SNIFF_RECORD_H
+#ifndef HAUL_INPUT_RECORD_H
+#define HAUL_INPUT_RECORD_H
 
-#include "cli/detect/sniff.h"
+#include "cli/input/file_profile.h"
 
+/* The header of a file of reasons.  The last two fields are the record. */
 #define HAUL_REASONS_HEADING                                                                       \
     "version,file,line,column,sqlstate,reason,saved_in,saved_row,options,spellings\n"
 
-/* The options for rows that pg_haul has spelled as CSV itself. */
-#define HAUL_RECALL_OWN_CSV                                                                        \
-    "--format csv --encoding UTF-8 --delimiter , --quote '\"' --escape '\"' --header --decimal "   \
-    "point"
+/* A trait that detection finds and no option sets.  Its word follows those of the fields. */
+typedef struct haul_trait_word
+{
+    const char *word;
+    size_t offset; /* of its flag in haul_file_profile */
+} haul_trait_word;
 
-/* The options, in the shell's syntax, that read an open input's rows under its heading.  From
- * malloc. */
-char *haul_record_options(const haul_input *input);
+/* The word that stands for a field's rule in the record. */
+typedef struct haul_rule_word
+{
+    const char *word;
+    haul_field_rule rule;
+} haul_rule_word;
+
+/* Each ends with a NULL word. */
+extern const haul_trait_word haul_trait_words[];
+extern const haul_rule_word haul_rule_words[];
+
+/* The options, in the shell's syntax, that read a file's rows under its heading.  From malloc. */
+char *haul_record_options(const haul_file_profile *profile);
 
 /*
  * A word for each field, from malloc.  Appends to layout what the input's summary leaves unsaid,
  * and what inputs must agree in for their rows to share a file.
  */
-char *haul_record_spellings(const haul_input *input, haul_buffer *layout);
+char *haul_record_spellings(const haul_file_profile *profile, haul_buffer *layout);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * requote.c: puts the file's own text into a server's error that quotes a respelled date.
+ * requote.c: puts the file's own text into a server's error that quotes a normalized date.
  *
  * respell.c checks a date itself, but only the server knows the words that may follow one, such as
  * time zones.  Those words go out unchanged, so they lead back to the date as it was written.
@@ -7,6 +7,7 @@
 #include "cli/input/requote.h"
 
 #include "cli/common/text.h"
+#include "cli/input/date.h"
 
 #include <ctype.h>
 #include <pthread.h>
@@ -18,20 +19,32 @@
 
 #define LONGEST_DATE sizeof("September, 30, 2024")
 
-static char kept[KEPT_VALUES][KEPT_BYTES];
-static size_t kept_count;
-static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
+struct haul_date_log
+{
+    pthread_mutex_t mutex;
+    size_t count;                         /* of all values so far */
+    char values[KEPT_VALUES][KEPT_BYTES]; /* a ring; NULs fill up each slot */
+};
+
+haul_date_log *
+haul_date_log_create(void)
+{
+    haul_date_log *log = haul_alloc(1, sizeof(*log));
+
+    pthread_mutex_init(&log->mutex, NULL);
+    return log;
+}
 
 void
-haul_requote_keep(haul_cell value)
+haul_date_log_add(haul_date_log *log, haul_cell value)
 {
     char *slot;
 
-    pthread_mutex_lock(&kept_lock);
-    slot = kept[kept_count++ % KEPT_VALUES];
+    pthread_mutex_lock(&log->mutex);
+    slot = log->values[log->count++ % KEPT_VALUES];
     memset(slot, 0, KEPT_BYTES);
     memcpy(slot, value.data, haul_min(value.length, KEPT_BYTES - 1));
-    pthread_mutex_unlock(&kept_lock);
+    pthread_mutex_unlock(&log->mutex);
 }
 
 /* Whether the whole text is that day, in some order. */
@@ -74,8 +87,12 @@ find_as_written(const char *value, size_t value_length, const char *text, size_t
     return (haul_cell){0};
 }
 
-static char *
-requote_from(const char *message, const char *text, size_t length)
+/*
+ * Finds the first quoted value of the message that starts with an ISO date which the text has in
+ * another form.  Returns that value, and copies that form to `written`; or returns NULL.
+ */
+static const char *
+find_quoted_date(const char *message, const char *text, size_t length, char *written)
 {
     for (const char *value = message; (value = strchr(value, '"')) != NULL;)
     {
@@ -86,22 +103,30 @@ requote_from(const char *message, const char *text, size_t length)
             continue;
         date = find_as_written(value, value_length, text, length);
         if (date.data != NULL)
-            return haul_string("%.*s%.*s%s", (int) (value - message), message, (int) date.length,
-                               date.data, value + HAUL_ISO_DATE_BYTES);
+        {
+            memcpy(written, date.data, date.length);
+            return value;
+        }
     }
-    return haul_string("%s", message);
+    return NULL;
 }
 
 char *
-haul_requote(const char *message, const char *row, size_t length)
+haul_date_log_requote(haul_date_log *log, const char *message, const char *row, size_t length)
 {
-    char *result;
+    char written[LONGEST_DATE + 1] = {0};
+    const char *value;
 
     if (row != NULL)
-        return requote_from(message, row, length);
-    pthread_mutex_lock(&kept_lock);
-    result =
-        requote_from(message, (const char *) kept, haul_min(kept_count, KEPT_VALUES) * KEPT_BYTES);
-    pthread_mutex_unlock(&kept_lock);
-    return result;
+        value = find_quoted_date(message, row, length, written);
+    else
+    {
+        pthread_mutex_lock(&log->mutex);
+        value = find_quoted_date(message, (const char *) log->values,
+                                 haul_min(log->count, KEPT_VALUES) * KEPT_BYTES, written);
+        pthread_mutex_unlock(&log->mutex);
+    }
+    if (value == NULL)
+        return haul_string("%s", message);
+    return haul_string("%.*s%s%s", (int) (value - message), message, written, value + HAUL_ISO_DATE_BYTES);
 }

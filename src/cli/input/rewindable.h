@@ -1,38 +1,37 @@
 /*
- * rewindable.h: the bytes of a file as it was saved, as a source that can start over.
+ * rewindable.h: the bytes of a file or a pipe, as a source that can start over.
  */
 #ifndef HAUL_INPUT_REWINDABLE_H
 #define HAUL_INPUT_REWINDABLE_H
 
-#include "cli/detect/sniff.h"
+#include "cli/input/location.h"
+#include "core/io/source.h"
 
-#include <stdatomic.h>
-
-typedef struct haul_saved
+typedef struct haul_rewindable
 {
     haul_source source;
-    const char *path; /* NULL for standard input */
-    int file;
-    bool regular;
-    uint64_t start; /* of a regular file's bytes: standard input may be part read */
-    uint64_t size;  /* of a regular file */
+    const char *path;
+    haul_location *location; /* NULL while it is released */
+    bool is_file;            /* and otherwise a stream */
+    uint64_t size;           /* of a file; 0 for a stream */
     _Atomic uint64_t position;
 
-    /* What a pipe has given while recording: the start in memory, the rest in a temporary file. */
+    /* What a stream has given while recording: the start in memory, the rest in a temporary file. */
     bool recording;
-    bool drained;
+    bool drained; /* the stream itself has ended */
     haul_buffer kept;
-    int spill;
+    int spill; /* the temporary file, or -1 */
     uint64_t spilled;
-} haul_saved;
+} haul_rewindable;
 
-bool haul_saved_open(haul_saved *saved, const char *path, haul_error *error);
-void haul_saved_close(haul_saved *saved);
+/* Even after a failure, the caller must call haul_rewindable_close(). */
+bool haul_rewindable_open(haul_rewindable *bytes, const char *path, haul_error *error);
+void haul_rewindable_close(haul_rewindable *bytes);
 
-/* Starts over.  A pipe can do so once more only if again is set. */
-bool haul_saved_rewind(haul_saved *saved, bool again, haul_error *error);
+/* Starts over.  On the last pass a stream is no longer recorded, and cannot start over again. */
+bool haul_rewindable_rewind(haul_rewindable *bytes, bool last_pass, haul_error *error);
 
-/* Gives up the descriptor until the next rewind, if it can be had again. */
-void haul_saved_rest(haul_saved *saved);
+/* Closes a named file until the next rewind, so that many can wait without descriptors. */
+void haul_rewindable_release(haul_rewindable *bytes);
 
 #endif

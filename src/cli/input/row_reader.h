@@ -36,8 +36,6 @@
 #include "core/read/chunker.h"
 #include "core/read/rows.h"
 
-#define HAUL_NO_COLUMN (-1)
-
 /* The columns that COPY could fill: in table order, without dropped and generated ones. */
 typedef struct haul_column_list
 {

@@ -4,19 +4,20 @@
  * The dialect is chosen from the start of a file, and these checks cover the rest.  Each costs
  * next to nothing on rows without a quote or a backslash.
  */
-#include "cli/input/rows.h"
+#include "cli/input/suspect.h"
 
-#include "cli/detect/backslash.h"
-#include "cli/detect/header.h"
+#include "cli/input/evidence.h"
+#include "cli/input/input_error.h"
 
 #include <ctype.h>
 
 #define UTF8_MARK "\xEF\xBB\xBF"
 
 bool
-haul_check_not_header(haul_findings *found, const char *row, size_t length, haul_error *error)
+haul_check_not_header(haul_file_reader *reader, const char *row, size_t length, haul_error *error)
 {
-    const haul_buffer *header = &found->header;
+    const haul_file_profile *profile = reader->profile;
+    const haul_cell *header = &profile->header;
     size_t wanted = header->length - (header->data[header->length - 1] == '\n');
 
     length -= row[length - 1] == '\n';
@@ -26,12 +27,12 @@ haul_check_not_header(haul_findings *found, const char *row, size_t length, haul
         return true;
     if (memcmp(row, header->data, wanted) != 0)
         return true;
-    for (size_t field = 0; field < found->field_count && found->field_count > 1; field++)
-        if (found->rules[field].role == HAUL_ROLE_INTEGER &&
-            isalpha((unsigned char) found->header_names[field][0]))
+    for (size_t field = 0; field < profile->field_count && profile->field_count > 1; field++)
+        if (profile->rules[field].role == HAUL_ROLE_INTEGER &&
+            isalpha((unsigned char) profile->header_names[field][0]))
             return haul_bad_row(error, "If files were joined, pass each as a file of its own.",
                                 "the row repeats the header");
-    haul_guess_row(found, HAUL_GUESS_HEADER_AGAIN);
+    haul_guess_row(reader, HAUL_GUESS_HEADER_AGAIN);
     return true;
 }
 
@@ -45,24 +46,24 @@ typedef struct split_lines
 
 /* False if some line would not have the file's number of fields. */
 static bool
-split_evenly(const haul_findings *found, const char *row, size_t length, split_lines *lines)
+split_evenly(const haul_file_profile *profile, const char *row, size_t length, split_lines *lines)
 {
-    char delimiter = found->dialect.delimiter;
+    char delimiter = profile->dialect.delimiter;
     size_t field = 0;
 
-    *lines = (split_lines){.typed = UINT64_MAX >> (64 - haul_min(found->field_count, 64))};
+    *lines = (split_lines){.typed = UINT64_MAX >> (64 - haul_min(profile->field_count, 64))};
     for (size_t at = 0; at < length || field > 0; at++)
     {
         haul_cell cell = {.data = row + at};
 
-        cell.length = (uint32_t) found->host->find(cell.data, length - at, delimiter, '\n', 0);
+        cell.length = (uint32_t) profile->host->find(cell.data, length - at, delimiter, '\n', 0);
         at += cell.length;
-        if (field < 64 && (lines->typed >> field & 1) && !haul_is_typed(found->options, cell))
+        if (field < 64 && (lines->typed >> field & 1) && !haul_is_typed(profile->options, cell))
             lines->typed &= ~(UINT64_C(1) << field);
         lines->prose |= field++ > 0 && cell.length > 0 && cell.data[0] == ' ';
         if (at < length && row[at] == delimiter)
             continue;
-        if (field != found->field_count)
+        if (field != profile->field_count)
             return false;
         field = 0;
         lines->count++;
@@ -71,35 +72,69 @@ split_evenly(const haul_findings *found, const char *row, size_t length, split_l
 }
 
 bool
-haul_check_not_joined(haul_findings *found, const char *row, size_t length, haul_error *error)
+haul_check_not_joined(haul_file_reader *reader, const char *row, size_t length, haul_error *error)
 {
-    bool tabs = found->dialect.delimiter == '\t';
+    const haul_file_profile *profile = reader->profile;
+    bool tabs = profile->dialect.delimiter == '\t';
     split_lines lines;
 
-    if (!found->dialect.csv || found->options->quote != '\0' || found->quotes_everything ||
-        found->field_count == 1 || !split_evenly(found, row, length, &lines))
+    if (!profile->dialect.csv || profile->options->quote != '\0' || profile->quotes_everything ||
+        profile->field_count == 1 || !split_evenly(profile, row, length, &lines))
         return true;
-    if (tabs && lines.typed != 0 && found->quotes_unproven)
+    if (tabs && lines.typed != 0 && profile->quotes_unproven)
         return haul_bad_row(error, HAUL_QUOTE_HINT,
                             "quotes join %zu lines into one row, though each could be a row",
                             lines.count);
-    if (tabs || lines.typed != 0 || (!lines.prose && found->quotes_unproven))
-        haul_guess_row(found, HAUL_GUESS_JOINED_LINES);
+    if (tabs || lines.typed != 0 || (!lines.prose && profile->quotes_unproven))
+        haul_guess_row(reader, HAUL_GUESS_JOINED_LINES);
     return true;
 }
 
-static bool
-is_open(const haul_findings *found, haul_row_guess guess)
+bool
+haul_is_octal_escape(const char *at, const char *end)
 {
-    return (found->row_guesses >> guess & 1) == 0;
+    return end - at > 3 && at[0] == '\\' && at[1] >= '0' && at[1] <= '3' && at[2] >= '0' &&
+           at[2] <= '7' && at[3] >= '0' && at[3] <= '7';
+}
+
+bool
+haul_is_copy_letter(char byte, char delimiter)
+{
+    return byte == delimiter || (byte != '\0' && strchr("bfnrtv", byte) != NULL);
+}
+
+/* Whether the \N at `at` ends a field, and --null has not replaced that spelling. */
+static bool
+is_null_marker(const haul_file_profile *profile, const char *at, const char *end)
+{
+    bool is_null = profile->options->null_count == 0;
+
+    for (size_t i = 0; i < profile->options->null_count; i++)
+        is_null |= strcmp(profile->options->nulls[i], "\\N") == 0;
+    return is_null && (at + 2 == end || at[2] == profile->dialect.delimiter || at[2] == '\n');
+}
+
+bool
+haul_is_copy_escape(const haul_file_profile *profile, const char *at, const char *end)
+{
+    return at + 1 < end && (haul_is_copy_letter(at[1], profile->dialect.delimiter) || at[1] == '\\' ||
+                            (at[1] == 'N' && is_null_marker(profile, at, end)) || at[1] == '.' ||
+                            (at[1] == '\n' && profile->text_has_line_ends) ||
+                            (profile->text_has_octal && haul_is_octal_escape(at, end)));
 }
 
 static bool
-has_copy_escape(const haul_findings *found, const haul_cell *cell)
+is_unguessed(const haul_file_reader *reader, haul_row_guess guess)
+{
+    return (reader->row_guesses >> guess & 1) == 0;
+}
+
+static bool
+has_copy_escape(const haul_file_profile *profile, const haul_cell *cell)
 {
     const char *at = memchr(cell->data, '\\', cell->length);
 
-    return at != NULL && haul_is_copy_escape(found, at, cell->data + cell->length);
+    return at != NULL && haul_is_copy_escape(profile, at, cell->data + cell->length);
 }
 
 static bool
@@ -112,11 +147,12 @@ has_escaped_nul(const char *at, const char *end)
 }
 
 void
-haul_watch_cells(haul_findings *found, const haul_chunk *chunk, const haul_batch *batch,
+haul_watch_cells(haul_file_reader *reader, const haul_chunk *chunk, const haul_batch *batch,
                  size_t start)
 {
-    const haul_file_options *options = found->options;
-    const haul_dialect *dialect = &found->dialect;
+    const haul_file_profile *profile = reader->profile;
+    const haul_file_options *options = profile->options;
+    const haul_dialect *dialect = &profile->dialect;
     size_t length = batch->rows > 0 ? batch->row_end[batch->rows - 1] - start : 0;
     bool quotes, nulls, escapes;
 
@@ -124,20 +160,20 @@ haul_watch_cells(haul_findings *found, const haul_chunk *chunk, const haul_batch
         return;
     if (dialect->escape == '\\' && options->escape == '\0' &&
         has_escaped_nul(chunk->data + start, chunk->data + start + length))
-        haul_guess_row(found, HAUL_GUESS_ESCAPED_NUL);
+        haul_guess_row(reader, HAUL_GUESS_ESCAPED_NUL);
 
     /* Many writers of tab-separated values never quote, so their quotes belong to the values. */
-    quotes = dialect->delimiter == '\t' && !found->quotes_freely && options->quote == '\0' &&
-             !dialect->no_quote && is_open(found, HAUL_GUESS_NEEDLESS_QUOTES) &&
+    quotes = dialect->delimiter == '\t' && !profile->quotes_freely && options->quote == '\0' &&
+             !dialect->no_quote && is_unguessed(reader, HAUL_GUESS_NEEDLESS_QUOTES) &&
              memchr(chunk->data + start, dialect->quote, length) != NULL;
-    nulls = options->null_count == 0 && options->format == NULL && !found->backslash_null &&
-            is_open(found, HAUL_GUESS_BACKSLASH_N);
-    escapes = found->may_be_text && is_open(found, HAUL_GUESS_BACKSLASHES);
+    nulls = options->null_count == 0 && options->format == NULL && !profile->backslash_null &&
+            is_unguessed(reader, HAUL_GUESS_BACKSLASH_N);
+    escapes = profile->may_be_text && is_unguessed(reader, HAUL_GUESS_BACKSLASHES);
     if (!quotes && !((nulls || escapes) && memchr(chunk->data + start, '\\', length) != NULL))
         return;
 
-    for (size_t field = 0; field < found->field_count; field++)
-        for (size_t row = 0; row < batch->rows && found->rules[field].role == HAUL_ROLE_TEXT; row++)
+    for (size_t field = 0; field < profile->field_count; field++)
+        for (size_t row = 0; row < batch->rows && profile->rules[field].role == HAUL_ROLE_TEXT; row++)
         {
             const haul_cell *cell = &batch->cells[field][row];
 
@@ -145,11 +181,11 @@ haul_watch_cells(haul_findings *found, const haul_chunk *chunk, const haul_batch
                 continue;
             if (quotes && haul_was_quoted(dialect, chunk, cell) &&
                 !haul_needs_quotes(dialect, *cell))
-                haul_guess_row(found, HAUL_GUESS_NEEDLESS_QUOTES);
+                haul_guess_row(reader, HAUL_GUESS_NEEDLESS_QUOTES);
             if (nulls && cell->length == 2 && memcmp(cell->data, "\\N", 2) == 0 &&
                 !haul_was_quoted(dialect, chunk, cell))
-                haul_guess_row(found, HAUL_GUESS_BACKSLASH_N);
-            else if (escapes && has_copy_escape(found, cell))
-                haul_guess_row(found, HAUL_GUESS_BACKSLASHES);
+                haul_guess_row(reader, HAUL_GUESS_BACKSLASH_N);
+            else if (escapes && has_copy_escape(profile, cell))
+                haul_guess_row(reader, HAUL_GUESS_BACKSLASHES);
         }
 }

@@ -4,7 +4,7 @@
  * While a file whose charset is open has shown only ASCII, its bytes pass through.  The block that
  * starts at its first other byte is judged as the start of a file would be.
  */
-#include "cli/detect/encoding.h"
+#include "cli/input/transcode.h"
 
 #include "support/vector.h"
 
@@ -29,8 +29,8 @@ typedef enum decoder_mode
 typedef struct decoder
 {
     haul_source source;
-    haul_source *saved;
-    haul_charset *charset;
+    haul_source *encoded;
+    _Atomic bool *is_western;
     decoder_mode mode;
     iconv_t converter;
     size_t unit;   /* the bytes to pass over when a character is not valid */
@@ -51,10 +51,8 @@ opened(iconv_t converter)
 }
 
 static bool
-start_converting(decoder *self)
+start_converting(decoder *self, const char *name)
 {
-    const char *name = haul_charset_name(self->charset);
-
     self->unit = strstr(name, "-16") ? 2 : strstr(name, "-32") ? 4 : 1;
     self->composes = strstr(name, "1255") != NULL || strstr(name, "1258") != NULL;
     self->converter = iconv_open("UTF-8", name);
@@ -132,7 +130,7 @@ static haul_read_result
 watch(decoder *self, char *data, size_t size, bool wait, size_t *got, haul_error *error)
 {
     size_t length = 0;
-    haul_read_result result = self->saved->read(self->saved, data, size, wait, &length, error);
+    haul_read_result result = self->encoded->read(self->encoded, data, size, wait, &length, error);
 
     if (result != HAUL_READ_DATA || (*got = ascii_length(data, length)) == length)
         return result;
@@ -150,6 +148,7 @@ judge(decoder *self, bool wait, haul_error *error)
 {
     haul_buffer *held = &self->held;
     haul_read_result result = HAUL_READ_DATA;
+    haul_byte_counts counts;
 
     while (result == HAUL_READ_DATA && held->length < BLOCK_BYTES)
     {
@@ -162,16 +161,17 @@ judge(decoder *self, bool wait, haul_error *error)
             haul_fail_memory(error);
             return HAUL_READ_FAILED;
         }
-        result = self->saved->read(self->saved, room, BLOCK_BYTES, wait && !enough, &got, error);
+        result = self->encoded->read(self->encoded, room, BLOCK_BYTES, wait && !enough, &got, error);
         if (result == HAUL_READ_FAILED || (result == HAUL_READ_STALLED && !enough))
             return result;
         held->length += result == HAUL_READ_DATA ? got : 0;
     }
     self->mode = MODE_PASSING;
-    if (!haul_is_western(held, result != HAUL_READ_DATA))
+    counts = haul_count_bytes(held, result != HAUL_READ_DATA);
+    if (!haul_is_western(&counts))
         return HAUL_READ_DATA;
-    self->charset->guessed = true;
-    if (start_converting(self))
+    *self->is_western = true;
+    if (start_converting(self, HAUL_WESTERN))
         return HAUL_READ_DATA;
     haul_fail_memory(error);
     return HAUL_READ_FAILED;
@@ -179,10 +179,10 @@ judge(decoder *self, bool wait, haul_error *error)
 
 /* Reads what was held back, and then the rest of the file. */
 static haul_read_result
-read_saved(decoder *self, char *data, size_t size, bool wait, size_t *got, haul_error *error)
+read_encoded(decoder *self, char *data, size_t size, bool wait, size_t *got, haul_error *error)
 {
     if (self->held_given == self->held.length)
-        return self->saved->read(self->saved, data, size, wait, got, error);
+        return self->encoded->read(self->encoded, data, size, wait, got, error);
     *got = haul_min(size, self->held.length - self->held_given);
     memcpy(data, self->held.data + self->held_given, *got);
     self->held_given += *got;
@@ -198,7 +198,7 @@ decoder_read(haul_source *source, char *data, size_t size, bool wait, size_t *go
 
     for (; self->mark_left > 0; self->mark_left -= *got)
     {
-        result = self->saved->read(self->saved, self->in, self->mark_left, wait, got, error);
+        result = self->encoded->read(self->encoded, self->in, self->mark_left, wait, got, error);
         if (result != HAUL_READ_DATA)
             return result;
     }
@@ -208,13 +208,13 @@ decoder_read(haul_source *source, char *data, size_t size, bool wait, size_t *go
     if (self->mode == MODE_JUDGING && (result = judge(self, wait, error)) != HAUL_READ_DATA)
         return result;
     if (self->mode == MODE_PASSING)
-        return read_saved(self, data, size, wait, got, error);
+        return read_encoded(self, data, size, wait, got, error);
 
     while (self->out_given == self->out_length)
     {
         if (self->ended)
             return HAUL_READ_END;
-        result = read_saved(self, self->in + self->in_length, sizeof(self->in) - self->in_length,
+        result = read_encoded(self, self->in + self->in_length, sizeof(self->in) - self->in_length,
                             wait, got, error);
         if (result == HAUL_READ_STALLED || result == HAUL_READ_FAILED)
             return result;
@@ -240,18 +240,18 @@ decoder_close(haul_source *source)
 }
 
 haul_source *
-haul_decode(haul_source *saved, haul_charset *charset)
+haul_decode(haul_source *encoded, const haul_charset *charset, _Atomic bool *is_western)
 {
     decoder *self = calloc(1, sizeof(*self));
 
     if (self == NULL)
         return NULL;
-    self->source = (haul_source){decoder_read, decoder_close, saved->any_thread};
-    self->saved = saved;
+    self->source = (haul_source){decoder_read, decoder_close, encoded->any_thread};
+    self->encoded = encoded;
     self->mark_left = charset->mark_length;
-    self->charset = charset;
+    self->is_western = is_western;
     self->mode = charset->open ? MODE_WATCHING : MODE_PASSING;
-    if (haul_charset_is_converted(charset) && !start_converting(self))
+    if (charset->converted && !start_converting(self, charset->name))
     {
         free(self);
         return NULL;
@@ -267,10 +267,10 @@ haul_encode(const haul_charset *charset, const char *data, size_t length, haul_b
     iconv_t converter;
     char *to;
 
-    if (!haul_charset_is_converted(charset))
+    if (!charset->converted)
         return haul_buffer_append(out, data, length);
     to = haul_buffer_reserve(out, room);
-    if (to == NULL || !opened(converter = iconv_open(haul_charset_name(charset), "UTF-8")))
+    if (to == NULL || !opened(converter = iconv_open(charset->name, "UTF-8")))
         return false;
     while (length > 0 && iconv(converter, &from, &length, &to, &room) == (size_t) -1 && room > 0)
     {

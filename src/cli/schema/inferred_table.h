@@ -1,10 +1,20 @@
 /*
- * inferred_table.h: a table whose columns are inferred from some files, for --create and sniff.
+ * inferred_table.h: a table whose columns are inferred from some files, for --create and sniff; and
+ * an overview of schema/.
+ *
+ * inferred_table.c runs detection on each file, and scans all of its rows.  The first file gives
+ * the columns, later ones are matched with those, and the stats of each column's fields are merged.
+ * column_types.c then chooses the types.  All of this runs on the main thread.
+ *
+ * The hazard is a type that changes a value, as integer would 007.  So every row of every file has
+ * a say, and in doubt a column is text.  The files keep their detectors until they are loaded, so
+ * that each is read just as it was scanned.
  */
 #ifndef HAUL_SCHEMA_INFERRED_TABLE_H
 #define HAUL_SCHEMA_INFERRED_TABLE_H
 
 #include "cli/detect/detect.h"
+#include "cli/input/file_profile.h"
 
 typedef struct haul_inferred_table haul_inferred_table;
 
@@ -17,6 +27,12 @@ haul_inferred_table *haul_infer_table(const haul_strings *paths, const haul_file
 
 /* Frees a haul_inferred_table, which may be NULL.  The type suits haul_resource_remember(). */
 void haul_inferred_table_free(void *table);
+
+/* The table's columns. */
+haul_column_list haul_inferred_table_columns(const haul_inferred_table *table);
+
+/* How paths[index] is read, as long as that file has not been opened. */
+const haul_file_profile *haul_inferred_table_profile(const haul_inferred_table *table, size_t index);
 
 /* What the user should be told, such as the line that widened a column. */
 haul_strings haul_inferred_table_notes(const haul_inferred_table *table);

@@ -1,0 +1,218 @@
+/*
+ * column_names.c: makes any name fit for a column, and applies --columns to the fields of a file,
+ * by their names or in their order.
+ */
+#include "cli/detect/column_names.h"
+
+#include "cli/input/file_name.h"
+#include "cli/input/name_index.h"
+
+static bool
+is_taken(const char *name, const char *const *names, size_t count)
+{
+    static const char *const system[] = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"};
+
+    for (size_t i = 0; i < haul_lengthof(system); i++)
+        if (strcmp(name, system[i]) == 0)
+            return true;
+    for (size_t i = 0; i < count; i++)
+        if (names[i] != NULL && strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static const char *
+with_suffix(haul_arena *arena, const char *name, const char *suffix)
+{
+    size_t kept = haul_clip(name, strlen(name), HAUL_NAME_BYTES - strlen(suffix));
+
+    return haul_arena_format(arena, "%.*s%s", (int) kept, name, suffix);
+}
+
+const char **
+haul_valid_names(haul_arena *arena, const char *const *written, size_t count)
+{
+    const char **wanted = haul_arena_array(arena, count, sizeof(char *));
+    const char **names = haul_arena_array(arena, count, sizeof(char *));
+
+    /* Names that are fine as they stand come first, so that no made-up name displaces one. */
+    for (size_t i = 0; i < count; i++)
+    {
+        wanted[i] = written != NULL ? haul_trim_name(arena, written[i], strlen(written[i])) : "";
+        if (wanted[i][0] != '\0' && strlen(wanted[i]) <= HAUL_NAME_BYTES &&
+            !is_taken(wanted[i], names, i))
+            names[i] = wanted[i];
+    }
+    for (size_t i = 0; i < count; i++)
+    {
+        const char *stem = *wanted[i] ? wanted[i] : haul_arena_format(arena, "column%zu", i + 1);
+        const char *name = with_suffix(arena, stem, "");
+
+        if (names[i] != NULL)
+            continue;
+        for (size_t number = 2; is_taken(name, names, count); number++)
+            name = with_suffix(arena, stem, haul_arena_format(arena, "_%zu", number));
+        names[i] = name;
+    }
+    return names;
+}
+
+/* Takes a name up to a comma or an equals sign.  Double quotes hide those, as in SQL. */
+static const char *
+take_name(haul_arena *arena, const char **list, bool *quoted)
+{
+    char *name = haul_arena_array(arena, strlen(*list) + 1, 1);
+    const char *at = *list + strspn(*list, " ");
+    size_t length = 0;
+
+    *quoted = *at == '"';
+    if (*quoted)
+    {
+        for (at++; *at != '\0' && (*at != '"' || *++at == '"'); at++)
+            name[length++] = *at;
+        at += strspn(at, " ");
+    }
+    for (; *at != '\0' && *at != ',' && *at != '='; at++)
+        name[length++] = *at;
+    *list = at;
+    return *quoted ? name : haul_trim_name(arena, name, length);
+}
+
+void
+haul_parse_mappings(haul_file_profile *profile)
+{
+    const char *list = profile->options->columns;
+    haul_mapping *mapping;
+
+    if (list == NULL)
+        return;
+    profile->mappings = mapping = haul_arena_array(&profile->arena, strlen(list) + 1, sizeof(*mapping));
+    do
+    {
+        bool quoted;
+
+        mapping->field = mapping->column = take_name(&profile->arena, &list, &quoted);
+        mapping->renames = *list == '=';
+        if (mapping->renames)
+        {
+            list++;
+            mapping->column = take_name(&profile->arena, &list, &quoted);
+        }
+        if (mapping->column[0] == '\0' || (!quoted && strcmp(mapping->column, "-") == 0))
+            mapping->column = NULL;
+        profile->maps_all_fields |= mapping->column != NULL;
+        profile->mapping_count++;
+        mapping++;
+    } while (*list++ != '\0');
+}
+
+static void
+map_by_position(haul_detector *detector, const char **names)
+{
+    const haul_file_profile *profile = detector->profile;
+    const haul_mapping *mappings = profile->mappings;
+    size_t count = profile->mapping_count;
+
+    if (count != profile->field_count && count != profile->field_count - detector->last_field_void)
+        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "List every field in order, with - for one to skip.", "--columns lists %zu field%s, but the file has %zu", count, haul_plural(count), profile->field_count);
+    for (size_t i = 0; i < count; i++)
+    {
+        if (mappings[i].renames)
+            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "--columns renames \"%s\", but the file has no header", mappings[i].field);
+        names[i] = mappings[i].column;
+    }
+}
+
+/*
+ * Whether a list with names that the header lacks can stand for new names, field by field.  Not if
+ * it has one of the header's own at another place.
+ */
+static bool
+could_be_in_order(const haul_name_index *header, const haul_mapping *mappings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+    {
+        int field = haul_look_up(header, mappings[i].field, true);
+
+        if (mappings[i].renames || (field != HAUL_NO_COLUMN && (size_t) field != i))
+            return false;
+    }
+    return count == header->count;
+}
+
+/* Takes such a list in order.  Beside names that match, one that does not may be a mistake. */
+static void
+rename_in_order(haul_detector *detector, const haul_name_index *header, const haul_mapping *mappings,
+                const char **names)
+{
+    bool some_match = false;
+
+    for (size_t i = 0; i < header->count; i++)
+        some_match |= haul_look_up(header, mappings[i].field, true) != HAUL_NO_COLUMN;
+    for (size_t i = 0; some_match && i < header->count; i++)
+        if (mappings[i].column != NULL && haul_look_up(header, mappings[i].field, true) == HAUL_NO_COLUMN)
+            haul_warning("%s: --columns names \"%s\", which is taken for field %zu, \"%s\"\n"
+                         "hint: To rename a field, write FIELD=NAME.",
+                         detector->profile->name, mappings[i].field, i + 1, header->names[i]);
+    map_by_position(detector, names);
+}
+
+/* A list that only says FIELD=- keeps the fields that it does not mention. */
+static void
+map_by_name(haul_detector *detector, const char *place, const char **names)
+{
+    haul_file_profile *profile = detector->profile;
+    const haul_mapping *mappings = profile->mappings;
+    size_t count = profile->mapping_count;
+    const char **valid = haul_valid_names(&profile->arena, profile->header_names, profile->field_count);
+    haul_name_index header = haul_index_names(&profile->arena, valid, profile->field_count);
+    haul_name_index written =
+        haul_index_names(&profile->arena, profile->header_names, profile->field_count);
+    bool *mentioned = haul_arena_array(&profile->arena, profile->field_count, sizeof(bool));
+    bool only_skips = !profile->maps_all_fields;
+
+    for (size_t i = 0; i < count; i++)
+    {
+        int field = haul_look_up(&header, mappings[i].field, true);
+
+        /* A field such as "xmin" is renamed to be valid, and must be profile by its own name too. */
+        if (field == HAUL_NO_COLUMN)
+            field = haul_look_up(&written, mappings[i].field, true);
+        if (field == HAUL_NO_COLUMN && could_be_in_order(&header, mappings, count))
+        {
+            rename_in_order(detector, &header, mappings, names);
+            return;
+        }
+        if (field == HAUL_NO_COLUMN || mentioned[field])
+        {
+            const char *hint = haul_arena_format(&profile->arena, "The %s has: %s.", place, haul_list_names(&profile->arena, header.names, header.count));
+
+            if (field == HAUL_NO_COLUMN)
+                haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, hint,
+                            "--columns names \"%s\", which is not in the %s", mappings[i].field, place);
+            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, hint, "--columns names \"%s\" twice", mappings[i].field);
+        }
+        mentioned[field] = true;
+        names[field] = mappings[i].column;
+    }
+    for (size_t field = 0; only_skips && field < profile->field_count - detector->last_field_void;
+         field++)
+        if (!mentioned[field])
+            names[field] = valid[field];
+}
+
+const char **
+haul_mapped_names(haul_detector *detector, const char *place)
+{
+    haul_file_profile *profile = detector->profile;
+    const char **names = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
+
+    if (profile->header_names != NULL)
+        map_by_name(detector, place, names);
+    else
+        map_by_position(detector, names);
+    for (size_t field = 0; field < profile->field_count; field++)
+        if (names[field] != NULL)
+            return names;
+    haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "--columns leaves no field to load");
+}

@@ -1,0 +1,149 @@
+/*
+ * detector.c: a detector's life, and its passes over the file.
+ */
+#include "cli/detect/detector.h"
+
+#include "cli/input/input_error.h"
+#include "core/scan/kernel.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DEFAULT_ROW_LIMIT ((size_t) 256 << 20)
+
+/* A note or a guess is cut to this size. */
+#define REMARK_BYTES 512
+
+#define START_BYTES ((size_t) 256 << 10)
+
+/* The start grows to this if that is what it takes to hold a few rows. */
+#define LONGEST_START ((size_t) 4 << 20)
+#define FEWEST_LINES 8
+
+/* A pipe that has given some lines and then nothing for this many polls is judged by those. */
+#define PATIENCE 10
+
+haul_detector *
+haul_detector_open(const char *path, const haul_file_options *options)
+{
+    haul_detector *detector = haul_alloc(1, sizeof(*detector));
+
+    haul_resource_remember(detector, haul_detector_close);
+    detector->profile = haul_alloc(1, sizeof(haul_file_profile));
+    *detector->profile = (haul_file_profile){
+        .name = strcmp(path, "-") == 0 ? "standard input" : path,
+        .host = &haul_kernel_find("auto")->host,
+        .options = options,
+        .longest_row = options->max_row_bytes > 0 ? options->max_row_bytes : DEFAULT_ROW_LIMIT,
+        .newline = "\n"};
+    detector->file = haul_input_file_open(path, detector->profile->name);
+    return detector;
+}
+
+void
+haul_detector_close(void *self)
+{
+    haul_detector *detector = self;
+
+    if (detector == NULL)
+        return;
+    haul_resource_forget(detector);
+    haul_detector_end_pass(detector);
+    haul_input_file_close(detector->file);
+    haul_file_profile_free(detector->profile);
+    haul_buffer_free(&detector->start);
+    haul_sample_free(&detector->sample);
+    free(detector);
+}
+
+void
+haul_detector_read_start(haul_detector *detector)
+{
+    haul_buffer *start = &detector->start;
+    haul_read_result result = HAUL_READ_DATA;
+    size_t lines = 0;
+    int stalls = detector->start_stalled ? PATIENCE - 1 : 0;
+    haul_error error;
+
+    haul_input_file_begin_pass(detector->file, detector->profile, false);
+    start->length = 0;
+    while (result != HAUL_READ_END && (stalls < PATIENCE || lines < 2) &&
+           start->length < (lines < FEWEST_LINES ? LONGEST_START : START_BYTES))
+    {
+        char *room = haul_need(haul_buffer_reserve(start, START_BYTES));
+        size_t got = 0;
+
+        result = detector->file->top->read(detector->file->top, room, START_BYTES, lines < 2, &got,
+                                           &error);
+        if (result == HAUL_READ_FAILED)
+            haul_input_throw_error(detector->profile->name, 0, &error);
+        stalls += result == HAUL_READ_STALLED;
+        for (size_t i = 0; result == HAUL_READ_DATA && i < got; i++, start->length++)
+            lines += room[i] == '\n' || room[i] == '\r';
+    }
+    detector->start_is_whole = result == HAUL_READ_END;
+    detector->start_stalled = result == HAUL_READ_STALLED;
+}
+
+/* For a table that is inferred from the file, the wanted names are the keys that it described. */
+static haul_key_map *
+map_described_keys(haul_file_profile *profile)
+{
+    haul_key_map *keys = haul_key_map_create(profile, profile->field_count);
+
+    for (size_t field = 0; field < profile->field_count; field++)
+        haul_key_map_want(keys, profile->header_names[field], (haul_wanted_name){(int) field});
+    haul_key_map_index(keys, &profile->arena);
+    return keys;
+}
+
+void
+haul_detector_begin_pass(haul_detector *detector, const haul_file_profile *profile, bool last_pass)
+{
+    const haul_format *format = profile->format;
+    size_t count = profile->field_count;
+
+    haul_detector_end_pass(detector);
+    if (detector->keys == NULL && (format->flags & HAUL_FORMAT_BY_NAME) != 0 && format->reader->follow != NULL)
+        detector->keys = map_described_keys(detector->profile);
+    detector->reader = haul_file_reader_open(detector->file, profile, detector->keys, last_pass);
+    if (!last_pass)
+        detector->batch = haul_need(haul_batch_create(count, haul_batch_capacity(count)));
+}
+
+void
+haul_detector_end_pass(haul_detector *detector)
+{
+    haul_row_reader_close(detector->reader);
+    if (detector->batch != NULL)
+        haul_batch_free(detector->batch);
+    haul_buffer_free(&detector->piece.buffer);
+    detector->reader = NULL;
+    detector->batch = NULL;
+    detector->piece = (haul_piece){0};
+}
+
+void
+haul_note(haul_file_profile *profile, const char *format, ...)
+{
+    char text[REMARK_BYTES];
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void) vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    haul_arena_push(&profile->arena, &profile->notes, text);
+}
+
+void
+haul_guess(haul_file_profile *profile, const char *hint, const char *format, ...)
+{
+    char text[REMARK_BYTES];
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void) vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    haul_arena_push(&profile->arena, &profile->guesses,
+                    haul_arena_format(&profile->arena, "%s\nhint: %s", text, hint));
+}

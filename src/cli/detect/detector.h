@@ -1,0 +1,67 @@
+/*
+ * detector.h: what the steps of detection share: the profile so far, and the means to read the
+ * file.
+ */
+#ifndef HAUL_DETECT_DETECTOR_H
+#define HAUL_DETECT_DETECTOR_H
+
+#include "cli/detect/field_stats.h"
+#include "cli/detect/sample.h"
+#include "cli/input/file_reader.h"
+
+/* What the file's name or --format says about a delimited file. */
+typedef enum haul_named_format
+{
+    HAUL_NAMED_UNKNOWN,
+    HAUL_NAMED_CSV,
+    HAUL_NAMED_TSV,
+    HAUL_NAMED_TEXT
+} haul_named_format;
+
+typedef struct haul_detector
+{
+    /* These three pass to the file's reader in the end. */
+    haul_file_profile *profile;
+    haul_input_file *file;
+    haul_key_map *keys; /* or NULL */
+
+    /* The start of the file, and its first rows; both are freed once the layout is known. */
+    haul_buffer start;
+    haul_sample sample;
+    bool start_is_whole; /* the file ends there */
+    bool start_stalled;  /* a pipe fell silent, so later passes wait only if they must */
+
+    haul_named_format named_format;
+    const char *recalled_rules; /* the record's "spellings", for a file of rejects; or NULL */
+    bool last_field_void;       /* rows end in a delimiter, after which there is no real field */
+    haul_field_stats *stats;    /* for each field */
+
+    /* The pass over the rows that is under way, if reader is not NULL. */
+    haul_file_reader *reader;
+    haul_batch *batch;
+    haul_piece piece;
+} haul_detector;
+
+/* Opens a file, or throws.  The detector is remembered as a resource. */
+haul_detector *haul_detector_open(const char *path, const haul_file_options *options);
+
+/* Frees a haul_detector, which may be NULL, with all that it still holds. */
+void haul_detector_close(void *detector);
+
+/* Fills detector->start with the file's first bytes, as the profile so far has them read. */
+void haul_detector_read_start(haul_detector *detector);
+
+/*
+ * Ends any pass, and starts another from the first row, with a new reader and batch.  `profile` is
+ * the detector's own, or a copy with other rules.
+ */
+void haul_detector_begin_pass(haul_detector *detector, const haul_file_profile *profile, bool last_pass);
+void haul_detector_end_pass(haul_detector *detector);
+
+/* Records a remark for the user. */
+void haul_note(haul_file_profile *profile, const char *format, ...) haul_printf(2);
+
+/* Records a warning about a decision on weak evidence.  The hint names the option that decides. */
+void haul_guess(haul_file_profile *profile, const char *hint, const char *format, ...) haul_printf(3);
+
+#endif

@@ -1,0 +1,60 @@
+/*
+ * summary.c: describes a file in one line, such as "csv, gzip, UTF-8, no header".
+ */
+#include "cli/detect/summary.h"
+
+#include <inttypes.h>
+
+static void
+describe_dialect(const haul_file_profile *profile, haul_buffer *line)
+{
+    const haul_dialect *dialect = &profile->dialect;
+    uint64_t above = profile->skipped_lines + profile->title_lines;
+
+    if (dialect->delimiter != '\t')
+        haul_putf(line, ", delimiter \"%c\"", dialect->delimiter);
+    if (dialect->no_quote)
+        haul_putf(line, ", no quotes");
+    else if (dialect->csv && dialect->quote != '"')
+        haul_putf(line, ", quote \"%c\"", dialect->quote);
+    if (dialect->escape != dialect->quote)
+        haul_putf(line, ", escape \"%c\"", dialect->escape);
+    if (dialect->spaced)
+        haul_putf(line, ", a space after each delimiter");
+    if (profile->newline[0] == '\r')
+        haul_putf(line, ", %s line ends", profile->newline[1] == '\n' ? "CRLF" : "CR");
+    if (above > 0)
+        haul_putf(line, ", %" PRIu64 " line%s skipped at the top", above, haul_plural(above));
+    if (profile->header_names != NULL)
+        haul_putf(line, ", header on line %" PRIu64, above + 1);
+    else
+        haul_putf(line, ", no header");
+}
+
+void
+haul_summarise(haul_detector *detector)
+{
+    haul_file_profile *profile = detector->profile;
+    haul_buffer line = {0};
+    bool comma = false;
+
+    profile->charset = haul_input_file_charset(detector->file, profile);
+    haul_putf(&line, "%s", haul_format_label(profile));
+    if (profile->compression != HAUL_COMPRESSION_NONE)
+        haul_putf(&line, ", %s", haul_compression_name(profile->compression));
+    if (profile->textual)
+        haul_putf(&line, ", %s%s", profile->charset.name,
+                  profile->charset.mark_length > 0 ? " with a byte-order mark" : "");
+    if (profile->delimited)
+        describe_dialect(profile, &line);
+    for (size_t field = 0; field < profile->field_count; field++)
+        comma = comma || profile->rules[field].mark == ',';
+    if (comma)
+        haul_putf(&line, ", decimal comma");
+    for (size_t field = 0; field < profile->field_count; field++)
+        if (profile->rules[field].order != HAUL_ORDER_UNKNOWN)
+            haul_putf(&line, ", %s dates in \"%s\"", haul_order_name(profile->rules[field].order),
+                      profile->columns[field].name);
+    profile->summary = haul_arena_text(&profile->arena, line.data, line.length);
+    haul_buffer_free(&line);
+}

@@ -1,0 +1,39 @@
+/*
+ * charset.h: a text file's character encoding, and the test for Windows-1252.
+ */
+#ifndef HAUL_INPUT_CHARSET_H
+#define HAUL_INPUT_CHARSET_H
+
+#include "core/base.h"
+
+#define HAUL_WESTERN "Windows-1252"
+
+typedef struct haul_charset
+{
+    const char *name; /* as iconv knows it */
+    bool converted;   /* it is not UTF-8 */
+    bool guessed;     /* neither a mark nor an option names it, and it is not UTF-8 */
+    bool open;        /* the start is ASCII, so the first other bytes decide; see transcode.h */
+    const char *mark; /* the byte-order mark that the file starts with */
+    size_t mark_length;
+} haul_charset;
+
+/* Counts of the bytes of a text that are not ASCII. */
+typedef struct haul_byte_counts
+{
+    size_t characters;  /* well-formed UTF-8 characters */
+    size_t others;      /* bytes that are part of no such character */
+    size_t not_western; /* those of them that Western text in Windows-1252 would not have */
+    size_t first_other; /* an offset */
+} haul_byte_counts;
+
+/* `whole` says that the text ends here, so that a character cannot have been cut.  Any thread. */
+haul_byte_counts haul_count_bytes(const haul_buffer *text, bool whole);
+
+/* Whether the text is taken for UTF-8, whose few other bytes then make bad rows. */
+bool haul_is_utf8(const haul_byte_counts *counts);
+
+/* Whether the text is not UTF-8, and is taken for Windows-1252. */
+bool haul_is_western(const haul_byte_counts *counts);
+
+#endif

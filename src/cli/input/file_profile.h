@@ -1,0 +1,134 @@
+/*
+ * file_profile.h: all that is known about how a file is to be read.
+ *
+ * detect/ fills in a profile step by step, and then hands it to a file reader as const.  From then
+ * on nothing changes it, so any thread may read it.
+ */
+#ifndef HAUL_INPUT_FILE_PROFILE_H
+#define HAUL_INPUT_FILE_PROFILE_H
+
+#include "cli/common/arena.h"
+#include "cli/input/charset.h"
+#include "cli/input/dialect.h"
+#include "cli/input/file_options.h"
+#include "cli/input/row_reader.h"
+#include "core/io/compress.h"
+
+/* What a field's column makes of its cells, which decides how they are normalized. */
+typedef enum haul_field_role
+{
+    HAUL_ROLE_TEXT,  /* any string is a value */
+    HAUL_ROLE_TYPED, /* the empty string is not */
+    HAUL_ROLE_INTEGER,
+    HAUL_ROLE_DECIMAL,
+    HAUL_ROLE_DATE,
+    HAUL_ROLE_IGNORED, /* the field is not loaded */
+    HAUL_ROLE_VOID     /* what follows a trailing delimiter: not loaded, so it must stay empty */
+} haul_field_role;
+
+/* How one field's cells are normalized.  A zeroed rule changes no number or date. */
+typedef struct haul_field_rule
+{
+    haul_field_role role;
+    haul_date_order order;
+    char mark;         /* the decimal mark, or 0 if it could be either */
+    bool mark_is_sure; /* the mark was given or seen, and is not just the usual one */
+} haul_field_rule;
+
+/* One entry of --columns: NAME, FIELD=NAME, FIELD=- or a lone "-". */
+typedef struct haul_mapping
+{
+    const char *field;
+    const char *column; /* NULL to skip the field */
+    bool renames;       /* the entry has an equals sign */
+} haul_mapping;
+
+/* What may be guessed about a single row.  A set of these has the bits 1 << guess. */
+typedef enum haul_row_guess
+{
+    HAUL_GUESS_NULL_ROW,
+    HAUL_GUESS_BLANK_ROW,
+    HAUL_GUESS_LAST_ROW,
+    HAUL_GUESS_HEADER_AGAIN,
+    HAUL_GUESS_JOINED_LINES,
+    HAUL_GUESS_NEEDLESS_QUOTES,
+    HAUL_GUESS_BACKSLASH_N,
+    HAUL_GUESS_BACKSLASHES,
+    HAUL_GUESS_ESCAPED_NUL,
+    HAUL_GUESS_COUNT
+} haul_row_guess;
+
+typedef struct haul_file_profile
+{
+    haul_arena arena; /* for all that the profile points to */
+    const char *name; /* for messages */
+    const haul_host *host;
+    const haul_file_options *options; /* the user's, with those on record for a file of rejects */
+    size_t longest_row;
+
+    /* The format and the encoding. */
+    haul_compression compression;
+    const haul_format *format;
+    const haul_option *format_options; /* for a format that is not delimited */
+    size_t format_option_count;
+    bool textual;        /* the file is lines of text */
+    bool delimited;      /* and those are CSV or COPY's text format */
+    bool has_named_rows; /* or each names its own values, as in JSON Lines */
+    haul_charset charset;
+    const char *newline; /* the file's usual line end */
+
+    /* How a delimited file is written. */
+    haul_dialect dialect;
+    bool not_from_copy;      /* the file has some trait that COPY's output never has */
+    bool text_guessed;       /* it is taken for COPY's text format without being told so */
+    bool text_has_octal;     /* and has escapes such as \101, which COPY reads but does not write */
+    bool text_has_line_ends; /* or, likewise, a backslash before a line end */
+    bool may_be_text;        /* it is taken for tab-separated CSV, with no backslash to say so */
+    bool quotes_everything;  /* the first row has quotes around each field */
+    bool quotes_freely;      /* the first rows have quotes that no value needs, as a habit */
+    bool quotes_unproven;    /* nothing in the first rows shows that the file's writer quotes */
+    bool backslash_null;     /* an unquoted \N is NULL, as in MySQL's CSV */
+    bool escapes_newlines;   /* a backslash precedes each line end within quotes, as there too */
+
+    /* The lines above the rows, from the top. */
+    uint64_t skipped_lines; /* by --skip or as Excel's "sep=" line; these are never parsed */
+    uint64_t title_lines, header_lines;
+    haul_cell header; /* the header's text, normalized; or empty */
+
+    /* The entries of --columns, and whether they list all that is loaded or only what is not. */
+    const haul_mapping *mappings;
+    size_t mapping_count;
+    bool maps_all_fields;
+
+    /* The fields.  Each array has an entry for each. */
+    size_t field_count;
+    const char **header_names; /* as written; NULL for a delimited file without a header */
+    int *column_of;            /* as in haul_row_reader */
+    haul_column *columns;      /* what the format's reader is told */
+    haul_field_rule *rules;
+    bool has_required; /* some field goes to a NOT NULL column */
+
+    /* What the user is told. */
+    const char *summary;
+    haul_strings notes;
+    haul_strings guesses; /* warnings about the whole file, each with its hint */
+    unsigned row_guesses; /* made while the whole file was scanned for a new table */
+} haul_file_profile;
+
+/* Frees a profile, which may be NULL. */
+void haul_file_profile_free(const haul_file_profile *profile);
+
+/* "csv", "tsv", "text", or another format's name. */
+const char *haul_format_label(const haul_file_profile *profile);
+
+/* What the format's reader is opened with, but for the columns and a dialect. */
+haul_setup haul_profile_setup(const haul_file_profile *profile);
+
+/* Warns of all the profile's guesses. */
+void haul_profile_warn(const haul_file_profile *profile);
+
+/* These word the warnings about a guessed encoding, and about a set of row guesses. */
+void haul_warn_of_charset(const haul_file_profile *profile, const char *charset);
+void haul_warn_of_rows(const haul_file_profile *profile, unsigned guesses);
+
+#endif

@@ -1,0 +1,202 @@
+/*
+ * file_reader.c: opens and closes a file reader, and implements its routine but for rows(), which
+ * is in file_rows.c.
+ */
+#include "cli/input/file_reader.h"
+
+#include "cli/input/file_rows.h"
+#include "cli/input/input_error.h"
+#include "cli/input/normalize_csv.h"
+#include "cli/input/record.h"
+#include "cli/input/transcode.h"
+#include "core/format/binary.h"
+#include "core/format/builtin.h"
+
+#include <stdlib.h>
+
+/* Undoes the normalizing and the decoding of a row, and gives the row a line end if it lacks one. */
+static bool
+file_restore(const haul_row_reader *base, const char *row, size_t length, haul_buffer *out)
+{
+    const haul_file_reader *reader = (const haul_file_reader *) base;
+    const haul_file_profile *profile = reader->profile;
+    haul_charset charset = haul_input_file_charset(reader->file, profile);
+    haul_buffer text = {0};
+    bool done;
+
+    if (!profile->textual || length == 0)
+        return haul_buffer_append(out, row, length);
+    done = haul_restore_csv(&profile->dialect, profile->newline, row, length, &text) &&
+           (row[length - 1] == '\n' ||
+            haul_buffer_append(&text, profile->newline, strlen(profile->newline))) &&
+           haul_encode(&charset, text.data, text.length, out);
+    haul_buffer_free(&text);
+    return done;
+}
+
+/* A file of rejects starts as its input did: with the signature, or with the mark and the header. */
+static bool
+file_describe_rejects(const haul_row_reader *base, haul_reject_format *format, haul_buffer *layout)
+{
+    static const char signature[BINARY_HEADER_LENGTH] = BINARY_SIGNATURE;
+    const haul_file_profile *profile = ((const haul_file_reader *) base)->profile;
+
+    if (!haul_row_reader_has_row_bytes(base))
+        return false;
+    if (profile->format == &haul_binary_format)
+        haul_put(&format->heading, signature, sizeof(signature));
+    else if (!haul_buffer_append(&format->heading, profile->charset.mark, profile->charset.mark_length) ||
+             !file_restore(base, profile->header.data, profile->header.length, &format->heading))
+        haul_need(NULL);
+    format->options = haul_record_options(profile);
+    format->spellings = haul_record_spellings(profile, layout);
+    return true;
+}
+
+static void
+file_progress(const haul_row_reader *base, uint64_t *done, uint64_t *total)
+{
+    const haul_rewindable *bytes = &((const haul_file_reader *) base)->file->bytes;
+
+    *done = bytes->position;
+    *total = bytes->size;
+}
+
+static void
+file_warn(haul_row_reader *base)
+{
+    const haul_file_profile *profile = ((haul_file_reader *) base)->profile;
+
+    for (size_t i = 0; i < profile->notes.count; i++)
+        haul_notice("%s: %s", profile->name, profile->notes.items[i]);
+    haul_profile_warn(profile);
+}
+
+/* Warns of what this pass has found beyond the profile. */
+static uint64_t
+file_finish(haul_row_reader *base, uint64_t rows)
+{
+    haul_file_reader *reader = (haul_file_reader *) base;
+    const haul_file_profile *profile = reader->profile;
+
+    if (reader->keys != NULL)
+        haul_key_map_finish(reader->keys, profile);
+    if (reader->file->is_western && !profile->charset.guessed)
+        haul_warn_of_charset(profile, HAUL_WESTERN);
+    haul_warn_of_rows(profile, reader->row_guesses & ~profile->row_guesses);
+    return profile->skipped_lines + profile->title_lines + reader->file->footer_lines;
+}
+
+static void
+file_close(haul_row_reader *base)
+{
+    haul_file_reader *reader = (haul_file_reader *) base;
+
+    if (base->chunker.state != NULL)
+        base->chunker.reader->close(base->chunker.state);
+    haul_chunker_free(&base->chunker);
+    haul_input_file_end_pass(reader->file);
+    if (reader->owns_file)
+    {
+        haul_input_file_close(reader->file);
+        haul_file_profile_free(reader->profile);
+    }
+    free(base->setup.columns);
+    free(reader);
+}
+
+static const haul_row_reader_routine file_routine = {
+    haul_file_rows, file_restore, file_describe_rejects, file_progress, file_warn, file_finish, file_close};
+
+/* Gives the setup a copy of the profile's columns, since a format writes their forms into it. */
+static void
+copy_columns(haul_setup *setup, const haul_file_profile *profile)
+{
+    setup->columns = haul_alloc(profile->field_count, sizeof(haul_column));
+    setup->column_count = profile->field_count;
+    memcpy(setup->columns, profile->columns, profile->field_count * sizeof(haul_column));
+}
+
+/*
+ * The one NULL string that the format's reader is given, or NULL; normalize_values.c finds others.
+ * In the text format \N goes first, since only that reader sees a backslash before it is decoded.
+ */
+static const char *
+null_string(const haul_file_profile *profile)
+{
+    const haul_file_options *options = profile->options;
+    const char *null = profile->backslash_null ? "\\N" : NULL;
+
+    for (size_t i = 0; i < options->null_count; i++)
+        if (i == 0 || (!profile->dialect.csv && strcmp(options->nulls[i], "\\N") == 0))
+            null = options->nulls[i];
+    return null;
+}
+
+haul_file_reader *
+haul_file_reader_open(haul_input_file *file, const haul_file_profile *profile, haul_key_map *keys,
+                      bool last_pass)
+{
+    const haul_format *format = profile->format;
+    haul_file_reader *reader = haul_alloc(1, sizeof(*reader));
+    haul_row_reader *base = &reader->base;
+    haul_error error = {0};
+
+    *reader = (haul_file_reader){
+        .base = {.routine = &file_routine,
+                 .name = profile->name,
+                 .format = format,
+                 .setup = haul_profile_setup(profile),
+                 .counts_lines = format->reader->fetch == NULL && format != &haul_binary_format,
+                 .lines_before = profile->skipped_lines + profile->title_lines + profile->header_lines,
+                 .valid_text = format->flags & HAUL_FORMAT_TEXTUAL ? profile->host->valid_utf8 : NULL},
+        .profile = profile,
+        .file = file,
+        .keys = keys,
+        .row_guesses = profile->row_guesses};
+    haul_resource_remember(base, haul_row_reader_close);
+    if (profile->columns != NULL)
+        copy_columns(&base->setup, profile);
+    if (profile->delimited)
+        haul_set_dialect_options(&base->setup, &reader->dialect_options, &profile->dialect,
+                                 null_string(profile));
+    haul_input_file_begin_pass(file, profile, last_pass);
+    base->chunker = (haul_chunker){.source = file->top,
+                                   .stream = &file->stream,
+                                   .reader = format->reader,
+                                   .state = format->reader->open(&base->setup, &error),
+                                   .longest_row = profile->longest_row};
+    if (base->chunker.state == NULL)
+        haul_input_throw_error(profile->name, 0, &error);
+    if (keys != NULL && format->reader->follow != NULL)
+        keys->has_keys = format->reader->follow(base->chunker.state, &keys->guide);
+    haul_resource_forget(base);
+    return reader;
+}
+
+/* Whether COPY, given the reader's options, would read the rows as the reader does. */
+static bool
+is_verbatim(const haul_file_profile *profile)
+{
+    for (size_t field = 0; field < profile->field_count; field++)
+        if (profile->column_of[field] == HAUL_NO_COLUMN || profile->rules[field].mark == ',' ||
+            profile->rules[field].order != HAUL_ORDER_UNKNOWN ||
+            (!profile->delimited && profile->header_names[field] != NULL))
+            return false;
+    return !profile->dialect.spaced;
+}
+
+haul_row_reader *
+haul_file_reader_take_over(haul_file_reader *reader)
+{
+    const haul_file_profile *profile = reader->profile;
+
+    /* A format that lists the file's names was opened for that, before there were columns. */
+    if (reader->base.setup.columns == NULL)
+        copy_columns(&reader->base.setup, profile);
+    reader->base.summary = profile->summary;
+    reader->base.column_of = profile->column_of;
+    reader->base.verbatim = is_verbatim(profile);
+    reader->owns_file = true;
+    return &reader->base;
+}

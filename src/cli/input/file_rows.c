@@ -1,0 +1,257 @@
+/*
+ * rows.c: walks a chunk as the command sees it: blank rows told from NULL ones, cells normalized,
+ * and bad rows explained in terms of the options that would help.  Any thread.
+ *
+ * Each check may end the batch early, at a row that the walk then passes over.
+ */
+#include "cli/input/file_rows.h"
+
+#include "cli/input/blank.h"
+#include "cli/input/compact.h"
+#include "cli/input/footer.h"
+#include "cli/input/input_error.h"
+#include "cli/input/normalize_values.h"
+#include "cli/input/suspect.h"
+
+#include <stdio.h>
+
+/* A much wider row among this many lines suggests that a title was taken for the header. */
+#define FIRST_LINES 10
+
+static size_t
+count_fields(const haul_dialect *dialect, const char *row, size_t length)
+{
+    size_t fields = 1;
+
+    for (size_t at = 0; (at = haul_field_end(dialect, row, at, length)) < length; at++)
+        fields++;
+    return fields;
+}
+
+/* The advice for a row that the reader refused, which ends where the chunk now stands; or "". */
+static const char *
+width_hint(const haul_file_profile *profile, const haul_chunk *chunk, size_t start)
+{
+    size_t fields = count_fields(&profile->dialect, chunk->data + start, chunk->offset - start);
+    bool is_first = chunk->first && start == 0;
+    bool is_last = haul_only_notes_follow(profile, chunk, chunk->offset);
+
+    if (profile->field_count == 1)
+        return "If the line is one value, pass a --delimiter that the file does not have.";
+    if (is_first && fields == profile->field_count + 1 && profile->header_names != NULL)
+        return "If each row starts with a name that the header lacks, as R writes them, pass "
+               "--skip 1 --no-header and name all the fields with --columns.";
+    if (fields > 2 * profile->field_count && chunk->first && chunk->line < FIRST_LINES)
+        return "If the lines above are a title, leave them out with --skip.";
+    if (fields >= profile->field_count)
+        return is_last && !is_first ? HAUL_FOOTER_HINT : "";
+    if (is_first && fields == 1 && profile->header_names == NULL && chunk->offset < chunk->length)
+        return "If this is a title, leave it out with --skip; or check --delimiter.";
+    if (fields == 1)
+        return is_last ? HAUL_FOOTER_HINT
+                       : "Set such lines aside with --rejects, or load them with --pad-short-rows.";
+    return is_last && !is_first ? HAUL_PAD_HINT " " HAUL_FOOTER_HINT : HAUL_PAD_HINT;
+}
+
+/* Passes over the empty lines that pg_dump writes after the end-of-data marker. */
+static haul_rows_end
+end_data(const haul_file_profile *profile, haul_row_walk *walk, haul_batch *batch, haul_error *error)
+{
+    haul_chunk *chunk = &walk->chunk;
+    size_t at = chunk->offset;
+
+    while (profile->delimited && at < chunk->length && chunk->data[at] == '\n')
+        at++;
+    if (at < chunk->length)
+    {
+        haul_fail(error, HAUL_ERROR_DATA, "rows follow the end-of-data marker");
+        return HAUL_ROWS_THEN_BAD;
+    }
+    if (!profile->delimited)
+        return HAUL_ROWS_GOOD;
+
+    /* With several fields they are blank rows in their turn; with one they would be values. */
+    if (profile->field_count == 1)
+    {
+        batch->row_line[batch->rows] += (uint32_t) (at - chunk->offset);
+        batch->row_end[batch->rows] = (uint32_t) at;
+        haul_end_batch_at(walk, batch, batch->rows);
+    }
+    return HAUL_ROWS_THEN_BLANK;
+}
+
+/* Puts the reader's complaint about a row in the command's terms. */
+static haul_rows_end
+explain(const haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, size_t start,
+        haul_error *error)
+{
+    const haul_file_profile *profile = reader->profile;
+    const haul_chunk *chunk = &walk->chunk;
+    const char *row = chunk->data + start;
+    size_t length = chunk->offset - start;
+    size_t valid = profile->delimited ? profile->host->valid_utf8(row, length) : length;
+
+    if (error->kind == HAUL_ERROR_END_MARKER)
+        return end_data(profile, walk, batch, error);
+    if (valid < length)
+        haul_explain_byte(reader->file, profile, row + valid, length - valid, error);
+    else if (profile->delimited && error->kind == HAUL_ERROR_DATA)
+        (void) snprintf(error->hint, sizeof(error->hint), "%s", width_hint(profile, chunk, start));
+    return HAUL_ROWS_THEN_BAD;
+}
+
+/* The offset of the first backslash that COPY would not have written, or `to`. */
+static size_t
+find_foreign_escape(const haul_file_profile *profile, const char *data, size_t from, size_t to)
+{
+    for (const char *at = data + from; (at = memchr(at, '\\', (size_t) (data + to - at))); at += 2)
+        if (!haul_is_copy_escape(profile, at, data + to))
+            return (size_t) (at - data);
+    return to;
+}
+
+static bool
+check_row(haul_file_reader *reader, const char *row, size_t length, uint32_t lines, haul_error *error)
+{
+    const haul_file_profile *profile = reader->profile;
+
+    if (length > profile->longest_row)
+        return haul_bad_row(error, "Raise the limit with --max-row-size.",
+                            "the row is longer than %zu bytes", profile->longest_row);
+    if (profile->options->strict)
+        return true;
+    if (profile->header.length > 0 && (row[0] == profile->header.data[0] || row[0] == '\xEF') &&
+        !haul_check_not_header(reader, row, length, error))
+        return false;
+    return lines == 1 || haul_check_not_joined(reader, row, length, error);
+}
+
+/* Checks what the reader cannot, among the rows that it found good.  They began at `from`. */
+static haul_rows_end
+check_lines(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, const haul_chunk *from,
+            haul_rows_report *report)
+{
+    const haul_file_profile *profile = reader->profile;
+    const char *data = from->data;
+    size_t start = from->offset;
+    uint32_t line = from->line;
+    size_t end = batch->rows > 0 ? batch->row_end[batch->rows - 1] : start;
+    size_t foreign = profile->text_guessed ? find_foreign_escape(profile, data, start, end) : end;
+
+    for (size_t row = 0; row < batch->rows; start = batch->row_end[row++])
+    {
+        size_t length = batch->row_end[row] - start;
+
+        if (haul_is_filler(&profile->dialect, data[start]) &&
+            haul_blank_length(reader, from, start) == length)
+        {
+            haul_end_batch_at(walk, batch, row);
+            return HAUL_ROWS_THEN_BLANK;
+        }
+        if (foreign < batch->row_end[row])
+            haul_bad_row(&report->error,
+                         profile->options->null_count > 0 && data[foreign + 1] == 'N'
+                             ? "Add --null '\\N' if that is NULL too, or pass --format tsv."
+                             : "Pass --format tsv to keep backslashes, or --format text.",
+                         "the file was taken for COPY's text format, which would drop this "
+                         "backslash");
+        if (foreign < batch->row_end[row] ||
+            !check_row(reader, data + start, length, batch->row_line[row] - line, &report->error))
+        {
+            haul_end_batch_at(walk, batch, row);
+            return HAUL_ROWS_THEN_BAD;
+        }
+        line = batch->row_line[row];
+
+        /* Before version 18, COPY takes this line for the end of a CSV file. */
+        report->changed |= length <= 3 && data[start] == '\\' && profile->dialect.csv;
+    }
+    return HAUL_ROWS_GOOD;
+}
+
+static bool
+normalize_rows(const haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch,
+             const haul_chunk *from, haul_rows_report *report)
+{
+    size_t rows = batch->rows;
+
+    for (size_t field = 0; field < reader->profile->field_count; field++)
+    {
+        size_t good = haul_normalize_field(reader, field, from, batch, rows, report);
+
+        if (good < rows)
+            report->field = (int) field;
+        rows = good;
+    }
+    if (rows == batch->rows)
+        return true;
+    haul_end_batch_at(walk, batch, rows);
+    return false;
+}
+
+/* Takes the steps after parsing.  `from` is the walk's chunk as it was before that. */
+static haul_rows_end
+check_batch(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, const haul_chunk *from,
+            bool parsed, haul_rows_report *report)
+{
+    const haul_file_profile *profile = reader->profile;
+    size_t after = batch->rows > 0 ? batch->row_end[batch->rows - 1] : from->offset;
+    haul_rows_end end =
+        parsed ? HAUL_ROWS_GOOD : explain(reader, walk, batch, after, &report->error);
+
+    if (profile->delimited)
+    {
+        haul_rows_end earlier = check_lines(reader, walk, batch, from, report);
+
+        end = earlier != HAUL_ROWS_GOOD ? earlier : end;
+        if (!haul_check_ending(reader, walk, batch, from->offset, &report->error))
+            end = HAUL_ROWS_THEN_BAD;
+        haul_watch_cells(reader, &walk->chunk, batch, from->offset);
+    }
+    else if (profile->has_named_rows && !haul_count_blank_lines(&walk->chunk, batch, report))
+    {
+        haul_end_batch_at(walk, batch, 0);
+        return HAUL_ROWS_THEN_BAD;
+    }
+    return normalize_rows(reader, walk, batch, from, report) ? end : HAUL_ROWS_THEN_BAD;
+}
+
+static haul_rows_end
+read_copy(haul_file_reader *reader, const haul_compacted *copy, haul_row_walk *walk, haul_batch *batch,
+          haul_rows_report *report)
+{
+    haul_row_walk inner = *walk;
+    bool parsed = haul_compacted_parse(copy, &inner, batch, reader->profile->field_count, &report->error);
+    haul_rows_end end = check_batch(reader, &inner, batch, &copy->chunk, parsed, report);
+
+    haul_compacted_finish(copy, end, batch, &walk->chunk);
+    report->changed = true;
+    report->blanks_after = copy->blanks;
+    return end;
+}
+
+haul_rows_end
+haul_file_rows(haul_row_reader *base, haul_row_walk *walk, haul_batch *batch,
+                haul_rows_report *report)
+{
+    haul_file_reader *reader = (haul_file_reader *) base;
+    const haul_chunk from = walk->chunk;
+    size_t blank = haul_blank_length(reader, &from, from.offset);
+    haul_compacted copy;
+
+    report->changed = false;
+    report->blanks_after = NULL;
+    report->field = HAUL_NO_COLUMN;
+    report->error.hint[0] = '\0';
+    if (blank > 0)
+    {
+        batch->row_end[0] = (uint32_t) (from.offset + blank);
+        batch->row_line[0] = from.line + 1;
+        haul_end_batch_at(walk, batch, 0);
+        return HAUL_ROWS_THEN_BLANK;
+    }
+    if (reader->profile->delimited && haul_compact(reader, &from, batch, &copy))
+        return read_copy(reader, &copy, walk, batch, report);
+    return check_batch(reader, walk, batch, &from, haul_next_rows(walk, batch, &report->error),
+                       report);
+}

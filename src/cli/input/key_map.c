@@ -1,0 +1,200 @@
+/*
+ * key_map.c: answers a format's questions about keys, and remembers the answers.
+ */
+#include "cli/input/key_map.h"
+
+#include "cli/input/input_error.h"
+#include "cli/input/unmatched.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+/* ---- Answering the reader.  Any thread. ---- */
+
+/* The slot that holds the key, or else the empty one where it belongs. */
+static _Atomic(haul_met_key *) *
+find_slot(haul_key_map *keys, const char *key, size_t length, haul_met_key **met)
+{
+    size_t slot = length;
+
+    for (size_t i = 0; i < length; i++)
+        slot = slot * 31 + (unsigned char) key[i];
+    for (slot %= haul_lengthof(keys->slots); (*met = keys->slots[slot]) != NULL; slot = (slot + 1) % haul_lengthof(keys->slots))
+        if ((*met)->length == length && memcmp((*met)->spelling, key, length) == 0)
+            break;
+    return &keys->slots[slot];
+}
+
+/* Looks up a new key, and keeps the answer if there is room.  Otherwise *met stays NULL. */
+static int
+learn(haul_key_map *keys, const char *key, size_t length, const char *name, haul_met_key **met)
+{
+    int wanted = haul_look_up(&keys->names, name, true);
+    _Atomic(haul_met_key *) *slot;
+
+    /* With --columns Name=-, the key NAME is as like the column "name" as it is like that. */
+    if (wanted == HAUL_NO_COLUMN && length > 0)
+        wanted = haul_look_up(&keys->loaded, name, true);
+    if (wanted != HAUL_NO_COLUMN)
+        keys->wanted[wanted].seen = true;
+    pthread_mutex_lock(&keys->mutex);
+    slot = find_slot(keys, key, length, met);
+    if (*met == NULL && keys->met_count < HAUL_MOST_KEYS &&
+        length < sizeof(keys->spellings) - keys->spelling_bytes)
+    {
+        *met = &keys->met[keys->met_count++];
+        **met =
+            (haul_met_key){memcpy(keys->spellings + keys->spelling_bytes, key, length), length, wanted};
+        keys->spelling_bytes += length + 1;
+        *slot = *met;
+    }
+    pthread_mutex_unlock(&keys->mutex);
+    return wanted;
+}
+
+static int
+refuse_key(const haul_key_map *keys, const char *key, size_t length, int wanted, haul_error *error)
+{
+    haul_excerpt shown = haul_excerpt_of(key, length);
+
+    if (wanted == HAUL_NO_COLUMN)
+        haul_fail(error, HAUL_ERROR_DATA, "key \"%s\" is not a column of the table", shown.text);
+    else
+        haul_fail(error, HAUL_ERROR_DATA,
+                  "two keys would fill column \"%s\", of which one is \"%s\"",
+                  keys->names.names[wanted], shown.text);
+    (void) snprintf(error->hint, sizeof(error->hint),
+                    "Rename or skip keys with --columns, or pass --format-option "
+                    "unknown_keys=ignore.");
+    return HAUL_KEY_REFUSE;
+}
+
+static int
+column_of_key(haul_guide *guide, const char *key, size_t length, bool taken, haul_error *error)
+{
+    haul_key_map *keys = (haul_key_map *) guide;
+    _Atomic bool *dropped = &keys->dropped_unkept;
+    haul_met_key *met;
+    int wanted;
+
+    (void) find_slot(keys, key, length, &met);
+    if (met != NULL)
+        wanted = met->wanted;
+    else
+    {
+        char *name = strndup(key, length);
+
+        if (name == NULL)
+        {
+            haul_fail_memory(error);
+            return HAUL_KEY_REFUSE;
+        }
+        wanted = learn(keys, key, length, name, &met);
+        free(name);
+    }
+    if (wanted != HAUL_NO_COLUMN && !taken)
+        return keys->wanted[wanted].field;
+    if (keys->unknown == HAUL_UNKNOWN_KEYS_REFUSED)
+        return keys->scanning ? HAUL_KEY_SKIP : refuse_key(keys, key, length, wanted, error);
+
+    /* The scan has not yet learned which of two keys for a column is the one to keep. */
+    if (met != NULL)
+        dropped = &met->dropped;
+    if ((taken ? !keys->scanning : keys->unknown == HAUL_UNKNOWN_KEYS_WARNED_OF) && !*dropped)
+        *dropped = true;
+    return HAUL_KEY_SKIP;
+}
+
+/* ---- Setting up, and warning.  Main thread. ---- */
+
+/* What --columns and the user's own --format-option unknown_keys say about unknown keys. */
+static haul_unknown_keys
+unknown_keys_of(const haul_file_profile *profile)
+{
+    haul_setup users = {.options = profile->format_options,
+                        .option_count = profile->options->format_option_count};
+    const char *given = haul_option_value(&users, "unknown_keys", NULL);
+    bool ignores = given != NULL && strcasecmp(given, "ignore") == 0;
+
+    if (profile->maps_all_fields && (given == NULL || ignores))
+        return HAUL_UNKNOWN_KEYS_UNWANTED;
+    return ignores ? HAUL_UNKNOWN_KEYS_WARNED_OF : HAUL_UNKNOWN_KEYS_REFUSED;
+}
+
+haul_key_map *
+haul_key_map_create(haul_file_profile *profile, size_t most_names)
+{
+    haul_key_map *keys = haul_arena_array(&profile->arena, 1, sizeof(*keys));
+
+    keys->guide = (haul_guide){.column_of_key = column_of_key,
+                               .strips_nul = profile->options->strip_nul,
+                               .trims_numbers = !profile->options->strict};
+    keys->names.names = haul_arena_array(&profile->arena, most_names, sizeof(char *));
+    keys->wanted = haul_arena_array(&profile->arena, most_names, sizeof(haul_wanted_name));
+    keys->unknown = unknown_keys_of(profile);
+    pthread_mutex_init(&keys->mutex, NULL);
+    return keys;
+}
+
+void
+haul_key_map_want(haul_key_map *keys, const char *name, haul_wanted_name wanted)
+{
+    keys->wanted[keys->names.count] = wanted;
+    keys->names.names[keys->names.count++] = name;
+}
+
+void
+haul_key_map_index(haul_key_map *keys, haul_arena *arena)
+{
+    keys->names = haul_index_names(arena, keys->names.names, keys->names.count);
+    keys->loaded = haul_index_names(arena, keys->names.names, keys->names.count);
+    for (size_t i = 0; i < keys->names.count; i++)
+        if (keys->wanted[i].field == HAUL_KEY_SKIP)
+            keys->loaded.names[i] = keys->loaded.folded[i] = "";
+}
+
+bool
+haul_key_map_has_met(haul_key_map *keys, const char *key)
+{
+    haul_met_key *met;
+
+    (void) find_slot(keys, key, strlen(key), &met);
+    return met != NULL;
+}
+
+void
+haul_key_map_warn_dropped(haul_key_map *keys, const haul_file_profile *profile)
+{
+    const char *names[HAUL_MOST_KEYS + 1];
+    size_t count = 0;
+
+    for (haul_met_key *met = keys->met; met < keys->met + keys->met_count; met++)
+        if (met->dropped && !met->warned)
+        {
+            names[count++] = met->spelling;
+            met->warned = true;
+        }
+    if (keys->dropped_unkept)
+        names[count++] = "...";
+    keys->dropped_unkept = false;
+    haul_warn_dropped(profile, names, count);
+}
+
+void
+haul_key_map_finish(haul_key_map *keys, const haul_file_profile *profile)
+{
+    bool *filled;
+
+    if (!keys->has_keys)
+        return;
+    haul_key_map_warn_dropped(keys, profile);
+    if (keys->target.count == 0 || (!keys->has_rows && keys->met_count == 0))
+        return;
+    filled = haul_alloc(keys->target.count, sizeof(bool));
+    for (size_t i = 0; i < keys->names.count; i++)
+        if (keys->wanted[i].seen && keys->wanted[i].field != HAUL_KEY_SKIP)
+            filled[profile->column_of[keys->wanted[i].field]] = true;
+    haul_warn_unfilled(profile, &keys->target, filled);
+    free(filled);
+}

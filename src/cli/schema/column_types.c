@@ -1,0 +1,185 @@
+/*
+ * types.c: the types of a new table's columns: those that the user chose, and those that follow
+ * from all of a column's values.
+ */
+#include "cli/schema/column_types.h"
+
+#include "cli/input/name_index.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <strings.h>
+
+/* Passes over a name, quoted or not.  NULL if there is none. */
+static const char *
+skip_name(const char *at)
+{
+    const char *start = at;
+
+    if (*at == '"')
+    {
+        for (at++; *at != '"' || at[1] == '"'; at += *at == '"' ? 2 : 1)
+            if (*at == '\0')
+                return NULL;
+        return at + 1;
+    }
+    while (isalnum((unsigned char) *at) || *at == '_' || (*at & 0x80) != 0)
+        at++;
+    return at > start ? at : NULL;
+}
+
+/* Passes over a modifier, array bounds, or a later word of a type such as "bit varying". */
+static const char *
+skip_qualifier(const char *at)
+{
+    static const char *const words[] = {"precision", "varying", "character", "with",  "without",
+                                        "time",      "zone",    "year",      "month", "day",
+                                        "hour",      "minute",  "second",    "to",    "array"};
+    const char *end;
+
+    if (*at == '.')
+        return skip_name(at + 1);
+    if (*at == '(' || *at == '[')
+    {
+        for (end = at + 1; isalnum((unsigned char) *end) || *end == ',' || *end == ' ';)
+            end += 1 + (end[1] == '-' && haul_is_digit(end[2]));
+        return *end == (*at == '(' ? ')' : ']') ? end + 1 : NULL;
+    }
+    end = skip_name(at);
+    for (size_t i = 0; end != NULL && i < haul_lengthof(words); i++)
+        if (strlen(words[i]) == (size_t) (end - at) && !strncasecmp(at, words[i], strlen(words[i])))
+            return end;
+    return NULL;
+}
+
+/* A type cannot be quoted or bound, so this makes sure that the text is nothing else. */
+static bool
+is_type_name(const char *text)
+{
+    const char *at = skip_name(text + strspn(text, " "));
+
+    while (at != NULL && *(at += strspn(at, " ")) != '\0')
+        at = skip_qualifier(at);
+    return at != NULL;
+}
+
+void
+haul_apply_types(haul_new_columns *table, const haul_file_options *options, const char *file)
+{
+    haul_column_list target = {table->columns, NULL, table->count};
+    haul_name_index names = haul_index_target(&table->arena, &target);
+
+    for (size_t i = 0; i < options->type_count; i++)
+    {
+        const char *given = options->types[i];
+        const char *type = strrchr(given, '=') + 1;
+        const char *name = haul_arena_text(&table->arena, given, (size_t) (type - 1 - given));
+        int column = haul_look_up(&names, name, true);
+
+        if (column == HAUL_NO_COLUMN)
+            haul_input_throw(file, HAUL_ERROR_OPTION, 0, haul_arena_format(&table->arena, "The columns are: %s.", haul_list_names(&table->arena, names.names, names.count)), "--type names \"%s\", which is not a column", name);
+        if (!is_type_name(type))
+            haul_input_throw(file, HAUL_ERROR_OPTION, 0, "", "--type needs the name of a type, not \"%s\"", type);
+        table->columns[column].type_name = type;
+        table->chosen[column] = true;
+    }
+}
+
+/* A value that keeps a column from having the type that each of its values would allow; or NULL. */
+static const haul_example *
+objection(const haul_field_stats *stats)
+{
+    if (haul_stats_show(stats, HAUL_SHOWS(POINT) | HAUL_SHOWS(COMMA)))
+        return &stats->first_with[HAUL_EVIDENCE_COMMA];
+    if (haul_stats_show(stats, HAUL_SHOWS(KEPT_AS_LIST)))
+        return &stats->first_with[HAUL_EVIDENCE_KEPT_AS_LIST];
+    if (haul_stats_show(stats, HAUL_SHOWS(DMY) | HAUL_SHOWS(MDY)))
+        return &stats->first_with[HAUL_EVIDENCE_MDY];
+    if (haul_stats_show(stats, HAUL_SHOWS(ODD_GROUPS)) && !haul_stats_show(stats, HAUL_SHOWS(FRACTION)))
+        return &stats->first_with[HAUL_EVIDENCE_ODD_GROUPS];
+    if (haul_stats_show(stats, HAUL_SHOWS(NOT_FINITE)) && !haul_stats_show(stats, HAUL_SHOWS(FINITE)))
+        return &stats->first_with[HAUL_EVIDENCE_NOT_FINITE];
+
+    /* A lone f or t may stand for anything. */
+    if (haul_stats_show(stats, HAUL_SHOWS(TRUE_LETTER)) != haul_stats_show(stats, HAUL_SHOWS(FALSE_LETTER)))
+        return &stats->first_with[haul_stats_show(stats, HAUL_SHOWS(TRUE_LETTER)) ? HAUL_EVIDENCE_TRUE_LETTER
+                                                                     : HAUL_EVIDENCE_FALSE_LETTER];
+    return NULL;
+}
+
+static void
+note_widening(haul_new_columns *table, size_t column, haul_inferred_type narrower, const haul_example *cause)
+{
+    const char *value = cause->value.text;
+    const char *advice = "";
+
+    if (haul_means_missing((haul_cell){.data = value, .length = strlen(value)}))
+        advice = "; if that stands for a missing value, name it with --null";
+    else if (cause == &table->stats[column].first_with[HAUL_EVIDENCE_SHORT_YEAR])
+        advice = "; if that is a date, pass --date-format";
+    else if (cause == &table->stats[column].first_with[HAUL_EVIDENCE_KEPT_AS_LIST])
+        advice = "; if that is a number and not a list, pass --decimal";
+    haul_arena_push(&table->arena, &table->notes,
+                   haul_arena_format(
+                       &table->arena,
+                       "column \"%s\" is %s, not %s, because of \"%s\" on line %" PRIu64 " of %s%s",
+                       table->columns[column].name, table->columns[column].type_name,
+                       haul_inferred_sql(narrower), value, cause->line, cause->file, advice));
+}
+
+static void
+infer_column(haul_new_columns *table, size_t column, haul_inferred_type described)
+{
+    static const haul_type types[] = {[HAUL_INFERRED_INTEGER] = HAUL_TYPE_INT4,
+                                      [HAUL_INFERRED_BIGINT] = HAUL_TYPE_INT8,
+                                      [HAUL_INFERRED_NUMERIC] = HAUL_TYPE_NUMERIC,
+                                      [HAUL_INFERRED_DATE] = HAUL_TYPE_DATE,
+                                      [HAUL_INFERRED_TIMESTAMP] = HAUL_TYPE_TIMESTAMP,
+                                      [HAUL_INFERRED_TIMESTAMPTZ] = HAUL_TYPE_TIMESTAMPTZ,
+                                      [HAUL_INFERRED_TEXT] = HAUL_TYPE_TEXT};
+    const haul_field_stats *stats = &table->stats[column];
+    haul_inferred_type joined = haul_inferred_join(described, stats->type);
+    const haul_example *objector = joined != HAUL_INFERRED_TEXT ? objection(stats) : NULL;
+    haul_inferred_type type = objector != NULL ? HAUL_INFERRED_TEXT : joined;
+
+    table->columns[column].type = types[type];
+    table->columns[column].type_name = haul_inferred_sql(type);
+    if (objector != NULL)
+        note_widening(table, column, joined, objector);
+    else if (described != HAUL_INFERRED_NONE)
+    {
+        if (type != described)
+            note_widening(table, column, described, &stats->widening);
+    }
+    else if (stats->was != HAUL_INFERRED_NONE)
+        note_widening(table, column, stats->was, &stats->widening);
+    else if (haul_stats_show(stats, HAUL_SHOWS(SHORT_YEAR)))
+        note_widening(table, column, HAUL_INFERRED_DATE, &stats->first_with[HAUL_EVIDENCE_SHORT_YEAR]);
+}
+
+haul_inferred_type
+haul_inferred_type_named(const char *sql)
+{
+    haul_inferred_type type = HAUL_INFERRED_TEXT;
+
+    while (type != HAUL_INFERRED_NONE && strcmp(haul_inferred_sql(type), sql) != 0)
+        type--;
+    return type;
+}
+
+void
+haul_infer_types(haul_new_columns *table)
+{
+    for (size_t i = 0; i < table->count; i++)
+    {
+        const haul_column *column = &table->columns[i];
+        const haul_field_stats *stats = &table->stats[i];
+        haul_inferred_type type = table->described[i] ? haul_inferred_type_named(column->type_name) : HAUL_INFERRED_NONE;
+
+        if (table->chosen[i] || (table->described[i] && stats->type == HAUL_INFERRED_NONE))
+            continue;
+        if (table->described[i] && type == HAUL_INFERRED_NONE)
+            haul_input_throw(stats->widening.file, HAUL_ERROR_DATA, 0, "Choose its type with --type.", "column \"%s\" is %s here, and %s in another file", column->name, haul_inferred_sql(stats->type), column->type_name);
+        infer_column(table, i, type);
+    }
+}

@@ -1,0 +1,296 @@
+/*
+ * inferred_table.c: gathers a new table's columns, and their stats, from some files.
+ */
+#include "cli/schema/inferred_table.h"
+
+#include "cli/common/progress.h"
+#include "cli/detect/bind.h"
+#include "cli/detect/column_names.h"
+#include "cli/detect/commas.h"
+#include "cli/detect/match.h"
+#include "cli/detect/resolve.h"
+#include "cli/detect/scan_values.h"
+#include "cli/detect/summary.h"
+#include "cli/schema/column_types.h"
+
+#include <stdlib.h>
+
+struct haul_inferred_table
+{
+    haul_new_columns set;
+    const haul_file_options *options;
+    haul_detector **files; /* each is NULL once it has been opened for the load */
+    size_t file_count;
+};
+
+/* Collects the names and types that a format describes. */
+typedef struct described_schema
+{
+    haul_schema schema;
+    haul_arena *arena;
+    haul_strings names, types;
+} described_schema;
+
+/* The haul_schema.add of a described_schema. */
+static bool
+add_described(haul_schema *schema, const char *name, const char *type, haul_error *error)
+{
+    described_schema *described = (described_schema *) schema;
+
+    if (described->names.count == HAUL_MAX_FIELDS)
+        return haul_fail(error, HAUL_ERROR_DATA, "the file has over %d fields", HAUL_MAX_FIELDS);
+    haul_arena_push(described->arena, &described->names, name);
+    haul_arena_push(described->arena, &described->types, type);
+    return true;
+}
+
+/* Asks a format for the file's names, which become its header, and returns their types in SQL. */
+static const char **
+describe_file(haul_detector *detector)
+{
+    haul_file_profile *profile = detector->profile;
+    const haul_format *format = profile->format;
+    described_schema described = {.schema = {add_described}, .arena = &profile->arena};
+    haul_setup setup = haul_profile_setup(profile);
+    haul_error error = {0};
+
+    if (format->reader->describe == NULL)
+        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "Create the table yourself, and load the file into it.",
+                         "format %s does not say what its columns are", format->name);
+    haul_input_file_begin_pass(detector->file, profile, false);
+    if (!format->reader->describe(&setup, &detector->file->stream, &described.schema, &error))
+        haul_input_throw_error(profile->name, 0, &error);
+    if (described.names.count == 0)
+        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "", "the file has no columns");
+    profile->header_names = described.names.items;
+    profile->field_count = described.names.count;
+    return described.types.items;
+}
+
+/* Makes a column of each field of the first file that is to be loaded, and applies --type. */
+static void
+take_columns(haul_new_columns *set, const haul_file_options *options, haul_detector *detector)
+{
+    haul_file_profile *profile = detector->profile;
+    size_t fields = profile->field_count;
+    const char **wanted = options->columns != NULL
+                              ? haul_mapped_names(detector, profile->delimited ? "header" : "file")
+                              : haul_valid_names(&profile->arena, profile->header_names, fields);
+    const char **kept = haul_arena_array(&set->arena, fields, sizeof(char *));
+
+    profile->column_of = haul_arena_array(&profile->arena, fields, sizeof(int));
+    for (size_t field = 0; field < fields; field++)
+    {
+        profile->column_of[field] = wanted[field] != NULL ? (int) set->count : HAUL_NO_COLUMN;
+        if (wanted[field] != NULL)
+            kept[set->count++] = wanted[field];
+    }
+    kept = haul_valid_names(&set->arena, kept, set->count);
+    set->columns = haul_arena_array(&set->arena, fields, sizeof(haul_column));
+    set->stats = haul_arena_array(&set->arena, fields, sizeof(haul_field_stats));
+    set->chosen = haul_arena_array(&set->arena, fields, sizeof(bool));
+    set->described = haul_arena_array(&set->arena, fields, sizeof(bool));
+    for (size_t i = 0; i < set->count; i++)
+        set->columns[i] = (haul_column){.name = kept[i], .typmod = -1};
+    haul_apply_types(set, options, profile->name);
+}
+
+/* Gives the columns the types that a file describes, which must be those of earlier such files. */
+static void
+adopt_types(haul_new_columns *set, const haul_file_profile *profile, const char *const *types)
+{
+    for (size_t field = 0; field < profile->field_count; field++)
+    {
+        int index = profile->column_of[field];
+        haul_column *column;
+
+        if (index == HAUL_NO_COLUMN || set->chosen[index])
+            continue;
+        column = &set->columns[index];
+        if (set->described[index] && strcmp(column->type_name, types[field]) != 0)
+            haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "Choose its type with --type.",
+                             "column \"%s\" is %s here, and %s before", column->name, types[field], column->type_name);
+        column->type_name = haul_arena_text(&set->arena, types[field], strlen(types[field]));
+        set->described[index] = true;
+    }
+}
+
+/* Adds the stats of one file's field to those of its column. */
+static void
+merge_stats(haul_field_stats *all, const haul_field_stats *one)
+{
+    haul_inferred_type type = haul_inferred_join(all->type, one->type);
+
+    for (size_t item = 0; item < HAUL_EVIDENCE_COUNT; item++)
+        if ((one->evidence & ~all->evidence) >> item & 1)
+            all->first_with[item] = one->first_with[item];
+    if (type != all->type && (one->was != HAUL_INFERRED_NONE || all->type != HAUL_INFERRED_NONE))
+        all->was = one->was != HAUL_INFERRED_NONE ? one->was : all->type;
+    if (type != all->type)
+        all->widening = one->widening;
+    all->evidence |= one->evidence;
+    all->type = type;
+}
+
+/* Whether the file's rows must be scanned.  A format cannot vouch for types from only some rows. */
+static bool
+needs_scan(const haul_detector *detector)
+{
+    const haul_file_profile *profile = detector->profile;
+
+    return profile->delimited ||
+           (profile->textual && profile->format->reader->cut != NULL && !detector->file->stream_ended);
+}
+
+/* Whether a field's stats bear on its column.  They say nothing of a described type like jsonb. */
+static bool
+has_a_say(const haul_new_columns *set, const haul_file_profile *profile, int column)
+{
+    return column != HAUL_NO_COLUMN &&
+           (profile->delimited || haul_inferred_type_named(set->columns[column].type_name) != HAUL_INFERRED_NONE);
+}
+
+/* Scans all rows of a file, and merges what they show into the columns' stats. */
+static void
+scan_file(haul_inferred_table *table, haul_detector *detector, bool tolerant)
+{
+    haul_new_columns *set = &table->set;
+    const haul_file_profile *profile = detector->profile;
+    haul_column_list target = haul_inferred_table_columns(table);
+    size_t last = profile->field_count - 1;
+    int *column_of = profile->column_of;
+    haul_scan_goal goal = {.infers_types = true,
+                           .tolerant = tolerant,
+                           .first_is_chosen = column_of[0] != HAUL_NO_COLUMN && set->chosen[column_of[0]]};
+
+    haul_bind(detector, &target);
+    haul_progress_start("surveying");
+    haul_scan_values(detector, &goal);
+    haul_progress_stop();
+    if (profile->delimited)
+        haul_judge_commas(detector, set->chosen);
+
+    /* A trailing delimiter makes no column.  Without a header, it is as likely one of NULLs. */
+    if (detector == table->files[0] && detector->last_field_void && profile->header_names != NULL &&
+        table->options->columns == NULL && !detector->stats[last].filled && !set->chosen[last])
+    {
+        column_of[last] = HAUL_NO_COLUMN;
+        set->count--;
+    }
+    for (size_t field = 0; field <= last; field++)
+        if (has_a_say(set, profile, column_of[field]))
+            merge_stats(&set->stats[column_of[field]], &detector->stats[field]);
+}
+
+/* Detects and scans one more file, and then lets go of its descriptor. */
+static void
+add_file(haul_inferred_table *table, const char *path, bool tolerant)
+{
+    haul_column_list target = haul_inferred_table_columns(table);
+    bool first = table->file_count == 0;
+    haul_detector *detector = haul_detection_begin(path, table->options, first ? NULL : &target);
+    const char **types;
+
+    table->files[table->file_count++] = detector;
+    haul_resource_forget(detector);
+
+    /* The names that a format describes are then matched as a header's are. */
+    types = detector->profile->delimited ? NULL : describe_file(detector);
+    if (first)
+        take_columns(&table->set, table->options, detector);
+    else
+        haul_match_header(detector, &target);
+    if (types != NULL)
+        adopt_types(&table->set, detector->profile, types);
+    if (needs_scan(detector))
+        scan_file(table, detector, tolerant);
+    haul_input_file_end_pass(detector->file);
+    haul_rewindable_release(&detector->file->bytes);
+}
+
+haul_inferred_table *
+haul_infer_table(const haul_strings *paths, const haul_file_options *options, bool tolerant)
+{
+    haul_inferred_table *table = haul_alloc(1, sizeof(*table));
+    haul_column_list target;
+
+    haul_resource_remember(table, haul_inferred_table_free);
+    table->options = options;
+    table->files = haul_arena_array(&table->set.arena, paths->count, sizeof(void *));
+    for (size_t i = 0; i < paths->count; i++)
+        add_file(table, paths->items[i], tolerant);
+    haul_infer_types(&table->set);
+
+    /* An ambiguous date or number is profile now, before there is a table. */
+    target = haul_inferred_table_columns(table);
+    for (size_t i = 0; i < table->file_count; i++)
+    {
+        haul_bind(table->files[i], &target);
+        haul_resolve(table->files[i]);
+        haul_summarise(table->files[i]);
+    }
+    haul_resource_forget(table);
+    return table;
+}
+
+void
+haul_inferred_table_free(void *self)
+{
+    haul_inferred_table *table = self;
+
+    if (table == NULL)
+        return;
+    haul_resource_forget(table);
+    for (size_t i = 0; i < table->file_count; i++)
+        haul_detector_close(table->files[i]);
+    haul_arena_free(&table->set.arena);
+    free(table);
+}
+
+haul_column_list
+haul_inferred_table_columns(const haul_inferred_table *table)
+{
+    return (haul_column_list){.columns = table->set.columns, .count = table->set.count};
+}
+
+const haul_file_profile *
+haul_inferred_table_profile(const haul_inferred_table *table, size_t index)
+{
+    return table->files[index]->profile;
+}
+
+haul_strings
+haul_inferred_table_notes(const haul_inferred_table *table)
+{
+    return table->set.notes;
+}
+
+char *
+haul_inferred_table_sql(const haul_inferred_table *table, const char *name)
+{
+    haul_buffer sql = {0};
+
+    haul_putf(&sql, "CREATE TABLE %s (", name);
+    for (size_t i = 0; i < table->set.count; i++)
+    {
+        haul_putf(&sql, "%s\n    ", i > 0 ? "," : "");
+        haul_put_name(&sql, table->set.columns[i].name);
+        haul_putf(&sql, " %s", table->set.columns[i].type_name);
+    }
+    haul_putf(&sql, "\n)");
+    return sql.data;
+}
+
+haul_row_reader *
+haul_inferred_table_open(haul_inferred_table *table, size_t index, const haul_column_list *target)
+{
+    haul_detector *detector = table->files[index];
+    haul_row_reader *reader;
+
+    if (target->count != table->set.count)
+        haul_input_throw(detector->profile->name, HAUL_ERROR_OPTION, 0, "", "the table is not the one that was designed");
+    haul_bind(detector, target);
+    reader = haul_detection_finish(detector);
+    table->files[index] = NULL;
+    return reader;
+}
