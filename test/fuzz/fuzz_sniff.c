@@ -33,8 +33,8 @@ restore_chunk(haul_row_reader *reader, const haul_chunk *chunk, haul_buffer *res
         FUZZ_CHECK(walk.chunk.offset > start);
         for (size_t row = 0; row < batch->rows + (end != HAUL_ROWS_GOOD); row++)
         {
-            FUZZ_CHECK(reader->routine->restore(reader, chunk->data + start, batch->row_end[row] - start,
-                                          restored));
+            FUZZ_CHECK(reader->routine->restore(reader, chunk->data + start,
+                                                batch->row_end[row] - start, restored));
             start = batch->row_end[row];
         }
     }
@@ -58,7 +58,8 @@ read_all(haul_row_reader *reader, const char *data, size_t size)
     haul_buffer restored = {0};
 
     while (reader->format->reader->cut != NULL && piece.ending == HAUL_ENDING_NONE &&
-           haul_row_reader_next_chunk(reader, &piece, 16, true) && piece.ending <= HAUL_ENDING_INPUT)
+           haul_row_reader_next_chunk(reader, &piece, 16, true) &&
+           piece.ending <= HAUL_ENDING_INPUT)
         restore_chunk(reader, &piece.chunk, &restored);
     if (is_plain(profile, data, size) && piece.ending == HAUL_ENDING_INPUT && restored.length > 0 &&
         profile->dialect.csv)
@@ -89,7 +90,8 @@ open_reader(void *argument)
         self->reader = haul_open_file(self->path, self->options, &target);
         return;
     }
-    self->table = haul_infer_table(&(haul_strings){&self->path, 1}, self->options, self->choice & 1);
+    self->table =
+        haul_infer_table(&(haul_strings){&self->path, 1}, self->options, self->choice & 1);
     free(haul_inferred_table_sql(self->table, "t"));
     target = haul_inferred_table_columns(self->table);
     self->reader = haul_inferred_table_open(self->table, 0, &target);

@@ -14,7 +14,7 @@
 static const haul_flag table_flag[] = {
     {"table", 't', HAUL_FLAG_TEXT, 0, "TABLE", "the table's name (default: after the file)"}, {0}};
 
-/* A line end in a name or a value must not end the comment. */
+/* Prints "subject: text" as an SQL comment. A line end in a name or a value must not end that. */
 static void
 print_comment(const char *subject, const char *text)
 {
@@ -34,6 +34,7 @@ print_notes(haul_strings notes)
         print_comment("note", notes.items[i]);
 }
 
+/* Prints each file's summary and all notes as comments, and then the statement. */
 static void
 print_text(const haul_inferred_table *inferred, size_t file_count, const char *sql)
 {
@@ -48,12 +49,14 @@ print_text(const haul_inferred_table *inferred, size_t file_count, const char *s
     printf("%s;\n", sql);
 }
 
+/* Writes a string of one character, or null for none. */
 static void
 json_character(haul_json *json, const char *key, char character)
 {
     haul_json_string(json, key, character != '\0' ? (char[]){character, '\0'} : NULL);
 }
 
+/* Writes the column of each loaded field, with how its dates or numbers are read. */
 static void
 json_columns(haul_json *json, const haul_column *columns, const haul_file_profile *profile)
 {
@@ -68,13 +71,15 @@ json_columns(haul_json *json, const haul_column *columns, const haul_file_profil
         haul_json_string(json, "name", columns[column].name);
         haul_json_string(json, "type", columns[column].type_name);
         haul_json_string(json, "date_format", haul_order_name(profile->rules[field].order));
-        json_character(json, "decimal",
-                       (char) (profile->rules[field].mark_is_sure ? profile->rules[field].mark : 0));
+        json_character(
+            json, "decimal",
+            (char) (profile->rules[field].mark_is_sure ? profile->rules[field].mark : 0));
         haul_json_close(json, '}');
     }
     haul_json_close(json, ']');
 }
 
+/* Prints the first file's profile, the statement and the notes as one object. */
 static void
 print_json(const haul_inferred_table *inferred, const char *sql)
 {
@@ -88,7 +93,8 @@ print_json(const haul_inferred_table *inferred, const char *sql)
     haul_json_string(&json, "encoding", profile->charset.name);
     json_character(&json, "delimiter", profile->dialect.delimiter);
     json_character(&json, "quote", (char) (profile->dialect.no_quote ? 0 : profile->dialect.quote));
-    json_character(&json, "escape", (char) (profile->dialect.no_quote ? 0 : profile->dialect.escape));
+    json_character(&json, "escape",
+                   (char) (profile->dialect.no_quote ? 0 : profile->dialect.escape));
     haul_json_bool(&json, "header", profile->header_lines > 0);
     haul_json_integer(&json, "skip", (int64_t) (profile->skipped_lines + profile->title_lines));
     json_columns(&json, haul_inferred_table_columns(inferred).columns, profile);
@@ -108,9 +114,7 @@ haul_sniff_command(int argc, char **argv)
     haul_file_options options = {0};
     const char *table = NULL;
     const haul_flag_group groups[] = {
-        {"Table", table_flag, &table},
-        {"File options", haul_file_flags, &options},
-        {0}};
+        {"Table", table_flag, &table}, {"File options", haul_file_flags, &options}, {0}};
     const haul_usage usage = {
         "sniff FILE... [OPTION]...",
         "Reads a file, and shows its dialect and the table that \"load --create\" would make.",

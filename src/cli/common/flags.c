@@ -56,6 +56,7 @@ haul_die_usage(const char *format, ...)
              *command_name != '\0' ? " " : "");
 }
 
+/* Prints the part of --help for a list of groups. */
 static void
 print_groups(const haul_flag_group *group)
 {
@@ -109,6 +110,7 @@ index_groups(flag_index *index, const haul_flag_group *group)
         }
 }
 
+/* Reads a whole number that is not negative. */
 static bool
 parse_number(const char *value, int64_t *number)
 {

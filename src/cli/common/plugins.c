@@ -1,5 +1,5 @@
 /*
- * plugins.c: the plug-in folder is looked for from the executable, so an installation can be moved.
+ * plugins.c: finds the folder of the format plug-ins.
  */
 #include "cli/common/plugins.h"
 
@@ -14,6 +14,10 @@
 #define HAUL_PLUGINS_FROM_BINDIR "../lib/pg_haul"
 #endif
 
+/*
+ * The folder relative to the executable, so that an installation can be moved; or else the built-in
+ * path.
+ */
 static const char *
 find_folder(void)
 {

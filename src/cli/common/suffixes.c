@@ -1,5 +1,5 @@
 /*
- * suffixes.c: the table of endings that promise what pg_haul does not write.
+ * suffixes.c: the table of the endings that stand for formats which pg_haul does not write.
  */
 #include "cli/common/suffixes.h"
 

@@ -1,11 +1,12 @@
 /*
- * suffixes.h: the endings of file names that promise what pg_haul does not write.
+ * suffixes.h: the endings of file names that stand for formats which pg_haul does not write.
  */
 #ifndef HAUL_SUFFIXES_H
 #define HAUL_SUFFIXES_H
 
 #include "core/base.h"
 
+/* A family of such endings, with the words for refusing them. */
 typedef struct haul_foreign_suffix
 {
     const char *suffixes; /* with a space after each */

@@ -10,6 +10,7 @@
 
 #include <ctype.h>
 
+/* Counts of the backslashes in a text, by what follows them. */
 typedef struct backslashes
 {
     size_t nulls;    /* fields that are just \N, and lines that are just \. */
@@ -17,8 +18,8 @@ typedef struct backslashes
     size_t letters;  /* \t and the like, or the delimiter */
     size_t drives;   /* those of them that follow a drive letter, as in C:\temp */
     size_t newlines; /* before a line end, as only MySQL writes them */
-    size_t quotes;
-    size_t foreign;
+    size_t quotes;   /* before a quote, likewise */
+    size_t foreign;  /* before anything else */
 } backslashes;
 
 /* Whether the first field that is not empty starts with an octal escape. */
@@ -32,6 +33,7 @@ starts_with_octal(const haul_buffer *text, char delimiter)
     return at < text->length && haul_is_octal_escape(text->data + at, text->data + text->length);
 }
 
+/* Sorts the backslashes of a text by what follows them. */
 static backslashes
 count_backslashes(const haul_buffer *text, char delimiter)
 {
@@ -69,7 +71,10 @@ count_backslashes(const haul_buffer *text, char delimiter)
     return seen;
 }
 
-/* For a file of tabs with a header, whose backslashes are all COPY's. */
+/*
+ * Whether a file of tabs with a header, whose backslashes could all be COPY's, is in the text
+ * format. `quoted` says that it has quoted fields, and no quote out of place.
+ */
 static haul_choice
 is_text_with_header(haul_detector *detector, const backslashes *seen, bool quoted)
 {
@@ -107,9 +112,9 @@ haul_is_copy_text(haul_detector *detector, bool has_header)
         profile->charset.mark_length > 0)
         return HAUL_NO;
 
-    /* "pg_haul dump" starts so when nothing else would tell. */
-    profile->text_has_octal =
-        detector->named_format != HAUL_NAMED_TSV && starts_with_octal(start, profile->dialect.delimiter);
+    /* "pg_haul dump" starts a file with an octal escape when nothing else would show its format. */
+    profile->text_has_octal = detector->named_format != HAUL_NAMED_TSV &&
+                              starts_with_octal(start, profile->dialect.delimiter);
     if (profile->text_has_octal)
         return HAUL_YES;
 
@@ -135,7 +140,8 @@ haul_is_copy_text(haul_detector *detector, bool has_header)
 static bool
 escapes_every_newline(const haul_sample *sample)
 {
-    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count; row++)
+    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count;
+         row++)
         for (size_t field = 0; field < row->width && row->lines > 1; field++)
             for (const char *at = row->cells[field].data; (at = strchr(at, '\n')) != NULL; at++)
                 if (at == row->cells[field].data || at[-1] != '\\')
@@ -147,7 +153,8 @@ escapes_every_newline(const haul_sample *sample)
 static bool
 has_needless_quotes(const haul_sample *sample)
 {
-    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count; row++)
+    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count;
+         row++)
         for (size_t field = row == sample->grid.rows; field < row->width; field++)
             if (row->quoted[field] &&
                 !haul_needs_quotes(&sample->normalizer.dialect, row->cells[field]))
@@ -162,6 +169,7 @@ haul_find_mysql_escapes(haul_detector *detector)
     haul_sample *sample = &detector->sample;
     const haul_file_options *options = profile->options;
     backslashes seen = count_backslashes(&detector->start, profile->dialect.delimiter);
+    /* The dialect has this escape if a \" has shown it, or if --escape gives it. */
     bool proven = profile->dialect.escape == '\\';
 
     if (options->strict || options->no_quote || profile->dialect.quote != '"')
@@ -173,7 +181,8 @@ haul_find_mysql_escapes(haul_detector *detector)
 
         /* Without a \" to show the dialect, it takes a bare \N among text that is all quoted. */
         if (options->escape != '\0' || (seen.nulls == 0 && !escapes) ||
-            !has_needless_quotes(sample) || !haul_grid_quotes_all_text(&sample->grid, options, NULL))
+            !has_needless_quotes(sample) ||
+            !haul_grid_quotes_all_text(&sample->grid, options, NULL))
             return;
         if (seen.nulls == 0 || options->null_count > 0)
         {
@@ -192,5 +201,5 @@ haul_find_mysql_escapes(haul_detector *detector)
     }
     profile->backslash_null = options->null_count == 0;
     profile->escapes_newlines = profile->dialect.escape == '\\' && seen.nulls + seen.newlines > 0 &&
-                              escapes_every_newline(sample);
+                                escapes_every_newline(sample);
 }

@@ -3,6 +3,7 @@
  */
 #include "cli/detect/bind.h"
 
+/* The role of a field that fills a column of this type. */
 static haul_field_role
 role_of(const haul_file_profile *profile, haul_type type)
 {
@@ -19,7 +20,8 @@ role_of(const haul_file_profile *profile, haul_type type)
     haul_field_role role = (size_t) type < haul_lengthof(roles) ? roles[type] : HAUL_ROLE_TEXT;
 
     /* Other formats have their own way to write a number, but JSON for one has none for a date. */
-    return profile->delimited || (profile->textual && role == HAUL_ROLE_DATE) ? role : HAUL_ROLE_TEXT;
+    return profile->delimited || (profile->textual && role == HAUL_ROLE_DATE) ? role
+                                                                              : HAUL_ROLE_TEXT;
 }
 
 void
@@ -65,8 +67,9 @@ haul_warn_of_idle_options(haul_file_profile *profile)
     for (size_t field = 0; field < profile->field_count; field++)
     {
         const haul_column *column = &profile->columns[field];
-        haul_field_role inner =
-            column->type == HAUL_TYPE_ARRAY ? role_of(profile, column->element_type) : HAUL_ROLE_TEXT;
+        haul_field_role inner = column->type == HAUL_TYPE_ARRAY
+                                    ? role_of(profile, column->element_type)
+                                    : HAUL_ROLE_TEXT;
         const char *idle = NULL;
 
         for (size_t i = 0; i < haul_lengthof(ranges); i++)

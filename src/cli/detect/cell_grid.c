@@ -33,7 +33,7 @@ haul_grid_set_cell(haul_cell_grid *grid, size_t field, haul_cell value, bool quo
     row->filled += haul_trimmed(value).length > 0;
 }
 
-/* The usual width is the one with the most cells, so that many short lines of a title do not outvote the data. */
+/* The usual width is that with the most cells, so that a title's many short lines do not win. */
 void
 haul_grid_finish(haul_cell_grid *grid)
 {
@@ -60,7 +60,7 @@ haul_grid_finish(haul_cell_grid *grid)
 
 bool
 haul_grid_quotes_all_text(const haul_cell_grid *grid, const haul_file_options *options,
-                            size_t *fields)
+                          size_t *fields)
 {
     size_t most = 0;
 
@@ -77,7 +77,8 @@ haul_grid_quotes_all_text(const haul_cell_grid *grid, const haul_file_options *o
             quoted += row->quoted[field];
             if (!row->quoted[field] && i > grid->first && cell.length > 0 &&
                 !haul_means_missing(cell) &&
-                haul_classify_value(cell, options, &evidence) == HAUL_INFERRED_TEXT && evidence == 0)
+                haul_classify_value(cell, options, &evidence) == HAUL_INFERRED_TEXT &&
+                evidence == 0)
                 return false;
         }
         most = haul_max(most, quoted);

@@ -50,6 +50,7 @@ void haul_grid_finish(haul_cell_grid *grid);
  * Whether the rows after the first have quotes around all text, and some text.  \N is not text.
  * If fields is not NULL, it is set to the most quoted fields that one row has.
  */
-bool haul_grid_quotes_all_text(const haul_cell_grid *grid, const haul_file_options *options, size_t *fields);
+bool haul_grid_quotes_all_text(const haul_cell_grid *grid, const haul_file_options *options,
+                               size_t *fields);
 
 #endif

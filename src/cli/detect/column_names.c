@@ -7,6 +7,9 @@
 #include "cli/input/file_name.h"
 #include "cli/input/name_index.h"
 
+/*
+ * Whether a name is a system column's, or among the first `count` names, of which some may be NULL.
+ */
 static bool
 is_taken(const char *name, const char *const *names, size_t count)
 {
@@ -21,6 +24,7 @@ is_taken(const char *name, const char *const *names, size_t count)
     return false;
 }
 
+/* A name with a suffix, shortened so that the two fit a column's name. */
 static const char *
 with_suffix(haul_arena *arena, const char *name, const char *suffix)
 {
@@ -57,7 +61,9 @@ haul_valid_names(haul_arena *arena, const char *const *written, size_t count)
     return names;
 }
 
-/* Takes a name up to a comma or an equals sign.  Double quotes hide those, as in SQL. */
+/*
+ * Takes a name of --columns, up to a comma or an equals sign. Double quotes hide those, as in SQL.
+ */
 static const char *
 take_name(haul_arena *arena, const char **list, bool *quoted)
 {
@@ -86,7 +92,8 @@ haul_parse_mappings(haul_file_profile *profile)
 
     if (list == NULL)
         return;
-    profile->mappings = mapping = haul_arena_array(&profile->arena, strlen(list) + 1, sizeof(*mapping));
+    profile->mappings = mapping =
+        haul_arena_array(&profile->arena, strlen(list) + 1, sizeof(*mapping));
     do
     {
         bool quoted;
@@ -106,6 +113,7 @@ haul_parse_mappings(haul_file_profile *profile)
     } while (*list++ != '\0');
 }
 
+/* Sets names[] from a --columns that has an entry for each field, in order. */
 static void
 map_by_position(haul_detector *detector, const char **names)
 {
@@ -114,18 +122,23 @@ map_by_position(haul_detector *detector, const char **names)
     size_t count = profile->mapping_count;
 
     if (count != profile->field_count && count != profile->field_count - detector->last_field_void)
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "List every field in order, with - for one to skip.", "--columns lists %zu field%s, but the file has %zu", count, haul_plural(count), profile->field_count);
+        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0,
+                         "List every field in order, with - for one to skip.",
+                         "--columns lists %zu field%s, but the file has %zu", count,
+                         haul_plural(count), profile->field_count);
     for (size_t i = 0; i < count; i++)
     {
         if (mappings[i].renames)
-            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "--columns renames \"%s\", but the file has no header", mappings[i].field);
+            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
+                             "--columns renames \"%s\", but the file has no header",
+                             mappings[i].field);
         names[i] = mappings[i].column;
     }
 }
 
 /*
- * Whether a list with names that the header lacks can stand for new names, field by field.  Not if
- * it has one of the header's own at another place.
+ * Whether a --columns with names that the header lacks can stand for new names, field by field. It
+ * cannot if it has one of the header's own at another place.
  */
 static bool
 could_be_in_order(const haul_name_index *header, const haul_mapping *mappings, size_t count)
@@ -140,31 +153,36 @@ could_be_in_order(const haul_name_index *header, const haul_mapping *mappings, s
     return count == header->count;
 }
 
-/* Takes such a list in order.  Beside names that match, one that does not may be a mistake. */
+/* Applies such a list in order. Beside names that match, one that does not gets a warning. */
 static void
-rename_in_order(haul_detector *detector, const haul_name_index *header, const haul_mapping *mappings,
-                const char **names)
+rename_in_order(haul_detector *detector, const haul_name_index *header,
+                const haul_mapping *mappings, const char **names)
 {
     bool some_match = false;
 
     for (size_t i = 0; i < header->count; i++)
         some_match |= haul_look_up(header, mappings[i].field, true) != HAUL_NO_COLUMN;
     for (size_t i = 0; some_match && i < header->count; i++)
-        if (mappings[i].column != NULL && haul_look_up(header, mappings[i].field, true) == HAUL_NO_COLUMN)
+        if (mappings[i].column != NULL &&
+            haul_look_up(header, mappings[i].field, true) == HAUL_NO_COLUMN)
             haul_warning("%s: --columns names \"%s\", which is taken for field %zu, \"%s\"\n"
                          "hint: To rename a field, write FIELD=NAME.",
                          detector->profile->name, mappings[i].field, i + 1, header->names[i]);
     map_by_position(detector, names);
 }
 
-/* A list that only says FIELD=- keeps the fields that it does not mention. */
+/*
+ * Sets names[] from a --columns that names fields of the header. A list that only says FIELD=-
+ * keeps the fields that it does not mention.
+ */
 static void
 map_by_name(haul_detector *detector, const char *place, const char **names)
 {
     haul_file_profile *profile = detector->profile;
     const haul_mapping *mappings = profile->mappings;
     size_t count = profile->mapping_count;
-    const char **valid = haul_valid_names(&profile->arena, profile->header_names, profile->field_count);
+    const char **valid =
+        haul_valid_names(&profile->arena, profile->header_names, profile->field_count);
     haul_name_index header = haul_index_names(&profile->arena, valid, profile->field_count);
     haul_name_index written =
         haul_index_names(&profile->arena, profile->header_names, profile->field_count);
@@ -175,7 +193,8 @@ map_by_name(haul_detector *detector, const char *place, const char **names)
     {
         int field = haul_look_up(&header, mappings[i].field, true);
 
-        /* A field such as "xmin" is renamed to be valid, and must be profile by its own name too. */
+        /* A field such as "xmin" is renamed to be valid, and must be profile by its own name too.
+         */
         if (field == HAUL_NO_COLUMN)
             field = haul_look_up(&written, mappings[i].field, true);
         if (field == HAUL_NO_COLUMN && could_be_in_order(&header, mappings, count))
@@ -185,12 +204,16 @@ map_by_name(haul_detector *detector, const char *place, const char **names)
         }
         if (field == HAUL_NO_COLUMN || mentioned[field])
         {
-            const char *hint = haul_arena_format(&profile->arena, "The %s has: %s.", place, haul_list_names(&profile->arena, header.names, header.count));
+            const char *hint =
+                haul_arena_format(&profile->arena, "The %s has: %s.", place,
+                                  haul_list_names(&profile->arena, header.names, header.count));
 
             if (field == HAUL_NO_COLUMN)
                 haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, hint,
-                            "--columns names \"%s\", which is not in the %s", mappings[i].field, place);
-            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, hint, "--columns names \"%s\" twice", mappings[i].field);
+                                 "--columns names \"%s\", which is not in the %s",
+                                 mappings[i].field, place);
+            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, hint,
+                             "--columns names \"%s\" twice", mappings[i].field);
         }
         mentioned[field] = true;
         names[field] = mappings[i].column;

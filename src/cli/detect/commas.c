@@ -7,18 +7,20 @@
  */
 #include "cli/detect/commas.h"
 
+/* Whether all of a field's values are numbers, and there are some. */
 static bool
 holds_numbers(const haul_field_stats *stats)
 {
     return stats->type != HAUL_INFERRED_NONE && stats->type <= HAUL_INFERRED_NUMERIC;
 }
 
-/* Whether some field of numbers has all of these signs. */
+/* Whether some field of numbers has shown all of this evidence. */
 static bool
 some_field_has(const haul_detector *detector, unsigned evidence)
 {
     for (size_t field = 0; field < detector->profile->field_count; field++)
-        if (holds_numbers(&detector->stats[field]) && haul_stats_show(&detector->stats[field], evidence))
+        if (holds_numbers(&detector->stats[field]) &&
+            haul_stats_show(&detector->stats[field], evidence))
             return true;
     return false;
 }
@@ -28,7 +30,8 @@ static bool
 has_even_decimals(const haul_field_stats *stats)
 {
     return !haul_stats_show(stats, HAUL_SHOWS(UNMARKED)) &&
-           haul_stats_show(stats, HAUL_SHOWS(ONE_DECIMAL)) != haul_stats_show(stats, HAUL_SHOWS(MORE_DECIMALS));
+           haul_stats_show(stats, HAUL_SHOWS(ONE_DECIMAL)) !=
+               haul_stats_show(stats, HAUL_SHOWS(MORE_DECIMALS));
 }
 
 void
@@ -39,7 +42,8 @@ haul_judge_commas(haul_detector *detector, const bool *chosen)
     bool proven = some_field_has(detector, HAUL_SHOWS(NO_LIST));
     char delimiter = profile->dialect.delimiter;
 
-    for (size_t field = 0; field < profile->field_count && profile->options->decimal == '\0'; field++)
+    for (size_t field = 0; field < profile->field_count && profile->options->decimal == '\0';
+         field++)
     {
         haul_field_stats *stats = &detector->stats[field];
         bool decimal = haul_stats_show(stats, HAUL_SHOWS(COMMA));
@@ -47,12 +51,16 @@ haul_judge_commas(haul_detector *detector, const bool *chosen)
         bool likely;
 
         if (column == HAUL_NO_COLUMN || chosen[column] || !holds_numbers(stats) ||
-            !haul_stats_show(stats, HAUL_SHOWS(LIST)) || haul_stats_show(stats, HAUL_SHOWS(NO_LIST)))
+            !haul_stats_show(stats, HAUL_SHOWS(LIST)) ||
+            haul_stats_show(stats, HAUL_SHOWS(NO_LIST)))
             continue;
 
         /* Semicolons are what spreadsheets write where the comma is the decimal mark. */
-        if (!points && ((delimiter == ';' && !haul_stats_show(stats, HAUL_SHOWS(POINT))) || (decimal && proven)))
+        if (!points && ((delimiter == ';' && !haul_stats_show(stats, HAUL_SHOWS(POINT))) ||
+                        (decimal && proven)))
             continue;
+
+        /* Any other field is marked as a guessed number, or is kept as text. */
         likely = decimal ? !points && (delimiter != ',' || has_even_decimals(stats) ||
                                        haul_stats_show(stats, HAUL_SHOWS(HARDLY_LIST)))
                          : proven || haul_stats_show(stats, HAUL_SHOWS(HARDLY_LIST));

@@ -1,7 +1,7 @@
 /*
- * dialect.c: finds a file's delimiter and quoting, by reading its start in each likely way.
+ * delimiter.c: finds a file's delimiter and quoting, by reading its start in each likely way.
  *
- * The right reading gives rows of one width and no misplaced quote.  Where two do equally well and
+ * The right reading gives rows of one width and no misplaced quote. Where two do equally well and
  * nothing tells them apart, the user is asked.
  */
 #include "cli/detect/delimiter.h"
@@ -33,6 +33,7 @@ typedef enum merit
     MERIT_COUNT
 } merit;
 
+/* One way to read the file, and its score. */
 typedef struct candidate
 {
     haul_dialect dialect;
@@ -40,6 +41,7 @@ typedef struct candidate
     long merits[MERIT_COUNT];
 } candidate;
 
+/* Reads the detector's start in a dialect. */
 static void
 take_sample(const haul_detector *detector, const haul_dialect *dialect, haul_sample *sample)
 {
@@ -52,7 +54,7 @@ misplaced_quotes(const haul_sample *sample)
     return sample->normalizer.literal_quotes + sample->normalizer.stray_quotes;
 }
 
-/* Every field of the first row is quoted, and there is more than one. */
+/* Whether the first row starts with a quote, and has two quoted fields side by side. */
 static bool
 first_row_is_quoted(const haul_sample *sample)
 {
@@ -64,7 +66,11 @@ first_row_is_quoted(const haul_sample *sample)
            memmem(row->text.data, row->text.length, border, sizeof(border)) != NULL;
 }
 
-/* Keeps the other way of quoting if it explains every quote, and does something useful. */
+/*
+ * Replaces the sample with one in another way of quoting, if that explains the file better. Another
+ * quote must enclose some fields and leave none open; another escape must leave no quote out of
+ * place.
+ */
 static void
 try_quoting(const haul_detector *detector, haul_dialect other, haul_sample *sample)
 {
@@ -77,7 +83,8 @@ try_quoting(const haul_detector *detector, haul_dialect other, haul_sample *samp
                  (first_row_is_quoted(&trial) ||
                   (trial.normalizer.quoted_fields >= TELLING_QUOTES &&
                    haul_grid_quotes_all_text(&trial.grid, detector->profile->options, NULL)) ||
-                  (trial.grid.agreeing == trial.grid.counted && sample->grid.agreeing < sample->grid.counted));
+                  (trial.grid.agreeing == trial.grid.counted &&
+                   sample->grid.agreeing < sample->grid.counted));
     else
         better = misplaced_quotes(&trial) == 0;
     if (better)
@@ -89,6 +96,10 @@ try_quoting(const haul_detector *detector, haul_dialect other, haul_sample *samp
         haul_sample_free(&trial);
 }
 
+/*
+ * Takes a sample with this delimiter. Unless options say how the file quotes, this also tries a
+ * backslash as the escape, or else the apostrophe as the quote.
+ */
 static void
 take_with_best_quoting(const haul_detector *detector, char delimiter, haul_sample *sample)
 {
@@ -119,6 +130,7 @@ take_with_best_quoting(const haul_detector *detector, char delimiter, haul_sampl
     }
 }
 
+/* The most of the table's names in one of the first rows, among rows that are mostly such names. */
 static long
 most_names(const haul_sample *sample, const haul_name_index *table)
 {
@@ -137,12 +149,14 @@ most_names(const haul_sample *sample, const haul_name_index *table)
     return (long) most;
 }
 
+/* Whether some cells have commas, and all of those are numbers with a decimal comma. */
 static bool
 commas_are_in_numbers(const haul_sample *sample)
 {
     bool any = false;
 
-    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count; row++)
+    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count;
+         row++)
         for (size_t field = 0; field < row->width && row->width == sample->grid.width; field++)
             if (strchr(row->cells[field].data, ',') != NULL)
             {
@@ -153,13 +167,17 @@ commas_are_in_numbers(const haul_sample *sample)
     return any;
 }
 
+/* Whether the reading is by commas, and the file's name or --format says csv. */
 static bool
 is_named_for(const haul_detector *detector, const candidate *reading)
 {
     return detector->named_format == HAUL_NAMED_CSV && reading->dialect.delimiter == ',';
 }
 
-/* False if the delimiter does not split the file at all. */
+/*
+ * Scores the reading that a sample is in. Returns false if its delimiter does not split the file,
+ * or if the table has one column and no row names it.
+ */
 static bool
 weigh(const haul_detector *detector, const haul_sample *sample, const haul_name_index *table,
       bool one_column, candidate *result)
@@ -173,18 +191,23 @@ weigh(const haul_detector *detector, const haul_sample *sample, const haul_name_
     result->width = sample->grid.width;
     merits[MERIT_NAMES] = most_names(sample, table);
     merits[MERIT_AGREEMENT] =
-        sample->grid.width > 1 ? (long) (1000 * sample->grid.agreeing / haul_max(sample->grid.counted, 1)) : 0;
+        sample->grid.width > 1
+            ? (long) (1000 * sample->grid.agreeing / haul_max(sample->grid.counted, 1))
+            : 0;
     merits[MERIT_FITS] = sample->grid.width == table->count;
     merits[MERIT_QUOTES] = -(long) misplaced_quotes(sample);
     merits[MERIT_DECIMALS] = commas_are_in_numbers(sample);
     merits[MERIT_FIRST_ROW] = first->width == sample->grid.width;
-    merits[MERIT_AS_NAMED] = is_named_for(detector, result) && sample->normalizer.quoted_fields > 0 &&
-                             misplaced_quotes(sample) == 0;
+    merits[MERIT_AS_NAMED] = is_named_for(detector, result) &&
+                             sample->normalizer.quoted_fields > 0 && misplaced_quotes(sample) == 0;
     merits[MERIT_TAB] = result->dialect.delimiter == '\t';
+
+    /* Without names, it takes a split in the first row or in two fifths of all rows. */
     return merits[MERIT_NAMES] > 0 ||
            (!one_column && (first->width > 1 || merits[MERIT_AGREEMENT] >= 400));
 }
 
+/* Positive if `a` is the better reading, by the first merit in which they differ; 0 for a tie. */
 static long
 compare(const candidate *a, const candidate *b)
 {
@@ -194,11 +217,12 @@ compare(const candidate *a, const candidate *b)
     return 0;
 }
 
-/* Whether both give rows of one width, and only weak evidence tells them apart. */
+/* Whether two readings both give rows of one width, and only weak evidence tells them apart. */
 static bool
 are_close(const haul_detector *detector, const candidate *a, const candidate *b)
 {
-    bool named_for_tabs = detector->named_format == HAUL_NAMED_TSV || detector->named_format == HAUL_NAMED_TEXT;
+    bool named_for_tabs =
+        detector->named_format == HAUL_NAMED_TSV || detector->named_format == HAUL_NAMED_TEXT;
 
     return a->merits[MERIT_AGREEMENT] == 1000 &&
            memcmp(a->merits, b->merits, MERIT_TAB * sizeof(long)) == 0 &&
@@ -220,12 +244,18 @@ may_have_bad_rows(const haul_detector *detector, const candidate *commas, const 
            !best->merits[MERIT_DECIMALS];
 }
 
+/* The delimiter that the file's name or --format suggests. */
 static char
 usual_delimiter(const haul_detector *detector)
 {
-    return detector->named_format == HAUL_NAMED_TSV || detector->named_format == HAUL_NAMED_TEXT ? '\t' : ',';
+    return detector->named_format == HAUL_NAMED_TSV || detector->named_format == HAUL_NAMED_TEXT
+               ? '\t'
+               : ',';
 }
 
+/*
+ * Tries each likely delimiter, and returns the best. Warns of a close second, and throws for a tie.
+ */
 static char
 choose_delimiter(haul_detector *detector, const haul_column_list *target, haul_sample *sample)
 {
@@ -265,7 +295,8 @@ choose_delimiter(haul_detector *detector, const haul_column_list *target, haul_s
     haul_arena_free(&arena);
     if (rival != '\0')
         haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "Say which with --delimiter.",
-                         "the fields could be separated by \"%c\" or by \"%c\"", best.dialect.delimiter, rival);
+                         "the fields could be separated by \"%c\" or by \"%c\"",
+                         best.dialect.delimiter, rival);
     if (guessed || may_have_bad_rows(detector, &commas, &best))
         haul_guess(profile, "Say which with --delimiter.",
                    "the fields are taken to be separated by \"%c\", but another delimiter fits too",
@@ -273,7 +304,10 @@ choose_delimiter(haul_detector *detector, const haul_column_list *target, haul_s
     return best.dialect.delimiter;
 }
 
-/* Excel's way to name the delimiter: a first line such as sep=; which it may also quote or pad. */
+/*
+ * Returns the delimiter that a first line such as sep=; names, and drops that line; or returns 0.
+ * Excel writes such a line, and may quote it or pad it with delimiters.
+ */
 static char
 take_sep_line(haul_detector *detector)
 {
@@ -297,7 +331,9 @@ take_sep_line(haul_detector *detector)
     return delimiter;
 }
 
-/* The number of parts that runs of a byte split a text into, and whether one is a number. */
+/*
+ * The number of parts that runs of a byte split a text into. Sets *has_number if one is a number.
+ */
 static size_t
 count_parts(const char *text, char separator, bool *has_number)
 {
@@ -319,9 +355,11 @@ static bool
 splits_evenly(const haul_file_profile *profile, const haul_sample *sample, char separator)
 {
     bool has_number = false;
-    size_t parts = count_parts(sample->grid.rows[sample->grid.first].cells[0].data, separator, &has_number);
+    size_t parts =
+        count_parts(sample->grid.rows[sample->grid.first].cells[0].data, separator, &has_number);
 
-    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count; row++)
+    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count;
+         row++)
         if (row->filled > 0 && !row->is_comment &&
             (count_parts(row->cells[0].data, separator, &has_number) != parts ||
              haul_is_typed(profile->options, row->cells[0])))
@@ -329,6 +367,7 @@ splits_evenly(const haul_file_profile *profile, const haul_sample *sample, char 
     return parts > 1 && has_number;
 }
 
+/* Warns if a file that is taken for one field splits evenly at some rarer delimiter. */
 static void
 doubt_single_field(haul_file_profile *profile, const haul_sample *sample)
 {
@@ -372,6 +411,7 @@ doubt_apostrophes(haul_detector *detector, const haul_sample *sample)
     haul_sample_free(&trial);
 }
 
+/* Sets the profile's traits about the file's habits of quoting. */
 static void
 note_quoting(haul_file_profile *profile, const haul_sample *sample)
 {
@@ -385,7 +425,7 @@ note_quoting(haul_file_profile *profile, const haul_sample *sample)
          (memchr(first->quoted, true, first->width) != NULL ||
           haul_grid_quotes_all_text(&sample->grid, profile->options, NULL)));
     profile->quotes_unproven = !profile->quotes_everything &&
-                             (seen->quoted_fields < TELLING_QUOTES || seen->literal_quotes > 0);
+                               (seen->quoted_fields < TELLING_QUOTES || seen->literal_quotes > 0);
 }
 
 void
@@ -399,12 +439,14 @@ haul_find_dialect(haul_detector *detector, const haul_column_list *target)
 
     if (options->delimiter != '\0')
         delimiter = options->delimiter;
-    else if (options->strict || (options->format != NULL && detector->named_format != HAUL_NAMED_CSV))
+    else if (options->strict ||
+             (options->format != NULL && detector->named_format != HAUL_NAMED_CSV))
         delimiter = usual_delimiter(detector);
     if (delimiter == '\0')
- delimiter = choose_delimiter(detector, target, sample);
+        delimiter = choose_delimiter(detector, target, sample);
     if (delimiter == quote || delimiter == options->escape)
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "the delimiter cannot also be the quote or the escape");
+        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
+                         "the delimiter cannot also be the quote or the escape");
 
     take_with_best_quoting(detector, delimiter, sample);
     profile->dialect = sample->normalizer.dialect;

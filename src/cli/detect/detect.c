@@ -15,7 +15,8 @@
 #include "cli/detect/summary.h"
 
 haul_detector *
-haul_detection_begin(const char *path, const haul_file_options *options, const haul_column_list *target)
+haul_detection_begin(const char *path, const haul_file_options *options,
+                     const haul_column_list *target)
 {
     haul_detector *detector = haul_detector_open(path, options);
 
@@ -49,7 +50,8 @@ haul_detection_finish(haul_detector *detector)
     return reader;
 }
 
-/* Sets the profile's fields and column_of, in the way that suits how the format names its values. */
+/* Sets the profile's fields and column_of, in the way that suits how the format names its values.
+ */
 static void
 match_fields(haul_detector *detector, const haul_column_list *target)
 {

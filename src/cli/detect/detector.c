@@ -14,6 +14,7 @@
 /* A note or a guess is cut to this size. */
 #define REMARK_BYTES 512
 
+/* How much of a file detection looks at. */
 #define START_BYTES ((size_t) 256 << 10)
 
 /* The start grows to this if that is what it takes to hold a few rows. */
@@ -104,7 +105,8 @@ haul_detector_begin_pass(haul_detector *detector, const haul_file_profile *profi
     size_t count = profile->field_count;
 
     haul_detector_end_pass(detector);
-    if (detector->keys == NULL && (format->flags & HAUL_FORMAT_BY_NAME) != 0 && format->reader->follow != NULL)
+    if (detector->keys == NULL && (format->flags & HAUL_FORMAT_BY_NAME) != 0 &&
+        format->reader->follow != NULL)
         detector->keys = map_described_keys(detector->profile);
     detector->reader = haul_file_reader_open(detector->file, profile, detector->keys, last_pass);
     if (!last_pass)

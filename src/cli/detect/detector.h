@@ -55,13 +55,15 @@ void haul_detector_read_start(haul_detector *detector);
  * Ends any pass, and starts another from the first row, with a new reader and batch.  `profile` is
  * the detector's own, or a copy with other rules.
  */
-void haul_detector_begin_pass(haul_detector *detector, const haul_file_profile *profile, bool last_pass);
+void haul_detector_begin_pass(haul_detector *detector, const haul_file_profile *profile,
+                              bool last_pass);
 void haul_detector_end_pass(haul_detector *detector);
 
 /* Records a remark for the user. */
 void haul_note(haul_file_profile *profile, const char *format, ...) haul_printf(2);
 
 /* Records a warning about a decision on weak evidence.  The hint names the option that decides. */
-void haul_guess(haul_file_profile *profile, const char *hint, const char *format, ...) haul_printf(3);
+void haul_guess(haul_file_profile *profile, const char *hint, const char *format, ...)
+    haul_printf(3);
 
 #endif

@@ -8,7 +8,9 @@
 #include <iconv.h>
 #include <strings.h>
 
-/* UTF-32LE's mark starts with UTF-16LE's, so it comes first. */
+/*
+ * The encodings that have byte-order marks. UTF-32LE's starts with UTF-16LE's, so it comes first.
+ */
 static const haul_charset marked[] = {
     {.name = "UTF-8", .mark = "\xEF\xBB\xBF", .mark_length = 3},
     {.name = "UTF-32LE", .converted = true, .mark = "\xFF\xFE\0\0", .mark_length = 4},
@@ -35,6 +37,7 @@ static const char *const aliases[][2] = {{"UTF8", "UTF-8"},
                                          {"WIN", "CP1251"},
                                          {"ABC", "CP1258"}};
 
+/* iconv's name for the value of --encoding, which may be PostgreSQL's; NULL if there is none. */
 static const char *
 iconv_name(const char *given, haul_arena *arena)
 {
@@ -65,7 +68,11 @@ iconv_name(const char *given, haul_arena *arena)
     return NULL;
 }
 
-/* Without a mark, UTF-16 shows in the NULs that make up one half of every ASCII character. */
+/*
+ * The name of UTF-16 in the byte order that the text seems to have, or NULL. Without a mark, UTF-16
+ * shows in the NULs that make up one half of every ASCII character: over half of the first pairs
+ * must have one on one side, and hardly any on the other.
+ */
 static const char *
 unmarked_utf16(const haul_buffer *start)
 {
@@ -93,15 +100,17 @@ guess_encoding(haul_detector *detector)
     if (wide == NULL && haul_is_utf8(&counts))
         profile->charset.open = !detector->start_is_whole && counts.characters + counts.others == 0;
     else if (wide != NULL || haul_is_western(&counts))
-        profile->charset = (haul_charset){.name = wide != NULL ? wide : HAUL_WESTERN, .converted = true, .guessed = true};
+        profile->charset = (haul_charset){
+            .name = wide != NULL ? wide : HAUL_WESTERN, .converted = true, .guessed = true};
     else
     {
         for (size_t i = 0; i < counts.first_other; i++)
             line += start->data[i] == '\n';
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, line,
-                "Name the file's encoding with --encoding, such as WIN1250, WIN1251, SJIS or GBK.",
-                "byte 0x%02x is not UTF-8, and the text does not look like Windows-1252",
-                (unsigned char) start->data[counts.first_other]);
+        haul_input_throw(
+            profile->name, HAUL_ERROR_DATA, line,
+            "Name the file's encoding with --encoding, such as WIN1250, WIN1251, SJIS or GBK.",
+            "byte 0x%02x is not UTF-8, and the text does not look like Windows-1252",
+            (unsigned char) start->data[counts.first_other]);
     }
 }
 
@@ -114,7 +123,8 @@ haul_find_encoding(haul_detector *detector)
     const char *name = given != NULL ? iconv_name(given, &profile->arena) : "UTF-8";
 
     if (name == NULL)
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "unknown --encoding \"%s\"", given);
+        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "unknown --encoding \"%s\"",
+                         given);
 
     /* A mark outranks the option, which may have been meant for other files of the same load. */
     for (size_t i = 0; i < haul_lengthof(marked); i++)
@@ -124,15 +134,17 @@ haul_find_encoding(haul_detector *detector)
             /* Five letters tell UTF-8, UTF-16 and UTF-32 apart, whatever the byte order. */
             if (given != NULL && strncasecmp(name, marked[i].name, strlen("UTF-8")) != 0)
                 haul_guess(profile, "Leave out --encoding for this file.",
-                   "the file starts with the byte-order mark of %s, and is read as that and not as "
-                   "--encoding says",
-                   marked[i].name);
+                           "the file starts with the byte-order mark of %s, and is read as that "
+                           "and not as "
+                           "--encoding says",
+                           marked[i].name);
             profile->charset = marked[i];
             return;
         }
     profile->charset = (haul_charset){.name = name, .converted = strcmp(name, "UTF-8") != 0};
 
     /* A format that is UTF-8 by definition is converted only if a mark or the user says so. */
-    if (given == NULL && !profile->options->strict && (profile->format->flags & HAUL_FORMAT_TEXTUAL) != 0)
+    if (given == NULL && !profile->options->strict &&
+        (profile->format->flags & HAUL_FORMAT_TEXTUAL) != 0)
         guess_encoding(detector);
 }

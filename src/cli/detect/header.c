@@ -1,9 +1,12 @@
 /*
- * header.c: judges whether one of a file's first rows is a header.
+ * header.c: judges whether one of a grid's rows is a header.
  *
- * Taking a row of data for a header loses it, and the reverse adds a false row.  A header has to
- * name the table's columns or stand as words above numbers.  Any other verdict is marked as a
- * guess, and so is the verdict of data for a row that is unlike those below it.
+ * Taking a row of data for a header loses it, and the reverse adds a false row. A header has to
+ * name the table's columns or stand as words above numbers. Any other verdict is marked as a guess,
+ * and so is the verdict of data for a row that is unlike those below it.
+ *
+ * Each cell is compared with the values below it (values_below), the results are counted for the
+ * row (row_signals), and the counts give the verdict.
  */
 #include "cli/detect/header.h"
 
@@ -40,19 +43,20 @@ typedef struct values_below
 {
     size_t values;
     size_t typed, years, fractions;
-    size_t coded;      /* with a digit or an at sign */
-    size_t same;       /* equal to the cell */
-    size_t same_shape; /* with digits, letters and signs in the cell's pattern */
-    size_t rows;       /* with or without a value */
-    unsigned style_of_all, style_of_any;
+    size_t coded;                        /* with a digit or an at sign */
+    size_t same;                         /* equal to the cell */
+    size_t same_shape;                   /* with digits, letters and signs in the cell's pattern */
+    size_t rows;                         /* with or without a value */
+    unsigned style_of_all, style_of_any; /* the text_style bits that all have, and that some has */
     uint32_t shortest, longest;
 } values_below;
 
 /* How many of a row's cells show each thing. */
 typedef struct row_signals
 {
-    size_t names, near_names;
-    size_t typed;
+    size_t names;        /* known ones */
+    size_t near_names;   /* words that are part of a known name, or have one as a part */
+    size_t typed;        /* numbers, dates and the like */
     size_t unlike;       /* typed, but not as the values below are */
     size_t lone_years;   /* years above no years */
     size_t above_others; /* those of them that are not above whole numbers */
@@ -61,9 +65,11 @@ typedef struct row_signals
     size_t firm;         /* those of them that look like names, above nothing else */
     size_t above_codes;  /* words without digits above words with them */
     size_t odd_words;    /* words that are written unlike all those below */
-    size_t recurring, lookalikes;
+    size_t recurring;    /* words that are also among the values below */
+    size_t lookalikes;   /* codes in the pattern of most values below */
 } row_signals;
 
+/* Whether a cell is blank, or one of the given or usual spellings of NULL. */
 static bool
 is_absent(const haul_header_context *context, haul_cell cell)
 {
@@ -74,6 +80,7 @@ is_absent(const haul_header_context *context, haul_cell cell)
     return cell.length == 0 || haul_means_missing(cell);
 }
 
+/* Whether a cell is a number from 1900 to 2099. */
 static bool
 is_year(haul_cell cell)
 {
@@ -82,13 +89,16 @@ is_year(haul_cell cell)
            (memcmp(cell.data, "19", 2) == 0 || memcmp(cell.data, "20", 2) == 0);
 }
 
+/* Whether a text has a digit or an at sign, as codes and addresses do and names seldom do. */
 static bool
 is_coded(const char *text)
 {
     return strpbrk(text, DIGITS "@") != NULL;
 }
 
-/* Passes over a run of digits, a run of letters or one other byte, and returns its class. */
+/*
+ * Passes over a run of digits, a run of letters or one other byte. Returns '0', 'a' or that byte.
+ */
 static char
 take_run(const char **text)
 {
@@ -102,6 +112,7 @@ take_run(const char **text)
     return haul_is_digit(first) ? '0' : 'a';
 }
 
+/* Whether two texts have runs of digits, runs of letters and other bytes in the same pattern. */
 static bool
 have_same_shape(const char *one, const char *other)
 {
@@ -127,6 +138,7 @@ is_like_name(const char *text)
     return strchr("<>~", text[0]) == NULL;
 }
 
+/* The text_style bits of one cell. */
 static unsigned
 style_of(const haul_grid_row *row, size_t field)
 {
@@ -152,7 +164,7 @@ style_of(const haul_grid_row *row, size_t field)
     return style;
 }
 
-/* Whether a word differs in style or length from values that are all alike in that. */
+/* Whether a cell differs in style or length from values below it that are all alike in that. */
 static bool
 is_odd_word(const haul_grid_row *row, size_t field, const values_below *below)
 {
@@ -169,6 +181,7 @@ is_odd_word(const haul_grid_row *row, size_t field, const values_below *below)
             2 * length < below->shortest || length > 2 * below->longest);
 }
 
+/* Describes the values of a field in the rows of the usual width below `row`. */
 static values_below
 look_below(const haul_header_context *context, size_t row, size_t field)
 {
@@ -176,8 +189,7 @@ look_below(const haul_header_context *context, size_t row, size_t field)
     const char *text = grid->rows[row].cells[field].data;
     values_below below = {.style_of_all = ~0U, .shortest = UINT32_MAX};
 
-    for (const haul_grid_row *next = grid->rows + row + 1; next < grid->rows + grid->count;
-         next++)
+    for (const haul_grid_row *next = grid->rows + row + 1; next < grid->rows + grid->count; next++)
     {
         haul_cell cell;
         bool typed;
@@ -221,6 +233,7 @@ is_near_name(const haul_header_context *context, const char *text)
     return false;
 }
 
+/* Counts a cell that is a number, a date or the like, and whether it is unlike the values below. */
 static void
 weigh_typed(haul_cell cell, const values_below *below, row_signals *seen)
 {
@@ -238,6 +251,10 @@ weigh_typed(haul_cell cell, const values_below *below, row_signals *seen)
         seen->unlike += other_type || below->same_shape == 0;
 }
 
+/*
+ * Counts any other cell, by the strongest thing that it shows. `column` is the one that the cell
+ * would fill if it were data, or NULL.
+ */
 static void
 weigh_word(const haul_header_context *context, haul_cell cell, const haul_column *column,
            const values_below *below, row_signals *seen)
@@ -280,6 +297,7 @@ is_placed(const haul_header_context *context, const haul_grid_row *row)
             row->cells[row->width - 1].length == 0);
 }
 
+/* Counts what each cell of a row shows. */
 static row_signals
 weigh(const haul_header_context *context, size_t index)
 {
@@ -301,13 +319,14 @@ weigh(const haul_header_context *context, size_t index)
             if (haul_is_typed(context->options, cell) && !is_letter_name(cell, &below))
                 weigh_typed(cell, &below, &seen);
             else
-                weigh_word(context, cell, field < placed ? context->placed[field] : NULL, &below, &seen);
+                weigh_word(context, cell, field < placed ? context->placed[field] : NULL, &below,
+                           &seen);
         }
     }
     return seen;
 }
 
-/* Words and then 2021, 2022, 2023 may well be a header. */
+/* Whether a row starts with a word and ends in rising years, as "Region,2022,2023" does. */
 static bool
 ends_in_years(const haul_grid_row *row)
 {
@@ -352,6 +371,7 @@ numbers_columns(const haul_header_context *context, size_t index, const row_sign
     return count > 2 && counting_cells(row + 1) < count;
 }
 
+/* The verdict that a row's counts give. `outstanding` is as in haul_judgement. */
 static haul_verdict
 verdict_of(const haul_header_context *context, const haul_grid_row *row, const row_signals *seen,
            size_t outstanding)
@@ -371,6 +391,7 @@ verdict_of(const haul_header_context *context, const haul_grid_row *row, const r
     return HAUL_VERDICT_DATA;
 }
 
+/* Whether a row that is judged to be data has enough of a header about it for a warning. */
 static bool
 could_be_header(const haul_header_context *context, size_t index, const row_signals *seen)
 {
@@ -409,15 +430,16 @@ haul_judge_row(const haul_header_context *context, size_t index)
 }
 
 haul_header_context
-haul_header_context_of(haul_arena *arena, const haul_file_profile *profile, const haul_column_list *target,
-             const haul_cell_grid *grid)
+haul_header_context_of(haul_arena *arena, const haul_file_profile *profile,
+                       const haul_column_list *target, const haul_cell_grid *grid)
 {
     const haul_mapping *mappings = profile->mappings;
     size_t count = profile->mapping_count;
     haul_name_index table = haul_index_target(arena, target);
     const char **names = haul_arena_array(arena, table.count + count, sizeof(char *));
     size_t total = table.count;
-    haul_header_context context = {profile->options, target, grid, .placed_count = mappings ? count : table.count};
+    haul_header_context context = {profile->options, target, grid,
+                                   .placed_count = mappings ? count : table.count};
 
     context.placed = haul_arena_array(arena, table.count + count, sizeof(void *));
     memcpy(names, table.names, table.count * sizeof(char *));

@@ -26,7 +26,7 @@ typedef enum haul_verdict
 {
     HAUL_VERDICT_DATA,
     HAUL_VERDICT_UNCLEAR, /* the user must say */
-    HAUL_VERDICT_WORDS, /* words above words, in a file that is to have a new table */
+    HAUL_VERDICT_WORDS,   /* words above words, in a file that is to have a new table */
     HAUL_VERDICT_HEADER,
     HAUL_VERDICT_NAMES /* nothing but the table's names */
 } haul_verdict;
@@ -41,7 +41,8 @@ typedef struct haul_judgement
 
 /* Takes the options and --columns from the profile.  target may be NULL. */
 haul_header_context haul_header_context_of(haul_arena *arena, const haul_file_profile *profile,
-                          const haul_column_list *target, const haul_cell_grid *grid);
+                                           const haul_column_list *target,
+                                           const haul_cell_grid *grid);
 
 /* Judges a row of the grid by the known names, and by the rows below it. */
 haul_judgement haul_judge_row(const haul_header_context *context, size_t index);

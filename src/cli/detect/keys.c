@@ -13,15 +13,17 @@
 
 /* Adds a wanted name.  One that is to fill `column` gets a field, and a NULL column skips it. */
 static void
-want(haul_detector *detector, const char *name, const char *column, bool is_named, const char **columns)
+want(haul_detector *detector, const char *name, const char *column, bool is_named,
+     const char **columns)
 {
     haul_file_profile *profile = detector->profile;
 
     /* A few rejected rows need not show every name that their input had. */
-    haul_key_map_want(detector->keys, name,
-                      (haul_wanted_name){.field = column != NULL ? (int) profile->field_count : HAUL_KEY_SKIP,
-                                         .is_named = is_named,
-                                         .is_needed = is_named && detector->recalled_rules == NULL});
+    haul_key_map_want(
+        detector->keys, name,
+        (haul_wanted_name){.field = column != NULL ? (int) profile->field_count : HAUL_KEY_SKIP,
+                           .is_named = is_named,
+                           .is_needed = is_named && detector->recalled_rules == NULL});
     if (column != NULL)
         columns[profile->field_count++] = column;
 }
@@ -48,7 +50,8 @@ choose_wanted(haul_detector *detector, const haul_column_list *target)
         const haul_mapping *mapping = &profile->mappings[i];
 
         if (is_wanted(keys, mapping->field))
-            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "--columns names \"%s\" twice", mapping->field);
+            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
+                             "--columns names \"%s\" twice", mapping->field);
         if (mapping->column != NULL || mapping->renames)
             want(detector, mapping->field, mapping->column, true, columns);
     }
@@ -63,7 +66,8 @@ choose_wanted(haul_detector *detector, const haul_column_list *target)
     haul_key_map_index(keys, &profile->arena);
     profile->header_names = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
     if (profile->field_count == 0)
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "--columns leaves no field to load");
+        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
+                         "--columns leaves no field to load");
     haul_match_names(detector, target, columns);
 }
 
@@ -125,7 +129,8 @@ scan_keys(haul_detector *detector)
     reader = &detector->reader->base;
     keys->scanning = true;
     while (keys->has_keys &&
-           haul_row_reader_next_chunk(reader, piece, CHUNK_BYTES, lacks_needed(keys) || !detector->start_stalled) &&
+           haul_row_reader_next_chunk(reader, piece, CHUNK_BYTES,
+                                      lacks_needed(keys) || !detector->start_stalled) &&
            piece->ending <= HAUL_ENDING_INPUT)
     {
         scan_chunk(detector);
@@ -148,10 +153,12 @@ refuse_unseen(haul_file_profile *profile, const haul_key_map *keys, const char *
     haul_strings met = {0};
 
     for (size_t i = 0; i < keys->met_count; i++)
-        haul_arena_push(arena, &met, haul_excerpt_of(keys->met[i].spelling, keys->met[i].length).text);
-    haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0,
-                     haul_arena_format(arena, "The file has: %s.", haul_list_names(arena, met.items, met.count)),
-                     "--columns names \"%s\", which is not in the file", name);
+        haul_arena_push(arena, &met,
+                        haul_excerpt_of(keys->met[i].spelling, keys->met[i].length).text);
+    haul_input_throw(
+        profile->name, HAUL_ERROR_OPTION, 0,
+        haul_arena_format(arena, "The file has: %s.", haul_list_names(arena, met.items, met.count)),
+        "--columns names \"%s\", which is not in the file", name);
 }
 
 void

@@ -11,6 +11,7 @@
 
 #include <inttypes.h>
 
+/* Changes the profile from CSV to COPY's text format, and takes the sample anew. */
 static void
 switch_to_text(haul_detector *detector, haul_sample *sample)
 {
@@ -20,7 +21,8 @@ switch_to_text(haul_detector *detector, haul_sample *sample)
     char delimiter = (char) (keeps_delimiter ? profile->dialect.delimiter : '\t');
 
     if (options->quote != '\0' || options->escape != '\0')
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "--quote and --escape do not apply to format text");
+        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
+                         "--quote and --escape do not apply to format text");
     profile->format = &haul_text_format;
     profile->text_guessed = options->format == NULL && !options->strict;
     profile->quotes_everything = profile->backslash_null = profile->escapes_newlines = false;
@@ -39,6 +41,7 @@ rows_end_empty(const haul_sample *sample, size_t row)
     return true;
 }
 
+/* Whether each name after the header's first starts with a space, as in "id, name, city". */
 static bool
 is_spaced(const haul_grid_row *header)
 {
@@ -48,6 +51,7 @@ is_spaced(const haul_grid_row *header)
     return header->filled > 1;
 }
 
+/* Takes the sample's row `index` for the header: sets the lines above the rows, and the fields. */
 static void
 adopt_header(haul_detector *detector, const haul_sample *sample, size_t index)
 {
@@ -62,15 +66,18 @@ adopt_header(haul_detector *detector, const haul_sample *sample, size_t index)
     {
         haul_error error;
 
-        haul_explain_byte(detector->file, profile, row->text.data + valid, row->text.length - valid, &error);
-        haul_input_throw_error(profile->name, profile->skipped_lines + row->lines_before + 1, &error);
+        haul_explain_byte(detector->file, profile, row->text.data + valid, row->text.length - valid,
+                          &error);
+        haul_input_throw_error(profile->name, profile->skipped_lines + row->lines_before + 1,
+                               &error);
     }
     profile->header = row->text;
     profile->header.data = haul_arena_text(&profile->arena, row->text.data, row->text.length);
 
     /* The rows may end in a delimiter that the header lacks. */
     profile->field_count = row->width;
-    if (row->width + 1 == sample->grid.width && !strict && sample->grid.agreeing + 1 >= sample->grid.counted &&
+    if (row->width + 1 == sample->grid.width && !strict &&
+        sample->grid.agreeing + 1 >= sample->grid.counted &&
         (sample->grid.agreeing > 1 || haul_recalled_width(detector) == sample->grid.width) &&
         rows_end_empty(sample, index))
         profile->field_count++;
@@ -83,9 +90,13 @@ adopt_header(haul_detector *detector, const haul_sample *sample, size_t index)
     profile->dialect.spaced = !strict && profile->dialect.csv && is_spaced(row);
 }
 
-/* Without a header, the table says how wide a row is, if any row bears that out. */
+/*
+ * The number of fields of a file without a header. That is what --columns or the table needs, if
+ * any row bears that out, and otherwise the usual width.
+ */
 static size_t
-expected_width(const haul_detector *detector, const haul_column_list *target, const haul_sample *sample)
+expected_width(const haul_detector *detector, const haul_column_list *target,
+               const haul_sample *sample)
 {
     const haul_file_profile *profile = detector->profile;
     size_t wanted = target != NULL ? target->count : 0;
@@ -100,6 +111,7 @@ expected_width(const haul_detector *detector, const haul_column_list *target, co
     return sample->grid.width;
 }
 
+/* Sets the line end, and whether rows end in a delimiter or show that COPY did not write them. */
 static void
 note_traits(haul_detector *detector, const haul_sample *sample)
 {
@@ -108,25 +120,29 @@ note_traits(haul_detector *detector, const haul_sample *sample)
     size_t last = profile->field_count - 1;
 
     profile->newline = 2 * ends->crlf_ends > ends->cr_ends && ends->crlf_ends > 0 ? "\r\n"
-                     : 2 * ends->cr_ends > sample->grid.count                        ? "\r"
-                                                                                : "\n";
+                       : 2 * ends->cr_ends > sample->grid.count                   ? "\r"
+                                                                                  : "\n";
     detector->last_field_void =
         last > 0 && !profile->options->strict && profile->field_count == sample->grid.width &&
         (profile->header_names == NULL || profile->header_names[last][0] == '\0') &&
         rows_end_empty(sample, 0);
-    profile->not_from_copy |= profile->charset.mark_length > 0 || ends->crlf_ends + ends->cr_ends > 0 ||
-                      profile->title_lines > 0 || profile->dialect.spaced;
+    profile->not_from_copy |= profile->charset.mark_length > 0 ||
+                              ends->crlf_ends + ends->cr_ends > 0 || profile->title_lines > 0 ||
+                              profile->dialect.spaced;
     for (size_t i = 0; i < sample->grid.count; i++)
-        profile->not_from_copy |= sample->grid.rows[i].filled == 0 && sample->grid.rows[i].width < profile->field_count;
+        profile->not_from_copy |=
+            sample->grid.rows[i].filled == 0 && sample->grid.rows[i].width < profile->field_count;
 }
 
+/* Throws if it is unclear whether there is a header, and records the guesses about the heading. */
 static void
 report_heading(haul_file_profile *profile, const haul_sample *sample, const haul_heading *heading)
 {
     uint64_t line = profile->skipped_lines + sample->grid.rows[heading->row].lines_before + 1;
 
     if (heading->is_unclear)
- haul_input_throw(profile->name, HAUL_ERROR_DATA, line, HAUL_HEADER_HINT, "this row could be a header or data");
+        haul_input_throw(profile->name, HAUL_ERROR_DATA, line, HAUL_HEADER_HINT,
+                         "this row could be a header or data");
     if (heading->is_header && heading->title_guessed)
         haul_guess(profile, "Pass --skip with the number of lines above the header, or --skip 0.",
                    "the lines above line %" PRIu64 " are left out as a title, but could be rows "
@@ -139,7 +155,8 @@ report_heading(haul_file_profile *profile, const haul_sample *sample, const haul
         haul_guess(profile, HAUL_HEADER_HINT,
                    "line %" PRIu64 " is taken for data, but could be a header", line);
     if (heading->continues)
-        haul_guess(profile, "Pass --header if it is data, or else --skip, --no-header and --columns.",
+        haul_guess(profile,
+                   "Pass --header if it is data, or else --skip, --no-header and --columns.",
                    "the row below the header is taken for data, but could be a part of the header");
 }
 
@@ -154,14 +171,17 @@ haul_find_layout(haul_detector *detector, const haul_column_list *target)
     haul_detector_read_start(detector);
     haul_find_dialect(detector, target);
 
-    /* Words above words prove little in a file named for the text format, which seldom has a header. */
+    /* Words above words prove little in a file named for the text format, which seldom has a
+     * header. */
     heading = haul_find_heading(profile, target, &sample->grid,
-                                detector->named_format != HAUL_NAMED_TEXT || sample->normalizer.crlf_ends > 0);
+                                detector->named_format != HAUL_NAMED_TEXT ||
+                                    sample->normalizer.crlf_ends > 0);
     text = haul_is_copy_text(detector, heading.is_header && !heading.is_unclear);
     if (text == HAUL_DETECT)
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "Pass --format text, --format tsv or --format csv.",
-                    "the file could be in COPY's text format, where backslashes are special, or "
-                    "CSV, where quotes are");
+        haul_input_throw(
+            profile->name, HAUL_ERROR_DATA, 0, "Pass --format text, --format tsv or --format csv.",
+            "the file could be in COPY's text format, where backslashes are special, or "
+            "CSV, where quotes are");
     if (text == HAUL_YES)
         switch_to_text(detector, sample);
     else
@@ -175,8 +195,11 @@ haul_find_layout(haul_detector *detector, const haul_column_list *target)
     else
         profile->field_count = expected_width(detector, target, sample);
     if (profile->field_count == 0)
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "", "there is no row to take columns from");
+        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "",
+                         "there is no row to take columns from");
     if (profile->field_count > HAUL_MAX_FIELDS)
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "A table cannot have more columns. Check --delimiter.", "the file has over %d fields", HAUL_MAX_FIELDS);
+        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0,
+                         "A table cannot have more columns. Check --delimiter.",
+                         "the file has over %d fields", HAUL_MAX_FIELDS);
     note_traits(detector, sample);
 }

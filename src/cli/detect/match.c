@@ -10,7 +10,7 @@
 #include "cli/detect/column_names.h"
 #include "cli/input/unmatched.h"
 
-/* The table's side of a match. */
+/* The state of matching a file's fields with a table's columns. */
 typedef struct matching
 {
     haul_detector *detector;
@@ -24,22 +24,32 @@ typedef struct matching
     size_t dropped_count;
 } matching;
 
+/* The line that errors about the fields name, or 0 for a file without lines. */
 static uint64_t
 header_line(const haul_file_profile *profile)
 {
     return profile->textual ? profile->skipped_lines + profile->title_lines + 1 : 0;
 }
 
+/* Gives the fields to the table's columns in order, or throws if their numbers differ. */
 static void
 match_by_position(haul_detector *detector, const haul_name_index *table)
 {
     haul_file_profile *profile = detector->profile;
 
-    /* Otherwise it is a column that happens to be NULL so far. */
-    detector->last_field_void = detector->last_field_void && profile->field_count == table->count + 1;
+    /* An empty last field that the table has a column for just happens to be NULL so far. */
+    detector->last_field_void =
+        detector->last_field_void && profile->field_count == table->count + 1;
     if (profile->field_count - detector->last_field_void != table->count)
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile), haul_arena_format(&profile->arena, "Name the fields with --columns, or check --delimiter. The "
-                           "table's columns are: %s.", haul_list_names(&profile->arena, table->names, table->count)), "the file has %zu field%s and no header, but the table has %zu column%s", profile->field_count, haul_plural(profile->field_count), table->count, haul_plural(table->count));
+        haul_input_throw(
+            profile->name, HAUL_ERROR_DATA, header_line(profile),
+            haul_arena_format(&profile->arena,
+                              "Name the fields with --columns, or check --delimiter. The "
+                              "table's columns are: %s.",
+                              haul_list_names(&profile->arena, table->names, table->count)),
+            "the file has %zu field%s and no header, but the table has %zu column%s",
+            profile->field_count, haul_plural(profile->field_count), table->count,
+            haul_plural(table->count));
     for (size_t field = 0; field < table->count; field++)
         profile->column_of[field] = (int) field;
 }
@@ -50,6 +60,7 @@ haul_note_generated(haul_file_profile *profile, const char *name)
     haul_note(profile, "\"%s\" is left out, because that column is generated", name);
 }
 
+/* Starts a match, with no field yet given to a column. */
 static matching
 begin_matching(haul_detector *detector, const haul_column_list *target)
 {
@@ -67,7 +78,7 @@ begin_matching(haul_detector *detector, const haul_column_list *target)
                       .filled = haul_arena_array(arena, target->count, sizeof(bool))};
 }
 
-/* Deals with a field that names no column which can be loaded. */
+/* Deals with a field that names no column which can be loaded: notes it, or else throws. */
 static void
 leave_out(matching *self, const char *name)
 {
@@ -75,15 +86,27 @@ leave_out(matching *self, const char *name)
     bool is_generated = haul_look_up(&self->generated, name, true) != HAUL_NO_COLUMN;
 
     if (profile->maps_all_fields)
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, haul_arena_format(&profile->arena, "The table's columns are: %s.", haul_list_names(&profile->arena, self->table.names, self->table.count)), "--columns names \"%s\", which is %s", name, is_generated ? "a generated column" : "not a column of the table");
+        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0,
+                         haul_arena_format(&profile->arena, "The table's columns are: %s.",
+                                           haul_list_names(&profile->arena, self->table.names,
+                                                           self->table.count)),
+                         "--columns names \"%s\", which is %s", name,
+                         is_generated ? "a generated column" : "not a column of the table");
     if (is_generated)
         haul_note_generated(profile, name);
     else if (self->dropped != NULL)
         self->dropped[self->dropped_count++] = name;
     else
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile), haul_arena_format(&profile->arena, "The table's columns are: %s. Rename or skip fields with --columns%s.", haul_list_names(&profile->arena, self->table.names, self->table.count), profile->textual ? ", or pass --no-header if this line is data" : ""), "the header names \"%s\", which is not a column of the table", name);
+        haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile),
+                         haul_arena_format(
+                             &profile->arena,
+                             "The table's columns are: %s. Rename or skip fields with --columns%s.",
+                             haul_list_names(&profile->arena, self->table.names, self->table.count),
+                             profile->textual ? ", or pass --no-header if this line is data" : ""),
+                         "the header names \"%s\", which is not a column of the table", name);
 }
 
+/* Gives a field to a column. */
 static void
 assign(matching *self, size_t field, int column)
 {
@@ -92,8 +115,9 @@ assign(matching *self, size_t field, int column)
 }
 
 /*
- * Matches the fields whose names[] are not NULL.  A name that is a column's just as it is written
- * goes first, so that no likeness takes that column.  written may be NULL.
+ * Matches the fields whose names[] are not NULL. `written` has the names as the file spells them,
+ * or is NULL. A name that is a column's just as it is written goes first, so that no likeness takes
+ * that column.
  */
 static void
 match_by_name(matching *self, const char *const *names, const char *const *written)
@@ -124,11 +148,13 @@ match_by_name(matching *self, const char *const *names, const char *const *writt
             column == HAUL_NO_COLUMN ||
             (self->dropped != NULL && written != NULL && is_exact[column] &&
              strcmp(written[field], self->table.names[column]) != 0))
-        leave_out(self, names[field]);
+            leave_out(self, names[field]);
         else if (!self->filled[column])
             assign(self, field, column);
         else
-            haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile), "Choose between them with --columns.", "two fields would fill column \"%s\"", self->table.names[column]);
+            haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile),
+                             "Choose between them with --columns.",
+                             "two fields would fill column \"%s\"", self->table.names[column]);
     }
 }
 
@@ -164,16 +190,22 @@ match_header(matching *self)
     match_by_name(self, names, profile->maps_all_fields ? NULL : profile->header_names);
 
     if (memchr(self->filled, true, self->table.count) == NULL)
-    
 
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile), haul_arena_format(&profile->arena, "The file has: %s. Rename fields with --columns.", haul_list_names(&profile->arena, profile->header_names, profile->field_count)), "no field of the file is a column that can be loaded");
+        haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile),
+                         haul_arena_format(&profile->arena,
+                                           "The file has: %s. Rename fields with --columns.",
+                                           haul_list_names(&profile->arena, profile->header_names,
+                                                           profile->field_count)),
+                         "no field of the file is a column that can be loaded");
     haul_warn_dropped(profile, self->dropped, self->dropped_count);
     haul_warn_unfilled(profile, self->target, self->filled);
     for (size_t column = 0; column < self->table.count && self->target->numbered != NULL; column++)
         if (!self->filled[column] && self->target->numbered[column])
-            haul_note(profile, "column \"%s\" is not in the file, and gets its default", self->table.names[column]);
+            haul_note(profile, "column \"%s\" is not in the file, and gets its default",
+                      self->table.names[column]);
 }
 
+/* Collects the names that a format lists. */
 typedef struct name_list
 {
     haul_schema schema;
@@ -181,6 +213,7 @@ typedef struct name_list
     haul_strings names;
 } name_list;
 
+/* The haul_schema.add of a name_list. */
 static bool
 add_name(haul_schema *schema, const char *name, const char *type, haul_error *error)
 {
@@ -190,10 +223,7 @@ add_name(haul_schema *schema, const char *name, const char *type, haul_error *er
     return true;
 }
 
-/*
- * Matches the names that a format lists.  Picking some columns of many is the usual way to use such
- * a file, so a field that no column takes is not an error.
- */
+/* Picking some columns of many is the usual way to use such a file, so the others are no error. */
 void
 haul_match_listed(haul_detector *detector, const haul_column_list *target)
 {
@@ -204,7 +234,8 @@ haul_match_listed(haul_detector *detector, const haul_column_list *target)
     size_t kept = 0;
 
     haul_detector_begin_pass(detector, detector->profile, true);
-    if (!profile->format->reader->list_names(detector->reader->base.chunker.state, &detector->file->stream, &list.schema, &error))
+    if (!profile->format->reader->list_names(detector->reader->base.chunker.state,
+                                             &detector->file->stream, &list.schema, &error))
         haul_input_throw_error(profile->name, 0, &error);
     profile->header_names = list.names.items;
     profile->field_count = list.names.count;
@@ -224,7 +255,6 @@ haul_match_listed(haul_detector *detector, const haul_column_list *target)
     profile->field_count = kept;
 }
 
-/* Any other format finds its fields in a way of its own, so they are simply the columns. */
 void
 haul_match_columns(haul_detector *detector, const haul_column_list *target)
 {
@@ -238,7 +268,8 @@ haul_match_columns(haul_detector *detector, const haul_column_list *target)
     for (size_t i = 0; i < profile->field_count; i++)
     {
         names[i] = mappings != NULL ? mappings[i].column : target->columns[i].name;
-        profile->header_names[i] = mappings != NULL && mappings[i].renames ? mappings[i].field : NULL;
+        profile->header_names[i] =
+            mappings != NULL && mappings[i].renames ? mappings[i].field : NULL;
     }
     haul_match_names(detector, target, names);
 }

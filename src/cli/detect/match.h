@@ -21,7 +21,8 @@ void haul_match_listed(haul_detector *detector, const haul_column_list *target);
 void haul_match_columns(haul_detector *detector, const haul_column_list *target);
 
 /* For fields that are to fill the columns of these names. */
-void haul_match_names(haul_detector *detector, const haul_column_list *target, const char *const *names);
+void haul_match_names(haul_detector *detector, const haul_column_list *target,
+                      const char *const *names);
 
 /* Notes that a field is left out because its name is a generated column's. */
 void haul_note_generated(haul_file_profile *profile, const char *name);

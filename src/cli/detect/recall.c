@@ -13,6 +13,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+/* So much of the file is compared with its record. */
 #define START_BYTES ((size_t) 1 << 20)
 
 /* The place of "options" in HAUL_REASONS_HEADING; "spellings" follows it. */
@@ -59,7 +60,10 @@ take_word(char **line)
     return word;
 }
 
-/* Finds the options of file `number`, from 1, and sets found->recalled_rules.  NULL if none. */
+/*
+ * Returns the options of the file of rejects with that `number`, from 1, in a file of reasons, and
+ * sets the detector's recalled_rules; or returns NULL. Such files are always local.
+ */
 static char *
 read_record(haul_detector *detector, const char *reasons, unsigned long number)
 {
@@ -93,7 +97,10 @@ read_record(haul_detector *detector, const char *reasons, unsigned long number)
     return record;
 }
 
-/* The record of bad.csv is the first in bad.csv.reasons, and that of bad.2.csv the second. */
+/*
+ * Returns the recorded options for a path, or NULL, and sets the name of the file that has them.
+ * The record of bad.csv is the first in bad.csv.reasons, and that of bad.2.csv the second.
+ */
 static char *
 find_record(haul_detector *detector, const char *path, const char **reasons)
 {
@@ -118,7 +125,7 @@ find_record(haul_detector *detector, const char *path, const char **reasons)
     return record;
 }
 
-/* False if the record has an option, or a value, that this release does not know. */
+/* Parses recorded options in place. False if one, or its value, is unknown to this release. */
 static bool
 parse_record(char *record, haul_file_options *options)
 {
@@ -138,7 +145,9 @@ parse_record(char *record, haul_file_options *options)
     return options->format != NULL;
 }
 
-/* Drops the recorded encoding if the file shows another.  False if its header has a new delimiter.
+/*
+ * Compares the recorded options, `kept`, with the file as it is now. Drops their encoding if the
+ * file shows another, and returns false if its header has another delimiter.
  */
 static bool
 check_against_file(haul_detector *detector, const haul_file_options *given, haul_file_options *kept)
@@ -173,7 +182,7 @@ check_against_file(haul_detector *detector, const haul_file_options *given, haul
     return has_delimiter || !has_another;
 }
 
-/* Fills in what the command line has left open. */
+/* Fills in from the recorded options, `kept`, what the command line has left open. */
 static void
 complete_options(haul_file_options *options, const haul_file_options *kept)
 {
@@ -214,8 +223,9 @@ haul_recall_options(haul_detector *detector, const char *path)
     haul_file_profile *profile = detector->profile;
     const haul_file_options *given = profile->options;
     const char *reasons;
-    char *record =
-        detector->file->bytes.is_file && strcmp(path, "-") != 0 ? find_record(detector, path, &reasons) : NULL;
+    char *record = detector->file->bytes.is_file && strcmp(path, "-") != 0
+                       ? find_record(detector, path, &reasons)
+                       : NULL;
     haul_file_options kept = {0};
     haul_file_options *options;
     bool understood;
@@ -255,6 +265,7 @@ haul_recalled_width(const haul_detector *detector)
     return words;
 }
 
+/* Sets each trait of the profile by whether the record has its word. */
 static void
 recall_traits(haul_detector *detector)
 {

@@ -1,6 +1,7 @@
 /*
- * recognise.c: a file's compression, format and encoding.  Content outranks the name, since names
- * are often wrong, and --format outranks both.
+ * recognise.c: finds a file's compression and format.
+ *
+ * Content outranks the name, since names are often wrong, and --format outranks both.
  */
 #include "cli/detect/recognise.h"
 
@@ -16,6 +17,8 @@
 
 #define SAVE_AS_CSV "In the spreadsheet program, choose File, Save As, and the type \"CSV UTF-8\"."
 #define UNPACK "Unpack it first, or pipe it in: pg_haul reads gzip, zstd and lz4."
+
+/* A string and its length, which strlen() would not give for one with a NUL in it. */
 #define SIGNATURE(text) text, sizeof(text) - 1
 
 #define TAR_HEADER_BYTES 512
@@ -55,13 +58,15 @@ starts_with(const haul_buffer *start, const char *signature, size_t length)
            memcmp(start->data, signature, length) == 0;
 }
 
+/* Throws for a file that is `what`, which no format reads. */
 static _Noreturn void
 refuse_foreign(const haul_file_profile *profile, const char *what, const char *hint)
 {
-    haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, hint, "this is %s, which pg_haul does not read", what);
+    haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, hint,
+                     "this is %s, which pg_haul does not read", what);
 }
 
-/* A tar header has its signature after the first member's name, which is padded with NULs. */
+/* Whether the file is a tar archive, whose signature follows a name that is padded with NULs. */
 static bool
 is_tar_archive(const haul_buffer *start)
 {
@@ -85,6 +90,7 @@ is_json_array(const haul_buffer *start)
     return true;
 }
 
+/* Throws if a file that is about to be taken for delimited text is plainly something else. */
 static void
 check_not_foreign(const haul_detector *detector)
 {
@@ -105,14 +111,16 @@ check_not_foreign(const haul_detector *detector)
     if (detector->named_format == HAUL_NAMED_UNKNOWN && options->delimiter == '\0' &&
         !options->no_quote && !options->strict && is_json_array(start))
         refuse_foreign(profile, "a JSON array",
-                               "Turn it into JSON Lines, as jq -c '.[]' does. If each line is one "
-                               "value, pass --format.");
+                       "Turn it into JSON Lines, as jq -c '.[]' does. If each line is one "
+                       "value, pass --format.");
 }
 
+/* Which delimited format a name such as "tsv" stands for. format may be NULL. */
 static haul_named_format
 named_format_of(const char *format)
 {
-    static const char *const names[] = {[HAUL_NAMED_CSV] = "csv", [HAUL_NAMED_TSV] = "tsv", [HAUL_NAMED_TEXT] = "text"};
+    static const char *const names[] = {
+        [HAUL_NAMED_CSV] = "csv", [HAUL_NAMED_TSV] = "tsv", [HAUL_NAMED_TEXT] = "text"};
 
     for (haul_named_format i = HAUL_NAMED_CSV; format != NULL && i < haul_lengthof(names); i++)
         if (strcasecmp(format, names[i]) == 0)
@@ -120,6 +128,7 @@ named_format_of(const char *format)
     return HAUL_NAMED_UNKNOWN;
 }
 
+/* Sets the profile's format. Delimited text is CSV for now; layout.c may change that to text. */
 static void
 find_format(haul_detector *detector, const char *path)
 {
@@ -145,17 +154,18 @@ find_format(haul_detector *detector, const char *path)
     detector->named_format = named_format_of(name);
 
     profile->delimited = name == NULL || detector->named_format != HAUL_NAMED_UNKNOWN;
-    profile->format =
-        profile->delimited ? &haul_csv_format : haul_format_load(haul_plugin_folder(), name, &error);
+    profile->format = profile->delimited ? &haul_csv_format
+                                         : haul_format_load(haul_plugin_folder(), name, &error);
     if (profile->format == NULL)
         haul_input_throw_error(profile->name, 0, &error);
     if (profile->format->reader == NULL)
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "format %s can only be written", name);
+        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "format %s can only be written",
+                         name);
     if (profile->delimited)
- check_not_foreign(detector);
+        check_not_foreign(detector);
 }
 
-/* An option that would be ignored is more likely a mistake than a wish. */
+/* Throws for options that the format would ignore, which are more likely a mistake than a wish. */
 static void
 check_options_apply(const haul_file_profile *profile)
 {
@@ -179,11 +189,14 @@ check_options_apply(const haul_file_profile *profile)
 
     for (size_t i = 0; i < haul_lengthof(uses); i++)
         if (uses[i].idle)
-            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "%s do not apply to format %s", uses[i].names, profile->format->name);
+            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
+                             "%s do not apply to format %s", uses[i].names, profile->format->name);
     if (options->no_quote && options->escape != '\0')
- haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "--escape does not apply with --quote none");
+        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
+                         "--escape does not apply with --quote none");
 }
 
+/* Checks each --format-option against the format, and sets the profile's list of them. */
 static void
 set_format_options(haul_file_profile *profile)
 {
@@ -200,7 +213,8 @@ set_format_options(haul_file_profile *profile)
 
         free((char *) option.name);
         if (profile->delimited || !haul_names_include(format->read_options, name))
-            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "format %s takes no --format-option \"%s\"", format->name, name);
+            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
+                             "format %s takes no --format-option \"%s\"", format->name, name);
         options[count] = (haul_option){name, option.value};
     }
 
@@ -218,7 +232,8 @@ haul_recognise(haul_detector *detector, const char *path)
     bool textual;
 
     haul_detector_read_start(detector);
-    profile->compression = haul_compression_of_content(detector->start.data, detector->start.length);
+    profile->compression =
+        haul_compression_of_content(detector->start.data, detector->start.length);
     if (profile->compression != HAUL_COMPRESSION_NONE)
         haul_detector_read_start(detector);
     if (is_tar_archive(&detector->start))
@@ -227,7 +242,8 @@ haul_recognise(haul_detector *detector, const char *path)
 
     textual = (profile->format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) != 0;
     profile->textual = textual && profile->format->reader->fetch == NULL;
-    profile->has_named_rows = profile->textual && (profile->format->flags & HAUL_FORMAT_BY_NAME) != 0;
+    profile->has_named_rows =
+        profile->textual && (profile->format->flags & HAUL_FORMAT_BY_NAME) != 0;
     profile->skipped_lines = profile->options->skip;
     check_options_apply(profile);
     set_format_options(profile);

@@ -1,7 +1,7 @@
 /*
- * resolve.c: chooses each field's date order and decimal mark from what the survey has seen.
+ * resolve.c: chooses each field's date order and decimal mark from the evidence of its values.
  *
- * A date order follows from the field alone.  A decimal mark may also follow from the file's other
+ * A date order follows from the field alone. A decimal mark may also follow from the file's other
  * numbers, or from its being a file that COPY could have written.
  */
 #include "cli/detect/resolve.h"
@@ -21,6 +21,7 @@ is_number(const haul_file_profile *profile, size_t field)
            profile->rules[field].role == HAUL_ROLE_DECIMAL;
 }
 
+/* The first example of `a` or of `b`, whichever comes earlier in the file. */
 static const haul_example *
 earlier(const haul_field_stats *stats, haul_evidence a, haul_evidence b)
 {
@@ -30,7 +31,10 @@ earlier(const haul_field_stats *stats, haul_evidence a, haul_evidence b)
     return first->line != 0 && (second->line == 0 || first->line < second->line) ? first : second;
 }
 
-/* The mark that the field shows first, or else that all other numbers agree on; or 0. */
+/*
+ * The decimal mark that --decimal gives, or that the field shows first, or else that all other
+ * numbers agree on; or 0.
+ */
 static char
 mark_shown(const haul_detector *detector, size_t field)
 {
@@ -43,8 +47,8 @@ mark_shown(const haul_detector *detector, size_t field)
 
     /* In a column of whole numbers, a value with a fraction is just a bad one. */
     if (profile->rules[field].role == HAUL_ROLE_INTEGER &&
-        (stats->evidence & MARKS) == HAUL_SHOWS(COMMA) && (stats->evidence & HAUL_SHOWS(FRACTION)) != 0 &&
-        (stats->evidence & EITHER_MARK) == 0)
+        (stats->evidence & MARKS) == HAUL_SHOWS(COMMA) &&
+        (stats->evidence & HAUL_SHOWS(FRACTION)) != 0 && (stats->evidence & EITHER_MARK) == 0)
         return '\0';
     if ((stats->evidence & MARKS) != 0)
         return earlier(stats, HAUL_EVIDENCE_POINT, HAUL_EVIDENCE_COMMA) ==
@@ -59,12 +63,15 @@ mark_shown(const haul_detector *detector, size_t field)
 
     /* 1,234 is a whole number in one way only. */
     if (profile->rules[field].role == HAUL_ROLE_INTEGER &&
-        (stats->evidence & EITHER_MARK) == HAUL_SHOWS(EITHER_COMMA) && profile->dialect.delimiter != ';')
+        (stats->evidence & EITHER_MARK) == HAUL_SHOWS(EITHER_COMMA) &&
+        profile->dialect.delimiter != ';')
         return '.';
     return '\0';
 }
 
-/* Semicolons are what spreadsheets write where the comma is the decimal mark. */
+/*
+ * The mark to assume without evidence, or 0. Spreadsheets write semicolons where it is the comma.
+ */
 static char
 usual_mark(const haul_file_profile *profile)
 {
@@ -79,22 +86,30 @@ haul_in_doubt(const haul_detector *detector, size_t field)
 
     if (profile->rules[field].role == HAUL_ROLE_DATE)
         return (evidence & (ORDERS | HAUL_SHOWS(EITHER_ORDER))) == HAUL_SHOWS(EITHER_ORDER);
-    if (!is_number(profile, field) || (evidence & EITHER_MARK) == 0 || mark_shown(detector, field) != '\0')
+    if (!is_number(profile, field) || (evidence & EITHER_MARK) == 0 ||
+        mark_shown(detector, field) != '\0')
         return false;
     return (evidence & HAUL_SHOWS(EITHER_COMMA)) != 0 ||
            (profile->dialect.csv && profile->dialect.delimiter != ',');
 }
 
+/* Throws for an example of a field, with the message: column "name": "value" reason. */
 static _Noreturn void
-refuse_value(const haul_file_profile *profile, size_t field, const haul_example *example, const char *reason,
-       const char *hint)
+refuse_value(const haul_file_profile *profile, size_t field, const haul_example *example,
+             const char *reason, const char *hint)
 {
-    haul_input_throw(profile->name, HAUL_ERROR_DATA, example->line, hint, "column \"%s\": \"%s\" %s", profile->columns[field].name, example->value.text, reason);
+    haul_input_throw(profile->name, HAUL_ERROR_DATA, example->line, hint,
+                     "column \"%s\": \"%s\" %s", profile->columns[field].name, example->value.text,
+                     reason);
 }
 
-/* With values of both kinds in a field, the first ones win unless a third kind depends on that. */
+/*
+ * Throws for a field that has shown both `a` and `b`, at the later of the two. The earlier would
+ * simply win, but for values of a third kind whose meaning depends on the choice.
+ */
 static _Noreturn void
-refuse_conflict(haul_detector *detector, size_t field, haul_evidence a, haul_evidence b, const char *hint)
+refuse_conflict(haul_detector *detector, size_t field, haul_evidence a, haul_evidence b,
+                const char *hint)
 {
     haul_file_profile *profile = detector->profile;
     const haul_field_stats *stats = &detector->stats[field];
@@ -102,11 +117,14 @@ refuse_conflict(haul_detector *detector, size_t field, haul_evidence a, haul_evi
     const haul_example *second = &stats->first_with[first == &stats->first_with[a] ? b : a];
 
     refuse_value(profile, field, second,
-                  haul_arena_format(&profile->arena, "is not written like \"%s\" on line %" PRIu64,
+                 haul_arena_format(&profile->arena, "is not written like \"%s\" on line %" PRIu64,
                                    first->value.text, first->line),
-                  hint);
+                 hint);
 }
 
+/*
+ * Sets a field's date order, or throws if some date has two readings and the others do not decide.
+ */
 static void
 resolve_date(haul_detector *detector, size_t field)
 {
@@ -120,17 +138,19 @@ resolve_date(haul_detector *detector, size_t field)
     if (rule->order != HAUL_ORDER_UNKNOWN || profile->options->strict)
         return;
     if ((stats->evidence & ORDERS) == 0 && !depends)
- return;
- if ((stats->evidence & ORDERS) == 0)
- refuse_value(profile, field, &stats->first_with[HAUL_EVIDENCE_EITHER_ORDER],
-                      "could have the day or the month first, and no other value settles it", hint);
+        return;
+    if ((stats->evidence & ORDERS) == 0)
+        refuse_value(profile, field, &stats->first_with[HAUL_EVIDENCE_EITHER_ORDER],
+                     "could have the day or the month first, and no other value settles it", hint);
     if ((stats->evidence & ORDERS) == ORDERS && depends)
         refuse_conflict(detector, field, HAUL_EVIDENCE_DMY, HAUL_EVIDENCE_MDY, hint);
-    rule->order = earlier(stats, HAUL_EVIDENCE_DMY, HAUL_EVIDENCE_MDY) == &stats->first_with[HAUL_EVIDENCE_DMY]
+    rule->order = earlier(stats, HAUL_EVIDENCE_DMY, HAUL_EVIDENCE_MDY) ==
+                          &stats->first_with[HAUL_EVIDENCE_DMY]
                       ? HAUL_ORDER_DMY
                       : HAUL_ORDER_MDY;
 }
 
+/* Sets a field's decimal mark, or throws likewise for a value such as 1,234. */
 static void
 resolve_number(haul_detector *detector, size_t field)
 {
@@ -140,11 +160,11 @@ resolve_number(haul_detector *detector, size_t field)
     haul_field_rule *rule = &profile->rules[field];
 
     if ((stats->evidence & HAUL_SHOWS(GUESSED_NUMBER)) != 0)
-        haul_guess(
-            profile, "Pass --decimal if it is a number, or --type to keep it as text.",
-            "column \"%s\": \"%s\" on line %" PRIu64 " is taken for a number, but could be a list",
-            profile->columns[field].name, stats->first_with[HAUL_EVIDENCE_LIST].value.text,
-            stats->first_with[HAUL_EVIDENCE_LIST].line);
+        haul_guess(profile, "Pass --decimal if it is a number, or --type to keep it as text.",
+                   "column \"%s\": \"%s\" on line %" PRIu64
+                   " is taken for a number, but could be a list",
+                   profile->columns[field].name, stats->first_with[HAUL_EVIDENCE_LIST].value.text,
+                   stats->first_with[HAUL_EVIDENCE_LIST].line);
     stats->evidence &= ~HAUL_SHOWS(GUESSED_NUMBER); /* a new table's files are resolved twice */
     rule->mark = mark_shown(detector, field);
     rule->mark_is_sure = rule->mark != '\0';
@@ -153,20 +173,22 @@ resolve_number(haul_detector *detector, size_t field)
     if (profile->options->decimal != '\0' || profile->options->strict ||
         (stats->evidence & EITHER_MARK) == 0)
         return;
-    if ((stats->evidence & MARKS) == MARKS && (rule->mark == ',' || profile->dialect.delimiter != ','))
+    if ((stats->evidence & MARKS) == MARKS &&
+        (rule->mark == ',' || profile->dialect.delimiter != ','))
         refuse_conflict(detector, field, HAUL_EVIDENCE_POINT, HAUL_EVIDENCE_COMMA, hint);
 
     /* Where points are usual, a comma in another field is too little to make 1.234 a thousand. */
     if (rule->mark == ',' && usual_mark(profile) == '.' && (stats->evidence & MARKS) == 0 &&
         (stats->evidence & HAUL_SHOWS(EITHER_POINT)) != 0)
         rule->mark_is_sure = false;
-    if (rule->mark_is_sure || (rule->mark == '.' && (stats->evidence & HAUL_SHOWS(EITHER_COMMA)) == 0))
+    if (rule->mark_is_sure ||
+        (rule->mark == '.' && (stats->evidence & HAUL_SHOWS(EITHER_COMMA)) == 0))
         return;
     refuse_value(profile, field,
-                  rule->mark == '.'
-                      ? &stats->first_with[HAUL_EVIDENCE_EITHER_COMMA]
-                      : earlier(stats, HAUL_EVIDENCE_EITHER_POINT, HAUL_EVIDENCE_EITHER_COMMA),
-                  HAUL_EITHER_MARK ", and no other value settles it", hint);
+                 rule->mark == '.'
+                     ? &stats->first_with[HAUL_EVIDENCE_EITHER_COMMA]
+                     : earlier(stats, HAUL_EVIDENCE_EITHER_POINT, HAUL_EVIDENCE_EITHER_COMMA),
+                 HAUL_EITHER_MARK ", and no other value settles it", hint);
 }
 
 void
@@ -178,9 +200,9 @@ haul_resolve(haul_detector *detector)
     {
         if (haul_recall_rule(detector, field))
             continue;
-        if (profile->rules[field].role == HAUL_ROLE_DATE )
- resolve_date(detector, field);
+        if (profile->rules[field].role == HAUL_ROLE_DATE)
+            resolve_date(detector, field);
         else if (is_number(profile, field))
- resolve_number(detector, field);
+            resolve_number(detector, field);
     }
 }

@@ -1,8 +1,8 @@
 /*
  * sample.c: the first rows of a delimited file, as one dialect would read them.
  *
- * The core's scanner finds the rows and their widths.  Its readers want one width, and a title has
- * another than the data, so each row gets a reader of its own.
+ * The core's scanner finds the rows and their widths. The core's CSV and text readers want one
+ * width, and a title has another than the data, so each row gets a reader of its own.
  */
 #include "cli/detect/sample.h"
 
@@ -14,7 +14,8 @@
 /* A row is cut to this many fields, which is still too many for a table. */
 #define WIDEST_ROW ((size_t) 2 * HAUL_MAX_FIELDS)
 
-/* Adds the row of `width` fields at text[start, end) to the grid.  An unreadable row has no values. */
+/* Adds the row of `width` fields at text[start, end) to the grid.  An unreadable row has no values.
+ */
 static void
 add_row(haul_sample *sample, haul_setup setup, size_t start, size_t end, size_t width)
 {
@@ -42,7 +43,8 @@ add_row(haul_sample *sample, haul_setup setup, size_t start, size_t end, size_t 
             const haul_cell *cell = batch->cells[field];
 
             if (cell->state == HAUL_CELL_VALUE && cell->length > 0)
-                haul_grid_set_cell(&sample->grid, field, *cell, haul_was_quoted(dialect, &chunk, cell));
+                haul_grid_set_cell(&sample->grid, field, *cell,
+                                   haul_was_quoted(dialect, &chunk, cell));
         }
     if (row->width < width)
         row->filled = row->width;
@@ -50,6 +52,10 @@ add_row(haul_sample *sample, haul_setup setup, size_t start, size_t end, size_t 
     haul_batch_free(batch);
 }
 
+/*
+ * Adds the first rows of the text to the grid. An unfinished last row counts only if the text is
+ * `whole`, or has no other.
+ */
 static void
 split_rows(haul_sample *sample, bool whole)
 {
@@ -66,14 +72,16 @@ split_rows(haul_sample *sample, bool whole)
 
     haul_set_dialect_options(&setup, &options, dialect, NULL);
     setup.host->scan(&syntax, text->data, 0, text->length, &scan);
-    for (size_t i = 0; i < scan.separator_count && sample->grid.count < HAUL_GRID_ROWS; i++, width++)
+    for (size_t i = 0; i < scan.separator_count && sample->grid.count < HAUL_GRID_ROWS;
+         i++, width++)
         if (text->data[scan.separators[i]] == '\n')
         {
             add_row(sample, setup, start, scan.separators[i] + 1, width);
             start = scan.separators[i] + 1;
             width = 0;
         }
-    if (start < text->length && sample->grid.count < HAUL_GRID_ROWS && (whole || sample->grid.count == 0))
+    if (start < text->length && sample->grid.count < HAUL_GRID_ROWS &&
+        (whole || sample->grid.count == 0))
         add_row(sample, setup, start, text->length, width);
     free(scan.separators);
     free(scan.marks);
@@ -87,7 +95,8 @@ haul_sample_take(haul_sample *sample, const haul_buffer *start, bool whole,
 
     haul_sample_free(sample);
     sample->normalizer.dialect = *dialect;
-    if (!haul_normalize_csv(&sample->normalizer, start->data, start->length, whole, &used, &sample->text))
+    if (!haul_normalize_csv(&sample->normalizer, start->data, start->length, whole, &used,
+                            &sample->text))
         haul_need(NULL);
     split_rows(sample, whole);
     haul_grid_finish(&sample->grid);

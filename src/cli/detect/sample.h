@@ -18,7 +18,8 @@ typedef struct haul_sample
  * Reads the start of a file, which is all of it if `whole`.  Replaces the sample, which is zeroed
  * or has been taken before.
  */
-void haul_sample_take(haul_sample *sample, const haul_buffer *start, bool whole, const haul_dialect *dialect);
+void haul_sample_take(haul_sample *sample, const haul_buffer *start, bool whole,
+                      const haul_dialect *dialect);
 void haul_sample_free(haul_sample *sample);
 
 #endif

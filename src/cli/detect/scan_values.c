@@ -1,8 +1,9 @@
 /*
- * scan_values.c: reads a file ahead of its load, and tallies what each field's values show.
+ * scan_values.c: reads a file ahead of its load, and gathers the stats of each field from batches
+ * of cells.
  *
  * For an existing table that is a matter of the first rows, unless they leave a date order or a
- * decimal mark in doubt.  For a new table it is the whole file, so that no type has to change once
+ * decimal mark in doubt. For a new table it is the whole file, so that no type has to change once
  * rows have been sent.
  */
 #include "cli/detect/scan_values.h"
@@ -14,9 +15,11 @@
 #include <inttypes.h>
 
 #define CHUNK_BYTES ((size_t) 128 << 10)
+
+/* So many chunks are scanned even if nothing is in doubt. */
 #define FEWEST_CHUNKS 2
 
-/* Among the first rows, one number needing more room than another is no news. */
+/* Within so many rows, one number that needs more room than another is not worth a note. */
 #define EARLY_ROWS 100
 
 typedef struct value_scan
@@ -26,9 +29,9 @@ typedef struct value_scan
     haul_scan_goal goal;
     haul_row_reader *reader;
     haul_batch *batch;
-    uint64_t lines; /* before the current chunk, title included */
-    uint32_t batch_line;
-    uint64_t rows;
+    uint64_t lines;      /* before the current chunk, title included */
+    uint32_t batch_line; /* before the current batch, within its chunk */
+    uint64_t rows;       /* before the current batch */
 
     /* The first of the rows that would make the first field text, if they prove not to be last. */
     haul_example remark;
@@ -38,6 +41,7 @@ typedef struct value_scan
     haul_example closing;
 } value_scan;
 
+/* A value of a row of the current batch, with its line in the file. */
 static haul_example
 example_at(const value_scan *self, size_t row, haul_cell value)
 {
@@ -47,16 +51,21 @@ example_at(const value_scan *self, size_t row, haul_cell value)
                           haul_excerpt_of(value.data, value.length)};
 }
 
+/*
+ * Gives a field a wider type, and remembers the cause and, if that is worth a note, the old type.
+ */
 static void
-widen(const value_scan *self, haul_field_stats *stats, haul_inferred_type type, const haul_example *cause)
+widen(const value_scan *self, haul_field_stats *stats, haul_inferred_type type,
+      const haul_example *cause)
 {
-    if (stats->type != HAUL_INFERRED_NONE && (type == HAUL_INFERRED_TEXT || self->rows > EARLY_ROWS))
+    if (stats->type != HAUL_INFERRED_NONE &&
+        (type == HAUL_INFERRED_TEXT || self->rows > EARLY_ROWS))
         stats->was = stats->type;
     stats->widening = *cause;
     stats->type = type;
 }
 
-/* YYYY-MM-DD, on a day that every month has. */
+/* Whether a cell is YYYY-MM-DD, on a day that every month has. */
 static bool
 is_routine_date(haul_cell cell)
 {
@@ -73,7 +82,10 @@ is_routine_date(haul_cell cell)
     return month >= 1 && month <= 12 && day >= 1 && day <= 28;
 }
 
-/* By far the commonest values, which show nothing new once a field is known to hold their like. */
+/*
+ * Whether a cell is sure to show nothing new about its field. This spares classifying the commonest
+ * values: ISO dates, and numbers of up to nine bytes that are whole or have two decimals.
+ */
 static bool
 is_routine(const haul_field_stats *stats, haul_cell cell)
 {
@@ -85,7 +97,8 @@ is_routine(const haul_field_stats *stats, haul_cell cell)
         return false;
     while (digits < cell.length && haul_is_digit(cell.data[digits]))
         digits++;
-    if (digits == 0 || (cell.data[0] == '0' && digits > 1) || !(stats->evidence & HAUL_SHOWS(FINITE)))
+    if (digits == 0 || (cell.data[0] == '0' && digits > 1) ||
+        !(stats->evidence & HAUL_SHOWS(FINITE)))
         return false;
     return (digits == cell.length && (stats->evidence & HAUL_SHOWS(UNMARKED)) != 0) ||
            (digits + 3 == cell.length && cell.data[digits] == '.' &&
@@ -93,6 +106,10 @@ is_routine(const haul_field_stats *stats, haul_cell cell)
             (~stats->evidence & (HAUL_SHOWS(POINT) | HAUL_SHOWS(FRACTION))) == 0);
 }
 
+/*
+ * Classifies a value, and adds it to its field's stats. Text that may be a header or a footer does
+ * not widen the type yet: it is set aside in first_text or remark.
+ */
 static void
 count_cell(value_scan *self, size_t field, size_t row, haul_cell cell)
 {
@@ -126,6 +143,7 @@ count_cell(value_scan *self, size_t field, size_t row, haul_cell cell)
         widen(self, stats, type, &cause);
 }
 
+/* Adds a field's cells in the current batch to its stats. */
 static void
 count_field(value_scan *self, size_t field)
 {
@@ -141,7 +159,8 @@ count_field(value_scan *self, size_t field)
             widen(self, stats, HAUL_INFERRED_TEXT, &self->remark);
             self->remark.line = 0;
         }
-        if (self->goal.infers_types && stats->type == HAUL_INFERRED_TEXT && !self->profile->options->type_count)
+        if (self->goal.infers_types && stats->type == HAUL_INFERRED_TEXT &&
+            !self->profile->options->type_count)
             return;
         if (cells[row].state != HAUL_CELL_VALUE || is_routine(stats, cells[row]))
             continue;
@@ -150,6 +169,10 @@ count_field(value_scan *self, size_t field)
     }
 }
 
+/*
+ * For a new table: remembers the first row of NULLs, and whether the last row so far is like a
+ * footer.
+ */
 static void
 watch_rows(value_scan *self)
 {
@@ -157,7 +180,8 @@ watch_rows(value_scan *self)
     const haul_batch *batch = self->batch;
     size_t last = batch->rows - 1;
 
-    if (!self->goal.infers_types || batch->rows == 0 || profile->field_count == 1 || !profile->dialect.csv)
+    if (!self->goal.infers_types || batch->rows == 0 || profile->field_count == 1 ||
+        !profile->dialect.csv)
         return;
     for (size_t row = 0; row < batch->rows && self->null_row_line == 0; row++)
     {
@@ -173,6 +197,7 @@ watch_rows(value_scan *self)
         self->closing = example_at(self, last, batch->cells[0][last]);
 }
 
+/* Notes what watch_rows() has found. `ended` says that the whole file was scanned. */
 static void
 tell_of_rows(const value_scan *self, bool ended)
 {
@@ -183,13 +208,18 @@ tell_of_rows(const value_scan *self, bool ended)
                   "line %" PRIu64
                   " is taken for a row of NULLs; --blank-rows skip leaves such rows out",
                   self->null_row_line);
-    if (self->closing.line != 0 && ended && self->remark.line == 0 && !profile->options->footer_given)
+    if (self->closing.line != 0 && ended && self->remark.line == 0 &&
+        !profile->options->footer_given)
         haul_note(profile,
                   "line %" PRIu64
                   " (\"%s\") is taken for data; if it is a footer, pass --skip-footer",
                   self->closing.line, self->closing.value.text);
 }
 
+/*
+ * Whether a field's values count: any that is loaded for a new table, else dates and numbers as
+ * text.
+ */
 static bool
 is_scanned(const value_scan *self, size_t field)
 {
@@ -201,6 +231,7 @@ is_scanned(const value_scan *self, size_t field)
            self->reader->setup.columns[field].form == HAUL_FORM_TEXT;
 }
 
+/* Adds all rows of a chunk to the stats. Throws for a bad row, unless the goal allows those. */
 static void
 scan_chunk(value_scan *self, const haul_chunk *chunk)
 {
@@ -219,13 +250,16 @@ scan_chunk(value_scan *self, const haul_chunk *chunk)
                 count_field(self, field);
         watch_rows(self);
         self->rows += batch->rows;
-        if (end == HAUL_ROWS_THEN_BAD &&
-            (report.error.type != HAUL_ERROR_DATA || (self->goal.infers_types && !self->goal.tolerant)))
-            haul_input_throw_error(self->reader->name, example_at(self, batch->rows, (haul_cell){0}).line, &report.error);
+        if (end == HAUL_ROWS_THEN_BAD && (report.error.kind != HAUL_ERROR_DATA ||
+                                          (self->goal.infers_types && !self->goal.tolerant)))
+            haul_input_throw_error(self->reader->name,
+                                   example_at(self, batch->rows, (haul_cell){0}).line,
+                                   &report.error);
     }
     self->lines += walk.chunk.line;
 }
 
+/* Whether more rows could decide some field's date order or decimal mark. */
 static bool
 any_in_doubt(const haul_detector *detector)
 {
@@ -235,6 +269,7 @@ any_in_doubt(const haul_detector *detector)
     return false;
 }
 
+/* Scans chunks until the file ends, or until no more are needed. */
 static void
 scan_chunks(value_scan *self, haul_detector *detector)
 {
@@ -247,7 +282,8 @@ scan_chunks(value_scan *self, haul_detector *detector)
         uint64_t done, total;
 
         if ((!needed && count >= FEWEST_CHUNKS) ||
-            !haul_row_reader_next_chunk(reader, piece, CHUNK_BYTES, needed || !detector->start_stalled))
+            !haul_row_reader_next_chunk(reader, piece, CHUNK_BYTES,
+                                        needed || !detector->start_stalled))
             return;
 
         /* Unless these rows are needed now, the load will come to the failure and report it. */
@@ -262,7 +298,10 @@ scan_chunks(value_scan *self, haul_detector *detector)
     }
 }
 
-/* Text in the first row is told of last, since only then is it known what the others hold. */
+/*
+ * Deals with the text that count_cell() has set aside, now that the other rows are known. Text in
+ * the first row widens its field, and a remark below a field of another type is refused.
+ */
 static void
 conclude(value_scan *self)
 {
@@ -276,7 +315,10 @@ conclude(value_scan *self)
     if (self->remark.line == 0 || !self->goal.infers_types || self->goal.tolerant ||
         self->goal.first_is_chosen || self->stats[0].type == HAUL_INFERRED_TEXT)
         return;
-    haul_input_throw(self->reader->name, HAUL_ERROR_DATA, self->remark.line, HAUL_FOOTER_HINT " If it is data, pass --type.", "\"%s\" would make text of a column that is %s in every row above", self->remark.value.text, haul_inferred_sql(self->stats[0].type));
+    haul_input_throw(self->reader->name, HAUL_ERROR_DATA, self->remark.line,
+                     HAUL_FOOTER_HINT " If it is data, pass --type.",
+                     "\"%s\" would make text of a column that is %s in every row above",
+                     self->remark.value.text, haul_inferred_sql(self->stats[0].type));
 }
 
 void
@@ -287,7 +329,8 @@ haul_scan_values(haul_detector *detector, const haul_scan_goal *goal)
     value_scan self = {profile, detector->stats, *goal};
 
     /* The values must arrive as the file has them, so the reader gets rules that change nothing. */
-    as_written.rules = haul_arena_array(&profile->arena, profile->field_count, sizeof(haul_field_rule));
+    as_written.rules =
+        haul_arena_array(&profile->arena, profile->field_count, sizeof(haul_field_rule));
     haul_detector_begin_pass(detector, &as_written, false);
     self.reader = &detector->reader->base;
     self.batch = detector->batch;

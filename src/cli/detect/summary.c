@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+/* Appends what is unusual about the dialect, and where the header is. */
 static void
 describe_dialect(const haul_file_profile *profile, haul_buffer *line)
 {

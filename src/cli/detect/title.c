@@ -1,7 +1,7 @@
 /*
- * title.c: finds the header among a file's first rows, below any title.
+ * title.c: finds the header among a grid's first rows, below any title.
  *
- * Lines count as a title only if a header follows.  The more they look like rows, the better the
+ * Lines count as a title only if a header follows. The more they look like rows, the better the
  * evidence for that header has to be, and dropping a line that could be a row is always a guess.
  */
 #include "cli/detect/title.h"
@@ -9,6 +9,7 @@
 #include "cli/detect/header.h"
 #include "cli/input/evidence.h"
 
+/* A header is looked for among this many rows. */
 #define TITLE_ROWS 60
 
 /* What a line above a header looks like, from least to most like a row. */
@@ -22,13 +23,14 @@ typedef enum line_look
     LOOK_COUNT
 } line_look;
 
+/* Whether a row is a comment, or has values in at most half of the usual number of fields. */
 static bool
 is_sparse(const haul_cell_grid *grid, const haul_grid_row *row)
 {
     return row->filled <= haul_max(1, grid->width / 2) || row->is_comment;
 }
 
-/* "Exported:" or "Exported: today", but not a time of day or a URL. */
+/* Whether a cell is like "Exported:" or "Exported: today", and not a time of day or a URL. */
 static bool
 is_label(haul_cell cell)
 {
@@ -47,6 +49,7 @@ is_set_off(const haul_cell_grid *grid, size_t index)
            (!double_spaced || row[-2].filled == 0);
 }
 
+/* What a row looks like as a line of a title. */
 static line_look
 look_of(const haul_header_context *context, size_t index)
 {
@@ -73,7 +76,10 @@ look_of(const haul_header_context *context, size_t index)
     return above_blank || strchr(row->cells[0].data, ':') != NULL ? LOOK_FULL : LOOK_DATA;
 }
 
-/* Whether a row is a good enough header for the lines above it, which are counted by their look. */
+/*
+ * Whether row `index` is a good enough header for the rows above it to be a title. `above` is the
+ * last of those that is not blank, and `looks` counts them all by their look.
+ */
 static bool
 bears_title(const haul_cell_grid *grid, size_t index, size_t above, const haul_judgement *header,
             const size_t looks[LOOK_COUNT])
@@ -92,6 +98,7 @@ bears_title(const haul_cell_grid *grid, size_t index, size_t above, const haul_j
     return set_off || (looks[LOOK_FULL] == 0 && looks[LOOK_SPARSE] < 2);
 }
 
+/* Whether leaving out the lines above a header needs a warning, because they could be rows. */
 static bool
 is_title_guessed(const haul_judgement *header, const size_t looks[LOOK_COUNT], bool set_off)
 {
@@ -101,7 +108,10 @@ is_title_guessed(const haul_judgement *header, const size_t looks[LOOK_COUNT], b
            (!set_off && looks[LOOK_CAPTION] + looks[LOOK_SPARSE] > 0);
 }
 
-/* Chooses the last header that has only a title above it, or else the first row. */
+/*
+ * Chooses the last header that has only a title above it, or else the first row. Sets the heading's
+ * row and title_guessed, and returns that row's judgement.
+ */
 static haul_judgement
 search(const haul_header_context *context, haul_heading *heading)
 {
@@ -131,7 +141,7 @@ search(const haul_header_context *context, haul_heading *heading)
     return best;
 }
 
-/* Notes what the row below a new table's header casts doubt on. */
+/* For a new table: marks the heading as doubtful if the row below the header is like one too. */
 static void
 look_below_header(const haul_header_context *context, haul_heading *heading)
 {

@@ -9,11 +9,11 @@
 
 typedef struct haul_heading
 {
-    size_t row;      /* the header, or else the first row that is not blank */
-    bool is_header;  /* the rows above a header are a title */
-    bool is_unclear; /* the row could as well be data, and the user must say */
+    size_t row;                         /* the header, or else the first row that is not blank */
+    bool is_header;                     /* the rows above a header are a title */
+    bool is_unclear;                    /* the row could as well be data, and the user must say */
     bool header_guessed, title_guessed; /* the evidence for each is weak */
-    bool continues;  /* the row below the header looks like a header too */
+    bool continues;                     /* the row below the header looks like a header too */
 } haul_heading;
 
 /*

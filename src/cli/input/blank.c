@@ -37,6 +37,7 @@ is_empty_row(const haul_dialect *dialect, const char *data, size_t limit, size_t
     return true;
 }
 
+/* Whether the bytes are all white space. */
 static bool
 is_blank_line(const char *data, size_t length)
 {
@@ -46,7 +47,10 @@ is_blank_line(const char *data, size_t length)
     return true;
 }
 
-/* In a format whose rows name their values, only white space is blank. */
+/*
+ * The length of the line at `data` with its end, if the line is only white space; otherwise 0. This
+ * is the test for a format whose rows name their values.
+ */
 static size_t
 blank_line_length(const char *data, size_t limit)
 {
@@ -79,6 +83,7 @@ haul_blank_length(haul_file_reader *reader, const haul_chunk *chunk, size_t at)
     if (!profile->dialect.csv)
         return 0;
 
+    /* The row has the right width.  COPY would write NULLs as bare delimiters, without spaces. */
     bare = length + 1 == fields;
     if (profile->has_required && (profile->not_from_copy || (bare && options->null_count == 0)))
         return whole;

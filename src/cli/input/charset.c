@@ -13,6 +13,10 @@
 /* A text may have about one byte in this many that does not fit its encoding. */
 #define TOLERANCE 20
 
+/*
+ * Whether a byte is a letter in Windows-1252: an ASCII one, one from 0xC0 on but for the signs of
+ * multiplication and division, or one of the seven below 0xA0.
+ */
 static bool
 is_western_letter(unsigned char byte)
 {
@@ -20,7 +24,11 @@ is_western_letter(unsigned char byte)
            (byte >= 0x80 && strchr("\x8A\x8C\x8E\x9A\x9C\x9E\x9F", byte) != NULL);
 }
 
-/* Whether Windows-1252 would make something of the byte at `at` that Western text does not have. */
+/*
+ * Whether Windows-1252 would make something of the byte at `at` that Western text does not have.
+ * That is a run of four such bytes, an unassigned byte, a capital after a small letter, or a sign
+ * within a word.
+ */
 static bool
 is_not_western(const unsigned char *data, size_t length, size_t at)
 {

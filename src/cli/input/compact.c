@@ -9,15 +9,19 @@
 
 #include "cli/input/blank.h"
 
+/* The scanner is run on this many bytes at a time. */
 #define STEP_BYTES 1024
+
+/* A copy takes no more rows once it is this long. */
 #define COPY_BYTES 65536
 
-/* A copy cannot go to the server verbatim, which a few blank rows are not worth. */
+/* Fewer blank rows are not worth a copy, which cannot go to the server verbatim. */
 #define FEWEST_BLANKS 3
 
-/* The end of a file is read in place, since a blank row there may set off a footnote. */
+/* So much of a file's end is read in place, since a blank row there may set off a footnote. */
 #define ENDING_BYTES 1024
 
+/* The state of choosing the rows to copy. */
 typedef struct listing
 {
     haul_file_reader *reader;
@@ -30,6 +34,7 @@ typedef struct listing
     size_t blanks;
 } listing;
 
+/* How many fields --pad-short-rows adds to a row that has so many. */
 static size_t
 missing_fields(const haul_file_profile *profile, size_t fields)
 {
@@ -38,7 +43,11 @@ missing_fields(const haul_file_profile *profile, size_t fields)
                : 0;
 }
 
-/* Lists the row that ends at `end`.  False if the list is to end before it. */
+/*
+ * Lists the row that ends at `end`, or counts it as a blank after the row before. Returns false if
+ * the list is to end before the row: it is full, or the row must be read in place to get its error
+ * or its meaning as the end-of-data marker.
+ */
 static bool
 list_row(listing *list, size_t end, size_t fields)
 {
@@ -68,6 +77,7 @@ list_row(listing *list, size_t end, size_t fields)
     return true;
 }
 
+/* Lists the chunk's next rows, up to offset `limit`, with the number of fields in each. */
 static void
 list_rows(listing *list, size_t limit)
 {
@@ -95,6 +105,7 @@ list_rows(listing *list, size_t limit)
         (void) list_row(list, limit, fields);
 }
 
+/* Writes the listed rows to `out`, with a delimiter for each missing field. */
 static void
 copy_rows(const listing *list, char *out)
 {
@@ -117,7 +128,8 @@ copy_rows(const listing *list, char *out)
 }
 
 bool
-haul_compact(haul_file_reader *reader, const haul_chunk *chunk, haul_batch *batch, haul_compacted *copy)
+haul_compact(haul_file_reader *reader, const haul_chunk *chunk, haul_batch *batch,
+             haul_compacted *copy)
 {
     const haul_file_profile *profile = reader->profile;
     bool pads = profile->options->pad_short_rows;

@@ -13,8 +13,8 @@ typedef struct haul_compacted
     size_t count;
     uint32_t *own_end;  /* for each row, in the original chunk */
     uint32_t *full_end; /* and after the blank rows that follow */
-    uint32_t *blanks; /* how many those are */
-    uint32_t *fields; /* how many it had before padding */
+    uint32_t *blanks;   /* how many those are */
+    uint32_t *fields;   /* how many it had before padding */
 } haul_compacted;
 
 /* Copies the chunk's next rows into the batch's arena.  False if they are best read in place. */

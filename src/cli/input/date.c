@@ -10,9 +10,10 @@
 
 #include <strings.h>
 
-/* As in PostgreSQL, 69 is 2069 and 70 is 1970. */
+/* A two-digit 69 is 2069 and 70 is 1970, as in the server's ValidateDate(). */
 #define CENTURY_PIVOT 70
 
+/* One of a date's three numbers. */
 typedef struct date_part
 {
     int value;
@@ -28,6 +29,7 @@ haul_order_name(haul_date_order order)
     return names[order];
 }
 
+/* The month, from 1, that an English name or its first three letters (or "Sept") mean; or 0. */
 static int
 month_named(const char *word, size_t length)
 {
@@ -48,6 +50,7 @@ is_letter(char byte)
     return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
 }
 
+/* Reads a number of one, two or four digits, or a month's name, and moves *at past it. */
 static bool
 take_part(haul_cell cell, size_t *at, date_part *part)
 {
@@ -68,7 +71,7 @@ take_part(haul_cell cell, size_t *at, date_part *part)
     return part->value != 0;
 }
 
-/* One of / . - , with or without a space after it, or a space alone. */
+/* Moves *at past one of / . - , with or without a space after it, or past a space alone. */
 static bool
 take_separator(haul_cell cell, size_t *at)
 {
@@ -81,6 +84,7 @@ take_separator(haul_cell cell, size_t *at)
     return *at > start;
 }
 
+/* Reads three parts with separators from offset `at`. False if they are not a date's shape. */
 static bool
 date_at(haul_cell cell, size_t at, haul_date *date)
 {
@@ -124,6 +128,7 @@ haul_date_find(haul_cell cell, haul_date *date)
     return false;
 }
 
+/* The number that `count` digits stand for. */
 static int
 digits_value(const char *at, size_t count)
 {
@@ -134,7 +139,7 @@ digits_value(const char *at, size_t count)
     return value;
 }
 
-/* 15Mar24, as SAS writes it. */
+/* Reads a date such as 15Mar24, as SAS writes it, from the start of the cell. */
 static bool
 find_joined_name(haul_cell cell, haul_date *date)
 {
@@ -172,6 +177,7 @@ haul_date_find_compact(haul_cell cell, haul_date_order order, haul_date *date)
     return date->end == cell.length || strchr(" T", cell.data[date->end]) != NULL;
 }
 
+/* Writes a number as `count` digits, with leading zeros. */
 static void
 put_digits(char *out, int count, int value)
 {
@@ -199,7 +205,8 @@ haul_date_read(const haul_date *date, haul_date_order order, char out[HAUL_ISO_D
 
     /* The calendar counts 1 BC as year 0, which is a leap year. */
     if (year == 0 || month < 1 || month > 12 ||
-        !haul_month_has_day(date->before_christ ? 1 - year : year, (uint32_t) month, (uint32_t) day))
+        !haul_month_has_day(date->before_christ ? 1 - year : year, (uint32_t) month,
+                            (uint32_t) day))
         return false;
 
     put_digits(out, 4, year);
@@ -209,7 +216,7 @@ haul_date_read(const haul_date *date, haul_date_order order, char out[HAUL_ISO_D
     return true;
 }
 
-/* Whether a time is like 45:30.5, which to the server has no hours. */
+/* Whether a time is like 45:30.5, which the server's DecodeTime() takes for minutes and seconds. */
 static bool
 is_minutes_and_seconds(haul_cell time)
 {

@@ -4,11 +4,13 @@
 #include "cli/input/dialect.h"
 
 void
-haul_set_dialect_options(haul_setup *setup, haul_dialect_options *room,
-                         const haul_dialect *dialect, const char *null)
+haul_set_dialect_options(haul_setup *setup, haul_dialect_options *room, const haul_dialect *dialect,
+                         const char *null)
 {
     *room = (haul_dialect_options){
-        .options = {{"delimiter", room->values[0]}, {"quote", room->values[1]}, {"escape", room->values[2]}},
+        .options = {{"delimiter", room->values[0]},
+                    {"quote", room->values[1]},
+                    {"escape", room->values[2]}},
         .values = {{dialect->delimiter}, {dialect->quote}, {dialect->escape}}};
     setup->options = room->options;
     setup->option_count = dialect->csv ? 3 : 1;

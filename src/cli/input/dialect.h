@@ -11,7 +11,7 @@ typedef struct haul_dialect
     bool csv; /* otherwise COPY's text format, which has no quotes */
     char delimiter;
     char quote;
-    char escape; /* comes before a quote inside quotes; usually the quote itself */
+    char escape;   /* comes before a quote inside quotes; usually the quote itself */
     bool no_quote; /* the file's quotes are ordinary characters */
     bool spaced;   /* a space follows every delimiter */
     bool strict;   /* quotes mean what they mean to COPY, wherever they are */

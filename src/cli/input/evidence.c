@@ -1,15 +1,17 @@
 /*
- * kind.c: the narrowest type that keeps a value whole.
+ * evidence.c: classifies one value, in all the notations that a delimited file may use.
  *
- * This is stricter than the types' input functions on purpose: they accept 007, +1 and seven
- * decimals of a second, and give back something else.  In doubt, the answer is text.
+ * This is stricter than the types' input functions on purpose: they accept 007 and +1, and give
+ * back something else. In doubt, the answer is text.
  */
 #include "cli/input/evidence.h"
 
 #include "cli/input/number.h"
 #include "support/ascii.h"
 
-/* Well inside what numeric holds on either side of the point. */
+/*
+ * A longer number is text. The limit is well inside what numeric holds on either side of the point.
+ */
 #define LONGEST_NUMBER 1000
 
 static bool
@@ -18,6 +20,7 @@ is_word(haul_cell cell, const char *word)
     return haul_equals_any_case(cell.data, cell.length, word);
 }
 
+/* The narrowest type for a whole number as PostgreSQL writes it. "-0" would lose its sign. */
 static haul_inferred_type
 integer_type(const char *text, size_t length)
 {
@@ -32,7 +35,10 @@ integer_type(const char *text, size_t length)
                : HAUL_INFERRED_NUMERIC;
 }
 
-/* What a number's commas show about whether it could as well be a list of whole numbers. */
+/*
+ * What a number's commas show about whether it could as well be a list of whole numbers. A count of
+ * bytes after the first comma that is 3, 7, 11... means groups of three digits.
+ */
 static unsigned
 comma_evidence(haul_cell cell)
 {
@@ -54,6 +60,10 @@ comma_evidence(haul_cell cell)
     return HAUL_SHOWS(LIST) | (after == 1 ? HAUL_SHOWS(ONE_DECIMAL) : HAUL_SHOWS(MORE_DECIMALS));
 }
 
+/*
+ * The type of a value as a number, or HAUL_INFERRED_NONE if it is none. With a mark of 0, the value
+ * is read with both marks, and the evidence says which of them worked.
+ */
 static haul_inferred_type
 number_type(haul_cell cell, char mark, unsigned *evidence)
 {
@@ -72,8 +82,8 @@ number_type(haul_cell cell, char mark, unsigned *evidence)
         return HAUL_INFERRED_NONE;
 
     number = point.valid ? &point : &comma;
-    *evidence |= HAUL_SHOWS(FINITE) |
-              (number->fraction || number->grouped ? comma_evidence(cell) : HAUL_SHOWS(UNMARKED));
+    *evidence |= HAUL_SHOWS(FINITE) | (number->fraction || number->grouped ? comma_evidence(cell)
+                                                                           : HAUL_SHOWS(UNMARKED));
     if (point.valid && comma.valid && point.fraction != comma.fraction)
     {
         *evidence |= point.fraction ? HAUL_SHOWS(EITHER_POINT) : HAUL_SHOWS(EITHER_COMMA);
@@ -93,7 +103,10 @@ number_type(haul_cell cell, char mark, unsigned *evidence)
     return integer_type(text, number->length);
 }
 
-/* Whether the date is a day of the calendar in some order that is open to it. */
+/*
+ * Whether the date is a day of the calendar in some order that is open to it. If no order is given,
+ * the evidence says in which.
+ */
 static bool
 is_day(const haul_date *date, haul_date_order given, unsigned *evidence)
 {
@@ -118,6 +131,7 @@ is_day(const haul_date *date, haul_date_order given, unsigned *evidence)
     return dmy || mdy;
 }
 
+/* The type of a value that is a date, a timestamp or a time of day; text for any other. */
 static haul_inferred_type
 date_or_time_type(haul_cell cell, haul_date_order given, unsigned *evidence)
 {

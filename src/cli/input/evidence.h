@@ -15,14 +15,14 @@
 /* What a value shows besides its type.  A set of these is a bit mask of HAUL_SHOWS(). */
 typedef enum haul_evidence
 {
-    HAUL_EVIDENCE_POINT,        /* 1.5 */
-    HAUL_EVIDENCE_COMMA,        /* 1,5 */
-    HAUL_EVIDENCE_EITHER_POINT, /* 1.234 */
-    HAUL_EVIDENCE_EITHER_COMMA, /* 1,234 */
-    HAUL_EVIDENCE_FRACTION,     /* certainly a number with a fraction */
-    HAUL_EVIDENCE_ODD_GROUPS,   /* 555 123 456, 192.168.100.200 */
-    HAUL_EVIDENCE_NOT_FINITE,   /* NaN, Infinity */
-    HAUL_EVIDENCE_FINITE, /* any other number */
+    HAUL_EVIDENCE_POINT,         /* 1.5 */
+    HAUL_EVIDENCE_COMMA,         /* 1,5 */
+    HAUL_EVIDENCE_EITHER_POINT,  /* 1.234 */
+    HAUL_EVIDENCE_EITHER_COMMA,  /* 1,234 */
+    HAUL_EVIDENCE_FRACTION,      /* certainly a number with a fraction */
+    HAUL_EVIDENCE_ODD_GROUPS,    /* 555 123 456, 192.168.100.200 */
+    HAUL_EVIDENCE_NOT_FINITE,    /* NaN, Infinity */
+    HAUL_EVIDENCE_FINITE,        /* any other number */
     HAUL_EVIDENCE_DMY,           /* 31/12/2024 */
     HAUL_EVIDENCE_MDY,           /* 12/31/2024 */
     HAUL_EVIDENCE_EITHER_ORDER,  /* 01/02/2024 */
@@ -60,7 +60,8 @@ haul_trimmed(haul_cell cell)
  * The narrowest type that keeps a trimmed value whole, given --decimal and --date-format.  Adds to
  * *evidence, even if that type is text.
  */
-haul_inferred_type haul_classify_value(haul_cell cell, const haul_file_options *options, unsigned *evidence);
+haul_inferred_type haul_classify_value(haul_cell cell, const haul_file_options *options,
+                                       unsigned *evidence);
 
 /* Whether a cell is a number, a date or the like, which would be an odd name for a column. */
 bool haul_is_typed(const haul_file_options *options, haul_cell cell);

@@ -16,7 +16,8 @@ static const struct
 {
     const char *suffix;
     const char *format;
-} suffixes[] = {{".csv", "csv"}, {".tsv", "tsv"}, {".tab", "tsv"}, {".txt", "text"}, {".copy", "text"}};
+} suffixes[] = {
+    {".csv", "csv"}, {".tsv", "tsv"}, {".tab", "tsv"}, {".txt", "text"}, {".copy", "text"}};
 
 const char *
 haul_format_of_name(const char *path)

@@ -35,6 +35,7 @@ parse_count(const char *value, uint64_t *count)
     return isdigit((unsigned char) value[0]) && errno == 0 ? end : NULL;
 }
 
+/* Reads a number of lines. Returns NULL, or else what is valid. */
 static const char *
 parse_lines(const char *value, uint64_t *count)
 {
@@ -181,6 +182,7 @@ set_blank_rows(void *field, const char *value)
     return NULL;
 }
 
+/* Reads a size with a unit such as MB, in any case. */
 static const char *
 set_max_row_size(void *field, const char *value)
 {

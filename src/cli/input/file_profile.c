@@ -46,7 +46,8 @@ haul_file_profile_free(const haul_file_profile *profile)
 const char *
 haul_format_label(const haul_file_profile *profile)
 {
-    return profile->dialect.csv && profile->dialect.delimiter == '\t' ? "tsv" : profile->format->name;
+    return profile->dialect.csv && profile->dialect.delimiter == '\t' ? "tsv"
+                                                                      : profile->format->name;
 }
 
 haul_setup

@@ -14,7 +14,8 @@
 
 #include <stdlib.h>
 
-/* Undoes the normalizing and the decoding of a row, and gives the row a line end if it lacks one. */
+/* Undoes the normalizing and the decoding of a row, and gives the row a line end if it lacks one.
+ */
 static bool
 file_restore(const haul_row_reader *base, const char *row, size_t length, haul_buffer *out)
 {
@@ -34,7 +35,8 @@ file_restore(const haul_row_reader *base, const char *row, size_t length, haul_b
     return done;
 }
 
-/* A file of rejects starts as its input did: with the signature, or with the mark and the header. */
+/* A file of rejects starts as its input did: with the signature, or with the mark and the header.
+ */
 static bool
 file_describe_rejects(const haul_row_reader *base, haul_reject_format *format, haul_buffer *layout)
 {
@@ -45,7 +47,8 @@ file_describe_rejects(const haul_row_reader *base, haul_reject_format *format, h
         return false;
     if (profile->format == &haul_binary_format)
         haul_put(&format->heading, signature, sizeof(signature));
-    else if (!haul_buffer_append(&format->heading, profile->charset.mark, profile->charset.mark_length) ||
+    else if (!haul_buffer_append(&format->heading, profile->charset.mark,
+                                 profile->charset.mark_length) ||
              !file_restore(base, profile->header.data, profile->header.length, &format->heading))
         haul_need(NULL);
     format->options = haul_record_options(profile);
@@ -106,7 +109,8 @@ file_close(haul_row_reader *base)
 }
 
 static const haul_row_reader_routine file_routine = {
-    haul_file_rows, file_restore, file_describe_rejects, file_progress, file_warn, file_finish, file_close};
+    haul_file_rows, file_restore, file_describe_rejects, file_progress, file_warn,
+    file_finish,    file_close};
 
 /* Gives the setup a copy of the profile's columns, since a format writes their forms into it. */
 static void
@@ -148,8 +152,10 @@ haul_file_reader_open(haul_input_file *file, const haul_file_profile *profile, h
                  .format = format,
                  .setup = haul_profile_setup(profile),
                  .counts_lines = format->reader->fetch == NULL && format != &haul_binary_format,
-                 .lines_before = profile->skipped_lines + profile->title_lines + profile->header_lines,
-                 .valid_text = format->flags & HAUL_FORMAT_TEXTUAL ? profile->host->valid_utf8 : NULL},
+                 .lines_before =
+                     profile->skipped_lines + profile->title_lines + profile->header_lines,
+                 .valid_text =
+                     format->flags & HAUL_FORMAT_TEXTUAL ? profile->host->valid_utf8 : NULL},
         .profile = profile,
         .file = file,
         .keys = keys,

@@ -1,8 +1,9 @@
 /*
- * rows.c: walks a chunk as the command sees it: blank rows told from NULL ones, cells normalized,
- * and bad rows explained in terms of the options that would help.  Any thread.
+ * file_rows.c: parses a batch of a file's rows, checks it, and has its cells normalized. Any
+ * thread.
  *
- * Each check may end the batch early, at a row that the walk then passes over.
+ * Blank rows are told from rows of NULLs, and bad rows are explained in terms of the options that
+ * would help. Each check may end the batch early, at a row that the walk then passes over.
  */
 #include "cli/input/file_rows.h"
 
@@ -28,7 +29,10 @@ count_fields(const haul_dialect *dialect, const char *row, size_t length)
     return fields;
 }
 
-/* The advice for a row that the reader refused, which ends where the chunk now stands; or "". */
+/*
+ * The hint for a row that the format refused, from `start` to the chunk's offset; or "". The number
+ * of its fields and its place in the file suggest the cause.
+ */
 static const char *
 width_hint(const haul_file_profile *profile, const haul_chunk *chunk, size_t start)
 {
@@ -53,9 +57,13 @@ width_hint(const haul_file_profile *profile, const haul_chunk *chunk, size_t sta
     return is_last && !is_first ? HAUL_PAD_HINT " " HAUL_FOOTER_HINT : HAUL_PAD_HINT;
 }
 
-/* Passes over the empty lines that pg_dump writes after the end-of-data marker. */
+/*
+ * Deals with an end-of-data marker, which the walk has just passed. No row may follow it, but the
+ * empty lines that pg_dump writes there may. The marker counts as a blank row.
+ */
 static haul_rows_end
-end_data(const haul_file_profile *profile, haul_row_walk *walk, haul_batch *batch, haul_error *error)
+end_data(const haul_file_profile *profile, haul_row_walk *walk, haul_batch *batch,
+         haul_error *error)
 {
     haul_chunk *chunk = &walk->chunk;
     size_t at = chunk->offset;
@@ -80,7 +88,7 @@ end_data(const haul_file_profile *profile, haul_row_walk *walk, haul_batch *batc
     return HAUL_ROWS_THEN_BLANK;
 }
 
-/* Puts the reader's complaint about a row in the command's terms. */
+/* Rewords the format's error for the row at `start` in terms of the command's options. */
 static haul_rows_end
 explain(const haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, size_t start,
         haul_error *error)
@@ -100,7 +108,7 @@ explain(const haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, 
     return HAUL_ROWS_THEN_BAD;
 }
 
-/* The offset of the first backslash that COPY would not have written, or `to`. */
+/* The offset of the first backslash in data[from, to) that COPY would not have written; or `to`. */
 static size_t
 find_foreign_escape(const haul_file_profile *profile, const char *data, size_t from, size_t to)
 {
@@ -110,8 +118,10 @@ find_foreign_escape(const haul_file_profile *profile, const char *data, size_t f
     return to;
 }
 
+/* Checks a row that spans so many lines for its length, and for being a header or joined rows. */
 static bool
-check_row(haul_file_reader *reader, const char *row, size_t length, uint32_t lines, haul_error *error)
+check_row(haul_file_reader *reader, const char *row, size_t length, uint32_t lines,
+          haul_error *error)
 {
     const haul_file_profile *profile = reader->profile;
 
@@ -126,10 +136,13 @@ check_row(haul_file_reader *reader, const char *row, size_t length, uint32_t lin
     return lines == 1 || haul_check_not_joined(reader, row, length, error);
 }
 
-/* Checks what the reader cannot, among the rows that it found good.  They began at `from`. */
+/*
+ * Checks the bytes of each row of the batch, which began at `from`, for what the format cannot
+ * know. Ends the batch at the first row that is blank or bad.
+ */
 static haul_rows_end
-check_lines(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, const haul_chunk *from,
-            haul_rows_report *report)
+check_lines(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch,
+            const haul_chunk *from, haul_rows_report *report)
 {
     const haul_file_profile *profile = reader->profile;
     const char *data = from->data;
@@ -169,9 +182,12 @@ check_lines(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, co
     return HAUL_ROWS_GOOD;
 }
 
+/*
+ * Normalizes each field of the batch. Returns false after ending the batch at the first bad cell.
+ */
 static bool
 normalize_rows(const haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch,
-             const haul_chunk *from, haul_rows_report *report)
+               const haul_chunk *from, haul_rows_report *report)
 {
     size_t rows = batch->rows;
 
@@ -189,10 +205,13 @@ normalize_rows(const haul_file_reader *reader, haul_row_walk *walk, haul_batch *
     return false;
 }
 
-/* Takes the steps after parsing.  `from` is the walk's chunk as it was before that. */
+/*
+ * Takes all the steps after parsing. `from` is the walk's chunk as it was before that, and `parsed`
+ * is false if the format refused the row after the batch's.
+ */
 static haul_rows_end
-check_batch(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, const haul_chunk *from,
-            bool parsed, haul_rows_report *report)
+check_batch(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch,
+            const haul_chunk *from, bool parsed, haul_rows_report *report)
 {
     const haul_file_profile *profile = reader->profile;
     size_t after = batch->rows > 0 ? batch->row_end[batch->rows - 1] : from->offset;
@@ -216,12 +235,14 @@ check_batch(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, co
     return normalize_rows(reader, walk, batch, from, report) ? end : HAUL_ROWS_THEN_BAD;
 }
 
+/* Reads a batch from a compacted copy, and moves the walk past the rows that it came from. */
 static haul_rows_end
-read_copy(haul_file_reader *reader, const haul_compacted *copy, haul_row_walk *walk, haul_batch *batch,
-          haul_rows_report *report)
+read_copy(haul_file_reader *reader, const haul_compacted *copy, haul_row_walk *walk,
+          haul_batch *batch, haul_rows_report *report)
 {
     haul_row_walk inner = *walk;
-    bool parsed = haul_compacted_parse(copy, &inner, batch, reader->profile->field_count, &report->error);
+    bool parsed =
+        haul_compacted_parse(copy, &inner, batch, reader->profile->field_count, &report->error);
     haul_rows_end end = check_batch(reader, &inner, batch, &copy->chunk, parsed, report);
 
     haul_compacted_finish(copy, end, batch, &walk->chunk);
@@ -232,7 +253,7 @@ read_copy(haul_file_reader *reader, const haul_compacted *copy, haul_row_walk *w
 
 haul_rows_end
 haul_file_rows(haul_row_reader *base, haul_row_walk *walk, haul_batch *batch,
-                haul_rows_report *report)
+               haul_rows_report *report)
 {
     haul_file_reader *reader = (haul_file_reader *) base;
     const haul_chunk from = walk->chunk;

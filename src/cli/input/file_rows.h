@@ -7,6 +7,7 @@
 #include "cli/input/file_reader.h"
 
 /* The routine->rows() of a haul_file_reader. */
-haul_rows_end haul_file_rows(haul_row_reader *base, haul_row_walk *walk, haul_batch *batch, haul_rows_report *report);
+haul_rows_end haul_file_rows(haul_row_reader *base, haul_row_walk *walk, haul_batch *batch,
+                             haul_rows_report *report);
 
 #endif

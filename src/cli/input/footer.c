@@ -11,9 +11,13 @@
 
 #include <strings.h>
 
+/* More bytes than this are not taken for a footer. */
 #define LONGEST_FOOTER 4096
 
-/* Whether a row has something in its first field and nothing else, as a footnote has. */
+/*
+ * Whether a row has something in its first field and nothing else, as a footnote has. In a file of
+ * one field, that must be several words.
+ */
 static bool
 is_lone_remark(const haul_file_profile *profile, const haul_batch *batch, size_t row)
 {
@@ -73,7 +77,7 @@ haul_only_notes_follow(const haul_file_profile *profile, const haul_chunk *chunk
     return true;
 }
 
-/* Whether the batch ends with the file's last row, and nobody has said what that row is. */
+/* Whether the batch ends with the file's last row, and no option says that this is data. */
 static bool
 has_open_ending(const haul_file_profile *profile, const haul_chunk *chunk, const haul_batch *batch)
 {
@@ -86,9 +90,13 @@ has_open_ending(const haul_file_profile *profile, const haul_chunk *chunk, const
     return true;
 }
 
-/* A remark in a text column looks like data, except that a blank row sets it off at the end. */
+/*
+ * Whether the batch, which began at `start`, is only remarks below a blank row. In a text column,
+ * nothing but that blank row tells a footnote from data.
+ */
 static bool
-is_footnote(haul_file_reader *reader, const haul_chunk *chunk, const haul_batch *batch, size_t start)
+is_footnote(haul_file_reader *reader, const haul_chunk *chunk, const haul_batch *batch,
+            size_t start)
 {
     for (size_t row = 0; row < batch->rows; row++)
         if (!is_lone_remark(reader->profile, batch, row))

@@ -16,7 +16,7 @@ bool haul_only_notes_follow(const haul_file_profile *profile, const haul_chunk *
  * Checks the file's last rows, if the batch has them; it began at offset `start`.  Returns false,
  * and ends the batch before a footer, if there clearly is one.
  */
-bool haul_check_ending(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, size_t start,
-                       haul_error *error);
+bool haul_check_ending(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch,
+                       size_t start, haul_error *error);
 
 #endif

@@ -39,10 +39,10 @@ close_source(haul_source **source)
     *source = NULL;
 }
 
-/* A source may have a thread that reads the one beneath, so they close from the top. */
 void
 haul_input_file_end_pass(haul_input_file *file)
 {
+    /* A source may have a thread that reads the one beneath, so they close from the top. */
     close_source(&file->lines);
     close_source(&file->decoded);
     close_source(&file->decompressed);
@@ -115,7 +115,8 @@ haul_input_file_charset(const haul_input_file *file, const haul_file_profile *pr
 }
 
 void
-haul_explain_byte(const haul_input_file *file, const haul_file_profile *profile, const char *at, size_t length, haul_error *error)
+haul_explain_byte(const haul_input_file *file, const haul_file_profile *profile, const char *at,
+                  size_t length, haul_error *error)
 {
     haul_charset charset = haul_input_file_charset(file, profile);
     const size_t marker = strlen(HAUL_STRAY_QUOTE);

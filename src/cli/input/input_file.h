@@ -36,7 +36,8 @@ void haul_input_file_close(haul_input_file *file);
  * Starts a pass from the file's first byte, or throws.  For a delimited file, `top` then gives
  * UTF-8 with LF line ends, and without mark, title, header and footer.
  */
-void haul_input_file_begin_pass(haul_input_file *file, const haul_file_profile *profile, bool last_pass);
+void haul_input_file_begin_pass(haul_input_file *file, const haul_file_profile *profile,
+                                bool last_pass);
 
 /* Frees the chain above `bytes`. */
 void haul_input_file_end_pass(haul_input_file *file);

@@ -12,7 +12,7 @@
 
 /* ---- Answering the reader.  Any thread. ---- */
 
-/* The slot that holds the key, or else the empty one where it belongs. */
+/* The slot that holds the key, or else the empty one where it belongs. Sets *met to its content. */
 static _Atomic(haul_met_key *) *
 find_slot(haul_key_map *keys, const char *key, size_t length, haul_met_key **met)
 {
@@ -20,13 +20,17 @@ find_slot(haul_key_map *keys, const char *key, size_t length, haul_met_key **met
 
     for (size_t i = 0; i < length; i++)
         slot = slot * 31 + (unsigned char) key[i];
-    for (slot %= haul_lengthof(keys->slots); (*met = keys->slots[slot]) != NULL; slot = (slot + 1) % haul_lengthof(keys->slots))
+    for (slot %= haul_lengthof(keys->slots); (*met = keys->slots[slot]) != NULL;
+         slot = (slot + 1) % haul_lengthof(keys->slots))
         if ((*met)->length == length && memcmp((*met)->spelling, key, length) == 0)
             break;
     return &keys->slots[slot];
 }
 
-/* Looks up a new key, and keeps the answer if there is room.  Otherwise *met stays NULL. */
+/*
+ * Matches a new key, of which `name` is a copy with a NUL, and returns its wanted name's index or
+ * HAUL_NO_COLUMN. The answer is kept in *met if there is room; otherwise *met stays NULL.
+ */
 static int
 learn(haul_key_map *keys, const char *key, size_t length, const char *name, haul_met_key **met)
 {
@@ -44,8 +48,8 @@ learn(haul_key_map *keys, const char *key, size_t length, const char *name, haul
         length < sizeof(keys->spellings) - keys->spelling_bytes)
     {
         *met = &keys->met[keys->met_count++];
-        **met =
-            (haul_met_key){memcpy(keys->spellings + keys->spelling_bytes, key, length), length, wanted};
+        **met = (haul_met_key){memcpy(keys->spellings + keys->spelling_bytes, key, length), length,
+                               wanted};
         keys->spelling_bytes += length + 1;
         *slot = *met;
     }
@@ -53,6 +57,7 @@ learn(haul_key_map *keys, const char *key, size_t length, const char *name, haul
     return wanted;
 }
 
+/* Words the error for a key that is unknown, or whose column another key has filled. */
 static int
 refuse_key(const haul_key_map *keys, const char *key, size_t length, int wanted, haul_error *error)
 {
@@ -70,6 +75,7 @@ refuse_key(const haul_key_map *keys, const char *key, size_t length, int wanted,
     return HAUL_KEY_REFUSE;
 }
 
+/* The haul_guide.column_of_key. `taken` says that another key of the row has filled the column. */
 static int
 column_of_key(haul_guide *guide, const char *key, size_t length, bool taken, haul_error *error)
 {

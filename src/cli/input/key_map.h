@@ -52,9 +52,9 @@ typedef struct haul_key_map
     haul_name_index loaded;  /* the same, with "" for each that is skipped */
     haul_wanted_name *wanted;
     haul_unknown_keys unknown;
-    bool has_keys;               /* the reader's options leave it any to ask about */
-    bool scanning;               /* no key makes a row bad, so that the keys after it are seen too */
-    bool has_rows;               /* detection has found some */
+    bool has_keys; /* the reader's options leave it any to ask about */
+    bool scanning; /* no key makes a row bad, so that the keys after it are seen too */
+    bool has_rows; /* detection has found some */
     _Atomic bool dropped_unkept; /* as haul_met_key.dropped, for the keys that found no room */
 
     pthread_mutex_t mutex;                             /* for adding a key */

@@ -1,9 +1,9 @@
 /*
- * lines.c: a source of a text file's rows, normalized, and without what stands above and below them.
+ * lines.c: a source of a text file's rows, normalized, and without title, header and footer.
  *
  * Bytes wait in `held` until their meaning is certain, and then in `normalized` until it is certain
- * that they are not the footer.  Both stay a block long, except under a longer quoted field.
- * A file that needs no mending passes through neither.
+ * that they are not the footer. Both stay a block long, except under a longer quoted field. A file
+ * that needs no change passes through neither.
  */
 #include "cli/input/lines.h"
 
@@ -16,15 +16,16 @@ typedef struct line_source
 {
     haul_source source;
     haul_source *text;
-    haul_line_plan plan;
+    haul_line_plan plan; /* skip and drop count down */
     haul_csv_normalizer normalizer;
     haul_buffer held;
-    size_t undecided; /* how much was left in held by the last mending */
+    size_t undecided; /* how much was left in held by the last normalizing */
     haul_buffer normalized;
     size_t given, ready; /* normalized[given, ready) may be handed out */
     bool ended;
 } line_source;
 
+/* Removes the first `count` bytes of a buffer. */
 static void
 discard(haul_buffer *buffer, size_t count)
 {
@@ -34,6 +35,7 @@ discard(haul_buffer *buffer, size_t count)
     memmove(buffer->data, buffer->data + count, buffer->length);
 }
 
+/* Removes the NUL bytes in place, and returns the new length. */
 static size_t
 strip_nuls(char *data, size_t length)
 {
@@ -47,7 +49,10 @@ strip_nuls(char *data, size_t length)
     return kept;
 }
 
-/* Drops up to *count lines.  With any_end, CR ends a line too, unless LF may yet follow it. */
+/*
+ * Drops up to *count lines from the start of a buffer, and counts them down. With any_end, a CR
+ * ends a line too, unless an LF may yet follow it.
+ */
 static void
 drop_lines(haul_buffer *buffer, uint64_t *count, bool any_end, bool at_end)
 {
@@ -69,13 +74,15 @@ drop_lines(haul_buffer *buffer, uint64_t *count, bool any_end, bool at_end)
     discard(buffer, at);
 }
 
+/* Whether a byte may be part of a line that --skip-footer does not count. */
 static bool
 is_blank(const line_source *self, char byte)
 {
-    return byte == ' ' || byte == '\t' || byte == '\r' || byte == self->normalizer.dialect.delimiter;
+    return byte == ' ' || byte == '\t' || byte == '\r' ||
+           byte == self->normalizer.dialect.delimiter;
 }
 
-/* Where the footer would start if the text ended here. */
+/* The offset at which the footer would start if the text ended here. Sets the footer's lines. */
 static size_t
 footer_start(const line_source *self, uint64_t *lines)
 {
@@ -95,6 +102,9 @@ footer_start(const line_source *self, uint64_t *lines)
     return at;
 }
 
+/*
+ * Moves what it can from `held` to `normalized`, drops the lines above the rows, and sets `ready`.
+ */
 static bool
 normalize_held(line_source *self, haul_error *error)
 {
@@ -107,8 +117,8 @@ normalize_held(line_source *self, haul_error *error)
         return true;
     discard(&self->normalized, self->given);
     if (self->plan.dialect != NULL)
-        done = haul_normalize_csv(&self->normalizer, self->held.data, self->held.length, self->ended, &used,
-                         &self->normalized);
+        done = haul_normalize_csv(&self->normalizer, self->held.data, self->held.length,
+                                  self->ended, &used, &self->normalized);
     else
         done = haul_buffer_append(&self->normalized, self->held.data, used = self->held.length);
     if (!done)
@@ -124,6 +134,7 @@ normalize_held(line_source *self, haul_error *error)
     return true;
 }
 
+/* Words the error for a quoted field or a footer that has outgrown the limit on rows. */
 static bool
 fail_too_long(const line_source *self, haul_error *error)
 {
@@ -135,7 +146,7 @@ fail_too_long(const line_source *self, haul_error *error)
     return false;
 }
 
-/* Reads a block and mends what it can. */
+/* Reads a block into `held`, and normalizes what it can. That may make nothing ready. */
 static haul_read_result
 refill(line_source *self, bool wait, haul_error *error)
 {
@@ -163,6 +174,7 @@ refill(line_source *self, bool wait, haul_error *error)
     return normalize_held(self, error) ? HAUL_READ_DATA : HAUL_READ_FAILED;
 }
 
+/* Whether bytes may pass straight through: none are waiting, and none are to be dropped. */
 static bool
 has_nothing_to_hold(const line_source *self)
 {
@@ -172,7 +184,10 @@ has_nothing_to_hold(const line_source *self)
            plan->skip + plan->drop + plan->footer == 0;
 }
 
-/* Reads into the caller's memory, and takes back only what follows the first flaw. */
+/*
+ * Reads into the caller's memory, and takes back only what follows the first byte that needs a
+ * change. *got may be 0.
+ */
 static haul_read_result
 read_in_place(line_source *self, char *data, size_t size, bool wait, size_t *got, haul_error *error)
 {
@@ -188,6 +203,7 @@ read_in_place(line_source *self, char *data, size_t size, bool wait, size_t *got
     return HAUL_READ_FAILED;
 }
 
+/* The haul_source.read: gives out what is ready, after reading until something is. */
 static haul_read_result
 lines_read(haul_source *source, char *data, size_t size, bool wait, size_t *got, haul_error *error)
 {

@@ -11,9 +11,13 @@
 #include <pthread.h>
 #include <wctype.h>
 
+/* A list of names takes no more of them once it has this many bytes. */
 #define LONGEST_LIST 800
 
-/* Returns the start of the name without the white space around it, and shortens *full. */
+/*
+ * Returns the start of a name of *full bytes without the white space around it, and shortens *full.
+ * The no-break space and the byte-order mark count as white space.
+ */
 static const char *
 skip_spaces(const char *name, size_t *full)
 {
@@ -52,7 +56,9 @@ open_locale(void)
     unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 }
 
-/* Lowers a two-byte character, which covers the Latin, Greek and Cyrillic letters. */
+/*
+ * Makes a two-byte UTF-8 character lower case, which covers the Latin, Greek and Cyrillic letters.
+ */
 static void
 lower_pair(char *pair)
 {
@@ -69,7 +75,10 @@ lower_pair(char *pair)
     }
 }
 
-/* Writes the form in which names that people take for the same are equal. */
+/*
+ * Writes the form in which names that people take for the same are equal: in lower case, and
+ * without spaces, underscores, hyphens and points.
+ */
 static void
 fold(const char *name, char folded[HAUL_NAME_BYTES + 1])
 {

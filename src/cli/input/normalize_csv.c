@@ -1,27 +1,30 @@
 /*
  * normalize_csv.c: rewrites text as people save it into text that COPY reads with the same meaning.
  *
- * Line ends outside quotes become LF.  COPY lets a quote open anywhere and drops it, so 5" on two
- * lines would silently join two rows; here a quote counts only at the start of a field, and any
- * other is normalized as a quoted quote.  An opening quote whose closing one does not end the field
- * is replaced by HAUL_STRAY_QUOTE: its line becomes one bad row, and the lines after it survive.
+ * Line ends outside quotes become LF. The server's CopyReadAttributesCSV() lets a quote open
+ * anywhere and drops it, so 5" on two lines would silently join two rows. Here a quote counts only
+ * at the start of a field, and any other is rewritten as a quoted quote. An opening quote whose
+ * closing one does not end the field is replaced by HAUL_STRAY_QUOTE: its line becomes one bad row,
+ * and the lines after it survive.
  *
- * Only quotes and CRs are visited, and the line count never changes.
+ * Only quotes and CRs are visited, and the number of lines never changes.
  */
 #include "cli/input/normalize_csv.h"
 
 #include "core/scan/kernel.h"
 
+/* A quoted quote: the opening quote, the escape, the quote itself and the closing one. */
 #define LITERAL_QUOTE_BYTES 4
 
 typedef enum quote_role
 {
-    QUOTE_OPENS,
-    QUOTE_LITERAL,
-    QUOTE_STRAY,
-    QUOTE_UNDECIDED
+    QUOTE_OPENS,    /* a field that is properly closed */
+    QUOTE_LITERAL,  /* an ordinary character */
+    QUOTE_STRAY,    /* it opens a field that is not properly closed */
+    QUOTE_UNDECIDED /* that depends on bytes which have not been read */
 } quote_role;
 
+/* The bytes that one call works on. */
 typedef struct text_span
 {
     const haul_host *host;
@@ -38,12 +41,14 @@ ends_field(const haul_dialect *dialect, char byte)
     return byte == dialect->delimiter || byte == '\n' || byte == '\r';
 }
 
+/* Whether a byte is a space that may stand between a delimiter and a quote. */
 static bool
 is_padding(const haul_dialect *dialect, char byte)
 {
     return byte == ' ' && byte != dialect->delimiter;
 }
 
+/* Whether something other than spaces precedes offset `at` in its field. */
 static bool
 is_mid_field(const text_span *text, size_t at)
 {
@@ -73,7 +78,7 @@ find_close(const text_span *text, size_t at)
     return SIZE_MAX;
 }
 
-/* For a quote that opens a field, *end is where the quoted part ends. */
+/* Decides what the quote at `at` is. If it opens a field, *end is where the quoted part ends. */
 static quote_role
 judge_quote(const text_span *text, size_t at, size_t *end)
 {
@@ -97,9 +102,10 @@ judge_quote(const text_span *text, size_t at, size_t *end)
     return QUOTE_STRAY;
 }
 
-/* Appends what replaces the CR or the quote at `at`. */
+/* Appends what replaces the CR or the quote at `at`, and counts it. The CR of a CRLF just goes. */
 static bool
-replace(haul_csv_normalizer *normalizer, const text_span *text, size_t at, quote_role role, haul_buffer *out)
+replace(haul_csv_normalizer *normalizer, const text_span *text, size_t at, quote_role role,
+        haul_buffer *out)
 {
     char quote = text->dialect->quote;
     const char literal[LITERAL_QUOTE_BYTES] = {quote, text->dialect->escape, quote, quote};
@@ -127,14 +133,17 @@ static text_span
 span_of(const haul_csv_normalizer *normalizer, const char *data, size_t length, bool at_end)
 {
     return (text_span){.host = &haul_kernel_find("auto")->host,
-                     .dialect = &normalizer->dialect,
-                     .data = data,
-                     .length = length,
-                     .at_end = at_end,
-                     .starts_mid_field = normalizer->mid_field};
+                       .dialect = &normalizer->dialect,
+                       .data = data,
+                       .length = length,
+                       .at_end = at_end,
+                       .starts_mid_field = normalizer->mid_field};
 }
 
-/* The first position from `at` on that needs a change or more input; *role says which. */
+/*
+ * The first position from `at` on that needs a change or more input; *role says which. Quoted
+ * fields are passed over whole, and counted.
+ */
 static size_t
 next_change(haul_csv_normalizer *normalizer, const text_span *text, size_t at, quote_role *role)
 {
@@ -172,8 +181,8 @@ haul_skip_normal_csv(haul_csv_normalizer *normalizer, const char *data, size_t l
 }
 
 bool
-haul_normalize_csv(haul_csv_normalizer *normalizer, const char *data, size_t length, bool at_end, size_t *used,
-          haul_buffer *out)
+haul_normalize_csv(haul_csv_normalizer *normalizer, const char *data, size_t length, bool at_end,
+                   size_t *used, haul_buffer *out)
 {
     text_span text = span_of(normalizer, data, length, at_end);
 
@@ -195,7 +204,7 @@ haul_normalize_csv(haul_csv_normalizer *normalizer, const char *data, size_t len
 
 bool
 haul_restore_csv(const haul_dialect *dialect, const char *newline, const char *data, size_t length,
-            haul_buffer *out)
+                 haul_buffer *out)
 {
     const size_t marker = strlen(HAUL_STRAY_QUOTE);
     text_span text = {&haul_kernel_find("auto")->host, dialect, data, length, true, false};

@@ -18,6 +18,7 @@
 
 #include <strings.h>
 
+/* What the functions here need to know about one field of one batch. */
 typedef struct column_work
 {
     const haul_file_profile *profile;
@@ -31,6 +32,7 @@ typedef struct column_work
     uint32_t *kept_words; /* a hash of the words after the last date that was kept for requote.c */
 } column_work;
 
+/* Makes the cell's row a bad one, with the message: "value" reason. Returns false. */
 static bool
 reject_cell(const column_work *work, haul_cell cell, const char *reason, const char *hint)
 {
@@ -38,6 +40,7 @@ reject_cell(const column_work *work, haul_cell cell, const char *reason, const c
                         haul_excerpt_of(cell.data, cell.length).text, reason);
 }
 
+/* Whether a value starts as one that the server could accept as a number or a date does. */
 static bool
 server_may_read(haul_cell value)
 {
@@ -52,7 +55,10 @@ server_may_read(haul_cell value)
     return haul_is_digit(value.data[0]);
 }
 
-/* Leaves a cell that is not of its type for the server to refuse, unless an option would help. */
+/*
+ * Deals with a cell that is not of its column's type. The cell is left for the server to refuse,
+ * unless it looks like a missing value or a footer, for which the hint can name an option.
+ */
 static bool
 pass_on(const column_work *work, const haul_cell *cell, const char *reason)
 {
@@ -62,7 +68,8 @@ pass_on(const column_work *work, const haul_cell *cell, const char *reason)
     if (profile->options->strict || !profile->delimited)
         return true;
     if (haul_means_missing(value))
-        return reject_cell(work, value, reason, "If it stands for a missing value, name it with --null.");
+        return reject_cell(work, value, reason,
+                           "If it stands for a missing value, name it with --null.");
     if (work->rule == profile->rules && !server_may_read(value))
     {
         size_t row = (size_t) (cell - work->batch->cells[0]);
@@ -74,6 +81,7 @@ pass_on(const column_work *work, const haul_cell *cell, const char *reason)
     return true;
 }
 
+/* Points the cell at `text`, which is reserved room in the arena, if that differs. Returns true. */
 static bool
 replace(const column_work *work, haul_cell *cell, char *text, size_t length)
 {
@@ -87,7 +95,12 @@ replace(const column_work *work, haul_cell *cell, char *text, size_t length)
     return true;
 }
 
-/* Whether all but a leading minus is from lowest to '9'.  '-' and '.' come just before digits. */
+/*
+ * Whether each byte but a leading minus lies between `lowest` and '9'. // With '0' that means
+ * digits, and with '-' also the point, since "-./" come just before the digits in ASCII.
+ * Subtracting `lowest` makes smaller bytes wrap around, so one comparison tests both ends. The load
+ * may reach into the padding after the cell.
+ */
 haul_inline bool
 is_plain_number(const haul_cell *cell, unsigned char lowest)
 {
@@ -106,7 +119,7 @@ is_plain_number(const haul_cell *cell, unsigned char lowest)
     }
 }
 
-/* The mark to read a number with, or 0 after a refusal. */
+/* The decimal mark to read a value with, given its two readings; or 0 after rejecting the cell. */
 static char
 mark_for(const column_work *work, haul_cell value, const haul_number *point,
          const haul_number *comma)
@@ -120,13 +133,16 @@ mark_for(const column_work *work, haul_cell value, const haul_number *point,
         return point->valid ? '.' : ',';
     if (!(rule->mark == '.' ? point : comma)->valid)
         return (char) reject_cell(work, value,
-                             rule->mark == '.' ? "is not a number with a decimal point"
-                                               : "is not a number with a decimal comma",
-                             HAUL_DECIMAL_HINT);
+                                  rule->mark == '.' ? "is not a number with a decimal point"
+                                                    : "is not a number with a decimal comma",
+                                  HAUL_DECIMAL_HINT);
     return rule->mark;
 }
 
-/* Whether a normalized number is too large for its column.  The server would quote it normalized. */
+/*
+ * Whether a normalized number is too large for its column. This is checked here because the
+ * server's error would quote the normalized text, which is not in the file.
+ */
 static bool
 is_out_of_range(const haul_column *column, const haul_number *number, const char *text)
 {
@@ -144,7 +160,10 @@ is_out_of_range(const haul_column *column, const haul_number *number, const char
         return !haul_digits_fit(digits, count, negative, (uint64_t) limits[column->type]);
     if (column->type == HAUL_TYPE_NUMERIC && column->typmod >= 0 && count > 0)
     {
-        /* The modifier is the length word plus the precision above a signed scale of 11 bits. */
+        /*
+         * The modifier is the length word plus the precision above a signed scale of 11 bits; see
+         * the server's numeric_typmod_precision() and numeric_typmod_scale().
+         */
         int32_t packed = column->typmod - (int32_t) sizeof(int32_t);
 
         return (int64_t) count > (packed >> 16) - (((packed & 0x7FF) ^ 0x400) - 0x400);
@@ -152,6 +171,7 @@ is_out_of_range(const haul_column *column, const haul_number *number, const char
     return false;
 }
 
+/* Rewrites a number without grouping and with a decimal point. False for a bad cell. */
 static bool
 normalize_number(const column_work *work, haul_cell *cell)
 {
@@ -187,7 +207,9 @@ normalize_number(const column_work *work, haul_cell *cell)
     return replace(work, cell, text, number.length);
 }
 
-/* Writes the date in ISO form, or refuses it. */
+/*
+ * Writes the date to `iso` in the field's order, or in the only one that fits; or rejects the cell.
+ */
 static bool
 read_date(const column_work *work, haul_cell value, const haul_date *date, char *iso)
 {
@@ -230,7 +252,9 @@ is_left_to_server(haul_cell value, const haul_date *date, haul_cell after)
            (date->start > 0 || haul_infer_after_date(after) == HAUL_INFERRED_TEXT);
 }
 
-/* Keeps a date that the server may refuse for the words after it: the first of a run of like ones.
+/*
+ * Adds a date to the log if the server may refuse the words `after` it. Of a run of dates with the
+ * same words only the first is kept, since the error will be for that one.
  */
 static void
 keep_if_doubtful(const column_work *work, haul_cell value, haul_cell after)
@@ -247,6 +271,7 @@ keep_if_doubtful(const column_work *work, haul_cell value, haul_cell after)
     *work->kept_words = words;
 }
 
+/* Rewrites a value so that it starts with its date in ISO form. False for a bad cell. */
 static bool
 normalize_date(const column_work *work, haul_cell *cell)
 {
@@ -283,7 +308,10 @@ normalize_date(const column_work *work, haul_cell *cell)
     return replace(work, cell, text, (size_t) (end - text));
 }
 
-/* NNNN-NN-, where the server needs no DateStyle; but not MySQL's 0000-00-00. */
+/*
+ * Whether a cell starts like NNNN-NN-, which the server reads alike under any DateStyle; but not
+ * with a zero, as MySQL's 0000-00-00 does. The mask selects the fifth and the eighth byte.
+ */
 haul_inline bool
 is_plain_date(const haul_cell *cell)
 {
@@ -311,7 +339,10 @@ unescape_newlines(const column_work *work, haul_cell *cell)
     return replace(work, cell, text, length);
 }
 
-/* How many of a cell's leading spaces follow the delimiter: one, or all before an opening quote. */
+/*
+ * In a file with a space after each delimiter: how many of a cell's leading spaces are not part of
+ * its value. That is one, or all that stand before an opening quote.
+ */
 static uint32_t
 spaces_after_delimiter(const column_work *work, const haul_cell *cell)
 {
@@ -332,8 +363,9 @@ spaces_after_delimiter(const column_work *work, const haul_cell *cell)
 }
 
 /*
- * Finds the spellings of NULL beyond the one that the reader knows.  A spelling in quotes, or with
- * escapes in the text format, is a value if the column can hold it.
+ * Turns the cells that spell NULL, beyond the one way that the format's reader knows, into NULLs. A
+ * spelling in quotes, or with escapes in the text format, stays a value if the column can hold it.
+ * With `spaced`, this first drops the space that follows each delimiter.
  */
 static void
 find_nulls(const column_work *work, haul_cell *cells, size_t rows, bool spaced)
@@ -371,7 +403,7 @@ find_nulls(const column_work *work, haul_cell *cells, size_t rows, bool spaced)
     }
 }
 
-/* The slow way, for a cell that is not plainly right.  False for a bad one. */
+/* Normalizes a cell that is not plainly right, as its field's role demands. False for a bad one. */
 static bool
 normalize_cell(const column_work *work, haul_cell *cell)
 {
@@ -386,7 +418,8 @@ normalize_cell(const column_work *work, haul_cell *cell)
         return true;
     }
     if (role == HAUL_ROLE_VOID)
-        return reject_cell(work, *cell, "follows the last column", "Name its column with --columns.");
+        return reject_cell(work, *cell, "follows the last column",
+                           "Name its column with --columns.");
     if (role == HAUL_ROLE_DATE && (!options->strict || options->date_order != HAUL_ORDER_UNKNOWN))
         return normalize_date(work, cell);
     if ((role == HAUL_ROLE_INTEGER || role == HAUL_ROLE_DECIMAL) &&
@@ -395,6 +428,10 @@ normalize_cell(const column_work *work, haul_cell *cell)
     return true;
 }
 
+/*
+ * Normalizes a field's cells, and returns the row of the first bad one, or else `rows`. This is
+ * inlined for each role, so that the loop has only that role's quick test.
+ */
 haul_inline size_t
 normalize_cells(const column_work *work, haul_cell *cells, size_t rows, haul_field_role role)
 {
@@ -420,8 +457,8 @@ normalize_cells(const column_work *work, haul_cell *cells, size_t rows, haul_fie
 }
 
 size_t
-haul_normalize_field(const haul_file_reader *reader, size_t field, const haul_chunk *chunk, haul_batch *batch,
-             size_t rows, haul_rows_report *report)
+haul_normalize_field(const haul_file_reader *reader, size_t field, const haul_chunk *chunk,
+                     haul_batch *batch, size_t rows, haul_rows_report *report)
 {
     const haul_file_profile *profile = reader->profile;
     uint32_t kept_words = 0;
@@ -431,7 +468,8 @@ haul_normalize_field(const haul_file_reader *reader, size_t field, const haul_ch
                               chunk,
                               batch,
                               batch->arena,
-report, reader->base.date_log,
+                              report,
+                              reader->base.date_log,
                               &kept_words};
     haul_cell *cells = batch->cells[field];
     bool spaced = profile->dialect.spaced && field > 0;

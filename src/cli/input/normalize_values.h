@@ -7,10 +7,10 @@
 #include "cli/input/file_reader.h"
 
 /*
- * Normalizes the first `rows` cells of a field, in a batch that began at the chunk's offset.  Returns
- * the row of the first bad one, or rows.
+ * Normalizes the first `rows` cells of a field, in a batch that began at the chunk's offset.
+ * Returns the row of the first bad one, or rows.
  */
 size_t haul_normalize_field(const haul_file_reader *reader, size_t field, const haul_chunk *chunk,
-                    haul_batch *batch, size_t rows, haul_rows_report *report);
+                            haul_batch *batch, size_t rows, haul_rows_report *report);
 
 #endif

@@ -13,6 +13,7 @@
 /* Longer exponents could leave numeric's range. */
 #define EXPONENT_DIGITS 3
 
+/* The state of one reading: the bytes that are left, and the result so far. */
 typedef struct number_scan
 {
     const char *at, *end;
@@ -20,6 +21,7 @@ typedef struct number_scan
     haul_number number;
 } number_scan;
 
+/* Passes over `text`, if that comes next. */
 static bool
 take(number_scan *scan, const char *text)
 {
@@ -32,6 +34,7 @@ take(number_scan *scan, const char *text)
     return true;
 }
 
+/* Adds a byte to PostgreSQL's spelling of the number. */
 static void
 put(number_scan *scan, char byte)
 {
@@ -40,6 +43,7 @@ put(number_scan *scan, char byte)
     scan->number.length++;
 }
 
+/* Copies a run of digits, and returns its length. */
 static size_t
 take_digits(number_scan *scan)
 {
@@ -50,6 +54,7 @@ take_digits(number_scan *scan)
     return count;
 }
 
+/* Passes over a thousands separator other than the mark. Returns its entry in a table, or NULL. */
 static const char *
 take_separator(number_scan *scan, char mark)
 {
@@ -65,6 +70,9 @@ take_separator(number_scan *scan, char mark)
     return NULL;
 }
 
+/*
+ * Reads the digits before the mark. False if they are grouped unevenly, or by several separators.
+ */
 static bool
 take_whole_part(number_scan *scan, char mark)
 {
@@ -96,6 +104,7 @@ take_whole_part(number_scan *scan, char mark)
     return next == NULL;
 }
 
+/* Reads an exponent, if there is one. False if it has no digits. */
 static bool
 take_exponent(number_scan *scan)
 {
@@ -114,7 +123,9 @@ take_exponent(number_scan *scan)
     return digits > 0;
 }
 
-/* Accountants write -7.50 as (7.50) or as 7.50-. */
+/*
+ * Strips the minus sign as accountants write it, (7.50) or 7.50-, and returns whether it was there.
+ */
 static bool
 take_accounting_minus(number_scan *scan)
 {

@@ -9,9 +9,9 @@
 /* One reading of a cell as a number. */
 typedef struct haul_number
 {
-    bool valid; /* the other fields mean nothing without this */
-    bool fraction; /* it has a decimal mark */
-    bool grouped; /* it has thousands separators */
+    bool valid;         /* the other fields mean nothing without this */
+    bool fraction;      /* it has a decimal mark */
+    bool grouped;       /* it has thousands separators */
     bool oddly_grouped; /* by points, spaces or apostrophes, as addresses and phone numbers are */
     bool exponent;
     bool decorated; /* it has a plus sign, a leading zero or the like, which a number would lose */

@@ -1,5 +1,5 @@
 /*
- * record.c: words the options and the spellings of an open input.
+ * record.c: words the record of how a file is read.
  */
 #include "cli/input/record.h"
 
@@ -14,11 +14,14 @@ const haul_trait_word haul_trait_words[] = {
     {NULL}};
 
 /* A mark with a question mark is only the usual one, and was never seen. */
-const haul_rule_word haul_rule_words[] = {
-    {"point", {.mark = '.', .mark_is_sure = true}}, {"point?", {.mark = '.'}},
-    {"comma", {.mark = ',', .mark_is_sure = true}}, {"DMY", {.order = HAUL_ORDER_DMY}},
-    {"MDY", {.order = HAUL_ORDER_MDY}},        {NULL}};
+const haul_rule_word haul_rule_words[] = {{"point", {.mark = '.', .mark_is_sure = true}},
+                                          {"point?", {.mark = '.'}},
+                                          {"comma", {.mark = ',', .mark_is_sure = true}},
+                                          {"DMY", {.order = HAUL_ORDER_DMY}},
+                                          {"MDY", {.order = HAUL_ORDER_MDY}},
+                                          {NULL}};
 
+/* Appends an option to a command line, quoted for the shell if need be. value may be NULL. */
 static void
 put_option(haul_buffer *line, const char *name, const char *value)
 {
@@ -35,12 +38,14 @@ put_option(haul_buffer *line, const char *name, const char *value)
     haul_putf(line, "%s", plain ? "" : "'");
 }
 
+/* Appends an option whose value is one character. */
 static void
 put_character(haul_buffer *line, const char *name, char character)
 {
     put_option(line, name, character == '\t' ? "tab" : (char[]){character, '\0'});
 }
 
+/* Appends the options for the delimiter, the quoting and the header. */
 static void
 put_dialect(haul_buffer *line, const haul_file_profile *profile)
 {

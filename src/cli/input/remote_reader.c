@@ -153,7 +153,6 @@ haul_remote_table_sql(const haul_remote_table *remote, const char *name)
     return sql.data;
 }
 
-/* The remote connection's locks show what it reads, since describing its query has taken them. */
 void
 haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *connection,
                               const haul_relation *truncated)
@@ -173,6 +172,7 @@ haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *connectio
     /* Listing partitions locks them, so the source's connection must not be the one to do it. */
     char *oids = haul_query_value(connection, family_sql, 1, truncated->oid);
 
+    /* Describing the query has locked what it reads, so the remote connection's locks show that. */
     if (strcmp(here, there) == 0 && haul_run(remote->connection, "%s (%s)", locks_sql, oids) > 0)
         haul_die(HAUL_EXIT_USAGE,
                  SUBJECT " reads %s, which --truncate would lock\nhint: Use --replace.",
@@ -236,7 +236,7 @@ remote_read(haul_source *source, char *data, size_t size, bool wait, size_t *got
     return filled > 0 ? HAUL_READ_DATA : HAUL_READ_END;
 }
 
-/* What a server writes needs no checking or normalizing. */
+/* The routine->rows(). What a server has written needs no checking or normalizing. */
 static haul_rows_end
 remote_rows(haul_row_reader *reader, haul_row_walk *walk, haul_batch *batch,
             haul_rows_report *report)
@@ -313,6 +313,7 @@ remote_close(haul_row_reader *reader)
 static const haul_row_reader_routine remote_routine = {
     remote_rows, remote_restore, NULL, remote_progress, remote_warn, remote_finish, remote_close};
 
+/* Whether the table has a generated column of that name. */
 static bool
 is_generated(const haul_table *table, const char *name)
 {

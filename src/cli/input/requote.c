@@ -1,8 +1,9 @@
 /*
  * requote.c: puts the file's own text into a server's error that quotes a normalized date.
  *
- * respell.c checks a date itself, but only the server knows the words that may follow one, such as
- * time zones.  Those words go out unchanged, so they lead back to the date as it was written.
+ * normalize_values.c checks a date itself, but only the server knows the words that may follow one,
+ * such as time zones. Those words go out unchanged, so they lead back to the date as it was
+ * written.
  */
 #include "cli/input/requote.h"
 
@@ -14,7 +15,7 @@
 
 #define KEPT_VALUES 4096
 
-/* The server's own buffer for a timestamp is about as large. */
+/* The room for one value. The server's own buffer in timestamp_in() is about as large. */
 #define KEPT_BYTES 160
 
 #define LONGEST_DATE sizeof("September, 30, 2024")
@@ -47,7 +48,7 @@ haul_date_log_add(haul_date_log *log, haul_cell value)
     pthread_mutex_unlock(&log->mutex);
 }
 
-/* Whether the whole text is that day, in some order. */
+/* Whether the whole text is, in some order, the day that `iso` starts with. */
 static bool
 spells_day(haul_cell text, const char *iso)
 {
@@ -66,7 +67,10 @@ spells_day(haul_cell text, const char *iso)
     return false;
 }
 
-/* Where the text has the day of a quoted value, before the value's other words; or no data. */
+/*
+ * Finds a quoted value, which is an ISO date and some words, in the text. Returns the date as it is
+ * written before those words, or a cell without data.
+ */
 static haul_cell
 find_as_written(const char *value, size_t value_length, const char *text, size_t length)
 {
@@ -128,5 +132,6 @@ haul_date_log_requote(haul_date_log *log, const char *message, const char *row, 
     }
     if (value == NULL)
         return haul_string("%s", message);
-    return haul_string("%.*s%s%s", (int) (value - message), message, written, value + HAUL_ISO_DATE_BYTES);
+    return haul_string("%.*s%s%s", (int) (value - message), message, written,
+                       value + HAUL_ISO_DATE_BYTES);
 }

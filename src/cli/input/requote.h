@@ -22,6 +22,7 @@ void haul_date_log_add(haul_date_log *log, haul_cell value);
  * The message, from malloc, with a quoted date in ISO form written as the row has it.  If row is
  * NULL, the log is searched.
  */
-char *haul_date_log_requote(haul_date_log *log, const char *message, const char *row, size_t length);
+char *haul_date_log_requote(haul_date_log *log, const char *message, const char *row,
+                            size_t length);
 
 #endif

@@ -1,9 +1,8 @@
 /*
- * rewindable.c: the bytes of a file as it was saved, as a source that can start over.
+ * rewindable.c: the bytes of a file or a pipe, as a source that can start over.
  *
- * Detection reads a file's start several times, and a survey may read all of it.  A pipe's bytes
- * are recorded for that; the temporary file has no name, so nothing is left however the command
- * ends.
+ * Detection reads a file's start several times, and may scan all of it. A pipe's bytes are recorded
+ * for that. The temporary file has no name, so nothing is left however the command ends.
  */
 #include "cli/input/rewindable.h"
 
@@ -14,6 +13,7 @@
 
 #define KEPT_IN_MEMORY ((size_t) 8 << 20)
 
+/* Fills in an I/O error with errno as its cause, and returns false. */
 static bool
 fail_system(haul_error *error, const char *message)
 {
@@ -24,6 +24,7 @@ fail_system(haul_error *error, const char *message)
     return false;
 }
 
+/* Keeps bytes that have just come from a stream, for the next pass. */
 static bool
 record(haul_rewindable *bytes, const char *data, size_t length, haul_error *error)
 {
@@ -36,7 +37,10 @@ record(haul_rewindable *bytes, const char *data, size_t length, haul_error *erro
     return true;
 }
 
-/* As read(), from wherever the next byte is.  EAGAIN means that a pipe was silent for a moment. */
+/*
+ * As read(), from the file, the recording or the stream, wherever the next byte is. EAGAIN means
+ * that a stream was silent for a moment.
+ */
 static ssize_t
 read_next(haul_rewindable *bytes, char *data, size_t size)
 {
@@ -56,8 +60,12 @@ read_next(haul_rewindable *bytes, char *data, size_t size)
     return bytes->drained ? 0 : location->routine->read(location, data, size);
 }
 
+/*
+ * The haul_source.read. A wait for a stream also ends when another thread of the load has failed.
+ */
 static haul_read_result
-rewindable_read(haul_source *source, char *data, size_t size, bool wait, size_t *got, haul_error *error)
+rewindable_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
+                haul_error *error)
 {
     haul_rewindable *bytes = (haul_rewindable *) source;
     bool fresh = !bytes->is_file && bytes->position >= bytes->kept.length + bytes->spilled;
@@ -95,10 +103,11 @@ open_location(haul_rewindable *bytes, haul_error *error)
 bool
 haul_rewindable_open(haul_rewindable *bytes, const char *path, haul_error *error)
 {
-    *bytes = (haul_rewindable){.source.read = rewindable_read, .path = path, .recording = true, .spill = -1};
+    *bytes = (haul_rewindable){
+        .source.read = rewindable_read, .path = path, .recording = true, .spill = -1};
     if (!open_location(bytes, error))
         return false;
-    bytes->is_file = bytes->source.any_thread = bytes->location->status.type == HAUL_LOCATION_FILE;
+    bytes->is_file = bytes->source.any_thread = bytes->location->status.kind == HAUL_LOCATION_FILE;
     bytes->size = bytes->is_file ? bytes->location->status.size : 0;
     return true;
 }

@@ -16,7 +16,8 @@ typedef struct haul_rewindable
     uint64_t size;           /* of a file; 0 for a stream */
     _Atomic uint64_t position;
 
-    /* What a stream has given while recording: the start in memory, the rest in a temporary file. */
+    /* What a stream has given while recording: the start in memory, the rest in a temporary file.
+     */
     bool recording;
     bool drained; /* the stream itself has ended */
     haul_buffer kept;

@@ -27,6 +27,8 @@ haul_check_not_header(haul_file_reader *reader, const char *row, size_t length, 
         return true;
     if (memcmp(row, header->data, wanted) != 0)
         return true;
+
+    /* A name in a column of integers shows that the row is not data. */
     for (size_t field = 0; field < profile->field_count && profile->field_count > 1; field++)
         if (profile->rules[field].role == HAUL_ROLE_INTEGER &&
             isalpha((unsigned char) profile->header_names[field][0]))
@@ -44,7 +46,10 @@ typedef struct split_lines
     bool prose;     /* a space follows some delimiter, as it does a comma in a sentence */
 } split_lines;
 
-/* False if some line would not have the file's number of fields. */
+/*
+ * Splits a row at each delimiter and line end, ignoring quotes, and describes the lines that gives.
+ * False if some line would not have the file's number of fields. Only 64 fields fit in `typed`.
+ */
 static bool
 split_evenly(const haul_file_profile *profile, const char *row, size_t length, split_lines *lines)
 {
@@ -117,18 +122,20 @@ is_null_marker(const haul_file_profile *profile, const char *at, const char *end
 bool
 haul_is_copy_escape(const haul_file_profile *profile, const char *at, const char *end)
 {
-    return at + 1 < end && (haul_is_copy_letter(at[1], profile->dialect.delimiter) || at[1] == '\\' ||
-                            (at[1] == 'N' && is_null_marker(profile, at, end)) || at[1] == '.' ||
-                            (at[1] == '\n' && profile->text_has_line_ends) ||
+    return at + 1 < end && (haul_is_copy_letter(at[1], profile->dialect.delimiter) ||
+                            at[1] == '\\' || (at[1] == 'N' && is_null_marker(profile, at, end)) ||
+                            at[1] == '.' || (at[1] == '\n' && profile->text_has_line_ends) ||
                             (profile->text_has_octal && haul_is_octal_escape(at, end)));
 }
 
+/* Whether a guess has yet to be made, so that it is worth looking for. */
 static bool
 is_unguessed(const haul_file_reader *reader, haul_row_guess guess)
 {
     return (reader->row_guesses >> guess & 1) == 0;
 }
 
+/* Whether the first backslash in a cell would be an escape in COPY's text format. */
 static bool
 has_copy_escape(const haul_file_profile *profile, const haul_cell *cell)
 {
@@ -137,6 +144,7 @@ has_copy_escape(const haul_file_profile *profile, const haul_cell *cell)
     return at != NULL && haul_is_copy_escape(profile, at, cell->data + cell->length);
 }
 
+/* Whether the text has \0, which is how MySQL writes a NUL byte. */
 static bool
 has_escaped_nul(const char *at, const char *end)
 {
@@ -173,7 +181,8 @@ haul_watch_cells(haul_file_reader *reader, const haul_chunk *chunk, const haul_b
         return;
 
     for (size_t field = 0; field < profile->field_count; field++)
-        for (size_t row = 0; row < batch->rows && profile->rules[field].role == HAUL_ROLE_TEXT; row++)
+        for (size_t row = 0; row < batch->rows && profile->rules[field].role == HAUL_ROLE_TEXT;
+             row++)
         {
             const haul_cell *cell = &batch->cells[field][row];
 

@@ -9,10 +9,12 @@
 #include "cli/input/file_reader.h"
 
 /* Checks that a row does not repeat the header, as it would where files were joined. */
-bool haul_check_not_header(haul_file_reader *reader, const char *row, size_t length, haul_error *error);
+bool haul_check_not_header(haul_file_reader *reader, const char *row, size_t length,
+                           haul_error *error);
 
 /* Checks that a row of several lines is not several rows which stray quotes have joined. */
-bool haul_check_not_joined(haul_file_reader *reader, const char *row, size_t length, haul_error *error);
+bool haul_check_not_joined(haul_file_reader *reader, const char *row, size_t length,
+                           haul_error *error);
 
 /* Records the guesses about quotes and backslashes in the batch, which began at start. */
 void haul_watch_cells(haul_file_reader *reader, const haul_chunk *chunk, const haul_batch *batch,

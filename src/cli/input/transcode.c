@@ -20,12 +20,13 @@
 
 typedef enum decoder_mode
 {
-    MODE_PASSING,
+    MODE_PASSING,  /* the text is UTF-8 */
     MODE_WATCHING, /* for the first byte that is not ASCII */
     MODE_JUDGING,  /* `held` is being filled from that byte on */
     MODE_CONVERTING
 } decoder_mode;
 
+/* A source that converts the one beneath it, a block at a time. */
 typedef struct decoder
 {
     haul_source source;
@@ -33,9 +34,9 @@ typedef struct decoder
     _Atomic bool *is_western;
     decoder_mode mode;
     iconv_t converter;
-    size_t unit;   /* the bytes to pass over when a character is not valid */
-    bool composes; /* iconv would join a letter and its accent, which the server does not */
-    size_t mark_left;
+    size_t unit;      /* the bytes to pass over when a character is not valid */
+    bool composes;    /* iconv would join a letter and its accent, which the server does not */
+    size_t mark_left; /* bytes of the byte-order mark that are yet to be passed over */
     bool ended;
     size_t in_length, out_length, out_given;
     haul_buffer held; /* read while watching, and not yet given or converted */
@@ -44,12 +45,14 @@ typedef struct decoder
     char out[GROWTH * BLOCK_BYTES + HAUL_PADDING];
 } decoder;
 
+/* Whether iconv_open() has succeeded. */
 static bool
 opened(iconv_t converter)
 {
     return (intptr_t) converter != -1;
 }
 
+/* Opens the converter from the named encoding. False if iconv cannot. */
 static bool
 start_converting(decoder *self, const char *name)
 {
@@ -78,6 +81,10 @@ convert_some(decoder *self, char **in, char **out, size_t *room)
     return true;
 }
 
+/*
+ * Converts `in` to `out`. Invalid bytes become HAUL_UNDECODED and their digits, and an incomplete
+ * character stays in `in` for the next block.
+ */
 static void
 convert_block(decoder *self)
 {
@@ -125,7 +132,7 @@ ascii_length(const char *data, size_t length)
     return at;
 }
 
-/* Reads in place, and holds back what follows the ASCII.  *got may be 0. */
+/* Reads into the caller's memory, and holds back what follows the ASCII. *got may be 0. */
 static haul_read_result
 watch(decoder *self, char *data, size_t size, bool wait, size_t *got, haul_error *error)
 {
@@ -142,7 +149,10 @@ watch(decoder *self, char *data, size_t size, bool wait, size_t *got, haul_error
     return HAUL_READ_FAILED;
 }
 
-/* Decides on a block, or on whole lines if the input pauses.  HAUL_READ_DATA once it has. */
+/*
+ * Fills `held` to a block, or to whole lines if the input pauses, and decides on it between UTF-8
+ * and Windows-1252. Returns HAUL_READ_DATA once it has decided.
+ */
 static haul_read_result
 judge(decoder *self, bool wait, haul_error *error)
 {
@@ -161,7 +171,8 @@ judge(decoder *self, bool wait, haul_error *error)
             haul_fail_memory(error);
             return HAUL_READ_FAILED;
         }
-        result = self->encoded->read(self->encoded, room, BLOCK_BYTES, wait && !enough, &got, error);
+        result =
+            self->encoded->read(self->encoded, room, BLOCK_BYTES, wait && !enough, &got, error);
         if (result == HAUL_READ_FAILED || (result == HAUL_READ_STALLED && !enough))
             return result;
         held->length += result == HAUL_READ_DATA ? got : 0;
@@ -189,6 +200,7 @@ read_encoded(decoder *self, char *data, size_t size, bool wait, size_t *got, hau
     return HAUL_READ_DATA;
 }
 
+/* The haul_source.read: passes over the mark, and then goes through the modes in their order. */
 static haul_read_result
 decoder_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
              haul_error *error)
@@ -215,7 +227,7 @@ decoder_read(haul_source *source, char *data, size_t size, bool wait, size_t *go
         if (self->ended)
             return HAUL_READ_END;
         result = read_encoded(self, self->in + self->in_length, sizeof(self->in) - self->in_length,
-                            wait, got, error);
+                              wait, got, error);
         if (result == HAUL_READ_STALLED || result == HAUL_READ_FAILED)
             return result;
         self->ended = result == HAUL_READ_END;

@@ -17,7 +17,8 @@
  * A source of `encoded` in UTF-8, without the byte-order mark; NULL when memory runs out.  If the
  * charset is open and the text proves to be Windows-1252, the reading thread sets *is_western.
  */
-haul_source *haul_decode(haul_source *encoded, const haul_charset *charset, _Atomic bool *is_western);
+haul_source *haul_decode(haul_source *encoded, const haul_charset *charset,
+                         _Atomic bool *is_western);
 
 /* The reverse, for whole characters.  Any thread; false when memory runs out. */
 bool haul_encode(const haul_charset *charset, const char *data, size_t length, haul_buffer *out);

@@ -24,12 +24,14 @@ haul_warn_unfilled(const haul_file_profile *profile, const haul_column_list *tar
     {
         filled[column] |= profile->maps_all_fields;
         if (!filled[column] && (target->numbered == NULL || !target->numbered[column]))
-            haul_arena_push(&arena, &missing, haul_arena_format(&arena, "\"%s\"", table.names[column]));
+            haul_arena_push(&arena, &missing,
+                            haul_arena_format(&arena, "\"%s\"", table.names[column]));
     }
     if (missing.count > 0)
         haul_warning("%s: column%s %s %s%s\n"
                      "hint: If that is meant, list the fields to load with --columns.",
-                     profile->name, haul_plural(missing.count), haul_list_names(&arena, missing.items, missing.count),
+                     profile->name, haul_plural(missing.count),
+                     haul_list_names(&arena, missing.items, missing.count),
                      missing.count == 1 ? "is not in the file, and gets its default"
                                         : "are not in the file, and get their defaults",
                      target->key != NULL ? " in new rows" : "");
@@ -43,11 +45,12 @@ haul_warn_dropped(const haul_file_profile *profile, const char *const *names, si
     const char **quoted = haul_arena_array(&arena, count, sizeof(char *));
 
     for (size_t i = 0; i < count; i++)
-        quoted[i] = haul_arena_format(&arena, "\"%s\"", haul_excerpt_of(names[i], strlen(names[i])).text);
+        quoted[i] =
+            haul_arena_format(&arena, "\"%s\"", haul_excerpt_of(names[i], strlen(names[i])).text);
     if (count > 0)
         haul_warning("%s: %s %s left out, because no column takes %s\n"
                      "hint: Rename or skip fields with --columns.",
-                     profile->name, haul_list_names(&arena, quoted, count), count == 1 ? "is" : "are",
-                     count == 1 ? "it" : "them");
+                     profile->name, haul_list_names(&arena, quoted, count),
+                     count == 1 ? "is" : "are", count == 1 ? "it" : "them");
     haul_arena_free(&arena);
 }

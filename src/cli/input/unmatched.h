@@ -13,7 +13,8 @@
  * Warns of the columns that `filled` does not flag, after flagging those that --columns accounts
  * for.  A column that a sequence fills is seldom meant to be in a file, and gets no warning.
  */
-void haul_warn_unfilled(const haul_file_profile *profile, const haul_column_list *target, bool *filled);
+void haul_warn_unfilled(const haul_file_profile *profile, const haul_column_list *target,
+                        bool *filled);
 
 /* Warns of fields that are left out for want of a column, if there are any. */
 void haul_warn_dropped(const haul_file_profile *profile, const char *const *names, size_t count);

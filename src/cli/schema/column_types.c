@@ -52,7 +52,10 @@ skip_qualifier(const char *at)
     return NULL;
 }
 
-/* A type cannot be quoted or bound, so this makes sure that the text is nothing else. */
+/*
+ * Whether a text is the name of a type and nothing else. A type cannot be quoted or bound as a
+ * parameter, so this is what keeps other SQL out of CREATE TABLE.
+ */
 static bool
 is_type_name(const char *text)
 {
@@ -77,15 +80,23 @@ haul_apply_types(haul_new_columns *table, const haul_file_options *options, cons
         int column = haul_look_up(&names, name, true);
 
         if (column == HAUL_NO_COLUMN)
-            haul_input_throw(file, HAUL_ERROR_OPTION, 0, haul_arena_format(&table->arena, "The columns are: %s.", haul_list_names(&table->arena, names.names, names.count)), "--type names \"%s\", which is not a column", name);
+            haul_input_throw(
+                file, HAUL_ERROR_OPTION, 0,
+                haul_arena_format(&table->arena, "The columns are: %s.",
+                                  haul_list_names(&table->arena, names.names, names.count)),
+                "--type names \"%s\", which is not a column", name);
         if (!is_type_name(type))
-            haul_input_throw(file, HAUL_ERROR_OPTION, 0, "", "--type needs the name of a type, not \"%s\"", type);
+            haul_input_throw(file, HAUL_ERROR_OPTION, 0, "",
+                             "--type needs the name of a type, not \"%s\"", type);
         table->columns[column].type_name = type;
         table->chosen[column] = true;
     }
 }
 
-/* A value that keeps a column from having the type that each of its values would allow; or NULL. */
+/*
+ * A value that keeps a column from having the type that each of its values alone would allow, as
+ * 1,5 among 1.5 does; or NULL.
+ */
 static const haul_example *
 objection(const haul_field_stats *stats)
 {
@@ -95,20 +106,29 @@ objection(const haul_field_stats *stats)
         return &stats->first_with[HAUL_EVIDENCE_KEPT_AS_LIST];
     if (haul_stats_show(stats, HAUL_SHOWS(DMY) | HAUL_SHOWS(MDY)))
         return &stats->first_with[HAUL_EVIDENCE_MDY];
-    if (haul_stats_show(stats, HAUL_SHOWS(ODD_GROUPS)) && !haul_stats_show(stats, HAUL_SHOWS(FRACTION)))
+    if (haul_stats_show(stats, HAUL_SHOWS(ODD_GROUPS)) &&
+        !haul_stats_show(stats, HAUL_SHOWS(FRACTION)))
         return &stats->first_with[HAUL_EVIDENCE_ODD_GROUPS];
-    if (haul_stats_show(stats, HAUL_SHOWS(NOT_FINITE)) && !haul_stats_show(stats, HAUL_SHOWS(FINITE)))
+    if (haul_stats_show(stats, HAUL_SHOWS(NOT_FINITE)) &&
+        !haul_stats_show(stats, HAUL_SHOWS(FINITE)))
         return &stats->first_with[HAUL_EVIDENCE_NOT_FINITE];
 
     /* A lone f or t may stand for anything. */
-    if (haul_stats_show(stats, HAUL_SHOWS(TRUE_LETTER)) != haul_stats_show(stats, HAUL_SHOWS(FALSE_LETTER)))
-        return &stats->first_with[haul_stats_show(stats, HAUL_SHOWS(TRUE_LETTER)) ? HAUL_EVIDENCE_TRUE_LETTER
-                                                                     : HAUL_EVIDENCE_FALSE_LETTER];
+    if (haul_stats_show(stats, HAUL_SHOWS(TRUE_LETTER)) !=
+        haul_stats_show(stats, HAUL_SHOWS(FALSE_LETTER)))
+        return &stats->first_with[haul_stats_show(stats, HAUL_SHOWS(TRUE_LETTER))
+                                      ? HAUL_EVIDENCE_TRUE_LETTER
+                                      : HAUL_EVIDENCE_FALSE_LETTER];
     return NULL;
 }
 
+/*
+ * Notes that a column does not have the `narrower` type because of a value, with any option that
+ * helps.
+ */
 static void
-note_widening(haul_new_columns *table, size_t column, haul_inferred_type narrower, const haul_example *cause)
+note_widening(haul_new_columns *table, size_t column, haul_inferred_type narrower,
+              const haul_example *cause)
 {
     const char *value = cause->value.text;
     const char *advice = "";
@@ -119,14 +139,16 @@ note_widening(haul_new_columns *table, size_t column, haul_inferred_type narrowe
         advice = "; if that is a date, pass --date-format";
     else if (cause == &table->stats[column].first_with[HAUL_EVIDENCE_KEPT_AS_LIST])
         advice = "; if that is a number and not a list, pass --decimal";
-    haul_arena_push(&table->arena, &table->notes,
-                   haul_arena_format(
-                       &table->arena,
-                       "column \"%s\" is %s, not %s, because of \"%s\" on line %" PRIu64 " of %s%s",
-                       table->columns[column].name, table->columns[column].type_name,
-                       haul_inferred_sql(narrower), value, cause->line, cause->file, advice));
+    haul_arena_push(
+        &table->arena, &table->notes,
+        haul_arena_format(&table->arena,
+                          "column \"%s\" is %s, not %s, because of \"%s\" on line %" PRIu64
+                          " of %s%s",
+                          table->columns[column].name, table->columns[column].type_name,
+                          haul_inferred_sql(narrower), value, cause->line, cause->file, advice));
 }
 
+/* Sets one column's type from its stats and from the type, if any, that a file has described. */
 static void
 infer_column(haul_new_columns *table, size_t column, haul_inferred_type described)
 {
@@ -154,7 +176,8 @@ infer_column(haul_new_columns *table, size_t column, haul_inferred_type describe
     else if (stats->was != HAUL_INFERRED_NONE)
         note_widening(table, column, stats->was, &stats->widening);
     else if (haul_stats_show(stats, HAUL_SHOWS(SHORT_YEAR)))
-        note_widening(table, column, HAUL_INFERRED_DATE, &stats->first_with[HAUL_EVIDENCE_SHORT_YEAR]);
+        note_widening(table, column, HAUL_INFERRED_DATE,
+                      &stats->first_with[HAUL_EVIDENCE_SHORT_YEAR]);
 }
 
 haul_inferred_type
@@ -174,12 +197,16 @@ haul_infer_types(haul_new_columns *table)
     {
         const haul_column *column = &table->columns[i];
         const haul_field_stats *stats = &table->stats[i];
-        haul_inferred_type type = table->described[i] ? haul_inferred_type_named(column->type_name) : HAUL_INFERRED_NONE;
+        haul_inferred_type type =
+            table->described[i] ? haul_inferred_type_named(column->type_name) : HAUL_INFERRED_NONE;
 
         if (table->chosen[i] || (table->described[i] && stats->type == HAUL_INFERRED_NONE))
             continue;
         if (table->described[i] && type == HAUL_INFERRED_NONE)
-            haul_input_throw(stats->widening.file, HAUL_ERROR_DATA, 0, "Choose its type with --type.", "column \"%s\" is %s here, and %s in another file", column->name, haul_inferred_sql(stats->type), column->type_name);
+            haul_input_throw(stats->widening.file, HAUL_ERROR_DATA, 0,
+                             "Choose its type with --type.",
+                             "column \"%s\" is %s here, and %s in another file", column->name,
+                             haul_inferred_sql(stats->type), column->type_name);
         infer_column(table, i, type);
     }
 }

@@ -55,7 +55,8 @@ describe_file(haul_detector *detector)
     haul_error error = {0};
 
     if (format->reader->describe == NULL)
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "Create the table yourself, and load the file into it.",
+        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0,
+                         "Create the table yourself, and load the file into it.",
                          "format %s does not say what its columns are", format->name);
     haul_input_file_begin_pass(detector->file, profile, false);
     if (!format->reader->describe(&setup, &detector->file->stream, &described.schema, &error))
@@ -109,7 +110,8 @@ adopt_types(haul_new_columns *set, const haul_file_profile *profile, const char 
         column = &set->columns[index];
         if (set->described[index] && strcmp(column->type_name, types[field]) != 0)
             haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "Choose its type with --type.",
-                             "column \"%s\" is %s here, and %s before", column->name, types[field], column->type_name);
+                             "column \"%s\" is %s here, and %s before", column->name, types[field],
+                             column->type_name);
         column->type_name = haul_arena_text(&set->arena, types[field], strlen(types[field]));
         set->described[index] = true;
     }
@@ -138,8 +140,8 @@ needs_scan(const haul_detector *detector)
 {
     const haul_file_profile *profile = detector->profile;
 
-    return profile->delimited ||
-           (profile->textual && profile->format->reader->cut != NULL && !detector->file->stream_ended);
+    return profile->delimited || (profile->textual && profile->format->reader->cut != NULL &&
+                                  !detector->file->stream_ended);
 }
 
 /* Whether a field's stats bear on its column.  They say nothing of a described type like jsonb. */
@@ -147,7 +149,8 @@ static bool
 has_a_say(const haul_new_columns *set, const haul_file_profile *profile, int column)
 {
     return column != HAUL_NO_COLUMN &&
-           (profile->delimited || haul_inferred_type_named(set->columns[column].type_name) != HAUL_INFERRED_NONE);
+           (profile->delimited ||
+            haul_inferred_type_named(set->columns[column].type_name) != HAUL_INFERRED_NONE);
 }
 
 /* Scans all rows of a file, and merges what they show into the columns' stats. */
@@ -161,7 +164,8 @@ scan_file(haul_inferred_table *table, haul_detector *detector, bool tolerant)
     int *column_of = profile->column_of;
     haul_scan_goal goal = {.infers_types = true,
                            .tolerant = tolerant,
-                           .first_is_chosen = column_of[0] != HAUL_NO_COLUMN && set->chosen[column_of[0]]};
+                           .first_is_chosen =
+                               column_of[0] != HAUL_NO_COLUMN && set->chosen[column_of[0]]};
 
     haul_bind(detector, &target);
     haul_progress_start("surveying");
@@ -288,7 +292,8 @@ haul_inferred_table_open(haul_inferred_table *table, size_t index, const haul_co
     haul_row_reader *reader;
 
     if (target->count != table->set.count)
-        haul_input_throw(detector->profile->name, HAUL_ERROR_OPTION, 0, "", "the table is not the one that was designed");
+        haul_input_throw(detector->profile->name, HAUL_ERROR_OPTION, 0, "",
+                         "the table is not the one that was designed");
     haul_bind(detector, target);
     reader = haul_detection_finish(detector);
     table->files[index] = NULL;

@@ -32,7 +32,8 @@ void haul_inferred_table_free(void *table);
 haul_column_list haul_inferred_table_columns(const haul_inferred_table *table);
 
 /* How paths[index] is read, as long as that file has not been opened. */
-const haul_file_profile *haul_inferred_table_profile(const haul_inferred_table *table, size_t index);
+const haul_file_profile *haul_inferred_table_profile(const haul_inferred_table *table,
+                                                     size_t index);
 
 /* What the user should be told, such as the line that widened a column. */
 haul_strings haul_inferred_table_notes(const haul_inferred_table *table);
