@@ -122,16 +122,14 @@ map_by_position(haul_detector *detector, const char **names)
     size_t count = profile->mapping_count;
 
     if (count != profile->field_count && count != profile->field_count - detector->last_field_void)
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0,
-                         "List every field in order, with - for one to skip.",
-                         "--columns lists %zu field%s, but the file has %zu", count,
-                         haul_plural(count), profile->field_count);
+        haul_refuse_option(profile, "List every field in order, with - for one to skip.",
+                           "--columns lists %zu field%s, but the file has %zu", count,
+                           haul_plural(count), profile->field_count);
     for (size_t i = 0; i < count; i++)
     {
         if (mappings[i].renames)
-            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
-                             "--columns renames \"%s\", but the file has no header",
-                             mappings[i].field);
+            haul_refuse_option(profile, "", "--columns renames \"%s\", but the file has no header",
+                               mappings[i].field);
         names[i] = mappings[i].column;
     }
 }
@@ -204,16 +202,16 @@ map_by_name(haul_detector *detector, const char *place, const char **names)
         }
         if (field == HAUL_NO_COLUMN || mentioned[field])
         {
-            const char *hint =
-                haul_arena_format(&profile->arena, "The %s has: %s.", place,
-                                  haul_list_names(&profile->arena, header.names, header.count));
+            haul_name_list hint =
+                haul_list_names(haul_arena_format(&profile->arena, "The %s has: ", place),
+                                header.names, header.count, ".");
 
             if (field == HAUL_NO_COLUMN)
-                haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, hint,
-                                 "--columns names \"%s\", which is not in the %s",
-                                 mappings[i].field, place);
-            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, hint,
-                             "--columns names \"%s\" twice", mappings[i].field);
+                haul_refuse_option(profile, hint.text,
+                                   "--columns names \"%s\", which is not in the %s",
+                                   mappings[i].field, place);
+            haul_refuse_option(profile, hint.text, "--columns names \"%s\" twice",
+                               mappings[i].field);
         }
         mentioned[field] = true;
         names[field] = mappings[i].column;
@@ -237,5 +235,5 @@ haul_mapped_names(haul_detector *detector, const char *place)
     for (size_t field = 0; field < profile->field_count; field++)
         if (names[field] != NULL)
             return names;
-    haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "--columns leaves no field to load");
+    haul_refuse_option(profile, "", "--columns leaves no field to load");
 }

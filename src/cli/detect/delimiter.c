@@ -294,7 +294,7 @@ choose_delimiter(haul_detector *detector, const haul_column_list *target, haul_s
     }
     haul_arena_free(&arena);
     if (rival != '\0')
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "Say which with --delimiter.",
+        haul_refuse_file(profile, 0, "Say which with --delimiter.",
                          "the fields could be separated by \"%c\" or by \"%c\"",
                          best.dialect.delimiter, rival);
     if (guessed || may_have_bad_rows(detector, &commas, &best))
@@ -445,8 +445,7 @@ haul_find_dialect(haul_detector *detector, const haul_column_list *target)
     if (delimiter == '\0')
         delimiter = choose_delimiter(detector, target, sample);
     if (delimiter == quote || delimiter == options->escape)
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
-                         "the delimiter cannot also be the quote or the escape");
+        haul_refuse_option(profile, "", "the delimiter cannot also be the quote or the escape");
 
     take_with_best_quoting(detector, delimiter, sample);
     profile->dialect = sample->normalizer.dialect;

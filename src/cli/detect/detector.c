@@ -125,6 +125,60 @@ haul_detector_end_pass(haul_detector *detector)
     detector->piece = (haul_piece){0};
 }
 
+/* Collects the names, and perhaps the types, that a format gives. */
+typedef struct name_collector
+{
+    haul_schema schema;
+    haul_arena *arena;
+    bool has_types;
+    haul_strings names, types;
+} name_collector;
+
+/* The haul_schema.add of a name_collector.  Names with types are all to become columns. */
+static bool
+collect_name(haul_schema *schema, const char *name, const char *type, haul_error *error)
+{
+    name_collector *collector = (name_collector *) schema;
+
+    if (collector->types.count == HAUL_MAX_FIELDS)
+        return haul_fail(error, HAUL_ERROR_DATA, "the file has over %d fields", HAUL_MAX_FIELDS);
+    haul_arena_push(collector->arena, &collector->names, name);
+    if (collector->has_types)
+        haul_arena_push(collector->arena, &collector->types, type);
+    return true;
+}
+
+void
+haul_detector_read_names(haul_detector *detector, const char ***types)
+{
+    haul_file_profile *profile = detector->profile;
+    const haul_reader *format = profile->format->reader;
+    haul_stream *stream = &detector->file->stream;
+    name_collector collector = {{collect_name}, &profile->arena, types != NULL};
+    haul_setup setup = haul_profile_setup(profile);
+    haul_error error = {0};
+    bool done;
+
+    if (types != NULL)
+    {
+        haul_input_file_begin_pass(detector->file, profile, false);
+        done = format->describe(&setup, stream, &collector.schema, &error);
+        *types = collector.types.items;
+    }
+    else
+    {
+        haul_detector_begin_pass(detector, profile, true);
+        done = format->list_names(detector->reader->base.chunker.state, stream, &collector.schema,
+                                  &error);
+    }
+    if (!done)
+        haul_input_throw_error(profile->name, 0, &error);
+    if (collector.names.count == 0)
+        haul_refuse_file(profile, 0, "", "the file has no columns");
+    profile->header_names = collector.names.items;
+    profile->field_count = collector.names.count;
+}
+
 void
 haul_note(haul_file_profile *profile, const char *format, ...)
 {

@@ -59,6 +59,19 @@ void haul_detector_begin_pass(haul_detector *detector, const haul_file_profile *
                               bool last_pass);
 void haul_detector_end_pass(haul_detector *detector);
 
+/* haul_input_throw() for a fault in the file, from the line on; and for one in the options. */
+#define haul_refuse_file(profile, ...)                                                             \
+    haul_input_throw((profile)->name, HAUL_ERROR_DATA, __VA_ARGS__)
+#define haul_refuse_option(profile, ...)                                                           \
+    haul_input_throw((profile)->name, HAUL_ERROR_OPTION, 0, __VA_ARGS__)
+
+/*
+ * Asks a format that is not delimited for the file's names, which become the profile's header and
+ * fields.  With `types`, this calls describe() and sets their types in SQL.  Without, it calls
+ * list_names(), and so begins the last pass.
+ */
+void haul_detector_read_names(haul_detector *detector, const char ***types);
+
 /* Records a remark for the user. */
 void haul_note(haul_file_profile *profile, const char *format, ...) haul_printf(2);
 

@@ -106,8 +106,8 @@ guess_encoding(haul_detector *detector)
     {
         for (size_t i = 0; i < counts.first_other; i++)
             line += start->data[i] == '\n';
-        haul_input_throw(
-            profile->name, HAUL_ERROR_DATA, line,
+        haul_refuse_file(
+            profile, line,
             "Name the file's encoding with --encoding, such as WIN1250, WIN1251, SJIS or GBK.",
             "byte 0x%02x is not UTF-8, and the text does not look like Windows-1252",
             (unsigned char) start->data[counts.first_other]);
@@ -123,8 +123,7 @@ haul_find_encoding(haul_detector *detector)
     const char *name = given != NULL ? iconv_name(given, &profile->arena) : "UTF-8";
 
     if (name == NULL)
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "unknown --encoding \"%s\"",
-                         given);
+        haul_refuse_option(profile, "", "unknown --encoding \"%s\"", given);
 
     /* A mark outranks the option, which may have been meant for other files of the same load. */
     for (size_t i = 0; i < haul_lengthof(marked); i++)

@@ -50,8 +50,7 @@ choose_wanted(haul_detector *detector, const haul_column_list *target)
         const haul_mapping *mapping = &profile->mappings[i];
 
         if (is_wanted(keys, mapping->field))
-            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
-                             "--columns names \"%s\" twice", mapping->field);
+            haul_refuse_option(profile, "", "--columns names \"%s\" twice", mapping->field);
         if (mapping->column != NULL || mapping->renames)
             want(detector, mapping->field, mapping->column, true, columns);
     }
@@ -66,8 +65,7 @@ choose_wanted(haul_detector *detector, const haul_column_list *target)
     haul_key_map_index(keys, &profile->arena);
     profile->header_names = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
     if (profile->field_count == 0)
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
-                         "--columns leaves no field to load");
+        haul_refuse_option(profile, "", "--columns leaves no field to load");
     haul_match_names(detector, target, columns);
 }
 
@@ -149,16 +147,13 @@ scan_keys(haul_detector *detector)
 static _Noreturn void
 refuse_unseen(haul_file_profile *profile, const haul_key_map *keys, const char *name)
 {
-    haul_arena *arena = &profile->arena;
     haul_strings met = {0};
 
     for (size_t i = 0; i < keys->met_count; i++)
-        haul_arena_push(arena, &met,
+        haul_arena_push(&profile->arena, &met,
                         haul_excerpt_of(keys->met[i].spelling, keys->met[i].length).text);
-    haul_input_throw(
-        profile->name, HAUL_ERROR_OPTION, 0,
-        haul_arena_format(arena, "The file has: %s.", haul_list_names(arena, met.items, met.count)),
-        "--columns names \"%s\", which is not in the file", name);
+    haul_refuse_option(profile, haul_list_names("The file has: ", met.items, met.count, ".").text,
+                       "--columns names \"%s\", which is not in the file", name);
 }
 
 void

@@ -21,8 +21,7 @@ switch_to_text(haul_detector *detector, haul_sample *sample)
     char delimiter = (char) (keeps_delimiter ? profile->dialect.delimiter : '\t');
 
     if (options->quote != '\0' || options->escape != '\0')
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
-                         "--quote and --escape do not apply to format text");
+        haul_refuse_option(profile, "", "--quote and --escape do not apply to format text");
     profile->format = &haul_text_format;
     profile->text_guessed = options->format == NULL && !options->strict;
     profile->quotes_everything = profile->backslash_null = profile->escapes_newlines = false;
@@ -141,8 +140,7 @@ report_heading(haul_file_profile *profile, const haul_sample *sample, const haul
     uint64_t line = profile->skipped_lines + sample->grid.rows[heading->row].lines_before + 1;
 
     if (heading->is_unclear)
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, line, HAUL_HEADER_HINT,
-                         "this row could be a header or data");
+        haul_refuse_file(profile, line, HAUL_HEADER_HINT, "this row could be a header or data");
     if (heading->is_header && heading->title_guessed)
         haul_guess(profile, "Pass --skip with the number of lines above the header, or --skip 0.",
                    "the lines above line %" PRIu64 " are left out as a title, but could be rows "
@@ -178,8 +176,8 @@ haul_find_layout(haul_detector *detector, const haul_column_list *target)
                                     sample->normalizer.crlf_ends > 0);
     text = haul_is_copy_text(detector, heading.is_header && !heading.is_unclear);
     if (text == HAUL_DETECT)
-        haul_input_throw(
-            profile->name, HAUL_ERROR_DATA, 0, "Pass --format text, --format tsv or --format csv.",
+        haul_refuse_file(
+            profile, 0, "Pass --format text, --format tsv or --format csv.",
             "the file could be in COPY's text format, where backslashes are special, or "
             "CSV, where quotes are");
     if (text == HAUL_YES)
@@ -195,11 +193,9 @@ haul_find_layout(haul_detector *detector, const haul_column_list *target)
     else
         profile->field_count = expected_width(detector, target, sample);
     if (profile->field_count == 0)
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "",
-                         "there is no row to take columns from");
+        haul_refuse_file(profile, 0, "", "there is no row to take columns from");
     if (profile->field_count > HAUL_MAX_FIELDS)
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0,
-                         "A table cannot have more columns. Check --delimiter.",
+        haul_refuse_file(profile, 0, "A table cannot have more columns. Check --delimiter.",
                          "the file has over %d fields", HAUL_MAX_FIELDS);
     note_traits(detector, sample);
 }

@@ -10,6 +10,8 @@
 #include "cli/detect/column_names.h"
 #include "cli/input/unmatched.h"
 
+#define RENAME_HINT ". Rename or skip fields with --columns"
+
 /* The state of matching a file's fields with a table's columns. */
 typedef struct matching
 {
@@ -41,12 +43,12 @@ match_by_position(haul_detector *detector, const haul_name_index *table)
     detector->last_field_void =
         detector->last_field_void && profile->field_count == table->count + 1;
     if (profile->field_count - detector->last_field_void != table->count)
-        haul_input_throw(
-            profile->name, HAUL_ERROR_DATA, header_line(profile),
-            haul_arena_format(&profile->arena,
-                              "Name the fields with --columns, or check --delimiter. The "
-                              "table's columns are: %s.",
-                              haul_list_names(&profile->arena, table->names, table->count)),
+        haul_refuse_file(
+            profile, header_line(profile),
+            haul_list_names("Name the fields with --columns, or check --delimiter. The "
+                            "table's columns are: ",
+                            table->names, table->count, ".")
+                .text,
             "the file has %zu field%s and no header, but the table has %zu column%s",
             profile->field_count, haul_plural(profile->field_count), table->count,
             haul_plural(table->count));
@@ -86,23 +88,24 @@ leave_out(matching *self, const char *name)
     bool is_generated = haul_look_up(&self->generated, name, true) != HAUL_NO_COLUMN;
 
     if (profile->maps_all_fields)
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0,
-                         haul_arena_format(&profile->arena, "The table's columns are: %s.",
-                                           haul_list_names(&profile->arena, self->table.names,
-                                                           self->table.count)),
-                         "--columns names \"%s\", which is %s", name,
-                         is_generated ? "a generated column" : "not a column of the table");
+        haul_refuse_option(
+            profile,
+            haul_list_names("The table's columns are: ", self->table.names, self->table.count, ".")
+                .text,
+            "--columns names \"%s\", which is %s", name,
+            is_generated ? "a generated column" : "not a column of the table");
     if (is_generated)
         haul_note_generated(profile, name);
     else if (self->dropped != NULL)
         self->dropped[self->dropped_count++] = name;
     else
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile),
-                         haul_arena_format(
-                             &profile->arena,
-                             "The table's columns are: %s. Rename or skip fields with --columns%s.",
-                             haul_list_names(&profile->arena, self->table.names, self->table.count),
-                             profile->textual ? ", or pass --no-header if this line is data" : ""),
+        haul_refuse_file(profile, header_line(profile),
+                         haul_list_names("The table's columns are: ", self->table.names,
+                                         self->table.count,
+                                         profile->textual ? RENAME_HINT
+                                             ", or pass --no-header if this line is data."
+                                                          : RENAME_HINT ".")
+                             .text,
                          "the header names \"%s\", which is not a column of the table", name);
 }
 
@@ -152,8 +155,7 @@ match_by_name(matching *self, const char *const *names, const char *const *writt
         else if (!self->filled[column])
             assign(self, field, column);
         else
-            haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile),
-                             "Choose between them with --columns.",
+            haul_refuse_file(profile, header_line(profile), "Choose between them with --columns.",
                              "two fields would fill column \"%s\"", self->table.names[column]);
     }
 }
@@ -190,12 +192,10 @@ match_header(matching *self)
     match_by_name(self, names, profile->maps_all_fields ? NULL : profile->header_names);
 
     if (memchr(self->filled, true, self->table.count) == NULL)
-
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, header_line(profile),
-                         haul_arena_format(&profile->arena,
-                                           "The file has: %s. Rename fields with --columns.",
-                                           haul_list_names(&profile->arena, profile->header_names,
-                                                           profile->field_count)),
+        haul_refuse_file(profile, header_line(profile),
+                         haul_list_names("The file has: ", profile->header_names,
+                                         profile->field_count, ". Rename fields with --columns.")
+                             .text,
                          "no field of the file is a column that can be loaded");
     haul_warn_dropped(profile, self->dropped, self->dropped_count);
     haul_warn_unfilled(profile, self->target, self->filled);
@@ -205,42 +205,15 @@ match_header(matching *self)
                       self->table.names[column]);
 }
 
-/* Collects the names that a format lists. */
-typedef struct name_list
-{
-    haul_schema schema;
-    haul_arena *arena;
-    haul_strings names;
-} name_list;
-
-/* The haul_schema.add of a name_list. */
-static bool
-add_name(haul_schema *schema, const char *name, const char *type, haul_error *error)
-{
-    name_list *list = (name_list *) schema;
-
-    haul_arena_push(list->arena, &list->names, name);
-    return true;
-}
-
 /* Picking some columns of many is the usual way to use such a file, so the others are no error. */
 void
 haul_match_listed(haul_detector *detector, const haul_column_list *target)
 {
     haul_file_profile *profile = detector->profile;
-    name_list list = {{add_name}, &profile->arena};
-    haul_error error = {0};
     matching self;
     size_t kept = 0;
 
-    haul_detector_begin_pass(detector, detector->profile, true);
-    if (!profile->format->reader->list_names(detector->reader->base.chunker.state,
-                                             &detector->file->stream, &list.schema, &error))
-        haul_input_throw_error(profile->name, 0, &error);
-    profile->header_names = list.names.items;
-    profile->field_count = list.names.count;
-    if (profile->field_count == 0)
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "", "the file has no columns");
+    haul_detector_read_names(detector, NULL);
     self = begin_matching(detector, target);
     self.dropped = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
     match_header(&self);

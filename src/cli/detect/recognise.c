@@ -62,8 +62,7 @@ starts_with(const haul_buffer *start, const char *signature, size_t length)
 static _Noreturn void
 refuse_foreign(const haul_file_profile *profile, const char *what, const char *hint)
 {
-    haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, hint,
-                     "this is %s, which pg_haul does not read", what);
+    haul_refuse_file(profile, 0, hint, "this is %s, which pg_haul does not read", what);
 }
 
 /* Whether the file is a tar archive, whose signature follows a name that is padded with NULs. */
@@ -159,8 +158,7 @@ find_format(haul_detector *detector, const char *path)
     if (profile->format == NULL)
         haul_input_throw_error(profile->name, 0, &error);
     if (profile->format->reader == NULL)
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "", "format %s can only be written",
-                         name);
+        haul_refuse_option(profile, "", "format %s can only be written", name);
     if (profile->delimited)
         check_not_foreign(detector);
 }
@@ -189,11 +187,10 @@ check_options_apply(const haul_file_profile *profile)
 
     for (size_t i = 0; i < haul_lengthof(uses); i++)
         if (uses[i].idle)
-            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
-                             "%s do not apply to format %s", uses[i].names, profile->format->name);
+            haul_refuse_option(profile, "", "%s do not apply to format %s", uses[i].names,
+                               profile->format->name);
     if (options->no_quote && options->escape != '\0')
-        haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
-                         "--escape does not apply with --quote none");
+        haul_refuse_option(profile, "", "--escape does not apply with --quote none");
 }
 
 /* Checks each --format-option against the format, and sets the profile's list of them. */
@@ -213,8 +210,8 @@ set_format_options(haul_file_profile *profile)
 
         free((char *) option.name);
         if (profile->delimited || !haul_names_include(format->read_options, name))
-            haul_input_throw(profile->name, HAUL_ERROR_OPTION, 0, "",
-                             "format %s takes no --format-option \"%s\"", format->name, name);
+            haul_refuse_option(profile, "", "format %s takes no --format-option \"%s\"",
+                               format->name, name);
         options[count] = (haul_option){name, option.value};
     }
 

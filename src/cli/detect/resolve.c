@@ -21,14 +21,14 @@ is_number(const haul_file_profile *profile, size_t field)
            profile->rules[field].role == HAUL_ROLE_DECIMAL;
 }
 
-/* The first example of `a` or of `b`, whichever comes earlier in the file. */
-static const haul_example *
+/* Which of `a` and `b` a field has shown first; `b` if it has shown neither. */
+static haul_evidence
 earlier(const haul_field_stats *stats, haul_evidence a, haul_evidence b)
 {
-    const haul_example *first = &stats->first_with[a];
-    const haul_example *second = &stats->first_with[b];
+    uint64_t first = stats->first_with[a].line;
+    uint64_t second = stats->first_with[b].line;
 
-    return first->line != 0 && (second->line == 0 || first->line < second->line) ? first : second;
+    return first != 0 && (second == 0 || first < second) ? a : b;
 }
 
 /*
@@ -51,8 +51,7 @@ mark_shown(const haul_detector *detector, size_t field)
         (stats->evidence & HAUL_SHOWS(FRACTION)) != 0 && (stats->evidence & EITHER_MARK) == 0)
         return '\0';
     if ((stats->evidence & MARKS) != 0)
-        return earlier(stats, HAUL_EVIDENCE_POINT, HAUL_EVIDENCE_COMMA) ==
-                       &stats->first_with[HAUL_EVIDENCE_POINT]
+        return earlier(stats, HAUL_EVIDENCE_POINT, HAUL_EVIDENCE_COMMA) == HAUL_EVIDENCE_POINT
                    ? '.'
                    : ',';
     for (size_t other = 0; other < profile->field_count; other++)
@@ -93,14 +92,15 @@ haul_in_doubt(const haul_detector *detector, size_t field)
            (profile->dialect.csv && profile->dialect.delimiter != ',');
 }
 
-/* Throws for an example of a field, with the message: column "name": "value" reason. */
+/* Throws for a field's first value with some evidence: column "name": "value" reason. */
 static _Noreturn void
-refuse_value(const haul_file_profile *profile, size_t field, const haul_example *example,
-             const char *reason, const char *hint)
+refuse_value(const haul_detector *detector, size_t field, haul_evidence shown, const char *reason,
+             const char *hint)
 {
-    haul_input_throw(profile->name, HAUL_ERROR_DATA, example->line, hint,
-                     "column \"%s\": \"%s\" %s", profile->columns[field].name, example->value.text,
-                     reason);
+    const haul_example *example = &detector->stats[field].first_with[shown];
+
+    haul_refuse_file(detector->profile, example->line, hint, "column \"%s\": \"%s\" %s",
+                     detector->profile->columns[field].name, example->value.text, reason);
 }
 
 /*
@@ -111,15 +111,13 @@ static _Noreturn void
 refuse_conflict(haul_detector *detector, size_t field, haul_evidence a, haul_evidence b,
                 const char *hint)
 {
-    haul_file_profile *profile = detector->profile;
-    const haul_field_stats *stats = &detector->stats[field];
-    const haul_example *first = earlier(stats, a, b);
-    const haul_example *second = &stats->first_with[first == &stats->first_with[a] ? b : a];
+    haul_evidence first = earlier(&detector->stats[field], a, b);
+    const haul_example *example = &detector->stats[field].first_with[first];
+    const char *reason =
+        haul_arena_format(&detector->profile->arena, "is not written like \"%s\" on line %" PRIu64,
+                          example->value.text, example->line);
 
-    refuse_value(profile, field, second,
-                 haul_arena_format(&profile->arena, "is not written like \"%s\" on line %" PRIu64,
-                                   first->value.text, first->line),
-                 hint);
+    refuse_value(detector, field, first == a ? b : a, reason, hint);
 }
 
 /*
@@ -135,17 +133,15 @@ resolve_date(haul_detector *detector, size_t field)
     bool depends = (stats->evidence & HAUL_SHOWS(EITHER_ORDER)) != 0;
 
     rule->order = profile->options->date_order;
-    if (rule->order != HAUL_ORDER_UNKNOWN || profile->options->strict)
-        return;
-    if ((stats->evidence & ORDERS) == 0 && !depends)
+    if (rule->order != HAUL_ORDER_UNKNOWN || profile->options->strict ||
+        ((stats->evidence & ORDERS) == 0 && !depends))
         return;
     if ((stats->evidence & ORDERS) == 0)
-        refuse_value(profile, field, &stats->first_with[HAUL_EVIDENCE_EITHER_ORDER],
+        refuse_value(detector, field, HAUL_EVIDENCE_EITHER_ORDER,
                      "could have the day or the month first, and no other value settles it", hint);
     if ((stats->evidence & ORDERS) == ORDERS && depends)
         refuse_conflict(detector, field, HAUL_EVIDENCE_DMY, HAUL_EVIDENCE_MDY, hint);
-    rule->order = earlier(stats, HAUL_EVIDENCE_DMY, HAUL_EVIDENCE_MDY) ==
-                          &stats->first_with[HAUL_EVIDENCE_DMY]
+    rule->order = earlier(stats, HAUL_EVIDENCE_DMY, HAUL_EVIDENCE_MDY) == HAUL_EVIDENCE_DMY
                       ? HAUL_ORDER_DMY
                       : HAUL_ORDER_MDY;
 }
@@ -184,9 +180,9 @@ resolve_number(haul_detector *detector, size_t field)
     if (rule->mark_is_sure ||
         (rule->mark == '.' && (stats->evidence & HAUL_SHOWS(EITHER_COMMA)) == 0))
         return;
-    refuse_value(profile, field,
+    refuse_value(detector, field,
                  rule->mark == '.'
-                     ? &stats->first_with[HAUL_EVIDENCE_EITHER_COMMA]
+                     ? HAUL_EVIDENCE_EITHER_COMMA
                      : earlier(stats, HAUL_EVIDENCE_EITHER_POINT, HAUL_EVIDENCE_EITHER_COMMA),
                  HAUL_EITHER_MARK ", and no other value settles it", hint);
 }

@@ -11,6 +11,7 @@
 #include "cli/common/progress.h"
 #include "cli/detect/resolve.h"
 #include "cli/input/footer.h"
+#include "support/calendar.h"
 
 #include <inttypes.h>
 
@@ -65,23 +66,6 @@ widen(const value_scan *self, haul_field_stats *stats, haul_inferred_type type,
     stats->type = type;
 }
 
-/* Whether a cell is YYYY-MM-DD, on a day that every month has. */
-static bool
-is_routine_date(haul_cell cell)
-{
-    const char *at = cell.data;
-    int month, day;
-
-    if (cell.length != HAUL_ISO_DATE_BYTES || at[0] == '0')
-        return false;
-    for (size_t i = 0; i < HAUL_ISO_DATE_BYTES; i++)
-        if (i == 4 || i == 7 ? at[i] != '-' : !haul_is_digit(at[i]))
-            return false;
-    month = (at[5] - '0') * 10 + at[6] - '0';
-    day = (at[8] - '0') * 10 + at[9] - '0';
-    return month >= 1 && month <= 12 && day >= 1 && day <= 28;
-}
-
 /*
  * Whether a cell is sure to show nothing new about its field. This spares classifying the commonest
  * values: ISO dates, and numbers of up to nine bytes that are whole or have two decimals.
@@ -92,7 +76,8 @@ is_routine(const haul_field_stats *stats, haul_cell cell)
     size_t digits = 0;
 
     if (stats->type == HAUL_INFERRED_DATE)
-        return is_routine_date(cell);
+        return cell.length == HAUL_ISO_DATE_BYTES && cell.data[0] != '0' &&
+               haul_read_date(cell.data, &(int32_t){0});
     if (stats->type == HAUL_INFERRED_NONE || stats->type > HAUL_INFERRED_NUMERIC || cell.length > 9)
         return false;
     while (digits < cell.length && haul_is_digit(cell.data[digits]))

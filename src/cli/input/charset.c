@@ -6,7 +6,7 @@
  */
 #include "cli/input/charset.h"
 
-#include "core/scan/kernel.h"
+#include "support/utf8.h"
 
 #include <ctype.h>
 
@@ -55,7 +55,6 @@ is_not_western(const unsigned char *data, size_t length, size_t at)
 haul_byte_counts
 haul_count_bytes(const haul_buffer *text, bool whole)
 {
-    const haul_host *host = &haul_kernel_find("auto")->host;
     const unsigned char *data = (const unsigned char *) text->data;
     haul_byte_counts counts = {0};
 
@@ -67,7 +66,7 @@ haul_count_bytes(const haul_buffer *text, bool whole)
             continue;
         if (at + width > text->length && !whole)
             break;
-        if (at + width <= text->length && host->valid_utf8(text->data + at, width) == width)
+        if (haul_utf8_character_length(text->data + at, text->length - at) > 0)
         {
             counts.characters++;
             at += width - 1;

@@ -8,6 +8,7 @@
 
 #include "support/calendar.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 /* A two-digit 69 is 2069 and 70 is 1970, as in the server's ValidateDate(). */
@@ -44,12 +45,6 @@ month_named(const char *word, size_t length)
     return 0;
 }
 
-static bool
-is_letter(char byte)
-{
-    return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
-}
-
 /* Reads a number of one, two or four digits, or a month's name, and moves *at past it. */
 static bool
 take_part(haul_cell cell, size_t *at, date_part *part)
@@ -65,7 +60,7 @@ take_part(haul_cell cell, size_t *at, date_part *part)
     }
     if (part->digits > 0)
         return part->digits != 3;
-    while (*at < cell.length && is_letter(cell.data[*at]))
+    while (*at < cell.length && isalpha((unsigned char) cell.data[*at]))
         (*at)++;
     part->value = month_named(cell.data + start, *at - start);
     return part->value != 0;
@@ -177,14 +172,6 @@ haul_date_find_compact(haul_cell cell, haul_date_order order, haul_date *date)
     return date->end == cell.length || strchr(" T", cell.data[date->end]) != NULL;
 }
 
-/* Writes a number as `count` digits, with leading zeros. */
-static void
-put_digits(char *out, int count, int value)
-{
-    for (; count > 0; value /= 10)
-        out[--count] = (char) ('0' + value % 10);
-}
-
 bool
 haul_date_read(const haul_date *date, haul_date_order order, char out[HAUL_ISO_DATE_BYTES])
 {
@@ -209,9 +196,10 @@ haul_date_read(const haul_date *date, haul_date_order order, char out[HAUL_ISO_D
                             (uint32_t) day))
         return false;
 
-    put_digits(out, 4, year);
-    put_digits(out + 5, 2, month);
-    put_digits(out + 8, 2, day);
+    haul_put_pair(out, (uint32_t) year / 100);
+    haul_put_pair(out + 2, (uint32_t) year % 100);
+    haul_put_pair(out + 5, (uint32_t) month);
+    haul_put_pair(out + 8, (uint32_t) day);
     out[4] = out[7] = '-';
     return true;
 }

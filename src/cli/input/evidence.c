@@ -14,10 +14,13 @@
  */
 #define LONGEST_NUMBER 1000
 
+/* Whether a cell is, in any case, one of a list of words that ends with NULL. */
 static bool
-is_word(haul_cell cell, const char *word)
+is_among(haul_cell cell, const char *const *words)
 {
-    return haul_equals_any_case(cell.data, cell.length, word);
+    while (*words != NULL && !haul_equals_any_case(cell.data, cell.length, *words))
+        words++;
+    return *words != NULL;
 }
 
 /* The narrowest type for a whole number as PostgreSQL writes it. "-0" would lose its sign. */
@@ -160,6 +163,8 @@ date_or_time_type(haul_cell cell, haul_date_order given, unsigned *evidence)
 haul_inferred_type
 haul_classify_value(haul_cell cell, const haul_file_options *options, unsigned *evidence)
 {
+    static const char *const booleans[] = {"true", "false", NULL};
+    static const char *const not_finite[] = {"NaN", "Infinity", "-Infinity", "inf", "-inf", NULL};
     haul_inferred_type type;
 
     if (cell.length == 0)
@@ -174,10 +179,9 @@ haul_classify_value(haul_cell cell, const haul_file_options *options, unsigned *
         *evidence |= cell.data[0] == 't' ? HAUL_SHOWS(TRUE_LETTER) : HAUL_SHOWS(FALSE_LETTER);
         return HAUL_INFERRED_BOOLEAN;
     }
-    if (is_word(cell, "true") || is_word(cell, "false"))
+    if (is_among(cell, booleans))
         return HAUL_INFERRED_BOOLEAN;
-    if (is_word(cell, "NaN") || is_word(cell, "Infinity") || is_word(cell, "-Infinity") ||
-        is_word(cell, "inf") || is_word(cell, "-inf"))
+    if (is_among(cell, not_finite))
     {
         *evidence |= HAUL_SHOWS(NOT_FINITE);
         return HAUL_INFERRED_NUMERIC;
@@ -200,10 +204,8 @@ haul_means_missing(haul_cell cell)
     static const char *const words[] = {
         "NULL",    "NA",    "N/A",   "#N/A",       "None",
         "nil",     "\\N",   "-",     "?",          "#DIV/0!",
-        "#VALUE!", "#REF!", "#NUM!", "0000-00-00", "0000-00-00 00:00:00"};
+        "#VALUE!", "#REF!", "#NUM!", "0000-00-00", "0000-00-00 00:00:00",
+        NULL};
 
-    for (size_t i = 0; i < haul_lengthof(words); i++)
-        if (is_word(cell, words[i]))
-            return true;
-    return false;
+    return is_among(cell, words);
 }

@@ -7,9 +7,9 @@
 #include "cli/input/input_error.h"
 #include "core/format/registry.h"
 #include "core/io/compress.h"
+#include "core/io/suffix.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 /* The suffixes of the delimited formats.  A plug-in declares its own. */
 static const struct
@@ -27,12 +27,8 @@ haul_format_of_name(const char *path)
 
     (void) haul_compression_of_path(path, &stem);
     for (size_t i = 0; i < haul_lengthof(suffixes); i++)
-    {
-        size_t length = strlen(suffixes[i].suffix);
-
-        if (stem >= length && strncasecmp(path + stem - length, suffixes[i].suffix, length) == 0)
+        if (haul_has_suffix(path, stem, suffixes[i].suffix))
             return suffixes[i].format;
-    }
     format = haul_format_of_path(haul_plugin_folder(), path, stem);
     return format != NULL ? format->name : NULL;
 }

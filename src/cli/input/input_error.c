@@ -40,13 +40,13 @@ haul_input_throw_error(const char *file, uint64_t line, const haul_error *error)
 bool
 haul_bad_row(haul_error *error, const char *hint, const char *format, ...)
 {
-    char message[sizeof(error->message)];
     va_list arguments;
 
+    error->kind = HAUL_ERROR_DATA;
+    error->system_errno = 0;
     va_start(arguments, format);
-    (void) vsnprintf(message, sizeof(message), format, arguments);
+    (void) vsnprintf(error->message, sizeof(error->message), format, arguments);
     va_end(arguments);
-    haul_fail(error, HAUL_ERROR_DATA, "%s", message);
     (void) snprintf(error->hint, sizeof(error->hint), "%s", hint);
     return false;
 }

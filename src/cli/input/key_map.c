@@ -6,7 +6,6 @@
 #include "cli/input/input_error.h"
 #include "cli/input/unmatched.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -59,19 +58,16 @@ learn(haul_key_map *keys, const char *key, size_t length, const char *name, haul
 
 /* Words the error for a key that is unknown, or whose column another key has filled. */
 static int
-refuse_key(const haul_key_map *keys, const char *key, size_t length, int wanted, haul_error *error)
+refuse_key(const haul_key_map *keys, haul_excerpt key, int wanted, haul_error *error)
 {
-    haul_excerpt shown = haul_excerpt_of(key, length);
+    const char *hint =
+        "Rename or skip keys with --columns, or pass --format-option unknown_keys=ignore.";
 
     if (wanted == HAUL_NO_COLUMN)
-        haul_fail(error, HAUL_ERROR_DATA, "key \"%s\" is not a column of the table", shown.text);
+        haul_bad_row(error, hint, "key \"%s\" is not a column of the table", key.text);
     else
-        haul_fail(error, HAUL_ERROR_DATA,
-                  "two keys would fill column \"%s\", of which one is \"%s\"",
-                  keys->names.names[wanted], shown.text);
-    (void) snprintf(error->hint, sizeof(error->hint),
-                    "Rename or skip keys with --columns, or pass --format-option "
-                    "unknown_keys=ignore.");
+        haul_bad_row(error, hint, "two keys would fill column \"%s\", of which one is \"%s\"",
+                     keys->names.names[wanted], key.text);
     return HAUL_KEY_REFUSE;
 }
 
@@ -102,7 +98,8 @@ column_of_key(haul_guide *guide, const char *key, size_t length, bool taken, hau
     if (wanted != HAUL_NO_COLUMN && !taken)
         return keys->wanted[wanted].field;
     if (keys->unknown == HAUL_UNKNOWN_KEYS_REFUSED)
-        return keys->scanning ? HAUL_KEY_SKIP : refuse_key(keys, key, length, wanted, error);
+        return keys->scanning ? HAUL_KEY_SKIP
+                              : refuse_key(keys, haul_excerpt_of(key, length), wanted, error);
 
     /* The scan has not yet learned which of two keys for a column is the one to keep. */
     if (met != NULL)

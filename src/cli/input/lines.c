@@ -7,7 +7,8 @@
  */
 #include "cli/input/lines.h"
 
-#include <stdio.h>
+#include "cli/input/input_error.h"
+
 #include <stdlib.h>
 
 #define BLOCK_BYTES ((size_t) 128 << 10)
@@ -134,18 +135,6 @@ normalize_held(line_source *self, haul_error *error)
     return true;
 }
 
-/* Words the error for a quoted field or a footer that has outgrown the limit on rows. */
-static bool
-fail_too_long(const line_source *self, haul_error *error)
-{
-    haul_fail(error, HAUL_ERROR_DATA, "%s is longer than the limit of %zu bytes",
-              self->undecided > self->plan.longest_row ? "a quoted field" : "the footer",
-              self->plan.longest_row);
-    (void) snprintf(error->hint, sizeof(error->hint),
-                    "Look for an unclosed quote in this row, or raise --max-row-size.");
-    return false;
-}
-
 /* Reads a block into `held`, and normalizes what it can. That may make nothing ready. */
 static haul_read_result
 refill(line_source *self, bool wait, haul_error *error)
@@ -157,7 +146,12 @@ refill(line_source *self, bool wait, haul_error *error)
 
     if (room == NULL || haul_max(self->undecided, self->normalized.length - self->ready) > limit)
     {
-        (void) (room == NULL ? haul_fail_memory(error) : fail_too_long(self, error));
+        if (room == NULL)
+            haul_fail_memory(error);
+        else
+            haul_bad_row(error, "Look for an unclosed quote in this row, or raise --max-row-size.",
+                         "%s is longer than the limit of %zu bytes",
+                         self->undecided > limit ? "a quoted field" : "the footer", limit);
         return HAUL_READ_FAILED;
     }
     result = self->text->read(self->text, room, BLOCK_BYTES, wait, &got, error);

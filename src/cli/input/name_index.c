@@ -5,10 +5,12 @@
 
 #include "cli/input/file_name.h"
 #include "cli/input/input_error.h"
+#include "support/utf8.h"
 
 #include <ctype.h>
 #include <locale.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <wctype.h>
 
 /* A list of names takes no more of them once it has this many bytes. */
@@ -69,10 +71,7 @@ lower_pair(char *pair)
     if (unicode != NULL)
         letter = towlower_l(letter, unicode);
     if (letter >= 0x80 && letter < 0x800)
-    {
-        pair[0] = (char) (0xC0 | letter >> 6);
-        pair[1] = (char) (0x80 | (letter & 0x3F));
-    }
+        (void) haul_utf8_write(pair, letter);
 }
 
 /*
@@ -150,16 +149,19 @@ haul_look_up(const haul_name_index *index, const char *name, bool loosely)
     return found;
 }
 
-const char *
-haul_list_names(haul_arena *arena, const char *const *names, size_t count)
+haul_name_list
+haul_list_names(const char *before, const char *const *names, size_t count, const char *after)
 {
-    const char *list = "";
+    haul_name_list list;
+    haul_buffer text = {0};
+    size_t i = 0;
 
-    for (size_t i = 0; i < count; i++)
-    {
-        if (strlen(list) > LONGEST_LIST)
-            return haul_arena_format(arena, "%s and %zu more", list, count - i);
-        list = haul_arena_format(arena, "%s%s%s", list, i > 0 ? ", " : "", names[i]);
-    }
+    haul_put(&text, "", 0);
+    for (; i < count && text.length <= LONGEST_LIST; i++)
+        haul_putf(&text, "%s%s", i > 0 ? ", " : "", names[i]);
+    if (i < count)
+        haul_putf(&text, " and %zu more", count - i);
+    (void) snprintf(list.text, sizeof(list.text), "%s%s%s", before, text.data, after);
+    haul_buffer_free(&text);
     return list;
 }

@@ -25,8 +25,15 @@ haul_name_index haul_index_target(haul_arena *arena, const haul_column_list *tar
  */
 int haul_look_up(const haul_name_index *index, const char *name, bool loosely);
 
-/* The names with commas between, shortened to fit a message. */
-const char *haul_list_names(haul_arena *arena, const char *const *names, size_t count);
+/* A list of names, shortened to fit a message. */
+typedef struct haul_name_list
+{
+    char text[1024];
+} haul_name_list;
+
+/* Writes `before`, the names with commas between, and `after`. */
+haul_name_list haul_list_names(const char *before, const char *const *names, size_t count,
+                               const char *after);
 
 /* A copy of a name without the white space around it. */
 const char *haul_trim_name(haul_arena *arena, const char *name, size_t length);

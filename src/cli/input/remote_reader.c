@@ -157,28 +157,24 @@ void
 haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *connection,
                               const haul_relation *truncated)
 {
-    static const char identity[] =
-        "SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time()) || "
-        "pg_catalog.current_database()";
     static const char family_sql[] =
         "SELECT pg_catalog.string_agg(oid::pg_catalog.text, ',') FROM (SELECT $1::pg_catalog.oid"
         " UNION SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid)"
         " UNION SELECT pg_catalog.pg_partition_ancestors($1::pg_catalog.oid)) AS family (oid)";
     static const char locks_sql[] =
         "SELECT FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid() AND relation IN";
-    char *there = haul_query_value(remote->connection, identity, 0);
-    char *here = haul_query_value(connection, identity, 0);
+    char *there = haul_server_identity(remote->connection);
 
     /* Listing partitions locks them, so the source's connection must not be the one to do it. */
     char *oids = haul_query_value(connection, family_sql, 1, truncated->oid);
 
     /* Describing the query has locked what it reads, so the remote connection's locks show that. */
-    if (strcmp(here, there) == 0 && haul_run(remote->connection, "%s (%s)", locks_sql, oids) > 0)
+    if (haul_reaches_server(connection, there) &&
+        haul_run(remote->connection, "%s (%s)", locks_sql, oids) > 0)
         haul_die(HAUL_EXIT_USAGE,
                  SUBJECT " reads %s, which --truncate would lock\nhint: Use --replace.",
                  truncated->label);
     free(oids);
-    free(here);
     free(there);
 }
 

@@ -31,7 +31,7 @@ haul_warn_unfilled(const haul_file_profile *profile, const haul_column_list *tar
         haul_warning("%s: column%s %s %s%s\n"
                      "hint: If that is meant, list the fields to load with --columns.",
                      profile->name, haul_plural(missing.count),
-                     haul_list_names(&arena, missing.items, missing.count),
+                     haul_list_names("", missing.items, missing.count, "").text,
                      missing.count == 1 ? "is not in the file, and gets its default"
                                         : "are not in the file, and get their defaults",
                      target->key != NULL ? " in new rows" : "");
@@ -50,7 +50,7 @@ haul_warn_dropped(const haul_file_profile *profile, const char *const *names, si
     if (count > 0)
         haul_warning("%s: %s %s left out, because no column takes %s\n"
                      "hint: Rename or skip fields with --columns.",
-                     profile->name, haul_list_names(&arena, quoted, count),
+                     profile->name, haul_list_names("", quoted, count, "").text,
                      count == 1 ? "is" : "are", count == 1 ? "it" : "them");
     haul_arena_free(&arena);
 }

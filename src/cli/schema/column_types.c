@@ -82,8 +82,7 @@ haul_apply_types(haul_new_columns *table, const haul_file_options *options, cons
         if (column == HAUL_NO_COLUMN)
             haul_input_throw(
                 file, HAUL_ERROR_OPTION, 0,
-                haul_arena_format(&table->arena, "The columns are: %s.",
-                                  haul_list_names(&table->arena, names.names, names.count)),
+                haul_list_names("The columns are: ", names.names, names.count, ".").text,
                 "--type names \"%s\", which is not a column", name);
         if (!is_type_name(type))
             haul_input_throw(file, HAUL_ERROR_OPTION, 0, "",

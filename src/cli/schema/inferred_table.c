@@ -23,51 +23,6 @@ struct haul_inferred_table
     size_t file_count;
 };
 
-/* Collects the names and types that a format describes. */
-typedef struct described_schema
-{
-    haul_schema schema;
-    haul_arena *arena;
-    haul_strings names, types;
-} described_schema;
-
-/* The haul_schema.add of a described_schema. */
-static bool
-add_described(haul_schema *schema, const char *name, const char *type, haul_error *error)
-{
-    described_schema *described = (described_schema *) schema;
-
-    if (described->names.count == HAUL_MAX_FIELDS)
-        return haul_fail(error, HAUL_ERROR_DATA, "the file has over %d fields", HAUL_MAX_FIELDS);
-    haul_arena_push(described->arena, &described->names, name);
-    haul_arena_push(described->arena, &described->types, type);
-    return true;
-}
-
-/* Asks a format for the file's names, which become its header, and returns their types in SQL. */
-static const char **
-describe_file(haul_detector *detector)
-{
-    haul_file_profile *profile = detector->profile;
-    const haul_format *format = profile->format;
-    described_schema described = {.schema = {add_described}, .arena = &profile->arena};
-    haul_setup setup = haul_profile_setup(profile);
-    haul_error error = {0};
-
-    if (format->reader->describe == NULL)
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0,
-                         "Create the table yourself, and load the file into it.",
-                         "format %s does not say what its columns are", format->name);
-    haul_input_file_begin_pass(detector->file, profile, false);
-    if (!format->reader->describe(&setup, &detector->file->stream, &described.schema, &error))
-        haul_input_throw_error(profile->name, 0, &error);
-    if (described.names.count == 0)
-        haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "", "the file has no columns");
-    profile->header_names = described.names.items;
-    profile->field_count = described.names.count;
-    return described.types.items;
-}
-
 /* Makes a column of each field of the first file that is to be loaded, and applies --type. */
 static void
 take_columns(haul_new_columns *set, const haul_file_options *options, haul_detector *detector)
@@ -109,7 +64,7 @@ adopt_types(haul_new_columns *set, const haul_file_profile *profile, const char 
             continue;
         column = &set->columns[index];
         if (set->described[index] && strcmp(column->type_name, types[field]) != 0)
-            haul_input_throw(profile->name, HAUL_ERROR_DATA, 0, "Choose its type with --type.",
+            haul_refuse_file(profile, 0, "Choose its type with --type.",
                              "column \"%s\" is %s here, and %s before", column->name, types[field],
                              column->type_name);
         column->type_name = haul_arena_text(&set->arena, types[field], strlen(types[field]));
@@ -193,19 +148,24 @@ add_file(haul_inferred_table *table, const char *path, bool tolerant)
     haul_column_list target = haul_inferred_table_columns(table);
     bool first = table->file_count == 0;
     haul_detector *detector = haul_detection_begin(path, table->options, first ? NULL : &target);
-    const char **types;
+    const haul_file_profile *profile = detector->profile;
+    const char **types = NULL;
 
     table->files[table->file_count++] = detector;
     haul_resource_forget(detector);
 
     /* The names that a format describes are then matched as a header's are. */
-    types = detector->profile->delimited ? NULL : describe_file(detector);
+    if (!profile->delimited && profile->format->reader->describe == NULL)
+        haul_refuse_file(profile, 0, "Create the table yourself, and load the file into it.",
+                         "format %s does not say what its columns are", profile->format->name);
+    if (!profile->delimited)
+        haul_detector_read_names(detector, &types);
     if (first)
         take_columns(&table->set, table->options, detector);
     else
         haul_match_header(detector, &target);
     if (types != NULL)
-        adopt_types(&table->set, detector->profile, types);
+        adopt_types(&table->set, profile, types);
     if (needs_scan(detector))
         scan_file(table, detector, tolerant);
     haul_input_file_end_pass(detector->file);
@@ -292,8 +252,7 @@ haul_inferred_table_open(haul_inferred_table *table, size_t index, const haul_co
     haul_row_reader *reader;
 
     if (target->count != table->set.count)
-        haul_input_throw(detector->profile->name, HAUL_ERROR_OPTION, 0, "",
-                         "the table is not the one that was designed");
+        haul_refuse_option(detector->profile, "", "the table is not the one that was designed");
     haul_bind(detector, target);
     reader = haul_detection_finish(detector);
     table->files[index] = NULL;
