@@ -138,10 +138,9 @@ haul_is_copy_text(haul_detector *detector, bool has_header)
 
 /* Whether a backslash precedes each line end within the sample's cells. */
 static bool
-escapes_every_newline(const haul_sample *sample)
+escapes_every_newline(const haul_cell_grid *grid)
 {
-    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count;
-         row++)
+    for (const haul_grid_row *row = grid->rows; row < grid->rows + grid->count; row++)
         for (size_t field = 0; field < row->width && row->lines > 1; field++)
             for (const char *at = row->cells[field].data; (at = strchr(at, '\n')) != NULL; at++)
                 if (at == row->cells[field].data || at[-1] != '\\')
@@ -201,5 +200,5 @@ haul_find_mysql_escapes(haul_detector *detector)
     }
     profile->backslash_null = options->null_count == 0;
     profile->escapes_newlines = profile->dialect.escape == '\\' && seen.nulls + seen.newlines > 0 &&
-                                escapes_every_newline(sample);
+                                escapes_every_newline(&sample->grid);
 }

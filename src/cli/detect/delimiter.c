@@ -41,13 +41,6 @@ typedef struct candidate
     long merits[MERIT_COUNT];
 } candidate;
 
-/* Reads the detector's start in a dialect. */
-static void
-take_sample(const haul_detector *detector, const haul_dialect *dialect, haul_sample *sample)
-{
-    haul_sample_take(sample, &detector->start, detector->start_is_whole, dialect);
-}
-
 static size_t
 misplaced_quotes(const haul_sample *sample)
 {
@@ -77,7 +70,7 @@ try_quoting(const haul_detector *detector, haul_dialect other, haul_sample *samp
     haul_sample trial = {0};
     bool better;
 
-    take_sample(detector, &other, &trial);
+    haul_sample_take(&trial, &detector->start, detector->start_is_whole, &other);
     if (other.quote != sample->normalizer.dialect.quote)
         better = trial.normalizer.stray_quotes == 0 && trial.normalizer.quoted_fields > 0 &&
                  (first_row_is_quoted(&trial) ||
@@ -113,7 +106,7 @@ take_with_best_quoting(const haul_detector *detector, char delimiter, haul_sampl
                             .no_quote = options->no_quote,
                             .strict = options->strict};
 
-    take_sample(detector, &dialect, sample);
+    haul_sample_take(sample, &detector->start, detector->start_is_whole, &dialect);
     if (options->strict || options->no_quote || options->escape != '\0')
         return;
     if (sample->normalizer.stray_quotes > 0 &&
@@ -132,18 +125,18 @@ take_with_best_quoting(const haul_detector *detector, char delimiter, haul_sampl
 
 /* The most of the table's names in one of the first rows, among rows that are mostly such names. */
 static long
-most_names(const haul_sample *sample, const haul_name_index *table)
+most_names(const haul_cell_grid *grid, const haul_name_index *table)
 {
     size_t most = 0;
 
-    for (size_t i = 0; i < haul_min(sample->grid.count, NAME_ROWS); i++)
+    for (size_t i = 0; i < haul_min(grid->count, NAME_ROWS); i++)
     {
-        const haul_grid_row *row = &sample->grid.rows[i];
+        const haul_grid_row *row = &grid->rows[i];
         size_t names = 0;
 
         for (size_t field = 0; field < row->width && row->width > 1; field++)
             names += haul_look_up(table, row->cells[field].data, true) != HAUL_NO_COLUMN;
-        if (2 * names >= row->filled && (names > 1 || i == sample->grid.first))
+        if (2 * names >= row->filled && (names > 1 || i == grid->first))
             most = haul_max(most, names);
     }
     return (long) most;
@@ -151,13 +144,12 @@ most_names(const haul_sample *sample, const haul_name_index *table)
 
 /* Whether some cells have commas, and all of those are numbers with a decimal comma. */
 static bool
-commas_are_in_numbers(const haul_sample *sample)
+commas_are_in_numbers(const haul_cell_grid *grid)
 {
     bool any = false;
 
-    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count;
-         row++)
-        for (size_t field = 0; field < row->width && row->width == sample->grid.width; field++)
+    for (const haul_grid_row *row = grid->rows; row < grid->rows + grid->count; row++)
+        for (size_t field = 0; field < row->width && row->width == grid->width; field++)
             if (strchr(row->cells[field].data, ',') != NULL)
             {
                 if (!haul_number_read(haul_trimmed(row->cells[field]), ',', NULL).valid)
@@ -182,22 +174,21 @@ static bool
 weigh(const haul_detector *detector, const haul_sample *sample, const haul_name_index *table,
       bool one_column, candidate *result)
 {
-    const haul_grid_row *first = &sample->grid.rows[sample->grid.first];
+    const haul_cell_grid *grid = &sample->grid;
+    const haul_grid_row *first = &grid->rows[grid->first];
     long *merits = result->merits;
 
-    if (sample->grid.count == 0)
+    if (grid->count == 0)
         return false;
     result->dialect = sample->normalizer.dialect;
-    result->width = sample->grid.width;
-    merits[MERIT_NAMES] = most_names(sample, table);
+    result->width = grid->width;
+    merits[MERIT_NAMES] = most_names(grid, table);
     merits[MERIT_AGREEMENT] =
-        sample->grid.width > 1
-            ? (long) (1000 * sample->grid.agreeing / haul_max(sample->grid.counted, 1))
-            : 0;
-    merits[MERIT_FITS] = sample->grid.width == table->count;
+        grid->width > 1 ? (long) (1000 * grid->agreeing / haul_max(grid->counted, 1)) : 0;
+    merits[MERIT_FITS] = grid->width == table->count;
     merits[MERIT_QUOTES] = -(long) misplaced_quotes(sample);
-    merits[MERIT_DECIMALS] = commas_are_in_numbers(sample);
-    merits[MERIT_FIRST_ROW] = first->width == sample->grid.width;
+    merits[MERIT_DECIMALS] = commas_are_in_numbers(grid);
+    merits[MERIT_FIRST_ROW] = first->width == grid->width;
     merits[MERIT_AS_NAMED] = is_named_for(detector, result) &&
                              sample->normalizer.quoted_fields > 0 && misplaced_quotes(sample) == 0;
     merits[MERIT_TAB] = result->dialect.delimiter == '\t';
@@ -217,18 +208,24 @@ compare(const candidate *a, const candidate *b)
     return 0;
 }
 
+/* The delimiter that the file's name or --format suggests. */
+static char
+usual_delimiter(const haul_detector *detector)
+{
+    return detector->named_format == HAUL_NAMED_TSV || detector->named_format == HAUL_NAMED_TEXT
+               ? '\t'
+               : ',';
+}
+
 /* Whether two readings both give rows of one width, and only weak evidence tells them apart. */
 static bool
 are_close(const haul_detector *detector, const candidate *a, const candidate *b)
 {
-    bool named_for_tabs =
-        detector->named_format == HAUL_NAMED_TSV || detector->named_format == HAUL_NAMED_TEXT;
-
     return a->merits[MERIT_AGREEMENT] == 1000 &&
            memcmp(a->merits, b->merits, MERIT_TAB * sizeof(long)) == 0 &&
            (a->merits[MERIT_TAB] == b->merits[MERIT_TAB]
                 ? a->merits[MERIT_QUOTES] == b->merits[MERIT_QUOTES]
-                : !named_for_tabs);
+                : usual_delimiter(detector) != '\t');
 }
 
 /* Whether the commas of a .csv file lost to tabs or the like only through some uneven rows. */
@@ -242,15 +239,6 @@ may_have_bad_rows(const haul_detector *detector, const candidate *commas, const 
            commas->merits[MERIT_QUOTES] >= best->merits[MERIT_QUOTES] &&
            commas->merits[MERIT_AGREEMENT] >= 500 && commas->merits[MERIT_FIRST_ROW] &&
            !best->merits[MERIT_DECIMALS];
-}
-
-/* The delimiter that the file's name or --format suggests. */
-static char
-usual_delimiter(const haul_detector *detector)
-{
-    return detector->named_format == HAUL_NAMED_TSV || detector->named_format == HAUL_NAMED_TEXT
-               ? '\t'
-               : ',';
 }
 
 /*
@@ -352,14 +340,12 @@ count_parts(const char *text, char separator, bool *has_number)
 
 /* Whether every line of a file of one field has the same several parts, with numbers among them. */
 static bool
-splits_evenly(const haul_file_profile *profile, const haul_sample *sample, char separator)
+splits_evenly(const haul_file_profile *profile, const haul_cell_grid *grid, char separator)
 {
     bool has_number = false;
-    size_t parts =
-        count_parts(sample->grid.rows[sample->grid.first].cells[0].data, separator, &has_number);
+    size_t parts = count_parts(grid->rows[grid->first].cells[0].data, separator, &has_number);
 
-    for (const haul_grid_row *row = sample->grid.rows; row < sample->grid.rows + sample->grid.count;
-         row++)
+    for (const haul_grid_row *row = grid->rows; row < grid->rows + grid->count; row++)
         if (row->filled > 0 && !row->is_comment &&
             (count_parts(row->cells[0].data, separator, &has_number) != parts ||
              haul_is_typed(profile->options, row->cells[0])))
@@ -369,12 +355,12 @@ splits_evenly(const haul_file_profile *profile, const haul_sample *sample, char 
 
 /* Warns if a file that is taken for one field splits evenly at some rarer delimiter. */
 static void
-doubt_single_field(haul_file_profile *profile, const haul_sample *sample)
+doubt_single_field(haul_file_profile *profile, const haul_cell_grid *grid)
 {
     static const char rare_delimiters[] = {' ', ':', '^', '~', '\x01', '\x1F'};
 
-    for (size_t i = 0; i < sizeof(rare_delimiters) && sample->grid.counted > 1; i++)
-        if (splits_evenly(profile, sample, rare_delimiters[i]))
+    for (size_t i = 0; i < sizeof(rare_delimiters) && grid->counted > 1; i++)
+        if (splits_evenly(profile, grid, rare_delimiters[i]))
         {
             haul_guess(profile, "Name what separates the fields with --delimiter.",
                        "each line is taken for one field, but could be several separated by \"%c\"",
@@ -404,7 +390,7 @@ doubt_apostrophes(haul_detector *detector, const haul_sample *sample)
         memchr(detector->start.data, '\'', detector->start.length) == NULL)
         return;
     other.quote = other.escape = '\'';
-    take_sample(detector, &other, &trial);
+    haul_sample_take(&trial, &detector->start, detector->start_is_whole, &other);
     if (trial.normalizer.stray_quotes == 0 && trial.normalizer.quoted_fields > 0 &&
         haul_grid_quotes_all_text(&trial.grid, profile->options, NULL))
         haul_guess(profile, hint, "apostrophes around values are kept, but could be quotes");
@@ -455,5 +441,5 @@ haul_find_dialect(haul_detector *detector, const haul_column_list *target)
     if (options->quote == '\0' && !options->no_quote && options->escape == '\0')
         doubt_apostrophes(detector, sample);
     if (sample->grid.width == 1 && options->delimiter == '\0' && target == NULL)
-        doubt_single_field(profile, sample);
+        doubt_single_field(profile, &sample->grid);
 }

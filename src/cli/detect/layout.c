@@ -31,11 +31,11 @@ switch_to_text(haul_detector *detector, haul_sample *sample)
 
 /* Whether every row of the usual width, from `row` on, ends with a delimiter. */
 static bool
-rows_end_empty(const haul_sample *sample, size_t row)
+rows_end_empty(const haul_cell_grid *grid, size_t row)
 {
-    for (; row < sample->grid.count; row++)
-        if (sample->grid.rows[row].width == sample->grid.width &&
-            haul_trimmed(sample->grid.rows[row].cells[sample->grid.width - 1]).length > 0)
+    for (; row < grid->count; row++)
+        if (grid->rows[row].width == grid->width &&
+            haul_trimmed(grid->rows[row].cells[grid->width - 1]).length > 0)
             return false;
     return true;
 }
@@ -52,10 +52,10 @@ is_spaced(const haul_grid_row *header)
 
 /* Takes the sample's row `index` for the header: sets the lines above the rows, and the fields. */
 static void
-adopt_header(haul_detector *detector, const haul_sample *sample, size_t index)
+adopt_header(haul_detector *detector, const haul_cell_grid *grid, size_t index)
 {
     haul_file_profile *profile = detector->profile;
-    const haul_grid_row *row = &sample->grid.rows[index];
+    const haul_grid_row *row = &grid->rows[index];
     size_t valid = profile->host->valid_utf8(row->text.data, row->text.length);
     bool strict = profile->options->strict;
 
@@ -75,10 +75,9 @@ adopt_header(haul_detector *detector, const haul_sample *sample, size_t index)
 
     /* The rows may end in a delimiter that the header lacks. */
     profile->field_count = row->width;
-    if (row->width + 1 == sample->grid.width && !strict &&
-        sample->grid.agreeing + 1 >= sample->grid.counted &&
-        (sample->grid.agreeing > 1 || haul_recalled_width(detector) == sample->grid.width) &&
-        rows_end_empty(sample, index))
+    if (row->width + 1 == grid->width && !strict && grid->agreeing + 1 >= grid->counted &&
+        (grid->agreeing > 1 || haul_recalled_width(detector) == grid->width) &&
+        rows_end_empty(grid, index))
         profile->field_count++;
     profile->header_names = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
     for (size_t field = 0; field < profile->field_count; field++)
@@ -95,19 +94,19 @@ adopt_header(haul_detector *detector, const haul_sample *sample, size_t index)
  */
 static size_t
 expected_width(const haul_detector *detector, const haul_column_list *target,
-               const haul_sample *sample)
+               const haul_cell_grid *grid)
 {
     const haul_file_profile *profile = detector->profile;
     size_t wanted = target != NULL ? target->count : 0;
 
     if (profile->options->columns != NULL)
         wanted = profile->mapping_count;
-    if (sample->grid.counted == 0 || (sample->grid.count == 1 && !detector->start_is_whole))
-        return wanted > 0 ? wanted : sample->grid.width;
-    for (size_t i = 0; i < sample->grid.count; i++)
-        if (sample->grid.rows[i].width == wanted && sample->grid.rows[i].filled > 0)
+    if (grid->counted == 0 || (grid->count == 1 && !detector->start_is_whole))
+        return wanted > 0 ? wanted : grid->width;
+    for (size_t i = 0; i < grid->count; i++)
+        if (grid->rows[i].width == wanted && grid->rows[i].filled > 0)
             return wanted;
-    return sample->grid.width;
+    return grid->width;
 }
 
 /* Sets the line end, and whether rows end in a delimiter or show that COPY did not write them. */
@@ -124,7 +123,7 @@ note_traits(haul_detector *detector, const haul_sample *sample)
     detector->last_field_void =
         last > 0 && !profile->options->strict && profile->field_count == sample->grid.width &&
         (profile->header_names == NULL || profile->header_names[last][0] == '\0') &&
-        rows_end_empty(sample, 0);
+        rows_end_empty(&sample->grid, 0);
     profile->not_from_copy |= profile->charset.mark_length > 0 ||
                               ends->crlf_ends + ends->cr_ends > 0 || profile->title_lines > 0 ||
                               profile->dialect.spaced;
@@ -135,9 +134,9 @@ note_traits(haul_detector *detector, const haul_sample *sample)
 
 /* Throws if it is unclear whether there is a header, and records the guesses about the heading. */
 static void
-report_heading(haul_file_profile *profile, const haul_sample *sample, const haul_heading *heading)
+report_heading(haul_file_profile *profile, const haul_cell_grid *grid, const haul_heading *heading)
 {
-    uint64_t line = profile->skipped_lines + sample->grid.rows[heading->row].lines_before + 1;
+    uint64_t line = profile->skipped_lines + grid->rows[heading->row].lines_before + 1;
 
     if (heading->is_unclear)
         haul_refuse_file(profile, line, HAUL_HEADER_HINT, "this row could be a header or data");
@@ -169,8 +168,7 @@ haul_find_layout(haul_detector *detector, const haul_column_list *target)
     haul_detector_read_start(detector);
     haul_find_dialect(detector, target);
 
-    /* Words above words prove little in a file named for the text format, which seldom has a
-     * header. */
+    /* Words above words prove little in the text format, which seldom has a header. */
     heading = haul_find_heading(profile, target, &sample->grid,
                                 detector->named_format != HAUL_NAMED_TEXT ||
                                     sample->normalizer.crlf_ends > 0);
@@ -187,11 +185,11 @@ haul_find_layout(haul_detector *detector, const haul_column_list *target)
 
     /* The cells may have changed with the dialect. */
     heading = haul_find_heading(profile, target, &sample->grid, profile->dialect.csv);
-    report_heading(profile, sample, &heading);
+    report_heading(profile, &sample->grid, &heading);
     if (heading.is_header)
-        adopt_header(detector, sample, heading.row);
+        adopt_header(detector, &sample->grid, heading.row);
     else
-        profile->field_count = expected_width(detector, target, sample);
+        profile->field_count = expected_width(detector, target, &sample->grid);
     if (profile->field_count == 0)
         haul_refuse_file(profile, 0, "", "there is no row to take columns from");
     if (profile->field_count > HAUL_MAX_FIELDS)
