@@ -97,6 +97,12 @@ check_not_foreign(const haul_detector *detector)
     const haul_file_options *options = profile->options;
     const haul_buffer *start = &detector->start;
 
+    /*
+     * A rejected row may start with any text, such as %PDF-.  A file of rejects that has since been
+     * saved as a workbook shows that by its NUL bytes.
+     */
+    if (detector->recalled_rules != NULL && memchr(start->data, '\0', start->length) == NULL)
+        return;
     for (size_t i = 0; i < haul_lengthof(foreign_files); i++)
     {
         const char *inside = foreign_files[i].inside;
