@@ -5,14 +5,17 @@
  * loaded, rejected or skipped.  It begins no transaction, and decides on no commit.
  *
  *     send_plan.c        chooses, for one input, the wire form and each column's conversion
- *     dispatch.c         reads chunks, and hands them on in order          the load's thread
- *     encode.c           makes an encoded_chunk of each, with encode_cells.c    helper threads
+ *     dispatch.c         reads chunks, and hands them on in order
+ *     encode.c           makes an encoded_chunk of each, with encode_cells.c
  *     connection_pool.c  gives each chunk to a sender, while monitor.c watches for deadlocks
- *     sender.c           one connection's share of the rows               with --jobs, a worker
+ *     sender.c           sends one connection's share of the rows
  *       bisect.c           finds the rows that the server refuses, helped by precheck.c
  *       copy_stream.c      speaks the COPY protocol; line_map.c leads from an error to a line
  *       account.c          counts rows, rejects the bad ones, and words a refusal
  *     commit.c           commits all the connections, and says what landed if that fails
+ *
+ * The load's own thread dispatches and commits, and helper threads encode.  Each sender runs on a
+ * worker thread if there are several, and otherwise on the load's.
  *
  * There are two hazards.  A row may be counted or rejected only once no rollback to a savepoint can
  * take it back, or it would be counted twice.  And no connection commits before all have finished,

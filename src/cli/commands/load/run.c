@@ -1,12 +1,12 @@
 /*
  * run.c: the steps of loading one table, in their order.
  *
- *     run_load()            connects, begins, and hashes the files
- *     load_destination()    opens the table, reads the load history, and plans
- *       load_inputs()       empties the table, and opens the senders
- *         load_input()      for each input: sends its rows
- *           commit_step()   for --commit-every: merges, commits, and begins again
- *         finish_load()     merges, applies the safeguards, and commits
+ *     run_load()              connects, begins, and hashes the files
+ *       load_destination()    opens the table, reads the load history, and plans
+ *         load_inputs()       empties the table, and opens the senders
+ *           load_input()      for each input: sends its rows
+ *             commit_step()   for --commit-every: merges, commits, and begins again
+ *           finish_load()     merges, applies the safeguards, and commits
  *
  * Each object that these steps create is a remembered resource, so haul_try() releases all of them,
  * newest first, however the load ends.
