@@ -23,23 +23,33 @@ haul_arena_text(haul_arena *arena, const char *data, size_t length)
     return text;
 }
 
-char *
-haul_arena_format(haul_arena *arena, const char *format, ...)
+static char *
+format_in(haul_arena *arena, const char *format, va_list arguments)
 {
-    va_list arguments;
-    char *text, *kept;
+    char *text = haul_vstring(format, arguments);
+    char *kept = haul_arena_text(arena, text, strlen(text));
 
-    va_start(arguments, format);
-    text = haul_vstring(format, arguments);
-    va_end(arguments);
-    kept = haul_arena_text(arena, text, strlen(text));
     free(text);
     return kept;
 }
 
-void
-haul_arena_push(haul_arena *arena, haul_strings *list, const char *item)
+char *
+haul_arena_format(haul_arena *arena, const char *format, ...)
 {
+    va_list arguments;
+    char *text;
+
+    va_start(arguments, format);
+    text = format_in(arena, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void
+haul_arena_push(haul_arena *arena, haul_strings *list, const char *format, ...)
+{
+    va_list arguments;
+
     /* The list doubles, so it is full whenever its length is 0 or a power of two. */
     if ((list->count & (list->count - 1)) == 0)
     {
@@ -49,5 +59,7 @@ haul_arena_push(haul_arena *arena, haul_strings *list, const char *item)
             longer[i] = list->items[i];
         list->items = longer;
     }
-    list->items[list->count++] = haul_arena_text(arena, item, strlen(item));
+    va_start(arguments, format);
+    list->items[list->count++] = format_in(arena, format, arguments);
+    va_end(arguments);
 }

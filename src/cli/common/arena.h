@@ -15,7 +15,7 @@ void *haul_arena_array(haul_arena *arena, size_t count, size_t size);
 char *haul_arena_text(haul_arena *arena, const char *data, size_t length);
 char *haul_arena_format(haul_arena *arena, const char *format, ...) haul_printf(2);
 
-/* Adds a copy of item to a list that only this function has made longer. */
-void haul_arena_push(haul_arena *arena, haul_strings *list, const char *item);
+/* Adds a string, made as by printf(), to a list that only this function has made longer. */
+void haul_arena_push(haul_arena *arena, haul_strings *list, const char *format, ...) haul_printf(3);
 
 #endif

@@ -3,6 +3,8 @@
  */
 #include "cli/detect/bind.h"
 
+#include "core/format/registry.h"
+
 /* The role of a field that fills a column of this type. */
 static haul_field_role
 role_of(const haul_file_profile *profile, haul_type type)
@@ -55,13 +57,12 @@ haul_bind(haul_detector *detector, const haul_column_list *target)
     }
 }
 
-/* Warns of a column whose dates or amounts the server reads by its own settings, despite an option.
- */
 void
 haul_warn_of_idle_options(haul_file_profile *profile)
 {
-    static const char *const ranges[] = {"daterange",      "tsrange",      "tstzrange",
-                                         "datemultirange", "tsmultirange", "tstzmultirange"};
+    static const char *const ranges[] = {
+        "daterange",    "tsrange",        "tstzrange", "datemultirange",
+        "tsmultirange", "tstzmultirange", NULL};
     const haul_file_options *options = profile->options;
 
     for (size_t field = 0; field < profile->field_count; field++)
@@ -72,8 +73,8 @@ haul_warn_of_idle_options(haul_file_profile *profile)
                                     : HAUL_ROLE_TEXT;
         const char *idle = NULL;
 
-        for (size_t i = 0; i < haul_lengthof(ranges); i++)
-            inner = strcmp(column->type_name, ranges[i]) == 0 ? HAUL_ROLE_DATE : inner;
+        if (haul_names_include(ranges, column->type_name))
+            inner = HAUL_ROLE_DATE;
         if (inner == HAUL_ROLE_DATE && options->date_order != HAUL_ORDER_UNKNOWN)
             idle = "--date-format";
         else if (options->decimal == ',' &&

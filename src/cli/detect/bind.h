@@ -9,8 +9,7 @@
 /* Sets the profile's columns and blank rules from column_of.  It may be called again. */
 void haul_bind(haul_detector *detector, const haul_column_list *target);
 
-/* Warns of a column whose dates or amounts the server reads by its own settings, despite an option.
- */
+/* Warns of a column whose values the server reads by its own settings, despite an option. */
 void haul_warn_of_idle_options(haul_file_profile *profile);
 
 #endif

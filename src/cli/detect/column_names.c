@@ -6,6 +6,7 @@
 
 #include "cli/input/file_name.h"
 #include "cli/input/name_index.h"
+#include "core/format/registry.h"
 
 /*
  * Whether a name is a system column's, or among the first `count` names, of which some may be NULL.
@@ -13,15 +14,12 @@
 static bool
 is_taken(const char *name, const char *const *names, size_t count)
 {
-    static const char *const system[] = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"};
+    static const char *const system[] = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", NULL};
 
-    for (size_t i = 0; i < haul_lengthof(system); i++)
-        if (strcmp(name, system[i]) == 0)
-            return true;
     for (size_t i = 0; i < count; i++)
         if (names[i] != NULL && strcmp(name, names[i]) == 0)
             return true;
-    return false;
+    return haul_names_include(system, name);
 }
 
 /* A name with a suffix, shortened so that the two fit a column's name. */
@@ -177,22 +175,20 @@ static void
 map_by_name(haul_detector *detector, const char *place, const char **names)
 {
     haul_file_profile *profile = detector->profile;
+    haul_arena *arena = &profile->arena;
+    size_t fields = profile->field_count;
     const haul_mapping *mappings = profile->mappings;
     size_t count = profile->mapping_count;
-    const char **valid =
-        haul_valid_names(&profile->arena, profile->header_names, profile->field_count);
-    haul_name_index header = haul_index_names(&profile->arena, valid, profile->field_count);
-    haul_name_index written =
-        haul_index_names(&profile->arena, profile->header_names, profile->field_count);
-    bool *mentioned = haul_arena_array(&profile->arena, profile->field_count, sizeof(bool));
-    bool only_skips = !profile->maps_all_fields;
+    const char **valid = haul_valid_names(arena, profile->header_names, fields);
+    haul_name_index header = haul_index_names(arena, valid, fields);
+    haul_name_index written = haul_index_names(arena, profile->header_names, fields);
+    bool *mentioned = haul_arena_array(arena, fields, sizeof(bool));
 
     for (size_t i = 0; i < count; i++)
     {
         int field = haul_look_up(&header, mappings[i].field, true);
 
-        /* A field such as "xmin" is renamed to be valid, and must be profile by its own name too.
-         */
+        /* A field such as "xmin" is renamed to be valid, but is found by its own name too. */
         if (field == HAUL_NO_COLUMN)
             field = haul_look_up(&written, mappings[i].field, true);
         if (field == HAUL_NO_COLUMN && could_be_in_order(&header, mappings, count))
@@ -202,9 +198,8 @@ map_by_name(haul_detector *detector, const char *place, const char **names)
         }
         if (field == HAUL_NO_COLUMN || mentioned[field])
         {
-            haul_name_list hint =
-                haul_list_names(haul_arena_format(&profile->arena, "The %s has: ", place),
-                                header.names, header.count, ".");
+            haul_name_list hint = haul_list_names(haul_arena_format(arena, "The %s has: ", place),
+                                                  header.names, header.count, ".");
 
             if (field == HAUL_NO_COLUMN)
                 haul_refuse_option(profile, hint.text,
@@ -216,7 +211,7 @@ map_by_name(haul_detector *detector, const char *place, const char **names)
         mentioned[field] = true;
         names[field] = mappings[i].column;
     }
-    for (size_t field = 0; only_skips && field < profile->field_count - detector->last_field_void;
+    for (size_t field = 0; !profile->maps_all_fields && field < fields - detector->last_field_void;
          field++)
         if (!mentioned[field])
             names[field] = valid[field];

@@ -50,8 +50,7 @@ haul_detection_finish(haul_detector *detector)
     return reader;
 }
 
-/* Sets the profile's fields and column_of, in the way that suits how the format names its values.
- */
+/* Sets the profile's fields and column_of, by however the format names its values. */
 static void
 match_fields(haul_detector *detector, const haul_column_list *target)
 {

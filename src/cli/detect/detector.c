@@ -6,13 +6,9 @@
 #include "cli/input/input_error.h"
 #include "core/scan/kernel.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define DEFAULT_ROW_LIMIT ((size_t) 256 << 20)
-
-/* A note or a guess is cut to this size. */
-#define REMARK_BYTES 512
 
 /* How much of a file detection looks at. */
 #define START_BYTES ((size_t) 256 << 10)
@@ -37,7 +33,9 @@ haul_detector_open(const char *path, const haul_file_options *options)
         .options = options,
         .longest_row = options->max_row_bytes > 0 ? options->max_row_bytes : DEFAULT_ROW_LIMIT,
         .newline = "\n"};
-    detector->file = haul_input_file_open(path, detector->profile->name);
+    detector->file = haul_alloc(1, sizeof(haul_input_file));
+    haul_rewindable_init(&detector->file->bytes, path, detector->profile->name);
+    haul_rewindable_rewind(&detector->file->bytes, false);
     return detector;
 }
 
@@ -142,9 +140,9 @@ collect_name(haul_schema *schema, const char *name, const char *type, haul_error
 
     if (collector->types.count == HAUL_MAX_FIELDS)
         return haul_fail(error, HAUL_ERROR_DATA, "the file has over %d fields", HAUL_MAX_FIELDS);
-    haul_arena_push(collector->arena, &collector->names, name);
+    haul_arena_push(collector->arena, &collector->names, "%s", name);
     if (collector->has_types)
-        haul_arena_push(collector->arena, &collector->types, type);
+        haul_arena_push(collector->arena, &collector->types, "%s", type);
     return true;
 }
 
@@ -177,29 +175,4 @@ haul_detector_read_names(haul_detector *detector, const char ***types)
         haul_refuse_file(profile, 0, "", "the file has no columns");
     profile->header_names = collector.names.items;
     profile->field_count = collector.names.count;
-}
-
-void
-haul_note(haul_file_profile *profile, const char *format, ...)
-{
-    char text[REMARK_BYTES];
-    va_list arguments;
-
-    va_start(arguments, format);
-    (void) vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
-    haul_arena_push(&profile->arena, &profile->notes, text);
-}
-
-void
-haul_guess(haul_file_profile *profile, const char *hint, const char *format, ...)
-{
-    char text[REMARK_BYTES];
-    va_list arguments;
-
-    va_start(arguments, format);
-    (void) vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
-    haul_arena_push(&profile->arena, &profile->guesses,
-                    haul_arena_format(&profile->arena, "%s\nhint: %s", text, hint));
 }

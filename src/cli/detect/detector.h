@@ -72,11 +72,12 @@ void haul_detector_end_pass(haul_detector *detector);
  */
 void haul_detector_read_names(haul_detector *detector, const char ***types);
 
-/* Records a remark for the user. */
-void haul_note(haul_file_profile *profile, const char *format, ...) haul_printf(2);
+/* Records a remark for the user, given as to printf(). */
+#define haul_note(profile, ...) haul_arena_push(&(profile)->arena, &(profile)->notes, __VA_ARGS__)
 
 /* Records a warning about a decision on weak evidence.  The hint names the option that decides. */
-void haul_guess(haul_file_profile *profile, const char *hint, const char *format, ...)
-    haul_printf(3);
+#define haul_guess(profile, hint, format, ...)                                                     \
+    haul_arena_push(&(profile)->arena, &(profile)->guesses, format "\nhint: %s", ##__VA_ARGS__,    \
+                    hint)
 
 #endif

@@ -126,16 +126,15 @@ have_same_shape(const char *one, const char *other)
 static bool
 is_like_name(const char *text)
 {
-    static const char *const excuses[] = {"unknown", "missing", "timeout", "pending", "failed",
-                                          "error",   "tbd",     "tba",     "n.a.",    "never"};
+    static const char *const excuses[] = {"unknown", "missing", "timeout", "pending",
+                                          "failed",  "error",   "tbd",     "tba",
+                                          "n.a.",    "never",   NULL};
 
-    for (size_t i = 0; i < haul_lengthof(excuses); i++)
-        if (strcasecmp(text, excuses[i]) == 0)
-            return false;
     for (const char *at = text; *at != '\0'; at++)
         if (haul_is_digit(at[0]) && isalpha((unsigned char) at[1]))
             return false;
-    return strchr("<>~", text[0]) == NULL;
+    return strchr("<>~", text[0]) == NULL &&
+           !haul_is_among((haul_cell){.data = text, .length = (uint32_t) strlen(text)}, excuses);
 }
 
 /* The text_style bits of one cell. */

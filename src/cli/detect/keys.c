@@ -150,7 +150,7 @@ refuse_unseen(haul_file_profile *profile, const haul_key_map *keys, const char *
     haul_strings met = {0};
 
     for (size_t i = 0; i < keys->met_count; i++)
-        haul_arena_push(&profile->arena, &met,
+        haul_arena_push(&profile->arena, &met, "%s",
                         haul_excerpt_of(keys->met[i].spelling, keys->met[i].length).text);
     haul_refuse_option(profile, haul_list_names("The file has: ", met.items, met.count, ".").text,
                        "--columns names \"%s\", which is not in the file", name);

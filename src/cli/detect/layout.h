@@ -6,8 +6,7 @@
 
 #include "cli/detect/detector.h"
 
-/* Sets the dialect, the header, the lines above it and the number of fields.  target may be NULL.
- */
+/* Sets the dialect, the header, the lines above it and the field count.  target may be NULL. */
 void haul_find_layout(haul_detector *detector, const haul_column_list *target);
 
 #endif

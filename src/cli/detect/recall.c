@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 /* So much of the file is compared with its record. */
 #define START_BYTES ((size_t) 1 << 20)
@@ -68,9 +67,10 @@ static char *
 read_record(haul_detector *detector, const char *reasons, unsigned long number)
 {
     haul_file_profile *profile = detector->profile;
-    struct stat status;
-    FILE *file =
-        stat(reasons, &status) == 0 && S_ISREG(status.st_mode) ? fopen(reasons, "re") : NULL;
+    haul_location_status status;
+    FILE *file = haul_location_examine(reasons, &status) && status.kind == HAUL_LOCATION_FILE
+                     ? fopen(reasons, "re")
+                     : NULL;
     char *line = NULL;
     char *record = NULL;
     size_t size = 0;
@@ -265,41 +265,31 @@ haul_recalled_width(const haul_detector *detector)
     return words;
 }
 
-/* Sets each trait of the profile by whether the record has its word. */
-static void
-recall_traits(haul_detector *detector)
-{
-    for (const haul_trait_word *trait = haul_trait_words; trait->word != NULL; trait++)
-        *(bool *) ((char *) detector->profile + trait->offset) =
-            strstr(detector->recalled_rules, trait->word) != NULL;
-}
-
 bool
 haul_recall_rule(haul_detector *detector, size_t field)
 {
-    const haul_file_profile *profile = detector->profile;
+    haul_file_profile *profile = detector->profile;
     const char *word = detector->recalled_rules;
     haul_field_rule *rule = &profile->rules[field];
     bool is_date = rule->role == HAUL_ROLE_DATE;
-    bool is_number = rule->role == HAUL_ROLE_INTEGER || rule->role == HAUL_ROLE_DECIMAL;
 
     if (word == NULL)
         return false;
-    if (field == 0)
-        recall_traits(detector);
+    for (const haul_trait_word *trait = haul_trait_words; field == 0 && trait->word != NULL;
+         trait++)
+        *(bool *) ((char *) profile + trait->offset) = strstr(word, trait->word) != NULL;
     if (is_date ? profile->options->date_order != HAUL_ORDER_UNKNOWN
-                : !is_number || profile->options->decimal != '\0')
+                : !haul_is_number_role(rule->role) || profile->options->decimal != '\0')
         return false;
     for (size_t i = 0; i < field && *word != '\0'; i++)
         word += strcspn(word, " ") + (strchr(word, ' ') != NULL);
-    for (size_t i = 0; haul_rule_words[i].word != NULL; i++)
-        if (strcspn(word, " ") == strlen(haul_rule_words[i].word) &&
-            strncmp(word, haul_rule_words[i].word, strlen(haul_rule_words[i].word)) == 0 &&
-            is_date == (haul_rule_words[i].rule.order != HAUL_ORDER_UNKNOWN))
+    for (const haul_rule_word *known = haul_rule_words; known->word != NULL; known++)
+        if (strcspn(word, " ") == strlen(known->word) &&
+            strncmp(word, known->word, strlen(known->word)) == 0 &&
+            is_date == (known->rule.order != HAUL_ORDER_UNKNOWN))
         {
-            rule->order = haul_rule_words[i].rule.order;
-            rule->mark = haul_rule_words[i].rule.mark;
-            rule->mark_is_sure = haul_rule_words[i].rule.mark_is_sure;
+            *rule = (haul_field_rule){rule->role, known->rule.order, known->rule.mark,
+                                      known->rule.mark_is_sure};
             return true;
         }
     return false;

@@ -58,12 +58,8 @@ starts_with(const haul_buffer *start, const char *signature, size_t length)
            memcmp(start->data, signature, length) == 0;
 }
 
-/* Throws for a file that is `what`, which no format reads. */
-static _Noreturn void
-refuse_foreign(const haul_file_profile *profile, const char *what, const char *hint)
-{
-    haul_refuse_file(profile, 0, hint, "this is %s, which pg_haul does not read", what);
-}
+/* The message for a file that no format reads. */
+#define FOREIGN "this is %s, which pg_haul does not read"
 
 /* Whether the file is a tar archive, whose signature follows a name that is padded with NULs. */
 static bool
@@ -109,15 +105,16 @@ check_not_foreign(const haul_detector *detector)
 
         if (starts_with(start, foreign_files[i].signature, foreign_files[i].length) &&
             (inside == NULL || memmem(start->data, start->length, inside, strlen(inside)) != NULL))
-            refuse_foreign(profile, foreign_files[i].what, foreign_files[i].hint);
+            haul_refuse_file(profile, 0, foreign_files[i].hint, FOREIGN, foreign_files[i].what);
     }
 
     /* Under a name such as .csv, or with a dialect given, each line may be one JSON value. */
     if (detector->named_format == HAUL_NAMED_UNKNOWN && options->delimiter == '\0' &&
         !options->no_quote && !options->strict && is_json_array(start))
-        refuse_foreign(profile, "a JSON array",
-                       "Turn it into JSON Lines, as jq -c '.[]' does. If each line is one "
-                       "value, pass --format.");
+        haul_refuse_file(profile, 0,
+                         "Turn it into JSON Lines, as jq -c '.[]' does. If each line is one "
+                         "value, pass --format.",
+                         FOREIGN, "a JSON array");
 }
 
 /* Which delimited format a name such as "tsv" stands for. format may be NULL. */
@@ -240,7 +237,8 @@ haul_recognise(haul_detector *detector, const char *path)
     if (profile->compression != HAUL_COMPRESSION_NONE)
         haul_detector_read_start(detector);
     if (is_tar_archive(&detector->start))
-        refuse_foreign(profile, "a tar archive", "Unpack it first, or pipe one file in: tar -xOf.");
+        haul_refuse_file(profile, 0, "Unpack it first, or pipe one file in: tar -xOf.", FOREIGN,
+                         "a tar archive");
     find_format(detector, path);
 
     textual = (profile->format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) != 0;

@@ -14,13 +14,6 @@
 #define MARKS (HAUL_SHOWS(POINT) | HAUL_SHOWS(COMMA))
 #define EITHER_MARK (HAUL_SHOWS(EITHER_POINT) | HAUL_SHOWS(EITHER_COMMA))
 
-static bool
-is_number(const haul_file_profile *profile, size_t field)
-{
-    return profile->rules[field].role == HAUL_ROLE_INTEGER ||
-           profile->rules[field].role == HAUL_ROLE_DECIMAL;
-}
-
 /* Which of `a` and `b` a field has shown first; `b` if it has shown neither. */
 static haul_evidence
 earlier(const haul_field_stats *stats, haul_evidence a, haul_evidence b)
@@ -85,7 +78,7 @@ haul_in_doubt(const haul_detector *detector, size_t field)
 
     if (profile->rules[field].role == HAUL_ROLE_DATE)
         return (evidence & (ORDERS | HAUL_SHOWS(EITHER_ORDER))) == HAUL_SHOWS(EITHER_ORDER);
-    if (!is_number(profile, field) || (evidence & EITHER_MARK) == 0 ||
+    if (!haul_is_number_role(profile->rules[field].role) || (evidence & EITHER_MARK) == 0 ||
         mark_shown(detector, field) != '\0')
         return false;
     return (evidence & HAUL_SHOWS(EITHER_COMMA)) != 0 ||
@@ -198,7 +191,7 @@ haul_resolve(haul_detector *detector)
             continue;
         if (profile->rules[field].role == HAUL_ROLE_DATE)
             resolve_date(detector, field);
-        else if (is_number(profile, field))
+        else if (haul_is_number_role(profile->rules[field].role))
             resolve_number(detector, field);
     }
 }

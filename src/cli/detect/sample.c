@@ -14,8 +14,7 @@
 /* A row is cut to this many fields, which is still too many for a table. */
 #define WIDEST_ROW ((size_t) 2 * HAUL_MAX_FIELDS)
 
-/* Adds the row of `width` fields at text[start, end) to the grid.  An unreadable row has no values.
- */
+/* Adds the row of `width` fields at text[start, end) to the grid; without values if unreadable. */
 static void
 add_row(haul_sample *sample, haul_setup setup, size_t start, size_t end, size_t width)
 {

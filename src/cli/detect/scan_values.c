@@ -212,7 +212,7 @@ is_scanned(const value_scan *self, size_t field)
 
     if (self->goal.infers_types)
         return role != HAUL_ROLE_IGNORED;
-    return (role == HAUL_ROLE_INTEGER || role == HAUL_ROLE_DECIMAL || role == HAUL_ROLE_DATE) &&
+    return (haul_is_number_role(role) || role == HAUL_ROLE_DATE) &&
            self->reader->setup.columns[field].form == HAUL_FORM_TEXT;
 }
 

@@ -37,16 +37,6 @@ is_empty_row(const haul_dialect *dialect, const char *data, size_t limit, size_t
     return true;
 }
 
-/* Whether the bytes are all white space. */
-static bool
-is_blank_line(const char *data, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        if (data[i] != ' ' && data[i] != '\t' && data[i] != '\r' && data[i] != '\n')
-            return false;
-    return true;
-}
-
 /*
  * The length of the line at `data` with its end, if the line is only white space; otherwise 0. This
  * is the test for a format whose rows name their values.
@@ -54,10 +44,11 @@ is_blank_line(const char *data, size_t length)
 static size_t
 blank_line_length(const char *data, size_t limit)
 {
-    const char *end = is_blank_line(data, 1) ? memchr(data, '\n', limit) : data;
-    size_t length = end != NULL ? (size_t) (end - data) + 1 : limit;
+    size_t at = 0;
 
-    return is_blank_line(data, length) ? length : 0;
+    while (at < limit && (data[at] == ' ' || data[at] == '\t' || data[at] == '\r'))
+        at++;
+    return at == limit ? limit : data[at] == '\n' ? at + 1 : 0;
 }
 
 size_t

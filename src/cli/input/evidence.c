@@ -14,9 +14,8 @@
  */
 #define LONGEST_NUMBER 1000
 
-/* Whether a cell is, in any case, one of a list of words that ends with NULL. */
-static bool
-is_among(haul_cell cell, const char *const *words)
+bool
+haul_is_among(haul_cell cell, const char *const *words)
 {
     while (*words != NULL && !haul_equals_any_case(cell.data, cell.length, *words))
         words++;
@@ -179,9 +178,9 @@ haul_classify_value(haul_cell cell, const haul_file_options *options, unsigned *
         *evidence |= cell.data[0] == 't' ? HAUL_SHOWS(TRUE_LETTER) : HAUL_SHOWS(FALSE_LETTER);
         return HAUL_INFERRED_BOOLEAN;
     }
-    if (is_among(cell, booleans))
+    if (haul_is_among(cell, booleans))
         return HAUL_INFERRED_BOOLEAN;
-    if (is_among(cell, not_finite))
+    if (haul_is_among(cell, not_finite))
     {
         *evidence |= HAUL_SHOWS(NOT_FINITE);
         return HAUL_INFERRED_NUMERIC;
@@ -207,5 +206,5 @@ haul_means_missing(haul_cell cell)
         "#VALUE!", "#REF!", "#NUM!", "0000-00-00", "0000-00-00 00:00:00",
         NULL};
 
-    return is_among(cell, words);
+    return haul_is_among(cell, words);
 }

@@ -66,6 +66,9 @@ haul_inferred_type haul_classify_value(haul_cell cell, const haul_file_options *
 /* Whether a cell is a number, a date or the like, which would be an odd name for a column. */
 bool haul_is_typed(const haul_file_options *options, haul_cell cell);
 
+/* Whether a cell is, in any case, one of a list of words that ends with NULL. */
+bool haul_is_among(haul_cell cell, const char *const *words);
+
 /* Whether the value is one of the usual ways to say that there is none, such as NA. */
 bool haul_means_missing(haul_cell cell);
 

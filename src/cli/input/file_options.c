@@ -35,7 +35,7 @@ parse_count(const char *value, uint64_t *count)
     return isdigit((unsigned char) value[0]) && errno == 0 ? end : NULL;
 }
 
-/* Reads a number of lines. Returns NULL, or else what is valid. */
+/* Reads a number of lines.  Returns NULL, or else what is valid. */
 static const char *
 parse_lines(const char *value, uint64_t *count)
 {

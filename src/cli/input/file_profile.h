@@ -26,6 +26,12 @@ typedef enum haul_field_role
     HAUL_ROLE_VOID     /* what follows a trailing delimiter: not loaded, so it must stay empty */
 } haul_field_role;
 
+haul_inline bool
+haul_is_number_role(haul_field_role role)
+{
+    return role == HAUL_ROLE_INTEGER || role == HAUL_ROLE_DECIMAL;
+}
+
 /* How one field's cells are normalized.  A zeroed rule changes no number or date. */
 typedef struct haul_field_rule
 {

@@ -14,8 +14,7 @@
 
 #include <stdlib.h>
 
-/* Undoes the normalizing and the decoding of a row, and gives the row a line end if it lacks one.
- */
+/* Undoes the normalizing and the decoding of a row, and adds a line end if the row lacks one. */
 static bool
 file_restore(const haul_row_reader *base, const char *row, size_t length, haul_buffer *out)
 {
@@ -35,8 +34,7 @@ file_restore(const haul_row_reader *base, const char *row, size_t length, haul_b
     return done;
 }
 
-/* A file of rejects starts as its input did: with the signature, or with the mark and the header.
- */
+/* A file of rejects starts as its input did: with the signature, or with mark and header. */
 static bool
 file_describe_rejects(const haul_row_reader *base, haul_reject_format *format, haul_buffer *layout)
 {

@@ -9,18 +9,6 @@
 
 #include <stdlib.h>
 
-haul_input_file *
-haul_input_file_open(const char *path, const char *name)
-{
-    haul_input_file *file = haul_alloc(1, sizeof(*file));
-    haul_error error;
-
-    if (haul_rewindable_open(&file->bytes, path, &error))
-        return file;
-    haul_input_file_close(file);
-    haul_input_throw_error(name, 0, &error);
-}
-
 void
 haul_input_file_close(haul_input_file *file)
 {
@@ -83,11 +71,9 @@ haul_input_file_begin_pass(haul_input_file *file, const haul_file_profile *profi
                            .footer = profile->options->skip_footer,
                            .longest_row = profile->longest_row,
                            .footer_lines = &file->footer_lines};
-    haul_error error;
 
     haul_input_file_end_pass(file);
-    if (!haul_rewindable_rewind(&file->bytes, last_pass, &error))
-        haul_input_throw_error(profile->name, 0, &error);
+    haul_rewindable_rewind(&file->bytes, last_pass);
 
     /* A thread that reads ahead is only worth it, and only safe for a pipe, on the last pass. */
     if (profile->compression != HAUL_COMPRESSION_NONE)

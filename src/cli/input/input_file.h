@@ -11,6 +11,7 @@
 #include "cli/input/file_profile.h"
 #include "cli/input/rewindable.h"
 
+/* To open one, allocate it zeroed and set up `bytes`. */
 typedef struct haul_input_file
 {
     haul_stream stream; /* `top` as a format reads it itself; first, so that it leads back here */
@@ -25,9 +26,6 @@ typedef struct haul_input_file
     _Atomic bool is_western; /* an open charset has proved to be Windows-1252 */
     uint64_t footer_lines;   /* left out by --skip-footer; set once the text has ended */
 } haul_input_file;
-
-/* Opens a file, or standard input for "-"; or throws.  `name` is for messages. */
-haul_input_file *haul_input_file_open(const char *path, const char *name);
 
 /* Closes a file, which may be NULL, with its threads. */
 void haul_input_file_close(haul_input_file *file);

@@ -422,8 +422,7 @@ normalize_cell(const column_work *work, haul_cell *cell)
                            "Name its column with --columns.");
     if (role == HAUL_ROLE_DATE && (!options->strict || options->date_order != HAUL_ORDER_UNKNOWN))
         return normalize_date(work, cell);
-    if ((role == HAUL_ROLE_INTEGER || role == HAUL_ROLE_DECIMAL) &&
-        (!options->strict || options->decimal != '\0'))
+    if (haul_is_number_role(role) && (!options->strict || options->decimal != '\0'))
         return normalize_number(work, cell);
     return true;
 }
@@ -447,8 +446,8 @@ normalize_cells(const column_work *work, haul_cell *cells, size_t rows, haul_fie
             continue;
         if (role == HAUL_ROLE_TYPED && cell->length > 0 && cell->data[0] != ' ')
             continue;
-        if ((role == HAUL_ROLE_INTEGER || role == HAUL_ROLE_DECIMAL) && cell->length > 0 &&
-            is_plain_number(cell, lowest) && cell->data[cell->length - 1] != '-')
+        if (haul_is_number_role(role) && cell->length > 0 && is_plain_number(cell, lowest) &&
+            cell->data[cell->length - 1] != '-')
             continue;
         if (!normalize_cell(work, cell))
             return row;

@@ -7,22 +7,12 @@
 #include "cli/input/rewindable.h"
 
 #include "cli/common/atomic_file.h"
+#include "cli/input/input_error.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #define KEPT_IN_MEMORY ((size_t) 8 << 20)
-
-/* Fills in an I/O error with errno as its cause, and returns false. */
-static bool
-fail_system(haul_error *error, const char *message)
-{
-    int cause = errno;
-
-    haul_fail(error, HAUL_ERROR_IO, "%s", message);
-    error->system_errno = cause;
-    return false;
-}
 
 /* Keeps bytes that have just come from a stream, for the next pass. */
 static bool
@@ -75,7 +65,7 @@ rewindable_read(haul_source *source, char *data, size_t size, bool wait, size_t 
     {
         if ((errno != EINTR && errno != EAGAIN) || (wait && haul_failure_is_pending()))
         {
-            fail_system(error, "could not read the file");
+            *error = (haul_error){HAUL_ERROR_IO, errno, "could not read the file"};
             return HAUL_READ_FAILED;
         }
         if (!wait && !bytes->is_file)
@@ -93,34 +83,26 @@ rewindable_read(haul_source *source, char *data, size_t size, bool wait, size_t 
     return HAUL_READ_DATA;
 }
 
-static bool
-open_location(haul_rewindable *bytes, haul_error *error)
+void
+haul_rewindable_init(haul_rewindable *bytes, const char *path, const char *name)
 {
-    bytes->location = haul_location_open(bytes->path);
-    return bytes->location != NULL || fail_system(error, "could not open the file");
+    *bytes =
+        (haul_rewindable){.source.read = rewindable_read, .path = path, .name = name, .spill = -1};
 }
 
-bool
-haul_rewindable_open(haul_rewindable *bytes, const char *path, haul_error *error)
+void
+haul_rewindable_rewind(haul_rewindable *bytes, bool last_pass)
 {
-    *bytes = (haul_rewindable){
-        .source.read = rewindable_read, .path = path, .recording = true, .spill = -1};
-    if (!open_location(bytes, error))
-        return false;
-    bytes->is_file = bytes->source.any_thread = bytes->location->status.kind == HAUL_LOCATION_FILE;
-    bytes->size = bytes->is_file ? bytes->location->status.size : 0;
-    return true;
-}
+    haul_location *location = bytes->location;
 
-bool
-haul_rewindable_rewind(haul_rewindable *bytes, bool last_pass, haul_error *error)
-{
     bytes->position = 0;
     bytes->recording = !last_pass;
-    if (bytes->location == NULL)
-        return open_location(bytes, error);
-    return !bytes->is_file || bytes->location->routine->rewind(bytes->location) ||
-           fail_system(error, "could not seek in the file");
+    if (location != NULL && bytes->is_file && !location->routine->rewind(location))
+        haul_input_throw(bytes->name, HAUL_ERROR_IO, 0, "", "could not seek in the file: %m");
+    if (location == NULL && (bytes->location = haul_location_open(bytes->path)) == NULL)
+        haul_input_throw(bytes->name, HAUL_ERROR_IO, 0, "", "could not open the file: %m");
+    bytes->is_file = bytes->source.any_thread = bytes->location->status.kind == HAUL_LOCATION_FILE;
+    bytes->size = bytes->is_file ? bytes->location->status.size : 0;
 }
 
 void

@@ -45,6 +45,13 @@ typedef struct decoder
     char out[GROWTH * BLOCK_BYTES + HAUL_PADDING];
 } decoder;
 
+static haul_read_result
+out_of_memory(haul_error *error)
+{
+    haul_fail_memory(error);
+    return HAUL_READ_FAILED;
+}
+
 /* Whether iconv_open() has succeeded. */
 static bool
 opened(iconv_t converter)
@@ -143,10 +150,8 @@ watch(decoder *self, char *data, size_t size, bool wait, size_t *got, haul_error
         return result;
     *got -= *got > 0; /* the letter before is evidence too */
     self->mode = MODE_JUDGING;
-    if (haul_buffer_append(&self->held, data + *got, length - *got))
-        return HAUL_READ_DATA;
-    haul_fail_memory(error);
-    return HAUL_READ_FAILED;
+    return haul_buffer_append(&self->held, data + *got, length - *got) ? HAUL_READ_DATA
+                                                                       : out_of_memory(error);
 }
 
 /*
@@ -167,10 +172,7 @@ judge(decoder *self, bool wait, haul_error *error)
         size_t got = 0;
 
         if (room == NULL)
-        {
-            haul_fail_memory(error);
-            return HAUL_READ_FAILED;
-        }
+            return out_of_memory(error);
         result =
             self->encoded->read(self->encoded, room, BLOCK_BYTES, wait && !enough, &got, error);
         if (result == HAUL_READ_FAILED || (result == HAUL_READ_STALLED && !enough))
@@ -182,10 +184,7 @@ judge(decoder *self, bool wait, haul_error *error)
     if (!haul_is_western(&counts))
         return HAUL_READ_DATA;
     *self->is_western = true;
-    if (start_converting(self, HAUL_WESTERN))
-        return HAUL_READ_DATA;
-    haul_fail_memory(error);
-    return HAUL_READ_FAILED;
+    return start_converting(self, HAUL_WESTERN) ? HAUL_READ_DATA : out_of_memory(error);
 }
 
 /* Reads what was held back, and then the rest of the file. */

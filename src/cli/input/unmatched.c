@@ -24,8 +24,7 @@ haul_warn_unfilled(const haul_file_profile *profile, const haul_column_list *tar
     {
         filled[column] |= profile->maps_all_fields;
         if (!filled[column] && (target->numbered == NULL || !target->numbered[column]))
-            haul_arena_push(&arena, &missing,
-                            haul_arena_format(&arena, "\"%s\"", table.names[column]));
+            haul_arena_push(&arena, &missing, "\"%s\"", table.names[column]);
     }
     if (missing.count > 0)
         haul_warning("%s: column%s %s %s%s\n"

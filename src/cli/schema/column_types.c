@@ -8,7 +8,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <strings.h>
 
 /* Passes over a name, quoted or not.  NULL if there is none. */
 static const char *
@@ -32,9 +31,9 @@ skip_name(const char *at)
 static const char *
 skip_qualifier(const char *at)
 {
-    static const char *const words[] = {"precision", "varying", "character", "with",  "without",
-                                        "time",      "zone",    "year",      "month", "day",
-                                        "hour",      "minute",  "second",    "to",    "array"};
+    static const char *const words[] = {
+        "precision", "varying", "character", "with",   "without", "time", "zone",  "year",
+        "month",     "day",     "hour",      "minute", "second",  "to",   "array", NULL};
     const char *end;
 
     if (*at == '.')
@@ -46,10 +45,10 @@ skip_qualifier(const char *at)
         return *end == (*at == '(' ? ')' : ']') ? end + 1 : NULL;
     }
     end = skip_name(at);
-    for (size_t i = 0; end != NULL && i < haul_lengthof(words); i++)
-        if (strlen(words[i]) == (size_t) (end - at) && !strncasecmp(at, words[i], strlen(words[i])))
-            return end;
-    return NULL;
+    return end != NULL &&
+                   haul_is_among((haul_cell){.data = at, .length = (uint32_t) (end - at)}, words)
+               ? end
+               : NULL;
 }
 
 /*
@@ -138,13 +137,10 @@ note_widening(haul_new_columns *table, size_t column, haul_inferred_type narrowe
         advice = "; if that is a date, pass --date-format";
     else if (cause == &table->stats[column].first_with[HAUL_EVIDENCE_KEPT_AS_LIST])
         advice = "; if that is a number and not a list, pass --decimal";
-    haul_arena_push(
-        &table->arena, &table->notes,
-        haul_arena_format(&table->arena,
-                          "column \"%s\" is %s, not %s, because of \"%s\" on line %" PRIu64
-                          " of %s%s",
-                          table->columns[column].name, table->columns[column].type_name,
-                          haul_inferred_sql(narrower), value, cause->line, cause->file, advice));
+    haul_arena_push(&table->arena, &table->notes,
+                    "column \"%s\" is %s, not %s, because of \"%s\" on line %" PRIu64 " of %s%s",
+                    table->columns[column].name, table->columns[column].type_name,
+                    haul_inferred_sql(narrower), value, cause->line, cause->file, advice);
 }
 
 /* Sets one column's type from its stats and from the type, if any, that a file has described. */

@@ -185,7 +185,7 @@ haul_infer_table(const haul_strings *paths, const haul_file_options *options, bo
         add_file(table, paths->items[i], tolerant);
     haul_infer_types(&table->set);
 
-    /* An ambiguous date or number is profile now, before there is a table. */
+    /* An ambiguous date or number is found now, before there is a table. */
     target = haul_inferred_table_columns(table);
     for (size_t i = 0; i < table->file_count; i++)
     {
