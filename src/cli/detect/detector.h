@@ -59,7 +59,10 @@ void haul_detector_begin_pass(haul_detector *detector, const haul_file_profile *
                               bool last_pass);
 void haul_detector_end_pass(haul_detector *detector);
 
-/* haul_input_throw() for a fault in the file, from the line on; and for one in the options. */
+/*
+ * These throw for a fault in the file (profile, line, hint, format, ...) and for one in the options
+ * (profile, hint, format, ...).  See haul_input_throw().
+ */
 #define haul_refuse_file(profile, ...)                                                             \
     haul_input_throw((profile)->name, HAUL_ERROR_DATA, __VA_ARGS__)
 #define haul_refuse_option(profile, ...)                                                           \

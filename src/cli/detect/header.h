@@ -39,7 +39,7 @@ typedef struct haul_judgement
     size_t outstanding; /* words that would not be values of their fields */
 } haul_judgement;
 
-/* Takes the options and --columns from the profile.  target may be NULL. */
+/* Builds the context in the arena, with the profile's options and mappings.  target may be NULL. */
 haul_header_context haul_header_context_of(haul_arena *arena, const haul_file_profile *profile,
                                            const haul_column_list *target,
                                            const haul_cell_grid *grid);

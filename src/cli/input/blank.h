@@ -12,7 +12,10 @@ size_t haul_blank_length(haul_file_reader *reader, const haul_chunk *chunk, size
 /* Whether the line before an offset of the chunk is such a row. */
 bool haul_follows_blank(haul_file_reader *reader, const haul_chunk *chunk, size_t at);
 
-/* For a format that passes over blank lines itself: moves them to the end of the row before. */
+/*
+ * For a format that passes over blank lines itself: adds each to the end of the row before, and
+ * counts them in the report.  False without memory.
+ */
 bool haul_count_blank_lines(const haul_chunk *chunk, haul_batch *batch, haul_rows_report *report);
 
 #endif

@@ -126,8 +126,8 @@ check_row(haul_file_reader *reader, const char *row, size_t length, uint32_t lin
     const haul_file_profile *profile = reader->profile;
 
     if (length > profile->longest_row)
-        return haul_bad_row(error, "Raise the limit with --max-row-size.",
-                            "the row is longer than %zu bytes", profile->longest_row);
+        return haul_fail_row(error, "Raise the limit with --max-row-size.",
+                             "the row is longer than %zu bytes", profile->longest_row);
     if (profile->options->strict)
         return true;
     if (profile->header.length > 0 && (row[0] == profile->header.data[0] || row[0] == '\xEF') &&
@@ -162,12 +162,12 @@ check_lines(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch,
             return HAUL_ROWS_THEN_BLANK;
         }
         if (foreign < batch->row_end[row])
-            haul_bad_row(&report->error,
-                         profile->options->null_count > 0 && data[foreign + 1] == 'N'
-                             ? "Add --null '\\N' if that is NULL too, or pass --format tsv."
-                             : "Pass --format tsv to keep backslashes, or --format text.",
-                         "the file was taken for COPY's text format, which would drop this "
-                         "backslash");
+            haul_fail_row(&report->error,
+                          profile->options->null_count > 0 && data[foreign + 1] == 'N'
+                              ? "Add --null '\\N' if that is NULL too, or pass --format tsv."
+                              : "Pass --format tsv to keep backslashes, or --format text.",
+                          "the file was taken for COPY's text format, which would drop this "
+                          "backslash");
         if (foreign < batch->row_end[row] ||
             !check_row(reader, data + start, length, batch->row_line[row] - line, &report->error))
         {

@@ -122,12 +122,12 @@ haul_check_ending(haul_file_reader *reader, haul_row_walk *walk, haul_batch *bat
     if (is_footnote(reader, &walk->chunk, batch, start))
     {
         haul_end_batch_at(walk, batch, 0);
-        return haul_bad_row(error, HAUL_FOOTER_HINT, "the row looks like a footnote");
+        return haul_fail_row(error, HAUL_FOOTER_HINT, "the row looks like a footnote");
     }
     if (totals && profile->not_from_copy)
     {
         haul_end_batch_at(walk, batch, last);
-        return haul_bad_row(error, HAUL_LAST_ROW_HINT, "the last row looks like a row of totals");
+        return haul_fail_row(error, HAUL_LAST_ROW_HINT, "the last row looks like a row of totals");
     }
     if (profile->rules[0].role == HAUL_ROLE_TEXT &&
         (totals ||

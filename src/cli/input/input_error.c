@@ -38,7 +38,7 @@ haul_input_throw_error(const char *file, uint64_t line, const haul_error *error)
 }
 
 bool
-haul_bad_row(haul_error *error, const char *hint, const char *format, ...)
+haul_fail_row(haul_error *error, const char *hint, const char *format, ...)
 {
     va_list arguments;
 

@@ -28,7 +28,7 @@ _Noreturn void haul_input_throw(const char *file, haul_error_kind kind, uint64_t
 _Noreturn void haul_input_throw_error(const char *file, uint64_t line, const haul_error *error);
 
 /* Describes a bad row in *error, and returns false.  Any thread. */
-bool haul_bad_row(haul_error *error, const char *hint, const char *format, ...) haul_printf(3);
+bool haul_fail_row(haul_error *error, const char *hint, const char *format, ...) haul_printf(3);
 
 /* The longest prefix of at most limit bytes that does not end inside a UTF-8 character. */
 size_t haul_clip(const char *data, size_t length, size_t limit);

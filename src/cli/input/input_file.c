@@ -109,15 +109,15 @@ haul_explain_byte(const haul_input_file *file, const haul_file_profile *profile,
     const char *hint = "Name the file's encoding with --encoding, such as WIN1252.";
 
     if (*at == '\0')
-        haul_bad_row(error, "Pass --strip-nul to remove such bytes.",
-                     "the row has a NUL byte, which no value can hold");
+        haul_fail_row(error, "Pass --strip-nul to remove such bytes.",
+                      "the row has a NUL byte, which no value can hold");
     else if (length >= marker && memcmp(at, HAUL_STRAY_QUOTE, marker) == 0)
-        haul_bad_row(error,
-                     "A quote inside a quoted field must be doubled. If the file does it another "
-                     "way, pass --escape or --quote none.",
-                     "a field has an unclosed quote, or text after its quotes");
+        haul_fail_row(error,
+                      "A quote inside a quoted field must be doubled. If the file does it another "
+                      "way, pass --escape or --quote none.",
+                      "a field has an unclosed quote, or text after its quotes");
     else if (charset.converted)
-        haul_bad_row(error, hint, "a byte is not valid in %s", charset.name);
+        haul_fail_row(error, hint, "a byte is not valid in %s", charset.name);
     else
-        haul_bad_row(error, hint, "byte 0x%02x is not valid in UTF-8", *at & 0xFF);
+        haul_fail_row(error, hint, "byte 0x%02x is not valid in UTF-8", *at & 0xFF);
 }

@@ -64,10 +64,10 @@ refuse_key(const haul_key_map *keys, haul_excerpt key, int wanted, haul_error *e
         "Rename or skip keys with --columns, or pass --format-option unknown_keys=ignore.";
 
     if (wanted == HAUL_NO_COLUMN)
-        haul_bad_row(error, hint, "key \"%s\" is not a column of the table", key.text);
+        haul_fail_row(error, hint, "key \"%s\" is not a column of the table", key.text);
     else
-        haul_bad_row(error, hint, "two keys would fill column \"%s\", of which one is \"%s\"",
-                     keys->names.names[wanted], key.text);
+        haul_fail_row(error, hint, "two keys would fill column \"%s\", of which one is \"%s\"",
+                      keys->names.names[wanted], key.text);
     return HAUL_KEY_REFUSE;
 }
 

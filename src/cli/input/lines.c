@@ -149,9 +149,9 @@ refill(line_source *self, bool wait, haul_error *error)
         if (room == NULL)
             haul_fail_memory(error);
         else
-            haul_bad_row(error, "Look for an unclosed quote in this row, or raise --max-row-size.",
-                         "%s is longer than the limit of %zu bytes",
-                         self->undecided > limit ? "a quoted field" : "the footer", limit);
+            haul_fail_row(error, "Look for an unclosed quote in this row, or raise --max-row-size.",
+                          "%s is longer than the limit of %zu bytes",
+                          self->undecided > limit ? "a quoted field" : "the footer", limit);
         return HAUL_READ_FAILED;
     }
     result = self->text->read(self->text, room, BLOCK_BYTES, wait, &got, error);

@@ -36,8 +36,8 @@ typedef struct column_work
 static bool
 reject_cell(const column_work *work, haul_cell cell, const char *reason, const char *hint)
 {
-    return haul_bad_row(&work->report->error, hint, "\"%s\" %s",
-                        haul_excerpt_of(cell.data, cell.length).text, reason);
+    return haul_fail_row(&work->report->error, hint, "\"%s\" %s",
+                         haul_excerpt_of(cell.data, cell.length).text, reason);
 }
 
 /* Whether a value starts as one that the server could accept as a number or a date does. */

@@ -32,8 +32,8 @@ haul_check_not_header(haul_file_reader *reader, const char *row, size_t length, 
     for (size_t field = 0; field < profile->field_count && profile->field_count > 1; field++)
         if (profile->rules[field].role == HAUL_ROLE_INTEGER &&
             isalpha((unsigned char) profile->header_names[field][0]))
-            return haul_bad_row(error, "If files were joined, pass each as a file of its own.",
-                                "the row repeats the header");
+            return haul_fail_row(error, "If files were joined, pass each as a file of its own.",
+                                 "the row repeats the header");
     haul_guess_row(reader, HAUL_GUESS_HEADER_AGAIN);
     return true;
 }
@@ -87,9 +87,9 @@ haul_check_not_joined(haul_file_reader *reader, const char *row, size_t length, 
         profile->field_count == 1 || !split_evenly(profile, row, length, &lines))
         return true;
     if (tabs && lines.typed != 0 && profile->quotes_unproven)
-        return haul_bad_row(error, HAUL_QUOTE_HINT,
-                            "quotes join %zu lines into one row, though each could be a row",
-                            lines.count);
+        return haul_fail_row(error, HAUL_QUOTE_HINT,
+                             "quotes join %zu lines into one row, though each could be a row",
+                             lines.count);
     if (tabs || lines.typed != 0 || (!lines.prose && profile->quotes_unproven))
         haul_guess_row(reader, HAUL_GUESS_JOINED_LINES);
     return true;
