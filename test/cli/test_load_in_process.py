@@ -22,7 +22,8 @@ def rows(first, last):
 def program(installation, tmp_path_factory):
     """load_in_process.c, linked with all of the command but its main()."""
     def words(*names):
-        return make(*(f"print-{name}" for name in names), pg_config=installation.pg_config).split()
+        return [word for name in names
+                for word in make(f"print-{name}", pg_config=installation.pg_config).split()]
 
     path = tmp_path_factory.mktemp("program") / "load_in_process"
     objects = [name for name in words("CLI_OBJS") if not name.endswith("/main.o")]

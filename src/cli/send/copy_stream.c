@@ -28,7 +28,7 @@ count_notice(void *argument, const PGresult *result)
 }
 
 void
-haul_copy_stream_open(haul_copy_stream *stream, PGconn *connection, haul_steps *steps)
+haul_copy_stream_open(haul_copy_stream *stream, PGconn *connection, haul_step_totals *steps)
 {
     int domain = 0;
     socklen_t length = sizeof(domain);
@@ -141,7 +141,7 @@ haul_copy_stream_end(haul_copy_stream *stream)
     stream->totals.stored += strtoull(PQcmdTuples(result), NULL, 10);
     PQclear(result);
     if (stream->steps != NULL)
-        haul_steps_collect(stream->steps, connection);
+        haul_step_totals_collect(stream->steps, connection);
     return run_checks(stream);
 }
 

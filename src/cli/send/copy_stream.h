@@ -19,7 +19,7 @@ typedef struct haul_copy_totals
 typedef struct haul_copy_stream
 {
     PGconn *connection;
-    struct haul_steps *steps; /* or NULL */
+    struct haul_step_totals *steps; /* or NULL */
 
     /* The caller may set these. */
     const char *before_next; /* statements to send along with the next COPY, or NULL */
@@ -41,7 +41,8 @@ typedef struct haul_copy_stream
 } haul_copy_stream;
 
 /* The stream must stay where it is until it is closed, which leaves any statement unfinished. */
-void haul_copy_stream_open(haul_copy_stream *stream, PGconn *connection, struct haul_steps *steps);
+void haul_copy_stream_open(haul_copy_stream *stream, PGconn *connection,
+                           struct haul_step_totals *steps);
 void haul_copy_stream_close(haul_copy_stream *stream);
 
 /* Sends the good rows of [from, to).  Returns NULL, or the error of a statement that has ended. */

@@ -86,10 +86,10 @@ haul_dispatcher_create(haul_connection_pool *pool, const haul_send_settings *set
 int64_t
 haul_dispatch_next_position(const haul_dispatcher *self)
 {
-    return haul_row_position(self->chunks_read, 0);
+    return haul_position_value(self->chunks_read, 0);
 }
 
-/* This is the inverse of haul_row_position(). */
+/* This is the inverse of haul_position_value(). */
 haul_bad_row
 haul_dispatch_locate(const haul_dispatcher *self, int64_t position)
 {

@@ -46,7 +46,7 @@ fill_added_column(const haul_encoder *encoder, int field, haul_cell *cells)
         const haul_row_span *span = &chunk->rows[chunk->row_count + i];
         char *room;
 
-        cells[i] = (haul_cell){.word = haul_row_position(chunk->number, span[-1].line)};
+        cells[i] = (haul_cell){.word = haul_position_value(chunk->number, span[-1].line)};
         if (field == HAUL_FIELD_POSITION)
             continue;
         if (field == HAUL_FIELD_ORIGINAL)

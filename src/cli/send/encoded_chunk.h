@@ -92,7 +92,7 @@ haul_encoded_chunk_line(const haul_encoded_chunk *chunk, size_t row)
 
 /* The value of haul_copy_target's position column, for a row after that many lines of a chunk. */
 static inline int64_t
-haul_row_position(uint64_t chunk_number, uint32_t lines_before_row)
+haul_position_value(uint64_t chunk_number, uint32_t lines_before_row)
 {
     return (int64_t) (chunk_number << 32 | lines_before_row);
 }

@@ -68,7 +68,7 @@ typedef struct haul_send_outputs
 {
     haul_send_counts *counts;
     haul_rejects *rejects;
-    struct haul_steps *steps; /* or NULL; see steps.h */
+    struct haul_step_totals *steps; /* or NULL; see steps.h */
 } haul_send_outputs;
 
 #endif

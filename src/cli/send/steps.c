@@ -15,7 +15,7 @@ typedef struct step_sum
     bool timed;
 } step_sum;
 
-struct haul_steps
+struct haul_step_totals
 {
     step_sum *sums; /* in order of first appearance */
     size_t count;
@@ -39,7 +39,7 @@ static const char steps_sql[] =
 static void
 release_steps(void *resource)
 {
-    haul_steps *steps = resource;
+    haul_step_totals *steps = resource;
 
     for (size_t i = 0; i < steps->count; i++)
         free(steps->sums[i].description);
@@ -47,10 +47,10 @@ release_steps(void *resource)
     free(steps);
 }
 
-haul_steps *
-haul_steps_create(PGconn *connection, bool has_extension)
+haul_step_totals *
+haul_step_totals_create(PGconn *connection, bool has_extension)
 {
-    haul_steps *steps;
+    haul_step_totals *steps;
 
     if (!has_extension || haul_run(connection, "%s", available_sql) == 0)
     {
@@ -69,7 +69,7 @@ haul_steps_create(PGconn *connection, bool has_extension)
  * Finds or adds the sum of that description.  Statements tend to repeat their steps in one order.
  */
 static step_sum *
-find_sum(haul_steps *steps, const char *description)
+find_sum(haul_step_totals *steps, const char *description)
 {
     for (size_t tried = 0; tried < steps->count; tried++)
     {
@@ -84,7 +84,7 @@ find_sum(haul_steps *steps, const char *description)
 }
 
 void
-haul_steps_collect(haul_steps *steps, PGconn *connection)
+haul_step_totals_collect(haul_step_totals *steps, PGconn *connection)
 {
     PGresult *result = haul_query(connection, steps_sql, 0);
 
@@ -101,7 +101,7 @@ haul_steps_collect(haul_steps *steps, PGconn *connection)
 }
 
 void
-haul_steps_print(const haul_steps *steps)
+haul_step_totals_print(const haul_step_totals *steps)
 {
     haul_say("the steps of %" PRIu64 " COPY statement%s:", steps->statements,
              haul_plural(steps->statements));

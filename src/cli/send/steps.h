@@ -8,17 +8,17 @@
 
 #include "cli/db/connect.h"
 
-typedef struct haul_steps haul_steps;
+typedef struct haul_step_totals haul_step_totals;
 
 /*
  * Returns a remembered resource (see failure.h), or NULL after saying why the server cannot tell.
  */
-haul_steps *haul_steps_create(PGconn *connection, bool has_extension);
+haul_step_totals *haul_step_totals_create(PGconn *connection, bool has_extension);
 
 /* Adds the steps of the connection's last COPY. */
-void haul_steps_collect(haul_steps *steps, PGconn *connection);
+void haul_step_totals_collect(haul_step_totals *steps, PGconn *connection);
 
 /* Prints the sums on standard error. */
-void haul_steps_print(const haul_steps *steps);
+void haul_step_totals_print(const haul_step_totals *steps);
 
 #endif

@@ -323,7 +323,7 @@ load_inputs(load_run *run, uint64_t total_bytes)
     if (run->result->replaced_rows)
         empty_table(run);
     if (run->options->verbose)
-        run->outputs.steps = haul_steps_create(run->connection, settings->has_extension);
+        run->outputs.steps = haul_step_totals_create(run->connection, settings->has_extension);
     run->pool = haul_connection_pool_create(run->connection, run->plan->most_connections,
                                             run->begin_sql, settings, run->outputs);
     run->dispatcher = haul_dispatcher_create(run->pool, settings, run->outputs.counts);
@@ -402,7 +402,7 @@ run_load(void *argument)
     result->rejected = haul_rejects_count(run->outputs.rejects);
     result->has_rejects = haul_rejects_report(run->outputs.rejects);
     if (run->outputs.steps != NULL)
-        haul_steps_print(run->outputs.steps);
+        haul_step_totals_print(run->outputs.steps);
     result->table = haul_string("%s", run->destination.relation.label);
 }
 
