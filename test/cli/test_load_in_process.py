@@ -30,8 +30,8 @@ def program(installation, tmp_path_factory):
     make(*objects, pg_config=installation.pg_config)
     subprocess.run([*words("CC", "HAUL_CPPFLAGS", "SERVER_CPPFLAGS"),
                     Path(__file__).with_name("load_in_process.c"), *objects,
-                    *words("CORE", "HAUL_LDFLAGS", "CLI_LIBS", "CORE_LIBS"), "-lcrypto", "-o", path],
-                   cwd=ROOT, check=True)
+                    *words("CORE", "HAUL_LDFLAGS", "CLI_LIBS", "CORE_LIBS"), "-lcrypto",
+                    "-o", path], cwd=ROOT, check=True)
     return path
 
 
@@ -48,8 +48,8 @@ def fail_and_go_on(program, site, arguments, stdin=""):
     Standard input stays open throughout.
     """
     files = site.files()
-    with subprocess.Popen([program, "load", *arguments, "load", *GOOD], env=site.env,
-                          cwd=site.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([program, "load", *arguments, "load", *GOOD], env=site.env, cwd=site.folder,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
             process.stdin.write(stdin.encode())
             process.stdin.flush()
@@ -59,7 +59,8 @@ def fail_and_go_on(program, site, arguments, stdin=""):
         before, failed, good = map(json.loads, process.stdout)
 
     for after in (failed, good):
-        assert (after["threads"], after["descriptors"]) == (before["threads"], before["descriptors"])
+        assert after["threads"] == before["threads"]
+        assert after["descriptors"] == before["descriptors"]
         assert after["bytes"] - before["bytes"] < 500_000, "what libraries keep, and no chunks"
     assert (good["exit_code"], good["loaded"]) == (0, ROWS)
     assert site.rows("SELECT count(*), sum(id) FROM good") == [(ROWS, ROWS * (ROWS + 1) // 2)]
