@@ -46,7 +46,7 @@ typedef struct haul_detector
 haul_detector *haul_detector_open(const char *path, const haul_file_options *options);
 
 /* Frees a haul_detector, which may be NULL, with all that it still holds. */
-void haul_detector_close(void *detector);
+void haul_detector_close(void *self);
 
 /* Fills detector->start with the file's first bytes, as the profile so far has them read. */
 void haul_detector_read_start(haul_detector *detector);

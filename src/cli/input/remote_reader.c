@@ -122,9 +122,9 @@ haul_remote_table_open(const haul_remote_options *options)
 }
 
 void
-haul_remote_table_close(void *table)
+haul_remote_table_close(void *self)
 {
-    haul_remote_table *remote = table;
+    haul_remote_table *remote = self;
 
     if (remote == NULL)
         return;

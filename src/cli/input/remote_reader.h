@@ -24,7 +24,7 @@ typedef struct haul_remote_table haul_remote_table;
 haul_remote_table *haul_remote_table_open(const haul_remote_options *options);
 
 /* Frees a haul_remote_table, which may be NULL.  The type suits haul_resource_remember(). */
-void haul_remote_table_close(void *remote);
+void haul_remote_table_close(void *self);
 
 /* The statement that creates a table of those columns; from malloc.  `name` is already quoted. */
 char *haul_remote_table_sql(const haul_remote_table *remote, const char *name);

@@ -26,7 +26,7 @@ haul_inferred_table *haul_infer_table(const haul_strings *paths, const haul_file
                                       bool tolerant);
 
 /* Frees a haul_inferred_table, which may be NULL.  The type suits haul_resource_remember(). */
-void haul_inferred_table_free(void *table);
+void haul_inferred_table_free(void *self);
 
 /* The table's columns. */
 haul_column_list haul_inferred_table_columns(const haul_inferred_table *table);
