@@ -48,8 +48,9 @@ def fail_and_go_on(program, site, arguments, stdin=""):
     Standard input stays open throughout.
     """
     files = site.files()
-    with subprocess.Popen([program, "load", *arguments, "load", *GOOD], env=site.env, cwd=site.folder,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    command = [program, "load", *arguments, "load", *GOOD]
+    with subprocess.Popen(command, env=site.env, cwd=site.folder, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as process:
         try:
             process.stdin.write(stdin.encode())
             process.stdin.flush()
