@@ -252,9 +252,9 @@ CONVERTER(interval)
     if (room == NULL || time != (int64_t) time)
         return arrow_refuse(work, room != NULL ? OUT_OF_RANGE : NULL);
     *cell = (haul_cell){.data = room, .length = 16};
-    room = haul_store_network(room, (int64_t) time, 8);
-    room = haul_store_network(room, value.days, 4);
-    haul_store_network(room, value.months, 4);
+    room = haul_write_big_endian(room, (int64_t) time, 8);
+    room = haul_write_big_endian(room, value.days, 4);
+    haul_write_big_endian(room, value.months, 4);
     return true;
 }
 

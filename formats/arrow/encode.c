@@ -270,7 +270,7 @@ put_values(column_encoder *self, const haul_cell *cells, size_t count)
 static void
 receive_word(const arrow_type *type, haul_cell *cell)
 {
-    int64_t word = haul_load_network(cell->data, cell->length);
+    int64_t word = haul_read_big_endian(cell->data, cell->length);
     float narrow;
 
     memcpy(&narrow, &word, sizeof(narrow));
@@ -285,15 +285,15 @@ receive_word(const arrow_type *type, haul_cell *cell)
 static bool
 split_binary(column_encoder *self, const haul_cell *array, arrow_buffer *elements)
 {
-    int64_t dimensions = haul_load_network(array->data, 4);
+    int64_t dimensions = haul_read_big_endian(array->data, 4);
 
     if (dimensions == 0)
         return true;
-    if (dimensions > 1 || haul_load_network(array->data + ARRAY_HEADER + 4, 4) != 1)
+    if (dimensions > 1 || haul_read_big_endian(array->data + ARRAY_HEADER + 4, 4) != 1)
         return refuse(self, NOT_A_LIST);
     for (size_t at = ARRAY_HEADER + DIMENSION_HEADER; at < array->length;)
     {
-        int64_t length = haul_load_network(array->data + at, 4);
+        int64_t length = haul_read_big_endian(array->data + at, 4);
         haul_cell cell = {.state = HAUL_CELL_NULL};
 
         if (length >= 0)

@@ -73,7 +73,7 @@ append_network(arrow_buffer *text, uint64_t value, size_t width)
     char *room = arrow_extend(text, width);
 
     if (room != NULL)
-        haul_store_network(room, (int64_t) value, width);
+        haul_write_big_endian(room, (int64_t) value, width);
 }
 
 /* The bits of a word's binary form.  A date's infinities, and a real, have only 32. */
@@ -84,7 +84,7 @@ word_bits(haul_type type, const haul_cell *cell)
 
     if (type == HAUL_TYPE_DATE && (cell->word == INT64_MAX || cell->word == INT64_MIN))
         return (uint64_t) (cell->word >> 32);
-    return type == HAUL_TYPE_FLOAT4 ? haul_load32(&narrow) : (uint64_t) cell->word;
+    return type == HAUL_TYPE_FLOAT4 ? haul_read32(&narrow) : (uint64_t) cell->word;
 }
 
 /* Appends the array's binary form, as array_recv() reads it.  Every lower bound is 1. */

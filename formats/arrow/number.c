@@ -122,17 +122,17 @@ arrow_number_to_numeric(const arrow_number *number, char *to)
     int weight = number->count > 0 ? (number->count - 1 - number->scale) >> 2 : 0;
     int groups = number->count > 0 ? weight - (-number->scale >> 2) + 1 : 0;
 
-    to = haul_store_network(to, groups, 2);
-    to = haul_store_network(to, weight, 2);
-    to = haul_store_network(to, number->negative ? NUMERIC_NEGATIVE : 0, 2);
-    to = haul_store_network(to, number->scale > 0 ? number->scale : 0, 2);
+    to = haul_write_big_endian(to, groups, 2);
+    to = haul_write_big_endian(to, weight, 2);
+    to = haul_write_big_endian(to, number->negative ? NUMERIC_NEGATIVE : 0, 2);
+    to = haul_write_big_endian(to, number->scale > 0 ? number->scale : 0, 2);
     for (int power = 4 * weight; groups > 0; groups--, power -= 4)
     {
         int group = 0;
 
         for (int i = 3; i >= 0; i--)
             group = group * 10 + digit_at(number, power + i);
-        to = haul_store_network(to, group, 2);
+        to = haul_write_big_endian(to, group, 2);
     }
     return to;
 }
@@ -157,10 +157,10 @@ to_limbs(const haul_cell *numeric, const arrow_type *type, uint64_t *limbs, int 
 {
     int groups = (int) (numeric->length - NUMERIC_HEADER) / 2;
     const char *at = numeric->data + NUMERIC_HEADER;
-    uint64_t first = (uint64_t) haul_load_network(at, 2);
+    uint64_t first = (uint64_t) haul_read_big_endian(at, 2);
 
     /* How many digits of the decimal are still to come after the next group. */
-    int after = 4 * (int) haul_load_network(numeric->data + 2, 2) + type->scale;
+    int after = 4 * (int) haul_read_big_endian(numeric->data + 2, 2) + type->scale;
 
     if (groups == 0)
         return true;
@@ -168,7 +168,7 @@ to_limbs(const haul_cell *numeric, const arrow_type *type, uint64_t *limbs, int 
         return false;
     for (; groups > 0; groups--, after -= 4, at += 2)
     {
-        uint64_t group = (uint64_t) haul_load_network(at, 2);
+        uint64_t group = (uint64_t) haul_read_big_endian(at, 2);
 
         if (after < 0 && (after <= -4 || !drop_digits(&group, -after)))
             return false;
@@ -183,7 +183,7 @@ to_limbs(const haul_cell *numeric, const arrow_type *type, uint64_t *limbs, int 
 bool
 arrow_numeric_to_decimal(const haul_cell *numeric, const arrow_type *type, char *to)
 {
-    int64_t sign = haul_load_network(numeric->data + 4, 2);
+    int64_t sign = haul_read_big_endian(numeric->data + 4, 2);
     uint64_t limbs[LIMBS] = {0};
 
     if (sign != 0 && sign != NUMERIC_NEGATIVE)

@@ -186,11 +186,11 @@ arrow_signed(const char *data, size_t width, size_t index)
     switch (width)
     {
         case 8:
-            return (int64_t) haul_load64(data + 8 * index);
+            return (int64_t) haul_read64(data + 8 * index);
         case 4:
-            return (int32_t) haul_load32(data + 4 * index);
+            return (int32_t) haul_read32(data + 4 * index);
         case 2:
-            return (int16_t) haul_load16(data + 2 * index);
+            return (int16_t) haul_read16(data + 2 * index);
         default:
             return (int8_t) data[index];
     }

@@ -50,9 +50,10 @@ static void
 put_interval(const char *binary, arrow_workspace *work)
 {
     char text[64];
-    int length = snprintf(
-        text, sizeof(text), "%+d mons %+d days %+lld us", (int) haul_load_network(binary + 12, 4),
-        (int) haul_load_network(binary + 8, 4), (long long) haul_load_network(binary, 8));
+    int length = snprintf(text, sizeof(text), "%+d mons %+d days %+lld us",
+                          (int) haul_read_big_endian(binary + 12, 4),
+                          (int) haul_read_big_endian(binary + 8, 4),
+                          (long long) haul_read_big_endian(binary, 8));
 
     arrow_append(&work->text, text, (size_t) length);
 }

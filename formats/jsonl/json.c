@@ -31,11 +31,11 @@ json_unescape(const char *at, char *to, json_failure *failure)
 {
     for (at++;;)
     {
-        haul_bytes bytes = haul_load_bytes(at);
+        haul_bytes bytes = haul_read_vector(at);
         size_t count = haul_first_match(haul_json_special_bytes(bytes));
         const char *stop = at + count;
 
-        haul_store_bytes(to, bytes);
+        haul_write_vector(to, bytes);
         to += count;
         if (count == HAUL_VECTOR_BYTES)
             at = stop;

@@ -48,7 +48,7 @@ json_skip_plain(const char *at)
 {
     size_t count;
 
-    while ((count = haul_first_match(haul_json_special_bytes(haul_load_bytes(at)))) ==
+    while ((count = haul_first_match(haul_json_special_bytes(haul_read_vector(at)))) ==
            HAUL_VECTOR_BYTES)
         at += HAUL_VECTOR_BYTES;
     return at + count;
@@ -59,7 +59,7 @@ json_skip_digits(const char *at)
 {
     size_t count;
 
-    while ((count = haul_first_match((haul_bytes) (haul_load_bytes(at) - '0') > 9)) ==
+    while ((count = haul_first_match((haul_bytes) (haul_read_vector(at) - '0') > 9)) ==
            HAUL_VECTOR_BYTES)
         at += HAUL_VECTOR_BYTES;
     return at + count;

@@ -94,7 +94,7 @@ has_key(const char *at, const jsonl_column *column)
     for (size_t done = 0;; done += HAUL_VECTOR_BYTES)
     {
         size_t same =
-            haul_first_match(haul_load_bytes(at + done) != haul_load_bytes(column->key + done));
+            haul_first_match(haul_read_vector(at + done) != haul_read_vector(column->key + done));
 
         if (done + same >= column->key_length)
             return true;

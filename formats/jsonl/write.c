@@ -49,10 +49,10 @@ put_string(const jsonl *self, haul_buffer *out, char *to, const haul_cell *cell)
     *to++ = '"';
     for (;;)
     {
-        haul_bytes bytes = haul_load_bytes(at);
+        haul_bytes bytes = haul_read_vector(at);
         size_t count = haul_first_match(haul_json_special_bytes(bytes));
 
-        haul_store_bytes(to, bytes);
+        haul_write_vector(to, bytes);
         if (count >= left)
             break;
         at += count;

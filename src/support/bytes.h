@@ -63,9 +63,9 @@ haul_align(size_t offset, size_t alignment)
     }
 
 /* Read and write an integer at any address, in the machine's byte order. */
-HAUL_UNALIGNED_ACCESS(uint16_t, haul_load16, haul_store16)
-HAUL_UNALIGNED_ACCESS(uint32_t, haul_load32, haul_store32)
-HAUL_UNALIGNED_ACCESS(uint64_t, haul_load64, haul_store64)
+HAUL_UNALIGNED_ACCESS(uint16_t, haul_read16, haul_write16)
+HAUL_UNALIGNED_ACCESS(uint32_t, haul_read32, haul_write32)
+HAUL_UNALIGNED_ACCESS(uint64_t, haul_read64, haul_write64)
 
 /*
  * Copies a constant multiple of 16 bytes.  In an arena the source's padding can be the destination,
@@ -99,29 +99,29 @@ haul_copy_padded(char *to, const char *from, size_t length)
 
 /* Reads a big-endian signed integer of 1, 2, 4 or 8 bytes, as COPY's binary form has them. */
 haul_inline int64_t
-haul_load_network(const char *from, size_t width)
+haul_read_big_endian(const char *from, size_t width)
 {
     if (width == 1)
         return (int8_t) *from;
     if (width == 2)
-        return (int16_t) __builtin_bswap16(haul_load16(from));
+        return (int16_t) __builtin_bswap16(haul_read16(from));
     if (width == 4)
-        return (int32_t) __builtin_bswap32(haul_load32(from));
-    return (int64_t) __builtin_bswap64(haul_load64(from));
+        return (int32_t) __builtin_bswap32(haul_read32(from));
+    return (int64_t) __builtin_bswap64(haul_read64(from));
 }
 
 /* Writes such an integer, and returns its end. */
 haul_inline char *
-haul_store_network(char *to, int64_t value, size_t width)
+haul_write_big_endian(char *to, int64_t value, size_t width)
 {
     if (width == 1)
         *to = (char) value;
     else if (width == 2)
-        haul_store16(to, __builtin_bswap16((uint16_t) value));
+        haul_write16(to, __builtin_bswap16((uint16_t) value));
     else if (width == 4)
-        haul_store32(to, __builtin_bswap32((uint32_t) value));
+        haul_write32(to, __builtin_bswap32((uint32_t) value));
     else
-        haul_store64(to, __builtin_bswap64((uint64_t) value));
+        haul_write64(to, __builtin_bswap64((uint64_t) value));
     return to + width;
 }
 

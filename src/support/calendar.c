@@ -28,9 +28,9 @@ haul_write_far_date(char *to, int64_t days)
     int64_t year = days / HAUL_DAYS_PER_400_YEARS * 400;
 
     haul_write_date(near, (int32_t) (days % HAUL_DAYS_PER_400_YEARS));
-    year += (int64_t) haul_digits_value(haul_load_last_digits(near, 4));
+    year += (int64_t) haul_digits_value(haul_read_last_digits(near, 4));
     year = year > 0 ? year : 1 - year;
-    haul_store64(to, HAUL_ZEROS);
+    haul_write64(to, HAUL_ZEROS);
     to = haul_put_unsigned(to + (year < 10) + (year < 100) + (year < 1000), (uint64_t) year);
     memcpy(to, near + 4, HAUL_DATE_LENGTH - 4);
     return to + HAUL_DATE_LENGTH - 4;
@@ -39,6 +39,6 @@ haul_write_far_date(char *to, int64_t days)
 char *
 haul_write_era(char *to, int64_t days)
 {
-    haul_store32(to, haul_load32(" BC"));
+    haul_write32(to, haul_read32(" BC"));
     return days < HAUL_FIRST_DAY ? to + 3 : to;
 }

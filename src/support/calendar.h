@@ -60,7 +60,7 @@ haul_read_date(const char *text, int32_t *days)
 {
     /* Years are counted from March, which puts the leap day last.  These are the days before. */
     static const uint16_t starts[13] = {0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275};
-    uint64_t head = haul_load64(text) ^ haul_load64("0000-00-");
+    uint64_t head = haul_read64(text) ^ haul_read64("0000-00-");
     uint32_t tens = (uint8_t) text[8] - (uint32_t) '0';
     uint32_t ones = (uint8_t) text[9] - (uint32_t) '0';
     uint32_t year = haul_pair_at(head, 0) * 100 + haul_pair_at(head, 2);
@@ -86,7 +86,7 @@ haul_read_date(const char *text, int32_t *days)
 haul_inline bool
 haul_read_clock(const char *text, int32_t *seconds)
 {
-    uint64_t digits = haul_load64(text) ^ haul_load64("00:00:00");
+    uint64_t digits = haul_read64(text) ^ haul_read64("00:00:00");
     uint32_t hour = haul_pair_at(digits, 0);
 
     *seconds = (int32_t) (hour * 3600 + haul_pair_at(digits, 3) * 60 + haul_pair_at(digits, 6));
@@ -112,7 +112,7 @@ haul_read_fraction(const char *at, const char *end, int64_t *micros)
     *micros = 0;
     if (at >= end || *at != '.')
         return at;
-    digits = haul_load_digits(++at);
+    digits = haul_read_digits(++at);
     count = haul_min(haul_leading_digits(digits), (size_t) (end - at));
     if (haul_unlikely(count - 1 >= 6))
         return haul_read_long_fraction(at, end, micros);
@@ -156,7 +156,7 @@ haul_write_date(char *to, int32_t days)
         century++;
         year = 0;
     }
-    haul_store64(to, haul_load64("0000-00-"));
+    haul_write64(to, haul_read64("0000-00-"));
     haul_put_pair(to, century);
     haul_put_pair(to + 2, year);
     haul_put_pair(to + 5, (scaled >> 16) - 12 * next_year);
@@ -178,7 +178,7 @@ haul_write_clock(char *to, uint32_t seconds)
 {
     uint32_t minutes = seconds / 60;
 
-    haul_store64(to, haul_load64("00:00:00"));
+    haul_write64(to, haul_read64("00:00:00"));
     haul_put_pair(to, seconds / 3600);
     haul_put_pair(to + 3, minutes - seconds / 3600 * 60);
     haul_put_pair(to + 6, seconds - minutes * 60);
@@ -192,7 +192,7 @@ haul_inline char *
 haul_write_places(char *to, uint64_t digits)
 {
     *to = '.';
-    haul_store64(to + 1, digits >> 16 | HAUL_ZEROS);
+    haul_write64(to + 1, digits >> 16 | HAUL_ZEROS);
     return to + (size_t) (63 ^ __builtin_clzll(digits | 1)) / 8;
 }
 

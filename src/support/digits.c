@@ -50,9 +50,9 @@ haul_put_unsigned(char *to, uint64_t value)
         later[count++] = (uint32_t) (value % 100000000);
     first = haul_value_digits((uint32_t) value);
     zeros = haul_leading_zeros(first);
-    haul_store64(to, first >> 8 * zeros | HAUL_ZEROS);
+    haul_write64(to, first >> 8 * zeros | HAUL_ZEROS);
     for (to += 8 - zeros; count > 0; to += 8)
-        haul_store64(to, haul_value_digits(later[--count]) | HAUL_ZEROS);
+        haul_write64(to, haul_value_digits(later[--count]) | HAUL_ZEROS);
     return to;
 }
 

@@ -46,16 +46,16 @@ haul_is_minus(char byte)
 
 /* The eight bytes at text as a digit word.  Any byte that is no digit comes out above 9. */
 haul_inline uint64_t
-haul_load_digits(const char *text)
+haul_read_digits(const char *text)
 {
-    return haul_load64(text) ^ HAUL_ZEROS;
+    return haul_read64(text) ^ HAUL_ZEROS;
 }
 
 /* The digit word of a text of 1 to 8 bytes, with zeros in front: "42" gives 00000042. */
 haul_inline uint64_t
-haul_load_last_digits(const char *text, size_t length)
+haul_read_last_digits(const char *text, size_t length)
 {
-    return haul_load_digits(text) << ((0 - 8 * length) & 63);
+    return haul_read_digits(text) << ((0 - 8 * length) & 63);
 }
 
 /*
@@ -149,9 +149,9 @@ haul_put_before(char *end, uint64_t magnitude, size_t negative)
     uint64_t digits;
 
     for (; haul_unlikely(magnitude >= 100000000); magnitude /= 100000000, start -= 8)
-        haul_store64(start, haul_value_digits((uint32_t) (magnitude % 100000000)) | HAUL_ZEROS);
+        haul_write64(start, haul_value_digits((uint32_t) (magnitude % 100000000)) | HAUL_ZEROS);
     digits = haul_value_digits((uint32_t) magnitude);
-    haul_store64(start, digits | HAUL_ZEROS);
+    haul_write64(start, digits | HAUL_ZEROS);
     start += haul_leading_zeros(digits);
     start[-1] = '-';
     return start - negative;

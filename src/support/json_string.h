@@ -115,7 +115,7 @@ haul_json_write_escape(char *to, char byte, bool short_form)
         to[1] = letters[(uint8_t) byte];
         return to + 2;
     }
-    haul_store32(to, haul_load32("\\u00"));
+    haul_write32(to, haul_read32("\\u00"));
     to[4] = (char) ('0' + (byte >> 4));
     to[5] = "0123456789abcdef"[byte & 15];
     return to + HAUL_JSON_LONGEST_ESCAPE;
@@ -148,10 +148,10 @@ haul_json_quote_padded(char *to, const char *text, size_t length)
     *to++ = '"';
     for (;;)
     {
-        haul_bytes bytes = haul_load_bytes(text);
+        haul_bytes bytes = haul_read_vector(text);
         size_t plain = haul_first_match(haul_json_special_bytes(bytes));
 
-        haul_store_bytes(to, bytes);
+        haul_write_vector(to, bytes);
         if (plain >= length)
             break;
         to += plain;

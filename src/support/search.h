@@ -33,7 +33,7 @@ haul_find_match(const char *at, const char *end, haul_signed_bytes (*test)(haul_
 {
     for (; at < end; at += HAUL_VECTOR_BYTES)
     {
-        uint32_t found = haul_top_bits(test(haul_load_bytes(at)));
+        uint32_t found = haul_top_bits(test(haul_read_vector(at)));
 
         if (found != 0)
             return at + haul_min((size_t) __builtin_ctz(found), (size_t) (end - at));

@@ -35,7 +35,7 @@ typedef uint64_t haul_words __attribute__((vector_size(16)));
 #endif
 
 haul_inline haul_bytes
-haul_load_bytes(const void *from)
+haul_read_vector(const void *from)
 {
     haul_bytes bytes;
 
@@ -44,7 +44,7 @@ haul_load_bytes(const void *from)
 }
 
 haul_inline void
-haul_store_bytes(void *to, haul_bytes bytes)
+haul_write_vector(void *to, haul_bytes bytes)
 {
     memcpy(to, &bytes, sizeof(bytes));
 }
@@ -185,7 +185,7 @@ haul_decode_hex(haul_bytes first, haul_bytes second, char *to)
     haul_pairs head = haul_hex_pairs(first, &valid);
     haul_pairs tail = haul_hex_pairs(second, &valid);
 
-    haul_store_bytes(to, haul_narrow(head, tail));
+    haul_write_vector(to, haul_narrow(head, tail));
     return haul_top_bits(valid) == 0xFFFF;
 }
 

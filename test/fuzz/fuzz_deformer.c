@@ -18,7 +18,7 @@ typedef struct sample
     size_t count;
     size_t rows;
     model_attribute model[MODEL_ATTRIBUTES];
-    haul_stored_attribute attributes[MODEL_ATTRIBUTES];
+    haul_deform_attribute attributes[MODEL_ATTRIBUTES];
     size_t stored[MODEL_ROWS]; /* how many attributes each tuple has */
     model_value values[MODEL_ROWS][MODEL_ATTRIBUTES];
     model_tuple tuples[MODEL_ROWS];
@@ -49,7 +49,7 @@ read_attributes(sample *s, const uint8_t **data, size_t *size)
         model_attribute kind = s->model[i] = model_attribute_of(choice);
 
         s->attributes[i] =
-            (haul_stored_attribute){kind.width > 0 ? (int) kind.width : HAUL_VARIABLE_LENGTH,
+            (haul_deform_attribute){kind.width > 0 ? (int) kind.width : HAUL_VARIABLE_LENGTH,
                                     kind.alignment,
                                     kind.by_value,
                                     (int) i,
@@ -154,7 +154,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     FUZZ_CHECK(deformer != NULL);
     deform(&s, deformer, true);
     for (; size >= 3; data += 3, size -= 3)
-        s.bytes.data[haul_load16(data) % s.bytes.length] = (char) data[2];
+        s.bytes.data[haul_read16(data) % s.bytes.length] = (char) data[2];
     deform(&s, deformer, false);
 
     free(deformer);

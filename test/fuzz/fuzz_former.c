@@ -37,7 +37,7 @@ cell_of(const model_attribute *attribute, const model_value *value)
     if (value->form == MODEL_NULL)
         return (haul_cell){.state = HAUL_CELL_NULL};
     if (attribute->by_value)
-        return (haul_cell){.word = (int64_t) haul_load64(value->bytes), .state = HAUL_CELL_STORED};
+        return (haul_cell){.word = (int64_t) haul_read64(value->bytes), .state = HAUL_CELL_STORED};
     return (haul_cell){.data = value->bytes, .length = value->length, .state = HAUL_CELL_STORED};
 }
 
@@ -174,7 +174,7 @@ check_page(const sample *s, haul_tuple_run run)
             break;
         upper -= taken;
         memcpy(expected + upper, tuple->bytes, tuple->length);
-        haul_store32(expected + lower, (uint32_t) (upper + 32768 + tuple->length * 131072));
+        haul_write32(expected + lower, (uint32_t) (upper + 32768 + tuple->length * 131072));
     }
     FUZZ_CHECK(haul_tuple_run_fit(run, PAGE_BYTES - 24) == count);
 

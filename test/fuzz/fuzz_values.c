@@ -198,7 +198,7 @@ print_as_stored(const haul_codec *codec, haul_cell cell)
     if (cell.state != HAUL_CELL_VALUE || (width > 0 && cell.length != width))
         return;
     if (width > 0 && width <= 8)
-        cell.word = (int64_t) haul_load64(cell.data);
+        cell.word = (int64_t) haul_read64(cell.data);
     cell.state = HAUL_CELL_STORED;
     for (int form = 0; form < HAUL_FORM_COUNT; form++)
     {
@@ -219,7 +219,7 @@ check_column(const haul_codec *codec, haul_form form, const uint8_t *data, size_
     {
         print_as_stored(codec, cells[i]);
         if (form == HAUL_FORM_WORD && cells[i].state == HAUL_CELL_VALUE)
-            cells[i].word = (int64_t) haul_load64(cells[i].data);
+            cells[i].word = (int64_t) haul_read64(cells[i].data);
     }
     check_parse(codec, form, cells, count);
     for (int printed = 0; printed < HAUL_FORM_COUNT; printed++)

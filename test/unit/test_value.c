@@ -141,8 +141,8 @@ floats_are_read_as_strtod_reads_them(void **state)
         (void) sprintf(text, "%.*f", i % 22, ldexp((double) (int64_t) random_bits(), i % 47 - 80));
         single = strtof(text, NULL);
         value = strtod(text, NULL);
-        assert_int_equal((uint32_t) parsed(HAUL_TYPE_FLOAT4, -1, text).word, haul_load32(&single));
-        assert_int_equal(parsed(HAUL_TYPE_FLOAT8, -1, text).word, haul_load64(&value));
+        assert_int_equal((uint32_t) parsed(HAUL_TYPE_FLOAT4, -1, text).word, haul_read32(&single));
+        assert_int_equal(parsed(HAUL_TYPE_FLOAT8, -1, text).word, haul_read64(&value));
     }
 }
 

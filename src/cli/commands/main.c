@@ -41,7 +41,7 @@ static haul_exit
 run_command(int argc, char **argv)
 {
     if (argc == 0)
-        haul_die_usage("no command was given");
+        haul_throw_usage("no command was given");
     if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-?") == 0)
         return print_help();
     if (strcmp(argv[0], "--version") == 0 || strcmp(argv[0], "-V") == 0)
@@ -54,7 +54,7 @@ run_command(int argc, char **argv)
             return commands[i].run(argc, argv);
 
     /* The word is cut short, since it may be a connection string with a password. */
-    haul_die_usage("\"%.*s\" is not a command", (int) strcspn(argv[0], "=:"), argv[0]);
+    haul_throw_usage("\"%.*s\" is not a command", (int) strcspn(argv[0], "=:"), argv[0]);
 }
 
 int

@@ -127,7 +127,7 @@ haul_sniff_command(int argc, char **argv)
     char *quoted, *sql;
 
     if (paths.count == 0)
-        haul_die_usage("no file was given");
+        haul_throw_usage("no file was given");
     inferred = haul_infer_table(&paths, &options, false);
     for (size_t i = 0; i < paths.count; i++)
         haul_profile_warn(haul_inferred_table_profile(inferred, i));
@@ -136,7 +136,7 @@ haul_sniff_command(int argc, char **argv)
         quoted = haul_new_relation_name(table);
     else
         quoted =
-            haul_quote_name(haul_table_name_for(paths.items[0], suggested) ? suggested : "data");
+            haul_double_quoted(haul_table_name_for(paths.items[0], suggested) ? suggested : "data");
     sql = haul_inferred_table_sql(inferred, quoted);
     if (haul_json_wanted)
         print_json(inferred, sql);
@@ -146,6 +146,6 @@ haul_sniff_command(int argc, char **argv)
     free(quoted);
     haul_inferred_table_free(inferred);
     if (fflush(stdout) != 0)
-        haul_die_errno("could not write to standard output");
+        haul_throw_errno("could not write to standard output");
     return HAUL_EXIT_OK;
 }

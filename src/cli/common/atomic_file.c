@@ -30,9 +30,9 @@
 /* How many symbolic links are followed: as many as the kernel does. */
 #define MOST_LINKS 40
 
-struct haul_output
+struct haul_atomic_file
 {
-    haul_output_kind kind;
+    haul_atomic_file_kind kind;
     int file;                 /* the descriptor that is written to */
     char *path;               /* the final name, with its symbolic links followed */
     haul_partial_file hidden; /* the name that file has or will have beside path; or NULL */
@@ -103,7 +103,7 @@ own_descriptor(const char *link)
 
 /* Opens a file beside path.  False if the directory does not allow that. */
 static bool
-open_hidden(haul_output *output)
+open_hidden(haul_atomic_file *output)
 {
     char *directory = directory_of(output->path);
     mode_t mode = output->old_file >= 0 ? PRIVATE_MODE : NEW_FILE_MODE;
@@ -145,7 +145,7 @@ copy_attributes(int from, int to)
 
 /* Opens the file that is to replace an older one, and decides whether to rename or copy it. */
 static void
-prepare_replacement(haul_output *output, const struct stat *old)
+prepare_replacement(haul_atomic_file *output, const struct stat *old)
 {
     if (!open_hidden(output))
     {
@@ -163,7 +163,7 @@ prepare_replacement(haul_output *output, const struct stat *old)
  * an older file shows that the user may write to it; for a FIFO it waits for a reader.
  */
 static void
-open_named(haul_output *output, const char *path, bool in_proc)
+open_named(haul_atomic_file *output, const char *path, bool in_proc)
 {
     int file = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC | (in_proc ? O_TRUNC : 0));
     struct stat old;
@@ -185,18 +185,18 @@ open_named(haul_output *output, const char *path, bool in_proc)
 static void
 release_output(void *output)
 {
-    haul_output_discard(output);
+    haul_atomic_file_discard(output);
 }
 
-haul_output *
-haul_output_open(const char *path)
+haul_atomic_file *
+haul_atomic_file_open(const char *path)
 {
-    haul_output *output = haul_alloc(1, sizeof(*output));
+    haul_atomic_file *output = haul_alloc(1, sizeof(*output));
     bool standard = strcmp(path, "-") == 0;
     bool in_proc = false;
     int descriptor;
 
-    *output = (haul_output){.file = -1, .old_file = -1};
+    *output = (haul_atomic_file){.file = -1, .old_file = -1};
     haul_resource_remember(output, release_output);
     output->path = standard ? haul_string("standard output") : follow_links(path, &in_proc);
 
@@ -210,21 +210,21 @@ haul_output_open(const char *path)
     else
         open_named(output, path, in_proc);
     if (output->file < 0)
-        haul_die_errno("could not create \"%s\"", path);
+        haul_throw_errno("could not create \"%s\"", path);
     haul_resource_forget(output);
     return output;
 }
 
 /* Any other kind of file never blocks, or shares its flags with another process. */
 void
-haul_output_make_interruptible(haul_output *output)
+haul_atomic_file_make_interruptible(haul_atomic_file *output)
 {
     if (output->kind == HAUL_OUTPUT_FIFO)
         (void) fcntl(output->file, F_SETFL, O_NONBLOCK);
 }
 
-haul_output_kind
-haul_output_kind_of(const haul_output *output)
+haul_atomic_file_kind
+haul_atomic_file_kind_of(const haul_atomic_file *output)
 {
     return output->kind;
 }
@@ -242,20 +242,20 @@ haul_write_all(int file, const void *data, size_t length, const char *name)
             (void) poll(&(struct pollfd){file, POLLOUT, 0}, 1, HAUL_FAILURE_POLL_MILLISECONDS);
         }
         else if (count < 0 && errno != EINTR)
-            haul_die_errno("could not write \"%s\"", name);
+            haul_throw_errno("could not write \"%s\"", name);
         done += count > 0 ? (size_t) count : 0;
     }
 }
 
 void
-haul_output_write(haul_output *output, const void *data, size_t length)
+haul_atomic_file_write(haul_atomic_file *output, const void *data, size_t length)
 {
     haul_write_all(output->file, data, length, output->path);
 }
 
 /* Takes the room that the old file needs for the copy, where the file system can do that. */
 static bool
-reserve_room(const haul_output *output)
+reserve_room(const haul_atomic_file *output)
 {
     off_t size = lseek(output->file, 0, SEEK_CUR);
 
@@ -264,11 +264,11 @@ reserve_room(const haul_output *output)
 }
 
 void
-haul_output_sync(haul_output *output)
+haul_atomic_file_sync(haul_atomic_file *output)
 {
     if (output->kind == HAUL_OUTPUT_FILE &&
         !(output->copies ? reserve_room(output) : fsync(output->file) == 0))
-        haul_die_errno("could not write \"%s\"", output->path);
+        haul_throw_errno("could not write \"%s\"", output->path);
 }
 
 /* Errors are ignored: not every file system can sync a directory, and the file is in place. */
@@ -288,7 +288,7 @@ haul_sync_name(const char *path)
 
 /* Renames the file into place.  False if the old file is a mount point, which forbids that. */
 static bool
-give_name(const haul_output *output)
+give_name(const haul_atomic_file *output)
 {
     char descriptor[32];
 
@@ -299,7 +299,7 @@ give_name(const haul_output *output)
     {
         if (output->old_file >= 0 && errno == EBUSY)
             return false;
-        haul_die_errno("could not create \"%s\"", output->path);
+        haul_throw_errno("could not create \"%s\"", output->path);
     }
     haul_sync_name(output->path);
     return true;
@@ -307,7 +307,7 @@ give_name(const haul_output *output)
 
 /* Overwrites the older file with the finished one. */
 static void
-copy_into_old(const haul_output *output)
+copy_into_old(const haul_atomic_file *output)
 {
     char *block = haul_alloc(COPY_BYTES, 1);
     off_t size = 0;
@@ -316,21 +316,21 @@ copy_into_old(const haul_output *output)
     for (; (got = pread(output->file, block, COPY_BYTES, size)) > 0; size += got)
         haul_write_all(output->old_file, block, (size_t) got, output->path);
     if (got < 0 || ftruncate(output->old_file, size) != 0 || fsync(output->old_file) != 0)
-        haul_die_errno("could not write \"%s\"", output->path);
+        haul_throw_errno("could not write \"%s\"", output->path);
     free(block);
 }
 
 void
-haul_output_publish(haul_output *output)
+haul_atomic_file_publish(haul_atomic_file *output)
 {
-    haul_output_sync(output);
+    haul_atomic_file_sync(output);
     if (output->kind == HAUL_OUTPUT_FILE && (output->copies || !give_name(output)))
         copy_into_old(output);
-    haul_output_discard(output);
+    haul_atomic_file_discard(output);
 }
 
 void
-haul_output_discard(haul_output *output)
+haul_atomic_file_discard(haul_atomic_file *output)
 {
     if (output->hidden.path != NULL)
     {
@@ -354,7 +354,7 @@ haul_scratch_file(void)
     int file = mkostemp(path, O_CLOEXEC);
 
     if (file < 0)
-        haul_die_errno("could not create the temporary file \"%s\"", path);
+        haul_throw_errno("could not create the temporary file \"%s\"", path);
     unlink(path);
     free(path);
     return file;

@@ -145,7 +145,7 @@ haul_exit_with_failure(haul_failure *failure)
         haul_print_message("", failure->epilogue);
     if (haul_json_wanted)
     {
-        haul_json json = haul_json_begin(haul_output_is_data ? stderr : stdout);
+        haul_json json = haul_json_begin(haul_stdout_is_data ? stderr : stdout);
 
         haul_json_string(&json, "error", failure->message);
         haul_json_integer(&json, "exit_code", failure->status);
@@ -161,7 +161,7 @@ haul_exit_with_failure(haul_failure *failure)
 /* ---- Throwing ---- */
 
 void
-haul_die(haul_exit status, const char *format, ...)
+haul_throw(haul_exit status, const char *format, ...)
 {
     haul_failure uncaught = {0};
     haul_failure *failure = innermost != NULL ? innermost->failure : &uncaught;
@@ -193,13 +193,13 @@ haul_exit_for(haul_error_kind kind)
 }
 
 void
-haul_die_of(const haul_error *error, const char *subject)
+haul_throw_error(const haul_error *error, const char *subject)
 {
     bool has_errno = error->system_errno != 0;
 
-    haul_die(haul_exit_for(error->kind), "%s: %s%s%s%s%s", subject, error->message,
-             has_errno ? ": " : "", has_errno ? strerror(error->system_errno) : "",
-             error->hint[0] != '\0' ? "\nhint: " : "", error->hint);
+    haul_throw(haul_exit_for(error->kind), "%s: %s%s%s%s%s", subject, error->message,
+               has_errno ? ": " : "", has_errno ? strerror(error->system_errno) : "",
+               error->hint[0] != '\0' ? "\nhint: " : "", error->hint);
 }
 
 void
@@ -208,8 +208,8 @@ haul_check_warnings(void)
     uint64_t count = haul_warning_count();
 
     if (haul_warnings_are_fatal && count > 0)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "--fail-on-warning was given, and there %s %" PRIu64 " warning%s; "
-                 "what was not committed is rolled back",
-                 count == 1 ? "was" : "were", count, count == 1 ? "" : "s");
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "--fail-on-warning was given, and there %s %" PRIu64 " warning%s; "
+                   "what was not committed is rolled back",
+                   count == 1 ? "was" : "were", count, count == 1 ? "" : "s");
 }

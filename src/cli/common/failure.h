@@ -86,13 +86,13 @@ void haul_resource_release(void *resource);
 /* ---- Throwing ---- */
 
 /* Each line after the first is printed as it stands: begin it with "detail: " or "hint: ". */
-_Noreturn void haul_die(haul_exit status, const char *format, ...) haul_printf(2);
+_Noreturn void haul_throw(haul_exit status, const char *format, ...) haul_printf(2);
 
 /* Throws "the message: errno's text", with HAUL_EXIT_FAILED. */
-#define haul_die_errno(format, ...) haul_die(HAUL_EXIT_FAILED, format ": %m", ##__VA_ARGS__)
+#define haul_throw_errno(format, ...) haul_throw(HAUL_EXIT_FAILED, format ": %m", ##__VA_ARGS__)
 
 /* Throws an error of the core as "SUBJECT: its message: its errno's text", with its hint. */
-_Noreturn void haul_die_of(const haul_error *error, const char *subject);
+_Noreturn void haul_throw_error(const haul_error *error, const char *subject);
 
 /* The exit status for an error of that kind. */
 haul_exit haul_exit_for(haul_error_kind kind);

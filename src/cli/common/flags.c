@@ -44,7 +44,7 @@ static const haul_flag_group general_groups[] = {{"General", json_flag, &haul_js
                                                  {0}};
 
 void
-haul_die_usage(const char *format, ...)
+haul_throw_usage(const char *format, ...)
 {
     char text[1024];
     va_list arguments;
@@ -52,8 +52,8 @@ haul_die_usage(const char *format, ...)
     va_start(arguments, format);
     (void) vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    haul_die(HAUL_EXIT_USAGE, "%s\nhint: Try \"pg_haul %s%s--help\".", text, command_name,
-             *command_name != '\0' ? " " : "");
+    haul_throw(HAUL_EXIT_USAGE, "%s\nhint: Try \"pg_haul %s%s--help\".", text, command_name,
+               *command_name != '\0' ? " " : "");
 }
 
 /* Prints the part of --help for a list of groups. */
@@ -169,7 +169,7 @@ take_flag(flag_index *index, size_t at, const char *value)
     const char *valid = haul_flag_set(index->flags[at], index->structs[at], value);
 
     if (valid != NULL)
-        haul_die_usage("--%s takes %s, not \"%s\"", index->flags[at]->name, valid, value);
+        haul_throw_usage("--%s takes %s, not \"%s\"", index->flags[at]->name, valid, value);
     index->repeated[at] |= index->values[at] != NULL && strcmp(index->values[at], value) != 0;
     index->values[at] = index->options[at].has_arg == no_argument ? NULL : value;
 }
@@ -188,7 +188,7 @@ check_repetition(const haul_flag *flag)
         return;
     for (size_t i = 0; i < haul_lengthof(naming_data); i++)
         if (strcmp(flag->name, naming_data[i]) == 0)
-            haul_die_usage("--%s may be given only once", flag->name);
+            haul_throw_usage("--%s may be given only once", flag->name);
     haul_notice("--%s is given more than once; the last one counts", flag->name);
 }
 
@@ -200,8 +200,8 @@ refuse_option(int code, const char *argument)
     bool is_long = strncmp(argument, "--", 2) == 0;
     const char *name = is_long ? argument : letter;
 
-    haul_die_usage(code == ':' ? "%.*s needs a value" : "%.*s is not a valid option",
-                   (int) strcspn(name, "="), name);
+    haul_throw_usage(code == ':' ? "%.*s needs a value" : "%.*s is not a valid option",
+                     (int) strcspn(name, "="), name);
 }
 
 haul_strings

@@ -63,6 +63,6 @@ haul_strings haul_parse_flags(const haul_usage *usage, int argc, char **argv);
 const char *haul_flag_set(const haul_flag *flag, void *values, const char *value);
 
 /* Throws with HAUL_EXIT_USAGE and a pointer to the command's --help. */
-_Noreturn void haul_die_usage(const char *format, ...) haul_printf(1);
+_Noreturn void haul_throw_usage(const char *format, ...) haul_printf(1);
 
 #endif

@@ -16,7 +16,7 @@
 
 bool haul_quiet;
 bool haul_json_wanted;
-bool haul_output_is_data;
+bool haul_stdout_is_data;
 bool haul_warnings_are_fatal;
 
 static bool status_is_visible;

@@ -30,7 +30,7 @@ extern bool haul_quiet;
 extern bool haul_json_wanted;
 
 /* Standard output carries rows, so the object of --json goes to standard error. */
-extern bool haul_output_is_data;
+extern bool haul_stdout_is_data;
 
 /* --fail-on-warning: see haul_check_warnings(). */
 extern bool haul_warnings_are_fatal;
@@ -48,7 +48,7 @@ typedef enum haul_message_level
 void haul_message(haul_message_level level, const char *format, ...) haul_printf(2);
 
 #define haul_notice(...) haul_message(HAUL_MESSAGE_NOTICE, __VA_ARGS__)
-#define haul_say(...) haul_message(HAUL_MESSAGE_REQUESTED, __VA_ARGS__)
+#define haul_notice_always(...) haul_message(HAUL_MESSAGE_REQUESTED, __VA_ARGS__)
 #define haul_warning(...) haul_message(HAUL_MESSAGE_WARNING, __VA_ARGS__)
 
 uint64_t haul_warning_count(void);

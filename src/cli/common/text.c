@@ -10,7 +10,7 @@ void *
 haul_need(void *memory)
 {
     if (memory == NULL)
-        haul_die(HAUL_EXIT_FAILED, "out of memory");
+        haul_throw(HAUL_EXIT_FAILED, "out of memory");
     return memory;
 }
 
@@ -85,17 +85,17 @@ haul_put_escaped(haul_buffer *buffer, const char *text, char quote, char escape)
 }
 
 void
-haul_put_name(haul_buffer *buffer, const char *text)
+haul_put_double_quoted(haul_buffer *buffer, const char *text)
 {
     haul_put_escaped(buffer, text, '"', '"');
 }
 
 char *
-haul_quote_name(const char *text)
+haul_double_quoted(const char *text)
 {
     haul_buffer quoted = {0};
 
-    haul_put_name(&quoted, text);
+    haul_put_double_quoted(&quoted, text);
     return quoted.data;
 }
 

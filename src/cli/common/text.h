@@ -30,8 +30,8 @@ void haul_put_escaped(haul_buffer *buffer, const char *text, char quote, char es
  * These put text in double quotes and double the quotes within, as both CSV and SQL's names do.
  * The second returns a string from malloc.  With a connection at hand, use haul_sql_name().
  */
-void haul_put_name(haul_buffer *buffer, const char *text);
-char *haul_quote_name(const char *text);
+void haul_put_double_quoted(haul_buffer *buffer, const char *text);
+char *haul_double_quoted(const char *text);
 
 /*
  * Returns a user's query in a form that can go in parentheses, from malloc.  The form has no final

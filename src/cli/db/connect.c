@@ -40,8 +40,8 @@ check_connection_string(const char *dbname)
         return;
     parsed = PQconninfoParse(dbname, NULL);
     if (parsed == NULL)
-        haul_die(HAUL_EXIT_USAGE, "the connection string is not valid\nhint: Write it as "
-                                  "\"host=H dbname=D user=U\" or as postgresql://U@H/D.");
+        haul_throw(HAUL_EXIT_USAGE, "the connection string is not valid\nhint: Write it as "
+                                    "\"host=H dbname=D user=U\" or as postgresql://U@H/D.");
     PQconninfoFree(parsed);
 }
 
@@ -155,7 +155,7 @@ set_up(PGconn *connection)
 {
     haul_resource_remember(connection, release_connection);
     if (PQstatus(connection) != CONNECTION_OK)
-        haul_die_server(connection, NULL, NULL);
+        haul_throw_server_error(connection, NULL, NULL);
     PQsetNoticeReceiver(connection, relay_notice, NULL);
     haul_interrupt_watch(connection);
     if (haul_progress_is_wanted())
@@ -286,10 +286,10 @@ haul_server_message(PGconn *connection, const PGresult *result)
 }
 
 void
-haul_die_server(PGconn *connection, const PGresult *result, const char *subject)
+haul_throw_server_error(PGconn *connection, const PGresult *result, const char *subject)
 {
-    haul_die(exit_status_of(connection, result), "%s%s%s", subject != NULL ? subject : "",
-             subject != NULL ? ": " : "", haul_server_message(connection, result));
+    haul_throw(exit_status_of(connection, result), "%s%s%s", subject != NULL ? subject : "",
+               subject != NULL ? ": " : "", haul_server_message(connection, result));
 }
 
 /* Copies and frees a result of libpq's quoting functions, which refuse text that is not UTF-8. */
@@ -299,7 +299,7 @@ take_quoted(PGconn *connection, char *quoted)
     char *copy;
 
     if (quoted == NULL)
-        haul_die(HAUL_EXIT_DATA, "%s", haul_server_message(connection, NULL));
+        haul_throw(HAUL_EXIT_DATA, "%s", haul_server_message(connection, NULL));
 
     /* libpq puts a space before E'...'. */
     copy = haul_string("%s", quoted + (*quoted == ' '));
@@ -338,7 +338,7 @@ PGresult *
 haul_check_result(PGconn *connection, PGresult *result)
 {
     if (!haul_is_success(result))
-        haul_die_server(connection, result, NULL);
+        haul_throw_server_error(connection, result, NULL);
     return result;
 }
 
@@ -419,7 +419,7 @@ haul_start_copy(PGconn *connection, const char *sql)
     PGresult *result = PQexecParams(connection, sql, 0, NULL, NULL, NULL, NULL, 0);
 
     if (PQresultStatus(result) != PGRES_COPY_IN && PQresultStatus(result) != PGRES_COPY_OUT)
-        haul_die_server(connection, result, NULL);
+        haul_throw_server_error(connection, result, NULL);
     PQclear(result);
 }
 

@@ -113,7 +113,8 @@ uint64_t haul_copy_count(PGconn *connection);
  * Throws the result's error or, without one, the connection's.  The exit status follows from the
  * SQLSTATE.  The message starts with "SUBJECT: " unless `subject` is NULL.
  */
-_Noreturn void haul_die_server(PGconn *connection, const PGresult *result, const char *subject);
+_Noreturn void haul_throw_server_error(PGconn *connection, const PGresult *result,
+                                       const char *subject);
 
 /* Returns that error's message, with any detail and hint on further lines, from malloc. */
 char *haul_server_message(PGconn *connection, const PGresult *result);

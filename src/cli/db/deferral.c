@@ -120,7 +120,7 @@ haul_deferred_triggers_sql(PGconn *connection, const haul_destination *destinati
     PGresult *result;
     haul_buffer sql = {0};
 
-    if (!destination->has_late_checks && destination->relation.kind != 'v')
+    if (!destination->has_deferrable && destination->relation.kind != 'v')
         return NULL;
     result = haul_query(connection, constraints_sql, 1, destination->relation.oid);
     if (!PQgetisnull(result, 0, DEFERRED_TRIGGERS))
@@ -136,8 +136,8 @@ haul_deferred_triggers_sql(PGconn *connection, const haul_destination *destinati
 }
 
 void
-haul_deferral_add_trial(haul_deferral *plan, PGconn *connection,
-                        const haul_destination *destination)
+haul_deferral_add_triggers(haul_deferral *plan, PGconn *connection,
+                           const haul_destination *destination)
 {
     char *triggers = haul_deferred_triggers_sql(connection, destination);
     char *keys = plan->after_copy;

@@ -29,7 +29,7 @@ void haul_deferral_free(haul_deferral *plan);
 char *haul_deferred_triggers_sql(PGconn *connection, const haul_destination *destination);
 
 /* Adds that statement, if there is one, to the plan's after_copy. */
-void haul_deferral_add_trial(haul_deferral *plan, PGconn *connection,
-                             const haul_destination *destination);
+void haul_deferral_add_triggers(haul_deferral *plan, PGconn *connection,
+                                const haul_destination *destination);
 
 #endif

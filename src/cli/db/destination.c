@@ -35,8 +35,8 @@ static const struct
     TRAIT(is_referred_to, "EXISTS (SELECT FROM keys WHERE enters AND NOT leaves)"),
     TRAIT(is_foreign,
           "EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid IN (TABLE tree) AND relkind = 'f')"),
-    TRAIT(has_late_checks, "EXISTS (SELECT FROM pg_catalog.pg_trigger"
-                           " WHERE tgrelid IN (TABLE tree) AND tgdeferrable)"),
+    TRAIT(has_deferrable, "EXISTS (SELECT FROM pg_catalog.pg_trigger"
+                          " WHERE tgrelid IN (TABLE tree) AND tgdeferrable)"),
     TRAIT(changes_inserts, TRIGGER_SQL("4")),
     TRAIT(changes_updates, TRIGGER_SQL("16")),
     TRAIT(changes_deletes, "relhasrules OR " TRIGGER_SQL("8")),
@@ -99,9 +99,9 @@ haul_destination_describe(haul_destination *destination, PGconn *connection,
     PQclear(names);
     destination->own_rows =
         haul_string("%s%s", relation->kind == 'p' ? "" : "ONLY ", relation->sql_name);
-    destination->table = haul_describe_table(connection, relation);
+    destination->table = haul_table_of_relation(connection, relation);
     if (destination->table.count == 0)
-        haul_die(HAUL_EXIT_FAILED, "%s has no column that can be loaded", relation->label);
+        haul_throw(HAUL_EXIT_FAILED, "%s has no column that can be loaded", relation->label);
     destination->loaded = haul_alloc(destination->table.count, sizeof(bool));
     read_traits(destination, connection);
 }
@@ -121,8 +121,8 @@ haul_destination_free(haul_destination *destination)
 static bool
 is_same_column(const haul_table *then, const haul_table *now, size_t i)
 {
-    const haul_attribute *a = &then->attributes[i];
-    const haul_attribute *b = &now->attributes[i];
+    const haul_column_info *a = &then->attributes[i];
+    const haul_column_info *b = &now->attributes[i];
 
     return strcmp(a->sql_name, b->sql_name) == 0 && a->base_type == b->base_type &&
            strcmp(then->columns[i].type_name, now->columns[i].type_name) == 0 &&
@@ -142,22 +142,22 @@ haul_destination_refresh(haul_destination *destination, PGconn *connection,
     haul_table now;
 
     if (!haul_is_same_relation(relation, &destination->relation))
-        haul_die(HAUL_EXIT_REFUSED, "another table has taken the name %s since the last commit",
-                 label);
-    now = haul_describe_table(connection, relation);
+        haul_throw(HAUL_EXIT_REFUSED, "another table has taken the name %s since the last commit",
+                   label);
+    now = haul_table_of_relation(connection, relation);
     for (size_t i = 0; i < table->count; i++)
     {
         if (i >= now.count || !is_same_column(table, &now, i))
-            haul_die(HAUL_EXIT_REFUSED, "column \"%s\" of %s has changed since the last commit",
-                     table->columns[i].name, label);
+            haul_throw(HAUL_EXIT_REFUSED, "column \"%s\" of %s has changed since the last commit",
+                       table->columns[i].name, label);
         table->not_null[i] = now.not_null[i];
     }
     haul_table_free(&now);
 
     read_traits(destination, connection);
     if (destination->refers_to_itself && !referred_to_itself)
-        haul_die(HAUL_EXIT_REFUSED, "%s has gained a foreign key to itself since the last commit",
-                 label);
+        haul_throw(HAUL_EXIT_REFUSED, "%s has gained a foreign key to itself since the last commit",
+                   label);
 }
 
 bool

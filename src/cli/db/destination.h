@@ -46,7 +46,7 @@ typedef struct haul_destination
     bool is_referred_to;   /* another table's foreign key leads here */
     bool is_foreign;       /* a foreign table */
     bool may_drop_rows;    /* a trigger or another server may take a row without storing it */
-    bool has_late_checks;  /* some constraint is deferrable */
+    bool has_deferrable;   /* some constraint is deferrable */
     bool changes_inserts;  /* a BEFORE or INSTEAD OF row trigger fires on INSERT */
     bool changes_updates;  /* one fires on UPDATE */
     bool changes_deletes;  /* one fires on DELETE, or the table has rules */

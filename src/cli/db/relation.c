@@ -44,7 +44,7 @@ haul_new_relation_name(const char *name)
     if (rest == NULL || *rest != '\0')
     {
         quoted.length = 0;
-        haul_put_name(&quoted, name);
+        haul_put_double_quoted(&quoted, name);
     }
     return quoted.data;
 }

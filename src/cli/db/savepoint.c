@@ -25,6 +25,6 @@ haul_savepoint_run(PGconn *connection, const char *sql)
     /* A cardinality violation means that a trigger gave two rows one key, so they must go apart. */
     if (!haul_is_success(result) && !haul_is_about_a_row(result) &&
         !haul_state_is(result, HAUL_CARDINALITY_VIOLATION))
-        haul_die_server(connection, result, NULL);
+        haul_throw_server_error(connection, result, NULL);
     return result;
 }

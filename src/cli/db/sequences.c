@@ -174,7 +174,8 @@ haul_sequences_check(const haul_destination *destination, PGconn *const *connect
 
 /* ALTER SEQUENCE gives the sequence new storage, which a rollback throws away. */
 void
-haul_sequences_shield(const haul_destination *destination, PGconn *connection, const bool *unused)
+haul_sequences_make_transactional(const haul_destination *destination, PGconn *connection,
+                                  const bool *unused)
 {
     PGresult *sequences = list_sequences(destination, connection);
 

@@ -18,7 +18,7 @@ void haul_sequences_check(const haul_destination *destination, PGconn *const *co
  * that the role does not own, and those of the columns flagged in `unused`.  Other sessions then
  * wait for the sequences until the transaction ends.
  */
-void haul_sequences_shield(const haul_destination *destination, PGconn *connection,
-                           const bool *unused);
+void haul_sequences_make_transactional(const haul_destination *destination, PGconn *connection,
+                                       const bool *unused);
 
 #endif

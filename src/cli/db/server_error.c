@@ -29,7 +29,7 @@ find_line_number(const PGresult *error)
 }
 
 uint64_t
-haul_refused_line(const PGresult *error)
+haul_server_error_line(const PGresult *error)
 {
     const char *number = find_line_number(error);
 

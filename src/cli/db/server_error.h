@@ -24,7 +24,7 @@ typedef struct haul_row_error
 } haul_row_error;
 
 /* The line of the COPY's input that the error's context names, or 0. */
-uint64_t haul_refused_line(const PGresult *error);
+uint64_t haul_server_error_line(const PGresult *error);
 
 /* Whether that C function of the server raised the error.  Its name is never translated. */
 bool haul_was_raised_in(const PGresult *error, const char *function);

@@ -89,7 +89,7 @@ table_of(PGconn *connection, PGresult *result)
                                            .element_type = haul_type_of_oid(element_type, NULL),
                                            .typmod = (int32_t) haul_number_at(result, row, TYPMOD),
                                            .has_default = has_default};
-        table.attributes[row] = (haul_attribute){
+        table.attributes[row] = (haul_column_info){
             .sql_name = haul_sql_name(connection, table.columns[row].name),
             .default_sql = has_default ? default_sql : NULL,
             .base_name = PQgetvalue(result, row, BASE_NAME),
@@ -120,7 +120,7 @@ haul_table_free(haul_table *table)
 
 /* The sequence of a partition's identity column is looked up on the root table, which owns it. */
 haul_table
-haul_describe_table(PGconn *connection, const haul_relation *relation)
+haul_table_of_relation(PGconn *connection, const haul_relation *relation)
 {
     return table_of(
         connection,
@@ -141,7 +141,7 @@ haul_describe_table(PGconn *connection, const haul_relation *relation)
 }
 
 haul_table
-haul_describe_query(PGconn *connection, const char *sql)
+haul_table_of_query(PGconn *connection, const char *sql)
 {
     PGresult *result;
     haul_buffer rows = {0};
@@ -150,7 +150,7 @@ haul_describe_query(PGconn *connection, const char *sql)
     PQclear(haul_check_result(connection, PQprepare(connection, "", sql, 0, NULL)));
     result = haul_check_result(connection, PQdescribePrepared(connection, ""));
     if (PQnfields(result) == 0)
-        haul_die(HAUL_EXIT_USAGE, "the query returns no columns");
+        haul_throw(HAUL_EXIT_USAGE, "the query returns no columns");
 
     for (int field = 0; field < PQnfields(result); field++)
     {

@@ -7,7 +7,7 @@
 #include "cli/db/relation.h"
 
 /* What the catalogs say about a column, beyond the haul_column that formats see. */
-typedef struct haul_attribute
+typedef struct haul_column_info
 {
     const char *sql_name;    /* quoted */
     const char *default_sql; /* an expression, or NULL */
@@ -20,14 +20,14 @@ typedef struct haul_attribute
     bool is_identity;
     bool is_numbered; /* an identity column, or one whose default calls nextval() */
     bool has_binary;  /* its type has a binary form that does not depend on the database */
-} haul_attribute;
+} haul_column_info;
 
 /* The columns in their order, without dropped and generated ones, as parallel arrays. */
 typedef struct haul_table
 {
     size_t count;
     haul_column *columns;
-    haul_attribute *attributes;
+    haul_column_info *attributes;
     bool *not_null; /* by the column's own constraint or a domain's */
 
     const char **generated; /* the names of the generated columns */
@@ -40,13 +40,13 @@ typedef struct haul_table
 void haul_table_free(haul_table *table);
 
 /* Reads the columns of a relation, which should be locked. */
-haul_table haul_describe_table(PGconn *connection, const haul_relation *relation);
+haul_table haul_table_of_relation(PGconn *connection, const haul_relation *relation);
 
 /*
  * Reads the columns of a query, without running the query.  This takes several round trips to one
  * session, so behind a pooler a transaction must be open.
  */
-haul_table haul_describe_query(PGconn *connection, const char *sql);
+haul_table haul_table_of_query(PGconn *connection, const char *sql);
 
 /* The column of that name, in any letter case if that is unambiguous; or HAUL_NO_COLUMN. */
 int haul_column_named(const haul_table *table, const char *name);

@@ -24,8 +24,8 @@ haul_input_throw(const char *file, haul_error_kind kind, uint64_t line, const ch
     va_end(arguments);
     if (line > 0)
         (void) snprintf(place, sizeof(place), ", line %" PRIu64, line);
-    haul_die(haul_exit_for(kind), "%s%s: %s%s%.*s", file, place, message,
-             *hint != '\0' ? "\nhint: " : "", TEXT_BYTES - 1, hint);
+    haul_throw(haul_exit_for(kind), "%s%s: %s%s%.*s", file, place, message,
+               *hint != '\0' ? "\nhint: " : "", TEXT_BYTES - 1, hint);
 }
 
 void

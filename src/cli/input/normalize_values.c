@@ -108,7 +108,7 @@ is_plain_number(const haul_cell *cell, unsigned char lowest)
 
     for (size_t at = 0;; at += sizeof(haul_bytes), minus = 0)
     {
-        haul_bytes above = haul_load_bytes(cell->data + at) - lowest;
+        haul_bytes above = haul_read_vector(cell->data + at) - lowest;
         uint32_t inside = haul_top_bits(above <= (uint8_t) ('9' - lowest)) | minus;
         size_t plain = (size_t) __builtin_ctz(~inside);
 
@@ -318,7 +318,7 @@ is_plain_date(const haul_cell *cell)
     const uint64_t dashes = UINT64_C(0xFF0000FF00000000);
 
     return cell->length >= HAUL_ISO_DATE_BYTES && cell->data[0] != '0' &&
-           (haul_load64(cell->data) & dashes) == (HAUL_EACH_BYTE('-') & dashes);
+           (haul_read64(cell->data) & dashes) == (HAUL_EACH_BYTE('-') & dashes);
 }
 
 /* Takes out the backslash that MySQL writes before a line end.  False without memory. */

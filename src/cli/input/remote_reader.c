@@ -66,14 +66,14 @@ describe_table(haul_remote_table *remote, const char *name)
     do
     {
         if (!haul_find_relation(remote->connection, name, relation))
-            haul_die(HAUL_EXIT_FAILED, SUBJECT " has no table %s", name);
+            haul_throw(HAUL_EXIT_FAILED, SUBJECT " has no table %s", name);
     } while (!haul_lock_relation(remote->connection, name, relation, HAUL_LOCK_READ));
     remote->name = haul_string(SUBJECT "'s %s", relation->label);
     remote->query = haul_string("TABLE %s", relation->sql_name);
-    remote->table = haul_describe_query(remote->connection, remote->query);
+    remote->table = haul_table_of_query(remote->connection, remote->query);
 
     /* Only the query has the generated columns, and only the table knows the rest. */
-    remote->stored = haul_describe_table(remote->connection, relation);
+    remote->stored = haul_table_of_relation(remote->connection, relation);
     for (size_t i = 0; i < stored->count; i++)
     {
         const char *column = stored->columns[i].name;
@@ -115,7 +115,7 @@ haul_remote_table_open(const haul_remote_options *options)
     {
         remote->name = haul_string(SUBJECT "'s query");
         remote->query = haul_bare_query(options->query);
-        remote->table = haul_describe_query(remote->connection, remote->query);
+        remote->table = haul_table_of_query(remote->connection, remote->query);
     }
     haul_resource_forget(remote);
     return remote;
@@ -171,9 +171,9 @@ haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *connectio
     /* Describing the query has locked what it reads, so the remote connection's locks show that. */
     if (haul_reaches_server(connection, there) &&
         haul_run(remote->connection, "%s (%s)", locks_sql, oids) > 0)
-        haul_die(HAUL_EXIT_USAGE,
-                 SUBJECT " reads %s, which --truncate would lock\nhint: Use --replace.",
-                 truncated->label);
+        haul_throw(HAUL_EXIT_USAGE,
+                   SUBJECT " reads %s, which --truncate would lock\nhint: Use --replace.",
+                   truncated->label);
     free(oids);
     free(there);
 }
@@ -204,7 +204,7 @@ next_message(remote_reader *self)
     /* -1 is the end of the data, and the result says whether that was all. */
     result = length == -1 ? PQgetResult(connection) : NULL;
     if (PQresultStatus(result) != PGRES_COMMAND_OK)
-        haul_die_server(connection, result, SUBJECT " failed");
+        haul_throw_server_error(connection, result, SUBJECT " failed");
     self->rows = strtoull(PQcmdTuples(result), NULL, 10);
     self->ended = true;
     PQclear(result);
@@ -287,8 +287,8 @@ remote_finish(haul_row_reader *reader, uint64_t rows)
     const remote_reader *self = (remote_reader *) reader;
 
     if (!self->ended || self->rows != rows)
-        haul_die(HAUL_EXIT_REFUSED, SUBJECT " sent %" PRIu64 " rows, but %" PRIu64 " arrived",
-                 self->rows, rows);
+        haul_throw(HAUL_EXIT_REFUSED, SUBJECT " sent %" PRIu64 " rows, but %" PRIu64 " arrived",
+                   self->rows, rows);
     haul_disconnect(self->remote->connection);
     self->remote->connection = NULL;
     return 0;
@@ -336,17 +336,17 @@ match_columns(haul_row_reader *reader, const haul_remote_table *remote,
     reader->column_of = column_of;
     for (size_t i = 0; i < remote->table.count; i++)
     {
-        const haul_attribute *theirs = &remote->table.attributes[i];
+        const haul_column_info *theirs = &remote->table.attributes[i];
         const char *name = remote->table.columns[i].name;
         int column = haul_column_named(target, name);
 
         if (column == HAUL_NO_COLUMN && is_generated(target, name))
             continue;
         if (column == HAUL_NO_COLUMN)
-            haul_die(HAUL_EXIT_DATA,
-                     "%s has a column \"%s\", but %s does not\n"
-                     "hint: Choose among %s with --from-query.",
-                     remote->name, name, destination->relation.label, haul_column_names(target));
+            haul_throw(HAUL_EXIT_DATA,
+                       "%s has a column \"%s\", but %s does not\n"
+                       "hint: Choose among %s with --from-query.",
+                       remote->name, name, destination->relation.label, haul_column_names(target));
         binary = binary && theirs->has_binary &&
                  (theirs->base_type == target->attributes[column].base_type ||
                   (remote->table.columns[i].type == HAUL_TYPE_ENUM &&
@@ -356,7 +356,7 @@ match_columns(haul_row_reader *reader, const haul_remote_table *remote,
         setup->columns[setup->column_count++] = target->columns[column];
     }
     if (setup->column_count == 0)
-        haul_die(HAUL_EXIT_DATA, "%s has no column that can be loaded", remote->name);
+        haul_throw(HAUL_EXIT_DATA, "%s has no column that can be loaded", remote->name);
     return binary;
 }
 
@@ -390,7 +390,7 @@ haul_remote_table_read(haul_remote_table *remote, const haul_destination *destin
                                      .state = format->reader->open(&reader->setup, &error),
                                      .longest_row = LONGEST_ROW};
     if (reader->chunker.state == NULL)
-        haul_die_of(&error, reader->name);
+        haul_throw_error(&error, reader->name);
 
     if (remote->is_plain)
         sql = haul_string("COPY %s (%s) TO STDOUT (FORMAT %s)", remote->relation.sql_name,

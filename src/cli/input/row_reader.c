@@ -59,7 +59,7 @@ haul_row_reader_rejects(const haul_row_reader *reader, const haul_column *column
             if (reader->column_of[field] != HAUL_NO_COLUMN)
             {
                 haul_put(&format.heading, ",", format.heading.length > 0);
-                haul_put_name(&format.heading, columns[reader->column_of[field]].name);
+                haul_put_double_quoted(&format.heading, columns[reader->column_of[field]].name);
             }
         haul_putf(&format.heading, "\n");
         format.options = haul_string(OWN_CSV_OPTIONS);

@@ -130,7 +130,7 @@ ascii_length(const char *data, size_t length)
         haul_bytes any = {0};
 
         for (size_t i = 0; i < 4; i++)
-            any |= haul_load_bytes(data + at + i * sizeof(haul_bytes));
+            any |= haul_read_vector(data + at + i * sizeof(haul_bytes));
         if (haul_top_bits(any > 0x7F) != 0)
             break;
     }

@@ -142,7 +142,7 @@ may_be_mended(const haul_merge_plan *plan, const PGresult *error)
     if (haul_state_is(error, HAUL_FOREIGN_KEY_VIOLATION))
         return plan->destination->refers_to_itself;
     return haul_is_collision(error) && plan->updates &&
-           (plan->replaces || plan->destination->has_late_checks);
+           (plan->replaces || plan->destination->has_deferrable);
 }
 
 /*

@@ -103,8 +103,8 @@ lost_a_race(const haul_merge_plan *plan, const PGresult *result, uint64_t locked
         missed + count_of(result, HAUL_MERGED_UPDATED) + count_of(result, HAUL_MERGED_UNTOUCHED);
 
     if (missed > 0 && plan->destination->has_row_security)
-        haul_die(HAUL_EXIT_REFUSED, "row security does not let this role update some rows of %s",
-                 plan->destination->relation.label);
+        haul_throw(HAUL_EXIT_REFUSED, "row security does not let this role update some rows of %s",
+                   plan->destination->relation.label);
     return missed > 0 && may_race(plan) &&
            (locked != matched || !plan->destination->changes_updates);
 }
@@ -129,9 +129,9 @@ merge_by_join(haul_merge_plan *plan, const char *which, uint64_t rows)
         plan->locks_first |= lost;
         PQclear(result);
     }
-    haul_die(HAUL_EXIT_REFUSED,
-             "other sessions keep replacing the rows of %s that are to be updated",
-             plan->destination->relation.label);
+    haul_throw(HAUL_EXIT_REFUSED,
+               "other sessions keep replacing the rows of %s that are to be updated",
+               plan->destination->relation.label);
 }
 
 /* Whether some row lacks a value, and the role has the privileges that borrowing one takes. */
@@ -219,10 +219,11 @@ check_not_routed(const haul_merge_plan *plan)
         1, relation->oid);
 
     if (child != NULL)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "a trigger sends rows from %s to %s, a child by inheritance, where they cannot be "
-                 "matched\nhint: Load each child by its own name.",
-                 relation->label, child);
+        haul_throw(
+            HAUL_EXIT_REFUSED,
+            "a trigger sends rows from %s to %s, a child by inheritance, where they cannot be "
+            "matched\nhint: Load each child by its own name.",
+            relation->label, child);
 }
 
 haul_attempt
@@ -260,7 +261,7 @@ check_duplicates(const haul_merge_plan *plan, haul_stage_table *stage, int64_t f
     bool failed = !haul_is_success(result);
 
     if (failed ? haul_state_is(result, HAUL_CARDINALITY_VIOLATION) : haul_truth_at(result, 0, 0))
-        haul_die(
+        haul_throw(
             HAUL_EXIT_REFUSED,
             "a trigger on %s gives different keys to rows that have the same key in the input"
             "\nhint: Deliver the keys as the table stores them, or load without --on-conflict.",

@@ -58,9 +58,10 @@ static const char cascaded_sql[] = CHANGED_TABLES_SQL
 _Noreturn void
 haul_throw_rows_kept(const haul_destination *table)
 {
-    haul_die(HAUL_EXIT_REFUSED, "%s keeps old rows of %s from being deleted, so it is not replaced",
-             table->has_row_security ? "row security or a trigger" : "a trigger or a rule",
-             table->relation.label);
+    haul_throw(HAUL_EXIT_REFUSED,
+               "%s keeps old rows of %s from being deleted, so it is not replaced",
+               table->has_row_security ? "row security or a trigger" : "a trigger or a rule",
+               table->relation.label);
 }
 
 /* Whether the table shows a row.  False if a foreign server or a view's owner may not read it. */
@@ -73,7 +74,7 @@ shows_rows(const haul_destination *table, PGconn *connection)
     haul_savepoint_begin(connection);
     result = PQexec(connection, sql);
     if (!haul_is_success(result) && !haul_state_is(result, HAUL_INSUFFICIENT_PRIVILEGE))
-        haul_die_server(connection, result, NULL);
+        haul_throw_server_error(connection, result, NULL);
     haul_savepoint_end(connection, haul_is_success(result));
     free(sql);
     return haul_take_count(result) > 0;
@@ -132,10 +133,10 @@ delete_through_view(const haul_destination *view, PGconn *connection)
     char *child = haul_query_value(connection, cascaded_sql, 2, before, count);
 
     if (child != NULL)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "emptying the view %s would change %s, through a foreign key\n"
-                 "hint: Replace the table behind the view, whose rows can be updated in place.",
-                 view->relation.label, child);
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "emptying the view %s would change %s, through a foreign key\n"
+                   "hint: Replace the table behind the view, whose rows can be updated in place.",
+                   view->relation.label, child);
     if (view->may_select && shows_rows(view, connection))
     {
         char *plan = explain(connection, "SELECT * FROM", view->own_rows, "");
@@ -192,10 +193,10 @@ truncate_rows(const haul_destination *table, PGconn *connection)
     int64_t rows = -1;
 
     if (table->is_referred_to)
-        haul_die(HAUL_EXIT_FAILED,
-                 "cannot truncate %s, because a foreign key of another table refers to it\n"
-                 "hint: Use --replace, which updates the rows in place.",
-                 table->relation.label);
+        haul_throw(HAUL_EXIT_FAILED,
+                   "cannot truncate %s, because a foreign key of another table refers to it\n"
+                   "hint: Use --replace, which updates the rows in place.",
+                   table->relation.label);
     if (is_cheap_to_count(table, connection))
         rows =
             haul_take_number(haul_queryf(connection, "SELECT count(*) FROM %s", table->own_rows));
@@ -250,17 +251,18 @@ haul_empty_table(PGconn *connection, const haul_destination *table, bool truncat
     haul_progress_phase("emptying");
     if (haul_destination_has_inherited_rows(table, connection) &&
         ((table->may_count && !table->hides_rows) || !unread_children_are_empty(table, connection)))
-        haul_die(HAUL_EXIT_REFUSED,
-                 "%s %s rows of its children by inheritance, and %s changes no other table\n"
-                 "hint: Truncate the children first, or load each by its own name.",
-                 table->relation.label,
-                 table->may_select && !table->hides_rows ? "shows" : "may show", option);
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "%s %s rows of its children by inheritance, and %s changes no other table\n"
+                   "hint: Truncate the children first, or load each by its own name.",
+                   table->relation.label,
+                   table->may_select && !table->hides_rows ? "shows" : "may show", option);
     if (truncate)
         return truncate_rows(table, connection);
     if (table->hides_rows)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "row security may hide rows of %s from this role, and --replace would leave them\n"
-                 "hint: Load as a role that it does not apply to, or use --on-conflict update.",
-                 table->relation.label);
+        haul_throw(
+            HAUL_EXIT_REFUSED,
+            "row security may hide rows of %s from this role, and --replace would leave them\n"
+            "hint: Load as a role that it does not apply to, or use --on-conflict update.",
+            table->relation.label);
     return table->is_referred_to ? 0 : (int64_t) delete_rows(table, connection);
 }

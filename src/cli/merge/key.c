@@ -83,7 +83,7 @@ free_key(haul_key *key)
 static void
 add_part(haul_key *key, const haul_table *table, haul_key_part part)
 {
-    const haul_attribute *attribute = &table->attributes[part.column];
+    const haul_column_info *attribute = &table->attributes[part.column];
 
     /* A polymorphic operator does not see through a domain over an enum. */
     if (*part.type == '\0' && attribute->casts_to_base)
@@ -141,8 +141,8 @@ parse_list(const haul_table *table, const char *list)
             end[-1] = '\0';
         column = haul_column_named(table, name);
         if (column == HAUL_NO_COLUMN)
-            haul_die(HAUL_EXIT_USAGE, "--key names no column: \"%s\"\nhint: The columns are %s.",
-                     name, haul_column_names(table));
+            haul_throw(HAUL_EXIT_USAGE, "--key names no column: \"%s\"\nhint: The columns are %s.",
+                       name, haul_column_names(table));
         if (!key.columns[column])
             add_part(&key, table,
                      (haul_key_part){(size_t) column, .type = "", .collate = "",
@@ -171,17 +171,18 @@ choose_key(haul_key_list *keys, const haul_destination *destination, const char 
         }
     keys->items[keys->count++] = listed;
     if (destination->relation.kind == 'v')
-        haul_die(HAUL_EXIT_USAGE,
-                 "%s is a view, which has no key to match rows on\nhint: Load the table behind it.",
-                 destination->relation.label);
+        haul_throw(
+            HAUL_EXIT_USAGE,
+            "%s is a view, which has no key to match rows on\nhint: Load the table behind it.",
+            destination->relation.label);
     if (list == NULL)
-        haul_die(HAUL_EXIT_USAGE, "%s has no primary key\nhint: Name unique columns with --key.",
-                 destination->relation.label);
+        haul_throw(HAUL_EXIT_USAGE, "%s has no primary key\nhint: Name unique columns with --key.",
+                   destination->relation.label);
     if (!destination->is_foreign)
-        haul_die(HAUL_EXIT_USAGE,
-                 "%s has no unique index on exactly the columns of --key\n"
-                 "hint: A partial index, or one on an expression, does not count.",
-                 destination->relation.label);
+        haul_throw(HAUL_EXIT_USAGE,
+                   "%s has no unique index on exactly the columns of --key\n"
+                   "hint: A partial index, or one on an expression, does not count.",
+                   destination->relation.label);
     return &keys->items[keys->count - 1];
 }
 

@@ -160,10 +160,11 @@ haul_merge_add_input(haul_merge *merge, const char *input_name, const bool *colu
 
     for (size_t i = 0; key != NULL && i < key->count; i++)
         if (!columns[key->parts[i].column])
-            haul_die(HAUL_EXIT_DATA,
-                     "%s lacks column \"%s\", which is part of the key\n"
-                     "hint: Name other unique columns with --key.",
-                     input_name, merge->plan.destination->table.columns[key->parts[i].column].name);
+            haul_throw(HAUL_EXIT_DATA,
+                       "%s lacks column \"%s\", which is part of the key\n"
+                       "hint: Name other unique columns with --key.",
+                       input_name,
+                       merge->plan.destination->table.columns[key->parts[i].column].name);
     haul_stage_table_add_input(merge->stage, columns, may_lack_values, first_position);
     merge->has_input = true;
 }
@@ -235,8 +236,8 @@ check_row_count(const haul_applier *applier)
     if ((table->changes_inserts || table->changes_updates) && loaded > 0 &&
         haul_run(applier->plan->connection, "SELECT FROM %s OFFSET %" PRIu64 " LIMIT 1",
                  table->own_rows, loaded - 1) == 0)
-        haul_die(HAUL_EXIT_REFUSED, "a trigger on %s gives different rows of the input one key",
-                 table->relation.label);
+        haul_throw(HAUL_EXIT_REFUSED, "a trigger on %s gives different rows of the input one key",
+                   table->relation.label);
 }
 
 /*

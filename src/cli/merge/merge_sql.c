@@ -65,7 +65,7 @@ keep(builder *b, char *string)
 static bool
 is_borrowed(const builder *b, size_t column)
 {
-    const haul_attribute *attribute = &b->table->attributes[column];
+    const haul_column_info *attribute = &b->table->attributes[column];
 
     if (b->borrowing == HAUL_BORROW_NOTHING ||
         (attribute->hides_type && attribute->default_sql != NULL) ||
@@ -84,7 +84,7 @@ is_borrowed(const builder *b, size_t column)
 static bool
 is_unchecked_null(const builder *b, size_t column)
 {
-    const haul_attribute *attribute = &b->table->attributes[column];
+    const haul_column_info *attribute = &b->table->attributes[column];
 
     return b->plan->destination->relation.kind == 'v' && b->plan->destination->may_insert &&
            !b->plan->present[column] && attribute->is_domain && attribute->default_sql == NULL;
@@ -94,7 +94,7 @@ is_unchecked_null(const builder *b, size_t column)
 static const char *
 value_of(builder *b, const char *alias, size_t column)
 {
-    const haul_attribute *attribute = &b->table->attributes[column];
+    const haul_column_info *attribute = &b->table->attributes[column];
 
     if (attribute->casts_to_base)
         return piece(b, "%s.%s::%s", alias, attribute->sql_name, attribute->base_name);
@@ -121,7 +121,7 @@ value_or(builder *b, const char *alias, const char *absent, size_t column, const
 static const char *
 inserted_value(builder *b, size_t column)
 {
-    const haul_attribute *attribute = &b->table->attributes[column];
+    const haul_column_info *attribute = &b->table->attributes[column];
     const char *fallback = "NULL";
 
     if (is_unchecked_null(b, column))

@@ -52,12 +52,13 @@ static _Noreturn void
 refuse_cascade(const haul_old_rows *self, const haul_reference *reference, const char *action,
                const char *remedy)
 {
-    haul_die(HAUL_EXIT_REFUSED,
-             reference->is_hidden ? "the input %s, and row security hides whether %s refers to them"
-                                    "\nhint: If that is wanted, %s those rows of %s first."
-                                  : "the input %s that %s refers to, which would change that table"
-                                    "\nhint: If that is wanted, %s those rows of %s first.",
-             action, reference->label, remedy, self->plan->destination->relation.label);
+    haul_throw(HAUL_EXIT_REFUSED,
+               reference->is_hidden
+                   ? "the input %s, and row security hides whether %s refers to them"
+                     "\nhint: If that is wanted, %s those rows of %s first."
+                   : "the input %s that %s refers to, which would change that table"
+                     "\nhint: If that is wanted, %s those rows of %s first.",
+               action, reference->label, remedy, self->plan->destination->relation.label);
 }
 
 /* ---- Updating ---- */
@@ -187,13 +188,13 @@ delete_obsolete(const haul_old_rows *self, uint64_t count, bool must)
     result = haul_savepoint_run(self->connection, sql);
     deleted = haul_is_success(result);
     if (!deleted && must)
-        haul_die_server(self->connection, result, NULL);
+        haul_throw_server_error(self->connection, result, NULL);
     if (deleted && strtoull(PQcmdTuples(result), NULL, 10) > count &&
         !self->plan->destination->may_select)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "this role cannot tell some old rows of %s from new ones, as their key is NULL\n"
-                 "hint: Grant it SELECT on the whole table.",
-                 self->plan->destination->relation.label);
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "this role cannot tell some old rows of %s from new ones, as their key is NULL\n"
+                   "hint: Grant it SELECT on the whole table.",
+                   self->plan->destination->relation.label);
     if (deleted && strtoull(PQcmdTuples(result), NULL, 10) != count)
         haul_throw_rows_kept(self->plan->destination);
     haul_savepoint_end(self->connection, deleted);
@@ -369,12 +370,13 @@ haul_old_rows_finish(const haul_old_rows *self)
     if (self->has_deleted_table &&
         haul_run(self->connection, "SELECT FROM " DELETED_TABLE " s JOIN %s t ON %s LIMIT 1",
                  self->table, self->plan->match) > 0)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "rows of %s cannot be updated in place, and would lose the columns that the input "
-                 "lacks\ndetail: %s\nhint: Deliver every column.",
-                 self->plan->destination->relation.label,
-                 self->plan->destination->changes_inserts
-                     ? "A trigger changes their key, or they exchange unique values."
-                     : "They exchange unique values, and the constraint is not DEFERRABLE.");
+        haul_throw(
+            HAUL_EXIT_REFUSED,
+            "rows of %s cannot be updated in place, and would lose the columns that the input "
+            "lacks\ndetail: %s\nhint: Deliver every column.",
+            self->plan->destination->relation.label,
+            self->plan->destination->changes_inserts
+                ? "A trigger changes their key, or they exchange unique values."
+                : "They exchange unique values, and the constraint is not DEFERRABLE.");
     return self->deleted;
 }

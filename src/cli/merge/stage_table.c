@@ -77,11 +77,12 @@ static void
 count_column(haul_stage_table *self)
 {
     if (++self->width > HAUL_STAGE_MOST_COLUMNS)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "the input has too many columns to be merged into %s\n"
-                 "detail: The limit is %d, less one for --rejects, and one for JSON Lines or files "
-                 "with differing columns.\nhint: Choose fewer with --columns.",
-                 self->destination->relation.label, HAUL_STAGE_MOST_COLUMNS - 1);
+        haul_throw(
+            HAUL_EXIT_REFUSED,
+            "the input has too many columns to be merged into %s\n"
+            "detail: The limit is %d, less one for --rejects, and one for JSON Lines or files "
+            "with differing columns.\nhint: Choose fewer with --columns.",
+            self->destination->relation.label, HAUL_STAGE_MOST_COLUMNS - 1);
 }
 
 /*
@@ -126,7 +127,7 @@ alter_table(haul_stage_table *self, const bool *columns, bool may_lack_values)
 
     for (size_t i = 0; i < self->table->count; i++)
     {
-        const haul_attribute *attribute = &self->table->attributes[i];
+        const haul_column_info *attribute = &self->table->attributes[i];
 
         if (self->columns[i] == NOT_STAGED && columns[i])
         {

@@ -76,7 +76,7 @@ static bool
 assign_placeholders(const swap *self, size_t column, size_t kind)
 {
     const haul_merge_plan *plan = self->plan;
-    const haul_attribute *attribute = &plan->destination->table.attributes[column];
+    const haul_column_info *attribute = &plan->destination->table.attributes[column];
     const char *name = attribute->sql_name;
     const char *table = plan->destination->own_rows;
     haul_buffer sql = {0};
@@ -105,7 +105,7 @@ assign_placeholders(const swap *self, size_t column, size_t kind)
 
     /* Class 42 is expected too, since a type of the category may lack the operator. */
     if (!haul_is_success(result) && !haul_is_about_a_row(result) && !haul_state_is(result, "42"))
-        haul_die_server(plan->connection, result, NULL);
+        haul_throw_server_error(plan->connection, result, NULL);
     done = haul_is_success(result) && haul_old_rows_find_cascade(self->old_rows) < 0;
     PQclear(result);
     haul_savepoint_end(plan->connection, done);

@@ -24,6 +24,6 @@ haul_bad_row_describe(const haul_bad_row *row)
 void
 haul_throw_bad_row(const haul_bad_row *row)
 {
-    haul_die(HAUL_EXIT_DATA, "%s",
-             haul_date_log_requote(row->origin->date_log, haul_bad_row_describe(row), NULL, 0));
+    haul_throw(HAUL_EXIT_DATA, "%s",
+               haul_date_log_requote(row->origin->date_log, haul_bad_row_describe(row), NULL, 0));
 }

@@ -16,7 +16,7 @@ haul_reject_file_open_in_place(haul_reject_file *file)
 {
     file->descriptor = open(file->path, O_CREAT | O_RDWR | O_APPEND | O_CLOEXEC, 0666);
     if (file->descriptor < 0 || ftruncate(file->descriptor, (off_t) file->held.bytes) != 0)
-        haul_die_errno("could not create \"%s\"", file->path);
+        haul_throw_errno("could not create \"%s\"", file->path);
     haul_sync_name(file->path);
 }
 
@@ -25,7 +25,7 @@ static void
 flush(haul_reject_file *file)
 {
     if (file->output != NULL)
-        haul_output_write(file->output, file->pending.data, file->pending.length);
+        haul_atomic_file_write(file->output, file->pending.data, file->pending.length);
     else
         haul_write_all(file->descriptor, file->pending.data, file->pending.length, file->path);
     haul_buffer_reset(&file->pending, 4 * FLUSH_BYTES);
@@ -49,9 +49,9 @@ haul_reject_file_sync(haul_reject_file *file)
 {
     flush(file);
     if (file->output != NULL)
-        haul_output_sync(file->output);
+        haul_atomic_file_sync(file->output);
     else if (fsync(file->descriptor) != 0)
-        haul_die_errno("could not write \"%s\"", file->path);
+        haul_throw_errno("could not write \"%s\"", file->path);
 }
 
 bool

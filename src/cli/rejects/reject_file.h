@@ -20,7 +20,7 @@ typedef struct haul_reject_file
 {
     char *path;
     const haul_origin *origin; /* of its latest row; NULL if this run has added none */
-    haul_output *output;
+    haul_atomic_file *output;
     int descriptor;        /* or -1 */
     haul_buffer pending;   /* appended, and not yet written */
     haul_file_extent held; /* including what is pending */

@@ -33,12 +33,12 @@
 struct haul_rejects
 {
     haul_rejects_options options;
-    bool in_place;          /* the files are written under their names, and not published */
-    haul_output *direct;    /* the named file, if that is no regular file */
-    bool is_device;         /* `direct` is no FIFO either */
-    bool has_short_reasons; /* an earlier release began them, without the last two columns */
-    char *earlier_mark;     /* of the run that this one resumes without its files; or NULL */
-    haul_origin *origins;   /* newest first */
+    bool in_place;            /* the files are written under their names, and not published */
+    haul_atomic_file *direct; /* the named file, if that is no regular file */
+    bool is_device;           /* `direct` is no FIFO either */
+    bool has_short_reasons;   /* an earlier release began them, without the last two columns */
+    char *earlier_mark;       /* of the run that this one resumes without its files; or NULL */
+    haul_origin *origins;     /* newest first */
     haul_date_log *date_log;
 
     pthread_mutex_t mutex; /* guards the rest */
@@ -59,14 +59,14 @@ release_rejects(void *resource)
         haul_reject_file *file = &rejects->files[i];
 
         if (file->output != NULL && file->output != rejects->direct)
-            haul_output_discard(file->output);
+            haul_atomic_file_discard(file->output);
         if (file->descriptor >= 0)
             close(file->descriptor);
         haul_buffer_free(&file->pending);
         free(file->path);
     }
     if (rejects->direct != NULL)
-        haul_output_discard(rejects->direct);
+        haul_atomic_file_discard(rejects->direct);
     for (haul_origin *origin; (origin = rejects->origins) != NULL; free(origin))
     {
         rejects->origins = origin->older;
@@ -93,17 +93,18 @@ check_suffix(const char *path)
 
     if ((foreign != NULL && !foreign->is_loose) ||
         (format != NULL && format->reader != NULL && format->reader->fetch != NULL))
-        haul_die(HAUL_EXIT_USAGE,
-                 "--rejects cannot write what the name \"%s\" promises\n"
-                 "hint: Rejected rows are saved uncompressed, as they were written or else as CSV.",
-                 path);
+        haul_throw(
+            HAUL_EXIT_USAGE,
+            "--rejects cannot write what the name \"%s\" promises\n"
+            "hint: Rejected rows are saved uncompressed, as they were written or else as CSV.",
+            path);
 }
 
 haul_rejects *
 haul_rejects_create(const haul_rejects_options *options)
 {
     haul_rejects *rejects = haul_alloc(1, sizeof(*rejects));
-    haul_output *output;
+    haul_atomic_file *output;
 
     *rejects = (haul_rejects){.options = *options,
                               .in_place = options->in_steps && !options->dry_run,
@@ -115,14 +116,14 @@ haul_rejects_create(const haul_rejects_options *options)
     check_suffix(options->path);
 
     /* A folder that cannot be written to should show now, not hours into the load. */
-    output = haul_output_open(options->path);
-    if (haul_output_kind_of(output) == HAUL_OUTPUT_FILE)
-        haul_output_discard(output);
+    output = haul_atomic_file_open(options->path);
+    if (haul_atomic_file_kind_of(output) == HAUL_OUTPUT_FILE)
+        haul_atomic_file_discard(output);
     else
     {
         rejects->direct = output;
-        rejects->is_device = haul_output_kind_of(output) != HAUL_OUTPUT_FIFO;
-        haul_output_make_interruptible(output);
+        rejects->is_device = haul_atomic_file_kind_of(output) != HAUL_OUTPUT_FIFO;
+        haul_atomic_file_make_interruptible(output);
     }
     return rejects;
 }
@@ -173,7 +174,7 @@ add_file(haul_rejects *rejects, haul_file_extent kept)
     else if (rejects->in_place)
         haul_reject_file_open_in_place(file);
     else
-        file->output = haul_output_open(file->path);
+        file->output = haul_atomic_file_open(file->path);
     return file;
 }
 
@@ -219,7 +220,7 @@ put_field(haul_buffer *line, const char *text)
     size_t start = line->length;
 
     if (text != NULL)
-        haul_put_name(line, text);
+        haul_put_double_quoted(line, text);
     for (size_t i = start; i < line->length; i++)
         if (line->data[i] == '\n' || line->data[i] == '\r')
             line->data[i] = ' ';
@@ -241,7 +242,7 @@ save_row(haul_rejects *rejects, const haul_bad_row *row, const char *bytes, size
     {
         char *reason = haul_bad_row_describe(row);
 
-        haul_say("rejected: %s", reason);
+        haul_notice_always("rejected: %s", reason);
         free(reason);
         return;
     }
@@ -287,10 +288,10 @@ haul_reject(haul_rejects *rejects, const haul_bad_row *row, const char *bytes, s
     if (rejects->row_count++ == 0)
         rejects->first_reason = haul_bad_row_describe(&requoted);
     if (most >= 0 && rejects->row_count > (uint64_t) most)
-        haul_die(HAUL_EXIT_DATA,
-                 "more rows are bad than the %" PRId64 " that --max-rejects allows\n"
-                 "detail: The first is in %s",
-                 most, rejects->first_reason);
+        haul_throw(HAUL_EXIT_DATA,
+                   "more rows are bad than the %" PRId64 " that --max-rejects allows\n"
+                   "detail: The first is in %s",
+                   most, rejects->first_reason);
     save_row(rejects, &requoted, bytes, length);
     haul_resource_release(&rejects->mutex);
     free((char *) requoted.error.message);
@@ -311,7 +312,7 @@ haul_rejects_sync(haul_rejects *rejects)
     for (size_t i = 0; !rejects->in_place && i < rejects->file_count; i++)
         if (rejects->files[i].output != rejects->direct)
         {
-            haul_output_publish(rejects->files[i].output);
+            haul_atomic_file_publish(rejects->files[i].output);
             rejects->files[i].output = NULL;
         }
 }
@@ -351,7 +352,7 @@ haul_rejects_mark(const haul_rejects *rejects)
     }
     path = realpath(rejects->files[NAMED_FILE].path, NULL);
     if (path == NULL)
-        haul_die_errno("could not find \"%s\" any more", rejects->files[NAMED_FILE].path);
+        haul_throw_errno("could not find \"%s\" any more", rejects->files[NAMED_FILE].path);
     haul_putf(&mark, "%s", path);
     free(path);
     return mark.data;
@@ -412,15 +413,15 @@ haul_rejects_resume(haul_rejects *rejects, const char *mark, bool unfinished)
     haul_file_extent next;
 
     if (unfinished && same_path && rejects->options.dry_run)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "--dry-run would replace the rows that an earlier run saved in %s\n"
-                 "hint: Name another file with --rejects.",
-                 path);
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "--dry-run would replace the rows that an earlier run saved in %s\n"
+                   "hint: Name another file with --rejects.",
+                   path);
     if (unfinished && changed != NULL)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "%s has changed since an earlier run of this load wrote it\n"
-                 "hint: Move %s away, or name another file with --rejects.",
-                 changed, path);
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "%s has changed since an earlier run of this load wrote it\n"
+                   "hint: Move %s away, or name another file with --rejects.",
+                   changed, path);
     if (unfinished && !same_path)
     {
         haul_warning("an earlier run of this load saved its rejected rows in %s, and this one "

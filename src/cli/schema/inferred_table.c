@@ -238,7 +238,7 @@ haul_inferred_table_sql(const haul_inferred_table *table, const char *name)
     for (size_t i = 0; i < table->set.count; i++)
     {
         haul_putf(&sql, "%s\n    ", i > 0 ? "," : "");
-        haul_put_name(&sql, table->set.columns[i].name);
+        haul_put_double_quoted(&sql, table->set.columns[i].name);
         haul_putf(&sql, " %s", table->set.columns[i].type_name);
     }
     haul_putf(&sql, "\n)");

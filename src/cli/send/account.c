@@ -22,8 +22,8 @@ haul_account_copied(haul_account *account)
         counts->sent[wire] += totals->sent[wire];
     }
     if (totals->stored > sent || (totals->stored < sent && !may_drop))
-        haul_die(HAUL_EXIT_REFUSED, "the server took %" PRIu64 " rows, but %" PRIu64 " were sent",
-                 totals->stored, sent);
+        haul_throw(HAUL_EXIT_REFUSED, "the server took %" PRIu64 " rows, but %" PRIu64 " were sent",
+                   totals->stored, sent);
     account->stored += totals->stored;
     counts->loaded += totals->stored;
     counts->skipped += sent - totals->stored;
@@ -95,10 +95,10 @@ throw_deadlock(const haul_account *account, const PGresult *error, haul_bad_row 
             "connections has written\nhint: Without --jobs, the server names the key.";
         haul_throw_bad_row(row);
     }
-    haul_die(HAUL_EXIT_FAILED,
-             HAUL_DEADLOCK_MESSAGE "%s%s\nhint: A trigger that updates one row from every "
-                                   "connection does this. Load without --jobs.",
-             context != NULL ? "\ndetail: " : "", context != NULL ? context : "");
+    haul_throw(HAUL_EXIT_FAILED,
+               HAUL_DEADLOCK_MESSAGE "%s%s\nhint: A trigger that updates one row from every "
+                                     "connection does this. Load without --jobs.",
+               context != NULL ? "\ndetail: " : "", context != NULL ? context : "");
 }
 
 /*
@@ -124,12 +124,12 @@ haul_account_throw(const haul_account *account, const PGresult *error)
     if (account->is_deadlocked || (account->is_parallel && haul_state_is(error, "40P01")))
         throw_deadlock(account, error, &row);
     if (haul_state_is(error, "0A000") && haul_was_raised_in(error, "DoCopy"))
-        haul_die(HAUL_EXIT_FAILED,
-                 "%s\nhint: Load as a role that row security does not apply to, or pass "
-                 "--on-conflict, which uses INSERT.",
-                 PQresultErrorField(error, PG_DIAG_MESSAGE_PRIMARY));
+        haul_throw(HAUL_EXIT_FAILED,
+                   "%s\nhint: Load as a role that row security does not apply to, or pass "
+                   "--on-conflict, which uses INSERT.",
+                   PQresultErrorField(error, PG_DIAG_MESSAGE_PRIMARY));
     if (!haul_is_about_a_row(error) || account->origin == NULL)
-        haul_die_server(connection, error, NULL);
+        haul_throw_server_error(connection, error, NULL);
     row.error = haul_explain_row_error(connection, error);
     if (haul_state_is(error, HAUL_FOREIGN_KEY_VIOLATION) && may_precede_parent(account))
         row.error.message =

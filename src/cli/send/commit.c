@@ -52,10 +52,10 @@ throw_partial_commit(const haul_sender *senders, size_t count, PGresult *const *
         if (outcome != COMMITTED)
             haul_putf(&text, ": %s", haul_server_message(connection, results[i]));
     }
-    haul_die(HAUL_EXIT_PARTIAL, "%s%s",
-             count > 1 ? "the commit did not succeed on every connection"
-                       : "the connection was lost during the commit",
-             text.data);
+    haul_throw(HAUL_EXIT_PARTIAL, "%s%s",
+               count > 1 ? "the commit did not succeed on every connection"
+                         : "the connection was lost during the commit",
+               text.data);
 }
 
 void
@@ -83,7 +83,7 @@ haul_commit_senders(const haul_sender *senders, size_t count)
         outcomes[outcome_of(connection, results[i])]++;
     }
     if (outcomes[ROLLED_BACK] == count)
-        haul_die_server(senders[0].stream.connection, results[0], NULL);
+        haul_throw_server_error(senders[0].stream.connection, results[0], NULL);
     if (outcomes[COMMITTED] < count)
         throw_partial_commit(senders, count, results);
     for (size_t i = 0; i < count; i++)

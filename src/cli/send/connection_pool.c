@@ -130,7 +130,7 @@ keep_socket(haul_connection_pool *pool, PGconn *connection)
     int copy = fcntl(PQsocket(connection), F_DUPFD_CLOEXEC, 0);
 
     if (copy < 0)
-        haul_die_errno("could not start a thread");
+        haul_throw_errno("could not start a thread");
     pool->sockets[pool->socket_count++] = copy;
 }
 
@@ -153,7 +153,7 @@ start_worker(haul_connection_pool *pool)
                      .wake = PTHREAD_COND_INITIALIZER,
                      .cancel = PQgetCancel(connection)};
     if (!haul_thread_start(&self->thread, worker_main, self))
-        haul_die(HAUL_EXIT_FAILED, "could not start a thread");
+        haul_throw(HAUL_EXIT_FAILED, "could not start a thread");
     pool->running_workers++;
 }
 
@@ -298,8 +298,8 @@ break_deadlock(haul_connection_pool *pool)
 
     if (account != NULL && (atomic_exchange(&account->is_deadlocked, true) ||
                             !PQcancel(pool->workers[number].cancel, reason, sizeof(reason))))
-        haul_die(account->settings->destination->has_unique ? HAUL_EXIT_DATA : HAUL_EXIT_FAILED,
-                 HAUL_DEADLOCK_MESSAGE "\nhint: Load without --jobs.");
+        haul_throw(account->settings->destination->has_unique ? HAUL_EXIT_DATA : HAUL_EXIT_FAILED,
+                   HAUL_DEADLOCK_MESSAGE "\nhint: Load without --jobs.");
 }
 
 /*

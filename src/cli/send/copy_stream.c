@@ -316,5 +316,5 @@ haul_copy_stream_send(haul_copy_stream *stream, const haul_send_plan *plan,
 uint64_t
 haul_copy_stream_error_line(const haul_copy_stream *stream, const PGresult *error)
 {
-    return haul_line_map_find(&stream->lines, haul_refused_line(error));
+    return haul_line_map_find(&stream->lines, haul_server_error_line(error));
 }

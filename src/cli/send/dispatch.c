@@ -185,7 +185,7 @@ throw_broken_input(const current_input *input, const haul_error *error, uint64_t
 
     haul_connection_pool_each(input->pool, haul_sender_abandon);
     if (error->kind != HAUL_ERROR_DATA)
-        haul_die_of(error, row.origin->name);
+        haul_throw_error(error, row.origin->name);
     if (*hint == '\0' && input->row_too_long)
         hint = "Look there for a quote that is never closed, or raise --max-row-size.";
     row.error.message =

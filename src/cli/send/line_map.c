@@ -62,7 +62,7 @@ step_at(const haul_line_map *map, uint64_t index)
     if (index >= map->steps_in_file)
         return ((const step *) map->steps.data)[index - map->steps_in_file];
     if (pread(map->file, &found, sizeof(found), (off_t) (index * sizeof(found))) != sizeof(found))
-        haul_die_errno("could not read a temporary file");
+        haul_throw_errno("could not read a temporary file");
     return found;
 }
 

@@ -86,7 +86,7 @@ static void
 add_column(haul_send_plan *plan, int field, const haul_column *described)
 {
     const haul_row_reader *reader = plan->reader;
-    const haul_attribute *attribute =
+    const haul_column_info *attribute =
         field >= 0 ? &plan->settings->destination->table.attributes[reader->column_of[field]]
                    : NULL;
     haul_copy_column *column = &plan->columns[plan->column_count++];
@@ -242,7 +242,7 @@ open_writer(const haul_writer *writer, const haul_setup *setup)
     void *state = writer->open(setup, &error);
 
     if (state == NULL)
-        haul_die_of(&error, "could not prepare to send rows");
+        haul_throw_error(&error, "could not prepare to send rows");
     return state;
 }
 
@@ -268,7 +268,7 @@ haul_send_plan_make(haul_send_plan *plan, const haul_send_settings *settings,
 
     /* The marker is random, so that no value of the input can equal it. */
     if (getrandom(&unguessable, sizeof(unguessable), 0) != sizeof(unguessable))
-        haul_die_errno("could not get random bytes");
+        haul_throw_errno("could not get random bytes");
     (void) snprintf(plan->default_marker, sizeof(plan->default_marker), "default%016" PRIx64,
                     unguessable);
     plan->server_takes_marker = plan->reading.server_major >= 16 && plan->may_default;

@@ -36,13 +36,13 @@ haul_sender_begin(haul_sender *sender)
     PGconn *connection = sender->stream.connection;
 
     haul_deferral_free(&sender->deferral);
-    if ((destination->has_late_checks || destination->relation.kind == 'v') &&
+    if ((destination->has_deferrable || destination->relation.kind == 'v') &&
         (settings->bisects || settings->is_indirect))
         sender->deferral = haul_plan_deferral(connection, destination, !settings->is_indirect);
     if (sender->deferral.after_begin != NULL)
         haul_run(connection, "%s", sender->deferral.after_begin);
     if (settings->saves_rejects && !settings->is_indirect)
-        haul_deferral_add_trial(&sender->deferral, connection, destination);
+        haul_deferral_add_triggers(&sender->deferral, connection, destination);
     sender->stream.after_each = sender->deferral.after_copy;
 }
 
@@ -142,10 +142,11 @@ haul_sender_finish(haul_sender *sender)
     if (PQresultStatus(result) == PGRES_COMMAND_OK)
         PQclear(result);
     else if (sender->account.settings->saves_rejects && haul_is_about_a_row(result))
-        haul_die(HAUL_EXIT_DATA,
-                 "%s\nhint: This check is deferred until all the rows are in, so --rejects cannot "
-                 "tell which to set aside.",
-                 haul_server_message(connection, result));
+        haul_throw(
+            HAUL_EXIT_DATA,
+            "%s\nhint: This check is deferred until all the rows are in, so --rejects cannot "
+            "tell which to set aside.",
+            haul_server_message(connection, result));
     else
         haul_account_throw(&sender->account, result);
 }

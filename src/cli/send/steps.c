@@ -54,8 +54,9 @@ haul_step_totals_create(PGconn *connection, bool has_extension)
 
     if (!has_extension || haul_run(connection, "%s", available_sql) == 0)
     {
-        haul_say("--verbose has no steps to show: %s",
-                 has_extension ? "this database lacks haul.last_steps(), which CREATE EXTENSION "
+        haul_notice_always("--verbose has no steps to show: %s",
+                           has_extension
+                               ? "this database lacks haul.last_steps(), which CREATE EXTENSION "
                                  "pg_haul or ALTER EXTENSION pg_haul UPDATE adds"
                                : "the server does not run COPY through the pg_haul extension");
         return NULL;
@@ -103,15 +104,15 @@ haul_step_totals_collect(haul_step_totals *steps, PGconn *connection)
 void
 haul_step_totals_print(const haul_step_totals *steps)
 {
-    haul_say("the steps of %" PRIu64 " COPY statement%s:", steps->statements,
-             haul_plural(steps->statements));
+    haul_notice_always("the steps of %" PRIu64 " COPY statement%s:", steps->statements,
+                       haul_plural(steps->statements));
     for (size_t i = 0; i < steps->count; i++)
     {
         const step_sum *sum = &steps->sums[i];
         char *time = sum->timed ? haul_string(", %.1f ms", sum->milliseconds) : NULL;
 
-        haul_say("  %s, %" PRId64 " row%s%s", sum->description, sum->rows,
-                 haul_plural((uint64_t) sum->rows), time != NULL ? time : "");
+        haul_notice_always("  %s, %" PRId64 " row%s%s", sum->description, sum->rows,
+                           haul_plural((uint64_t) sum->rows), time != NULL ? time : "");
         free(time);
     }
 }

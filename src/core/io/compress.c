@@ -149,17 +149,17 @@ haul_compression_of_content(const char *data, size_t length)
     /* zstd and lz4 have the same skippable frames, so the frame after those decides. */
     for (size_t at = 0; at + sizeof(uint32_t) <= length;)
     {
-        uint32_t magic = haul_load32(data + at);
+        uint32_t magic = haul_read32(data + at);
 
         if (magic == HAUL_LZ4_LEGACY_MAGIC ||
-            magic == haul_load32(methods[HAUL_COMPRESSION_LZ4].signature))
+            magic == haul_read32(methods[HAUL_COMPRESSION_LZ4].signature))
             return HAUL_COMPRESSION_LZ4;
         if ((magic & ZSTD_MAGIC_SKIPPABLE_MASK) != ZSTD_MAGIC_SKIPPABLE_START)
             break;
         skipped = true;
         if (at + SKIPPABLE_HEADER_BYTES > length)
             break;
-        at += SKIPPABLE_HEADER_BYTES + (size_t) haul_load32(data + at + sizeof(magic));
+        at += SKIPPABLE_HEADER_BYTES + (size_t) haul_read32(data + at + sizeof(magic));
     }
     if (skipped)
         return HAUL_COMPRESSION_ZSTD;

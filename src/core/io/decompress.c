@@ -162,7 +162,7 @@ decode_lz4(decompressor *self, step *step)
         if (strcmp(LZ4F_getErrorName(status), "ERROR_allocation_failed") == 0)
             self->cause = CAUSE_MEMORY;
         else if (step->in_size >= sizeof(uint32_t) &&
-                 haul_load32(step->in) == HAUL_LZ4_LEGACY_MAGIC)
+                 haul_read32(step->in) == HAUL_LZ4_LEGACY_MAGIC)
             self->cause = CAUSE_LEGACY;
         return LZ4F_getErrorName(status);
     }

@@ -37,7 +37,7 @@ block_equal(block bytes, uint8_t byte)
 #pragma GCC unroll 8
     for (int i = 0; i < 64; i += 8)
     {
-        uint64_t difference = haul_load64(bytes + i) ^ HAUL_EACH_BYTE(byte);
+        uint64_t difference = haul_read64(bytes + i) ^ HAUL_EACH_BYTE(byte);
 
         mask |= gather_top_bits(~(((difference & ~TOP_BITS) + ~TOP_BITS) | difference)) << i;
     }
@@ -58,7 +58,7 @@ block_below(block bytes, uint8_t limit)
 #pragma GCC unroll 8
     for (int i = 0; i < 64; i += 8)
     {
-        uint64_t word = haul_load64(bytes + i);
+        uint64_t word = haul_read64(bytes + i);
         uint64_t low_bits_less = ~((word | TOP_BITS) - (limits & ~TOP_BITS));
 
         mask |= gather_top_bits((~word & limits) | (~(word ^ limits) & low_bits_less)) << i;
@@ -77,7 +77,7 @@ block_is_plain(block bytes)
 
 #pragma GCC unroll 8
     for (int i = 0; i < 64; i += 8)
-        bits |= haul_load64(bytes + i) | (haul_load64(bytes + i) - HAUL_EACH_BYTE(1));
+        bits |= haul_read64(bytes + i) | (haul_read64(bytes + i) - HAUL_EACH_BYTE(1));
     return (bits & TOP_BITS) == 0;
 }
 

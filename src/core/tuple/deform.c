@@ -39,7 +39,7 @@ struct haul_deformer
  * most its alignment and its width or a short varlena's.  Long varlenas are checked one by one.
  */
 size_t
-haul_deform_slack(const haul_stored_attribute *attributes, size_t count)
+haul_deform_slack(const haul_deform_attribute *attributes, size_t count)
 {
     size_t slack = UINT8_MAX + HAUL_TUPLE_NULL_BITS_AT + HAUL_PADDING;
 
@@ -64,7 +64,7 @@ haul_deformer_create(size_t capacity)
 haul_inline size_t
 attribute_count(const char *tuple)
 {
-    return haul_load16(tuple + HAUL_TUPLE_ATTRIBUTE_COUNT_AT) & HAUL_TUPLE_ATTRIBUTE_COUNT_MASK;
+    return haul_read16(tuple + HAUL_TUPLE_ATTRIBUTE_COUNT_AT) & HAUL_TUPLE_ATTRIBUTE_COUNT_MASK;
 }
 
 /*
@@ -80,7 +80,7 @@ shape_of(const char *tuple)
                           (uint64_t) UINT8_MAX
                               << 8 * (HAUL_TUPLE_DATA_OFFSET_AT - HAUL_TUPLE_ATTRIBUTE_COUNT_AT);
 
-    return haul_load64(tuple + HAUL_TUPLE_ATTRIBUTE_COUNT_AT) & bits;
+    return haul_read64(tuple + HAUL_TUPLE_ATTRIBUTE_COUNT_AT) & bits;
 }
 
 /* Whether all tuples have the same shape_of().  In most batches they do. */
@@ -103,7 +103,7 @@ haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const uint3
     const char *data = bytes->data;
     const char *first = data + tuples[0];
     size_t fewest = attribute_count(first);
-    unsigned flags = haul_load16(first + HAUL_TUPLE_FLAGS_AT);
+    unsigned flags = haul_read16(first + HAUL_TUPLE_FLAGS_AT);
 
     deformer->shared = 0;
     if (have_one_shape(data, tuples, count))
@@ -117,7 +117,7 @@ haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const uint3
             const char *tuple = data + tuples[row];
 
             deformer->cursors[row] = tuples[row] + (uint8_t) tuple[HAUL_TUPLE_DATA_OFFSET_AT];
-            flags |= haul_load16(tuple + HAUL_TUPLE_FLAGS_AT);
+            flags |= haul_read16(tuple + HAUL_TUPLE_FLAGS_AT);
             fewest = haul_min(fewest, attribute_count(tuple));
         }
     deformer->bytes = data;
@@ -156,7 +156,7 @@ read_null_bits(haul_deformer *deformer)
         const char *tuple = bytes + tuples[row];
 
         /* All ones for a tuple without a bitmap, whatever the byte in its place holds. */
-        uint8_t no_nulls = (haul_load16(tuple + HAUL_TUPLE_FLAGS_AT) & HAUL_TUPLE_HAS_NULL) - 1;
+        uint8_t no_nulls = (haul_read16(tuple + HAUL_TUPLE_FLAGS_AT) & HAUL_TUPLE_HAS_NULL) - 1;
         uint8_t bits = (uint8_t) tuple[HAUL_TUPLE_NULL_BITS_AT + first / 8] | no_nulls;
 
         bits &= attribute_bits(attribute_count(tuple), first);
@@ -195,7 +195,7 @@ cell_of(uint64_t word, uint32_t length, uint32_t state)
 haul_inline haul_cell
 fixed_cell(const char *value, uint32_t length, bool by_value, uint32_t state)
 {
-    return cell_of(by_value ? haul_load64(value) : (uintptr_t) value, length, state);
+    return cell_of(by_value ? haul_read64(value) : (uintptr_t) value, length, state);
 }
 
 /*
@@ -203,7 +203,7 @@ fixed_cell(const char *value, uint32_t length, bool by_value, uint32_t state)
  * No cursor has to move.
  */
 haul_inline void
-read_at_shared_offset(haul_deformer *deformer, const haul_stored_attribute *attribute,
+read_at_shared_offset(haul_deformer *deformer, const haul_deform_attribute *attribute,
                       haul_cell *cells, bool by_value)
 {
     const uint32_t offset = (uint32_t) haul_align(deformer->shared, attribute->alignment);
@@ -223,7 +223,7 @@ read_at_shared_offset(haul_deformer *deformer, const haul_stored_attribute *attr
  * that does not, so that NULLs cost no branch.
  */
 haul_inline void
-read_fixed(haul_deformer *deformer, const haul_stored_attribute *attribute, haul_cell *cells,
+read_fixed(haul_deformer *deformer, const haul_deform_attribute *attribute, haul_cell *cells,
            bool sparse)
 {
     const uint32_t length = (uint32_t) attribute->length;
@@ -271,7 +271,7 @@ read_long_varlena(const haul_deformer *deformer, uint32_t alignment, uint32_t at
 
     at = (uint32_t) haul_align(at, alignment);
     value = deformer->bytes + at;
-    header = haul_load32(value);
+    header = haul_read32(value);
     size = header >> 2;
     if ((header & 1) != 0 || size < sizeof(header) || (size_t) at + size > deformer->length)
     {
@@ -292,7 +292,7 @@ read_long_varlena(const haul_deformer *deformer, uint32_t alignment, uint32_t at
  * toasted or corrupt.  A one-byte header is (size << 1) | 1, where the size counts the header.
  */
 haul_inline bool
-read_varlenas(haul_deformer *deformer, const haul_stored_attribute *attribute, haul_cell *cells,
+read_varlenas(haul_deformer *deformer, const haul_deform_attribute *attribute, haul_cell *cells,
               bool sparse)
 {
     const uint32_t shared = deformer->shared;
@@ -332,7 +332,7 @@ read_varlenas(haul_deformer *deformer, const haul_stored_attribute *attribute, h
  * that has made a cell toasted.
  */
 static bool
-supply_missing(const haul_deformer *deformer, const haul_stored_attribute *attribute,
+supply_missing(const haul_deformer *deformer, const haul_deform_attribute *attribute,
                haul_cell *cells)
 {
     if (deformer->attribute < deformer->fewest_attributes)
@@ -344,7 +344,7 @@ supply_missing(const haul_deformer *deformer, const haul_stored_attribute *attri
 }
 
 bool
-haul_deform_next(haul_deformer *deformer, const haul_stored_attribute *attribute, haul_cell *cells)
+haul_deform_next(haul_deformer *deformer, const haul_deform_attribute *attribute, haul_cell *cells)
 {
     bool unreadable = false;
 

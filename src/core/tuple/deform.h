@@ -32,14 +32,14 @@ enum
 #define HAUL_VARIABLE_LENGTH (-1)
 
 /* One attribute of a table, dropped or not. */
-typedef struct haul_stored_attribute
+typedef struct haul_deform_attribute
 {
     int length;         /* attlen, or HAUL_VARIABLE_LENGTH */
     uint32_t alignment; /* in bytes */
     bool by_value;
     int column;        /* of the batch, or HAUL_NO_COLUMN */
     haul_cell missing; /* for tuples older than the attribute; see getmissingattr() */
-} haul_stored_attribute;
+} haul_deform_attribute;
 
 /* One thread's place in each tuple of a batch. */
 typedef struct haul_deformer haul_deformer;
@@ -48,7 +48,7 @@ typedef struct haul_deformer haul_deformer;
  * How many readable bytes must follow the tuples.  With that many, deforming stays within the
  * buffer whatever a damaged tuple holds, and every cell has its padding.
  */
-size_t haul_deform_slack(const haul_stored_attribute *attributes, size_t count);
+size_t haul_deform_slack(const haul_deform_attribute *attributes, size_t count);
 
 /* For batches of up to `capacity` tuples.  NULL when memory runs out; release it with free(). */
 haul_deformer *haul_deformer_create(size_t capacity);
@@ -61,7 +61,7 @@ void haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const 
  * Reads the next attribute of each tuple into cells, which point into the tuples.  Returns whether
  * any of them is toasted or corrupt.
  */
-bool haul_deform_next(haul_deformer *deformer, const haul_stored_attribute *attribute,
+bool haul_deform_next(haul_deformer *deformer, const haul_deform_attribute *attribute,
                       haul_cell *cells);
 
 #endif

@@ -15,7 +15,7 @@ haul_pack(char *packed, const char *tuple, size_t length)
 {
     size_t rest = length - HAUL_TUPLE_STAMP;
 
-    haul_store16(packed, (uint16_t) (length - HAUL_TUPLE_HEADER));
+    haul_write16(packed, (uint16_t) (length - HAUL_TUPLE_HEADER));
     memcpy(packed + 2, tuple + HAUL_TUPLE_STAMP, rest);
     packed[2 + rest] = 0;
     return haul_align(2 + rest, 2);
@@ -41,9 +41,9 @@ words_of(const haul_stamp *stamp)
 haul_inline void
 write_stamp(char *tuple, stamp_words words, size_t item)
 {
-    haul_store64(tuple, words.first);
-    haul_store64(tuple + 8, words.second);
-    haul_store16(tuple + 16, (uint16_t) item);
+    haul_write64(tuple, words.first);
+    haul_write64(tuple + 8, words.second);
+    haul_write16(tuple + 16, (uint16_t) item);
 }
 
 /*
@@ -54,7 +54,7 @@ haul_inline void
 copy_body(char *tuple, const char *packed, size_t length, size_t copied)
 {
     haul_copy_padded(tuple + HAUL_TUPLE_STAMP, packed + 2, copied - HAUL_TUPLE_STAMP);
-    haul_store64(tuple + length, 0);
+    haul_write64(tuple + length, 0);
 }
 
 void
@@ -129,7 +129,7 @@ haul_page_fill(char *page, size_t page_size, haul_tuple_run run, const haul_stam
             memcpy(page + at + HAUL_TUPLE_STAMP, packed + 2, length - HAUL_TUPLE_STAMP);
             memset(page + at + length, 0, aligned - length);
         }
-        haul_store32(page + HAUL_PAGE_HEADER + (item - 1) * HAUL_LINE_POINTER,
+        haul_write32(page + HAUL_PAGE_HEADER + (item - 1) * HAUL_LINE_POINTER,
                      (uint32_t) (at | LINE_POINTER_NORMAL | length << LINE_POINTER_LENGTH_SHIFT));
         at += aligned;
     }

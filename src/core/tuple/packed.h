@@ -38,14 +38,14 @@
 haul_inline size_t
 haul_packed_tuple_length(const char *packed)
 {
-    return HAUL_TUPLE_HEADER + (size_t) haul_load16(packed);
+    return HAUL_TUPLE_HEADER + (size_t) haul_read16(packed);
 }
 
 /* The length of a packed tuple, without the byte that may follow to make it even. */
 haul_inline size_t
 haul_packed_length(const char *packed)
 {
-    return HAUL_PACKED_HEADER + (size_t) haul_load16(packed);
+    return HAUL_PACKED_HEADER + (size_t) haul_read16(packed);
 }
 
 /*

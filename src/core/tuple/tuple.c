@@ -108,7 +108,7 @@ size_t
 haul_layout_offset(const haul_layout *layout, const char *packed, size_t attribute)
 {
     const uint8_t *bitmap = (const uint8_t *) packed + HAUL_PACKED_HEADER;
-    bool has_null = (haul_load16(packed + 4) & HAUL_TUPLE_HAS_NULL) != 0;
+    bool has_null = (haul_read16(packed + 4) & HAUL_TUPLE_HAS_NULL) != 0;
     size_t data = (size_t) bitmap[-1] - HAUL_TUPLE_HEADER + HAUL_PACKED_HEADER;
     size_t at = 0;
 
@@ -126,7 +126,7 @@ haul_layout_offset(const haul_layout *layout, const char *packed, size_t attribu
         {
             at = haul_align(at, before->alignment);
             at +=
-                is_varlena(before->storage) ? haul_load32(packed + data + at) >> 2 : before->width;
+                is_varlena(before->storage) ? haul_read32(packed + data + at) >> 2 : before->width;
         }
     }
     return data + haul_align(at, layout->attributes[attribute].alignment);
@@ -207,7 +207,7 @@ put_word(const step *how, const haul_cell *cell, char *data, size_t at)
     size_t start = aligned(how, at);
     size_t end = start + how->width;
 
-    haul_store64(data + start, (uint64_t) cell->word & how->value_mask);
+    haul_write64(data + start, (uint64_t) cell->word & how->value_mask);
     return end;
 }
 
@@ -235,10 +235,10 @@ put_value(const step *how, const haul_cell *cell, char *data, size_t at)
     else
     {
         at = aligned(how, at) + 4;
-        haul_store32(data + at - 4, (uint32_t) (length + 4) << 2);
+        haul_write32(data + at - 4, (uint32_t) (length + 4) << 2);
     }
     haul_copy_padded(data + at, cell->data, length);
-    haul_store64(data + at + length, 0);
+    haul_write64(data + at + length, 0);
     return at + length;
 }
 
@@ -265,7 +265,7 @@ put_series(const step *how, const step *end, copy_method method, size_t row, cha
         }
     } while (++how < end);
     if (method > AS_WORD)
-        haul_store64(data + at, 0);
+        haul_write64(data + at, 0);
     return at;
 }
 
@@ -305,7 +305,7 @@ form_full_row(const haul_tuple_former *former, size_t row, char *packed)
         else
             size = put_series(how, next, AS_ANY, row, data, size);
     }
-    haul_store64(packed, header_word(former, HAUL_TUPLE_HEADER + 1, size,
+    haul_write64(packed, header_word(former, HAUL_TUPLE_HEADER + 1, size,
                                      former->has_varlena ? HAUL_TUPLE_HAS_VARWIDTH : 0));
     return HAUL_PACKED_HEADER + 1 + size;
 }
@@ -324,7 +324,7 @@ form_row_with_nulls(const haul_tuple_former *former, size_t row, char *packed)
     uint64_t header;
 
     /* Zeroes the padding between the bitmap and the data. */
-    haul_store64(data - 8, 0);
+    haul_write64(data - 8, 0);
     for (size_t first = 0; first < former->count; first += 8)
     {
         const step *how = &former->steps[first];
@@ -363,14 +363,14 @@ form_uniform_rows(const haul_tuple_former *former, size_t rows, char *bytes, uin
     char *first = bytes + starts[0];
     size_t length = form_full_row(former, 0, first);
     size_t stride = haul_align(length, 2);
-    uint64_t header = haul_load64(first);
+    uint64_t header = haul_read64(first);
     uint32_t start = starts[0];
     size_t at = 0;
 
     memset(first, 0, rows * stride);
     for (size_t row = 0; row < rows; row++)
     {
-        haul_store64(first + row * stride, header);
+        haul_write64(first + row * stride, header);
         starts[row + 1] = start += (uint32_t) stride;
     }
     for (const step *how = former->steps; how < former->steps + former->count; how++)
@@ -380,11 +380,11 @@ form_uniform_rows(const haul_tuple_former *former, size_t rows, char *bytes, uin
         char *to = first + HAUL_PACKED_HEADER + 1 + aligned(how, at);
 
         if (how->width == 8)
-            PUT_COLUMN(haul_store64, uint64_t);
+            PUT_COLUMN(haul_write64, uint64_t);
         else if (how->width == 4)
-            PUT_COLUMN(haul_store32, uint32_t);
+            PUT_COLUMN(haul_write32, uint32_t);
         else if (how->width == 2)
-            PUT_COLUMN(haul_store16, uint16_t);
+            PUT_COLUMN(haul_write16, uint16_t);
         else
             for (size_t row = 0; row < rows; row++, to += stride)
                 *to = (char) cells[row & row_mask].word;

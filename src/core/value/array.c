@@ -51,15 +51,15 @@ store_element(const haul_type_info *type, const haul_cell *element, char *to)
     size_t size = stored_size(type, element);
 
     if (by_value(type))
-        haul_store64(to, (uint64_t) element->word);
+        haul_write64(to, (uint64_t) element->word);
     else if (type->width > 0)
         haul_copy_padded(to, element->data, size);
     else
     {
-        haul_store32(to, haul_varlena_header(element->length));
+        haul_write32(to, haul_varlena_header(element->length));
         haul_copy_padded(to + HAUL_VARLENA_HEADER, element->data, element->length);
     }
-    haul_store64(to + size, 0);
+    haul_write64(to + size, 0);
     return to + haul_align(size, type->alignment);
 }
 
@@ -104,12 +104,12 @@ fetch_element(const haul_type_info *type, const haul_cell *array, size_t *offset
               haul_cell *element)
 {
     const char *at = array->data + *offset;
-    uint32_t header = haul_load32(at);
+    uint32_t header = haul_read32(at);
     size_t size = type->width > 0 ? type->width : header >> 2;
 
     *element = (haul_cell){.data = at, .length = type->width, .state = HAUL_CELL_STORED};
     if (by_value(type))
-        element->word = (int64_t) haul_load64(at);
+        element->word = (int64_t) haul_read64(at);
     else if (type->width == 0)
     {
         if (size < HAUL_VARLENA_HEADER || (header & 3) != 0)
@@ -130,12 +130,12 @@ read_stored(const haul_codec *codec, const haul_cell *cell, haul_elements *eleme
 {
     const haul_type_info *type = haul_type_info_of(codec->element->type);
     const uint8_t *bitmap = (const uint8_t *) cell->data + FULL_HEADER;
-    uint32_t dimensions = haul_load32(cell->data);
-    uint32_t stored_offset = haul_load32(cell->data + 4);
-    size_t count = haul_load32(cell->data + 12);
+    uint32_t dimensions = haul_read32(cell->data);
+    uint32_t stored_offset = haul_read32(cell->data + 4);
+    size_t count = haul_read32(cell->data + 12);
     size_t offset = data_offset(count, stored_offset != 0);
 
-    if (cell->length < EMPTY_HEADER || haul_load32(cell->data + 8) != codec->element_oid)
+    if (cell->length < EMPTY_HEADER || haul_read32(cell->data + 8) != codec->element_oid)
         return false;
     if (dimensions == 0)
         return stored_offset == 0;
@@ -143,7 +143,7 @@ read_stored(const haul_codec *codec, const haul_cell *cell, haul_elements *eleme
         (stored_offset != 0 && stored_offset != offset) ||
         offset - HAUL_VARLENA_HEADER > cell->length || !haul_elements_reserve(elements, count))
         return false;
-    elements->lower_bound = (int32_t) haul_load32(cell->data + 16);
+    elements->lower_bound = (int32_t) haul_read32(cell->data + 16);
     elements->has_bitmap = stored_offset != 0;
     elements->count = count;
     offset -= HAUL_VARLENA_HEADER;
@@ -162,13 +162,13 @@ static bool
 read_binary(const haul_codec *codec, const haul_cell *cell, haul_elements *elements,
             haul_arena *arena)
 {
-    int64_t dimensions = haul_load_network(cell->data, 4);
-    int64_t count = haul_load_network(cell->data + 12, 4);
-    int64_t lower_bound = haul_load_network(cell->data + 16, 4);
+    int64_t dimensions = haul_read_big_endian(cell->data, 4);
+    int64_t count = haul_read_big_endian(cell->data + 12, 4);
+    int64_t lower_bound = haul_read_big_endian(cell->data + 16, 4);
     size_t offset = FULL_HEADER;
 
-    if ((uint64_t) haul_load_network(cell->data + 4, 4) > 1 ||
-        (uint32_t) haul_load_network(cell->data + 8, 4) != codec->element_oid)
+    if ((uint64_t) haul_read_big_endian(cell->data + 4, 4) > 1 ||
+        (uint32_t) haul_read_big_endian(cell->data + 8, 4) != codec->element_oid)
         return false;
     if (dimensions == 0)
         return cell->length == EMPTY_HEADER;
@@ -178,7 +178,7 @@ read_binary(const haul_codec *codec, const haul_cell *cell, haul_elements *eleme
     elements->lower_bound = (int32_t) lower_bound;
     while (elements->count < (size_t) count && offset + 4 <= cell->length)
     {
-        int64_t length = haul_load_network(cell->data + offset, 4);
+        int64_t length = haul_read_big_endian(cell->data + offset, 4);
         haul_cell *element = &elements->cells[elements->count++];
 
         if (length < -1)
@@ -206,19 +206,19 @@ write_binary(const haul_codec *codec, const haul_elements *elements, haul_cell *
     room = size <= 8 * HAUL_LONGEST_ARRAY ? haul_arena_reserve(arena, size) : NULL;
     if (room == NULL)
         return false;
-    to = haul_store_network(room, elements->count > 0, 4);
-    to = haul_store_network(to, elements->has_bitmap, 4);
-    to = haul_store_network(to, codec->element_oid, 4);
+    to = haul_write_big_endian(room, elements->count > 0, 4);
+    to = haul_write_big_endian(to, elements->has_bitmap, 4);
+    to = haul_write_big_endian(to, codec->element_oid, 4);
     if (elements->count == 0)
         return haul_cell_keep(cell, arena, room, to);
-    to = haul_store_network(to, (int64_t) elements->count, 4);
-    to = haul_store_network(to, elements->lower_bound, 4);
+    to = haul_write_big_endian(to, (int64_t) elements->count, 4);
+    to = haul_write_big_endian(to, elements->lower_bound, 4);
     for (const haul_cell *element = elements->cells; element < elements->cells + elements->count;
          element++)
     {
         bool null = element->state == HAUL_CELL_NULL;
 
-        to = haul_store_network(to, null ? -1 : (int64_t) element->length, 4);
+        to = haul_write_big_endian(to, null ? -1 : (int64_t) element->length, 4);
         if (!null)
             haul_copy_padded(to, element->data, element->length);
         to += element->length;

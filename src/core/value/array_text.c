@@ -21,7 +21,7 @@ special_bytes(haul_bytes bytes)
 haul_inline bool
 is_null_word(const haul_cell *element)
 {
-    return element->length == 4 && (haul_load32(element->data) | 0x20202020) == haul_load32("null");
+    return element->length == 4 && (haul_read32(element->data) | 0x20202020) == haul_read32("null");
 }
 
 haul_inline const char *
@@ -141,7 +141,7 @@ haul_array_write_text(const haul_codec *codec, const haul_elements *elements, ha
 
         if (element->state == HAUL_CELL_NULL)
         {
-            haul_store32(to, haul_load32("NULL"));
+            haul_write32(to, haul_read32("NULL"));
             to += 4;
         }
         else if (needs_quotes(element))

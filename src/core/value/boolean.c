@@ -32,10 +32,10 @@ matches(haul_cell *cell, size_t which)
      * 0x20 makes a capital small.  Only a letter becomes a letter that way, and the digits 0 and 1
      * are first bytes, which have been looked up as they are.
      */
-    uint64_t folded = haul_load64(cell->data) | HAUL_EACH_BYTE(0x20);
+    uint64_t folded = haul_read64(cell->data) | HAUL_EACH_BYTE(0x20);
 
     if (cell->length < words[which].shortest || cell->length > words[which].longest ||
-        ((folded ^ haul_load64(words[which].text)) & haul_low_bytes[cell->length]) != 0)
+        ((folded ^ haul_read64(words[which].text)) & haul_low_bytes[cell->length]) != 0)
         return false;
     cell->word = words[which].value;
     return true;

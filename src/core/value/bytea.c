@@ -24,7 +24,7 @@ parse_hex(haul_cell *cell, haul_arena *arena)
     if (room == NULL || cell->length % 2 != 0)
         return false;
     for (; size - done > 16; done += 16, text += 32)
-        if (!haul_decode_hex(haul_load_bytes(text), haul_load_bytes(text + 16), room + done))
+        if (!haul_decode_hex(haul_read_vector(text), haul_read_vector(text + 16), room + done))
             return false;
 
     /*
@@ -32,7 +32,7 @@ parse_hex(haul_cell *cell, haul_arena *arena)
      */
     memcpy(last, text, 32);
     memset(last + 2 * (size - done), '0', 32);
-    return haul_decode_hex(haul_load_bytes(last), haul_load_bytes(last + 16), room + done) &&
+    return haul_decode_hex(haul_read_vector(last), haul_read_vector(last + 16), room + done) &&
            haul_cell_keep(cell, arena, room, room + size);
 }
 
@@ -96,7 +96,7 @@ print_hex(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     {
         haul_bytes text[2];
 
-        haul_encode_hex(haul_load_bytes(cell->data + done), text);
+        haul_encode_hex(haul_read_vector(cell->data + done), text);
         memcpy(room + 2 + 2 * done, text, sizeof(text));
     }
     return haul_cell_keep(cell, arena, room, room + 2 + 2 * size);
@@ -106,4 +106,4 @@ HAUL_PARSER(bytea_text_in, 0, NULL, parse_either)
 HAUL_PRINTER(bytea_text_out, 0, NULL, print_hex)
 
 const haul_type_info haul_bytea_info = {
-    {bytea_text_in, haul_keep_in, NULL}, {bytea_text_out, haul_keep_out, NULL}, 0, 4};
+    {bytea_text_in, haul_parse_as_is, NULL}, {bytea_text_out, haul_print_as_is, NULL}, 0, 4};

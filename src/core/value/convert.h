@@ -226,6 +226,6 @@ haul_varlena_header(uint32_t length)
  * Converters that several types share, from fixed.c.  The last two change only the cells' states.
  */
 haul_converter haul_receive_2, haul_receive_4, haul_receive_8, haul_send_2, haul_send_4,
-    haul_send_8, haul_keep_in, haul_keep_out;
+    haul_send_8, haul_parse_as_is, haul_print_as_is;
 
 #endif

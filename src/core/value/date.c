@@ -55,7 +55,7 @@ is_finite_date(int64_t days)
 haul_inline bool
 receive_date(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    int64_t days = haul_load_network(cell->data, 4);
+    int64_t days = haul_read_big_endian(cell->data, 4);
 
     if (cell->length != 4 || !(is_finite_date(days) || days == INT32_MIN || days == INT32_MAX))
         return false;

@@ -23,7 +23,7 @@ static const char *
 skip_digits(const char *at, const char *end)
 {
     for (size_t count = 8; count == 8 && at < end; at += count)
-        count = haul_leading_digits(haul_load_digits(at));
+        count = haul_leading_digits(haul_read_digits(at));
     return at < end ? at : end;
 }
 
@@ -70,13 +70,13 @@ haul_decimal_read(haul_decimal *value, const char *text, size_t length)
     /* Zeros before and after the digits line them up with the limbs. */
     zeros = 4 * (value->weight + 1) - (before + exponent);
     value->count = (zeros + before + after + 3) / 4;
-    haul_store64(aligned, HAUL_ZEROS);
+    haul_write64(aligned, HAUL_ZEROS);
     haul_copy_padded(aligned + zeros, whole, (size_t) before);
     haul_copy_padded(aligned + zeros + before, fraction, (size_t) after);
-    haul_store64(aligned + zeros + before + after, HAUL_ZEROS);
+    haul_write64(aligned + zeros + before + after, HAUL_ZEROS);
     for (size_t i = 0; i < (size_t) value->count; i += 2)
     {
-        uint64_t limbs = haul_digits_to_limbs(haul_load_digits(aligned + 4 * i));
+        uint64_t limbs = haul_digits_to_limbs(haul_read_digits(aligned + 4 * i));
 
         value->limbs[i] = (uint16_t) limbs;
         value->limbs[i + 1] = (uint16_t) (limbs >> 32);
@@ -135,7 +135,7 @@ haul_decimal_pack(haul_decimal *value, int32_t typmod, char *to)
 
     if ((value->sign & HAUL_NUMERIC_KIND) == HAUL_NUMERIC_NAN)
     {
-        haul_store16(to, (uint16_t) value->sign);
+        haul_write16(to, (uint16_t) value->sign);
         return limited && value->sign != HAUL_NUMERIC_NAN ? NULL : to + 2;
     }
     if (limited)
@@ -154,22 +154,22 @@ haul_decimal_pack(haul_decimal *value, int32_t typmod, char *to)
 
     /* The short header is used whenever its fields are wide enough: NUMERIC_CAN_BE_SHORT(). */
     if (scale < 64 && weight >= -64 && weight < 64)
-        haul_store16(to, haul_numeric_short_header(negative, (uint32_t) scale, weight));
+        haul_write16(to, haul_numeric_short_header(negative, (uint32_t) scale, weight));
     else
     {
-        haul_store16(to, (uint16_t) ((negative ? HAUL_NUMERIC_NEGATIVE : 0) | scale));
+        haul_write16(to, (uint16_t) ((negative ? HAUL_NUMERIC_NEGATIVE : 0) | scale));
         to += 2;
-        haul_store16(to, (uint16_t) weight);
+        haul_write16(to, (uint16_t) weight);
     }
     for (to += 2; first < value->count; to += 2)
-        haul_store16(to, value->limbs[first++]);
+        haul_write16(to, value->limbs[first++]);
     return to;
 }
 
 bool
 haul_decimal_unpack(haul_decimal *value, const char *data, size_t length)
 {
-    uint32_t header = haul_load16(data);
+    uint32_t header = haul_read16(data);
     size_t start = (header & HAUL_NUMERIC_SHORT) != 0 ? 2 : 4;
 
     if (length < start || length - start > sizeof(value->limbs))
@@ -193,11 +193,11 @@ haul_decimal_unpack(haul_decimal *value, const char *data, size_t length)
     else
     {
         value->scale = (int32_t) header & HAUL_NUMERIC_MAX_SCALE;
-        value->weight = (int16_t) haul_load16(data + 2);
+        value->weight = (int16_t) haul_read16(data + 2);
     }
     for (size_t i = 0; i < (size_t) value->count; i++)
     {
-        value->limbs[i] = haul_load16(data + start + 2 * i);
+        value->limbs[i] = haul_read16(data + start + 2 * i);
         if (value->limbs[i] > 9999)
             return false;
     }

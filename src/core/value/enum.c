@@ -45,7 +45,7 @@ hash_name(const char *name, size_t length)
 
     for (size_t done = 0; done < length; done += 8)
     {
-        hash ^= haul_load64(name + done) & haul_low_bytes[haul_min(length - done, 8)];
+        hash ^= haul_read64(name + done) & haul_low_bytes[haul_min(length - done, 8)];
         hash = __builtin_bswap64(hash * UINT64_C(0x9E3779B97F4A7C15));
     }
     return hash;
@@ -103,7 +103,7 @@ same_name(const char *a, const char *b, size_t length)
 {
     if (length > 16)
         return memcmp(a, b, length) == 0;
-    return (haul_top_bits(haul_load_bytes(a) != haul_load_bytes(b)) & ((1U << length) - 1)) == 0;
+    return (haul_top_bits(haul_read_vector(a) != haul_read_vector(b)) & ((1U << length) - 1)) == 0;
 }
 
 /*

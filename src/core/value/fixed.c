@@ -11,12 +11,12 @@
     {                                                                                              \
         if (cell->length != (width))                                                               \
             return false;                                                                          \
-        cell->word = haul_load_network(cell->data, width);                                         \
+        cell->word = haul_read_big_endian(cell->data, width);                                      \
         return true;                                                                               \
     }                                                                                              \
     haul_inline bool send_##width(const haul_codec *codec, haul_cell *cell, char *room)            \
     {                                                                                              \
-        return haul_cell_set(cell, room, haul_store_network(room, cell->word, width));             \
+        return haul_cell_set(cell, room, haul_write_big_endian(room, cell->word, width));          \
     }                                                                                              \
     HAUL_CONVERTER(haul_receive_##width, HAUL_CELL_VALUE, 0, receive_##width)                      \
     HAUL_CONVERTER(haul_send_##width, HAUL_CELL_STORED, width, send_##width)
@@ -26,7 +26,7 @@ FIXED_WIDTH(4)
 FIXED_WIDTH(8)
 
 size_t
-haul_keep_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
+haul_parse_as_is(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
 {
     size_t left = 0;
 
@@ -41,7 +41,7 @@ haul_keep_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena
 }
 
 size_t
-haul_keep_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
+haul_print_as_is(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
 {
     for (haul_cell *cell = cells; cell < cells + count; cell++)
         cell->state = cell->state == HAUL_CELL_STORED ? HAUL_CELL_VALUE : cell->state;

@@ -28,7 +28,7 @@ stored_float4(const haul_cell *cell)
 haul_inline bool
 set_float4(haul_cell *cell, float value)
 {
-    cell->word = (int32_t) haul_load32(&value);
+    cell->word = (int32_t) haul_read32(&value);
     return true;
 }
 
@@ -72,7 +72,7 @@ parse_float8(const haul_codec *codec, haul_cell *cell, char *room)
         double value =
             (double) (int64_t) number.digits / (double) (int64_t) haul_powers_of_ten[number.places];
 
-        bits = (int64_t) haul_load64(&value);
+        bits = (int64_t) haul_read64(&value);
     }
     else
         bits = haul_double_from_digits(number.digits, number.places);
@@ -155,10 +155,10 @@ print_plain(haul_cell *cell, double value, int precision, double limit, char *ro
 {
     const int stored_bits = DBL_MANT_DIG - 1;
     double magnitude = fabs(value);
-    uint64_t bits = haul_load64(&magnitude);
+    uint64_t bits = haul_read64(&magnitude);
     uint64_t mantissa = (bits & ((UINT64_C(1) << stored_bits) - 1)) | UINT64_C(1) << stored_bits;
     int exponent = (int) (bits >> stored_bits) - (DBL_MAX_EXP - 1);
-    haul_plain_number number = {.negative = haul_load64(&value) >> 63};
+    haul_plain_number number = {.negative = haul_read64(&value) >> 63};
 
     return magnitude >= SMALLEST_PLAIN && magnitude < limit &&
            haul_shortest_decimal(mantissa >> (DBL_MANT_DIG - precision),
@@ -200,7 +200,7 @@ const haul_type_info haul_float4_info = {{float4_text_in, haul_receive_4, float4
                                          {float4_text_out, haul_send_4, float4_word_out},
                                          4,
                                          4};
-const haul_type_info haul_float8_info = {{float8_text_in, haul_receive_8, haul_keep_in},
-                                         {float8_text_out, haul_send_8, haul_keep_out},
+const haul_type_info haul_float8_info = {{float8_text_in, haul_receive_8, haul_parse_as_is},
+                                         {float8_text_out, haul_send_8, haul_print_as_is},
                                          8,
                                          8};

@@ -25,11 +25,11 @@ haul_inline uint64_t
 haul_read_many_digits(const char *text, size_t count, uint64_t *wrong)
 {
     size_t extra = count > 16 ? count - 16 : 0;
-    uint64_t first = haul_load_digits(text) * haul_to_last_bytes[extra];
-    haul_words rest = {haul_load_last_digits(text + extra, count - extra - 8),
-                       haul_load_digits(text + count - 8)};
+    uint64_t first = haul_read_digits(text) * haul_to_last_bytes[extra];
+    haul_words rest = {haul_read_last_digits(text + extra, count - extra - 8),
+                       haul_read_digits(text + count - 8)};
     haul_words values =
-        (haul_words) haul_join_pairs(haul_digit_group_values(rest, (haul_words){first}), 10000);
+        (haul_words) haul_join_pairs(haul_vector_digits_to_limbs(rest, (haul_words){first}), 10000);
 
     *wrong |= haul_non_digits(first) | !haul_is_zero(haul_excess(rest, HAUL_EACH_BYTE(9)));
     return (values[1] * 100000000 + (uint32_t) values[0]) * 100000000 + (values[0] >> 32);
@@ -47,7 +47,7 @@ haul_read_plain_number(const haul_cell *cell, haul_plain_number *number)
     size_t length = cell->length - negative;
     size_t before = haul_before_point(text, length);
     size_t after = length - haul_min(before + 1, length);
-    uint64_t whole = haul_load_last_digits(text, before);
+    uint64_t whole = haul_read_last_digits(text, before);
     uint64_t wrong = haul_non_digits(whole);
     uint64_t fraction;
 
@@ -56,7 +56,7 @@ haul_read_plain_number(const haul_cell *cell, haul_plain_number *number)
     whole = haul_digits_value(whole);
     if (after <= 8)
     {
-        fraction = haul_load_digits(text + before + 1) * haul_to_last_bytes[after];
+        fraction = haul_read_digits(text + before + 1) * haul_to_last_bytes[after];
         wrong |= haul_non_digits(fraction);
         fraction = haul_digits_value(fraction);
     }
@@ -126,8 +126,8 @@ haul_write_plain_number(const haul_plain_number *number, uint64_t whole, haul_ce
     char *point = room + HAUL_PLAIN_NUMBER_ROOM - number->places - 1;
     char *end = last_sixteen + (31 ^ __builtin_clz(nonzero << 1 | 1));
 
-    haul_store64(last_sixteen - 8, HAUL_ZEROS | upper / word << 56);
-    haul_store_bytes(last_sixteen, (haul_bytes) (digits | HAUL_ZEROS));
+    haul_write64(last_sixteen - 8, HAUL_ZEROS | upper / word << 56);
+    haul_write_vector(last_sixteen, (haul_bytes) (digits | HAUL_ZEROS));
     *point = '.';
     return haul_cell_set(cell, haul_put_before(point, whole, number->negative),
                          fraction == 0 ? point : end);

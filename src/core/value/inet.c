@@ -31,8 +31,8 @@ address_size(char family)
 haul_inline const char *
 read_octet(const char *at, const char *end, char *value)
 {
-    size_t count = haul_min(haul_leading_digits(haul_load_digits(at)), (size_t) (end - at));
-    uint64_t number = haul_digits_value(haul_load_last_digits(at, count));
+    size_t count = haul_min(haul_leading_digits(haul_read_digits(at)), (size_t) (end - at));
+    uint64_t number = haul_digits_value(haul_read_last_digits(at, count));
 
     *value = (char) number;
     return count > 0 && number <= UINT8_MAX && ((*at != '0') | (count == 1)) ? at + count : NULL;
@@ -69,7 +69,7 @@ read_groups(const char *at, const char *end, char *address, size_t *size)
         }
         if (at - start > 4 || *size == 16)
             return NULL;
-        haul_store_network(address + *size, group, 2);
+        haul_write_big_endian(address + *size, group, 2);
         *size += 2;
         if (end - at < 2 || at[0] != ':' || haul_hex_value(at[1]) > 15)
             break;
@@ -135,7 +135,7 @@ receive(const haul_codec *codec, haul_cell *cell, char *room)
     size_t size = checked_size(cell, BINARY_HEADER);
 
     memcpy(room, cell->data, STORED_HEADER);
-    haul_store_bytes(room + STORED_HEADER, haul_load_bytes(cell->data + BINARY_HEADER));
+    haul_write_vector(room + STORED_HEADER, haul_read_vector(cell->data + BINARY_HEADER));
     return size > 0 && (uint8_t) cell->data[3] == size &&
            haul_cell_set(cell, room, room + STORED_HEADER + size);
 }
@@ -149,7 +149,7 @@ send_address(const haul_codec *codec, haul_cell *cell, char *room)
     memcpy(room, cell->data, STORED_HEADER);
     room[2] = 0;
     room[3] = (char) size;
-    haul_store_bytes(room + BINARY_HEADER, haul_load_bytes(cell->data + STORED_HEADER));
+    haul_write_vector(room + BINARY_HEADER, haul_read_vector(cell->data + STORED_HEADER));
     return size > 0 && haul_cell_set(cell, room, room + BINARY_HEADER + size);
 }
 
@@ -160,7 +160,7 @@ write_octet(char *to, uint8_t value)
     uint32_t digits = value / 100U | value / 10U % 10 << 8 | value % 10U << 16;
     uint32_t zeros = (uint32_t) (value < 100) + (value < 10);
 
-    haul_store32(to, (digits | (uint32_t) HAUL_ZEROS) >> 8 * zeros);
+    haul_write32(to, (digits | (uint32_t) HAUL_ZEROS) >> 8 * zeros);
     return to + 3 - zeros;
 }
 
@@ -203,7 +203,7 @@ write_ipv6(char *to, const char *address)
 
     for (size_t i = 0, run = 0; i < GROUPS; i++)
     {
-        groups[i] = (uint16_t) haul_load_network(address + 2 * i, 2);
+        groups[i] = (uint16_t) haul_read_big_endian(address + 2 * i, 2);
         run = groups[i] == 0 ? run + 1 : 0;
         if (run > longest)
         {

@@ -45,7 +45,7 @@ parse_decimal(haul_cell *cell, size_t width)
     size_t negative = haul_is_minus(cell->data[0]);
     const char *text = cell->data + negative;
     size_t length = (size_t) cell->length - negative;
-    uint64_t first = haul_load_last_digits(text, length);
+    uint64_t first = haul_read_last_digits(text, length);
     uint64_t wrong = haul_non_digits(first);
     uint64_t magnitude = haul_digits_value(first);
 
@@ -56,7 +56,7 @@ parse_decimal(haul_cell *cell, size_t width)
             return false;
         for (size_t done = (length - 1) % 8 + 1; done < length; done += 8)
         {
-            uint64_t next = haul_load_digits(text + done);
+            uint64_t next = haul_read_digits(text + done);
 
             wrong |= haul_non_digits(next);
             magnitude = magnitude * 100000000 + haul_digits_value(next);
@@ -84,7 +84,7 @@ parse_group(haul_cell *cells, size_t width)
         return false;
     first = haul_read_two_numbers(cells, 0, &minus[0]);
     second = haul_read_two_numbers(cells + 2, 0, &minus[1]);
-    values = haul_join_pairs(haul_digit_group_values(first, second), 10000);
+    values = haul_join_pairs(haul_vector_digits_to_limbs(first, second), 10000);
     negative = haul_low_quads(minus[0], minus[1]) > 0;
     wrong = (values == 0) & negative;
     if (width == 2)
@@ -222,7 +222,7 @@ print_group(haul_cell *cells, char *room, size_t width)
     HAUL_UNROLLED
     for (size_t i = 0; i < HAUL_GROUP_SIZE; i++)
     {
-        haul_store64(room + 9 * i + 1, (digits[i / 2] | HAUL_ZEROS)[i % 2]);
+        haul_write64(room + 9 * i + 1, (digits[i / 2] | HAUL_ZEROS)[i % 2]);
         room[(size_t) ((haul_pairs) starts)[2 * i] - 1] = '-';
     }
     haul_group_set_texts(cells, room, starts + negative, lengths - negative);

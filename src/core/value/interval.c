@@ -197,9 +197,9 @@ parse_either(const haul_codec *codec, haul_cell *cell, char *room)
 haul_inline bool
 receive(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    interval value = {haul_load_network(cell->data, 8),
-                      (int32_t) haul_load_network(cell->data + 8, 4),
-                      (int32_t) haul_load_network(cell->data + 12, 4)};
+    interval value = {haul_read_big_endian(cell->data, 8),
+                      (int32_t) haul_read_big_endian(cell->data + 8, 4),
+                      (int32_t) haul_read_big_endian(cell->data + 12, 4)};
 
     return cell->length == INTERVAL_SIZE && set_interval(codec, cell, value, room);
 }
@@ -270,9 +270,9 @@ send_fields(const haul_codec *codec, haul_cell *cell, char *room)
     interval value;
 
     memcpy(&value, cell->data, INTERVAL_SIZE);
-    haul_store_network(room, value.micros, 8);
-    haul_store_network(room + 8, value.days, 4);
-    return haul_cell_set(cell, room, haul_store_network(room + 12, value.months, 4));
+    haul_write_big_endian(room, value.micros, 8);
+    haul_write_big_endian(room + 8, value.days, 4);
+    return haul_cell_set(cell, room, haul_write_big_endian(room + 12, value.months, 4));
 }
 
 HAUL_PARSER(interval_text_in, INTERVAL_SIZE, parse_either, NULL)

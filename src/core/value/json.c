@@ -27,7 +27,7 @@ find_special(const char *at, const char *end)
 {
     for (; at < end; at += HAUL_VECTOR_BYTES)
     {
-        uint32_t found = haul_top_bits(haul_json_special_bytes(haul_load_bytes(at)));
+        uint32_t found = haul_top_bits(haul_json_special_bytes(haul_read_vector(at)));
 
         if (found != 0)
             return at + __builtin_ctz(found);
@@ -119,7 +119,7 @@ read_digits(const char *at, const char *end)
 
     do
     {
-        count = haul_leading_digits(haul_load_digits(at));
+        count = haul_leading_digits(haul_read_digits(at));
         at += count;
     } while (haul_unlikely(count == 8) && at < end);
     at = at < end ? at : end;

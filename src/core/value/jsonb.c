@@ -74,7 +74,7 @@ sort_members(const haul_json_node *key, size_t count, member *members)
 
     for (size_t i = 0; i < count; i++, key += 1 + key[1].span)
     {
-        uint64_t head = haul_load64(key->data) & haul_low_bytes[haul_min(key->length, 8)];
+        uint64_t head = haul_read64(key->data) & haul_low_bytes[haul_min(key->length, 8)];
         member next = {(uint64_t) key->length << 40 | __builtin_bswap64(head) >> 24, key};
         size_t place = i;
 
@@ -97,7 +97,7 @@ sort_members(const haul_json_node *key, size_t count, member *members)
 haul_inline char *
 pad(char *to)
 {
-    haul_store32(to, 0);
+    haul_write32(to, 0);
     return to + ((0 - (uintptr_t) to) & 3);
 }
 
@@ -115,7 +115,7 @@ write_child(container *parent, const haul_json_node *node, char *to, member *spa
         if (node->kind == HAUL_JSONB_NUMBER)
         {
             to = pad(to);
-            haul_store32(to, haul_varlena_header(node->length));
+            haul_write32(to, haul_varlena_header(node->length));
             to += HAUL_VARLENA_HEADER;
         }
         haul_copy_padded(to, node->data, node->length);
@@ -126,7 +126,7 @@ write_child(container *parent, const haul_json_node *node, char *to, member *spa
         entry |= HAUL_JSONB_HAS_END;
         start = parent->children;
     }
-    haul_store32(parent->entries + 4 * parent->index++, entry | (uint32_t) (to - start));
+    haul_write32(parent->entries + 4 * parent->index++, entry | (uint32_t) (to - start));
     return to;
 }
 
@@ -134,7 +134,7 @@ write_child(container *parent, const haul_json_node *node, char *to, member *spa
 haul_inline char *
 start_container(container *self, uint32_t header, size_t entries, char *to)
 {
-    haul_store32(to, header);
+    haul_write32(to, header);
     *self = (container){to + 4, 0, to + 4 + 4 * entries};
     return to + 4 + 4 * entries;
 }

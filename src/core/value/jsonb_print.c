@@ -32,7 +32,7 @@ static char *write_container(const char *value, size_t start, size_t end, int de
 haul_inline bool
 advance(cursor *child, size_t limit)
 {
-    uint32_t entry = haul_load32(child->entry);
+    uint32_t entry = haul_read32(child->entry);
 
     child->entry += 4;
     child->kind = entry & HAUL_JSONB_KIND;
@@ -106,7 +106,7 @@ write_child(const char *value, const cursor *child, int depth, char *to)
 static char *
 write_container(const char *value, size_t start, size_t end, int depth, char *to)
 {
-    uint32_t header = haul_load32(value + start);
+    uint32_t header = haul_read32(value + start);
     bool object = (header & HAUL_JSONB_OBJECT) != 0;
     bool bracketed = (header & HAUL_JSONB_SCALAR) == 0;
     size_t count = header & HAUL_JSONB_COUNT;

@@ -50,9 +50,9 @@ read_two_numerics(const haul_cell *cells, size_t tail, uint64_t limits, haul_wor
                                     cells[1].data + cells[1].length - tail);
     haul_quads limbs;
 
-    rest = (rest ^ haul_load64(".0000000")) & haul_low_bytes[tail];
+    rest = (rest ^ haul_read64(".0000000")) & haul_low_bytes[tail];
     *wrong |= haul_excess(whole, limits) | haul_excess(rest, HAUL_EACH_BYTE(9) << 8);
-    limbs = (haul_quads) haul_digit_group_values(whole, rest >> 8);
+    limbs = (haul_quads) haul_vector_digits_to_limbs(whole, rest >> 8);
     return (haul_pairs) __builtin_shufflevector(limbs, limbs, 0, 2, 1, 3);
 }
 
@@ -153,7 +153,7 @@ swap_limb_bytes(uint64_t limbs)
 haul_inline bool
 receive_small(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    uint64_t header = swap_limb_bytes(haul_load64(cell->data));
+    uint64_t header = swap_limb_bytes(haul_read64(cell->data));
     size_t count = (uint16_t) header;
     size_t skipped = (uint16_t) (1 - (header >> 16));
     size_t sign = (uint16_t) (header >> 32);
@@ -161,7 +161,7 @@ receive_small(const haul_codec *codec, haul_cell *cell, char *room)
     return cell->length == BINARY_HEADER + 2 * count && skipped < 4 && count + skipped <= 4 &&
            (sign & ~(size_t) HAUL_NUMERIC_NEGATIVE) == 0 &&
            set_small(codec, cell,
-                     (swap_limb_bytes(haul_load64(cell->data + BINARY_HEADER)) &
+                     (swap_limb_bytes(haul_read64(cell->data + BINARY_HEADER)) &
                       haul_low_bytes[2 * count])
                          << 16 * skipped,
                      sign / HAUL_NUMERIC_NEGATIVE, header >> 48, room);
@@ -210,10 +210,10 @@ receive(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
     haul_decimal value;
 
-    value.count = (uint16_t) haul_load_network(cell->data, 2);
-    value.weight = (int32_t) haul_load_network(cell->data + 2, 2);
-    value.sign = (uint16_t) haul_load_network(cell->data + 4, 2);
-    value.scale = (uint16_t) haul_load_network(cell->data + 6, 2);
+    value.count = (uint16_t) haul_read_big_endian(cell->data, 2);
+    value.weight = (int32_t) haul_read_big_endian(cell->data + 2, 2);
+    value.sign = (uint16_t) haul_read_big_endian(cell->data + 4, 2);
+    value.scale = (uint16_t) haul_read_big_endian(cell->data + 6, 2);
     if (cell->length != BINARY_HEADER + 2 * (size_t) value.count ||
         value.count > HAUL_DECIMAL_LIMBS || value.scale > HAUL_NUMERIC_MAX_SCALE)
         return false;
@@ -223,7 +223,7 @@ receive(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
         return false;
     for (size_t i = 0; i < (size_t) value.count; i++)
     {
-        value.limbs[i] = (uint16_t) haul_load_network(cell->data + BINARY_HEADER + 2 * i, 2);
+        value.limbs[i] = (uint16_t) haul_read_big_endian(cell->data + BINARY_HEADER + 2 * i, 2);
         if (value.limbs[i] > 9999)
             return false;
     }
@@ -282,17 +282,17 @@ print_any(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 haul_inline bool
 send_small(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    uint32_t header = haul_load16(cell->data);
+    uint32_t header = haul_read16(cell->data);
     size_t size = (size_t) cell->length - 2;
     uint64_t sign = (header >> HAUL_NUMERIC_SHORT_SIGN_SHIFT & 1) * HAUL_NUMERIC_NEGATIVE;
 
     if ((header & HAUL_NUMERIC_KIND) != HAUL_NUMERIC_SHORT || size > 8 || size % 2 != 0)
         return false;
-    haul_store64(room,
+    haul_write64(room,
                  swap_limb_bytes(size / 2 |
                                  (uint64_t) (uint16_t) haul_numeric_short_weight(header) << 16 |
                                  sign << 32 | (uint64_t) haul_numeric_short_scale(header) << 48));
-    haul_store64(room + BINARY_HEADER, swap_limb_bytes(haul_load64(cell->data + 2)));
+    haul_write64(room + BINARY_HEADER, swap_limb_bytes(haul_read64(cell->data + 2)));
     return haul_cell_set(cell, room, room + BINARY_HEADER + size);
 }
 
@@ -309,12 +309,12 @@ send_any(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     for (size_t i = 0; i < haul_lengthof(specials); i++)
         if (value.sign == specials[i].sign)
             value.scale = (int32_t) specials[i].sent_scale;
-    to = haul_store_network(to, value.count, 2);
-    to = haul_store_network(to, value.weight, 2);
-    to = haul_store_network(to, value.sign, 2);
-    to = haul_store_network(to, value.scale, 2);
+    to = haul_write_big_endian(to, value.count, 2);
+    to = haul_write_big_endian(to, value.weight, 2);
+    to = haul_write_big_endian(to, value.sign, 2);
+    to = haul_write_big_endian(to, value.scale, 2);
     for (int32_t i = 0; i < value.count; i++)
-        to = haul_store_network(to, value.limbs[i], 2);
+        to = haul_write_big_endian(to, value.limbs[i], 2);
     return haul_cell_keep(cell, arena, room, to);
 }
 

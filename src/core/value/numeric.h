@@ -59,8 +59,8 @@ haul_place_small_numeric(uint64_t limbs, uint32_t nonzero, uint32_t bits, char *
     const haul_small_layout *layout = &haul_small_layouts[nonzero];
     haul_cell stored = {.data = room + layout->start, .length = layout->length};
 
-    haul_store64(room + 2, limbs);
-    haul_store16(room + layout->start, (uint16_t) (layout->header | bits));
+    haul_write64(room + 2, limbs);
+    haul_write16(room + layout->start, (uint16_t) (layout->header | bits));
     return stored;
 }
 
@@ -124,11 +124,11 @@ haul_parse_small_numeric(haul_cell *cell, haul_small_limits limits, char *room)
 
     if (before - 1 >= 8 || (int64_t) after > limits.places || after > 8)
         return false;
-    digits = (haul_words){haul_load_last_digits(text, before),
-                          haul_load_digits(text + before + 1) & haul_low_bytes[after]};
+    digits = (haul_words){haul_read_last_digits(text, before),
+                          haul_read_digits(text + before + 1) & haul_low_bytes[after]};
     return haul_is_zero(haul_excesses(digits, (haul_words){limits.whole, HAUL_EACH_BYTE(9)})) &&
-           haul_set_small_numeric(cell, haul_digit_group_values(digits, (haul_words){0}), negative,
-                                  haul_small_scale_bits(limits, after), room);
+           haul_set_small_numeric(cell, haul_vector_digits_to_limbs(digits, (haul_words){0}),
+                                  negative, haul_small_scale_bits(limits, after), room);
 }
 
 /*
@@ -138,7 +138,7 @@ haul_parse_small_numeric(haul_cell *cell, haul_small_limits limits, char *room)
 haul_inline bool
 haul_print_small_numeric(haul_cell *cell, char *room)
 {
-    uint32_t header = haul_load16(cell->data);
+    uint32_t header = haul_read16(cell->data);
     uint32_t scale = haul_numeric_short_scale(header);
     size_t skipped = (1 - header) & 0x7F; /* limbs between weight 1 and the first */
     size_t size = (size_t) cell->length - 2;
@@ -149,11 +149,11 @@ haul_print_small_numeric(haul_cell *cell, char *room)
     if ((header & HAUL_NUMERIC_KIND) != HAUL_NUMERIC_SHORT || scale > 8 || skipped > 3 ||
         size > 8 - 2 * skipped)
         return false;
-    limbs = (haul_load64(cell->data + 2) & haul_low_bytes[size]) << 16 * skipped;
+    limbs = (haul_read64(cell->data + 2) & haul_low_bytes[size]) << 16 * skipped;
     haul_vector_limbs_to_digits((haul_pairs) (haul_words){limbs}, digits);
-    haul_store64(room + 1, (digits[0] | HAUL_ZEROS)[0]);
+    haul_write64(room + 1, (digits[0] | HAUL_ZEROS)[0]);
     room[9] = '.';
-    haul_store64(room + 10, (digits[0] | HAUL_ZEROS)[1]);
+    haul_write64(room + 10, (digits[0] | HAUL_ZEROS)[1]);
     start = room + haul_leading_zeros(digits[0][0]);
     *start = '-';
 

@@ -106,9 +106,9 @@ pad_ascii(const haul_codec *codec, haul_cell *cell, char *room)
          * The two XORs cancel inside the value, and turn the masked-off zeros beyond it into
          * spaces.
          */
-        haul_bytes bytes = ((haul_load_bytes(cell->data + done) ^ ' ') & inside) ^ ' ';
+        haul_bytes bytes = ((haul_read_vector(cell->data + done) ^ ' ') & inside) ^ ' ';
 
-        haul_store_bytes(room + done, bytes);
+        haul_write_vector(room + done, bytes);
         others |= (haul_signed_bytes) bytes < 1;
     }
     return cell->length <= limit && haul_top_bits(others) == 0 &&
@@ -139,7 +139,7 @@ parse_column(const haul_codec *codec, haul_form form, haul_cell *cells, size_t c
         return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
                             (haul_parts){0, parse_ascii, check_and_apply_typmod}, NULL);
     if (limit == SIZE_MAX)
-        return haul_keep_in(codec, cells, count, arena);
+        return haul_parse_as_is(codec, cells, count, arena);
     return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
                         (haul_parts){0, parse_trusted, apply_typmod}, NULL);
 }
@@ -167,7 +167,7 @@ size_t
 haul_text_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
 {
     if (!codec->settings->ascii_only)
-        return haul_keep_out(codec, cells, count, arena);
+        return haul_print_as_is(codec, cells, count, arena);
     return haul_convert(codec, cells, count, arena, HAUL_CELL_STORED,
                         (haul_parts){0, print_ascii, NULL}, NULL);
 }

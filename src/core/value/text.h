@@ -20,8 +20,8 @@ haul_text_is_ascii(const haul_value_settings *settings, const haul_cell *cell)
 
     if (cell->length > 32)
         return settings->kernel->ascii(cell->data, cell->length) == cell->length;
-    others = haul_top_bits((haul_signed_bytes) haul_load_bytes(cell->data) < 1) |
-             (uint64_t) haul_top_bits((haul_signed_bytes) haul_load_bytes(cell->data + 16) < 1)
+    others = haul_top_bits((haul_signed_bytes) haul_read_vector(cell->data) < 1) |
+             (uint64_t) haul_top_bits((haul_signed_bytes) haul_read_vector(cell->data + 16) < 1)
                  << 16;
     return (others & ((UINT64_C(1) << cell->length) - 1)) == 0;
 }

@@ -48,7 +48,7 @@ parse_unusual_time(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 haul_inline bool
 receive_time(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    return cell->length == 8 && set_time(codec, cell, haul_load_network(cell->data, 8));
+    return cell->length == 8 && set_time(codec, cell, haul_read_big_endian(cell->data, 8));
 }
 
 /* Stores a HAUL_FORM_WORD cell. */
@@ -78,6 +78,6 @@ HAUL_PARSER(time_word_in, 0, check_time, NULL)
 HAUL_PRINTER(time_text_out, TIME_ROOM, print_time, NULL)
 
 const haul_type_info haul_time_info = {{time_text_in, time_binary_in, time_word_in},
-                                       {time_text_out, haul_send_8, haul_keep_out},
+                                       {time_text_out, haul_send_8, haul_print_as_is},
                                        8,
                                        8};

@@ -159,16 +159,16 @@ split_tail(const haul_cell *cell, bool letters, uint64_t *places, uint64_t *offs
      * A point becomes the digit 0.  Adding 0x7F then marks any other first byte as no digit, so
      * `used` counts the point and the places.
      */
-    uint64_t digits = haul_load64(at) ^ haul_load64(".0000000");
+    uint64_t digits = haul_read64(at) ^ haul_read64(".0000000");
     size_t used = haul_min(haul_leading_digits(digits | (((digits & 0xFF) + 0x7F) & 0x80)), length);
     size_t rest = haul_min(length - used, 8);
-    uint64_t zone = haul_load64(at + used) & haul_low_bytes[rest];
+    uint64_t zone = haul_read64(at + used) & haul_low_bytes[rest];
     uint8_t first = (uint8_t) zone;
     uint32_t lengths =
         (uint32_t) signs[first].lengths | (letters ? signs[first].letter_lengths : 0);
 
     *places = (digits & haul_low_bytes[used]) << 8;
-    *offset = zone >> 8 | (haul_load64("00:00:00") & ~(haul_low_bytes[rest] >> 8));
+    *offset = zone >> 8 | (haul_read64("00:00:00") & ~(haul_low_bytes[rest] >> 8));
     *sign = signs[first].sign;
 
     /* 0xFD has a bit for each allowed `used`: not 1, a point alone, and not 8, a seventh place. */
@@ -204,8 +204,8 @@ parse_group(const haul_codec *codec, haul_cell *cells, char *room)
         haul_read_two(cells[2].data + CLOCK_START, cells[3].data + CLOCK_START), &wrong);
     offsets = haul_read_four_clocks((haul_words){zones[0], zones[1]},
                                     (haul_words){zones[2], zones[3]}, &wrong);
-    micros = haul_join_pairs(haul_digit_group_values((haul_words){places[0], places[1]},
-                                                     (haul_words){places[2], places[3]}),
+    micros = haul_join_pairs(haul_vector_digits_to_limbs((haul_words){places[0], places[1]},
+                                                         (haul_words){places[2], places[3]}),
                              10000);
     if (!haul_is_zero(wrong | (haul_words) (offsets >= (HAUL_MAX_OFFSET_HOURS + 1) * 3600)))
         return false;
@@ -276,7 +276,7 @@ set_checked(const haul_codec *codec, haul_cell *cell, int64_t micros)
 haul_inline bool
 receive(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    return cell->length == 8 && set_checked(codec, cell, haul_load_network(cell->data, 8));
+    return cell->length == 8 && set_checked(codec, cell, haul_read_big_endian(cell->data, 8));
 }
 
 /* Stores a HAUL_FORM_WORD cell. */
@@ -443,6 +443,6 @@ HAUL_PRINTER(timestamp_text_out, TEXT_ROOM, print_iso, print_far, print_group)
 
 const haul_type_info haul_timestamp_info = {
     {timestamp_text_in, timestamp_binary_in, timestamp_word_in},
-    {timestamp_text_out, haul_send_8, haul_keep_out},
+    {timestamp_text_out, haul_send_8, haul_print_as_is},
     8,
     8};

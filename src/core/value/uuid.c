@@ -13,18 +13,18 @@
 haul_inline uint64_t
 two_quads(const char *first, const char *second)
 {
-    return haul_load32(first) | (uint64_t) haul_load32(second) << 32;
+    return haul_read32(first) | (uint64_t) haul_read32(second) << 32;
 }
 
 /* Decodes the 8-4-4-4-12 digits at text, by gathering them into two vectors without the hyphens. */
 haul_inline bool
 decode_hyphenated(const char *text, char *to)
 {
-    haul_words first = {haul_load64(text), two_quads(text + 9, text + 14)};
-    haul_words second = {two_quads(text + 19, text + 24), haul_load64(text + 28)};
+    haul_words first = {haul_read64(text), two_quads(text + 9, text + 14)};
+    haul_words second = {two_quads(text + 19, text + 24), haul_read64(text + 28)};
 
     /* The hyphens are bytes 8, 13, 18 and 23, which are bits 0, 5, 10 and 15 of this mask. */
-    return (haul_top_bits(haul_load_bytes(text + 8) == '-') & 0x8421) == 0x8421 &&
+    return (haul_top_bits(haul_read_vector(text + 8) == '-') & 0x8421) == 0x8421 &&
            haul_decode_hex((haul_bytes) first, (haul_bytes) second, to);
 }
 
@@ -45,7 +45,7 @@ parse_unusual(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     bool decoded = false;
 
     if (room != NULL && cell->length == 2 * UUID_SIZE)
-        decoded = haul_decode_hex(haul_load_bytes(text), haul_load_bytes(text + 16), room);
+        decoded = haul_decode_hex(haul_read_vector(text), haul_read_vector(text + 16), room);
     else if (room != NULL && cell->length == TEXT_LENGTH + 2)
         decoded =
             text[0] == '{' && text[TEXT_LENGTH + 1] == '}' && decode_hyphenated(text + 1, room);
@@ -70,15 +70,15 @@ print_usual(const haul_codec *codec, haul_cell *cell, char *room)
     uint64_t second;
     uint64_t third;
 
-    haul_encode_hex(haul_load_bytes(cell->data), text);
+    haul_encode_hex(haul_read_vector(cell->data), text);
     second = ((haul_words) text[0])[1];
     third = ((haul_words) text[1])[0];
-    haul_store_bytes(room, text[0]);
-    haul_store_bytes(room + 20, text[1]);
-    haul_store64(room + 8, '-' | (second & UINT32_MAX) << 8 | (uint64_t) '-' << 40);
-    haul_store32(room + 14, (uint32_t) (second >> 32));
+    haul_write_vector(room, text[0]);
+    haul_write_vector(room + 20, text[1]);
+    haul_write64(room + 8, '-' | (second & UINT32_MAX) << 8 | (uint64_t) '-' << 40);
+    haul_write32(room + 14, (uint32_t) (second >> 32));
     room[18] = '-';
-    haul_store32(room + 19, (uint32_t) third);
+    haul_write32(room + 19, (uint32_t) third);
     room[23] = '-';
     return haul_cell_set(cell, room, room + TEXT_LENGTH);
 }
@@ -88,4 +88,4 @@ HAUL_PARSER(uuid_binary_in, 0, receive, NULL)
 HAUL_PRINTER(uuid_text_out, TEXT_LENGTH, print_usual, NULL)
 
 const haul_type_info haul_uuid_info = {
-    {uuid_text_in, uuid_binary_in, NULL}, {uuid_text_out, haul_keep_out, NULL}, UUID_SIZE, 1};
+    {uuid_text_in, uuid_binary_in, NULL}, {uuid_text_out, haul_print_as_is, NULL}, UUID_SIZE, 1};

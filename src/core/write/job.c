@@ -58,7 +58,7 @@ print_batch(const haul_write_plan *plan, haul_write_worker *worker, haul_write_j
     haul_batch_limit(batch, most_result_bytes(job));
     for (size_t i = 0; i < plan->attribute_count; i++)
     {
-        const haul_stored_attribute *attribute = &plan->attributes[i];
+        const haul_deform_attribute *attribute = &plan->attributes[i];
         const bool wanted = attribute->column != HAUL_NO_COLUMN;
         const size_t column = wanted ? (size_t) attribute->column : setup->column_count;
         bool unfinished = haul_deform_next(worker->deformer, attribute, batch->cells[column]);

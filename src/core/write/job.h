@@ -17,7 +17,7 @@
 /* What all of a statement's jobs have in common.  The plan does not change while they run. */
 typedef struct haul_write_plan
 {
-    const haul_stored_attribute *attributes; /* up to the last one that is a column */
+    const haul_deform_attribute *attributes; /* up to the last one that is a column */
     size_t attribute_count;
     const haul_setup *setup;
     const haul_codec *codecs; /* for each column */

@@ -69,9 +69,9 @@ check_name(const haul_dump_encoder *encoder, haul_compression compression, const
     const char *named = encoder->format_of_name;
 
     if (foreign != NULL && !(foreign->is_loose && flags->format != NULL))
-        haul_die(HAUL_EXIT_USAGE,
-                 "the name \"%s\" promises %s, which pg_haul does not write\nhint: %s", flags->path,
-                 foreign->what, foreign->hint);
+        haul_throw(HAUL_EXIT_USAGE,
+                   "the name \"%s\" promises %s, which pg_haul does not write\nhint: %s",
+                   flags->path, foreign->what, foreign->hint);
 
     /* Any text may be called .txt. */
     if (flags->format != NULL && named != NULL && strcmp(flags->format, named) != 0 &&
@@ -94,7 +94,7 @@ choose_format(haul_dump_encoder *encoder, file_flags *flags)
     haul_compression compression = haul_compression_of_path(flags->path, &stem);
 
     if (flags->compress != NULL && !haul_compression_named(flags->compress, &compression))
-        haul_die_usage("--compress takes one of " HAUL_COMPRESSION_NAMES);
+        haul_throw_usage("--compress takes one of " HAUL_COMPRESSION_NAMES);
     encoder->format_of_name = haul_format_of_name(flags->path);
     if (name == NULL)
         name = encoder->format_of_name != NULL ? encoder->format_of_name : "csv";
@@ -103,16 +103,16 @@ choose_format(haul_dump_encoder *encoder, file_flags *flags)
                           ? &haul_csv_format
                           : haul_format_load(haul_plugin_folder(), name, &error);
     if (encoder->format == NULL)
-        haul_die_of(&error, "--format");
+        haul_throw_error(&error, "--format");
     if (encoder->format->writer == NULL)
-        haul_die_usage("format %s can only be read", name);
+        haul_throw_usage("format %s can only be read", name);
     check_name(encoder, compression, flags);
     encoder->format_was_given = flags->format != NULL;
     flags->format = name;
     encoder->escape_formulas = flags->escape_formulas;
     if (encoder->escape_formulas && encoder->format != &haul_csv_format &&
         encoder->format != &haul_text_format)
-        haul_die_usage("--escape-formulas applies to csv, tsv and text");
+        haul_throw_usage("--escape-formulas applies to csv, tsv and text");
     return compression;
 }
 
@@ -122,7 +122,7 @@ static void
 add_option(haul_dump_encoder *encoder, haul_option *options, const char *name, const char *value)
 {
     if (!haul_names_include(encoder->format->write_options, name))
-        haul_die_usage("format %s has no option \"%s\"", encoder->format->name, name);
+        haul_throw_usage("format %s has no option \"%s\"", encoder->format->name, name);
     options[encoder->setup.option_count++] = (haul_option){name, value};
 }
 
@@ -138,10 +138,10 @@ check_markers(const haul_dump_encoder *encoder, char delimiter, const char *null
     if (delimiter == '\0')
         delimiter = csv ? ',' : '\t';
     if (strchr(csv ? "\"" : "\\.abcdefghijklmnopqrstuvwxyz0123456789", delimiter) != NULL)
-        haul_die_usage("\"%c\" cannot be the delimiter of format %s", delimiter,
-                       encoder->format->name);
+        haul_throw_usage("\"%c\" cannot be the delimiter of format %s", delimiter,
+                         encoder->format->name);
     if (null != NULL && (strchr(null, delimiter) || strpbrk(null, csv ? "\r\n\"" : "\r\n")))
-        haul_die_usage("--null cannot hold the delimiter, a quote or a line end");
+        haul_throw_usage("--null cannot hold the delimiter, a quote or a line end");
 }
 
 /* Turns the command's options into those of the format's writer. */
@@ -156,7 +156,7 @@ choose_options(haul_dump_encoder *encoder, const file_flags *flags)
 
     encoder->setup = (haul_setup){.host = &haul_kernel_find("auto")->host, .options = options};
     if (valid != NULL)
-        haul_die_usage("--delimiter takes %s", valid);
+        haul_throw_usage("--delimiter takes %s", valid);
     if (delimiter != '\0')
         add_option(encoder, options, "delimiter", haul_string("%c", delimiter));
     if (flags->null != NULL)
@@ -168,7 +168,7 @@ choose_options(haul_dump_encoder *encoder, const file_flags *flags)
     {
         check_markers(encoder, delimiter, flags->null);
         if (flags->options.count > 0)
-            haul_die_usage("--format-option applies to plug-in formats");
+            haul_throw_usage("--format-option applies to plug-in formats");
     }
     for (size_t i = 0; i < flags->options.count; i++)
     {
@@ -195,11 +195,11 @@ parse_arguments(haul_export *export, file_flags *flags, int argc, char **argv)
         "  pg_haul dump -d shop --query 'SELECT * FROM orders WHERE paid' | head\n"};
 
     if (haul_parse_flags(&usage, argc, argv).count > 0)
-        haul_die_usage("name the table with -t, and the file with -o");
+        haul_throw_usage("name the table with -t, and the file with -o");
     if ((export->table_name == NULL) == (export->query == NULL))
-        haul_die_usage("give either -t or --query");
+        haul_throw_usage("give either -t or --query");
     if (export->jobs < 1 || export->jobs > MOST_JOBS)
-        haul_die_usage("--jobs takes a number from 1 to %d", MOST_JOBS);
+        haul_throw_usage("--jobs takes a number from 1 to %d", MOST_JOBS);
     if (export->query != NULL)
         export->query = haul_bare_query(export->query);
 }
@@ -208,7 +208,7 @@ static void
 print_summary(const haul_export *export, const haul_dump_file *file, const file_flags *flags,
               double seconds)
 {
-    bool piped = haul_output_is_data;
+    bool piped = haul_stdout_is_data;
     haul_json json;
 
     if (!haul_json_wanted)
@@ -240,11 +240,11 @@ haul_dump_command(int argc, char **argv)
     double start = haul_now();
 
     parse_arguments(&export, &flags, argc, argv);
-    haul_output_is_data = strcmp(flags.path, "-") == 0;
+    haul_stdout_is_data = strcmp(flags.path, "-") == 0;
     file.compression = choose_format(&encoder, &flags);
     choose_options(&encoder, &flags);
-    file.output = haul_output_open(flags.path);
-    haul_output_is_data = haul_output_kind_of(file.output) == HAUL_OUTPUT_STANDARD;
+    file.output = haul_atomic_file_open(flags.path);
+    haul_stdout_is_data = haul_atomic_file_kind_of(file.output) == HAUL_OUTPUT_STANDARD;
     haul_transfer_begin(&file);
 
     haul_export_begin(&export);
@@ -260,9 +260,9 @@ haul_dump_command(int argc, char **argv)
         haul_disconnect(export.connections[i]);
     }
 
-    haul_output_sync(file.output);
+    haul_atomic_file_sync(file.output);
     haul_interrupt_hold();
-    haul_output_publish(file.output);
+    haul_atomic_file_publish(file.output);
     print_summary(&export, &file, &flags, haul_now() - start);
     return HAUL_EXIT_OK;
 }

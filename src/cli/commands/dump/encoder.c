@@ -36,7 +36,7 @@ open_wire(haul_dump_encoder *encoder)
                                        .column_count = count};
     encoder->wire_state = encoder->reader->open(&encoder->wire_setup, &error);
     if (encoder->wire_state == NULL)
-        haul_die_of(&error, encoder->format->name);
+        haul_throw_error(&error, encoder->format->name);
 }
 
 void
@@ -53,7 +53,7 @@ haul_dump_encoder_open(haul_dump_encoder *encoder, haul_table *table)
 
     encoder->writer = encoder->format->writer->open(&encoder->setup, &error);
     if (encoder->writer == NULL)
-        haul_die_of(&error, encoder->format->name);
+        haul_throw_error(&error, encoder->format->name);
 
     /* A value's own backslashes are doubled, so none is spelled like \N. */
     if (encoder->format == &haul_text_format && null != NULL && strchr(null, '\\') == NULL)
@@ -87,7 +87,7 @@ make_words(haul_type type, haul_cell *cells, size_t rows)
 
         if (cell->state != HAUL_CELL_VALUE)
             continue;
-        word = haul_load_network(cell->data, cell->length);
+        word = haul_read_big_endian(cell->data, cell->length);
         if (type == HAUL_TYPE_DATE && (word == INT32_MIN || word == INT32_MAX))
             word = word < 0 ? INT64_MIN : INT64_MAX;
         *cell = (haul_cell){.word = word};
@@ -158,7 +158,7 @@ haul_dump_encode(haul_dump_encoder *encoder, const haul_buffer *rows, haul_batch
     while (walk.chunk.offset < walk.chunk.length)
     {
         if (!haul_next_rows(&walk, batch, &error))
-            haul_die_of(&error, "the server's rows");
+            haul_throw_error(&error, "the server's rows");
         for (size_t i = 0; i < encoder->setup.column_count; i++)
         {
             const haul_column *column = &encoder->setup.columns[i];
@@ -175,7 +175,7 @@ haul_dump_encode(haul_dump_encoder *encoder, const haul_buffer *rows, haul_batch
                 encoder->false_default = column->name;
         }
         if (!encoder->format->writer->encode(encoder->writer, batch, out, &error))
-            haul_die_of(&error, encoder->format->name);
+            haul_throw_error(&error, encoder->format->name);
     }
 }
 

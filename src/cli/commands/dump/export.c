@@ -90,7 +90,7 @@ add_connection(haul_export *self, const char *snapshot)
         haul_disconnect(connection);
     }
     else
-        haul_die_server(connection, result, NULL);
+        haul_throw_server_error(connection, result, NULL);
     PQclear(result);
     free(lock);
     free(begin);
@@ -143,7 +143,7 @@ lock_table(haul_export *self)
         bool can_share;
 
         if (!haul_find_relation(self->connections[0], self->table_name, &self->relation))
-            haul_die(HAUL_EXIT_FAILED, "table \"%s\" does not exist", self->table_name);
+            haul_throw(HAUL_EXIT_FAILED, "table \"%s\" does not exist", self->table_name);
         can_share = may_lock(self);
         if (begin_locked(self, can_share))
             return can_share;
@@ -188,9 +188,9 @@ describe_table(haul_export *self)
     PGconn *connection = self->connections[0];
     const haul_relation *relation = &self->relation;
 
-    self->table = haul_describe_table(connection, relation);
+    self->table = haul_table_of_relation(connection, relation);
     if (self->table.count == 0)
-        haul_die(HAUL_EXIT_FAILED, "%s has no columns to dump", relation->label);
+        haul_throw(HAUL_EXIT_FAILED, "%s has no columns to dump", relation->label);
     drop_forbidden_columns(self);
     if (relation->kind != 'p' &&
         haul_run(connection, "SELECT FROM pg_catalog.pg_inherits WHERE inhparent = %s LIMIT 1",
@@ -223,7 +223,7 @@ haul_export_begin(haul_export *self)
     if (self->query != NULL)
     {
         haul_run(connection, BEGIN_UNLOCKED_SQL);
-        self->table = haul_describe_query(connection, self->query);
+        self->table = haul_table_of_query(connection, self->query);
     }
     else
     {
@@ -346,12 +346,12 @@ haul_export_start(haul_export *self, const haul_dump_encoder *encoder)
 
         /* This error shares its SQLSTATE with every other lack of privilege. */
         if (haul_was_raised_in(result, "check_enable_rls"))
-            haul_die(HAUL_EXIT_FAILED,
-                     "%s\nhint: Row security would leave rows out. To dump just those that you "
-                     "may see, pass --enable-row-security.",
-                     PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+            haul_throw(HAUL_EXIT_FAILED,
+                       "%s\nhint: Row security would leave rows out. To dump just those that you "
+                       "may see, pass --enable-row-security.",
+                       PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
         if (PQresultStatus(result) != PGRES_COPY_OUT)
-            haul_die_server(connection, result, NULL);
+            haul_throw_server_error(connection, result, NULL);
         PQclear(result);
         haul_buffer_free(&sql);
     }

@@ -100,7 +100,7 @@ write_bytes(void *owner, const char *data, size_t length)
 {
     haul_dump_file *file = ((transfer *) owner)->file;
 
-    haul_output_write(file->output, data, length);
+    haul_atomic_file_write(file->output, data, length);
     file->bytes += length;
 }
 
@@ -124,7 +124,7 @@ write_out(transfer *self, haul_buffer *data)
     if (self->compressor == NULL)
         write_bytes(self, data->data, data->length);
     else if (!haul_compress_stream_take(self->compressor, data, &error))
-        haul_die_of(&error, haul_compression_name(self->file->compression));
+        haul_throw_error(&error, haul_compression_name(self->file->compression));
     haul_buffer_reset(data, KEPT_BYTES);
 }
 
@@ -172,7 +172,7 @@ collect(transfer *self, bool may_wait)
     }
     else if (!format->writer->emit(self->encoder->writer, rows->data, rows->length, &self->stream,
                                    &error))
-        haul_die_of(&error, format->name);
+        haul_throw_error(&error, format->name);
     haul_buffer_reset(rows, KEPT_BYTES);
     haul_pipeline_release(self->pipeline);
     haul_progress_update(self->messages, self->file->bytes,
@@ -258,7 +258,7 @@ take_messages(transfer *self, copy_part *part)
     if (length == -1)
         end_part(self, part);
     else if (length < 0)
-        haul_die_server(part->connection, NULL, NULL);
+        haul_throw_server_error(part->connection, NULL, NULL);
 }
 
 /* Takes what has arrived on all connections, and waits for more.  False once all have ended. */
@@ -279,10 +279,10 @@ receive(transfer *self)
         any = any || part->connection != NULL;
     }
     if (any && poll(watched, count, -1) < 0 && errno != EINTR)
-        haul_die_errno("could not wait for the server");
+        haul_throw_errno("could not wait for the server");
     for (size_t i = 0; i < count; i++)
         if (watched[i].revents != 0 && !PQconsumeInput(self->parts[i].connection))
-            haul_die_server(self->parts[i].connection, NULL, NULL);
+            haul_throw_server_error(self->parts[i].connection, NULL, NULL);
     return any;
 }
 
@@ -309,7 +309,7 @@ haul_transfer_begin(haul_dump_file *file)
         const char *signature = haul_compression_signature(file->compression);
 
         file->bytes = strlen(signature);
-        haul_output_write(file->output, signature, file->bytes);
+        haul_atomic_file_write(file->output, signature, file->bytes);
     }
 }
 
@@ -343,15 +343,15 @@ haul_transfer(const haul_export *export, haul_dump_encoder *encoder, haul_dump_f
                                     .header_left = self.binary ? BINARY_HEADER_LENGTH : 0};
 
     if (writer->begin != NULL && !writer->begin(encoder->writer, &self.stream, &error))
-        haul_die_of(&error, encoder->format->name);
+        haul_throw_error(&error, encoder->format->name);
     while (receive(&self))
         continue;
     while (collect(&self, true) != HAUL_NO_JOB)
         continue;
     if (writer->finish != NULL && !writer->finish(encoder->writer, &self.stream, &error))
-        haul_die_of(&error, encoder->format->name);
+        haul_throw_error(&error, encoder->format->name);
     write_out(&self, &self.pending);
     if (self.compressor != NULL && !haul_compress_stream_finish(self.compressor, &error))
-        haul_die_of(&error, haul_compression_name(file->compression));
+        haul_throw_error(&error, haul_compression_name(file->compression));
     free_transfer(&self);
 }

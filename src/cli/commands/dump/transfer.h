@@ -22,7 +22,7 @@
 /* A dump's file, and how much has gone into it. */
 typedef struct haul_dump_file
 {
-    haul_output *output;
+    haul_atomic_file *output;
     haul_compression compression;
     uint64_t rows, bytes;
 } haul_dump_file;

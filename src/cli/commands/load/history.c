@@ -144,19 +144,19 @@ hash_file(file_record *file)
     ssize_t count;
 
     if (found && file->status.kind != HAUL_LOCATION_FILE)
-        haul_die_usage("--once, --commit-every and --resume need plain files, unlike \"%s\"",
-                       file->path);
+        haul_throw_usage("--once, --commit-every and --resume need plain files, unlike \"%s\"",
+                         file->path);
     if ((location = haul_location_open(file->path)) == NULL)
-        haul_die_errno("could not open \"%s\"", file->path);
+        haul_throw_errno("could not open \"%s\"", file->path);
     haul_resource_remember(location, haul_location_close);
     file->status = location->status;
     for (; (count = location->routine->read_at(location, block, READ_BYTES, offset)) > 0;
          offset += (uint64_t) count)
         sound = sound && EVP_DigestUpdate(context, block, (size_t) count) == 1;
     if (count < 0)
-        haul_die_errno("could not read \"%s\"", file->path);
+        haul_throw_errno("could not read \"%s\"", file->path);
     if (!sound || EVP_DigestFinal_ex(context, digest, &length) != 1)
-        haul_die(HAUL_EXIT_FAILED, "could not compute a SHA-256 hash");
+        haul_throw(HAUL_EXIT_FAILED, "could not compute a SHA-256 hash");
     for (size_t i = 0; i < length; i++)
         (void) snprintf(file->sha256 + 2 * i, 3, "%02x", digest[i]);
     EVP_MD_CTX_free(context);
@@ -197,8 +197,8 @@ haul_history_create(const haul_load_options *options, PGconn *connection, haul_r
     qsort(sorted, files->count, sizeof(file_record *), compare_names);
     for (size_t i = 1; i < files->count; i++)
         if (compare_names(&sorted[i - 1], &sorted[i]) == 0)
-            haul_die_usage("\"%s\" and \"%s\" would be recorded under the same name",
-                           sorted[i - 1]->path, sorted[i]->path);
+            haul_throw_usage("\"%s\" and \"%s\" would be recorded under the same name",
+                             sorted[i - 1]->path, sorted[i]->path);
     return history;
 }
 
@@ -256,23 +256,23 @@ take_record(const haul_history *history, file_record *file, const PGresult *reco
     bool complete = haul_truth_at(records, row, COMPLETE);
 
     if (strcmp(PQgetvalue(records, row, VERSION), RECORD_VERSION) != 0)
-        haul_die(
+        haul_throw(
             HAUL_EXIT_REFUSED,
             "the record of %s in %s has format version %s, and this pg_haul knows " RECORD_VERSION,
             file->name, history->sql_name, PQgetvalue(records, row, VERSION));
     if (!haul_load_skips_recorded(options))
     {
         if (!complete && !options->truncate)
-            haul_die(HAUL_EXIT_REFUSED,
-                     "%s is already loaded up to line %s\nhint: Pass --resume to load the rest.",
-                     file->path, PQgetvalue(records, row, LINE));
+            haul_throw(HAUL_EXIT_REFUSED,
+                       "%s is already loaded up to line %s\nhint: Pass --resume to load the rest.",
+                       file->path, PQgetvalue(records, row, LINE));
         return;
     }
     if (strcmp(PQgetvalue(records, row, SHA256), file->sha256) != 0)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "%s has changed since it was %s\n"
-                 "hint: To load it from its start, rename it or delete its row from %s.",
-                 file->path, complete ? "loaded" : "partly loaded", history->sql_name);
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "%s has changed since it was %s\n"
+                   "hint: To load it from its start, rename it or delete its row from %s.",
+                   file->path, complete ? "loaded" : "partly loaded", history->sql_name);
     file->is_earlier = true;
     file->complete = complete;
     file->line = strtoull(PQgetvalue(records, row, LINE), NULL, 10);
@@ -304,19 +304,20 @@ check_nothing_is_dropped(const haul_history *history, int records)
     if (loaded == NULL || !any_left)
         return;
     if (options->once || !any_partial)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "%s would remove the rows of %s, and %s would not load them again\n"
-                 "hint: Leave out one of the two options, or name only the new files.",
-                 options->truncate ? "--truncate" : "--replace", loaded->path,
-                 options->once ? "--once" : "--resume");
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "%s would remove the rows of %s, and %s would not load them again\n"
+                   "hint: Leave out one of the two options, or name only the new files.",
+                   options->truncate ? "--truncate" : "--replace", loaded->path,
+                   options->once ? "--once" : "--resume");
 
     table = haul_sql_literal(history->connection, history->destination->name);
     if (haul_run(history->connection, "SELECT FROM %s WHERE table_name = %s OFFSET %d LIMIT 1",
                  history->sql_name, table, records) > 0)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "--resume would go on with %s, but %s also has rows of files that are not named\n"
-                 "hint: Leave out --resume to start afresh, or --truncate to keep those rows.",
-                 loaded->path, history->destination->relation.label);
+        haul_throw(
+            HAUL_EXIT_REFUSED,
+            "--resume would go on with %s, but %s also has rows of files that are not named\n"
+            "hint: Leave out --resume to start afresh, or --truncate to keep those rows.",
+            loaded->path, history->destination->relation.label);
     free(table);
 }
 
@@ -388,7 +389,7 @@ haul_history_note(haul_history *history, size_t file, uint64_t line, bool comple
     if (!haul_location_examine(record->path, &now) || now.inode != then->inode ||
         now.size != then->size || now.modified.tv_sec != then->modified.tv_sec ||
         now.modified.tv_nsec != then->modified.tv_nsec)
-        haul_die(HAUL_EXIT_REFUSED, "%s changed while it was being loaded", record->path);
+        haul_throw(HAUL_EXIT_REFUSED, "%s changed while it was being loaded", record->path);
     record->line = line;
     record->complete = complete;
     record->is_unwritten = true;
@@ -440,5 +441,5 @@ haul_history_check_unchanged(const haul_history *history)
 
     read_digest(history, digest);
     if (strcmp(digest, history->digest) != 0)
-        haul_die(HAUL_EXIT_REFUSED, "another run has taken over this load");
+        haul_throw(HAUL_EXIT_REFUSED, "another run has taken over this load");
 }

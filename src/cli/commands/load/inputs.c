@@ -31,7 +31,7 @@ haul_load_inputs_create_sql(haul_load_inputs *inputs, const char *sql_name)
     if (inputs->remote != NULL)
         return haul_remote_table_sql(inputs->remote, sql_name);
     if (inputs->count == 0)
-        haul_die(HAUL_EXIT_DATA, "there is no file to take the table's columns from");
+        haul_throw(HAUL_EXIT_DATA, "there is no file to take the table's columns from");
     inputs->inferred =
         haul_infer_table(&options->files, &options->file_options, options->rejects != NULL);
     haul_resource_remember(inputs->inferred, haul_inferred_table_free);

@@ -122,7 +122,7 @@ check_combination(const haul_load_options *o, const haul_strings *arguments)
     _Static_assert(MOST_JOBS == 64, "the message above names the limit");
     for (size_t i = 0; i < haul_lengthof(rules); i++)
         if (rules[i].broken)
-            haul_die_usage("%s", rules[i].message);
+            haul_throw_usage("%s", rules[i].message);
 }
 
 /* Whether two names stand for one file.  `other` may be NULL.  Standard input equals nothing. */
@@ -141,7 +141,7 @@ static void
 add_file(haul_load_options *options, const char *path)
 {
     if (is_same_file(path, options->rejects))
-        haul_die_usage("\"%s\" cannot be both an input and the file for --rejects", path);
+        haul_throw_usage("\"%s\" cannot be both an input and the file for --rejects", path);
     haul_strings_add(&options->files, path);
 }
 
@@ -166,7 +166,7 @@ add_entry(haul_load_options *options, const char *path, const char *name,
     if (name[0] == '.')
         haul_notice("passing over \"%s\", which is hidden", path);
     else if (!haul_location_examine(path, &status))
-        haul_die_errno("could not open \"%s\"", path);
+        haul_throw_errno("could not open \"%s\"", path);
     else if (status.kind == HAUL_LOCATION_FILE)
     {
         add_file(options, path);
@@ -187,7 +187,7 @@ add_folder(haul_load_options *options, const char *folder, const haul_strings *a
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
 
     if (!haul_location_list(folder, &names))
-        haul_die_errno("could not list \"%s\"", folder);
+        haul_throw_errno("could not list \"%s\"", folder);
     for (size_t i = 0; i < names.count; i++)
     {
         char *path = haul_string("%s%s%s", folder, slash, names.items[i]);
@@ -207,9 +207,9 @@ static _Noreturn void
 throw_not_found(const char *path)
 {
     if (strstr(path, "://") != NULL || strstr(path, "password=") != NULL)
-        haul_die_usage("an argument is an address, not a file; name the database with -d, and "
-                       "save a download as a file before loading it");
-    haul_die_errno("could not open \"%s\"", path);
+        haul_throw_usage("an argument is an address, not a file; name the database with -d, and "
+                         "save a download as a file before loading it");
+    haul_throw_errno("could not open \"%s\"", path);
 }
 
 /* Makes the list of files from the arguments. */
@@ -241,8 +241,8 @@ default_table(const haul_load_options *options, const haul_strings *arguments)
     if (arguments->count != 1 || options->files.count != 1 ||
         options->files.items[0] != arguments->items[0] ||
         !haul_table_name_for(arguments->items[0], name))
-        haul_die_usage("name the table with --table");
-    return haul_quote_name(name);
+        haul_throw_usage("name the table with --table");
+    return haul_double_quoted(name);
 }
 
 void

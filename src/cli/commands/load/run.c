@@ -124,9 +124,9 @@ begin_again(load_run *run, const char *server)
 
     haul_run(run->connection, "%s", run->begin_sql);
     if (!haul_reaches_server(run->connection, server))
-        haul_die(HAUL_EXIT_CONNECTION, "a pooler has led the next transaction to another server");
+        haul_throw(HAUL_EXIT_CONNECTION, "a pooler has led the next transaction to another server");
     if (!haul_lock_destination(&relation, run->connection, run->options))
-        haul_die(HAUL_EXIT_REFUSED, "table %s no longer exists", run->destination.relation.label);
+        haul_throw(HAUL_EXIT_REFUSED, "table %s no longer exists", run->destination.relation.label);
     haul_history_check_unchanged(run->history);
     haul_destination_refresh(&run->destination, run->connection, &relation);
     haul_relation_free(&relation);
@@ -190,15 +190,15 @@ check_enough_rows(const load_run *run)
     uint64_t good_rows = result->rows.loaded + result->merged.passed_over + unreturned_rows(run);
 
     if (good_rows < (uint64_t) run->options->min_rows)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "only %" PRIu64 " good row%s arrived, and --min-rows asks for %" PRId64
-                 "; nothing is changed",
-                 good_rows, haul_plural(good_rows), run->options->min_rows);
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "only %" PRIu64 " good row%s arrived, and --min-rows asks for %" PRId64
+                   "; nothing is changed",
+                   good_rows, haul_plural(good_rows), run->options->min_rows);
     if (good_rows == 0 && result->replaced_rows && !run->options->allow_empty)
-        haul_die(HAUL_EXIT_REFUSED,
-                 "no good rows arrived, so %s is left as it was\n"
-                 "hint: Pass --allow-empty to empty it.",
-                 run->destination.relation.label);
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "no good rows arrived, so %s is left as it was\n"
+                   "hint: Pass --allow-empty to empty it.",
+                   run->destination.relation.label);
 }
 
 /* Does all that follows the last row: the merge, the safeguards, the last commit, and ANALYZE. */
@@ -273,8 +273,8 @@ load_input(load_run *run, size_t index, haul_dispatch_input *input)
 
     /* The sequence of a column that every row gives a value for is not used. */
     if (run->options->dry_run)
-        haul_sequences_shield(destination, run->connection,
-                              haul_row_reader_may_default(reader) ? none : columns);
+        haul_sequences_make_transactional(destination, run->connection,
+                                          haul_row_reader_may_default(reader) ? none : columns);
     prepare_merge(run, reader, columns);
 
     haul_dispatch_begin(run->dispatcher, input);

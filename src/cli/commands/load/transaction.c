@@ -24,8 +24,8 @@ haul_begin_load(PGconn *connection, const char *lock_timeout)
     }
     result = PQexec(connection, sql.data);
     if (lock_timeout != NULL && haul_state_is(result, "22"))
-        haul_die_usage("--lock-timeout takes a time such as 500ms, 10s or 2min, not \"%s\"",
-                       lock_timeout);
+        haul_throw_usage("--lock-timeout takes a time such as 500ms, 10s or 2min, not \"%s\"",
+                         lock_timeout);
     PQclear(haul_check_result(connection, result));
     return haul_resource_keep(sql.data);
 }
@@ -51,7 +51,7 @@ haul_lock_destination(haul_relation *relation, PGconn *connection, const haul_lo
     {
         /* These are plain, partitioned and foreign tables, and views. */
         if (strchr("rpfv", relation->kind) == NULL)
-            haul_die(HAUL_EXIT_FAILED, "%s is not a table", relation->label);
+            haul_throw(HAUL_EXIT_FAILED, "%s is not a table", relation->label);
         if (haul_load_is_recorded(options) || options->truncate || options->replace)
             haul_history_lock(connection, relation->sql_name);
         if (haul_lock_relation(connection, options->table, relation, lock_mode(options)))
@@ -83,19 +83,19 @@ haul_open_destination(haul_destination *destination, PGconn *connection,
     }
     free(new_name);
     if (!exists && !(options->create && haul_lock_destination(&relation, connection, options)))
-        haul_die(HAUL_EXIT_FAILED,
-                 "table %s does not exist\n"
-                 "hint: Pass --create to create it, or name another with --table.",
-                 options->table);
+        haul_throw(HAUL_EXIT_FAILED,
+                   "table %s does not exist\n"
+                   "hint: Pass --create to create it, or name another with --table.",
+                   options->table);
     haul_destination_describe(destination, connection, &relation);
 
     /* The same command must work again after its first run has created the table. */
     if (exists && options->create &&
         !(haul_load_skips_recorded(options) && haul_history_has_table(connection, destination)))
-        haul_die(HAUL_EXIT_REFUSED,
-                 "table %s already exists\n"
-                 "hint: Leave out --create to add to it, or use --truncate or --replace.",
-                 relation.label);
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "table %s already exists\n"
+                   "hint: Leave out --create to add to it, or use --truncate or --replace.",
+                   relation.label);
     if (!exists)
         haul_history_forget_table(connection, &relation);
     if (!exists && options->key != NULL)

@@ -77,7 +77,7 @@ static void
 check_range(const char *flag, int64_t value, int64_t least, int64_t most)
 {
     if (value < least || value > most)
-        haul_die_usage("%s must be from %" PRId64 " to %" PRId64, flag, least, most);
+        haul_throw_usage("%s must be from %" PRId64 " to %" PRId64, flag, least, most);
 }
 
 /* Refuses options that pgbench refuses, and settles the method of partitioning. */
@@ -90,9 +90,9 @@ check_options(haul_pgbench *run)
     check_range("-F/--fillfactor", run->fillfactor, 10, 100);
     check_range("--partitions", run->partitions, 0, INT32_MAX);
     if (method != NULL && strcasecmp(method, "range") != 0 && strcasecmp(method, "hash") != 0)
-        haul_die_usage("--partition-method must be range or hash, not \"%s\"", method);
+        haul_throw_usage("--partition-method must be range or hash, not \"%s\"", method);
     if (method != NULL && run->partitions == 0)
-        haul_die_usage("--partition-method needs --partitions");
+        haul_throw_usage("--partition-method needs --partitions");
     if (run->partitions > 0)
         run->partition_method =
             method != NULL && strcasecmp(method, "hash") == 0 ? "hash" : "range";
@@ -104,7 +104,7 @@ find_step_kind(char letter)
     for (size_t i = 0; i < haul_lengthof(step_kinds); i++)
         if (step_kinds[i].letter == letter)
             return &step_kinds[i];
-    haul_die_usage("-I/--init-steps has no step \"%c\"; the steps are dtgGvpf", letter);
+    haul_throw_usage("-I/--init-steps has no step \"%c\"; the steps are dtgGvpf", letter);
 }
 
 /*
@@ -117,7 +117,7 @@ plan_steps(const options *given)
     size_t count = 0;
 
     if (given->steps[0] == '\0')
-        haul_die_usage("-I/--init-steps names no step");
+        haul_throw_usage("-I/--init-steps names no step");
     for (const char *letter = given->steps; *letter != '\0'; letter++)
         if (*letter != ' ' && !(*letter == 'v' && given->no_vacuum))
             steps[count++].kind = find_step_kind(*letter);
@@ -131,7 +131,7 @@ static void
 check_libpq(PGconn *connection, int succeeded)
 {
     if (!succeeded)
-        haul_die_server(connection, NULL, NULL);
+        haul_throw_server_error(connection, NULL, NULL);
 }
 
 static void
@@ -304,7 +304,7 @@ haul_pgbench_command(int argc, char **argv)
     step *steps;
 
     if (names.count + (login.dbname != NULL) > 1)
-        haul_die_usage("more than one database was named");
+        haul_throw_usage("more than one database was named");
     if (names.count == 1)
         login.dbname = names.items[0];
     if (login.dbname == NULL)
@@ -314,7 +314,7 @@ haul_pgbench_command(int argc, char **argv)
 
     run->connection = haul_connect(&login);
     if (run->wire == HAUL_PGBENCH_HEX && PQserverVersion(run->connection) < 160000)
-        haul_die_usage("--wire hex needs PostgreSQL 16 or later");
+        haul_throw_usage("--wire hex needs PostgreSQL 16 or later");
     for (step *next = steps; next->kind != NULL;)
         next = run_some_steps(run, next);
     haul_disconnect(run->connection);

@@ -94,7 +94,7 @@ haul_inline char *
 put_integer(char *to, haul_pgbench_wire wire, int64_t value, int bytes)
 {
     if (wire == HAUL_PGBENCH_BINARY)
-        return haul_store_network(haul_store_network(to, bytes, 4), value, (size_t) bytes);
+        return haul_write_big_endian(haul_write_big_endian(to, bytes, 4), value, (size_t) bytes);
     if (wire == HAUL_PGBENCH_HEX && value > 9)
         to = put_digits(stpcpy(to, "0x"), (uint64_t) value, 16);
     else
@@ -117,7 +117,7 @@ make_row_end(const row_stream *rows, int64_t branch, char *start)
         to = put_integer(to, rows->wire, branch, 4);
     to = put_integer(to, rows->wire, 0, 4);
     if (rows->wire == HAUL_PGBENCH_BINARY)
-        to = haul_store_network(to, rows->table->null_filler ? -1 : 0, 4);
+        to = haul_write_big_endian(to, rows->table->null_filler ? -1 : 0, 4);
     else
         to = stpcpy(to, rows->table->null_filler ? "\\N\n" : "\n");
     return (size_t) (to - start);
@@ -141,7 +141,7 @@ make_message(row_stream *rows, char *message)
         {
             /* A binary row starts with its number of fields, in 2 bytes. */
             if (rows->wire == HAUL_PGBENCH_BINARY)
-                to = haul_store_network(to, per_branch > 1 ? 4 : 3, 2);
+                to = haul_write_big_endian(to, per_branch > 1 ? 4 : 3, 2);
             to = put_integer(to, rows->wire, ++rows->sent, rows->id_bytes);
             haul_copy_padded(to, row_end, end_length);
             to += end_length;
@@ -169,7 +169,7 @@ static void
 send_bytes(PGconn *connection, const char *data, size_t length)
 {
     if (PQputCopyData(connection, data, (int) length) != 1)
-        haul_die_server(connection, PQgetResult(connection), NULL);
+        haul_throw_server_error(connection, PQgetResult(connection), NULL);
 }
 
 /* Makes and sends all of a table's rows.  Binary data has a header, and a trailer of -1. */
@@ -266,7 +266,7 @@ fill_table(PGconn *connection, row_stream *rows)
     if (rows->wire != HAUL_PGBENCH_NO_WIRE)
         send_rows(connection, rows);
     if (PQputCopyEnd(connection, NULL) != 1)
-        haul_die_server(connection, PQgetResult(connection), NULL);
+        haul_throw_server_error(connection, PQgetResult(connection), NULL);
     result = haul_check_result(connection, PQgetResult(connection));
     rows->sent = strtoll(PQcmdTuples(result), NULL, 10);
     if (rows->sent > 0)
@@ -283,7 +283,7 @@ fill_by_copy(haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire)
     PGresult *event;
 
     if (!PQsendQuery(connection, script))
-        haul_die_server(connection, NULL, NULL);
+        haul_throw_server_error(connection, NULL, NULL);
     free(script);
     for (size_t i = 0; i < haul_lengthof(tables); i++)
     {
@@ -302,12 +302,12 @@ fill_by_copy(haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire)
             return false;
         }
         if (PQresultStatus(event) != PGRES_COPY_IN)
-            haul_die_server(connection, event, NULL);
+            haul_throw_server_error(connection, event, NULL);
         PQclear(event);
         fill_table(connection, &rows);
     }
     if ((event = next_event(connection)) != NULL)
-        haul_die_server(connection, event, NULL);
+        haul_throw_server_error(connection, event, NULL);
     run->generated = wire == HAUL_PGBENCH_NO_WIRE ? "extension" : wire_names[wire];
     return true;
 }
@@ -338,8 +338,9 @@ check_ids_fit(const haul_pgbench *run, const PGresult *facts)
 {
     for (size_t i = 0; i < haul_lengthof(tables); i++)
         if (run->scale * tables[i].rows_per_branch > INT32_MAX && !has_fact(facts, i, ID_IS_BIGINT))
-            haul_die(HAUL_EXIT_USAGE, "--scale %" PRId64 " is too large for the ids of pgbench_%s",
-                     run->scale, tables[i].name);
+            haul_throw(HAUL_EXIT_USAGE,
+                       "--scale %" PRId64 " is too large for the ids of pgbench_%s", run->scale,
+                       tables[i].name);
 }
 
 void

@@ -35,8 +35,8 @@ haul_divide_small(haul_quads small, uint16_t divisor)
 haul_inline haul_words
 haul_read_two_dates(const haul_cell *cells, haul_words *wrong)
 {
-    haul_words head = haul_read_two(cells[0].data, cells[1].data) ^ haul_load64("0000-00-");
-    haul_words tail = haul_read_two(cells[0].data + 2, cells[1].data + 2) ^ haul_load64("00-00-00");
+    haul_words head = haul_read_two(cells[0].data, cells[1].data) ^ haul_read64("0000-00-");
+    haul_words tail = haul_read_two(cells[0].data + 2, cells[1].data + 2) ^ haul_read64("00-00-00");
 
     *wrong |= haul_excess(head, UINT64_C(0x0009090009090909)) |
               haul_excess(tail, UINT64_C(0x0909000909000909));
@@ -93,7 +93,7 @@ haul_read_four_clocks(haul_words first, haul_words second, haul_words *wrong)
     HAUL_UNROLLED
     for (size_t i = 0; i < 2; i++)
     {
-        haul_words digits = both[i] ^ haul_load64("00:00:00");
+        haul_words digits = both[i] ^ haul_read64("00:00:00");
 
         *wrong |= haul_excess(digits, UINT64_C(0x0905000905000909));
 
@@ -151,8 +151,8 @@ haul_write_four_dates(char *to, size_t stride, haul_quads days)
         haul_words head = (two & UINT32_MAX) | (two << 8 & UINT64_C(0x00FFFF0000000000));
 
         /* YYYYMMDD two bytes on has the day in its place.  "YYYY-MM-" then overwrites the rest. */
-        haul_store64(to + 2, (two | HAUL_ZEROS)[i % 2]);
-        haul_store64(to, (head | haul_load64("0000-00-"))[i % 2]);
+        haul_write64(to + 2, (two | HAUL_ZEROS)[i % 2]);
+        haul_write64(to, (head | haul_read64("0000-00-"))[i % 2]);
     }
 }
 
@@ -173,7 +173,7 @@ haul_write_four_clocks(char *to, size_t stride, haul_quads seconds)
         /* The digits are HHMM00SS, so only the minutes have to move, by one byte. */
         haul_words minute = digits[i / 2] & 0xFFFF0000;
 
-        haul_store64(to, ((digits[i / 2] ^ minute) | minute << 8 | haul_load64("00:00:00"))[i % 2]);
+        haul_write64(to, ((digits[i / 2] ^ minute) | minute << 8 | haul_read64("00:00:00"))[i % 2]);
     }
 }
 

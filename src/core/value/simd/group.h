@@ -21,7 +21,7 @@ _Static_assert(HAUL_CELL_VALUE == 0 && offsetof(haul_cell, state) == 12, "see ha
 haul_inline uint64_t
 haul_cell_extent(const haul_cell *cell)
 {
-    return haul_load64(&cell->length);
+    return haul_read64(&cell->length);
 }
 
 /*
@@ -47,7 +47,7 @@ haul_group_is_stored(const haul_cell *cells)
 haul_inline haul_words
 haul_read_two(const char *first, const char *second)
 {
-    return (haul_words){haul_load64(first), haul_load64(second)};
+    return (haul_words){haul_read64(first), haul_read64(second)};
 }
 
 /* The words of two neighbouring cells. */
@@ -79,8 +79,8 @@ haul_inline haul_words
 haul_read_two_numbers(const haul_cell *cells, size_t tail, haul_words *minus)
 {
     haul_words text = haul_read_two(cells[0].data, cells[1].data);
-    haul_words lengths = __builtin_shufflevector((haul_words) haul_load_bytes(cells),
-                                                 (haul_words) haul_load_bytes(cells + 1), 1, 3);
+    haul_words lengths = __builtin_shufflevector((haul_words) haul_read_vector(cells),
+                                                 (haul_words) haul_read_vector(cells + 1), 1, 3);
 
     *minus = (haul_words) ((haul_bytes) text == '-') & 0xFF;
     return haul_shift_words((text ^ HAUL_ZEROS) & ~*minus, (8 + tail - lengths) << 3);
@@ -90,7 +90,7 @@ haul_read_two_numbers(const haul_cell *cells, size_t tail, haul_words *minus)
 haul_inline size_t
 haul_before_point(const char *text, size_t length)
 {
-    uint32_t points = haul_top_bits(haul_load_bytes(text) == '.');
+    uint32_t points = haul_top_bits(haul_read_vector(text) == '.');
 
     return haul_min((size_t) __builtin_ctz(points | 1U << 16), length);
 }
@@ -107,7 +107,7 @@ haul_digit_pair_values(haul_words digits)
 
 /* The limbs of four digit words: the two of first, and then the two of second. */
 haul_inline haul_pairs
-haul_digit_group_values(haul_words first, haul_words second)
+haul_vector_digits_to_limbs(haul_words first, haul_words second)
 {
     return haul_narrow_quads(haul_join_pairs(haul_digit_pair_values(first), 100),
                              haul_join_pairs(haul_digit_pair_values(second), 100));
@@ -137,7 +137,7 @@ haul_pair_digits(haul_pairs values)
     return (values << 8) - tens * factor;
 }
 
-/* The inverse of haul_digit_group_values().  5243 / 2^19 is 1/100 for values below 10000. */
+/* The inverse of haul_vector_digits_to_limbs().  5243 / 2^19 is 1/100 for values below 10000. */
 haul_inline void
 haul_vector_limbs_to_digits(haul_pairs limbs, haul_words digits[2])
 {
@@ -154,10 +154,10 @@ haul_vector_limbs_to_digits(haul_pairs limbs, haul_words digits[2])
 haul_inline void
 haul_group_set(haul_cell *cells, const haul_words heads[2], const haul_words tails[2])
 {
-    haul_store_bytes(cells, (haul_bytes) __builtin_shufflevector(heads[0], tails[0], 0, 2));
-    haul_store_bytes(cells + 1, (haul_bytes) __builtin_shufflevector(heads[0], tails[0], 1, 3));
-    haul_store_bytes(cells + 2, (haul_bytes) __builtin_shufflevector(heads[1], tails[1], 0, 2));
-    haul_store_bytes(cells + 3, (haul_bytes) __builtin_shufflevector(heads[1], tails[1], 1, 3));
+    haul_write_vector(cells, (haul_bytes) __builtin_shufflevector(heads[0], tails[0], 0, 2));
+    haul_write_vector(cells + 1, (haul_bytes) __builtin_shufflevector(heads[0], tails[0], 1, 3));
+    haul_write_vector(cells + 2, (haul_bytes) __builtin_shufflevector(heads[1], tails[1], 0, 2));
+    haul_write_vector(cells + 3, (haul_bytes) __builtin_shufflevector(heads[1], tails[1], 1, 3));
 }
 
 /* The inverse of haul_low_quads() and haul_high_quads(). */
@@ -200,7 +200,7 @@ haul_inline void
 haul_group_set_bytes(haul_cell *cell, const char *start, size_t length, haul_cell_state state)
 {
     cell->data = start;
-    haul_store64(&cell->length, length | (uint64_t) state << 32);
+    haul_write64(&cell->length, length | (uint64_t) state << 32);
 }
 
 #endif

@@ -167,7 +167,7 @@ convert_value(haul_row_completer *self, const haul_deferred_value *deferred, cha
         value->value = receive_value(self, column, text, deferred->length);
     else
     {
-        haul_cell cell = {.word = (int64) haul_load64(data), .length = deferred->length};
+        haul_cell cell = {.word = (int64) haul_read64(data), .length = deferred->length};
 
         value->value =
             haul_codec_word_datum(&self->plan->core.columns[deferred->column].codec, &cell);

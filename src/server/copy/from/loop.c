@@ -287,7 +287,7 @@ next_flagged(const haul_tuple_chunk *formed, size_t row)
 {
     if (formed->flagged == 0)
         return formed->rows;
-    while (row + 8 <= formed->rows && haul_load64(formed->flags + row) == 0)
+    while (row + 8 <= formed->rows && haul_read64(formed->flags + row) == 0)
         row += 8;
     while (row < formed->rows && formed->flags[row] == 0)
         row++;

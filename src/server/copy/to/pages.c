@@ -95,7 +95,7 @@ static void
 plan_attributes(page_source *source, TupleDesc descriptor)
 {
     const haul_printer *printer = source->printer;
-    haul_stored_attribute *attributes = palloc(descriptor->natts * sizeof(haul_stored_attribute));
+    haul_deform_attribute *attributes = palloc(descriptor->natts * sizeof(haul_deform_attribute));
     size_t count = 0;
 
     for (int i = 0; i < descriptor->natts; i++)
@@ -103,7 +103,7 @@ plan_attributes(page_source *source, TupleDesc descriptor)
         Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
 
         attributes[i] =
-            (haul_stored_attribute){.length = attribute->attlen,
+            (haul_deform_attribute){.length = attribute->attlen,
                                     .alignment = att_align_nominal(1, attribute->attalign),
                                     .by_value = attribute->attbyval,
                                     .column = HAUL_NO_COLUMN};
