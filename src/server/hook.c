@@ -116,16 +116,19 @@ refuse_extended(haul_reason reason)
             reason == HAUL_REASON_OTHER_HOOK ? explain_load_order() : 0);
 }
 
-/* Runs the statement, unless there is a reason not to. */
+/* Runs the statement in its own memory context, unless there is a reason not to. */
 static haul_reason
 serve(utility_call *call, haul_copy_statement *statement)
 {
+    MemoryContext outer;
     haul_reason reason;
 
     check_stack_depth();
 
     if (haul_options_are_for_citus(statement->copy) && haul_database_has_citus())
         return HAUL_REASON_MANAGED;
+
+    outer = MemoryContextSwitchTo(statement->steps.memory);
 
     /* Parse analysis scribbles on these, and stock COPY may yet need them as they were. */
     if (call->read_only_tree || statement->copy->whereClause != NULL ||
@@ -138,6 +141,7 @@ serve(utility_call *call, haul_copy_statement *statement)
     haul_options_sort(statement);
     reason = statement->copy->is_from ? haul_copy_from(statement) : haul_copy_to(statement);
     free_parsestate(statement->pstate);
+    MemoryContextSwitchTo(outer);
     if (reason != HAUL_SERVED)
         return reason;
 

@@ -14,6 +14,7 @@
 #include "utils/guc.h"
 
 #include "core/format/registry.h"
+#include "server/compat/copy.h"
 #include "server/copy/options.h"
 #include "server/runtime/errors.h"
 #include "server/runtime/formats.h"
@@ -298,6 +299,8 @@ builtin_options(const haul_copy_statement *statement, const CopyFormatOptions *p
             (haul_option){"force_quote", NULL, flagged_columns(parsed->force_quote_flags, attnums)};
         return count;
     }
+    if (HAUL_CSV_HAS_END_MARKER)
+        options[count++] = (haul_option){"end_marker", "true", NULL};
     options[count++] = (haul_option){"force_not_null", NULL,
                                      flagged_columns(parsed->force_notnull_flags, attnums)};
     options[count++] =

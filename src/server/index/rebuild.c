@@ -214,28 +214,13 @@ is_interruption(int code)
            code == ERRCODE_LOCK_NOT_AVAILABLE;
 }
 
-/* What pg_stat_progress_copy shows of this backend, which a subtransaction's abort clears. */
-typedef struct progress
-{
-    ProgressCommandType command;
-    Oid table;
-    int64 values[PGSTAT_NUM_PROGRESS_PARAM];
-} progress;
-
+/* Shows this backend in pg_stat_progress_copy again, after a build or an abort has cleared that. */
 static void
-save_progress(progress *saved)
+restore_progress(const PgBackendStatus *saved)
 {
-    saved->command = MyBEEntry->st_progress_command;
-    saved->table = MyBEEntry->st_progress_command_target;
-    memcpy(saved->values, MyBEEntry->st_progress_param, sizeof(saved->values));
-}
-
-static void
-restore_progress(const progress *saved)
-{
-    pgstat_progress_start_command(saved->command, saved->table);
+    pgstat_progress_start_command(saved->st_progress_command, saved->st_progress_command_target);
     for (int i = 0; i < PGSTAT_NUM_PROGRESS_PARAM; i++)
-        pgstat_progress_update_param(i, saved->values[i]);
+        pgstat_progress_update_param(i, saved->st_progress_param[i]);
 }
 
 /* Builds all the indexes in a subtransaction, or none.  Returns whether it built them. */
@@ -245,9 +230,8 @@ try_to_build(List *closed)
     MemoryContext memory = CurrentMemoryContext;
     ResourceOwner owner = CurrentResourceOwner;
     ErrorData *volatile error = NULL;
-    progress shown;
+    const PgBackendStatus shown = *MyBEEntry;
 
-    save_progress(&shown);
     BeginInternalSubTransaction(NULL);
     PG_TRY();
     {

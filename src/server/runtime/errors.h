@@ -17,9 +17,9 @@ __attribute__((noreturn)) void haul_raise_out_of_memory(void);
 const haul_error *haul_format_error(const haul_format *format, const haul_error *error);
 
 /*
- * Runs call(argument), and returns the error that it raised, or NULL.  This is for callbacks of a
- * format, which does not expect a jump.  The transaction has failed, so the caller must raise that
- * error again, or another.
+ * Runs call(argument), and returns the error that it raised, or NULL.  This serves the callbacks of
+ * a format, which does not expect a jump.  Nothing is rolled back, so unless the call took no lock
+ * or other resource, the caller must raise that error again, or another.
  */
 ErrorData *haul_hold_error(void (*call)(void *), void *argument);
 

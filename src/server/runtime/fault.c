@@ -70,30 +70,20 @@ static const action actions[] = {
     {"stop", stop_backend}, {"kill", kill_backend},
 };
 
+/* Reads point:action:count, or an empty text for no fault. */
 static bool
 parse_fault(const char *text, fault *result)
 {
-    size_t length = strcspn(text, ":");
-    char *end;
+    char name[NAMEDATALEN];
+    int end = 0;
 
     memset(result, 0, sizeof(*result));
-    if (text[0] == '\0')
-        return true;
-    if (text[length] != ':' || length >= sizeof(result->point))
-        return false;
-    memcpy(result->point, text, length);
-
-    text += length + 1;
-    length = strcspn(text, ":");
+    if (sscanf(text, "%63[^:]:%63[^:]:%ld%n", result->point, name, &result->visit, &end) != 3)
+        return text[0] == '\0';
     for (size_t i = 0; i < lengthof(actions); i++)
-        if (strlen(actions[i].name) == length && memcmp(actions[i].name, text, length) == 0)
+        if (strcmp(actions[i].name, name) == 0)
             result->action = &actions[i];
-    if (result->action == NULL || text[length] != ':')
-        return false;
-
-    text += length + 1;
-    result->visit = strtol(text, &end, 10);
-    return end != text && *end == '\0' && result->visit >= 0;
+    return result->action != NULL && text[end] == '\0' && result->visit >= 0;
 }
 
 static bool

@@ -9,6 +9,7 @@
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 
+#include "server/runtime/errors.h"
 #include "server/runtime/guard.h"
 
 /* One call of haul_run_guarded(), on its stack. */
@@ -44,23 +45,12 @@ clean_up_at_exit(int code pg_attribute_unused(), Datum argument pg_attribute_unu
 /*
  * Takes the exit callback off the server's list.  The server refuses, with an error, if the
  * statement has since registered a lasting callback, as pg_backup_start() does.  Ours then stays in
- * the list, where it does no harm.
+ * the list, where it does no harm, so the callers drop that error.
  */
 static void
-withdraw_exit_callback(void)
+withdraw_exit_callback(void *unused)
 {
-    MemoryContext context = CurrentMemoryContext;
-
-    PG_TRY();
-    {
-        cancel_before_shmem_exit(clean_up_at_exit, 0);
-    }
-    PG_CATCH();
-    {
-        MemoryContextSwitchTo(context);
-        FlushErrorState();
-    }
-    PG_END_TRY();
+    cancel_before_shmem_exit(clean_up_at_exit, 0);
 }
 
 /*
@@ -92,12 +82,12 @@ haul_run_guarded(void (*run)(void *), void (*clean_up)(void *), void *argument)
         MemoryContextSwitchTo(context);
         error = CopyErrorData();
         FlushErrorState();
-        withdraw_exit_callback();
+        (void) haul_hold_error(withdraw_exit_callback, NULL);
         ReThrowError(error);
     }
     PG_END_TRY();
     Assert(innermost_guard == &entry);
     clean_up_innermost();
     if (entry.outer == NULL)
-        withdraw_exit_callback();
+        (void) haul_hold_error(withdraw_exit_callback, NULL);
 }

@@ -25,7 +25,6 @@
 #include "core/value/types.h"
 #include "server/compat/types.h"
 #include "server/types/codec.h"
-#include "server/types/codec_cache.h"
 
 haul_encoding
 haul_codec_encoding(int encoding)

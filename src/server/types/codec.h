@@ -32,4 +32,10 @@ bool haul_codec_describe(haul_value_settings *settings, Form_pg_attribute attrib
  */
 Datum haul_codec_word_datum(const haul_codec *codec, const haul_cell *cell);
 
+/* The session's time zone, valid until the backend exits; NULL if it cannot be tabulated. */
+const struct haul_zone *haul_session_zone(void);
+
+/* The labels of an enum that this transaction may use. */
+const struct haul_labels *haul_enum_labels(Oid type);
+
 #endif

@@ -15,7 +15,7 @@
 #include "utils/syscache.h"
 
 #include "core/value/labels.h"
-#include "server/types/codec_cache.h"
+#include "server/types/codec.h"
 
 typedef struct cached_enum
 {

@@ -11,7 +11,7 @@
 #include "utils/memutils.h"
 
 #include "core/value/zone.h"
-#include "server/types/codec_cache.h"
+#include "server/types/codec.h"
 
 #define UNIX_TIME_OF_2000 ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
 

@@ -37,7 +37,7 @@
 
 typedef struct client_source
 {
-    haul_server_source base;
+    haul_source base;
     StringInfo message;
     size_t ready; /* so many bytes can be read without waiting, at least */
 
@@ -205,7 +205,7 @@ read_message(client_source *client, bool wait)
 }
 
 void
-haul_client_finish_message(haul_server_source *source)
+haul_client_finish_message(haul_source *source)
 {
     client_source *client = (client_source *) source;
     char dropped[8192];
@@ -267,8 +267,8 @@ client_read(haul_source *source, char *data, size_t size, bool wait, size_t *got
 /*
  * Raises the error that CopyGetData() has for the failure, in its words, so that it is translated.
  */
-static void
-client_raise(haul_server_source *source)
+void
+haul_client_raise(haul_source *source)
 {
     client_source *client = (client_source *) source;
 
@@ -284,12 +284,11 @@ client_raise(haul_server_source *source)
             errmsg("unexpected message type 0x%02X during COPY from stdin", client->failure));
 }
 
-haul_server_source *
+haul_source *
 haul_client_source(StringInfo message)
 {
     client_source *client = palloc(sizeof(*client));
 
-    *client = (client_source){.base = {.source = {.read = client_read}, .raise = client_raise},
-                              .message = message};
+    *client = (client_source){.base.read = client_read, .message = message};
     return &client->base;
 }

@@ -15,7 +15,6 @@
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
-#include "utils/memutils.h"
 #include "utils/portal.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
@@ -175,8 +174,6 @@ haul_copy_from(haul_copy_statement *statement)
 {
     haul_reason reason = haul_check_endpoint(statement);
     ParseNamespaceItem *item;
-    MemoryContext memory;
-    MemoryContext before;
     Relation table;
 
     if (reason != HAUL_SERVED)
@@ -186,13 +183,7 @@ haul_copy_from(haul_copy_statement *statement)
     table = haul_open_copy_table(statement, &item);
     if (table == NULL)
         return HAUL_REASON_MANAGED;
-
-    memory = AllocSetContextCreate(CurrentMemoryContext, "pg_haul load", ALLOCSET_DEFAULT_SIZES);
-    before = MemoryContextSwitchTo(memory);
     reason = load_table(statement, table, item);
-    MemoryContextSwitchTo(before);
-    MemoryContextDelete(memory);
-
     table_close(table, NoLock);
     return reason;
 }

@@ -110,17 +110,6 @@ describe_columns(haul_copy_plan *plan, const haul_server_parser *parser,
     }
 }
 
-/* Adds an option with the value true to those that the format is given. */
-static void
-add_flag_option(haul_setup *setup, const char *name)
-{
-    haul_option *options = palloc((setup->option_count + 1) * sizeof(*options));
-
-    memcpy(options, setup->options, setup->option_count * sizeof(*options));
-    options[setup->option_count++] = (haul_option){.name = name, .value = "true"};
-    setup->options = options;
-}
-
 /* Opens the format's reader.  If a built-in format declines, reader_state stays NULL. */
 static void
 open_reader(haul_copy_plan *plan, const haul_server_parser *parser)
@@ -133,8 +122,6 @@ open_reader(haul_copy_plan *plan, const haul_server_parser *parser)
         return;
     haul_options_for_format(statement, options, RelationGetDescr(plan->table), parser->attnums,
                             &plan->setup);
-    if (options->csv_mode && HAUL_CSV_HAS_END_MARKER)
-        add_flag_option(&plan->setup, "end_marker");
 
     /* The members from list_names on are the command's, and an older plug-in lacks them. */
     memcpy(&plan->reader, statement->format->reader, offsetof(haul_reader, list_names));

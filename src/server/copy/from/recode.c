@@ -19,7 +19,7 @@
 
 typedef struct recoding_source
 {
-    haul_server_source base;
+    haul_source base;
     haul_source *raw;
     int encoding;
     Oid conversion;                        /* InvalidOid to validate only */
@@ -136,8 +136,8 @@ recoding_read(haul_source *source, char *data, size_t size, bool wait, size_t *g
 }
 
 /* Converts the bad bytes again, so that the server raises its error about them. */
-static void
-recoding_raise(haul_server_source *source)
+void
+haul_recoding_raise(haul_source *source)
 {
     recoding_source *self = (recoding_source *) source;
 
@@ -145,14 +145,14 @@ recoding_raise(haul_server_source *source)
         convert_stretch(self, false);
 }
 
-haul_server_source *
+haul_source *
 haul_recoding_source(haul_source *raw, int encoding, Oid conversion,
                      size_t (*ascii)(const char *, size_t))
 {
     recoding_source *self = palloc(sizeof(*self));
 
     memset(self, 0, offsetof(recoding_source, raw_bytes));
-    self->base = (haul_server_source){.source = {.read = recoding_read}, .raise = recoding_raise};
+    self->base.read = recoding_read;
     self->raw = raw;
     self->encoding = encoding;
     self->conversion = conversion;

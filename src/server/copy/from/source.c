@@ -61,7 +61,7 @@ read_and_count(haul_source *source, char *data, size_t size, bool wait, size_t *
                haul_error *error)
 {
     haul_copy_source *self = (haul_copy_source *) source;
-    haul_source *origin = self->client != NULL ? &self->client->source : &self->plain.source;
+    haul_source *origin = self->client != NULL ? self->client : &self->plain.source;
     haul_read_result result;
 
     if (self->size < 0 && is_due_to_stall(self, wait))
@@ -122,8 +122,7 @@ void
 haul_copy_source_recode(haul_copy_source *self, int encoding, Oid conversion,
                         size_t (*ascii)(const char *, size_t))
 {
-    self->recoder = haul_recoding_source(self->top, encoding, conversion, ascii);
-    self->top = &self->recoder->source;
+    self->top = self->recoder = haul_recoding_source(self->top, encoding, conversion, ascii);
 }
 
 /*
@@ -134,9 +133,9 @@ void
 haul_copy_source_raise(haul_copy_source *self, const haul_error *error)
 {
     if (self->recoder != NULL)
-        self->recoder->raise(self->recoder);
+        haul_recoding_raise(self->recoder);
     if (self->client != NULL)
-        self->client->raise(self->client);
+        haul_client_raise(self->client);
     if (error->kind == HAUL_ERROR_IO && error->system_errno != 0 &&
         error->system_errno == self->read_errno)
     {
@@ -160,7 +159,7 @@ haul_copy_source_skip_rest(haul_copy_source *self)
         CHECK_FOR_INTERRUPTS();
         read_and_count(&self->counting, dropped, sizeof(dropped), true, &got, &error);
     }
-    self->client->raise(self->client);
+    haul_client_raise(self->client);
 }
 
 void

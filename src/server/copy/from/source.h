@@ -17,27 +17,24 @@
 /* How long a source that was told not to wait still gives a sender to catch up. */
 #define HAUL_LINGER_MILLISECONDS 2
 
-/* A source of the server's, which may have its own words for its failure. */
-typedef struct haul_server_source
-{
-    haul_source source;
-
-    /* Raises the error, if it was this source that failed. */
-    void (*raise)(struct haul_server_source *source);
-} haul_server_source;
-
 /* The client's CopyData messages.  They are collected in `message`. */
-haul_server_source *haul_client_source(StringInfo message);
+haul_source *haul_client_source(StringInfo message);
+
+/* Raises the server's error for the client's failure, if it has failed. */
+void haul_client_raise(haul_source *source);
 
 /* After an error: waits for the rest of a message that has been begun, and drops the message. */
-void haul_client_finish_message(haul_server_source *source);
+void haul_client_finish_message(haul_source *source);
 
 /*
  * Converts `raw` from that encoding or, if `conversion` is InvalidOid, only validates it.  `ascii`
  * returns the length of the ASCII at the start of some text.
  */
-haul_server_source *haul_recoding_source(haul_source *raw, int encoding, Oid conversion,
-                                         size_t (*ascii)(const char *, size_t));
+haul_source *haul_recoding_source(haul_source *raw, int encoding, Oid conversion,
+                                  size_t (*ascii)(const char *, size_t));
+
+/* Raises the server's error for the bad bytes, if the recoding source has met any. */
+void haul_recoding_raise(haul_source *source);
 
 /* A chain of sources, each of which reads the one before.  It starts zeroed. */
 typedef struct haul_copy_source
@@ -52,10 +49,10 @@ typedef struct haul_copy_source
     int64 size; /* of a regular file, or -1 */
     haul_file_source plain;
     int read_errno;
-    haul_server_source *client;
+    haul_source *client;
     haul_source *decompressor;
     bool has_thread; /* for the decompressor, from the cluster's allowance */
-    haul_server_source *recoder;
+    haul_source *recoder;
 } haul_copy_source;
 
 /* Reads from the descriptor `file` or, if that is -1, from the client through `message`. */

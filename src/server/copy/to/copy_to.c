@@ -10,7 +10,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "commands/progress.h"
-#include "utils/memutils.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
@@ -185,8 +184,6 @@ haul_copy_to(haul_copy_statement *statement)
 {
     haul_reason reason = haul_check_endpoint(statement);
     copy_to self = {.statement = statement};
-    MemoryContext memory;
-    MemoryContext outer;
 
     if (reason != HAUL_SERVED)
         return reason;
@@ -197,8 +194,6 @@ haul_copy_to(haul_copy_statement *statement)
     if ((reason = choose_source(&self)) != HAUL_SERVED)
         return reason;
 
-    memory = AllocSetContextCreate(CurrentMemoryContext, "pg_haul COPY TO", ALLOCSET_DEFAULT_SIZES);
-    outer = MemoryContextSwitchTo(memory);
     check_and_start(&self);
     start_progress(&self);
     haul_run_guarded(write_all, clean_up, &self);
@@ -206,9 +201,6 @@ haul_copy_to(haul_copy_statement *statement)
         haul_query_end(self.query);
     haul_copy_dest_close(&self.printer.dest);
     pgstat_progress_end_command();
-    MemoryContextSwitchTo(outer);
-    MemoryContextDelete(memory);
-
     if (self.table != NULL)
         table_close(self.table, NoLock);
     return HAUL_SERVED;
