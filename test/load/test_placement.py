@@ -173,3 +173,12 @@ def test_partitions_that_take_single_rows_get_no_pages_that_they_do_not_use(conn
     used, held = conn.execute("""SELECT count(DISTINCT (tableoid, (ctid::text::point)[0])),
         (pg_relation_size('t0') + pg_relation_size('t1')) / 8192 FROM t""").fetchone()
     assert 300 < used <= held <= used * 1.04
+
+
+@pytest.mark.parametrize("length, count", [(1400, 2000), (690, 4000)])
+def test_rows_go_back_to_gaps_that_hold_only_one_or_two_of_them(conn, length, count):
+    conn.execute("CREATE UNLOGGED TABLE t (b text)")
+    data = ("x" * 1640 + "\n") * 8000 + ("y" * length + "\n") * count
+    stock, ours = sizes(conn, lambda: copy_in(conn, COPY, data))
+    assert last_copy(conn).path == "fast"
+    assert ours <= stock * 1.05

@@ -241,6 +241,13 @@ leaves_many_gaps(const haul_store *store)
            store->gap_bytes * 100 > store->pages_planned * store->page_room * tolerated;
 }
 
+/* Whether there are such gaps, and logical decoding forbids rearranging the tuples to fill them. */
+static bool
+server_must_place(const haul_store *store)
+{
+    return leaves_many_gaps(store) && RelationIsLogicallyLogged(store->writer.table);
+}
+
 /* Plans the next pages, from tuple `first` on.  Returns false if the queue is too short for one. */
 static bool
 plan_extension(haul_store *store, size_t first, bool all, haul_page_plan *plan)
@@ -346,7 +353,7 @@ drain(haul_store *store, bool all)
 
 /*
  * Whether to go back to the recorded gaps: they are a fair share of the pages written, and the rows
- * have become so short that four would fit in each.
+ * have become so short that one of the usual length fits in the average gap.
  */
 static bool
 should_go_back(const haul_store *store)
@@ -355,7 +362,7 @@ should_go_back(const haul_store *store)
 
     return store->recorded_bytes * RECORDED_GAP_SHARE >
                (uint64) store->written * store->page_room &&
-           store->recorded_bytes > 4 * haul_packed_footprint(usual_length) * store->recorded_gaps;
+           store->recorded_bytes >= haul_packed_footprint(usual_length) * store->recorded_gaps;
 }
 
 /* Writes the queue's pages if there are enough for an extension. */
@@ -364,8 +371,7 @@ drain_if_full(haul_store *store)
 {
     if (store->starts[store->count] < store->full)
         return;
-    if (should_go_back(store) ||
-        (leaves_many_gaps(store) && RelationIsLogicallyLogged(store->writer.table)))
+    if (should_go_back(store) || server_must_place(store))
         haul_store_flush(store);
     else
         drain(store, false);
@@ -414,7 +420,7 @@ queue_tuple(haul_store *store, HeapTuple tuple, uint64 line)
 
 /*
  * Has the server toast and place a long tuple, if the table still has free space once the queue is
- * written.  Returns whether it did.
+ * written.  Returns whether it did.  The queue has no toasted tuple while uses_free_space is set.
  */
 static bool
 put_long_tuple_in_free_space(haul_store *store, HeapTuple tuple, uint64 line)
@@ -501,8 +507,7 @@ haul_store_flush(haul_store *store)
         RelationSetTargetBlock(store->writer.table, store->last_block);
     store->uses_free_space = true;
     store->recorded_gaps = store->recorded_bytes = 0;
-    store->server_places =
-        leaves_many_gaps(store) && RelationIsLogicallyLogged(store->writer.table);
+    store->server_places = server_must_place(store);
     store->awaits_toasted_row = false;
 }
 

@@ -266,9 +266,10 @@ haul_indexer_has_duplicate(const haul_indexer *indexer)
 }
 
 List *
-haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot, uint64 line)
+haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot)
 {
     haul_indexer *indexer = indexes->indexer;
+    uint64 line = *indexer->line; /* moving entries changes that */
     haul_timer timer;
     List *rechecks;
     ListCell *cell;

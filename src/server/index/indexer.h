@@ -51,11 +51,12 @@ haul_table_indexes *haul_indexer_add_table(haul_indexer *indexer, haul_indexed_t
 bool haul_keys_are_contested(const ResultRelInfo *table);
 
 /*
- * Takes a row that is in the heap, at slot->tts_tid.  Returns the deferrable constraints to check
+ * Takes a row that is in the heap, at slot->tts_tid, and whose line is in the indexer's *line.
+ * Returns the deferrable constraints to check
  * again, as ExecInsertIndexTuples does.  May use the estate's per-tuple memory, but not reset it.
  * Each table's rows come in the order of their lines.
  */
-List *haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot, uint64 line);
+List *haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot);
 
 /*
  * Whether a duplicate has turned up.  A row that the caller still holds may be an earlier one, so

@@ -18,7 +18,7 @@ haul_after_insert_row(const haul_after_insert *stage, TupleTableSlot *slot)
 
     slot->tts_tableOid = RelationGetRelid(table->ri_RelationDesc);
     if (stage->bulk_indexes != NULL)
-        rechecks = haul_index_row(stage->bulk_indexes, slot, context->options.position->line);
+        rechecks = haul_index_row(stage->bulk_indexes, slot);
     else if (table->ri_NumIndices > 0)
     {
         haul_timer timer = haul_step_sample(stage->index_step);

@@ -44,7 +44,7 @@ struct haul_table_writer
     uint64 interruptions;  /* how often held rows were written for a table that goes row by row */
 };
 
-/* Notes the load's size, and what follows from it for the server's insert routines. */
+/* Works out what follows from the load's size for the server's insert routines. */
 static void
 note_size(haul_insert_context *context, haul_load_size size)
 {
@@ -152,7 +152,7 @@ choose_method(haul_table_writer *writer, haul_target_table *target)
 
 /*
  * Sets one of the three reasons against pages, and takes the targets that it concerns off pages.
- * The count toward a full buffer runs on, so that after the next flush all is as in stock COPY.
+ * Single rows for pages have counted toward a full buffer, so the flushes stay those of stock COPY.
  */
 static void
 rule_out_pages(haul_table_writer *writer, const char **against, const char *reason)

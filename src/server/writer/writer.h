@@ -43,7 +43,10 @@ bool haul_writer_goes_row_by_row(const haul_table_writer *writer);
 /* Whether the tuples of runs would be dropped unread, so that they need not be formed. */
 bool haul_writer_discards_runs(const haul_table_writer *writer);
 
-/* Whether haul_writer_add_run() may be called.  The answer holds until the load's size changes. */
+/*
+ * Whether haul_writer_add_run() may be called.  haul_writer_expect() and
+ * haul_writer_stop_holding_keys() can change the answer.
+ */
 bool haul_writer_takes_runs(haul_table_writer *writer);
 
 /*

@@ -7,7 +7,8 @@
  * arrives.
  *
  * The hazard is an error meanwhile, which would lose the place in the protocol.  So the rest of a
- * message that has been begun is always read, by haul_client_finish_message() if need be.
+ * message that has been begun is always read.  After an error that happens at the end of the abort,
+ * because the client may pause for long, and the transaction's locks must not wait for that.
  */
 #include "postgres.h"
 
@@ -19,7 +20,9 @@
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
 #include "storage/ipc.h"
+#include "storage/pmsignal.h"
 #include "utils/memutils.h"
+#include "utils/resowner.h"
 #include "utils/wait_event.h"
 
 #include "server/compat/copy.h"
@@ -35,6 +38,9 @@
 #define CONNECTION_LOST EOF
 #define NOTHING_YET (-2)
 
+/* How often a wait for the rest of a message, after an abort, looks for a reason to exit. */
+#define ABORT_POLL_MILLISECONDS 100
+
 typedef struct client_source
 {
     haul_source base;
@@ -43,6 +49,7 @@ typedef struct client_source
 
     /* The CopyData message that is being collected: its length word, and then its body. */
     bool collecting;
+    bool abandoned; /* by a COPY that has failed */
     uint32 length_word;
     size_t word_got;
     size_t body_got;
@@ -51,32 +58,40 @@ typedef struct client_source
     int failure; /* the type of the message that ended the COPY */
 } client_source;
 
-/* Waits a moment for the client's socket, and says whether it has become readable. */
+/* A backend has one client, and this outlives a COPY that fails. */
+static client_source the_client;
+
+/* Waits that long for the client's socket, and says whether it has become readable. */
 static bool
-linger(void)
+await_socket(int milliseconds)
 {
     struct pollfd request = {.fd = MyProcPort->sock, .events = POLLIN};
     int ready;
 
     pgstat_report_wait_start(WAIT_EVENT_CLIENT_READ);
-    ready = poll(&request, 1, HAUL_LINGER_MILLISECONDS);
+    ready = poll(&request, 1, milliseconds);
     pgstat_report_wait_end();
     return ready > 0;
 }
 
-/* Returns a lower bound on the bytes that pq_getbytes() can read without waiting. */
+static bool
+is_encrypted(void)
+{
+    return MyProcPort->ssl_in_use || MyProcPort->gss != NULL;
+}
+
+/*
+ * Returns a lower bound on the bytes that pq_getbytes() can read without waiting.  The socket's own
+ * count says nothing about an encrypted stream, of which any share may be framing.
+ */
 static size_t
 count_ready_bytes(void)
 {
     size_t buffered = haul_client_bytes_buffered();
     int arrived = 0;
 
-    if (buffered > 0 || ioctl(MyProcPort->sock, FIONREAD, &arrived) != 0)
+    if (buffered > 0 || is_encrypted() || ioctl(MyProcPort->sock, FIONREAD, &arrived) != 0)
         return buffered;
-
-    /* Some of an encrypted stream is framing.  To guess too little of that costs only a wait. */
-    if (MyProcPort->ssl_in_use || MyProcPort->gss != NULL)
-        arrived -= arrived / 8 + 64;
     return (size_t) Max(arrived, 0);
 }
 
@@ -108,9 +123,17 @@ receive(client_source *client, char *data, size_t size, size_t *got, bool wait)
         result = pq_getbyte_if_available((unsigned char *) data + *got);
         if (result == EOF)
             return CONNECTION_LOST;
-        if (result == 0 && !linger())
+        if (result == 0 && !await_socket(HAUL_LINGER_MILLISECONDS))
             return NOTHING_YET;
         *got += (size_t) result;
+
+        /* That call left the socket non-blocking.  A failure here shows again in the next one. */
+        if (result > 0 && count > 1 && is_encrypted())
+        {
+            ssize_t more = secure_read(MyProcPort, data + *got, count - 1);
+
+            *got += (size_t) Max(more, 0);
+        }
     }
     return 0;
 }
@@ -147,7 +170,7 @@ collect_data(client_source *client, bool wait)
     if (result != 0)
         return result;
 
-    /* Running out of memory here leaves the message to haul_client_finish_message(). */
+    /* Running out of memory here leaves the message to drop_abandoned_message(). */
     pq_endmsgread();
     enlargeStringInfo(message, (int) body_length(client));
     pq_startmsgread();
@@ -204,30 +227,44 @@ read_message(client_source *client, bool wait)
     return type;
 }
 
-void
-haul_client_finish_message(haul_source *source)
+/*
+ * A ResourceReleaseCallback, which reads and drops the rest of a message that a failed COPY has
+ * left. An abort holds interrupts off, so this looks by itself for a reason to exit.  It then stops
+ * in mid-message, as it does for a lost connection, which makes the server end the session.
+ */
+static void
+drop_abandoned_message(ResourceReleasePhase phase, bool is_commit, bool is_top, void *unused)
 {
-    client_source *client = (client_source *) source;
+    client_source *client = &the_client;
     char dropped[8192];
     int result;
 
-    if (!client->collecting || proc_exit_inprogress)
+    if (!client->abandoned || phase != RESOURCE_RELEASE_AFTER_LOCKS || proc_exit_inprogress)
         return;
-    client->collecting = false;
-    HOLD_CANCEL_INTERRUPTS();
+    client->abandoned = false;
     pq_startmsgread();
-    for (result = collect_length(client, true);
-         result == 0 && client->body_got < body_length(client);)
+    do
     {
         size_t got = 0;
 
-        result = receive(client, dropped,
-                         Min(sizeof(dropped), body_length(client) - client->body_got), &got, true);
+        result = collect_length(client, false);
+        if (result == 0)
+            result =
+                receive(client, dropped,
+                        Min(sizeof(dropped), body_length(client) - client->body_got), &got, false);
         client->body_got += got;
-    }
-    if (result == 0)
-        pq_endmsgread();
-    RESUME_CANCEL_INTERRUPTS();
+        if (result == CONNECTION_LOST || ProcDiePending || !PostmasterIsAlive())
+            return;
+        if (result == NOTHING_YET)
+            (void) await_socket(ABORT_POLL_MILLISECONDS);
+    } while (result != 0 || client->body_got < body_length(client));
+    pq_endmsgread();
+}
+
+void
+haul_client_close(void)
+{
+    the_client.abandoned = the_client.collecting;
 }
 
 /* The source's read(): returns bytes of the current message, after reading the next if need be. */
@@ -287,8 +324,8 @@ haul_client_raise(haul_source *source)
 haul_source *
 haul_client_source(StringInfo message)
 {
-    client_source *client = palloc(sizeof(*client));
-
-    *client = (client_source){.base.read = client_read, .message = message};
-    return &client->base;
+    if (the_client.base.read == NULL)
+        RegisterResourceReleaseCallback(drop_abandoned_message, NULL);
+    the_client = (client_source){.base.read = client_read, .message = message};
+    return &the_client.base;
 }

@@ -146,7 +146,7 @@ clean_up(void *argument)
     if (self->plan.reader_state != NULL)
         self->plan.reader.close(self->plan.reader_state);
     if (self->input.source.client != NULL)
-        haul_client_finish_message(self->input.source.client);
+        haul_client_close();
 }
 
 /* Loads a table that is open and locked, unless stock COPY has to. */

@@ -66,10 +66,11 @@ haul_row_completer_create(const haul_copy_plan *plan, haul_server_parser *parser
     {
         int number = (int) plan->core.columns[i].attribute;
 
-        self->columns[i] = (column_state){
-            .attribute = TupleDescAttr(descriptor, number),
-            .number = number,
-            .is_plain_text = plan->setup.columns[i].form == HAUL_FORM_TEXT && plan->text_is_valid};
+        self->columns[i] =
+            (column_state){.attribute = TupleDescAttr(descriptor, number),
+                           .number = number,
+                           .is_plain_text = plan->setup.columns[i].form == HAUL_FORM_TEXT &&
+                                            plan->core.columns[i].codec.settings->text_is_valid};
     }
     return self;
 }

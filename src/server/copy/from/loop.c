@@ -22,6 +22,9 @@
 /* A chunk of at least this size tells what the next ones are like. */
 #define REPRESENTATIVE_BYTES (16 << 10)
 
+/* After a chunk with little for the core to convert, so many are left to the server's parser. */
+#define CHUNKS_BETWEEN_TRIALS 64
+
 /* How far ahead to fetch tuples, which lie in the cache of the core that formed them. */
 #define PREFETCH_DISTANCE 512
 
@@ -42,10 +45,11 @@ typedef struct copy_loop
     size_t next_deferred;     /* the first of its deferred values that no row has taken */
     bool ended;               /* the data has ended, whatever is left of the input */
 
-    uint64 chunk_bytes;   /* of all the chunks so far */
-    uint64 tuple_bytes;   /* of all that was formed from them */
-    uint64 skipped;       /* rows, under ON_ERROR */
-    bool converts_little; /* a chunk has left most of its values to the server */
+    uint64 chunk_bytes;  /* of all the chunks so far */
+    uint64 tuple_bytes;  /* of all that was formed from them */
+    uint64 skipped;      /* rows, under ON_ERROR */
+    int chunks_to_leave; /* to the server's parser, before the core tries to convert again */
+    uint32 turns;        /* how many rows or runs have been taken, for ROWS_BETWEEN_CLAIM_CHECKS */
 
     haul_step *parse_step;
     haul_step *convert_step;
@@ -60,15 +64,34 @@ point_at_line(copy_loop *loop, uint64 line)
     loop->position->text = NULL;
 }
 
-/* Has the writer claim its keys.  An error about those must not name a skipped row's column. */
-static void
-claim_keys(copy_loop *loop)
+/*
+ * Takes a skipped row's column out of the position, and returns it for the caller to put back. This
+ * goes around the calls in which the writer stores earlier rows at a moment of pg_haul's own.
+ */
+static const char *
+hide_column(copy_loop *loop)
 {
     const char *column = loop->position->column;
 
     loop->position->column = NULL;
+    return column;
+}
+
+static void
+claim_keys(copy_loop *loop)
+{
+    const char *column = hide_column(loop);
+
     haul_writer_claim_keys(loop->writer);
     loop->position->column = column;
+}
+
+/* Counts a row or a run, and now and then claims the keys if that is due. */
+static inline void
+end_turn(copy_loop *loop)
+{
+    if (++loop->turns % ROWS_BETWEEN_CLAIM_CHECKS == 0 && haul_writer_claim_is_due(loop->writer))
+        claim_keys(loop);
 }
 
 /* Counts a row that ON_ERROR skips, and raises CopyFrom()'s error if that is one too many. */
@@ -115,9 +138,14 @@ insert_parsed_rows(copy_loop *loop)
         /* The parser reads the rest of the input by itself, and does not say when that pauses. */
         if (haul_server_parser_reads_rest(loop->parser) &&
             (loop->input->current == NULL || !loop->input->current->piece.chunk.last))
+        {
+            const char *column = hide_column(loop);
+
             haul_writer_stop_holding_keys(
                 loop->writer,
                 "the server's parser reads the input, and other sessions can write to the table");
+            loop->position->column = column;
+        }
         timer = haul_step_sample(loop->server_parser_step);
         result =
             haul_server_parser_next(loop->parser, loop->executor->row_context, &row, &loop->ended);
@@ -131,6 +159,7 @@ insert_parsed_rows(copy_loop *loop)
             count_skipped(loop);
         else
             haul_copy_executor_insert(loop->executor, row);
+        end_turn(loop);
     } while (!loop->ended && haul_server_parser_has_input(loop->parser));
 }
 
@@ -178,15 +207,28 @@ hand_back_header(copy_loop *loop)
 
 /* ---- The rows of one chunk ---- */
 
+/*
+ * Whether a row that the format did not take may be the end of the data, after which the server's
+ * parser waits for the sender to say so too.  A chunk that is left whole is one such row.
+ */
+static bool
+may_end_the_data(const copy_loop *loop, size_t row)
+{
+    size_t start = loop->formed->offsets[row];
+
+    return row + 1 == loop->formed->rows &&
+           (!loop->statement->builtin || loop->parser->options->binary ||
+            memmem(loop->chunk->data + start, loop->chunk->length - start, "\\.", 2) != NULL);
+}
+
 /* Deals with a row that the format did not take.  A plug-in has no parser to hand it back to. */
 static void
 take_bad_row(copy_loop *loop, size_t row)
 {
     const haul_tuple_chunk *formed = loop->formed;
 
-    /* The row may end the data, and the parser then waits for the sender to say so too. */
-    if (row + 1 == formed->rows && !loop->chunk->last && loop->input->source.size < 0 &&
-        haul_writer_has_unclaimed_keys(loop->writer))
+    if (!loop->chunk->last && loop->input->source.size < 0 &&
+        haul_writer_has_unclaimed_keys(loop->writer) && may_end_the_data(loop, row))
         claim_keys(loop);
 
     if (loop->statement->builtin)
@@ -301,7 +343,6 @@ take_rows(copy_loop *loop)
     const haul_tuple_chunk *formed = loop->formed;
     haul_tuple_run tuples = {formed->tuples.data, formed->starts, formed->rows};
     bool takes_runs = loop->plan->forms_runs && haul_writer_takes_runs(loop->writer);
-    size_t turns = 0;
 
     loop->next_deferred = 0;
     for (size_t row = 0; !loop->ended && row < tuples.count;)
@@ -321,8 +362,7 @@ take_rows(copy_loop *loop)
             take_bad_row(loop, row++);
         else
             take_single_row(loop, row++);
-        if (++turns % ROWS_BETWEEN_CLAIM_CHECKS == 0 && haul_writer_claim_is_due(loop->writer))
-            claim_keys(loop);
+        end_turn(loop);
     }
 }
 
@@ -356,10 +396,13 @@ judge_chunk(copy_loop *loop, uint64 lines, uint64 skipped)
 
     if (!plan->core.goes_past_bad_rows || loop->chunk->length < REPRESENTATIVE_BYTES)
         return;
-    if (skipped == 0 && !plan->has_checked_column && deferred > cells / 4 * 3 &&
+    if (skipped == 0 && !plan->has_checked_column && 4 * deferred > 3 * cells &&
         loop->formed->deferred_text.length < deferred * HAUL_SHORT_DEFERRED_TEXT)
-        loop->converts_little = true;
-    atomic_store(&plan->core.leaves_chunks_whole, loop->converts_little || skipped > lines / 4 * 3);
+        loop->chunks_to_leave = CHUNKS_BETWEEN_TRIALS;
+    else if (loop->chunks_to_leave > 0)
+        loop->chunks_to_leave--;
+    atomic_store(&plan->core.leaves_chunks_whole,
+                 loop->chunks_to_leave > 0 || 4 * skipped > 3 * lines);
 }
 
 /* Loads a chunk that is made of whole rows. */
@@ -406,7 +449,10 @@ static void
 note_size(copy_loop *loop, haul_ending ending)
 {
     int64 file_bytes = loop->input->source.size;
-    uint64 bytes = Max(report_bytes_read(loop), (uint64) Max(file_bytes, 0));
+    uint64 bytes_read = report_bytes_read(loop);
+    uint64 bytes = Max(bytes_read, (uint64) Max(file_bytes, 0));
+    int *most_helpers = &loop->statement->stats.threads;
+    const char *column = hide_column(loop);
 
     /* A chunk that a format fetches may be far smaller than its rows. */
     loop->chunk_bytes += loop->chunk->length;
@@ -417,10 +463,14 @@ note_size(copy_loop *loop, haul_ending ending)
                        (haul_load_size){.input_bytes = Max(bytes, loop->chunk_bytes),
                                         .tuple_bytes = loop->tuple_bytes,
                                         .open_ended = file_bytes < 0 && !loop->chunk->last});
+    loop->position->column = column;
 
+    /* Chunks that are left whole start no helper, but those that run are still shared with others.
+     */
     if (haul_writer_is_large(loop->writer) && loop->chunk_bytes >= loop->plan->chunk_bytes / 2 &&
-        ending == HAUL_ENDING_NONE && !atomic_load(&loop->plan->core.leaves_chunks_whole))
-        haul_read_pipeline_use_helpers(loop->input, &loop->statement->stats.threads);
+        ending == HAUL_ENDING_NONE &&
+        (*most_helpers > 0 || !atomic_load(&loop->plan->core.leaves_chunks_whole)))
+        haul_read_pipeline_use_helpers(loop->input, most_helpers);
 }
 
 /* Waits for the next job.  Keys that other sessions could take are not held through a pause. */
@@ -495,7 +545,7 @@ finish_rows(copy_loop *loop)
 {
     haul_copy_source *source = &loop->input->source;
 
-    /* The threads end first, because index builds and triggers may start processes. */
+    /* The threads end first, so that other statements can have them during the work to come. */
     point_at_line(loop, loop->position->row.line);
     haul_read_pipeline_close(loop->input);
     if (source->client != NULL && !source->ended && haul_writer_has_unclaimed_keys(loop->writer))

@@ -36,7 +36,7 @@ plan_textual_encoding(haul_copy_plan *plan, haul_server_parser *parser,
     const haul_kernel *kernel = plan->statement->kernel;
     int encoding = parser->file_encoding;
 
-    settings->text_is_valid = plan->text_is_valid = true;
+    settings->text_is_valid = true;
     if (!OidIsValid(parser->conversion) && encoding == PG_UTF8)
         plan->core.walk.valid = kernel->host.valid_utf8;
     else if (!OidIsValid(parser->conversion) && pg_encoding_max_length(encoding) == 1)

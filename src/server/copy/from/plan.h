@@ -1,7 +1,8 @@
 /*
  * plan.h: describes a COPY FROM to the core: its encoding, its columns, and the tuples to form.
  *
- * Helper threads read the plan, so it does not change once the first chunk has been read.
+ * Helper threads read the plan, so once the first chunk has been read, only the atomic
+ * core.leaves_chunks_whole changes.
  */
 #ifndef HAUL_SERVER_COPY_FROM_PLAN_H
 #define HAUL_SERVER_COPY_FROM_PLAN_H
@@ -31,7 +32,6 @@ typedef struct haul_copy_plan
     void *reader_state;          /* NULL if only the server's parser can read this input */
     ExprState **column_defaults; /* by attribute: what a format's DEFAULT cells stand for */
     bool has_checked_column;     /* a column's type is a domain with constraints */
-    bool text_is_valid;          /* the input's text is checked, and in the database's encoding */
     haul_session session;        /* the settings under which the core converts */
 
     /* Complete after haul_plan_tuples(). */

@@ -193,7 +193,7 @@ length_without_newline(const haul_server_parser *parser)
         backslashes++;
     if (parser->statement->builtin && !parser->options->csv_mode && backslashes % 2 == 1)
         return length;
-    return length - haul_newline_length(position->newline);
+    return length - Min(haul_newline_length(position->newline), length);
 }
 
 /* The server's callback words the context, from a copy of its state that shows our position. */

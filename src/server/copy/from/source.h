@@ -23,8 +23,8 @@ haul_source *haul_client_source(StringInfo message);
 /* Raises the server's error for the client's failure, if it has failed. */
 void haul_client_raise(haul_source *source);
 
-/* After an error: waits for the rest of a message that has been begun, and drops the message. */
-void haul_client_finish_message(haul_source *source);
+/* Ends the reading of the client.  A message that has been begun is dropped after the abort. */
+void haul_client_close(void);
 
 /*
  * Converts `raw` from that encoding or, if `conversion` is InvalidOid, only validates it.  `ascii`
