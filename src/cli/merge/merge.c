@@ -15,6 +15,7 @@ struct haul_merge
 {
     haul_merge_options options;
     haul_copy_target target;
+    bool *key_columns; /* the target's key, which must outlast each transaction's keys */
     haul_merge_plan plan;
     haul_stage_table *stage;
     haul_applier applier; /* of the current haul_merge_apply() */
@@ -60,6 +61,7 @@ haul_merge_create(PGconn *connection, const haul_destination *destination,
     merge = haul_alloc(1, sizeof(*merge));
     haul_resource_remember(merge, release_merge);
     merge->options = *options;
+    merge->key_columns = haul_alloc(destination->table.count, sizeof(bool));
     merge->target =
         (haul_copy_target){.sql_name = "pg_temp.pg_haul_stage",
                            .position_column = "pg_haul_position",
@@ -111,7 +113,8 @@ haul_merge_begin_transaction(haul_merge *merge)
     plan->key =
         haul_key_list_read(&plan->keys, plan->destination, plan->connection, merge->options.key);
     plan->match = haul_key_match(plan->key, "s", "t");
-    merge->target.key = plan->key->columns;
+    merge->target.key =
+        memcpy(merge->key_columns, plan->key->columns, plan->destination->table.count);
 }
 
 void
@@ -122,6 +125,7 @@ haul_merge_free(haul_merge *merge)
     forget_transaction(merge);
     haul_old_rows_free(merge->applier.old_rows);
     haul_buffer_free(&merge->applier.postponed);
+    free(merge->key_columns);
     free(merge->plan.present);
     free(merge->plan.sometimes_absent);
     free(merge);

@@ -1,0 +1,20 @@
+"""Loads at the edges of a merge, of a role's privileges, and of the terminal."""
+
+import os
+import pty
+import signal
+import termios
+
+import pytest
+
+from sites import DATA, REFUSED
+from test_load_privileges import TABLE, grant, rows
+
+
+def test_a_file_that_is_opened_after_a_commit_must_have_the_key(stock_site):
+    stock_site.sql("CREATE TABLE t (id int PRIMARY KEY, note text)")
+    stock_site.write("a.jsonl", '{"id": 1}\n{"id": 2}\n')
+    stock_site.write("b.jsonl", '{"note": "no key"}\n')
+    outcome = stock_site.load("a.jsonl", "b.jsonl", "-t", "t", "--on-conflict", "update",
+                              "--commit-every", "1", status=DATA)
+    assert 'b.jsonl lacks column "id"' in outcome.stderr
