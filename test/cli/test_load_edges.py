@@ -18,3 +18,18 @@ def test_a_file_that_is_opened_after_a_commit_must_have_the_key(stock_site):
     outcome = stock_site.load("a.jsonl", "b.jsonl", "-t", "t", "--on-conflict", "update",
                               "--commit-every", "1", status=DATA)
     assert 'b.jsonl lacks column "id"' in outcome.stderr
+
+
+def test_ctrl_c_ends_the_password_prompt_at_once_and_leaves_the_echo_on(stock_site):
+    pid, terminal = pty.fork()
+    if pid == 0:
+        signal.alarm(20)
+        os.execvpe("pg_haul", ["pg_haul", "dump", "-t", "t", "-W"], stock_site.env)
+    shown = b""
+    while b"Password: " not in shown:
+        shown += os.read(terminal, 4096)
+    assert not termios.tcgetattr(terminal)[3] & termios.ECHO
+    os.write(terminal, b"\x03")
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 130
+    assert termios.tcgetattr(terminal)[3] & termios.ECHO
+    os.close(terminal)

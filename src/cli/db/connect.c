@@ -8,10 +8,12 @@
 #include "cli/db/lock_waits.h"
 #include "cli/common/progress.h"
 
+#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <termios.h>
+#include <unistd.h>
 
 /* This header of libpgcommon's takes one word from the server's c.h. */
 #define pg_restrict restrict
@@ -45,24 +47,38 @@ check_connection_string(const char *dbname)
     PQconninfoFree(parsed);
 }
 
+/* The terminal, its modes and the action for SIGINT, as they were before the password prompt. */
+static int terminal;
+static struct termios usual_modes;
+static struct sigaction usual_action;
+
+/*
+ * Turns the terminal's echo on again, and passes the interrupt on.  The jump that
+ * simple_prompt_extended() offers would miss an interrupt between the prompt and the read.
+ */
+static void
+interrupt_prompt(int signal_number)
+{
+    tcsetattr(terminal, TCSAFLUSH, &usual_modes);
+    sigaction(signal_number, &usual_action, NULL);
+    (void) raise(signal_number);
+}
+
 /*
  * Reads the password from the terminal, or returns false if there is none: simple_prompt() would
- * then read the data on standard input.  An interrupt waits until the terminal echoes again.
+ * then read the data on standard input.
  */
 static bool
 ask_for_password(haul_login *login)
 {
-    FILE *terminal = fopen("/dev/tty", "r");
-    sigset_t interrupt, before;
-
-    if (terminal == NULL)
+    terminal = open("/dev/tty", O_RDONLY);
+    if (terminal < 0)
         return false;
-    (void) fclose(terminal);
-    sigemptyset(&interrupt);
-    sigaddset(&interrupt, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &interrupt, &before);
+    tcgetattr(terminal, &usual_modes);
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt_prompt}, &usual_action);
     login->password = simple_prompt("Password: ", false);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    sigaction(SIGINT, &usual_action, NULL);
+    close(terminal);
     return true;
 }
 
