@@ -33,3 +33,17 @@ def test_ctrl_c_ends_the_password_prompt_at_once_and_leaves_the_echo_on(stock_si
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 130
     assert termios.tcgetattr(terminal)[3] & termios.ECHO
     os.close(terminal)
+
+
+@pytest.mark.parametrize("name", ["t", "v"])
+def test_a_grant_on_one_column_shows_that_an_old_row_is_kept(stock_site, name):
+    grant(stock_site, "INSERT, DELETE, SELECT (note)", TABLE + """
+        CREATE VIEW v AS TABLE t; GRANT INSERT, DELETE, SELECT (note) ON v TO PUBLIC;
+        CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+        CREATE TRIGGER keep BEFORE DELETE ON t FOR EACH ROW WHEN (OLD.id = 2)
+          EXECUTE FUNCTION keep()""")
+    stock_site.write("t.csv", "3,new\n")
+    stock_site.load("t.csv", "-t", name, "--replace", status=REFUSED)
+    stock_site.admin.execute("DROP TRIGGER keep ON t")
+    stock_site.load("t.csv", "-t", name, "--replace")
+    assert rows(stock_site) == [(3, "new")]

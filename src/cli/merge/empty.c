@@ -137,9 +137,10 @@ delete_through_view(const haul_destination *view, PGconn *connection)
                    "emptying the view %s would change %s, through a foreign key\n"
                    "hint: Replace the table behind the view, whose rows can be updated in place.",
                    view->relation.label, child);
-    if (view->may_select && shows_rows(view, connection))
+    if (view->may_count && shows_rows(view, connection))
     {
-        char *plan = explain(connection, "SELECT * FROM", view->own_rows, "");
+        char *plan = explain(connection, view->may_select ? "SELECT * FROM" : "SELECT FROM",
+                             view->own_rows, "");
         char *are_old = haul_query_value(connection, shows_old_rows_sql, 3, before, count, plan);
 
         if (plan == NULL || (are_old != NULL && *are_old == 't'))
@@ -166,7 +167,7 @@ delete_rows(const haul_destination *table, PGconn *connection)
         return delete_through_view(table, connection);
     deleted = haul_run(connection, "DELETE FROM %s", table->own_rows);
     if ((table->changes_deletes || table->has_row_security || table->is_foreign) &&
-        table->may_select && shows_rows(table, connection))
+        table->may_count && shows_rows(table, connection))
         haul_throw_rows_kept(table);
     return deleted;
 }
