@@ -47,3 +47,15 @@ def test_a_grant_on_one_column_shows_that_an_old_row_is_kept(stock_site, name):
     stock_site.admin.execute("DROP TRIGGER keep ON t")
     stock_site.load("t.csv", "-t", name, "--replace")
     assert rows(stock_site) == [(3, "new")]
+
+
+def test_a_view_over_a_function_may_not_keep_an_old_row(stock_site):
+    stock_site.sql(TABLE + """
+        CREATE FUNCTION all_of_t() RETURNS SETOF t LANGUAGE sql AS 'TABLE t';
+        CREATE VIEW v AS SELECT (whole).* FROM (SELECT all_of_t() AS whole) AS called;
+        CREATE FUNCTION w() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+          IF TG_OP = 'INSERT' THEN INSERT INTO t SELECT NEW.*; RETURN NEW; END IF;
+          DELETE FROM t WHERE id = OLD.id AND id <> 2; RETURN OLD; END$$;
+        CREATE TRIGGER w INSTEAD OF INSERT OR DELETE ON v FOR EACH ROW EXECUTE FUNCTION w()""")
+    stock_site.load(stock_site.write("v.csv", "3,new\n"), "--replace", status=REFUSED)
+    assert rows(stock_site) == [(1, "old"), (2, "old")]

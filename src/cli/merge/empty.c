@@ -108,8 +108,9 @@ explain(PGconn *connection, const char *verb, const char *table, const char *cla
 
 /*
  * Whether the rows that a view shows after a DELETE are old ones, going by its plan $3.  The answer
- * is NULL if the plan reads no stored row, as for a constant or a total.  It is false if an outer
- * join reads rows, but only from tables that the DELETE, which did remove rows, left unchanged.
+ * is NULL if the plan reads no stored row, as for a constant or a total; a function that returns
+ * rows may have read some.  It is false if an outer join reads rows, but only from tables that the
+ * DELETE, which did remove rows, left unchanged.
  */
 static const char shows_old_rows_sql[] = CHANGED_TABLES_SQL
     " SELECT pg_catalog.bool_or($2::bigint = 0 OR NOT $3::pg_catalog.jsonb"
@@ -118,7 +119,8 @@ static const char shows_old_rows_sql[] = CHANGED_TABLES_SQL
     "     WHERE root = coalesce(pg_catalog.pg_partition_root(c.oid), c.oid)))"
     " FROM pg_catalog.jsonb_path_query($3::pg_catalog.jsonb,"
     "   'strict $.** ? (@.\"Actual Rows\" > 0)') AS node" SCANNED_TABLE_SQL
-    " WHERE c.oid IS NOT NULL OR node ->> 'Node Type' ~ '^(Function|Foreign|Custom) Scan'";
+    " WHERE c.oid IS NOT NULL OR node ->> 'Node Type' ~ '(Function|Foreign|Custom) "
+    "Scan|ProjectSet'";
 
 /*
  * Deletes a view's rows, and returns how many.  The view's trigger or rule may delete from any
