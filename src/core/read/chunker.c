@@ -10,6 +10,10 @@
 /* The size of the first read.  Reads then double, so that a short input needs little memory. */
 #define FIRST_READ 4096
 
+/* While a long row arrives, the time between two searches at stalls is this many times a search's.
+ */
+#define SEARCH_SPACING 4
+
 /* Reads the source once, and notes its end or failure. */
 static haul_read_result
 read_source(haul_chunker *chunker, char *data, size_t size, bool wait, size_t *got)
@@ -149,24 +153,29 @@ haul_chunker_next(haul_chunker *chunker, haul_piece *piece, bool wait)
     if (chunker->reader->fetch != NULL)
         return fetch_piece(chunker, piece);
 
-    /* The first round does not wait if bytes are held that may already make a row. */
-    for (bool blocking = wait && held->length == chunker->searched;; blocking = wait)
+    for (;;)
     {
+        /* Bytes that have not been searched may already make a row, so no read waits behind them.
+         */
+        bool blocking = wait && held->length == chunker->searched;
         size_t longer = haul_min(chunker->searched * 5 / 4 + 1, chunker->longest_row + 1);
         bool stalled = !read_to(chunker, haul_max(chunker->chunk_bytes, longer), blocking);
         bool at_end = chunker->source_ended && !chunker->source_failed;
+        int64_t now = haul_nanoseconds();
         size_t length = 0;
 
         /*
-         * Looks for a border, unless the source has stalled and either nothing new has come or the
-         * held row is long: searching that again at every stall would take quadratic time.
+         * Looks for a border, unless the source has stalled and nothing new has come.  Searching a
+         * long row again at every stall would take quadratic time, so those searches are spaced
+         * out.
          */
-        if (!stalled ||
-            (held->length > chunker->searched && chunker->searched < chunker->chunk_bytes))
+        if (!stalled || (held->length > chunker->searched &&
+                         (chunker->searched < chunker->chunk_bytes || now >= chunker->next_search)))
         {
             if (held->data != NULL && !find_border(chunker, at_end, &length))
                 return make_piece(chunker, piece, held->length, HAUL_ENDING_UNREADABLE);
             chunker->searched = held->length;
+            chunker->next_search = now + (1 + SEARCH_SPACING) * (haul_nanoseconds() - now);
         }
 
         if (at_end)

@@ -44,10 +44,11 @@ typedef struct haul_chunker
     haul_error error;       /* for the last two endings */
 
     /* The rest is private. */
-    haul_buffer held;  /* read, but not yet in a piece */
-    size_t searched;   /* how much was held when the format last found no whole row in it */
-    bool begun;        /* a piece has been made */
-    bool source_ended; /* by its end or by a failure; it is not read again */
+    haul_buffer held;    /* read, but not yet in a piece */
+    size_t searched;     /* how much was held when the format last found no whole row in it */
+    int64_t next_search; /* when a long row may be searched again at a stall */
+    bool begun;          /* a piece has been made */
+    bool source_ended;   /* by its end or by a failure; it is not read again */
     bool source_failed;
 } haul_chunker;
 
