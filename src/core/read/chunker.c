@@ -10,6 +10,9 @@
 /* The size of the first read.  Reads then double, so that a short input needs little memory. */
 #define FIRST_READ 4096
 
+/* A fetched piece's buffer is kept for the next, unless longer than this plus four chunks. */
+#define KEPT_FETCH_BYTES ((size_t) 4 << 20)
+
 /* While a long row arrives, the time between two searches at stalls is this many times a search's.
  */
 #define SEARCH_SPACING 4
@@ -131,7 +134,7 @@ fetch_piece(haul_chunker *chunker, haul_piece *piece)
 {
     haul_buffer *buffer = &piece->buffer;
 
-    buffer->length = 0;
+    haul_buffer_reset(buffer, KEPT_FETCH_BYTES + 4 * chunker->chunk_bytes);
     if (chunker->reader->fetch(chunker->state, chunker->stream, buffer, &chunker->error))
         piece->ending = buffer->length > 0 ? HAUL_ENDING_NONE : HAUL_ENDING_INPUT;
     else
