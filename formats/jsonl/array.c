@@ -94,7 +94,7 @@ write_element(jsonl_kind kind, const haul_cell *element, char *to)
     if (kind == JSONL_BOOL)
         return stpcpy(to, element->data[0] == 't' ? "true" : "false");
     if (kind == JSONL_NUMBER && jsonl_is_finite(element))
-        return mempcpy(to, element->data, element->length);
+        return haul_copy_padded(to, element->data, element->length);
     if (kind != JSONL_JSON)
         return haul_json_quote_padded(to, element->data, element->length);
     for (size_t i = 0; i < element->length; i++)

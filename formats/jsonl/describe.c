@@ -20,7 +20,7 @@
 /* A key of the sample, and what its values so far allow. */
 typedef struct key
 {
-    char *name;
+    const char *name;
     haul_inferred_type type; /* of the scalars */
     bool nested;             /* a value was an array or an object, which makes the column jsonb */
 } key;
@@ -31,7 +31,8 @@ typedef struct sampler
     const haul_host *host;
     char *sample; /* the start of the input, ending in a line feed */
     size_t length;
-    char *name; /* the current key, unescaped; there is room for any key of the sample */
+    char *names; /* the keys' names, unescaped, which together are no longer than the sample */
+    char *name;  /* the current key's, after those of the known keys */
     size_t key_count;
     size_t recent; /* the index of the key that was found last */
     key keys[MAX_KEYS];
@@ -104,12 +105,10 @@ find_key(sampler *self, haul_error *error)
                          "the lines have more than %d different keys", MAX_KEYS);
         return NULL;
     }
-    self->recent = self->key_count;
-    self->keys[self->recent] = (key){strdup(self->name), HAUL_INFERRED_NONE};
-    if (self->keys[self->recent].name != NULL)
-        return &self->keys[self->key_count++];
-    haul_out_of_memory(self->host, error);
-    return NULL;
+    self->recent = self->key_count++;
+    self->keys[self->recent].name = self->name;
+    self->name += strlen(self->name) + 1;
+    return &self->keys[self->recent];
 }
 
 /* Whether the line is one well-formed object.  `at` is past the line's leading white space. */
@@ -176,7 +175,7 @@ read_sample(sampler *self, haul_stream *input, haul_error *error)
         self->length += got;
     }
     memset(self->sample + self->length++, '\n', 1 + HAUL_PADDING);
-    self->name = malloc(self->length + HAUL_PADDING);
+    self->name = self->names = malloc(self->length + HAUL_PADDING);
     return self->name != NULL || haul_out_of_memory(self->host, error);
 }
 
@@ -207,7 +206,7 @@ examine_lines(sampler *self, haul_error *error)
 bool
 jsonl_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema, haul_error *error)
 {
-    sampler *self;
+    sampler self = {.host = setup->host};
     bool whole_line;
     bool good;
 
@@ -215,22 +214,12 @@ jsonl_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
         return false;
     if (whole_line)
         return schema->add(schema, "line", "jsonb", error);
-    if ((self = calloc(1, sizeof(*self))) == NULL)
-        return haul_out_of_memory(setup->host, error);
-    self->host = setup->host;
-    good = read_sample(self, input, error) && examine_lines(self, error);
-    for (size_t i = 0; i < self->key_count; i++)
-    {
-        const key *column = &self->keys[i];
-
-        good =
-            good && schema->add(schema, column->name,
-                                column->nested ? "jsonb" : haul_inferred_sql(column->type), error);
-        free(column->name);
-    }
-    free(self->name);
-    free(self->sample);
-    free(self);
+    good = read_sample(&self, input, error) && examine_lines(&self, error);
+    for (const key *column = self.keys; good && column < self.keys + self.key_count; column++)
+        good = schema->add(schema, column->name,
+                           column->nested ? "jsonb" : haul_inferred_sql(column->type), error);
+    free(self.names);
+    free(self.sample);
     return good;
 }
 

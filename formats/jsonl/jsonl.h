@@ -46,15 +46,14 @@ typedef struct jsonl_column
     haul_cell_state absent; /* reading: what a line without this key gives */
 } jsonl_column;
 
-/* The state of a reader or a writer. */
+/* The state of a reader or a writer.  The slots and the keys follow it, in one allocation. */
 typedef struct jsonl
 {
     const haul_host *host;
     bool whole_line;     /* the option WHOLE_LINE */
     bool ignore_unknown; /* the option UNKNOWN_KEYS */
-    char *keys;          /* the memory of all the columns' keys */
 
-    /* Reading: an open-addressed table of column numbers plus one, by name. */
+    /* For reading: an open-addressed table of column numbers plus one, by name. */
     uint32_t *slots;
     size_t slot_mask;
     haul_guide *guide; /* the command's, which then takes that table's place; or NULL */
@@ -65,9 +64,8 @@ typedef struct jsonl
 
 /* ---- state.c ---- */
 
-/* Makes the state for either direction, or returns NULL with the error filled in. */
+/* Makes the state for either direction, for the caller to free(); or returns NULL and fails. */
 jsonl *jsonl_open(const haul_setup *setup, haul_error *error);
-void jsonl_close(void *state);
 
 /* Reads the option WHOLE_LINE into *on. */
 bool jsonl_whole_line_option(const haul_setup *setup, bool *on, haul_error *error);
@@ -104,6 +102,30 @@ const char *jsonl_read_array(const jsonl_column *column, const char *at, haul_ar
  */
 char *jsonl_write_array(jsonl_kind element_kind, const haul_cell *array, char *scratch, char *to);
 
+/* Whether the column has exactly that name. */
+haul_inline bool
+jsonl_has_name(const jsonl_column *column, const char *name, size_t length)
+{
+    return column->name_length == length && memcmp(column->name, name, length) == 0;
+}
+
+/* The slot of the column with exactly that name, or else the empty slot where that would go. */
+haul_inline uint32_t *
+jsonl_find_slot(const jsonl *self, const char *name, size_t length)
+{
+    uint32_t hash = 2166136261U; /* FNV-1a */
+
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (unsigned char) name[i]) * 16777619U;
+    for (;; hash++)
+    {
+        uint32_t *slot = &self->slots[hash & self->slot_mask];
+
+        if (*slot == 0 || jsonl_has_name(&self->columns[*slot - 1], name, length))
+            return slot;
+    }
+}
+
 /* The length of the byte order mark that data starts with, or 0. */
 haul_inline size_t
 jsonl_bom_length(const char *data, size_t length)
@@ -118,8 +140,7 @@ jsonl_is_finite(const haul_cell *number)
     return haul_is_digit(number->data[number->length - 1]);
 }
 
-/* Turns a line break into a space.  Within JSON a break can only be white space, so none is lost.
- */
+/* Turns a line break into a space.  Within JSON a break is only white space, so nothing is lost. */
 haul_inline char
 jsonl_break_to_space(char byte)
 {

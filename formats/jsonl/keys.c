@@ -6,55 +6,10 @@
  */
 #include "keys.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 
-/* Where the search for a name starts in the hash table of columns. */
-static size_t
-first_slot(const jsonl *self, const char *name, size_t length)
-{
-    uint32_t hash = 2166136261U; /* FNV-1a */
-
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char) name[i]) * 16777619U;
-    return hash & self->slot_mask;
-}
-
-/* The number of the column with exactly that name, or UNKNOWN_COLUMN. */
-static size_t
-find_column(const jsonl *self, const char *name, size_t length)
-{
-    for (size_t slot = first_slot(self, name, length); self->slots[slot] != 0;
-         slot = (slot + 1) & self->slot_mask)
-    {
-        const jsonl_column *column = &self->columns[self->slots[slot] - 1];
-
-        if (column->name_length == length && memcmp(column->name, name, length) == 0)
-            return self->slots[slot] - 1;
-    }
-    return UNKNOWN_COLUMN;
-}
-
-bool
-jsonl_index_columns(jsonl *self, haul_error *error)
-{
-    size_t size = 4;
-
-    while (size < 2 * self->column_count)
-        size *= 2;
-    self->slot_mask = size - 1;
-    self->slots = calloc(size, sizeof(*self->slots));
-    if (self->slots == NULL)
-        return haul_out_of_memory(self->host, error);
-    for (size_t i = 0; i < self->column_count; i++)
-    {
-        size_t slot = first_slot(self, self->columns[i].name, self->columns[i].name_length);
-
-        while (self->slots[slot] != 0)
-            slot = (slot + 1) & self->slot_mask;
-        self->slots[slot] = (uint32_t) i + 1;
-    }
-    return true;
-}
+/* As much of a key as a message shows. */
+#define SHOWN_BYTES 80
 
 /* Sets *column to the guide's answer about a key.  Returns false if that makes the row bad. */
 static bool
@@ -72,12 +27,9 @@ ask_guide(jsonl_parser *self, const haul_cell *key, bool taken, size_t *column)
 static bool
 place_key(jsonl_parser *self, const haul_cell *key, size_t *column, haul_cell **cell)
 {
-    const jsonl_column *found;
-
     if (!ask_guide(self, key, false, column) || *column == UNKNOWN_COLUMN)
         return !self->refused;
-    found = &self->format->columns[*column];
-    if (found->name_length == key->length && memcmp(found->name, key->data, key->length) == 0)
+    if (jsonl_has_name(&self->format->columns[*column], key->data, key->length))
         return true;
     if (self->aliases[*column].key.data != NULL)
         return ask_guide(self, key, true, column);
@@ -110,6 +62,7 @@ jsonl_apply_aliases(jsonl_parser *self, size_t row, bool row_is_good)
 const char *
 jsonl_read_key(jsonl_parser *self, const char *at, size_t *column, haul_cell **cell)
 {
+    const haul_host *host = self->format->host;
     haul_cell key;
 
     if (*at != '"')
@@ -121,9 +74,15 @@ jsonl_read_key(jsonl_parser *self, const char *at, size_t *column, haul_cell **c
         return json_fail(&self->failure, at, "expected \":\"");
     if (self->format->guide != NULL)
         return place_key(self, &key, column, cell) ? at + 1 : NULL;
-    *column = find_column(self->format, key.data, key.length);
+
+    /* An empty slot holds 0, which gives UNKNOWN_COLUMN. */
+    *column = (size_t) *jsonl_find_slot(self->format, key.data, key.length) - 1;
     if (*column != UNKNOWN_COLUMN || self->format->ignore_unknown)
         return at + 1;
-    self->unknown_key = key;
+    self->refused = true;
+    host->fail(self->error, HAUL_ERROR_DATA, "key \"%.*s\" does not name a column of this COPY",
+               (int) host->valid_utf8(key.data, haul_min(key.length, SHOWN_BYTES)), key.data);
+    (void) snprintf(self->error->hint, sizeof(self->error->hint),
+                    "Use UNKNOWN_KEYS 'ignore' to load the other keys without it.");
     return NULL;
 }

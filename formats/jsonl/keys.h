@@ -21,18 +21,14 @@ typedef struct jsonl_parser
     const jsonl *format;
     haul_batch *batch;
     uint32_t *successor; /* by column: the one expected next; the last entry is for the first key */
-    json_failure failure;  /* why the current line is bad, if it is malformed */
-    haul_cell unknown_key; /* or else the key that names no column */
+    json_failure failure; /* why the current line is bad, if it is malformed */
+    bool refused;         /* or else a key is not wanted, and the error is filled in */
+    haul_error *error;
 
     /* Under a guide. */
     jsonl_alias *aliases; /* by column */
     bool has_aliases;     /* the current object has one */
-    bool refused;         /* the guide has filled in the error */
-    haul_error *error;
 } jsonl_parser;
-
-/* Fills in the reader's table of columns by name. */
-bool jsonl_index_columns(jsonl *self, haul_error *error);
 
 /*
  * Reads a key that was not the expected one, and its colon.  Returns what follows, or NULL if the

@@ -9,9 +9,7 @@
 #include "support/options.h"
 
 #include <stdio.h>
-
-/* As much of a key as a message shows. */
-#define SHOWN_BYTES 80
+#include <stdlib.h>
 
 /* Reads an option that is one of two words, of which `usual` is the default. */
 static bool
@@ -57,9 +55,9 @@ open_reader(const haul_setup *setup, haul_error *error)
 {
     jsonl *self = jsonl_open(setup, error);
 
-    if (self != NULL && read_options(self, setup, error) && jsonl_index_columns(self, error))
+    if (self != NULL && read_options(self, setup, error))
         return self;
-    jsonl_close(self);
+    free(self);
     return NULL;
 }
 
@@ -225,30 +223,19 @@ read_stripped_line(jsonl_parser *self, const char **line, const char *end)
     return read_line(self, json_skip_space(copy)) != NULL ? line_feed : NULL;
 }
 
-/* Fills in the error for the line that has just failed, and returns false. */
+/* Fills in the error for a line that is malformed, and returns false. */
 static bool
-report_bad_line(const jsonl_parser *self, const char *line, haul_error *error)
+report_bad_json(const jsonl_parser *self, const char *line)
 {
     const haul_host *host = self->format->host;
-    const haul_cell *key = &self->unknown_key;
 
-    if (self->refused)
-        return false;
-    if (key->data == NULL && self->failure.problem == NULL)
-        return haul_out_of_memory(host, error);
-    if (key->data == NULL)
-    {
-        host->fail(error, HAUL_ERROR_DATA, "invalid JSON at byte %zu of the line: %s",
-                   (size_t) (self->failure.at - line) + 1, self->failure.problem);
-        if (self->format->guide != NULL && self->failure.problem == json_nul_problem)
-            (void) snprintf(error->hint, sizeof(error->hint),
-                            "Pass --strip-nul to remove such characters.");
-        return false;
-    }
-    host->fail(error, HAUL_ERROR_DATA, "key \"%.*s\" does not name a column of this COPY",
-               (int) host->valid_utf8(key->data, haul_min(key->length, SHOWN_BYTES)), key->data);
-    (void) snprintf(error->hint, sizeof(error->hint),
-                    "Use UNKNOWN_KEYS 'ignore' to load the other keys without it.");
+    if (self->failure.problem == NULL)
+        return haul_out_of_memory(host, self->error);
+    host->fail(self->error, HAUL_ERROR_DATA, "invalid JSON at byte %zu of the line: %s",
+               (size_t) (self->failure.at - line) + 1, self->failure.problem);
+    if (self->format->guide != NULL && self->failure.problem == json_nul_problem)
+        (void) snprintf(self->error->hint, sizeof(self->error->hint),
+                        "Pass --strip-nul to remove such characters.");
     return false;
 }
 
@@ -257,8 +244,7 @@ report_bad_line(const jsonl_parser *self, const char *line, haul_error *error)
  * full or a line is bad.  data is the chunk's text from chunk->offset on, or a copy of that.
  */
 static bool
-read_lines(jsonl_parser *self, const char *data, size_t length, haul_chunk *chunk,
-           haul_error *error)
+read_lines(jsonl_parser *self, const char *data, size_t length, haul_chunk *chunk)
 {
     haul_batch *batch = self->batch;
     const char *end = data + length;
@@ -276,7 +262,7 @@ read_lines(jsonl_parser *self, const char *data, size_t length, haul_chunk *chun
 
         if (line_feed == NULL)
         {
-            good = report_bad_line(self, parsed, error);
+            good = !self->refused && report_bad_json(self, parsed);
             line_feed = memchr(line, '\n', (size_t) (end - line));
         }
         line = line_feed + 1;
@@ -294,17 +280,17 @@ read_lines(jsonl_parser *self, const char *data, size_t length, haul_chunk *chun
  * Reads a last line that lacks the line feed that the scanners stop at, from a copy that has one.
  */
 static bool
-read_unended_line(jsonl_parser *self, haul_chunk *chunk, haul_error *error)
+read_unended_line(jsonl_parser *self, haul_chunk *chunk)
 {
     size_t length = chunk->length - chunk->offset;
     char *copy = haul_arena_reserve(self->batch->arena, length + 1);
 
     if (copy == NULL)
-        return haul_out_of_memory(self->format->host, error);
+        return haul_out_of_memory(self->format->host, self->error);
     memcpy(copy, chunk->data + chunk->offset, length);
     copy[length] = '\n';
     self->batch->arena->next += length + 1;
-    return read_lines(self, copy, length + 1, chunk, error);
+    return read_lines(self, copy, length + 1, chunk);
 }
 
 /*
@@ -364,9 +350,9 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
 
     start = chunk->offset;
     whole = cut(state, chunk->data + start, chunk->length - start);
-    good = read_lines(&self, chunk->data + start, whole, chunk, error);
+    good = read_lines(&self, chunk->data + start, whole, chunk);
     if (good && batch->rows < batch->capacity && chunk->offset < chunk->length)
-        good = read_unended_line(&self, chunk, error);
+        good = read_unended_line(&self, chunk);
     return check_encoding(host, start, chunk, batch, error) && good;
 }
 
@@ -374,7 +360,7 @@ const haul_reader jsonl_reader = {
     .open = open_reader,
     .cut = cut,
     .parse = parse,
-    .close = jsonl_close,
+    .close = free,
     .describe = jsonl_describe,
     .recognize = jsonl_recognize,
     .follow = follow,

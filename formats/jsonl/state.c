@@ -7,30 +7,14 @@
 
 #include <stdlib.h>
 
-/* How a type's values appear in JSON. */
-static jsonl_kind
-kind_of(haul_type type)
-{
-    switch (type)
-    {
-        case HAUL_TYPE_INT2:
-        case HAUL_TYPE_INT4:
-        case HAUL_TYPE_INT8:
-        case HAUL_TYPE_FLOAT4:
-        case HAUL_TYPE_FLOAT8:
-        case HAUL_TYPE_NUMERIC:
-            return JSONL_NUMBER;
-        case HAUL_TYPE_BOOL:
-            return JSONL_BOOL;
-        case HAUL_TYPE_JSON:
-        case HAUL_TYPE_JSONB:
-            return JSONL_JSON;
-        case HAUL_TYPE_ARRAY:
-            return JSONL_ARRAY;
-        default:
-            return JSONL_STRING;
-    }
-}
+/* How each type's values appear in JSON; the others are strings. */
+static const jsonl_kind kinds[HAUL_TYPE_LIMIT] = {
+    [HAUL_TYPE_INT2] = JSONL_NUMBER,   [HAUL_TYPE_INT4] = JSONL_NUMBER,
+    [HAUL_TYPE_INT8] = JSONL_NUMBER,   [HAUL_TYPE_FLOAT4] = JSONL_NUMBER,
+    [HAUL_TYPE_FLOAT8] = JSONL_NUMBER, [HAUL_TYPE_NUMERIC] = JSONL_NUMBER,
+    [HAUL_TYPE_BOOL] = JSONL_BOOL,     [HAUL_TYPE_JSON] = JSONL_JSON,
+    [HAUL_TYPE_JSONB] = JSONL_JSON,    [HAUL_TYPE_ARRAY] = JSONL_ARRAY,
+};
 
 bool
 jsonl_whole_line_option(const haul_setup *setup, bool *on, haul_error *error)
@@ -43,27 +27,20 @@ jsonl_whole_line_option(const haul_setup *setup, bool *on, haul_error *error)
            setup->host->fail(error, HAUL_ERROR_OPTION, "whole_line requires a Boolean value");
 }
 
-/*
- * Fills in the state's columns, with their keys written out.  Returns false when memory runs out.
- */
-static bool
-prepare_columns(jsonl *self, const haul_setup *setup)
+/* Fills in the state's columns and their slots, and writes their keys out from `to` on. */
+static void
+prepare_columns(jsonl *self, const haul_setup *setup, char *to)
 {
-    size_t size = HAUL_PADDING;
-    char *to;
-
-    for (size_t i = 0; i < setup->column_count; i++)
-        size += strlen(setup->columns[i].name) * HAUL_JSON_LONGEST_ESCAPE + sizeof("\"\":");
-    to = self->keys = calloc(1, size);
-    for (size_t i = 0; to != NULL && i < setup->column_count; i++)
+    /* Backwards, so that of two columns with one name the first gets the slot. */
+    for (size_t i = setup->column_count; i-- > 0;)
     {
         const haul_column *given = &setup->columns[i];
         jsonl_column *column = &self->columns[i];
 
         column->name = given->name;
         column->name_length = strlen(given->name);
-        column->kind = kind_of(given->type);
-        column->element_kind = kind_of(given->element_type);
+        column->kind = kinds[given->type];
+        column->element_kind = kinds[given->element_type];
         column->is_integer = given->type == HAUL_TYPE_INT2 || given->type == HAUL_TYPE_INT4 ||
                              given->type == HAUL_TYPE_INT8;
         column->plain = given->plain;
@@ -72,45 +49,43 @@ prepare_columns(jsonl *self, const haul_setup *setup)
         to = haul_json_quote(to, column->name, column->name_length, true);
         *to++ = ':';
         column->key_length = (size_t) (to - column->key);
+        *jsonl_find_slot(self, column->name, column->name_length) = (uint32_t) i + 1;
     }
-    return to != NULL;
 }
 
 jsonl *
 jsonl_open(const haul_setup *setup, haul_error *error)
 {
+    size_t count = setup->column_count;
+    size_t slots = 4;
+    size_t key_bytes = HAUL_PADDING;
     bool whole_line;
     jsonl *self;
 
     if (!jsonl_whole_line_option(setup, &whole_line, error))
         return NULL;
-    if (whole_line && setup->column_count != 1)
+    if (whole_line && count != 1)
     {
         setup->host->fail(error, HAUL_ERROR_OPTION,
                           "option \"whole_line\" needs a COPY of exactly one column");
         return NULL;
     }
-    self = calloc(1, sizeof(jsonl) + setup->column_count * sizeof(jsonl_column));
-    if (self == NULL || !prepare_columns(self, setup))
+    while (slots < 2 * count)
+        slots *= 2;
+    for (size_t i = 0; i < count; i++)
+        key_bytes += strlen(setup->columns[i].name) * HAUL_JSON_LONGEST_ESCAPE + sizeof("\"\":");
+    self = calloc(1, sizeof(jsonl) + count * sizeof(jsonl_column) + slots * sizeof(uint32_t) +
+                         key_bytes);
+    if (self == NULL)
     {
         haul_out_of_memory(setup->host, error);
-        jsonl_close(self);
         return NULL;
     }
     self->host = setup->host;
     self->whole_line = whole_line;
-    self->column_count = setup->column_count;
+    self->column_count = count;
+    self->slots = (uint32_t *) &self->columns[count];
+    self->slot_mask = slots - 1;
+    prepare_columns(self, setup, (char *) &self->slots[slots]);
     return self;
-}
-
-void
-jsonl_close(void *state)
-{
-    jsonl *self = state;
-
-    if (self == NULL)
-        return;
-    free(self->keys);
-    free(self->slots);
-    free(self);
 }

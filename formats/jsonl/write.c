@@ -7,6 +7,8 @@
  */
 #include "jsonl.h"
 
+#include <stdlib.h>
+
 /* What a value may need beyond its key and its text: punctuation, or "false" for "f". */
 #define VALUE_OVERHEAD 16
 
@@ -20,21 +22,12 @@ make_room(const jsonl *self, haul_buffer *out, char *to, size_t size)
     return self->host->reserve(out, size);
 }
 
-/* Copies text, reading and writing up to a vector too much: both sides are padded. */
-haul_inline char *
-put_padded(char *to, const char *from, size_t length)
-{
-    for (size_t done = 0; done < length; done += HAUL_VECTOR_BYTES)
-        memcpy(to + done, from + done, HAUL_VECTOR_BYTES);
-    return to + length;
-}
-
 /* Writes a string that is known to need no escapes. */
 haul_inline char *
 put_plain_string(char *to, const haul_cell *cell)
 {
     *to = '"';
-    to = put_padded(to + 1, cell->data, cell->length);
+    to = haul_copy_padded(to + 1, cell->data, cell->length);
     *to = '"';
     return to + 1;
 }
@@ -80,9 +73,12 @@ put_json(const jsonl *self, char *to, const haul_cell *cell)
     return to + cell->length;
 }
 
-/* Writes an array as JSON's; or, where that would not read back the same, its text as a string. */
-static char *
-put_array(const jsonl *self, const jsonl_column *column, haul_arena *arena, haul_buffer *out,
+/*
+ * Writes an array as JSON's; or, where that would not read back the same, its text as a string.
+ * Inlined, this would take registers from the loop over all the other values.
+ */
+static __attribute__((noinline)) char *
+put_array(const jsonl *self, const jsonl_column *column, const haul_batch *batch, haul_buffer *out,
           char *to, const haul_cell *cell)
 {
     char *scratch;
@@ -92,7 +88,7 @@ put_array(const jsonl *self, const jsonl_column *column, haul_arena *arena, haul
         return put_string(self, out, to, cell);
     to =
         make_room(self, out, to, (size_t) cell->length * HAUL_JSON_LONGEST_ESCAPE + VALUE_OVERHEAD);
-    if (to == NULL || (scratch = haul_arena_reserve(arena, cell->length)) == NULL)
+    if (to == NULL || (scratch = haul_arena_reserve(batch->arena, cell->length)) == NULL)
         return NULL;
     end = jsonl_write_array(column->element_kind, cell, scratch, to);
     return end != NULL ? end : put_string(self, out, to, cell);
@@ -100,7 +96,7 @@ put_array(const jsonl *self, const jsonl_column *column, haul_arena *arena, haul
 
 /* Writes a value by its column's kind.  There is room for its text and VALUE_OVERHEAD. */
 haul_inline char *
-put_value(const jsonl *self, const jsonl_column *column, haul_arena *arena, haul_buffer *out,
+put_value(const jsonl *self, const jsonl_column *column, const haul_batch *batch, haul_buffer *out,
           char *to, const haul_cell *cell)
 {
     if (cell->state == HAUL_CELL_NULL)
@@ -108,14 +104,14 @@ put_value(const jsonl *self, const jsonl_column *column, haul_arena *arena, haul
     switch (column->kind)
     {
         case JSONL_NUMBER:
-            return jsonl_is_finite(cell) ? put_padded(to, cell->data, cell->length)
+            return jsonl_is_finite(cell) ? haul_copy_padded(to, cell->data, cell->length)
                                          : put_plain_string(to, cell);
         case JSONL_BOOL:
             return cell->data[0] == 't' ? stpcpy(to, "true") : stpcpy(to, "false");
         case JSONL_JSON:
             return put_json(self, to, cell);
         case JSONL_ARRAY:
-            return put_array(self, column, arena, out, to, cell);
+            return put_array(self, column, batch, out, to, cell);
         default:
             return column->plain ? put_plain_string(to, cell) : put_string(self, out, to, cell);
     }
@@ -140,8 +136,8 @@ put_object(const jsonl *self, const haul_batch *batch, size_t row, haul_buffer *
         if ((to = make_room(self, out, to, column->key_length + length + VALUE_OVERHEAD)) == NULL)
             return NULL;
         *to = ',';
-        to = put_padded(to + !first, column->key, column->key_length);
-        if ((to = put_value(self, column, batch->arena, out, to, cell)) == NULL)
+        to = haul_copy_padded(to + !first, column->key, column->key_length);
+        if ((to = put_value(self, column, batch, out, to, cell)) == NULL)
             return NULL;
         first = false;
     }
@@ -183,12 +179,12 @@ open_writer(const haul_setup *setup, haul_error *error)
         return self;
     setup->host->fail(error, HAUL_ERROR_OPTION,
                       "option \"whole_line\" can only write a column of type json or jsonb");
-    jsonl_close(self);
+    free(self);
     return NULL;
 }
 
 const haul_writer jsonl_writer = {
     .open = open_writer,
     .encode = encode,
-    .close = jsonl_close,
+    .close = free,
 };

@@ -30,8 +30,7 @@ haul_array_quote(char *to, const char *text, size_t length)
     {
         const char *stop = haul_find_match(text, end, haul_array_escaped_bytes);
 
-        haul_copy_padded(to, text, (size_t) (stop - text));
-        to += stop - text;
+        to = haul_copy_padded(to, text, (size_t) (stop - text));
         text = stop;
         *to++ = text < end ? '\\' : '"';
         if (text == end)

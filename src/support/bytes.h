@@ -31,6 +31,9 @@
 #define haul_assert(condition) (haul_likely(condition) ? (void) 0 : __builtin_trap())
 #define haul_lengthof(array) (sizeof(array) / sizeof((array)[0]))
 
+/* The size of a table by haul_type, in which a type that is added later gets a row of zeros. */
+#define HAUL_TYPE_LIMIT 32
+
 haul_inline size_t
 haul_min(size_t a, size_t b)
 {
@@ -84,8 +87,11 @@ haul_copy_vectors(char *to, const char *from, size_t length)
     }
 }
 
-/* Copies in whole vectors, reading and writing up to 32 bytes too many: both sides are padded. */
-haul_inline void
+/*
+ * Copies in whole vectors, and returns the end of the copy.  This reads and writes up to 32 bytes
+ * too many, so both sides must be padded.
+ */
+haul_inline char *
 haul_copy_padded(char *to, const char *from, size_t length)
 {
     size_t done = 0;
@@ -95,6 +101,7 @@ haul_copy_padded(char *to, const char *from, size_t length)
         haul_copy_vectors(to + done, from + done, 32);
         done += 32;
     } while (done < length);
+    return to + length;
 }
 
 /* Reads a big-endian signed integer of 1, 2, 4 or 8 bytes, as COPY's binary form has them. */

@@ -34,20 +34,8 @@ typedef uint64_t haul_words __attribute__((vector_size(16)));
 #define HAUL_KEEP_MULTIPLICATION(factor) ((void) 0)
 #endif
 
-haul_inline haul_bytes
-haul_read_vector(const void *from)
-{
-    haul_bytes bytes;
-
-    memcpy(&bytes, from, sizeof(bytes));
-    return bytes;
-}
-
-haul_inline void
-haul_write_vector(void *to, haul_bytes bytes)
-{
-    memcpy(to, &bytes, sizeof(bytes));
-}
+/* Read and write a vector at any address. */
+HAUL_UNALIGNED_ACCESS(haul_bytes, haul_read_vector, haul_write_vector)
 
 /* Bit i is the top bit of byte i. */
 haul_inline uint32_t
