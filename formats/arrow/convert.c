@@ -2,8 +2,8 @@
  * convert.c: converts Arrow's scalar values to cells, and chooses how for each column.
  *
  * CONVERTER(name) defines a function for one value that is not null, which returns false through
- * arrow_refuse().  COLUMN_CONVERTER(name) inlines that into a loop over a column, convert_name().
- * The table at the end says which of those serves each pair of types.
+ * arrow_refuse().  The macro also defines convert_name(), a loop over a column that inlines the
+ * function.  The table at the end says which loop serves each pair of types.
  */
 #include "convert.h"
 
@@ -20,39 +20,48 @@
 #define OUT_OF_RANGE "is out of range"
 #define INEXACT "has too many digits"
 
-#define CONVERTER(name)                                                                            \
-    haul_inline bool name(const arrow_conversion *self, const arrow_field *field, size_t row,      \
-                          haul_cell *cell, arrow_workspace *work)
-
-typedef bool (*value_converter)(const arrow_conversion *, const arrow_field *, size_t, haul_cell *,
-                                arrow_workspace *);
+typedef bool value_converter(const arrow_conversion *self, const arrow_field *field, size_t row,
+                             haul_cell *cell, arrow_workspace *work);
 
 /*
- * The body of every column converter.  It takes copies of the structs, so that the compiler can
- * keep them in registers while cells are stored.
+ * The body of every arrow_converter.  It works on copies of the structs, so that the compiler can
+ * keep them in registers while cells are stored; but a field that may be nested must stay in front
+ * of its children.
  */
 haul_inline size_t
-convert_rows(value_converter convert, arrow_conversion self, arrow_field field, size_t from,
-             size_t count, haul_cell *cells, arrow_workspace *work)
+convert_rows(value_converter convert, bool may_nest, const arrow_conversion *self,
+             const arrow_field *field, size_t from, size_t count, haul_cell *cells,
+             arrow_workspace *work)
 {
+    const arrow_conversion conversion = *self;
+    const arrow_field copy = *field;
+
     for (size_t i = 0; i < count; i++)
     {
         cells[i] = (haul_cell){.state = HAUL_CELL_VALUE};
-        if (field.validity != NULL && !arrow_bit(field.validity, from + i))
+        if (may_nest ? arrow_is_null(field, from + i)
+                     : copy.validity != NULL && !arrow_bit(copy.validity, from + i))
             cells[i].state = HAUL_CELL_NULL;
-        else if (!convert(&self, &field, from + i, &cells[i], work))
+        else if (!convert(may_nest ? self : &conversion, may_nest ? field : &copy, from + i,
+                          &cells[i], work))
             return i;
     }
     return count;
 }
 
-#define COLUMN_CONVERTER(name)                                                                     \
-    static size_t convert_##name(const arrow_conversion *self, const arrow_field *field,           \
-                                 size_t from, size_t count, haul_cell *cells,                      \
-                                 arrow_workspace *work)                                            \
+/* Defines the arrow_converter `name`, which calls a value_converter for each row. */
+#define COLUMN_CONVERTER(name, convert, may_nest)                                                  \
+    static size_t name(const arrow_conversion *self, const arrow_field *field, size_t from,        \
+                       size_t count, haul_cell *cells, arrow_workspace *work)                      \
     {                                                                                              \
-        return convert_rows(name, *self, *field, from, count, cells, work);                        \
+        return convert_rows(convert, may_nest, self, field, from, count, cells, work);             \
     }
+
+#define CONVERTER(name)                                                                            \
+    haul_inline value_converter name;                                                              \
+    COLUMN_CONVERTER(convert_##name, name, false)                                                  \
+    haul_inline bool name(const arrow_conversion *self, const arrow_field *field, size_t row,      \
+                          haul_cell *cell, arrow_workspace *work)
 
 /* ---- Numbers ---- */
 
@@ -266,42 +275,20 @@ CONVERTER(bytes)
     return true;
 }
 
-COLUMN_CONVERTER(boolean)
-COLUMN_CONVERTER(integer)
-COLUMN_CONVERTER(integer_as_float)
-COLUMN_CONVERTER(real)
-COLUMN_CONVERTER(float_as_integer)
-COLUMN_CONVERTER(float_as_numeric)
-COLUMN_CONVERTER(small_numeric)
-COLUMN_CONVERTER(numeric)
-COLUMN_CONVERTER(decimal_as_integer)
-COLUMN_CONVERTER(date)
-COLUMN_CONVERTER(time_of_day)
-COLUMN_CONVERTER(timestamp)
-COLUMN_CONVERTER(interval)
-COLUMN_CONVERTER(bytes)
-
-/*
- * Gives each value as text, or as JSON.  Unlike convert_rows(), this cannot copy the field, since
- * its children must follow it.
- */
-static size_t
-convert_by_printing(const arrow_conversion *self, const arrow_field *field, size_t from,
-                    size_t count, haul_cell *cells, arrow_workspace *work)
+/* Gives a value of any kind as text, or as JSON. */
+haul_inline bool
+print_value(const arrow_conversion *self, const arrow_field *field, size_t row, haul_cell *cell,
+            arrow_workspace *work)
 {
     bool as_json = self->type == HAUL_TYPE_JSON || self->type == HAUL_TYPE_JSONB;
 
-    for (size_t i = 0; i < count; i++)
-    {
-        cells[i] = (haul_cell){.state = HAUL_CELL_NULL};
-        if (arrow_is_null(field, from + i))
-            continue;
-        (as_json ? arrow_print_json : arrow_print_text)(field, from + i, work);
-        if (!arrow_keep_text(work, &cells[i]))
-            return i;
-    }
-    return count;
+    (as_json ? arrow_print_json : arrow_print_text)(field, row, work);
+    return arrow_keep_text(work, cell);
 }
+
+COLUMN_CONVERTER(convert_by_printing, print_value, true)
+COLUMN_CONVERTER(convert_lists, arrow_list_to_array, true)
+COLUMN_CONVERTER(convert_to_text, arrow_value_to_text, true)
 
 /* ---- The choice ---- */
 
@@ -365,7 +352,7 @@ find_scalar_conversion(arrow_conversion *self, const arrow_type *type)
                 (self->form != HAUL_FORM_TEXT || self->convert == convert_float_as_numeric))
             {
                 self->convert_exactly = self->convert;
-                self->convert = arrow_convert_to_text;
+                self->convert = convert_to_text;
                 self->form = HAUL_FORM_TEXT;
             }
             return true;
@@ -389,7 +376,7 @@ find_array_conversion(arrow_conversion *self, const arrow_field *field)
         return false;
     self->convert_elements = self->convert;
     self->element_form = self->form;
-    self->convert = arrow_convert_lists;
+    self->convert = convert_lists;
     self->form = self->form == HAUL_FORM_TEXT ? HAUL_FORM_TEXT : HAUL_FORM_BINARY;
     return true;
 }

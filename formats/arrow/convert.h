@@ -15,9 +15,10 @@
 typedef struct arrow_workspace
 {
     haul_arena *arena;
-    arrow_buffer text; /* the value that is being put together */
-    locale_t c_locale;
-    const char *problem; /* why a value was refused, to follow "the value"; NULL: no memory */
+    arrow_buffer text;     /* the value that is being put together */
+    arrow_buffer elements; /* the cells of the array that is being put together */
+    locale_t c_locale;     /* for printing floats */
+    const char *problem;   /* why a value was refused, to follow "the value"; NULL: no memory */
 } arrow_workspace;
 
 typedef struct arrow_conversion arrow_conversion;
@@ -49,13 +50,13 @@ struct arrow_conversion
 bool arrow_find_conversion(arrow_conversion *self, const arrow_field *field,
                            const haul_column *column, bool skips_rows);
 
-/* list.c: the arrow_converter of lists into an array column. */
-size_t arrow_convert_lists(const arrow_conversion *self, const arrow_field *field, size_t from,
-                           size_t count, haul_cell *cells, arrow_workspace *work);
+/* list.c: makes an array's cell of one list that is not null. */
+bool arrow_list_to_array(const arrow_conversion *self, const arrow_field *field, size_t row,
+                         haul_cell *cell, arrow_workspace *work);
 
-/* to_text.c: the arrow_converter that runs convert_exactly, and prints what that gives. */
-size_t arrow_convert_to_text(const arrow_conversion *self, const arrow_field *field, size_t from,
-                             size_t count, haul_cell *cells, arrow_workspace *work);
+/* to_text.c: runs convert_exactly on one value that is not null, and prints what that gives. */
+bool arrow_value_to_text(const arrow_conversion *self, const arrow_field *field, size_t row,
+                         haul_cell *cell, arrow_workspace *work);
 
 /* Makes a cell of a refused value and its problem, which the column's type will refuse in turn. */
 bool arrow_refusal_to_text(const arrow_field *field, size_t row, haul_cell *cell,
@@ -71,9 +72,12 @@ arrow_refuse(arrow_workspace *work, const char *problem)
 
 /* ---- print.c ---- */
 
-/* Appends a value that is not null to work->text, as PostgreSQL would read it; if nested, as JSON.
- */
+/* Appends a value that is not null to work->text, as PostgreSQL reads it; if nested, as JSON. */
 void arrow_print_text(const arrow_field *field, size_t row, arrow_workspace *work);
+
+/* Appends a printf() text of under 64 bytes.  Only integers are safe from the locale. */
+void arrow_put_formatted(arrow_workspace *work, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* Appends any value as JSON. */
 void arrow_print_json(const arrow_field *field, size_t row, arrow_workspace *work);

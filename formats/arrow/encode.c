@@ -23,7 +23,7 @@ static const struct
 {
     arrow_type type;
     haul_form form;
-} targets[HAUL_TYPE_ARRAY + 1] = {
+} targets[HAUL_TYPE_LIMIT] = {
     [HAUL_TYPE_BOOL] = {{KIND_BOOL}, HAUL_FORM_WORD},
     [HAUL_TYPE_INT2] = {{KIND_INT, 2}, HAUL_FORM_WORD},
     [HAUL_TYPE_INT4] = {{KIND_INT, 4}, HAUL_FORM_WORD},
@@ -93,15 +93,6 @@ refuse(column_encoder *self, const char *problem)
     return false;
 }
 
-/* Writes the bitmap that has a 1 for each cell that is not NULL. */
-static void
-put_validity(const haul_cell *cells, size_t count, char *to)
-{
-    memset(to, 0, (count + 7) / 8);
-    for (size_t i = 0; i < count; i++)
-        to[i / 8] = (char) (to[i / 8] | (cells[i].state != HAUL_CELL_NULL) << i % 8);
-}
-
 /*
  * Appends a field's sizes, its validity, and zeroed room for its offsets and `data` bytes.  Returns
  * where that room starts, or NULL.
@@ -129,8 +120,8 @@ begin_field(column_encoder *self, const haul_cell *cells, size_t count, bool has
     memset(to, 0, size);
     memcpy(to, &sizes, sizeof(sizes));
     to += sizeof(sizes);
-    if (sizes.validity > 0)
-        put_validity(cells, count, to);
+    for (size_t i = 0; sizes.validity > 0 && i < count; i++)
+        to[i / 8] = (char) (to[i / 8] | (cells[i].state != HAUL_CELL_NULL) << i % 8);
     return to + arrow_padded(sizes.validity);
 }
 

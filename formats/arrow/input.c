@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -47,21 +46,6 @@ create_temporary(const haul_setup *setup)
     return file;
 }
 
-static bool
-write_all(int file, const char *data, size_t length)
-{
-    while (length > 0)
-    {
-        ssize_t written = write(file, data, length);
-
-        if (written < 0 && errno != EINTR)
-            return false;
-        data += written > 0 ? written : 0;
-        length -= written > 0 ? (size_t) written : 0;
-    }
-    return true;
-}
-
 /* Copies the whole input to the file, within temp_file_limit.  piece is a buffer of PIECE_BYTES. */
 static bool
 copy_stream(const haul_setup *setup, haul_stream *stream, int file, char *piece, haul_error *error)
@@ -84,8 +68,14 @@ copy_stream(const haul_setup *setup, haul_stream *stream, int file, char *piece,
                                      arrow_this_variant.title);
         if (held < PIECE_BYTES && got > 0)
             continue;
-        if (!write_all(file, piece, held))
-            return fail_temporary(setup->host, "write", error);
+        for (size_t done = 0; done < held;)
+        {
+            ssize_t written = write(file, piece + done, held - done);
+
+            if (written < 0 && errno != EINTR)
+                return fail_temporary(setup->host, "write", error);
+            done += written > 0 ? (size_t) written : 0;
+        }
         held = 0;
     } while (got > 0);
     return true;
@@ -118,7 +108,8 @@ arrow_input_open(arrow_input *self, const haul_setup *setup, haul_stream *stream
 {
     arrow_header header;
 
-    self->process.host = setup->host;
+    if (self->fields != NULL)
+        return true;
     if (!start_program(self, setup, stream, error) ||
         !arrow_process_next_message(&self->process, &header, stream, error))
         return false;

@@ -6,8 +6,6 @@
  */
 #include "convert.h"
 
-#include <stdlib.h>
-
 #include "support/array_literal.h"
 
 /* The server's MAXDIM. */
@@ -18,7 +16,7 @@ static const struct
 {
     uint32_t oid;
     uint32_t width;
-} element_types[HAUL_TYPE_ARRAY] = {
+} element_types[HAUL_TYPE_LIMIT] = {
     [HAUL_TYPE_BOOL] = {16, 1},          [HAUL_TYPE_BYTEA] = {17},
     [HAUL_TYPE_INT8] = {20, 8},          [HAUL_TYPE_INT2] = {21, 2},
     [HAUL_TYPE_INT4] = {23, 4},          [HAUL_TYPE_FLOAT4] = {700, 4},
@@ -152,18 +150,19 @@ put_text(const shape *shape, int dimension, const haul_cell *cell, arrow_buffer 
     return cell;
 }
 
-/* Makes an array's cell of one list that is not null.  scratch holds the elements' cells. */
-static bool
-convert_list(const arrow_conversion *self, const arrow_field *field, size_t row,
-             arrow_buffer *scratch, haul_cell *cell, arrow_workspace *work)
+bool
+arrow_list_to_array(const arrow_conversion *self, const arrow_field *field, size_t row,
+                    haul_cell *cell, arrow_workspace *work)
 {
     haul_cell *elements;
     shape shape;
 
     if (!measure(self, field, row, &shape, work))
         return self->skips_rows && arrow_refusal_to_text(field, row, cell, work);
-    scratch->length = 0;
-    if ((elements = (haul_cell *) arrow_extend(scratch, shape.count * sizeof(haul_cell))) == NULL)
+    work->elements.length = 0;
+    work->elements.failed = false; /* an earlier column may have had a list that was too long */
+    elements = (haul_cell *) arrow_extend(&work->elements, shape.count * sizeof(haul_cell));
+    if (elements == NULL)
         return arrow_refuse(work, "is too long");
     if (self->convert_elements(self, field + self->dimensions, shape.first, shape.count, elements,
                                work) < shape.count)
@@ -173,20 +172,4 @@ convert_list(const arrow_conversion *self, const arrow_field *field, size_t row,
     else
         put_binary(self, &shape, elements, &work->text);
     return arrow_keep_text(work, cell);
-}
-
-size_t
-arrow_convert_lists(const arrow_conversion *self, const arrow_field *field, size_t from,
-                    size_t count, haul_cell *cells, arrow_workspace *work)
-{
-    arrow_buffer scratch = {0};
-    size_t done = 0;
-
-    for (; done < count; done++)
-        if (arrow_is_null(field, from + done))
-            cells[done] = (haul_cell){.state = HAUL_CELL_NULL};
-        else if (!convert_list(self, field, from + done, &scratch, &cells[done], work))
-            break;
-    free(scratch.data);
-    return done;
 }

@@ -27,6 +27,7 @@
 
 #include "support/calendar.h"
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "protocol.h"
@@ -77,13 +78,14 @@ arrow_numeric_bounds(int32_t typmod, int *precision, int *scale)
 typedef struct arrow_process
 {
     const haul_host *host;
+    char path[PATH_MAX];
     bool writes; /* it serves a COPY TO */
     pid_t pid;   /* 0 unless it has been started and not yet waited for */
     int socket;
 } arrow_process;
 
-/* Fails, with a hint, if pg_haul was built without the program. */
-bool arrow_process_is_installed(const haul_host *host, haul_error *error);
+/* Sets self up.  Fails, with a hint, if pg_haul was built without the program. */
+bool arrow_process_init(arrow_process *self, const haul_host *host, bool writes, haul_error *error);
 
 /* Starts the program.  arguments end with NULL.  input is the file that it may read, or -1. */
 bool arrow_process_start(arrow_process *self, const char *const *arguments, int input,
@@ -130,7 +132,10 @@ typedef struct arrow_input
     size_t field_count;
 } arrow_input;
 
-/* Starts the program on the input.  self starts zeroed, and must be closed even after a failure. */
+/*
+ * Starts the program on the input and receives the schema, unless that has been done.  self starts
+ * zeroed, with its process set up, and must be closed even after a failure.
+ */
 bool arrow_input_open(arrow_input *self, const haul_setup *setup, haul_stream *stream,
                       haul_error *error);
 void arrow_input_close(arrow_input *self);

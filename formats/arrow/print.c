@@ -21,9 +21,8 @@ put(arrow_workspace *work, const char *text)
     arrow_append(&work->text, text, strlen(text));
 }
 
-/* Appends a short printf() text.  This is for integers only, which no locale changes. */
-static __attribute__((format(printf, 2, 3))) void
-put_formatted(arrow_workspace *work, const char *format, ...)
+void
+arrow_put_formatted(arrow_workspace *work, const char *format, ...)
 {
     char text[64];
     va_list arguments;
@@ -127,7 +126,7 @@ put_fraction(arrow_workspace *work, uint64_t fraction, int digits)
         return;
     for (; fraction % 10 == 0; fraction /= 10)
         digits--;
-    put_formatted(work, ".%0*llu", digits, (unsigned long long) fraction);
+    arrow_put_formatted(work, ".%0*llu", digits, (unsigned long long) fraction);
 }
 
 /* Appends ticks of 10^-scale seconds as HH:MM:SS and any decimals. */
@@ -136,8 +135,8 @@ put_time(arrow_workspace *work, uint64_t ticks, int scale)
 {
     uint64_t seconds = ticks / haul_powers_of_ten[scale];
 
-    put_formatted(work, "%02llu:%02d:%02d", (unsigned long long) seconds / 3600,
-                  (int) (seconds / 60 % 60), (int) (seconds % 60));
+    arrow_put_formatted(work, "%02llu:%02d:%02d", (unsigned long long) seconds / 3600,
+                        (int) (seconds / 60 % 60), (int) (seconds % 60));
     put_fraction(work, ticks % haul_powers_of_ten[scale], scale);
 }
 
@@ -183,8 +182,8 @@ print_interval(const arrow_field *field, size_t row, arrow_workspace *work)
     uint64_t ticks = value.ticks < 0 ? -(uint64_t) value.ticks : (uint64_t) value.ticks;
     uint64_t per_second = haul_powers_of_ten[value.scale];
 
-    put_formatted(work, "P%dM%dDT%s%llu", value.months, value.days, value.ticks < 0 ? "-" : "",
-                  (unsigned long long) (ticks / per_second));
+    arrow_put_formatted(work, "P%dM%dDT%s%llu", value.months, value.days,
+                        value.ticks < 0 ? "-" : "", (unsigned long long) (ticks / per_second));
     put_fraction(work, ticks % per_second, value.scale);
     put(work, "S");
 }

@@ -9,7 +9,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -23,29 +22,19 @@
 /* The more that the socket holds, the less each side waits.  The system may grant less. */
 #define SOCKET_BYTES (4 << 20)
 
-/*
- * Gets the path of the program, which lies beside this library.  Returns false if it is not there.
- */
-static bool
-find_program(char path[PATH_MAX])
+/* The program lies beside this library. */
+bool
+arrow_process_init(arrow_process *self, const haul_host *host, bool writes, haul_error *error)
 {
     Dl_info library;
     const char *slash;
 
-    if (dladdr(&arrow_this_variant, &library) == 0 ||
-        (slash = strrchr(library.dli_fname, '/')) == NULL)
-        return false;
-    return snprintf(path, PATH_MAX, "%.*s/" PROGRAM, (int) (slash - library.dli_fname),
-                    library.dli_fname) < PATH_MAX &&
-           access(path, X_OK) == 0;
-}
-
-bool
-arrow_process_is_installed(const haul_host *host, haul_error *error)
-{
-    char path[PATH_MAX];
-
-    if (find_program(path))
+    *self = (arrow_process){.host = host, .writes = writes};
+    if (dladdr(&arrow_this_variant, &library) != 0 &&
+        (slash = strrchr(library.dli_fname, '/')) != NULL &&
+        snprintf(self->path, PATH_MAX, "%.*s/" PROGRAM, (int) (slash - library.dli_fname),
+                 library.dli_fname) < PATH_MAX &&
+        access(self->path, X_OK) == 0)
         return true;
     host->fail(error, HAUL_ERROR_UNSUPPORTED,
                "format \"%s\" needs Apache Arrow, and pg_haul was built without it",
@@ -89,8 +78,7 @@ plan_descriptors(posix_spawn_file_actions_t *actions, int socket, int input)
 static int
 spawn(arrow_process *self, const char *const *arguments, int socket, int input)
 {
-    char path[PATH_MAX];
-    const char *argv[MAX_ARGUMENTS] = {path, ARROW_PROTOCOL_VERSION};
+    const char *argv[MAX_ARGUMENTS] = {self->path, ARROW_PROTOCOL_VERSION};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t signals;
@@ -98,8 +86,6 @@ spawn(arrow_process *self, const char *const *arguments, int socket, int input)
 
     for (size_t i = 0; arguments[i] != NULL; i++)
         argv[i + 2] = arguments[i];
-    if (!find_program(path))
-        return ENOENT;
     if ((cause = posix_spawn_file_actions_init(&actions)) != 0)
         return cause;
     if ((cause = plan_descriptors(&actions, socket, input)) == 0 &&
@@ -110,7 +96,7 @@ spawn(arrow_process *self, const char *const *arguments, int socket, int input)
         sigfillset(&signals);
         posix_spawnattr_setsigdefault(&attributes, &signals);
         posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-        cause = posix_spawn(&self->pid, path, &actions, &attributes, (char *const *) argv,
+        cause = posix_spawn(&self->pid, self->path, &actions, &attributes, (char *const *) argv,
                             (char *const[]){NULL});
         posix_spawnattr_destroy(&attributes);
     }

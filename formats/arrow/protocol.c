@@ -13,47 +13,29 @@
 
 #define ANY_WIDTH UINT32_MAX
 
-static const struct
-{
-    const char *name;
-    uint32_t widths; /* the sum of the valid ones, which are powers of two; 0 if not fixed */
-    bool has_offsets;
-    bool has_unit;
-} kinds[KIND_COUNT] = {
+const arrow_kind_info arrow_kinds[KIND_COUNT] = {
     [KIND_UNSUPPORTED] = {"an unsupported type"},
-    [KIND_NULL] = {"null"},
-    [KIND_BOOL] = {"boolean"},
-    [KIND_INT] = {"integer", 1 + 2 + 4 + 8},
-    [KIND_UINT] = {"unsigned integer", 1 + 2 + 4 + 8},
-    [KIND_FLOAT] = {"float", 2 + 4 + 8},
-    [KIND_DECIMAL] = {"decimal", 4 + 8 + 16 + 32},
-    [KIND_STRING] = {"string", .has_offsets = true},
-    [KIND_JSON] = {"JSON", .has_offsets = true},
-    [KIND_BINARY] = {"binary", .has_offsets = true},
-    [KIND_FIXED_BINARY] = {"fixed-size binary", ANY_WIDTH},
-    [KIND_UUID] = {"uuid", 16},
-    [KIND_DATE] = {"date", 4 + 8},
-    [KIND_TIME] = {"time", 4 + 8, .has_unit = true},
-    [KIND_TIMESTAMP] = {"timestamp", 8, .has_unit = true},
-    [KIND_TIMESTAMPTZ] = {"timestamp with a zone", 8, .has_unit = true},
-    [KIND_DURATION] = {"duration", 8, .has_unit = true},
-    [KIND_INTERVAL] = {"interval", 4 + 8 + 16},
-    [KIND_LIST] = {"list", .has_offsets = true},
-    [KIND_MAP] = {"map", .has_offsets = true},
-    [KIND_STRUCT] = {"struct"},
+    [KIND_NULL] = {"null", "text"},
+    [KIND_BOOL] = {"boolean", "boolean"},
+    [KIND_INT] = {"integer", "bigint", 1 + 2 + 4 + 8},
+    [KIND_UINT] = {"unsigned integer", "numeric(20,0)", 1 + 2 + 4 + 8},
+    [KIND_FLOAT] = {"float", "double precision", 2 + 4 + 8},
+    [KIND_DECIMAL] = {"decimal", "numeric", 4 + 8 + 16 + 32},
+    [KIND_STRING] = {"string", "text", .has_offsets = true},
+    [KIND_JSON] = {"JSON", "jsonb", .has_offsets = true},
+    [KIND_BINARY] = {"binary", "bytea", .has_offsets = true},
+    [KIND_FIXED_BINARY] = {"fixed-size binary", "bytea", ANY_WIDTH},
+    [KIND_UUID] = {"uuid", "uuid", 16},
+    [KIND_DATE] = {"date", "date", 4 + 8},
+    [KIND_TIME] = {"time", "time", 4 + 8, .has_unit = true},
+    [KIND_TIMESTAMP] = {"timestamp", "timestamp", 8, .has_unit = true},
+    [KIND_TIMESTAMPTZ] = {"timestamp with a zone", "timestamptz", 8, .has_unit = true},
+    [KIND_DURATION] = {"duration", "interval", 8, .has_unit = true},
+    [KIND_INTERVAL] = {"interval", "interval", 4 + 8 + 16},
+    [KIND_LIST] = {"list", "jsonb", .has_offsets = true},
+    [KIND_MAP] = {"map", "jsonb", .has_offsets = true},
+    [KIND_STRUCT] = {"struct", "jsonb"},
 };
-
-const char *
-arrow_kind_name(arrow_kind kind)
-{
-    return kinds[kind].name;
-}
-
-bool
-arrow_has_offsets(arrow_kind kind)
-{
-    return kinds[kind].has_offsets;
-}
 
 bool
 arrow_buffer_grow(arrow_buffer *bytes, size_t size)
@@ -101,9 +83,10 @@ is_valid_type(const arrow_type *type)
 
     if (type->kind >= KIND_COUNT || type->scale < -LARGEST_SCALE || type->scale > LARGEST_SCALE)
         return false;
-    if (kinds[type->kind].has_unit && (type->scale < 0 || type->scale > 9 || type->scale % 3 != 0))
+    if (arrow_kinds[type->kind].has_unit &&
+        (type->scale < 0 || type->scale > 9 || type->scale % 3 != 0))
         return false;
-    widths = kinds[type->kind].widths;
+    widths = arrow_kinds[type->kind].widths;
     if (widths == 0)
         return type->width == 0;
     return widths == ANY_WIDTH ||
@@ -173,7 +156,7 @@ has_valid_sizes(const arrow_type *type, const arrow_sizes *sizes)
     if (type->kind == KIND_UNSUPPORTED ||
         (sizes->validity != 0 && (sizes->validity != bitmap || type->kind == KIND_NULL)))
         return false;
-    if (kinds[type->kind].has_offsets)
+    if (arrow_kinds[type->kind].has_offsets)
         return sizes->offsets == (length + 1) * 4;
     return sizes->offsets == 0 &&
            sizes->data == (type->kind == KIND_BOOL ? bitmap : length * type->width);

@@ -138,8 +138,17 @@ typedef struct arrow_field
 /* The next field that is not within this one; its first child, if it has one, is field + 1. */
 #define arrow_sibling(field) ((field) + 1 + (field)->type.descendants)
 
-const char *arrow_kind_name(arrow_kind kind);
-bool arrow_has_offsets(arrow_kind kind);
+/* What all the types of one kind have in common. */
+typedef struct arrow_kind_info
+{
+    const char *name; /* for messages */
+    const char *sql;  /* a type that holds every value; describe.c narrows it by the width */
+    uint32_t widths;  /* the sum of the valid ones, which are powers of two; 0 if not fixed */
+    bool has_offsets;
+    bool has_unit; /* the scale counts the digits of a second */
+} arrow_kind_info;
+
+extern const arrow_kind_info arrow_kinds[KIND_COUNT];
 
 /* Appends a field to the body of a MESSAGE_SCHEMA.  The type's name_size need not be set. */
 void arrow_append_field(arrow_buffer *schema, arrow_type type, const char *name);

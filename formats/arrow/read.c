@@ -26,7 +26,6 @@ typedef struct column_source
 typedef struct reader
 {
     const haul_setup *setup;
-    locale_t c_locale; /* for printing floats */
     arrow_input input;
     uint64_t rows; /* fetched so far */
     bool ended;    /* the program has sent MESSAGE_END */
@@ -43,8 +42,6 @@ close_reader(void *state)
     reader *self = state;
 
     arrow_input_close(&self->input);
-    if (self->c_locale != (locale_t) 0)
-        freelocale(self->c_locale);
     free(self->fields);
     free(self->sources);
     free(self);
@@ -53,26 +50,17 @@ close_reader(void *state)
 static void *
 open_reader(const haul_setup *setup, haul_error *error)
 {
-    reader *self;
+    reader *self = calloc(1, sizeof(reader));
 
-    if (!arrow_process_is_installed(setup->host, error))
-        return NULL;
-    if ((self = calloc(1, sizeof(reader))) != NULL)
+    if (self == NULL)
+        haul_out_of_memory(setup->host, error);
+    else if (arrow_process_init(&self->input.process, setup->host, false, error))
     {
         self->setup = setup;
-        if ((self->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t) 0)) != (locale_t) 0)
-            return self;
-        close_reader(self);
+        return self;
     }
-    haul_out_of_memory(setup->host, error);
+    free(self);
     return NULL;
-}
-
-/* Starts the program, unless list_names() has done so already. */
-static bool
-open_input(reader *self, haul_stream *stream, haul_error *error)
-{
-    return self->input.fields != NULL || arrow_input_open(&self->input, self->setup, stream, error);
 }
 
 /*
@@ -83,7 +71,7 @@ static bool
 list_names(void *state, haul_stream *stream, haul_schema *schema, haul_error *error)
 {
     reader *self = state;
-    bool good = open_input(self, stream, error);
+    bool good = arrow_input_open(&self->input, self->setup, stream, error);
 
     for (size_t i = 0; good && i < self->input.field_count;
          i += 1 + self->input.fields[i].type.descendants)
@@ -121,7 +109,7 @@ match_columns(reader *self, haul_error *error)
             return setup->host->fail(
                 error, HAUL_ERROR_UNSUPPORTED, "cannot load %s%s into column \"%s\" of type %s",
                 field->type.kind == KIND_LIST ? "a list of " : "",
-                arrow_kind_name(field[field->type.kind == KIND_LIST].type.kind), column->name,
+                arrow_kinds[field[field->type.kind == KIND_LIST].type.kind].name, column->name,
                 column->type_name);
         column->form = source->conversion.form;
         any = true;
@@ -210,8 +198,8 @@ fetch(void *state, haul_stream *stream, haul_buffer *chunk, haul_error *error)
 
     if (self->ended)
         return true;
-    if (self->fields == NULL && !(open_input(self, stream, error) && match_columns(self, error) &&
-                                  choose_fields(self, stream, error)))
+    if (self->fields == NULL && !(arrow_input_open(&self->input, self->setup, stream, error) &&
+                                  match_columns(self, error) && choose_fields(self, stream, error)))
         return false;
     if (!arrow_process_next_message(&self->input.process, &header, stream, error))
         return false;
@@ -263,7 +251,7 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
 {
     const reader *self = state;
     const haul_host *host = self->setup->host;
-    arrow_workspace work = {.arena = batch->arena, .c_locale = self->c_locale};
+    arrow_workspace work = {.arena = batch->arena};
     arrow_field *fields = haul_arena_take(batch->arena, self->field_count * sizeof(arrow_field));
     const haul_column *failed_column;
     chunk_header header;
@@ -272,7 +260,7 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
 
     if (from == chunk->length)
         return true;
-    if (fields == NULL)
+    if (fields == NULL || (work.c_locale = newlocale(LC_ALL_MASK, "C", NULL)) == NULL)
         return haul_out_of_memory(host, error);
     memcpy(fields, self->fields, self->field_count * sizeof(arrow_field));
     memcpy(&header, chunk->data, sizeof(header));
@@ -282,6 +270,8 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
     batch->rows = haul_min(rows - from, batch->capacity);
     failed_column = convert_columns(self, fields, from, &batch->rows, batch, &work);
     free(work.text.data);
+    free(work.elements.data);
+    freelocale(work.c_locale);
     for (size_t i = 0, passed = from + 1; i < batch->rows + (failed_column != NULL); i++, passed++)
     {
         batch->row_line[i] = (uint32_t) passed;

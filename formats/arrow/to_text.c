@@ -8,19 +8,24 @@
  */
 #include "convert.h"
 
-#include <stdio.h>
+/* The type in Arrow whose values are laid out like a cell's value, for print.c. */
+static const arrow_type printed_as[HAUL_TYPE_LIMIT] = {
+    [HAUL_TYPE_BOOL] = {KIND_BOOL},
+    [HAUL_TYPE_INT2] = {KIND_INT, 8},
+    [HAUL_TYPE_INT4] = {KIND_INT, 8},
+    [HAUL_TYPE_INT8] = {KIND_INT, 8},
+    [HAUL_TYPE_FLOAT4] = {KIND_FLOAT, 8},
+    [HAUL_TYPE_FLOAT8] = {KIND_FLOAT, 8},
+    [HAUL_TYPE_DATE] = {KIND_DATE, 4},
+    [HAUL_TYPE_TIME] = {KIND_TIME, 8, .scale = MICROSECOND_DIGITS},
+    [HAUL_TYPE_UUID] = {KIND_UUID, 16},
+};
 
-/* Prints one value in memory as if a field of that type held it. */
+/* Prints one value in memory as if a field held it. */
 static void
-put_as(arrow_type type, const void *value, arrow_workspace *work)
+put_as(haul_type type, const void *value, arrow_workspace *work)
 {
-    arrow_print_text(&(arrow_field){.type = type, .data = value}, 0, work);
-}
-
-static void
-put_clock(int64_t microseconds, arrow_workspace *work)
-{
-    put_as((arrow_type){KIND_TIME, 8, .scale = MICROSECOND_DIGITS}, &microseconds, work);
+    arrow_print_text(&(arrow_field){.type = printed_as[type], .data = value}, 0, work);
 }
 
 /*
@@ -34,11 +39,11 @@ put_date_or_timestamp(haul_type type, int64_t word, arrow_workspace *work)
     int64_t days = type == HAUL_TYPE_DATE ? word : arrow_floor_divide(word, HAUL_MICROS_PER_DAY);
     int32_t date = finite ? (int32_t) (days + EPOCH_DAYS) : word > 0 ? INT32_MAX : -INT32_MAX;
 
-    put_as((arrow_type){KIND_DATE, 4}, &date, work);
+    put_as(HAUL_TYPE_DATE, &date, work);
     if (type == HAUL_TYPE_DATE || !finite)
         return;
     arrow_append(&work->text, " ", 1);
-    put_clock(word - days * HAUL_MICROS_PER_DAY, work);
+    put_as(HAUL_TYPE_TIME, &(int64_t){word - days * HAUL_MICROS_PER_DAY}, work);
     arrow_append(&work->text, "+00", 3);
 }
 
@@ -49,48 +54,9 @@ put_date_or_timestamp(haul_type type, int64_t word, arrow_workspace *work)
 static void
 put_interval(const char *binary, arrow_workspace *work)
 {
-    char text[64];
-    int length = snprintf(text, sizeof(text), "%+d mons %+d days %+lld us",
-                          (int) haul_read_big_endian(binary + 12, 4),
-                          (int) haul_read_big_endian(binary + 8, 4),
-                          (long long) haul_read_big_endian(binary, 8));
-
-    arrow_append(&work->text, text, (size_t) length);
-}
-
-/* Prints what the usual conversion has made for a column of that type. */
-static void
-put_cell(haul_type type, const haul_cell *cell, arrow_workspace *work)
-{
-    switch (type)
-    {
-        case HAUL_TYPE_BOOL:
-            put_as((arrow_type){KIND_BOOL}, &cell->word, work);
-            break;
-        case HAUL_TYPE_FLOAT4:
-        case HAUL_TYPE_FLOAT8:
-            put_as((arrow_type){KIND_FLOAT, 8}, &cell->real, work);
-            break;
-        case HAUL_TYPE_DATE:
-        case HAUL_TYPE_TIMESTAMP:
-        case HAUL_TYPE_TIMESTAMPTZ:
-            put_date_or_timestamp(type, cell->word, work);
-            break;
-        case HAUL_TYPE_TIME:
-            put_clock(cell->word, work);
-            break;
-        case HAUL_TYPE_INTERVAL:
-            put_interval(cell->data, work);
-            break;
-        case HAUL_TYPE_UUID:
-            put_as((arrow_type){KIND_UUID, 16}, cell->data, work);
-            break;
-        case HAUL_TYPE_BYTEA:
-            put_as((arrow_type){KIND_FIXED_BINARY, cell->length}, cell->data, work);
-            break;
-        default:
-            put_as((arrow_type){KIND_INT, 8}, &cell->word, work);
-    }
+    arrow_put_formatted(
+        work, "%+d mons %+d days %+lld us", (int) haul_read_big_endian(binary + 12, 4),
+        (int) haul_read_big_endian(binary + 8, 4), (long long) haul_read_big_endian(binary, 8));
 }
 
 bool
@@ -104,29 +70,25 @@ arrow_refusal_to_text(const arrow_field *field, size_t row, haul_cell *cell, arr
     return arrow_keep_text(work, cell);
 }
 
-/* Converts one value to text.  Returns false only if memory runs out or the text is too long. */
-static bool
-convert_value(const arrow_conversion *self, const arrow_field *field, size_t row, haul_cell *cell,
-              arrow_workspace *work)
+/* This returns false only if memory runs out or the text is too long. */
+bool
+arrow_value_to_text(const arrow_conversion *self, const arrow_field *field, size_t row,
+                    haul_cell *cell, arrow_workspace *work)
 {
+    haul_type type = self->type;
+
     if (self->convert_exactly(self, field, row, 1, cell, work) == 0)
         return arrow_refusal_to_text(field, row, cell, work);
-    if (cell->state == HAUL_CELL_NULL)
-        return true;
-    if (self->type == HAUL_TYPE_NUMERIC)
+    if (type == HAUL_TYPE_NUMERIC)
         arrow_print_text(field, row, work);
+    else if (type == HAUL_TYPE_DATE || type == HAUL_TYPE_TIMESTAMP || type == HAUL_TYPE_TIMESTAMPTZ)
+        put_date_or_timestamp(type, cell->word, work);
+    else if (type == HAUL_TYPE_INTERVAL)
+        put_interval(cell->data, work);
+    else if (type == HAUL_TYPE_BYTEA)
+        arrow_print_text(&(arrow_field){{KIND_FIXED_BINARY, cell->length}, .data = cell->data}, 0,
+                         work);
     else
-        put_cell(self->type, cell, work);
+        put_as(type, type == HAUL_TYPE_UUID ? (const void *) cell->data : &cell->word, work);
     return arrow_keep_text(work, cell);
-}
-
-size_t
-arrow_convert_to_text(const arrow_conversion *self, const arrow_field *field, size_t from,
-                      size_t count, haul_cell *cells, arrow_workspace *work)
-{
-    size_t done = 0;
-
-    while (done < count && convert_value(self, field, from + done, &cells[done], work))
-        done++;
-    return done;
 }

@@ -44,57 +44,47 @@ choose(const haul_setup *setup, const char *name, const char *const *choices, ha
     return NULL;
 }
 
+/* Checks that there are columns, and reads the options. */
 static bool
-read_row_group_size(writer *self, haul_error *error)
-{
-    long long rows = arrow_this_variant.row_group_rows;
-
-    if (haul_find_option(self->setup, "row_group_size") != NULL)
-        rows = haul_parse_count(haul_option_value(self->setup, "row_group_size", ""),
-                                MOST_ROW_GROUP_ROWS);
-    if (rows == 0)
-        return self->setup->host->fail(
-            error, HAUL_ERROR_OPTION,
-            "option \"row_group_size\" must be a number of rows from 1 to %d", MOST_ROW_GROUP_ROWS);
-    (void) snprintf(self->row_group_rows, sizeof(self->row_group_rows), "%lld", rows);
-    return true;
-}
-
-static bool
-read_options(writer *self, haul_error *error)
+read_setup(writer *self, haul_error *error)
 {
     static const char *const layouts[] = {"file", "stream", NULL};
-    const arrow_variant *variant = &arrow_this_variant;
+    const haul_setup *setup = self->setup;
+    long long rows = arrow_this_variant.row_group_rows;
 
+    if (setup->column_count == 0)
+        return setup->host->fail(error, HAUL_ERROR_UNSUPPORTED,
+                                 "format \"%s\" needs at least one column",
+                                 arrow_this_variant.name);
     self->container =
-        variant->is_parquet ? "parquet" : choose(self->setup, "layout", layouts, error);
-    self->codec = choose(self->setup, "codec", variant->codecs, error);
-    return self->container != NULL && self->codec != NULL && read_row_group_size(self, error);
+        arrow_this_variant.is_parquet ? "parquet" : choose(setup, "layout", layouts, error);
+    self->codec = choose(setup, "codec", arrow_this_variant.codecs, error);
+    if (self->container == NULL || self->codec == NULL)
+        return false;
+    if (haul_find_option(setup, "row_group_size") != NULL)
+        rows =
+            haul_parse_count(haul_option_value(setup, "row_group_size", ""), MOST_ROW_GROUP_ROWS);
+    (void) snprintf(self->row_group_rows, sizeof(self->row_group_rows), "%lld", rows);
+    return rows > 0 ||
+           setup->host->fail(error, HAUL_ERROR_OPTION,
+                             "option \"row_group_size\" must be a number of rows from 1 to %d",
+                             MOST_ROW_GROUP_ROWS);
 }
 
 static void *
 open_writer(const haul_setup *setup, haul_error *error)
 {
-    writer *self;
+    writer *self = calloc(1, sizeof(writer) + setup->column_count * sizeof(arrow_target));
 
-    if (!arrow_process_is_installed(setup->host, error))
-        return NULL;
-    if (setup->column_count == 0)
-    {
-        setup->host->fail(error, HAUL_ERROR_UNSUPPORTED, "format \"%s\" needs at least one column",
-                          arrow_this_variant.name);
-        return NULL;
-    }
-    if ((self = calloc(1, sizeof(writer) + setup->column_count * sizeof(arrow_target))) == NULL)
+    if (self == NULL)
     {
         haul_out_of_memory(setup->host, error);
         return NULL;
     }
     self->setup = setup;
-    self->process = (arrow_process){.host = setup->host, .writes = true};
     for (size_t i = 0; i < setup->column_count; i++)
         self->targets[i] = arrow_target_for(&setup->columns[i]);
-    if (read_options(self, error))
+    if (arrow_process_init(&self->process, setup->host, true, error) && read_setup(self, error))
         return self;
     free(self);
     return NULL;

@@ -56,6 +56,7 @@ convert_fields(const arrow_field *fields, size_t count)
             }
     freelocale(work.c_locale);
     free(work.text.data);
+    free(work.elements.data);
     haul_arena_free(&arena);
 }
 

@@ -100,7 +100,7 @@ append_null(builder *self, byte_budget *left)
         put_validity(self, "", 0, 1);
     if (self->type.kind == KIND_BOOL)
         put_bits(&self->data, self->length, "", 0, 1);
-    if (arrow_has_offsets(self->type.kind))
+    if (arrow_kinds[self->type.kind].has_offsets)
         put_offset(self, left);
     if (self->type.kind == KIND_STRUCT)
         for (builder *child = self + 1; child < arrow_sibling(self); child = arrow_sibling(child))
@@ -108,17 +108,8 @@ append_null(builder *self, byte_budget *left)
     self->length++;
 }
 
-static void append(builder *self, const struct ArrowArray *array, size_t from, size_t count,
-                   byte_budget *left);
-
-/* Appends the same range of each of the array's children, to `child` and its siblings. */
-static void
-append_children(builder *child, const struct ArrowArray *array, size_t from, size_t count,
-                byte_budget *left)
-{
-    for (int64_t i = 0; i < array->n_children; i++, child = arrow_sibling(child))
-        append(child, array->children[i], from, count, left);
-}
+static void append_children(builder *child, const struct ArrowArray *array, size_t from,
+                            size_t count, byte_budget *left);
 
 /* Appends string views as plain strings. */
 static void
@@ -186,7 +177,7 @@ append_values(builder *self, const struct ArrowArray *array, size_t from, size_t
 
     if (self->storage == STORAGE_VIEW)
         append_views(self, array, from, count, left);
-    else if (arrow_has_offsets(self->type.kind))
+    else if (arrow_kinds[self->type.kind].has_offsets)
         append_with_offsets(self, array, from, count, left);
     else if (self->type.kind == KIND_STRUCT)
         append_children(self + 1, array, from, count, left);
@@ -218,6 +209,7 @@ append_from_dictionary(builder *self, const struct ArrowArray *array, size_t fro
     bool of_strings = self->type.kind == KIND_STRING && self->storage == STORAGE_USUAL &&
                       dictionary->null_count == 0;
 
+    from += (size_t) array->offset;
     for (size_t row = from; row < from + count && *left >= 0; row++)
     {
         uint64_t index = arrow_unsigned(array->buffers[1], self->index_width, row);
@@ -233,13 +225,16 @@ append_from_dictionary(builder *self, const struct ArrowArray *array, size_t fro
     }
 }
 
+/* Appends the same range of each of the array's children, to `child` and its siblings. */
 static void
-append(builder *self, const struct ArrowArray *array, size_t from, size_t count, byte_budget *left)
+append_children(builder *child, const struct ArrowArray *array, size_t from, size_t count,
+                byte_budget *left)
 {
-    if (self->index_width == 0)
-        append_values(self, array, from, count, left);
-    else
-        append_from_dictionary(self, array, from + (size_t) array->offset, count, left);
+    for (int64_t i = 0; i < array->n_children; i++, child = arrow_sibling(child))
+        if (child->index_width == 0)
+            append_values(child, array->children[i], from, count, left);
+        else
+            append_from_dictionary(child, array->children[i], from, count, left);
 }
 
 void
@@ -249,7 +244,7 @@ table_clear(table *table)
     {
         field->length = field->validity_length = 0;
         field->validity.length = field->offsets.length = field->data.length = 0;
-        if (arrow_has_offsets(field->type.kind))
+        if (arrow_kinds[field->type.kind].has_offsets)
             put(&field->offsets, (const char *) &(uint32_t){0}, 4, &(byte_budget){4});
     }
     table->rows = 0;

@@ -70,7 +70,7 @@ arrow_sizes builder_finish(builder *builder);
 
 /* read.c, write.c: each serves a whole statement. */
 void program_read(bool is_parquet);
-void program_write(shim_output *output);
+void program_write(const shim_output *output);
 
 /* socket.c: sends or receives one message.  A received body replaces what `into` held. */
 void program_send(arrow_message_type type, const void *data, size_t length);

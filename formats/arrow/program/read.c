@@ -7,28 +7,17 @@
 #define USUAL_BYTES ((size_t) 512 << 10)
 #define TOO_MANY_BYTES ((size_t) 16 << 20)
 
-/* Fails with the stream's error unless status, an errno, is 0. */
-static void
-check(struct ArrowArrayStream *stream, int status)
-{
-    const char *message = status != 0 ? stream->get_last_error(stream) : NULL;
-
-    if (status != 0)
-        program_fail(message != NULL ? message : strerror(status));
-}
-
 /*
  * Opens the file for the selected columns, or for all if none are, and returns builders for them.
+ * Their names point into the schema, which is therefore never released.
  */
 static table
-open_input(bool is_parquet, const arrow_buffer *selection, struct ArrowArrayStream *stream)
+open_input(bool is_parquet, const arrow_buffer *selection)
 {
-    struct ArrowSchema *schema = program_allocate(1, sizeof(*schema));
+    struct ArrowSchema schema = shim_open(is_parquet, PROGRAM_INPUT, (const int *) selection->data,
+                                          selection->length / sizeof(int));
 
-    shim_read(is_parquet, PROGRAM_INPUT, (const int *) selection->data,
-              selection->length / sizeof(int), stream);
-    check(stream, stream->get_schema(stream, schema));
-    return table_for(schema);
+    return table_for(&schema);
 }
 
 /* Sends the body that has been collected, and empties it. */
@@ -87,26 +76,21 @@ send_rows(table *table, const struct ArrowArray *batch, size_t *step, arrow_buff
 void
 program_read(bool is_parquet)
 {
-    struct ArrowArrayStream stream;
     struct ArrowArray batch;
     arrow_buffer message = {0};
-    table table = open_input(is_parquet, &message, &stream);
+    table table = open_input(is_parquet, &message);
     size_t step = 1024;
 
     for (const builder *field = table.fields; field < table.fields + table.count; field++)
         arrow_append_field(&message, field->type, field->name);
     send_message(MESSAGE_SCHEMA, &message);
-    stream.release(&stream);
 
     if (program_receive(&message) != MESSAGE_SELECT || message.length == 0)
         program_fail("the plug-in selected no columns");
-    table = open_input(is_parquet, &message, &stream);
+    table = open_input(is_parquet, &message);
     message.length = 0;
-    for (;;)
+    while (shim_read(&batch))
     {
-        check(&stream, stream.get_next(&stream, &batch));
-        if (batch.release == NULL)
-            return;
         send_rows(&table, &batch, &step, &message);
         batch.release(&batch);
     }

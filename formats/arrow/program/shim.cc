@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <functional>
 #include <numeric>
 
 #include <arrow/c/bridge.h>
@@ -27,6 +28,16 @@ namespace
 using Batch = std::shared_ptr<arrow::RecordBatch>;
 using File = std::shared_ptr<arrow::io::RandomAccessFile>;
 using Sink = std::shared_ptr<arrow::io::OutputStream>;
+
+/* Some batches of one schema.  next() returns null after the last. */
+struct Source
+{
+    std::shared_ptr<arrow::Schema> schema;
+    std::function<Batch()> next;
+};
+
+/* What shim_open() has opened last. */
+Source opened;
 
 /* A decoded batch should stay in the processor's cache, and fit in the socket's buffer. */
 constexpr int64_t BATCH_ROWS = 2048;
@@ -71,19 +82,6 @@ fail_with_exception()
         program_fail(exception.what());
     }
     std::abort();
-}
-
-/* Makes a C stream of a function that returns the next batch, or null at the end. */
-template <typename Next>
-void
-export_batches(std::shared_ptr<arrow::Schema> schema, Next next, ArrowArrayStream *out)
-{
-    auto batches =
-        arrow::MakeFunctionIterator([next]() mutable -> arrow::Result<Batch> { return next(); });
-
-    must(arrow::ExportRecordBatchReader(
-        must(arrow::RecordBatchReader::MakeFromIterator(std::move(batches), std::move(schema))),
-        out));
 }
 
 /* Whether the file has those bytes at that offset. */
@@ -176,8 +174,8 @@ decoded_bytes(const parquet::RowGroupMetaData &group)
 }
 
 /* Reads batches of about BATCH_BYTES, and checks at the end that no rows were missing. */
-void
-read_parquet(const File &file, const std::vector<int> &columns, ArrowArrayStream *out)
+Source
+read_parquet(const File &file, const std::vector<int> &columns)
 {
     auto reader = open_parquet(file);
     auto metadata = reader->parquet_reader()->metadata();
@@ -210,7 +208,7 @@ read_parquet(const File &file, const std::vector<int> &columns, ArrowArrayStream
             program_fail("the file does not hold as many rows as its footer says");
         return batch;
     };
-    export_batches(batches->schema(), next, out);
+    return {batches->schema(), next};
 }
 
 /*
@@ -225,8 +223,8 @@ validated(Batch batch)
     return batch;
 }
 
-void
-read_ipc_file(const File &file, const arrow::ipc::IpcReadOptions &options, ArrowArrayStream *out)
+Source
+read_ipc_file(const File &file, const arrow::ipc::IpcReadOptions &options)
 {
     auto reader = must(arrow::ipc::RecordBatchFileReader::Open(file, options));
     auto next = [reader, number = 0]() mutable {
@@ -235,15 +233,15 @@ read_ipc_file(const File &file, const arrow::ipc::IpcReadOptions &options, Arrow
                    : nullptr;
     };
 
-    export_batches(reader->schema(), next, out);
+    return {reader->schema(), next};
 }
 
 /*
  * Reads an IPC stream, which must end with its end marker.  To Arrow a stream may end after any
  * batch, which would hide a truncated file.
  */
-void
-read_ipc_stream(const File &file, const arrow::ipc::IpcReadOptions &options, ArrowArrayStream *out)
+Source
+read_ipc_stream(const File &file, const arrow::ipc::IpcReadOptions &options)
 {
     int64_t size = must(file->GetSize());
     auto input = must(arrow::io::RandomAccessFile::GetStream(file, 0, size));
@@ -260,19 +258,17 @@ read_ipc_stream(const File &file, const arrow::ipc::IpcReadOptions &options, Arr
         return batch;
     };
 
-    export_batches(reader->schema(), next, out);
+    return {reader->schema(), next};
 }
 
-/* The stream through which Arrow's writers reach shim_output.write. */
-class Output : public arrow::io::OutputStream
+/* The stream through which Arrow's writers reach program_output(). */
+struct Output : arrow::io::OutputStream
 {
-  public:
-    explicit Output(const shim_output *output) : output(output)
-    {
-    }
+    int64_t position = 0;
+
     arrow::Status Write(const void *data, int64_t length) override
     {
-        output->write(static_cast<const char *>(data), static_cast<size_t>(length));
+        program_output(static_cast<const char *>(data), static_cast<size_t>(length));
         position += length;
         return arrow::Status::OK();
     }
@@ -288,14 +284,10 @@ class Output : public arrow::io::OutputStream
     {
         return false;
     }
-
-  private:
-    const shim_output *output;
-    int64_t position = 0;
 };
 
 void
-write_parquet(arrow::RecordBatchReader &batches, const Sink &sink, arrow::Compression::type codec,
+write_parquet(const Source &batches, const Sink &sink, arrow::Compression::type codec,
               int64_t row_group_rows)
 {
     auto properties = parquet::WriterProperties::Builder()
@@ -306,11 +298,11 @@ write_parquet(arrow::RecordBatchReader &batches, const Sink &sink, arrow::Compre
                           ->enable_page_checksum()
                           ->build();
     auto writer = must(parquet::arrow::FileWriter::Open(
-        *batches.schema(), arrow::default_memory_pool(), sink, properties));
+        *batches.schema, arrow::default_memory_pool(), sink, properties));
     int64_t rows = 0;
     int64_t bytes = 0;
 
-    while (Batch batch = must(batches.Next()))
+    while (Batch batch = batches.next())
     {
         if (bytes > ROW_GROUP_BYTES)
         {
@@ -326,17 +318,16 @@ write_parquet(arrow::RecordBatchReader &batches, const Sink &sink, arrow::Compre
 }
 
 void
-write_ipc(arrow::RecordBatchReader &batches, const Sink &sink, arrow::Compression::type codec,
-          bool as_stream)
+write_ipc(const Source &batches, const Sink &sink, arrow::Compression::type codec, bool as_stream)
 {
     auto options = arrow::ipc::IpcWriteOptions::Defaults();
 
     options.use_threads = false;
     options.codec = must(arrow::util::Codec::Create(codec));
-    auto writer = must(as_stream ? arrow::ipc::MakeStreamWriter(sink, batches.schema(), options)
-                                 : arrow::ipc::MakeFileWriter(sink, batches.schema(), options));
+    auto writer = must(as_stream ? arrow::ipc::MakeStreamWriter(sink, batches.schema, options)
+                                 : arrow::ipc::MakeFileWriter(sink, batches.schema, options));
 
-    while (Batch batch = must(batches.Next()))
+    while (Batch batch = batches.next())
         must(writer->WriteRecordBatch(*batch));
     must(writer->Close());
 }
@@ -351,41 +342,59 @@ shim_prepare(void)
     (void) arrow::default_memory_pool();
 }
 
-void
-shim_read(bool is_parquet, int file, const int *columns, size_t count, ArrowArrayStream *batches)
+ArrowSchema
+shim_open(bool is_parquet, int file, const int *columns, size_t count)
 {
     /* It closes the descriptor when it goes, so there is only ever one. */
     static const File input = must(arrow::io::ReadableFile::Open(file));
     auto options = arrow::ipc::IpcReadOptions::Defaults();
+    ArrowSchema schema;
 
+    opened = {}; /* two readers at once would hold two copies of the footer */
     options.included_fields.assign(columns, columns + count);
     options.use_threads = false;
-    if (is_parquet)
-        read_parquet(input, options.included_fields, batches);
-    else if (has_bytes(input, 0, "ARROW1"))
-        read_ipc_file(input, options, batches);
-    else
-        read_ipc_stream(input, options, batches);
+    opened = is_parquet                      ? read_parquet(input, options.included_fields)
+             : has_bytes(input, 0, "ARROW1") ? read_ipc_file(input, options)
+                                             : read_ipc_stream(input, options);
+    must(arrow::ExportSchema(*opened.schema, &schema));
+    return schema;
+}
+
+bool
+shim_read(ArrowArray *out)
+{
+    Batch batch = opened.next();
+
+    if (batch)
+        must(arrow::ExportRecordBatch(*batch, out));
+    return batch != nullptr;
 }
 
 void
-shim_write(ArrowArrayStream *batches, const shim_output *output)
+shim_write(const shim_output *output, ArrowSchema *schema, bool (*next)(void *, ArrowArray *),
+           void *state)
 {
     const std::string container = output->container;
     std::string codec = output->codec;
-    auto reader = must(arrow::ImportRecordBatchReader(batches));
+    Source batches = {must(arrow::ImportSchema(schema))};
     Sink sink = must(arrow::io::BufferedOutputStream::Create(
-        BUFFER_BYTES, arrow::default_memory_pool(), std::make_shared<Output>(output)));
+        BUFFER_BYTES, arrow::default_memory_pool(), std::make_shared<Output>()));
 
+    batches.next = [&]() {
+        ArrowArray array;
+
+        return next(state, &array) ? must(arrow::ImportRecordBatch(&array, batches.schema))
+                                   : nullptr;
+    };
     if (codec == "none")
         codec = "uncompressed";
+    if (codec == "lz4" && container == "parquet")
+        codec = "lz4_raw";
+    auto compression = must(arrow::util::Codec::GetCompressionType(codec));
+
     if (container == "parquet")
-        write_parquet(
-            *reader, sink,
-            must(arrow::util::Codec::GetCompressionType(codec == "lz4" ? "lz4_raw" : codec)),
-            output->row_group_rows);
+        write_parquet(batches, sink, compression, output->row_group_rows);
     else
-        write_ipc(*reader, sink, must(arrow::util::Codec::GetCompressionType(codec)),
-                  container == "stream");
+        write_ipc(batches, sink, compression, container == "stream");
     must(sink->Close());
 }

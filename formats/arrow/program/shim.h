@@ -1,5 +1,5 @@
 /*
- * shim.h: Apache Arrow's readers and writers, behind the Arrow C stream interface.
+ * shim.h: Apache Arrow's readers and writers, behind the Arrow C data interface.
  */
 #ifndef ARROW_SHIM_H
 #define ARROW_SHIM_H
@@ -13,13 +13,12 @@
 extern "C" {
 #endif
 
-/* What to write, and where its bytes go. */
+/* What to write: the program's arguments. */
 typedef struct shim_output
 {
     const char *container; /* "parquet", or Arrow IPC's "file" or "stream" */
     const char *codec;
     int64_t row_group_rows;
-    void (*write)(const char *data, size_t length);
 } shim_output;
 
 /* Sets up what Arrow would otherwise open files for later, when the process no longer can. */
@@ -27,15 +26,21 @@ void shim_prepare(void);
 
 /*
  * Opens a Parquet file, or an IPC file or stream, for the columns with these ascending numbers; for
- * all of them if count is 0.
+ * all of them if count is 0.  Returns the schema of those columns.
  */
-void shim_read(bool is_parquet, int file, const int *columns, size_t count,
-               struct ArrowArrayStream *batches);
+struct ArrowSchema shim_open(bool is_parquet, int file, const int *columns, size_t count);
 
-/* Writes all the batches.  Each is released before the next is asked for. */
-void shim_write(struct ArrowArrayStream *batches, const shim_output *output);
+/* Reads the next batch of what was opened last, or returns false at the end. */
+bool shim_read(struct ArrowArray *batch);
 
-/* Reports to the plug-in and ends the process.  socket.c has it. */
+/* Writes batches until next() returns false.  Each is released before the next is asked for. */
+void shim_write(const shim_output *output, struct ArrowSchema *schema,
+                bool (*next)(void *state, struct ArrowArray *batch), void *state);
+
+/* socket.c: sends the plug-in the next bytes of the file. */
+void program_output(const char *data, size_t length);
+
+/* socket.c: reports to the plug-in and ends the process. */
 __attribute__((noreturn)) void program_fail(const char *message);
 
 #ifdef __cplusplus

@@ -8,36 +8,26 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* Sends all the bytes, or exits quietly: if the plug-in has gone there is nobody to tell. */
+#define OUTPUT_BYTES ((size_t) 1 << 20)
+
+/*
+ * Sends or receives all the bytes, or exits quietly: if the plug-in has gone there is nobody to
+ * tell.
+ */
 static void
-send_all(const char *data, size_t length)
+transfer(bool sends, char *data, size_t length)
 {
     while (length > 0)
     {
-        ssize_t sent = send(PROGRAM_SOCKET, data, length, MSG_NOSIGNAL);
+        ssize_t done = sends ? send(PROGRAM_SOCKET, data, length, MSG_NOSIGNAL)
+                             : recv(PROGRAM_SOCKET, data, length, MSG_WAITALL);
 
-        if (sent < 0 && errno == EINTR)
+        if (done < 0 && errno == EINTR)
             continue;
-        if (sent < 0)
+        if (done <= 0)
             _exit(EXIT_FAILURE);
-        data += sent;
-        length -= (size_t) sent;
-    }
-}
-
-static void
-receive_all(char *data, size_t length)
-{
-    while (length > 0)
-    {
-        ssize_t got = recv(PROGRAM_SOCKET, data, length, MSG_WAITALL);
-
-        if (got < 0 && errno == EINTR)
-            continue;
-        if (got <= 0)
-            _exit(EXIT_FAILURE);
-        data += got;
-        length -= (size_t) got;
+        data += done;
+        length -= (size_t) done;
     }
 }
 
@@ -46,8 +36,15 @@ program_send(arrow_message_type type, const void *data, size_t length)
 {
     arrow_header header = {type, (uint32_t) length};
 
-    send_all((const char *) &header, sizeof(header));
-    send_all(data, length);
+    transfer(true, (char *) &header, sizeof(header));
+    transfer(true, (char *) data, length);
+}
+
+void
+program_output(const char *data, size_t length)
+{
+    for (size_t done = 0; done < length; done += OUTPUT_BYTES)
+        program_send(MESSAGE_OUTPUT, data + done, haul_min(length - done, OUTPUT_BYTES));
 }
 
 arrow_message_type
@@ -55,11 +52,11 @@ program_receive(arrow_buffer *into)
 {
     arrow_header header;
 
-    receive_all((char *) &header, sizeof(header));
+    transfer(false, (char *) &header, sizeof(header));
     into->length = 0;
     if (arrow_extend(into, header.length) == NULL)
         program_fail("out of memory");
-    receive_all(into->data, into->length);
+    transfer(false, into->data, into->length);
     return (arrow_message_type) header.type;
 }
 

@@ -6,8 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define EXTENSION_KEY "ARROW:extension:name"
 #define FORMAT_SIZE 48
+
+/*
+ * A field's metadata is a count of pairs, and then each key and value after its length; the numbers
+ * have 4 bytes.  This is the one pair that marks an extension type whose name has 10 bytes.
+ */
+#define EXTENSION(name) "\1\0\0\0\24\0\0\0ARROW:extension:name\12\0\0\0" name
+#define EXTENSION_PAIR_BYTES (4 + 20 + 4 + 10)
 
 /* A format that ends in a colon has parameters.  For writing, the first row that fits is used. */
 static const struct
@@ -68,40 +74,28 @@ static const struct
 {
     arrow_kind kind;
     arrow_kind stored_as;
-    const char *extension;
     const char *parameter;
+    const char *metadata;
 } refinements[] = {
-    {KIND_UUID, KIND_FIXED_BINARY, "arrow.uuid", "16"},
-    {KIND_JSON, KIND_STRING, "arrow.json", ""},
-    {KIND_TIMESTAMPTZ, KIND_TIMESTAMP, NULL, "UTC"},
+    {KIND_UUID, KIND_FIXED_BINARY, "16", EXTENSION("arrow.uuid")},
+    {KIND_JSON, KIND_STRING, "", EXTENSION("arrow.json")},
+    {KIND_TIMESTAMPTZ, KIND_TIMESTAMP, "UTC"},
 };
 
-/* Moves *at past a length and a string of metadata, and returns whether that was the wanted one. */
+/* Whether a field's metadata has the pair of an EXTENSION() among its own.  Either may be NULL. */
 static bool
-take_metadata_string(const char **at, const char *wanted)
+has_extension(const char *metadata, const char *extension)
 {
-    size_t length = (size_t) arrow_signed(*at, 4, 0);
-
-    *at += 4 + length;
-    return length == strlen(wanted) && memcmp(*at - length, wanted, length) == 0;
-}
-
-/*
- * Whether the field is of that extension type.  Metadata is a count and that many keys and values.
- */
-static bool
-has_extension(const struct ArrowSchema *schema, const char *name)
-{
-    const char *at = schema->metadata;
-
-    if (at == NULL || name == NULL)
+    if (metadata == NULL || extension == NULL)
         return false;
-    at += 4;
-    for (int64_t pairs = arrow_signed(schema->metadata, 4, 0); pairs > 0; pairs--)
+    for (size_t pairs = haul_read32(metadata), at = 4; pairs > 0; pairs--)
     {
-        bool is_key = take_metadata_string(&at, EXTENSION_KEY);
+        size_t start = at;
 
-        if (take_metadata_string(&at, name) && is_key)
+        at += 4 + (size_t) haul_read32(metadata + at);
+        at += 4 + (size_t) haul_read32(metadata + at);
+        if (at - start == EXTENSION_PAIR_BYTES &&
+            memcmp(metadata + start, extension + 4, EXTENSION_PAIR_BYTES) == 0)
             return true;
     }
     return false;
@@ -151,7 +145,7 @@ builder_for(const struct ArrowSchema *schema)
     }
     for (size_t i = 0; i < haul_lengthof(refinements); i++)
         if (field.type.kind == refinements[i].stored_as &&
-            has_extension(schema, refinements[i].extension))
+            has_extension(schema->metadata, refinements[i].metadata))
             field.type.kind = refinements[i].kind;
     return field;
 }
@@ -199,24 +193,6 @@ release_schema(struct ArrowSchema *schema)
     schema->release = NULL;
 }
 
-/* Makes the metadata that marks a field as of that extension type. */
-static const char *
-extension_metadata(const char *name)
-{
-    const char *strings[] = {EXTENSION_KEY, name};
-    arrow_buffer metadata = {0};
-
-    arrow_append(&metadata, &(int32_t){1}, 4);
-    for (size_t i = 0; i < haul_lengthof(strings); i++)
-    {
-        arrow_append(&metadata, &(int32_t){(int32_t) strlen(strings[i])}, 4);
-        arrow_append(&metadata, strings[i], strlen(strings[i]));
-    }
-    if (metadata.failed)
-        program_fail("out of memory");
-    return metadata.data;
-}
-
 /* Sets the schema's format string, and its metadata if the type is an extension. */
 static void
 export_type(arrow_type type, struct ArrowSchema *schema)
@@ -229,8 +205,7 @@ export_type(arrow_type type, struct ArrowSchema *schema)
         {
             type.kind = refinements[i].stored_as;
             parameter = refinements[i].parameter;
-            if (refinements[i].extension != NULL)
-                schema->metadata = extension_metadata(refinements[i].extension);
+            schema->metadata = refinements[i].metadata;
         }
     if (type.kind == KIND_DECIMAL)
         (void) snprintf(format, FORMAT_SIZE, "d:%d,%d,%u", type.precision, type.scale,

@@ -1,50 +1,35 @@
 /*
- * write.c: offers the plug-in's batches to Arrow as a C stream, and sends back the file.
+ * write.c: joins the plug-in's batches, and gives them to Arrow's writer.
  *
- * The plug-in's batches are small, to suit the processor's cache; they are joined here.  Arrays are
- * only lent to Arrow, which is done with each before it asks for the next.
+ * The plug-in's batches are small, to suit the processor's cache.  Arrays are only lent to Arrow,
+ * which is done with each before it asks for the next.  So one set of fields and arrays serves in
+ * turn for a batch that was received and for one that has been joined.
  */
 #include "program.h"
 
 /* Parquet makes its own row groups, from batches that keep both processes busy at once. */
 #define PARQUET_BATCH_ROWS 2048
 #define BATCH_BYTES ((size_t) 64 << 20)
-#define OUTPUT_BYTES ((size_t) 1 << 20)
 
-/* Some fields as Arrow's C arrays, which point at the fields' buffers.  The last is the batch. */
+/* A field as one of Arrow's C arrays, with the room for that array's pointers. */
 typedef struct array_view
 {
-    arrow_field *fields;
-    struct ArrowArray *arrays;
+    struct ArrowArray array;
+    const void *buffers[3];
     struct ArrowArray **children;
-    const void *(*buffers)[3];
 } array_view;
 
-/* The state of the stream that Arrow pulls its batches from. */
-typedef struct batch_stream
+/* The state of a COPY TO. */
+typedef struct joiner
 {
-    size_t count;         /* of fields */
-    size_t batch_rows;    /* how many to give Arrow at a time */
-    arrow_buffer message; /* the plug-in's latest batch */
-    array_view received;  /* of that message */
-    size_t rows_left;     /* of those received */
-    bool ended;
-    table table;       /* the rows for Arrow's next batch */
-    array_view joined; /* of that table */
-} batch_stream;
-
-/* Allocates a view, with its own copy of the fields. */
-static array_view
-view_for(const arrow_field *fields, size_t count)
-{
-    array_view self = {program_allocate(count, sizeof(arrow_field)),
-                       program_allocate(count + 1, sizeof(struct ArrowArray)),
-                       program_allocate(count, sizeof(void *)),
-                       program_allocate(count + 1, sizeof(*self.buffers))};
-
-    memcpy(self.fields, fields, count * sizeof(arrow_field));
-    return self;
-}
+    size_t batch_rows;       /* how many to give Arrow at a time */
+    arrow_message_type type; /* of the plug-in's latest message */
+    arrow_buffer message;
+    size_t taken; /* how many of its rows are in a table already; 0 once they all are */
+    table table;  /* the rows for Arrow's next batch */
+    arrow_field *fields;
+    array_view *views; /* the whole batch, and then each field */
+} joiner;
 
 static void
 release_array(struct ArrowArray *array)
@@ -53,158 +38,97 @@ release_array(struct ArrowArray *array)
 }
 
 /*
- * Makes the outermost of `count` fields, from `first` on, the parent's children.  *linked is how
- * many of the view's child pointers are in use.
+ * Points a view at a field's present buffers, and the views after it at those of the fields within,
+ * which start at `child`.  Returns the view's array.
  */
-static void
-link_children(const array_view *self, struct ArrowArray *parent, size_t first, size_t count,
-              size_t *linked)
-{
-    parent->children = self->children + *linked;
-    for (size_t i = first; i < first + count; i += 1 + self->fields[i].type.descendants)
-        parent->children[parent->n_children++] = &self->arrays[i];
-    *linked += (size_t) parent->n_children;
-}
-
-/* Points the view's arrays at its fields' present buffers, and returns the batch. */
 static struct ArrowArray *
-update_view(const array_view *self, size_t count, size_t rows)
+update_view(array_view *view, const arrow_field *field, const arrow_field *child)
 {
-    size_t linked = 0;
+    struct ArrowArray *array = &view->array;
 
-    for (size_t i = 0; i < count; i++)
-    {
-        const arrow_field *field = &self->fields[i];
-        struct ArrowArray *array = &self->arrays[i];
-
-        *array = (struct ArrowArray){.length = (int64_t) field->length,
-                                     .null_count = field->validity != NULL ? -1 : 0,
-                                     .buffers = self->buffers[i],
-                                     .release = release_array};
-        array->buffers[array->n_buffers++] = field->validity;
-        if (arrow_has_offsets(field->type.kind))
-            array->buffers[array->n_buffers++] = field->offsets;
-        if (field->type.descendants == 0)
-            array->buffers[array->n_buffers++] = field->data;
-        link_children(self, array, i + 1, field->type.descendants, &linked);
-    }
-    self->arrays[count] = (struct ArrowArray){.length = (int64_t) rows,
-                                              .n_buffers = 1,
-                                              .buffers = self->buffers[count],
-                                              .release = release_array};
-    link_children(self, &self->arrays[count], 0, count, &linked);
-    return &self->arrays[count];
+    if (view->children == NULL)
+        view->children = program_allocate(field->type.descendants, sizeof(void *));
+    *array = (struct ArrowArray){.length = (int64_t) field->length,
+                                 .null_count = field->validity != NULL ? -1 : 0,
+                                 .buffers = view->buffers,
+                                 .children = view->children,
+                                 .release = release_array};
+    array->buffers[array->n_buffers++] = field->validity;
+    if (arrow_kinds[field->type.kind].has_offsets)
+        array->buffers[array->n_buffers++] = field->offsets;
+    if (field->type.descendants == 0)
+        array->buffers[array->n_buffers++] = field->data;
+    for (size_t i = 0; i < field->type.descendants; i += 1 + child[i].type.descendants)
+        array->children[array->n_children++] = update_view(view + 1 + i, &child[i], &child[i + 1]);
+    return array;
 }
 
-/* Receives the plug-in's next batch, or notes that there are no more. */
-static void
-receive_batch(batch_stream *self)
+/* The fields' present buffers as a batch, which to Arrow is a struct of the columns. */
+static struct ArrowArray *
+view_batch(const joiner *self, size_t rows)
 {
-    arrow_message_type type = program_receive(&self->message);
-    int64_t rows;
+    const arrow_field batch = {{KIND_STRUCT, .descendants = (uint32_t) self->table.count},
+                               .length = rows};
 
-    self->ended = type == MESSAGE_END;
-    if (self->ended)
-        return;
-    rows = arrow_read_batch(self->message.data, self->message.length, self->received.fields,
-                            self->count, true);
-    if (type != MESSAGE_BATCH || rows < 0)
+    return update_view(self->views, &batch, self->fields);
+}
+
+/* Adds as many of the latest message's remaining rows to the table as that has room for. */
+static void
+take_rows(joiner *self)
+{
+    int64_t rows = arrow_read_batch(self->message.data, self->message.length, self->fields,
+                                    self->table.count, self->taken == 0);
+    size_t count = haul_min(self->batch_rows - self->table.rows, (size_t) rows - self->taken);
+
+    if (self->type != MESSAGE_BATCH || rows < 0)
         program_fail("the plug-in sent a malformed batch");
-    self->rows_left = (size_t) rows;
-    (void) update_view(&self->received, self->count, self->rows_left);
+    if (!table_append(&self->table, view_batch(self, (size_t) rows), self->taken, count,
+                      ARROW_MAX_BYTES))
+        program_fail("a batch is larger than a gigabyte");
+    self->taken = (self->taken + count) % (size_t) rows;
 }
 
-/* Collects the rows of Arrow's next batch from as many of the plug-in's as that takes. */
-static void
-fill_table(batch_stream *self)
+/* Makes Arrow's next batch from as many of the plug-in's as that takes; false if there are none. */
+static bool
+next_batch(void *state, struct ArrowArray *batch)
 {
-    const struct ArrowArray *batch = &self->received.arrays[self->count];
+    joiner *self = state;
 
     table_clear(&self->table);
-    while (!self->ended && self->table.rows < self->batch_rows &&
+    while (self->type != MESSAGE_END && self->table.rows < self->batch_rows &&
            table_bytes(&self->table) < BATCH_BYTES)
-    {
-        size_t count = haul_min(self->batch_rows - self->table.rows, self->rows_left);
+        if (self->taken > 0 || (self->type = program_receive(&self->message)) != MESSAGE_END)
+            take_rows(self);
 
-        if (count == 0)
-            receive_batch(self);
-        else if (!table_append(&self->table, batch, (size_t) batch->length - self->rows_left, count,
-                               ARROW_MAX_BYTES))
-            program_fail("a batch is larger than a gigabyte");
-        self->rows_left -= count;
-    }
-}
-
-/* ArrowArrayStream.get_next.  An array without a release function ends the stream. */
-static int
-get_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
-{
-    batch_stream *self = stream->private_data;
-
-    fill_table(self);
-    for (size_t i = 0; i < self->count; i++)
+    for (size_t i = 0; i < self->table.count; i++)
     {
         builder *built = &self->table.fields[i];
-        arrow_field *field = &self->joined.fields[i];
+        arrow_field *field = &self->fields[i];
 
         field->validity = builder_finish(built).validity > 0 ? built->validity.data : NULL;
         field->length = built->length;
         field->offsets = built->offsets.data;
         field->data = built->data.data;
     }
-    *out = *update_view(&self->joined, self->count, self->table.rows);
-    if (self->table.rows == 0)
-        out->release = NULL;
-    return 0;
-}
-
-static int
-get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out)
-{
-    const batch_stream *self = stream->private_data;
-
-    export_schema(self->joined.fields, self->count, out);
-    return 0;
-}
-
-static const char *
-get_last_error(struct ArrowArrayStream *stream)
-{
-    return NULL;
-}
-
-static void
-release_stream(struct ArrowArrayStream *stream)
-{
-    stream->release = NULL;
-}
-
-static void
-send_output(const char *data, size_t length)
-{
-    for (size_t done = 0; done < length; done += OUTPUT_BYTES)
-        program_send(MESSAGE_OUTPUT, data + done, haul_min(length - done, OUTPUT_BYTES));
+    *batch = *view_batch(self, self->table.rows);
+    return self->table.rows > 0;
 }
 
 void
-program_write(shim_output *output)
+program_write(const shim_output *output)
 {
-    batch_stream self = {.batch_rows = (size_t) output->row_group_rows};
-    struct ArrowArrayStream stream = {get_schema, get_next, get_last_error, release_stream, &self};
+    bool is_parquet = strcmp(output->container, "parquet") == 0;
+    joiner self = {.batch_rows = is_parquet ? PARQUET_BATCH_ROWS : (size_t) output->row_group_rows};
     struct ArrowSchema schema;
     arrow_buffer described = {0};
-    arrow_field *fields = NULL;
+    size_t count;
 
-    if (program_receive(&described) == MESSAGE_SCHEMA)
-        fields = arrow_read_schema(described.data, described.length, &self.count);
-    if (fields == NULL)
+    if (program_receive(&described) != MESSAGE_SCHEMA ||
+        (self.fields = arrow_read_schema(described.data, described.length, &count)) == NULL)
         program_fail("the plug-in sent a malformed schema");
-    self.received = view_for(fields, self.count);
-    self.joined = view_for(fields, self.count);
-    export_schema(fields, self.count, &schema);
+    self.views = program_allocate(1 + count, sizeof(array_view));
+    export_schema(self.fields, count, &schema);
     self.table = table_for(&schema);
-    if (strcmp(output->container, "parquet") == 0)
-        self.batch_rows = PARQUET_BATCH_ROWS;
-    output->write = send_output;
-    shim_write(&stream, output);
+    shim_write(output, &schema, next_batch, &self);
 }
