@@ -85,6 +85,18 @@ is_json_array(const haul_buffer *start)
     return true;
 }
 
+/*
+ * Whether the file is still the plain rows that were rejected into it.  Those may start with any
+ * signature.  A file of rejects that has since been compressed, or saved as a workbook, shows that
+ * by its NUL bytes.
+ */
+static bool
+is_plain_rejects(const haul_detector *detector)
+{
+    return detector->recalled_rules != NULL &&
+           memchr(detector->start.data, '\0', detector->start.length) == NULL;
+}
+
 /* Throws if a file that is about to be taken for delimited text is plainly something else. */
 static void
 check_not_foreign(const haul_detector *detector)
@@ -93,12 +105,6 @@ check_not_foreign(const haul_detector *detector)
     const haul_file_options *options = profile->options;
     const haul_buffer *start = &detector->start;
 
-    /*
-     * A rejected row may start with any text, such as %PDF-.  A file of rejects that has since been
-     * saved as a workbook shows that by its NUL bytes.
-     */
-    if (detector->recalled_rules != NULL && memchr(start->data, '\0', start->length) == NULL)
-        return;
     for (size_t i = 0; i < haul_lengthof(foreign_files); i++)
     {
         const char *inside = foreign_files[i].inside;
@@ -162,7 +168,7 @@ find_format(haul_detector *detector, const char *path)
         haul_input_throw_error(profile->name, 0, &error);
     if (profile->format->reader == NULL)
         haul_refuse_option(profile, "", "format %s can only be written", name);
-    if (profile->delimited)
+    if (profile->delimited && !is_plain_rejects(detector))
         check_not_foreign(detector);
 }
 
@@ -232,8 +238,9 @@ haul_recognise(haul_detector *detector, const char *path)
     bool textual;
 
     haul_detector_read_start(detector);
-    profile->compression =
-        haul_compression_of_content(detector->start.data, detector->start.length);
+    if (!is_plain_rejects(detector))
+        profile->compression =
+            haul_compression_of_content(detector->start.data, detector->start.length);
     if (profile->compression != HAUL_COMPRESSION_NONE)
         haul_detector_read_start(detector);
     if (is_tar_archive(&detector->start))
