@@ -4,9 +4,9 @@
  * In CSV they mean nothing.  In COPY's text format each starts an escape, and quotes mean nothing.
  * MySQL writes a mix of the two: quoted fields, with \" and \N and a backslash before a line end.
  */
-#include "cli/detect/backslash.h"
+#include "cli/detect/steps.h"
 
-#include "cli/input/suspect.h"
+#include "cli/input/file_rows.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /*
  * bind.c: what a column's type means for the field that fills it.
  */
-#include "cli/detect/bind.h"
+#include "cli/detect/steps.h"
 
 #include "core/format/registry.h"
 

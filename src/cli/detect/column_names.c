@@ -2,7 +2,7 @@
  * column_names.c: makes any name fit for a column, and applies --columns to the fields of a file,
  * by their names or in their order.
  */
-#include "cli/detect/column_names.h"
+#include "cli/detect/steps.h"
 
 #include "cli/input/file_name.h"
 #include "cli/input/name_index.h"

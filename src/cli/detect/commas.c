@@ -5,7 +5,7 @@
  * file shows that its commas are in numbers, numeric with a warning if it only suggests so, and
  * otherwise text.
  */
-#include "cli/detect/commas.h"
+#include "cli/detect/steps.h"
 
 /* Whether all of a field's values are numbers, and there are some. */
 static bool

@@ -4,7 +4,7 @@
  * The right reading gives rows of one width and no misplaced quote. Where two do equally well and
  * nothing tells them apart, the user is asked.
  */
-#include "cli/detect/delimiter.h"
+#include "cli/detect/steps.h"
 
 #include "cli/input/name_index.h"
 #include "cli/input/number.h"

@@ -3,16 +3,7 @@
  */
 #include "cli/detect/detect.h"
 
-#include "cli/detect/bind.h"
-#include "cli/detect/column_names.h"
-#include "cli/detect/keys.h"
-#include "cli/detect/layout.h"
-#include "cli/detect/match.h"
-#include "cli/detect/recall.h"
-#include "cli/detect/recognise.h"
-#include "cli/detect/resolve.h"
-#include "cli/detect/scan_values.h"
-#include "cli/detect/summary.h"
+#include "cli/detect/steps.h"
 
 haul_detector *
 haul_detection_begin(const char *path, const haul_file_options *options,

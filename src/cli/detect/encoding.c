@@ -2,7 +2,7 @@
  * encoding.c: finds a text file's character encoding: by its byte-order mark, by --encoding, or
  * else by its bytes.
  */
-#include "cli/detect/encoding.h"
+#include "cli/detect/steps.h"
 
 #include <ctype.h>
 #include <iconv.h>

@@ -4,10 +4,7 @@
  * input/key_map.h does the matching itself, as rows are parsed.  This file chooses the names that
  * are wanted, and reads ahead so that a mistake in --columns is found before the load.
  */
-#include "cli/detect/keys.h"
-
-#include "cli/detect/bind.h"
-#include "cli/detect/match.h"
+#include "cli/detect/steps.h"
 
 #define CHUNK_BYTES ((size_t) 64 << 10)
 

@@ -1,11 +1,8 @@
 /*
  * layout.c: puts a delimited file's dialect and header together, and notes the file's traits.
  */
-#include "cli/detect/layout.h"
+#include "cli/detect/steps.h"
 
-#include "cli/detect/backslash.h"
-#include "cli/detect/delimiter.h"
-#include "cli/detect/recall.h"
 #include "cli/detect/title.h"
 #include "core/format/builtin.h"
 

@@ -5,9 +5,8 @@
  * brings the keys of JSON Lines to it.  A field is dropped without a word only if --columns says
  * so, or if it is the nothing after a trailing delimiter.
  */
-#include "cli/detect/match.h"
+#include "cli/detect/steps.h"
 
-#include "cli/detect/column_names.h"
 #include "cli/input/unmatched.h"
 
 #define RENAME_HINT ". Rename or skip fields with --columns"

@@ -4,7 +4,7 @@
  * The file has been in an editor meanwhile.  So the record gives way to the command line, and to a
  * file that is plainly saved in another encoding or with another delimiter.
  */
-#include "cli/detect/recall.h"
+#include "cli/detect/steps.h"
 
 #include "cli/input/record.h"
 

@@ -3,10 +3,9 @@
  *
  * Content outranks the name, since names are often wrong, and --format outranks both.
  */
-#include "cli/detect/recognise.h"
+#include "cli/detect/steps.h"
 
 #include "cli/common/plugins.h"
-#include "cli/detect/encoding.h"
 #include "cli/input/file_name.h"
 #include "core/format/builtin.h"
 #include "core/format/registry.h"

@@ -4,9 +4,7 @@
  * A date order follows from the field alone. A decimal mark may also follow from the file's other
  * numbers, or from its being a file that COPY could have written.
  */
-#include "cli/detect/resolve.h"
-
-#include "cli/detect/recall.h"
+#include "cli/detect/steps.h"
 
 #include <inttypes.h>
 

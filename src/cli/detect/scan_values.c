@@ -6,11 +6,10 @@
  * decimal mark in doubt. For a new table it is the whole file, so that no type has to change once
  * rows have been sent.
  */
-#include "cli/detect/scan_values.h"
+#include "cli/detect/steps.h"
 
 #include "cli/common/progress.h"
-#include "cli/detect/resolve.h"
-#include "cli/input/footer.h"
+#include "cli/input/file_rows.h"
 #include "support/calendar.h"
 
 #include <inttypes.h>

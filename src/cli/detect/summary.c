@@ -1,7 +1,7 @@
 /*
  * summary.c: describes a file in one line, such as "csv, gzip, UTF-8, no header".
  */
-#include "cli/detect/summary.h"
+#include "cli/detect/steps.h"
 
 #include <inttypes.h>
 

@@ -5,7 +5,7 @@
  * that must come back whole.  So such a row stays, unless the table cannot hold it or COPY did not
  * write the file.
  */
-#include "cli/input/blank.h"
+#include "cli/input/file_rows.h"
 
 /* Whether a line holds no value.  If so, sets its length without the line end, and its fields. */
 static bool

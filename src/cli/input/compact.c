@@ -5,9 +5,7 @@
  * every row, or with many short rows, each batch would be one row long.  So such rows are copied,
  * without the blank ones and with the short ones padded, and the copy is parsed in their place.
  */
-#include "cli/input/compact.h"
-
-#include "cli/input/blank.h"
+#include "cli/input/file_rows.h"
 
 /* The scanner is run on this many bytes at a time. */
 #define STEP_BYTES 1024

@@ -36,7 +36,7 @@ typedef enum haul_evidence
     HAUL_EVIDENCE_ONE_DECIMAL,   /* 4,5 */
     HAUL_EVIDENCE_MORE_DECIMALS, /* 3,12 */
 
-    /* What haul_judge_commas() concludes for a field with HAUL_SIGN_LIST. */
+    /* What haul_judge_commas() concludes for a field with HAUL_EVIDENCE_LIST. */
     HAUL_EVIDENCE_KEPT_AS_LIST,
     HAUL_EVIDENCE_GUESSED_NUMBER,
     HAUL_EVIDENCE_COUNT

@@ -7,12 +7,7 @@
  */
 #include "cli/input/file_rows.h"
 
-#include "cli/input/blank.h"
-#include "cli/input/compact.h"
-#include "cli/input/footer.h"
 #include "cli/input/input_error.h"
-#include "cli/input/normalize_values.h"
-#include "cli/input/suspect.h"
 
 #include <stdio.h>
 

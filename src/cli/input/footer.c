@@ -4,9 +4,8 @@
  * A footer is never dropped unasked.  One that COPY could not have written is a bad row, and any
  * other is loaded with a warning.
  */
-#include "cli/input/footer.h"
+#include "cli/input/file_rows.h"
 
-#include "cli/input/blank.h"
 #include "cli/input/input_error.h"
 
 #include <strings.h>

@@ -6,10 +6,9 @@
  * that the server would accept with a meaning that the file may not have is refused here.  Nearly
  * all cells are right as they stand, and are passed over a vector at a time.
  */
-#include "cli/input/normalize_values.h"
+#include "cli/input/file_rows.h"
 
 #include "cli/input/evidence.h"
-#include "cli/input/footer.h"
 #include "cli/input/input_error.h"
 #include "cli/input/number.h"
 #include "cli/input/requote.h"
@@ -96,7 +95,7 @@ replace(const column_work *work, haul_cell *cell, char *text, size_t length)
 }
 
 /*
- * Whether each byte but a leading minus lies between `lowest` and '9'. // With '0' that means
+ * Whether each byte but a leading minus lies between `lowest` and '9'.  With '0' that means
  * digits, and with '-' also the point, since "-./" come just before the digits in ASCII.
  * Subtracting `lowest` makes smaller bytes wrap around, so one comparison tests both ends. The load
  * may reach into the padding after the cell.

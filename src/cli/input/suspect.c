@@ -4,7 +4,7 @@
  * The dialect is chosen from the start of a file, and these checks cover the rest.  Each costs
  * next to nothing on rows without a quote or a backslash.
  */
-#include "cli/input/suspect.h"
+#include "cli/input/file_rows.h"
 
 #include "cli/input/evidence.h"
 #include "cli/input/input_error.h"

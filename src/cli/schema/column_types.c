@@ -1,6 +1,6 @@
 /*
- * types.c: the types of a new table's columns: those that the user chose, and those that follow
- * from all of a column's values.
+ * column_types.c: the types of a new table's columns: those that the user chose, and those that
+ * follow from all of a column's values.
  */
 #include "cli/schema/column_types.h"
 

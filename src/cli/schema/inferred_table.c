@@ -4,13 +4,7 @@
 #include "cli/schema/inferred_table.h"
 
 #include "cli/common/progress.h"
-#include "cli/detect/bind.h"
-#include "cli/detect/column_names.h"
-#include "cli/detect/commas.h"
-#include "cli/detect/match.h"
-#include "cli/detect/resolve.h"
-#include "cli/detect/scan_values.h"
-#include "cli/detect/summary.h"
+#include "cli/detect/steps.h"
 #include "cli/schema/column_types.h"
 
 #include <stdlib.h>

@@ -1,0 +1,144 @@
+/*
+ * steps.h: the steps of detection, in the order in which they run.
+ *
+ * A step keeps no state of its own: it reads the detector, and fills in a part of the profile or
+ * throws.  detect.h has the overview.
+ */
+#ifndef HAUL_DETECT_STEPS_H
+#define HAUL_DETECT_STEPS_H
+
+#include "cli/detect/detector.h"
+
+/* ---- recall.c: reads the record that input/record.h describes ---- */
+
+/* For a file of rejects: completes the profile's options from the record, and keeps its rules. */
+void haul_recall_options(haul_detector *detector, const char *path);
+
+/* The number of fields that the input had, or 0 without a record. */
+size_t haul_recalled_width(const haul_detector *detector);
+
+/*
+ * Sets a field's date order or decimal mark from the record, and with the first field the file's
+ * traits.  False if the record has no rule for the field.
+ */
+bool haul_recall_rule(haul_detector *detector, size_t field);
+
+/* ---- recognise.c ---- */
+
+/* Sets the profile's compression, format and encoding, and checks that the options suit them. */
+void haul_recognise(haul_detector *detector, const char *path);
+
+/* ---- encoding.c ---- */
+
+/* Sets the profile's charset from --encoding and the detector's start, or throws. */
+void haul_find_encoding(haul_detector *detector);
+
+/* ---- layout.c ---- */
+
+/* Sets the dialect, the header, the lines above it and the field count.  target may be NULL. */
+void haul_find_layout(haul_detector *detector, const haul_column_list *target);
+
+/* ---- delimiter.c ---- */
+
+/*
+ * Sets the profile's dialect as CSV, and leaves the detector's sample taken in it; or throws.
+ * target may be NULL.
+ */
+void haul_find_dialect(haul_detector *detector, const haul_column_list *target);
+
+/* ---- backslash.c ---- */
+
+/* Whether the file is in COPY's text format; HAUL_DETECT if it could be CSV with other values. */
+haul_choice haul_is_copy_text(haul_detector *detector, bool has_header);
+
+/* Recognises the CSV that MySQL writes.  This may change the dialect and take the sample anew. */
+void haul_find_mysql_escapes(haul_detector *detector);
+
+/* ---- column_names.c ---- */
+
+/* Sets the profile's mappings from --columns, a list with commas between. */
+void haul_parse_mappings(haul_file_profile *profile);
+
+/* Valid and distinct column names, as close to those written as can be.  written may be NULL. */
+const char **haul_valid_names(haul_arena *arena, const char *const *written, size_t count);
+
+/*
+ * The name of the column that each field is to fill, going by --columns, or NULL for a field that
+ * is left out.  `place` is where messages say that the file has its names: "header" or "file".
+ */
+const char **haul_mapped_names(haul_detector *detector, const char *place);
+
+/* ---- match.c: each of the first four sets the profile's column_of ---- */
+
+/* For a file whose fields are known: by header_names and --columns, or else by position. */
+void haul_match_header(haul_detector *detector, const haul_column_list *target);
+
+/*
+ * For a format that lists the file's names, such as Parquet.  The fields are those that a column
+ * takes.  This begins the last pass, since a pipe's names cannot be read twice.
+ */
+void haul_match_listed(haul_detector *detector, const haul_column_list *target);
+
+/* For a format that has no names, such as binary: the fields are the target's columns. */
+void haul_match_columns(haul_detector *detector, const haul_column_list *target);
+
+/* For fields that are to fill the columns of these names. */
+void haul_match_names(haul_detector *detector, const haul_column_list *target,
+                      const char *const *names);
+
+/* Notes that a field is left out because its name is a generated column's. */
+void haul_note_generated(haul_file_profile *profile, const char *name);
+
+/* ---- keys.c ---- */
+
+/*
+ * Sets up the detector's key map, and the profile's fields: the columns that any key could fill.
+ * This reads on until the rows have shown each name in --columns, and each column of a merge's key.
+ */
+void haul_match_keys(haul_detector *detector, const haul_column_list *target);
+
+/* ---- bind.c ---- */
+
+/* Sets the profile's columns and blank rules from column_of.  It may be called again. */
+void haul_bind(haul_detector *detector, const haul_column_list *target);
+
+/* Warns of a column whose values the server reads by its own settings, despite an option. */
+void haul_warn_of_idle_options(haul_file_profile *profile);
+
+/* ---- scan_values.c ---- */
+
+typedef struct haul_scan_goal
+{
+    bool infers_types;    /* all rows and all loaded fields count, for a new table */
+    bool tolerant;        /* bad rows are passed over */
+    bool first_is_chosen; /* --type names the first field, so no footnote can widen it */
+} haul_scan_goal;
+
+/*
+ * Fills in the detector's stats, from the start of the file and from more while a date or number
+ * field is in doubt; or from all of it, to infer types.  The fields must be bound.
+ */
+void haul_scan_values(haul_detector *detector, const haul_scan_goal *goal);
+
+/* ---- commas.c ---- */
+
+/*
+ * After a scan for a new table: marks the fields whose commas could as well separate a list.
+ * `chosen` says which columns have their type from --type.
+ */
+void haul_judge_commas(haul_detector *detector, const bool *chosen);
+
+/* ---- resolve.c ---- */
+
+/* Whether the field's rule does not follow from its stats so far, but might from more rows. */
+bool haul_in_doubt(const haul_detector *detector, size_t field);
+
+/* Completes the profile's rules from the stats, or throws if some value has two readings. */
+void haul_resolve(haul_detector *detector);
+
+/* ---- summary.c ---- */
+
+/* Sets the profile's summary, and its charset to what all passes so far have shown. */
+void haul_summarise(haul_detector *detector);
+
+#endif
