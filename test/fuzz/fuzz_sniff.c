@@ -46,7 +46,7 @@ is_plain(const haul_file_profile *profile, const char *data, size_t size)
 {
     return profile->delimited && profile->compression == HAUL_COMPRESSION_NONE && size > 0 &&
            data[size - 1] == '\n' && memchr(data, '\r', size) == NULL &&
-           memchr(data, HAUL_UNDECODED, size) == NULL && profile->options->skip_footer == 0 &&
+           memchr(data, HAUL_UNDECODED, size) == NULL && profile->options->footer.lines == 0 &&
            strncmp(profile->charset.name, "UTF-16", 6) != 0 && profile->charset.mark_length != 4;
 }
 
@@ -105,8 +105,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                        .no_quote = (choice & 0x18) == 0x10,
                                        .columns = (choice & 0x18) == 0x08 ? "a,-,c" : NULL,
                                        .pad_short_rows = (choice & 0x82) == 0x82,
-                                       .skip = choice >> 5 & 1,
-                                       .skip_footer = choice >> 6 & 1,
+                                       .skip.lines = choice >> 5 & 1,
+                                       .footer.lines = choice >> 6 & 1,
                                        .nulls = {"NA"},
                                        .null_count = choice >> 7};
     int file = memfd_create("input", 0);

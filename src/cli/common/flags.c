@@ -79,15 +79,6 @@ print_groups(const haul_flag_group *group)
     }
 }
 
-static void
-print_help(const haul_usage *usage)
-{
-    printf("%s\n\nUsage:\n  pg_haul %s\n", usage->about, usage->synopsis);
-    print_groups(usage->groups);
-    print_groups(general_groups);
-    printf("\nExamples:\n%s", usage->examples);
-}
-
 /* Adds the flags of a list of groups to the index. */
 static void
 index_groups(flag_index *index, const haul_flag_group *group)
@@ -121,19 +112,18 @@ parse_number(const char *value, int64_t *number)
     return errno == 0 && end != value && *end == '\0' && *number >= 0;
 }
 
-/* Finds the value among words like "skip|update", and sets its position from 1. */
-static bool
-parse_choice(const char *words, const char *value, int *position)
+int
+haul_choice_position(const char *words, const char *value)
 {
-    for (*position = 1; *words != '\0'; ++*position)
+    for (int position = 1; *words != '\0'; position++)
     {
         size_t length = strcspn(words, "|");
 
         if (strlen(value) == length && strncasecmp(words, value, length) == 0)
-            return true;
+            return position;
         words += length + (words[length] == '|');
     }
-    return false;
+    return 0;
 }
 
 const char *
@@ -155,7 +145,8 @@ haul_flag_set(const haul_flag *flag, void *values, const char *value)
         case HAUL_FLAG_COUNT:
             return parse_number(value, field) ? NULL : "a whole number";
         case HAUL_FLAG_CHOICE:
-            return parse_choice(flag->value_name, value, field) ? NULL : flag->value_name;
+            *(int *) field = haul_choice_position(flag->value_name, value);
+            return *(int *) field > 0 ? NULL : flag->value_name;
         case HAUL_FLAG_CUSTOM:
             return flag->parse(field, value);
     }
@@ -181,14 +172,12 @@ take_flag(flag_index *index, size_t at, const char *value)
 static void
 check_repetition(const haul_flag *flag)
 {
-    static const char *const naming_data[] = {"table",      "query",  "from", "from-table",
-                                              "from-query", "output", "key",  "columns"};
 
     if (flag->kind == HAUL_FLAG_LIST || strstr(flag->help, "(repeatable)") != NULL)
         return;
-    for (size_t i = 0; i < haul_lengthof(naming_data); i++)
-        if (strcmp(flag->name, naming_data[i]) == 0)
-            haul_throw_usage("--%s may be given only once", flag->name);
+    if (haul_choice_position("table|query|from|from-table|from-query|output|key|columns",
+                             flag->name))
+        haul_throw_usage("--%s may be given only once", flag->name);
     haul_notice("--%s is given more than once; the last one counts", flag->name);
 }
 
@@ -230,7 +219,10 @@ haul_parse_flags(const haul_usage *usage, int argc, char **argv)
     }
     if (help_wanted)
     {
-        print_help(usage);
+        printf("%s\n\nUsage:\n  pg_haul %s\n", usage->about, usage->synopsis);
+        print_groups(usage->groups);
+        print_groups(general_groups);
+        printf("\nExamples:\n%s", usage->examples);
         exit(HAUL_EXIT_OK);
     }
     for (size_t at = 0; at < index.count; at++)

@@ -62,6 +62,9 @@ haul_strings haul_parse_flags(const haul_usage *usage, int argc, char **argv);
  */
 const char *haul_flag_set(const haul_flag *flag, void *values, const char *value);
 
+/* The position, from 1, of a value among words like "skip|update", in any case; or 0. */
+int haul_choice_position(const char *words, const char *value);
+
 /* Throws with HAUL_EXIT_USAGE and a pointer to the command's --help. */
 _Noreturn void haul_throw_usage(const char *format, ...) haul_printf(1);
 

@@ -3,8 +3,9 @@
  */
 #include "cli/common/plugins.h"
 
-#include "cli/common/text.h"
-
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,33 +15,19 @@
 #define HAUL_PLUGINS_FROM_BINDIR "../lib/pg_haul"
 #endif
 
-/*
- * The folder relative to the executable, so that an installation can be moved; or else the built-in
- * path.
- */
-static const char *
-find_folder(void)
-{
-    char *program = realpath("/proc/self/exe", NULL);
-    char *folder;
-
-    if (program == NULL)
-        return HAUL_PLUGINS;
-    *strrchr(program, '/') = '\0';
-    folder = haul_string("%s/%s", program, HAUL_PLUGINS_FROM_BINDIR);
-    free(program);
-    if (access(folder, F_OK) == 0)
-        return folder;
-    free(folder);
-    return HAUL_PLUGINS;
-}
-
+/* The folder is looked for relative to the executable first, so that an installation can move. */
 const char *
 haul_plugin_folder(void)
 {
+    static char relative[PATH_MAX + sizeof(HAUL_PLUGINS_FROM_BINDIR)];
     static const char *folder;
+    char program[PATH_MAX];
 
-    if (folder == NULL)
-        folder = find_folder();
+    if (folder != NULL)
+        return folder;
+    if (realpath("/proc/self/exe", program) != NULL)
+        (void) snprintf(relative, sizeof(relative), "%s/%s", dirname(program),
+                        HAUL_PLUGINS_FROM_BINDIR);
+    folder = access(relative, F_OK) == 0 ? relative : HAUL_PLUGINS;
     return folder;
 }

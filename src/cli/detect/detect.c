@@ -36,7 +36,6 @@ haul_detection_finish(haul_detector *detector)
     reader = haul_file_reader_take_over(detector->reader);
     detector->reader = NULL;
     detector->file = NULL;
-    detector->profile = NULL;
     haul_detector_close(detector);
     return reader;
 }

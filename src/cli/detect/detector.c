@@ -26,14 +26,14 @@ haul_detector_open(const char *path, const haul_file_options *options)
     haul_detector *detector = haul_alloc(1, sizeof(*detector));
 
     haul_resource_remember(detector, haul_detector_close);
-    detector->profile = haul_alloc(1, sizeof(haul_file_profile));
+    detector->file = haul_alloc(1, sizeof(haul_input_file));
+    detector->profile = &detector->file->profile;
     *detector->profile = (haul_file_profile){
         .name = strcmp(path, "-") == 0 ? "standard input" : path,
         .host = &haul_kernel_find("auto")->host,
         .options = options,
         .longest_row = options->max_row_bytes > 0 ? options->max_row_bytes : DEFAULT_ROW_LIMIT,
         .newline = "\n"};
-    detector->file = haul_alloc(1, sizeof(haul_input_file));
     haul_rewindable_init(&detector->file->bytes, path, detector->profile->name);
     haul_rewindable_rewind(&detector->file->bytes, false);
     return detector;
@@ -49,7 +49,6 @@ haul_detector_close(void *self)
     haul_resource_forget(detector);
     haul_detector_end_pass(detector);
     haul_input_file_close(detector->file);
-    haul_file_profile_free(detector->profile);
     haul_buffer_free(&detector->start);
     haul_sample_free(&detector->sample);
     free(detector);
@@ -64,7 +63,7 @@ haul_detector_read_start(haul_detector *detector)
     int stalls = detector->start_stalled ? PATIENCE - 1 : 0;
     haul_error error;
 
-    haul_input_file_begin_pass(detector->file, detector->profile, false);
+    haul_input_file_begin_pass(detector->file, false);
     start->length = 0;
     while (result != HAUL_READ_END && (stalls < PATIENCE || lines < 2) &&
            start->length < (lines < FEWEST_LINES ? LONGEST_START : START_BYTES))
@@ -88,12 +87,12 @@ haul_detector_read_start(haul_detector *detector)
 static haul_key_map *
 map_described_keys(haul_file_profile *profile)
 {
-    haul_key_map *keys = haul_key_map_create(profile, profile->field_count);
+    size_t count = profile->field_count;
+    haul_wanted_name *wanted = haul_arena_array(&profile->arena, count, sizeof(*wanted));
 
-    for (size_t field = 0; field < profile->field_count; field++)
-        haul_key_map_want(keys, profile->header_names[field], (haul_wanted_name){(int) field});
-    haul_key_map_index(keys, &profile->arena);
-    return keys;
+    for (size_t field = 0; field < count; field++)
+        wanted[field].field = (int) field;
+    return haul_key_map_create(profile, profile->header_names, wanted, count);
 }
 
 void
@@ -153,13 +152,13 @@ haul_detector_read_names(haul_detector *detector, const char ***types)
     const haul_reader *format = profile->format->reader;
     haul_stream *stream = &detector->file->stream;
     name_collector collector = {{collect_name}, &profile->arena, types != NULL};
-    haul_setup setup = haul_profile_setup(profile);
+    haul_setup setup = profile->setup;
     haul_error error = {0};
     bool done;
 
     if (types != NULL)
     {
-        haul_input_file_begin_pass(detector->file, profile, false);
+        haul_input_file_begin_pass(detector->file, false);
         done = format->describe(&setup, stream, &collector.schema, &error);
         *types = collector.types.items;
     }

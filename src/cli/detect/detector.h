@@ -9,7 +9,7 @@
 #include "cli/detect/sample.h"
 #include "cli/input/file_reader.h"
 
-/* What the file's name or --format says about a delimited file. */
+/* What the file's name or --format says about a delimited file: a position in "csv|tsv|text". */
 typedef enum haul_named_format
 {
     HAUL_NAMED_UNKNOWN,
@@ -21,9 +21,9 @@ typedef enum haul_named_format
 typedef struct haul_detector
 {
     /* These three pass to the file's reader in the end. */
-    haul_file_profile *profile;
     haul_input_file *file;
-    haul_key_map *keys; /* or NULL */
+    haul_file_profile *profile; /* the file's */
+    haul_key_map *keys;         /* or NULL */
 
     /* The start of the file, and its first rows; both are freed once the layout is known. */
     haul_buffer start;

@@ -97,9 +97,9 @@ guess_encoding(haul_detector *detector)
     haul_byte_counts counts = haul_count_bytes(start, detector->start_is_whole);
     uint64_t line = 1;
 
-    if (wide == NULL && haul_is_utf8(&counts))
+    if (wide == NULL && counts.is_utf8)
         profile->charset.open = !detector->start_is_whole && counts.characters + counts.others == 0;
-    else if (wide != NULL || haul_is_western(&counts))
+    else if (wide != NULL || counts.is_western)
         profile->charset = (haul_charset){
             .name = wide != NULL ? wide : HAUL_WESTERN, .converted = true, .guessed = true};
     else

@@ -8,62 +8,53 @@
 
 #define CHUNK_BYTES ((size_t) 64 << 10)
 
-/* Adds a wanted name.  One that is to fill `column` gets a field, and a NULL column skips it. */
-static void
-want(haul_detector *detector, const char *name, const char *column, bool is_named,
-     const char **columns)
+/* What --columns would say of one of the target's names, of which the generated ones come last. */
+static haul_mapping
+mapping_of_column(const haul_column_list *target, size_t index)
 {
-    haul_file_profile *profile = detector->profile;
-
-    /* A few rejected rows need not show every name that their input had. */
-    haul_key_map_want(
-        detector->keys, name,
-        (haul_wanted_name){.field = column != NULL ? (int) profile->field_count : HAUL_KEY_SKIP,
-                           .is_named = is_named,
-                           .is_needed = is_named && detector->recalled_rules == NULL});
-    if (column != NULL)
-        columns[profile->field_count++] = column;
+    if (index < target->count)
+        return (haul_mapping){target->columns[index].name, target->columns[index].name};
+    return (haul_mapping){target->generated[index - target->count], NULL, true};
 }
 
-static bool
-is_wanted(const haul_key_map *keys, const char *name)
-{
-    return haul_look_up(&keys->names, name, false) != HAUL_NO_COLUMN;
-}
-
-/* Makes the key map from --columns and the target's names, and matches its fields with columns. */
-static void
+/*
+ * Makes the key map, and matches its fields with columns.  The wanted names are those of --columns
+ * and then, unless that lists all fields, the target's.  Each that is to fill a column is a field.
+ */
+static haul_key_map *
 choose_wanted(haul_detector *detector, const haul_column_list *target)
 {
     haul_file_profile *profile = detector->profile;
-    size_t table_names = target->count + target->generated_count;
-    size_t most = profile->mapping_count + table_names;
-    haul_key_map *keys = detector->keys = haul_key_map_create(profile, most);
+    size_t named = profile->mapping_count;
+    size_t most = named + (profile->maps_all_fields ? 0 : target->count + target->generated_count);
+    haul_name_index names = {0, haul_arena_array(&profile->arena, most, sizeof(char *))};
+    haul_wanted_name *wanted = haul_arena_array(&profile->arena, most, sizeof(*wanted));
     const char **columns = haul_arena_array(&profile->arena, most, sizeof(char *));
 
-    keys->target = *target;
-    for (size_t i = 0; i < profile->mapping_count; i++)
+    for (size_t i = 0; i < most; i++)
     {
-        const haul_mapping *mapping = &profile->mappings[i];
+        haul_mapping next = i < named ? profile->mappings[i] : mapping_of_column(target, i - named);
+        bool repeated = haul_look_up(&names, next.field, false) != HAUL_NO_COLUMN;
 
-        if (is_wanted(keys, mapping->field))
-            haul_refuse_option(profile, "", "--columns names \"%s\" twice", mapping->field);
-        if (mapping->column != NULL || mapping->renames)
-            want(detector, mapping->field, mapping->column, true, columns);
-    }
-    for (size_t i = 0; !profile->maps_all_fields && i < table_names; i++)
-    {
-        bool loads = i < target->count;
-        const char *name = loads ? target->columns[i].name : target->generated[i - target->count];
+        if (repeated && i < named)
+            haul_refuse_option(profile, "", "--columns names \"%s\" twice", next.field);
+        if (repeated || (next.column == NULL && !next.renames))
+            continue;
 
-        if (!is_wanted(keys, name))
-            want(detector, name, loads ? name : NULL, false, columns);
+        /* A few rejected rows need not show every name that their input had. */
+        wanted[names.count] = (haul_wanted_name){
+            .field = next.column != NULL ? (int) profile->field_count : HAUL_KEY_SKIP,
+            .is_named = i < named,
+            .is_needed = i < named && detector->recalled_rules == NULL};
+        names.names[names.count++] = next.field;
+        if (next.column != NULL)
+            columns[profile->field_count++] = next.column;
     }
-    haul_key_map_index(keys, &profile->arena);
-    profile->header_names = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
     if (profile->field_count == 0)
         haul_refuse_option(profile, "", "--columns leaves no field to load");
+    profile->header_names = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
     haul_match_names(detector, target, columns);
+    return haul_key_map_create(profile, names.names, wanted, names.count);
 }
 
 /*
@@ -157,11 +148,10 @@ void
 haul_match_keys(haul_detector *detector, const haul_column_list *target)
 {
     haul_file_profile *profile = detector->profile;
-    haul_key_map *keys;
+    haul_key_map *keys = detector->keys = choose_wanted(detector, target);
     bool ended;
 
-    choose_wanted(detector, target);
-    keys = detector->keys;
+    keys->target = *target;
     for (size_t i = 0; i < keys->names.count && target->key != NULL; i++)
         if (keys->wanted[i].field != HAUL_KEY_SKIP)
             keys->wanted[i].is_needed |= target->key[profile->column_of[keys->wanted[i].field]];

@@ -62,8 +62,7 @@ adopt_header(haul_detector *detector, const haul_cell_grid *grid, size_t index)
     {
         haul_error error;
 
-        haul_explain_byte(detector->file, profile, row->text.data + valid, row->text.length - valid,
-                          &error);
+        haul_explain_byte(detector->file, row->text.data + valid, row->text.length - valid, &error);
         haul_input_throw_error(profile->name, profile->skipped_lines + row->lines_before + 1,
                                &error);
     }

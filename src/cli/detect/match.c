@@ -7,7 +7,7 @@
  */
 #include "cli/detect/steps.h"
 
-#include "cli/input/unmatched.h"
+#include "cli/input/name_index.h"
 
 #define RENAME_HINT ". Rename or skip fields with --columns"
 

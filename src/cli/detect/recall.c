@@ -213,8 +213,8 @@ complete_options(haul_file_options *options, const haul_file_options *kept)
 #undef OTHERWISE_KEPT
 
     /* A file of rejects has no title and no footer. */
-    options->footer_given |= kept->delimiter != '\0';
-    options->skip_given |= kept->delimiter != '\0';
+    options->footer.given |= kept->delimiter != '\0';
+    options->skip.given |= kept->delimiter != '\0';
 }
 
 void

@@ -12,7 +12,6 @@
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define SAVE_AS_CSV "In the spreadsheet program, choose File, Save As, and the type \"CSV UTF-8\"."
 #define UNPACK "Unpack it first, or pipe it in: pg_haul reads gzip, zstd and lz4."
@@ -122,19 +121,6 @@ check_not_foreign(const haul_detector *detector)
                          FOREIGN, "a JSON array");
 }
 
-/* Which delimited format a name such as "tsv" stands for. format may be NULL. */
-static haul_named_format
-named_format_of(const char *format)
-{
-    static const char *const names[] = {
-        [HAUL_NAMED_CSV] = "csv", [HAUL_NAMED_TSV] = "tsv", [HAUL_NAMED_TEXT] = "text"};
-
-    for (haul_named_format i = HAUL_NAMED_CSV; format != NULL && i < haul_lengthof(names); i++)
-        if (strcasecmp(format, names[i]) == 0)
-            return i;
-    return HAUL_NAMED_UNKNOWN;
-}
-
 /* Sets the profile's format. Delimited text is CSV for now; layout.c may change that to text. */
 static void
 find_format(haul_detector *detector, const char *path)
@@ -158,7 +144,8 @@ find_format(haul_detector *detector, const char *path)
             (name == NULL || claimant == &haul_binary_format || claimant->reader->fetch != NULL))
             name = claimant->name;
     }
-    detector->named_format = named_format_of(name);
+    detector->named_format =
+        name != NULL ? haul_choice_position("csv|tsv|text", name) : HAUL_NAMED_UNKNOWN;
 
     profile->delimited = name == NULL || detector->named_format != HAUL_NAMED_UNKNOWN;
     profile->format = profile->delimited ? &haul_csv_format
@@ -189,7 +176,7 @@ check_options_apply(const haul_file_profile *profile)
         {!delimited && (options->header == HAUL_YES || options->skip_blank != HAUL_DETECT ||
                         options->pad_short_rows || options->decimal == ','),
          "--header, --blank-rows, --pad-short-rows and --decimal"},
-        {!textual && (options->skip + options->skip_footer > 0 || options->strip_nul ||
+        {!textual && (options->skip.lines + options->footer.lines > 0 || options->strip_nul ||
                       options->encoding != NULL || options->date_order != HAUL_ORDER_UNKNOWN),
          "--skip, --skip-footer, --strip-nul, --encoding and --date-format"}};
 
@@ -201,7 +188,7 @@ check_options_apply(const haul_file_profile *profile)
         haul_refuse_option(profile, "", "--escape does not apply with --quote none");
 }
 
-/* Checks each --format-option against the format, and sets the profile's list of them. */
+/* Checks each --format-option against the format, and puts them in the profile's setup. */
 static void
 set_format_options(haul_file_profile *profile)
 {
@@ -226,8 +213,10 @@ set_format_options(haul_file_profile *profile)
     /* To pick some fields is to pass over the others.  The first of two like options counts. */
     if (given->columns != NULL && haul_names_include(format->read_options, "unknown_keys"))
         options[count++] = (haul_option){"unknown_keys", "ignore"};
-    profile->format_options = options;
-    profile->format_option_count = count;
+    profile->setup = (haul_setup){.host = profile->host,
+                                  .options = options,
+                                  .option_count = count,
+                                  .encoding = HAUL_ENCODING_UTF8};
 }
 
 void
@@ -251,7 +240,7 @@ haul_recognise(haul_detector *detector, const char *path)
     profile->textual = textual && profile->format->reader->fetch == NULL;
     profile->has_named_rows =
         profile->textual && (profile->format->flags & HAUL_FORMAT_BY_NAME) != 0;
-    profile->skipped_lines = profile->options->skip;
+    profile->skipped_lines = profile->options->skip.lines;
     check_options_apply(profile);
     set_format_options(profile);
     if (profile->textual)

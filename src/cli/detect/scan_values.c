@@ -193,7 +193,7 @@ tell_of_rows(const value_scan *self, bool ended)
                   " is taken for a row of NULLs; --blank-rows skip leaves such rows out",
                   self->null_row_line);
     if (self->closing.line != 0 && ended && self->remark.line == 0 &&
-        !profile->options->footer_given)
+        !profile->options->footer.given)
         haul_note(profile,
                   "line %" PRIu64
                   " (\"%s\") is taken for data; if it is a footer, pass --skip-footer",

@@ -39,7 +39,7 @@ haul_summarise(haul_detector *detector)
     haul_buffer line = {0};
     bool comma = false;
 
-    profile->charset = haul_input_file_charset(detector->file, profile);
+    profile->charset = haul_input_file_charset(detector->file);
     haul_putf(&line, "%s", haul_format_label(profile));
     if (profile->compression != HAUL_COMPRESSION_NONE)
         haul_putf(&line, ", %s", haul_compression_name(profile->compression));

@@ -57,7 +57,7 @@ look_of(const haul_header_context *context, size_t index)
     const haul_grid_row *row = &grid->rows[index];
     bool above_blank = index + 2 < grid->count && row[1].filled == 0;
 
-    if (context->options->skip_given)
+    if (context->options->skip.given)
         return LOOK_DATA;
 
     /* With one column every line is short, so it takes a blank line and the column's name. */

@@ -76,17 +76,7 @@ haul_count_bytes(const haul_buffer *text, bool whole)
             counts.first_other = at;
         counts.not_western += is_not_western(data, text->length, at);
     }
+    counts.is_utf8 = counts.others == 0 || counts.characters * TOLERANCE > counts.others;
+    counts.is_western = !counts.is_utf8 && counts.not_western * TOLERANCE <= counts.others;
     return counts;
-}
-
-bool
-haul_is_utf8(const haul_byte_counts *counts)
-{
-    return counts->others == 0 || counts->characters * TOLERANCE > counts->others;
-}
-
-bool
-haul_is_western(const haul_byte_counts *counts)
-{
-    return !haul_is_utf8(counts) && counts->not_western * TOLERANCE <= counts->others;
 }

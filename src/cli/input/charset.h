@@ -18,22 +18,18 @@ typedef struct haul_charset
     size_t mark_length;
 } haul_charset;
 
-/* Counts of the bytes of a text that are not ASCII. */
+/* Counts of the bytes of a text that are not ASCII, and what follows from them. */
 typedef struct haul_byte_counts
 {
     size_t characters;  /* well-formed UTF-8 characters */
     size_t others;      /* bytes that are part of no such character */
     size_t not_western; /* those of them that Western text in Windows-1252 would not have */
     size_t first_other; /* an offset */
+    bool is_utf8;       /* the text is taken for UTF-8, and its few other bytes make bad rows */
+    bool is_western;    /* or else for Windows-1252 */
 } haul_byte_counts;
 
 /* `whole` says that the text ends here, so that a character cannot have been cut.  Any thread. */
 haul_byte_counts haul_count_bytes(const haul_buffer *text, bool whole);
-
-/* Whether the text is taken for UTF-8, whose few other bytes then make bad rows. */
-bool haul_is_utf8(const haul_byte_counts *counts);
-
-/* Whether the text is not UTF-8, and is taken for Windows-1252. */
-bool haul_is_western(const haul_byte_counts *counts);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "core/base.h"
 
-/* The order of day, month and year. */
+/* The order of day, month and year.  set_date_format() relies on these positions. */
 typedef enum haul_date_order
 {
     HAUL_ORDER_UNKNOWN,

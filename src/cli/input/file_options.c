@@ -35,12 +35,13 @@ parse_count(const char *value, uint64_t *count)
     return isdigit((unsigned char) value[0]) && errno == 0 ? end : NULL;
 }
 
-/* Reads a number of lines.  Returns NULL, or else what is valid. */
 static const char *
-parse_lines(const char *value, uint64_t *count)
+set_line_count(void *field, const char *value)
 {
-    const char *rest = parse_count(value, count);
+    haul_line_count *count = field;
+    const char *rest = parse_count(value, &count->lines);
 
+    count->given = true;
     return rest != NULL && *rest == '\0' ? NULL : "a number of lines";
 }
 
@@ -73,24 +74,6 @@ set_no_header(void *field, const char *value)
 {
     *(haul_choice *) field = HAUL_NO;
     return NULL;
-}
-
-static const char *
-set_skip(void *values, const char *value)
-{
-    haul_file_options *options = values;
-
-    options->skip_given = true;
-    return parse_lines(value, &options->skip);
-}
-
-static const char *
-set_skip_footer(void *values, const char *value)
-{
-    haul_file_options *options = values;
-
-    options->footer_given = true;
-    return parse_lines(value, &options->skip_footer);
 }
 
 static const char *
@@ -137,8 +120,7 @@ set_format_option(void *values, const char *value)
     return NULL;
 }
 
-/* Reads --date-format.  Only the order of the letters counts: DMY, DD/MM/YYYY and %d.%m.%Y are
- * alike. */
+/* Reads --date-format by the order of its letters, so DMY, DD/MM/YYYY and %d.%m.%Y are alike. */
 static const char *
 set_date_format(void *field, const char *value)
 {
@@ -152,21 +134,16 @@ set_date_format(void *field, const char *value)
         if (strchr("dmy", letter) != NULL && strchr(letters, letter) == NULL)
             letters[count++] = letter;
     }
-    for (haul_date_order order = HAUL_ORDER_DMY; order <= HAUL_ORDER_YMD; order++)
-        if (strcasecmp(letters, haul_order_name(order)) == 0)
-        {
-            *(haul_date_order *) field = order;
-            return NULL;
-        }
-    return "DMY, MDY or YMD";
+    *(haul_date_order *) field = haul_choice_position("DMY|MDY|YMD", letters);
+    return *(haul_date_order *) field != HAUL_ORDER_UNKNOWN ? NULL : "DMY, MDY or YMD";
 }
 
 static const char *
 set_decimal(void *field, const char *value)
 {
-    if (strcmp(value, ".") == 0 || strcasecmp(value, "point") == 0)
+    if (haul_choice_position(".|point", value))
         *(char *) field = '.';
-    else if (strcmp(value, ",") == 0 || strcasecmp(value, "comma") == 0)
+    else if (haul_choice_position(",|comma", value))
         *(char *) field = ',';
     else
         return "\".\" or \",\"";
@@ -186,23 +163,17 @@ set_blank_rows(void *field, const char *value)
 static const char *
 set_max_row_size(void *field, const char *value)
 {
-    static const struct
-    {
-        const char *name;
-        int shift;
-    } units[] = {{"", 0},   {"B", 0},   {"k", 10}, {"kB", 10},
-                 {"M", 20}, {"MB", 20}, {"G", 30}, {"GB", 30}};
     uint64_t count;
     const char *unit = parse_count(value, &count);
 
-    for (size_t i = 0; unit != NULL && i < haul_lengthof(units); i++)
-        if (strcasecmp(unit, units[i].name) == 0 && count > 0 &&
-            count <= LARGEST_ROW_LIMIT >> units[i].shift)
-        {
-            *(size_t *) field = count << units[i].shift;
-            return NULL;
-        }
-    return "a size of up to 1GB, such as 64MB";
+    /* Each power of 1024 has two names. */
+    int position = unit != NULL ? haul_choice_position("|B|k|kB|M|MB|G|GB", unit) : 0;
+    int shift = (position - 1) / 2 * 10;
+
+    if (position == 0 || count == 0 || count > LARGEST_ROW_LIMIT >> shift)
+        return "a size of up to 1GB, such as 64MB";
+    *(size_t *) field = count << shift;
+    return NULL;
 }
 
 #define FIELD(name) offsetof(haul_file_options, name)
@@ -220,9 +191,9 @@ const haul_flag haul_file_flags[] = {
     {"header", 0, HAUL_FLAG_CUSTOM, FIELD(header), NULL, "the first row names the columns",
      set_header},
     {"no-header", 0, HAUL_FLAG_CUSTOM, FIELD(header), NULL, "the first row is data", set_no_header},
-    {"skip", 0, HAUL_FLAG_CUSTOM, 0, "N", "leave out the first N lines", set_skip},
-    {"skip-footer", 0, HAUL_FLAG_CUSTOM, 0, "N", "leave out the last N lines that are not blank",
-     set_skip_footer},
+    {"skip", 0, HAUL_FLAG_CUSTOM, FIELD(skip), "N", "leave out the first N lines", set_line_count},
+    {"skip-footer", 0, HAUL_FLAG_CUSTOM, FIELD(footer), "N",
+     "leave out the last N lines that are not blank", set_line_count},
     {"blank-rows", 0, HAUL_FLAG_CUSTOM, FIELD(skip_blank), "skip|keep",
      "what to do with rows that hold no value", set_blank_rows},
     {"pad-short-rows", 0, HAUL_FLAG_SWITCH, FIELD(pad_short_rows), NULL,

@@ -22,6 +22,13 @@ typedef enum haul_choice
     HAUL_NO
 } haul_choice;
 
+/* The value of --skip or --skip-footer. */
+typedef struct haul_line_count
+{
+    uint64_t lines;
+    bool given; /* a given 0 says that there is no title, or no footer */
+} haul_line_count;
+
 /* Zeroed, it means "detect everything".  It keeps pointers to the strings that it is given. */
 typedef struct haul_file_options
 {
@@ -33,8 +40,7 @@ typedef struct haul_file_options
     bool strict, strip_nul, pad_short_rows;
     haul_choice header, skip_blank;
     haul_date_order date_order;
-    uint64_t skip, skip_footer;
-    bool skip_given, footer_given; /* a given 0 says that there is no title, or no footer */
+    haul_line_count skip, footer;
     size_t max_row_bytes;
     const char *nulls[HAUL_MAX_NULLS];
     size_t null_count;

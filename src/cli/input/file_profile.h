@@ -75,8 +75,7 @@ typedef struct haul_file_profile
     /* The format and the encoding. */
     haul_compression compression;
     const haul_format *format;
-    const haul_option *format_options; /* for a format that is not delimited */
-    size_t format_option_count;
+    haul_setup setup;    /* for the format's reader, but for the columns and a dialect */
     bool textual;        /* the file is lines of text */
     bool delimited;      /* and those are CSV or COPY's text format */
     bool has_named_rows; /* or each names its own values, as in JSON Lines */
@@ -121,14 +120,8 @@ typedef struct haul_file_profile
     unsigned row_guesses; /* made while the whole file was scanned for a new table */
 } haul_file_profile;
 
-/* Frees a profile, which may be NULL. */
-void haul_file_profile_free(const haul_file_profile *profile);
-
 /* "csv", "tsv", "text", or another format's name. */
 const char *haul_format_label(const haul_file_profile *profile);
-
-/* What the format's reader is opened with, but for the columns and a dialect. */
-haul_setup haul_profile_setup(const haul_file_profile *profile);
 
 /* Warns of all the profile's guesses. */
 void haul_profile_warn(const haul_file_profile *profile);
@@ -136,5 +129,15 @@ void haul_profile_warn(const haul_file_profile *profile);
 /* These word the warnings about a guessed encoding, and about a set of row guesses. */
 void haul_warn_of_charset(const haul_file_profile *profile, const char *charset);
 void haul_warn_of_rows(const haul_file_profile *profile, unsigned guesses);
+
+/*
+ * Warns of the columns that `filled` does not flag, after flagging those that --columns accounts
+ * for.  A column that a sequence fills is seldom meant to be in a file, and gets no warning.
+ */
+void haul_warn_unfilled(const haul_file_profile *profile, const haul_column_list *target,
+                        bool *filled);
+
+/* Warns of fields that are left out for want of a column, if there are any. */
+void haul_warn_dropped(const haul_file_profile *profile, const char *const *names, size_t count);
 
 #endif

@@ -12,15 +12,13 @@
 #include "core/format/binary.h"
 #include "core/format/builtin.h"
 
-#include <stdlib.h>
-
 /* Undoes the normalizing and the decoding of a row, and adds a line end if the row lacks one. */
 static bool
 file_restore(const haul_row_reader *base, const char *row, size_t length, haul_buffer *out)
 {
     const haul_file_reader *reader = (const haul_file_reader *) base;
     const haul_file_profile *profile = reader->profile;
-    haul_charset charset = haul_input_file_charset(reader->file, profile);
+    haul_charset charset = haul_input_file_charset(reader->file);
     haul_buffer text = {0};
     bool done;
 
@@ -93,17 +91,10 @@ file_close(haul_row_reader *base)
 {
     haul_file_reader *reader = (haul_file_reader *) base;
 
-    if (base->chunker.state != NULL)
-        base->chunker.reader->close(base->chunker.state);
-    haul_chunker_free(&base->chunker);
-    haul_input_file_end_pass(reader->file);
     if (reader->owns_file)
-    {
         haul_input_file_close(reader->file);
-        haul_file_profile_free(reader->profile);
-    }
-    free(base->setup.columns);
-    free(reader);
+    else
+        haul_input_file_end_pass(reader->file);
 }
 
 static const haul_row_reader_routine file_routine = {
@@ -142,13 +133,12 @@ haul_file_reader_open(haul_input_file *file, const haul_file_profile *profile, h
     const haul_format *format = profile->format;
     haul_file_reader *reader = haul_alloc(1, sizeof(*reader));
     haul_row_reader *base = &reader->base;
-    haul_error error = {0};
 
     *reader = (haul_file_reader){
         .base = {.routine = &file_routine,
                  .name = profile->name,
                  .format = format,
-                 .setup = haul_profile_setup(profile),
+                 .setup = profile->setup,
                  .counts_lines = format->reader->fetch == NULL && format != &haul_binary_format,
                  .lines_before =
                      profile->skipped_lines + profile->title_lines + profile->header_lines,
@@ -164,14 +154,8 @@ haul_file_reader_open(haul_input_file *file, const haul_file_profile *profile, h
     if (profile->delimited)
         haul_set_dialect_options(&base->setup, &reader->dialect_options, &profile->dialect,
                                  null_string(profile));
-    haul_input_file_begin_pass(file, profile, last_pass);
-    base->chunker = (haul_chunker){.source = file->top,
-                                   .stream = &file->stream,
-                                   .reader = format->reader,
-                                   .state = format->reader->open(&base->setup, &error),
-                                   .longest_row = profile->longest_row};
-    if (base->chunker.state == NULL)
-        haul_input_throw_error(profile->name, 0, &error);
+    haul_input_file_begin_pass(file, last_pass);
+    haul_row_reader_start(base, file->top, &file->stream, profile->longest_row);
     if (keys != NULL && format->reader->follow != NULL)
         keys->has_keys = format->reader->follow(base->chunker.state, &keys->guide);
     haul_resource_forget(base);

@@ -13,7 +13,7 @@ typedef struct haul_file_reader
     const haul_file_profile *profile;
     haul_input_file *file;
     haul_key_map *keys; /* or NULL */
-    bool owns_file;     /* and the profile; see haul_file_reader_take_over() */
+    bool owns_file;     /* see haul_file_reader_take_over() */
     haul_dialect_options dialect_options;
     _Atomic unsigned row_guesses; /* the profile's, and those made in this pass */
 } haul_file_reader;
@@ -25,7 +25,7 @@ typedef struct haul_file_reader
 haul_file_reader *haul_file_reader_open(haul_input_file *file, const haul_file_profile *profile,
                                         haul_key_map *keys, bool last_pass);
 
-/* Makes the reader of the last pass the owner of its file and profile, which is now final. */
+/* Makes the reader of the last pass the owner of its file, whose profile is now final. */
 haul_row_reader *haul_file_reader_take_over(haul_file_reader *reader);
 
 /* Records a guess about a row.  The test spares the threads a shared write.  Any thread. */

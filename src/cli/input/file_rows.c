@@ -1,246 +1,193 @@
 /*
- * file_rows.c: parses a batch of a file's rows, checks it, and has its cells normalized. Any
- * thread.
+ * file_rows.c: parses a batch of a file's rows, in place or from a compacted copy.  Any thread.
  *
- * Blank rows are told from rows of NULLs, and bad rows are explained in terms of the options that
- * would help. Each check may end the batch early, at a row that the walk then passes over.
+ * A format wants rows of one width, and ends its batch at any other.  With a blank line after
+ * every row, or with many short rows, each batch would be one row long.  So such rows are copied,
+ * without the blank ones and with the short ones padded, and the copy is parsed in their place.
  */
 #include "cli/input/file_rows.h"
 
-#include "cli/input/input_error.h"
+/* The scanner is run on this many bytes at a time. */
+#define STEP_BYTES 1024
 
-#include <stdio.h>
+/* A copy takes no more rows once it is this long. */
+#define COPY_BYTES 65536
 
-/* A much wider row among this many lines suggests that a title was taken for the header. */
-#define FIRST_LINES 10
+/* Fewer blank rows are not worth a copy, which cannot go to the server verbatim. */
+#define FEWEST_BLANKS 3
 
-static size_t
-count_fields(const haul_dialect *dialect, const char *row, size_t length)
+/* So much of a file's end is read in place, since a blank row there may set off a footnote. */
+#define ENDING_BYTES 1024
+
+/* A copy of some rows of a chunk, without blank rows and with short ones padded. */
+typedef struct row_copy
 {
+    haul_file_reader *reader;
+    const haul_chunk *from;
+    size_t capacity, count;
+    size_t next; /* where the row after the listed ones starts */
+    size_t all_blanks;
+
+    uint32_t *own_end;  /* for each row, in the original chunk */
+    uint32_t *full_end; /* and after the blank rows that follow */
+    uint32_t *blanks;   /* how many those are */
+    uint32_t *fields;   /* how many it had before padding */
+
+    haul_chunk chunk; /* its length grows as rows are listed */
+} row_copy;
+
+/* How many fields --pad-short-rows adds to a row that has so many. */
+static size_t
+missing_fields(const haul_file_profile *profile, size_t fields)
+{
+    return profile->options->pad_short_rows && fields < profile->field_count
+               ? profile->field_count - fields
+               : 0;
+}
+
+/*
+ * Lists the row that ends at `end`, or counts it as a blank after the row before. Returns false if
+ * the list is to end before the row: it is full, or the row must be read in place to get its error
+ * or its meaning as the end-of-data marker.
+ */
+static bool
+list_row(row_copy *copy, size_t end, size_t fields)
+{
+    const haul_file_profile *profile = copy->reader->profile;
+    const char *row = copy->from->data + copy->next;
+    size_t length = end - copy->next;
+
+    if (copy->count > 0 && haul_is_filler(&profile->dialect, row[0]) &&
+        haul_blank_length(copy->reader, copy->from, copy->next) == length)
+    {
+        copy->blanks[copy->count - 1]++;
+        copy->all_blanks++;
+    }
+    else if (copy->count == copy->capacity || copy->chunk.length >= COPY_BYTES ||
+             profile->host->valid_utf8(row, length) < length ||
+             (!profile->dialect.csv && length <= 3 && memcmp(row, "\\.", 2) == 0))
+        return false;
+    else
+    {
+        copy->own_end[copy->count] = (uint32_t) end;
+        copy->fields[copy->count] = (uint32_t) fields;
+        copy->blanks[copy->count++] = 0;
+        copy->chunk.length += length + missing_fields(profile, fields);
+    }
+    copy->full_end[copy->count - 1] = (uint32_t) end;
+    copy->next = end;
+    return true;
+}
+
+/* Lists the chunk's next rows, up to offset `limit`, with the number of fields in each. */
+static void
+list_rows(row_copy *copy, size_t limit)
+{
+    const haul_chunk *chunk = copy->from;
+    const char *data = chunk->data + chunk->offset;
+    size_t length = limit - chunk->offset;
+    const haul_file_profile *profile = copy->reader->profile;
+    haul_syntax syntax = haul_dialect_syntax(&profile->dialect);
+    uint32_t separators[STEP_BYTES + HAUL_PADDING], marks[STEP_BYTES + HAUL_PADDING];
+    haul_scan scan = {.separators = separators, .marks = marks, .stray = SIZE_MAX};
     size_t fields = 1;
 
-    for (size_t at = 0; (at = haul_field_end(dialect, row, at, length)) < length; at++)
-        fields++;
-    return fields;
-}
-
-/*
- * The hint for a row that the format refused, from `start` to the chunk's offset; or "". The number
- * of its fields and its place in the file suggest the cause.
- */
-static const char *
-width_hint(const haul_file_profile *profile, const haul_chunk *chunk, size_t start)
-{
-    size_t fields = count_fields(&profile->dialect, chunk->data + start, chunk->offset - start);
-    bool is_first = chunk->first && start == 0;
-    bool is_last = haul_only_notes_follow(profile, chunk, chunk->offset);
-
-    if (profile->field_count == 1)
-        return "If the line is one value, pass a --delimiter that the file does not have.";
-    if (is_first && fields == profile->field_count + 1 && profile->header_names != NULL)
-        return "If each row starts with a name that the header lacks, as R writes them, pass "
-               "--skip 1 --no-header and name all the fields with --columns.";
-    if (fields > 2 * profile->field_count && chunk->first && chunk->line < FIRST_LINES)
-        return "If the lines above are a title, leave them out with --skip.";
-    if (fields >= profile->field_count)
-        return is_last && !is_first ? HAUL_FOOTER_HINT : "";
-    if (is_first && fields == 1 && profile->header_names == NULL && chunk->offset < chunk->length)
-        return "If this is a title, leave it out with --skip; or check --delimiter.";
-    if (fields == 1)
-        return is_last ? HAUL_FOOTER_HINT
-                       : "Set such lines aside with --rejects, or load them with --pad-short-rows.";
-    return is_last && !is_first ? HAUL_PAD_HINT " " HAUL_FOOTER_HINT : HAUL_PAD_HINT;
-}
-
-/*
- * Deals with an end-of-data marker, which the walk has just passed. No row may follow it, but the
- * empty lines that pg_dump writes there may. The marker counts as a blank row.
- */
-static haul_rows_end
-end_data(const haul_file_profile *profile, haul_row_walk *walk, haul_batch *batch,
-         haul_error *error)
-{
-    haul_chunk *chunk = &walk->chunk;
-    size_t at = chunk->offset;
-
-    while (profile->delimited && at < chunk->length && chunk->data[at] == '\n')
-        at++;
-    if (at < chunk->length)
+    for (size_t at = 0; at < length; at += STEP_BYTES)
     {
-        haul_fail(error, HAUL_ERROR_DATA, "rows follow the end-of-data marker");
-        return HAUL_ROWS_THEN_BAD;
+        scan.separator_count = scan.mark_count = 0;
+        profile->host->scan(&syntax, data, at, haul_min(at + STEP_BYTES, length), &scan);
+        for (size_t i = 0; i < scan.separator_count; i++, fields++)
+            if (data[separators[i]] == '\n')
+            {
+                if (!list_row(copy, chunk->offset + separators[i] + 1, fields))
+                    return;
+                fields = 0;
+            }
     }
-    if (!profile->delimited)
-        return HAUL_ROWS_GOOD;
+    if (limit == chunk->length && copy->next < limit && !scan.in_quotes && !scan.escaped)
+        (void) list_row(copy, limit, fields);
+}
 
-    /* With several fields they are blank rows in their turn; with one they would be values. */
-    if (profile->field_count == 1)
+/* Writes the listed rows to `out`, with a delimiter for each missing field. */
+static void
+copy_rows(const row_copy *copy, char *out)
+{
+    const haul_file_profile *profile = copy->reader->profile;
+    const char *data = copy->from->data;
+    size_t from = copy->from->offset;
+
+    for (size_t row = 0; row < copy->count; from = copy->full_end[row++])
     {
-        batch->row_line[batch->rows] += (uint32_t) (at - chunk->offset);
-        batch->row_end[batch->rows] = (uint32_t) at;
-        haul_end_batch_at(walk, batch, batch->rows);
+        size_t missing = missing_fields(profile, copy->fields[row]);
+        bool ended = data[copy->own_end[row] - 1] == '\n';
+
+        out = mempcpy(out, data + from, copy->own_end[row] - from - ended);
+        memset(out, profile->dialect.delimiter, missing);
+        out += missing;
+        if (ended)
+            *out++ = '\n';
     }
-    return HAUL_ROWS_THEN_BLANK;
+    memset(out, 0, HAUL_PADDING);
 }
 
-/* Rewords the format's error for the row at `start` in terms of the command's options. */
-static haul_rows_end
-explain(const haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, size_t start,
-        haul_error *error)
-{
-    const haul_file_profile *profile = reader->profile;
-    const haul_chunk *chunk = &walk->chunk;
-    const char *row = chunk->data + start;
-    size_t length = chunk->offset - start;
-    size_t valid = profile->delimited ? profile->host->valid_utf8(row, length) : length;
-
-    if (error->kind == HAUL_ERROR_END_MARKER)
-        return end_data(profile, walk, batch, error);
-    if (valid < length)
-        haul_explain_byte(reader->file, profile, row + valid, length - valid, error);
-    else if (profile->delimited && error->kind == HAUL_ERROR_DATA)
-        (void) snprintf(error->hint, sizeof(error->hint), "%s", width_hint(profile, chunk, start));
-    return HAUL_ROWS_THEN_BAD;
-}
-
-/* The offset of the first backslash in data[from, to) that COPY would not have written; or `to`. */
-static size_t
-find_foreign_escape(const haul_file_profile *profile, const char *data, size_t from, size_t to)
-{
-    for (const char *at = data + from; (at = memchr(at, '\\', (size_t) (data + to - at))); at += 2)
-        if (!haul_is_copy_escape(profile, at, data + to))
-            return (size_t) (at - data);
-    return to;
-}
-
-/* Checks a row that spans so many lines for its length, and for being a header or joined rows. */
+/* Copies the chunk's next rows into the batch's arena.  False if they are best read in place. */
 static bool
-check_row(haul_file_reader *reader, const char *row, size_t length, uint32_t lines,
-          haul_error *error)
+make_copy(row_copy *copy, haul_batch *batch)
 {
-    const haul_file_profile *profile = reader->profile;
+    const haul_chunk *chunk = copy->from;
+    bool pads = copy->reader->profile->options->pad_short_rows;
+    size_t kept = chunk->last && !pads ? ENDING_BYTES : 0;
+    char *text;
 
-    if (length > profile->longest_row)
-        return haul_fail_row(error, "Raise the limit with --max-row-size.",
-                             "the row is longer than %zu bytes", profile->longest_row);
-    if (profile->options->strict)
-        return true;
-    if (profile->header.length > 0 && (row[0] == profile->header.data[0] || row[0] == '\xEF') &&
-        !haul_check_not_header(reader, row, length, error))
+    if (chunk->length - chunk->offset <= kept ||
+        !(pads || haul_follows_blank(copy->reader, chunk, chunk->offset)))
         return false;
-    return lines == 1 || haul_check_not_joined(reader, row, length, error);
+
+    haul_arena_reset(batch->arena);
+    copy->own_end = haul_arena_take(batch->arena, 4 * copy->capacity * sizeof(uint32_t));
+    if (copy->own_end == NULL)
+        return false;
+    copy->full_end = copy->own_end + copy->capacity;
+    copy->blanks = copy->full_end + copy->capacity;
+    copy->fields = copy->blanks + copy->capacity;
+
+    list_rows(copy, chunk->length - kept);
+    if (copy->count == 0 || (!pads && copy->all_blanks < FEWEST_BLANKS) ||
+        (text = haul_arena_take(batch->arena, copy->chunk.length + HAUL_PADDING)) == NULL)
+        return false;
+    copy_rows(copy, text);
+    copy->chunk.data = text;
+    copy->chunk.line = chunk->line;
+    copy->chunk.first = chunk->first && chunk->offset == 0;
+    copy->chunk.last = chunk->last && copy->next == chunk->length;
+    return true;
 }
 
-/*
- * Checks the bytes of each row of the batch, which began at `from`, for what the format cannot
- * know. Ends the batch at the first row that is blank or bad.
- */
+/* Reads a batch from the copy, and moves the walk past the rows that it came from. */
 static haul_rows_end
-check_lines(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch,
-            const haul_chunk *from, haul_rows_report *report)
+read_copy(const row_copy *copy, haul_row_walk *walk, haul_batch *batch, haul_rows_report *report)
 {
-    const haul_file_profile *profile = reader->profile;
-    const char *data = from->data;
-    size_t start = from->offset;
-    uint32_t line = from->line;
-    size_t end = batch->rows > 0 ? batch->row_end[batch->rows - 1] : start;
-    size_t foreign = profile->text_guessed ? find_foreign_escape(profile, data, start, end) : end;
+    haul_row_walk inner = {.chunk = copy->chunk};
+    uint32_t blanks = 0;
+    haul_rows_end end;
+    bool parsed;
 
-    for (size_t row = 0; row < batch->rows; start = batch->row_end[row++])
+    batch->rows = 0;
+    parsed = walk->reader->parse(walk->state, &inner.chunk, batch, &report->error);
+    for (size_t row = 0; row < batch->rows; row++)
+        for (size_t field = copy->fields[row]; field < copy->reader->profile->field_count; field++)
+            batch->cells[field][row].state = HAUL_CELL_NULL;
+    end = haul_check_rows(copy->reader, &inner, batch, &copy->chunk, parsed, report);
+
+    /* The batch's positions go back to the original, with that of a blank or bad row after it. */
+    for (size_t row = 0; row < batch->rows + (end != HAUL_ROWS_GOOD); row++)
     {
-        size_t length = batch->row_end[row] - start;
+        bool good = row < batch->rows;
 
-        if (haul_is_filler(&profile->dialect, data[start]) &&
-            haul_blank_length(reader, from, start) == length)
-        {
-            haul_end_batch_at(walk, batch, row);
-            return HAUL_ROWS_THEN_BLANK;
-        }
-        if (foreign < batch->row_end[row])
-            haul_fail_row(&report->error,
-                          profile->options->null_count > 0 && data[foreign + 1] == 'N'
-                              ? "Add --null '\\N' if that is NULL too, or pass --format tsv."
-                              : "Pass --format tsv to keep backslashes, or --format text.",
-                          "the file was taken for COPY's text format, which would drop this "
-                          "backslash");
-        if (foreign < batch->row_end[row] ||
-            !check_row(reader, data + start, length, batch->row_line[row] - line, &report->error))
-        {
-            haul_end_batch_at(walk, batch, row);
-            return HAUL_ROWS_THEN_BAD;
-        }
-        line = batch->row_line[row];
-
-        /* Before version 18, COPY takes this line for the end of a CSV file. */
-        report->changed |= length <= 3 && data[start] == '\\' && profile->dialect.csv;
+        blanks += good ? copy->blanks[row] : 0;
+        walk->chunk.offset = batch->row_end[row] = (good ? copy->full_end : copy->own_end)[row];
+        walk->chunk.line = batch->row_line[row] += blanks;
     }
-    return HAUL_ROWS_GOOD;
-}
-
-/*
- * Normalizes each field of the batch. Returns false after ending the batch at the first bad cell.
- */
-static bool
-normalize_rows(const haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch,
-               const haul_chunk *from, haul_rows_report *report)
-{
-    size_t rows = batch->rows;
-
-    for (size_t field = 0; field < reader->profile->field_count; field++)
-    {
-        size_t good = haul_normalize_field(reader, field, from, batch, rows, report);
-
-        if (good < rows)
-            report->field = (int) field;
-        rows = good;
-    }
-    if (rows == batch->rows)
-        return true;
-    haul_end_batch_at(walk, batch, rows);
-    return false;
-}
-
-/*
- * Takes all the steps after parsing. `from` is the walk's chunk as it was before that, and `parsed`
- * is false if the format refused the row after the batch's.
- */
-static haul_rows_end
-check_batch(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch,
-            const haul_chunk *from, bool parsed, haul_rows_report *report)
-{
-    const haul_file_profile *profile = reader->profile;
-    size_t after = batch->rows > 0 ? batch->row_end[batch->rows - 1] : from->offset;
-    haul_rows_end end =
-        parsed ? HAUL_ROWS_GOOD : explain(reader, walk, batch, after, &report->error);
-
-    if (profile->delimited)
-    {
-        haul_rows_end earlier = check_lines(reader, walk, batch, from, report);
-
-        end = earlier != HAUL_ROWS_GOOD ? earlier : end;
-        if (!haul_check_ending(reader, walk, batch, from->offset, &report->error))
-            end = HAUL_ROWS_THEN_BAD;
-        haul_watch_cells(reader, &walk->chunk, batch, from->offset);
-    }
-    else if (profile->has_named_rows && !haul_count_blank_lines(&walk->chunk, batch, report))
-    {
-        haul_end_batch_at(walk, batch, 0);
-        return HAUL_ROWS_THEN_BAD;
-    }
-    return normalize_rows(reader, walk, batch, from, report) ? end : HAUL_ROWS_THEN_BAD;
-}
-
-/* Reads a batch from a compacted copy, and moves the walk past the rows that it came from. */
-static haul_rows_end
-read_copy(haul_file_reader *reader, const haul_compacted *copy, haul_row_walk *walk,
-          haul_batch *batch, haul_rows_report *report)
-{
-    haul_row_walk inner = *walk;
-    bool parsed =
-        haul_compacted_parse(copy, &inner, batch, reader->profile->field_count, &report->error);
-    haul_rows_end end = check_batch(reader, &inner, batch, &copy->chunk, parsed, report);
-
-    haul_compacted_finish(copy, end, batch, &walk->chunk);
     report->changed = true;
     report->blanks_after = copy->blanks;
     return end;
@@ -253,7 +200,7 @@ haul_file_rows(haul_row_reader *base, haul_row_walk *walk, haul_batch *batch,
     haul_file_reader *reader = (haul_file_reader *) base;
     const haul_chunk from = walk->chunk;
     size_t blank = haul_blank_length(reader, &from, from.offset);
-    haul_compacted copy;
+    row_copy copy = {reader, &from, batch->capacity, .next = from.offset};
 
     report->changed = false;
     report->blanks_after = NULL;
@@ -266,8 +213,8 @@ haul_file_rows(haul_row_reader *base, haul_row_walk *walk, haul_batch *batch,
         haul_end_batch_at(walk, batch, 0);
         return HAUL_ROWS_THEN_BLANK;
     }
-    if (reader->profile->delimited && haul_compact(reader, &from, batch, &copy))
-        return read_copy(reader, &copy, walk, batch, report);
-    return check_batch(reader, walk, batch, &from, haul_next_rows(walk, batch, &report->error),
-                       report);
+    if (reader->profile->delimited && make_copy(&copy, batch))
+        return read_copy(&copy, walk, batch, report);
+    return haul_check_rows(reader, walk, batch, &from, haul_next_rows(walk, batch, &report->error),
+                           report);
 }

@@ -1,8 +1,9 @@
 /*
  * file_rows.h: turns a chunk of a file into checked and normalized batches.  Any thread.
  *
- * file_rows.c takes each batch through the other files that are listed here, none of which keeps
- * state.  A check returns false for a bad row, and records a row that is merely suspect as a guess.
+ * file_rows.c parses a batch, and check_rows.c takes that through the other files that are listed
+ * here.  None of them keeps state.  A check returns false for a bad row, and records a row that is
+ * merely suspect as a guess.
  */
 #ifndef HAUL_INPUT_FILE_ROWS_H
 #define HAUL_INPUT_FILE_ROWS_H
@@ -15,30 +16,14 @@
 haul_rows_end haul_file_rows(haul_row_reader *base, haul_row_walk *walk, haul_batch *batch,
                              haul_rows_report *report);
 
-/* ---- compact.c ---- */
+/* ---- check_rows.c ---- */
 
-/* A copy of some rows of a chunk, without blank rows and with short ones padded. */
-typedef struct haul_compacted
-{
-    haul_chunk chunk;
-    size_t count;
-    uint32_t *own_end;  /* for each row, in the original chunk */
-    uint32_t *full_end; /* and after the blank rows that follow */
-    uint32_t *blanks;   /* how many those are */
-    uint32_t *fields;   /* how many it had before padding */
-} haul_compacted;
-
-/* Copies the chunk's next rows into the batch's arena.  False if they are best read in place. */
-bool haul_compact(haul_file_reader *reader, const haul_chunk *chunk, haul_batch *batch,
-                  haul_compacted *copy);
-
-/* Parses the copy, with the contract of haul_next_rows(). */
-bool haul_compacted_parse(const haul_compacted *copy, haul_row_walk *walk, haul_batch *batch,
-                          size_t field_count, haul_error *error);
-
-/* Moves the batch's positions, and the chunk, to where the copied rows came from. */
-void haul_compacted_finish(const haul_compacted *copy, haul_rows_end end, haul_batch *batch,
-                           haul_chunk *chunk);
+/*
+ * Takes all the steps after parsing.  `from` is the walk's chunk as it was before that, and
+ * `parsed` is false if the format refused the row after the batch's.
+ */
+haul_rows_end haul_check_rows(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch,
+                              const haul_chunk *from, bool parsed, haul_rows_report *report);
 
 /* ---- blank.c ---- */
 

@@ -81,7 +81,7 @@ static bool
 has_open_ending(const haul_file_profile *profile, const haul_chunk *chunk, const haul_batch *batch)
 {
     if (!chunk->last || batch->rows == 0 || profile->field_count == 1 || profile->options->strict ||
-        (profile->options->footer_given && profile->options->skip_footer == 0))
+        (profile->options->footer.given && profile->options->footer.lines == 0))
         return false;
     for (size_t at = batch->row_end[batch->rows - 1]; at < chunk->length; at++)
         if (!haul_is_filler(&profile->dialect, chunk->data[at]))

@@ -5,9 +5,11 @@
 
 #include "cli/input/input_error.h"
 #include "cli/input/lines.h"
+#include "cli/input/normalize_csv.h"
 #include "cli/input/transcode.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 void
 haul_input_file_close(haul_input_file *file)
@@ -16,24 +18,17 @@ haul_input_file_close(haul_input_file *file)
         return;
     haul_input_file_end_pass(file);
     haul_rewindable_close(&file->bytes);
+    haul_arena_free(&file->profile.arena);
     free(file);
-}
-
-static void
-close_source(haul_source **source)
-{
-    if (*source != NULL && (*source)->close != NULL)
-        (*source)->close(*source);
-    *source = NULL;
 }
 
 void
 haul_input_file_end_pass(haul_input_file *file)
 {
     /* A source may have a thread that reads the one beneath, so they close from the top. */
-    close_source(&file->lines);
-    close_source(&file->decoded);
-    close_source(&file->decompressed);
+    for (size_t i = haul_lengthof(file->filters); i-- > 0; file->filters[i] = NULL)
+        if (file->filters[i] != NULL)
+            file->filters[i]->close(file->filters[i]);
     file->top = NULL;
 }
 
@@ -60,51 +55,47 @@ never_interrupted(haul_stream *stream)
 }
 
 void
-haul_input_file_begin_pass(haul_input_file *file, const haul_file_profile *profile, bool last_pass)
+haul_input_file_begin_pass(haul_input_file *file, bool last_pass)
 {
-    haul_charset charset = haul_input_file_charset(file, profile);
+    const haul_file_profile *profile = &file->profile;
+    haul_charset charset = haul_input_file_charset(file);
     haul_source *top = &file->bytes.source;
-    haul_line_plan plan = {.dialect = profile->dialect.delimiter != '\0' ? &profile->dialect : NULL,
-                           .strip_nul = profile->options->strip_nul,
-                           .skip = profile->skipped_lines,
-                           .drop = profile->title_lines + profile->header_lines,
-                           .footer = profile->options->skip_footer,
-                           .longest_row = profile->longest_row,
-                           .footer_lines = &file->footer_lines};
 
     haul_input_file_end_pass(file);
     haul_rewindable_rewind(&file->bytes, last_pass);
 
     /* A thread that reads ahead is only worth it, and only safe for a pipe, on the last pass. */
     if (profile->compression != HAUL_COMPRESSION_NONE)
-        top = file->decompressed = haul_need(haul_decompress(top, profile->compression, last_pass));
+        top = file->filters[0] = haul_need(haul_decompress(top, profile->compression, last_pass));
     if (charset.converted || charset.open || charset.mark_length > 0)
-        top = file->decoded = haul_need(haul_decode(top, &charset, &file->is_western));
-    if (profile->textual && (plan.dialect || plan.strip_nul || plan.skip + plan.footer > 0))
-        top = file->lines = haul_need(haul_lines(top, &plan));
+        top = file->filters[1] = haul_need(haul_decode(top, &charset, &file->is_western));
+    if (profile->textual && (profile->dialect.delimiter != '\0' || profile->options->strip_nul ||
+                             profile->skipped_lines + profile->options->footer.lines > 0))
+        top = file->filters[2] = haul_lines(top, profile, &file->footer_lines);
 
     file->top = top;
     file->stream_ended = false;
     file->stream = (haul_stream){.read = stream_read, .interrupted = never_interrupted, .file = -1};
 
-    /* A format may seek in the descriptor only if that holds just the bytes of the stream. */
+    /* A format may use the descriptor only if that holds just the bytes of the stream. */
     if (top == &file->bytes.source && file->bytes.is_file && file->bytes.location->start == 0)
         file->stream.file = file->bytes.location->descriptor;
+    if (file->stream.file >= 0 && lseek(file->stream.file, 0, SEEK_SET) < 0)
+        haul_input_throw(profile->name, HAUL_ERROR_IO, 0, "", "could not seek in the file: %m");
 }
 
 haul_charset
-haul_input_file_charset(const haul_input_file *file, const haul_file_profile *profile)
+haul_input_file_charset(const haul_input_file *file)
 {
     if (!file->is_western)
-        return profile->charset;
+        return file->profile.charset;
     return (haul_charset){.name = HAUL_WESTERN, .converted = true, .guessed = true, .open = true};
 }
 
 void
-haul_explain_byte(const haul_input_file *file, const haul_file_profile *profile, const char *at,
-                  size_t length, haul_error *error)
+haul_explain_byte(const haul_input_file *file, const char *at, size_t length, haul_error *error)
 {
-    haul_charset charset = haul_input_file_charset(file, profile);
+    haul_charset charset = haul_input_file_charset(file);
     const size_t marker = strlen(HAUL_STRAY_QUOTE);
     const char *hint = "Name the file's encoding with --encoding, such as WIN1252.";
 

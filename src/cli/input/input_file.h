@@ -11,40 +11,41 @@
 #include "cli/input/file_profile.h"
 #include "cli/input/rewindable.h"
 
-/* To open one, allocate it zeroed and set up `bytes`. */
+/* To open one, allocate it zeroed, and set up `profile` and `bytes`. */
 typedef struct haul_input_file
 {
     haul_stream stream; /* `top` as a format reads it itself; first, so that it leads back here */
     bool stream_ended;  /* in this pass */
 
-    /* The chain, from the bottom.  The middle three are NULL if the file does not need them. */
+    haul_file_profile profile;
+
+    /* The chain, from the bottom.  A filter is NULL if the file does not need it. */
     haul_rewindable bytes;
-    haul_source *decompressed, *decoded, *lines;
-    haul_source *top; /* NULL between passes */
+    haul_source *filters[3]; /* to decompress, to decode, and for lines */
+    haul_source *top;        /* NULL between passes */
 
     /* What the chain finds out as it reads. */
     _Atomic bool is_western; /* an open charset has proved to be Windows-1252 */
     uint64_t footer_lines;   /* left out by --skip-footer; set once the text has ended */
 } haul_input_file;
 
-/* Closes a file, which may be NULL, with its threads. */
+/* Closes a file, which may be NULL, with its threads and its profile. */
 void haul_input_file_close(haul_input_file *file);
 
 /*
  * Starts a pass from the file's first byte, or throws.  For a delimited file, `top` then gives
  * UTF-8 with LF line ends, and without mark, title, header and footer.
  */
-void haul_input_file_begin_pass(haul_input_file *file, const haul_file_profile *profile,
-                                bool last_pass);
+void haul_input_file_begin_pass(haul_input_file *file, bool last_pass);
 
 /* Frees the chain above `bytes`. */
 void haul_input_file_end_pass(haul_input_file *file);
 
 /* The profile's charset, as amended by what has been read.  Any thread. */
-haul_charset haul_input_file_charset(const haul_input_file *file, const haul_file_profile *profile);
+haul_charset haul_input_file_charset(const haul_input_file *file);
 
 /* Words the error for a place where the file's text is not valid UTF-8.  Any thread. */
-void haul_explain_byte(const haul_input_file *file, const haul_file_profile *profile,
-                       const char *at, size_t length, haul_error *error);
+void haul_explain_byte(const haul_input_file *file, const char *at, size_t length,
+                       haul_error *error);
 
 #endif

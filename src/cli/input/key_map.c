@@ -4,7 +4,6 @@
 #include "cli/input/key_map.h"
 
 #include "cli/input/input_error.h"
-#include "cli/input/unmatched.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -115,7 +114,7 @@ column_of_key(haul_guide *guide, const char *key, size_t length, bool taken, hau
 static haul_unknown_keys
 unknown_keys_of(const haul_file_profile *profile)
 {
-    haul_setup users = {.options = profile->format_options,
+    haul_setup users = {.options = profile->setup.options,
                         .option_count = profile->options->format_option_count};
     const char *given = haul_option_value(&users, "unknown_keys", NULL);
     bool ignores = given != NULL && strcasecmp(given, "ignore") == 0;
@@ -126,35 +125,23 @@ unknown_keys_of(const haul_file_profile *profile)
 }
 
 haul_key_map *
-haul_key_map_create(haul_file_profile *profile, size_t most_names)
+haul_key_map_create(haul_file_profile *profile, const char *const *names, haul_wanted_name *wanted,
+                    size_t count)
 {
     haul_key_map *keys = haul_arena_array(&profile->arena, 1, sizeof(*keys));
 
     keys->guide = (haul_guide){.column_of_key = column_of_key,
                                .strips_nul = profile->options->strip_nul,
                                .trims_numbers = !profile->options->strict};
-    keys->names.names = haul_arena_array(&profile->arena, most_names, sizeof(char *));
-    keys->wanted = haul_arena_array(&profile->arena, most_names, sizeof(haul_wanted_name));
+    keys->wanted = wanted;
+    keys->names = haul_index_names(&profile->arena, names, count);
+    keys->loaded = haul_index_names(&profile->arena, names, count);
+    for (size_t i = 0; i < count; i++)
+        if (wanted[i].field == HAUL_KEY_SKIP)
+            keys->loaded.names[i] = keys->loaded.folded[i] = "";
     keys->unknown = unknown_keys_of(profile);
     pthread_mutex_init(&keys->mutex, NULL);
     return keys;
-}
-
-void
-haul_key_map_want(haul_key_map *keys, const char *name, haul_wanted_name wanted)
-{
-    keys->wanted[keys->names.count] = wanted;
-    keys->names.names[keys->names.count++] = name;
-}
-
-void
-haul_key_map_index(haul_key_map *keys, haul_arena *arena)
-{
-    keys->names = haul_index_names(arena, keys->names.names, keys->names.count);
-    keys->loaded = haul_index_names(arena, keys->names.names, keys->names.count);
-    for (size_t i = 0; i < keys->names.count; i++)
-        if (keys->wanted[i].field == HAUL_KEY_SKIP)
-            keys->loaded.names[i] = keys->loaded.folded[i] = "";
 }
 
 bool

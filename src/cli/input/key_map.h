@@ -65,12 +65,9 @@ typedef struct haul_key_map
     size_t spelling_bytes;
 } haul_key_map;
 
-/* A map in the profile's arena, with room for that many wanted names. */
-haul_key_map *haul_key_map_create(haul_file_profile *profile, size_t most_names);
-
-/* Adds a wanted name.  After the last, call haul_key_map_index(). */
-void haul_key_map_want(haul_key_map *keys, const char *name, haul_wanted_name wanted);
-void haul_key_map_index(haul_key_map *keys, haul_arena *arena);
+/* A map in the profile's arena, of the wanted names and an entry for each, which it keeps. */
+haul_key_map *haul_key_map_create(haul_file_profile *profile, const char *const *names,
+                                  haul_wanted_name *wanted, size_t count);
 
 /* Whether some row has had a key of exactly this spelling. */
 bool haul_key_map_has_met(haul_key_map *keys, const char *key);

@@ -8,6 +8,7 @@
 #include "cli/input/lines.h"
 
 #include "cli/input/input_error.h"
+#include "cli/input/normalize_csv.h"
 
 #include <stdlib.h>
 
@@ -17,8 +18,10 @@ typedef struct line_source
 {
     haul_source source;
     haul_source *text;
-    haul_line_plan plan; /* skip and drop count down */
-    haul_csv_normalizer normalizer;
+    const haul_file_profile *profile;
+    uint64_t skip, drop; /* lines yet to be dropped unseen, and then once they are normalized */
+    uint64_t *footer_lines;
+    haul_csv_normalizer normalizer; /* without a delimiter if the format is not delimited */
     haul_buffer held;
     size_t undecided; /* how much was left in held by the last normalizing */
     haul_buffer normalized;
@@ -89,7 +92,7 @@ footer_start(const line_source *self, uint64_t *lines)
 {
     const char *data = self->normalized.data;
     size_t at = self->normalized.length;
-    uint64_t wanted = self->plan.footer;
+    uint64_t wanted = self->profile->options->footer.lines;
 
     for (*lines = 0; wanted > 0 && at > 0; (*lines)++)
     {
@@ -113,11 +116,11 @@ normalize_held(line_source *self, haul_error *error)
     uint64_t footer_lines;
     bool done;
 
-    drop_lines(&self->held, &self->plan.skip, true, self->ended);
-    if (self->plan.skip > 0)
+    drop_lines(&self->held, &self->skip, true, self->ended);
+    if (self->skip > 0)
         return true;
     discard(&self->normalized, self->given);
-    if (self->plan.dialect != NULL)
+    if (self->normalizer.dialect.delimiter != '\0')
         done = haul_normalize_csv(&self->normalizer, self->held.data, self->held.length,
                                   self->ended, &used, &self->normalized);
     else
@@ -127,11 +130,11 @@ normalize_held(line_source *self, haul_error *error)
     discard(&self->held, used);
     self->undecided = self->held.length;
 
-    drop_lines(&self->normalized, &self->plan.drop, false, self->ended);
+    drop_lines(&self->normalized, &self->drop, false, self->ended);
     self->given = 0;
     self->ready = footer_start(self, &footer_lines);
-    if (self->ended && self->plan.footer_lines != NULL)
-        *self->plan.footer_lines = footer_lines;
+    if (self->ended)
+        *self->footer_lines = footer_lines;
     return true;
 }
 
@@ -139,7 +142,7 @@ normalize_held(line_source *self, haul_error *error)
 static haul_read_result
 refill(line_source *self, bool wait, haul_error *error)
 {
-    size_t limit = self->plan.longest_row;
+    size_t limit = self->profile->longest_row;
     char *room = haul_buffer_reserve(&self->held, BLOCK_BYTES);
     haul_read_result result;
     size_t got = 0;
@@ -159,7 +162,7 @@ refill(line_source *self, bool wait, haul_error *error)
         return result;
     self->ended = result == HAUL_READ_END;
     if (!self->ended)
-        self->held.length += self->plan.strip_nul ? strip_nuls(room, got) : got;
+        self->held.length += self->profile->options->strip_nul ? strip_nuls(room, got) : got;
 
     /* A long field is looked at again only when it has doubled, which keeps the work linear. */
     if (!self->ended && self->undecided > BLOCK_BYTES &&
@@ -172,10 +175,10 @@ refill(line_source *self, bool wait, haul_error *error)
 static bool
 has_nothing_to_hold(const line_source *self)
 {
-    const haul_line_plan *plan = &self->plan;
+    const haul_file_options *options = self->profile->options;
 
-    return self->held.length == 0 && !self->ended && plan->dialect != NULL && !plan->strip_nul &&
-           plan->skip + plan->drop + plan->footer == 0;
+    return self->held.length == 0 && !self->ended && self->normalizer.dialect.delimiter != '\0' &&
+           !options->strip_nul && self->skip + self->drop + options->footer.lines == 0;
 }
 
 /*
@@ -231,16 +234,16 @@ lines_close(haul_source *source)
 }
 
 haul_source *
-haul_lines(haul_source *text, const haul_line_plan *plan)
+haul_lines(haul_source *text, const haul_file_profile *profile, uint64_t *footer_lines)
 {
-    line_source *self = calloc(1, sizeof(*self));
+    line_source *self = haul_alloc(1, sizeof(*self));
 
-    if (self == NULL)
-        return NULL;
-    self->source = (haul_source){lines_read, lines_close, text->any_thread};
-    self->text = text;
-    self->plan = *plan;
-    if (plan->dialect != NULL)
-        self->normalizer.dialect = *plan->dialect;
+    *self = (line_source){.source = {lines_read, lines_close, text->any_thread},
+                          .text = text,
+                          .profile = profile,
+                          .skip = profile->skipped_lines,
+                          .drop = profile->title_lines + profile->header_lines,
+                          .footer_lines = footer_lines,
+                          .normalizer.dialect = profile->dialect};
     return &self->source;
 }

@@ -11,12 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-typedef struct local_location
-{
-    haul_location location;
-    bool is_standard_input; /* its descriptor is not ours to close */
-} local_location;
-
 static haul_location_status
 status_of(const struct stat *status)
 {
@@ -60,7 +54,7 @@ local_list(const char *folder, haul_strings *names)
 static void
 local_close(haul_location *location)
 {
-    if (!((local_location *) location)->is_standard_input && location->descriptor >= 0)
+    if (!location->is_standard_input && location->descriptor >= 0)
         (void) close(location->descriptor);
     free(location);
 }
@@ -68,13 +62,12 @@ local_close(haul_location *location)
 static haul_location *
 local_open(const char *name)
 {
-    local_location *local = haul_alloc(1, sizeof(*local));
-    haul_location *location = &local->location;
+    haul_location *location = haul_alloc(1, sizeof(*location));
     struct stat status;
 
-    local->is_standard_input = strcmp(name, "-") == 0;
+    location->is_standard_input = strcmp(name, "-") == 0;
     location->descriptor =
-        local->is_standard_input ? STDIN_FILENO : open(name, O_RDONLY | O_CLOEXEC);
+        location->is_standard_input ? STDIN_FILENO : open(name, O_RDONLY | O_CLOEXEC);
     if (location->descriptor < 0 || fstat(location->descriptor, &status) != 0)
     {
         int cause = errno;
@@ -109,18 +102,12 @@ local_read_at(haul_location *location, char *data, size_t size, uint64_t offset)
     return pread(location->descriptor, data, size, (off_t) (location->start + offset));
 }
 
-static bool
-local_rewind(haul_location *location)
-{
-    return lseek(location->descriptor, (off_t) location->start, SEEK_SET) >= 0;
-}
-
 /* The routine that handles a name.  A new kind of storage is recognised here. */
 static const haul_location_routine *
 routine_for(const char *name)
 {
-    static const haul_location_routine local = {local_examine, local_list,   local_open, local_read,
-                                                local_read_at, local_rewind, local_close};
+    static const haul_location_routine local = {local_examine, local_list,    local_open,
+                                                local_read,    local_read_at, local_close};
 
     return &local;
 }

@@ -35,6 +35,7 @@ typedef struct haul_location
     const struct haul_location_routine *routine;
     haul_location_status status; /* as of opening */
     int descriptor;              /* for a format that reads a local file itself; or -1 */
+    bool is_standard_input;      /* it cannot be opened again, and its descriptor stays open */
     uint64_t start;              /* the bytes of standard input that another program has read */
 } haul_location;
 
@@ -51,8 +52,6 @@ typedef struct haul_location_routine
     /* Reads a file as pread() does, with offsets that count from `start`.  Any thread. */
     ssize_t (*read_at)(haul_location *location, char *data, size_t size, uint64_t offset);
 
-    /* Moves a file's descriptor back to `start`, after a format has read from it. */
-    bool (*rewind)(haul_location *location);
     void (*close)(haul_location *location);
 } haul_location_routine;
 

@@ -20,8 +20,8 @@ haul_name_index haul_index_names(haul_arena *arena, const char *const *names, si
 haul_name_index haul_index_target(haul_arena *arena, const haul_column_list *target);
 
 /*
- * The position of the name or else, if loosely, of the only one like it; or HAUL_NO_COLUMN.  Any
- * thread.
+ * The position of the name or else, if loosely, of the only one like it; or HAUL_NO_COLUMN.  An
+ * exact search needs no folded names.  Any thread.
  */
 int haul_look_up(const haul_name_index *index, const char *name, bool loosely);
 

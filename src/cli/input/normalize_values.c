@@ -22,12 +22,11 @@ typedef struct column_work
 {
     const haul_file_profile *profile;
     const haul_field_rule *rule;
-    const haul_column *column;
+    const haul_row_reader *reader;
+    size_t field;
     const haul_chunk *chunk;
     haul_batch *batch;
-    haul_arena *arena;
     haul_rows_report *report;
-    haul_date_log *date_log;
     uint32_t *kept_words; /* a hash of the words after the last date that was kept for requote.c */
 } column_work;
 
@@ -69,7 +68,7 @@ pass_on(const column_work *work, const haul_cell *cell, const char *reason)
     if (haul_means_missing(value))
         return reject_cell(work, value, reason,
                            "If it stands for a missing value, name it with --null.");
-    if (work->rule == profile->rules && !server_may_read(value))
+    if (work->field == 0 && !server_may_read(value))
     {
         size_t row = (size_t) (cell - work->batch->cells[0]);
 
@@ -86,7 +85,7 @@ replace(const column_work *work, haul_cell *cell, char *text, size_t length)
 {
     if (length != cell->length || memcmp(text, cell->data, length) != 0)
     {
-        work->arena->next = text + length;
+        work->batch->arena->next = text + length;
         cell->data = text;
         cell->length = (uint32_t) length;
         work->report->changed = true;
@@ -186,7 +185,7 @@ normalize_number(const column_work *work, haul_cell *cell)
     mark = mark_for(work, value, &point, &comma);
     if (mark == '\0')
         return false;
-    text = haul_arena_reserve(work->arena, value.length);
+    text = haul_arena_reserve(work->batch->arena, value.length);
     if (text == NULL)
         return haul_fail_memory(&work->report->error);
     number = haul_number_read(value, mark, text);
@@ -201,7 +200,7 @@ normalize_number(const column_work *work, haul_cell *cell)
             return true;
     }
     if ((number.length != value.length || memcmp(text, value.data, value.length) != 0) &&
-        is_out_of_range(work->column, &number, text))
+        is_out_of_range(&work->reader->setup.columns[work->field], &number, text))
         return reject_cell(work, value, "is out of range for the column's type", "");
     return replace(work, cell, text, number.length);
 }
@@ -265,8 +264,8 @@ keep_if_doubtful(const column_work *work, haul_cell value, haul_cell after)
     for (size_t at = 0; at < after.length; at++)
         if (!haul_is_digit(after.data[at]))
             words = words * 31 + (unsigned char) after.data[at];
-    if (words != *work->kept_words && work->date_log != NULL)
-        haul_date_log_add(work->date_log, value);
+    if (words != *work->kept_words && work->reader->date_log != NULL)
+        haul_date_log_add(work->reader->date_log, value);
     *work->kept_words = words;
 }
 
@@ -288,7 +287,7 @@ normalize_date(const column_work *work, haul_cell *cell)
         (haul_cell){.data = value.data + date.end, .length = value.length - (uint32_t) date.end};
     if (is_left_to_server(value, &date, after))
         return true;
-    text = haul_arena_reserve(work->arena, HAUL_ISO_DATE_BYTES + value.length);
+    text = haul_arena_reserve(work->batch->arena, HAUL_ISO_DATE_BYTES + value.length);
     if (text == NULL)
         return haul_fail_memory(&work->report->error);
     if (!read_date(work, value, &date, text))
@@ -329,7 +328,7 @@ unescape_newlines(const column_work *work, haul_cell *cell)
 
     if (cell->state != HAUL_CELL_VALUE || memchr(cell->data, '\n', cell->length) == NULL)
         return true;
-    text = haul_arena_reserve(work->arena, cell->length);
+    text = haul_arena_reserve(work->batch->arena, cell->length);
     if (text == NULL)
         return haul_fail_memory(&work->report->error);
     for (size_t at = 0; at < cell->length; at++)
@@ -346,7 +345,7 @@ static uint32_t
 spaces_after_delimiter(const column_work *work, const haul_cell *cell)
 {
     const haul_file_profile *profile = work->profile;
-    size_t field = (size_t) (work->rule - profile->rules);
+    size_t field = work->field;
     size_t row = (size_t) (cell - work->batch->cells[field]);
     const char *data = work->chunk->data;
     size_t at = row > 0 ? work->batch->row_end[row - 1] : work->chunk->offset;
@@ -460,15 +459,8 @@ haul_normalize_field(const haul_file_reader *reader, size_t field, const haul_ch
 {
     const haul_file_profile *profile = reader->profile;
     uint32_t kept_words = 0;
-    const column_work work = {profile,
-                              &profile->rules[field],
-                              &reader->base.setup.columns[field],
-                              chunk,
-                              batch,
-                              batch->arena,
-                              report,
-                              reader->base.date_log,
-                              &kept_words};
+    const column_work work = {
+        profile, &profile->rules[field], &reader->base, field, chunk, batch, report, &kept_words};
     haul_cell *cells = batch->cells[field];
     bool spaced = profile->dialect.spaced && field > 0;
 

@@ -6,6 +6,7 @@
  */
 #include "cli/input/remote_reader.h"
 
+#include "cli/input/name_index.h"
 #include "core/format/builtin.h"
 #include "core/scan/kernel.h"
 
@@ -297,27 +298,12 @@ remote_finish(haul_row_reader *reader, uint64_t rows)
 static void
 remote_close(haul_row_reader *reader)
 {
-    if (reader->chunker.state != NULL)
-        reader->format->reader->close(reader->chunker.state);
-    haul_chunker_free(&reader->chunker);
     PQfreemem(((remote_reader *) reader)->message);
-    free(reader->setup.columns);
     free((int *) reader->column_of);
-    free(reader);
 }
 
 static const haul_row_reader_routine remote_routine = {
     remote_rows, remote_restore, NULL, remote_progress, remote_warn, remote_finish, remote_close};
-
-/* Whether the table has a generated column of that name. */
-static bool
-is_generated(const haul_table *table, const char *name)
-{
-    for (size_t i = 0; i < table->generated_count; i++)
-        if (strcmp(table->generated[i], name) == 0)
-            return true;
-    return false;
-}
 
 /*
  * Makes a field of each remote column, matched with the destination's by name, and appends their
@@ -328,6 +314,7 @@ match_columns(haul_row_reader *reader, const haul_remote_table *remote,
               const haul_destination *destination, haul_buffer *list)
 {
     const haul_table *target = &destination->table;
+    haul_name_index generated = {target->generated_count, target->generated};
     haul_setup *setup = &reader->setup;
     int *column_of = haul_alloc(remote->table.count, sizeof(int));
     bool binary = true;
@@ -340,7 +327,7 @@ match_columns(haul_row_reader *reader, const haul_remote_table *remote,
         const char *name = remote->table.columns[i].name;
         int column = haul_column_named(target, name);
 
-        if (column == HAUL_NO_COLUMN && is_generated(target, name))
+        if (column == HAUL_NO_COLUMN && haul_look_up(&generated, name, false) != HAUL_NO_COLUMN)
             continue;
         if (column == HAUL_NO_COLUMN)
             haul_throw(HAUL_EXIT_DATA,
@@ -367,7 +354,6 @@ haul_remote_table_read(haul_remote_table *remote, const haul_destination *destin
     haul_row_reader *reader = &self->reader;
     const haul_format *format;
     haul_buffer list = {0};
-    haul_error error;
     char *sql;
 
     *self = (remote_reader){.reader = {.routine = &remote_routine,
@@ -385,12 +371,7 @@ haul_remote_table_read(haul_remote_table *remote, const haul_destination *destin
         format = &haul_csv_format;
     reader->format = format;
     reader->summary = format->name;
-    reader->chunker = (haul_chunker){.source = &self->source,
-                                     .reader = format->reader,
-                                     .state = format->reader->open(&reader->setup, &error),
-                                     .longest_row = LONGEST_ROW};
-    if (reader->chunker.state == NULL)
-        haul_throw_error(&error, reader->name);
+    haul_row_reader_start(reader, &self->source, NULL, LONGEST_ROW);
 
     if (remote->is_plain)
         sql = haul_string("COPY %s (%s) TO STDOUT (FORMAT %s)", remote->relation.sql_name,

@@ -91,47 +91,32 @@ find_as_written(const char *value, size_t value_length, const char *text, size_t
     return (haul_cell){0};
 }
 
-/*
- * Finds the first quoted value of the message that starts with an ISO date which the text has in
- * another form.  Returns that value, and copies that form to `written`; or returns NULL.
- */
-static const char *
-find_quoted_date(const char *message, const char *text, size_t length, char *written)
-{
-    for (const char *value = message; (value = strchr(value, '"')) != NULL;)
-    {
-        size_t value_length = strcspn(++value, "\"");
-        haul_cell date;
-
-        if (value_length <= HAUL_ISO_DATE_BYTES || value[4] != '-' || value[7] != '-')
-            continue;
-        date = find_as_written(value, value_length, text, length);
-        if (date.data != NULL)
-        {
-            memcpy(written, date.data, date.length);
-            return value;
-        }
-    }
-    return NULL;
-}
-
 char *
 haul_date_log_requote(haul_date_log *log, const char *message, const char *row, size_t length)
 {
-    char written[LONGEST_DATE + 1] = {0};
-    const char *value;
+    char written[LONGEST_DATE + 1];
+    const char *value = message;
+    haul_cell date = {0};
 
-    if (row != NULL)
-        value = find_quoted_date(message, row, length, written);
-    else
+    pthread_mutex_lock(&log->mutex);
+    if (row == NULL)
     {
-        pthread_mutex_lock(&log->mutex);
-        value = find_quoted_date(message, (const char *) log->values,
-                                 haul_min(log->count, KEPT_VALUES) * KEPT_BYTES, written);
-        pthread_mutex_unlock(&log->mutex);
+        row = (const char *) log->values;
+        length = haul_min(log->count, KEPT_VALUES) * KEPT_BYTES;
     }
+    while (date.data == NULL && (value = strchr(value, '"')) != NULL)
+    {
+        size_t value_length = strcspn(++value, "\"");
+
+        if (value_length > HAUL_ISO_DATE_BYTES && value[4] == '-' && value[7] == '-')
+            date = find_as_written(value, value_length, row, length);
+    }
+    if (date.data != NULL)
+        memcpy(written, date.data, date.length);
+    pthread_mutex_unlock(&log->mutex);
+
     if (value == NULL)
         return haul_string("%s", message);
-    return haul_string("%.*s%s%s", (int) (value - message), message, written,
+    return haul_string("%.*s%.*s%s", (int) (value - message), message, (int) date.length, written,
                        value + HAUL_ISO_DATE_BYTES);
 }

@@ -93,13 +93,9 @@ haul_rewindable_init(haul_rewindable *bytes, const char *path, const char *name)
 void
 haul_rewindable_rewind(haul_rewindable *bytes, bool last_pass)
 {
-    haul_location *location = bytes->location;
-
     bytes->position = 0;
     bytes->recording = !last_pass;
-    if (location != NULL && bytes->is_file && !location->routine->rewind(location))
-        haul_input_throw(bytes->name, HAUL_ERROR_IO, 0, "", "could not seek in the file: %m");
-    if (location == NULL && (bytes->location = haul_location_open(bytes->path)) == NULL)
+    if (bytes->location == NULL && (bytes->location = haul_location_open(bytes->path)) == NULL)
         haul_input_throw(bytes->name, HAUL_ERROR_IO, 0, "", "could not open the file: %m");
     bytes->is_file = bytes->source.any_thread = bytes->location->status.kind == HAUL_LOCATION_FILE;
     bytes->size = bytes->is_file ? bytes->location->status.size : 0;

@@ -3,12 +3,28 @@
  */
 #include "cli/input/row_reader.h"
 
+#include "cli/input/input_error.h"
 #include "core/format/registry.h"
+
+#include <stdlib.h>
 
 /* The options that read rows which COPY, or pg_haul itself, has written as CSV. */
 #define OWN_CSV_OPTIONS                                                                            \
     "--format csv --encoding UTF-8 --delimiter , --quote '\"' --escape '\"' --header --decimal "   \
     "point"
+
+void
+haul_row_reader_start(haul_row_reader *reader, haul_source *source, haul_stream *stream,
+                      size_t longest_row)
+{
+    const haul_reader *format = reader->format->reader;
+    haul_error error = {0};
+
+    reader->chunker = (haul_chunker){
+        .source = source, .reader = format, .longest_row = longest_row, .stream = stream};
+    if ((reader->chunker.state = format->open(&reader->setup, &error)) == NULL)
+        haul_input_throw_error(reader->name, 0, &error);
+}
 
 void
 haul_row_reader_announce(haul_row_reader *reader)
@@ -69,10 +85,17 @@ haul_row_reader_rejects(const haul_row_reader *reader, const haul_column *column
 }
 
 void
-haul_row_reader_close(void *reader)
+haul_row_reader_close(void *self)
 {
+    haul_row_reader *reader = self;
+
     if (reader == NULL)
         return;
     haul_resource_forget(reader);
-    ((haul_row_reader *) reader)->routine->close(reader);
+    if (reader->chunker.state != NULL)
+        reader->chunker.reader->close(reader->chunker.state);
+    haul_chunker_free(&reader->chunker);
+    reader->routine->close(reader);
+    free(reader->setup.columns);
+    free(reader);
 }

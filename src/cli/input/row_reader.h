@@ -20,8 +20,8 @@
  *       transcode.c   converts to UTF-8
  *       lines.c       drops title, header and footer, and applies normalize_csv.c
  *
- * The format's reader parses the result.  file_rows.c then checks each batch, with blank.c,
- * compact.c, footer.c and suspect.c, and normalize_values.c rewrites NULLs, numbers and dates.
+ * file_rows.c has the format's reader parse the result.  check_rows.c then checks each batch, with
+ * blank.c, footer.c and suspect.c, and normalize_values.c rewrites NULLs, numbers and dates.
  * key_map.c answers a format such as JSON Lines, whose rows name their own values.
  *
  * The hazard is a silent misreading.  A profile comes from the start of a file, so each row is
@@ -111,7 +111,7 @@ typedef struct haul_row_reader_routine
      */
     uint64_t (*finish)(haul_row_reader *reader, uint64_t rows);
 
-    /* Releases the reader's threads, files and memory.  Never throws. */
+    /* Releases what the implementation holds beyond the haul_row_reader.  Never throws. */
     void (*close)(haul_row_reader *reader);
 } haul_row_reader_routine;
 
@@ -143,12 +143,19 @@ struct haul_row_reader
     struct haul_date_log *date_log;
 
     /*
-     * The implementation sets up the chunker with the format's open reader.  The consumer may read
+     * Holds the format's open reader; see haul_row_reader_start().  The consumer may read
      * its `preamble` once there is a chunk, its `error` after a failure, and its `longest_row`.
      */
     haul_chunker chunker;
     size_t (*valid_text)(const char *data, size_t length); /* checks the encoding, or NULL */
 };
+
+/*
+ * For an implementation, which allocates the reader and its setup.columns with malloc: opens the
+ * format's reader on a source, or throws.  Only a format that fetches needs the stream.
+ */
+void haul_row_reader_start(haul_row_reader *reader, haul_source *source, haul_stream *stream,
+                           size_t longest_row);
 
 /* Prints how the input is read, with its notes and warnings. */
 void haul_row_reader_announce(haul_row_reader *reader);
@@ -181,6 +188,6 @@ haul_reject_format haul_row_reader_rejects(const haul_row_reader *reader,
                                            const haul_column *columns);
 
 /* Closes a haul_row_reader, which may be NULL.  The type suits haul_resource_remember(). */
-void haul_row_reader_close(void *reader);
+void haul_row_reader_close(void *self);
 
 #endif

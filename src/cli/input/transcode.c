@@ -163,7 +163,6 @@ judge(decoder *self, bool wait, haul_error *error)
 {
     haul_buffer *held = &self->held;
     haul_read_result result = HAUL_READ_DATA;
-    haul_byte_counts counts;
 
     while (result == HAUL_READ_DATA && held->length < BLOCK_BYTES)
     {
@@ -180,8 +179,7 @@ judge(decoder *self, bool wait, haul_error *error)
         held->length += result == HAUL_READ_DATA ? got : 0;
     }
     self->mode = MODE_PASSING;
-    counts = haul_count_bytes(held, result != HAUL_READ_DATA);
-    if (!haul_is_western(&counts))
+    if (!haul_count_bytes(held, result != HAUL_READ_DATA).is_western)
         return HAUL_READ_DATA;
     *self->is_western = true;
     return start_converting(self, HAUL_WESTERN) ? HAUL_READ_DATA : out_of_memory(error);
