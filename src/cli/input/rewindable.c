@@ -96,7 +96,8 @@ haul_rewindable_rewind(haul_rewindable *bytes, bool last_pass)
     bytes->position = 0;
     bytes->recording = !last_pass;
     if (bytes->location == NULL && (bytes->location = haul_location_open(bytes->path)) == NULL)
-        haul_input_throw(bytes->name, HAUL_ERROR_IO, 0, "", "could not open the file: %m");
+        haul_input_throw(bytes->name, HAUL_ERROR_IO, 0, "", "could not %s the file: %m",
+                         strcmp(bytes->path, "-") == 0 ? "examine" : "open");
     bytes->is_file = bytes->source.any_thread = bytes->location->status.kind == HAUL_LOCATION_FILE;
     bytes->size = bytes->is_file ? bytes->location->status.size : 0;
 }
