@@ -180,8 +180,7 @@ haul_find_mysql_escapes(haul_detector *detector)
 
         /* Without a \" to show the dialect, it takes a bare \N among text that is all quoted. */
         if (options->escape != '\0' || (seen.nulls == 0 && !escapes) ||
-            !has_needless_quotes(sample) ||
-            !haul_grid_quotes_all_text(&sample->grid, options, NULL))
+            !has_needless_quotes(sample) || haul_grid_quoted_text(&sample->grid, options) == 0)
             return;
         if (seen.nulls == 0 || options->null_count > 0)
         {

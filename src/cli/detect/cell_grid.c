@@ -58,9 +58,8 @@ haul_grid_finish(haul_cell_grid *grid)
         grid->width = grid->rows[0].width;
 }
 
-bool
-haul_grid_quotes_all_text(const haul_cell_grid *grid, const haul_file_options *options,
-                          size_t *fields)
+size_t
+haul_grid_quoted_text(const haul_cell_grid *grid, const haul_file_options *options)
 {
     size_t most = 0;
 
@@ -79,11 +78,9 @@ haul_grid_quotes_all_text(const haul_cell_grid *grid, const haul_file_options *o
                 !haul_means_missing(cell) &&
                 haul_classify_value(cell, options, &evidence) == HAUL_INFERRED_TEXT &&
                 evidence == 0)
-                return false;
+                return 0;
         }
         most = haul_max(most, quoted);
     }
-    if (fields != NULL)
-        *fields = most;
-    return most > 0;
+    return most;
 }

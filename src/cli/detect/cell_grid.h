@@ -47,10 +47,9 @@ void haul_grid_set_cell(haul_cell_grid *grid, size_t field, haul_cell value, boo
 void haul_grid_finish(haul_cell_grid *grid);
 
 /*
- * Whether the rows after the first have quotes around all text, and some text.  \N is not text.
- * If fields is not NULL, it is set to the most quoted fields that one row has.
+ * If the rows after the first have quotes around all text, the most quoted fields that one row has;
+ * otherwise 0.  \N is not text.
  */
-bool haul_grid_quotes_all_text(const haul_cell_grid *grid, const haul_file_options *options,
-                               size_t *fields);
+size_t haul_grid_quoted_text(const haul_cell_grid *grid, const haul_file_options *options);
 
 #endif

@@ -133,31 +133,26 @@ map_by_position(haul_detector *detector, const char **names)
 }
 
 /*
- * Whether a --columns with names that the header lacks can stand for new names, field by field. It
- * cannot if it has one of the header's own at another place.
+ * Applies a --columns with names that the header lacks as new names, field by field.  Returns false
+ * if that cannot be meant, as when the list has one of the header's own at another place.  Beside
+ * names that match, one that does not gets a warning.
  */
 static bool
-could_be_in_order(const haul_name_index *header, const haul_mapping *mappings, size_t count)
+rename_in_order(haul_detector *detector, const haul_name_index *header, const char **names)
 {
-    for (size_t i = 0; i < count; i++)
+    const haul_mapping *mappings = detector->profile->mappings;
+    bool some_match = false;
+
+    if (detector->profile->mapping_count != header->count)
+        return false;
+    for (size_t i = 0; i < header->count; i++)
     {
         int field = haul_look_up(header, mappings[i].field, true);
 
         if (mappings[i].renames || (field != HAUL_NO_COLUMN && (size_t) field != i))
             return false;
+        some_match |= field != HAUL_NO_COLUMN;
     }
-    return count == header->count;
-}
-
-/* Applies such a list in order. Beside names that match, one that does not gets a warning. */
-static void
-rename_in_order(haul_detector *detector, const haul_name_index *header,
-                const haul_mapping *mappings, const char **names)
-{
-    bool some_match = false;
-
-    for (size_t i = 0; i < header->count; i++)
-        some_match |= haul_look_up(header, mappings[i].field, true) != HAUL_NO_COLUMN;
     for (size_t i = 0; some_match && i < header->count; i++)
         if (mappings[i].column != NULL &&
             haul_look_up(header, mappings[i].field, true) == HAUL_NO_COLUMN)
@@ -165,6 +160,7 @@ rename_in_order(haul_detector *detector, const haul_name_index *header,
                          "hint: To rename a field, write FIELD=NAME.",
                          detector->profile->name, mappings[i].field, i + 1, header->names[i]);
     map_by_position(detector, names);
+    return true;
 }
 
 /*
@@ -191,11 +187,8 @@ map_by_name(haul_detector *detector, const char *place, const char **names)
         /* A field such as "xmin" is renamed to be valid, but is found by its own name too. */
         if (field == HAUL_NO_COLUMN)
             field = haul_look_up(&written, mappings[i].field, true);
-        if (field == HAUL_NO_COLUMN && could_be_in_order(&header, mappings, count))
-        {
-            rename_in_order(detector, &header, mappings, names);
+        if (field == HAUL_NO_COLUMN && rename_in_order(detector, &header, names))
             return;
-        }
         if (field == HAUL_NO_COLUMN || mentioned[field])
         {
             haul_name_list hint = haul_list_names(haul_arena_format(arena, "The %s has: ", place),

@@ -36,8 +36,8 @@ typedef enum merit
 /* One way to read the file, and its score. */
 typedef struct candidate
 {
-    haul_dialect dialect;
-    size_t width;
+    char delimiter;
+    size_t width; /* 0 if there is no such reading */
     long merits[MERIT_COUNT];
 } candidate;
 
@@ -60,33 +60,20 @@ first_row_is_quoted(const haul_sample *sample)
 }
 
 /*
- * Replaces the sample with one in another way of quoting, if that explains the file better. Another
- * quote must enclose some fields and leave none open; another escape must leave no quote out of
- * place.
+ * For a sample without quoted fields: takes a trial with the apostrophe as the quote, and returns
+ * whether that encloses some fields and leaves none open.
  */
-static void
-try_quoting(const haul_detector *detector, haul_dialect other, haul_sample *sample)
+static bool
+try_apostrophes(const haul_detector *detector, const haul_sample *sample, haul_sample *trial)
 {
-    haul_sample trial = {0};
-    bool better;
+    haul_dialect dialect = sample->normalizer.dialect;
 
-    haul_sample_take(&trial, &detector->start, detector->start_is_whole, &other);
-    if (other.quote != sample->normalizer.dialect.quote)
-        better = trial.normalizer.stray_quotes == 0 && trial.normalizer.quoted_fields > 0 &&
-                 (first_row_is_quoted(&trial) ||
-                  (trial.normalizer.quoted_fields >= TELLING_QUOTES &&
-                   haul_grid_quotes_all_text(&trial.grid, detector->profile->options, NULL)) ||
-                  (trial.grid.agreeing == trial.grid.counted &&
-                   sample->grid.agreeing < sample->grid.counted));
-    else
-        better = misplaced_quotes(&trial) == 0;
-    if (better)
-    {
-        haul_sample_free(sample);
-        *sample = trial;
-    }
-    else
-        haul_sample_free(&trial);
+    if (sample->normalizer.quoted_fields > 0 || dialect.delimiter == '\'' ||
+        memchr(detector->start.data, '\'', detector->start.length) == NULL)
+        return false;
+    dialect.quote = dialect.escape = '\'';
+    haul_sample_take(trial, &detector->start, detector->start_is_whole, &dialect);
+    return trial->normalizer.stray_quotes == 0 && trial->normalizer.quoted_fields > 0;
 }
 
 /*
@@ -105,6 +92,8 @@ take_with_best_quoting(const haul_detector *detector, char delimiter, haul_sampl
                             .escape = (char) (options->escape != '\0' ? options->escape : quote),
                             .no_quote = options->no_quote,
                             .strict = options->strict};
+    haul_sample trial = {0};
+    bool better = false;
 
     haul_sample_take(sample, &detector->start, detector->start_is_whole, &dialect);
     if (options->strict || options->no_quote || options->escape != '\0')
@@ -113,14 +102,19 @@ take_with_best_quoting(const haul_detector *detector, char delimiter, haul_sampl
         memmem(start->data, start->length, (char[]){'\\', quote}, 2) != NULL)
     {
         dialect.escape = '\\';
-        try_quoting(detector, dialect, sample);
+        haul_sample_take(&trial, start, detector->start_is_whole, &dialect);
+        better = misplaced_quotes(&trial) == 0;
     }
-    else if (options->quote == '\0' && sample->normalizer.quoted_fields == 0 && delimiter != '\'' &&
-             memchr(start->data, '\'', start->length) != NULL)
-    {
-        dialect.quote = dialect.escape = '\'';
-        try_quoting(detector, dialect, sample);
-    }
+    else if (options->quote == '\0' && try_apostrophes(detector, sample, &trial))
+        better = first_row_is_quoted(&trial) ||
+                 (trial.normalizer.quoted_fields >= TELLING_QUOTES &&
+                  haul_grid_quoted_text(&trial.grid, options) > 0) ||
+                 (trial.grid.agreeing == trial.grid.counted &&
+                  sample->grid.agreeing < sample->grid.counted);
+
+    haul_sample_free(better ? sample : &trial);
+    if (better)
+        *sample = trial;
 }
 
 /* The most of the table's names in one of the first rows, among rows that are mostly such names. */
@@ -163,7 +157,7 @@ commas_are_in_numbers(const haul_cell_grid *grid)
 static bool
 is_named_for(const haul_detector *detector, const candidate *reading)
 {
-    return detector->named_format == HAUL_NAMED_CSV && reading->dialect.delimiter == ',';
+    return detector->named_format == HAUL_NAMED_CSV && reading->delimiter == ',';
 }
 
 /*
@@ -180,7 +174,7 @@ weigh(const haul_detector *detector, const haul_sample *sample, const haul_name_
 
     if (grid->count == 0)
         return false;
-    result->dialect = sample->normalizer.dialect;
+    result->delimiter = sample->normalizer.dialect.delimiter;
     result->width = grid->width;
     merits[MERIT_NAMES] = most_names(grid, table);
     merits[MERIT_AGREEMENT] =
@@ -191,7 +185,7 @@ weigh(const haul_detector *detector, const haul_sample *sample, const haul_name_
     merits[MERIT_FIRST_ROW] = first->width == grid->width;
     merits[MERIT_AS_NAMED] = is_named_for(detector, result) &&
                              sample->normalizer.quoted_fields > 0 && misplaced_quotes(sample) == 0;
-    merits[MERIT_TAB] = result->dialect.delimiter == '\t';
+    merits[MERIT_TAB] = result->delimiter == '\t';
 
     /* Without names, it takes a split in the first row or in two fifths of all rows. */
     return merits[MERIT_NAMES] > 0 ||
@@ -251,9 +245,8 @@ choose_delimiter(haul_detector *detector, const haul_column_list *target, haul_s
     haul_arena arena = {0};
     haul_name_index table = haul_index_target(&arena, target);
     bool one_column = table.count == 1 && profile->options->columns == NULL;
-    candidate best = {.dialect.delimiter = usual_delimiter(detector)};
+    candidate best = {.delimiter = usual_delimiter(detector)};
     candidate commas = {0};
-    bool any = false;
     bool guessed = false;
     char rival = '\0';
 
@@ -269,27 +262,26 @@ choose_delimiter(haul_detector *detector, const haul_column_list *target, haul_s
             continue;
         if (delimiters[i] == ',')
             commas = next;
-        if (any && (compare(&next, &best) > 0 || !guessed))
+        if (best.width > 0 && (compare(&next, &best) > 0 || !guessed))
             guessed = are_close(detector, &next, &best);
-        if (!any || compare(&next, &best) > 0)
+        if (best.width == 0 || compare(&next, &best) > 0)
         {
             best = next;
             rival = '\0';
         }
         else if (compare(&next, &best) == 0)
             rival = delimiters[i];
-        any = true;
     }
     haul_arena_free(&arena);
     if (rival != '\0')
         haul_refuse_file(profile, 0, "Say which with --delimiter.",
-                         "the fields could be separated by \"%c\" or by \"%c\"",
-                         best.dialect.delimiter, rival);
+                         "the fields could be separated by \"%c\" or by \"%c\"", best.delimiter,
+                         rival);
     if (guessed || may_have_bad_rows(detector, &commas, &best))
         haul_guess(profile, "Say which with --delimiter.",
                    "the fields are taken to be separated by \"%c\", but another delimiter fits too",
-                   best.dialect.delimiter);
-    return best.dialect.delimiter;
+                   best.delimiter);
+    return best.delimiter;
 }
 
 /*
@@ -375,24 +367,16 @@ doubt_apostrophes(haul_detector *detector, const haul_sample *sample)
 {
     haul_file_profile *profile = detector->profile;
     const char *hint = "Pass --quote \"'\" if they are quotes, or else --quote '\"'.";
-    haul_dialect other = profile->dialect;
     haul_sample trial = {0};
-    size_t fields;
 
-    if (other.quote == '\'')
+    if (profile->dialect.quote == '\'')
     {
-        if (!haul_grid_quotes_all_text(&sample->grid, profile->options, &fields) || fields < 2 ||
+        if (haul_grid_quoted_text(&sample->grid, profile->options) < 2 ||
             sample->normalizer.quoted_fields < TELLING_QUOTES)
             haul_guess(profile, hint, "apostrophes around values are taken for quotes");
-        return;
     }
-    if (sample->normalizer.quoted_fields > 0 || other.delimiter == '\'' ||
-        memchr(detector->start.data, '\'', detector->start.length) == NULL)
-        return;
-    other.quote = other.escape = '\'';
-    haul_sample_take(&trial, &detector->start, detector->start_is_whole, &other);
-    if (trial.normalizer.stray_quotes == 0 && trial.normalizer.quoted_fields > 0 &&
-        haul_grid_quotes_all_text(&trial.grid, profile->options, NULL))
+    else if (try_apostrophes(detector, sample, &trial) &&
+             haul_grid_quoted_text(&trial.grid, profile->options) > 0)
         haul_guess(profile, hint, "apostrophes around values are kept, but could be quotes");
     haul_sample_free(&trial);
 }
@@ -409,7 +393,7 @@ note_quoting(haul_file_profile *profile, const haul_sample *sample)
         profile->quotes_everything ||
         (seen->quoted_fields >= TELLING_QUOTES && misplaced_quotes(sample) == 0 &&
          (memchr(first->quoted, true, first->width) != NULL ||
-          haul_grid_quotes_all_text(&sample->grid, profile->options, NULL)));
+          haul_grid_quoted_text(&sample->grid, profile->options) > 0));
     profile->quotes_unproven = !profile->quotes_everything &&
                                (seen->quoted_fields < TELLING_QUOTES || seen->literal_quotes > 0);
 }

@@ -64,6 +64,6 @@ haul_open_file(const char *path, const haul_file_options *options, const haul_co
     match_fields(detector, target);
     haul_bind(detector, target);
     if (detector->profile->textual && !detector->profile->options->strict)
-        haul_scan_values(detector, &(haul_scan_goal){.tolerant = true});
+        (void) haul_scan_values(detector, false, true);
     return haul_detection_finish(detector);
 }

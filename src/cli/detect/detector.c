@@ -4,11 +4,8 @@
 #include "cli/detect/detector.h"
 
 #include "cli/input/input_error.h"
-#include "core/scan/kernel.h"
 
 #include <stdlib.h>
-
-#define DEFAULT_ROW_LIMIT ((size_t) 256 << 20)
 
 /* How much of a file detection looks at. */
 #define START_BYTES ((size_t) 256 << 10)
@@ -28,14 +25,7 @@ haul_detector_open(const char *path, const haul_file_options *options)
     haul_resource_remember(detector, haul_detector_close);
     detector->file = haul_alloc(1, sizeof(haul_input_file));
     detector->profile = &detector->file->profile;
-    *detector->profile = (haul_file_profile){
-        .name = strcmp(path, "-") == 0 ? "standard input" : path,
-        .host = &haul_kernel_find("auto")->host,
-        .options = options,
-        .longest_row = options->max_row_bytes > 0 ? options->max_row_bytes : DEFAULT_ROW_LIMIT,
-        .newline = "\n"};
-    haul_rewindable_init(&detector->file->bytes, path, detector->profile->name);
-    haul_rewindable_rewind(&detector->file->bytes, false);
+    haul_input_file_open(detector->file, path, options);
     return detector;
 }
 
@@ -108,6 +98,20 @@ haul_detector_begin_pass(haul_detector *detector, const haul_file_profile *profi
     detector->reader = haul_file_reader_open(detector->file, profile, detector->keys, last_pass);
     if (!last_pass)
         detector->batch = haul_need(haul_batch_create(count, haul_batch_capacity(count)));
+}
+
+bool
+haul_detector_next_chunk(haul_detector *detector, size_t bytes, bool needed, uint64_t line)
+{
+    haul_row_reader *reader = &detector->reader->base;
+    haul_piece *piece = &detector->piece;
+
+    if (piece->ending != HAUL_ENDING_NONE ||
+        !haul_row_reader_next_chunk(reader, piece, bytes, needed || !detector->start_stalled))
+        return false;
+    if (piece->ending > HAUL_ENDING_INPUT && needed)
+        haul_input_throw_error(reader->name, line, &reader->chunker.error);
+    return piece->ending <= HAUL_ENDING_INPUT;
 }
 
 void

@@ -60,6 +60,13 @@ void haul_detector_begin_pass(haul_detector *detector, const haul_file_profile *
 void haul_detector_end_pass(haul_detector *detector);
 
 /*
+ * Reads the pass's next chunk into detector->piece, and returns false if there is none.  Unless the
+ * rows are `needed`, a silent pipe is not waited for, and a failure is left for the load to come
+ * to.  Otherwise a failure is thrown, with that line or 0.
+ */
+bool haul_detector_next_chunk(haul_detector *detector, size_t bytes, bool needed, uint64_t line);
+
+/*
  * These throw for a fault in the file (profile, line, hint, format, ...) and for one in the options
  * (profile, hint, format, ...).  See haul_input_throw().
  */

@@ -19,17 +19,12 @@ static const haul_charset marked[] = {
     {.name = "UTF-16BE", .converted = true, .mark = "\xFE\xFF", .mark_length = 2}};
 
 /* PostgreSQL's names that iconv lacks or takes otherwise.  WIN and digits is handled apart. */
-static const char *const aliases[][2] = {{"UTF8", "UTF-8"},
-                                         {"UNICODE", "UTF-8"},
+static const char *const aliases[][2] = {{"UTF8|UTF8SIG|UNICODE", "UTF-8"},
+                                         {"UTF16", "UTF-16LE"},
                                          {"LATIN9", "ISO-8859-15"},
                                          {"ISO88595", "ISO-8859-5"},
-                                         {"SJIS", "CP932"},
                                          {"ANSI", "WINDOWS-1252"},
-                                         {"UTF16", "UTF-16LE"},
-                                         {"UTF8SIG", "UTF-8"},
-                                         {"SHIFTJIS", "CP932"},
-                                         {"MSKANJI", "CP932"},
-                                         {"WINDOWS932", "CP932"},
+                                         {"SJIS|SHIFTJIS|MSKANJI|WINDOWS932", "CP932"},
                                          {"SHIFTJIS2004", "SHIFT_JISX0213"},
                                          {"EUCJIS2004", "EUC-JISX0213"},
                                          {"KOI8", "KOI8-R"},
@@ -51,7 +46,7 @@ iconv_name(const char *given, haul_arena *arena)
     bare[length] = '\0';
 
     for (size_t i = 0; i < haul_lengthof(aliases); i++)
-        if (strcasecmp(bare, aliases[i][0]) == 0)
+        if (haul_choice_position(aliases[i][0], bare) > 0)
             return aliases[i][1];
     if (strncasecmp(bare, "WIN", 3) == 0 && isdigit((unsigned char) bare[3]))
         return iconv_name(haul_arena_format(arena, "CP%s", bare + 3), arena);
@@ -134,8 +129,7 @@ haul_find_encoding(haul_detector *detector)
             if (given != NULL && strncasecmp(name, marked[i].name, strlen("UTF-8")) != 0)
                 haul_guess(profile, "Leave out --encoding for this file.",
                            "the file starts with the byte-order mark of %s, and is read as that "
-                           "and not as "
-                           "--encoding says",
+                           "and not as --encoding says",
                            marked[i].name);
             profile->charset = marked[i];
             return;

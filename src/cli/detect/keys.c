@@ -107,26 +107,18 @@ static bool
 scan_keys(haul_detector *detector)
 {
     haul_key_map *keys = detector->keys;
-    haul_piece *piece = &detector->piece;
-    haul_row_reader *reader;
     bool ended;
 
     haul_detector_begin_pass(detector, detector->profile, false);
-    reader = &detector->reader->base;
     keys->scanning = true;
-    while (keys->has_keys &&
-           haul_row_reader_next_chunk(reader, piece, CHUNK_BYTES,
-                                      lacks_needed(keys) || !detector->start_stalled) &&
-           piece->ending <= HAUL_ENDING_INPUT)
+    while (keys->has_keys && haul_detector_next_chunk(detector, CHUNK_BYTES, lacks_needed(keys), 0))
     {
         scan_chunk(detector);
-        if (piece->ending == HAUL_ENDING_INPUT || !lacks_needed(keys))
+        if (!lacks_needed(keys))
             break;
     }
     keys->scanning = false;
-    if (piece->ending > HAUL_ENDING_INPUT && lacks_needed(keys))
-        haul_input_throw_error(reader->name, 0, &reader->chunker.error);
-    ended = piece->ending == HAUL_ENDING_INPUT;
+    ended = detector->piece.ending == HAUL_ENDING_INPUT;
     haul_detector_end_pass(detector);
     return ended;
 }

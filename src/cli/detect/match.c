@@ -85,26 +85,22 @@ leave_out(matching *self, const char *name)
 {
     haul_file_profile *profile = self->detector->profile;
     bool is_generated = haul_look_up(&self->generated, name, true) != HAUL_NO_COLUMN;
+    const char *ending = profile->maps_all_fields ? "."
+                         : profile->textual       ? RENAME_HINT
+                             ", or pass --no-header if this line is data."
+                                            : RENAME_HINT ".";
+    haul_name_list hint =
+        haul_list_names("The table's columns are: ", self->table.names, self->table.count, ending);
 
     if (profile->maps_all_fields)
-        haul_refuse_option(
-            profile,
-            haul_list_names("The table's columns are: ", self->table.names, self->table.count, ".")
-                .text,
-            "--columns names \"%s\", which is %s", name,
-            is_generated ? "a generated column" : "not a column of the table");
+        haul_refuse_option(profile, hint.text, "--columns names \"%s\", which is %s", name,
+                           is_generated ? "a generated column" : "not a column of the table");
     if (is_generated)
         haul_note_generated(profile, name);
     else if (self->dropped != NULL)
         self->dropped[self->dropped_count++] = name;
     else
-        haul_refuse_file(profile, header_line(profile),
-                         haul_list_names("The table's columns are: ", self->table.names,
-                                         self->table.count,
-                                         profile->textual ? RENAME_HINT
-                                             ", or pass --no-header if this line is data."
-                                                          : RENAME_HINT ".")
-                             .text,
+        haul_refuse_file(profile, header_line(profile), hint.text,
                          "the header names \"%s\", which is not a column of the table", name);
 }
 

@@ -18,50 +18,35 @@
 /* The place of "options" in HAUL_REASONS_HEADING; "spellings" follows it. */
 #define OPTIONS_FIELD 8
 
-/* Takes the next field of a line of CSV, unquoting it in place. */
+/*
+ * Takes the next field of a line of CSV or, with `shell`, the next word of a command line, and
+ * unquotes it in place.  CSV doubles a quote inside quotes; the shell has a backslash outside them.
+ */
 static char *
-take_field(char **line)
+take_token(char **line, bool shell)
 {
-    char *field = *line;
-    char *from = field;
-    char *to = field;
+    const char *ends = shell ? " " : ",\n";
+    char quote = shell ? '\'' : '"';
+    char *token = *line;
+    char *from = token;
+    char *to = token;
 
-    for (bool quoted = false; *from != '\0' && (quoted || (*from != ',' && *from != '\n')); from++)
-        if (*from != '"' || (quoted && from[1] == '"' && *++from == '"'))
-            *to++ = *from;
-        else
-            quoted = !quoted;
-    *line = from + (*from != '\0');
-    *to = '\0';
-    return field;
-}
-
-/* Takes the next word of a shell's command line, unquoting it in place.  NULL at the end. */
-static char *
-take_word(char **line)
-{
-    char *word = *line;
-    char *from = word;
-    char *to = word;
-
-    if (*from == '\0')
-        return NULL;
-    for (bool quoted = false; *from != '\0' && (quoted || *from != ' '); from++)
-        if (*from == '\'')
+    for (bool quoted = false; *from != '\0' && (quoted || strchr(ends, *from) == NULL); from++)
+        if (shell ? !quoted && from[0] == '\\' && from[1] != '\0'
+                  : quoted && from[0] == quote && from[1] == quote)
+            *to++ = *++from;
+        else if (*from == quote)
             quoted = !quoted;
         else
-        {
-            from += !quoted && from[0] == '\\' && from[1] != '\0';
             *to++ = *from;
-        }
     *line = from + (*from != '\0');
     *to = '\0';
-    return word;
+    return token;
 }
 
 /*
  * Returns the options of the file of rejects with that `number`, from 1, in a file of reasons, and
- * sets the detector's recalled_rules; or returns NULL. Such files are always local.
+ * sets the detector's recalled_rules; or returns NULL. Rejects are written to local files only.
  */
 static char *
 read_record(haul_detector *detector, const char *reasons, unsigned long number)
@@ -83,12 +68,13 @@ read_record(haul_detector *detector, const char *reasons, unsigned long number)
         const char *options;
 
         for (int field = 0; field < OPTIONS_FIELD; field++)
-            (void) take_field(&rest);
-        options = take_field(&rest);
+            (void) take_token(&rest, false);
+        options = take_token(&rest, false);
         if (*options != '\0' && --number == 0)
         {
             record = haul_arena_format(&profile->arena, "%s", options);
-            detector->recalled_rules = haul_arena_format(&profile->arena, "%s", take_field(&rest));
+            detector->recalled_rules =
+                haul_arena_format(&profile->arena, "%s", take_token(&rest, false));
         }
     }
     free(line);
@@ -129,17 +115,17 @@ find_record(haul_detector *detector, const char *path, const char **reasons)
 static bool
 parse_record(char *record, haul_file_options *options)
 {
-    for (const char *word; (word = take_word(&record)) != NULL;)
+    while (*record != '\0')
     {
+        const char *word = take_token(&record, true);
         const haul_flag *option = haul_file_flags;
-        const char *value = NULL;
 
         while (option->name != NULL &&
                (strncmp(word, "--", 2) != 0 || strcmp(word + 2, option->name) != 0))
             option++;
-        if (option->name == NULL ||
-            (option->value_name != NULL && (value = take_word(&record)) == NULL) ||
-            haul_flag_set(option, options, value) != NULL)
+        if (option->name == NULL || (option->value_name != NULL && *record == '\0') ||
+            haul_flag_set(option, options, option->value_name ? take_token(&record, true) : NULL) !=
+                NULL)
             return false;
     }
     return options->format != NULL;
@@ -154,17 +140,15 @@ check_against_file(haul_detector *detector, const haul_file_options *given, haul
 {
     haul_file_profile *profile = detector->profile;
     char *start = haul_alloc(START_BYTES + HAUL_PADDING, 1);
-    haul_location *location = detector->file->bytes.location;
+    haul_location *location = detector->file->location;
     ssize_t got = location->routine->read_at(location, start, START_BYTES, 0);
     size_t length = got > 0 ? haul_clip(start, (size_t) got, START_BYTES - 1) : 0;
     bool has_delimiter = memchr(start, kept->delimiter, strcspn(start, "\r\n")) != NULL;
-    bool has_another = false;
+    bool has_another = kept->header == HAUL_YES && strcspn(start, ",;\t|") < strcspn(start, "\r\n");
     bool is_ascii = true;
 
     for (size_t i = 0; i < length; i++)
         is_ascii &= (start[i] & 0x80) == 0;
-    if (kept->header == HAUL_YES)
-        has_another = strcspn(start, ",;\t|") < strcspn(start, "\r\n");
     if (memcmp(start, "\xEF\xBB\xBF", 3) == 0 || memcmp(start, "\xFF\xFE", 2) == 0 ||
         memcmp(start, "\xFE\xFF", 2) == 0)
         kept->encoding = NULL;
@@ -223,7 +207,7 @@ haul_recall_options(haul_detector *detector, const char *path)
     haul_file_profile *profile = detector->profile;
     const haul_file_options *given = profile->options;
     const char *reasons;
-    char *record = detector->file->bytes.is_file && strcmp(path, "-") != 0
+    char *record = detector->file->is_file && strcmp(path, "-") != 0
                        ? find_record(detector, path, &reasons)
                        : NULL;
     haul_file_options kept = {0};

@@ -1,15 +1,13 @@
 /*
  * sample.c: the first rows of a delimited file, as one dialect would read them.
  *
- * The core's scanner finds the rows and their widths. The core's CSV and text readers want one
- * width, and a title has another than the data, so each row gets a reader of its own.
+ * The core's CSV and text readers want one width, and a title has another than the data, so each
+ * row gets a reader of its own.
  */
 #include "cli/detect/sample.h"
 
 #include "core/format/builtin.h"
 #include "core/scan/kernel.h"
-
-#include <stdlib.h>
 
 /* A row is cut to this many fields, which is still too many for a table. */
 #define WIDEST_ROW ((size_t) 2 * HAUL_MAX_FIELDS)
@@ -51,45 +49,13 @@ add_row(haul_sample *sample, haul_setup setup, size_t start, size_t end, size_t 
     haul_batch_free(batch);
 }
 
-/*
- * Adds the first rows of the text to the grid. An unfinished last row counts only if the text is
- * `whole`, or has no other.
- */
-static void
-split_rows(haul_sample *sample, bool whole)
-{
-    const haul_dialect *dialect = &sample->normalizer.dialect;
-    const haul_buffer *text = &sample->text;
-    haul_dialect_options options;
-    haul_setup setup = {.host = &haul_kernel_find("auto")->host};
-    haul_syntax syntax = haul_dialect_syntax(dialect);
-    haul_scan scan = {.separators = haul_alloc(text->length + HAUL_PADDING, sizeof(uint32_t)),
-                      .marks = haul_alloc(text->length + HAUL_PADDING, sizeof(uint32_t)),
-                      .stray = SIZE_MAX};
-    size_t start = 0;
-    size_t width = 1;
-
-    haul_set_dialect_options(&setup, &options, dialect, NULL);
-    setup.host->scan(&syntax, text->data, 0, text->length, &scan);
-    for (size_t i = 0; i < scan.separator_count && sample->grid.count < HAUL_GRID_ROWS;
-         i++, width++)
-        if (text->data[scan.separators[i]] == '\n')
-        {
-            add_row(sample, setup, start, scan.separators[i] + 1, width);
-            start = scan.separators[i] + 1;
-            width = 0;
-        }
-    if (start < text->length && sample->grid.count < HAUL_GRID_ROWS &&
-        (whole || sample->grid.count == 0))
-        add_row(sample, setup, start, text->length, width);
-    free(scan.separators);
-    free(scan.marks);
-}
-
 void
 haul_sample_take(haul_sample *sample, const haul_buffer *start, bool whole,
                  const haul_dialect *dialect)
 {
+    haul_setup setup = {.host = &haul_kernel_find("auto")->host};
+    const haul_buffer *text = &sample->text;
+    haul_dialect_options options;
     size_t used;
 
     haul_sample_free(sample);
@@ -97,7 +63,17 @@ haul_sample_take(haul_sample *sample, const haul_buffer *start, bool whole,
     if (!haul_normalize_csv(&sample->normalizer, start->data, start->length, whole, &used,
                             &sample->text))
         haul_need(NULL);
-    split_rows(sample, whole);
+    haul_set_dialect_options(&setup, &options, dialect, NULL);
+
+    for (size_t at = 0, end; at < text->length && sample->grid.count < HAUL_GRID_ROWS;
+         at += end + 1)
+    {
+        size_t width = haul_count_fields(dialect, text->data + at, text->length - at, &end);
+
+        /* An unfinished last row counts only if the text is whole, or has no other. */
+        if (at + end < text->length || whole || at == 0)
+            add_row(sample, setup, at, haul_min(at + end + 1, text->length), width);
+    }
     haul_grid_finish(&sample->grid);
 }
 

@@ -26,7 +26,7 @@ typedef struct value_scan
 {
     haul_file_profile *profile;
     haul_field_stats *stats; /* for each field */
-    haul_scan_goal goal;
+    bool infers_types, tolerant;
     haul_row_reader *reader;
     haul_batch *batch;
     uint64_t lines;      /* before the current chunk, title included */
@@ -143,7 +143,7 @@ count_field(value_scan *self, size_t field)
             widen(self, stats, HAUL_INFERRED_TEXT, &self->remark);
             self->remark.line = 0;
         }
-        if (self->goal.infers_types && stats->type == HAUL_INFERRED_TEXT &&
+        if (self->infers_types && stats->type == HAUL_INFERRED_TEXT &&
             !self->profile->options->type_count)
             return;
         if (cells[row].state != HAUL_CELL_VALUE || is_routine(stats, cells[row]))
@@ -164,7 +164,7 @@ watch_rows(value_scan *self)
     const haul_batch *batch = self->batch;
     size_t last = batch->rows - 1;
 
-    if (!self->goal.infers_types || batch->rows == 0 || profile->field_count == 1 ||
+    if (!self->infers_types || batch->rows == 0 || profile->field_count == 1 ||
         !profile->dialect.csv)
         return;
     for (size_t row = 0; row < batch->rows && self->null_row_line == 0; row++)
@@ -209,13 +209,13 @@ is_scanned(const value_scan *self, size_t field)
 {
     haul_field_role role = self->profile->rules[field].role;
 
-    if (self->goal.infers_types)
+    if (self->infers_types)
         return role != HAUL_ROLE_IGNORED;
     return (haul_is_number_role(role) || role == HAUL_ROLE_DATE) &&
            self->reader->setup.columns[field].form == HAUL_FORM_TEXT;
 }
 
-/* Adds all rows of a chunk to the stats. Throws for a bad row, unless the goal allows those. */
+/* Adds all rows of a chunk to the stats. Throws for a bad row, unless the scan is tolerant. */
 static void
 scan_chunk(value_scan *self, const haul_chunk *chunk)
 {
@@ -234,8 +234,7 @@ scan_chunk(value_scan *self, const haul_chunk *chunk)
                 count_field(self, field);
         watch_rows(self);
         self->rows += batch->rows;
-        if (end == HAUL_ROWS_THEN_BAD && (report.error.kind != HAUL_ERROR_DATA ||
-                                          (self->goal.infers_types && !self->goal.tolerant)))
+        if (end == HAUL_ROWS_THEN_BAD && (report.error.kind != HAUL_ERROR_DATA || !self->tolerant))
             haul_input_throw_error(self->reader->name,
                                    example_at(self, batch->rows, (haul_cell){0}).line,
                                    &report.error);
@@ -257,60 +256,27 @@ any_in_doubt(const haul_detector *detector)
 static void
 scan_chunks(value_scan *self, haul_detector *detector)
 {
-    haul_row_reader *reader = self->reader;
-    haul_piece *piece = &detector->piece;
-
-    for (size_t count = 0; piece->ending == HAUL_ENDING_NONE; count++)
+    for (size_t count = 0;; count++)
     {
-        bool needed = self->goal.infers_types || any_in_doubt(detector);
+        bool needed = self->infers_types || any_in_doubt(detector);
         uint64_t done, total;
 
         if ((!needed && count >= FEWEST_CHUNKS) ||
-            !haul_row_reader_next_chunk(reader, piece, CHUNK_BYTES,
-                                        needed || !detector->start_stalled))
+            !haul_detector_next_chunk(detector, CHUNK_BYTES, needed, self->lines + 1))
             return;
-
-        /* Unless these rows are needed now, the load will come to the failure and report it. */
-        if (piece->ending > HAUL_ENDING_INPUT && needed)
-            haul_input_throw_error(reader->name, self->lines + 1, &reader->chunker.error);
-        if (piece->ending > HAUL_ENDING_INPUT)
-            return;
-        scan_chunk(self, &piece->chunk);
-        reader->routine->progress(reader, &done, &total);
-        if (self->goal.infers_types)
+        scan_chunk(self, &detector->piece.chunk);
+        self->reader->routine->progress(self->reader, &done, &total);
+        if (self->infers_types)
             haul_progress_update(self->rows, done, total > 0 ? (double) done / (double) total : -1);
     }
 }
 
-/*
- * Deals with the text that count_cell() has set aside, now that the other rows are known. Text in
- * the first row widens its field, and a remark below a field of another type is refused.
- */
-static void
-conclude(value_scan *self)
-{
-    for (size_t field = 0; field < self->profile->field_count; field++)
-    {
-        haul_field_stats *stats = &self->stats[field];
-
-        if (stats->first_text.line != 0 && stats->type != HAUL_INFERRED_TEXT)
-            widen(self, stats, HAUL_INFERRED_TEXT, &stats->first_text);
-    }
-    if (self->remark.line == 0 || !self->goal.infers_types || self->goal.tolerant ||
-        self->goal.first_is_chosen || self->stats[0].type == HAUL_INFERRED_TEXT)
-        return;
-    haul_input_throw(self->reader->name, HAUL_ERROR_DATA, self->remark.line,
-                     HAUL_FOOTER_HINT " If it is data, pass --type.",
-                     "\"%s\" would make text of a column that is %s in every row above",
-                     self->remark.value.text, haul_inferred_sql(self->stats[0].type));
-}
-
-void
-haul_scan_values(haul_detector *detector, const haul_scan_goal *goal)
+haul_example
+haul_scan_values(haul_detector *detector, bool infers_types, bool tolerant)
 {
     haul_file_profile *profile = detector->profile;
     haul_file_profile as_written = *profile;
-    value_scan self = {profile, detector->stats, *goal};
+    value_scan self = {profile, detector->stats, infers_types, tolerant};
 
     /* The values must arrive as the file has them, so the reader gets rules that change nothing. */
     as_written.rules =
@@ -320,11 +286,16 @@ haul_scan_values(haul_detector *detector, const haul_scan_goal *goal)
     self.batch = detector->batch;
     self.lines = self.reader->lines_before;
     scan_chunks(&self, detector);
-    conclude(&self);
+
+    /* Text in the first row, which count_cell() has set aside, widens its field after all. */
+    for (haul_field_stats *stats = self.stats; stats < self.stats + profile->field_count; stats++)
+        if (stats->first_text.line != 0 && stats->type != HAUL_INFERRED_TEXT)
+            widen(&self, stats, HAUL_INFERRED_TEXT, &stats->first_text);
     tell_of_rows(&self, detector->piece.ending == HAUL_ENDING_INPUT);
 
     /* The load judges the rows again, with their real roles.  "sniff" has only this scan. */
-    if (goal->infers_types)
+    if (infers_types)
         profile->row_guesses = detector->reader->row_guesses & ~(1U << HAUL_GUESS_LAST_ROW);
     haul_detector_end_pass(detector);
+    return self.remark;
 }

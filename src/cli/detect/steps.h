@@ -107,18 +107,13 @@ void haul_warn_of_idle_options(haul_file_profile *profile);
 
 /* ---- scan_values.c ---- */
 
-typedef struct haul_scan_goal
-{
-    bool infers_types;    /* all rows and all loaded fields count, for a new table */
-    bool tolerant;        /* bad rows are passed over */
-    bool first_is_chosen; /* --type names the first field, so no footnote can widen it */
-} haul_scan_goal;
-
 /*
  * Fills in the detector's stats, from the start of the file and from more while a date or number
- * field is in doubt; or from all of it, to infer types.  The fields must be bound.
+ * field is in doubt; or from all of it, to infer types.  The fields must be bound.  If `tolerant`,
+ * bad rows are passed over.  Returns the first of the last rows that look like a footer and have
+ * not been allowed to make text of the first field; its line is 0 if there are none.
  */
-void haul_scan_values(haul_detector *detector, const haul_scan_goal *goal);
+haul_example haul_scan_values(haul_detector *detector, bool infers_types, bool tolerant);
 
 /* ---- commas.c ---- */
 

@@ -13,16 +13,6 @@
 /* A much wider row among this many lines suggests that a title was taken for the header. */
 #define FIRST_LINES 10
 
-static size_t
-count_fields(const haul_dialect *dialect, const char *row, size_t length)
-{
-    size_t fields = 1;
-
-    for (size_t at = 0; (at = haul_field_end(dialect, row, at, length)) < length; at++)
-        fields++;
-    return fields;
-}
-
 /*
  * The hint for a row that the format refused, from `start` to the chunk's offset; or "". The number
  * of its fields and its place in the file suggest the cause.
@@ -30,7 +20,9 @@ count_fields(const haul_dialect *dialect, const char *row, size_t length)
 static const char *
 width_hint(const haul_file_profile *profile, const haul_chunk *chunk, size_t start)
 {
-    size_t fields = count_fields(&profile->dialect, chunk->data + start, chunk->offset - start);
+    size_t end;
+    size_t fields =
+        haul_count_fields(&profile->dialect, chunk->data + start, chunk->offset - start, &end);
     bool is_first = chunk->first && start == 0;
     bool is_last = haul_only_notes_follow(profile, chunk, chunk->offset);
 

@@ -14,13 +14,6 @@
 /* A two-digit 69 is 2069 and 70 is 1970, as in the server's ValidateDate(). */
 #define CENTURY_PIVOT 70
 
-/* One of a date's three numbers. */
-typedef struct date_part
-{
-    int value;
-    size_t digits; /* 0 for the name of a month */
-} date_part;
-
 const char *
 haul_order_name(haul_date_order order)
 {
@@ -45,25 +38,28 @@ month_named(const char *word, size_t length)
     return 0;
 }
 
-/* Reads a number of one, two or four digits, or a month's name, and moves *at past it. */
-static bool
-take_part(haul_cell cell, size_t *at, date_part *part)
+/*
+ * Reads a number of one, two or four digits, or a month's name, and moves *at past it.  *value must
+ * be 0.  Returns the number of digits, which is 0 for a name; or -1.
+ */
+static int
+take_part(haul_cell cell, size_t *at, int *value)
 {
     size_t start = *at;
 
-    *part = (date_part){0};
     for (; *at < cell.length && haul_is_digit(cell.data[*at]); (*at)++)
     {
-        if (++part->digits > 4)
-            return false;
-        part->value = part->value * 10 + (cell.data[*at] - '0');
+        if (*at - start == 4)
+            return -1;
+        *value = *value * 10 + (cell.data[*at] - '0');
     }
-    if (part->digits > 0)
-        return part->digits != 3;
+    if (*at > start)
+        return *at - start != 3 ? (int) (*at - start) : -1;
+
     while (*at < cell.length && isalpha((unsigned char) cell.data[*at]))
         (*at)++;
-    part->value = month_named(cell.data + start, *at - start);
-    return part->value != 0;
+    *value = month_named(cell.data + start, *at - start);
+    return *value != 0 ? 0 : -1;
 }
 
 /* Moves *at past one of / . - , with or without a space after it, or past a space alone. */
@@ -83,20 +79,20 @@ take_separator(haul_cell cell, size_t *at)
 static bool
 date_at(haul_cell cell, size_t at, haul_date *date)
 {
-    date_part parts[3];
+    int digits[3];
     size_t names = 0;
     size_t long_years = 0;
 
     *date = (haul_date){.start = at};
     for (size_t i = 0; i < 3; i++)
     {
-        if ((i > 0 && !take_separator(cell, &at)) || !take_part(cell, &at, &parts[i]))
+        if ((i > 0 && !take_separator(cell, &at)) ||
+            (digits[i] = take_part(cell, &at, &date->parts[i])) < 0)
             return false;
-        date->parts[i] = parts[i].value;
-        names += parts[i].digits == 0;
-        long_years += parts[i].digits == 4;
+        names += digits[i] == 0;
+        long_years += digits[i] == 4;
     }
-    if (names > 1 || long_years > 1 || parts[1].digits == 4 || parts[2].digits == 0 ||
+    if (names > 1 || long_years > 1 || digits[1] == 4 || digits[2] == 0 ||
         (at < cell.length && strchr(" ,T", cell.data[at]) == NULL))
         return false;
 
@@ -105,11 +101,11 @@ date_at(haul_cell cell, size_t at, haul_date *date)
         cell.length - at >= 3 && strncasecmp(cell.data + cell.length - 3, " BC", 3) == 0;
     date->named_month = names > 0;
     date->short_year = long_years == 0;
-    if (parts[0].digits == 4)
+    if (digits[0] == 4)
         date->fixed = HAUL_ORDER_YMD;
-    else if (parts[0].digits == 0)
+    else if (digits[0] == 0)
         date->fixed = HAUL_ORDER_MDY;
-    else if (parts[1].digits == 0 && !date->short_year)
+    else if (digits[1] == 0 && !date->short_year)
         date->fixed = HAUL_ORDER_DMY;
     return true;
 }
@@ -134,18 +130,16 @@ digits_value(const char *at, size_t count)
     return value;
 }
 
-/* Reads a date such as 15Mar24, as SAS writes it, from the start of the cell. */
+/* Reads a date such as 15Mar24, as SAS writes it, from the start of the cell into a zeroed date. */
 static bool
 find_joined_name(haul_cell cell, haul_date *date)
 {
-    date_part parts[3];
-
     for (size_t i = 0; i < 3; i++)
     {
-        if (!take_part(cell, &date->end, &parts[i]) || (parts[i].digits == 0) != (i == 1) ||
-            parts[i].digits > 2)
+        int digits = take_part(cell, &date->end, &date->parts[i]);
+
+        if (digits < 0 || digits > 2 || (digits == 0) != (i == 1))
             return false;
-        date->parts[i] = parts[i].value;
     }
     date->named_month = date->short_year = true;
     return true;

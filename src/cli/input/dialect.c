@@ -31,13 +31,27 @@ size_t
 haul_field_end(const haul_dialect *dialect, const char *row, size_t at, size_t length)
 {
     haul_syntax syntax = haul_dialect_syntax(dialect);
+    const unsigned char *bytes = (const unsigned char *) row; /* 0xFF is not HAUL_NO_BYTE */
 
-    for (bool quoted = false; at < length && (quoted || row[at] != syntax.delimiter); at++)
-        if (row[at] == syntax.escape && (quoted || !dialect->csv))
+    for (bool quoted = false; at < length; at++)
+        if (!quoted && (bytes[at] == syntax.delimiter || bytes[at] == '\n'))
+            break;
+        else if (bytes[at] == syntax.escape && (quoted || !dialect->csv))
             at++;
-        else if (row[at] == syntax.quote)
+        else if (bytes[at] == syntax.quote)
             quoted = !quoted;
     return haul_min(at, length);
+}
+
+size_t
+haul_count_fields(const haul_dialect *dialect, const char *text, size_t length, size_t *end)
+{
+    size_t fields = 1;
+
+    for (*end = haul_field_end(dialect, text, 0, length); *end < length && text[*end] != '\n';
+         fields++)
+        *end = haul_field_end(dialect, text, *end + 1, length);
+    return fields;
 }
 
 bool

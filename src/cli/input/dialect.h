@@ -31,8 +31,11 @@ void haul_set_dialect_options(haul_setup *setup, haul_dialect_options *room,
 /* The dialect as the core's scanner takes it. */
 haul_syntax haul_dialect_syntax(const haul_dialect *dialect);
 
-/* The offset of the delimiter that ends the field at `at` of a row, or else length. */
+/* The offset of the delimiter or line end after the field at `at` of a row, or else length. */
 size_t haul_field_end(const haul_dialect *dialect, const char *row, size_t at, size_t length);
+
+/* The number of fields in a text's first row.  Sets *end as haul_field_end() does for the last. */
+size_t haul_count_fields(const haul_dialect *dialect, const char *text, size_t length, size_t *end);
 
 /* Whether COPY or a spreadsheet would have put quotes around a value. */
 bool haul_needs_quotes(const haul_dialect *dialect, haul_cell cell);

@@ -42,18 +42,17 @@ haul_format_label(const haul_file_profile *profile)
 }
 
 void
-haul_warn_of_charset(const haul_file_profile *profile, const char *charset)
+haul_warn_of_guesses(const haul_file_profile *profile, const char *charset, haul_strings guesses,
+                     unsigned rows)
 {
-    haul_warning("%s: the file is not UTF-8, and is taken for %s\n"
-                 "hint: Name its encoding with --encoding.",
-                 profile->name, charset);
-}
-
-void
-haul_warn_of_rows(const haul_file_profile *profile, unsigned guesses)
-{
+    if (charset != NULL)
+        haul_warning("%s: the file is not UTF-8, and is taken for %s\n"
+                     "hint: Name its encoding with --encoding.",
+                     profile->name, charset);
+    for (size_t i = 0; i < guesses.count; i++)
+        haul_warning("%s: %s", profile->name, guesses.items[i]);
     for (size_t i = 0; i < HAUL_GUESS_COUNT; i++)
-        if (guesses >> i & 1)
+        if (rows >> i & 1)
             haul_warning("%s: %s\nhint: %s", profile->name, row_guesses[i].message,
                          row_guesses[i].hint);
 }
@@ -61,11 +60,8 @@ haul_warn_of_rows(const haul_file_profile *profile, unsigned guesses)
 void
 haul_profile_warn(const haul_file_profile *profile)
 {
-    if (profile->charset.guessed)
-        haul_warn_of_charset(profile, profile->charset.name);
-    for (size_t i = 0; i < profile->guesses.count; i++)
-        haul_warning("%s: %s", profile->name, profile->guesses.items[i]);
-    haul_warn_of_rows(profile, profile->row_guesses);
+    haul_warn_of_guesses(profile, profile->charset.guessed ? profile->charset.name : NULL,
+                         profile->guesses, profile->row_guesses);
 }
 
 void

@@ -126,9 +126,9 @@ const char *haul_format_label(const haul_file_profile *profile);
 /* Warns of all the profile's guesses. */
 void haul_profile_warn(const haul_file_profile *profile);
 
-/* These word the warnings about a guessed encoding, and about a set of row guesses. */
-void haul_warn_of_charset(const haul_file_profile *profile, const char *charset);
-void haul_warn_of_rows(const haul_file_profile *profile, unsigned guesses);
+/* Warns of a guessed charset (or NULL), of guesses about the file, and of a set of row guesses. */
+void haul_warn_of_guesses(const haul_file_profile *profile, const char *charset,
+                          haul_strings guesses, unsigned rows);
 
 /*
  * Warns of the columns that `filled` does not flag, after flagging those that --columns accounts

@@ -55,10 +55,10 @@ file_describe_rejects(const haul_row_reader *base, haul_reject_format *format, h
 static void
 file_progress(const haul_row_reader *base, uint64_t *done, uint64_t *total)
 {
-    const haul_rewindable *bytes = &((const haul_file_reader *) base)->file->bytes;
+    const haul_input_file *file = ((const haul_file_reader *) base)->file;
 
-    *done = bytes->position;
-    *total = bytes->size;
+    *done = file->position;
+    *total = file->is_file ? file->location->status.size : 0;
 }
 
 static void
@@ -77,12 +77,12 @@ file_finish(haul_row_reader *base, uint64_t rows)
 {
     haul_file_reader *reader = (haul_file_reader *) base;
     const haul_file_profile *profile = reader->profile;
+    bool is_western = reader->file->is_western && !profile->charset.guessed;
 
     if (reader->keys != NULL)
         haul_key_map_finish(reader->keys, profile);
-    if (reader->file->is_western && !profile->charset.guessed)
-        haul_warn_of_charset(profile, HAUL_WESTERN);
-    haul_warn_of_rows(profile, reader->row_guesses & ~profile->row_guesses);
+    haul_warn_of_guesses(profile, is_western ? HAUL_WESTERN : NULL, (haul_strings){0},
+                         reader->row_guesses & ~profile->row_guesses);
     return profile->skipped_lines + profile->title_lines + reader->file->footer_lines;
 }
 

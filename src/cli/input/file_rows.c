@@ -202,10 +202,7 @@ haul_file_rows(haul_row_reader *base, haul_row_walk *walk, haul_batch *batch,
     size_t blank = haul_blank_length(reader, &from, from.offset);
     row_copy copy = {reader, &from, batch->capacity, .next = from.offset};
 
-    report->changed = false;
-    report->blanks_after = NULL;
-    report->field = HAUL_NO_COLUMN;
-    report->error.hint[0] = '\0';
+    *report = (haul_rows_report){.field = HAUL_NO_COLUMN};
     if (blank > 0)
     {
         batch->row_end[0] = (uint32_t) (from.offset + blank);

@@ -1,15 +1,117 @@
 /*
- * input_file.c: builds and frees the chain of sources above a file's bytes.
+ * input_file.c: reads a file's bytes as often as needed, and stacks the chain of sources on them.
+ *
+ * Detection reads a file's start several times, and may scan all of it.  A pipe's bytes are
+ * recorded for that.  The temporary file has no name, so nothing is left however the command ends.
  */
 #include "cli/input/input_file.h"
 
+#include "cli/common/atomic_file.h"
 #include "cli/input/input_error.h"
 #include "cli/input/lines.h"
 #include "cli/input/normalize_csv.h"
 #include "cli/input/transcode.h"
+#include "core/scan/kernel.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#define DEFAULT_ROW_LIMIT ((size_t) 256 << 20)
+#define KEPT_IN_MEMORY ((size_t) 8 << 20)
+
+/* Keeps bytes that have just come from a stream, for the next pass. */
+static bool
+record(haul_input_file *file, const char *data, size_t length, haul_error *error)
+{
+    if (file->kept.length < KEPT_IN_MEMORY)
+        return haul_buffer_append(&file->kept, data, length) || haul_fail_memory(error);
+    if (file->spill < 0)
+        file->spill = haul_scratch_file();
+    haul_write_all(file->spill, data, length, "a temporary copy of the input");
+    file->spilled += length;
+    return true;
+}
+
+/*
+ * As read(), from the file, the recording or the stream, wherever the next byte is. EAGAIN means
+ * that a stream was silent for a moment.
+ */
+static ssize_t
+read_next(haul_input_file *file, char *data, size_t size)
+{
+    uint64_t position = file->position;
+    haul_location *location = file->location;
+
+    if (file->is_file)
+        return location->routine->read_at(location, data, size, position);
+    if (position < file->kept.length)
+    {
+        size = haul_min(size, file->kept.length - position);
+        memcpy(data, file->kept.data + position, size);
+        return (ssize_t) size;
+    }
+    if (position < file->kept.length + file->spilled)
+        return pread(file->spill, data, size, (off_t) (position - file->kept.length));
+    return file->drained ? 0 : location->routine->read(location, data, size);
+}
+
+/*
+ * The haul_source.read of `bytes`. A wait for a stream also ends when another thread of the load
+ * has failed.
+ */
+static haul_read_result
+bytes_read(haul_source *source, char *data, size_t size, bool wait, size_t *got, haul_error *error)
+{
+    haul_input_file *file =
+        (haul_input_file *) ((char *) source - offsetof(haul_input_file, bytes));
+    bool fresh = !file->is_file && file->position >= file->kept.length + file->spilled;
+    ssize_t count;
+
+    while ((count = read_next(file, data, size)) < 0)
+    {
+        if ((errno != EINTR && errno != EAGAIN) || (wait && haul_failure_is_pending()))
+        {
+            *error = (haul_error){HAUL_ERROR_IO, errno, "could not read the file"};
+            return HAUL_READ_FAILED;
+        }
+        if (!wait && !file->is_file)
+            return HAUL_READ_STALLED;
+    }
+    if (count == 0)
+    {
+        file->drained = true;
+        return HAUL_READ_END;
+    }
+    if (fresh && file->recording && !record(file, data, (size_t) count, error))
+        return HAUL_READ_FAILED;
+    file->position += (uint64_t) count;
+    *got = (size_t) count;
+    return HAUL_READ_DATA;
+}
+
+/* Opens the file's path, or throws.  Standard input is open, and can only fail to be examined. */
+static void
+open_location(haul_input_file *file)
+{
+    if ((file->location = haul_location_open(file->path)) == NULL)
+        haul_input_throw(file->profile.name, HAUL_ERROR_IO, 0, "", "could not %s the file: %m",
+                         strcmp(file->path, "-") == 0 ? "examine" : "open");
+    file->is_file = file->bytes.any_thread = file->location->status.kind == HAUL_LOCATION_FILE;
+}
+
+void
+haul_input_file_open(haul_input_file *file, const char *path, const haul_file_options *options)
+{
+    *file = (haul_input_file){.path = path, .spill = -1, .bytes.read = bytes_read};
+    file->profile = (haul_file_profile){
+        .name = strcmp(path, "-") == 0 ? "standard input" : path,
+        .host = &haul_kernel_find("auto")->host,
+        .options = options,
+        .longest_row = options->max_row_bytes > 0 ? options->max_row_bytes : DEFAULT_ROW_LIMIT,
+        .newline = "\n"};
+    open_location(file);
+}
 
 void
 haul_input_file_close(haul_input_file *file)
@@ -17,7 +119,10 @@ haul_input_file_close(haul_input_file *file)
     if (file == NULL)
         return;
     haul_input_file_end_pass(file);
-    haul_rewindable_close(&file->bytes);
+    haul_location_close(file->location);
+    if (file->spill >= 0)
+        (void) close(file->spill);
+    haul_buffer_free(&file->kept);
     haul_arena_free(&file->profile.arena);
     free(file);
 }
@@ -30,6 +135,17 @@ haul_input_file_end_pass(haul_input_file *file)
         if (file->filters[i] != NULL)
             file->filters[i]->close(file->filters[i]);
     file->top = NULL;
+}
+
+void
+haul_input_file_release(haul_input_file *file)
+{
+    haul_input_file_end_pass(file);
+    if (file->is_file && !file->location->is_standard_input)
+    {
+        haul_location_close(file->location);
+        file->location = NULL;
+    }
 }
 
 /* A haul_stream.read on the top of the chain, which waits as long as it takes. */
@@ -59,10 +175,13 @@ haul_input_file_begin_pass(haul_input_file *file, bool last_pass)
 {
     const haul_file_profile *profile = &file->profile;
     haul_charset charset = haul_input_file_charset(file);
-    haul_source *top = &file->bytes.source;
+    haul_source *top = &file->bytes;
 
     haul_input_file_end_pass(file);
-    haul_rewindable_rewind(&file->bytes, last_pass);
+    if (file->location == NULL)
+        open_location(file);
+    file->position = 0;
+    file->recording = !last_pass;
 
     /* A thread that reads ahead is only worth it, and only safe for a pipe, on the last pass. */
     if (profile->compression != HAUL_COMPRESSION_NONE)
@@ -78,8 +197,8 @@ haul_input_file_begin_pass(haul_input_file *file, bool last_pass)
     file->stream = (haul_stream){.read = stream_read, .interrupted = never_interrupted, .file = -1};
 
     /* A format may use the descriptor only if that holds just the bytes of the stream. */
-    if (top == &file->bytes.source && file->bytes.is_file && file->bytes.location->start == 0)
-        file->stream.file = file->bytes.location->descriptor;
+    if (top == &file->bytes && file->is_file && file->location->start == 0)
+        file->stream.file = file->location->descriptor;
     if (file->stream.file >= 0 && lseek(file->stream.file, 0, SEEK_SET) < 0)
         haul_input_throw(profile->name, HAUL_ERROR_IO, 0, "", "could not seek in the file: %m");
 }

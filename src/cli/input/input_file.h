@@ -9,9 +9,8 @@
 #define HAUL_INPUT_INPUT_FILE_H
 
 #include "cli/input/file_profile.h"
-#include "cli/input/rewindable.h"
+#include "cli/input/location.h"
 
-/* To open one, allocate it zeroed, and set up `profile` and `bytes`. */
 typedef struct haul_input_file
 {
     haul_stream stream; /* `top` as a format reads it itself; first, so that it leads back here */
@@ -19,8 +18,20 @@ typedef struct haul_input_file
 
     haul_file_profile profile;
 
+    const char *path;
+    haul_location *location; /* NULL while it is released */
+    bool is_file;            /* and otherwise a stream */
+    _Atomic uint64_t position;
+
+    /* What a stream has given while recording: first in memory, then in a temporary file. */
+    bool recording;
+    bool drained; /* the stream itself has ended */
+    haul_buffer kept;
+    int spill; /* the temporary file, or -1 */
+    uint64_t spilled;
+
     /* The chain, from the bottom.  A filter is NULL if the file does not need it. */
-    haul_rewindable bytes;
+    haul_source bytes;
     haul_source *filters[3]; /* to decompress, to decode, and for lines */
     haul_source *top;        /* NULL between passes */
 
@@ -29,17 +40,28 @@ typedef struct haul_input_file
     uint64_t footer_lines;   /* left out by --skip-footer; set once the text has ended */
 } haul_input_file;
 
+/*
+ * Sets up memory from malloc as a file, or standard input for "-", whose profile knows nothing yet.
+ * If this throws, the file must still be closed.
+ */
+void haul_input_file_open(haul_input_file *file, const char *path,
+                          const haul_file_options *options);
+
 /* Closes a file, which may be NULL, with its threads and its profile. */
 void haul_input_file_close(haul_input_file *file);
 
 /*
  * Starts a pass from the file's first byte, or throws.  For a delimited file, `top` then gives
- * UTF-8 with LF line ends, and without mark, title, header and footer.
+ * UTF-8 with LF line ends, and without mark, title, header and footer.  A stream cannot start over
+ * once its last pass has begun.
  */
 void haul_input_file_begin_pass(haul_input_file *file, bool last_pass);
 
 /* Frees the chain above `bytes`. */
 void haul_input_file_end_pass(haul_input_file *file);
+
+/* Ends the pass, and closes a named file until the next, so that many can wait. */
+void haul_input_file_release(haul_input_file *file);
 
 /* The profile's charset, as amended by what has been read.  Any thread. */
 haul_charset haul_input_file_charset(const haul_input_file *file);

@@ -238,9 +238,7 @@ static haul_rows_end
 remote_rows(haul_row_reader *reader, haul_row_walk *walk, haul_batch *batch,
             haul_rows_report *report)
 {
-    report->changed = false;
-    report->field = HAUL_NO_COLUMN;
-    report->blanks_after = NULL;
+    *report = (haul_rows_report){.field = HAUL_NO_COLUMN};
     if (haul_next_rows(walk, batch, &report->error) || report->error.kind == HAUL_ERROR_END_MARKER)
         return HAUL_ROWS_GOOD;
     return HAUL_ROWS_THEN_BAD;

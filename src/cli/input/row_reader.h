@@ -14,8 +14,7 @@
  * nothing here guesses or changes one.  The bytes pass through these files:
  *
  *     location.c      a file, standard input or a pipe
- *     rewindable.c    records a pipe, so that detection can read its start again
- *     input_file.c    stacks the next three on that, as far as the profile needs them
+ *     input_file.c    records a pipe for detection, and stacks the next three as they are needed
  *       (the core)    decompresses, on a thread of its own
  *       transcode.c   converts to UTF-8
  *       lines.c       drops title, header and footer, and applies normalize_csv.c

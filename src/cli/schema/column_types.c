@@ -98,25 +98,23 @@ haul_apply_types(haul_new_columns *table, const haul_file_options *options, cons
 static const haul_example *
 objection(const haul_field_stats *stats)
 {
-    if (haul_stats_show(stats, HAUL_SHOWS(POINT) | HAUL_SHOWS(COMMA)))
-        return &stats->first_with[HAUL_EVIDENCE_COMMA];
-    if (haul_stats_show(stats, HAUL_SHOWS(KEPT_AS_LIST)))
-        return &stats->first_with[HAUL_EVIDENCE_KEPT_AS_LIST];
-    if (haul_stats_show(stats, HAUL_SHOWS(DMY) | HAUL_SHOWS(MDY)))
-        return &stats->first_with[HAUL_EVIDENCE_MDY];
-    if (haul_stats_show(stats, HAUL_SHOWS(ODD_GROUPS)) &&
-        !haul_stats_show(stats, HAUL_SHOWS(FRACTION)))
-        return &stats->first_with[HAUL_EVIDENCE_ODD_GROUPS];
-    if (haul_stats_show(stats, HAUL_SHOWS(NOT_FINITE)) &&
-        !haul_stats_show(stats, HAUL_SHOWS(FINITE)))
-        return &stats->first_with[HAUL_EVIDENCE_NOT_FINITE];
+    static const struct
+    {
+        haul_evidence shown;
+        unsigned with, without; /* other evidence that the column must have, and must lack */
+    } objections[] = {{HAUL_EVIDENCE_COMMA, .with = HAUL_SHOWS(POINT)},
+                      {HAUL_EVIDENCE_KEPT_AS_LIST},
+                      {HAUL_EVIDENCE_MDY, .with = HAUL_SHOWS(DMY)},
+                      {HAUL_EVIDENCE_ODD_GROUPS, .without = HAUL_SHOWS(FRACTION)},
+                      {HAUL_EVIDENCE_NOT_FINITE, .without = HAUL_SHOWS(FINITE)},
+                      /* A lone f or t may stand for anything. */
+                      {HAUL_EVIDENCE_TRUE_LETTER, .without = HAUL_SHOWS(FALSE_LETTER)},
+                      {HAUL_EVIDENCE_FALSE_LETTER, .without = HAUL_SHOWS(TRUE_LETTER)}};
 
-    /* A lone f or t may stand for anything. */
-    if (haul_stats_show(stats, HAUL_SHOWS(TRUE_LETTER)) !=
-        haul_stats_show(stats, HAUL_SHOWS(FALSE_LETTER)))
-        return &stats->first_with[haul_stats_show(stats, HAUL_SHOWS(TRUE_LETTER))
-                                      ? HAUL_EVIDENCE_TRUE_LETTER
-                                      : HAUL_EVIDENCE_FALSE_LETTER];
+    for (size_t i = 0; i < haul_lengthof(objections); i++)
+        if (haul_stats_show(stats, 1U << objections[i].shown | objections[i].with) &&
+            (stats->evidence & objections[i].without) == 0)
+            return &stats->first_with[objections[i].shown];
     return NULL;
 }
 

@@ -111,15 +111,18 @@ scan_file(haul_inferred_table *table, haul_detector *detector, bool tolerant)
     haul_column_list target = haul_inferred_table_columns(table);
     size_t last = profile->field_count - 1;
     int *column_of = profile->column_of;
-    haul_scan_goal goal = {.infers_types = true,
-                           .tolerant = tolerant,
-                           .first_is_chosen =
-                               column_of[0] != HAUL_NO_COLUMN && set->chosen[column_of[0]]};
+    bool first_is_chosen = column_of[0] != HAUL_NO_COLUMN && set->chosen[column_of[0]];
+    haul_example remark;
 
     haul_bind(detector, &target);
     haul_progress_start("surveying");
-    haul_scan_values(detector, &goal);
+    remark = haul_scan_values(detector, true, tolerant);
     haul_progress_stop();
+    if (remark.line != 0 && !tolerant && !first_is_chosen &&
+        detector->stats[0].type != HAUL_INFERRED_TEXT)
+        haul_refuse_file(profile, remark.line, HAUL_FOOTER_HINT " If it is data, pass --type.",
+                         "\"%s\" would make text of a column that is %s in every row above",
+                         remark.value.text, haul_inferred_sql(detector->stats[0].type));
     if (profile->delimited)
         haul_judge_commas(detector, set->chosen);
 
@@ -162,8 +165,7 @@ add_file(haul_inferred_table *table, const char *path, bool tolerant)
         adopt_types(&table->set, profile, types);
     if (needs_scan(detector))
         scan_file(table, detector, tolerant);
-    haul_input_file_end_pass(detector->file);
-    haul_rewindable_release(&detector->file->bytes);
+    haul_input_file_release(detector->file);
 }
 
 haul_inferred_table *
