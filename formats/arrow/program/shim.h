@@ -31,7 +31,7 @@ void shim_prepare(void);
 struct ArrowSchema shim_open(bool is_parquet, int file, const int *columns, size_t count);
 
 /* Reads the next batch of what was opened last, or returns false at the end. */
-bool shim_read(struct ArrowArray *batch);
+bool shim_read(struct ArrowArray *out);
 
 /* Writes batches until next() returns false.  Each is released before the next is asked for. */
 void shim_write(const shim_output *output, struct ArrowSchema *schema,
