@@ -84,9 +84,22 @@ work(void *owner, int number, int worker)
 }
 
 static void
+append_output(void *output, const char *data, size_t length)
+{
+    assert_true(haul_buffer_append(output, data, length));
+}
+
+static void
+use_no_helpers(void *output, haul_pipeline *pipeline)
+{
+}
+
+static void
 make_input(haul_compression compression, haul_buffer *input)
 {
-    haul_compressor *compressor = compression ? haul_compressor_create(compression) : NULL;
+    haul_compress_owner owner = {input, compression, CHUNK_BYTES, .deliver = append_output,
+                                 .adjust_helpers = use_no_helpers};
+    haul_compress_stream *stream = compression ? haul_compress_stream_create(&owner) : NULL;
     haul_buffer member = {0};
     haul_error error;
 
@@ -94,16 +107,14 @@ make_input(haul_compression compression, haul_buffer *input)
     {
         char text[16];
 
-        haul_buffer_append(compressor ? &member : input, text, sprintf(text, "%d\n", line));
-        if (compressor != NULL && (line % LINES_PER_MEMBER == 0 || line == LINES - 1))
-        {
-            assert_true(haul_compress(compressor, member.data, member.length, input, &error));
-            member.length = 0;
-        }
+        haul_buffer_append(stream ? &member : input, text, sprintf(text, "%d\n", line));
+        if (stream != NULL && (line % LINES_PER_MEMBER == 0 || line == LINES - 1))
+            assert_true(haul_compress_stream_take(stream, &member, &error));
     }
+    if (stream != NULL)
+        assert_true(haul_compress_stream_finish(stream, &error));
+    haul_compress_stream_destroy(stream);
     haul_buffer_free(&member);
-    if (compressor != NULL)
-        haul_compressor_free(compressor);
 }
 
 /* Collects chunks until it has seen `stop_at` lines, changing the number of helpers all along. */
@@ -188,12 +199,6 @@ the_main_thread_can_give_up_while_others_work(void **state)
 {
     run_every_way(1);
     run_every_way(LINES / 3);
-}
-
-static void
-append_output(void *output, const char *data, size_t length)
-{
-    assert_true(haul_buffer_append(output, data, length));
 }
 
 static void

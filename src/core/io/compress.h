@@ -1,6 +1,5 @@
 /*
- * compress.h: gzip, zstd and lz4: recognising them, decompressing a source, and compressing a
- * member.
+ * compress.h: gzip, zstd and lz4: recognising them, and decompressing a source.
  *
  * A member (gzip's word; zstd and lz4 say frame) is a piece of a stream that can be decompressed by
  * itself.  All three formats allow any number of members, one after another.
@@ -36,7 +35,7 @@ haul_compression haul_compression_of_path(const char *path, size_t *stem);
 
 /* The rest is for any compression but HAUL_COMPRESSION_NONE. */
 
-/* The bytes that every member of haul_compress() starts with. */
+/* The bytes that every member that compress_stream.c makes starts with. */
 const char *haul_compression_signature(haul_compression compression);
 
 /*
@@ -46,18 +45,5 @@ const char *haul_compression_signature(haul_compression compression);
  */
 haul_source *haul_decompress(haul_source *compressed, haul_compression compression,
                              bool own_thread);
-
-/* One thread's compressor.  Creating one returns NULL when memory runs out; freeing takes NULL. */
-typedef struct haul_compressor haul_compressor;
-
-haul_compressor *haul_compressor_create(haul_compression compression);
-void haul_compressor_free(haul_compressor *compressor);
-
-/*
- * Appends data to out as one whole member, so that threads can each compress their own chunks.  A
- * stream needs at least one member, even if it is empty: no bytes at all read as a truncated one.
- */
-bool haul_compress(haul_compressor *compressor, const char *data, size_t length, haul_buffer *out,
-                   haul_error *error);
 
 #endif

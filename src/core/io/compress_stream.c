@@ -1,9 +1,26 @@
 /*
  * compress_stream.c: a pipeline whose jobs each compress one member.
+ *
+ * Every member carries a checksum of its content, so that damage is found when it is read.
  */
 #include "core/io/compress_stream.h"
 
+#include <limits.h>
 #include <stdlib.h>
+
+#define ZLIB_CONST
+#include <lz4frame.h>
+#include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+/* Each library's fastest ordinary level: a higher one would be what the whole COPY waits for. */
+#define GZIP_LEVEL 1
+#define ZSTD_LEVEL 1
+
+/* zlib's way of asking for the largest window, in a gzip wrapper; and its usual memory level. */
+#define GZIP_WINDOW (MAX_WBITS + 16)
+#define GZIP_MEMORY 8
 
 /* A member's buffers are kept for the next one, unless longer than this plus four members. */
 #define KEPT_BYTES ((size_t) 2 << 20)
@@ -15,6 +32,13 @@ typedef struct member
     haul_error error;
 } member;
 
+/* What one thread keeps from member to member.  It starts zeroed, and is set up on first use. */
+typedef struct compressor
+{
+    z_stream gzip;
+    ZSTD_CCtx *zstd;
+} compressor;
+
 struct haul_compress_stream
 {
     haul_compress_owner owner;
@@ -24,7 +48,90 @@ struct haul_compress_stream
     bool holds_byte; /* a member has been delivered, except for held_byte */
     char held_byte;
     member members[HAUL_MAX_JOBS];
-    haul_compressor *compressors[HAUL_MAX_HELPERS + 1]; /* by worker */
+    compressor compressors[HAUL_MAX_HELPERS + 1]; /* by worker */
+};
+
+/*
+ * This and the next two fill in a member's compressed bytes, or its error.  zlib counts in 32 bits,
+ * so input and output are offered in pieces.
+ */
+static bool
+compress_gzip(compressor *self, member *task)
+{
+    z_stream *gzip = &self->gzip;
+    int status = Z_OK;
+    size_t room;
+
+    /* Only a stream that is not set up yet cannot be reset. */
+    if (deflateReset(gzip) != Z_OK && deflateInit2(gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW,
+                                                   GZIP_MEMORY, Z_DEFAULT_STRATEGY) != Z_OK)
+        return haul_fail_memory(&task->error);
+    room = deflateBound(gzip, task->plain.length);
+    gzip->next_in = (const Bytef *) task->plain.data;
+    gzip->next_out = (Bytef *) haul_buffer_reserve(&task->compressed, room);
+    if (gzip->next_out == NULL)
+        return haul_fail_memory(&task->error);
+    while (status == Z_OK)
+    {
+        size_t left = task->plain.length - gzip->total_in;
+
+        gzip->avail_in = (uInt) haul_min(left, UINT_MAX);
+        gzip->avail_out = (uInt) haul_min(room - gzip->total_out, UINT_MAX);
+        status = deflate(gzip, left <= UINT_MAX ? Z_FINISH : Z_NO_FLUSH);
+    }
+    if (status != Z_STREAM_END)
+        return haul_fail(&task->error, HAUL_ERROR_IO, "could not compress with gzip: %s",
+                         zError(status));
+    task->compressed.length = gzip->total_out;
+    return true;
+}
+
+static bool
+compress_zstd(compressor *self, member *task)
+{
+    size_t size = ZSTD_compressBound(task->plain.length);
+    char *room = haul_buffer_reserve(&task->compressed, size);
+
+    if (self->zstd == NULL)
+        self->zstd = ZSTD_createCCtx();
+    if (room == NULL || self->zstd == NULL ||
+        ZSTD_isError(ZSTD_CCtx_setParameter(self->zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL)) ||
+        ZSTD_isError(ZSTD_CCtx_setParameter(self->zstd, ZSTD_c_checksumFlag, 1)))
+        return haul_fail_memory(&task->error);
+    size = ZSTD_compress2(self->zstd, room, size, task->plain.data, task->plain.length);
+    if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
+        return haul_fail_memory(&task->error);
+    if (ZSTD_isError(size))
+        return haul_fail(&task->error, HAUL_ERROR_IO, "could not compress with zstd: %s",
+                         ZSTD_getErrorName(size));
+    task->compressed.length = size;
+    return true;
+}
+
+static bool
+compress_lz4(compressor *self, member *task)
+{
+    const LZ4F_preferences_t preferences = {
+        .frameInfo = {.blockSizeID = LZ4F_max256KB,
+                      .blockMode = LZ4F_blockIndependent,
+                      .contentChecksumFlag = LZ4F_contentChecksumEnabled}};
+    size_t size = LZ4F_compressFrameBound(task->plain.length, &preferences);
+    char *room = haul_buffer_reserve(&task->compressed, size);
+
+    if (room == NULL)
+        return haul_fail_memory(&task->error);
+    size = LZ4F_compressFrame(room, size, task->plain.data, task->plain.length, &preferences);
+    if (LZ4F_isError(size))
+        return haul_fail(&task->error, HAUL_ERROR_IO, "could not compress with lz4: %s",
+                         LZ4F_getErrorName(size));
+    task->compressed.length = size;
+    return true;
+}
+
+static bool (*const encoders[])(compressor *self, member *task) = {
+    [HAUL_COMPRESSION_GZIP] = compress_gzip,
+    [HAUL_COMPRESSION_ZSTD] = compress_zstd,
+    [HAUL_COMPRESSION_LZ4] = compress_lz4,
 };
 
 /* The pipeline's work.  Any thread. */
@@ -33,15 +140,12 @@ compress_member(void *self, int job, int worker)
 {
     haul_compress_stream *stream = self;
     member *task = &stream->members[job];
-    haul_compressor **compressor = &stream->compressors[worker];
 
-    if (*compressor == NULL)
-        *compressor = haul_compressor_create(stream->owner.compression);
-    if (*compressor == NULL)
+    /* Not every library takes a null pointer for an empty input. */
+    if (haul_buffer_reserve(&task->plain, 0) == NULL)
         haul_fail_memory(&task->error);
     else
-        (void) haul_compress(*compressor, task->plain.length > 0 ? task->plain.data : "",
-                             task->plain.length, &task->compressed, &task->error);
+        (void) encoders[stream->owner.compression](&stream->compressors[worker], task);
 }
 
 haul_compress_stream *
@@ -201,6 +305,9 @@ haul_compress_stream_destroy(haul_compress_stream *stream)
         haul_buffer_free(&stream->members[i].compressed);
     }
     for (size_t i = 0; i < haul_lengthof(stream->compressors); i++)
-        haul_compressor_free(stream->compressors[i]);
+    {
+        deflateEnd(&stream->compressors[i].gzip);
+        ZSTD_freeCCtx(stream->compressors[i].zstd);
+    }
     free(stream);
 }

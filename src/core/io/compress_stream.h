@@ -52,7 +52,10 @@ bool haul_compress_stream_write(haul_compress_stream *stream, const char *data, 
 /* Adds a buffer as one member without copying it, and leaves an empty buffer in its place. */
 bool haul_compress_stream_take(haul_compress_stream *stream, haul_buffer *data, haul_error *error);
 
-/* Delivers all the rest.  Even if nothing was written, the result is a valid stream. */
+/*
+ * Delivers all the rest.  If nothing was written, that is one empty member, since no bytes at all
+ * would read as a truncated stream.
+ */
 bool haul_compress_stream_finish(haul_compress_stream *stream, haul_error *error);
 
 /* Joins the helpers and frees the stream, which may be NULL.  Calls no callback. */

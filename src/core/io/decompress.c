@@ -21,46 +21,6 @@
 /* How much compressed input is read at a time. */
 #define INPUT_BYTES ((size_t) 128 << 10)
 
-/* Why a library has stopped.  Only the first of these means that the input is damaged. */
-typedef enum cause
-{
-    CAUSE_DAMAGE,
-    CAUSE_MEMORY,
-    CAUSE_WINDOW,
-    CAUSE_DICTIONARY,
-    CAUSE_LEGACY,
-    CAUSE_ZEROS
-} cause;
-
-/* For each cause but the first two: what follows "the zstd stream" in the message, and a hint. */
-static const struct
-{
-    const char *predicate;
-    const char *hint;
-} causes[] = {
-    [CAUSE_WINDOW] = {"needs a window of more than 128 MB",
-                      "Decompress it first, with zstd -d --long=31."},
-    [CAUSE_DICTIONARY] = {"needs a dictionary", "Decompress it first, with zstd -d -D."},
-    [CAUSE_LEGACY] = {"is in the legacy format, which does not show where it ends",
-                      "Decompress it first, or compress it without lz4 -l."},
-    [CAUSE_ZEROS] = {"is followed by zero bytes",
-                     "They may stand where data was lost.  If they are only padding, decompress "
-                     "the input first."},
-};
-
-/* One call of a library: what it was offered, and what it did. */
-typedef struct step
-{
-    const char *in;
-    size_t in_size;
-    char *out;
-    size_t out_size;
-
-    size_t consumed;
-    size_t produced;
-    bool member_ended;
-} step;
-
 typedef struct decompressor
 {
     haul_source source; /* first, so that a pointer to it leads here */
@@ -70,117 +30,126 @@ typedef struct decompressor
     ZSTD_DCtx *zstd;
     LZ4F_dctx *lz4;
 
-    bool at_border;      /* a member has ended, and no byte of another has been seen */
-    bool unflushed;      /* the library may have more output for the input that it has had */
-    const char *problem; /* the library's complaint, held back until the good bytes are read */
-    cause cause;         /* of the problem */
-    size_t offset;       /* how much of input the library has consumed */
-    size_t length;       /* and how much there is */
+    bool at_border;   /* a member has ended, and no byte of another has been seen */
+    bool unflushed;   /* the library may have more output for the input that it has had */
+    haul_error error; /* why the library has stopped; held back until the good bytes are read */
+    size_t offset;    /* how much of input the library has consumed */
+    size_t length;    /* and how much there is */
     char input[INPUT_BYTES + HAUL_PADDING];
 } decompressor;
 
-/* Adding 16 to the window's bits asks zlib for the gzip wrapper, and no other. */
-static bool
-open_gzip(decompressor *self)
+/* Sets self->error for a stream that the library finds damaged. */
+static void
+fail_damaged(decompressor *self, const char *complaint)
 {
-    return inflateInit2(&self->gzip, MAX_WBITS + 16) == Z_OK;
+    const char *name = haul_compression_name(self->compression);
+
+    haul_fail(&self->error, HAUL_ERROR_DATA, "the %s stream is corrupt: %s", name, complaint);
+    (void) snprintf(self->error.hint, sizeof(self->error.hint),
+                    "The input is damaged, or was not compressed with %s.", name);
+}
+
+/* Sets self->error for a stream that may be sound, but is not read here. */
+static void
+refuse(decompressor *self, const char *message, const char *hint)
+{
+    haul_fail(&self->error, HAUL_ERROR_DATA, "the %s stream %s",
+              haul_compression_name(self->compression), message);
+    (void) snprintf(self->error.hint, sizeof(self->error.hint), "%s", hint);
 }
 
 /*
- * This and the other two decoders make one call of their library, and fill in the step's results.
- * They return the library's complaint, having set self->cause, or NULL.
+ * This and the other two decoders make one call of their library, and return how many bytes it has
+ * put in data.  They advance self->offset, and set self->at_border and any self->error.
  */
-static const char *
-decode_gzip(decompressor *self, step *step)
+static size_t
+decode_gzip(decompressor *self, char *data, size_t size)
 {
     z_stream *stream = &self->gzip;
     int status;
 
-    stream->next_in = (const Bytef *) step->in;
-    stream->avail_in = (uInt) step->in_size;
-    stream->next_out = (Bytef *) step->out;
-    stream->avail_out = (uInt) haul_min(step->out_size, UINT_MAX);
+    stream->next_in = (const Bytef *) self->input + self->offset;
+    stream->avail_in = (uInt) (self->length - self->offset);
+    stream->next_out = (Bytef *) data;
+    stream->avail_out = (uInt) haul_min(size, UINT_MAX);
     status = inflate(stream, Z_NO_FLUSH);
-    step->consumed = step->in_size - stream->avail_in;
-    step->produced = (size_t) ((char *) stream->next_out - step->out);
-    step->member_ended = status == Z_STREAM_END;
-    if (step->member_ended)
+    self->offset = self->length - stream->avail_in;
+    self->at_border = status == Z_STREAM_END;
+    size = (size_t) ((char *) stream->next_out - data);
+    if (self->at_border)
         status = inflateReset(stream);
-    if (status == Z_OK || status == Z_BUF_ERROR)
-        return NULL;
     if (status == Z_MEM_ERROR)
-        self->cause = CAUSE_MEMORY;
-    return stream->msg != NULL ? stream->msg : zError(status);
+        haul_fail_memory(&self->error);
+    else if (status != Z_OK && status != Z_BUF_ERROR)
+        fail_damaged(self, stream->msg != NULL ? stream->msg : zError(status));
+    return size;
 }
 
-static bool
-open_zstd(decompressor *self)
+static size_t
+decode_zstd(decompressor *self, char *data, size_t size)
 {
+    ZSTD_inBuffer in = {self->input + self->offset, self->length - self->offset, 0};
+    ZSTD_outBuffer out = {data, size, 0};
+    size_t status = ZSTD_decompressStream(self->zstd, &out, &in);
+
+    self->offset += in.pos;
+    self->at_border = status == 0;
+    if (!ZSTD_isError(status))
+        return out.pos;
+    if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
+        haul_fail_memory(&self->error);
+    else if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge)
+        refuse(self, "needs a window of more than 128 MB",
+               "Decompress it first, with zstd -d --long=31.");
+    else if (ZSTD_getErrorCode(status) == ZSTD_error_dictionary_wrong)
+        refuse(self, "needs a dictionary", "Decompress it first, with zstd -d -D.");
+    else
+        fail_damaged(self, ZSTD_getErrorName(status));
+    return 0;
+}
+
+static size_t
+decode_lz4(decompressor *self, char *data, size_t size)
+{
+    const char *in = self->input + self->offset;
+    size_t consumed = self->length - self->offset;
+    bool looks_legacy = consumed >= sizeof(uint32_t) && haul_read32(in) == HAUL_LZ4_LEGACY_MAGIC;
+    size_t status = LZ4F_decompress(self->lz4, data, &size, in, &consumed, NULL);
+
+    self->offset += consumed;
+    self->at_border = status == 0;
+    if (!LZ4F_isError(status))
+        return size;
+
+    /* The shared library tells its errors apart only by name. */
+    if (strcmp(LZ4F_getErrorName(status), "ERROR_allocation_failed") == 0)
+        haul_fail_memory(&self->error);
+    else if (looks_legacy)
+        refuse(self, "is in the legacy format, which does not show where it ends",
+               "Decompress it first, or compress it without lz4 -l.");
+    else
+        fail_damaged(self, LZ4F_getErrorName(status));
+    return 0;
+}
+
+static size_t (*const decoders[])(decompressor *self, char *data, size_t size) = {
+    [HAUL_COMPRESSION_GZIP] = decode_gzip,
+    [HAUL_COMPRESSION_ZSTD] = decode_zstd,
+    [HAUL_COMPRESSION_LZ4] = decode_lz4,
+};
+
+/* Sets up the library's state.  Returns false when memory runs out. */
+static bool
+open_library(decompressor *self)
+{
+    /* Adding 16 to the window's bits asks zlib for the gzip wrapper, and no other. */
+    if (self->compression == HAUL_COMPRESSION_GZIP)
+        return inflateInit2(&self->gzip, MAX_WBITS + 16) == Z_OK;
+    if (self->compression == HAUL_COMPRESSION_LZ4)
+        return !LZ4F_isError(LZ4F_createDecompressionContext(&self->lz4, LZ4F_VERSION));
     self->zstd = ZSTD_createDCtx();
     return self->zstd != NULL;
 }
-
-static const char *
-decode_zstd(decompressor *self, step *step)
-{
-    ZSTD_inBuffer in = {step->in, step->in_size, 0};
-    ZSTD_outBuffer out = {step->out, step->out_size, 0};
-    size_t status = ZSTD_decompressStream(self->zstd, &out, &in);
-
-    if (ZSTD_isError(status))
-    {
-        ZSTD_ErrorCode code = ZSTD_getErrorCode(status);
-
-        self->cause = code == ZSTD_error_memory_allocation               ? CAUSE_MEMORY
-                      : code == ZSTD_error_frameParameter_windowTooLarge ? CAUSE_WINDOW
-                      : code == ZSTD_error_dictionary_wrong              ? CAUSE_DICTIONARY
-                                                                         : CAUSE_DAMAGE;
-        return ZSTD_getErrorName(status);
-    }
-    step->consumed = in.pos;
-    step->produced = out.pos;
-    step->member_ended = status == 0;
-    return NULL;
-}
-
-static bool
-open_lz4(decompressor *self)
-{
-    return !LZ4F_isError(LZ4F_createDecompressionContext(&self->lz4, LZ4F_VERSION));
-}
-
-static const char *
-decode_lz4(decompressor *self, step *step)
-{
-    size_t in = step->in_size;
-    size_t out = step->out_size;
-    size_t status = LZ4F_decompress(self->lz4, step->out, &out, step->in, &in, NULL);
-
-    if (LZ4F_isError(status))
-    {
-        /* The shared library tells its errors apart only by name. */
-        if (strcmp(LZ4F_getErrorName(status), "ERROR_allocation_failed") == 0)
-            self->cause = CAUSE_MEMORY;
-        else if (step->in_size >= sizeof(uint32_t) &&
-                 haul_read32(step->in) == HAUL_LZ4_LEGACY_MAGIC)
-            self->cause = CAUSE_LEGACY;
-        return LZ4F_getErrorName(status);
-    }
-    step->consumed = in;
-    step->produced = out;
-    step->member_ended = status == 0;
-    return NULL;
-}
-
-static const struct
-{
-    bool (*open)(decompressor *self);
-    const char *(*decode)(decompressor *self, step *step); /* returns a complaint, or NULL */
-} decoders[] = {
-    [HAUL_COMPRESSION_GZIP] = {open_gzip, decode_gzip},
-    [HAUL_COMPRESSION_ZSTD] = {open_zstd, decode_zstd},
-    [HAUL_COMPRESSION_LZ4] = {open_lz4, decode_lz4},
-};
 
 /* Refills self->input.  An end of the input inside a member becomes a failure. */
 static haul_read_result
@@ -204,27 +173,6 @@ read_input(decompressor *self, bool wait, haul_error *error)
     return result;
 }
 
-/* Fills in error for self->problem. */
-static void
-fail_for_problem(const decompressor *self, haul_error *error)
-{
-    const char *name = haul_compression_name(self->compression);
-
-    if (self->cause == CAUSE_MEMORY)
-        haul_fail_memory(error);
-    else if (self->cause == CAUSE_DAMAGE)
-    {
-        haul_fail(error, HAUL_ERROR_DATA, "the %s stream is corrupt: %s", name, self->problem);
-        (void) snprintf(error->hint, sizeof(error->hint),
-                        "The input is damaged, or was not compressed with %s.", name);
-    }
-    else
-    {
-        haul_fail(error, HAUL_ERROR_DATA, "the %s stream %s", name, causes[self->cause].predicate);
-        (void) snprintf(error->hint, sizeof(error->hint), "%s", causes[self->cause].hint);
-    }
-}
-
 /* haul_source.read: runs the decoder until it gives some bytes, reading input as it needs to. */
 static haul_read_result
 decompressor_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
@@ -234,37 +182,28 @@ decompressor_read(haul_source *source, char *data, size_t size, bool wait, size_
     haul_read_result result = HAUL_READ_DATA;
 
     /* A library may hold output with no input left, so it is asked before more is read. */
-    while (result == HAUL_READ_DATA && self->problem == NULL)
+    while (result == HAUL_READ_DATA && self->error.kind == HAUL_ERROR_NONE)
     {
-        step step = {.in = self->input + self->offset,
-                     .in_size = self->length - self->offset,
-                     .out = data,
-                     .out_size = size};
-
-        if (self->at_border && step.in_size > 0 && step.in[0] == '\0')
+        if (self->offset == self->length && !self->unflushed)
+            result = read_input(self, wait, error);
+        else if (self->at_border && self->input[self->offset] == '\0')
         {
             /* No kind of member starts with a zero byte. */
-            self->problem = "";
-            self->cause = CAUSE_ZEROS;
-        }
-        else if (step.in_size > 0 || self->unflushed)
-        {
-            self->problem = decoders[self->compression].decode(self, &step);
-            self->offset += step.consumed;
-            self->at_border = step.member_ended;
-            self->unflushed = step.produced > 0 && !step.member_ended;
+            refuse(self, "is followed by zero bytes",
+                   "They may stand where data was lost.  If they are only padding, decompress "
+                   "the input first.");
         }
         else
-            result = read_input(self, wait, error);
-        if (step.produced > 0)
         {
-            *got = step.produced;
-            return HAUL_READ_DATA;
+            *got = decoders[self->compression](self, data, size);
+            self->unflushed = *got > 0 && !self->at_border;
+            if (*got > 0)
+                return HAUL_READ_DATA;
         }
     }
-    if (self->problem == NULL)
+    if (self->error.kind == HAUL_ERROR_NONE)
         return result;
-    fail_for_problem(self, error);
+    *error = self->error;
     return HAUL_READ_FAILED;
 }
 
@@ -273,8 +212,8 @@ decompressor_close(haul_source *source)
 {
     decompressor *self = (decompressor *) source;
 
-    if (self->compression == HAUL_COMPRESSION_GZIP)
-        inflateEnd(&self->gzip);
+    /* Each library ignores a state that was never set up. */
+    inflateEnd(&self->gzip);
     ZSTD_freeDCtx(self->zstd);
     LZ4F_freeDecompressionContext(self->lz4);
     free(self);
@@ -291,7 +230,7 @@ haul_decompress(haul_source *compressed, haul_compression compression, bool own_
     self->source = (haul_source){decompressor_read, decompressor_close, compressed->any_thread};
     self->compressed = compressed;
     self->compression = compression;
-    if (!decoders[compression].open(self))
+    if (!open_library(self))
     {
         decompressor_close(&self->source);
         return NULL;

@@ -6,8 +6,8 @@
  * command add sources for clients, programs and conversions of encoding.  read/chunker.c reads the
  * top of the stack.
  *
- * On the way out, compress.c makes one compressed member at a time, and compress_stream.c does so
- * on many threads and in order.
+ * compress.c recognises each compression by its name, suffix or content.  On the way out,
+ * compress_stream.c compresses members on many threads, and delivers them in order.
  *
  * The hazard here is that some of the server's sources must be read on the main thread, and may
  * raise an error, which is a jump, from inside read().  See any_thread.
