@@ -8,50 +8,15 @@
 #ifndef HAUL_BINARY_H
 #define HAUL_BINARY_H
 
-#include "pg_haul/format.h"
+#include "support/bytes.h"
 
 #define BINARY_SIGNATURE "PGCOPY\n\377\r\n"
 #define BINARY_SIGNATURE_LENGTH sizeof(BINARY_SIGNATURE) /* the NUL is part of it */
 #define BINARY_HEADER_LENGTH (BINARY_SIGNATURE_LENGTH + 8)
 
-/* The -1 that stands in place of a field count, and in place of a field's length. */
+/* The -1 that stands in place of a field count, and in place of a field's length, unsigned. */
 #define BINARY_TRAILER UINT16_MAX
 #define BINARY_NULL UINT32_MAX
-
-/* These four read and write big-endian numbers.  The last two return the end of what they wrote. */
-static inline uint16_t
-binary_get16(const char *from)
-{
-    uint16_t value;
-
-    memcpy(&value, from, sizeof(value));
-    return __builtin_bswap16(value);
-}
-
-static inline uint32_t
-binary_get32(const char *from)
-{
-    uint32_t value;
-
-    memcpy(&value, from, sizeof(value));
-    return __builtin_bswap32(value);
-}
-
-static inline char *
-binary_put16(char *to, uint16_t value)
-{
-    value = __builtin_bswap16(value);
-    memcpy(to, &value, sizeof(value));
-    return to + sizeof(value);
-}
-
-static inline char *
-binary_put32(char *to, uint32_t value)
-{
-    value = __builtin_bswap32(value);
-    memcpy(to, &value, sizeof(value));
-    return to + sizeof(value);
-}
 
 /* open() for both the reader and the writer, which need no state but the setup. */
 static inline void *

@@ -34,20 +34,20 @@ binary_begin(void *state, const char *data, size_t length, bool at_end, haul_pre
              haul_error *error)
 {
     const haul_host *host = ((const haul_setup *) state)->host;
-    size_t compared = length < BINARY_SIGNATURE_LENGTH ? length : BINARY_SIGNATURE_LENGTH;
+    size_t compared = haul_min(length, BINARY_SIGNATURE_LENGTH);
     size_t needed = BINARY_HEADER_LENGTH;
 
     if (compared > 0 && memcmp(data, BINARY_SIGNATURE, compared) != 0)
         return host->fail(error, HAUL_ERROR_DATA, "the input is not in COPY's binary format");
     if (length >= needed)
     {
-        uint32_t extension = binary_get32(data + BINARY_SIGNATURE_LENGTH + 4);
+        int64_t extension = haul_read_big_endian(data + BINARY_SIGNATURE_LENGTH + 4, 4);
 
-        if ((binary_get32(data + BINARY_SIGNATURE_LENGTH) & CRITICAL_FLAGS) != 0)
+        if ((haul_read_big_endian(data + BINARY_SIGNATURE_LENGTH, 4) & CRITICAL_FLAGS) != 0)
             return host->fail(error, HAUL_ERROR_DATA, "the binary header has unknown flags");
-        if (extension > INT32_MAX)
+        if (extension < 0)
             return host->fail(error, HAUL_ERROR_DATA, "the binary header has a negative length");
-        needed += extension;
+        needed += (size_t) extension;
     }
     if (length < needed && at_end)
         return host->fail(error, HAUL_ERROR_DATA, "the input ends inside the binary header");
@@ -60,23 +60,25 @@ binary_begin(void *state, const char *data, size_t length, bool at_end, haul_pre
  * Walks the row at *offset, and moves *offset past it if it is whole.  Unless cells is NULL, the
  * row's fields go to cells[column][row].
  */
-static inline __attribute__((always_inline)) row_shape
+haul_inline row_shape
 walk_row(size_t columns, const char *data, size_t length, size_t *offset, haul_cell *const *cells,
          size_t row)
 {
     size_t at = *offset + 2;
+    uint16_t count;
 
     if (at > length)
         return ROW_UNFINISHED;
-    if (binary_get16(data + *offset) != columns)
-        return binary_get16(data + *offset) == BINARY_TRAILER ? ROW_TRAILER : ROW_WRONG_COUNT;
+    count = (uint16_t) haul_read_big_endian(data + *offset, 2);
+    if (count != columns)
+        return count == BINARY_TRAILER ? ROW_TRAILER : ROW_WRONG_COUNT;
     for (size_t column = 0; column < columns; column++)
     {
         uint32_t size;
 
         if (at + 4 > length)
             return ROW_UNFINISHED;
-        size = binary_get32(data + at);
+        size = (uint32_t) haul_read_big_endian(data + at, 4);
         at += 4;
         if (size < TOO_LONG)
         {
@@ -96,7 +98,7 @@ walk_row(size_t columns, const char *data, size_t length, size_t *offset, haul_c
 }
 
 /* How many of the `most` items, `stride` apart, start with the same `size` bytes as the first. */
-static inline __attribute__((always_inline)) size_t
+haul_inline size_t
 count_equal(const char *first, size_t size, size_t stride, size_t most)
 {
     size_t count = 1;
@@ -115,7 +117,7 @@ count_alike(size_t columns, const char *row, size_t row_length, size_t most)
     most = count_equal(row, 2, row_length, most);
     for (size_t column = 0; column < columns && most > 1; column++)
     {
-        uint32_t size = binary_get32(field);
+        uint32_t size = (uint32_t) haul_read_big_endian(field, 4);
 
         most = count_equal(field, 4, row_length, most);
         field += 4 + (size == BINARY_NULL ? 0 : size);
@@ -144,15 +146,14 @@ predict(predictor *history, size_t columns, const char *data, size_t start, size
         size_t length, size_t most)
 {
     size_t row_length = end - start;
-    size_t reach = length - end < LONGEST_RUN_BYTES ? length - end : LONGEST_RUN_BYTES;
+    size_t reach = haul_min(length - end, LONGEST_RUN_BYTES);
     size_t alike;
 
     history->repeats = row_length == history->row_length ? history->repeats + 1 : 0;
     history->row_length = row_length;
     if (history->repeats < REPEATS_BEFORE_PREDICTING)
         return 0;
-    most = most < history->repeats ? most : history->repeats;
-    most = most < reach / row_length ? most : reach / row_length;
+    most = haul_min(haul_min(most, history->repeats), reach / row_length);
     alike = count_alike(columns, data + start, row_length, most + 1) - 1;
     history->repeats = alike == most ? history->repeats + alike : 0;
     return alike;
@@ -211,7 +212,7 @@ fail_row(const haul_setup *setup, row_shape shape, const char *row, size_t lengt
         return host->fail(error, HAUL_ERROR_DATA, "data follows the binary trailer");
     if (shape == ROW_WRONG_COUNT)
         return host->fail(error, HAUL_ERROR_DATA, "the row has %d fields instead of %zu",
-                          (int16_t) binary_get16(row), setup->column_count);
+                          (int) haul_read_big_endian(row, 2), setup->column_count);
     if (shape == ROW_BAD_LENGTH)
         return host->fail(error, HAUL_ERROR_DATA, "a field's length is negative or too large");
     return host->fail(error, HAUL_ERROR_DATA, "the input ends inside a row");

@@ -16,30 +16,18 @@ binary_begin(void *state, haul_stream *output, haul_error *error)
     return output->write(output, header, sizeof(header), error);
 }
 
-/*
- * Writes a long cell at `to`, and makes sure that `room` more bytes follow it.  Returns
- * where it ends, in a buffer that may have moved, or NULL.
- */
-static __attribute__((noinline)) char *
-put_long_cell(const haul_host *host, const haul_cell *cell, haul_buffer *out, char *to, size_t room)
+/* Writes a field's length, and returns where its bytes go. */
+haul_inline char *
+put_length(char *to, uint32_t length)
 {
-    if ((size_t) (out->data + out->capacity - to) <= cell->length + room)
-    {
-        out->length = (size_t) (to - out->data);
-        to = host->reserve(out, cell->length + room);
-        if (to == NULL)
-            return NULL;
-    }
-    to = binary_put32(to, cell->length);
-    memcpy(to, cell->data, cell->length);
-    return to + cell->length;
+    return haul_write_big_endian(to, length, 4);
 }
 
 /*
  * Appends the batch's rows to out.  Room for cells of up to HAUL_PADDING bytes is set aside at the
  * start, so that those need no check.
  */
-static inline __attribute__((always_inline)) bool
+haul_inline bool
 put_rows(const haul_host *host, size_t columns, haul_batch *batch, haul_buffer *out)
 {
     const size_t rows = batch->rows;
@@ -52,20 +40,21 @@ put_rows(const haul_host *host, size_t columns, haul_batch *batch, haul_buffer *
         return false;
     for (size_t row = 0; row < rows; row++)
     {
-        to = binary_put16(to, (uint16_t) columns);
+        to = haul_write_big_endian(to, (int64_t) columns, 2);
 #pragma GCC unroll 2
         for (size_t column = 0; column < columns; column++)
         {
             const haul_cell *cell = &cells[column][row];
             uint64_t length = state_and_length(cell);
 
-            if (__builtin_expect(length <= JOIN_VECTOR, 1))
-                to = (char *) memcpy(binary_put32(to, length), cell->data, JOIN_VECTOR) + length;
+            if (haul_likely(length <= JOIN_VECTOR))
+                to = (char *) memcpy(put_length(to, length), cell->data, JOIN_VECTOR) + length;
             else if (length <= HAUL_PADDING)
-                to = (char *) memcpy(binary_put32(to, length), cell->data, HAUL_PADDING) + length;
+                to = (char *) memcpy(put_length(to, length), cell->data, HAUL_PADDING) + length;
             else if (cell->state == HAUL_CELL_NULL)
-                to = binary_put32(to, BINARY_NULL);
-            else if ((to = put_long_cell(host, cell, out, to, (rows - row) * row_room)) == NULL)
+                to = put_length(to, BINARY_NULL);
+            else if ((to = join_long_cell(host, cell, out, put_length(to, length),
+                                          (rows - row) * row_room)) == NULL)
                 return false;
         }
         row_end[row] = (uint32_t) (to - out->data);
@@ -94,7 +83,7 @@ binary_finish(void *state, haul_stream *output, haul_error *error)
 {
     char trailer[2];
 
-    binary_put16(trailer, BINARY_TRAILER);
+    haul_write_big_endian(trailer, BINARY_TRAILER, 2);
     return output->write(output, trailer, sizeof(trailer), error);
 }
 

@@ -9,7 +9,7 @@
  *     csv       csv_read.c, delimited.c, delimited_open.c      csv_write.c, join.h
  *     binary    binary_read.c                                  binary_write.c
  *
- * The three use the public header and nothing else of pg_haul's, not even its helpers.  A test
+ * Text and CSV use the public header and nothing else of pg_haul's, not even src/support.  A test
  * builds the text format as a plug-in, which shows that format.h is enough for a fast format.
  *
  * parse() and encode() run on many threads at once, so a format's state does not change after

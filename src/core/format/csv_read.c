@@ -113,18 +113,14 @@ open_reader(const haul_setup *setup, haul_error *error)
 
     /* The marker is looked for as a line of one field without quotes. */
     if (end_marker && (strpbrk(delimiter, "\\.") != NULL || strpbrk(quote, "\\.") != NULL))
-    {
-        setup->host->fail(error, HAUL_ERROR_UNSUPPORTED,
-                          "the delimiter and the quote cannot be part of the end-of-data marker");
-        return NULL;
-    }
+        return haul_refuse_options(
+            setup, error, HAUL_ERROR_UNSUPPORTED,
+            "the delimiter and the quote cannot be part of the end-of-data marker");
     if (strpbrk(quote, "\r\n") != NULL || strpbrk(escape, "\r\n") != NULL ||
         escape[0] == delimiter[0])
-    {
-        setup->host->fail(error, HAUL_ERROR_UNSUPPORTED,
-                          "the quote and the escape cannot be a line end or the delimiter");
-        return NULL;
-    }
+        return haul_refuse_options(
+            setup, error, HAUL_ERROR_UNSUPPORTED,
+            "the quote and the escape cannot be a line end or the delimiter");
     reader = haul_delimited_open(setup, ",", "", error);
     if (reader == NULL)
         return NULL;
@@ -143,5 +139,5 @@ const haul_reader haul_csv_reader = {
     .begin = haul_delimited_begin,
     .cut = haul_delimited_cut,
     .parse = haul_delimited_parse,
-    .close = haul_delimited_close,
+    .close = free,
 };

@@ -26,35 +26,11 @@ could_be_plain(const char *text)
     return text[0] != '\0';
 }
 
-static void *
-csv_open(const haul_setup *setup, haul_error *error)
+/* The bytes that may call for quotes.  The set also has other control characters, which do not. */
+join_inline byte_set
+syntax_bytes(const csv_writer *writer)
 {
-    const haul_option *force_quote = haul_find_option(setup, "force_quote");
-    const char *quote = haul_option_value(setup, "quote", "\"");
-    csv_writer *writer = calloc(1, sizeof(*writer));
-
-    if (writer == NULL)
-    {
-        haul_out_of_memory(setup->host, error);
-        return NULL;
-    }
-    writer->style = line_style_of(setup, ",", "");
-    writer->quote = quote[0];
-    writer->escape = haul_option_value(setup, "escape", quote)[0];
-    writer->forced = force_quote != NULL ? force_quote->columns : NULL;
-    writer->plain_is_safe = !is_plain_byte(writer->style.delimiter) &&
-                            !is_plain_byte(writer->quote) && !could_be_plain(writer->style.null);
-    return writer;
-}
-
-/* Whether a reader would take this text, without quotes, for NULL or the end of the data. */
-static inline bool
-looks_like_marker(const csv_writer *writer, const char *data, size_t length)
-{
-    if (length == writer->style.null_length &&
-        (length == 0 || memcmp(data, writer->style.null, length) == 0))
-        return true;
-    return length == 2 && writer->style.setup->column_count == 1 && memcmp(data, "\\.", 2) == 0;
+    return byte_set_of(writer->style.delimiter, writer->quote, '\r' + 1);
 }
 
 /* Whether this byte makes a value need quotes. */
@@ -64,25 +40,29 @@ is_syntax(const csv_writer *writer, char c)
     return c == writer->style.delimiter || c == writer->quote || c == '\n' || c == '\r';
 }
 
-/*
- * Whether the cell has such a byte.  The search for `set` also stops at other control characters,
- * which do not call for quotes.
- */
+/* Whether a reader would take the cell for NULL or the end of the data, or find syntax in it. */
 join_inline bool
-has_syntax_byte(const csv_writer *writer, const haul_host *host, const haul_cell *cell,
-                byte_set set)
+needs_quotes(const csv_writer *writer, const haul_host *host, const haul_cell *cell, byte_set set)
 {
-    size_t at = find_special(host, cell->data, cell->length, set);
+    const line_style *style = &writer->style;
+    size_t length = cell->length;
+    size_t at;
 
-    while (at < cell->length && !is_syntax(writer, cell->data[at]))
-        at += 1 + find_special(host, cell->data + at + 1, cell->length - at - 1, set);
-    return at < cell->length;
+    if (length == style->null.length &&
+        (length == 0 || memcmp(cell->data, style->null.data, length) == 0))
+        return true;
+    if (length == 2 && style->setup->column_count == 1 && memcmp(cell->data, "\\.", 2) == 0)
+        return true;
+    at = find_special(host, cell->data, length, set);
+    while (at < length && !is_syntax(writer, cell->data[at]))
+        at += 1 + find_special(host, cell->data + at + 1, length - at - 1, set);
+    return at < length;
 }
 
 /*
  * Writes the cell in quotes, and returns the end.  Needs room for twice its length and the quotes.
  */
-static char *
+join_inline char *
 quote_cell(const csv_writer *writer, const haul_cell *cell, char *to)
 {
     const byte_set escaped = byte_set_of(writer->quote, writer->escape, 0);
@@ -105,16 +85,13 @@ quote_column(const csv_writer *writer, bool forced, haul_cell *cells, size_t row
              haul_arena *arena)
 {
     const haul_host *host = writer->style.setup->host;
-    const byte_set syntax = byte_set_of(writer->style.delimiter, writer->quote, '\r' + 1);
+    const byte_set syntax = syntax_bytes(writer);
 
     for (haul_cell *cell = cells; cell < cells + rows; cell++)
     {
         char *room;
 
-        if (cell->state != HAUL_CELL_VALUE)
-            continue;
-        if (!forced && !looks_like_marker(writer, cell->data, cell->length) &&
-            !has_syntax_byte(writer, host, cell, syntax))
+        if (cell->state != HAUL_CELL_VALUE || !(forced || needs_quotes(writer, host, cell, syntax)))
             continue;
         room = haul_arena_reserve(arena, 2 * (size_t) cell->length + 2);
         if (room == NULL)
@@ -126,37 +103,33 @@ quote_column(const csv_writer *writer, bool forced, haul_cell *cells, size_t row
     return true;
 }
 
-/*
- * Writes a column's name for the header.  A name has no padding for the vector search, and
- * force_quote does not apply to it.
- */
+/* The name_writer.  force_quote does not apply to a name. */
 static char *
-write_name(const void *state, const char *name, size_t length, char *to)
+write_name(const void *state, const haul_cell *name, char *to)
 {
     const csv_writer *writer = state;
-    bool quoted = looks_like_marker(writer, name, length);
 
-    for (size_t at = 0; at < length; at++)
-        quoted |= is_syntax(writer, name[at]);
-    if (!quoted)
-        return (char *) memcpy(to, name, length) + length;
-    *to++ = writer->quote;
-    for (size_t at = 0; at < length; at++)
-    {
-        if (name[at] == writer->quote || name[at] == writer->escape)
-            *to++ = writer->escape;
-        *to++ = name[at];
-    }
-    *to++ = writer->quote;
-    return to;
+    if (needs_quotes(writer, writer->style.setup->host, name, syntax_bytes(writer)))
+        return quote_cell(writer, name, to);
+    return (char *) memcpy(to, name->data, name->length) + name->length;
 }
 
-static bool
-csv_begin(void *state, haul_stream *output, haul_error *error)
+static void *
+csv_open(const haul_setup *setup, haul_error *error)
 {
-    csv_writer *writer = state;
+    const haul_option *force_quote = haul_find_option(setup, "force_quote");
+    const char *quote = haul_option_value(setup, "quote", "\"");
+    csv_writer *writer = open_line_writer(setup, sizeof(*writer), ",", "", write_name, error);
 
-    return write_header(&writer->style, write_name, writer, output, error);
+    if (writer == NULL)
+        return NULL;
+    writer->quote = quote[0];
+    writer->escape = haul_option_value(setup, "escape", quote)[0];
+    writer->forced = force_quote != NULL ? force_quote->columns : NULL;
+    writer->plain_is_safe = !is_plain_byte(writer->style.delimiter) &&
+                            !is_plain_byte(writer->quote) &&
+                            !could_be_plain(writer->style.null.data);
+    return writer;
 }
 
 /* haul_writer.encode: quotes each column that might need it, and joins the cells into lines. */
@@ -180,7 +153,7 @@ csv_encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *e
 
 const haul_writer haul_csv_writer = {
     .open = csv_open,
-    .begin = csv_begin,
+    .begin = write_header,
     .encode = csv_encode,
     .close = free,
 };

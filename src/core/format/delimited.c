@@ -98,10 +98,7 @@ scan_lines(batch_input *input)
         if (!make_room(arena, &scan->separators, &input->separator_room, scan->separator_count,
                        step) ||
             !make_room(arena, &scan->marks, &input->mark_room, scan->mark_count, step))
-        {
-            haul_out_of_memory(input->host, input->error);
-            return false;
-        }
+            return haul_out_of_memory(input->host, input->error);
         input->host->scan(&input->reader->syntax, input->data, at, at + step, scan);
         at += step;
         input->marks_dropped |= scan->mark_count > MOST_MARKS;
@@ -375,7 +372,7 @@ find_defaults(const batch_input *input, size_t rows)
 
 /*
  * Returns the number of rows before a line of just \. in CSV.  Only a table of one column needs
- * this: for any other, such a line has too few fields.
+ * this: for any other, such a line has too few fields.  measure_bad_row() sets the error.
  */
 static size_t
 find_end_marker(const batch_input *input, size_t rows)
@@ -383,13 +380,8 @@ find_end_marker(const batch_input *input, size_t rows)
     const haul_cell *cells = input->batch->cells[0];
 
     for (size_t row = 0; row < rows; row++)
-    {
         if (cells[row].length == 2 && memcmp(cells[row].data, "\\.", 2) == 0)
-        {
-            input->host->fail(input->error, HAUL_ERROR_END_MARKER, "end-of-data marker");
             return row;
-        }
-    }
     return rows;
 }
 

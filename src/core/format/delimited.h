@@ -7,6 +7,8 @@
 
 #include "pg_haul/format.h"
 
+#include <stdlib.h>
+
 typedef struct haul_delimited haul_delimited;
 
 /*
@@ -68,16 +70,24 @@ haul_is_marker(const haul_marker *marker, const char *data, size_t length)
     return length == marker->length && memcmp(data, marker->text, length) == 0;
 }
 
+/* Fills in error for options that a reader cannot take, and returns NULL for open() to return. */
+static inline void *
+haul_refuse_options(const haul_setup *setup, haul_error *error, haul_error_kind kind,
+                    const char *why)
+{
+    setup->host->fail(error, kind, "%s", why);
+    return NULL;
+}
+
 /* Reads the options that both formats have.  The caller sets the quote, escape and decoder. */
 haul_delimited *haul_delimited_open(const haul_setup *setup, const char *delimiter,
                                     const char *null, haul_error *error);
 
-/* The rest of a haul_reader. */
+/* The rest of a haul_reader, whose close() is free(). */
 bool haul_delimited_begin(void *state, const char *data, size_t length, bool at_end,
                           haul_preamble *preamble, haul_error *error);
 size_t haul_delimited_cut(const void *state, const char *data, size_t length);
 bool haul_delimited_parse(const void *state, haul_chunk *chunk, haul_batch *batch,
                           haul_error *error);
-void haul_delimited_close(void *state);
 
 #endif

@@ -3,8 +3,6 @@
  */
 #include "delimited.h"
 
-#include <stdlib.h>
-
 /* How many bytes are scanned at a time in the search for the first line's end. */
 #define STEP 256
 
@@ -23,10 +21,8 @@ haul_delimited_open(const haul_setup *setup, const char *delimiter, const char *
 
     delimiter = haul_option_value(setup, "delimiter", delimiter);
     if (strlen(delimiter) != 1 || setup->column_count == 0)
-    {
-        setup->host->fail(error, HAUL_ERROR_OPTION, "a one-byte delimiter and a column are needed");
-        return NULL;
-    }
+        return haul_refuse_options(setup, error, HAUL_ERROR_OPTION,
+                                   "a one-byte delimiter and a column are needed");
     reader = malloc(sizeof(*reader));
     if (reader == NULL)
     {
@@ -41,12 +37,6 @@ haul_delimited_open(const haul_setup *setup, const char *delimiter, const char *
         .use_default = marker(haul_option_value(setup, "default", NULL)),
     };
     return reader;
-}
-
-void
-haul_delimited_close(void *state)
-{
-    free(state);
 }
 
 /*

@@ -39,28 +39,44 @@ byte_set_of(char a, char b, unsigned char limit)
     return (byte_set){zeros + (unsigned char) a, zeros + (unsigned char) b, zeros + limit};
 }
 
-/* The options that the text and CSV writers share. */
+/*
+ * Writes a column's name as a field, in at most twice its length and two more bytes, and returns
+ * the field's end.  Both sides are padded.
+ */
+typedef char *(*name_writer)(const void *state, const haul_cell *name, char *to);
+
+/* What the text and CSV writers share.  It is the first member of the state of each. */
 typedef struct line_style
 {
     const haul_setup *setup;
+    name_writer write_name;
     char delimiter;
-    const char *null;
-    size_t null_length;
+    haul_cell null;               /* the marker, which is a C string and so is not padded */
     char short_null[JOIN_VECTOR]; /* a padded copy, if it fits */
 } line_style;
 
-/* Reads those options, given the format's defaults. */
-static inline line_style
-line_style_of(const haul_setup *setup, const char *usual_delimiter, const char *usual_null)
+/*
+ * Returns a writer's state of that size, zeroed but for its line_style; or NULL with an error.
+ * delimiter and null are the format's defaults.
+ */
+static inline void *
+open_line_writer(const haul_setup *setup, size_t size, const char *delimiter, const char *null,
+                 name_writer write_name, haul_error *error)
 {
-    const char *null = haul_option_value(setup, "null", usual_null);
-    line_style style = {.setup = setup,
-                        .delimiter = haul_option_value(setup, "delimiter", usual_delimiter)[0],
-                        .null = null,
-                        .null_length = strlen(null)};
+    line_style *style = calloc(1, size);
 
-    if (style.null_length <= JOIN_VECTOR)
-        memcpy(style.short_null, null, style.null_length);
+    if (style == NULL)
+    {
+        haul_out_of_memory(setup->host, error);
+        return NULL;
+    }
+    style->setup = setup;
+    style->write_name = write_name;
+    style->delimiter = haul_option_value(setup, "delimiter", delimiter)[0];
+    style->null.data = haul_option_value(setup, "null", null);
+    style->null.length = (uint32_t) strlen(style->null.data);
+    if (style->null.length <= JOIN_VECTOR)
+        memcpy(style->short_null, style->null.data, style->null.length);
     return style;
 }
 
@@ -139,26 +155,22 @@ state_and_length(const haul_cell *cell)
 }
 
 /*
- * Writes a NULL or a long cell at `to`, and makes sure that `room` more bytes follow it.  Returns
- * where it ends, in a buffer that may have moved, or NULL.
+ * Copies a long cell to `to`, and makes sure that `room` more bytes follow it.  Returns where it
+ * ends, in a buffer that may have moved, or NULL.
  */
-static __attribute__((noinline, unused)) char *
-join_any_cell(const line_style *style, const haul_cell *cell, haul_buffer *out, char *to,
-              size_t room)
+static __attribute__((noinline)) char *
+join_long_cell(const haul_host *host, const haul_cell *cell, haul_buffer *out, char *to,
+               size_t room)
 {
-    bool is_null = cell->state == HAUL_CELL_NULL;
-    size_t length = is_null ? style->null_length : cell->length;
-
-    if ((size_t) (out->data + out->capacity - to) <= length + room)
+    if ((size_t) (out->data + out->capacity - to) <= cell->length + room)
     {
         out->length = (size_t) (to - out->data);
-        to = style->setup->host->reserve(out, length + room);
+        to = host->reserve(out, cell->length + room);
         if (to == NULL)
             return NULL;
     }
-    if (length > 0)
-        memcpy(to, is_null ? style->null : cell->data, length);
-    return to + length;
+    memcpy(to, cell->data, cell->length);
+    return to + cell->length;
 }
 
 /*
@@ -188,9 +200,11 @@ join_columns(const line_style *style, size_t columns, haul_batch *batch, haul_bu
                 to = (char *) memcpy(to, cell->data, JOIN_VECTOR) + length;
             else if (length <= HAUL_PADDING)
                 to = (char *) memcpy(to, cell->data, HAUL_PADDING) + length;
-            else if (cell->state == HAUL_CELL_NULL && style->null_length <= JOIN_VECTOR)
-                to = (char *) memcpy(to, style->short_null, JOIN_VECTOR) + style->null_length;
-            else if ((to = join_any_cell(style, cell, out, to, (rows - row) * row_room)) == NULL)
+            else if (cell->state == HAUL_CELL_NULL && style->null.length <= JOIN_VECTOR)
+                to = (char *) memcpy(to, style->short_null, JOIN_VECTOR) + style->null.length;
+            else if ((to = join_long_cell(style->setup->host,
+                                          cell->state == HAUL_CELL_NULL ? &style->null : cell, out,
+                                          to, (rows - row) * row_room)) == NULL)
                 return false;
             *to++ = delimiter;
         }
@@ -220,17 +234,13 @@ join_lines(const line_style *style, haul_batch *batch, haul_buffer *out, haul_er
            haul_out_of_memory(style->setup->host, error);
 }
 
-/*
- * Writes the line of column names, if the options ask for one.  write_name() writes a name as a
- * field, in at most twice its length and two more bytes, and returns the field's end.
- */
+/* haul_writer.begin: writes the line of column names, if the options ask for one. */
 static inline bool
-write_header(const line_style *style,
-             char *(*write_name)(const void *, const char *, size_t, char *), const void *state,
-             haul_stream *output, haul_error *error)
+write_header(void *state, haul_stream *output, haul_error *error)
 {
+    const line_style *style = state;
     const haul_setup *setup = style->setup;
-    size_t room = 1;
+    size_t room = 1 + HAUL_PADDING;
     char *line;
     char *to;
     bool written;
@@ -239,15 +249,19 @@ write_header(const line_style *style,
         return true;
     for (size_t column = 0; column < setup->column_count; column++)
         room += 2 * strlen(setup->columns[column].name) + 3;
-    to = line = malloc(room);
+
+    /* The second half is for a copy of each name, which gives the name its padding. */
+    to = line = calloc(2, room);
     if (line == NULL)
         return haul_out_of_memory(setup->host, error);
     for (size_t column = 0; column < setup->column_count; column++)
     {
+        haul_cell name = {.length = (uint32_t) strlen(setup->columns[column].name)};
+
+        name.data = memcpy(line + room, setup->columns[column].name, name.length);
         if (column > 0)
             *to++ = style->delimiter;
-        to =
-            write_name(state, setup->columns[column].name, strlen(setup->columns[column].name), to);
+        to = style->write_name(state, &name, to);
     }
     *to++ = '\n';
     written = output->write(output, line, (size_t) (to - line), error);

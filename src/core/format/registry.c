@@ -216,48 +216,38 @@ haul_format_next(const char *folder, char name[HAUL_FORMAT_NAME_SIZE])
     return next_plugin(folder, name);
 }
 
-static bool
-matches_path(const haul_format *format, const char *path, size_t length)
-{
-    for (const char *const *suffix = format->suffixes; suffix != NULL && *suffix != NULL; suffix++)
-        if (haul_has_suffix(path, length, *suffix))
-            return true;
-    return false;
-}
-
-static bool
-matches_content(const haul_format *format, const char *data, size_t length)
-{
-    return format->reader != NULL && format->reader->recognize != NULL &&
-           format->reader->recognize(data, length);
-}
-
-/* The first format, in the order of haul_format_next(), for which `matches` holds; or NULL. */
+/* Loads the next valid format in the order of haul_format_next().  NULL after the last. */
 static const haul_format *
-first_match(const char *folder, bool (*matches)(const haul_format *, const char *, size_t),
-            const char *data, size_t length)
+load_next(const char *folder, char name[HAUL_FORMAT_NAME_SIZE])
 {
-    char name[HAUL_FORMAT_NAME_SIZE] = "";
+    const haul_format *format = NULL;
+    haul_error ignored;
 
-    while (haul_format_next(folder, name))
-    {
-        haul_error ignored;
-        const haul_format *format = haul_format_load(folder, name, &ignored);
-
-        if (format != NULL && matches(format, data, length))
-            return format;
-    }
-    return NULL;
+    while (format == NULL && haul_format_next(folder, name))
+        format = haul_format_load(folder, name, &ignored);
+    return format;
 }
 
 const haul_format *
 haul_format_of_path(const char *folder, const char *path, size_t length)
 {
-    return first_match(folder, matches_path, path, length);
+    char name[HAUL_FORMAT_NAME_SIZE] = "";
+
+    for (const haul_format *format; (format = load_next(folder, name)) != NULL;)
+        for (size_t i = 0; format->suffixes != NULL && format->suffixes[i] != NULL; i++)
+            if (haul_has_suffix(path, length, format->suffixes[i]))
+                return format;
+    return NULL;
 }
 
 const haul_format *
 haul_format_of_content(const char *folder, const char *data, size_t length)
 {
-    return first_match(folder, matches_content, data, length);
+    char name[HAUL_FORMAT_NAME_SIZE] = "";
+
+    for (const haul_format *format; (format = load_next(folder, name)) != NULL;)
+        if (format->reader != NULL && format->reader->recognize != NULL &&
+            format->reader->recognize(data, length))
+            return format;
+    return NULL;
 }

@@ -119,10 +119,8 @@ open_reader(const haul_setup *setup, haul_error *error)
 
     if (strstr(haul_option_value(setup, "null", ""), "\\.") != NULL ||
         strstr(haul_option_value(setup, "default", ""), "\\.") != NULL)
-    {
-        setup->host->fail(error, HAUL_ERROR_UNSUPPORTED, "a marker cannot contain \\.");
-        return NULL;
-    }
+        return haul_refuse_options(setup, error, HAUL_ERROR_UNSUPPORTED,
+                                   "a marker cannot contain \\.");
     reader = haul_delimited_open(setup, "\t", "\\N", error);
     if (reader != NULL)
     {
@@ -137,5 +135,5 @@ const haul_reader haul_text_reader = {
     .begin = haul_delimited_begin,
     .cut = haul_delimited_cut,
     .parse = haul_delimited_parse,
-    .close = haul_delimited_close,
+    .close = free,
 };

@@ -14,47 +14,11 @@ typedef struct text_writer
     char escaped[256];  /* what follows the backslash that replaces a byte, or 0 */
 } text_writer;
 
-/* haul_writer.open: makes the table of escapes for this delimiter. */
-static void *
-text_open(const haul_setup *setup, haul_error *error)
+/* The bytes that may need a backslash. */
+join_inline byte_set
+special_bytes(const text_writer *writer)
 {
-    static const char controls[] = "\b\f\n\r\t\v";
-    static const char letters[] = "bfnrtv";
-    text_writer *writer = calloc(1, sizeof(*writer));
-
-    if (writer == NULL)
-    {
-        haul_out_of_memory(setup->host, error);
-        return NULL;
-    }
-    writer->style = line_style_of(setup, "\t", "\\N");
-    writer->plain_is_safe = !is_plain_byte(writer->style.delimiter);
-    writer->escaped['\\'] = '\\';
-    writer->escaped[(unsigned char) writer->style.delimiter] = writer->style.delimiter;
-    for (size_t i = 0; controls[i] != '\0'; i++)
-        writer->escaped[(unsigned char) controls[i]] = letters[i];
-    return writer;
-}
-
-/* Writes one byte, with a backslash if it needs one, and returns the end. */
-join_inline char *
-escape_byte(const text_writer *writer, char byte, char *to)
-{
-    char escaped = writer->escaped[(unsigned char) byte];
-
-    *to = '\\';
-    to += escaped != 0;
-    *to++ = (char) (escaped != 0 ? escaped : byte);
-    return to;
-}
-
-/* Writes a column's name for the header.  A name has no padding for the vector search. */
-static char *
-write_name(const void *state, const char *name, size_t length, char *to)
-{
-    for (size_t at = 0; at < length; at++)
-        to = escape_byte(state, name[at], to);
-    return to;
+    return byte_set_of('\\', writer->style.delimiter, ' ');
 }
 
 /* Writes the cell with its escapes, and returns the end.  Needs room for twice its length. */
@@ -65,8 +29,40 @@ escape_cell(const text_writer *writer, const haul_cell *cell, byte_set special, 
     const char *end = from + cell->length;
 
     while (copy_until_special(&from, end, &to, special))
-        to = escape_byte(writer, *from++, to);
+    {
+        char byte = *from++;
+        char escaped = writer->escaped[(unsigned char) byte];
+
+        *to = '\\';
+        to += escaped != 0;
+        *to++ = (char) (escaped != 0 ? escaped : byte);
+    }
     return to;
+}
+
+/* The name_writer. */
+static char *
+write_name(const void *state, const haul_cell *name, char *to)
+{
+    return escape_cell(state, name, special_bytes(state), to);
+}
+
+/* haul_writer.open: makes the table of escapes for this delimiter. */
+static void *
+text_open(const haul_setup *setup, haul_error *error)
+{
+    static const char controls[] = "\b\f\n\r\t\v";
+    static const char letters[] = "bfnrtv";
+    text_writer *writer = open_line_writer(setup, sizeof(*writer), "\t", "\\N", write_name, error);
+
+    if (writer == NULL)
+        return NULL;
+    writer->plain_is_safe = !is_plain_byte(writer->style.delimiter);
+    writer->escaped['\\'] = '\\';
+    writer->escaped[(unsigned char) writer->style.delimiter] = writer->style.delimiter;
+    for (size_t i = 0; controls[i] != '\0'; i++)
+        writer->escaped[(unsigned char) controls[i]] = letters[i];
+    return writer;
 }
 
 /* Replaces each cell that may need escapes by an escaped copy.  False when memory runs out. */
@@ -74,7 +70,7 @@ static bool
 escape_column(const text_writer *writer, haul_cell *cells, size_t rows, haul_arena *arena)
 {
     const haul_host *host = writer->style.setup->host;
-    const byte_set special = byte_set_of('\\', writer->style.delimiter, ' ');
+    const byte_set special = special_bytes(writer);
 
     for (haul_cell *cell = cells; cell < cells + rows; cell++)
     {
@@ -91,14 +87,6 @@ escape_column(const text_writer *writer, haul_cell *cells, size_t rows, haul_are
         cell->length = (uint32_t) (arena->next - room);
     }
     return true;
-}
-
-static bool
-text_begin(void *state, haul_stream *output, haul_error *error)
-{
-    text_writer *writer = state;
-
-    return write_header(&writer->style, write_name, writer, output, error);
 }
 
 /* haul_writer.encode: escapes each column that might need it, and joins the cells into lines. */
@@ -120,7 +108,7 @@ text_encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *
 
 const haul_writer haul_text_writer = {
     .open = text_open,
-    .begin = text_begin,
+    .begin = write_header,
     .encode = text_encode,
     .close = free,
 };
