@@ -84,7 +84,7 @@ typmod_for(haul_type type, uint8_t choice)
 static bool
 same(const haul_codec *codec, const haul_cell *a, const haul_cell *b)
 {
-    size_t width = haul_type_info_of(codec->type)->width;
+    size_t width = haul_type_entry_of(codec->type)->width;
 
     if (a->state != HAUL_CELL_STORED || b->state != HAUL_CELL_STORED)
         return a->state == b->state;
@@ -193,7 +193,7 @@ check_round_trip(const haul_codec *codec, haul_form form, const haul_cell *store
 static void
 print_as_stored(const haul_codec *codec, haul_cell cell)
 {
-    size_t width = haul_type_info_of(codec->type)->width;
+    size_t width = haul_type_entry_of(codec->type)->width;
 
     if (cell.state != HAUL_CELL_VALUE || (width > 0 && cell.length != width))
         return;

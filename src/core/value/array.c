@@ -19,20 +19,15 @@
 #define EMPTY_HEADER 12
 #define FULL_HEADER 20
 
-typedef bool (*array_reader)(const haul_codec *codec, const haul_cell *cell,
-                             haul_elements *elements, haul_arena *arena);
-typedef bool (*array_writer)(const haul_codec *codec, const haul_elements *elements,
-                             haul_cell *cell, haul_arena *arena);
-
 haul_inline bool
-by_value(const haul_type_info *type)
+by_value(const haul_type_entry *type)
 {
     return type->width > 0 && type->width <= 8;
 }
 
 /* How many bytes a converted element takes in a stored array, without alignment. */
 haul_inline size_t
-stored_size(const haul_type_info *type, const haul_cell *element)
+stored_size(const haul_type_entry *type, const haul_cell *element)
 {
     return type->width > 0 ? type->width : HAUL_VARLENA_HEADER + (size_t) element->length;
 }
@@ -46,7 +41,7 @@ data_offset(size_t count, bool has_bitmap)
 
 /* Writes one element and the zeros that align the next, and returns where that one goes. */
 haul_inline char *
-store_element(const haul_type_info *type, const haul_cell *element, char *to)
+store_element(const haul_type_entry *type, const haul_cell *element, char *to)
 {
     size_t size = stored_size(type, element);
 
@@ -68,7 +63,7 @@ static bool
 write_stored(const haul_codec *codec, const haul_elements *elements, haul_cell *cell,
              haul_arena *arena)
 {
-    const haul_type_info *type = haul_type_info_of(codec->element->type);
+    const haul_type_entry *type = elements->type;
     size_t offset = data_offset(elements->count, elements->has_bitmap);
     uint32_t header[] = {elements->count > 0, elements->has_bitmap ? (uint32_t) offset : 0,
                          codec->element_oid, (uint32_t) elements->count,
@@ -100,7 +95,7 @@ write_stored(const haul_codec *codec, const haul_elements *elements, haul_cell *
 
 /* Takes the element at *offset in the array, if it lies within it, and moves past it. */
 haul_inline bool
-fetch_element(const haul_type_info *type, const haul_cell *array, size_t *offset,
+fetch_element(const haul_type_entry *type, const haul_cell *array, size_t *offset,
               haul_cell *element)
 {
     const char *at = array->data + *offset;
@@ -125,10 +120,9 @@ fetch_element(const haul_type_info *type, const haul_cell *array, size_t *offset
 
 /* Splits a stored array into cells, like deconstruct_array(), checking every offset. */
 static bool
-read_stored(const haul_codec *codec, const haul_cell *cell, haul_elements *elements,
-            haul_arena *arena)
+read_stored(const haul_codec *codec, const haul_cell *cell, haul_elements *elements)
 {
-    const haul_type_info *type = haul_type_info_of(codec->element->type);
+    const haul_type_entry *type = elements->type;
     const uint8_t *bitmap = (const uint8_t *) cell->data + FULL_HEADER;
     uint32_t dimensions = haul_read32(cell->data);
     uint32_t stored_offset = haul_read32(cell->data + 4);
@@ -159,8 +153,7 @@ read_stored(const haul_codec *codec, const haul_cell *cell, haul_elements *eleme
 
 /* Splits the binary form into cells; compare array_recv().  A length of -1 is a NULL. */
 static bool
-read_binary(const haul_codec *codec, const haul_cell *cell, haul_elements *elements,
-            haul_arena *arena)
+read_binary(const haul_codec *codec, const haul_cell *cell, haul_elements *elements)
 {
     int64_t dimensions = haul_read_big_endian(cell->data, 4);
     int64_t count = haul_read_big_endian(cell->data + 12, 4);
@@ -226,77 +219,65 @@ write_binary(const haul_codec *codec, const haul_elements *elements, haul_cell *
     return haul_cell_keep(cell, arena, room, to);
 }
 
-/*
- * Converts the elements from that form if parsing, or else to it.  Returns whether all were taken.
- */
+/* Converts the elements that are in state `from`.  Returns whether all of them were taken. */
 haul_inline bool
-convert_elements(const haul_codec *codec, haul_elements *elements, haul_form form, bool parsing,
-                 haul_arena *arena)
+convert_elements(const haul_codec *codec, haul_elements *elements, haul_arena *arena,
+                 haul_cell_state from)
 {
-    const haul_type_info *type = haul_type_info_of(codec->element->type);
-    size_t left;
+    size_t left = haul_convert_with(elements->type->converters, *codec->element, codec->form,
+                                    elements->cells, elements->count, arena, from);
 
-    if (!parsing)
-        return haul_print_with(type, codec->element, form, elements->cells, elements->count,
-                               arena) == 0;
-    left = haul_parse_with(type, codec->element, form, elements->cells, elements->count, arena);
-    for (size_t i = 0; left > 0 && i < elements->count; i++)
+    for (size_t i = 0; from == HAUL_CELL_VALUE && left > 0 && i < elements->count; i++)
         left -= elements->cells[i].state == HAUL_CELL_NULL;
     return left == 0;
 }
 
-/* Runs the three steps on one array.  form is that of the side which is not the stored one. */
+/* Runs the three steps on one array, which is in state `from`. */
 haul_inline bool
-convert(const haul_codec *codec, haul_cell *cell, haul_arena *arena, haul_form form,
-        array_reader read, array_writer write)
+convert(const haul_codec *codec, haul_cell *cell, haul_arena *arena, haul_cell_state from)
 {
+    bool text = codec->form == HAUL_FORM_TEXT;
     haul_elements elements;
     bool converted;
 
-    if (codec->element == NULL || codec->element_oid == 0 || cell->length > HAUL_LONGEST_ARRAY ||
-        haul_type_info_of(codec->element->type)->alignment == 0)
+    if (codec->element == NULL || codec->element_oid == 0 || cell->length > HAUL_LONGEST_ARRAY)
         return false;
+    elements.type = haul_type_entry_of(codec->element->type);
     elements.cells = elements.few;
     elements.count = 0;
     elements.lower_bound = 1;
     elements.has_bitmap = false;
-    converted = read(codec, cell, &elements, arena) &&
-                convert_elements(codec, &elements, form, write == write_stored, arena) &&
-                write(codec, &elements, cell, arena);
+    if (elements.type->alignment == 0)
+        return false;
+    if (from == HAUL_CELL_VALUE)
+        converted = (text ? haul_array_read_text(codec, cell, &elements, arena)
+                          : read_binary(codec, cell, &elements)) &&
+                    convert_elements(codec, &elements, arena, from) &&
+                    write_stored(codec, &elements, cell, arena);
+    else
+        converted = read_stored(codec, cell, &elements) &&
+                    convert_elements(codec, &elements, arena, from) &&
+                    (text ? haul_array_write_text(&elements, cell, arena)
+                          : write_binary(codec, &elements, cell, arena));
     if (elements.cells != elements.few)
         free(elements.cells);
     return converted;
 }
 
 static bool
-parse_text(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+parse_array(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
-    return convert(codec, cell, arena, HAUL_FORM_TEXT, haul_array_read_text, write_stored);
+    return convert(codec, cell, arena, HAUL_CELL_VALUE);
 }
 
 static bool
-receive(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+print_array(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
-    return convert(codec, cell, arena, HAUL_FORM_BINARY, read_binary, write_stored);
+    return convert(codec, cell, arena, HAUL_CELL_STORED);
 }
 
-static bool
-print_text(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
-{
-    return convert(codec, cell, arena, HAUL_FORM_TEXT, read_stored, haul_array_write_text);
-}
+HAUL_PARSER(arrays_in, 0, NULL, parse_array)
+HAUL_PRINTER(arrays_out, 0, NULL, print_array)
 
-static bool
-send_binary(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
-{
-    return convert(codec, cell, arena, HAUL_FORM_BINARY, read_stored, write_binary);
-}
-
-HAUL_PARSER(array_text_in, 0, NULL, parse_text)
-HAUL_PARSER(array_binary_in, 0, NULL, receive)
-HAUL_PRINTER(array_text_out, 0, NULL, print_text)
-HAUL_PRINTER(array_binary_out, 0, NULL, send_binary)
-
-/* No alignment: an array is never an element here. */
-const haul_type_info haul_array_info = {
-    {array_text_in, array_binary_in, NULL}, {array_text_out, array_binary_out, NULL}, 0, 0};
+const haul_converters haul_array_converters = {{arrays_in, arrays_in, NULL},
+                                               {arrays_out, arrays_out, NULL}};

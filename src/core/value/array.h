@@ -14,6 +14,7 @@
 /* The elements of one array, on their way from one form to another. */
 typedef struct haul_elements
 {
+    const haul_type_entry *type;
     haul_cell *cells; /* `few`, or memory from malloc() */
     size_t count;
     int32_t lower_bound;
@@ -36,7 +37,6 @@ haul_elements_reserve(haul_elements *elements, size_t capacity)
  */
 bool haul_array_read_text(const haul_codec *codec, const haul_cell *cell, haul_elements *elements,
                           haul_arena *arena);
-bool haul_array_write_text(const haul_codec *codec, const haul_elements *elements, haul_cell *cell,
-                           haul_arena *arena);
+bool haul_array_write_text(const haul_elements *elements, haul_cell *cell, haul_arena *arena);
 
 #endif

@@ -87,8 +87,7 @@ haul_array_read_text(const haul_codec *codec, const haul_cell *cell, haul_elemen
         return false;
     if (cell->length == 2)
         return true;
-    if (!haul_text_acceptable(codec->settings, HAUL_FORM_TEXT, cell) ||
-        !haul_elements_reserve(elements, cell->length / 2))
+    if (!haul_text_acceptable(codec, cell) || !haul_elements_reserve(elements, cell->length / 2))
         return false;
     do
     {
@@ -119,8 +118,7 @@ needs_quotes(const haul_cell *element)
 }
 
 bool
-haul_array_write_text(const haul_codec *codec, const haul_elements *elements, haul_cell *cell,
-                      haul_arena *arena)
+haul_array_write_text(const haul_elements *elements, haul_cell *cell, haul_arena *arena)
 {
     size_t size = 2;
     char *room;

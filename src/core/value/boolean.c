@@ -114,7 +114,5 @@ HAUL_PRINTER(bool_text_out, 1, print_letter, NULL)
 HAUL_PRINTER(bool_binary_out, 1, send_byte, NULL)
 HAUL_PRINTER(bool_word_out, 0, widen, NULL)
 
-const haul_type_info haul_bool_info = {{bool_text_in, bool_binary_in, bool_word_in},
-                                       {bool_text_out, bool_binary_out, bool_word_out},
-                                       1,
-                                       1};
+const haul_converters haul_bool_converters = {{bool_text_in, bool_binary_in, bool_word_in},
+                                              {bool_text_out, bool_binary_out, bool_word_out}};

@@ -74,8 +74,7 @@ parse_either(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
     if (cell->length >= 2 && cell->data[0] == '\\' && cell->data[1] == 'x')
         return parse_hex(cell, arena);
-    return haul_text_acceptable(codec->settings, HAUL_FORM_TEXT, cell) &&
-           parse_escapes(cell, arena);
+    return haul_text_acceptable(codec, cell) && parse_escapes(cell, arena);
 }
 
 /* Prints \x and two digits for each byte. */
@@ -105,5 +104,5 @@ print_hex(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 HAUL_PARSER(bytea_text_in, 0, NULL, parse_either)
 HAUL_PRINTER(bytea_text_out, 0, NULL, print_hex)
 
-const haul_type_info haul_bytea_info = {
-    {bytea_text_in, haul_parse_as_is, NULL}, {bytea_text_out, haul_print_as_is, NULL}, 0, 4};
+const haul_converters haul_bytea_converters = {{bytea_text_in, haul_parse_as_is, NULL},
+                                               {bytea_text_out, haul_print_as_is, NULL}};

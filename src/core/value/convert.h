@@ -30,41 +30,29 @@ typedef size_t haul_converter(const haul_codec *codec, haul_cell *cells, size_t 
 #define HAUL_FORM_COUNT 3     /* the members of haul_form */
 #define HAUL_VARLENA_HEADER 4 /* VARHDRSZ, which the server also adds to some typmods */
 
-/* The converters of a type, and how it is stored.  Each type's file defines one, for types.c. */
-typedef struct haul_type_info
+/* The converters of a type.  Each type's file defines one of these, for types.c. */
+typedef struct haul_converters
 {
     haul_converter *parse[HAUL_FORM_COUNT]; /* by haul_form; NULL converts nothing */
     haul_converter *print[HAUL_FORM_COUNT];
-    uint8_t width;     /* typlen, or 0 for a varlena; up to 8, the type is passed by value */
-    uint8_t alignment; /* typalign, in bytes */
-} haul_type_info;
-
-/* The converters and the storage of a type.  An array, like an unknown type, has none here. */
-haul_inline const haul_type_info *
-haul_type_info_of(haul_type type)
-{
-    return haul_type_entry_of(type)->info;
-}
+} haul_converters;
 
 /* What a converter of cells in state `from` returns if it converts none. */
 size_t haul_count_unconverted(const haul_cell *cells, size_t count, haul_cell_state from);
 
-/* haul_value_parse() with the converters of a given type. */
+/*
+ * haul_value_parse() or haul_value_print(), as `from` says, with the converters of a given type.
+ * The converter gets a copy of the codec that has the form, so one converter can serve two forms.
+ */
 haul_inline size_t
-haul_parse_with(const haul_type_info *type, const haul_codec *codec, haul_form form,
-                haul_cell *cells, size_t count, haul_arena *arena)
+haul_convert_with(const haul_converters *type, haul_codec codec, haul_form form, haul_cell *cells,
+                  size_t count, haul_arena *arena, haul_cell_state from)
 {
-    return type->parse[form] != NULL ? type->parse[form](codec, cells, count, arena)
-                                     : haul_count_unconverted(cells, count, HAUL_CELL_VALUE);
-}
+    haul_converter *converter = from == HAUL_CELL_VALUE ? type->parse[form] : type->print[form];
 
-/* haul_value_print() with the converters of a given type. */
-haul_inline size_t
-haul_print_with(const haul_type_info *type, const haul_codec *codec, haul_form form,
-                haul_cell *cells, size_t count, haul_arena *arena)
-{
-    return type->print[form] != NULL ? type->print[form](codec, cells, count, arena)
-                                     : haul_count_unconverted(cells, count, HAUL_CELL_STORED);
+    codec.form = form;
+    return converter != NULL ? converter(&codec, cells, count, arena)
+                             : haul_count_unconverted(cells, count, from);
 }
 
 /* Offers each cell in state `from` to the careful part.  Returns how many that converted. */

@@ -134,7 +134,5 @@ HAUL_PARSER(date_word_in, 0, narrow_date, NULL)
 HAUL_PRINTER(date_text_out, HAUL_DATE_LENGTH, print_date, print_far_date, print_date_group)
 HAUL_PRINTER(date_word_out, 0, widen_date, NULL)
 
-const haul_type_info haul_date_info = {{date_text_in, date_binary_in, date_word_in},
-                                       {date_text_out, haul_send_4, date_word_out},
-                                       4,
-                                       4};
+const haul_converters haul_date_converters = {{date_text_in, date_binary_in, date_word_in},
+                                              {date_text_out, haul_send_4, date_word_out}};

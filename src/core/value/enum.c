@@ -157,5 +157,5 @@ find_oid(const haul_codec *codec, haul_cell *cell, char *room)
 HAUL_PARSER(label_in, 0, find_name, NULL)
 HAUL_PRINTER(label_out, 0, find_oid, NULL)
 
-const haul_type_info haul_enum_info = {
-    {label_in, label_in, NULL}, {label_out, label_out, NULL}, 4, 4};
+const haul_converters haul_enum_converters = {{label_in, label_in, NULL},
+                                              {label_out, label_out, NULL}};

@@ -196,11 +196,7 @@ HAUL_PRINTER(float4_word_out, 0, widen_float4, NULL)
 HAUL_PARSER(float8_text_in, 0, parse_float8, parse_unusual)
 HAUL_PRINTER(float8_text_out, HAUL_PLAIN_NUMBER_ROOM, print_float8, NULL)
 
-const haul_type_info haul_float4_info = {{float4_text_in, haul_receive_4, float4_word_in},
-                                         {float4_text_out, haul_send_4, float4_word_out},
-                                         4,
-                                         4};
-const haul_type_info haul_float8_info = {{float8_text_in, haul_receive_8, haul_parse_as_is},
-                                         {float8_text_out, haul_send_8, haul_print_as_is},
-                                         8,
-                                         8};
+const haul_converters haul_float4_converters = {{float4_text_in, haul_receive_4, float4_word_in},
+                                                {float4_text_out, haul_send_4, float4_word_out}};
+const haul_converters haul_float8_converters = {{float8_text_in, haul_receive_8, haul_parse_as_is},
+                                                {float8_text_out, haul_send_8, haul_print_as_is}};

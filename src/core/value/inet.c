@@ -246,5 +246,5 @@ HAUL_PARSER(inet_binary_in, STORED_HEADER + 16, receive, NULL)
 HAUL_PRINTER(inet_text_out, TEXT_ROOM, print_address, NULL)
 HAUL_PRINTER(inet_binary_out, BINARY_HEADER + 16, send_address, NULL)
 
-const haul_type_info haul_inet_info = {
-    {inet_text_in, inet_binary_in, NULL}, {inet_text_out, inet_binary_out, NULL}, 0, 4};
+const haul_converters haul_inet_converters = {{inet_text_in, inet_binary_in, NULL},
+                                              {inet_text_out, inet_binary_out, NULL}};

@@ -11,6 +11,7 @@
  * sets that to the version that it was compiled for, and the command to that of its connection.
  */
 #include "core/value/simd/group.h"
+#include "support/ascii.h"
 
 #define FIRST_MAJOR_WITH_BASES 16
 
@@ -94,23 +95,6 @@ parse_group(haul_cell *cells, size_t width)
            haul_group_set_words(cells, (values ^ negative) - negative);
 }
 
-/* The base that the letter after a leading 0 stands for, in either case; 10 for any other byte. */
-static uint32_t
-base_of(char letter)
-{
-    switch (letter | 0x20)
-    {
-        case 'x':
-            return 16;
-        case 'o':
-            return 8;
-        case 'b':
-            return 2;
-        default:
-            return 10;
-    }
-}
-
 /*
  * The careful part: also takes spaces around the number, a plus sign, other bases and underscores.
  */
@@ -128,7 +112,11 @@ parse_any_base(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 
     at += at < end && (*at == '-' || *at == '+');
     if (takes_bases && end - at > 2 && at[0] == '0')
-        base = base_of(at[1]);
+    {
+        char letter = haul_ascii_lower(at[1]);
+
+        base = letter == 'x' ? 16 : letter == 'o' ? 8 : letter == 'b' ? 2 : 10;
+    }
     if (base != 10)
         at += 2;
     else if (at == end || *at == '_')
@@ -229,6 +217,7 @@ print_group(haul_cell *cells, char *room, size_t width)
     return true;
 }
 
+/* Defines the converters for one width. */
 #define INTEGER_TYPE(width)                                                                        \
     haul_inline bool parse_##width(const haul_codec *codec, haul_cell *cell, char *room)           \
     {                                                                                              \
@@ -260,13 +249,9 @@ print_group(haul_cell *cells, char *room, size_t width)
     HAUL_PRINTER(int##width##_text_out, TEXT_ROOM(width), print_##width, NULL,                     \
                  print_group_##width)                                                              \
     HAUL_PRINTER(int##width##_word_out, 0, widen_##width, NULL)                                    \
-    const haul_type_info haul_int##width##_info = {                                                \
+    const haul_converters haul_int##width##_converters = {                                         \
         {int##width##_text_in, haul_receive_##width, int##width##_word_in},                        \
-        {int##width##_text_out, haul_send_##width, int##width##_word_out},                         \
-        width,                                                                                     \
-        width};
-
-/* Defines the converters and the haul_type_info for one width. */
+        {int##width##_text_out, haul_send_##width, int##width##_word_out}};
 
 INTEGER_TYPE(2)
 INTEGER_TYPE(4)

@@ -280,7 +280,5 @@ HAUL_PARSER(interval_binary_in, INTERVAL_SIZE, receive, NULL)
 HAUL_PRINTER(interval_text_out, TEXT_ROOM, print_words, NULL)
 HAUL_PRINTER(interval_binary_out, INTERVAL_SIZE, send_fields, NULL)
 
-const haul_type_info haul_interval_info = {{interval_text_in, interval_binary_in, NULL},
-                                           {interval_text_out, interval_binary_out, NULL},
-                                           INTERVAL_SIZE,
-                                           8};
+const haul_converters haul_interval_converters = {{interval_text_in, interval_binary_in, NULL},
+                                                  {interval_text_out, interval_binary_out, NULL}};

@@ -277,27 +277,15 @@ haul_json_parse(const char *text, size_t length, bool utf8, haul_json_tree *tree
     return valid;
 }
 
+/* Accepts valid JSON as it is, like json_in() and json_recv(). */
 static bool
-is_json(const haul_cell *cell)
+is_json(const haul_codec *codec, haul_cell *cell, char *room)
 {
-    return read_document(cell->data, cell->data + cell->length, false, NULL);
+    return haul_text_acceptable(codec, cell) &&
+           read_document(cell->data, cell->data + cell->length, false, NULL);
 }
 
-/* Accepts valid JSON as it is, like json_in().  The next function stands for json_recv(). */
-haul_inline bool
-check_text(const haul_codec *codec, haul_cell *cell, char *room)
-{
-    return haul_text_acceptable(codec->settings, HAUL_FORM_TEXT, cell) && is_json(cell);
-}
+HAUL_PARSER(json_column_in, 0, is_json, NULL)
 
-haul_inline bool
-check_binary(const haul_codec *codec, haul_cell *cell, char *room)
-{
-    return haul_text_acceptable(codec->settings, HAUL_FORM_BINARY, cell) && is_json(cell);
-}
-
-HAUL_PARSER(json_text_in, 0, check_text, NULL)
-HAUL_PARSER(json_binary_in, 0, check_binary, NULL)
-
-const haul_type_info haul_json_info = {
-    {json_text_in, json_binary_in, NULL}, {haul_text_out, haul_text_out, NULL}, 0, 4};
+const haul_converters haul_json_converters = {{json_column_in, json_column_in, NULL},
+                                              {haul_text_out, haul_text_out, NULL}};

@@ -69,11 +69,8 @@ typedef struct haul_json_tree
  */
 bool haul_json_parse(const char *text, size_t length, bool utf8, haul_json_tree *tree);
 
-/* The printers of jsonb, from jsonb_print.c. */
-size_t haul_jsonb_text_out(const haul_codec *codec, haul_cell *cells, size_t count,
-                           haul_arena *arena);
-size_t haul_jsonb_binary_out(const haul_codec *codec, haul_cell *cells, size_t count,
-                             haul_arena *arena);
+/* Prints jsonb in either form; from jsonb_print.c. */
+haul_converter haul_jsonb_out;
 
 /* The binary form of jsonb is this byte and then the text. */
 #define HAUL_JSONB_VERSION 1

@@ -207,42 +207,29 @@ build_large(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return built;
 }
 
-/* Converts a text whose encoding has been checked. */
+/* Converts the text or, like jsonb_recv(), the version byte and the text of the binary form. */
 static bool
-parse_valid(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+parse_either(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
     haul_json_node nodes[HAUL_JSON_NODES(LONGEST_SMALL_TEXT)];
     member members[MEMBERS(LONGEST_SMALL_TEXT)];
     char spill[HAUL_JSON_SPILL(LONGEST_SMALL_TEXT)];
+    bool versioned = codec->form == HAUL_FORM_BINARY;
+    haul_cell text = {.data = cell->data + versioned, .length = cell->length - versioned};
+    bool built;
 
-    if (cell->length > LONGEST_SMALL_TEXT)
-        return cell->length <= LONGEST_TEXT && build_large(codec, cell, arena);
-    return build(codec, cell, arena, (haul_json_tree){.nodes = nodes, .spill = spill}, members);
+    if ((versioned && (cell->length == 0 || cell->data[0] != HAUL_JSONB_VERSION)) ||
+        text.length > LONGEST_TEXT || !haul_text_acceptable(codec, &text))
+        return false;
+    if (text.length > LONGEST_SMALL_TEXT)
+        built = build_large(codec, &text, arena);
+    else
+        built =
+            build(codec, &text, arena, (haul_json_tree){.nodes = nodes, .spill = spill}, members);
+    return built && haul_cell_set(cell, text.data, text.data + text.length);
 }
 
-static bool
-parse_text(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
-{
-    return haul_text_acceptable(codec->settings, HAUL_FORM_TEXT, cell) &&
-           parse_valid(codec, cell, arena);
-}
+HAUL_PARSER(jsonb_column_in, 0, NULL, parse_either)
 
-/* Converts the binary form, like jsonb_recv(). */
-static bool
-receive(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
-{
-    haul_cell text = {.data = cell->data + 1, .length = cell->length - 1};
-
-    return cell->length > 0 && cell->data[0] == HAUL_JSONB_VERSION &&
-           haul_text_acceptable(codec->settings, HAUL_FORM_BINARY, &text) &&
-           parse_valid(codec, &text, arena) &&
-           haul_cell_set(cell, text.data, text.data + text.length);
-}
-
-HAUL_PARSER(jsonb_text_in, 0, NULL, parse_text)
-HAUL_PARSER(jsonb_binary_in, 0, NULL, receive)
-
-const haul_type_info haul_jsonb_info = {{jsonb_text_in, jsonb_binary_in, NULL},
-                                        {haul_jsonb_text_out, haul_jsonb_binary_out, NULL},
-                                        0,
-                                        4};
+const haul_converters haul_jsonb_converters = {{jsonb_column_in, jsonb_column_in, NULL},
+                                               {haul_jsonb_out, haul_jsonb_out, NULL}};

@@ -140,7 +140,7 @@ write_container(const char *value, size_t start, size_t end, int depth, char *to
  * Replaces a stored jsonb with its text, after the version byte for the binary form (jsonb_send).
  */
 static bool
-print_form(const haul_codec *codec, haul_cell *cell, haul_arena *arena, bool versioned)
+print_either(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
     char *room;
     char *end;
@@ -152,22 +152,9 @@ print_form(const haul_codec *codec, haul_cell *cell, haul_arena *arena, bool ver
     if (room == NULL)
         return false;
     *room = HAUL_JSONB_VERSION;
-    end = write_container(cell->data, 0, cell->length, 1, room + versioned);
+    end = write_container(cell->data, 0, cell->length, 1, room + (codec->form == HAUL_FORM_BINARY));
     return end != NULL && haul_cell_set(&text, room, end) &&
            haul_text_printable(codec->settings, &text) && haul_cell_keep(cell, arena, room, end);
 }
 
-static bool
-print_text(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
-{
-    return print_form(codec, cell, arena, false);
-}
-
-static bool
-send_text(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
-{
-    return print_form(codec, cell, arena, true);
-}
-
-HAUL_CONVERTER(haul_jsonb_text_out, HAUL_CELL_STORED, 0, NULL, print_text)
-HAUL_CONVERTER(haul_jsonb_binary_out, HAUL_CELL_STORED, 0, NULL, send_text)
+HAUL_CONVERTER(haul_jsonb_out, HAUL_CELL_STORED, 0, NULL, print_either)

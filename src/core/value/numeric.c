@@ -324,7 +324,6 @@ HAUL_PARSER(numeric_word_in, HAUL_SMALL_NUMERIC_SIZE, scale_small, scale_word)
 HAUL_PRINTER(numeric_text_out, HAUL_SMALL_NUMERIC_TEXT_SIZE, print_small, print_any)
 HAUL_PRINTER(numeric_binary_out, BINARY_HEADER + 8, send_small, send_any)
 
-const haul_type_info haul_numeric_info = {{numeric_text_in, numeric_binary_in, numeric_word_in},
-                                          {numeric_text_out, numeric_binary_out, NULL},
-                                          0,
-                                          4};
+const haul_converters haul_numeric_converters = {
+    {numeric_text_in, numeric_binary_in, numeric_word_in},
+    {numeric_text_out, numeric_binary_out, NULL}};

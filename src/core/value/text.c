@@ -119,16 +119,21 @@ pad_ascii(const haul_codec *codec, haul_cell *cell, char *room)
 static bool
 check_and_apply_typmod(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
-    return haul_text_acceptable(codec->settings, HAUL_FORM_BINARY, cell) &&
+    return haul_text_acceptable(codec, cell) &&
            (obeys_typmod(codec, cell) || apply_typmod(codec, cell, arena));
 }
 
+HAUL_PARSER(trusted_in, 0, parse_trusted, apply_typmod)
+
+/* Inlined into string_in(), this loop takes two more instructions for each cell. */
+static haul_converter untrusted_in __attribute__((noinline));
+HAUL_PARSER(untrusted_in, 0, parse_ascii, check_and_apply_typmod)
+
 /* Chooses the parts that suit the column's type, its typmod and the trust in its text. */
-haul_inline size_t
-parse_column(const haul_codec *codec, haul_form form, haul_cell *cells, size_t count,
-             haul_arena *arena)
+static size_t
+string_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
 {
-    bool trusted = haul_text_trusted(codec->settings, form);
+    bool trusted = haul_text_trusted(codec);
     size_t limit = length_limit(codec);
 
     if (codec->type == HAUL_TYPE_BPCHAR && limit > 1 && limit <= WIDEST_QUICK_CHAR)
@@ -136,24 +141,10 @@ parse_column(const haul_codec *codec, haul_form form, haul_cell *cells, size_t c
             codec, cells, count, arena, HAUL_CELL_VALUE,
             (haul_parts){limit, pad_ascii, trusted ? apply_typmod : check_and_apply_typmod}, NULL);
     if (!trusted)
-        return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
-                            (haul_parts){0, parse_ascii, check_and_apply_typmod}, NULL);
+        return untrusted_in(codec, cells, count, arena);
     if (limit == SIZE_MAX)
         return haul_parse_as_is(codec, cells, count, arena);
-    return haul_convert(codec, cells, count, arena, HAUL_CELL_VALUE,
-                        (haul_parts){0, parse_trusted, apply_typmod}, NULL);
-}
-
-static size_t
-string_text_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
-{
-    return parse_column(codec, HAUL_FORM_TEXT, cells, count, arena);
-}
-
-static size_t
-string_binary_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *arena)
-{
-    return parse_column(codec, HAUL_FORM_BINARY, cells, count, arena);
+    return trusted_in(codec, cells, count, arena);
 }
 
 /* The quick part for printing while the server has to convert everything else. */
@@ -172,5 +163,5 @@ haul_text_out(const haul_codec *codec, haul_cell *cells, size_t count, haul_aren
                         (haul_parts){0, print_ascii, NULL}, NULL);
 }
 
-const haul_type_info haul_text_info = {
-    {string_text_in, string_binary_in, NULL}, {haul_text_out, haul_text_out, NULL}, 0, 4};
+const haul_converters haul_text_converters = {{string_in, string_in, NULL},
+                                              {haul_text_out, haul_text_out, NULL}};

@@ -26,18 +26,21 @@ haul_text_is_ascii(const haul_value_settings *settings, const haul_cell *cell)
     return (others & ((UINT64_C(1) << cell->length) - 1)) == 0;
 }
 
-/* Whether incoming cells of this form are known to be valid, and so need no check. */
+/* Whether incoming cells of the codec's form are known to be valid, and so need no check. */
 haul_inline bool
-haul_text_trusted(const haul_value_settings *settings, haul_form form)
+haul_text_trusted(const haul_codec *codec)
 {
-    return form == HAUL_FORM_TEXT && settings->text_is_valid && !settings->ascii_only;
+    return codec->form == HAUL_FORM_TEXT && codec->settings->text_is_valid &&
+           !codec->settings->ascii_only;
 }
 
 /* Whether an incoming cell is valid text in the database's encoding. */
 haul_inline bool
-haul_text_acceptable(const haul_value_settings *settings, haul_form form, const haul_cell *cell)
+haul_text_acceptable(const haul_codec *codec, const haul_cell *cell)
 {
-    if (haul_text_trusted(settings, form) || haul_text_is_ascii(settings, cell))
+    const haul_value_settings *settings = codec->settings;
+
+    if (haul_text_trusted(codec) || haul_text_is_ascii(settings, cell))
         return true;
     if (settings->ascii_only || settings->encoding == HAUL_ENCODING_OTHER)
         return false;

@@ -77,7 +77,5 @@ HAUL_PARSER(time_binary_in, 0, receive_time, NULL)
 HAUL_PARSER(time_word_in, 0, check_time, NULL)
 HAUL_PRINTER(time_text_out, TIME_ROOM, print_time, NULL)
 
-const haul_type_info haul_time_info = {{time_text_in, time_binary_in, time_word_in},
-                                       {time_text_out, haul_send_8, haul_print_as_is},
-                                       8,
-                                       8};
+const haul_converters haul_time_converters = {{time_text_in, time_binary_in, time_word_in},
+                                              {time_text_out, haul_send_8, haul_print_as_is}};

@@ -441,8 +441,6 @@ HAUL_PARSER(timestamp_binary_in, 0, receive, NULL)
 HAUL_PARSER(timestamp_word_in, 0, check_word, NULL)
 HAUL_PRINTER(timestamp_text_out, TEXT_ROOM, print_iso, print_far, print_group)
 
-const haul_type_info haul_timestamp_info = {
+const haul_converters haul_timestamp_converters = {
     {timestamp_text_in, timestamp_binary_in, timestamp_word_in},
-    {timestamp_text_out, haul_send_8, haul_print_as_is},
-    8,
-    8};
+    {timestamp_text_out, haul_send_8, haul_print_as_is}};

@@ -1,5 +1,5 @@
 /*
- * types.h: what pg_haul knows about each haul_type: its OID, its name and its categories.
+ * types.h: what pg_haul knows about each haul_type: its OID, name, storage and categories.
  *
  * The extension and the command ask here rather than keep lists of their own.  No code depends on
  * the order of haul_type, so a new type goes at the end of that enum, as format.h's promise to
@@ -39,8 +39,10 @@ typedef struct haul_type_entry
     uint32_t array_oid;     /* pg_type.typarray */
     const char *name;       /* as format_type_be() prints the type */
     const char *array_name; /* and an array of the type */
+    uint8_t width;          /* typlen, or 0 for a varlena; up to 8, the type is passed by value */
+    uint8_t alignment;      /* typalign, in bytes; 0 for a type that cannot be an element here */
     unsigned categories;
-    const struct haul_type_info *info; /* converters and storage; see convert.h */
+    const struct haul_converters *converters; /* see convert.h */
 } haul_type_entry;
 
 /* The table's row for a type.  A value outside the enum gets the row of HAUL_TYPE_OTHER. */

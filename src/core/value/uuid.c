@@ -87,5 +87,5 @@ HAUL_PARSER(uuid_text_in, UUID_SIZE, parse_usual, parse_unusual)
 HAUL_PARSER(uuid_binary_in, 0, receive, NULL)
 HAUL_PRINTER(uuid_text_out, TEXT_LENGTH, print_usual, NULL)
 
-const haul_type_info haul_uuid_info = {
-    {uuid_text_in, uuid_binary_in, NULL}, {uuid_text_out, haul_print_as_is, NULL}, UUID_SIZE, 1};
+const haul_converters haul_uuid_converters = {{uuid_text_in, uuid_binary_in, NULL},
+                                              {uuid_text_out, haul_print_as_is, NULL}};

@@ -3,25 +3,28 @@
  */
 #include "core/value/convert.h"
 
-extern const haul_type_info haul_array_info;
+extern const haul_converters haul_array_converters;
 
 /* The converters of any type.  Those of arrays are not in the table, because they use the table. */
-static const haul_type_info *
+static const haul_converters *
 converters_of(const haul_codec *codec)
 {
-    return codec->type == HAUL_TYPE_ARRAY ? &haul_array_info : haul_type_info_of(codec->type);
+    return codec->type == HAUL_TYPE_ARRAY ? &haul_array_converters
+                                          : haul_type_entry_of(codec->type)->converters;
 }
 
 size_t
 haul_value_parse(const haul_codec *codec, haul_form form, haul_cell *cells, size_t count,
                  haul_arena *arena)
 {
-    return haul_parse_with(converters_of(codec), codec, form, cells, count, arena);
+    return haul_convert_with(converters_of(codec), *codec, form, cells, count, arena,
+                             HAUL_CELL_VALUE);
 }
 
 size_t
 haul_value_print(const haul_codec *codec, haul_form form, haul_cell *cells, size_t count,
                  haul_arena *arena)
 {
-    return haul_print_with(converters_of(codec), codec, form, cells, count, arena);
+    return haul_convert_with(converters_of(codec), *codec, form, cells, count, arena,
+                             HAUL_CELL_STORED);
 }

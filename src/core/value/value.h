@@ -60,6 +60,7 @@ typedef struct haul_codec
     const haul_value_settings *settings;
     const struct haul_codec *element; /* for arrays; it carries the array's typmod */
     uint32_t element_oid;             /* for arrays, which store it */
+    haul_form form;                   /* for converters; callers pass it as an argument instead */
     const struct haul_labels *labels; /* for enums; see labels.h */
 } haul_codec;
 
