@@ -85,7 +85,7 @@ void haul_batch_free(haul_batch *batch);
 void haul_batch_limit(haul_batch *batch, size_t bytes);
 void haul_batch_lift_limit(haul_batch *batch);
 
-/* Reads a monotonic clock. */
+/* Reads CLOCK_MONOTONIC. */
 int64_t haul_nanoseconds(void);
 
 #endif

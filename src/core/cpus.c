@@ -6,7 +6,7 @@
  */
 #include "core/cpus.h"
 
-#include "core/base.h"
+#include "support/digits.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -16,6 +16,9 @@
 
 /* The most processors that Linux can be built for.  A smaller mask would be refused there. */
 #define MAX_CPUS 8192
+
+/* The most digits of a quota or a period that are read.  "No limit" is written "max" or -1. */
+#define MOST_DIGITS 18
 
 /*
  * Where one version of control groups keeps a group's quota: the processor time that it may use in
@@ -54,39 +57,22 @@ read_text(const char *directory, const char *name, char *text, size_t size)
     text[length > 0 ? length : 0] = '\0';
 }
 
-/*
- * Reads a number, and moves *text past its digits and one more character.  "No limit", which is
- * written "max" or -1, reads as 0.
- */
-static size_t
-take_number(const char **text)
-{
-    size_t number = 0;
-
-    for (; **text >= '0' && **text <= '9'; ++*text)
-        number = 10 * number + (size_t) (**text - '0');
-    *text += **text != '\0';
-    return number;
-}
-
 /* The quota of the group in that directory, in whole processors; INT_MAX if it has none. */
 static size_t
 quota_of_group(const cgroup_version *version, const char *directory)
 {
     char text[64] = "";
     const char *unread = text;
-    size_t quota;
-    size_t period;
+    uint64_t quota;
+    uint64_t period;
 
     read_text(directory, version->quota_file, text, sizeof(text));
-    quota = take_number(&unread);
-    if (quota > 0 && version->period_file != NULL)
-    {
+    if (!haul_take_digits(&unread, text + strlen(text), MOST_DIGITS, &quota) || quota == 0)
+        return INT_MAX;
+    if (version->period_file != NULL)
         read_text(directory, version->period_file, text, sizeof(text));
-        unread = text;
-    }
-    period = take_number(&unread);
-    if (quota == 0 || period == 0)
+    unread = version->period_file != NULL ? text : unread + 1;
+    if (!haul_take_digits(&unread, text + strlen(text), MOST_DIGITS, &period) || period == 0)
         return INT_MAX;
     return haul_max(1, (quota + period / 2) / period);
 }
@@ -111,43 +97,25 @@ quota_up_from(const char *root, const cgroup_version *version, const char *group
     return least;
 }
 
-/* Whether a list with commas between its items has this item. */
-static bool
-list_has(const char *list, const char *name)
-{
-    for (;;)
-    {
-        size_t length = strcspn(list, ",");
-
-        if (length == strlen(name) && memcmp(list, name, length) == 0)
-            return true;
-        if (list[length] == '\0')
-            return false;
-        list += length + 1;
-    }
-}
-
 int
 haul_cpu_quota(const char *root)
 {
     char text[8192];
-    char *position = NULL;
     size_t least = INT_MAX;
 
-    /* Each line is number:controllers:group. */
+    /* Each line is number:controllers:group, with commas between the controllers. */
     read_text(root, "proc/self/cgroup", text, sizeof(text));
-    for (char *line = strtok_r(text, "\n", &position); line != NULL;
-         line = strtok_r(NULL, "\n", &position))
+    for (char *lines = text; lines != NULL;)
     {
-        char *controllers = strchr(line, ':');
-        char *group = controllers != NULL ? strchr(++controllers, ':') : NULL;
+        char *group = strsep(&lines, "\n");
+        char *controllers;
 
-        if (group == NULL)
-            continue;
-        *group++ = '\0';
-        for (size_t i = 0; i < haul_lengthof(cgroup_versions); i++)
-            if (list_has(controllers, cgroup_versions[i].controller))
-                least = haul_min(least, quota_up_from(root, &cgroup_versions[i], group));
+        (void) strsep(&group, ":");
+        controllers = strsep(&group, ":");
+        for (const char *name; group != NULL && (name = strsep(&controllers, ",")) != NULL;)
+            for (size_t i = 0; i < haul_lengthof(cgroup_versions); i++)
+                if (strcmp(name, cgroup_versions[i].controller) == 0)
+                    least = haul_min(least, quota_up_from(root, &cgroup_versions[i], group));
     }
     return (int) least;
 }

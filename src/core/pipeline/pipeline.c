@@ -58,16 +58,6 @@ struct haul_pipeline
     helper helpers[HAUL_MAX_HELPERS];
 };
 
-int
-haul_pipeline_depth(int helpers)
-{
-    /*
-     * Alone, one job at a time stays in the cache.  Otherwise each helper has a job at work and one
-     * waiting, and a few more cover the main thread's pauses.
-     */
-    return helpers == 0 ? 1 : 2 * helpers + 4;
-}
-
 /* Records the memory that a job holds, and keeps the total. */
 static void
 set_bytes(haul_pipeline *pipeline, int job, size_t bytes)
@@ -100,10 +90,14 @@ is_over_budget(const haul_pipeline *pipeline)
 static bool
 take_free_job(haul_pipeline *pipeline)
 {
+    /*
+     * Alone, one job at a time stays in the cache.  Otherwise each helper has a job at work and one
+     * waiting, and a few more cover the main thread's pauses.
+     */
+    uint64_t depth = pipeline->helper_count == 0 ? 1 : 2 * pipeline->helper_count + 4;
     int job = 0;
 
-    if (is_over_budget(pipeline) || pipeline->filled - pipeline->released >=
-                                        (uint64_t) haul_pipeline_depth(pipeline->helper_count))
+    if (is_over_budget(pipeline) || pipeline->filled - pipeline->released >= depth)
         return false;
     while (pipeline->in_use[job])
         job++;
@@ -326,12 +320,9 @@ haul_pipeline_submit(haul_pipeline *pipeline)
 static void
 wait_for_helpers(haul_pipeline *pipeline)
 {
-    struct timespec until;
+    int64_t deadline = haul_nanoseconds() + WAIT_NANOSECONDS;
+    struct timespec until = {.tv_sec = deadline / 1000000000L, .tv_nsec = deadline % 1000000000L};
 
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_nsec += WAIT_NANOSECONDS;
-    until.tv_sec += until.tv_nsec / 1000000000L;
-    until.tv_nsec %= 1000000000L;
     pthread_cond_timedwait(&pipeline->wake_main, &pipeline->mutex, &until);
 }
 

@@ -26,7 +26,7 @@
 
 #define HAUL_MAX_HELPERS 32
 
-/* No pipeline has more jobs than this; see haul_pipeline_depth(). */
+/* A pipeline without helpers uses only job 0, and none uses more jobs than this. */
 #define HAUL_MAX_JOBS (2 * HAUL_MAX_HELPERS + 4)
 
 typedef struct haul_pipeline haul_pipeline;
@@ -73,9 +73,6 @@ void haul_pipeline_destroy(haul_pipeline *pipeline);
 
 /* Starts or retires helpers, and returns how many there are: fewer, if a start failed. */
 int haul_pipeline_set_helpers(haul_pipeline *pipeline, int helpers);
-
-/* How many jobs may be in the ring at once with that many helpers.  Job numbers stay below it. */
-int haul_pipeline_depth(int helpers);
 
 /*
  * Returns a free job for the main thread to fill.  The same job is returned until it is submitted.

@@ -179,23 +179,20 @@ is_sparse(haul_deformer *deformer)
     return (deformer->all_present >> number % 8 & 1) == 0;
 }
 
-/* Makes a cell as one vector, so that it takes one store instead of three. */
+/*
+ * The cell for a value of fixed width: the value itself if by_value, or else its address.  The cell
+ * is made as one vector, so that it takes one store instead of three.
+ */
 haul_inline haul_cell
-cell_of(uint64_t word, uint32_t length, uint32_t state)
+fixed_cell(const char *value, uint32_t length, bool by_value, uint32_t state)
 {
     typedef uint64_t halves __attribute__((vector_size(sizeof(haul_cell))));
+    uint64_t word = by_value ? haul_read64(value) : (uintptr_t) value;
     halves both = {word, (uint64_t) state << 32 | length};
     haul_cell cell;
 
     memcpy(&cell, &both, sizeof(cell));
     return cell;
-}
-
-/* The cell for a value of fixed width: the value itself if by_value, or else its address. */
-haul_inline haul_cell
-fixed_cell(const char *value, uint32_t length, bool by_value, uint32_t state)
-{
-    return cell_of(by_value ? haul_read64(value) : (uintptr_t) value, length, state);
 }
 
 /*

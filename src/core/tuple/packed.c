@@ -119,7 +119,7 @@ haul_page_fill(char *page, size_t page_size, haul_tuple_run run, const haul_stam
         const char *packed = run.bytes + run.starts[item - 1];
         size_t length = haul_packed_tuple_length(packed);
         size_t aligned = haul_align(length, HAUL_TUPLE_ALIGN);
-        size_t copied = haul_even_copy_length(length, longest);
+        size_t copied = haul_max(length, haul_min(longest, HAUL_EVEN_COPY));
 
         write_stamp(page + at, words, item);
         if (haul_likely(at + copied + OVERRUN <= page_size))

@@ -58,18 +58,11 @@ haul_packed_footprint(size_t stride)
            HAUL_LINE_POINTER;
 }
 
-/* A tuple shorter than this may be copied as if it were as long as the longest of its page. */
-#define HAUL_EVEN_COPY 256
-
 /*
- * How much to copy of one of several tuples.  Copying as much of each as of the longest costs less
- * than a loop whose length cannot be predicted, up to HAUL_EVEN_COPY.
+ * A tuple may be copied as if it were as long as the longest of its page, up to this length.  That
+ * costs less than a loop whose length cannot be predicted.
  */
-haul_inline size_t
-haul_even_copy_length(size_t length, size_t longest)
-{
-    return haul_max(length, haul_min(longest, HAUL_EVEN_COPY));
-}
+#define HAUL_EVEN_COPY 256
 
 /* Consecutive packed tuples, followed by padding.  Tuple i is at bytes + starts[i]. */
 typedef struct haul_tuple_run

@@ -48,8 +48,7 @@ typedef struct haul_tuple_chunk_plan
 typedef enum haul_deferred_kind
 {
     HAUL_DEFERRED_CONVERT, /* convert a value, which is in the column's form */
-    HAUL_DEFERRED_CHECK,   /* check a domain: the value as read, or NULL; the tuple has it converted
-                            */
+    HAUL_DEFERRED_CHECK,   /* check a domain on the value as read; the tuple has it converted */
     HAUL_DEFERRED_DEFAULT, /* evaluate the column's default */
     HAUL_DEFERRED_LONG     /* insert a converted varlena that is too long for a packed tuple */
 } haul_deferred_kind;

@@ -24,7 +24,7 @@ most_result_bytes(const haul_write_job *job)
     return EXPANSION_BYTES + EXPANSION_FACTOR * job->bytes.length;
 }
 
-/* Allocates whatever working memory the worker and the job still lack. */
+/* Allocates whatever working memory the worker and the job still lack, or sets job->error. */
 static bool
 allocate_missing(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
 {
@@ -38,7 +38,8 @@ allocate_missing(const haul_write_plan *plan, haul_write_worker *worker, haul_wr
         worker->batch = haul_batch_create(columns + 1, plan->batch_rows);
     if (job->unfinished == NULL)
         job->unfinished = calloc(columns + 1, sizeof(bool));
-    return worker->deformer != NULL && worker->batch != NULL && job->unfinished != NULL;
+    return (worker->deformer != NULL && worker->batch != NULL && job->unfinished != NULL) ||
+           haul_fail_memory(&job->error);
 }
 
 /* Fills the worker's batch with the next tuples.  Returns whether every cell is printed. */
@@ -121,25 +122,6 @@ haul_write_job_reset(haul_write_job *job)
     job->error.kind = HAUL_ERROR_NONE;
 }
 
-/* Takes batches until the tuples are used up, the result is large enough, or an error occurs. */
-static void
-make_result(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
-{
-    while (job->next_tuple < haul_write_job_tuples(job) && job->pending_count < HAUL_MOST_PENDING &&
-           job->output.length + job->pending_bytes < most_result_bytes(job))
-    {
-        if (!allocate_missing(plan, worker, job))
-        {
-            haul_fail_memory(&job->error);
-            return;
-        }
-        if (!print_batch(plan, worker, job) || job->pending_count > 0)
-            leave_pending(worker, job);
-        else if (!encode_batch(plan, worker->batch, job))
-            return;
-    }
-}
-
 void
 haul_write_job_run(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
 {
@@ -148,7 +130,18 @@ haul_write_job_run(const haul_write_plan *plan, haul_write_worker *worker, haul_
     haul_write_job_reset(job);
     if (job->unfinished != NULL)
         memset(job->unfinished, false, plan->setup->column_count * sizeof(bool));
-    make_result(plan, worker, job);
+
+    /* Takes batches until the tuples are used up, the result is large enough, or an error occurs.
+     */
+    while (job->next_tuple < haul_write_job_tuples(job) && job->pending_count < HAUL_MOST_PENDING &&
+           job->output.length + job->pending_bytes < most_result_bytes(job) &&
+           allocate_missing(plan, worker, job))
+    {
+        if (!print_batch(plan, worker, job) || job->pending_count > 0)
+            leave_pending(worker, job);
+        else if (!encode_batch(plan, worker->batch, job))
+            break;
+    }
     job->nanoseconds = haul_nanoseconds() - started;
 }
 
