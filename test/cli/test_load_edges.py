@@ -39,6 +39,9 @@ def test_ctrl_c_ends_the_password_prompt_at_once_and_leaves_the_echo_on(stock_si
 def test_a_grant_on_one_column_shows_that_an_old_row_is_kept(stock_site, name):
     grant(stock_site, "INSERT, DELETE, SELECT (note)", TABLE + """
         CREATE VIEW v AS TABLE t; GRANT INSERT, DELETE, SELECT (note) ON v TO PUBLIC;
+        CREATE FUNCTION add() RETURNS trigger LANGUAGE plpgsql
+          AS 'BEGIN INSERT INTO t SELECT NEW.*; RETURN NEW; END';
+        CREATE TRIGGER add INSTEAD OF INSERT ON v FOR EACH ROW EXECUTE FUNCTION add();
         CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
         CREATE TRIGGER keep BEFORE DELETE ON t FOR EACH ROW WHEN (OLD.id = 2)
           EXECUTE FUNCTION keep()""")
