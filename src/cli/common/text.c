@@ -117,6 +117,22 @@ haul_strings_add(haul_strings *list, const char *item)
 }
 
 const char *
+haul_strings_join(haul_arena *arena, const haul_strings *list, const char *separator)
+{
+    size_t size = 1;
+    char *joined, *end;
+
+    if (list->count == 0)
+        return "";
+    for (size_t i = 0; i < list->count; i++)
+        size += strlen(separator) + strlen(list->items[i]);
+    end = joined = haul_need(haul_arena_take(arena, size));
+    for (size_t i = 0; i < list->count; i++)
+        end = stpcpy(stpcpy(end, i > 0 ? separator : ""), list->items[i]);
+    return joined;
+}
+
+const char *
 haul_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

@@ -48,6 +48,9 @@ typedef struct haul_strings
 
 void haul_strings_add(haul_strings *list, const char *item);
 
+/* The items as one string, in the arena that haul_arena_push() has made the list in. */
+const char *haul_strings_join(haul_arena *arena, const haul_strings *list, const char *separator);
+
 /* The ending of a regular plural: "" for a count of one, and otherwise "s". */
 const char *haul_plural(uint64_t count);
 

@@ -21,6 +21,11 @@
 
 #define MOST_PARAMETERS 16
 
+/* A standby shares its primary's system identifier, which not every role may read either. */
+#define IDENTITY_SQL                                                                               \
+    "pg_catalog.concat_ws(' ', pg_catalog.current_database(),"                                     \
+    " EXTRACT(epoch FROM pg_catalog.pg_postmaster_start_time()))"
+
 #define FIELD(name) offsetof(haul_login, name)
 const haul_flag haul_login_flags[] = {
     {"dbname", 'd', HAUL_FLAG_TEXT, FIELD(dbname), "CONNINFO",
@@ -87,13 +92,11 @@ static void
 relay_notice(void *unused, const PGresult *result)
 {
     const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
-    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    bool warns = severity != NULL && strcmp(severity, "WARNING") == 0;
 
     (void) unused;
-    if (severity != NULL && strcmp(severity, "WARNING") == 0)
-        haul_warning("the server says: %s", message);
-    else
-        haul_notice("the server says: %s", message);
+    haul_message(warns ? HAUL_MESSAGE_WARNING : HAUL_MESSAGE_NOTICE, "the server says: %s",
+                 PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
 }
 
 static PGconn *
@@ -170,8 +173,7 @@ static PGconn *
 set_up(PGconn *connection)
 {
     haul_resource_remember(connection, release_connection);
-    if (PQstatus(connection) != CONNECTION_OK)
-        haul_throw_server_error(connection, NULL, NULL);
+    haul_check_libpq(connection, PQstatus(connection) == CONNECTION_OK);
     PQsetNoticeReceiver(connection, relay_notice, NULL);
     haul_interrupt_watch(connection);
     if (haul_progress_is_wanted())
@@ -200,21 +202,13 @@ haul_connect(haul_login *login)
 char *
 haul_server_identity(PGconn *connection)
 {
-    /* A standby shares its primary's system identifier, which not every role may read either. */
-    return haul_query_value(connection,
-                            "SELECT pg_catalog.concat_ws(' ', pg_catalog.current_database(),"
-                            " EXTRACT(epoch FROM pg_catalog.pg_postmaster_start_time()))",
-                            0);
+    return haul_query_value(connection, "SELECT " IDENTITY_SQL, 0);
 }
 
 bool
 haul_reaches_server(PGconn *connection, const char *identity)
 {
-    char *found = haul_server_identity(connection);
-    bool same = strcmp(found, identity) == 0;
-
-    free(found);
-    return same;
+    return haul_query_finds(connection, "SELECT WHERE " IDENTITY_SQL " = $1", 1, identity);
 }
 
 PGconn *
@@ -254,30 +248,31 @@ haul_disconnect(PGconn *connection)
 }
 
 bool
-haul_state_is(const PGresult *result, const char *prefix)
+haul_state_is(const PGresult *result, const char *prefixes)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 
-    return state != NULL && strncmp(state, prefix, strlen(prefix)) == 0;
+    for (const char *at = prefixes; state != NULL && *at != '\0'; at += strspn(at, " "))
+    {
+        size_t length = strcspn(at, " ");
+
+        if (strncmp(state, at, length) == 0)
+            return true;
+        at += length;
+    }
+    return false;
 }
 
 /* The exit status for the error of a result or, without one, of the connection. */
 static haul_exit
 exit_status_of(PGconn *connection, const PGresult *result)
 {
-    static const struct
-    {
-        const char *state;
-        haul_exit status;
-    } statuses[] = {{"22", HAUL_EXIT_DATA},         /* data_exception */
-                    {"23", HAUL_EXIT_DATA},         /* integrity_constraint_violation */
-                    {"55P03", HAUL_EXIT_LOCKED},    /* lock_not_available */
-                    {"57P0", HAUL_EXIT_CONNECTION}, /* a shutdown, or a session that was ended */
-                    {"08", HAUL_EXIT_CONNECTION}};  /* connection_exception */
-
-    for (size_t i = 0; i < haul_lengthof(statuses); i++)
-        if (haul_state_is(result, statuses[i].state))
-            return statuses[i].status;
+    if (haul_state_is(result, "22 23")) /* data_exception, integrity_constraint_violation */
+        return HAUL_EXIT_DATA;
+    if (haul_state_is(result, "55P03")) /* lock_not_available */
+        return HAUL_EXIT_LOCKED;
+    if (haul_state_is(result, "08 57P0")) /* connection_exception; a shutdown or an ended session */
+        return HAUL_EXIT_CONNECTION;
     return PQstatus(connection) == CONNECTION_OK ? HAUL_EXIT_FAILED : HAUL_EXIT_CONNECTION;
 }
 
@@ -358,6 +353,13 @@ haul_check_result(PGconn *connection, PGresult *result)
     return result;
 }
 
+void
+haul_check_libpq(PGconn *connection, bool succeeded)
+{
+    if (!succeeded)
+        haul_throw_server_error(connection, NULL, NULL);
+}
+
 PGresult *
 haul_query(PGconn *connection, const char *sql, int count, ...)
 {
@@ -374,7 +376,7 @@ haul_query(PGconn *connection, const char *sql, int count, ...)
 }
 
 PGresult *
-haul_queryf(PGconn *connection, const char *format, ...)
+haul_exec(PGconn *connection, const char *format, ...)
 {
     va_list arguments;
     PGresult *result;
@@ -385,7 +387,19 @@ haul_queryf(PGconn *connection, const char *format, ...)
     va_end(arguments);
     result = PQexec(connection, sql);
     free(sql);
-    return haul_check_result(connection, result);
+    return result;
+}
+
+void
+haul_savepoint_begin(PGconn *connection)
+{
+    haul_run(connection, "SAVEPOINT pg_haul_merge");
+}
+
+void
+haul_savepoint_end(PGconn *connection, bool keep)
+{
+    haul_run(connection, "%sRELEASE pg_haul_merge", keep ? "" : "ROLLBACK TO pg_haul_merge; ");
 }
 
 uint64_t

@@ -10,7 +10,6 @@
  *     destination.c   adds what matters for loading: triggers, keys, privileges
  *     references.c    lists the foreign keys that refer to the destination
  *     deferral.c      chooses the deferred constraints that can be checked early
- *     savepoint.c     runs statements that a bad row may make fail
  *     server_error.c  says whether an error is about a row, and which
  *     sequences.c     compares sequences with the loaded values
  *
@@ -24,6 +23,7 @@
 #ifndef HAUL_CONNECT_H
 #define HAUL_CONNECT_H
 
+#include "cli/common/arena.h"
 #include "cli/common/flags.h"
 
 #include <libpq-fe.h>
@@ -78,7 +78,20 @@ void haul_put_sql_literal(PGconn *connection, haul_buffer *sql, const char *valu
 PGresult *haul_query(PGconn *connection, const char *sql, int count, ...);
 
 /* Formats and runs statements, whose arguments the caller quotes.  Returns the last result. */
-PGresult *haul_queryf(PGconn *connection, const char *format, ...) haul_printf(2);
+PGresult *haul_exec(PGconn *connection, const char *format, ...) haul_printf(2);
+
+/* The same, but an error is thrown rather than returned. */
+#define haul_queryf(connection, ...)                                                               \
+    haul_check_result(connection, haul_exec(connection, __VA_ARGS__))
+
+/*
+ * Begins a savepoint, and then does as haul_exec().  haul_savepoint_end() must follow, which keeps
+ * or undoes what was done since.  Savepoints nest.
+ */
+#define haul_savepoint_exec(connection, ...)                                                       \
+    (haul_savepoint_begin(connection), haul_exec(connection, __VA_ARGS__))
+void haul_savepoint_begin(PGconn *connection);
+void haul_savepoint_end(PGconn *connection, bool keep);
 
 /*
  * These clear a result, and return its count of rows; its first value as an integer; or that value
@@ -99,9 +112,15 @@ bool haul_is_success(const PGresult *result);
 /* Returns a result for which haul_is_success() holds, and throws the error of any other. */
 PGresult *haul_check_result(PGconn *connection, PGresult *result);
 
+/* Throws the connection's error unless a function of libpq's has succeeded. */
+void haul_check_libpq(PGconn *connection, bool succeeded);
+
 /* These read a boolean and an integer from a result in text form.  A null reads as false, or 0. */
 bool haul_truth_at(const PGresult *result, int row, int field);
 int64_t haul_number_at(const PGresult *result, int row, int field);
+
+/* Copies a value of a result into an arena.  A null reads as "". */
+#define haul_text_at(arena, ...) haul_arena_format(arena, "%s", PQgetvalue(__VA_ARGS__))
 
 /* Starts a COPY from or to the client. */
 void haul_start_copy(PGconn *connection, const char *sql);
@@ -119,8 +138,8 @@ _Noreturn void haul_throw_server_error(PGconn *connection, const PGresult *resul
 /* Returns that error's message, with any detail and hint on further lines, from malloc. */
 char *haul_server_message(PGconn *connection, const PGresult *result);
 
-/* Whether the result's SQLSTATE starts with prefix. */
-bool haul_state_is(const PGresult *result, const char *prefix);
+/* Whether the result's SQLSTATE starts with one of the prefixes, which spaces separate. */
+bool haul_state_is(const PGresult *result, const char *prefixes);
 
 /*
  * An SQL condition: the pg_haul extension is loaded and switched on.  pg_settings leaves out a

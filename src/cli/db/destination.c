@@ -3,8 +3,6 @@
  */
 #include "cli/db/destination.h"
 
-#include <stdlib.h>
-
 /*
  * An SQL condition: an enabled row trigger fires before or instead of an event.  In tgtype, 1 is
  * ROW, 2 is BEFORE and 64 is INSTEAD; the events are 4 for INSERT, 8 for DELETE and 16 for UPDATE.
@@ -13,10 +11,7 @@
     "EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid IN (TABLE tree) AND tgenabled <> 'D'" \
     "   AND tgtype & 1 <> 0 AND tgtype & 66 <> 0 AND tgtype & " event " <> 0)"
 
-#define TRAIT(member, sql)                                                                         \
-    {                                                                                              \
-        offsetof(haul_destination, member), sql                                                    \
-    }
+#define FLAG(name) offsetof(haul_destination, name)
 
 /*
  * The SQL condition for each flag of haul_destination.  A condition sees the table's row c of
@@ -28,34 +23,34 @@ static const struct
     size_t offset;
     const char *sql;
 } traits[] = {
-    TRAIT(has_unique, "EXISTS (SELECT FROM pg_catalog.pg_index"
-                      " WHERE indrelid IN (TABLE tree) AND (indisunique OR indisexclusion))"),
-    TRAIT(refers_to_others, "EXISTS (SELECT FROM keys WHERE leaves AND NOT enters)"),
-    TRAIT(refers_to_itself, "EXISTS (SELECT FROM keys WHERE leaves AND enters)"),
-    TRAIT(is_referred_to, "EXISTS (SELECT FROM keys WHERE enters AND NOT leaves)"),
-    TRAIT(is_foreign,
-          "EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid IN (TABLE tree) AND relkind = 'f')"),
-    TRAIT(has_deferrable, "EXISTS (SELECT FROM pg_catalog.pg_trigger"
-                          " WHERE tgrelid IN (TABLE tree) AND tgdeferrable)"),
-    TRAIT(changes_inserts, TRIGGER_SQL("4")),
-    TRAIT(changes_updates, TRIGGER_SQL("16")),
-    TRAIT(changes_deletes, "relhasrules OR " TRIGGER_SQL("8")),
-    TRAIT(has_children,
-          "relkind <> 'p' AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)"),
-    TRAIT(has_insert_rules,
-          "EXISTS (SELECT FROM pg_catalog.pg_rewrite WHERE ev_class = c.oid AND ev_type = '3')"),
-    TRAIT(has_row_security, "pg_catalog.row_security_active(c.oid)"),
-    TRAIT(hides_rows, HAUL_HIDES_ROWS_SQL("c.oid")),
-    TRAIT(may_select, "pg_catalog.has_table_privilege(c.oid, 'SELECT')"),
-    TRAIT(may_count, "pg_catalog.has_any_column_privilege(c.oid, 'SELECT')"),
-    TRAIT(may_insert, "pg_catalog.has_table_privilege(c.oid, 'INSERT')"),
-    TRAIT(may_update, "pg_catalog.has_any_column_privilege(c.oid, 'UPDATE')"),
-    TRAIT(may_stage, "pg_catalog.has_database_privilege(pg_catalog.current_database(), 'TEMP')"
-                     " AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute own"
-                     "   JOIN pg_catalog.pg_attribute hidden USING (attname)"
-                     "   WHERE own.attrelid = c.oid AND own.attnum > 0"
-                     "     AND hidden.attrelid = c.tableoid AND hidden.attnum < 0)"),
-    TRAIT(is_owner, "pg_catalog.pg_has_role(relowner, 'USAGE')"),
+    {FLAG(has_unique), "EXISTS (SELECT FROM pg_catalog.pg_index"
+                       " WHERE indrelid IN (TABLE tree) AND (indisunique OR indisexclusion))"},
+    {FLAG(refers_to_others), "EXISTS (SELECT FROM keys WHERE leaves AND NOT enters)"},
+    {FLAG(refers_to_itself), "EXISTS (SELECT FROM keys WHERE leaves AND enters)"},
+    {FLAG(is_referred_to), "EXISTS (SELECT FROM keys WHERE enters AND NOT leaves)"},
+    {FLAG(is_foreign),
+     "EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid IN (TABLE tree) AND relkind = 'f')"},
+    {FLAG(has_deferrable), "EXISTS (SELECT FROM pg_catalog.pg_trigger"
+                           " WHERE tgrelid IN (TABLE tree) AND tgdeferrable)"},
+    {FLAG(changes_inserts), TRIGGER_SQL("4")},
+    {FLAG(changes_updates), TRIGGER_SQL("16")},
+    {FLAG(changes_deletes), "relhasrules OR " TRIGGER_SQL("8")},
+    {FLAG(has_children),
+     "relkind <> 'p' AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)"},
+    {FLAG(has_insert_rules),
+     "EXISTS (SELECT FROM pg_catalog.pg_rewrite WHERE ev_class = c.oid AND ev_type = '3')"},
+    {FLAG(has_row_security), "pg_catalog.row_security_active(c.oid)"},
+    {FLAG(hides_rows), HAUL_HIDES_ROWS_SQL("c.oid")},
+    {FLAG(may_select), "pg_catalog.has_table_privilege(c.oid, 'SELECT')"},
+    {FLAG(may_count), "pg_catalog.has_any_column_privilege(c.oid, 'SELECT')"},
+    {FLAG(may_insert), "pg_catalog.has_table_privilege(c.oid, 'INSERT')"},
+    {FLAG(may_update), "pg_catalog.has_any_column_privilege(c.oid, 'UPDATE')"},
+    {FLAG(may_stage), "pg_catalog.has_database_privilege(pg_catalog.current_database(), 'TEMP')"
+                      " AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute own"
+                      "   JOIN pg_catalog.pg_attribute hidden USING (attname)"
+                      "   WHERE own.attrelid = c.oid AND own.attnum > 0"
+                      "     AND hidden.attrelid = c.tableoid AND hidden.attnum < 0)"},
+    {FLAG(is_owner), "pg_catalog.pg_has_role(relowner, 'USAGE')"},
 };
 
 /* Sets all the flags of the destination, with one query. */
@@ -87,22 +82,15 @@ void
 haul_destination_describe(haul_destination *destination, PGconn *connection,
                           const haul_relation *relation)
 {
-    PGresult *names;
-
     destination->relation = *relation;
-    names = haul_query(connection,
-                       "SELECT relnamespace::pg_catalog.regnamespace, relname"
-                       " FROM pg_catalog.pg_class WHERE oid = $1",
-                       1, relation->oid);
-    destination->schema = haul_string("%s", PQgetvalue(names, 0, 0));
-    destination->name = haul_string("%s", PQgetvalue(names, 0, 1));
-    PQclear(names);
-    destination->own_rows =
-        haul_string("%s%s", relation->kind == 'p' ? "" : "ONLY ", relation->sql_name);
+    destination->own_rows = relation->own_rows;
+    destination->name = relation->name;
+    destination->schema = relation->schema;
     destination->table = haul_table_of_relation(connection, relation);
     if (destination->table.count == 0)
         haul_throw(HAUL_EXIT_FAILED, "%s has no column that can be loaded", relation->label);
-    destination->loaded = haul_alloc(destination->table.count, sizeof(bool));
+    destination->loaded =
+        haul_arena_array(&destination->table.arena, destination->table.count, sizeof(bool));
     read_traits(destination, connection);
 }
 
@@ -111,10 +99,6 @@ haul_destination_free(haul_destination *destination)
 {
     haul_relation_free(&destination->relation);
     haul_table_free(&destination->table);
-    free((char *) destination->own_rows);
-    free((char *) destination->name);
-    free((char *) destination->schema);
-    free(destination->loaded);
 }
 
 /* Whether column i has the same name, type and default in two descriptions of a table. */
@@ -189,17 +173,15 @@ void
 haul_destination_analyze(const haul_destination *destination, PGconn *connection,
                          const char *begin_sql)
 {
-    char *sql;
     PGresult *result;
 
     /* Analyzing a foreign table would fetch its rows back. */
     if (!destination->is_owner || destination->is_foreign || destination->relation.kind == 'v')
         return;
-    sql = haul_string("%s; ANALYZE %s; COMMIT", begin_sql, destination->relation.sql_name);
-    result = PQexec(connection, sql);
+    result =
+        haul_exec(connection, "%s; ANALYZE %s; COMMIT", begin_sql, destination->relation.sql_name);
     if (PQresultStatus(result) != PGRES_COMMAND_OK)
         haul_warning("the rows are committed, but ANALYZE failed: %s",
                      haul_server_message(connection, result));
     PQclear(result);
-    free(sql);
 }

@@ -34,10 +34,8 @@ typedef struct haul_destination
 {
     haul_relation relation;
     haul_table table;
-    const char *own_rows; /* the name for FROM, with ONLY unless the table is partitioned */
-    const char *name;     /* without the schema, and unquoted */
-    const char *schema;   /* quoted */
-    bool *loaded;         /* for the caller to set: whether some input has each column */
+    const char *own_rows, *name, *schema; /* short for those of the relation */
+    bool *loaded; /* for the caller to set: whether some input has each column */
 
     /* Each of these is true if it holds for the table or for any partition. */
     bool has_unique;       /* a unique index or an exclusion constraint */
@@ -64,7 +62,7 @@ typedef struct haul_destination
     bool is_owner;         /* the role has the owner's privileges */
 } haul_destination;
 
-/* Fills in a zeroed destination, which takes over the strings of the locked relation. */
+/* Fills in a zeroed destination, which takes over the locked relation. */
 void haul_destination_describe(haul_destination *destination, PGconn *connection,
                                const haul_relation *relation);
 

@@ -56,12 +56,14 @@ static const char references_sql[] =
     " ORDER BY f.oid";
 /* clang-format on */
 
-PGresult *
-haul_references_read(const haul_destination *destination, PGconn *connection, const bool *flags)
+const haul_reference *
+haul_references_read(haul_arena *arena, const haul_destination *destination, PGconn *connection,
+                     const bool *flags)
 {
     const haul_table *table = &destination->table;
     haul_buffer names = {0};
-    PGresult *references;
+    haul_reference *references;
+    PGresult *rows;
 
     haul_putf(&names, "{");
     for (size_t i = 0; i < table->count; i++)
@@ -71,19 +73,19 @@ haul_references_read(const haul_destination *destination, PGconn *connection, co
             haul_put_escaped(&names, table->columns[i].name, '"', '\\');
         }
     haul_putf(&names, "}");
-    references = haul_query(connection, references_sql, 2, destination->relation.oid, names.data);
+    rows = haul_query(connection, references_sql, 2, destination->relation.oid, names.data);
     haul_buffer_free(&names);
-    return references;
-}
 
-/* The query's fields are in the order of the struct's. */
-haul_reference
-haul_reference_at(const PGresult *references, int row)
-{
-    return (haul_reference){PQgetvalue(references, row, 0),    PQgetvalue(references, row, 1),
-                            PQgetvalue(references, row, 2),    PQgetvalue(references, row, 3),
-                            PQgetvalue(references, row, 4),    haul_truth_at(references, row, 5),
-                            haul_truth_at(references, row, 6), haul_truth_at(references, row, 7),
-                            haul_truth_at(references, row, 8), haul_truth_at(references, row, 9),
-                            haul_truth_at(references, row, 10)};
+    /* The query's fields are in the order of the struct's. */
+    references = haul_arena_array(arena, (size_t) PQntuples(rows) + 1, sizeof(haul_reference));
+    for (int i = 0; i < PQntuples(rows); i++)
+        references[i] =
+            (haul_reference){haul_text_at(arena, rows, i, 0), haul_text_at(arena, rows, i, 1),
+                             haul_text_at(arena, rows, i, 2), haul_text_at(arena, rows, i, 3),
+                             haul_text_at(arena, rows, i, 4), haul_truth_at(rows, i, 5),
+                             haul_truth_at(rows, i, 6),       haul_truth_at(rows, i, 7),
+                             haul_truth_at(rows, i, 8),       haul_truth_at(rows, i, 9),
+                             haul_truth_at(rows, i, 10)};
+    PQclear(rows);
+    return references;
 }

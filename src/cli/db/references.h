@@ -19,11 +19,11 @@ typedef struct haul_reference
     bool to_flagged, of_flagged; /* all the key's columns of t, or by name of c, are flagged */
 } haul_reference;
 
-/* Returns one row for each foreign key.  `flags` has an entry for each of the table's columns. */
-PGresult *haul_references_read(const haul_destination *destination, PGconn *connection,
-                               const bool *flags);
-
-/* The foreign key in a row of that result, which its strings point into. */
-haul_reference haul_reference_at(const PGresult *references, int row);
+/*
+ * Lists the foreign keys in an arena; an entry without a label ends the list.  `flags` has an entry
+ * for each of the table's columns.
+ */
+const haul_reference *haul_references_read(haul_arena *arena, const haul_destination *destination,
+                                           PGconn *connection, const bool *flags);
 
 #endif

@@ -56,19 +56,22 @@ haul_find_relation(PGconn *connection, const char *name, haul_relation *relation
     char *as_written = haul_sql_name(connection, name);
     PGresult *result = haul_query(
         connection,
-        "SELECT c.oid, pg_catalog.format('%I.%I', n.nspname, c.relname),"
-        "       c.oid::pg_catalog.regclass, c.relkind"
-        "  FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
+        "SELECT c.oid, sql_name, c.oid::pg_catalog.regclass,"
+        "       CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || sql_name,"
+        "       relnamespace::pg_catalog.regnamespace, relname, relkind"
+        "  FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace,"
+        "       pg_catalog.format('%I.%I', nspname, relname) AS sql_name"
         " WHERE c.oid = coalesce(pg_catalog.to_regclass($1), pg_catalog.to_regclass($2))",
         2, as_sql, as_written);
     bool found = PQntuples(result) > 0;
 
     if (found)
-        *relation = (haul_relation){.oid = haul_string("%s", PQgetvalue(result, 0, 0)),
-                                    .sql_name = haul_string("%s", PQgetvalue(result, 0, 1)),
-                                    .label = haul_string("%s", PQgetvalue(result, 0, 2)),
-                                    .kind = *PQgetvalue(result, 0, 3)};
-    PQclear(result);
+        *relation = (haul_relation){PQgetvalue(result, 0, 0),  PQgetvalue(result, 0, 1),
+                                    PQgetvalue(result, 0, 2),  PQgetvalue(result, 0, 3),
+                                    PQgetvalue(result, 0, 4),  PQgetvalue(result, 0, 5),
+                                    *PQgetvalue(result, 0, 6), result};
+    else
+        PQclear(result);
     free(as_sql);
     free(as_written);
     return found;
@@ -77,15 +80,23 @@ haul_find_relation(PGconn *connection, const char *name, haul_relation *relation
 void
 haul_relation_free(haul_relation *relation)
 {
-    free(relation->oid);
-    free(relation->sql_name);
-    free(relation->label);
+    PQclear(relation->found);
 }
 
 bool
 haul_is_same_relation(const haul_relation *a, const haul_relation *b)
 {
     return strcmp(a->oid, b->oid) == 0 && strcmp(a->sql_name, b->sql_name) == 0;
+}
+
+bool
+haul_still_names(PGconn *connection, const char *name, const haul_relation *relation)
+{
+    haul_relation now = {0};
+    bool same = haul_find_relation(connection, name, &now) && haul_is_same_relation(&now, relation);
+
+    haul_relation_free(&now);
+    return same;
 }
 
 /*
@@ -120,8 +131,6 @@ haul_lock_relation(PGconn *connection, const char *name, const haul_relation *re
                  [HAUL_LOCK_MERGE] = {"ROW EXCLUSIVE", "p"},
                  [HAUL_LOCK_REPLACE] = {"SHARE ROW EXCLUSIVE", "rpv"},
                  [HAUL_LOCK_TRUNCATE] = {"ACCESS EXCLUSIVE", "rp"}};
-    haul_relation now;
-    bool same;
 
     if (strchr(locks[lock].kinds, relation->kind) != NULL &&
         haul_run(connection,
@@ -132,10 +141,5 @@ haul_lock_relation(PGconn *connection, const char *name, const haul_relation *re
                  relation->sql_name, locks[lock].mode);
     else
         lock_by_parsing(connection, relation, lock);
-
-    if (!haul_find_relation(connection, name, &now))
-        return false;
-    same = haul_is_same_relation(&now, relation);
-    haul_relation_free(&now);
-    return same;
+    return haul_still_names(connection, name, relation);
 }

@@ -9,19 +9,26 @@
 /* A table that the user named, as in SQL (schema.table, "Mixed Case") or else just as it is. */
 typedef struct haul_relation
 {
-    char *oid;      /* in decimal, as a statement's parameter */
-    char *sql_name; /* qualified and quoted */
-    char *label;    /* for messages */
-    char kind;      /* pg_class.relkind */
+    char *oid;       /* in decimal, as a statement's parameter */
+    char *sql_name;  /* qualified and quoted */
+    char *label;     /* for messages */
+    char *own_rows;  /* the name for FROM, with ONLY unless the table is partitioned */
+    char *schema;    /* quoted */
+    char *name;      /* without the schema, and unquoted */
+    char kind;       /* pg_class.relkind */
+    PGresult *found; /* the catalog query's result, which the strings point into */
 } haul_relation;
 
-/* Looks a name up, and fills in *relation with strings from malloc.  False if there is none. */
+/* Looks a name up, and fills in *relation, which must then be freed.  False if there is none. */
 bool haul_find_relation(PGconn *connection, const char *name, haul_relation *relation);
 
 void haul_relation_free(haul_relation *relation);
 
 /* Whether two lookups found one relation under one name. */
 bool haul_is_same_relation(const haul_relation *a, const haul_relation *b);
+
+/* Whether a name still finds the relation that it has found before. */
+bool haul_still_names(PGconn *connection, const char *name, const haul_relation *relation);
 
 /* What a transaction is about to do with a relation, and the lock mode for that. */
 typedef enum haul_lock

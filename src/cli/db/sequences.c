@@ -64,12 +64,12 @@ column_at(const haul_destination *destination, const PGresult *sequences, int ro
 }
 
 /*
- * Returns the column's furthest value in the sequence's direction, from malloc, if that value is
- * beyond both the sequence and `known`, which may be NULL.  Otherwise returns NULL.
+ * Returns the column's furthest value in the sequence's direction on any connection, from malloc,
+ * or NULL if no value is beyond the sequence.
  */
 static char *
-value_beyond(const haul_destination *destination, PGconn *connection, const PGresult *sequences,
-             int row, const char *known)
+value_beyond(const haul_destination *destination, PGconn *const *connections, size_t count,
+             const PGresult *sequences, int row)
 {
     bool falls = *PQgetvalue(sequences, row, INCREMENT) == '-';
     char *sql = haul_string(
@@ -79,10 +79,20 @@ value_beyond(const haul_destination *destination, PGconn *connection, const PGre
         destination->table.attributes[column_at(destination, sequences, row)].sql_name,
         destination->relation.sql_name, PQgetvalue(sequences, row, LAST_VALUE_SQL),
         falls ? "< least" : "> greatest");
-    char *value = haul_query_value(connection, sql, 1, known);
+    char *furthest = NULL;
 
+    for (size_t i = 0; i < count; i++)
+    {
+        char *further = haul_query_value(connections[i], sql, 1, furthest);
+
+        if (further != NULL)
+        {
+            free(furthest);
+            furthest = further;
+        }
+    }
     free(sql);
-    return value;
+    return furthest;
 }
 
 /*
@@ -99,6 +109,9 @@ advance(PGconn *connection, const PGresult *sequences, int row, const char *valu
 {
     const char *sequence = PQgetvalue(sequences, row, SEQUENCE);
     char *sql, *moved;
+
+    /* No rollback undoes the move. */
+    haul_check_warnings();
 
     /* This takes the lock that nextval() needs, so that the next statement does not wait. */
     PQclear(haul_query(connection, "SELECT pg_catalog.pg_sequence_last_value($1)", 1, sequence));
@@ -121,36 +134,6 @@ advance(PGconn *connection, const PGresult *sequences, int row, const char *valu
     free(moved);
 }
 
-/* Does the work of haul_sequences_check() for one row of list_sequences(). */
-static void
-check_sequence(const haul_destination *destination, PGconn *const *connections, size_t count,
-               const PGresult *sequences, int row, bool reset)
-{
-    const char *sequence = PQgetvalue(sequences, row, SEQUENCE);
-    char *furthest = NULL;
-
-    for (size_t i = 0; i < count; i++)
-    {
-        char *further = value_beyond(destination, connections[i], sequences, row, furthest);
-
-        if (further != NULL)
-        {
-            free(furthest);
-            furthest = further;
-        }
-    }
-    if (furthest != NULL && reset)
-    {
-        haul_check_warnings();
-        advance(connections[0], sequences, row, furthest);
-    }
-    else if (furthest != NULL)
-        haul_warning("column \"%s\" now reaches %s, past its sequence %s, so later inserts may "
-                     "collide\nhint: Load with --reset-sequences to move it.",
-                     PQgetvalue(sequences, row, COLUMN), furthest, sequence);
-    free(furthest);
-}
-
 void
 haul_sequences_check(const haul_destination *destination, PGconn *const *connections, size_t count,
                      bool reset)
@@ -160,14 +143,23 @@ haul_sequences_check(const haul_destination *destination, PGconn *const *connect
     for (int row = 0; row < PQntuples(sequences); row++)
     {
         int column = column_at(destination, sequences, row);
+        const char *sequence = PQgetvalue(sequences, row, SEQUENCE);
+        char *furthest = NULL;
 
         if (column == HAUL_NO_COLUMN || !destination->loaded[column])
             continue;
         if (haul_truth_at(sequences, row, MAY_COMPARE))
-            check_sequence(destination, connections, count, sequences, row, reset);
+            furthest = value_beyond(destination, connections, count, sequences, row);
         else if (reset)
             haul_warning("sequence %s is not moved: it or its column cannot be read as a number",
-                         PQgetvalue(sequences, row, SEQUENCE));
+                         sequence);
+        if (furthest != NULL && reset)
+            advance(connections[0], sequences, row, furthest);
+        else if (furthest != NULL)
+            haul_warning("column \"%s\" now reaches %s, past its sequence %s, so later inserts may "
+                         "collide\nhint: Load with --reset-sequences to move it.",
+                         PQgetvalue(sequences, row, COLUMN), furthest, sequence);
+        free(furthest);
     }
     PQclear(sequences);
 }

@@ -61,41 +61,39 @@ haul_was_raised_in(const PGresult *error, const char *function)
 static bool
 has_own_state(const PGresult *error)
 {
-    /* Never about a row: the connection, a retry, resources, a lock, an operator, the system. */
-    static const char *const not_the_row[] = {"08", "40", "53", "55P03", "57", "58"};
     static const char servers_classes[] = "00 01 02 03 09 0A 0B 0F 0L 0P 0Z 10 20 21 22 23 24 25 "
                                           "26 27 28 2B 2D 2F 34 38 39 3B 3D 3F 42 44 54 55 72 F0 "
                                           "HV P0 XX";
     const char *state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
 
-    if (state == NULL || strlen(state) < 2)
+    /* Never about a row: the connection, a retry, resources, a lock, an operator, the system. */
+    if (state == NULL || strlen(state) < 2 || haul_state_is(error, "08 40 53 55P03 57 58"))
         return false;
-    for (size_t i = 0; i < haul_lengthof(not_the_row); i++)
-        if (haul_state_is(error, not_the_row[i]))
-            return false;
-    return haul_was_raised_in(error, "exec_stmt_raise") ||
-           memmem(servers_classes, sizeof(servers_classes), state, 2) == NULL;
+    return haul_was_raised_in(error, "exec_stmt_raise") || !haul_state_is(error, servers_classes);
 }
 
 bool
 haul_is_about_a_row(const PGresult *error)
 {
-    /* Bad values, broken constraints and check options, RAISE in a trigger, rows too large. */
-    static const char *const always[] = {"22", "23", "44", "P0", "54000"};
-
-    /* Some input functions raise these too, so they count if the context names a column. */
-    static const char *const in_a_column[] = {"42", "0A", "3F", "54", "XX000"};
-
     /* A policy's refusal of a row shares its SQLSTATE with every other lack of privilege. */
     if (has_own_state(error) || haul_was_raised_in(error, "ExecWithCheckOptions"))
         return true;
-    for (size_t i = 0; i < haul_lengthof(always); i++)
-        if (haul_state_is(error, always[i]))
-            return true;
-    for (size_t i = 0; i < haul_lengthof(in_a_column); i++)
-        if (haul_state_is(error, in_a_column[i]))
-            return find_column(error) != NULL;
-    return false;
+
+    /*
+     * The first list has bad values, broken constraints and check options, RAISE in a trigger, and
+     * rows too large.  Some input functions raise the second, which counts if a column is named.
+     */
+    return haul_state_is(error, "22 23 44 P0 54000") ||
+           (haul_state_is(error, "42 0A 3F 54 XX000") && find_column(error) != NULL);
+}
+
+PGresult *
+haul_check_row_result(PGconn *connection, PGresult *result)
+{
+    /* A cardinality violation means that a trigger gave two rows one key, so they must go apart. */
+    if (haul_is_about_a_row(result) || haul_state_is(result, HAUL_CARDINALITY_VIOLATION))
+        return result;
+    return haul_check_result(connection, result);
 }
 
 haul_row_error

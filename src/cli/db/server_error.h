@@ -11,7 +11,7 @@
 #define HAUL_NOT_NULL_VIOLATION "23502"
 #define HAUL_FOREIGN_KEY_VIOLATION "23503"
 #define HAUL_UNIQUE_VIOLATION "23505"
-#define HAUL_EXCLUSION_VIOLATION "23P01"
+#define HAUL_COLLISION "23505 23P01" /* unique_violation or exclusion_violation */
 #define HAUL_INSUFFICIENT_PRIVILEGE "42501"
 #define HAUL_LOCK_NOT_AVAILABLE "55P03"
 
@@ -31,6 +31,9 @@ bool haul_was_raised_in(const PGresult *error, const char *function);
 
 /* Whether leaving some row out could make the statement succeed. */
 bool haul_is_about_a_row(const PGresult *error);
+
+/* As haul_check_result(), but for a merge's statement: an error about a row is returned too. */
+PGresult *haul_check_row_result(PGconn *connection, PGresult *result);
 
 /*
  * Words an error that is about a row.  The result's state points into `error`, and its other

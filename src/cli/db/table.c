@@ -30,7 +30,8 @@ enum
     BASE_NAME,
     IS_GENERATED,
     MAY_NAME_BASE,
-    MAY_USE_TYPE
+    MAY_USE_TYPE,
+    MAY_SELECT
 };
 
 /*
@@ -41,7 +42,7 @@ enum
  * arrays, and the values of the reg* types are OIDs.
  */
 #define DESCRIBE(columns)                                                                          \
-    "WITH RECURSIVE a (number, name, type, typmod, not_null, default_sql, generated)"              \
+    "WITH RECURSIVE a (number, name, type, typmod, not_null, default_sql, generated, readable)"    \
     "   AS (" columns "),"                                                                         \
     " base AS (SELECT number, type, typmod, not_null FROM a UNION ALL"                             \
     "   SELECT number, typbasetype, greatest(typmod, typtypmod), not_null OR typnotnull"           \
@@ -52,7 +53,7 @@ enum
     "          coalesce(e.typreceive <> 0, true) AND t.typname !~ '^_?reg'),"                      \
     "        pg_catalog.format_type(t.oid, base.typmod), a.generated,"                             \
     "        pg_catalog.has_schema_privilege(t.typnamespace, 'USAGE'),"                            \
-    "        pg_catalog.has_type_privilege(a.type, 'USAGE')"                                       \
+    "        pg_catalog.has_type_privilege(a.type, 'USAGE'), a.readable"                           \
     "   FROM a JOIN base USING (number)"                                                           \
     "   JOIN pg_catalog.pg_type t ON t.oid = base.type AND t.typtype <> 'd'"                       \
     "   LEFT JOIN pg_catalog.pg_type e ON e.typarray = t.oid ORDER BY a.generated, number"
@@ -62,16 +63,18 @@ static haul_table
 table_of(PGconn *connection, PGresult *result)
 {
     haul_table table = {.count = (size_t) PQntuples(result), .description = result};
+    haul_arena *arena = &table.arena;
 
     while (table.count > 0 && haul_truth_at(result, (int) table.count - 1, IS_GENERATED))
         table.count--;
-    table.generated = haul_alloc((size_t) PQntuples(result) - table.count, sizeof(char *));
+    table.generated =
+        haul_arena_array(arena, (size_t) PQntuples(result) - table.count, sizeof(char *));
     for (int row = (int) table.count; row < PQntuples(result); row++)
         table.generated[table.generated_count++] = PQgetvalue(result, row, NAME);
 
-    table.columns = haul_alloc(table.count, sizeof(*table.columns));
-    table.attributes = haul_alloc(table.count, sizeof(*table.attributes));
-    table.not_null = haul_alloc(table.count, sizeof(*table.not_null));
+    table.columns = haul_arena_array(arena, table.count, sizeof(*table.columns));
+    table.attributes = haul_arena_array(arena, table.count, sizeof(*table.attributes));
+    table.not_null = haul_arena_array(arena, table.count, sizeof(*table.not_null));
     for (int row = 0; row < (int) table.count; row++)
     {
         Oid base_type = (Oid) haul_number_at(result, row, BASE_TYPE);
@@ -100,6 +103,7 @@ table_of(PGconn *connection, PGresult *result)
             .hides_type = !may_name_base && haul_truth_at(result, row, MAY_USE_TYPE),
             .is_identity = strncmp(default_sql, IDENTITY_CALL, strlen(IDENTITY_CALL)) == 0,
             .is_numbered = strstr(default_sql, "nextval(") != NULL,
+            .may_select = haul_truth_at(result, row, MAY_SELECT),
             .has_binary = haul_truth_at(result, row, HAS_BINARY)};
         table.not_null[row] = haul_truth_at(result, row, NOT_NULL);
     }
@@ -111,10 +115,7 @@ haul_table_free(haul_table *table)
 {
     for (size_t i = 0; i < table->count; i++)
         free((char *) table->attributes[i].sql_name);
-    free(table->columns);
-    free(table->attributes);
-    free(table->not_null);
-    free(table->generated);
+    haul_arena_free(&table->arena);
     PQclear(table->description);
 }
 
@@ -133,7 +134,8 @@ haul_table_of_relation(PGconn *connection, const haul_relation *relation)
                 "       pg_catalog.pg_partition_root(attrelid),"
                 "       attrelid::pg_catalog.regclass)::pg_catalog.text, attname))"
                 "   ELSE coalesce(pg_catalog.pg_get_expr(adbin, adrelid),"
-                "                 pg_catalog.pg_get_expr(typdefaultbin, 0)) END, attgenerated <> ''"
+                "                 pg_catalog.pg_get_expr(typdefaultbin, 0)) END,"
+                "   attgenerated <> '', pg_catalog.has_column_privilege(attrelid, attnum, 'SELECT')"
                 "  FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid"
                 "  LEFT JOIN pg_catalog.pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)"
                 " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped"),
@@ -145,7 +147,6 @@ haul_table_of_query(PGconn *connection, const char *sql)
 {
     PGresult *result;
     haul_buffer rows = {0};
-    haul_table table;
 
     PQclear(haul_check_result(connection, PQprepare(connection, "", sql, 0, NULL)));
     result = haul_check_result(connection, PQdescribePrepared(connection, ""));
@@ -156,13 +157,13 @@ haul_table_of_query(PGconn *connection, const char *sql)
     {
         haul_putf(&rows, "%s (%d, ", field == 0 ? "VALUES" : ",", field);
         haul_put_sql_literal(connection, &rows, PQfname(result, field));
-        haul_putf(&rows, ", %u::pg_catalog.oid, %d, false, NULL::pg_catalog.text, false)",
+        haul_putf(&rows, ", %u::pg_catalog.oid, %d, false, NULL::pg_catalog.text, false, true)",
                   PQftype(result, field), PQfmod(result, field));
     }
     PQclear(result);
-    table = table_of(connection, haul_queryf(connection, DESCRIBE("%s"), rows.data));
+    result = haul_queryf(connection, DESCRIBE("%s"), rows.data);
     haul_buffer_free(&rows);
-    return table;
+    return table_of(connection, result);
 }
 
 int

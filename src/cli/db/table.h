@@ -19,6 +19,7 @@ typedef struct haul_column_info
     bool hides_type;    /* the role may have a column of the type, but cannot write base_name */
     bool is_identity;
     bool is_numbered; /* an identity column, or one whose default calls nextval() */
+    bool may_select;  /* the role may read the column */
     bool has_binary;  /* its type has a binary form that does not depend on the database */
 } haul_column_info;
 
@@ -34,6 +35,7 @@ typedef struct haul_table
     size_t generated_count;
 
     PGresult *description; /* the catalog query's result, which the strings point into */
+    haul_arena arena;      /* for the arrays, and whatever else is to last as long as the table */
 } haul_table;
 
 /* Frees what a table holds.  A zeroed table holds nothing. */

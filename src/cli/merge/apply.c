@@ -12,7 +12,6 @@
  */
 #include "cli/merge/apply.h"
 
-#include "cli/db/savepoint.h"
 #include "cli/merge/dependency_order.h"
 #include "cli/merge/swap.h"
 
@@ -28,7 +27,7 @@
 static void
 reject(haul_applier *self, int64_t position, const haul_row_error *error)
 {
-    const haul_merge_options *options = self->options;
+    const haul_merge_options *options = &self->plan->options;
     PGconn *connection = self->plan->connection;
     char *sql = haul_string("DELETE FROM pg_temp.pg_haul_stage WHERE pg_haul_position = %" PRId64
                             " RETURNING %s",
@@ -64,8 +63,7 @@ haul_apply_reject(haul_applier *self, const char *which, const haul_row_error *e
     haul_stage_table_index(self->stage);
     for (int i = 0; i < count; i++)
         reject(self, haul_number_at(positions, i, 0), error);
-    haul_resource_forget(positions);
-    PQclear(positions);
+    haul_resource_release(positions);
     return (uint64_t) count;
 }
 
@@ -77,6 +75,7 @@ count_rows(haul_applier *self, const haul_attempt *attempt)
 {
     haul_merge_counts *counts = &self->counts;
 
+    self->successes++;
     counts->inserted += attempt->inserted;
     counts->updated += attempt->updated;
     counts->dropped += attempt->dropped;
@@ -103,8 +102,9 @@ try_together(haul_applier *self, const char *which, uint64_t rows, bool may_swap
         haul_savepoint_begin(connection);
     attempt = haul_attempt_merge(self->plan, which, rows);
     if (attempt.error != NULL && may_swap && self->old_rows != NULL)
-        attempt = haul_swap_values(self->plan, self->old_rows, which, rows, attempt.error);
-    merged = attempt.error == NULL && !(may_undo && attempt.dropped > 0);
+        merged = haul_swap_values(self->plan, self->old_rows, which, rows, &attempt);
+    else
+        merged = attempt.error == NULL && !(may_undo && attempt.dropped > 0);
     if (may_undo)
         haul_savepoint_end(connection, merged);
     if (merged)
@@ -117,18 +117,16 @@ try_together(haul_applier *self, const char *which, uint64_t rows, bool may_swap
 static int64_t
 restore_duplicate(haul_applier *self, int64_t position)
 {
-    PGresult *found;
-
     if (self->duplicates == 0)
         return -1;
-    found = haul_queryf(self->plan->connection,
-                        "UPDATE pg_temp.pg_haul_stage SET pg_haul_position = ~pg_haul_position"
-                        " WHERE pg_haul_position = ~(SELECT loser FROM pg_temp.pg_haul_duplicate"
-                        "   WHERE winner = %" PRId64 ") RETURNING pg_haul_position",
-                        position);
-    position = PQntuples(found) > 0 ? haul_number_at(found, 0, 0) : -1;
+    position = haul_take_number(haul_queryf(
+        self->plan->connection,
+        "WITH restored AS (UPDATE pg_temp.pg_haul_stage SET pg_haul_position = ~pg_haul_position"
+        " WHERE pg_haul_position = ~(SELECT loser FROM pg_temp.pg_haul_duplicate"
+        "   WHERE winner = %" PRId64 ") RETURNING pg_haul_position)"
+        " SELECT coalesce((TABLE restored), -1)",
+        position));
     self->duplicates -= position >= 0;
-    PQclear(found);
     return position;
 }
 
@@ -141,7 +139,7 @@ may_be_mended(const haul_merge_plan *plan, const PGresult *error)
 {
     if (haul_state_is(error, HAUL_FOREIGN_KEY_VIOLATION))
         return plan->destination->refers_to_itself;
-    return haul_is_collision(error) && plan->updates &&
+    return haul_state_is(error, HAUL_COLLISION) && plan->updates &&
            (plan->replaces || plan->destination->has_deferrable);
 }
 
@@ -186,16 +184,6 @@ haul_apply_all(haul_applier *self)
     return self->rows == 0 || try_together(self, "s.pg_haul_position >= 0", self->rows, false);
 }
 
-/* How many rows the server has taken so far, whatever it did with them. */
-static uint64_t
-rows_done(const haul_applier *self)
-{
-    const haul_merge_counts *counts = &self->counts;
-
-    return counts->inserted + counts->updated + counts->unchanged + counts->passed_over +
-           counts->dropped;
-}
-
 void
 haul_apply_in_input_order(haul_applier *self)
 {
@@ -213,7 +201,7 @@ haul_apply_in_input_order(haul_applier *self)
         uint64_t rows = (uint64_t) haul_number_at(range, 0, 0);
         int64_t first = haul_number_at(range, 0, 1);
         int64_t last = haul_number_at(range, 0, 2);
-        uint64_t before = rows_done(self);
+        uint64_t before = self->successes;
         char *sql;
 
         PQclear(range);
@@ -224,7 +212,7 @@ haul_apply_in_input_order(haul_applier *self)
             try_alone(self, first, true);
         if (rows == 1 || try_together(self, sql, rows, false))
             from = last + 1;
-        window = rows_done(self) > before ? 2 * rows : haul_max(rows / 2, 1);
+        window = self->successes > before ? 2 * rows : haul_max(rows / 2, 1);
         free(sql);
     }
 }
@@ -263,7 +251,7 @@ apply_in_order(haul_applier *self, const haul_ordered_row *order, size_t count, 
 
     for (size_t from = 0, to; from < count;)
     {
-        uint64_t before = rows_done(self);
+        uint64_t before = self->successes;
         bool is_one_group;
         bool merged = false;
 
@@ -285,7 +273,7 @@ apply_in_order(haul_applier *self, const haul_ordered_row *order, size_t count, 
         }
         for (size_t i = from; !merged && is_one_group && i < to; i++)
             try_alone(self, order[i].position, may_postpone);
-        window = rows_done(self) > before ? 2 * (to - from) : haul_max((to - from) / 2, 1);
+        window = self->successes > before ? 2 * (to - from) : haul_max((to - from) / 2, 1);
         if (merged || is_one_group)
             from = to;
     }
@@ -300,12 +288,10 @@ haul_apply_postponed(haul_applier *self, bool is_last_chance)
     self->postponed.length = 0;
     if (count > 0 && !try_together(self, which, count, true))
     {
-        haul_ordered_row *order = haul_order_by_dependency(self->plan, which);
+        haul_ordered_row *order = haul_resource_keep(haul_order_by_dependency(self->plan, which));
 
-        haul_resource_remember(order, free);
         apply_in_order(self, order, count, !is_last_chance);
-        haul_resource_forget(order);
-        free(order);
+        haul_resource_release(order);
     }
     free(which);
 }

@@ -7,13 +7,11 @@
 #ifndef HAUL_APPLY_H
 #define HAUL_APPLY_H
 
-#include "cli/merge/merge.h"
 #include "cli/merge/old_rows.h"
 
 /* The state of one haul_merge_apply().  merge.c sets the first part, and zeroes the rest. */
 typedef struct haul_applier
 {
-    const haul_merge_options *options;
     haul_merge_plan *plan;
     haul_stage_table *stage;
     uint64_t rows;           /* in the stage, without the duplicates */
@@ -21,6 +19,7 @@ typedef struct haul_applier
     haul_old_rows *old_rows; /* under --replace; otherwise NULL */
 
     haul_merge_counts counts;
+    uint64_t successes;    /* how many attempts have been kept */
     haul_buffer postponed; /* int64_t: the positions of rows that may need others to go first */
 } haul_applier;
 

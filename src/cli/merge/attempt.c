@@ -11,11 +11,7 @@
  */
 #include "cli/merge/attempt.h"
 
-#include "cli/db/savepoint.h"
-#include "cli/db/server_error.h"
-
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* How often a join is tried.  Each failure is a race lost for a row that had only just appeared. */
 #define MOST_TRIES 20
@@ -70,24 +66,25 @@ haul_attempt_await_writers(const haul_merge_plan *plan)
 
 /*
  * Begins a savepoint, which the caller must end, and runs a statement and any deferred triggers in
- * it.  Frees the statement.  Returns its result, or the first error about a row.
+ * it.  Empties the scratch arena.  Returns the result, or the first error about a row.
  */
 static PGresult *
-run_statement(const haul_merge_plan *plan, char *sql)
+run_statement(const haul_merge_plan *plan, const char *sql)
 {
-    PGresult *result;
+    PGconn *connection = plan->connection;
+    PGresult *result =
+        haul_check_row_result(connection, haul_savepoint_exec(connection, "%s", sql));
 
-    haul_savepoint_begin(plan->connection);
-    result = haul_savepoint_run(plan->connection, sql);
     if (haul_is_success(result) && plan->fire_triggers != NULL)
     {
-        PGresult *verdict = haul_savepoint_run(plan->connection, plan->fire_triggers);
+        PGresult *verdict =
+            haul_check_row_result(connection, PQexec(connection, plan->fire_triggers));
         bool passed = haul_is_success(verdict);
 
         PQclear(passed ? verdict : result);
         result = passed ? result : verdict;
     }
-    free(sql);
+    haul_arena_reset(plan->scratch);
     return result;
 }
 

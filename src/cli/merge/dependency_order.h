@@ -4,7 +4,7 @@
 #ifndef HAUL_MERGE_DEPENDENCY_ORDER_H
 #define HAUL_MERGE_DEPENDENCY_ORDER_H
 
-#include "cli/merge/merge_sql.h"
+#include "cli/merge/merge_plan.h"
 
 typedef struct haul_ordered_row
 {

@@ -5,7 +5,6 @@
 #include "cli/merge/empty.h"
 
 #include "cli/common/progress.h"
-#include "cli/db/savepoint.h"
 #include "cli/db/server_error.h"
 
 #include <inttypes.h>
@@ -68,15 +67,11 @@ haul_throw_rows_kept(const haul_destination *table)
 static bool
 shows_rows(const haul_destination *table, PGconn *connection)
 {
-    char *sql = haul_string("SELECT FROM %s LIMIT 1", table->own_rows);
-    PGresult *result;
+    PGresult *result = haul_savepoint_exec(connection, "SELECT FROM %s LIMIT 1", table->own_rows);
 
-    haul_savepoint_begin(connection);
-    result = PQexec(connection, sql);
     if (!haul_is_success(result) && !haul_state_is(result, HAUL_INSUFFICIENT_PRIVILEGE))
         haul_throw_server_error(connection, result, NULL);
     haul_savepoint_end(connection, haul_is_success(result));
-    free(sql);
     return haul_take_count(result) > 0;
 }
 
@@ -88,16 +83,14 @@ shows_rows(const haul_destination *table, PGconn *connection)
 static char *
 explain(PGconn *connection, const char *verb, const char *table, const char *clause)
 {
-    char *sql = haul_string("SET LOCAL enable_nestloop = off; SET LOCAL jit = off;"
+    char *plan = haul_take_value(
+        haul_savepoint_exec(connection,
+                            "SET LOCAL enable_nestloop = off; SET LOCAL jit = off;"
                             " SET LOCAL max_parallel_workers_per_gather = 0;"
                             " EXPLAIN (ANALYZE, VERBOSE, TIMING OFF, FORMAT JSON) %s %s %s",
-                            verb, table, clause);
-    char *plan;
+                            verb, table, clause));
 
-    haul_savepoint_begin(connection);
-    plan = haul_take_value(PQexec(connection, sql));
     haul_savepoint_end(connection, false);
-    free(sql);
     return plan;
 }
 

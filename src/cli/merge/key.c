@@ -6,12 +6,10 @@
  */
 #include "cli/merge/key.h"
 
-#include <stdlib.h>
-
 /* The fields of keys_sql. */
 enum
 {
-    INDEX,
+    PART_COUNT, /* how many rows the index has here */
     COLUMN,
     IS_PRIMARY,
     IS_ARBITER,
@@ -43,7 +41,7 @@ enum
  */
 /* clang-format off */
 static const char keys_sql[] =
-    "SELECT indexrelid, attname, indisprimary,"
+    "SELECT indnkeyatts, attname, indisprimary,"
     "   NOT EXISTS (SELECT FROM pg_catalog.pg_index o WHERE o.indrelid = $1 AND NOT o.indimmediate"
     "     AND o.indisunique AND o.indkey[0:o.indnkeyatts - 1] @> i.indkey[0:i.indnkeyatts - 1]"
     "     AND o.indkey[0:o.indnkeyatts - 1] <@ i.indkey[0:i.indnkeyatts - 1]) AND NOT EXISTS"
@@ -66,17 +64,10 @@ static const char keys_sql[] =
 /* clang-format on */
 
 static haul_key
-create_key(const haul_table *table, size_t most_parts)
+create_key(haul_arena *arena, const haul_table *table, size_t most_parts)
 {
-    return (haul_key){.columns = haul_alloc(table->count, sizeof(bool)),
-                      .parts = haul_alloc(most_parts, sizeof(haul_key_part))};
-}
-
-static void
-free_key(haul_key *key)
-{
-    free(key->columns);
-    free(key->parts);
+    return (haul_key){.columns = haul_arena_array(arena, table->count, sizeof(bool)),
+                      .parts = haul_arena_array(arena, most_parts, sizeof(haul_key_part))};
 }
 
 /* Adds a column to a key.  The part comes with its column and with what the index says. */
@@ -94,45 +85,44 @@ add_part(haul_key *key, const haul_table *table, haul_key_part part)
     key->parts[key->count++] = part;
 }
 
-/* Adds the index that has the rows [from, to) of keys_sql, unless a column cannot be loaded. */
+/* Adds the index whose rows of keys_sql start at `from`, unless a column cannot be loaded. */
 static void
-add_index(haul_key_list *keys, const haul_table *table, int from, int to)
+add_index(haul_arena *arena, haul_key_list *keys, const haul_table *table, const PGresult *indexes,
+          int from)
 {
-    const PGresult *indexes = keys->indexes;
-    haul_key key = create_key(table, (size_t) (to - from));
+    size_t count = (size_t) haul_number_at(indexes, from, PART_COUNT);
+    haul_key key = create_key(arena, table, count);
 
     key.is_primary = haul_truth_at(indexes, from, IS_PRIMARY);
     key.is_arbiter = haul_truth_at(indexes, from, IS_ARBITER);
     key.nulls_match = haul_truth_at(indexes, from, NULLS_MATCH);
-    for (int row = from; row < to; row++)
+    for (int row = from; key.count < count; row++)
     {
         const char *name = PQgetvalue(indexes, row, COLUMN);
         int column = haul_column_named(table, name);
 
         if (column == HAUL_NO_COLUMN || strcmp(table->columns[column].name, name) != 0)
-        {
-            free_key(&key);
             return;
-        }
-        add_part(&key, table,
-                 (haul_key_part){.column = (size_t) column,
-                                 .type = PQgetvalue(indexes, row, INPUT_TYPE),
-                                 .collate = PQgetvalue(indexes, row, COLLATION),
-                                 .operator_class = PQgetvalue(indexes, row, OPERATOR_CLASS),
-                                 .less = PQgetvalue(indexes, row, LESS),
-                                 .equal = PQgetvalue(indexes, row, EQUAL)});
+        add_part(
+            &key, table,
+            (haul_key_part){.column = (size_t) column,
+                            .type = haul_text_at(arena, indexes, row, INPUT_TYPE),
+                            .collate = haul_text_at(arena, indexes, row, COLLATION),
+                            .operator_class = haul_text_at(arena, indexes, row, OPERATOR_CLASS),
+                            .less = haul_text_at(arena, indexes, row, LESS),
+                            .equal = haul_text_at(arena, indexes, row, EQUAL)});
     }
     keys->items[keys->count++] = key;
 }
 
 /* Makes a key on the columns of a list such as "a, b", which compares as a plain query would. */
 static haul_key
-parse_list(const haul_table *table, const char *list)
+parse_list(haul_arena *arena, const haul_table *table, const char *list)
 {
-    haul_key key = create_key(table, table->count);
-    char *copy = haul_string("%s", list);
+    haul_key key = create_key(arena, table, table->count);
 
-    for (char *rest = copy, *name; (name = strsep(&rest, ",")) != NULL;)
+    for (char *rest = haul_arena_format(arena, "%s", list), *name;
+         (name = strsep(&rest, ",")) != NULL;)
     {
         int column;
 
@@ -148,27 +138,29 @@ parse_list(const haul_table *table, const char *list)
                      (haul_key_part){(size_t) column, .type = "", .collate = "",
                                      .operator_class = "", .less = "<", .equal = "="});
     }
-    free(copy);
     return key;
 }
 
-/*
- * Picks the key to match rows on, as haul_key_list_read() describes.  The list has room for one
- * more.
- */
-static const haul_key *
-choose_key(haul_key_list *keys, const haul_destination *destination, const char *list)
+const haul_key *
+haul_key_list_read(haul_arena *arena, haul_key_list *keys, const haul_destination *destination,
+                   PGconn *connection, const char *list)
 {
     const haul_table *table = &destination->table;
-    haul_key listed = list != NULL ? parse_list(table, list) : (haul_key){0};
+    PGresult *indexes = haul_query(connection, keys_sql, 1, destination->relation.oid);
+    haul_key listed;
 
+    /* The list has room for the key of a foreign table too. */
+    keys->items = haul_arena_array(arena, (size_t) PQntuples(indexes) + 1, sizeof(haul_key));
+    keys->count = 0;
+    for (int row = 0; row < PQntuples(indexes); row += haul_number_at(indexes, row, PART_COUNT))
+        add_index(arena, keys, table, indexes, row);
+    PQclear(indexes);
+
+    listed = list != NULL ? parse_list(arena, table, list) : (haul_key){0};
     for (const haul_key *key = keys->items; key < keys->items + keys->count; key++)
         if (list == NULL ? key->is_primary
                          : memcmp(key->columns, listed.columns, table->count) == 0)
-        {
-            free_key(&listed);
             return key;
-        }
     keys->items[keys->count++] = listed;
     if (destination->relation.kind == 'v')
         haul_throw(
@@ -186,94 +178,64 @@ choose_key(haul_key_list *keys, const haul_destination *destination, const char 
     return &keys->items[keys->count - 1];
 }
 
-const haul_key *
-haul_key_list_read(haul_key_list *keys, const haul_destination *destination, PGconn *connection,
-                   const char *list)
-{
-    PGresult *indexes = haul_query(connection, keys_sql, 1, destination->relation.oid);
-
-    keys->indexes = indexes;
-    keys->items = haul_alloc((size_t) PQntuples(indexes) + 1, sizeof(haul_key));
-    for (int from = 0, to = 0; from < PQntuples(indexes); from = to)
-    {
-        while (to < PQntuples(indexes) &&
-               haul_number_at(indexes, to, INDEX) == haul_number_at(indexes, from, INDEX))
-            to++;
-        add_index(keys, &destination->table, from, to);
-    }
-    return choose_key(keys, destination, list);
-}
-
-void
-haul_key_list_free(haul_key_list *keys)
-{
-    for (size_t i = 0; i < keys->count; i++)
-        free_key(&keys->items[i]);
-    free(keys->items);
-    PQclear(keys->indexes);
-    *keys = (haul_key_list){0};
-}
-
 void
 haul_key_create(const haul_destination *destination, PGconn *connection, const char *list)
 {
-    haul_key key = parse_list(&destination->table, list);
-    char *names = haul_key_names(&key, "");
+    haul_arena arena = {0};
+    haul_key key = parse_list(&arena, &destination->table, list);
 
     haul_run(connection, "ALTER TABLE %s ADD PRIMARY KEY (%s)", destination->relation.sql_name,
-             names);
-    free(names);
-    free_key(&key);
+             haul_key_names(&arena, &key, ""));
+    haul_arena_free(&arena);
 }
 
-char *
-haul_key_value(const haul_key_part *part, const char *alias)
+const char *
+haul_key_value(haul_arena *arena, const haul_key_part *part, const char *alias)
 {
-    return haul_string("%s.%s%s%s%s", alias, part->sql_name, *part->type != '\0' ? "::" : "",
-                       part->type, part->collate);
+    return haul_arena_format(arena, "%s.%s%s%s%s", alias, part->sql_name,
+                             *part->type != '\0' ? "::" : "", part->type, part->collate);
 }
 
 /* Without an operator's name the values go into arrays, which compare by the default class. */
-void
-haul_key_put_equal(haul_buffer *sql, const haul_key_part *part, const char *a, const char *b)
+const char *
+haul_key_equal(haul_arena *arena, const haul_key_part *part, const char *a, const char *b)
 {
-    if (*part->equal != '\0')
-        haul_putf(sql, "(%s %s %s", a, part->equal, b);
-    else
-        haul_putf(sql, "(ARRAY[%1$s] = ARRAY[%2$s] AND pg_catalog.num_nulls(%1$s, %2$s) = 0", a, b);
+    const char *equal = haul_arena_format(
+        arena,
+        *part->equal != '\0' ? "%1$s %3$s %2$s"
+                             : "ARRAY[%1$s] = ARRAY[%2$s] AND pg_catalog.num_nulls(%1$s, %2$s) = 0",
+        a, b, part->equal);
 
     /* An index can serve this test, and unlike IS NULL it does not look inside a row value. */
     if (part->nulls_match)
-        haul_putf(sql, " OR %s IS NOT DISTINCT FROM NULL AND %s IS NOT DISTINCT FROM NULL", a, b);
-    haul_putf(sql, ")");
+        return haul_arena_format(
+            arena, "%s OR %s IS NOT DISTINCT FROM NULL AND %s IS NOT DISTINCT FROM NULL", equal, a,
+            b);
+    return equal;
 }
 
-char *
-haul_key_match(const haul_key *key, const char *left, const char *right)
+const char *
+haul_key_match(haul_arena *arena, const haul_key *key, const char *a, const char *b)
 {
-    haul_buffer sql = {0};
+    haul_strings conditions = {0};
 
     for (const haul_key_part *part = key->parts; part < key->parts + key->count; part++)
     {
-        char *a = haul_key_value(part, left);
-        char *b = haul_key_value(part, right);
-
-        haul_putf(&sql, "%s", part > key->parts ? " AND " : "");
+        const char *left = haul_key_value(arena, part, a);
+        const char *right = haul_key_value(arena, part, b);
 
         /* Arrays compare NULLs as equal and, unlike an OR, can be joined by hashing. */
         if (part->nulls_match)
-            haul_putf(&sql, "ARRAY[%s] = ARRAY[%s] AND ", a, b);
-        haul_key_put_equal(&sql, part, a, b);
-        free(a);
-        free(b);
+            haul_arena_push(arena, &conditions, "ARRAY[%s] = ARRAY[%s]", left, right);
+        haul_arena_push(arena, &conditions, "(%s)", haul_key_equal(arena, part, left, right));
     }
-    return sql.data;
+    return haul_strings_join(arena, &conditions, " AND ");
 }
 
-char *
-haul_key_names(const haul_key *key, const char *prefix)
+const char *
+haul_key_names(haul_arena *arena, const haul_key *key, const char *prefix)
 {
-    haul_buffer names = {0};
+    haul_strings names = {0};
 
     for (size_t i = 0; i < key->count; i++)
     {
@@ -283,7 +245,7 @@ haul_key_names(const haul_key *key, const char *prefix)
         for (size_t before = 0; before < i; before++)
             repeated |= key->parts[before].column == key->parts[i].column;
         if (!repeated)
-            haul_putf(&names, "%s%s%s", i > 0 ? ", " : "", prefix, key->parts[i].sql_name);
+            haul_arena_push(arena, &names, "%s%s", prefix, key->parts[i].sql_name);
     }
-    return names.data;
+    return haul_strings_join(arena, &names, ", ");
 }

@@ -1,5 +1,7 @@
 /*
  * key.h: the unique columns on which rows are matched, compared as their index compares them.
+ *
+ * Keys and pieces of SQL are made in the arena that is passed.
  */
 #ifndef HAUL_KEY_H
 #define HAUL_KEY_H
@@ -28,39 +30,37 @@ typedef struct haul_key
     bool is_arbiter; /* INSERT ... ON CONFLICT can use the key's index */
 } haul_key;
 
-/* A table's keys.  Zeroed, the list is empty. */
+/* A table's keys. */
 typedef struct haul_key_list
 {
     haul_key *items;
     size_t count;
-    PGresult *indexes; /* the catalog query's result, which the strings point into */
 } haul_key_list;
 
 /*
- * Fills an empty list with the table's unique indexes, apart from partial ones and those on
+ * Fills a list with the table's unique indexes, apart from partial ones and those on
  * expressions or generated columns.  Returns the key on the columns of `list`, such as "a, b", or
  * for NULL the primary key.  Throws if there is none, except that a foreign table, whose indexes
  * cannot be seen, is taken to have the listed key.
  */
-const haul_key *haul_key_list_read(haul_key_list *keys, const haul_destination *destination,
-                                   PGconn *connection, const char *list);
-
-/* Frees the keys, and leaves the list empty. */
-void haul_key_list_free(haul_key_list *keys);
+const haul_key *haul_key_list_read(haul_arena *arena, haul_key_list *keys,
+                                   const haul_destination *destination, PGconn *connection,
+                                   const char *list);
 
 /* Makes a list such as "a, b" the primary key of a table that was just created. */
 void haul_key_create(const haul_destination *destination, PGconn *connection, const char *list);
 
-/* A key's column in the row of an alias, with the index's type and collation; from malloc. */
-char *haul_key_value(const haul_key_part *part, const char *alias);
+/* A key's column in the row of an alias, with the index's type and collation. */
+const char *haul_key_value(haul_arena *arena, const haul_key_part *part, const char *alias);
 
-/* Appends the condition that two such values are the same to the index. */
-void haul_key_put_equal(haul_buffer *sql, const haul_key_part *part, const char *a, const char *b);
+/* The condition that two such values are the same to the index, without parentheses. */
+const char *haul_key_equal(haul_arena *arena, const haul_key_part *part, const char *a,
+                           const char *b);
 
-/* The condition that the rows of two aliases have the same key; from malloc. */
-char *haul_key_match(const haul_key *key, const char *left, const char *right);
+/* The condition that the rows of two aliases have the same key. */
+const char *haul_key_match(haul_arena *arena, const haul_key *key, const char *a, const char *b);
 
-/* The key's columns as "a, b", with a prefix such as "t." before each; from malloc. */
-char *haul_key_names(const haul_key *key, const char *prefix);
+/* The key's columns as "a, b", with a prefix such as "t." before each. */
+const char *haul_key_names(haul_arena *arena, const haul_key *key, const char *prefix);
 
 #endif

@@ -13,9 +13,9 @@
 
 struct haul_merge
 {
-    haul_merge_options options;
     haul_copy_target target;
-    bool *key_columns; /* the target's key, which must outlast each transaction's keys */
+    bool *key_columns;         /* the target's key, which must outlast each transaction's keys */
+    haul_arena arena, scratch; /* the plan's */
     haul_merge_plan plan;
     haul_stage_table *stage;
     haul_applier applier; /* of the current haul_merge_apply() */
@@ -43,9 +43,15 @@ is_view_to_stage(const haul_destination *table)
 }
 
 static void
-release_merge(void *merge)
+release_merge(void *resource)
 {
-    haul_merge_free(merge);
+    haul_merge *merge = resource;
+
+    haul_arena_free(&merge->arena);
+    haul_arena_free(&merge->scratch);
+    haul_buffer_free(&merge->applier.postponed);
+    free(merge->key_columns);
+    free(merge);
 }
 
 haul_merge *
@@ -60,7 +66,6 @@ haul_merge_create(PGconn *connection, const haul_destination *destination,
         return NULL;
     merge = haul_alloc(1, sizeof(*merge));
     haul_resource_remember(merge, release_merge);
-    merge->options = *options;
     merge->key_columns = haul_alloc(destination->table.count, sizeof(bool));
     merge->target =
         (haul_copy_target){.sql_name = "pg_temp.pg_haul_stage",
@@ -68,10 +73,11 @@ haul_merge_create(PGconn *connection, const haul_destination *destination,
                            .absent_column = "pg_haul_absent",
                            .original_column = options->saves_rejects ? "pg_haul_original" : NULL};
     merge->plan =
-        (haul_merge_plan){.destination = destination,
+        (haul_merge_plan){.options = *options,
+                          .destination = destination,
                           .connection = connection,
-                          .present = haul_alloc(destination->table.count, sizeof(bool)),
-                          .sometimes_absent = haul_alloc(destination->table.count, sizeof(bool)),
+                          .arena = &merge->arena,
+                          .scratch = &merge->scratch,
                           .updates = matches && options->on_conflict != HAUL_CONFLICT_SKIP,
                           .replaces = matches && options->replace};
     haul_merge_begin_transaction(merge);
@@ -80,55 +86,40 @@ haul_merge_create(PGconn *connection, const haul_destination *destination,
         haul_warning("--on-conflict does not match the rows that %s shows of its children by "
                      "inheritance\nhint: Load each child by its own name.",
                      destination->relation.label);
-    haul_resource_forget(merge);
     return merge;
 }
 
-/* Frees what holds for one transaction only: the next may find other keys and triggers. */
-static void
-forget_transaction(haul_merge *merge)
-{
-    haul_merge_plan *plan = &merge->plan;
-
-    haul_stage_table_free(merge->stage);
-    haul_key_list_free(&plan->keys);
-    free(plan->match);
-    free(plan->fire_triggers);
-    merge->stage = NULL;
-    plan->match = plan->fire_triggers = NULL;
-}
-
+/* Each transaction may find other keys and triggers. */
 void
 haul_merge_begin_transaction(haul_merge *merge)
 {
     haul_merge_plan *plan = &merge->plan;
+    size_t count = plan->destination->table.count;
 
-    forget_transaction(merge);
-    merge->stage =
-        haul_stage_table_create(plan->connection, plan->destination, merge->options.saves_rejects);
-    if (merge->options.saves_rejects)
-        plan->fire_triggers = haul_deferred_triggers_sql(plan->connection, plan->destination);
-    if (!haul_merge_matches_rows(&merge->options, plan->destination))
+    haul_arena_reset(plan->arena);
+    plan->present = haul_arena_array(plan->arena, count, sizeof(bool));
+    plan->sometimes_absent = haul_arena_array(plan->arena, count, sizeof(bool));
+    merge->stage = haul_stage_table_create(plan);
+    if (plan->options.saves_rejects)
+    {
+        char *sql = haul_deferred_triggers_sql(plan->connection, plan->destination);
+
+        plan->fire_triggers = sql != NULL ? haul_arena_format(plan->arena, "%s", sql) : NULL;
+        free(sql);
+    }
+    if (!haul_merge_matches_rows(&plan->options, plan->destination))
         return;
-    plan->key =
-        haul_key_list_read(&plan->keys, plan->destination, plan->connection, merge->options.key);
-    plan->match = haul_key_match(plan->key, "s", "t");
-    merge->target.key =
-        memcpy(merge->key_columns, plan->key->columns, plan->destination->table.count);
+    plan->key = haul_key_list_read(plan->arena, &plan->keys, plan->destination, plan->connection,
+                                   plan->options.key);
+    plan->match = haul_key_match(plan->arena, plan->key, "s", "t");
+    merge->target.key = memcpy(merge->key_columns, plan->key->columns, count);
 }
 
 void
 haul_merge_free(haul_merge *merge)
 {
-    if (merge == NULL)
-        return;
-    forget_transaction(merge);
-    haul_old_rows_free(merge->applier.old_rows);
-    haul_buffer_free(&merge->applier.postponed);
-    free(merge->key_columns);
-    free(merge->plan.present);
-    free(merge->plan.sometimes_absent);
-    free(merge);
+    if (merge != NULL)
+        haul_resource_release(merge);
 }
 
 const haul_copy_target *
@@ -148,7 +139,7 @@ bool
 haul_merge_must_apply_before(const haul_merge *merge, const bool *columns)
 {
     const haul_table *table = &merge->plan.destination->table;
-    bool goes_in_parts = merge->options.on_conflict == HAUL_CONFLICT_UPDATE;
+    bool goes_in_parts = merge->plan.options.on_conflict == HAUL_CONFLICT_UPDATE;
 
     for (size_t i = 0; merge->plan.key == NULL && i < table->count; i++)
         goes_in_parts |=
@@ -190,14 +181,11 @@ reject_defaulted_keys(haul_applier *applier)
         size_t column = plan->key->parts[i].column;
         haul_row_error error = {.column = table->columns[column].name,
                                 .message = "the row lacks this column, which is part of the key"};
-        char *lacks;
+        const char *lacks = haul_piece(plan, HAUL_IS_ABSENT_SQL, "s.pg_haul_absent", column + 1);
 
-        if (plan->present[column] &&
-            (!plan->sometimes_absent[column] || table->attributes[column].default_sql == NULL))
-            continue;
-        lacks = haul_string(HAUL_IS_ABSENT_SQL, "s.pg_haul_absent", column + 1);
-        applier->rows -= haul_apply_reject(applier, lacks, &error);
-        free(lacks);
+        if (!plan->present[column] ||
+            (plan->sometimes_absent[column] && table->attributes[column].default_sql != NULL))
+            applier->rows -= haul_apply_reject(applier, lacks, &error);
     }
 }
 
@@ -260,8 +248,7 @@ replace_rows(haul_applier *applier)
 
     if (applier->duplicates > 0)
         applier->duplicates -= haul_apply_reject(applier, "pg_haul_position < 0", &duplicate);
-    applier->old_rows = old_rows = haul_old_rows_create(applier->plan);
-    haul_old_rows_begin(old_rows);
+    applier->old_rows = old_rows = haul_old_rows_begin(applier->plan);
     deleted =
         haul_old_rows_delete(old_rows, "false", !applier->plan->destination->refers_to_itself);
     if (!deleted)
@@ -294,16 +281,14 @@ haul_merge_apply(haul_merge *merge, uint64_t staged_rows)
     /* A replacement is applied once, so only the buffer can be left from an earlier call. */
     haul_assert(applier->old_rows == NULL);
     haul_buffer_free(&applier->postponed);
-    *applier = (haul_applier){
-        .options = &merge->options, .plan = plan, .stage = merge->stage, .rows = staged_rows};
+    *applier = (haul_applier){.plan = plan, .stage = merge->stage, .rows = staged_rows};
     haul_progress_phase("merging");
 
-    haul_stage_table_analyze(merge->stage, staged_rows, plan->present, plan->sometimes_absent);
+    haul_stage_table_analyze(merge->stage, staged_rows);
     if (plan->key != NULL && staged_rows > 0)
     {
         reject_defaulted_keys(applier);
-        applier->duplicates =
-            haul_stage_table_deduplicate(merge->stage, plan->key, !plan->replaces);
+        applier->duplicates = haul_stage_table_deduplicate(merge->stage);
         applier->rows -= applier->duplicates;
         haul_attempt_await_writers(plan);
     }

@@ -14,6 +14,7 @@
  * refuses that statement, ever fewer rows are tried at once until each bad row stands alone.
  *
  *     merge.c              the order of the steps, with and without --replace
+ *       merge_plan.h       what the steps share, with their memory
  *       stage_table.c      creates the stage, and sets aside rows that repeat a key
  *       key.c              reads the unique indexes, and writes comparisons of keys
  *       old_rows.c         for --replace, deletes the rows that the input no longer has
@@ -79,7 +80,10 @@ typedef struct haul_merge haul_merge;
 bool haul_merge_matches_rows(const haul_merge_options *options,
                              const haul_destination *destination);
 
-/* Returns NULL if the rows can go straight into the destination, which must outlive the merge. */
+/*
+ * Returns NULL if the rows can go straight into the destination, which must outlive the merge.  The
+ * merge is a remembered resource, so the end of haul_try() frees it.
+ */
 haul_merge *haul_merge_create(PGconn *connection, const haul_destination *destination,
                               const haul_merge_options *options);
 

@@ -9,7 +9,6 @@
 #include "cli/merge/merge_sql.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 /*
  * The clauses of ON CONFLICT see neither the staged row nor each other, and a partitioned table has
@@ -32,28 +31,19 @@ typedef struct builder
     const haul_merge_plan *plan;
     const haul_table *table;
     haul_borrowing borrowing;
-    haul_strings pieces; /* every string that piece() has made */
 
-    /* These are set by begin_statement().  The lists may have no column. */
+    /* These are set by begin_statement().  A list that has no column is "". */
     const char *is_new;      /* the condition that the outer join found no row t for s */
     const char *outer_join;  /* that join, or "" without a key */
     const char *insert;      /* an INSERT up to its SELECT */
-    haul_buffer names;       /* the columns that the INSERT lists */
-    haul_buffer values;      /* what the INSERT gives them */
-    haul_buffer assignments; /* the SET list of an UPDATE */
-    haul_buffer differences; /* the condition that the UPDATE would change t */
+    const char *names;       /* the columns that the INSERT lists */
+    const char *values;      /* what the INSERT gives them */
+    const char *assignments; /* the SET list of an UPDATE */
+    const char *differences; /* the condition that the UPDATE would change t */
     bool borrows;            /* some of the values need t */
 } builder;
 
-/* Formats a string that lasts until end_statement(). */
-#define piece(b, ...) keep(b, haul_string(__VA_ARGS__))
-
-static const char *
-keep(builder *b, char *string)
-{
-    haul_strings_add(&b->pieces, string);
-    return string;
-}
+#define piece(b, ...) haul_piece((b)->plan, __VA_ARGS__)
 
 /* ---- Columns ---- */
 
@@ -137,11 +127,12 @@ inserted_value(builder *b, size_t column)
 }
 
 /*
- * Returns what to append to a comparison of the column so that equal values are also identical, or
- * NULL if nothing can do that.  A typmod fixes the scale of a numeric and the padding of a char.
+ * The condition that changing a column from `before` to `after` changes the row.  An operator
+ * serves where equal values are also identical; a typmod fixes the scale of a numeric and the
+ * padding of a char.  Comparing the stored bytes is slower, but tells 1.0 from 1.00.
  */
 static const char *
-identity_suffix(const haul_column *column)
+differs_sql(builder *b, const haul_column *column, const char *before, const char *after)
 {
     switch (column->type)
     {
@@ -155,44 +146,20 @@ identity_suffix(const haul_column *column)
         case HAUL_TYPE_TIMESTAMPTZ:
         case HAUL_TYPE_UUID:
         case HAUL_TYPE_BYTEA:
-            return "";
         case HAUL_TYPE_NUMERIC:
-            return column->typmod >= 0 ? "" : NULL;
-        case HAUL_TYPE_BPCHAR:
-            return column->typmod >= 0 ? " COLLATE \"C\"" : NULL;
+            if (column->typmod >= 0 || column->type != HAUL_TYPE_NUMERIC)
+                return piece(b, "%s IS DISTINCT FROM %s", after, before);
+            break;
         case HAUL_TYPE_TEXT:
         case HAUL_TYPE_VARCHAR:
-            return " COLLATE \"C\"";
+        case HAUL_TYPE_BPCHAR:
+            if (column->typmod >= 0 || column->type != HAUL_TYPE_BPCHAR)
+                return piece(b, "%s IS DISTINCT FROM %s COLLATE \"C\"", after, before);
+            break;
         default:
-            return NULL;
+            break;
     }
-}
-
-/* Appends an item to a list. */
-static void
-add_item(haul_buffer *list, const char *separator, const char *item)
-{
-    haul_putf(list, "%s%s", list->length > 0 ? separator : "", item);
-}
-
-/*
- * Adds a column to the lists for an UPDATE from the row `source`, which keeps t's value where it
- * lacks the column.  Comparing the stored bytes is slower than an operator, but needs none, and
- * tells 1.0 from 1.00.
- */
-static void
-add_updated_column(builder *b, size_t column, const char *source, const char *absent)
-{
-    const char *suffix = identity_suffix(&b->table->columns[column]);
-    const char *before = value_of(b, "t", column);
-    const char *after = value_or(b, source, absent, column, before);
-
-    add_item(&b->assignments, ", ",
-             piece(b, "%s = %s", b->table->attributes[column].sql_name, after));
-    add_item(&b->differences, " OR ",
-             suffix != NULL
-                 ? piece(b, "%s IS DISTINCT FROM %s%s", after, before, suffix)
-                 : piece(b, "pg_catalog.record_image_ne(ROW(%s), ROW(%s))", after, before));
+    return piece(b, "pg_catalog.record_image_ne(ROW(%s), ROW(%s))", after, before);
 }
 
 /* ---- Statements ---- */
@@ -218,7 +185,7 @@ is_new_sql(builder *b)
 
 /*
  * Makes the pieces that the statements share.  An update takes its values from the alias `source`,
- * and `absent` is SQL for that row's pg_haul_absent.
+ * or keeps t's where that row lacks the column; `absent` is SQL for the row's pg_haul_absent.
  */
 static builder
 begin_statement(const haul_merge_plan *plan, haul_borrowing borrowing, const char *source,
@@ -226,55 +193,54 @@ begin_statement(const haul_merge_plan *plan, haul_borrowing borrowing, const cha
 {
     const haul_destination *destination = plan->destination;
     builder b = {.plan = plan, .table = &destination->table, .borrowing = borrowing};
+    haul_strings names = {0}, values = {0}, assignments = {0}, differences = {0};
+    haul_arena *arena = plan->scratch;
 
     b.is_new = is_new_sql(&b);
     b.outer_join = plan->key == NULL
                        ? ""
                        : piece(&b, "LEFT JOIN %s t ON %s", destination->own_rows, plan->match);
-    haul_put(&b.values, "", 0);
     for (size_t column = 0; column < b.table->count; column++)
     {
+        const char *name = b.table->attributes[column].sql_name;
+
         b.borrows |= is_borrowed(&b, column);
         if (plan->present[column] || is_borrowed(&b, column) || is_unchecked_null(&b, column))
         {
-            add_item(&b.names, ", ", b.table->attributes[column].sql_name);
-            add_item(&b.values, ", ", inserted_value(&b, column));
+            haul_arena_push(arena, &names, "%s", name);
+            haul_arena_push(arena, &values, "%s", inserted_value(&b, column));
         }
         if (plan->updates && plan->present[column] && !plan->key->columns[column])
-            add_updated_column(&b, column, source, absent);
+        {
+            const char *before = value_of(&b, "t", column);
+            const char *after = value_or(&b, source, absent, column, before);
+
+            haul_arena_push(arena, &assignments, "%s = %s", name, after);
+            haul_arena_push(arena, &differences, "%s",
+                            differs_sql(&b, &b.table->columns[column], before, after));
+        }
     }
+    b.names = haul_strings_join(arena, &names, ", ");
+    b.values = haul_strings_join(arena, &values, ", ");
+    b.assignments = haul_strings_join(arena, &assignments, ", ");
+    b.differences = haul_strings_join(arena, &differences, " OR ");
 
     /* Rows of JSON Lines may have no column at all, though not where there is a key. */
     b.insert = piece(&b, "INSERT INTO %s AS t", destination->relation.sql_name);
-    if (b.names.length > 0)
-        b.insert = piece(&b, "%s (%s) OVERRIDING SYSTEM VALUE", b.insert, b.names.data);
+    if (names.count > 0)
+        b.insert = piece(&b, "%s (%s) OVERRIDING SYSTEM VALUE", b.insert, b.names);
     return b;
-}
-
-/* Frees the pieces, and returns the statement that was made of them. */
-static char *
-end_statement(builder *b, char *sql)
-{
-    for (size_t i = 0; i < b->pieces.count; i++)
-        free((char *) b->pieces.items[i]);
-    free((void *) b->pieces.items);
-    haul_buffer_free(&b->names);
-    haul_buffer_free(&b->values);
-    haul_buffer_free(&b->assignments);
-    haul_buffer_free(&b->differences);
-    return sql;
 }
 
 /* An ON CONFLICT clause that updates the rows for which `condition` holds, if it updates any. */
 static const char *
 on_conflict(builder *b, const char *condition)
 {
-    const char *key = keep(b, haul_key_names(b->plan->key, ""));
+    const char *key = haul_key_names(b->plan->scratch, b->plan->key, "");
 
-    if (b->assignments.length == 0)
+    if (*b->assignments == '\0')
         return piece(b, "ON CONFLICT (%s) DO NOTHING", key);
-    return piece(b, "ON CONFLICT (%s) DO UPDATE SET %s WHERE %s", key, b->assignments.data,
-                 condition);
+    return piece(b, "ON CONFLICT (%s) DO UPDATE SET %s WHERE %s", key, b->assignments, condition);
 }
 
 bool
@@ -307,24 +273,24 @@ haul_merge_join_sql(const haul_merge_plan *plan, const char *which, uint64_t row
 {
     const haul_destination *destination = plan->destination;
     builder b = begin_statement(plan, HAUL_BORROW_NOTHING, "s", "s.pg_haul_absent");
-    bool updates = b.assignments.length > 0;
+    bool updates = *b.assignments != '\0';
     bool checks_version =
         updates && !plan->replaces && destination->may_select && !destination->is_foreign;
     const char *delta = piece(
         &b,
         "SELECT s.*, %s AS pg_haul_new%s FROM pg_temp.pg_haul_stage s %s WHERE %s AND (%s OR %s)",
         b.is_new, checks_version ? ", t.xmin AS pg_haul_version" : "", b.outer_join, which,
-        b.is_new, updates ? b.differences.data : "false");
+        b.is_new, updates ? b.differences : "false");
     const char *update = "SELECT WHERE false";
 
     if (updates)
         update = piece(
             &b, "UPDATE %s t SET %s FROM delta s WHERE NOT s.pg_haul_new AND %s%s RETURNING 1",
-            destination->own_rows, b.assignments.data, plan->match,
+            destination->own_rows, b.assignments, plan->match,
             checks_version ? " AND (t.xmin = s.pg_haul_version) IS TRUE" : "");
 
     /* clang-format off */
-    return end_statement(&b, haul_string(
+    return piece(&b,
         "WITH delta AS MATERIALIZED (%s), updated AS (%s),"
         " inserted AS (%s SELECT %s FROM delta s"
         "   WHERE s.pg_haul_new AND (SELECT count(*) FROM updated) >= 0"
@@ -332,7 +298,7 @@ haul_merge_join_sql(const haul_merge_plan *plan, const char *which, uint64_t row
         " SELECT (SELECT count(*) FROM inserted), done, %" PRIu64 " - needed, old - done, 0"
         " FROM (SELECT count(*) FROM updated) u (done),"
         "   (SELECT count(*), count(*) FILTER (WHERE NOT pg_haul_new) FROM delta) d (needed, old)",
-        delta, update, b.insert, b.values.data, rows));
+        delta, update, b.insert, b.values, rows);
     /* clang-format on */
 }
 
@@ -353,21 +319,21 @@ haul_merge_upsert_sql(const haul_merge_plan *plan, const char *which, haul_borro
         piece(&b,
               "SELECT %s, %s, CASE WHEN %s THEN 'new' ELSE 'borrowed' END"
               " FROM pg_temp.pg_haul_stage s %s WHERE %s ORDER BY s.pg_haul_position OFFSET 0",
-              b.values.data, lacks ? "coalesce(s.pg_haul_absent, '')" : "''",
+              b.values, lacks ? "coalesce(s.pg_haul_absent, '')" : "''",
               b.borrows ? b.is_new : "true", b.borrows ? b.outer_join : "", which);
     const char *changes = NULL;
     const char *untouched = GET(UNTOUCHED_SETTING);
 
     /* clang-format off */
-    if (b.assignments.length > 0)
+    if (*b.assignments != '\0')
         changes = piece(&b, "CASE WHEN %s THEN " SET(OUTCOME_SETTING, "'updated'") " <> ''"
                             " ELSE " SET(UNTOUCHED_SETTING, "(%s::bigint + 1)::pg_catalog.text")
-                            " = '' END", b.differences.data, untouched);
+                            " = '' END", b.differences, untouched);
     else
         untouched = piece(&b, "(SELECT count(*) FROM pg_temp.pg_haul_stage s"
                               " WHERE %s AND EXISTS (SELECT FROM %s t WHERE %s))",
                           which, plan->destination->own_rows, plan->match);
-    return end_statement(&b, haul_string(
+    return piece(&b,
         "SELECT " SET(UNTOUCHED_SETTING, "'0'") ";"
         " WITH merged AS (%s SELECT %s FROM (%s) AS proposed (%s, pg_haul_absent, pg_haul_outcome)"
         "   WHERE " SET(ABSENT_SETTING, "pg_haul_absent")
@@ -376,7 +342,7 @@ haul_merge_upsert_sql(const haul_merge_plan *plan, const char *which, haul_borro
         " SELECT count(*) FILTER (WHERE outcome = 'new'),"
         "   count(*) FILTER (WHERE outcome = 'updated'), %s, 0,"
         "   count(*) FILTER (WHERE outcome = 'borrowed') FROM merged",
-        b.insert, b.names.data, proposed, b.names.data, on_conflict(&b, changes), untouched));
+        b.insert, b.names, proposed, b.names, on_conflict(&b, changes), untouched);
     /* clang-format on */
 }
 
@@ -391,7 +357,7 @@ haul_merge_duplicates_sql(const haul_merge_plan *plan, int64_t first, int64_t la
 {
     builder b = begin_statement(plan, borrowing, "t", "''");
     const char *met =
-        piece(&b, "ROW(%s)::pg_catalog.text", keep(&b, haul_key_names(plan->key, "t.")));
+        piece(&b, "ROW(%s)::pg_catalog.text", haul_key_names(plan->scratch, plan->key, "t."));
 
     /* clang-format off */
     const char *compare = piece(&b,
@@ -404,13 +370,13 @@ haul_merge_duplicates_sql(const haul_merge_plan *plan, int64_t first, int64_t la
         " JOIN pg_temp.pg_haul_stage s ON s.pg_haul_position = p.stored %s"
         " WHERE x.winner BETWEEN %" PRId64 " AND %" PRId64
         " ORDER BY x.loser, p.wins DESC OFFSET 0",
-        b.values.data, b.borrows ? b.outer_join : "", first, last);
+        b.values, b.borrows ? b.outer_join : "", first, last);
 
-    return end_statement(&b, haul_string(
+    return piece(&b,
         "SELECT " SET(DIVERGED_SETTING, "'f'") ";"
         " WITH added AS (%s SELECT %s FROM (%s) AS proposed (%s, pg_haul_wins)"
         "   WHERE NOT pg_haul_wins OR " SET(MET_KEY_SETTING, "''") " = '' %s RETURNING 1)"
         " SELECT count(*) > 0 OR " GET(DIVERGED_SETTING) "::bool FROM added",
-        b.insert, b.names.data, proposed, b.names.data, on_conflict(&b, compare)));
+        b.insert, b.names, proposed, b.names, on_conflict(&b, compare));
     /* clang-format on */
 }

@@ -1,29 +1,12 @@
 /*
  * merge_sql.h: the statements that move rows from the stage to the table.
  *
- * Throughout merge/, the alias s is a row of the stage and t a row of the table, and a parameter
- * named `which` is an SQL condition on s that selects staged rows.  All statements are from malloc.
+ * The statements are made in the plan's scratch arena.
  */
 #ifndef HAUL_MERGE_SQL_H
 #define HAUL_MERGE_SQL_H
 
 #include "cli/merge/stage_table.h"
-
-/* What the statements of a merge are to do.  merge.c fills this in, and owns the memory. */
-typedef struct haul_merge_plan
-{
-    const haul_destination *destination;
-    PGconn *connection;
-    haul_key_list keys;     /* all of the table's, if rows are matched */
-    const haul_key *key;    /* the one that rows are matched on; NULL if all are to be inserted */
-    char *match;            /* the condition that s and t have the same key */
-    char *fire_triggers;    /* from haul_deferred_triggers_sql(), or NULL */
-    bool *present;          /* for each of the table's columns, whether some staged row has it */
-    bool *sometimes_absent; /* for each present column, whether some other row lacks it */
-    bool updates;           /* a staged row updates the row that it matches */
-    bool replaces;          /* rows that no staged row matches are deleted */
-    bool locks_first;       /* set by attempt.c once another session has changed a matched row */
-} haul_merge_plan;
 
 /* The fields of the one row that either statement returns.  Each is a number of staged rows. */
 enum

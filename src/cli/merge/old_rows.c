@@ -10,11 +10,7 @@
 #include "cli/merge/old_rows.h"
 
 #include "cli/common/progress.h"
-#include "cli/db/references.h"
-#include "cli/db/savepoint.h"
 #include "cli/merge/empty.h"
-
-#include <stdlib.h>
 
 /*
  * The rows that the table had before the merge, and those of them that are about to be deleted.
@@ -33,13 +29,11 @@ struct haul_old_rows
 {
     const haul_merge_plan *plan;
     PGconn *connection;
-    const char *table;            /* the destination, for FROM */
-    PGresult *references;         /* from haul_references_read() */
-    haul_reference *foreign_keys; /* one for each of its rows; the index is a key's number */
-    int foreign_key_count;
-    char *key;                           /* the key's columns of t */
-    char *key_and_id;                    /* those and t's row_id_sql(): the columns of OLD_TABLE */
-    char *t_is_obsolete, *c_is_obsolete; /* conditions: the row of that alias is to be deleted */
+    const char *table;                /* the destination, for FROM */
+    const haul_reference *references; /* the foreign keys; the index is a key's number */
+    const char *key;                  /* the key's columns of t */
+    const char *key_and_id;           /* those and t's row_id_sql(): the columns of OLD_TABLE */
+    const char *t_is_obsolete, *c_is_obsolete; /* conditions: that row is to be deleted */
     bool has_old_table, has_referred_table, has_deleted_table;
     uint64_t deleted; /* how many rows so far */
 };
@@ -80,40 +74,41 @@ may_cascade_update(const haul_old_rows *self, const haul_reference *reference)
  * before and after.
  */
 static void
-save_referred_values(haul_old_rows *self, const haul_reference *reference, int number)
+save_referred_values(haul_old_rows *self, const haul_reference *reference)
 {
     haul_run(self->connection,
-             "%s SELECT %s, %d AS pg_haul_number, ROW(%s)::pg_catalog.text AS pg_haul_values"
+             "%s SELECT %s, %td AS pg_haul_number, ROW(%s)::pg_catalog.text AS pg_haul_values"
              "  FROM %s t WHERE EXISTS (SELECT FROM pg_temp.pg_haul_stage s WHERE %s)"
              "   AND (%s OR EXISTS (SELECT FROM %s c WHERE %s))",
              self->has_referred_table ? "INSERT INTO " REFERRED_TABLE
                                       : "CREATE TEMP TABLE " REFERRED_TABLE " ON COMMIT DROP AS",
-             self->key, number, reference->values, reference->parent, self->plan->match,
-             reference->is_hidden ? "true" : "false", reference->child, reference->condition);
+             self->key, reference - self->references, reference->values, reference->parent,
+             self->plan->match, reference->is_hidden ? "true" : "false", reference->child,
+             reference->condition);
     self->has_referred_table = true;
 }
 
-int
+const haul_reference *
 haul_old_rows_find_cascade(const haul_old_rows *self)
 {
-    for (int number = 0; number < self->foreign_key_count; number++)
-        if (may_cascade_update(self, &self->foreign_keys[number]) &&
+    for (const haul_reference *each = self->references; each->label != NULL; each++)
+        if (may_cascade_update(self, each) &&
             haul_run(self->connection,
-                     "SELECT FROM " REFERRED_TABLE " s WHERE s.pg_haul_number = %d"
+                     "SELECT FROM " REFERRED_TABLE " s WHERE s.pg_haul_number = %td"
                      " AND NOT EXISTS (SELECT FROM %s t WHERE %s"
                      "   AND s.pg_haul_values = ROW(%s)::pg_catalog.text COLLATE \"C\") LIMIT 1",
-                     number, self->table, self->plan->match, self->foreign_keys[number].values) > 0)
-            return number;
-    return -1;
+                     each - self->references, self->table, self->plan->match, each->values) > 0)
+            return each;
+    return NULL;
 }
 
 static void
 check_no_cascade(const haul_old_rows *self)
 {
-    int number = haul_old_rows_find_cascade(self);
+    const haul_reference *cascaded = haul_old_rows_find_cascade(self);
 
-    if (number >= 0)
-        refuse_cascade(self, &self->foreign_keys[number], "changes values", "update");
+    if (cascaded != NULL)
+        refuse_cascade(self, cascaded, "changes values", "update");
 }
 
 /* ---- Deleting ---- */
@@ -139,23 +134,18 @@ static uint64_t
 find_obsolete(const haul_old_rows *self, const char *ignored)
 {
     const haul_merge_plan *plan = self->plan;
-    char *has_key = haul_key_match(plan->key, "t", "t");
-    haul_buffer sql = {0};
-    uint64_t count;
+    const char *only_old = "";
 
-    haul_putf(&sql,
-              "TRUNCATE " OBSOLETE_TABLE "; INSERT INTO " OBSOLETE_TABLE " SELECT %s FROM %s t"
-              " WHERE NOT EXISTS (SELECT FROM pg_temp.pg_haul_stage s WHERE %s AND NOT (%s))",
-              self->key_and_id, self->table, plan->match, ignored);
     if (self->has_old_table)
-        haul_putf(&sql,
-                  " AND EXISTS (SELECT FROM " OLD_TABLE " s WHERE %s)"
-                  " UNION ALL SELECT * FROM " OLD_TABLE " t WHERE (%s) IS NOT TRUE",
-                  plan->match, has_key);
-    count = haul_run(self->connection, "%s", sql.data);
-    haul_buffer_free(&sql);
-    free(has_key);
-    return count;
+        only_old = haul_piece(plan,
+                              " AND EXISTS (SELECT FROM " OLD_TABLE " s WHERE %s)"
+                              " UNION ALL SELECT * FROM " OLD_TABLE " t WHERE (%s) IS NOT TRUE",
+                              plan->match, haul_key_match(plan->scratch, plan->key, "t", "t"));
+    return haul_run(
+        self->connection,
+        "TRUNCATE " OBSOLETE_TABLE "; INSERT INTO " OBSOLETE_TABLE " SELECT %s FROM %s t"
+        " WHERE NOT EXISTS (SELECT FROM pg_temp.pg_haul_stage s WHERE %s AND NOT (%s))%s",
+        self->key_and_id, self->table, plan->match, ignored, only_old);
 }
 
 /* Whether, by that foreign key, a row that is to stay may refer to an obsolete one. */
@@ -180,27 +170,21 @@ would_cascade(const haul_old_rows *self, const haul_reference *reference)
 static bool
 delete_obsolete(const haul_old_rows *self, uint64_t count, bool must)
 {
-    char *sql = haul_string("DELETE FROM %s t WHERE %s", self->table, self->t_is_obsolete);
-    PGresult *result;
-    bool deleted;
+    const haul_destination *destination = self->plan->destination;
+    PGresult *result = haul_savepoint_exec(self->connection, "DELETE FROM %s t WHERE %s",
+                                           self->table, self->t_is_obsolete);
+    bool succeeded = haul_is_success(haul_check_row_result(self->connection, result));
+    uint64_t deleted = haul_take_count(must ? haul_check_result(self->connection, result) : result);
 
-    haul_savepoint_begin(self->connection);
-    result = haul_savepoint_run(self->connection, sql);
-    deleted = haul_is_success(result);
-    if (!deleted && must)
-        haul_throw_server_error(self->connection, result, NULL);
-    if (deleted && strtoull(PQcmdTuples(result), NULL, 10) > count &&
-        !self->plan->destination->may_select)
+    if (deleted > count && !destination->may_select)
         haul_throw(HAUL_EXIT_REFUSED,
                    "this role cannot tell some old rows of %s from new ones, as their key is NULL\n"
                    "hint: Grant it SELECT on the whole table.",
-                   self->plan->destination->relation.label);
-    if (deleted && strtoull(PQcmdTuples(result), NULL, 10) != count)
-        haul_throw_rows_kept(self->plan->destination);
-    haul_savepoint_end(self->connection, deleted);
-    PQclear(result);
-    free(sql);
-    return deleted;
+                   destination->relation.label);
+    if (succeeded && deleted != count)
+        haul_throw_rows_kept(destination);
+    haul_savepoint_end(self->connection, succeeded);
+    return succeeded;
 }
 
 /*
@@ -234,6 +218,7 @@ forget_obsolete(haul_old_rows *self)
 bool
 haul_old_rows_delete(haul_old_rows *self, const char *ignored, bool must)
 {
+    const haul_reference *blocker = self->references;
     uint64_t count;
     bool succeeded = true;
 
@@ -243,13 +228,11 @@ haul_old_rows_delete(haul_old_rows *self, const char *ignored, bool must)
     {
         check_no_cascade(self);
         haul_run(self->connection, "ANALYZE " OBSOLETE_TABLE);
-        for (int number = 0; succeeded && number < self->foreign_key_count; number++)
-        {
-            succeeded = !would_cascade(self, &self->foreign_keys[number]);
-            if (!succeeded && must)
-                refuse_cascade(self, &self->foreign_keys[number], "lacks rows", "delete");
-        }
-        succeeded = succeeded && delete_obsolete(self, count, must);
+        while (blocker->label != NULL && !would_cascade(self, blocker))
+            blocker++;
+        if (blocker->label != NULL && must)
+            refuse_cascade(self, blocker, "lacks rows", "delete");
+        succeeded = blocker->label == NULL && delete_obsolete(self, count, must);
         if (succeeded)
         {
             forget_obsolete(self);
@@ -263,104 +246,65 @@ haul_old_rows_delete(haul_old_rows *self, const char *ignored, bool must)
 /* ---- The start and the end ---- */
 
 /*
- * Returns SQL, from malloc, for two values that identify the row of an alias until the row is
+ * Returns SQL for two values that identify the row of an alias until the row is
  * updated: its partition and its TID.  Grants on columns extend to neither.  A role with only those
  * gets zero and the text of the key, along with the input's other columns if the key can be NULL.
  */
-static char *
+static const char *
 row_id_sql(const haul_merge_plan *plan, const char *alias)
 {
     const haul_table *table = &plan->destination->table;
-    haul_buffer sql = {0};
+    haul_strings values = {0};
     bool is_nullable = false;
 
     if (plan->destination->may_select)
-        return haul_string("%1$s.tableoid, %1$s.ctid", alias);
+        return haul_piece(plan, "%1$s.tableoid, %1$s.ctid", alias);
     for (size_t i = 0; i < plan->key->count; i++)
         is_nullable |= !table->not_null[plan->key->parts[i].column];
-    haul_putf(&sql, "0, ROW(0");
     for (size_t i = 0; i < table->count; i++)
         if (plan->key->columns[i] || (is_nullable && plan->present[i]))
-            haul_putf(&sql, ", %s.%s", alias, table->attributes[i].sql_name);
-    haul_putf(&sql, ")::pg_catalog.text COLLATE \"C\"");
-    return sql.data;
+            haul_arena_push(plan->scratch, &values, "%s.%s", alias, table->attributes[i].sql_name);
+    return haul_piece(plan, "0, ROW(0, %s)::pg_catalog.text COLLATE \"C\"",
+                      haul_strings_join(plan->scratch, &values, ", "));
 }
 
-/* The condition that the row of an alias is in OBSOLETE_TABLE; from malloc. */
-static char *
-is_obsolete_sql(const haul_merge_plan *plan, const char *alias)
-{
-    char *id = row_id_sql(plan, alias);
-    char *sql = haul_string("EXISTS (SELECT FROM " OBSOLETE_TABLE
-                            " d WHERE (d.pg_haul_part, d.pg_haul_id) = (%s))",
-                            id);
-
-    free(id);
-    return sql;
-}
+/* A format for the condition that the row with some row_id_sql() is in OBSOLETE_TABLE. */
+#define IS_OBSOLETE_SQL                                                                            \
+    "EXISTS (SELECT FROM " OBSOLETE_TABLE " d WHERE (d.pg_haul_part, d.pg_haul_id) = (%s))"
 
 haul_old_rows *
-haul_old_rows_create(const haul_merge_plan *plan)
+haul_old_rows_begin(const haul_merge_plan *plan)
 {
-    PGresult *references =
-        haul_references_read(plan->destination, plan->connection, plan->key->columns);
-    haul_old_rows *self = haul_alloc(1, sizeof(*self));
-    char *id = row_id_sql(plan, "t");
+    haul_arena *arena = plan->arena;
+    haul_old_rows *self = haul_arena_array(arena, 1, sizeof(*self));
+    bool cascades = false;
 
     self->plan = plan;
     self->connection = plan->connection;
     self->table = plan->destination->own_rows;
-    self->references = references;
-    self->foreign_key_count = PQntuples(references);
-    self->foreign_keys = haul_alloc((size_t) self->foreign_key_count, sizeof(haul_reference));
-    for (int number = 0; number < self->foreign_key_count; number++)
-        self->foreign_keys[number] = haul_reference_at(references, number);
-    self->key = haul_key_names(plan->key, "t.");
-    self->key_and_id = haul_string("%s, %s", self->key, id);
-    self->t_is_obsolete = is_obsolete_sql(plan, "t");
-    self->c_is_obsolete = is_obsolete_sql(plan, "c");
-    free(id);
-    return self;
-}
-
-void
-haul_old_rows_free(haul_old_rows *self)
-{
-    if (self == NULL)
-        return;
-    PQclear(self->references);
-    free(self->foreign_keys);
-    free(self->t_is_obsolete);
-    free(self->c_is_obsolete);
-    free(self->key_and_id);
-    free(self->key);
-    free(self);
-}
-
-void
-haul_old_rows_begin(haul_old_rows *self)
-{
-    char *names = haul_key_names(self->plan->key, "");
-    bool cascades = false;
-
+    self->references =
+        haul_references_read(arena, plan->destination, plan->connection, plan->key->columns);
+    self->key = haul_key_names(arena, plan->key, "t.");
+    self->key_and_id = haul_arena_format(arena, "%s, %s", self->key, row_id_sql(plan, "t"));
+    self->t_is_obsolete = haul_arena_format(arena, IS_OBSOLETE_SQL, row_id_sql(plan, "t"));
+    self->c_is_obsolete = haul_arena_format(arena, IS_OBSOLETE_SQL, row_id_sql(plan, "c"));
     haul_run(self->connection,
              "CREATE TEMP TABLE " OBSOLETE_TABLE " (%s, pg_haul_part, pg_haul_id)"
              " ON COMMIT DROP AS SELECT %s FROM %s t WITH NO DATA",
-             names, self->key_and_id, self->table);
-    free(names);
+             haul_key_names(arena, plan->key, ""), self->key_and_id, self->table);
 
     /* EXCLUSIVE mode keeps new references out between a check and its change.  Readers go on. */
-    for (int number = 0; number < self->foreign_key_count; number++)
-        cascades |= self->foreign_keys[number].on_delete ||
-                    may_cascade_update(self, &self->foreign_keys[number]);
+    for (const haul_reference *each = self->references; each->label != NULL; each++)
+        cascades |= each->on_delete || may_cascade_update(self, each);
     if (cascades)
         haul_run(self->connection, "LOCK TABLE %s IN EXCLUSIVE MODE", self->table);
 
-    for (int number = 0; number < self->foreign_key_count; number++)
-        if (may_cascade_update(self, &self->foreign_keys[number]))
-            save_referred_values(self, &self->foreign_keys[number], number);
+    for (const haul_reference *each = self->references; each->label != NULL; each++)
+        if (may_cascade_update(self, each))
+            save_referred_values(self, each);
     if (self->has_referred_table)
         haul_run(self->connection, "ANALYZE " REFERRED_TABLE);
+    return self;
 }
 
 uint64_t

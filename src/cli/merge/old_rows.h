@@ -5,18 +5,17 @@
 #ifndef HAUL_MERGE_OLD_ROWS_H
 #define HAUL_MERGE_OLD_ROWS_H
 
+#include "cli/db/references.h"
 #include "cli/merge/merge_sql.h"
 
 typedef struct haul_old_rows haul_old_rows;
 
-/* Reads the foreign keys that refer to the table.  A transaction can have one such object. */
-haul_old_rows *haul_old_rows_create(const haul_merge_plan *plan);
-
-/* Frees the object, or NULL.  The end of the transaction drops its temporary tables. */
-void haul_old_rows_free(haul_old_rows *self);
-
-/* Locks out new references, and saves the values that are referred to.  No row may have changed. */
-void haul_old_rows_begin(haul_old_rows *self);
+/*
+ * Reads the foreign keys that refer to the table, locks out new references, and saves the values
+ * that are referred to.  No row may have changed.  A transaction can have one such object, which is
+ * in the plan's arena.
+ */
+haul_old_rows *haul_old_rows_begin(const haul_merge_plan *plan);
 
 /* Records which rows are old.  Call this before the first insert, if a deletion may follow that. */
 void haul_old_rows_record(haul_old_rows *self);
@@ -28,8 +27,8 @@ void haul_old_rows_record(haul_old_rows *self);
  */
 bool haul_old_rows_delete(haul_old_rows *self, const char *ignored, bool must);
 
-/* The number of a foreign key that has cascaded an update since haul_old_rows_begin(), or -1. */
-int haul_old_rows_find_cascade(const haul_old_rows *self);
+/* A foreign key that has cascaded an update since haul_old_rows_begin(), or NULL. */
+const haul_reference *haul_old_rows_find_cascade(const haul_old_rows *self);
 
 /*
  * Throws if an update has cascaded, or if a deleted row has been inserted again without some of its

@@ -7,10 +7,7 @@
  */
 #include "cli/merge/stage_table.h"
 
-#include "cli/db/savepoint.h"
-
 #include <inttypes.h>
-#include <stdlib.h>
 
 #define KEY_INDEX "pg_haul_stage_key"
 
@@ -27,62 +24,50 @@ typedef enum column_state
 
 struct haul_stage_table
 {
-    PGconn *connection;
-    const haul_destination *destination;
-    const haul_table *table;       /* the destination's */
-    column_state *columns;         /* for each of the table's columns */
-    size_t width;                  /* the stage's number of columns; 0 until the tables exist */
-    bool has_original, has_absent; /* the stage has pg_haul_original, pg_haul_absent */
+    haul_merge_plan *plan;
+    PGconn *connection;      /* the plan's */
+    const haul_table *table; /* the destination's */
+    column_state *columns;   /* for each of the table's columns */
+    size_t width;            /* the stage's number of columns; 0 until the tables exist */
+    bool has_absent;         /* the stage has pg_haul_absent */
     bool has_key_index, has_position_index;
     uint64_t merges; /* how many have begun in this transaction */
 
     /*
      * The inputs since the stage was last empty.  A segment is a range of positions whose inputs
-     * all have the same columns.  The two buffers are lists with commas, one item for each segment.
+     * all have the same columns.  The two lists have one item for each segment.
      */
-    size_t segments;
-    haul_buffer segment_starts; /* the first position */
-    haul_buffer segment_masks;  /* for each of the table's columns, '1' if absent and '0' if not */
-    bool rows_may_lack;         /* the rows of some input carry pg_haul_absent */
+    haul_strings starts; /* the first position */
+    haul_strings masks;  /* for each of the table's columns, '1' if absent and '0' if not */
+    bool rows_may_lack;  /* the rows of some input carry pg_haul_absent */
 };
 
 haul_stage_table *
-haul_stage_table_create(PGconn *connection, const haul_destination *destination, bool has_original)
+haul_stage_table_create(haul_merge_plan *plan)
 {
-    haul_stage_table *self = haul_alloc(1, sizeof(*self));
+    haul_stage_table *self = haul_arena_array(plan->arena, 1, sizeof(*self));
 
-    self->connection = connection;
-    self->destination = destination;
-    self->table = &destination->table;
-    self->has_original = has_original;
-    self->columns = haul_alloc(self->table->count, sizeof(column_state));
+    self->plan = plan;
+    self->connection = plan->connection;
+    self->table = &plan->destination->table;
+    self->columns = haul_arena_array(plan->arena, self->table->count, sizeof(column_state));
     return self;
-}
-
-void
-haul_stage_table_free(haul_stage_table *self)
-{
-    if (self == NULL)
-        return;
-    haul_buffer_free(&self->segment_starts);
-    haul_buffer_free(&self->segment_masks);
-    free(self->columns);
-    free(self);
 }
 
 /* ---- Columns ---- */
 
-/* Counts one more column of the stage, and throws if the server would refuse that many. */
+/* Throws if the server would refuse a stage with `count` more columns, and counts them. */
 static void
-count_column(haul_stage_table *self)
+count_columns(haul_stage_table *self, size_t count)
 {
-    if (++self->width > HAUL_STAGE_MOST_COLUMNS)
+    self->width += count;
+    if (self->width > HAUL_STAGE_MOST_COLUMNS)
         haul_throw(
             HAUL_EXIT_REFUSED,
             "the input has too many columns to be merged into %s\n"
             "detail: The limit is %d, less one for --rejects, and one for JSON Lines or files "
             "with differing columns.\nhint: Choose fewer with --columns.",
-            self->destination->relation.label, HAUL_STAGE_MOST_COLUMNS - 1);
+            self->plan->destination->relation.label, HAUL_STAGE_MOST_COLUMNS - 1);
 }
 
 /*
@@ -92,28 +77,24 @@ count_column(haul_stage_table *self)
 static void
 create_tables(haul_stage_table *self, const bool *columns)
 {
-    haul_buffer list = {0};
+    haul_arena *arena = self->plan->scratch;
+    haul_strings list = {0};
 
-    haul_putf(&list, "NULL::bigint AS pg_haul_position");
-    count_column(self);
-    if (self->has_original)
-    {
-        haul_putf(&list, ", NULL::pg_catalog.bytea AS pg_haul_original");
-        count_column(self);
-    }
+    haul_arena_push(arena, &list, "NULL::bigint AS pg_haul_position");
+    if (self->plan->options.saves_rejects)
+        haul_arena_push(arena, &list, "NULL::pg_catalog.bytea AS pg_haul_original");
     for (size_t i = 0; i < self->table->count; i++)
         if (columns[i] || (self->table->attributes[i].hides_type &&
                            self->table->count <= HAUL_STAGE_SURE_COLUMNS))
         {
-            haul_putf(&list, ", %s", self->table->attributes[i].sql_name);
+            haul_arena_push(arena, &list, "%s", self->table->attributes[i].sql_name);
             self->columns[i] = self->table->attributes[i].casts_to_base ? AS_DOMAIN : AS_BASE_TYPE;
-            count_column(self);
         }
+    count_columns(self, list.count);
     haul_run(self->connection,
              "CREATE TEMP TABLE pg_haul_stage ON COMMIT DROP AS SELECT %s FROM %s WITH NO DATA;"
              " CREATE TEMP TABLE pg_haul_duplicate (loser bigint, winner bigint) ON COMMIT DROP",
-             list.data, self->destination->own_rows);
-    haul_buffer_free(&list);
+             haul_strings_join(arena, &list, ", "), self->plan->destination->own_rows);
 }
 
 /*
@@ -132,7 +113,7 @@ alter_table(haul_stage_table *self, const bool *columns, bool may_lack_values)
         if (self->columns[i] == NOT_STAGED && columns[i])
         {
             haul_putf(&changes, ", ADD %s %s", attribute->sql_name, attribute->base_name);
-            count_column(self);
+            count_columns(self, 1);
         }
         else if (self->columns[i] == AS_DOMAIN && (may_lack_values || !columns[i]))
             haul_putf(&changes, ", ALTER %s TYPE %s", attribute->sql_name, attribute->base_name);
@@ -140,10 +121,10 @@ alter_table(haul_stage_table *self, const bool *columns, bool may_lack_values)
             continue;
         self->columns[i] = AS_BASE_TYPE;
     }
-    if (!self->has_absent && (may_lack_values || self->segments > 1))
+    if (!self->has_absent && (may_lack_values || self->masks.count > 1))
     {
         haul_putf(&changes, ", ADD pg_haul_absent pg_catalog.text");
-        count_column(self);
+        count_columns(self, 1);
         self->has_absent = true;
     }
     if (changes.length > 0)
@@ -151,38 +132,37 @@ alter_table(haul_stage_table *self, const bool *columns, bool may_lack_values)
     haul_buffer_free(&changes);
 }
 
-/* Whether the last segment, which must exist, has just the flagged columns. */
-static bool
-continues_last_segment(const haul_stage_table *self, const bool *columns)
+/* The mask of a segment that has the flagged columns. */
+static const char *
+mask_of(const haul_stage_table *self, const bool *columns)
 {
-    const char *mask = self->segment_masks.data + self->segment_masks.length - self->table->count;
+    char *mask = haul_arena_array(self->plan->scratch, self->table->count + 1, 1);
 
     for (size_t i = 0; i < self->table->count; i++)
-        if (columns[i] != (mask[i] == '0'))
-            return false;
-    return true;
+        mask[i] = columns[i] ? '0' : '1';
+    return mask;
 }
 
 bool
 haul_stage_table_has_only(const haul_stage_table *self, const bool *columns)
 {
-    return self->segments == 0 || (self->segments == 1 && continues_last_segment(self, columns));
+    return self->masks.count == 0 ||
+           (self->masks.count == 1 && strcmp(self->masks.items[0], mask_of(self, columns)) == 0);
 }
 
 void
 haul_stage_table_add_input(haul_stage_table *self, const bool *columns, bool may_lack_values,
                            int64_t first_position)
 {
-    if (self->segments == 0 || !continues_last_segment(self, columns))
-    {
-        const char *comma = self->segments > 0 ? "," : "";
+    const char *mask = mask_of(self, columns);
+    size_t segments = self->masks.count;
 
+    if (segments == 0 || strcmp(self->masks.items[segments - 1], mask) != 0)
+    {
         /* After a commit, the first rows come from chunks that were encoded before it. */
-        haul_putf(&self->segment_starts, "%s%" PRId64, comma,
-                  self->segments++ > 0 ? first_position : 0);
-        haul_putf(&self->segment_masks, "%s", comma);
-        for (size_t i = 0; i < self->table->count; i++)
-            haul_put(&self->segment_masks, columns[i] ? "0" : "1", 1);
+        haul_arena_push(self->plan->arena, &self->starts, "%" PRId64,
+                        segments > 0 ? first_position : 0);
+        haul_arena_push(self->plan->arena, &self->masks, "%s", mask);
     }
     self->rows_may_lack |= may_lack_values;
     if (self->width == 0)
@@ -211,8 +191,9 @@ mark_segments(const haul_stage_table *self)
         "   (SELECT pg_catalog.string_to_array($1, ',')::bigint[]))";
     /* clang-format on */
 
-    PQclear(
-        haul_query(self->connection, sql, 2, self->segment_starts.data, self->segment_masks.data));
+    PQclear(haul_query(self->connection, sql, 2,
+                       haul_strings_join(self->plan->scratch, &self->starts, ","),
+                       haul_strings_join(self->plan->scratch, &self->masks, ",")));
 }
 
 /*
@@ -220,19 +201,20 @@ mark_segments(const haul_stage_table *self)
  * rows lack nothing of their own, the segment's mask is the answer, and no row is read.
  */
 static void
-find_columns(const haul_stage_table *self, bool *present, bool *sometimes_absent)
+find_columns(const haul_stage_table *self)
 {
+    haul_merge_plan *plan = self->plan;
     PGresult *masks = NULL;
-    char *mask = haul_string("%.*s", (int) self->table->count, self->segment_masks.data);
+    char *mask = haul_piece(plan, "%s", self->masks.items[0]);
     const char *all_lack = mask;
     const char *some_lack = mask;
 
-    if (self->segments > 1)
+    if (self->masks.count > 1)
     {
         mark_segments(self);
         memset(mask, '0', self->table->count);
     }
-    if (self->segments > 1 || self->rows_may_lack)
+    if (self->masks.count > 1 || self->rows_may_lack)
     {
         masks =
             haul_query(self->connection,
@@ -245,16 +227,14 @@ find_columns(const haul_stage_table *self, bool *present, bool *sometimes_absent
     }
     for (size_t i = 0; i < self->table->count; i++)
     {
-        present[i] = all_lack[i] == '0';
-        sometimes_absent[i] = present[i] && some_lack[i] == '1';
+        plan->present[i] = all_lack[i] == '0';
+        plan->sometimes_absent[i] = plan->present[i] && some_lack[i] == '1';
     }
     PQclear(masks);
-    free(mask);
 }
 
 void
-haul_stage_table_analyze(haul_stage_table *self, uint64_t rows, bool *present,
-                         bool *sometimes_absent)
+haul_stage_table_analyze(haul_stage_table *self, uint64_t rows)
 {
     /* The planner needs little but the stage's size.  A merge gets the memory of an index build. */
     if (self->merges++ == 0)
@@ -263,10 +243,10 @@ haul_stage_table_analyze(haul_stage_table *self, uint64_t rows, bool *present,
                  " SELECT pg_catalog.set_config('work_mem',"
                  "   pg_catalog.max(setting::int)::pg_catalog.text, true)"
                  " FROM pg_catalog.pg_settings WHERE name IN ('work_mem', 'maintenance_work_mem')");
-    memset(present, 0, self->table->count);
-    memset(sometimes_absent, 0, self->table->count);
+    memset(self->plan->present, 0, self->table->count);
+    memset(self->plan->sometimes_absent, 0, self->table->count);
     if (rows > 0)
-        find_columns(self, present, sometimes_absent);
+        find_columns(self);
     if (self->merges == 1 || rows >= FEW_ROWS)
         haul_run(self->connection, "ANALYZE pg_temp.pg_haul_stage");
 }
@@ -278,20 +258,19 @@ haul_stage_table_analyze(haul_stage_table *self, uint64_t rows, bool *present,
 static bool
 keys_are_unique(haul_stage_table *self, const haul_key *key)
 {
-    haul_buffer sql = {0};
+    haul_arena *arena = self->plan->scratch;
+    haul_strings columns = {0};
     PGresult *result;
 
-    haul_putf(&sql, "CREATE UNIQUE INDEX " KEY_INDEX " ON pg_temp.pg_haul_stage");
     for (const haul_key_part *part = key->parts; part < key->parts + key->count; part++)
-        haul_putf(&sql, "%s%s%s %s", part > key->parts ? ", " : " (", part->sql_name, part->collate,
-                  part->operator_class);
-    haul_putf(&sql, ")%s", key->nulls_match ? " NULLS NOT DISTINCT" : "");
-    haul_savepoint_begin(self->connection);
-    result = haul_savepoint_run(self->connection, sql.data);
-    self->has_key_index = haul_is_success(result);
+        haul_arena_push(arena, &columns, "%s%s %s", part->sql_name, part->collate,
+                        part->operator_class);
+    result = haul_savepoint_exec(
+        self->connection, "CREATE UNIQUE INDEX " KEY_INDEX " ON pg_temp.pg_haul_stage (%s)%s",
+        haul_strings_join(arena, &columns, ", "), key->nulls_match ? " NULLS NOT DISTINCT" : "");
+    self->has_key_index = haul_is_success(haul_check_row_result(self->connection, result));
     haul_savepoint_end(self->connection, self->has_key_index);
     PQclear(result);
-    haul_buffer_free(&sql);
     return self->has_key_index;
 }
 
@@ -300,24 +279,24 @@ keys_are_unique(haul_stage_table *self, const haul_key *key)
  * transaction's first merge tries the index, since each index takes a lock until the commit.
  */
 uint64_t
-haul_stage_table_deduplicate(haul_stage_table *self, const haul_key *key, bool last_wins)
+haul_stage_table_deduplicate(haul_stage_table *self)
 {
-    haul_buffer same = {0};
-    haul_buffer order = {0};
+    const haul_merge_plan *plan = self->plan;
+    const haul_key *key = plan->key;
+    const char *same = "", *order = "";
     uint64_t losers;
 
     if (self->merges == 1 && keys_are_unique(self, key))
         return 0;
     for (const haul_key_part *part = key->parts; part < key->parts + key->count; part++)
     {
-        char *value = haul_key_value(part, "s");
-        char *next = haul_string("pg_catalog.lead(%s) OVER w", value);
+        const char *value = haul_key_value(plan->scratch, part, "s");
+        const char *next = haul_piece(plan, "pg_catalog.lead(%s) OVER w", value);
 
-        haul_putf(&same, " AND ");
-        haul_key_put_equal(&same, part, value, next);
-        haul_putf(&order, "%s%s%s, ", value, *part->less != '\0' ? " USING " : "", part->less);
-        free(next);
-        free(value);
+        same =
+            haul_piece(plan, "%s AND (%s)", same, haul_key_equal(plan->scratch, part, value, next));
+        order = haul_piece(plan, "%s%s%s%s, ", order, value, *part->less != '\0' ? " USING " : "",
+                           part->less);
     }
     losers = haul_run(
         self->connection,
@@ -328,11 +307,9 @@ haul_stage_table_deduplicate(haul_stage_table *self, const haul_key *key, bool l
         "   FROM ranked WHERE loses RETURNING loser)"
         " UPDATE pg_temp.pg_haul_stage SET pg_haul_position = ~pg_haul_position"
         " FROM losers WHERE pg_haul_position = losers.loser",
-        same.data, order.data, last_wins ? "ASC" : "DESC");
+        same, order, plan->replaces ? "DESC" : "ASC");
     if (losers >= FEW_ROWS)
         haul_run(self->connection, "ANALYZE pg_temp.pg_haul_stage, pg_temp.pg_haul_duplicate");
-    haul_buffer_free(&same);
-    haul_buffer_free(&order);
     return losers;
 }
 
@@ -353,5 +330,5 @@ haul_stage_table_empty(haul_stage_table *self)
     haul_run(self->connection, "%sTRUNCATE pg_temp.pg_haul_stage, pg_temp.pg_haul_duplicate",
              self->has_key_index ? "DROP INDEX pg_temp." KEY_INDEX "; " : "");
     self->has_key_index = self->rows_may_lack = false;
-    self->segments = self->segment_starts.length = self->segment_masks.length = 0;
+    self->starts.count = self->masks.count = 0;
 }

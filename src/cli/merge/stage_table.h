@@ -12,7 +12,7 @@
 #ifndef HAUL_STAGE_TABLE_H
 #define HAUL_STAGE_TABLE_H
 
-#include "cli/merge/key.h"
+#include "cli/merge/merge_plan.h"
 
 /*
  * MaxHeapAttributeNumber, and how many of a table's columns are sure to fit beside the stage's own.
@@ -22,12 +22,8 @@
 
 typedef struct haul_stage_table haul_stage_table;
 
-/* One stage serves a whole transaction.  The first input creates its tables on the server. */
-haul_stage_table *haul_stage_table_create(PGconn *connection, const haul_destination *destination,
-                                          bool has_original);
-
-/* Frees a stage, or NULL.  The end of the transaction drops the tables. */
-void haul_stage_table_free(haul_stage_table *self);
+/* One stage serves a transaction, in the plan's arena.  The first input creates its tables. */
+haul_stage_table *haul_stage_table_create(haul_merge_plan *plan);
 
 /* Makes room for rows that have the flagged columns; see haul_merge_add_input(). */
 void haul_stage_table_add_input(haul_stage_table *self, const bool *columns, bool may_lack_values,
@@ -37,15 +33,16 @@ void haul_stage_table_add_input(haul_stage_table *self, const bool *columns, boo
 bool haul_stage_table_has_only(const haul_stage_table *self, const bool *columns);
 
 /*
- * Gathers what the planner and the merge must know about the staged rows.  Flags in `present` the
- * columns that some row has, and in `sometimes_absent` those of them that another row lacks.
- * pg_haul_absent is afterwards right in every row for the latter.
+ * Gathers what the planner and the merge must know about the staged rows, and sets the plan's
+ * `present` and `sometimes_absent`.  pg_haul_absent is then right in every row for the latter.
  */
-void haul_stage_table_analyze(haul_stage_table *self, uint64_t rows, bool *present,
-                              bool *sometimes_absent);
+void haul_stage_table_analyze(haul_stage_table *self, uint64_t rows);
 
-/* Makes duplicates of all but the last (or the first) row of each key.  Returns how many. */
-uint64_t haul_stage_table_deduplicate(haul_stage_table *self, const haul_key *key, bool last_wins);
+/*
+ * Makes duplicates of all but the last row of each key, or the first under --replace.  Returns how
+ * many.
+ */
+uint64_t haul_stage_table_deduplicate(haul_stage_table *self);
 
 /* Creates the indexes that find single rows by position, unless they exist. */
 void haul_stage_table_index(haul_stage_table *self);

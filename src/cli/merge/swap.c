@@ -8,9 +8,6 @@
  */
 #include "cli/merge/swap.h"
 
-#include "cli/db/savepoint.h"
-#include "cli/db/server_error.h"
-
 #include <stdlib.h>
 
 /* The fields of columns_sql. */
@@ -53,63 +50,43 @@ static const struct
     {'D', HAUL_TYPE_TIMESTAMPTZ, true, "b.highest + s.pg_haul_n * interval '1 day'"},
 };
 
-/* The arguments of haul_swap_values() that every step needs. */
-typedef struct swap
-{
-    haul_merge_plan *plan;
-    const haul_old_rows *old_rows;
-    const char *which;
-} swap;
-
-bool
-haul_is_collision(const PGresult *error)
-{
-    return haul_state_is(error, HAUL_UNIQUE_VIOLATION) ||
-           haul_state_is(error, HAUL_EXCLUSION_VIOLATION);
-}
-
 /*
  * Sets a column to placeholders in the rows that the selected rows will update in that column.
  * Returns false, with nothing changed, if the server refuses or a foreign key would cascade.
  */
 static bool
-assign_placeholders(const swap *self, size_t column, size_t kind)
+assign_placeholders(const haul_merge_plan *plan, const haul_old_rows *old_rows, const char *which,
+                    size_t column, size_t kind)
 {
-    const haul_merge_plan *plan = self->plan;
     const haul_column_info *attribute = &plan->destination->table.attributes[column];
-    const char *name = attribute->sql_name;
     const char *table = plan->destination->own_rows;
-    haul_buffer sql = {0};
+    const char *bounds = "";
     PGresult *result;
     bool done;
 
-    haul_putf(&sql,
-              "WITH s AS (SELECT *, (pg_catalog.row_number() OVER ())::int AS pg_haul_n"
-              "   FROM pg_temp.pg_haul_stage s WHERE %s",
-              self->which);
     if (plan->sometimes_absent[column])
-        haul_putf(&sql, " AND (" HAUL_IS_ABSENT_SQL ") IS NOT TRUE", "s.pg_haul_absent",
-                  column + 1);
-    haul_putf(&sql, ")");
+        which = haul_piece(plan, "%s AND (" HAUL_IS_ABSENT_SQL ") IS NOT TRUE", which,
+                           "s.pg_haul_absent", column + 1);
     if (placeholders[kind].has_bounds)
-        haul_putf(&sql,
-                  ", b (highest, lowest) AS (SELECT max(v), min(v) FROM (SELECT %s FROM s"
-                  "   UNION ALL SELECT max(%s) FROM %s UNION ALL SELECT min(%s) FROM %s) x (v))",
-                  name, name, table, name, table);
-    haul_putf(&sql, " UPDATE %s t SET %s = CAST(%s AS %s) FROM s%s WHERE %s", table, name,
-              placeholders[kind].sql, attribute->base_name,
-              placeholders[kind].has_bounds ? ", b" : "", plan->match);
-
-    haul_savepoint_begin(plan->connection);
-    result = PQexec(plan->connection, sql.data);
+        bounds = haul_piece(
+            plan,
+            ", (SELECT max(v), min(v) FROM (SELECT %1$s FROM s UNION ALL SELECT max(%1$s)"
+            " FROM %2$s UNION ALL SELECT min(%1$s) FROM %2$s) x (v)) AS b (highest, lowest)",
+            attribute->sql_name, table);
+    result = haul_savepoint_exec(
+        plan->connection,
+        "WITH s AS (SELECT *, (pg_catalog.row_number() OVER ())::int AS pg_haul_n"
+        "   FROM pg_temp.pg_haul_stage s WHERE %s)"
+        " UPDATE %s t SET %s = CAST(%s AS %s) FROM s%s WHERE %s",
+        which, table, attribute->sql_name, placeholders[kind].sql, attribute->base_name, bounds,
+        plan->match);
 
     /* Class 42 is expected too, since a type of the category may lack the operator. */
     if (!haul_is_success(result) && !haul_is_about_a_row(result) && !haul_state_is(result, "42"))
         haul_throw_server_error(plan->connection, result, NULL);
-    done = haul_is_success(result) && haul_old_rows_find_cascade(self->old_rows) < 0;
+    done = haul_is_success(result) && haul_old_rows_find_cascade(old_rows) == NULL;
     PQclear(result);
     haul_savepoint_end(plan->connection, done);
-    haul_buffer_free(&sql);
     return done;
 }
 
@@ -129,16 +106,16 @@ fits_column(const haul_table *table, size_t column, char category, size_t kind)
  * `tried` flags the columns that have been tried, and is kept up to date.
  */
 static bool
-vacate_index(const swap *self, const PGresult *error, bool *tried)
+vacate_index(const haul_merge_plan *plan, const haul_old_rows *old_rows, const char *which,
+             const PGresult *error, bool *tried)
 {
-    const haul_merge_plan *plan = self->plan;
     const haul_table *table = &plan->destination->table;
     const char *schema = PQresultErrorField(error, PG_DIAG_SCHEMA_NAME);
     const char *index = PQresultErrorField(error, PG_DIAG_CONSTRAINT_NAME);
     PGresult *columns;
     bool done = false;
 
-    if (!haul_is_collision(error) || schema == NULL || index == NULL)
+    if (!haul_state_is(error, HAUL_COLLISION) || schema == NULL || index == NULL)
         return false;
     columns = haul_query(plan->connection, columns_sql, 2, schema, index);
     for (int row = 0; !done && row < PQntuples(columns); row++)
@@ -151,34 +128,29 @@ vacate_index(const swap *self, const PGresult *error, bool *tried)
         tried[column] = true;
         for (size_t kind = 0; !done && kind < haul_lengthof(placeholders); kind++)
             done = fits_column(table, (size_t) column, *PQgetvalue(columns, row, CATEGORY), kind) &&
-                   assign_placeholders(self, (size_t) column, kind);
+                   assign_placeholders(plan, old_rows, which, (size_t) column, kind);
     }
     PQclear(columns);
     return done;
 }
 
-haul_attempt
+bool
 haul_swap_values(haul_merge_plan *plan, const haul_old_rows *old_rows, const char *which,
-                 uint64_t rows, PGresult *error)
+                 uint64_t rows, haul_attempt *attempt)
 {
-    swap self = {plan, old_rows, which};
     bool *tried = haul_alloc(plan->destination->table.count, sizeof(bool));
-    haul_attempt attempt = {.error = error};
     bool kept;
 
     haul_savepoint_begin(plan->connection);
-    while (attempt.error != NULL && vacate_index(&self, attempt.error, tried))
+    while (attempt->error != NULL && vacate_index(plan, old_rows, which, attempt->error, tried))
     {
-        if (attempt.error != error)
-            PQclear(attempt.error);
-        attempt = haul_attempt_merge(plan, which, rows);
+        PQclear(attempt->error);
+        *attempt = haul_attempt_merge(plan, which, rows);
     }
 
     /* A row whose update a trigger dropped would be left with its placeholder. */
-    kept = attempt.error == NULL && attempt.dropped == 0;
+    kept = attempt->error == NULL && attempt->dropped == 0;
     haul_savepoint_end(plan->connection, kept);
-    if (attempt.error != error)
-        PQclear(kept ? error : attempt.error);
     free(tried);
-    return kept ? attempt : (haul_attempt){.error = error};
+    return kept;
 }

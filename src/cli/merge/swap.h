@@ -7,15 +7,11 @@
 #include "cli/merge/attempt.h"
 #include "cli/merge/old_rows.h"
 
-/* Whether an error is the violation of a unique or an exclusion constraint. */
-bool haul_is_collision(const PGresult *error);
-
 /*
- * Repeats an attempt that failed with `error`, after moving the rows' old values out of the way.
- * This takes over the error.  If no repetition succeeds, the result has that same error, and the
- * table is as it was.
+ * Repeats a failed attempt after moving the rows' old values out of the way, and leaves the last
+ * outcome in *attempt.  If no repetition succeeds, this returns false, and the table is as it was.
  */
-haul_attempt haul_swap_values(haul_merge_plan *plan, const haul_old_rows *old_rows,
-                              const char *which, uint64_t rows, PGresult *error);
+bool haul_swap_values(haul_merge_plan *plan, const haul_old_rows *old_rows, const char *which,
+                      uint64_t rows, haul_attempt *attempt);
 
 #endif

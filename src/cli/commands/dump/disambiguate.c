@@ -102,13 +102,6 @@ csv_field_length(const haul_buffer *text, size_t at, const syntax *dialect)
     return end - at + field_length(text, end, dialect);
 }
 
-static void
-quote_field(haul_buffer *text, size_t at, size_t length)
-{
-    splice(text, at + length, 0, "\"");
-    splice(text, at, 0, "\"");
-}
-
 /* Whether a backslash could make a load take this CSV file for the text format. */
 static bool
 could_pass_for_text(const haul_dump_encoder *encoder, const syntax *dialect)
@@ -141,22 +134,6 @@ splits_alike(const haul_dump_encoder *encoder, const haul_buffer *text, char byt
 }
 
 /*
- * Sets the string `rivals` to the delimiters that a load could prefer to the comma.  A header's
- * names would settle the matter, so a file with a header has none.
- */
-static void
-find_rivals(const haul_dump_encoder *encoder, const haul_buffer *text, const syntax *dialect,
-            char *rivals)
-{
-    if (dialect->delimiter == ',' && encoder->setup.column_count > 1 &&
-        haul_find_option(&encoder->setup, "header") == NULL)
-        for (const char *rival = RIVAL_DELIMITERS; *rival != '\0'; rival++)
-            if (splits_alike(encoder, text, *rival))
-                *rivals++ = *rival;
-    *rivals = '\0';
-}
-
-/*
  * Puts the fields of a CSV file that could mislead in quotes.  An apostrophe, a backslash or a
  * rival delimiter cannot mislead once some field is in quotes, but \N can until it is in quotes
  * itself.
@@ -166,9 +143,15 @@ quote_misleading_fields(const haul_dump_encoder *encoder, haul_buffer *text, con
 {
     bool minds_backslashes = could_pass_for_text(encoder, dialect);
     bool has_quotes = false;
-    char rivals[sizeof(RIVAL_DELIMITERS)];
+    char rivals[sizeof(RIVAL_DELIMITERS)] = "";
 
-    find_rivals(encoder, text, dialect, rivals);
+    /* The rivals are the delimiters that a load could prefer, unless a header settles that. */
+    if (dialect->delimiter == ',' && encoder->setup.column_count > 1 &&
+        haul_find_option(&encoder->setup, "header") == NULL)
+        for (const char *rival = RIVAL_DELIMITERS; *rival != '\0'; rival++)
+            if (splits_alike(encoder, text, *rival))
+                rivals[strlen(rivals)] = *rival;
+
     for (size_t at = 0; at < text->length; at += csv_field_length(text, at, dialect) + 1)
     {
         size_t length = field_length(text, at, dialect);
@@ -190,9 +173,11 @@ quote_misleading_fields(const haul_dump_encoder *encoder, haul_buffer *text, con
             misleads = true;
             minds_backslashes = false;
         }
-        if (misleads)
-            quote_field(text, at, length);
-        has_quotes |= misleads;
+        if (!misleads)
+            continue;
+        splice(text, at + length, 0, "\"");
+        splice(text, at, 0, "\"");
+        has_quotes = true;
     }
 }
 

@@ -115,35 +115,28 @@ escape_formulas(haul_cell *cells, size_t rows, haul_arena *arena)
         }
 }
 
-/* Whether some cell's value is that text. */
-static bool
-has_value(const haul_cell *cells, size_t rows, const char *text)
-{
-    size_t length = strlen(text);
-
-    for (const haul_cell *cell = cells; cell < cells + rows; cell++)
-        if (cell->state == HAUL_CELL_VALUE && cell->length == length &&
-            memcmp(cell->data, text, length) == 0)
-            return true;
-    return false;
-}
-
 /*
- * Whether some NULL will be read back as the column's default.  JSON Lines writes the SQL NULL of a
- * JSON column as no key at all, since null is a value there.
+ * Notes the cells that a load would not read back the same: a value that is spelled like NULL, and
+ * a NULL that stands for the default.  JSON Lines writes the SQL NULL of a JSON column as no key at
+ * all, since null is a value there.
  */
-static bool
-has_false_default(const haul_dump_encoder *encoder, const haul_column *column,
-                  const haul_cell *cells, size_t rows)
+static void
+note_misreadings(haul_dump_encoder *encoder, const haul_column *column, const haul_cell *cells,
+                 size_t rows)
 {
-    if (!column->has_default ||
-        (column->type != HAUL_TYPE_JSON && column->type != HAUL_TYPE_JSONB) ||
-        strcmp(encoder->format->name, "jsonl") != 0)
-        return false;
-    for (const haul_cell *cell = cells; cell < cells + rows; cell++)
-        if (cell->state == HAUL_CELL_NULL)
-            return true;
-    return false;
+    const char *null = encoder->ambiguous_null;
+    size_t length = null != NULL ? strlen(null) : 0;
+    bool omits_null = column->has_default &&
+                      (column->type == HAUL_TYPE_JSON || column->type == HAUL_TYPE_JSONB) &&
+                      strcmp(encoder->format->name, "jsonl") == 0;
+
+    for (size_t i = 0; null != NULL && !encoder->has_false_null && i < rows; i++)
+        if (cells[i].state == HAUL_CELL_VALUE && cells[i].length == length &&
+            memcmp(cells[i].data, null, length) == 0)
+            encoder->has_false_null = true;
+    for (size_t i = 0; omits_null && encoder->false_default != column->name && i < rows; i++)
+        if (cells[i].state == HAUL_CELL_NULL)
+            encoder->false_default = column->name;
 }
 
 void
@@ -168,11 +161,7 @@ haul_dump_encode(haul_dump_encoder *encoder, const haul_buffer *rows, haul_batch
             else if (encoder->escape_formulas &&
                      !haul_type_is(column->type, HAUL_CATEGORY_HAS_DIGITS))
                 escape_formulas(batch->cells[i], batch->rows, batch->arena);
-            if (encoder->ambiguous_null != NULL &&
-                has_value(batch->cells[i], batch->rows, encoder->ambiguous_null))
-                encoder->has_false_null = true;
-            if (has_false_default(encoder, column, batch->cells[i], batch->rows))
-                encoder->false_default = column->name;
+            note_misreadings(encoder, column, batch->cells[i], batch->rows);
         }
         if (!encoder->format->writer->encode(encoder->writer, batch, out, &error))
             haul_throw_error(&error, encoder->format->name);

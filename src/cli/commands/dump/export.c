@@ -41,112 +41,83 @@
     "  FROM pg_catalog.pg_class c LEFT JOIN pg_catalog.pg_am a ON a.oid = relam"                   \
     " WHERE relkind <> 'p' AND c.oid IN (" HAUL_TREE_SQL ")"
 
-/* The columns of the table $1 that the role may not read. */
-#define FORBIDDEN_SQL                                                                              \
-    "SELECT attname FROM pg_catalog.pg_attribute"                                                  \
-    " WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attgenerated = ''"               \
-    "   AND NOT pg_catalog.has_column_privilege(attrelid, attnum, 'SELECT') ORDER BY attnum"
-
-/* "ONLY " or "".  As in COPY, a table's partitions are part of it, and other children are not. */
-static const char *
-only(const haul_export *self)
-{
-    return self->relation.kind == 'p' ? "" : "ONLY ";
-}
-
-/* Whether the role can use LOCK TABLE and read ctid, which takes SELECT on a whole plain table. */
-static bool
-may_lock(const haul_export *self)
-{
-    return strchr("rp", self->relation.kind) != NULL &&
-           haul_run(self->connections[0],
-                    "SELECT WHERE pg_catalog.has_table_privilege(%s::pg_catalog.oid, 'SELECT')",
-                    self->relation.oid) == 1;
-}
-
 /*
- * Adds a connection that shares the snapshot.  Returns NULL, or the reason why not.  Another
- * session may already be queued for an exclusive lock, behind the first connection's lock.  A
- * further connection that waited behind that session would wait for ever, and the server would see
- * no deadlock; hence NOWAIT.
+ * Adds a connection that `begin` gives the same snapshot.  Returns NULL, or the reason why not.
+ * Another session may already be queued for an exclusive lock, behind the first connection's lock.
+ * A further connection that waited behind that session would wait for ever, and the server would
+ * see no deadlock; hence NOWAIT.
  */
 static const char *
-add_connection(haul_export *self, const char *snapshot)
+add_connection(haul_export *self, const char *begin)
 {
-    char *begin = haul_string(BEGIN_SQL "SET TRANSACTION SNAPSHOT %s", snapshot);
-    char *lock = haul_string("LOCK TABLE %s%s IN ACCESS SHARE MODE NOWAIT", only(self),
-                             self->relation.sql_name);
     PGconn *connection = haul_connect_beside(self->connections[0], begin);
-    PGresult *result = connection != NULL ? PQexec(connection, lock) : NULL;
-    const char *obstacle = NULL;
+    PGresult *result;
 
     if (connection == NULL)
-        obstacle = "a further connection led to another server";
-    else if (PQresultStatus(result) == PGRES_COMMAND_OK)
-        self->connections[self->connection_count++] = connection;
-    else if (haul_state_is(result, HAUL_LOCK_NOT_AVAILABLE))
+        return "a further connection led to another server";
+    result =
+        haul_exec(connection, "LOCK TABLE %s IN ACCESS SHARE MODE NOWAIT", self->relation.own_rows);
+    if (haul_state_is(result, HAUL_LOCK_NOT_AVAILABLE))
     {
-        obstacle = "another session is waiting to lock the table";
+        PQclear(result);
         haul_disconnect(connection);
+        return "another session is waiting to lock the table";
     }
-    else
-        haul_throw_server_error(connection, result, NULL);
-    PQclear(result);
-    free(lock);
-    free(begin);
-    return obstacle;
+    PQclear(haul_check_result(connection, result));
+    self->connections[self->connection_count++] = connection;
+    return NULL;
 }
 
 /* Exports the snapshot, and adds connections up to `jobs` or the first obstacle. */
 static void
 add_connections(haul_export *self)
 {
-    char *name =
-        haul_query_value(self->connections[0], "SELECT pg_catalog.pg_export_snapshot()", 0);
-    char *snapshot = haul_sql_literal(self->connections[0], name);
+    char *begin =
+        haul_query_value(self->connections[0],
+                         "SELECT pg_catalog.format('" BEGIN_SQL "SET TRANSACTION SNAPSHOT %L',"
+                         " pg_catalog.pg_export_snapshot())",
+                         0);
     const char *obstacle = NULL;
 
     while (obstacle == NULL && self->connection_count < (size_t) self->jobs)
-        obstacle = add_connection(self, snapshot);
+        obstacle = add_connection(self, begin);
     if (obstacle != NULL)
         haul_notice("using %zu connection%s: %s", self->connection_count,
                     haul_plural(self->connection_count), obstacle);
-    free(snapshot);
-    free(name);
+    free(begin);
 }
 
-/* Begins the transaction with the table locked.  False if the name now means another table. */
-static bool
-begin_locked(haul_export *self, bool by_lock_table)
-{
-    PGconn *connection = self->connections[0];
-    const haul_relation *relation = &self->relation;
-    haul_relation now;
-
-    if (!by_lock_table)
-    {
-        haul_run(connection, BEGIN_UNLOCKED_SQL);
-        return haul_lock_relation(connection, self->table_name, relation, HAUL_LOCK_READ);
-    }
-    haul_run(connection, BEGIN_SQL "LOCK TABLE %s%s IN ACCESS SHARE MODE", only(self),
-             relation->sql_name);
-    return haul_find_relation(connection, self->table_name, &now) &&
-           haul_is_same_relation(&now, relation);
-}
-
-/* Finds and locks the table.  Returns whether the snapshot is one that others can share. */
+/*
+ * Finds the table, and begins the transaction with the table locked.  Returns whether others can
+ * share the snapshot, which takes LOCK TABLE.  Both that and ctid need SELECT on a whole plain
+ * table.
+ */
 static bool
 lock_table(haul_export *self)
 {
-    for (;; haul_run(self->connections[0], "ROLLBACK"))
-    {
-        bool can_share;
+    PGconn *connection = self->connections[0];
+    haul_relation *relation = &self->relation;
 
-        if (!haul_find_relation(self->connections[0], self->table_name, &self->relation))
+    for (;; haul_run(connection, "ROLLBACK"))
+    {
+        if (!haul_find_relation(connection, self->table_name, relation))
             haul_throw(HAUL_EXIT_FAILED, "table \"%s\" does not exist", self->table_name);
-        can_share = may_lock(self);
-        if (begin_locked(self, can_share))
-            return can_share;
+        if (strchr("rp", relation->kind) != NULL &&
+            haul_run(connection,
+                     "SELECT WHERE pg_catalog.has_table_privilege(%s::pg_catalog.oid, 'SELECT')",
+                     relation->oid) == 1)
+        {
+            haul_run(connection, BEGIN_SQL "LOCK TABLE %s IN ACCESS SHARE MODE",
+                     relation->own_rows);
+            if (haul_still_names(connection, self->table_name, relation))
+                return true;
+        }
+        else
+        {
+            haul_run(connection, BEGIN_UNLOCKED_SQL);
+            if (haul_lock_relation(connection, self->table_name, relation, HAUL_LOCK_READ))
+                return false;
+        }
     }
 }
 
@@ -155,30 +126,24 @@ static void
 drop_forbidden_columns(haul_export *self)
 {
     haul_table *table = &self->table;
-    PGresult *forbidden = haul_query(self->connections[0], FORBIDDEN_SQL, 1, self->relation.oid);
-    haul_buffer names = {0};
+    haul_strings names = {0};
     size_t kept = 0;
-    int next = 0;
 
-    self->lacks_columns = PQntuples(forbidden) > 0 && (size_t) PQntuples(forbidden) < table->count;
-    for (size_t i = 0; self->lacks_columns && i < table->count; i++)
-        if (next < PQntuples(forbidden) &&
-            strcmp(table->columns[i].name, PQgetvalue(forbidden, next, 0)) == 0)
-            haul_putf(&names, "%s%s", next++ > 0 ? ", " : "", table->attributes[i].sql_name);
+    for (size_t i = 0; i < table->count; i++)
+        if (!table->attributes[i].may_select)
+            haul_arena_push(&table->arena, &names, "%s", table->attributes[i].sql_name);
         else
         {
             table->columns[kept] = table->columns[i];
             table->attributes[kept++] = table->attributes[i];
         }
-    if (self->lacks_columns)
-    {
-        table->count = kept;
-        haul_warning("%s is dumped without the columns that you may not read: %s\n"
-                     "hint: To choose the columns yourself, use --query.",
-                     self->relation.label, names.data);
-    }
-    haul_buffer_free(&names);
-    PQclear(forbidden);
+    self->lacks_columns = kept > 0 && kept < table->count;
+    if (!self->lacks_columns)
+        return;
+    table->count = kept;
+    haul_warning("%s is dumped without the columns that you may not read: %s\n"
+                 "hint: To choose the columns yourself, use --query.",
+                 self->relation.label, haul_strings_join(&table->arena, &names, ", "));
 }
 
 /* Reads the table's columns, and warns of what the dump will lack. */
@@ -238,72 +203,57 @@ haul_export_begin(haul_export *self)
 }
 
 /*
- * Appends the list of columns, with those that the encoder wants as text converted; for an encoder
+ * Returns the list of columns, with those that the encoder wants as text converted; for an encoder
  * of NULL, just the names.  A query's columns are renamed, since their own names may repeat.
  */
-static void
-put_columns(const haul_export *self, const haul_dump_encoder *encoder, haul_buffer *sql)
+static const char *
+column_list(haul_export *self, const haul_dump_encoder *encoder)
 {
+    haul_arena *arena = &self->table.arena;
+    haul_strings list = {0};
+
     for (size_t i = 0; i < self->table.count; i++)
     {
-        char *name = self->query != NULL ? haul_string("c%zu", i)
-                                         : haul_string("%s", self->table.attributes[i].sql_name);
-
-        haul_putf(sql, "%s", i > 0 ? ", " : "");
+        const char *name = self->query != NULL ? haul_arena_format(arena, "c%zu", i)
+                                               : self->table.attributes[i].sql_name;
 
         /* A cast to text is not always the output function, and IS NULL looks inside rows. */
-        if (encoder != NULL && haul_dump_encoder_wants_text(encoder, i))
-            haul_putf(sql,
-                      "CASE pg_catalog.num_nulls(%s) WHEN 0 THEN pg_catalog.format('%%s', %s) END",
-                      name, name);
-        else
-            haul_putf(sql, "%s", name);
-        free(name);
+        haul_arena_push(
+            arena, &list,
+            encoder != NULL && haul_dump_encoder_wants_text(encoder, i)
+                ? "CASE pg_catalog.num_nulls(%1$s) WHEN 0 THEN pg_catalog.format('%%s', %1$s) END"
+                : "%s",
+            name);
     }
-}
-
-/*
- * Appends the WHERE clause for one connection's blocks.  The last range is open, as the table may
- * have grown since it was measured.
- */
-static void
-put_range(const haul_export *self, size_t part, haul_buffer *sql)
-{
-    size_t parts = self->connection_count;
-
-    haul_putf(sql, " WHERE ctid >= '(%" PRIu64 ",0)'", self->blocks * part / parts);
-    if (part + 1 < parts)
-        haul_putf(sql, " AND ctid < '(%" PRIu64 ",0)'", self->blocks * (part + 1) / parts);
+    return haul_strings_join(arena, &list, ", ");
 }
 
 /*
  * Appends what one connection copies: the table or the query itself if that will do, or a SELECT.
+ * The last range of blocks is open, as the table may have grown since it was measured.
  */
 static void
-put_source(const haul_export *self, const haul_dump_encoder *encoder, size_t part, haul_buffer *sql)
+put_source(haul_export *self, const haul_dump_encoder *encoder, size_t part, haul_buffer *sql)
 {
-    bool is_plain = self->connection_count == 1 && !self->lacks_columns;
+    size_t parts = self->connection_count;
+    bool is_plain = parts == 1 && !self->lacks_columns;
 
     for (size_t i = 0; i < self->table.count; i++)
         is_plain = is_plain && !haul_dump_encoder_wants_text(encoder, i);
     if (is_plain && self->query != NULL)
         haul_putf(sql, "(%s)", self->query);
+    else if (self->query != NULL)
+        haul_putf(sql, "(SELECT %s FROM (%s) AS q (%s))", column_list(self, encoder), self->query,
+                  column_list(self, NULL));
     else if (is_plain && self->relation.kind == 'r')
         haul_putf(sql, "%s", self->relation.sql_name);
     else
     {
-        haul_putf(sql, "(SELECT ");
-        put_columns(self, encoder, sql);
-        if (self->query != NULL)
-        {
-            haul_putf(sql, " FROM (%s) AS q (", self->query);
-            put_columns(self, NULL, sql);
-            haul_putf(sql, ")");
-        }
-        else
-            haul_putf(sql, " FROM %s%s", only(self), self->relation.sql_name);
-        if (self->connection_count > 1)
-            put_range(self, part, sql);
+        haul_putf(sql, "(SELECT %s FROM %s", column_list(self, encoder), self->relation.own_rows);
+        if (parts > 1)
+            haul_putf(sql, " WHERE ctid >= '(%" PRIu64 ",0)'", self->blocks * part / parts);
+        if (part + 1 < parts)
+            haul_putf(sql, " AND ctid < '(%" PRIu64 ",0)'", self->blocks * (part + 1) / parts);
         haul_putf(sql, ")");
     }
 }

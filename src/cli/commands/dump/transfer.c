@@ -47,7 +47,8 @@ typedef struct transfer
     haul_dump_file *file;
     bool binary;         /* each COPY has a header and a trailer, which are not rows */
     haul_buffer pending; /* written to the stream, and not yet to the file */
-    bool begun;          /* the first rows of a text or CSV file have been written */
+    bool awaits_start;   /* the first rows of a text or CSV file are yet to be written */
+    bool is_whole;       /* the latest chunk can have none after it */
     uint64_t messages;   /* received so far: about one for each row */
     copy_part parts[HAUL_MAX_CONNECTIONS];
 
@@ -68,10 +69,12 @@ swap(haul_buffer *a, haul_buffer *b)
     *b = held;
 }
 
-/* Puts a job's rows into the file's format, unless the server has. */
+/* The pipeline's work: puts a job's rows into the file's format, unless the server has. */
 static void
-encode(transfer *self, job *task, int worker)
+encode(void *owner, int job_number, int worker)
 {
+    transfer *self = owner;
+    job *task = &self->jobs[job_number];
     size_t columns = self->encoder->setup.column_count;
 
     if (self->encoder->wire == HAUL_DUMP_FINAL)
@@ -81,15 +84,6 @@ encode(transfer *self, job *task, int worker)
     haul_buffer_reset(&task->scratch, KEPT_BYTES);
     haul_dump_encode(self->encoder, &task->rows, self->batches[worker], &task->scratch);
     swap(&task->rows, &task->scratch);
-}
-
-/* The pipeline's work.  Any thread. */
-static void
-work(void *owner, int job_number, int worker)
-{
-    transfer *self = owner;
-
-    encode(self, &self->jobs[job_number], worker);
 }
 
 /* ---- To the file ---- */
@@ -165,7 +159,15 @@ collect(transfer *self, bool may_wait)
 
     if (number < 0)
         return number;
-    if (format->writer->emit == NULL)
+    if (self->awaits_start)
+    {
+        /* A load will judge the header and the first chunk together. */
+        haul_put(&self->pending, rows->data, rows->length);
+        haul_disambiguate_start(self->encoder, &self->pending, self->is_whole);
+        write_out(self, &self->pending);
+        self->awaits_start = false;
+    }
+    else if (format->writer->emit == NULL)
     {
         write_out(self, &self->pending);
         write_out(self, rows);
@@ -180,42 +182,20 @@ collect(transfer *self, bool may_wait)
     return number;
 }
 
-/* Writes the header and the first chunk of a text or CSV file, which a load will judge together. */
-static void
-begin_text(transfer *self, haul_buffer *rows)
-{
-    bool is_whole = rows->length < CHUNK_BYTES && self->export->connection_count == 1;
-    job first = {.rows = *rows};
-
-    encode(self, &first, 0);
-    haul_put(&self->pending, first.rows.data, first.rows.length);
-    haul_disambiguate_start(self->encoder, &self->pending, is_whole);
-    write_out(self, &self->pending);
-    haul_buffer_free(&first.rows);
-    haul_buffer_free(&first.scratch);
-    *rows = (haul_buffer){0};
-}
-
 /* Passes a chunk of rows on towards the file, and leaves an empty buffer in its place. */
 static void
 submit(transfer *self, haul_buffer *rows)
 {
-    const haul_format *format = self->encoder->format;
     int number;
 
     if (rows->length == 0)
         return;
-    if (!self->begun && (format == &haul_csv_format || format == &haul_text_format))
-    {
-        self->begun = true;
-        begin_text(self, rows);
-        return;
-    }
+    self->is_whole = rows->length < CHUNK_BYTES && self->export->connection_count == 1;
     while ((number = haul_pipeline_claim(self->pipeline)) == HAUL_NO_JOB)
         collect(self, true);
     swap(&self->jobs[number].rows, rows);
     haul_pipeline_submit(self->pipeline);
-    while (collect(self, self->helpers == 0) >= 0)
+    while (collect(self, self->helpers == 0 || self->awaits_start) >= 0 || self->awaits_start)
         continue;
 }
 
@@ -255,10 +235,9 @@ take_messages(transfer *self, copy_part *part)
         PQfreemem(message);
         self->messages++;
     }
+    haul_check_libpq(part->connection, length >= -1);
     if (length == -1)
         end_part(self, part);
-    else if (length < 0)
-        haul_throw_server_error(part->connection, NULL, NULL);
 }
 
 /* Takes what has arrived on all connections, and waits for more.  False once all have ended. */
@@ -323,6 +302,7 @@ haul_transfer(const haul_export *export, haul_dump_encoder *encoder, haul_dump_f
         .encoder = encoder,
         .file = file,
         .binary = encoder->wire == HAUL_DUMP_BINARY || encoder->format == &haul_binary_format,
+        .awaits_start = encoder->format == &haul_csv_format || encoder->format == &haul_text_format,
         .most_helpers = haul_min(haul_cpu_count(), MOST_HELPERS)};
     haul_compress_owner compression = {.self = &self,
                                        .compression = file->compression,
@@ -333,7 +313,7 @@ haul_transfer(const haul_export *export, haul_dump_encoder *encoder, haul_dump_f
     haul_error error = {0};
 
     self.pipeline =
-        haul_need(haul_pipeline_create(&(haul_pipeline_owner){.self = &self, .work = work}));
+        haul_need(haul_pipeline_create(&(haul_pipeline_owner){.self = &self, .work = encode}));
     if (encoder->wire != HAUL_DUMP_FINAL)
         self.helpers = haul_pipeline_set_helpers(self.pipeline, self.most_helpers);
     if (file->compression != HAUL_COMPRESSION_NONE)

@@ -126,20 +126,6 @@ plan_steps(const options *given)
     return steps;
 }
 
-/* Throws the connection's error unless a function of libpq's has returned success. */
-static void
-check_libpq(PGconn *connection, int succeeded)
-{
-    if (!succeeded)
-        haul_throw_server_error(connection, NULL, NULL);
-}
-
-static void
-send_statement(PGconn *connection, const char *sql)
-{
-    check_libpq(connection, PQsendQueryParams(connection, sql, 0, NULL, NULL, NULL, NULL, 0));
-}
-
 /* Takes the result of one statement in the pipeline, and the NULL after it.  Throws an error. */
 static PGresult *
 receive_result(PGconn *connection)
@@ -156,22 +142,19 @@ receive_result(PGconn *connection)
  * implicit block, in which a second VACUUM could not run.
  */
 static void
-send_step(const haul_pgbench *run, step *current)
+send_step(haul_pgbench *run, step *current)
 {
     bool is_vacuum = current->kind->script == haul_pgbench_vacuum;
-    haul_strings statements = {0};
 
+    run->statements_sent = 0;
     if (!is_vacuum)
-        haul_strings_add(&statements, "BEGIN");
-    current->kind->script(run, &statements);
+        haul_pgbench_send(run, "BEGIN");
+    current->kind->script(run);
     if (is_vacuum)
-        haul_strings_add(&statements, "BEGIN");
-    haul_strings_add(&statements, "COMMIT");
-    for (size_t i = 0; i < statements.count; i++)
-        send_statement(run->connection, statements.items[i]);
-    current->statement_count = statements.count;
-    check_libpq(run->connection, PQsendFlushRequest(run->connection));
-    free((void *) statements.items);
+        haul_pgbench_send(run, "BEGIN");
+    haul_pgbench_send(run, "COMMIT");
+    current->statement_count = run->statements_sent;
+    haul_check_libpq(run->connection, PQsendFlushRequest(run->connection));
 }
 
 static void
@@ -199,12 +182,12 @@ run_some_steps(haul_pgbench *run, step *first)
     PGresult *facts = NULL;
     step *end = first;
 
-    check_libpq(connection, PQenterPipelineMode(connection));
+    haul_check_libpq(connection, PQenterPipelineMode(connection));
     for (; end->kind != NULL && end->kind->script != NULL; end++)
         send_step(run, end);
     if (end->kind != NULL)
-        send_statement(connection, haul_pgbench_facts_sql);
-    check_libpq(connection, PQpipelineSync(connection));
+        haul_pgbench_send(run, "%s", haul_pgbench_facts_sql);
+    haul_check_libpq(connection, PQpipelineSync(connection));
 
     for (step *current = first; current < end; current++)
     {
@@ -216,7 +199,7 @@ run_some_steps(haul_pgbench *run, step *first)
     if (end->kind != NULL)
         facts = receive_result(connection);
     PQclear(PQgetResult(connection)); /* the synchronisation point */
-    check_libpq(connection, PQexitPipelineMode(connection));
+    haul_check_libpq(connection, PQexitPipelineMode(connection));
     if (end->kind == NULL)
         return end;
 

@@ -46,12 +46,12 @@ const char haul_pgbench_facts_sql[] =
     "  JOIN pg_catalog.pg_class c ON c.oid = t.name::pg_catalog.regclass ORDER BY t.place";
 
 /* The fields of that query. */
-typedef enum fact
+enum
 {
     CAN_FREEZE,
     ID_IS_BIGINT,
     HAS_EXTENSION
-} fact;
+};
 
 static const char *const wire_names[] = {
     [HAUL_PGBENCH_BINARY] = "binary", [HAUL_PGBENCH_TEXT] = "text", [HAUL_PGBENCH_HEX] = "hex"};
@@ -66,12 +66,6 @@ typedef struct row_stream
     uint64_t bytes;           /* sent */
     double started, reported; /* when the COPY began, and when progress was last printed */
 } row_stream;
-
-static bool
-has_fact(const PGresult *facts, size_t table, fact column)
-{
-    return haul_truth_at(facts, (int) table, (int) column);
-}
 
 /* These two write at `to`, and return the end.  A uint64_t has up to 20 decimal digits. */
 haul_inline char *
@@ -217,7 +211,8 @@ copy_script(const haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wi
     for (size_t i = 0; i < haul_lengthof(tables); i++)
     {
         /* Before 14, FREEZE leaves the visibility map unset, and VACUUM must rewrite every page. */
-        bool freeze = has_fact(facts, i, CAN_FREEZE) && PQserverVersion(run->connection) >= 140000;
+        bool freeze =
+            haul_truth_at(facts, (int) i, CAN_FREEZE) && PQserverVersion(run->connection) >= 140000;
 
         haul_putf(&script, "COPY pgbench_%s FROM STDIN (FREEZE %s, FORMAT ", tables[i].name,
                   freeze ? "on" : "off");
@@ -243,16 +238,10 @@ next_event(PGconn *connection)
 }
 
 /*
- * Whether an error means that this session lacks the plug-in, whatever its settings say.  The
- * states are feature_not_supported, invalid_parameter_value, syntax_error and
- * object_not_in_prerequisite_state.
+ * The errors which mean that this session lacks the plug-in, whatever its settings say:
+ * feature_not_supported, invalid_parameter_value, syntax_error, object_not_in_prerequisite_state.
  */
-static bool
-means_no_plugin(const PGresult *result)
-{
-    return haul_state_is(result, "0A000") || haul_state_is(result, "22023") ||
-           haul_state_is(result, "42601") || haul_state_is(result, "55000");
-}
+#define NO_PLUGIN_STATES "0A000 22023 42601 55000"
 
 /*
  * Sends a table's rows to the COPY that has begun, unless the server makes them, and ends the COPY.
@@ -260,18 +249,14 @@ means_no_plugin(const PGresult *result)
 static void
 fill_table(PGconn *connection, row_stream *rows)
 {
-    PGresult *result;
-
     rows->started = rows->reported = haul_now();
     if (rows->wire != HAUL_PGBENCH_NO_WIRE)
         send_rows(connection, rows);
     if (PQputCopyEnd(connection, NULL) != 1)
         haul_throw_server_error(connection, PQgetResult(connection), NULL);
-    result = haul_check_result(connection, PQgetResult(connection));
-    rows->sent = strtoll(PQcmdTuples(result), NULL, 10);
+    rows->sent = (int64_t) haul_take_count(haul_check_result(connection, PQgetResult(connection)));
     if (rows->sent > 0)
         print_progress(rows);
-    PQclear(result);
 }
 
 /* Fills the tables by COPY.  False, with nothing changed, if the server cannot make the rows. */
@@ -282,18 +267,17 @@ fill_by_copy(haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire)
     char *script = copy_script(run, facts, wire);
     PGresult *event;
 
-    if (!PQsendQuery(connection, script))
-        haul_throw_server_error(connection, NULL, NULL);
+    haul_check_libpq(connection, PQsendQuery(connection, script));
     free(script);
     for (size_t i = 0; i < haul_lengthof(tables); i++)
     {
         row_stream rows = {.table = &tables[i],
                            .wire = wire,
-                           .id_bytes = has_fact(facts, i, ID_IS_BIGINT) ? 8 : 4,
+                           .id_bytes = haul_truth_at(facts, (int) i, ID_IS_BIGINT) ? 8 : 4,
                            .total = run->scale * tables[i].rows_per_branch};
 
         event = next_event(connection);
-        if (i == 0 && wire == HAUL_PGBENCH_NO_WIRE && means_no_plugin(event))
+        if (i == 0 && wire == HAUL_PGBENCH_NO_WIRE && haul_state_is(event, NO_PLUGIN_STATES))
         {
             haul_notice("the extension cannot make the rows: %s",
                         PQresultErrorField(event, PG_DIAG_MESSAGE_PRIMARY));
@@ -337,7 +321,8 @@ static void
 check_ids_fit(const haul_pgbench *run, const PGresult *facts)
 {
     for (size_t i = 0; i < haul_lengthof(tables); i++)
-        if (run->scale * tables[i].rows_per_branch > INT32_MAX && !has_fact(facts, i, ID_IS_BIGINT))
+        if (run->scale * tables[i].rows_per_branch > INT32_MAX &&
+            !haul_truth_at(facts, (int) i, ID_IS_BIGINT))
             haul_throw(HAUL_EXIT_USAGE,
                        "--scale %" PRId64 " is too large for the ids of pgbench_%s", run->scale,
                        tables[i].name);
@@ -347,8 +332,8 @@ void
 haul_pgbench_generate(haul_pgbench *run, const PGresult *facts, bool on_server)
 {
     check_ids_fit(run, facts);
-    if ((on_server || run->wire == HAUL_PGBENCH_NO_WIRE) && has_fact(facts, 0, HAS_EXTENSION) &&
-        fill_by_copy(run, facts, HAUL_PGBENCH_NO_WIRE))
+    if ((on_server || run->wire == HAUL_PGBENCH_NO_WIRE) &&
+        haul_truth_at(facts, 0, HAS_EXTENSION) && fill_by_copy(run, facts, HAUL_PGBENCH_NO_WIRE))
         return;
     if (on_server)
         fill_by_insert(run);

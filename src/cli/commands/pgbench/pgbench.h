@@ -2,7 +2,7 @@
  * pgbench.h: "pg_haul pgbench-init", which makes the same tables as "pgbench -i".
  *
  *     command.c    reads the options, and runs and times the steps in their order
- *     schema.c     writes the statements of each step but one
+ *     schema.c     queues the statements of each step but one
  *     generate.c   is that one step, and fills the tables
  *
  * There is one connection and one thread.  The rows are made by the extension's "pgbench" format if
@@ -39,11 +39,15 @@ typedef struct haul_pgbench
     int wire; /* a haul_pgbench_wire */
 
     PGconn *connection;
-    const char *generated; /* how the rows were last made, for the summary */
+    size_t statements_sent; /* by haul_pgbench_send() */
+    const char *generated;  /* how the rows were last made, for the summary */
 } haul_pgbench;
 
-/* A function that lists the statements of one step.  command.c adds BEGIN and COMMIT. */
-typedef void haul_pgbench_script(const haul_pgbench *run, haul_strings *statements);
+/* Formats a statement, and queues it in the connection's pipeline. */
+void haul_pgbench_send(haul_pgbench *run, const char *format, ...) haul_printf(2);
+
+/* A function that queues the statements of one step.  command.c adds BEGIN and COMMIT. */
+typedef void haul_pgbench_script(haul_pgbench *run);
 
 haul_pgbench_script haul_pgbench_drop;
 haul_pgbench_script haul_pgbench_create;

@@ -6,34 +6,52 @@
 #include "cli/commands/pgbench/pgbench.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* From this scale on, pgbench makes account ids bigint. */
 #define BIGINT_SCALE 20000
 
 void
-haul_pgbench_drop(const haul_pgbench *run, haul_strings *statements)
+haul_pgbench_send(haul_pgbench *run, const char *format, ...)
 {
-    haul_strings_add(statements,
-                     "DROP TABLE IF EXISTS "
-                     "pgbench_accounts, pgbench_branches, pgbench_history, pgbench_tellers");
+    va_list arguments;
+    char *sql;
+
+    va_start(arguments, format);
+    sql = haul_vstring(format, arguments);
+    va_end(arguments);
+    haul_check_libpq(run->connection,
+                     PQsendQueryParams(run->connection, sql, 0, NULL, NULL, NULL, NULL, 0));
+    run->statements_sent++;
+    free(sql);
 }
 
-/* The CREATE TABLE for pgbench_NAME; compare initCreateTables() in pgbench. */
+void
+haul_pgbench_drop(haul_pgbench *run)
+{
+    haul_pgbench_send(run, "DROP TABLE IF EXISTS "
+                           "pgbench_accounts, pgbench_branches, pgbench_history, pgbench_tellers");
+}
+
+/* The keywords and the quoted name, or "" if the name is NULL. */
 static const char *
-create_table(const haul_pgbench *run, const char *name, const char *columns, const char *clause)
+name_clause(const haul_pgbench *run, const char *keywords, const char *name)
+{
+    return name != NULL ? haul_string("%s %s", keywords, haul_sql_name(run->connection, name)) : "";
+}
+
+/* Creates pgbench_NAME; compare initCreateTables() in pgbench. */
+static void
+create_table(haul_pgbench *run, const char *name, const char *columns, const char *clause)
 {
     /*
      * PostgreSQL 18 has no unlogged partitioned tables, and its pgbench then logs the others too.
      */
     bool unlogged =
         run->unlogged && (run->partitions == 0 || PQserverVersion(run->connection) < 180000);
-    haul_buffer sql = {0};
 
-    haul_putf(&sql, "CREATE %sTABLE pgbench_%s (%s) %s", unlogged ? "UNLOGGED " : "", name, columns,
-              clause);
-    if (run->tablespace != NULL)
-        haul_putf(&sql, " TABLESPACE %s", haul_sql_name(run->connection, run->tablespace));
-    return sql.data;
+    haul_pgbench_send(run, "CREATE %sTABLE pgbench_%s (%s) %s %s", unlogged ? "UNLOGGED " : "",
+                      name, columns, clause, name_clause(run, "TABLESPACE", run->tablespace));
 }
 
 /* Where range partition `number` starts, counting from 0. */
@@ -47,9 +65,9 @@ range_bound(const haul_pgbench *run, int64_t number)
     return number == run->partitions ? "MAXVALUE" : haul_string("%" PRId64, number * size + 1);
 }
 
-/* The CREATE TABLE for partition `number`, counting from 0; compare createPartitions(). */
-static const char *
-create_partition(const haul_pgbench *run, int64_t number, const char *storage)
+/* Creates partition `number`, counting from 0; compare createPartitions(). */
+static void
+create_partition(haul_pgbench *run, int64_t number, const char *storage)
 {
     const char *bound = strcmp(run->partition_method, "hash") == 0
                             ? haul_string("WITH (MODULUS %" PRId64 ", REMAINDER %" PRId64 ")",
@@ -57,13 +75,14 @@ create_partition(const haul_pgbench *run, int64_t number, const char *storage)
                             : haul_string("FROM (%s) TO (%s)", range_bound(run, number),
                                           range_bound(run, number + 1));
 
-    return haul_string("CREATE %sTABLE pgbench_accounts_%" PRId64
-                       " PARTITION OF pgbench_accounts FOR VALUES %s %s",
-                       run->unlogged ? "UNLOGGED " : "", number + 1, bound, storage);
+    haul_pgbench_send(run,
+                      "CREATE %sTABLE pgbench_accounts_%" PRId64
+                      " PARTITION OF pgbench_accounts FOR VALUES %s %s",
+                      run->unlogged ? "UNLOGGED " : "", number + 1, bound, storage);
 }
 
 void
-haul_pgbench_create(const haul_pgbench *run, haul_strings *statements)
+haul_pgbench_create(haul_pgbench *run)
 {
     const char *id = run->scale >= BIGINT_SCALE ? "bigint" : "int";
     const char *storage = haul_string("WITH (fillfactor = %" PRId64 ")", run->fillfactor);
@@ -76,45 +95,40 @@ haul_pgbench_create(const haul_pgbench *run, haul_strings *statements)
     const char *accounts_clause =
         run->partitions > 0 ? haul_string("PARTITION BY %s (aid)", run->partition_method) : storage;
 
-    haul_strings_add(statements, create_table(run, "history", history, ""));
-    haul_strings_add(statements, create_table(run, "tellers", tellers, storage));
-    haul_strings_add(statements, create_table(run, "accounts", accounts, accounts_clause));
-    haul_strings_add(statements, create_table(run, "branches", branches, storage));
+    create_table(run, "history", history, "");
+    create_table(run, "tellers", tellers, storage);
+    create_table(run, "accounts", accounts, accounts_clause);
+    create_table(run, "branches", branches, storage);
     for (int64_t i = 0; i < run->partitions; i++)
-        haul_strings_add(statements, create_partition(run, i, storage));
+        create_partition(run, i, storage);
 }
 
 void
-haul_pgbench_vacuum(const haul_pgbench *run, haul_strings *statements)
+haul_pgbench_vacuum(haul_pgbench *run)
 {
-    haul_strings_add(statements, "VACUUM ANALYZE pgbench_branches, pgbench_tellers, "
-                                 "pgbench_accounts, pgbench_history");
+    haul_pgbench_send(run, "VACUUM ANALYZE pgbench_branches, pgbench_tellers, "
+                           "pgbench_accounts, pgbench_history");
 }
 
-/* The statement that gives pgbench_TABLE its primary key. */
-static const char *
-add_primary_key(const haul_pgbench *run, const char *table, const char *column)
+/* Gives pgbench_TABLE its primary key. */
+static void
+add_primary_key(haul_pgbench *run, const char *table, const char *column)
 {
-    haul_buffer sql = {0};
-
-    haul_putf(&sql, "ALTER TABLE pgbench_%s ADD PRIMARY KEY (%s)", table, column);
-    if (run->index_tablespace != NULL)
-        haul_putf(&sql, " USING INDEX TABLESPACE %s",
-                  haul_sql_name(run->connection, run->index_tablespace));
-    return sql.data;
+    haul_pgbench_send(run, "ALTER TABLE pgbench_%s ADD PRIMARY KEY (%s) %s", table, column,
+                      name_clause(run, "USING INDEX TABLESPACE", run->index_tablespace));
 }
 
 /* The rows are in key order, so more memory than the server's own setting gains next to nothing. */
 void
-haul_pgbench_primary_keys(const haul_pgbench *run, haul_strings *statements)
+haul_pgbench_primary_keys(haul_pgbench *run)
 {
-    haul_strings_add(statements, add_primary_key(run, "branches", "bid"));
-    haul_strings_add(statements, add_primary_key(run, "tellers", "tid"));
-    haul_strings_add(statements, add_primary_key(run, "accounts", "aid"));
+    add_primary_key(run, "branches", "bid");
+    add_primary_key(run, "tellers", "tid");
+    add_primary_key(run, "accounts", "aid");
 }
 
 void
-haul_pgbench_foreign_keys(const haul_pgbench *run, haul_strings *statements)
+haul_pgbench_foreign_keys(haul_pgbench *run)
 {
     static const struct
     {
@@ -128,8 +142,8 @@ haul_pgbench_foreign_keys(const haul_pgbench *run, haul_strings *statements)
     };
 
     for (size_t i = 0; i < haul_lengthof(keys); i++)
-        haul_strings_add(
-            statements, haul_string("ALTER TABLE pgbench_%1$s ADD CONSTRAINT pgbench_%1$s_%2$s_fkey"
-                                    " FOREIGN KEY (%2$s) REFERENCES pgbench_%3$s",
-                                    keys[i].table, keys[i].column, keys[i].target));
+        haul_pgbench_send(run,
+                          "ALTER TABLE pgbench_%1$s ADD CONSTRAINT pgbench_%1$s_%2$s_fkey"
+                          " FOREIGN KEY (%2$s) REFERENCES pgbench_%3$s",
+                          keys[i].table, keys[i].column, keys[i].target);
 }
