@@ -215,14 +215,6 @@ haul_atomic_file_open(const char *path)
     return output;
 }
 
-/* Any other kind of file never blocks, or shares its flags with another process. */
-void
-haul_atomic_file_make_interruptible(haul_atomic_file *output)
-{
-    if (output->kind == HAUL_OUTPUT_FIFO)
-        (void) fcntl(output->file, F_SETFL, O_NONBLOCK);
-}
-
 haul_atomic_file_kind
 haul_atomic_file_kind_of(const haul_atomic_file *output)
 {
@@ -236,12 +228,7 @@ haul_write_all(int file, const void *data, size_t length, const char *name)
     {
         ssize_t count = write(file, (const char *) data + done, length - done);
 
-        if (count < 0 && errno == EAGAIN)
-        {
-            haul_check_failure();
-            (void) poll(&(struct pollfd){file, POLLOUT, 0}, 1, HAUL_FAILURE_POLL_MILLISECONDS);
-        }
-        else if (count < 0 && errno != EINTR)
+        if (count < 0 && errno != EINTR)
             haul_throw_errno("could not write \"%s\"", name);
         done += count > 0 ? (size_t) count : 0;
     }
@@ -251,6 +238,22 @@ void
 haul_atomic_file_write(haul_atomic_file *output, const void *data, size_t length)
 {
     haul_write_all(output->file, data, length, output->path);
+}
+
+/* A pipe that is ready takes PIPE_BUF bytes without blocking.  O_NONBLOCK would affect others. */
+void
+haul_atomic_file_write_interruptibly(haul_atomic_file *output, const char *data, size_t length)
+{
+    size_t most = output->kind == HAUL_OUTPUT_FILE ? length : PIPE_BUF;
+
+    for (size_t done = 0; done < length; done += most)
+    {
+        do
+            haul_check_failure();
+        while (poll(&(struct pollfd){output->file, POLLOUT}, 1, HAUL_FAILURE_POLL_MILLISECONDS) ==
+               0);
+        haul_atomic_file_write(output, data + done, haul_min(length - done, most));
+    }
 }
 
 /* Takes the room that the old file needs for the copy, where the file system can do that. */

@@ -25,6 +25,10 @@ typedef enum haul_atomic_file_kind
 haul_atomic_file_kind haul_atomic_file_kind_of(const haul_atomic_file *output);
 void haul_atomic_file_write(haul_atomic_file *output, const void *data, size_t length);
 
+/* As above, but throws if another thread fails while this one waits for the reader of a pipe. */
+void haul_atomic_file_write_interruptibly(haul_atomic_file *output, const char *data,
+                                          size_t length);
+
 /* Makes sure that the disk has taken everything: after this, publishing needs no more space. */
 void haul_atomic_file_sync(haul_atomic_file *output);
 
@@ -33,9 +37,6 @@ void haul_atomic_file_publish(haul_atomic_file *output);
 
 /* Drops the file and frees output, also after one of the calls above has thrown. */
 void haul_atomic_file_discard(haul_atomic_file *output);
-
-/* Lets a write that waits for a FIFO's reader notice another thread's failure. */
-void haul_atomic_file_make_interruptible(haul_atomic_file *output);
 
 /* Makes the name of a file that was just created outlast a crash. */
 void haul_sync_name(const char *path);

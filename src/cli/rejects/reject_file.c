@@ -25,7 +25,8 @@ static void
 flush(haul_reject_file *file)
 {
     if (file->output != NULL)
-        haul_atomic_file_write(file->output, file->pending.data, file->pending.length);
+        haul_atomic_file_write_interruptibly(file->output, file->pending.data,
+                                             file->pending.length);
     else
         haul_write_all(file->descriptor, file->pending.data, file->pending.length, file->path);
     haul_buffer_reset(&file->pending, 4 * FLUSH_BYTES);

@@ -123,7 +123,6 @@ haul_rejects_create(const haul_rejects_options *options)
     {
         rejects->direct = output;
         rejects->is_device = haul_atomic_file_kind_of(output) != HAUL_OUTPUT_FIFO;
-        haul_atomic_file_make_interruptible(output);
     }
     return rejects;
 }
