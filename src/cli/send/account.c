@@ -11,42 +11,41 @@ void
 haul_account_copied(haul_account *account)
 {
     const haul_send_settings *settings = account->settings;
-    haul_send_counts *counts = account->outputs.counts;
-    haul_copy_totals *totals = &account->stream->totals;
+    haul_copy_totals *totals = &account->stream.totals;
     bool may_drop = settings->destination->may_drop_rows && !settings->must_store_all;
     uint64_t sent = 0;
 
     for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
     {
         sent += totals->sent[wire];
-        counts->sent[wire] += totals->sent[wire];
+        settings->counts->sent[wire] += totals->sent[wire];
     }
     if (totals->stored > sent || (totals->stored < sent && !may_drop))
         haul_throw(HAUL_EXIT_REFUSED, "the server took %" PRIu64 " rows, but %" PRIu64 " were sent",
                    totals->stored, sent);
     account->stored += totals->stored;
-    counts->loaded += totals->stored;
-    counts->skipped += sent - totals->stored;
+    settings->counts->loaded += totals->stored;
+    settings->counts->skipped += sent - totals->stored;
     *totals = (haul_copy_totals){0};
 }
 
 void
-haul_account_reject(haul_account *account, const haul_send_plan *plan,
-                    const haul_encoded_chunk *chunk, size_t row, haul_row_error why)
+haul_account_reject(haul_account *account, const haul_encoded_chunk *chunk, size_t row,
+                    haul_row_error why)
 {
-    haul_bad_row bad = {plan->origin, haul_encoded_chunk_line(chunk, row), why};
+    haul_bad_row bad = {chunk->plan->origin, haul_encoded_chunk_line(chunk, row), why};
     haul_buffer *bytes = &account->row_bytes;
 
     if (account->settings->saves_rejects)
-        haul_restore_row(chunk, plan, row, bytes);
-    haul_reject(account->outputs.rejects, &bad, bytes->data, bytes->length);
+        haul_restore_row(chunk, row, bytes);
+    haul_reject(account->settings->rejects, &bad, bytes->data, bytes->length);
 }
 
 void
-haul_account_unsent(haul_account *account, const haul_send_plan *plan,
-                    const haul_encoded_chunk *chunk, size_t from, size_t to)
+haul_account_unsent(haul_account *account, const haul_encoded_chunk *chunk, size_t from, size_t to)
 {
-    haul_send_counts *counts = account->outputs.counts;
+    haul_send_counts *counts = account->settings->counts;
+    const haul_row_error *errors = (const haul_row_error *) chunk->row_errors.data;
     uint64_t blanks = 0;
 
     for (size_t row = from; row < to; row++)
@@ -59,8 +58,7 @@ haul_account_unsent(haul_account *account, const haul_send_plan *plan,
         if (state == HAUL_SPAN_BLANK)
             counts->skipped++;
         else
-            haul_account_reject(account, plan, chunk, row,
-                                haul_encoded_chunk_row_error(chunk, row));
+            haul_account_reject(account, chunk, row, errors[state - HAUL_SPAN_BAD]);
     }
 
     /* These lines have no spans of their own, so the dispatcher has not counted them. */
@@ -111,17 +109,17 @@ may_precede_parent(const haul_account *account)
     const haul_send_settings *settings = account->settings;
 
     return settings->destination->refers_to_itself && !settings->is_indirect &&
-           (settings->has_many_inputs || account->stream->splits_by_defaults);
+           (settings->has_many_inputs || account->stream.splits_by_defaults);
 }
 
 /* The SQLSTATEs here are deadlock_detected and feature_not_supported. */
 void
 haul_account_throw(const haul_account *account, const PGresult *error)
 {
-    PGconn *connection = account->stream->connection;
-    haul_bad_row row = {account->origin, haul_copy_stream_error_line(account->stream, error)};
+    PGconn *connection = account->stream.connection;
+    haul_bad_row row = {account->origin, haul_copy_stream_error_line(&account->stream, error)};
 
-    if (account->is_deadlocked || (account->is_parallel && haul_state_is(error, "40P01")))
+    if (account->is_deadlocked || (account->sender_count > 1 && haul_state_is(error, "40P01")))
         throw_deadlock(account, error, &row);
     if (haul_state_is(error, "0A000") && haul_was_raised_in(error, "DoCopy"))
         haul_throw(HAUL_EXIT_FAILED,

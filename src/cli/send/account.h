@@ -15,9 +15,8 @@
 typedef struct haul_account
 {
     const haul_send_settings *settings;
-    haul_send_outputs outputs;
-    haul_copy_stream *stream;
-    bool is_parallel;          /* the load has other connections that send */
+    haul_copy_stream stream;
+    size_t sender_count;       /* of the load */
     const haul_origin *origin; /* of the latest rows; NULL before the first */
     uint64_t stored;           /* rows that this connection has loaded */
     haul_buffer row_bytes;     /* of the row that is being rejected */
@@ -30,12 +29,12 @@ typedef struct haul_account
 void haul_account_copied(haul_account *account);
 
 /* Skips or rejects what was never sent of rows [from, to): blank lines, and rows marked as bad. */
-void haul_account_unsent(haul_account *account, const haul_send_plan *plan,
-                         const haul_encoded_chunk *chunk, size_t from, size_t to);
+void haul_account_unsent(haul_account *account, const haul_encoded_chunk *chunk, size_t from,
+                         size_t to);
 
 /* Rejects one row of a chunk for that reason. */
-void haul_account_reject(haul_account *account, const haul_send_plan *plan,
-                         const haul_encoded_chunk *chunk, size_t row, haul_row_error why);
+void haul_account_reject(haul_account *account, const haul_encoded_chunk *chunk, size_t row,
+                         haul_row_error why);
 
 /* Throws an error of the stream's last statement, with its line of the input if it has one. */
 _Noreturn void haul_account_throw(const haul_account *account, const PGresult *error);

@@ -26,8 +26,7 @@ struct haul_bisector
 {
     haul_account *account;
     haul_copy_stream *stream;
-    const haul_send_plan *plan; /* of the rows that are held */
-    haul_encode_scratch scratch;
+    haul_encoder encoder;
     bool has_savepoint;
 
     /* The chunks that are not yet accounted for, oldest first, and then spent ones. */
@@ -44,13 +43,13 @@ struct haul_bisector
 };
 
 haul_bisector *
-haul_bisector_create(haul_account *account, size_t sender_count)
+haul_bisector_create(haul_account *account)
 {
     haul_bisector *self = haul_alloc(1, sizeof(*self));
 
     *self = (haul_bisector){.account = account,
-                            .stream = account->stream,
-                            .most_bytes = BACKLOG_BYTES / sender_count,
+                            .stream = &account->stream,
+                            .most_bytes = BACKLOG_BYTES / account->sender_count,
                             .clean_bytes = TRUSTED_BYTES,
                             .window = WIDEST_WINDOW};
     return self;
@@ -61,7 +60,7 @@ haul_bisector_free(haul_bisector *self)
 {
     for (size_t i = 0; i < self->slots; i++)
         haul_encoded_chunk_free(&self->backlog[i]);
-    haul_encode_scratch_free(&self->scratch);
+    haul_encoder_free(&self->encoder);
     free(self->backlog);
     free(self);
 }
@@ -135,7 +134,7 @@ precheck(haul_bisector *self, haul_encoded_chunk *chunks, size_t count)
     PGconn *connection = self->stream->connection;
 
     haul_run(connection, "%s", renew_savepoint(self));
-    if (!haul_precheck(connection, self->plan, chunks, count, &self->scratch))
+    if (!haul_precheck(connection, chunks, count, &self->encoder))
         haul_run(connection, "ROLLBACK TO pg_haul");
 }
 
@@ -150,7 +149,7 @@ try_rows(haul_bisector *self, const haul_encoded_chunk *chunk, size_t from, size
     PGresult *error;
 
     self->stream->before_next = renew_savepoint(self);
-    error = haul_copy_stream_send(self->stream, self->plan, chunk, from, to);
+    error = haul_copy_stream_send(self->stream, chunk, from, to);
     if (error == NULL)
         error = haul_copy_stream_end(self->stream);
     if (error == NULL)
@@ -192,7 +191,7 @@ bisect_chunk(haul_bisector *self, haul_encoded_chunk *chunk)
 
         if (error == NULL)
         {
-            haul_account_unsent(self->account, self->plan, chunk, from, end);
+            haul_account_unsent(self->account, chunk, from, end);
             if (end - from == self->window)
                 self->window = haul_min(2 * self->window, WIDEST_WINDOW);
             from = end;
@@ -209,9 +208,9 @@ bisect_chunk(haul_bisector *self, haul_encoded_chunk *chunk)
         {
             haul_row_error why = haul_explain_row_error(self->stream->connection, error);
 
-            haul_account_reject(self->account, self->plan, chunk, from, why);
+            haul_account_reject(self->account, chunk, from, why);
             haul_row_error_free(&why);
-            haul_account_unsent(self->account, self->plan, chunk, from, end);
+            haul_account_unsent(self->account, chunk, from, end);
             from = end;
         }
         else
@@ -259,23 +258,23 @@ end_statement(haul_bisector *self)
         return;
     }
     haul_account_copied(self->account);
-    for (const haul_encoded_chunk *chunk = self->backlog; chunk < self->backlog + self->sent;
-         chunk++)
-        haul_account_unsent(self->account, self->plan, chunk, chunk->from, chunk->to);
+    for (haul_encoded_chunk *chunk = self->backlog; chunk < self->backlog + self->sent; chunk++)
+        haul_account_unsent(self->account, chunk, chunk->from, chunk->to);
     self->clean_bytes += backlog_bytes(self, 0, self->sent);
     backlog_drop(self, self->sent);
     self->sent = 0;
 }
 
-/* Adds the first waiting chunk to the open statement. */
+/* Adds the first waiting chunk to the open statement, or begins one under a new savepoint. */
 static void
 send_next_chunk(haul_bisector *self)
 {
-    const haul_encoded_chunk *chunk = &self->backlog[self->sent++];
-    PGresult *error =
-        haul_copy_stream_send(self->stream, self->plan, chunk, chunk->from, chunk->to);
+    const haul_encoded_chunk *chunk = &self->backlog[self->sent];
+    PGresult *error;
 
-    if (error != NULL)
+    if (self->sent++ == 0)
+        self->stream->before_next = renew_savepoint(self);
+    if ((error = haul_copy_stream_send(self->stream, chunk, chunk->from, chunk->to)) != NULL)
         unsend_chunks(self, error);
 }
 
@@ -295,21 +294,13 @@ advance(haul_bisector *self)
     haul_encoded_chunk *next = &self->backlog[self->sent];
 
     haul_assert(self->count > 0 && self->sent <= self->count);
-    if (self->sent > 0)
-    {
-        if (self->sent == self->count || next->precheck_now.length > 0 ||
-            backlog_bytes(self, 0, self->sent + 1) > savepoint_budget(self))
-            end_statement(self);
-        else
-            send_next_chunk(self);
-    }
+    if (self->sent > 0 && (self->sent == self->count || next->precheck_now.length > 0 ||
+                           backlog_bytes(self, 0, self->sent + 1) > savepoint_budget(self)))
+        end_statement(self);
     else if (next->precheck_now.length > 0)
         precheck(self, next, self->count);
-    else if (may_begin_statement(self, next))
-    {
-        self->stream->before_next = renew_savepoint(self);
+    else if (self->sent > 0 || may_begin_statement(self, next))
         send_next_chunk(self);
-    }
     else
     {
         bisect_chunk(self, next);
@@ -327,10 +318,8 @@ empty_backlog(haul_bisector *self)
 }
 
 void
-haul_bisector_send(haul_bisector *self, const haul_send_plan *plan, haul_encoded_chunk *chunk)
+haul_bisector_send(haul_bisector *self, haul_encoded_chunk *chunk)
 {
-    self->plan = plan;
-
     /* The caller stops within this chunk to commit or to fail, so it cannot join the backlog. */
     if (chunk->to < chunk->row_count)
     {
@@ -351,7 +340,7 @@ void
 haul_bisector_drain(haul_bisector *self)
 {
     empty_backlog(self);
-    haul_encode_scratch_free(&self->scratch);
+    haul_encoder_free(&self->encoder);
     if (self->has_savepoint)
         haul_run(self->stream->connection, "RELEASE pg_haul");
     self->has_savepoint = false;

@@ -8,12 +8,12 @@
 
 typedef struct haul_bisector haul_bisector;
 
-/* The bisector sends through the account's stream, and shares memory with that many senders. */
-haul_bisector *haul_bisector_create(haul_account *account, size_t sender_count);
+/* The bisector sends through the account's stream. */
+haul_bisector *haul_bisector_create(haul_account *account);
 void haul_bisector_free(haul_bisector *self);
 
 /* As haul_sender_send().  The rows may be held until a drain, which must precede another plan. */
-void haul_bisector_send(haul_bisector *self, const haul_send_plan *plan, haul_encoded_chunk *chunk);
+void haul_bisector_send(haul_bisector *self, haul_encoded_chunk *chunk);
 
 /* Sends and accounts for every row that is held, and releases the savepoint. */
 void haul_bisector_drain(haul_bisector *self);

@@ -4,16 +4,19 @@
  * A worker that throws leaves its message in the load's haul_failure, and the load's thread throws
  * in turn when it next looks.  Whichever thread fails first shuts down all the sockets, which wakes
  * any other that is blocked in libpq.  The server rolls back once it notices, as after an exit.
+ *
+ * Several senders come with one more connection, the monitor.  No sender commits before all have
+ * finished, so one that waits for another's row would wait for ever, and the server sees no
+ * deadlock, because the other is only waiting for its client.  The monitor looks for that.
  */
 #include "cli/send/connection_pool.h"
 
 #include "cli/common/interrupt.h"
-#include "cli/send/commit.h"
-#include "cli/send/monitor.h"
 #include "core/pipeline/pipeline.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -34,14 +37,13 @@ typedef struct worker
     haul_connection_pool *pool;
     haul_sender *sender;
     pthread_t thread;
-    pthread_cond_t wake;
     PGcancel *cancel;
     uint64_t last_turn; /* the pool's `turns` when this worker last got a chunk */
 
-    /* While it is busy, the worker runs the task or, without one, sends the chunk. */
-    bool busy;
+    /* Once woken, the worker runs the task or, without one, sends the chunk.  If idle, it ends. */
+    sem_t wake;
+    atomic_bool busy; /* while this is set, only the worker touches its sender, task and chunk */
     void (*task)(haul_sender *sender);
-    const haul_send_plan *plan;
     haul_encoded_chunk chunk;
 } worker;
 
@@ -55,20 +57,15 @@ struct haul_connection_pool
     /* The rest is only used with several senders. */
     worker workers[HAUL_MAX_CONNECTIONS];
     size_t running_workers;
+    sem_t worker_done;     /* posted when a worker has become idle, or has failed */
     haul_failure *failure; /* the load's */
     uint64_t turns;        /* how many chunks have been given out */
     PGconn *monitor;
     haul_buffer pids; /* of the senders' server processes, separated by commas */
 
-    /*
-     * Copies of the connections' descriptors, which libpq may close at any time on their threads.
-     */
+    /* Copies of the connections' descriptors, which libpq may close at any time on any thread. */
     int sockets[HAUL_MAX_CONNECTIONS];
     size_t socket_count;
-
-    pthread_mutex_t mutex; /* guards `stopping`, and each worker's `busy` */
-    pthread_cond_t worker_done;
-    bool stopping;
 };
 
 /* ---- Workers ---- */
@@ -85,26 +82,17 @@ static void
 worker_loop(void *argument)
 {
     worker *self = argument;
-    haul_connection_pool *pool = self->pool;
 
-    pthread_mutex_lock(&pool->mutex);
-    while (!pool->stopping)
+    /* No signal reaches this thread, so none cuts the wait short. */
+    while (sem_wait(&self->wake) == 0 && self->busy)
     {
-        if (!self->busy)
-        {
-            pthread_cond_wait(&self->wake, &pool->mutex);
-            continue;
-        }
-        pthread_mutex_unlock(&pool->mutex);
         if (self->task != NULL)
             self->task(self->sender);
         else
-            haul_sender_send(self->sender, self->plan, &self->chunk);
-        pthread_mutex_lock(&pool->mutex);
+            haul_sender_send(self->sender, &self->chunk);
         self->busy = false;
-        pthread_cond_signal(&pool->worker_done);
+        sem_post(&self->pool->worker_done);
     }
-    pthread_mutex_unlock(&pool->mutex);
 }
 
 /* A worker's thread.  One that has failed stays busy, so it is given no more work. */
@@ -114,12 +102,8 @@ worker_main(void *argument)
     haul_connection_pool *pool = ((worker *) argument)->pool;
 
     if (!haul_try(worker_loop, argument, pool->failure))
-    {
         shut_down_sockets(pool);
-        pthread_mutex_lock(&pool->mutex);
-        pthread_cond_signal(&pool->worker_done);
-        pthread_mutex_unlock(&pool->mutex);
-    }
+    sem_post(&pool->worker_done);
     return NULL;
 }
 
@@ -148,10 +132,10 @@ start_worker(haul_connection_pool *pool)
     haul_putf(&pool->pids, "%s%s", number > 0 ? "," : "", pid);
     free(pid);
     keep_socket(pool, connection);
-    *self = (worker){.pool = pool,
-                     .sender = &pool->senders[number],
-                     .wake = PTHREAD_COND_INITIALIZER,
-                     .cancel = PQgetCancel(connection)};
+    self->pool = pool;
+    self->sender = &pool->senders[number];
+    self->cancel = PQgetCancel(connection);
+    sem_init(&self->wake, 0, 0);
     if (!haul_thread_start(&self->thread, worker_main, self))
         haul_throw(HAUL_EXIT_FAILED, "could not start a thread");
     pool->running_workers++;
@@ -162,13 +146,11 @@ haul_connection_pool_stop(haul_connection_pool *pool)
 {
     if (haul_failure_is_pending())
         shut_down_sockets(pool);
-    pthread_mutex_lock(&pool->mutex);
-    pool->stopping = true;
-    for (size_t i = 0; i < pool->running_workers; i++)
-        pthread_cond_signal(&pool->workers[i].wake);
-    pthread_mutex_unlock(&pool->mutex);
-    while (pool->running_workers > 0)
-        pthread_join(pool->workers[--pool->running_workers].thread, NULL);
+    for (; pool->running_workers > 0; pool->running_workers--)
+    {
+        sem_post(&pool->workers[pool->running_workers - 1].wake);
+        pthread_join(pool->workers[pool->running_workers - 1].thread, NULL);
+    }
 }
 
 /* ---- Opening and closing ---- */
@@ -183,7 +165,7 @@ lock_at_once(const haul_destination *destination, PGconn *connection)
     char *sql = haul_string("SAVEPOINT pg_haul; LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE NOWAIT",
                             destination->relation.sql_name);
     PGresult *result = PQexec(connection, sql);
-    bool busy = haul_state_is(result, "55P03");
+    bool busy = haul_state_is(result, HAUL_LOCK_NOT_AVAILABLE);
 
     /* A role that may insert into some columns only may not LOCK.  The monitor looks after it. */
     haul_run(connection, "%sRELEASE pg_haul",
@@ -224,7 +206,7 @@ add_connections(haul_connection_pool *pool, size_t wanted, const char *begin_sql
     return NULL;
 }
 
-/* Frees the pool.  Its connections are resources of their own, which are released after it. */
+/* Frees what the pool holds.  Its connections and its own memory are older resources. */
 static void
 release_pool(void *resource)
 {
@@ -240,34 +222,31 @@ release_pool(void *resource)
     for (size_t i = 0; i < pool->socket_count; i++)
         close(pool->sockets[i]);
     haul_buffer_free(&pool->pids);
-    free(pool);
 }
 
 haul_connection_pool *
 haul_connection_pool_create(PGconn *first, size_t wanted, const char *begin_sql,
-                            const haul_send_settings *settings, haul_send_outputs outputs)
+                            const haul_send_settings *settings)
 {
     haul_connection_pool *pool = haul_resource_keep(haul_alloc(1, sizeof(*pool)));
     const char *obstacle;
 
-    haul_assert(wanted < HAUL_MAX_CONNECTIONS && (wanted == 1 || outputs.steps == NULL));
+    haul_assert(wanted < HAUL_MAX_CONNECTIONS && (wanted == 1 || settings->steps == NULL));
     pool->connections[pool->count++] = first;
     pool->failure = haul_current_failure();
-    pthread_mutex_init(&pool->mutex, NULL);
-    pthread_cond_init(&pool->worker_done, NULL);
+    sem_init(&pool->worker_done, 0, 0);
     if (wanted > 1 &&
         (obstacle = add_connections(pool, wanted, begin_sql, settings->destination)) != NULL)
         haul_notice("using %zu connection%s, because %s", pool->count, haul_plural(pool->count),
                     obstacle);
 
-    /* The pool must now be newer than its connections, so that its workers end before they do. */
-    haul_resource_forget(pool);
+    /* This comes after the connections are opened, so that the workers end before they close. */
     haul_resource_remember(pool, release_pool);
     if (pool->count > 1)
         keep_socket(pool, pool->monitor);
     for (size_t i = 0; i < pool->count; i++)
     {
-        haul_sender_open(&pool->senders[i], pool->connections[i], settings, outputs, pool->count);
+        haul_sender_open(&pool->senders[i], pool->connections[i], settings, pool->count);
         pool->open_senders++;
         haul_sender_begin(&pool->senders[i]);
         if (pool->count > 1)
@@ -283,7 +262,23 @@ haul_connection_pool_list(const haul_connection_pool *pool, size_t *count)
     return pool->connections;
 }
 
-/* ---- Giving out work ---- */
+/* ---- The monitor ---- */
+
+/*
+ * The number, from 1, of the first sender that waits for another on a lock that lasts, even by way
+ * of other sessions; or NULL.
+ */
+static const char deadlock_sql[] =
+    "WITH RECURSIVE senders (pid, number) AS (SELECT * FROM"
+    "   pg_catalog.unnest(pg_catalog.string_to_array($1, ',')::int[]) WITH ORDINALITY),"
+    " waiting AS (SELECT pid FROM pg_catalog.pg_locks"
+    "   WHERE NOT granted AND locktype IN ('transactionid', 'relation', 'advisory', 'object')),"
+    " chain (number, pid) AS ("
+    "   SELECT number, pg_catalog.unnest(pg_catalog.pg_blocking_pids(pid))"
+    "     FROM senders JOIN waiting USING (pid)"
+    "   UNION SELECT number, pg_catalog.unnest(pg_catalog.pg_blocking_pids(pid))"
+    "     FROM chain JOIN waiting USING (pid))"
+    " SELECT min(chain.number) FROM chain JOIN senders USING (pid)";
 
 /*
  * Cancels a sender that waits for another, which makes the server name the line that it was at.
@@ -292,41 +287,56 @@ haul_connection_pool_list(const haul_connection_pool *pool, size_t *count)
 static void
 break_deadlock(haul_connection_pool *pool)
 {
-    int number = haul_monitor_find_deadlock(pool->monitor, pool->pids.data);
-    haul_account *account = number >= 0 ? &pool->senders[number].account : NULL;
+    int64_t number = haul_take_number(haul_query(pool->monitor, deadlock_sql, 1, pool->pids.data));
+    haul_account *account = number > 0 ? &pool->senders[number - 1].account : NULL;
     char reason[256];
 
     if (account != NULL && (atomic_exchange(&account->is_deadlocked, true) ||
-                            !PQcancel(pool->workers[number].cancel, reason, sizeof(reason))))
+                            !PQcancel(pool->workers[number - 1].cancel, reason, sizeof(reason))))
         haul_throw(account->settings->destination->has_unique ? HAUL_EXIT_DATA : HAUL_EXIT_FAILED,
                    HAUL_DEADLOCK_MESSAGE "\nhint: Load without --jobs.");
 }
 
-/*
- * Waits until some worker may have finished.  Throws if one has failed, and looks for a deadlock
- * after a while.  Called and returns with the mutex held.
- */
+/* Discards the answer to the query that wakes the WAL writer.  False if it is yet to come. */
+static bool
+discard_answer(PGconn *monitor)
+{
+    PGresult *result;
+
+    if (PQconsumeInput(monitor) == 0)
+        return false;
+    while (!PQisBusy(monitor) && (result = PQgetResult(monitor)) != NULL)
+        PQclear(result);
+    return PQtransactionStatus(monitor) == PQTRANS_IDLE;
+}
+
+/* ---- Giving out work ---- */
+
+/* Waits until some worker may be idle.  Throws if one has failed, and watches for a deadlock. */
 static void
 await_worker(haul_connection_pool *pool)
 {
     struct timespec until;
-    bool timed_out;
 
+    haul_check_failure();
     clock_gettime(CLOCK_REALTIME, &until);
     until.tv_sec += DEADLOCK_CHECK_SECONDS;
-    timed_out = !haul_failure_is_pending() &&
-                pthread_cond_timedwait(&pool->worker_done, &pool->mutex, &until) == ETIMEDOUT;
-    if (!timed_out && !haul_failure_is_pending())
-        return;
-    pthread_mutex_unlock(&pool->mutex);
-    haul_check_failure();
-    break_deadlock(pool);
-    pthread_mutex_lock(&pool->mutex);
+    if (sem_timedwait(&pool->worker_done, &until) != 0 && errno == ETIMEDOUT)
+        break_deadlock(pool);
+}
+
+/* Has an idle worker run the task or, without one, send its chunk. */
+static void
+wake_worker(worker *self, void (*task)(haul_sender *sender))
+{
+    self->task = task;
+    self->busy = true;
+    sem_post(&self->wake);
 }
 
 /*
  * The idle worker that has gone longest without a chunk, or NULL to wait.  Were turns strict, all
- * would keep the pace of the one whose server process gets the least time.  Needs the mutex.
+ * would keep the pace of the one whose server process gets the least time.
  */
 static worker *
 choose_worker(haul_connection_pool *pool)
@@ -344,52 +354,46 @@ choose_worker(haul_connection_pool *pool)
 }
 
 void
-haul_connection_pool_send(haul_connection_pool *pool, const haul_send_plan *plan,
-                          haul_encoded_chunk *chunk)
+haul_connection_pool_send(haul_connection_pool *pool, haul_encoded_chunk *chunk)
 {
     worker *self;
 
     if (pool->count == 1)
     {
-        haul_sender_send(&pool->senders[0], plan, chunk);
+        haul_sender_send(&pool->senders[0], chunk);
         return;
     }
     haul_assert(chunk->to == chunk->row_count);
-    pthread_mutex_lock(&pool->mutex);
     while ((self = choose_worker(pool)) == NULL)
         await_worker(pool);
     self->last_turn = ++pool->turns;
     haul_encoded_chunk_swap(&self->chunk, chunk);
-    self->task = NULL;
-    self->plan = plan;
-    self->busy = true;
-    pthread_cond_signal(&self->wake);
-    pthread_mutex_unlock(&pool->mutex);
-    if (pool->turns % CHUNKS_PER_WAL_WAKE_UP == 0)
-        haul_monitor_wake_wal_writer(pool->monitor);
+    wake_worker(self, NULL);
+
+    /*
+     * Left alone, the WAL writer sleeps until long after the senders have filled the WAL buffers,
+     * and all of them then stand still while one writes and syncs.  A transaction that only takes
+     * an ID commits asynchronously, which wakes the WAL writer; see the server's
+     * XLogSetAsyncXactLSN(). The load neither waits for this nor minds if it fails.
+     */
+    if (pool->turns % CHUNKS_PER_WAL_WAKE_UP == 0 && discard_answer(pool->monitor))
+        (void) PQsendQuery(pool->monitor, "SELECT pg_catalog.pg_current_xact_id()");
 }
 
 void
 haul_connection_pool_each(haul_connection_pool *pool, void (*task)(haul_sender *sender))
 {
     if (pool->count == 1)
-    {
         task(&pool->senders[0]);
-        return;
-    }
-    pthread_mutex_lock(&pool->mutex);
-    for (worker *self = pool->workers; self < pool->workers + pool->count; self++)
+    for (worker *self = pool->workers; self < pool->workers + pool->running_workers; self++)
     {
         while (self->busy)
             await_worker(pool);
-        self->task = task;
-        self->busy = true;
-        pthread_cond_signal(&self->wake);
+        wake_worker(self, task);
     }
-    for (worker *self = pool->workers; self < pool->workers + pool->count; self++)
+    for (worker *self = pool->workers; self < pool->workers + pool->running_workers; self++)
         while (self->busy)
             await_worker(pool);
-    pthread_mutex_unlock(&pool->mutex);
 }
 
 void
@@ -397,5 +401,5 @@ haul_connection_pool_commit(haul_connection_pool *pool)
 {
     haul_commit_senders(pool->senders, pool->count);
     if (pool->monitor != NULL)
-        (void) haul_monitor_discard_answer(pool->monitor);
+        (void) discard_answer(pool->monitor);
 }

@@ -17,8 +17,7 @@ typedef struct haul_connection_pool haul_connection_pool;
  */
 haul_connection_pool *haul_connection_pool_create(PGconn *first, size_t wanted,
                                                   const char *begin_sql,
-                                                  const haul_send_settings *settings,
-                                                  haul_send_outputs outputs);
+                                                  const haul_send_settings *settings);
 
 /* The senders' connections, and how many there are. */
 PGconn *const *haul_connection_pool_list(const haul_connection_pool *pool, size_t *count);
@@ -27,13 +26,12 @@ PGconn *const *haul_connection_pool_list(const haul_connection_pool *pool, size_
  * Has a sender send the chunk's rows [from, to), perhaps after the return.  The chunk may be
  * swapped for a spent one.  With several senders, `to` must be its row_count.
  */
-void haul_connection_pool_send(haul_connection_pool *pool, const haul_send_plan *plan,
-                               haul_encoded_chunk *chunk);
+void haul_connection_pool_send(haul_connection_pool *pool, haul_encoded_chunk *chunk);
 
 /* Runs one of sender.h's functions for every sender, and waits until all are done. */
 void haul_connection_pool_each(haul_connection_pool *pool, void (*task)(haul_sender *sender));
 
-/* Commits every connection; see commit.h. */
+/* Commits every connection; see haul_commit_senders(). */
 void haul_connection_pool_commit(haul_connection_pool *pool);
 
 /* Ends the workers, so that what they were sending may be freed.  For a load that has failed. */

@@ -93,26 +93,28 @@ put_data(haul_copy_stream *stream, const char *data, size_t length)
     }
 }
 
-/* Returns the result or, in place of NULL, one with the connection's error. */
+/*
+ * Clears a result that has the expected status, counts any rows that it has stored, and returns
+ * NULL.  Returns any other result or, in place of NULL, one with the connection's error.
+ */
 static PGresult *
-result_or_error(PGconn *connection, PGresult *result)
+take_result(haul_copy_stream *stream, PGresult *result, ExecStatusType expected)
 {
-    return result != NULL ? result : haul_need(PQmakeEmptyPGresult(connection, PGRES_FATAL_ERROR));
+    if (result == NULL)
+        return haul_need(PQmakeEmptyPGresult(stream->connection, PGRES_FATAL_ERROR));
+    if (PQresultStatus(result) != expected)
+        return result;
+    stream->totals.stored += haul_take_count(result);
+    return NULL;
 }
 
-/* Runs after_each.  Returns NULL, or its error. */
+/* Runs after_each, which stores no rows.  Returns NULL, or its error. */
 static PGresult *
 run_checks(haul_copy_stream *stream)
 {
-    PGresult *result;
-
     if (stream->after_each == NULL)
         return NULL;
-    result = result_or_error(stream->connection, PQexec(stream->connection, stream->after_each));
-    if (PQresultStatus(result) != PGRES_COMMAND_OK)
-        return result;
-    PQclear(result);
-    return NULL;
+    return take_result(stream, PQexec(stream->connection, stream->after_each), PGRES_COMMAND_OK);
 }
 
 PGresult *
@@ -120,7 +122,7 @@ haul_copy_stream_end(haul_copy_stream *stream)
 {
     static const char trailer[] = {(char) 0xff, (char) 0xff}; /* a field count of -1 */
     PGconn *connection = stream->connection;
-    PGresult *result;
+    PGresult *error;
     PGresult *rest;
 
     if (stream->statement == NULL)
@@ -130,38 +132,34 @@ haul_copy_stream_end(haul_copy_stream *stream)
     if (stream->is_binary)
         (void) PQputCopyData(connection, trailer, sizeof(trailer));
     if (PQputCopyEnd(connection, NULL) != 1)
-        return result_or_error(connection, NULL);
+        return take_result(stream, NULL, PGRES_COMMAND_OK);
 
-    result = result_or_error(connection, PQgetResult(connection));
+    error = take_result(stream, PQgetResult(connection), PGRES_COMMAND_OK);
     while (PQstatus(connection) == CONNECTION_OK && (rest = PQgetResult(connection)) != NULL)
         PQclear(rest);
-    if (PQresultStatus(result) != PGRES_COMMAND_OK)
-        return result;
+    if (error != NULL)
+        return error;
     stream->totals.sent[stream->wire] += stream->rows;
-    stream->totals.stored += strtoull(PQcmdTuples(result), NULL, 10);
-    PQclear(result);
     if (stream->steps != NULL)
         haul_step_totals_collect(stream->steps, connection);
     return run_checks(stream);
 }
 
-/* Runs before_next and sql.  Returns NULL if it gave the expected result, or else the error. */
+/* Ends any open statement, and runs before_next and sql.  Returns NULL, or an error. */
 static PGresult *
 execute(haul_copy_stream *stream, const char *sql, ExecStatusType expected)
 {
-    char *text = haul_string("%s%s", stream->before_next != NULL ? stream->before_next : "", sql);
-    PGresult *result = result_or_error(stream->connection, PQexec(stream->connection, text));
+    PGresult *error = haul_copy_stream_end(stream);
+    char *text;
 
-    free(text);
+    if (error != NULL)
+        return error;
+    text = haul_string("%s%s", stream->before_next != NULL ? stream->before_next : "", sql);
     stream->before_next = NULL;
     haul_line_map_reset(&stream->lines, 0);
-    if (PQresultStatus(result) != expected)
-        return result;
-
-    /* The row of an INSERT may have been dropped by a trigger. */
-    stream->totals.stored += strtoull(PQcmdTuples(result), NULL, 10);
-    PQclear(result);
-    return NULL;
+    error = take_result(stream, PQexec(stream->connection, text), expected);
+    free(text);
+    return error;
 }
 
 /* Makes sql the open statement, unless it is already.  Returns NULL, or an error. */
@@ -173,8 +171,7 @@ begin_copy(haul_copy_stream *stream, const haul_send_plan *plan, haul_wire wire,
 
     if (stream->statement != NULL && strcmp(stream->statement, sql) == 0)
         return NULL;
-    if ((error = haul_copy_stream_end(stream)) != NULL ||
-        (error = execute(stream, sql, PGRES_COPY_IN)) != NULL)
+    if ((error = execute(stream, sql, PGRES_COPY_IN)) != NULL)
         return error;
 
     stream->statement = haul_string("%s", sql);
@@ -241,15 +238,11 @@ static PGresult *
 insert_defaults(haul_copy_stream *stream, const haul_send_plan *plan)
 {
     char *sql = haul_string("INSERT INTO %s DEFAULT VALUES", plan->settings->target->sql_name);
-    PGresult *error = haul_copy_stream_end(stream);
+    PGresult *error = execute(stream, sql, PGRES_COMMAND_OK);
 
-    if (error == NULL && (error = execute(stream, sql, PGRES_COMMAND_OK)) == NULL)
-    {
-        stream->totals.sent[HAUL_WIRE_TEXT]++;
-        error = run_checks(stream);
-    }
     free(sql);
-    return error;
+    stream->totals.sent[HAUL_WIRE_TEXT] += error == NULL;
+    return error != NULL ? error : run_checks(stream);
 }
 
 /*
@@ -257,9 +250,10 @@ insert_defaults(haul_copy_stream *stream, const haul_send_plan *plan)
  * only if the statement leaves it out.  Each run of rows with like markers is a statement.
  */
 static PGresult *
-send_without_markers(haul_copy_stream *stream, const haul_send_plan *plan,
-                     const haul_encoded_chunk *chunk, size_t from, size_t to)
+send_without_markers(haul_copy_stream *stream, const haul_encoded_chunk *chunk, size_t from,
+                     size_t to)
 {
+    const haul_send_plan *plan = chunk->plan;
     size_t width = plan->column_count;
     bool *left_out = haul_alloc(2 * width, sizeof(bool));
     bool *before = left_out + width;
@@ -294,13 +288,14 @@ send_without_markers(haul_copy_stream *stream, const haul_send_plan *plan,
 }
 
 PGresult *
-haul_copy_stream_send(haul_copy_stream *stream, const haul_send_plan *plan,
-                      const haul_encoded_chunk *chunk, size_t from, size_t to)
+haul_copy_stream_send(haul_copy_stream *stream, const haul_encoded_chunk *chunk, size_t from,
+                      size_t to)
 {
+    const haul_send_plan *plan = chunk->plan;
     PGresult *error;
 
     if (chunk->has_defaults && !plan->server_takes_marker)
-        return send_without_markers(stream, plan, chunk, from, to);
+        return send_without_markers(stream, chunk, from, to);
     error = begin_copy(stream, plan, chunk->wire, plan->copy_sql[chunk->wire]);
     if (error != NULL)
         return error;

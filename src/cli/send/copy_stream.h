@@ -46,8 +46,8 @@ void haul_copy_stream_open(haul_copy_stream *stream, PGconn *connection,
 void haul_copy_stream_close(haul_copy_stream *stream);
 
 /* Sends the good rows of [from, to).  Returns NULL, or the error of a statement that has ended. */
-PGresult *haul_copy_stream_send(haul_copy_stream *stream, const haul_send_plan *plan,
-                                const haul_encoded_chunk *chunk, size_t from, size_t to);
+PGresult *haul_copy_stream_send(haul_copy_stream *stream, const haul_encoded_chunk *chunk,
+                                size_t from, size_t to);
 
 /* Ends the open statement, if there is one.  Returns NULL, or its error. */
 PGresult *haul_copy_stream_end(haul_copy_stream *stream);

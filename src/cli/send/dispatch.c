@@ -25,31 +25,26 @@ typedef struct chunk_start
     uint64_t lines_before;
 } chunk_start;
 
-/*
- * The input that is being sent.  This is a resource of its own, to be released before the reader.
- */
+/* The input that is being sent.  It is a resource of its own, released before the reader. */
 typedef struct current_input
 {
     haul_connection_pool *pool;
-    haul_dispatch_input given; /* its after_line moves on when sending stops within a chunk */
+    haul_dispatch_input given;
     haul_pipeline *pipeline;
-    haul_send_plan plan; /* zeroed until the first chunk is read */
-    haul_wire_backoff backoff;
-    haul_encode_scratch scratch[MOST_HELPERS + 1];
+    haul_send_plan plan; /* complete once the first chunk is read */
+    haul_encoder encoders[MOST_HELPERS + 1];
 
-    uint64_t lines;        /* of the input, before the oldest chunk in the ring */
-    size_t in_ring;        /* chunks that are read and not yet sent */
-    bool within_chunk;     /* sending has stopped within the oldest one */
-    bool exhausted;        /* no more will be read */
-    haul_error read_error; /* why the input broke off, if its kind is set */
-    bool row_too_long;     /* is the cause of read_error */
+    uint64_t lines;           /* of the input, before the oldest chunk in the ring */
+    size_t in_ring;           /* chunks that are read and not yet sent */
+    bool within_chunk;        /* sending has stopped within the oldest one, at its `to` */
+    bool exhausted;           /* no more will be read */
+    const haul_piece *broken; /* the piece in which the input broke off, or NULL */
 } current_input;
 
 struct haul_dispatcher
 {
     haul_connection_pool *pool;
     const haul_send_settings *settings;
-    haul_send_counts *counts;
     haul_failure *failure; /* the load's, which the helpers share */
     uint64_t chunks_read;
     uint64_t bytes_sent;
@@ -70,14 +65,12 @@ release_dispatcher(void *resource)
 }
 
 haul_dispatcher *
-haul_dispatcher_create(haul_connection_pool *pool, const haul_send_settings *settings,
-                       haul_send_counts *counts)
+haul_dispatcher_create(haul_connection_pool *pool, const haul_send_settings *settings)
 {
     haul_dispatcher *self = haul_alloc(1, sizeof(*self));
 
     self->pool = pool;
     self->settings = settings;
-    self->counts = counts;
     self->failure = haul_current_failure();
     haul_resource_remember(self, release_dispatcher);
     return self;
@@ -101,30 +94,14 @@ haul_dispatch_locate(const haul_dispatcher *self, int64_t position)
 
 /* ---- Reading and encoding ---- */
 
-/* The arguments of one job of the pipeline. */
-typedef struct encode_job
-{
-    current_input *input;
-    haul_encoded_chunk *chunk;
-    int worker;
-} encode_job;
-
-static void
-encode(void *argument)
-{
-    encode_job *job = argument;
-
-    haul_encode_chunk(job->chunk, &job->input->plan, &job->input->scratch[job->worker],
-                      &job->input->backoff);
-}
-
 /* The pipeline's callback, on any thread.  A throw is left for haul_dispatch_rows() to find. */
 static void
 run_job(void *owner, int job, int worker)
 {
     haul_dispatcher *self = owner;
 
-    (void) haul_try(encode, &(encode_job){&self->input, &self->chunks[job], worker}, self->failure);
+    self->input.encoders[worker].chunk = &self->chunks[job];
+    (void) haul_try(haul_encode_chunk, &self->input.encoders[worker], self->failure);
 }
 
 /* Makes the plan and starts the helpers, once the first chunk is read.  A lone chunk needs none. */
@@ -135,8 +112,7 @@ start_encoding(haul_dispatcher *self)
     size_t helpers = haul_min((size_t) haul_cpu_count() - 1, MOST_HELPERS);
     size_t count;
 
-    haul_send_plan_make(&input->plan, self->settings, input->given.reader, input->given.origin,
-                        haul_connection_pool_list(self->pool, &count)[0]);
+    haul_send_plan_make(&input->plan, haul_connection_pool_list(self->pool, &count)[0]);
     haul_pipeline_set_helpers(input->pipeline, input->exhausted ? 0 : (int) helpers);
 }
 
@@ -162,12 +138,12 @@ read_chunk(haul_dispatcher *self)
     input->exhausted = piece->ending != HAUL_ENDING_NONE;
     if (input->exhausted && piece->ending != HAUL_ENDING_INPUT)
     {
-        input->read_error = reader->chunker.error;
-        input->row_too_long = piece->chunk.length > reader->chunker.longest_row;
+        input->broken = piece;
         return false;
     }
-    if (input->plan.reader == NULL)
+    if (input->plan.columns == NULL)
         start_encoding(self);
+    self->chunks[job].plan = &input->plan;
     self->chunks[job].number = self->chunks_read++;
     haul_pipeline_submit(input->pipeline);
     input->in_ring++;
@@ -186,7 +162,8 @@ throw_broken_input(const current_input *input, const haul_error *error, uint64_t
     haul_connection_pool_each(input->pool, haul_sender_abandon);
     if (error->kind != HAUL_ERROR_DATA)
         haul_throw_error(error, row.origin->name);
-    if (*hint == '\0' && input->row_too_long)
+    if (*hint == '\0' && input->broken != NULL &&
+        input->broken->chunk.length > input->plan.reader->chunker.longest_row)
         hint = "Look there for a quote that is never closed, or raise --max-row-size.";
     row.error.message =
         haul_string("%s%s%s", error->message, *hint != '\0' ? "\nhint: " : "", hint);
@@ -201,7 +178,7 @@ show_progress(const haul_dispatcher *self)
     uint64_t size = 0;
 
     input->reader->routine->progress(input->reader, &done, &size);
-    haul_progress_update(self->counts->read, self->bytes_sent,
+    haul_progress_update(self->settings->counts->read, self->bytes_sent,
                          size > 0 && input->total_bytes > 0
                              ? (double) (input->bytes_before + done) / (double) input->total_bytes
                              : -1);
@@ -219,15 +196,15 @@ send_chunk(haul_dispatcher *self, haul_encoded_chunk *chunk, uint64_t *allowed)
     chunk->lines_before = input->lines;
     if (self->settings->target->position_column != NULL && !input->within_chunk)
         haul_put(&self->starts, (const char *) &start, sizeof(start));
-    chunk->from = haul_encoded_chunk_row_at(chunk, input->given.after_line + 1);
+    chunk->from = input->within_chunk
+                      ? chunk->to
+                      : haul_encoded_chunk_row_at(chunk, input->given.after_line + 1);
     chunk->to = chunk->from + haul_min(chunk->row_count - chunk->from, *allowed);
 
     /* All that is needed of the chunk is taken first, since sending may swap it for another. */
     error_line = haul_encoded_chunk_line(chunk, chunk->row_count);
     input->within_chunk = chunk->to < chunk->row_count;
-    if (input->within_chunk)
-        input->given.after_line = haul_encoded_chunk_line(chunk, chunk->to) - 1;
-    else
+    if (!input->within_chunk)
     {
         input->lines += chunk->lines;
         self->bytes_sent += chunk->piece.chunk.length;
@@ -235,9 +212,9 @@ send_chunk(haul_dispatcher *self, haul_encoded_chunk *chunk, uint64_t *allowed)
     if (chunk->from < chunk->to)
     {
         *allowed -= chunk->to - chunk->from;
-        self->counts->read += chunk->to - chunk->from;
+        self->settings->counts->read += chunk->to - chunk->from;
         haul_progress_activity("sending");
-        haul_connection_pool_send(self->pool, &input->plan, chunk);
+        haul_connection_pool_send(self->pool, chunk);
     }
     if (input->within_chunk)
         return false;
@@ -264,14 +241,14 @@ haul_dispatch_rows(haul_dispatcher *self, uint64_t *allowed, uint64_t *line)
             continue;
         if (!send_chunk(self, &self->chunks[job], allowed))
         {
-            *line = input->given.after_line;
+            *line = haul_encoded_chunk_line(&self->chunks[job], self->chunks[job].to) - 1;
             return false;
         }
         haul_pipeline_release(input->pipeline);
         input->in_ring--;
     }
-    if (input->read_error.kind != HAUL_ERROR_NONE)
-        throw_broken_input(input, &input->read_error, input->lines + 1);
+    if (input->broken != NULL)
+        throw_broken_input(input, &input->plan.reader->chunker.error, input->lines + 1);
     *line = input->lines;
     return true;
 }
@@ -286,8 +263,8 @@ release_input(void *resource)
         haul_connection_pool_stop(input->pool);
     haul_pipeline_destroy(input->pipeline);
     haul_send_plan_free(&input->plan);
-    for (size_t i = 0; i < haul_lengthof(input->scratch); i++)
-        haul_encode_scratch_free(&input->scratch[i]);
+    for (size_t i = 0; i < haul_lengthof(input->encoders); i++)
+        haul_encoder_free(&input->encoders[i]);
 }
 
 void
@@ -297,6 +274,7 @@ haul_dispatch_begin(haul_dispatcher *self, const haul_dispatch_input *input)
     self->input = (current_input){
         .pool = self->pool,
         .given = *input,
+        .plan = {self->settings, input->reader, input->origin},
         .pipeline = haul_need(haul_pipeline_create(&(haul_pipeline_owner){self, run_job})),
         .lines = input->reader->lines_before};
     haul_resource_remember(&self->input, release_input);

@@ -25,8 +25,7 @@ typedef struct haul_dispatcher haul_dispatcher;
 
 /* The result is a remembered resource (see failure.h).  It counts the rows that it reads. */
 haul_dispatcher *haul_dispatcher_create(haul_connection_pool *pool,
-                                        const haul_send_settings *settings,
-                                        haul_send_counts *counts);
+                                        const haul_send_settings *settings);
 
 /* The reader must have been remembered before this call, so that a failure releases it later. */
 void haul_dispatch_begin(haul_dispatcher *self, const haul_dispatch_input *input);

@@ -6,25 +6,20 @@
  */
 #include "cli/send/encode.h"
 
-#include "cli/send/encode_cells.h"
-#include "core/format/builtin.h"
-
-#include <stdlib.h>
-
 /* How many chunks a fallback lasts at first; it doubles each time. */
 #define FIRST_FALLBACK_CHUNKS 4
 
 void
-haul_restore_row(const haul_encoded_chunk *chunk, const haul_send_plan *plan, size_t row,
-                 haul_buffer *bytes)
+haul_restore_row(const haul_encoded_chunk *chunk, size_t row, haul_buffer *bytes)
 {
+    const haul_row_reader *reader = chunk->plan->reader;
     const haul_row_span *span = &chunk->rows[row];
     const char *start = chunk->original + span[-1].end;
 
     bytes->length = 0;
-    if (plan->rejects_as_csv)
+    if (chunk->plan->rejects_as_csv)
         haul_put(bytes, start, span->end - span[-1].end);
-    else if (!plan->reader->routine->restore(plan->reader, start, span->end - span[-1].end, bytes))
+    else if (!reader->routine->restore(reader, start, span->end - span[-1].end, bytes))
         haul_need(NULL);
 }
 
@@ -32,13 +27,13 @@ haul_restore_row(const haul_encoded_chunk *chunk, const haul_send_plan *plan, si
 
 /* Makes the cells of a column that haul_copy_target adds to the input's. */
 static void
-fill_added_column(const haul_encoder *encoder, int field, haul_cell *cells)
+fill_added_column(haul_encoder *encoder, int field, haul_cell *cells)
 {
     const haul_encoded_chunk *chunk = encoder->chunk;
-    const haul_send_plan *plan = encoder->plan;
+    const haul_send_plan *plan = encoder->chunk->plan;
     const haul_copy_column *inputs_end = plan->columns + plan->input_column_count;
-    haul_arena *arena = encoder->scratch->columns->arena;
-    haul_buffer *bytes = &encoder->scratch->bytes;
+    haul_arena *arena = encoder->columns->arena;
+    haul_buffer *bytes = &encoder->bytes;
     size_t width = plan->settings->destination->table.count;
 
     for (size_t i = 0; i < encoder->rows; i++)
@@ -50,15 +45,15 @@ fill_added_column(const haul_encoder *encoder, int field, haul_cell *cells)
         if (field == HAUL_FIELD_POSITION)
             continue;
         if (field == HAUL_FIELD_ORIGINAL)
-            haul_restore_row(chunk, plan, chunk->row_count + i, bytes);
+            haul_restore_row(chunk, chunk->row_count + i, bytes);
         else
         {
             bytes->length = 0;
             memset(haul_need(haul_buffer_reserve(bytes, width)), '-', width);
             bytes->length = width;
             for (const haul_copy_column *column = plan->columns; column < inputs_end; column++)
-                if (encoder->scratch->fields->cells[column->field][i].state == HAUL_CELL_DEFAULT)
-                    bytes->data[column->column] = '1';
+                if (encoder->fields->cells[column->field][i].state == HAUL_CELL_DEFAULT)
+                    bytes->data[plan->reader->column_of[column->field]] = '1';
         }
         room = haul_need(haul_arena_reserve(arena, bytes->length));
         arena->next = mempcpy(room, bytes->data, bytes->length);
@@ -70,26 +65,26 @@ fill_added_column(const haul_encoder *encoder, int field, haul_cell *cells)
  * Writes the batch as CSV, to stand in for rows with no bytes of their own.  Defaults become NULL.
  */
 static bool
-write_csv_originals(const haul_encoder *encoder)
+write_csv_originals(haul_encoder *encoder)
 {
     haul_encoded_chunk *chunk = encoder->chunk;
-    haul_batch *copies = encoder->scratch->copies;
+    const haul_plan_writer *csv = &chunk->plan->writers[HAUL_WIRE_VERBATIM];
+    haul_batch *copies = encoder->copies;
 
     copies->rows = encoder->rows;
     haul_arena_reset(copies->arena);
-    for (size_t c = 0; c < encoder->plan->input_column_count; c++)
+    for (size_t c = 0; c < chunk->plan->input_column_count; c++)
     {
-        const haul_copy_column *column = &encoder->plan->columns[c];
+        const haul_copy_column *column = &chunk->plan->columns[c];
         haul_cell *cells = copies->cells[c];
 
-        memcpy(cells, encoder->scratch->fields->cells[column->field],
-               copies->rows * sizeof(*cells));
+        memcpy(cells, encoder->fields->cells[column->field], copies->rows * sizeof(*cells));
         for (size_t i = 0; i < copies->rows; i++)
             cells[i].state = cells[i].state == HAUL_CELL_DEFAULT ? HAUL_CELL_NULL : cells[i].state;
         if (!haul_cells_to_text(encoder, column, cells))
             return false;
     }
-    if (!haul_csv_writer.encode(encoder->plan->csv_writer, copies, &chunk->csv, &chunk->error))
+    if (!csv->routine->encode(csv->state, copies, &chunk->csv, &chunk->error))
         return false;
     chunk->original = chunk->csv.data;
     for (size_t i = 0; i < copies->rows; i++)
@@ -99,11 +94,12 @@ write_csv_originals(const haul_encoder *encoder)
 
 /* Converts the batch, and appends it to the chunk in COPY's binary or text format. */
 static bool
-write_batch(const haul_encoder *encoder)
+write_batch(haul_encoder *encoder)
 {
-    const haul_send_plan *plan = encoder->plan;
+    const haul_send_plan *plan = encoder->chunk->plan;
     haul_encoded_chunk *chunk = encoder->chunk;
-    haul_batch *out = encoder->scratch->columns;
+    const haul_plan_writer *writer = &plan->writers[chunk->wire];
+    haul_batch *out = encoder->columns;
     bool binary = chunk->wire == HAUL_WIRE_BINARY;
 
     /* The added columns are last and go first, while defaults can still be told from NULLs. */
@@ -115,13 +111,12 @@ write_batch(const haul_encoder *encoder)
         if (column->field < 0)
             fill_added_column(encoder, column->field, out->cells[c]);
         else
-            out->cells[c] = encoder->scratch->fields->cells[column->field];
+            out->cells[c] = encoder->fields->cells[column->field];
         if (!(binary ? haul_cells_to_binary : haul_cells_to_text)(encoder, column, out->cells[c]) ||
             (plan->may_default && !haul_cells_replace_defaults(encoder, column, out->cells[c])))
             return false;
     }
-    if (!(binary ? &haul_binary_writer : &haul_text_writer)
-             ->encode(plan->writers[chunk->wire], out, &chunk->encoded, &chunk->error))
+    if (!writer->routine->encode(writer->state, out, &chunk->encoded, &chunk->error))
         return false;
     for (size_t i = 0; i < out->rows; i++)
         chunk->rows[chunk->row_count + i].wire_end = out->row_end[i];
@@ -134,22 +129,21 @@ write_batch(const haul_encoder *encoder)
  * wire.
  */
 static bool
-encode_batch(const haul_encoder *encoder, bool changed)
+encode_batch(haul_encoder *encoder, bool changed)
 {
-    const haul_send_plan *plan = encoder->plan;
+    const haul_send_plan *plan = encoder->chunk->plan;
     haul_wire wire = encoder->chunk->wire;
 
     if (wire == HAUL_WIRE_VERBATIM && changed)
         return false;
-    haul_arena_reset(encoder->scratch->columns->arena);
+    haul_arena_reset(encoder->columns->arena);
     if (plan->rejects_as_csv && !write_csv_originals(encoder))
         return false;
     if (encoder->prechecks && wire != HAUL_WIRE_BINARY)
         for (size_t c = 0; c < plan->input_column_count; c++)
             if (plan->columns[c].is_prechecked)
-                haul_cells_note_unconverted(
-                    encoder, &plan->columns[c],
-                    encoder->scratch->fields->cells[plan->columns[c].field]);
+                haul_cells_note_unconverted(encoder, &plan->columns[c],
+                                            encoder->fields->cells[plan->columns[c].field]);
     return wire == HAUL_WIRE_VERBATIM || write_batch(encoder);
 }
 
@@ -173,10 +167,9 @@ note_spans(haul_encoded_chunk *chunk, const haul_batch *batch, const uint32_t *b
 
 /* Adds the blank or bad row that ended a batch.  False if the error must fail the whole load. */
 static bool
-add_unsent_row(const haul_encoder *encoder, haul_rows_end end, const haul_rows_report *report)
+add_unsent_row(haul_encoded_chunk *chunk, haul_rows_end end, const haul_rows_report *report)
 {
-    haul_encoded_chunk *chunk = encoder->chunk;
-    const haul_send_plan *plan = encoder->plan;
+    const haul_send_plan *plan = chunk->plan;
     const haul_error *error = &report->error;
     haul_row_span *span = &chunk->rows[chunk->row_count];
 
@@ -192,14 +185,13 @@ add_unsent_row(const haul_encoder *encoder, haul_rows_end end, const haul_rows_r
     {
         int column = report->field != HAUL_NO_COLUMN ? plan->reader->column_of[report->field]
                                                      : HAUL_NO_COLUMN;
-        haul_row_error why = {.message = haul_string("%s%s%s", error->message,
-                                                     error->hint[0] != '\0' ? "\nhint: " : "",
-                                                     error->hint)};
+        haul_row_error why = {
+            .message = haul_arena_format(&chunk->strings, "%s%s%s", error->message,
+                                         error->hint[0] != '\0' ? "\nhint: " : "", error->hint)};
 
         if (column != HAUL_NO_COLUMN)
             why.column = plan->settings->destination->table.columns[column].name;
-        haul_encoded_chunk_mark_bad(chunk, chunk->row_count, &why);
-        free((char *) why.message);
+        haul_encoded_chunk_mark_bad(chunk, chunk->row_count, why);
     }
     chunk->row_count++;
     return true;
@@ -212,8 +204,8 @@ static bool
 try_wire(haul_encoder *encoder, haul_wire wire)
 {
     haul_encoded_chunk *chunk = encoder->chunk;
-    haul_row_reader *reader = encoder->plan->reader;
-    haul_batch *batch = encoder->scratch->fields;
+    haul_row_reader *reader = chunk->plan->reader;
+    haul_batch *batch = encoder->fields;
     haul_row_walk walk = haul_row_reader_walk(reader, &chunk->piece.chunk);
     bool going = true;
 
@@ -231,79 +223,78 @@ try_wire(haul_encoder *encoder, haul_wire wire)
         if (!going && chunk->error.kind == HAUL_ERROR_NONE)
             return false;
         chunk->row_count += going ? batch->rows : 0;
-        going = going && (end == HAUL_ROWS_GOOD || add_unsent_row(encoder, end, &report));
+        going = going && (end == HAUL_ROWS_GOOD || add_unsent_row(chunk, end, &report));
     }
     chunk->lines = walk.chunk.line;
     chunk->sent = wire == HAUL_WIRE_VERBATIM ? chunk->piece.chunk.data : chunk->encoded.data;
     return true;
 }
 
-/* Makes an encoder, and the scratch's batches if this is their first use. */
-static haul_encoder
-begin_encoding(haul_encoded_chunk *chunk, const haul_send_plan *plan, haul_encode_scratch *scratch,
-               bool prechecks)
+/* Makes the encoder's batches, if this is its first chunk. */
+static void
+make_batches(haul_encoder *encoder, const haul_send_plan *plan)
 {
-    if (scratch->fields == NULL)
-    {
-        size_t fields = plan->reader->setup.column_count;
-        size_t capacity = haul_batch_capacity(fields);
+    size_t fields = plan->reader->setup.column_count;
 
-        scratch->columns = haul_need(haul_batch_create(plan->column_count, capacity));
-        scratch->copies = haul_need(haul_batch_create(plan->column_count, capacity));
-        scratch->fields = haul_need(haul_batch_create(fields, capacity));
-    }
-    return (haul_encoder){.chunk = chunk, .plan = plan, .scratch = scratch, .prechecks = prechecks};
+    if (encoder->fields != NULL)
+        return;
+    encoder->columns =
+        haul_need(haul_batch_create(plan->column_count, haul_batch_capacity(fields)));
+    encoder->copies = haul_need(haul_batch_create(plan->column_count, haul_batch_capacity(fields)));
+    encoder->fields = haul_need(haul_batch_create(fields, haul_batch_capacity(fields)));
 }
 
 /* Encodes the chunk for the plan's fallback or else as text, which suits every chunk. */
 static void
 fall_back(haul_encoder *encoder)
 {
-    if (!try_wire(encoder, encoder->plan->fallback))
+    if (!try_wire(encoder, encoder->chunk->plan->fallback))
         try_wire(encoder, HAUL_WIRE_TEXT);
 }
 
 void
-haul_encode_chunk(haul_encoded_chunk *chunk, const haul_send_plan *plan,
-                  haul_encode_scratch *scratch, haul_wire_backoff *backoff)
+haul_encode_chunk(void *argument)
 {
-    haul_encoder encoder = begin_encoding(chunk, plan, scratch, true);
+    haul_encoder *encoder = argument;
+    haul_encoded_chunk *chunk = encoder->chunk;
+    haul_send_plan *plan = chunk->plan;
 
-    if (chunk->number >= backoff->until)
+    make_batches(encoder, plan);
+    encoder->prechecks = true;
+    haul_arena_free(&chunk->strings);
+    chunk->row_errors.length = 0;
+    if (chunk->number >= plan->fallback_until)
     {
-        if (try_wire(&encoder, plan->wire))
+        if (try_wire(encoder, plan->wire))
             return;
-        backoff->length = haul_max(2 * backoff->length, FIRST_FALLBACK_CHUNKS);
-        backoff->until = chunk->number + backoff->length;
+        plan->fallback_chunks = haul_max(2 * plan->fallback_chunks, FIRST_FALLBACK_CHUNKS);
+        plan->fallback_until = chunk->number + plan->fallback_chunks;
     }
-    fall_back(&encoder);
+    fall_back(encoder);
 }
 
 void
-haul_encode_chunk_again(haul_encoded_chunk *chunk, const haul_send_plan *plan,
-                        haul_encode_scratch *scratch)
+haul_encode_chunk_again(haul_encoder *encoder, haul_encoded_chunk *chunk)
 {
-    haul_encoder encoder = begin_encoding(chunk, plan, scratch, false);
-    haul_encoded_chunk before = *chunk;
+    haul_row_span *before = chunk->rows;
+    haul_buffer memory = chunk->span_memory;
 
-    /* The old spans and errors are set aside.  The errors include those that encoding finds. */
-    chunk->span_memory = chunk->row_errors = chunk->strings = (haul_buffer){0};
-    fall_back(&encoder);
+    make_batches(encoder, chunk->plan);
+    encoder->chunk = chunk;
+    encoder->prechecks = false;
+    chunk->span_memory = (haul_buffer){0};
+    fall_back(encoder);
     for (size_t row = 0; row < chunk->row_count; row++)
-        chunk->rows[row].state = before.rows[row].state;
-    haul_buffer_free(&before.span_memory);
-    haul_buffer_free(&chunk->row_errors);
-    haul_buffer_free(&chunk->strings);
-    chunk->row_errors = before.row_errors;
-    chunk->strings = before.strings;
+        chunk->rows[row].state = before[row].state;
+    haul_buffer_free(&memory);
 }
 
 void
-haul_encode_scratch_free(haul_encode_scratch *scratch)
+haul_encoder_free(haul_encoder *encoder)
 {
-    haul_batch_free(scratch->fields);
-    haul_batch_free(scratch->columns);
-    haul_batch_free(scratch->copies);
-    haul_buffer_free(&scratch->bytes);
-    *scratch = (haul_encode_scratch){0};
+    haul_batch_free(encoder->fields);
+    haul_batch_free(encoder->columns);
+    haul_batch_free(encoder->copies);
+    haul_buffer_free(&encoder->bytes);
+    *encoder = (haul_encoder){0};
 }

@@ -22,8 +22,8 @@ bool
 haul_cells_replace_defaults(const haul_encoder *encoder, const haul_copy_column *column,
                             haul_cell *cells)
 {
-    const haul_send_plan *plan = encoder->plan;
-    bool marks = column->has_default && plan->settings->target->absent_column == NULL;
+    const haul_send_plan *plan = encoder->chunk->plan;
+    bool marks = column->described.has_default && plan->settings->target->absent_column == NULL;
 
     for (size_t i = 0; i < encoder->rows; i++)
     {
@@ -63,8 +63,8 @@ parse_cells(const haul_encoder *encoder, const haul_copy_column *column, haul_ce
     size_t left;
     bool many;
 
-    if (haul_value_parse(&column->codec, column->form, cells, encoder->rows,
-                         encoder->scratch->columns->arena) == 0 ||
+    if (haul_value_parse(&column->codec, column->described.form, cells, encoder->rows,
+                         encoder->columns->arena) == 0 ||
         (left = count_unconverted(cells, encoder->rows)) == 0)
         return true;
     many = left > MOST_LIKELY_BAD(encoder->rows);
@@ -74,8 +74,8 @@ parse_cells(const haul_encoder *encoder, const haul_copy_column *column, haul_ce
         if (cells[i].state == HAUL_CELL_VALUE)
         {
             haul_unconverted_value value = {
-                (uint32_t) (chunk->row_count + i), (uint32_t) (column - encoder->plan->columns),
-                haul_encoded_chunk_keep(chunk, cells[i].data, cells[i].length)};
+                (uint32_t) (chunk->row_count + i), (uint32_t) (column - chunk->plan->columns),
+                haul_arena_text(&chunk->strings, cells[i].data, cells[i].length)};
 
             haul_put(many ? &chunk->precheck_later : &chunk->precheck_now, (const char *) &value,
                      sizeof(value));
@@ -105,7 +105,7 @@ strings_fit(const haul_codec *codec, const haul_cell *cells, size_t count)
 static bool
 check_cells(const haul_encoder *encoder, const haul_copy_column *column, const haul_cell *cells)
 {
-    haul_cell *copy = encoder->scratch->copies->cells[0];
+    haul_cell *copy = encoder->copies->cells[0];
 
     if (strings_fit(&column->codec, cells, encoder->rows))
         return true;
@@ -122,7 +122,7 @@ haul_cells_to_binary(const haul_encoder *encoder, const haul_copy_column *column
         return check_cells(encoder, column, cells);
     return parse_cells(encoder, column, cells) &&
            haul_value_print(&column->codec, HAUL_FORM_BINARY, cells, encoder->rows,
-                            encoder->scratch->columns->arena) == 0;
+                            encoder->columns->arena) == 0;
 }
 
 /* Verbatim rows have no more use for their cells, which may therefore be parsed in place. */
@@ -164,13 +164,13 @@ print_julian(haul_type type, haul_cell *cell, haul_arena *arena)
 bool
 haul_cells_to_text(const haul_encoder *encoder, const haul_copy_column *column, haul_cell *cells)
 {
-    haul_arena *arena = encoder->scratch->columns->arena;
+    haul_arena *arena = encoder->columns->arena;
     size_t count = encoder->rows;
     bool valid;
 
-    if (column->form == HAUL_FORM_TEXT)
+    if (column->described.form == HAUL_FORM_TEXT)
         return true;
-    haul_value_parse(&column->printer, column->form, cells, count, arena);
+    haul_value_parse(&column->printer, column->described.form, cells, count, arena);
     valid = count_unconverted(cells, count) == 0;
     if (valid && haul_value_print(&column->printer, HAUL_FORM_TEXT, cells, count, arena) == 0)
         return true;
@@ -178,7 +178,7 @@ haul_cells_to_text(const haul_encoder *encoder, const haul_copy_column *column, 
         return haul_fail(
             &encoder->chunk->error, HAUL_ERROR_DATA,
             "a value for column \"%s\", in this row or soon after, cannot be sent as %s",
-            column->name, column->type_name);
+            column->described.name, column->described.type_name);
     for (size_t i = 0; i < count; i++)
         if (cells[i].state == HAUL_CELL_STORED)
             print_julian(column->printer.type, &cells[i], arena);

@@ -4,16 +4,19 @@
 #ifndef HAUL_SEND_ENCODE_CELLS_H
 #define HAUL_SEND_ENCODE_CELLS_H
 
-#include "cli/send/encode.h"
+#include "cli/send/encoded_chunk.h"
 
-/* One chunk while it is being encoded.  The current batch's rows come after chunk->row_count. */
+/* One thread's state for encoding the chunks of one plan.  Zeroed, it is ready for use. */
 typedef struct haul_encoder
 {
-    haul_encoded_chunk *chunk;
-    const haul_send_plan *plan;
-    haul_encode_scratch *scratch;
-    bool prechecks; /* values that do not convert are noted for precheck.c */
-    size_t rows;    /* in the current batch */
+    haul_encoded_chunk *chunk; /* the current batch's rows come after its row_count */
+    bool prechecks;            /* values that do not convert are noted for precheck.c */
+    size_t rows;               /* in the current batch */
+
+    haul_batch *fields;  /* the reader's cells */
+    haul_batch *columns; /* the COPY's, in the wire's form */
+    haul_batch *copies;  /* for conversions that must leave `fields` as it is */
+    haul_buffer bytes;   /* one value or row */
 } haul_encoder;
 
 /* Converts cells to COPY's binary form.  False if some value does not allow that. */

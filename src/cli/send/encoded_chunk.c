@@ -6,18 +6,10 @@
 /* A buffer that a long row has grown past this is freed when its chunk is reset. */
 #define KEPT_BYTES ((size_t) 16 << 20)
 
-/* The buffers that encoding fills, for an array's initializer. */
+/* The buffers that are filled anew for each wire, for an array's initializer. */
 #define BUFFERS_OF(chunk)                                                                          \
-    &(chunk)->span_memory, &(chunk)->encoded, &(chunk)->csv, &(chunk)->row_errors,                 \
-        &(chunk)->precheck_now, &(chunk)->precheck_later, &(chunk)->strings
-
-/* An entry of a chunk's row_errors. */
-typedef struct stored_error
-{
-    const char *column;
-    size_t message; /* an offset in the chunk's `strings` */
-    char state[6];  /* the SQLSTATE, or "" */
-} stored_error;
+    &(chunk)->span_memory, &(chunk)->encoded, &(chunk)->csv, &(chunk)->precheck_now,               \
+        &(chunk)->precheck_later
 
 void
 haul_encoded_chunk_reset(haul_encoded_chunk *chunk, haul_wire wire)
@@ -42,8 +34,9 @@ haul_encoded_chunk_reset(haul_encoded_chunk *chunk, haul_wire wire)
 size_t
 haul_encoded_chunk_bytes(const haul_encoded_chunk *chunk)
 {
-    const haul_buffer *const buffers[] = {&chunk->piece.buffer, BUFFERS_OF(chunk)};
-    size_t bytes = sizeof(*chunk);
+    const haul_buffer *const buffers[] = {&chunk->piece.buffer, &chunk->row_errors,
+                                          BUFFERS_OF(chunk)};
+    size_t bytes = sizeof(*chunk) + haul_arena_bytes(&chunk->strings);
 
     for (size_t i = 0; i < haul_lengthof(buffers); i++)
         bytes += buffers[i]->capacity;
@@ -53,44 +46,18 @@ haul_encoded_chunk_bytes(const haul_encoded_chunk *chunk)
 void
 haul_encoded_chunk_free(haul_encoded_chunk *chunk)
 {
-    haul_buffer *const buffers[] = {&chunk->piece.buffer, BUFFERS_OF(chunk)};
+    haul_buffer *const buffers[] = {&chunk->piece.buffer, &chunk->row_errors, BUFFERS_OF(chunk)};
 
     for (size_t i = 0; i < haul_lengthof(buffers); i++)
         haul_buffer_free(buffers[i]);
-}
-
-size_t
-haul_encoded_chunk_keep(haul_encoded_chunk *chunk, const char *text, size_t length)
-{
-    size_t start = chunk->strings.length;
-
-    /* haul_put() leaves a NUL after the buffer's length. */
-    haul_put(&chunk->strings, text, length);
-    chunk->strings.length++;
-    return start;
+    haul_arena_free(&chunk->strings);
 }
 
 void
-haul_encoded_chunk_mark_bad(haul_encoded_chunk *chunk, size_t row, const haul_row_error *why)
+haul_encoded_chunk_mark_bad(haul_encoded_chunk *chunk, size_t row, haul_row_error why)
 {
-    stored_error entry = {why->column,
-                          haul_encoded_chunk_keep(chunk, why->message, strlen(why->message))};
-
-    if (why->state != NULL)
-        memcpy(entry.state, why->state, strnlen(why->state, sizeof(entry.state) - 1));
-    chunk->rows[row].state = HAUL_SPAN_BAD + (uint32_t) (chunk->row_errors.length / sizeof(entry));
-    haul_put(&chunk->row_errors, (const char *) &entry, sizeof(entry));
-}
-
-haul_row_error
-haul_encoded_chunk_row_error(const haul_encoded_chunk *chunk, size_t row)
-{
-    const stored_error *entry =
-        (const stored_error *) chunk->row_errors.data + (chunk->rows[row].state - HAUL_SPAN_BAD);
-
-    return (haul_row_error){.column = entry->column,
-                            .state = entry->state[0] != '\0' ? entry->state : NULL,
-                            .message = chunk->strings.data + entry->message};
+    chunk->rows[row].state = HAUL_SPAN_BAD + (uint32_t) (chunk->row_errors.length / sizeof(why));
+    haul_put(&chunk->row_errors, (const char *) &why, sizeof(why));
 }
 
 size_t

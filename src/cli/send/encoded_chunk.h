@@ -8,6 +8,7 @@
 #ifndef HAUL_SEND_ENCODED_CHUNK_H
 #define HAUL_SEND_ENCODED_CHUNK_H
 
+#include "cli/common/arena.h"
 #include "cli/send/send_plan.h"
 
 typedef enum haul_span_state
@@ -32,13 +33,14 @@ typedef struct haul_unconverted_value
 {
     uint32_t row;
     uint32_t column; /* of the COPY */
-    size_t text;     /* an offset in the chunk's `strings` */
+    const char *text;
 } haul_unconverted_value;
 
 /* Zeroed, a chunk is spent and ready for use. */
 typedef struct haul_encoded_chunk
 {
     haul_piece piece;      /* as the reader gave it */
+    haul_send_plan *plan;  /* of its input */
     uint64_t number;       /* within the load */
     uint64_t lines_before; /* in the input; known once the earlier chunks are encoded */
     size_t from, to;       /* the rows that are to be sent now */
@@ -54,7 +56,9 @@ typedef struct haul_encoded_chunk
     bool lacks_values; /* `sent` has NULLs in place of the unconverted values */
     haul_error error;  /* what fails the load after these rows, if its kind is set */
 
-    haul_buffer span_memory, encoded, csv, row_errors, strings;
+    haul_buffer span_memory, encoded, csv;
+    haul_buffer row_errors; /* an array of haul_row_error */
+    haul_arena strings;     /* the texts of row_errors and of the unconverted values */
 
     /*
      * Arrays of haul_unconverted_value.  The first is prechecked before the rows are sent.  The
@@ -64,21 +68,15 @@ typedef struct haul_encoded_chunk
     haul_buffer precheck_now, precheck_later;
 } haul_encoded_chunk;
 
-/* Drops all that haul_encode_chunk() has set, to encode the piece for that wire. */
+/* Drops what encoding has set, except row_errors and strings, to encode for that wire. */
 void haul_encoded_chunk_reset(haul_encoded_chunk *chunk, haul_wire wire);
 
 /* The memory that a chunk holds. */
 size_t haul_encoded_chunk_bytes(const haul_encoded_chunk *chunk);
 void haul_encoded_chunk_free(haul_encoded_chunk *chunk);
 
-/* Copies text to the chunk's `strings`, with a NUL after it, and returns its offset. */
-size_t haul_encoded_chunk_keep(haul_encoded_chunk *chunk, const char *text, size_t length);
-
-/* Marks a row as bad.  The error is copied, except for the column's name. */
-void haul_encoded_chunk_mark_bad(haul_encoded_chunk *chunk, size_t row, const haul_row_error *why);
-
-/* Why a row was marked as bad.  The strings are the chunk's. */
-haul_row_error haul_encoded_chunk_row_error(const haul_encoded_chunk *chunk, size_t row);
+/* Marks a row as bad.  The error's strings must last as long as the chunk's `strings`. */
+void haul_encoded_chunk_mark_bad(haul_encoded_chunk *chunk, size_t row, haul_row_error why);
 
 /* The first row that begins on or after that line of the input; row_count if there is none. */
 size_t haul_encoded_chunk_row_at(const haul_encoded_chunk *chunk, uint64_t line);

@@ -50,7 +50,6 @@ haul_line_map_step(haul_line_map *map, uint64_t shift)
     }
     haul_put(&map->steps, (const char *) &next, sizeof(next));
     map->shift = shift;
-    map->begun = true;
 }
 
 /* Fetches a step from the scratch file or from memory. */

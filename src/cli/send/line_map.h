@@ -11,8 +11,7 @@ typedef struct haul_line_map
 {
     uint64_t copy_line; /* how many lines the statement has been given */
     uint64_t shift;     /* the last row's file line less its COPY line */
-    bool begun;         /* there is a step */
-    haul_buffer steps;  /* where the shift changes */
+    haul_buffer steps;  /* where the shift changes; the latest step is always here */
     int file;           /* a scratch file for older steps, once there are many; or 0 */
     uint64_t steps_in_file;
 } haul_line_map;
@@ -29,7 +28,7 @@ haul_inline void
 haul_line_map_add(haul_line_map *map, uint64_t file_line, uint32_t copy_lines)
 {
     map->copy_line += copy_lines;
-    if (haul_unlikely(file_line - map->copy_line != map->shift || !map->begun))
+    if (haul_unlikely(file_line - map->copy_line != map->shift || map->steps.length == 0))
         haul_line_map_step(map, file_line - map->copy_line);
 }
 

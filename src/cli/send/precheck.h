@@ -11,7 +11,7 @@
  * others fit to send.  This covers the first chunk, and as many of the `count` as suit one round
  * trip.  Returns false if the question failed, which has aborted the current savepoint.
  */
-bool haul_precheck(PGconn *connection, const haul_send_plan *plan, haul_encoded_chunk *chunks,
-                   size_t count, haul_encode_scratch *scratch);
+bool haul_precheck(PGconn *connection, haul_encoded_chunk *chunks, size_t count,
+                   haul_encoder *encoder);
 
 #endif

@@ -7,12 +7,11 @@
  *     send_plan.c        chooses, for one input, the wire form and each column's conversion
  *     dispatch.c         reads chunks, and hands them on in order
  *     encode.c           makes an encoded_chunk of each, with encode_cells.c
- *     connection_pool.c  gives each chunk to a sender, while monitor.c watches for deadlocks
- *     sender.c           sends one connection's share of the rows
+ *     connection_pool.c  gives each chunk to a sender, and watches for deadlocks between them
+ *     sender.c           sends one connection's share of the rows, and commits all the shares
  *       bisect.c           finds the rows that the server refuses, helped by precheck.c
  *       copy_stream.c      speaks the COPY protocol; line_map.c leads from an error to a line
  *       account.c          counts rows, rejects the bad ones, and words a refusal
- *     commit.c           commits all the connections, and says what landed if that fails
  *
  * The load's own thread dispatches and commits, and helper threads encode.  Each sender runs on a
  * worker thread if there are several, and otherwise on the load's.
@@ -39,6 +38,13 @@ typedef enum haul_wire
     HAUL_WIRE_COUNT
 } haul_wire;
 
+/* Once the senders are drained, each row read is loaded, skipped, or counted by the rejects. */
+typedef struct haul_send_counts
+{
+    _Atomic uint64_t read, loaded, skipped;
+    _Atomic uint64_t sent[HAUL_WIRE_COUNT]; /* in statements that succeeded */
+} haul_send_counts;
+
 /* What the plan of a load has decided about sending.  It holds for every input and connection. */
 typedef struct haul_send_settings
 {
@@ -54,21 +60,11 @@ typedef struct haul_send_settings
     /* These describe the server's sessions. */
     bool has_extension;
     bool has_usual_zone_names; /* timezone_abbreviations has its default */
-} haul_send_settings;
 
-/* Once the senders are drained, each row read is loaded, skipped, or counted by the rejects. */
-typedef struct haul_send_counts
-{
-    _Atomic uint64_t read, loaded, skipped;
-    _Atomic uint64_t sent[HAUL_WIRE_COUNT]; /* in statements that succeeded */
-} haul_send_counts;
-
-/* Where all the senders of a load report to. */
-typedef struct haul_send_outputs
-{
+    /* All the senders report to these. */
     haul_send_counts *counts;
     haul_rejects *rejects;
     struct haul_step_totals *steps; /* or NULL; see steps.h */
-} haul_send_outputs;
+} haul_send_settings;
 
 #endif

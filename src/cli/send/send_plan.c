@@ -19,9 +19,6 @@
 
 static const haul_zone utc = {0};
 
-static const haul_writer *const wire_writers[HAUL_WIRE_COUNT] = {
-    [HAUL_WIRE_BINARY] = &haul_binary_writer, [HAUL_WIRE_TEXT] = &haul_text_writer};
-
 /* ---- The columns ---- */
 
 /*
@@ -55,9 +52,9 @@ choose_value_settings(haul_send_plan *plan, PGconn *connection)
 static haul_conversion
 conversion_of(const haul_copy_column *column, bool is_domain)
 {
-    if (column->form == HAUL_FORM_BINARY)
+    if (column->described.form == HAUL_FORM_BINARY)
         return HAUL_CONVERT_NOTHING;
-    if (column->form == HAUL_FORM_WORD)
+    if (column->described.form == HAUL_FORM_WORD)
         return HAUL_CONVERT_VALUE;
 
     /* In binary, the error for a domain's constraint would not show the value. */
@@ -82,40 +79,46 @@ conversion_of(const haul_copy_column *column, bool is_domain)
 }
 
 /* Adds a column to the COPY: a field of the input, or one that the target adds. */
-static void
-add_column(haul_send_plan *plan, int field, const haul_column *described)
+static haul_copy_column *
+add_column(haul_send_plan *plan, int field, haul_column described, bool is_domain)
 {
-    const haul_row_reader *reader = plan->reader;
-    const haul_column_info *attribute =
-        field >= 0 ? &plan->settings->destination->table.attributes[reader->column_of[field]]
-                   : NULL;
     haul_copy_column *column = &plan->columns[plan->column_count++];
-    haul_type type = described->type;
-    bool is_domain = field >= 0 && attribute->is_domain;
 
     *column = (haul_copy_column){
         .field = field,
-        .column = field >= 0 ? reader->column_of[field] : HAUL_NO_COLUMN,
-        .name = described->name,
-        .sql_name = field >= 0 ? attribute->sql_name : described->name,
-        .type_name = described->type_name,
-        .has_default = described->has_default,
-        .form = field >= 0 ? reader->setup.columns[field].form : described->form,
-        .codec = {.type = type, .typmod = described->typmod, .settings = &plan->reading},
-        .printer = {.type = type, .typmod = -1, .settings = &plan->printing}};
+        .described = described,
+        .sql_name = described.name,
+        .codec = {.type = described.type, .typmod = described.typmod, .settings = &plan->reading},
+        .printer = {.type = described.type, .typmod = -1, .settings = &plan->printing}};
     column->conversion = conversion_of(column, is_domain);
+    return column;
+}
+
+/* Adds the column that a field of the input is loaded into. */
+static void
+add_field(haul_send_plan *plan, size_t field)
+{
+    const haul_table *table = &plan->settings->destination->table;
+    const haul_column_info *attribute = &table->attributes[plan->reader->column_of[field]];
+    haul_column described = table->columns[plan->reader->column_of[field]];
+    haul_type type = described.type;
+    haul_copy_column *column;
+
+    described.form = plan->reader->setup.columns[field].form;
+    column = add_column(plan, (int) field, described, attribute->is_domain);
+    column->sql_name = attribute->sql_name;
 
     /* COPY reads an interval by its modifier, which a precheck's assignment applies afterwards. */
-    column->is_prechecked = plan->settings->saves_rejects && column->form == HAUL_FORM_TEXT &&
-                            !is_domain && type != HAUL_TYPE_INTERVAL &&
+    column->is_prechecked = plan->settings->saves_rejects && described.form == HAUL_FORM_TEXT &&
+                            !attribute->is_domain && type != HAUL_TYPE_INTERVAL &&
                             (column->conversion == HAUL_CONVERT_CHECK ||
                              column->conversion == HAUL_CONVERT_VALUE || type == HAUL_TYPE_JSONB);
-    if (column->form == HAUL_FORM_WORD && (type == HAUL_TYPE_INT2 || type == HAUL_TYPE_INT4))
+    if (described.form == HAUL_FORM_WORD && (type == HAUL_TYPE_INT2 || type == HAUL_TYPE_INT4))
         column->printer.type = HAUL_TYPE_INT8;
-    if (type == HAUL_TYPE_ARRAY && field >= 0)
+    if (type == HAUL_TYPE_ARRAY)
     {
         column->element = column->printer;
-        column->element.type = described->element_type;
+        column->element.type = described.element_type;
         column->printer.element = &column->element;
         column->printer.element_oid = attribute->element_type;
     }
@@ -136,14 +139,13 @@ list_columns(haul_send_plan *plan)
         haul_alloc(reader->setup.column_count + haul_lengthof(added), sizeof(*plan->columns));
     for (size_t field = 0; field < reader->setup.column_count; field++)
         if (reader->column_of[field] != HAUL_NO_COLUMN)
-            add_column(plan, (int) field,
-                       &plan->settings->destination->table.columns[reader->column_of[field]]);
+            add_field(plan, field);
     plan->input_column_count = plan->column_count;
 
     /* `added` is in the order of the negative field numbers. */
     for (size_t i = 0; i < haul_lengthof(added); i++)
         if (added[i].name != NULL)
-            add_column(plan, HAUL_FIELD_POSITION - (int) i, &added[i]);
+            add_column(plan, HAUL_FIELD_POSITION - (int) i, added[i], false);
 }
 
 /* ---- The statements ---- */
@@ -221,7 +223,7 @@ choose_wires(haul_send_plan *plan)
 
     for (size_t i = 0; i < plan->input_column_count; i++)
     {
-        all_text &= plan->columns[i].form == HAUL_FORM_TEXT;
+        all_text &= plan->columns[i].described.form == HAUL_FORM_TEXT;
         convertible &= plan->columns[i].conversion != HAUL_CONVERT_IMPOSSIBLE;
     }
     plan->wire = plan->fallback = verbatim ? HAUL_WIRE_VERBATIM : HAUL_WIRE_TEXT;
@@ -235,29 +237,30 @@ choose_wires(haul_send_plan *plan)
         plan->fallback = HAUL_WIRE_TEXT;
 }
 
-static void *
-open_writer(const haul_writer *writer, const haul_setup *setup)
+/* Opens a wire's writer, for that many of the COPY's first columns. */
+static void
+open_writer(haul_send_plan *plan, haul_wire wire, const haul_writer *routine, size_t count)
 {
+    haul_plan_writer *writer = &plan->writers[wire];
     haul_error error;
-    void *state = writer->open(setup, &error);
 
-    if (state == NULL)
+    writer->routine = routine;
+    writer->setup = (haul_setup){.host = &plan->reading.kernel->host,
+                                 .columns = haul_alloc(count, sizeof(haul_column)),
+                                 .column_count = count};
+    if ((writer->state = routine->open(&writer->setup, &error)) == NULL)
         haul_throw_error(&error, "could not prepare to send rows");
-    return state;
 }
 
 void
-haul_send_plan_make(haul_send_plan *plan, const haul_send_settings *settings,
-                    haul_row_reader *reader, const haul_origin *origin, PGconn *connection)
+haul_send_plan_make(haul_send_plan *plan, PGconn *connection)
 {
+    const haul_row_reader *reader = plan->reader;
     bool is_crlf = reader->chunker.preamble.newline == HAUL_NEWLINE_CRLF;
     uint64_t unguessable;
 
-    plan->settings = settings;
-    plan->reader = reader;
-    plan->origin = origin;
     plan->may_default = haul_row_reader_may_default(reader);
-    plan->rejects_as_csv = settings->saves_rejects && !haul_row_reader_has_row_bytes(reader);
+    plan->rejects_as_csv = plan->settings->saves_rejects && !haul_row_reader_has_row_bytes(reader);
     choose_value_settings(plan, connection);
     list_columns(plan);
     choose_wires(plan);
@@ -273,18 +276,11 @@ haul_send_plan_make(haul_send_plan *plan, const haul_send_settings *settings,
                     unguessable);
     plan->server_takes_marker = plan->reading.server_major >= 16 && plan->may_default;
 
-    plan->wire_setup = (haul_setup){.host = &plan->reading.kernel->host,
-                                    .columns = haul_alloc(plan->column_count, sizeof(haul_column)),
-                                    .column_count = plan->column_count};
-    plan->csv_setup = plan->wire_setup;
-    plan->csv_setup.column_count = plan->input_column_count;
-    plan->csv_writer = open_writer(&haul_csv_writer, &plan->csv_setup);
+    open_writer(plan, HAUL_WIRE_VERBATIM, &haul_csv_writer, plan->input_column_count);
+    open_writer(plan, HAUL_WIRE_BINARY, &haul_binary_writer, plan->column_count);
+    open_writer(plan, HAUL_WIRE_TEXT, &haul_text_writer, plan->column_count);
     for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
-    {
         plan->copy_sql[wire] = haul_copy_sql(plan, connection, wire, NULL);
-        if (wire_writers[wire] != NULL)
-            plan->writers[wire] = open_writer(wire_writers[wire], &plan->wire_setup);
-    }
 }
 
 void
@@ -292,12 +288,10 @@ haul_send_plan_free(haul_send_plan *plan)
 {
     for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
     {
+        if (plan->writers[wire].state != NULL)
+            plan->writers[wire].routine->close(plan->writers[wire].state);
+        free(plan->writers[wire].setup.columns);
         free(plan->copy_sql[wire]);
-        if (wire_writers[wire] != NULL && plan->writers[wire] != NULL)
-            wire_writers[wire]->close(plan->writers[wire]);
     }
-    if (plan->csv_writer != NULL)
-        haul_csv_writer.close(plan->csv_writer);
-    free(plan->wire_setup.columns);
     free(plan->columns);
 }

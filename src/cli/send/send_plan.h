@@ -27,11 +27,9 @@ typedef enum haul_conversion
 /* One column of the COPY statement. */
 typedef struct haul_copy_column
 {
-    int field;  /* of the input, or one of the negative numbers above */
-    int column; /* of the destination, or HAUL_NO_COLUMN */
-    const char *name, *sql_name, *type_name;
-    bool has_default;
-    haul_form form; /* of its cells, as the reader gives them */
+    int field;             /* of the input, or one of the negative numbers above */
+    haul_column described; /* with the form of its cells as the reader gives them */
+    const char *sql_name;
     haul_conversion conversion;
     bool is_prechecked; /* the server is asked beforehand about values that do not convert */
     haul_codec codec;   /* reads text as the server would */
@@ -39,7 +37,15 @@ typedef struct haul_copy_column
     haul_codec element; /* the printer's, for an array */
 } haul_copy_column;
 
-/* A plan does not change once it is made, so any thread may read it. */
+/* One of the core's writers, opened for the COPY's columns. */
+typedef struct haul_plan_writer
+{
+    const haul_writer *routine;
+    haul_setup setup;
+    void *state;
+} haul_plan_writer;
+
+/* Once a plan is made only its atomic fields change, so any thread may use it. */
 typedef struct haul_send_plan
 {
     const haul_send_settings *settings;
@@ -54,6 +60,13 @@ typedef struct haul_send_plan
 
     haul_wire wire;     /* the best one */
     haul_wire fallback; /* for a chunk that cannot have that; text is the last resort */
+
+    /*
+     * Changing the wire starts a new statement, so once a chunk has needed the fallback, the next
+     * few take it too.  These are how many did so last, and the number of the first that need not.
+     */
+    _Atomic uint64_t fallback_chunks, fallback_until;
+
     char *copy_sql[HAUL_WIRE_COUNT];
     const char *verbatim_header; /* a line that goes before verbatim rows, or "" */
     bool verbatim_is_binary;
@@ -62,21 +75,19 @@ typedef struct haul_send_plan
     char default_marker[32 + HAUL_PADDING];
     bool server_takes_marker;
 
-    /* What the codecs and the core's open writers point to, and those writers. */
-    haul_value_settings reading, printing;
-    haul_setup wire_setup, csv_setup;
-    void *writers[HAUL_WIRE_COUNT];
-    void *csv_writer;
+    haul_value_settings reading, printing; /* for the columns' codecs */
+
+    /* A writer for each wire.  Verbatim rows need none, so theirs writes CSV for rejects_as_csv. */
+    haul_plan_writer writers[HAUL_WIRE_COUNT];
 } haul_send_plan;
 
 /*
- * Fills in a zeroed plan.  The reader must have given its first chunk, which settles the columns'
- * forms and the line ends.  The connection is only asked for its version and time zone.
+ * Completes a plan that has only its settings, reader and origin.  The reader must have given its
+ * first chunk, which settles the columns' forms and the line ends.  The connection runs nothing.
  */
-void haul_send_plan_make(haul_send_plan *plan, const haul_send_settings *settings,
-                         haul_row_reader *reader, const haul_origin *origin, PGconn *connection);
+void haul_send_plan_make(haul_send_plan *plan, PGconn *connection);
 
-/* Frees what a plan holds, even one that is zeroed or half made. */
+/* Frees what a plan holds, even one that is not complete. */
 void haul_send_plan_free(haul_send_plan *plan);
 
 /* The COPY statement for a wire, without the columns flagged in left_out (if any); from malloc. */

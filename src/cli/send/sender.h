@@ -8,27 +8,19 @@
 #include "cli/db/deferral.h"
 #include "cli/send/bisect.h"
 
-/* Lines [first, last] of an input. */
-typedef struct haul_line_range
-{
-    const haul_origin *origin;
-    uint64_t first, last;
-} haul_line_range;
-
 typedef struct haul_sender
 {
-    haul_copy_stream stream;
     haul_account account;
     haul_bisector *bisector; /* holds nothing unless the settings say to bisect */
     haul_deferral deferral;  /* of the current transaction */
 
-    /* With several senders, a haul_line_range for all that this one was given; see commit.c. */
+    /* With several senders, the ranges of lines that this one was given, for a failed commit. */
     haul_buffer ranges;
 } haul_sender;
 
 /* Sets up one of `count` senders, which must stay where it is until it is closed. */
 void haul_sender_open(haul_sender *sender, PGconn *connection, const haul_send_settings *settings,
-                      haul_send_outputs outputs, size_t count);
+                      size_t count);
 void haul_sender_close(haul_sender *sender);
 
 /* Arranges when deferrable constraints are checked.  Call this at the start of each transaction. */
@@ -38,7 +30,7 @@ void haul_sender_begin(haul_sender *sender);
  * Sends the chunk's rows [from, to).  If `to` is its row_count, the chunk may be swapped for a
  * spent one.  Throws at a bad row, unless that can be set aside.
  */
-void haul_sender_send(haul_sender *sender, const haul_send_plan *plan, haul_encoded_chunk *chunk);
+void haul_sender_send(haul_sender *sender, haul_encoded_chunk *chunk);
 
 /*
  * Sends the rows that are held and ends the open statement, which frees the connection for others.
@@ -50,5 +42,11 @@ void haul_sender_abandon(haul_sender *sender);
 
 /* Drains the sender, and checks the deferred constraints, so that its commit can hardly fail. */
 void haul_sender_finish(haul_sender *sender);
+
+/*
+ * Commits the finished senders, or throws and says which rows have landed.  Interrupts are held
+ * from here on; see interrupt.h.
+ */
+void haul_commit_senders(const haul_sender *senders, size_t count);
 
 #endif

@@ -66,19 +66,17 @@ release_merge(void *merge)
     haul_merge_free(merge);
 }
 
-const haul_load_plan *
-haul_plan_load(const haul_load_options *options, PGconn *connection,
-               const haul_destination *destination, bool created,
-               const haul_merge_options *merge_options)
+void
+haul_plan_load(haul_load_plan *plan, const haul_load_options *options, PGconn *connection,
+               bool created, const haul_merge_options *merge_options)
 {
-    haul_load_plan *plan = haul_resource_keep(haul_alloc(1, sizeof(*plan)));
     haul_send_settings *send = &plan->send;
+    const haul_destination *destination = send->destination;
 
-    *send = (haul_send_settings){.destination = destination,
-                                 .saves_rejects = options->rejects != NULL,
-                                 .must_store_all = options->from != NULL,
-                                 .has_many_inputs = options->files.count > 1,
-                                 .has_extension = haul_has_extension(connection)};
+    send->saves_rejects = options->rejects != NULL;
+    send->must_store_all = options->from != NULL;
+    send->has_many_inputs = options->files.count > 1;
+    send->has_extension = haul_has_extension(connection);
     send->has_usual_zone_names = haul_query_finds(
         connection, "SELECT WHERE pg_catalog.current_setting('timezone_abbreviations') = 'Default'",
         0);
@@ -100,5 +98,4 @@ haul_plan_load(const haul_load_options *options, PGconn *connection,
     send->freezes = (created || merge_options->truncate) && destination->relation.kind == 'r' &&
                     !send->bisects && !send->is_indirect && options->commit_every == 0;
     list_columns(plan);
-    return plan;
 }

@@ -17,12 +17,11 @@ typedef struct haul_load_plan
 } haul_load_plan;
 
 /*
- * Plans a load into a locked table, which `created` says is new in this transaction.  Whether to
- * truncate is taken from merge_options, as a resumed load does not.  The plan, with its merge, is a
- * remembered resource (see failure.h).
+ * Completes a plan that has only send's destination, counts and rejects.  The table is locked, and
+ * `created` says that it is new in this transaction.  Whether to truncate is taken from
+ * merge_options, as a resumed load does not.  What the plan points to is remembered (failure.h).
  */
-const haul_load_plan *haul_plan_load(const haul_load_options *options, PGconn *connection,
-                                     const haul_destination *destination, bool created,
-                                     const haul_merge_options *merge_options);
+void haul_plan_load(haul_load_plan *plan, const haul_load_options *options, PGconn *connection,
+                    bool created, const haul_merge_options *merge_options);
 
 #endif

@@ -34,14 +34,14 @@ typedef struct load_run
     haul_login *login;
     haul_load_result *result;
 
-    haul_send_outputs outputs;
+    haul_rejects *rejects;
     PGconn *connection;    /* the first sender's, which also does all that is not sending rows */
     const char *begin_sql; /* starts a transaction on any connection */
     haul_load_inputs inputs;
     haul_history *history; /* or NULL */
     haul_destination destination;
     bool truncates; /* --truncate was given, and the load does not resume an earlier run */
-    const haul_load_plan *plan;
+    haul_load_plan plan;
     haul_connection_pool *pool;
     haul_dispatcher *dispatcher;
 
@@ -60,7 +60,7 @@ reject_staged_row(void *owner, int64_t position, const haul_row_error *error, co
     haul_bad_row row = haul_dispatch_locate(run->dispatcher, position);
 
     row.error = *error;
-    haul_reject(run->outputs.rejects, &row, original, length);
+    haul_reject(run->rejects, &row, original, length);
 }
 
 /*
@@ -71,7 +71,7 @@ apply_merge(load_run *run)
 {
     haul_send_counts *rows = &run->result->rows;
     haul_merge_counts *sum = &run->result->merged;
-    haul_merge_counts done = haul_merge_apply(run->plan->merge, rows->loaded - run->merged_rows);
+    haul_merge_counts done = haul_merge_apply(run->plan.merge, rows->loaded - run->merged_rows);
 
     run->merged_rows += done.inserted + done.updated + done.unchanged;
     rows->loaded = run->merged_rows;
@@ -88,7 +88,7 @@ apply_merge(load_run *run)
 static void
 prepare_merge(load_run *run, const haul_row_reader *reader, const bool *columns)
 {
-    haul_merge *merge = run->plan->merge;
+    haul_merge *merge = run->plan.merge;
 
     if (merge == NULL)
         return;
@@ -105,7 +105,7 @@ static void
 end_transaction(load_run *run)
 {
     haul_check_warnings();
-    haul_rejects_sync(run->outputs.rejects);
+    haul_rejects_sync(run->rejects);
     if (run->options->dry_run)
     {
         haul_run(run->connection, "ROLLBACK");
@@ -130,8 +130,8 @@ begin_again(load_run *run, const char *server)
     haul_history_check_unchanged(run->history);
     haul_destination_refresh(&run->destination, run->connection, &relation);
     haul_relation_free(&relation);
-    if (run->plan->merge != NULL)
-        haul_merge_begin_transaction(run->plan->merge);
+    if (run->plan.merge != NULL)
+        haul_merge_begin_transaction(run->plan.merge);
     haul_connection_pool_each(run->pool, haul_sender_begin);
 }
 
@@ -144,7 +144,7 @@ commit_step(load_run *run, size_t file, uint64_t line)
     char *server;
 
     haul_connection_pool_each(run->pool, haul_sender_drain);
-    if (run->plan->merge != NULL)
+    if (run->plan.merge != NULL)
         apply_merge(run);
     if (run->truncates && rows->loaded == 0 && !run->options->allow_empty)
     {
@@ -211,7 +211,7 @@ finish_load(load_run *run)
 
     /* Staged rows count as loaded, so a delivery that is plainly too small is spared the merge. */
     check_enough_rows(run);
-    if (run->plan->merge != NULL)
+    if (run->plan.merge != NULL)
     {
         apply_merge(run);
         check_enough_rows(run);
@@ -254,7 +254,7 @@ load_input(load_run *run, size_t index, haul_dispatch_input *input)
     haul_destination *destination = &run->destination;
     haul_send_counts *rows = &run->result->rows;
     haul_row_reader *reader =
-        haul_load_input_open(&run->inputs, index, destination, &run->plan->columns);
+        haul_load_input_open(&run->inputs, index, destination, &run->plan.columns);
     bool columns[HAUL_MAX_FIELDS] = {0}; /* flags those of the table that the input has */
     static const bool none[HAUL_MAX_FIELDS];
     uint64_t read_before = rows->read;
@@ -264,8 +264,7 @@ load_input(load_run *run, size_t index, haul_dispatch_input *input)
     if (input->after_line > 0)
         haul_notice("%s: resuming after line %" PRIu64, reader->name, input->after_line);
     input->reader = reader;
-    input->origin =
-        haul_rejects_add_input(run->outputs.rejects, reader, destination->table.columns);
+    input->origin = haul_rejects_add_input(run->rejects, reader, destination->table.columns);
     for (size_t field = 0; field < reader->setup.column_count; field++)
         if (reader->column_of[field] != HAUL_NO_COLUMN)
             destination->loaded[reader->column_of[field]] = columns[reader->column_of[field]] =
@@ -315,7 +314,7 @@ empty_table(load_run *run)
 static void
 load_inputs(load_run *run, uint64_t total_bytes)
 {
-    const haul_send_settings *settings = &run->plan->send;
+    const haul_send_settings *settings = &run->plan.send;
     haul_dispatch_input input = {.total_bytes = total_bytes};
 
     run->result->has_extension = settings->has_extension;
@@ -323,10 +322,10 @@ load_inputs(load_run *run, uint64_t total_bytes)
     if (run->result->replaced_rows)
         empty_table(run);
     if (run->options->verbose)
-        run->outputs.steps = haul_step_totals_create(run->connection, settings->has_extension);
-    run->pool = haul_connection_pool_create(run->connection, run->plan->most_connections,
-                                            run->begin_sql, settings, run->outputs);
-    run->dispatcher = haul_dispatcher_create(run->pool, settings, run->outputs.counts);
+        run->plan.send.steps = haul_step_totals_create(run->connection, settings->has_extension);
+    run->pool = haul_connection_pool_create(run->connection, run->plan.most_connections,
+                                            run->begin_sql, settings);
+    run->dispatcher = haul_dispatcher_create(run->pool, settings);
     run->rows_before_commit =
         run->options->commit_every > 0 ? (uint64_t) run->options->commit_every : UINT64_MAX;
 
@@ -370,8 +369,9 @@ load_destination(load_run *run)
         haul_run(run->connection, "ROLLBACK");
     else
     {
-        run->plan =
-            haul_plan_load(options, run->connection, &run->destination, created, &merge_options);
+        run->plan.send = (haul_send_settings){&run->destination, .counts = &result->rows,
+                                              .rejects = run->rejects};
+        haul_plan_load(&run->plan, options, run->connection, created, &merge_options);
         load_inputs(run, total_bytes);
     }
     result->matched_rows = haul_merge_matches_rows(&merge_options, &run->destination);
@@ -385,8 +385,7 @@ run_load(void *argument)
     const haul_load_options *options = run->options;
     haul_load_result *result = run->result;
 
-    run->outputs.counts = &result->rows;
-    run->outputs.rejects = haul_rejects_create(
+    run->rejects = haul_rejects_create(
         &(haul_rejects_options){.path = options->rejects,
                                 .most_rows = options->max_rejects,
                                 .in_steps = options->commit_every > 0 || options->resume,
@@ -395,14 +394,14 @@ run_load(void *argument)
     run->begin_sql = haul_begin_load(run->connection, options->lock_timeout);
     run->inputs = haul_load_inputs_find(options, run->login);
     if (haul_load_is_recorded(options))
-        run->history = haul_history_create(options, run->connection, run->outputs.rejects);
+        run->history = haul_history_create(options, run->connection, run->rejects);
     load_destination(run);
 
     haul_progress_stop();
-    result->rejected = haul_rejects_count(run->outputs.rejects);
-    result->has_rejects = haul_rejects_report(run->outputs.rejects);
-    if (run->outputs.steps != NULL)
-        haul_step_totals_print(run->outputs.steps);
+    result->rejected = haul_rejects_count(run->rejects);
+    result->has_rejects = haul_rejects_report(run->rejects);
+    if (run->plan.send.steps != NULL)
+        haul_step_totals_print(run->plan.send.steps);
     result->table = haul_string("%s", run->destination.relation.label);
 }
 
