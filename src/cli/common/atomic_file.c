@@ -8,8 +8,8 @@
  */
 #include "cli/common/atomic_file.h"
 
+#include "cli/common/arena.h"
 #include "cli/common/interrupt.h"
-#include "cli/common/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,92 +33,75 @@
 struct haul_atomic_file
 {
     haul_atomic_file_kind kind;
-    int file;                 /* the descriptor that is written to */
-    char *path;               /* the final name, with its symbolic links followed */
-    haul_partial_file hidden; /* the name that file has or will have beside path; or NULL */
-    bool unnamed;             /* file was opened with O_TMPFILE */
-    int old_file;             /* the file that path already names, or -1 */
-    bool copies;              /* file is copied into old_file at the end, and not renamed */
+    int file;          /* the descriptor that is written to */
+    const char *path;  /* the final name, with its symbolic links followed */
+    char *hidden;      /* the name that file has or will have beside path; or NULL */
+    bool unnamed;      /* file was opened with O_TMPFILE */
+    int old_file;      /* the file that path already names, or -1 */
+    bool copies;       /* file is copied into old_file at the end, and not renamed */
+    haul_arena memory; /* holds the names */
 };
 
-/* The directory that holds path, with a slash at its end; from malloc. */
-static char *
-directory_of(const char *path)
+/* The directory that holds path, with a slash at its end. */
+static const char *
+directory_of(haul_arena *memory, const char *path)
 {
-    const char *slash = strrchr(path, '/');
+    size_t length = (size_t) (basename(path) - path);
 
-    return slash == NULL ? haul_string("./") : haul_string("%.*s", (int) (slash + 1 - path), path);
+    return length == 0 ? "./" : haul_arena_text(memory, path, length);
 }
 
-/* Whether the directory is one of /proc, whose links lead to open files rather than to names. */
-static bool
-is_in_proc(const char *directory)
+/*
+ * Moves output->path to where its symbolic links end, which need not exist.  Stops at a link of
+ * /proc, which leads to an open file rather than to a name, and returns its directory; or NULL.
+ */
+static const char *
+follow_links(haul_atomic_file *output)
 {
-    struct statfs system;
-
-    return statfs(directory, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
-}
-
-/* The name that path's symbolic links end in, which need not exist.  Stops at a link of /proc. */
-static char *
-follow_links(const char *path, bool *in_proc)
-{
-    char *name = haul_string("%s", path);
     char target[PATH_MAX];
     ssize_t length;
 
-    *in_proc = false;
-    for (int i = 0; i < MOST_LINKS && !*in_proc; i++)
+    for (int i = 0; i < MOST_LINKS && (length = readlink(output->path, target, sizeof(target))) > 0;
+         i++)
     {
-        char *directory;
+        const char *directory = directory_of(&output->memory, output->path);
+        struct statfs system;
 
-        if ((length = readlink(name, target, sizeof(target))) <= 0)
-            break;
-        directory = directory_of(name);
-        *in_proc = is_in_proc(directory);
-        if (!*in_proc)
-        {
-            free(name);
-            name = haul_string("%s%.*s", target[0] == '/' ? "" : directory, (int) length, target);
-        }
-        free(directory);
+        if (statfs(directory, &system) == 0 && system.f_type == PROC_SUPER_MAGIC)
+            return directory;
+        output->path = haul_arena_format(&output->memory, "%s%.*s",
+                                         target[0] == '/' ? "" : directory, (int) length, target);
     }
-    return name;
+    return NULL;
 }
 
-/* The descriptor of this process that a link of /proc stands for, or -1. */
-static int
-own_descriptor(const char *link)
+/* Whether a directory of /proc is the one that lists this process's descriptors. */
+static bool
+lists_own_descriptors(const char *directory)
 {
-    char *directory = directory_of(link);
-    char *theirs = realpath(directory, NULL);
-    char *ours = realpath("/proc/self/fd", NULL);
-    bool same = theirs != NULL && ours != NULL && strcmp(theirs, ours) == 0;
+    char theirs[PATH_MAX], ours[PATH_MAX];
 
-    free(ours);
-    free(theirs);
-    free(directory);
-    return same ? (int) strtol(basename(link), NULL, 10) : -1;
+    return realpath(directory, theirs) != NULL && realpath("/proc/self/fd", ours) != NULL &&
+           strcmp(theirs, ours) == 0;
 }
 
 /* Opens a file beside path.  False if the directory does not allow that. */
 static bool
 open_hidden(haul_atomic_file *output)
 {
-    char *directory = directory_of(output->path);
+    const char *directory = directory_of(&output->memory, output->path);
     mode_t mode = output->old_file >= 0 ? PRIVATE_MODE : NEW_FILE_MODE;
 
-    output->hidden.path =
-        haul_string("%s.pg_haul.%d.%p.partial", directory, (int) getpid(), (void *) output);
-    haul_partial_file_watch(&output->hidden);
+    output->hidden = haul_arena_format(&output->memory, "%s.pg_haul.%d.%p.partial", directory,
+                                       (int) getpid(), (void *) output);
+    haul_need(haul_interrupt_watch_file(output->hidden));
 
     /* Linking an unnamed file takes /proc. */
     if (access("/proc/self/fd", F_OK) == 0)
         output->file = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
     output->unnamed = output->file >= 0;
     if (!output->unnamed)
-        output->file = open(output->hidden.path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
-    free(directory);
+        output->file = open(output->hidden, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
     return output->file >= 0;
 }
 
@@ -143,21 +126,6 @@ copy_attributes(int from, int to)
     return copied;
 }
 
-/* Opens the file that is to replace an older one, and decides whether to rename or copy it. */
-static void
-prepare_replacement(haul_atomic_file *output, const struct stat *old)
-{
-    if (!open_hidden(output))
-    {
-        output->file = haul_scratch_file();
-        output->copies = true;
-    }
-    else
-        output->copies = old->st_nlink > 1 || fchown(output->file, old->st_uid, old->st_gid) != 0 ||
-                         !copy_attributes(output->old_file, output->file) ||
-                         fchmod(output->file, old->st_mode & ACCESSPERMS) != 0;
-}
-
 /*
  * Opens the output for a path, by what the path names now, or leaves output->file at -1.  Opening
  * an older file shows that the user may write to it; for a FIFO it waits for a reader.
@@ -172,20 +140,19 @@ open_named(haul_atomic_file *output, const char *path, bool in_proc)
         (void) open_hidden(output);
     if (file < 0 || fstat(file, &old) != 0)
         return;
-    if (S_ISREG(old.st_mode) && !in_proc)
+    if (!S_ISREG(old.st_mode) || in_proc)
     {
-        output->old_file = file;
-        prepare_replacement(output, &old);
+        output->file = file;
+        output->kind = S_ISFIFO(old.st_mode) && !in_proc ? HAUL_OUTPUT_FIFO : HAUL_OUTPUT_DEVICE;
         return;
     }
-    output->file = file;
-    output->kind = S_ISFIFO(old.st_mode) && !in_proc ? HAUL_OUTPUT_FIFO : HAUL_OUTPUT_DEVICE;
-}
-
-static void
-release_output(void *output)
-{
-    haul_atomic_file_discard(output);
+    output->old_file = file;
+    output->copies = !open_hidden(output) || old.st_nlink > 1 ||
+                     fchown(output->file, old.st_uid, old.st_gid) != 0 ||
+                     !copy_attributes(file, output->file) ||
+                     fchmod(output->file, old.st_mode & ACCESSPERMS) != 0;
+    if (output->file < 0)
+        output->file = haul_scratch_file();
 }
 
 haul_atomic_file *
@@ -193,22 +160,23 @@ haul_atomic_file_open(const char *path)
 {
     haul_atomic_file *output = haul_alloc(1, sizeof(*output));
     bool standard = strcmp(path, "-") == 0;
-    bool in_proc = false;
-    int descriptor;
+    const char *in_proc;
 
     *output = (haul_atomic_file){.file = -1, .old_file = -1};
-    haul_resource_remember(output, release_output);
-    output->path = standard ? haul_string("standard output") : follow_links(path, &in_proc);
+    haul_resource_remember(output, haul_atomic_file_discard);
+    output->path = haul_arena_format(&output->memory, "%s", standard ? "standard output" : path);
+    in_proc = standard ? NULL : follow_links(output);
 
     /* To open a descriptor's file anew would lose its position, and so what >> has kept. */
-    descriptor = standard ? STDOUT_FILENO : in_proc ? own_descriptor(output->path) : -1;
-    if (descriptor >= 0)
+    if (standard || (in_proc != NULL && lists_own_descriptors(in_proc)))
     {
+        int descriptor = standard ? STDOUT_FILENO : (int) strtol(basename(output->path), NULL, 10);
+
         output->file = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
         output->kind = descriptor == STDOUT_FILENO ? HAUL_OUTPUT_STANDARD : HAUL_OUTPUT_DEVICE;
     }
     else
-        open_named(output, path, in_proc);
+        open_named(output, path, in_proc != NULL);
     if (output->file < 0)
         haul_throw_errno("could not create \"%s\"", path);
     haul_resource_forget(output);
@@ -278,15 +246,15 @@ haul_atomic_file_sync(haul_atomic_file *output)
 void
 haul_sync_name(const char *path)
 {
-    char *name = directory_of(path);
-    int directory = open(name, O_RDONLY | O_CLOEXEC);
+    haul_arena memory = {0};
+    int directory = open(directory_of(&memory, path), O_RDONLY | O_CLOEXEC);
 
     if (directory >= 0)
     {
         (void) fsync(directory);
         close(directory);
     }
-    free(name);
+    haul_arena_free(&memory);
 }
 
 /* Renames the file into place.  False if the old file is a mount point, which forbids that. */
@@ -297,8 +265,8 @@ give_name(const haul_atomic_file *output)
 
     (void) snprintf(descriptor, sizeof(descriptor), "/proc/self/fd/%d", output->file);
     if ((output->unnamed &&
-         linkat(AT_FDCWD, descriptor, AT_FDCWD, output->hidden.path, AT_SYMLINK_FOLLOW) != 0) ||
-        rename(output->hidden.path, output->path) != 0)
+         linkat(AT_FDCWD, descriptor, AT_FDCWD, output->hidden, AT_SYMLINK_FOLLOW) != 0) ||
+        rename(output->hidden, output->path) != 0)
     {
         if (output->old_file >= 0 && errno == EBUSY)
             return false;
@@ -333,18 +301,17 @@ haul_atomic_file_publish(haul_atomic_file *output)
 }
 
 void
-haul_atomic_file_discard(haul_atomic_file *output)
+haul_atomic_file_discard(void *resource)
 {
-    if (output->hidden.path != NULL)
-    {
-        unlink(output->hidden.path);
-        haul_partial_file_forget(&output->hidden);
-    }
+    haul_atomic_file *output = resource;
+
+    if (output->hidden != NULL)
+        unlink(output->hidden);
+    haul_interrupt_forget(output->hidden);
     close(output->file);
     if (output->old_file >= 0)
         close(output->old_file);
-    free(output->hidden.path);
-    free(output->path);
+    haul_arena_free(&output->memory);
     free(output);
 }
 

@@ -35,8 +35,8 @@ void haul_atomic_file_sync(haul_atomic_file *output);
 /* Syncs the file, puts it in the place of any other of its name, and frees output. */
 void haul_atomic_file_publish(haul_atomic_file *output);
 
-/* Drops the file and frees output, also after one of the calls above has thrown. */
-void haul_atomic_file_discard(haul_atomic_file *output);
+/* Drops a haul_atomic_file and frees it, also after one of the calls above has thrown. */
+void haul_atomic_file_discard(void *resource);
 
 /* Makes the name of a file that was just created outlast a crash. */
 void haul_sync_name(const char *path);

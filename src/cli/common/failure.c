@@ -205,7 +205,7 @@ haul_throw_error(const haul_error *error, const char *subject)
 void
 haul_check_warnings(void)
 {
-    uint64_t count = haul_warning_count();
+    uint64_t count = haul_warning_count;
 
     if (haul_warnings_are_fatal && count > 0)
         haul_throw(HAUL_EXIT_REFUSED,

@@ -8,19 +8,24 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* How long an unreachable server may keep the handler waiting. */
 #define CANCEL_SECONDS 3
 
-/* Threads change these two lists under the mutex, in an order that lets the handler do without. */
-static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
-static haul_partial_file *volatile partial_files; /* newest first */
-static struct
+/* A connection whose statement an interrupt cancels, or the path of a file that it removes. */
+typedef struct watched
 {
-    PGconn *connection; /* or NULL for a free entry */
-    PGcancel *volatile cancel;
-} watched[HAUL_MAX_CONNECTIONS];
+    const void *subject;
+    bool is_path;
+    PGcancel *cancel; /* or NULL */
+    struct watched *_Atomic older;
+} watched;
+
+/* Threads change this list under the mutex, in an order that lets the handler do without. */
+static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
+static watched *_Atomic newest;
 
 static volatile sig_atomic_t held;
 static volatile sig_atomic_t pending; /* an interrupt has come, and has not ended the process */
@@ -48,16 +53,17 @@ cancel_all(void)
 {
     char ignored[256];
 
-    for (size_t i = 0; i < haul_lengthof(watched); i++)
-        if (watched[i].cancel != NULL)
-            PQcancel(watched[i].cancel, ignored, sizeof(ignored));
+    for (const watched *entry = newest; entry != NULL; entry = entry->older)
+        if (entry->cancel != NULL)
+            PQcancel(entry->cancel, ignored, sizeof(ignored));
 }
 
 void
 haul_remove_partial_files(void)
 {
-    for (const haul_partial_file *file = partial_files; file != NULL; file = file->older)
-        unlink(file->path);
+    for (const watched *entry = newest; entry != NULL; entry = entry->older)
+        if (entry->is_path)
+            unlink(entry->subject);
 }
 
 /* Ends the process for an interrupt. */
@@ -105,54 +111,51 @@ haul_interrupt_install(void)
     (void) signal(SIGXFSZ, SIG_IGN);
 }
 
+/* Adds an entry to the list.  Returns NULL without memory. */
+static watched *
+watch(const void *subject, bool is_path, PGcancel *cancel)
+{
+    watched *entry = malloc(sizeof(*entry));
+
+    if (entry == NULL)
+        return NULL;
+    pthread_mutex_lock(&list_mutex);
+    *entry = (watched){subject, is_path, cancel, newest};
+    newest = entry;
+    pthread_mutex_unlock(&list_mutex);
+    return entry;
+}
+
 void
 haul_interrupt_watch(PGconn *connection)
 {
-    pthread_mutex_lock(&list_mutex);
-    for (size_t i = 0; i < haul_lengthof(watched); i++)
-        if (watched[i].connection == NULL)
-        {
-            watched[i].connection = connection;
-            watched[i].cancel = PQgetCancel(connection);
-            break;
-        }
-    pthread_mutex_unlock(&list_mutex);
+    (void) watch(connection, false, PQgetCancel(connection));
+}
+
+void *
+haul_interrupt_watch_file(const char *path)
+{
+    return watch(path, true, NULL);
 }
 
 void
-haul_interrupt_forget(PGconn *connection)
+haul_interrupt_forget(const void *subject)
 {
-    pthread_mutex_lock(&list_mutex);
-    for (size_t i = 0; i < haul_lengthof(watched); i++)
-        if (watched[i].connection == connection)
-        {
-            PGcancel *cancel = watched[i].cancel;
-
-            watched[i].cancel = NULL;
-            watched[i].connection = NULL;
-            PQfreeCancel(cancel);
-        }
-    pthread_mutex_unlock(&list_mutex);
-}
-
-void
-haul_partial_file_watch(haul_partial_file *file)
-{
-    pthread_mutex_lock(&list_mutex);
-    file->older = partial_files;
-    partial_files = file;
-    pthread_mutex_unlock(&list_mutex);
-}
-
-void
-haul_partial_file_forget(const haul_partial_file *file)
-{
-    haul_partial_file *volatile *link = &partial_files;
+    watched *_Atomic *link = &newest;
+    watched *entry;
 
     pthread_mutex_lock(&list_mutex);
-    while (*link != file)
-        link = &(*link)->older;
-    *link = file->older;
+    while ((entry = *link) != NULL && entry->subject != subject)
+        link = &entry->older;
+    if (entry != NULL)
+    {
+        *link = entry->older;
+
+        /* On another thread, the handler may be looking at the entry. */
+        haul_interrupt_yield();
+        PQfreeCancel(entry->cancel);
+        free(entry);
+    }
     pthread_mutex_unlock(&list_mutex);
 }
 

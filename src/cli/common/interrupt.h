@@ -15,19 +15,14 @@
 
 void haul_interrupt_install(void);
 
-/* Adds a connection to those whose statements an interrupt cancels, or takes it away. */
+/* Adds a connection to those whose statements an interrupt cancels. */
 void haul_interrupt_watch(PGconn *connection);
-void haul_interrupt_forget(PGconn *connection);
 
-/* A file that must not outlast the process.  The caller sets the path, and keeps the struct. */
-typedef struct haul_partial_file
-{
-    char *path;
-    struct haul_partial_file *volatile older;
-} haul_partial_file;
+/* Adds a file to those that must not outlast the process.  Returns NULL only without memory. */
+void *haul_interrupt_watch_file(const char *path);
 
-void haul_partial_file_watch(haul_partial_file *file);
-void haul_partial_file_forget(const haul_partial_file *file);
+/* Takes away a connection or a path, given by the same pointer, if it was added. */
+void haul_interrupt_forget(const void *subject);
 
 /* Unlinks the watched files, for a process that is about to exit.  Safe in a signal handler. */
 void haul_remove_partial_files(void);

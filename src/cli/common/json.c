@@ -4,11 +4,10 @@
  */
 #include "cli/common/json.h"
 
-#include "cli/common/message.h"
 #include "support/json_string.h"
 #include "support/utf8.h"
 
-#include <inttypes.h>
+#include <stdarg.h>
 
 /* Writes text in quotes.  Of the control characters, only a newline gets a short escape. */
 static void
@@ -57,29 +56,18 @@ haul_json_begin(FILE *to)
     return json;
 }
 
-/* Lists the warnings whose text was kept, and then the number of the others. */
-static void
-write_warnings(haul_json *json)
-{
-    size_t listed = 0;
-    char rest[64];
-
-    haul_json_open(json, "warnings", '[');
-    while (haul_warning_text(listed) != NULL)
-        haul_json_string(json, NULL, haul_warning_text(listed++));
-    if (haul_warning_count() > listed)
-    {
-        (void) snprintf(rest, sizeof(rest), "and %" PRIu64 " more", haul_warning_count() - listed);
-        haul_json_string(json, NULL, rest);
-    }
-    haul_json_close(json, ']');
-}
-
+/* The list has the warnings whose text was kept, and then the number of the others. */
 void
 haul_json_end(haul_json *json)
 {
-    write_warnings(json);
-    (void) fputs("}\n", json->to);
+    size_t listed = 0;
+
+    haul_json_open(json, "warnings", '[');
+    while (haul_warning_texts[listed] != NULL)
+        haul_json_string(json, NULL, haul_warning_texts[listed++]);
+    if (haul_warning_count > listed)
+        haul_json_value(json, NULL, "\"and %" PRIu64 " more\"", haul_warning_count - listed);
+    (void) fputs("]}\n", json->to);
 }
 
 void
@@ -108,22 +96,12 @@ haul_json_string(haul_json *json, const char *key, const char *value)
 }
 
 void
-haul_json_integer(haul_json *json, const char *key, int64_t value)
+haul_json_value(haul_json *json, const char *key, const char *format, ...)
 {
-    write_key(json, key);
-    (void) fprintf(json->to, "%" PRId64, value);
-}
+    va_list arguments;
 
-void
-haul_json_real(haul_json *json, const char *key, double value)
-{
     write_key(json, key);
-    (void) fprintf(json->to, "%.3f", value);
-}
-
-void
-haul_json_bool(haul_json *json, const char *key, bool value)
-{
-    write_key(json, key);
-    (void) fputs(value ? "true" : "false", json->to);
+    va_start(arguments, format);
+    (void) vfprintf(json->to, format, arguments);
+    va_end(arguments);
 }

@@ -4,8 +4,9 @@
 #ifndef HAUL_COMMON_JSON_H
 #define HAUL_COMMON_JSON_H
 
-#include "core/base.h"
+#include "cli/common/message.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 typedef struct haul_json
@@ -24,10 +25,15 @@ void haul_json_end(haul_json *json);
 void haul_json_open(haul_json *json, const char *key, char bracket);
 void haul_json_close(haul_json *json, char bracket);
 
-/* These write one value.  A NULL string is null, and a byte that is not UTF-8 becomes U+FFFD. */
+/* Writes a string.  NULL is null, and a byte that is not UTF-8 becomes U+FFFD. */
 void haul_json_string(haul_json *json, const char *key, const char *value);
-void haul_json_integer(haul_json *json, const char *key, int64_t value);
-void haul_json_real(haul_json *json, const char *key, double value);
-void haul_json_bool(haul_json *json, const char *key, bool value);
+
+/* Writes a value as printf() formats it, which must give valid JSON. */
+void haul_json_value(haul_json *json, const char *key, const char *format, ...) haul_printf(3);
+
+#define haul_json_integer(json, key, value)                                                        \
+    haul_json_value(json, key, "%" PRId64, (int64_t) (value))
+#define haul_json_real(json, key, value) haul_json_value(json, key, "%.3f", value)
+#define haul_json_bool(json, key, value) haul_json_value(json, key, (value) ? "true" : "false")
 
 #endif

@@ -9,20 +9,16 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* Warnings past this many are counted without their text: a trigger can warn about every row. */
-#define KEPT_WARNINGS 100
-
 #define USUAL_TERMINAL_COLUMNS 80
 
 bool haul_quiet;
 bool haul_json_wanted;
 bool haul_stdout_is_data;
 bool haul_warnings_are_fatal;
+_Atomic uint64_t haul_warning_count;
+char *_Atomic haul_warning_texts[HAUL_KEPT_WARNINGS + 1];
 
 static bool status_is_visible;
-static char *warning_texts[KEPT_WARNINGS];
-static _Atomic size_t kept_warnings;
-static _Atomic uint64_t warning_count;
 
 /* Replaces control characters with '?'.  Messages quote files, which must not steer a terminal. */
 static void
@@ -83,21 +79,7 @@ haul_message(haul_message_level level, const char *format, ...)
     va_end(arguments);
     flockfile(stderr);
     haul_print_message(is_warning ? "warning: " : "", text);
-    warning_count += is_warning;
-    if (is_warning && kept_warnings < KEPT_WARNINGS &&
-        (warning_texts[kept_warnings] = strdup(text)) != NULL)
-        kept_warnings++;
+    if (is_warning && haul_warning_count++ < HAUL_KEPT_WARNINGS)
+        haul_warning_texts[haul_warning_count - 1] = strdup(text);
     funlockfile(stderr);
-}
-
-uint64_t
-haul_warning_count(void)
-{
-    return warning_count;
-}
-
-const char *
-haul_warning_text(size_t position)
-{
-    return position < kept_warnings ? warning_texts[position] : NULL;
 }

@@ -51,10 +51,12 @@ void haul_message(haul_message_level level, const char *format, ...) haul_printf
 #define haul_notice_always(...) haul_message(HAUL_MESSAGE_REQUESTED, __VA_ARGS__)
 #define haul_warning(...) haul_message(HAUL_MESSAGE_WARNING, __VA_ARGS__)
 
-uint64_t haul_warning_count(void);
+/* Warnings past this many are counted without their text: a trigger can warn about every row. */
+#define HAUL_KEPT_WARNINGS 100
 
-/* The text of the warning at that position, from 0; NULL past the last one that was kept. */
-const char *haul_warning_text(size_t position);
+/* How many warnings there have been, and the texts of the first of them, up to a NULL. */
+extern _Atomic uint64_t haul_warning_count;
+extern char *_Atomic haul_warning_texts[HAUL_KEPT_WARNINGS + 1];
 
 /* Shows text on the terminal's last line, until the next message or call.  NULL clears the line. */
 void haul_show_status(char *text);

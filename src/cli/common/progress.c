@@ -19,9 +19,9 @@
 
 static struct
 {
-    const char *label;    /* NULL while there is no line */
-    const char *activity; /* or NULL */
-    const char *phase;    /* shown in place of the measure; or NULL */
+    const char *label;            /* NULL while there is no line */
+    const char *_Atomic activity; /* or NULL; may be set without the lock */
+    const char *phase;            /* shown in place of the measure; or NULL */
     uint64_t rows, bytes;
     double fraction; /* the share done, or negative */
     char wait[256];  /* shown in place of both, unless it is empty */
@@ -48,6 +48,7 @@ static void
 format_measure(char *text, size_t size)
 {
     double elapsed = haul_now() - line.started + 1e-6;
+    const char *activity = line.activity;
     char bar[64] = "";
     char left[32] = "";
 
@@ -61,8 +62,8 @@ format_measure(char *text, size_t size)
         (void) snprintf(left, sizeof(left), "  %ld:%02ld left", seconds / 60, seconds % 60);
     }
     (void) snprintf(text, size, "%s%s%s%" PRIu64 " rows  %.0f MB/s%s  %s",
-                    line.activity != NULL ? line.activity : "", line.activity != NULL ? "  " : "",
-                    bar, line.rows, (double) line.bytes / 1e6 / elapsed, left, line.label);
+                    activity != NULL ? activity : "", activity != NULL ? "  " : "", bar, line.rows,
+                    (double) line.bytes / 1e6 / elapsed, left, line.label);
 }
 
 /* Shows the wait, the phase or the measure: the first that there is.  Needs the lock. */
@@ -71,22 +72,17 @@ draw(void)
 {
     long still = (long) (haul_now() - line.changed_at);
     const char *phase = line.phase != NULL ? line.phase : line.activity;
-    char text[512];
+    char text[512] = "";
 
     if (line.wait[0] != '\0')
         (void) snprintf(text, sizeof(text), "%s%s%s  %ld:%02ld", phase != NULL ? phase : "",
                         phase != NULL ? ": " : "", line.wait, still / 60, still % 60);
-    else if (line.label == NULL)
-    {
-        haul_show_status(NULL);
-        return;
-    }
-    else if (line.phase != NULL)
+    else if (line.label != NULL && line.phase != NULL)
         (void) snprintf(text, sizeof(text), "%s  %ld:%02ld  %s", line.phase, still / 60, still % 60,
                         line.label);
-    else
+    else if (line.label != NULL)
         format_measure(text, sizeof(text));
-    haul_show_status(text);
+    haul_show_status(text[0] != '\0' ? text : NULL);
     line.drawn_at = haul_now();
 }
 
@@ -170,9 +166,7 @@ haul_progress_update(uint64_t rows, uint64_t bytes, double fraction)
 void
 haul_progress_activity(const char *activity)
 {
-    flockfile(stderr);
     line.activity = activity;
-    funlockfile(stderr);
 }
 
 void
@@ -188,10 +182,8 @@ haul_progress_phase(const char *phase)
 void
 haul_progress_stop(void)
 {
-    flockfile(stderr);
+    haul_progress_start(NULL);
     haul_progress_erase();
-    line.label = line.activity = line.phase = NULL;
-    funlockfile(stderr);
 }
 
 void

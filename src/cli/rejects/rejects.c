@@ -21,6 +21,7 @@
 #include "core/format/registry.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -147,8 +148,7 @@ haul_rejects_add_input(haul_rejects *rejects, haul_row_reader *reader, const hau
 static char *
 path_of(const char *path, size_t number)
 {
-    const char *slash = strrchr(path, '/');
-    const char *dot = strrchr(slash != NULL ? slash : path, '.');
+    const char *dot = strrchr(basename(path), '.');
     size_t stem = dot != NULL ? (size_t) (dot - path) : strlen(path);
 
     if (number <= NAMED_FILE)
@@ -296,12 +296,6 @@ haul_reject(haul_rejects *rejects, const haul_bad_row *row, const char *bytes, s
     free((char *) requoted.error.message);
 }
 
-uint64_t
-haul_rejects_count(const haul_rejects *rejects)
-{
-    return rejects->row_count;
-}
-
 void
 haul_rejects_sync(haul_rejects *rejects)
 {
@@ -317,7 +311,7 @@ haul_rejects_sync(haul_rejects *rejects)
 }
 
 bool
-haul_rejects_report(const haul_rejects *rejects)
+haul_rejects_report(const haul_rejects *rejects, uint64_t *count)
 {
     const char *path = rejects->options.path;
     struct stat older;
@@ -330,6 +324,7 @@ haul_rejects_report(const haul_rejects *rejects)
     else if (path != NULL && rejects->direct == NULL && stat(path, &older) == 0 &&
              older.st_size > 0)
         haul_notice("no row was rejected; %s is from an earlier load", path);
+    *count = rejects->row_count;
     return rejects->file_count > 0;
 }
 
@@ -339,7 +334,7 @@ char *
 haul_rejects_mark(const haul_rejects *rejects)
 {
     haul_buffer mark = {0};
-    char *path;
+    char path[PATH_MAX];
 
     if (!rejects->in_place || rejects->file_count == 0 || rejects->direct != NULL)
         return rejects->earlier_mark != NULL ? haul_string("%s", rejects->earlier_mark) : NULL;
@@ -349,11 +344,9 @@ haul_rejects_mark(const haul_rejects *rejects)
 
         haul_putf(&mark, "%" PRIu64 "/%" PRIu64 "/%08lx ", held->bytes, held->rows, held->crc);
     }
-    path = realpath(rejects->files[NAMED_FILE].path, NULL);
-    if (path == NULL)
-        haul_throw_errno("could not find \"%s\" any more", rejects->files[NAMED_FILE].path);
+    if (realpath(rejects->options.path, path) == NULL)
+        haul_throw_errno("could not find \"%s\" any more", rejects->options.path);
     haul_putf(&mark, "%s", path);
-    free(path);
     return mark.data;
 }
 
@@ -374,67 +367,59 @@ next_extent(const char **mark, haul_file_extent *next)
     return true;
 }
 
-/* The first of the mark's files that no longer holds what it did, from malloc; or NULL. */
-static char *
-find_changed_file(const char *path, const char *mark)
+/* Whether all the mark's files still hold what they did.  If they must, this throws instead. */
+static bool
+files_are_unchanged(const char *path, const char *mark, bool must)
 {
     haul_file_extent next;
+    bool same = true;
 
-    for (size_t number = 0; next_extent(&mark, &next); number++)
+    for (size_t number = 0; same && next_extent(&mark, &next); number++)
     {
         char *file = path_of(path, number);
 
-        if (!haul_file_has_extent(file, next))
-            return file;
+        same = haul_file_has_extent(file, next);
+        if (!same && must)
+            haul_throw(HAUL_EXIT_REFUSED,
+                       "%s has changed since an earlier run of this load wrote it\n"
+                       "hint: Move %s away, or name another file with --rejects.",
+                       file, path);
         free(file);
     }
-    return NULL;
-}
-
-/* The path that a mark ends with. */
-static const char *
-marked_path(const char *mark)
-{
-    haul_file_extent next;
-
-    while (next_extent(&mark, &next))
-        continue;
-    return mark;
+    return same;
 }
 
 void
 haul_rejects_resume(haul_rejects *rejects, const char *mark, bool unfinished)
 {
     const char *path = rejects->options.path;
-    char *full_path = path != NULL ? realpath(path, NULL) : NULL;
-    bool same_path = full_path != NULL && strcmp(full_path, marked_path(mark)) == 0;
-    char *changed = same_path ? find_changed_file(path, mark) : NULL;
+    const char *marked_path = mark;
+    char full_path[PATH_MAX];
     haul_file_extent next;
 
-    if (unfinished && same_path && rejects->options.dry_run)
+    while (next_extent(&marked_path, &next))
+        continue;
+    if (path == NULL || realpath(path, full_path) == NULL || strcmp(full_path, marked_path) != 0)
+    {
+        if (!unfinished)
+            return;
+        haul_warning("an earlier run of this load saved its rejected rows in %s, and this one "
+                     "does not add to them",
+                     marked_path);
+        rejects->earlier_mark = haul_string("%s", mark);
+        return;
+    }
+    if (unfinished && rejects->options.dry_run)
         haul_throw(HAUL_EXIT_REFUSED,
                    "--dry-run would replace the rows that an earlier run saved in %s\n"
                    "hint: Name another file with --rejects.",
                    path);
-    if (unfinished && changed != NULL)
-        haul_throw(HAUL_EXIT_REFUSED,
-                   "%s has changed since an earlier run of this load wrote it\n"
-                   "hint: Move %s away, or name another file with --rejects.",
-                   changed, path);
-    if (unfinished && !same_path)
-    {
-        haul_warning("an earlier run of this load saved its rejected rows in %s, and this one "
-                     "does not add to them",
-                     marked_path(mark));
-        rejects->earlier_mark = haul_string("%s", mark);
-    }
-    rejects->in_place |= unfinished && same_path;
-    while (rejects->in_place && same_path && changed == NULL && next_extent(&mark, &next))
-        add_file(rejects, next);
+    rejects->in_place |= unfinished;
+    if (rejects->in_place && files_are_unchanged(path, mark, unfinished))
+        while (next_extent(&mark, &next))
+            add_file(rejects, next);
     rejects->has_short_reasons =
         rejects->file_count > 0 &&
         !haul_reject_file_starts_with(&rejects->files[REASONS_FILE], HAUL_REASONS_HEADING,
                                       strlen(HAUL_REASONS_HEADING));
-    free(changed);
-    free(full_path);
 }

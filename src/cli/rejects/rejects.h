@@ -41,14 +41,14 @@ const haul_origin *haul_rejects_add_input(haul_rejects *rejects, haul_row_reader
 /* Saves a bad row's bytes and the reason.  Throws without --rejects, or past --max-rejects. */
 void haul_reject(haul_rejects *rejects, const haul_bad_row *row, const char *bytes, size_t length);
 
-/* How many rows this run has rejected. */
-uint64_t haul_rejects_count(const haul_rejects *rejects);
-
 /* Puts the files safely on disk and under their names.  Call this before each commit. */
 void haul_rejects_sync(haul_rejects *rejects);
 
-/* Says where the rejected rows are, and returns whether this run or one it continues has any. */
-bool haul_rejects_report(const haul_rejects *rejects);
+/*
+ * Says where the rejected rows are, and returns whether this run or one that it continues has any.
+ * Sets *count to the number that this run has rejected.
+ */
+bool haul_rejects_report(const haul_rejects *rejects, uint64_t *count);
 
 /* Describes what the files hold, for the load history; from malloc, or NULL if there are none. */
 char *haul_rejects_mark(const haul_rejects *rejects);

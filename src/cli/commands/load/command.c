@@ -6,39 +6,34 @@
 #include "cli/common/json.h"
 #include "cli/common/progress.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 static void
 print_json(const haul_load_options *options, const haul_load_result *result, double seconds)
 {
     const haul_send_counts *rows = &result->rows;
-    const struct
-    {
-        const char *key;
-        uint64_t count;
-        bool wanted;
-    } counts[] = {{"read", rows->read, true},
-                  {"loaded", rows->loaded, true},
-                  {"rejected", result->rejected, true},
-                  {"skipped", rows->skipped, true},
-                  {"inserted", result->merged.inserted, result->matched_rows},
-                  {"updated", result->merged.updated, result->matched_rows},
-                  {"unchanged", result->merged.unchanged, result->matched_rows},
-                  {"deleted", result->merged.deleted, !result->deleted_is_unknown},
-                  {"files", options->files.count - result->files_loaded_before, true},
-                  {"files_loaded_before", result->files_loaded_before, true},
-                  {"connections", result->connections, true}};
     haul_json json = haul_json_begin(stdout);
 
     haul_json_string(&json, "table", result->table);
-    for (size_t i = 0; i < haul_lengthof(counts); i++)
-        if (counts[i].wanted)
-            haul_json_integer(&json, counts[i].key, (int64_t) counts[i].count);
+    haul_json_integer(&json, "read", rows->read);
+    haul_json_integer(&json, "loaded", rows->loaded);
+    haul_json_integer(&json, "rejected", result->rejected);
+    haul_json_integer(&json, "skipped", rows->skipped);
+    if (result->matched_rows)
+    {
+        haul_json_integer(&json, "inserted", result->merged.inserted);
+        haul_json_integer(&json, "updated", result->merged.updated);
+        haul_json_integer(&json, "unchanged", result->merged.unchanged);
+    }
+    if (!result->deleted_is_unknown)
+        haul_json_integer(&json, "deleted", result->merged.deleted);
+    haul_json_integer(&json, "files", options->files.count - result->files_loaded_before);
+    haul_json_integer(&json, "files_loaded_before", result->files_loaded_before);
+    haul_json_integer(&json, "connections", result->connections);
     haul_json_open(&json, "sent", '{');
-    haul_json_integer(&json, "verbatim", (int64_t) rows->sent[HAUL_WIRE_VERBATIM]);
-    haul_json_integer(&json, "binary", (int64_t) rows->sent[HAUL_WIRE_BINARY]);
-    haul_json_integer(&json, "text", (int64_t) rows->sent[HAUL_WIRE_TEXT]);
+    haul_json_integer(&json, "verbatim", rows->sent[HAUL_WIRE_VERBATIM]);
+    haul_json_integer(&json, "binary", rows->sent[HAUL_WIRE_BINARY]);
+    haul_json_integer(&json, "text", rows->sent[HAUL_WIRE_TEXT]);
     haul_json_close(&json, '}');
     haul_json_bool(&json, "extension", result->has_extension);
     haul_json_bool(&json, "dry_run", options->dry_run);

@@ -73,11 +73,11 @@ haul_history_lock(PGconn *connection, const char *sql_name)
 static bool
 history_exists(PGconn *connection, const haul_destination *destination)
 {
-    return haul_run(
-               connection,
-               "SELECT FROM pg_catalog.pg_class l JOIN pg_catalog.pg_class t USING (relnamespace)"
-               " WHERE l.relname = '" HISTORY_TABLE "' AND t.oid = %s",
-               destination->relation.oid) > 0;
+    return haul_query_finds(
+        connection,
+        "SELECT FROM pg_catalog.pg_class l JOIN pg_catalog.pg_class t USING (relnamespace)"
+        " WHERE l.relname = '" HISTORY_TABLE "' AND t.oid = $1",
+        1, destination->relation.oid);
 }
 
 bool
@@ -102,8 +102,7 @@ static const char history_tables_sql[] =
     "   pg_catalog.has_table_privilege(l.oid, 'SELECT') AND"
     "   pg_catalog.has_table_privilege(l.oid, 'DELETE')"
     "  FROM pg_catalog.pg_class l JOIN pg_catalog.pg_class t USING (relnamespace)"
-    " WHERE l.relname = '" HISTORY_TABLE "' AND t.oid IN (SELECT $1::pg_catalog.oid UNION"
-    "   SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid))"
+    " WHERE l.relname = '" HISTORY_TABLE "' AND t.oid IN (" HAUL_TREE_SQL ")"
     " GROUP BY l.oid, relnamespace";
 
 void
@@ -175,23 +174,15 @@ haul_history_create(const haul_load_options *options, PGconn *connection, haul_r
 {
     const haul_strings *files = &options->files;
     haul_history *history = haul_resource_keep(haul_alloc(1, sizeof(*history)));
+    file_record *records = haul_resource_keep(haul_alloc(files->count, sizeof(file_record)));
     file_record **sorted = haul_resource_keep(haul_alloc(files->count, sizeof(file_record *)));
 
-    *history =
-        (haul_history){.options = options,
-                       .connection = connection,
-                       .rejects = rejects,
-                       .files = haul_resource_keep(haul_alloc(files->count, sizeof(file_record))),
-                       .sorted = sorted,
-                       .count = files->count};
+    *history = (haul_history){options, connection, rejects, records, sorted, files->count};
     for (size_t i = 0; i < files->count; i++)
     {
-        file_record *file = sorted[i] = &history->files[i];
-        const char *slash = strrchr(files->items[i], '/');
-
-        file->path = files->items[i];
-        file->name = slash != NULL ? slash + 1 : file->path;
-        hash_file(file);
+        records[i] = (file_record){.path = files->items[i], .name = basename(files->items[i])};
+        sorted[i] = &records[i];
+        hash_file(&records[i]);
     }
 
     qsort(sorted, files->count, sizeof(file_record *), compare_names);
@@ -204,16 +195,12 @@ haul_history_create(const haul_load_options *options, PGconn *connection, haul_r
 
 /* ---- Reading the records ---- */
 
-/* Creates the history's table, unless this or another session has. */
+/* Creates the history's table, unless another session has since it was found missing. */
 static void
-create_if_missing(const haul_history *history)
+create_history(const haul_history *history)
 {
-    const haul_destination *destination = history->destination;
-
-    if (history_exists(history->connection, destination))
-        return;
     haul_history_lock(history->connection, history->sql_name);
-    if (!history_exists(history->connection, destination))
+    if (!history_exists(history->connection, history->destination))
         haul_run(history->connection,
                  "CREATE TABLE %s (table_name pg_catalog.text, file_name pg_catalog.text,"
                  " version integer NOT NULL, sha256 pg_catalog.text NOT NULL, line bigint NOT NULL,"
@@ -275,7 +262,7 @@ take_record(const haul_history *history, file_record *file, const PGresult *reco
                    file->path, complete ? "loaded" : "partly loaded", history->sql_name);
     file->is_earlier = true;
     file->complete = complete;
-    file->line = strtoull(PQgetvalue(records, row, LINE), NULL, 10);
+    file->line = (uint64_t) haul_number_at(records, row, LINE);
 }
 
 /*
@@ -340,7 +327,8 @@ haul_history_read(haul_history *history, const haul_destination *destination)
     haul_putf(&names, "}");
     history->names = haul_resource_keep(names.data);
 
-    create_if_missing(history);
+    if (!history_exists(history->connection, destination))
+        create_history(history);
     records = query_records(history, "SELECT file_name, version, sha256, line, complete, rejects",
                             "ORDER BY recorded_at");
     last = PQntuples(records) - 1;
@@ -372,8 +360,8 @@ haul_history_read(haul_history *history, const haul_destination *destination)
 bool
 haul_history_is_complete(const haul_history *history, size_t file, uint64_t *line)
 {
-    *line = history->files[file].line;
-    return history->files[file].complete;
+    *line = history != NULL ? history->files[file].line : 0;
+    return history != NULL && history->files[file].complete;
 }
 
 /* ---- Writing the records ---- */

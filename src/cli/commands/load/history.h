@@ -40,7 +40,10 @@ haul_history *haul_history_create(const haul_load_options *options, PGconn *conn
  */
 bool haul_history_read(haul_history *history, const haul_destination *destination);
 
-/* Whether a file is loaded to its end.  Sets *line to the last line that is loaded, or to 0. */
+/*
+ * Whether a file is loaded to its end.  Sets *line to the last line that is loaded, or to 0.  With
+ * NULL for the history, nothing is loaded.
+ */
 bool haul_history_is_complete(const haul_history *history, size_t file, uint64_t *line);
 
 /* Notes that a file is loaded up to that line or, if complete, to its end. */

@@ -3,6 +3,7 @@
  */
 #include "cli/commands/load/options.h"
 
+#include "cli/common/arena.h"
 #include "cli/common/interrupt.h"
 #include "cli/input/file_name.h"
 #include "cli/input/location.h"
@@ -69,11 +70,24 @@ static const char examples[] =
     "  pg_haul load incoming/ -d shop -t events --once\n"
     "  pg_haul load --from postgresql://old/shop --from-table orders -d shop --create\n";
 
+/* Whether two names stand for one file.  Standard input equals only itself. */
 static bool
-names_standard_input(const haul_strings *files)
+is_same_file(const char *path, const char *other)
 {
-    for (size_t i = 0; i < files->count; i++)
-        if (strcmp(files->items[i], "-") == 0)
+    haul_location_status a, b;
+
+    if (strcmp(path, "-") == 0 || strcmp(other, "-") == 0)
+        return strcmp(path, other) == 0;
+    return haul_location_examine(path, &a) && haul_location_examine(other, &b) &&
+           a.device == b.device && a.inode == b.inode;
+}
+
+/* Whether one of the arguments names that file or folder. */
+static bool
+is_named(const char *path, const haul_strings *arguments)
+{
+    for (size_t i = 0; i < arguments->count; i++)
+        if (is_same_file(path, arguments->items[i]))
             return true;
     return false;
 }
@@ -100,7 +114,7 @@ check_combination(const haul_load_options *o, const haul_strings *arguments)
          "with --from, choose columns and types in --from-query"},
         {from && haul_load_is_recorded(o),
          "--once, --commit-every and --resume work on files, not with --from"},
-        {names_standard_input(arguments) && haul_load_is_recorded(o),
+        {is_named("-", arguments) && haul_load_is_recorded(o),
          "--once, --commit-every and --resume work on files, not on standard input"},
         {o->create + o->truncate + o->replace > 1,
          "choose one of --create, --truncate and --replace"},
@@ -125,61 +139,15 @@ check_combination(const haul_load_options *o, const haul_strings *arguments)
             haul_throw_usage("%s", rules[i].message);
 }
 
-/* Whether two names stand for one file.  `other` may be NULL.  Standard input equals nothing. */
-static bool
-is_same_file(const char *path, const char *other)
-{
-    haul_location_status a;
-    haul_location_status b;
-
-    return other != NULL && strcmp(path, "-") != 0 && strcmp(other, "-") != 0 &&
-           haul_location_examine(path, &a) && haul_location_examine(other, &b) &&
-           a.device == b.device && a.inode == b.inode;
-}
-
 static void
 add_file(haul_load_options *options, const char *path)
 {
-    if (is_same_file(path, options->rejects))
+    if (options->rejects != NULL && is_same_file(path, options->rejects))
         haul_throw_usage("\"%s\" cannot be both an input and the file for --rejects", path);
     haul_strings_add(&options->files, path);
 }
 
-/* Whether one of the arguments names that file or folder. */
-static bool
-is_named(const char *path, const haul_strings *arguments)
-{
-    for (size_t i = 0; i < arguments->count; i++)
-        if (is_same_file(path, arguments->items[i]))
-            return true;
-    return false;
-}
-
-/* Adds one entry of a folder, or says why not.  Returns whether the path is kept. */
-static bool
-add_entry(haul_load_options *options, const char *path, const char *name,
-          const haul_strings *arguments)
-{
-    haul_location_status status;
-
-    /* Uploads under way are meant to have hidden names, so these are no cause for a warning. */
-    if (name[0] == '.')
-        haul_notice("passing over \"%s\", which is hidden", path);
-    else if (!haul_location_examine(path, &status))
-        haul_throw_errno("could not open \"%s\"", path);
-    else if (status.kind == HAUL_LOCATION_FILE)
-    {
-        add_file(options, path);
-        return true;
-    }
-    else if (!is_named(path, arguments))
-        haul_warning("passing over \"%s\", which is %s\nhint: Name it to load it too.", path,
-                     status.kind == HAUL_LOCATION_FOLDER ? "a folder within a folder"
-                                                         : "not a plain file");
-    return false;
-}
-
-/* Adds the plain files in a folder, in order of name. */
+/* Adds the plain files in a folder, in order of name, and says why it passes over the rest. */
 static void
 add_folder(haul_load_options *options, const char *folder, const haul_strings *arguments)
 {
@@ -190,44 +158,42 @@ add_folder(haul_load_options *options, const char *folder, const haul_strings *a
         haul_throw_errno("could not list \"%s\"", folder);
     for (size_t i = 0; i < names.count; i++)
     {
-        char *path = haul_string("%s%s%s", folder, slash, names.items[i]);
+        char *path = haul_arena_format(&options->paths, "%s%s%s", folder, slash, names.items[i]);
+        haul_location_status status;
 
-        if (!add_entry(options, path, names.items[i], arguments))
-            free(path);
+        /* Uploads under way are meant to have hidden names, so these are no cause for a warning. */
+        if (names.items[i][0] == '.')
+            haul_notice("passing over \"%s\", which is hidden", path);
+        else if (!haul_location_examine(path, &status))
+            haul_throw_errno("could not open \"%s\"", path);
+        else if (status.kind == HAUL_LOCATION_FILE)
+            add_file(options, path);
+        else if (!is_named(path, arguments))
+            haul_warning("passing over \"%s\", which is %s\nhint: Name it to load it too.", path,
+                         status.kind == HAUL_LOCATION_FOLDER ? "a folder within a folder"
+                                                             : "not a plain file");
         free((char *) names.items[i]);
     }
     free(names.items);
 }
 
-/*
- * Throws for an argument that names nothing.  psql takes a connection string in this place, and
- * that is not repeated, as it may hold a password.
- */
-static _Noreturn void
-throw_not_found(const char *path)
+/* Adds the file that an argument names, or the files of the folder. */
+static void
+add_argument(haul_load_options *options, const char *path, const haul_strings *arguments)
 {
-    if (strstr(path, "://") != NULL || strstr(path, "password=") != NULL)
+    haul_location_status status = {0};
+    bool found = strcmp(path, "-") == 0 || haul_location_examine(path, &status);
+
+    /* psql takes a connection string in this place.  It is not repeated: it may hold a password. */
+    if (!found && (strstr(path, "://") != NULL || strstr(path, "password=") != NULL))
         haul_throw_usage("an argument is an address, not a file; name the database with -d, and "
                          "save a download as a file before loading it");
-    haul_throw_errno("could not open \"%s\"", path);
-}
-
-/* Makes the list of files from the arguments. */
-static void
-list_files(haul_load_options *options, const haul_strings *arguments)
-{
-    for (size_t i = 0; i < arguments->count; i++)
-    {
-        const char *path = arguments->items[i];
-        haul_location_status status = {0};
-
-        if (strcmp(path, "-") != 0 && !haul_location_examine(path, &status))
-            throw_not_found(path);
-        if (status.kind == HAUL_LOCATION_FOLDER)
-            add_folder(options, path, arguments);
-        else
-            add_file(options, path);
-    }
+    if (!found)
+        haul_throw_errno("could not open \"%s\"", path);
+    if (status.kind == HAUL_LOCATION_FOLDER)
+        add_folder(options, path, arguments);
+    else
+        add_file(options, path);
 }
 
 /* The table for a load without --table: that of --from-table, or one named after a lone file. */
@@ -265,7 +231,8 @@ haul_load_options_parse(haul_load_options *options, haul_login *login, int argc,
     *options = (haul_load_options){.jobs = 1, .max_rejects = -1};
     arguments = haul_parse_flags(&usage, argc, argv);
     check_combination(options, &arguments);
-    list_files(options, &arguments);
+    for (size_t i = 0; i < arguments.count; i++)
+        add_argument(options, arguments.items[i], &arguments);
     if (options->table == NULL)
         options->table = default_table(options, &arguments);
 }

@@ -11,6 +11,7 @@
 typedef struct haul_load_options
 {
     haul_strings files; /* with folders replaced by what they hold */
+    haul_arena paths;   /* of the files in folders */
     haul_file_options file_options;
 
     const char *table; /* as given, or named after the input; never NULL */

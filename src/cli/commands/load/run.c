@@ -106,14 +106,12 @@ end_transaction(load_run *run)
 {
     haul_check_warnings();
     haul_rejects_sync(run->rejects);
-    if (run->options->dry_run)
-    {
-        haul_run(run->connection, "ROLLBACK");
-        return;
-    }
-    if (run->history != NULL)
+    if (run->history != NULL && !run->options->dry_run)
         haul_history_write(run->history);
-    haul_connection_pool_commit(run->pool);
+    if (run->options->dry_run)
+        haul_run(run->connection, "ROLLBACK");
+    else
+        haul_connection_pool_commit(run->pool);
 }
 
 /* Begins a further transaction.  The commit has let go of the table, so all is checked again. */
@@ -236,16 +234,6 @@ finish_load(load_run *run)
 /* ---- The inputs ---- */
 
 /*
- * Whether the load history has all of an input.  Sets *line to the last line that it has, or to 0.
- */
-static bool
-is_loaded(const load_run *run, size_t index, uint64_t *line)
-{
-    *line = 0;
-    return run->history != NULL && haul_history_is_complete(run->history, index, line);
-}
-
-/*
  * Opens an input and sends its rows.  The caller has set all of *input but the reader and origin.
  */
 static void
@@ -330,7 +318,7 @@ load_inputs(load_run *run, uint64_t total_bytes)
         run->options->commit_every > 0 ? (uint64_t) run->options->commit_every : UINT64_MAX;
 
     for (size_t index = 0; index < run->inputs.count; index++)
-        if (!is_loaded(run, index, &input.after_line))
+        if (!haul_history_is_complete(run->history, index, &input.after_line))
         {
             load_input(run, index, &input);
             input.bytes_before += haul_load_input_size(&run->inputs, index);
@@ -361,7 +349,7 @@ load_destination(load_run *run)
     run->truncates = merge_options.truncate;
     result->replaced_rows = run->truncates || options->replace;
     for (size_t index = 0; index < run->inputs.count; index++)
-        if (is_loaded(run, index, &line))
+        if (haul_history_is_complete(run->history, index, &line))
             result->files_loaded_before++;
         else
             total_bytes += haul_load_input_size(&run->inputs, index);
@@ -398,8 +386,7 @@ run_load(void *argument)
     load_destination(run);
 
     haul_progress_stop();
-    result->rejected = haul_rejects_count(run->rejects);
-    result->has_rejects = haul_rejects_report(run->rejects);
+    result->has_rejects = haul_rejects_report(run->rejects, &result->rejected);
     if (run->plan.send.steps != NULL)
         haul_step_totals_print(run->plan.send.steps);
     result->table = haul_string("%s", run->destination.relation.label);
