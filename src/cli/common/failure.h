@@ -80,7 +80,7 @@ void *haul_resource_keep(void *memory);
 /* Takes back haul_resource_remember(), if this thread has called it for the resource. */
 void haul_resource_forget(void *resource);
 
-/* Releases a remembered resource ahead of time. */
+/* Releases a resource ahead of time.  Of two entries for one pointer, this takes the newer. */
 void haul_resource_release(void *resource);
 
 /* ---- Throwing ---- */

@@ -5,7 +5,7 @@
 #define HAUL_REJECTS_REJECT_FILE_H
 
 #include "cli/common/atomic_file.h"
-#include "cli/rejects/bad_row.h"
+#include "cli/common/text.h"
 
 /* How much a file holds, and the CRC-32 of those bytes. */
 typedef struct haul_file_extent
@@ -19,7 +19,7 @@ typedef struct haul_file_extent
 typedef struct haul_reject_file
 {
     char *path;
-    const haul_origin *origin; /* of its latest row; NULL if this run has added none */
+    const struct haul_origin *origin; /* of its latest row; NULL if this run has added none */
     haul_atomic_file *output;
     int descriptor;        /* or -1 */
     haul_buffer pending;   /* appended, and not yet written */

@@ -142,7 +142,29 @@ haul_rejects_add_input(haul_rejects *rejects, haul_row_reader *reader, const hau
     return rejects->origins = origin;
 }
 
-/* ---- Saving rows ---- */
+/* ---- Reporting and saving rows ---- */
+
+/* Returns 'FILE, line N, column "C": message', from malloc. */
+static char *
+describe_row(const haul_bad_row *row)
+{
+    haul_buffer text = {0};
+
+    haul_putf(&text, "%s", row->origin->name);
+    if (row->line > 0)
+        haul_putf(&text, ", %s %" PRIu64, row->origin->unit, row->line);
+    if (row->error.column != NULL)
+        haul_putf(&text, ", column \"%s\"", row->error.column);
+    haul_putf(&text, ": %s", row->error.message);
+    return text.data;
+}
+
+void
+haul_throw_bad_row(const haul_bad_row *row)
+{
+    haul_throw(HAUL_EXIT_DATA, "%s",
+               haul_date_log_requote(row->origin->date_log, describe_row(row), NULL, 0));
+}
 
 /* The path of the file of that number: bad.csv gives bad.csv.reasons, bad.csv, bad.2.csv, ... */
 static char *
@@ -239,7 +261,7 @@ save_row(haul_rejects *rejects, const haul_bad_row *row, const char *bytes, size
     haul_reject_file_append(file, bytes, length);
     if (rejects->is_device)
     {
-        char *reason = haul_bad_row_describe(row);
+        char *reason = describe_row(row);
 
         haul_notice_always("rejected: %s", reason);
         free(reason);
@@ -285,7 +307,7 @@ haul_reject(haul_rejects *rejects, const haul_bad_row *row, const char *bytes, s
     /* Another thread may have thrown with a file half opened or half written. */
     haul_check_failure();
     if (rejects->row_count++ == 0)
-        rejects->first_reason = haul_bad_row_describe(&requoted);
+        rejects->first_reason = describe_row(&requoted);
     if (most >= 0 && rejects->row_count > (uint64_t) most)
         haul_throw(HAUL_EXIT_DATA,
                    "more rows are bad than the %" PRId64 " that --max-rejects allows\n"

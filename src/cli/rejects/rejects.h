@@ -2,7 +2,7 @@
  * rejects.h: what becomes of a bad row: it fails the load, or is saved along with the reason.
  *
  * Bad rows are found elsewhere: by the row reader, by send/bisect.c and send/precheck.c, and by the
- * merge.  Each comes to haul_reject() as a haul_bad_row (bad_row.h), with its bytes as the input
+ * merge.  Each comes to haul_reject() as a haul_bad_row, with its bytes as the input
  * had them.  rejects.c chooses a file for the row and writes a line of reasons; reject_file.c does
  * the writing.  docs/command.md describes the files.
  *
@@ -16,7 +16,29 @@
 #ifndef HAUL_REJECTS_REJECTS_H
 #define HAUL_REJECTS_REJECTS_H
 
-#include "cli/rejects/bad_row.h"
+#include "cli/db/server_error.h"
+#include "cli/input/row_reader.h"
+
+/* What is remembered of an input, since a merge or a commit can refuse a row after it is closed. */
+typedef struct haul_origin
+{
+    char *name;
+    const char *unit; /* "line" or "row" */
+    haul_reject_format format;
+    struct haul_date_log *date_log; /* the load's dates as they were written; see requote.h */
+    struct haul_origin *older;
+} haul_origin;
+
+/* A row that cannot be loaded: where it came from, and why it was refused. */
+typedef struct haul_bad_row
+{
+    const haul_origin *origin;
+    uint64_t line; /* where the row begins, or 0 if that is not known */
+    haul_row_error error;
+} haul_bad_row;
+
+/* Throws 'FILE, line N, column "C": message', with HAUL_EXIT_DATA. */
+_Noreturn void haul_throw_bad_row(const haul_bad_row *row);
 
 typedef struct haul_rejects_options
 {

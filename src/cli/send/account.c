@@ -99,23 +99,11 @@ throw_deadlock(const haul_account *account, const PGresult *error, haul_bad_row 
                context != NULL ? "\ndetail: " : "", context != NULL ? context : "");
 }
 
-/*
- * Whether a row may have gone in an earlier statement than the row of the same table that it refers
- * to.  Each input is a statement, and before PostgreSQL 16 so is each run of like defaults.
- */
-static bool
-may_precede_parent(const haul_account *account)
-{
-    const haul_send_settings *settings = account->settings;
-
-    return settings->destination->refers_to_itself && !settings->is_indirect &&
-           (settings->has_many_inputs || account->stream.splits_by_defaults);
-}
-
 /* The SQLSTATEs here are deadlock_detected and feature_not_supported. */
 void
 haul_account_throw(const haul_account *account, const PGresult *error)
 {
+    const haul_send_settings *settings = account->settings;
     PGconn *connection = account->stream.connection;
     haul_bad_row row = {account->origin, haul_copy_stream_error_line(&account->stream, error)};
 
@@ -129,7 +117,14 @@ haul_account_throw(const haul_account *account, const PGresult *error)
     if (!haul_is_about_a_row(error) || account->origin == NULL)
         haul_throw_server_error(connection, error, NULL);
     row.error = haul_explain_row_error(connection, error);
-    if (haul_state_is(error, HAUL_FOREIGN_KEY_VIOLATION) && may_precede_parent(account))
+
+    /*
+     * A row may have gone in an earlier statement than the row of the same table that it refers to.
+     * Each input is a statement, and before PostgreSQL 16 so is each run of like defaults.
+     */
+    if (haul_state_is(error, HAUL_FOREIGN_KEY_VIOLATION) &&
+        settings->destination->refers_to_itself && !settings->is_indirect &&
+        (settings->has_many_inputs || account->stream.splits_by_defaults))
         row.error.message =
             haul_string("%s\nhint: If that row comes later in the load, pass --rejects, "
                         "which holds the rows back until all have arrived.",

@@ -25,15 +25,14 @@ typedef struct chunk_start
     uint64_t lines_before;
 } chunk_start;
 
-/* The input that is being sent.  It is a resource of its own, released before the reader. */
+/* The input that is being sent. */
 typedef struct current_input
 {
-    haul_connection_pool *pool;
-    haul_dispatch_input given;
     haul_pipeline *pipeline;
     haul_send_plan plan; /* complete once the first chunk is read */
     haul_encoder encoders[MOST_HELPERS + 1];
 
+    uint64_t after_line;      /* only rows that begin after this line are sent */
     uint64_t lines;           /* of the input, before the oldest chunk in the ring */
     size_t in_ring;           /* chunks that are read and not yet sent */
     bool within_chunk;        /* sending has stopped within the oldest one, at its `to` */
@@ -48,6 +47,7 @@ struct haul_dispatcher
     haul_failure *failure; /* the load's, which the helpers share */
     uint64_t chunks_read;
     uint64_t bytes_sent;
+    uint64_t bytes_before, total_bytes; /* the size of the earlier inputs, and of all */
     haul_buffer starts; /* if rows are sent with positions, a chunk_start for each chunk */
     haul_encoded_chunk chunks[HAUL_MAX_JOBS]; /* the pipeline's jobs; they serve every input */
     current_input input;
@@ -65,13 +65,12 @@ release_dispatcher(void *resource)
 }
 
 haul_dispatcher *
-haul_dispatcher_create(haul_connection_pool *pool, const haul_send_settings *settings)
+haul_dispatcher_create(haul_connection_pool *pool, const haul_send_settings *settings,
+                       uint64_t total_bytes)
 {
     haul_dispatcher *self = haul_alloc(1, sizeof(*self));
 
-    self->pool = pool;
-    self->settings = settings;
-    self->failure = haul_current_failure();
+    *self = (haul_dispatcher){pool, settings, haul_current_failure(), .total_bytes = total_bytes};
     haul_resource_remember(self, release_dispatcher);
     return self;
 }
@@ -104,18 +103,6 @@ run_job(void *owner, int job, int worker)
     (void) haul_try(haul_encode_chunk, &self->input.encoders[worker], self->failure);
 }
 
-/* Makes the plan and starts the helpers, once the first chunk is read.  A lone chunk needs none. */
-static void
-start_encoding(haul_dispatcher *self)
-{
-    current_input *input = &self->input;
-    size_t helpers = haul_min((size_t) haul_cpu_count() - 1, MOST_HELPERS);
-    size_t count;
-
-    haul_send_plan_make(&input->plan, haul_connection_pool_list(self->pool, &count)[0]);
-    haul_pipeline_set_helpers(input->pipeline, input->exhausted ? 0 : (int) helpers);
-}
-
 /*
  * Reads one more chunk into the ring.  Returns false if the ring is full, the input has ended, or
  * the input has to be waited for while there are chunks to send.
@@ -124,7 +111,6 @@ static bool
 read_chunk(haul_dispatcher *self)
 {
     current_input *input = &self->input;
-    haul_row_reader *reader = input->given.reader;
     int job = input->exhausted ? HAUL_NO_JOB : haul_pipeline_claim(input->pipeline);
     haul_piece *piece;
 
@@ -132,7 +118,7 @@ read_chunk(haul_dispatcher *self)
         return false;
     piece = &self->chunks[job].piece;
     haul_progress_activity("reading");
-    if (!haul_row_reader_next_chunk(reader, piece, CHUNK_BYTES, input->in_ring == 0))
+    if (!haul_row_reader_next_chunk(input->plan.reader, piece, CHUNK_BYTES, input->in_ring == 0))
         return false;
 
     input->exhausted = piece->ending != HAUL_ENDING_NONE;
@@ -141,8 +127,16 @@ read_chunk(haul_dispatcher *self)
         input->broken = piece;
         return false;
     }
+
+    /* The first chunk completes the plan.  A lone chunk needs no helpers. */
     if (input->plan.columns == NULL)
-        start_encoding(self);
+    {
+        size_t helpers = haul_min((size_t) haul_cpu_count() - 1, MOST_HELPERS);
+        size_t count;
+
+        haul_send_plan_make(&input->plan, haul_connection_pool_list(self->pool, &count)[0]);
+        haul_pipeline_set_helpers(input->pipeline, input->exhausted ? 0 : (int) helpers);
+    }
     self->chunks[job].plan = &input->plan;
     self->chunks[job].number = self->chunks_read++;
     haul_pipeline_submit(input->pipeline);
@@ -154,12 +148,13 @@ read_chunk(haul_dispatcher *self)
 
 /* Throws for an input that breaks off at a line, unless the server refuses an earlier row. */
 static _Noreturn void
-throw_broken_input(const current_input *input, const haul_error *error, uint64_t line)
+throw_broken_input(const haul_dispatcher *self, const haul_error *error, uint64_t line)
 {
-    haul_bad_row row = {input->given.origin, line};
+    const current_input *input = &self->input;
+    haul_bad_row row = {input->plan.origin, line};
     const char *hint = error->hint;
 
-    haul_connection_pool_each(input->pool, haul_sender_abandon);
+    haul_connection_pool_each(self->pool, haul_sender_abandon);
     if (error->kind != HAUL_ERROR_DATA)
         haul_throw_error(error, row.origin->name);
     if (*hint == '\0' && input->broken != NULL &&
@@ -173,15 +168,14 @@ throw_broken_input(const current_input *input, const haul_error *error, uint64_t
 static void
 show_progress(const haul_dispatcher *self)
 {
-    const haul_dispatch_input *input = &self->input.given;
-    uint64_t done = 0;
-    uint64_t size = 0;
+    const haul_row_reader *reader = self->input.plan.reader;
+    uint64_t done = 0, size = 0;
+    double share = -1;
 
-    input->reader->routine->progress(input->reader, &done, &size);
-    haul_progress_update(self->settings->counts->read, self->bytes_sent,
-                         size > 0 && input->total_bytes > 0
-                             ? (double) (input->bytes_before + done) / (double) input->total_bytes
-                             : -1);
+    reader->routine->progress(reader, &done, &size);
+    if (size > 0 && self->total_bytes > 0)
+        share = (double) (self->bytes_before + done) / (double) self->total_bytes;
+    haul_progress_update(self->settings->counts->read, self->bytes_sent, share);
 }
 
 /* Gives the senders as many of the oldest chunk's rows as are allowed.  False if some are left. */
@@ -189,16 +183,15 @@ static bool
 send_chunk(haul_dispatcher *self, haul_encoded_chunk *chunk, uint64_t *allowed)
 {
     current_input *input = &self->input;
-    chunk_start start = {input->given.origin, input->lines};
+    chunk_start start = {input->plan.origin, input->lines};
     haul_error error = chunk->error;
     uint64_t error_line;
 
     chunk->lines_before = input->lines;
     if (self->settings->target->position_column != NULL && !input->within_chunk)
         haul_put(&self->starts, (const char *) &start, sizeof(start));
-    chunk->from = input->within_chunk
-                      ? chunk->to
-                      : haul_encoded_chunk_row_at(chunk, input->given.after_line + 1);
+    chunk->from =
+        input->within_chunk ? chunk->to : haul_encoded_chunk_row_at(chunk, input->after_line + 1);
     chunk->to = chunk->from + haul_min(chunk->row_count - chunk->from, *allowed);
 
     /* All that is needed of the chunk is taken first, since sending may swap it for another. */
@@ -219,7 +212,7 @@ send_chunk(haul_dispatcher *self, haul_encoded_chunk *chunk, uint64_t *allowed)
     if (input->within_chunk)
         return false;
     if (error.kind != HAUL_ERROR_NONE)
-        throw_broken_input(input, &error, error_line);
+        throw_broken_input(self, &error, error_line);
     show_progress(self);
     return true;
 }
@@ -248,7 +241,7 @@ haul_dispatch_rows(haul_dispatcher *self, uint64_t *allowed, uint64_t *line)
         input->in_ring--;
     }
     if (input->broken != NULL)
-        throw_broken_input(input, &input->plan.reader->chunker.error, input->lines + 1);
+        throw_broken_input(self, &input->plan.reader->chunker.error, input->lines + 1);
     *line = input->lines;
     return true;
 }
@@ -257,10 +250,11 @@ haul_dispatch_rows(haul_dispatcher *self, uint64_t *allowed, uint64_t *line)
 static void
 release_input(void *resource)
 {
-    current_input *input = resource;
+    haul_dispatcher *self = resource;
+    current_input *input = &self->input;
 
     if (haul_failure_is_pending())
-        haul_connection_pool_stop(input->pool);
+        haul_connection_pool_stop(self->pool);
     haul_pipeline_destroy(input->pipeline);
     haul_send_plan_free(&input->plan);
     for (size_t i = 0; i < haul_lengthof(input->encoders); i++)
@@ -268,22 +262,25 @@ release_input(void *resource)
 }
 
 void
-haul_dispatch_begin(haul_dispatcher *self, const haul_dispatch_input *input)
+haul_dispatch_begin(haul_dispatcher *self, haul_row_reader *reader, const haul_origin *origin,
+                    uint64_t after_line)
 {
     haul_progress_phase("reading");
     self->input = (current_input){
-        .pool = self->pool,
-        .given = *input,
-        .plan = {self->settings, input->reader, input->origin},
         .pipeline = haul_need(haul_pipeline_create(&(haul_pipeline_owner){self, run_job})),
-        .lines = input->reader->lines_before};
-    haul_resource_remember(&self->input, release_input);
+        .plan = {self->settings, reader, origin},
+        .after_line = after_line,
+        .lines = reader->lines_before};
+
+    /* This second entry for the dispatcher is newer than the reader's, and so is released first. */
+    haul_resource_remember(self, release_input);
 }
 
 void
-haul_dispatch_end(haul_dispatcher *self)
+haul_dispatch_end(haul_dispatcher *self, uint64_t bytes)
 {
     haul_progress_phase("storing");
     haul_connection_pool_each(self->pool, haul_sender_drain);
-    haul_resource_release(&self->input);
+    self->bytes_before += bytes;
+    haul_resource_release(self);
 }

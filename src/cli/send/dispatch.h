@@ -11,24 +11,21 @@
 
 #include "cli/send/connection_pool.h"
 
-typedef struct haul_dispatch_input
-{
-    haul_row_reader *reader;
-    const haul_origin *origin;
-    uint64_t after_line; /* only rows that begin after this line are sent */
-
-    /* For the progress line: the size of the load's earlier inputs, and of all; or 0. */
-    uint64_t bytes_before, total_bytes;
-} haul_dispatch_input;
-
 typedef struct haul_dispatcher haul_dispatcher;
 
-/* The result is a remembered resource (see failure.h).  It counts the rows that it reads. */
+/*
+ * The result is a remembered resource (see failure.h), which counts the rows that it reads.
+ * total_bytes is the size of all the inputs, for the progress line; or 0.
+ */
 haul_dispatcher *haul_dispatcher_create(haul_connection_pool *pool,
-                                        const haul_send_settings *settings);
+                                        const haul_send_settings *settings, uint64_t total_bytes);
 
-/* The reader must have been remembered before this call, so that a failure releases it later. */
-void haul_dispatch_begin(haul_dispatcher *self, const haul_dispatch_input *input);
+/*
+ * Starts on the rows of an input that begin after that line.  The reader must have been remembered
+ * before this call, so that a failure releases it later.
+ */
+void haul_dispatch_begin(haul_dispatcher *self, haul_row_reader *reader, const haul_origin *origin,
+                         uint64_t after_line);
 
 /*
  * Gives up to *allowed rows to the senders, and takes their number from *allowed.  Returns true at
@@ -36,8 +33,8 @@ void haul_dispatch_begin(haul_dispatcher *self, const haul_dispatch_input *input
  */
 bool haul_dispatch_rows(haul_dispatcher *self, uint64_t *allowed, uint64_t *line);
 
-/* Drains the senders, after which the reader may be closed. */
-void haul_dispatch_end(haul_dispatcher *self);
+/* Drains the senders, after which the reader may be closed.  `bytes` is the input's size. */
+void haul_dispatch_end(haul_dispatcher *self, uint64_t bytes);
 
 /* A value of haul_copy_target's position column that is past all rows that have been read. */
 int64_t haul_dispatch_next_position(const haul_dispatcher *self);

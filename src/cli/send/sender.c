@@ -146,16 +146,15 @@ haul_sender_finish(haul_sender *sender)
     /* Triggers may have left checks on other tables, which a dry run would never reach. */
     haul_progress_phase("checking constraints");
     result = PQexec(connection, "SET CONSTRAINTS ALL IMMEDIATE");
-    if (haul_is_success(result))
-        PQclear(result);
-    else if (sender->account.settings->saves_rejects && haul_is_about_a_row(result))
+    if (sender->account.settings->saves_rejects && haul_is_about_a_row(result))
         haul_throw(
             HAUL_EXIT_DATA,
             "%s\nhint: This check is deferred until all the rows are in, so --rejects cannot "
             "tell which to set aside.",
             haul_server_message(connection, result));
-    else
+    if (!haul_is_success(result))
         haul_account_throw(&sender->account, result);
+    PQclear(result);
 }
 
 /* ---- Committing ---- */

@@ -233,11 +233,9 @@ finish_load(load_run *run)
 
 /* ---- The inputs ---- */
 
-/*
- * Opens an input and sends its rows.  The caller has set all of *input but the reader and origin.
- */
+/* Opens an input, and sends the rows that begin after that line. */
 static void
-load_input(load_run *run, size_t index, haul_dispatch_input *input)
+load_input(load_run *run, size_t index, uint64_t line)
 {
     haul_destination *destination = &run->destination;
     haul_send_counts *rows = &run->result->rows;
@@ -246,13 +244,12 @@ load_input(load_run *run, size_t index, haul_dispatch_input *input)
     bool columns[HAUL_MAX_FIELDS] = {0}; /* flags those of the table that the input has */
     static const bool none[HAUL_MAX_FIELDS];
     uint64_t read_before = rows->read;
-    uint64_t line;
+    const haul_origin *origin;
     uint64_t left_out;
 
-    if (input->after_line > 0)
-        haul_notice("%s: resuming after line %" PRIu64, reader->name, input->after_line);
-    input->reader = reader;
-    input->origin = haul_rejects_add_input(run->rejects, reader, destination->table.columns);
+    if (line > 0)
+        haul_notice("%s: resuming after line %" PRIu64, reader->name, line);
+    origin = haul_rejects_add_input(run->rejects, reader, destination->table.columns);
     for (size_t field = 0; field < reader->setup.column_count; field++)
         if (reader->column_of[field] != HAUL_NO_COLUMN)
             destination->loaded[reader->column_of[field]] = columns[reader->column_of[field]] =
@@ -264,7 +261,7 @@ load_input(load_run *run, size_t index, haul_dispatch_input *input)
                                           haul_row_reader_may_default(reader) ? none : columns);
     prepare_merge(run, reader, columns);
 
-    haul_dispatch_begin(run->dispatcher, input);
+    haul_dispatch_begin(run->dispatcher, reader, origin, line);
     while (!haul_dispatch_rows(run->dispatcher, &run->rows_before_commit, &line))
     {
         run->rows_before_commit = (uint64_t) run->options->commit_every;
@@ -273,7 +270,7 @@ load_input(load_run *run, size_t index, haul_dispatch_input *input)
         commit_step(run, index, line);
         prepare_merge(run, reader, columns);
     }
-    haul_dispatch_end(run->dispatcher);
+    haul_dispatch_end(run->dispatcher, haul_load_input_size(&run->inputs, index));
 
     left_out = reader->routine->finish(reader, rows->read - read_before);
     rows->read += left_out;
@@ -303,7 +300,7 @@ static void
 load_inputs(load_run *run, uint64_t total_bytes)
 {
     const haul_send_settings *settings = &run->plan.send;
-    haul_dispatch_input input = {.total_bytes = total_bytes};
+    uint64_t line;
 
     run->result->has_extension = settings->has_extension;
     haul_progress_start(run->destination.relation.label);
@@ -313,16 +310,13 @@ load_inputs(load_run *run, uint64_t total_bytes)
         run->plan.send.steps = haul_step_totals_create(run->connection, settings->has_extension);
     run->pool = haul_connection_pool_create(run->connection, run->plan.most_connections,
                                             run->begin_sql, settings);
-    run->dispatcher = haul_dispatcher_create(run->pool, settings);
+    run->dispatcher = haul_dispatcher_create(run->pool, settings, total_bytes);
     run->rows_before_commit =
         run->options->commit_every > 0 ? (uint64_t) run->options->commit_every : UINT64_MAX;
 
     for (size_t index = 0; index < run->inputs.count; index++)
-        if (!haul_history_is_complete(run->history, index, &input.after_line))
-        {
-            load_input(run, index, &input);
-            input.bytes_before += haul_load_input_size(&run->inputs, index);
-        }
+        if (!haul_history_is_complete(run->history, index, &line))
+            load_input(run, index, line);
     finish_load(run);
 }
 
