@@ -3,7 +3,7 @@
  *
  * Detection fills in a haul_file_profile (input/file_profile.h), from which the file's row reader
  * is built.  All of it runs on the main thread, before the first row is loaded, and what it needs
- * only meanwhile is in a haul_detector (detector.h).  detect.c runs the steps in this order:
+ * only meanwhile is in a haul_detector (detector.h).  detect.c runs the steps (steps.h) in order:
  *
  *     recall.c       the recorded options, if this is a file of rejects
  *     recognise.c    compression and format, and with encoding.c the character encoding

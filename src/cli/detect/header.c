@@ -15,7 +15,6 @@
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define DIGITS "0123456789"
 

@@ -58,22 +58,22 @@ choose_wanted(haul_detector *detector, const haul_column_list *target)
 }
 
 /*
- * Names each field as the rows spell its key, and as it is wanted if they have that too.  The
+ * Names each field as the rows first spell its key, or as it is wanted if they have that too.  The
  * format's reader is fastest with a key that is its column's name, and keeps that one of two.
  */
 static void
 name_fields(haul_key_map *keys, const char **names)
 {
     for (size_t i = 0; i < keys->names.count; i++)
-        if (keys->wanted[i].field != HAUL_KEY_SKIP)
-            names[keys->wanted[i].field] = keys->names.names[i];
-    for (size_t i = keys->met_count; i-- > 0;)
     {
-        int wanted = keys->met[i].wanted;
+        const char *wanted = keys->names.names[i];
+        const char *name = wanted;
 
-        if (wanted != HAUL_NO_COLUMN && keys->wanted[wanted].field != HAUL_KEY_SKIP &&
-            !haul_key_map_has_met(keys, keys->names.names[wanted]))
-            names[keys->wanted[wanted].field] = keys->met[i].spelling;
+        for (const haul_met_key *met = keys->met; met < keys->met + keys->met_count; met++)
+            if (met->wanted == (int) i && (name == wanted || strcmp(met->spelling, wanted) == 0))
+                name = met->spelling;
+        if (keys->wanted[i].field != HAUL_KEY_SKIP)
+            names[keys->wanted[i].field] = name;
     }
 }
 

@@ -5,7 +5,6 @@
 #include "cli/input/file_reader.h"
 
 #include "cli/input/file_rows.h"
-#include "cli/input/input_error.h"
 #include "cli/input/normalize_csv.h"
 #include "cli/input/record.h"
 #include "cli/input/transcode.h"

@@ -144,15 +144,6 @@ haul_key_map_create(haul_file_profile *profile, const char *const *names, haul_w
     return keys;
 }
 
-bool
-haul_key_map_has_met(haul_key_map *keys, const char *key)
-{
-    haul_met_key *met;
-
-    (void) find_slot(keys, key, strlen(key), &met);
-    return met != NULL;
-}
-
 void
 haul_key_map_warn_dropped(haul_key_map *keys, const haul_file_profile *profile)
 {

@@ -69,9 +69,6 @@ typedef struct haul_key_map
 haul_key_map *haul_key_map_create(haul_file_profile *profile, const char *const *names,
                                   haul_wanted_name *wanted, size_t count);
 
-/* Whether some row has had a key of exactly this spelling. */
-bool haul_key_map_has_met(haul_key_map *keys, const char *key);
-
 /* Warns of the keys that have been dropped since the last call. */
 void haul_key_map_warn_dropped(haul_key_map *keys, const haul_file_profile *profile);
 

@@ -21,18 +21,15 @@ const haul_rule_word haul_rule_words[] = {{"point", {.mark = '.', .mark_is_sure 
                                           {"MDY", {.order = HAUL_ORDER_MDY}},
                                           {NULL}};
 
-/* Appends an option to a command line, quoted for the shell if need be. value may be NULL. */
+/* Appends an option to a command line, with its value in quotes if the shell needs them. */
 static void
 put_option(haul_buffer *line, const char *name, const char *value)
 {
-    bool plain = value != NULL && *value != '\0';
+    bool plain = *value != '\0';
 
-    haul_putf(line, "%s--%s", line->length > 0 ? " " : "", name);
-    if (value == NULL)
-        return;
     for (const char *at = value; *at != '\0'; at++)
         plain &= isalnum((unsigned char) *at) || strchr(",.=_-", *at) != NULL;
-    haul_putf(line, plain ? " " : " '");
+    haul_putf(line, "%s--%s %s", line->length > 0 ? " " : "", name, plain ? "" : "'");
     for (; *value != '\0'; value++)
         haul_putf(line, *value == '\'' ? "'\\''" : "%c", *value);
     haul_putf(line, "%s", plain ? "" : "'");
@@ -59,7 +56,7 @@ put_dialect(haul_buffer *line, const haul_file_profile *profile)
         put_character(line, "quote", dialect->quote);
         put_character(line, "escape", dialect->escape);
     }
-    put_option(line, profile->header_names != NULL ? "header" : "no-header", NULL);
+    haul_putf(line, profile->header_names != NULL ? " --header" : " --no-header");
 }
 
 char *
@@ -88,12 +85,8 @@ haul_record_options(const haul_file_profile *profile)
         put_option(&line, "date-format", haul_order_name(given->date_order));
     if (given->skip_blank != HAUL_DETECT)
         put_option(&line, "blank-rows", given->skip_blank == HAUL_YES ? "skip" : "keep");
-    if (given->pad_short_rows)
-        put_option(&line, "pad-short-rows", NULL);
-    if (given->strip_nul)
-        put_option(&line, "strip-nul", NULL);
-    if (given->strict)
-        put_option(&line, "strict", NULL);
+    haul_putf(&line, "%s%s%s", given->pad_short_rows ? " --pad-short-rows" : "",
+              given->strip_nul ? " --strip-nul" : "", given->strict ? " --strict" : "");
     return line.data;
 }
 

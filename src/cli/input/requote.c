@@ -52,15 +52,13 @@ haul_date_log_add(haul_date_log *log, haul_cell value)
 static bool
 spells_day(haul_cell text, const char *iso)
 {
-    static const haul_date_order orders[] = {HAUL_ORDER_DMY, HAUL_ORDER_MDY, HAUL_ORDER_YMD};
-
-    for (size_t i = 0; i < haul_lengthof(orders); i++)
+    for (haul_date_order order = HAUL_ORDER_DMY; order <= HAUL_ORDER_YMD; order++)
     {
         char day[HAUL_ISO_DATE_BYTES];
         haul_date date;
 
-        if ((haul_date_find(text, &date) || haul_date_find_compact(text, orders[i], &date)) &&
-            date.start == 0 && date.end == text.length && haul_date_read(&date, orders[i], day) &&
+        if ((haul_date_find(text, &date) || haul_date_find_compact(text, order, &date)) &&
+            date.start == 0 && date.end == text.length && haul_date_read(&date, order, day) &&
             memcmp(day, iso, sizeof(day)) == 0)
             return true;
     }

@@ -38,59 +38,44 @@ haul_check_not_header(haul_file_reader *reader, const char *row, size_t length, 
     return true;
 }
 
-/* What the lines of one row would be if quotes meant nothing. */
-typedef struct split_lines
+bool
+haul_check_not_joined(haul_file_reader *reader, const char *row, size_t length, haul_error *error)
 {
-    size_t count;
-    uint64_t typed; /* a bit for each field that is a number or a date on every line */
-    bool prose;     /* a space follows some delimiter, as it does a comma in a sentence */
-} split_lines;
-
-/*
- * Splits a row at each delimiter and line end, ignoring quotes, and describes the lines that gives.
- * False if some line would not have the file's number of fields. Only 64 fields fit in `typed`.
- */
-static bool
-split_evenly(const haul_file_profile *profile, const char *row, size_t length, split_lines *lines)
-{
+    const haul_file_profile *profile = reader->profile;
     char delimiter = profile->dialect.delimiter;
-    size_t field = 0;
+    size_t lines = 0;
+    bool prose = false; /* a space follows some delimiter, as it does a comma in a sentence */
 
-    *lines = (split_lines){.typed = UINT64_MAX >> (64 - haul_min(profile->field_count, 64))};
-    for (size_t at = 0; at < length || field > 0; at++)
+    /* A bit for each of the first 64 fields that is a number or a date on every line. */
+    uint64_t typed = UINT64_MAX >> (64 - haul_min(profile->field_count, 64));
+
+    if (!profile->dialect.csv || profile->options->quote != '\0' || profile->quotes_everything ||
+        profile->field_count == 1)
+        return true;
+
+    /* Split the row as if quotes meant nothing.  Each line must then have a row's fields. */
+    for (size_t at = 0, field = 0; at < length || field > 0; at++)
     {
         haul_cell cell = {.data = row + at};
 
         cell.length = (uint32_t) profile->host->find(cell.data, length - at, delimiter, '\n', 0);
         at += cell.length;
-        if (field < 64 && (lines->typed >> field & 1) && !haul_is_typed(profile->options, cell))
-            lines->typed &= ~(UINT64_C(1) << field);
-        lines->prose |= field++ > 0 && cell.length > 0 && cell.data[0] == ' ';
+        if (field < 64 && (typed >> field & 1) && !haul_is_typed(profile->options, cell))
+            typed &= ~(UINT64_C(1) << field);
+        prose |= field++ > 0 && cell.length > 0 && cell.data[0] == ' ';
         if (at < length && row[at] == delimiter)
             continue;
         if (field != profile->field_count)
-            return false;
+            return true;
         field = 0;
-        lines->count++;
+        lines++;
     }
-    return true;
-}
 
-bool
-haul_check_not_joined(haul_file_reader *reader, const char *row, size_t length, haul_error *error)
-{
-    const haul_file_profile *profile = reader->profile;
-    bool tabs = profile->dialect.delimiter == '\t';
-    split_lines lines;
-
-    if (!profile->dialect.csv || profile->options->quote != '\0' || profile->quotes_everything ||
-        profile->field_count == 1 || !split_evenly(profile, row, length, &lines))
-        return true;
-    if (tabs && lines.typed != 0 && profile->quotes_unproven)
+    if (delimiter == '\t' && typed != 0 && profile->quotes_unproven)
         return haul_fail_row(error, HAUL_QUOTE_HINT,
                              "quotes join %zu lines into one row, though each could be a row",
-                             lines.count);
-    if (tabs || lines.typed != 0 || (!lines.prose && profile->quotes_unproven))
+                             lines);
+    if (delimiter == '\t' || typed != 0 || (!prose && profile->quotes_unproven))
         haul_guess_row(reader, HAUL_GUESS_JOINED_LINES);
     return true;
 }
