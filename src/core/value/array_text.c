@@ -145,10 +145,7 @@ haul_array_write_text(const haul_elements *elements, haul_cell *cell, haul_arena
         else if (needs_quotes(element))
             to = haul_array_quote(to, element->data, element->length);
         else
-        {
-            haul_copy_padded(to, element->data, element->length);
-            to += element->length;
-        }
+            to = haul_copy_padded(to, element->data, element->length);
         *to++ = ',';
     }
     to -= elements->count > 0;

@@ -64,10 +64,7 @@ read_escaped_string(const char *at, const char *end, bool utf8, char **to)
         if (special >= end)
             return NULL;
         if (*to != NULL)
-        {
-            haul_copy_padded(*to, at, (size_t) (special - at));
-            *to += special - at;
-        }
+            *to = haul_copy_padded(*to, at, (size_t) (special - at));
         if (*special != '\\')
             return *special == '"' ? special + 1 : NULL;
         at = read_escape(special, utf8, to);

@@ -118,8 +118,7 @@ write_child(container *parent, const haul_json_node *node, char *to, member *spa
             haul_write32(to, haul_varlena_header(node->length));
             to += HAUL_VARLENA_HEADER;
         }
-        haul_copy_padded(to, node->data, node->length);
-        to += node->length;
+        to = haul_copy_padded(to, node->data, node->length);
     }
     if (parent->index % HAUL_JSONB_END_STRIDE == 0)
     {

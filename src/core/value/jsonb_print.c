@@ -68,8 +68,7 @@ write_number(const char *stored, size_t size, char *to)
         return NULL;
     if (!haul_print_small_numeric(&number, text))
         return write_any_number(&number, to);
-    haul_copy_padded(to, number.data, number.length);
-    return to + number.length;
+    return haul_copy_padded(to, number.data, number.length);
 }
 
 /* Writes a short text, which is given in eight bytes so that one store copies it. */
