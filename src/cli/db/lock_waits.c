@@ -80,20 +80,6 @@ haul_lock_waits_forget(const PGconn *connection)
     pthread_mutex_unlock(&mutex);
 }
 
-/* Lists the IDs of the watched processes on a server, separated by commas.  False if none. */
-static bool
-list_pids(const server *wanted, char *list)
-{
-    char *end = list;
-
-    pthread_mutex_lock(&mutex);
-    for (size_t i = 0; i < haul_lengthof(watched); i++)
-        if (watched[i].connection != NULL && watched[i].server == wanted)
-            end += snprintf(end, PID_BYTES, "%s%d", end > list ? "," : "", watched[i].pid);
-    pthread_mutex_unlock(&mutex);
-    return end > list;
-}
-
 void
 haul_lock_waits_describe(char *text, size_t size)
 {
@@ -101,10 +87,16 @@ haul_lock_waits_describe(char *text, size_t size)
     for (server *asked = servers; asked < servers + MOST_SERVERS && *text == '\0'; asked++)
     {
         char pids[HAUL_MAX_CONNECTIONS * PID_BYTES];
+        char *end = pids;
         const char *values[] = {pids};
         PGresult *result;
 
-        if (!list_pids(asked, pids))
+        pthread_mutex_lock(&mutex);
+        for (size_t i = 0; i < haul_lengthof(watched); i++)
+            if (watched[i].connection != NULL && watched[i].server == asked)
+                end += snprintf(end, PID_BYTES, "%s%d", end > pids ? "," : "", watched[i].pid);
+        pthread_mutex_unlock(&mutex);
+        if (end == pids)
             continue;
         if (asked->watcher == NULL)
             asked->watcher = PQconnectdb(asked->conninfo);

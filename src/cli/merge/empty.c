@@ -152,21 +152,6 @@ delete_through_view(const haul_destination *view, PGconn *connection)
     return deleted;
 }
 
-/* Deletes all the rows, and returns how many.  Older snapshots still see them. */
-static uint64_t
-delete_rows(const haul_destination *table, PGconn *connection)
-{
-    uint64_t deleted;
-
-    if (table->relation.kind == 'v')
-        return delete_through_view(table, connection);
-    deleted = haul_run(connection, "DELETE FROM %s", table->own_rows);
-    if ((table->changes_deletes || table->has_row_security || table->is_foreign) &&
-        table->may_count && shows_rows(table, connection))
-        haul_throw_rows_kept(table);
-    return deleted;
-}
-
 /* ---- By TRUNCATE ---- */
 
 /* Whether the role can count the rows at little cost.  If so, the table is locked for TRUNCATE. */
@@ -243,6 +228,7 @@ int64_t
 haul_empty_table(PGconn *connection, const haul_destination *table, bool truncate)
 {
     const char *option = truncate ? "--truncate" : "--replace";
+    int64_t deleted;
 
     haul_progress_phase("emptying");
     if (haul_destination_has_inherited_rows(table, connection) &&
@@ -260,5 +246,15 @@ haul_empty_table(PGconn *connection, const haul_destination *table, bool truncat
             "row security may hide rows of %s from this role, and --replace would leave them\n"
             "hint: Load as a role that it does not apply to, or use --on-conflict update.",
             table->relation.label);
-    return table->is_referred_to ? 0 : (int64_t) delete_rows(table, connection);
+    if (table->is_referred_to)
+        return 0;
+    if (table->relation.kind == 'v')
+        return (int64_t) delete_through_view(table, connection);
+
+    /* Older snapshots still see the rows. */
+    deleted = (int64_t) haul_run(connection, "DELETE FROM %s", table->own_rows);
+    if ((table->changes_deletes || table->has_row_security || table->is_foreign) &&
+        table->may_count && shows_rows(table, connection))
+        haul_throw_rows_kept(table);
+    return deleted;
 }

@@ -179,22 +179,14 @@ haul_stage_table_add_input(haul_stage_table *self, const bool *columns, bool may
     "coalesce(pg_catalog.replace(pg_haul_absent, '-', '0')::pg_catalog.varbit | " mask ", " mask ")"
 
 /* Adds to each row's pg_haul_absent the columns that the row's segment lacks as a whole. */
-static void
-mark_segments(const haul_stage_table *self)
-{
-    /* clang-format off */
-    static const char sql[] =
-        "UPDATE pg_temp.pg_haul_stage SET pg_haul_absent = " ABSENT_BITS_SQL("pg_haul_mask")
-        " FROM pg_catalog.unnest(pg_catalog.string_to_array($2, ',')::pg_catalog.varbit[])"
-        "   WITH ORDINALITY r (pg_haul_mask, pg_haul_segment)"
-        " WHERE pg_haul_segment = pg_catalog.width_bucket(pg_haul_position,"
-        "   (SELECT pg_catalog.string_to_array($1, ',')::bigint[]))";
-    /* clang-format on */
-
-    PQclear(haul_query(self->connection, sql, 2,
-                       haul_strings_join(self->plan->scratch, &self->starts, ","),
-                       haul_strings_join(self->plan->scratch, &self->masks, ",")));
-}
+/* clang-format off */
+static const char mark_segments_sql[] =
+    "UPDATE pg_temp.pg_haul_stage SET pg_haul_absent = " ABSENT_BITS_SQL("pg_haul_mask")
+    " FROM pg_catalog.unnest(pg_catalog.string_to_array($2, ',')::pg_catalog.varbit[])"
+    "   WITH ORDINALITY r (pg_haul_mask, pg_haul_segment)"
+    " WHERE pg_haul_segment = pg_catalog.width_bucket(pg_haul_position,"
+    "   (SELECT pg_catalog.string_to_array($1, ',')::bigint[]))";
+/* clang-format on */
 
 /*
  * Sets the flags of haul_stage_table_analyze(), for a stage that has rows.  With one segment whose
@@ -211,7 +203,9 @@ find_columns(const haul_stage_table *self)
 
     if (self->masks.count > 1)
     {
-        mark_segments(self);
+        PQclear(haul_query(self->connection, mark_segments_sql, 2,
+                           haul_strings_join(plan->scratch, &self->starts, ","),
+                           haul_strings_join(plan->scratch, &self->masks, ",")));
         memset(mask, '0', self->table->count);
     }
     if (self->masks.count > 1 || self->rows_may_lack)

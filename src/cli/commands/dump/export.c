@@ -146,13 +146,21 @@ drop_forbidden_columns(haul_export *self)
                  self->relation.label, haul_strings_join(&table->arena, &names, ", "));
 }
 
-/* Reads the table's columns, and warns of what the dump will lack. */
-static void
+/*
+ * Reads the table's columns and size, and warns of what the dump will lack.  Returns whether ranges
+ * of ctid can divide the table.
+ */
+static bool
 describe_table(haul_export *self)
 {
     PGconn *connection = self->connections[0];
     const haul_relation *relation = &self->relation;
+    PGresult *size = haul_query(connection, MEASURE_SQL, 1, relation->oid);
+    bool divisible = haul_truth_at(size, 0, 2);
 
+    self->blocks = (uint64_t) haul_number_at(size, 0, 0);
+    self->expected_rows = strtod(PQgetvalue(size, 0, 1), NULL);
+    PQclear(size);
     self->table = haul_table_of_relation(connection, relation);
     if (self->table.count == 0)
         haul_throw(HAUL_EXIT_FAILED, "%s has no columns to dump", relation->label);
@@ -163,18 +171,6 @@ describe_table(haul_export *self)
         haul_warning("%s is dumped without the rows of its children by inheritance\n"
                      "hint: Choose with --query 'TABLE %s' or 'TABLE ONLY %s'.",
                      relation->label, relation->label, relation->label);
-}
-
-/* Sets the table's size and expected rows.  Returns whether ranges of ctid can divide the table. */
-static bool
-measure(haul_export *self)
-{
-    PGresult *result = haul_query(self->connections[0], MEASURE_SQL, 1, self->relation.oid);
-    bool divisible = haul_truth_at(result, 0, 2);
-
-    self->blocks = (uint64_t) haul_number_at(result, 0, 0);
-    self->expected_rows = strtod(PQgetvalue(result, 0, 1), NULL);
-    PQclear(result);
     return divisible;
 }
 
@@ -192,9 +188,9 @@ haul_export_begin(haul_export *self)
     }
     else
     {
-        divisible = lock_table(self);
-        describe_table(self);
-        divisible = measure(self) && divisible;
+        bool can_share = lock_table(self);
+
+        divisible = describe_table(self) && can_share;
     }
     if (self->jobs > 1 && divisible)
         add_connections(self);
@@ -258,7 +254,7 @@ put_source(haul_export *self, const haul_dump_encoder *encoder, size_t part, hau
     }
 }
 
-/* Appends the COPY's options.  A header is left out, since the writer adds one for all parts. */
+/* Appends the rest of the COPY.  A header is left out, since the writer adds one for all parts. */
 static void
 put_options(PGconn *connection, const haul_dump_encoder *encoder, haul_buffer *sql)
 {
@@ -267,13 +263,14 @@ put_options(PGconn *connection, const haul_dump_encoder *encoder, haul_buffer *s
     bool final = encoder->wire == HAUL_DUMP_FINAL;
 
     /* The wire is final only for the built-in formats, whose options are COPY's own words. */
-    haul_putf(sql, "FORMAT %s", final ? encoder->format->name : wires[encoder->wire]);
+    haul_putf(sql, " TO STDOUT (FORMAT %s", final ? encoder->format->name : wires[encoder->wire]);
     for (size_t i = 0; final && i < encoder->setup.option_count; i++)
         if (strcmp(options[i].name, "header") != 0)
         {
             haul_putf(sql, ", \"%s\" ", options[i].name);
             haul_put_sql_literal(connection, sql, options[i].value);
         }
+    haul_putf(sql, ")");
 }
 
 void
@@ -287,9 +284,7 @@ haul_export_start(haul_export *self, const haul_dump_encoder *encoder)
 
         haul_putf(&sql, "COPY ");
         put_source(self, encoder, part, &sql);
-        haul_putf(&sql, " TO STDOUT (");
         put_options(connection, encoder, &sql);
-        haul_putf(&sql, ")");
 
         haul_run(connection, "SET LOCAL row_security = %s", self->row_security ? "on" : "off");
         result = PQexecParams(connection, sql.data, 0, NULL, NULL, NULL, NULL, 0);

@@ -157,12 +157,6 @@ send_step(haul_pgbench *run, step *current)
     haul_check_libpq(run->connection, PQsendFlushRequest(run->connection));
 }
 
-static void
-announce(const step *current)
-{
-    (void) fprintf(stderr, "%s...\n", current->kind->announcement);
-}
-
 /* Returns the seconds since *clock, and sets it to now. */
 static double
 lap(double *clock)
@@ -191,7 +185,7 @@ run_some_steps(haul_pgbench *run, step *first)
 
     for (step *current = first; current < end; current++)
     {
-        announce(current);
+        (void) fprintf(stderr, "%s...\n", current->kind->announcement);
         for (size_t i = 0; i < current->statement_count; i++)
             PQclear(receive_result(connection));
         current->seconds = lap(&clock);
@@ -203,7 +197,7 @@ run_some_steps(haul_pgbench *run, step *first)
     if (end->kind == NULL)
         return end;
 
-    announce(end);
+    (void) fprintf(stderr, "%s...\n", end->kind->announcement);
     haul_pgbench_generate(run, facts, end->kind->letter == 'G');
     PQclear(facts);
     end->seconds = lap(&clock);
