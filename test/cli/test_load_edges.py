@@ -7,7 +7,7 @@ import termios
 
 import pytest
 
-from sites import DATA, REFUSED
+from sites import DATA, REFUSED, REJECTS
 from test_load_privileges import TABLE, grant, rows
 
 
@@ -62,3 +62,13 @@ def test_a_view_over_a_function_may_not_keep_an_old_row(stock_site):
         CREATE TRIGGER w INSTEAD OF INSERT OR DELETE ON v FOR EACH ROW EXECUTE FUNCTION w()""")
     stock_site.load(stock_site.write("v.csv", "3,new\n"), "--replace", status=REFUSED)
     assert rows(stock_site) == [(1, "old"), (2, "old")]
+
+
+def test_text_that_is_not_utf8_fails_only_if_it_reaches_the_server(stock_site):
+    stock_site.sql("CREATE TABLE t (id int, note text)")
+    stock_site.write("t.csv", "id,note\n1,ü\nx,bad\n".encode("latin1"))
+    stock_site.load("t.csv", "--encoding", "latin1", "--null", os.fsdecode(b"\xa7"),
+                    "--rejects", "bad.csv", status=REJECTS)
+    assert stock_site.rows() == [(1, "ü")]
+    outcome = stock_site.load("t.csv", "-t", os.fsdecode(b"t\xa7"), status=DATA)
+    assert 'invalid byte sequence for encoding "UTF8": 0xa7' in outcome.stderr

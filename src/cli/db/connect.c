@@ -303,17 +303,18 @@ haul_throw_server_error(PGconn *connection, const PGresult *result, const char *
                subject != NULL ? ": " : "", haul_server_message(connection, result));
 }
 
-/* Copies and frees a result of libpq's quoting functions, which refuse text that is not UTF-8. */
+/*
+ * Copies and frees what one of libpq's quoting functions has made of a text.  Those refuse text
+ * that is not UTF-8, which is no error unless the statement is sent.  Such text is only marked off:
+ * the server then refuses the whole statement before parsing it, and names the bytes.
+ */
 static char *
-take_quoted(PGconn *connection, char *quoted)
+take_quoted(char *quoted, const char *text)
 {
-    char *copy;
-
-    if (quoted == NULL)
-        haul_throw(HAUL_EXIT_DATA, "%s", haul_server_message(connection, NULL));
-
     /* libpq puts a space before E'...'. */
-    copy = haul_string("%s", quoted + (*quoted == ' '));
+    char *copy =
+        quoted != NULL ? haul_string("%s", quoted + (*quoted == ' ')) : haul_double_quoted(text);
+
     PQfreemem(quoted);
     return copy;
 }
@@ -321,13 +322,13 @@ take_quoted(PGconn *connection, char *quoted)
 char *
 haul_sql_name(PGconn *connection, const char *name)
 {
-    return take_quoted(connection, PQescapeIdentifier(connection, name, strlen(name)));
+    return take_quoted(PQescapeIdentifier(connection, name, strlen(name)), name);
 }
 
 char *
 haul_sql_literal(PGconn *connection, const char *value)
 {
-    return take_quoted(connection, PQescapeLiteral(connection, value, strlen(value)));
+    return take_quoted(PQescapeLiteral(connection, value, strlen(value)), value);
 }
 
 void
