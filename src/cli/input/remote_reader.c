@@ -194,7 +194,11 @@ next_message(remote_reader *self)
     while ((length = PQgetCopyData(connection, &self->message, true)) == 0)
     {
         haul_check_failure();
-        if (poll(&watched, 1, HAUL_FAILURE_POLL_MILLISECONDS) > 0 && !PQconsumeInput(connection))
+
+        /* Read even after a timeout, since poll() cannot see bytes that TLS has already decrypted.
+         */
+        (void) poll(&watched, 1, HAUL_FAILURE_POLL_MILLISECONDS);
+        if (!PQconsumeInput(connection))
             break;
     }
     self->message_read = 0;
