@@ -91,13 +91,14 @@ bytes_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
 }
 
 /* Opens the file's path, or throws.  Standard input is open, and can only fail to be examined. */
-static void
+static const haul_location *
 open_location(haul_input_file *file)
 {
     if ((file->location = haul_location_open(file->path)) == NULL)
         haul_input_throw(file->profile.name, HAUL_ERROR_IO, 0, "", "could not %s the file: %m",
                          strcmp(file->path, "-") == 0 ? "examine" : "open");
     file->is_file = file->bytes.any_thread = file->location->status.kind == HAUL_LOCATION_FILE;
+    return file->location;
 }
 
 void
@@ -110,7 +111,7 @@ haul_input_file_open(haul_input_file *file, const char *path, const haul_file_op
         .options = options,
         .longest_row = options->max_row_bytes > 0 ? options->max_row_bytes : DEFAULT_ROW_LIMIT,
         .newline = "\n"};
-    open_location(file);
+    (void) open_location(file);
 }
 
 void
@@ -175,11 +176,10 @@ haul_input_file_begin_pass(haul_input_file *file, bool last_pass)
 {
     const haul_file_profile *profile = &file->profile;
     haul_charset charset = haul_input_file_charset(file);
+    const haul_location *location = file->location != NULL ? file->location : open_location(file);
     haul_source *top = &file->bytes;
 
     haul_input_file_end_pass(file);
-    if (file->location == NULL)
-        open_location(file);
     file->position = 0;
     file->recording = !last_pass;
 
@@ -197,8 +197,8 @@ haul_input_file_begin_pass(haul_input_file *file, bool last_pass)
     file->stream = (haul_stream){.read = stream_read, .interrupted = never_interrupted, .file = -1};
 
     /* A format may use the descriptor only if that holds just the bytes of the stream. */
-    if (top == &file->bytes && file->is_file && file->location->start == 0)
-        file->stream.file = file->location->descriptor;
+    if (top == &file->bytes && file->is_file && location->start == 0)
+        file->stream.file = location->descriptor;
     if (file->stream.file >= 0 && lseek(file->stream.file, 0, SEEK_SET) < 0)
         haul_input_throw(profile->name, HAUL_ERROR_IO, 0, "", "could not seek in the file: %m");
 }
