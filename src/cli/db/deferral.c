@@ -85,33 +85,14 @@ static const char constraints_sql[] =
     "   PERFORM pg_catalog.set_config(" WAIT_SETTING ", 'on', true);"                              \
     " END; END"
 
-haul_deferral
-haul_plan_deferral(PGconn *connection, const haul_destination *destination, bool by_copy)
+bool
+haul_has_constraint_trigger(PGconn *connection, const haul_destination *destination)
 {
     PGresult *result = haul_query(connection, constraints_sql, 1, destination->relation.oid);
-    const char *keys = PQgetvalue(result, 0, DEFERRED_KEYS);
-    haul_deferral plan = {.has_constraint_trigger =
-                              haul_truth_at(result, 0, HAS_CONSTRAINT_TRIGGER)};
+    bool found = haul_truth_at(result, 0, HAS_CONSTRAINT_TRIGGER);
 
-    if (!haul_truth_at(result, 0, HAS_TRIGGER))
-        keys = "ALL";
-
-    /* An AFTER trigger may add the row that a key needs, and fires after an immediate check. */
-    if (*keys != '\0' && by_copy && haul_truth_at(result, 0, HAS_AFTER_TRIGGER))
-        plan.after_copy =
-            haul_string("SET CONSTRAINTS %1$s IMMEDIATE; SET CONSTRAINTS %1$s DEFERRED", keys);
-    else if (*keys != '\0')
-        plan.after_begin = haul_string("SET CONSTRAINTS %s IMMEDIATE", keys);
     PQclear(result);
-    return plan;
-}
-
-void
-haul_deferral_free(haul_deferral *plan)
-{
-    free(plan->after_begin);
-    free(plan->after_copy);
-    *plan = (haul_deferral){0};
+    return found;
 }
 
 char *
@@ -135,16 +116,26 @@ haul_deferred_triggers_sql(PGconn *connection, const haul_destination *destinati
     return sql.data;
 }
 
-void
-haul_deferral_add_triggers(haul_deferral *plan, PGconn *connection,
-                           const haul_destination *destination)
+char *
+haul_deferral_begin(PGconn *connection, const haul_destination *destination, bool by_copy,
+                    bool fires_triggers)
 {
-    char *triggers = haul_deferred_triggers_sql(connection, destination);
-    char *keys = plan->after_copy;
+    PGresult *result = haul_query(connection, constraints_sql, 1, destination->relation.oid);
+    const char *keys =
+        haul_truth_at(result, 0, HAS_TRIGGER) ? PQgetvalue(result, 0, DEFERRED_KEYS) : "ALL";
+    char *triggers =
+        by_copy && fires_triggers ? haul_deferred_triggers_sql(connection, destination) : NULL;
+    haul_buffer after_copy = {0};
 
-    if (triggers == NULL)
-        return;
-    plan->after_copy = haul_string("%s; %s", keys != NULL ? keys : "", triggers);
-    free(keys);
+    /* An AFTER trigger may add the row that a key needs, and fires after an immediate check. */
+    if (*keys != '\0' && by_copy && haul_truth_at(result, 0, HAS_AFTER_TRIGGER))
+        haul_putf(&after_copy, "SET CONSTRAINTS %1$s IMMEDIATE; SET CONSTRAINTS %1$s DEFERRED",
+                  keys);
+    else if (*keys != '\0')
+        haul_run(connection, "SET CONSTRAINTS %s IMMEDIATE", keys);
+    if (triggers != NULL)
+        haul_putf(&after_copy, "; %s", triggers);
     free(triggers);
+    PQclear(result);
+    return after_copy.data;
 }

@@ -6,30 +6,21 @@
 
 #include "cli/db/destination.h"
 
-/* When a transaction checks which constraints.  The strings are from malloc. */
-typedef struct haul_deferral
-{
-    char *after_begin;           /* statements to run at the start of each transaction, or NULL */
-    char *after_copy;            /* statements to run after each COPY, or NULL */
-    bool has_constraint_trigger; /* a user's constraint trigger fires on INSERT */
-} haul_deferral;
+/* Whether a user's constraint trigger fires on INSERT. */
+bool haul_has_constraint_trigger(PGconn *connection, const haul_destination *destination);
 
 /*
- * Plans the early checks of deferred keys.  by_copy says that COPY writes to the table itself, and
- * not to a stage.
+ * Has this transaction check the deferred keys early.  Returns statements to run after each COPY,
+ * from malloc, or NULL.  by_copy says that COPY writes to the table itself, and not to a stage; the
+ * statements then include that of haul_deferred_triggers_sql() if fires_triggers is set.
  */
-haul_deferral haul_plan_deferral(PGconn *connection, const haul_destination *destination,
-                                 bool by_copy);
-void haul_deferral_free(haul_deferral *plan);
+char *haul_deferral_begin(PGconn *connection, const haul_destination *destination, bool by_copy,
+                          bool fires_triggers);
 
 /*
  * Returns a statement that fires the users' deferred triggers for the rows so far, and fails only
  * if a trigger refuses a row whatever rows may follow.  From malloc, or NULL without such triggers.
  */
 char *haul_deferred_triggers_sql(PGconn *connection, const haul_destination *destination);
-
-/* Adds that statement, if there is one, to the plan's after_copy. */
-void haul_deferral_add_triggers(haul_deferral *plan, PGconn *connection,
-                                const haul_destination *destination);
 
 #endif

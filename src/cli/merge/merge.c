@@ -115,13 +115,6 @@ haul_merge_begin_transaction(haul_merge *merge)
     merge->target.key = memcpy(merge->key_columns, plan->key->columns, count);
 }
 
-void
-haul_merge_free(haul_merge *merge)
-{
-    if (merge != NULL)
-        haul_resource_release(merge);
-}
-
 const haul_copy_target *
 haul_merge_target(const haul_merge *merge)
 {

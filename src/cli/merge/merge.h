@@ -87,9 +87,6 @@ bool haul_merge_matches_rows(const haul_merge_options *options,
 haul_merge *haul_merge_create(PGconn *connection, const haul_destination *destination,
                               const haul_merge_options *options);
 
-/* Frees a merge, or NULL.  This runs no SQL, so it is safe after a throw. */
-void haul_merge_free(haul_merge *merge);
-
 /* Says where to copy the rows.  The result lasts as long as the merge. */
 const haul_copy_target *haul_merge_target(const haul_merge *merge);
 

@@ -162,16 +162,15 @@ haul_connection_pool_stop(haul_connection_pool *pool)
 static bool
 lock_at_once(const haul_destination *destination, PGconn *connection)
 {
-    char *sql = haul_string("SAVEPOINT pg_haul; LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE NOWAIT",
-                            destination->relation.sql_name);
-    PGresult *result = PQexec(connection, sql);
+    PGresult *result =
+        haul_exec(connection, "SAVEPOINT pg_haul; LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE NOWAIT",
+                  destination->relation.sql_name);
     bool busy = haul_state_is(result, HAUL_LOCK_NOT_AVAILABLE);
 
     /* A role that may insert into some columns only may not LOCK.  The monitor looks after it. */
     haul_run(connection, "%sRELEASE pg_haul",
              PQresultStatus(result) == PGRES_COMMAND_OK ? "" : "ROLLBACK TO pg_haul; ");
     PQclear(result);
-    free(sql);
     return !busy;
 }
 
@@ -182,11 +181,8 @@ add_connections(haul_connection_pool *pool, size_t wanted, const char *begin_sql
 {
     static const char elsewhere[] = "the same address also leads to another server";
     PGconn *first = pool->connections[0];
-    haul_deferral deferral = haul_plan_deferral(first, destination, true);
-    bool spans_rows = deferral.has_constraint_trigger;
 
-    haul_deferral_free(&deferral);
-    if (spans_rows)
+    if (haul_has_constraint_trigger(first, destination))
         return "a constraint trigger must see all the rows";
     if ((pool->monitor = haul_connect_beside(first, NULL)) == NULL)
         return elsewhere;

@@ -50,6 +50,7 @@ haul_copy_stream_close(haul_copy_stream *stream)
     haul_line_map_free(&stream->lines);
     haul_buffer_free(&stream->line);
     free(stream->statement);
+    free(stream->after_each);
 }
 
 /*
@@ -150,16 +151,13 @@ static PGresult *
 execute(haul_copy_stream *stream, const char *sql, ExecStatusType expected)
 {
     PGresult *error = haul_copy_stream_end(stream);
-    char *text;
+    const char *before = stream->before_next != NULL ? stream->before_next : "";
 
     if (error != NULL)
         return error;
-    text = haul_string("%s%s", stream->before_next != NULL ? stream->before_next : "", sql);
     stream->before_next = NULL;
     haul_line_map_reset(&stream->lines, 0);
-    error = take_result(stream, PQexec(stream->connection, text), expected);
-    free(text);
-    return error;
+    return take_result(stream, haul_exec(stream->connection, "%s%s", before, sql), expected);
 }
 
 /* Makes sql the open statement, unless it is already.  Returns NULL, or an error. */

@@ -23,7 +23,7 @@ typedef struct haul_copy_stream
 
     /* The caller may set these. */
     const char *before_next; /* statements to send along with the next COPY, or NULL */
-    const char *after_each;  /* statements that follow each COPY, and can fail it; or NULL */
+    char *after_each; /* statements that follow each COPY, and can fail it; from malloc, or NULL */
     haul_copy_totals totals; /* since the caller last cleared them */
 
     /* The open statement, or the last one. */

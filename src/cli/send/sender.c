@@ -8,6 +8,7 @@
 #include "cli/common/progress.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* Lines [first, last] of an input. */
 typedef struct line_range
@@ -30,7 +31,6 @@ haul_sender_close(haul_sender *sender)
 {
     haul_copy_stream_close(&sender->account.stream);
     haul_bisector_free(sender->bisector);
-    haul_deferral_free(&sender->deferral);
     haul_buffer_free(&sender->account.row_bytes);
     haul_buffer_free(&sender->ranges);
 }
@@ -40,17 +40,14 @@ haul_sender_begin(haul_sender *sender)
 {
     const haul_send_settings *settings = sender->account.settings;
     const haul_destination *destination = settings->destination;
-    PGconn *connection = sender->account.stream.connection;
+    haul_copy_stream *stream = &sender->account.stream;
 
-    haul_deferral_free(&sender->deferral);
+    free(stream->after_each);
+    stream->after_each = NULL;
     if ((destination->has_deferrable || destination->relation.kind == 'v') &&
         (settings->bisects || settings->is_indirect))
-        sender->deferral = haul_plan_deferral(connection, destination, !settings->is_indirect);
-    if (sender->deferral.after_begin != NULL)
-        haul_run(connection, "%s", sender->deferral.after_begin);
-    if (settings->saves_rejects && !settings->is_indirect)
-        haul_deferral_add_triggers(&sender->deferral, connection, destination);
-    sender->account.stream.after_each = sender->deferral.after_copy;
+        stream->after_each = haul_deferral_begin(stream->connection, destination,
+                                                 !settings->is_indirect, settings->saves_rejects);
 }
 
 /* Adds the lines of the chunk's rows [from, to) to the sender's ranges. */

@@ -12,7 +12,6 @@ typedef struct haul_sender
 {
     haul_account account;
     haul_bisector *bisector; /* holds nothing unless the settings say to bisect */
-    haul_deferral deferral;  /* of the current transaction */
 
     /* With several senders, the ranges of lines that this one was given, for a failed commit. */
     haul_buffer ranges;

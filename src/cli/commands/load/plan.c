@@ -60,12 +60,6 @@ list_columns(haul_load_plan *plan)
                                        .generated_count = table->generated_count};
 }
 
-static void
-release_merge(void *merge)
-{
-    haul_merge_free(merge);
-}
-
 void
 haul_plan_load(haul_load_plan *plan, const haul_load_options *options, PGconn *connection,
                bool created, const haul_merge_options *merge_options)
@@ -83,7 +77,6 @@ haul_plan_load(haul_load_plan *plan, const haul_load_options *options, PGconn *c
     plan->most_connections = limit_connections(options, send, created, merge_options->truncate);
 
     plan->merge = haul_merge_create(connection, destination, merge_options);
-    haul_resource_remember(plan->merge, release_merge);
     plan->direct.sql_name = destination->relation.sql_name;
     send->is_indirect = plan->merge != NULL;
     send->target = send->is_indirect ? haul_merge_target(plan->merge) : &plan->direct;
