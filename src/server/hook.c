@@ -159,7 +159,7 @@ hand_back(utility_call call, haul_copy_statement *statement, haul_reason reason)
 
     if (haul_options_are_extended((CopyStmt *) call.planned->utilityStmt))
     {
-        /* Stock COPY should word its refusal, so it must not stop at our options first. */
+        /* Stock COPY is to raise its own error, so it is given none of pg_haul's options. */
         if (reason == HAUL_REASON_REFUSED)
         {
             call.planned = copyObject(call.planned);

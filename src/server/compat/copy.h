@@ -26,7 +26,10 @@
 /* Whether NextCopyFrom() evaluates the defaults of a row that ON_ERROR skips. */
 #define HAUL_SKIPPED_ROWS_GET_DEFAULTS (PG_VERSION_NUM >= 180000)
 
-/* How the server's messages print a count.  A message is translated only if it is the same. */
+/*
+ * The format of a count in the server's messages.  A message that pg_haul repeats is translated
+ * only if its format string is exactly the server's.
+ */
 #if PG_VERSION_NUM >= 180000
 #define HAUL_UNSIGNED_FORMAT "%" PRIu64
 #define HAUL_UNSIGNED(count) ((uint64) (count))

@@ -68,7 +68,7 @@ haul_insert_index_tuples(ResultRelInfo *table, TupleTableSlot *slot, EState *est
 #endif
 }
 
-/* Whether this transaction created the table, or gave it new files.  Nobody else can be in it. */
+/* Whether this transaction created the table or gave it new files, which no other can use. */
 static inline bool
 haul_storage_is_new(Relation table)
 {

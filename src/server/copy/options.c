@@ -21,9 +21,9 @@
 
 typedef enum option_scope
 {
-    SCOPE_SYNTAX,    /* it belongs to the built-in formats */
-    SCOPE_LOAD,      /* it concerns a COPY FROM as a whole, whatever the format */
-    SCOPE_STATEMENT, /* the same, in both directions */
+    SCOPE_SYNTAX,    /* the option belongs to the built-in formats */
+    SCOPE_LOAD,      /* it applies to a COPY FROM in any format */
+    SCOPE_STATEMENT, /* it applies to any COPY in any format */
     SCOPE_INTERNAL   /* the server takes it, but does not document it */
 } option_scope;
 
@@ -360,7 +360,7 @@ offer_temp_space(haul_setup *setup)
     PrepareTempTablespaces();
     TempTablespacePath(directory, GetNextTempTableSpace());
 
-    /* The server makes it on first use.  If it cannot be made, that shows when it is needed. */
+    /* The server makes this directory on first use.  A failure shows when a file is made there. */
     (void) MakePGDirectory(directory);
     setup->temp_directory = directory;
     setup->temp_limit = temp_file_limit < 0 ? 0 : Max((uint64) temp_file_limit * 1024, 1);

@@ -55,8 +55,8 @@ haul_next_extension(Relation table, uint32 previous, uint32 total)
 }
 
 /*
- * A ring keeps a load from evicting what others use, at the price of writing each page out itself.
- * Buffers that have never held a page, or whose table is gone, are nobody's, so they come first.
+ * A ring keeps a load from evicting the pages that others use, but the load then has to write each
+ * of its own pages out.  So the ring is used only once the server has no free buffers left.
  */
 BufferAccessStrategy
 haul_ring_strategy(haul_buffer_ring *ring, Relation table)

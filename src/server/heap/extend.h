@@ -1,5 +1,5 @@
 /*
- * extend.h: gets a load its new blocks: how many at a time, and from which buffers.
+ * extend.h: extends a table for a load.  An extension is the blocks that are added in one call.
  */
 #ifndef HAUL_SERVER_HEAP_EXTEND_H
 #define HAUL_SERVER_HEAP_EXTEND_H

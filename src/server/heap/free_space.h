@@ -35,9 +35,10 @@ void haul_slot_pool_release(haul_slot_pool *pool);
 size_t haul_page_free_space(const haul_existing_pages *pages, BlockNumber block);
 
 /*
- * Looks for a page with room for a tuple of that footprint, and makes it the table's target.
- * Returns the room, or 0 if the load should turn to new pages.  `shortest` is the least footprint
- * among the tuples that are waiting.
+ * Looks for a page with room for a tuple of that footprint (its length with alignment and line
+ * pointer), and makes that page the table's target block.  Returns the page's room in bytes, or 0
+ * if the load should turn to new pages.  `shortest` is the least footprint among the waiting
+ * tuples.
  */
 size_t haul_find_free_space(const haul_existing_pages *pages, size_t footprint, size_t shortest);
 
@@ -47,7 +48,9 @@ size_t haul_find_free_space(const haul_existing_pages *pages, size_t footprint, 
  */
 void haul_insert_in_free_space(const haul_existing_pages *pages, haul_tuple_run tuples);
 
-/* The same for one tuple of any length, which the server toasts. */
+/*
+ * Inserts one tuple of any length, which the server toasts.  Its TID is in the pool's first slot.
+ */
 void haul_insert_tuple_in_free_space(const haul_existing_pages *pages, HeapTuple tuple);
 
 #endif

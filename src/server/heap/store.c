@@ -6,9 +6,10 @@
  * table already has, and turns to new pages when there is none left.
  *
  * A page ends at the first tuple that does not fit, which leaves a gap.  Tuples keep their order,
- * unless that leaves many gaps in a table where stock COPY would fill them.  Then the tuples of
- * each extension are rearranged.  Logical decoding would show that as a change in the order of the
- * inserts, so where it applies the server places the rest of the tuples instead.
+ * unless that leaves many gaps in a table where stock COPY would fill them.  Then the tuples of the
+ * pages that are written together are rearranged.  Logical decoding would show that as a change in
+ * the order of the inserts.  So for a table that is logically decoded, heap_multi_insert() places
+ * all the load's further tuples instead.
  *
  * The hazard is TOAST.  A row is toasted before it is queued, since its size is not known until
  * then.  From there on it must not reach heap_multi_insert(), which would toast it again, so a
@@ -43,10 +44,10 @@
 /* What the page builder may read past the queue's end. */
 #define QUEUE_PADDING (HAUL_EVEN_COPY + HAUL_PADDING)
 
-/* The least that a long tuple takes of a page, once it has been toasted. */
+/* The least footprint of a long tuple (one that needs the toaster) once it has been toasted. */
 #define TOASTED_FOOTPRINT 64
 
-/* The gaps on fewer pages than this say too little about the rest of the load. */
+/* The fewest pages from whose gaps the share of gaps in the whole load is estimated. */
 #define FEWEST_PAGES_TO_JUDGE 8
 
 /* A gap goes into the free space map if it is at least the page's room divided by this. */
@@ -55,9 +56,9 @@
 struct haul_store
 {
     haul_store_shared *shared;
-    haul_existing_pages existing;
+    haul_existing_pages existing; /* for inserts into the table's free space */
     haul_page_writer writer;
-    haul_row_stored stored;
+    haul_row_stored on_stored;
     void *owner;
     haul_step *store_step;
     haul_step *toast_step;   /* from the first long tuple on */
@@ -74,7 +75,7 @@ struct haul_store
     uint32 written;          /* pages so far */
     BlockNumber last_block;  /* the page last built */
 
-    /* The queue, laid out as a haul_tuple_run.  `lines` is kept only if there is a `stored`. */
+    /* The queue, laid out as a haul_tuple_run.  `lines` is kept only if there is an `on_stored`. */
     char *bytes;
     uint32 *starts;
     uint64 *lines;
@@ -110,7 +111,7 @@ haul_store_begin(haul_store_shared *shared, Relation table, int options, haul_st
         .existing = {table, shared->command, options, shared->slots, &shared->ring},
         .writer = {table, shared->command, (options & HEAP_INSERT_FROZEN) != 0,
                    .map = InvalidBuffer},
-        .stored = stored,
+        .on_stored = stored,
         .owner = owner,
         .store_step = step,
         .page_room = BLCKSZ - SizeOfPageHeaderData -
@@ -140,7 +141,7 @@ reserve(haul_store *store, size_t rows, size_t bytes)
     {
         store->row_capacity = (store->count + rows) * 3 / 2;
         store->starts = repalloc_huge(store->starts, (store->row_capacity + 1) * sizeof(uint32));
-        if (store->stored != NULL)
+        if (store->on_stored != NULL)
             store->lines = repalloc_huge(store->lines, store->row_capacity * sizeof(uint64));
     }
     return store->bytes + length;
@@ -163,7 +164,7 @@ drop_from_queue(haul_store *store, size_t count)
     for (size_t i = 0; i <= store->count; i++)
         store->starts[i] = store->starts[count + i] - dropped;
     memmove(store->bytes, store->bytes + dropped, store->starts[store->count]);
-    if (store->stored != NULL)
+    if (store->on_stored != NULL)
         memmove(store->lines, store->lines + count, store->count * sizeof(uint64));
 }
 
@@ -186,10 +187,13 @@ report_stored(const haul_store *store, size_t row, ItemPointerData tid)
                            .t_data = &copy.header};
 
     haul_unpack(copy.bytes, packed, &stamp, ItemPointerGetOffsetNumber(&tid));
-    store->stored(store->owner, &tuple, store->lines[row]);
+    store->on_stored(store->owner, &tuple, store->lines[row]);
 }
 
-/* Returns how much room the server should fill next, or 0.  See haul_find_free_space(). */
+/*
+ * Returns how many bytes of an existing page the server should fill next, or 0 for none.
+ * `footprint` is that of the next tuple, and `shortest` that of the shortest one waiting.
+ */
 static size_t
 find_room(const haul_store *store, size_t footprint, size_t shortest)
 {
@@ -197,7 +201,10 @@ find_room(const haul_store *store, size_t footprint, size_t shortest)
                                 : haul_find_free_space(&store->existing, footprint, shortest);
 }
 
-/* Puts the queue's first tuples in existing pages while there is room, and returns how many. */
+/*
+ * Puts the queue's first tuples in existing pages, and returns how many.  Clears uses_free_space if
+ * the room runs out first.
+ */
 static size_t
 fill_free_space(haul_store *store)
 {
@@ -223,7 +230,7 @@ fill_free_space(haul_store *store)
         MemoryContextSwitchTo(before);
         MemoryContextReset(store->shared->scratch);
 
-        for (size_t i = 0; store->stored != NULL && i < rest.count; i++)
+        for (size_t i = 0; store->on_stored != NULL && i < rest.count; i++)
             report_stored(store, done + i, store->existing.slots->slots[i]->tts_tid);
         done += rest.count;
     }
@@ -341,7 +348,7 @@ drain(haul_store *store, bool all)
 
         write_pages(store, &plan, !all || done + plan.tuples.count < store->count);
         store->written += plan.count;
-        for (size_t i = 0; store->stored != NULL && i < plan.tuples.count; i++)
+        for (size_t i = 0; store->on_stored != NULL && i < plan.tuples.count; i++)
             report_stored(store, done + i, haul_planned_tid(&plan, i, &page));
         done += plan.tuples.count;
         MemoryContextReset(store->shared->scratch);
@@ -394,7 +401,7 @@ haul_store_add_run(haul_store *store, haul_tuple_run tuples, uint64 first_line, 
     __builtin_prefetch(to + bytes + 128, 1);
     for (size_t i = 1; i <= tuples.count; i++)
         starts[i] = tuples.starts[i] + shift;
-    for (size_t i = 0; store->stored != NULL && i < tuples.count; i++)
+    for (size_t i = 0; store->on_stored != NULL && i < tuples.count; i++)
         store->lines[store->count + i] = first_line + lines[i];
     store->count += tuples.count;
     drain_if_full(store);
@@ -412,15 +419,16 @@ queue_tuple(haul_store *store, HeapTuple tuple, uint64 line)
     tuple->t_data->t_infomask2 &= ~HEAP2_XACT_MASK;
     tuple->t_data->t_infomask |= HEAP_XMAX_INVALID | (store->writer.frozen ? HEAP_XMIN_FROZEN : 0);
     stride = haul_pack(to, (char *) tuple->t_data, tuple->t_len);
-    if (store->stored != NULL)
+    if (store->on_stored != NULL)
         store->lines[store->count] = line;
     store->starts[store->count + 1] = store->starts[store->count] + (uint32) stride;
     store->count++;
 }
 
 /*
- * Has the server toast and place a long tuple, if the table still has free space once the queue is
- * written.  Returns whether it did.  The queue has no toasted tuple while uses_free_space is set.
+ * Writes the queue into the table's free space and then, if some is left, has the server toast and
+ * insert a long tuple.  Returns whether it did.  The queue goes first to keep the rows in order.
+ * It cannot hold a toasted tuple, since those are queued only once uses_free_space is cleared.
  */
 static bool
 put_long_tuple_in_free_space(haul_store *store, HeapTuple tuple, uint64 line)
@@ -429,6 +437,8 @@ put_long_tuple_in_free_space(haul_store *store, HeapTuple tuple, uint64 line)
 
     if (store->uses_free_space)
         drop_from_queue(store, fill_free_space(store));
+
+    /* The toasted length is not known yet, so this asks for the least that it could be. */
     if (store->uses_free_space)
         store->uses_free_space = find_room(store, TOASTED_FOOTPRINT, TOASTED_FOOTPRINT) > 0;
     if (!store->uses_free_space)
@@ -440,8 +450,8 @@ put_long_tuple_in_free_space(haul_store *store, HeapTuple tuple, uint64 line)
     MemoryContextReset(store->shared->scratch);
 
     tuple->t_self = store->existing.slots->slots[0]->tts_tid;
-    if (store->stored != NULL)
-        store->stored(store->owner, tuple, line);
+    if (store->on_stored != NULL)
+        store->on_stored(store->owner, tuple, line);
     return true;
 }
 

@@ -62,7 +62,7 @@ typedef enum haul_prefix_kind
     HAUL_PREFIX_UNSIGNED
 } haul_prefix_kind;
 
-/* The entries that one index is owed. */
+/* The entries that wait to go into one index. */
 typedef struct haul_index_batch
 {
     haul_entry_pool *pool;

@@ -24,8 +24,8 @@
 #include "server/index/values.h"
 
 /*
- * Unique keys are checked after this many rows, which are one of stock COPY's buffers, and again
- * whenever the load has grown by this factor, up to a limit.  From there on, memory sets the pace.
+ * Unique keys are first checked after as many rows as stock COPY buffers, and again whenever the
+ * load has grown by CHECK_GROWTH, up to LAST_CHECK_ROWS.  Later checks come when memory is full.
  */
 #define FIRST_CHECK_ROWS 1000
 #define CHECK_GROWTH 8
@@ -58,7 +58,7 @@ struct haul_table_indexes
     haul_step *row_by_row_step;
     haul_step *build_step;
     List *built_names;
-    uint64 *built_rows; /* counts the rows until the build, and another counter those after it */
+    uint64 *built_rows; /* counts rows for the rebuilt indexes; replaced after the build */
 };
 
 haul_indexer *
@@ -223,7 +223,7 @@ add_entry(haul_indexer *indexer, haul_index_batch *batch, TupleTableSlot *slot, 
         return;
     if (!haul_index_batch_add(batch, values, nulls, &slot->tts_tid, line))
     {
-        /* Too large: the server says so, unless it has a duplicate to complain about first. */
+        /* The entry is too large.  The server raises that error, after any earlier duplicate's. */
         haul_queue_move_entries(&indexer->queue, HAUL_CLAIM_KEYS);
         *indexer->line = line;
         index_insert(batch->index, values, nulls, &slot->tts_tid, batch->heap,
@@ -373,7 +373,7 @@ haul_indexer_flush(haul_indexer *indexer)
             switch_to_row_by_row(lfirst(cell));
 }
 
-/* The server's builds take a maintenance_work_mem of their own, so ours is given up first. */
+/* A build takes a maintenance_work_mem of its own, so the pool's memory is released first. */
 void
 haul_indexer_finish(haul_indexer *indexer)
 {

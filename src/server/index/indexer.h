@@ -24,7 +24,7 @@
 /* All of a statement's index work.  Its tables share one maintenance_work_mem. */
 typedef struct haul_indexer haul_indexer;
 
-/* The part of it for one table or partition. */
+/* The indexer's state for one table or partition. */
 typedef struct haul_table_indexes haul_table_indexes;
 
 /* What the indexer is told about a table. */
@@ -34,7 +34,7 @@ typedef struct haul_indexed_table
     bool was_empty;     /* before the load */
     bool large;         /* enough rows are coming for set-up costs not to matter */
     const char **names; /* of its indexes, for their steps */
-    const uint64 *rows; /* counts the rows that it gets, for the same */
+    const uint64 *rows; /* counts the table's rows, for those steps */
 } haul_indexed_table;
 
 /* Before anything that can raise, the indexer sets *line to the line of the row concerned. */
@@ -64,14 +64,13 @@ List *haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot);
  */
 bool haul_indexer_has_duplicate(const haul_indexer *indexer);
 
-/* Makes every entry that a unique index is owed, and raises the error for the first duplicate. */
+/* Inserts the waiting entries of all unique indexes, and raises the first duplicate's error. */
 void haul_indexer_claim(haul_indexer *indexer);
 
-/* Makes every entry that is still owed, so that the tables can be read; more rows may follow. */
+/* Inserts all waiting entries, so that the tables can be read.  More rows may follow. */
 void haul_indexer_flush(haul_indexer *indexer);
 
-/* Makes every entry that is still owed, once all rows are in the heap.  Before the AFTER triggers.
- */
+/* Inserts all waiting entries, once all rows are in the heap.  Before the AFTER triggers. */
 void haul_indexer_finish(haul_indexer *indexer);
 
 #endif

@@ -6,8 +6,9 @@
  *
  * The server splits a leaf by what the leaf holds at that moment (see _bt_findsplitloc()).  Entries
  * in key order would leave a trail of half-empty leaves, or defeat its rules for ascending groups.
- * So when a leaf is owed more entries than it can take, it gets those of the earliest lines first.
- * Each split then finds the leaf as stock COPY would have left it, and the index grows alike.
+ * So when more entries belong on a leaf than it can take, it gets those of the earliest lines
+ * first. Each split then finds the leaf as stock COPY would have left it, and the index grows
+ * alike.
  */
 #include "postgres.h"
 
@@ -165,7 +166,7 @@ insert_by_lines(haul_leaf_writer *writer, haul_sort_item *items, Size count, Siz
     insert_sorted(writer, items + earlier, count - earlier, spare, HAUL_ORDER_OF_LINES);
 }
 
-/* Adds entries to the locked leaf, releases it, and has the server take the one that stopped it. */
+/* Adds entries to the locked leaf and releases it.  The server inserts any that needs more. */
 static void
 fill_leaf(haul_leaf_writer *writer, Buffer leaf)
 {
@@ -182,8 +183,9 @@ fill_leaf(haul_leaf_writer *writer, Buffer leaf)
 }
 
 /*
- * Inserts sorted entries a leaf at a time.  A leaf that is owed more entries than it has room for
- * gets them through insert_by_lines(), if `order` asks for that, which calls back with fewer.
+ * Inserts sorted entries a leaf at a time.  If more entries belong on a leaf than it has room for,
+ * and `order` asks for the order of lines, they go to insert_by_lines().  That function calls this
+ * one again, each time with fewer entries.
  */
 static void
 insert_sorted(haul_leaf_writer *writer, haul_sort_item *items, Size count, haul_sort_item *spare,

@@ -210,7 +210,7 @@ place_next(haul_leaf_writer *writer)
     {
         set_search_key(writer, writer->next);
 
-        /* In a thinly spread batch, most entries are not even for the leaf of the one before. */
+        /* If the batch has few entries for many leaves, the second is seldom for the same leaf. */
         if (writer->addition_count == 1 && check_high_key(writer) == HAUL_STOP_ELSEWHERE)
             return HAUL_STOP_ELSEWHERE;
         stop = find_insert_offset(writer);

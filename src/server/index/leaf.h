@@ -10,9 +10,9 @@
 typedef enum haul_leaf_stop
 {
     HAUL_STOP_NOT,       /* they have not */
-    HAUL_STOP_ELSEWHERE, /* the next one needs a descent of its own */
-    HAUL_STOP_SERVER,    /* the server must insert it */
-    HAUL_STOP_SAME_KEY   /* it may be a duplicate */
+    HAUL_STOP_ELSEWHERE, /* the next entry belongs on another leaf */
+    HAUL_STOP_SERVER,    /* the next entry needs a split, or falls within a posting list */
+    HAUL_STOP_SAME_KEY   /* the next entry may be a duplicate */
 } haul_leaf_stop;
 
 /* A tuple that is planned for the leaf. */

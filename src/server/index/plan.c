@@ -19,9 +19,9 @@
 #define RANDOM_INSERT_FILL 70
 
 /*
- * Packed leaves all split at once when a few more keys arrive among them, and the index is then up
- * to a third larger than one that has always grown by inserts.  So they are only for a table that
- * is being made or replaced as a whole.
+ * Leaves that are filled to the fillfactor all split at once when a few more keys arrive among
+ * them.  The index is then up to a third larger than one that has always grown by inserts.  So
+ * leaves are packed only for a table that is being made or replaced as a whole.
  */
 bool
 haul_may_pack_leaves(Relation table, Relation index)

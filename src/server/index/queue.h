@@ -6,7 +6,10 @@
 
 #include "server/index/entry.h"
 
-/* Why entries are to be moved on.  Each occasion asks for more than the one before. */
+/*
+ * The occasions on which waiting entries leave memory, or are checked.  Each asks for more than the
+ * one before it.
+ */
 typedef enum haul_index_occasion
 {
     HAUL_EARLY_CHECK, /* a duplicate among the first rows should be found now */

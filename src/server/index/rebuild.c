@@ -37,7 +37,7 @@ struct haul_rebuild_table
     ResultRelInfo *whole;
     ResultRelInfo *postponed;
     uint64 rows;
-    uint64 *hash_entries; /* for each postponed index: how many it is owed, if it is a hash index */
+    uint64 *hash_entries; /* for each postponed hash index, how many entries it will get */
     TupleTableSlot *slot; /* only if the journal's rows are wanted */
 };
 

@@ -169,7 +169,10 @@ haul_groups_ascend(const haul_index_batch *batch, const haul_sort_item *items)
     return grouped >= SAMPLED_PAIRS / 4 && ascending >= grouped * 4 / 5;
 }
 
-/* No entry may have come later than one that lies a sixteenth of the batch or more further on. */
+/*
+ * Samples pairs of items that lie at least a sixteenth of the batch apart in key order.  In each
+ * pair, the item with the lesser key must have arrived first.
+ */
 bool
 haul_keys_drift_upward(const haul_index_batch *batch, const haul_sort_item *items)
 {
@@ -303,7 +306,10 @@ haul_sort_items(haul_index_batch *batch, haul_sort_item *items)
     window = find_window(items, batch->count);
     radix_sort(items, batch->count, window);
 
-    /* If ties are equal keys, the input order that they have kept may be the right one. */
+    /*
+     * The radix sort is stable.  So if its ties are equal keys whose TIDs ascend, they are in
+     * order.
+     */
     prefix_is_key =
         batch->key_count == 1 && batch->leading.abbrev_converter == NULL && !batch->has_nulls;
     if (!prefix_is_key || window.shift != 0 || !batch->tids_ascend)

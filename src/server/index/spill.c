@@ -167,9 +167,10 @@ haul_spill_merge(haul_index_batch *batch, haul_insert_order order)
     haul_sort_item *items = palloc(2 * most * sizeof(haul_sort_item));
 
     /*
-     * In the order of lines, a portion's leaves double in number whenever they are full.  Portions
-     * of one size would all end at the same fill, good or bad; sizes that span a doubling average
-     * out at that of random inserts.
+     * The merged entries go into the index in portions of varying size.  When entries are inserted
+     * in the order of their lines, a portion's leaves double in number whenever they are full.
+     * Portions of one size would all end at the same fill, good or bad.  Sizes that span a doubling
+     * average out at the fill of random inserts.
      */
     for (Size portion = 0; !binaryheap_empty(runs); portion++)
     {

@@ -1,6 +1,6 @@
 /*
- * errors.c: raises the errors of the core and of formats, and keeps the server's from jumping
- * through their code.
+ * errors.c: raises the errors that the core and formats return, and catches the server's errors for
+ * callers that a longjmp must not pass through.
  */
 #include "postgres.h"
 

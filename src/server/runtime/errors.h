@@ -6,8 +6,10 @@
 
 #include "pg_haul/format.h"
 
-/* Raises an error of the core's or a format's as the server's ERROR. */
+/* Raises an error that the core or a format has returned, as the server's ERROR. */
 __attribute__((noreturn)) void haul_raise(const haul_error *error);
+
+/* Raises the server's "out of memory", after a malloc of the core's has failed. */
 __attribute__((noreturn)) void haul_raise_out_of_memory(void);
 
 /*
@@ -17,9 +19,9 @@ __attribute__((noreturn)) void haul_raise_out_of_memory(void);
 const haul_error *haul_format_error(const haul_format *format, const haul_error *error);
 
 /*
- * Runs call(argument), and returns the error that it raised, or NULL.  This serves the callbacks of
- * a format, which does not expect a jump.  Nothing is rolled back, so unless the call took no lock
- * or other resource, the caller must raise that error again, or another.
+ * Runs call(argument), and returns the error that it raised, or NULL.  This keeps the server's
+ * longjmp from passing through a format's code.  Nothing is rolled back, so unless the call took no
+ * lock or other resource, the caller must raise that error again, or another.
  */
 ErrorData *haul_hold_error(void (*call)(void *), void *argument);
 

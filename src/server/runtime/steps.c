@@ -13,7 +13,7 @@
 /* How many objects of one kind get a record of their own. */
 #define MOST_NAMED 12
 
-/* Room for those, and for a shared record with each method and reason that there is. */
+/* The most records that are saved: the named ones, and shared ones for any method and reason. */
 #define MOST_SAVED (HAUL_STEP_KINDS * MOST_NAMED + 64)
 
 /* One call in this many is timed.  A prime, so that samples do not keep step with pages. */

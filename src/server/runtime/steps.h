@@ -123,7 +123,7 @@ haul_step_stop(haul_timer timer)
 /* Makes these the steps that haul.last_steps() shows.  Raises nothing. */
 void haul_steps_save(const haul_steps *steps);
 
-/* The same for a statement that stock COPY ran, which is a single step. */
+/* Saves the single step of a statement that stock COPY ran. */
 void haul_steps_save_stock(haul_step_kind kind, const char *table, const char *reason, uint64 rows);
 
 #endif

@@ -28,7 +28,7 @@
 /* The least to which chunks shrink on a crowded server.  Below it, the cost per chunk shows. */
 #define CROWDED_CHUNK_BYTES (32 << 10)
 
-/* The whole cluster's, or this backend's alone if pg_haul is not preloaded. */
+/* The counts of the whole cluster or, if pg_haul is not preloaded, of this backend alone. */
 typedef struct thread_counts
 {
     pg_atomic_uint32 statements; /* that hold a share */
@@ -146,7 +146,7 @@ haul_threads_adjust(haul_thread_share *share, haul_pipeline *pipeline, int *most
     statements = haul_threads_competitors();
     limit = cluster_limit(statements);
 
-    /* When there are too few to go round, they go one each to whoever asks first. */
+    /* With fewer helpers than statements, the first statements to ask get one each. */
     fair = Min(Min(wanted, HAUL_MAX_HELPERS), Max(limit / statements, 1));
     if (fair > before)
         reserve(share, fair, limit);

@@ -15,7 +15,9 @@
 
 #define UNIX_TIME_OF_2000 ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
 
-/* Two changes a year, for the table and the cycle after it, and room for stranger histories. */
+/*
+ * The most periods of one offset: two a year for the table and a further cycle, and more to spare.
+ */
 #define MAX_PERIODS 4096
 
 typedef struct cached_zone

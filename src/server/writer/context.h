@@ -14,13 +14,14 @@
 #define HAUL_BUFFERED_BYTES 65535
 
 /*
- * The row that an error would be about, for the caller's error context callback.  The caller points
- * it at each row that it adds.  While the writer works on an earlier row, it points it there.
+ * The row that an error's context names, for the caller's error context callback.  The caller sets
+ * this before it adds a row.  While the writer works on an earlier row, it sets this to that row's
+ * line, and afterwards puts the caller's values back.
  */
 typedef struct haul_row_position
 {
     uint64 line;
-    bool has_text;     /* the input text that the caller has in hand is this line's */
+    bool has_text;     /* an error may quote the text of the caller's current row */
     bool line_unknown; /* a foreign server is working on many rows at once */
 } haul_row_position;
 

@@ -33,7 +33,7 @@ typedef struct haul_slot_buffer
 /* All of a statement's buffers.  Compare CopyMultiInsertInfo.  It starts zeroed. */
 typedef struct haul_multi_insert
 {
-    dlist_head buffers; /* those that stock COPY would have now, in the order that it flushes */
+    dlist_head buffers; /* that stock COPY would have now, in its order of flushing */
     int buffer_count;
     haul_slot_buffer *current; /* of the table that the last row went to */
     int rows;                  /* counted since the last flush */

@@ -1,14 +1,14 @@
 /*
  * client.c: the client's side of COPY FROM STDIN, as a source.
  *
- * The server's own reader, CopyGetData(), is static, and cannot say that a message has not arrived
- * yet. That has to be known for a part of one too: libpq sends multiples of 8 kB, so a client that
- * pauses nearly always does so in the middle of a message.  Such a message is collected as it
- * arrives.
+ * The server's own reader, CopyGetData(), is static, and always waits for a whole message.  pg_haul
+ * has to notice when the client pauses, in order to store the rows that have arrived.  libpq sends
+ * multiples of 8 kB, so a client nearly always pauses in the middle of a message.  A message is
+ * therefore collected piece by piece, and the load goes on between the pieces.
  *
- * The hazard is an error meanwhile, which would lose the place in the protocol.  So the rest of a
- * message that has been begun is always read.  After an error that happens at the end of the abort,
- * because the client may pause for long, and the transaction's locks must not wait for that.
+ * The hazard is that the load fails while a message is half read, which would lose the place in the
+ * protocol.  The rest of that message is then read and dropped during the abort.  This happens only
+ * once the locks are released, because the client may pause for long.
  */
 #include "postgres.h"
 
@@ -58,7 +58,10 @@ typedef struct client_source
     int failure; /* the type of the message that ended the COPY */
 } client_source;
 
-/* A backend has one client, and this outlives a COPY that fails. */
+/*
+ * The state is static, because the abort after a failed COPY still needs it.  One is enough: only a
+ * top-level statement can read from the client.
+ */
 static client_source the_client;
 
 /* Waits that long for the client's socket, and says whether it has become readable. */
@@ -127,7 +130,10 @@ receive(client_source *client, char *data, size_t size, size_t *got, bool wait)
             return NOTHING_YET;
         *got += (size_t) result;
 
-        /* That call left the socket non-blocking.  A failure here shows again in the next one. */
+        /*
+         * Reads the rest of the decrypted record.  pq_getbyte_if_available() has left the socket
+         * non-blocking, and its next call reports any failure of this read.
+         */
         if (result > 0 && count > 1 && is_encrypted())
         {
             ssize_t more = secure_read(MyProcPort, data + *got, count - 1);
@@ -182,7 +188,7 @@ collect_data(client_source *client, bool wait)
     return COPY_DATA;
 }
 
-/* Reads the type of a message, and the whole of any but CopyData if it belongs in a COPY. */
+/* Reads a message's type, and returns it.  CopyDone, CopyFail, Flush and Sync are read whole. */
 static int
 begin_message(client_source *client, bool wait)
 {
@@ -285,7 +291,7 @@ client_read(haul_source *source, char *data, size_t size, bool wait, size_t *got
         if (type == COPY_DONE)
             return HAUL_READ_END;
 
-        /* Drivers send these two after any statement, not knowing that it was a COPY. */
+        /* Drivers send Flush and Sync after any statement, not knowing that it was a COPY. */
         if (type == FLUSH || type == SYNC)
             resetStringInfo(message);
         else if (type != COPY_DATA)
@@ -324,6 +330,7 @@ haul_client_raise(haul_source *source)
 haul_source *
 haul_client_source(StringInfo message)
 {
+    /* The session's first COPY from the client registers the callback. */
     if (the_client.base.read == NULL)
         RegisterResourceReleaseCallback(drop_abandoned_message, NULL);
     the_client = (client_source){.base.read = client_read, .message = message};

@@ -348,7 +348,7 @@ make_values(haul_row_completer *self, const haul_deferred_list *list)
         const column_state *column = &self->columns[deferred->column];
         bool made;
 
-        /* In a table of unknown types every value is of this kind, so it has a short way. */
+        /* A short cut for the usual case of make_value(): text for an input function. */
         if (likely(deferred->kind == HAUL_DEFERRED_CONVERT && column->is_plain_text &&
                    column->convert_step != NULL && haul_step_pass(column->convert_step)))
         {

@@ -56,7 +56,7 @@ typedef struct copy_loop
     haul_step *server_parser_step; /* made on first use */
 } copy_loop;
 
-/* Points the position at a line, whose text it will not quote. */
+/* Points the position at a line, so that an error names the line but quotes no text. */
 static void
 point_at_line(copy_loop *loop, uint64 line)
 {
@@ -65,8 +65,9 @@ point_at_line(copy_loop *loop, uint64 line)
 }
 
 /*
- * Takes a skipped row's column out of the position, and returns it for the caller to put back. This
- * goes around the calls in which the writer stores earlier rows at a moment of pg_haul's own.
+ * Takes a skipped row's column out of the position, and returns it for the caller to put back.  An
+ * error about an earlier row must not name that column, so this surrounds each call in which the
+ * writer stores rows at a moment when stock COPY would not.
  */
 static const char *
 hide_column(copy_loop *loop)
@@ -336,7 +337,7 @@ next_flagged(const haul_tuple_chunk *formed, size_t row)
     return row;
 }
 
-/* Sends the chunk's rows on: those that are finished in runs, if the writer takes runs. */
+/* Sends each of the chunk's rows one of the three ways.  Unflagged rows go in runs, if they can. */
 static void
 take_rows(copy_loop *loop)
 {

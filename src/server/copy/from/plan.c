@@ -123,7 +123,7 @@ open_reader(haul_copy_plan *plan, const haul_server_parser *parser)
     haul_options_for_format(statement, options, RelationGetDescr(plan->table), parser->attnums,
                             &plan->setup);
 
-    /* The members from list_names on are the command's, and an older plug-in lacks them. */
+    /* Only the command uses the members from list_names on, and an older plug-in lacks them. */
     memcpy(&plan->reader, statement->format->reader, offsetof(haul_reader, list_names));
     if (options->binary)
         plan->reader.begin = NULL; /* the server has read the header */
@@ -213,7 +213,8 @@ haul_default_step(const haul_copy_plan *plan, int attribute, bool once)
 
 /*
  * Plans an omitted column's default: as a constant in every tuple if it can be, or else to be
- * evaluated for each row.  Unless `settings_hold`, now() may not be cast to a date just once.
+ * evaluated for each row.  `settings_hold` says that no setting can change between rows.  Without
+ * that, even now() cast to a date is evaluated for each row, since it depends on the time zone.
  */
 static void
 plan_default(haul_copy_plan *plan, int number, ExprState *expression, ExprContext *context,

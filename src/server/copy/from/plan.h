@@ -20,7 +20,7 @@ typedef struct haul_row_default
     haul_step *step;
 } haul_row_default;
 
-/* The caller sets the first group, and zeroes the rest. */
+/* The caller sets `statement` and `table`, and zeroes the other fields. */
 typedef struct haul_copy_plan
 {
     haul_copy_statement *statement;

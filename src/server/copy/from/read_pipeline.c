@@ -163,8 +163,8 @@ haul_read_pipeline_start(haul_read_pipeline *self, const haul_tuple_chunk_plan *
     self->largest_chunk = chunk_bytes;
 
     /*
-     * A stream that is large should be known for that before its first rows are stored.  That is
-     * worth a chunk of twice the usual size, for which narrow rows would otherwise get too little.
+     * A stream's first chunk is to hold pg_haul.min_bytes, so that a large stream is known to be
+     * large before its first rows are stored.  For that, the chunk may be twice the usual size.
      */
     self->first_chunk =
         source->size >= 0
@@ -185,7 +185,8 @@ haul_read_pipeline_start(haul_read_pipeline *self, const haul_tuple_chunk_plan *
 
 /*
  * Returns the number of the next finished job, or HAUL_NOT_YET, or STALLED.  If the main thread
- * does the reading, it fills jobs before it works on any, though never at the cost of waiting.
+ * does the reading, it fills free jobs before it parses any, to keep the helpers supplied.  It
+ * waits for the sender only if no job is under way.
  */
 static int
 advance(haul_read_pipeline *self, bool wait)

@@ -19,7 +19,7 @@ typedef struct haul_read_job
 /* It starts zeroed.  The caller opens the source. */
 typedef struct haul_read_pipeline
 {
-    haul_stream stream; /* for a format that fetches its own chunks; first, to find the rest by */
+    haul_stream stream; /* for a format with fetch(); first, for its callbacks' cast */
     haul_copy_source source;
     haul_chunker chunker;
     haul_read_job *current; /* the job last returned, or NULL */

@@ -12,7 +12,10 @@
 #include "server/copy/statement.h"
 #include "server/writer/context.h"
 
-/* What an error would be about.  Whoever works on a row or value points this at it first. */
+/*
+ * The place in the input that an error's context names.  Code that works on a row or a value sets
+ * this before it calls anything that can raise an error.
+ */
 typedef struct haul_copy_position
 {
     haul_row_position row;
@@ -40,9 +43,9 @@ haul_newline_length(haul_newline newline)
 /* What the parser gets when it has used up the bytes that it was fed. */
 typedef enum haul_feed_mode
 {
-    HAUL_FEED_ROWS,   /* it should need no more; if it does, the mode becomes HAUL_FEED_REST */
+    HAUL_FEED_ROWS,   /* nothing is expected; a request turns this into HAUL_FEED_REST */
     HAUL_FEED_REST,   /* all the rest of the input */
-    HAUL_FEED_HEADER, /* the same, but no more than it insists on */
+    HAUL_FEED_HEADER, /* the input, but only as many bytes as the parser insists on */
     HAUL_FEED_FENCED, /* an end of file, after which the mode is HAUL_FEED_ENDED */
     HAUL_FEED_ENDED
 } haul_feed_mode;

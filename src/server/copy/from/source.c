@@ -126,8 +126,9 @@ haul_copy_source_recode(haul_copy_source *self, int encoding, Oid conversion,
 }
 
 /*
- * Asks the sources from the top down, because one that has failed had used up everything before a
- * failure beneath it.
+ * Lets each source of the chain raise its own failure, the last one first.  A source fails only on
+ * bytes that it has got, so its failure comes earlier in the input than that of the source it
+ * reads.
  */
 void
 haul_copy_source_raise(haul_copy_source *self, const haul_error *error)

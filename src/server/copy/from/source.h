@@ -17,7 +17,8 @@
 /* How long a source that was told not to wait still gives a sender to catch up. */
 #define HAUL_LINGER_MILLISECONDS 2
 
-/* The client's CopyData messages.  They are collected in `message`. */
+/* Returns the client's CopyData messages as a source.  `message` is a buffer for this COPY alone.
+ */
 haul_source *haul_client_source(StringInfo message);
 
 /* Raises the server's error for the client's failure, if it has failed. */

@@ -8,8 +8,10 @@
  *   deferred.c  has the server print the values that the core cannot; recode.c converts those
  *   dest.c      the file, program or client, and compression
  *
+ * To print a value is to turn it into the form that the format wants, usually text.
+ *
  * The hazard is an error in mid-statement.  Stock COPY has by then written all the rows before it,
- * so the rows in hand are written before the error is raised: see haul_printer_run().
+ * so the rows that wait are written before the error is raised: see haul_printer_run().
  */
 #ifndef HAUL_SERVER_COPY_TO_COPY_TO_H
 #define HAUL_SERVER_COPY_TO_COPY_TO_H

@@ -112,7 +112,7 @@ report_failed_write(haul_copy_dest *dest)
     if (!dest->statement->copy->is_program)
         ereport(ERROR, errcode_for_file_access(), errmsg("could not write to COPY file: %m"));
 
-    /* Why the program stopped reading tells more than that it did. */
+    /* The program's exit status explains more than a broken pipe does, so it is raised first. */
     if (cause == EPIPE)
         close_program(dest);
     errno = cause;
@@ -213,7 +213,7 @@ hold(haul_copy_dest *dest, const char *data, size_t length)
         held->length = start + haul_unmask(held->data + start, length);
 }
 
-/* Writes any held bytes and these, unmasked: as one message if they are a row. */
+/* Writes the held bytes and then `data`, unmasked.  A row goes to a client as one message. */
 static inline void
 write_piece(haul_copy_dest *dest, const char *data, size_t length, bool is_row)
 {

@@ -8,7 +8,7 @@
 #include "server/copy/statement.h"
 #include "server/runtime/threads.h"
 
-/* The caller sets the first group, and zeroes the rest. */
+/* The caller sets `statement`, `binary` and `masked`, and zeroes the other fields. */
 typedef struct haul_copy_dest
 {
     haul_copy_statement *statement;

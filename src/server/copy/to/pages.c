@@ -44,7 +44,10 @@ StaticAssertDecl(offsetof(HeapTupleHeaderData, t_infomask2) == HAUL_TUPLE_ATTRIB
 /* Below this many jobs, starting a thread costs about what it saves. */
 #define FEWEST_SHARED_JOBS 8
 
-/* A longer default could make a job's output huge, so it goes the way of toasted values. */
+/*
+ * The longest getmissingattr() value that the core prints.  A longer one could make a job's output
+ * huge, so the server prints it, like a toasted value.
+ */
 #define LONGEST_MISSING_VALUE 256
 
 typedef struct page_source
@@ -270,7 +273,9 @@ scan_and_write(void *self)
             haul_threads_adjust(&source->share, source->pipeline,
                                 &source->printer->statement->stats.threads);
 
-        /* Helpers must not run dry, so scanning comes first.  Alone, one job at a time is best. */
+        /*
+         * Scanning comes before writing, to keep helpers busy.  Without helpers, one job is in use.
+         */
         while (more && (job = haul_pipeline_claim(source->pipeline)) != HAUL_NO_JOB)
         {
             more = scan_into(source, job);

@@ -349,8 +349,9 @@ haul_printer_run(haul_printer *printer, void (*produce)(void *), void (*salvage)
         FlushErrorState();
 
         /*
-         * A cancel is often meant to end a wait for the reader, so it starts no other.  An error
-         * in salvaging is dropped: it matters less than the one that is on its way.
+         * Salvaging may wait for the reader, and a cancel is often meant to end such a wait, so
+         * nothing is salvaged after a cancel.  An error in salvaging is dropped in favour of the
+         * first error.
          */
         if (failure->sqlerrcode != ERRCODE_QUERY_CANCELED &&
             haul_hold_error(flush_ready_rows, printer) == NULL)

@@ -25,7 +25,7 @@ typedef struct haul_server_column
 /* It starts zeroed, but for settings_may_change. */
 typedef struct haul_printer
 {
-    haul_stream stream; /* the format's view of the output; first, to find the printer by it */
+    haul_stream stream;       /* what the format writes to; first, for its callbacks' cast */
     bool settings_may_change; /* between one row and the next */
     haul_copy_statement *statement;
     haul_step *step; /* the core's printing */
@@ -39,7 +39,7 @@ typedef struct haul_printer
     MemoryContext row_memory;   /* for the server's functions */
     size_t garbage;             /* roughly how much they have left there */
 
-    /* The batch in hand.  Its rows from `sent` to `ready` are printed, and not yet written. */
+    /* The current batch.  Its rows from `sent` to `ready` are printed, and not yet written. */
     haul_batch *batch;
     size_t sent;
     size_t ready;
@@ -68,7 +68,7 @@ bool haul_printer_sends_rows(const haul_printer *printer);
 void haul_printer_write(haul_printer *printer, const haul_buffer *rows, const uint32_t *row_ends,
                         size_t count);
 
-/* Makes this the batch in hand, with no row ready. */
+/* Makes this the current batch, with no row ready. */
 static inline void
 haul_printer_take(haul_printer *printer, haul_batch *batch)
 {

@@ -11,7 +11,7 @@
 /* The statement's own query or, given a table, one that selects the COPY's columns from it. */
 RawStmt *haul_query_of(const haul_copy_statement *statement, Relation table);
 
-/* Analyzes and rewrites it.  Returns NULL if the result is not one query that returns rows. */
+/* Analyzes and rewrites a query.  Returns NULL unless that gives one query that returns rows. */
 Query *haul_query_analyze(const haul_copy_statement *statement, const RawStmt *raw);
 
 /* Whether running the query could change a setting of the session. */
@@ -25,7 +25,7 @@ bool haul_query_reads_foreign_table(const QueryDesc *query);
 QueryDesc *haul_query_start(const haul_copy_statement *statement, Query *query, Oid table,
                             DestReceiver *receiver);
 
-/* Runs its AFTER triggers, and ends it and its snapshot. */
+/* Runs the query's AFTER triggers, and ends the query and its snapshot. */
 void haul_query_end(QueryDesc *query);
 
 #endif

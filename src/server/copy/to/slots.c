@@ -22,13 +22,16 @@
 /* The values in a batch.  A slow query's reader should wait little longer than under stdio. */
 #define PROMPT_BATCH_BYTES ((size_t) 2 << 10)
 
-/* The same for a compressed stream or container, which nobody reads row by row. */
+/* The values in a batch for a compressed stream or container, which nobody reads row by row. */
 #define BATCH_BYTES ((size_t) 256 << 10)
 
-/* What one call may print.  A few stored bytes can print as very many; the server does the rest. */
+/*
+ * The most that the core prints for one batch.  A few stored bytes, such as 1e100000, can print as
+ * very many, and the server prints the values that go beyond this.
+ */
 #define MOST_PRINTED_BYTES ((size_t) 4 << 20)
 
-/* Enough to spread the cost of a batch, and little to allocate for a query of one row. */
+/* The rows in a batch for a client: enough to spread a batch's cost, and cheap for one row. */
 #define CLIENT_BATCH_ROWS 64
 
 typedef struct slot_source
@@ -223,7 +226,11 @@ run(void *self)
     source->batch_bytes = streams ? PROMPT_BATCH_BYTES : BATCH_BYTES;
     source->session = haul_session_now();
 
-    /* After an error only what the core can print is written, so it has to prove itself first. */
+    /*
+     * After an error the server cannot be called, so a row that waits unprinted is lost unless the
+     * core can print it.  Rows are therefore printed as they arrive until the core has managed a
+     * whole batch.
+     */
     source->at_once = true;
     source->trusted = true;
     source->batch = haul_batch_create(columns, capacity);
