@@ -15,13 +15,16 @@
 #include <termios.h>
 #include <unistd.h>
 
-/* This header of libpgcommon's takes one word from the server's c.h. */
+/* libpgcommon's common/string.h needs this one macro from the server's c.h. */
 #define pg_restrict restrict
 #include <common/string.h>
 
 #define MOST_PARAMETERS 16
 
-/* A standby shares its primary's system identifier, which not every role may read either. */
+/*
+ * SQL that identifies a server and database by the server's start time.  The system identifier
+ * would not do: a standby shares its primary's, and not every role may read it.
+ */
 #define IDENTITY_SQL                                                                               \
     "pg_catalog.concat_ws(' ', pg_catalog.current_database(),"                                     \
     " EXTRACT(epoch FROM pg_catalog.pg_postmaster_start_time()))"
@@ -70,8 +73,8 @@ interrupt_prompt(int signal_number)
 }
 
 /*
- * Reads the password from the terminal, or returns false if there is none: simple_prompt() would
- * then read the data on standard input.
+ * Reads login->password from the terminal.  Returns false if there is no terminal, since
+ * simple_prompt() would then read the data on standard input.
  */
 static bool
 ask_for_password(haul_login *login)
@@ -114,7 +117,7 @@ try_connect(const haul_login *login)
     const char *values[] = {login->host,   login->port, login->user, login->password,
                             login->dbname, "pg_haul",   "UTF8",      NULL};
 
-    return haul_need(PQconnectdbParams(keywords, values, true));
+    return haul_need(PQconnectdbParams(keywords, values, /* expand_dbname = */ true));
 }
 
 /*
@@ -304,9 +307,10 @@ haul_throw_server_error(PGconn *connection, const PGresult *result, const char *
 }
 
 /*
- * Copies and frees what one of libpq's quoting functions has made of a text.  Those refuse text
- * that is not UTF-8, which is no error unless the statement is sent.  Such text is only marked off:
- * the server then refuses the whole statement before parsing it, and names the bytes.
+ * Copies and frees what one of libpq's quoting functions has made of a text.  Those functions
+ * return NULL for text that is not UTF-8, which is no error unless the statement is sent.  Such
+ * text is just put in double quotes.  That is safe because the server refuses the whole statement
+ * before parsing it, and names the bytes.
  */
 static char *
 take_quoted(char *quoted, const char *text)

@@ -14,7 +14,8 @@
  *     sequences.c     compares sequences with the loaded values
  *
  * Apart from these, lock_waits.c serves the progress line's thread.  A connection is used by one
- * thread at a time.  An unexpected error from the server is thrown; see failure.h.
+ * thread at a time.  The functions throw the server's errors (see failure.h), except haul_exec()
+ * and haul_savepoint_exec(), which return them.
  *
  * Two hazards shape the SQL here.  A pooler may give each transaction another server session, so
  * settings are changed with SET LOCAL, and no prepared statement, temporary table or lock is kept
@@ -73,14 +74,19 @@ char *haul_sql_literal(PGconn *connection, const char *value);
 void haul_put_sql_literal(PGconn *connection, haul_buffer *sql, const char *value);
 
 /*
- * Runs one statement with `count` text parameters (NULL for null).  The caller clears the result.
+ * Runs one statement with `count` text parameters (NULL for null).  Throws if the statement fails.
+ * The caller clears the result.
  */
 PGresult *haul_query(PGconn *connection, const char *sql, int count, ...);
 
-/* Formats and runs statements, whose arguments the caller quotes.  Returns the last result. */
+/*
+ * Formats one or more statements, whose arguments the caller has quoted, and runs them.  Returns
+ * the last result unchecked, even if it is an error: the caller must check it and clear it.  Use
+ * haul_queryf() or haul_run() unless an error is expected.
+ */
 PGresult *haul_exec(PGconn *connection, const char *format, ...) haul_printf(2);
 
-/* The same, but an error is thrown rather than returned. */
+/* As haul_exec(), but throws an error rather than return it.  The caller clears the result. */
 #define haul_queryf(connection, ...)                                                               \
     haul_check_result(connection, haul_exec(connection, __VA_ARGS__))
 
@@ -94,14 +100,21 @@ void haul_savepoint_begin(PGconn *connection);
 void haul_savepoint_end(PGconn *connection, bool keep);
 
 /*
- * These clear a result, and return its count of rows; its first value as an integer; or that value
- * as a string from malloc, which is NULL if there is no row or the value is null.
+ * Each of these clears a result, and returns one thing from it.  haul_take_count() returns the
+ * number of rows in the command tag, or 0 if the tag has none.  haul_take_number() returns the
+ * first value as an integer.  haul_take_value() returns the first value as a string from malloc, or
+ * NULL if there is no row or the value is null.
  */
 uint64_t haul_take_count(PGresult *result);
 int64_t haul_take_number(PGresult *result);
 char *haul_take_value(PGresult *result);
 
-/* The usual pairs: statements for their count of rows, and a query for a value or for any row. */
+/*
+ * Shorthands that throw on an error, and leave no result to clear.  haul_run() takes the arguments
+ * of haul_exec(), and returns how many rows the last statement returned or changed.  The other two
+ * take the arguments of haul_query(), and return the first value as haul_take_value() does, or
+ * whether there is any row.
+ */
 #define haul_run(...) haul_take_count(haul_queryf(__VA_ARGS__))
 #define haul_query_value(...) haul_take_value(haul_query(__VA_ARGS__))
 #define haul_query_finds(...) (haul_take_count(haul_query(__VA_ARGS__)) > 0)
@@ -122,10 +135,13 @@ int64_t haul_number_at(const PGresult *result, int row, int field);
 /* Copies a value of a result into an arena.  A null reads as "". */
 #define haul_text_at(arena, ...) haul_arena_format(arena, "%s", PQgetvalue(__VA_ARGS__))
 
-/* Starts a COPY from or to the client. */
+/* Starts a COPY from or to the client, or throws. */
 void haul_start_copy(PGconn *connection, const char *sql);
 
-/* Waits for the result of a COPY whose data has ended, and returns its count of rows. */
+/*
+ * Waits for the result of a COPY whose data has ended, and returns its count of rows.  Throws if
+ * the COPY has failed.
+ */
 uint64_t haul_copy_count(PGconn *connection);
 
 /*
@@ -135,7 +151,10 @@ uint64_t haul_copy_count(PGconn *connection);
 _Noreturn void haul_throw_server_error(PGconn *connection, const PGresult *result,
                                        const char *subject);
 
-/* Returns that error's message, with any detail and hint on further lines, from malloc. */
+/*
+ * Returns the message of the result's error or else the connection's, with any detail and hint on
+ * further lines, from malloc.
+ */
 char *haul_server_message(PGconn *connection, const PGresult *result);
 
 /* Whether the result's SQLSTATE starts with one of the prefixes, which spaces separate. */

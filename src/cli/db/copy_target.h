@@ -19,7 +19,7 @@ typedef struct haul_copy_target
     /*
      * The names of the extra columns follow; all are NULL for the destination itself.
      *
-     * The position is a bigint, not negative, that grows in input order.  The sender chooses the
+     * The position is a bigint, not negative, that grows in input order.  The load chooses the
      * values, and is told the position of each row that the merge refuses.
      */
     const char *position_column;

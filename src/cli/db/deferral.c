@@ -1,19 +1,22 @@
 /*
  * deferral.c: chooses which deferred checks to bring forward.
  *
- * A check that waits for the commit cannot be traced to its row.  Keys judge each new row by
- * itself, so checking them early changes nothing.  A user's deferred trigger may need rows that
- * have yet to be sent, as may the constraints of other tables that triggers write: these must wait,
- * unless firing the trigger shows that it reads no table that the load writes.
+ * A check that waits for the commit cannot be traced to its row.  "Keys" here are the deferred
+ * constraints that are not users' triggers, such as foreign keys and unique constraints.  They
+ * judge each new row by itself, so checking them early changes nothing.  A user's deferred trigger
+ * may need rows that have yet to be sent, as may the constraints of other tables that triggers
+ * write: these must wait, unless firing the trigger shows that it reads no table that the load
+ * writes.
  */
 #include "cli/db/deferral.h"
 
 #include <stdlib.h>
 
 /*
- * A query for the names of the deferred constraints that are (=) or are not (<>) users' triggers.
- * SET CONSTRAINTS finds every constraint of a name in the schema, so a constraint is left out if it
- * shares its name with one of the other kind, or with one that is not deferred.
+ * A subquery of constraints_sql, for the names of the deferred constraints that are users' triggers
+ * (if is_trigger is "=") or are not (if it is "<>"). SET CONSTRAINTS finds every constraint of a
+ * name in the schema, so a constraint is left out if it shares its name with one of the other kind,
+ * or with one that is not deferred.
  */
 #define DEFERRED_SQL(is_trigger)                                                                   \
     "(SELECT pg_catalog.string_agg(DISTINCT pg_catalog.format('%s.%I',"                            \
@@ -39,7 +42,8 @@ enum
 
 /*
  * Describes the triggers and deferred constraints of the table $1, its partitions and the tables
- * behind a view.  In tgtype, 2 is BEFORE and 4 is INSERT.
+ * behind a view.  `behind` is $1 and the relations that its rules use, and `tree` adds their
+ * partitions.  In tgtype, 2 is BEFORE and 4 is INSERT.
  */
 /* clang-format off */
 static const char constraints_sql[] =
@@ -62,7 +66,9 @@ static const char constraints_sql[] =
     "(SELECT pg_catalog.sum(pg_catalog.pg_stat_get_xact_numscans(r))"                              \
     " FROM pg_catalog.unnest(written) r)"
 
-/* A setting that is 'on' once the triggers are known to read those tables. */
+/*
+ * A setting that is 'on' once the triggers are known to read tables that this transaction writes.
+ */
 #define WAIT_SETTING "'pg_haul_load.triggers_wait'"
 
 /*

@@ -10,9 +10,10 @@
 bool haul_has_constraint_trigger(PGconn *connection, const haul_destination *destination);
 
 /*
- * Has this transaction check the deferred keys early.  Returns statements to run after each COPY,
- * from malloc, or NULL.  by_copy says that COPY writes to the table itself, and not to a stage; the
- * statements then include that of haul_deferred_triggers_sql() if fires_triggers is set.
+ * Makes this transaction check its deferred constraints, other than users' triggers, before the
+ * commit.  Returns statements that the caller must run after each COPY, from malloc, or NULL if
+ * there are none.  by_copy says that COPY writes to the table itself, and not to a stage.  If both
+ * by_copy and fires_triggers are set, the statements include that of haul_deferred_triggers_sql().
  */
 char *haul_deferral_begin(PGconn *connection, const haul_destination *destination, bool by_copy,
                           bool fires_triggers);

@@ -16,7 +16,8 @@
 /*
  * The SQL condition for each flag of haul_destination.  A condition sees the table's row c of
  * pg_class; `tree`, the table and its partitions; and `keys`, which says of each foreign key
- * whether it leaves the tree and whether it enters the tree.  In pg_rewrite, ev_type '3' is INSERT.
+ * whether its referring table is in the tree (`leaves`) and whether its referenced table is in or
+ * above the tree (`enters`).  In pg_rewrite, ev_type '3' is INSERT.
  */
 static const struct
 {
@@ -161,7 +162,10 @@ haul_destination_has_inherited_rows(const haul_destination *destination, PGconn 
     if (!destination->may_count || destination->hides_rows)
         return true;
 
-    /* Without SELECT on the whole table there is no tableoid, but the counts would differ. */
+    /*
+     * tableoid needs SELECT on the whole table.  Without that, the counts of rows with and without
+     * the children are compared.
+     */
     if (destination->may_select)
         return haul_run(connection, "SELECT FROM %s WHERE tableoid <> %s::pg_catalog.oid LIMIT 1",
                         relation->sql_name, relation->oid) > 0;

@@ -34,7 +34,7 @@ typedef struct haul_destination
 {
     haul_relation relation;
     haul_table table;
-    const char *own_rows, *name, *schema; /* short for those of the relation */
+    const char *own_rows, *name, *schema; /* copies of the relation's pointers */
     bool *loaded; /* for the caller to set: whether some input has each column */
 
     /* Each of these is true if it holds for the table or for any partition. */
@@ -46,18 +46,18 @@ typedef struct haul_destination
     bool may_drop_rows;    /* a trigger or another server may take a row without storing it */
     bool has_deferrable;   /* some constraint is deferrable */
     bool changes_inserts;  /* a BEFORE or INSTEAD OF row trigger fires on INSERT */
-    bool changes_updates;  /* one fires on UPDATE */
-    bool changes_deletes;  /* one fires on DELETE, or the table has rules */
+    bool changes_updates;  /* such a trigger fires on UPDATE */
+    bool changes_deletes;  /* such a trigger fires on DELETE, or the table has rules */
 
     /* These are about the table itself, and the current role. */
     bool has_children; /* by inheritance, as opposed to partitions */
     bool has_insert_rules;
     bool has_row_security; /* policies apply to the role */
     bool hides_rows;       /* see HAUL_HIDES_ROWS_SQL */
-    bool may_select;       /* SELECT on the whole table, which the system columns take */
+    bool may_select;       /* SELECT on the whole table, which reading system columns needs */
     bool may_count;        /* SELECT on some column, which is enough to count rows */
     bool may_insert;       /* INSERT on the whole table */
-    bool may_update;       /* UPDATE on some column, which locking a row takes */
+    bool may_update;       /* UPDATE on some column, which locking a row needs */
     bool may_stage;        /* TEMP is granted, and no column is named like a system column */
     bool is_owner;         /* the role has the owner's privileges */
 } haul_destination;
@@ -66,7 +66,10 @@ typedef struct haul_destination
 void haul_destination_describe(haul_destination *destination, PGconn *connection,
                                const haul_relation *relation);
 
-/* Frees what a destination holds, which may be nothing, or a part after a throw. */
+/*
+ * Frees what a destination holds, even if it is still zeroed, or a throw has left it partly filled
+ * in.
+ */
 void haul_destination_free(haul_destination *destination);
 
 /*

@@ -1,9 +1,9 @@
 /*
  * lock_waits.c: asks pg_blocking_pids() over one more connection to each server, which is opened
- * when the command first stands still.
+ * when the progress line first asks about a wait.
  *
- * The state is the process's, as the progress line is.  Nothing here throws: a wait that cannot be
- * explained is left unexplained.
+ * The state is global, since a process has only one progress line.  Nothing here throws: a wait
+ * that cannot be explained is left unexplained.
  */
 #include "cli/db/lock_waits.h"
 

@@ -16,12 +16,14 @@ typedef struct haul_reference
     bool is_own;                 /* the referring rows may be the destination's own */
     bool is_hidden;              /* row security may hide referring rows, which a cascade sees */
     bool on_delete, on_update;   /* deleting t, or changing its values, changes c */
-    bool to_flagged, of_flagged; /* all the key's columns of t, or by name of c, are flagged */
+    bool to_flagged, of_flagged; /* see haul_references_read() */
 } haul_reference;
 
 /*
  * Lists the foreign keys in an arena; an entry without a label ends the list.  `flags` has an entry
- * for each of the table's columns.
+ * for each of the table's columns, and serves only to set two fields.  to_flagged says that all the
+ * referenced columns are flagged.  of_flagged says that all the referring columns have the names of
+ * flagged columns, which matters if the table refers to itself.
  */
 const haul_reference *haul_references_read(haul_arena *arena, const haul_destination *destination,
                                            PGconn *connection, const bool *flags);

@@ -19,7 +19,10 @@ typedef struct haul_relation
     PGresult *found; /* the catalog query's result, which the strings point into */
 } haul_relation;
 
-/* Looks a name up, and fills in *relation, which must then be freed.  False if there is none. */
+/*
+ * Looks a name up, and fills in *relation, which must then be freed.  Returns false, and leaves
+ * *relation alone, if no relation has the name.
+ */
 bool haul_find_relation(PGconn *connection, const char *name, haul_relation *relation);
 
 void haul_relation_free(haul_relation *relation);
@@ -42,8 +45,10 @@ typedef enum haul_lock
 
 /*
  * Locks a relation that haul_find_relation() has found by that name, and looks the name up again.
- * Returns false if the name has come to mean something else during the wait; then start over.
- * The transaction must be READ COMMITTED, so that later statements see the catalogs as locked.
+ * Returns false if the name has come to mean something else during the wait; the caller must then
+ * start over.  Where LOCK TABLE cannot be used, for the kind of relation or for lack of a
+ * privilege, any mode but HAUL_LOCK_READ gets only the ROW EXCLUSIVE lock of an INSERT. The
+ * transaction must be READ COMMITTED, so that later statements see the catalogs as locked.
  */
 bool haul_lock_relation(PGconn *connection, const char *name, const haul_relation *relation,
                         haul_lock lock);

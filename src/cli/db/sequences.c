@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* The longest way that a sequence is advanced by calling nextval(). */
+/* The most steps by which a sequence is advanced by calling nextval(). */
 #define MOST_DRAWS "100000"
 
 /* The fields of list_sequences(). */
@@ -99,10 +99,10 @@ value_beyond(const haul_destination *destination, PGconn *const *connections, si
  * Advances a sequence to a value, unless other sessions have already drawn past that value.
  *
  * Nothing short of ALTER SEQUENCE holds nextval() back between a comparison and a setval(), and
- * that would wait for every open transaction that has drawn a number.  So a short way is covered by
- * drawing numbers, which cannot move the sequence back.  setval() is for a way too long for others
- * to go within one statement, and for the very end of the sequence, where nextval() would fail or
- * wrap.
+ * that would wait for every open transaction that has drawn a number.  So a short distance is
+ * covered by calling nextval(), which cannot move the sequence back.  setval() is for a distance
+ * that other sessions could not cover during one statement, and for the very end of the sequence,
+ * where nextval() would fail or wrap.
  */
 static void
 advance(PGconn *connection, const PGresult *sequences, int row, const char *value)
@@ -110,7 +110,7 @@ advance(PGconn *connection, const PGresult *sequences, int row, const char *valu
     const char *sequence = PQgetvalue(sequences, row, SEQUENCE);
     char *sql, *moved;
 
-    /* No rollback undoes the move. */
+    /* No rollback undoes the move, so --fail-on-warning must take effect before it. */
     haul_check_warnings();
 
     /* This takes the lock that nextval() needs, so that the next statement does not wait. */

@@ -81,7 +81,8 @@ haul_is_about_a_row(const PGresult *error)
 
     /*
      * The first list has bad values, broken constraints and check options, RAISE in a trigger, and
-     * rows too large.  Some input functions raise the second, which counts if a column is named.
+     * rows too large.  Some input functions raise a state of the second list, so those states count
+     * only if the error's context names a column.
      */
     return haul_state_is(error, "22 23 44 P0 54000") ||
            (haul_state_is(error, "42 0A 3F 54 XX000") && find_column(error) != NULL);
@@ -90,7 +91,10 @@ haul_is_about_a_row(const PGresult *error)
 PGresult *
 haul_check_row_result(PGconn *connection, PGresult *result)
 {
-    /* A cardinality violation means that a trigger gave two rows one key, so they must go apart. */
+    /*
+     * A cardinality violation means that a trigger gave two rows one key, so the rows must be
+     * merged by separate statements.
+     */
     if (haul_is_about_a_row(result) || haul_state_is(result, HAUL_CARDINALITY_VIOLATION))
         return result;
     return haul_check_result(connection, result);

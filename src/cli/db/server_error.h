@@ -36,10 +36,12 @@ bool haul_is_about_a_row(const PGresult *error);
 PGresult *haul_check_row_result(PGconn *connection, PGresult *result);
 
 /*
- * Words an error that is about a row.  The result's state points into `error`, and its other
- * strings need haul_row_error_free().
+ * Makes the column, SQLSTATE and message to report for an error that is about a row.  The result's
+ * state points into `error`, which must outlive it.
  */
 haul_row_error haul_explain_row_error(PGconn *connection, const PGresult *error);
+
+/* Frees the column and the message of a result of haul_explain_row_error(). */
 void haul_row_error_free(haul_row_error *row_error);
 
 #endif

@@ -9,8 +9,9 @@
 #include <strings.h>
 
 /*
- * The function in the default that an identity column is given here.  The server prints a real
- * default's nextval() without its schema, which tells the two apart.
+ * An identity column has no default in the catalogs, so haul_table_of_relation() makes one up that
+ * calls this function.  The server prints a real default's nextval() without its schema, which
+ * tells the two apart.
  */
 #define IDENTITY_CALL "pg_catalog.nextval"
 

@@ -1,14 +1,15 @@
 /*
  * apply.c: finds the rows that the server refuses, by trying ever fewer at once.
  *
- * Both passes move a window over a list of rows.  The window doubles after a try that gets rows in,
- * and halves after one that does not, so each pass costs a bounded number of attempts for each row.
+ * The search makes two passes over the staged rows.  Each pass moves a window over its rows, and
+ * tries to merge the rows in the window with one statement.  The window doubles after a success and
+ * halves after a failure, so a pass costs a bounded number of attempts for each row.
  *
- * 1. haul_apply_in_input_order() rejects a row that fails by itself, unless another staged row
- *    could mend that: the row's parent, or one that gives up a unique value.  Such a row is
- *    postponed.
- * 2. haul_apply_postponed() tries those rows together, and then in the order of dependency_order.c,
- *    where rows that need each other stay in one statement.
+ * 1. haul_apply_in_input_order() rejects a row that fails by itself, unless the row might succeed
+ *    after another staged row: one that it refers to by a foreign key, or one whose update removes
+ *    from the table a unique value that it needs.  Such a row is postponed.
+ * 2. haul_apply_postponed() tries the postponed rows together, and then in the order of
+ *    dependency_order.c, where rows that need each other stay in one statement.
  */
 #include "cli/merge/apply.h"
 
@@ -23,7 +24,10 @@
 
 /* ---- Rejecting ---- */
 
-/* Deletes a row from the stage, and passes it to the owner.  A duplicate's position is inverted. */
+/*
+ * Deletes a row from the stage, and passes it to the `reject` callback.  `position` is as the stage
+ * has it, and so is negative for a duplicate; the callback gets the true position.
+ */
 static void
 reject(haul_applier *self, int64_t position, const haul_row_error *error)
 {
@@ -86,9 +90,10 @@ count_rows(haul_applier *self, const haul_attempt *attempt)
 }
 
 /*
- * Merges the selected rows at once, or returns false.  With may_swap, the rows may exchange unique
- * values.  A row that a trigger drops must make way for its duplicate, so while there are
- * duplicates, a dropped row also undoes the try.
+ * Merges and counts the selected rows, `rows` in number, or returns false with the table unchanged.
+ * With may_swap, and only under --replace, the rows may exchange unique values.  A row that a
+ * trigger drops must make way for its duplicate, so while there are duplicates, a dropped row also
+ * undoes the try.
  */
 static bool
 try_together(haul_applier *self, const char *which, uint64_t rows, bool may_swap)
@@ -113,7 +118,10 @@ try_together(haul_applier *self, const char *which, uint64_t rows, bool may_swap
     return merged;
 }
 
-/* Brings back the duplicate that lost to the row at a position.  Returns its position, or -1. */
+/*
+ * Makes an ordinary staged row again of the duplicate that lost to the row at `position`.  Returns
+ * the duplicate's position, or -1 if there is none.
+ */
 static int64_t
 restore_duplicate(haul_applier *self, int64_t position)
 {
@@ -131,11 +139,12 @@ restore_duplicate(haul_applier *self, int64_t position)
 }
 
 /*
- * Whether merging another row first could avoid the error.  Under --on-conflict a unique value must
- * be free in the input's order, as for the server, unless the check is deferrable.
+ * Whether merging another row first could avoid the error.  Under --on-conflict, a collision in a
+ * unique index is final unless the table has a deferrable constraint, because the server too would
+ * take the rows in input order.
  */
 static bool
-may_be_mended(const haul_merge_plan *plan, const PGresult *error)
+may_succeed_later(const haul_merge_plan *plan, const PGresult *error)
 {
     if (haul_state_is(error, HAUL_FOREIGN_KEY_VIOLATION))
         return plan->destination->refers_to_itself;
@@ -155,7 +164,7 @@ try_alone(haul_applier *self, int64_t position, bool may_postpone)
         char *which = haul_string("s.pg_haul_position = %" PRId64, position);
         haul_attempt attempt = haul_attempt_merge(self->plan, which, 1);
         bool postpones =
-            attempt.error != NULL && may_postpone && may_be_mended(self->plan, attempt.error);
+            attempt.error != NULL && may_postpone && may_succeed_later(self->plan, attempt.error);
 
         if (postpones)
             haul_put(&self->postponed, (const char *) &position, sizeof(position));
@@ -181,7 +190,9 @@ try_alone(haul_applier *self, int64_t position, bool may_postpone)
 bool
 haul_apply_all(haul_applier *self)
 {
-    return self->rows == 0 || try_together(self, "s.pg_haul_position >= 0", self->rows, false);
+    /* Only duplicates have negative positions, so the condition selects all the other rows. */
+    return self->rows == 0 ||
+           try_together(self, "s.pg_haul_position >= 0", self->rows, /* may_swap = */ false);
 }
 
 void
@@ -209,8 +220,8 @@ haul_apply_in_input_order(haul_applier *self)
             return;
         sql = haul_string("s.pg_haul_position BETWEEN %" PRId64 " AND %" PRId64, first, last);
         if (rows == 1)
-            try_alone(self, first, true);
-        if (rows == 1 || try_together(self, sql, rows, false))
+            try_alone(self, first, /* may_postpone = */ true);
+        if (rows == 1 || try_together(self, sql, rows, /* may_swap = */ false))
             from = last + 1;
         window = self->successes > before ? 2 * rows : haul_max(rows / 2, 1);
         free(sql);
@@ -241,8 +252,8 @@ haul_apply_postponed_sql(const haul_applier *self)
 }
 
 /*
- * Moves the window over rows in dependency order, and never splits a group between two tries.  If a
- * group fails by itself, its rows are tried one by one.
+ * Moves the window over rows in dependency order, and keeps each group (a cycle of rows that need
+ * each other) in one window.  If a group fails by itself, its rows are tried one by one.
  */
 static void
 apply_in_order(haul_applier *self, const haul_ordered_row *order, size_t count, bool may_postpone)
@@ -286,7 +297,7 @@ haul_apply_postponed(haul_applier *self, bool is_last_chance)
     char *which = haul_apply_postponed_sql(self);
 
     self->postponed.length = 0;
-    if (count > 0 && !try_together(self, which, count, true))
+    if (count > 0 && !try_together(self, which, count, /* may_swap = */ true))
     {
         haul_ordered_row *order = haul_resource_keep(haul_order_by_dependency(self->plan, which));
 
@@ -318,7 +329,7 @@ haul_apply_postponed_updates(haul_applier *self)
     }
     count = updates.length / sizeof(int64_t);
     which = positions_sql(updates.data, count, sizeof(int64_t));
-    if (count > 0 && !try_together(self, which, count, true))
+    if (count > 0 && !try_together(self, which, count, /* may_swap = */ true))
         haul_put(&self->postponed, updates.data, updates.length);
     haul_buffer_free(&updates);
     PQclear(rows);

@@ -1,11 +1,12 @@
 /*
- * attempt.c: runs a merge's statement, and again if another session has come between.
+ * attempt.c: runs a merge's statement, and repeats it after losing a race with another session.
  *
  * A join decides by one snapshot which rows to insert, to update and to leave.  Another session can
  * make that wrong in three ways:
  *
  * - The session changed a row before the snapshot, and has not committed.  The merge waits first.
- * - The session inserts a key.  The unique index refuses the row, which then gets a new snapshot.
+ * - The session inserts a key.  The unique index refuses the staged row, which is then tried again
+ *   under a new snapshot.
  * - The session changes or deletes a row, which the UPDATE then misses.  The attempt is undone, and
  *   from then on rows are locked before they are compared, as ExecOnConflictUpdate() locks them.
  */
@@ -13,7 +14,10 @@
 
 #include <inttypes.h>
 
-/* How often a join is tried.  Each failure is a race lost for a row that had only just appeared. */
+/*
+ * The limit on tries of one join.  Rows are locked after the first lost race, so each further
+ * failure needs a row that another session has only just inserted.
+ */
 #define MOST_TRIES 20
 
 /* A number in the first row of a result. */
@@ -116,7 +120,10 @@ merge_by_join(haul_merge_plan *plan, const char *which, uint64_t rows)
         PGresult *result = run_statement(plan, haul_merge_join_sql(plan, which, rows));
         bool lost = haul_is_success(result) && lost_a_race(plan, result, locked);
 
-        /* A single row gets a second snapshot here; the caller tries several again in any case. */
+        /*
+         * Another session may just have inserted the key, so a single row is tried once more under
+         * a new snapshot.  apply.c tries a failed set of several rows again in any case.
+         */
         bool may_exist_now = rows == 1 && tries == 0 && may_race(plan) &&
                              haul_state_is(result, HAUL_UNIQUE_VIOLATION);
 
@@ -131,7 +138,9 @@ merge_by_join(haul_merge_plan *plan, const char *which, uint64_t rows)
                plan->destination->relation.label);
 }
 
-/* Whether some row lacks a value, and the role has the privileges that borrowing one takes. */
+/*
+ * Whether some row lacks a value, and the role has the privileges to borrow it; see haul_borrowing.
+ */
 static bool
 may_borrow(const haul_merge_plan *plan)
 {
@@ -140,7 +149,7 @@ may_borrow(const haul_merge_plan *plan)
 }
 
 /*
- * Runs the upsert, and again with more or less borrowing if that may mend a failure.  Returns the
+ * Runs the upsert, and again with more or less borrowing if that may avoid a failure.  Returns the
  * counts, or an error about a row.
  *
  * A trigger must see the defaults that the server would show it, so more is borrowed only if the
@@ -174,8 +183,9 @@ merge_by_upsert(const haul_merge_plan *plan, const char *which)
 }
 
 /*
- * Whether the server wants a value for a column that no row has, and that the role cannot borrow.
- * No INSERT can propose such rows, but an UPDATE needs no such value.
+ * Whether the error is a NOT NULL violation in a column that no staged row has, and whose value the
+ * role cannot borrow.  INSERT ... ON CONFLICT then fails for every row, whereas the join's UPDATE
+ * needs no value for that column.
  */
 static bool
 cannot_be_proposed(const haul_merge_plan *plan, const PGresult *error)
@@ -187,7 +197,10 @@ cannot_be_proposed(const haul_merge_plan *plan, const PGresult *error)
            !plan->present[column] && !may_borrow(plan) && !plan->destination->has_row_security;
 }
 
-/* Merges the selected rows by the statement that suits the table. */
+/*
+ * Merges the selected rows by the statement that suits the table.  Returns the HAUL_MERGED_ counts,
+ * or an error about a row.
+ */
 static PGresult *
 merge_rows(haul_merge_plan *plan, const char *which, uint64_t rows)
 {
@@ -247,7 +260,8 @@ haul_attempt_merge(haul_merge_plan *plan, const char *which, uint64_t rows)
 
 /*
  * Tests the duplicates whose winners are at the positions from `first` to `last`.  A bad row makes
- * the whole test fail, so the range is then halved until that row hides no others.
+ * the whole test fail, so the range is then halved until the bad row stands alone and all the
+ * others have been tested.
  */
 static void
 check_duplicates(const haul_merge_plan *plan, haul_stage_table *stage, int64_t first, int64_t last)
@@ -263,7 +277,7 @@ check_duplicates(const haul_merge_plan *plan, haul_stage_table *stage, int64_t f
             "a trigger on %s gives different keys to rows that have the same key in the input"
             "\nhint: Deliver the keys as the table stores them, or load without --on-conflict.",
             plan->destination->relation.label);
-    haul_savepoint_end(plan->connection, false);
+    haul_savepoint_end(plan->connection, /* keep = */ false);
     PQclear(result);
     if (!failed || first == last)
         return;

@@ -6,10 +6,13 @@
 
 #include "cli/merge/merge_sql.h"
 
-/* The outcome of an attempt: an error, or else what became of the rows. */
+/*
+ * The outcome of an attempt: an error, or else what became of the rows.  The caller clears the
+ * error.
+ */
 typedef struct haul_attempt
 {
-    PGresult *error; /* about a row, if that undid the attempt; the caller clears it */
+    PGresult *error; /* the error about a row that undid the attempt, or NULL */
     uint64_t inserted, updated;
     uint64_t untouched; /* the key is in the table, and there was nothing to update */
     uint64_t dropped;   /* by a trigger or a foreign server */
@@ -18,7 +21,11 @@ typedef struct haul_attempt
 /* Waits for the sessions that are changing matched rows.  Call this before the first attempt. */
 void haul_attempt_await_writers(const haul_merge_plan *plan);
 
-/* Merges the selected rows, of which there are `rows`. */
+/*
+ * Merges the staged rows s for which the condition `which` holds, `rows` in number.  An error that
+ * is about a row is returned, and any other is thrown.  This empties the plan's scratch arena, and
+ * may set its locks_first.
+ */
 haul_attempt haul_attempt_merge(haul_merge_plan *plan, const char *which, uint64_t rows);
 
 /*

@@ -2,8 +2,9 @@
  * dependency_order.c: sorts staged rows topologically, by Tarjan's strongly connected components.
  *
  * A row's parents are the rows that must be merged before it: those that it refers to, and those
- * that give up a unique value that it takes.  In this order one pass finds the bad rows.  The order
- * only saves work: the server still judges every row.  Sorting takes about 80 bytes for each row.
+ * whose update removes from the table a unique value that it needs.  In this order one pass finds
+ * the bad rows.  The order only saves work: the server still judges every row.  Sorting takes about
+ * 80 bytes for each row.
  */
 #include "cli/merge/dependency_order.h"
 
@@ -11,7 +12,10 @@
 
 #include <stdlib.h>
 
-/* The visit number of a row that is in the result.  No row's lowest can come from such a row. */
+/*
+ * The visit number of a row that is in the result.  The number is the largest, so that an edge to
+ * such a row never lowers another row's `lowest`.
+ */
 #define FINISHED SIZE_MAX
 
 /* A row, and its part of the search.  A chain may be millions long, so there is no recursion. */
@@ -35,8 +39,8 @@ typedef struct graph
 } graph;
 
 /*
- * Appends a query for the edges from rows c to the staged rows t that they refer to.  A parent that
- * is in the table already makes no edge.
+ * Appends to read_graph()'s query the edges from the selected rows c to the selected rows t that
+ * they refer to.  A parent that is in the table already makes no edge.
  */
 static void
 put_reference_edges(haul_buffer *sql, const haul_merge_plan *plan)
@@ -69,7 +73,7 @@ put_unique_edges(haul_buffer *sql, const haul_merge_plan *plan)
 {
     for (const haul_key *key = plan->keys.items; key < plan->keys.items + plan->keys.count; key++)
     {
-        /* Rows never give up the key that they are matched on. */
+        /* An update never changes the key that rows are matched on. */
         bool is_relevant = key != plan->key;
 
         for (size_t i = 0; i < key->count; i++)
@@ -85,7 +89,8 @@ put_unique_edges(haul_buffer *sql, const haul_merge_plan *plan)
 
 /*
  * Reads the selected rows and their edges.  The server sends each row's position once with NULL,
- * which is \N, and once with the position of each parent.
+ * which COPY writes as \N, and once with the position of each parent.  `selected` names the
+ * selected rows for the queries of the edges.
  */
 static void
 read_graph(graph *self, const haul_merge_plan *plan, const char *which)
@@ -104,7 +109,7 @@ read_graph(graph *self, const haul_merge_plan *plan, const char *which)
     haul_putf(&sql, " ORDER BY 1) TO STDOUT");
     haul_start_copy(plan->connection, sql.data);
     haul_buffer_free(&sql);
-    while (PQgetCopyData(plan->connection, &line, false) > 0)
+    while (PQgetCopyData(plan->connection, &line, /* async = */ false) > 0)
     {
         char *tab;
         size_t edges = self->edges.length / sizeof(int64_t);

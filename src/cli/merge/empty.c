@@ -23,14 +23,15 @@
     "(pg_catalog.pg_stat_get_xact_tuples_updated(c.oid) +"                                         \
     " pg_catalog.pg_stat_get_xact_tuples_deleted(c.oid))"
 
-/* That number for every table, as a JSON object by OID. */
+/* A query for CHANGES_SQL of every table that has changed, as a JSON object by OID. */
 static const char changes_before_sql[] =
     "SELECT pg_catalog.jsonb_object_agg(c.oid, " CHANGES_SQL ") FROM pg_catalog.pg_class c"
     " WHERE relkind = 'r' AND " CHANGES_SQL " > 0";
 
 /*
  * A WITH clause for `changes`: how many rows of each table, with its partitions, have changed since
- * $1.  Without track_counts, every table counts as changed in more than the $2 deleted rows.
+ * changes_before_sql returned $1.  Without track_counts, every table counts as changed in more than
+ * the $2 deleted rows.
  */
 #define CHANGED_TABLES_SQL                                                                         \
     "WITH changes AS (SELECT coalesce(pg_catalog.pg_partition_root(c.oid), c.oid) AS root,"        \
@@ -42,8 +43,9 @@ static const char changes_before_sql[] =
     "   WHERE relkind = 'r' AND n > 0 GROUP BY 1)"
 
 /*
- * A table with a cascading foreign key that has changed, along with the table that it refers to.
- * If these are one table, the changes must be more than the $2 rows that were deleted.
+ * A query for a table that a cascade may have changed: the table has a foreign key with an action,
+ * and both it and the table that it refers to have changed.  If these are one table, the changes
+ * must be more than the $2 rows that were deleted.
  */
 static const char cascaded_sql[] = CHANGED_TABLES_SQL
     " SELECT conrelid::pg_catalog.regclass FROM pg_catalog.pg_constraint"
@@ -90,7 +92,7 @@ explain(PGconn *connection, const char *verb, const char *table, const char *cla
                             " EXPLAIN (ANALYZE, VERBOSE, TIMING OFF, FORMAT JSON) %s %s %s",
                             verb, table, clause));
 
-    haul_savepoint_end(connection, false);
+    haul_savepoint_end(connection, /* keep = */ false);
     return plan;
 }
 
@@ -100,10 +102,14 @@ explain(PGconn *connection, const char *verb, const char *table, const char *cla
     "   ON nspname = node ->> 'Schema' AND relname = node ->> 'Relation Name'"
 
 /*
- * Whether the rows that a view shows after a DELETE are old ones, going by its plan $3.  The answer
- * is NULL if the plan reads no stored row, as for a constant or a total; a function that returns
- * rows may have read some.  It is false if an outer join reads rows, but only from tables that the
- * DELETE, which did remove rows, left unchanged.
+ * A query for whether the rows that a view still shows after a DELETE are old rows that should have
+ * gone.  $3 is the output of EXPLAIN ANALYZE for a SELECT from the view, which says where the rows
+ * came from; $1 and $2 are as for CHANGED_TABLES_SQL.
+ *
+ * The answer is NULL if no table, function or foreign server gave a row, as when the view shows a
+ * constant or a total.  It is false if the view has an outer join, the DELETE removed some rows,
+ * and the rows that are left all come from tables that the DELETE did not change.  Otherwise it is
+ * true.
  */
 static const char shows_old_rows_sql[] = CHANGED_TABLES_SQL
     " SELECT pg_catalog.bool_or($2::bigint = 0 OR NOT $3::pg_catalog.jsonb"
@@ -154,7 +160,10 @@ delete_through_view(const haul_destination *view, PGconn *connection)
 
 /* ---- By TRUNCATE ---- */
 
-/* Whether the role can count the rows at little cost.  If so, the table is locked for TRUNCATE. */
+/*
+ * Whether the role can count the rows at little cost.  The table is locked for TRUNCATE before its
+ * size is measured.
+ */
 static bool
 is_cheap_to_count(const haul_destination *table, PGconn *connection)
 {
@@ -201,8 +210,9 @@ static const char child_in_use_sql[] = HAUL_DESCENDANTS_SQL
     "       OR pg_catalog.pg_stat_get_tuples_deleted(oid) = 0)) LIMIT 1";
 
 /*
- * Whether the children by inheritance are empty, for a role that cannot read the table.  A DELETE
- * that matches no row counts the rows that it passes.  Without that, there are only the statistics.
+ * Whether the children by inheritance are empty, for a role that cannot read the table.  EXPLAIN
+ * ANALYZE of a DELETE that matches no row counts the rows that each scan filters out.  Where that
+ * DELETE cannot be used, the server's statistics decide, with a warning.
  */
 static bool
 unread_children_are_empty(const haul_destination *table, PGconn *connection)
@@ -251,7 +261,7 @@ haul_empty_table(PGconn *connection, const haul_destination *table, bool truncat
     if (table->relation.kind == 'v')
         return (int64_t) delete_through_view(table, connection);
 
-    /* Older snapshots still see the rows. */
+    /* Unlike TRUNCATE, DELETE leaves the rows visible to older snapshots. */
     deleted = (int64_t) haul_run(connection, "DELETE FROM %s", table->own_rows);
     if ((table->changes_deletes || table->has_row_security || table->is_foreign) &&
         table->may_count && shows_rows(table, connection))

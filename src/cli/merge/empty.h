@@ -9,7 +9,8 @@
 /*
  * Empties the table by TRUNCATE or else by DELETE.  Returns the number of rows removed, or -1 if
  * that is not known.  Without `truncate`, a table that others refer to keeps its rows, for
- * haul_merge_apply() to replace.
+ * haul_merge_apply() to replace, and the result is 0.  Throws if an old row would stay, or if a
+ * foreign key would change another table.
  */
 int64_t haul_empty_table(PGconn *connection, const haul_destination *table, bool truncate);
 

@@ -9,7 +9,7 @@
 /* The fields of keys_sql. */
 enum
 {
-    PART_COUNT, /* how many rows the index has here */
+    PART_COUNT, /* the index's number of key columns, and so of rows in the result */
     COLUMN,
     IS_PRIMARY,
     IS_ARBITER,
@@ -35,9 +35,10 @@ enum
     "      = (opcfamily, opcintype, opcintype, " strategy ") AND " IS_NAMED_SQL ")"
 
 /*
- * One row for each key column of each unique index of the table $1, the best index first.  An index
- * is no arbiter if the table has rules on UPDATE or INSERT (ev_type '2' or '3'), or if a deferrable
- * index has the same columns; compare infer_arbiter_indexes().
+ * One row for each key column of each unique index of the table $1, with immediate indexes before
+ * deferrable ones, and among those the primary key first.  An index is no arbiter if the table has
+ * rules on UPDATE or INSERT (ev_type '2' or '3'), or if a deferrable index has the same columns;
+ * compare infer_arbiter_indexes().
  */
 /* clang-format off */
 static const char keys_sql[] =
@@ -70,7 +71,7 @@ create_key(haul_arena *arena, const haul_table *table, size_t most_parts)
                       .parts = haul_arena_array(arena, most_parts, sizeof(haul_key_part))};
 }
 
-/* Adds a column to a key.  The part comes with its column and with what the index says. */
+/* Adds a column to a key.  The caller has set all of `part` but sql_name and nulls_match. */
 static void
 add_part(haul_key *key, const haul_table *table, haul_key_part part)
 {

@@ -16,8 +16,8 @@ typedef struct haul_key_part
     const char *type;           /* that the column is cast to in a comparison */
     const char *collate;        /* a COLLATE clause, with a space before it */
     const char *operator_class; /* "" for a default class that the role cannot name */
-    const char *less, *equal;   /* the operators; "" in that same case */
-    bool nulls_match;           /* the key's do, and the column can be NULL */
+    const char *less, *equal;   /* the operators; "" if the role cannot name the class */
+    bool nulls_match;           /* the key is NULLS NOT DISTINCT, and the column can be NULL */
 } haul_key_part;
 
 typedef struct haul_key
@@ -38,22 +38,25 @@ typedef struct haul_key_list
 } haul_key_list;
 
 /*
- * Fills a list with the table's unique indexes, apart from partial ones and those on
- * expressions or generated columns.  Returns the key on the columns of `list`, such as "a, b", or
- * for NULL the primary key.  Throws if there is none, except that a foreign table, whose indexes
- * cannot be seen, is taken to have the listed key.
+ * Fills `keys` with the table's unique indexes, apart from partial ones and those on expressions or
+ * generated columns.  Returns the key on the columns of `list`, such as "a, b", or for NULL the
+ * primary key.  Throws if there is none, except that a foreign table, whose indexes cannot be seen,
+ * is taken to have the listed key.
  */
 const haul_key *haul_key_list_read(haul_arena *arena, haul_key_list *keys,
                                    const haul_destination *destination, PGconn *connection,
                                    const char *list);
 
-/* Makes a list such as "a, b" the primary key of a table that was just created. */
+/* Makes the columns of a list such as "a, b" the primary key of a table that was just created. */
 void haul_key_create(const haul_destination *destination, PGconn *connection, const char *list);
 
-/* A key's column in the row of an alias, with the index's type and collation. */
+/* SQL for a key's column in the row `alias`, with the index's type and collation. */
 const char *haul_key_value(haul_arena *arena, const haul_key_part *part, const char *alias);
 
-/* The condition that two such values are the same to the index, without parentheses. */
+/*
+ * The condition that two results of haul_key_value() are equal to the index.  The condition may
+ * hold an OR, so the caller must put it in parentheses.
+ */
 const char *haul_key_equal(haul_arena *arena, const haul_key_part *part, const char *a,
                            const char *b);
 

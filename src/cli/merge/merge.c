@@ -124,9 +124,10 @@ haul_merge_target(const haul_merge *merge)
 /* ---- Inputs ---- */
 
 /*
- * Under "update", inputs with different columns may each set a part of one row, so neither row may
- * lose to the other.  And a default whose type the role cannot name can be had only by leaving its
- * column out of an INSERT; where no rows compete for a key, inserting in parts is safe.
+ * Inputs with different columns are merged separately in two cases.  Under --on-conflict update,
+ * each may set some columns of the same row, so neither's row may lose to the other's as a
+ * duplicate.  And if the role cannot name a column's type, the column gets its default only when an
+ * INSERT leaves it out; separate INSERTs are safe if no rows are matched on a key.
  */
 bool
 haul_merge_must_apply_before(const haul_merge *merge, const bool *columns)
@@ -183,7 +184,7 @@ reject_defaulted_keys(haul_applier *applier)
 }
 
 /*
- * Under --replace, merges the rows after one statement has failed to.  The old version of each
+ * Under --replace, merges the rows after haul_apply_all() has failed.  The old version of each
  * rejected row is deleted as soon as possible, since it may hold a unique value that a row needs.
  */
 static void
@@ -193,20 +194,20 @@ replace_around_bad_rows(haul_applier *applier)
 
     haul_apply_in_input_order(applier);
     if (applier->postponed.length > 0)
-        haul_old_rows_delete(applier->old_rows, "false", false);
-    haul_apply_postponed(applier, false);
+        haul_old_rows_delete(applier->old_rows, "false", /* must = */ false);
+    haul_apply_postponed(applier, /* is_last_chance = */ false);
     if (applier->postponed.length == 0)
         return;
     haul_apply_postponed_updates(applier);
-    haul_old_rows_delete(applier->old_rows, "false", false);
+    haul_old_rows_delete(applier->old_rows, "false", /* must = */ false);
 
     /*
      * The rows that still collide may do so only with each other's old versions.  Those are deleted
      * if nothing refers to them, as they would be once the rows were rejected.
      */
     postponed = haul_apply_postponed_sql(applier);
-    haul_old_rows_delete(applier->old_rows, postponed, false);
-    haul_apply_postponed(applier, true);
+    haul_old_rows_delete(applier->old_rows, postponed, /* must = */ false);
+    haul_apply_postponed(applier, /* is_last_chance = */ true);
     free(postponed);
 }
 
@@ -227,8 +228,9 @@ check_row_count(const haul_applier *applier)
 
 /*
  * Makes the table's rows those of the stage, and keeps in place the rows whose key both have.
- * Deleting comes first, as that frees unique values.  It is repeated at the end if an old row still
- * referred to one that had to go, or if a rejected row may have left an old version.
+ * Deleting comes first, as that frees unique values.  It is repeated at the end if a row of the
+ * same table still referred to an obsolete one, or if the old version of a rejected row may be
+ * left.
  */
 static void
 replace_rows(haul_applier *applier)
@@ -253,7 +255,7 @@ replace_rows(haul_applier *applier)
         deleted = false;
     }
     if (!deleted)
-        haul_old_rows_delete(old_rows, "false", true);
+        haul_old_rows_delete(old_rows, "false", /* must = */ true);
     applier->counts.deleted = haul_old_rows_finish(old_rows);
     check_row_count(applier);
 }
@@ -267,9 +269,10 @@ haul_merge_apply(haul_merge *merge, uint64_t staged_rows)
     if (!merge->has_input && !plan->replaces)
         return (haul_merge_counts){0};
 
-    /* A delivery of no files replaces the rows too, which takes an empty stage. */
+    /* --replace with no input files still deletes the old rows, which needs an empty stage. */
     if (!merge->has_input)
-        haul_stage_table_add_input(merge->stage, plan->key->columns, false, 0);
+        haul_stage_table_add_input(merge->stage, plan->key->columns, /* may_lack_values = */ false,
+                                   /* first_position = */ 0);
 
     /* A replacement is applied once, so only the buffer can be left from an earlier call. */
     haul_assert(applier->old_rows == NULL);
@@ -290,7 +293,7 @@ haul_merge_apply(haul_merge *merge, uint64_t staged_rows)
     else if (!haul_apply_all(applier))
     {
         haul_apply_in_input_order(applier);
-        haul_apply_postponed(applier, true);
+        haul_apply_postponed(applier, /* is_last_chance = */ true);
     }
     if (applier->duplicates > 0)
         haul_attempt_check_duplicates(plan, merge->stage);

@@ -64,7 +64,10 @@ typedef struct haul_merge_options
     void *owner;
 } haul_merge_options;
 
-/* What one haul_merge_apply() did.  Each staged row is rejected, or is in one of the first five. */
+/*
+ * What one haul_merge_apply() did.  Each staged row that is not rejected is in exactly one of the
+ * counts other than `deleted`.
+ */
 typedef struct haul_merge_counts
 {
     uint64_t inserted, updated;
@@ -81,8 +84,10 @@ bool haul_merge_matches_rows(const haul_merge_options *options,
                              const haul_destination *destination);
 
 /*
- * Returns NULL if the rows can go straight into the destination, which must outlive the merge.  The
- * merge is a remembered resource, so the end of haul_try() frees it.
+ * Creates a merge for the current transaction, or returns NULL if COPY can put the rows straight
+ * into the destination.  The destination must outlive the merge.  Throws if rows are to be matched
+ * and the table lacks the key.  The merge is a remembered resource, so the end of haul_try() frees
+ * it.
  */
 haul_merge *haul_merge_create(PGconn *connection, const haul_destination *destination,
                               const haul_merge_options *options);
@@ -93,18 +98,25 @@ const haul_copy_target *haul_merge_target(const haul_merge *merge);
 /* Starts over in each transaction after the first, once the destination has been refreshed. */
 void haul_merge_begin_transaction(haul_merge *merge);
 
-/* Whether the staged rows must be applied before an input with the flagged columns is added. */
+/*
+ * Whether the staged rows must be applied before another input is added.  Here and below, `columns`
+ * has a flag for each of the destination's columns, which is set if the input has that column.
+ */
 bool haul_merge_must_apply_before(const haul_merge *merge, const bool *columns);
 
 /*
- * Readies the stage for an input's rows, which have the flagged columns and start at that position.
- * Call this before an input's first row, and again after each haul_merge_apply() within the input.
- * may_lack_values says that the rows carry the target's absent_column.
+ * Readies the stage for an input's rows, which have the flagged columns and start at
+ * first_position. Call this before an input's first row, and again after each haul_merge_apply()
+ * within the input. may_lack_values says that the rows carry the target's absent_column.  Throws if
+ * the input lacks a column of the key.
  */
 void haul_merge_add_input(haul_merge *merge, const char *input_name, const bool *columns,
                           bool may_lack_values, int64_t first_position);
 
-/* Moves the staged rows, of which COPY has taken that many, into the destination. */
+/*
+ * Moves the staged rows into the destination, and empties the stage.  staged_rows is how many rows
+ * COPY has put there.  Each refused row goes to the `reject` callback.
+ */
 haul_merge_counts haul_merge_apply(haul_merge *merge, uint64_t staged_rows);
 
 #endif

@@ -2,7 +2,9 @@
  * merge_plan.h: what all the steps of a merge share.
  *
  * Throughout merge/, the alias s is a row of the stage and t a row of the table, and a parameter
- * named `which` is an SQL condition on s that selects staged rows.
+ * named `which` is an SQL condition on s that selects staged rows.  stage_table.h describes the
+ * stage's own pg_haul_ columns.  "The key" is the unique key that rows are matched on, as opposed
+ * to a foreign key.
  */
 #ifndef HAUL_MERGE_PLAN_H
 #define HAUL_MERGE_PLAN_H
@@ -17,8 +19,8 @@ typedef struct haul_merge_plan
     const haul_destination *destination;
     PGconn *connection;
     haul_arena *arena;      /* is emptied when a transaction begins */
-    haul_arena *scratch;    /* is emptied by each attempt, so `which` cannot be here */
-    haul_key_list keys;     /* all of the table's, if rows are matched */
+    haul_arena *scratch;    /* is emptied by each attempt, so it must not hold `which` */
+    haul_key_list keys;     /* the table's unique keys, if rows are matched */
     const haul_key *key;    /* the one that rows are matched on; NULL if all are to be inserted */
     const char *match;      /* the condition that s and t have the same key */
     char *fire_triggers;    /* from haul_deferred_triggers_sql(), or NULL */

@@ -3,8 +3,11 @@
  *
  * INSERT ... ON CONFLICT locks every row that it meets, changed or not, draws from sequences for
  * rows that exist, and refuses a file that lacks a NOT NULL column.  So a join finds the rows that
- * need work instead, wherever that gives the same table.  The join cannot where a trigger comes
- * between the staged row and the index, or a policy between the index and the join.
+ * need work instead, wherever that gives the same table.  The join would go wrong if a BEFORE
+ * INSERT trigger changed a row's key, or if a policy hid a row that the index has.
+ *
+ * A row is "proposed" when it is given to INSERT ... ON CONFLICT.  The alias s is a staged row, and
+ * t a row of the table.
  */
 #include "cli/merge/merge_sql.h"
 
@@ -80,7 +83,10 @@ is_unchecked_null(const builder *b, size_t column)
            !b->plan->present[column] && attribute->is_domain && attribute->default_sql == NULL;
 }
 
-/* A column of an alias.  A domain is cast to its base type, which the stage may have. */
+/*
+ * SQL for a column of the row `alias`.  A domain is cast to its base type, since the stage may hold
+ * the column as that type.
+ */
 static const char *
 value_of(builder *b, const char *alias, size_t column)
 {
@@ -165,8 +171,9 @@ differs_sql(builder *b, const haul_column *column, const char *before, const cha
 /* ---- Statements ---- */
 
 /*
- * The condition that the outer join found no row t for s.  A NULL in t's key shows that, unless
- * NULLs match; tableoid then serves, if the role may read it.
+ * The condition that the outer join found no row t for s.  A NULL in t's key shows that, unless the
+ * key is NULLS NOT DISTINCT.  For such a key the test is on tableoid if the role may read that, and
+ * is otherwise a subquery.
  */
 static const char *
 is_new_sql(builder *b)
@@ -347,9 +354,10 @@ haul_merge_upsert_sql(const haul_merge_plan *plan, const char *which, haul_borro
 }
 
 /*
- * A winner may itself be a duplicate, so its position is looked for both plain and inverted.  Each
- * winner clears MET_KEY_SETTING, and then sets it to the key that it conflicts with.  The duplicate
- * that follows must conflict with the same key, and no row may be inserted.  No row is updated.
+ * A winner may itself be a duplicate, so its position is looked for both as it is and inverted.
+ * Each winner clears MET_KEY_SETTING, and then sets it to the key that it conflicts with.  The
+ * duplicate that follows must conflict with the same key, and no row may be inserted.  No row is
+ * updated.
  */
 char *
 haul_merge_duplicates_sql(const haul_merge_plan *plan, int64_t first, int64_t last,

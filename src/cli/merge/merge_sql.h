@@ -8,7 +8,10 @@
 
 #include "cli/merge/stage_table.h"
 
-/* The fields of the one row that either statement returns.  Each is a number of staged rows. */
+/*
+ * The fields of the one row that the statements of haul_merge_join_sql() and
+ * haul_merge_upsert_sql() return.  Each is a number of staged rows.
+ */
 enum
 {
     HAUL_MERGED_INSERTED,
@@ -18,7 +21,10 @@ enum
     HAUL_MERGED_MISBORROWED /* they were inserted with values borrowed from another row */
 };
 
-/* Whether the merge needs haul_merge_upsert_sql(), since a join cannot foresee what happens. */
+/*
+ * Whether the merge needs haul_merge_upsert_sql().  A join cannot tell which row a staged row
+ * conflicts with if a BEFORE INSERT trigger may change the key, or a policy may hide the row.
+ */
 bool haul_merge_needs_upsert(const haul_merge_plan *plan);
 
 /* The statement that merges the selected rows, `rows` in number, by a join, UPDATE and INSERT. */
@@ -41,8 +47,9 @@ char *haul_merge_upsert_sql(const haul_merge_plan *plan, const char *which,
 
 /*
  * A statement that tests, after the merge, the duplicates whose winners are at the positions from
- * `first` to `last`.  It proposes each winner again and then its duplicate, and returns true if the
- * two do not conflict with the same row.  The caller must roll the statement back.
+ * `first` to `last`.  It offers each winner again to INSERT ... ON CONFLICT, and then the winner's
+ * duplicate, and returns true if the two do not conflict with the same row.  The caller must roll
+ * the statement back.
  */
 char *haul_merge_duplicates_sql(const haul_merge_plan *plan, int64_t first, int64_t last,
                                 haul_borrowing borrowing);

@@ -1,8 +1,14 @@
 /*
  * old_rows.c: deletes obsolete rows, the old ones that the input no longer has.
  *
- * A foreign key may refuse a deletion, or a change of the values that it refers to, but is
- * never left to cascade: a load must not change other tables, nor the rows that it brought.
+ * A foreign key may refuse a deletion, or a change of the values that it refers to, but must not
+ * cascade: a load may change neither other tables nor the rows that it brought.  A deletion is
+ * checked beforehand.  An update can only be checked afterwards, and is rolled back if it has
+ * cascaded.
+ *
+ * In the SQL, t is a row of the destination and c a row that refers to t.  plan->match compares the
+ * keys of the aliases s and t, so a temporary table takes one of those two aliases wherever it is
+ * joined by the key.  "The key" is the one that the merge matches rows on.
  *
  * A new row need not have the key that it was staged with, which may be NULL or changed by a
  * trigger.  So only rows that are known to be old are ever deleted.
@@ -22,19 +28,24 @@
 /* The keys of all the rows that have been deleted, if the input lacks some columns. */
 #define DELETED_TABLE "pg_temp.pg_haul_deleted"
 
-/* For each row that a foreign key refers to: its key, the foreign key's number, and the values. */
-#define REFERRED_TABLE "pg_temp.pg_haul_referred"
+/*
+ * The values that foreign keys referred to before the merge.  There is a row for each foreign key
+ * and each referenced row that the merge may update.  Its columns are those of the merge's key;
+ * pg_haul_number, the foreign key's index in `references`; and pg_haul_values, the referenced
+ * values as text.
+ */
+#define SAVED_VALUES_TABLE "pg_temp.pg_haul_referred"
 
 struct haul_old_rows
 {
     const haul_merge_plan *plan;
     PGconn *connection;
     const char *table;                /* the destination, for FROM */
-    const haul_reference *references; /* the foreign keys; the index is a key's number */
+    const haul_reference *references; /* the foreign keys; a NULL label ends the array */
     const char *key;                  /* the key's columns of t */
     const char *key_and_id;           /* those and t's row_id_sql(): the columns of OLD_TABLE */
     const char *t_is_obsolete, *c_is_obsolete; /* conditions: that row is to be deleted */
-    bool has_old_table, has_referred_table, has_deleted_table;
+    bool has_old_table, has_saved_values, has_deleted_table;
     uint64_t deleted; /* how many rows so far */
 };
 
@@ -80,21 +91,25 @@ save_referred_values(haul_old_rows *self, const haul_reference *reference)
              "%s SELECT %s, %td AS pg_haul_number, ROW(%s)::pg_catalog.text AS pg_haul_values"
              "  FROM %s t WHERE EXISTS (SELECT FROM pg_temp.pg_haul_stage s WHERE %s)"
              "   AND (%s OR EXISTS (SELECT FROM %s c WHERE %s))",
-             self->has_referred_table ? "INSERT INTO " REFERRED_TABLE
-                                      : "CREATE TEMP TABLE " REFERRED_TABLE " ON COMMIT DROP AS",
+             self->has_saved_values ? "INSERT INTO " SAVED_VALUES_TABLE
+                                    : "CREATE TEMP TABLE " SAVED_VALUES_TABLE " ON COMMIT DROP AS",
              self->key, reference - self->references, reference->values, reference->parent,
              self->plan->match, reference->is_hidden ? "true" : "false", reference->child,
              reference->condition);
-    self->has_referred_table = true;
+    self->has_saved_values = true;
 }
 
+/*
+ * An update has cascaded if the table no longer has a row with the saved key and the saved values.
+ * The values are compared as text, byte for byte.
+ */
 const haul_reference *
 haul_old_rows_find_cascade(const haul_old_rows *self)
 {
     for (const haul_reference *each = self->references; each->label != NULL; each++)
         if (may_cascade_update(self, each) &&
             haul_run(self->connection,
-                     "SELECT FROM " REFERRED_TABLE " s WHERE s.pg_haul_number = %td"
+                     "SELECT FROM " SAVED_VALUES_TABLE " s WHERE s.pg_haul_number = %td"
                      " AND NOT EXISTS (SELECT FROM %s t WHERE %s"
                      "   AND s.pg_haul_values = ROW(%s)::pg_catalog.text COLLATE \"C\") LIMIT 1",
                      each - self->references, self->table, self->plan->match, each->values) > 0)
@@ -127,8 +142,8 @@ haul_old_rows_record(haul_old_rows *self)
 
 /*
  * Fills OBSOLETE_TABLE, and returns its number of rows.  An update changes a row's ID, so an old
- * row is recognized by its key.  A row whose key matches nothing is never updated, and keeps its
- * ID.
+ * row is recognized by its key.  A row whose key does not even match itself, because of a NULL, is
+ * never updated and keeps its ID.
  */
 static uint64_t
 find_obsolete(const haul_old_rows *self, const char *ignored)
@@ -210,9 +225,9 @@ forget_obsolete(haul_old_rows *self)
                  " DELETE FROM " OLD_TABLE " t USING " OBSOLETE_TABLE " s"
                  " WHERE t.pg_haul_part = s.pg_haul_part AND t.pg_haul_id = s.pg_haul_id",
                  match);
-    if (self->has_referred_table)
+    if (self->has_saved_values)
         haul_run(self->connection,
-                 "DELETE FROM " REFERRED_TABLE " t USING " OBSOLETE_TABLE " s WHERE %s", match);
+                 "DELETE FROM " SAVED_VALUES_TABLE " t USING " OBSOLETE_TABLE " s WHERE %s", match);
 }
 
 bool
@@ -246,9 +261,10 @@ haul_old_rows_delete(haul_old_rows *self, const char *ignored, bool must)
 /* ---- The start and the end ---- */
 
 /*
- * Returns SQL for two values that identify the row of an alias until the row is
- * updated: its partition and its TID.  Grants on columns extend to neither.  A role with only those
- * gets zero and the text of the key, along with the input's other columns if the key can be NULL.
+ * Returns SQL for two values that identify the row of an alias until the row is updated: its
+ * partition and its TID.  A role with privileges on single columns can read neither.  For such a
+ * role the two values are zero and the text of the key, along with the input's other columns if the
+ * key can be NULL.
  */
 static const char *
 row_id_sql(const haul_merge_plan *plan, const char *alias)
@@ -302,8 +318,8 @@ haul_old_rows_begin(const haul_merge_plan *plan)
     for (const haul_reference *each = self->references; each->label != NULL; each++)
         if (may_cascade_update(self, each))
             save_referred_values(self, each);
-    if (self->has_referred_table)
-        haul_run(self->connection, "ANALYZE " REFERRED_TABLE);
+    if (self->has_saved_values)
+        haul_run(self->connection, "ANALYZE " SAVED_VALUES_TABLE);
     return self;
 }
 

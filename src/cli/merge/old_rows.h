@@ -1,6 +1,6 @@
 /*
- * old_rows.h: for --replace by a merge, deletes the rows that the input no longer has, and keeps
- * foreign keys from cascading.
+ * old_rows.h: for --replace by a merge, deletes the rows that the input no longer has, and makes
+ * sure that no foreign key's cascade is committed.
  */
 #ifndef HAUL_MERGE_OLD_ROWS_H
 #define HAUL_MERGE_OLD_ROWS_H
@@ -11,9 +11,10 @@
 typedef struct haul_old_rows haul_old_rows;
 
 /*
- * Reads the foreign keys that refer to the table, locks out new references, and saves the values
- * that are referred to.  No row may have changed.  A transaction can have one such object, which is
- * in the plan's arena.
+ * Reads the foreign keys that refer to the table, and saves the referenced values that an update
+ * could cascade from.  If a foreign key could cascade, this also locks the table against new
+ * references.  Call this before the merge changes any row.  A transaction can have one such object,
+ * which is in the plan's arena.
  */
 haul_old_rows *haul_old_rows_begin(const haul_merge_plan *plan);
 
@@ -22,12 +23,17 @@ void haul_old_rows_record(haul_old_rows *self);
 
 /*
  * Deletes the old rows that no staged row matches, and those that only match a staged row s for
- * which the condition `ignored` holds.  If other rows refer to any of them, none is deleted: the
- * function then throws if `must` is set, and otherwise returns false.
+ * which the SQL condition `ignored` holds; "false" ignores no row.  If other rows refer to any of
+ * them, none is deleted: the function then throws if `must` is set, and otherwise returns false.
+ * Even without `must`, it throws if it finds that an update has cascaded, or if a trigger keeps a
+ * row from being deleted.
  */
 bool haul_old_rows_delete(haul_old_rows *self, const char *ignored, bool must);
 
-/* A foreign key that has cascaded an update since haul_old_rows_begin(), or NULL. */
+/*
+ * Returns a foreign key through which an update has cascaded since haul_old_rows_begin(), or NULL.
+ * The cascade has already changed the referring rows, so the caller must roll back or throw.
+ */
 const haul_reference *haul_old_rows_find_cascade(const haul_old_rows *self);
 
 /*

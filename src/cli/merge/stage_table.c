@@ -159,7 +159,10 @@ haul_stage_table_add_input(haul_stage_table *self, const bool *columns, bool may
 
     if (segments == 0 || strcmp(self->masks.items[segments - 1], mask) != 0)
     {
-        /* After a commit, the first rows come from chunks that were encoded before it. */
+        /*
+         * The first segment starts at 0, since after a commit the first rows may have been encoded
+         * before it, with positions below first_position.
+         */
         haul_arena_push(self->plan->arena, &self->starts, "%" PRId64,
                         segments > 0 ? first_position : 0);
         haul_arena_push(self->plan->arena, &self->masks, "%s", mask);
@@ -178,7 +181,10 @@ haul_stage_table_add_input(haul_stage_table *self, const bool *columns, bool may
 #define ABSENT_BITS_SQL(mask)                                                                      \
     "coalesce(pg_catalog.replace(pg_haul_absent, '-', '0')::pg_catalog.varbit | " mask ", " mask ")"
 
-/* Adds to each row's pg_haul_absent the columns that the row's segment lacks as a whole. */
+/*
+ * Adds to each row's pg_haul_absent the columns that the row's segment lacks as a whole.  $1 lists
+ * the segments' starts, and $2 their masks.
+ */
 /* clang-format off */
 static const char mark_segments_sql[] =
     "UPDATE pg_temp.pg_haul_stage SET pg_haul_absent = " ABSENT_BITS_SQL("pg_haul_mask")
@@ -189,8 +195,9 @@ static const char mark_segments_sql[] =
 /* clang-format on */
 
 /*
- * Sets the flags of haul_stage_table_analyze(), for a stage that has rows.  With one segment whose
- * rows lack nothing of their own, the segment's mask is the answer, and no row is read.
+ * Sets the plan's `present` and `sometimes_absent`, for a stage that has rows.  If there is one
+ * segment and its rows do not carry pg_haul_absent, the segment's mask is the answer, and no row is
+ * read.
  */
 static void
 find_columns(const haul_stage_table *self)
@@ -230,7 +237,10 @@ find_columns(const haul_stage_table *self)
 void
 haul_stage_table_analyze(haul_stage_table *self, uint64_t rows)
 {
-    /* The planner needs little but the stage's size.  A merge gets the memory of an index build. */
+    /*
+     * The planner needs little but the stage's size.  work_mem is raised to maintenance_work_mem,
+     * if that is more.
+     */
     if (self->merges++ == 0)
         haul_run(self->connection,
                  "SET LOCAL default_statistics_target = 5; SET LOCAL jit = off;"

@@ -22,7 +22,10 @@
 
 typedef struct haul_stage_table haul_stage_table;
 
-/* One stage serves a transaction, in the plan's arena.  The first input creates its tables. */
+/*
+ * One stage serves a transaction, in the plan's arena.  This allocates only the object; the first
+ * input creates the tables.
+ */
 haul_stage_table *haul_stage_table_create(haul_merge_plan *plan);
 
 /* Makes room for rows that have the flagged columns; see haul_merge_add_input(). */
@@ -34,7 +37,8 @@ bool haul_stage_table_has_only(const haul_stage_table *self, const bool *columns
 
 /*
  * Gathers what the planner and the merge must know about the staged rows, and sets the plan's
- * `present` and `sometimes_absent`.  pg_haul_absent is then right in every row for the latter.
+ * `present` and `sometimes_absent`.  For the columns that are sometimes absent, each row's
+ * pg_haul_absent then says whether the row lacks them.
  */
 void haul_stage_table_analyze(haul_stage_table *self, uint64_t rows);
 
@@ -50,7 +54,10 @@ void haul_stage_table_index(haul_stage_table *self);
 /* Removes all the rows, and keeps the columns. */
 void haul_stage_table_empty(haul_stage_table *self);
 
-/* A format for the condition that a row lacks a column: SQL for its pg_haul_absent, column + 1. */
+/*
+ * A printf format for the condition that a row lacks a column.  The arguments are SQL for the row's
+ * pg_haul_absent, and the column's index plus 1.
+ */
 #define HAUL_IS_ABSENT_SQL "pg_catalog.substr(%s, %zu, 1) = '1'"
 
 #endif

@@ -51,8 +51,9 @@ static const struct
 };
 
 /*
- * Sets a column to placeholders in the rows that the selected rows will update in that column.
- * Returns false, with nothing changed, if the server refuses or a foreign key would cascade.
+ * Sets a column to placeholders[kind], in the table's rows that match a selected row which has that
+ * column. Returns false, with nothing changed, if the server refuses or a foreign key would
+ * cascade.
  */
 static bool
 assign_placeholders(const haul_merge_plan *plan, const haul_old_rows *old_rows, const char *which,
@@ -81,7 +82,7 @@ assign_placeholders(const haul_merge_plan *plan, const haul_old_rows *old_rows, 
         which, table, attribute->sql_name, placeholders[kind].sql, attribute->base_name, bounds,
         plan->match);
 
-    /* Class 42 is expected too, since a type of the category may lack the operator. */
+    /* SQLSTATE class 42 is expected too, since a type of the category may lack the operator. */
     if (!haul_is_success(result) && !haul_is_about_a_row(result) && !haul_state_is(result, "42"))
         haul_throw_server_error(plan->connection, result, NULL);
     done = haul_is_success(result) && haul_old_rows_find_cascade(old_rows) == NULL;

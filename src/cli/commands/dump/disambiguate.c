@@ -40,7 +40,7 @@ splice(haul_buffer *text, size_t at, size_t removed, const char *added)
     text->length += size - removed;
 }
 
-/* The length of the field at an offset, up to the next delimiter or newline, quoted or not. */
+/* The distance from an offset to the next delimiter or newline, without regard to quotes. */
 static size_t
 field_length(const haul_buffer *text, size_t at, const syntax *dialect)
 {
@@ -115,7 +115,7 @@ could_pass_for_text(const haul_dump_encoder *encoder, const syntax *dialect)
            (strcmp(named, "tsv") == 0 && haul_find_option(&encoder->setup, "header") == NULL);
 }
 
-/* Whether most lines have that byte as often as a row has delimiters. */
+/* Whether splitting at `byte` would give most of the first lines one field for each column. */
 static bool
 splits_alike(const haul_dump_encoder *encoder, const haul_buffer *text, char byte)
 {
@@ -182,8 +182,9 @@ quote_misleading_fields(const haul_dump_encoder *encoder, haul_buffer *text, con
 }
 
 /*
- * Whether a file in the text format could pass for CSV, and have other values as that.  A header or
- * another delimiter suggests CSV, and only \N in a file without quotes speaks clearly against it.
+ * Whether a file in the text format could pass for CSV, and would give other values if it were read
+ * as CSV.  A header or another delimiter suggests CSV, and only \N in a file without quotes speaks
+ * clearly against it.
  */
 static bool
 could_pass_for_csv(const haul_dump_encoder *encoder, const haul_buffer *text, const syntax *dialect,

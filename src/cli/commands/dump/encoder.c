@@ -55,7 +55,9 @@ haul_dump_encoder_open(haul_dump_encoder *encoder, haul_table *table)
     if (encoder->writer == NULL)
         haul_throw_error(&error, encoder->format->name);
 
-    /* A value's own backslashes are doubled, so none is spelled like \N. */
+    /*
+     * A value's own backslashes are doubled, so no value is spelled like a NULL marker such as \N.
+     */
     if (encoder->format == &haul_text_format && null != NULL && strchr(null, '\\') == NULL)
         encoder->ambiguous_null = null;
     if (encoder->escape_formulas || encoder->ambiguous_null != NULL ||
@@ -73,9 +75,9 @@ haul_dump_encoder_wants_text(const haul_dump_encoder *encoder, size_t column)
 }
 
 /*
- * Turns a column's cells from COPY's binary form into words.  Every type that has a word form is
- * sent as one big-endian number.  A date's infinities become those of 64 bits, and a float4 becomes
- * a double.
+ * Turns a column's cells from COPY's binary form into machine words (HAUL_FORM_WORD).  Every type
+ * that has a word form is sent as one big-endian number.  A date's infinities become those of 64
+ * bits, and a float4 becomes a double.
  */
 static void
 make_words(haul_type type, haul_cell *cells, size_t rows)
@@ -99,7 +101,10 @@ make_words(haul_type type, haul_cell *cells, size_t rows)
     }
 }
 
-/* Puts an apostrophe before each value that starts like a formula, which makes that text. */
+/*
+ * Puts an apostrophe before each value that starts like a formula, so that a spreadsheet takes the
+ * value as text.
+ */
 static void
 escape_formulas(haul_cell *cells, size_t rows, haul_arena *arena)
 {

@@ -6,7 +6,7 @@
 
 #include "cli/db/table.h"
 
-/* What the server sends. */
+/* The wire: the form in which the server sends a dump's rows. */
 typedef enum haul_dump_wire
 {
     HAUL_DUMP_FINAL, /* the rows as they are to be written */
@@ -14,7 +14,7 @@ typedef enum haul_dump_wire
     HAUL_DUMP_BINARY /* COPY's binary format, likewise */
 } haul_dump_wire;
 
-/* The caller sets the first part, and zeroes the rest. */
+/* The caller sets the fields down to `setup`, and zeroes the others. */
 typedef struct haul_dump_encoder
 {
     const haul_format *format;
@@ -39,13 +39,19 @@ typedef struct haul_dump_encoder
     const char *_Atomic false_default; /* a column whose NULL reads as its default; or NULL */
 } haul_dump_encoder;
 
-/* Opens the format's writer for the table's columns, and chooses the wire. */
+/*
+ * Opens the format's writer for the table's columns, and chooses the wire.  With escape_formulas,
+ * this also changes those of the table's column names that start like a formula.
+ */
 void haul_dump_encoder_open(haul_dump_encoder *encoder, haul_table *table);
 
 /* Whether the server has to turn a column into text before it sends the column in binary. */
 bool haul_dump_encoder_wants_text(const haul_dump_encoder *encoder, size_t column);
 
-/* Encodes whole rows from the wire and appends them to `out`.  Any thread, with its own batch. */
+/*
+ * Encodes whole rows from the wire and appends them to `out`.  Any thread may call this, with a
+ * batch of its own.  Throws if the reader or the writer fails.
+ */
 void haul_dump_encode(haul_dump_encoder *encoder, const haul_buffer *rows, haul_batch *batch,
                       haul_buffer *out);
 

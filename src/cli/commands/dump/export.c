@@ -26,12 +26,14 @@
     "SET LOCAL synchronize_seqscans = off; SET LOCAL idle_in_transaction_session_timeout = 0;"
 
 /*
- * The same, for when LOCK cannot be used: a first query takes the locks, and COPY a later snapshot.
+ * As BEGIN_SQL, for when LOCK TABLE cannot be used.  A first statement takes the locks, and READ
+ * COMMITTED lets the COPY take its snapshot after that.
  */
 #define BEGIN_UNLOCKED_SQL BEGIN_SQL "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
 
 /*
- * Of the table $1 or its partitions: the most blocks, the rows in all, and whether all are heaps.
+ * A query about the table $1, or its partitions if it has any.  The fields are the number of blocks
+ * of the largest, the estimated number of rows in all, and whether all are heaps.
  */
 #define MEASURE_SQL                                                                                \
     "SELECT max(pg_catalog.pg_relation_size(c.oid))"                                               \
@@ -42,10 +44,10 @@
     " WHERE relkind <> 'p' AND c.oid IN (" HAUL_TREE_SQL ")"
 
 /*
- * Adds a connection that `begin` gives the same snapshot.  Returns NULL, or the reason why not.
- * Another session may already be queued for an exclusive lock, behind the first connection's lock.
- * A further connection that waited behind that session would wait for ever, and the server would
- * see no deadlock; hence NOWAIT.
+ * Adds a connection, and runs `begin` there to import the snapshot.  Returns NULL on success, and
+ * otherwise the reason why no connection was added. Another session may already be queued for an
+ * exclusive lock, behind the first connection's lock. A further connection that waited behind that
+ * session would wait for ever, and the server would see no deadlock; hence NOWAIT.
  */
 static const char *
 add_connection(haul_export *self, const char *begin)
@@ -88,9 +90,9 @@ add_connections(haul_export *self)
 }
 
 /*
- * Finds the table, and begins the transaction with the table locked.  Returns whether others can
- * share the snapshot, which takes LOCK TABLE.  Both that and ctid need SELECT on a whole plain
- * table.
+ * Finds the table, and begins the transaction with the table locked.  Returns whether further
+ * connections can share the snapshot, which is so only after LOCK TABLE.  That statement and ctid
+ * both need an ordinary or partitioned table, and SELECT on the whole of it.
  */
 static bool
 lock_table(haul_export *self)
@@ -121,7 +123,10 @@ lock_table(haul_export *self)
     }
 }
 
-/* Leaves out the columns that the role may not read, unless that is all: then COPY refuses. */
+/*
+ * Leaves out the columns that the role may not read, with a warning.  If the role may read none,
+ * all are kept, so that COPY reports the error.
+ */
 static void
 drop_forbidden_columns(haul_export *self)
 {
@@ -225,8 +230,8 @@ column_list(haul_export *self, const haul_dump_encoder *encoder)
 }
 
 /*
- * Appends what one connection copies: the table or the query itself if that will do, or a SELECT.
- * The last range of blocks is open, as the table may have grown since it was measured.
+ * Appends what connection number `part` copies: the table or the query itself if that will do, or a
+ * SELECT. The last range of blocks is open, as the table may have grown since it was measured.
  */
 static void
 put_source(haul_export *self, const haul_dump_encoder *encoder, size_t part, haul_buffer *sql)
@@ -254,7 +259,10 @@ put_source(haul_export *self, const haul_dump_encoder *encoder, size_t part, hau
     }
 }
 
-/* Appends the rest of the COPY.  A header is left out, since the writer adds one for all parts. */
+/*
+ * Appends the rest of the COPY.  A header is left out, since the format's writer adds one for the
+ * whole file.
+ */
 static void
 put_options(PGconn *connection, const haul_dump_encoder *encoder, haul_buffer *sql)
 {
@@ -262,7 +270,7 @@ put_options(PGconn *connection, const haul_dump_encoder *encoder, haul_buffer *s
     const haul_option *options = encoder->setup.options;
     bool final = encoder->wire == HAUL_DUMP_FINAL;
 
-    /* The wire is final only for the built-in formats, whose options are COPY's own words. */
+    /* The wire is final only for the built-in formats, whose options have COPY's own names. */
     haul_putf(sql, " TO STDOUT (FORMAT %s", final ? encoder->format->name : wires[encoder->wire]);
     for (size_t i = 0; final && i < encoder->setup.option_count; i++)
         if (strcmp(options[i].name, "header") != 0)

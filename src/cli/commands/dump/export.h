@@ -7,7 +7,7 @@
 #include "cli/commands/dump/encoder.h"
 #include "cli/common/interrupt.h"
 
-/* The caller sets the first part, and zeroes the rest. */
+/* The caller sets the fields down to row_security, and zeroes the others. */
 typedef struct haul_export
 {
     haul_login login;
@@ -24,7 +24,10 @@ typedef struct haul_export
     double expected_rows;   /* the planner's estimate, or less than 1 */
 } haul_export;
 
-/* Connects, takes the snapshot, and describes the columns. */
+/*
+ * Connects, begins the transaction, and describes the columns.  If the table can be divided, this
+ * opens up to `jobs` connections, which share one snapshot.
+ */
 void haul_export_begin(haul_export *self);
 
 /* Starts a COPY of a share of the rows on each connection, in the form that the encoder wants. */

@@ -48,7 +48,7 @@ typedef struct transfer
     bool binary;         /* each COPY has a header and a trailer, which are not rows */
     haul_buffer pending; /* written to the stream, and not yet to the file */
     bool awaits_start;   /* the first rows of a text or CSV file are yet to be written */
-    bool is_whole;       /* the latest chunk can have none after it */
+    bool is_whole;       /* no rows follow the chunk that was submitted last */
     uint64_t messages;   /* received so far: about one for each row */
     copy_part parts[HAUL_MAX_CONNECTIONS];
 
@@ -144,8 +144,8 @@ never_interrupted(haul_stream *stream)
 }
 
 /*
- * Writes the oldest chunk if that is encoded.  may_wait and the result are as for
- * haul_pipeline_collect().
+ * Writes the oldest chunk if it has been encoded, and returns its job's number.  Otherwise returns
+ * the negative result of haul_pipeline_collect(), which also explains may_wait.
  */
 static int
 collect(transfer *self, bool may_wait)
@@ -192,7 +192,7 @@ submit(transfer *self, haul_buffer *rows)
         return;
     self->is_whole = rows->length < CHUNK_BYTES && self->export->connection_count == 1;
     while ((number = haul_pipeline_claim(self->pipeline)) == HAUL_NO_JOB)
-        collect(self, true);
+        collect(self, /* may_wait = */ true);
     swap(&self->jobs[number].rows, rows);
     haul_pipeline_submit(self->pipeline);
     while (collect(self, self->helpers == 0 || self->awaits_start) >= 0 || self->awaits_start)
@@ -223,7 +223,7 @@ take_messages(transfer *self, copy_part *part)
     char *message;
     int length;
 
-    while ((length = PQgetCopyData(part->connection, &message, true)) > 0)
+    while ((length = PQgetCopyData(part->connection, &message, /* async = */ true)) > 0)
     {
         size_t dropped = haul_min(part->header_left, (size_t) length);
 
@@ -240,7 +240,10 @@ take_messages(transfer *self, copy_part *part)
         end_part(self, part);
 }
 
-/* Takes what has arrived on all connections, and waits for more.  False once all have ended. */
+/*
+ * Takes what has arrived on all connections, and waits for more.  Returns false once every COPY has
+ * ended.
+ */
 static bool
 receive(transfer *self)
 {
@@ -326,7 +329,7 @@ haul_transfer(const haul_export *export, haul_dump_encoder *encoder, haul_dump_f
         haul_throw_error(&error, encoder->format->name);
     while (receive(&self))
         continue;
-    while (collect(&self, true) != HAUL_NO_JOB)
+    while (collect(&self, /* may_wait = */ true) != HAUL_NO_JOB)
         continue;
     if (writer->finish != NULL && !writer->finish(encoder->writer, &self.stream, &error))
         haul_throw_error(&error, encoder->format->name);

@@ -1,7 +1,7 @@
 /*
  * command.c: "pg_haul pgbench-init", which takes the place of "pgbench -i".
  *
- * Steps that only run statements are sent together, as one pipeline, and timed by when their
+ * Steps that only run statements are sent together, as one libpq pipeline, and timed by when their
  * results arrive.  The pipeline has a single synchronisation point, at its end, so that the server
  * skips everything after an error.  COPY cannot be in a pipeline, so a generate step ends one.
  */
@@ -126,7 +126,10 @@ plan_steps(const options *given)
     return steps;
 }
 
-/* Takes the result of one statement in the pipeline, and the NULL after it.  Throws an error. */
+/*
+ * Takes the result of one statement in the pipeline, and the NULL after it.  Throws if the
+ * statement has failed.  The caller clears the result.
+ */
 static PGresult *
 receive_result(PGconn *connection)
 {

@@ -1,5 +1,5 @@
 /*
- * generate.c: fills pgbench's tables, from here or inside the server.
+ * generate.c: fills pgbench's tables, with rows that the command or the server makes.
  *
  * The whole transaction is sent as one query, so that it costs a round trip for each COPY and no
  * more.  If the command is killed, the server is left in the middle of a COPY, or has all of its
@@ -67,7 +67,7 @@ typedef struct row_stream
     double started, reported; /* when the COPY began, and when progress was last printed */
 } row_stream;
 
-/* These two write at `to`, and return the end.  A uint64_t has up to 20 decimal digits. */
+/* Writes a number's digits at `to`, and returns their end.  A uint64_t has up to 20 digits. */
 haul_inline char *
 put_digits(char *to, uint64_t value, unsigned base)
 {
@@ -83,7 +83,10 @@ put_digits(char *to, uint64_t value, unsigned base)
     return to + count;
 }
 
-/* Writes an integer field, with its length before it or its delimiter after it. */
+/*
+ * Writes an integer field at `to`, and returns its end.  A binary field is its length and then
+ * `bytes` bytes; a text field is followed by a tab.
+ */
 haul_inline char *
 put_integer(char *to, haul_pgbench_wire wire, int64_t value, int bytes)
 {
@@ -259,7 +262,10 @@ fill_table(PGconn *connection, row_stream *rows)
         print_progress(rows);
 }
 
-/* Fills the tables by COPY.  False, with nothing changed, if the server cannot make the rows. */
+/*
+ * Fills the tables by COPY.  Returns false, with nothing changed, if the extension was to make the
+ * rows and cannot.
+ */
 static bool
 fill_by_copy(haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire)
 {

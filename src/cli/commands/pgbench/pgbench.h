@@ -2,12 +2,13 @@
  * pgbench.h: "pg_haul pgbench-init", which makes the same tables as "pgbench -i".
  *
  *     command.c    reads the options, and runs and times the steps in their order
- *     schema.c     queues the statements of each step but one
- *     generate.c   is that one step, and fills the tables
+ *     schema.c     queues the statements of every step but the generate step
+ *     generate.c   runs the generate step (g or G), which fills the tables
  *
  * There is one connection and one thread.  The rows are made by the extension's "pgbench" format if
- * the server has that, and otherwise here or, for step G, by INSERT.  The result must equal that of
- * the server's own version of pgbench, so both the schema and the wording follow pgbench.c.
+ * the server has that, and otherwise by this command or, for step G, by INSERT.  The result must
+ * equal that of the server's own version of pgbench, so the schema and the messages follow
+ * pgbench.c.
  */
 #ifndef HAUL_PGBENCH_H
 #define HAUL_PGBENCH_H
@@ -59,8 +60,8 @@ haul_pgbench_script haul_pgbench_foreign_keys;
 extern const char haul_pgbench_facts_sql[];
 
 /*
- * Empties and fills the tables in one transaction, given that query's result.  With on_server, no
- * row crosses the network.
+ * Empties and fills the tables in one transaction, given the result of haul_pgbench_facts_sql, and
+ * sets run->generated.  With on_server, no row crosses the network.
  */
 void haul_pgbench_generate(haul_pgbench *run, const PGresult *facts, bool on_server);
 

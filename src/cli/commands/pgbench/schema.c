@@ -118,7 +118,7 @@ add_primary_key(haul_pgbench *run, const char *table, const char *column)
                       name_clause(run, "USING INDEX TABLESPACE", run->index_tablespace));
 }
 
-/* The rows are in key order, so more memory than the server's own setting gains next to nothing. */
+/* maintenance_work_mem is not raised: the rows are in key order, so more gains next to nothing. */
 void
 haul_pgbench_primary_keys(haul_pgbench *run)
 {
