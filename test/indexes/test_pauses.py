@@ -75,14 +75,15 @@ def test_a_failed_load_gives_up_its_locks_before_the_rest_of_a_message_comes(con
     assert run_copy(loader, "COPY t FROM STDIN", "7\n").rows == 1
 
 
-def test_a_backend_that_waits_for_the_rest_of_a_message_can_be_terminated(conn, connect):
+def test_a_backend_that_waits_for_the_rest_of_a_message_can_be_terminated(conn, connect, server):
     conn.execute("CREATE TABLE t (k int PRIMARY KEY)")
     loader = connect()
+    pid = loader.info.backend_pid
     with copying(loader) as link:
         fail_within_a_message(link, conn)
-        ended, = conn.execute("SELECT pg_terminate_backend(%s, 30000)",
-                              (loader.info.backend_pid,)).fetchone()
+        ended, = conn.execute("SELECT pg_terminate_backend(%s, 30000)", (pid,)).fetchone()
     assert ended
+    assert f"[{pid}] FATAL:  terminating connection due to administrator command" in server.log()
     loader.close()
 
 

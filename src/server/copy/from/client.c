@@ -93,6 +93,12 @@ count_ready_bytes(void)
     size_t buffered = haul_client_bytes_buffered();
     int arrived = 0;
 
+#ifdef USE_OPENSSL
+    /* With what TLS has decrypted already, the server's buffer takes many short messages at once.
+     */
+    if (buffered == 0 && MyProcPort->ssl_in_use)
+        return (size_t) SSL_pending(MyProcPort->ssl);
+#endif
     if (buffered > 0 || is_encrypted() || ioctl(MyProcPort->sock, FIONREAD, &arrived) != 0)
         return buffered;
     return (size_t) Max(arrived, 0);
@@ -235,8 +241,8 @@ read_message(client_source *client, bool wait)
 
 /*
  * A ResourceReleaseCallback, which reads and drops the rest of a message that a failed COPY has
- * left. An abort holds interrupts off, so this looks by itself for a reason to exit.  It then stops
- * in mid-message, as it does for a lost connection, which makes the server end the session.
+ * left.  An abort holds interrupts off, so this function checks for a termination itself.  After a
+ * lost connection it leaves the server in mid-message, which makes the server end the session.
  */
 static void
 drop_abandoned_message(ResourceReleasePhase phase, bool is_commit, bool is_top, void *unused)
@@ -259,8 +265,13 @@ drop_abandoned_message(ResourceReleasePhase phase, bool is_commit, bool is_top, 
                 receive(client, dropped,
                         Min(sizeof(dropped), body_length(client) - client->body_got), &got, false);
         client->body_got += got;
-        if (result == CONNECTION_LOST || ProcDiePending || !PostmasterIsAlive())
+        if (result == CONNECTION_LOST || !PostmasterIsAlive())
             return;
+
+        /* The server's buffer is empty, so its next read ends the session before it takes a byte.
+         */
+        if (result == NOTHING_YET && ProcDiePending)
+            break;
         if (result == NOTHING_YET)
             (void) await_socket(ABORT_POLL_MILLISECONDS);
     } while (result != 0 || client->body_got < body_length(client));
