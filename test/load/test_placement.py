@@ -182,3 +182,17 @@ def test_rows_go_back_to_gaps_that_hold_only_one_or_two_of_them(conn, length, co
     stock, ours = sizes(conn, lambda: copy_in(conn, COPY, data))
     assert last_copy(conn).path == "fast"
     assert ours <= stock * 1.05
+
+
+@pytest.mark.parametrize("long", [1640, 5000], ids=["plain", "toasted"])
+def test_short_runs_of_short_rows_go_into_the_gaps_themselves(conn, long):
+    """A toasted row must not be toasted again, so a queue that has one is written out first."""
+    conn.execute("CREATE TABLE t (a int, b text)")
+    rng = random.Random(0)
+    values = [value for _ in range(4) for value in (
+        *["x" * 1640] * 1500, *["y" * 20] * 6000, rng.randbytes(long // 2).hex(), *["y"] * 500)]
+    data = "".join(f"{n}\t{value}\n" for n, value in enumerate(values))
+    stock, ours = sizes(conn, lambda: copy_in(conn, COPY, data))
+    assert last_copy(conn).path == "fast"
+    assert [b for b, in conn.execute("SELECT b FROM t ORDER BY a")] == values
+    assert ours <= stock * 1.05

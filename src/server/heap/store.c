@@ -13,9 +13,9 @@
  *
  * The hazard is TOAST.  A row is toasted before it is queued, since its size is not known until
  * then.  From there on it must not reach heap_multi_insert(), which would toast it again, so a
- * store only returns to using free space with an empty queue.  And logical decoding drops a row's
- * TOAST chunks at the end of the next multi-insert, so where it applies such a row is written at
- * once.
+ * store returns to using free space only while its queue has no toasted tuple.  And logical
+ * decoding drops a row's TOAST chunks at the end of the next multi-insert, so in a table that is
+ * logically decoded such a row is written at once.
  */
 #include "postgres.h"
 
@@ -80,6 +80,7 @@ struct haul_store
     uint32 *starts;
     uint64 *lines;
     size_t count;
+    size_t toasted_end; /* no tuple from this one on has been toasted */
     size_t byte_capacity;
     size_t row_capacity;
 };
@@ -161,6 +162,7 @@ drop_from_queue(haul_store *store, size_t count)
     uint32 dropped = store->starts[count];
 
     store->count -= count;
+    store->toasted_end -= Min(store->toasted_end, count);
     for (size_t i = 0; i <= store->count; i++)
         store->starts[i] = store->starts[count + i] - dropped;
     memmove(store->bytes, store->bytes + dropped, store->starts[store->count]);
@@ -372,16 +374,27 @@ should_go_back(const haul_store *store)
            store->recorded_bytes >= haul_packed_footprint(usual_length) * store->recorded_gaps;
 }
 
-/* Writes the queue's pages if there are enough for an extension. */
+/*
+ * Writes the queue's pages if there are enough for an extension.  To go back to earlier gaps, a
+ * queue with a toasted tuple has to be flushed first; any other goes into those gaps itself.
+ */
 static inline void
 drain_if_full(haul_store *store)
 {
     if (store->starts[store->count] < store->full)
         return;
-    if (should_go_back(store) || server_must_place(store))
+    if (server_must_place(store) || (should_go_back(store) && store->toasted_end > 0))
         haul_store_flush(store);
     else
+    {
+        /* The gaps stay on record, as this queue may begin with rows that are too long for them. */
+        if (should_go_back(store))
+        {
+            RelationSetTargetBlock(store->writer.table, store->last_block);
+            store->uses_free_space = true;
+        }
         drain(store, false);
+    }
     set_extension(store,
                   haul_next_extension(store->writer.table, store->extension, store->written));
 }
@@ -470,6 +483,7 @@ queue_long_tuple(haul_store *store, HeapTuple tuple, uint64 line)
 
     store->awaits_toasted_row = HeapTupleHasExternal(tuple) && RelationIsLogicallyLogged(table);
     queue_tuple(store, tuple, line);
+    store->toasted_end = store->count;
     MemoryContextReset(store->shared->scratch);
 }
 
