@@ -14,7 +14,10 @@
 static const haul_flag table_flag[] = {
     {"table", 't', HAUL_FLAG_TEXT, 0, "TABLE", "the table's name (default: after the file)"}, {0}};
 
-/* Prints "subject: text" as an SQL comment. A line end in a name or a value must not end that. */
+/*
+ * Prints "subject: text" as an SQL comment.  Control characters become "?", so that a line end in a
+ * name or a value cannot end the comment.
+ */
 static void
 print_comment(const char *subject, const char *text)
 {
@@ -128,7 +131,7 @@ haul_sniff_command(int argc, char **argv)
 
     if (paths.count == 0)
         haul_throw_usage("no file was given");
-    inferred = haul_infer_table(&paths, &options, false);
+    inferred = haul_infer_table(&paths, &options, /* tolerant = */ false);
     for (size_t i = 0; i < paths.count; i++)
         haul_profile_warn(haul_inferred_table_profile(inferred, i));
 

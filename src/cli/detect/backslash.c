@@ -178,7 +178,7 @@ haul_find_mysql_escapes(haul_detector *detector)
         bool escapes =
             seen.doubled + seen.newlines > 0 && seen.foreign + seen.letters + seen.quotes == 0;
 
-        /* Without a \" to show the dialect, it takes a bare \N among text that is all quoted. */
+        /* Without a \", the sign of MySQL is a bare \N in a file whose text is all quoted. */
         if (options->escape != '\0' || (seen.nulls == 0 && !escapes) ||
             !has_needless_quotes(sample) || haul_grid_quoted_text(&sample->grid, options) == 0)
             return;

@@ -31,10 +31,10 @@ typedef struct haul_cell_grid
     size_t count;
 
     /* haul_grid_finish() sets these, from the rows that are not blank. */
-    size_t counted;  /* how many they are */
-    size_t first;    /* the index of the first */
+    size_t counted;  /* how many rows are not blank */
+    size_t first;    /* the index of the first such row */
     size_t width;    /* their usual width */
-    size_t agreeing; /* how many have that */
+    size_t agreeing; /* how many have the usual width */
 } haul_cell_grid;
 
 /* Adds a row of empty cells that takes up so many lines.  The grid must not be full. */
@@ -43,7 +43,7 @@ haul_grid_row *haul_grid_add_row(haul_cell_grid *grid, size_t width, uint64_t li
 /* Copies a value, which is not empty, into a cell of the last row. */
 void haul_grid_set_cell(haul_cell_grid *grid, size_t field, haul_cell value, bool quoted);
 
-/* Call this after the last row. */
+/* Sets the grid's counted, first, width and agreeing.  Call this after the last row is added. */
 void haul_grid_finish(haul_cell_grid *grid);
 
 /*

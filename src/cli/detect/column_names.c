@@ -133,9 +133,9 @@ map_by_position(haul_detector *detector, const char **names)
 }
 
 /*
- * Applies a --columns with names that the header lacks as new names, field by field.  Returns false
- * if that cannot be meant, as when the list has one of the header's own at another place.  Beside
- * names that match, one that does not gets a warning.
+ * Takes the entries of --columns for new names of the header's fields, in order.  Returns false if
+ * that cannot be meant, as when the list has one of the header's names at another position.  If
+ * some entries match the header, each entry that does not gets a warning, since it may be a typo.
  */
 static bool
 rename_in_order(haul_detector *detector, const haul_name_index *header, const char **names)
@@ -147,7 +147,7 @@ rename_in_order(haul_detector *detector, const haul_name_index *header, const ch
         return false;
     for (size_t i = 0; i < header->count; i++)
     {
-        int field = haul_look_up(header, mappings[i].field, true);
+        int field = haul_look_up(header, mappings[i].field, /* loosely = */ true);
 
         if (mappings[i].renames || (field != HAUL_NO_COLUMN && (size_t) field != i))
             return false;
@@ -155,7 +155,7 @@ rename_in_order(haul_detector *detector, const haul_name_index *header, const ch
     }
     for (size_t i = 0; some_match && i < header->count; i++)
         if (mappings[i].column != NULL &&
-            haul_look_up(header, mappings[i].field, true) == HAUL_NO_COLUMN)
+            haul_look_up(header, mappings[i].field, /* loosely = */ true) == HAUL_NO_COLUMN)
             haul_warning("%s: --columns names \"%s\", which is taken for field %zu, \"%s\"\n"
                          "hint: To rename a field, write FIELD=NAME.",
                          detector->profile->name, mappings[i].field, i + 1, header->names[i]);
@@ -182,11 +182,11 @@ map_by_name(haul_detector *detector, const char *place, const char **names)
 
     for (size_t i = 0; i < count; i++)
     {
-        int field = haul_look_up(&header, mappings[i].field, true);
+        int field = haul_look_up(&header, mappings[i].field, /* loosely = */ true);
 
         /* A field such as "xmin" is renamed to be valid, but is found by its own name too. */
         if (field == HAUL_NO_COLUMN)
-            field = haul_look_up(&written, mappings[i].field, true);
+            field = haul_look_up(&written, mappings[i].field, /* loosely = */ true);
         if (field == HAUL_NO_COLUMN && rename_in_order(detector, &header, names))
             return;
         if (field == HAUL_NO_COLUMN || mentioned[field])

@@ -129,7 +129,8 @@ most_names(const haul_cell_grid *grid, const haul_name_index *table)
         size_t names = 0;
 
         for (size_t field = 0; field < row->width && row->width > 1; field++)
-            names += haul_look_up(table, row->cells[field].data, true) != HAUL_NO_COLUMN;
+            names +=
+                haul_look_up(table, row->cells[field].data, /* loosely = */ true) != HAUL_NO_COLUMN;
         if (2 * names >= row->filled && (names > 1 || i == grid->first))
             most = haul_max(most, names);
     }
@@ -187,7 +188,7 @@ weigh(const haul_detector *detector, const haul_sample *sample, const haul_name_
                              sample->normalizer.quoted_fields > 0 && misplaced_quotes(sample) == 0;
     merits[MERIT_TAB] = result->delimiter == '\t';
 
-    /* Without names, it takes a split in the first row or in two fifths of all rows. */
+    /* Without names, the delimiter must split the first row, or two fifths of all rows alike. */
     return merits[MERIT_NAMES] > 0 ||
            (!one_column && (first->width > 1 || merits[MERIT_AGREEMENT] >= 400));
 }
@@ -222,7 +223,10 @@ are_close(const haul_detector *detector, const candidate *a, const candidate *b)
                 : usual_delimiter(detector) != '\t');
 }
 
-/* Whether the commas of a .csv file lost to tabs or the like only through some uneven rows. */
+/*
+ * Whether a .csv file may be comma-separated after all: another delimiter has won, but only because
+ * commas give some rows of another width.
+ */
 static bool
 may_have_bad_rows(const haul_detector *detector, const candidate *commas, const candidate *best)
 {

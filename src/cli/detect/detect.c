@@ -32,7 +32,7 @@ haul_detection_finish(haul_detector *detector)
 
     /* A reader that has listed the file's names has begun to read it, and goes on from there. */
     if (detector->reader == NULL || detector->profile->textual)
-        haul_detector_begin_pass(detector, detector->profile, true);
+        haul_detector_begin_pass(detector, detector->profile, /* last_pass = */ true);
     reader = haul_file_reader_take_over(detector->reader);
     detector->reader = NULL;
     detector->file = NULL;
@@ -64,6 +64,6 @@ haul_open_file(const char *path, const haul_file_options *options, const haul_co
     match_fields(detector, target);
     haul_bind(detector, target);
     if (detector->profile->textual && !detector->profile->options->strict)
-        (void) haul_scan_values(detector, false, true);
+        (void) haul_scan_values(detector, /* infers_types = */ false, /* tolerant = */ true);
     return haul_detection_finish(detector);
 }

@@ -29,14 +29,15 @@
 #include "cli/input/row_reader.h"
 
 /*
- * Opens a file, or standard input for "-", to be loaded into the target's columns; or throws.  The
- * path, the options and the target's arrays must outlast the reader.  If the start of the file
- * leaves a date order or a decimal mark open, this reads on until some value decides.
+ * Opens a file, or standard input for "-", to be loaded into the target's columns; or throws. The
+ * path, the options and the target's arrays must outlast the reader. If the start of the file
+ * leaves a date order or a decimal mark open, this reads on until some value decides.  The caller
+ * closes the reader with haul_row_reader_close().
  */
 haul_row_reader *haul_open_file(const char *path, const haul_file_options *options,
                                 const haul_column_list *target);
 
-/* ---- The first and the last steps of that, for schema/, which has others in between ---- */
+/* ---- The two ends of haul_open_file(), for schema/, which has its own steps between them ---- */
 
 struct haul_detector;
 
@@ -48,8 +49,8 @@ struct haul_detector *haul_detection_begin(const char *path, const haul_file_opt
                                            const haul_column_list *target);
 
 /*
- * Completes the profile of a file whose fields are bound, and builds the reader.  That takes over
- * the file and the profile, and the detector is closed.
+ * Completes the profile of a file after haul_bind(), and builds the reader; or throws.  The reader
+ * takes over the file and the profile, and the detector is freed.  The caller closes the reader.
  */
 haul_row_reader *haul_detection_finish(struct haul_detector *detector);
 

@@ -10,12 +10,12 @@
 /* How much of a file detection looks at. */
 #define START_BYTES ((size_t) 256 << 10)
 
-/* The start grows to this if that is what it takes to hold a few rows. */
+/* The start grows up to LONGEST_START while it holds fewer than FEWEST_LINES lines. */
 #define LONGEST_START ((size_t) 4 << 20)
 #define FEWEST_LINES 8
 
-/* A pipe that has given some lines and then nothing for this many polls is judged by those. */
-#define PATIENCE 10
+/* After this many polls without data, a pipe is judged by the lines that it has given. */
+#define MOST_STALLS 10
 
 haul_detector *
 haul_detector_open(const char *path, const haul_file_options *options)
@@ -50,12 +50,12 @@ haul_detector_read_start(haul_detector *detector)
     haul_buffer *start = &detector->start;
     haul_read_result result = HAUL_READ_DATA;
     size_t lines = 0;
-    int stalls = detector->start_stalled ? PATIENCE - 1 : 0;
+    int stalls = detector->start_stalled ? MOST_STALLS - 1 : 0;
     haul_error error;
 
-    haul_input_file_begin_pass(detector->file, false);
+    haul_input_file_begin_pass(detector->file, /* last_pass = */ false);
     start->length = 0;
-    while (result != HAUL_READ_END && (stalls < PATIENCE || lines < 2) &&
+    while (result != HAUL_READ_END && (stalls < MOST_STALLS || lines < 2) &&
            start->length < (lines < FEWEST_LINES ? LONGEST_START : START_BYTES))
     {
         char *room = haul_need(haul_buffer_reserve(start, START_BYTES));
@@ -162,13 +162,13 @@ haul_detector_read_names(haul_detector *detector, const char ***types)
 
     if (types != NULL)
     {
-        haul_input_file_begin_pass(detector->file, false);
+        haul_input_file_begin_pass(detector->file, /* last_pass = */ false);
         done = format->describe(&setup, stream, &collector.schema, &error);
         *types = collector.types.items;
     }
     else
     {
-        haul_detector_begin_pass(detector, profile, true);
+        haul_detector_begin_pass(detector, profile, /* last_pass = */ true);
         done = format->list_names(detector->reader->base.chunker.state, stream, &collector.schema,
                                   &error);
     }

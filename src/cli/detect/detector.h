@@ -48,37 +48,47 @@ haul_detector *haul_detector_open(const char *path, const haul_file_options *opt
 /* Frees a haul_detector, which may be NULL, with all that it still holds. */
 void haul_detector_close(void *self);
 
-/* Fills detector->start with the file's first bytes, as the profile so far has them read. */
+/*
+ * Begins a pass, and fills detector->start with the file's first bytes; or throws.  The bytes are
+ * decompressed and decoded as far as the profile yet says, so a later call may give other bytes.
+ * Also sets start_is_whole and start_stalled.
+ */
 void haul_detector_read_start(haul_detector *detector);
 
 /*
- * Ends any pass, and starts another from the first row, with a new reader and batch.  `profile` is
- * the detector's own, or a copy with other rules.
+ * Ends any pass, and starts another from the first row with a new detector->reader; or throws.
+ * Every pass but the last also gets a detector->batch.  `profile` is the detector's own, or a copy
+ * with other rules.
  */
 void haul_detector_begin_pass(haul_detector *detector, const haul_file_profile *profile,
                               bool last_pass);
+
+/* Closes the reader of the current pass, if there is one, and frees its batch and chunk. */
 void haul_detector_end_pass(haul_detector *detector);
 
 /*
- * Reads the pass's next chunk into detector->piece, and returns false if there is none.  Unless the
- * rows are `needed`, a silent pipe is not waited for, and a failure is left for the load to come
- * to.  Otherwise a failure is thrown, with that line or 0.
+ * Reads the pass's next chunk into detector->piece, and returns false if there is none.  If the
+ * rows are `needed`, a failure to read is thrown, and its message names `line` unless that is 0.
+ * Otherwise a silent pipe is not waited for, and a failure is left for the load to meet again.
  */
 bool haul_detector_next_chunk(haul_detector *detector, size_t bytes, bool needed, uint64_t line);
 
 /*
- * These throw for a fault in the file (profile, line, hint, format, ...) and for one in the options
- * (profile, hint, format, ...).  See haul_input_throw().
+ * Throws for a fault in the file.  The arguments are (profile, line, hint, format, ...): the hint
+ * comes before the message's format.  A line of 0 and a hint of "" are left out of the message.
  */
 #define haul_refuse_file(profile, ...)                                                             \
     haul_input_throw((profile)->name, HAUL_ERROR_DATA, __VA_ARGS__)
+
+/* Throws for a fault in the options.  The arguments are (profile, hint, format, ...). */
 #define haul_refuse_option(profile, ...)                                                           \
     haul_input_throw((profile)->name, HAUL_ERROR_OPTION, 0, __VA_ARGS__)
 
 /*
- * Asks a format that is not delimited for the file's names, which become the profile's header and
- * fields.  With `types`, this calls describe() and sets their types in SQL.  Without, it calls
- * list_names(), and so begins the last pass.
+ * Asks a format that is not delimited for the names of the file's fields, and sets the profile's
+ * header_names and field_count; or throws.  If `types` is not NULL, this calls the format's
+ * describe() and sets *types to each field's type in SQL.  Otherwise it begins the last pass, and
+ * calls list_names().
  */
 void haul_detector_read_names(haul_detector *detector, const char ***types);
 

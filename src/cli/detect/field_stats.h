@@ -15,15 +15,16 @@ typedef struct haul_example
     haul_excerpt value;
 } haul_example;
 
+/* The summary of a field's values so far.  first_with has the first value to show each evidence. */
 typedef struct haul_field_stats
 {
-    haul_inferred_type type; /* that holds all the values */
-    unsigned evidence;       /* of all the values */
+    haul_inferred_type type; /* the narrowest type that holds all the values */
+    unsigned evidence;       /* the HAUL_SHOWS() bits of all the values */
     haul_example first_with[HAUL_EVIDENCE_COUNT];
     bool filled;             /* some row has a value */
-    haul_inferred_type was;  /* before the last widening that is worth telling of; or none */
+    haul_inferred_type was;  /* the type before the last widening worth a note, or none */
     haul_example widening;   /* the value that brought the present type */
-    haul_example first_text; /* if the first row has text */
+    haul_example first_text; /* the first row's value, if that is text */
 } haul_field_stats;
 
 /* Whether the field has shown all of a set of evidence. */

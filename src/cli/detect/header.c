@@ -7,6 +7,8 @@
  *
  * Each cell is compared with the values below it (values_below), the results are counted for the
  * row (row_signals), and the counts give the verdict.
+ *
+ * A cell is "typed" if it is a number, a date or the like (haul_is_typed()), and else a "word".
  */
 #include "cli/detect/header.h"
 
@@ -53,7 +55,7 @@ typedef struct values_below
 /* How many of a row's cells show each thing. */
 typedef struct row_signals
 {
-    size_t names;        /* known ones */
+    size_t names;        /* names of the table or of --columns */
     size_t near_names;   /* words that are part of a known name, or have one as a part */
     size_t typed;        /* numbers, dates and the like */
     size_t unlike;       /* typed, but not as the values below are */
@@ -121,7 +123,7 @@ have_same_shape(const char *one, const char *other)
     return *one == *other;
 }
 
-/* Whether a word among numbers is more likely a name than a code or an excuse for a number. */
+/* Whether a word above numbers is more likely a name than a code or a stand-in such as "tbd". */
 static bool
 is_like_name(const char *text)
 {
@@ -278,7 +280,7 @@ weigh_word(const haul_header_context *context, haul_cell cell, const haul_column
     }
 }
 
-/* Whether t or f, which are typed as booleans, stands above no others like it. */
+/* Whether a cell is the letter t or f as a column's name: no booleans stand below it. */
 static bool
 is_letter_name(haul_cell cell, const values_below *below)
 {
@@ -308,7 +310,7 @@ weigh(const haul_header_context *context, size_t index)
         haul_cell cell = row->cells[field];
         values_below below;
 
-        if (haul_look_up(&context->known, cell.data, true) != HAUL_NO_COLUMN)
+        if (haul_look_up(&context->known, cell.data, /* loosely = */ true) != HAUL_NO_COLUMN)
             seen.names++;
         else if (!is_absent(context, cell))
         {
@@ -369,7 +371,9 @@ numbers_columns(const haul_header_context *context, size_t index, const row_sign
     return count > 2 && counting_cells(row + 1) < count;
 }
 
-/* The verdict that a row's counts give. `outstanding` is as in haul_judgement. */
+/*
+ * The verdict that a row's counts give.  `outstanding` counts its words that could not be values.
+ */
 static haul_verdict
 verdict_of(const haul_header_context *context, const haul_grid_row *row, const row_signals *seen,
            size_t outstanding)
@@ -419,7 +423,7 @@ haul_judge_row(const haul_header_context *context, size_t index)
     if (result.verdict == HAUL_VERDICT_DATA)
         result.guessed = could_be_header(context, index, &seen);
     else if (result.named || (mapped ? !placed : context->target != NULL))
-        result.guessed = false; /* matching the names refuses a header that is none */
+        result.guessed = false; /* match.c will refuse a false header, for its unknown names */
     else if (result.outstanding > 1)
         result.guessed = seen.recurring > 0 || seen.firm + seen.unfit == 0;
     else
@@ -445,7 +449,7 @@ haul_header_context_of(haul_arena *arena, const haul_file_profile *profile,
         context.placed[i] = &target->columns[i];
     for (size_t i = 0; mappings != NULL && i < count; i++)
     {
-        int column = haul_look_up(&table, mappings[i].field, true);
+        int column = haul_look_up(&table, mappings[i].field, /* loosely = */ true);
 
         if (mappings[i].renames)
             context.placed_count = 0;

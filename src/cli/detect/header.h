@@ -21,7 +21,7 @@ typedef struct haul_header_context
     size_t placed_count;
 } haul_header_context;
 
-/* From the least to the most like a header. */
+/* What a row is taken for, from the least to the most like a header. */
 typedef enum haul_verdict
 {
     HAUL_VERDICT_DATA,
@@ -31,12 +31,13 @@ typedef enum haul_verdict
     HAUL_VERDICT_NAMES /* nothing but the table's names */
 } haul_verdict;
 
+/* The conclusion about whether one row is a header, and the strength of its evidence. */
 typedef struct haul_judgement
 {
     haul_verdict verdict;
     bool guessed;       /* the evidence is weak, or some of it points the other way */
-    bool named;         /* most cells are known names */
-    size_t outstanding; /* words that would not be values of their fields */
+    bool named;         /* most cells are names in haul_header_context.known */
+    size_t outstanding; /* how many cells are words that could not be values of their fields */
 } haul_judgement;
 
 /* Builds the context in the arena, with the profile's options and mappings.  target may be NULL. */

@@ -34,7 +34,7 @@ choose_wanted(haul_detector *detector, const haul_column_list *target)
     for (size_t i = 0; i < most; i++)
     {
         haul_mapping next = i < named ? profile->mappings[i] : mapping_of_column(target, i - named);
-        bool repeated = haul_look_up(&names, next.field, false) != HAUL_NO_COLUMN;
+        bool repeated = haul_look_up(&names, next.field, /* loosely = */ false) != HAUL_NO_COLUMN;
 
         if (repeated && i < named)
             haul_refuse_option(profile, "", "--columns names \"%s\" twice", next.field);
@@ -58,8 +58,9 @@ choose_wanted(haul_detector *detector, const haul_column_list *target)
 }
 
 /*
- * Names each field as the rows first spell its key, or as it is wanted if they have that too.  The
- * format's reader is fastest with a key that is its column's name, and keeps that one of two.
+ * Sets each field's entry in names[] to the spelling of its key: the wanted name if some row has
+ * exactly that, or else the first spelling met.  The format's reader is fastest with a key that
+ * equals its column's name, and prefers that key if a row has two for one column.
  */
 static void
 name_fields(haul_key_map *keys, const char **names)
@@ -102,14 +103,14 @@ scan_chunk(haul_detector *detector)
     }
 }
 
-/* Reads the first chunk, and more while a needed name is unseen.  Returns whether that was all. */
+/* Reads the first chunk, and more while a needed name is unseen.  True if the file has ended. */
 static bool
 scan_keys(haul_detector *detector)
 {
     haul_key_map *keys = detector->keys;
     bool ended;
 
-    haul_detector_begin_pass(detector, detector->profile, false);
+    haul_detector_begin_pass(detector, detector->profile, /* last_pass = */ false);
     keys->scanning = true;
     while (keys->has_keys && haul_detector_next_chunk(detector, CHUNK_BYTES, lacks_needed(keys), 0))
     {

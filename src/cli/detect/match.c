@@ -84,7 +84,8 @@ static void
 leave_out(matching *self, const char *name)
 {
     haul_file_profile *profile = self->detector->profile;
-    bool is_generated = haul_look_up(&self->generated, name, true) != HAUL_NO_COLUMN;
+    bool is_generated =
+        haul_look_up(&self->generated, name, /* loosely = */ true) != HAUL_NO_COLUMN;
     const char *ending = profile->maps_all_fields ? "."
                          : profile->textual       ? RENAME_HINT
                              ", or pass --no-header if this line is data."
@@ -113,9 +114,8 @@ assign(matching *self, size_t field, int column)
 }
 
 /*
- * Matches the fields whose names[] are not NULL. `written` has the names as the file spells them,
- * or is NULL. A name that is a column's just as it is written goes first, so that no likeness takes
- * that column.
+ * Matches the fields whose names[] are not NULL.  `written` has the names as the file spells them,
+ * or is NULL.  Exact matches are made first, so that a loose match cannot take their columns.
  */
 static void
 match_by_name(matching *self, const char *const *names, const char *const *written)
@@ -125,7 +125,7 @@ match_by_name(matching *self, const char *const *names, const char *const *writt
 
     for (size_t field = 0; written != NULL && field < profile->field_count; field++)
     {
-        int column = haul_look_up(&self->table, written[field], false);
+        int column = haul_look_up(&self->table, written[field], /* loosely = */ false);
 
         if (names[field] != NULL && column != HAUL_NO_COLUMN && !self->filled[column])
         {
@@ -139,10 +139,10 @@ match_by_name(matching *self, const char *const *names, const char *const *writt
 
         if (names[field] == NULL || profile->column_of[field] != HAUL_NO_COLUMN)
             continue;
-        column = haul_look_up(&self->table, names[field], true);
+        column = haul_look_up(&self->table, names[field], /* loosely = */ true);
         if (column == HAUL_NO_COLUMN && written != NULL)
-            column = haul_look_up(&self->table, written[field], false);
-        if (haul_look_up(&self->generated, names[field], false) != HAUL_NO_COLUMN ||
+            column = haul_look_up(&self->table, written[field], /* loosely = */ false);
+        if (haul_look_up(&self->generated, names[field], /* loosely = */ false) != HAUL_NO_COLUMN ||
             column == HAUL_NO_COLUMN ||
             (self->dropped != NULL && written != NULL && is_exact[column] &&
              strcmp(written[field], self->table.names[column]) != 0))
@@ -179,7 +179,7 @@ match_header(matching *self)
     else
     {
         names = haul_valid_names(&profile->arena, profile->header_names, profile->field_count);
-        if (haul_look_up(&self->table, names[last], false) != HAUL_NO_COLUMN)
+        if (haul_look_up(&self->table, names[last], /* loosely = */ false) != HAUL_NO_COLUMN)
             self->detector->last_field_void = false;
         if (self->detector->last_field_void)
             names[last] = NULL;
@@ -200,7 +200,7 @@ match_header(matching *self)
                       self->table.names[column]);
 }
 
-/* Picking some columns of many is the usual way to use such a file, so the others are no error. */
+/* A load often takes a few of such a file's many columns, so unmatched fields are no error. */
 void
 haul_match_listed(haul_detector *detector, const haul_column_list *target)
 {

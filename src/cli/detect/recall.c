@@ -68,13 +68,13 @@ read_record(haul_detector *detector, const char *reasons, unsigned long number)
         const char *options;
 
         for (int field = 0; field < OPTIONS_FIELD; field++)
-            (void) take_token(&rest, false);
-        options = take_token(&rest, false);
+            (void) take_token(&rest, /* shell = */ false);
+        options = take_token(&rest, /* shell = */ false);
         if (*options != '\0' && --number == 0)
         {
             record = haul_arena_format(&profile->arena, "%s", options);
             detector->recalled_rules =
-                haul_arena_format(&profile->arena, "%s", take_token(&rest, false));
+                haul_arena_format(&profile->arena, "%s", take_token(&rest, /* shell = */ false));
         }
     }
     free(line);
@@ -132,8 +132,8 @@ parse_record(char *record, haul_file_options *options)
 }
 
 /*
- * Compares the recorded options, `kept`, with the file as it is now. Drops their encoding if the
- * file shows another, and returns false if its header has another delimiter.
+ * Compares the recorded options, `kept`, with the file as it is now.  Clears kept->encoding if the
+ * file shows another encoding.  Returns false if the file's header has another delimiter.
  */
 static bool
 check_against_file(haul_detector *detector, const haul_file_options *given, haul_file_options *kept)

@@ -56,8 +56,8 @@ starts_with(const haul_buffer *start, const char *signature, size_t length)
            memcmp(start->data, signature, length) == 0;
 }
 
-/* The message for a file that no format reads. */
-#define FOREIGN "this is %s, which pg_haul does not read"
+/* The printf() format of the message for a file that pg_haul cannot read. */
+#define UNREADABLE_MESSAGE "this is %s, which pg_haul does not read"
 
 /* Whether the file is a tar archive, whose signature follows a name that is padded with NULs. */
 static bool
@@ -84,12 +84,12 @@ is_json_array(const haul_buffer *start)
 }
 
 /*
- * Whether the file is still the plain rows that were rejected into it.  Those may start with any
- * signature.  A file of rejects that has since been compressed, or saved as a workbook, shows that
- * by its NUL bytes.
+ * Whether the file is a file of rejects that still holds bare rows.  Its first row may start with
+ * any signature by chance, so signatures must then be ignored.  A file of rejects that has since
+ * been compressed, or saved as a workbook, shows that by its NUL bytes.
  */
 static bool
-is_plain_rejects(const haul_detector *detector)
+is_unpacked_file_of_rejects(const haul_detector *detector)
 {
     return detector->recalled_rules != NULL &&
            memchr(detector->start.data, '\0', detector->start.length) == NULL;
@@ -109,7 +109,8 @@ check_not_foreign(const haul_detector *detector)
 
         if (starts_with(start, foreign_files[i].signature, foreign_files[i].length) &&
             (inside == NULL || memmem(start->data, start->length, inside, strlen(inside)) != NULL))
-            haul_refuse_file(profile, 0, foreign_files[i].hint, FOREIGN, foreign_files[i].what);
+            haul_refuse_file(profile, 0, foreign_files[i].hint, UNREADABLE_MESSAGE,
+                             foreign_files[i].what);
     }
 
     /* Under a name such as .csv, or with a dialect given, each line may be one JSON value. */
@@ -118,10 +119,13 @@ check_not_foreign(const haul_detector *detector)
         haul_refuse_file(profile, 0,
                          "Turn it into JSON Lines, as jq -c '.[]' does. If each line is one "
                          "value, pass --format.",
-                         FOREIGN, "a JSON array");
+                         UNREADABLE_MESSAGE, "a JSON array");
 }
 
-/* Sets the profile's format. Delimited text is CSV for now; layout.c may change that to text. */
+/*
+ * Sets the profile's format and `delimited`, and the detector's named_format; or throws.  A
+ * delimited file gets the CSV format for now, which layout.c may change to COPY's text format.
+ */
 static void
 find_format(haul_detector *detector, const char *path)
 {
@@ -154,7 +158,7 @@ find_format(haul_detector *detector, const char *path)
         haul_input_throw_error(profile->name, 0, &error);
     if (profile->format->reader == NULL)
         haul_refuse_option(profile, "", "format %s can only be written", name);
-    if (profile->delimited && !is_plain_rejects(detector))
+    if (profile->delimited && !is_unpacked_file_of_rejects(detector))
         check_not_foreign(detector);
 }
 
@@ -210,7 +214,10 @@ set_format_options(haul_file_profile *profile)
         options[count] = (haul_option){name, option.value};
     }
 
-    /* To pick some fields is to pass over the others.  The first of two like options counts. */
+    /*
+     * --columns picks some keys, so other keys are no error.  If the user has given unknown_keys
+     * too, that value comes first in the list and wins.
+     */
     if (given->columns != NULL && haul_names_include(format->read_options, "unknown_keys"))
         options[count++] = (haul_option){"unknown_keys", "ignore"};
     profile->setup = (haul_setup){.host = profile->host,
@@ -223,21 +230,24 @@ void
 haul_recognise(haul_detector *detector, const char *path)
 {
     haul_file_profile *profile = detector->profile;
-    bool textual;
+    bool holds_text;
 
     haul_detector_read_start(detector);
-    if (!is_plain_rejects(detector))
+    if (!is_unpacked_file_of_rejects(detector))
         profile->compression =
             haul_compression_of_content(detector->start.data, detector->start.length);
+
+    /* Now that the profile names the compression, a second read gives decompressed bytes. */
     if (profile->compression != HAUL_COMPRESSION_NONE)
         haul_detector_read_start(detector);
     if (is_tar_archive(&detector->start))
-        haul_refuse_file(profile, 0, "Unpack it first, or pipe one file in: tar -xOf.", FOREIGN,
-                         "a tar archive");
+        haul_refuse_file(profile, 0, "Unpack it first, or pipe one file in: tar -xOf.",
+                         UNREADABLE_MESSAGE, "a tar archive");
     find_format(detector, path);
 
-    textual = (profile->format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) != 0;
-    profile->textual = textual && profile->format->reader->fetch == NULL;
+    /* A format that fetches its own input, such as Parquet, has text values but no lines. */
+    holds_text = (profile->format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) != 0;
+    profile->textual = holds_text && profile->format->reader->fetch == NULL;
     profile->has_named_rows =
         profile->textual && (profile->format->flags & HAUL_FORMAT_BY_NAME) != 0;
     profile->skipped_lines = profile->options->skip.lines;

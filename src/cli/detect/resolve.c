@@ -60,7 +60,8 @@ mark_shown(const haul_detector *detector, size_t field)
 }
 
 /*
- * The mark to assume without evidence, or 0. Spreadsheets write semicolons where it is the comma.
+ * The decimal mark to assume without evidence.  That is 0 in a file of semicolons, which
+ * spreadsheets write where the mark is the comma.
  */
 static char
 usual_mark(const haul_file_profile *profile)
@@ -95,8 +96,8 @@ refuse_value(const haul_detector *detector, size_t field, haul_evidence shown, c
 }
 
 /*
- * Throws for a field that has shown both `a` and `b`, at the later of the two. The earlier would
- * simply win, but for values of a third kind whose meaning depends on the choice.
+ * Throws for a field that has shown both `a` and `b`, and names the later value.  Callers let the
+ * earlier evidence win, unless the field also has values whose meaning depends on the choice.
  */
 static _Noreturn void
 refuse_conflict(haul_detector *detector, size_t field, haul_evidence a, haul_evidence b,
@@ -137,7 +138,7 @@ resolve_date(haul_detector *detector, size_t field)
                       : HAUL_ORDER_MDY;
 }
 
-/* Sets a field's decimal mark, or throws likewise for a value such as 1,234. */
+/* Sets a field's decimal mark, or throws if a value such as 1,234 is left with two meanings. */
 static void
 resolve_number(haul_detector *detector, size_t field)
 {

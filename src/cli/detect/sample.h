@@ -20,6 +20,8 @@ typedef struct haul_sample
  */
 void haul_sample_take(haul_sample *sample, const haul_buffer *start, bool whole,
                       const haul_dialect *dialect);
+
+/* Frees what a sample holds, and zeroes the sample. */
 void haul_sample_free(haul_sample *sample);
 
 #endif

@@ -33,10 +33,13 @@ typedef struct value_scan
     uint32_t batch_line; /* before the current batch, within its chunk */
     uint64_t rows;       /* before the current batch */
 
-    /* The first of the rows that would make the first field text, if they prove not to be last. */
+    /*
+     * The first of the latest rows that look like a footer.  If a row of data follows, they were no
+     * footer, and the first field becomes text.
+     */
     haul_example remark;
 
-    /* Rows that are loaded, though they may not be data. */
+    /* The first row of NULLs, and a last row like a footer.  Both are loaded, with a note. */
     uint64_t null_row_line;
     haul_example closing;
 } value_scan;
@@ -201,8 +204,8 @@ tell_of_rows(const value_scan *self, bool ended)
 }
 
 /*
- * Whether a field's values count: any that is loaded for a new table, else dates and numbers as
- * text.
+ * Whether a field's values go into its stats.  For a new table, those of every loaded field do.
+ * Otherwise only dates and numbers do, and only if the format gives them as text.
  */
 static bool
 is_scanned(const value_scan *self, size_t field)
@@ -281,7 +284,7 @@ haul_scan_values(haul_detector *detector, bool infers_types, bool tolerant)
     /* The values must arrive as the file has them, so the reader gets rules that change nothing. */
     as_written.rules =
         haul_arena_array(&profile->arena, profile->field_count, sizeof(haul_field_rule));
-    haul_detector_begin_pass(detector, &as_written, false);
+    haul_detector_begin_pass(detector, &as_written, /* last_pass = */ false);
     self.reader = &detector->reader->base;
     self.batch = detector->batch;
     self.lines = self.reader->lines_before;

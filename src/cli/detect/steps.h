@@ -1,8 +1,9 @@
 /*
- * steps.h: the steps of detection, in the order in which they run.
+ * steps.h: the steps of detection, roughly in the order in which they run.
  *
- * A step keeps no state of its own: it reads the detector, and fills in a part of the profile or
- * throws.  detect.h has the overview.
+ * A step keeps no state of its own: it reads the detector, and fills in a part of the profile.  Any
+ * step may throw for a fault in the file or the options, and may record guesses.  `target` is the
+ * columns of the table to be loaded.  detect.h has the overview.
  */
 #ifndef HAUL_DETECT_STEPS_H
 #define HAUL_DETECT_STEPS_H
@@ -18,14 +19,19 @@ void haul_recall_options(haul_detector *detector, const char *path);
 size_t haul_recalled_width(const haul_detector *detector);
 
 /*
- * Sets a field's date order or decimal mark from the record, and with the first field the file's
- * traits.  False if the record has no rule for the field.
+ * Sets a field's date order or decimal mark from the record.  The call for field 0 also sets the
+ * profile's traits.  False if the record has no rule for the field, or an option overrides it.
  */
 bool haul_recall_rule(haul_detector *detector, size_t field);
 
 /* ---- recognise.c ---- */
 
-/* Sets the profile's compression, format and encoding, and checks that the options suit them. */
+/*
+ * Reads the detector's start.  Sets the profile's compression, format, setup and skipped_lines, its
+ * flags textual, delimited and has_named_rows, and for a textual file its charset.  Also sets the
+ * detector's named_format.  Throws for a file that no format reads, such as a workbook, and for
+ * options that do not apply to the format.
+ */
 void haul_recognise(haul_detector *detector, const char *path);
 
 /* ---- encoding.c ---- */
@@ -48,7 +54,11 @@ void haul_find_dialect(haul_detector *detector, const haul_column_list *target);
 
 /* ---- backslash.c ---- */
 
-/* Whether the file is in COPY's text format; HAUL_DETECT if it could be CSV with other values. */
+/*
+ * Whether the file is in COPY's text format.  HAUL_DETECT means that it could as well be CSV, which
+ * would give other values.  May set the profile's may_be_text, text_has_octal and
+ * text_has_line_ends.
+ */
 haul_choice haul_is_copy_text(haul_detector *detector, bool has_header);
 
 /* Recognises the CSV that MySQL writes.  This may change the dialect and take the sample anew. */
@@ -99,7 +109,10 @@ void haul_match_keys(haul_detector *detector, const haul_column_list *target);
 
 /* ---- bind.c ---- */
 
-/* Sets the profile's columns and blank rules from column_of.  It may be called again. */
+/*
+ * Binds each field to the column that column_of names: sets the profile's columns, and rules that
+ * have a role but no date order or decimal mark yet.  A second call resets the rules.
+ */
 void haul_bind(haul_detector *detector, const haul_column_list *target);
 
 /* Warns of a column whose values the server reads by its own settings, despite an option. */
@@ -108,10 +121,12 @@ void haul_warn_of_idle_options(haul_file_profile *profile);
 /* ---- scan_values.c ---- */
 
 /*
- * Fills in the detector's stats, from the start of the file and from more while a date or number
- * field is in doubt; or from all of it, to infer types.  The fields must be bound.  If `tolerant`,
- * bad rows are passed over.  Returns the first of the last rows that look like a footer and have
- * not been allowed to make text of the first field; its line is 0 if there are none.
+ * Reads rows, and fills in the detector's stats.  With infers_types this reads the whole file.
+ * Otherwise it reads the start, and goes on while some field is haul_in_doubt().  haul_bind() must
+ * have run.  If `tolerant`, bad rows are passed over and not thrown.
+ *
+ * Rows at the end of the file that look like a footer do not widen the first field's type to text.
+ * Returns the first such row's value, or an example with line 0 if there is none.
  */
 haul_example haul_scan_values(haul_detector *detector, bool infers_types, bool tolerant);
 

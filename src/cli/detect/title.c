@@ -1,8 +1,10 @@
 /*
  * title.c: finds the header among a grid's first rows, below any title.
  *
- * Lines count as a title only if a header follows. The more they look like rows, the better the
- * evidence for that header has to be, and dropping a line that could be a row is always a guess.
+ * Lines count as a title only if a header follows.  Each line gets a "look", which says how much
+ * the line resembles a row of data.  The more the lines resemble rows, the better the evidence for
+ * the header has to be.  Dropping a line that could be a row gives a warning, with the exceptions
+ * that is_title_guessed() makes.
  */
 #include "cli/detect/title.h"
 
@@ -17,9 +19,9 @@ typedef enum line_look
 {
     LOOK_REMARK,  /* a comment, or one cell without the row's delimiters */
     LOOK_CAPTION, /* a label and its value, one cell with delimiters, or another width */
-    LOOK_SPARSE,  /* the row's width, and at most half filled */
-    LOOK_FULL,    /* like a row, but for the blank line below it */
-    LOOK_DATA,
+    LOOK_SPARSE,  /* the usual width, and at most half filled */
+    LOOK_FULL,    /* like a row, but above a blank line or with a colon in its first cell */
+    LOOK_DATA,    /* a row of data, which is never part of a title */
     LOOK_COUNT
 } line_look;
 
@@ -37,7 +39,10 @@ is_label(haul_cell cell)
     return cell.length > 0 && (cell.data[cell.length - 1] == ':' || strstr(cell.data, ": "));
 }
 
-/* Whether blank lines stand above a row, beyond the one that some files have above every row. */
+/*
+ * Whether a row is "set off", which means that a blank line stands above it.  A double-spaced file
+ * has one above every row, so there it takes two.
+ */
 static bool
 is_set_off(const haul_cell_grid *grid, size_t index)
 {
@@ -98,7 +103,15 @@ bears_title(const haul_cell_grid *grid, size_t index, size_t above, const haul_j
     return set_off || (looks[LOOK_FULL] == 0 && looks[LOOK_SPARSE] < 2);
 }
 
-/* Whether leaving out the lines above a header needs a warning, because they could be rows. */
+/*
+ * Whether leaving out the lines above a header needs a warning, because they could be rows.
+ * `header` is the header row's judgement, `looks` counts the lines above by their look, and
+ * `set_off` says that a blank line parts them from the header.
+ *
+ * A header that is mostly known column names is strong evidence.  It needs a warning only if it is
+ * not set off and some line is sparse or full.  Any other header needs one if it is a guess itself,
+ * if some line is full, or if it is not set off and some line is more than a remark.
+ */
 static bool
 is_title_guessed(const haul_judgement *header, const size_t looks[LOOK_COUNT], bool set_off)
 {

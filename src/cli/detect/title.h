@@ -7,10 +7,11 @@
 #include "cli/detect/cell_grid.h"
 #include "cli/input/file_profile.h"
 
+/* What stands above an input's rows of data: a header, if any, and a title above the header. */
 typedef struct haul_heading
 {
     size_t row;                         /* the header, or else the first row that is not blank */
-    bool is_header;                     /* the rows above a header are a title */
+    bool is_header;                     /* `row` is a header, and any rows above are a title */
     bool is_unclear;                    /* the row could as well be data, and the user must say */
     bool header_guessed, title_guessed; /* the evidence for each is weak */
     bool continues;                     /* the row below the header looks like a header too */

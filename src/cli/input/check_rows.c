@@ -64,7 +64,10 @@ end_data(const haul_file_profile *profile, haul_row_walk *walk, haul_batch *batc
     if (!profile->delimited)
         return HAUL_ROWS_GOOD;
 
-    /* With several fields they are blank rows in their turn; with one they would be values. */
+    /*
+     * The empty lines after the marker are later skipped as blank rows.  In a file of one field
+     * they would be read as values, so they are made a part of the marker's row.
+     */
     if (profile->field_count == 1)
     {
         batch->row_line[batch->rows] += (uint32_t) (at - chunk->offset);

@@ -32,13 +32,16 @@ typedef struct haul_date
 /* "DMY", "MDY" or "YMD"; NULL for an unknown order. */
 const char *haul_order_name(haul_date_order order);
 
-/* Finds something in the shape of a date. */
+/* Finds the first thing in the shape of a date at the start of a word, and sets *date; or false. */
 bool haul_date_find(haul_cell cell, haul_date *date);
 
 /* Finds a leading date without separators, such as 150324 or 15Mar24, that needs an order. */
 bool haul_date_find_compact(haul_cell cell, haul_date_order order, haul_date *date);
 
-/* Whether it is a day of the calendar in that order.  If so, writes it as YYYY-MM-DD. */
+/*
+ * Whether the date is a day of the calendar; if so, writes it to `out` as YYYY-MM-DD, without a
+ * NUL.  `order` counts only if the date has no fixed order of its own.
+ */
 bool haul_date_read(const haul_date *date, haul_date_order order, char out[HAUL_ISO_DATE_BYTES]);
 
 /* Whether what follows a date starts with hours, minutes or seconds that no day has. */

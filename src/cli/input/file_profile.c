@@ -73,7 +73,7 @@ haul_warn_unfilled(const haul_file_profile *profile, const haul_column_list *tar
 
     for (size_t i = 0; i < profile->mapping_count; i++)
     {
-        int column = haul_look_up(&table, profile->mappings[i].field, true);
+        int column = haul_look_up(&table, profile->mappings[i].field, /* loosely = */ true);
 
         if (column != HAUL_NO_COLUMN)
             filled[column] = true;

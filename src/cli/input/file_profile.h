@@ -18,7 +18,7 @@
 typedef enum haul_field_role
 {
     HAUL_ROLE_TEXT,  /* any string is a value */
-    HAUL_ROLE_TYPED, /* the empty string is not */
+    HAUL_ROLE_TYPED, /* the empty string is no value, as for a boolean or a uuid */
     HAUL_ROLE_INTEGER,
     HAUL_ROLE_DECIMAL,
     HAUL_ROLE_DATE,
@@ -26,6 +26,7 @@ typedef enum haul_field_role
     HAUL_ROLE_VOID     /* what follows a trailing delimiter: not loaded, so it must stay empty */
 } haul_field_role;
 
+/* Whether cells of this role are normalized as numbers. */
 haul_inline bool
 haul_is_number_role(haul_field_role role)
 {
@@ -75,25 +76,25 @@ typedef struct haul_file_profile
     /* The format and the encoding. */
     haul_compression compression;
     const haul_format *format;
-    haul_setup setup;    /* for the format's reader, but for the columns and a dialect */
+    haul_setup setup;    /* for the format's reader; file_reader.c adds the columns and dialect */
     bool textual;        /* the file is lines of text */
-    bool delimited;      /* and those are CSV or COPY's text format */
-    bool has_named_rows; /* or each names its own values, as in JSON Lines */
+    bool delimited;      /* it is textual, and in CSV or COPY's text format */
+    bool has_named_rows; /* it is textual, and each line names its values, as in JSON Lines */
     haul_charset charset;
     const char *newline; /* the file's usual line end */
 
     /* How a delimited file is written. */
     haul_dialect dialect;
     bool not_from_copy;      /* the file has some trait that COPY's output never has */
-    bool text_guessed;       /* it is taken for COPY's text format without being told so */
-    bool text_has_octal;     /* and has escapes such as \101, which COPY reads but does not write */
-    bool text_has_line_ends; /* or, likewise, a backslash before a line end */
+    bool text_guessed;       /* it is taken for COPY's text format without --format */
+    bool text_has_octal;     /* it is in that format, with escapes such as \101 */
+    bool text_has_line_ends; /* it is in that format, with a backslash before a line end */
     bool may_be_text;        /* it is taken for tab-separated CSV, with no backslash to say so */
     bool quotes_everything;  /* the first row has quotes around each field */
     bool quotes_freely;      /* the first rows have quotes that no value needs, as a habit */
     bool quotes_unproven;    /* nothing in the first rows shows that the file's writer quotes */
     bool backslash_null;     /* an unquoted \N is NULL, as in MySQL's CSV */
-    bool escapes_newlines;   /* a backslash precedes each line end within quotes, as there too */
+    bool escapes_newlines;   /* a backslash precedes each quoted line end, as in MySQL's CSV */
 
     /* The lines above the rows, from the top. */
     uint64_t skipped_lines; /* by --skip or as Excel's "sep=" line; these are never parsed */
@@ -131,8 +132,9 @@ void haul_warn_of_guesses(const haul_file_profile *profile, const char *charset,
                           haul_strings guesses, unsigned rows);
 
 /*
- * Warns of the columns that `filled` does not flag, after flagging those that --columns accounts
- * for.  A column that a sequence fills is seldom meant to be in a file, and gets no warning.
+ * Warns of the target's columns that the file does not fill.  `filled` has a flag for each column,
+ * and this first sets the flags of those that --columns accounts for.  A column that a sequence
+ * fills is seldom meant to be in a file, and gets no warning.
  */
 void haul_warn_unfilled(const haul_file_profile *profile, const haul_column_list *target,
                         bool *filled);

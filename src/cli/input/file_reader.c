@@ -31,7 +31,10 @@ file_restore(const haul_row_reader *base, const char *row, size_t length, haul_b
     return done;
 }
 
-/* A file of rejects starts as its input did: with the signature, or with mark and header. */
+/*
+ * A file of rejects starts as its input did: with the binary signature, or with the byte-order mark
+ * and the header.
+ */
 static bool
 file_describe_rejects(const haul_row_reader *base, haul_reject_format *format, haul_buffer *layout)
 {
@@ -110,8 +113,9 @@ copy_columns(haul_setup *setup, const haul_file_profile *profile)
 }
 
 /*
- * The one NULL string that the format's reader is given, or NULL; normalize_values.c finds others.
- * In the text format \N goes first, since only that reader sees a backslash before it is decoded.
+ * The one NULL string that the format's reader is given, or NULL; normalize_values.c finds the
+ * other spellings.  In the text format \N is preferred if --null lists it, because only the
+ * format's reader sees a backslash before escapes are decoded.
  */
 static const char *
 null_string(const haul_file_profile *profile)
@@ -161,7 +165,7 @@ haul_file_reader_open(haul_input_file *file, const haul_file_profile *profile, h
     return reader;
 }
 
-/* Whether COPY, given the reader's options, would read the rows as the reader does. */
+/* Whether the reader is verbatim: COPY, given its options, would read the rows as it does. */
 static bool
 is_verbatim(const haul_file_profile *profile)
 {

@@ -25,10 +25,15 @@ typedef struct haul_file_reader
 haul_file_reader *haul_file_reader_open(haul_input_file *file, const haul_file_profile *profile,
                                         haul_key_map *keys, bool last_pass);
 
-/* Makes the reader of the last pass the owner of its file, whose profile is now final. */
+/*
+ * Makes the reader of the last pass the owner of its file, so that closing the reader closes the
+ * file.  The profile must be final: this copies its summary and column_of into the reader.
+ */
 haul_row_reader *haul_file_reader_take_over(haul_file_reader *reader);
 
-/* Records a guess about a row.  The test spares the threads a shared write.  Any thread. */
+/*
+ * Records a guess about a row.  Testing the bit first spares threads a shared write.  Any thread.
+ */
 haul_inline void
 haul_guess_row(haul_file_reader *reader, haul_row_guess guess)
 {
@@ -36,7 +41,10 @@ haul_guess_row(haul_file_reader *reader, haul_row_guess guess)
         reader->row_guesses |= 1U << guess;
 }
 
-/* Makes a row of the batch the one that the walk passes over next, and drops those after it. */
+/*
+ * Shortens the batch to the rows before `row`, and moves the walk to just after `row`.  That row is
+ * the blank or bad one which the caller reports, and the rows after it will be parsed again.
+ */
 haul_inline void
 haul_end_batch_at(haul_row_walk *walk, haul_batch *batch, size_t row)
 {

@@ -16,7 +16,7 @@
 /* Fewer blank rows are not worth a copy, which cannot go to the server verbatim. */
 #define FEWEST_BLANKS 3
 
-/* So much of a file's end is read in place, since a blank row there may set off a footnote. */
+/* So much of a file's end is parsed in place, since footer.c must see the blank rows there. */
 #define ENDING_BYTES 1024
 
 /* A copy of some rows of a chunk, without blank rows and with short ones padded. */

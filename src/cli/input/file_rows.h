@@ -1,9 +1,9 @@
 /*
  * file_rows.h: turns a chunk of a file into checked and normalized batches.  Any thread.
  *
- * file_rows.c parses a batch, and check_rows.c takes that through the other files that are listed
- * here.  None of them keeps state.  A check returns false for a bad row, and records a row that is
- * merely suspect as a guess.
+ * file_rows.c parses a batch, and check_rows.c takes the batch through the other files that are
+ * listed here.  None of them keeps state.  A check that returns bool gives false for a bad row,
+ * which it describes in *error.  It records a row that is merely suspect as a guess.
  */
 #ifndef HAUL_INPUT_FILE_ROWS_H
 #define HAUL_INPUT_FILE_ROWS_H
@@ -19,18 +19,22 @@ haul_rows_end haul_file_rows(haul_row_reader *base, haul_row_walk *walk, haul_ba
 /* ---- check_rows.c ---- */
 
 /*
- * Takes all the steps after parsing.  `from` is the walk's chunk as it was before that, and
- * `parsed` is false if the format refused the row after the batch's.
+ * Checks and normalizes a parsed batch, and shortens it at the first blank or bad row.  `from` is
+ * the walk's chunk as it was before parsing.  `parsed` is false if the format refused the row that
+ * follows the batch, and report->error then has the format's error.
  */
 haul_rows_end haul_check_rows(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch,
                               const haul_chunk *from, bool parsed, haul_rows_report *report);
 
 /* ---- blank.c ---- */
 
-/* The length of the line at an offset of the chunk, if that is a blank row to skip; otherwise 0. */
+/*
+ * The length of the line at offset `at` of the chunk, if that is a blank row to skip; otherwise 0.
+ * May record a guess, if the line could be a row of NULLs.
+ */
 size_t haul_blank_length(haul_file_reader *reader, const haul_chunk *chunk, size_t at);
 
-/* Whether the line before an offset of the chunk is such a row. */
+/* Whether the line before offset `at` of the chunk is a blank row to skip. */
 bool haul_follows_blank(haul_file_reader *reader, const haul_chunk *chunk, size_t at);
 
 /*
@@ -80,8 +84,9 @@ bool haul_is_octal_escape(const char *at, const char *end);
 /* ---- normalize_values.c ---- */
 
 /*
- * Normalizes the first `rows` cells of a field, in a batch that began at the chunk's offset.
- * Returns the row of the first bad one, or rows.
+ * Normalizes the first `rows` cells of a field, in a batch that began at the chunk's offset, and
+ * sets report->changed if it rewrites any.  Returns `rows`, or else the row of the first bad cell,
+ * which report->error then describes.
  */
 size_t haul_normalize_field(const haul_file_reader *reader, size_t field, const haul_chunk *chunk,
                             haul_batch *batch, size_t rows, haul_rows_report *report);

@@ -1,8 +1,8 @@
 /*
  * footer.c: recognises notes and totals below a file's last row.  Any thread.
  *
- * A footer is never dropped unasked.  One that COPY could not have written is a bad row, and any
- * other is loaded with a warning.
+ * Only --skip-footer drops a footer.  Otherwise a footer that COPY could not have written is a bad
+ * row, and one that it could have written is loaded with a warning.
  */
 #include "cli/input/file_rows.h"
 
@@ -76,7 +76,7 @@ haul_only_notes_follow(const haul_file_profile *profile, const haul_chunk *chunk
     return true;
 }
 
-/* Whether the batch ends with the file's last row, and no option says that this is data. */
+/* Whether the batch ends with the file's last row, and no option rules out a footer. */
 static bool
 has_open_ending(const haul_file_profile *profile, const haul_chunk *chunk, const haul_batch *batch)
 {

@@ -24,7 +24,7 @@
 _Noreturn void haul_input_throw(const char *file, haul_error_kind kind, uint64_t line,
                                 const char *hint, const char *format, ...) haul_printf(5);
 
-/* The same, for an error of a source or a format. */
+/* As haul_input_throw(), with the kind, message and hint of a source's or a format's error. */
 _Noreturn void haul_input_throw_error(const char *file, uint64_t line, const haul_error *error);
 
 /* Describes a bad row in *error, and returns false.  Any thread. */

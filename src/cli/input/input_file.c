@@ -90,7 +90,7 @@ bytes_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
     return HAUL_READ_DATA;
 }
 
-/* Opens the file's path, or throws.  Standard input is open, and can only fail to be examined. */
+/* Opens the file's location, or throws.  For standard input, only examining it can fail. */
 static const haul_location *
 open_location(haul_input_file *file)
 {

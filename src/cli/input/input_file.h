@@ -20,7 +20,7 @@ typedef struct haul_input_file
 
     const char *path;
     haul_location *location; /* NULL while it is released */
-    bool is_file;            /* and otherwise a stream */
+    bool is_file;            /* the location is a file, and not a stream */
     _Atomic uint64_t position;
 
     /* What a stream has given while recording: first in memory, then in a temporary file. */
@@ -41,8 +41,9 @@ typedef struct haul_input_file
 } haul_input_file;
 
 /*
- * Sets up memory from malloc as a file, or standard input for "-", whose profile knows nothing yet.
- * If this throws, the file must still be closed.
+ * Opens `path`, or standard input for "-", with a profile that knows nothing yet.  The caller
+ * allocates *file with malloc, and haul_input_file_close() frees it, which is needed even if this
+ * throws.
  */
 void haul_input_file_open(haul_input_file *file, const char *path,
                           const haul_file_options *options);
@@ -52,7 +53,7 @@ void haul_input_file_close(haul_input_file *file);
 
 /*
  * Starts a pass from the file's first byte, or throws.  For a delimited file, `top` then gives
- * UTF-8 with LF line ends, and without mark, title, header and footer.  A stream cannot start over
+ * UTF-8 with LF line ends, and without BOM, title, header and footer.  A stream cannot start over
  * once its last pass has begun.
  */
 void haul_input_file_begin_pass(haul_input_file *file, bool last_pass);
@@ -60,7 +61,10 @@ void haul_input_file_begin_pass(haul_input_file *file, bool last_pass);
 /* Frees the chain above `bytes`. */
 void haul_input_file_end_pass(haul_input_file *file);
 
-/* Ends the pass, and closes a named file until the next, so that many can wait. */
+/*
+ * Ends the pass, and closes a named file's location until the next pass opens it again.  Many files
+ * can then wait to be loaded without holding a descriptor each.
+ */
 void haul_input_file_release(haul_input_file *file);
 
 /* The profile's charset, as amended by what has been read.  Any thread. */

@@ -32,12 +32,15 @@ find_slot(haul_key_map *keys, const char *key, size_t length, haul_met_key **met
 static int
 learn(haul_key_map *keys, const char *key, size_t length, const char *name, haul_met_key **met)
 {
-    int wanted = haul_look_up(&keys->names, name, true);
+    int wanted = haul_look_up(&keys->names, name, /* loosely = */ true);
     _Atomic(haul_met_key *) *slot;
 
-    /* With --columns Name=-, the key NAME is as like the column "name" as it is like that. */
+    /*
+     * With --columns Name=-, the key NAME loosely matches both the skipped "Name" and the column
+     * "name".  A second search among only the loaded names breaks that tie.
+     */
     if (wanted == HAUL_NO_COLUMN && length > 0)
-        wanted = haul_look_up(&keys->loaded, name, true);
+        wanted = haul_look_up(&keys->loaded, name, /* loosely = */ true);
     if (wanted != HAUL_NO_COLUMN)
         keys->wanted[wanted].seen = true;
     pthread_mutex_lock(&keys->mutex);

@@ -52,9 +52,9 @@ typedef struct haul_key_map
     haul_name_index loaded;  /* the same, with "" for each that is skipped */
     haul_wanted_name *wanted;
     haul_unknown_keys unknown;
-    bool has_keys; /* the reader's options leave it any to ask about */
+    bool has_keys; /* the format will ask about keys, given its options */
     bool scanning; /* no key makes a row bad, so that the keys after it are seen too */
-    bool has_rows; /* detection has found some */
+    bool has_rows; /* detection has found some rows */
     _Atomic bool dropped_unkept; /* as haul_met_key.dropped, for the keys that found no room */
 
     pthread_mutex_t mutex;                             /* for adding a key */
@@ -65,14 +65,19 @@ typedef struct haul_key_map
     size_t spelling_bytes;
 } haul_key_map;
 
-/* A map in the profile's arena, of the wanted names and an entry for each, which it keeps. */
+/*
+ * Creates a map in the profile's arena.  `names` and `wanted` have `count` entries each, and the
+ * map keeps pointers to the strings and to `wanted`.
+ */
 haul_key_map *haul_key_map_create(haul_file_profile *profile, const char *const *names,
                                   haul_wanted_name *wanted, size_t count);
 
 /* Warns of the keys that have been dropped since the last call. */
 void haul_key_map_warn_dropped(haul_key_map *keys, const haul_file_profile *profile);
 
-/* Once the file has ended: does that, and warns of the columns that no key has filled. */
+/*
+ * Warns of dropped keys, and of the columns that no key has filled.  Call this at the file's end.
+ */
 void haul_key_map_finish(haul_key_map *keys, const haul_file_profile *profile);
 
 #endif

@@ -39,7 +39,11 @@ typedef struct haul_location
     uint64_t start;              /* the bytes of standard input that another program has read */
 } haul_location;
 
-/* What one kind of storage implements.  The functions below describe the first three. */
+/*
+ * What one kind of storage implements.  haul_location_examine(), haul_location_list() and
+ * haul_location_open() describe the first three operations.  docs/internals/input.md has the
+ * recipe.
+ */
 typedef struct haul_location_routine
 {
     bool (*examine)(const char *name, haul_location_status *status);
@@ -52,6 +56,7 @@ typedef struct haul_location_routine
     /* Reads a file as pread() does, with offsets that count from `start`.  Any thread. */
     ssize_t (*read_at)(haul_location *location, char *data, size_t size, uint64_t offset);
 
+    /* Releases and frees the location.  This also runs during a throw, so it must not throw. */
     void (*close)(haul_location *location);
 } haul_location_routine;
 

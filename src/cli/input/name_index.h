@@ -15,13 +15,16 @@ typedef struct haul_name_index
     const char **folded; /* each name in the form in which like names are equal */
 } haul_name_index;
 
-/* Indexes a list of names, or those of the target's columns.  target may be NULL. */
+/* Indexes a list of names.  The index is in the arena, and points to the caller's strings. */
 haul_name_index haul_index_names(haul_arena *arena, const char *const *names, size_t count);
+
+/* Indexes the names of the target's columns.  A NULL target gives an empty index. */
 haul_name_index haul_index_target(haul_arena *arena, const haul_column_list *target);
 
 /*
- * The position of the name or else, if loosely, of the only one like it; or HAUL_NO_COLUMN.  An
- * exact search needs no folded names.  Any thread.
+ * The position of `name` in the index, or HAUL_NO_COLUMN.  With `loosely`, a name without an exact
+ * match may match regardless of case, spaces and punctuation, if only one entry does so.  Without
+ * `loosely`, index->folded may be NULL.  Any thread.
  */
 int haul_look_up(const haul_name_index *index, const char *name, bool loosely);
 

@@ -20,8 +20,9 @@ typedef struct haul_csv_normalizer
 } haul_csv_normalizer;
 
 /*
- * Appends the normalized form of data to out, and sets *used to how much of data that was: the rest
- * depends on what follows.  False when memory runs out.
+ * Appends the normalized form of `data` to `out`, and sets *used to the number of bytes consumed.
+ * The meaning of the bytes after those depends on what follows, so the caller must pass them again;
+ * at_end says that nothing follows.  False when memory runs out.
  */
 bool haul_normalize_csv(haul_csv_normalizer *normalizer, const char *data, size_t length,
                         bool at_end, size_t *used, haul_buffer *out);

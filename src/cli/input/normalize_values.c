@@ -38,7 +38,7 @@ reject_cell(const column_work *work, haul_cell cell, const char *reason, const c
                          haul_excerpt_of(cell.data, cell.length).text, reason);
 }
 
-/* Whether a value starts as one that the server could accept as a number or a date does. */
+/* Whether a value starts like something that the server could accept as a number or a date. */
 static bool
 server_may_read(haul_cell value)
 {
@@ -54,8 +54,9 @@ server_may_read(haul_cell value)
 }
 
 /*
- * Deals with a cell that is not of its column's type. The cell is left for the server to refuse,
- * unless it looks like a missing value or a footer, for which the hint can name an option.
+ * Deals with a cell that is not of its column's type.  Returns true to leave the cell for the
+ * server to refuse.  Returns false for a bad row if the cell looks like a missing value or a
+ * footer, since the hint can then name an option.
  */
 static bool
 pass_on(const column_work *work, const haul_cell *cell, const char *reason)
@@ -251,8 +252,8 @@ is_left_to_server(haul_cell value, const haul_date *date, haul_cell after)
 }
 
 /*
- * Adds a date to the log if the server may refuse the words `after` it. Of a run of dates with the
- * same words only the first is kept, since the error will be for that one.
+ * Adds a value to the date log (requote.h) if the server may refuse the words `after` its date.  Of
+ * consecutive dates with the same words only the first is kept, since the error will name that one.
  */
 static void
 keep_if_doubtful(const column_work *work, haul_cell value, haul_cell after)

@@ -13,7 +13,7 @@ const haul_trait_word haul_trait_words[] = {
     {"escaped-newlines", offsetof(haul_file_profile, escapes_newlines)},
     {NULL}};
 
-/* A mark with a question mark is only the usual one, and was never seen. */
+/* "point?" means that the decimal point was assumed, and that no value has shown it. */
 const haul_rule_word haul_rule_words[] = {{"point", {.mark = '.', .mark_is_sure = true}},
                                           {"point?", {.mark = '.'}},
                                           {"comma", {.mark = ',', .mark_is_sure = true}},
@@ -67,7 +67,7 @@ haul_record_options(const haul_file_profile *profile)
 
     put_option(&line, "format", profile->format->name);
 
-    /* A mark speaks for itself, and an open charset is not known yet. */
+    /* A byte-order mark names the encoding itself, and an open charset is not yet decided. */
     if (profile->textual && profile->charset.mark_length == 0 && !profile->charset.open)
         put_option(&line, "encoding",
                    given->encoding != NULL ? given->encoding : profile->charset.name);

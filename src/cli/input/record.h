@@ -36,8 +36,9 @@ extern const haul_rule_word haul_rule_words[];
 char *haul_record_options(const haul_file_profile *profile);
 
 /*
- * A word for each field, from malloc.  Appends to layout what the input's summary leaves unsaid,
- * and what inputs must agree in for their rows to share a file.
+ * The record's "spellings", from malloc: a word for each field's rule, and then one for each trait.
+ * Also appends the fields with a decimal comma, and the traits, to `layout`, because inputs that
+ * differ in those cannot share a file of rejects.
  */
 char *haul_record_spellings(const haul_file_profile *profile, haul_buffer *layout);
 

@@ -26,7 +26,7 @@ struct haul_remote_table
     PGconn *connection; /* NULL once the rows are read */
     char *name;         /* for messages */
     char *query;
-    haul_relation relation; /* for --from-table, as are the next two */
+    haul_relation relation; /* this, `stored` and is_plain are only for --from-table */
     haul_table stored;      /* the catalog's columns, which `table` points into */
     bool is_plain;          /* COPY can name the table, which is faster than a query */
     haul_table table;       /* the query's columns */
@@ -73,7 +73,7 @@ describe_table(haul_remote_table *remote, const char *name)
     remote->query = haul_string("TABLE %s", relation->sql_name);
     remote->table = haul_table_of_query(remote->connection, remote->query);
 
-    /* Only the query has the generated columns, and only the table knows the rest. */
+    /* Only the query has generated columns, and only the catalog has NOT NULL and the like. */
     remote->stored = haul_table_of_relation(remote->connection, relation);
     for (size_t i = 0; i < stored->count; i++)
     {
@@ -195,8 +195,7 @@ next_message(remote_reader *self)
     {
         haul_check_failure();
 
-        /* Read even after a timeout, since poll() cannot see bytes that TLS has already decrypted.
-         */
+        /* Read even after a timeout: poll() cannot see bytes that TLS has already decrypted. */
         (void) poll(&watched, 1, HAUL_FAILURE_POLL_MILLISECONDS);
         if (!PQconsumeInput(connection))
             break;
@@ -329,7 +328,8 @@ match_columns(haul_row_reader *reader, const haul_remote_table *remote,
         const char *name = remote->table.columns[i].name;
         int column = haul_column_named(target, name);
 
-        if (column == HAUL_NO_COLUMN && haul_look_up(&generated, name, false) != HAUL_NO_COLUMN)
+        if (column == HAUL_NO_COLUMN &&
+            haul_look_up(&generated, name, /* loosely = */ false) != HAUL_NO_COLUMN)
             continue;
         if (column == HAUL_NO_COLUMN)
             haul_throw(HAUL_EXIT_DATA,

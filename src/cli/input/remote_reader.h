@@ -34,8 +34,8 @@ void haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *conn
                                    const haul_relation *truncated);
 
 /*
- * Starts the COPY, and returns its reader, which throws rather than end early.  Once that has
- * finished, the connection is closed.  Close the reader before the remote table.
+ * Starts the COPY on the other server, and returns its reader, which throws rather than end early.
+ * The reader's finish() closes the connection.  Close the reader before the remote table.
  */
 haul_row_reader *haul_remote_table_read(haul_remote_table *remote,
                                         const haul_destination *destination);

@@ -19,8 +19,9 @@ haul_date_log *haul_date_log_create(void);
 void haul_date_log_add(haul_date_log *log, haul_cell value);
 
 /*
- * The message, from malloc, with a quoted date in ISO form written as the row has it.  If row is
- * NULL, the log is searched.
+ * Returns a copy of the server's message, from malloc, in which a quoted ISO date is spelled as the
+ * input had it.  That spelling is looked for in the `length` bytes at `row`, or in the log if row
+ * is NULL.
  */
 char *haul_date_log_requote(haul_date_log *log, const char *message, const char *row,
                             size_t length);

@@ -11,11 +11,11 @@
  *     routine->finish(), haul_row_reader_close()
  *
  * A file is read as its haul_file_profile (file_profile.h) says.  detect/ makes the profile, and
- * nothing here guesses or changes one.  The bytes pass through these files:
+ * a reader never changes it.  The bytes pass through these files:
  *
  *     location.c      a file, standard input or a pipe
  *     input_file.c    records a pipe for detection, and stacks the next three as they are needed
- *       (the core)    decompresses, on a thread of its own
+ *       (the core)    decompresses, in the last pass on a thread of its own
  *       transcode.c   converts to UTF-8
  *       lines.c       drops title, header and footer, and applies normalize_csv.c
  *
@@ -24,7 +24,7 @@
  * key_map.c answers a format such as JSON Lines, whose rows name their own values.
  *
  * The hazard is a silent misreading.  A profile comes from the start of a file, so each row is
- * checked against it: a value with two readings makes a bad row, and a row that is only suspect is
+ * checked against it: a value with two meanings makes a bad row, and a row that is only suspect is
  * loaded with a warning.  Bad rows must be restored to the file's own bytes, so each rewriting of
  * the text has an inverse, and none changes the number of lines.
  */
@@ -60,7 +60,7 @@ typedef struct haul_rows_report
 {
     bool changed;     /* some cell no longer says what the chunk's bytes do */
     haul_error error; /* for a bad row; any kind but HAUL_ERROR_DATA is fatal */
-    int field;        /* the bad value's, or HAUL_NO_COLUMN; the message quotes the value */
+    int field;        /* the field of a bad value, which the message quotes; or HAUL_NO_COLUMN */
 
     /* For each row of the batch, how many blank lines were left out at its end; or NULL. */
     const uint32_t *blanks_after;
@@ -71,8 +71,8 @@ typedef struct haul_reject_format
 {
     haul_buffer heading; /* what the file must start with; its data is never NULL */
     char *layout;        /* equal for inputs with one heading whose rows can share a file */
-    char *options;       /* these two go into the file of reasons; see record.h */
-    char *spellings;     /* or NULL */
+    char *options;       /* for the file of reasons; see haul_record_options() */
+    char *spellings;     /* likewise, see haul_record_spellings(); or NULL */
 } haul_reject_format;
 
 typedef struct haul_row_reader haul_row_reader;
@@ -80,8 +80,10 @@ typedef struct haul_row_reader haul_row_reader;
 typedef struct haul_row_reader_routine
 {
     /*
-     * As haul_next_rows(), with NULLs, dates and numbers as PostgreSQL reads them.  A blank or bad
-     * row ends at row_end[rows] and row_line[rows], and the walk goes on after it.  Any thread.
+     * Parses the walk's next rows into the batch as haul_next_rows() does, with NULLs, dates and
+     * numbers as PostgreSQL reads them, and fills in *report.  If a blank or bad row follows the
+     * batch, that row ends at row_end[batch->rows] and row_line[batch->rows], and the walk goes on
+     * after it.  Several threads may call this at once, on different chunks.
      */
     haul_rows_end (*rows)(haul_row_reader *reader, haul_row_walk *walk, haul_batch *batch,
                           haul_rows_report *report);

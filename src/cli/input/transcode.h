@@ -20,7 +20,10 @@
 haul_source *haul_decode(haul_source *encoded, const haul_charset *charset,
                          _Atomic bool *is_western);
 
-/* The reverse, for whole characters.  Any thread; false when memory runs out. */
+/*
+ * Appends UTF-8 text of whole characters to `out` in the charset, which undoes haul_decode().  Any
+ * thread; false when memory runs out.
+ */
 bool haul_encode(const haul_charset *charset, const char *data, size_t length, haul_buffer *out);
 
 #endif

@@ -76,7 +76,7 @@ haul_apply_types(haul_new_columns *table, const haul_file_options *options, cons
         const char *given = options->types[i];
         const char *type = strrchr(given, '=') + 1;
         const char *name = haul_arena_text(&table->arena, given, (size_t) (type - 1 - given));
-        int column = haul_look_up(&names, name, true);
+        int column = haul_look_up(&names, name, /* loosely = */ true);
 
         if (column == HAUL_NO_COLUMN)
             haul_input_throw(

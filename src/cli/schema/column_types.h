@@ -12,17 +12,20 @@ typedef struct haul_new_columns
 {
     haul_arena arena;
     size_t count;
-    haul_column *columns;    /* type_name is the SQL; type is only right for those inferred */
-    haul_field_stats *stats; /* of all the files */
+    haul_column *columns;    /* type_name is the SQL; `type` is set only if it is inferred */
+    haul_field_stats *stats; /* each column's, merged over all the files */
     bool *chosen;            /* the type is from --type */
-    bool *described;         /* it is from a file's own schema, and other values may yet widen it */
+    bool *described;         /* the type is from a file's own schema; other files may widen it */
     haul_strings notes;      /* for the user */
 } haul_new_columns;
 
 /* Sets the types that --type names.  `file` is named in errors. */
 void haul_apply_types(haul_new_columns *table, const haul_file_options *options, const char *file);
 
-/* Sets the other columns' types from their stats, and notes why one is wider than it seems. */
+/*
+ * Sets the types that --type has not chosen, from the columns' stats, and adds a note where one
+ * value has widened a type.  Throws if a file's values conflict with another file's schema.
+ */
 void haul_infer_types(haul_new_columns *table);
 
 /* The inferred type that has this name in SQL, or HAUL_INFERRED_NONE. */

@@ -83,7 +83,10 @@ merge_stats(haul_field_stats *all, const haul_field_stats *one)
     all->type = type;
 }
 
-/* Whether the file's rows must be scanned.  A format cannot vouch for types from only some rows. */
+/*
+ * Whether the file's rows must be scanned.  Those of a delimited file must.  So must those of a
+ * format such as JSON Lines, if its describe() has stopped before the end of the file.
+ */
 static bool
 needs_scan(const haul_detector *detector)
 {
@@ -116,7 +119,7 @@ scan_file(haul_inferred_table *table, haul_detector *detector, bool tolerant)
 
     haul_bind(detector, &target);
     haul_progress_start("surveying");
-    remark = haul_scan_values(detector, true, tolerant);
+    remark = haul_scan_values(detector, /* infers_types = */ true, tolerant);
     haul_progress_stop();
     if (remark.line != 0 && !tolerant && !first_is_chosen &&
         detector->stats[0].type != HAUL_INFERRED_TEXT)
@@ -126,7 +129,10 @@ scan_file(haul_inferred_table *table, haul_detector *detector, bool tolerant)
     if (profile->delimited)
         haul_judge_commas(detector, set->chosen);
 
-    /* A trailing delimiter makes no column.  Without a header, it is as likely one of NULLs. */
+    /*
+     * A trailing delimiter makes no column, unless the file has no header: the empty last field is
+     * then as likely a column of NULLs.
+     */
     if (detector == table->files[0] && detector->last_field_void && profile->header_names != NULL &&
         table->options->columns == NULL && !detector->stats[last].filled && !set->chosen[last])
     {
