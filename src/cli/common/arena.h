@@ -15,7 +15,10 @@ void *haul_arena_array(haul_arena *arena, size_t count, size_t size);
 char *haul_arena_text(haul_arena *arena, const char *data, size_t length);
 char *haul_arena_format(haul_arena *arena, const char *format, ...) haul_printf(2);
 
-/* Adds a string, made as by printf(), to a list that only this function has made longer. */
+/*
+ * Appends a string, made as by printf(), to a list.  The list must have begun empty and grown only
+ * through this function, which infers its capacity from its length.
+ */
 void haul_arena_push(haul_arena *arena, haul_strings *list, const char *format, ...) haul_printf(3);
 
 #endif

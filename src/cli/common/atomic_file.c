@@ -35,10 +35,10 @@ struct haul_atomic_file
     haul_atomic_file_kind kind;
     int file;          /* the descriptor that is written to */
     const char *path;  /* the final name, with its symbolic links followed */
-    char *hidden;      /* the name that file has or will have beside path; or NULL */
-    bool unnamed;      /* file was opened with O_TMPFILE */
+    char *hidden;      /* a temporary name for `file` beside path; or NULL */
+    bool unnamed;      /* `file` was opened with O_TMPFILE */
     int old_file;      /* the file that path already names, or -1 */
-    bool copies;       /* file is copied into old_file at the end, and not renamed */
+    bool copies;       /* `file` is copied into old_file at the end, and not renamed */
     haul_arena memory; /* holds the names */
 };
 
@@ -52,8 +52,9 @@ directory_of(haul_arena *memory, const char *path)
 }
 
 /*
- * Moves output->path to where its symbolic links end, which need not exist.  Stops at a link of
- * /proc, which leads to an open file rather than to a name, and returns its directory; or NULL.
+ * Follows the symbolic links of output->path, and sets the path to their end, which need not exist.
+ * Returns NULL, unless it meets a link in /proc.  Such a link leads to an open file and not to a
+ * name, so this stops there and returns the link's directory.
  */
 static const char *
 follow_links(haul_atomic_file *output)
@@ -85,7 +86,10 @@ lists_own_descriptors(const char *directory)
            strcmp(theirs, ours) == 0;
 }
 
-/* Opens a file beside path.  False if the directory does not allow that. */
+/*
+ * Creates output->file in the directory of output->path, without a name if possible, and chooses
+ * its hidden name.  Returns false if the file cannot be created.
+ */
 static bool
 open_hidden(haul_atomic_file *output)
 {
@@ -114,7 +118,7 @@ copy_attributes(int from, int to)
     ssize_t length = flistxattr(from, names, XATTR_LIST_MAX);
     bool copied = length >= 0 || errno == ENOTSUP;
 
-    /* The directory may have handed down a list that the old file does not have. */
+    /* The new file may have inherited an access control list that the old file does not have. */
     (void) fremovexattr(to, "system.posix_acl_access");
     for (const char *name = names; copied && name - names < length; name += strlen(name) + 1)
     {
@@ -127,8 +131,12 @@ copy_attributes(int from, int to)
 }
 
 /*
- * Opens the output for a path, by what the path names now, or leaves output->file at -1.  Opening
- * an older file shows that the user may write to it; for a FIFO it waits for a reader.
+ * Opens the output in the way that suits what the path names now: nothing, a regular file, a FIFO
+ * or a device.  On failure, output->file stays -1.  in_proc says that the path leads to a link in
+ * /proc.
+ *
+ * An existing file is opened even if it will be replaced, to prove that the user may write to it.
+ * For a FIFO, that waits for a reader.
  */
 static void
 open_named(haul_atomic_file *output, const char *path, bool in_proc)
@@ -167,7 +175,7 @@ haul_atomic_file_open(const char *path)
     output->path = haul_arena_format(&output->memory, "%s", standard ? "standard output" : path);
     in_proc = standard ? NULL : follow_links(output);
 
-    /* To open a descriptor's file anew would lose its position, and so what >> has kept. */
+    /* The descriptor is duplicated: opening its file anew would overwrite what ">>" has kept. */
     if (standard || (in_proc != NULL && lists_own_descriptors(in_proc)))
     {
         int descriptor = standard ? STDOUT_FILENO : (int) strtol(basename(output->path), NULL, 10);
@@ -208,7 +216,10 @@ haul_atomic_file_write(haul_atomic_file *output, const void *data, size_t length
     haul_write_all(output->file, data, length, output->path);
 }
 
-/* A pipe that is ready takes PIPE_BUF bytes without blocking.  O_NONBLOCK would affect others. */
+/*
+ * A pipe that is ready takes PIPE_BUF bytes without blocking.  O_NONBLOCK is not used, because it
+ * would also affect other processes that share the open file.
+ */
 void
 haul_atomic_file_write_interruptibly(haul_atomic_file *output, const char *data, size_t length)
 {

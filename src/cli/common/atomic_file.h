@@ -9,16 +9,22 @@
 typedef struct haul_atomic_file haul_atomic_file;
 
 /*
- * Opens what a shell's > would, and leaves links, owners and permissions as that does.  "-" is
- * standard output.  Like the calls below, this throws if it fails.
+ * Opens what a shell's > would, and leaves links, owners and permissions as that does. "-" is
+ * standard output.  The caller must publish or discard the result, which is not a remembered
+ * resource.
+ *
+ * Opening, writing, syncing and publishing all throw if they fail.
  */
 haul_atomic_file *haul_atomic_file_open(const char *path);
 
 typedef enum haul_atomic_file_kind
 {
-    HAUL_OUTPUT_FILE, /* the only kind that is not written directly */
+    HAUL_OUTPUT_FILE, /* a regular file; only this kind is held back until it is published */
     HAUL_OUTPUT_FIFO,
-    HAUL_OUTPUT_DEVICE,  /* or an open descriptor, such as /dev/fd/3: nothing can lie beside it */
+
+    /* A device, or an open descriptor such as /dev/fd/3; no other file can be created beside it. */
+    HAUL_OUTPUT_DEVICE,
+
     HAUL_OUTPUT_STANDARD /* "-", or another name for standard output */
 } haul_atomic_file_kind;
 
@@ -38,10 +44,12 @@ void haul_atomic_file_publish(haul_atomic_file *output);
 /* Drops a haul_atomic_file and frees it, also after one of the calls above has thrown. */
 void haul_atomic_file_discard(void *resource);
 
-/* Makes the name of a file that was just created outlast a crash. */
+/* Syncs the directory of a new file, so that its name outlasts a crash.  Errors are ignored. */
 void haul_sync_name(const char *path);
 
-/* An empty file with no name in $TMPDIR, open for reading and writing. */
+/*
+ * Returns the descriptor, for reading and writing, of an empty unnamed file in $TMPDIR; or throws.
+ */
 int haul_scratch_file(void);
 
 /* Calls write() until all is written, or throws.  name is for the message. */

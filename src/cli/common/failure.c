@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Only connections come in numbers; a load has fewer than thirty other resources. */
+/* A load has one resource for each connection, and fewer than thirty others. */
 #define MOST_RESOURCES (HAUL_MAX_CONNECTIONS + 64)
 
 /* One running call of haul_try(). */
@@ -36,7 +36,7 @@ static _Thread_local catch_point *innermost;
 static _Thread_local remembered resources[MOST_RESOURCES]; /* oldest first */
 static _Thread_local size_t resource_count;
 
-/* Held while a failure is filled in, and for good by the thread that prints one. */
+/* Held while a failure is filled in.  A thread that prints one takes this and never unlocks it. */
 static pthread_mutex_t failure_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 /* ---- Resources ---- */

@@ -3,8 +3,9 @@
  *
  * Code that cannot go on throws, much as the server's code calls ereport(ERROR).  A throw records
  * the message and the exit status, releases the resources that were remembered since the thread's
- * innermost haul_try(), and jumps there.  A throw on a thread that has no haul_try() prints the
- * failure and ends the process; nothing else in the command does that.
+ * innermost haul_try(), and jumps there with siglongjmp().  A throw on a thread that has no
+ * haul_try() prints the failure and ends the process; haul_exit_with_failure() does the same for a
+ * failure that was caught.
  *
  * The threads that work for one load pass the same haul_failure to haul_try().  The first throw
  * fills it in, and later ones, which are mostly its consequences, leave it alone.  A thread that
@@ -31,8 +32,8 @@ typedef enum haul_exit
     HAUL_EXIT_CONNECTION = 3, /* could not connect, or lost the connection */
     HAUL_EXIT_DATA = 4,       /* a bad row, or a file that is ambiguous or unreadable as data */
     HAUL_EXIT_REJECTS = 5,    /* the good rows are loaded, and others were set aside */
-    HAUL_EXIT_PARTIAL = 6,    /* a commit failed or went unanswered: rows may have landed */
-    HAUL_EXIT_REFUSED = 7,    /* a safeguard held: too few rows, a changed file, a warning */
+    HAUL_EXIT_PARTIAL = 6,    /* a commit failed or went unanswered: rows may be stored */
+    HAUL_EXIT_REFUSED = 7,    /* a safeguard failed: too few rows, a changed file, a warning */
     HAUL_EXIT_LOCKED = 8,     /* --lock-timeout ran out */
     HAUL_EXIT_INTERRUPTED = 130
 } haul_exit;
@@ -68,24 +69,33 @@ _Noreturn void haul_exit_with_failure(haul_failure *failure);
 /* ---- Resources ---- */
 
 /*
- * Has release(resource) called when the thread's innermost haul_try() ends, by a throw or not; with
- * no haul_try(), this does nothing.  The newest resource goes first, and before the stack unwinds.
- * A release function must not throw, run SQL or wait for another process.
+ * Arranges that release(resource) is called when the thread's innermost haul_try() ends, by a throw
+ * or by returning.  With no haul_try(), this does nothing.
+ *
+ * Resources are released newest first.  A throw releases them before it jumps, so a resource may
+ * live on the stack of the code that throws.  A release function must not throw, run SQL or wait
+ * for another process.
  */
 void haul_resource_remember(void *resource, void (*release)(void *resource));
 
 /* Remembers memory from malloc with free() as its release function, and returns the memory. */
 void *haul_resource_keep(void *memory);
 
-/* Takes back haul_resource_remember(), if this thread has called it for the resource. */
+/* Forgets a resource without releasing it.  Does nothing unless this thread has remembered it. */
 void haul_resource_forget(void *resource);
 
-/* Releases a resource ahead of time.  Of two entries for one pointer, this takes the newer. */
+/*
+ * Releases and forgets a resource now.  This thread must have remembered it, under a haul_try().
+ * If the same pointer was remembered twice, only the newer entry is released.
+ */
 void haul_resource_release(void *resource);
 
 /* ---- Throwing ---- */
 
-/* Each line after the first is printed as it stands: begin it with "detail: " or "hint: ". */
+/*
+ * Throws a failure with that exit status and a message made as by printf().  Each line of the
+ * message after the first is printed as it stands, so begin it with "detail: " or "hint: ".
+ */
 _Noreturn void haul_throw(haul_exit status, const char *format, ...) haul_printf(2);
 
 /* Throws "the message: errno's text", with HAUL_EXIT_FAILED. */

@@ -21,10 +21,10 @@ typedef struct flag_index
 {
     size_t count;
     const haul_flag *flags[MOST_FLAGS];
-    void *structs[MOST_FLAGS]; /* in which each has its field */
+    void *structs[MOST_FLAGS]; /* the struct that each flag sets */
     struct option options[MOST_FLAGS + 1];
-    const char *values[MOST_FLAGS]; /* the last that each was given, or NULL */
-    bool repeated[MOST_FLAGS];      /* with different values */
+    const char *values[MOST_FLAGS]; /* each flag's latest value, or NULL */
+    bool repeated[MOST_FLAGS];      /* the flag was given different values */
     char letters[2 * MOST_FLAGS + 2];
 } flag_index;
 
@@ -166,8 +166,9 @@ take_flag(flag_index *index, size_t at, const char *value)
 }
 
 /*
- * Deals with an option that was given before with another value.  Wrappers override settings that
- * way, as with psql.  But a second table or file is meant as one more, which cannot be done.
+ * Deals with an option that was given twice with different values.  As in psql, the last value
+ * usually counts, so that a wrapper script's settings can be overridden.  For options such as
+ * --table this throws, because the user probably means both values.
  */
 static void
 check_repetition(const haul_flag *flag)

@@ -29,7 +29,7 @@ typedef struct haul_flag
     const char *value_name; /* for --help; NULL for a switch */
     const char *help;       /* up to 66 characters; "(repeatable)" in it allows several values */
 
-    /* For HAUL_FLAG_CUSTOM: stores a value, and returns NULL or else what is valid. */
+    /* For HAUL_FLAG_CUSTOM: stores a value in the field, and returns as haul_flag_set() does. */
     const char *(*parse)(void *field, const char *value);
 } haul_flag;
 
@@ -58,7 +58,8 @@ haul_strings haul_parse_flags(const haul_usage *usage, int argc, char **argv);
 
 /*
  * Stores one flag's value, which is NULL for a switch, in the struct that its table describes.
- * Returns NULL or, for a bad value, words for what is valid.
+ * Returns NULL on success.  For a bad value, returns a phrase that describes the valid ones, such
+ * as "a whole number".
  */
 const char *haul_flag_set(const haul_flag *flag, void *values, const char *value);
 

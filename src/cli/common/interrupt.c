@@ -23,14 +23,17 @@ typedef struct watched
     struct watched *_Atomic older;
 } watched;
 
-/* Threads change this list under the mutex, in an order that lets the handler do without. */
+/*
+ * The list of what is watched.  Threads change it under the mutex.  The handler takes no lock, so
+ * each change is one atomic store that leaves the list whole.
+ */
 static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
 static watched *_Atomic newest;
 
-static volatile sig_atomic_t held;
-static volatile sig_atomic_t pending; /* an interrupt has come, and has not ended the process */
-static volatile sig_atomic_t only_cancel;
-static atomic_bool stopping;
+static volatile sig_atomic_t held;        /* see haul_interrupt_hold() */
+static volatile sig_atomic_t pending;     /* an interrupt has come, and has not ended the process */
+static volatile sig_atomic_t only_cancel; /* see haul_interrupt_only_cancel() */
+static atomic_bool stopping;              /* stop() is ending the process */
 
 /* The handler of the alarm that limits the time for cancelling. */
 static void
@@ -129,13 +132,13 @@ watch(const void *subject, bool is_path, PGcancel *cancel)
 void
 haul_interrupt_watch(PGconn *connection)
 {
-    (void) watch(connection, false, PQgetCancel(connection));
+    (void) watch(connection, /* is_path = */ false, PQgetCancel(connection));
 }
 
 void *
 haul_interrupt_watch_file(const char *path)
 {
-    return watch(path, true, NULL);
+    return watch(path, /* is_path = */ true, /* cancel = */ NULL);
 }
 
 void

@@ -18,7 +18,10 @@ void haul_interrupt_install(void);
 /* Adds a connection to those whose statements an interrupt cancels. */
 void haul_interrupt_watch(PGconn *connection);
 
-/* Adds a file to those that must not outlast the process.  Returns NULL only without memory. */
+/*
+ * Adds a file to those that are removed when an interrupt or a failure ends the process.  The path
+ * is not copied.  The result is only for haul_need(): it is NULL if memory ran out.
+ */
 void *haul_interrupt_watch_file(const char *path);
 
 /* Takes away a connection or a path, given by the same pointer, if it was added. */
@@ -27,7 +30,10 @@ void haul_interrupt_forget(const void *subject);
 /* Unlinks the watched files, for a process that is about to exit.  Safe in a signal handler. */
 void haul_remove_partial_files(void);
 
-/* Makes an interrupt wait, as it must during a commit.  A second one still ends the process. */
+/*
+ * Postpones an interrupt until haul_interrupt_allow(), as a commit needs.  A second interrupt still
+ * ends the process, with HAUL_EXIT_PARTIAL.
+ */
 void haul_interrupt_hold(void);
 
 /* Makes an interrupt only cancel the running statement, for optional work after the last commit. */
@@ -36,7 +42,10 @@ void haul_interrupt_only_cancel(void);
 /* Undoes the two calls above, and acts on an interrupt that came meanwhile. */
 void haul_interrupt_allow(void);
 
-/* Never returns once an interrupt is ending the process, whose cancels are no errors to report. */
+/*
+ * Blocks for ever if an interrupt is ending the process, and otherwise returns at once.  Call this
+ * before reporting an error, which may only be the effect of the handler's cancelling.
+ */
 void haul_interrupt_yield(void);
 
 #endif

@@ -5,7 +5,7 @@
  * files on output build on each other in this order:
  *
  *     message.c      notices, warnings, and the status line beneath them
- *     progress.c     words the status line, and redraws it while the command stands still
+ *     progress.c     composes the status line, and redraws it while the command waits
  *     json.c         the object that --json prints
  *     interrupt.c    Ctrl-C
  *     failure.c      throws, catch points, and the printing of an error
@@ -20,7 +20,7 @@
 
 #define haul_printf(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
-/* Messages are cut to this size and need no allocation, so that a lack of memory can be told. */
+/* Messages are cut to this size and need no allocation, so that "out of memory" can be printed. */
 #define HAUL_MESSAGE_BYTES 8192
 
 /* --quiet: no notices, no progress line. */

@@ -4,7 +4,7 @@
 #ifndef HAUL_PLUGINS_H
 #define HAUL_PLUGINS_H
 
-/* The folder that holds NAME.so.  It may not exist.  Main thread. */
+/* The folder of the plug-ins' NAME.so files, which may not exist.  Only for the main thread. */
 const char *haul_plugin_folder(void);
 
 #endif

@@ -1,8 +1,10 @@
 /*
  * progress.c: one line with the phase, the share done, the rows, the rate and the time left.
  *
- * The main thread may sit in one statement for minutes, so a thread of its own redraws the line
- * then, and asks whether that is for a lock.  The lock of stderr guards the state.
+ * The main thread may sit in one statement for minutes, so a separate thread then redraws the line,
+ * and asks whether the statement is waiting for a lock. "The lock" below is that of stderr, which
+ * guards the state. "The measure" is the usual form of the line, with the bar, the rows and the
+ * rate.
  */
 #include "cli/common/progress.h"
 
@@ -24,7 +26,7 @@ static struct
     const char *phase;            /* shown in place of the measure; or NULL */
     uint64_t rows, bytes;
     double fraction; /* the share done, or negative */
-    char wait[256];  /* shown in place of both, unless it is empty */
+    char wait[256];  /* if not "", shown in place of phase and measure */
 
     double started, drawn_at;
     _Atomic double changed_at;                      /* may be read without the lock */

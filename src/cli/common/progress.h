@@ -13,9 +13,10 @@ double haul_now(void);
 bool haul_progress_is_wanted(void);
 
 /*
- * From now on, shows what the command waits for whenever it stands still, even while there is no
- * line.  A thread that lasts as long as the process calls describe(), which may block, and which
- * writes "" if nothing is waited for.
+ * Starts a thread that shows what the command is waiting for, whenever no progress has been
+ * reported for a second, even before haul_progress_start().  The thread lasts as long as the
+ * process.  It calls describe(), which may block, and which writes "" if the command waits for
+ * nothing.
  */
 void haul_progress_show_waits(void (*describe)(char *text, size_t size));
 
@@ -29,10 +30,12 @@ void haul_progress_update(uint64_t rows, uint64_t bytes, double fraction);
 void haul_progress_activity(const char *activity);
 
 /*
- * Shows a constant such as "merging", and the time since, in place of the measure until an update.
+ * Shows a constant string such as "merging", and the time since this call, in place of the totals
+ * until the next haul_progress_update().
  */
 void haul_progress_phase(const char *phase);
 
+/* Ends the line, and erases it. */
 void haul_progress_stop(void);
 
 /* Clears the line until its next change.  To print in its place, hold flockfile(stderr) too. */

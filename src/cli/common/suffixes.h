@@ -15,7 +15,7 @@ typedef struct haul_foreign_suffix
     bool is_loose; /* people also give such a name to other text, so --format may overrule it */
 } haul_foreign_suffix;
 
-/* What the first `length` bytes of a path promise by their ending; NULL if nothing foreign. */
+/* The family that the suffix of the path's first `length` bytes belongs to, or NULL if none. */
 const haul_foreign_suffix *haul_find_foreign_suffix(const char *path, size_t length);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * text.h: memory and strings for the command.  Every function here throws when memory runs out.
+ * text.h: memory and strings for the command.  Whatever allocates here throws when memory runs out.
  */
 #ifndef HAUL_TEXT_H
 #define HAUL_TEXT_H
@@ -48,7 +48,9 @@ typedef struct haul_strings
 
 void haul_strings_add(haul_strings *list, const char *item);
 
-/* The items as one string, in the arena that haul_arena_push() has made the list in. */
+/*
+ * Joins the items into one string in the arena, in which haul_arena_push() must have made the list.
+ */
 const char *haul_strings_join(haul_arena *arena, const haul_strings *list, const char *separator);
 
 /* The ending of a regular plural: "" for a count of one, and otherwise "s". */

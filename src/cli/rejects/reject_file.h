@@ -37,7 +37,9 @@ void haul_reject_file_sync(haul_reject_file *file);
 /* Whether a file that is written in place starts with those bytes. */
 bool haul_reject_file_starts_with(const haul_reject_file *file, const char *data, size_t length);
 
-/* Whether the file at that path starts with the bytes that the extent was taken of. */
+/*
+ * Whether the first extent.bytes bytes of the file at that path exist, and have the extent's CRC.
+ */
 bool haul_file_has_extent(const char *path, haul_file_extent extent);
 
 #endif

@@ -2,14 +2,17 @@
  * rejects.c: the set of files that hold a load's rejected rows.
  *
  * File 0 holds the reasons.  File 1 is the one that the user named, and holds rows just as they
- * were written, under their input's heading.  Rows from an input that is laid out differently go to
- * files 2 and up, so that each file can be loaded again.
+ * were written, under their input's heading (the bytes that must precede the rows, such as a header
+ * line).  Rows from an input that is laid out differently go to files 2 and up, so that each file
+ * can be loaded again.
  *
- * A load of one transaction publishes the files when it commits.  A load that commits in steps
- * writes them in place, and the load history keeps their lengths and checksums as of each commit.
+ * A load of one transaction publishes the files when it commits.  A load that may commit several
+ * times writes them in place, under their final names, and the load history keeps their lengths and
+ * checksums as of each commit.
  *
- * The user may also name a FIFO or a device, which is opened once and written directly.  No file
- * can lie beside a device, so it takes all the rows, and their reasons go to standard error.
+ * The user may also name a FIFO or a device, which is opened once and written directly.  No other
+ * file can be created beside a device, so the device takes all the rows, and their reasons go to
+ * standard error.
  */
 #include "cli/rejects/rejects.h"
 
@@ -36,13 +39,18 @@ struct haul_rejects
     haul_rejects_options options;
     bool in_place;            /* the files are written under their names, and not published */
     haul_atomic_file *direct; /* the named file, if that is no regular file */
-    bool is_device;           /* `direct` is no FIFO either */
-    bool has_short_reasons;   /* an earlier release began them, without the last two columns */
-    char *earlier_mark;       /* of the run that this one resumes without its files; or NULL */
-    haul_origin *origins;     /* newest first */
+    bool is_device;           /* `direct` is a device or a descriptor, not a FIFO */
+
+    /* The file of reasons was begun by an earlier release, and lacks the last two columns. */
+    bool has_short_reasons;
+
+    /* The mark of the resumed run, if this run does not add to that run's files; or NULL. */
+    char *earlier_mark;
+
+    haul_origin *origins; /* newest first */
     haul_date_log *date_log;
 
-    pthread_mutex_t mutex; /* guards the rest */
+    pthread_mutex_t mutex; /* guards the fields below */
     haul_reject_file *files;
     size_t file_count;
     uint64_t row_count;
@@ -84,7 +92,10 @@ release_rejects(void *resource)
     free(rejects);
 }
 
-/* Throws if the path's suffix promises compression, or a format whose rows have no bytes. */
+/*
+ * Throws if the path's suffix promises something that rejects cannot be saved as: compression,
+ * another program's format, or a format such as Parquet, whose rows have no bytes of their own.
+ */
 static void
 check_suffix(const char *path)
 {
@@ -178,7 +189,7 @@ path_of(const char *path, size_t number)
     return haul_string("%.*s.%zu%s", (int) stem, path, number, path + stem);
 }
 
-/* Opens the next file.  One that is written in place keeps as much as `kept` says. */
+/* Opens the next file.  A file that is written in place is cut to the extent `kept`. */
 static haul_reject_file *
 add_file(haul_rejects *rejects, haul_file_extent kept)
 {
@@ -200,7 +211,8 @@ add_file(haul_rejects *rejects, haul_file_extent kept)
 }
 
 /*
- * Whether rows of that format can go into the file.  Of an earlier run's, only the start is known.
+ * Whether rows of that format can go into the file.  For a file that an earlier run wrote, the
+ * format is not known, so only the heading at its start is compared.
  */
 static bool
 suits_format(const haul_reject_file *file, const haul_reject_format *format)
@@ -255,7 +267,10 @@ save_row(haul_rejects *rejects, const haul_bad_row *row, const char *bytes, size
     haul_reject_file *file = file_for(rejects, row->origin);
     haul_buffer line = {0};
 
-    /* A value's own U+FEFF is written twice, so that it does not pass for a byte-order mark. */
+    /*
+     * If the file would begin with a U+FEFF that is part of a value, a byte-order mark goes first,
+     * so that a reader strips the mark and keeps the value.
+     */
     if (file->held.bytes == 0 && length >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0)
         haul_reject_file_append(file, bytes, 3);
     haul_reject_file_append(file, bytes, length);
@@ -389,7 +404,10 @@ next_extent(const char **mark, haul_file_extent *next)
     return true;
 }
 
-/* Whether all the mark's files still hold what they did.  If they must, this throws instead. */
+/*
+ * Whether each file of the mark still begins with the bytes that it held then.  If `must` is set,
+ * this throws instead of returning false.
+ */
 static bool
 files_are_unchanged(const char *path, const char *mark, bool must)
 {

@@ -43,7 +43,7 @@ _Noreturn void haul_throw_bad_row(const haul_bad_row *row);
 typedef struct haul_rejects_options
 {
     const char *path;  /* or NULL, if a bad row fails the load */
-    int64_t most_rows; /* that may be rejected; negative for any number */
+    int64_t most_rows; /* --max-rejects; negative for no limit */
     bool in_steps;     /* the load may commit more than once, or continue one that did */
     bool dry_run;
 } haul_rejects_options;
@@ -54,8 +54,9 @@ typedef struct haul_rejects haul_rejects;
 haul_rejects *haul_rejects_create(const haul_rejects_options *options);
 
 /*
- * Notes what is needed of an input to report or save its rows, and has the reader log its dates.
- * `columns` are the table's.  The result lasts as long as `rejects`.
+ * Notes what is needed of an input to report or save its rows.  Also sets reader->date_log, so that
+ * messages can quote dates as the input wrote them.  `columns` are the table's.  The result lasts
+ * as long as `rejects`.
  */
 const haul_origin *haul_rejects_add_input(haul_rejects *rejects, haul_row_reader *reader,
                                           const haul_column *columns);
@@ -72,13 +73,17 @@ void haul_rejects_sync(haul_rejects *rejects);
  */
 bool haul_rejects_report(const haul_rejects *rejects, uint64_t *count);
 
-/* Describes what the files hold, for the load history; from malloc, or NULL if there are none. */
+/*
+ * Returns the mark of the files, from malloc: text with their lengths and checksums, which the load
+ * history keeps.  Returns NULL if there are no files that a later run could continue.
+ */
 char *haul_rejects_mark(const haul_rejects *rejects);
 
 /*
  * Continues the files of an earlier run's mark, dropping what that run saved after its last commit.
- * A finished run's files may be replaced like any others.  If the run is unfinished, this throws
- * rather than write over them.
+ * `unfinished` says that the earlier run stopped within an input.  Its files are then the only
+ * record of its bad rows, so this throws if they have changed or --dry-run would replace them.  A
+ * finished run's files may be replaced like any others.
  */
 void haul_rejects_resume(haul_rejects *rejects, const char *mark, bool unfinished);
 

@@ -1,6 +1,4 @@
-/*
- * account.c: the counts of one connection's rows, and the wording of a statement's failure.
- */
+/* account.c: the counts of one connection's rows, and the message for a failed statement. */
 #include "cli/send/account.h"
 
 #include "cli/send/encode.h"
@@ -74,7 +72,10 @@ is_from_user_code(const char *context)
 {
     const char *second = strchr(context, '\n');
 
-    /* A wait for a key has one line for the index, and one for COPY unless the key is deferred. */
+    /*
+     * The context of a wait for a unique key has one line for the index, and a second for COPY
+     * unless the key is deferred.  Any other context of several lines comes from user code.
+     */
     return second != NULL && (strncmp(second + 1, "COPY ", 5) != 0 ||
                               strncmp(context, "SQL", 3) == 0 || strncmp(context, "PL/", 3) == 0);
 }

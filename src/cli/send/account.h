@@ -12,6 +12,7 @@
 #define HAUL_DEADLOCK_MESSAGE                                                                      \
     "one of the load's connections had to wait for a lock that another holds"
 
+/* One connection's COPY stream, with what is needed to count its rows and report its errors. */
 typedef struct haul_account
 {
     const haul_send_settings *settings;
@@ -25,14 +26,17 @@ typedef struct haul_account
     atomic_bool is_deadlocked;
 } haul_account;
 
-/* Counts what the stream's finished statements did, and clears its totals. */
+/*
+ * Counts the rows of the stream's finished statements as loaded or skipped, and clears the stream's
+ * totals.  Throws if the server stored another number than was sent, unless it may drop rows.
+ */
 void haul_account_copied(haul_account *account);
 
 /* Skips or rejects what was never sent of rows [from, to): blank lines, and rows marked as bad. */
 void haul_account_unsent(haul_account *account, const haul_encoded_chunk *chunk, size_t from,
                          size_t to);
 
-/* Rejects one row of a chunk for that reason. */
+/* Passes one row of a chunk to haul_reject(), which throws unless the row can be saved. */
 void haul_account_reject(haul_account *account, const haul_encoded_chunk *chunk, size_t row,
                          haul_row_error why);
 

@@ -1,7 +1,7 @@
 /*
  * bisect.c: sends statements under a savepoint, and keeps their chunks until they have succeeded.
- * Statements grow while the server refuses nothing: the extension needs megabytes to reach its
- * speed.
+ * The kept chunks are the backlog.  Statements grow while the server refuses nothing, because the
+ * extension needs megabytes to reach its speed.
  *
  * After a failure the chunks go again one by one, and then ever fewer rows, led by the line in the
  * error if there is one (a foreign key or a remote server gives none).  A row is only called bad
@@ -19,7 +19,7 @@
 /* For the backlogs of all senders: half for chunks that are sent, and half for those that wait. */
 #define BACKLOG_BYTES ((size_t) 32 << 20)
 
-/* A load starts as though this much had gone well. */
+/* The first value of clean_bytes: a load starts as though this much had been accepted. */
 #define TRUSTED_BYTES ((size_t) 8 << 20)
 
 struct haul_bisector
@@ -29,17 +29,24 @@ struct haul_bisector
     haul_encoder encoder;
     bool has_savepoint;
 
-    /* The chunks that are not yet accounted for, oldest first, and then spent ones. */
+    /*
+     * backlog[0, sent) have been sent since the savepoint, and backlog[sent, count) wait to be
+     * sent.  No row of either is counted yet.  backlog[count, slots) are spent chunks, kept for
+     * their memory.
+     */
     haul_encoded_chunk *backlog;
     size_t sent;       /* how many have gone to the server since the savepoint */
     size_t count;      /* how many are not yet accounted for */
     size_t slots;      /* how many there are in all */
     size_t most_bytes; /* this sender's share of BACKLOG_BYTES */
 
-    size_t clean_bytes;    /* of the chunks since the server last refused a row */
-    bool holds_back;       /* chunks wait, so that they can be prechecked together */
-    uint64_t suspect_line; /* a line that is likely to be refused, or to come after one; or 0 */
-    size_t window;         /* how many rows of one chunk to try at once */
+    size_t clean_bytes; /* of the chunks since the server last refused a row */
+    bool holds_back;    /* chunks wait, so that they can be prechecked together */
+
+    /* The line of the latest refusal or, if unknown, the last line sent before it; or 0. */
+    uint64_t suspect_line;
+
+    size_t window; /* how many rows of one chunk to try at once */
 };
 
 haul_bisector *
@@ -115,7 +122,8 @@ renew_savepoint(haul_bisector *self)
 }
 
 /*
- * Takes back all that was sent since the savepoint, or throws if no row is to blame for the error.
+ * Rolls back to the savepoint and clears the stream's totals, or throws if no row is to blame for
+ * the error.
  */
 static void
 roll_back(haul_bisector *self, const PGresult *error)
@@ -159,7 +167,7 @@ try_rows(haul_bisector *self, const haul_encoded_chunk *chunk, size_t from, size
     return error;
 }
 
-/* The chunk's row at that line, or else a number past its rows. */
+/* The chunk's first row at or after that line; past its rows if the line is outside the chunk. */
 static size_t
 row_on_line(const haul_encoded_chunk *chunk, uint64_t line)
 {
@@ -224,7 +232,10 @@ bisect_chunk(haul_bisector *self, haul_encoded_chunk *chunk)
 
 /* ---- Many chunks at once ---- */
 
-/* How much to send under one savepoint.  A refusal wastes at most half of what went well before. */
+/*
+ * How many bytes of chunks to send under one savepoint.  This is at most half of what the server
+ * has accepted since its last refusal, which bounds the work that the next refusal wastes.
+ */
 static size_t
 savepoint_budget(const haul_bisector *self)
 {
@@ -232,7 +243,8 @@ savepoint_budget(const haul_bisector *self)
 }
 
 /*
- * Rolls back the chunks that were sent.  They wait again, to go one by one up to the suspect line.
+ * Rolls back the chunks that were sent, and clears `error`.  The chunks wait in the backlog again,
+ * and those up to the new suspect_line will go through bisect_chunk() one by one.
  */
 static void
 unsend_chunks(haul_bisector *self, PGresult *error)
@@ -287,7 +299,10 @@ may_begin_statement(const haul_bisector *self, const haul_encoded_chunk *chunk)
            2 * haul_encoded_chunk_bytes(chunk) <= savepoint_budget(self);
 }
 
-/* Takes one step with a backlog that is not empty.  A precheck can run only between statements. */
+/*
+ * Does the next thing for a backlog that is not empty: ends the statement, prechecks, sends one
+ * more chunk, or bisects the oldest chunk.  A precheck can run only between statements.
+ */
 static void
 advance(haul_bisector *self)
 {

@@ -12,7 +12,10 @@ typedef struct haul_bisector haul_bisector;
 haul_bisector *haul_bisector_create(haul_account *account);
 void haul_bisector_free(haul_bisector *self);
 
-/* As haul_sender_send().  The rows may be held until a drain, which must precede another plan. */
+/*
+ * As haul_sender_send().  The rows may be held until haul_bisector_drain(), which must be called
+ * before a chunk of another input is sent.
+ */
 void haul_bisector_send(haul_bisector *self, haul_encoded_chunk *chunk);
 
 /* Sends and accounts for every row that is held, and releases the savepoint. */

@@ -2,12 +2,13 @@
  * connection_pool.c: opens the connections of --jobs, and gives their threads work.
  *
  * A worker that throws leaves its message in the load's haul_failure, and the load's thread throws
- * in turn when it next looks.  Whichever thread fails first shuts down all the sockets, which wakes
- * any other that is blocked in libpq.  The server rolls back once it notices, as after an exit.
+ * in turn at its next haul_check_failure().  Whichever thread fails first shuts down all the
+ * sockets, which wakes any other that is blocked in libpq.  The server rolls back once it notices,
+ * as after an exit.
  *
  * Several senders come with one more connection, the monitor.  No sender commits before all have
  * finished, so one that waits for another's row would wait for ever, and the server sees no
- * deadlock, because the other is only waiting for its client.  The monitor looks for that.
+ * deadlock, because the other is only waiting for its client.  The monitor looks for such waits.
  */
 #include "cli/send/connection_pool.h"
 
@@ -25,7 +26,10 @@
 /* How long the load may stand still before the monitor looks for a deadlock. */
 #define DEADLOCK_CHECK_SECONDS 1
 
-/* How many turns a busy worker may miss.  Then the load stands still, in case that one is stuck. */
+/*
+ * A worker that stays busy while this many chunks for each worker are given out may be stuck.  The
+ * dispatcher then waits for that worker, which gives the monitor its chance to look.
+ */
 #define MOST_TURNS_MISSED 64
 
 /* About 4 MB of rows, which is a quarter of the usual wal_buffers. */
@@ -40,7 +44,10 @@ typedef struct worker
     PGcancel *cancel;
     uint64_t last_turn; /* the pool's `turns` when this worker last got a chunk */
 
-    /* Once woken, the worker runs the task or, without one, sends the chunk.  If idle, it ends. */
+    /*
+     * A worker that is woken with `busy` set runs its task or, without one, sends its chunk.  A
+     * worker that is woken with `busy` clear ends.
+     */
     sem_t wake;
     atomic_bool busy; /* while this is set, only the worker touches its sender, task and chunk */
     void (*task)(haul_sender *sender);
@@ -54,7 +61,7 @@ struct haul_connection_pool
     haul_sender senders[HAUL_MAX_CONNECTIONS];
     size_t open_senders;
 
-    /* The rest is only used with several senders. */
+    /* The fields below are only used with several senders. */
     worker workers[HAUL_MAX_CONNECTIONS];
     size_t running_workers;
     sem_t worker_done;     /* posted when a worker has become idle, or has failed */
@@ -167,7 +174,10 @@ lock_at_once(const haul_destination *destination, PGconn *connection)
                   destination->relation.sql_name);
     bool busy = haul_state_is(result, HAUL_LOCK_NOT_AVAILABLE);
 
-    /* A role that may insert into some columns only may not LOCK.  The monitor looks after it. */
+    /*
+     * A role that may insert into some columns only may not LOCK.  Its COPY takes the lock later,
+     * and the monitor notices if that waits for another sender.
+     */
     haul_run(connection, "%sRELEASE pg_haul",
              PQresultStatus(result) == PGRES_COMMAND_OK ? "" : "ROLLBACK TO pg_haul; ");
     PQclear(result);
@@ -184,7 +194,7 @@ add_connections(haul_connection_pool *pool, size_t wanted, const char *begin_sql
 
     if (haul_has_constraint_trigger(first, destination))
         return "a constraint trigger must see all the rows";
-    if ((pool->monitor = haul_connect_beside(first, NULL)) == NULL)
+    if ((pool->monitor = haul_connect_beside(first, /* begin_sql = */ NULL)) == NULL)
         return elsewhere;
     while (pool->count < wanted)
     {
@@ -261,8 +271,9 @@ haul_connection_pool_list(const haul_connection_pool *pool, size_t *count)
 /* ---- The monitor ---- */
 
 /*
- * The number, from 1, of the first sender that waits for another on a lock that lasts, even by way
- * of other sessions; or NULL.
+ * Selects the number, from 1, of the first sender that waits for another sender, directly or by way
+ * of other sessions; or NULL. $1 lists the senders' process IDs.  Only kinds of lock that can be
+ * held until the commit count.
  */
 static const char deadlock_sql[] =
     "WITH RECURSIVE senders (pid, number) AS (SELECT * FROM"
@@ -278,7 +289,8 @@ static const char deadlock_sql[] =
 
 /*
  * Cancels a sender that waits for another, which makes the server name the line that it was at.
- * Throws without a line if that cannot be done, or was done before in vain.
+ * Does nothing if no sender waits.  Throws, without a line, if the cancel cannot be sent or the
+ * same sender was cancelled before.
  */
 static void
 break_deadlock(haul_connection_pool *pool)
@@ -331,8 +343,8 @@ wake_worker(worker *self, void (*task)(haul_sender *sender))
 }
 
 /*
- * The idle worker that has gone longest without a chunk, or NULL to wait.  Were turns strict, all
- * would keep the pace of the one whose server process gets the least time.
+ * The idle worker that has gone longest without a chunk, or NULL to wait.  In a strict rotation,
+ * all would keep the pace of the worker with the slowest server process.
  */
 static worker *
 choose_worker(haul_connection_pool *pool)
@@ -364,7 +376,7 @@ haul_connection_pool_send(haul_connection_pool *pool, haul_encoded_chunk *chunk)
         await_worker(pool);
     self->last_turn = ++pool->turns;
     haul_encoded_chunk_swap(&self->chunk, chunk);
-    wake_worker(self, NULL);
+    wake_worker(self, /* task = */ NULL);
 
     /*
      * Left alone, the WAL writer sleeps until long after the senders have filled the WAL buffers,

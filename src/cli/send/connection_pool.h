@@ -10,10 +10,10 @@
 typedef struct haul_connection_pool haul_connection_pool;
 
 /*
- * Makes `wanted` senders, or says why there are fewer.  The first takes the given connection, whose
- * transaction has begun and locked the table.  The others connect, and run begin_sql.  The result
- * is a remembered resource (see failure.h).  If it has workers, a failure breaks all its
- * connections.
+ * Makes `wanted` senders, or fewer with a notice that says why.  The first takes the given
+ * connection, whose transaction has begun and locked the table.  The others connect, and run
+ * begin_sql.  The result is a remembered resource (see failure.h).  If the pool has workers, a
+ * failure shuts down the sockets of all its connections.
  */
 haul_connection_pool *haul_connection_pool_create(PGconn *first, size_t wanted,
                                                   const char *begin_sql,

@@ -95,8 +95,9 @@ put_data(haul_copy_stream *stream, const char *data, size_t length)
 }
 
 /*
- * Clears a result that has the expected status, counts any rows that it has stored, and returns
- * NULL.  Returns any other result or, in place of NULL, one with the connection's error.
+ * If the result has the expected status, this adds its row count to totals.stored, clears it, and
+ * returns NULL.  Any other result is returned as the error.  For a NULL result, a new one with the
+ * connection's error is returned.
  */
 static PGresult *
 take_result(haul_copy_stream *stream, PGresult *result, ExecStatusType expected)
@@ -245,7 +246,8 @@ insert_defaults(haul_copy_stream *stream, const haul_send_plan *plan)
 
 /*
  * Sends rows with default markers to a server before PostgreSQL 16, where a column gets its default
- * only if the statement leaves it out.  Each run of rows with like markers is a statement.
+ * only if the statement leaves it out.  Each run of rows that have markers in the same columns is
+ * one statement.  Returns NULL, or an error.
  */
 static PGresult *
 send_without_markers(haul_copy_stream *stream, const haul_encoded_chunk *chunk, size_t from,
@@ -299,7 +301,10 @@ haul_copy_stream_send(haul_copy_stream *stream, const haul_encoded_chunk *chunk,
         return error;
     put_rows(stream, chunk, from, to);
 
-    /* Rows that refer to later ones need their statement whole, so server_spoke is ignored. */
+    /*
+     * A false server_spoke would split the statement.  A table that refers to itself cannot afford
+     * that, since a row may refer to a later one, so there the hint is ignored.
+     */
     if (PQstatus(stream->connection) != CONNECTION_OK ||
         (stream->server_spoke && !plan->settings->destination->refers_to_itself))
         return haul_copy_stream_end(stream);

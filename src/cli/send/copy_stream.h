@@ -1,7 +1,9 @@
 /*
  * copy_stream.h: streams rows into COPY statements on one connection.
  *
- * A statement stays open from one chunk to the next, for as long as its text stays the same.
+ * A statement stays open from one chunk to the next, for as long as its SQL stays the same.  The
+ * functions that return a PGresult return NULL on success, and otherwise an error that the caller
+ * must clear.
  */
 #ifndef HAUL_SEND_COPY_STREAM_H
 #define HAUL_SEND_COPY_STREAM_H
@@ -22,7 +24,7 @@ typedef struct haul_copy_stream
     struct haul_step_totals *steps; /* or NULL */
 
     /* The caller may set these. */
-    const char *before_next; /* statements to send along with the next COPY, or NULL */
+    const char *before_next; /* SQL to run once, just before the next COPY; or NULL */
     char *after_each; /* statements that follow each COPY, and can fail it; from malloc, or NULL */
     haul_copy_totals totals; /* since the caller last cleared them */
 
@@ -32,11 +34,13 @@ typedef struct haul_copy_stream
     bool is_binary;
     uint64_t rows;
     haul_line_map lines;
-    bool server_spoke; /* unasked, and not with a notice: most likely with an error */
+    bool server_spoke; /* the server sent something other than a notice, probably an error */
 
-    bool splits_by_defaults; /* statements have been begun for rows that leave out other columns */
-    haul_buffer line;        /* one such row, without those columns */
-    uint64_t notices;        /* how many the server has sent */
+    /* Before PostgreSQL 16: rows with defaults have needed statements that leave out columns. */
+    bool splits_by_defaults;
+
+    haul_buffer line;              /* one row with defaults, without those columns */
+    uint64_t notices;              /* how many the server has sent */
     PQnoticeReceiver relay_notice; /* the connection's own receiver */
 } haul_copy_stream;
 

@@ -37,7 +37,7 @@ typedef struct current_input
     size_t in_ring;           /* chunks that are read and not yet sent */
     bool within_chunk;        /* sending has stopped within the oldest one, at its `to` */
     bool exhausted;           /* no more will be read */
-    const haul_piece *broken; /* the piece in which the input broke off, or NULL */
+    const haul_piece *broken; /* the piece at which reading failed, or NULL */
 } current_input;
 
 struct haul_dispatcher
@@ -146,7 +146,10 @@ read_chunk(haul_dispatcher *self)
 
 /* ---- Sending ---- */
 
-/* Throws for an input that breaks off at a line, unless the server refuses an earlier row. */
+/*
+ * Throws for an input that cannot be read past that line.  The senders are drained first, so that
+ * the server's error for an earlier row is thrown instead, if there is one.
+ */
 static _Noreturn void
 throw_broken_input(const haul_dispatcher *self, const haul_error *error, uint64_t line)
 {
@@ -178,7 +181,11 @@ show_progress(const haul_dispatcher *self)
     haul_progress_update(self->settings->counts->read, self->bytes_sent, share);
 }
 
-/* Gives the senders as many of the oldest chunk's rows as are allowed.  False if some are left. */
+/*
+ * Gives the senders up to *allowed rows of the oldest chunk, and subtracts their number from
+ * *allowed.  Returns false if some of the chunk's rows are left.  Throws the chunk's error, if it
+ * has one, after its last row.
+ */
 static bool
 send_chunk(haul_dispatcher *self, haul_encoded_chunk *chunk, uint64_t *allowed)
 {
@@ -228,7 +235,7 @@ haul_dispatch_rows(haul_dispatcher *self, uint64_t *allowed, uint64_t *line)
 
         while (!input->within_chunk && read_chunk(self))
             continue;
-        job = haul_pipeline_collect(input->pipeline, true);
+        job = haul_pipeline_collect(input->pipeline, /* may_wait = */ true);
         haul_check_failure();
         if (job < 0)
             continue;

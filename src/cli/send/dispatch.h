@@ -14,8 +14,9 @@
 typedef struct haul_dispatcher haul_dispatcher;
 
 /*
- * The result is a remembered resource (see failure.h), which counts the rows that it reads.
- * total_bytes is the size of all the inputs, for the progress line; or 0.
+ * Creates the dispatcher, which is a remembered resource (see failure.h).  It adds the rows that it
+ * hands on to settings->counts->read.  total_bytes is the size of all the inputs, for the progress
+ * line; or 0.
  */
 haul_dispatcher *haul_dispatcher_create(haul_connection_pool *pool,
                                         const haul_send_settings *settings, uint64_t total_bytes);
@@ -29,7 +30,8 @@ void haul_dispatch_begin(haul_dispatcher *self, haul_row_reader *reader, const h
 
 /*
  * Gives up to *allowed rows to the senders, and takes their number from *allowed.  Returns true at
- * the end of the input, or false if rows are left.  *line is set to the last line that is passed.
+ * the end of the input, or false if rows are left.  Sets *line to the last line of the input that
+ * has been dealt with.
  */
 bool haul_dispatch_rows(haul_dispatcher *self, uint64_t *allowed, uint64_t *line);
 

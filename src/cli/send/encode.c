@@ -25,7 +25,10 @@ haul_restore_row(const haul_encoded_chunk *chunk, size_t row, haul_buffer *bytes
 
 /* ---- Batches ---- */
 
-/* Makes the cells of a column that haul_copy_target adds to the input's. */
+/*
+ * Makes the cells of a column that haul_copy_target adds to the input's.  `field` says which
+ * column; see HAUL_FIELD_POSITION.
+ */
 static void
 fill_added_column(haul_encoder *encoder, int field, haul_cell *cells)
 {
@@ -102,7 +105,10 @@ write_batch(haul_encoder *encoder)
     haul_batch *out = encoder->columns;
     bool binary = chunk->wire == HAUL_WIRE_BINARY;
 
-    /* The added columns are last and go first, while defaults can still be told from NULLs. */
+    /*
+     * The loop runs backwards so that the added columns, which are last, are filled first.  They
+     * need to see which cells ask for a default, before those become NULLs.
+     */
     out->rows = encoder->rows;
     for (size_t c = plan->column_count; c-- > 0;)
     {
@@ -124,9 +130,10 @@ write_batch(haul_encoder *encoder)
 }
 
 /*
- * Does all that the wire needs for the current batch.  `changed` says that the reader has rewritten
- * a cell.  Returns false with the chunk's error set, or without if the batch does not suit the
- * wire.
+ * Encodes the current batch for the chunk's wire, and notes its values for the precheck.  `changed`
+ * says that the reader has rewritten a cell.  Returns false if the batch has an error, which is
+ * then in chunk->error, or if the batch does not suit the wire, in which case chunk->error is not
+ * set.
  */
 static bool
 encode_batch(haul_encoder *encoder, bool changed)

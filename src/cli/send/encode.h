@@ -6,10 +6,17 @@
 
 #include "cli/send/encode_cells.h"
 
-/* Encodes a haul_encoder's chunk for the best wire that its values allow.  Suits haul_try(). */
+/*
+ * Encodes a chunk for the best wire that its values allow.  `argument` is a haul_encoder whose
+ * `chunk` is set, so that haul_try() can call this.  A bad row is marked in the chunk, and an input
+ * that cannot be read further sets the chunk's error.  Running out of memory throws.
+ */
 void haul_encode_chunk(void *argument);
 
-/* Encodes a chunk that lacks_values again, with all of them.  Rows that were marked bad stay so. */
+/*
+ * Encodes again a chunk that has lacks_values set, this time with the values that were left out.
+ * Rows that were marked bad stay so.
+ */
 void haul_encode_chunk_again(haul_encoder *encoder, haul_encoded_chunk *chunk);
 
 /* Frees an encoder's memory, and leaves it ready for chunks of another plan. */

@@ -1,8 +1,9 @@
 /*
  * encode_cells.c: applies the core's parsers and printers to a column's cells.
  *
- * When bad rows are being set aside, a few values that do not convert do not count against the
- * binary wire.  They are noted for precheck.c, since the server will most likely refuse them too.
+ * When bad rows are being set aside, a chunk stays on the binary wire even if a few of its values
+ * do not convert.  Those values are noted for precheck.c, since the server will most likely refuse
+ * them too.
  */
 #include "cli/send/encode_cells.h"
 
@@ -54,7 +55,8 @@ count_unconverted(const haul_cell *cells, size_t count)
 
 /*
  * Parses the cells into their stored form.  Where the column is prechecked, values that do not
- * convert are noted and become NULLs.  Returns false if any others are left.
+ * convert are noted and become NULLs.  Returns false if unconverted values remain, because the
+ * column is not prechecked or has too many for the binary wire.
  */
 static bool
 parse_cells(const haul_encoder *encoder, const haul_copy_column *column, haul_cell *cells)

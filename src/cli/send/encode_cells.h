@@ -30,12 +30,17 @@ bool haul_cells_to_binary(const haul_encoder *encoder, const haul_copy_column *c
 bool haul_cells_to_text(const haul_encoder *encoder, const haul_copy_column *column,
                         haul_cell *cells);
 
-/* Notes the values that do not convert, of cells that go as text or verbatim. */
+/*
+ * For cells that go as text or verbatim, notes the values that do not convert for the precheck.
+ * The cells of a verbatim chunk may be overwritten.
+ */
 void haul_cells_note_unconverted(const haul_encoder *encoder, const haul_copy_column *column,
                                  haul_cell *cells);
 
 /*
- * Turns the cells that ask for a default into markers or NULLs.  False if the wire has no markers.
+ * Replaces each cell that asks for a default: with the plan's default_marker if COPY is to supply
+ * the default, and otherwise with NULL.  Returns false if a marker is needed and the wire is not
+ * text.
  */
 bool haul_cells_replace_defaults(const haul_encoder *encoder, const haul_copy_column *column,
                                  haul_cell *cells);

@@ -2,8 +2,9 @@
  * encoded_chunk.h: a chunk of input, where its rows lie, and the same rows as they go to the
  * server.
  *
- * One thread has a chunk at a time.  Chunks are passed on by swapping them for spent ones, whose
- * memory is then used again: fresh pages cost more than encoding does.
+ * One thread has a chunk at a time.  Chunks are passed on by swapping them for spent ones.  A spent
+ * chunk's rows are no longer needed, but its memory is used again, because fresh pages cost more
+ * than encoding does.
  */
 #ifndef HAUL_SEND_ENCODED_CHUNK_H
 #define HAUL_SEND_ENCODED_CHUNK_H
@@ -18,7 +19,10 @@ typedef enum haul_span_state
     HAUL_SPAN_BAD /* and up: HAUL_SPAN_BAD + n has entry n of the chunk's row_errors */
 } haul_span_state;
 
-/* Where a row ends.  It starts where the one before it ends, and the first one at rows[-1]. */
+/*
+ * Where a row ends, and its state.  A row starts where the one before it ends.  rows[-1] exists,
+ * and gives the start of the first row.
+ */
 typedef struct haul_row_span
 {
     uint32_t end;      /* in the chunk's `original` */
@@ -45,7 +49,7 @@ typedef struct haul_encoded_chunk
     uint64_t lines_before; /* in the input; known once the earlier chunks are encoded */
     size_t from, to;       /* the rows that are to be sent now */
 
-    /* The rest is set by haul_encode_chunk(). */
+    /* The fields below are set by haul_encode_chunk(). */
     haul_wire wire;
     const char *original; /* the rows as the reader gave them, or else in `csv` */
     const char *sent;     /* the rows in the wire's form; only the good ones are fit to send */

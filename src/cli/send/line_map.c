@@ -1,7 +1,7 @@
 /*
- * line_map.c: the two ways of counting drift apart at each row that is left out or spans lines.
- * The map has a step for each such row.  An input can have any number, so all but the latest steps
- * go to a scratch file.
+ * line_map.c: COPY's line numbers and the input's drift apart at each row that is left out or spans
+ * lines.  The map has a step for each such row.  An input can have any number, so all but the
+ * latest steps go to a scratch file.
  */
 #include "cli/send/line_map.h"
 

@@ -48,7 +48,13 @@ put_values(PGconn *connection, haul_buffer *list, const haul_encoded_chunk *chun
         }
 }
 
-/* Has the server try each value.  Returns a verdict for each that fails, or else an error. */
+/*
+ * Has the server try each value.  Returns a result, which the caller must check and clear, with one
+ * row for each value that fails; see apply_verdict().
+ *
+ * In the DO block, d is one pair from put_values(), v is a variable of the column's type, and r
+ * collects the verdicts.
+ */
 static PGresult *
 ask_server(PGconn *connection, const haul_encoded_chunk *chunks, size_t count)
 {

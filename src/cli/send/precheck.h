@@ -7,9 +7,12 @@
 #include "cli/send/encode.h"
 
 /*
- * Marks the rows whose unconverted values the server refuses, in the server's words, and leaves the
- * others fit to send.  This covers the first chunk, and as many of the `count` as suit one round
- * trip.  Returns false if the question failed, which has aborted the current savepoint.
+ * Marks as bad, with the server's message, the rows whose unconverted values the server refuses.  A
+ * chunk that left out a value of a row that is still good is encoded again with `encoder`.
+ *
+ * This covers the first chunk, and as many more of the `count` as suit one round trip, and empties
+ * their precheck_now.  Returns false if the query failed; the caller must then roll back to its
+ * savepoint.
  */
 bool haul_precheck(PGconn *connection, haul_encoded_chunk *chunks, size_t count,
                    haul_encoder *encoder);

@@ -11,7 +11,7 @@
  *     sender.c           sends one connection's share of the rows, and commits all the shares
  *       bisect.c           finds the rows that the server refuses, helped by precheck.c
  *       copy_stream.c      speaks the COPY protocol; line_map.c leads from an error to a line
- *       account.c          counts rows, rejects the bad ones, and words a refusal
+ *       account.c          counts rows, rejects the bad ones, and reports a refusal
  *
  * The load's own thread dispatches and commits, and helper threads encode.  Each sender runs on a
  * worker thread if there are several, and otherwise on the load's.
@@ -48,7 +48,7 @@ typedef struct haul_send_counts
 /* What the plan of a load has decided about sending.  It holds for every input and connection. */
 typedef struct haul_send_settings
 {
-    const haul_destination *destination; /* read again after each commit, while nothing is sent */
+    const haul_destination *destination; /* refreshed after each commit */
     const haul_copy_target *target;      /* the table that COPY writes to */
     bool is_indirect;                    /* the target is another table than the destination */
     bool saves_rejects;

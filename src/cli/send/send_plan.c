@@ -1,9 +1,10 @@
 /*
  * send_plan.c: chooses the wire for an input, and how each column is converted.
  *
- * The extension parses faster than rows could be converted here and read again there, so it gets
- * the input's own bytes.  A stock server gets binary, which spares it parsing and converting.
- * Whatever does not convert here for certain goes as text, for the server to judge.
+ * A server with the extension gets the input's own bytes where possible, because the extension
+ * parses those in less time than it takes to convert them here and to parse binary there.  A stock
+ * server gets binary, which spares it parsing and converting.  Whatever does not convert here for
+ * certain goes as text, for the server to judge.
  */
 #include "cli/send/send_plan.h"
 
@@ -145,7 +146,7 @@ list_columns(haul_send_plan *plan)
     /* `added` is in the order of the negative field numbers. */
     for (size_t i = 0; i < haul_lengthof(added); i++)
         if (added[i].name != NULL)
-            add_column(plan, HAUL_FIELD_POSITION - (int) i, added[i], false);
+            add_column(plan, HAUL_FIELD_POSITION - (int) i, added[i], /* is_domain = */ false);
 }
 
 /* ---- The statements ---- */
@@ -265,7 +266,10 @@ haul_send_plan_make(haul_send_plan *plan, PGconn *connection)
     list_columns(plan);
     choose_wires(plan);
 
-    /* An empty header, because COPY does not count line ends in quotes until it has seen one. */
+    /*
+     * Verbatim CSV gets an empty header line.  Until COPY has seen one line end, it does not count
+     * those within quotes properly, and the line numbers in its errors would be off.
+     */
     plan->verbatim_header = reader->format != &haul_csv_format ? "" : is_crlf ? "\r\n" : "\n";
     plan->verbatim_is_binary = reader->format == &haul_binary_format;
 
@@ -280,7 +284,7 @@ haul_send_plan_make(haul_send_plan *plan, PGconn *connection)
     open_writer(plan, HAUL_WIRE_BINARY, &haul_binary_writer, plan->column_count);
     open_writer(plan, HAUL_WIRE_TEXT, &haul_text_writer, plan->column_count);
     for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
-        plan->copy_sql[wire] = haul_copy_sql(plan, connection, wire, NULL);
+        plan->copy_sql[wire] = haul_copy_sql(plan, connection, wire, /* left_out = */ NULL);
 }
 
 void

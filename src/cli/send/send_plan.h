@@ -7,7 +7,11 @@
 #include "cli/send/send.h"
 #include "core/value/value.h"
 
-/* What stands for the field of a column that haul_copy_target adds to the input's. */
+/*
+ * The values of haul_copy_column.field for the columns that a haul_copy_target adds to the input's.
+ * These hold the row's position in the load, a string with '1' for each column that the row lacks
+ * and '-' for the others, and the row's bytes for the file of rejects.
+ */
 enum
 {
     HAUL_FIELD_POSITION = -1,
@@ -63,7 +67,8 @@ typedef struct haul_send_plan
 
     /*
      * Changing the wire starts a new statement, so once a chunk has needed the fallback, the next
-     * few take it too.  These are how many did so last, and the number of the first that need not.
+     * few take it too.  fallback_chunks is the length of the latest such run, and fallback_until is
+     * the number of the first chunk that tries the best wire again.
      */
     _Atomic uint64_t fallback_chunks, fallback_until;
 
@@ -71,7 +76,11 @@ typedef struct haul_send_plan
     const char *verbatim_header; /* a line that goes before verbatim rows, or "" */
     bool verbatim_is_binary;
 
-    /* Stands for a column's default in text.  Before PostgreSQL 16, copy_stream.c acts on it. */
+    /*
+     * The text that asks for a column's default on the text wire.  From PostgreSQL 16 on, it is
+     * COPY's DEFAULT option (server_takes_marker).  For older servers, copy_stream.c leaves the
+     * column out.
+     */
     char default_marker[32 + HAUL_PADDING];
     bool server_takes_marker;
 
@@ -83,7 +92,8 @@ typedef struct haul_send_plan
 
 /*
  * Completes a plan that has only its settings, reader and origin.  The reader must have given its
- * first chunk, which settles the columns' forms and the line ends.  The connection runs nothing.
+ * first chunk, which settles the columns' forms and the line ends.  No statement is run on the
+ * connection, which only supplies settings and quotes literals.
  */
 void haul_send_plan_make(haul_send_plan *plan, PGconn *connection);
 

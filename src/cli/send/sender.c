@@ -1,6 +1,6 @@
 /*
- * sender.c: streams chunks into one long statement, whose error names its line.  Where that is not
- * enough, the chunks go through bisect.c instead.
+ * sender.c: streams chunks into one long statement, whose error names its line.  Under --rejects,
+ * or where an error may name no line, the chunks go through bisect.c instead.
  */
 #include "cli/send/sender.h"
 
@@ -205,8 +205,8 @@ throw_partial_commit(const haul_sender *senders, size_t count, PGresult *const *
 
 /*
  * Every COMMIT is sent before any answer is read.  Two-phase commit is off on most servers, so some
- * connections can commit while others fail.  All that can be checked beforehand has been, which
- * leaves a lost connection or a crash.
+ * connections can commit while others fail.  All that can be checked beforehand has been, so only a
+ * lost connection or a crash should cause that.
  */
 void
 haul_commit_senders(const haul_sender *senders, size_t count)

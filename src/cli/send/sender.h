@@ -32,7 +32,8 @@ void haul_sender_begin(haul_sender *sender);
 void haul_sender_send(haul_sender *sender, haul_encoded_chunk *chunk);
 
 /*
- * Sends the rows that are held and ends the open statement, which frees the connection for others.
+ * Sends the rows that are held, ends the open COPY, and counts its rows.  The connection can then
+ * run other statements.  Throws if the server refuses a row that cannot be set aside.
  */
 void haul_sender_drain(haul_sender *sender);
 
@@ -43,8 +44,9 @@ void haul_sender_abandon(haul_sender *sender);
 void haul_sender_finish(haul_sender *sender);
 
 /*
- * Commits the finished senders, or throws and says which rows have landed.  Interrupts are held
- * from here on; see interrupt.h.
+ * Commits the connections, after haul_sender_finish().  If all roll back, this throws the server's
+ * error.  If only some commit, or an outcome is unknown, it lists each connection's outcome and
+ * throws HAUL_EXIT_PARTIAL.  Interrupts stay postponed after the return; see haul_interrupt_hold().
  */
 void haul_commit_senders(const haul_sender *senders, size_t count);
 

@@ -5,7 +5,8 @@
  *
  * Loads into one table take turns by an advisory lock.  That also makes a new run wait for the last
  * commit of one that was killed.  A pooler allows no lock that outlasts a transaction, so a load
- * that commits in steps checks at each step that no other has moved its files on.
+ * under --commit-every checks in each new transaction that no other run has changed the records of
+ * its files.
  */
 #include "cli/commands/load/history.h"
 
@@ -33,10 +34,10 @@ typedef struct file_record
     const char *name; /* without the folder, so that moving the file does not load it again */
     haul_location_status status; /* from before it was hashed */
     char sha256[2 * EVP_MAX_MD_SIZE + 1];
-    uint64_t line; /* the last one that is loaded */
+    uint64_t line; /* the last line that is loaded */
     bool complete;
-    bool is_earlier;   /* recorded by an earlier run that this one follows */
-    bool is_unwritten; /* noted since the last commit */
+    bool is_earlier;   /* --once or --resume has found a record of the file */
+    bool is_unwritten; /* haul_history_write() has yet to store line and complete */
 } file_record;
 
 struct haul_history
@@ -48,7 +49,7 @@ struct haul_history
     file_record **sorted; /* by name */
     size_t count;
 
-    /* The rest is set once the table is locked. */
+    /* The fields below are set once the destination is locked. */
     const haul_destination *destination;
     char *sql_name;            /* of the history's table */
     char *names;               /* of the files, as an array constant */
@@ -67,8 +68,9 @@ haul_history_lock(PGconn *connection, const char *sql_name)
 }
 
 /*
- * Whether the destination's schema has a history.  This asks the catalog itself, whose caches do
- * not learn of a commit from an advisory lock.
+ * Whether the destination's schema has a history.  This queries pg_class, because taking an
+ * advisory lock does not refresh the session's catalog caches, so a lookup by name could miss a
+ * table that was just committed.
  */
 static bool
 history_exists(PGconn *connection, const haul_destination *destination)
@@ -93,8 +95,9 @@ haul_history_has_table(PGconn *connection, const haul_destination *destination)
 }
 
 /*
- * For each history beside the table $1 or a partition: its name, those tables' names, and whether
- * the role may delete from it.  A partition that was loaded by its own name is recorded beside it.
+ * Lists the history tables in the schemas of the table $1 and of its partitions.  Each row has the
+ * history table's name, the names of those tables that share its schema, and whether the role may
+ * delete from it.  A partition that was loaded by its own name is recorded in its own schema.
  */
 static const char history_tables_sql[] =
     "SELECT l.oid::pg_catalog.regclass, pg_catalog.array_agg(t.relname),"
@@ -211,7 +214,10 @@ create_history(const haul_history *history)
                  history->sql_name, history->sql_name);
 }
 
-/* Runs a statement on the records of this load's files, given its parts around FROM and WHERE. */
+/*
+ * Runs "HEAD FROM history WHERE ...  TAIL" on the records of this load's files.  The caller clears
+ * the result.
+ */
 static PGresult *
 query_records(const haul_history *history, const char *head, const char *tail)
 {
@@ -235,7 +241,10 @@ enum
     REJECTS
 };
 
-/* Checks an earlier run's record of a file and, under --once or --resume, takes its position. */
+/*
+ * Checks an earlier run's record of a file and, under --once or --resume, copies into `file` how
+ * far that run got.  Throws if the record rules out this load.
+ */
 static void
 take_record(const haul_history *history, file_record *file, const PGresult *records, int row)
 {
@@ -266,9 +275,12 @@ take_record(const haul_history *history, file_record *file, const PGresult *reco
 }
 
 /*
- * Throws unless emptying the table and passing over recorded files leave it with just this
- * delivery.  --truncate is left out only to go on with a run that stopped, and such a run has
- * always recorded a part of some file.
+ * Throws if --truncate or --replace, together with --once or --resume, would leave the table with
+ * other rows than exactly those of the named files.  `records` is how many of those files have a
+ * record.
+ *
+ * A load ignores --truncate only to resume a run that stopped, and such a run has always recorded
+ * some file as partly loaded.
  */
 static void
 check_nothing_is_dropped(const haul_history *history, int records)
@@ -345,7 +357,9 @@ haul_history_read(haul_history *history, const haul_destination *destination)
     }
     check_nothing_is_dropped(history, PQntuples(records));
 
-    /* The latest record tells whether its run finished: every other commit is within a file. */
+    /*
+     * The latest record tells whether its run finished: all commits but the last are in mid-file.
+     */
     if (resumes && !PQgetisnull(records, last, REJECTS))
         haul_rejects_resume(history->rejects, PQgetvalue(records, last, REJECTS),
                             !haul_truth_at(records, last, COMPLETE));
@@ -373,7 +387,7 @@ haul_history_note(haul_history *history, size_t file, uint64_t line, bool comple
     const haul_location_status *then = &record->status;
     haul_location_status now;
 
-    /* The rows must be those that were hashed: a file that is still arriving is not. */
+    /* The loaded rows must be those that were hashed, so the file must not have changed since. */
     if (!haul_location_examine(record->path, &now) || now.inode != then->inode ||
         now.size != then->size || now.modified.tv_sec != then->modified.tv_sec ||
         now.modified.tv_nsec != then->modified.tv_nsec)

@@ -10,9 +10,9 @@
 /* ---- For any load ---- */
 
 /*
- * Waits for any other load that records files of the table of that name, or empties it.  Such a
- * load calls this in each transaction before it locks the table, so all take the two locks in one
- * order.
+ * Takes the transaction-level advisory lock for the table of that name.  A load that records its
+ * files or empties the table calls this in each transaction before it locks the table itself, so
+ * that all such loads take the two locks in the same order.
  */
 void haul_history_lock(PGconn *connection, const char *sql_name);
 
@@ -35,21 +35,31 @@ haul_history *haul_history_create(const haul_load_options *options, PGconn *conn
                                   haul_rejects *rejects);
 
 /*
- * Reads the records, once the table is locked, and throws if a file has changed since.  Returns
- * whether the load goes on from where an earlier run stopped; if so, the rejects do too.
+ * Reads the records, once the destination is locked, and creates the history's table if it is
+ * missing.  Without --once or --resume, this then deletes the records of the load's files.
+ *
+ * Returns whether the load goes on from where an earlier run stopped; if so, this also has the
+ * files of rejects continued.  Throws if the records rule out the load, as when a file has changed
+ * since it was recorded.
  */
 bool haul_history_read(haul_history *history, const haul_destination *destination);
 
 /*
- * Whether a file is loaded to its end.  Sets *line to the last line that is loaded, or to 0.  With
- * NULL for the history, nothing is loaded.
+ * Whether a file is loaded to its end.  Sets *line to the last line that is loaded, or to 0.
+ * `history` may be NULL, and then no file counts as loaded.
  */
 bool haul_history_is_complete(const haul_history *history, size_t file, uint64_t *line);
 
-/* Notes that a file is loaded up to that line or, if complete, to its end. */
+/*
+ * Notes in memory that a file is loaded up to that line or, if `complete`, to its end.  Throws if
+ * the file has changed since it was hashed.
+ */
 void haul_history_note(haul_history *history, size_t file, uint64_t line, bool complete);
 
-/* Writes what was noted, with the mark of the rejects.  Call this just before each commit. */
+/*
+ * Stores what haul_history_note() has noted, together with haul_rejects_mark().  Call this just
+ * before each commit.
+ */
 void haul_history_write(haul_history *history);
 
 /* Throws if another run has changed the records since the last commit. */

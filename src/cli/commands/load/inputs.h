@@ -8,7 +8,7 @@
 #include "cli/input/remote_reader.h"
 #include "cli/schema/inferred_table.h"
 
-/* What this points to, and every reader, is a remembered resource (see failure.h). */
+/* The inputs of one load.  `remote` and `inferred` are remembered resources (see failure.h). */
 typedef struct haul_load_inputs
 {
     const haul_load_options *options;
@@ -20,13 +20,19 @@ typedef struct haul_load_inputs
 /* Lists the inputs.  For --from this connects, and asks for a password as `login` allows. */
 haul_load_inputs haul_load_inputs_find(const haul_load_options *options, const haul_login *login);
 
-/* The statement that creates a table for the inputs, from malloc.  This reads all of every file. */
+/*
+ * Returns the CREATE TABLE statement for the inputs, from malloc.  For files, this reads every row
+ * to infer the types, and sets inputs->inferred.
+ */
 char *haul_load_inputs_create_sql(haul_load_inputs *inputs, const char *sql_name);
 
 /* The size of an input as it is stored, or 0 if that is not known. */
 uint64_t haul_load_input_size(const haul_load_inputs *inputs, size_t index);
 
-/* Opens an input to fill those columns of the destination, and says how it is read. */
+/*
+ * Opens an input to fill those columns of the destination, and prints how the input is read.  The
+ * reader is a remembered resource.
+ */
 haul_row_reader *haul_load_input_open(const haul_load_inputs *inputs, size_t index,
                                       const haul_destination *destination,
                                       const haul_column_list *columns);

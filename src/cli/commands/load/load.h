@@ -10,7 +10,7 @@
  *         plan.c           decides once how the rows are to be sent, and whether they are merged
  *
  * The rows themselves pass from input/ through send/, and perhaps merge/, and bad ones go to
- * rejects/.  Only send/ and input/ start threads.  docs/internals/command.md has the whole design.
+ * rejects/.  docs/internals/command.md has the whole design, and lists the threads.
  *
  * The hazard here is order.  Nothing about the table may be relied on before it is locked, and each
  * commit lets go of that lock.  Every safeguard must come before the commit, and so must the
@@ -32,11 +32,13 @@ typedef struct haul_load_result
 
     /* The sums of all merges.  `deleted` also counts the rows that emptying the table removed. */
     haul_merge_counts merged;
-    bool matched_rows; /* on a key, so that inserted, updated and unchanged are worth showing */
-    bool deleted_is_unknown;
-    bool replaced_rows; /* the table's old rows were to go */
+    bool matched_rows; /* rows were matched on a key, so `merged` has counts worth showing */
 
-    size_t files_loaded_before; /* and therefore passed over */
+    /* The number of old rows that emptying the table removed is not known. */
+    bool deleted_is_unknown;
+    bool replaced_rows; /* --truncate or --replace was in effect */
+
+    size_t files_loaded_before; /* files that the load history has as complete */
     size_t connections;
     bool has_extension;
 } haul_load_result;

@@ -147,7 +147,7 @@ add_file(haul_load_options *options, const char *path)
     haul_strings_add(&options->files, path);
 }
 
-/* Adds the plain files in a folder, in order of name, and says why it passes over the rest. */
+/* Adds a folder's regular files in order of name, and says why it passes over other entries. */
 static void
 add_folder(haul_load_options *options, const char *folder, const haul_strings *arguments)
 {
@@ -184,7 +184,10 @@ add_argument(haul_load_options *options, const char *path, const haul_strings *a
     haul_location_status status = {0};
     bool found = strcmp(path, "-") == 0 || haul_location_examine(path, &status);
 
-    /* psql takes a connection string in this place.  It is not repeated: it may hold a password. */
+    /*
+     * psql takes a connection string in this place.  The message does not quote the argument, which
+     * may hold a password.
+     */
     if (!found && (strstr(path, "://") != NULL || strstr(path, "password=") != NULL))
         haul_throw_usage("an argument is an address, not a file; name the database with -d, and "
                          "save a download as a file before loading it");

@@ -46,7 +46,10 @@ list_columns(haul_load_plan *plan)
 
     for (size_t i = 0; i < table->count; i++)
     {
-        /* A merge must learn which values a row lacks, so no format may turn those into NULLs. */
+        /*
+         * A merge must learn which values a row lacks.  A format may report a missing value as NULL
+         * unless the column has a default, so under a merge every column claims to have one.
+         */
         columns[i] = table->columns[i];
         columns[i].has_default |= plan->merge != NULL;
         numbered[i] = table->attributes[i].is_numbered;
@@ -82,7 +85,9 @@ haul_plan_load(haul_load_plan *plan, const haul_load_options *options, PGconn *c
     send->target = send->is_indirect ? haul_merge_target(plan->merge) : &plan->direct;
     haul_assert(plan->most_connections == 1 || !send->is_indirect);
 
-    /* The errors of foreign keys and foreign servers name no line. */
+    /*
+     * The errors of foreign keys and foreign servers name no line, so only bisecting finds the row.
+     */
     send->bisects =
         send->saves_rejects || (!send->is_indirect && !destination->refers_to_itself &&
                                 (destination->refers_to_others || destination->is_foreign));

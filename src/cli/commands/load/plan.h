@@ -17,9 +17,10 @@ typedef struct haul_load_plan
 } haul_load_plan;
 
 /*
- * Completes a plan that has only send's destination, counts and rejects.  The table is locked, and
- * `created` says that it is new in this transaction.  Whether to truncate is taken from
- * merge_options, as a resumed load does not.  What the plan points to is remembered (failure.h).
+ * Completes a plan in which only send.destination, send.counts and send.rejects are set.  The table
+ * must be locked, and `created` says that it is new in this transaction.  Whether to truncate is
+ * taken from merge_options and not from `options`, because a resumed load ignores --truncate.  All
+ * that this allocates is a remembered resource (see failure.h).
  */
 void haul_plan_load(haul_load_plan *plan, const haul_load_options *options, PGconn *connection,
                     bool created, const haul_merge_options *merge_options);

@@ -35,7 +35,10 @@ typedef struct load_run
     haul_load_result *result;
 
     haul_rejects *rejects;
-    PGconn *connection;    /* the first sender's, which also does all that is not sending rows */
+
+    /* The first sender's connection, which also runs the load's other statements. */
+    PGconn *connection;
+
     const char *begin_sql; /* starts a transaction on any connection */
     haul_load_inputs inputs;
     haul_history *history; /* or NULL */
@@ -46,7 +49,9 @@ typedef struct load_run
     haul_dispatcher *dispatcher;
 
     uint64_t rows_before_commit; /* how many more may be read in this transaction */
-    uint64_t merged_rows; /* of rows.loaded; with a merge, the others are still in its stage */
+
+    /* How many of rows.loaded have been merged; the others are still in the merge's stage. */
+    uint64_t merged_rows;
 } load_run;
 
 /* ---- Merging ---- */
@@ -64,7 +69,8 @@ reject_staged_row(void *owner, int64_t position, const haul_row_error *error, co
 }
 
 /*
- * Moves the staged rows, which have counted as loaded so far, into the table, and counts them anew.
+ * Merges the staged rows into the table, and corrects the counts.  A row counts as loaded from the
+ * time that it is staged, but the merge may yet skip or reject it.
  */
 static void
 apply_merge(load_run *run)
@@ -84,7 +90,10 @@ apply_merge(load_run *run)
     sum->deleted += done.deleted;
 }
 
-/* Readies the merge, if there is one, for the rest of an input that has the flagged columns. */
+/*
+ * Tells the merge, if there is one, that rows of this input come next.  `columns` flags the table's
+ * columns that the input fills.  The rows that are already staged may have to be merged first.
+ */
 static void
 prepare_merge(load_run *run, const haul_row_reader *reader, const bool *columns)
 {
@@ -100,7 +109,10 @@ prepare_merge(load_run *run, const haul_row_reader *reader, const bool *columns)
 
 /* ---- Committing ---- */
 
-/* Ends the transaction of the finished senders: commits it or, for --dry-run, rolls it back. */
+/*
+ * Commits the transaction, with the rejects and the load history, or for --dry-run rolls it back.
+ * haul_sender_finish() must have run for every sender.
+ */
 static void
 end_transaction(load_run *run)
 {
@@ -114,7 +126,11 @@ end_transaction(load_run *run)
         haul_connection_pool_commit(run->pool);
 }
 
-/* Begins a further transaction.  The commit has let go of the table, so all is checked again. */
+/*
+ * Begins a further transaction.  The commit has released the locks, so this checks that the
+ * connection still leads to `server` (from haul_server_identity()), that no other run has changed
+ * the load history, and that the table's definition still suits the converted rows.
+ */
 static void
 begin_again(load_run *run, const char *server)
 {
@@ -133,7 +149,10 @@ begin_again(load_run *run, const char *server)
     haul_connection_pool_each(run->pool, haul_sender_begin);
 }
 
-/* For --commit-every: commits a file's rows up to that line, and begins the next transaction. */
+/*
+ * For --commit-every: commits a file's rows up to that line, and begins the next transaction.  The
+ * commit is left out if it would leave a truncated table empty without --allow-empty.
+ */
 static void
 commit_step(load_run *run, size_t file, uint64_t line)
 {
@@ -151,7 +170,7 @@ commit_step(load_run *run, size_t file, uint64_t line)
     }
     server = haul_server_identity(run->connection);
     haul_connection_pool_each(run->pool, haul_sender_finish);
-    haul_history_note(run->history, file, line, false);
+    haul_history_note(run->history, file, line, /* complete = */ false);
     end_transaction(run);
     (void) snprintf(failure->epilogue, sizeof(failure->epilogue),
                     "%" PRIu64 " rows of this run are committed; --resume goes on from there",
@@ -162,8 +181,10 @@ commit_step(load_run *run, size_t file, uint64_t line)
 }
 
 /*
- * How many rows a view's trigger may have stored without returning them.  The rows count as
- * delivered, as they do for COPY, unless a replaced view is seen to have fewer than are needed.
+ * How many rows a view's INSTEAD OF trigger may have stored although it returned NULL for them.
+ * These rows count as good for the safeguards.  Under --replace, the result is limited to the
+ * number of rows that the view shows beyond the loaded ones, counted no further than --min-rows
+ * needs.
  */
 static uint64_t
 unreturned_rows(const load_run *run)
@@ -180,7 +201,10 @@ unreturned_rows(const load_run *run)
     return haul_min(shown, dropped);
 }
 
-/* Throws if too few good rows have arrived.  Rows that lost to another of their key count too. */
+/*
+ * Throws if too few good rows have arrived.  Rows that the merge passed over in favor of another
+ * row with the same key count as good.
+ */
 static void
 check_enough_rows(const load_run *run)
 {
@@ -207,7 +231,7 @@ finish_load(load_run *run)
     haul_load_result *result = run->result;
     PGconn *const *connections = haul_connection_pool_list(run->pool, &result->connections);
 
-    /* Staged rows count as loaded, so a delivery that is plainly too small is spared the merge. */
+    /* Staged rows count as loaded, so too few rows can be refused before the costly merge. */
     check_enough_rows(run);
     if (run->plan.merge != NULL)
     {
@@ -255,7 +279,11 @@ load_input(load_run *run, size_t index, uint64_t line)
             destination->loaded[reader->column_of[field]] = columns[reader->column_of[field]] =
                 true;
 
-    /* The sequence of a column that every row gives a value for is not used. */
+    /*
+     * A dry run has its rollback undo the use of sequences, which locks them, so the unused ones
+     * are left out.  A column that every row has a value for does not use its sequence, but if a
+     * row may ask for a default, no column is known to be such.
+     */
     if (run->options->dry_run)
         haul_sequences_make_transactional(destination, run->connection,
                                           haul_row_reader_may_default(reader) ? none : columns);
@@ -277,7 +305,7 @@ load_input(load_run *run, size_t index, uint64_t line)
     rows->skipped += left_out;
     haul_resource_release(reader);
     if (run->history != NULL)
-        haul_history_note(run->history, index, line, true);
+        haul_history_note(run->history, index, line, /* complete = */ true);
 }
 
 /* Takes away the table's old rows, for --truncate and --replace. */
@@ -295,7 +323,9 @@ empty_table(load_run *run)
     run->result->merged.deleted = deleted < 0 ? 0 : (uint64_t) deleted;
 }
 
-/* Carries out the plan, for the inputs that are not loaded yet, which have that size in all. */
+/*
+ * Carries out the plan for the inputs that are not loaded yet, whose sizes add up to total_bytes.
+ */
 static void
 load_inputs(load_run *run, uint64_t total_bytes)
 {
@@ -322,7 +352,7 @@ load_inputs(load_run *run, uint64_t total_bytes)
 
 /* ---- The whole load ---- */
 
-/* Opens the table, and loads what the load history does not have. */
+/* Opens the table, and loads the inputs that the load history does not record as loaded. */
 static void
 load_destination(load_run *run)
 {

@@ -31,8 +31,9 @@ haul_begin_load(PGconn *connection, const char *lock_timeout)
 }
 
 /*
- * The lock that a load takes first.  The load history, or a source that reads the same table, may
- * yet rule out a --truncate, so in those cases TRUNCATE takes its stronger lock later.
+ * The lock that a load takes on its table at first.  The load history may yet show that --truncate
+ * is to be ignored, and --from may turn out to read this very table.  In those two cases the load
+ * starts with a weaker lock, and TRUNCATE takes its own later.
  */
 static haul_lock
 lock_mode(const haul_load_options *options)

@@ -6,7 +6,10 @@
 
 #include "cli/commands/load/inputs.h"
 
-/* Begins the first transaction.  Returns the statements, a remembered resource, for any others. */
+/*
+ * Begins the first transaction.  Returns the SQL that did so, for beginning later transactions and
+ * those of other connections.  The string is a remembered resource (see failure.h).
+ */
 const char *haul_begin_load(PGconn *connection, const char *lock_timeout);
 
 /*
@@ -17,8 +20,9 @@ bool haul_open_destination(haul_destination *destination, PGconn *connection,
                            const haul_load_options *options, haul_load_inputs *inputs);
 
 /*
- * Finds the table, and takes the locks that the load needs on it.  Returns false if there is no
- * such table.  Nothing about the table may be relied on before this, in any transaction.
+ * Finds the table, and takes the locks that the load needs on it.  Fills in *relation, to be freed
+ * with haul_relation_free(), or returns false if there is no such table.  Nothing about the table
+ * may be relied on before this, in any transaction.
  */
 bool haul_lock_destination(haul_relation *relation, PGconn *connection,
                            const haul_load_options *options);
