@@ -16,7 +16,7 @@
 /* An arena keeps one block across batches, unless an unusual row has made it larger than this. */
 #define LARGEST_KEPT_BLOCK ((size_t) 2 << 20)
 
-/* Cells per batch: 64 kB of them, which stay in the second-level cache between passes. */
+/* Cells per batch.  They take 64 kB, and so stay in the second-level cache from step to step. */
 #define BATCH_CELLS 4096
 
 typedef struct haul_arena_block

@@ -13,9 +13,12 @@
  * scan/ finds the separators for the text formats, and pipeline/ runs either direction on several
  * threads while keeping the chunks in order.  docs/internals/core.md has the longer account.
  *
- * Core code runs on helper threads inside a backend.  It therefore never calls the server, prints,
- * exits or depends on the locale; its memory comes from malloc(); and every failure, running out of
- * memory included, is a result that callers pass up.
+ * Core code runs on helper threads inside a backend.  It therefore never calls the server, writes a
+ * message, exits or depends on the locale; its memory comes from malloc(); and every failure,
+ * running out of memory included, is a result that callers pass up.
+ *
+ * To "parse" a value is to turn it into the bytes that the server stores.  To "print" it is to turn
+ * those bytes back into a format's text, binary or number, in memory.
  *
  * The main hazard is padding.  Chunks, cells, arena blocks and buffers are all followed by
  * HAUL_PADDING bytes, and most loops read or write whole vectors past the end of a value.  Memory
@@ -45,6 +48,8 @@ char *haul_buffer_grow(haul_buffer *buffer, size_t size);
 
 /* Appends bytes to the buffer.  False when memory runs out. */
 bool haul_buffer_append(haul_buffer *buffer, const void *data, size_t length);
+
+/* Frees the buffer's memory, and leaves the buffer empty and ready for use. */
 void haul_buffer_free(haul_buffer *buffer);
 
 /* Returns room for size more bytes, or NULL.  The caller adds what it used to buffer->length. */
@@ -56,7 +61,7 @@ haul_buffer_reserve(haul_buffer *buffer, size_t size)
     return haul_buffer_grow(buffer, size);
 }
 
-/* Empties the buffer, and frees its memory if one long row has grown it past keep bytes. */
+/* Empties the buffer, and frees its memory if its capacity has grown past `keep` bytes. */
 void haul_buffer_reset(haul_buffer *buffer, size_t keep);
 
 /*
@@ -75,6 +80,8 @@ size_t haul_batch_capacity(size_t column_count);
 
 /* Returns an empty batch with an arena of its own, or NULL when memory runs out. */
 haul_batch *haul_batch_create(size_t column_count, size_t capacity);
+
+/* Frees a batch, which may be NULL, and its arena. */
 void haul_batch_free(haul_batch *batch);
 
 /*
@@ -85,7 +92,7 @@ void haul_batch_free(haul_batch *batch);
 void haul_batch_limit(haul_batch *batch, size_t bytes);
 void haul_batch_lift_limit(haul_batch *batch);
 
-/* Reads CLOCK_MONOTONIC. */
+/* Returns the time of CLOCK_MONOTONIC, in nanoseconds. */
 int64_t haul_nanoseconds(void);
 
 #endif

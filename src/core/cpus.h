@@ -11,8 +11,8 @@
 int haul_cpu_count(void);
 
 /*
- * The quota alone, rounded to the nearest whole processor but not to 0; INT_MAX if there is none.
- * root is put before /proc and /sys, and is "" except in tests.
+ * Returns the control groups' quota, rounded to the nearest whole processor but not to 0; INT_MAX
+ * if there is no quota.  root is put before the paths /proc and /sys, and is "" except in tests.
  */
 int haul_cpu_quota(const char *root);
 

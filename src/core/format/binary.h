@@ -27,6 +27,7 @@ binary_open(const haul_setup *setup, haul_error *error)
     return (void *) setup;
 }
 
+/* close() for both.  There is nothing to free. */
 static inline void
 binary_close(void *state)
 {

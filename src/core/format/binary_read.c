@@ -2,8 +2,8 @@
  * binary_read.c: reads COPY's binary format, as the server's CopyFromBinaryOneRow() and
  * CopyReadBinaryAttribute() do.
  *
- * Nothing marks where a row starts, so there is no going on after a malformed one: it runs to the
- * end of its chunk.  The server reads the file's header itself, so only begin() knows about it.
+ * Nothing marks where a row starts, so no row can be found after a malformed one.  A malformed row
+ * therefore counts as running to the end of its chunk.  Only begin() knows about the file's header.
  *
  * Each length says where the next one is, and following that chain waits for one memory access
  * after another.  Where rows repeat a layout, it is quicker to check that the lengths are where
@@ -108,7 +108,10 @@ count_equal(const char *first, size_t size, size_t stride, size_t most)
     return count;
 }
 
-/* How many rows, up to `most`, are laid out like the whole row that they start with. */
+/*
+ * Returns how many consecutive rows from `row` on have the same field lengths as `row`, which is
+ * whole.  The count includes `row` itself, and is at most `most`.
+ */
 static size_t
 count_alike(size_t columns, const char *row, size_t row_length, size_t most)
 {
@@ -126,8 +129,9 @@ count_alike(size_t columns, const char *row, size_t row_length, size_t most)
 }
 
 /*
- * What decides when to look for a run of rows with one layout, and for how long a run.  Looking is
- * only tried after several rows of one length, and reaches further each time that it succeeds.
+ * The history from which predict() decides when to look for a run of rows with one layout, and how
+ * far.  It looks only after several rows of one length, and looks further each time that it
+ * succeeds.
  */
 typedef struct predictor
 {
@@ -140,7 +144,11 @@ typedef struct predictor
 /* The columns of a run are checked one after another, so it should fit the first-level cache. */
 #define LONGEST_RUN_BYTES 16384
 
-/* How many rows after the whole one at data[start, end), up to `most`, are laid out like it. */
+/*
+ * Returns how many rows after the whole row at data[start, end), up to `most`, have the same field
+ * lengths as that row, and updates the history.  Returns 0 without looking until enough rows of one
+ * length have been seen.  `length` is that of all the data.
+ */
 static inline size_t
 predict(predictor *history, size_t columns, const char *data, size_t start, size_t end,
         size_t length, size_t most)
@@ -170,7 +178,7 @@ binary_cut(const void *state, const char *data, size_t length)
     for (;;)
     {
         size_t start = at;
-        row_shape shape = walk_row(columns, data, length, &at, NULL, 0);
+        row_shape shape = walk_row(columns, data, length, &at, /* cells = */ NULL, /* row = */ 0);
 
         /* More input cannot mend a malformed row, and none need follow the trailer. */
         if (shape != ROW_WHOLE)
@@ -188,7 +196,7 @@ repeat_row(size_t columns, haul_batch *batch, size_t row, size_t row_length, siz
         haul_cell *cells = batch->cells[column] + row;
         haul_cell cell = cells[0];
 
-        /* A value's address, which shares `word`, moves on by a row each time. */
+        /* `word` overlays the cell's address, so adding to it moves a value on by one row. */
         int64_t step = cell.state == HAUL_CELL_VALUE ? (int64_t) row_length : 0;
 
         for (size_t i = 1; i <= count; i++)
@@ -199,7 +207,7 @@ repeat_row(size_t columns, haul_batch *batch, size_t row, size_t row_length, siz
     }
 }
 
-/* Fills in error for a row that is not whole, of which `length` bytes are there. */
+/* Fills in error for a row that is not whole, of which `length` bytes are there.  Returns false. */
 static bool
 fail_row(const haul_setup *setup, row_shape shape, const char *row, size_t length,
          haul_error *error)

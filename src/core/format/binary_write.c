@@ -24,8 +24,9 @@ put_length(char *to, uint32_t length)
 }
 
 /*
- * Appends the batch's rows to out.  Room for cells of up to HAUL_PADDING bytes is set aside at the
- * start, so that those need no check.
+ * Appends the batch's rows to out, and sets their row_end.  Returns false if memory runs out or out
+ * exceeds 4 GB.  Room for cells of up to HAUL_PADDING bytes is set aside at the start, so that such
+ * cells need no check.
  */
 haul_inline bool
 put_rows(const haul_host *host, size_t columns, haul_batch *batch, haul_buffer *out)
@@ -64,8 +65,8 @@ put_rows(const haul_host *host, size_t columns, haul_batch *batch, haul_buffer *
 }
 
 /*
- * haul_writer.encode.  One column gets its own copy of the loop, since an inner loop would cost as
- * much as the copying.
+ * haul_writer.encode.  A batch of one column gets its own copy of the loop, since an inner loop
+ * over the columns would cost as much as the copying.
  */
 static bool
 binary_encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error)

@@ -8,8 +8,8 @@
 #include "delimited.h"
 
 /*
- * Copies the bytes between two marks, and returns the end of the copy.  Most stretches are short
- * and both sides are padded, so a fixed length usually does.
+ * Copies the bytes between two marks, and returns the end of the copy.  Most stretches are short,
+ * and source and destination are both padded, so a copy of a fixed 32 bytes usually serves.
  */
 static char *
 copy_stretch(char *out, const char *from, size_t length)
@@ -80,8 +80,9 @@ decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *
     }
 
     /*
-     * FORCE_NULL applies to a NULL marker that was quoted, and so has become shorter.  A bare one
-     * that is still a value here is so by FORCE_NOT_NULL.
+     * FORCE_NULL applies to a NULL marker that was quoted, which shows in the cell being shorter
+     * than the field.  An unquoted marker gets here only if FORCE_NOT_NULL has kept it a value, and
+     * then stays one.
      */
     if (reader->force_null != NULL && reader->force_null[field->column] &&
         cell->length < field->end - field->start &&
@@ -121,7 +122,7 @@ open_reader(const haul_setup *setup, haul_error *error)
         return haul_refuse_options(
             setup, error, HAUL_ERROR_UNSUPPORTED,
             "the quote and the escape cannot be a line end or the delimiter");
-    reader = haul_delimited_open(setup, ",", "", error);
+    reader = haul_delimited_open(setup, /* delimiter = */ ",", /* null = */ "", error);
     if (reader == NULL)
         return NULL;
     reader->syntax.quote = (unsigned char) quote[0];

@@ -1,8 +1,11 @@
 /*
  * csv_write.c: writes COPY's CSV format, as the server's CopyAttributeOutCSV() does.
  *
- * A value is quoted if its column is forced, if it holds the delimiter, the quote or a line end, or
- * if a reader could take it for something else: NULL, or the end marker.  NULL is never quoted.
+ * A value is quoted if FORCE_QUOTE names its column, if it holds the delimiter, the quote or a line
+ * end, or if a reader could take it for NULL or for the end marker.  NULL is never quoted.
+ *
+ * A "plain" column is one whose text has only letters, digits and a few signs; see
+ * haul_column.plain.
  */
 #include "builtin.h"
 #include "join.h"
@@ -65,7 +68,7 @@ needs_quotes(const csv_writer *writer, const haul_host *host, const haul_cell *c
 join_inline char *
 quote_cell(const csv_writer *writer, const haul_cell *cell, char *to)
 {
-    const byte_set escaped = byte_set_of(writer->quote, writer->escape, 0);
+    const byte_set escaped = byte_set_of(writer->quote, writer->escape, /* limit = */ 0);
     const char *from = cell->data;
     const char *end = from + cell->length;
 
@@ -119,7 +122,8 @@ csv_open(const haul_setup *setup, haul_error *error)
 {
     const haul_option *force_quote = haul_find_option(setup, "force_quote");
     const char *quote = haul_option_value(setup, "quote", "\"");
-    csv_writer *writer = open_line_writer(setup, sizeof(*writer), ",", "", write_name, error);
+    csv_writer *writer = open_line_writer(setup, sizeof(*writer), /* delimiter = */ ",",
+                                          /* null = */ "", write_name, error);
 
     if (writer == NULL)
         return NULL;

@@ -2,17 +2,20 @@
  * delimited.c: turns lines of delimited fields into a batch.
  *
  * This does for many lines at once what the server's NextCopyFromRawFields() does for one.
- * haul_delimited_parse() makes these passes:
+ * haul_delimited_parse() takes these steps:
  *
- *     1. scan_lines()      the scanner lists the separators, and the marks (quotes and escapes)
+ *     1. scan_lines()      the scanner lists the separators, and the marks (see below)
  *     2. find_rows()       checks that each line has the right number of separators
  *     3. make_cells()      field f of row r then ends at entry r * columns + f of the list, so
  *                          cells are made a column at a time without a look at their bytes
  *     4. find_defaults(), find_end_marker()   only if the options call for them
  *     5. decode_fields()   visits the few fields that have marks
  *
- * Each pass may find a bad row, and then shortens the batch to the rows before it.  So a bad row is
- * only ever reported as the first of its batch, when the next call comes upon it again.
+ * A mark is the position of a quote, an escape or a quoted line end.
+ *
+ * Steps 2, 4 and 5 may find a bad row.  If good rows come before it, the step shortens the batch to
+ * those, and the call succeeds.  The next call then starts at the bad row, and fails with an empty
+ * batch.  So the code that reports a bad row has to handle only row 0.
  */
 #include "delimited.h"
 
@@ -54,8 +57,9 @@ typedef struct batch_input
 } batch_input;
 
 /*
- * Moves an array of positions, if it must, to where `more` can be added to the `used`.  Entry -1 is
- * UINT32_MAX, so that the first field too starts one byte after the separator before it.
+ * Makes room in an array of positions for `more` entries after the first `used`, by moving the
+ * array if necessary.  Returns false when memory runs out.  Entry -1 is UINT32_MAX, which wraps to
+ * 0 when 1 is added, so that the first field too starts one byte after the separator before it.
  */
 static bool
 make_room(haul_arena *arena, uint32_t **array, size_t *room, size_t used, size_t more)
@@ -114,7 +118,7 @@ scan_lines(batch_input *input)
     return true;
 }
 
-/* How many fields the line has whose first one ends at that separator. */
+/* Returns the number of fields in the line whose first field ends at separator number `first`. */
 static size_t
 fields_from(const batch_input *input, size_t first)
 {
@@ -127,8 +131,9 @@ fields_from(const batch_input *input, size_t first)
 }
 
 /*
- * Whether the first `rows` lines all have the right number of fields.  They do if the last
- * separator of each is a line feed, and no other is.  Sets their row_end in any case.
+ * Whether the first `rows` lines all have the right number of fields.  They do if every
+ * input->columns-th separator is a line feed, and no separator between those is.  Sets the rows'
+ * row_end whatever the answer.
  */
 static bool
 lines_are_regular(const batch_input *input, size_t rows)
@@ -152,7 +157,7 @@ lines_are_regular(const batch_input *input, size_t rows)
     return lines == scan->lines;
 }
 
-/* This and the next fill in the error for the batch's first row, and return 0: no good rows. */
+/* Fills in the error for a first row with too few or too many fields.  Returns 0 good rows. */
 static size_t
 fail_field_count(const batch_input *input)
 {
@@ -163,6 +168,7 @@ fail_field_count(const batch_input *input)
                              input->columns == 1 ? "was" : "were");
 }
 
+/* Fills in the error for a first row with the wrong style of line end.  Returns 0 good rows. */
 static size_t
 fail_line_end(const batch_input *input)
 {
@@ -189,8 +195,8 @@ find_last_row(const batch_input *input)
 }
 
 /*
- * How many leading lines have the right fields and line ends.  Sets their row_end, and for 0 the
- * error.
+ * Returns how many leading lines have the right number of fields and the right line end, and sets
+ * their row_end.  If it returns 0, it has filled in the error.
  */
 static size_t
 find_rows(const batch_input *input)
@@ -254,54 +260,58 @@ make_column(const batch_input *input, size_t column, size_t rows, null_test test
     }
 }
 
-typedef uint32_t lanes __attribute__((vector_size(16)));
-typedef uint64_t halves __attribute__((vector_size(16)));
+/* A 16-byte vector, as four numbers of 32 bits and as two of 64. */
+typedef uint32_t uint32x4 __attribute__((vector_size(16)));
+typedef uint64_t uint64x2 __attribute__((vector_size(16)));
 
 _Static_assert(sizeof(haul_cell) == 16 && offsetof(haul_cell, length) == 8 && HAUL_CELL_VALUE == 0,
                "a cell is made as one vector");
 
 /*
- * Writes two cells, one store each.  `starts` has the offset of each as 64 bits, and `tails` its
- * length and state.
+ * Writes two cells with one 16-byte store each.  A haul_cell is an 8-byte address followed by a
+ * 4-byte length and a 4-byte state.  `offsets` has the two fields' offsets from `data`, each
+ * widened to 64 bits.  `lengths_and_states` has the first cell's length and state, and then the
+ * second's.
  */
 always_inline void
-make_two_cells(haul_cell *first, haul_cell *second, const char *data, lanes starts, lanes tails)
+make_two_cells(haul_cell *first, haul_cell *second, const char *data, uint32x4 offsets,
+               uint32x4 lengths_and_states)
 {
-    halves heads = (halves) starts + (uintptr_t) data;
-    halves cells[] = {__builtin_shufflevector(heads, (halves) tails, 0, 2),
-                      __builtin_shufflevector(heads, (halves) tails, 1, 3)};
+    uint64x2 addresses = (uint64x2) offsets + (uintptr_t) data;
+    uint64x2 cells[] = {__builtin_shufflevector(addresses, (uint64x2) lengths_and_states, 0, 2),
+                        __builtin_shufflevector(addresses, (uint64x2) lengths_and_states, 1, 3)};
 
     memcpy(first, &cells[0], sizeof(*first));
     memcpy(second, &cells[1], sizeof(*second));
 }
 
 /*
- * Makes the cells of four neighbouring columns at once: one vector has a row's four separators, and
- * the same vector one entry earlier those before them.  `if_empty` has each column's state for an
- * empty field.
+ * Makes the cells of four neighbouring columns at once.  One vector holds the four separators that
+ * end a row's fields, and a vector loaded one entry earlier holds the separators before those
+ * fields.  `if_empty` has each column's cell state for an empty field.
  */
 static void
-make_four_columns(const batch_input *input, size_t column, size_t rows, lanes if_empty)
+make_four_columns(const batch_input *input, size_t column, size_t rows, uint32x4 if_empty)
 {
     const char *data = input->data;
     const uint32_t *end = input->scan.separators + column;
     size_t stride = input->columns;
-    lanes trim = {0, 0, 0, column + 4 == stride && input->terminator == 2};
-    lanes zero = {0};
+    uint32x4 trim = {0, 0, 0, column + 4 == stride && input->terminator == 2};
+    uint32x4 zero = {0};
     haul_cell *cells[4];
 
     memcpy(cells, input->batch->cells + column, sizeof(cells));
     for (size_t row = 0; row < rows; row++, end += stride)
     {
-        lanes starts;
-        lanes lengths;
-        lanes states;
+        uint32x4 starts;
+        uint32x4 lengths;
+        uint32x4 states;
 
         memcpy(&starts, end - 1, sizeof(starts));
         memcpy(&lengths, end, sizeof(lengths));
         starts += 1;
         lengths -= starts + trim;
-        states = (lanes) (lengths == 0) & if_empty;
+        states = (uint32x4) (lengths == 0) & if_empty;
         make_two_cells(&cells[0][row], &cells[1][row], data,
                        __builtin_shufflevector(starts, zero, 0, 4, 1, 5),
                        __builtin_shufflevector(lengths, states, 0, 4, 1, 5));
@@ -317,7 +327,10 @@ make_cells(const batch_input *input, size_t rows)
 {
     const haul_delimited *reader = input->reader;
 
-    /* A marker such as \N is marked for its escape, and is left to the decoder. */
+    /*
+     * In the text format, a NULL marker such as \N contains an escape.  A field that equals it
+     * therefore has a mark, and the decoder recognises it later.
+     */
     bool marked = reader->syntax.quote == HAUL_NO_BYTE &&
                   memchr(reader->null.text, reader->syntax.escape, reader->null.length) != NULL;
     const bool *never = reader->force_not_null;
@@ -325,7 +338,7 @@ make_cells(const batch_input *input, size_t rows)
 
     for (; (marked || reader->null.length == 0) && column + 4 <= input->columns; column += 4)
     {
-        lanes if_empty = {0};
+        uint32x4 if_empty = {0};
 
         for (size_t i = 0; i < 4; i++)
             if (!marked && (never == NULL || !never[column + i]))
@@ -344,8 +357,9 @@ make_cells(const batch_input *input, size_t rows)
 }
 
 /*
- * Marks the cells that are the DEFAULT marker.  Returns the number of rows before the first that
- * asks for the default of a column without one.
+ * Sets the cells that equal the DEFAULT marker to HAUL_CELL_DEFAULT.  A row that asks for the
+ * default of a column without one is bad, and the error is filled in.  Returns the number of rows
+ * before the first bad row.
  */
 static size_t
 find_defaults(const batch_input *input, size_t rows)
@@ -386,8 +400,9 @@ find_end_marker(const batch_input *input, size_t rows)
 }
 
 /*
- * The number of the field, from `field` on, that holds a position.  Counting the separators before
- * the position, where a search would stop at it, leaves no branch to mispredict.
+ * Returns the number of the field that holds `position`, which is `field` or a later one.  Fields
+ * are numbered through the whole batch.  This counts the separators before the position instead of
+ * searching for it, which leaves no branch to mispredict.
  */
 always_inline uint32_t
 field_at(const uint32_t *separators, uint32_t field, uint32_t position)
@@ -470,8 +485,8 @@ decode_unmarked_row(const batch_input *input)
 }
 
 /*
- * Sets row_end and row_line for a bad first row as for a good one, so that a host can skip it.  If
- * the row is the end marker, the error becomes HAUL_ERROR_END_MARKER.
+ * Sets row_end and row_line for a bad first row as for a good one, so that the caller of parse()
+ * can skip the row.  If the row is the end marker, the error becomes HAUL_ERROR_END_MARKER.
  */
 static void
 measure_bad_row(const batch_input *input)

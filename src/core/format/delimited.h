@@ -33,8 +33,8 @@ haul_mark(const haul_marked_field *field, size_t i)
 }
 
 /*
- * Replaces a cell that is the raw field by its value, and adds to *lines the line ends inside the
- * field.  Returns false for a bad row.
+ * Replaces a cell that points at the raw field by the field's value, and adds to *lines the line
+ * ends inside the field.  Returns false, with error filled in, for a bad row or a lack of memory.
  */
 typedef bool (*haul_field_decoder)(const haul_delimited *reader, const haul_marked_field *field,
                                    haul_cell *cell, uint32_t *lines, haul_arena *arena,
@@ -79,11 +79,14 @@ haul_refuse_options(const haul_setup *setup, haul_error *error, haul_error_kind 
     return NULL;
 }
 
-/* Reads the options that both formats have.  The caller sets the quote, escape and decoder. */
+/*
+ * Returns a new reader with the options that both formats have, or NULL with an error.  delimiter
+ * and null are the format's defaults.  The caller sets the quote, the escape and the decoder.
+ */
 haul_delimited *haul_delimited_open(const haul_setup *setup, const char *delimiter,
                                     const char *null, haul_error *error);
 
-/* The rest of a haul_reader, whose close() is free(). */
+/* The begin(), cut() and parse() of both formats' haul_reader.  Their close() is free(). */
 bool haul_delimited_begin(void *state, const char *data, size_t length, bool at_end,
                           haul_preamble *preamble, haul_error *error);
 size_t haul_delimited_cut(const void *state, const char *data, size_t length);

@@ -40,8 +40,8 @@ haul_delimited_open(const haul_setup *setup, const char *delimiter, const char *
 }
 
 /*
- * The offset of the first CR or LF that is not quoted or escaped; length if there is none.  If the
- * line is a header, this also adds its quoted line feeds to *lines.
+ * Returns the offset of the first CR or LF that is not quoted or escaped; length if there is none.
+ * If the line is a header, this also adds its quoted line feeds to *lines.
  */
 static size_t
 first_line_end(const haul_delimited *reader, const char *data, size_t length, uint32_t *lines)

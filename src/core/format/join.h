@@ -80,7 +80,7 @@ open_line_writer(const haul_setup *setup, size_t size, const char *delimiter, co
     return style;
 }
 
-/* Whether the byte can occur in a column that is marked plain. */
+/* Whether the byte can occur in a column that has haul_column.plain set. */
 static inline bool
 is_plain_byte(char c)
 {
@@ -108,7 +108,10 @@ find_in_vector(const char *data, byte_set set)
 #endif
 }
 
-/* The offset of the first byte of the set, or at least length.  A short cell costs no call. */
+/*
+ * Returns the offset of the first byte that is in the set; length or more if there is none.  A
+ * short cell is searched here, which saves the call of host->find().
+ */
 join_inline size_t
 find_special(const haul_host *host, const char *data, size_t length, byte_set set)
 {
@@ -118,8 +121,9 @@ find_special(const haul_host *host, const char *data, size_t length, byte_set se
 }
 
 /*
- * Copies up to the next byte of the set or the end, and moves both pointers on.  Returns whether
- * it stopped at such a byte.  It may write a vector too many.
+ * Copies from *from to *to, up to the next byte of the set or up to end, and advances both
+ * pointers.  Returns whether it stopped at a byte of the set.  It may write up to JOIN_VECTOR bytes
+ * past the copy.
  */
 join_inline bool
 copy_until_special(const char **from, const char *end, char **to, byte_set set)
@@ -142,8 +146,8 @@ copy_until_special(const char **from, const char *end, char **to, byte_set set)
 }
 
 /*
- * A cell's length and state as one number: its length if it is a value, and else huge.  One
- * comparison then finds the short values.
+ * Reads a cell's length and state as one number.  That is the length for HAUL_CELL_VALUE, and 2^32
+ * or more for any other state, so one comparison finds the short values.
  */
 join_inline uint64_t
 state_and_length(const haul_cell *cell)
@@ -155,8 +159,9 @@ state_and_length(const haul_cell *cell)
 }
 
 /*
- * Copies a long cell to `to`, and makes sure that `room` more bytes follow it.  Returns where it
- * ends, in a buffer that may have moved, or NULL.
+ * Copies a cell that needs a check for room to `to`, which points into out, and makes sure that
+ * `room` more bytes follow it.  Returns the end of the copy, or NULL when memory runs out.
+ * out->data may have moved.
  */
 static __attribute__((noinline)) char *
 join_long_cell(const haul_host *host, const haul_cell *cell, haul_buffer *out, char *to,
@@ -174,9 +179,10 @@ join_long_cell(const haul_host *host, const haul_cell *cell, haul_buffer *out, c
 }
 
 /*
- * Appends the batch's rows to out, with delimiters and line ends.  Room for cells of up to
- * HAUL_PADDING bytes is set aside at the start, so that those need no check.  Only address space is
- * spent on that, as most of it is never touched.
+ * Appends the batch's rows to out, with delimiters and line ends, and sets their row_end.  Returns
+ * false if memory runs out or out exceeds 4 GB.  Room for cells of up to HAUL_PADDING bytes is set
+ * aside at the start, so that such cells need no check.  Most of that room is never touched, and so
+ * costs only address space.
  */
 join_inline bool
 join_columns(const line_style *style, size_t columns, haul_batch *batch, haul_buffer *out)
@@ -221,8 +227,8 @@ join_columns(const line_style *style, size_t columns, haul_batch *batch, haul_bu
 }
 
 /*
- * The second step of encode().  One column gets its own copy of the loop, since an inner loop would
- * cost as much as the copying.
+ * Joins the batch's cells into lines, which is the second step of encode().  A batch of one column
+ * gets its own copy of the loop, since an inner loop would cost as much as the copying.
  */
 static inline bool
 join_lines(const line_style *style, haul_batch *batch, haul_buffer *out, haul_error *error)

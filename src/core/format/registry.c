@@ -170,7 +170,7 @@ haul_format_load(const char *folder, const char *name, haul_error *error)
     return NULL;
 }
 
-/* Replaces name with the first plug-in's that sorts after it. */
+/* Replaces name with the plug-in name that sorts next after it.  False if there is none. */
 static bool
 next_plugin(const char *folder, char name[HAUL_FORMAT_NAME_SIZE])
 {

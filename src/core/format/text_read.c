@@ -32,8 +32,9 @@ numeric_escape(const char **at, const char *end, int base, int most)
 }
 
 /*
- * The byte that an escape stands for, with *at just after the backslash; moves *at past the escape.
- * Sets *suspect if the byte might not be valid text.
+ * Returns the byte that an escape stands for.  *at starts just after the backslash, and is moved
+ * past the escape.  Sets *suspect if an octal or hexadecimal escape gives NUL or a byte outside
+ * ASCII, which might not be valid text.
  */
 static char
 escape_value(const char **at, const char *end, bool *suspect)
@@ -121,7 +122,7 @@ open_reader(const haul_setup *setup, haul_error *error)
         strstr(haul_option_value(setup, "default", ""), "\\.") != NULL)
         return haul_refuse_options(setup, error, HAUL_ERROR_UNSUPPORTED,
                                    "a marker cannot contain \\.");
-    reader = haul_delimited_open(setup, "\t", "\\N", error);
+    reader = haul_delimited_open(setup, /* delimiter = */ "\t", /* null = */ "\\N", error);
     if (reader != NULL)
     {
         reader->syntax.escape = '\\';

@@ -23,8 +23,10 @@ typedef enum haul_compression
 /* The first four bytes that "lz4 -l" writes.  Such a stream is recognised only to be refused. */
 #define HAUL_LZ4_LEGACY_MAGIC 0x184C2102
 
-/* A compression's name; and the compression of a name, with false if there is none. */
+/* The name of a compression, as options and messages write it. */
 const char *haul_compression_name(haul_compression compression);
+
+/* Sets *compression to the compression of that name.  Returns false if there is none. */
 bool haul_compression_named(const char *name, haul_compression *compression);
 
 /* The compression that an input's first bytes show. */
@@ -33,15 +35,16 @@ haul_compression haul_compression_of_content(const char *data, size_t length);
 /* The compression that a path's suffix shows.  *stem is the path's length without that suffix. */
 haul_compression haul_compression_of_path(const char *path, size_t *stem);
 
-/* The rest is for any compression but HAUL_COMPRESSION_NONE. */
+/* The functions below take any compression but HAUL_COMPRESSION_NONE. */
 
-/* The bytes that every member that compress_stream.c makes starts with. */
+/* The magic number that starts every member that compress_stream.c makes, as a C string. */
 const char *haul_compression_signature(haul_compression compression);
 
 /*
  * Returns a source of what `compressed` decompresses to, or NULL when memory runs out.  With
- * own_thread, the work is done on a thread of its own if one can be started; `compressed` is then
- * still read only by the caller, unless it is any_thread.  Closing the source joins the thread.
+ * own_thread, decompression runs on a thread of its own if one can be started.  Unless
+ * compressed->any_thread is set, `compressed` is still read only by the thread that reads the
+ * result.  Closing the result joins the thread, and leaves `compressed` open.
  */
 haul_source *haul_decompress(haul_source *compressed, haul_compression compression,
                              bool own_thread);

@@ -22,7 +22,7 @@
 #define GZIP_WINDOW (MAX_WBITS + 16)
 #define GZIP_MEMORY 8
 
-/* A member's buffers are kept for the next one, unless longer than this plus four members. */
+/* A job's buffers are kept for reuse unless larger than this plus four times member_bytes. */
 #define KEPT_BYTES ((size_t) 2 << 20)
 
 typedef struct member
@@ -52,8 +52,9 @@ struct haul_compress_stream
 };
 
 /*
- * This and the next two fill in a member's compressed bytes, or its error.  zlib counts in 32 bits,
- * so input and output are offered in pieces.
+ * Fills in task->compressed with gzip, or returns false with task->error.  The next two functions
+ * do the same with zstd and lz4.  zlib counts in 32 bits, so input and output are offered to it in
+ * pieces.
  */
 static bool
 compress_gzip(compressor *self, member *task)
@@ -165,8 +166,9 @@ haul_compress_stream_create(const haul_compress_owner *owner)
 }
 
 /*
- * Delivers the held byte and a member less its last byte.  The held byte goes out together with
- * the member's first, so that no write ends on the border between two members.
+ * Delivers the byte held back from the previous member, and then all of this member but its last
+ * byte.  The held byte goes out together with this member's first, so that no write ends exactly
+ * where a member does.
  */
 static void
 deliver_member(haul_compress_stream *stream, const haul_buffer *bytes)
@@ -188,8 +190,9 @@ deliver_member(haul_compress_stream *stream, const haul_buffer *bytes)
 }
 
 /*
- * Delivers the oldest member if it is finished.  *job is what haul_pipeline_collect() returned,
- * and may_wait is as for that function.
+ * Delivers the oldest member if it is finished.  Sets *job to what haul_pipeline_collect()
+ * returned; may_wait is as for that function.  Returns false only if the member's compression has
+ * failed.
  */
 static bool
 collect_member(haul_compress_stream *stream, bool may_wait, int *job, haul_error *error)
@@ -224,10 +227,10 @@ claim_member(haul_compress_stream *stream, haul_error *error)
     if (stream->filling != NULL)
         return true;
     while (job >= 0)
-        if (!collect_member(stream, false, &job, error))
+        if (!collect_member(stream, /* may_wait = */ false, &job, error))
             return false;
     while ((job = haul_pipeline_claim(stream->pipeline)) == HAUL_NO_JOB)
-        if (!collect_member(stream, true, &job, error))
+        if (!collect_member(stream, /* may_wait = */ true, &job, error))
             return false;
     stream->filling = &stream->members[job];
     return true;
@@ -258,7 +261,7 @@ haul_compress_stream_write(haul_compress_stream *stream, const char *data, size_
         if (!haul_buffer_append(&stream->filling->plain, data, taken))
             return haul_fail_memory(error);
         if (stream->filling->plain.length == stream->owner.member_bytes)
-            submit_member(stream, false);
+            submit_member(stream, /* is_last = */ false);
     }
     return true;
 }
@@ -268,13 +271,13 @@ haul_compress_stream_take(haul_compress_stream *stream, haul_buffer *data, haul_
 {
     haul_buffer empty;
 
-    submit_member(stream, false);
+    submit_member(stream, /* is_last = */ false);
     if (!claim_member(stream, error))
         return false;
     empty = stream->filling->plain;
     stream->filling->plain = *data;
     *data = empty;
-    submit_member(stream, false);
+    submit_member(stream, /* is_last = */ false);
     return true;
 }
 
@@ -285,9 +288,9 @@ haul_compress_stream_finish(haul_compress_stream *stream, haul_error *error)
 
     if (!stream->submitted_any && !claim_member(stream, error))
         return false;
-    submit_member(stream, true);
+    submit_member(stream, /* is_last = */ true);
     while (job != HAUL_NO_JOB)
-        if (!collect_member(stream, true, &job, error))
+        if (!collect_member(stream, /* may_wait = */ true, &job, error))
             return false;
     stream->owner.deliver(stream->owner.self, &stream->held_byte, 1);
     return true;

@@ -23,18 +23,21 @@ typedef struct haul_compress_owner
     void *self;                   /* the first argument of the callbacks */
     haul_compression compression; /* not HAUL_COMPRESSION_NONE */
 
-    /* Where _write() ends a member.  Each starts without history, so short ones compress badly. */
+    /*
+     * How many input bytes haul_compress_stream_write() puts in one member.  Each member is
+     * compressed without the history of the others, so short members compress badly.
+     */
     size_t member_bytes;
 
     /* The owner has already written haul_compression_signature(), which is then left out once. */
     bool signature_sent;
 
-    /* Takes the compressed bytes.  Only the stream's last call ends where a member does. */
+    /* Takes compressed bytes, in order.  Only the last call's bytes end at a member's end. */
     void (*deliver)(void *self, const char *data, size_t length);
 
     /*
-     * Chooses the number of helpers, with haul_pipeline_set_helpers().  Called after each member
-     * but those that _finish() ends, so that a short output starts no thread.
+     * Chooses the number of helpers, with haul_pipeline_set_helpers().  Called after each member is
+     * submitted, except by haul_compress_stream_finish(), so that a short output starts no thread.
      */
     void (*adjust_helpers)(void *self, haul_pipeline *pipeline);
 
@@ -53,8 +56,8 @@ bool haul_compress_stream_write(haul_compress_stream *stream, const char *data, 
 bool haul_compress_stream_take(haul_compress_stream *stream, haul_buffer *data, haul_error *error);
 
 /*
- * Delivers all the rest.  If nothing was written, that is one empty member, since no bytes at all
- * would read as a truncated stream.
+ * Compresses and delivers all that remains, and waits for that.  If nothing was written, it
+ * delivers one empty member, since an output of no bytes would read as a truncated stream.
  */
 bool haul_compress_stream_finish(haul_compress_stream *stream, haul_error *error);
 

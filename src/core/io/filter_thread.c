@@ -3,12 +3,13 @@
  *
  *     origin -> (reader) -> inbound -> (thread: filter) -> outbound -> (reader)
  *
- * The origin is the filter's real input.  If any thread may read it, the filter does so directly,
- * and the inbound ring stays unused.
+ * The reader is the thread that reads the filter's output, and the origin is the filter's real
+ * input.  If any thread may read the origin, the filter does so directly, and the inbound ring
+ * stays unused.
  *
- * Each ring has one producer and one consumer.  The lock guards only their positions; bytes are
- * moved without it, so the reader holds no lock when the origin leaves by a jump.  An end or a
- * failure travels through the rings behind the bytes that came before it.
+ * Each ring has one producer and one consumer.  The lock guards only their positions.  Bytes are
+ * moved without it, so the reader holds no lock if a server error longjmps out of the origin's
+ * read().  An end or a failure travels through the rings behind the bytes that came before it.
  */
 #include "core/io/filter_thread.h"
 
@@ -141,7 +142,7 @@ run_filter(void *argument)
     pthread_mutex_lock(&self->lock);
     while (!self->closing && self->outbound.outcome == HAUL_READ_DATA)
         if (has_room(&self->outbound))
-            produce(self, &self->outbound, self->filter, true);
+            produce(self, &self->outbound, self->filter, /* wait = */ true);
         else
             pthread_cond_wait(&self->changed, &self->lock);
     pthread_mutex_unlock(&self->lock);
@@ -149,10 +150,10 @@ run_filter(void *argument)
 }
 
 /*
- * Reads the filter's output, and meanwhile keeps the thread supplied from the origin.  Once the
- * origin has stalled, it is left alone until all that has arrived has been passed on ("drained").
- * Only then may the reader wait for it, or report the stall, so rows are never held up behind a
- * wait.
+ * haul_source.read for the reader: returns the filter's output, and meanwhile keeps the thread
+ * supplied from the origin.  Once the origin has stalled, it is not read again until the filter has
+ * used all its input and the reader has had all the output ("drained").  Only then may the reader
+ * wait for the origin or report the stall, so rows that have arrived are never held up by a wait.
  */
 static haul_read_result
 read_output(haul_source *source, char *data, size_t size, bool wait, size_t *got, haul_error *error)

@@ -10,7 +10,7 @@
  * compress_stream.c compresses members on many threads, and delivers them in order.
  *
  * The hazard here is that some of the server's sources must be read on the main thread, and may
- * raise an error, which is a jump, from inside read().  See any_thread.
+ * raise an error, which is a longjmp, from inside read().  See any_thread.
  */
 #ifndef HAUL_SOURCE_H
 #define HAUL_SOURCE_H
@@ -30,9 +30,12 @@ typedef struct haul_source haul_source;
 struct haul_source
 {
     /*
-     * Reads at least one byte and at most size, and sets *got.  Not called again after the end or a
-     * failure.  A source of the server's that is not any_thread may leave by a jump, on cancel for
-     * one, so callers hold no lock and keep their state consistent across this call.
+     * Reads at least one byte and at most size, and sets *got.  Without `wait`, a source that has
+     * no bytes yet may return HAUL_READ_STALLED.  HAUL_READ_FAILED comes with error filled in.  Not
+     * called again after the end or a failure.
+     *
+     * A source of the extension that is not any_thread may longjmp, for example when the query is
+     * cancelled.  Callers therefore hold no lock, and keep their state consistent across this call.
      */
     haul_read_result (*read)(haul_source *source, char *data, size_t size, bool wait, size_t *got,
                              haul_error *error);

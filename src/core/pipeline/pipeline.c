@@ -46,7 +46,7 @@ struct haul_pipeline
     uint64_t started;
     uint64_t filled;
     uint8_t ring[HAUL_MAX_JOBS]; /* the number of the n-th job to be filled, at n modulo the size */
-    bool in_use[HAUL_MAX_JOBS];  /* this and the next two are by the job's number */
+    bool in_use[HAUL_MAX_JOBS];  /* this, finished and bytes are indexed by job number */
     bool finished[HAUL_MAX_JOBS];
     size_t bytes[HAUL_MAX_JOBS]; /* the memory of each job, as last reported by the owner */
     size_t total_bytes;
@@ -91,8 +91,8 @@ static bool
 take_free_job(haul_pipeline *pipeline)
 {
     /*
-     * Alone, one job at a time stays in the cache.  Otherwise each helper has a job at work and one
-     * waiting, and a few more cover the main thread's pauses.
+     * Without helpers, a single job is reused and stays in the cache.  Otherwise each helper has a
+     * job at work and one waiting, and four more cover the main thread's pauses.
      */
     uint64_t depth = pipeline->helper_count == 0 ? 1 : 2 * pipeline->helper_count + 4;
     int job = 0;
@@ -119,8 +119,9 @@ enter_filled_job(haul_pipeline *pipeline)
 }
 
 /*
- * Has the owner fill one job, unless it has no fill(), another thread is filling, or no job is
- * free.  Called and returns with the mutex held, as do the next two.
+ * Has the owner fill one job, and returns whether it did.  It does not if the owner has no fill(),
+ * the input is exhausted, another thread is filling, or no job is free.  The caller holds the
+ * mutex, which is dropped during the callback.
  */
 static bool
 fill_job(haul_pipeline *pipeline)
@@ -148,8 +149,9 @@ fill_job(haul_pipeline *pipeline)
 
 /*
  * Works on the oldest waiting job, filling one if need be.  Returns false if there is nothing to
- * do.  Over the budget only the oldest job of all is started, since releasing it is what frees
- * memory.
+ * do.  While the pipeline is over its budget, only the oldest job in the ring is started, since
+ * releasing that job is what frees memory.  The caller holds the mutex, which is dropped during the
+ * callbacks.
  */
 static bool
 do_job(haul_pipeline *pipeline, int worker)
@@ -173,7 +175,7 @@ do_job(haul_pipeline *pipeline, int worker)
     return true;
 }
 
-/* What haul_pipeline_collect() would return now. */
+/* What haul_pipeline_collect() would return now.  The caller holds the mutex. */
 static int
 oldest_job(const haul_pipeline *pipeline)
 {
@@ -332,7 +334,7 @@ haul_pipeline_collect(haul_pipeline *pipeline, bool may_wait)
     int job;
 
     pthread_mutex_lock(&pipeline->mutex);
-    if (may_wait && oldest_job(pipeline) == HAUL_NOT_YET && !do_job(pipeline, 0))
+    if (may_wait && oldest_job(pipeline) == HAUL_NOT_YET && !do_job(pipeline, /* worker = */ 0))
         wait_for_helpers(pipeline);
     job = oldest_job(pipeline);
     pthread_mutex_unlock(&pipeline->mutex);

@@ -2,9 +2,9 @@
  * pipeline.h: a ring of jobs that are filled in order, worked on by any thread, and collected in
  * order by the main thread.
  *
- * Every parallel part of pg_haul is an owner of one of these.  The owner keeps the jobs' data in
- * arrays of its own, and the pipeline deals only in their numbers.  A job goes through these
- * states:
+ * The code that creates a pipeline and gives it callbacks is its owner.  The owner keeps the jobs'
+ * data in arrays of its own, and the pipeline deals only in their numbers.  A job goes through
+ * these states:
  *
  *     free -> being filled -> waiting -> being worked on -> finished -> free
  *          claim           submit     (any thread)      collect      release
@@ -12,10 +12,10 @@
  * If the input can be read on any thread, the owner gives a fill() callback in place of claim and
  * submit.  Then the thread that reads a chunk also works on it, while the chunk is in its cache.
  *
- * The main thread works on jobs whenever it would otherwise wait, so a pipeline is complete without
- * helpers.  All calls here are for the main thread.  No lock is held during a callback or between
- * calls: the main thread may leave by a jump at any time, as long as haul_pipeline_destroy() comes
- * before the jobs are freed.  work() and fill() may not jump, or call the server.
+ * The main thread works on jobs whenever it would otherwise wait, so a pipeline needs no helpers to
+ * make progress.  All calls here are for the main thread.  No lock is held during a callback or
+ * between calls, so the main thread may longjmp between calls, as long as haul_pipeline_destroy()
+ * comes before the jobs are freed.  work() and fill() may not longjmp, or call the server.
  */
 #ifndef HAUL_PIPELINE_H
 #define HAUL_PIPELINE_H
@@ -71,11 +71,15 @@ haul_pipeline *haul_pipeline_create(const haul_pipeline_owner *owner);
 /* Stops and joins the helpers, each once its current callback returns, and frees the pipeline. */
 void haul_pipeline_destroy(haul_pipeline *pipeline);
 
-/* Starts or retires helpers, and returns how many there are: fewer, if a start failed. */
+/*
+ * Starts or joins helpers until there are that many, at most HAUL_MAX_HELPERS.  Returns how many
+ * are running, which is fewer if a thread could not be started.
+ */
 int haul_pipeline_set_helpers(haul_pipeline *pipeline, int helpers);
 
 /*
- * Returns a free job for the main thread to fill.  The same job is returned until it is submitted.
+ * Returns a free job for the main thread to fill, or HAUL_NO_JOB if the ring is full or over its
+ * budget.  The same job is returned until it is submitted.
  */
 int haul_pipeline_claim(haul_pipeline *pipeline);
 
@@ -83,8 +87,9 @@ int haul_pipeline_claim(haul_pipeline *pipeline);
 void haul_pipeline_submit(haul_pipeline *pipeline);
 
 /*
- * Returns the oldest job if it is finished; the same job is returned until it is released.
- * Otherwise, if may_wait is set, this first works on one job or sleeps for up to 50 ms.
+ * Returns the oldest job if it is finished, and otherwise HAUL_NOT_YET or HAUL_NO_JOB.  The same
+ * job is returned until it is released.  With may_wait, if the oldest job is not finished yet, this
+ * first works on one job or sleeps for up to 50 ms.
  */
 int haul_pipeline_collect(haul_pipeline *pipeline, bool may_wait);
 

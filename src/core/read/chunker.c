@@ -10,10 +10,13 @@
 /* The size of the first read.  Reads then double, so that a short input needs little memory. */
 #define FIRST_READ 4096
 
-/* A fetched piece's buffer is kept for the next, unless longer than this plus four chunks. */
+/* A buffer that fetch() filled is kept for reuse unless larger than this plus four chunks. */
 #define KEPT_FETCH_BYTES ((size_t) 4 << 20)
 
-/* While a long row arrives, the time between two searches at stalls is this many times a search's.
+/*
+ * While a row longer than a chunk arrives slowly, each stall would make the format search all of it
+ * again for its end.  After a search, stalls are ignored for this many times as long as the search
+ * took.
  */
 #define SEARCH_SPACING 4
 
@@ -99,8 +102,9 @@ make_piece(haul_chunker *chunker, haul_piece *piece, size_t length, haul_ending 
 }
 
 /*
- * Sets *length to that of the preamble and the whole rows among the held bytes, or to 0 if more are
- * needed.  Returns false if the format refuses the preamble.
+ * Sets *length to the length of the held bytes up to the end of their last whole row, any preamble
+ * included, or to 0 if more bytes are needed.  Returns false, with chunker->error, if the format
+ * refuses the preamble.
  */
 static bool
 find_border(haul_chunker *chunker, bool at_end, size_t *length)
@@ -128,7 +132,7 @@ find_border(haul_chunker *chunker, bool at_end, size_t *length)
     return true;
 }
 
-/* Has a reader that drives its own input make the piece. */
+/* Makes the piece with the reader's fetch(), which reads the input itself.  Returns true. */
 static bool
 fetch_piece(haul_chunker *chunker, haul_piece *piece)
 {
@@ -158,8 +162,7 @@ haul_chunker_next(haul_chunker *chunker, haul_piece *piece, bool wait)
 
     for (;;)
     {
-        /* Bytes that have not been searched may already make a row, so no read waits behind them.
-         */
+        /* Bytes that are not searched yet may hold a whole row, so no read may wait then. */
         bool blocking = wait && held->length == chunker->searched;
         size_t longer = haul_min(chunker->searched * 5 / 4 + 1, chunker->longest_row + 1);
         bool stalled = !read_to(chunker, haul_max(chunker->chunk_bytes, longer), blocking);
@@ -168,9 +171,9 @@ haul_chunker_next(haul_chunker *chunker, haul_piece *piece, bool wait)
         size_t length = 0;
 
         /*
-         * Looks for a border, unless the source has stalled and nothing new has come.  Searching a
-         * long row again at every stall would take quadratic time, so those searches are spaced
-         * out.
+         * Looks for the end of the last whole row, unless the source has stalled and nothing new
+         * has come.  Searching a long row again at every stall would take quadratic time, so those
+         * searches are spaced out.
          */
         if (!stalled || (held->length > chunker->searched &&
                          (chunker->searched < chunker->chunk_bytes || now >= chunker->next_search)))
@@ -203,7 +206,7 @@ haul_chunker_read(haul_chunker *chunker, char *data, size_t size, size_t *got)
 {
     *got = 0;
     if (!chunker->source_ended && size > 0)
-        (void) read_source(chunker, data, size, true, got);
+        (void) read_source(chunker, data, size, /* wait = */ true, got);
     return !chunker->source_failed;
 }
 

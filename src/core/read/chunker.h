@@ -2,22 +2,24 @@
  * chunker.h: cuts a source into chunks of whole rows; and an overview of read/.
  *
  * Reading has two steps.  The chunker runs on one thread at a time, in input order, and asks the
- * format only where the last whole row ends (haul_reader.cut), which is cheap.  Every border is
- * exact, so any thread can then parse a chunk by itself: rows.c does that, a batch at a time.
+ * format only where the last whole row ends (haul_reader.cut), which is cheap.  Every chunk ends
+ * exactly where a row does, so any thread can then parse a chunk by itself: rows.c does that, a
+ * batch at a time.
  *
- * A failure to read does not interrupt anything.  It becomes the ending of the last piece, so that
- * the rows before it have their turn to fail first, as they would in the server's own COPY.
+ * A failure to read is not reported at once.  It is recorded in the last piece, as that piece's
+ * ending, so that a bad row earlier in the input is reported first, as it would be by the server's
+ * own COPY.
  */
 #ifndef HAUL_CHUNKER_H
 #define HAUL_CHUNKER_H
 
 #include "core/io/source.h"
 
-/* Why no chunk follows this one.  Unless the input simply ended, the chunk is not whole rows. */
+/* Whether a chunk is the last, and why.  The chunk of either kind of failure is not whole rows. */
 typedef enum haul_ending
 {
-    HAUL_ENDING_NONE,
-    HAUL_ENDING_INPUT,
+    HAUL_ENDING_NONE,          /* more chunks follow */
+    HAUL_ENDING_INPUT,         /* the input has ended */
     HAUL_ENDING_SOURCE_FAILED, /* the chunk is the unfinished row before the failure */
     HAUL_ENDING_UNREADABLE     /* the format refused the preamble, or a row is too long */
 } haul_ending;
@@ -41,7 +43,7 @@ typedef struct haul_chunker
     haul_stream *stream; /* only for a reader with fetch(), which reads this and not the source */
 
     haul_preamble preamble; /* valid from the first piece on */
-    haul_error error;       /* for the last two endings */
+    haul_error error;       /* for HAUL_ENDING_SOURCE_FAILED and HAUL_ENDING_UNREADABLE */
 
     /* The rest is private. */
     haul_buffer held;    /* read, but not yet in a piece */
@@ -53,8 +55,9 @@ typedef struct haul_chunker
 } haul_chunker;
 
 /*
- * Makes the next piece, reusing the piece's memory.  A source that stalls gives a short piece if a
- * whole row has arrived.  If none has, this waits or, if told not to, returns false.
+ * Makes the next piece, reusing the piece's memory, and returns true.  The caller checks
+ * piece->ending for the end of the input and for failures.  A source that stalls gives a short
+ * piece if a whole row has arrived.  If none has, this waits or, without `wait`, returns false.
  *
  * A reader with fetch() chooses its own chunks and always waits, so this returns true.  Its last
  * piece is empty, and a failure of any kind is HAUL_ENDING_UNREADABLE.

@@ -2,9 +2,10 @@
  * algorithms.h: the scanner, written once for all kernels.
  *
  * The input is taken in blocks of 64 bytes.  Comparing a block with a byte gives a mask, in which
- * bit i stands for byte i.  The syntax is then worked out on the masks with integer arithmetic, for
- * 64 bytes at once and almost without branches.  The diagrams here show bit 0 on the left, under
- * its byte, so in them `mask << 1` moves each bit one place to the RIGHT, to the next byte.
+ * bit i stands for byte i.  The "live" bits are those whose bytes are input, and not the padding
+ * after it.  The syntax is worked out on the masks with integer arithmetic, for 64 bytes at once
+ * and almost without branches.  The diagrams here show bit 0 on the left, under its byte, so in
+ * them `mask << 1` moves each bit one place to the RIGHT, to the next byte.
  *
  * The scanner finds the same line ends as the server's CopyReadLineText(), and the same field ends
  * as CopyReadAttributesText() and CopyReadAttributesCSV().  For each block, scan_block() does this:
@@ -113,8 +114,8 @@ hidden_bytes(syntax_kind kind, const haul_syntax *syntax, block bytes, uint64_t 
         uint64_t followers = escapes << 1 | state->escaped;
 
         /*
-         * Without quotes, all escapes take effect unless one follows another, so \N needs no walk.
-         * With quotes, any escape needs it.
+         * In a syntax without quotes, all escapes take effect unless one follows another, so \N
+         * needs no walk_escapes().  In a syntax with quotes, any escape needs that walk.
          *
          *     input       \ N , \ \ , \ ,
          *     escapes     1 . . 1 1 . 1 .
@@ -243,7 +244,8 @@ kernel_scan(const haul_syntax *syntax, const char *data, size_t from, size_t to,
 
 /*
  * haul_host.whole_lines for QUOTED: finds the last line feed that has an even number of quotes
- * before it.  This costs one comparison for each block, and then usually a look at the last alone.
+ * before it.  This costs one comparison for each block, to count the quotes.  Line feeds are then
+ * sought from the end, so usually in the last block alone.
  */
 static size_t
 whole_quoted_lines(uint8_t quote, const char *data, size_t length)
@@ -293,7 +295,7 @@ whole_quoted_lines_with_escape(haul_syntax syntax, const char *data, size_t leng
         uint64_t live = live_bits(length - at);
         uint64_t marks;
         uint64_t hidden =
-            hidden_bytes(QUOTED_WITH_ESCAPE, &syntax, bytes, live, 63, &state, &marks);
+            hidden_bytes(QUOTED_WITH_ESCAPE, &syntax, bytes, live, /* last = */ 63, &state, &marks);
         uint64_t ends = block_equal(bytes, '\n') & live & ~hidden;
         uint64_t found = -(uint64_t) (ends != 0); /* all ones or all zeros */
 

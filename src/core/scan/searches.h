@@ -1,5 +1,5 @@
 /*
- * searches.h: the kernels' searches that know no syntax: for given bytes, and for invalid UTF-8.
+ * searches.h: the searches that ignore quotes and escapes: for given bytes, and for invalid UTF-8.
  *
  * Only algorithms.h includes this.  That file explains the masks, the diagrams and the primitives.
  */
@@ -44,23 +44,27 @@ find_first(const char *data, size_t length, char a, char b, unsigned char limit,
     return length;
 }
 
-/* haul_host.find.  The next two are haul_kernel.without_nul and haul_kernel.ascii. */
+/* haul_host.find: the offset of the first byte that is a, b or below limit, or else length. */
 static size_t
 kernel_find(const char *data, size_t length, char a, char b, unsigned char limit)
 {
-    return find_first(data, length, a, b, limit, false);
+    return find_first(data, length, a, b, limit, /* or_high = */ false);
 }
 
+/* haul_kernel.without_nul: the offset of the first NUL, or else length. */
 static size_t
 kernel_without_nul(const char *data, size_t length)
 {
-    return find_first(data, length, 0, 0, 0, false);
+    return find_first(data, length, /* a = */ 0, /* b = */ 0, /* limit = */ 0,
+                      /* or_high = */ false);
 }
 
+/* haul_kernel.ascii: the offset of the first byte that is NUL or outside ASCII, or else length. */
 static size_t
 kernel_ascii(const char *data, size_t length)
 {
-    return find_first(data, length, 0, 0, 0, true);
+    return find_first(data, length, /* a = */ 0, /* b = */ 0, /* limit = */ 0,
+                      /* or_high = */ true);
 }
 
 /*
@@ -113,8 +117,13 @@ utf8_block_is_bad(const char *data, block bytes, uint64_t live, uint64_t high, u
 }
 
 /*
- * Where the first NUL or malformed character starts, given that none ends before `from`.  This goes
- * character by character, since it runs only once the masks have shown that there is one.
+ * Returns the offset of the first NUL or malformed character in data[0, length).  The caller has
+ * found no fault in the bytes before `from`, but the last character among them may be incomplete.
+ * The search therefore backs up to the start of the character that holds byte from - 1.
+ *
+ * haul_utf8_character_length() returns 0 for a NUL as well as for a malformed character, which ends
+ * the loop.  Going character by character is slow, but this runs only after the masks have shown
+ * that there is a fault.
  */
 __attribute__((noinline)) static size_t
 first_invalid_character(const char *data, size_t length, size_t from)

@@ -131,8 +131,8 @@ haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const uint3
 }
 
 /*
- * For the eight attributes from `first` on: a bit for each that a tuple with so many attributes
- * has.
+ * Returns a bit for each of the eight attributes from number `first` on.  The bit is set if a tuple
+ * with that many attributes has the attribute.
  */
 haul_inline uint8_t
 attribute_bits(size_t attributes, size_t first)
@@ -166,7 +166,11 @@ read_null_bits(haul_deformer *deformer)
     deformer->all_present = all;
 }
 
-/* Whether some tuple does not store the current attribute.  If so, `present` says which. */
+/*
+ * Whether some tuple does not store the current attribute, because it is NULL there or was added
+ * later.  If so, deformer->present says which tuples do.  This refreshes `present`, so it must be
+ * called for every attribute in turn.
+ */
 static bool
 is_sparse(haul_deformer *deformer)
 {
@@ -348,19 +352,19 @@ haul_deform_next(haul_deformer *deformer, const haul_deform_attribute *attribute
     if (is_sparse(deformer))
     {
         if (attribute->length == HAUL_VARIABLE_LENGTH)
-            unreadable = read_varlenas(deformer, attribute, cells, true);
+            unreadable = read_varlenas(deformer, attribute, cells, /* sparse = */ true);
         else
-            read_fixed(deformer, attribute, cells, true);
+            read_fixed(deformer, attribute, cells, /* sparse = */ true);
         unreadable |= supply_missing(deformer, attribute, cells);
     }
     else if (attribute->length == HAUL_VARIABLE_LENGTH)
-        unreadable = read_varlenas(deformer, attribute, cells, false);
+        unreadable = read_varlenas(deformer, attribute, cells, /* sparse = */ false);
     else if (attribute->alignment > deformer->alignment)
-        read_fixed(deformer, attribute, cells, false);
+        read_fixed(deformer, attribute, cells, /* sparse = */ false);
     else if (attribute->by_value)
-        read_at_shared_offset(deformer, attribute, cells, true);
+        read_at_shared_offset(deformer, attribute, cells, /* by_value = */ true);
     else
-        read_at_shared_offset(deformer, attribute, cells, false);
+        read_at_shared_offset(deformer, attribute, cells, /* by_value = */ false);
     deformer->attribute++;
     return unreadable;
 }

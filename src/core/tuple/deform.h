@@ -53,7 +53,11 @@ size_t haul_deform_slack(const haul_deform_attribute *attributes, size_t count);
 /* For batches of up to `capacity` tuples.  NULL when memory runs out; release it with free(). */
 haul_deformer *haul_deformer_create(size_t capacity);
 
-/* Starts on one or more tuples at these offsets in bytes, aligned as they were on their pages. */
+/*
+ * Starts on `count` tuples, at least one, whose offsets in `bytes` are listed in `tuples`.  Each
+ * tuple must be aligned as it was on its page.  Both arrays must stay valid while the deformer
+ * reads them.
+ */
 void haul_deform_begin(haul_deformer *deformer, const haul_buffer *bytes, const uint32_t *tuples,
                        size_t count);
 

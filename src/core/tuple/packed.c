@@ -47,8 +47,8 @@ write_stamp(char *tuple, stamp_words words, size_t item)
 }
 
 /*
- * Copies all but the stamp, as if the tuple had length `copied`, and zeroes the alignment padding
- * after its real length.
+ * Copies the part of a tuple that follows its stamp, as if the tuple had length `copied`, which may
+ * be more than its real `length`.  Then zeroes the alignment padding after the real length.
  */
 haul_inline void
 copy_body(char *tuple, const char *packed, size_t length, size_t copied)

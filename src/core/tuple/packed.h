@@ -14,9 +14,9 @@
  *                 \____ 18 bytes ____/ \_______ 5 bytes ______/
  *     packed                  length | infomask2 infomask hoff | null bitmap, padding, data
  *
- * The first 18 bytes are stamped when the tuple reaches its page.  Packed tuples follow one another
- * at even offsets, so any run of them is both the content of a page and, as it stands, the body of
- * that page's WAL record.
+ * The first 18 bytes are the "stamp", which is written when the tuple reaches its page.  Packed
+ * tuples follow one another at even offsets, so any run of them is both the content of a page and,
+ * as it stands, the body of that page's WAL record.
  */
 #ifndef HAUL_PACKED_H
 #define HAUL_PACKED_H
@@ -49,7 +49,8 @@ haul_packed_length(const char *packed)
 }
 
 /*
- * The room that a tuple takes on a page, with its line pointer.  stride is its packed length, even.
+ * Returns a tuple's footprint: the room that it takes on a page, with its alignment and its line
+ * pointer.  stride is the tuple's packed length, rounded up to an even number.
  */
 haul_inline size_t
 haul_packed_footprint(size_t stride)
@@ -59,8 +60,8 @@ haul_packed_footprint(size_t stride)
 }
 
 /*
- * A tuple may be copied as if it were as long as the longest of its page, up to this length.  That
- * costs less than a loop whose length cannot be predicted.
+ * haul_page_fill() copies each tuple as if it were as long as the longest on its page, up to this
+ * many bytes.  That costs less than a loop whose length cannot be predicted.
  */
 #define HAUL_EVEN_COPY 256
 
@@ -91,11 +92,12 @@ typedef struct haul_stamp
 size_t haul_pack(char *packed, const char *tuple, size_t length);
 
 /*
- * Makes a whole tuple, whose TID is stamp->block and `item`.  Both tuples are followed by padding.
+ * Writes the whole tuple for a packed one, with the TID (stamp->block, item).  Both `tuple` and
+ * `packed` must be followed by padding.
  */
 void haul_unpack(char *tuple, const char *packed, const haul_stamp *stamp, uint16_t item);
 
-/* The room that the run's shortest tuple takes on a page. */
+/* The footprint of the run's shortest tuple. */
 size_t haul_tuple_run_shortest(haul_tuple_run run);
 
 /* How many of the run's first tuples fit in that much room on a page. */

@@ -52,15 +52,17 @@ typedef struct haul_tuple_former haul_tuple_former;
 haul_tuple_former *haul_tuple_former_create(const haul_layout *layout, const haul_batch *batch);
 
 /*
- * Tells the former how long an attribute's longest stored value in the present batch is, so that it
- * can choose how to copy them.  Once called for an attribute, this must be called for every batch.
+ * Tells the former how long an attribute's longest stored value in the current batch is, so that
+ * the former can choose how to copy the values.  Once called for an attribute, this must be called
+ * for every batch.
  */
 void haul_tuple_former_expect(haul_tuple_former *former, size_t attribute, size_t longest);
 
 /*
- * Forms the batch's first rows from bytes + starts[0] on, and sets starts[1] to starts[rows].  A
- * cell that is not stored makes a NULL, and may only be in a row that is marked in has_null, which
- * is NULL if none is.  Returns the length of the longest tuple, unpacked.
+ * Forms the batch's first `rows` rows from bytes + starts[0] on, and sets starts[1] to
+ * starts[rows].  The caller has made room for them.  A cell that is not HAUL_CELL_STORED becomes a
+ * NULL, and its row must have a nonzero entry in has_null.  has_null may be NULL if there is no
+ * such cell.  Returns the length of the longest tuple, unpacked.
  */
 size_t haul_form_tuples(haul_tuple_former *former, size_t rows, const uint8_t *has_null,
                         char *bytes, uint32_t *starts);

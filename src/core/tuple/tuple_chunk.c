@@ -15,8 +15,9 @@
 #define MOST_BAD_ROWS 256
 
 /*
- * Converters get no more room once the result has this much, and so many times its chunk's length.
- * A few bytes of input can stand for megabytes of padding; such values are left to the server.
+ * Converters get no more memory once the result has EXPANSION_BYTES plus EXPANSION_FACTOR times its
+ * chunk's length.  A few bytes of input can stand for megabytes of char(n) padding; such values are
+ * left to the server.
  */
 #define EXPANSION_BYTES ((size_t) 2 << 20)
 #define EXPANSION_FACTOR 16
@@ -93,7 +94,10 @@ haul_tuple_chunk_free(haul_tuple_chunk *result)
     free(result->starts);
 }
 
-/* Lets the four arrays by row take `more` rows.  They share one allocation. */
+/*
+ * Makes room for `more` rows in starts, offsets, lines and flags, which share one allocation.
+ * Returns false when memory runs out.
+ */
 static bool
 make_room_for_rows(haul_tuple_chunk *result, size_t more)
 {
@@ -149,7 +153,7 @@ measure_varlenas(const haul_cell *cells, size_t rows, bool all_stored, size_t *s
     return longest;
 }
 
-/* Marks the rows in which a column has no stored value, and returns how many of those are NULL. */
+/* Sets has_null for each row whose cell is not stored.  Returns how many of the cells are NULL. */
 static size_t
 mark_nulls(const haul_cell *cells, size_t rows, uint8_t *has_null)
 {
@@ -193,8 +197,9 @@ convert_columns(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *work
         if (plan->layout.attributes[column->attribute].storage >= HAUL_VARLENA)
         {
             size_t sum = 0;
-            size_t longest = left == 0 ? measure_varlenas(cells, rows, true, &sum)
-                                       : measure_varlenas(cells, rows, false, &sum);
+            size_t longest = left == 0
+                                 ? measure_varlenas(cells, rows, /* all_stored = */ true, &sum)
+                                 : measure_varlenas(cells, rows, /* all_stored = */ false, &sum);
 
             *varlena_bytes += haul_min(sum, rows * worker->longest_value);
             haul_tuple_former_expect(worker->former, column->attribute, longest);
@@ -209,8 +214,8 @@ convert_columns(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *work
 }
 
 /*
- * Copies a cell's data to the text of the deferred values, as haul_deferred_value says, and returns
- * its offset.
+ * Copies a cell's data to result->deferred_text, in the layout that haul_deferred_value describes,
+ * and returns the copy's offset.  Sets result->out_of_memory if there is no room.
  */
 static uint32_t
 copy_deferred_data(haul_tuple_chunk *result, haul_cell cell, haul_deferred_kind kind, bool is_word)
@@ -265,8 +270,10 @@ defer_value(haul_tuple_chunk *result, size_t row, uint16_t column, haul_deferred
 }
 
 /*
- * Defers what a cell may need besides conversion: its default, its insertion if it is very long, or
- * its domain's check.  Returns whether its row must be flagged, as for a forbidden NULL too.
+ * Defers what a cell may need besides conversion: its column's default, its insertion into the
+ * tuple if it is longer than worker->longest_value, or its domain's check.  A cell that is too long
+ * is made NULL.  Returns whether the row must be flagged, which it must if anything was deferred or
+ * the cell is a NULL in a NOT NULL column.  `i` is the column's number.
  */
 static bool
 defer_unusual(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *worker, size_t row,
@@ -279,13 +286,15 @@ defer_unusual(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *worker
 
     if (cell->state == HAUL_CELL_DEFAULT)
     {
-        defer_value(result, result->rows + row, i, HAUL_DEFERRED_DEFAULT, *cell, false);
+        defer_value(result, result->rows + row, i, HAUL_DEFERRED_DEFAULT, *cell,
+                    /* is_word = */ false);
         return true;
     }
     if (cell->state == HAUL_CELL_STORED && cell->length > worker->longest_value &&
         plan->layout.attributes[column->attribute].storage >= HAUL_VARLENA)
     {
-        defer_value(result, result->rows + row, i, HAUL_DEFERRED_LONG, *cell, false);
+        defer_value(result, result->rows + row, i, HAUL_DEFERRED_LONG, *cell,
+                    /* is_word = */ false);
         cell->state = HAUL_CELL_NULL;
         worker->has_null[row] = 1;
     }
@@ -396,7 +405,7 @@ add_batch(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *worker,
     end_stage(worker, &result->converting_nanoseconds);
 }
 
-/* Adds a row without a tuple, which ends where `rest` now stands. */
+/* Adds a bad row, which has no tuple.  The row ends at rest->offset and rest->line. */
 static void
 add_bad_row(haul_tuple_chunk *result, const haul_chunk *rest)
 {
@@ -420,7 +429,7 @@ start_chunk(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker **worker,
     if (*worker == NULL)
         *worker = create_worker(plan, capacity);
 
-    haul_tuple_chunk_reset(result, SIZE_MAX);
+    haul_tuple_chunk_reset(result, /* keep = */ SIZE_MAX);
     result->parsing_nanoseconds = result->converting_nanoseconds = 0;
     if (*worker == NULL || !make_room_for_rows(result, (*worker)->batch->capacity + 1))
         return false;
@@ -469,7 +478,7 @@ haul_tuple_chunk_build(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worke
     }
     result->line_count = walk.chunk.line;
 
-    /* Otherwise each thread would keep the memory of the last long row that it met. */
+    /* Resets the arena, or each thread would keep the memory of the last long row that it met. */
     if (*worker != NULL)
         haul_arena_reset((*worker)->batch->arena);
 }

@@ -6,7 +6,7 @@
  * a NULL in its place, a record says what belongs there, and the row is flagged.  The main thread
  * then stores runs of unflagged rows as they are, and looks only at the flagged ones.
  *
- * For the other rows, this does the work of the server's NextCopyFrom() and heap_form_tuple().
+ * For unflagged rows, this does the work of the server's NextCopyFrom() and heap_form_tuple().
  */
 #ifndef HAUL_TUPLE_TUPLE_CHUNK_H
 #define HAUL_TUPLE_TUPLE_CHUNK_H
@@ -107,7 +107,8 @@ typedef struct haul_tuple_chunk_worker haul_tuple_chunk_worker;
 
 /*
  * Replaces the result's contents with the chunk's rows.  Any thread.  *worker is NULL at first, and
- * is created here.  The result does not point into the chunk.
+ * is created here.  The caller must check result->out_of_memory.  The result does not point into
+ * the chunk.
  */
 void haul_tuple_chunk_build(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker **worker,
                             const haul_chunk *chunk, haul_tuple_chunk *result);

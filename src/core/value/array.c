@@ -219,7 +219,7 @@ write_binary(const haul_codec *codec, const haul_elements *elements, haul_cell *
     return haul_cell_keep(cell, arena, room, to);
 }
 
-/* Converts the elements that are in state `from`.  Returns whether all of them were taken. */
+/* Converts the elements that are in state `from`.  Returns whether all but NULLs were converted. */
 haul_inline bool
 convert_elements(const haul_codec *codec, haul_elements *elements, haul_arena *arena,
                  haul_cell_state from)

@@ -22,7 +22,7 @@ typedef struct haul_elements
     haul_cell few[256];
 } haul_elements;
 
-/* Gives new, empty elements room for capacity cells.  Returns false when memory runs out. */
+/* Makes room for `capacity` cells in an empty haul_elements.  False when memory runs out. */
 static inline bool
 haul_elements_reserve(haul_elements *elements, size_t capacity)
 {

@@ -11,6 +11,13 @@
  *
  * A part returns whether it converted, and may not change a cell that it refuses.  A group part
  * sets the states of its cells; for the other two, the loop does.
+ *
+ * A type's file ends with lines of this form, in which an absent part is NULL, or left off the end:
+ *
+ *     HAUL_PARSER(name, room, quick, careful, group)
+ *
+ * `room` is the number of bytes that the loop reserves for each cell's result.  The quick and
+ * group parts get the address of those bytes.  It is 0 if they need none.
  */
 #ifndef HAUL_CONVERT_H
 #define HAUL_CONVERT_H
@@ -76,8 +83,9 @@ typedef struct haul_parts
 } haul_parts;
 
 /*
- * Whether to go on with haul_convert_densely(): the next group has a cell that is not to be
- * converted, usually a NULL, and enough cells follow to repay the copying.
+ * Whether to convert the remaining cells with haul_convert_densely().  That is so if the next group
+ * has a cell that is not in state `from`, usually a NULL, and enough cells follow to repay the
+ * copying.
  */
 haul_inline bool
 haul_should_compact(const haul_cell *cell, const haul_cell *end, haul_cell_state from)
@@ -146,7 +154,11 @@ haul_convert(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena
         return haul_convert(codec, cells, count, arena, from, (haul_parts){__VA_ARGS__}, name);    \
     }
 
-/* These two define a static converter that parses, and one that prints. */
+/*
+ * HAUL_PARSER() defines a static converter from a format's form to the stored one, and
+ * HAUL_PRINTER() one for the other direction.  The arguments after the name are the members of
+ * haul_parts: room, quick, careful, group.
+ */
 #define HAUL_PARSER(name, ...) static HAUL_CONVERTER(name, HAUL_CELL_VALUE, __VA_ARGS__)
 #define HAUL_PRINTER(name, ...) static HAUL_CONVERTER(name, HAUL_CELL_STORED, __VA_ARGS__)
 
@@ -170,7 +182,7 @@ haul_cell_keep(haul_cell *cell, haul_arena *arena, const char *start, char *end)
     return haul_cell_set(cell, start, end);
 }
 
-/* Points the cell at a copy of a C string, since a cell must be padded. */
+/* Points the cell at a copy of a C string, since a cell must be padded.  False without memory. */
 haul_inline bool
 haul_cell_keep_string(haul_cell *cell, haul_arena *arena, const char *word)
 {
@@ -211,7 +223,9 @@ haul_varlena_header(uint32_t length)
 }
 
 /*
- * Converters that several types share, from fixed.c.  The last two change only the cells' states.
+ * The converters that several types share, from fixed.c.  haul_receive_N() and haul_send_N()
+ * convert the binary form of a by-value type of N bytes.  haul_parse_as_is() and haul_print_as_is()
+ * change only the cells' states.
  */
 haul_converter haul_receive_2, haul_receive_4, haul_receive_8, haul_send_2, haul_send_4,
     haul_send_8, haul_parse_as_is, haul_print_as_is;

@@ -85,7 +85,10 @@ haul_decimal_size(const haul_decimal *value)
     return 4 + 2 * (size_t) value->count;
 }
 
-/* Reads a sign, digits with perhaps a point, and perhaps an exponent: set_var_from_str(). */
+/*
+ * Reads a sign, digits with perhaps a point, and perhaps an exponent.  Compare set_var_from_str().
+ * Returns false for any other text, or one too long for a haul_decimal.
+ */
 bool haul_decimal_read(haul_decimal *value, const char *text, size_t length);
 
 /*
@@ -97,11 +100,13 @@ char *haul_decimal_pack(haul_decimal *value, int32_t typmod, char *to);
 /* Takes a stored numeric apart.  False if it is damaged or too long. */
 bool haul_decimal_unpack(haul_decimal *value, const char *data, size_t length);
 
+/* The most bytes that haul_decimal_write() needs for the value. */
+size_t haul_decimal_text_size(const haul_decimal *value);
+
 /*
  * Writes a finite value's text, as get_str_from_var() does, and returns its end.  The caller
  * provides haul_decimal_text_size() bytes.
  */
-size_t haul_decimal_text_size(const haul_decimal *value);
 char *haul_decimal_write(const haul_decimal *value, char *to);
 
 #endif

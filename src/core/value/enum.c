@@ -51,7 +51,7 @@ hash_name(const char *name, size_t length)
     return hash;
 }
 
-/* The labels of one CREATE TYPE get even OIDs, mostly in a row, so their halves seldom collide. */
+/* Halves the OID, because the labels of one CREATE TYPE get even OIDs, mostly consecutive ones. */
 haul_inline size_t
 hash_oid(uint32_t oid)
 {

@@ -42,7 +42,7 @@ is_written_as_zero(const haul_cell *cell)
     return true;
 }
 
-/* The fast path for reals in plain decimal notation.  The next function is the same for doubles. */
+/* The quick part for real: plain decimal notation, which has no exponent. */
 haul_inline bool
 parse_float4(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -58,6 +58,7 @@ parse_float4(const haul_codec *codec, haul_cell *cell, char *room)
     return true;
 }
 
+/* The quick part for double precision: plain decimal notation. */
 haul_inline bool
 parse_float8(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -99,7 +100,7 @@ parse_finite(haul_cell *cell, const haul_cell *text, bool narrow)
     return !narrow || set_float4(cell, single);
 }
 
-/* The slow path: spaces, a plus sign, an exponent, many digits, NaN and the infinities. */
+/* The careful part: spaces, a plus sign, an exponent, many digits, NaN and the infinities. */
 static bool
 parse_unusual(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
@@ -138,6 +139,7 @@ narrow_float4(const haul_codec *codec, haul_cell *cell, char *room)
            set_float4(cell, value);
 }
 
+/* Makes a HAUL_FORM_WORD cell, which holds a double, of a stored real. */
 haul_inline bool
 widen_float4(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -167,8 +169,9 @@ print_plain(haul_cell *cell, double value, int precision, double limit, char *ro
 }
 
 /*
- * Prints a real.  What print_plain() declines goes to the host's printer, which is the server's
- * Ryu; there is none if extra_float_digits asks for fewer digits.
+ * Prints a real.  A value that print_plain() declines goes to settings->print_float4, which is the
+ * server's Ryu printer.  That is NULL if extra_float_digits asks for fewer digits, and every value
+ * is then left to the server.
  */
 haul_inline bool
 print_float4(const haul_codec *codec, haul_cell *cell, char *room)
@@ -180,6 +183,7 @@ print_float4(const haul_codec *codec, haul_cell *cell, char *room)
                              haul_cell_set(cell, room, room + print(value, room)));
 }
 
+/* Prints a double precision value, in the same way as print_float4(). */
 haul_inline bool
 print_float8(const haul_codec *codec, haul_cell *cell, char *room)
 {

@@ -1,5 +1,5 @@
 /*
- * float_text.h: floats in plain decimal notation, which is how nearly all of them are written.
+ * float_text.h: floats in plain decimal notation (no exponent), as nearly all are written.
  *
  * Both directions use exact integer arithmetic, and refuse whatever would need more than that.
  */

@@ -1,8 +1,7 @@
 /*
  * from_chars.h: the fast_float library, for C.
  *
- * Each function rounds correctly and says whether all of the text was a number.  Overflow gives an
- * infinity and underflow a zero, or false: the library's versions differ.
+ * Every function here rounds correctly.
  */
 #ifndef HAUL_FROM_CHARS_H
 #define HAUL_FROM_CHARS_H
@@ -15,6 +14,10 @@
 extern "C" {
 #endif
 
+/*
+ * These two parse text into *value, and return whether all of the text was a number.  Overflow
+ * gives an infinity and underflow a zero, or else false: the library's versions differ.
+ */
 bool haul_float_from_chars(const char *text, size_t length, float *value);
 bool haul_double_from_chars(const char *text, size_t length, double *value);
 

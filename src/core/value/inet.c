@@ -25,7 +25,7 @@ address_size(char family)
     return family == FAMILY_IPV6 ? 16 : 0;
 }
 
-/* The readers return what follows the part that they read, or NULL. */
+/* Each read_*() function returns what follows the part that it read, or NULL if that is bad. */
 
 /* Reads a decimal number from 0 to 255. */
 haul_inline const char *

@@ -70,7 +70,10 @@ parse_decimal(haul_cell *cell, size_t width)
     return true;
 }
 
-/* The group part: up to eight bytes each.  A negative zero is refused: it may be a sign alone. */
+/*
+ * The group part: four cells of up to eight bytes each, the sign included.  A negative zero is
+ * refused, because a minus sign without digits would look the same here.
+ */
 haul_inline bool
 parse_group(haul_cell *cells, size_t width)
 {
@@ -83,8 +86,8 @@ parse_group(haul_cell *cells, size_t width)
 
     if (haul_group_surplus(cells, 1) >= 8)
         return false;
-    first = haul_read_two_numbers(cells, 0, &minus[0]);
-    second = haul_read_two_numbers(cells + 2, 0, &minus[1]);
+    first = haul_read_two_numbers(cells, /* tail = */ 0, &minus[0]);
+    second = haul_read_two_numbers(cells + 2, /* tail = */ 0, &minus[1]);
     values = haul_join_pairs(haul_vector_digits_to_limbs(first, second), 10000);
     negative = haul_low_quads(minus[0], minus[1]) > 0;
     wrong = (values == 0) & negative;

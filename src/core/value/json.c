@@ -36,8 +36,8 @@ find_special(const char *at, const char *end)
 }
 
 /*
- * Reads an escape and, unless *to is NULL, appends what it stands for.  The result can lie in the
- * padding, where the caller finds no closing quote.
+ * Reads an escape and, unless *to is NULL, appends the character that it stands for.  The returned
+ * position can lie past the text's end, in the padding; the caller then finds no closing quote.
  */
 haul_inline const char *
 read_escape(const char *at, bool utf8, char **to)
@@ -132,7 +132,7 @@ pack_any_number(haul_cell *number, char *room)
 
     if (!haul_decimal_read(&value, number->data, number->length))
         return false;
-    end = haul_decimal_pack(&value, -1, room);
+    end = haul_decimal_pack(&value, /* typmod = */ -1, room);
     return end != NULL && haul_cell_set(number, room, end);
 }
 
@@ -154,7 +154,7 @@ read_number(const char *start, const char *end, haul_json_tree *tree)
         return at;
 
     haul_cell_set(&number, start, at);
-    if (!haul_parse_small_numeric(&number, haul_small_limits_of(-1), tree->spill) &&
+    if (!haul_parse_small_numeric(&number, haul_small_limits_of(/* typmod = */ -1), tree->spill) &&
         !pack_any_number(&number, tree->spill))
         return NULL;
     add_node(tree, HAUL_JSONB_NUMBER, number.data, number.data + number.length);
@@ -279,7 +279,8 @@ static bool
 is_json(const haul_codec *codec, haul_cell *cell, char *room)
 {
     return haul_text_acceptable(codec, cell) &&
-           read_document(cell->data, cell->data + cell->length, false, NULL);
+           read_document(cell->data, cell->data + cell->length, /* utf8 = */ false,
+                         /* tree = */ NULL);
 }
 
 HAUL_PARSER(json_column_in, 0, is_json, NULL)

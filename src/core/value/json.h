@@ -65,7 +65,8 @@ typedef struct haul_json_tree
 
 /*
  * Fills in the tree from a padded text that is valid in its encoding.  Returns false if the text is
- * not JSON or is left to the server, as escapes outside ASCII are unless the database is in UTF-8.
+ * not JSON, or is left to the server.  utf8 says that the database is in UTF-8; without it, a text
+ * with an escape for a character outside ASCII is left to the server.
  */
 bool haul_json_parse(const char *text, size_t length, bool utf8, haul_json_tree *tree);
 

@@ -151,7 +151,8 @@ print_either(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     if (room == NULL)
         return false;
     *room = HAUL_JSONB_VERSION;
-    end = write_container(cell->data, 0, cell->length, 1, room + (codec->form == HAUL_FORM_BINARY));
+    end = write_container(cell->data, /* start = */ 0, cell->length, /* depth = */ 1,
+                          room + (codec->form == HAUL_FORM_BINARY));
     return end != NULL && haul_cell_set(&text, room, end) &&
            haul_text_printable(codec->settings, &text) && haul_cell_keep(cell, arena, room, end);
 }

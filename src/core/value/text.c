@@ -147,7 +147,7 @@ string_in(const haul_codec *codec, haul_cell *cells, size_t count, haul_arena *a
     return trusted_in(codec, cells, count, arena);
 }
 
-/* The quick part for printing while the server has to convert everything else. */
+/* The quick part of printing if settings->ascii_only is set: accepts only ASCII text. */
 haul_inline bool
 print_ascii(const haul_codec *codec, haul_cell *cell, char *room)
 {

@@ -226,7 +226,7 @@ parse_group(const haul_codec *codec, haul_cell *cells, char *room)
     return true;
 }
 
-/* The careful part: an infinity, a date alone, or a clock without seconds. */
+/* The careful part: an infinity, a date alone, or a date with HH:MM. */
 static bool
 parse_short(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {

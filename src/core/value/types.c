@@ -2,7 +2,7 @@
  * types.c: the table of the types that pg_haul converts itself.
  *
  * To add a type: give it a haul_type in format.h, write a file that defines its haul_converters,
- * and add its declaration and its row here.
+ * and add its declaration and its row here.  docs/internals/core.md has the whole recipe.
  */
 #include "core/value/types.h"
 

@@ -1,16 +1,15 @@
 /*
  * types.h: what pg_haul knows about each haul_type: its OID, name, storage and categories.
  *
- * The extension and the command ask here rather than keep lists of their own.  No code depends on
- * the order of haul_type, so a new type goes at the end of that enum, as format.h's promise to
- * plug-ins requires.
+ * The extension and the command look these facts up here.  Plug-ins are compiled against the
+ * numbers of haul_type, so a new type goes at the end of that enum.
  */
 #ifndef HAUL_VALUE_TYPES_H
 #define HAUL_VALUE_TYPES_H
 
 #include "core/base.h"
 
-/* The categories.  A type can be in several, or in none. */
+/* The categories: traits for which other code tests a type.  A type can have several, or none. */
 typedef enum haul_type_category
 {
     /* smallint, integer and bigint. */

@@ -25,8 +25,9 @@
 #include "core/scan/kernel.h"
 
 /*
- * What conversion depends on besides the type.  Fixed for a statement; shared by all threads.
- * From zone on, a field that is zero leaves the cells which depend on it alone.
+ * What conversion depends on besides the type.  Fixed for a statement; shared by all threads.  It
+ * is safe to leave `zone` or any later member zero: the cells that depend on it are then left to
+ * the server.
  */
 typedef struct haul_value_settings
 {
@@ -52,7 +53,10 @@ typedef struct haul_value_settings
     int (*print_float8)(double value, char *text);
 } haul_value_settings;
 
-/* How to convert one column.  As above, a zero in the fields after settings is safe. */
+/*
+ * How to convert one column.  It is safe to leave any member after `settings` zero: the cells that
+ * depend on it are then left to the server.
+ */
 typedef struct haul_codec
 {
     haul_type type;

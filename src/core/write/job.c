@@ -10,9 +10,9 @@
 #include <stdlib.h>
 
 /*
- * A few stored bytes can print as very many, so a job pauses once it has made this much, and so
- * many times the length of its tuples.  One batch's values get no more room than that either; the
- * rest of them are left to the server.
+ * A few stored bytes can print as very many.  A job therefore stops early once its result has
+ * EXPANSION_BYTES plus EXPANSION_FACTOR times the length of its tuples.  The printed values of one
+ * batch get no more memory than that either, and those that do not fit are left to the server.
  */
 #define EXPANSION_BYTES ((size_t) 1 << 20)
 #define EXPANSION_FACTOR 8
@@ -42,7 +42,10 @@ allocate_missing(const haul_write_plan *plan, haul_write_worker *worker, haul_wr
            haul_fail_memory(&job->error);
 }
 
-/* Fills the worker's batch with the next tuples.  Returns whether every cell is printed. */
+/*
+ * Fills the worker's batch with the job's next tuples, and advances job->next_tuple.  Returns
+ * whether every cell is printed, and sets job->unfinished for each column in which one is not.
+ */
 static bool
 print_batch(const haul_write_plan *plan, haul_write_worker *worker, haul_write_job *job)
 {
@@ -131,8 +134,7 @@ haul_write_job_run(const haul_write_plan *plan, haul_write_worker *worker, haul_
     if (job->unfinished != NULL)
         memset(job->unfinished, false, plan->setup->column_count * sizeof(bool));
 
-    /* Takes batches until the tuples are used up, the result is large enough, or an error occurs.
-     */
+    /* Takes batches until the tuples run out, the result is large enough, or one fails. */
     while (job->next_tuple < haul_write_job_tuples(job) && job->pending_count < HAUL_MOST_PENDING &&
            job->output.length + job->pending_bytes < most_result_bytes(job) &&
            allocate_missing(plan, worker, job))

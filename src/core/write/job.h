@@ -63,8 +63,9 @@ typedef struct haul_write_job
 } haul_write_job;
 
 /*
- * Replaces the job's result with that of the tuples from next_tuple on.  To bound the result's
- * size it may stop early, and is then called again once the result has been used.
+ * Replaces the job's result with that of the tuples from next_tuple on, and advances next_tuple.
+ * The caller checks job->error.  To bound the result's size this may stop before the last tuple;
+ * the caller then uses the result and calls again.
  */
 void haul_write_job_run(const haul_write_plan *plan, haul_write_worker *worker,
                         haul_write_job *job);
@@ -76,7 +77,7 @@ haul_write_job_tuples(const haul_write_job *job)
     return job->tuples.length / sizeof(uint32_t);
 }
 
-/* Empties the result, and frees what values that print long have added to its memory. */
+/* Empties the result, and frees its memory if unusually long printed values have enlarged it. */
 void haul_write_job_reset(haul_write_job *job);
 
 /* The memory that the job's tuples and result take. */

@@ -2,9 +2,13 @@
  * group.h: four cells at a time, for the types whose conversion is mostly arithmetic on digits.
  *
  * Two vectors (see support/vector.h) hold a digit word (see support/digits.h) for each of the four
- * cells, or one vector holds a 32-bit number for each.  A group is converted whole or not at all:
- * its checks are ORed into one vector, usually named `wrong`, and no cell changes before that has
- * been tested.  calendar_group.h builds dates and clocks on this.
+ * cells, or one vector holds a 32-bit number for each.  A vector's type names its elements:
+ * haul_words has two of 64 bits, haul_quads four of 32, and haul_pairs eight of 16.  A limb is a
+ * number of four decimal digits.
+ *
+ * A group is converted whole or not at all: its checks are ORed into one vector, usually named
+ * `wrong`, and no cell changes before that has been tested.  calendar_group.h builds dates and
+ * clocks on this.
  */
 #ifndef HAUL_GROUP_H
 #define HAUL_GROUP_H
@@ -17,7 +21,10 @@
 
 _Static_assert(HAUL_CELL_VALUE == 0 && offsetof(haul_cell, state) == 12, "see haul_cell_extent()");
 
-/* A cell's length and state as one number: its length if it is HAUL_CELL_VALUE, and else huge. */
+/*
+ * Reads a cell's length and state as one number: the length for HAUL_CELL_VALUE, and 2^32 or more
+ * for any other state.
+ */
 haul_inline uint64_t
 haul_cell_extent(const haul_cell *cell)
 {
@@ -57,13 +64,14 @@ haul_two_words(const haul_cell *cells)
     return (haul_words){(uint64_t) cells[0].word, (uint64_t) cells[1].word};
 }
 
-/* The low halves of the words of first and then of second; and the high halves. */
+/* The low 32 bits of each word of `first`, and then of each word of `second`. */
 haul_inline haul_quads
 haul_low_quads(haul_words first, haul_words second)
 {
     return __builtin_shufflevector((haul_quads) first, (haul_quads) second, 0, 2, 4, 6);
 }
 
+/* The high 32 bits of the same four words. */
 haul_inline haul_quads
 haul_high_quads(haul_words first, haul_words second)
 {
@@ -71,9 +79,10 @@ haul_high_quads(haul_words first, haul_words second)
 }
 
 /*
- * The digit words of two cells, each of which is 1 to 8 bytes that may start with a minus sign, and
- * `tail` more that are ignored.  The words have zeros in front and in place of the sign; *minus has
- * 0xFF for each sign.  The caller checks that the bytes are digits.
+ * Returns the digit words of two cells.  Each cell is a number of 1 to 8 bytes, which may start
+ * with a minus sign, followed by `tail` bytes that are ignored.  The words have zeros in front and
+ * in place of the sign.  A word of *minus is 0xFF if its cell has the sign.  The caller checks that
+ * the bytes are digits.
  */
 haul_inline haul_words
 haul_read_two_numbers(const haul_cell *cells, size_t tail, haul_words *minus)
@@ -86,7 +95,7 @@ haul_read_two_numbers(const haul_cell *cells, size_t tail, haul_words *minus)
     return haul_shift_words((text ^ HAUL_ZEROS) & ~*minus, (8 + tail - lengths) << 3);
 }
 
-/* The offset of the first point; length, or 16 if that is less, when there is none before. */
+/* The offset of the first decimal point.  Without one in the first 16 bytes: min(length, 16). */
 haul_inline size_t
 haul_before_point(const char *text, size_t length)
 {
@@ -150,7 +159,10 @@ haul_vector_limbs_to_digits(haul_pairs limbs, haul_words digits[2])
         __builtin_shufflevector(hundreds, rest, 4, 12, 5, 13, 6, 14, 7, 15));
 }
 
-/* Writes four cells, one store each: data or word from heads, and length and state from tails. */
+/*
+ * Writes four cells, one store each.  `heads` has the first eight bytes of each cell, which are its
+ * data or word.  `tails` has the other eight, which are its length and state.
+ */
 haul_inline void
 haul_group_set(haul_cell *cells, const haul_words heads[2], const haul_words tails[2])
 {
