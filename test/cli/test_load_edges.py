@@ -52,10 +52,16 @@ def test_a_grant_on_one_column_shows_that_an_old_row_is_kept(stock_site, name):
     assert rows(stock_site) == [(3, "new")]
 
 
-def test_a_view_over_a_function_may_not_keep_an_old_row(stock_site):
-    stock_site.sql(TABLE + """
+@pytest.mark.parametrize("readable, query", [
+    ("", "SELECT (whole).* FROM (SELECT all_of_t() AS whole) AS called"),
+    ("", "SELECT (newest()).* WHERE (newest()).id IS NOT NULL"),
+    ("(id, note)", "SELECT (SELECT max(id) FROM t) AS id, (SELECT max(note) FROM t) AS note"),
+], ids=["set", "scalar", "subqueries"])
+def test_a_view_may_not_keep_an_old_row_behind_its_select_list(stock_site, readable, query):
+    grant(stock_site, "ALL", TABLE + f"""
         CREATE FUNCTION all_of_t() RETURNS SETOF t LANGUAGE sql AS 'TABLE t';
-        CREATE VIEW v AS SELECT (whole).* FROM (SELECT all_of_t() AS whole) AS called;
+        CREATE FUNCTION newest() RETURNS t LANGUAGE sql AS 'TABLE t ORDER BY id DESC LIMIT 1';
+        CREATE VIEW v AS {query}; GRANT INSERT, DELETE, SELECT {readable} ON v TO PUBLIC;
         CREATE FUNCTION w() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
           IF TG_OP = 'INSERT' THEN INSERT INTO t SELECT NEW.*; RETURN NEW; END IF;
           DELETE FROM t WHERE id = OLD.id AND id <> 2; RETURN OLD; END$$;

@@ -101,13 +101,21 @@ explain(PGconn *connection, const char *verb, const char *table, const char *cla
     " LEFT JOIN (pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace)"    \
     "   ON nspname = node ->> 'Schema' AND relname = node ->> 'Relation Name'"
 
+/* An SQL condition: the values of `node` call a user's function that may read tables. */
+#define CALLS_READER_SQL                                                                           \
+    "EXISTS (SELECT FROM pg_catalog.jsonb_array_elements_text(node -> 'Output') AS expression,"    \
+    "   pg_catalog.regexp_matches(expression, '([[:alnum:]_$]+|(?:\"[^\"]*\")+)[(]', 'g')"         \
+    "   AS called, pg_catalog.pg_proc WHERE pg_catalog.quote_ident(proname) = called[1]"           \
+    "   AND provolatile <> 'i' AND pronamespace <> 'pg_catalog'::pg_catalog.regnamespace)"
+
 /*
  * A query for whether the rows that a view still shows after a DELETE are old rows that should have
  * gone.  $3 is the output of EXPLAIN ANALYZE for a SELECT from the view, which says where the rows
  * came from; $1 and $2 are as for CHANGED_TABLES_SQL.
  *
  * The answer is NULL if no table, function or foreign server gave a row, as when the view shows a
- * constant or a total.  It is false if the view has an outer join, the DELETE removed some rows,
+ * constant or a total that passes through no function of a user's.
+ * It is false if the view has an outer join, the DELETE removed some rows,
  * and the rows that are left all come from tables that the DELETE did not change.  Otherwise it is
  * true.
  */
@@ -118,8 +126,27 @@ static const char shows_old_rows_sql[] = CHANGED_TABLES_SQL
     "     WHERE root = coalesce(pg_catalog.pg_partition_root(c.oid), c.oid)))"
     " FROM pg_catalog.jsonb_path_query($3::pg_catalog.jsonb,"
     "   'strict $.** ? (@.\"Actual Rows\" > 0)') AS node" SCANNED_TABLE_SQL
-    " WHERE c.oid IS NOT NULL OR node ->> 'Node Type' ~ '(Function|Foreign|Custom) "
-    "Scan|ProjectSet'";
+    " WHERE c.oid IS NOT NULL OR node ->> 'Node Type' ~ '(Function|Foreign|Custom) Scan|ProjectSet'"
+    "   OR " CALLS_READER_SQL;
+
+/* Explains a query of all that the role may read of a view, as the planner drops the rest. */
+static char *
+explain_view(const haul_destination *view, PGconn *connection)
+{
+    haul_arena arena = {0};
+    haul_strings names = {0};
+    char *plan;
+
+    for (size_t i = 0; i < view->table.count; i++)
+        if (view->table.attributes[i].may_select)
+            haul_arena_push(&arena, &names, "%s", view->table.attributes[i].sql_name);
+    plan = explain(
+        connection,
+        haul_arena_format(&arena, "SELECT %s FROM", haul_strings_join(&arena, &names, ", ")),
+        view->own_rows, "");
+    haul_arena_free(&arena);
+    return plan;
+}
 
 /*
  * Deletes a view's rows, and returns how many.  The view's trigger or rule may delete from any
@@ -140,8 +167,7 @@ delete_through_view(const haul_destination *view, PGconn *connection)
                    view->relation.label, child);
     if (view->may_count && shows_rows(view, connection))
     {
-        char *plan = explain(connection, view->may_select ? "SELECT * FROM" : "SELECT FROM",
-                             view->own_rows, "");
+        char *plan = explain_view(view, connection);
         char *are_old = haul_query_value(connection, shows_old_rows_sql, 3, before, count, plan);
 
         if (plan == NULL || (are_old != NULL && *are_old == 't'))

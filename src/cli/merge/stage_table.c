@@ -171,6 +171,7 @@ haul_stage_table_add_input(haul_stage_table *self, const bool *columns, bool may
     if (self->width == 0)
         create_tables(self, columns);
     alter_table(self, columns, may_lack_values);
+    haul_arena_reset(self->plan->scratch);
 }
 
 /* ---- Rows ---- */
