@@ -12,7 +12,10 @@ const arrow_variant arrow_this_variant = {
     .row_group_rows = 1 << 16,
 };
 
-/* A file has a signature.  A stream starts with a marker and a length that is a multiple of 8. */
+/*
+ * An IPC file starts with "ARROW1".  A stream starts with four bytes of 0xFF, and then a length
+ * that is a multiple of 8.
+ */
 bool
 arrow_recognize(const char *data, size_t length)
 {

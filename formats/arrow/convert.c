@@ -1,9 +1,10 @@
 /*
  * convert.c: converts Arrow's scalar values to cells, and chooses how for each column.
  *
- * CONVERTER(name) defines a function for one value that is not null, which returns false through
- * arrow_refuse().  The macro also defines convert_name(), a loop over a column that inlines the
- * function.  The table at the end says which loop serves each pair of types.
+ * CONVERTER(name) defines a function for one value that is not null, which fills in the cell or
+ * returns false through arrow_refuse().  "Gives X" in its comment means that the cell gets X.  The
+ * macro also defines convert_name(), a loop over a column that inlines the function.  The table at
+ * the end says which loop serves each pair of types.
  */
 #include "convert.h"
 
@@ -16,17 +17,18 @@
 /* The server's first timestamp, 4714-11-24 BC. */
 #define FIRST_TIMESTAMP (HAUL_EARLIEST_DAY * HAUL_MICROS_PER_DAY)
 
-/* Problems, for arrow_refuse(). */
+/* Reasons for arrow_refuse(), which follow "the value" in the message. */
 #define OUT_OF_RANGE "is out of range"
 #define INEXACT "has too many digits"
 
+/* Converts the field's value in that row, which is not null.  Returns false if it is refused. */
 typedef bool value_converter(const arrow_conversion *self, const arrow_field *field, size_t row,
                              haul_cell *cell, arrow_workspace *work);
 
 /*
- * The body of every arrow_converter.  It works on copies of the structs, so that the compiler can
- * keep them in registers while cells are stored; but a field that may be nested must stay in front
- * of its children.
+ * The body of every arrow_converter.  Unless may_nest is set, it works on copies of the conversion
+ * and the field, so that the compiler can keep them in registers while cells are stored.  A field
+ * that may have children cannot be copied, because they are found at field + 1.
  */
 haul_inline size_t
 convert_rows(value_converter convert, bool may_nest, const arrow_conversion *self,
@@ -82,6 +84,7 @@ get_integer(const arrow_field *field, size_t row, int64_t *value)
     return true;
 }
 
+/* Whether the value is in the range of `type`, which is smallint, integer or bigint. */
 haul_inline bool
 fits_integer(haul_type type, int64_t value)
 {
@@ -149,8 +152,9 @@ CONVERTER(float_as_numeric)
 }
 
 /*
- * Gives a word and a scale, for types of at most 18 digits whose scale the column keeps.  The upper
- * half of a 128-bit decimal must be nothing but the sign.
+ * Gives a numeric in HAUL_FORM_WORD, with its scale in the cell's length.  This is for types of at
+ * most 18 digits whose scale the column keeps.  The upper half of a 128-bit decimal must be nothing
+ * but the sign.
  */
 CONVERTER(small_numeric)
 {
@@ -200,8 +204,8 @@ CONVERTER(decimal_as_integer)
 /* ---- Times ---- */
 
 /*
- * Converts ticks of 10^-scale seconds, rounding down.  The result is wide, so that the caller can
- * see that it is out of range.
+ * Converts ticks of 10^-scale seconds to microseconds, rounding down.  The result has 128 bits, so
+ * that the caller can see that it is out of range.
  */
 haul_inline __int128
 microseconds(int64_t ticks, int scale)
@@ -210,7 +214,10 @@ microseconds(int64_t ticks, int scale)
                       : (__int128) ticks * (int64_t) haul_powers_of_ten[6 - scale];
 }
 
-/* Sets the cell to an infinity, if that is 1 or -1, or else to a value in [first, end). */
+/*
+ * Sets the cell to infinity if `infinity` is 1, to -infinity if it is -1, and otherwise to `value`.
+ * Refuses a finite value outside [first, end).
+ */
 haul_inline bool
 set_time(haul_cell *cell, int infinity, __int128 value, int64_t first, int64_t end,
          arrow_workspace *work)
@@ -238,8 +245,8 @@ CONVERTER(time_of_day)
 {
     int64_t stored = arrow_signed(field->data, field->type.width, row);
 
-    return set_time(cell, 0, microseconds(stored, field->type.scale), 0, HAUL_MICROS_PER_DAY + 1,
-                    work);
+    return set_time(cell, /* infinity = */ 0, microseconds(stored, field->type.scale),
+                    /* first = */ 0, HAUL_MICROS_PER_DAY + 1, work);
 }
 
 CONVERTER(timestamp)
@@ -275,7 +282,7 @@ CONVERTER(bytes)
     return true;
 }
 
-/* Gives a value of any kind as text, or as JSON. */
+/* Gives a value of any kind as JSON if the column is json or jsonb, and otherwise as text. */
 haul_inline bool
 print_value(const arrow_conversion *self, const arrow_field *field, size_t row, haul_cell *cell,
             arrow_workspace *work)
@@ -286,9 +293,9 @@ print_value(const arrow_conversion *self, const arrow_field *field, size_t row, 
     return arrow_keep_text(work, cell);
 }
 
-COLUMN_CONVERTER(convert_by_printing, print_value, true)
-COLUMN_CONVERTER(convert_lists, arrow_list_to_array, true)
-COLUMN_CONVERTER(convert_to_text, arrow_value_to_text, true)
+COLUMN_CONVERTER(convert_by_printing, print_value, /* may_nest = */ true)
+COLUMN_CONVERTER(convert_lists, arrow_list_to_array, /* may_nest = */ true)
+COLUMN_CONVERTER(convert_to_text, arrow_value_to_text, /* may_nest = */ true)
 
 /* ---- The choice ---- */
 
@@ -304,7 +311,10 @@ COLUMN_CONVERTER(convert_to_text, arrow_value_to_text, true)
 #define TO_TEXT (TO(TEXT) | TO(VARCHAR) | TO(BPCHAR))
 #define TO_ANY (~0U)
 
-/* The first row that fits counts.  width is the one that the field must have, or 0. */
+/*
+ * The conversions, of which the first that fits is used.  `from` is a set of the field's kinds, and
+ * `to` a set of the column's types.  `width` is the width that the field must have, or 0 for any.
+ */
 static const struct
 {
     unsigned from;
@@ -336,8 +346,9 @@ static const struct
 };
 
 /*
- * Fills in the conversion from the table, or returns false.  If the host skips rows, one that can
- * refuse a value goes through text: see to_text.c.
+ * Sets the converter and the form from conversions[], for self->type, or returns false if no entry
+ * fits.  If the host skips bad rows, the converter is wrapped so that it gives text, unless it
+ * gives text already and refuses no value: see to_text.c.
  */
 static bool
 find_scalar_conversion(arrow_conversion *self, const arrow_type *type)
@@ -362,7 +373,7 @@ find_scalar_conversion(arrow_conversion *self, const arrow_type *type)
 
 /*
  * Chooses the conversion of a list into an array.  Each level of lists is a dimension, except that
- * in an array of JSON the inner lists are values.
+ * in an array of json or jsonb the inner lists are elements.
  */
 static bool
 find_array_conversion(arrow_conversion *self, const arrow_field *field)

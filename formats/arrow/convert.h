@@ -2,7 +2,7 @@
  * convert.h: the conversions from Arrow's values to a column's cells.  docs/arrow.md has the table.
  *
  * A conversion is chosen once for each column and runs over many rows at a time, on any thread.  It
- * gives a value exactly or refuses it; only parts of a microsecond are dropped.
+ * gives a value exactly or refuses it, with one exception: parts of a microsecond are dropped.
  */
 #ifndef ARROW_CONVERT_H
 #define ARROW_CONVERT_H
@@ -18,12 +18,15 @@ typedef struct arrow_workspace
     arrow_buffer text;     /* the value that is being put together */
     arrow_buffer elements; /* the cells of the array that is being put together */
     locale_t c_locale;     /* for printing floats */
-    const char *problem;   /* why a value was refused, to follow "the value"; NULL: no memory */
+    const char *problem;   /* why a value was refused; NULL if memory ran out */
 } arrow_workspace;
 
 typedef struct arrow_conversion arrow_conversion;
 
-/* Fills cells from the field's rows [from, from + count), and returns how many before a refusal. */
+/*
+ * Fills cells from the field's rows [from, from + count), and returns how many it has filled.
+ * Fewer than count means that the next value was refused, and work->problem says why.
+ */
 typedef size_t (*arrow_converter)(const arrow_conversion *self, const arrow_field *field,
                                   size_t from, size_t count, haul_cell *cells,
                                   arrow_workspace *work);
@@ -41,7 +44,10 @@ struct arrow_conversion
     arrow_converter convert_elements;
     haul_form element_form;
 
-    /* If the host skips rows: the usual converter, whose results to_text.c then prints. */
+    /*
+     * skips_rows says that the host skips bad rows, as under ON_ERROR ignore.  If to_text.c then
+     * wraps the usual converter, convert_exactly is that converter.
+     */
     bool skips_rows;
     arrow_converter convert_exactly;
 };
@@ -50,19 +56,32 @@ struct arrow_conversion
 bool arrow_find_conversion(arrow_conversion *self, const arrow_field *field,
                            const haul_column *column, bool skips_rows);
 
-/* list.c: makes an array's cell of one list that is not null. */
+/*
+ * list.c: makes an array's cell of one list that is not null.  Returns false if the list is
+ * refused.
+ */
 bool arrow_list_to_array(const arrow_conversion *self, const arrow_field *field, size_t row,
                          haul_cell *cell, arrow_workspace *work);
 
-/* to_text.c: runs convert_exactly on one value that is not null, and prints what that gives. */
+/*
+ * to_text.c: runs convert_exactly on one value that is not null, and makes a text cell of the
+ * result.
+ */
 bool arrow_value_to_text(const arrow_conversion *self, const arrow_field *field, size_t row,
                          haul_cell *cell, arrow_workspace *work);
 
-/* Makes a cell of a refused value and its problem, which the column's type will refuse in turn. */
+/*
+ * Makes a text cell of a refused value followed by work->problem.  The column's input function will
+ * refuse that text in turn, so that the host can skip the row.  Returns false if memory has run out
+ * or the text is too long.
+ */
 bool arrow_refusal_to_text(const arrow_field *field, size_t row, haul_cell *cell,
                            arrow_workspace *work);
 
-/* Notes why a value cannot be converted, and returns false. */
+/*
+ * Notes why a value cannot be converted, and returns false.  `problem` continues "the value", as in
+ * "is out of range", or is NULL if memory ran out.
+ */
 static inline bool
 arrow_refuse(arrow_workspace *work, const char *problem)
 {
@@ -72,17 +91,26 @@ arrow_refuse(arrow_workspace *work, const char *problem)
 
 /* ---- print.c ---- */
 
-/* Appends a value that is not null to work->text, as PostgreSQL reads it; if nested, as JSON. */
+/*
+ * Appends a value that is not null to work->text, as text that PostgreSQL reads.  A list, a map or
+ * a struct is appended as JSON.
+ */
 void arrow_print_text(const arrow_field *field, size_t row, arrow_workspace *work);
 
-/* Appends a printf() text of under 64 bytes.  Only integers are safe from the locale. */
+/*
+ * Appends a printf() text of under 64 bytes.  Format no floats with it, because their text follows
+ * the locale.
+ */
 void arrow_put_formatted(arrow_workspace *work, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Appends any value as JSON. */
+/* Appends a value, which may be null, to work->text as JSON. */
 void arrow_print_json(const arrow_field *field, size_t row, arrow_workspace *work);
 
-/* Moves work->text into the arena as the cell's value, or refuses it as too long. */
+/*
+ * Moves work->text into the arena as the cell's value, and empties work->text.  Refuses the value
+ * if the text could not be held or the arena is out of memory.
+ */
 bool arrow_keep_text(arrow_workspace *work, haul_cell *cell);
 
 #endif

@@ -26,6 +26,7 @@ describe_column(const haul_host *host, const arrow_field *field, haul_schema *sc
                 haul_error *error)
 {
     bool is_array = field->type.kind == KIND_LIST && field[1].type.kind < KIND_LIST;
+    /* An array is named after its elements, whose field follows the list's. */
     const arrow_type *type = &field[is_array].type;
     size_t named = host->valid_utf8(field->name, field->type.name_size - 1);
     char bounds[32] = "";
@@ -47,7 +48,7 @@ bool
 arrow_describe(const haul_setup *setup, haul_stream *stream, haul_schema *schema, haul_error *error)
 {
     arrow_input input = {0};
-    bool good = arrow_process_init(&input.process, setup->host, false, error) &&
+    bool good = arrow_process_init(&input.process, setup->host, /* writes = */ false, error) &&
                 arrow_input_open(&input, setup, stream, error);
 
     for (size_t i = 0; good && i < input.field_count; i += 1 + input.fields[i].type.descendants)

@@ -16,9 +16,12 @@
 #define ARRAY_HEADER 12
 #define DIMENSION_HEADER 8
 
-#define NOT_A_LIST "an array with several dimensions or a lower bound other than 1"
+#define PROBLEM_NOT_A_LIST "an array with several dimensions or a lower bound other than 1"
 
-/* Types that are not listed are written as their text. */
+/*
+ * By the column's type: Arrow's type, and the form in which the host is to give the cells.  Types
+ * that are not listed are written as their text, except for what choose_decimal() does for numeric.
+ */
 static const struct
 {
     arrow_type type;
@@ -50,8 +53,9 @@ typedef struct column_encoder
 } column_encoder;
 
 /*
- * Makes the target a decimal, if the numeric has bounds that one can hold.  Parquet wants a scale
- * from 0 up to the precision, which numeric does not, so the bounds may be widened.
+ * Makes the target a decimal, if the numeric has a precision and a scale that a decimal can hold.
+ * Parquet needs a scale from 0 up to the precision, while numeric allows others, so the precision
+ * and scale may be widened.
  */
 static void
 choose_decimal(arrow_target *target, int32_t typmod)
@@ -69,7 +73,10 @@ choose_decimal(arrow_target *target, int32_t typmod)
     target->form = HAUL_FORM_BINARY;
 }
 
-/* Arrays of types that the host does not know are text, since they may not be split at commas. */
+/*
+ * An array of a type that the host does not know is written as one text, since its elements might
+ * be separated by something other than commas.
+ */
 arrow_target
 arrow_target_for(haul_column *column)
 {
@@ -95,7 +102,7 @@ refuse(column_encoder *self, const char *problem)
 
 /*
  * Appends a field's sizes, its validity, and zeroed room for its offsets and `data` bytes.  Returns
- * where that room starts, or NULL.
+ * where that room starts, or NULL with self->problem set.
  */
 static char *
 begin_field(column_encoder *self, const haul_cell *cells, size_t count, bool has_offsets,
@@ -136,7 +143,7 @@ put_strings(column_encoder *self, const haul_cell *cells, size_t count)
 
     for (size_t i = 0; i < count; i++)
         total += cells[i].state != HAUL_CELL_NULL ? cells[i].length : 0;
-    if ((offsets = begin_field(self, cells, count, true, total)) == NULL)
+    if ((offsets = begin_field(self, cells, count, /* has_offsets = */ true, total)) == NULL)
         return false;
     data = offsets + arrow_padded(4 * (count + 1));
     for (size_t i = 0; i < count; i++)
@@ -167,7 +174,7 @@ shift_epoch(int64_t *value, int64_t epoch, int64_t largest)
     return true;
 }
 
-/* Writes one value of fixed width into its row of the data at `to`. */
+/* Writes one value of fixed width into its row of the data at `to`, or refuses the value. */
 haul_inline bool
 put_value(column_encoder *self, arrow_kind kind, size_t width, const haul_cell *cell, size_t row,
           char *to)
@@ -212,8 +219,8 @@ put_value(column_encoder *self, arrow_kind kind, size_t width, const haul_cell *
 haul_inline bool
 put_fixed(column_encoder *self, arrow_kind kind, size_t width, const haul_cell *cells, size_t count)
 {
-    char *to =
-        begin_field(self, cells, count, false, kind == KIND_BOOL ? (count + 7) / 8 : count * width);
+    char *to = begin_field(self, cells, count, /* has_offsets = */ false,
+                           kind == KIND_BOOL ? (count + 7) / 8 : count * width);
 
     for (size_t i = 0; to != NULL && i < count; i++)
         if (cells[i].state != HAUL_CELL_NULL && !put_value(self, kind, width, &cells[i], i, to))
@@ -257,9 +264,9 @@ put_values(column_encoder *self, const haul_cell *cells, size_t count)
     }
 }
 
-/* Turns an element's binary form into a word. */
+/* Changes an element's cell, in place, from HAUL_FORM_BINARY to HAUL_FORM_WORD. */
 static void
-receive_word(const arrow_type *type, haul_cell *cell)
+binary_to_word(const arrow_type *type, haul_cell *cell)
 {
     int64_t word = haul_read_big_endian(cell->data, cell->length);
     float narrow;
@@ -281,7 +288,7 @@ split_binary(column_encoder *self, const haul_cell *array, arrow_buffer *element
     if (dimensions == 0)
         return true;
     if (dimensions > 1 || haul_read_big_endian(array->data + ARRAY_HEADER + 4, 4) != 1)
-        return refuse(self, NOT_A_LIST);
+        return refuse(self, PROBLEM_NOT_A_LIST);
     for (size_t at = ARRAY_HEADER + DIMENSION_HEADER; at < array->length;)
     {
         int64_t length = haul_read_big_endian(array->data + at, 4);
@@ -291,13 +298,16 @@ split_binary(column_encoder *self, const haul_cell *array, arrow_buffer *element
             cell = (haul_cell){.data = array->data + at + 4, .length = (uint32_t) length};
         at += 4 + (size_t) cell.length;
         if (length >= 0 && self->target->form == HAUL_FORM_WORD)
-            receive_word(&self->target->type, &cell);
+            binary_to_word(&self->target->type, &cell);
         arrow_append(elements, &cell, sizeof(cell));
     }
     return true;
 }
 
-/* The same for an array in text form.  Quoted elements are copied to the arena. */
+/*
+ * Appends a cell to `elements` for each element of an array in text form.  Quoted elements are
+ * copied to the arena.
+ */
 static bool
 split_text(column_encoder *self, const haul_cell *array, haul_arena *arena, arrow_buffer *elements)
 {
@@ -305,7 +315,7 @@ split_text(column_encoder *self, const haul_cell *array, haul_arena *arena, arro
     char *to = haul_arena_take(arena, array->length);
 
     if (array->data[0] != '{' || array->data[1] == '{')
-        return refuse(self, NOT_A_LIST);
+        return refuse(self, PROBLEM_NOT_A_LIST);
     if (to == NULL)
         return refuse(self, NULL);
     for (const char *at = array->data + 1; at < end; at++)
@@ -323,7 +333,7 @@ split_text(column_encoder *self, const haul_cell *array, haul_arena *arena, arro
 static bool
 put_lists(column_encoder *self, const haul_cell *cells, size_t count, haul_arena *arena)
 {
-    char *offsets = begin_field(self, cells, count, true, 0);
+    char *offsets = begin_field(self, cells, count, /* has_offsets = */ true, /* data = */ 0);
     arrow_buffer elements = {0};
     uint32_t total = 0;
     bool good = offsets != NULL;

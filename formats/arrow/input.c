@@ -2,7 +2,7 @@
  * input.c: hands the input to the program, and learns its schema.
  *
  * Parquet and Arrow files are read from their end, so an input that is not a plain file is first
- * copied to a temporary one.  That has no name, and so vanishes however the statement ends.
+ * copied to a temporary file.  That file has no name, and so vanishes however the statement ends.
  */
 #include "plugin.h"
 
@@ -15,7 +15,10 @@
 #define PIECE_BYTES ((size_t) 256 << 10)
 #define LONGEST_SCHEMA ((size_t) 64 << 20)
 
-/* Fails with errno, because the temporary file could not be created or written. */
+/*
+ * Fails with errno, because the temporary file could not be created or written.  `what` is the
+ * verb.
+ */
 static bool
 fail_temporary(const haul_host *host, const char *what, haul_error *error)
 {

@@ -11,7 +11,10 @@
 /* The server's MAXDIM. */
 #define MAX_DIMENSIONS 6
 
-/* A binary array names its elements' type, by an OID that never changes.  width: of a word. */
+/*
+ * By the elements' type: the OID that a binary array names, which never changes for a built-in
+ * type.  `width` is the size of the binary form, for the types whose cells come in HAUL_FORM_WORD.
+ */
 static const struct
 {
     uint32_t oid;
@@ -34,14 +37,14 @@ typedef struct shape
 {
     int dimensions; /* 0 if it is empty */
     size_t extents[MAX_DIMENSIONS];
-    size_t first; /* of the elements, in their field */
+    size_t first; /* the index of the first element in the elements' field */
     size_t count;
 } shape;
 
 /* Finds the shape of the nested lists in a row.  Refuses them unless they are rectangular. */
 static bool
-measure(const arrow_conversion *self, const arrow_field *field, size_t row, shape *shape,
-        arrow_workspace *work)
+find_shape(const arrow_conversion *self, const arrow_field *field, size_t row, shape *shape,
+           arrow_workspace *work)
 {
     *shape = (struct shape){.first = row, .count = 1};
     for (; shape->dimensions < self->dimensions && shape->count > 0; field++)
@@ -66,7 +69,7 @@ measure(const arrow_conversion *self, const arrow_field *field, size_t row, shap
 
 /* Appends a big-endian integer of that many bytes. */
 static void
-append_network(arrow_buffer *text, uint64_t value, size_t width)
+append_big_endian(arrow_buffer *text, uint64_t value, size_t width)
 {
     char *room = arrow_extend(text, width);
 
@@ -74,7 +77,10 @@ append_network(arrow_buffer *text, uint64_t value, size_t width)
         haul_write_big_endian(room, (int64_t) value, width);
 }
 
-/* The bits of a word's binary form.  A date's infinities, and a real, have only 32. */
+/*
+ * The binary form, as an integer, of a cell in HAUL_FORM_WORD.  A date's infinities and a real must
+ * be narrowed to 32 bits.
+ */
 static uint64_t
 word_bits(haul_type type, const haul_cell *cell)
 {
@@ -95,25 +101,25 @@ put_binary(const arrow_conversion *self, const shape *shape, const haul_cell *ce
 
     for (size_t i = 0; i < shape->count; i++)
         has_nulls |= cells[i].state == HAUL_CELL_NULL;
-    append_network(text, (uint64_t) shape->dimensions, 4);
-    append_network(text, has_nulls, 4);
-    append_network(text, element_types[self->type].oid, 4);
+    append_big_endian(text, (uint64_t) shape->dimensions, 4);
+    append_big_endian(text, has_nulls, 4);
+    append_big_endian(text, element_types[self->type].oid, 4);
     for (int i = 0; i < shape->dimensions; i++)
     {
-        append_network(text, shape->extents[i], 4);
-        append_network(text, 1, 4);
+        append_big_endian(text, shape->extents[i], 4);
+        append_big_endian(text, 1, 4);
     }
     for (const haul_cell *cell = cells; cell < cells + shape->count; cell++)
         if (cell->state == HAUL_CELL_NULL)
-            append_network(text, UINT32_MAX, 4);
+            append_big_endian(text, UINT32_MAX, 4);
         else if (self->element_form == HAUL_FORM_WORD)
         {
-            append_network(text, width, 4);
-            append_network(text, word_bits(self->type, cell), width);
+            append_big_endian(text, width, 4);
+            append_big_endian(text, word_bits(self->type, cell), width);
         }
         else
         {
-            append_network(text, cell->length, 4);
+            append_big_endian(text, cell->length, 4);
             arrow_append(text, cell->data, cell->length);
         }
 }
@@ -140,6 +146,7 @@ put_text(const shape *shape, int dimension, const haul_cell *cell, arrow_buffer 
     arrow_append(text, "{", 1);
     for (size_t i = 0; shape->count > 0 && i < shape->extents[dimension]; i++)
     {
+        /* The comma has a length of 0 before the first item. */
         arrow_append(text, ",", i > 0);
         if (dimension + 1 < shape->dimensions)
             cell = put_text(shape, dimension + 1, cell, text);
@@ -157,7 +164,7 @@ arrow_list_to_array(const arrow_conversion *self, const arrow_field *field, size
     haul_cell *elements;
     shape shape;
 
-    if (!measure(self, field, row, &shape, work))
+    if (!find_shape(self, field, row, &shape, work))
         return self->skips_rows && arrow_refusal_to_text(field, row, cell, work);
     work->elements.length = 0;
     work->elements.failed = false; /* an earlier column may have had a list that was too long */

@@ -10,8 +10,9 @@
 #define LONGEST_NAME 63
 
 /*
- * Whether SQL would make the column's name of the field's: by truncating it, like the server's
- * truncate_identifier(), and, if `folding`, by putting it in lower case.
+ * Whether the field's name, taken as an SQL identifier, gives the column's name.  A long name is
+ * truncated, as by the server's truncate_identifier().  If `folding` is set, the field's name may
+ * also be put in lower case.
  */
 static bool
 matches_name(const char *field, const char *column, bool folding)
@@ -34,12 +35,12 @@ static bool
 names_a_column(const haul_setup *setup, const char *name)
 {
     for (size_t i = 0; i < setup->column_count; i++)
-        if (matches_name(name, setup->columns[i].name, false))
+        if (matches_name(name, setup->columns[i].name, /* folding = */ false))
             return true;
     return false;
 }
 
-/* A field of the very name is preferred to one that differs in case. */
+/* A field of exactly the column's name is preferred to one that differs in case. */
 bool
 arrow_match_field(const arrow_input *input, const haul_setup *setup, const char *name,
                   size_t *found, haul_error *error)

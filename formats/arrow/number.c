@@ -1,17 +1,19 @@
 /*
  * number.c: long arithmetic for decimals.
  *
- * numeric's binary form is four 16-bit words (the count of digit groups, the weight of the first,
- * the sign, the scale) and then the groups, in base 10000; see the server's numeric_send().
+ * numeric's binary form is four 16-bit integers (the count of digit groups, the weight of the
+ * first, the sign, the scale) and then the groups, in base 10000; see the server's numeric_send().
  * Arrow's decimal is a two's complement integer, held here in 64-bit limbs, the lowest first.
+ * These are not the limbs of four decimal digits that support/digits.h has.
  */
 #include "number.h"
 
 #define LIMBS 4
-#define LIMB_DIGITS 18 /* so many fit in one limb, with a sign */
+#define LIMB_DIGITS 18 /* so many decimal digits fit in one limb, with a sign */
 #define NUMERIC_HEADER 8
 #define NUMERIC_NEGATIVE 0x4000
 
+/* Negates in place, in two's complement. */
 static void
 negate(uint64_t limbs[LIMBS])
 {
@@ -94,7 +96,7 @@ arrow_number_needed_scale(const arrow_number *number)
     return number->scale - (number->count - count);
 }
 
-/* The digit that counts 10^power. */
+/* The number's digit in the place of 10^power, which is 0 outside its digits. */
 static int
 digit_at(const arrow_number *number, int power)
 {
@@ -137,7 +139,7 @@ arrow_number_to_numeric(const arrow_number *number, char *to)
     return to;
 }
 
-/* Drops the last 1 to 3 digits of a group, and returns whether they were all zeros. */
+/* Drops the last `count` digits of a group, 1 to 3, and returns whether they were all zeros. */
 haul_inline bool
 drop_digits(uint64_t *group, int count)
 {

@@ -26,7 +26,10 @@ typedef struct arrow_number
 /* Reads a value from a field of integers or decimals. */
 void arrow_number_of(const arrow_field *field, size_t row, arrow_number *number);
 
-/* The fewest digits after the point that the value needs; negative if it ends in zeros. */
+/*
+ * The fewest digits after the point that the value needs; negative for a whole number that ends in
+ * zeros, and INT16_MIN for zero.
+ */
 int arrow_number_needed_scale(const arrow_number *number);
 
 /* Appends the number in plain notation, with all the places of its scale. */
@@ -36,8 +39,8 @@ void arrow_number_to_text(const arrow_number *number, arrow_buffer *text);
 char *arrow_number_to_numeric(const arrow_number *number, char *to);
 
 /*
- * Writes numeric's binary form as a decimal of that scale and width.  Returns false if it is not
- * finite, or has more digits than the type on either side of the point.
+ * Writes numeric's binary form as a decimal of the type's scale and width.  Returns false if the
+ * numeric is not finite, or has more digits than the type on either side of the point.
  */
 bool arrow_numeric_to_decimal(const haul_cell *numeric, const arrow_type *type, char *to);
 

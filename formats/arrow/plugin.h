@@ -4,15 +4,15 @@
  *
  * The plug-ins run in the server or the command, and do not link Apache Arrow.  That library runs
  * in a child process, pg_haul_arrow, so that neither its crashes nor its C++ runtime can reach the
- * server.  The code calls that "the program", and has it in program/; messages and the manual call
- * it the helper process.  process.c starts and stops it, socket.c talks to it, and protocol.h
- * defines the messages.
+ * server.  The code calls that process "the program", and its source is in program/; messages and
+ * the manual call it the helper process.  process.c starts and stops it, socket.c talks to it, and
+ * protocol.h defines the messages.
  *
  * Reading:
  *   1. input.c gives the program the file, and receives the schema.
  *   2. match.c finds each column's field, and convert.c chooses its conversion.
  *   3. read.c receives a batch of Arrow's buffers as a chunk, on the main thread.
- *   4. On any thread, the conversions turn that into cells: convert.c for scalars, list.c for
+ *   4. On any thread, the conversions turn a chunk into cells: convert.c for scalars, list.c for
  *      arrays, print.c for text and JSON, and to_text.c under ON_ERROR ignore.
  * describe.c stops after step 1, and proposes a table.
  *
@@ -52,7 +52,10 @@ extern const arrow_variant arrow_this_variant;
 extern const haul_reader arrow_reader;
 extern const haul_writer arrow_writer;
 
-/* The reader's recognize(), from NAME_variant.c, and describe(), from describe.c. */
+/*
+ * The reader's recognize(), from NAME_variant.c, and describe(), from describe.c.  format.h has
+ * their contracts.
+ */
 bool arrow_recognize(const char *data, size_t length);
 bool arrow_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
                     haul_error *error);
@@ -84,41 +87,57 @@ typedef struct arrow_process
     int socket;
 } arrow_process;
 
-/* Sets self up.  Fails, with a hint, if pg_haul was built without the program. */
+/*
+ * Sets self up and finds the program's file, without starting it.  `writes` is for a COPY TO.
+ * Fails, with a hint, if pg_haul was built without the program.
+ */
 bool arrow_process_init(arrow_process *self, const haul_host *host, bool writes, haul_error *error);
 
-/* Starts the program.  arguments end with NULL.  input is the file that it may read, or -1. */
+/*
+ * Starts the program.  arguments end with NULL.  input is the descriptor of the file that the
+ * program may read, or -1; the caller keeps its own copy.  After a success, the caller must call
+ * arrow_process_stop().
+ */
 bool arrow_process_start(arrow_process *self, const char *const *arguments, int input,
                          haul_error *error);
 
-/* Ends the program if it runs, and returns its wait status. */
+/* Kills the program, closes its socket, and returns its wait status; 0 if it was not running. */
 int arrow_process_stop(arrow_process *self);
 
-/* Fails because the system would not let us do `what` with the program.  cause is an errno. */
+/*
+ * Fills in the error "could not WHAT the helper process" with the errno `cause`, and returns false.
+ */
 bool arrow_process_fail(const arrow_process *self, const char *what, int cause, haul_error *error);
 
-/* ---- socket.c: its messages.  Main thread only. ---- */
+/* ---- socket.c: the program's messages.  Main thread only. ---- */
 
 /* Sends whole messages, and meanwhile writes any MESSAGE_OUTPUT to the stream. */
 bool arrow_process_send(arrow_process *self, const void *data, size_t length, haul_stream *stream,
                         haul_error *error);
 
-/* The same for one message, given its type and body. */
+/* arrow_process_send() for one message, given its type and body.  Fails if body->failed is set. */
 bool arrow_process_send_message(arrow_process *self, arrow_message_type type,
                                 const arrow_buffer *body, haul_stream *stream, haul_error *error);
 
 /*
- * Waits for a message other than MESSAGE_OUTPUT, which is written, and MESSAGE_ERROR, which fails.
- * The caller then reads its body.
+ * Reads the next message's header, after which the caller must read the body.  Two types are dealt
+ * with here: a MESSAGE_OUTPUT is written to the stream and the wait goes on, and a MESSAGE_ERROR
+ * makes this function fail.
  */
 bool arrow_process_next_message(arrow_process *self, arrow_header *header, haul_stream *stream,
                                 haul_error *error);
 
-/* Reads exactly `length` bytes from the program. */
+/*
+ * Reads exactly `length` bytes from the program.  The stream is only asked whether the statement
+ * has been interrupted.
+ */
 bool arrow_process_read(arrow_process *self, void *data, size_t length, haul_stream *stream,
                         haul_error *error);
 
-/* Fails because the program has sent a malformed or unexpected message. */
+/*
+ * Fills in the error, and returns false, because the program has sent a malformed or unexpected
+ * message.
+ */
 bool arrow_process_bad_message(const arrow_process *self, haul_error *error);
 
 /* ---- input.c ---- */
@@ -138,13 +157,18 @@ typedef struct arrow_input
  */
 bool arrow_input_open(arrow_input *self, const haul_setup *setup, haul_stream *stream,
                       haul_error *error);
+
+/* Stops the program, and frees the schema and the fields. */
 void arrow_input_close(arrow_input *self);
 
 /* ---- match.c ---- */
 
 #define NO_FIELD SIZE_MAX
 
-/* Sets *found to the number of the field that belongs to the column of that name, or NO_FIELD. */
+/*
+ * Sets *found to the number of the field that belongs to the column of that name, or to NO_FIELD.
+ * Fails if two fields match equally well.
+ */
 bool arrow_match_field(const arrow_input *input, const haul_setup *setup, const char *name,
                        size_t *found, haul_error *error);
 

@@ -2,8 +2,9 @@
  * print.c: prints any of Arrow's values as text or as JSON, with every digit that it has.
  *
  * This serves structs and maps, and columns whose type has no closer match.  Times are in ISO 8601,
- * and in UTC if they have a zone.  Recursion is bounded by ARROW_MAX_DEPTH.  Every function
- * appends to work->text, and a print_*() function takes a value that is not null.
+ * and in UTC if they have a zone.  Recursion is bounded by ARROW_MAX_DEPTH.  The put_*() and
+ * print_*() functions append to work->text.  A print_*() function takes a value that is not null,
+ * except for print_null().
  */
 #include "convert.h"
 
@@ -205,14 +206,15 @@ quote_since(arrow_workspace *work, size_t start)
     if (arrow_extend(&work->text, growth) == NULL)
         return;
     to = work->text.data + start;
-    haul_json_quote(to, memmove(to + growth, to, length), length, false);
+    haul_json_quote(to, memmove(to + growth, to, length), length, /* short_forms = */ false);
 }
 
-/* Prints a list as a JSON array, or a map as an object whose keys are the text of the map's. */
+/* Prints a list as a JSON array, or a map as an object whose keys are the map's keys as text. */
 static void
 print_list(const arrow_field *field, size_t row, arrow_workspace *work)
 {
     bool is_map = field->type.kind == KIND_MAP;
+    /* A map's child, field + 1, is a struct of the key, field + 2, and then the value. */
     const arrow_field *values = is_map ? arrow_sibling(field + 2) : field + 1;
     size_t first = arrow_offset(field, row);
 

@@ -1,8 +1,9 @@
 /*
  * process.c: starts and ends the program.
  *
- * The host has threads, so the program is spawned, never forked.  It gets none of the host's
- * descriptors, environment, signal mask or ignored signals.
+ * The host has threads, so the program is spawned, never forked.  The program gets its socket and
+ * its input, and keeps the host's standard error.  It keeps no other descriptor of the host's, and
+ * gets none of the host's environment, signal mask or ignored signals.
  */
 #include "plugin.h"
 
@@ -22,7 +23,7 @@
 /* The more that the socket holds, the less each side waits.  The system may grant less. */
 #define SOCKET_BYTES (4 << 20)
 
-/* The program lies beside this library. */
+/* The program's file is in the same folder as this plug-in's. */
 bool
 arrow_process_init(arrow_process *self, const haul_host *host, bool writes, haul_error *error)
 {
@@ -67,7 +68,10 @@ plan_descriptors(posix_spawn_file_actions_t *actions, int socket, int input)
     for (int standard = STDIN_FILENO; cause == 0 && standard <= STDOUT_FILENO; standard++)
         cause = posix_spawn_file_actions_addopen(actions, standard, "/dev/null", O_RDWR, 0);
 #if defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
-    /* Elsewhere the program closes them itself, once its libraries have loaded. */
+    /*
+     * With other C libraries the program closes the remaining descriptors itself, once its
+     * libraries have loaded.
+     */
     if (cause == 0)
         cause = posix_spawn_file_actions_addclosefrom_np(actions, PROGRAM_INPUT + (input >= 0));
 #endif

@@ -1,14 +1,17 @@
 /*
  * protocol.c: builds and checks the messages of protocol.h.
  *
- * Whatever passes these checks can be read without further ones: every field has buffers for all
- * its values, and every offset lies within what it points into.
+ * A message that passes these checks can be read without further checks: every field has buffers
+ * for all its values, and every offset lies within what it points into.
  */
 #include "protocol.h"
 
 #include <stdlib.h>
 
-/* Beyond this a decimal's text would be absurdly long.  It is also a numeric column's limit. */
+/*
+ * The largest scale of a decimal, of either sign.  It bounds the length of a decimal's text, and is
+ * also a numeric column's limit.
+ */
 #define LARGEST_SCALE 1000
 
 #define ANY_WIDTH UINT32_MAX
@@ -95,7 +98,8 @@ is_valid_type(const arrow_type *type)
 
 /*
  * Counts the fields that, with their descendants, exactly fill [field, end).  Returns -1 if a type
- * is invalid or has the wrong children: a list has one, a map one struct of at least two.
+ * is invalid or has the wrong children: a list has one child, and a map has one child that is a
+ * struct of at least two fields.
  */
 static int64_t
 count_siblings(const arrow_field *field, const arrow_field *end, int depth)
@@ -162,6 +166,7 @@ has_valid_sizes(const arrow_type *type, const arrow_sizes *sizes)
            sizes->data == (type->kind == KIND_BOOL ? bitmap : length * type->width);
 }
 
+/* Whether no offset of the field is less than the one before it. */
 static bool
 offsets_ascend(const arrow_field *field)
 {
@@ -172,7 +177,10 @@ offsets_ascend(const arrow_field *field)
     return !descends;
 }
 
-/* Whether each of the siblings in [field, end) has that many values, and so on downwards. */
+/*
+ * Whether each of the siblings in [field, end) has `length` values, and each of their descendants
+ * has as many as its parent calls for.
+ */
 static bool
 lengths_agree(const arrow_field *field, const arrow_field *end, size_t length)
 {

@@ -5,15 +5,17 @@
  *     writing:  plug-in SCHEMA BATCH... END, and meanwhile program OUTPUT... END
  *
  * The program may send ERROR at any time.  Batches hold Arrow's buffers in Arrow's own layout, but
- * only one layout for each kind: the program resolves dictionaries, views and 64-bit offsets.  A
- * hostile file may have taken over the program, so the functions here check all that they read.
+ * only one layout for each arrow_kind: the program resolves dictionaries, views and 64-bit offsets.
+ * A hostile file may have taken over the program, so arrow_read_schema() and arrow_read_batch()
+ * check all that they read.  The accessors at the end of this file check nothing, and rely on those
+ * two.
  */
 #ifndef ARROW_PROTOCOL_H
 #define ARROW_PROTOCOL_H
 
 #include "support/bytes.h"
 
-/* The program's first argument, so that one of another release refuses to run. */
+/* The program's first argument, so that a program of another release refuses to run. */
 #define ARROW_PROTOCOL_VERSION "1"
 
 /* The program's descriptors. */
@@ -62,14 +64,22 @@ typedef struct arrow_buffer
     bool failed;
 } arrow_buffer;
 
-/* Makes room for size more bytes; the slow part of arrow_extend(). */
+/*
+ * Makes room for size more bytes; the slow part of arrow_extend().  Returns false, and sets
+ * `failed`, if the buffer cannot grow.
+ */
 bool arrow_buffer_grow(arrow_buffer *bytes, size_t size);
+
+/* Appends data, or sets `failed`. */
 void arrow_append(arrow_buffer *bytes, const void *data, size_t length);
 
 /* Appends data and then zeros, up to arrow_padded(length). */
 void arrow_append_padded(arrow_buffer *bytes, const void *data, size_t length);
 
-/* Adds size bytes for the caller to fill in, or returns NULL. */
+/*
+ * Adds size bytes for the caller to fill in, and returns their start; or sets `failed` and returns
+ * NULL.
+ */
 haul_inline char *
 arrow_extend(arrow_buffer *bytes, size_t size)
 {
@@ -82,8 +92,8 @@ arrow_extend(arrow_buffer *bytes, size_t size)
 /* ---- Schemas ---- */
 
 /*
- * Arrow's types, without their widths and units.  The numbers are part of the protocol, and the
- * code relies on the order: the nested kinds come last, and strings and binary before
+ * A kind is one of Arrow's types, without its width or unit.  The numbers are part of the protocol,
+ * and the code relies on the order: the nested kinds come last, and strings and binary before
  * KIND_FIXED_BINARY.
  */
 typedef enum arrow_kind
@@ -123,14 +133,17 @@ typedef struct arrow_type
     uint32_t name_size;   /* with its NUL */
 } arrow_type;
 
-/* A field, and its part of the current batch.  Fields lie in arrays, each before its children. */
+/*
+ * A field, and its part of the current batch.  The fields of a schema lie in one array, in which
+ * each field is followed by its descendants.
+ */
 typedef struct arrow_field
 {
     arrow_type type;
     const char *name;
 
     size_t length;        /* in values */
-    const char *validity; /* a bit for each value, set unless it is null; NULL if none is */
+    const char *validity; /* a bit for each value, clear if it is null; may be NULL */
     const char *offsets;  /* length + 1 of 32 bits, into data or into the child's values */
     const char *data;
 } arrow_field;
@@ -143,7 +156,7 @@ typedef struct arrow_kind_info
 {
     const char *name; /* for messages */
     const char *sql;  /* a type that holds every value; describe.c narrows it by the width */
-    uint32_t widths;  /* the sum of the valid ones, which are powers of two; 0 if not fixed */
+    uint32_t widths;  /* the sum of the valid widths, each a power of two; 0 if not fixed */
     bool has_offsets;
     bool has_unit; /* the scale counts the digits of a second */
 } arrow_kind_info;
@@ -153,7 +166,11 @@ extern const arrow_kind_info arrow_kinds[KIND_COUNT];
 /* Appends a field to the body of a MESSAGE_SCHEMA.  The type's name_size need not be set. */
 void arrow_append_field(arrow_buffer *schema, arrow_type type, const char *name);
 
-/* Returns the fields, from malloc and pointing into data, or NULL if they are not valid. */
+/*
+ * Reads the body of a MESSAGE_SCHEMA, and returns an array of *count fields for the caller to
+ * free().  Their names point into data.  Returns NULL if the schema is not valid or memory runs
+ * out.
+ */
 arrow_field *arrow_read_schema(const char *data, size_t length, size_t *count);
 
 /* ---- Batches ---- */
@@ -168,8 +185,9 @@ typedef struct arrow_sizes
 } arrow_sizes;
 
 /*
- * Points the fields at their parts of a batch, and returns its row count; or -1 if it is not
- * valid.  Checking the offsets takes a pass over them, which a second reading may do without.
+ * Points the fields at their parts of a batch, and returns its row count; or -1 if it is not valid.
+ * check_offsets adds a loop over all offsets, to check that they ascend.  It may be false only for
+ * a batch that has passed that check before.
  */
 int64_t arrow_read_batch(const char *data, size_t length, arrow_field *fields, size_t count,
                          bool check_offsets);
@@ -181,6 +199,7 @@ arrow_bit(const char *bits, size_t index)
     return (unsigned char) bits[index / 8] >> (index % 8) & 1;
 }
 
+/* Whether the field's value in that row is null.  A field of KIND_NULL has only nulls. */
 haul_inline bool
 arrow_is_null(const arrow_field *field, size_t row)
 {
@@ -188,7 +207,9 @@ arrow_is_null(const arrow_field *field, size_t row)
                                    : field->type.kind == KIND_NULL;
 }
 
-/* The index'th of some signed integers of 1, 2, 4 or 8 bytes, which need not be aligned. */
+/*
+ * Element `index` of an array of signed integers of 1, 2, 4 or 8 bytes, which need not be aligned.
+ */
 haul_inline int64_t
 arrow_signed(const char *data, size_t width, size_t index)
 {
@@ -205,6 +226,7 @@ arrow_signed(const char *data, size_t width, size_t index)
     }
 }
 
+/* arrow_signed() for unsigned integers. */
 haul_inline uint64_t
 arrow_unsigned(const char *data, size_t width, size_t index)
 {

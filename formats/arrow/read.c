@@ -2,7 +2,8 @@
  * read.c: the reader: asks the program for the COPY's columns, and turns its batches into cells.
  *
  * A chunk is the number of rows before it, the length of a MESSAGE_BATCH, and that batch.  Its rows
- * are not runs of bytes, so a chunk's offset counts rows, and jumps to its length after the last.
+ * are not runs of bytes, so a chunk's offset counts rows, and jumps to the chunk's length after the
+ * last row.
  */
 #include "convert.h"
 
@@ -16,10 +17,10 @@ typedef struct chunk_header
     uint64_t length;
 } chunk_header;
 
-/* Where a column's values come from. */
+/* Where a column's values come from.  choose_fields() renumbers `field`. */
 typedef struct column_source
 {
-    size_t field; /* among all the file's until the choice is sent; then among those chosen */
+    size_t field; /* an index in input.fields, then in reader.fields; or NO_FIELD */
     arrow_conversion conversion;
 } column_source;
 
@@ -30,7 +31,10 @@ typedef struct reader
     uint64_t rows; /* fetched so far */
     bool ended;    /* the program has sent MESSAGE_END */
 
-    /* The chosen fields, for parse(); fetch() goes on to use those of the input as scratch. */
+    /*
+     * The fields that the COPY reads, for parse().  choose_fields() also copies them over
+     * input.fields, which fetch_batch() then uses as scratch to check each batch.
+     */
     arrow_field *fields;
     size_t field_count;
     column_source *sources; /* by column */
@@ -54,7 +58,7 @@ open_reader(const haul_setup *setup, haul_error *error)
 
     if (self == NULL)
         haul_out_of_memory(setup->host, error);
-    else if (arrow_process_init(&self->input.process, setup->host, false, error))
+    else if (arrow_process_init(&self->input.process, setup->host, /* writes = */ false, error))
     {
         self->setup = setup;
         return self;
@@ -85,7 +89,10 @@ list_names(void *state, haul_stream *stream, haul_schema *schema, haul_error *er
     return good;
 }
 
-/* Finds each column's field and conversion, and sets its form.  Fails if no column has a field. */
+/*
+ * Finds each column's field and conversion, and sets the column's form.  Fails if no column has a
+ * field.
+ */
 static bool
 match_columns(reader *self, haul_error *error)
 {
@@ -171,12 +178,16 @@ fetch_batch(reader *self, size_t length, haul_stream *stream, haul_buffer *chunk
     room += sizeof(header);
     if (!arrow_process_read(&self->input.process, room, length, stream, error))
         return false;
-    rows = arrow_read_batch(room, length, self->input.fields, self->field_count, true);
+    rows = arrow_read_batch(room, length, self->input.fields, self->field_count,
+                            /* check_offsets = */ true);
     if (rows < 0)
         return arrow_process_bad_message(&self->input.process, error);
     self->rows += (uint64_t) rows;
 
-    /* The offset counts rows and must stay below the length, but rows of bits outnumber bytes. */
+    /*
+     * The chunk's offset counts rows, and must stay below the chunk's length.  A batch of booleans
+     * or nulls can have more rows than bytes, so such a chunk is lengthened with zeros.
+     */
     if ((size_t) rows > length)
     {
         memset(room + length, 0, (size_t) rows - length);
@@ -214,7 +225,8 @@ fetch(void *state, haul_stream *stream, haul_buffer *chunk, haul_error *error)
 
 /*
  * Fills the batch with *count rows, from row `from` of the fields.  If a value is refused, lowers
- * *count to the rows before the first such, and returns its column; otherwise returns NULL.
+ * *count to the rows before the first refused value, and returns that value's column; otherwise
+ * returns NULL.
  */
 static const haul_column *
 convert_columns(const reader *self, const arrow_field *fields, size_t from, size_t *count,
@@ -265,13 +277,14 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
     memcpy(fields, self->fields, self->field_count * sizeof(arrow_field));
     memcpy(&header, chunk->data, sizeof(header));
     rows = (size_t) arrow_read_batch(chunk->data + sizeof(header), header.length, fields,
-                                     self->field_count, false);
+                                     self->field_count, /* check_offsets = */ false);
 
     batch->rows = haul_min(rows - from, batch->capacity);
     failed_column = convert_columns(self, fields, from, &batch->rows, batch, &work);
     free(work.text.data);
     free(work.elements.data);
     freelocale(work.c_locale);
+    /* A refused row gets its line and its end too, so that the chunk moves past it. */
     for (size_t i = 0, passed = from + 1; i < batch->rows + (failed_column != NULL); i++, passed++)
     {
         batch->row_line[i] = (uint32_t) passed;

@@ -14,8 +14,8 @@
 #define WAIT_MILLISECONDS 100
 
 /*
- * Fails with the program's exit status.  The socket closes only as the program ends, so that status
- * is final by now.
+ * Stops the program, and fails with its exit status.  The socket closes only as the program ends,
+ * so that status is final by now.
  */
 static bool
 fail_ended(arrow_process *self, haul_error *error)
@@ -36,7 +36,10 @@ arrow_process_bad_message(const arrow_process *self, haul_error *error)
     return false;
 }
 
-/* Waits briefly for the socket.  Returns the events that have happened, perhaps none; or -1. */
+/*
+ * Waits briefly for the socket.  Returns the events that have happened, perhaps none.  Returns -1,
+ * with the error filled in, after an interrupt or a failure.
+ */
 static int
 poll_socket(const arrow_process *self, short events, haul_stream *stream, haul_error *error)
 {
@@ -136,7 +139,7 @@ arrow_process_next_message(arrow_process *self, arrow_header *header, haul_strea
 
 /*
  * Output is read as it arrives, or both sides could block on a full socket.  The program sends each
- * message whole before it reads again, so waiting for the rest of one cannot deadlock.
+ * message whole before it reads again, so waiting for the rest of a message cannot deadlock.
  */
 bool
 arrow_process_send(arrow_process *self, const void *data, size_t length, haul_stream *stream,

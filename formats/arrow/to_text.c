@@ -3,8 +3,9 @@
  *
  * Only a type's input function can refuse a value without ending the load.  So the value goes
  * through its usual conversion, and the result is printed as text that means the same under any
- * settings.  A value that the conversion refuses becomes a sentence, which no number, time or array
- * can be.  The put_*() functions append to work->text.
+ * settings.  A value that the conversion refuses becomes a sentence such as "300000 is out of
+ * range", which the input function of any number, time or array refuses.  The put_*() functions
+ * append to work->text.
  */
 #include "convert.h"
 
@@ -29,8 +30,8 @@ put_as(haul_type type, const void *value, arrow_workspace *work)
 }
 
 /*
- * Prints a word of that type.  A timestamp goes as a date and a time, since the latest ones do not
- * fit in Arrow's microseconds.
+ * Prints a date or timestamp that is in HAUL_FORM_WORD.  A timestamp is printed as a date and a
+ * time, since the latest timestamps do not fit in Arrow's microseconds.
  */
 static void
 put_date_or_timestamp(haul_type type, int64_t word, arrow_workspace *work)

@@ -27,7 +27,10 @@ arrow_float_of(const arrow_field *field, size_t row)
     return bits >> 15 ? -wide : wide;
 }
 
-/* Twelve bytes are Parquet's own interval, which Arrow passes on as it is. */
+/*
+ * A width of twelve bytes is Parquet's own interval (months, days and milliseconds), which Arrow
+ * passes on as it is.
+ */
 arrow_interval
 arrow_interval_of(const arrow_field *field, size_t row)
 {

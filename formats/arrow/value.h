@@ -9,7 +9,10 @@
 /* A float of 16, 32 or 64 bits. */
 double arrow_float_of(const arrow_field *field, size_t row);
 
-/* The bytes of a string or a binary value of either kind. */
+/*
+ * The bytes of a string or a binary value, of fixed or variable size.  The cell points into the
+ * field's buffer.
+ */
 haul_inline haul_cell
 arrow_bytes_of(const arrow_field *field, size_t row)
 {
@@ -31,7 +34,8 @@ arrow_floor_divide(int64_t value, int64_t divisor)
 
 /*
  * 1 or -1 if a date or timestamp stands for an infinity, as the largest value and its negative do
- * in DuckDB's files and in ours; otherwise 0.  In nanoseconds those are ordinary times.
+ * in DuckDB's files and in pg_haul's; otherwise 0.  In a field of nanoseconds those two values are
+ * ordinary times.
  */
 haul_inline int
 arrow_infinity(const arrow_type *type, int64_t value)
@@ -50,6 +54,7 @@ typedef struct arrow_interval
     int scale; /* ticks are 10^-scale seconds */
 } arrow_interval;
 
+/* Reads a value from a field of durations or intervals, or of Parquet's 12-byte intervals. */
 arrow_interval arrow_interval_of(const arrow_field *field, size_t row);
 
 #endif

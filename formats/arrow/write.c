@@ -24,13 +24,13 @@ typedef struct writer
 } writer;
 
 /*
- * Returns the option's value, which must be one of the choices, or fails.  The first is the
- * default.
+ * Returns the option's value, which must be one of the choices, or else NULL with the error filled
+ * in.  The first choice is the default.
  */
 static const char *
 choose(const haul_setup *setup, const char *name, const char *const *choices, haul_error *error)
 {
-    int choice = haul_option_choice(setup, name, choices, false);
+    int choice = haul_option_choice(setup, name, choices, /* any_case = */ false);
     char listed[sizeof(error->message) / 2];
     int length = 0;
 
@@ -84,7 +84,8 @@ open_writer(const haul_setup *setup, haul_error *error)
     self->setup = setup;
     for (size_t i = 0; i < setup->column_count; i++)
         self->targets[i] = arrow_target_for(&setup->columns[i]);
-    if (arrow_process_init(&self->process, setup->host, true, error) && read_setup(self, error))
+    if (arrow_process_init(&self->process, setup->host, /* writes = */ true, error) &&
+        read_setup(self, error))
         return self;
     free(self);
     return NULL;
@@ -109,14 +110,15 @@ begin(void *state, haul_stream *output, haul_error *error)
                                target->column->name);
         arrow_append_field(&schema, target->type, target->is_list ? "item" : target->column->name);
     }
-    good = arrow_process_start(&self->process, arguments, -1, error) &&
+    good = arrow_process_start(&self->process, arguments, /* input = */ -1, error) &&
            arrow_process_send_message(&self->process, MESSAGE_SCHEMA, &schema, output, error);
     free(schema.data);
     return good;
 }
 
 /*
- * haul_writer.encode: appends one MESSAGE_BATCH.  It is by column, so all rows end where it does.
+ * haul_writer.encode: appends one MESSAGE_BATCH.  The message is laid out by column, so every row's
+ * row_end is the message's end.
  */
 static bool
 encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error)
@@ -149,6 +151,7 @@ encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error
     return true;
 }
 
+/* haul_writer.emit: sends encode()'s messages to the program, and writes out what it sends back. */
 static bool
 emit(void *state, const char *data, size_t length, haul_stream *output, haul_error *error)
 {

@@ -1,7 +1,7 @@
 /*
  * array.c: converts between JSON's arrays and PostgreSQL's text for arrays.
  *
- * Nested JSON arrays are dimensions, unless the elements are JSON themselves.  Whether the
+ * Nested JSON arrays are dimensions, unless the column is an array of json or jsonb.  Whether the
  * dimensions are regular is for the array's input function to say.
  */
 #include "jsonl.h"
@@ -12,14 +12,15 @@
 #define LITERAL_GROWTH 3
 
 /*
- * What an array column gets in place of an object, whose own text could pass for an array: {}.  The
- * array's input function refuses this, which ON_ERROR can skip.
+ * The text that an array column gets in place of a JSON object, because the object {} would pass
+ * for an empty array.  The array's input function refuses this text, and ON_ERROR can then skip the
+ * row.
  */
 static const char not_an_array[32 + HAUL_PADDING] = "a JSON object, not an array";
 
 /*
- * Writes the JSON value in [at, end) as an element, and returns the end of that, or NULL.  scratch
- * is padded room for the value.
+ * Writes the JSON value in [at, end) at `to`, as an element of PostgreSQL's array text.  Returns
+ * the element's end, or NULL with *failure filled in.  scratch is padded room for the value.
  */
 static char *
 read_element(const jsonl_column *column, const char *at, const char *end, char *scratch, char *to,
@@ -85,7 +86,10 @@ jsonl_read_array(const jsonl_column *column, const char *at, haul_arena *arena, 
     return end;
 }
 
-/* Writes an element as JSON, and returns the end; or NULL if it would not read back the same. */
+/*
+ * Writes an element as JSON, and returns the end.  Returns NULL for an SQL NULL among json or jsonb
+ * elements, which would read back as JSON's null.
+ */
 static char *
 write_element(jsonl_kind kind, const haul_cell *element, char *to)
 {
@@ -108,7 +112,10 @@ jsonl_write_array(jsonl_kind element_kind, const haul_cell *array, char *scratch
     const char *text = array->data;
     const char *end = text + array->length;
 
-    /* JSON has no place for bounds, as in [0:1]={7,8}, nor for dimensions around JSON arrays. */
+    /*
+     * JSON has no place for bounds, as in [0:1]={7,8}, and a second dimension of json or jsonb
+     * elements would read back as elements that are JSON arrays.
+     */
     if (text[0] != '{' || (element_kind == JSONL_JSON && text[1] == '{'))
         return NULL;
     while (to != NULL && text < end)

@@ -1,8 +1,8 @@
 /*
  * describe.c: recognises JSON Lines, and proposes a table from a sample of them.
  *
- * A column gets the narrowest type that holds every sampled value without loss.  Lines that are
- * malformed are skipped; loading them is what reports them.
+ * A column gets the narrowest type that holds every sampled value without loss.  Malformed lines
+ * are skipped here, and reported later by the load.
  */
 #include "jsonl.h"
 
@@ -14,10 +14,10 @@
 #define SAMPLE_BYTES ((size_t) 4 << 20)
 #define LONGEST_LINE ((size_t) 1 << 30)
 
-/* As many as a table can have. */
+/* As many keys as a table can have columns. */
 #define MAX_KEYS 1600
 
-/* A key of the sample, and what its values so far allow. */
+/* A key of the sample, and the type that holds its values so far. */
 typedef struct key
 {
     const char *name;
@@ -32,7 +32,7 @@ typedef struct sampler
     char *sample; /* the start of the input, ending in a line feed */
     size_t length;
     char *names; /* the keys' names, unescaped, which together are no longer than the sample */
-    char *name;  /* the current key's, after those of the known keys */
+    char *name;  /* the current key's name, which lies in `names` after the known ones */
     size_t key_count;
     size_t recent; /* the index of the key that was found last */
     key keys[MAX_KEYS];
@@ -40,7 +40,8 @@ typedef struct sampler
 
 /*
  * Whether what follows a date is limited to ISO 8601: T or a space, HH:MM:SS, at most six decimals,
- * and no zone but Z or a whole offset.  haul_infer_after_date() takes more, for the sake of CSV.
+ * and no zone but Z or a whole offset.  haul_infer_after_date() accepts more notations, for the
+ * sake of CSV.
  */
 static bool
 has_iso_shape(const char *rest, const char *end)
@@ -80,8 +81,8 @@ scalar_type(const char *at, const char *end)
         return string_type(at + 1, end - 1);
     if (*at == 't' || *at == 'f')
         return HAUL_INFERRED_BOOLEAN;
-    return json_skip_digits(digits) == end &&
-                   haul_digits_fit(digits, (size_t) (end - digits), false, INT64_MAX)
+    return json_skip_digits(digits) == end && haul_digits_fit(digits, (size_t) (end - digits),
+                                                              /* negative = */ false, INT64_MAX)
                ? HAUL_INFERRED_BIGINT
                : HAUL_INFERRED_NUMERIC;
 }
@@ -122,7 +123,8 @@ is_object_line(const char *at)
 }
 
 /*
- * Adds the keys and the types of a well-formed object.  A key that is not valid text ends the line.
+ * Adds the keys of a well-formed object, and their values' types, to the sampler.  At a key that
+ * cannot be unescaped, the rest of the line is ignored.  Fails only if there are too many keys.
  */
 static bool
 examine_object(sampler *self, const char *at, haul_error *error)
@@ -150,7 +152,10 @@ examine_object(sampler *self, const char *at, haul_error *error)
     return true;
 }
 
-/* Reads SAMPLE_BYTES, or on to the end of the first line, and ends the sample with line feeds. */
+/*
+ * Reads SAMPLE_BYTES into self->sample, or more if the first line is longer, and ends the sample
+ * with line feeds.  Also allocates self->names.  The caller frees both, even after a failure.
+ */
 static bool
 read_sample(sampler *self, haul_stream *input, haul_error *error)
 {
@@ -223,7 +228,10 @@ jsonl_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
     return good;
 }
 
-/* Whether the first line is an object with a key, or is well-formed as far as data goes. */
+/*
+ * Whether the first line is an object with a key, or is the well-formed start of one that `data`
+ * cuts short.
+ */
 bool
 jsonl_recognize(const char *data, size_t length)
 {

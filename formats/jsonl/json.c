@@ -1,7 +1,7 @@
 /*
  * json.c: scans the less common tokens: strings with escapes, and nested values.
  *
- * Nothing here recurses, since it runs on threads with small stacks.
+ * Nothing here recurses, since the code runs on threads with small stacks.
  */
 #include "json.h"
 

@@ -4,7 +4,8 @@
  *
  * The line must end in a line feed and be followed by HAUL_PADDING.  No token holds a line feed, so
  * nothing here needs to know where the line ends.  A scanning function returns the position after
- * its token, or NULL with *failure filled in.  UTF-8 is not checked here.
+ * its token, or NULL with *failure filled in; one that takes no `failure` cannot fail.  UTF-8 is
+ * not checked here.
  */
 #ifndef JSONL_JSON_H
 #define JSONL_JSON_H
@@ -22,7 +23,10 @@ typedef struct json_failure
     const char *problem; /* NULL when memory ran out */
 } json_failure;
 
-/* The problem of a string that holds \u0000, which the reader knows by its address. */
+/*
+ * The problem of a string that holds \u0000, which read.c recognises by its address in order to add
+ * a hint.
+ */
 extern const char json_nul_problem[];
 
 /* Fills in *failure and returns NULL. */
@@ -54,6 +58,7 @@ json_skip_plain(const char *at)
     return at + count;
 }
 
+/* Skips any decimal digits. */
 haul_inline const char *
 json_skip_digits(const char *at)
 {
@@ -105,8 +110,10 @@ const char *json_skip_string(const char *at, json_failure *failure);
 const char *json_skip_value(const char *at, json_failure *failure);
 
 /*
- * Writes what the string that opens at `at` stands for, and returns the end of that.  The string
- * must have passed json_skip_string().  It never grows, but a vector beyond the end is overwritten.
+ * Unescapes the string whose opening quote is at `at` into `to`, and returns the end of the output.
+ * Returns NULL, with *failure filled in, for \u0000 or an unpaired surrogate.  The string must have
+ * passed json_skip_string().  The output is never longer than the string, but up to 16 bytes past
+ * its end are overwritten.
  */
 char *json_unescape(const char *at, char *to, json_failure *failure);
 
@@ -114,7 +121,10 @@ char *json_unescape(const char *at, char *to, json_failure *failure);
 const char *json_read_escaped(const char *at, haul_arena *arena, haul_cell *cell,
                               json_failure *failure);
 
-/* Makes a cell of the string that opens at `at`. Only one with escapes is copied, to the arena. */
+/*
+ * Makes a cell of the string that opens at `at`. The cell points into the line, unless the string
+ * has escapes and is therefore copied to the arena.
+ */
 haul_inline const char *
 json_read_string(const char *at, haul_arena *arena, haul_cell *cell, json_failure *failure)
 {

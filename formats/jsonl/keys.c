@@ -1,8 +1,9 @@
 /*
  * keys.c: finds the column of a key: by its exact name for COPY, and by the guide for the command.
  *
- * The guide may give a key a column of another name.  Such an alias waits until its object has
- * ended, so that a second key for the same column is noticed at no cost to the usual keys.
+ * The guide may give a key a column of another name.  Such a key is an alias.  Its value is held in
+ * jsonl_parser.aliases until the object has ended, and only then moved into the row.  That way a
+ * second key for the same column is noticed at no cost to the usual keys.
  */
 #include "keys.h"
 
@@ -11,7 +12,11 @@
 /* As much of a key as a message shows. */
 #define SHOWN_BYTES 80
 
-/* Sets *column to the guide's answer about a key.  Returns false if that makes the row bad. */
+/*
+ * Asks the guide about a key, and sets *column to its answer, or to UNKNOWN_COLUMN if that is no
+ * column.  `taken` tells the guide that another key of the row fills the column.  If the guide
+ * refuses the row, which fills in the error, this sets self->refused and returns false.
+ */
 static bool
 ask_guide(jsonl_parser *self, const haul_cell *key, bool taken, size_t *column)
 {
@@ -23,16 +28,19 @@ ask_guide(jsonl_parser *self, const haul_cell *key, bool taken, size_t *column)
     return !self->refused;
 }
 
-/* Finds a key's column by the guide, and points *cell elsewhere if the key is an alias. */
+/*
+ * Finds a key's column by the guide, and for an alias points *cell at the place in self->aliases
+ * that holds the value.  Returns false if the guide refuses the row.
+ */
 static bool
 place_key(jsonl_parser *self, const haul_cell *key, size_t *column, haul_cell **cell)
 {
-    if (!ask_guide(self, key, false, column) || *column == UNKNOWN_COLUMN)
+    if (!ask_guide(self, key, /* taken = */ false, column) || *column == UNKNOWN_COLUMN)
         return !self->refused;
     if (jsonl_has_name(&self->format->columns[*column], key->data, key->length))
         return true;
     if (self->aliases[*column].key.data != NULL)
-        return ask_guide(self, key, true, column);
+        return ask_guide(self, key, /* taken = */ true, column);
     self->has_aliases = true;
     self->aliases[*column].key = *key;
     *cell = &self->aliases[*column].value;
@@ -42,7 +50,7 @@ place_key(jsonl_parser *self, const haul_cell *key, size_t *column, haul_cell **
 bool
 jsonl_apply_aliases(jsonl_parser *self, size_t row, bool row_is_good)
 {
-    for (size_t i = 0, none; i < self->format->column_count; i++)
+    for (size_t i = 0, ignored; i < self->format->column_count; i++)
     {
         jsonl_alias *waiting = &self->aliases[i];
         haul_cell *cell = &self->batch->cells[i][row];
@@ -52,7 +60,7 @@ jsonl_apply_aliases(jsonl_parser *self, size_t row, bool row_is_good)
         if (row_is_good && cell->data == NULL)
             *cell = waiting->value;
         else if (row_is_good)
-            row_is_good = ask_guide(self, &waiting->key, true, &none);
+            row_is_good = ask_guide(self, &waiting->key, /* taken = */ true, &ignored);
         waiting->key.data = NULL;
     }
     self->has_aliases = false;

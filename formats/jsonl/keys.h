@@ -15,31 +15,35 @@ typedef struct jsonl_alias
     haul_cell value;
 } jsonl_alias;
 
-/* One call of parse(). */
+/*
+ * One call of parse().  `successor` has one more entry than there are columns, for an object's
+ * first key.  An entry that equals the number of columns means that no key is expected.
+ */
 typedef struct jsonl_parser
 {
     const jsonl *format;
     haul_batch *batch;
-    uint32_t *successor; /* by column: the one expected next; the last entry is for the first key */
+    uint32_t *successor;  /* by column: the column whose key is expected next */
     json_failure failure; /* why the current line is bad, if it is malformed */
-    bool refused;         /* or else a key is not wanted, and the error is filled in */
+    bool refused;         /* the line is bad for a key instead, and *error is filled in */
     haul_error *error;
 
-    /* Under a guide. */
+    /* These are used only if there is a guide. */
     jsonl_alias *aliases; /* by column */
-    bool has_aliases;     /* the current object has one */
+    bool has_aliases;     /* the current object has an alias */
 } jsonl_parser;
 
 /*
  * Reads a key that was not the expected one, and its colon.  Returns what follows, or NULL if the
- * row is bad.  Sets *column, perhaps to UNKNOWN_COLUMN, and for an alias sets *cell to where its
- * value goes.
+ * row is bad, with self->failure or self->refused set.  Sets *column, to UNKNOWN_COLUMN if the
+ * value is to be skipped.  For an alias, also sets *cell to where the value goes.
  */
 const char *jsonl_read_key(jsonl_parser *self, const char *at, size_t *column, haul_cell **cell);
 
 /*
  * Moves the aliases' values into the row, where no other key has put one, and forgets the aliases.
- * Returns whether the row is still good: the guide decides about two keys for one column.
+ * If row_is_good is false, only forgets them.  Returns whether the row is still good: where two
+ * keys name one column, the guide decides that.
  */
 bool jsonl_apply_aliases(jsonl_parser *self, size_t row, bool row_is_good);
 

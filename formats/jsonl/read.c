@@ -1,8 +1,9 @@
 /*
  * read.c: turns lines of JSON into rows.
  *
- * Programs write the same keys in the same order line after line, so each key is first compared
- * with the one that followed the previous key last time.  Only a miss unescapes it and looks it up.
+ * Programs write the same keys in the same order line after line.  So the parser remembers, for
+ * each column, which column's key came next, and first compares the text with that key.  Only if
+ * the two differ does keys.c unescape the key and look it up.
  */
 #include "keys.h"
 
@@ -11,12 +12,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Reads an option that is one of two words, of which `usual` is the default. */
+/*
+ * Reads an option whose value is `usual`, the default, or `other`, and sets *is_other.  Fails for
+ * any third value.
+ */
 static bool
 read_choice(const haul_setup *setup, const char *name, const char *usual, const char *other,
             bool *is_other, haul_error *error)
 {
-    int choice = haul_option_choice(setup, name, (const char *const[]){usual, other, NULL}, true);
+    int choice = haul_option_choice(setup, name, (const char *const[]){usual, other, NULL},
+                                    /* any_case = */ true);
 
     *is_other = choice == 1;
     return choice >= 0 ||
@@ -61,7 +66,10 @@ open_reader(const haul_setup *setup, haul_error *error)
     return NULL;
 }
 
-/* haul_reader.follow: from now on the command's guide says which column a key fills. */
+/*
+ * haul_reader.follow: from now on the command's guide says which column a key fills.  Returns false
+ * under WHOLE_LINE, where keys play no part.
+ */
 static bool
 follow(void *state, haul_guide *guide)
 {
@@ -102,8 +110,9 @@ has_key(const char *at, const jsonl_column *column)
 }
 
 /*
- * Makes a cell of the value at `at`, and returns what follows, or NULL.  A string is unescaped,
- * except for a JSON column.  Other values keep their text, so numbers keep every digit.
+ * Makes a cell of the value at `at`, and returns what follows, or NULL with self->failure set.  A
+ * string is unescaped, except for a JSON column.  Other values keep their text, so numbers keep
+ * every digit.
  */
 haul_inline const char *
 read_value(jsonl_parser *self, const jsonl_column *column, const char *at, haul_cell *cell)
@@ -132,8 +141,9 @@ read_value(jsonl_parser *self, const jsonl_column *column, const char *at, haul_
 }
 
 /*
- * Reads the object at `at` into a row of the batch, and returns what follows, or NULL.  A cell that
- * no key fills keeps NULL as its data, which is how an alias can tell.
+ * Reads the object at `at` into a row of the batch, and returns what follows, or NULL if the row is
+ * bad.  A cell that no key fills keeps NULL as its data, by which jsonl_apply_aliases() knows that
+ * the cell is free.
  */
 haul_inline const char *
 read_object(jsonl_parser *self, const char *at, size_t row)
@@ -187,7 +197,7 @@ read_whole_line(jsonl_parser *self, const char *at, haul_cell *cell)
     const jsonl_column *column = &self->format->columns[0];
     const char *end;
 
-    /* Unlike a member's value, a line that is a string keeps its quotes in any column. */
+    /* Unlike a value within an object, a line that is a string keeps its quotes in any column. */
     if (*at != '"')
         return read_value(self, column, at, cell);
     if ((end = json_skip_string(at, &self->failure)) != NULL)
@@ -195,7 +205,10 @@ read_whole_line(jsonl_parser *self, const char *at, haul_cell *cell)
     return end;
 }
 
-/* Reads a line that is not blank into the batch's next row, and returns its line feed, or NULL. */
+/*
+ * Reads a line that is not blank into the batch's next row, and returns the position of its line
+ * feed, or NULL if the row is bad.  The caller counts the row.
+ */
 haul_inline const char *
 read_line(jsonl_parser *self, const char *at)
 {
@@ -240,8 +253,10 @@ report_bad_json(const jsonl_parser *self, const char *line)
 }
 
 /*
- * Adds the lines in [data, data + length), which ends in a line feed, to the batch, until that is
- * full or a line is bad.  data is the chunk's text from chunk->offset on, or a copy of that.
+ * Adds the lines in [data, data + length), which ends in a line feed, to the batch, until the batch
+ * is full or a line is bad.  data is the chunk's text from chunk->offset on, or a copy of that
+ * text.  Advances chunk->offset and chunk->line past each line, even a bad one.  For a bad line,
+ * returns false with the error filled in.
  */
 static bool
 read_lines(jsonl_parser *self, const char *data, size_t length, haul_chunk *chunk)
@@ -277,7 +292,8 @@ read_lines(jsonl_parser *self, const char *data, size_t length, haul_chunk *chun
 }
 
 /*
- * Reads a last line that lacks the line feed that the scanners stop at, from a copy that has one.
+ * Reads the input's last line if it has no line feed.  The scanners stop only at a line feed, so
+ * the line is read from a copy that has one.
  */
 static bool
 read_unended_line(jsonl_parser *self, haul_chunk *chunk)
@@ -295,7 +311,8 @@ read_unended_line(jsonl_parser *self, haul_chunk *chunk)
 
 /*
  * Checks that all the text read since `start` is UTF-8, in one pass, which is much faster than
- * value by value.  If it is not, takes back the rows from the bad one on, and fails.
+ * value by value.  If the text is not, removes the bad row and all later ones from the batch, moves
+ * the chunk's offset and line back to match, and fails.
  */
 static bool
 check_encoding(const haul_host *host, size_t start, haul_chunk *chunk, haul_batch *batch,
@@ -314,8 +331,9 @@ check_encoding(const haul_host *host, size_t start, haul_chunk *chunk, haul_batc
 }
 
 /*
- * Sets up the first guesses: the keys come in the columns' order.  Under a guide, which must be
- * asked about each key, nothing is guessed at first.  Returns false when memory runs out.
+ * Sets up the first guesses: the keys come in the columns' order.  With a guide, which must be
+ * asked about each key at least once, nothing is guessed at first.  Returns false when memory runs
+ * out.
  */
 static bool
 expect_keys(jsonl_parser *self)
@@ -334,13 +352,14 @@ expect_keys(jsonl_parser *self)
     return !guided || self->aliases != NULL;
 }
 
+/* haul_reader.parse: adds the chunk's next lines to the batch. */
 static bool
 parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error)
 {
     jsonl_parser self = {.format = state, .batch = batch, .error = error};
     const haul_host *host = self.format->host;
     size_t start;
-    size_t whole;
+    size_t ended_bytes; /* of the lines that end in a line feed */
     bool good;
 
     if (chunk->first && chunk->offset == 0)
@@ -349,8 +368,8 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
         return haul_out_of_memory(host, error);
 
     start = chunk->offset;
-    whole = cut(state, chunk->data + start, chunk->length - start);
-    good = read_lines(&self, chunk->data + start, whole, chunk);
+    ended_bytes = cut(state, chunk->data + start, chunk->length - start);
+    good = read_lines(&self, chunk->data + start, ended_bytes, chunk);
     if (good && batch->rows < batch->capacity && chunk->offset < chunk->length)
         good = read_unended_line(&self, chunk);
     return check_encoding(host, start, chunk, batch, error) && good;

@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-/* How each type's values appear in JSON; the others are strings. */
+/* How each type's values appear in JSON; a type that is not listed is a string. */
 static const jsonl_kind kinds[HAUL_TYPE_LIMIT] = {
     [HAUL_TYPE_INT2] = JSONL_NUMBER,   [HAUL_TYPE_INT4] = JSONL_NUMBER,
     [HAUL_TYPE_INT8] = JSONL_NUMBER,   [HAUL_TYPE_FLOAT4] = JSONL_NUMBER,
@@ -19,11 +19,11 @@ static const jsonl_kind kinds[HAUL_TYPE_LIMIT] = {
 bool
 jsonl_whole_line_option(const haul_setup *setup, bool *on, haul_error *error)
 {
-    static const char *const words[] = {"false", "true", "off", "on", "0", "1", NULL};
-    int word = haul_option_choice(setup, "whole_line", words, true);
+    static const char *const spellings[] = {"false", "true", "off", "on", "0", "1", NULL};
+    int choice = haul_option_choice(setup, "whole_line", spellings, /* any_case = */ true);
 
-    *on = word % 2 == 1;
-    return word >= 0 ||
+    *on = choice % 2 == 1;
+    return choice >= 0 ||
            setup->host->fail(error, HAUL_ERROR_OPTION, "whole_line requires a Boolean value");
 }
 
@@ -46,7 +46,7 @@ prepare_columns(jsonl *self, const haul_setup *setup, char *to)
         column->plain = given->plain;
         column->splits_at_commas = given->element_type != HAUL_TYPE_OTHER;
         column->key = to;
-        to = haul_json_quote(to, column->name, column->name_length, true);
+        to = haul_json_quote(to, column->name, column->name_length, /* short_forms = */ true);
         *to++ = ':';
         column->key_length = (size_t) (to - column->key);
         *jsonl_find_slot(self, column->name, column->name_length) = (uint32_t) i + 1;

@@ -1,9 +1,10 @@
 /*
  * write.c: turns rows into lines of JSON.
  *
- * Room is made value by value, for the value as it is.  A string makes more as it meets bytes to
- * escape, so that a long one does not claim six times its length.  Each put_*() function writes at
- * `to`, in the output buffer, and returns the end, or NULL when memory runs out.
+ * Room is reserved for each value at its unescaped length.  put_string() reserves more at each byte
+ * that it escapes, so that a long string does not need six times its length in advance.  Each
+ * put_*() function writes at `to`, in the output buffer, and returns the end, or NULL when memory
+ * runs out.
  */
 #include "jsonl.h"
 
@@ -12,7 +13,10 @@
 /* What a value may need beyond its key and its text: punctuation, or "false" for "f". */
 #define VALUE_OVERHEAD 16
 
-/* Makes room for size more bytes after `to`, and returns where that is now; or NULL. */
+/*
+ * Makes room for size more bytes after `to`, which may move the buffer.  Returns the new address of
+ * `to`, or NULL when memory runs out.
+ */
 haul_inline char *
 make_room(const jsonl *self, haul_buffer *out, char *to, size_t size)
 {
@@ -55,7 +59,7 @@ put_string(const jsonl *self, haul_buffer *out, char *to, const haul_cell *cell)
             continue;
         if ((to = make_room(self, out, to, left + VALUE_OVERHEAD)) == NULL)
             return NULL;
-        to = haul_json_write_escape(to, *at++, true);
+        to = haul_json_write_escape(to, *at++, /* short_form = */ true);
         left--;
     }
     to[left] = '"';
@@ -74,8 +78,9 @@ put_json(const jsonl *self, char *to, const haul_cell *cell)
 }
 
 /*
- * Writes an array as JSON's; or, where that would not read back the same, its text as a string.
- * Inlined, this would take registers from the loop over all the other values.
+ * Writes an array as a JSON array.  If that would not load as the same array, writes PostgreSQL's
+ * text for the array as a JSON string instead.  Inlined, this would take registers from the loop
+ * over all the other values.
  */
 static __attribute__((noinline)) char *
 put_array(const jsonl *self, const jsonl_column *column, const haul_batch *batch, haul_buffer *out,
@@ -94,7 +99,10 @@ put_array(const jsonl *self, const jsonl_column *column, const haul_batch *batch
     return end != NULL ? end : put_string(self, out, to, cell);
 }
 
-/* Writes a value by its column's kind.  There is room for its text and VALUE_OVERHEAD. */
+/*
+ * Writes a value by its column's kind.  The caller has made room for the value's text and
+ * VALUE_OVERHEAD.
+ */
 haul_inline char *
 put_value(const jsonl *self, const jsonl_column *column, const haul_batch *batch, haul_buffer *out,
           char *to, const haul_cell *cell)
@@ -145,6 +153,7 @@ put_object(const jsonl *self, const haul_batch *batch, size_t row, haul_buffer *
     return to;
 }
 
+/* haul_writer.encode: appends one line for each row of the batch. */
 static bool
 encode(const void *state, haul_batch *batch, haul_buffer *out, haul_error *error)
 {

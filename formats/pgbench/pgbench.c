@@ -3,14 +3,14 @@
  *
  *     COPY pgbench_accounts FROM STDIN (FORMAT 'pgbench', rows 'accounts', scale 100)
  *
- * A chunk is the number of its first row, and then one byte of no meaning for each row, so that the
- * host's offsets have something to count.
+ * A chunk is the number of its first row, and then one zero byte for each row.  The host follows a
+ * format's progress by a byte offset in the chunk, so each row needs a byte to stand for it.
  */
 #include "support/options.h"
 
 #include <stdlib.h>
 
-/* As pages, about two megabytes of accounts. */
+/* The rows of one chunk.  So many accounts fill about two megabytes of heap pages. */
 #define CHUNK_ROWS 16384
 #define CHUNK_HEADER sizeof(int64_t)
 
@@ -48,7 +48,7 @@ find_shape(const char *name)
     return NULL;
 }
 
-/* Checks that the COPY's columns fit the table, and asks for the integers as words. */
+/* Checks that the COPY's columns fit the table, and asks for the integers in HAUL_FORM_WORD. */
 static bool
 check_columns(const haul_setup *setup, const table_shape *shape, haul_error *error)
 {
@@ -92,8 +92,8 @@ open_generator(const haul_setup *setup, haul_error *error)
 }
 
 /*
- * Fails if the input is not empty.  This comes last, so that the rows need not wait for the client
- * to say that it has nothing.
+ * Fails if the input is not empty.  This check comes after the last row, so that the rows need not
+ * wait for the client to end its empty input.
  */
 static bool
 expect_no_input(const generator *self, haul_stream *input, haul_error *error)

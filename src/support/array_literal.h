@@ -18,8 +18,8 @@ haul_array_escaped_bytes(haul_bytes bytes)
 }
 
 /*
- * Writes text as an element in quotes, in at most 2 * length + 2 bytes, and returns the end.  Both
- * sides must be padded.
+ * Writes text as an element in quotes, in at most 2 * length + 2 bytes, and returns the end.  `to`
+ * and text must be padded.
  */
 haul_inline char *
 haul_array_quote(char *to, const char *text, size_t length)
@@ -39,8 +39,9 @@ haul_array_quote(char *to, const char *text, size_t length)
 }
 
 /*
- * Copies a quoted element to room without its backslashes, and points *element there.  `at` is past
- * the opening quote.  Returns what follows the closing quote, which is past end if there is none.
+ * Copies a quoted element to room without its backslashes, and makes *element a cell of that copy.
+ * `at` is past the opening quote.  Returns what follows the closing quote, or a position past `end`
+ * if the closing quote is missing.
  */
 haul_inline const char *
 haul_array_unquote(const char *at, const char *end, char *room, haul_cell *element)
@@ -58,7 +59,8 @@ haul_array_unquote(const char *at, const char *end, char *room, haul_cell *eleme
 
 /*
  * Makes a cell of the element at `at`, in text that the server has printed, and returns what
- * follows.  A quoted element is copied to room, which needs end - at bytes.
+ * follows the element.  A bare NULL gives a NULL cell.  A quoted element is copied to room, which
+ * needs end - at bytes.
  */
 haul_inline const char *
 haul_array_read_printed(const char *at, const char *end, char *room, haul_cell *element)

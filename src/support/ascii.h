@@ -1,5 +1,5 @@
 /*
- * ascii.h: compares words without regard to the case of ASCII letters.
+ * ascii.h: compares text without regard to the case of ASCII letters.
  *
  * The C library's strncasecmp() follows the locale, which the server changes while threads run.
  */
@@ -8,6 +8,7 @@
 
 #include "support/bytes.h"
 
+/* The lower case of an ASCII letter.  Any other byte is returned as it is. */
 haul_inline char
 haul_ascii_lower(char byte)
 {

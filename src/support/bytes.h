@@ -1,13 +1,14 @@
 /*
- * bytes.h: compiler hints, and reading, writing and copying memory in whole words.
+ * bytes.h: compiler hints, and reading, writing and copying memory in whole integers and vectors.
  *
  * This is the base of src/support, the code that the core, the command and the bundled plug-ins
- * share.  Each of them links a hidden copy of its own, so nothing in the folder has state.  It
- * allocates nothing, ignores the locale, is safe on any thread, and includes only format.h.
+ * share.  Each of them links a hidden copy of its own, so nothing in the folder has state.  The
+ * folder's code allocates nothing, ignores the locale, is safe on any thread, and includes only
+ * format.h.
  *
  *     vector.h, search.h   sixteen bytes at a time
  *     digits.h             decimal digits, eight at a time
- *     ascii.h, utf8.h      words in any case; one character
+ *     ascii.h, utf8.h      comparing text in any case; one UTF-8 character
  *     calendar.h           days, times of day, and their ISO 8601 text
  *     json_string.h        the escapes of JSON's strings
  *     array_literal.h      the quoting of an array's elements
@@ -27,11 +28,17 @@
 #define haul_likely(condition) __builtin_expect(!!(condition), 1)
 #define haul_unlikely(condition) __builtin_expect(!!(condition), 0)
 
-/* This code may not print or abort, so a broken invariant traps.  Not for inner loops. */
+/*
+ * Traps if an invariant is broken, because this code may not print or call abort().  Every build
+ * makes the test, so keep it out of inner loops.
+ */
 #define haul_assert(condition) (haul_likely(condition) ? (void) 0 : __builtin_trap())
 #define haul_lengthof(array) (sizeof(array) / sizeof((array)[0]))
 
-/* The size of a table by haul_type, in which a type that is added later gets a row of zeros. */
+/*
+ * The length of an array that is indexed by haul_type.  It exceeds the number of types, so that a
+ * type which is added later finds an entry of zeros.
+ */
 #define HAUL_TYPE_LIMIT 32
 
 haul_inline size_t
@@ -71,8 +78,9 @@ HAUL_UNALIGNED_ACCESS(uint32_t, haul_read32, haul_write32)
 HAUL_UNALIGNED_ACCESS(uint64_t, haul_read64, haul_write64)
 
 /*
- * Copies a constant multiple of 16 bytes.  In an arena the source's padding can be the destination,
- * so memcpy() must not get both at once.
+ * Copies `length` bytes, which must be a constant multiple of 16.  Each vector goes through a
+ * variable, because in an arena the source's padding can overlap the destination, and memcpy() does
+ * not allow an overlap.
  */
 haul_inline void
 haul_copy_vectors(char *to, const char *from, size_t length)
@@ -89,7 +97,7 @@ haul_copy_vectors(char *to, const char *from, size_t length)
 
 /*
  * Copies in whole vectors, and returns the end of the copy.  This reads and writes up to 32 bytes
- * too many, so both sides must be padded.
+ * too many, so `to` and `from` must be padded.
  */
 haul_inline char *
 haul_copy_padded(char *to, const char *from, size_t length)
@@ -117,7 +125,7 @@ haul_read_big_endian(const char *from, size_t width)
     return (int64_t) __builtin_bswap64(haul_read64(from));
 }
 
-/* Writes such an integer, and returns its end. */
+/* Writes a big-endian integer of 1, 2, 4 or 8 bytes, and returns its end. */
 haul_inline char *
 haul_write_big_endian(char *to, int64_t value, size_t width)
 {

@@ -6,7 +6,7 @@
 const char *
 haul_read_long_fraction(const char *at, const char *end, int64_t *micros)
 {
-    /* Adding this rounds half to even, as rint() does. */
+    /* Adding this constant rounds a double to a whole number, half to even, as rint() does. */
     const double whole_numbers = 0x1p52;
     const char *start = at;
     uint64_t digits;

@@ -3,8 +3,11 @@
  *
  * Days count from 2000-01-01, as the server's do; compare its date2j() and j2date().  Only the
  * years 1 to 9999 are read.  With a year of four digits in front, the order of the fields does not
- * depend on DateStyle.  Readers look at a fixed number of bytes, which must be readable; the caller
- * checks that the text is that long.  digits.h explains digit words.
+ * depend on DateStyle.  haul_read_date() and haul_read_clock() read a fixed number of bytes, which
+ * must be readable; the caller checks that the text is that long.  digits.h explains digit words.
+ *
+ * A function that "scribbles on" bytes may overwrite them with garbage, even past the end that it
+ * returns, so the caller must have room for them.
  */
 #ifndef HAUL_CALENDAR_H
 #define HAUL_CALENDAR_H
@@ -47,7 +50,7 @@ haul_month_has_day(int32_t year, uint32_t month, uint32_t day)
            (month == 2 && day == 29 && year % (year % 100 == 0 ? 400 : 4) == 0);
 }
 
-/* The value of the two digits that start at that byte of a digit word. */
+/* The value of the two digits that start at byte `index` of a digit word. */
 haul_inline uint32_t
 haul_pair_at(uint64_t digits, int index)
 {
@@ -58,7 +61,10 @@ haul_pair_at(uint64_t digits, int index)
 haul_inline bool
 haul_read_date(const char *text, int32_t *days)
 {
-    /* Years are counted from March, which puts the leap day last.  These are the days before. */
+    /*
+     * Years are counted from March, which puts the leap day last.  The table has, for each month,
+     * the days from 1 March to the month's start.
+     */
     static const uint16_t starts[13] = {0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275};
     uint64_t head = haul_read64(text) ^ haul_read64("0000-00-");
     uint32_t tens = (uint8_t) text[8] - (uint32_t) '0';
@@ -96,12 +102,15 @@ haul_read_clock(const char *text, int32_t *seconds)
            hour < 24;
 }
 
-/* haul_read_fraction() for other than 1 to 6 decimals, from past the point. */
+/*
+ * The slow part of haul_read_fraction(), for no decimals or more than 6.  `at` is past the point.
+ */
 const char *haul_read_long_fraction(const char *at, const char *end, int64_t *micros);
 
 /*
- * Reads a point and the decimals of a second, if `at` has a point, as microseconds.  Returns what
- * follows, or NULL if there are no decimals or too many.
+ * Reads a decimal point and the decimals of a second into *micros, and returns what follows them.
+ * If there is no point at `at`, sets *micros to 0 and returns `at`.  Returns NULL if the point has
+ * no decimals after it, or more than 15.  The text must be padded.
  */
 haul_inline const char *
 haul_read_fraction(const char *at, const char *end, int64_t *micros)
@@ -121,8 +130,9 @@ haul_read_fraction(const char *at, const char *end, int64_t *micros)
 }
 
 /*
- * Rounds half away from zero to the typmod's digits, like the server's AdjustTimestampForTypmod().
- * micros must be far from overflowing.
+ * Rounds microseconds to `precision` decimals of a second, which is a typmod; -1 changes nothing.
+ * Halves round away from zero, as in the server's AdjustTimestampForTypmod().  micros must be far
+ * from overflowing.
  */
 haul_inline int64_t
 haul_round_micros(int64_t micros, int32_t precision)
@@ -136,8 +146,9 @@ haul_round_micros(int64_t micros, int32_t precision)
 }
 
 /*
- * Writes a day from HAUL_FIRST_DAY up to HAUL_END_DAY.  The divisions by the lengths of a century,
- * a year and a month are the affine forms of Neri and Schneider's "Euclidean affine functions".
+ * Writes a day as YYYY-MM-DD.  The day must be from HAUL_FIRST_DAY to before HAUL_END_DAY.  The
+ * divisions by the lengths of a century, a year and a month are the affine forms of Neri and
+ * Schneider's "Euclidean affine functions".
  */
 haul_inline void
 haul_write_date(char *to, int32_t days)
@@ -172,7 +183,7 @@ char *haul_write_far_date(char *to, int64_t days);
 /* Writes " BC" if the day is before the year 1, and returns the end.  Scribbles on 4 bytes. */
 char *haul_write_era(char *to, int64_t days);
 
-/* Writes less than 100 hours as HH:MM:SS. */
+/* Writes a number of seconds, which must be less than 100 hours, as HH:MM:SS. */
 haul_inline void
 haul_write_clock(char *to, uint32_t seconds)
 {
@@ -185,8 +196,8 @@ haul_write_clock(char *to, uint32_t seconds)
 }
 
 /*
- * Writes a point and microseconds, given as a digit word, without zeros at the end; nothing for 0.
- * Scribbles on 9 bytes, and returns the end.
+ * Writes a point and microseconds, given as a digit word, without zeros at the end.  For 0 the text
+ * is empty.  Scribbles on 9 bytes, and returns the end.
  */
 haul_inline char *
 haul_write_places(char *to, uint64_t digits)

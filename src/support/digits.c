@@ -37,7 +37,10 @@ const char haul_digit_pairs[201] = "00010203040506070809101112131415161718192021
                                    "50515253545556575859606162636465666768697071727374"
                                    "75767778798081828384858687888990919293949596979899";
 
-/* A 64-bit value has up to 20 digits: a first word, which loses its leading zeros, and two more. */
+/*
+ * A 64-bit value has up to 20 digits: a first digit word, which loses its leading zeros, and up to
+ * two more.
+ */
 char *
 haul_put_unsigned(char *to, uint64_t value)
 {

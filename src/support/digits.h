@@ -7,7 +7,8 @@
  * padding.
  *
  * Division by a constant d is done as multiplication by 2^k / d, rounded up, and a shift by k.
- * That is exact for the stated range of values, and divides every lane of a word at once.
+ * That is exact for the stated range of values, and divides every lane of a word at once.  A lane
+ * is one of the equal parts of a word that each hold a number of their own.
  */
 #ifndef HAUL_DIGITS_H
 #define HAUL_DIGITS_H
@@ -35,8 +36,9 @@ haul_is_digit(char byte)
 }
 
 /*
- * 1 for a minus sign, else 0: only 0 - 1 has its top bit set.  On x86 a comparison would set only
- * part of a register, and so wait for whatever the loop's previous round left there.
+ * Returns 1 for a minus sign, else 0.  The XOR gives 0 only for a minus sign, and only 0 - 1 has
+ * its top bit set.  On x86 a comparison would set only part of a register, and so wait for whatever
+ * the loop's previous round left there.
  */
 haul_inline size_t
 haul_is_minus(char byte)
@@ -59,8 +61,9 @@ haul_read_last_digits(const char *text, size_t length)
 }
 
 /*
- * Zero for a digit word.  Otherwise its lowest set bit is the top bit of the first byte that is no
- * digit.  0x76 is 128 - 10, so adding it sets the top bit of a byte above 9.
+ * Returns zero if every byte of the word is a digit, 0 to 9.  Otherwise the result's lowest set bit
+ * is the top bit of the first byte that is no digit.  0x76 is 128 - 10, so adding it sets the top
+ * bit of a byte above 9.
  */
 haul_inline uint64_t
 haul_non_digits(uint64_t word)
@@ -92,7 +95,10 @@ haul_digits_to_limbs(uint64_t word)
     return (word * (100 << 16 | 1)) >> 16 & UINT64_C(0x0000FFFF0000FFFF);
 }
 
-/* The value of a digit word: a third step of the same kind joins its two limbs. */
+/*
+ * The value of a digit word: one more step like those of haul_digits_to_limbs() joins the two
+ * limbs.
+ */
 haul_inline uint64_t
 haul_digits_value(uint64_t word)
 {
@@ -115,7 +121,10 @@ haul_limbs_to_digits(uint64_t limbs)
     return (pairs << 8) - tens * ((10 << 8) - 1);
 }
 
-/* The digit word of a value below 10^8, which is first split into its two limbs in the same way. */
+/*
+ * The digit word of a value below 10^8, which is first split into its two limbs as
+ * haul_limbs_to_digits() splits a limb.
+ */
 haul_inline uint64_t
 haul_value_digits(uint32_t value)
 {
@@ -140,7 +149,8 @@ haul_put_pair(char *to, uint32_t value)
 
 /*
  * Writes a number so that it ends at `end`, with a minus sign if negative is 1, and returns its
- * start.  Before `end` there must be room for its digits in whole words, and one byte more.
+ * start.  Before `end` there must be room for its digits, rounded up to a multiple of eight, and
+ * one byte more.
  */
 haul_inline char *
 haul_put_before(char *end, uint64_t magnitude, size_t negative)
@@ -157,13 +167,16 @@ haul_put_before(char *end, uint64_t magnitude, size_t negative)
     return start - negative;
 }
 
-/* These write a number without leading zeros, may scribble on 8 more bytes, and return its end. */
+/*
+ * These write a number without leading zeros, and return its end.  They may overwrite 8 bytes past
+ * that end.
+ */
 char *haul_put_unsigned(char *to, uint64_t value);
 char *haul_put_signed(char *to, int64_t value);
 
 /*
- * Reads 1 to `most` digits, `most` being under 20, and advances *at.  Returns false if none, or
- * more than that, follow.
+ * Reads the digits at *at into *value, and moves *at past them all, even on failure.  Returns false
+ * if there are none, or more than `most`, which must be under 20.
  */
 bool haul_take_digits(const char **at, const char *end, int most, uint64_t *value);
 

@@ -1,7 +1,8 @@
 /*
  * infer_type.c: recognises values of the inferred types, and combines those types.
  *
- * Each take_*() function removes what it recognises from the front of `rest`.
+ * Each take_*() function removes what it recognises from the front of `rest`, and returns true.
+ * take_time() and take_zone() may have removed a part when they return false.
  */
 #include "support/infer_type.h"
 
@@ -83,7 +84,7 @@ take_number(haul_cell *rest, size_t fewest, int limit)
     return true;
 }
 
-/* Takes that text, in any case. */
+/* Takes `text`, in any case. */
 haul_inline bool
 take_text(haul_cell *rest, const char *text)
 {
@@ -102,7 +103,8 @@ take_time(haul_cell *rest)
 {
     haul_cell hour = *rest;
 
-    if (!take_number(rest, 1, 23) || !take_text(rest, ":") || !take_number(rest, 2, 59))
+    if (!take_number(rest, /* fewest = */ 1, /* limit = */ 23) || !take_text(rest, ":") ||
+        !take_number(rest, 2, 59))
         return false;
     if (take_text(rest, ":"))
     {
@@ -118,6 +120,7 @@ take_time(haul_cell *rest)
                 continue;
         }
     }
+    /* With AM or PM, the hour is read again, and must be at most 12. */
     return !(take_text(rest, " AM") || take_text(rest, " PM")) || take_number(&hour, 1, 12);
 }
 

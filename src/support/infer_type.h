@@ -1,12 +1,12 @@
 /*
  * infer_type.h: the types that "pg_haul load --create" proposes, and the recognisers for them.
  *
- * A caller gives each value the narrowest type that keeps the value whole, and folds those into the
- * column's type with haul_inferred_join().  Which notations to try is the caller's choice: a CSV
- * file may have "1.234,5" or "3 Mar 2024", while JSON has its own numbers and ISO 8601.
+ * A caller gives each value the narrowest type that keeps the value without loss, and folds those
+ * into the column's type with haul_inferred_join().  Which notations to try is the caller's choice:
+ * a CSV file may have "1.234,5" or "3 Mar 2024", while JSON has its own numbers and ISO 8601.
  *
  * The recognisers are stricter than the types' input functions, which accept seven decimals of a
- * second, for example, and give back something else.  In doubt, the answer is text.  No recogniser
+ * second, for example, and then round the value.  In doubt, the answer is text.  No recogniser
  * reads past the end of its cell.
  */
 #ifndef HAUL_INFER_TYPE_H
@@ -36,7 +36,10 @@ haul_inferred_type haul_inferred_join(haul_inferred_type a, haul_inferred_type b
 /* The type's name in SQL.  A column of nothing but NULLs is text. */
 const char *haul_inferred_sql(haul_inferred_type type);
 
-/* Whether `count` decimal digits are at most limit, or at most limit + 1 if they are negative. */
+/*
+ * Whether the number that `count` decimal digits spell is at most limit.  If `negative` is set,
+ * limit + 1 fits too, as in two's complement.
+ */
 bool haul_digits_fit(const char *digits, size_t count, bool negative, uint64_t limit);
 
 /* Whether the cell is 32 hexadecimal digits of either case, with the four usual hyphens. */
@@ -47,7 +50,7 @@ bool haul_is_time_of_day(haul_cell cell);
 
 /*
  * The type of a value that is a valid date followed by `rest`: date if rest is empty, timestamp if
- * it is a time of day, timestamptz if a zone follows that, and otherwise text.
+ * rest is a time of day, timestamptz if a zone follows the time, and otherwise text.
  */
 haul_inferred_type haul_infer_after_date(haul_cell rest);
 

@@ -2,8 +2,8 @@
  * json_string.h: the strings of JSON (RFC 8259): which bytes end them, and their escapes both ways.
  *
  * Two parsers are built on these: core/value/json.c, which only accepts or declines a document, and
- * formats/jsonl/json.c, which words an error for each mistake.  Nothing here is told where a text
- * ends when reading, so the text must be followed by HAUL_PADDING and the caller checks the bounds.
+ * formats/jsonl/json.c, which has a message for each mistake.  The reading functions are not told
+ * where a text ends, so the text must be followed by HAUL_PADDING and the caller checks the bounds.
  */
 #ifndef HAUL_JSON_STRING_H
 #define HAUL_JSON_STRING_H
@@ -57,7 +57,10 @@ haul_json_code_unit(const char *at)
     return unit;
 }
 
-/* Returns what follows the escape at `at`, or NULL if it is malformed.  Any code unit will do. */
+/*
+ * Returns what follows the escape at `at`, or NULL if it is malformed.  Unlike
+ * haul_json_decode_escape(), this accepts \u0000 and unpaired surrogates.
+ */
 haul_inline const char *
 haul_json_skip_escape(const char *at)
 {
@@ -123,7 +126,8 @@ haul_json_write_escape(char *to, char byte, bool short_form)
 
 /*
  * Writes text as a string with its quotes, and returns the end.  This version goes a byte at a
- * time, so it needs no padding, and text may lie at the end of the room that the string will take.
+ * time, so it needs no padding, and can quote in place if text lies at the very end of the room
+ * that the result will take.  short_forms is as for haul_json_write_escape().
  */
 static inline char *
 haul_json_quote(char *to, const char *text, size_t length, bool short_forms)
@@ -139,8 +143,8 @@ haul_json_quote(char *to, const char *text, size_t length, bool short_forms)
 }
 
 /*
- * haul_json_quote() with short forms, a vector at a time, so both sides must be padded.  The output
- * is that of the server's escape_json().
+ * haul_json_quote() with short forms, a vector at a time, so `to` and text must be padded.  The
+ * output is that of the server's escape_json().
  */
 haul_inline char *
 haul_json_quote_padded(char *to, const char *text, size_t length)

@@ -1,5 +1,5 @@
 /*
- * options.h: reads the values of a format's options.  The callers word the errors.
+ * options.h: reads the values of a format's options.  The callers report the errors.
  */
 #ifndef HAUL_SUPPORT_OPTIONS_H
 #define HAUL_SUPPORT_OPTIONS_H
@@ -7,8 +7,8 @@
 #include "support/ascii.h"
 
 /*
- * Returns the index of the option's value in `choices`, a list that ends with NULL and has the
- * default first; or -1 if the option has some other value.
+ * Returns the index of the option's value in `choices`, a list that ends with NULL.  Returns 0 if
+ * the option is absent, so the default must come first, and -1 if the value is not in the list.
  */
 static inline int
 haul_option_choice(const haul_setup *setup, const char *name, const char *const *choices,

@@ -49,7 +49,10 @@ haul_utf8_character_length(const char *text, size_t available)
 static inline char *
 haul_utf8_write(char *to, uint32_t code)
 {
-    /* By the number of continuation bytes, each of which takes six bits: the first byte's mark. */
+    /*
+     * By the number of continuation bytes, each of which takes six bits: the first byte's high
+     * bits.
+     */
     static const uint8_t leads[] = {0x00, 0xC0, 0xE0, 0xF0};
     int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 

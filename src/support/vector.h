@@ -15,9 +15,10 @@
 #endif
 
 /*
- * A vector is named after its lanes: bytes, pairs (of 2 bytes), quads (of 4) or words (of 8).  A
- * cast between these types keeps the bits.  A comparison gives -1 in each lane where it holds and 0
- * elsewhere, so its result serves as a mask, and subtracting it adds one.
+ * A vector consists of equal lanes, which each hold one number, and its type is named after them:
+ * bytes, pairs (of 2 bytes), quads (of 4) or words (of 8).  A cast between these types keeps the
+ * bits.  A comparison gives -1 in each lane where it holds and 0 elsewhere, so its result serves as
+ * a mask, and subtracting it adds one.
  */
 typedef uint8_t haul_bytes __attribute__((vector_size(16)));
 typedef int8_t haul_signed_bytes __attribute__((vector_size(16)));
@@ -27,7 +28,10 @@ typedef int32_t haul_quads __attribute__((vector_size(16)));
 typedef uint32_t haul_unsigned_quads __attribute__((vector_size(16)));
 typedef uint64_t haul_words __attribute__((vector_size(16)));
 
-/* Hides a constant factor, which the compiler would turn into a longer run of shifts and sums. */
+/*
+ * Hides a factor's constant value from the compiler, which would otherwise replace one
+ * multiplication by a longer series of shifts and sums.
+ */
 #ifdef __SSE2__
 #define HAUL_KEEP_MULTIPLICATION(factor) __asm__("" : "+x"(factor))
 #else
@@ -37,7 +41,7 @@ typedef uint64_t haul_words __attribute__((vector_size(16)));
 /* Read and write a vector at any address. */
 HAUL_UNALIGNED_ACCESS(haul_bytes, haul_read_vector, haul_write_vector)
 
-/* Bit i is the top bit of byte i. */
+/* Returns a mask whose bit i is the top bit of byte i. */
 haul_inline uint32_t
 haul_top_bits(haul_signed_bytes bytes)
 {
@@ -76,7 +80,10 @@ haul_narrow_quads(haul_quads first, haul_quads second)
 #endif
 }
 
-/* In each quad, the first pair times factor plus the second.  All three are below 2^15. */
+/*
+ * In each quad, the first pair times factor plus the second.  Both pairs and factor must be below
+ * 2^15.
+ */
 haul_inline haul_quads
 haul_join_pairs(haul_pairs pairs, int32_t factor)
 {
@@ -118,7 +125,7 @@ haul_shift_words(haul_words words, haul_words counts)
 #endif
 }
 
-/* Not zero in each byte that is above its counterpart in limits. */
+/* Returns a vector that is not zero in just those bytes where `words` exceeds `limits`. */
 haul_inline haul_words
 haul_excesses(haul_words words, haul_words limits)
 {
@@ -163,8 +170,8 @@ haul_hex_pairs(haul_bytes text, haul_signed_bytes *valid)
 }
 
 /*
- * Writes the sixteen bytes that 32 hexadecimal digits of either case stand for; false if one is
- * bad.
+ * Writes the sixteen bytes that 32 hexadecimal digits of either case stand for.  Returns false,
+ * having written garbage, if one of the 32 is no such digit.
  */
 haul_inline bool
 haul_decode_hex(haul_bytes first, haul_bytes second, char *to)

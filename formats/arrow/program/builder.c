@@ -1,8 +1,8 @@
 /*
  * builder.c: copies runs of values out of Arrow's arrays, into the one layout of the protocol.
  *
- * That both splits the batches of a file, which may be of any size, and joins the small ones of a
- * COPY TO.  The arrays are trusted: Arrow has either built or validated them.
+ * The copying both splits the batches of a file, which may be of any size, and joins the small ones
+ * of a COPY TO.  The arrays are trusted: Arrow has either built or validated them.
  *
  * Each append_*() function adds `count` values of an array, from value `from` on, to a builder, and
  * stops early once the budget in *left has run out.
@@ -13,7 +13,9 @@
 #define VIEW_WORDS 4
 #define VIEW_INLINE_BYTES 12
 
-/* What a table may still grow by.  Negative once it has passed its limit. */
+/*
+ * The bytes by which a `table` of builders may still grow.  Negative once it has passed its limit.
+ */
 typedef int64_t byte_budget;
 
 /* Adds size bytes to a buffer and returns them, or returns NULL if the budget has run out. */
@@ -29,6 +31,7 @@ extend(arrow_buffer *bytes, size_t size, byte_budget *left)
     return room;
 }
 
+/* Appends size bytes to a buffer, unless the budget has run out. */
 haul_inline void
 put(arrow_buffer *bytes, const char *data, size_t size, byte_budget *left)
 {
@@ -38,7 +41,10 @@ put(arrow_buffer *bytes, const char *data, size_t size, byte_budget *left)
         memcpy(room, data, size);
 }
 
-/* Adds count bits to the `have` in a bitmap: those of `bits` from `from` on, or ones if NULL. */
+/*
+ * Appends `count` bits to a bitmap that holds `have` bits.  They are copied from bit `from` of
+ * `bits` on, or are all ones if `bits` is NULL.
+ */
 static void
 put_bits(arrow_buffer *bitmap, size_t have, const char *bits, size_t from, size_t count)
 {
@@ -64,7 +70,7 @@ put_bits(arrow_buffer *bitmap, size_t have, const char *bits, size_t from, size_
 
 /*
  * Adds the validity of `count` values.  The bitmap is left unwritten for as long as there are no
- * nulls, so the ones for earlier values are added first.
+ * nulls, so the set bits for earlier values are added first.
  */
 static void
 put_validity(builder *self, const char *bits, size_t from, size_t count)
@@ -88,7 +94,10 @@ put_offset(builder *self, byte_budget *left)
     put(&self->offsets, (const char *) &(uint32_t){(uint32_t) next_offset(self)}, 4, left);
 }
 
-/* Adds one null.  A struct's children each get one too, since they must stay as long as it. */
+/*
+ * Adds one null.  A struct's children each get one too, since they must have as many values as the
+ * struct.
+ */
 static void
 append_null(builder *self, byte_budget *left)
 {
@@ -96,6 +105,7 @@ append_null(builder *self, byte_budget *left)
 
     if (room != NULL)
         memset(room, 0, self->type.width);
+    /* The empty string serves as a bitmap whose first bit is 0. */
     if (self->type.kind != KIND_NULL)
         put_validity(self, "", 0, 1);
     if (self->type.kind == KIND_BOOL)
@@ -168,7 +178,9 @@ append_values(builder *self, const struct ArrowArray *array, size_t from, size_t
 {
     size_t width = self->type.width;
 
-    /* Each value counts as a byte at least, so that no length can pass 32 bits. */
+    /*
+     * Each value is charged to the budget as a byte at least, so that no length can pass 32 bits.
+     */
     if (count == 0 || *left < 0 || (*left -= width == 0 ? (int64_t) count : 0) < 0)
         return;
     from += (size_t) array->offset;
@@ -188,7 +200,7 @@ append_values(builder *self, const struct ArrowArray *array, size_t from, size_t
     self->length += count;
 }
 
-/* What append_values() does for one string of the usual kind that is not null. */
+/* What append_values() does for one string of STORAGE_USUAL that is not null. */
 haul_inline void
 append_string(builder *self, const struct ArrowArray *array, size_t index, byte_budget *left)
 {
@@ -273,6 +285,7 @@ table_append(table *table, const struct ArrowArray *batch, size_t from, size_t c
 arrow_sizes
 builder_finish(builder *builder)
 {
+    /* Adding no values completes the bitmap with set bits for the values after the last null. */
     if (builder->validity_length > 0)
         put_validity(builder, NULL, 0, 0);
     return (arrow_sizes){(uint32_t) builder->length, (uint32_t) builder->validity.length,

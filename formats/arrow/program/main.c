@@ -4,8 +4,9 @@
  *     pg_haul_arrow VERSION read parquet|arrow
  *     pg_haul_arrow VERSION write parquet|file|stream CODEC ROWS
  *
- * The plug-in starts it with the descriptors of protocol.h.  It is never told a path, and gives up
- * the means to open one before it looks at any input.
+ * The plug-in starts the program with the descriptors of protocol.h.  The program is never told a
+ * path, and before it looks at any input it lowers its limit of open files to zero, so that it can
+ * open none.
  */
 #include "program.h"
 
@@ -31,7 +32,10 @@ raise_oom_score(void)
     (void) fclose(score);
 }
 
-/* Closes inherited descriptors.  Not every C library lets the plug-in do that as it spawns us. */
+/*
+ * Closes inherited descriptors.  Not every C library lets the plug-in do that as it spawns the
+ * program.
+ */
 static void
 close_descriptors_from(int first)
 {
@@ -65,8 +69,9 @@ keep_freed_memory(void)
 }
 
 /*
- * Gives up all but the descriptors of protocol.h.  With a limit of no files, nothing can be opened.
- * The process also dies with its parent, and leaves no core file with the user's data.
+ * Closes every descriptor above those of protocol.h.  Then sets RLIMIT_NOFILE to 0, so that nothing
+ * can be opened.  The process also dies with its parent, and leaves no core file with the user's
+ * data.
  */
 static void
 drop_privileges(bool reads)

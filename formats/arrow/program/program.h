@@ -5,8 +5,9 @@
  * between socket.c and shim.cc, which alone calls Apache Arrow.  On the way, builder.c copies the
  * values into the protocol's layout, and types.c translates the schema.
  *
- * The process has one thread, serves one statement and is then killed.  So nothing here returns an
- * error (see program_fail), and what lasts for the statement is never freed.
+ * The process has one thread, serves one statement and is then killed.  So a failure ends the
+ * process through program_fail(), in place of returning an error, and what lasts for the statement
+ * is never freed.
  */
 #ifndef ARROW_PROGRAM_H
 #define ARROW_PROGRAM_H
@@ -23,7 +24,10 @@ typedef enum storage
     STORAGE_FIXED_LIST /* no offsets: list_size values each */
 } storage;
 
-/* Collects a field's values in the protocol's layout.  They lie in arrays, as arrow_fields do. */
+/*
+ * Collects a field's values in the protocol's layout.  The builders of a schema lie in one array,
+ * each followed by its descendants, as arrow_fields do.
+ */
 typedef struct builder
 {
     arrow_type type;
@@ -39,7 +43,7 @@ typedef struct builder
     arrow_buffer data;
 } builder;
 
-/* The builders of a whole schema. */
+/* The builders of a whole schema, which hold some rows.  This is not a table of PostgreSQL's. */
 typedef struct table
 {
     builder *fields;
@@ -50,17 +54,21 @@ typedef struct table
 /* socket.c: returns zeroed memory, or ends the process. */
 void *program_allocate(size_t count, size_t size);
 
-/* types.c: makes empty builders for Arrow's schema, and Arrow's schema for some fields. */
+/* types.c: makes empty builders for Arrow's schema.  Their names point into the schema. */
 table table_for(const struct ArrowSchema *schema);
+
+/* types.c: fills in Arrow's schema for a struct of the `count` fields. */
 void export_schema(const arrow_field *fields, size_t count, struct ArrowSchema *schema);
 
-/* builder.c */
+/* builder.c: empties the builders, which keep their memory.  Call it before the first append. */
 void table_clear(table *table);
+
+/* The bytes that the builders' buffers hold. */
 size_t table_bytes(const table *table);
 
 /*
  * Appends `count` rows of the batch, from row `from`.  Returns false, leaving the table fit only to
- * be cleared, if it would pass `limit` bytes.
+ * be cleared, if the table would pass `limit` bytes.
  */
 bool table_append(table *table, const struct ArrowArray *batch, size_t from, size_t count,
                   size_t limit);
@@ -72,8 +80,10 @@ arrow_sizes builder_finish(builder *builder);
 void program_read(bool is_parquet);
 void program_write(const shim_output *output);
 
-/* socket.c: sends or receives one message.  A received body replaces what `into` held. */
+/* socket.c: sends one message, or exits if the plug-in has gone. */
 void program_send(arrow_message_type type, const void *data, size_t length);
+
+/* socket.c: receives one message, and returns its type.  The body replaces what `into` held. */
 arrow_message_type program_receive(arrow_buffer *into);
 
 #endif

@@ -3,13 +3,16 @@
  */
 #include "program.h"
 
-/* The size to aim for, and the size at which a batch is given up for one of fewer rows. */
+/*
+ * The size to aim for in a MESSAGE_BATCH, and the size at which send_rows() starts the message
+ * again with fewer rows.
+ */
 #define USUAL_BYTES ((size_t) 512 << 10)
 #define TOO_MANY_BYTES ((size_t) 16 << 20)
 
 /*
- * Opens the file for the selected columns, or for all if none are, and returns builders for them.
- * Their names point into the schema, which is therefore never released.
+ * Opens the file for the selected columns, or for all if the selection is empty, and returns
+ * builders for them.  Their names point into the schema, which is therefore never released.
  */
 static table
 open_input(bool is_parquet, const arrow_buffer *selection)
@@ -48,8 +51,8 @@ send_table(table *table, arrow_buffer *message)
 }
 
 /*
- * Sends one of Arrow's batches, in messages of about USUAL_BYTES.  *step is how many rows to try
- * next; it follows the size of the rows.
+ * Sends one of Arrow's batches, in messages of about USUAL_BYTES.  *step is how many rows to try in
+ * the next message, and is adjusted here to the size of the rows.
  */
 static void
 send_rows(table *table, const struct ArrowArray *batch, size_t *step, arrow_buffer *message)

@@ -49,7 +49,10 @@ constexpr int64_t SMALL_DICTIONARY_BYTES = 2 << 10;
 /* A row group is held in memory until it is complete, so it ends after this much input. */
 constexpr int64_t ROW_GROUP_BYTES = 256 << 20;
 
-/* A column whose dictionary outgrows this is written plainly for the rest of its row group. */
+/*
+ * A column whose dictionary outgrows this is written in Parquet's PLAIN encoding for the rest of
+ * its row group.
+ */
 constexpr int64_t DICTIONARY_BYTES = 128 << 10;
 
 /* Ends the process with the error, if there is one. */
@@ -104,7 +107,7 @@ add_leaves(const parquet::arrow::SchemaField &field, std::vector<int> &leaves)
 
 /*
  * Whether a column of strings is best read as a dictionary.  Arrow copies the dictionary for each
- * batch, but expands one much more slowly than builder.c does.
+ * batch, but expands a dictionary much more slowly than builder.c does.
  */
 bool
 has_only_small_dictionaries(const parquet::FileMetaData &file, int leaf)
@@ -133,7 +136,7 @@ std::shared_ptr<parquet::arrow::FileReader>
 open_parquet(const File &file)
 {
     parquet::ReaderProperties pages;
-    parquet::ArrowReaderProperties arrays(false);
+    parquet::ArrowReaderProperties arrays(/* use_threads = */ false);
     parquet::arrow::FileReaderBuilder builder;
 
     pages.enable_buffered_stream();
@@ -159,8 +162,8 @@ open_parquet(const File &file)
 }
 
 /*
- * Estimates a row group's size in memory.  Strings that repeat take far more there than in the
- * file, and newer files say how much.
+ * Estimates a row group's size in memory.  Strings that repeat take far more room in memory than in
+ * the file, and newer files say how much.
  */
 int64_t
 decoded_bytes(const parquet::RowGroupMetaData &group)
@@ -182,7 +185,7 @@ read_parquet(const File &file, const std::vector<int> &columns)
     std::vector<int> groups(reader->num_row_groups());
     std::vector<int> leaves;
     int64_t widest_row = 1;
-    int64_t missing = 0;
+    int64_t missing = 0; /* the rows that the footer promises and no batch has had yet */
 
     std::iota(groups.begin(), groups.end(), 0);
     for (int number : groups)
@@ -345,7 +348,10 @@ shim_prepare(void)
 ArrowSchema
 shim_open(bool is_parquet, int file, const int *columns, size_t count)
 {
-    /* It closes the descriptor when it goes, so there is only ever one. */
+    /*
+     * Arrow's file object closes the descriptor when it is destroyed, so one object serves every
+     * call.
+     */
     static const File input = must(arrow::io::ReadableFile::Open(file));
     auto options = arrow::ipc::IpcReadOptions::Defaults();
     ArrowSchema schema;

@@ -21,7 +21,10 @@ typedef struct shim_output
     int64_t row_group_rows;
 } shim_output;
 
-/* Sets up what Arrow would otherwise open files for later, when the process no longer can. */
+/*
+ * Initialises the parts of Arrow that open files on first use, while the process can still open
+ * files.  Also makes an uncaught exception end in program_fail().
+ */
 void shim_prepare(void);
 
 /*
@@ -33,7 +36,9 @@ struct ArrowSchema shim_open(bool is_parquet, int file, const int *columns, size
 /* Reads the next batch of what was opened last, or returns false at the end. */
 bool shim_read(struct ArrowArray *out);
 
-/* Writes batches until next() returns false.  Each is released before the next is asked for. */
+/*
+ * Writes batches until next() returns false.  Each batch is released before the next is asked for.
+ */
 void shim_write(const shim_output *output, struct ArrowSchema *schema,
                 bool (*next)(void *state, struct ArrowArray *batch), void *state);
 

@@ -1,5 +1,6 @@
 /*
- * socket.c: exchanges messages with the plug-in, and ends the process with one after a failure.
+ * socket.c: exchanges messages with the plug-in, and ends the process with a MESSAGE_ERROR after a
+ * failure.
  */
 #include "program.h"
 
@@ -36,8 +37,8 @@ program_send(arrow_message_type type, const void *data, size_t length)
 {
     arrow_header header = {type, (uint32_t) length};
 
-    transfer(true, (char *) &header, sizeof(header));
-    transfer(true, (char *) data, length);
+    transfer(/* sends = */ true, (char *) &header, sizeof(header));
+    transfer(/* sends = */ true, (char *) data, length);
 }
 
 void
@@ -52,11 +53,11 @@ program_receive(arrow_buffer *into)
 {
     arrow_header header;
 
-    transfer(false, (char *) &header, sizeof(header));
+    transfer(/* sends = */ false, (char *) &header, sizeof(header));
     into->length = 0;
     if (arrow_extend(into, header.length) == NULL)
         program_fail("out of memory");
-    transfer(false, into->data, into->length);
+    transfer(/* sends = */ false, into->data, into->length);
     return (arrow_message_type) header.type;
 }
 

@@ -15,7 +15,10 @@
 #define EXTENSION(name) "\1\0\0\0\24\0\0\0ARROW:extension:name\12\0\0\0" name
 #define EXTENSION_PAIR_BYTES (4 + 20 + 4 + 10)
 
-/* A format that ends in a colon has parameters.  For writing, the first row that fits is used. */
+/*
+ * Arrow's format strings, and the types that they stand for.  A string that ends in a colon is
+ * followed by parameters.  For writing, the first row that fits is used.
+ */
 static const struct
 {
     const char *format;
@@ -69,7 +72,10 @@ static const struct
     {"+s", KIND_STRUCT},
 };
 
-/* Kinds that Arrow writes as another one, with an extension's name or a parameter. */
+/*
+ * The kinds that have no format string of their own.  Each uses that of stored_as, with an
+ * extension's name or a parameter.
+ */
 static const struct
 {
     arrow_kind kind;
@@ -82,7 +88,10 @@ static const struct
     {KIND_TIMESTAMPTZ, KIND_TIMESTAMP, "UTC"},
 };
 
-/* Whether a field's metadata has the pair of an EXTENSION() among its own.  Either may be NULL. */
+/*
+ * Whether a field's metadata includes the key and value of `extension`, which is an EXTENSION().
+ * Either argument may be NULL.
+ */
 static bool
 has_extension(const char *metadata, const char *extension)
 {
@@ -124,7 +133,8 @@ read_parameters(builder *field, const char *text)
 }
 
 /*
- * An empty builder for the field's own type; its kind is KIND_UNSUPPORTED if the table lacks that.
+ * An empty builder for the field's own type; its kind is KIND_UNSUPPORTED if formats[] lacks the
+ * type.
  */
 static builder
 builder_for(const struct ArrowSchema *schema)
@@ -150,7 +160,10 @@ builder_for(const struct ArrowSchema *schema)
     return field;
 }
 
-/* Adds a field and all within it.  If any of that is unsupported, so is the whole field. */
+/*
+ * Appends builders for a field and its descendants.  If any of them is unsupported, leaves just one
+ * builder, of KIND_UNSUPPORTED, and returns false.
+ */
 static bool
 add_field(arrow_buffer *fields, const struct ArrowSchema *schema, int depth)
 {
@@ -187,6 +200,7 @@ table_for(const struct ArrowSchema *schema)
     return (table){(builder *) fields.data, fields.length / sizeof(builder)};
 }
 
+/* Marks a schema as released.  Its memory lasts until the process ends. */
 static void
 release_schema(struct ArrowSchema *schema)
 {

@@ -2,8 +2,8 @@
  * write.c: joins the plug-in's batches, and gives them to Arrow's writer.
  *
  * The plug-in's batches are small, to suit the processor's cache.  Arrays are only lent to Arrow,
- * which is done with each before it asks for the next.  So one set of fields and arrays serves in
- * turn for a batch that was received and for one that has been joined.
+ * which is done with each batch before it asks for the next.  So one set of fields and arrays
+ * serves in turn for a batch that was received and for one that has been joined.
  */
 #include "program.h"
 
@@ -31,6 +31,7 @@ typedef struct joiner
     array_view *views; /* the whole batch, and then each field */
 } joiner;
 
+/* Marks an array as released.  Its buffers are only lent, so nothing is freed. */
 static void
 release_array(struct ArrowArray *array)
 {
@@ -38,8 +39,8 @@ release_array(struct ArrowArray *array)
 }
 
 /*
- * Points a view at a field's present buffers, and the views after it at those of the fields within,
- * which start at `child`.  Returns the view's array.
+ * Points a view at a field's current buffers, and the views after it at the buffers of the field's
+ * descendants, which start at `child`.  Returns the view's array.
  */
 static struct ArrowArray *
 update_view(array_view *view, const arrow_field *field, const arrow_field *child)
@@ -63,7 +64,7 @@ update_view(array_view *view, const arrow_field *field, const arrow_field *child
     return array;
 }
 
-/* The fields' present buffers as a batch, which to Arrow is a struct of the columns. */
+/* The fields' current buffers as a batch, which to Arrow is a struct of the columns. */
 static struct ArrowArray *
 view_batch(const joiner *self, size_t rows)
 {
@@ -73,12 +74,12 @@ view_batch(const joiner *self, size_t rows)
     return update_view(self->views, &batch, self->fields);
 }
 
-/* Adds as many of the latest message's remaining rows to the table as that has room for. */
+/* Adds as many of the latest message's remaining rows to the table as fit in batch_rows. */
 static void
 take_rows(joiner *self)
 {
     int64_t rows = arrow_read_batch(self->message.data, self->message.length, self->fields,
-                                    self->table.count, self->taken == 0);
+                                    self->table.count, /* check_offsets = */ self->taken == 0);
     size_t count = haul_min(self->batch_rows - self->table.rows, (size_t) rows - self->taken);
 
     if (self->type != MESSAGE_BATCH || rows < 0)
@@ -89,7 +90,10 @@ take_rows(joiner *self)
     self->taken = (self->taken + count) % (size_t) rows;
 }
 
-/* Makes Arrow's next batch from as many of the plug-in's as that takes; false if there are none. */
+/*
+ * Makes Arrow's next batch by joining as many of the plug-in's batches as it needs.  Returns false
+ * if no rows are left.
+ */
 static bool
 next_batch(void *state, struct ArrowArray *batch)
 {
