@@ -58,7 +58,8 @@ read_to(haul_chunker *chunker, size_t goal, bool wait)
         char *room;
 
         if (!chunker->begun)
-            size = haul_min(size, haul_max(held->length, FIRST_READ));
+            size = haul_min(size,
+                            held->length < FIRST_READ ? FIRST_READ - held->length : held->length);
         room = haul_buffer_reserve(held, size);
         if (room == NULL)
             fail_for_memory(chunker);
