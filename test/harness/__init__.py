@@ -12,9 +12,10 @@ from .copying import (Outcome, Report, Step, copy_in, copy_out, kernels, last_co
                       run_copy, settings, stored_tuples)
 from .indexes import assert_indexes_answer
 from .installation import ROOT, Installation, make, stage
+from .modules import server_module
 
 __all__ = [
     "ROOT", "Cluster", "Installation", "Outcome", "Report", "Step", "assert_indexes_answer",
     "compare", "compare_appends", "copy_in", "copy_out", "kernels", "last_copy", "last_steps",
-    "make", "run_copy", "scratch_folder", "settings", "stage", "stored_tuples",
+    "make", "run_copy", "scratch_folder", "server_module", "settings", "stage", "stored_tuples",
 ]

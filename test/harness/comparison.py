@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from pathlib import Path
 
 from .copying import (Connection, Input, Message, Outcome, last_copy, last_steps, run_copy,
                       settings, stored_tuples)
 from .indexes import assert_indexes_answer
+from .modules import server_module
 from .space import excess_pages, excess_wal, pages, put_off_checkpoints, wal_position
 
 Config = Mapping[str, object]
@@ -53,7 +55,7 @@ class _Trial:
         outcomes = []
         for statement, data in self.loads:
             calls = self._calls()
-            with settings(conn, {"track_functions": "all", **config}):
+            with settings(conn, {"track_functions": "all", "fixed_draws.seed": 1, **config}):
                 wal = wal_position(conn)
                 outcome = run_copy(conn, statement, data, self.begin)
                 outcome.wal = wal_position(conn) - wal
@@ -123,6 +125,7 @@ def _compare(trial: _Trial, config: Config,
              path: str | None) -> tuple[list[Outcome], list[Outcome]]:
     """Returns pg_haul's outcomes at default settings, and with the fast path forced."""
     put_off_checkpoints(trial.conn)
+    trial.conn.execute(f"LOAD '{server_module(Path(__file__).with_name('fixed_draws.c'))}'")
     untuned = {name: value for name, value in config.items() if name not in TUNING}
     stock = trial.run({**untuned, "pg_haul.enabled": "off"})
     results, excess = [], []

@@ -83,7 +83,9 @@ TYPES = {
 
 def tuning(rng):
     """Settings that change how pg_haul works but never what it stores."""
-    return {"pg_haul.kernel": rng.choice(KERNELS), "pg_haul.threads": rng.choice([0, 1, 3]),
+    # One draw however many kernels there are, so that a seed makes the same case on any processor.
+    kernel = KERNELS[int(rng.random() * len(KERNELS))]
+    return {"pg_haul.kernel": kernel, "pg_haul.threads": rng.choice([0, 1, 3]),
             "pg_haul.chunk_bytes": rng.choice([64, rng.randrange(64, 300), 4096, 1 << 18])}
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from harness import ROOT, copy_in, last_copy, make, run_copy
+from harness import copy_in, last_copy, run_copy, server_module
 from harness.cluster import server_user
 from loads import (BAD_ROW, COLUMNS, OpenCopy, check_storage, contents, has_ended, helpers,
                    wait_for)
@@ -160,10 +160,8 @@ def test_a_file_that_cannot_grow_is_an_error(new_cluster, load):
 
 
 @pytest.fixture
-def heap_in_use(conn, folder):
-    library = folder / "heap_in_use.so"
-    subprocess.run(["cc", "-shared", "-fPIC", *make("print-LINT_CPPFLAGS").split(), "-o", library,
-                    Path(__file__).with_name("heap_in_use.c")], cwd=ROOT, check=True)
+def heap_in_use(conn):
+    library = server_module(Path(__file__).with_name("heap_in_use.c"))
     conn.execute(f"CREATE FUNCTION heap_in_use() RETURNS bigint AS '{library}' LANGUAGE C")
     return lambda link: link.execute("SELECT heap_in_use()").fetchone()[0]
 
