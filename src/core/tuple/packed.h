@@ -80,6 +80,22 @@ haul_tuple_run_part(haul_tuple_run run, size_t first, size_t count)
     return (haul_tuple_run){run.bytes, run.starts + first, count};
 }
 
+/* A tuple's place in its table, laid out as the server's ItemPointerData. */
+typedef struct haul_tid
+{
+    uint16_t block_high;
+    uint16_t block_low;
+    uint16_t item;
+} haul_tid;
+
+/* Tuples that have reached their table, in the order of their lines. */
+typedef struct haul_stored_rows
+{
+    haul_tuple_run tuples;
+    const haul_tid *tids;  /* one for each tuple */
+    const uint64_t *lines; /* likewise */
+} haul_stored_rows;
+
 /* What a packed tuple lacks, apart from its offset number. */
 typedef struct haul_stamp
 {

@@ -21,7 +21,6 @@
 
 #include "access/heapam.h"
 #include "access/heaptoast.h"
-#include "access/xact.h"
 #include "catalog/catalog.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -58,8 +57,7 @@ struct haul_store
     haul_store_shared *shared;
     haul_existing_pages existing; /* for inserts into the table's free space */
     haul_page_writer writer;
-    haul_row_stored on_stored;
-    void *owner;
+    haul_store_owner owner;
     haul_step *store_step;
     haul_step *toast_step;   /* from the first long tuple on */
     size_t page_room;        /* for tuples and line pointers, under the fillfactor */
@@ -75,7 +73,7 @@ struct haul_store
     uint32 written;          /* pages so far */
     BlockNumber last_block;  /* the page last built */
 
-    /* The queue, laid out as a haul_tuple_run.  `lines` is kept only if there is an `on_stored`. */
+    /* The queue, laid out as a haul_tuple_run.  `lines` is kept only if there is an owner. */
     char *bytes;
     uint32 *starts;
     uint64 *lines;
@@ -97,7 +95,7 @@ set_extension(haul_store *store, uint32 pages)
 
 haul_store *
 haul_store_begin(haul_store_shared *shared, Relation table, int options, haul_step *step,
-                 haul_row_stored stored, void *owner)
+                 haul_store_owner owner)
 {
     haul_store *store = palloc(sizeof(*store));
 
@@ -112,7 +110,6 @@ haul_store_begin(haul_store_shared *shared, Relation table, int options, haul_st
         .existing = {table, shared->command, options, shared->slots, &shared->ring},
         .writer = {table, shared->command, (options & HEAP_INSERT_FROZEN) != 0,
                    .map = InvalidBuffer},
-        .on_stored = stored,
         .owner = owner,
         .store_step = step,
         .page_room = BLCKSZ - SizeOfPageHeaderData -
@@ -142,7 +139,7 @@ reserve(haul_store *store, size_t rows, size_t bytes)
     {
         store->row_capacity = (store->count + rows) * 3 / 2;
         store->starts = repalloc_huge(store->starts, (store->row_capacity + 1) * sizeof(uint32));
-        if (store->on_stored != NULL)
+        if (store->owner.self != NULL)
             store->lines = repalloc_huge(store->lines, store->row_capacity * sizeof(uint64));
     }
     return store->bytes + length;
@@ -166,30 +163,43 @@ drop_from_queue(haul_store *store, size_t count)
     for (size_t i = 0; i <= store->count; i++)
         store->starts[i] = store->starts[count + i] - dropped;
     memmove(store->bytes, store->bytes + dropped, store->starts[store->count]);
-    if (store->on_stored != NULL)
+    if (store->owner.self != NULL)
         memmove(store->lines, store->lines + count, store->count * sizeof(uint64));
 }
 
-/* Gives the owner's callback a copy of a queued tuple, as that now stands at `tid`. */
+/* Tells the owner of `count` queued tuples, from `first` on, which now stand at `tids`. */
 static void
-report_stored(const haul_store *store, size_t row, ItemPointerData tid)
+report_stored(const haul_store *store, size_t first, size_t count, const ItemPointerData *tids)
 {
-    union
-    {
-        HeapTupleHeaderData header;
-        char bytes[MaxHeapTupleSize + HAUL_PADDING];
-        double alignment;
-    } copy;
-    const char *packed = store->bytes + store->starts[row];
-    haul_stamp stamp = {GetCurrentTransactionId(), store->writer.command,
-                        ItemPointerGetBlockNumber(&tid)};
-    HeapTupleData tuple = {.t_len = (uint32) haul_packed_tuple_length(packed),
-                           .t_self = tid,
-                           .t_tableOid = RelationGetRelid(store->writer.table),
-                           .t_data = &copy.header};
+    haul_stored_rows rows = {haul_tuple_run_part(queue_from(store, 0), first, count),
+                             (const haul_tid *) tids, store->lines + first};
 
-    haul_unpack(copy.bytes, packed, &stamp, ItemPointerGetOffsetNumber(&tid));
-    store->on_stored(store->owner, &tuple, store->lines[row]);
+    StaticAssertStmt(sizeof(haul_tid) == sizeof(ItemPointerData), "a haul_tid is a TID");
+    store->owner.stored_rows(store->owner.self, rows);
+}
+
+/* Tells the owner of the tuples that have just gone into free space. */
+static void
+report_free_space(const haul_store *store, size_t first, size_t count)
+{
+    ItemPointerData tids[MaxHeapTuplesPerPage];
+
+    for (size_t i = 0; i < count; i++)
+        tids[i] = store->existing.slots->slots[i]->tts_tid;
+    report_stored(store, first, count, tids);
+}
+
+/* Tells the owner of the tuples on the pages that have just been written. */
+static void
+report_pages(const haul_store *store, size_t first, const haul_page_plan *plan)
+{
+    ItemPointerData *tids =
+        MemoryContextAlloc(store->shared->scratch, plan->tuples.count * sizeof(*tids));
+    uint32 page = 0;
+
+    for (size_t i = 0; i < plan->tuples.count; i++)
+        tids[i] = haul_planned_tid(plan, i, &page);
+    report_stored(store, first, plan->tuples.count, tids);
 }
 
 /*
@@ -232,8 +242,8 @@ fill_free_space(haul_store *store)
         MemoryContextSwitchTo(before);
         MemoryContextReset(store->shared->scratch);
 
-        for (size_t i = 0; store->on_stored != NULL && i < rest.count; i++)
-            report_stored(store, done + i, store->existing.slots->slots[i]->tts_tid);
+        if (store->owner.self != NULL)
+            report_free_space(store, done, rest.count);
         done += rest.count;
     }
     return done;
@@ -346,12 +356,10 @@ drain(haul_store *store, bool all)
 
     while (plan_extension(store, done, all, &plan))
     {
-        uint32 page = 0;
-
         write_pages(store, &plan, !all || done + plan.tuples.count < store->count);
         store->written += plan.count;
-        for (size_t i = 0; store->on_stored != NULL && i < plan.tuples.count; i++)
-            report_stored(store, done + i, haul_planned_tid(&plan, i, &page));
+        if (store->owner.self != NULL)
+            report_pages(store, done, &plan);
         done += plan.tuples.count;
         MemoryContextReset(store->shared->scratch);
     }
@@ -414,7 +422,7 @@ haul_store_add_run(haul_store *store, haul_tuple_run tuples, uint64 first_line, 
     __builtin_prefetch(to + bytes + 128, 1);
     for (size_t i = 1; i <= tuples.count; i++)
         starts[i] = tuples.starts[i] + shift;
-    for (size_t i = 0; store->on_stored != NULL && i < tuples.count; i++)
+    for (size_t i = 0; store->owner.self != NULL && i < tuples.count; i++)
         store->lines[store->count + i] = first_line + lines[i];
     store->count += tuples.count;
     drain_if_full(store);
@@ -432,7 +440,7 @@ queue_tuple(haul_store *store, HeapTuple tuple, uint64 line)
     tuple->t_data->t_infomask2 &= ~HEAP2_XACT_MASK;
     tuple->t_data->t_infomask |= HEAP_XMAX_INVALID | (store->writer.frozen ? HEAP_XMIN_FROZEN : 0);
     stride = haul_pack(to, (char *) tuple->t_data, tuple->t_len);
-    if (store->on_stored != NULL)
+    if (store->owner.self != NULL)
         store->lines[store->count] = line;
     store->starts[store->count + 1] = store->starts[store->count] + (uint32) stride;
     store->count++;
@@ -463,8 +471,8 @@ put_long_tuple_in_free_space(haul_store *store, HeapTuple tuple, uint64 line)
     MemoryContextReset(store->shared->scratch);
 
     tuple->t_self = store->existing.slots->slots[0]->tts_tid;
-    if (store->on_stored != NULL)
-        store->on_stored(store->owner, tuple, line);
+    if (store->owner.self != NULL)
+        store->owner.stored_long_row(store->owner.self, tuple, line);
     return true;
 }
 

@@ -7,7 +7,7 @@
  *   2. page_plan.c   decides which of the other tuples go on which page
  *   3. extend.c      adds exactly that many blocks to the table
  *   4. page.c        fills each new page and logs it
- *   5. the owner's callback gets each row with its TID
+ *   5. the owner's callback gets the rows with their TIDs
  *
  * The result is what heap_multi_insert() leaves: the same tuples, and WAL records of the same kind.
  * blackhole.c, also in this folder, is an access method that discards rows.  All of this runs on
@@ -34,12 +34,19 @@ typedef struct haul_store_shared
     MemoryContext scratch; /* reset after each use */
 } haul_store_shared;
 
-/* Told of each row, in order, once it is in the heap.  The tuple is a private copy. */
-typedef void (*haul_row_stored)(void *owner, HeapTuple tuple, uint64 line);
+/* Is told of every row, in order, once it is in the heap.  The arguments last only for the call. */
+typedef struct haul_store_owner
+{
+    void *self; /* the first argument of each callback; NULL if nobody is to be told */
+    void (*stored_rows)(void *self, haul_stored_rows rows);
 
-/* `options` are the server's TABLE_INSERT_*.  `step` gets the time.  `stored` may be NULL. */
+    /* For a row that the server has toasted and placed.  The tuple is as it was before that. */
+    void (*stored_long_row)(void *self, HeapTuple tuple, uint64 line);
+} haul_store_owner;
+
+/* `options` are the server's TABLE_INSERT_*.  `step` gets the time. */
 haul_store *haul_store_begin(haul_store_shared *shared, Relation table, int options,
-                             haul_step *step, haul_row_stored stored, void *owner);
+                             haul_step *step, haul_store_owner owner);
 
 /* Takes tuples that need no toasting.  Tuple i is from line first_line + lines[i]. */
 void haul_store_add_run(haul_store *store, haul_tuple_run tuples, uint64 first_line,

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "commands/trigger.h"
 
 #include "server/compat/executor.h"
@@ -29,6 +30,48 @@ haul_after_insert_row(const haul_after_insert *stage, TupleTableSlot *slot)
     ExecARInsertTriggers(context->estate, table, slot, rechecks,
                          context->options.modify->mt_transition_capture);
     list_free(rechecks);
+}
+
+void
+haul_after_insert_tuple(const haul_after_insert *stage, HeapTuple tuple, uint64 line)
+{
+    const haul_insert_context *context = stage->context;
+    haul_row_position callers = *context->options.position;
+
+    *context->options.position = (haul_row_position){.line = line};
+    ResetPerTupleExprContext(context->estate);
+    haul_after_insert_row(stage, ExecStoreHeapTuple(tuple, stage->tuple_slot, false));
+    *context->options.position = callers;
+}
+
+/* Passes one of the rows through the stage, as a copy of its tuple in the heap. */
+static void
+take_one_of(const haul_after_insert *stage, haul_stored_rows rows, size_t row)
+{
+    union
+    {
+        HeapTupleHeaderData header;
+        char bytes[MaxHeapTupleSize + HAUL_PADDING];
+        double alignment;
+    } copy;
+    const char *packed = rows.tuples.bytes + rows.tuples.starts[row];
+    ItemPointerData tid = ((const ItemPointerData *) rows.tids)[row];
+    haul_stamp stamp = {GetCurrentTransactionId(), stage->context->options.command,
+                        ItemPointerGetBlockNumber(&tid)};
+    HeapTupleData tuple = {.t_len = (uint32) haul_packed_tuple_length(packed),
+                           .t_self = tid,
+                           .t_tableOid = RelationGetRelid(stage->table->ri_RelationDesc),
+                           .t_data = &copy.header};
+
+    haul_unpack(copy.bytes, packed, &stamp, ItemPointerGetOffsetNumber(&tid));
+    haul_after_insert_tuple(stage, &tuple, rows.lines[row]);
+}
+
+void
+haul_after_insert_rows(const haul_after_insert *stage, haul_stored_rows rows)
+{
+    for (size_t row = 0; row < rows.tuples.count; row++)
+        take_one_of(stage, rows, row);
 }
 
 void

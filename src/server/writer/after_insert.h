@@ -6,6 +6,7 @@
 #ifndef HAUL_SERVER_WRITER_AFTER_INSERT_H
 #define HAUL_SERVER_WRITER_AFTER_INSERT_H
 
+#include "core/tuple/packed.h"
 #include "server/index/indexer.h"
 #include "server/writer/context.h"
 
@@ -16,6 +17,7 @@ typedef struct haul_after_insert
     ResultRelInfo *table;
     haul_table_indexes *bulk_indexes; /* NULL if the server indexes each row at once */
     haul_step *index_step;            /* times the server's indexing */
+    TupleTableSlot *tuple_slot;       /* for the rows of a store */
 
     /* Counters of haul.last_steps(). */
     uint64 *rows;
@@ -40,6 +42,10 @@ haul_has_after_insert_work(const ResultRelInfo *table)
 
 /* Indexes the row at slot->tts_tid and queues its triggers.  The position must be at its line. */
 void haul_after_insert_row(const haul_after_insert *stage, TupleTableSlot *slot);
+
+/* Does the same for a store's tuple or tuples.  These two leave the position as they found it. */
+void haul_after_insert_tuple(const haul_after_insert *stage, HeapTuple tuple, uint64 line);
+void haul_after_insert_rows(const haul_after_insert *stage, haul_stored_rows rows);
 
 /* Counts rows as processed.  Rows for pages count when they are queued, others once stored. */
 void haul_after_insert_count(const haul_after_insert *stage, uint64 rows);

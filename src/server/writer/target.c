@@ -39,19 +39,17 @@ haul_target_create(haul_insert_context *context, ResultRelInfo *table)
     return target;
 }
 
-/* The store's callback: passes a row that has reached its page on to the after-insert stage. */
+/* The store's callbacks, which pass its rows on to the after-insert stage. */
 static void
-row_stored(void *owner, HeapTuple tuple, uint64 line)
+rows_stored(void *stage, haul_stored_rows rows)
 {
-    haul_target_table *target = owner;
-    const haul_insert_context *context = target->after_insert.context;
-    haul_row_position callers = *context->options.position;
+    haul_after_insert_rows(stage, rows);
+}
 
-    *context->options.position = (haul_row_position){.line = line};
-    ResetPerTupleExprContext(context->estate);
-    haul_after_insert_row(&target->after_insert,
-                          ExecStoreHeapTuple(tuple, target->stored_slot, false));
-    *context->options.position = callers;
+static void
+long_row_stored(void *stage, HeapTuple tuple, uint64 line)
+{
+    haul_after_insert_tuple(stage, tuple, line);
 }
 
 /* Hands the table's indexes over to the statement's indexer. */
@@ -83,16 +81,19 @@ open_store(haul_target_table *target, haul_page_targets *shared)
 {
     const haul_insert_context *context = target->after_insert.context;
     Relation table = target->table->ri_RelationDesc;
-    bool has_work = haul_has_after_insert_work(target->table);
+    haul_store_owner owner = {0};
 
     Assert(target->store == NULL);
     if (target->table->ri_NumIndices > 0)
         open_bulk_indexes(target, shared);
-    if (has_work)
-        target->stored_slot = ExecAllocTableSlot(&context->estate->es_tupleTable,
-                                                 RelationGetDescr(table), &TTSOpsHeapTuple);
+    if (haul_has_after_insert_work(target->table))
+    {
+        owner = (haul_store_owner){&target->after_insert, rows_stored, long_row_stored};
+        target->after_insert.tuple_slot = ExecAllocTableSlot(
+            &context->estate->es_tupleTable, RelationGetDescr(table), &TTSOpsHeapTuple);
+    }
     target->store = haul_store_begin(&shared->stores, table, context->options.insert_options,
-                                     target->buffer.step, has_work ? row_stored : NULL, target);
+                                     target->buffer.step, owner);
 }
 
 /* Makes the method's steps: one for storing, and one for each index that the server fills. */

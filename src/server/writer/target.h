@@ -27,9 +27,8 @@ typedef struct haul_target_table
 
     /* These are set when the target turns to pages, which happens once at most. */
     haul_store *store;
-    TupleTableSlot *stored_slot; /* carries the store's tuples to after_insert */
-    bool has_contested_keys;     /* unique keys that other sessions could take */
-    bool holds_rows;             /* kept by writer.c: the store has rows that are not written */
+    bool has_contested_keys; /* unique keys that other sessions could take */
+    bool holds_rows;         /* kept by writer.c: the store has rows that are not written */
 } haul_target_table;
 
 /* The target has no method until haul_target_choose_method() is called. */
