@@ -177,6 +177,19 @@ use_server() {
     fi
 }
 
+# Adds pgvector and PostGIS to the server that $PG_CONFIG names, if that is the newest major and was
+# fetched from conda-forge. Any other server is left as it is. The versions are those that
+# src/server/types/extension.c lists as tested, and no package that is already there is replaced.
+need_extensions() {
+    local prefix=$CACHE/pg${MAJORS[-1]} folder
+    [[ $PG_CONFIG == "$prefix/bin/pg_config" ]] || return 0
+    folder=$("$PG_CONFIG" --sharedir)/extension
+    [[ ! -f $folder/vector.control || ! -f $folder/postgis.control ]] || return 0
+    say "Fetching pgvector and PostGIS from conda-forge into $prefix"
+    micromamba install -q -y -p "$prefix" --override-channels -c conda-forge --freeze-installed \
+        pgvector=0.8 postgis=3.6 >&2 || die "could not fetch pgvector and PostGIS"
+}
+
 # prepare [--pg N] [ARGUMENT]...: gets ready to build and start a server, and sets ARGUMENTS.
 prepare() {
     local major=
