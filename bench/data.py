@@ -9,12 +9,12 @@ from pathlib import Path
 
 from harness.installation import cache_folder, locked
 
-GENERATOR = Path(__file__).with_name("generate.c")
+GENERATOR = Path(__file__).with_name("generator")
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A shape that generate.c knows, with its number of rows at full scale."""
+    """A shape that the generator knows, with its number of rows at full scale."""
 
     shape: str
     rows: int
@@ -49,8 +49,9 @@ def ones(columns: int, format_name: str) -> Dataset:
 
 
 def cached(name: str, make: Callable[[Path], object]) -> Path:
-    """The file of this name, which `make` writes if it is missing or generate.c has changed."""
-    version = hashlib.sha256(GENERATOR.read_bytes()).hexdigest()[:10]
+    """The file of this name, which `make` writes if it is missing or the generator has changed."""
+    sources = b"".join(path.read_bytes() for path in sorted(GENERATOR.iterdir()))
+    version = hashlib.sha256(sources).hexdigest()[:10]
     path = cache_folder() / "bench" / version / name
     with locked(path.with_name(f"{name}.lock")):
         if not path.exists():
@@ -65,7 +66,8 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
 
 def generated(shape: str, rows: int) -> Path:
     def build(path: Path) -> None:
-        subprocess.run([os.environ.get("CC", "cc"), "-O2", GENERATOR, "-o", path], check=True)
+        subprocess.run([os.environ.get("CC", "cc"), "-O2", *GENERATOR.glob("*.c"), "-lm", "-o",
+                        path], check=True)
 
     def generate(path: Path) -> None:
         with path.open("wb") as file:

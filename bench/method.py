@@ -108,6 +108,12 @@ class Bench:
         self.admin.sql(f"DROP TABLE IF EXISTS {table}; "
                        f"CREATE {kind} TABLE {table} ({dataset.columns})")
 
+    def need_extension(self, name: str) -> None:
+        if not self.admin.value(f"SELECT count(*) FROM pg_available_extensions "
+                                f"WHERE name = '{name}'"):
+            raise Unavailable(f"the server lacks the extension {name}")
+        self.admin.sql(f"CREATE EXTENSION IF NOT EXISTS {name}")
+
     def copy_from(self, dataset: data.Dataset, table: str = "t") -> str:
         return f"COPY {table} FROM '{self.file(dataset)}' ({dataset.options})"
 

@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
-from ..data import DOCUMENTS, LINEITEM, LINEITEM_BAD, LINEITEM_LATER, LINEITEM_NAMES
+from ..data import DOCUMENTS, LINEITEM, LINEITEM_BAD, LINEITEM_LATER, LINEITEM_NAMES, Dataset
 from ..method import Bench, Unavailable, Workload
 from ..trial import Action, Session, Trial, both, copying, executing, table_digest
 
 ORDER = 40
 INDEXES = "ALTER TABLE t ADD PRIMARY KEY (orderkey, linenumber); CREATE INDEX ON t (partkey)"
-REFERRING = replace(LINEITEM, rows=LINEITEM.rows // 10)
+ACCOUNTS = Dataset("accounts", 1_500_000, "id uuid PRIMARY KEY, email text {} UNIQUE, "
+                   "joined timestamptz", "FORMAT csv")
+PAYMENTS = Dataset("payments", 2_000_000, "amount int CHECK (amount > 0), note text", "FORMAT csv")
 
 
 def _replacing(statement: str) -> Action:
@@ -48,6 +50,23 @@ def defaults(bench: Bench) -> None:
         digest=table_digest("t", row=f"ROW(id, {LINEITEM_NAMES}, created_at IS NULL)")))
 
 
+def accounts(bench: Bench) -> None:
+    for name, collation in (("accounts", ""), ("accounts, ICU", 'COLLATE "en-US-x-icu"')):
+        bench.create(replace(ACCOUNTS, columns=ACCOUNTS.columns.format(collation)))
+        bench.compare(Trial(name, both(copying(bench.copy_from(ACCOUNTS))),
+                            inputs=[bench.file(ACCOUNTS)]))
+
+
+def generated_ids(bench: Bench) -> None:
+    bench.admin.sql(f"""CREATE TABLE t (id bigserial PRIMARY KEY, {PAYMENTS.columns},
+                                        token uuid DEFAULT gen_random_uuid(),
+                                        created_at timestamptz DEFAULT now())""")
+    bench.compare(Trial(
+        "generated-ids", both(copying(bench.copy_from(PAYMENTS, "t (amount, note)"))),
+        reset=executing("TRUNCATE t RESTART IDENTITY"), inputs=[bench.file(PAYMENTS)],
+        digest=table_digest("t", row="ROW(id, amount, note, token IS NULL, created_at IS NULL)")))
+
+
 def partitions(bench: Bench) -> None:
     bench.admin.sql(f"CREATE TABLE t ({LINEITEM.columns}) PARTITION BY RANGE (shipdate)")
     months = [f"'{1992 + month // 12}-{month % 12 + 1}-1'" for month in range(85)]
@@ -74,17 +93,6 @@ def bad_rows(bench: Bench) -> None:
                         inputs=[bench.file(LINEITEM_BAD)]))
 
 
-def foreign_key(bench: Bench) -> None:
-    bench.create(REFERRING)
-    bench.admin.sql("""CREATE SCHEMA IF NOT EXISTS referred; DROP TABLE IF EXISTS referred.supplier;
-                       CREATE TABLE referred.supplier (suppkey int PRIMARY KEY);
-                       INSERT INTO referred.supplier SELECT generate_series(1, 10000);
-                       ANALYZE referred.supplier;
-                       ALTER TABLE t ADD FOREIGN KEY (suppkey) REFERENCES referred.supplier""")
-    bench.compare(Trial("a tenth of lineitem, foreign key",
-                        both(copying(bench.copy_from(REFERRING))), inputs=[bench.file(REFERRING)]))
-
-
 WORKLOADS = [
     Workload("indexed", "lineitem with two indexes, truncated in the same transaction", indexed,
              [LINEITEM]),
@@ -92,11 +100,13 @@ WORKLOADS = [
              [LINEITEM, LINEITEM_LATER]),
     Workload("defaults", "lineitem with an identity column, a now() default and a CHECK", defaults,
              [LINEITEM]),
+    Workload("accounts", "a random uuid key and a unique address, bytewise and under ICU", accounts,
+             [ACCOUNTS]),
+    Workload("generated-ids", "a serial key, a random uuid, a now() default and a CHECK",
+             generated_ids, [PAYMENTS]),
     Workload("partitions", "lineitem into 84 monthly partitions", partitions, [LINEITEM]),
     Workload("documents", "jsonb, text[], and a toasted value in one row of 200", documents,
              [DOCUMENTS]),
     Workload("bad-rows", "lineitem with one bad row in a thousand, ON_ERROR ignore", bad_rows,
              [LINEITEM_BAD]),
-    Workload("foreign-key", "300,000 rows of lineitem that refer to 10,000 suppliers", foreign_key,
-             [REFERRING]),
 ]

@@ -4,19 +4,12 @@
  * The generator is seeded with a constant, so every machine measures the same bytes.  It shares no
  * code with pg_haul.
  */
-#include <inttypes.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
-#define lengthof(array) (sizeof(array) / sizeof((array)[0]))
-#define PICK(array) ((array)[between(0, lengthof(array) - 1)])
+#include "generate.h"
 
-#define FIRST_DAY 8035 /* 1992-01-01, in days from 1970 */
-#define SHIP_DAYS 2557 /* 84 months */
-#define SECONDS_PER_DAY 86400
+long rows_asked_for;
 
 static const char *const words[] = {
     "crate", "harbour", "late",  "pallet", "sealed", "the",     "of",      "northern", "by",
@@ -25,7 +18,7 @@ static const char *const words[] = {
 static const char *const foreign_words[] = {"größe", "café", "señal", "Łódź", "груз", "貨物"};
 
 /* A linear congruential step, with the weak low bits mixed away. */
-static uint64_t
+uint64_t
 random_bits(void)
 {
     static uint64_t state = 1;
@@ -36,20 +29,19 @@ random_bits(void)
     return bits ^ (bits >> 32);
 }
 
-static long
+long
 between(long low, long high)
 {
     return low + (long) (random_bits() % (uint64_t) (high - low + 1));
 }
 
-static bool
+bool
 one_in(long count)
 {
     return between(1, count) == 1;
 }
 
-/* Words, cut to exactly that length.  The result lasts until the next call. */
-static char *
+char *
 prose(long length)
 {
     static char text[16384];
@@ -61,7 +53,7 @@ prose(long length)
     return text;
 }
 
-static const char *
+const char *
 date(long day)
 {
     static char known[2 * SHIP_DAYS][16];
@@ -73,6 +65,19 @@ date(long day)
 
         strftime(text, sizeof(known[0]), "%Y-%m-%d", gmtime(&moment));
     }
+    return text;
+}
+
+const char *
+random_uuid(void)
+{
+    static char text[40];
+    uint64_t high = random_bits();
+    uint64_t low = random_bits();
+
+    snprintf(text, sizeof(text),
+             "%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64, high >> 32,
+             (high >> 16) & 0xffff, high & 0xffff, low >> 48, low & UINT64_C(0xffffffffffff));
     return text;
 }
 
@@ -108,20 +113,36 @@ enum
     JSON_LINES
 };
 
-static void
-lineitem(long row, long variant)
+void
+lineitem_details(bool bad_date)
 {
     static const char *const instructions[] = {"DELIVER IN PERSON", "COLLECT COD", "NONE",
                                                "TAKE BACK RETURN"};
     static const char *const modes[] = {"REG AIR", "AIR", "RAIL", "SHIP", "TRUCK", "MAIL", "FOB"};
+    long quantity = between(1, 50);
+    long shipped = between(0, SHIP_DAYS - 1);
+    long cents = quantity * between(90000, 209900);
+    bool quoted = one_in(10);
+    char *comment = prose(between(10, 43));
+
+    printf("%ld.00,%ld.%02ld,", quantity, cents / 100, cents % 100);
+    printf("0.%02ld,", between(0, 10));
+    printf("0.%02ld,%c,", between(0, 8), "ANR"[shipped % 3]);
+    printf("%c,%s,", "FO"[shipped > SHIP_DAYS / 2], bad_date ? "1995-02-30" : date(shipped));
+    printf("%s,", date(shipped + between(-60, 60)));
+    printf("%s,", date(shipped + between(1, 30)));
+    printf("%s,", PICK(instructions));
+    if (quoted)
+        comment[5] = ',';
+    printf(quoted ? "%s,\"%s\"\n" : "%s,%s\n", PICK(modes), comment);
+}
+
+static void
+lineitem(long row, long variant)
+{
     static long order;
     static long line;
     static long lines;
-    long quantity = between(1, 50);
-    long cents = quantity * between(90000, 209900);
-    long shipped = between(0, SHIP_DAYS - 1);
-    bool quoted = one_in(10);
-    char *comment = prose(between(10, 43));
 
     if (++line > lines)
     {
@@ -130,18 +151,8 @@ lineitem(long row, long variant)
         lines = between(1, 7);
     }
     printf("%ld,%ld,", order + (variant == LATER_ORDERS ? 100000000 : 0), between(1, 200000));
-    printf("%ld,%ld,%ld.00,%ld.%02ld,", between(1, 10000), line, quantity, cents / 100,
-           cents % 100);
-    printf("0.%02ld,", between(0, 10));
-    printf("0.%02ld,%c,", between(0, 8), "ANR"[shipped % 3]);
-    printf("%c,%s,", "FO"[shipped > SHIP_DAYS / 2],
-           variant == BAD_ROWS && row % 1000 == 500 ? "1995-02-30" : date(shipped));
-    printf("%s,", date(shipped + between(-60, 60)));
-    printf("%s,", date(shipped + between(1, 30)));
-    printf("%s,", PICK(instructions));
-    if (quoted)
-        comment[5] = ',';
-    printf(quoted ? "%s,\"%s\"\n" : "%s,%s\n", PICK(modes), comment);
+    printf("%ld,%ld,", between(1, 10000), line);
+    lineitem_details(variant == BAD_ROWS && row % 1000 == 500);
 }
 
 /* Writes one of the later fields of an event, or NULL one time in ten. */
@@ -188,17 +199,13 @@ events(long row, long variant)
 {
     static const char *const offsets[] = {"+00", "+01", "-05", "+05:30", "-08", "+09"};
     bool json = variant == JSON_LINES;
-    uint64_t high = random_bits();
-    uint64_t low = random_bits();
+    const char *device = random_uuid();
     long second = between(0, SECONDS_PER_DAY - 1);
     long micros = between(0, 999999);
     char text[256];
 
     printf(json ? "{\"id\":%ld" : "%ld", row + 1);
-    snprintf(text, sizeof(text),
-             "%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64, high >> 32,
-             (high >> 16) & 0xffff, high & 0xffff, low >> 48, low & UINT64_C(0xffffffffffff));
-    event_field(json, "device", text, true);
+    event_field(json, "device", device, true);
     snprintf(text, sizeof(text), "%s %02ld:%02ld:%02ld.%06ld%s", date(row / 10000 % SHIP_DAYS),
              second / 3600, second / 60 % 60, second % 60, micros, PICK(offsets));
     event_field(json, "at", text, true);
@@ -236,46 +243,54 @@ documents(long row, long variant)
     printf("}\",%s\n", prose(row % 200 == 100 ? between(4000, 16000) : between(10, 60)));
 }
 
-static const struct
-{
-    const char *name;
-    void (*write_row)(long row, long variant);
-    long variant;
-    const char *trailer;
-} shapes[] = {
-    {"lotsaints", lotsaints, PLAIN, ""},
-    {"ones-1-text", ones_text, 1, ""},
-    {"ones-10-text", ones_text, 10, ""},
+static const shape plain_shapes[] = {
+    {"lotsaints", lotsaints, PLAIN},
+    {"ones-1-text", ones_text, 1},
+    {"ones-10-text", ones_text, 10},
     {"ones-1-binary", ones_binary, 1, "\377\377"},
     {"ones-10-binary", ones_binary, 10, "\377\377"},
-    {"lineitem", lineitem, PLAIN, ""},
-    {"lineitem-later", lineitem, LATER_ORDERS, ""},
-    {"lineitem-bad", lineitem, BAD_ROWS, ""},
-    {"events", events, PLAIN, ""},
-    {"events-jsonl", events, JSON_LINES, ""},
-    {"documents", documents, PLAIN, ""},
+    {"lineitem", lineitem, PLAIN},
+    {"lineitem-later", lineitem, LATER_ORDERS},
+    {"lineitem-bad", lineitem, BAD_ROWS},
+    {"events", events, PLAIN},
+    {"events-jsonl", events, JSON_LINES},
+    {"documents", documents, PLAIN},
+    {NULL},
 };
+
+static const shape *
+find_shape(const char *name)
+{
+    const shape *const lists[] = {plain_shapes, tpch_shapes, value_shapes};
+
+    for (size_t i = 0; i < lengthof(lists); i++)
+        for (const shape *one = lists[i]; one->name != NULL; one++)
+            if (strcmp(one->name, name) == 0)
+                return one;
+    return NULL;
+}
 
 int
 main(int argc, char **argv)
 {
     static char buffer[1 << 20];
+    const shape *chosen = argc == 3 ? find_shape(argv[1]) : NULL;
+    long rows;
 
-    for (size_t i = 0; argc == 3 && i < lengthof(shapes); i++)
+    if (chosen == NULL)
     {
-        long rows = strtol(argv[2], NULL, 10);
-
-        if (strcmp(argv[1], shapes[i].name) != 0)
-            continue;
-        setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
-        for (long row = 0; row < rows; row++)
-            shapes[i].write_row(row, shapes[i].variant);
-        fputs(shapes[i].trailer, stdout);
-        if (fflush(stdout) == 0 && !ferror(stdout))
-            return 0;
-        perror("generate");
-        return 1;
+        fputs("usage: generate SHAPE ROWS\n", stderr);
+        return 2;
     }
-    fputs("usage: generate SHAPE ROWS\n", stderr);
-    return 2;
+    rows_asked_for = strtol(argv[2], NULL, 10);
+    rows = chosen->count_rows != NULL ? chosen->count_rows() : rows_asked_for;
+    setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+    for (long row = 0; row < rows; row++)
+        chosen->write_row(row, chosen->variant);
+    if (chosen->trailer != NULL)
+        fputs(chosen->trailer, stdout);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return 0;
+    perror("generate");
+    return 1;
 }
