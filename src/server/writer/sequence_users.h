@@ -1,0 +1,33 @@
+/*
+ * sequence_users.h: whether code that runs for a table's rows could use a sequence.
+ *
+ * Numbers that are drawn ahead of their rows would show to any code that calls nextval(), currval()
+ * or lastval(), or reads a sequence.  A sequence has no snapshot, so even a STABLE function could
+ * see them.  Only compiled functions that are not volatile, and a few of the server's that are, are
+ * trusted not to.  Code that runs when the statement ends, such as an AFTER trigger, finds every
+ * sequence as the server would have left it.
+ */
+#ifndef HAUL_SERVER_WRITER_SEQUENCE_USERS_H
+#define HAUL_SERVER_WRITER_SEQUENCE_USERS_H
+
+#include "nodes/nodes.h"
+#include "utils/relcache.h"
+
+/* The end of a reason, which begins with the kind of expression. */
+#define HAUL_MAY_USE_SEQUENCE                                                                      \
+    " casts to a domain, or calls a function that is volatile or not compiled, which may use the " \
+    "sequence"
+
+/* Whether an expression, or a list of them, could use a sequence. */
+bool haul_may_use_sequence(Node *expression);
+
+/*
+ * Looks at the triggers, constraints, generated columns, indexes and partition keys of a table and
+ * of all its partitions.  Returns a reason that names what could use a sequence, or NULL.
+ *
+ * No partition is locked, since the server locks only those that get a row.  One can therefore gain
+ * such code until it is opened, and the caller asks again for each partition that has been.
+ */
+const char *haul_find_sequence_user(Relation table);
+
+#endif
