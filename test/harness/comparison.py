@@ -83,7 +83,8 @@ def _expected_error(ours: Outcome, stock: Message | None) -> Message | None:
     """Stock's error, less the line's text where the manual says that pg_haul does not have it."""
     methods = {(step.step, step.method) for step in ours.steps}
     if (stock and stock["sqlstate"] in INDEX_ERRORS and stock != ours.error
-            and {("store", "whole pages"), ("default", "row by row")} <= methods):
+            and ("store", "whole pages") in methods
+            and methods & {("default", "row by row"), ("default", "in bulk")}):
         return {**stock, "context": re.sub(r'(, line \d+): ".*"$', r"\1", stock.get("context", ""),
                                            flags=re.DOTALL)}
     return stock

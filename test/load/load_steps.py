@@ -10,7 +10,8 @@ from harness.comparison import HAS_STEPS
 
 PAGES, BATCHES, ROWS = "whole pages", "multi-insert", "row by row"
 ONE_PASS, SORTED, BUILT = "in one sorted pass", "in sorted batches", "after the load"
-FASTEST = {"vectorized", "once", PAGES, ONE_PASS, BUILT}
+IN_BULK = "in bulk"
+FASTEST = {"vectorized", IN_BULK, "once", PAGES, ONE_PASS, BUILT}
 DEFAULT_MIN_BYTES = 64 * 1024
 BULK_INDEX_FACTOR = 16  # An input this many times pg_haul.min_bytes has its indexes filled in bulk.
 WATCHERS = ("watching when", "watching check", "watching domain")
@@ -40,7 +41,7 @@ def goes_row_by_row(table, load, leaf=None):
 def store_methods(table, load, leaf, min_bytes, size_is_known):
     """The methods of which a partition with rows must show one, and the others that it may show."""
     single = goes_row_by_row(table, load, leaf)
-    stock = {ROWS if single or "volatile" in table.defaults.values() else BATCHES}
+    stock = {ROWS if single or {"volatile", "uuid"} & {*table.defaults.values()} else BATCHES}
     if (single or len(load.data) < min_bytes or table.has(*WATCHERS, leaf=leaf)
             or table.scheme and table.has(*ROW_TRIGGERS, leaf=leaf)):
         return stock, set()
@@ -103,7 +104,20 @@ def assert_indexed(conn, table, load, outcome, min_bytes, size_is_known):
         assert methods["index"]
 
 
-def assert_evaluated(table, load, outcome):
+def assert_drawn(table, load, kind, found, min_bytes):
+    """The methods of a default that can be made in bulk. The first rows may come before that."""
+    is_used = (table.has("before row", "watching when", "watching check")
+               or "rows_so_far" in load.where or {"watching", "domain"} & {*table.defaults.values()})
+    if len(load.data) < min_bytes or kind == "sequence" and is_used:
+        assert found <= {ROWS}
+    elif load.fault != "skipped" and (kind == "uuid" or not table.choices.keys() & {"amount", "mark"}
+                                      and len(load.rows) > 20
+                                      and len(load.data) >= min_bytes * len(table.leaves)):
+        assert IN_BULK in found
+    assert found <= {IN_BULK, ROWS}
+
+
+def assert_evaluated(table, load, outcome, min_bytes):
     """The steps that come before and after storing."""
     methods = methods_of(outcome)
     report = outcome.report
@@ -119,8 +133,11 @@ def assert_evaluated(table, load, outcome):
     may_be_constant = {"constant": {"once"}, "long": either, "domain": either,
                        "now": either if has_code else {"once"}}
     for column, kind in table.defaults.items():
-        assert len(methods["default"][column]) == 1, column
-        assert methods["default"][column] <= may_be_constant.get(kind, {ROWS}), column
+        found = methods["default"][column]
+        if kind in ("sequence", "uuid"):
+            assert_drawn(table, load, kind, found, min_bytes)
+        else:
+            assert len(found) == 1 and found <= may_be_constant.get(kind, {ROWS}), column
 
     everywhere = {name: kind for name, kind, on in table.code if on == "t"}
     for name, kind in everywhere.items():
@@ -138,7 +155,7 @@ def assert_steps(conn, table, load, outcome, forced_min_bytes, size_is_known):
         return
     for run, min_bytes in ((outcome, forced_min_bytes), (outcome.at_defaults, DEFAULT_MIN_BYTES)):
         print(f"With min_bytes = {min_bytes}:", *run.steps, sep="\n")
-        assert_evaluated(table, load, run)
+        assert_evaluated(table, load, run, min_bytes)
         assert_stored(conn, table, load, run, min_bytes, size_is_known)
         assert_indexed(conn, table, load, run, min_bytes, size_is_known)
 

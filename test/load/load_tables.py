@@ -175,7 +175,7 @@ def add_defaults(rng, table, major, odds):
     if rng.random() < 0.3:
         name = rng.choice(list(VOLATILE))
         table.add(f"ALTER TABLE t ADD {name} {VOLATILE[name]}")
-        table.defaults[name] = "volatile"
+        table.defaults[name] = "uuid" if name == "token" else "volatile"
     if rng.random() < 0.08 * odds:
         table.add("ALTER TABLE t ADD seen int, ALTER seen SET DEFAULT noted_default()")
         table.defaults["seen"] = "watching"

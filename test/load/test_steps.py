@@ -49,7 +49,7 @@ def test_every_kind_of_step_is_listed_in_order_with_its_object_and_rows(conn):
     assert summary(conn) == [
         ("parse", "t", "vectorized", False, 100), ("convert", "t", "vectorized", False, 100),
         ("convert", "price", "server's function", True, 100),
-        ("default", "id", "row by row", True, 100), ("default", "day", "once", False, 90),
+        ("default", "day", "once", False, 90), ("default", "id", "row by row", True, 100),
         ("default", "twice", "row by row", True, 90), ("check", "WHERE", "row by row", True, 100),
         ("check", "d", "row by row", True, 100), ("check", "sane", "row by row", True, 90),
         ("route", "t", "row by row", True, 90), ("store", "t", "whole pages", False, 90),

@@ -33,6 +33,7 @@ typedef enum haul_step_kind
 
 /* The methods that several kinds of step have. */
 #define HAUL_METHOD_VECTORIZED "vectorized"
+#define HAUL_METHOD_IN_BULK "in bulk"
 #define HAUL_METHOD_FUNCTION "server's function"
 #define HAUL_METHOD_ONCE "once"
 #define HAUL_METHOD_ROW_BY_ROW "row by row"

@@ -27,9 +27,8 @@ static const char *const harmless_functions[] = {
     "clock_timestamp", "gen_random_uuid", "nextval", "random", "random_normal", "uuidv4", "uuidv7",
 };
 
-/* A callback of check_functions_in_node(): whether the function is volatile and not harmless. */
-static bool
-function_may_see_load(Oid function, void *unused)
+bool
+haul_function_may_see_load(Oid function, void *unused)
 {
     const char *name;
 
@@ -47,7 +46,7 @@ function_may_see_load(Oid function, void *unused)
 static bool
 node_may_see_load(Node *node, void *unused)
 {
-    return node != NULL && (check_functions_in_node(node, function_may_see_load, NULL) ||
+    return node != NULL && (check_functions_in_node(node, haul_function_may_see_load, NULL) ||
                             expression_tree_walker(node, node_may_see_load, NULL));
 }
 

@@ -9,7 +9,10 @@
 #include "nodes/execnodes.h"
 #include "utils/relcache.h"
 
-/* Whether an expression, or a list of them, calls a volatile function that may read a table. */
+/* Whether a function is volatile and may read a table.  A callback of check_functions_in_node(). */
+bool haul_function_may_see_load(Oid function, void *unused);
+
+/* Whether an expression, or a list of them, calls such a function. */
 bool haul_may_see_load(Node *expression);
 
 /* Whether an expression, or a list of them, casts to a domain whose CHECK calls such a function. */

@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "server/copy/from/bulk_defaults.h"
 #include "server/copy/from/deferred.h"
 #include "server/types/codec.h"
 
@@ -310,11 +311,15 @@ report_skipped_row(const haul_row_completer *self)
 }
 
 static inline Datum
-evaluate_row_default(haul_row_completer *self, const haul_row_default *omitted, bool *is_null)
+evaluate_row_default(haul_row_completer *self, haul_row_default *omitted, bool *is_null)
 {
-    haul_timer timer = haul_step_sample(omitted->step);
-    Datum value = ExecEvalExpr(omitted->expression, self->row_context, is_null);
+    haul_timer timer;
+    Datum value;
 
+    if (unlikely(omitted->step == NULL))
+        omitted->step = haul_row_default_step(self->plan, omitted);
+    timer = haul_step_sample(omitted->step);
+    value = ExecEvalExpr(omitted->expression, self->row_context, is_null);
     omitted->step->rows++;
     haul_step_stop(timer);
     return value;
@@ -331,7 +336,8 @@ skip_row(haul_row_completer *self)
     if (!self->plan->statement->builtin)
         return;
     for (int i = 0; HAUL_SKIPPED_ROWS_GET_DEFAULTS && i < self->plan->row_default_count; i++)
-        (void) evaluate_row_default(self, &self->plan->row_defaults[i], &is_null);
+        if (!self->plan->row_defaults[i].is_in_tuple)
+            (void) evaluate_row_default(self, &self->plan->row_defaults[i], &is_null);
     self->stats->deferred_rows++;
 }
 
@@ -425,10 +431,13 @@ add_row_defaults(haul_row_completer *self, char *packed, haul_pending_row *row)
 {
     for (int i = 0; i < self->plan->row_default_count; i++)
     {
-        const haul_row_default *omitted = &self->plan->row_defaults[i];
+        haul_row_default *omitted = &self->plan->row_defaults[i];
         bool is_null;
-        Datum value = evaluate_row_default(self, omitted, &is_null);
+        Datum value;
 
+        if (omitted->is_in_tuple)
+            continue;
+        value = evaluate_row_default(self, omitted, &is_null);
         if (row->slot == self->tuple_slot)
         {
             if (omitted->has_place && !is_null)

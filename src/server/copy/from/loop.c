@@ -9,6 +9,7 @@
 
 #include "miscadmin.h"
 
+#include "server/copy/from/bulk_defaults.h"
 #include "server/copy/from/deferred.h"
 #include "server/copy/from/loop.h"
 #include "server/runtime/errors.h"
@@ -38,6 +39,7 @@ typedef struct copy_loop
     haul_copy_executor *executor;
     haul_table_writer *writer;
     haul_row_completer *completer; /* made on first use */
+    haul_bulk_defaults *defaults;  /* NULL unless the load is large and has row defaults */
 
     const haul_chunk *chunk;  /* the current chunk... */
     haul_tuple_chunk *formed; /* ...and what the core has made of it */
@@ -45,6 +47,7 @@ typedef struct copy_loop
     size_t next_deferred;     /* the first of its deferred values that no row has taken */
     bool ended;               /* the data has ended, whatever is left of the input */
 
+    uint64 input_bytes;  /* the input's whole size if that is known, or else what has been read */
     uint64 chunk_bytes;  /* of all the chunks so far */
     uint64 tuple_bytes;  /* of all that was formed from them */
     uint64 skipped;      /* rows, under ON_ERROR */
@@ -324,17 +327,42 @@ take_single_row(copy_loop *loop, size_t number)
     }
 }
 
-/* Returns the first flagged row from `row` on, or the number of rows. */
+/* Returns the first flagged row from `row` on and before `end`, or else `end`. */
 static size_t
-next_flagged(const haul_tuple_chunk *formed, size_t row)
+next_flagged(const haul_tuple_chunk *formed, size_t row, size_t end)
 {
     if (formed->flagged == 0)
-        return formed->rows;
-    while (row + 8 <= formed->rows && haul_read64(formed->flags + row) == 0)
+        return end;
+    while (row + 8 <= end && haul_read64(formed->flags + row) == 0)
         row += 8;
-    while (row < formed->rows && formed->flags[row] == 0)
+    while (row < end && formed->flags[row] == 0)
         row++;
     return row;
+}
+
+/* Starts on the chunk's row defaults, which a large load makes in bulk where it can. */
+static void
+begin_defaults(copy_loop *loop)
+{
+    if (loop->plan->row_default_count == 0 || !haul_writer_is_large(loop->writer))
+        return;
+    if (loop->defaults == NULL)
+        loop->defaults = haul_bulk_defaults_create(loop->plan, loop->executor);
+    haul_bulk_defaults_begin_chunk(loop->defaults, loop->formed, loop->input_bytes);
+}
+
+/* Makes the defaults that are due, and returns the end of the rows from `row` on that lack none. */
+static size_t
+fill_defaults(copy_loop *loop, size_t row)
+{
+    if (loop->defaults == NULL)
+        return loop->plan->row_default_count == 0 ? loop->formed->rows : row;
+    if (loop->formed->flags[row] == 0)
+    {
+        haul_forget_column(loop->position);
+        point_at_row(loop, row);
+    }
+    return haul_bulk_defaults_fill(loop->defaults, row);
 }
 
 /* Sends each of the chunk's rows one of the three ways.  Unflagged rows go in runs, if they can. */
@@ -346,10 +374,13 @@ take_rows(copy_loop *loop)
     bool takes_runs = loop->plan->forms_runs && haul_writer_takes_runs(loop->writer);
 
     loop->next_deferred = 0;
+    begin_defaults(loop);
     for (size_t row = 0; !loop->ended && row < tuples.count;)
     {
-        size_t end =
-            takes_runs && !haul_conversion_is_stale(loop->plan) ? next_flagged(formed, row) : row;
+        size_t complete = fill_defaults(loop, row);
+        size_t end = takes_runs && !haul_conversion_is_stale(loop->plan)
+                         ? next_flagged(formed, row, complete)
+                         : row;
 
         if (end > row)
         {
@@ -460,8 +491,9 @@ note_size(copy_loop *loop, haul_ending ending)
     if (loop->plan->reader.fetch != NULL)
         loop->chunk_bytes += loop->formed->tuples.length;
     loop->tuple_bytes += haul_tuple_chunk_bytes(loop->formed);
+    loop->input_bytes = Max(bytes, loop->chunk_bytes);
     haul_writer_expect(loop->writer,
-                       (haul_load_size){.input_bytes = Max(bytes, loop->chunk_bytes),
+                       (haul_load_size){.input_bytes = loop->input_bytes,
                                         .tuple_bytes = loop->tuple_bytes,
                                         .open_ended = file_bytes < 0 && !loop->chunk->last});
     loop->position->column = column;

@@ -236,7 +236,7 @@ plan_default(haul_copy_plan *plan, int number, ExprState *expression, ExprContex
                                   ? (haul_cell){.state = HAUL_CELL_STORED}
                                   : padded_cell(NULL, attribute->width);
     plan->row_defaults[plan->row_default_count++] =
-        (haul_row_default){number, expression, has_place, haul_default_step(plan, number, false)};
+        (haul_row_default){number, expression, has_place};
 }
 
 /*
@@ -289,11 +289,12 @@ haul_plan_tuples(haul_copy_plan *plan, const haul_server_parser *parser,
     }
 
     /* The core flags a forbidden NULL in the input's columns, but not in an omitted one. */
-    plan->forms_runs = !has_where && plan->row_default_count == 0;
+    plan->forms_runs = !has_where;
     for (int i = 0; i < descriptor->natts; i++)
         if (TupleDescAttr(descriptor, i)->attnotnull && attributes[i].column < 0 &&
             attributes[i].constant.state == HAUL_CELL_NULL)
             plan->forms_runs = false;
-    plan->core.discards = plan->forms_runs && haul_writer_discards_runs(writer);
+    plan->core.discards =
+        plan->forms_runs && plan->row_default_count == 0 && haul_writer_discards_runs(writer);
     plan->chunk_bytes = choose_chunk_bytes(plan);
 }

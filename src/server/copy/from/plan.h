@@ -11,13 +11,17 @@
 #include "server/types/session.h"
 #include "server/writer/writer.h"
 
-/* The default of an omitted column, if it has to be evaluated for each row. */
+/* The default of an omitted column, if it can differ from row to row. */
 typedef struct haul_row_default
 {
     int attribute; /* counted from 0, as everywhere in this folder */
     ExprState *expression;
     bool has_place; /* the core's tuples hold zeros for it, to be overwritten */
-    haul_step *step;
+
+    /* These change from row to row; see bulk_defaults.h. */
+    bool is_in_tuple;   /* the current row's tuple has the value already */
+    const char *reason; /* why the value is not made in bulk, if that has been tried */
+    haul_step *step;    /* for the rows that the server evaluates; made on first use */
 } haul_row_default;
 
 /* The caller sets `statement` and `table`, and zeroes the other fields. */
@@ -38,7 +42,7 @@ typedef struct haul_copy_plan
     haul_tuple_chunk_plan core;
     haul_row_default *row_defaults;
     int row_default_count;
-    bool forms_runs; /* a tuple whose row is not flagged is finished */
+    bool forms_runs; /* a tuple whose row is not flagged is finished, once it has its defaults */
     size_t chunk_bytes;
 } haul_copy_plan;
 
