@@ -51,13 +51,14 @@ def create_table_as(bench: Bench) -> None:
 
 def unnest(bench: Bench) -> None:
     """The arrays are written out beforehand, so that the client's share of the time is small."""
-    bench.admin.sql("""CREATE TABLE t (id bigint PRIMARY KEY, device int, reading float8, note text);
+    bench.admin.sql("""CREATE TABLE t (id bigint PRIMARY KEY, device int, reading float8,
+                                       note text);
                        CREATE INDEX ON t (device)""")
-    batches = [bench.admin.conn.execute(f"""
+    batches = bench.admin.conn.execute(f"""
         SELECT array_agg(n)::text, array_agg(abs(hashint4(n)) % 5000)::text,
                array_agg(n % 1000 / 8.0)::text, array_agg(left(md5(n::text), 20))::text
-        FROM generate_series({first}, {first + BATCH_ROWS - 1}) AS n""").fetchall()[0]
-        for first in range(0, bench.scaled(BATCHES) * BATCH_ROWS, BATCH_ROWS)]
+        FROM generate_series(0, {bench.scaled(BATCHES) * BATCH_ROWS - 1}) AS n
+        GROUP BY n / {BATCH_ROWS} ORDER BY n / {BATCH_ROWS}""").fetchall()
 
     def run(session: Session) -> None:
         for arrays in batches:

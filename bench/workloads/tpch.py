@@ -1,4 +1,4 @@
-"""A whole schema, shaped like TPC-H's: one COPY for each table, into tables that have their keys."""
+"""A whole schema, shaped like TPC-H's: one COPY for each table, with all keys in place."""
 
 from functools import partial
 
