@@ -8,7 +8,8 @@ import pytest
 from harness import ROOT
 
 SOURCES = ["test/unit/test_threads.c", "src/core/base.c", "src/core/pipeline/pipeline.c",
-           "src/core/read/chunker.c", "src/core/io/compress.c", "src/core/io/decompress.c",
+           "src/core/pipeline/helpers.c", "src/core/read/chunker.c",
+           "src/core/io/compress.c", "src/core/io/decompress.c",
            "src/core/io/filter_thread.c", "src/core/io/compress_stream.c"]
 
 

@@ -1,18 +1,9 @@
 /*
- * pipeline.c: the ordered ring of jobs and its helper threads.
- *
- * One mutex guards everything here, and taking it is what publishes a job's contents from one
- * thread to the next.  Jobs are long (a chunk each), so it is never contended for long.  Idle
- * threads sleep.
+ * pipeline.c: the ordered ring of jobs.  The mutex of its helpers guards everything here.
  */
 #include "core/pipeline/pipeline.h"
 
-#include <signal.h>
 #include <stdlib.h>
-#include <time.h>
-
-/* How long the main thread sleeps before it looks for interrupts. */
-#define WAIT_NANOSECONDS 50000000L
 
 /*
  * How many submitted jobs must be waiting before a helper is woken.  When the main thread is the
@@ -21,25 +12,10 @@
  */
 #define JOBS_PER_WAKE_UP 3
 
-/*
- * A helper's stack.  Formats and converters recurse only to stated depths, and a backend's default
- * would be 8 MB.
- */
-#define HELPER_STACK_BYTES ((size_t) 2 << 20)
-
-typedef struct helper
-{
-    haul_pipeline *pipeline;
-    pthread_t thread;
-    int worker; /* from 1 */
-} helper;
-
 struct haul_pipeline
 {
     haul_pipeline_owner owner;
-    pthread_mutex_t mutex;
-    pthread_cond_t wake_helper; /* there may be a job to fill or work on, or fewer helpers wanted */
-    pthread_cond_t wake_main;   /* a job has been filled or finished */
+    haul_helpers *helpers; /* the owner's, or own_helpers */
 
     /* How many jobs have passed each stage since the start: released <= started <= filled. */
     uint64_t released;
@@ -54,8 +30,7 @@ struct haul_pipeline
     int filling;    /* the job that is claimed or being filled, or HAUL_NO_JOB */
     bool exhausted; /* fill() has made its last job */
 
-    int helper_count; /* a helper whose number is above this leaves */
-    helper helpers[HAUL_MAX_HELPERS];
+    haul_helpers own_helpers;
 };
 
 /* Records the memory that a job holds, and keeps the total. */
@@ -94,7 +69,8 @@ take_free_job(haul_pipeline *pipeline)
      * Without helpers, a single job is reused and stays in the cache.  Otherwise each helper has a
      * job at work and one waiting, and four more cover the main thread's pauses.
      */
-    uint64_t depth = pipeline->helper_count == 0 ? 1 : 2 * pipeline->helper_count + 4;
+    int helpers = pipeline->helpers->pipeline == pipeline ? pipeline->helpers->count : 0;
+    uint64_t depth = helpers == 0 ? 1 : 2 * helpers + 4;
     int job = 0;
 
     if (is_over_budget(pipeline) || pipeline->filled - pipeline->released >= depth)
@@ -134,16 +110,16 @@ fill_job(haul_pipeline *pipeline)
         return false;
 
     job = pipeline->filling;
-    pthread_mutex_unlock(&pipeline->mutex);
+    pthread_mutex_unlock(&pipeline->helpers->mutex);
     more = pipeline->owner.fill(pipeline->owner.self, job);
-    pthread_mutex_lock(&pipeline->mutex);
+    pthread_mutex_lock(&pipeline->helpers->mutex);
 
     pipeline->exhausted = !more;
     enter_filled_job(pipeline);
 
     /* It is someone else's turn to fill. */
-    pthread_cond_signal(&pipeline->wake_helper);
-    pthread_cond_signal(&pipeline->wake_main);
+    pthread_cond_signal(&pipeline->helpers->wake_helper);
+    pthread_cond_signal(&pipeline->helpers->wake_main);
     return true;
 }
 
@@ -154,8 +130,9 @@ fill_job(haul_pipeline *pipeline)
  * callbacks.
  */
 static bool
-do_job(haul_pipeline *pipeline, int worker)
+do_job(void *argument, int worker)
 {
+    haul_pipeline *pipeline = argument;
     int job;
 
     if (pipeline->started == pipeline->filled && !fill_job(pipeline))
@@ -165,13 +142,13 @@ do_job(haul_pipeline *pipeline, int worker)
         return false;
 
     job = pipeline->ring[pipeline->started++ % HAUL_MAX_JOBS];
-    pthread_mutex_unlock(&pipeline->mutex);
+    pthread_mutex_unlock(&pipeline->helpers->mutex);
     pipeline->owner.work(pipeline->owner.self, job, worker);
-    pthread_mutex_lock(&pipeline->mutex);
+    pthread_mutex_lock(&pipeline->helpers->mutex);
 
     update_job_bytes(pipeline, job);
     pipeline->finished[job] = true;
-    pthread_cond_signal(&pipeline->wake_main);
+    pthread_cond_signal(&pipeline->helpers->wake_main);
     return true;
 }
 
@@ -187,58 +164,21 @@ oldest_job(const haul_pipeline *pipeline)
     return pipeline->finished[job] ? job : HAUL_NOT_YET;
 }
 
-/* A helper's main function: works on jobs, or sleeps, until the helper is no longer wanted. */
-static void *
-helper_main(void *argument)
-{
-    helper *self = argument;
-    haul_pipeline *pipeline = self->pipeline;
-
-    pthread_mutex_lock(&pipeline->mutex);
-    while (self->worker <= pipeline->helper_count)
-        if (!do_job(pipeline, self->worker))
-            pthread_cond_wait(&pipeline->wake_helper, &pipeline->mutex);
-    pthread_mutex_unlock(&pipeline->mutex);
-    return NULL;
-}
-
-bool
-haul_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    pthread_attr_t attributes;
-    sigset_t all;
-    sigset_t before;
-    int result;
-
-    if (pthread_attr_init(&attributes) != 0)
-        return false;
-    pthread_attr_setstacksize(&attributes, HELPER_STACK_BYTES);
-
-    /* A new thread inherits the mask, so there is no moment at which a signal could reach it. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    result = pthread_create(thread, &attributes, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return result == 0;
-}
-
 haul_pipeline *
 haul_pipeline_create(const haul_pipeline_owner *owner)
 {
     haul_pipeline *pipeline = calloc(1, sizeof(*pipeline));
-    pthread_condattr_t monotonic;
 
     if (pipeline == NULL)
         return NULL;
     pipeline->owner = *owner;
     pipeline->filling = HAUL_NO_JOB;
-    pthread_mutex_init(&pipeline->mutex, NULL);
-    pthread_cond_init(&pipeline->wake_helper, NULL);
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&pipeline->wake_main, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    pipeline->helpers = owner->helpers != NULL ? owner->helpers : &pipeline->own_helpers;
+    if (owner->helpers == NULL)
+    {
+        haul_helpers_init(pipeline->helpers);
+        haul_pipeline_admit_helpers(pipeline);
+    }
     return pipeline;
 }
 
@@ -247,49 +187,35 @@ haul_pipeline_destroy(haul_pipeline *pipeline)
 {
     if (pipeline == NULL)
         return;
-    haul_pipeline_set_helpers(pipeline, 0);
-    pthread_cond_destroy(&pipeline->wake_main);
-    pthread_cond_destroy(&pipeline->wake_helper);
-    pthread_mutex_destroy(&pipeline->mutex);
+    haul_helpers_set_count(pipeline->helpers, 0);
+    if (pipeline->helpers->pipeline == pipeline)
+        pipeline->helpers->pipeline = NULL;
+    if (pipeline->owner.helpers == NULL)
+        haul_helpers_destroy(pipeline->helpers);
     free(pipeline);
 }
 
-/* Tells the helpers how many are wanted.  Those with higher numbers finish their job and leave. */
-static void
-publish_helper_count(haul_pipeline *pipeline, int count)
+void
+haul_pipeline_admit_helpers(haul_pipeline *pipeline)
 {
-    pthread_mutex_lock(&pipeline->mutex);
-    pipeline->helper_count = count;
-    pthread_cond_broadcast(&pipeline->wake_helper);
-    pthread_mutex_unlock(&pipeline->mutex);
+    pthread_mutex_lock(&pipeline->helpers->mutex);
+    haul_assert(pipeline->helpers->pipeline == NULL);
+    pipeline->helpers->do_job = do_job;
+    pipeline->helpers->pipeline = pipeline;
+    pthread_cond_broadcast(&pipeline->helpers->wake_helper);
+    pthread_mutex_unlock(&pipeline->helpers->mutex);
+}
+
+haul_helpers *
+haul_pipeline_helpers(haul_pipeline *pipeline)
+{
+    return pipeline->helpers;
 }
 
 int
 haul_pipeline_set_helpers(haul_pipeline *pipeline, int helpers)
 {
-    /* Only the main thread changes the count, so it needs no lock to read it. */
-    int running = pipeline->helper_count;
-
-    if (helpers > HAUL_MAX_HELPERS)
-        helpers = HAUL_MAX_HELPERS;
-    if (helpers == running)
-        return running;
-
-    publish_helper_count(pipeline, helpers);
-    for (; running > helpers; running--)
-        pthread_join(pipeline->helpers[running - 1].thread, NULL);
-    for (; running < helpers; running++)
-    {
-        helper *next = &pipeline->helpers[running];
-
-        *next = (helper){.pipeline = pipeline, .worker = running + 1};
-        if (!haul_thread_start(&next->thread, helper_main, next))
-        {
-            publish_helper_count(pipeline, running);
-            break;
-        }
-    }
-    return running;
+    return haul_helpers_set_count(pipeline->helpers, helpers);
 }
 
 int
@@ -297,11 +223,11 @@ haul_pipeline_claim(haul_pipeline *pipeline)
 {
     int job;
 
-    pthread_mutex_lock(&pipeline->mutex);
+    pthread_mutex_lock(&pipeline->helpers->mutex);
     if (pipeline->filling == HAUL_NO_JOB)
         take_free_job(pipeline);
     job = pipeline->filling;
-    pthread_mutex_unlock(&pipeline->mutex);
+    pthread_mutex_unlock(&pipeline->helpers->mutex);
     return job;
 }
 
@@ -310,22 +236,12 @@ haul_pipeline_submit(haul_pipeline *pipeline)
 {
     bool worth_waking;
 
-    pthread_mutex_lock(&pipeline->mutex);
+    pthread_mutex_lock(&pipeline->helpers->mutex);
     enter_filled_job(pipeline);
     worth_waking = pipeline->filled - pipeline->started >= JOBS_PER_WAKE_UP;
-    pthread_mutex_unlock(&pipeline->mutex);
+    pthread_mutex_unlock(&pipeline->helpers->mutex);
     if (worth_waking)
-        pthread_cond_signal(&pipeline->wake_helper);
-}
-
-/* Sleeps until a helper signals or WAIT_NANOSECONDS have passed.  Called with the mutex held. */
-static void
-wait_for_helpers(haul_pipeline *pipeline)
-{
-    int64_t deadline = haul_nanoseconds() + WAIT_NANOSECONDS;
-    struct timespec until = {.tv_sec = deadline / 1000000000L, .tv_nsec = deadline % 1000000000L};
-
-    pthread_cond_timedwait(&pipeline->wake_main, &pipeline->mutex, &until);
+        pthread_cond_signal(&pipeline->helpers->wake_helper);
 }
 
 int
@@ -333,11 +249,11 @@ haul_pipeline_collect(haul_pipeline *pipeline, bool may_wait)
 {
     int job;
 
-    pthread_mutex_lock(&pipeline->mutex);
+    pthread_mutex_lock(&pipeline->helpers->mutex);
     if (may_wait && oldest_job(pipeline) == HAUL_NOT_YET && !do_job(pipeline, /* worker = */ 0))
-        wait_for_helpers(pipeline);
+        haul_helpers_pass_time(pipeline->helpers);
     job = oldest_job(pipeline);
-    pthread_mutex_unlock(&pipeline->mutex);
+    pthread_mutex_unlock(&pipeline->helpers->mutex);
     return job;
 }
 
@@ -347,18 +263,18 @@ haul_pipeline_release(haul_pipeline *pipeline)
     bool was_over_budget;
     int job;
 
-    pthread_mutex_lock(&pipeline->mutex);
+    pthread_mutex_lock(&pipeline->helpers->mutex);
     job = oldest_job(pipeline);
     haul_assert(job >= 0);
     was_over_budget = is_over_budget(pipeline);
     pipeline->released++;
     pipeline->in_use[job] = false;
     set_bytes(pipeline, job, 0);
-    pthread_mutex_unlock(&pipeline->mutex);
+    pthread_mutex_unlock(&pipeline->helpers->mutex);
 
     /* All helpers may have been waiting for the memory; otherwise one can fill the freed job. */
     if (was_over_budget)
-        pthread_cond_broadcast(&pipeline->wake_helper);
+        pthread_cond_broadcast(&pipeline->helpers->wake_helper);
     else if (pipeline->owner.fill != NULL)
-        pthread_cond_signal(&pipeline->wake_helper);
+        pthread_cond_signal(&pipeline->helpers->wake_helper);
 }

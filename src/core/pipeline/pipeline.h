@@ -20,11 +20,7 @@
 #ifndef HAUL_PIPELINE_H
 #define HAUL_PIPELINE_H
 
-#include "core/base.h"
-
-#include <pthread.h>
-
-#define HAUL_MAX_HELPERS 32
+#include "core/pipeline/helpers.h"
 
 /* A pipeline without helpers uses only job 0, and none uses more jobs than this. */
 #define HAUL_MAX_JOBS (2 * HAUL_MAX_HELPERS + 4)
@@ -52,6 +48,12 @@ typedef struct haul_pipeline_owner
      */
     size_t (*measure_job)(void *self, int job);
     size_t most_bytes;
+
+    /*
+     * Optional: helpers that serve tasks too, in place of a set of the pipeline's own.  They must
+     * outlast the pipeline, and leave its jobs alone until haul_pipeline_admit_helpers().
+     */
+    haul_helpers *helpers;
 } haul_pipeline_owner;
 
 /* A value for most_bytes that jobs of that size stay far below, unless their rows are unusual. */
@@ -71,10 +73,13 @@ haul_pipeline *haul_pipeline_create(const haul_pipeline_owner *owner);
 /* Stops and joins the helpers, each once its current callback returns, and frees the pipeline. */
 void haul_pipeline_destroy(haul_pipeline *pipeline);
 
-/*
- * Starts or joins helpers until there are that many, at most HAUL_MAX_HELPERS.  Returns how many
- * are running, which is fewer if a thread could not be started.
- */
+/* Lets the owner's helpers work on the jobs.  They may serve no other pipeline. */
+void haul_pipeline_admit_helpers(haul_pipeline *pipeline);
+
+/* The set of helpers that serves the pipeline. */
+haul_helpers *haul_pipeline_helpers(haul_pipeline *pipeline);
+
+/* Calls haul_helpers_set_count() for that set. */
 int haul_pipeline_set_helpers(haul_pipeline *pipeline, int helpers);
 
 /*
@@ -89,17 +94,11 @@ void haul_pipeline_submit(haul_pipeline *pipeline);
 /*
  * Returns the oldest job if it is finished, and otherwise HAUL_NOT_YET or HAUL_NO_JOB.  The same
  * job is returned until it is released.  With may_wait, if the oldest job is not finished yet, this
- * first works on one job or sleeps for up to 50 ms.
+ * first works on one job or task, or sleeps for up to 50 ms.
  */
 int haul_pipeline_collect(haul_pipeline *pipeline, bool may_wait);
 
 /* Frees the collected job for filling again. */
 void haul_pipeline_release(haul_pipeline *pipeline);
-
-/*
- * Starts a thread with every signal blocked, since the signal handlers expect the main thread.
- * Returns false if the thread cannot be started.
- */
-bool haul_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 #endif

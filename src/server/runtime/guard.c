@@ -18,6 +18,8 @@ typedef struct guard
     void (*clean_up)(void *);
     void *argument;
     struct guard *outer;
+    haul_guarded_resource *resources;
+    haul_statement_threads threads;
 } guard;
 
 static guard *innermost_guard;
@@ -28,7 +30,46 @@ clean_up_innermost(void)
     guard *ending = innermost_guard;
 
     innermost_guard = ending->outer;
+    haul_threads_stop(&ending->threads);
     ending->clean_up(ending->argument);
+    for (haul_guarded_resource *next = ending->resources; next != NULL; next = next->next)
+        next->release(next->owner);
+    if (ending->threads.has_helpers)
+        haul_helpers_destroy(&ending->threads.helpers);
+}
+
+static guard *
+current_guard(void)
+{
+    if (innermost_guard == NULL)
+        elog(ERROR, "helper threads are wanted outside haul_run_guarded()");
+    return innermost_guard;
+}
+
+haul_statement_threads *
+haul_guarded_threads(void)
+{
+    return &current_guard()->threads;
+}
+
+void
+haul_guard_resource(haul_guarded_resource *resource)
+{
+    resource->next = current_guard()->resources;
+    current_guard()->resources = resource;
+}
+
+void
+haul_release_resource(haul_guarded_resource *resource)
+{
+    haul_guarded_resource **link = &current_guard()->resources;
+
+    while (*link != NULL && *link != resource)
+        link = &(*link)->next;
+    if (*link == NULL)
+        elog(ERROR, "a resource has outlived its call of haul_run_guarded()");
+    *link = resource->next;
+    resource->release(resource->owner);
 }
 
 /*

@@ -129,8 +129,9 @@ give_back_all_but(haul_thread_share *share, int helpers)
     share->helpers = helpers;
 }
 
-void
-haul_threads_adjust(haul_thread_share *share, haul_pipeline *pipeline, int *most_helpers)
+/* Moves the share, and the number of threads in the set, toward what is fair just now. */
+static void
+adjust_share(haul_thread_share *share, haul_helpers *helpers)
 {
     int wanted = haul_setting.threads >= 0 ? haul_setting.threads : AUTOMATIC_HELPERS;
     int before = share->helpers;
@@ -155,8 +156,14 @@ haul_threads_adjust(haul_thread_share *share, haul_pipeline *pipeline, int *most
 
     fair = Min(fair, share->helpers);
     if (fair != before)
-        give_back_all_but(share, haul_pipeline_set_helpers(pipeline, fair));
+        give_back_all_but(share, haul_helpers_set_count(helpers, fair));
     Assert(share->helpers <= HAUL_MAX_HELPERS);
+}
+
+void
+haul_threads_adjust(haul_thread_share *share, haul_pipeline *pipeline, int *most_helpers)
+{
+    adjust_share(share, haul_pipeline_helpers(pipeline));
     *most_helpers = Max(*most_helpers, share->helpers);
 }
 
@@ -167,6 +174,32 @@ haul_threads_leave(haul_thread_share *share)
     if (share->counted)
         pg_atomic_fetch_sub_u32(&current_counts()->statements, 1);
     share->counted = false;
+}
+
+haul_helpers *
+haul_threads_helpers(haul_statement_threads *threads)
+{
+    if (!threads->has_helpers)
+        haul_helpers_init(&threads->helpers);
+    threads->has_helpers = true;
+    return &threads->helpers;
+}
+
+int
+haul_threads_use(haul_statement_threads *threads)
+{
+    adjust_share(&threads->share, haul_threads_helpers(threads));
+    if (threads->most_helpers != NULL)
+        *threads->most_helpers = Max(*threads->most_helpers, threads->share.helpers);
+    return threads->share.helpers;
+}
+
+void
+haul_threads_stop(haul_statement_threads *threads)
+{
+    if (threads->has_helpers)
+        haul_helpers_set_count(&threads->helpers, 0);
+    haul_threads_leave(&threads->share);
 }
 
 bool

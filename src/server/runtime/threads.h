@@ -22,6 +22,16 @@ typedef struct haul_thread_share
     bool counted; /* among the statements that hold a share */
 } haul_thread_share;
 
+/* The helpers that a statement's pipeline and its tasks have in common.  guard.c owns them. */
+typedef struct haul_statement_threads
+{
+    int *most_helpers; /* optional, and set by the statement: is raised to their highest number */
+
+    bool has_helpers; /* `helpers` is initialised */
+    haul_thread_share share;
+    haul_helpers helpers;
+} haul_statement_threads;
+
 /* Called by _PG_init. */
 void haul_threads_init(void);
 
@@ -33,6 +43,15 @@ void haul_threads_adjust(haul_thread_share *share, haul_pipeline *pipeline, int 
 
 /* Gives the share back, once the pipeline is destroyed.  Raises nothing. */
 void haul_threads_leave(haul_thread_share *share);
+
+/* Returns the statement's helpers, to which tasks may be submitted.  This starts no thread. */
+haul_helpers *haul_threads_helpers(haul_statement_threads *threads);
+
+/* Does for those helpers what haul_threads_adjust() does, and returns how many are running. */
+int haul_threads_use(haul_statement_threads *threads);
+
+/* Joins them and gives the share back, until haul_threads_use() is called.  Raises nothing. */
+void haul_threads_stop(haul_statement_threads *threads);
 
 /*
  * A decompressor's thread cannot come and go, so it is granted or refused at the start, and counts

@@ -13,6 +13,7 @@
 #include "server/copy/from/read_pipeline.h"
 #include "server/runtime/errors.h"
 #include "server/runtime/formats.h"
+#include "server/runtime/guard.h"
 #include "server/runtime/settings.h"
 
 /*
@@ -178,6 +179,8 @@ haul_read_pipeline_start(haul_read_pipeline *self, const haul_tuple_chunk_plan *
     self->main_fills = !is_plain_file || reader->fetch != NULL;
     if (!self->main_fills)
         owner.fill = fill_job;
+    self->threads = haul_guarded_threads();
+    owner.helpers = haul_threads_helpers(self->threads);
     self->pipeline = haul_pipeline_create(&owner);
     if (self->pipeline == NULL)
         haul_raise_out_of_memory();
@@ -275,8 +278,10 @@ haul_read_pipeline_use_helpers(haul_read_pipeline *self, int *most_helpers)
 
         for (int i = 1; i < HAUL_MAX_JOBS; i++)
             self->jobs[i] = jobs++;
+        haul_pipeline_admit_helpers(self->pipeline);
     }
-    haul_threads_adjust(&self->share, self->pipeline, most_helpers);
+    self->threads->most_helpers = most_helpers;
+    haul_threads_use(self->threads);
 }
 
 /* Joins the helpers, and frees what they worked with. */
@@ -285,7 +290,7 @@ stop_pipeline(haul_read_pipeline *self)
 {
     haul_pipeline_destroy(self->pipeline);
     self->pipeline = NULL;
-    haul_threads_leave(&self->share);
+    haul_threads_stop(self->threads);
 
     for (size_t i = 0; i < lengthof(self->jobs) && self->jobs[i] != NULL; i++)
     {

@@ -32,7 +32,7 @@ typedef struct haul_read_pipeline
     size_t largest_chunk;
     size_t bytes_cut; /* belongs, like the chunker, to the thread that is filling a job */
     haul_pipeline *pipeline;
-    haul_thread_share share;
+    haul_statement_threads *threads;
     bool main_fills;  /* only the main thread may read the source */
     bool filled_last; /* and it has read the last chunk */
     haul_read_job *jobs[HAUL_MAX_JOBS];
