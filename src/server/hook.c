@@ -1,8 +1,9 @@
 /*
- * hook.c: the library's entry, and the hook through which it sees COPY.
+ * hook.c: the library's entry, and the hooks through which it sees COPY and the executor.
  *
  * A hook that runs a statement itself hides it from every hook installed before it, which may be
- * an auditor's.  So pg_haul takes statements only if it is the innermost hook, or is told to.
+ * an auditor's.  So pg_haul takes a COPY only if it is the innermost hook, or is told to.  The
+ * executor's hook always calls the earlier one, so its place does not matter.
  */
 #include "postgres.h"
 
@@ -19,6 +20,7 @@
 #include "server/copy/report.h"
 #include "server/copy/stats.h"
 #include "server/copy/to/copy_to.h"
+#include "server/insert/insert.h"
 #include "server/runtime/fault.h"
 #include "server/runtime/settings.h"
 #include "server/runtime/threads.h"
@@ -28,6 +30,7 @@ PG_MODULE_MAGIC;
 PGDLLEXPORT void _PG_init(void);
 
 static ProcessUtility_hook_type earlier_hook;
+static ExecutorRun_hook_type next_executor_run; /* the earlier hook, or the server's function */
 
 /* The hook's arguments. */
 typedef struct utility_call
@@ -223,6 +226,23 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
         pass_on(&call);
 }
 
+/* The ExecutorRun_hook.  Every query passes here, so it does no more than tell them apart. */
+static void
+executor_run(QueryDesc *query, ScanDirection direction, uint64 count HAUL_EXECUTE_ONCE_PARAMETER)
+{
+    haul_executor_call call = {.next = next_executor_run,
+                               .query = query,
+                               .direction = direction,
+                               .count = count HAUL_EXECUTE_ONCE(.execute_once = execute_once)};
+
+    if (query->operation == CMD_INSERT)
+        haul_run_insert(&call);
+    else if (haul_fills_new_table(query))
+        haul_run_into_new_table(&call);
+    else
+        haul_run_executor(&call);
+}
+
 void
 _PG_init(void)
 {
@@ -233,4 +253,6 @@ _PG_init(void)
 
     earlier_hook = ProcessUtility_hook;
     ProcessUtility_hook = process_utility;
+    next_executor_run = ExecutorRun_hook != NULL ? ExecutorRun_hook : standard_ExecutorRun;
+    ExecutorRun_hook = executor_run;
 }

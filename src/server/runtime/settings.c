@@ -55,10 +55,13 @@ define_number(const char *name, const char *purpose, int *value, int initial, in
 void
 haul_settings_define(bool behind_hook)
 {
-    define_switch("pg_haul.enabled", "Lets pg_haul run COPY.", &haul_setting.enabled, true,
-                  PGC_USERSET);
-    define_switch("pg_haul.allow", "Permits pg_haul to run COPY, if it is enabled.",
+    define_switch("pg_haul.enabled", "Lets pg_haul run COPY, and store the rows of large queries.",
+                  &haul_setting.enabled, true, PGC_USERSET);
+    define_switch("pg_haul.allow", "Permits pg_haul to do its work, if it is enabled.",
                   &haul_setting.allow, true, PGC_SUSET);
+    define_switch("pg_haul.inserts",
+                  "Lets pg_haul store the rows of a large INSERT, CREATE TABLE AS or refresh.",
+                  &haul_setting.inserts, true, PGC_USERSET);
     define_switch("pg_haul.bypass_hooks",
                   "Lets pg_haul run COPY even though that hides it from another extension.",
                   &haul_setting.bypass_hooks, false, PGC_SUSET);

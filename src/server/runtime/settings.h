@@ -10,6 +10,7 @@ typedef struct haul_settings
 {
     bool enabled;
     bool allow;
+    bool inserts;
     bool bypass_hooks;
     bool behind_hook; /* read-only */
     int threads;      /* -1: automatic */
