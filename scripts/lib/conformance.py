@@ -16,10 +16,15 @@ from pathlib import Path
 from harness import ROOT, Cluster, Installation, stage
 
 # The standby has no replication slot, because test_decoding's tests list the slots.
+# With min_bytes at 0, even an INSERT of one row is given to the table writer, which says so at the
+# level debug2.
 CONFIG = {"pg_haul.min_bytes": "0", "pg_haul.report": "log", "wal_consistency_checking": "all",
-          "fsync": "off", "max_prepared_transactions": "2", "wal_keep_size": "16GB"}
+          "fsync": "off", "max_prepared_transactions": "2", "wal_keep_size": "16GB",
+          "log_min_messages": "debug2"}
 SETTING_LINE = re.compile(r"^([\w.]+)\s*=\s*'?(.*?)'?\s*$", re.MULTILINE)
 REPORT_LINE = re.compile(r'LOG:  pg_haul: path=(\w+) direction=(\w+)(?:.* reason="(.*)")?')
+WRITER_LINE = "DEBUG:  pg_haul: the table writer stored a query's rows"
+SERVER_LINE = re.compile(r"DEBUG:  pg_haul: the server stores (all|some) of a query's rows: (.*)")
 CRASH_LINE = re.compile(r"(?:TRAP:|PANIC:|Failed process was running:).*")
 MANUAL = "docs/extension.md"
 
@@ -35,11 +40,12 @@ KNOWN_DIFFERENCES = {"test_decoding/expected/stream.out": [
 
 @dataclass
 class Suite:
-    """The server's own regression suite, or that of a contrib module."""
+    """The server's own regression or isolation suite, or that of a contrib module."""
 
     name: str
     folder: Path
-    arguments: list[str]  # for pg_regress
+    arguments: list[str]  # for the driver
+    driver: str = "pg_regress"  # relative to the folder of all the suites
 
     def settings(self) -> dict[str, str]:
         """What the suite's .conf files ask for, with pg_haul preloaded first."""
@@ -51,7 +57,10 @@ class Suite:
 
 
 def find_suites(regress: Path) -> list[Suite]:
+    isolation = regress / "isolation"
     return [Suite("regress", regress, [f"--schedule={regress}/parallel_schedule"]),
+            Suite("isolation", isolation, [f"--schedule={isolation}/isolation_schedule"],
+                  driver="isolation/pg_isolation_regress"),
             *(Suite(tests.parent.name, tests.parent,
                     ["--dbname=contrib_regression", *tests.read_text().split()])
               for tests in sorted(regress.glob("contrib/*/tests")))]
@@ -71,7 +80,7 @@ def differences_are_known(diffs: str) -> bool:
 def run_suite(primary: Cluster, regress: Path, suite: Suite) -> bool:
     results = primary.folder / "regress"
     status = primary.run(
-        str(regress / "pg_regress"), f"--bindir={primary.installation.bindir}",
+        str(regress / suite.driver), f"--bindir={primary.installation.bindir}",
         f"--inputdir={suite.folder}", f"--dlpath={regress}", f"--outputdir={results}",
         *suite.arguments, cwd=suite.folder, as_server=True, check=False,
         capture_output=False).returncode
@@ -104,7 +113,8 @@ def standby_replays_everything(primary: Cluster, standby: Cluster) -> bool:
     return False
 
 
-def paths_are_as_documented(log: str) -> bool:
+def report_copies(log: str) -> tuple[int, bool]:
+    """Returns how many COPYs took the fast path, and whether the manual explains the others."""
     counts = Counter(REPORT_LINE.findall(log))
     manual = ROOT / MANUAL
     documented = {text for line in manual.read_text().splitlines() if line.startswith("|")
@@ -117,7 +127,19 @@ def paths_are_as_documented(log: str) -> bool:
         good = good and known
         print(f"{count:6} {path:5} {direction:4} {reason}{'' if known else f'  (not in {MANUAL})'}")
     print(f"{totals['fast']} of {totals.total()} successful COPYs took the fast path.")
-    return good and totals["fast"] > 0
+    return totals["fast"], good
+
+
+def report_queries(log: str) -> int:
+    """Returns how many INSERTs, CREATE TABLE AS and the like gave rows to the table writer."""
+    counts = Counter(SERVER_LINE.findall(log))
+    for (extent, reason), count in sorted(counts.items()):
+        print(f"{count:6} stock {extent:4} {reason}")
+    taken = log.count(WRITER_LINE)
+    declined = sum(count for (extent, _), count in counts.items() if extent == "all")
+    print(f"{taken} of {taken + declined} INSERTs and other statements that store a query's rows "
+          "took the fast path.")
+    return taken
 
 
 def check_suite(installation: Installation, regress: Path, suite: Suite,
@@ -143,7 +165,7 @@ def main() -> int:
     parser.add_argument("--suite", action="append")
     options = parser.parse_args()
     suites = find_suites(options.regress)
-    choices = {"contrib": suites[1:], **{suite.name: [suite] for suite in suites}}
+    choices = {"contrib": suites[2:], **{suite.name: [suite] for suite in suites}}
     if options.suite:
         if not choices.keys() >= set(options.suite):
             parser.error(f"--suite takes one of: {' '.join(choices)}")
@@ -158,10 +180,11 @@ def main() -> int:
         logs.append(log)
         if not passed:
             failed.append(suite.name)
-    documented = paths_are_as_documented("".join(logs))
+    copies, documented = report_copies("".join(logs))
+    queries = report_queries("".join(logs))
     print(f"{len(suites) - len(failed)} of {len(suites)} suites passed.",
           *(f"{name} failed." for name in failed))
-    return 0 if documented and not failed else 1
+    return 0 if documented and copies + queries > 0 and not failed else 1
 
 
 if __name__ == "__main__":
