@@ -7,7 +7,7 @@ pg_haul reads.
 import psycopg
 import pytest
 
-from harness import copy_in, copy_out, last_copy, run_copy
+from harness import copy_in, copy_out, last_copy, last_steps, run_copy
 
 MANAGED = "Citus or TimescaleDB manages the table"
 CITUS = """
@@ -49,6 +49,14 @@ def test_only_the_extensions_own_tables_are_passed_on(link, catalog, managed):
     assert reasons(link, "plain") == reasons(link, "other.shell") == {None}
     with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match=MANAGED):
         copy_in(link, "COPY shell FROM STDIN (FORMAT 'jsonl')", '{"a": 1}\n')
+
+
+@pytest.mark.parametrize("catalog", [CITUS, TIMESCALEDB], ids=["citus", "timescaledb"])
+def test_a_large_insert_into_such_a_table_stays_the_servers(link, catalog):
+    link.execute(catalog)
+    for table, reason in (("shell", MANAGED), ("plain", None)):
+        link.execute(f"INSERT INTO {table} SELECT generate_series(1, 5000)")
+        assert [step.reason for step in last_steps(link)] == [reason]
 
 
 @pytest.mark.parametrize("option", ["FORMAT result", "append_to_shard 7"])

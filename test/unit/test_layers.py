@@ -18,7 +18,8 @@ pytestmark = pytest.mark.any_major
 # Each layer, and the layers directly below it. A layer may use all that lie below it, however far.
 # A file belongs to the longest path here that holds it; each folder of formats/ is a layer too.
 LAYERS = {
-    "src/server/hook.c": ["src/server/copy/from", "src/server/copy/to"],
+    "src/server/hook.c": ["src/server/copy/from", "src/server/copy/to", "src/server/insert"],
+    "src/server/insert": ["src/server/copy"],
     "src/server/copy/from": ["src/server/copy"],
     "src/server/copy/to": ["src/server/copy"],
     "src/server/copy": ["src/server/writer"],

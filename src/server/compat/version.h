@@ -7,6 +7,7 @@
  *   copy.h       COPY's public interface, options and messages
  *   copy_from.h  the private state of COPY FROM, for copy/from/server_parser.c alone
  *   executor.h   result relations, permissions and the making of index entries
+ *   executor_hook.h  the arguments of ExecutorRun_hook
  *   heap.h       extending a table
  *   index.h      B-trees, index scans and REINDEX
  *   types.h      time zone abbreviations and settings

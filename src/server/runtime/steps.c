@@ -202,8 +202,10 @@ add_up(haul_step *step)
     {
         const Instrumentation *instrument = lfirst(cell);
 
-        step->rows += (uint64) instrument->tuplecount;
-        haul_step_add_time(step, (int64) (INSTR_TIME_GET_DOUBLE(instrument->counter) * 1e9));
+        /* EXPLAIN ANALYZE moves the figures to the totals as it prints them. */
+        step->rows += (uint64) (instrument->tuplecount + instrument->ntuples);
+        haul_step_add_time(
+            step, (int64) ((INSTR_TIME_GET_DOUBLE(instrument->counter) + instrument->total) * 1e9));
     }
 }
 

@@ -56,6 +56,15 @@ typedef struct haul_writer_options
     bool has_volatile_expression;  /* other than nextval() */
     const char *row_by_row_reason; /* why one of them may read the table; or NULL */
 
+    /*
+     * Set if the server has begun the statement, and can go on with it.  The writer then refuses a
+     * row that cannot go onto pages.  The server has stored the earlier rows, in at most that many
+     * blocks of any table.
+     */
+    bool takes_over;
+    uint64 earlier_rows;
+    BlockNumber earlier_blocks;
+
     /* Told of the number of rows processed so far, whenever that grows. */
     void (*report_rows)(void *owner, uint64 rows);
     void *owner;

@@ -75,7 +75,10 @@ describe_triggers(const haul_insert_context *context, ResultRelInfo *table, cons
                             is_key ? "the server looks up each row's key; adding the constraint "
                                      "after the load checks them all in one query"
                                    : "the trigger is FOR EACH ROW");
-        haul_step_instrument(step, instrument_of(context, table, i));
+        if (context->options.takes_over && rows == NULL && TRIGGER_FOR_BEFORE(trigger->tgtype))
+            step->rows = 1; /* it has fired already */
+        else
+            haul_step_instrument(step, instrument_of(context, table, i));
     }
 }
 
@@ -101,19 +104,25 @@ add_instruments(const ResultRelInfo *to, const ResultRelInfo *from)
 
 /* ExecGetTriggerResultRel() may open a partition anew, with instruments if es_instrument is set. */
 void
-haul_fire_after_triggers(EState *estate)
+haul_gather_trigger_instruments(const EState *estate)
 {
     ListCell *opened;
     ListCell *routed;
 
-    estate->es_instrument = INSTRUMENT_TIMER;
-    AfterTriggerEndQuery(estate);
-    estate->es_instrument = 0;
     foreach(opened, estate->es_trig_target_relations)
         foreach(routed, estate->es_tuple_routing_result_relations)
             if (lfirst_node(ResultRelInfo, routed)->ri_RelationDesc ==
                 lfirst_node(ResultRelInfo, opened)->ri_RelationDesc)
                 add_instruments(lfirst(routed), lfirst(opened));
+}
+
+void
+haul_fire_after_triggers(EState *estate)
+{
+    estate->es_instrument = INSTRUMENT_TIMER;
+    AfterTriggerEndQuery(estate);
+    estate->es_instrument = 0;
+    haul_gather_trigger_instruments(estate);
 }
 
 /*

@@ -30,6 +30,9 @@ haul_step *haul_describe_store(const haul_insert_context *context, const ResultR
 /* The name under which an index is listed: in a large load, that of its partitioned index. */
 const char *haul_index_step_name(const haul_insert_context *context, Relation index);
 
+/* Adds to the steps what the triggers did on partitions that the executor opened anew for them. */
+void haul_gather_trigger_instruments(const EState *estate);
+
 /* Calls AfterTriggerEndQuery(), and adds the time that the triggers took to their steps. */
 void haul_fire_after_triggers(EState *estate);
 

@@ -43,7 +43,7 @@ table_row_by_row_reason(const haul_insert_context *context, const ResultRelInfo 
 {
     const char *reason = trigger_row_by_row_reason(table);
 
-    if (reason == NULL && table->ri_FdwRoutine != NULL &&
+    if (reason == NULL && table->ri_FdwRoutine != NULL && !context->options.takes_over &&
         (table->ri_BatchSize <= 1 || !HAUL_FOREIGN_TABLES_BATCH))
         reason = "the foreign table takes no batches";
     return reason != NULL ? reason : context->options.row_by_row_reason;
@@ -96,7 +96,7 @@ table_reason_against_pages(const haul_insert_context *context, const ResultRelIn
 {
     Relation table = target->ri_RelationDesc;
 
-    if (table->rd_rel->relkind != RELKIND_RELATION ||
+    if ((table->rd_rel->relkind != RELKIND_RELATION && table->rd_rel->relkind != RELKIND_MATVIEW) ||
         table->rd_tableam != GetHeapamTableAmRoutine() || RELATION_IS_OTHER_TEMP(table))
         return "the table is foreign, or has another access method than heap";
     if (IsCatalogRelation(table) || RelationIsUsedAsCatalogTable(table))
@@ -104,7 +104,7 @@ table_reason_against_pages(const haul_insert_context *context, const ResultRelIn
     if (!every_row_fits_a_page(table))
         return "a row could be too big for a page, through STORAGE PLAIN or very many columns";
     if (context->options.routing != NULL && haul_has_user_row_trigger(target))
-        return "AFTER ROW triggers on partitions must fire in the order of stock COPY's batches";
+        return HAUL_REASON_TRIGGER_ORDER;
     return NULL;
 }
 

@@ -8,6 +8,8 @@
 
 #include "server/writer/context.h"
 
+#define HAUL_REASON_TRIGGER_ORDER "AFTER ROW triggers on partitions must fire in the server's order"
+
 typedef enum haul_insert_method
 {
     HAUL_INSERT_SINGLE, /* table_tuple_insert(), or a foreign table's single insert */

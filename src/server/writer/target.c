@@ -14,12 +14,13 @@
 /* An input this many times pg_haul.min_bytes repays the set-up of indexing in bulk. */
 #define BULK_INDEX_FACTOR 16
 
+/* Whether the table is a heap that has no more than the statement's own earlier rows. */
 static bool
-is_empty_heap(Relation table)
+is_empty_heap(Relation table, BlockNumber earlier_blocks)
 {
     return table->rd_tableam == GetHeapamTableAmRoutine() && !RELATION_IS_OTHER_TEMP(table) &&
-           RelationGetTargetBlock(table) == InvalidBlockNumber &&
-           RelationGetNumberOfBlocks(table) == 0;
+           (earlier_blocks > 0 || RelationGetTargetBlock(table) == InvalidBlockNumber) &&
+           RelationGetNumberOfBlocks(table) <= earlier_blocks;
 }
 
 haul_target_table *
@@ -34,7 +35,8 @@ haul_target_create(haul_insert_context *context, ResultRelInfo *table)
                             .rows = haul_steps_new_counter(context->options.steps),
                             .method_rows = haul_steps_new_counter(context->options.steps)};
     target->buffer.stage = &target->after_insert;
-    target->buffer.was_empty = is_empty_heap(table->ri_RelationDesc);
+    target->buffer.was_empty =
+        is_empty_heap(table->ri_RelationDesc, context->options.earlier_blocks);
     target->check_steps = haul_describe_row_steps(context, table, target->after_insert.rows);
     return target;
 }
@@ -135,6 +137,11 @@ haul_target_choose_method(haul_target_table *target, haul_page_targets *shared,
     }
     target->method =
         haul_choose_insert_method(stage->context, target->table, against_pages, &reason);
+    if (stage->context->options.takes_over && reason != NULL)
+    {
+        target->refusal = reason;
+        return;
+    }
     describe_method(target, reason);
     if (target->method != HAUL_INSERT_PAGES)
         return;

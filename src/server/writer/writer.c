@@ -204,6 +204,11 @@ target_of(haul_table_writer *writer, ResultRelInfo *table)
     if (likely(target != NULL))
         return target;
     target = haul_target_create(&writer->context, table);
+
+    /* The server's few rows are listed with the first table's, as in grow_large(). */
+    if (writer->targets == NIL)
+        *target->after_insert.rows = *target->after_insert.method_rows =
+            writer->context.options.earlier_rows;
     look_for_observers(writer, table);
     choose_method(writer, target);
     table->ri_CopyMultiInsertBuffer = (struct CopyMultiInsertBuffer *) target;
@@ -346,7 +351,7 @@ store_row(haul_table_writer *writer, haul_target_table *target, haul_pending_row
     haul_multi_insert_count(&writer->multi_insert, row.input_bytes);
 }
 
-void
+const char *
 haul_writer_add_row(haul_table_writer *writer, haul_pending_row row)
 {
     ResultRelInfo *table = writer->context.root;
@@ -363,6 +368,8 @@ haul_writer_add_row(haul_table_writer *writer, haul_pending_row row)
         haul_step_stop(timer);
     }
     target = target_of(writer, table);
+    if (unlikely(target->refusal != NULL))
+        return target->refusal;
     haul_multi_insert_select(&writer->multi_insert, &target->buffer,
                              target->method == HAUL_INSERT_SINGLE);
     if (target->method == HAUL_INSERT_SINGLE)
@@ -373,6 +380,7 @@ haul_writer_add_row(haul_table_writer *writer, haul_pending_row row)
         store_row(writer, target, row);
     else if (outcome == HAUL_OUTCOME_HANDLED)
         haul_after_insert_count(&target->after_insert, 1);
+    return NULL;
 }
 
 /* ---- Claiming keys, and ending ---- */

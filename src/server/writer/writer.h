@@ -58,9 +58,10 @@ void haul_writer_add_run(haul_table_writer *writer, haul_tuple_run tuples, uint6
 
 /*
  * Adds the row at the caller's position.  The caller resets the executor's per-tuple memory between
- * rows, and may reuse the slot afterwards.
+ * rows, and may reuse the slot afterwards.  Returns NULL, or under options.takes_over why the row
+ * is refused.  A refused row has only been routed, and haul_writer_finish() must come next.
  */
-void haul_writer_add_row(haul_table_writer *writer, haul_pending_row row);
+const char *haul_writer_add_row(haul_table_writer *writer, haul_pending_row row);
 
 /*
  * A unique key is claimed when it enters its index; until then another session can take it.  The
