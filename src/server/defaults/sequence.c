@@ -211,13 +211,15 @@ write_last_value(Relation sequence, const sequence_page *page, int64 last)
     if (RelationNeedsWAL(sequence))
     {
         xl_seq_rec record = haul_sequence_record(sequence);
+        XLogRecPtr logged;
 
         /* seq_redo() makes the page anew from the tuple, so the record needs no image. */
         XLogBeginInsert();
         XLogRegisterBuffer(0, page->buffer, REGBUF_WILL_INIT);
         XLogRegisterData((char *) &record, sizeof(record));
         XLogRegisterData((char *) page->tuple.t_data, page->tuple.t_len);
-        PageSetLSN(BufferGetPage(page->buffer), XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG));
+        logged = XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG);
+        PageSetLSN(BufferGetPage(page->buffer), logged);
     }
     END_CRIT_SECTION();
 }
