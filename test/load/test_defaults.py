@@ -89,8 +89,9 @@ def test_a_long_load_from_a_file_is_numbered_in_order(conn, folder):
 @pytest.mark.parametrize("column, options, loaded", [
     ("bigint", "MAXVALUE 400", 400), ("bigint", "INCREMENT -3 MINVALUE -1200", 400),
     ("bigint", f"START {2 ** 63 - 400}", 400), ("bigint", "MAXVALUE 599", 599),
-    ("int", f"START {2 ** 31 - 400}", 400), ("smallint", f"INCREMENT -1 START {399 - 2 ** 15}", 400),
-    ("int", f"START {2 ** 31}", 0), ("smallint", f"MINVALUE {-1 - 2 ** 15}", 0),
+    ("int", f"START {2 ** 31 - 400}", 400), ("int", f"START {2 ** 31}", 0),
+    ("smallint", f"INCREMENT -1 START {399 - 2 ** 15}", 400),
+    ("smallint", f"MINVALUE {-1 - 2 ** 15}", 0),
     ("bigint", f"MAXVALUE 1 START 1 INCREMENT {-2 ** 63}", 2),
     ("int", f"START {2 ** 31 - 400} CACHE 64", 400)])
 def test_a_limit_fails_the_load_at_the_same_line(conn, column, options, loaded):

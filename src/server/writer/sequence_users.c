@@ -46,7 +46,7 @@ static const expression_catalog catalogs[] = {
      TriggerRelidNameIndexId,
      Anum_pg_trigger_tgrelid,
      {Anum_pg_trigger_tgqual},
-     "a BEFORE ROW trigger, or the WHEN of a trigger, may use the sequence"},
+     "a BEFORE ROW or INSTEAD OF trigger, or the WHEN of a trigger, may use the sequence"},
     {ConstraintRelationId,
      ConstraintRelidTypidNameIndexId,
      Anum_pg_constraint_conrelid,

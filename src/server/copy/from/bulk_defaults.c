@@ -16,6 +16,9 @@
 /* The most rows whose values are made at once.  Their tuples are still in cache when stored. */
 #define LONGEST_STRETCH 4096
 
+/* A stretch that is shorter than this costs too little to read the clock for each. */
+#define FEW_ROWS 32
+
 /* The search of partitions for code waits for an input of pg_haul.min_bytes for every so many. */
 #define PARTITIONS_PER_MIN_BYTES 4
 
@@ -104,7 +107,7 @@ start_step(const haul_bulk_defaults *self, bulk_column *column, size_t rows)
             is_cached ? "the sequence has a CACHE above 1, so the server gives each number" : NULL);
     }
     column->step->rows += rows;
-    return haul_step_start(column->step);
+    return rows < FEW_ROWS ? haul_step_sample(column->step) : haul_step_start(column->step);
 }
 
 /* ---- Which defaults are made in bulk ---- */
@@ -275,6 +278,10 @@ measure_stretch(const haul_bulk_defaults *self, size_t row)
         set_reason(self, "these rows have a value that the server converts, checks or toasts");
         return 0;
     }
+
+    /* A lone row needs no room, since an error from its draw is about that very row. */
+    if (most == 1 || flags[1] != 0)
+        return 1;
     foreach(cell, self->serials)
     {
         most = haul_sequence_room(&((bulk_column *) lfirst(cell))->call, most);
