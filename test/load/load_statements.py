@@ -21,6 +21,10 @@ KEY_ORDERS = ["random", "sorted", "strays", "burst"]
 STARTS = ["empty", "truncated", "frozen", "filled"]
 FILL = "INSERT INTO t (id, k, price) SELECT -n, n % 100, n FROM generate_series(1, 300) AS n"
 
+# How far each sequence has moved, which may differ from stock only after a load that failed.
+SEQUENCES = """SELECT concat(sequencename, ' ', last_value) FROM pg_sequences
+               WHERE schemaname = current_schema ORDER BY 1"""
+
 
 @dataclass
 class Load:
@@ -125,6 +129,8 @@ def new_load(rng, table, major, count, key_order):
 
 
 def encoded(rng, load):
+    if load.fault in ("none", "skipped"):
+        load.arguments["observe"] = f"({load.arguments['observe']}) UNION ALL ({SEQUENCES})"
     load.data = load.dialect.encode(rng, load.names,
                                     [[row[name] for name in load.names] for row in load.rows])
     return load

@@ -107,12 +107,13 @@ def assert_indexed(conn, table, load, outcome, min_bytes, size_is_known):
 def assert_drawn(table, load, kind, found, min_bytes):
     """The methods of a default that can be made in bulk. The first rows may come before that."""
     is_used = (table.has("before row", "watching when", "watching check")
-               or "rows_so_far" in load.where or {"watching", "domain"} & {*table.defaults.values()})
+               or "rows_so_far" in load.where
+               or {"watching", "domain"} & {*table.defaults.values()})
+    has_stretches = (not table.choices.keys() & {"amount", "mark"} and len(load.rows) > 20
+                     and len(load.data) >= min_bytes * len(table.leaves))
     if len(load.data) < min_bytes or kind == "sequence" and is_used:
         assert found <= {ROWS}
-    elif load.fault != "skipped" and (kind == "uuid" or not table.choices.keys() & {"amount", "mark"}
-                                      and len(load.rows) > 20
-                                      and len(load.data) >= min_bytes * len(table.leaves)):
+    elif load.fault != "skipped" and (kind == "uuid" or has_stretches):
         assert IN_BULK in found
     assert found <= {IN_BULK, ROWS}
 

@@ -48,7 +48,7 @@ BASE = {"id": "int NOT NULL", "k": "int", "price": "numeric(10,2)", "note": "tex
 
 # Columns that the input leaves out, and what kind of default each has.
 FILLED = {"text DEFAULT 'none'": "constant", "date DEFAULT current_date": "now",
-          "bigserial": "sequence", "code": "domain", "positive": None,
+          "bigserial": "sequence", "smallserial": "sequence", "code": "domain", "positive": None,
           "int DEFAULT length(current_setting('search_path'))": "expression",
           "text DEFAULT repeat('long', 900)": "long",
           "numeric GENERATED ALWAYS AS (price * 2) STORED": "generated",

@@ -17,6 +17,8 @@ Connection = psycopg.Connection[Any]
 Contents = dict[int, tuple[int, int]]  # for each load, the count and a hash of its rows
 
 COLUMNS = "load int, n int, note text, body text"
+NAMES = "(load, n, note, body)"
+DRAWN = ", id bigserial UNIQUE, token uuid DEFAULT gen_random_uuid()"  # columns that loads omit
 FAST = "-c pg_haul.min_bytes=0 -c pg_haul.threads=2 -c pg_haul.chunk_bytes=32768"
 JUDGES = ("pg_haul", "amcheck", "pg_visibility")
 ONE_PASS, SORTED = "in one sorted pass", "in sorted batches"
@@ -31,14 +33,15 @@ SELECT n, repeat(md5(n::text), n % 4) AS note,
             WHEN n % 3 > 0 THEN 'short' END AS body
 FROM generate_series(1, {rows}) AS n
 """
+SHORT_ROWS = "SELECT n, 'a' AS note, 'b' AS body FROM generate_series(1, {rows}) AS n"
 HASH = "sum(hash_record_extended(ROW(n, note, body), 0))"
 
 
 class Load:
     """The same rows, to be loaded under any number."""
 
-    def __init__(self, conn: Connection, rows: int) -> None:
-        source = SOURCE.format(rows=rows)
+    def __init__(self, conn: Connection, rows: int, query: str = SOURCE) -> None:
+        source = query.format(rows=rows)
         self.rows = rows
         self.whole = conn.execute(f"SELECT count(*), {HASH} FROM ({source}) AS s").fetchall()[0]
         self._text = "".join(
@@ -49,7 +52,8 @@ class Load:
         return self._text.replace(b"@", b"%d" % number)
 
     def into(self, conn: Connection, table: str, number: int, options: str = "") -> None:
-        assert copy_in(conn, f"COPY {table} FROM STDIN {options}", self.data(number)) == self.rows
+        statement = f"COPY {table} {NAMES} FROM STDIN {options}"
+        assert copy_in(conn, statement, self.data(number)) == self.rows
         assert last_copy(conn).path == "fast", last_copy(conn)
 
     def contents(self, numbers: Iterable[int]) -> Contents:
@@ -81,6 +85,12 @@ def btrees(table: str) -> str:
 def index_methods(conn: Connection) -> set[str]:
     """How the last load filled its indexes."""
     return {step.method for step in last_steps(conn) if step.step == "index"}
+
+
+def drawn_in_bulk(conn: Connection) -> set[str | None]:
+    """The columns whose defaults the last load made in bulk."""
+    return {step.object for step in last_steps(conn)
+            if (step.step, step.method) == ("default", "in bulk")}
 
 
 def prepared(cluster: Cluster) -> Connection:

@@ -1,8 +1,9 @@
 """Kills a backend or the whole server at random moments of loads, and checks what recovery leaves.
 
-After each round every committed load must be whole, no row of any other may be visible, and
-amcheck, pg_visibility and pg_checksums must find nothing. Processes are killed, not the machine:
-what they had written reaches the disk, so this cannot find a missing fsync.
+After each round every committed load must be whole, no row of any other may be visible, no
+sequence may give a committed number again, and amcheck, pg_visibility and pg_checksums must find
+nothing. Processes are killed, not the machine: what they had written reaches the disk, so this
+cannot find a missing fsync.
 """
 
 import argparse
@@ -20,13 +21,13 @@ from pathlib import Path
 import psycopg
 
 from harness import Cluster, Installation, copy_in, last_copy, stage
-from loads import (BAD_ROW, COLUMNS, FAST, ONE_PASS, SORTED, Connection, Load, btrees, check_btrees,
-                   check_storage, contents, has_ended, index_methods, partitioned, prepared,
-                   wait_for)
+from loads import (BAD_ROW, COLUMNS, DRAWN, FAST, NAMES, ONE_PASS, SORTED, Connection, Load, btrees,
+                   check_btrees, check_storage, contents, drawn_in_bulk, has_ended, index_methods,
+                   partitioned, prepared, wait_for)
 
 WAL_LEVELS = ("minimal", "replica", "logical")
 LOADERS = 2
-SHARED_TABLES = ("plain", "indexed", "parted")
+SHARED_TABLES = ("plain", "indexed", "parted", "numbered")
 OWN_TABLES = ("own_plain", "own_indexed")  # one of each for every loader, replaced by each load
 KEY = ", PRIMARY KEY (load, n)"
 CHECKED_WAL = ("", "", "heap, heap2, btree")
@@ -82,6 +83,8 @@ class Loader:
         if "indexed" in table and ending != "bad row":
             methods = index_methods(self.conn)
             assert methods and methods <= {ONE_PASS, SORTED}, methods
+        if table == "numbered":
+            assert drawn_in_bulk(self.conn) == {"id", "token"}
 
     def _copy(self, table: str, options: str, data: bytes) -> None:
         path = self.stress.cluster.folder / f"input-{self.slot}"
@@ -91,7 +94,8 @@ class Loader:
         self.doing = "COPY FREEZE" if options else "COPY"
         source = f"'{path}'" if from_file else "STDIN"
         try:
-            copy_in(self.conn, f"COPY {table} FROM {source} {options}", None if from_file else data)
+            copy_in(self.conn, f"COPY {table} {NAMES} FROM {source} {options}",
+                    None if from_file else data)
         finally:
             if not self.conn.broken:
                 self.doing = "other"
@@ -113,7 +117,8 @@ class Stress:
         with prepared(self.cluster) as conn:
             self.load = Load(conn, rows)
             conn.execute(f"CREATE TABLE ledger (name text, load int); {partitioned('parted')}")
-            for name in self.acknowledged.keys() - {"parted"}:
+            conn.execute(f"CREATE TABLE numbered ({COLUMNS} {DRAWN})")
+            for name in self.acknowledged.keys() - {"parted", "numbered"}:
                 conn.execute(f"CREATE TABLE {name} ({COLUMNS} {KEY if 'indexed' in name else ''})")
                 if "indexed" in name:
                     conn.execute(btrees(name))
@@ -178,6 +183,9 @@ class Stress:
                 found = contents(conn, table)
                 assert found == self.load.contents(entered), (table, entered, found)
                 self.tally["committed loads checked"] += len(entered)
+            again = conn.execute("""SELECT min(id) FROM numbered
+                                    WHERE id >= (SELECT nextval('numbered_id_seq'))""").fetchall()
+            assert again == [(None,)], f"the sequence would give {again} again"
             check_storage(conn)
             check_btrees(conn, "bt_index_parent_check")
             if empty_afterwards:

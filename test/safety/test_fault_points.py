@@ -3,15 +3,15 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psycopg
 import pytest
 
 from harness import Cluster, assert_indexes_answer, last_copy, run_copy, stage
 from harness.manual import statements
-from loads import (COLUMNS, FAST, SORTED, btrees, check_btrees, check_storage, contents, helpers,
-                   index_methods, prepared, state, wait_for)
+from loads import (COLUMNS, FAST, SHORT_ROWS, SORTED, Load, btrees, check_btrees, check_storage,
+                   contents, drawn_in_bulk, helpers, index_methods, prepared, state, wait_for)
 
 POINTS = ("blocks_added", "page_filled", "page_written", "row_toasted")
 OUTSIDE_CRITICAL_SECTIONS = [point for point in POINTS if point != "page_filled"]
@@ -46,6 +46,13 @@ def indexed(link, load):
                      SET maintenance_work_mem = '1MB'""")
     load.into(link, "t", 9)
     return link
+
+
+@pytest.fixture
+def numbered(link):
+    """Gives the table a serial column, and returns a load whose first draw takes a range."""
+    link.execute("ALTER TABLE t ADD id bigserial")
+    return Load(link, 5000, SHORT_ROWS)
 
 
 def index_fault(point, action):
@@ -85,7 +92,8 @@ def stopped_at(link, fault, load):
             assert not running.done(), running.result()
             yield
         finally:
-            os.kill(pid, signal.SIGCONT)
+            with suppress(ProcessLookupError):  # The test may have killed the backend.
+                os.kill(pid, signal.SIGCONT)
     running.result()
 
 
@@ -246,3 +254,51 @@ def test_a_key_that_a_writer_takes_after_the_sort_fails_the_load(faulty, indexed
                         "INSERT INTO t VALUES (1, 7)")
     assert indexed.execute("SELECT count(*) FROM t WHERE load = 1").fetchone() == (1,)
     check_indexes(indexed)
+
+
+def next_number(conn):
+    return conn.execute("SELECT nextval('t_id_seq')").fetchone()[0]
+
+
+@pytest.mark.parametrize("point, drawn", [("first_number_drawn", 1), ("range_logged", 66)])
+def test_death_in_a_draw_repeats_no_number_that_another_session_committed(faulty, link, numbered,
+                                                                          point, drawn):
+    def commit_a_number_and_kill():
+        with faulty.connect() as other, stopped_at(link, f"{point}:stop:1", numbered):
+            other.execute("INSERT INTO t DEFAULT VALUES")
+            os.kill(pid, signal.SIGKILL)
+
+    pid = link.info.backend_pid
+    dies(faulty, commit_a_number_and_kill)
+    with faulty.connect() as conn:
+        (committed,), = conn.execute("SELECT id FROM t").fetchall()
+        assert next_number(conn) > committed > drawn
+
+
+def test_death_before_a_range_is_logged_repeats_no_committed_number(faulty, link, numbered):
+    numbered.into(link, "t", 1)
+    link.execute("SET pg_haul.fault = 'range_taken:kill:1'")
+    dies(faulty, lambda: numbered.into(link, "t", 2))
+    with faulty.connect() as conn:
+        assert next_number(conn) > numbered.rows and contents(conn, "t") == numbered.contents([1])
+
+
+@pytest.mark.parametrize("point", ["range_taken", "range_logged"])
+def test_a_checkpoint_in_a_draw_loses_no_number(faulty, link, numbered, point):
+    run_during_stop(faulty, link, f"{point}:stop:1", numbered, "CHECKPOINT")
+    assert drawn_in_bulk(link) == {"id"}
+    faulty.crash()
+    faulty.start()
+    with faulty.connect() as conn:
+        assert next_number(conn) > numbered.rows and contents(conn, "t") == numbered.contents([1])
+
+
+@pytest.mark.parametrize("call, second", [
+    ("nextval('t_id_seq')", 3), ("setval('t_id_seq', 7000)", 7001),
+    ("setval('t_id_seq', 7000, false)", 7000), ("setval('t_id_seq', 19990)", 19991)])
+def test_a_draw_goes_on_from_where_another_session_has_moved_the_sequence(faulty, link, numbered,
+                                                                          call, second):
+    link.execute("ALTER SEQUENCE t_id_seq MAXVALUE 20000 CYCLE")
+    run_during_stop(faulty, link, "first_number_drawn:stop:1", numbered, f"SELECT {call}")
+    assert [number for number, in link.execute("SELECT id FROM t ORDER BY n")] == [
+        1, *((second - 1 + n) % 20000 + 1 for n in range(numbered.rows - 1))]

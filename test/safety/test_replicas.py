@@ -10,15 +10,17 @@ import psycopg
 import pytest
 
 from harness import Cluster, copy_in, last_copy, settings
-from loads import (BAD_ROW, COLUMNS, ONE_PASS, SORTED, Load, btrees, check_btrees, check_storage,
-                   contents, index_methods, partitioned, prepared, wait_for)
+from loads import (BAD_ROW, COLUMNS, DRAWN, FAST, NAMES, ONE_PASS, SORTED, Load, OpenCopy, btrees,
+                   check_btrees, check_storage, contents, drawn_in_bulk, index_methods, partitioned,
+                   prepared, wait_for)
 
 KEY = ", PRIMARY KEY (load, n)"
-TABLES = ("plain", "indexed", "frozen", "rebuilt", "parted")
+TABLES = ("plain", "indexed", "frozen", "rebuilt", "parted", "numbered")
 SCHEMA = f"""CREATE TABLE plain ({COLUMNS}); CREATE TABLE indexed ({COLUMNS} {KEY});
              CREATE TABLE frozen ({COLUMNS}); CREATE TABLE rebuilt ({COLUMNS} {KEY});
-             {partitioned('parted', KEY)};
+             {partitioned('parted', KEY)}; CREATE TABLE numbered ({COLUMNS} {DRAWN});
              {btrees('indexed')}; {btrees('rebuilt')}; {btrees('parted')}"""
+DRAWN_VALUES = "SELECT md5(string_agg(concat(load, n, id, token), '' ORDER BY id)) FROM numbered"
 
 
 def load_every_way(conn, load, number):
@@ -29,6 +31,8 @@ def load_every_way(conn, load, number):
                 copy_in(conn, f"COPY {table} FROM STDIN", load.data(-1) + BAD_ROW)
             load.into(conn, table, number)
             assert index_methods(conn) == (set() if table == "plain" else {SORTED})
+    load.into(conn, "numbered", number)
+    assert drawn_in_bulk(conn) == {"id", "token"}
     with conn.transaction(force_rollback=True):
         load.into(conn, "plain", -2)
     for table, options in (("frozen", "(FREEZE)"), ("rebuilt", "")):
@@ -71,8 +75,8 @@ def world(installation):
 
         primary = Cluster(installation, {
             "wal_level": "logical", "archive_mode": "on", "wal_keep_size": "1GB",
-            "archive_command": "cp %p ../%f", "wal_consistency_checking": "heap, heap2, btree",
-            "logical_decoding_work_mem": "64kB",
+            "archive_command": "cp %p ../%f", "logical_decoding_work_mem": "64kB",
+            "wal_consistency_checking": "heap, heap2, btree, sequence",
             **({"summarize_wal": "on"} if installation.major >= 17 else {})})
         stack.enter_context(primary)
         conn = stack.enter_context(prepared(primary))
@@ -92,17 +96,40 @@ def world(installation):
                               stock_cluster=stock_cluster, from_backup=from_backup)
 
 
-def test_a_streaming_standby_has_the_same_rows(world):
+def await_replay(world, conn):
     end = value(world.conn, "SELECT pg_current_wal_lsn()")
+    wait_for(lambda: value(conn, f"SELECT pg_last_wal_replay_lsn() >= '{end}'"), "replay")
+
+
+def test_a_streaming_standby_has_the_same_rows(world):
     with world.standby.connect() as conn:
-        wait_for(lambda: value(conn, f"SELECT pg_last_wal_replay_lsn() >= '{end}'"), "replay")
+        await_replay(world, conn)
         assert found(conn) == expected(world.load, 3)
+        assert value(conn, DRAWN_VALUES) == value(world.conn, DRAWN_VALUES)
         assert value(conn, "SELECT bool_and(all_frozen) FROM pg_visibility_map('frozen')") == value(
             world.conn, "SELECT bool_and(all_frozen) FROM pg_visibility_map('frozen')")
         check_btrees(conn)
         conn.execute("SELECT pg_promote()")
         check_storage(conn)
         check_btrees(conn, "bt_index_parent_check")
+
+
+def test_a_failover_in_the_middle_of_a_load_gives_no_number_twice(world):
+    """The highest number that is committed lies beyond ranges of a load that never commits."""
+    standby = world.from_backup("standby.signal", {"primary_conninfo": world.primary.dsn()})
+    last = "SELECT last_value FROM numbered_id_seq"
+    before = value(world.conn, last)
+    with standby.connect() as conn, world.primary.connect(options=FAST) as loader:
+        copy = OpenCopy(loader, f"COPY numbered {NAMES} FROM STDIN")
+        copy.send(world.load.data(4))
+        wait_for(lambda: value(world.conn, last) > before + world.load.rows / 2, "the load")
+        given = value(world.conn, "SELECT nextval('numbered_id_seq'), "
+                                  "pg_logical_emit_message(true, 'so that the commit waits', '')")
+        await_replay(world, conn)
+        conn.execute("SELECT pg_promote()")
+        assert value(conn, "SELECT nextval('numbered_id_seq')") > given
+        copy.send(BAD_ROW)
+        assert copy.finish() == "22P02" and drawn_in_bulk(loader) == {"id", "token"}
 
 
 def test_a_point_in_time_restore_stops_between_loads(world):
@@ -141,22 +168,23 @@ def test_a_logical_subscriber_gets_every_row(world, new_cluster, publication, st
                          WITH (create_slot = false, copy_data = false, streaming = {streaming})""")
         wait_for(lambda: value(conn, "SELECT count(*) > 0 FROM rebuilt WHERE load = 3"),
                  "the subscriber's last transaction")
+        assert value(conn, DRAWN_VALUES) == value(world.conn, DRAWN_VALUES)
         assert found(conn) == expected(world.load, 3)
 
 
-@pytest.mark.parametrize("table", ["plain", "indexed", "parted"])
+@pytest.mark.parametrize("table", ["plain", "indexed", "parted", "numbered"])
 @pytest.mark.parametrize("chunk_bytes", [512, 1 << 20])
 def test_decoding_shows_stock_changes_for_toasted_and_plain_rows(world, table, chunk_bytes):
     world.conn.execute("DROP SCHEMA IF EXISTS decoded CASCADE; CREATE SCHEMA decoded")
     changes = {}
     with settings(world.conn, {"search_path": "decoded", "pg_haul.chunk_bytes": chunk_bytes}):
-        world.conn.execute(SCHEMA)
+        world.conn.execute(f"{SCHEMA}; ALTER TABLE numbered DROP token")
         world.conn.execute("SELECT pg_create_logical_replication_slot('s', 'test_decoding', true)")
         for enabled in ("off", "on"):
             with settings(world.conn, {"pg_haul.enabled": enabled}):
-                copy_in(world.conn, f"COPY {table} FROM STDIN", world.load.data(1))
+                copy_in(world.conn, f"COPY {table} {NAMES} FROM STDIN", world.load.data(1))
             path = last_copy(world.conn).path
-            world.conn.execute(f"TRUNCATE {table}")
+            world.conn.execute(f"TRUNCATE {table} RESTART IDENTITY")
             changes[path] = sorted(row for row, in world.conn.execute(
                 "SELECT data FROM pg_logical_slot_get_changes('s', NULL, NULL) "
                 "WHERE data LIKE 'table decoded.%INSERT%'"))

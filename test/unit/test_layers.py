@@ -26,7 +26,7 @@ LAYERS = {
     "src/server/writer": ["src/server/defaults", "src/server/heap", "src/server/index"],
     "src/server/heap": ["src/server/types"],
     "src/server/index": ["src/server/types"],
-    "src/server/defaults": ["src/server/runtime"],
+    "src/server/defaults": ["src/server/types"],
     "src/server/types": ["src/server/runtime"],
     "src/server/runtime": ["src/server/compat"],
     "src/server/compat": ["src/core"],
