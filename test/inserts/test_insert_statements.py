@@ -95,10 +95,13 @@ def test_the_sources_history_stays_behind(conn):
     assert compare(conn, "INSERT INTO t TABLE src", path=None).error["sqlstate"] == "23502"
 
 
-def test_a_late_null_gets_the_servers_error(conn):
+def test_a_late_null_gets_the_servers_error_unless_a_duplicate_precedes_it(conn):
     conn.execute("UPDATE src SET n = NULL WHERE n = 4000")
     error = compare(conn, "INSERT INTO t TABLE src", path=None).error
     assert error["sqlstate"] == "23502" and "context" not in error
+    conn.execute("UPDATE src SET n = 3998 WHERE n = 3999")
+    assert compare(conn, "INSERT INTO t SELECT * FROM src ORDER BY n",
+                   path=None).error["sqlstate"] == "23505"
 
 
 def test_a_duplicate_of_one_of_the_first_rows_gets_the_servers_error(conn):

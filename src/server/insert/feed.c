@@ -309,6 +309,20 @@ haul_feed_hand_back(haul_feed *feed, const char *reason)
 
 /* ---- Rows ---- */
 
+/* Whether the server is about to refuse these values.  Generated columns are not computed yet. */
+static bool
+breaks_not_null(const TupleTableSlot *values)
+{
+    for (int i = 0; i < values->tts_tupleDescriptor->natts; i++)
+    {
+        Form_pg_attribute column = TupleDescAttr(values->tts_tupleDescriptor, i);
+
+        if (values->tts_isnull[i] && column->attnotnull && !column->attgenerated)
+            return true;
+    }
+    return false;
+}
+
 /* Gives the writer one row, with its packed tuple if it has one.  Returns the writer's refusal. */
 static const char *
 send_single_row(haul_feed *feed, TupleTableSlot *slot, const char *packed)
@@ -320,6 +334,10 @@ send_single_row(haul_feed *feed, TupleTableSlot *slot, const char *packed)
     memcpy(values->tts_values, slot->tts_values, count * sizeof(Datum));
     memcpy(values->tts_isnull, slot->tts_isnull, count * sizeof(bool));
     ExecStoreVirtualTuple(values);
+
+    /* The earlier rows go in first, as in ExecInsert(), so that a duplicate among them wins. */
+    if (packed == NULL && breaks_not_null(values))
+        haul_writer_claim_keys(feed->writer);
 
     feed->bytes += packed != NULL ? haul_packed_length(packed) : measure_row(values);
     haul_writer_expect(feed->writer, size_so_far(feed));
