@@ -9,7 +9,8 @@ from harness import ROOT, copy_in, last_copy
 from harness.manual import blocks, spans, statements
 
 PAGES = ["README.md", *(f"docs/{name}.md" for name in
-                        ("extension", "operations", "guarantees", "indexes", "unloading"))]
+                        ("extension", "operations", "guarantees", "indexes", "unloading",
+                         "inserts"))]
 
 
 def run(conn, statement):

@@ -105,7 +105,8 @@ def check_storage(conn: Connection) -> None:
     """Asks amcheck and pg_visibility about every table and B-tree of the current schema."""
     mine = "relnamespace = current_schema()::regnamespace"
     faults = conn.execute(f"""
-        WITH heaps AS MATERIALIZED (SELECT * FROM pg_class WHERE relkind = 'r' AND {mine})
+        WITH heaps AS MATERIALIZED (SELECT * FROM pg_class
+                                    WHERE relkind IN ('r', 'm') AND {mine})
         SELECT relname, msg FROM heaps, verify_heapam(oid, check_toast => true)
         UNION ALL SELECT relname, 'not frozen: ' || t FROM heaps, pg_check_frozen(oid) AS t
         UNION ALL SELECT relname, 'not visible: ' || t FROM heaps, pg_check_visible(oid) AS t

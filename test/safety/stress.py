@@ -1,5 +1,6 @@
 """Kills a backend or the whole server at random moments of loads, and checks what recovery leaves.
 
+A load is a COPY, an INSERT ... SELECT, a CREATE TABLE AS or the refresh of a materialized view.
 After each round every committed load must be whole, no row of any other may be visible, no
 sequence may give a committed number again, and amcheck, pg_visibility and pg_checksums must find
 nothing. Processes are killed, not the machine: what they had written reaches the disk, so this
@@ -20,16 +21,20 @@ from pathlib import Path
 
 import psycopg
 
-from harness import Cluster, Installation, copy_in, last_copy, stage
-from loads import (BAD_ROW, COLUMNS, DRAWN, FAST, NAMES, ONE_PASS, SORTED, Connection, Load, btrees,
-                   check_btrees, check_storage, contents, drawn_in_bulk, has_ended, index_methods,
-                   partitioned, prepared, wait_for)
+from harness import Cluster, Installation, copy_in, last_copy, last_steps, stage
+from loads import (BAD_ROW, COLUMNS, DRAWN, FAST, NAMES, ONE_PASS, SORTED, SOURCE, Connection, Load,
+                   btrees, check_btrees, check_storage, contents, drawn_in_bulk, has_ended,
+                   index_methods, partitioned, prepared, wait_for)
 
 WAL_LEVELS = ("minimal", "replica", "logical")
 LOADERS = 2
 SHARED_TABLES = ("plain", "indexed", "parted", "numbered")
-OWN_TABLES = ("own_plain", "own_indexed")  # one of each for every loader, replaced by each load
+OWN_TABLES = ("own_plain", "own_indexed", "own_view")  # for each loader; every load replaces one
+STATEMENTS = {"own_plain": ("COPY", "COPY FREEZE", "INSERT", "CREATE TABLE AS"),
+              "own_indexed": ("COPY", "COPY FREEZE", "INSERT"), "own_view": ("REFRESH",)}
+SHARED_STATEMENTS = ("COPY", "INSERT")
 KEY = ", PRIMARY KEY (load, n)"
+BAD_QUERY = " UNION ALL SELECT 0, note::int, note, body FROM source WHERE n = 1"
 CHECKED_WAL = ("", "", "heap, heap2, btree")
 ENDINGS = ("commit",) * 5 + ("rollback", "bad row", "savepoint")
 
@@ -60,17 +65,19 @@ class Loader:
 
     def _load(self, number: int) -> None:
         table = self.random.choice(SHARED_TABLES + OWN_TABLES * 2)
+        statement = self.random.choice(STATEMENTS.get(table, SHARED_STATEMENTS))
         ending = self.random.choice(ENDINGS)
-        options = ""
+        if (statement, ending) == ("REFRESH", "bad row"):
+            ending = "rollback"
         self.conn.execute("BEGIN; SAVEPOINT before")
         if table in OWN_TABLES:
             table = f"{table}_{self.slot}"
-            options = self.random.choice(["", "(FREEZE)"])
-            self.conn.execute(f"TRUNCATE {table}; DELETE FROM ledger WHERE name = '{table}'")
+            self.conn.execute(f"DELETE FROM ledger WHERE name = '{table}'")
+            if statement != "REFRESH":
+                self.conn.execute(f"TRUNCATE {table}")
         self.conn.execute("INSERT INTO ledger VALUES (%s, %s)", (table, number))
-        data = self.stress.load.data(number) + (BAD_ROW if ending == "bad row" else b"")
         with suppress(psycopg.errors.InvalidTextRepresentation):
-            self._copy(table, options, data)
+            self._fill(statement, table, number, fails=ending == "bad row")
             assert ending != "bad row"
         if ending == "commit":
             self.stress.committing.add(number)
@@ -79,26 +86,42 @@ class Loader:
         if ending == "commit":
             self.stress.acknowledged[table].add(number)
             self.commits += 1
-        assert last_copy(self.conn).path == "fast", last_copy(self.conn)
+        if statement.startswith("COPY"):
+            assert last_copy(self.conn).path == "fast", last_copy(self.conn)
+        else:
+            stores = [step for step in last_steps(self.conn) if step.step == "store"]
+            assert [(step.object, step.method) for step in stores] == [(table, "whole pages")]
         if "indexed" in table and ending != "bad row":
             methods = index_methods(self.conn)
             assert methods and methods <= {ONE_PASS, SORTED}, methods
-        if table == "numbered":
+        if table == "numbered" and statement == "COPY":
             assert drawn_in_bulk(self.conn) == {"id", "token"}
+
+    def _fill(self, statement: str, table: str, number: int, fails: bool) -> None:
+        query = f"SELECT {number} AS load, * FROM source" + BAD_QUERY * fails
+        self.doing = statement
+        try:
+            if statement == "INSERT":
+                self.conn.execute(f"INSERT INTO {table} {NAMES} {query}")
+            elif statement == "CREATE TABLE AS":
+                self.conn.execute(f"DROP TABLE {table}; CREATE TABLE {table} AS {query}")
+            elif statement == "REFRESH":
+                self.conn.execute(f"REFRESH MATERIALIZED VIEW {table}")
+            else:
+                self._copy(table, "(FREEZE)" if "FREEZE" in statement else "",
+                           self.stress.load.data(number) + BAD_ROW * fails)
+        finally:
+            if not self.conn.broken:
+                self.doing = "other"
 
     def _copy(self, table: str, options: str, data: bytes) -> None:
         path = self.stress.cluster.folder / f"input-{self.slot}"
         from_file = self.random.random() < 0.5
         if from_file:
             path.write_bytes(data)
-        self.doing = "COPY FREEZE" if options else "COPY"
         source = f"'{path}'" if from_file else "STDIN"
-        try:
-            copy_in(self.conn, f"COPY {table} {NAMES} FROM {source} {options}",
-                    None if from_file else data)
-        finally:
-            if not self.conn.broken:
-                self.doing = "other"
+        copy_in(self.conn, f"COPY {table} {NAMES} FROM {source} {options}",
+                None if from_file else data)
 
 
 class Stress:
@@ -113,12 +136,17 @@ class Stress:
         self.tally: Counter[str] = Counter()
         own = {f"{name}_{slot}": name for name in OWN_TABLES for slot in range(LOADERS)}
         self.acknowledged: dict[str, set[int]] = {name: set() for name in [*SHARED_TABLES, *own]}
+        self.views = {name for name, kind in own.items() if kind == "own_view"}
         self.committing: set[int] = set()
         with prepared(self.cluster) as conn:
             self.load = Load(conn, rows)
             conn.execute(f"CREATE TABLE ledger (name text, load int); {partitioned('parted')}")
             conn.execute(f"CREATE TABLE numbered ({COLUMNS} {DRAWN})")
-            for name in self.acknowledged.keys() - {"parted", "numbered"}:
+            conn.execute(f"CREATE TABLE source AS {SOURCE.format(rows=rows)}")
+            for name in self.views:
+                conn.execute(f"""CREATE MATERIALIZED VIEW {name} AS
+                                 SELECT load, source.* FROM ledger, source WHERE name = '{name}'""")
+            for name in self.acknowledged.keys() - {"parted", "numbered", *self.views}:
                 conn.execute(f"CREATE TABLE {name} ({COLUMNS} {KEY if 'indexed' in name else ''})")
                 if "indexed" in name:
                     conn.execute(btrees(name))
@@ -189,7 +217,10 @@ class Stress:
             check_storage(conn)
             check_btrees(conn, "bt_index_parent_check")
             if empty_afterwards:
-                conn.execute(f"TRUNCATE ledger, {', '.join(self.acknowledged)}")
+                tables = self.acknowledged.keys() - self.views
+                conn.execute(f"TRUNCATE ledger, {', '.join(tables)}")
+                for view in self.views:
+                    conn.execute(f"REFRESH MATERIALIZED VIEW {view}")
                 self.acknowledged = {name: set() for name in self.acknowledged}
         self.cluster.stop()
         self.cluster.run("pg_checksums", "--check", "-D", self.cluster.datadir, as_server=True)
