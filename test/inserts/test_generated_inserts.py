@@ -14,6 +14,7 @@ from load_tables import HELPERS, mixed_partitions, random_table
 
 # From LARGE rows on, a statement is sure to reach the default pg_haul.min_bytes.
 LARGE = 2500
+ROWS_PER_PARTITION = 64
 ROW_COUNTS = [1, 40, 400, 400, LARGE, LARGE]
 TYPES = {"price": "numeric(10,2)", "note": "text", "day": "date", "colour": "text"}
 SHAPES = ["scan", "scan", "sort", "filter", "join", "unnest", "values", "own rows"]
@@ -99,7 +100,7 @@ def check(conn, rng, table, count, key_order):
     assert load.fault != "none" or outcome.error is None
     if outcome.rows:
         assert_stored(conn, table, outcome, is_forced=True)
-        if count >= LARGE:
+        if count >= LARGE and outcome.rows > ROWS_PER_PARTITION * len(table.leaves):
             assert_stored(conn, table, outcome.at_defaults, is_forced=False)
 
 

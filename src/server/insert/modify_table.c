@@ -16,6 +16,10 @@
 #include "server/runtime/settings.h"
 #include "server/writer/method.h"
 
+/* The writer's set-up for a partition costs about what the server takes for a tenth this many rows.
+ */
+#define FIRST_ROWS_PER_PARTITION 64
+
 typedef struct query_shim
 {
     PlanState node;
@@ -94,6 +98,16 @@ clean_up_feed(void *shim)
     haul_feed_clean_up(((query_shim *) shim)->feed);
 }
 
+/* Whether the rows so far are many, also for each of the partitions that they have gone to. */
+static bool
+has_proved_large(const query_shim *shim)
+{
+    uint64 partitions = list_length(shim->modify->ps.state->es_tuple_routing_result_relations);
+
+    return haul_first_rows_are_many(&shim->first) &&
+           shim->first.rows >= partitions * FIRST_ROWS_PER_PARTITION;
+}
+
 /* The shim's ExecProcNode: returns the next row that the server is to store. */
 static TupleTableSlot *
 fetch_for_server(PlanState *node)
@@ -112,7 +126,7 @@ fetch_for_server(PlanState *node)
 
         Assert(!taken);
     }
-    else if (!haul_first_rows_are_many(&shim->first))
+    else if (!has_proved_large(shim))
         haul_first_rows_add(&shim->first, shim->slot);
     else
     {
