@@ -295,6 +295,7 @@ print_value(const arrow_conversion *self, const arrow_field *field, size_t row, 
 
 COLUMN_CONVERTER(convert_by_printing, print_value, /* may_nest = */ true)
 COLUMN_CONVERTER(convert_lists, arrow_list_to_array, /* may_nest = */ true)
+COLUMN_CONVERTER(convert_vectors, arrow_list_to_vector, /* may_nest = */ true)
 COLUMN_CONVERTER(convert_to_text, arrow_value_to_text, /* may_nest = */ true)
 
 /* ---- The choice ---- */
@@ -401,6 +402,15 @@ is_small_number(const arrow_type *type)
     return type->scale == 0 && (type->kind == KIND_INT || type->width < 8);
 }
 
+/* Whether the field has lists of floats, and the column is one of pgvector's. */
+static bool
+is_list_for_vector(const arrow_field *field, const haul_column *column)
+{
+    return column->type == HAUL_TYPE_OTHER &&
+           (column->vector_width == 2 || column->vector_width == 4) &&
+           field->type.kind == KIND_LIST && field[1].type.kind == KIND_FLOAT;
+}
+
 bool
 arrow_find_conversion(arrow_conversion *self, const arrow_field *field, const haul_column *column,
                       bool skips_rows)
@@ -415,6 +425,13 @@ arrow_find_conversion(arrow_conversion *self, const arrow_field *field, const ha
         (void) arrow_numeric_bounds(column->typmod, &precision, &self->scale);
     if (is_array)
         return find_array_conversion(self, field);
+    if (is_list_for_vector(field, column) && !skips_rows)
+    {
+        self->convert = convert_vectors;
+        self->form = HAUL_FORM_BINARY;
+        self->vector_width = column->vector_width;
+        return true;
+    }
     if (!find_scalar_conversion(self, &field->type))
         return false;
     if (self->convert == convert_numeric && is_small_number(&field->type) &&

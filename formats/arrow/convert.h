@@ -44,6 +44,8 @@ struct arrow_conversion
     arrow_converter convert_elements;
     haul_form element_form;
 
+    uint32_t vector_width; /* the column's */
+
     /*
      * skips_rows says that the host skips bad rows, as under ON_ERROR ignore.  If to_text.c then
      * wraps the usual converter, convert_exactly is that converter.
@@ -62,6 +64,10 @@ bool arrow_find_conversion(arrow_conversion *self, const arrow_field *field,
  */
 bool arrow_list_to_array(const arrow_conversion *self, const arrow_field *field, size_t row,
                          haul_cell *cell, arrow_workspace *work);
+
+/* vector.c: the same for one of pgvector's types, and a list of floats. */
+bool arrow_list_to_vector(const arrow_conversion *self, const arrow_field *field, size_t row,
+                          haul_cell *cell, arrow_workspace *work);
 
 /*
  * to_text.c: runs convert_exactly on one value that is not null, and makes a text cell of the

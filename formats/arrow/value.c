@@ -3,28 +3,20 @@
  */
 #include "value.h"
 
-#include <math.h>
+#include "support/half.h"
 
 double
 arrow_float_of(const arrow_field *field, size_t row)
 {
     uint64_t bits = arrow_unsigned(field->data, field->type.width, row);
-    int exponent = (int) (bits >> 10 & 0x1f);
-    double fraction = (double) (bits & 0x3ff);
     double wide;
     float narrow;
 
     memcpy(&wide, &bits, sizeof(wide));
     memcpy(&narrow, &bits, sizeof(narrow));
-    if (field->type.width > 2)
-        return field->type.width == 8 ? wide : narrow;
-
-    /* A half float has a sign, 5 bits of exponent with a bias of 15, and 10 bits of fraction. */
-    if (exponent == 0x1f)
-        wide = fraction == 0 ? INFINITY : NAN;
-    else
-        wide = exponent == 0 ? ldexp(fraction, -24) : ldexp(fraction + 0x400, exponent - 25);
-    return bits >> 15 ? -wide : wide;
+    if (field->type.width == 2)
+        return haul_half_to_float((uint16_t) bits);
+    return field->type.width == 8 ? wide : narrow;
 }
 
 /*

@@ -95,7 +95,7 @@ haul_arena_take(haul_arena *arena, size_t size)
 
 /* ---- Columns, cells and batches ---- */
 
-/* The types that the host converts itself.  A domain appears as its base type. */
+/* The types that a format can tell apart.  A domain appears as its base type. */
 typedef enum haul_type
 {
     HAUL_TYPE_OTHER,
@@ -175,6 +175,14 @@ typedef struct haul_column
     bool plain;
 
     haul_form form; /* HAUL_FORM_TEXT, unless the format's open() or begin() changes it */
+
+    /*
+     * Reading only: 4 if the type is pgvector's vector, 2 if it is halfvec, and otherwise, or if
+     * the host cannot vouch for that, 0.  The binary form is then a count and a zero in 16 bits
+     * each, and that many floats of this width, all big-endian.  The member lies in what was
+     * padding.
+     */
+    uint32_t vector_width;
 } haul_column;
 
 typedef struct haul_batch

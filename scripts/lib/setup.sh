@@ -179,7 +179,7 @@ use_server() {
 
 # Adds pgvector and PostGIS to the server that $PG_CONFIG names, if that is the newest major and was
 # fetched from conda-forge. Any other server is left as it is. The versions are those that
-# src/server/types/extension.c lists as tested, and no package that is already there is replaced.
+# src/core/value/types.c lists as tested, and no package that is already there is replaced.
 need_extensions() {
     local prefix=$CACHE/pg${MAJORS[-1]} folder
     [[ $PG_CONFIG == "$prefix/bin/pg_config" ]] || return 0

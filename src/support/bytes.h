@@ -8,6 +8,7 @@
  *
  *     vector.h, search.h   sixteen bytes at a time
  *     digits.h             decimal digits, eight at a time
+ *     half.h               floats of 16 bits
  *     ascii.h, utf8.h      comparing text in any case; one UTF-8 character
  *     calendar.h           days, times of day, and their ISO 8601 text
  *     json_string.h        the escapes of JSON's strings

@@ -57,15 +57,26 @@ haul_pair_at(uint64_t digits, int index)
     return (uint8_t) ((digits * 10 + (digits >> 8)) >> 8 * index);
 }
 
-/* Reads YYYY-MM-DD as a day.  Returns false unless the text is a valid date. */
-haul_inline bool
-haul_read_date(const char *text, int32_t *days)
+/* The day of a valid date in the years 1 to 9999. */
+haul_inline int32_t
+haul_day_of_date(uint32_t year, uint32_t month, uint32_t day)
 {
     /*
      * Years are counted from March, which puts the leap day last.  The table has, for each month,
      * the days from 1 March to the month's start.
      */
     static const uint16_t starts[13] = {0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275};
+
+    /* January and February belong to the year before.  Four years have 1461 days. */
+    year -= (month - 3) >> 31;
+    return (int32_t) (year * 1461 / 4 - year / 100 + year / 400 + starts[month] + day - 1) +
+           HAUL_MARCH_OF_YEAR_0;
+}
+
+/* Reads YYYY-MM-DD as a day.  Returns false unless the text is a valid date. */
+haul_inline bool
+haul_read_date(const char *text, int32_t *days)
+{
     uint64_t head = haul_read64(text) ^ haul_read64("0000-00-");
     uint32_t tens = (uint8_t) text[8] - (uint32_t) '0';
     uint32_t ones = (uint8_t) text[9] - (uint32_t) '0';
@@ -80,11 +91,7 @@ haul_read_date(const char *text, int32_t *days)
     if ((((head + UINT64_C(0x7F76767F76767676)) | head) & HAUL_EACH_BYTE(0x80)) != 0 || ones > 9 ||
         month > 12 || year == 0 || !haul_month_has_day((int32_t) year, month, day))
         return false;
-
-    /* January and February belong to the year before.  Four years have 1461 days. */
-    year -= (month - 3) >> 31;
-    *days = (int32_t) (year * 1461 / 4 - year / 100 + year / 400 + starts[month] + day - 1) +
-            HAUL_MARCH_OF_YEAR_0;
+    *days = haul_day_of_date(year, month, day);
     return true;
 }
 

@@ -25,4 +25,4 @@ $(foreach name,$(patsubst test/fuzz/fuzz_%.c,%,$(wildcard test/fuzz/fuzz_*.c)),\
 	$(eval $(call fuzz_rule,$(name))))
 
 $(OUT)/fuzz/wire: $(addprefix $(ARROW_OUT)/,protocol.o convert.o list.o print.o number.o value.o \
-	to_text.o)
+	to_text.o vector.o)

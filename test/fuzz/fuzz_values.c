@@ -78,6 +78,8 @@ typmod_for(haul_type type, uint8_t choice)
         return numerics[choice % haul_lengthof(numerics)];
     if (type == HAUL_TYPE_VARCHAR || type == HAUL_TYPE_BPCHAR)
         return HAUL_VARLENA_HEADER + 1 + choice % 70;
+    if (type == HAUL_TYPE_GEOMETRY || type == HAUL_TYPE_GEOGRAPHY)
+        return (choice & 8 ? 4326 << 8 : 0) | choice % 8;
     return (type == HAUL_TYPE_INTERVAL ? 0x7FFF0000 : 0) + choice % 7;
 }
 
@@ -88,7 +90,7 @@ same(const haul_codec *codec, const haul_cell *a, const haul_cell *b)
 
     if (a->state != HAUL_CELL_STORED || b->state != HAUL_CELL_STORED)
         return a->state == b->state;
-    if (width > 0 && width <= 8)
+    if (haul_type_is(codec->type, HAUL_CATEGORY_BY_VALUE))
         return memcmp(&a->word, &b->word, width) == 0;
     return a->length == b->length && memcmp(a->data, b->data, a->length) == 0;
 }
@@ -107,6 +109,21 @@ copy_of(haul_cell cell, char filler)
     return cell;
 }
 
+/* Each element of a vector that was converted must be what strtof() makes of its text. */
+static void
+check_vector(const char *text, const haul_cell *stored)
+{
+    for (size_t at = 4; at < stored->length; at += sizeof(float))
+    {
+        char *end;
+        float expected = strtof(text + 1, &end);
+
+        FUZZ_CHECK(end > text + 1 && haul_read32(&expected) == haul_read32(stored->data + at));
+        text = end + strspn(end, " ");
+    }
+    FUZZ_CHECK(strcmp(text, "]") == 0);
+}
+
 /* Wherever the C library takes the whole of a text that was converted, it must agree. */
 static void
 check_with_libc(const haul_codec *codec, const haul_cell *given, const haul_cell *stored)
@@ -117,7 +134,9 @@ check_with_libc(const haul_codec *codec, const haul_cell *given, const haul_cell
     struct tm day = {0};
     float single = 0;
 
-    if (haul_type_is(codec->type, HAUL_CATEGORY_INTEGER))
+    if (codec->type == HAUL_TYPE_VECTOR)
+        check_vector(text, stored);
+    else if (haul_type_is(codec->type, HAUL_CATEGORY_INTEGER) || codec->type == HAUL_TYPE_OID)
         expected.word = strtoll(text, &end, 10);
     else if (codec->type == HAUL_TYPE_FLOAT8)
         expected.real = strtod(text, &end);
@@ -126,7 +145,8 @@ check_with_libc(const haul_codec *codec, const haul_cell *given, const haul_cell
         single = strtof(text, &end);
         memcpy(&expected.word, &single, sizeof(single));
     }
-    else if (codec->type == HAUL_TYPE_DATE && (end = strptime(text, "%Y-%m-%d", &day)) != NULL)
+    else if (codec->type == HAUL_TYPE_DATE && strspn(text, "0123456789") == 4 &&
+             (end = strptime(text, "%Y-%m-%d", &day)) != NULL)
         expected.word = timegm(&day) / HAUL_SECONDS_PER_DAY - DAYS_FROM_1970_TO_2000;
     if (end == text + given->length && strcasestr(text, "nan") == NULL)
         FUZZ_CHECK(same(codec, stored, &expected));
@@ -163,6 +183,7 @@ has_nan(const haul_codec *codec, haul_form form, const haul_cell *printed)
 {
     haul_type base = codec->type == HAUL_TYPE_ARRAY ? codec->element->type : codec->type;
 
+    base = base == HAUL_TYPE_RANGE ? codec->bound_type : base;
     if ((base != HAUL_TYPE_FLOAT4 && base != HAUL_TYPE_FLOAT8) || form == HAUL_FORM_BINARY)
         return false;
     if (form == HAUL_FORM_WORD)
@@ -197,7 +218,7 @@ print_as_stored(const haul_codec *codec, haul_cell cell)
 
     if (cell.state != HAUL_CELL_VALUE || (width > 0 && cell.length != width))
         return;
-    if (width > 0 && width <= 8)
+    if (haul_type_is(codec->type, HAUL_CATEGORY_BY_VALUE))
         cell.word = (int64_t) haul_read64(cell.data);
     cell.state = HAUL_CELL_STORED;
     for (int form = 0; form < HAUL_FORM_COUNT; form++)
@@ -265,6 +286,8 @@ settings_for(uint8_t choice, const uint8_t *data, size_t size)
         .postgres_intervals = true,
         .hex_bytea = true,
         .array_nulls = true,
+        .date_order = (haul_date_style_order) (size % 4),
+        .print_vector_element = print_float4,
         .print_float4 = print_float4,
         .print_float8 = print_float8,
     };
@@ -275,12 +298,13 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const haul_label names[] = {
         {"sad", 2}, {"ok", 4}, {"", 20}, {"a label of some length", 7}};
-    haul_type type = (haul_type) (fuzz_take(&data, &size) % 32);
+    haul_type type = (haul_type) (fuzz_take(&data, &size) % 64);
     int32_t typmod = typmod_for(type, fuzz_take(&data, &size));
     uint8_t choice = fuzz_take(&data, &size) ^ '0';
     void *labels = fuzz_keep(malloc(haul_labels_size(names, haul_lengthof(names))));
     haul_codec scalar = {type, typmod, &settings,
-                         .labels = haul_labels_build(labels, names, haul_lengthof(names))};
+                         .labels = haul_labels_build(labels, names, haul_lengthof(names)),
+ .bound_type = HAUL_TYPE_FLOAT4, .range_oid = 1};
     haul_codec array = {HAUL_TYPE_ARRAY, typmod, &settings, &scalar, 23};
     haul_form form = choice & IN_BINARY ? HAUL_FORM_BINARY : HAUL_FORM_TEXT;
 

@@ -44,6 +44,11 @@ convert_fields(const arrow_field *fields, size_t count)
     haul_arena_init(&arena);
     work.c_locale = newlocale(LC_ALL_MASK, "C", (locale_t) 0);
     for (const arrow_field *field = fields; field < fields + count; field = arrow_sibling(field))
+    {
+        for (uint32_t width = 2; width <= 4; width += 2)
+            convert_field(field, &(haul_column){.typmod = -1, .vector_width = width}, false, &work);
+
+        /* A format sees no type past HAUL_TYPE_ARRAY; see haul_public_type(). */
         for (haul_type type = HAUL_TYPE_OTHER; type < HAUL_TYPE_ARRAY; type++)
             for (int way = 0; way < (type == HAUL_TYPE_NUMERIC ? 4 : 2); way++)
             {
@@ -54,6 +59,7 @@ convert_fields(const arrow_field *fields, size_t count)
                 convert_field(field, &(haul_column){.type = HAUL_TYPE_ARRAY, type, typmod}, way & 1,
                               &work);
             }
+    }
     freelocale(work.c_locale);
     free(work.text.data);
     free(work.elements.data);

@@ -68,7 +68,7 @@ def test_every_zone(conn):
 
 @pytest.mark.parametrize("setting, choices, names", [
     ("DateStyle", ["ISO, DMY", "ISO, YMD", "SQL, DMY", "Postgres, MDY", "German"],
-     ["date", "time", "timestamp", "timestamptz", "date[]"]),
+     ["date", "time", "timestamp", "timestamptz", "date[]", "timetz", "tstzrange"]),
     ("IntervalStyle", ["sql_standard", "iso_8601", "postgres_verbose"], ["interval"]),
     ("extra_float_digits", [-15, 0, 3], ["float4", "float8"]),
     ("bytea_output", ["escape"], ["bytea"]),

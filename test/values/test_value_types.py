@@ -86,6 +86,15 @@ def test_binary_numerics_are_tidied_or_refused_as_by_the_server(conn, name):
     check_unloads(conn)
 
 
+def test_binary_ranges_are_tidied_or_refused_as_by_the_server(conn):
+    create(conn, "int4range")
+    values = [bytes([flags]) + b"".join(struct.pack(">ii", 4, bound) for bound in bounds)
+              for flags in (*range(32), 0x22, 0xC6) for bounds in ((), (1,), (1, 1), (1, 2), (2, 1))]
+    failed, _ = check_loads(conn, FORMATS["binary"], [as_binary([value]) for value in values])
+    assert 0 < failed < len(values)
+    check_unloads(conn)
+
+
 def test_binary_arrays_keep_their_bounds_and_are_checked(conn):
     create(conn, "int4[]")
     values = [struct.pack(">7i", dimensions, flags, oid, count, bound, 4, 7)
@@ -93,6 +102,11 @@ def test_binary_arrays_keep_their_bounds_and_are_checked(conn):
                                              (0, 0, 23), (2, 0, 23))
               for count in (-1, 0, 1, 2) for bound in (1, -5, 2 ** 31 - 2, 2 ** 31 - 1)]
     values.append(struct.pack(">5i", 1, 0, 23, 0, 9))
+    values += [struct.pack(">11i", 2, 0, 23, *first, *second, 4, 7, 4, 8)
+               for first in ((1, 1), (2, 0), (0, 1), (65536, 1), (-1, 1))
+               for second in ((1, 1), (2, -3), (2, 2 ** 31 - 2), (65536, 1), (-2, 1))]
+    values += [struct.pack(f">{5 + 2 * count}i", count, 0, 23, *[1, 1] * count, 4, 7)
+               for count in (6, 7)]
     failed, _ = check_loads(conn, FORMATS["binary"], [as_binary([value]) for value in values])
     assert 0 < failed < len(values)
     check_unloads(conn)
@@ -113,12 +127,19 @@ def test_values_that_sql_made_are_printed(conn, name, value):
 
 @pytest.mark.parametrize("name, values", [
     ("interval day to hour", ["1 day 02:03:04", "1 year"]),
-    ("cidr", ["10.0.0.0/8"]),
+    ("macaddr8", ["08:00:2b:01:02:03:04:05"]),
+    ("textrange", ["[a,b)"]),
+    ("backwards", ["[2,1]", "[1,1]"]),
     ("int2vector", ["1 2"]),
     ("box[]", ["{(1,1),(0,0);(2,2),(1,1)}"]),
     ("codes[]", ['{"{a}"}']),
 ])
 def test_lookalike_types_go_to_the_server(conn, name, values):
+    conn.execute("""
+        CREATE TYPE textrange AS RANGE (SUBTYPE = text);
+        CREATE FUNCTION reversed(a int, b int) RETURNS int IMMUTABLE RETURN btint4cmp(b, a);
+        CREATE OPERATOR CLASS reversed FOR TYPE int USING btree AS FUNCTION 1 reversed(int, int);
+        CREATE TYPE backwards AS RANGE (SUBTYPE = int, SUBTYPE_OPCLASS = reversed)""")
     create(conn, name)
     assert check_both_ways(conn, values)[0] == len(values)
 

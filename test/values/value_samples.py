@@ -6,6 +6,7 @@ import json
 import struct
 import uuid
 from collections import namedtuple
+from decimal import Decimal
 
 # `ordinary` takes a random generator; `odd` is a list; `alphabet` is what mutations insert.
 Family = namedtuple("Family", "ordinary odd alphabet")
@@ -19,6 +20,9 @@ CREATE DOMAIN dear AS price;
 CREATE DOMAIN code AS char(25);
 CREATE DOMAIN codes AS char(25)[];
 CREATE DOMAIN feeling AS mood;
+CREATE TYPE floatrange AS RANGE (SUBTYPE = float4);
+CREATE TYPE timerange AS RANGE (SUBTYPE = time);
+CREATE TYPE smallrange AS RANGE (SUBTYPE = int2);
 """
 
 
@@ -46,6 +50,10 @@ def integers(bits):
         *borders, *bases, "-", "+", "-0", "+7", " 7 ", "\t7", "007", "0" * 30 + "1", "--1", "1-",
         "1.0", "1e3", "1_000", "_1", "1_", "1__0", "0x", "0x_", "0x_1F", "0X1f", "0x1_", "0o17",
         "0o8", "0b101", "0b2", "0_1", "-0x1", "0x-1", "- 1", "１"], "0189-+ _xob/:")
+
+
+def small_integer(rng):
+    return str(rng.randint(-3, 3) * rng.choice([1, 1, 1000]))
 
 
 def floats(bits):
@@ -148,6 +156,32 @@ def address(rng):
     return text + rng.choice(["", f"/{rng.randint(0, 128 if ':' in text else 32)}"])
 
 
+def network(rng):
+    text = address(rng)
+    return str(ipaddress.ip_network(text, strict=False)) if "/" in text else text
+
+
+def hardware_address(rng):
+    separator, size = rng.choice([(":", 1), ("-", 1), (".", 2), ("-", 2), (":", 3), (":", 6)])
+    return rng.choice([str, str.upper])(rng.randbytes(6).hex(separator, size))
+
+
+def ranges(bound, key, extremes):
+    """`bound` makes a bound's text, and `key` sorts such texts as their values are sorted."""
+    def ordinary(rng):
+        bounds = sorted([bound(rng), bound(rng)], key=key)
+        lower, upper = (rng.choice([text, text, f'"{text}"', f'"{text}"', ""])
+                        for text in rng.choice([bounds] * 5 + [bounds[:1] * 2]))
+        return rng.choice([f"{rng.choice('[(')}{lower},{upper}{rng.choice('])')}"] * 9 + ["empty"])
+
+    low = extremes[0]
+    return Family(ordinary, [
+        "EMPTY", " empty ", "emptyx", "[]", "[,", "[,,]", '["",]', f"[{low}]", f" [{low},) ",
+        f"[ {low} , )", f'["{low},)', f'["{low}"",)', f'[""{low},)', f"[\\{low},)", f"[{low},))",
+        *(f"{ends[0]}{a},{b}{ends[1]}" for a in extremes for b in extremes
+          for ends in ("[]", "()"))], '[](),"\\ 1')
+
+
 def prose(rng, most):
     letters = rng.choice(["abc xyz", "abc xyz", "aé€😀 ", "a\"\\,{}'\t\n\r\v\f\x01\x7f/ "])
     return "".join(rng.choices(letters, k=rng.randint(0, most)))
@@ -203,20 +237,34 @@ def arrays(family):
         bare = text.strip() == text and text.isprintable() and not set(text) & set('{}",\\')
         return rng.choice([text if bare and text else quote(text)] * 6 + [quote(text), "NULL"])
 
+    def nested(rng, extents):
+        if not extents:
+            return element(rng)
+        items = (nested(rng, extents[1:]) for _ in range(extents[0]))
+        return "{" + rng.choice([",", ", "]).join(items) + "}"
+
     def ordinary(rng):
-        count = rng.choice([0, 1, 2, 3, 8, 9, 33 if rng.random() < 0.9 else 300])
-        return "{" + rng.choice([",", ", "]).join(element(rng) for _ in range(count)) + "}"
+        if rng.random() < 0.25:
+            return nested(rng, rng.choices([1, 1, 2, 3], k=rng.choice([2, 2, 3, 6])))
+        return nested(rng, [rng.choice([0, 1, 2, 3, 8, 9, 33 if rng.random() < 0.9 else 300])])
 
     return Family(ordinary, [
         "{", "}", "{ }", " {} ", "{}}", "{,}", "{1,}", "{,1}", "{ 1 , 2 }", "{1 2}", "{\t1\v}",
         "{null}", "{nUlL }", '{"NULL"}', "{N\\ULL}", '{""}', '{"1"2}', '{1"2"}', '{"1" "2"}',
         '{"1}', '{"1\\"}', '{"1\\}', "{\\1}", "{{1},{2}}", "{{}}", "{1,{2}}", "[0:1]={1,2}",
-        "[1:2]={1,2}", "{1}2", *("{" + quote(text) + "}" for text in family.odd[:12])],
+        "{{1},2}", "{{1},{2,3}}", "{{1,2},{3}}", "{{1},{{2}}}", "{{{1}},{2}}", "{{1},{}}", "{{1}",
+        "{{1}}}", "{{1}{2}}", "{{1},}", "{ { 1 } , {1 } }", "{{1},NULL}", "{" * 7 + "1" + "}" * 7,
+        "[1:1][0:1]={{1,1}}", "[1:2]={1,2}", "{1}2",
+        *("{" + quote(text) + "}" for text in family.odd[:12])],
         '{}",\\ 1')
 
 
 MOMENTS = Family(moment, ODD_MOMENTS, "0123569-+:.TZ ,")
 CLOCKS = Family(clock, ODD_CLOCKS, "0123569:. ")
+ZONED_CLOCKS = Family(
+    lambda rng: clock(rng) + rng.choice(["Z", "+00", "-08", "+05:30", "-0330", "+15:59:59"]),
+    [*(text + "+01" for text in ODD_CLOCKS), "01:02:03+16", "01:02:03-00", "01:02:03+1",
+     "01:02:03 EST", "2024-07-01 01:02:03 Europe/Paris"], "0123569:.+- Z")
 INTERVALS = Family(interval, [
     "0", "1", "1 day 1 day", "1 day 1 year", "1 hour 02:03:04", "1 day 2", "1 day ", "1  day",
     "1day", "1 Day", "1 s", "1 ms", "1 dayss", "1 yrs 2 hrs", "1.5 days", "1 week", "1 day ago",
@@ -262,11 +310,36 @@ TYPES = {
         "1:2:3:4:5:6:7", "1:2:3:4:5:6:1.2.3.4", "1.2.3.4::", "::1.2.3", "::1.2.3.4:5", "::1/08",
         "::01.2.3.4", "1.2.3", "1.2.3/24", "1.2.3.4.", "1.2.3.256", "01.2.3.4", "1.2.3.4/33",
         "1.2.3.4/", "1.2.3.4/08", "1.2.3.4/256", " 1.2.3.4", "fe80::1%1"], "019af:./"),
+    "cidr": Family(network, [
+        "10", "10.1", "10.1.2", "10/8", "224.0.0.0", "10.0.0.1/8", "10.128.0.0/8", "10.128.0.0/9",
+        "0.0.0.0/0", "128.0.0.0/0", "1.2.3.4/33", "010.0.0.0/8", "10.0.0.0/08", "0x0a", "::/0",
+        "::1/127", "::2/127", "1::/15", "::ffff:1.2.3.0/120"], "019af:./"),
+    "macaddr": Family(hardware_address, [
+        "8:0:2b:1:2:3", "08:00-2b:01:02:03", "08.00.2b.01.02.03", "0800:2b01:0203", "08002b.010203",
+        "0800.2b01-0203", "0x:00:2b:01:02:03", " 08002b010203", "08002b01020", "08002b0102030",
+        "08:00:2b:01:02:03:04:05"], "09afG:-. x"),
+    "oid": Family(lambda rng: str(rng.getrandbits(rng.randint(1, 32))), [
+        "4294967295", "4294967296", "9999999999", "10000000000", "-1", "-2147483649", "+1", "010",
+        "00", "0x10", " 1 ", "1_0"], "0189-+ x/:"),
+    "timetz": ZONED_CLOCKS, "timetz(2)": ZONED_CLOCKS,
+    "int4range": ranges(small_integer, int, ["-2147483648", "2147483646", "2147483647"]),
+    "int8range": ranges(small_integer, int, [str(-2 ** 63), str(2 ** 32), str(2 ** 63 - 1)]),
+    "smallrange": ranges(small_integer, int, ["-32768", "32767", "32768"]),
+    "numrange": ranges(numerics(9, 6).ordinary, Decimal,
+                       ["-1.0", "-1", "0", "1e4", "10000.0001", "NaN", "1" * 244, "1" * 252]),
+    "floatrange": ranges(lambda rng: f"{rng.uniform(-9, 9):.2f}", float,
+                         ["-0", "0", "Infinity", "NaN"]),
+    "daterange": ranges(day, str, ["-infinity", "2024-02-29", "5874897-12-31", "infinity"]),
+    "timerange": ranges(lambda rng: clock(rng, 6), str, ["00:00", "1:02 PM", "24:00:00"]),
+    "tsrange": ranges(lambda rng: f"{day(rng)} {clock(rng, 6)}", str, ["-infinity", "Jan 5 2024"]),
+    "tstzrange": ranges(lambda rng: f"{day(rng)} {clock(rng, 6)}+03", lambda text: text[:-3],
+                        ["0001-01-01 BC", "2024-03-31 02:30", "2024-03-31 01:30Z", "infinity"]),
     "mood": MOODS, "feeling": MOODS, "dear": numerics(13, 2), "code": texts(25),
 }
 TYPES.update({name + "[]": arrays(TYPES[name]) for name in (
     "bool", "int2", "int4", "int8", "float4", "float8", "numeric(15,2)", "date", "timestamptz(3)",
-    "interval", "uuid", "varchar(7)", "text", "bytea", "inet", "mood", "dear")})
+    "interval", "uuid", "varchar(7)", "text", "bytea", "inet", "mood", "dear", "oid", "timetz",
+    "macaddr", "cidr", "int4range", "tstzrange")})
 TYPES["jsonb[]"] = arrays(DOCUMENTS._replace(ordinary=lambda rng: document(rng, 1)))
 TYPES["codes"] = arrays(texts(25))
 

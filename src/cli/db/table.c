@@ -32,7 +32,10 @@ enum
     IS_GENERATED,
     MAY_NAME_BASE,
     MAY_USE_TYPE,
-    MAY_SELECT
+    MAY_SELECT,
+    BASE_TYPNAME,
+    EXTENSION,
+    EXTENSION_VERSION
 };
 
 /*
@@ -54,10 +57,31 @@ enum
     "          coalesce(e.typreceive <> 0, true) AND t.typname !~ '^_?reg'),"                      \
     "        pg_catalog.format_type(t.oid, base.typmod), a.generated,"                             \
     "        pg_catalog.has_schema_privilege(t.typnamespace, 'USAGE'),"                            \
-    "        pg_catalog.has_type_privilege(a.type, 'USAGE'), a.readable"                           \
+    "        pg_catalog.has_type_privilege(a.type, 'USAGE'), a.readable,"                          \
+    "        t.typname, x.extname, x.extversion"                                                   \
     "   FROM a JOIN base USING (number)"                                                           \
     "   JOIN pg_catalog.pg_type t ON t.oid = base.type AND t.typtype <> 'd'"                       \
-    "   LEFT JOIN pg_catalog.pg_type e ON e.typarray = t.oid ORDER BY a.generated, number"
+    "   LEFT JOIN pg_catalog.pg_type e ON e.typarray = t.oid"                                      \
+    "   LEFT JOIN LATERAL (SELECT extname, extversion FROM pg_catalog.pg_depend d"                 \
+    "     JOIN pg_catalog.pg_extension x ON x.oid = refobjid AND deptype = 'e'"                    \
+    "     WHERE t.oid >= 10000 AND (classid, objid) = (t.tableoid, t.oid) LIMIT 1) x ON true"      \
+    "  ORDER BY a.generated, number"
+
+/* The haul_column_info.codec_type for a row of DESCRIBE(). */
+static haul_type
+codec_type_at(const PGresult *result, int row)
+{
+    haul_type named = haul_type_of_extension(PQgetvalue(result, row, BASE_TYPNAME));
+
+    if (!PQgetisnull(result, row, ELEMENT_TYPE))
+        return HAUL_TYPE_ARRAY;
+    if (haul_truth_at(result, row, IS_ENUM))
+        return HAUL_TYPE_ENUM;
+    if (haul_extension_is_tested(named, PQgetvalue(result, row, EXTENSION),
+                                 PQgetvalue(result, row, EXTENSION_VERSION)))
+        return named;
+    return haul_type_of_oid((Oid) haul_number_at(result, row, BASE_TYPE), NULL);
+}
 
 /* Makes a table from the result of DESCRIBE(), which the table takes over. */
 static haul_table
@@ -80,25 +104,25 @@ table_of(PGconn *connection, PGresult *result)
     {
         Oid base_type = (Oid) haul_number_at(result, row, BASE_TYPE);
         Oid element_type = (Oid) haul_number_at(result, row, ELEMENT_TYPE);
+        haul_type codec_type = codec_type_at(result, row);
         const char *default_sql = PQgetvalue(result, row, DEFAULT_SQL);
         bool may_name_base = haul_truth_at(result, row, MAY_NAME_BASE);
         bool has_default = !PQgetisnull(result, row, DEFAULT_SQL);
 
-        table.columns[row] = (haul_column){.name = PQgetvalue(result, row, NAME),
-                                           .type_name = PQgetvalue(result, row, TYPE_NAME),
-                                           .type = element_type != InvalidOid ? HAUL_TYPE_ARRAY
-                                                   : haul_truth_at(result, row, IS_ENUM)
-                                                       ? HAUL_TYPE_ENUM
-                                                       : haul_type_of_oid(base_type, NULL),
-                                           .element_type = haul_type_of_oid(element_type, NULL),
-                                           .typmod = (int32_t) haul_number_at(result, row, TYPMOD),
-                                           .has_default = has_default};
+        table.columns[row] =
+            (haul_column){.name = PQgetvalue(result, row, NAME),
+                          .type_name = PQgetvalue(result, row, TYPE_NAME),
+                          .type = haul_public_type(codec_type),
+                          .element_type = haul_public_type(haul_type_of_oid(element_type, NULL)),
+                          .typmod = (int32_t) haul_number_at(result, row, TYPMOD),
+                          .has_default = has_default};
         table.attributes[row] = (haul_column_info){
             .sql_name = haul_sql_name(connection, table.columns[row].name),
             .default_sql = has_default ? default_sql : NULL,
             .base_name = PQgetvalue(result, row, BASE_NAME),
             .base_type = base_type,
             .element_type = element_type,
+            .codec_type = codec_type,
             .is_domain = haul_truth_at(result, row, IS_DOMAIN),
             .casts_to_base = haul_truth_at(result, row, IS_DOMAIN) && may_name_base,
             .hides_type = !may_name_base && haul_truth_at(result, row, MAY_USE_TYPE),

@@ -14,6 +14,10 @@ typedef struct haul_column_info
     const char *base_name;   /* the type beneath any domains, as SQL writes it */
     Oid base_type;           /* the OID of that type */
     Oid element_type;        /* the OID of an array's element type, or 0 */
+
+    /* The base type, or a private one; an extension's if its version is tested.  See types.h. */
+    haul_type codec_type;
+
     bool is_domain;
     bool casts_to_base; /* a domain whose base type is in a schema that the role may use */
     bool hides_type;    /* the role may have a column of the type, but cannot write base_name */

@@ -5,6 +5,7 @@
  * loaded, rejected or skipped.  It begins no transaction, and decides on no commit.
  *
  *     send_plan.c        chooses, for one input, the wire form and each column's conversion
+ *       extension_types.c  tries the converters of extensions' types on the server
  *     dispatch.c         reads chunks, and hands them on in order
  *     encode.c           makes an encoded_chunk of each, with encode_cells.c
  *     connection_pool.c  gives each chunk to a sender, and watches for deadlocks between them
@@ -60,6 +61,7 @@ typedef struct haul_send_settings
     /* These describe the server's sessions. */
     bool has_extension;
     bool has_usual_zone_names; /* timezone_abbreviations has its default */
+    uint64_t verified_types;   /* a bit for each extension's type that may be converted here */
 
     /* All the senders report to these. */
     haul_send_counts *counts;

@@ -8,7 +8,9 @@
  */
 #include "cli/send/send_plan.h"
 
+#include "cli/send/extension_types.h"
 #include "core/format/builtin.h"
+#include "core/value/types.h"
 #include "core/value/zone.h"
 
 #include <inttypes.h>
@@ -24,8 +26,8 @@ static const haul_zone utc = {0};
 
 /*
  * Sets how the codecs read and print values.  The server's time zone rules are not known here, so
- * unless its zone is UTC a timestamptz without an offset is left to the server.  Dates are only
- * read in ISO form, which no DateStyle changes.
+ * unless its zone is UTC a timestamptz without an offset is left to the server.  Only those dates
+ * are read that mean the same in every DateStyle.
  */
 static void
 choose_value_settings(haul_send_plan *plan, PGconn *connection)
@@ -46,6 +48,7 @@ choose_value_settings(haul_send_plan *plan, PGconn *connection)
     plan->printing.zone = &utc;
     plan->printing.iso_dates = plan->printing.postgres_intervals = plan->printing.hex_bytea = true;
     plan->printing.print_float4 = float_to_shortest_decimal_bufn;
+    plan->printing.print_vector_element = float_to_shortest_decimal_bufn;
     plan->printing.print_float8 = double_to_shortest_decimal_bufn;
 }
 
@@ -61,6 +64,8 @@ conversion_of(const haul_copy_column *column, bool is_domain)
     /* In binary, the error for a domain's constraint would not show the value. */
     if (is_domain)
         return HAUL_CONVERT_IMPOSSIBLE;
+    if (column->codec.type == HAUL_TYPE_CITEXT)
+        return HAUL_CONVERT_NOTHING;
     switch (column->codec.type)
     {
         case HAUL_TYPE_TEXT:
@@ -81,7 +86,7 @@ conversion_of(const haul_copy_column *column, bool is_domain)
 
 /* Adds a column to the COPY: a field of the input, or one that the target adds. */
 static haul_copy_column *
-add_column(haul_send_plan *plan, int field, haul_column described, bool is_domain)
+add_column(haul_send_plan *plan, int field, haul_column described, haul_type type, bool is_domain)
 {
     haul_copy_column *column = &plan->columns[plan->column_count++];
 
@@ -89,8 +94,8 @@ add_column(haul_send_plan *plan, int field, haul_column described, bool is_domai
         .field = field,
         .described = described,
         .sql_name = described.name,
-        .codec = {.type = described.type, .typmod = described.typmod, .settings = &plan->reading},
-        .printer = {.type = described.type, .typmod = -1, .settings = &plan->printing}};
+        .codec = {.type = type, .typmod = described.typmod, .settings = &plan->reading},
+        .printer = {.type = type, .typmod = -1, .settings = &plan->printing}};
     column->conversion = conversion_of(column, is_domain);
     return column;
 }
@@ -102,16 +107,20 @@ add_field(haul_send_plan *plan, size_t field)
     const haul_table *table = &plan->settings->destination->table;
     const haul_column_info *attribute = &table->attributes[plan->reader->column_of[field]];
     haul_column described = table->columns[plan->reader->column_of[field]];
-    haul_type type = described.type;
+    haul_type type = haul_converted_type(plan->settings, (size_t) plan->reader->column_of[field]);
     haul_copy_column *column;
 
     described.form = plan->reader->setup.columns[field].form;
-    column = add_column(plan, (int) field, described, attribute->is_domain);
+    column = add_column(plan, (int) field, described, type, attribute->is_domain);
     column->sql_name = attribute->sql_name;
 
-    /* COPY reads an interval by its modifier, which a precheck's assignment applies afterwards. */
+    /*
+     * COPY reads an interval by its modifier, which a precheck's assignment applies afterwards.  An
+     * extension's type may lie in a schema that the role cannot name.
+     */
     column->is_prechecked = plan->settings->saves_rejects && described.form == HAUL_FORM_TEXT &&
                             !attribute->is_domain && type != HAUL_TYPE_INTERVAL &&
+                            haul_type_entry_of(type)->extension == NULL &&
                             (column->conversion == HAUL_CONVERT_CHECK ||
                              column->conversion == HAUL_CONVERT_VALUE || type == HAUL_TYPE_JSONB);
     if (described.form == HAUL_FORM_WORD && (type == HAUL_TYPE_INT2 || type == HAUL_TYPE_INT4))
@@ -119,7 +128,7 @@ add_field(haul_send_plan *plan, size_t field)
     if (type == HAUL_TYPE_ARRAY)
     {
         column->element = column->printer;
-        column->element.type = described.element_type;
+        column->element.type = haul_type_of_oid(attribute->element_type, NULL);
         column->printer.element = &column->element;
         column->printer.element_oid = attribute->element_type;
     }
@@ -146,7 +155,8 @@ list_columns(haul_send_plan *plan)
     /* `added` is in the order of the negative field numbers. */
     for (size_t i = 0; i < haul_lengthof(added); i++)
         if (added[i].name != NULL)
-            add_column(plan, HAUL_FIELD_POSITION - (int) i, added[i], /* is_domain = */ false);
+            add_column(plan, HAUL_FIELD_POSITION - (int) i, added[i], added[i].type,
+                       /* is_domain = */ false);
 }
 
 /* ---- The statements ---- */

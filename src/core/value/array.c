@@ -1,10 +1,10 @@
 /*
- * array.c: arrays of one dimension, in their stored and binary forms.
+ * array.c: arrays, in their stored and binary forms.
  *
  * A stored array has 32-bit words for the number of dimensions, the offset of the data if there is
- * a bitmap of NULLs, and the element type; then, unless it is empty, the count and the lower bound,
- * the bitmap, and the elements.  Offsets and alignment count the varlena header, which cells lack.
- * The server's utils/array.h defines the same layout.
+ * a bitmap of NULLs, and the element type; then the extent of each dimension, the lower bound of
+ * each, the bitmap, and the elements.  Offsets and alignment count the varlena header, which cells
+ * lack.  The server's utils/array.h defines the same layout.
  *
  * Every conversion has three steps: a read_*() function splits the array into cells, the element
  * type's converter runs over those, and a write_*() function joins them.  If any step declines,
@@ -12,17 +12,18 @@
  */
 #include "core/value/array.h"
 
+#include "core/value/range.h"
+
 /*
- * The bytes of the header, without and with a dimension.  The binary form starts with as many
- * words, and has a flag in place of the offset.
+ * The bytes of the header, for that many dimensions.  The binary form starts with as many words. It
+ * has a flag in place of the offset, and each extent next to its lower bound.
  */
-#define EMPTY_HEADER 12
-#define FULL_HEADER 20
+#define HEADER_SIZE(dimensions) (12 + 8 * (size_t) (dimensions))
 
 haul_inline bool
 by_value(const haul_type_entry *type)
 {
-    return type->width > 0 && type->width <= 8;
+    return (type->categories & HAUL_CATEGORY_BY_VALUE) != 0;
 }
 
 /* How many bytes a converted element takes in a stored array, without alignment. */
@@ -34,9 +35,29 @@ stored_size(const haul_type_entry *type, const haul_cell *element)
 
 /* Where the elements start, counting the varlena header. */
 haul_inline size_t
-data_offset(size_t count, bool has_bitmap)
+data_offset(const haul_elements *elements)
 {
-    return haul_align(HAUL_VARLENA_HEADER + FULL_HEADER + (has_bitmap ? (count + 7) / 8 : 0), 8);
+    size_t bitmap = elements->has_bitmap ? (elements->count + 7) / 8 : 0;
+
+    return haul_align(HAUL_VARLENA_HEADER + HEADER_SIZE(elements->dimensions) + bitmap, 8);
+}
+
+/*
+ * Sets the count from the extents, and makes room for that many cells.  Returns false if the count
+ * is 0 or above `most`, or if an upper bound overflows; compare ArrayCheckBounds().
+ */
+static bool
+reserve_for_extents(haul_elements *elements, size_t most)
+{
+    elements->count = 1;
+    for (size_t i = 0; i < elements->dimensions; i++)
+    {
+        elements->count *= elements->extents[i];
+        if (elements->count == 0 || elements->count > most ||
+            (int64_t) elements->lower_bounds[i] + elements->extents[i] > INT32_MAX)
+            return false;
+    }
+    return haul_elements_reserve(elements, elements->count);
 }
 
 /* Writes one element and the zeros that align the next, and returns where that one goes. */
@@ -64,10 +85,11 @@ write_stored(const haul_codec *codec, const haul_elements *elements, haul_cell *
              haul_arena *arena)
 {
     const haul_type_entry *type = elements->type;
-    size_t offset = data_offset(elements->count, elements->has_bitmap);
-    uint32_t header[] = {elements->count > 0, elements->has_bitmap ? (uint32_t) offset : 0,
-                         codec->element_oid, (uint32_t) elements->count,
-                         (uint32_t) elements->lower_bound};
+    size_t dimensions = elements->dimensions;
+    size_t bitmap = HEADER_SIZE(dimensions);
+    size_t offset = data_offset(elements);
+    uint32_t header[] = {(uint32_t) dimensions, elements->has_bitmap ? (uint32_t) offset : 0,
+                         codec->element_oid};
     size_t size = offset;
     char *room;
     char *to;
@@ -79,18 +101,24 @@ write_stored(const haul_codec *codec, const haul_elements *elements, haul_cell *
     if (room == NULL)
         return false;
     memcpy(room, header, sizeof(header));
+    for (size_t i = 0; i < dimensions; i++)
+    {
+        haul_write32(room + sizeof(header) + 4 * i, elements->extents[i]);
+        haul_write32(room + sizeof(header) + 4 * (dimensions + i),
+                     (uint32_t) elements->lower_bounds[i]);
+    }
     if (elements->has_bitmap)
-        memset(room + FULL_HEADER, 0, offset - HAUL_VARLENA_HEADER - FULL_HEADER);
+        memset(room + bitmap, 0, offset - HAUL_VARLENA_HEADER - bitmap);
     to = room + offset - HAUL_VARLENA_HEADER;
     for (size_t i = 0; i < elements->count; i++)
     {
         if (elements->cells[i].state == HAUL_CELL_NULL)
             continue;
         if (elements->has_bitmap)
-            ((uint8_t *) room)[FULL_HEADER + i / 8] |= (uint8_t) (1U << i % 8);
+            ((uint8_t *) room)[bitmap + i / 8] |= (uint8_t) (1U << i % 8);
         to = store_element(type, &elements->cells[i], to);
     }
-    return haul_cell_keep(cell, arena, room, elements->count > 0 ? to : room + EMPTY_HEADER);
+    return haul_cell_keep(cell, arena, room, to);
 }
 
 /* Takes the element at *offset in the array, if it lies within it, and moves past it. */
@@ -123,25 +151,35 @@ static bool
 read_stored(const haul_codec *codec, const haul_cell *cell, haul_elements *elements)
 {
     const haul_type_entry *type = elements->type;
-    const uint8_t *bitmap = (const uint8_t *) cell->data + FULL_HEADER;
-    uint32_t dimensions = haul_read32(cell->data);
+    size_t dimensions = haul_read32(cell->data);
     uint32_t stored_offset = haul_read32(cell->data + 4);
-    size_t count = haul_read32(cell->data + 12);
-    size_t offset = data_offset(count, stored_offset != 0);
+    const uint8_t *bitmap;
+    size_t offset;
 
-    if (cell->length < EMPTY_HEADER || haul_read32(cell->data + 8) != codec->element_oid)
+    if (dimensions > HAUL_MOST_DIMENSIONS || cell->length < HEADER_SIZE(dimensions) ||
+        haul_read32(cell->data + 8) != codec->element_oid)
         return false;
     if (dimensions == 0)
         return stored_offset == 0;
-    if (dimensions != 1 || count == 0 || count > HAUL_LONGEST_ARRAY ||
-        (stored_offset != 0 && stored_offset != offset) ||
-        offset - HAUL_VARLENA_HEADER > cell->length || !haul_elements_reserve(elements, count))
-        return false;
-    elements->lower_bound = (int32_t) haul_read32(cell->data + 16);
+    elements->dimensions = dimensions;
     elements->has_bitmap = stored_offset != 0;
-    elements->count = count;
+    for (size_t i = 0; i < dimensions; i++)
+    {
+        elements->extents[i] = haul_read32(cell->data + HEADER_SIZE(0) + 4 * i);
+        elements->lower_bounds[i] =
+            (int32_t) haul_read32(cell->data + HEADER_SIZE(0) + 4 * (dimensions + i));
+    }
+
+    /* An element takes a bit at least. */
+    if (!reserve_for_extents(elements, haul_min(8 * (size_t) cell->length, HAUL_LONGEST_ARRAY)))
+        return false;
+    bitmap = (const uint8_t *) cell->data + HEADER_SIZE(dimensions);
+    offset = data_offset(elements);
+    if ((stored_offset != 0 && stored_offset != offset) ||
+        offset - HAUL_VARLENA_HEADER > cell->length)
+        return false;
     offset -= HAUL_VARLENA_HEADER;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < elements->count; i++)
     {
         if (elements->has_bitmap && (bitmap[i / 8] >> i % 8 & 1) == 0)
             elements->cells[i] = (haul_cell){.state = HAUL_CELL_NULL};
@@ -155,24 +193,27 @@ read_stored(const haul_codec *codec, const haul_cell *cell, haul_elements *eleme
 static bool
 read_binary(const haul_codec *codec, const haul_cell *cell, haul_elements *elements)
 {
-    int64_t dimensions = haul_read_big_endian(cell->data, 4);
-    int64_t count = haul_read_big_endian(cell->data + 12, 4);
-    int64_t lower_bound = haul_read_big_endian(cell->data + 16, 4);
-    size_t offset = FULL_HEADER;
+    size_t dimensions = (uint32_t) haul_read_big_endian(cell->data, 4);
+    size_t offset = HEADER_SIZE(dimensions);
+    size_t taken = 0;
 
-    if ((uint64_t) haul_read_big_endian(cell->data + 4, 4) > 1 ||
+    if (dimensions > HAUL_MOST_DIMENSIONS || offset > cell->length ||
+        (uint64_t) haul_read_big_endian(cell->data + 4, 4) > 1 ||
         (uint32_t) haul_read_big_endian(cell->data + 8, 4) != codec->element_oid)
         return false;
-    if (dimensions == 0)
-        return cell->length == EMPTY_HEADER;
-    if (dimensions != 1 || count < 0 || count > cell->length / 4 ||
-        lower_bound + count > INT32_MAX || !haul_elements_reserve(elements, (size_t) count))
+    elements->dimensions = dimensions;
+    for (size_t i = 0; i < dimensions; i++)
+    {
+        elements->extents[i] = (uint32_t) haul_read_big_endian(cell->data + HEADER_SIZE(i), 4);
+        elements->lower_bounds[i] =
+            (int32_t) haul_read_big_endian(cell->data + HEADER_SIZE(i) + 4, 4);
+    }
+    if (dimensions > 0 && !reserve_for_extents(elements, cell->length / 4))
         return false;
-    elements->lower_bound = (int32_t) lower_bound;
-    while (elements->count < (size_t) count && offset + 4 <= cell->length)
+    while (taken < elements->count && offset + 4 <= cell->length)
     {
         int64_t length = haul_read_big_endian(cell->data + offset, 4);
-        haul_cell *element = &elements->cells[elements->count++];
+        haul_cell *element = &elements->cells[taken++];
 
         if (length < -1)
             return false;
@@ -182,7 +223,7 @@ read_binary(const haul_codec *codec, const haul_cell *cell, haul_elements *eleme
         elements->has_bitmap |= length < 0;
         offset += 4 + (size_t) element->length;
     }
-    return elements->count == (size_t) count && offset == cell->length;
+    return taken == elements->count && offset == cell->length;
 }
 
 /* Joins elements that are in binary form into the array's, like array_send(). */
@@ -190,7 +231,7 @@ static bool
 write_binary(const haul_codec *codec, const haul_elements *elements, haul_cell *cell,
              haul_arena *arena)
 {
-    size_t size = FULL_HEADER + 4 * elements->count;
+    size_t size = HEADER_SIZE(elements->dimensions) + 4 * elements->count;
     char *room;
     char *to;
 
@@ -199,13 +240,14 @@ write_binary(const haul_codec *codec, const haul_elements *elements, haul_cell *
     room = size <= 8 * HAUL_LONGEST_ARRAY ? haul_arena_reserve(arena, size) : NULL;
     if (room == NULL)
         return false;
-    to = haul_write_big_endian(room, elements->count > 0, 4);
+    to = haul_write_big_endian(room, (int64_t) elements->dimensions, 4);
     to = haul_write_big_endian(to, elements->has_bitmap, 4);
     to = haul_write_big_endian(to, codec->element_oid, 4);
-    if (elements->count == 0)
-        return haul_cell_keep(cell, arena, room, to);
-    to = haul_write_big_endian(to, (int64_t) elements->count, 4);
-    to = haul_write_big_endian(to, elements->lower_bound, 4);
+    for (size_t i = 0; i < elements->dimensions; i++)
+    {
+        to = haul_write_big_endian(to, elements->extents[i], 4);
+        to = haul_write_big_endian(to, elements->lower_bounds[i], 4);
+    }
     for (const haul_cell *element = elements->cells; element < elements->cells + elements->count;
          element++)
     {
@@ -224,8 +266,8 @@ haul_inline bool
 convert_elements(const haul_codec *codec, haul_elements *elements, haul_arena *arena,
                  haul_cell_state from)
 {
-    size_t left = haul_convert_with(elements->type->converters, *codec->element, codec->form,
-                                    elements->cells, elements->count, arena, from);
+    size_t left = haul_convert_with(haul_converters_of(elements->type), *codec->element,
+                                    codec->form, elements->cells, elements->count, arena, from);
 
     for (size_t i = 0; from == HAUL_CELL_VALUE && left > 0 && i < elements->count; i++)
         left -= elements->cells[i].state == HAUL_CELL_NULL;
@@ -245,7 +287,7 @@ convert(const haul_codec *codec, haul_cell *cell, haul_arena *arena, haul_cell_s
     elements.type = haul_type_entry_of(codec->element->type);
     elements.cells = elements.few;
     elements.count = 0;
-    elements.lower_bound = 1;
+    elements.dimensions = 0;
     elements.has_bitmap = false;
     if (elements.type->alignment == 0)
         return false;

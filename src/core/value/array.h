@@ -1,5 +1,5 @@
 /*
- * array.h: an array of one dimension as a column of cells, which its element type converts.
+ * array.h: an array as a column of cells, which its element type converts.
  */
 #ifndef HAUL_ARRAY_H
 #define HAUL_ARRAY_H
@@ -11,13 +11,17 @@
 /* Longer arrays, in any form, are left to the server and its limits. */
 #define HAUL_LONGEST_ARRAY ((size_t) 8 << 20)
 
+#define HAUL_MOST_DIMENSIONS 6 /* MAXDIM */
+
 /* The elements of one array, on their way from one form to another. */
 typedef struct haul_elements
 {
     const haul_type_entry *type;
     haul_cell *cells; /* `few`, or memory from malloc() */
     size_t count;
-    int32_t lower_bound;
+    size_t dimensions; /* 0 if there are no elements */
+    uint32_t extents[HAUL_MOST_DIMENSIONS];
+    int32_t lower_bounds[HAUL_MOST_DIMENSIONS];
     bool has_bitmap; /* of NULLs; a stored array can have one that it does not need */
     haul_cell few[256];
 } haul_elements;

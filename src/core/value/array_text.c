@@ -1,5 +1,5 @@
 /*
- * array_text.c: the text form of an array of one dimension: {a,"b c",NULL}.
+ * array_text.c: the text form of an array: {a,"b c",NULL}, or {{1,2},{3,4}}.
  *
  * The server's array_in() and array_out() are the specification.  Its versions disagree about odd
  * input, such as quotes in the middle of an element, so that is left to the server, along with
@@ -65,7 +65,7 @@ read_bare(const char *at, const char *end, haul_cell *element)
     const char *next = skip_spaces(stop, end);
 
     /* Spaces belong to the element only if more of it follows. */
-    while (haul_unlikely(next > stop) && next < end && *next != ',')
+    while (haul_unlikely(next > stop) && next < end && *next != ',' && *next != '}')
     {
         stop = haul_find_match(next, end, special_bytes);
         next = skip_spaces(stop, end);
@@ -74,6 +74,46 @@ read_bare(const char *at, const char *end, haul_cell *element)
     if (is_null_word(element))
         element->state = HAUL_CELL_NULL;
     return stop > at ? next : NULL;
+}
+
+/* Reads one element, and returns what follows it, or NULL. */
+haul_inline const char *
+read_element(const char *at, const char *end, haul_elements *elements, haul_arena *arena)
+{
+    haul_cell *element = &elements->cells[elements->count++];
+
+    element->state = HAUL_CELL_VALUE;
+    at = *at == '"' ? read_quoted(at + 1, end, element, arena) : read_bare(at, end, element);
+    elements->has_bitmap |= element->state == HAUL_CELL_NULL;
+    return at;
+}
+
+/*
+ * Reads a list of that dimension, counted from 0, from its opening brace.  Returns what follows its
+ * closing brace, or NULL.  The first list of a dimension sets the extent that the others must have.
+ */
+static const char *
+read_list(const char *at, const char *end, size_t dimension, haul_elements *elements,
+          haul_arena *arena)
+{
+    bool innermost = dimension + 1 == elements->dimensions;
+    uint32_t extent = 0;
+
+    if (*at != '{')
+        return NULL;
+    do
+    {
+        at = skip_spaces(at + 1, end);
+        at = haul_likely(innermost) ? read_element(at, end, elements, arena)
+                                    : read_list(at, end, dimension + 1, elements, arena);
+        if (at == NULL || at > end)
+            return NULL;
+        at = skip_spaces(at, end);
+        extent++;
+    } while (*at == ',');
+    if (elements->extents[dimension] == 0)
+        elements->extents[dimension] = extent;
+    return *at == '}' && elements->extents[dimension] == extent ? at + 1 : NULL;
 }
 
 bool
@@ -89,19 +129,15 @@ haul_array_read_text(const haul_codec *codec, const haul_cell *cell, haul_elemen
         return true;
     if (!haul_text_acceptable(codec, cell) || !haul_elements_reserve(elements, cell->length / 2))
         return false;
-    do
+    for (const char *next = at; *next == '{'; next = skip_spaces(next + 1, end))
     {
-        haul_cell *element = &elements->cells[elements->count++];
-
-        element->state = HAUL_CELL_VALUE;
-        at = skip_spaces(at + 1, end);
-        at = *at == '"' ? read_quoted(at + 1, end, element, arena) : read_bare(at, end, element);
-        if (at == NULL)
+        if (elements->dimensions == HAUL_MOST_DIMENSIONS)
             return false;
-        elements->has_bitmap |= element->state == HAUL_CELL_NULL;
-        at = skip_spaces(at, end);
-    } while (*at == ',');
-    return at == end && (codec->settings->array_nulls || !elements->has_bitmap);
+        elements->extents[elements->dimensions] = 0;
+        elements->lower_bounds[elements->dimensions++] = 1;
+    }
+    return read_list(at, end, 0, elements, arena) == end + 1 &&
+           (codec->settings->array_nulls || !elements->has_bitmap);
 }
 
 /* Whether array_out() would put the element in quotes. */
@@ -117,38 +153,56 @@ needs_quotes(const haul_cell *element)
     return at < end || element->length == 0 || is_null_word(element);
 }
 
+/* Writes an element, and returns its end. */
+haul_inline char *
+write_element(char *to, const haul_cell *element)
+{
+    if (element->state == HAUL_CELL_NULL)
+    {
+        haul_write32(to, haul_read32("NULL"));
+        return to + 4;
+    }
+    return needs_quotes(element) ? haul_array_quote(to, element->data, element->length)
+                                 : haul_copy_padded(to, element->data, element->length);
+}
+
+/* Writes a list of that dimension from the elements at *next, moves past them, and returns its end.
+ */
+static char *
+write_list(char *to, const haul_elements *elements, size_t dimension, const haul_cell **next)
+{
+    bool innermost = dimension + 1 == elements->dimensions;
+    const haul_cell *element = *next;
+
+    *to++ = '{';
+    for (uint32_t left = elements->extents[dimension]; left > 0; left--)
+    {
+        to = haul_likely(innermost) ? write_element(to, element++)
+                                    : write_list(to, elements, dimension + 1, next);
+        *to++ = ',';
+    }
+    if (innermost)
+        *next = element;
+    to[-1] = '}';
+    return to;
+}
+
 bool
 haul_array_write_text(const haul_elements *elements, haul_cell *cell, haul_arena *arena)
 {
-    size_t size = 2;
+    const haul_cell *next = elements->cells;
+    size_t size = 0;
     char *room;
-    char *to;
 
-    for (size_t i = 0; i < elements->count; i++)
-        size += sizeof("NULL") + 2 * (size_t) elements->cells[i].length;
-    if (elements->lower_bound != 1 || size > 8 * HAUL_LONGEST_ARRAY)
-        return false;
-    room = haul_arena_reserve(arena, size);
-    if (room == NULL)
-        return false;
-    *room = '{';
-    to = room + 1;
-    for (size_t i = 0; i < elements->count; i++)
-    {
-        const haul_cell *element = &elements->cells[i];
+    if (elements->dimensions == 0)
+        return haul_cell_keep_string(cell, arena, "{}");
+    for (size_t i = 0; i < elements->dimensions; i++)
+        if (elements->lower_bounds[i] != 1)
+            return false;
 
-        if (element->state == HAUL_CELL_NULL)
-        {
-            haul_write32(to, haul_read32("NULL"));
-            to += 4;
-        }
-        else if (needs_quotes(element))
-            to = haul_array_quote(to, element->data, element->length);
-        else
-            to = haul_copy_padded(to, element->data, element->length);
-        *to++ = ',';
-    }
-    to -= elements->count > 0;
-    *to++ = '}';
-    return haul_cell_keep(cell, arena, room, to);
+    /* At worst, an element has a pair of braces to itself in each dimension. */
+    for (size_t i = 0; i < elements->count; i++)
+        size += sizeof("NULL") + 2 * (elements->dimensions + elements->cells[i].length);
+    room = size <= 8 * HAUL_LONGEST_ARRAY ? haul_arena_reserve(arena, size) : NULL;
+    return room != NULL && haul_cell_keep(cell, arena, room, write_list(room, elements, 0, &next));
 }

@@ -2,10 +2,11 @@
  * date.c: date, which is stored as days from 2000-01-01, with INT32_MIN and INT32_MAX as
  * infinities.
  *
- * Mirrors date_in(), date_recv() and date_out() with EncodeDateOnly().  Only YYYY-MM-DD is parsed,
- * since that means the same in every DateStyle, and only the ISO style is printed.
+ * Mirrors date_in(), date_recv() and date_out() with EncodeDateOnly().  YYYY-MM-DD and the
+ * spellings of spelling.h are parsed, and only the ISO style is printed.
  */
 #include "core/value/simd/calendar_group.h"
+#include "core/value/spelling.h"
 
 /* The quick part: YYYY-MM-DD. */
 haul_inline bool
@@ -32,12 +33,19 @@ parse_date_group(const haul_codec *codec, haul_cell *cells, char *room)
     return haul_is_zero(wrong) && haul_group_set_words(cells, days);
 }
 
-/* The careful part: infinity and -infinity. */
+/* The careful part: the other spellings, whose time of day is dropped, and the infinities. */
 static bool
-parse_infinite_date(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+parse_spelled_date(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
-    bool late = haul_cell_is(cell, "infinity");
+    haul_spelled date;
+    bool late;
 
+    if (haul_read_spelled_date(codec->settings, cell, &date))
+    {
+        cell->word = date.days;
+        return true;
+    }
+    late = haul_cell_is(cell, "infinity");
     if (!codec->settings->usual_zone_names || !(late || haul_cell_is(cell, "-infinity")))
         return false;
     cell->word = late ? INT32_MAX : INT32_MIN;
@@ -128,7 +136,7 @@ print_far_date(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
            haul_cell_keep(cell, arena, room, haul_write_era(haul_write_far_date(room, days), days));
 }
 
-HAUL_PARSER(date_text_in, 0, parse_date, parse_infinite_date, parse_date_group)
+HAUL_PARSER(date_text_in, 0, parse_date, parse_spelled_date, parse_date_group)
 HAUL_PARSER(date_binary_in, 0, receive_date, NULL)
 HAUL_PARSER(date_word_in, 0, narrow_date, NULL)
 HAUL_PRINTER(date_text_out, HAUL_DATE_LENGTH, print_date, print_far_date, print_date_group)

@@ -8,12 +8,6 @@
 #include "core/value/float_text.h"
 #include "core/value/from_chars.h"
 
-#include <float.h>
-#include <math.h>
-
-/* The server prints no exponent from here up to 10^FLT_DIG or 10^DBL_DIG. */
-#define SMALLEST_PLAIN 1e-4
-
 /* The value of a stored real, whose bits are the low half of the cell's word. */
 haul_inline float
 stored_float4(const haul_cell *cell)
@@ -148,30 +142,9 @@ widen_float4(const haul_codec *codec, haul_cell *cell, char *room)
 }
 
 /*
- * Prints a value that is below limit and needs no exponent, with the fewest digits that read back
- * the same.  precision is the bits of the type's mantissa: a real has the bits of a double whose
- * last ones are zero, so one routine serves both.
- */
-haul_inline bool
-print_plain(haul_cell *cell, double value, int precision, double limit, char *room)
-{
-    const int stored_bits = DBL_MANT_DIG - 1;
-    double magnitude = fabs(value);
-    uint64_t bits = haul_read64(&magnitude);
-    uint64_t mantissa = (bits & ((UINT64_C(1) << stored_bits) - 1)) | UINT64_C(1) << stored_bits;
-    int exponent = (int) (bits >> stored_bits) - (DBL_MAX_EXP - 1);
-    haul_plain_number number = {.negative = haul_read64(&value) >> 63};
-
-    return magnitude >= SMALLEST_PLAIN && magnitude < limit &&
-           haul_shortest_decimal(mantissa >> (DBL_MANT_DIG - precision),
-                                 (uint32_t) (precision - 1 - exponent), &number) &&
-           haul_write_plain_number(&number, (uint64_t) (int64_t) magnitude, cell, room);
-}
-
-/*
- * Prints a real.  A value that print_plain() declines goes to settings->print_float4, which is the
- * server's Ryu printer.  That is NULL if extra_float_digits asks for fewer digits, and every value
- * is then left to the server.
+ * Prints a real.  A value that haul_print_plain() declines goes to settings->print_float4, which is
+ * the server's Ryu printer.  That is NULL if extra_float_digits asks for fewer digits, and every
+ * value is then left to the server.
  */
 haul_inline bool
 print_float4(const haul_codec *codec, haul_cell *cell, char *room)
@@ -179,8 +152,9 @@ print_float4(const haul_codec *codec, haul_cell *cell, char *room)
     int (*print)(float, char *) = codec->settings->print_float4;
     float value = stored_float4(cell);
 
-    return print != NULL && (print_plain(cell, value, FLT_MANT_DIG, 1e6, room) ||
-                             haul_cell_set(cell, room, room + print(value, room)));
+    return print != NULL &&
+           (haul_print_plain(cell, value, FLT_MANT_DIG, HAUL_PLAIN_FLOAT4_LIMIT, room) ||
+            haul_cell_set(cell, room, room + print(value, room)));
 }
 
 /* Prints a double precision value, in the same way as print_float4(). */
@@ -189,8 +163,9 @@ print_float8(const haul_codec *codec, haul_cell *cell, char *room)
 {
     int (*print)(double, char *) = codec->settings->print_float8;
 
-    return print != NULL && (print_plain(cell, cell->real, DBL_MANT_DIG, 1e15, room) ||
-                             haul_cell_set(cell, room, room + print(cell->real, room)));
+    return print != NULL &&
+           (haul_print_plain(cell, cell->real, DBL_MANT_DIG, HAUL_PLAIN_FLOAT8_LIMIT, room) ||
+            haul_cell_set(cell, room, room + print(cell->real, room)));
 }
 
 HAUL_PARSER(float4_text_in, 0, parse_float4, parse_unusual)

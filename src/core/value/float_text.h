@@ -8,6 +8,14 @@
 
 #include "core/value/simd/group.h"
 
+#include <float.h>
+#include <math.h>
+
+/* The server prints no exponent from the first of these up to 10^FLT_DIG or 10^DBL_DIG. */
+#define HAUL_SMALLEST_PLAIN 1e-4
+#define HAUL_PLAIN_FLOAT4_LIMIT 1e6
+#define HAUL_PLAIN_FLOAT8_LIMIT 1e15
+
 /* A decimal number: digits / 10^places. */
 typedef struct haul_plain_number
 {
@@ -131,6 +139,27 @@ haul_write_plain_number(const haul_plain_number *number, uint64_t whole, haul_ce
     *point = '.';
     return haul_cell_set(cell, haul_put_before(point, whole, number->negative),
                          fraction == 0 ? point : end);
+}
+
+/*
+ * Prints a value that is below limit and needs no exponent, with the fewest digits that read back
+ * the same.  precision is the bits of the type's mantissa: a real has the bits of a double whose
+ * last ones are zero, so one routine serves both.
+ */
+haul_inline bool
+haul_print_plain(haul_cell *cell, double value, int precision, double limit, char *room)
+{
+    const int stored_bits = DBL_MANT_DIG - 1;
+    double magnitude = fabs(value);
+    uint64_t bits = haul_read64(&magnitude);
+    uint64_t mantissa = (bits & ((UINT64_C(1) << stored_bits) - 1)) | UINT64_C(1) << stored_bits;
+    int exponent = (int) (bits >> stored_bits) - (DBL_MAX_EXP - 1);
+    haul_plain_number number = {.negative = haul_read64(&value) >> 63};
+
+    return magnitude >= HAUL_SMALLEST_PLAIN && magnitude < limit &&
+           haul_shortest_decimal(mantissa >> (DBL_MANT_DIG - precision),
+                                 (uint32_t) (precision - 1 - exponent), &number) &&
+           haul_write_plain_number(&number, (uint64_t) (int64_t) magnitude, cell, room);
 }
 
 #endif

@@ -1,5 +1,6 @@
 /*
- * inet.c: inet, which is stored as a family, the length of the network prefix, and the address.
+ * inet.c: inet and cidr, which are stored as a family, the length of the network prefix, and the
+ * address.
  *
  * Mirrors network_in() with pg_inet_net_pton(), network_out() with pg_inet_net_ntop(),
  * network_recv() and network_send().  Abbreviated IPv4 addresses, and numbers with leading zeros,
@@ -12,7 +13,7 @@
 #define FAMILY_IPV4 2   /* PGSQL_AF_INET */
 #define FAMILY_IPV6 3   /* PGSQL_AF_INET6 */
 #define STORED_HEADER 2 /* the family and the prefix length */
-#define BINARY_HEADER 4 /* with a flag for cidr, which inet ignores, and the address's size */
+#define BINARY_HEADER 4 /* with a flag for cidr, which input ignores, and the address's size */
 #define GROUPS 8        /* of 16 bits, in an IPv6 address */
 #define TEXT_ROOM 48
 
@@ -100,6 +101,19 @@ read_ipv6(const char *start, const char *end, char *address)
     return at;
 }
 
+/* Stores the address in room, unless it is a cidr with a bit set after its prefix: addressOK(). */
+haul_inline bool
+set_address(const haul_codec *codec, haul_cell *cell, char *room, size_t size)
+{
+    size_t prefix = (uint8_t) room[1];
+
+    for (size_t i = prefix / 8; codec->type == HAUL_TYPE_CIDR && i < size; i++)
+        if ((uint8_t) ((uint8_t) room[STORED_HEADER + i] << (i == prefix / 8 ? prefix % 8 : 0)) !=
+            0)
+            return false;
+    return haul_cell_set(cell, room, room + STORED_HEADER + size);
+}
+
 /* Parses an address of either family, and perhaps a slash and the prefix length. */
 haul_inline bool
 parse_address(const haul_codec *codec, haul_cell *cell, char *room)
@@ -115,8 +129,7 @@ parse_address(const haul_codec *codec, haul_cell *cell, char *room)
     room[1] = (char) (8 * size);
     if (at != NULL && at < end && *at == '/')
         at = read_octet(at + 1, end, room + 1);
-    return at == end && (uint8_t) room[1] <= 8 * size &&
-           haul_cell_set(cell, room, room + STORED_HEADER + size);
+    return at == end && (uint8_t) room[1] <= 8 * size && set_address(codec, cell, room, size);
 }
 
 /* The size of the address in a cell with a header of that size; 0 unless the cell is valid. */
@@ -136,18 +149,17 @@ receive(const haul_codec *codec, haul_cell *cell, char *room)
 
     memcpy(room, cell->data, STORED_HEADER);
     haul_write_vector(room + STORED_HEADER, haul_read_vector(cell->data + BINARY_HEADER));
-    return size > 0 && (uint8_t) cell->data[3] == size &&
-           haul_cell_set(cell, room, room + STORED_HEADER + size);
+    return size > 0 && (uint8_t) cell->data[3] == size && set_address(codec, cell, room, size);
 }
 
-/* Makes the binary form, with a cidr flag of 0. */
+/* Makes the binary form. */
 haul_inline bool
 send_address(const haul_codec *codec, haul_cell *cell, char *room)
 {
     size_t size = checked_size(cell, STORED_HEADER);
 
     memcpy(room, cell->data, STORED_HEADER);
-    room[2] = 0;
+    room[2] = (char) (codec->type == HAUL_TYPE_CIDR);
     room[3] = (char) size;
     haul_write_vector(room + BINARY_HEADER, haul_read_vector(cell->data + STORED_HEADER));
     return size > 0 && haul_cell_set(cell, room, room + BINARY_HEADER + size);
@@ -225,7 +237,7 @@ write_ipv6(char *to, const char *address)
     return write_ipv4(to + (after == 5), address + 12);
 }
 
-/* Prints an address, and its prefix length unless that covers all of it. */
+/* Prints an address, and its prefix length unless that covers all of an inet. */
 haul_inline bool
 print_address(const haul_codec *codec, haul_cell *cell, char *room)
 {
@@ -238,7 +250,9 @@ print_address(const haul_codec *codec, haul_cell *cell, char *room)
     to = size == 4 ? write_ipv4(room, cell->data + STORED_HEADER)
                    : write_ipv6(room, cell->data + STORED_HEADER);
     *to = '/';
-    return haul_cell_set(cell, room, prefix == 8 * size ? to : write_octet(to + 1, prefix));
+    return haul_cell_set(
+        cell, room,
+        prefix == 8 * size && codec->type != HAUL_TYPE_CIDR ? to : write_octet(to + 1, prefix));
 }
 
 HAUL_PARSER(inet_text_in, STORED_HEADER + 16, parse_address, NULL)

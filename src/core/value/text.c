@@ -1,5 +1,5 @@
 /*
- * text.c: text, varchar and char.  A value is copied only if it needs spaces added.
+ * text.c: text, varchar, char and citext.  A value is copied only if it needs spaces added.
  *
  * Mirrors textin(), varchar_input() and bpchar_input(), which the receive functions share.  A
  * typmod counts characters, not bytes, and a longer value is cut if only spaces are lost.
@@ -13,7 +13,8 @@
 haul_inline size_t
 length_limit(const haul_codec *codec)
 {
-    bool limited = codec->type != HAUL_TYPE_TEXT && codec->typmod >= HAUL_VARLENA_HEADER;
+    bool limited = (codec->type == HAUL_TYPE_VARCHAR || codec->type == HAUL_TYPE_BPCHAR) &&
+                   codec->typmod >= HAUL_VARLENA_HEADER;
 
     return limited ? (size_t) codec->typmod - HAUL_VARLENA_HEADER : SIZE_MAX;
 }

@@ -2,75 +2,19 @@
  * timestamp.c: timestamp, with and without time zone; both are stored as microseconds from
  * 2000-01-01.
  *
- * Mirrors timestamp_in(), timestamptz_in() and their receive functions, for ISO 8601 text only, and
- * EncodeDateTime() for the ISO DateStyle.  The words in a timestamp (T, Z, UTC, infinity) mean what
- * timezone_abbreviations makes them mean, so they are read only if usual_zone_names is set.
+ * Mirrors timestamp_in() and timestamptz_in() for ISO 8601 text and the spellings of spelling.h,
+ * their receive functions, and EncodeDateTime() for the ISO DateStyle.  The words in a timestamp
+ * (T, Z, UTC, infinity) mean what timezone_abbreviations makes them mean, so they are read only if
+ * usual_zone_names is set.
  */
 #include "core/value/simd/calendar_group.h"
+#include "core/value/spelling.h"
 #include "core/value/zone.h"
 
 /* Where HH:MM:SS lies in "YYYY-MM-DD HH:MM:SS". */
 #define CLOCK_START (HAUL_DATE_LENGTH + 1)
 #define CLOCK_END (CLOCK_START + HAUL_CLOCK_LENGTH)
 #define TEXT_ROOM 36 /* with ".ffffff+HH:MM:SS" */
-
-/* The value of two digits; 100 or more if either byte is no digit. */
-haul_inline uint32_t
-two_digits(const char *text)
-{
-    uint32_t tens = (uint8_t) (text[0] - '0');
-    uint32_t ones = (uint8_t) (text[1] - '0');
-
-    return tens * 10 + ones + (ones > 9 ? 100 : 0);
-}
-
-/* The part of read_offset() for +HHMM, +HH:MM:SS and " UTC". */
-static bool
-read_unusual_offset(const haul_value_settings *settings, const char *at, size_t length,
-                    int32_t *offset)
-{
-    uint32_t minutes = two_digits(at + (length == 5 ? 3 : 4));
-    uint32_t seconds = length == 5 ? 0 : two_digits(at + 7);
-
-    *offset = 0;
-    if (length == 4)
-        return settings->usual_zone_names && memcmp(at, " UTC", 4) == 0;
-    if (!(length == 5 || (length == 9 && at[3] == ':' && at[6] == ':')) ||
-        (*at != '+' && *at != '-') || two_digits(at + 1) > HAUL_MAX_OFFSET_HOURS || minutes > 59 ||
-        seconds > 59)
-        return false;
-    *offset =
-        (int32_t) (two_digits(at + 1) * 3600 + minutes * 60 + seconds) * (*at == '-' ? -1 : 1);
-    return true;
-}
-
-/*
- * Reads the `length` bytes at `at` as an offset from UTC, in seconds east, as DecodeTimezone()
- * does.  Z, +HH and +HH:MM are the usual ones, and the last two share their code by means of a
- * mask.
- */
-haul_inline bool
-read_offset(const haul_value_settings *settings, const char *at, size_t length, int32_t *offset)
-{
-    uint32_t has_minutes = 0 - (uint32_t) (length == 6);
-    uint32_t hours = two_digits(at + 1);
-    uint32_t minutes = (two_digits(at + 4) + (at[3] == ':' ? 0 : 100)) & has_minutes;
-
-    /* In ASCII the comma lies between + and -, so this is 1 or -1 exactly for those two. */
-    int32_t sign = ',' - (uint8_t) *at;
-
-    if (length == 1)
-    {
-        *offset = 0;
-        return *at == 'Z' && settings->usual_zone_names;
-    }
-
-    /* This holds for any length but 3 and 6. */
-    if (haul_unlikely(length - (3 & has_minutes) != 3))
-        return read_unusual_offset(settings, at, length, offset);
-    *offset = sign * (int32_t) (hours * 3600 + minutes * 60);
-    return sign * sign == 1 && hours <= HAUL_MAX_OFFSET_HOURS && minutes <= 59;
-}
 
 /* Sets *offset to that of the session's time zone at a local time.  False if that is not known. */
 haul_inline bool
@@ -80,27 +24,19 @@ offset_of_local(const haul_value_settings *settings, int64_t local, int32_t *off
 }
 
 /*
- * Stores a local time, given in seconds and micros, once the offset that may follow at `at` has
- * been applied.  A timestamp without time zone checks its offset and drops it, as the server does.
+ * Stores a local time, in the session's time zone unless it has an offset.  A timestamp without
+ * time zone drops its offset, as the server does.
  */
 haul_inline bool
-store_with_offset(const haul_codec *codec, haul_cell *cell, const char *at, int64_t local,
-                  int64_t micros)
+store_local(const haul_codec *codec, haul_cell *cell, haul_spelled time)
 {
-    const haul_value_settings *settings = codec->settings;
-    size_t rest = (size_t) (cell->data + cell->length - at);
+    int64_t local = (int64_t) time.days * HAUL_SECONDS_PER_DAY + time.seconds;
     bool zoned = codec->type == HAUL_TYPE_TIMESTAMPTZ;
-    int32_t offset = 0;
 
-    if (rest > 0)
-    {
-        if (!read_offset(settings, at, rest, &offset))
-            return false;
-    }
-    else if (zoned && !offset_of_local(settings, local, &offset))
+    if (zoned && !time.has_offset && !offset_of_local(codec->settings, local, &time.offset))
         return false;
-    cell->word =
-        haul_round_micros((local - (zoned ? offset : 0)) * HAUL_MICROS + micros, codec->typmod);
+    cell->word = haul_round_micros((local - (zoned ? time.offset : 0)) * HAUL_MICROS + time.micros,
+                                   codec->typmod);
     return true;
 }
 
@@ -116,18 +52,18 @@ haul_inline bool
 parse_iso(const haul_codec *codec, haul_cell *cell, char *room)
 {
     const char *text = cell->data;
-    int32_t days;
-    int32_t seconds;
-    int64_t micros;
+    const char *end = text + cell->length;
+    haul_spelled time = {0};
 
-    if (cell->length < CLOCK_END || !haul_read_date(text, &days) ||
+    if (cell->length < CLOCK_END || !haul_read_date(text, &time.days) ||
         !is_separator(codec, text[HAUL_DATE_LENGTH]) ||
-        !haul_read_clock(text + CLOCK_START, &seconds))
+        !haul_read_clock(text + CLOCK_START, &time.seconds) ||
+        (text = haul_read_fraction(text + CLOCK_END, end, &time.micros)) == NULL)
         return false;
-    text = haul_read_fraction(text + CLOCK_END, text + cell->length, &micros);
-    return text != NULL &&
-           store_with_offset(codec, cell, text, (int64_t) days * HAUL_SECONDS_PER_DAY + seconds,
-                             micros);
+    time.has_offset = text < end;
+    return (!time.has_offset ||
+            haul_read_offset(codec->settings, text, (size_t) (end - text), &time.offset)) &&
+           store_local(codec, cell, time);
 }
 
 /*
@@ -226,27 +162,20 @@ parse_group(const haul_codec *codec, haul_cell *cells, char *room)
     return true;
 }
 
-/* The careful part: an infinity, a date alone, or a date with HH:MM. */
+/* The careful part: the spellings of spelling.h, and the infinities. */
 static bool
-parse_short(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
+parse_spelled(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
 {
-    char clock[] = "00:00:00";
-    bool late = haul_cell_is(cell, "infinity");
-    int32_t days;
-    int32_t seconds;
+    haul_spelled time;
+    bool late;
 
-    if (codec->settings->usual_zone_names && (late || haul_cell_is(cell, "-infinity")))
-    {
-        cell->word = late ? INT64_MAX : INT64_MIN;
-        return true;
-    }
-    if (cell->length == CLOCK_START + 5 && is_separator(codec, cell->data[HAUL_DATE_LENGTH]))
-        memcpy(clock, cell->data + CLOCK_START, 5);
-    else if (cell->length != HAUL_DATE_LENGTH)
+    if (haul_read_spelled_date(codec->settings, cell, &time))
+        return store_local(codec, cell, time);
+    late = haul_cell_is(cell, "infinity");
+    if (!codec->settings->usual_zone_names || !(late || haul_cell_is(cell, "-infinity")))
         return false;
-    return haul_read_date(cell->data, &days) && haul_read_clock(clock, &seconds) &&
-           store_with_offset(codec, cell, cell->data + cell->length,
-                             (int64_t) days * HAUL_SECONDS_PER_DAY + seconds, 0);
+    cell->word = late ? INT64_MAX : INT64_MIN;
+    return true;
 }
 
 /* Whether the server can hold this moment: IS_VALID_TIMESTAMP(). */
@@ -284,22 +213,6 @@ haul_inline bool
 check_word(const haul_codec *codec, haul_cell *cell, char *room)
 {
     return set_checked(codec, cell, cell->word);
-}
-
-/* Writes an offset as EncodeTimezone() does, with minutes and seconds only if needed. */
-haul_inline char *
-write_offset(char *to, int32_t offset)
-{
-    uint32_t seconds = (uint32_t) (offset < 0 ? -offset : offset);
-
-    *to = offset < 0 ? '-' : '+';
-    if (haul_likely(seconds % 3600 == 0))
-    {
-        haul_put_pair(to + 1, seconds / 3600);
-        return to + 3;
-    }
-    haul_write_clock(to + 1, seconds);
-    return to + (seconds % 60 == 0 ? 6 : 9);
 }
 
 /*
@@ -359,7 +272,7 @@ write_tail(const haul_codec *codec, char *room, uint64_t places, int32_t offset)
     char *end = haul_write_places(room + CLOCK_END, places);
 
     room[HAUL_DATE_LENGTH] = ' ';
-    return codec->type == HAUL_TYPE_TIMESTAMPTZ ? write_offset(end, offset) : end;
+    return codec->type == HAUL_TYPE_TIMESTAMPTZ ? haul_write_offset(end, offset) : end;
 }
 
 /* The quick part of printing: the years 1 to 9999. */
@@ -436,7 +349,7 @@ print_far(const haul_codec *codec, haul_cell *cell, haul_arena *arena)
     return haul_cell_keep(cell, arena, room, haul_write_era(to, day));
 }
 
-HAUL_PARSER(timestamp_text_in, 0, parse_iso, parse_short, parse_group)
+HAUL_PARSER(timestamp_text_in, 0, parse_iso, parse_spelled, parse_group)
 HAUL_PARSER(timestamp_binary_in, 0, receive, NULL)
 HAUL_PARSER(timestamp_word_in, 0, check_word, NULL)
 HAUL_PRINTER(timestamp_text_out, TEXT_ROOM, print_iso, print_far, print_group)

@@ -24,6 +24,17 @@
 #include "core/base.h"
 #include "core/scan/kernel.h"
 
+#include <stdatomic.h>
+
+/* The order of the fields of a date, which is the second half of DateStyle. */
+typedef enum haul_date_style_order
+{
+    HAUL_DATE_STYLE_UNKNOWN,
+    HAUL_DATE_STYLE_YMD,
+    HAUL_DATE_STYLE_DMY,
+    HAUL_DATE_STYLE_MDY
+} haul_date_style_order;
+
 /*
  * What conversion depends on besides the type.  Fixed for a statement; shared by all threads.  It
  * is safe to leave `zone` or any later member zero: the cells that depend on it are then left to
@@ -43,14 +54,18 @@ typedef struct haul_value_settings
 
     const struct haul_zone *zone; /* TimeZone; see zone.h */
     bool iso_dates;               /* DateStyle prints as ISO does */
-    bool usual_zone_names;        /* Z and UTC name UTC, and T and infinity name no zone */
+    bool usual_zone_names;        /* Z and UTC name UTC; no other word of a date names a zone */
     bool postgres_intervals;      /* IntervalStyle is postgres */
     bool hex_bytea;               /* bytea_output is hex */
     bool array_nulls;             /* array_nulls is on */
+    haul_date_style_order date_order;
 
     /* PostgreSQL's shortest printers, if extra_float_digits is above 0.  They return a length. */
     int (*print_float4)(float value, char *text);
     int (*print_float8)(double value, char *text);
+
+    /* The first of those again, whatever extra_float_digits is, as pgvector uses it. */
+    int (*print_vector_element)(float value, char *text);
 } haul_value_settings;
 
 /*
@@ -66,6 +81,14 @@ typedef struct haul_codec
     uint32_t element_oid;             /* for arrays, which store it */
     haul_form form;                   /* for converters; callers pass it as an argument instead */
     const struct haul_labels *labels; /* for enums; see labels.h */
+    haul_type bound_type;             /* for HAUL_TYPE_RANGE */
+    uint32_t range_oid;               /* for HAUL_TYPE_RANGE, whose values store it */
+
+    /*
+     * For an extension's type, or an array of one: nothing is converted until the host sets this,
+     * having compared the converter with the type's own function.  NULL needs no such proof.
+     */
+    const atomic_bool *verified;
 } haul_codec;
 
 /*

@@ -22,9 +22,10 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "core/value/types.h"
+#include "core/value/spelling.h"
 #include "server/compat/types.h"
 #include "server/types/codec.h"
+#include "server/types/trial.h"
 
 haul_encoding
 haul_codec_encoding(int encoding)
@@ -46,14 +47,18 @@ haul_codec_settings(const haul_kernel *kernel)
     settings->postgres_intervals = IntervalStyle == INTSTYLE_POSTGRES;
     settings->hex_bytea = bytea_output == BYTEA_OUTPUT_HEX;
     settings->array_nulls = Array_nulls;
+    settings->date_order = DateOrder == DATEORDER_MDY   ? HAUL_DATE_STYLE_MDY
+                           : DateOrder == DATEORDER_DMY ? HAUL_DATE_STYLE_DMY
+                                                        : HAUL_DATE_STYLE_YMD;
+    settings->print_vector_element = float_to_shortest_decimal_bufn;
     settings->print_float4 = extra_float_digits > 0 ? float_to_shortest_decimal_bufn : NULL;
     settings->print_float8 = extra_float_digits > 0 ? double_to_shortest_decimal_bufn : NULL;
     return settings;
 }
 
-/* Whether timezone_abbreviations leaves the words that the converters know their usual meaning. */
+/* Whether the session's zone abbreviations leave the converters' words their usual meaning. */
 static bool
-has_usual_zone_names(void)
+check_zone_names(void)
 {
     static const struct
     {
@@ -64,26 +69,54 @@ has_usual_zone_names(void)
                  {"t", UNKNOWN_FIELD},
                  {"infinity", UNKNOWN_FIELD},
                  {"-infinity", UNKNOWN_FIELD}};
+    int offset = 0;
 
     for (int i = 0; i < (int) lengthof(words); i++)
     {
-        int offset = 0;
-
         if (haul_zone_abbreviation(i, words[i].word, &offset) != words[i].kind || offset != 0)
             return false;
     }
+    for (const char *const *word = haul_spelling_words; *word != NULL; word++)
+        if (haul_zone_abbreviation(0, *word, &offset) != UNKNOWN_FIELD)
+            return false;
     return true;
+}
+
+/*
+ * check_zone_names(), remembered for as long as the time zone and the table of abbreviations stay
+ * the same.  A new table can have the address of an old one, so the setting's text is compared too.
+ */
+static bool
+has_usual_zone_names(void)
+{
+    static const struct config_string *setting;
+    static const pg_tz *zone;
+    static const void *table;
+    static char name[MAXPGPATH];
+    static bool usual;
+
+    if (setting == NULL)
+        setting = (struct config_string *) haul_find_setting("timezone_abbreviations");
+    if (zone != session_timezone || table != setting->gen.extra ||
+        strcmp(name, *setting->variable) != 0)
+    {
+        usual = check_zone_names();
+        zone = session_timezone;
+        table = setting->gen.extra;
+        strlcpy(name, *setting->variable, sizeof(name));
+    }
+    return usual;
 }
 
 /* Fills in the settings that only a column of this type needs. */
 static void
 prepare_settings(haul_value_settings *settings, haul_type type)
 {
-    if (!haul_type_is(type, HAUL_CATEGORY_HAS_DATE))
+    if (!haul_type_is(type, HAUL_CATEGORY_DATETIME) || type == HAUL_TYPE_INTERVAL)
         return;
     if (!settings->usual_zone_names)
         settings->usual_zone_names = has_usual_zone_names();
-    if (type == HAUL_TYPE_TIMESTAMPTZ && settings->zone == NULL)
+    if ((type == HAUL_TYPE_TIMESTAMPTZ || type == HAUL_TYPE_TIMETZ) && settings->zone == NULL)
         settings->zone = haul_session_zone();
 }
 
@@ -106,7 +139,22 @@ typedef struct type_facts
     Oid output;
     Oid element;
     bool is_domain;
+    haul_type by_name; /* the extension's type that it may be, or HAUL_TYPE_OTHER */
 } type_facts;
+
+/* The extension's type that has the name and the storage of this one, or HAUL_TYPE_OTHER. */
+static haul_type
+type_by_name(Form_pg_type row)
+{
+    haul_type type = haul_type_of_extension(NameStr(row->typname));
+    int alignment = haul_type_entry_of(type)->alignment;
+
+    if (row->typtype != TYPTYPE_BASE || row->typlen != -1 ||
+        (alignment != 0 &&
+         (row->typdelim != ',' || (int) att_align_nominal(1, row->typalign) != alignment)))
+        return HAUL_TYPE_OTHER;
+    return type;
+}
 
 static type_facts
 look_up(Oid oid)
@@ -118,10 +166,36 @@ look_up(Oid oid)
     if (!HeapTupleIsValid(tuple))
         elog(ERROR, "cache lookup failed for type %u", oid);
     row = (Form_pg_type) GETSTRUCT(tuple);
-    facts =
-        (type_facts){row->typinput, row->typoutput, row->typelem, row->typtype == TYPTYPE_DOMAIN};
+    facts = (type_facts){row->typinput, row->typoutput, row->typelem,
+                         row->typtype == TYPTYPE_DOMAIN, type_by_name(row)};
     ReleaseSysCache(tuple);
     return facts;
+}
+
+/*
+ * Fills in the codec of a range that is not built in.  Its bounds must be numbers, dates or times
+ * in their usual order, and it must have no canonical function.
+ */
+static void
+describe_range(Oid oid, haul_codec *codec)
+{
+    static const Oid comparisons[HAUL_TYPE_LIMIT] = {
+        [HAUL_TYPE_INT2] = F_BTINT2CMP,          [HAUL_TYPE_INT4] = F_BTINT4CMP,
+        [HAUL_TYPE_INT8] = F_BTINT8CMP,          [HAUL_TYPE_FLOAT4] = F_BTFLOAT4CMP,
+        [HAUL_TYPE_FLOAT8] = F_BTFLOAT8CMP,      [HAUL_TYPE_NUMERIC] = F_NUMERIC_CMP,
+        [HAUL_TYPE_DATE] = F_DATE_CMP,           [HAUL_TYPE_TIME] = F_TIME_CMP,
+        [HAUL_TYPE_TIMESTAMP] = F_TIMESTAMP_CMP, [HAUL_TYPE_TIMESTAMPTZ] = F_TIMESTAMPTZ_CMP};
+    const TypeCacheEntry *range = lookup_type_cache(oid, TYPECACHE_RANGE_INFO);
+    haul_type bound;
+
+    if (range->rngelemtype == NULL || OidIsValid(range->rng_canonical_finfo.fn_oid))
+        return;
+    bound = haul_public_type(haul_type_of_oid(range->rngelemtype->type_id, NULL));
+    if (range->rng_cmp_proc_finfo.fn_oid != comparisons[bound])
+        return;
+    codec->type = HAUL_TYPE_RANGE;
+    codec->bound_type = bound;
+    codec->range_oid = oid;
 }
 
 /*
@@ -159,7 +233,17 @@ resolve(haul_value_settings *settings, Oid oid, int32 typmod, haul_codec *codec,
         codec->type = HAUL_TYPE_ENUM;
         codec->labels = haul_enum_labels(oid);
     }
+    else if (type == HAUL_TYPE_OTHER && facts.input == F_RANGE_IN && facts.output == F_RANGE_OUT)
+        describe_range(oid, codec);
+    else if (facts.by_name != HAUL_TYPE_OTHER)
+    {
+        codec->type = facts.by_name;
+        haul_trial_begin(codec, oid, codec->type);
+    }
     prepare_settings(settings, codec->type);
+    prepare_settings(settings, codec->type == HAUL_TYPE_RANGE
+                                   ? codec->bound_type
+                                   : haul_type_entry_of(codec->type)->bound_type);
     return constrained;
 }
 
@@ -174,12 +258,13 @@ describe_element(haul_value_settings *settings, Oid oid, haul_codec *array)
     Oid nested;
     bool constrained = resolve(settings, oid, array->typmod, element, &nested);
 
-    if (!constrained && !OidIsValid(nested))
+    if (!constrained && !OidIsValid(nested) && haul_type_entry_of(element->type)->alignment != 0)
     {
         array->element = element;
         array->element_oid = oid;
+        array->verified = element->verified;
     }
-    return OidIsValid(nested) ? HAUL_TYPE_OTHER : element->type;
+    return OidIsValid(nested) ? HAUL_TYPE_OTHER : haul_public_type(element->type);
 }
 
 static const char *
@@ -203,13 +288,20 @@ haul_codec_describe(haul_value_settings *settings, Form_pg_attribute attribute, 
 
     column->name = NameStr(attribute->attname);
     column->type_name = name_of(attribute->atttypid);
-    column->type = codec->type;
+    column->type = haul_public_type(codec->type);
     column->element_type =
         OidIsValid(element) ? describe_element(settings, element, codec) : HAUL_TYPE_OTHER;
     column->typmod = codec->typmod;
     column->plain = is_plain(codec->type);
     column->form = HAUL_FORM_TEXT;
     return constrained;
+}
+
+void
+haul_codec_describe_vector(const haul_codec *codec, haul_column *column)
+{
+    if (haul_vector_width(codec->type) != 0 && haul_trial_knows_extension(codec))
+        column->vector_width = haul_vector_width(codec->type);
 }
 
 /* Makes a Datum with the input function of a built-in type. */

@@ -3,6 +3,7 @@
  *
  * Helper threads cannot call the server, so this folder copies what they need into plain tables:
  * codec.c describes a column, and codec_enum.c and codec_zone.c tabulate enums and time zones.
+ * trial.c checks the converter of an extension's type before it is used.
  * session.c notices when a setting changes in mid-statement, after which those copies are stale.
  *
  * Everything is allocated in the current memory context.
@@ -26,6 +27,10 @@ haul_value_settings *haul_codec_settings(const haul_kernel *kernel);
  */
 bool haul_codec_describe(haul_value_settings *settings, Form_pg_attribute attribute,
                          haul_codec *codec, haul_column *column);
+
+/* Sets column->vector_width, for a plug-in that reads.  For such a column, this reads the catalogs.
+ */
+void haul_codec_describe_vector(const haul_codec *codec, haul_column *column);
 
 /*
  * The Datum for a HAUL_FORM_WORD cell that the converter left alone, or the server's error for it.

@@ -3,6 +3,9 @@
  */
 #include "cli/commands/load/plan.h"
 
+#include "cli/send/extension_types.h"
+#include "core/value/types.h"
+
 /* How many connections may send rows.  Says why, if that is fewer than --jobs asks for. */
 static size_t
 limit_connections(const haul_load_options *options, const haul_send_settings *send, bool created,
@@ -52,6 +55,10 @@ list_columns(haul_load_plan *plan)
          */
         columns[i] = table->columns[i];
         columns[i].has_default |= plan->merge != NULL;
+
+        /* A format's refusal of a value would end the load, while the server's can be set aside. */
+        if (!plan->send.saves_rejects)
+            columns[i].vector_width = haul_vector_width(haul_converted_type(&plan->send, i));
         numbered[i] = table->attributes[i].is_numbered;
     }
     plan->columns = (haul_column_list){.columns = columns,
@@ -77,6 +84,7 @@ haul_plan_load(haul_load_plan *plan, const haul_load_options *options, PGconn *c
     send->has_usual_zone_names = haul_query_finds(
         connection, "SELECT WHERE pg_catalog.current_setting('timezone_abbreviations') = 'Default'",
         0);
+    haul_verify_extension_types(send, connection);
     plan->most_connections = limit_connections(options, send, created, merge_options->truncate);
 
     plan->merge = haul_merge_create(connection, destination, merge_options);
