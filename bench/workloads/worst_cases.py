@@ -18,7 +18,7 @@ def _columns(type_name: str, count: int) -> str:
 CASES = [
     ("10 money columns", _columns("money", 10), "\t".join(["12.50"] * 10), 1_000_000, "text"),
     ("900 money columns", _columns("money", 900), "\t".join(["1"] * 900), 12_000, "text"),
-    ("10 oid columns", _columns("oid", 10), "\t".join(["12345"] * 10), 1_000_000, "text"),
+    ("10 xid columns", _columns("xid", 10), "\t".join(["12345"] * 10), 1_000_000, "text"),
     ("every row skipped", "a int, b text", "x\thello world", 8_000_000, "text, ON_ERROR ignore"),
     ("rows of 20 MB, dense with quotes", "a text", '"' + 'x""\n' * (5 << 20) + '"', 4, "csv"),
     ("rows of 40 MB", "a text COMPRESSION lz4", "x" * (40 << 20), 6, "text"),

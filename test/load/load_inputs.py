@@ -61,7 +61,7 @@ TYPES = {
     "numeric": lambda rng: f"{rng.uniform(-1e9, 1e9):.{rng.randrange(9)}f}",
     "numeric(12,2)": lambda rng: f"{rng.uniform(-1e6, 1e6):.{rng.randrange(4)}f}",
     "bool": lambda rng: rng.choice(["t", "f", "true", "no", " 1"]),
-    "date": lambda rng: rng.choice([str(moment(rng).date())] * 9 + ["Jan 8 1999"]),
+    "date": lambda rng: rng.choice([str(moment(rng).date())] * 8 + ["Jan 8 1999", "J2451187"]),
     "timestamp": lambda rng: str(moment(rng)),
     "timestamptz": lambda rng: str(moment(rng)) + rng.choice(["", "+00", "-05:30"]),
     "time": lambda rng: str(moment(rng).time()),

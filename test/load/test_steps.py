@@ -153,7 +153,7 @@ def parsed_by_server(outcome):
 @pytest.mark.parametrize("last", ["1,2\n", "1,2,3\n", '1,"x\ny"\n'], ids=["good", "extra", "bad"])
 def test_short_values_that_pg_haul_cannot_convert_go_to_the_servers_parser(conn, folder, source,
                                                                            last):
-    conn.execute("CREATE TABLE t (a oid PRIMARY KEY, b money)")
+    conn.execute("CREATE TABLE t (a xid8 PRIMARY KEY, b money)")
     data = "".join(f'{n + 2},"{n}.50{chr(10) * (n % 7 == 0)}"\n' for n in range(100_000)) + last
     (folder / "input").write_text(data)
     outcome = compare(conn, f"COPY t FROM {source.format(folder)} (FORMAT csv)",

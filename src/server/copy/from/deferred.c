@@ -13,6 +13,7 @@
 #include "server/copy/from/bulk_defaults.h"
 #include "server/copy/from/deferred.h"
 #include "server/types/codec.h"
+#include "server/types/trial.h"
 
 /* What is kept for the values of one of the input's columns. */
 typedef struct column_state
@@ -20,6 +21,7 @@ typedef struct column_state
     Form_pg_attribute attribute;
     int number;         /* of the attribute, from 0 */
     bool is_plain_text; /* a deferred value's text goes to the input function as it is */
+    bool has_trial;     /* the type is an extension's; see trial.h */
     void *domain_cache; /* domain_check()'s */
 
     /* Each is made on first use. */
@@ -70,6 +72,7 @@ haul_row_completer_create(const haul_copy_plan *plan, haul_server_parser *parser
         self->columns[i] =
             (column_state){.attribute = TupleDescAttr(descriptor, number),
                            .number = number,
+                           .has_trial = plan->core.columns[i].codec.verified != NULL,
                            .is_plain_text = plan->setup.columns[i].form == HAUL_FORM_TEXT &&
                                             plan->core.columns[i].codec.settings->text_is_valid};
     }
@@ -213,6 +216,8 @@ long_value(char *data, uint32 length)
 static const char *
 reason_for_conversion(const haul_codec *codec)
 {
+    if (haul_trial_reason(codec) != NULL)
+        return haul_trial_reason(codec);
     if (codec->type == HAUL_TYPE_OTHER ||
         (codec->type == HAUL_TYPE_ARRAY &&
          (codec->element == NULL || codec->element->type == HAUL_TYPE_OTHER)))
@@ -286,6 +291,27 @@ make_value(haul_row_completer *self, const haul_deferred_list *list,
     return made;
 }
 
+/*
+ * make_value() for a value of an extension's type, whose converter the first values check.  Once
+ * that has passed, it also takes the values that had been deferred in the meantime.
+ */
+static pg_noinline bool
+make_value_on_trial(haul_row_completer *self, const haul_deferred_list *list,
+                    const haul_deferred_value *deferred, NullableDatum *value)
+{
+    const haul_tuple_chunk_column *column = &self->plan->core.columns[deferred->column];
+    haul_form form = self->plan->setup.columns[deferred->column].form;
+    haul_cell given = {.data = list->text + deferred->text, .length = deferred->length};
+
+    if (!column->checked && haul_trial_parse(&column->codec, form, given, &value->value))
+        value->isnull = false;
+    else if (!make_value(self, list, deferred, value))
+        return false;
+    else if (haul_trial_check_input(&column->codec, form, given, value->value))
+        self->columns[deferred->column].convert_step = NULL;
+    return true;
+}
+
 /* ---- One row ---- */
 
 /* Sends the notice of CopyFromTextLikeOneRow(), which for a plug-in does not quote the value. */
@@ -354,10 +380,12 @@ make_values(haul_row_completer *self, const haul_deferred_list *list)
         const column_state *column = &self->columns[deferred->column];
         bool made;
 
-        /* A short cut for the usual case of make_value(): text for an input function. */
-        if (likely(deferred->kind == HAUL_DEFERRED_CONVERT && column->is_plain_text &&
-                   column->convert_step != NULL && haul_step_pass(column->convert_step)))
+        if (unlikely(column->has_trial) && deferred->kind == HAUL_DEFERRED_CONVERT)
+            made = make_value_on_trial(self, list, deferred, value);
+        else if (likely(deferred->kind == HAUL_DEFERRED_CONVERT && column->is_plain_text &&
+                        column->convert_step != NULL && haul_step_pass(column->convert_step)))
         {
+            /* A short cut for the usual case of make_value(): text for an input function. */
             char *text = list->text + deferred->text;
 
             column->convert_step->rows++;

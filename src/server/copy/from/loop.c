@@ -13,6 +13,7 @@
 #include "server/copy/from/deferred.h"
 #include "server/copy/from/loop.h"
 #include "server/runtime/errors.h"
+#include "server/types/trial.h"
 
 /* How long the input must be silent to count as paused.  A busy sender has shorter silences. */
 #define PAUSE_NANOSECONDS INT64CONST(100000000)
@@ -414,6 +415,20 @@ count_first_row_as_server_does(copy_loop *loop)
         loop->first_line += loop->chunk->data[i] == '\r';
 }
 
+/* How many of the chunk's deferred values cannot expect a converter that is on trial. */
+static size_t
+count_lasting_deferrals(const copy_loop *loop)
+{
+    const haul_deferred_value *all =
+        (const haul_deferred_value *) loop->formed->deferred_values.data;
+    size_t count = loop->formed->deferred_values.length / sizeof(haul_deferred_value);
+    size_t lasting = 0;
+
+    for (size_t i = 0; i < count; i++)
+        lasting += !haul_trial_is_promising(&loop->plan->core.columns[all[i].column].codec);
+    return lasting;
+}
+
 /*
  * Leaves the coming chunks to the server's parser, if that would have taken this one more cheaply.
  * The parser stops at a row's first bad value, and finds a short value faster than a helper can
@@ -429,7 +444,8 @@ judge_chunk(copy_loop *loop, uint64 lines, uint64 skipped)
     if (!plan->core.goes_past_bad_rows || loop->chunk->length < REPRESENTATIVE_BYTES)
         return;
     if (skipped == 0 && !plan->has_checked_column && 4 * deferred > 3 * cells &&
-        loop->formed->deferred_text.length < deferred * HAUL_SHORT_DEFERRED_TEXT)
+        loop->formed->deferred_text.length < deferred * HAUL_SHORT_DEFERRED_TEXT &&
+        4 * count_lasting_deferrals(loop) > 3 * cells)
         loop->chunks_to_leave = CHUNKS_BETWEEN_TRIALS;
     else if (loop->chunks_to_leave > 0)
         loop->chunks_to_leave--;

@@ -100,6 +100,8 @@ describe_columns(haul_copy_plan *plan, const haul_server_parser *parser,
         columns[i].attribute = number;
         columns[i].not_null = attribute->attnotnull;
         columns[i].checked = haul_codec_describe(settings, attribute, &columns[i].codec, column);
+        if (!plan->statement->builtin)
+            haul_codec_describe_vector(&columns[i].codec, column);
         plan->has_checked_column |= columns[i].checked;
         plan->column_defaults[number] = plan->statement->builtin
                                             ? parser->defaults[number]
