@@ -1,11 +1,13 @@
 /*
- * heap.h: adding many blocks to a table at once, which PostgreSQL 15 has no call for.
+ * heap.h: adding many blocks to a table at once, which PostgreSQL 15 has no call for; and the
+ * snapshot for TOAST tables.
  */
 #ifndef HAUL_SERVER_COMPAT_HEAP_H
 #define HAUL_SERVER_COMPAT_HEAP_H
 
 #include "access/heapam.h"
 #include "access/hio.h"
+#include "access/toast_internals.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -16,12 +18,13 @@
 /*
  * The share of their room that pages in input order may leave in gaps.  PostgreSQL 15 looks for a
  * gap whenever a page is full, and fills nearly all.  Later versions look only after adding up
- * to 64 pages, and fill about a fifth; but among many partitions they add few at a time.
+ * to 64 pages, and fill about a fifth; but among many partitions, and in a TOAST table, they add
+ * few at a time.
  */
 static inline int
-haul_tolerated_gap_percent(bool among_partitions)
+haul_tolerated_gap_percent(bool adds_few_pages)
 {
-    return PG_VERSION_NUM < 160000 || among_partitions ? 3 : 12;
+    return PG_VERSION_NUM < 160000 || adds_few_pages ? 3 : 12;
 }
 
 #if PG_VERSION_NUM < 160000
@@ -88,6 +91,18 @@ haul_limit_extension(BulkInsertState bulk, Relation table)
     BlockNumber block = RelationGetTargetBlock(table);
 
     bulk->already_extended_by = block != InvalidBlockNumber ? block / 32 : 0;
+#endif
+}
+
+/* Returns the snapshot under which chunks are read, which may lie in `room`. */
+static inline Snapshot
+haul_toast_snapshot(SnapshotData *room)
+{
+#if PG_VERSION_NUM >= 180000
+    return get_toast_snapshot();
+#else
+    init_toast_snapshot(room);
+    return room;
 #endif
 }
 

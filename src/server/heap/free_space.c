@@ -152,11 +152,15 @@ haul_insert_in_free_space(const haul_existing_pages *pages, haul_tuple_run tuple
     insert_slots(pages, pages->slots->slots, (int) tuples.count);
 }
 
-void
+ItemPointerData
 haul_insert_tuple_in_free_space(const haul_existing_pages *pages, HeapTuple tuple)
 {
     TupleTableSlot *slot = slot_for(pages, 0);
+    ItemPointerData tid;
 
     ExecStoreHeapTuple(tuple, slot, false);
     insert_slots(pages, &slot, 1);
+    tid = slot->tts_tid;
+    ExecClearTuple(slot); /* frees the server's copy of the tuple */
+    return tid;
 }

@@ -48,9 +48,7 @@ size_t haul_find_free_space(const haul_existing_pages *pages, size_t footprint, 
  */
 void haul_insert_in_free_space(const haul_existing_pages *pages, haul_tuple_run tuples);
 
-/*
- * Inserts one tuple of any length, which the server toasts.  Its TID is in the pool's first slot.
- */
-void haul_insert_tuple_in_free_space(const haul_existing_pages *pages, HeapTuple tuple);
+/* Inserts one tuple of any length, which the server toasts, and returns its TID. */
+ItemPointerData haul_insert_tuple_in_free_space(const haul_existing_pages *pages, HeapTuple tuple);
 
 #endif

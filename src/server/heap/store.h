@@ -1,38 +1,21 @@
 /*
- * store.h: takes tuples for one heap table, and writes them a whole page at a time.
+ * store.h: takes rows for one heap table, and writes them and their TOAST chunks a whole page at a
+ * time; and an overview of this folder.
  *
- * A store queues packed tuples (core/tuple/packed.h) until it has enough for many pages.  Then:
+ *     a run of short tuples ---------------------------------> builder.c, for the table
+ *     a long tuple -> toaster.c -+-> what is left of it -----> builder.c, for the table
+ *                                +-> chunks.c, moved values -> builder.c, for the TOAST table
  *
- *   1. free_space.c  fills the room that the table already has, through heap_multi_insert()
- *   2. page_plan.c   decides which of the other tuples go on which page
- *   3. extend.c      adds exactly that many blocks to the table
- *   4. page.c        fills each new page and logs it
- *   5. the owner's callback gets the rows with their TIDs
- *
- * The result is what heap_multi_insert() leaves: the same tuples, and WAL records of the same kind.
- * blackhole.c, also in this folder, is an access method that discards rows.  All of this runs on
- * the main thread.
+ * builder.h describes the page builder's own stages.  blackhole.c, also in this folder, is an
+ * access method that discards rows.  All of this runs on the main thread.
  */
 #ifndef HAUL_SERVER_HEAP_STORE_H
 #define HAUL_SERVER_HEAP_STORE_H
 
-#include "server/heap/extend.h"
-#include "server/heap/free_space.h"
-#include "server/runtime/steps.h"
+#include "server/heap/builder.h"
+#include "server/heap/toaster.h"
 
 typedef struct haul_store haul_store;
-
-/* What all of a statement's stores share.  The caller sets the first three and ring.memory. */
-typedef struct haul_store_shared
-{
-    CommandId command;
-    haul_steps *steps;
-    int tables; /* how many are expected, or are open if that is more */
-    int open;   /* how many stores there are */
-    haul_buffer_ring ring;
-    haul_slot_pool *slots;
-    MemoryContext scratch; /* reset after each use */
-} haul_store_shared;
 
 /* Is told of every row, in order, once it is in the heap.  The arguments last only for the call. */
 typedef struct haul_store_owner
@@ -52,8 +35,12 @@ haul_store *haul_store_begin(haul_store_shared *shared, Relation table, int opti
 void haul_store_add_run(haul_store *store, haul_tuple_run tuples, uint64 first_line,
                         const uint32 *lines);
 
-/* Takes one row of any length. */
-void haul_store_add_slot(haul_store *store, TupleTableSlot *slot, uint64 line);
+/*
+ * Takes one row of any length, whose values may be compressed, expanded, or stored in any table's
+ * TOAST table.  `ahead` has what helpers have compressed for such rows, or is NULL.
+ */
+void haul_store_add_slot(haul_store *store, TupleTableSlot *slot, haul_precompressed *ahead,
+                         uint64 line);
 
 /* Writes all that was taken, down to a part-filled page.  More may be added afterwards. */
 void haul_store_flush(haul_store *store);
