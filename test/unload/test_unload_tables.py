@@ -65,7 +65,7 @@ def test_a_catalog(conn):
     same_as_stock(conn, "COPY pg_catalog.pg_operator TO STDOUT", SMALL_JOBS)
 
 
-def test_toasted_values_are_deferred_and_counted(conn):
+def test_toasted_values_are_fetched_for_helpers_or_deferred_and_counted(conn):
     conn.execute(f"""
         CREATE TABLE t (g int, compressed text, external text, b bytea, j jsonb);
         ALTER TABLE t ALTER external SET STORAGE EXTERNAL;
@@ -74,9 +74,9 @@ def test_toasted_values_are_deferred_and_counted(conn):
                              repeat('b', 400000)::bytea, to_jsonb({INCOMPRESSIBLE})
                       FROM generate_series(1, 5) g;
         INSERT INTO t SELECT g, 's', 's', 's', '1' FROM generate_series(1, 3000) g""")
-    for source in ("t", "(TABLE t)"):
+    for source, deferred in (("t", 0), ("(TABLE t)", 5 * 4)):
         text, _, _ = in_every_format(conn, source)
-        assert text.report.deferred_values == 5 * 4
+        assert text.report.deferred_values == deferred
     assert same_as_stock(conn, "COPY t (g) TO STDOUT").report.deferred_values == 0
 
 

@@ -7,7 +7,8 @@
 
 #include "core/tuple/packed.h"
 
-/* More states of a cell, for values that only the server can read.  No format ever sees them. */
+/* More states of a cell, for values that cannot be printed as they are.  No format ever sees them.
+ */
 enum
 {
     /* data points at a whole varlena, which may be compressed or lie in a TOAST table. */

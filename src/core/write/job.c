@@ -9,6 +9,8 @@
 
 #include <stdlib.h>
 
+#include "core/toast/varlena.h"
+
 /*
  * A few stored bytes can print as very many.  A job therefore stops early once its result has
  * EXPANSION_BYTES plus EXPANSION_FACTOR times the length of its tuples.  The printed values of one
@@ -17,11 +19,14 @@
 #define EXPANSION_BYTES ((size_t) 1 << 20)
 #define EXPANSION_FACTOR 8
 
+/* Between its uses, a job keeps the memory that an input of at least this length may need. */
+#define KEPT_INPUT_BYTES ((size_t) 128 << 10)
+
 /* How large the job's result may grow before the job pauses. */
 static size_t
 most_result_bytes(const haul_write_job *job)
 {
-    return EXPANSION_BYTES + EXPANSION_FACTOR * job->bytes.length;
+    return EXPANSION_BYTES + EXPANSION_FACTOR * haul_write_job_input_bytes(job);
 }
 
 /* Allocates whatever working memory the worker and the job still lack, or sets job->error. */
@@ -42,6 +47,60 @@ allocate_missing(const haul_write_plan *plan, haul_write_worker *worker, haul_wr
            haul_fail_memory(&job->error);
 }
 
+/* Points a column's cells at the values that were fetched for the batch that starts at next_tuple.
+ */
+static void
+use_fetched(const haul_write_job *job, size_t column, haul_cell *cells, size_t rows)
+{
+    const haul_fetched_value *values = (const haul_fetched_value *) job->fetched.data;
+    const size_t count = job->fetched.length / sizeof(*values);
+
+    for (size_t i = job->next_fetched; i < count && values[i].tuple < job->next_tuple + rows; i++)
+    {
+        const char *varlena = job->fetched_bytes.data + values[i].varlena;
+
+        if ((size_t) values[i].column != column)
+            continue;
+        cells[values[i].tuple - job->next_tuple] =
+            haul_varlena_is_compressed(varlena)
+                ? (haul_cell){.data = varlena, .state = HAUL_CELL_TOASTED}
+                : (haul_cell){.data = varlena + sizeof(uint32_t),
+                              .length = (haul_read32(varlena) >> 2) - (uint32_t) sizeof(uint32_t),
+                              .state = HAUL_CELL_STORED};
+    }
+}
+
+/*
+ * Decompresses a column's cells, and returns whether any is still toasted or corrupt.  A missing
+ * value is the server's own, and has no padding.
+ */
+static bool
+decompress_cells(const haul_deform_attribute *attribute, haul_cell *cells, size_t rows,
+                 haul_arena *arena)
+{
+    bool unreadable = false;
+
+    for (haul_cell *cell = cells; cell < cells + rows; cell++)
+        if (cell->state > HAUL_CELL_STORED)
+            unreadable |= cell->state != HAUL_CELL_TOASTED ||
+                          cell->data == attribute->missing.data ||
+                          !haul_varlena_is_compressed(cell->data) ||
+                          !haul_toast_decompress(cell->data, arena, cell);
+    return unreadable;
+}
+
+/* Moves next_tuple and next_fetched past a batch. */
+static void
+pass_batch(haul_write_job *job, size_t rows)
+{
+    const haul_fetched_value *values = (const haul_fetched_value *) job->fetched.data;
+
+    job->next_tuple += rows;
+    while (job->next_fetched < job->fetched.length / sizeof(*values) &&
+           values[job->next_fetched].tuple < job->next_tuple)
+        job->next_fetched++;
+}
+
 /*
  * Fills the worker's batch with the job's next tuples, and advances job->next_tuple.  Returns
  * whether every cell is printed, and sets job->unfinished for each column in which one is not.
@@ -57,7 +116,6 @@ print_batch(const haul_write_plan *plan, haul_write_worker *worker, haul_write_j
     batch->rows = haul_min(haul_write_job_tuples(job) - job->next_tuple, batch->capacity);
     haul_deform_begin(worker->deformer, &job->bytes,
                       (const uint32_t *) job->tuples.data + job->next_tuple, batch->rows);
-    job->next_tuple += batch->rows;
 
     haul_batch_limit(batch, most_result_bytes(job));
     for (size_t i = 0; i < plan->attribute_count; i++)
@@ -69,12 +127,19 @@ print_batch(const haul_write_plan *plan, haul_write_worker *worker, haul_write_j
 
         if (!wanted)
             continue;
+        if (unfinished)
+        {
+            use_fetched(job, column, batch->cells[column], batch->rows);
+            unfinished =
+                decompress_cells(attribute, batch->cells[column], batch->rows, batch->arena);
+        }
         unfinished |= haul_value_print(&plan->codecs[column], setup->columns[column].form,
                                        batch->cells[column], batch->rows, batch->arena) > 0;
         job->unfinished[column] |= unfinished;
         finished &= !unfinished;
     }
     haul_batch_lift_limit(batch);
+    pass_batch(job, batch->rows);
     return finished;
 }
 
@@ -113,7 +178,8 @@ leave_pending(haul_write_worker *worker, haul_write_job *job)
 void
 haul_write_job_reset(haul_write_job *job)
 {
-    size_t keep = most_result_bytes(job);
+    size_t keep =
+        EXPANSION_BYTES + EXPANSION_FACTOR * haul_max(job->bytes.length, KEPT_INPUT_BYTES);
 
     haul_buffer_reset(&job->output, keep);
     for (size_t i = 0; job->pending_bytes > keep / 2 && i < job->pending_count; i++)
@@ -123,6 +189,15 @@ haul_write_job_reset(haul_write_job *job)
     job->pending_count = 0;
     job->pending_bytes = 0;
     job->error.kind = HAUL_ERROR_NONE;
+}
+
+void
+haul_write_job_clear(haul_write_job *job, size_t keep)
+{
+    haul_buffer_reset(&job->fetched_bytes, keep);
+    job->bytes.length = job->tuples.length = job->fetched.length = 0;
+    job->raw_bytes = 0;
+    job->next_tuple = job->next_fetched = 0;
 }
 
 void
@@ -152,6 +227,8 @@ haul_write_job_free(haul_write_job *job)
 {
     haul_buffer_free(&job->bytes);
     haul_buffer_free(&job->tuples);
+    haul_buffer_free(&job->fetched);
+    haul_buffer_free(&job->fetched_bytes);
     haul_buffer_free(&job->output);
     haul_buffer_free(&job->row_ends);
     for (size_t i = 0; i < HAUL_MOST_PENDING; i++)

@@ -2,11 +2,12 @@
  * job.h: turns a run of heap tuples into a format's bytes, on any thread.
  *
  * This is the part of an unload that needs no server.  The main thread copies visible tuples into a
- * job.  A worker then takes them apart a batch at a time (tuple/deform.c), prints the values
- * (value/value.c) and has the format encode the rows.
+ * job, with the values that they keep in a TOAST table.  A worker then takes them apart a batch at
+ * a time (tuple/deform.c), decompresses (toast/varlena.c) and prints the values (value/value.c),
+ * and has the format encode the rows.
  *
- * A value that is toasted, or that no converter takes, needs the server.  Its batch is then left
- * pending: printed as far as possible but not encoded, for the main thread to finish.
+ * A value that was not fetched, or that no converter takes, needs the server.  Its batch is then
+ * left pending: printed as far as possible but not encoded, for the main thread to finish.
  */
 #ifndef HAUL_WRITE_JOB_H
 #define HAUL_WRITE_JOB_H
@@ -37,13 +38,26 @@ typedef struct haul_write_worker
 /* A job stops once this many of its batches are waiting for the main thread. */
 #define HAUL_MOST_PENDING 32
 
+/* An out-of-line value that the caller has fetched. */
+typedef struct haul_fetched_value
+{
+    uint32_t tuple; /* its number in the job */
+    int column;
+    size_t varlena; /* its offset in fetched_bytes; it has a long header, and may be compressed */
+} haul_fetched_value;
+
 /* Some tuples, and what has been made of them.  A job starts zeroed, and can be used again. */
 typedef struct haul_write_job
 {
     /* The caller fills these in, and leaves haul_deform_slack() after the bytes. */
-    haul_buffer bytes;  /* copies of the tuples */
-    haul_buffer tuples; /* a uint32_t offset in bytes for each */
-    size_t next_tuple;  /* the first that is in no result yet */
+    haul_buffer bytes;   /* copies of the tuples */
+    haul_buffer tuples;  /* a uint32_t offset in bytes for each */
+    haul_buffer fetched; /* an array of haul_fetched_value, in the order of their tuples */
+    haul_buffer fetched_bytes;
+    size_t raw_bytes; /* what those values take when they are decompressed */
+
+    size_t next_tuple;   /* the first that is in no result yet... */
+    size_t next_fetched; /* ...and the first fetched value from that tuple on */
 
     /* The result: first some finished rows... */
     haul_buffer output;
@@ -70,6 +84,16 @@ typedef struct haul_write_job
 void haul_write_job_run(const haul_write_plan *plan, haul_write_worker *worker,
                         haul_write_job *job);
 
+/* Removes the job's tuples, and frees the memory of fetched values if it has grown past `keep`. */
+void haul_write_job_clear(haul_write_job *job, size_t keep);
+
+/* The length of the job's tuples and of the values that they stand for. */
+haul_inline size_t
+haul_write_job_input_bytes(const haul_write_job *job)
+{
+    return job->bytes.length + job->raw_bytes;
+}
+
 /* How many tuples the job has. */
 haul_inline size_t
 haul_write_job_tuples(const haul_write_job *job)
@@ -84,7 +108,7 @@ void haul_write_job_reset(haul_write_job *job);
 haul_inline size_t
 haul_write_job_bytes(const haul_write_job *job)
 {
-    return job->bytes.length + job->output.length + job->pending_bytes;
+    return haul_write_job_input_bytes(job) + job->output.length + job->pending_bytes;
 }
 
 void haul_write_job_free(haul_write_job *job);

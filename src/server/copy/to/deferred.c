@@ -1,6 +1,6 @@
 /*
  * deferred.c: has the server print the values that the core cannot: those of other types, those
- * that its printers leave alone, and those that are toasted.
+ * that its printers leave alone, and toasted ones that no helper has dealt with.
  *
  * They are taken in row order, so that the error raised is the one that COPY would meet first.  A
  * batch of small TOAST pointers can stand for gigabytes, so rows are written out as they add up.
@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "core/toast/varlena.h"
 #include "server/copy/to/deferred.h"
 #include "server/runtime/errors.h"
 #include "server/types/session.h"
@@ -76,6 +77,57 @@ core_may_print(const haul_printer *printer, size_t column)
            !printer->server[column].always && !printer->recoding.converts;
 }
 
+/* Makes a stored cell of a toasted value, in the arena.  The core decompresses it if it can. */
+static void
+detoast_into(haul_printer *printer, Datum value, haul_cell *cell, haul_arena *arena)
+{
+    struct varlena *whole = (struct varlena *) DatumGetPointer(value);
+
+    if (VARATT_IS_EXTERNAL(whole))
+        whole = detoast_external_attr(whole);
+    if (VARATT_IS_COMPRESSED(whole))
+    {
+        char *padded = palloc_extended(VARSIZE(whole) + HAUL_PADDING, MCXT_ALLOC_HUGE);
+        bool done = haul_toast_decompress(memcpy(padded, whole, VARSIZE(whole)), arena, cell);
+
+        pfree(padded);
+        if (done)
+        {
+            printer->unwritten_bytes += cell->length;
+            return;
+        }
+        whole = detoast_attr(whole);
+    }
+    haul_printer_keep(printer, cell, VARDATA_ANY(whole), VARSIZE_ANY_EXHDR(whole), arena);
+}
+
+/*
+ * Returns the Datum for a stored cell.  The cell has lost its header and perhaps its alignment, so
+ * this makes a copy with both.
+ */
+static Datum
+datum_of(const haul_printer *printer, size_t column, const haul_cell *cell)
+{
+    Form_pg_attribute attribute = printer->server[column].attribute;
+    const size_t header = attribute->attlen == HAUL_VARIABLE_LENGTH ? VARHDRSZ : 0;
+    char *copy;
+
+    if (cell->state == HAUL_CELL_CORRUPT)
+        ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+                errmsg("a stored value of column \"%s\" has an invalid length",
+                       NameStr(attribute->attname)));
+    if (cell->state == HAUL_CELL_TOASTED)
+        return PointerGetDatum(cell->data);
+    if (attribute->attbyval)
+        return fetch_att(&cell->word, true, attribute->attlen);
+
+    copy = MemoryContextAlloc(printer->row_memory, header + cell->length);
+    memcpy(copy + header, cell->data, cell->length);
+    if (header > 0)
+        SET_VARSIZE(copy, header + cell->length);
+    return PointerGetDatum(copy);
+}
+
 static haul_step *
 step_of_column(haul_printer *printer, size_t column)
 {
@@ -105,45 +157,17 @@ haul_printer_defer(haul_printer *printer, size_t column, Datum value, haul_cell 
     cell->state = HAUL_CELL_STORED;
     if (core_may_print(printer, column) && haul_is_toasted(value))
     {
-        struct varlena *whole = detoast_attr((struct varlena *) DatumGetPointer(value));
-
-        value = PointerGetDatum(whole);
-        haul_printer_keep(printer, cell, VARDATA_ANY(whole), VARSIZE_ANY_EXHDR(whole), arena);
+        detoast_into(printer, value, cell, arena);
         (void) haul_value_print(&printer->codecs[column], printer->setup.columns[column].form, cell,
                                 1, arena);
+        if (cell->state == HAUL_CELL_STORED)
+            value = datum_of(printer, column, cell);
     }
     if (cell->state == HAUL_CELL_STORED)
         call_server(printer, column, value, cell, arena);
     printer->garbage += cell->length + GARBAGE_PER_VALUE;
     MemoryContextSwitchTo(memory);
     haul_step_stop(timer);
-}
-
-/*
- * Returns the Datum for a stored cell.  The cell has lost its header and perhaps its alignment, so
- * this makes a copy with both.
- */
-static Datum
-datum_of(const haul_printer *printer, size_t column, const haul_cell *cell)
-{
-    Form_pg_attribute attribute = printer->server[column].attribute;
-    const size_t header = attribute->attlen == HAUL_VARIABLE_LENGTH ? VARHDRSZ : 0;
-    char *copy;
-
-    if (cell->state == HAUL_CELL_CORRUPT)
-        ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-                errmsg("a stored value of column \"%s\" has an invalid length",
-                       NameStr(attribute->attname)));
-    if (cell->state == HAUL_CELL_TOASTED)
-        return PointerGetDatum(cell->data);
-    if (attribute->attbyval)
-        return fetch_att(&cell->word, true, attribute->attlen);
-
-    copy = MemoryContextAlloc(printer->row_memory, header + cell->length);
-    memcpy(copy + header, cell->data, cell->length);
-    if (header > 0)
-        SET_VARSIZE(copy, header + cell->length);
-    return PointerGetDatum(copy);
 }
 
 void

@@ -3,7 +3,8 @@
  *
  * The server's own scan reads each page and decides which of its tuples are visible, so pruning,
  * hint bits, predicate locks and standbys work as in any scan.  The main thread copies those
- * tuples into a job, and any thread prints them.  Helpers never touch a shared buffer.
+ * tuples into a job, with their out-of-line values, and any thread prints them.  Helpers never
+ * touch a shared buffer.
  *
  * The copy is made with only a pin, as the server's scan reads them: the visible tuples cannot
  * move, and the parts of their headers that can still change are not used.
@@ -17,6 +18,7 @@
 #include "core/write/job.h"
 #include "server/compat/copy.h"
 #include "server/copy/to/deferred.h"
+#include "server/copy/to/fetch.h"
 #include "server/copy/to/rows.h"
 #include "server/runtime/errors.h"
 #include "server/runtime/fault.h"
@@ -38,6 +40,9 @@ StaticAssertDecl(offsetof(HeapTupleHeaderData, t_infomask2) == HAUL_TUPLE_ATTRIB
 /* Without helpers, a job this small is still in the processor's cache when it is printed. */
 #define LONE_JOB_BYTES ((size_t) 64 << 10)
 
+/* A job keeps its memory for fetched values, unless that is more than this plus four chunks. */
+#define KEPT_BYTES ((size_t) 1 << 20)
+
 /* Allocating a full batch would be much of the cost of a tiny table. */
 #define ONE_PAGE_BATCH_ROWS 16
 
@@ -46,7 +51,7 @@ StaticAssertDecl(offsetof(HeapTupleHeaderData, t_infomask2) == HAUL_TUPLE_ATTRIB
 
 /*
  * The longest getmissingattr() value that the core prints.  A longer one could make a job's output
- * huge, so the server prints it, like a toasted value.
+ * huge, so the server prints it, like a value that was not fetched.
  */
 #define LONGEST_MISSING_VALUE 256
 
@@ -56,7 +61,13 @@ typedef struct page_source
     HeapScanDesc scan;
     haul_write_plan plan;
     size_t slack; /* what the deformer may read past a job's bytes */
-    bool shared;  /* worth asking for helpers */
+
+    /* A page whose values are too long for one job is copied into several. */
+    int next_item; /* the first of the page's visible tuples that no job has; 0 between pages */
+
+    haul_fetcher *fetcher; /* this and the step are made for the first TOAST pointer */
+    haul_step *toast_step;
+    uint64 fetched_bytes; /* of the jobs so far */
 
     haul_pipeline *pipeline;
     haul_thread_share share;
@@ -124,13 +135,11 @@ plan_attributes(page_source *source, TupleDesc descriptor)
     source->slack = haul_deform_slack(attributes, count);
 }
 
-/* Describes the work of a job to the core, and decides whether helpers are worth asking for. */
+/* Describes the work of a job to the core. */
 static void
 plan(page_source *source)
 {
     const haul_printer *printer = source->printer;
-    const uint64 table_bytes = (uint64) source->scan->rs_nblocks * BLCKSZ;
-    const size_t chunk_bytes = (size_t) haul_setting.chunk_bytes;
 
     plan_attributes(source, RelationGetDescr(source->scan->rs_base.rs_rd));
     source->plan.setup = &printer->setup;
@@ -141,30 +150,87 @@ plan(page_source *source)
     if (source->scan->rs_nblocks <= 1 && printer->writer->emit == NULL)
         source->plan.batch_rows = Min(source->plan.batch_rows, ONE_PAGE_BATCH_ROWS);
     source->plan.wants_row_ends = haul_printer_sends_rows(printer);
-
-    source->shared =
-        printer->dest.compressor == NULL && table_bytes >= (uint64) haul_setting.min_bytes &&
-        table_bytes >= (uint64) chunk_bytes * FEWEST_SHARED_JOBS && source->scan->rs_nblocks > 1;
 }
 
-/* Adds the visible tuples of the scan's current page to the job, and moves the scan past them. */
+/* Whether the table, with the values fetched so far, is large enough for helpers. */
+static bool
+is_worth_sharing(const page_source *source)
+{
+    const uint64 bytes = (uint64) source->scan->rs_nblocks * BLCKSZ + source->fetched_bytes;
+
+    return source->printer->dest.compressor == NULL && bytes > BLCKSZ &&
+           bytes >= (uint64) haul_setting.min_bytes &&
+           bytes >= (uint64) haul_setting.chunk_bytes * FEWEST_SHARED_JOBS;
+}
+
+/* Fetches the out-of-line values of the tuple that the job gets next. */
 static void
-copy_page(page_source *source, haul_write_job *job)
+fetch_values(page_source *source, haul_write_job *job, uint32_t offset)
+{
+    Relation table = source->scan->rs_base.rs_rd;
+    haul_timer timer = haul_step_sample(source->toast_step);
+    size_t count;
+
+    if (source->fetcher == NULL)
+        source->fetcher = haul_fetcher_create(table, &source->plan);
+    count = haul_fetch_values(source->fetcher, job, offset);
+    haul_step_stop(timer);
+    if (count == 0)
+        return;
+    if (source->toast_step == NULL)
+        source->toast_step =
+            haul_step_for(&source->printer->statement->steps, HAUL_STEP_TOAST,
+                          RelationGetRelationName(table), HAUL_METHOD_IN_BULK, NULL);
+    source->toast_step->rows++;
+}
+
+static inline bool
+has_external(const char *tuple)
+{
+    return (haul_read16(tuple + HAUL_TUPLE_FLAGS_AT) & HEAP_HASEXTERNAL) != 0;
+}
+
+/*
+ * Adds tuples whose offsets are already in place after the job's last, and fetches their values.
+ * Stops once the job has `wanted` bytes of those, and returns how many tuples it has added.
+ */
+static int
+add_toasted_tuples(page_source *source, haul_write_job *job, int count, size_t wanted)
+{
+    int added = 0;
+
+    while (added < count && job->raw_bytes < wanted)
+    {
+        uint32_t offset = haul_read32(job->tuples.data + job->tuples.length);
+
+        if (has_external(job->bytes.data + offset))
+            fetch_values(source, job, offset);
+        job->tuples.length += sizeof(offset);
+        added++;
+    }
+    return added;
+}
+
+/* Adds the visible tuples of the scan's current page to the job, from next_item on. */
+static void
+copy_page(page_source *source, haul_write_job *job, size_t wanted)
 {
     HeapScanDesc scan = source->scan;
     const Page page = BufferGetPage(scan->rs_cbuf);
-    const int count = (int) scan->rs_ntuples;
+    const OffsetNumber *items = scan->rs_vistuples + source->next_item;
+    const int count = (int) scan->rs_ntuples - source->next_item;
     const uint32_t lowest = MAXALIGN_DOWN(Min(((PageHeader) page)->pd_upper, BLCKSZ));
     const uint32_t shift = (uint32_t) job->bytes.length - lowest;
     char *bytes = haul_buffer_reserve(&job->bytes, BLCKSZ - lowest + source->slack);
     uint32_t *tuples = (uint32_t *) haul_buffer_reserve(&job->tuples, count * sizeof(uint32_t));
     bool misplaced = false;
+    bool toasted = false;
 
     if (bytes == NULL || tuples == NULL)
         haul_raise_out_of_memory();
     for (int i = 0; i < count; i++)
     {
-        uint32_t offset = ItemIdGetOffset(PageGetItemId(page, scan->rs_vistuples[i]));
+        uint32_t offset = ItemIdGetOffset(PageGetItemId(page, items[i]));
 
         misplaced |= offset - lowest >= BLCKSZ - lowest;
         tuples[i] = offset + shift;
@@ -175,11 +241,20 @@ copy_page(page_source *source, haul_write_job *job)
                        RelationGetRelationName(scan->rs_base.rs_rd)));
     memmove(bytes, page + lowest, BLCKSZ - lowest); /* a memcpy would be inlined, and slower */
     job->bytes.length += BLCKSZ - lowest;
-    job->tuples.length += count * sizeof(uint32_t);
+
+    if (OidIsValid(scan->rs_base.rs_rd->rd_rel->reltoastrelid))
+        for (int i = 0; i < count; i++)
+            toasted |= has_external(job->bytes.data + tuples[i]);
+    if (!toasted)
+        job->tuples.length += count * sizeof(uint32_t);
+    source->next_item += toasted ? add_toasted_tuples(source, job, count, wanted) : count;
+    if (source->next_item < (int) scan->rs_ntuples)
+        return;
 
     /* The scan has returned and counted the first tuple.  This is its state after the last. */
-    scan->rs_cindex = count - 1;
-    haul_count_scanned(scan->rs_base.rs_rd, count - 1);
+    scan->rs_cindex = source->next_item - 1;
+    haul_count_scanned(scan->rs_base.rs_rd, source->next_item - 1);
+    source->next_item = 0;
 }
 
 /* Fills and submits a claimed job.  Returns whether the table may have more pages. */
@@ -195,14 +270,15 @@ scan_into(page_source *source, int number)
     if (source->jobs[number] == NULL)
         source->jobs[number] = palloc0(sizeof(haul_write_job));
     job = source->jobs[number];
-    job->bytes.length = 0;
-    job->tuples.length = 0;
-    job->next_tuple = 0;
 
     source->scanning = true;
-    while (job->bytes.length < wanted &&
-           (more = heap_getnext(&source->scan->rs_base, ForwardScanDirection) != NULL))
-        copy_page(source, job);
+    while (haul_write_job_input_bytes(job) < wanted &&
+           (more = source->next_item > 0 ||
+                   heap_getnext(&source->scan->rs_base, ForwardScanDirection) != NULL))
+        copy_page(source, job, wanted);
+    if (source->fetcher != NULL)
+        haul_fetcher_pause(source->fetcher);
+    source->fetched_bytes += job->raw_bytes;
     HAUL_FAULT_POINT("pages_scanned");
     source->scanning = false;
     haul_pipeline_submit(source->pipeline);
@@ -253,6 +329,7 @@ write_job(page_source *source, int number, bool use_server)
         print_job(source, number, 0);
     }
     haul_write_job_reset(job);
+    haul_write_job_clear(job, KEPT_BYTES + 4 * (size_t) haul_setting.chunk_bytes);
     haul_pipeline_release(source->pipeline);
     return true;
 }
@@ -269,7 +346,7 @@ scan_and_write(void *self)
         int job = HAUL_NO_JOB;
 
         CHECK_FOR_INTERRUPTS();
-        if (more && source->shared)
+        if (more && is_worth_sharing(source))
             haul_threads_adjust(&source->share, source->pipeline,
                                 &source->printer->statement->stats.threads);
 
@@ -327,6 +404,8 @@ clean_up(void *self)
 
     haul_pipeline_destroy(source->pipeline);
     haul_threads_leave(&source->share);
+    if (source->fetcher != NULL)
+        haul_fetcher_free(source->fetcher);
     for (size_t i = 0; i < lengthof(source->jobs); i++)
         if (source->jobs[i] != NULL)
             haul_write_job_free(source->jobs[i]);
