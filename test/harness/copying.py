@@ -20,7 +20,8 @@ MESSAGE_FIELDS = ("severity_nonlocalized", "sqlstate", "message_primary", "messa
 
 # Everything in a stored tuple but its transaction, command and position. The "committed" hint
 # depends on timing and is dropped, unless it is half of "frozen". A TOAST pointer holds an OID,
-# so a tuple that has one is read through it.
+# so a tuple that has one is read through it. Its other eight bytes are kept: the value's raw size,
+# its stored size and its compression method.
 TUPLES_QUERY = """
 WITH masked AS (SELECT array_agg(attnum::bigint) AS numbers FROM pg_attribute
                 WHERE attrelid = {oid} AND attname = ANY ('{{{masked}}}'))
@@ -29,9 +30,13 @@ SELECT string_agg(concat_ws(' ',
     i.t_infomask & CASE WHEN i.t_infomask & 768 = 768 THEN 65535 ELSE ~256 END,
     i.t_hoff, i.t_bits,
     CASE WHEN i.t_infomask & 4 = 0 AND numbers IS NULL THEN encode(i.t_data, 'hex')
-         ELSE (SELECT string_agg(coalesce(encode(value, 'hex'), '-'), ',' ORDER BY number)
+         ELSE (SELECT string_agg(coalesce(encode(CASE WHEN value = stored THEN value
+                                                      ELSE substr(stored, 3, 8) || value END,
+                                                 'hex'), '-'), ',' ORDER BY number)
                FROM unnest(tuple_data_split({oid}, i.t_data, i.t_infomask, i.t_infomask2, i.t_bits,
-                                            true)) WITH ORDINALITY AS split (value, number)
+                                            true),
+                           tuple_data_split({oid}, i.t_data, i.t_infomask, i.t_infomask2, i.t_bits))
+                    WITH ORDINALITY AS split (value, stored, number)
                WHERE number <> ALL (coalesce(numbers, '{{}}'))) END), chr(10) ORDER BY b, i.lp)
 FROM masked,
      generate_series(0, pg_relation_size({oid}) / current_setting('block_size')::int - 1) AS b,

@@ -39,6 +39,7 @@ typedef struct haul_pending_row
     TupleTableSlot *slot;
     const char *packed; /* the same row as a packed tuple that needs no toasting; or NULL */
     size_t input_bytes; /* what the row counts toward HAUL_BUFFERED_BYTES */
+    struct haul_precompressed *ahead; /* long values that helpers have compressed; or NULL */
 } haul_pending_row;
 
 typedef struct haul_writer_options

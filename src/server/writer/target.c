@@ -169,7 +169,7 @@ haul_target_store_row(haul_target_table *target, haul_pending_row row)
                            starts);
     }
     else
-        haul_store_add_slot(target->store, row.slot, position->line);
+        haul_store_add_slot(target->store, row.slot, row.ahead, position->line);
     haul_step_stop(timer);
 }
 

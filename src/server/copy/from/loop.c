@@ -303,7 +303,7 @@ take_single_row(copy_loop *loop, size_t number)
 {
     char *packed = loop->formed->tuples.data + loop->formed->starts[number];
     haul_deferred_list deferred = deferred_values_of(loop, number);
-    haul_pending_row row;
+    haul_pending_row row = {0};
 
     haul_forget_column(loop->position);
     if (haul_conversion_is_stale(loop->plan) ||
