@@ -59,9 +59,14 @@ form_tuples(void *argument, int number, int worker)
 {
     haul_read_pipeline *self = argument;
     haul_read_job *job = self->jobs[number];
+    const haul_precompress_plan *precompress_plan;
 
-    if (has_rows(&job->piece))
-        haul_tuple_chunk_build(self->plan, &self->workers[worker], &job->piece.chunk, &job->formed);
+    if (!has_rows(&job->piece))
+        return;
+    haul_tuple_chunk_build(self->plan, &self->workers[worker], &job->piece.chunk, &job->formed);
+    if ((precompress_plan = atomic_load(&self->precompress_plan)) != NULL)
+        haul_precompress(precompress_plan, self->plan, &self->precompress_workers[worker],
+                         &job->formed, &job->precompressed);
 }
 
 /* The pipeline's way to fill a job on any thread.  Returns false for the last job. */
@@ -86,7 +91,8 @@ measure_job(void *argument, int number)
     if (job->formed.rows == 0 && self->chunker.reader->fetch == NULL &&
         input > 2 * self->largest_chunk)
         return input * LONG_ROW_EXPANSION;
-    return input + haul_tuple_chunk_bytes(&job->formed);
+    return input + haul_tuple_chunk_bytes(&job->formed) +
+           haul_precompressed_bytes(&job->precompressed);
 }
 
 /* The arguments of read_source(). */
@@ -219,6 +225,7 @@ release_job(haul_read_pipeline *self)
         return;
     haul_buffer_reset(&self->current->piece.buffer, keep);
     haul_tuple_chunk_reset(&self->current->formed, keep);
+    haul_precompressed_reset(&self->current->precompressed, keep);
     haul_pipeline_release(self->pipeline);
     self->current = NULL;
 }
@@ -296,9 +303,13 @@ stop_pipeline(haul_read_pipeline *self)
     {
         haul_buffer_free(&self->jobs[i]->piece.buffer);
         haul_tuple_chunk_free(&self->jobs[i]->formed);
+        haul_precompressed_free(&self->jobs[i]->precompressed);
     }
     for (size_t i = 0; i < lengthof(self->workers); i++)
+    {
         haul_tuple_chunk_worker_free(self->workers[i]);
+        free(self->precompress_workers[i]);
+    }
     haul_chunker_free(&self->chunker);
 }
 

@@ -6,6 +6,7 @@
 #define HAUL_SERVER_COPY_FROM_READ_PIPELINE_H
 
 #include "core/read/chunker.h"
+#include "core/toast/precompress.h"
 #include "core/tuple/tuple_chunk.h"
 #include "server/copy/from/source.h"
 #include "server/runtime/threads.h"
@@ -14,6 +15,7 @@ typedef struct haul_read_job
 {
     haul_piece piece;
     haul_tuple_chunk formed; /* only if the piece is whole rows */
+    haul_precompressed precompressed;
 } haul_read_job;
 
 /* It starts zeroed.  The caller opens the source. */
@@ -24,6 +26,9 @@ typedef struct haul_read_pipeline
     haul_chunker chunker;
     haul_read_job *current; /* the job last returned, or NULL */
     size_t rest_starts_at;  /* in that job's chunk, for haul_read_pipeline_read_rest() */
+
+    /* While the caller has this set, the long values of each chunk are compressed too. */
+    _Atomic(const haul_precompress_plan *) precompress_plan;
 
     /* The rest is private. */
     ErrorData *stream_error; /* raised while the format was reading the stream */
@@ -37,6 +42,7 @@ typedef struct haul_read_pipeline
     bool filled_last; /* and it has read the last chunk */
     haul_read_job *jobs[HAUL_MAX_JOBS];
     haul_tuple_chunk_worker *workers[HAUL_MAX_HELPERS + 1];
+    haul_precompress_worker *precompress_workers[HAUL_MAX_HELPERS + 1];
 } haul_read_pipeline;
 
 /* Prepares to read chunks of up to that size.  No thread starts yet. */
