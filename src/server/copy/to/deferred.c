@@ -17,6 +17,7 @@
 #include "server/copy/to/deferred.h"
 #include "server/runtime/errors.h"
 #include "server/types/session.h"
+#include "server/types/trial.h"
 
 #define MOST_UNWRITTEN_BYTES ((size_t) 256 << 10)
 
@@ -132,25 +133,27 @@ static haul_step *
 step_of_column(haul_printer *printer, size_t column)
 {
     haul_server_column *server = &printer->server[column];
+    const haul_codec *codec = &printer->codecs[column];
 
     if (unlikely(server->step == NULL))
         server->step = haul_step_for(
             &printer->statement->steps, HAUL_STEP_CONVERT, NameStr(server->attribute->attname),
             HAUL_METHOD_FUNCTION,
-            printer->setup.columns[column].type == HAUL_TYPE_OTHER
+            haul_trial_reason(codec) != NULL ? haul_trial_reason(codec)
+            : codec->type == HAUL_TYPE_OTHER
                 ? "pg_haul has no converter for the column's type"
                 : "these values are toasted or very long, or need an encoding or style that only "
                   "the server has");
     return server->step;
 }
 
-void
-haul_printer_defer(haul_printer *printer, size_t column, Datum value, haul_cell *cell,
-                   haul_arena *arena)
+/* Prints a value, with the core if that only needs the value to be detoasted. */
+static void
+print_deferred(haul_printer *printer, size_t column, Datum value, haul_cell *cell,
+               haul_arena *arena)
 {
     haul_step *step = step_of_column(printer, column);
     haul_timer timer = haul_step_sample(step);
-    MemoryContext memory = MemoryContextSwitchTo(printer->row_memory);
 
     step->rows++;
     printer->statement->stats.deferred_values++;
@@ -165,9 +168,29 @@ haul_printer_defer(haul_printer *printer, size_t column, Datum value, haul_cell 
     }
     if (cell->state == HAUL_CELL_STORED)
         call_server(printer, column, value, cell, arena);
+    haul_step_stop(timer);
+}
+
+/* The first values of an extension's type check its converter, which then takes the others. */
+void
+haul_printer_defer(haul_printer *printer, size_t column, Datum value, haul_cell *cell,
+                   haul_arena *arena)
+{
+    const haul_codec *codec = &printer->codecs[column];
+    const haul_form form = printer->setup.columns[column].form;
+    const bool on_trial = codec->verified != NULL && !printer->server[column].always;
+    MemoryContext memory = MemoryContextSwitchTo(printer->row_memory);
+
+    if (on_trial && haul_trial_print(codec, form, value, cell))
+        haul_printer_keep(printer, cell, cell->data, cell->length, arena);
+    else
+    {
+        print_deferred(printer, column, value, cell, arena);
+        if (on_trial && haul_trial_check_output(codec, form, value, *cell))
+            printer->server[column].step = NULL;
+    }
     printer->garbage += cell->length + GARBAGE_PER_VALUE;
     MemoryContextSwitchTo(memory);
-    haul_step_stop(timer);
 }
 
 void

@@ -93,7 +93,7 @@ describe_columns(haul_printer *printer, TupleDesc descriptor, List *attnums)
 
         (void) haul_codec_describe(settings, attribute, &printer->codecs[i], column);
         printer->server[i].attribute = attribute;
-        printer->server[i].always = column->type == HAUL_TYPE_OTHER;
+        printer->server[i].always = printer->codecs[i].type == HAUL_TYPE_OTHER;
 
         /* Other styles of dates and intervals use other characters. */
         if (printer->settings_may_change && haul_type_is(column->type, HAUL_CATEGORY_DATETIME))
