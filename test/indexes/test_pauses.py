@@ -124,7 +124,7 @@ def test_keys_are_claimed_during_a_pause_after_short_tls_records(new_cluster):
     assert conn.execute("SELECT count(*), max(v) FROM t").fetchone() == (6001, "some text here")
 
 
-def oid_rows(keys):
+def xid_rows(keys):
     """Rows with so little to convert that whole chunks are left to the server's parser."""
     return "".join(f"{key}\t1\t1\t1\t1\n" for key in keys)
 
@@ -132,8 +132,8 @@ def oid_rows(keys):
 def test_keys_are_claimed_among_slow_rows_of_the_servers_parser(conn, connect, folder):
     conn.execute("""CREATE FUNCTION slow(k int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS
             'BEGIN PERFORM pg_sleep(0.005) WHERE k BETWEEN 30001 AND 99999; RETURN true; END';
-        CREATE TABLE t (k int PRIMARY KEY CHECK (slow(k)), a oid, b oid, c oid, d oid)""")
-    (folder / "input").write_text(oid_rows([*range(30_000), 900_000, *range(30_001, 60_000)]))
+        CREATE TABLE t (k int PRIMARY KEY CHECK (slow(k)), a xid, b xid, c xid, d xid)""")
+    (folder / "input").write_text(xid_rows([*range(30_000), 900_000, *range(30_001, 60_000)]))
     loader = connect()
     with ThreadPoolExecutor() as pool:
         load = pool.submit(run_copy, loader, f"COPY t FROM '{folder}/input'")
@@ -146,8 +146,8 @@ def test_keys_are_claimed_among_slow_rows_of_the_servers_parser(conn, connect, f
 
 
 def test_a_stream_for_the_servers_parser_keeps_its_one_pass(conn, folder):
-    conn.execute("CREATE TABLE t (k int PRIMARY KEY, a oid, b oid, c oid, d oid)")
-    (folder / "input").write_text(oid_rows(key * 7919 % 30_000 for key in range(30_000)))
+    conn.execute("CREATE TABLE t (k int PRIMARY KEY, a xid, b xid, c xid, d xid)")
+    (folder / "input").write_text(xid_rows(key * 7919 % 30_000 for key in range(30_000)))
 
     # A claim falls due after most of a second, which a busy machine can take for one load.
     def method():
