@@ -20,6 +20,7 @@
 #include "server/copy/report.h"
 #include "server/copy/stats.h"
 #include "server/copy/to/copy_to.h"
+#include "server/foreign_key/timing.h"
 #include "server/insert/insert.h"
 #include "server/runtime/fault.h"
 #include "server/runtime/settings.h"
@@ -220,6 +221,8 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
     utility_call call = {planned,    query,       read_only_tree, context,
                          parameters, environment, destination,    completion};
 
+    if (IsA(planned->utilityStmt, ConstraintsSetStmt))
+        haul_timing_note((ConstraintsSetStmt *) planned->utilityStmt);
     if (IsA(planned->utilityStmt, CopyStmt))
         run_copy(&call);
     else
@@ -250,6 +253,7 @@ _PG_init(void)
     haul_settings_define(ProcessUtility_hook != NULL);
     haul_threads_init();
     haul_stats_init();
+    haul_timing_init();
 
     earlier_hook = ProcessUtility_hook;
     ProcessUtility_hook = process_utility;

@@ -19,7 +19,8 @@ MESSAGE_FIELDS = ("severity_nonlocalized", "sqlstate", "message_primary", "messa
                   "column_name", "datatype_name", "constraint_name")
 
 # Everything in a stored tuple but its transaction, command and position. The "committed" hint
-# depends on timing and is dropped, unless it is half of "frozen". A TOAST pointer holds an OID,
+# depends on timing and is dropped, unless it is half of "frozen". So is the lock that only stock
+# COPY takes on a row of the same load to which a foreign key refers. A TOAST pointer holds an OID,
 # so a tuple that has one is read through it. Its other eight bytes are kept: the value's raw size,
 # its stored size and its compression method.
 TUPLES_QUERY = """
@@ -27,7 +28,8 @@ WITH masked AS (SELECT array_agg(attnum::bigint) AS numbers FROM pg_attribute
                 WHERE attrelid = {oid} AND attname = ANY ('{{{masked}}}'))
 SELECT string_agg(concat_ws(' ',
     i.lp_len, i.t_infomask2,
-    i.t_infomask & CASE WHEN i.t_infomask & 768 = 768 THEN 65535 ELSE ~256 END,
+    CASE WHEN i.t_infomask & 144 = 144 THEN i.t_infomask & ~144 | 2048 ELSE i.t_infomask END
+        & CASE WHEN i.t_infomask & 768 = 768 THEN 65535 ELSE ~256 END,
     i.t_hoff, i.t_bits,
     CASE WHEN i.t_infomask & 4 = 0 AND numbers IS NULL THEN encode(i.t_data, 'hex')
          ELSE (SELECT string_agg(coalesce(encode(CASE WHEN value = stored THEN value

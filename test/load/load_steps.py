@@ -110,6 +110,7 @@ def assert_drawn(table, load, kind, found, min_bytes):
                or "rows_so_far" in load.where
                or {"watching", "domain"} & {*table.defaults.values()})
     has_stretches = (not table.choices.keys() & {"amount", "mark"} and len(load.rows) > 20
+                     and "long" not in table.defaults.values()
                      and len(load.data) >= min_bytes * len(table.leaves))
     if len(load.data) < min_bytes or kind == "sequence" and is_used:
         assert found <= {ROWS}
@@ -146,8 +147,17 @@ def assert_evaluated(table, load, outcome, min_bytes):
         assert methods[step][name] == {"once" if kind in STATEMENT_TRIGGERS else ROWS}, name
     assert methods["check"].get("WHERE", {ROWS} if load.where == "1 < 2" else None) in (
         [{ROWS}] if load.where else [None])
-    assert all_of(methods["foreign key"]) == (
-        set() if table.foreign_key is None else {"deferred" if table.foreign_key else ROWS})
+
+
+def assert_keys_checked(table, load, outcome, min_bytes):
+    """The load is in a transaction block. A trigger of one partition counts once that has a row."""
+    found = methods_of(outcome)["foreign key"]
+    after_row = ("after row", "after some", "watching when")
+    allowed = [{ROWS}] if len(load.data) < min_bytes or table.has(*after_row, leaf="t") else (
+        [{IN_BULK}] + [{ROWS}] * table.has(*after_row))
+    assert found.keys() == table.foreign_keys.keys()
+    for name, is_deferred in table.foreign_keys.items():
+        assert found[name] in ([{"deferred"}] if is_deferred else allowed), name
 
 
 def assert_steps(conn, table, load, outcome, forced_min_bytes, size_is_known):
@@ -157,6 +167,7 @@ def assert_steps(conn, table, load, outcome, forced_min_bytes, size_is_known):
     for run, min_bytes in ((outcome, forced_min_bytes), (outcome.at_defaults, DEFAULT_MIN_BYTES)):
         print(f"With min_bytes = {min_bytes}:", *run.steps, sep="\n")
         assert_evaluated(table, load, run, min_bytes)
+        assert_keys_checked(table, load, run, min_bytes)
         assert_stored(conn, table, load, run, min_bytes, size_is_known)
         assert_indexed(conn, table, load, run, min_bytes, size_is_known)
 

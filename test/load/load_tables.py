@@ -16,6 +16,10 @@ CREATE TABLE audit (seq serial, what text);
 CREATE SEQUENCE calls;
 CREATE TABLE colours (name text PRIMARY KEY);
 INSERT INTO colours VALUES ('red'), ('green');
+CREATE TABLE paints (k bigint, colour varchar, UNIQUE (colour, k)) PARTITION BY LIST (colour);
+CREATE TABLE red_paints PARTITION OF paints FOR VALUES IN ('red');
+CREATE TABLE other_paints PARTITION OF paints DEFAULT;
+INSERT INTO paints SELECT k, name FROM generate_series(0, 99) AS k, colours;
 CREATE FUNCTION rows_so_far(n bigint DEFAULT 0) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER
     AS $$ BEGIN
     IF n % (CASE WHEN n < 1400 THEN 37 ELSE 499 END) <> 0 THEN RETURN -1; END IF;
@@ -55,6 +59,9 @@ FILLED = {"text DEFAULT 'none'": "constant", "date DEFAULT current_date": "now",
           "text GENERATED ALWAYS AS (upper(note)) STORED": "generated"}
 VOLATILE = {"token": "uuid DEFAULT gen_random_uuid()", "luck": "float8 DEFAULT random()",
             "made": "timestamptz DEFAULT clock_timestamp()"}
+
+FOREIGN_KEYS = {"coloured": "(colour) REFERENCES colours",
+                "painted": "(k, colour) REFERENCES paints (k, colour)"}
 
 # Each index, and a condition that it can answer. harness.compare asks each by equality as well.
 INDEXES = {"(day)": "day > '2020-03-01'", "(price DESC NULLS LAST, id)": "price < 50",
@@ -117,7 +124,8 @@ class Table:
     defaults: dict = field(default_factory=dict)
     # Each trigger or function: its name, its kind, and the table or partition that has it.
     code: list = field(default_factory=list)
-    foreign_key: str | None = None
+    # Whether each foreign key, by its name, is deferred.
+    foreign_keys: dict = field(default_factory=dict)
 
     def add(self, statement):
         self.statements.append(statement)
@@ -181,6 +189,12 @@ def add_defaults(rng, table, major, odds):
         table.defaults["seen"] = "watching"
 
 
+def add_foreign_key(rng, table, name, definition):
+    timing = rng.choice(["", "", "DEFERRABLE", "DEFERRABLE INITIALLY DEFERRED"])
+    table.add(f"ALTER TABLE t ADD CONSTRAINT {name} FOREIGN KEY {definition} {timing}")
+    table.foreign_keys[name] = "INITIALLY" in timing
+
+
 def add_columns(rng, table, odds):
     if rng.random() < 0.3:
         table.add("ALTER TABLE t ADD amount positive DEFAULT 7")
@@ -191,8 +205,9 @@ def add_columns(rng, table, odds):
         table.choices["mark"] = None
         table.code.append(("mark", "watching domain", "t"))
     if rng.random() < 0.3 * odds:
-        table.foreign_key = rng.choice(["", "DEFERRABLE INITIALLY DEFERRED"])
-        table.add(f"ALTER TABLE t ADD colour text REFERENCES colours {table.foreign_key}")
+        table.add("ALTER TABLE t ADD colour text")
+        for name in rng.sample(list(FOREIGN_KEYS), rng.choice([1, 2])):
+            add_foreign_key(rng, table, name, FOREIGN_KEYS[name])
         table.choices["colour"] = ["red", "green", None]
         table.violations.append(("colour", "mauve"))
 
@@ -207,6 +222,8 @@ def add_constraints(rng, table):
         kinds += ["UNIQUE (id)", "EXCLUDE (id WITH =)"] * (not table.scheme)
         table.add(f"ALTER TABLE t ADD {rng.choice(kinds)}")
         table.unique = True
+        if "PRIMARY KEY" in table.statements[-1] and rng.random() < 0.3:
+            add_foreign_key(rng, table, "itself", "(id, k) REFERENCES t (id, k)")
 
 
 def add_index(table, on, index):

@@ -23,7 +23,9 @@ LAYERS = {
     "src/server/copy/from": ["src/server/copy"],
     "src/server/copy/to": ["src/server/copy"],
     "src/server/copy": ["src/server/writer"],
-    "src/server/writer": ["src/server/defaults", "src/server/heap", "src/server/index"],
+    "src/server/writer": ["src/server/defaults", "src/server/foreign_key", "src/server/heap",
+                          "src/server/index"],
+    "src/server/foreign_key": ["src/server/runtime"],
     "src/server/heap": ["src/server/types"],
     "src/server/index": ["src/server/types"],
     "src/server/defaults": ["src/server/types"],
@@ -51,7 +53,8 @@ BELOW_A_PLUG_IN = ["src/support"]
 EXCEPTIONS = {"src/cli/input/remote_reader": "src/cli/db"}
 
 LIBRARIES = ("src/core/", "src/support/")
-WRITER_AND_BELOW = ("src/server/writer/", "src/server/heap/", "src/server/index/")
+WRITER_AND_BELOW = ("src/server/writer/", "src/server/foreign_key/", "src/server/heap/",
+                    "src/server/index/")
 PARSER_HEADER = "commands/copyfrom_internal.h"
 PARSER_FILES = {"src/server/copy/from/server_parser.c", "src/server/compat/copy_from.h"}
 PLUG_IN_ENTRY = "haul_format_entry"

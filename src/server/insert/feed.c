@@ -275,13 +275,17 @@ send_run(haul_feed *feed)
     feed->position.line = last_line;
 }
 
-uint64
-haul_feed_finish(haul_feed *feed)
+/* Ends the writer.  Foreign keys can be checked in bulk only if the statement has no further row.
+ */
+static uint64
+end_writer(haul_feed *feed, bool has_all_rows)
 {
     if (feed->writer == NULL)
         return feed->rows;
     send_run(feed);
     haul_writer_finish(feed->writer);
+    if (has_all_rows)
+        haul_writer_check_foreign_keys(feed->writer);
     haul_writer_end(feed->writer);
     feed->writer = NULL;
     ExecDropSingleTupleTableSlot(feed->values);
@@ -292,10 +296,16 @@ haul_feed_finish(haul_feed *feed)
     return feed->rows;
 }
 
+uint64
+haul_feed_finish(haul_feed *feed)
+{
+    return end_writer(feed, /* has_all_rows = */ true);
+}
+
 void
 haul_feed_hand_back(haul_feed *feed, const char *reason)
 {
-    bool took_none = haul_feed_finish(feed) == 0;
+    bool took_none = end_writer(feed, /* has_all_rows = */ false) == 0;
 
     Assert(feed->stock_step == NULL);
     if (took_none)

@@ -10,6 +10,7 @@
 
 #include "utils/rel.h"
 
+#include "server/foreign_key/timing.h"
 #include "server/insert/feed.h"
 #include "server/insert/insert.h"
 #include "server/runtime/guard.h"
@@ -75,7 +76,9 @@ feed_rows(void *argument)
         haul_feed_open(shim->feed, &modify->ps, slot->tts_tupleDescriptor,
                        (haul_writer_options){.modify = modify,
                                              .routing = modify->mt_partition_tuple_routing,
-                                             .command = estate->es_output_cid});
+                                             .command = estate->es_output_cid,
+                                             .ends_transaction = haul_statement_ends_transaction(
+                                                 estate->es_sourceText, CMDTAG_INSERT)});
     while (!TupIsNull(slot) && haul_feed_row(shim->feed, slot))
     {
         ResetPerTupleExprContext(estate);

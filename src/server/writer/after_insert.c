@@ -10,10 +10,23 @@
 #include "server/compat/executor.h"
 #include "server/writer/after_insert.h"
 
-void
-haul_after_insert_row(const haul_after_insert *stage, TupleTableSlot *slot)
+/* Whether the trigger manager has to see the rows, beside any foreign keys that are checked in
+ * bulk. */
+static bool
+needs_trigger_manager(const haul_after_insert *stage)
+{
+    if (stage->context->options.modify->mt_transition_capture != NULL)
+        return true;
+    return stage->keys != NULL ? haul_fk_table_has_other_triggers(stage->keys)
+                               : haul_has_after_row_triggers(stage->table);
+}
+
+/* Makes a row's index entries, and queues the events of the triggers that are switched on. */
+static void
+index_and_queue(const haul_after_insert *stage, TupleTableSlot *slot)
 {
     const haul_insert_context *context = stage->context;
+    uint64 line = context->options.position->line;
     ResultRelInfo *table = stage->table;
     List *rechecks = NIL; /* the deferrable constraints that the row may break */
 
@@ -27,21 +40,39 @@ haul_after_insert_row(const haul_after_insert *stage, TupleTableSlot *slot)
         rechecks = haul_insert_index_tuples(table, slot, context->estate);
         haul_step_stop(timer);
     }
+    if (rechecks != NIL && stage->keys != NULL)
+        rechecks = haul_fk_hold_rechecks(stage->keys, slot->tts_tid, line, rechecks);
     ExecARInsertTriggers(context->estate, table, slot, rechecks,
                          context->options.modify->mt_transition_capture);
     list_free(rechecks);
 }
 
 void
-haul_after_insert_tuple(const haul_after_insert *stage, HeapTuple tuple, uint64 line)
+haul_after_insert_row(const haul_after_insert *stage, TupleTableSlot *slot)
+{
+    if (stage->keys != NULL)
+        haul_fk_add_slot(stage->keys, slot, stage->context->options.position->line);
+    index_and_queue(stage, slot);
+}
+
+/* Calls `take` for a store's tuple, with the position at the tuple's line. */
+static void
+take_tuple(const haul_after_insert *stage, HeapTuple tuple, uint64 line,
+           void (*take)(const haul_after_insert *, TupleTableSlot *))
 {
     const haul_insert_context *context = stage->context;
     haul_row_position callers = *context->options.position;
 
     *context->options.position = (haul_row_position){.line = line};
     ResetPerTupleExprContext(context->estate);
-    haul_after_insert_row(stage, ExecStoreHeapTuple(tuple, stage->tuple_slot, false));
+    take(stage, ExecStoreHeapTuple(tuple, stage->tuple_slot, false));
     *context->options.position = callers;
+}
+
+void
+haul_after_insert_tuple(const haul_after_insert *stage, HeapTuple tuple, uint64 line)
+{
+    take_tuple(stage, tuple, line, haul_after_insert_row);
 }
 
 /* Passes one of the rows through the stage, as a copy of its tuple in the heap. */
@@ -64,12 +95,16 @@ take_one_of(const haul_after_insert *stage, haul_stored_rows rows, size_t row)
                            .t_data = &copy.header};
 
     haul_unpack(copy.bytes, packed, &stamp, ItemPointerGetOffsetNumber(&tid));
-    haul_after_insert_tuple(stage, &tuple, rows.lines[row]);
+    take_tuple(stage, &tuple, rows.lines[row], index_and_queue);
 }
 
 void
 haul_after_insert_rows(const haul_after_insert *stage, haul_stored_rows rows)
 {
+    if (stage->keys != NULL)
+        haul_fk_add_rows(stage->keys, rows);
+    if (stage->table->ri_NumIndices == 0 && !needs_trigger_manager(stage))
+        return;
     for (size_t row = 0; row < rows.tuples.count; row++)
         take_one_of(stage, rows, row);
 }

@@ -7,16 +7,18 @@
 #define HAUL_SERVER_WRITER_AFTER_INSERT_H
 
 #include "core/tuple/packed.h"
+#include "server/foreign_key/checker.h"
 #include "server/index/indexer.h"
 #include "server/writer/context.h"
 
-/* The stage for one table or partition.  target.c sets the fields. */
+/* The stage for one table or partition.  target.c and foreign_keys.c set the fields. */
 typedef struct haul_after_insert
 {
     haul_insert_context *context;
     ResultRelInfo *table;
     haul_table_indexes *bulk_indexes; /* NULL if the server indexes each row at once */
     haul_step *index_step;            /* times the server's indexing */
+    haul_fk_table *keys;              /* NULL unless foreign keys are checked in bulk */
     TupleTableSlot *tuple_slot;       /* for the rows of a store */
 
     /* Counters of haul.last_steps(). */

@@ -51,6 +51,7 @@ typedef struct haul_writer_options
     haul_load_size size;
     haul_row_position *position;
     haul_steps *steps;
+    bool ends_transaction; /* see haul_statement_ends_transaction() */
 
     /* The caller's own expressions, such as defaults, which run between rows. */
     List *expressions;
@@ -77,7 +78,8 @@ typedef struct haul_insert_context
     haul_writer_options options; /* writer.c keeps `size` current, and adds to row_by_row_reason */
     EState *estate;
     ResultRelInfo *root;
-    uint64 rows; /* processed so far */
+    uint64 rows;           /* processed so far */
+    Size key_memory_bytes; /* the part of maintenance_work_mem that foreign keys have taken */
 
     /* What follows from the load's size. */
     bool large;       /* pg_haul.min_bytes or more: pages may be built */

@@ -10,6 +10,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "server/foreign_key/timing.h"
+#include "server/foreign_key/triggers.h"
 #include "server/writer/describe.h"
 
 static haul_step *
@@ -34,52 +36,67 @@ instrument_of(const haul_insert_context *context, ResultRelInfo *table, int trig
     return &table->ri_TrigInstrument[trigger];
 }
 
-/* Whether the trigger fires under session_replication_role.  Compare TriggerEnabled(). */
-static bool
-is_enabled(const Trigger *trigger)
+/*
+ * Makes the step of a trigger that the server fires, for each of the table's `rows` or, if that is
+ * NULL, once.  Returns NULL for a trigger that does not fire so.
+ */
+static haul_step *
+describe_trigger(const haul_insert_context *context, ResultRelInfo *table, int position,
+                 const uint64 *rows, const char *reason)
 {
-    bool is_replica = SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA;
+    const Trigger *trigger = &table->ri_TrigDesc->triggers[position];
+    haul_step_kind kind = trigger->tgisinternal ? HAUL_STEP_FOREIGN_KEY : HAUL_STEP_TRIGGER;
+    const char *name;
+    haul_step *step;
 
-    return trigger->tgenabled == TRIGGER_FIRES_ALWAYS ||
-           trigger->tgenabled == (is_replica ? TRIGGER_FIRES_ON_REPLICA : TRIGGER_FIRES_ON_ORIGIN);
+    if (!TRIGGER_FOR_INSERT(trigger->tgtype) || !haul_trigger_is_enabled(trigger->tgenabled) ||
+        (TRIGGER_FOR_ROW(trigger->tgtype) != 0) != (rows != NULL))
+        return NULL;
+    name = trigger->tgisinternal ? get_constraint_name(trigger->tgconstraint) : trigger->tgname;
+    if (haul_timing_of(trigger) == HAUL_TIMING_DEFERRED)
+        return haul_step_count(
+            step_for(context, kind, name, "deferred",
+                     trigger->tgisinternal
+                         ? "the server looks up each row's key at commit; SET CONSTRAINTS ... "
+                           "IMMEDIATE before the load allows a check in bulk"
+                         : "the server runs it for each row at commit"),
+            rows);
+
+    step = step_for(context, kind, name, rows != NULL ? HAUL_METHOD_ROW_BY_ROW : HAUL_METHOD_ONCE,
+                    reason);
+    if (context->options.takes_over && rows == NULL && TRIGGER_FOR_BEFORE(trigger->tgtype))
+        step->rows = 1; /* it has fired already */
+    else
+        haul_step_instrument(step, instrument_of(context, table, position));
+    return step;
 }
 
-/* Makes the steps of the table's row triggers or, if `rows` is NULL, of its statement triggers. */
+/* Makes the steps of the user's row triggers or, if `rows` is NULL, of the statement triggers. */
 static void
 describe_triggers(const haul_insert_context *context, ResultRelInfo *table, const uint64 *rows)
 {
     for (int i = 0; table->ri_TrigDesc != NULL && i < table->ri_TrigDesc->numtriggers; i++)
-    {
-        const Trigger *trigger = &table->ri_TrigDesc->triggers[i];
-        bool is_key = RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_FK;
-        haul_step_kind kind = is_key ? HAUL_STEP_FOREIGN_KEY : HAUL_STEP_TRIGGER;
-        const char *name;
-        haul_step *step;
+        if (!table->ri_TrigDesc->triggers[i].tgisinternal)
+            describe_trigger(context, table, i, rows,
+                             rows != NULL ? "the trigger is FOR EACH ROW" : NULL);
+}
 
-        if (!TRIGGER_FOR_INSERT(trigger->tgtype) || !is_enabled(trigger) ||
-            (TRIGGER_FOR_ROW(trigger->tgtype) != 0) != (rows != NULL) ||
-            (trigger->tgisinternal && !is_key))
-            continue;
-        name = is_key ? get_constraint_name(trigger->tgconstraint) : trigger->tgname;
-        if (trigger->tginitdeferred)
-        {
-            haul_step_count(step_for(context, kind, name, "deferred",
-                                     "the server runs it for each row at commit"),
-                            rows);
-            continue;
-        }
-        if (rows == NULL)
-            step = step_for(context, kind, name, HAUL_METHOD_ONCE, NULL);
-        else
-            step = step_for(context, kind, name, HAUL_METHOD_ROW_BY_ROW,
-                            is_key ? "the server looks up each row's key; adding the constraint "
-                                     "after the load checks them all in one query"
-                                   : "the trigger is FOR EACH ROW");
-        if (context->options.takes_over && rows == NULL && TRIGGER_FOR_BEFORE(trigger->tgtype))
-            step->rows = 1; /* it has fired already */
-        else
-            haul_step_instrument(step, instrument_of(context, table, i));
+List *
+haul_describe_foreign_keys(const haul_insert_context *context, ResultRelInfo *table,
+                           const uint64 *rows, const char *reason)
+{
+    List *steps = NIL;
+
+    for (int i = 0; table->ri_TrigDesc != NULL && i < table->ri_TrigDesc->numtriggers; i++)
+    {
+        haul_step *step = NULL;
+
+        if (haul_fk_trigger_kind_of(&table->ri_TrigDesc->triggers[i]) == HAUL_TRIGGER_KEY)
+            step = describe_trigger(context, table, i, rows, reason);
+        if (step != NULL)
+            steps = lappend(steps, step);
     }
+    return steps;
 }
 
 void

@@ -17,11 +17,15 @@ typedef struct haul_check_steps
 void haul_describe_statement_triggers(const haul_insert_context *context);
 
 /*
- * Makes the steps of a table's row triggers, foreign keys, generated columns and CHECK constraints.
+ * Makes the steps of a table's row triggers, generated columns and CHECK constraints.
  * `rows` counts the table's rows.
  */
 haul_check_steps haul_describe_row_steps(const haul_insert_context *context, ResultRelInfo *table,
                                          const uint64 *rows);
+
+/* Makes and returns the steps of the foreign keys that the server checks for the table's `rows`. */
+List *haul_describe_foreign_keys(const haul_insert_context *context, ResultRelInfo *table,
+                                 const uint64 *rows, const char *reason);
 
 /* Returns the step for storing a table's rows by that method. */
 haul_step *haul_describe_store(const haul_insert_context *context, const ResultRelInfo *table,

@@ -21,8 +21,10 @@ typedef struct haul_target_table
     ResultRelInfo *table;
     haul_insert_method method;
     haul_check_steps check_steps;
-    const char *refusal; /* under options.takes_over, why the method is one of the server's */
-    List *method_steps;  /* the steps that count after_insert.method_rows */
+    const char *refusal;    /* under options.takes_over, why the method is one of the server's */
+    List *method_steps;     /* the steps that count after_insert.method_rows */
+    List *key_steps;        /* of the foreign keys that the server checks... */
+    const char *key_reason; /* ...for this reason */
     haul_slot_buffer buffer;
     haul_after_insert after_insert;
 

@@ -12,7 +12,7 @@
 
 #include "server/runtime/settings.h"
 #include "server/writer/before_insert.h"
-#include "server/writer/target.h"
+#include "server/writer/foreign_keys.h"
 #include "server/writer/writer.h"
 
 /* Tuples of this length in all go through a ring of buffers, however short their input. */
@@ -32,6 +32,7 @@ struct haul_table_writer
     List *targets;
     haul_multi_insert multi_insert;
     haul_page_targets pages;
+    haul_key_checks key_checks;
 
     /* Reasons against pages.  Each is NULL at first, and stays once it is set. */
     const char *against_all;
@@ -210,6 +211,7 @@ target_of(haul_table_writer *writer, ResultRelInfo *table)
         *target->after_insert.rows = *target->after_insert.method_rows =
             writer->context.options.earlier_rows;
     look_for_observers(writer, table);
+    haul_choose_key_checks(&writer->key_checks, writer->targets, target);
     choose_method(writer, target);
     table->ri_CopyMultiInsertBuffer = (struct CopyMultiInsertBuffer *) target;
     writer->targets = lappend(writer->targets, target);
@@ -234,6 +236,7 @@ grow_large(haul_table_writer *writer)
         foreach(step, target->method_steps)
             haul_step_move(lfirst(step), NULL, target->after_insert.method_rows);
         look_for_observers(writer, target->table);
+        haul_choose_key_checks(&writer->key_checks, writer->targets, target);
     }
     foreach(cell, writer->targets)
         choose_method(writer, lfirst(cell));
@@ -419,10 +422,19 @@ haul_writer_finish(haul_table_writer *writer)
 }
 
 void
+haul_writer_check_foreign_keys(haul_table_writer *writer)
+{
+    haul_finish_key_checks(&writer->key_checks, writer->targets);
+}
+
+void
 haul_writer_end(haul_table_writer *writer)
 {
     ListCell *cell;
 
+    if (writer->key_checks.checker != NULL)
+        haul_abandon_key_checks(&writer->key_checks, writer->targets,
+                                "the server stores the statement's later rows");
     if (writer->multi_insert.single_bulk != NULL)
         FreeBulkInsertState(writer->multi_insert.single_bulk);
     foreach(cell, writer->targets)

@@ -9,7 +9,8 @@
  *   2. target.c         storing, by the method that method.c has chosen for the row's table:
  *                         multi_insert.c   the server's own routines, for any kind of table
  *                         ../heap          whole pages, for a heap
- *   3. after_insert.c   index entries (in bulk through ../index), AFTER ROW triggers, counts
+ *   3. after_insert.c   index entries and foreign keys (in bulk through ../index and
+ *                       ../foreign_key), AFTER ROW triggers, counts
  *
  * writer.c drives the stages, and decides when the rows that are held back must be written.  A
  * caller that has formed tuples already can add a whole run of them, which skips the first stage.
@@ -78,6 +79,14 @@ void haul_writer_stop_holding_keys(haul_table_writer *writer, const char *reason
 
 /* Puts every row in its table and indexes, and queues its triggers.  Before the AFTER triggers. */
 void haul_writer_finish(haul_table_writer *writer);
+
+/*
+ * Checks the foreign keys that were collected, after haul_writer_finish() and before the AFTER
+ * STATEMENT triggers are queued.  The statement must store no further row.  This can raise a key's
+ * error, which has no line in its context.  A caller that leaves this out must end the writer
+ * before the triggers fire, and the server then checks each row.
+ */
+void haul_writer_check_foreign_keys(haul_table_writer *writer);
 
 /* Releases the tables' buffers and slots, after the AFTER triggers. */
 void haul_writer_end(haul_table_writer *writer);

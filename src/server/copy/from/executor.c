@@ -11,6 +11,7 @@
 #include "optimizer/optimizer.h"
 
 #include "server/copy/from/executor.h"
+#include "server/foreign_key/timing.h"
 #include "server/writer/describe.h"
 #include "server/writer/volatility.h"
 
@@ -96,6 +97,8 @@ haul_copy_executor_begin(haul_copy_executor *executor, const haul_copy_plan *pla
                                    .report_rows = report_rows,
                                    .owner = &statement->stats};
 
+    options.ends_transaction =
+        haul_statement_ends_transaction(statement->pstate->p_sourcetext, CMDTAG_COPY);
     if (RELKIND_HAS_STORAGE(table->rd_rel->relkind) && haul_storage_is_new(table))
         options.insert_options |= TABLE_INSERT_SKIP_FSM;
     if (parser->options->freeze)
@@ -158,6 +161,7 @@ haul_copy_executor_end(haul_copy_executor *executor)
     EState *estate = executor->estate;
     ResultRelInfo *root = executor->modify->rootResultRelInfo;
 
+    haul_writer_check_foreign_keys(executor->writer);
     ExecASInsertTriggers(estate, root, executor->modify->mt_transition_capture);
     haul_fire_after_triggers(estate);
 
