@@ -12,6 +12,7 @@
 #include "server/copy/from/bulk_defaults.h"
 #include "server/copy/from/deferred.h"
 #include "server/copy/from/loop.h"
+#include "server/heap/toaster.h"
 #include "server/runtime/errors.h"
 #include "server/types/trial.h"
 
@@ -41,6 +42,7 @@ typedef struct copy_loop
     haul_table_writer *writer;
     haul_row_completer *completer; /* made on first use */
     haul_bulk_defaults *defaults;  /* NULL unless the load is large and has row defaults */
+    haul_precompress_plan *precompress_plan; /* made on first use */
 
     const haul_chunk *chunk;  /* the current chunk... */
     haul_tuple_chunk *formed; /* ...and what the core has made of it */
@@ -303,7 +305,7 @@ take_single_row(copy_loop *loop, size_t number)
 {
     char *packed = loop->formed->tuples.data + loop->formed->starts[number];
     haul_deferred_list deferred = deferred_values_of(loop, number);
-    haul_pending_row row = {0};
+    haul_pending_row row = {.ahead = &loop->input->current->precompressed};
 
     haul_forget_column(loop->position);
     if (haul_conversion_is_stale(loop->plan) ||
@@ -453,6 +455,20 @@ judge_chunk(copy_loop *loop, uint64 lines, uint64 skipped)
                  loop->chunks_to_leave > 0 || 4 * skipped > 3 * lines);
 }
 
+/*
+ * Has helpers compress the long values of the coming chunks, if a store has wanted some of this
+ * chunk's compressed.  The server's insert routines have no use for that work.
+ */
+static void
+judge_compression(copy_loop *loop)
+{
+    bool wanted = loop->input->current->precompressed.lookups > 0;
+
+    if (wanted && loop->precompress_plan == NULL)
+        loop->precompress_plan = haul_plan_precompression(loop->plan->table);
+    atomic_store(&loop->input->precompress_plan, wanted ? loop->precompress_plan : NULL);
+}
+
 /* Loads a chunk that is made of whole rows. */
 static void
 take_chunk(copy_loop *loop)
@@ -478,6 +494,7 @@ take_chunk(copy_loop *loop)
         return;
     loop->first_line += formed->line_count;
     judge_chunk(loop, loop->first_line - lines_before, loop->skipped - skipped_before);
+    judge_compression(loop);
     if (!loop->chunk->last && haul_writer_claim_is_due(loop->writer))
         claim_keys(loop);
 }
