@@ -18,6 +18,8 @@
  */
 #include "core/toast/pglz.h"
 
+#include <limits.h>
+
 #include "support/vector.h"
 
 /* The server's default strategy: see PGLZ_strategy_default. */
@@ -34,6 +36,7 @@ static const uint8_t good_enough[] = {128, 116, 105, 95, 86, 78, 71, 64, 58, 53,
 #define KEY_BYTES 4
 #define HASH_BITS 15
 #define SERVER_BUCKETS 8192
+#define LANES 8 /* positions in a vector */
 
 /* Positions are linked this many at a time.  A ring holds a block and the window before it. */
 #define BLOCK 1024
@@ -45,11 +48,10 @@ static const uint8_t good_enough[] = {128, 116, 105, 95, 86, 78, 71, 64, 58, 53,
  */
 struct haul_pglz_encoder
 {
-    uint16_t time;                          /* of the current value's first position */
-    uint16_t latest[1 << HASH_BITS];        /* for each hash, the time of its last position */
-    uint16_t gaps[RING + HAUL_PGLZ_GROUP];  /* for each position, the positions back to that one */
-    uint16_t bucket_counts[SERVER_BUCKETS]; /* positions so far with each of the server's hashes */
-    uint16_t ranks[RING];                   /* for each position, its bucket's count */
+    uint16_t time;                   /* of the current value's first position */
+    uint16_t latest[1 << HASH_BITS]; /* for each hash, the time of its last position */
+    uint16_t gaps[RING + LANES];     /* for each position, the positions back to that one */
+    uint16_t buckets[RING];          /* for each position, its chain in the server */
 };
 
 /* One value that is being compressed. */
@@ -59,7 +61,7 @@ typedef struct search
     const char *data;
     size_t length;
     size_t bucket_mask; /* the server has fewer buckets for a short value */
-    size_t ranked;      /* the positions from this one on have no rank yet */
+    size_t hashed;      /* the positions from this one on have no bucket yet */
 } search;
 
 typedef struct match
@@ -151,25 +153,65 @@ count_unlinked(const haul_pglz_encoder *encoder, size_t at)
     return (size_t) __builtin_ctz(linked | 1U << 2 * HAUL_PGLZ_GROUP) / 2;
 }
 
-/* The server's hash of four bytes.  It takes them as plain chars, which are signed on x86. */
-haul_inline size_t
-server_hash(const char *key)
+/* The server's hash of four bytes, or of vectors of them. */
+#define SERVER_HASH(a, b, c, d) ((a) *64 ^ (b) *16 ^ (c) *4 ^ (d))
+
+/* Reads a vector's worth of bytes as the server's hash does: as plain chars, signed on x86. */
+haul_inline haul_pairs
+read_chars(const char *from)
 {
-    return (size_t) (key[0] * 64 ^ key[1] * 16 ^ key[2] * 4 ^ key[3]);
+    haul_bytes bytes = haul_read_vector(from);
+    haul_pairs doubled = (haul_pairs) __builtin_shufflevector(bytes, bytes, 0, 0, 1, 1, 2, 2, 3, 3,
+                                                              4, 4, 5, 5, 6, 6, 7, 7);
+
+    return CHAR_MIN < 0 ? (haul_pairs) ((haul_signed_pairs) doubled >> 8) : doubled >> 8;
 }
 
-/* Returns how many entries of the server's chain for `at` come before the candidate at `offset`. */
-static size_t
-entries_before(search *self, size_t at, size_t offset)
+/* Works out the buckets of the window before `at`, and of `at` itself, as far as they are new. */
+static void
+hash_window(search *self, size_t at)
 {
-    haul_pglz_encoder *encoder = self->encoder;
-    const char *data = self->data;
-    const size_t mask = self->bucket_mask;
+    size_t next = haul_max(self->hashed, (at - haul_min(at, FARTHEST)) / LANES * LANES);
 
-    for (size_t next = haul_max(self->ranked, at - haul_min(at, FARTHEST)); next <= at; next++)
-        encoder->ranks[next % RING] = ++encoder->bucket_counts[server_hash(data + next) & mask];
-    self->ranked = at + 1;
-    return (uint16_t) (encoder->ranks[at % RING] - encoder->ranks[(at - offset) % RING] - 1);
+    for (const char *key = self->data + next; next <= at; next += LANES, key += LANES)
+        haul_write_vector(&self->encoder->buckets[next % RING],
+                          (haul_bytes) (SERVER_HASH(read_chars(key), read_chars(key + 1),
+                                                    read_chars(key + 2), read_chars(key + 3)) &
+                                        (uint16_t) self->bucket_mask));
+    self->hashed = next;
+}
+
+/* Returns -1 in each lane of the vector at `position` that has that bucket. */
+haul_inline haul_signed_pairs
+find_bucket(const haul_pglz_encoder *encoder, size_t position, uint16_t bucket)
+{
+    return (haul_pairs) haul_read_vector(&encoder->buckets[position % RING]) == bucket;
+}
+
+/*
+ * Returns how many entries the server's chain for `at` has from position `first` up to `end`.  This
+ * counts whole vectors from the one with `first` to the one with `end`, and corrects for those two.
+ */
+static size_t
+count_entries(search *self, size_t at, size_t first, size_t end)
+{
+    const haul_signed_pairs lanes = {0, 1, 2, 3, 4, 5, 6, 7};
+    const haul_pglz_encoder *encoder = self->encoder;
+    size_t next = first / LANES * LANES;
+    haul_signed_pairs counts;
+    uint16_t bucket;
+
+    hash_window(self, at);
+    bucket = encoder->buckets[at % RING];
+    counts = find_bucket(encoder, next, bucket) & (lanes < (int16_t) (first % LANES));
+#pragma GCC unroll 4
+    for (; next < end / LANES * LANES; next += LANES)
+        counts -= find_bucket(encoder, next, bucket);
+    counts -= find_bucket(encoder, next, bucket) & (lanes < (int16_t) (end % LANES));
+
+    /* No lane is negative, and the product has the sum of a word's lanes in its highest. */
+    return (((haul_words) counts)[0] + ((haul_words) counts)[1]) * UINT64_C(0x0001000100010001) >>
+           48;
 }
 
 /* Whether the server stops searching when it has that match after that many entries. */
@@ -196,7 +238,8 @@ common_length(const char *here, const char *there, size_t most)
 
 /*
  * Goes on with a search from its first candidate that matches a whole word.  `seen` is a lower
- * bound of the entries that the server has looked at, and ends most searches without the ranks.
+ * bound of the entries that the server has looked at.  They are counted exactly only for a better
+ * match.
  */
 static match
 find_long_match(search *self, size_t at, size_t offset)
@@ -206,6 +249,8 @@ find_long_match(search *self, size_t at, size_t offset)
     const size_t most = haul_min(self->length - at, HAUL_PGLZ_LONGEST);
     match best = {common_length(here, here - offset, most), offset};
     size_t seen = 1;
+    size_t entries = 0; /* in the server's chain from `counted` up to `at` */
+    size_t counted = at;
 
     while ((offset = next_offset(self->encoder, at, offset)) <= farthest && best.length < most &&
            !is_good_enough(best.length, seen))
@@ -217,9 +262,14 @@ find_long_match(search *self, size_t at, size_t offset)
         if (haul_read64(here + best.length - 7) != haul_read64(there + best.length - 7) ||
             (length = common_length(here, there, most)) <= best.length)
             continue;
-        if (is_good_enough(best.length, SIZE_MAX) &&
-            is_good_enough(best.length, seen = entries_before(self, at, offset)))
-            break;
+        if (is_good_enough(best.length, SIZE_MAX))
+        {
+            entries += count_entries(self, at, at - offset + 1, counted);
+            counted = at - offset + 1;
+            if (is_good_enough(best.length, entries))
+                break;
+            seen = entries + 1;
+        }
         best = (match){length, offset};
     }
     return best;
@@ -259,11 +309,11 @@ find_match(search *self, size_t at)
 static size_t
 find_last_match(const search *self, size_t at)
 {
-    char key[KEY_BYTES] = {0};
+    const char *last = self->data + at;
+    const int fourth = SERVER_HASH(last[0], last[1], last[2], 0) ^ last[0];
+    const char key[KEY_BYTES] = {last[0], last[1], last[2], (char) fourth};
 
-    memcpy(key, self->data + at, HAUL_PGLZ_SHORTEST);
-    key[3] = (char) (server_hash(key) ^ (size_t) key[0]);
-    if (((server_hash(key) ^ (size_t) key[0]) & self->bucket_mask) != 0)
+    if (((size_t) (fourth ^ key[3]) & self->bucket_mask) != 0)
         return 0;
     for (size_t offset = 1; offset <= haul_min(at, FARTHEST); offset++)
         if (haul_read32(self->data + at - offset) == haul_read32(key))
