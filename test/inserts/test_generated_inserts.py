@@ -38,7 +38,7 @@ def query(conn, shape, names):
     listed = ", ".join(names)
     if shape == "unnest":
         arrays = ", ".join(f"(SELECT array_agg({name}) FROM src)" for name in names)
-        return f"SELECT * FROM unnest({arrays})"
+        return f"SELECT * FROM unnest({arrays}) AS u ({listed})"
     if shape == "values":
         literals = ", ".join(f"quote_nullable({name}) || '::{TYPES.get(name, 'int')}'"
                              for name in names)

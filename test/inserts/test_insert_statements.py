@@ -177,8 +177,25 @@ def test_a_partition_with_a_trigger_gets_the_rest_handed_back(conn):
         assert stores(run.steps) == {PAGES: 4000, STOCK: 1000}
 
 
-def test_explain_analyze_counts_as_without_pg_haul(conn):
-    conn.execute("""
+@pytest.mark.parametrize("timing", ["", "DEFERRABLE INITIALLY DEFERRED"])
+def test_foreign_keys_are_checked_in_bulk_and_the_first_bad_row_is_named(conn, timing):
+    conn.execute(f"""CREATE TABLE parent (n int PRIMARY KEY); INSERT INTO parent SELECT n FROM src;
+                     ALTER TABLE t ADD FOREIGN KEY (n) REFERENCES parent {timing}""")
+    outcome = compare_large(conn, "INSERT INTO t TABLE src")
+    for run in (outcome, outcome.at_defaults):
+        assert [step.method for step in run.steps if step.step == "foreign key"] == ["in bulk"]
+    for missing in (4000, 3000, 9):
+        conn.execute(f"TRUNCATE t; DELETE FROM parent WHERE n = {missing}")
+        error = compare(conn, "INSERT INTO t TABLE src", path=None).error
+        assert f"({missing})" in error["message_detail"]
+
+
+@pytest.mark.parametrize("table", ["", """
+    DROP TABLE t; CREATE TABLE t (n int PRIMARY KEY, note text) PARTITION BY RANGE (n);
+    CREATE TABLE late PARTITION OF t DEFAULT;
+    CREATE TABLE early PARTITION OF t FOR VALUES FROM (0) TO (3000);"""], ids=["plain", "parted"])
+def test_explain_analyze_counts_as_without_pg_haul(conn, table):
+    conn.execute(table + """
         CREATE TABLE parent (n int PRIMARY KEY); INSERT INTO parent SELECT n FROM src;
         ALTER TABLE t ADD FOREIGN KEY (n) REFERENCES parent; ANALYZE src;
         CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';

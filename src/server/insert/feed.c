@@ -275,8 +275,7 @@ send_run(haul_feed *feed)
     feed->position.line = last_line;
 }
 
-/* Ends the writer.  Foreign keys can be checked in bulk only if the statement has no further row.
- */
+/* Ends the writer.  Foreign keys can be checked in bulk only if no further row is to come. */
 static uint64
 end_writer(haul_feed *feed, bool has_all_rows)
 {
