@@ -13,6 +13,8 @@
 
 #include <stdlib.h>
 
+#include "core/tuple/deform.h"
+
 /* The most data that a varlena with a one-byte header has; see VARATT_CAN_MAKE_SHORT(). */
 #define LONGEST_SHORT_VARLENA 126
 
@@ -130,6 +132,52 @@ haul_layout_offset(const haul_layout *layout, const char *packed, size_t attribu
         }
     }
     return data + haul_align(at, layout->attributes[attribute].alignment);
+}
+
+/* Reads the varlena at or after data[*at], and moves *at past it. */
+haul_inline haul_cell
+read_varlena(const char *data, size_t *at, size_t alignment)
+{
+    size_t header = (data[*at] & 1) != 0 ? 1 : 4;
+    const char *start = data + (header == 1 ? *at : haul_align(*at, alignment));
+    size_t size = header == 1 ? (size_t) (uint8_t) *start >> 1 : haul_read32(start) >> 2;
+    bool is_plain = header == 1 ? size > 0 : (*start & 2) == 0;
+
+    if (size == 0)
+        size = HAUL_TOAST_POINTER_SIZE;
+    *at = (size_t) (start - data) + size;
+    return (haul_cell){.data = start + header,
+                       .length = (uint32_t) (size - header),
+                       .state = is_plain ? HAUL_CELL_STORED : HAUL_CELL_VALUE};
+}
+
+void
+haul_layout_read(const haul_layout *layout, const char *packed, size_t count,
+                 haul_cell *const *columns, size_t row)
+{
+    const uint8_t *bitmap = (const uint8_t *) packed + HAUL_PACKED_HEADER;
+    bool has_null = (haul_read16(packed + 4) & HAUL_TUPLE_HAS_NULL) != 0;
+    const char *data = (const char *) bitmap + bitmap[-1] - HAUL_TUPLE_HEADER;
+    size_t at = 0;
+
+    for (size_t i = 0; i < count; i++)
+    {
+        const haul_tuple_attribute *attribute = &layout->attributes[i];
+        haul_cell *cell = &columns[i][row];
+
+        if (has_null && (bitmap[i / 8] >> i % 8 & 1) == 0)
+            *cell = (haul_cell){.state = HAUL_CELL_NULL};
+        else if (is_varlena(attribute->storage))
+            *cell = read_varlena(data, &at, attribute->alignment);
+        else
+        {
+            at = haul_align(at, attribute->alignment);
+            *cell = (haul_cell){.data = data + at, attribute->width, HAUL_CELL_STORED};
+            if (attribute->storage == HAUL_BY_VALUE)
+                cell->word = (int64_t) haul_read64(data + at);
+            at += attribute->width;
+        }
+    }
 }
 
 haul_tuple_former *

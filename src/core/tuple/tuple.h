@@ -23,6 +23,7 @@ typedef struct haul_tuple_attribute
     uint32_t alignment; /* in bytes */
     int column;         /* of the batch, or -1 if every row has `constant` */
     haul_cell constant; /* stored or NULL; its data is followed by padding */
+    bool is_pending;    /* the constant is not the value: the main thread makes one for each row */
 } haul_tuple_attribute;
 
 /* The tuples of one table: the core's counterpart of a TupleDesc. */
@@ -44,6 +45,13 @@ size_t haul_layout_overhead(const haul_layout *layout);
 
 /* Where an attribute of fixed width, which is not NULL, starts in a packed tuple. */
 size_t haul_layout_offset(const haul_layout *layout, const char *packed, size_t attribute);
+
+/*
+ * Takes a packed tuple's first `count` attributes apart, into columns[attribute][row].  A value
+ * that is compressed or external gets the state HAUL_CELL_VALUE, as if no converter had taken it.
+ */
+void haul_layout_read(const haul_layout *layout, const char *packed, size_t count,
+                      haul_cell *const *columns, size_t row);
 
 /* A layout bound to one batch's arrays of cells. */
 typedef struct haul_tuple_former haul_tuple_former;

@@ -1,8 +1,9 @@
 /*
  * tuple_chunk.c: turns a chunk into tuples, deferred values and flags, a batch at a time.
  *
- * For each batch, add_batch() converts the columns (convert_columns), records what is left to the
- * server (record_deferred), and forms the tuples (form_tuples).  All of it runs on any thread.
+ * For each batch, add_batch() converts the columns (convert_columns), applies the plan's checks
+ * (check_rows), records what is left to the server (record_deferred), and forms the tuples
+ * (form_tuples).  All of it runs on any thread.
  */
 #include "core/tuple/tuple_chunk.h"
 
@@ -25,7 +26,15 @@
 struct haul_tuple_chunk_worker
 {
     haul_batch *batch;
-    haul_batch *unconverted; /* the checked columns before conversion; NULL if there are none */
+
+    /*
+     * The checked columns before conversion; NULL if there are none.  A cell is marked as stored if
+     * its value is known to pass the domain's constraints.
+     */
+    haul_batch *unconverted;
+
+    const haul_row_checks *checks; /* for which the worker was made; or NULL */
+    haul_row_checker *checker;
     haul_tuple_former *former;
     size_t overhead; /* this and the next are from haul_layout_*() */
     size_t longest_value;
@@ -43,36 +52,44 @@ haul_tuple_chunk_worker_free(haul_tuple_chunk_worker *worker)
         return;
     haul_batch_free(worker->batch);
     haul_batch_free(worker->unconverted);
+    free(worker->checker);
     free(worker->former);
     free(worker);
 }
 
 /* Returns working memory for batches of `capacity` rows, or NULL when memory runs out. */
 static haul_tuple_chunk_worker *
-create_worker(const haul_tuple_chunk_plan *plan, size_t capacity)
+create_worker(const haul_tuple_chunk_plan *plan, const haul_row_checks *checks, size_t capacity)
 {
     size_t columns = plan->setup->column_count;
     haul_tuple_chunk_worker *worker =
         calloc(1, sizeof(*worker) + columns * sizeof(uint16_t) + capacity);
-    bool checks = false;
+    bool has_domain = false;
 
     if (worker == NULL)
         return NULL;
     for (size_t column = 0; column < columns; column++)
-        checks |= plan->columns[column].checked;
+        has_domain |= plan->columns[column].checked;
 
     worker->overhead = haul_layout_overhead(&plan->layout);
     worker->longest_value = haul_layout_longest_value(&plan->layout);
     worker->has_null = (uint8_t *) (worker->deferring + columns);
-    worker->batch = haul_batch_create(columns, capacity);
-    worker->unconverted = checks ? haul_batch_create(columns, capacity) : NULL;
+    worker->batch =
+        haul_batch_create(columns + (checks != NULL ? checks->generated_count : 0), capacity);
+    worker->unconverted = has_domain ? haul_batch_create(columns, capacity) : NULL;
+    worker->checks = checks;
+    worker->checker = checks != NULL ? malloc(sizeof(haul_row_checker)) : NULL;
     if (worker->batch != NULL)
-        worker->former = haul_tuple_former_create(&plan->layout, worker->batch);
-    if (worker->former == NULL || (checks && worker->unconverted == NULL))
+        worker->former = haul_tuple_former_create(checks != NULL ? &checks->layout : &plan->layout,
+                                                  worker->batch);
+    if (worker->former == NULL || (has_domain && worker->unconverted == NULL) ||
+        (checks != NULL && worker->checker == NULL))
     {
         haul_tuple_chunk_worker_free(worker);
         return NULL;
     }
+    if (checks != NULL)
+        haul_row_checker_init(worker->checker, checks, worker->batch->cells, worker->batch->arena);
     return worker;
 }
 
@@ -95,8 +112,8 @@ haul_tuple_chunk_free(haul_tuple_chunk *result)
 }
 
 /*
- * Makes room for `more` rows in starts, offsets, lines and flags, which share one allocation.
- * Returns false when memory runs out.
+ * Makes room for `more` rows in starts, offsets, lines, partitions and flags, which share one
+ * allocation.  Returns false when memory runs out.
  */
 static bool
 make_room_for_rows(haul_tuple_chunk *result, size_t more)
@@ -106,7 +123,7 @@ make_room_for_rows(haul_tuple_chunk *result, size_t more)
 
     if (result->rows + more < result->capacity)
         return true;
-    memory = malloc(capacity * (3 * sizeof(uint32_t) + 1));
+    memory = malloc(capacity * (4 * sizeof(uint32_t) + 1));
     if (memory == NULL)
         return false;
     if (result->starts != NULL)
@@ -116,13 +133,15 @@ make_room_for_rows(haul_tuple_chunk *result, size_t more)
         memcpy(memory, result->starts, size);
         memcpy(memory + capacity, result->offsets, size);
         memcpy(memory + 2 * capacity, result->lines, size);
-        memcpy(memory + 3 * capacity, result->flags, result->rows);
+        memcpy(memory + 3 * capacity, result->partitions, size);
+        memcpy(memory + 4 * capacity, result->flags, result->rows);
         free(result->starts);
     }
     result->starts = memory;
     result->offsets = memory + capacity;
     result->lines = memory + 2 * capacity;
-    result->flags = (uint8_t *) (memory + 3 * capacity);
+    result->partitions = memory + 3 * capacity;
+    result->flags = (uint8_t *) (memory + 4 * capacity);
     result->capacity = capacity;
     return true;
 }
@@ -168,6 +187,35 @@ mark_nulls(const haul_cell *cells, size_t rows, uint8_t *has_null)
 }
 
 /*
+ * Tells the former about a varlena attribute's cells, and adds the room that they need to
+ * *varlena_bytes.  Returns whether one of them is too long for a packed tuple.
+ */
+haul_inline bool
+expect_varlenas(haul_tuple_chunk_worker *worker, size_t attribute, const haul_cell *cells,
+                bool all_stored, size_t *varlena_bytes)
+{
+    size_t rows = worker->batch->rows;
+    size_t sum = 0;
+    size_t longest = all_stored ? measure_varlenas(cells, rows, /* all_stored = */ true, &sum)
+                                : measure_varlenas(cells, rows, /* all_stored = */ false, &sum);
+
+    *varlena_bytes += haul_min(sum, rows * worker->longest_value);
+    haul_tuple_former_expect(worker->former, attribute, longest);
+    return longest > worker->longest_value;
+}
+
+/* Tests a converted column against its domain if the core can, and says whether all values pass. */
+static bool
+passes_domain(haul_tuple_chunk_worker *worker, size_t column)
+{
+    const haul_row_checks *checks = worker->checks;
+
+    return checks != NULL && checks->domains != NULL && checks->domains[column] != NULL &&
+           haul_check_domain(worker->checker, column, worker->batch->rows,
+                             worker->unconverted->cells[column]);
+}
+
+/*
  * Converts the batch, and lists the columns that may have deferred values.  Adds the room that its
  * varlenas need to *varlena_bytes.  Returns whether some tuple may need a null bitmap.
  */
@@ -185,26 +233,19 @@ convert_columns(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *work
     {
         const haul_tuple_chunk_column *column = &plan->columns[i];
         haul_cell *cells = batch->cells[i];
-        bool may_defer = column->checked;
+        bool may_defer;
         size_t left;
 
         if (column->checked)
             memcpy(worker->unconverted->cells[i], cells, rows * sizeof(haul_cell));
         left = haul_value_parse(&column->codec, plan->setup->columns[i].form, cells, rows,
                                 batch->arena);
+        may_defer = column->checked && !passes_domain(worker, i);
         if (left > 0)
             may_defer |= mark_nulls(cells, rows, worker->has_null) < left || column->not_null;
         if (plan->layout.attributes[column->attribute].storage >= HAUL_VARLENA)
-        {
-            size_t sum = 0;
-            size_t longest = left == 0
-                                 ? measure_varlenas(cells, rows, /* all_stored = */ true, &sum)
-                                 : measure_varlenas(cells, rows, /* all_stored = */ false, &sum);
-
-            *varlena_bytes += haul_min(sum, rows * worker->longest_value);
-            haul_tuple_former_expect(worker->former, column->attribute, longest);
-            may_defer |= longest > worker->longest_value;
-        }
+            may_defer |=
+                expect_varlenas(worker, column->attribute, cells, left == 0, varlena_bytes);
 
         if (may_defer)
             worker->deferring[worker->deferring_count++] = (uint16_t) i;
@@ -298,7 +339,7 @@ defer_unusual(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *worker
         cell->state = HAUL_CELL_NULL;
         worker->has_null[row] = 1;
     }
-    if (column->checked)
+    if (column->checked && worker->unconverted->cells[i][row].state != HAUL_CELL_STORED)
         defer_value(result, result->rows + row, i, HAUL_DEFERRED_CHECK,
                     worker->unconverted->cells[i][row],
                     plan->setup->columns[i].form == HAUL_FORM_WORD);
@@ -378,6 +419,37 @@ end_stage(haul_tuple_chunk_worker *worker, int64_t *total)
     worker->clock = now;
 }
 
+/*
+ * Computes the batch's generated columns, tests its constraints, routes its rows, and flags those
+ * that are in doubt.  Adds to *varlena_bytes, and returns whether a generated value is NULL.
+ */
+static bool
+check_rows(haul_tuple_chunk_worker *worker, size_t *varlena_bytes, haul_tuple_chunk *result)
+{
+    const haul_row_checks *checks = worker->checks;
+    size_t rows = worker->batch->rows;
+    uint32_t *partitions = result->partitions + result->rows;
+    size_t nulls = 0;
+
+    end_stage(worker, &result->converting_nanoseconds);
+    haul_check_rows(worker->checker, rows, partitions);
+    for (size_t row = 0; row < rows; row++)
+        if (partitions[row] == HAUL_IN_DOUBT)
+            flag_row(result, result->rows + row, HAUL_ROW_NEEDS_SERVER);
+    for (size_t i = 0; i < checks->generated_count; i++)
+    {
+        size_t number = checks->generated[i].attribute;
+        const haul_tuple_attribute *attribute = &checks->layout.attributes[number];
+        const haul_cell *cells = worker->batch->cells[attribute->column];
+
+        nulls += mark_nulls(cells, rows, worker->has_null);
+        if (attribute->storage >= HAUL_VARLENA)
+            (void) expect_varlenas(worker, number, cells, /* all_stored = */ false, varlena_bytes);
+    }
+    end_stage(worker, &result->checking_nanoseconds);
+    return nulls > 0;
+}
+
 /* Adds the rows of the worker's batch, just parsed, to the result. */
 static void
 add_batch(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *worker,
@@ -389,11 +461,13 @@ add_batch(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *worker,
     size_t varlena_bytes = 0;
     bool any_left;
 
+    memset(result->flags + result->rows, 0, rows);
     haul_batch_limit(batch, worker->most_result_bytes - used);
     any_left = convert_columns(plan, worker, &varlena_bytes);
+    if (worker->checks != NULL && haul_row_checks_judge_rows(worker->checks))
+        any_left |= check_rows(worker, &varlena_bytes, result);
     haul_batch_lift_limit(batch);
 
-    memset(result->flags + result->rows, 0, rows);
     memcpy(result->offsets + result->rows + 1, batch->row_end, rows * sizeof(uint32_t));
     memcpy(result->lines + result->rows + 1, batch->row_line, rows * sizeof(uint32_t));
     if (worker->deferring_count > 0)
@@ -426,11 +500,15 @@ start_chunk(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker **worker,
     /* An input that is one short chunk needs only a small batch: few cells take under two bytes. */
     if (chunk->first && chunk->last && plan->walk.reader->cut != NULL)
         capacity = haul_min(capacity, chunk->length / haul_max(2 * columns, 1) + 1);
-    if (*worker == NULL)
-        *worker = create_worker(plan, capacity);
+    result->checks = atomic_load(&plan->checks);
+    if (*worker == NULL || (*worker)->checks != result->checks)
+    {
+        haul_tuple_chunk_worker_free(*worker);
+        *worker = create_worker(plan, result->checks, capacity);
+    }
 
     haul_tuple_chunk_reset(result, /* keep = */ SIZE_MAX);
-    result->parsing_nanoseconds = result->converting_nanoseconds = 0;
+    result->parsing_nanoseconds = result->converting_nanoseconds = result->checking_nanoseconds = 0;
     if (*worker == NULL || !make_room_for_rows(result, (*worker)->batch->capacity + 1))
         return false;
     (*worker)->most_result_bytes = EXPANSION_BYTES + EXPANSION_FACTOR * chunk->length;

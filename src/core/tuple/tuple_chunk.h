@@ -6,13 +6,15 @@
  * a NULL in its place, a record says what belongs there, and the row is flagged.  The main thread
  * then stores runs of unflagged rows as they are, and looks only at the flagged ones.
  *
- * For unflagged rows, this does the work of the server's NextCopyFrom() and heap_form_tuple().
+ * For unflagged rows, this does the work of the server's NextCopyFrom() and heap_form_tuple(). Once
+ * the plan has checks, it also tests constraints and finds partitions (expression/row_checks.h).
  */
 #ifndef HAUL_TUPLE_TUPLE_CHUNK_H
 #define HAUL_TUPLE_TUPLE_CHUNK_H
 
 #include <stdatomic.h>
 
+#include "core/expression/row_checks.h"
 #include "core/tuple/tuple.h"
 #include "core/read/rows.h"
 #include "core/value/value.h"
@@ -23,7 +25,7 @@ typedef struct haul_tuple_chunk_column
     haul_codec codec;
     size_t attribute; /* its place in the layout */
     bool not_null;    /* a NULL flags its row, so that the server can refuse it */
-    bool checked;     /* a domain with constraints, which the server must apply to every value */
+    bool checked;     /* a domain with constraints, which every value must be tested against */
 } haul_tuple_chunk_column;
 
 /* What all chunks and threads of a load have in common. */
@@ -31,6 +33,7 @@ typedef struct haul_tuple_chunk_plan
 {
     haul_row_walk walk; /* all but its chunk */
     const haul_setup *setup;
+    const haul_value_settings *settings;
     const haul_tuple_chunk_column *columns; /* one for each of the setup's */
     haul_layout layout;
     size_t longest_tuple;    /* the longest that needs no toasting; longer ones are flagged */
@@ -39,9 +42,12 @@ typedef struct haul_tuple_chunk_plan
 
     /*
      * While this is set, chunks are not parsed: each becomes one bad row, for the server's parser.
-     * The main thread sets it when it would redo most of the work anyway.  No other member changes.
+     * The main thread sets it when it would redo most of the work anyway.
      */
     atomic_bool leaves_chunks_whole;
+
+    /* NULL until the main thread sets it, which it does once at most.  No other member changes. */
+    _Atomic(const haul_row_checks *) checks;
 } haul_tuple_chunk_plan;
 
 /* What the server has to do for a deferred value. */
@@ -73,7 +79,7 @@ typedef struct haul_deferred_value
 #define HAUL_SHORT_DEFERRED_TEXT 32
 
 /* A row's flag is 0 or one of these. */
-#define HAUL_ROW_NEEDS_SERVER 1 /* for a deferred value, a forbidden NULL, or toasting */
+#define HAUL_ROW_NEEDS_SERVER 1 /* for a deferred value, a forbidden NULL, a doubt, or toasting */
 #define HAUL_ROW_UNPARSED 2     /* the format refused the row, which has no tuple */
 
 /* The tuples of one chunk.  A zeroed one is ready for use, and keeps its memory for the next. */
@@ -86,17 +92,21 @@ typedef struct haul_tuple_chunk
     haul_buffer tuples;  /* packed */
 
     /* Row i lies between entries i and i + 1 of each of these. */
-    uint32_t *starts;  /* bytes of tuples */
-    uint32_t *offsets; /* bytes of the chunk */
-    uint32_t *lines;   /* lines of the chunk */
-    uint8_t *flags;    /* one for each row */
-    size_t capacity;   /* of those four arrays */
+    uint32_t *starts;     /* bytes of tuples */
+    uint32_t *offsets;    /* bytes of the chunk */
+    uint32_t *lines;      /* lines of the chunk */
+    uint8_t *flags;       /* one for each row */
+    uint32_t *partitions; /* likewise: what haul_check_rows() has found, if that has run */
+    size_t capacity;      /* of those five arrays */
+
+    const haul_row_checks *checks; /* those that the rows have been through, or NULL */
 
     haul_buffer deferred_values; /* an array of haul_deferred_value */
     haul_buffer deferred_text;   /* their data */
 
     int64_t parsing_nanoseconds;
-    int64_t converting_nanoseconds; /* and forming the tuples */
+    int64_t converting_nanoseconds; /* and forming the tuples, and testing domains */
+    int64_t checking_nanoseconds;
 
     bool out_of_memory; /* if set, nothing else here is valid */
     haul_error error;   /* of the last bad row */

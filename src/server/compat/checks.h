@@ -1,0 +1,19 @@
+/*
+ * checks.h: the kinds of constraint and generated column that only newer major versions have.
+ */
+#ifndef HAUL_SERVER_COMPAT_CHECKS_H
+#define HAUL_SERVER_COMPAT_CHECKS_H
+
+#include "access/tupdesc.h"
+
+#include "server/compat/version.h"
+
+#if PG_VERSION_NUM >= 180000
+#define haul_check_is_enforced(check) ((check)->ccenforced)
+#define haul_has_virtual_columns(constraints) ((constraints)->has_generated_virtual)
+#else
+#define haul_check_is_enforced(check) true
+#define haul_has_virtual_columns(constraints) false
+#endif
+
+#endif
