@@ -10,8 +10,8 @@ from harness.comparison import HAS_STEPS
 
 PAGES, BATCHES, ROWS = "whole pages", "multi-insert", "row by row"
 ONE_PASS, SORTED, BUILT = "in one sorted pass", "in sorted batches", "after the load"
-IN_BULK = "in bulk"
-FASTEST = {"vectorized", IN_BULK, "once", PAGES, ONE_PASS, BUILT}
+IN_BULK, VECTORIZED = "in bulk", "vectorized"
+FASTEST = {VECTORIZED, IN_BULK, "once", PAGES, ONE_PASS, BUILT}
 DEFAULT_MIN_BYTES = 64 * 1024
 BULK_INDEX_FACTOR = 16  # An input this many times pg_haul.min_bytes has its indexes filled in bulk.
 WATCHERS = ("watching when", "watching check", "watching domain")
@@ -119,6 +119,28 @@ def assert_drawn(table, load, kind, found, min_bytes):
     assert found <= {IN_BULK, ROWS}
 
 
+def assert_checked(table, load, outcome, min_bytes):
+    """Routing, generated columns and CHECK constraints, which helpers do all of or none of."""
+    methods = methods_of(outcome)
+    drawn = ("sequence", "uuid", "simple generated")
+    by_server = (len(load.data) < min_bytes or goes_row_by_row(table, load)
+                 or load.where not in ("", "1 < 2") or table.has("watching check", leaf="t")
+                 or any(kind not in drawn and ROWS in methods["default"][column]
+                        for column, kind in table.defaults.items()))
+    by_helpers = (not by_server and all_of(methods["store"]) == {PAGES}
+                  and outcome.tuples.keys() & {*table.leaves} - table.reordered
+                  and not table.has(*WATCHERS) and load.start != "filled")
+    found = [methods["route"]["t"]] if table.scheme else []
+    found += [methods["check"][name] for name, kind, _ in table.code if kind == "check"]
+    found += [methods["default"][column] for column, kind in table.defaults.items()
+              if kind == "simple generated"]
+    for one in found:
+        assert one and one <= ({ROWS} if by_server else {ROWS, VECTORIZED})
+        assert VECTORIZED in one or not by_helpers
+    if "amount" in table.choices and len(load.data) >= min_bytes:
+        assert (VECTORIZED in methods["check"]["amount"]) != bool(goes_row_by_row(table, load))
+
+
 def assert_evaluated(table, load, outcome, min_bytes):
     """The steps that come before and after storing."""
     methods = methods_of(outcome)
@@ -138,10 +160,10 @@ def assert_evaluated(table, load, outcome, min_bytes):
         found = methods["default"][column]
         if kind in ("sequence", "uuid"):
             assert_drawn(table, load, kind, found, min_bytes)
-        else:
+        elif kind != "simple generated":
             assert len(found) == 1 and found <= may_be_constant.get(kind, {ROWS}), column
 
-    everywhere = {name: kind for name, kind, on in table.code if on == "t"}
+    everywhere = {name: kind for name, kind, on in table.code if on == "t" and kind != "check"}
     for name, kind in everywhere.items():
         step = "trigger" if kind in ROW_TRIGGERS + STATEMENT_TRIGGERS else "check"
         assert methods[step][name] == {"once" if kind in STATEMENT_TRIGGERS else ROWS}, name
@@ -167,6 +189,7 @@ def assert_steps(conn, table, load, outcome, forced_min_bytes, size_is_known):
     for run, min_bytes in ((outcome, forced_min_bytes), (outcome.at_defaults, DEFAULT_MIN_BYTES)):
         print(f"With min_bytes = {min_bytes}:", *run.steps, sep="\n")
         assert_evaluated(table, load, run, min_bytes)
+        assert_checked(table, load, run, min_bytes)
         assert_keys_checked(table, load, run, min_bytes)
         assert_stored(conn, table, load, run, min_bytes, size_is_known)
         assert_indexed(conn, table, load, run, min_bytes, size_is_known)

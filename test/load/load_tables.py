@@ -55,7 +55,7 @@ FILLED = {"text DEFAULT 'none'": "constant", "date DEFAULT current_date": "now",
           "bigserial": "sequence", "smallserial": "sequence", "code": "domain", "positive": None,
           "int DEFAULT length(current_setting('search_path'))": "expression",
           "text DEFAULT repeat('long', 900)": "long",
-          "numeric GENERATED ALWAYS AS (price * 2) STORED": "generated",
+          "numeric GENERATED ALWAYS AS (price * 2) STORED": "simple generated",
           "text GENERATED ALWAYS AS (upper(note)) STORED": "generated"}
 VOLATILE = {"token": "uuid DEFAULT gen_random_uuid()", "luck": "float8 DEFAULT random()",
             "made": "timestamptz DEFAULT clock_timestamp()"}
@@ -114,6 +114,7 @@ class Table:
     statements: list = field(default_factory=list)
     leaves: list = field(default_factory=list)
     scheme: str = ""
+    reordered: set = field(default_factory=set)  # Partitions whose tuples differ from those of t.
     probes: list = field(default_factory=list)
     unique: bool = False
     # For each further column in the input, the values it accepts. None stands for the row's id.
@@ -143,6 +144,8 @@ def add_partitions(rng, table, parent, bounds, columns):
         if rng.random() < 0.4:
             rng.shuffle(order)
         gone = rng.random() < 0.3
+        if gone or order != list(columns.items()):
+            table.reordered.add(name)
         listed = ", ".join(["gone int"] * gone + [" ".join(column) for column in order])
         nested = parent == "t" and rng.random() < 0.6 / len(bounds)
         storage = "PARTITION BY HASH (k)" if nested else rng.choice(
@@ -217,6 +220,11 @@ def add_constraints(rng, table):
         table.add("ALTER TABLE t ADD CONSTRAINT paid CHECK (price >= 0 OR note = 'refund')")
         table.violations.append(("price", "-1"))
         table.code.append(("paid", "check", "t"))
+    if "n" in table.defaults and len(table.leaves) % 2:
+        table.add("ALTER TABLE t ADD CONSTRAINT numbered CHECK (n > 0 AND id IS NOT NULL)")
+        table.code.append(("numbered", "check", "t"))
+    for leaf in table.leaves[1::3]:
+        table.add(f"ALTER TABLE {leaf} ADD CONSTRAINT known CHECK (k BETWEEN 0 AND 999)")
     if rng.random() < 0.6 and "+" not in table.scheme:
         kinds = ["PRIMARY KEY (id, k)", "PRIMARY KEY (k, id)", "UNIQUE (id, k) DEFERRABLE"]
         kinds += ["UNIQUE (id)", "EXCLUDE (id WITH =)"] * (not table.scheme)

@@ -51,7 +51,7 @@ def test_every_kind_of_step_is_listed_in_order_with_its_object_and_rows(conn):
         ("convert", "price", "server's function", True, 100),
         ("default", "day", "once", False, 90), ("default", "id", "row by row", True, 100),
         ("default", "twice", "row by row", True, 90), ("check", "WHERE", "row by row", True, 100),
-        ("check", "d", "row by row", True, 100), ("check", "sane", "row by row", True, 90),
+        ("check", "d", "vectorized", False, 100), ("check", "sane", "row by row", True, 90),
         ("route", "t", "row by row", True, 90), ("store", "t", "whole pages", False, 90),
         ("toast", "t", "in bulk", False, 3), ("index", "t_pkey", "in one sorted pass", False, 90),
         ("foreign key", "known", "in bulk", False, 90), ("trigger", "done", "once", False, 1)]

@@ -4,6 +4,7 @@
  * The headers here hide the differences between major versions, each behind the newest version's
  * interface where it can.  No other file tests PG_VERSION_NUM.
  *
+ *   checks.h     NOT ENFORCED, and virtual generated columns
  *   copy.h       COPY's public interface, options and messages
  *   copy_from.h  the private state of COPY FROM, for copy/from/server_parser.c alone
  *   executor.h   result relations, permissions and the making of index entries

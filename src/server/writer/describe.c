@@ -142,64 +142,11 @@ haul_fire_after_triggers(EState *estate)
     haul_gather_trigger_instruments(estate);
 }
 
-/*
- * Makes the steps of a table's partition bound and CHECK constraints, and returns the first.  The
- * server does all the checks in one call, so that step is given the time of all.
- */
-static haul_step *
-describe_checks(const haul_insert_context *context, const ResultRelInfo *table, const uint64 *rows)
-{
-    Relation relation = table->ri_RelationDesc;
-    const TupleConstr *constraints = RelationGetDescr(relation)->constr;
-    haul_step *first = NULL;
-
-    if (relation->rd_rel->relispartition && context->options.routing == NULL)
-        first = haul_step_count(step_for(context, HAUL_STEP_CHECK,
-                                         RelationGetRelationName(relation), HAUL_METHOD_ROW_BY_ROW,
-                                         "the server tests the partition's bounds"),
-                                rows);
-    for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
-    {
-        haul_step *step = step_for(context, HAUL_STEP_CHECK, constraints->check[i].ccname,
-                                   HAUL_METHOD_ROW_BY_ROW, "the server evaluates the constraint");
-
-        haul_step_count(step, rows);
-        first = first != NULL ? first : step;
-    }
-    return first;
-}
-
-/* Makes the steps of the stored generated columns, and returns the first, which gets the time. */
-static haul_step *
-describe_generated_columns(const haul_insert_context *context, Relation table, const uint64 *rows)
-{
-    TupleDesc descriptor = RelationGetDescr(table);
-    haul_step *first = NULL;
-
-    if (descriptor->constr == NULL || !descriptor->constr->has_generated_stored)
-        return NULL;
-    for (int i = 0; i < descriptor->natts; i++)
-    {
-        haul_step *step;
-
-        if (TupleDescAttr(descriptor, i)->attgenerated != ATTRIBUTE_GENERATED_STORED)
-            continue;
-        step = step_for(context, HAUL_STEP_DEFAULT, NameStr(TupleDescAttr(descriptor, i)->attname),
-                        HAUL_METHOD_ROW_BY_ROW, "the server computes the generated column");
-        haul_step_count(step, rows);
-        first = first != NULL ? first : step;
-    }
-    return first;
-}
-
-haul_check_steps
+void
 haul_describe_row_steps(const haul_insert_context *context, ResultRelInfo *table,
                         const uint64 *rows)
 {
     describe_triggers(context, table, rows);
-    return (haul_check_steps){
-        .generate = describe_generated_columns(context, table->ri_RelationDesc, rows),
-        .check = table->ri_FdwRoutine == NULL ? describe_checks(context, table, rows) : NULL};
 }
 
 haul_step *

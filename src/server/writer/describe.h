@@ -6,22 +6,12 @@
 
 #include "server/writer/method.h"
 
-/* The steps that time haul_before_insert() for one table or partition.  Either may be NULL. */
-typedef struct haul_check_steps
-{
-    haul_step *generate;
-    haul_step *check;
-} haul_check_steps;
-
 /* Makes the steps of the statement's triggers, before any of those fires. */
 void haul_describe_statement_triggers(const haul_insert_context *context);
 
-/*
- * Makes the steps of a table's row triggers, generated columns and CHECK constraints.
- * `rows` counts the table's rows.
- */
-haul_check_steps haul_describe_row_steps(const haul_insert_context *context, ResultRelInfo *table,
-                                         const uint64 *rows);
+/* Makes the steps of a table's row triggers.  `rows` counts the table's rows. */
+void haul_describe_row_steps(const haul_insert_context *context, ResultRelInfo *table,
+                             const uint64 *rows);
 
 /* Makes and returns the steps of the foreign keys that the server checks for the table's `rows`. */
 List *haul_describe_foreign_keys(const haul_insert_context *context, ResultRelInfo *table,

@@ -8,6 +8,7 @@
 
 #include "server/writer/context.h"
 
+#define HAUL_REASON_SMALL_INPUT "the input is smaller than pg_haul.min_bytes"
 #define HAUL_REASON_TRIGGER_ORDER "AFTER ROW triggers on partitions must fire in the server's order"
 
 typedef enum haul_insert_method

@@ -37,7 +37,7 @@ haul_target_create(haul_insert_context *context, ResultRelInfo *table)
     target->buffer.stage = &target->after_insert;
     target->buffer.was_empty =
         is_empty_heap(table->ri_RelationDesc, context->options.earlier_blocks);
-    target->check_steps = haul_describe_row_steps(context, table, target->after_insert.rows);
+    haul_describe_row_steps(context, table, target->after_insert.rows);
     return target;
 }
 

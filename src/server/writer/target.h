@@ -5,6 +5,7 @@
 #define HAUL_SERVER_WRITER_TARGET_H
 
 #include "server/heap/store.h"
+#include "server/writer/before_insert.h"
 #include "server/writer/describe.h"
 #include "server/writer/multi_insert.h"
 
@@ -20,7 +21,8 @@ typedef struct haul_target_table
 {
     ResultRelInfo *table;
     haul_insert_method method;
-    haul_check_steps check_steps;
+    haul_check_steps check_steps; /* this and the next are set by prover.c */
+    bool takes_proved_rows;
     const char *refusal;    /* under options.takes_over, why the method is one of the server's */
     List *method_steps;     /* the steps that count after_insert.method_rows */
     List *key_steps;        /* of the foreign keys that the server checks... */

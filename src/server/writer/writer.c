@@ -13,6 +13,7 @@
 #include "server/runtime/settings.h"
 #include "server/writer/before_insert.h"
 #include "server/writer/foreign_keys.h"
+#include "server/writer/prover.h"
 #include "server/writer/writer.h"
 
 /* Tuples of this length in all go through a ring of buffers, however short their input. */
@@ -28,7 +29,8 @@
 struct haul_table_writer
 {
     haul_insert_context context;
-    haul_step *route_step;
+    haul_prover *prover;   /* NULL until haul_writer_compile_checks() */
+    haul_step *route_step; /* that of the last row's partition, which times the next row */
     List *targets;
     haul_multi_insert multi_insert;
     haul_page_targets pages;
@@ -70,12 +72,7 @@ haul_writer_begin(const haul_writer_options *options)
     writer->pages.stores = (haul_store_shared){
         .command = options->command, .steps = options->steps, .ring.memory = CurrentMemoryContext};
     if (options->routing != NULL)
-    {
         writer->pages.stores.tables = RelationGetPartitionDesc(table, true)->nparts;
-        writer->route_step =
-            haul_step_for(options->steps, HAUL_STEP_ROUTE, RelationGetRelationName(table),
-                          HAUL_METHOD_ROW_BY_ROW, "the server finds each row's partition");
-    }
     haul_describe_statement_triggers(context);
     return writer;
 }
@@ -135,7 +132,7 @@ static const char *
 reason_against_pages(const haul_table_writer *writer, const ResultRelInfo *table)
 {
     if (!writer->context.large)
-        return "the input is smaller than pg_haul.min_bytes";
+        return HAUL_REASON_SMALL_INPUT;
     if (writer->against_all != NULL)
         return writer->against_all;
     if (writer->against_triggers != NULL && haul_has_after_row_triggers(table))
@@ -149,6 +146,8 @@ static void
 choose_method(haul_table_writer *writer, haul_target_table *target)
 {
     haul_target_choose_method(target, &writer->pages, reason_against_pages(writer, target->table));
+    if (target->refusal == NULL)
+        haul_prover_judge_target(writer->prover, target);
 }
 
 /*
@@ -294,13 +293,11 @@ haul_writer_takes_runs(haul_table_writer *writer)
     return method == HAUL_INSERT_PAGES || method == HAUL_INSERT_DISCARD;
 }
 
-void
-haul_writer_add_run(haul_table_writer *writer, haul_tuple_run tuples, uint64 first_line,
-                    const uint32 *lines)
+/* Gives a run to a target that builds pages or discards its rows. */
+static inline void
+store_run(haul_table_writer *writer, haul_target_table *target, haul_tuple_run tuples,
+          uint64 first_line, const uint32 *lines)
 {
-    haul_target_table *target = target_of(writer, writer->context.root);
-
-    Assert(haul_writer_takes_runs(writer));
     if (target->method == HAUL_INSERT_PAGES)
     {
         haul_timer timer = haul_step_sample(target->buffer.step);
@@ -310,6 +307,76 @@ haul_writer_add_run(haul_table_writer *writer, haul_tuple_run tuples, uint64 fir
         haul_step_stop(timer);
     }
     haul_after_insert_count(&target->after_insert, tuples.count);
+}
+
+void
+haul_writer_add_run(haul_table_writer *writer, haul_tuple_run tuples, uint64 first_line,
+                    const uint32 *lines)
+{
+    Assert(haul_writer_takes_runs(writer));
+    store_run(writer, target_of(writer, writer->context.root), tuples, first_line, lines);
+}
+
+void
+haul_writer_compile_checks(haul_table_writer *writer, haul_tuple_chunk_plan *plan,
+                           const char *against_runs)
+{
+    ListCell *cell;
+
+    Assert(writer->context.large && writer->prover == NULL);
+    writer->prover = haul_prover_create(&writer->context, plan, against_runs);
+    foreach(cell, writer->targets)
+        haul_prover_judge_target(writer->prover, lfirst(cell));
+}
+
+void
+haul_writer_begin_chunk(haul_table_writer *writer, haul_tuple_chunk *chunk)
+{
+    if (writer->prover != NULL)
+        haul_prover_begin_chunk(writer->prover, chunk);
+}
+
+size_t
+haul_writer_next_unproved(haul_table_writer *writer, size_t row, size_t end)
+{
+    return writer->prover != NULL ? haul_prover_next_unproved(writer->prover, row, end) : row;
+}
+
+haul_step *
+haul_writer_domain_step(haul_table_writer *writer, size_t column)
+{
+    return writer->prover != NULL ? haul_prover_domain_step(writer->prover, column) : NULL;
+}
+
+/* Routed rows count toward a full buffer, as another partition may need stock COPY's flushes. */
+void
+haul_writer_add_proved(haul_table_writer *writer, size_t row, size_t end, uint64 first_line,
+                       size_t uncounted)
+{
+    const haul_tuple_chunk *chunk = writer->prover->chunk;
+
+    while (row < end)
+    {
+        haul_target_table *target = writer->prover->targets[chunk->partitions[row]];
+        size_t first = row;
+
+        while (row < end && chunk->partitions[row] == chunk->partitions[first])
+            row++;
+        store_run(writer, target,
+                  (haul_tuple_run){chunk->tuples.data, chunk->starts + first, row - first},
+                  first_line, chunk->lines + first + 1);
+        if (writer->context.options.routing == NULL)
+            continue;
+
+        haul_multi_insert_select(&writer->multi_insert, &target->buffer, /* singly = */ false);
+        for (size_t i = first; i < row; i++)
+        {
+            size_t bytes = chunk->offsets[i + 1] - chunk->offsets[i];
+
+            writer->context.options.position->line = first_line + chunk->lines[i + 1];
+            haul_multi_insert_count(&writer->multi_insert, bytes - Min(bytes, uncounted));
+        }
+    }
 }
 
 /*
@@ -367,18 +434,20 @@ haul_writer_add_row(haul_table_writer *writer, haul_pending_row row)
         haul_timer timer = haul_step_sample(writer->route_step);
 
         table = haul_route_row(&writer->context, &row);
-        writer->route_step->rows++;
         haul_step_stop(timer);
     }
     target = target_of(writer, table);
     if (unlikely(target->refusal != NULL))
         return target->refusal;
+    writer->route_step = target->check_steps.route;
+    if (target->takes_proved_rows)
+        haul_prover_count_doubt(writer->prover, target);
     haul_multi_insert_select(&writer->multi_insert, &target->buffer,
                              target->method == HAUL_INSERT_SINGLE);
     if (target->method == HAUL_INSERT_SINGLE)
         write_earlier_rows(writer);
 
-    outcome = haul_before_insert(&writer->context, table, target->check_steps, &row);
+    outcome = haul_before_insert(&writer->context, table, &target->check_steps, &row);
     if (outcome == HAUL_OUTCOME_STORE)
         store_row(writer, target, row);
     else if (outcome == HAUL_OUTCOME_HANDLED)

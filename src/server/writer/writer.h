@@ -14,6 +14,7 @@
  *
  * writer.c drives the stages, and decides when the rows that are held back must be written.  A
  * caller that has formed tuples already can add a whole run of them, which skips the first stage.
+ * If the table needs that stage, the core must have done its work instead (prover.c).
  *
  * The hazard is that user code sees a row arrive later than it would have without pg_haul.  So rows
  * are held back only while volatility.c finds no code that could tell.
@@ -24,7 +25,7 @@
 #ifndef HAUL_SERVER_WRITER_WRITER_H
 #define HAUL_SERVER_WRITER_WRITER_H
 
-#include "core/tuple/packed.h"
+#include "core/tuple/tuple_chunk.h"
 #include "server/writer/context.h"
 
 typedef struct haul_table_writer haul_table_writer;
@@ -56,6 +57,33 @@ bool haul_writer_takes_runs(haul_table_writer *writer);
  */
 void haul_writer_add_run(haul_table_writer *writer, haul_tuple_run tuples, uint64 first_line,
                          const uint32 *lines);
+
+/*
+ * Compiles the table's domains, generated columns, constraints and partition key for the threads
+ * that follow the plan.  Once, when the load is large.  `against_runs` is NULL, or says why the
+ * caller will add each row by itself.
+ */
+void haul_writer_compile_checks(haul_table_writer *writer, haul_tuple_chunk_plan *plan,
+                                const char *against_runs);
+
+/* Turns to a chunk that was formed by that plan.  The next three functions are about its rows. */
+void haul_writer_begin_chunk(haul_table_writer *writer, haul_tuple_chunk *chunk);
+
+/*
+ * Returns the first row from `row` on, and before `end`, that is flagged or that the core has not
+ * proved good; or else `end`.  The rows must have their defaults.
+ */
+size_t haul_writer_next_unproved(haul_table_writer *writer, size_t row, size_t end);
+
+/*
+ * Adds the proved rows from `row` to `end`, each to its partition.  The chunk's lines count from
+ * `first_line`.  A row's input counts toward HAUL_BUFFERED_BYTES, less `uncounted` bytes.
+ */
+void haul_writer_add_proved(haul_table_writer *writer, size_t row, size_t end, uint64 first_line,
+                            size_t uncounted);
+
+/* Returns the step for a value whose domain the server checks.  NULL until checks are compiled. */
+haul_step *haul_writer_domain_step(haul_table_writer *writer, size_t column);
 
 /*
  * Adds the row at the caller's position.  The caller resets the executor's per-tuple memory between

@@ -13,6 +13,7 @@
 #include "server/copy/from/bulk_defaults.h"
 #include "server/copy/from/deferred.h"
 #include "server/types/codec.h"
+#include "server/writer/method.h"
 #include "server/types/trial.h"
 
 /* What is kept for the values of one of the input's columns. */
@@ -34,6 +35,7 @@ struct haul_row_completer
 {
     const haul_copy_plan *plan;
     haul_server_parser *parser;
+    haul_table_writer *writer;
     haul_copy_stats *stats;
     MemoryContext memory; /* lasts as long as the statement */
     ExprContext *row_context;
@@ -57,6 +59,7 @@ haul_row_completer_create(const haul_copy_plan *plan, haul_server_parser *parser
 
     *self = (haul_row_completer){.plan = plan,
                                  .parser = parser,
+                                 .writer = executor->writer,
                                  .stats = &plan->statement->stats,
                                  .memory = CurrentMemoryContext,
                                  .row_context = executor->row_context,
@@ -242,10 +245,11 @@ step_of_value(haul_row_completer *self, const haul_deferred_value *deferred)
                     reason_for_conversion(&plan->core.columns[deferred->column].codec));
             return column->convert_step;
         case HAUL_DEFERRED_CHECK:
+            if (haul_writer_is_large(self->writer))
+                return haul_writer_domain_step(self->writer, deferred->column);
             if (unlikely(column->check_step == NULL))
-                column->check_step = haul_step_for(
-                    &plan->statement->steps, HAUL_STEP_CHECK, name, HAUL_METHOD_ROW_BY_ROW,
-                    "the server evaluates the constraints of the domain");
+                column->check_step = haul_step_for(&plan->statement->steps, HAUL_STEP_CHECK, name,
+                                                   HAUL_METHOD_ROW_BY_ROW, HAUL_REASON_SMALL_INPUT);
             return column->check_step;
         case HAUL_DEFERRED_DEFAULT:
             if (column->default_step == NULL && plan->column_defaults[column->number] != NULL)

@@ -48,6 +48,7 @@ typedef struct copy_loop
     haul_tuple_chunk *formed; /* ...and what the core has made of it */
     uint64 first_line;        /* what that chunk's lines count from */
     size_t next_deferred;     /* the first of its deferred values that no row has taken */
+    bool has_checks;          /* the writer has compiled them for the core */
     bool ended;               /* the data has ended, whatever is left of the input */
 
     uint64 input_bytes;  /* the input's whole size if that is known, or else what has been read */
@@ -368,29 +369,44 @@ fill_defaults(copy_loop *loop, size_t row)
     return haul_bulk_defaults_fill(loop->defaults, row);
 }
 
+/* Gives the writer the rows from `row` to `end`: as one run, or else as rows that it has proved. */
+static void
+take_run(copy_loop *loop, size_t row, size_t end, bool needs_proof)
+{
+    const haul_tuple_chunk *formed = loop->formed;
+    haul_tuple_run tuples = {formed->tuples.data, formed->starts + row, end - row};
+    bool is_textual = (loop->statement->format->flags & HAUL_FORMAT_TEXTUAL) != 0;
+
+    haul_forget_column(loop->position);
+    point_at_line(loop, loop->first_line + formed->lines[end]);
+    if (needs_proof)
+        haul_writer_add_proved(loop->writer, row, end, loop->first_line,
+                               is_textual ? haul_newline_length(loop->position->newline)
+                                          : SIZE_MAX);
+    else
+        haul_writer_add_run(loop->writer, tuples, loop->first_line, formed->lines + row + 1);
+}
+
 /* Sends each of the chunk's rows one of the three ways.  Unflagged rows go in runs, if they can. */
 static void
 take_rows(copy_loop *loop)
 {
     const haul_tuple_chunk *formed = loop->formed;
-    haul_tuple_run tuples = {formed->tuples.data, formed->starts, formed->rows};
     bool takes_runs = loop->plan->forms_runs && haul_writer_takes_runs(loop->writer);
 
     loop->next_deferred = 0;
     begin_defaults(loop);
-    for (size_t row = 0; !loop->ended && row < tuples.count;)
+    for (size_t row = 0; !loop->ended && row < formed->rows;)
     {
         size_t complete = fill_defaults(loop, row);
-        size_t end = takes_runs && !haul_conversion_is_stale(loop->plan)
-                         ? next_flagged(formed, row, complete)
-                         : row;
+        size_t end = row;
 
+        if (!haul_conversion_is_stale(loop->plan))
+            end = takes_runs ? next_flagged(formed, row, complete)
+                             : haul_writer_next_unproved(loop->writer, row, complete);
         if (end > row)
         {
-            haul_forget_column(loop->position);
-            point_at_line(loop, loop->first_line + formed->lines[end]);
-            haul_writer_add_run(loop->writer, haul_tuple_run_part(tuples, row, end - row),
-                                loop->first_line, formed->lines + row + 1);
+            take_run(loop, row, end, /* needs_proof = */ !takes_runs);
             row = end;
         }
         else if (formed->flags[row] == HAUL_ROW_UNPARSED)
@@ -479,6 +495,7 @@ take_chunk(copy_loop *loop)
 
     if (formed->out_of_memory)
         haul_raise_out_of_memory();
+    haul_writer_begin_chunk(loop->writer, loop->formed);
     loop->parse_step->rows += formed->rows - formed->bad_rows;
     loop->convert_step->rows += formed->rows - formed->bad_rows;
     haul_step_add_time(loop->parse_step, formed->parsing_nanoseconds);
@@ -509,6 +526,17 @@ report_bytes_read(copy_loop *loop)
     return loop->statement->stats.bytes;
 }
 
+/* Has the table's checks compiled for the chunks to come, once the load has proved large. */
+static void
+compile_checks(copy_loop *loop)
+{
+    if (loop->has_checks || !haul_writer_is_large(loop->writer))
+        return;
+    haul_writer_compile_checks(loop->writer, &loop->plan->core,
+                               haul_reason_against_runs(loop->plan));
+    loop->has_checks = true;
+}
+
 /* Tells the writer how large the input has proved, and starts helpers once they are worth it. */
 static void
 note_size(copy_loop *loop, haul_ending ending)
@@ -529,6 +557,7 @@ note_size(copy_loop *loop, haul_ending ending)
                        (haul_load_size){.input_bytes = loop->input_bytes,
                                         .tuple_bytes = loop->tuple_bytes,
                                         .open_ended = file_bytes < 0 && !loop->chunk->last});
+    compile_checks(loop);
     loop->position->column = column;
 
     /* Chunks that are left whole start no helper, but those that run are still shared with others.
@@ -572,6 +601,7 @@ take_chunks(copy_loop *loop)
         haul_step_for(steps, HAUL_STEP_CONVERT, table, HAUL_METHOD_VECTORIZED, NULL);
     haul_plan_tuples(plan, loop->parser, loop->writer, loop->executor->row_context,
                      loop->executor->where != NULL);
+    compile_checks(loop);
     haul_read_pipeline_start(loop->input, &plan->core, plan->chunk_bytes);
 
     while (!loop->ended)

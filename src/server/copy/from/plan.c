@@ -11,6 +11,8 @@
 
 #include "server/copy/from/plan.h"
 #include "server/copy/options.h"
+#include "server/defaults/sequence.h"
+#include "server/defaults/uuid.h"
 #include "server/runtime/errors.h"
 #include "server/types/codec.h"
 #include "server/writer/volatility.h"
@@ -148,6 +150,7 @@ haul_plan_columns(haul_copy_plan *plan, haul_server_parser *parser)
         haul_session_watch_abbreviations(&plan->session);
 
     plan->core.setup = &plan->setup;
+    plan->core.settings = settings;
     plan->core.walk.reader = &plan->reader;
     plan->core.walk.state = plan->reader_state;
     plan->core.longest_tuple = TOAST_TUPLE_THRESHOLD;
@@ -233,6 +236,7 @@ plan_default(haul_copy_plan *plan, int number, ExprState *expression, ExprContex
         return;
     }
 
+    attribute->is_pending = true;
     if (has_place)
         attribute->constant = attribute->storage == HAUL_BY_VALUE
                                   ? (haul_cell){.state = HAUL_CELL_STORED}
@@ -290,13 +294,28 @@ haul_plan_tuples(haul_copy_plan *plan, const haul_server_parser *parser,
                      &attributes[number]);
     }
 
-    /* The core flags a forbidden NULL in the input's columns, but not in an omitted one. */
+    /* The core flags a forbidden NULL in the input's columns, and the writer in generated ones. */
     plan->forms_runs = !has_where;
     for (int i = 0; i < descriptor->natts; i++)
         if (TupleDescAttr(descriptor, i)->attnotnull && attributes[i].column < 0 &&
-            attributes[i].constant.state == HAUL_CELL_NULL)
+            attributes[i].constant.state == HAUL_CELL_NULL &&
+            !TupleDescAttr(descriptor, i)->attgenerated)
             plan->forms_runs = false;
     plan->core.discards =
         plan->forms_runs && plan->row_default_count == 0 && haul_writer_discards_runs(writer);
     plan->chunk_bytes = choose_chunk_bytes(plan);
+}
+
+const char *
+haul_reason_against_runs(const haul_copy_plan *plan)
+{
+    for (int i = 0; i < plan->row_default_count; i++)
+    {
+        const Expr *expression = plan->row_defaults[i].expression->expr;
+        haul_nextval call;
+
+        if (!haul_is_random_uuid(expression) && !haul_is_nextval(expression, &call))
+            return "the server evaluates a default for each row";
+    }
+    return plan->forms_runs ? NULL : "the server evaluates WHERE for each row";
 }

@@ -1,8 +1,8 @@
 /*
  * plan.h: describes a COPY FROM to the core: its encoding, its columns, and the tuples to form.
  *
- * Helper threads read the plan, so once the first chunk has been read, only the atomic
- * core.leaves_chunks_whole changes.
+ * Helper threads read the plan, so once the first chunk has been read, only the atomic members
+ * of `core` change.
  */
 #ifndef HAUL_SERVER_COPY_FROM_PLAN_H
 #define HAUL_SERVER_COPY_FROM_PLAN_H
@@ -55,6 +55,9 @@ void haul_plan_columns(haul_copy_plan *plan, haul_server_parser *parser);
  */
 void haul_plan_tuples(haul_copy_plan *plan, const haul_server_parser *parser,
                       const haul_table_writer *writer, ExprContext *context, bool has_where);
+
+/* Why every row has to go through the server by itself, whatever its table needs; or NULL. */
+const char *haul_reason_against_runs(const haul_copy_plan *plan);
 
 /* Returns the step for an attribute's default, which is evaluated once or for each row. */
 haul_step *haul_default_step(const haul_copy_plan *plan, int attribute, bool once);
