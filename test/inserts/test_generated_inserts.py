@@ -25,11 +25,11 @@ def create_source(conn, rng, load):
     columns = ", ".join(f"{name} {TYPES.get(name, 'int')}" for name in load.names)
     method = rng.choice(conn.execute(
         "SELECT enumvals FROM pg_settings WHERE name = 'default_toast_compression'").fetchone()[0])
+    storage = rng.choice(["EXTENDED", "EXTENDED", "EXTERNAL"])
     conn.execute(f"""
         DROP TABLE IF EXISTS src;
         CREATE TABLE src ({columns}) WITH (toast_tuple_target = {rng.choice([128, 2040, 8000])});
-        ALTER TABLE src ALTER note SET COMPRESSION {method},
-                        ALTER note SET STORAGE {rng.choice(['EXTENDED', 'EXTENDED', 'EXTERNAL'])}""")
+        ALTER TABLE src ALTER note SET COMPRESSION {method}, ALTER note SET STORAGE {storage}""")
     with settings(conn, {"pg_haul.enabled": "off"}):
         copy_in(conn, f"COPY src FROM STDIN ({load.dialect.options()})", load.data)
 

@@ -106,7 +106,8 @@ def test_last_copy_and_the_statistics_describe_copy_only(new_cluster):
 def test_small_statements_and_those_of_triggers_leave_the_steps_alone(conn):
     conn.execute(f"""
         CREATE TABLE loaded (a int);
-        CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {INSERT}; RETURN NULL; END';
+        CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN {INSERT}; RETURN NULL; END';
         CREATE CONSTRAINT TRIGGER fill AFTER INSERT ON loaded INITIALLY DEFERRED
             FOR EACH ROW EXECUTE FUNCTION fill()""")
     copy_in(conn, "COPY loaded FROM STDIN", "1\n")

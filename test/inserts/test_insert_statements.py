@@ -42,7 +42,8 @@ def assert_equals_source(conn, table):
     ("made", "CREATE TABLE part AS TABLE src LIMIT 9; CREATE MATERIALIZED VIEW made AS TABLE part;"
              "CREATE UNIQUE INDEX ON made (n); TRUNCATE part; INSERT INTO part TABLE src;"
              "DELETE FROM part WHERE n < 10; REFRESH MATERIALIZED VIEW made; UPDATE src SET n = -n;"
-             "TRUNCATE part; INSERT INTO part TABLE src; REFRESH MATERIALIZED VIEW CONCURRENTLY made"),
+             "TRUNCATE part; INSERT INTO part TABLE src;"
+             "REFRESH MATERIALIZED VIEW CONCURRENTLY made"),
 ])
 def test_a_statement_stores_its_rows_in_whole_pages(conn, table, script):
     conn.execute(script)
@@ -54,6 +55,8 @@ def test_a_statement_stores_its_rows_in_whole_pages(conn, table, script):
 
 @pytest.mark.parametrize("kind", ["TABLE", "MATERIALIZED VIEW"])
 def test_a_parallel_plan_stays_parallel(conn, kind):
+    conn.execute("""UPDATE src SET note = (SELECT string_agg(md5((n + i)::text), '')
+                                           FROM generate_series(1, 200) AS i) WHERE n % 50 = 0""")
     with settings(conn, PARALLEL):
         plan = conn.execute(f"EXPLAIN ANALYZE CREATE {kind} made AS TABLE src").fetchall()
         assert "Gather" in plan[0][0] and stores(last_steps(conn)) == {PAGES: ROWS}
@@ -61,6 +64,7 @@ def test_a_parallel_plan_stays_parallel(conn, kind):
             conn.execute("REFRESH MATERIALIZED VIEW made")
             assert stores(last_steps(conn)) == {PAGES: ROWS}
     assert_equals_source(conn, "made")
+    assert conn.execute("SELECT * FROM verify_heapam('made', check_toast => true)").fetchall() == []
 
 
 def test_a_refreshed_view_has_frozen_rows_and_a_true_visibility_map(conn):
@@ -161,7 +165,7 @@ def test_the_query_may_run_large_statements_in_subtransactions(conn, into, table
             IF n % 1500 = 0 THEN PERFORM work(n); END IF; RETURN repeat('ran', 9);
             EXCEPTION WHEN division_by_zero THEN RETURN 'failed'; END $$""")
     compare_large(conn, f"{into} SELECT n, busy(n) FROM src", table=table, prepare=prepare)
-    assert conn.execute("SELECT count(*), count(DISTINCT xmin::text) FROM t").fetchone() == (ROWS, 1)
+    assert conn.execute("SELECT count(*) FROM t GROUP BY xmin").fetchall() == [(ROWS,)]
 
 
 def test_a_partition_with_a_trigger_gets_the_rest_handed_back(conn):
@@ -212,7 +216,8 @@ def test_explain_analyze_counts_as_without_pg_haul(conn, table):
     assert [step.rows for step in steps if step.step == "trigger"] == [1, 1]
 
 
-@pytest.mark.parametrize("libraries", ["pg_haul, pg_stat_statements", "pg_stat_statements, pg_haul"])
+@pytest.mark.parametrize("libraries",
+                         ["pg_haul, pg_stat_statements", "pg_stat_statements, pg_haul"])
 def test_other_hooks_and_event_triggers_see_the_statements(new_cluster, libraries):
     conn = new_cluster({"shared_preload_libraries": libraries}).connect()
     conn.execute("""
@@ -223,6 +228,6 @@ def test_other_hooks_and_event_triggers_see_the_statements(new_cluster, librarie
     for statement in (f"CREATE TABLE made AS {SERIES}", "INSERT INTO made TABLE made"):
         assert conn.execute(statement).rowcount == ROWS
         assert stores(last_steps(conn)) == {PAGES: ROWS}
-        assert conn.execute("SELECT calls, rows FROM pg_stat_statements WHERE starts_with(query, %s)",
+        assert conn.execute("SELECT calls, rows FROM pg_stat_statements WHERE query ^@ %s",
                             (statement[:16],)).fetchall() == [(1, ROWS)]
     assert conn.execute("TABLE seen").fetchall() == [(ROWS,)]
