@@ -44,32 +44,50 @@ haul_index_beginscan(Relation heap, Relation index, Snapshot snapshot, int key_c
 #endif
 }
 
-/* Prepares to compare one column of a B-tree's keys. */
+/* Prepares to compare one column of a B-tree's keys, in ascending order. */
 static inline void
-haul_btree_sort_support(Relation index, bool descending, SortSupport support)
+haul_btree_sort_support(Relation index, SortSupport support)
 {
 #if PG_VERSION_NUM >= 180000
-    PrepareSortSupportFromIndexRel(index, descending, support);
+    PrepareSortSupportFromIndexRel(index, /* reverse = */ false, support);
 #else
-    PrepareSortSupportFromIndexRel(
-        index, descending ? BTGreaterStrategyNumber : BTLessStrategyNumber, support);
+    PrepareSortSupportFromIndexRel(index, BTLessStrategyNumber, support);
 #endif
 }
 
-/* The leaf on which `key` belongs, pinned and locked for writing. */
-static inline Buffer
-haul_btree_lock_leaf(Relation index, Relation heap, BTScanInsert key)
+/* Finds the leaf on which `key` belongs, locks it for writing, and returns the way to it. */
+static inline BTStack
+haul_btree_search(Relation index, Relation heap, BTScanInsert key, Buffer *leaf)
 {
-    Buffer leaf;
-
 #if PG_VERSION_NUM >= 170000
-    _bt_freestack(_bt_search(index, heap, key, &leaf, BT_WRITE));
+    return _bt_search(index, heap, key, leaf, BT_WRITE);
 #elif PG_VERSION_NUM >= 160000
-    _bt_freestack(_bt_search(index, heap, key, &leaf, BT_WRITE, NULL));
+    return _bt_search(index, heap, key, leaf, BT_WRITE, NULL);
 #else
-    _bt_freestack(_bt_search(index, key, &leaf, BT_WRITE, NULL));
+    return _bt_search(index, key, leaf, BT_WRITE, NULL);
 #endif
-    return leaf;
+}
+
+/* Returns a free or new page of a B-tree, locked for writing. */
+static inline Buffer
+haul_btree_new_page(Relation index, Relation heap)
+{
+#if PG_VERSION_NUM >= 160000
+    return _bt_allocbuf(index, heap);
+#else
+    return _bt_getbuf(index, P_NEW, BT_WRITE);
+#endif
+}
+
+/* Adds the downlink for the right sibling of a locked page, and releases that page. */
+static inline void
+haul_btree_finish_split(Relation index, Relation heap, Buffer left, BTStack stack)
+{
+#if PG_VERSION_NUM >= 160000
+    _bt_finish_split(index, heap, left, stack);
+#else
+    _bt_finish_split(index, left, stack);
+#endif
 }
 
 /* The size of the largest tuple that a B-tree accepts. */

@@ -1,34 +1,29 @@
 /*
- * batch.h: forms the entries of one B-tree, and holds them in memory.
+ * batch.h: takes in the entries of one B-tree.
  */
 #ifndef HAUL_SERVER_INDEX_BATCH_H
 #define HAUL_SERVER_INDEX_BATCH_H
 
 #include "server/index/entry.h"
 
-void haul_entry_pool_init(haul_entry_pool *pool, MemoryContext memory, uint64 *line);
-
-/* Returns the pool's workspace, with at least that size.  What it held before is lost. */
-void *haul_entry_pool_workspace(haul_entry_pool *pool, Size size);
-
-/* Gives back the memory for entries and sorting.  Every batch must be empty. */
-void haul_entry_pool_release(haul_entry_pool *pool);
-
 /* Makes an empty batch for the table's index at that position. */
 haul_index_batch *haul_index_batch_create(haul_entry_pool *pool, ResultRelInfo *table,
                                           int position);
 
-/* Adds an entry.  Returns false, and adds nothing, if the entry is too large for a B-tree. */
-bool haul_index_batch_add(haul_index_batch *batch, Datum *values, bool *nulls, ItemPointer tid,
-                          uint64 line);
+/* Returns a new entry in the current memory context, or NULL if it is too large for a B-tree. */
+haul_index_entry *haul_index_batch_form(haul_index_batch *batch, Datum *values, bool *nulls,
+                                        ItemPointer tid, uint64 line);
 
-/* The first entry that was added since the batch was cleared. */
-haul_index_entry *haul_index_batch_oldest(const haul_index_batch *batch);
+/* Adds a copy of such an entry. */
+void haul_index_batch_add(haul_index_batch *batch, const haul_index_entry *entry);
 
-/* The entries in index order, in the pool's workspace, followed by room for as many again. */
-haul_sort_item *haul_index_batch_sorted(haul_index_batch *batch);
+/*
+ * Adds entries for the first of the rows to each of a table's batches, all of which have a former.
+ * Returns how many rows that took, which is 0 if the server has to form an entry for the first.
+ */
+size_t haul_index_batches_add_rows(List *batches, haul_stored_rows rows);
 
-/* Drops the entries in memory, whose blocks go back to the pool. */
+/* Frees the batch's entries in memory, and forgets those in the file.  No task may have any. */
 void haul_index_batch_clear(haul_index_batch *batch);
 
 #endif

@@ -5,62 +5,52 @@
 #define HAUL_SERVER_INDEX_ENTRY_H
 
 #include "access/nbtree.h"
+#include "miscadmin.h"
 #include "nodes/execnodes.h"
-#include "storage/buffile.h"
-#include "utils/sortsupport.h"
+#include "storage/fd.h"
 
+#include "core/index/form.h"
+#include "core/index/sort.h"
 #include "server/runtime/steps.h"
+#include "server/runtime/threads.h"
 
-/* An index tuple, whose key follows in memory, and the input line that it comes from. */
-typedef struct haul_index_entry
-{
-    uint64 line;
-    IndexTupleData tuple;
-} haul_index_entry;
+/* Less work than this many bytes of entries is not worth handing to a helper. */
+#define HAUL_SMALLEST_TASK_BYTES ((Size) 32 << 10)
 
-/* What is sorted in place of an entry.  Two prefixes that differ are in the order of their keys. */
-typedef struct haul_sort_item
+/* One thread's memory for a step of a task. */
+typedef struct haul_index_worker
 {
-    uint64 prefix;
-    haul_index_entry *entry;
-} haul_sort_item;
+    haul_buffer entries;
+    haul_buffer items;
+} haul_index_worker;
 
 /* What a statement's batches share. */
 typedef struct haul_entry_pool
 {
     MemoryContext memory;    /* lasts as long as the statement's indexer */
-    MemoryContext bulk;      /* the blocks and the workspace */
+    MemoryContext bulk;      /* lasts until all entries are in */
     MemoryContext temporary; /* reset after each batch */
     uint64 *line;            /* for the context of an error */
+    haul_statement_threads *threads;
+    haul_index_worker workers[HAUL_MAX_HELPERS + 1];
 
-    /* batch.c: the memory. */
-    struct haul_entry_block *free_blocks;
-    Size blocks_in_use;
-    Size block_limit;
-    void *workspace; /* for one sort or one merge at a time */
-    Size workspace_size;
-    Size workspace_limit;
-    bool full; /* the batches must be emptied before the next row */
+    Size budget;         /* for all of the memory */
+    Size held_bytes;     /* of the entries in memory that no task has */
+    Size spilling_bytes; /* of the entries on their way to the file */
 
-    /* spill.c: the temporary file, and its end as BufFileTell() puts it. */
-    BufFile *spill_file;
-    int spill_end_segment;
-    off_t spill_end_offset;
+    struct haul_sort_tasks *sorts;     /* sort.c */
+    struct haul_insert_memory *insert; /* insert.c */
+
+    /* spill.c: the temporary file, a descriptor of it that any thread may use, and its length. */
+    File spill_file;
+    int spill_descriptor; /* -1 if there is no file */
+    int64 spill_length;
 
     /* unique.c. */
     bool has_duplicate;          /* in `duplicates`, or among entries that are still waiting */
     List *duplicates;            /* of entries that were kept out of a unique index */
     uint64 first_duplicate_line; /* the earliest line known to repeat a key of this transaction's */
 } haul_entry_pool;
-
-/* How the first key column becomes a prefix. */
-typedef enum haul_prefix_kind
-{
-    HAUL_PREFIX_NONE,
-    HAUL_PREFIX_INT32,
-    HAUL_PREFIX_INT64,
-    HAUL_PREFIX_UNSIGNED
-} haul_prefix_kind;
 
 /* The entries that wait to go into one index. */
 typedef struct haul_index_batch
@@ -71,50 +61,64 @@ typedef struct haul_index_batch
     IndexInfo *info;
     int position;         /* among the table's indexes */
     bool may_deduplicate; /* equal keys may share a posting list */
+    haul_key_order order;
+    haul_entry_former *former; /* NULL if the executor has to compute the values */
+    bool needs_server;         /* to compare some of its entries, which no helper can then sort */
 
     /* Set by the batch's creator, and kept by queue.c. */
     bool in_one_pass;  /* the entries wait for the end of the load, if they can */
     bool contested;    /* the index is unique, and other sessions can write to it */
-    bool packs_leaves; /* at the end of the load, it may fill them as CREATE INDEX does */
+    bool packs_leaves; /* it may fill them as CREATE INDEX does */
     bool has_claimed;  /* the first line's key */
-    bool queued;
-    const char *name; /* for its step */
+    const char *name;  /* for its step */
     haul_step *step;
     const uint64 *rows; /* the step's counter for this table */
 
-    /* If every column is passed by value: a tuple's size, and where its columns lie. */
-    uint16 fixed_size;
-    uint16 fixed_offsets[INDEX_MAX_KEYS];
-
-    /* sort.c. */
-    int key_count;
-    SortSupport columns;
-    SortSupportData leading; /* the first column again, abbreviated if it can be */
-    haul_prefix_kind prefix_kind;
-
-    /* The entries in memory, in the order of their arrival. */
-    struct haul_entry_block *first_block;
-    struct haul_entry_block *last_block;
-    haul_index_entry *newest;
-    Size count;
-    bool in_order;    /* the entries arrived sorted */
-    bool tids_ascend; /* they arrived in the order of their TIDs */
-    bool has_nulls;
-    List *runs; /* sorted, in the spill file */
+    /* The entries, apart from those that a task is sorting. */
+    haul_buffer unsorted;
+    haul_entry_run *runs; /* in memory, in the order of their arrival */
+    haul_entry_run *last_run;
+    Size run_bytes;
+    struct haul_spill_task *spill; /* the task that is writing the latest run in the file */
+    haul_entry_run *spilled_runs;
+    int spilled_count;
+    Size spilled_bytes;
 } haul_index_batch;
 
-static inline Size
-haul_entry_size(const haul_index_entry *entry)
+static inline IndexTuple
+haul_entry_tuple(const haul_index_entry *entry)
 {
-    return offsetof(haul_index_entry, tuple) + IndexTupleSize(&entry->tuple);
+    return (IndexTuple) &entry->tuple;
 }
 
-/* Prefetches an entry that a walk will soon reach, since sorted entries lie all over memory. */
+/* Gives a task to the helpers or, if it calls the server or is too small for that, does it now. */
 static inline void
-haul_prefetch_entry(const haul_sort_item *items, Size current, Size count)
+haul_start_index_task(haul_entry_pool *pool, haul_task *task, bool for_helpers)
 {
-    if (current + 16 < count)
-        __builtin_prefetch(&items[current + 16].entry->tuple);
+    if (for_helpers)
+    {
+        haul_threads_use(pool->threads);
+        haul_task_submit(haul_threads_helpers(pool->threads), task);
+        return;
+    }
+    do
+        CHECK_FOR_INTERRUPTS();
+    while (!task->step(task, /* worker = */ 0));
+}
+
+static inline void
+haul_await_index_task(haul_entry_pool *pool, haul_task *task)
+{
+    while (!haul_task_poll(haul_threads_helpers(pool->threads), task, /* may_wait = */ true))
+        CHECK_FOR_INTERRUPTS();
+}
+
+/* The time since `started`, if a helper has spent it.  The main thread's is under a timer already.
+ */
+static inline int64
+haul_helper_time(int64 started, int worker)
+{
+    return worker != 0 ? haul_nanoseconds() - started : 0;
 }
 
 #endif

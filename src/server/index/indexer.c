@@ -21,11 +21,13 @@
 #include "server/index/plan.h"
 #include "server/index/queue.h"
 #include "server/index/rebuild.h"
+#include "server/index/unique.h"
 #include "server/index/values.h"
 
 /*
  * Unique keys are first checked after as many rows as stock COPY buffers, and again whenever the
  * load has grown by CHECK_GROWTH, up to LAST_CHECK_ROWS.  Later checks come when memory is full.
+ * A table's indexes are seeded when its own rows reach the same numbers.
  */
 #define FIRST_CHECK_ROWS 1000
 #define CHECK_GROWTH 8
@@ -38,7 +40,7 @@ struct haul_indexer
     haul_steps *steps;
     uint64 *line;
     uint64 rows;
-    uint64 next_check; /* the value of `rows` at which an early check is due; or 0 */
+    uint64 next_check; /* the value of `rows` at which an early check is due */
     List *tables;
     haul_index_queue queue;
     haul_rebuilder builder;
@@ -49,7 +51,10 @@ struct haul_table_indexes
     haul_indexer *indexer;
     ResultRelInfo *table;
     haul_index_choice *choices;
+    uint64 rows;
+    uint64 next_seeding;
     List *batches;
+    bool needs_slots; /* for an expression, a predicate, or an index of another method */
     haul_rebuild_table *build;
     ResultRelInfo *row_by_row; /* the table, with only the indexes that take each row at once */
     List *varlena_keys;        /* the attributes of variable width that an index stores or uses */
@@ -62,7 +67,7 @@ struct haul_table_indexes
 };
 
 haul_indexer *
-haul_indexer_begin(EState *estate, uint64 *line, haul_steps *steps)
+haul_indexer_begin(EState *estate, uint64 *line, haul_steps *steps, Size memory_bytes)
 {
     MemoryContext memory =
         AllocSetContextCreate(estate->es_query_cxt, "pg_haul indexes", ALLOCSET_DEFAULT_SIZES);
@@ -74,7 +79,7 @@ haul_indexer_begin(EState *estate, uint64 *line, haul_steps *steps)
     indexer->line = line;
     indexer->next_check = FIRST_CHECK_ROWS;
     indexer->builder = (haul_rebuilder){.estate = estate, .memory = memory, .line = line};
-    haul_entry_pool_init(&indexer->queue.pool, memory, line);
+    haul_queue_begin(&indexer->queue, memory, memory_bytes, line);
     return indexer;
 }
 
@@ -169,6 +174,7 @@ set_up_index(haul_table_indexes *indexes, const haul_indexed_table *about, int p
 
         if (*first == NULL)
             *first = step;
+        indexes->needs_slots = true;
     }
     else
     {
@@ -181,6 +187,8 @@ set_up_index(haul_table_indexes *indexes, const haul_indexed_table *about, int p
         batch->step = step;
         batch->rows = about->rows;
         indexes->batches = lappend(indexes->batches, batch);
+        indexes->needs_slots |= batch->former == NULL;
+        indexer->queue.batches = lappend(indexer->queue.batches, batch);
     }
 }
 
@@ -193,6 +201,7 @@ haul_indexer_add_table(haul_indexer *indexer, haul_indexed_table about)
 
     indexes->indexer = indexer;
     indexes->table = table;
+    indexes->next_seeding = FIRST_CHECK_ROWS;
     indexes->choices = palloc(table->ri_NumIndices * sizeof(haul_index_choice));
     if (about.large)
         haul_plan_indexes(table, about.was_empty, indexes->choices);
@@ -212,16 +221,29 @@ haul_indexer_add_table(haul_indexer *indexer, haul_indexed_table about)
     return indexes;
 }
 
+/*
+ * Whether the batch's next entry is its first, and must go into the index at once.  The order in
+ * which a load claims its other keys depends on the clock, so two loads of one input would deadlock
+ * unless both claimed the same key first.
+ */
+static bool
+must_claim_at_once(const haul_index_batch *batch)
+{
+    return batch->contested && !batch->has_claimed;
+}
+
 /* Adds the row's entry to a batch, unless the index's predicate leaves the row out. */
 static void
 add_entry(haul_indexer *indexer, haul_index_batch *batch, TupleTableSlot *slot, uint64 line)
 {
     Datum values[INDEX_MAX_KEYS];
     bool nulls[INDEX_MAX_KEYS];
+    haul_index_entry *entry;
 
     if (!haul_index_values(batch->info, slot, indexer->estate, values, nulls))
         return;
-    if (!haul_index_batch_add(batch, values, nulls, &slot->tts_tid, line))
+    entry = haul_index_batch_form(batch, values, nulls, &slot->tts_tid, line);
+    if (entry == NULL)
     {
         /* The entry is too large.  The server raises that error, after any earlier duplicate's. */
         haul_queue_move_entries(&indexer->queue, HAUL_CLAIM_KEYS);
@@ -229,9 +251,15 @@ add_entry(haul_indexer *indexer, haul_index_batch *batch, TupleTableSlot *slot, 
         index_insert(batch->index, values, nulls, &slot->tts_tid, batch->heap,
                      batch->info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false,
                      batch->info);
+        return;
     }
-    else if (unlikely(!batch->queued))
-        haul_queue_batch(&indexer->queue, batch);
+
+    if (unlikely(must_claim_at_once(batch)))
+        haul_unique_insert(batch, entry);
+    else
+        haul_index_batch_add(batch, entry);
+    batch->has_claimed = true;
+    pfree(entry);
 }
 
 /*
@@ -265,6 +293,59 @@ haul_indexer_has_duplicate(const haul_indexer *indexer)
     return indexer->queue.pool.has_duplicate;
 }
 
+static uint64
+next_check_after(uint64 rows)
+{
+    return rows < LAST_CHECK_ROWS ? rows * CHECK_GROWTH : PG_UINT64_MAX;
+}
+
+/*
+ * Does what has fallen due, which changes *indexer->line.  Returns how many of the table's rows may
+ * be added before the next call.
+ */
+static uint64
+prepare_for_rows(haul_table_indexes *indexes)
+{
+    haul_indexer *indexer = indexes->indexer;
+
+    if (unlikely(indexer->rows == indexer->next_check))
+    {
+        haul_queue_move_entries(&indexer->queue, HAUL_EARLY_CHECK);
+        indexer->next_check = next_check_after(indexer->rows);
+    }
+    if (unlikely(indexes->rows == indexes->next_seeding))
+    {
+        haul_queue_seed_indexes(&indexer->queue, indexes->batches);
+        indexes->next_seeding = next_check_after(indexes->rows);
+    }
+    haul_queue_make_room(&indexer->queue);
+    return Min(indexer->next_check - indexer->rows, indexes->next_seeding - indexes->rows);
+}
+
+size_t
+haul_index_rows(haul_table_indexes *indexes, haul_stored_rows rows)
+{
+    haul_indexer *indexer = indexes->indexer;
+    haul_timer timer;
+    size_t taken;
+    ListCell *cell;
+
+    if (indexes->needs_slots)
+        return 0;
+    foreach(cell, indexes->batches)
+        if (must_claim_at_once(lfirst(cell)))
+            return 0;
+
+    rows.tuples.count = haul_min(rows.tuples.count, prepare_for_rows(indexes));
+    *indexer->line = rows.lines[0];
+    timer = haul_step_start(((haul_index_batch *) linitial(indexes->batches))->step);
+    taken = haul_index_batches_add_rows(indexes->batches, rows);
+    haul_step_stop(timer);
+    indexer->rows += taken;
+    indexes->rows += taken;
+    return taken;
+}
+
 List *
 haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot)
 {
@@ -274,14 +355,9 @@ haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot)
     List *rechecks;
     ListCell *cell;
 
-    if (unlikely(indexer->queue.pool.full))
-        haul_queue_move_entries(&indexer->queue, HAUL_MEMORY_FULL);
-    if (unlikely(++indexer->rows == indexer->next_check))
-    {
-        haul_queue_move_entries(&indexer->queue, HAUL_EARLY_CHECK);
-        indexer->next_check = indexer->rows < LAST_CHECK_ROWS ? indexer->rows * CHECK_GROWTH : 0;
-    }
-
+    prepare_for_rows(indexes);
+    indexer->rows++;
+    indexes->rows++;
     *indexer->line = line;
     GetPerTupleExprContext(indexer->estate)->ecxt_scantuple = slot;
     restore_toasted_keys(indexes, slot);
@@ -378,6 +454,6 @@ void
 haul_indexer_finish(haul_indexer *indexer)
 {
     haul_queue_move_entries(&indexer->queue, HAUL_END_OF_LOAD);
-    haul_entry_pool_release(&indexer->queue.pool);
+    haul_queue_end(&indexer->queue);
     build_postponed(indexer);
 }

@@ -1,238 +1,230 @@
 /*
- * insert.c: puts sorted entries into a B-tree, a leaf at a time.
+ * insert.c: takes a batch's merged entries a portion at a time, and walks the index with them.
  *
- * leaf.c adds what fits on a leaf.  Everything else is left to the server, by giving it the
- * next entry to insert: making room, splitting, dividing a posting list.
- *
- * The server splits a leaf by what the leaf holds at that moment (see _bt_findsplitloc()).  Entries
- * in key order would leave a trail of half-empty leaves, or defeat its rules for ascending groups.
- * So when more entries belong on a leaf than it can take, it gets those of the earliest lines
- * first. Each split then finds the leaf as stock COPY would have left it, and the index grows
- * alike.
+ * A helper merges the next portion while the main thread inserts this one.  For each leaf, leaf.c
+ * finds the entries that belong there.  If they are many, rewrite.c builds whole leaves with them.
+ * If they are few, they are added as the server would add them, and the server gets the one that
+ * does not fit, to make room or split.  It also gets any entry that divides a posting list.
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
+#include "utils/memutils.h"
 
+#include "core/index/merge.h"
 #include "server/index/insert.h"
-#include "server/index/leaf.h"
+#include "server/index/rewrite.h"
+#include "server/index/spill.h"
 #include "server/index/unique.h"
+#include "server/runtime/errors.h"
 #include "server/runtime/fault.h"
 
-/* More entries than this for one leaf are cut in halves, so that any order takes n log n steps. */
-#define MOST_PICKED_FROM (2 * MaxIndexTuplesPerPage)
+/* A portion takes this share of the budget, within these limits. */
+#define PORTION_SHARE 32
+#define SMALLEST_PORTION ((Size) 384 << 10)
+#define LARGEST_PORTION ((Size) 1 << 20)
 
-/* How many more entries the locked leaf takes, if they are all of the size of the next. */
-static Size
-count_places(const haul_leaf_writer *writer)
+/* How many sizes a pass's portions come in, from the full one down to about half of that. */
+#define PORTION_SIZES 8
+
+StaticAssertDecl(LARGEST_PORTION / HAUL_SMALLEST_ENTRY + MaxIndexTuplesPerPage <=
+                     HAUL_MOST_LEAF_ITEMS,
+                 "a portion's entries fit in one plan");
+
+typedef struct portion_task
 {
-    return PageGetExactFreeSpace(writer->page) /
-           (IndexTupleSize(&writer->items[writer->next].entry->tuple) + sizeof(ItemIdData));
+    haul_task task;
+    const haul_key_order *order;
+    haul_run_merge *merge;
+    Size room;
+    haul_entry_portion portion;
+    int64 nanoseconds;
+} portion_task;
+
+/* The memory for one pass at a time.  It is kept for the next, since fresh memory is slow. */
+struct haul_insert_memory
+{
+    MemoryContext context;
+    Size capacity; /* of a portion */
+    haul_run_merge *merge;
+    portion_task tasks[2];
+    haul_leaf_writer writer;
+};
+
+/* Returns the pool's memory for a pass, with room for portions of that size. */
+static struct haul_insert_memory *
+reserve_memory(haul_entry_pool *pool, Size capacity)
+{
+    struct haul_insert_memory *memory = pool->insert;
+    Size entries = capacity / HAUL_SMALLEST_ENTRY;
+    Size items = entries + MaxIndexTuplesPerPage;
+    MemoryContext caller;
+
+    if (memory == NULL)
+    {
+        memory = pool->insert = MemoryContextAllocZero(pool->bulk, sizeof(*memory));
+        memory->context =
+            AllocSetContextCreate(pool->bulk, "pg_haul portions", ALLOCSET_SMALL_SIZES);
+    }
+    if (capacity <= memory->capacity)
+        return memory;
+
+    MemoryContextReset(memory->context);
+    caller = MemoryContextSwitchTo(memory->context);
+    for (size_t i = 0; i < lengthof(memory->tasks); i++)
+        memory->tasks[i].portion = (haul_entry_portion){.bytes = palloc(capacity),
+                                                        .entries = palloc(entries * sizeof(void *)),
+                                                        .likeness = palloc(entries)};
+    memory->writer.offsets = palloc(entries * sizeof(OffsetNumber));
+    memory->writer.items = palloc(items * sizeof(haul_leaf_item));
+    memory->writer.ends = palloc(items * sizeof(uint16));
+    memory->writer.workspace = palloc(haul_leaf_plan_workspace(items));
+    memory->capacity = capacity;
+    MemoryContextSwitchTo(caller);
+    return memory;
 }
 
-/* How many of the next entries belong on the locked leaf, if that is more than `places`; else 0. */
-static Size
-count_overflowing(haul_leaf_writer *writer, Size places)
+/* The task's one step, on any thread. */
+static bool
+merge_portion(haul_task *task, int worker)
 {
-    Size inside = writer->next + places;
-    Size step = 1;
+    portion_task *self = (portion_task *) task;
+    int64 started = haul_nanoseconds();
 
-    if (inside >= writer->count || !haul_leaf_covers(writer, inside))
-        return 0;
-    if (haul_leaf_covers(writer, writer->count - 1))
-        return writer->count - writer->next;
-
-    /* The last entry inside is sought with steps that double, and then halve. */
-    for (; inside + step < writer->count && haul_leaf_covers(writer, inside + step); step *= 2)
-        inside += step;
-    while ((step /= 2) > 0)
-        if (inside + step < writer->count && haul_leaf_covers(writer, inside + step))
-            inside += step;
-    return inside + 1 - writer->next;
+    self->portion.length = haul_run_merge_take(self->merge, self->portion.bytes, self->room);
+    haul_list_portion(self->order, &self->portion);
+    self->nanoseconds = haul_helper_time(started, worker);
+    return true;
 }
 
-/* Puts each item's line in its prefix, which is not needed once the items are sorted. */
+/* Inserts the entries from writer->next up to writer->end, each of which can follow the last. */
 static void
-note_lines(haul_sort_item *items, Size count)
+insert_ascending(haul_leaf_writer *writer)
 {
-    for (Size i = 0; i < count; i++)
+    while (writer->next < writer->end)
     {
-        haul_prefetch_entry(items, i, count);
-        items[i].prefix = items[i].entry->line;
-    }
-}
-
-/*
- * Returns the line that `rank` of the items precede, by quickselect.  `lines` is room to work in.
- */
-static uint64
-select_line(const haul_sort_item *items, Size count, Size rank, uint64 *lines)
-{
-    for (Size i = 0; i < count; i++)
-        lines[i] = items[i].prefix;
-    while (count > 1)
-    {
-        uint64 pivot = lines[count / 2];
-        Size less = 0;
-
-        lines[count / 2] = lines[count - 1];
-        count--;
-        for (Size i = 0; i < count; i++)
-        {
-            uint64 line = lines[i];
-
-            lines[i] = lines[less];
-            lines[less] = line;
-            less += line < pivot;
-        }
-        if (rank == less)
-            return pivot;
-        if (rank < less)
-            count = less;
-        else
-        {
-            lines += less;
-            count -= less;
-            rank -= less + 1;
-        }
-    }
-    return lines[0];
-}
-
-/* Moves the items from before that line to the front, and returns how many.  Both stay sorted. */
-static Size
-move_earlier_forward(haul_sort_item *items, Size count, uint64 line, haul_sort_item *spare)
-{
-    Size earlier = 0;
-    Size later = 0;
-
-    for (Size i = 0; i < count; i++)
-    {
-        haul_sort_item item = items[i];
-
-        items[earlier] = spare[later] = item;
-        earlier += item.prefix < line;
-        later += item.prefix >= line;
-    }
-    memcpy(items + earlier, spare, later * sizeof(*items));
-    return earlier;
-}
-
-static void insert_sorted(haul_leaf_writer *writer, haul_sort_item *items, Size count,
-                          haul_sort_item *spare, haul_insert_order order);
-
-/*
- * Inserts entries that all belong on one leaf, which has `places` for only some of them.  The
- * entries of the earliest lines go first, so that the leaf splits as under stock COPY.
- */
-static void
-insert_by_lines(haul_leaf_writer *writer, haul_sort_item *items, Size count, Size places,
-                haul_sort_item *spare)
-{
-    uint64 first = items[0].prefix;
-    uint64 last = first;
-    Size ascending = 1;
-    Size earlier;
-
-    check_stack_depth();
-    for (Size i = 1; i < count; i++)
-    {
-        ascending += items[i].prefix > items[i - 1].prefix;
-        first = Min(first, items[i].prefix);
-        last = Max(last, items[i].prefix);
-    }
-    if (ascending == count || first == last)
-    {
-        insert_sorted(writer, items, count, spare, HAUL_ORDER_OF_KEYS);
-        return;
-    }
-
-    if (count > MOST_PICKED_FROM)
-    {
-        earlier = move_earlier_forward(items, count, first + (last - first) / 2 + 1, spare);
-        insert_sorted(writer, items, earlier, spare, HAUL_ORDER_OF_LINES);
-    }
-    else
-    {
-        /* First the entries that fill the leaf, and then the one that splits it. */
-        uint64 splitting = select_line(items, count, places, (uint64 *) spare);
-        Size filling;
-
-        earlier = move_earlier_forward(items, count, splitting + 1, spare);
-        filling = move_earlier_forward(items, earlier, splitting, spare);
-        insert_sorted(writer, items, filling, spare, HAUL_ORDER_OF_KEYS);
-        insert_sorted(writer, items + filling, earlier - filling, spare, HAUL_ORDER_OF_KEYS);
-    }
-    insert_sorted(writer, items + earlier, count - earlier, spare, HAUL_ORDER_OF_LINES);
-}
-
-/* Adds entries to the locked leaf and releases it.  The server inserts any that needs more. */
-static void
-fill_leaf(haul_leaf_writer *writer, Buffer leaf)
-{
-    haul_index_batch *batch = writer->batch;
-    haul_leaf_stop stop = haul_leaf_fill(writer, leaf);
-
-    _bt_relbuf(batch->index, leaf);
-    HAUL_FAULT_POINT("leaf_written");
-    Assert(stop == HAUL_STOP_ELSEWHERE || writer->next < writer->count);
-    if (stop == HAUL_STOP_SERVER)
-        haul_insert_entry(batch, writer->items[writer->next++].entry);
-    else if (stop == HAUL_STOP_SAME_KEY)
-        haul_unique_insert(batch, writer->items[writer->next++].entry);
-}
-
-/*
- * Inserts sorted entries a leaf at a time.  If more entries belong on a leaf than it has room for,
- * and `order` asks for the order of lines, they go to insert_by_lines().  That function calls this
- * one again, each time with fewer entries.
- */
-static void
-insert_sorted(haul_leaf_writer *writer, haul_sort_item *items, Size count, haul_sort_item *spare,
-              haul_insert_order order)
-{
-    for (Size done = 0; done < count;)
-    {
-        bool had_lines = writer->has_lines;
-        Size overflowing = 0;
-        Size places;
-        Buffer leaf;
+        haul_leaf_stop stop;
+        Size placed_end;
 
         CHECK_FOR_INTERRUPTS();
-        writer->items = items;
-        writer->count = count;
-        writer->next = done;
-        leaf = haul_leaf_lock(writer);
-        places = count_places(writer);
-        if (order == HAUL_ORDER_OF_LINES ||
-            (order == HAUL_ORDER_OF_KEYS_AT_END && !P_RIGHTMOST(BTPageGetOpaque(writer->page))))
-            overflowing = count_overflowing(writer, places);
-        if (overflowing == 0)
-        {
-            fill_leaf(writer, leaf);
-            done = writer->next;
-            continue;
-        }
+        haul_leaf_lock(writer);
+        stop = haul_leaf_place(writer);
+        placed_end = writer->next + writer->placed;
+        if (writer->placed > 0 && haul_rewrite_leaf(writer))
+            stop = writer->next == placed_end ? stop : HAUL_STOP_ELSEWHERE;
+        else if (writer->placed > 0 && !haul_leaf_add(writer))
+            stop = HAUL_STOP_SERVER;
+        haul_leaf_unlock(writer);
+        HAUL_FAULT_POINT("leaf_written");
 
-        _bt_relbuf(writer->batch->index, leaf);
-        if (!had_lines)
-            note_lines(items + done, overflowing);
-        writer->has_lines = true;
-        insert_by_lines(writer, items + done, overflowing, places, spare);
-        writer->has_lines = had_lines;
-        done += overflowing;
+        Assert(stop == HAUL_STOP_ELSEWHERE || writer->next < writer->end);
+        if (stop == HAUL_STOP_SERVER)
+            haul_insert_entry(writer->batch, writer->entries[writer->next++]);
+        else if (stop == HAUL_STOP_SAME_KEY)
+            haul_unique_insert(writer->batch, writer->entries[writer->next++]);
     }
+}
+
+static void
+insert_portion(haul_leaf_writer *writer, const haul_entry_portion *portion)
+{
+    writer->entries = portion->entries;
+    writer->likeness = portion->likeness;
+    writer->key = _bt_mkscankey(writer->batch->index, haul_entry_tuple(portion->entries[0]));
+    for (writer->next = 0; writer->next < portion->count;)
+    {
+        Size end = writer->next + 1;
+
+        while (end < portion->count && (portion->likeness[end] & HAUL_ENTRY_BREAKS_ORDER) == 0)
+            end++;
+        writer->end = end;
+        insert_ascending(writer);
+    }
+    pfree(writer->key);
+}
+
+static void
+check_portion(haul_leaf_writer *writer, const haul_entry_portion *portion)
+{
+    writer->batch->pool->has_duplicate |=
+        haul_entries_have_duplicate(&writer->batch->order, portion->bytes, portion->length);
+}
+
+/*
+ * Starts to merge a portion.  If one leaf has more entries than a portion, the portion's leaves
+ * come from halving it until the pieces fit.  Portions of one size would all end at the same fill,
+ * good or bad.  Sizes that span a doubling average out at the fill of random inserts.
+ */
+static void
+start_portion(haul_index_batch *batch, Size capacity, Size number)
+{
+    portion_task *task = &batch->pool->insert->tasks[number % 2];
+
+    task->task.step = merge_portion;
+    task->order = &batch->order;
+    task->merge = batch->pool->insert->merge;
+    task->room = capacity * PORTION_SIZES / (PORTION_SIZES + number % PORTION_SIZES);
+
+    /* The main thread has nothing else to do before the first. */
+    haul_start_index_task(batch->pool, &task->task, number > 0 && !batch->needs_server);
+}
+
+/* Merges all the batch's runs, and calls `take` for each portion. */
+static void
+make_pass(haul_index_batch *batch, bool may_pack,
+          void (*take)(haul_leaf_writer *, const haul_entry_portion *))
+{
+    haul_entry_pool *pool = batch->pool;
+    Size total = batch->run_bytes + batch->spilled_bytes;
+    Size capacity = Min(Max(pool->budget / PORTION_SHARE, SMALLEST_PORTION), LARGEST_PORTION);
+    struct haul_insert_memory *memory = reserve_memory(pool, Min(capacity, total));
+
+    Assert(total > 0 && batch->spill == NULL && memory->merge == NULL);
+    capacity = Min(capacity, total);
+    memory->merge = haul_run_merge_create(&batch->order, batch->runs, batch->spilled_runs,
+                                          pool->spill_descriptor, haul_spill_buffer_bytes(batch));
+    if (memory->merge == NULL)
+        haul_raise_out_of_memory();
+    memory->writer.batch = batch;
+    memory->writer.may_pack = may_pack;
+
+    start_portion(batch, capacity, 0);
+    for (Size left = total, number = 0; left > 0; number++)
+    {
+        portion_task *task = &memory->tasks[number % 2];
+
+        haul_await_index_task(pool, &task->task);
+        haul_step_add_time(batch->step, task->nanoseconds);
+        errno = haul_run_merge_error(memory->merge);
+        if (errno != 0)
+            ereport(ERROR, (errcode_for_file_access(), errmsg("could not read file \"%s\": %m",
+                                                              FilePathName(pool->spill_file))));
+        if (task->portion.length == 0 || task->portion.length > left)
+            elog(ERROR, "the merged entries are not those that were sorted");
+        left -= task->portion.length;
+        if (left > 0)
+            start_portion(batch, capacity, number + 1);
+        take(&memory->writer, &task->portion);
+    }
+    haul_insert_release(pool);
 }
 
 void
-haul_insert_entries(haul_index_batch *batch, haul_sort_item *items, Size count,
-                    haul_sort_item *spare, haul_insert_order order)
+haul_insert_runs(haul_index_batch *batch, bool may_pack)
 {
-    haul_leaf_writer writer = {.batch = batch};
+    make_pass(batch, may_pack, insert_portion);
+}
 
-    if (count == 0)
+void
+haul_check_runs(haul_index_batch *batch)
+{
+    make_pass(batch, /* may_pack = */ false, check_portion);
+}
+
+void
+haul_insert_release(haul_entry_pool *pool)
+{
+    if (pool->insert == NULL)
         return;
-    writer.key = _bt_mkscankey(batch->index, &items[0].entry->tuple);
-    insert_sorted(&writer, items, count, spare, order);
-    pfree(writer.key);
+    haul_run_merge_free(pool->insert->merge);
+    pool->insert->merge = NULL;
 }

@@ -1,26 +1,22 @@
 /*
- * insert.h: puts sorted entries into a B-tree.
+ * insert.h: merges a batch's runs into its B-tree.
  */
 #ifndef HAUL_SERVER_INDEX_INSERT_H
 #define HAUL_SERVER_INDEX_INSERT_H
 
 #include "server/index/entry.h"
 
-/* The order in which sorted entries go onto a leaf that has to be split for them. */
-typedef enum haul_insert_order
-{
-    HAUL_ORDER_OF_LINES, /* so that the leaf splits as under stock COPY */
-    HAUL_ORDER_OF_KEYS,  /* for entries whose lines ascend with their keys */
-
-    /* The order of lines, but that of keys on the rightmost leaf, which then splits densely. */
-    HAUL_ORDER_OF_KEYS_AT_END
-} haul_insert_order;
-
 /*
- * Inserts sorted entries, apart from duplicates, which go to pool->duplicates.  Unless the order is
- * that of the keys, this changes the items and needs `spare` room for as many.
+ * Inserts the entries of all the batch's runs, of which no task may have any.  Duplicates go to
+ * pool->duplicates instead.  `may_pack` is as in haul_leaf_rules.  The caller clears the batch.
  */
-void haul_insert_entries(haul_index_batch *batch, haul_sort_item *items, Size count,
-                         haul_sort_item *spare, haul_insert_order order);
+void haul_insert_runs(haul_index_batch *batch, bool may_pack);
+
+/* Only looks for a repeated key among those entries, and sets pool->has_duplicate if it sees one.
+ */
+void haul_check_runs(haul_index_batch *batch);
+
+/* Frees what an error has left from malloc(), once no helper is working. */
+void haul_insert_release(haul_entry_pool *pool);
 
 #endif

@@ -8,9 +8,12 @@
  */
 #include "postgres.h"
 
+#include "storage/bufmgr.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 
 #include "server/index/batch.h"
+#include "server/index/insert.h"
 #include "server/index/plan.h"
 #include "server/index/queue.h"
 #include "server/index/sort.h"
@@ -18,29 +21,101 @@
 #include "server/index/unique.h"
 #include "server/runtime/fault.h"
 
-void
-haul_queue_batch(haul_index_queue *queue, haul_index_batch *batch)
-{
-    MemoryContext caller = MemoryContextSwitchTo(queue->pool.memory);
+/*
+ * The shares of the budget, in percent.  Entries start for the file once they take the first, and
+ * new ones collect meanwhile.  All of them together take the second; the rest is for the tasks.
+ */
+#define SPILL_PERCENT 50
+#define ENTRIES_PERCENT 75
 
-    Assert(!batch->queued);
-    queue->batches = lappend(queue->batches, batch);
-    batch->queued = true;
-    MemoryContextSwitchTo(caller);
+/*
+ * A pass can rewrite the whole index.  So batches wait on disk until they are this many times its
+ * size, which keeps the work linear in the size of the load.
+ */
+#define WAITING_PER_INDEX_SIZE 8
+
+/* An index of this many pages has leaves enough, and needs no seeding. */
+#define SEEDED_PAGES 128
+
+/* Keys count as ascending if no run overlaps one that came this share of all runs later. */
+#define OVERLAP_SHARE 8
+
+/* Frees all that the queue has from malloc().  No helper is working on any of it. */
+static void
+release_queue(void *argument)
+{
+    haul_index_queue *queue = argument;
+    ListCell *cell;
+
+    haul_sort_release(&queue->pool);
+    haul_insert_release(&queue->pool);
+    foreach(cell, queue->batches)
+    {
+        haul_spill_release(lfirst(cell));
+        haul_index_batch_clear(lfirst(cell));
+    }
+    haul_spill_release_file(&queue->pool);
+    for (size_t i = 0; i < lengthof(queue->pool.workers); i++)
+    {
+        haul_buffer_free(&queue->pool.workers[i].entries);
+        haul_buffer_free(&queue->pool.workers[i].items);
+    }
 }
 
-/* Looks for a repeated key among sorted entries that are not going into the index yet. */
-static void
-look_for_duplicate(haul_index_batch *batch, const haul_sort_item *items)
+void
+haul_queue_begin(haul_index_queue *queue, MemoryContext memory, Size budget, uint64 *line)
 {
-    for (Size i = 1; batch->info->ii_Unique && i < batch->count; i++)
-        if (items[i].prefix == items[i - 1].prefix &&
-            haul_compare_keys(batch, items[i - 1].entry, items[i].entry) == 0 &&
-            haul_entry_must_be_unique(batch, items[i].entry))
-        {
-            batch->pool->has_duplicate = true;
-            return;
-        }
+    queue->pool = (haul_entry_pool){
+        .memory = memory,
+        .bulk = AllocSetContextCreate(memory, "pg_haul entries", ALLOCSET_SMALL_SIZES),
+        .temporary = AllocSetContextCreate(memory, "pg_haul batch", ALLOCSET_DEFAULT_SIZES),
+        .line = line,
+        .threads = haul_guarded_threads(),
+        .budget = budget,
+        .spill_descriptor = -1,
+        .first_duplicate_line = PG_UINT64_MAX};
+    queue->may_spill = temp_file_limit < 0;
+    queue->full_bytes = budget / 100 * (queue->may_spill ? SPILL_PERCENT : ENTRIES_PERCENT);
+    queue->resource = (haul_guarded_resource){release_queue, queue};
+    haul_guard_resource(&queue->resource);
+}
+
+void
+haul_queue_end(haul_index_queue *queue)
+{
+    Assert(queue->pool.held_bytes == 0 && queue->pool.spilling_bytes == 0);
+    haul_threads_stop(queue->pool.threads);
+    haul_release_resource(&queue->resource);
+    MemoryContextReset(queue->pool.bulk);
+    queue->pool.insert = NULL;
+}
+
+/*
+ * Whether the batch's keys came in order, or nearly.  Later keys will then lie beyond most of them,
+ * so they gain nothing by waiting.
+ */
+static bool
+keys_ascend(const haul_index_batch *batch)
+{
+    const haul_entry_run *later = batch->runs;
+    int count = 0;
+
+    if (batch->spilled_runs != NULL)
+        return false;
+    for (const haul_entry_run *run = batch->runs; run != NULL; run = run->next)
+        count++;
+    if (count == 1)
+        return batch->runs->arrived_sorted;
+
+    for (int i = 0; i < Max(count / OVERLAP_SHARE, Min(count / 2, 2)); i++)
+        later = later->next;
+    for (const haul_entry_run *run = batch->runs; later != NULL; run = run->next)
+    {
+        if (!haul_entry_precedes(&batch->order, haul_run_last(run), haul_run_first(later)))
+            return false;
+        later = later->next;
+    }
+    return true;
 }
 
 /* Why an index is filled in batches after all, for haul.last_steps(). */
@@ -52,9 +127,7 @@ reason_for_batches(const haul_index_batch *batch, haul_index_occasion occasion)
     if (batch->contested)
         return "other sessions can write to the table, so keys are claimed as the load goes; lock, "
                "create or truncate it in the same transaction";
-    if (occasion == HAUL_CLAIM_KEYS)
-        return "the index had to be completed along with another table's";
-    return "the keys ascend within groups, which one pass would leave no room to grow in";
+    return "the index had to be completed along with another table's";
 }
 
 /* Switches an index from one sorted pass to sorted batches, and moves its rows to that step. */
@@ -63,7 +136,7 @@ give_up_one_pass(haul_index_batch *batch, haul_index_occasion occasion)
 {
     haul_step *planned = batch->step;
 
-    if (!batch->in_one_pass || occasion == HAUL_END_OF_LOAD || batch->pool->has_duplicate)
+    if (!batch->in_one_pass || batch->pool->has_duplicate)
         return;
     batch->in_one_pass = false;
     batch->step = haul_step_for(planned->steps, HAUL_STEP_INDEX, batch->name,
@@ -72,147 +145,146 @@ give_up_one_pass(haul_index_batch *batch, haul_index_occasion occasion)
     haul_step_move(planned, batch->step, batch->rows);
 }
 
-/*
- * Inserts the first line's key ahead of a contested index's first batch, and returns how many items
- * that took.  The order in which a batch claims its keys depends on the index as it stands, so two
- * loads of one input would deadlock unless both claimed the same key first.
- */
-static Size
-claim_first_line(haul_index_batch *batch, haul_sort_item *items)
-{
-    haul_sort_item first = {.entry = haul_index_batch_oldest(batch)};
-    Size at = 0;
-
-    if (!batch->contested || batch->has_claimed)
-        return 0;
-    batch->has_claimed = true;
-    while (items[at].entry != first.entry)
-        at++;
-    memmove(items + 1, items, at * sizeof(*items));
-    items[0] = first;
-    haul_insert_entries(batch, items, 1, NULL, HAUL_ORDER_OF_KEYS);
-    return 1;
-}
-
-/*
- * Chooses the order of insertion.  Leaves that are filled in key order are packed, and later
- * entries among them would split them all, so that is only for the end of a load.
- */
-static haul_insert_order
-order_for(const haul_index_batch *batch, haul_index_occasion occasion)
-{
-    return occasion == HAUL_END_OF_LOAD && batch->packs_leaves ? HAUL_ORDER_OF_KEYS_AT_END
-                                                               : HAUL_ORDER_OF_LINES;
-}
-
-/* Inserts a batch's sorted entries, in the order that suits the pattern of its keys. */
-static void
-insert_batch(haul_index_batch *batch, haul_sort_item *items, haul_index_occasion occasion)
-{
-    haul_insert_order order = HAUL_ORDER_OF_KEYS;
-    Size done;
-
-    if (!batch->in_order)
-    {
-        if (haul_keys_drift_upward(batch, items))
-            order = HAUL_ORDER_OF_KEYS_AT_END;
-        else
-            order =
-                haul_groups_ascend(batch, items) ? HAUL_ORDER_OF_LINES : order_for(batch, occasion);
-        if (order != HAUL_ORDER_OF_KEYS_AT_END)
-            give_up_one_pass(batch, occasion);
-    }
-    done = claim_first_line(batch, items);
-    haul_insert_entries(batch, items + done, batch->count - done, items + batch->count, order);
-}
-
-/* Moves the entries in memory to disk, and if need be all that are there on into the index. */
-static void
-spill_batch(haul_index_batch *batch, const haul_sort_item *items, haul_index_occasion occasion)
-{
-    bool can_take_more = batch->count == 0 || haul_spill_run(batch, items);
-
-    if (occasion == HAUL_MEMORY_FULL && can_take_more)
-    {
-        look_for_duplicate(batch, items);
-        return;
-    }
-    if (occasion != HAUL_MEMORY_FULL)
-        give_up_one_pass(batch, occasion);
-    haul_spill_merge(batch, order_for(batch, occasion));
-}
-
-/*
- * Whether the entries should wait on disk.  Contested keys are claimed too soon for that to be of
- * use.  Keys that ascend, as a whole or within groups, go to few leaves at a time in any case.
- */
+/* Whether entries in no order should go to the file rather than into their index. */
 static bool
-gains_by_spilling(const haul_index_batch *batch, const haul_sort_item *items)
+should_spill(const haul_index_queue *queue, const haul_index_batch *batch)
 {
-    return !batch->contested && !haul_groups_ascend(batch, items) &&
-           !haul_keys_drift_upward(batch, items);
+    if (!queue->may_spill || !haul_spill_has_room(batch))
+        return false;
+    return batch->in_one_pass ||
+           (batch->run_bytes + batch->spilled_bytes) / WAITING_PER_INDEX_SIZE <
+               (Size) RelationGetNumberOfBlocks(batch->index) * BLCKSZ;
 }
 
-/* Sorts a batch, and then only checks it for duplicates, or moves it to disk or into its index. */
+/* Only checks a batch's runs for duplicates, or moves them to disk or into the index. */
 static void
-move_batch(haul_index_batch *batch, haul_index_occasion occasion)
+move_batch(haul_index_queue *queue, haul_index_batch *batch, haul_index_occasion occasion)
 {
-    /* Input that is in order gains nothing by waiting.  But no entry may overtake those on disk. */
-    bool would_wait = batch->runs != NIL || (batch->in_one_pass && !batch->in_order);
-    haul_sort_item *items = haul_index_batch_sorted(batch);
+    bool ascends;
 
-    HAUL_FAULT_POINT("entries_sorted");
-    if (occasion == HAUL_EARLY_CHECK && would_wait)
-    {
-        look_for_duplicate(batch, items);
+    haul_spill_finish(batch);
+    if (batch->runs == NULL && (batch->spilled_runs == NULL || occasion < HAUL_CLAIM_KEYS))
         return;
-    }
-
-    if (batch->runs != NIL ||
-        (would_wait && occasion == HAUL_MEMORY_FULL && gains_by_spilling(batch, items)))
-        spill_batch(batch, items, occasion);
+    HAUL_FAULT_POINT("entries_sorted");
+    ascends = keys_ascend(batch);
+    if (occasion == HAUL_EARLY_CHECK && batch->in_one_pass && batch->packs_leaves && !ascends)
+        haul_check_runs(batch);
+    else if (occasion == HAUL_MEMORY_FULL && !ascends && should_spill(queue, batch))
+        haul_spill_start(batch);
     else
-        insert_batch(batch, items, occasion);
-    haul_index_batch_clear(batch);
+    {
+        if (!ascends && (occasion == HAUL_CLAIM_KEYS || occasion == HAUL_READER))
+            give_up_one_pass(batch, occasion);
+
+        /* Later entries among packed leaves would split them all. */
+        haul_insert_runs(batch, batch->packs_leaves && (ascends || occasion == HAUL_END_OF_LOAD));
+        haul_index_batch_clear(batch);
+    }
+}
+
+static bool
+is_concerned(const haul_index_batch *batch, haul_index_occasion occasion)
+{
+    return batch->order.is_unique || (occasion != HAUL_EARLY_CHECK && occasion != HAUL_CLAIM_KEYS);
+}
+
+/* Calls `work` for each batch that the occasion concerns, and gives the batch's step the time. */
+static void
+for_each_batch(haul_index_queue *queue, haul_index_occasion occasion,
+               void (*work)(haul_index_queue *, haul_index_batch *, haul_index_occasion))
+{
+    ListCell *cell;
+
+    foreach(cell, queue->batches)
+    {
+        haul_index_batch *batch = lfirst(cell);
+        haul_timer timer;
+
+        if (!is_concerned(batch, occasion))
+            continue;
+        timer = haul_step_start(batch->step);
+        work(queue, batch, occasion);
+        MemoryContextReset(queue->pool.temporary);
+        timer.step = batch->step; /* which a move may have replaced */
+        haul_step_stop(timer);
+    }
+}
+
+static void
+start_sorting(haul_index_queue *queue, haul_index_batch *batch, haul_index_occasion occasion)
+{
+    haul_sort_unsorted(batch);
+}
+
+/* No entry may go in before an earlier line's, so every run is collected before a batch moves. */
+static void
+finish_and_move(haul_index_queue *queue, haul_index_batch *batch, haul_index_occasion occasion)
+{
+    haul_sort_finish(&queue->pool);
+    move_batch(queue, batch, occasion);
+}
+
+static void
+finish_spilling(haul_index_queue *queue, haul_index_batch *batch, haul_index_occasion occasion)
+{
+    haul_spill_finish(batch);
 }
 
 void
 haul_queue_move_entries(haul_index_queue *queue, haul_index_occasion occasion)
 {
     haul_entry_pool *pool = &queue->pool;
-    bool only_unique = occasion == HAUL_EARLY_CHECK || occasion == HAUL_CLAIM_KEYS;
     MemoryContext caller = MemoryContextSwitchTo(pool->temporary);
     bool any_on_disk = false;
-    int kept = 0;
     ListCell *cell;
+
+    for_each_batch(queue, occasion, start_sorting);
+    for_each_batch(queue, occasion, finish_and_move);
+    Assert(occasion < HAUL_READER || pool->held_bytes + pool->spilling_bytes == 0);
 
     foreach(cell, queue->batches)
     {
-        haul_index_batch *batch = lfirst(cell);
+        const haul_index_batch *batch = lfirst(cell);
 
-        if ((batch->info->ii_Unique || !only_unique) &&
-            (batch->count > 0 || occasion >= HAUL_CLAIM_KEYS))
-        {
-            haul_timer timer = haul_step_start(batch->step);
-
-            move_batch(batch, occasion);
-            MemoryContextReset(pool->temporary);
-            timer.step = batch->step; /* which the move may have replaced */
-            haul_step_stop(timer);
-        }
-        any_on_disk |= batch->runs != NIL;
-        batch->queued = batch->count > 0 || batch->runs != NIL;
-        if (batch->queued)
-            lfirst(list_nth_cell(queue->batches, kept++)) = batch;
+        any_on_disk |= batch->spill != NULL || batch->spilled_runs != NULL;
     }
-    queue->batches = list_truncate(queue->batches, kept);
-    Assert(occasion < HAUL_READER || (kept == 0 && pool->blocks_in_use == 0));
-
-    if (!only_unique)
-        pool->full = false;
     if (!any_on_disk)
         haul_spill_close(pool);
     if (occasion >= HAUL_CLAIM_KEYS)
         haul_raise_first_duplicate(pool);
     MemoryContextSwitchTo(caller);
+}
+
+void
+haul_queue_seed_indexes(haul_index_queue *queue, List *batches)
+{
+    MemoryContext caller = MemoryContextSwitchTo(queue->pool.temporary);
+    ListCell *cell;
+
+    foreach(cell, batches)
+    {
+        haul_index_batch *batch = lfirst(cell);
+        haul_timer timer;
+
+        if (batch->packs_leaves || RelationGetNumberOfBlocks(batch->index) >= SEEDED_PAGES)
+            continue;
+        timer = haul_step_start(batch->step);
+        haul_sort_unsorted(batch);
+        finish_and_move(queue, batch, HAUL_EARLY_CHECK);
+        haul_step_stop(timer);
+    }
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(queue->pool.temporary);
+}
+
+void
+haul_queue_make_room(haul_index_queue *queue)
+{
+    haul_entry_pool *pool = &queue->pool;
+
+    if (unlikely(pool->held_bytes >= queue->full_bytes))
+        haul_queue_move_entries(queue, HAUL_MEMORY_FULL);
+    else if (unlikely(pool->held_bytes + pool->spilling_bytes >
+                      pool->budget / 100 * ENTRIES_PERCENT))
+        for_each_batch(queue, HAUL_MEMORY_FULL, finish_spilling);
 }

@@ -1,194 +1,211 @@
 /*
- * spill.c: keeps sorted runs of entries in a temporary file, and merges them into the index.
+ * spill.c: the tasks that merge runs into the temporary file.
  *
- * An empty index that gets all its entries in one ascending pass is written once, left to right.
- * All of a statement's batches share one file, which the transaction removes on failure.
+ * An index that gets all its entries in one ascending pass is written once, left to right.  All of
+ * a statement's batches share one file, which the transaction removes on failure.  Helpers cannot
+ * use the server's virtual descriptors, so they write and read through a duplicate of the real one.
+ * Their writes are not held to temp_file_limit, which is why that setting rules the file out.
  */
 #include "postgres.h"
 
-#include "lib/binaryheap.h"
-#include "miscadmin.h"
+#include <fcntl.h>
+#include <unistd.h>
 
-#include "server/index/batch.h"
-#include "server/index/sort.h"
+#include "commands/tablespace.h"
+
+#include "core/index/merge.h"
 #include "server/index/spill.h"
+#include "server/runtime/errors.h"
 #include "server/runtime/fault.h"
 
-/* While merging, each run has a buffer in the workspace.  It holds several of the largest entry. */
-#define RUN_BUFFER_SIZE ((Size) 2 * BLCKSZ)
+/* What one step merges and writes. */
+#define STEP_BYTES ((Size) 256 << 10)
 
-/* Merged entries go to the index in portions of up to this many bytes, and of at least half. */
-#define OUTPUT_SIZE ((Size) 32 * BLCKSZ)
-#define PORTION_SIZES 8
+/* The buffers of runs that are being read share this part of the budget.  Each has a page at least.
+ */
+#define BUFFERS_SHARE 8
+#define LARGEST_BUFFER ((Size) 128 << 10)
+#define FEWEST_RUNS 8
 
-typedef struct spilled_run
+typedef struct haul_spill_task
 {
-    int segment; /* where the unread part starts, as BufFileTell() puts it */
-    off_t offset;
-    Size unread;
-
-    char *buffer;
-    char *next;
-    char *end;
-    haul_sort_item head;
-} spilled_run;
-
-static void
-seek(BufFile *file, int segment, off_t offset)
-{
-    if (BufFileSeek(file, segment, offset, SEEK_SET) != 0)
-        ereport(ERROR, (errcode_for_file_access(),
-                        errmsg("could not seek in the temporary file of index entries")));
-}
+    haul_task task;
+    haul_entry_pool *pool;
+    const haul_key_order *order;
+    haul_entry_run *runs;
+    haul_run_merge *merge;
+    haul_entry_run *output;
+    size_t written;
+    bool has_duplicate;
+    int error; /* an errno */
+    int64 nanoseconds;
+} haul_spill_task;
 
 bool
-haul_spill_run(haul_index_batch *batch, const haul_sort_item *items)
+haul_spill_has_room(const haul_index_batch *batch)
 {
-    haul_entry_pool *pool = batch->pool;
-    MemoryContext caller = MemoryContextSwitchTo(pool->memory);
-    spilled_run *run = palloc0(sizeof(spilled_run));
-
-    if (pool->spill_file == NULL)
-        pool->spill_file = BufFileCreateTemp(false);
-    batch->runs = lappend(batch->runs, run);
-    MemoryContextSwitchTo(caller);
-
-    run->segment = pool->spill_end_segment;
-    run->offset = pool->spill_end_offset;
-    seek(pool->spill_file, run->segment, run->offset);
-    for (Size i = 0; i < batch->count; i++)
-    {
-        Size size = haul_entry_size(items[i].entry);
-
-        CHECK_FOR_INTERRUPTS();
-        haul_prefetch_entry(items, i, batch->count);
-        BufFileWrite(pool->spill_file, items[i].entry, size);
-        run->unread += size;
-    }
-    BufFileTell(pool->spill_file, &pool->spill_end_segment, &pool->spill_end_offset);
-    HAUL_FAULT_POINT("run_spilled");
-    return (list_length(batch->runs) + 1) * RUN_BUFFER_SIZE <= pool->workspace_limit;
+    return (Size) batch->spilled_count <
+           Max(batch->pool->budget / BUFFERS_SHARE / BLCKSZ, FEWEST_RUNS);
 }
 
-/* Fills the run's buffer from the file, behind the part of an entry that is left in it. */
-static void
-read_more(BufFile *file, spilled_run *run)
+Size
+haul_spill_buffer_bytes(const haul_index_batch *batch)
 {
-    Size kept = run->end - run->next;
-    Size wanted = Min(RUN_BUFFER_SIZE - kept, run->unread);
+    Size share = batch->pool->budget / BUFFERS_SHARE / Max(batch->spilled_count, 1);
 
-    memmove(run->buffer, run->next, kept);
-    seek(file, run->segment, run->offset);
-    if (BufFileRead(file, run->buffer + kept, wanted) != wanted)
-        ereport(ERROR, (errcode(ERRCODE_IO_ERROR),
-                        errmsg("the temporary file of index entries ends too early")));
-    BufFileTell(file, &run->segment, &run->offset);
-    run->unread -= wanted;
-    run->next = run->buffer;
-    run->end = run->buffer + kept + wanted;
+    return Max(Min(share, LARGEST_BUFFER) / BLCKSZ, 1) * BLCKSZ;
 }
 
-/* Makes the run's next entry its head, or returns false if there is none. */
-static bool
-advance(haul_index_batch *batch, spilled_run *run)
-{
-    Size buffered = run->end - run->next;
-
-    if (buffered == 0 && run->unread == 0)
-        return false;
-    if (buffered < sizeof(haul_index_entry) ||
-        buffered < haul_entry_size((haul_index_entry *) run->next))
-        read_more(batch->pool->spill_file, run);
-    run->head.entry = (haul_index_entry *) run->next;
-    run->head.prefix = haul_entry_prefix(batch, run->head.entry);
-    run->next += haul_entry_size(run->head.entry);
-    Assert(run->next <= run->end);
-    return true;
-}
-
-/* Compares two runs by their heads, reversed because a binaryheap yields its greatest first. */
+/* Appends bytes to the task's run in the file, and returns 0 or an errno. */
 static int
-compare_runs(Datum a, Datum b, void *batch)
+write_bytes(haul_spill_task *self, const char *bytes, size_t length)
 {
-    return haul_compare_items(&((spilled_run *) DatumGetPointer(b))->head,
-                              &((spilled_run *) DatumGetPointer(a))->head, batch);
+    while (length > 0)
+    {
+        ssize_t done = pwrite(self->pool->spill_descriptor, bytes, length,
+                              self->output->file_offset + (off_t) self->written);
+
+        if (done < 0 && errno == EINTR)
+            continue;
+        if (done <= 0)
+            return done == 0 ? ENOSPC : errno;
+        bytes += done;
+        length -= done;
+        self->written += done;
+    }
+    return 0;
 }
 
-/* Gives each run a buffer, and returns a heap of the runs by their first entries. */
-static binaryheap *
-open_runs(haul_index_batch *batch)
+static void
+free_input(haul_spill_task *self)
 {
-    int count = list_length(batch->runs);
-    char *buffers = haul_entry_pool_workspace(batch->pool, count * RUN_BUFFER_SIZE);
-    binaryheap *runs = binaryheap_allocate(count, compare_runs, batch);
-
-    for (int i = 0; i < count; i++)
-    {
-        spilled_run *run = list_nth(batch->runs, i);
-
-        run->buffer = run->next = run->end = buffers + i * RUN_BUFFER_SIZE;
-        if (advance(batch, run))
-            binaryheap_add(runs, PointerGetDatum(run));
-    }
-    return runs;
+    haul_run_merge_free(self->merge);
+    haul_free_runs(self->runs);
+    self->merge = NULL;
+    self->runs = NULL;
 }
 
-/* Moves the least entries to `output` until it has `room` bytes, and returns how many they are. */
-static Size
-take_least(haul_index_batch *batch, binaryheap *runs, char *output, Size room,
-           haul_sort_item *items)
+/* The task's step, on any thread. */
+static bool
+write_more(haul_task *task, int worker)
 {
-    Size count = 0;
-    Size used = 0;
+    haul_spill_task *self = (haul_spill_task *) task;
+    haul_buffer *buffer = &self->pool->workers[worker].entries;
+    int64 started = haul_nanoseconds();
+    size_t length;
+    bool finished;
 
-    while (!binaryheap_empty(runs))
+    buffer->length = 0;
+    if (haul_buffer_reserve(buffer, STEP_BYTES) == NULL)
     {
-        spilled_run *run = (spilled_run *) DatumGetPointer(binaryheap_first(runs));
-        Size size = haul_entry_size(run->head.entry);
-
-        if (used + size > room)
-            break;
-        items[count++].entry = memcpy(output + used, run->head.entry, size);
-        used += size;
-        if (advance(batch, run))
-            binaryheap_replace_first(runs, PointerGetDatum(run));
-        else
-            binaryheap_remove_first(runs);
+        self->error = ENOMEM;
+        return true;
     }
-    return count;
+    length = haul_run_merge_take(self->merge, buffer->data, STEP_BYTES);
+    haul_assert(length > 0);
+    self->has_duplicate |= haul_entries_have_duplicate(self->order, buffer->data, length);
+    self->error = write_bytes(self, buffer->data, length);
+    finished = self->error != 0 || self->written == self->output->length;
+    if (finished)
+        free_input(self);
+    self->nanoseconds += haul_helper_time(started, worker);
+    return finished;
+}
+
+static void
+open_file(haul_entry_pool *pool)
+{
+    PrepareTempTablespaces();
+    pool->spill_file = OpenTemporaryFile(/* interXact = */ false);
+    pool->spill_descriptor = fcntl(FileGetRawDesc(pool->spill_file), F_DUPFD_CLOEXEC, 0);
+    if (pool->spill_descriptor < 0)
+        ereport(ERROR, (errcode_for_file_access(),
+                        errmsg("could not open file \"%s\": %m", FilePathName(pool->spill_file))));
+    ReserveExternalFD();
+    pool->spill_length = 0;
 }
 
 void
-haul_spill_merge(haul_index_batch *batch, haul_insert_order order)
+haul_spill_start(haul_index_batch *batch)
 {
-    binaryheap *runs = open_runs(batch);
-    char *output = palloc(OUTPUT_SIZE);
-    Size most = OUTPUT_SIZE / sizeof(haul_index_entry);
-    haul_sort_item *items = palloc(2 * most * sizeof(haul_sort_item));
+    haul_entry_pool *pool = batch->pool;
+    Size bytes = batch->run_bytes;
+    haul_spill_task *self;
 
-    /*
-     * The merged entries go into the index in portions of varying size.  When entries are inserted
-     * in the order of their lines, a portion's leaves double in number whenever they are full.
-     * Portions of one size would all end at the same fill, good or bad.  Sizes that span a doubling
-     * average out at the fill of random inserts.
-     */
-    for (Size portion = 0; !binaryheap_empty(runs); portion++)
-    {
-        Size room = OUTPUT_SIZE * PORTION_SIZES / (PORTION_SIZES + portion % PORTION_SIZES);
+    Assert(batch->spill == NULL && bytes > 0);
+    if (pool->spill_descriptor < 0)
+        open_file(pool);
+    batch->spill = self = MemoryContextAlloc(pool->bulk, sizeof(*self));
+    *self =
+        (haul_spill_task){{write_more, .in_background = true}, pool, &batch->order, batch->runs};
+    batch->runs = NULL;
+    batch->run_bytes = 0;
+    pool->held_bytes -= bytes;
+    pool->spilling_bytes += bytes;
 
-        haul_insert_entries(batch, items, take_least(batch, runs, output, room, items),
-                            items + most, order);
-    }
-    list_free_deep(batch->runs);
-    batch->runs = NIL;
+    self->merge = haul_run_merge_create(self->order, self->runs, /* in_file = */ NULL, -1, 0);
+    self->output = malloc(sizeof(haul_entry_run));
+    if (self->merge == NULL || self->output == NULL)
+        haul_raise_out_of_memory();
+    *self->output = (haul_entry_run){.length = bytes, .file_offset = pool->spill_length};
+    pool->spill_length += (int64) bytes;
+    haul_start_index_task(pool, &self->task,
+                          !batch->needs_server && bytes >= HAUL_SMALLEST_TASK_BYTES);
+}
+
+void
+haul_spill_finish(haul_index_batch *batch)
+{
+    haul_entry_pool *pool = batch->pool;
+    haul_spill_task *self = batch->spill;
+
+    if (self == NULL)
+        return;
+    haul_await_index_task(pool, &self->task);
+    if (self->error == ENOMEM)
+        haul_raise_out_of_memory();
+    errno = self->error;
+    if (self->error != 0)
+        ereport(ERROR, (errcode_for_file_access(), errmsg("could not write to file \"%s\": %m",
+                                                          FilePathName(pool->spill_file))));
+
+    self->output->next = batch->spilled_runs;
+    batch->spilled_runs = self->output;
+    batch->spilled_count++;
+    batch->spilled_bytes += self->written;
+    batch->spill = NULL;
+    pool->spilling_bytes -= self->written;
+    pool->has_duplicate |= self->has_duplicate;
+    haul_step_add_time(batch->step, self->nanoseconds);
+    pfree(self);
+    HAUL_FAULT_POINT("run_spilled");
 }
 
 void
 haul_spill_close(haul_entry_pool *pool)
 {
-    if (pool->spill_file != NULL)
-        BufFileClose(pool->spill_file);
-    pool->spill_file = NULL;
-    pool->spill_end_segment = 0;
-    pool->spill_end_offset = 0;
+    if (pool->spill_descriptor < 0)
+        return;
+    haul_spill_release_file(pool);
+    FileClose(pool->spill_file);
+}
+
+void
+haul_spill_release(haul_index_batch *batch)
+{
+    if (batch->spill == NULL)
+        return;
+    free_input(batch->spill);
+    free(batch->spill->output);
+    batch->spill = NULL;
+}
+
+void
+haul_spill_release_file(haul_entry_pool *pool)
+{
+    if (pool->spill_descriptor < 0)
+        return;
+    close(pool->spill_descriptor);
+    ReleaseExternalFD();
+    pool->spill_descriptor = -1;
 }

@@ -4,15 +4,25 @@
 #ifndef HAUL_SERVER_INDEX_SPILL_H
 #define HAUL_SERVER_INDEX_SPILL_H
 
-#include "server/index/insert.h"
+#include "server/index/entry.h"
 
-/* Writes the batch's sorted items as one run.  Returns false if no further run could be merged. */
-bool haul_spill_run(haul_index_batch *batch, const haul_sort_item *items);
+/* Whether the memory would do for merging the batch's runs in the file, if they were one more. */
+bool haul_spill_has_room(const haul_index_batch *batch);
 
-/* Merges the batch's runs into its index, and forgets them. */
-void haul_spill_merge(haul_index_batch *batch, haul_insert_order order);
+/* The size of the buffer that each of those runs may have while they are merged. */
+Size haul_spill_buffer_bytes(const haul_index_batch *batch);
 
-/* Removes the temporary file, once no batch has a run. */
+/* Starts to merge the batch's runs in memory into one run in the file.  The load goes on. */
+void haul_spill_start(haul_index_batch *batch);
+
+/* Waits for the end of that work, if it is under way, and raises any error. */
+void haul_spill_finish(haul_index_batch *batch);
+
+/* Removes the temporary file, once no batch has a run in it. */
 void haul_spill_close(haul_entry_pool *pool);
+
+/* These two free what an error has left, once no helper is working.  They raise nothing. */
+void haul_spill_release(haul_index_batch *batch);
+void haul_spill_release_file(haul_entry_pool *pool);
 
 #endif

@@ -40,7 +40,7 @@ typedef struct duplicate
  * Makes the scan keys that find the entry's key.  Compare check_exclusion_or_unique_constraint().
  */
 static void
-make_scan_keys(haul_index_batch *batch, haul_index_entry *entry, ScanKey keys)
+make_scan_keys(haul_index_batch *batch, const haul_index_entry *entry, ScanKey keys)
 {
     IndexInfo *info = batch->info;
 
@@ -51,10 +51,11 @@ make_scan_keys(haul_index_batch *batch, haul_index_entry *entry, ScanKey keys)
         BuildSpeculativeIndexInfo(batch->index, info);
         MemoryContextSwitchTo(caller);
     }
-    for (int i = 0; i < batch->key_count; i++)
+    for (int i = 0; i < batch->order.key_count; i++)
     {
         bool null;
-        Datum value = index_getattr(&entry->tuple, i + 1, RelationGetDescr(batch->index), &null);
+        Datum value =
+            index_getattr(haul_entry_tuple(entry), i + 1, RelationGetDescr(batch->index), &null);
 
         ScanKeyEntryInitialize(&keys[i], null ? SK_ISNULL | SK_SEARCHNULL : 0, (AttrNumber) (i + 1),
                                info->ii_UniqueStrats[i], InvalidOid,
@@ -78,7 +79,7 @@ judge_row(Relation heap, TupleTableSlot *row, const SnapshotData *dirty)
 
 /* Searches the index for the entry's key, and waits for a transaction that is changing its row. */
 static key_holder
-find_holder(haul_index_batch *batch, haul_index_entry *entry)
+find_holder(haul_index_batch *batch, const haul_index_entry *entry)
 {
     TupleTableSlot *row = table_slot_create(batch->heap, NULL);
     key_holder holder = HELD_BY_NOBODY;
@@ -88,8 +89,8 @@ find_holder(haul_index_batch *batch, haul_index_entry *entry)
 
     InitDirtySnapshot(dirty);
     make_scan_keys(batch, entry, keys);
-    scan = haul_index_beginscan(batch->heap, batch->index, &dirty, batch->key_count);
-    index_rescan(scan, keys, batch->key_count, NULL, 0);
+    scan = haul_index_beginscan(batch->heap, batch->index, &dirty, batch->order.key_count);
+    index_rescan(scan, keys, batch->order.key_count, NULL, 0);
     if (index_getnext_slot(scan, ForwardScanDirection, row))
         holder = judge_row(batch->heap, row, &dirty);
     index_endscan(scan);
@@ -99,13 +100,13 @@ find_holder(haul_index_batch *batch, haul_index_entry *entry)
         SpeculativeInsertionWait(dirty.xmin, dirty.speculativeToken);
     else if (holder == HELD_IN_DOUBT)
         XactLockTableWait(TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax, batch->index,
-                          &entry->tuple.t_tid, XLTW_InsertIndex);
+                          &haul_entry_tuple(entry)->t_tid, XLTW_InsertIndex);
     return holder;
 }
 
 /* Keeps a copy of a duplicate for haul_raise_first_duplicate(). */
 static void
-set_aside(haul_index_batch *batch, haul_index_entry *entry)
+set_aside(haul_index_batch *batch, const haul_index_entry *entry)
 {
     MemoryContext caller = MemoryContextSwitchTo(batch->pool->memory);
     duplicate *found = palloc(offsetof(duplicate, entry) + haul_entry_size(entry));
@@ -118,7 +119,7 @@ set_aside(haul_index_batch *batch, haul_index_entry *entry)
 }
 
 void
-haul_unique_insert(haul_index_batch *batch, haul_index_entry *entry)
+haul_unique_insert(haul_index_batch *batch, const haul_index_entry *entry)
 {
     haul_entry_pool *pool = batch->pool;
     key_holder holder;

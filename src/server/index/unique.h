@@ -7,7 +7,7 @@
 #include "server/index/entry.h"
 
 /* Inserts the entry if no live row has its key, and sets it aside as a duplicate otherwise. */
-void haul_unique_insert(haul_index_batch *batch, haul_index_entry *entry);
+void haul_unique_insert(haul_index_batch *batch, const haul_index_entry *entry);
 
 /*
  * Raises the error for the duplicate of the earliest line.  Returns if there is none, or if others

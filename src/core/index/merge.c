@@ -1,0 +1,317 @@
+/*
+ * merge.c: merges runs with a tree of losers.
+ *
+ * Each leaf of the tree is a stream of sorted entries.  Each inner node holds the loser of the
+ * match that was played there, so replacing the winner takes one match for each level.  Runs in
+ * memory that follow one another in order make one stream, so sorted input needs no match at all.
+ */
+#include "core/index/merge.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* How far ahead to fetch in a run.  There are too many runs for the processor to notice each. */
+#define PREFETCH_BYTES 192
+
+typedef struct stream
+{
+    const char *head; /* the next entry, or NULL at the end */
+    const char *end;  /* of the bytes in memory */
+    const haul_entry_run *run;
+    const haul_entry_run *last_run;
+    char *buffer; /* for a run in the file, as is the rest */
+    size_t read;
+} stream;
+
+/* A stream in the tree, with what decides most of its matches. */
+typedef struct player
+{
+    uint64_t prefix;
+    uint64_t tid; /* its head's TID as a number, if nothing else can break a tie; or 0 */
+    size_t stream;
+} player;
+
+struct haul_run_merge
+{
+    const haul_key_order *order;
+    const haul_entry_run *in_memory;
+    const haul_entry_run *in_file;
+    int file;
+    int error;
+    size_t buffer_bytes;
+    char *buffers;
+    bool started;
+    size_t count;    /* of streams */
+    stream *streams; /* stream i is the tree's node count + i */
+    player tree[];   /* the winner, and then the loser at each inner node */
+};
+
+static size_t
+count_runs(const haul_entry_run *run)
+{
+    size_t count = 0;
+
+    for (; run != NULL; run = run->next)
+        count++;
+    return count;
+}
+
+haul_run_merge *
+haul_run_merge_create(const haul_key_order *order, const haul_entry_run *in_memory,
+                      const haul_entry_run *in_file, int file, size_t buffer_bytes)
+{
+    size_t buffers = count_runs(in_file);
+    size_t count = count_runs(in_memory) + buffers;
+    haul_run_merge *merge =
+        malloc(sizeof(*merge) + count * (sizeof(player) + sizeof(stream)) + buffers * buffer_bytes);
+
+    haul_assert(count > 0 && buffer_bytes % HAUL_TUPLE_ALIGN == 0);
+    if (merge == NULL)
+        return NULL;
+    *merge = (haul_run_merge){order, in_memory, in_file, file, .buffer_bytes = buffer_bytes};
+    merge->streams = (stream *) (merge->tree + count);
+    merge->buffers = (char *) (merge->streams + count);
+    return merge;
+}
+
+void
+haul_run_merge_free(haul_run_merge *merge)
+{
+    free(merge);
+}
+
+int
+haul_run_merge_error(const haul_run_merge *merge)
+{
+    return merge->error;
+}
+
+haul_inline bool
+has_whole_entry(const stream *from)
+{
+    size_t bytes = (size_t) (from->end - from->head);
+
+    return bytes >= HAUL_SMALLEST_ENTRY &&
+           bytes >= haul_entry_size((const haul_index_entry *) from->head);
+}
+
+/* Fills a stream's buffer from the file, behind the part of an entry that is left in it. */
+static void
+read_more(haul_run_merge *merge, stream *from)
+{
+    size_t filled = (size_t) (from->end - from->head);
+    size_t wanted = haul_min(merge->buffer_bytes, filled + from->run->length - from->read);
+
+    memmove(from->buffer, from->head, filled);
+    while (filled < wanted && merge->error == 0)
+    {
+        ssize_t got = pread(merge->file, from->buffer + filled, wanted - filled,
+                            from->run->file_offset + (off_t) from->read);
+
+        if (got > 0)
+        {
+            filled += (size_t) got;
+            from->read += (size_t) got;
+        }
+        else if (got == 0 || errno != EINTR)
+            merge->error = got == 0 ? EIO : errno;
+    }
+    from->head = from->buffer;
+    from->end = from->buffer + filled;
+    if (merge->error == 0 && filled > 0 && !has_whole_entry(from))
+        merge->error = EIO;
+    if (merge->error != 0 || filled == 0)
+        from->head = NULL;
+}
+
+/* Finds the next entry of a stream that has none at hand. */
+static void
+refill(haul_run_merge *merge, stream *from)
+{
+    if (from->buffer != NULL)
+        read_more(merge, from);
+    else if (from->run == from->last_run)
+        from->head = NULL;
+    else
+    {
+        from->run = from->run->next;
+        from->head = from->run->entries;
+        from->end = from->head + from->run->length;
+    }
+}
+
+haul_inline player
+player_for(const haul_run_merge *merge, size_t number)
+{
+    const haul_index_entry *head = (const haul_index_entry *) merge->streams[number].head;
+
+    if (head == NULL)
+        return (player){UINT64_MAX, 0, number};
+    if (!merge->order->prefix_is_key || merge->order->is_unique ||
+        (head->tuple.info & HAUL_INDEX_HAS_NULL) != 0)
+        return (player){head->prefix, 0, number};
+    return (player){head->prefix, haul_tid_number(head->tuple.tid), number};
+}
+
+static bool
+wins_tie(const haul_run_merge *merge, size_t a, size_t b)
+{
+    const haul_index_entry *a_head = (const haul_index_entry *) merge->streams[a].head;
+    const haul_index_entry *b_head = (const haul_index_entry *) merge->streams[b].head;
+
+    if (a_head == NULL || b_head == NULL)
+        return a_head != NULL;
+    return haul_entry_precedes(merge->order, a_head, b_head);
+}
+
+haul_inline bool
+wins(const haul_run_merge *merge, player a, player b)
+{
+    if (haul_unlikely((a.prefix == b.prefix) & ((a.tid == 0) | (b.tid == 0))))
+        return wins_tie(merge, a.stream, b.stream);
+    return (a.prefix < b.prefix) | ((a.prefix == b.prefix) & (a.tid < b.tid));
+}
+
+/* Exchanges two players if told to, without a branch, which would be mispredicted half the time. */
+haul_inline void
+exchange_if(bool condition, player *a, player *b)
+{
+    uint64_t mask = -(uint64_t) condition;
+    player change = {(a->prefix ^ b->prefix) & mask, (a->tid ^ b->tid) & mask,
+                     (a->stream ^ b->stream) & mask};
+
+    *a = (player){a->prefix ^ change.prefix, a->tid ^ change.tid, a->stream ^ change.stream};
+    *b = (player){b->prefix ^ change.prefix, b->tid ^ change.tid, b->stream ^ change.stream};
+}
+
+/* Plays the first matches at and below a node, and returns their winner. */
+static player
+play_subtree(haul_run_merge *merge, size_t node)
+{
+    player winner;
+
+    if (node >= merge->count)
+        return player_for(merge, node - merge->count);
+    winner = play_subtree(merge, 2 * node);
+    merge->tree[node] = play_subtree(merge, 2 * node + 1);
+    exchange_if(wins(merge, merge->tree[node], winner), &merge->tree[node], &winner);
+    return winner;
+}
+
+/* Makes the streams, and finds the least entry. */
+static void
+start(haul_run_merge *merge)
+{
+    char *buffer = merge->buffers;
+
+    for (const haul_entry_run *run = merge->in_memory; run != NULL; run = run->next)
+    {
+        stream *last = merge->count > 0 ? &merge->streams[merge->count - 1] : NULL;
+
+        if (last != NULL &&
+            haul_entry_precedes(merge->order, haul_run_last(last->last_run), haul_run_first(run)))
+            last->last_run = run;
+        else
+            merge->streams[merge->count++] =
+                (stream){run->entries, run->entries + run->length, run, run};
+    }
+    for (const haul_entry_run *run = merge->in_file; run != NULL; run = run->next)
+    {
+        merge->streams[merge->count] = (stream){buffer, buffer, run, run, buffer};
+        read_more(merge, &merge->streams[merge->count++]);
+        buffer += merge->buffer_bytes;
+    }
+    merge->tree[0] = play_subtree(merge, 1);
+    merge->started = true;
+}
+
+size_t
+haul_run_merge_take(haul_run_merge *merge, char *to, size_t room)
+{
+    size_t length = 0;
+    player winner;
+
+    if (!merge->started)
+        start(merge);
+    for (winner = merge->tree[0];;)
+    {
+        stream *from = &merge->streams[winner.stream];
+        const haul_index_entry *entry = (const haul_index_entry *) from->head;
+        size_t size;
+
+        if (entry == NULL || length + haul_entry_size(entry) > room)
+            break;
+        size = haul_copy_entry(to + length, entry);
+        length += size;
+        from->head += size;
+        __builtin_prefetch(from->head + PREFETCH_BYTES);
+        if (haul_unlikely(!has_whole_entry(from)))
+            refill(merge, from);
+
+        winner = player_for(merge, winner.stream);
+        for (size_t node = (merge->count + winner.stream) / 2; node > 0; node /= 2)
+            exchange_if(wins(merge, merge->tree[node], winner), &merge->tree[node], &winner);
+    }
+    merge->tree[0] = winner;
+    return merge->error == 0 ? length : 0;
+}
+
+/* Whether an entry repeats the unique key of the one before it. */
+haul_inline bool
+is_duplicate(const haul_key_order *order, const haul_index_entry *before,
+             const haul_index_entry *entry)
+{
+    return haul_key_must_be_unique(order, &entry->tuple) &&
+           haul_compare_entry_keys(order, before, entry) == 0;
+}
+
+/*
+ * Whether an entry cannot follow another.  The server's inserts go by its comparison alone, so an
+ * order that came from its abbreviations is checked against that.
+ */
+haul_inline bool
+breaks_order(const haul_key_order *order, const haul_index_entry *before,
+             const haul_index_entry *entry)
+{
+    if (order->is_opaque && before->prefix != entry->prefix)
+        return haul_compare_keys(order, &before->tuple, &entry->tuple) >= 0;
+    return is_duplicate(order, before, entry);
+}
+
+void
+haul_list_portion(const haul_key_order *order, haul_entry_portion *portion)
+{
+    const haul_index_entry *before = NULL;
+    size_t count = 0;
+
+    for (size_t at = 0; at < portion->length; at += haul_entry_size(before))
+    {
+        const haul_index_entry *entry = (const haul_index_entry *) (portion->bytes + at);
+        int likeness = 0;
+
+        if (before != NULL && (order->key_count > 1 || before->prefix == entry->prefix))
+            likeness = haul_key_likeness(order, &before->tuple, &entry->tuple);
+        if (before != NULL && breaks_order(order, before, entry))
+            likeness |= HAUL_ENTRY_BREAKS_ORDER;
+        portion->likeness[count] = (uint8_t) likeness;
+        portion->entries[count++] = before = entry;
+    }
+    portion->count = count;
+}
+
+bool
+haul_entries_have_duplicate(const haul_key_order *order, const char *entries, size_t length)
+{
+    const haul_index_entry *before = NULL;
+
+    for (size_t at = 0; order->is_unique && at < length; at += haul_entry_size(before))
+    {
+        const haul_index_entry *entry = (const haul_index_entry *) (entries + at);
+
+        if (before != NULL && is_duplicate(order, before, entry))
+            return true;
+        before = entry;
+    }
+    return false;
+}
