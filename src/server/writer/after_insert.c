@@ -98,15 +98,39 @@ take_one_of(const haul_after_insert *stage, haul_stored_rows rows, size_t row)
     take_tuple(stage, &tuple, rows.lines[row], index_and_queue);
 }
 
+/* Gives the indexer the rows from `first` on, and returns how many it took without a slot. */
+static size_t
+index_some_of(const haul_after_insert *stage, haul_stored_rows rows, size_t first)
+{
+    haul_row_position *position = stage->context->options.position;
+    haul_row_position callers = *position;
+    haul_stored_rows rest = {haul_tuple_run_part(rows.tuples, first, rows.tuples.count - first),
+                             rows.tids + first, rows.lines + first};
+    size_t taken;
+
+    *position = (haul_row_position){.line = rest.lines[0]};
+    taken = haul_index_rows(stage->bulk_indexes, rest);
+    *position = callers;
+    return taken;
+}
+
 void
 haul_after_insert_rows(const haul_after_insert *stage, haul_stored_rows rows)
 {
+    bool only_indexes = stage->bulk_indexes != NULL && !needs_trigger_manager(stage);
+
     if (stage->keys != NULL)
         haul_fk_add_rows(stage->keys, rows);
     if (stage->table->ri_NumIndices == 0 && !needs_trigger_manager(stage))
         return;
-    for (size_t row = 0; row < rows.tuples.count; row++)
-        take_one_of(stage, rows, row);
+    for (size_t row = 0; row < rows.tuples.count;)
+    {
+        size_t taken = only_indexes ? index_some_of(stage, rows, row) : 0;
+
+        if (taken == 0)
+            take_one_of(stage, rows, row);
+        row += Max(taken, 1);
+    }
 }
 
 void
