@@ -28,14 +28,22 @@ SERVER_LINE = re.compile(r"DEBUG:  pg_haul: the server stores (all|some) of a qu
 CRASH_LINE = re.compile(r"(?:TRAP:|PANIC:|Failed process was running:).*")
 MANUAL = "docs/extension.md"
 
-# Differences that the manual lists, as the lines that pg_regress shows for a test's expected file.
-# In this one a streamed block of logical decoding ends one change earlier.
-KNOWN_DIFFERENCES = {"test_decoding/expected/stream.out": [
-    "- streaming change for transaction",
-    "  closing a streamed block for transaction",
-    "  opening a streamed block for transaction",
-    "  streaming change for transaction",
-    "+ streaming change for transaction"]}
+# Differences that the manual lists, as the lines that pg_regress shows for a test's expected file,
+# with single spaces.
+FEWER_RECORDS = ["- INSERT INTO {} VALUES(generate_series($1, $2), $3) | 1 | 10 | t | t | t",
+                 "+ INSERT INTO {} VALUES(generate_series($1, $2), $3) | 1 | 10 | t | t | f"]
+KNOWN_DIFFERENCES = {
+    # A streamed block of logical decoding ends one change earlier.
+    "test_decoding/expected/stream.out": [
+        "- streaming change for transaction",
+        " closing a streamed block for transaction",
+        " opening a streamed block for transaction",
+        " streaming change for transaction",
+        "+ streaming change for transaction"],
+    # An INSERT writes fewer WAL records than rows. PostgreSQL 15 has the test in the second file.
+    "pg_stat_statements/expected/wal.out": [line.format("pgss_wal_tab") for line in FEWER_RECORDS],
+    "pg_stat_statements/expected/pg_stat_statements.out": [line.format("pgss_test")
+                                                           for line in FEWER_RECORDS]}
 
 
 @dataclass
@@ -69,7 +77,7 @@ def find_suites(regress: Path) -> list[Suite]:
 def differences_are_known(diffs: str) -> bool:
     """Whether each test's part of regression.diffs is, from first change to last, a known one."""
     for part in re.split(r"^diff .*\n", diffs, flags=re.MULTILINE)[1:]:
-        expected, _, *lines = part.splitlines()
+        expected, _, *lines = re.sub(" +", " ", part).splitlines()
         changed = [number for number, line in enumerate(lines) if line.startswith(("+", "-"))]
         known = [text for name, text in KNOWN_DIFFERENCES.items() if name in expected]
         if not changed or [lines[changed[0]:changed[-1] + 1]] != known:
@@ -86,7 +94,7 @@ def run_suite(primary: Cluster, regress: Path, suite: Suite) -> bool:
         capture_output=False).returncode
     diffs = results / "regression.diffs"
     if status == 1 and diffs.exists() and differences_are_known(diffs.read_text(errors="replace")):
-        print(f"These tests differ only as {MANUAL} says.")
+        print("These tests differ only as the manual says.")
         return not CRASH_LINE.search(primary.log())
     if status != 0 and diffs.exists():
         kept = ROOT / "build" / f"conformance-{primary.major}" / suite.name
