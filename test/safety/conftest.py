@@ -13,7 +13,7 @@ def loader(connect, conn):
     def open_loader():
         opened = connect()
         opened.execute("SET pg_haul.min_bytes = 0; SET pg_haul.threads = 2; "
-                       "SET pg_haul.chunk_bytes = 32768")
+                       "SET pg_haul.chunk_bytes = 32768; SET pg_haul.inserts = off")
         return opened
 
     return open_loader

@@ -19,7 +19,9 @@ Contents = dict[int, tuple[int, int]]  # for each load, the count and a hash of 
 COLUMNS = "load int, n int, note text, body text"
 NAMES = "(load, n, note, body)"
 DRAWN = ", id bigserial UNIQUE, token uuid DEFAULT gen_random_uuid()"  # columns that loads omit
-FAST = "-c pg_haul.min_bytes=0 -c pg_haul.threads=2 -c pg_haul.chunk_bytes=32768"
+# The INSERTs beside a load stand for other sessions' work, so they stay the server's.
+FAST = ("-c pg_haul.min_bytes=0 -c pg_haul.threads=2 -c pg_haul.chunk_bytes=32768 "
+        "-c pg_haul.inserts=off")
 JUDGES = ("pg_haul", "amcheck", "pg_visibility")
 ONE_PASS, SORTED = "in one sorted pass", "in sorted batches"
 BAD_ROW = b"0\tno number\tx\tx\n"

@@ -47,6 +47,7 @@ class Loader:
         self.random = random.Random(f"{seed} {slot}")
         self.conn = stress.cluster.connect(options=FAST)
         self.conn.execute(f"""
+            SET pg_haul.inserts = on;
             SET pg_haul.threads = {self.random.choice([0, 1, 3])};
             SET pg_haul.chunk_bytes = {self.random.choice([4096, 65536, 1 << 20])};
             SET maintenance_work_mem = '{self.random.choice(["1MB", "64MB"])}';
