@@ -128,6 +128,7 @@ def test_the_second_index_of_a_concurrent_reindex_gets_the_chunks_too(faulty, li
     assert_holds(link, [1, 2])
 
 
+@pytest.mark.any_major
 def test_values_avoid_used_oids_when_the_counter_has_wrapped_around(new_cluster):
     cluster = new_cluster()
     with prepared(cluster) as conn:
@@ -146,7 +147,8 @@ def test_values_avoid_used_oids_when_the_counter_has_wrapped_around(new_cluster)
 def test_a_standby_replays_the_same_chunk_pages(new_cluster, installation):
     primary = new_cluster({"wal_consistency_checking": "heap, heap2, btree",
                            "wal_keep_size": "1GB"})
-    standby = Cluster(installation, {"primary_conninfo": primary.dsn()}, preload=False, initdb=False)
+    standby = Cluster(installation, {"primary_conninfo": primary.dsn()}, preload=False,
+                      initdb=False)
     try:
         with prepared(primary) as conn:
             primary.run("pg_basebackup", "-D", "base", "-c", "fast", "-N", as_server=True)
@@ -185,6 +187,7 @@ def test_logical_decoding_gets_every_value_in_order_even_when_it_streams(new_clu
         check_storage(conn)
 
 
+@pytest.mark.any_major
 def test_memory_is_bounded_by_a_few_times_the_longest_row(new_cluster, folder):
     """Shared buffers count as the backend's memory once it touches them, so they are few."""
     def peak():

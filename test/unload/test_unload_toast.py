@@ -37,7 +37,8 @@ def filled(conn):
                          ids=["inserted", "updated", "deleted", "shuffled"])
 def test_values_are_found_in_any_order_of_the_rows(filled, order):
     filled.execute(order or "SELECT")
-    for name, config in zip(FORMATS, (SMALL_JOBS, {}, {**SMALL_JOBS, "pg_haul.chunk_bytes": 50000})):
+    configs = (SMALL_JOBS, {}, {**SMALL_JOBS, "pg_haul.chunk_bytes": 50000})
+    for name, config in zip(FORMATS, configs):
         result = same_as_stock(filled, f"COPY t TO STDOUT (FORMAT {name})", config)
         assert fetched_rows(filled) == result.rows and result.report.deferred_values == 1
     assert same_as_stock(filled, "COPY t (b, g) TO STDOUT").report.deferred_values == 0
@@ -45,7 +46,8 @@ def test_values_are_found_in_any_order_of_the_rows(filled, order):
 
 
 def test_a_very_long_value_is_left_to_the_server(conn, folder):
-    conn.execute("CREATE TABLE t AS SELECT repeat('long', g * 1200000) FROM generate_series(1, 2) g")
+    conn.execute("CREATE TABLE t AS SELECT repeat('long', g * 1200000) "
+                 "FROM generate_series(1, 2) AS g")
     result = same_as_stock(conn, f"COPY t TO '{folder}/out'", path=folder / "out")
     assert (fetched_rows(conn), result.report.deferred_values) == (1, 1)
 
