@@ -29,8 +29,10 @@ def load_every_way(conn, load, number):
         with conn.transaction():
             with pytest.raises(psycopg.DataError), conn.transaction():
                 copy_in(conn, f"COPY {table} FROM STDIN", load.data(-1) + BAD_ROW)
+            was_empty = value(conn, "SELECT pg_relation_size('parted_0') = 0") and table == "parted"
             load.into(conn, table, number)
-            assert index_methods(conn) == (set() if table == "plain" else {SORTED})
+            assert index_methods(conn) == (
+                set() if table == "plain" else {ONE_PASS if was_empty else SORTED})
     load.into(conn, "numbered", number)
     assert drawn_in_bulk(conn) == {"id", "token"}
     with conn.transaction(force_rollback=True):
