@@ -19,6 +19,9 @@
 /* The longest text of an element, with its comma: FLOAT_SHORTEST_DECIMAL_LEN. */
 #define ELEMENT_ROOM 16
 
+/* How many elements are printed together.  This is even, since digits are made for two at once. */
+#define BLOCK_SIZE 64
+
 /* The decimal places that one vector holds. */
 #define PLACES 16
 
@@ -218,31 +221,34 @@ swap_cell(const haul_codec *codec, haul_cell *cell, haul_arena *arena, size_t wi
 }
 
 /*
- * Writes the usual element of an embedding, which is below 1 and needs no exponent, and returns its
- * end; or NULL for any other.  Such a float has 12 places at most.
+ * The sixteen places of the usual element of an embedding, which is below 1 and needs no exponent,
+ * as two numbers of eight digits; or 0 for any other element.  Such a float has 12 places at most.
  */
-haul_inline char *
-write_usual_element(char *to, float value)
+haul_inline uint64_t
+usual_places(float value)
 {
     const uint32_t smallest = 0x38D1B718; /* the first float above HAUL_SMALLEST_PLAIN */
     const uint32_t one = 0x3F800000;
     uint32_t magnitude = haul_read32(&value) & INT32_MAX;
     haul_plain_number number;
     uint64_t units;
-    uint64_t eights;
-    haul_words digits[2];
 
     if (magnitude - smallest >= one - smallest ||
         !haul_shortest_decimal((magnitude & 0x7FFFFF) | 0x800000, 150 - (magnitude >> 23), &number))
-        return NULL;
+        return 0;
     units = number.digits * haul_powers_of_ten[PLACES - number.places];
-    eights = units / 100000000 | units % 100000000 << 32;
-    haul_vector_limbs_to_digits(haul_split_quads((haul_quads) (haul_words){eights}), digits);
+    return units / 100000000 | units % 100000000 << 32;
+}
+
+/* Writes a usual element from the digits of its places, and returns its end. */
+haul_inline char *
+write_usual_element(char *to, float value, haul_words digits)
+{
     *to = '-';
     to += haul_read32(&value) >> 31;
     haul_write16(to, haul_read16("0."));
-    haul_write_vector(to + 2, (haul_bytes) (digits[0] | HAUL_ZEROS));
-    return to + 3 + (31 ^ __builtin_clz(haul_top_bits((haul_signed_bytes) digits[0] > 0)));
+    haul_write_vector(to + 2, (haul_bytes) (digits | HAUL_ZEROS));
+    return to + 3 + (31 ^ __builtin_clz(haul_top_bits((haul_signed_bytes) digits > 0)));
 }
 
 /* Writes any other element, and returns its end. */
@@ -257,11 +263,50 @@ write_any_element(const haul_value_settings *settings, char *to, float value)
     return to + settings->print_vector_element(value, to);
 }
 
+/* The stored element at that index. */
+haul_inline float
+element_at(const char *elements, size_t index, size_t width)
+{
+    float value;
+
+    if (width != sizeof(value))
+        return haul_half_to_float(haul_read16(elements + index * width));
+    memcpy(&value, elements + index * width, sizeof(value));
+    return value;
+}
+
+/*
+ * Writes up to BLOCK_SIZE elements, each with a comma, and returns their end.  Each step has a loop
+ * of its own, so that the processor can work on several elements at once.
+ */
+haul_inline char *
+write_block(const haul_value_settings *settings, char *to, const char *elements, size_t count,
+            size_t width)
+{
+    uint64_t places[BLOCK_SIZE + 1];
+    haul_words digits[BLOCK_SIZE];
+
+    for (size_t i = 0; i < count; i++)
+        places[i] = usual_places(element_at(elements, i, width));
+    places[count] = 0;
+    for (size_t i = 0; i < count; i += 2)
+        haul_vector_limbs_to_digits(haul_split_quads((haul_quads) haul_read_vector(places + i)),
+                                    digits + i);
+    for (size_t i = 0; i < count; i++)
+    {
+        float value = element_at(elements, i, width);
+
+        to = haul_likely(places[i] != 0) ? write_usual_element(to, value, digits[i])
+                                         : write_any_element(settings, to, value);
+        *to++ = ',';
+    }
+    return to;
+}
+
 haul_inline bool
 print_text(const haul_codec *codec, haul_cell *cell, haul_arena *arena, size_t width)
 {
     size_t count = stored_count(cell, width);
-    const char *from = cell->data + HEADER_SIZE;
     char *room;
     char *to;
 
@@ -270,19 +315,9 @@ print_text(const haul_codec *codec, haul_cell *cell, haul_arena *arena, size_t w
         return false;
     *room = '[';
     to = room + 1;
-    for (const char *end = from + count * width; from < end; from += width)
-    {
-        float value;
-        char *next;
-
-        if (width == sizeof(float))
-            memcpy(&value, from, sizeof(value));
-        else
-            value = haul_half_to_float(haul_read16(from));
-        next = write_usual_element(to, value);
-        to = haul_likely(next != NULL) ? next : write_any_element(codec->settings, to, value);
-        *to++ = ',';
-    }
+    for (size_t done = 0; done < count; done += BLOCK_SIZE)
+        to = write_block(codec->settings, to, cell->data + HEADER_SIZE + done * width,
+                         haul_min(count - done, BLOCK_SIZE), width);
     to[-1] = ']';
     return haul_cell_keep(cell, arena, room, to);
 }

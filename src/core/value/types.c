@@ -21,8 +21,8 @@ _Static_assert(sizeof(haul_column) == 40, "released plug-ins step through arrays
 static const haul_converters no_converters = {0};
 
 static const haul_extension citext = {"citext", {"1.4", "1.5", "1.6", "1.7", "1.8"}};
-static const haul_extension pgvector = {"vector", {"0.8"}};
-static const haul_extension postgis = {"postgis", {"3.6"}};
+static const haul_extension pgvector = {"vector", {"0.7", "0.8"}};
+static const haul_extension postgis = {"postgis", {"3.3", "3.4", "3.5", "3.6"}};
 
 /* The usual combinations of categories. */
 #define FIGURES (HAUL_CATEGORY_HAS_DIGITS | HAUL_CATEGORY_PLAIN)
