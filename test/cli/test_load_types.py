@@ -1,4 +1,4 @@
-"""The command sends the types of extensions, ranges and others in binary, as COPY would store them."""
+"""The command sends extensions' types, ranges and others in binary, as COPY would store them."""
 
 import pytest
 

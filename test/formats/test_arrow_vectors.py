@@ -1,4 +1,4 @@
-"""Lists of floats load into pgvector's types in binary, with the values that their text would have."""
+"""Lists of floats load into pgvector's types in binary, with the values of their text."""
 
 import json
 import random

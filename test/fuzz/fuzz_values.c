@@ -302,9 +302,12 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int32_t typmod = typmod_for(type, fuzz_take(&data, &size));
     uint8_t choice = fuzz_take(&data, &size) ^ '0';
     void *labels = fuzz_keep(malloc(haul_labels_size(names, haul_lengthof(names))));
-    haul_codec scalar = {type, typmod, &settings,
+    haul_codec scalar = {type,
+                         typmod,
+                         &settings,
                          .labels = haul_labels_build(labels, names, haul_lengthof(names)),
- .bound_type = HAUL_TYPE_FLOAT4, .range_oid = 1};
+                         .bound_type = HAUL_TYPE_FLOAT4,
+                         .range_oid = 1};
     haul_codec array = {HAUL_TYPE_ARRAY, typmod, &settings, &scalar, 23};
     haul_form form = choice & IN_BINARY ? HAUL_FORM_BINARY : HAUL_FORM_TEXT;
 

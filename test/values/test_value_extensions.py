@@ -137,11 +137,16 @@ def test_odd_and_broken_values_end_as_on_the_server(table, name, seed):
     conn = table(name, extension)
     first = first_values(rng, family)
     odd = ["", *family.odd, *(mutated(rng, text, family.alphabet) for text in first * 3)]
+
+    # PostGIS itself searches past the end of a value for the semicolon after an SRID.
+    odd = [text for text in odd if ";" in text or not text.startswith("SRID=")]
     check_loads(conn, FORMATS["text"], [as_text([*first, text]) for text in odd])
     check_unloads(conn)
 
     sent = binary_values(conn)
     odd = [b"", *(mutated(rng, rng.choice(sent), b"\0\1\3\x20\x7c\x7f\x80\xff") for _ in range(24))]
+    if extension == "postgis":  # Before 3.5, an empty value crashes its receive function.
+        odd = [value for value in odd if value]
     if extension == "vector":
         odd += [struct.pack(">hh", count, unused) + body for count, unused, body in (
             (0, 0, b""), (1, 1, bytes(4)), (1, 0, b"\x7f\x80\0\0"), (1, 0, b"\xfc\0"),
@@ -154,7 +159,8 @@ def test_odd_and_broken_values_end_as_on_the_server(table, name, seed):
 def test_points_that_the_column_changes_or_looks_up_go_to_the_server(table, name):
     conn = table(name, "postgis")
     values = [ewkb(1, int(name[-5:-1]), n, 2) for n in range(20)]
-    assert check_loads(conn, FORMATS["text"], [as_text(values)]) == (0, 20)
+    failed, deferred = check_loads(conn, FORMATS["text"], [as_text(values)])
+    assert deferred == (1 if failed else 20)  # PostGIS 3.3 makes no MultiPoint of a point.
 
 
 def test_every_half_is_printed_and_read_back(table):
@@ -214,7 +220,8 @@ def look_alike(server, database, installation):
 
     def create(name, like, extension, version):
         (files / "look_alike.control").write_text(f"default_version = '{name}.{like}'\n")
-        (files / f"look_alike--{name}.{like}.sql").write_text(LOOK_ALIKE.format(name=name, like=like))
+        (files / f"look_alike--{name}.{like}.sql").write_text(
+            LOOK_ALIKE.format(name=name, like=like))
         connection.execute(f"CREATE EXTENSION look_alike; CREATE TABLE t (v {name})")
         connection.execute("UPDATE pg_extension SET extname = %s, extversion = %s "
                            "WHERE extname = 'look_alike'", (extension, version))

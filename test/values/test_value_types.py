@@ -89,7 +89,8 @@ def test_binary_numerics_are_tidied_or_refused_as_by_the_server(conn, name):
 def test_binary_ranges_are_tidied_or_refused_as_by_the_server(conn):
     create(conn, "int4range")
     values = [bytes([flags]) + b"".join(struct.pack(">ii", 4, bound) for bound in bounds)
-              for flags in (*range(32), 0x22, 0xC6) for bounds in ((), (1,), (1, 1), (1, 2), (2, 1))]
+              for flags in (*range(32), 0x22, 0xC6)
+              for bounds in ((), (1,), (1, 1), (1, 2), (2, 1))]
     failed, _ = check_loads(conn, FORMATS["binary"], [as_binary([value]) for value in values])
     assert 0 < failed < len(values)
     check_unloads(conn)
