@@ -172,52 +172,68 @@ compare_columns(haul_order order, unsigned outcomes, operand_column *registers, 
 
 /* ---- Searches ---- */
 
-/* Returns how many of `count` keys, `stride` cells apart, are not above the value. */
-haul_inline size_t
-count_keys_up_to(haul_order order, const haul_cell *keys, size_t stride, size_t count,
-                 const haul_cell *value)
-{
-    size_t low = 0;
-
-    if (count == 0)
-        return 0;
-
-    /* The steps depend on `count` alone, so that no branch depends on the value. */
-    for (; count > 1; count -= count / 2)
-    {
-        bool is_above = haul_compare_in_order(order, &keys[(low + count / 2) * stride], value) > 0;
-
-        low += count / 2 & ((size_t) is_above - 1);
-    }
-    return low + (haul_compare_in_order(order, &keys[low * stride], value) <= 0);
-}
-
+/*
+ * Sets found[i] to how many of the node's keys, `stride` cells apart, are not above values[i].  All
+ * the rows take each step of the binary search together, so that no comparison waits for another.
+ */
 haul_inline void
-look_up(haul_order order, const haul_expression *node, haul_cell *values, size_t count)
+count_keys_up_to(haul_order order, const haul_expression *node, size_t stride,
+                 const haul_cell *values, size_t count, uint32_t *found)
 {
-    for (haul_cell *value = values; value < values + count; value++)
-    {
-        size_t found;
+    const haul_cell *keys = node->table;
 
-        if (value->state != HAUL_CELL_STORED)
-            continue;
-        found = count_keys_up_to(order, node->table, 2, node->table_rows, value);
-        *value = found > 0 && haul_compare_in_order(order, &node->table[2 * found - 2], value) == 0
-                     ? node->table[2 * found - 1]
-                     : node->constant;
+    memset(found, 0, count * sizeof(*found));
+    for (size_t left = node->table_rows; left > 0; left /= 2)
+    {
+        uint32_t step = (uint32_t) (left - left / 2);
+
+        for (size_t i = 0; i < count; i++)
+        {
+            const haul_cell *key = &keys[(found[i] + step - 1) * stride];
+
+            if (order == HAUL_ORDER_INTEGER)
+                found[i] += step & -(uint32_t) (key->word <= values[i].word);
+            else if (values[i].state == HAUL_CELL_STORED)
+                found[i] += step & -(uint32_t) (haul_compare_in_order(order, key, &values[i]) <= 0);
+        }
     }
 }
 
 haul_inline void
-find_ranges_of_one_key(haul_order order, const haul_expression *node, haul_cell *values,
-                       size_t count)
+look_up(haul_order order, const haul_expression *node, haul_cell *values, size_t count,
+        uint32_t *found)
 {
-    const haul_cell *bounds = node->table;
-    size_t bound_count = node->table_rows;
+    count_keys_up_to(order, node, 2, values, count, found);
+    for (size_t i = 0; i < count; i++)
+    {
+        const haul_cell *after = &node->table[2 * (size_t) found[i]];
 
-    for (haul_cell *value = values; value < values + count; value++)
-        if (value->state == HAUL_CELL_STORED)
-            value->word = (int64_t) count_keys_up_to(order, bounds, 1, bound_count, value);
+        if (values[i].state == HAUL_CELL_STORED)
+            values[i] = found[i] > 0 && haul_compare_in_order(order, &after[-2], &values[i]) == 0
+                            ? after[-1]
+                            : node->constant;
+    }
+}
+
+haul_inline void
+find_ranges(haul_order order, const haul_expression *node, haul_cell *values, size_t count,
+            uint32_t *found)
+{
+    count_keys_up_to(order, node, 1, values, count, found);
+    for (size_t i = 0; i < count; i++)
+        values[i].word = found[i];
+}
+
+/* Evaluates a lookup, or a range of one key.  Its array stays out of the frames that recurse. */
+__attribute__((noinline)) static void
+search(const haul_expression *node, haul_cell *values, size_t count)
+{
+    uint32_t found[HAUL_EXPRESSION_ROWS];
+
+    if (node->operation == HAUL_OP_LOOKUP)
+        FOR_ORDER_OF(node->arguments[0]->type, look_up, node, values, count, found)
+    else
+        FOR_ORDER_OF(node->arguments[0]->type, find_ranges, node, values, count, found)
 }
 
 /* Whether a bound is above the keys of row i.  Compare partition_rbound_datum_cmp(). */
@@ -354,13 +370,11 @@ evaluate_node(const evaluation *self, const haul_expression *node, operand_colum
             replace_where_true(registers, count);
             break;
         case HAUL_OP_LOOKUP:
-            FOR_ORDER_OF(node->arguments[0]->type, look_up, node, result, count)
-            break;
         case HAUL_OP_RANGE:
             if (node->count > 1)
                 find_ranges_of_several_keys(node, registers, count);
             else
-                FOR_ORDER_OF(node->arguments[0]->type, find_ranges_of_one_key, node, result, count)
+                search(node, result, count);
             break;
     }
 }

@@ -206,7 +206,7 @@ test_condition(haul_row_checker *self, const row_list *list, uint32_t *partition
 }
 
 void
-haul_check_rows(haul_row_checker *self, size_t rows, uint32_t *partitions)
+haul_judge_rows(haul_row_checker *self, size_t rows, uint32_t *partitions)
 {
     const haul_row_checks *checks = self->checks;
     row_list list;

@@ -56,9 +56,9 @@ typedef struct haul_row_checks
     const haul_partition_level *partitions;
 } haul_row_checks;
 
-/* Whether haul_check_rows() has anything to do. */
+/* Whether haul_judge_rows() has anything to do. */
 haul_inline bool
-haul_row_checks_judge_rows(const haul_row_checks *checks)
+haul_row_checks_give_verdicts(const haul_row_checks *checks)
 {
     return checks->generated_count > 0 || checks->condition != NULL || checks->partitions != NULL;
 }
@@ -97,6 +97,6 @@ bool haul_check_domain(haul_row_checker *self, size_t column, size_t rows, haul_
  * to HAUL_IN_DOUBT, or else to the number of the row's partition, which is 0 if there is no
  * routing. A generated cell is stored or NULL, and means nothing if its row is in doubt.
  */
-void haul_check_rows(haul_row_checker *self, size_t rows, uint32_t *partitions);
+void haul_judge_rows(haul_row_checker *self, size_t rows, uint32_t *partitions);
 
 #endif

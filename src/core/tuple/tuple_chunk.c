@@ -432,7 +432,7 @@ check_rows(haul_tuple_chunk_worker *worker, size_t *varlena_bytes, haul_tuple_ch
     size_t nulls = 0;
 
     end_stage(worker, &result->converting_nanoseconds);
-    haul_check_rows(worker->checker, rows, partitions);
+    haul_judge_rows(worker->checker, rows, partitions);
     for (size_t row = 0; row < rows; row++)
         if (partitions[row] == HAUL_IN_DOUBT)
             flag_row(result, result->rows + row, HAUL_ROW_NEEDS_SERVER);
@@ -464,7 +464,7 @@ add_batch(const haul_tuple_chunk_plan *plan, haul_tuple_chunk_worker *worker,
     memset(result->flags + result->rows, 0, rows);
     haul_batch_limit(batch, worker->most_result_bytes - used);
     any_left = convert_columns(plan, worker, &varlena_bytes);
-    if (worker->checks != NULL && haul_row_checks_judge_rows(worker->checks))
+    if (worker->checks != NULL && haul_row_checks_give_verdicts(worker->checks))
         any_left |= check_rows(worker, &varlena_bytes, result);
     haul_batch_lift_limit(batch);
 

@@ -96,7 +96,7 @@ typedef struct haul_tuple_chunk
     uint32_t *offsets;    /* bytes of the chunk */
     uint32_t *lines;      /* lines of the chunk */
     uint8_t *flags;       /* one for each row */
-    uint32_t *partitions; /* likewise: what haul_check_rows() has found, if that has run */
+    uint32_t *partitions; /* likewise: what haul_judge_rows() has found, if that has run */
     size_t capacity;      /* of those five arrays */
 
     const haul_row_checks *checks; /* those that the rows have been through, or NULL */

@@ -15,7 +15,7 @@
 static bool
 has_work(const haul_row_checks *checks)
 {
-    return checks->domains != NULL || haul_row_checks_judge_rows(checks);
+    return checks->domains != NULL || haul_row_checks_give_verdicts(checks);
 }
 
 /* Makes the main thread's own batch, with a column for each attribute. */
@@ -177,7 +177,7 @@ check_tuples(haul_prover *self, size_t first, size_t end)
 
     before = MemoryContextSwitchTo(self->scratch);
     self->arena = haul_context_arena();
-    haul_check_rows(self->checker, count, chunk->partitions + first);
+    haul_judge_rows(self->checker, count, chunk->partitions + first);
     MemoryContextSwitchTo(before);
     MemoryContextReset(self->scratch);
     self->checked_end = first + count;
