@@ -147,7 +147,7 @@ read_time_to_end(const haul_value_settings *settings, const char *at, const char
         return false;
     word = at + (*at == ' ');
     letters = haul_read16(word) | 0x2020U;
-    if (end - word >= 2 && ((letters == haul_read16("am")) | (letters == haul_read16("pm"))))
+    if (end - word >= 2 && (letters == haul_read16("am") || letters == haul_read16("pm")))
     {
         /* Without a space, the server would take what follows for more of the word. */
         at = word + 2;
