@@ -17,7 +17,8 @@ TYPES = [
     ("int2", "int8", "n"), ("int8", "small", "n"), ("small", "int4", "n"),
     ("date", "date", "date '2000-01-01' + n"), ("timestamp", "date", "date '2000-01-01' + n"),
     ("float8", "float4", "n / 4.0"), ("oid", "oid", "n"), ("uuid", "uuid", "md5(n::text)"),
-    ("text", "text", "repeat('é', abs(n)) || (n < 0)"), ("varchar", "word", "'customer number ' || n"),
+    ("text", "text", "repeat('é', abs(n)) || (n < 0)"),
+    ("varchar", "word", "'customer number ' || n"),
     ("char(9)", "varchar(12)", "n"), ("name", "name", "n"), ("text", "name", "n"),
     ("numeric", "numeric(9, 3)", "n / 8.0"), ("bytea", "bytea", "int4send(n)"),
     ("interval", "interval", "n * interval '1 day'"), ("int[]", "int[]", "ARRAY[n, NULL]"),
@@ -123,7 +124,8 @@ def test_a_period_is_looked_up_once_by_the_server(conn, major):
     if major < 18:
         pytest.skip("temporal keys came with PostgreSQL 18")
     conn.execute("""
-        CREATE TABLE parent (id int4range, valid int4range, PRIMARY KEY (id, valid WITHOUT OVERLAPS));
+        CREATE TABLE parent (id int4range, valid int4range,
+                             PRIMARY KEY (id, valid WITHOUT OVERLAPS));
         INSERT INTO parent VALUES ('[1,2)', '[0,5)'), ('[1,2)', '[5,9)');
         CREATE TABLE t (id int4range, valid int4range,
                         FOREIGN KEY (id, PERIOD valid) REFERENCES parent)""")

@@ -72,8 +72,7 @@ is_compiled(Oid function)
     return language == INTERNALlanguageId || language == ClanguageId;
 }
 
-/* Notes how the server's query passes a value to an operator.  Compare generate_operator_clause().
- */
+/* Notes how a value reaches its operator in the server's query: generate_operator_clause(). */
 static void
 note_cast(haul_fk_constraint *constraint, Oid type, Oid operand_type)
 {

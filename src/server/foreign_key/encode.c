@@ -113,8 +113,7 @@ value_of_word(uint64 word, int width)
     return (Datum) ((int64) (word ^ SIGN_BIT) >> (64 - 8 * width));
 }
 
-/* Writes a column's bytes at `to`, and returns where they end; or NULL if they cannot be written.
- */
+/* Writes a column's bytes at `to`, and returns where they end; or NULL if that cannot be done. */
 static char *
 put_column(const haul_fk_column *column, const char *value, char *to, const char *end)
 {

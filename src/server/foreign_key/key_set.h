@@ -28,8 +28,7 @@ void haul_fk_pool_init(haul_fk_pool *pool, Size bytes);
 
 haul_fk_set *haul_fk_set_create(haul_fk_pool *pool);
 
-/* Adds `count` entries, which follow one another in memory.  Their slots are prefetched together.
- */
+/* Adds `count` entries, which follow one another in memory.  Many at once are faster. */
 void haul_fk_set_add(haul_fk_set *set, const haul_fk_entry *entries, int count);
 
 /* Ends the adding, and returns at least the number of distinct keys. */

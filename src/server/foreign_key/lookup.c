@@ -121,8 +121,7 @@ prepare_column(haul_fk_lookup *lookup, int place, const AttrNumber *attributes)
     return true;
 }
 
-/* The index is chosen as the planner would, since a constraint's own may be replaced at any time.
- */
+/* Any index that serves is taken, since REINDEX CONCURRENTLY may replace the constraint's own. */
 haul_fk_lookup *
 haul_fk_lookup_create(const haul_fk_constraint *constraint, Relation table,
                       const AttrNumber *attributes, Snapshot snapshot)

@@ -83,7 +83,6 @@ finish_batch(key_prober *prober)
         CHECK_FOR_INTERRUPTS();
         done += visit_page(prober, prober->visits + done, prober->visit_count - done);
     }
-    HAUL_FAULT_POINT("parents_locked");
 
     for (Size i = 0; i < prober->key_count; i++)
         if (!prober->proved[i])

@@ -1,5 +1,8 @@
 /*
  * timing.c: follows SET CONSTRAINTS through a transaction and its subtransactions.
+ *
+ * The hazard is a rollback to a savepoint.  AfterTriggerEndSubXact() undoes a subtransaction's own
+ * changes, but may keep those of a child that was released.  The timing then counts as unknown.
  */
 #include "postgres.h"
 
@@ -21,6 +24,7 @@ typedef struct timing_change
     Oid trigger; /* InvalidOid for all */
     haul_trigger_timing timing;
     SubTransactionId subtransaction;
+    bool may_outlast_rollback; /* of that subtransaction */
 } timing_change;
 
 /* The transaction's changes in TopTransactionContext, oldest first. */
@@ -41,6 +45,7 @@ add_change(timing_change change)
             break;
         if (OidIsValid(change.trigger) && older->trigger != change.trigger)
             continue;
+        change.may_outlast_rollback |= older->may_outlast_rollback;
         changes = list_delete_nth_cell(changes, i);
         pfree(older);
     }
@@ -62,16 +67,23 @@ static void
 end_subtransaction(SubXactEvent event, SubTransactionId ended, SubTransactionId parent,
                    void *unused)
 {
-    int kept = list_length(changes);
-
     if (event != SUBXACT_EVENT_ABORT_SUB && event != SUBXACT_EVENT_COMMIT_SUB)
         return;
-    while (kept > 0 && ((timing_change *) list_nth(changes, kept - 1))->subtransaction == ended)
-        ((timing_change *) list_nth(changes, --kept))->subtransaction = parent;
-    while (event == SUBXACT_EVENT_ABORT_SUB && list_length(changes) > kept)
+    for (int i = list_length(changes) - 1; i >= 0; i--)
     {
-        pfree(llast(changes));
-        changes = list_delete_last(changes);
+        timing_change *change = list_nth(changes, i);
+
+        if (change->subtransaction != ended)
+            break;
+        if (event == SUBXACT_EVENT_COMMIT_SUB)
+            *change = (timing_change){change->trigger, change->timing, parent, true};
+        else if (change->may_outlast_rollback)
+            *change = (timing_change){change->trigger, HAUL_TIMING_UNKNOWN, parent, true};
+        else
+        {
+            changes = list_delete_nth_cell(changes, i);
+            pfree(change);
+        }
     }
 }
 
@@ -87,17 +99,16 @@ record(Oid trigger, haul_trigger_timing timing)
         RegisterSubXactCallback(end_subtransaction, NULL);
         has_callbacks = true;
     }
-    add_change((timing_change){trigger, timing, GetCurrentSubTransactionId()});
+    add_change((timing_change){trigger, timing, GetCurrentSubTransactionId(),
+                               timing == HAUL_TIMING_UNKNOWN});
 }
 
-/* The library stays loaded after a rollback to a savepoint, so this change is the top level's. */
+/* A transaction that loads the library may have run SET CONSTRAINTS before. */
 void
 haul_timing_init(void)
 {
-    if (!IsTransactionState())
-        return;
-    record(InvalidOid, HAUL_TIMING_UNKNOWN);
-    ((timing_change *) linitial(changes))->subtransaction = TopSubTransactionId;
+    if (IsTransactionState())
+        record(InvalidOid, HAUL_TIMING_UNKNOWN);
 }
 
 /* Returns the OIDs of the rows that match the keys.  Both catalogs begin with that column. */

@@ -15,7 +15,7 @@ typedef enum haul_trigger_timing
 {
     HAUL_TIMING_IMMEDIATE, /* at the end of the statement */
     HAUL_TIMING_DEFERRED,
-    HAUL_TIMING_UNKNOWN /* the transaction began before the library was loaded */
+    HAUL_TIMING_UNKNOWN /* until the next SET CONSTRAINTS; see timing.c */
 } haul_trigger_timing;
 
 /* Called by _PG_init. */

@@ -73,7 +73,9 @@ haul_reason_against_bulk_keys(const ResultRelInfo *table, bool commit_follows)
         if (kind == HAUL_TRIGGER_USER)
             return "an AFTER ROW trigger runs between the checks, and may change either table";
         if (!commit_follows && haul_timing_of(trigger) == HAUL_TIMING_UNKNOWN)
-            return "a constraint is deferrable, and pg_haul was loaded within this transaction";
+            return "a deferrable constraint's mode is unknown after LOAD or a rollback to a "
+                   "savepoint; "
+                   "SET CONSTRAINTS settles it";
         if (table->ri_RelationDesc->rd_tableam != GetHeapamTableAmRoutine())
             return "the table has another access method than heap";
     }

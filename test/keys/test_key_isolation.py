@@ -1,0 +1,224 @@
+"""No orphan can commit, whatever other sessions do to the parents, and each ends as under stock."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import psycopg
+import pytest
+
+from harness import copy_in
+from key_loads import BULK, COPY, ROWS, VIOLATION, last_methods, locked, text
+
+LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
+SERIALIZATION = "40001"
+DELETE, REKEY = "DELETE FROM parent WHERE id = 15", "UPDATE parent SET id = 19 WHERE id = 15"
+DETACH = "ALTER TABLE parent DETACH PARTITION high"
+PARENTS = {
+    "plain": "CREATE TABLE parent (id int PRIMARY KEY, note text)",
+    "partitioned": """CREATE TABLE parent (id int PRIMARY KEY, note text) PARTITION BY RANGE (id);
+                      CREATE TABLE low PARTITION OF parent FOR VALUES FROM (0) TO (10);
+                      CREATE TABLE high PARTITION OF parent FOR VALUES FROM (10) TO (20)"""}
+
+# The first row's key is always the server's to check, so the contested one comes later.
+DATA = text([1, 2, 15, 16, 15, 2])
+
+
+class Session:
+    """A connection whose statements run in the background, and give their SQLSTATE or None."""
+
+    def __init__(self, conn, watcher, pool):
+        self.conn, self.watcher, self.pool = conn, watcher, pool
+        self.pid = conn.info.backend_pid
+        self.running = None
+
+    def _run(self, statement):
+        try:
+            copy_in(self.conn, statement, DATA if statement == COPY else None)
+        except psycopg.Error as error:
+            return error.sqlstate
+        return None
+
+    def start(self, statement):
+        """Returns whether the statement waits for a lock."""
+        self.running = self.pool.submit(self._run, statement)
+        while not self.running.done():
+            if self.watcher.execute("SELECT pg_blocking_pids(%s)", (self.pid,)).fetchone()[0]:
+                return True
+            time.sleep(0.002)
+        return False
+
+    def result(self):
+        return self.running.result(timeout=120)
+
+    def __call__(self, statement):
+        self.running = self.pool.submit(self._run, statement)
+        return self.result()
+
+
+@pytest.fixture
+def play(conn, connect):
+    """play(scene, parent) runs scene(loader, other) without pg_haul and with it, and compares."""
+    @contextmanager
+    def sessions():
+        with ThreadPoolExecutor(2) as pool:
+            opened = [Session(connect(), conn, pool) for _ in range(2)]
+            try:
+                yield opened
+            finally:
+                for session in opened:
+                    session.conn.cancel()
+
+    def run(scene, parent="plain"):
+        results = []
+        with sessions() as (loader, other):
+            for enabled in ("off", "on"):
+                conn.execute(f"""DROP TABLE IF EXISTS t, parent, high; {PARENTS[parent]};
+                                 INSERT INTO parent VALUES (1), (2), (3), (15), (16);
+                                 CREATE TABLE t (key int REFERENCES parent)""")
+                loader(f"SET pg_haul.enabled = {enabled}; SET pg_haul.min_bytes = 0")
+                results.append(scene(loader, other))
+                assert conn.execute("TABLE t EXCEPT SELECT id FROM parent").fetchall() == []
+            assert BULK in last_methods(loader.conn)
+        assert results[1] == results[0]
+        return results[0]
+
+    return run
+
+
+def every_case(test):
+    for name, values in (("level", LEVELS), ("parent", PARENTS), ("change", [DELETE, REKEY])):
+        test = pytest.mark.parametrize(name, values)(test)
+    return test
+
+
+@every_case
+@pytest.mark.parametrize("lock", ["SELECT", "LOCK parent IN SHARE MODE"])
+def test_a_change_that_commits_after_the_snapshot(play, level, parent, change, lock):
+    def scene(loader, other):
+        loader(f"BEGIN ISOLATION LEVEL {level}; SELECT")
+        return other(change), loader(lock), loader(COPY), loader("COMMIT")
+
+    assert play(scene, parent)[2] in (VIOLATION, SERIALIZATION)
+
+
+@every_case
+@pytest.mark.parametrize("end", ["COMMIT", "ROLLBACK"])
+def test_the_load_waits_for_a_change_in_progress(play, level, parent, change, end):
+    def scene(loader, other):
+        other(f"BEGIN; {change}")
+        loader(f"BEGIN ISOLATION LEVEL {level}")
+        assert loader.start(COPY)
+        return other(end), loader.result(), loader("COMMIT")
+
+    assert (play(scene, parent)[1] is None) == (end == "ROLLBACK")
+
+
+@every_case
+def test_a_change_waits_for_the_load_and_then_fails(play, level, parent, change):
+    def scene(loader, other):
+        other(f"BEGIN ISOLATION LEVEL {level}; SELECT")
+        assert loader(f"BEGIN ISOLATION LEVEL {level}") is None and loader(COPY) is None
+        assert other("DELETE FROM parent WHERE id = 3") is None and other.start(change)
+        return loader("COMMIT"), other.result(), other("COMMIT")
+
+    assert play(scene, parent)[1] in (VIOLATION, SERIALIZATION)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("first", ["LOCK parent IN SHARE MODE", "UPDATE parent SET note = 'own'"])
+def test_a_change_waits_for_a_load_that_takes_no_row_lock(play, level, first):
+    def scene(loader, other):
+        other(f"BEGIN ISOLATION LEVEL {level}; SELECT")
+        assert loader(f"BEGIN; {first}") is None and loader(COPY) is None and other.start(DELETE)
+        return loader("COMMIT"), other.result(), other("COMMIT")
+
+    assert play(scene)[1] in (VIOLATION, SERIALIZATION)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_lock_follows_an_update_in_progress(play, level):
+    def scene(loader, other):
+        other("BEGIN; UPDATE parent SET note = 'new'")
+        assert loader(f"BEGIN ISOLATION LEVEL {level}") is None and not loader.start(COPY)
+        assert loader.result() is None and other("COMMIT") is None and other.start(DELETE)
+        return loader("COMMIT"), other.result()
+
+    assert play(scene) == (None, VIOLATION)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("parent", PARENTS)
+def test_a_parent_that_commits_while_the_load_waits_for_the_table(play, level, parent):
+    """The snapshot is taken after the lock, and is the latest one for a partitioned parent."""
+    def scene(loader, other):
+        other(DELETE)
+        other("BEGIN; LOCK parent; INSERT INTO parent VALUES (15)")
+        loader(f"BEGIN ISOLATION LEVEL {level}")
+        assert loader.start(COPY)
+        outcome = other("COMMIT"), loader.result(), loader("COMMIT")
+        assert outcome[1] or ROWS not in last_methods(loader.conn)
+        return outcome
+
+    assert (play(scene, parent)[1] is None) == (level == LEVELS[0] or parent == "partitioned")
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("manner", ["", "CONCURRENTLY"])
+def test_a_detach_waits_for_the_load_and_then_fails(play, level, manner):
+    def scene(loader, other):
+        assert loader(f"BEGIN ISOLATION LEVEL {level}") is None and loader(COPY) is None
+        assert other.start(f"{DETACH} {manner}")
+        return loader("COMMIT"), other.result()
+
+    assert play(scene, "partitioned") == (None, VIOLATION)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_partition_that_is_being_detached_has_no_parents(play, level):
+    """The loader's snapshot is older than the detach, which waits for the loader's lock."""
+    def scene(loader, other):
+        loader(f"BEGIN ISOLATION LEVEL {level}; SELECT FROM parent")
+        assert other.start(f"{DETACH} CONCURRENTLY")
+        return loader(COPY), loader("COMMIT"), other.result()
+
+    assert play(scene, "partitioned") == (VIOLATION, None, None)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_an_index_that_is_replaced_during_the_transaction(play, level):
+    def scene(loader, other):
+        assert loader(COPY) is None and other("REINDEX INDEX CONCURRENTLY parent_pkey") is None
+        loader(f"BEGIN ISOLATION LEVEL {level}; SELECT FROM parent")
+        assert other.start("REINDEX INDEX CONCURRENTLY parent_pkey") or level == LEVELS[0]
+        outcome = loader(COPY), loader("COMMIT"), other.result()
+        assert ROWS not in last_methods(loader.conn)
+        return outcome
+
+    assert play(scene) == (None, None, None)
+
+
+def test_serializable_notices_that_the_load_has_read_the_parents(play):
+    def scene(loader, other):
+        other("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT FROM t; SET LOCAL enable_seqscan = off")
+        loader("BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL enable_seqscan = off")
+        return (loader(COPY), other("UPDATE parent SET note = 'x' WHERE id = 15"),
+                loader("COMMIT"), other("COMMIT"))
+
+    assert SERIALIZATION in play(scene)
+
+
+@pytest.mark.parametrize("first, expected", [
+    ("SELECT", [1, 2, 15, 16]), ("LOCK parent IN SHARE UPDATE EXCLUSIVE MODE", [1, 2, 15, 16]),
+    ("SAVEPOINT s; LOCK parent; ROLLBACK TO s; RELEASE s", [1, 2, 15, 16]),
+    ("LOCK parent IN SHARE MODE", [1]), ("LOCK parent IN EXCLUSIVE MODE", [1]),
+    ("DELETE FROM parent WHERE id > 9; INSERT INTO parent VALUES (15), (16)", [1, 2])])
+@pytest.mark.parametrize("parent", PARENTS)
+def test_only_the_rows_that_need_it_are_locked(conn, parent, first, expected):
+    """The server's own check of the first row locks that row's parent in any case."""
+    conn.execute(f"""{PARENTS[parent]}; INSERT INTO parent VALUES (1), (2), (3), (15), (16);
+                     CREATE TABLE t (key int REFERENCES parent); SET pg_haul.min_bytes = 0""")
+    with conn.transaction():
+        conn.execute(first)
+        copy_in(conn, COPY, DATA)
+        assert locked(conn) == expected and last_methods(conn) == {BULK: 6}
