@@ -77,6 +77,20 @@ def partitioned(table: str, key: str = "") -> str:
                    FOR VALUES WITH (MODULUS 3, REMAINDER 2)"""
 
 
+def referring(table: str, rows: int) -> str:
+    """A table whose keys refer to its own rows, and to those of the new table `parent`."""
+    return f"""CREATE TABLE parent (n int PRIMARY KEY, changes int DEFAULT 0);
+               INSERT INTO parent SELECT generate_series(1, {rows});
+               CREATE TABLE {table} ({COLUMNS}, PRIMARY KEY (load, n),
+                                     FOREIGN KEY (n) REFERENCES parent,
+                                     FOREIGN KEY (load, n) REFERENCES {table})"""
+
+
+def key_methods(conn: Connection) -> set[str]:
+    """How the last load checked its foreign keys."""
+    return {step.method for step in last_steps(conn) if step.step == "foreign key"}
+
+
 def btrees(table: str) -> str:
     """B-trees whose keys come in no order: of distinct keys, of few keys, and of long ones."""
     return f"""CREATE INDEX ON {table} (md5(n::text), load);

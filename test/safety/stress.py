@@ -24,11 +24,11 @@ import psycopg
 from harness import Cluster, Installation, copy_in, last_copy, last_steps, stage
 from loads import (BAD_ROW, COLUMNS, DRAWN, FAST, NAMES, ONE_PASS, SORTED, SOURCE, Connection, Load,
                    btrees, check_btrees, check_storage, contents, drawn_in_bulk, has_ended,
-                   index_methods, partitioned, prepared, wait_for)
+                   index_methods, key_methods, partitioned, prepared, referring, wait_for)
 
 WAL_LEVELS = ("minimal", "replica", "logical")
 LOADERS = 2
-SHARED_TABLES = ("plain", "indexed", "parted", "numbered")
+SHARED_TABLES = ("plain", "indexed", "parted", "numbered", "child")
 OWN_TABLES = ("own_plain", "own_indexed", "own_view")  # for each loader; every load replaces one
 STATEMENTS = {"own_plain": ("COPY", "COPY FREEZE", "INSERT", "CREATE TABLE AS"),
               "own_indexed": ("COPY", "COPY FREEZE", "INSERT"), "own_view": ("REFRESH",)}
@@ -95,6 +95,8 @@ class Loader:
         if "indexed" in table and ending != "bad row":
             methods = index_methods(self.conn)
             assert methods and methods <= {ONE_PASS, SORTED}, methods
+        if table == "child" and ending != "bad row":
+            assert "in bulk" in key_methods(self.conn)
         if table == "numbered" and statement == "COPY":
             assert drawn_in_bulk(self.conn) == {"id", "token"}
 
@@ -143,11 +145,12 @@ class Stress:
             self.load = Load(conn, rows)
             conn.execute(f"CREATE TABLE ledger (name text, load int); {partitioned('parted')}")
             conn.execute(f"CREATE TABLE numbered ({COLUMNS} {DRAWN})")
+            conn.execute(referring("child", rows))
             conn.execute(f"CREATE TABLE source AS {SOURCE.format(rows=rows)}")
             for name in self.views:
                 conn.execute(f"""CREATE MATERIALIZED VIEW {name} AS
                                  SELECT load, source.* FROM ledger, source WHERE name = '{name}'""")
-            for name in self.acknowledged.keys() - {"parted", "numbered", *self.views}:
+            for name in self.acknowledged.keys() - {"parted", "numbered", "child", *self.views}:
                 conn.execute(f"CREATE TABLE {name} ({COLUMNS} {KEY if 'indexed' in name else ''})")
                 if "indexed" in name:
                     conn.execute(btrees(name))
@@ -156,8 +159,9 @@ class Stress:
         chance = random.Random(seed)
         loaders = [Loader(self, slot, seed) for slot in range(LOADERS)]
         victim = chance.choice([None, loaders[0].conn.info.backend_pid])
-        with ThreadPoolExecutor(LOADERS + 1) as pool:
+        with ThreadPoolExecutor(LOADERS + 2) as pool:
             work = [pool.submit(self._checkpoint, self.cluster.connect(), chance.uniform(0, 0.1)),
+                    pool.submit(self._change_parents, self.cluster.connect(), seed),
                     *(pool.submit(loader.run) for loader in loaders)]
             commits = chance.randint(1, 4)
             try:
@@ -182,6 +186,18 @@ class Stress:
             while True:
                 time.sleep(pause)
                 conn.execute("CHECKPOINT")
+        assert conn.broken
+        conn.close()
+
+    def _change_parents(self, conn: Connection, seed: int) -> None:
+        """Updates parent rows, and holds one at a time, for the loads' row locks to meet."""
+        chance = random.Random(seed)
+        with suppress(psycopg.Error):
+            while True:
+                row = f"n = {chance.randint(1, self.load.rows)}"
+                conn.execute(f"UPDATE parent SET changes = changes + 1 WHERE {row}")
+                conn.execute(f"SELECT FROM parent WHERE {row} FOR UPDATE SKIP LOCKED; "
+                             "SELECT pg_sleep(0.02)")
         assert conn.broken
         conn.close()
 

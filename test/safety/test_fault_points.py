@@ -11,7 +11,8 @@ import pytest
 from harness import Cluster, assert_indexes_answer, last_copy, run_copy, stage
 from harness.manual import statements
 from loads import (COLUMNS, FAST, SHORT_ROWS, SORTED, Load, btrees, check_btrees, check_storage,
-                   contents, drawn_in_bulk, helpers, index_methods, prepared, state, wait_for)
+                   contents, drawn_in_bulk, helpers, index_methods, prepared, referring, state,
+                   wait_for)
 
 POINTS = ("blocks_added", "page_filled", "page_written", "row_toasted")
 OUTSIDE_CRITICAL_SECTIONS = [point for point in POINTS if point != "page_filled"]
@@ -160,6 +161,18 @@ def test_the_manuals_example_kills_at_the_third_page(faulty, link, load):
         link.execute("TRUNCATE t")
         assert run_copy(link, "COPY t FROM STDIN", "1\t1\tx\tx\n").rows == 1
     dies(faulty, lambda: load.into(link, "t", 2))
+
+
+@pytest.mark.parametrize("level", ["read committed", "repeatable read", "serializable"])
+@pytest.mark.parametrize("change", ["DELETE FROM parent WHERE n = 7",
+                                    "UPDATE parent SET n = -7 WHERE n = 7"])
+def test_a_parent_that_goes_between_its_lookup_and_its_lock(faulty, link, load, level, change):
+    link.execute(f"""DROP TABLE IF EXISTS t, parent; {referring('t', load.rows)};
+                     SET default_transaction_isolation = '{level}'""")
+    with pytest.raises(psycopg.Error) as raised, faulty.connect() as other:
+        with stopped_at(link, "parents_found:stop:1", load):
+            other.execute(change)
+    assert raised.value.sqlstate == ("23503" if level == "read committed" else "40001")
 
 
 @pytest.mark.parametrize("vacuum", [False, True])

@@ -11,15 +11,17 @@ import pytest
 
 from harness import Cluster, copy_in, last_copy, settings
 from loads import (BAD_ROW, COLUMNS, DRAWN, FAST, NAMES, ONE_PASS, SORTED, Load, OpenCopy, btrees,
-                   check_btrees, check_storage, contents, drawn_in_bulk, index_methods, partitioned,
-                   prepared, wait_for)
+                   check_btrees, check_storage, contents, drawn_in_bulk, index_methods, key_methods,
+                   partitioned, prepared, referring, wait_for)
 
 KEY = ", PRIMARY KEY (load, n)"
-TABLES = ("plain", "indexed", "frozen", "rebuilt", "parted", "numbered")
+TABLES = ("plain", "indexed", "frozen", "rebuilt", "parted", "numbered", "child")
 SCHEMA = f"""CREATE TABLE plain ({COLUMNS}); CREATE TABLE indexed ({COLUMNS} {KEY});
              CREATE TABLE frozen ({COLUMNS}); CREATE TABLE rebuilt ({COLUMNS} {KEY});
              {partitioned('parted', KEY)}; CREATE TABLE numbered ({COLUMNS} {DRAWN});
-             {btrees('indexed')}; {btrees('rebuilt')}; {btrees('parted')}"""
+             {btrees('indexed')}; {btrees('rebuilt')}; {btrees('parted')};
+             {referring('child', 3000)}"""
+LOCKS = "SELECT array_agg(xmax::text ORDER BY n) FROM parent"
 DRAWN_VALUES = "SELECT md5(string_agg(concat(load, n, id, token), '' ORDER BY id)) FROM numbered"
 
 
@@ -33,6 +35,8 @@ def load_every_way(conn, load, number):
             load.into(conn, table, number)
             assert index_methods(conn) == (
                 set() if table == "plain" else {ONE_PASS if was_empty else SORTED})
+    load.into(conn, "child", number)
+    assert key_methods(conn) == {"in bulk"}
     load.into(conn, "numbered", number)
     assert drawn_in_bulk(conn) == {"id", "token"}
     with conn.transaction(force_rollback=True):
@@ -108,6 +112,7 @@ def test_a_streaming_standby_has_the_same_rows(world):
         await_replay(world, conn)
         assert found(conn) == expected(world.load, 3)
         assert value(conn, DRAWN_VALUES) == value(world.conn, DRAWN_VALUES)
+        assert value(conn, LOCKS) == value(world.conn, LOCKS) and "0" not in value(conn, LOCKS)
         assert value(conn, "SELECT bool_and(all_frozen) FROM pg_visibility_map('frozen')") == value(
             world.conn, "SELECT bool_and(all_frozen) FROM pg_visibility_map('frozen')")
         check_btrees(conn)
@@ -174,7 +179,7 @@ def test_a_logical_subscriber_gets_every_row(world, new_cluster, publication, st
         assert found(conn) == expected(world.load, 3)
 
 
-@pytest.mark.parametrize("table", ["plain", "indexed", "parted", "numbered"])
+@pytest.mark.parametrize("table", ["plain", "indexed", "parted", "numbered", "child"])
 @pytest.mark.parametrize("chunk_bytes", [512, 1 << 20])
 def test_decoding_shows_stock_changes_for_toasted_and_plain_rows(world, table, chunk_bytes):
     world.conn.execute("DROP SCHEMA IF EXISTS decoded CASCADE; CREATE SCHEMA decoded")

@@ -10,8 +10,7 @@
 #include "server/compat/executor.h"
 #include "server/writer/after_insert.h"
 
-/* Whether the trigger manager has to see the rows, beside any foreign keys that are checked in
- * bulk. */
+/* Whether the rows have any trigger or transition table, apart from keys that go in bulk. */
 static bool
 needs_trigger_manager(const haul_after_insert *stage)
 {

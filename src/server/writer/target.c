@@ -73,8 +73,9 @@ open_bulk_indexes(haul_target_table *target, haul_page_targets *shared)
     for (int i = 0; i < table->ri_NumIndices; i++)
         about.names[i] = haul_index_step_name(context, table->ri_IndexRelationDescs[i]);
     if (shared->indexer == NULL)
-        shared->indexer = haul_indexer_begin(context->estate, &options->position->line,
-                                             options->steps, (Size) maintenance_work_mem * 1024);
+        shared->indexer =
+            haul_indexer_begin(context->estate, &options->position->line, options->steps,
+                               (Size) maintenance_work_mem * 1024 - context->key_memory_bytes);
     target->after_insert.bulk_indexes = haul_indexer_add_table(shared->indexer, about);
     target->has_contested_keys = haul_keys_are_contested(table);
 }
