@@ -7,8 +7,9 @@
 
 #include "core/index/key.h"
 
-/* MaxHeapAttributeNumber. */
+/* MaxHeapAttributeNumber, and at least INDEX_MAX_KEYS. */
 #define HAUL_MOST_TABLE_COLUMNS 1600
+#define HAUL_MOST_INDEX_COLUMNS 64
 
 typedef struct haul_entry_former
 {

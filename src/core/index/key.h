@@ -153,11 +153,14 @@ haul_copy_entry(char *to, const haul_index_entry *entry)
     return size;
 }
 
+/* The bits that a TID's item number can need, on a page of the largest size. */
+#define HAUL_TID_ITEM_BITS 11
+
 /* Returns a number that is in the order of the TIDs, and is never zero for a valid one. */
 haul_inline uint64_t
-haul_tid_number(haul_tid tid)
+haul_tid_number(const haul_tid *tid)
 {
-    return (uint64_t) tid.block_high << 32 | (uint64_t) tid.block_low << 16 | tid.item;
+    return ((uint64_t) tid->block_high << 16 | tid->block_low) << HAUL_TID_ITEM_BITS | tid->item;
 }
 
 /* Works out the order's last two fields. */
@@ -214,7 +217,7 @@ haul_entry_precedes(const haul_key_order *order, const haul_index_entry *a,
         return keys < 0;
     if (a->line != b->line && haul_key_must_be_unique(order, &a->tuple))
         return a->line < b->line;
-    return haul_tid_number(a->tuple.tid) < haul_tid_number(b->tuple.tid);
+    return haul_tid_number(&a->tuple.tid) < haul_tid_number(&b->tuple.tid);
 }
 
 #endif

@@ -226,8 +226,8 @@ bytes_through_group(const replay *self, const replayed_leaf *leaf, size_t new_it
     /* Within a leaf, the server wants a sign that the item before has only just arrived. */
     if (new_item != leaf->highest)
     {
-        uint64_t tid = haul_tid_number(item->tuple->tid);
-        uint64_t blocks = (tid >> 16) - (haul_tid_number(self->items[before].tuple->tid) >> 16);
+        uint64_t blocks = (haul_tid_number(&item->tuple->tid) >> HAUL_TID_ITEM_BITS) -
+                          (haul_tid_number(&self->items[before].tuple->tid) >> HAUL_TID_ITEM_BITS);
 
         if (self->items[before].tid_count > 1 || blocks > (item->tuple->tid.item == 1))
             return 0;

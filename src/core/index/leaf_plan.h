@@ -18,10 +18,10 @@ typedef struct haul_leaf_item
     const haul_index_tuple *tuple; /* part of a haul_index_entry, unless is_old */
     uint16_t key_size;             /* the tuple's size without any posting list */
     uint16_t tid_count;
+    bool is_old;
     uint8_t likeness; /* haul_key_likeness() of this item and the one before it */
-    bool is_old : 1;
 
-    bool joins : 1;  /* it continues the posting list of the item before it */
+    bool joins;      /* it continues the posting list of the item before it */
     uint16_t weight; /* what it adds to a page, with any line pointer */
 } haul_leaf_item;
 

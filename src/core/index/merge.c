@@ -24,13 +24,18 @@ typedef struct stream
     size_t read;
 } stream;
 
-/* A stream in the tree, with what decides most of its matches. */
+/*
+ * A stream in the tree.  Most matches go to the lesser player, taken as one number of 128 bits. Its
+ * low half has the TID of the stream's head, if nothing else can break a tie, and then the stream.
+ */
 typedef struct player
 {
+    uint64_t low;
     uint64_t prefix;
-    uint64_t tid; /* its head's TID as a number, if nothing else can break a tie; or 0 */
-    size_t stream;
 } player;
+
+#define STREAM_BITS (32 - HAUL_TID_ITEM_BITS)
+#define MOST_STREAMS ((size_t) 1 << STREAM_BITS)
 
 struct haul_run_merge
 {
@@ -41,6 +46,7 @@ struct haul_run_merge
     int error;
     size_t buffer_bytes;
     char *buffers;
+    bool ties_go_by_tid; /* unless a key has a NULL */
     bool started;
     size_t count;    /* of streams */
     stream *streams; /* stream i is the tree's node count + i */
@@ -66,10 +72,11 @@ haul_run_merge_create(const haul_key_order *order, const haul_entry_run *in_memo
     haul_run_merge *merge =
         malloc(sizeof(*merge) + count * (sizeof(player) + sizeof(stream)) + buffers * buffer_bytes);
 
-    haul_assert(count > 0 && buffer_bytes % HAUL_TUPLE_ALIGN == 0);
+    haul_assert(count > 0 && count <= MOST_STREAMS && buffer_bytes % HAUL_TUPLE_ALIGN == 0);
     if (merge == NULL)
         return NULL;
     *merge = (haul_run_merge){order, in_memory, in_file, file, .buffer_bytes = buffer_bytes};
+    merge->ties_go_by_tid = order->prefix_is_key && !order->is_unique;
     merge->streams = (stream *) (merge->tree + count);
     merge->buffers = (char *) (merge->streams + count);
     return merge;
@@ -147,11 +154,10 @@ player_for(const haul_run_merge *merge, size_t number)
     const haul_index_entry *head = (const haul_index_entry *) merge->streams[number].head;
 
     if (head == NULL)
-        return (player){UINT64_MAX, 0, number};
-    if (!merge->order->prefix_is_key || merge->order->is_unique ||
-        (head->tuple.info & HAUL_INDEX_HAS_NULL) != 0)
-        return (player){head->prefix, 0, number};
-    return (player){head->prefix, haul_tid_number(head->tuple.tid), number};
+        return (player){number, UINT64_MAX};
+    if (!merge->ties_go_by_tid || (head->tuple.info & HAUL_INDEX_HAS_NULL) != 0)
+        return (player){number, head->prefix};
+    return (player){haul_tid_number(&head->tuple.tid) << STREAM_BITS | number, head->prefix};
 }
 
 static bool
@@ -168,9 +174,10 @@ wins_tie(const haul_run_merge *merge, size_t a, size_t b)
 haul_inline bool
 wins(const haul_run_merge *merge, player a, player b)
 {
-    if (haul_unlikely((a.prefix == b.prefix) & ((a.tid == 0) | (b.tid == 0))))
-        return wins_tie(merge, a.stream, b.stream);
-    return (a.prefix < b.prefix) | ((a.prefix == b.prefix) & (a.tid < b.tid));
+    if (haul_unlikely((a.prefix == b.prefix) & (haul_min(a.low, b.low) < MOST_STREAMS)))
+        return wins_tie(merge, a.low % MOST_STREAMS, b.low % MOST_STREAMS);
+    return ((unsigned __int128) a.prefix << 64 | a.low) <
+           ((unsigned __int128) b.prefix << 64 | b.low);
 }
 
 /* Exchanges two players if told to, without a branch, which would be mispredicted half the time. */
@@ -178,11 +185,10 @@ haul_inline void
 exchange_if(bool condition, player *a, player *b)
 {
     uint64_t mask = -(uint64_t) condition;
-    player change = {(a->prefix ^ b->prefix) & mask, (a->tid ^ b->tid) & mask,
-                     (a->stream ^ b->stream) & mask};
+    player change = {(a->low ^ b->low) & mask, (a->prefix ^ b->prefix) & mask};
 
-    *a = (player){a->prefix ^ change.prefix, a->tid ^ change.tid, a->stream ^ change.stream};
-    *b = (player){b->prefix ^ change.prefix, b->tid ^ change.tid, b->stream ^ change.stream};
+    *a = (player){a->low ^ change.low, a->prefix ^ change.prefix};
+    *b = (player){b->low ^ change.low, b->prefix ^ change.prefix};
 }
 
 /* Plays the first matches at and below a node, and returns their winner. */
@@ -236,7 +242,8 @@ haul_run_merge_take(haul_run_merge *merge, char *to, size_t room)
         start(merge);
     for (winner = merge->tree[0];;)
     {
-        stream *from = &merge->streams[winner.stream];
+        size_t number = winner.low % MOST_STREAMS;
+        stream *from = &merge->streams[number];
         const haul_index_entry *entry = (const haul_index_entry *) from->head;
         size_t size;
 
@@ -249,8 +256,8 @@ haul_run_merge_take(haul_run_merge *merge, char *to, size_t room)
         if (haul_unlikely(!has_whole_entry(from)))
             refill(merge, from);
 
-        winner = player_for(merge, winner.stream);
-        for (size_t node = (merge->count + winner.stream) / 2; node > 0; node /= 2)
+        winner = player_for(merge, number);
+        for (size_t node = (merge->count + number) / 2; node > 0; node /= 2)
             exchange_if(wins(merge, merge->tree[node], winner), &merge->tree[node], &winner);
     }
     merge->tree[0] = winner;

@@ -28,7 +28,7 @@ typedef struct haul_entry_portion
 /*
  * Prepares to merge a list of runs in memory and a list of runs in the file, which must outlast the
  * merge.  Each of the latter gets a buffer of that size, which must hold the largest entry.
- * Returns NULL when memory runs out.
+ * There may be two million runs.  Returns NULL when memory runs out.
  */
 haul_run_merge *haul_run_merge_create(const haul_key_order *order, const haul_entry_run *in_memory,
                                       const haul_entry_run *in_file, int file, size_t buffer_bytes);

@@ -202,6 +202,7 @@ haul_leaf_place(haul_leaf_writer *writer)
     Size room = PageGetExactFreeSpace(writer->page);
     int last = (int) PageGetMaxOffsetNumber(writer->page);
     int offset = P_FIRSTDATAKEY(BTPageGetOpaque(writer->page));
+    uint64 bound = 0; /* an entry with a lesser prefix goes before the tuple at `offset` */
     bool has_dead_key = false;
 
     writer->placed = writer->placed_bytes = 0;
@@ -210,8 +211,9 @@ haul_leaf_place(haul_leaf_writer *writer)
         const haul_index_entry *entry = writer->entries[number];
         bool is_unique = haul_key_must_be_unique(&writer->batch->order, &entry->tuple);
         bool was_overfull = writer->placed_bytes > room;
+        bool searches = offset <= last && entry->prefix >= bound;
 
-        if (offset <= last && find_offset(writer, entry, !is_unique, &offset))
+        if (searches && find_offset(writer, entry, !is_unique, &offset))
         {
             if (!is_unique)
                 return HAUL_STOP_SERVER;
@@ -223,6 +225,9 @@ haul_leaf_place(haul_leaf_writer *writer)
                 return HAUL_STOP_SERVER;
             has_dead_key = true;
         }
+        if (searches && offset <= last && !writer->batch->order.is_opaque)
+            bound = haul_key_prefix(&writer->batch->order,
+                                    (haul_index_tuple *) tuple_at(writer, offset));
 
         /* The server deletes what it can before it splits.  Compare _bt_findinsertloc(). */
         if (!was_overfull && writer->placed_bytes + room_for(entry) > room &&

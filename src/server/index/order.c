@@ -23,6 +23,8 @@ StaticAssertDecl(sizeof(haul_index_tuple) == sizeof(IndexTupleData) &&
                      HAUL_INDEX_DATA_AFTER_NULLS ==
                          MAXALIGN(sizeof(IndexTupleData) + sizeof(IndexAttributeBitMapData)) &&
                      HAUL_MOST_TABLE_COLUMNS == MaxHeapAttributeNumber &&
+                     HAUL_MOST_INDEX_COLUMNS >= INDEX_MAX_KEYS &&
+                     MaxHeapTuplesPerPage < 1 << HAUL_TID_ITEM_BITS &&
                      HAUL_STORED_POINTER_SIZE == TOAST_POINTER_SIZE,
                  "the core lays out index tuples as the server does");
 

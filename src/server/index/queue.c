@@ -34,6 +34,9 @@
  */
 #define WAITING_PER_INDEX_SIZE 8
 
+/* More memory than this would be no faster, and could hold more runs than one merge takes. */
+#define LARGEST_BUDGET ((Size) 8 << 30)
+
 /* An index of this many pages has leaves enough, and needs no seeding. */
 #define SEEDED_PAGES 128
 
@@ -65,6 +68,7 @@ release_queue(void *argument)
 void
 haul_queue_begin(haul_index_queue *queue, MemoryContext memory, Size budget, uint64 *line)
 {
+    budget = Min(budget, LARGEST_BUDGET);
     queue->pool = (haul_entry_pool){
         .memory = memory,
         .bulk = AllocSetContextCreate(memory, "pg_haul entries", ALLOCSET_SMALL_SIZES),

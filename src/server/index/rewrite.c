@@ -78,6 +78,8 @@ static void
 list_items(rewrite *self)
 {
     const haul_leaf_writer *writer = self->writer;
+    const haul_index_entry **entries = writer->entries + writer->next;
+    const uint8 *likenesses = writer->likeness + writer->next;
     Page page = memcpy(self->original.data, writer->page, BLCKSZ);
     int offset = P_FIRSTDATAKEY(BTPageGetOpaque(page));
 
@@ -90,8 +92,9 @@ list_items(rewrite *self)
     }
     for (Size i = 0; i < writer->placed; i++)
     {
-        const haul_index_tuple *tuple = &writer->entries[writer->next + i]->tuple;
-        int likeness = i > 0 ? writer->likeness[writer->next + i] : 0;
+        const haul_index_tuple *tuple = &entries[i]->tuple;
+        int likeness = i > 0 ? likenesses[i] : 0;
+        haul_leaf_item *item;
 
         if (offset < writer->offsets[i])
         {
@@ -99,8 +102,12 @@ list_items(rewrite *self)
             likeness =
                 haul_key_likeness(&writer->batch->order, self->items[self->count - 1].tuple, tuple);
         }
-        self->items[self->count++] = (haul_leaf_item){tuple, tuple->info & INDEX_SIZE_MASK,
-                                                      .tid_count = 1, .likeness = (uint8) likeness};
+        item = &self->items[self->count++];
+        item->tuple = tuple;
+        item->key_size = tuple->info & INDEX_SIZE_MASK;
+        item->tid_count = 1;
+        item->likeness = (uint8) likeness;
+        item->is_old = false;
     }
     list_old_tuples(self, &offset, (int) PageGetMaxOffsetNumber(page) + 1);
 }
