@@ -350,7 +350,7 @@ replay_inserts(const haul_leaf_rules *rules, const haul_leaf_item *items, size_t
         entries++;
     }
     if (!is_sorted)
-        haul_sort_by_number(by_line, by_line + entries, entries);
+        haul_sort_roughly(by_line, by_line + entries, entries);
 
     for (size_t i = 0; i < entries; i++)
     {

@@ -22,7 +22,7 @@ item_precedes(item_order order, haul_sort_item a, haul_sort_item b)
 {
     if (a.number != b.number)
         return a.number < b.number;
-    return order != NULL && haul_entry_precedes(order, a.subject, b.subject);
+    return haul_entry_precedes(order, a.subject, b.subject);
 }
 
 static void
@@ -69,7 +69,7 @@ bit_length(uint64_t number)
 }
 
 /*
- * Sorts the items but for stretches of a few, which the caller finishes by insertion.  Each level
+ * Sorts the items but for stretches of a few, which keep their order.  Each level
  * of recursion uses up four bits or more of the numbers, so there are sixteen at most.
  */
 static void
@@ -82,6 +82,7 @@ radix_sort(item_order order, haul_sort_item *items, haul_sort_item *spare, size_
     size_t buckets;
     int shift;
 
+    haul_assert(count <= UINT32_MAX);
     if (count <= FEW_ITEMS)
         return;
     for (size_t i = 0; i < count; i++)
@@ -118,18 +119,10 @@ radix_sort(item_order order, haul_sort_item *items, haul_sort_item *spare, size_
             radix_sort(order, items + start, spare, ends[b] - start);
 }
 
-static void
-sort_items(item_order order, haul_sort_item *items, haul_sort_item *spare, size_t count)
-{
-    haul_assert(count <= UINT32_MAX);
-    radix_sort(order, items, spare, count);
-    insertion_sort(order, items, count);
-}
-
 void
-haul_sort_by_number(haul_sort_item *items, haul_sort_item *spare, size_t count)
+haul_sort_roughly(haul_sort_item *items, haul_sort_item *spare, size_t count)
 {
-    sort_items(NULL, items, spare, count);
+    radix_sort(NULL, items, spare, count);
 }
 
 haul_entry_run *
@@ -155,7 +148,10 @@ haul_sort_entries(const haul_key_order *order, const haul_buffer *entries, haul_
         at += haul_entry_size(entry);
     }
     if (!is_sorted)
-        sort_items(order, items, items + count, count);
+    {
+        radix_sort(order, items, items + count, count);
+        insertion_sort(order, items, count);
+    }
 
     /* No callback runs from here on, so the run cannot be lost to a longjmp. */
     run = malloc(sizeof(*run) + entries->length);

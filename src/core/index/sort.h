@@ -36,8 +36,8 @@ haul_run_last(const haul_entry_run *run)
     return (const haul_index_entry *) (run->entries + run->last_at);
 }
 
-/* Sorts items by their numbers, and keeps the order of equal ones.  `spare` is room for as many. */
-void haul_sort_by_number(haul_sort_item *items, haul_sort_item *spare, size_t count);
+/* Sorts items by their numbers to within a dozen places.  `spare` is room for as many. */
+void haul_sort_roughly(haul_sort_item *items, haul_sort_item *spare, size_t count);
 
 /*
  * Returns a run of the buffer's entries, of which there must be one at least, or NULL when memory

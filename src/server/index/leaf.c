@@ -22,6 +22,9 @@
 #include "server/index/leaf.h"
 #include "server/runtime/fault.h"
 
+/* How far ahead to fetch entries, which lie in the cache of the core that merged them. */
+#define PREFETCH_BYTES 1024
+
 /* Makes the search key that of an entry.  A unique key gets no TID, so it matches any equal key. */
 static void
 set_search_key(haul_leaf_writer *writer, const haul_index_entry *entry)
@@ -213,6 +216,7 @@ haul_leaf_place(haul_leaf_writer *writer)
         bool was_overfull = writer->placed_bytes > room;
         bool searches = offset <= last && entry->prefix >= bound;
 
+        __builtin_prefetch((const char *) entry + PREFETCH_BYTES);
         if (searches && find_offset(writer, entry, !is_unique, &offset))
         {
             if (!is_unique)
