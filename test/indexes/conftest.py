@@ -12,7 +12,7 @@ SMALL_MEMORY = {"maintenance_work_mem": "1MB"}
 def check_btrees(conn, table="t"):
     """Raises unless each valid B-tree is well formed and has an entry for every row."""
     conn.execute(
-        """SELECT bt_index_parent_check(i.indexrelid, heapallindexed => true)
+        """SELECT bt_index_parent_check(i.indexrelid, heapallindexed => true, rootdescend => true)
            FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am a ON a.oid = c.relam
            WHERE a.amname = 'btree' AND c.relkind = 'i' AND i.indisvalid AND i.indrelid IN
                  (SELECT %(t)s::regclass UNION SELECT relid FROM pg_partition_tree(%(t)s::regclass))

@@ -9,7 +9,8 @@ import pytest
 
 import harness
 
-FAST = "SET pg_haul.min_bytes = 0; SET maintenance_work_mem = '1MB'"
+FAST = ("SET pg_haul.min_bytes = 0; SET maintenance_work_mem = '1MB';"
+        "SET pg_haul.inserts = off")
 
 
 def lines(keys):

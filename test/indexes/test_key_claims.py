@@ -26,7 +26,8 @@ def is_claimed(conn, key):
 
 def is_in_index(conn, key_bytes):
     return conn.execute("""SELECT FROM generate_series(1, pg_relation_size('t_pkey') / 8192 - 1) b,
-        bt_page_items('t_pkey', b::int) WHERE starts_with(data, %s)""", (key_bytes,)).rowcount > 0
+        bt_page_items(get_raw_page('t_pkey', b))
+        WHERE starts_with(data, %s)""", (key_bytes,)).rowcount > 0
 
 
 def index_step(conn):

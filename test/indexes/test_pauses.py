@@ -26,7 +26,8 @@ def until(condition):
 def is_claimed(conn, key):
     """Looks into the index of t, since an insert of the key would take it from the load."""
     return conn.execute("""SELECT FROM generate_series(1, pg_relation_size('t_pkey') / 8192 - 1) b,
-        bt_page_items('t_pkey', b::int) WHERE starts_with(data, %s) AND htid IS NOT NULL""",
+        bt_page_items(get_raw_page('t_pkey', b))
+        WHERE starts_with(data, %s) AND htid IS NOT NULL""",
                         (key.to_bytes(4, "little").hex(" "),)).rowcount > 0
 
 

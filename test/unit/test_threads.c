@@ -265,12 +265,57 @@ an_unfinished_compressed_stream_reads_as_truncated(void **state)
     haul_buffer_free(&output);
 }
 
+/* A task that adds up the numbers below `limit`, a few in each step. */
+typedef struct sum_task
+{
+    haul_task task;
+    long limit;
+    long next;
+    long sum;
+} sum_task;
+
+static bool
+add_some(haul_task *task, int worker)
+{
+    sum_task *self = (sum_task *) task;
+
+    for (int i = 0; i < 100 && self->next < self->limit; i++)
+        self->sum += self->next++;
+    return self->next == self->limit;
+}
+
+static void
+each_step_of_a_task_is_done_once_as_helpers_come_and_go(void **state)
+{
+    sum_task tasks[200];
+    haul_helpers helpers;
+
+    haul_helpers_init(&helpers);
+    for (long i = 0; i < (long) haul_lengthof(tasks); i++)
+    {
+        tasks[i] = (sum_task){{add_some, .in_background = i % 3 == 0}, .limit = i * 37};
+        haul_task_submit(&helpers, &tasks[i].task);
+        if (i % 20 == 0)
+            haul_helpers_set_count(&helpers, (int) (i / 20 % 4));
+    }
+
+    /* The newest are awaited first, and the oldest ten are abandoned. */
+    for (long i = (long) haul_lengthof(tasks) - 1; i >= 10; i--)
+    {
+        while (!haul_task_poll(&helpers, &tasks[i].task, true))
+            continue;
+        assert_int_equal(tasks[i].sum, i * 37 * (i * 37 - 1) / 2);
+    }
+    haul_helpers_destroy(&helpers);
+}
+
 int
 main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_line_arrives_once_and_in_order),
         cmocka_unit_test(the_main_thread_can_give_up_while_others_work),
+        cmocka_unit_test(each_step_of_a_task_is_done_once_as_helpers_come_and_go),
         cmocka_unit_test(members_compressed_in_parallel_arrive_in_order),
         cmocka_unit_test(an_unfinished_compressed_stream_reads_as_truncated),
     };
