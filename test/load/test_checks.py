@@ -5,6 +5,7 @@ import pytest
 from harness import compare
 
 VECTORIZED, ROWS = "vectorized", "row by row"
+UNKNOWN = "does not evaluate"
 SMALL_CHUNKS = {"pg_haul.chunk_bytes": 1024}
 
 
@@ -121,9 +122,9 @@ def test_values_that_break_a_domain_are_skipped_under_on_error(conn, major):
 
 
 @pytest.mark.parametrize("check, cause", [
-    ("b ~ '^x'", "does not evaluate"), ("b >= 'a'", "collation"), ("b LIKE '_'", "does not evaluate"),
-    ("at > '2000-01-01'::date", "does not evaluate"), ("at::date > '2000-01-01'", "does not evaluate"),
-    ("tableoid <> 0", "does not evaluate"), ("a" + " + 1" * 120 + " > 0", "too long")])
+    ("b ~ '^x'", UNKNOWN), ("b >= 'a'", "collation"), ("b LIKE '_'", UNKNOWN),
+    ("at > '2000-01-01'::date", UNKNOWN), ("at::date > '2000-01-01'", UNKNOWN),
+    ("tableoid <> 0", UNKNOWN), ("a" + " + 1" * 120 + " > 0", "too long")])
 def test_the_reason_stands_beside_the_constraint_that_the_server_needs(conn, check, cause):
     conn.execute(f"""CREATE DOMAIN positive AS int CHECK (VALUE > 0); CREATE TABLE t (
         a positive CONSTRAINT easy CHECK (a < 9), b text, at timestamptz,
@@ -171,4 +172,5 @@ def test_a_load_that_turns_out_large_in_the_middle(conn):
 
 def test_a_table_that_discards_its_rows_still_checks_them(conn):
     conn.execute("CREATE TABLE t (a int CHECK (a <> 400)) USING haul_blackhole")
-    assert "line 400" in compare(conn, "COPY t FROM STDIN", lines(500, lambda n: [n])).error["context"]
+    outcome = compare(conn, "COPY t FROM STDIN", lines(500, lambda n: [n]))
+    assert "line 400" in outcome.error["context"]

@@ -47,7 +47,8 @@ CREATE DOMAIN percent AS int CHECK (VALUE BETWEEN 0 AND 100);
 CREATE FUNCTION fails(expression text, r anyelement) RETURNS bool LANGUAGE plpgsql AS $$
     BEGIN EXECUTE format('SELECT %s FROM (SELECT ($1).* OFFSET 0) AS one', expression) USING r;
     RETURN false;
-    EXCEPTION WHEN data_exception OR check_violation OR feature_not_supported THEN RETURN true; END $$;
+    EXCEPTION WHEN data_exception OR check_violation OR feature_not_supported
+    THEN RETURN true; END $$;
 SET synchronous_commit = off; SET pg_haul.min_bytes = 0"""
 
 
@@ -181,7 +182,8 @@ def random_expression(rng, kind, depth):
     if depth == 0 or rng.random() < 0.15:
         return rng.choice(LEAVES[kind])
     form = rng.choice(FORMS[kind] if rng.random() < 0.75 else ANY_KIND).replace("#", f"{{{kind}}}")
-    filled = re.sub(r"\{([A-Z])\}", lambda at: f"({random_expression(rng, at[1], depth - 1)})", form)
+    filled = re.sub(r"\{([A-Z])\}", lambda at: f"({random_expression(rng, at[1], depth - 1)})",
+                    form)
     return filled.replace("{{", "{").replace("}}", "}")
 
 

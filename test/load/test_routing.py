@@ -79,7 +79,8 @@ def test_every_type_of_key(conn, strategy, kind):
 
 @pytest.mark.parametrize("key, bounds", [
     ("RANGE (a, b, c)", ["FROM (MINVALUE, MINVALUE, MINVALUE) TO (1, MINVALUE, MINVALUE)",
-                         "FROM (1, 'x', 1) TO (1, 'y', MAXVALUE)", "FROM (1, 'z', 0) TO (2, 'x', 2)",
+                         "FROM (1, 'x', 1) TO (1, 'y', MAXVALUE)",
+                         "FROM (1, 'z', 0) TO (2, 'x', 2)",
                          "FROM (2, MAXVALUE, MAXVALUE) TO (MAXVALUE, MAXVALUE, MAXVALUE)",
                          "DEFAULT"]),
     ("HASH (a, b, c)", bounds_of("HASH", [])),

@@ -44,7 +44,7 @@ typedef struct haul_comparison
 } haul_comparison;
 
 /* The core's type for one of the server's, or HAUL_TYPE_OTHER if no expression can work on it. */
-haul_type haul_expression_type(Oid type);
+haul_type haul_expression_type(Oid oid);
 
 /* Makes an arena whose blocks come from the memory context that is current when it grows. */
 haul_arena haul_context_arena(void);

@@ -1,7 +1,5 @@
 /*
  * compile.c: translates each kind of node that the core can evaluate.  Compare ExecInitExprRec().
- *
- * The core has few operations, so COALESCE, NULLIF and their like are written in terms of CASE.
  */
 #include "postgres.h"
 
@@ -20,6 +18,7 @@
 #include "server/compat/executor.h"
 #include "server/expression/allow_list.h"
 #include "server/expression/compile.h"
+#include "server/expression/conditional.h"
 #include "server/expression/partition_key.h"
 
 static const haul_expression *compile_node(haul_compiler *self, Node *node);
@@ -210,25 +209,6 @@ compile_like(haul_compiler *self, Oid collation, List *arguments)
         haul_nodes2(haul_build_comparand(&self->builder, &equality, text), pattern));
 }
 
-/* Compiles num_nulls() or num_nonnulls(). */
-static const haul_expression *
-compile_null_count(haul_compiler *self, bool counts_nulls, List *arguments)
-{
-    const haul_expression *sum = build_integer(self, HAUL_TYPE_INT4, 0);
-    ListCell *cell;
-
-    foreach(cell, arguments)
-    {
-        const haul_expression *value = compile_node(self, lfirst(cell));
-
-        value = counts_nulls ? haul_build_is_null(&self->builder, value)
-                             : haul_build_is_not_null(&self->builder, value);
-        sum = haul_build_call(&self->builder, haul_integer_add, HAUL_TYPE_INT4,
-                              haul_nodes2(sum, value));
-    }
-    return sum;
-}
-
 /* Compiles satisfies_hash_partition(), and locks the parent as that function does. */
 static const haul_expression *
 compile_hash_bound(haul_compiler *self, List *arguments)
@@ -296,7 +276,8 @@ compile_call(haul_compiler *self, Oid function, Oid result, Oid collation, List 
             return haul_build_not(&self->builder, compile_like(self, collation, arguments));
         case F_NUM_NULLS:
         case F_NUM_NONNULLS:
-            return compile_null_count(self, function == F_NUM_NULLS, arguments);
+            return haul_build_null_count(&self->builder, function == F_NUM_NULLS,
+                                         compile_each(self, arguments));
         case F_SATISFIES_HASH_PARTITION:
             return compile_hash_bound(self, arguments);
         case F_NOW:
@@ -349,38 +330,18 @@ compile_elements(haul_compiler *self, Node *array)
     return elements;
 }
 
-/* Compiles "= ANY" or "<> ALL" with an array of constants.  Compare ExecEvalScalarArrayOp(). */
+/* Compiles "= ANY" or "<> ALL" with an array of constants. */
 static const haul_expression *
 compile_in_list(haul_compiler *self, const ScalarArrayOpExpr *test)
 {
-    haul_expression_builder *builder = &self->builder;
     haul_comparison how =
         describe_operator(self, get_opcode(test->opno), test->inputcollid, test->args);
     List *elements = compile_elements(self, lsecond(test->args));
-    haul_cell *pairs = palloc(2 * sizeof(haul_cell) * list_length(elements));
-    haul_cell missing = haul_integer_operand(!test->useOr);
-    size_t count = 0;
-    ListCell *cell;
 
     if (elements == NIL || how.outcomes != (test->useOr ? HAUL_EQUAL : HAUL_LESS | HAUL_GREATER))
         return unknown(self);
-    foreach(cell, elements)
-    {
-        const haul_expression *element = haul_build_comparand(builder, &how, lfirst(cell));
-
-        if (!haul_is_known_constant(element))
-            return unknown(self);
-        if (element->constant.state == HAUL_CELL_NULL)
-        {
-            missing = element->constant;
-            continue;
-        }
-        pairs[2 * count] = element->constant;
-        pairs[2 * count++ + 1] = haul_integer_operand(test->useOr);
-    }
-    return haul_build_lookup(
-        builder, haul_build_comparand(builder, &how, compile_node(self, linitial(test->args))),
-        pairs, count, HAUL_TYPE_BOOL, missing);
+    return haul_build_in_list(&self->builder, &how, compile_node(self, linitial(test->args)),
+                              elements);
 }
 
 /* ---- Conditional expressions ---- */
@@ -408,80 +369,26 @@ compile_case(haul_compiler *self, const CaseExpr *choice)
 }
 
 static const haul_expression *
-compile_coalesce(haul_compiler *self, List *arguments)
-{
-    List *values = compile_each(self, arguments);
-    const haul_expression *result = llast(values);
-
-    for (int i = list_length(values) - 2; i >= 0; i--)
-        result = haul_build_if(&self->builder,
-                               haul_build_is_not_null(&self->builder, list_nth(values, i)),
-                               list_nth(values, i), result);
-    return result;
-}
-
-/* Of equal values the first is taken, and NULLs are ignored.  Compare ExecEvalMinMax(). */
-static const haul_expression *
 compile_extreme(haul_compiler *self, const MinMaxExpr *extreme)
 {
-    haul_expression_builder *builder = &self->builder;
     const haul_comparison beats = {haul_expression_type(extreme->minmaxtype),
                                    extreme->op == IS_GREATEST ? HAUL_GREATER : HAUL_LESS,
                                    extreme->inputcollid, extreme->minmaxtype};
-    List *values = compile_each(self, extreme->args);
-    const haul_expression *best = linitial(values);
 
-    for (int i = 1; i < list_length(values); i++)
-    {
-        const haul_expression *next = list_nth(values, i);
-        const haul_expression *is_better =
-            haul_build_node(builder, (haul_expression){HAUL_OP_OR, HAUL_TYPE_BOOL},
-                            haul_nodes2(haul_build_comparison(builder, &beats, next, best),
-                                        haul_build_is_null(builder, best)));
-
-        best = haul_build_if(builder, is_better, next, best);
-    }
-    return best;
+    return haul_build_extreme(&self->builder, &beats, compile_each(self, extreme->args));
 }
 
 /* Compiles IS DISTINCT FROM or NULLIF, whose nodes hold the operator =. */
 static const haul_expression *
 compile_equality_test(haul_compiler *self, const OpExpr *test)
 {
-    haul_expression_builder *builder = &self->builder;
     haul_comparison how =
         describe_operator(self, get_opcode(test->opno), test->inputcollid, test->args);
     const haul_expression *a = compile_node(self, linitial(test->args));
     const haul_expression *b = compile_node(self, lsecond(test->args));
-    const haul_expression *equal = haul_build_comparison(builder, &how, a, b);
-    const haul_comparison differ = {HAUL_TYPE_BOOL, HAUL_LESS | HAUL_GREATER};
 
-    if (equal == NULL)
-        return NULL;
-    if (IsA(test, NullIfExpr))
-        return haul_build_if(
-            builder, equal,
-            haul_build_operand(builder, a->type, (haul_cell){.state = HAUL_CELL_NULL}), a);
-    return haul_build_if(builder, haul_build_is_null(builder, equal),
-                         haul_build_comparison(builder, &differ, haul_build_is_null(builder, a),
-                                               haul_build_is_null(builder, b)),
-                         haul_build_not(builder, equal));
-}
-
-static const haul_expression *
-compile_boolean_test(haul_compiler *self, const BooleanTest *test)
-{
-    haul_expression_builder *builder = &self->builder;
-    BoolTestType kind = test->booltesttype;
-    bool is_negated = kind == IS_NOT_TRUE || kind == IS_NOT_FALSE || kind == IS_NOT_UNKNOWN;
-    const haul_expression *condition = compile_node(self, (Node *) test->arg);
-
-    if (kind == IS_FALSE || kind == IS_NOT_FALSE)
-        condition = haul_build_not(builder, condition);
-    else if (kind == IS_UNKNOWN || kind == IS_NOT_UNKNOWN)
-        condition = haul_build_is_null(builder, condition);
-    return haul_build_if(builder, condition, build_integer(self, HAUL_TYPE_BOOL, !is_negated),
-                         build_integer(self, HAUL_TYPE_BOOL, is_negated));
+    return IsA(test, NullIfExpr) ? haul_build_nullif(&self->builder, &how, a, b)
+                                 : haul_build_is_distinct(&self->builder, &how, a, b);
 }
 
 static const haul_expression *
@@ -552,11 +459,14 @@ compile_by_tag(haul_compiler *self, Node *node)
         case T_NullTest:
             return compile_null_test(self, (NullTest *) node);
         case T_BooleanTest:
-            return compile_boolean_test(self, (BooleanTest *) node);
+            return haul_build_boolean_test(
+                &self->builder, ((BooleanTest *) node)->booltesttype,
+                compile_node(self, (Node *) ((BooleanTest *) node)->arg));
         case T_CaseExpr:
             return compile_case(self, (CaseExpr *) node);
         case T_CoalesceExpr:
-            return compile_coalesce(self, ((CoalesceExpr *) node)->args);
+            return haul_build_coalesce(&self->builder,
+                                       compile_each(self, ((CoalesceExpr *) node)->args));
         case T_MinMaxExpr:
             return compile_extreme(self, (MinMaxExpr *) node);
         case T_RelabelType:

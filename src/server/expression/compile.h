@@ -3,6 +3,7 @@
  *
  *   compile.c        walks the server's nodes, and resolves columns and domains
  *   allow_list.c     the functions that have a counterpart in the core, by OID
+ *   conditional.c    COALESCE, IN and the other forms that the core has no operation for
  *   partition_key.c  partition bounds, and the hash of a key
  *   builder.c        makes the core's nodes
  *
