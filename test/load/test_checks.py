@@ -135,7 +135,7 @@ def test_the_reason_stands_beside_the_constraint_that_the_server_needs(conn, che
 
 
 def test_text_under_a_collation_that_is_not_deterministic_is_left_to_the_server(conn):
-    if not conn.execute("SELECT FROM pg_collation WHERE collprovider = 'i'").rowcount:
+    if not conn.execute("SELECT FROM pg_collation WHERE collname = 'und-x-icu'").rowcount:
         pytest.skip("the server has no ICU")
     conn.execute("""
         CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
