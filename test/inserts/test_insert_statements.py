@@ -92,11 +92,26 @@ def test_the_sources_history_stays_behind(conn):
     """The source has locked, updated and frozen tuples, and some that lack the last column."""
     conn.execute("VACUUM FREEZE src")
     conn.execute("""ALTER TABLE src ADD extra int; ALTER TABLE t ADD extra int;
+                    ALTER TABLE t DROP CONSTRAINT t_pkey;
                     UPDATE src SET extra = 1 WHERE n % 3 = 0;
                     SELECT FROM src WHERE n % 5 = 0 FOR UPDATE""")
     compare_large(conn, "INSERT INTO t TABLE src")
     conn.execute("TRUNCATE t; ALTER TABLE t ALTER extra SET NOT NULL")
     assert compare(conn, "INSERT INTO t TABLE src", path=None).error["sqlstate"] == "23502"
+
+
+@pytest.mark.parametrize("table", [
+    "CREATE TABLE t (LIKE src)",
+    "CREATE TABLE t (LIKE src) PARTITION BY LIST (n); CREATE TABLE rest PARTITION OF t DEFAULT"],
+    ids=["plain", "parted"])
+def test_a_column_that_the_sources_tuples_lack_is_null_for_indexes_and_keys(conn, table):
+    conn.execute(f"""
+        ALTER TABLE src ADD extra int; CREATE TABLE parent (n int PRIMARY KEY); DROP TABLE t;
+        {table}; CREATE INDEX ON t (extra); ALTER TABLE t ADD FOREIGN KEY (extra) REFERENCES parent;
+        INSERT INTO t TABLE src; SET enable_seqscan = off""")
+    assert stores(last_steps(conn)) == {PAGES: ROWS}
+    assert conn.execute("SELECT count(*) FROM t WHERE extra IS NULL").fetchone() == (ROWS,)
+    assert_sound(conn)
 
 
 def test_a_late_null_gets_the_servers_error_unless_a_duplicate_precedes_it(conn):

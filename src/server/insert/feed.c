@@ -21,6 +21,7 @@
 #include "server/insert/pack.h"
 #include "server/insert/query.h"
 #include "server/runtime/settings.h"
+#include "server/writer/after_insert.h"
 #include "server/writer/describe.h"
 #include "server/writer/writer.h"
 
@@ -250,7 +251,8 @@ haul_feed_open(haul_feed *feed, PlanState *top, TupleDesc row, haul_writer_optio
     feed->last_tick = coarse_milliseconds();
 
     haul_slot_packer_init(&feed->packer, descriptor,
-                          (options.insert_options & TABLE_INSERT_FROZEN) != 0);
+                          (options.insert_options & TABLE_INSERT_FROZEN) != 0,
+                          options.routing != NULL || haul_has_after_insert_work(root));
     feed->values = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
     feed->run = palloc(RUN_BYTES + HAUL_PACKED_SLOT_ROOM);
     feed->starts = palloc0((RUN_ROWS + 1) * sizeof(uint32));

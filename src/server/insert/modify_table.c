@@ -17,8 +17,7 @@
 #include "server/runtime/settings.h"
 #include "server/writer/method.h"
 
-/* The writer's set-up for a partition costs about what the server takes for a tenth this many rows.
- */
+/* The server stores this many rows in about ten times the writer's set-up for a partition. */
 #define FIRST_ROWS_PER_PARTITION 64
 
 typedef struct query_shim

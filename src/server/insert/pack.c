@@ -12,10 +12,12 @@
 #include "server/insert/pack.h"
 
 void
-haul_slot_packer_init(haul_slot_packer *packer, TupleDesc descriptor, bool frozen)
+haul_slot_packer_init(haul_slot_packer *packer, TupleDesc descriptor, bool frozen,
+                      bool needs_all_columns)
 {
     *packer = (haul_slot_packer){.descriptor = descriptor,
                                  .infomask = HEAP_XMAX_INVALID | (frozen ? HEAP_XMIN_FROZEN : 0),
+                                 .fewest_columns = needs_all_columns ? descriptor->natts : 0,
                                  .required = palloc0(BITMAPLEN(descriptor->natts)),
                                  .scratch = palloc(TOAST_TUPLE_THRESHOLD)};
     for (int i = 0; i < descriptor->natts; i++)
@@ -87,8 +89,10 @@ size_t
 haul_pack_slot(const haul_slot_packer *packer, TupleTableSlot *slot, char *packed)
 {
     const HeapTupleData *tuple = tuple_in(slot);
-    const HeapTupleHeaderData *header = tuple != NULL ? tuple->t_data : packer->scratch;
-    size_t length = tuple != NULL ? tuple->t_len : form_tuple(packer, slot);
+    bool copies =
+        tuple != NULL && (int) HeapTupleHeaderGetNatts(tuple->t_data) >= packer->fewest_columns;
+    const HeapTupleHeaderData *header = copies ? tuple->t_data : packer->scratch;
+    size_t length = copies ? tuple->t_len : form_tuple(packer, slot);
     size_t stride;
 
     if (length > TOAST_TUPLE_THRESHOLD || (header->t_infomask & HEAP_HASEXTERNAL) ||

@@ -15,13 +15,19 @@
 typedef struct haul_slot_packer
 {
     TupleDesc descriptor;
-    uint16 infomask;   /* the bits that heap_prepare_insert() sets */
-    int last_required; /* the number of the last NOT NULL column, or 0 */
-    bits8 *required;   /* those columns, laid out as a tuple's null bitmap */
+    uint16 infomask;    /* the bits that heap_prepare_insert() sets */
+    int fewest_columns; /* that a tuple must have to be copied */
+    int last_required;  /* the number of the last NOT NULL column, or 0 */
+    bits8 *required;    /* those columns, laid out as a tuple's null bitmap */
     HeapTupleHeader scratch;
 } haul_slot_packer;
 
-void haul_slot_packer_init(haul_slot_packer *packer, TupleDesc descriptor, bool frozen);
+/*
+ * A tuple that predates an ADD COLUMN lacks its last columns.  `needs_all_columns` is for a table
+ * whose indexes or foreign keys read the packed tuples, since that code expects every column.
+ */
+void haul_slot_packer_init(haul_slot_packer *packer, TupleDesc descriptor, bool frozen,
+                           bool needs_all_columns);
 
 /*
  * Packs the tuple that the server would store for the slot, and returns the distance to the next
