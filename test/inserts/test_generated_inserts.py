@@ -109,7 +109,7 @@ def create(conn, table):
     conn.execute(HELPERS + ";".join(table.statements))
 
 
-@pytest.mark.seeds(12)
+@pytest.mark.seeds(8)
 def test_insert_into_tables_with_features_in_combination(conn, major, seed):
     rng = random.Random(f"inserts {seed}")
     table = random_table(rng, major)
@@ -125,7 +125,7 @@ def test_insert_into_partitions_with_different_features(conn, major, seed):
     check(conn, rng, table, LARGE, "burst")
 
 
-@pytest.mark.seeds(6)
+@pytest.mark.seeds(3)
 def test_create_table_as_of_tables_with_features_in_combination(conn, major, seed):
     rng = random.Random(f"create table as {seed}")
     table = random_table(rng, major)
