@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from harness import copy_in, last_copy, last_steps, run_copy, settings
+from harness import compare, copy_in, last_copy, last_steps, run_copy, settings
 from load_checks import assert_sound
 
 COPY = "COPY t FROM STDIN"
@@ -196,3 +196,12 @@ def test_short_runs_of_short_rows_go_into_the_gaps_themselves(conn, long):
     assert last_copy(conn).path == "fast"
     assert [b for b, in conn.execute("SELECT b FROM t ORDER BY a")] == values
     assert ours <= stock * 1.05
+
+
+def test_a_small_load_into_partitions_logs_no_more_than_stock(conn):
+    conn.execute("CREATE TABLE t (id int, note text) PARTITION BY HASH (id);" + "".join(
+        f"CREATE TABLE t{n} PARTITION OF t FOR VALUES WITH (MODULUS 8, REMAINDER {n});"
+        for n in range(8)))
+    outcome = compare(conn, "COPY t FROM STDIN", "".join(f"{n}\t{n:050}\n" for n in range(990)))
+    assert [step.method for step in outcome.at_defaults.steps if step.step == "store"] == [
+        "multi-insert"]

@@ -14,11 +14,19 @@
 /* The most buffers that outlive a flush: the server's MAX_PARTITION_BUFFERS. */
 #define MOST_BUFFERS 32
 
-/* Returns *bulk, made on first use.  Its ring of buffers is not worth making for a small load. */
+/* So many rows of one flush may take several pages. */
+#define ROWS_FOR_BULK_STATE 32
+
+/*
+ * Returns *bulk, made on first use.  Its ring of buffers is not worth making for a small load.  But
+ * without it, a multi-insert of several pages gives an empty table a free space map, whose new
+ * pages are logged whole.
+ */
 static BulkInsertState
 bulk_state(const haul_slot_buffer *buffer, BulkInsertState *bulk)
 {
-    if (*bulk == NULL && buffer->stage->context->uses_ring)
+    if (*bulk == NULL && (buffer->stage->context->uses_ring ||
+                          (buffer->was_empty && buffer->count >= ROWS_FOR_BULK_STATE)))
         *bulk = GetBulkInsertState();
     if (*bulk != NULL)
         haul_limit_extension(*bulk, buffer->stage->table->ri_RelationDesc);
