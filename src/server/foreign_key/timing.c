@@ -145,12 +145,14 @@ find_constraints(const RangeVar *name)
                         ? list_make1_oid(LookupNamespaceNoError(name->schemaname))
                         : fetch_search_path(true);
     List *found = NIL;
-    ScanKeyData keys[2];
 
-    ScanKeyInit(&keys[0], Anum_pg_constraint_conname, BTEqualStrategyNumber, F_NAMEEQ,
-                CStringGetDatum(name->relname));
     for (int i = 0; found == NIL && i < list_length(schemas); i++)
     {
+        ScanKeyData keys[2];
+
+        /* On PostgreSQL 15, a scan overwrites its keys. */
+        ScanKeyInit(&keys[0], Anum_pg_constraint_conname, BTEqualStrategyNumber, F_NAMEEQ,
+                    CStringGetDatum(name->relname));
         ScanKeyInit(&keys[1], Anum_pg_constraint_connamespace, BTEqualStrategyNumber, F_OIDEQ,
                     ObjectIdGetDatum(list_nth_oid(schemas, i)));
         found = find_oids(ConstraintRelationId, ConstraintNameNspIndexId, 2, keys);
