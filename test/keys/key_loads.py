@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import psycopg
+import pytest
+
 from harness import Outcome, Step, compare, last_steps
 from harness.copying import Connection
 
@@ -52,6 +55,15 @@ def refused(conn: Connection, rows: Iterable[Any], **arguments: Any) -> str:
     assert outcome.error and outcome.error["sqlstate"] == VIOLATION, outcome.error
     assert BULK in methods(outcome.steps), key_steps(outcome.steps)
     return outcome.error["message_detail"]
+
+
+def create_caseless_collation(conn: Connection, deterministic: bool) -> None:
+    """Makes the collation `loose`, or skips the test if the server has no ICU."""
+    try:
+        conn.execute(f"""CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2',
+                                                 deterministic = {deterministic})""")
+    except psycopg.errors.FeatureNotSupported:
+        pytest.skip("the server has no ICU")
 
 
 def locked(conn: Connection, table: str = "parent") -> list[int]:

@@ -7,8 +7,8 @@ went wrong has a test here, or in test_key_types.py if it concerns a key's type 
 import pytest
 
 from harness import ROOT, compare, copy_in, last_steps, run_copy, server_module
-from key_loads import (BULK, COPY, ROWS, VIOLATION, last_methods, methods, proved, reason, refused,
-                       text)
+from key_loads import (BULK, COPY, ROWS, VIOLATION, create_caseless_collation, last_methods,
+                       methods, proved, reason, refused, text)
 
 ORPHANS = [(1, 1), (2, 9), (3, 9), (4, 1)]
 GOOD = [(n, 1 + n % 3) for n in range(200)]
@@ -124,10 +124,8 @@ def test_a_flush_of_the_caches_during_the_check(conn):
 
 
 def test_an_index_of_another_collation_proves_nothing(conn):
-    if not conn.execute("SELECT FROM pg_collation WHERE collprovider = 'i'").rowcount:
-        pytest.skip("the server has no ICU")
+    create_caseless_collation(conn, deterministic=False)
     conn.execute("""DROP TABLE t; UPDATE parent SET note = 'a' || id;
-        CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
         CREATE UNIQUE INDEX ON parent (note COLLATE loose);
         CREATE TABLE t (key text REFERENCES parent (note))""")
     assert "(A1)" in refused(conn, ["a1", "A1"])

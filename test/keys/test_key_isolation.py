@@ -147,6 +147,15 @@ def test_a_lock_follows_an_update_in_progress(play, level):
     assert play(scene) == (None, VIOLATION)
 
 
+def test_the_server_waits_for_a_row_that_is_updated_and_then_moved(play):
+    def scene(loader, other):
+        other("BEGIN; UPDATE parent SET note = 'new'; UPDATE parent SET id = 5 WHERE id = 15")
+        assert loader.start(COPY)
+        return other("COMMIT"), loader.result()
+
+    assert play(scene, "partitioned") == (None, SERIALIZATION)
+
+
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("parent", PARENTS)
 def test_a_parent_that_commits_while_the_load_waits_for_the_table(play, level, parent):

@@ -57,7 +57,7 @@ def test_a_key_that_cannot_be_routed_is_looked_up_once_by_the_server(conn):
 
 @pytest.fixture
 def children(conn):
-    """Three partitions of t, by k. The last has other column numbers."""
+    """Three partitions of t by k, and a page of rows for each. The last has other columns."""
     conn.execute(f"""{NOTHING}; CREATE TABLE parent (id int PRIMARY KEY);
         INSERT INTO parent SELECT generate_series(0, 99);
         CREATE TABLE t (k int, key int REFERENCES parent, other int) PARTITION BY LIST (k);
@@ -65,12 +65,12 @@ def children(conn):
         CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1);
         CREATE TABLE t2 (gone text, other int, key int, k int); ALTER TABLE t2 DROP gone;
         ALTER TABLE t ATTACH PARTITION t2 FOR VALUES IN (2)""")
-    return [(n % 3, n % 100, n % 7) for n in range(3000)]
+    return [(n % 3, n % 100, n % 7) for n in range(450)]
 
 
 def test_partitions_share_a_key_and_may_have_their_own(conn, children):
     conn.execute("ALTER TABLE t2 ADD FOREIGN KEY (other) REFERENCES parent")
-    assert methods(proved(conn, children + [(0, 0, 500)]).steps) == {BULK: 3001 + 1000}
+    assert methods(proved(conn, children + [(0, 0, 500)]).steps) == {BULK: 451 + 150}
     assert "(other)=(500)" in refused(conn, children + [(2, 0, 500)])
 
 
@@ -90,19 +90,19 @@ def test_a_partitioned_table_that_refers_to_itself(conn):
     conn.execute("CREATE TABLE t (id int PRIMARY KEY, boss int) PARTITION BY HASH (id);" + "".join(
         f"CREATE TABLE t{n} PARTITION OF t FOR VALUES WITH (MODULUS 3, REMAINDER {n});"
         for n in range(3)) + "ALTER TABLE t ADD FOREIGN KEY (boss) REFERENCES t")
-    rows = [(n, 1999 - n) for n in range(2000)]
+    rows = [(n, 449 - n) for n in range(450)]
     proved(conn, rows)
-    assert "(-1)" in refused(conn, rows + [(2000, -1)])
+    assert "(-1)" in refused(conn, rows + [(450, -1)])
 
 
-@pytest.mark.parametrize("bad_line", [None, 5, 2500])
+@pytest.mark.parametrize("bad_line", [None, 5, 250])
 def test_a_late_partitions_trigger_has_the_server_check_the_earlier_rows(conn, children, bad_line):
     conn.execute("CREATE TRIGGER r AFTER INSERT ON t1 FOR EACH ROW EXECUTE FUNCTION nothing()")
-    rows = [(n // 2000, 500 if n == bad_line else n % 100, 0) for n in range(3000)]
+    rows = [(n // 150, 500 if n == bad_line else n % 100, 0) for n in range(300)]
     outcome = compare(conn, COPY, text(rows), begin="TRUNCATE t; INSERT INTO t VALUES (0, 1, 1)")
     assert (outcome.error is None) == (bad_line is None)
     assert set(methods(outcome.steps)) == {ROWS} and "AFTER ROW" in reason(outcome.steps)
-    assert outcome.error or methods(outcome.steps) == {ROWS: 3000}
+    assert outcome.error or methods(outcome.steps) == {ROWS: 300}
 
 
 @pytest.mark.parametrize("last", ["(2, 1)", "(2, 700)", "(0, 700)"])

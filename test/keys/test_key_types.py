@@ -5,7 +5,8 @@ import random
 import pytest
 
 from harness import compare
-from key_loads import BULK, COPY, ROWS, VIOLATION, methods, proved, reason, refused, text
+from key_loads import (BULK, COPY, ROWS, VIOLATION, create_caseless_collation, methods, proved,
+                       reason, refused, text)
 
 HELPERS = """CREATE TYPE mood AS ENUM ('m1', 'm5', 'm3', 'm2', 'm4', 'm0');
              CREATE DOMAIN small AS int2 CHECK (VALUE <> 999); CREATE DOMAIN word AS text;
@@ -49,10 +50,7 @@ def test_a_key_of_each_type(conn, parent_type, child_type, key):
 
 @pytest.mark.parametrize("deterministic", [True, False])
 def test_text_in_a_collation_that_is_not_bytewise(conn, deterministic):
-    if not conn.execute("SELECT FROM pg_collation WHERE collprovider = 'i'").rowcount:
-        pytest.skip("the server has no ICU")
-    conn.execute(f"""CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2',
-                                             deterministic = {deterministic})""")
+    create_caseless_collation(conn, deterministic)
     rows, _ = load_keys(conn, "text", "text", "substr('aBcD', abs(n) % 4 + 1, 1) || n",
                         "COLLATE loose")
     proved(conn, rows)

@@ -21,7 +21,8 @@
 
 #define SIGN_BIT (UINT64CONST(1) << 63)
 
-/* Where a packed tuple has t_infomask and t_hoff. */
+/* Where a packed tuple has t_infomask2, t_infomask and t_hoff. */
+#define PACKED_INFOMASK2 2
 #define PACKED_INFOMASK 4
 #define PACKED_HOFF 6
 
@@ -62,6 +63,7 @@ haul_fk_cells_of_packed(const haul_fk_layout *layout, const char *packed, const 
         packed + (uint8) packed[PACKED_HOFF] - HAUL_TUPLE_HEADER + HAUL_PACKED_HEADER;
     Size offset = 0;
 
+    Assert((haul_read16(packed + PACKED_INFOMASK2) & HEAP_NATTS_MASK) >= layout->count);
     for (int i = 0; i < layout->count; i++)
     {
         haul_fk_storage column = layout->columns[i];

@@ -3,8 +3,8 @@
  * needed.
  *
  * The locks and their WAL records are heap_lock_tuple()'s own.  A row that another transaction is
- * deleting, or has locked FOR UPDATE, is not waited for: the server's check does that, in the order
- * of the input.
+ * changing, or has locked FOR UPDATE, is not waited for: the server's check does that, in the order
+ * of the input.  heap_lock_tuple() would wait along a chain of updates even under LockWaitSkip.
  *
  * VACUUM may have reused a TID since its index entry was read.  The new row is then younger than
  * the snapshot, and is not seen.  A bitmap heap scan relies on the same.
@@ -27,20 +27,16 @@ excludes_writers(Relation table)
 }
 
 /*
- * Whether a visible row is safe without a lock.  Nobody else can change a version that this
- * transaction wrote.  Under a table lock, a snapshot from before that lock may show a row that has
- * been deleted since, so the row must also have no updater.  The page must be locked.
+ * Whether a transaction has deleted or updated a visible row, or is doing so.  That can be so even
+ * under a table lock, if the snapshot is older than the lock.  The page must be locked.
  */
 static inline bool
-needs_no_lock(HeapTupleHeader row, bool has_no_writers)
+has_updater(HeapTupleHeader row)
 {
-    if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row)))
-        return true;
-    return has_no_writers && ((row->t_infomask & HEAP_XMAX_INVALID) != 0 ||
-                              HEAP_XMAX_IS_LOCKED_ONLY(row->t_infomask));
+    return (row->t_infomask & HEAP_XMAX_INVALID) == 0 && !HEAP_XMAX_IS_LOCKED_ONLY(row->t_infomask);
 }
 
-/* Compare ExecLockRows().  Later versions are locked too, if an update has left the key alone. */
+/* Compare ExecLockRows().  An update that has only just begun is followed to its new version. */
 static bool
 lock_row(Relation table, ItemPointerData tid)
 {
@@ -70,13 +66,17 @@ haul_fk_keep_rows(Relation table, Snapshot snapshot, BlockNumber block, const Of
     for (int i = 0; i < count; i++)
     {
         HeapTupleData row;
-        bool is_visible;
+        bool is_current;
 
         ItemPointerSet(&to_lock[i], block, offsets[i]);
-        is_visible = heap_hot_search_buffer(&to_lock[i], table, buffer, snapshot, &row, NULL,
-                                            /* first_call = */ true);
-        kept[i] = is_visible && needs_no_lock(row.t_data, has_no_writers);
-        if (!is_visible || kept[i])
+        is_current = heap_hot_search_buffer(&to_lock[i], table, buffer, snapshot, &row, NULL,
+                                            /* first_call = */ true) &&
+                     !has_updater(row.t_data);
+
+        /* Nobody else can change a version that this transaction wrote. */
+        kept[i] = is_current && (has_no_writers || TransactionIdIsCurrentTransactionId(
+                                                       HeapTupleHeaderGetXmin(row.t_data)));
+        if (!is_current || kept[i])
             ItemPointerSetInvalid(&to_lock[i]);
     }
     LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
