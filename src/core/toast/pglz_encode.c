@@ -9,7 +9,7 @@
  *   1. The candidates are the earlier positions in the window that begin with the same four bytes.
  *   2. The longest match wins, and the nearest of equals.
  *   3. The search ends early at a match that is good enough.  That standard falls with each entry
- * of the server's hash chain, which also has positions that merely share the server's hash.
+ *      of the server's hash chain, which also has positions that merely share its hash.
  *
  * The input is taken a block at a time.  link_block() chains each position to the last one with the
  * same hash, in a loop without branches.  This hash has few collisions, so most literals have no

@@ -47,8 +47,7 @@ allocate_missing(const haul_write_plan *plan, haul_write_worker *worker, haul_wr
            haul_fail_memory(&job->error);
 }
 
-/* Points a column's cells at the values that were fetched for the batch that starts at next_tuple.
- */
+/* Points a column's cells at the fetched values of the batch that starts at next_tuple. */
 static void
 use_fetched(const haul_write_job *job, size_t column, haul_cell *cells, size_t rows)
 {

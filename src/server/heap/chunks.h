@@ -19,8 +19,7 @@ haul_chunk_writer *haul_chunk_writer_begin(haul_store_shared *shared, Relation t
 /* The memory that waiting chunks take.  Under logical decoding, the caller has to bound this. */
 size_t haul_chunk_writer_bytes(const haul_chunk_writer *writer);
 
-/* Takes a row's moved values, and sets their OIDs in its tuple.  `number` counts the table's rows.
- */
+/* Takes the moved values of the table's row of that number, and sets their OIDs in its tuple. */
 void haul_chunk_writer_add(haul_chunk_writer *writer, const haul_toasted_row *row, uint64 number);
 
 /*

@@ -210,8 +210,7 @@ find_pointers(haul_fetcher *fetcher, const haul_write_job *job, uint32 offset)
     return count;
 }
 
-/* Adds a value to the job, as the varlena that toast_fetch_datum() returns.  False if it is
- * unsound. */
+/* Adds a value to the job, as toast_fetch_datum() would return it.  False if it is unsound. */
 static bool
 fetch_value(haul_fetcher *fetcher, const wanted_value *value, haul_write_job *job)
 {
