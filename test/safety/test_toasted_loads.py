@@ -93,6 +93,30 @@ def test_a_full_disk_among_chunks_leaves_a_sound_table(link, point):
     assert_holds(link, [2])
 
 
+def compressed_ahead(conn, statement, count, config):
+    """Whether the toaster finds that many of a load's values already compressed."""
+    with settings(conn, config):
+        outcome = run_copy(conn, statement, data(1),
+                           f"SET LOCAL pg_haul.fault = 'compressed_ahead:disk_full:{count}'")
+    assert outcome.error is None or outcome.error["sqlstate"] == "53100"
+    return outcome.error is not None
+
+
+@pytest.mark.parametrize("threads", [0, 2])
+def test_the_pipeline_compresses_values_ahead_of_the_toaster(link, threads):
+    """Only the chunks that are under way when the first one is stored go without."""
+    assert compressed_ahead(link, COPY, len(BODIES) // 2,
+                            {"pg_haul.threads": threads, "pg_haul.chunk_bytes": 8192})
+
+
+def test_compressing_ahead_pauses_while_most_results_go_unused(link):
+    """WHERE keeps 30 rows, one or two of each chunk."""
+    statement = f"{COPY} WHERE reverse(n::text) LIKE '0%'"
+    config = {"pg_haul.threads": 0, "pg_haul.chunk_bytes": 131072}
+    assert compressed_ahead(link, statement, 1, config)
+    assert not compressed_ahead(link, statement, 15, config)
+
+
 @pytest.mark.parametrize("point", ["blocks_added", "chunks_written"])
 def test_others_may_store_values_and_vacuum_while_chunks_wait(faulty, link, point):
     pid = link.info.backend_pid
@@ -170,12 +194,13 @@ def test_a_standby_replays_the_same_chunk_pages(new_cluster, installation):
 
 
 def test_logical_decoding_gets_every_value_in_order_even_when_it_streams(new_cluster):
-    """The load has rows of many pages, then rows too long to hold back, then the first kind."""
+    """The load has rows of many pages, then rows too long to hold back, then the first kind.
+    Then partitions take rows in turn, after a subtransaction has failed among such rows."""
     cluster = new_cluster({"wal_level": "logical", "logical_decoding_work_mem": "64kB"})
     values = [*BODIES, *bodies(3, [3_500_000]), *BODIES]
     with prepared(cluster) as conn:
         conn.execute(f"{TABLE}; ALTER TABLE t ADD filler char(600) DEFAULT ''")
-        conn.execute("SELECT pg_create_logical_replication_slot('s', 'test_decoding', true)")
+        conn.execute("SELECT pg_create_logical_replication_slot('s', 'test_decoding')")
         copy_in(conn, "COPY t (load, n, body) FROM STDIN", data(1, values))
         reasons = [step.reason for step in last_steps(conn) if step.step == "toast"]
         assert "one at a time" in reasons[0] and "too long" in reasons[1]
@@ -185,6 +210,20 @@ def test_logical_decoding_gets_every_value_in_order_even_when_it_streams(new_clu
         streamed = [change for change, in conn.execute(changes.format(", 'stream-changes', 'on'"))]
         assert sum("streaming change" in change for change in streamed) == len(values)
         check_storage(conn)
+
+        conn.execute(f"""DROP TABLE t; {TABLE} PARTITION BY LIST ((n % 2));
+                         ALTER TABLE t ADD filler char(1500) DEFAULT '';
+                         CREATE TABLE t0 PARTITION OF t FOR VALUES IN (0);
+                         CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1)""")
+        conn.execute("SELECT pg_replication_slot_advance('s', pg_current_wal_lsn())")
+        with conn.transaction():
+            with pytest.raises(psycopg.errors.BadCopyFileFormat), conn.transaction():
+                copy_in(conn, "COPY t (load, n, body) FROM STDIN", data(2) + "3\n")
+            copy_in(conn, "COPY t (load, n, body) FROM STDIN", data(3))
+        decoded = [change for change, in conn.execute(changes.format(""))]
+        for n in (0, 1):
+            assert [change.split("'")[1] for change in decoded
+                    if f"t{n}: INSERT: load[integer]:3" in change] == BODIES[n::2]
 
 
 @pytest.mark.any_major

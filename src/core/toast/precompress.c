@@ -16,6 +16,13 @@
 #define LONG_HEADER 4
 #define INCOMPRESSIBLE SIZE_MAX
 
+/* Compressing ahead costs more than it saves if less than one byte in this many is asked for. */
+#define LEAST_USED_SHARE 3
+
+/* How many chunks are left alone after one such chunk, and after a long series of them. */
+#define SHORTEST_PAUSE 8
+#define LONGEST_PAUSE 1024
+
 /* One result. */
 typedef struct entry
 {
@@ -23,6 +30,8 @@ typedef struct entry
     uint32_t length;
     haul_toast_method method;
     size_t varlena; /* its offset in `varlenas`, or INCOMPRESSIBLE */
+    uint32_t row;
+    bool is_used;
 } entry;
 
 /* A value of the current row that the toaster could shorten. */
@@ -38,7 +47,8 @@ typedef struct candidate
 struct haul_precompress_worker
 {
     haul_pglz_encoder *encoder; /* in the same allocation */
-    size_t tuple_length;        /* of the current row, as far as it is toasted */
+    uint32_t row;               /* the current row's number... */
+    size_t tuple_length;        /* ...and its length, as far as it is toasted */
     size_t count;
     candidate candidates[];
 };
@@ -109,7 +119,7 @@ static void
 compress_candidate(haul_precompress_worker *worker, candidate *value, haul_precompressed *result)
 {
     haul_toast_method method = value->attribute.method;
-    entry made = {value->data, value->length, method, result->varlenas.length};
+    entry made = {value->data, value->length, method, result->varlenas.length, worker->row};
     char *room =
         haul_buffer_reserve(&result->varlenas, haul_toast_compress_room(method, value->length) + 8);
     size_t size;
@@ -122,6 +132,7 @@ compress_candidate(haul_precompress_worker *worker, candidate *value, haul_preco
         made.varlena = INCOMPRESSIBLE;
     else
         resize(worker, value, size);
+    result->given_bytes += value->length;
     (void) haul_buffer_append(&result->entries, &made, sizeof(made));
 }
 
@@ -186,6 +197,7 @@ haul_precompress(const haul_precompress_plan *plan, const haul_tuple_chunk_plan 
             continue;
         packed = chunk->tuples.data + chunk->starts[row];
         self->tuple_length = haul_packed_tuple_length(packed);
+        self->row = (uint32_t) row;
         self->count = 0;
         for (; next < deferred_count && deferred[next].row <= row; next++)
         {
@@ -206,29 +218,57 @@ haul_precompress(const haul_precompress_plan *plan, const haul_tuple_chunk_plan 
     result->nanoseconds = haul_nanoseconds() - started;
 }
 
-bool
-haul_precompressed_find(haul_precompressed *result, haul_toast_method method, const char *data,
-                        size_t length, const char **varlena)
+/* ---- Using the results ---- */
+
+haul_precompressed *
+haul_precompressed_row(haul_precompressed *result, size_t row)
 {
     const entry *entries = (const entry *) result->entries.data;
     const size_t count = result->entries.length / sizeof(entry);
 
-    result->lookups++;
-    for (size_t tried = 0, at = result->next; tried < count; tried++, at++)
-    {
-        const entry *found;
+    while (result->first < count && entries[result->first].row < row)
+        result->first++;
+    result->next = result->end = result->first;
+    while (result->end < count && entries[result->end].row == row)
+        result->end++;
+    return result;
+}
 
-        if (at == count)
-            at = 0;
-        found = &entries[at];
+bool
+haul_precompressed_find(haul_precompressed *result, haul_toast_method method, const char *data,
+                        size_t length, const char **varlena)
+{
+    result->lookups++;
+    for (size_t left = result->end - result->first, at = result->next; left > 0; left--, at++)
+    {
+        entry *found;
+
+        if (at == result->end)
+            at = result->first;
+        found = (entry *) result->entries.data + at;
         if (found->length != length || found->method != method ||
             memcmp(found->data, data, length) != 0)
             continue;
         *varlena = found->varlena != INCOMPRESSIBLE ? result->varlenas.data + found->varlena : NULL;
         result->next = at + 1;
+        result->used_bytes += found->is_used ? 0 : length;
+        found->is_used = true;
         return true;
     }
     return false;
+}
+
+bool
+haul_precompress_pays(haul_precompress_pause *pause, const haul_precompressed *result)
+{
+    if (result->used_bytes * LEAST_USED_SHARE < result->given_bytes && result->lookups > 0)
+        pause->left = pause->length =
+            haul_min(haul_max(2 * pause->length, SHORTEST_PAUSE), LONGEST_PAUSE);
+    else if (result->used_bytes > 0)
+        *pause = (haul_precompress_pause){0};
+    else if (pause->left > 0)
+        pause->left--;
+    return result->lookups > 0 && pause->left == 0;
 }
 
 void
@@ -236,8 +276,7 @@ haul_precompressed_reset(haul_precompressed *result, size_t keep)
 {
     haul_buffer_reset(&result->entries, keep);
     haul_buffer_reset(&result->varlenas, keep);
-    result->nanoseconds = 0;
-    result->next = result->lookups = 0;
+    *result = (haul_precompressed){result->entries, result->varlenas};
 }
 
 void

@@ -3,9 +3,8 @@
  * toasts their rows.
  *
  * This decides nothing.  It predicts which values the toaster will try to compress, and keeps the
- * results.  The toaster looks a result up by the value's bytes and the method, so a wrong
- * prediction costs only time, whatever happens to the row on its way and whichever partition gets
- * it.
+ * results.  The toaster looks among its row's results for the value's bytes and the method.  So a
+ * wrong prediction costs only time, whatever happens to the row and whichever partition gets it.
  */
 #ifndef HAUL_TOAST_PRECOMPRESS_H
 #define HAUL_TOAST_PRECOMPRESS_H
@@ -41,9 +40,22 @@ typedef struct haul_precompressed
     haul_buffer entries;
     haul_buffer varlenas;
     int64_t nanoseconds; /* how long they took to make */
-    size_t next;         /* the entry that is likeliest to be asked for next */
-    size_t lookups;      /* how often the toaster has asked, with success or not */
+    size_t given_bytes;  /* the length of the values... */
+    size_t used_bytes;   /* ...and of those that the toaster has asked for */
+    size_t lookups;      /* how often it has asked, with success or not */
+
+    /* The current row's entries, and the one of them that is likeliest to be asked for next. */
+    size_t first;
+    size_t end;
+    size_t next;
 } haul_precompressed;
+
+/* A stretch of chunks that are left alone, since earlier results went unused.  It starts zeroed. */
+typedef struct haul_precompress_pause
+{
+    size_t length;
+    size_t left;
+} haul_precompress_pause;
 
 /* One thread's working memory, which the owner releases with free(). */
 typedef struct haul_precompress_worker haul_precompress_worker;
@@ -56,12 +68,22 @@ void haul_precompress(const haul_precompress_plan *plan, const haul_tuple_chunk_
                       haul_precompress_worker **worker, const haul_tuple_chunk *chunk,
                       haul_precompressed *result);
 
+/* Makes a row of the chunk the current one, and returns `result`.  Rows come in their order. */
+haul_precompressed *haul_precompressed_row(haul_precompressed *result, size_t row);
+
 /*
- * Looks for the result of compressing that data by that method, and says whether there is one.  If
- * so, *varlena is the compressed value, aligned, or NULL if the data does not compress.
+ * Says whether the current row has a result of compressing that data by that method.  If so,
+ * *varlena is the compressed value, aligned, or NULL if the data does not compress.
  */
 bool haul_precompressed_find(haul_precompressed *result, haul_toast_method method, const char *data,
                              size_t length, const char **varlena);
+
+/*
+ * Says whether the coming chunks are worth compressing, judging by one whose rows have been stored.
+ * They are not if the toaster asked for nothing.  If it left most results unused, as for rows that
+ * WHERE drops or a partition with another method, a pause begins, twice as long as the last.
+ */
+bool haul_precompress_pays(haul_precompress_pause *pause, const haul_precompressed *result);
 
 /* The memory that the contents take. */
 haul_inline size_t

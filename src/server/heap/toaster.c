@@ -20,6 +20,7 @@
 
 #include "server/compat/version.h"
 #include "server/heap/toaster.h"
+#include "server/runtime/fault.h"
 
 StaticAssertDecl((int) HAUL_TOAST_PGLZ == (int) TOAST_PGLZ_COMPRESSION_ID &&
                      (int) HAUL_TOAST_LZ4 == (int) TOAST_LZ4_COMPRESSION_ID &&
@@ -112,11 +113,12 @@ try_compression(toasting *self, int attribute)
     const char *varlena;
 
     CHECK_FOR_INTERRUPTS();
-    if (self->ahead == NULL ||
-        !haul_precompressed_find(self->ahead, method, data, length, &varlena))
-        varlena = method == HAUL_TOAST_PGLZ
-                      ? compress_with_pglz(self->toaster, data, length)
-                      : DatumGetPointer(toast_compress_datum(value, info->tai_compression));
+    if (self->ahead != NULL && haul_precompressed_find(self->ahead, method, data, length, &varlena))
+        HAUL_FAULT_POINT("compressed_ahead");
+    else if (method == HAUL_TOAST_PGLZ)
+        varlena = compress_with_pglz(self->toaster, data, length);
+    else
+        varlena = DatumGetPointer(toast_compress_datum(value, info->tai_compression));
     if (varlena == NULL)
     {
         info->tai_colflags |= TOASTCOL_INCOMPRESSIBLE;
@@ -176,8 +178,7 @@ run_passes(toasting *self)
     Size limit = RelationGetToastTupleTarget(table, TOAST_TUPLE_TARGET) - header;
     int next;
 
-    /* 1. Compresses EXTENDED values, and moves out any of them, or EXTERNAL, that is too long
-     * alone. */
+    /* 1. Compresses EXTENDED values.  Moves out one of those, or EXTERNAL, if too long alone. */
     while ((next = next_attribute(self, limit, true, false)) >= 0)
     {
         if (TupleDescAttr(descriptor, next)->attstorage == TYPSTORAGE_EXTENDED)
