@@ -43,6 +43,7 @@ typedef struct copy_loop
     haul_row_completer *completer; /* made on first use */
     haul_bulk_defaults *defaults;  /* NULL unless the load is large and has row defaults */
     haul_precompress_plan *precompress_plan; /* made on first use */
+    haul_precompress_pause precompress_pause;
 
     const haul_chunk *chunk;  /* the current chunk... */
     haul_tuple_chunk *formed; /* ...and what the core has made of it */
@@ -306,7 +307,8 @@ take_single_row(copy_loop *loop, size_t number)
 {
     char *packed = loop->formed->tuples.data + loop->formed->starts[number];
     haul_deferred_list deferred = deferred_values_of(loop, number);
-    haul_pending_row row = {.ahead = &loop->input->current->precompressed};
+    haul_pending_row row = {
+        .ahead = haul_precompressed_row(&loop->input->current->precompressed, number)};
 
     haul_forget_column(loop->position);
     if (haul_conversion_is_stale(loop->plan) ||
@@ -472,13 +474,14 @@ judge_chunk(copy_loop *loop, uint64 lines, uint64 skipped)
 }
 
 /*
- * Has helpers compress the long values of the coming chunks, if a store has wanted some of this
- * chunk's compressed.  The server's insert routines have no use for that work.
+ * Has helpers compress the long values of the coming chunks, if that work is likely to be used.
+ * The server's insert routines have no use for it.
  */
 static void
 judge_compression(copy_loop *loop)
 {
-    bool wanted = loop->input->current->precompressed.lookups > 0;
+    bool wanted =
+        haul_precompress_pays(&loop->precompress_pause, &loop->input->current->precompressed);
 
     if (wanted && loop->precompress_plan == NULL)
         loop->precompress_plan = haul_plan_precompression(loop->plan->table);
