@@ -7,6 +7,8 @@ import pytest
 from harness import compare, copy_in, last_steps, run_copy
 from key_loads import BULK, COPY, ROWS, VIOLATION, last_methods, methods, reason, text
 
+pytestmark = pytest.mark.any_major
+
 KEYS = 120_000
 MEGABYTE = 1 << 20
 

@@ -40,6 +40,7 @@ def load_keys(conn, parent_type, child_type, key, collation=""):
     return random.Random(0).choices([*keys.values(), ("x", None)], k=1200), missing
 
 
+@pytest.mark.any_major
 @pytest.mark.parametrize("parent_type, child_type, key", TYPES)
 def test_a_key_of_each_type(conn, parent_type, child_type, key):
     conn.execute(HELPERS)
