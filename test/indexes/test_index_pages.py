@@ -1,4 +1,4 @@
-"""Leaves that are written whole are those of CREATE INDEX, and survive whatever comes between two."""
+"""Leaves that are written whole are those of CREATE INDEX, and survive what comes between two."""
 
 import os
 import random
@@ -21,7 +21,8 @@ WITH RECURSIVE pages AS MATERIALIZED (
 chain AS (SELECT 1 AS place, blkno, btpo_next FROM pages WHERE btpo_prev = 0
           UNION ALL SELECT place + 1, p.blkno, p.btpo_next
           FROM chain JOIN pages p ON p.blkno = chain.btpo_next)
-SELECT count(*), md5(string_agg((itemlen, nulls, vars, data, htid, tids)::text, '' ORDER BY itemoffset))
+SELECT count(*),
+       md5(string_agg((itemlen, nulls, vars, data, htid, tids)::text, '' ORDER BY itemoffset))
 FROM chain, bt_page_items(%(i)s::text, blkno) GROUP BY place ORDER BY place
 """
 ROWS = 20_000
@@ -35,7 +36,8 @@ def lines(keys):
 
 @pytest.mark.parametrize("memory", ["1MB", "64MB"])
 def test_a_new_tables_leaves_are_those_of_create_index(conn, amcheck, memory):
-    definitions = ["UNIQUE INDEX {} ON t (id)", "INDEX {} ON t (few)", "INDEX {} ON t (many DESC, few)",
+    definitions = ["UNIQUE INDEX {} ON t (id)", "INDEX {} ON t (few)",
+                   "INDEX {} ON t (many DESC, few)",
                    "INDEX {} ON t (word) WITH (fillfactor = 100)",
                    "INDEX {} ON t (many) INCLUDE (word) WITH (fillfactor = 70)",
                    "INDEX {} ON t (few) WITH (deduplicate_items = off)"]
@@ -49,7 +51,8 @@ def test_a_new_tables_leaves_are_those_of_create_index(conn, amcheck, memory):
         conn.execute("CREATE " + definition.format(f"ours{number}"))
     copy_in(conn, "COPY t FROM STDIN (NULL '-')", data)
     conn.execute("COMMIT")
-    assert {step.method for step in last_steps(conn) if step.step == "index"} == {"in one sorted pass"}
+    assert {step.method for step in last_steps(conn)
+            if step.step == "index"} == {"in one sorted pass"}
     amcheck(conn)
     for number, definition in enumerate(definitions):
         conn.execute("CREATE " + definition.format(f"built{number}"))
@@ -84,15 +87,15 @@ def count(conn):
     """The rows, counted forward and backward through the index and then in the table."""
     with conn.transaction():
         conn.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off")
-        counts = [conn.execute(f"SELECT count(*) FROM (SELECT k FROM t ORDER BY k {direction}) AS s"
-                               ).fetchone()[0] for direction in ("ASC", "DESC")]
+        counts = [conn.execute(f"SELECT count(*) FROM (SELECT k FROM t ORDER BY k {way}) AS s"
+                               ).fetchone()[0] for way in ("ASC", "DESC")]
     assert counts == [conn.execute("SELECT count(ctid) FROM t").fetchone()[0]] * 2
     return counts[0]
 
 
 @contextmanager
 def stopped_at(link, fault, data):
-    """Runs a load that stands still at the point for the length of the `with`. Yields its future."""
+    """Runs a load that stands still at the point during the `with`. Yields its future."""
     pid = link.info.backend_pid
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(run_copy, link, "COPY t FROM STDIN", data,
@@ -107,7 +110,8 @@ def stopped_at(link, fault, data):
                 os.kill(pid, signal.SIGCONT)
 
 
-@pytest.mark.parametrize("fault", ["leaf_split:error:1", "leaf_split:error:9", "index_extended:error:1"])
+@pytest.mark.parametrize("fault", [
+    "leaf_split:error:1", "leaf_split:error:9", "index_extended:error:1"])
 @pytest.mark.parametrize("start", ["SELECT", "TRUNCATE t"], ids=["filled", "empty"])
 def test_an_error_between_two_leaves_leaves_a_tree_that_works(link, amcheck, start, fault):
     link.execute(start)
@@ -141,7 +145,7 @@ def test_a_crash_between_two_leaves_leaves_a_tree_that_works(faulty, link, amche
 @pytest.mark.parametrize("work, change", [
     ("INSERT INTO t SELECT generate_series(2, 99999, 5)", ROWS),
     ("DELETE FROM t WHERE k > 0", -1000)], ids=["insert", "delete"])
-def test_others_may_take_the_new_blocks_and_change_the_next_leaf(faulty, link, amcheck, work, change):
+def test_others_may_take_the_new_blocks_and_change_the_leaf(faulty, link, amcheck, work, change):
     """The load's snapshot keeps the deleted rows, but VACUUM offers its blocks all the same."""
     with faulty.connect(options="-c pg_haul.enabled=off") as other:
         with stopped_at(link, "index_extended:stop:1", between(1)) as running:

@@ -37,7 +37,8 @@ COLUMNS = {
     "timestamptz": ("timestamptz", "", MOMENTS),
     "uuid": ("uuid", "", UUIDS),
     "bytea": ("bytea", "", [rf"\\x{digits}" for digits in
-                            ("", "00", "0000", "00" * 8, "00" * 9, "7f", "80", "ff" * 8, "ff" * 9)]),
+                            ("", "00", "0000", "00" * 8, "00" * 9, "7f",
+                             "80", "ff" * 8, "ff" * 9)]),
     "text": ("text", 'COLLATE "C"', STRINGS),
     "varchar": ("varchar", 'COLLATE "POSIX"', STRINGS),
     "bpchar": ("bpchar", 'COLLATE "C"', STRINGS),
@@ -54,6 +55,9 @@ DIRECTIONS = ["", "DESC", "NULLS FIRST", "DESC NULLS LAST"]
 
 def fill(conn, amcheck, rng, columns, indexes):
     """Loads an empty table and then a filled one, with NULLs in some of the rows."""
+    if (any(column[0] == "bpchar" for column in columns)
+            and conn.execute("SHOW debug_assertions").fetchone() == ("on",)):
+        pytest.skip("_bt_truncate() asserts that equal keys have equal bytes, and these need not")
     conn.execute(f"""CREATE TABLE t ({", ".join(f"c{n} {c[0]}" for n, c in enumerate(columns))});
                      SET pg_haul.min_bytes = 0; SET pg_haul.threads = 2""")
     for index in indexes:
@@ -94,10 +98,10 @@ def test_any_columns_together(conn, amcheck, seed):
     fill(conn, amcheck, rng, columns, [index() for _ in range(3)])
 
 
-@pytest.mark.parametrize("options", ["locale = 'en'", "locale = 'und-u-ks-level1', deterministic = false"])
+@pytest.mark.parametrize("options", [
+    "locale = 'en'", "locale = 'und-u-ks-level1', deterministic = false"])
 def test_a_collation_that_is_not_bytewise(conn, amcheck, options):
-    if not conn.execute("SELECT FROM pg_collation WHERE collprovider = 'i' AND collname = 'und-x-icu'"
-                        ).rowcount:
+    if not conn.execute("SELECT FROM pg_collation WHERE collname = 'und-x-icu'").rowcount:
         pytest.skip("this server has no ICU")
     conn.execute(f"CREATE COLLATION words (provider = icu, {options})")
     fill(conn, amcheck, random.Random(0), [COLUMNS["compressed text"], COLUMNS["bool"]],
@@ -106,7 +110,8 @@ def test_a_collation_that_is_not_bytewise(conn, amcheck, options):
 
 def test_an_operator_class_of_the_users_on_a_known_type(conn, amcheck):
     conn.execute("""
-        CREATE FUNCTION backward(int, int) RETURNS int IMMUTABLE LANGUAGE sql RETURN btint4cmp($2, $1);
+        CREATE FUNCTION backward(int, int) RETURNS int IMMUTABLE LANGUAGE sql
+            RETURN btint4cmp($2, $1);
         CREATE OPERATOR CLASS backward FOR TYPE int USING btree AS OPERATOR 1 >, OPERATOR 2 >=,
             OPERATOR 3 =, OPERATOR 4 <=, OPERATOR 5 <, FUNCTION 1 backward(int, int)""")
     fill(conn, amcheck, random.Random(0), [COLUMNS["int"]], ["(c0 backward)"])

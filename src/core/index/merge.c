@@ -213,14 +213,16 @@ start(haul_run_merge *merge)
 
     for (const haul_entry_run *run = merge->in_memory; run != NULL; run = run->next)
     {
-        stream *last = merge->count > 0 ? &merge->streams[merge->count - 1] : NULL;
+        stream *next = &merge->streams[merge->count];
 
-        if (last != NULL &&
-            haul_entry_precedes(merge->order, haul_run_last(last->last_run), haul_run_first(run)))
-            last->last_run = run;
+        if (merge->count > 0 && haul_entry_precedes(merge->order, haul_run_last(next[-1].last_run),
+                                                    haul_run_first(run)))
+            next[-1].last_run = run;
         else
-            merge->streams[merge->count++] =
-                (stream){run->entries, run->entries + run->length, run, run};
+        {
+            *next = (stream){run->entries, run->entries + run->length, run, run};
+            merge->count++;
+        }
     }
     for (const haul_entry_run *run = merge->in_file; run != NULL; run = run->next)
     {
