@@ -22,6 +22,34 @@ copy_stretch(char *out, const char *from, size_t length)
 }
 
 /*
+ * unquote() for the form in which writers quote text: quotes at both ends, and no mark between them
+ * but escaped quotes.  Returns NULL for any other field.
+ */
+static char *
+unquote_usual(const haul_syntax *syntax, haul_marked_field field, char *out)
+{
+    char quote = (char) syntax->quote;
+    char escaped_quote[] = {syntax->escape != HAUL_NO_BYTE ? (char) syntax->escape : quote, quote};
+    uint32_t copied = field.start + 1;
+
+    if (field.marks == NULL || field.mark_count % 2 != 0 || field.base[field.start] != quote ||
+        field.base[field.end - 1] != quote)
+        return NULL;
+
+    /* Both bytes of an escaped quote are marks. */
+    for (size_t i = 1; i < field.mark_count - 1; i += 2)
+    {
+        uint32_t at = field.marks[i];
+
+        if (memcmp(field.base + at, escaped_quote, sizeof(escaped_quote)) != 0)
+            return NULL;
+        out = copy_stretch(out, field.base + copied, at - copied);
+        copied = at + 1;
+    }
+    return copy_stretch(out, field.base + copied, field.end - 1 - copied);
+}
+
+/*
  * Copies the field without its quotes and escapes, and returns the end of the copy.  Adds the line
  * ends inside the quotes to *lines.
  */
@@ -71,10 +99,12 @@ decode(const haul_delimited *reader, const haul_marked_field *field, haul_cell *
     else
     {
         char *start = haul_arena_reserve(arena, cell->length);
+        char *end;
 
         if (start == NULL)
             return haul_out_of_memory(reader->setup->host, error);
-        arena->next = unquote(reader, field, start, lines);
+        end = unquote_usual(&reader->syntax, *field, start);
+        arena->next = end != NULL ? end : unquote(reader, field, start, lines);
         cell->data = start;
         cell->length = (uint32_t) (arena->next - start);
     }

@@ -34,8 +34,8 @@
 #define MOST_MARKS (4 * BATCH_BYTES)
 
 /*
- * The separators are followed by this many entries that are larger than any position, so that
- * field_at() can compare so many at once.
+ * The separators, and the marks, are followed by this many entries that are larger than any
+ * position, so that skip_to() can compare so many at once.
  */
 #define SENTINELS 16
 
@@ -115,6 +115,7 @@ scan_lines(batch_input *input)
     if (scan->lines == 0)
         scan->separators[scan->separator_count++] = (uint32_t) input->length;
     memset(scan->separators + scan->separator_count, 0xFF, SENTINELS * sizeof(uint32_t));
+    memset(scan->marks + scan->mark_count, 0xFF, SENTINELS * sizeof(uint32_t));
     return true;
 }
 
@@ -400,20 +401,20 @@ find_end_marker(const batch_input *input, size_t rows)
 }
 
 /*
- * Returns the number of the field that holds `position`, which is `field` or a later one.  Fields
- * are numbered through the whole batch.  This counts the separators before the position instead of
- * searching for it, which leaves no branch to mispredict.
+ * Returns the first entry of a list of positions, from `entry` on, that is not before `position`.
+ * This counts the entries before the position instead of searching for it, which leaves no branch
+ * to mispredict.
  */
-always_inline uint32_t
-field_at(const uint32_t *separators, uint32_t field, uint32_t position)
+always_inline const uint32_t *
+skip_to(const uint32_t *entry, uint32_t position)
 {
     uint32_t passed = 0;
 
-    while (separators[field + SENTINELS - 1] < position)
-        field += SENTINELS;
+    while (entry[SENTINELS - 1] < position)
+        entry += SENTINELS;
     for (size_t i = 0; i < SENTINELS; i++)
-        passed += separators[field + i] < position;
-    return field + passed;
+        passed += entry[i] < position;
+    return entry + passed;
 }
 
 /*
@@ -428,25 +429,27 @@ decode_fields(const batch_input *input, size_t rows)
     haul_batch *batch = input->batch;
     uint32_t columns = (uint32_t) input->columns;
     uint32_t limit = batch->row_end[rows - 1];
-    uint32_t number = 0;
+    uint32_t number = 0; /* of the field, counted through the whole batch */
 
     for (size_t row = 0; row < rows; row++)
         batch->row_line[row] = 1;
 
-    for (scan->marks[scan->mark_count] = UINT32_MAX; *mark < limit;)
+    while (*mark < limit)
     {
         haul_marked_field field = {.base = input->data, .marks = mark};
         haul_cell *cell;
         size_t row;
 
-        number = field_at(scan->separators, number, *mark);
+        number = (uint32_t) (skip_to(scan->separators + number, *mark) - scan->separators);
         row = number / columns;
         field.column = number % columns;
         cell = &batch->cells[field.column][row];
         field.start = (uint32_t) (cell->data - input->data);
         field.end = field.start + cell->length;
-        while (*++mark < field.end)
-            ;
+
+        /* Most fields have one mark or two, but a JSON document has dozens. */
+        if (*++mark < field.end && *++mark < field.end)
+            mark = skip_to(mark, field.end);
         field.mark_count = (size_t) (mark - field.marks);
 
         if (cell->state == HAUL_CELL_VALUE &&
