@@ -70,6 +70,7 @@ haul_inline size_t
 sort_members(const haul_json_node *key, size_t count, member *members)
 {
     bool few = count <= MOST_SORTED_BY_INSERTION;
+    bool may_repeat = !few;
     size_t kept = 0;
 
     for (size_t i = 0; i < count; i++, key += 1 + key[1].span)
@@ -81,7 +82,10 @@ sort_members(const haul_json_node *key, size_t count, member *members)
         for (; few && place > 0 && compare_keys(&members[place - 1], &next) > 0; place--)
             members[place] = members[place - 1];
         members[place] = next;
+        may_repeat |= place > 0 && members[place - 1].rank == next.rank;
     }
+    if (haul_likely(!may_repeat))
+        return count;
     if (!few)
         qsort(members, count, sizeof(member), compare_members);
     for (size_t i = 0; i < count; i++)
@@ -101,32 +105,44 @@ pad(char *to)
     return to + ((0 - (uintptr_t) to) & 3);
 }
 
-/* Writes a key or a value, and its entry in the parent. */
+/* Writes the parent's next entry, for the child whose bytes are [start, end).  Returns end. */
+haul_inline char *
+write_entry(container *parent, uint32_t kind, const char *start, char *end)
+{
+    uint32_t entry = kind | (uint32_t) (end - start);
+
+    if (parent->index % HAUL_JSONB_END_STRIDE == 0)
+        entry = kind | HAUL_JSONB_HAS_END | (uint32_t) (end - parent->children);
+    haul_write32(parent->entries + 4 * parent->index++, entry);
+    return end;
+}
+
+/* Writes a key or another string, and its entry in the parent. */
+haul_inline char *
+write_string(container *parent, const haul_json_node *node, char *to)
+{
+    return write_entry(parent, HAUL_JSONB_STRING, to,
+                       haul_copy_padded(to, node->data, node->length));
+}
+
+/* Writes any value, and its entry in the parent. */
 haul_inline char *
 write_child(container *parent, const haul_json_node *node, char *to, member *spare)
 {
     const char *start = to;
-    uint32_t entry = node->kind;
+    uint32_t kind = node->kind;
 
-    if (node->kind == HAUL_JSONB_CONTAINER)
+    if (kind == HAUL_JSONB_STRING)
+        return write_string(parent, node, to);
+    if (kind == HAUL_JSONB_NUMBER)
+    {
+        to = pad(to);
+        haul_write32(to, haul_varlena_header(node->length));
+        to = haul_copy_padded(to + HAUL_VARLENA_HEADER, node->data, node->length);
+    }
+    else if (kind == HAUL_JSONB_CONTAINER)
         to = write_container(node, pad(to), spare);
-    else
-    {
-        if (node->kind == HAUL_JSONB_NUMBER)
-        {
-            to = pad(to);
-            haul_write32(to, haul_varlena_header(node->length));
-            to += HAUL_VARLENA_HEADER;
-        }
-        to = haul_copy_padded(to, node->data, node->length);
-    }
-    if (parent->index % HAUL_JSONB_END_STRIDE == 0)
-    {
-        entry |= HAUL_JSONB_HAS_END;
-        start = parent->children;
-    }
-    haul_write32(parent->entries + 4 * parent->index++, entry | (uint32_t) (to - start));
-    return to;
+    return write_entry(parent, kind, start, to);
 }
 
 /* Writes a container's header, leaves room for its entries, and returns where the children go. */
@@ -158,7 +174,7 @@ write_container(const haul_json_node *node, char *to, member *spare)
     count = sort_members(node + 1, count, spare);
     to = start_container(&self, HAUL_JSONB_OBJECT | (uint32_t) count, 2 * count, to);
     for (size_t i = 0; i < count; i++)
-        to = write_child(&self, spare[i].key, to, spare + count);
+        to = write_string(&self, spare[i].key, to);
     for (size_t i = 0; i < count; i++)
         to = write_child(&self, spare[i].key + 1, to, spare + count);
     return to;
