@@ -42,21 +42,14 @@ put_string(const jsonl *self, haul_buffer *out, char *to, const haul_cell *cell)
 {
     const char *at = cell->data;
     size_t left = cell->length;
+    size_t count;
 
     *to++ = '"';
-    for (;;)
+    while ((count = haul_json_copy_plain(to, at, left)) < left)
     {
-        haul_bytes bytes = haul_read_vector(at);
-        size_t count = haul_first_match(haul_json_special_bytes(bytes));
-
-        haul_write_vector(to, bytes);
-        if (count >= left)
-            break;
         at += count;
         to += count;
         left -= count;
-        if (count == HAUL_VECTOR_BYTES)
-            continue;
         if ((to = make_room(self, out, to, left + VALUE_OVERHEAD)) == NULL)
             return NULL;
         to = haul_json_write_escape(to, *at++, /* short_form = */ true);

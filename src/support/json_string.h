@@ -143,26 +143,40 @@ haul_json_quote(char *to, const char *text, size_t length, bool short_forms)
 }
 
 /*
+ * Copies text up to the first byte that needs an escape, and returns how many bytes that is.  This
+ * goes a vector at a time, so `to` and text must be padded.
+ */
+haul_inline size_t
+haul_json_copy_plain(char *to, const char *text, size_t length)
+{
+    for (size_t done = 0;; done += HAUL_VECTOR_BYTES)
+    {
+        haul_bytes bytes = haul_read_vector(text + done);
+        size_t plain = haul_first_match(haul_json_special_bytes(bytes));
+
+        haul_write_vector(to + done, bytes);
+        if (done + plain >= length)
+            return length;
+        if (plain < HAUL_VECTOR_BYTES)
+            return done + plain;
+    }
+}
+
+/*
  * haul_json_quote() with short forms, a vector at a time, so `to` and text must be padded.  The
  * output is that of the server's escape_json().
  */
 haul_inline char *
 haul_json_quote_padded(char *to, const char *text, size_t length)
 {
-    *to++ = '"';
-    for (;;)
-    {
-        haul_bytes bytes = haul_read_vector(text);
-        size_t plain = haul_first_match(haul_json_special_bytes(bytes));
+    size_t plain;
 
-        haul_write_vector(to, bytes);
-        if (plain >= length)
-            break;
-        to += plain;
-        if (plain < HAUL_VECTOR_BYTES)
-            to = haul_json_write_escape(to, text[plain++], true);
-        text += plain;
-        length -= plain;
+    *to++ = '"';
+    while ((plain = haul_json_copy_plain(to, text, length)) < length)
+    {
+        to = haul_json_write_escape(to + plain, text[plain], /* short_form = */ true);
+        text += plain + 1;
+        length -= plain + 1;
     }
     to[length] = '"';
     return to + length + 1;
