@@ -189,6 +189,19 @@ def test_partitions_are_searched_before_they_have_a_row(conn, change, cause):
     assert (cause or "") in reasons(outcome.steps)
 
 
+@pytest.mark.parametrize("rows, in_bulk", [(ROWS, False), (10 * ROWS, True)])
+def test_partitions_of_every_level_count_against_a_small_input(conn, rows, in_bulk):
+    """Each 250 bytes pay for one of the 22 partitions."""
+    conn.execute(f"""CREATE SEQUENCE s; {PARTITIONED};
+                     SET pg_haul.min_bytes = 1000; SET pg_haul.chunk_bytes = 256""")
+    for n in range(1, 20):
+        conn.execute(f"CREATE TABLE p{n} PARTITION OF middle FOR VALUES FROM ({-n}) TO ({1 - n})")
+    copy_in(conn, COPY, numbers(rows))
+    assert ("in bulk" in methods(last_steps(conn))) == in_bulk
+    assert in_bulk or "so many partitions" in reasons(last_steps(conn))
+    assert not conn.execute("SELECT FROM t WHERE id <> a + 1").rowcount
+
+
 def test_a_partition_that_gets_no_row_is_not_locked(conn, connect):
     conn.execute(f"CREATE SEQUENCE s; {PARTITIONED}; SET pg_haul.min_bytes = 0")
     connect().execute("BEGIN; LOCK TABLE middle")

@@ -21,6 +21,7 @@
 #include "catalog/pg_trigger.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "partitioning/partdesc.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -177,37 +178,53 @@ catalog_has_sequence_user(const expression_catalog *catalog, Oid table)
     return found;
 }
 
-/* Looks at one table or partition, without the partitions below it. */
-static const char *
-find_own_sequence_user(Oid table)
+const char *
+haul_find_sequence_user(Oid table)
 {
+    const char *reason = NULL;
+    MemoryContext scratch;
+    MemoryContext caller;
+
     if (get_rel_relkind(table) == RELKIND_FOREIGN_TABLE)
         return "the server of a foreign table may use the sequence";
-    for (size_t i = 0; i < lengthof(catalogs); i++)
-        if (catalog_has_sequence_user(&catalogs[i], table))
-            return catalogs[i].reason;
-    return NULL;
-}
-
-const char *
-haul_find_sequence_user(Relation table)
-{
-    List *tables = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
-                       ? find_all_inheritors(RelationGetRelid(table), NoLock, NULL)
-                       : list_make1_oid(RelationGetRelid(table));
-    MemoryContext scratch =
+    scratch =
         AllocSetContextCreate(CurrentMemoryContext, "pg_haul expressions", ALLOCSET_DEFAULT_SIZES);
-    MemoryContext caller = MemoryContextSwitchTo(scratch);
-    const char *reason = NULL;
-
-    for (int i = 0; reason == NULL && i < list_length(tables); i++)
-    {
-        CHECK_FOR_INTERRUPTS();
-        reason = find_own_sequence_user(list_nth_oid(tables, i));
-        MemoryContextReset(scratch);
-    }
+    caller = MemoryContextSwitchTo(scratch);
+    for (size_t i = 0; reason == NULL && i < lengthof(catalogs); i++)
+        if (catalog_has_sequence_user(&catalogs[i], table))
+            reason = catalogs[i].reason;
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(scratch);
-    list_free(tables);
     return reason;
+}
+
+void
+haul_sequence_search_begin(haul_sequence_search *search, Relation table)
+{
+    *search = (haul_sequence_search){.tables = list_make1_oid(RelationGetRelid(table))};
+    if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+    {
+        PartitionDesc partitions = RelationGetPartitionDesc(table, true);
+
+        for (int i = 0; i < partitions->nparts; i++)
+            search->tables = lappend_oid(search->tables, partitions->oids[i]);
+    }
+}
+
+bool
+haul_sequence_search_continue(haul_sequence_search *search, uint64 most_partitions)
+{
+    while (search->reason == NULL && search->searched < list_length(search->tables))
+    {
+        Oid table = list_nth_oid(search->tables, search->searched);
+
+        if ((uint64) list_length(search->tables) - 1 > most_partitions)
+            return false;
+        CHECK_FOR_INTERRUPTS();
+        search->reason = haul_find_sequence_user(table);
+        if (search->searched > 0 && get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+            search->tables = list_concat(search->tables, find_inheritance_children(table, NoLock));
+        search->searched++;
+    }
+    return true;
 }

@@ -10,7 +10,7 @@
 #ifndef HAUL_SERVER_WRITER_SEQUENCE_USERS_H
 #define HAUL_SERVER_WRITER_SEQUENCE_USERS_H
 
-#include "nodes/nodes.h"
+#include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
 /* The end of a reason, which begins with the kind of expression. */
@@ -22,12 +22,27 @@
 bool haul_may_use_sequence(Node *expression);
 
 /*
- * Looks at the triggers, constraints, generated columns, indexes and partition keys of a table and
- * of all its partitions.  Returns a reason that names what could use a sequence, or NULL.
+ * Looks at the triggers, constraints, generated columns, indexes and partition keys of one table or
+ * partition.  Returns a reason that names what could use a sequence, or NULL.
+ */
+const char *haul_find_sequence_user(Oid table);
+
+/*
+ * A search of a table and of its partitions at every level, which can be made in parts.
  *
  * No partition is locked, since the server locks only those that get a row.  One can therefore gain
  * such code until it is opened, and the caller asks again for each partition that has been.
  */
-const char *haul_find_sequence_user(Relation table);
+typedef struct haul_sequence_search
+{
+    List *tables;       /* the OIDs of the table, and of the partitions that are known so far */
+    int searched;       /* how many of them */
+    const char *reason; /* what haul_find_sequence_user() has found, or NULL */
+} haul_sequence_search;
+
+void haul_sequence_search_begin(haul_sequence_search *search, Relation table);
+
+/* Returns whether the search is over.  It pauses once it knows of more than `most_partitions`. */
+bool haul_sequence_search_continue(haul_sequence_search *search, uint64 most_partitions);
 
 #endif

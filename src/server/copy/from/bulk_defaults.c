@@ -4,7 +4,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "partitioning/partdesc.h"
 #include "utils/partcache.h"
 
 #include "server/copy/from/bulk_defaults.h"
@@ -19,7 +18,7 @@
 /* A stretch that is shorter than this costs too little to read the clock for each. */
 #define FEW_ROWS 32
 
-/* The search of partitions for code waits for an input of pg_haul.min_bytes for every so many. */
+/* How many partitions may be searched for code, for each pg_haul.min_bytes of input. */
 #define PARTITIONS_PER_MIN_BYTES 4
 
 /* An omitted column whose default is made in bulk. */
@@ -39,6 +38,7 @@ struct haul_bulk_defaults
     List *uuids;
     List *serials;
 
+    haul_sequence_search search;
     bool draws_numbers;    /* the table has been searched, and nothing else can use a sequence */
     int partitions_opened; /* how many have been searched again since the executor locked them */
 
@@ -175,15 +175,16 @@ haul_bulk_defaults_create(const haul_copy_plan *plan, const haul_copy_executor *
 static void
 search_table(haul_bulk_defaults *self, uint64 input_bytes)
 {
-    Relation table = self->plan->table;
-    const char *reason;
+    uint64 most_partitions = haul_setting.min_bytes > 0
+                                 ? input_bytes * PARTITIONS_PER_MIN_BYTES / haul_setting.min_bytes
+                                 : PG_UINT64_MAX;
 
-    if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
-        input_bytes < (uint64) haul_setting.min_bytes *
-                          RelationGetPartitionDesc(table, true)->nparts / PARTITIONS_PER_MIN_BYTES)
+    if (self->search.tables == NIL)
+        haul_sequence_search_begin(&self->search, self->plan->table);
+    if (!haul_sequence_search_continue(&self->search, most_partitions))
         set_reason(self, "the input is small for so many partitions");
-    else if ((reason = haul_find_sequence_user(table)) != NULL)
-        stop_drawing(self, reason);
+    else if (self->search.reason != NULL)
+        stop_drawing(self, self->search.reason);
     else
         self->draws_numbers = true;
 }
@@ -197,7 +198,7 @@ search_opened_partitions(haul_bulk_defaults *self)
     while (self->draws_numbers && self->partitions_opened < list_length(opened))
     {
         const ResultRelInfo *partition = list_nth(opened, self->partitions_opened++);
-        const char *reason = haul_find_sequence_user(partition->ri_RelationDesc);
+        const char *reason = haul_find_sequence_user(RelationGetRelid(partition->ri_RelationDesc));
 
         if (reason != NULL)
             stop_drawing(self, reason);
