@@ -138,6 +138,24 @@ def test_rows_that_need_the_server_draw_in_their_turn(conn, major, where, chunk_
     assert conn.execute("SELECT count(DISTINCT token) FROM t").fetchone() == (outcome.rows,)
 
 
+def test_a_plug_in_format_is_numbered_in_order_around_the_defaults_that_it_asks_for(conn):
+    conn.execute(f"""CREATE SEQUENCE s; CREATE TABLE t (a int {NEXTVAL}, id int {NEXTVAL});
+                     SET pg_haul.min_bytes = 0""")
+    data = "".join('{"a":0}\n' if n % 100 else "{}\n" for n in range(ROWS))
+    copy_in(conn, f"{COPY} (FORMAT jsonl)", data)
+    assert methods(last_steps(conn)) == {"in bulk": ROWS - 6, "row by row": 6}
+    drawn = iter(range(1, 2 * ROWS))
+    assert conn.execute("SELECT a, id FROM t ORDER BY id").fetchall() == [
+        (0 if n % 100 else next(drawn), next(drawn)) for n in range(ROWS)]
+
+
+def test_a_domain_with_a_constraint_has_the_server_evaluate_the_default(conn):
+    conn.execute(f"""CREATE SEQUENCE s; CREATE DOMAIN low AS int CHECK (VALUE < 300);
+                     CREATE TABLE t (a int, id low {NEXTVAL})""")
+    outcome = compare_numbers(conn, observe="SELECT last_value FROM s")
+    assert "line 300:" in outcome.error["context"] and "in bulk" not in methods(outcome.steps)
+
+
 def test_rows_after_the_end_marker_draw_nothing(conn):
     conn.execute(f"CREATE SEQUENCE s; CREATE TABLE t (a int, id int {NEXTVAL})")
     outcome = compare_numbers(conn, data=numbers(200) + "\\.\n" + numbers(200))
@@ -160,13 +178,20 @@ def test_a_row_that_breaks_a_constraint_is_quoted_with_its_number(conn):
     ("ALTER TABLE t ADD CHECK (nextval('s') > 0)", "CHECK"),
     ("ALTER TABLE t ADD CHECK (id = peek())", "CHECK"),
     ("ALTER TABLE t ADD CHECK (a::text::drawing >= 0)", "CHECK"),
+    ("CREATE TYPE pair AS (x drawing); ALTER TABLE t ADD CHECK "
+     "((jsonb_populate_record(NULL::pair, jsonb_build_object('x', a))).x >= 0)", "CHECK"),
+    ("ALTER TABLE t ADD CHECK (json_value(to_jsonb(a), '$' RETURNING drawing) >= 0)", "CHECK"),
+    # This is stable and not parallel safe, like table_to_xml(), which not every server has.
+    ("ALTER TABLE t ADD CHECK (pg_backend_pid() > 0)", "CHECK"),
     ("ALTER TABLE t ADD c bigint GENERATED ALWAYS AS (lie(a)) STORED", "generated"),
     ("CREATE INDEX ON t (a) WHERE lie(a) < 0", "an index"),
     (STAMP.format("t"), "BEFORE ROW"),
     ("CREATE TRIGGER late AFTER INSERT ON t FOR EACH ROW WHEN (nextval('s') < 0) "
      "EXECUTE FUNCTION stamp()", "WHEN"),
     ("WHERE id = peek()", "WHERE")])
-def test_a_second_user_of_a_sequence_has_it_drawn_row_by_row(conn, change, cause):
+def test_a_second_user_of_a_sequence_has_it_drawn_row_by_row(conn, major, change, cause):
+    if "json_value" in change and major < 17:
+        pytest.skip("JSON_VALUE came with PostgreSQL 17")
     conn.execute(f"""CREATE SEQUENCE s; {FUNCTIONS};
                      CREATE TABLE t (a int, id bigint {NEXTVAL}, b bigint)""")
     where = change if cause == "WHERE" else ""

@@ -1,5 +1,5 @@
 /*
- * defaults.h: the WAL record of a sequence, and the functions that make a random uuid.
+ * defaults.h: the WAL record of a sequence, and the expressions that matter to defaults in bulk.
  */
 #ifndef HAUL_SERVER_COMPAT_DEFAULTS_H
 #define HAUL_SERVER_COMPAT_DEFAULTS_H
@@ -29,6 +29,17 @@ haul_is_random_uuid_function(Oid function)
     return function == F_GEN_RANDOM_UUID || function == F_UUIDV4;
 #else
     return function == F_GEN_RANDOM_UUID;
+#endif
+}
+
+/* Whether the node is JSON_VALUE(), JSON_QUERY() or their like, which convert their own result. */
+static inline bool
+haul_is_json_query(const Node *node)
+{
+#if PG_VERSION_NUM >= 170000
+    return IsA(node, JsonExpr);
+#else
+    return false;
 #endif
 }
 

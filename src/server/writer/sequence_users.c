@@ -19,6 +19,7 @@
 #include "catalog/pg_partitioned_table.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "partitioning/partdesc.h"
@@ -29,6 +30,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "server/compat/defaults.h"
 #include "server/writer/sequence_users.h"
 #include "server/writer/volatility.h"
 
@@ -70,7 +72,10 @@ static const expression_catalog catalogs[] = {
      "a partition key" HAUL_MAY_USE_SEQUENCE},
 };
 
-/* A callback of check_functions_in_node().  The server's own functions count as compiled. */
+/*
+ * A callback of check_functions_in_node().  The server's own functions count as compiled.  Those of
+ * them that are stable and yet run a query, such as table_to_xml(), are not marked parallel safe.
+ */
 static bool
 function_may_use_sequence(Oid function, void *unused)
 {
@@ -79,7 +84,9 @@ function_may_use_sequence(Oid function, void *unused)
     bool trusted;
 
     if (function < FirstGenbkiObjectId)
-        return function == F_NEXTVAL || haul_function_may_see_load(function, NULL);
+        return func_volatile(function) == PROVOLATILE_VOLATILE
+                   ? function == F_NEXTVAL || haul_function_may_see_load(function, NULL)
+                   : func_parallel(function) != PROPARALLEL_SAFE;
     tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
     if (!HeapTupleIsValid(tuple))
         return true;
@@ -90,7 +97,30 @@ function_may_use_sequence(Oid function, void *unused)
     return !trusted;
 }
 
-/* A cast through text is to a user's type, which may hold a domain, or from one, which may be gone.
+/* Whether a value of the type could be or contain one of a domain.  The type may be gone. */
+static bool
+may_hold_domain(Oid type)
+{
+    char kind;
+
+    if (type < FirstNormalObjectId)
+        return false;
+    kind = get_typtype(type);
+    return kind != TYPTYPE_ENUM && (kind != TYPTYPE_BASE || type_is_array(type));
+}
+
+/* Whether the node may run a domain's CHECK, as jsonb_populate_record() does without a cast. */
+static bool
+may_check_domain(Node *node)
+{
+    if (IsA(node, FuncExpr) || IsA(node, OpExpr) || haul_is_json_query(node))
+        return may_hold_domain(exprType(node));
+    return IsA(node, CoerceToDomain);
+}
+
+/*
+ * Whether the node casts through text to or from a user's type.  That type may hold a domain, or be
+ * gone, for which check_functions_in_node() would raise an error.
  */
 static bool
 is_cast_of_users_type(Node *node)
@@ -105,7 +135,7 @@ node_may_use_sequence(Node *node, void *unused)
 {
     if (node == NULL)
         return false;
-    return IsA(node, NextValueExpr) || IsA(node, CoerceToDomain) || is_cast_of_users_type(node) ||
+    return IsA(node, NextValueExpr) || may_check_domain(node) || is_cast_of_users_type(node) ||
            check_functions_in_node(node, function_may_use_sequence, NULL) ||
            expression_tree_walker(node, node_may_use_sequence, NULL);
 }
@@ -116,8 +146,7 @@ haul_may_use_sequence(Node *expression)
     return node_may_use_sequence(expression, NULL);
 }
 
-/* Whether a row of pg_attrdef is a generated column's.  Other defaults are the caller's business.
- */
+/* Whether a row of pg_attrdef is a generated column's.  The caller looks at other defaults. */
 static bool
 is_generation_expression(Form_pg_attrdef row)
 {

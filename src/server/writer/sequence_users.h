@@ -4,8 +4,9 @@
  * Numbers that are drawn ahead of their rows would show to any code that calls nextval(), currval()
  * or lastval(), or reads a sequence.  A sequence has no snapshot, so even a STABLE function could
  * see them.  Only compiled functions that are not volatile, and a few of the server's that are, are
- * trusted not to.  Code that runs when the statement ends, such as an AFTER trigger, finds every
- * sequence as the server would have left it.
+ * trusted not to.  So are the functions of operator classes, which the server may call any number
+ * of times.  Code that runs when the statement ends, such as an AFTER trigger, finds every sequence
+ * as the server would have left it.
  */
 #ifndef HAUL_SERVER_WRITER_SEQUENCE_USERS_H
 #define HAUL_SERVER_WRITER_SEQUENCE_USERS_H
@@ -15,8 +16,8 @@
 
 /* The end of a reason, which begins with the kind of expression. */
 #define HAUL_MAY_USE_SEQUENCE                                                                      \
-    " casts to a domain, or calls a function that is volatile or not compiled, which may use the " \
-    "sequence"
+    " converts a user-defined type, or calls a function that is volatile, not compiled or not "    \
+    "parallel safe, and so may use the sequence"
 
 /* Whether an expression, or a list of them, could use a sequence. */
 bool haul_may_use_sequence(Node *expression);
