@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
+#include "access/toast_compression.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "utils/memutils.h"
@@ -263,6 +264,22 @@ add_entry(haul_indexer *indexer, haul_index_batch *batch, TupleTableSlot *slot, 
 }
 
 /*
+ * Whether the value is compressed in a way that the toaster would not choose for this column.  It
+ * then came so from a query, and may fit an index only as it is.
+ */
+static bool
+came_compressed(Form_pg_attribute column, struct varlena *value)
+{
+    ToastCompressionId used = toast_get_compression_id(value);
+    int method = CompressionMethodIsValid(column->attcompression) ? column->attcompression
+                                                                  : default_toast_compression;
+
+    return used != TOAST_INVALID_COMPRESSION_ID &&
+           (column->attstorage == TYPSTORAGE_EXTERNAL ||
+            (used == TOAST_LZ4_COMPRESSION_ID) != (method == TOAST_LZ4_COMPRESSION));
+}
+
+/*
  * Gives the slot its keys as they were before the toaster saw the row, which is how stock COPY
  * indexes them.  A key that was compressed only to shorten the row would make a shorter entry, and
  * an entry that is too large for stock COPY, or for an INSERT of the same row, might get in.
@@ -279,7 +296,8 @@ restore_toasted_keys(const haul_table_indexes *indexes, TupleTableSlot *slot)
         struct varlena *stored = (struct varlena *) DatumGetPointer(value);
         MemoryContext caller;
 
-        if (is_null || !(VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored)))
+        if (is_null || !(VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored)) ||
+            came_compressed(TupleDescAttr(slot->tts_tupleDescriptor, lfirst_int(cell) - 1), stored))
             continue;
         caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(indexes->indexer->estate));
         slot->tts_values[lfirst_int(cell) - 1] = PointerGetDatum(detoast_attr(stored));
