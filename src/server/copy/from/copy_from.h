@@ -4,7 +4,8 @@
  *
  *   source.c         the bytes, from a descriptor or client.c, decompressed, through recode.c
  *   read_pipeline.c  cuts them into chunks, from which any thread forms tuples as plan.c says
- *   loop.c           takes the chunks in order on the main thread, and sends each row one way:
+ *   loop.c           takes the chunks in order on the main thread
+ *   chunk_rows.c     sends each of a chunk's rows one way:
  *     (directly)       a run of finished tuples, to the table writer
  *     deferred.c       a row with values that only the server can make, to have those filled in
  *     server_parser.c  a row that the format did not take, to the server's own parser
