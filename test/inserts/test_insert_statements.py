@@ -114,6 +114,21 @@ def test_a_column_that_the_sources_tuples_lack_is_null_for_indexes_and_keys(conn
     assert_sound(conn)
 
 
+@pytest.mark.parametrize("method, target", [("pglz", "STORAGE EXTERNAL"),
+                                            ("lz4", "COMPRESSION pglz")])
+def test_a_key_that_fits_only_as_its_source_compressed_it_is_indexed(conn, method, target):
+    """pglz gives up on a value whose first kilobyte has no repeat."""
+    if method not in conn.execute("SELECT enumvals FROM pg_settings "
+                                  "WHERE name = 'default_toast_compression'").fetchone()[0]:
+        pytest.skip(f"the server has no {method}")
+    start = "" if method == "pglz" else "".join(map(chr, range(256, 956)))
+    conn.execute(f"""ALTER TABLE src ALTER note SET COMPRESSION {method};
+                     UPDATE src SET note = '{start}' || repeat('x', 6000) WHERE n % 500 = 0;
+                     ALTER TABLE t ALTER note SET {target}; CREATE INDEX ON t (note)""")
+    compare_large(conn, "INSERT INTO t TABLE src")
+    assert_sound(conn)
+
+
 def test_a_late_null_gets_the_servers_error_unless_a_duplicate_precedes_it(conn):
     conn.execute("UPDATE src SET n = NULL WHERE n = 4000")
     error = compare(conn, "INSERT INTO t TABLE src", path=None).error
