@@ -154,6 +154,15 @@ def test_expanded_values_are_flattened(conn):
     compare_large(conn, "INSERT INTO t SELECT *, filled(n) FROM src")
 
 
+@pytest.mark.parametrize("into, prepare", [
+    ("INSERT INTO t", "DROP TABLE t; CREATE TABLE t (list int[])"),
+    ("CREATE TABLE t AS", "DROP TABLE t")])
+def test_a_short_expanded_value_gets_the_servers_header(conn, into, prepare):
+    conn.execute("""CREATE FUNCTION single(n int) RETURNS int[] STABLE LANGUAGE plpgsql AS $$
+                        DECLARE list int[] = '{}'; BEGIN list[1] = n; RETURN list; END $$""")
+    compare_large(conn, f"{into} SELECT single(n) FROM src", prepare=prepare)
+
+
 def test_a_table_without_columns(conn):
     conn.execute("CREATE TABLE none ()")
     compare_large(conn, "INSERT INTO none SELECT FROM src", table="none")

@@ -117,6 +117,21 @@ receive_first_row(table_fill *fill, TupleTableSlot *slot)
     return wants_more;
 }
 
+/*
+ * Materializes a virtual slot that has an expanded value, as table_tuple_insert() does with any.
+ * Only a value that is flattened before its tuple is formed can get a short header.
+ */
+static inline void
+flatten_expanded_values(TupleTableSlot *slot)
+{
+    TupleDesc row = slot->tts_tupleDescriptor;
+
+    for (int i = 0; TTS_IS_VIRTUAL(slot) && i < slot->tts_nvalid; i++)
+        if (TupleDescAttr(row, i)->attlen == -1 && !slot->tts_isnull[i] &&
+            VARATT_IS_EXTERNAL_EXPANDED(DatumGetPointer(slot->tts_values[i])))
+            ExecMaterializeSlot(slot);
+}
+
 /* ---- The functions that stand in for the receiver's ---- */
 
 static void
@@ -138,6 +153,7 @@ receive_row(TupleTableSlot *slot, DestReceiver *receiver)
     if (fill->feed == NULL)
         return receive_first_row(fill, slot);
     ResetPerTupleExprContext(fill->estate);
+    flatten_expanded_values(slot);
     return haul_feed_row(fill->feed, slot) || fill->original.receiveSlot(slot, receiver);
 }
 
