@@ -23,8 +23,7 @@ haul_function haul_date_to_timestamp, haul_timestamp_to_date;
 haul_function haul_float_cast, haul_float_add, haul_float_subtract, haul_float_multiply,
     haul_float_divide, haul_float_negate, haul_float_abs, haul_float_to_integer;
 
-/* numeric_functions.c.  Arithmetic doubts NaN, the infinities and values of over about 32 digits.
- */
+/* numeric_functions.c.  Arithmetic doubts NaN, infinities and values of over about 32 digits. */
 haul_function haul_numeric_add, haul_numeric_subtract, haul_numeric_multiply, haul_numeric_divide,
     haul_numeric_negate, haul_numeric_abs, haul_numeric_round, haul_numeric_apply_typmod,
     haul_integer_to_numeric, haul_numeric_to_integer, haul_numeric_to_float;

@@ -3,20 +3,15 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
-#include "access/xact.h"
 #include "catalog/objectaccess.h"
-#include "nodes/nodeFuncs.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "core/expression/functions.h"
-#include "core/value/types.h"
 #include "server/compat/executor.h"
-#include "server/expression/allow_list.h"
+#include "server/expression/calls.h"
 #include "server/expression/compile.h"
 #include "server/expression/conditional.h"
 #include "server/expression/partition_key.h"
@@ -27,12 +22,6 @@ static const haul_expression *
 unknown(haul_compiler *self)
 {
     return haul_build_failure(&self->builder, HAUL_UNKNOWN_EXPRESSION);
-}
-
-static const haul_expression *
-build_integer(haul_compiler *self, haul_type type, int64 value)
-{
-    return haul_build_operand(&self->builder, type, haul_integer_operand(value));
 }
 
 static List *
@@ -151,142 +140,23 @@ may_call(haul_compiler *self, Oid function)
     return true;
 }
 
-/* Describes a comparison operator.  Its type is HAUL_TYPE_OTHER if the core does not have it. */
 static haul_comparison
 describe_operator(haul_compiler *self, Oid function, Oid collation, List *arguments)
 {
-    const haul_allowed_function *entry = haul_find_allowed_function(function);
-
-    if (entry == NULL || entry->function != NULL || !may_call(self, function))
-        return (haul_comparison){HAUL_TYPE_OTHER};
-    return (haul_comparison){entry->type, entry->outcomes, collation,
-                             exprType(linitial(arguments))};
+    return may_call(self, function) ? haul_describe_operator(function, collation, arguments)
+                                    : (haul_comparison){HAUL_TYPE_OTHER};
 }
 
 static const haul_expression *
-compile_allowed_call(haul_compiler *self, const haul_allowed_function *entry, Oid result,
-                     List *arguments)
+compile_call(haul_compiler *self, haul_server_call call)
 {
-    List *values;
-    ListCell *cell;
-
-    /* Only the casts to varchar(n) and char(n) have a third argument, which no result depends on.
-     */
-    if (list_length(arguments) > 2 &&
-        (!IsA(lthird(arguments), Const) || lthird_node(Const, arguments)->constisnull))
+    if (!may_call(self, call.function))
         return NULL;
-    values = list_truncate(compile_each(self, arguments), 2);
-    foreach(cell, values)
-    {
-        const haul_expression *value = lfirst(cell);
-
-        if (value == NULL)
-            return NULL;
-        if (value->type == HAUL_TYPE_DATE || value->type == HAUL_TYPE_TIMESTAMP)
-            value =
-                haul_build_call(&self->builder, haul_integer_cast, value->type, haul_nodes1(value));
-        else if (entry->type == HAUL_TYPE_BPCHAR)
-            value =
-                haul_build_call(&self->builder, haul_text_rtrim, value->type, haul_nodes1(value));
-        lfirst(cell) = unconstify(haul_expression *, value);
-    }
-    return haul_build_call(&self->builder, entry->function, haul_expression_type(result), values);
-}
-
-/* The pattern must be a constant.  A collation matters only if it is not deterministic. */
-static const haul_expression *
-compile_like(haul_compiler *self, Oid collation, List *arguments)
-{
-    const haul_comparison equality = {HAUL_TYPE_TEXT, HAUL_EQUAL, collation};
-    const haul_expression *text = compile_node(self, linitial(arguments));
-    const haul_expression *pattern = compile_node(self, lsecond(arguments));
-
-    if (!haul_is_known_constant(pattern) || pattern->constant.state != HAUL_CELL_STORED ||
-        !haul_like_pattern_is_simple(&pattern->constant))
-        return unknown(self);
-    return haul_build_call(
-        &self->builder, haul_text_like, HAUL_TYPE_BOOL,
-        haul_nodes2(haul_build_comparand(&self->builder, &equality, text), pattern));
-}
-
-/* Compiles satisfies_hash_partition(), and locks the parent as that function does. */
-static const haul_expression *
-compile_hash_bound(haul_compiler *self, List *arguments)
-{
-    const haul_comparison equality = {HAUL_TYPE_INT4, HAUL_EQUAL};
-    List *keys = list_copy_tail(arguments, 3);
-    const haul_expression *remainder = NULL;
-    int32 given[3]; /* the parent, the modulus and the remainder */
-    Relation parent;
-    PartitionKey key;
-    bool fits;
-
-    for (int i = 0; i < (int) lengthof(given); i++)
-    {
-        const Const *constant = list_nth(arguments, i);
-
-        if (!IsA(constant, Const) || constant->constisnull)
-            return unknown(self);
-        given[i] = DatumGetInt32(constant->constvalue);
-    }
-    if (given[2] < 0 || given[2] >= given[1] ||
-        (parent = try_relation_open((Oid) given[0], AccessShareLock)) == NULL)
-        return unknown(self);
-
-    key = RelationGetPartitionKey(parent);
-    fits = key != NULL && key->strategy == PARTITION_STRATEGY_HASH &&
-           key->partnatts == list_length(keys);
-    for (int i = 0; fits && i < key->partnatts; i++)
-        fits = exprType(list_nth(keys, i)) == key->parttypid[i];
-    if (fits)
-        remainder =
-            haul_build_hash_remainder(&self->builder, key, compile_each(self, keys), given[1]);
-    relation_close(parent, NoLock);
-    return haul_build_comparison(&self->builder, &equality, remainder,
-                                 build_integer(self, HAUL_TYPE_INT4, given[2]));
-}
-
-static const haul_expression *
-build_transaction_time(haul_compiler *self)
-{
-    return build_integer(self, HAUL_TYPE_TIMESTAMPTZ, GetCurrentTransactionStartTimestamp());
-}
-
-static const haul_expression *
-compile_call(haul_compiler *self, Oid function, Oid result, Oid collation, List *arguments)
-{
-    const haul_allowed_function *entry = haul_find_allowed_function(function);
-
-    if (entry != NULL && entry->function == NULL)
-    {
-        haul_comparison how = describe_operator(self, function, collation, arguments);
-
-        return haul_build_comparison(&self->builder, &how, compile_node(self, linitial(arguments)),
-                                     compile_node(self, lsecond(arguments)));
-    }
-    if (!may_call(self, function))
-        return NULL;
-    switch (function)
-    {
-        case F_TEXTLIKE:
-        case F_BPCHARLIKE:
-            return compile_like(self, collation, arguments);
-        case F_TEXTNLIKE:
-        case F_BPCHARNLIKE:
-            return haul_build_not(&self->builder, compile_like(self, collation, arguments));
-        case F_NUM_NULLS:
-        case F_NUM_NONNULLS:
-            return haul_build_null_count(&self->builder, function == F_NUM_NULLS,
-                                         compile_each(self, arguments));
-        case F_SATISFIES_HASH_PARTITION:
-            return compile_hash_bound(self, arguments);
-        case F_NOW:
-        case F_TRANSACTION_TIMESTAMP:
-            return build_transaction_time(self);
-        default:
-            return entry != NULL ? compile_allowed_call(self, entry, result, arguments)
-                                 : unknown(self);
-    }
+    if (call.function == F_SATISFIES_HASH_PARTITION)
+        return haul_build_hash_bound(
+            &self->builder, call.arguments,
+            compile_each(self, list_copy_tail(call.arguments, HAUL_HASH_BOUND_CONSTANTS)));
+    return haul_build_server_call(&self->builder, &call, compile_each(self, call.arguments));
 }
 
 /* ---- IN lists ---- */
@@ -440,15 +310,17 @@ compile_by_tag(haul_compiler *self, Node *node)
             return self->case_value;
         case T_SQLValueFunction:
             return ((SQLValueFunction *) node)->op == SVFOP_CURRENT_TIMESTAMP
-                       ? build_transaction_time(self)
+                       ? haul_build_transaction_time(&self->builder)
                        : NULL;
         case T_FuncExpr:
-            return call->funcvariadic ? NULL
-                                      : compile_call(self, call->funcid, call->funcresulttype,
-                                                     call->inputcollid, call->args);
+            return call->funcvariadic
+                       ? NULL
+                       : compile_call(self, (haul_server_call){call->funcid, call->funcresulttype,
+                                                               call->inputcollid, call->args});
         case T_OpExpr:
-            return compile_call(self, get_opcode(operation->opno), operation->opresulttype,
-                                operation->inputcollid, operation->args);
+            return compile_call(self, (haul_server_call){get_opcode(operation->opno),
+                                                         operation->opresulttype,
+                                                         operation->inputcollid, operation->args});
         case T_DistinctExpr:
         case T_NullIfExpr:
             return compile_equality_test(self, operation);

@@ -2,6 +2,7 @@
  * compile.h: compiles the server's expression trees for the core; and an overview of expression/.
  *
  *   compile.c        walks the server's nodes, and resolves columns and domains
+ *   calls.c          functions and operators, given their compiled arguments
  *   allow_list.c     the functions that have a counterpart in the core, by OID
  *   conditional.c    COALESCE, IN and the other forms that the core has no operation for
  *   partition_key.c  partition bounds, and the hash of a key

@@ -98,8 +98,7 @@ haul_build_null_count(haul_expression_builder *builder, bool counts_nulls, List 
     return sum;
 }
 
-/* With a NULL among the elements, a value that equals none gives NULL.  Compare
- * ExecEvalScalarArrayOp(). */
+/* A NULL element makes a missing value give NULL.  Compare ExecEvalScalarArrayOp(). */
 const haul_expression *
 haul_build_in_list(haul_expression_builder *builder, const haul_comparison *how,
                    const haul_expression *value, List *elements)

@@ -6,9 +6,11 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "access/transam.h"
 #include "catalog/partition.h"
 #include "common/hashfn.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/typcache.h"
 
 #include "core/expression/compare.h"
@@ -46,8 +48,7 @@ combine_hash(haul_cell *value, uint64 hash)
     return true;
 }
 
-/* Compare hashint8extended(), with which the narrower types agree.  So do dates, times and enums.
- */
+/* Compare hashint8extended(), with which narrower integers, dates, times and enums agree. */
 static bool
 add_integer_hash(haul_cell *value, const haul_cell *key, const haul_function_call *call)
 {
@@ -89,9 +90,9 @@ take_hash_remainder(haul_cell *value, const haul_cell *modulus, const haul_funct
     return true;
 }
 
-const haul_expression *
-haul_build_hash_remainder(haul_expression_builder *builder, PartitionKey key, List *keys,
-                          int modulus)
+/* Builds the remainder of the hash of `keys`.  Compare compute_partition_hash_value(). */
+static const haul_expression *
+build_hash_remainder(haul_expression_builder *builder, PartitionKey key, List *keys, int modulus)
 {
     static haul_function *const functions[] = {[HAUL_ORDER_INTEGER] = add_integer_hash,
                                                [HAUL_ORDER_NUMERIC] = add_numeric_hash,
@@ -114,6 +115,41 @@ haul_build_hash_remainder(haul_expression_builder *builder, PartitionKey key, Li
     return haul_build_call(builder, take_hash_remainder, HAUL_TYPE_INT4,
                            haul_nodes2(hash, haul_build_operand(builder, HAUL_TYPE_INT4,
                                                                 haul_integer_operand(modulus))));
+}
+
+const haul_expression *
+haul_build_hash_bound(haul_expression_builder *builder, List *arguments, List *keys)
+{
+    const haul_comparison equality = {HAUL_TYPE_INT4, HAUL_EQUAL};
+    const haul_expression *remainder = NULL;
+    int32 given[HAUL_HASH_BOUND_CONSTANTS];
+    Relation parent;
+    PartitionKey key;
+    bool fits;
+
+    for (int i = 0; i < HAUL_HASH_BOUND_CONSTANTS; i++)
+    {
+        const Const *constant = list_nth(arguments, i);
+
+        if (!IsA(constant, Const) || constant->constisnull)
+            return haul_build_failure(builder, HAUL_UNKNOWN_EXPRESSION);
+        given[i] = DatumGetInt32(constant->constvalue);
+    }
+    if (given[2] < 0 || given[2] >= given[1] ||
+        (parent = try_relation_open((Oid) given[0], AccessShareLock)) == NULL)
+        return haul_build_failure(builder, HAUL_UNKNOWN_EXPRESSION);
+
+    key = RelationGetPartitionKey(parent);
+    fits = key != NULL && key->strategy == PARTITION_STRATEGY_HASH &&
+           key->partnatts == list_length(keys);
+    for (int i = 0; fits && i < key->partnatts; i++)
+        fits = exprType(list_nth(arguments, HAUL_HASH_BOUND_CONSTANTS + i)) == key->parttypid[i];
+    if (fits)
+        remainder = build_hash_remainder(builder, key, keys, given[1]);
+    relation_close(parent, NoLock);
+    return haul_build_comparison(
+        builder, &equality, remainder,
+        haul_build_operand(builder, HAUL_TYPE_INT4, haul_integer_operand(given[2])));
 }
 
 /* ---- List and range ---- */
@@ -204,7 +240,7 @@ haul_build_partition_choice(haul_expression_builder *builder, PartitionKey key, 
         partition_bound_accepts_nulls(bounds) ? bounds->null_index : bounds->default_index;
 
     if (key->strategy == PARTITION_STRATEGY_HASH)
-        level->choice = haul_build_hash_remainder(builder, key, keys, bounds->nindexes);
+        level->choice = build_hash_remainder(builder, key, keys, bounds->nindexes);
     else if (key->strategy == PARTITION_STRATEGY_LIST)
         level->choice = build_list_search(builder, key, keys, bounds);
     else

@@ -10,12 +10,15 @@
 #include "core/expression/row_checks.h"
 #include "server/expression/builder.h"
 
+/* satisfies_hash_partition() takes the parent, the modulus and the remainder before the keys. */
+#define HAUL_HASH_BOUND_CONSTANTS 3
+
 /*
- * Builds the remainder of a row's hash, for a hash partition key whose columns are the nodes in
- * `keys`.  Compare compute_partition_hash_value().
+ * Builds a call of that function, and locks the parent as it does.  `arguments` are the server's
+ * nodes, and `keys` are the compiled keys.
  */
-const haul_expression *haul_build_hash_remainder(haul_expression_builder *builder, PartitionKey key,
-                                                 List *keys, int modulus);
+const haul_expression *haul_build_hash_bound(haul_expression_builder *builder, List *arguments,
+                                             List *keys);
 
 /*
  * Sets a level's choice, indexes and null_index from a copy of the bounds.  Returns false, with a
