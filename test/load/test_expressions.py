@@ -148,6 +148,26 @@ def test_some_allowed_functions_of_each_type_on_edge_values(conn, calls, seed):
     check_functions(conn, calls, 3, lambda all: rng.sample(all, len(all) // 6 + 1))
 
 
+@pytest.mark.any_major
+@pytest.mark.parametrize("encoding", ["LATIN1", "EUC_JP", "SQL_ASCII"])
+def test_text_in_other_encodings(server, encoding):
+    name = f"expressions_{encoding.lower()}"
+    with server.connect() as admin:
+        admin.execute(f"CREATE DATABASE {name} TEMPLATE template0 LOCALE 'C' ENCODING '{encoding}'")
+    try:
+        with server.connect(name, client_encoding="UTF8") as conn:
+            conn.execute("CREATE EXTENSION pg_haul; CREATE EXTENSION pageinspect;" + SETUP)
+            rows = list(itertools.product(values_of("text"), values_of("character")))
+            expressions = ["length(a) + length(b)", "(a || b)::char(12)::text", "trim(a) = b",
+                           "a LIKE '%é%'", "a::varchar(2)::text"]
+            doubts = assert_evaluated_alike(conn, {"a": "text", "b": "character"}, rows,
+                                            expressions, 0, 0)
+            assert all(count is not None and count < len(rows) / 2 for count in doubts), doubts
+    finally:
+        with server.connect() as admin:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
 # ---- Random expressions ----
 
 COLUMNS = {"s": "smallint", "i": "integer", "l": "bigint", "r": "real", "f": "double precision",

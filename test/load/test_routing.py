@@ -166,6 +166,18 @@ def test_a_partition_computes_a_generated_column_in_its_own_way(conn, major):
     assert routed(outcome)[VECTORIZED] == (3 if major >= 16 else 6)
 
 
+@pytest.mark.parametrize("bad_line, sqlstate", [(900, "23514"), (1100, "23505")])
+def test_proved_rows_fill_the_buffer_that_holds_another_partitions_rows(conn, bad_line, sqlstate):
+    """Line 700 is a duplicate, which stock COPY finds when it has buffered 1000 rows."""
+    conn.execute("""CREATE TABLE t (k bool, u int CHECK (u > 0), x text) PARTITION BY LIST (k);
+                    CREATE TABLE pages PARTITION OF t FOR VALUES IN (false);
+                    CREATE TABLE slots PARTITION OF t (UNIQUE (u)) FOR VALUES IN (true);
+                    ALTER TABLE slots ALTER x SET STORAGE plain""")
+    rows = [(n % 50 == 0, {700: 50, bad_line + 1: 0}.get(n, n), "x") for n in range(1, 1200)]
+    outcome = compare(conn, "COPY t FROM STDIN", table_of(rows))
+    assert outcome.error["sqlstate"] == sqlstate and routed(outcome)[VECTORIZED] > 800
+
+
 def test_only_partitions_that_get_a_row_are_locked(conn):
     conn.execute(LEVELS)
     with conn.transaction():
@@ -192,7 +204,8 @@ def test_a_row_of_a_partition_attached_meanwhile_stays_out_of_the_default(conn, 
         try:
             while not load.done() and not conn.execute(
                     "SELECT FROM pg_stat_activity WHERE pid = %s AND state = 'active' "
-                    "AND wait_event = 'ClientRead'", [loader.info.backend_pid]).rowcount:
+                    "AND starts_with(query, 'COPY') AND wait_event = 'ClientRead'",
+                    [loader.info.backend_pid]).rowcount:
                 pass
             conn.execute("ALTER TABLE t ATTACH PARTITION late FOR VALUES IN (2)")
         finally:
