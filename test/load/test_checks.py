@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import compare
+from harness import compare, last_steps, run_copy
 
 VECTORIZED, ROWS = "vectorized", "row by row"
 UNKNOWN = "does not evaluate"
@@ -174,3 +174,17 @@ def test_a_table_that_discards_its_rows_still_checks_them(conn):
     conn.execute("CREATE TABLE t (a int CHECK (a <> 400)) USING haul_blackhole")
     outcome = compare(conn, "COPY t FROM STDIN", lines(500, lambda n: [n]))
     assert "line 400" in outcome.error["context"]
+
+
+@pytest.mark.parametrize("check", ["VALUE > 1 / 0", "VALUE::d > 0"])
+def test_a_domain_is_not_planned_until_a_value_needs_it(conn, check):
+    """Planning raises an error here, and could as well call a function of the domain's owner."""
+    conn.execute(f"""CREATE DOMAIN d AS int; CREATE DOMAIN over AS d;
+        CREATE TABLE t (a over, b d[]); INSERT INTO t VALUES (1, '{{2}}');
+        ALTER DOMAIN d ADD CHECK ({check}) NOT VALID""")
+    conn.execute("SET pg_haul.min_bytes = 0")
+    with conn.cursor().copy("COPY t TO STDOUT") as copy:
+        assert b"".join(copy) == b"1\t{2}\n"
+    assert last_steps(conn)
+    conn.execute("RESET pg_haul.min_bytes")
+    assert run_copy(conn, "COPY t FROM STDIN", "").error is None

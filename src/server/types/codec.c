@@ -25,6 +25,7 @@
 #include "core/value/spelling.h"
 #include "server/compat/types.h"
 #include "server/types/codec.h"
+#include "server/types/domain.h"
 #include "server/types/trial.h"
 
 haul_encoding
@@ -214,7 +215,7 @@ resolve(haul_value_settings *settings, Oid oid, int32 typmod, haul_codec *codec,
         facts = look_up(oid);
     if (facts.is_domain)
     {
-        constrained = DomainHasConstraints(oid);
+        constrained = haul_domain_may_have_constraints(oid);
         typmod = -1;
         oid = getBaseTypeAndTypmod(oid, &typmod);
         type = haul_type_of_oid(oid, &is_array);
