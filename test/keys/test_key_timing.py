@@ -145,6 +145,17 @@ def test_set_constraints_is_followed(conn, connect, initially, begin, method):
     assert set(last_methods(conn)) - {ROWS} == {method}
 
 
+def test_set_constraints_passes_over_a_key_that_is_not_yet_deferrable(conn):
+    conn.execute("ALTER TABLE t ALTER CONSTRAINT late NOT DEFERRABLE")
+    conn.execute("""BEGIN; SET CONSTRAINTS late IMMEDIATE;
+                    ALTER TABLE t ALTER CONSTRAINT late INITIALLY DEFERRED""")
+    copy_in(conn, COPY, ORPHANS)
+    conn.execute(DELETE_FIRST)
+    with pytest.raises(psycopg.errors.ForeignKeyViolation):
+        conn.execute("COMMIT")
+    assert last_methods(conn) == {DEFERRED: 3}
+
+
 @pytest.mark.seeds(3)
 def test_the_mode_is_never_mistaken_among_savepoints(conn, seed):
     """The server's rollback may keep the change of a savepoint that was released."""

@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
@@ -111,9 +112,9 @@ haul_timing_init(void)
         record(InvalidOid, HAUL_TIMING_UNKNOWN);
 }
 
-/* Returns the OIDs of the rows that match the keys.  Both catalogs begin with that column. */
+/* Returns copies of the catalog's rows that match the keys. */
 static List *
-find_oids(Oid catalog, Oid index, int key_count, ScanKey keys)
+find_rows(Oid catalog, Oid index, int key_count, ScanKey keys)
 {
     Relation table = table_open(catalog, AccessShareLock);
     SysScanDesc scan = systable_beginscan(table, index, true, NULL, key_count, keys);
@@ -121,20 +122,20 @@ find_oids(Oid catalog, Oid index, int key_count, ScanKey keys)
     HeapTuple row;
 
     while ((row = systable_getnext(scan)) != NULL)
-        found = lappend_oid(found, *(const Oid *) GETSTRUCT(row));
+        found = lappend(found, heap_copytuple(row));
     systable_endscan(scan);
     table_close(table, AccessShareLock);
     return found;
 }
 
-/* Returns the OIDs of a catalog's rows whose column holds that value. */
+/* Returns a catalog's rows whose column holds that value. */
 static List *
 find_referring(Oid catalog, Oid index, AttrNumber column, Oid value)
 {
     ScanKeyData key;
 
     ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
-    return find_oids(catalog, index, 1, &key);
+    return find_rows(catalog, index, 1, &key);
 }
 
 /* Returns the constraints of that name in the first schema that has any. */
@@ -155,28 +156,45 @@ find_constraints(const RangeVar *name)
                     CStringGetDatum(name->relname));
         ScanKeyInit(&keys[1], Anum_pg_constraint_connamespace, BTEqualStrategyNumber, F_OIDEQ,
                     ObjectIdGetDatum(list_nth_oid(schemas, i)));
-        found = find_oids(ConstraintRelationId, ConstraintNameNspIndexId, 2, keys);
+        found = find_rows(ConstraintRelationId, ConstraintNameNspIndexId, 2, keys);
     }
     return found;
 }
 
-/* Records the timing for the constraints' triggers, and for those of their partitions. */
+/* Records the timing for a constraint's deferrable triggers, and for those of its partitions. */
 static void
-record_constraints(const List *constraints, haul_trigger_timing timing)
+record_constraint(Oid constraint, haul_trigger_timing timing)
 {
-    ListCell *constraint;
-    ListCell *trigger;
+    List *triggers = find_referring(TriggerRelationId, TriggerConstraintIndexId,
+                                    Anum_pg_trigger_tgconstraint, constraint);
+    List *children = find_referring(ConstraintRelationId, ConstraintParentIndexId,
+                                    Anum_pg_constraint_conparentid, constraint);
+    ListCell *cell;
 
-    foreach(constraint, constraints)
+    foreach(cell, triggers)
     {
-        List *triggers = find_referring(TriggerRelationId, TriggerConstraintIndexId,
-                                        Anum_pg_trigger_tgconstraint, lfirst_oid(constraint));
+        Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell));
 
-        foreach(trigger, triggers)
-            record(lfirst_oid(trigger), timing);
-        record_constraints(find_referring(ConstraintRelationId, ConstraintParentIndexId,
-                                          Anum_pg_constraint_conparentid, lfirst_oid(constraint)),
-                           timing);
+        if (trigger->tgdeferrable)
+            record(trigger->oid, timing);
+    }
+    foreach(cell, children)
+        record_constraint(((Form_pg_constraint) GETSTRUCT((HeapTuple) lfirst(cell)))->oid, timing);
+}
+
+/* A constraint that is not deferrable is passed over, although ALTER TABLE may yet make it so. */
+static void
+record_name(const RangeVar *name, haul_trigger_timing timing)
+{
+    List *constraints = find_constraints(name);
+    ListCell *cell;
+
+    foreach(cell, constraints)
+    {
+        Form_pg_constraint constraint = (Form_pg_constraint) GETSTRUCT((HeapTuple) lfirst(cell));
+
+        if (constraint->condeferrable)
+            record_constraint(constraint->oid, timing);
     }
 }
 
@@ -190,7 +208,7 @@ haul_timing_note(const ConstraintsSetStmt *statement)
     if (statement->constraints == NIL)
         record(InvalidOid, timing);
     foreach(name, statement->constraints)
-        record_constraints(find_constraints(lfirst_node(RangeVar, name)), timing);
+        record_name(lfirst_node(RangeVar, name), timing);
 }
 
 haul_trigger_timing

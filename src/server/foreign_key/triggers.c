@@ -74,8 +74,7 @@ haul_reason_against_bulk_keys(const ResultRelInfo *table, bool commit_follows)
             return "an AFTER ROW trigger runs between the checks, and may change either table";
         if (!commit_follows && haul_timing_of(trigger) == HAUL_TIMING_UNKNOWN)
             return "a deferrable constraint's mode is unknown after LOAD or a rollback to a "
-                   "savepoint; "
-                   "SET CONSTRAINTS settles it";
+                   "savepoint; SET CONSTRAINTS settles it";
         if (table->ri_RelationDesc->rd_tableam != GetHeapamTableAmRoutine())
             return "the table has another access method than heap";
     }
