@@ -4,6 +4,7 @@ PostgreSQL 19 tried to batch these checks and to probe the index directly. Each 
 went wrong has a test here, or in test_key_types.py if it concerns a key's type or order.
 """
 
+import psycopg
 import pytest
 
 from harness import ROOT, compare, copy_in, last_steps, run_copy, server_module
@@ -92,6 +93,18 @@ def test_a_nested_load_keeps_its_checks_apart(conn, nested_copy, when, outer, in
     outcome = compare(conn, COPY, text([(1, 2), (2, outer), (3, 3), (4, 3)]))
     assert (outcome.error is None) == (outer == 1 and (inner == 1 or is_caught))
     assert BULK in methods(outcome.steps)
+
+
+def test_an_insert_whose_triggers_fire_with_another_statements(conn):
+    """The queries of a cascade, and so of its rules, leave their events to the outer statement."""
+    conn.execute("""CREATE TABLE top (id int PRIMARY KEY); INSERT INTO top VALUES (1);
+        CREATE TABLE middle (id int REFERENCES top ON DELETE CASCADE);
+        CREATE TABLE log (a int); INSERT INTO middle VALUES (1);
+        CREATE RULE fill AS ON DELETE TO middle DO ALSO (INSERT INTO log VALUES (1);
+            INSERT INTO t SELECT n, 9 FROM generate_series(1, 3) AS n)""")
+    trigger(conn, "AFTER INSERT ON log FOR EACH ROW", "DELETE FROM t WHERE id = 1")
+    with pytest.raises(psycopg.errors.ForeignKeyViolation):
+        conn.execute("DELETE FROM top")
 
 
 def test_a_cast_that_loads_more_rows_is_left_to_the_server(conn, nested_copy):

@@ -108,6 +108,7 @@ haul_fk_checker_begin(ModifyTableState *modify, CommandId command, Size memory_b
     MemoryContext caller = MemoryContextSwitchTo(memory);
     haul_fk_checker *checker = palloc(sizeof(*checker));
 
+    Assert((modify->ps.state->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS) == 0);
     *checker =
         (haul_fk_checker){.memory = memory, .modify = modify, .command = command, .steps = steps};
     haul_fk_pool_init(&checker->pool, memory_bytes);
@@ -389,8 +390,7 @@ static bool
 queue_doubts(haul_fk_checker *checker)
 {
     EState *estate = checker->modify->ps.state;
-    bool may_fire = checker->modify->mt_transition_capture == NULL &&
-                    (estate->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS) == 0;
+    bool may_fire = checker->modify->mt_transition_capture == NULL;
     const haul_fk_entry *entry;
 
     for (uint64 count = 1; (entry = haul_fk_set_next(checker->doubts)) != NULL; count++)

@@ -37,7 +37,7 @@ typedef struct haul_fk_table haul_fk_table;
 
 /*
  * `command` stamps the rows.  The keys take `memory_bytes` during the load, and
- * maintenance_work_mem while they are checked.
+ * maintenance_work_mem while they are checked.  The statement must fire its own triggers.
  */
 haul_fk_checker *haul_fk_checker_begin(ModifyTableState *modify, CommandId command,
                                        Size memory_bytes, haul_steps *steps);

@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
 
 #include "server/foreign_key/triggers.h"
@@ -88,6 +89,10 @@ take_keys(haul_key_checks *checks, const List *targets, haul_target_table *targe
 
     if (reason != NULL || !haul_has_due_foreign_keys(target->table, is_last))
         return reason;
+
+    /* A rule's INSERT within a foreign key's action shares the outer statement's queue. */
+    if ((stage->context->estate->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS) != 0)
+        return "an outer statement's triggers run before the checks, and may change either table";
     if (checks->checker == NULL)
         checks->checker = begin_checker(stage->context, targets);
     return haul_fk_checker_add_table(checks->checker, target->table, is_last, stage->rows,
