@@ -2,9 +2,16 @@
 
 import pytest
 
-from harness import copy_in
+from harness import Cluster, copy_in
 from harness.extensions import create_extension
 from sites import DATA, REJECTS
+
+
+@pytest.fixture(scope="module")
+def stock_server(installation):
+    """A server for this file alone, since other tests keep citext in another schema."""
+    with Cluster(installation, preload=False) as cluster:
+        yield cluster
 
 
 def same_as_copy(site, columns, data):
