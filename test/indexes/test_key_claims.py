@@ -109,6 +109,15 @@ def test_an_early_duplicate_ends_the_load_early(conn, folder, begin, line):
     assert last_copy(conn).rows < 25_000
 
 
+def test_the_last_keys_are_claimed_before_other_indexes_are_filled(conn):
+    """A duplicate among them shows the order, since it leaves the other index empty."""
+    conn.execute("""CREATE TABLE t (k int, v text); CREATE INDEX other ON t (k);
+                    CREATE UNIQUE INDEX ON t (k); SET pg_haul.min_bytes = 0""")
+    outcome = run_copy(conn, "COPY t FROM STDIN", shuffled(range(900)) + "7\tagain\n")
+    assert outcome.error["context"] == "COPY t, line 901"
+    assert conn.execute("SELECT pg_relation_size('other')").fetchone() == (8192,)
+
+
 def test_loads_of_one_input_into_an_empty_table_do_not_deadlock(conn, connect):
     def load(loader):
         loader.execute("SET maintenance_work_mem = '1MB'")

@@ -43,6 +43,13 @@
 /* Keys count as ascending if no run overlaps one that came this share of all runs later. */
 #define OVERLAP_SHARE 8
 
+typedef enum batch_kinds
+{
+    UNIQUE_BATCHES = 1,
+    OTHER_BATCHES = 2,
+    ALL_BATCHES = UNIQUE_BATCHES | OTHER_BATCHES
+} batch_kinds;
+
 /* Frees all that the queue has from malloc().  No helper is working on any of it. */
 static void
 release_queue(void *argument)
@@ -186,15 +193,9 @@ move_batch(haul_index_queue *queue, haul_index_batch *batch, haul_index_occasion
     }
 }
 
-static bool
-is_concerned(const haul_index_batch *batch, haul_index_occasion occasion)
-{
-    return batch->order.is_unique || (occasion != HAUL_EARLY_CHECK && occasion != HAUL_CLAIM_KEYS);
-}
-
-/* Calls `work` for each batch that the occasion concerns, and gives the batch's step the time. */
+/* Calls `work` for each batch of those kinds, and gives the batch's step the time. */
 static void
-for_each_batch(haul_index_queue *queue, haul_index_occasion occasion,
+for_each_batch(haul_index_queue *queue, batch_kinds kinds, haul_index_occasion occasion,
                void (*work)(haul_index_queue *, haul_index_batch *, haul_index_occasion))
 {
     ListCell *cell;
@@ -204,7 +205,7 @@ for_each_batch(haul_index_queue *queue, haul_index_occasion occasion,
         haul_index_batch *batch = lfirst(cell);
         haul_timer timer;
 
-        if (!is_concerned(batch, occasion))
+        if ((kinds & (batch->order.is_unique ? UNIQUE_BATCHES : OTHER_BATCHES)) == 0)
             continue;
         timer = haul_step_start(batch->step);
         work(queue, batch, occasion);
@@ -234,16 +235,25 @@ finish_spilling(haul_index_queue *queue, haul_index_batch *batch, haul_index_occ
     haul_spill_finish(batch);
 }
 
+/*
+ * Unique indexes go first.  The pass over another index can take minutes, for which neither a claim
+ * nor the error about a duplicate should wait.
+ */
 void
 haul_queue_move_entries(haul_index_queue *queue, haul_index_occasion occasion)
 {
     haul_entry_pool *pool = &queue->pool;
     MemoryContext caller = MemoryContextSwitchTo(pool->temporary);
+    bool only_unique = occasion == HAUL_EARLY_CHECK || occasion == HAUL_CLAIM_KEYS;
     bool any_on_disk = false;
     ListCell *cell;
 
-    for_each_batch(queue, occasion, start_sorting);
-    for_each_batch(queue, occasion, finish_and_move);
+    for_each_batch(queue, only_unique ? UNIQUE_BATCHES : ALL_BATCHES, occasion, start_sorting);
+    for_each_batch(queue, UNIQUE_BATCHES, occasion, finish_and_move);
+    if (occasion >= HAUL_CLAIM_KEYS)
+        haul_raise_first_duplicate(pool);
+    if (!only_unique)
+        for_each_batch(queue, OTHER_BATCHES, occasion, finish_and_move);
     Assert(occasion < HAUL_READER || pool->held_bytes + pool->spilling_bytes == 0);
 
     foreach(cell, queue->batches)
@@ -254,8 +264,6 @@ haul_queue_move_entries(haul_index_queue *queue, haul_index_occasion occasion)
     }
     if (!any_on_disk)
         haul_spill_close(pool);
-    if (occasion >= HAUL_CLAIM_KEYS)
-        haul_raise_first_duplicate(pool);
     MemoryContextSwitchTo(caller);
 }
 
@@ -290,5 +298,5 @@ haul_queue_make_room(haul_index_queue *queue)
         haul_queue_move_entries(queue, HAUL_MEMORY_FULL);
     else if (unlikely(pool->held_bytes + pool->spilling_bytes >
                       pool->budget / 100 * ENTRIES_PERCENT))
-        for_each_batch(queue, HAUL_MEMORY_FULL, finish_spilling);
+        for_each_batch(queue, ALL_BATCHES, HAUL_MEMORY_FULL, finish_spilling);
 }
