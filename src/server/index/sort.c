@@ -1,9 +1,9 @@
 /*
  * sort.c: the tasks that form and sort entries.
  *
- * The tasks are kept in a ring.  One is collected only when its place is needed, or when all are,
- * and never because it happens to be finished.  So the moments at which memory is full, and the
- * shape of the index, do not depend on how fast the helpers are.
+ * The tasks are kept in a ring.  One is collected only when its place or its memory is needed, or
+ * when all are, and never because it happens to be finished.  So the moments at which memory is
+ * full, and the shape of the index, do not depend on how fast the helpers are.
  */
 #include "postgres.h"
 
@@ -12,6 +12,10 @@
 
 /* Enough for the main thread to go on while a helper serves the pipeline, or a longer task. */
 #define RING_TASKS 8
+
+/* The runs that the ring's tasks make may take this share of the budget, or this much if more. */
+#define RING_SHARE 4
+#define SMALLEST_RING_BYTES ((Size) 2 << 20)
 
 typedef struct sort_output
 {
@@ -31,12 +35,14 @@ typedef struct sort_task
     int capacity;
     int count;
     int done;
+    Size run_bytes; /* what its runs are expected to take */
 } sort_task;
 
 struct haul_sort_tasks
 {
     uint64 started;
     uint64 collected;
+    Size run_bytes; /* the sum for the tasks that are not collected */
     sort_task ring[RING_TASKS];
 };
 
@@ -81,23 +87,36 @@ collect_oldest(haul_entry_pool *pool)
         output->run = NULL;
         haul_step_add_time(batch->step, output->nanoseconds);
     }
+    pool->sorts->run_bytes -= oldest->run_bytes;
     pool->sorts->collected++;
 }
 
-/* Takes the ring's next task, and gives it room for that many outputs. */
+/* Whether the ring can take a task whose runs are that long.  An empty ring takes any. */
+static bool
+has_room(const haul_entry_pool *pool, Size run_bytes)
+{
+    uint64 tasks = pool->sorts->started - pool->sorts->collected;
+    Size allowed = Max(pool->budget / RING_SHARE, SMALLEST_RING_BYTES);
+
+    return tasks == 0 || (tasks < RING_TASKS && pool->sorts->run_bytes + run_bytes <= allowed);
+}
+
+/* Takes the ring's next task, for that many runs of about that length in all. */
 static sort_task *
-next_task(haul_entry_pool *pool, int outputs)
+next_task(haul_entry_pool *pool, int outputs, Size run_bytes)
 {
     sort_task *next;
 
     if (pool->sorts == NULL)
         pool->sorts = MemoryContextAllocZero(pool->bulk, sizeof(*pool->sorts));
-    if (pool->sorts->started - pool->sorts->collected == RING_TASKS)
+    while (!has_room(pool, run_bytes))
         collect_oldest(pool);
     next = &pool->sorts->ring[pool->sorts->started++ % RING_TASKS];
     next->task.step = make_run;
     next->pool = pool;
     next->count = next->done = 0;
+    next->run_bytes = run_bytes;
+    pool->sorts->run_bytes += run_bytes;
     if (next->capacity < outputs)
     {
         next->outputs = MemoryContextAlloc(pool->bulk, outputs * sizeof(sort_output));
@@ -130,16 +149,34 @@ copy_rows(sort_task *task, haul_stored_rows rows)
     task->rows = (haul_stored_rows){{(const char *) (tids + count), starts, count}, tids, lines};
 }
 
+/* About the most that an index's entries for these rows can take. */
+static Size
+estimate_run(const haul_entry_former *former, haul_tuple_run tuples)
+{
+    Size entry = sizeof(haul_index_entry);
+
+    for (int i = 0; i < former->column_count; i++)
+        entry += Max(former->order->columns[i].shape.length, 0);
+    return tuples.count * MAXALIGN(entry) +
+           (former->has_varlena ? tuples.starts[tuples.count] - tuples.starts[0] : 0);
+}
+
 void
 haul_sort_rows(haul_entry_pool *pool, List *batches, haul_stored_rows rows)
 {
+    Size run_bytes = 0;
     sort_task *task;
     ListCell *cell;
 
     /* Earlier entries go first, so that the order of the runs shows whether the keys ascend. */
     foreach(cell, batches)
-        haul_sort_unsorted(lfirst(cell));
-    task = next_task(pool, list_length(batches));
+    {
+        haul_index_batch *batch = lfirst(cell);
+
+        haul_sort_unsorted(batch);
+        run_bytes += estimate_run(batch->former, rows.tuples);
+    }
+    task = next_task(pool, list_length(batches), run_bytes);
     foreach(cell, batches)
     {
         Assert(!((haul_index_batch *) lfirst(cell))->needs_server);
@@ -157,7 +194,7 @@ haul_sort_unsorted(haul_index_batch *batch)
 
     if (bytes == 0)
         return;
-    task = next_task(batch->pool, 1);
+    task = next_task(batch->pool, /* outputs = */ 1, bytes);
     task->outputs[task->count++] = (sort_output){batch};
     task->entries = batch->unsorted;
     batch->pool->held_bytes -= batch->unsorted.capacity;
