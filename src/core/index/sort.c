@@ -69,8 +69,8 @@ bit_length(uint64_t number)
 }
 
 /*
- * Sorts the items but for stretches of a few, which keep their order.  Each level
- * of recursion uses up four bits or more of the numbers, so there are sixteen at most.
+ * Sorts the items but for stretches of a few, which keep their order.  Each level of recursion uses
+ * up four bits or more of the numbers, so there are sixteen at most.
  */
 static void
 radix_sort(item_order order, haul_sort_item *items, haul_sort_item *spare, size_t count)

@@ -113,8 +113,7 @@ haul_await_index_task(haul_entry_pool *pool, haul_task *task)
         CHECK_FOR_INTERRUPTS();
 }
 
-/* The time since `started`, if a helper has spent it.  The main thread's is under a timer already.
- */
+/* The time since `started`, on a helper.  The main thread's time is under a timer already. */
 static inline int64
 haul_helper_time(int64 started, int worker)
 {

@@ -60,9 +60,8 @@ bool haul_keys_are_contested(const ResultRelInfo *table);
 
 /*
  * Takes a row that is in the heap, at slot->tts_tid, and whose line is in the indexer's *line.
- * Returns the deferrable constraints to check
- * again, as ExecInsertIndexTuples does.  May use the estate's per-tuple memory, but not reset it.
- * Each table's rows come in the order of their lines.
+ * Returns the deferrable constraints to check again, as ExecInsertIndexTuples() does.  May use the
+ * estate's per-tuple memory, but not reset it.  Each table's rows come in the order of their lines.
  */
 List *haul_index_row(haul_table_indexes *indexes, TupleTableSlot *slot);
 

@@ -90,7 +90,9 @@ compare_in_server(void *argument, int column, const char *a, const char *b)
     return support->comparator(datum_at(self, column, a), datum_at(self, column, b), support);
 }
 
-/* Sort support says that a value, or its abbreviation, compares like an integer by its comparator.
+/*
+ * The order's abbreviation.  An opaque value has one only in the first column, and only if its sort
+ * support compares the value, or the server's abbreviated key, as an integer.
  */
 static uint64_t
 abbreviate_in_server(void *argument, int column, const char *value)

@@ -21,8 +21,7 @@
 /* What one step merges and writes. */
 #define STEP_BYTES ((Size) 256 << 10)
 
-/* The buffers of runs that are being read share this part of the budget.  Each has a page at least.
- */
+/* The buffers for reading runs share this part of the budget.  Each has a page at least. */
 #define BUFFERS_SHARE 8
 #define LARGEST_BUFFER ((Size) 128 << 10)
 #define FEWEST_RUNS 8
