@@ -9,7 +9,8 @@ from key_loads import BULK, COPY, ROWS, VIOLATION, last_methods, methods, reason
 
 pytestmark = pytest.mark.any_major
 
-KEYS = 120_000
+KEYS = 60_000
+STEP = 17_001  # too far apart for a bitmap
 MEGABYTE = 1 << 20
 
 
@@ -17,9 +18,9 @@ MEGABYTE = 1 << 20
 def many(conn):
     """Each key twice, in no order, for a parent that has them all."""
     conn.execute(f"""CREATE UNLOGGED TABLE parent (id int PRIMARY KEY);
-        INSERT INTO parent SELECT generate_series(0, {KEYS - 1});
+        INSERT INTO parent SELECT generate_series(0, {KEYS - 1}) * {STEP};
         CREATE UNLOGGED TABLE t (key int REFERENCES parent); SET maintenance_work_mem = '1MB'""")
-    return [n * 7919 % KEYS for n in range(2 * KEYS)]
+    return [n * 7919 % KEYS * STEP for n in range(2 * KEYS)]
 
 
 def test_keys_that_are_merged_from_many_runs(conn, many):
@@ -27,11 +28,27 @@ def test_keys_that_are_merged_from_many_runs(conn, many):
         copy_in(conn, COPY, text(many))
         assert last_methods(conn) == {BULK: len(many)}
         assert conn.execute("SELECT FROM parent WHERE xmax = 0").rowcount == 0
-    bad = many[:50_000] + [KEYS + 5, -1] + many[50_000:] + [-1, KEYS + 5]
-    assert f"({KEYS + 5})" in run_copy(conn, COPY, text(bad)).error["message_detail"]
+    bad = many[:50_000] + [5, -1] + many[50_000:] + [-1, 5]
+    assert "(5)" in run_copy(conn, COPY, text(bad)).error["message_detail"]
 
 
-@pytest.mark.parametrize("shift", [0, KEYS])
+@pytest.mark.parametrize("kind, first, step", [("int2", -10_000, 1), ("int8", -2**63, 1 << 20)])
+def test_keys_that_lie_close_together_are_written_once(conn, kind, first, step):
+    """The file may take 1 MB, which holds each key once but not each row."""
+    conn.execute(f"""CREATE UNLOGGED TABLE parent (id {kind} PRIMARY KEY);
+        INSERT INTO parent SELECT {first} + n * {step}::int8 FROM generate_series(0, 19999) AS n;
+        CREATE UNLOGGED TABLE t (key {kind} REFERENCES parent);
+        SET maintenance_work_mem = '1MB'; SET temp_file_limit = '4MB'""")
+    keys = [first + n * 7919 % 20_000 * step for n in range(80_000)]
+    with conn.transaction():
+        copy_in(conn, COPY, text(keys))
+        assert last_methods(conn) == {BULK: len(keys)}
+        assert conn.execute("SELECT FROM parent WHERE xmax = 0").rowcount == 0
+    bad = first + (20_000 if step == 1 else 5 * step + 1)
+    assert f"({bad})" in run_copy(conn, COPY, text(keys + [bad])).error["message_detail"]
+
+
+@pytest.mark.parametrize("shift", [0, 1])
 def test_memory_stays_within_the_setting(conn, many, shift):
     """With the shift no key has a parent, and the server's queue must not take them all."""
     conn.execute("""CREATE SEQUENCE peak MINVALUE 0 START 0; CREATE INDEX ON t (key);
@@ -39,7 +56,7 @@ def test_memory_stays_within_the_setting(conn, many, shift):
             PERFORM setval('peak', greatest(last_value, (SELECT sum(total_bytes)::int8
                 FROM pg_backend_memory_contexts WHERE name ~ 'pg_haul (foreign|entries)|AfterTr')))
             FROM peak; RETURN true; END $$""")
-    outcome = run_copy(conn, f"{COPY} WHERE key % 5003 > 0 OR measure()",
+    outcome = run_copy(conn, f"{COPY} WHERE key % 2003 > 0 OR measure()",
                        text(key + shift for key in many))
     assert (outcome.error is None) == (shift == 0) and BULK in last_methods(conn)
     assert MEGABYTE / 4 < conn.execute("SELECT last_value FROM peak").fetchone()[0] < 1.3 * MEGABYTE

@@ -77,7 +77,8 @@ def test_partitions_share_a_key_and_may_have_their_own(conn, children):
 def test_the_error_names_the_partition_of_the_first_bad_line(conn, children):
     """The first bad row's partition gets few rows, and is the last to write them."""
     many = [(0, n % 100, 0) for n in range(9000)]
-    outcome = compare(conn, COPY, text([(0, 0, 0), (2, 700, 0)] + many + [(0, 700, 0)] + many))
+    bad = [(0, 100 + n * 7 % 900, 0) for n in range(900)]
+    outcome = compare(conn, COPY, text([(0, 0, 0), (2, 700, 0)] + many + bad + many))
     assert (outcome.error["sqlstate"], outcome.error["table_name"]) == (VIOLATION, "t2")
 
 

@@ -5,6 +5,9 @@
  * their keys, a new key is compared only with the last.  From the first key that is out of order, a
  * hash table with linear probing finds the repeated ones.  The table is at most half full, so its
  * slots later serve as both the items and the scratch space of the sort.
+ *
+ * The table forgets its keys at each spill, after which nearly every row would be sorted and
+ * written.  So keys that lie close together also get a bitmap (seen.h), which is tested first.
  */
 #include "postgres.h"
 
@@ -13,6 +16,7 @@
 
 #include "server/foreign_key/key_set.h"
 #include "server/foreign_key/radix.h"
+#include "server/foreign_key/seen.h"
 
 /* The size with which a set's entries and its hash table each start, whatever the pool has left. */
 #define FIRST_BYTES ((Size) 4096)
@@ -24,6 +28,9 @@
 
 /* A set whose keys are in order gains little by memory, and gets the pool's divided by this. */
 #define ORDERED_SHARE 8
+
+/* All the bitmaps together get the pool's memory divided by this. */
+#define BITMAP_SHARE 4
 
 /* An odd number with no pattern in its bits: 2^64 divided by the golden ratio. */
 #define HASH_FACTOR UINT64CONST(0x9E3779B97F4A7C15)
@@ -39,7 +46,8 @@ struct haul_fk_set
     Size last; /* where the last entry starts */
     Size count;
     bool in_order;
-    uint64 latest_rank; /* of all the entries that were ever added */
+    uint64 latest_rank; /* no entry in memory or in a run has a later one */
+    haul_fk_seen seen;
 
     /* A slot holds an entry's hash, offset and size.  The size is 0 in a free slot. */
     haul_fk_item *slots;
@@ -233,12 +241,37 @@ grow(haul_fk_set *set, Size size, Size needed)
     return granted;
 }
 
+/* Has the bitmap cover the keys that are in memory, if it then takes less room than they do. */
+static void
+fit_bitmap(haul_fk_set *set)
+{
+    haul_fk_pool *pool = set->pool;
+    Size before = haul_fk_seen_bytes(&set->seen);
+    Size spare = Min(pool->limit - Min(pool->used, pool->limit),
+                     pool->limit / BITMAP_SHARE - pool->bitmap_bytes);
+
+    haul_fk_seen_fit(&set->seen, entry_at(set, 0), set->count, Min(before + spare, set->length),
+                     pool->memory);
+    pool->used += haul_fk_seen_bytes(&set->seen) - before;
+    pool->bitmap_bytes += haul_fk_seen_bytes(&set->seen) - before;
+}
+
+static void
+free_bitmap(haul_fk_set *set)
+{
+    set->pool->used -= haul_fk_seen_bytes(&set->seen);
+    set->pool->bitmap_bytes -= haul_fk_seen_bytes(&set->seen);
+    haul_fk_seen_free(&set->seen);
+}
+
 /* Makes room for one more entry of any size, if need be by spilling the set. */
 static void
 make_room(haul_fk_set *set)
 {
     Size capacity = 0;
 
+    if (!set->in_order)
+        fit_bitmap(set);
     if (set->count == 0 || !set->in_order || set->capacity < set->pool->limit / ORDERED_SHARE)
         capacity = grow(set, set->capacity, set->length + HAUL_FK_LONGEST_ENTRY);
     if (capacity == 0)
@@ -342,9 +375,12 @@ add_entry(haul_fk_set *set, const haul_fk_entry *entry)
 {
     Size size = haul_fk_entry_size(entry);
 
+    if (entry->rank >= set->latest_rank && haul_fk_seen_has(&set->seen, entry))
+        return;
     set->latest_rank = Max(set->latest_rank, entry->rank);
     if (unlikely(set->length + size > set->capacity))
         make_room(set);
+    haul_fk_seen_add(&set->seen, entry);
     if (set->in_order && set->count > 0)
     {
         int order = haul_fk_entry_compare(entry, entry_at(set, set->last));
@@ -385,7 +421,8 @@ haul_fk_set_add(haul_fk_set *set, const haul_fk_entry *entries, int count)
 
     Assert(!set->is_read);
     for (int i = 0; !set->in_order && i < count; i++, entry = haul_fk_entry_after(entry))
-        __builtin_prefetch(first_slot(set, hash_of(entry)));
+        if (entry->rank < set->latest_rank || !haul_fk_seen_has(&set->seen, entry))
+            __builtin_prefetch(first_slot(set, hash_of(entry)));
     for (; count > 0; count--, entries = haul_fk_entry_after(entries))
         add_entry(set, entries);
 }
@@ -394,6 +431,7 @@ uint64
 haul_fk_set_begin_reading(haul_fk_set *set)
 {
     set->is_read = true;
+    free_bitmap(set);
     if (set->runs != NIL)
     {
         MemoryContext caller = MemoryContextSwitchTo(set->pool->memory);

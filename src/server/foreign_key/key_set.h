@@ -18,6 +18,7 @@ typedef struct haul_fk_pool
 
     MemoryContext memory;
     Size used;
+    Size bitmap_bytes; /* a part of `used` */
     List *sets;
 } haul_fk_pool;
 
