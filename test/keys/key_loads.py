@@ -21,6 +21,11 @@ def text(rows: Iterable[Any]) -> str:
                    for row in rows)
 
 
+def long(cases: Iterable[tuple[Any, ...]]) -> list[Any]:
+    """Cases for parametrize() that run only under --long."""
+    return [pytest.param(*case, marks=pytest.mark.long) for case in cases]
+
+
 def key_steps(steps: Sequence[Step]) -> list[Step]:
     return [step for step in steps if step.step == "foreign key"]
 

@@ -9,7 +9,7 @@ import pytest
 
 from harness import ROOT, compare, copy_in, last_steps, run_copy, server_module
 from key_loads import (BULK, COPY, ROWS, VIOLATION, create_caseless_collation, last_methods,
-                       methods, proved, reason, refused, text)
+                       long, methods, proved, reason, refused, text)
 
 ORPHANS = [(1, 1), (2, 9), (3, 9), (4, 1)]
 GOOD = [(n, 1 + n % 3) for n in range(200)]
@@ -81,8 +81,9 @@ def test_statement_triggers_see_the_rows_and_their_transition_table(conn):
 
 
 @pytest.mark.parametrize("when", ["BEFORE INSERT ON t FOR EACH ROW", "AFTER INSERT ON t"])
-@pytest.mark.parametrize("outer, inner", [(1, 1), (1, 9), (9, 1), (9, 9)])
-@pytest.mark.parametrize("is_caught", [False, True])
+@pytest.mark.parametrize("outer, inner, is_caught", [
+    (1, 9, False), (1, 9, True), (9, 1, True),
+    *long([(1, 1, False), (1, 1, True), (9, 1, False), (9, 9, False), (9, 9, True)])])
 def test_a_nested_load_keeps_its_checks_apart(conn, nested_copy, when, outer, inner, is_caught):
     """A subtransaction that fails takes only its own rows' checks with it."""
     copy = nested_copy([(100 + n, inner) for n in range(70)])

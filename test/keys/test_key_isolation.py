@@ -1,5 +1,6 @@
 """No orphan can commit, whatever other sessions do to the parents, and each ends as under stock."""
 
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ import psycopg
 import pytest
 
 from harness import copy_in
-from key_loads import BULK, COPY, ROWS, VIOLATION, last_methods, locked, text
+from key_loads import BULK, COPY, ROWS, VIOLATION, last_methods, locked, long, text
 
 LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 SERIALIZATION = "40001"
@@ -87,9 +88,10 @@ def play(conn, connect):
 
 
 def every_case(test):
-    for name, values in (("level", LEVELS), ("parent", PARENTS), ("change", [DELETE, REKEY])):
-        test = pytest.mark.parametrize(name, values)(test)
-    return test
+    cases = [("plain", DELETE), ("partitioned", REKEY),
+             *long([("plain", REKEY), ("partitioned", DELETE)])]
+    return pytest.mark.parametrize("level", LEVELS)(
+        pytest.mark.parametrize("parent, change", cases)(test))
 
 
 @every_case
@@ -215,6 +217,38 @@ def test_serializable_notices_that_the_load_has_read_the_parents(play):
                 loader("COMMIT"), other("COMMIT"))
 
     assert SERIALIZATION in play(scene)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("parent", PARENTS)
+def test_loads_that_race_with_each_other_and_with_changes(conn, connect, level, parent):
+    """Two lockers and an updater of one row make a MultiXact. A parent that goes stays away."""
+    conn.execute(f"{PARENTS[parent]}; CREATE TABLE t (key int REFERENCES parent ON DELETE CASCADE)")
+    loaders = [connect(), connect()]
+    changer = connect()
+    for loader in loaders:
+        loader.execute(f"SET pg_haul.min_bytes = 0; SET default_transaction_isolation = '{level}'")
+    for session in (*loaders, changer):
+        session.execute("SET deadlock_timeout = 10")
+
+    def attempt(session, statement, data=None):
+        try:
+            copy_in(session, statement, data)
+        except psycopg.Error as error:
+            assert error.sqlstate in (VIOLATION, SERIALIZATION, "40P01")
+
+    rng = random.Random(0)
+    with ThreadPoolExecutor(3) as pool:
+        for _ in range(150):
+            conn.execute("DELETE FROM parent; INSERT INTO parent SELECT generate_series(0, 18)")
+            changes = ["UPDATE parent SET note = 'new'"] * rng.randrange(3)
+            changes += [f"SELECT pg_sleep({rng.choice([0, 0.001])})", rng.choice([DELETE, REKEY])]
+            for running in [*(pool.submit(attempt, loader, COPY, DATA) for loader in loaders),
+                            pool.submit(attempt, changer, "; ".join(changes))]:
+                running.result(timeout=120)
+            assert conn.execute("TABLE t EXCEPT SELECT id FROM parent").fetchall() == []
+    assert BULK in last_methods(loaders[0])
 
 
 @pytest.mark.parametrize("first, expected", [

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from harness import compare
-from key_loads import (BULK, COPY, ROWS, VIOLATION, create_caseless_collation, methods, proved,
-                       reason, refused, text)
+from key_loads import (BULK, COPY, ROWS, VIOLATION, create_caseless_collation, long, methods,
+                       proved, reason, refused, text)
 
 HELPERS = """CREATE TYPE mood AS ENUM ('m1', 'm5', 'm3', 'm2', 'm4', 'm0');
              CREATE DOMAIN small AS int2 CHECK (VALUE <> 999); CREATE DOMAIN word AS text;
@@ -14,17 +14,17 @@ HELPERS = """CREATE TYPE mood AS ENUM ('m1', 'm5', 'm3', 'm2', 'm4', 'm0');
 
 # The parent's type, the child's type, and the key for a number n from -300 to 300.
 TYPES = [
-    ("int2", "int2", "n"), ("int8", "int8", "n * 1e16"), ("int8", "int4", "n * 7e6"),
-    ("int2", "int8", "n"), ("int8", "small", "n"), ("small", "int4", "n"),
-    ("date", "date", "date '2000-01-01' + n"), ("timestamp", "date", "date '2000-01-01' + n"),
-    ("float8", "float4", "n / 4.0"), ("oid", "oid", "n"), ("uuid", "uuid", "md5(n::text)"),
-    ("text", "text", "repeat('é', abs(n)) || (n < 0)"),
-    ("varchar", "word", "'customer number ' || n"),
-    ("char(9)", "varchar(12)", "n"), ("name", "name", "n"), ("text", "name", "n"),
-    ("numeric", "numeric(9, 3)", "n / 8.0"), ("bytea", "bytea", "int4send(n)"),
-    ("interval", "interval", "n * interval '1 day'"), ("int[]", "int[]", "ARRAY[n, NULL]"),
-    ("pair", "pair", "(n, 'x')"), ("jsonb", "jsonb", "jsonb_build_array(n)"),
-    ("macaddr", "macaddr", "left(md5(n::text), 12)"),
+    ("int8", "int4", "n * 7e6"), ("int2", "int8", "n"), ("int8", "small", "n"),
+    ("timestamp", "date", "date '2000-01-01' + n"), ("uuid", "uuid", "md5(n::text)"),
+    ("text", "text", "repeat('é', abs(n)) || (n < 0)"), ("char(9)", "varchar(12)", "n"),
+    ("numeric", "numeric(9, 3)", "n / 8.0"), ("int[]", "int[]", "ARRAY[n, NULL]"),
+    *long([("int2", "int2", "n"), ("int8", "int8", "n * 1e16"), ("small", "int4", "n"),
+           ("date", "date", "date '2000-01-01' + n"), ("float8", "float4", "n / 4.0"),
+           ("oid", "oid", "n"), ("varchar", "word", "'customer number ' || n"),
+           ("name", "name", "n"), ("text", "name", "n"), ("bytea", "bytea", "int4send(n)"),
+           ("interval", "interval", "n * interval '1 day'"), ("pair", "pair", "(n, 'x')"),
+           ("jsonb", "jsonb", "jsonb_build_array(n)"),
+           ("macaddr", "macaddr", "left(md5(n::text), 12)")]),
 ]
 
 
@@ -189,7 +189,7 @@ def test_rows_that_the_servers_routines_store(conn, change, method):
 def test_a_load_that_turns_out_large_checks_its_first_rows_too(conn):
     conn.execute("""CREATE TABLE parent (id int PRIMARY KEY); INSERT INTO parent VALUES (1);
                     CREATE TABLE t (key int REFERENCES parent)""")
-    config = {"pg_haul.min_bytes": 8000, "pg_haul.chunk_bytes": 1000}
-    assert methods(proved(conn, [1] * 9000, config=config).steps) == {BULK: 9000}
-    for place in (5, 3500, 8000):
-        assert "(8)" in refused(conn, [1] * place + [8] + [1] * 4000 + [7], config=config)
+    config = {"pg_haul.min_bytes": 4000, "pg_haul.chunk_bytes": 500}
+    assert methods(proved(conn, [1] * 3000, config=config).steps) == {BULK: 3000}
+    for place in (5, 1500, 2800):
+        assert "(8)" in refused(conn, [1] * place + [8] + [1] * (3000 - place) + [7], config=config)
