@@ -9,7 +9,7 @@ from harness import last_steps
 
 
 @pytest.mark.any_major
-def test_few_sort_tasks_are_under_way_if_their_runs_are_large(new_cluster, folder, monkeypatch):
+def test_few_sort_tasks_are_under_way_if_their_runs_are_large(new_cluster, folder):
     """Shared buffers count as the backend's memory once it touches them, so they are few."""
     def peak_megabytes():
         return int(status.read_text().split("VmHWM:")[1].split()[0]) // 1024
@@ -18,8 +18,7 @@ def test_few_sort_tasks_are_under_way_if_their_runs_are_large(new_cluster, folde
     (folder / "in").write_text("".join(f"{key}\t{key}\n" for key in keys))
 
     # With an arena for each thread, the peak would depend on which thread does which task.
-    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
-    conn = new_cluster({"shared_buffers": "1MB"}).connect()
+    conn = new_cluster({"shared_buffers": "1MB"}, env={"MALLOC_ARENA_MAX": "1"}).connect()
     status = Path(f"/proc/{conn.info.backend_pid}/status")
     conn.execute("""CREATE EXTENSION IF NOT EXISTS pg_haul;
                     CREATE UNLOGGED TABLE t (a bigint, b bigint); SET pg_haul.min_bytes = 0;
