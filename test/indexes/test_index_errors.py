@@ -56,6 +56,15 @@ def test_a_key_of_an_old_row(conn, load):
     assert outcome.error["sqlstate"] == "23505"
 
 
+@pytest.mark.parametrize("old", [True, False], ids=["of old rows", "of earlier lines"])
+def test_the_earliest_of_thousands_of_duplicates_has_the_greatest_key(conn, load, old):
+    conn.execute("CREATE TABLE t (a int UNIQUE)")
+    keys = [*range(8000), *(range(-1, -7001, -1) if old else range(7999, 0, -1))]
+    outcome = load([[key] for key in keys], begin="LOCK t", config={"maintenance_work_mem": "64MB"},
+                   prepare="INSERT INTO t SELECT generate_series(-7000, -1)")
+    assert outcome.error["context"] == "COPY t, line 8001"
+
+
 def test_the_earliest_duplicate_among_partitions(conn, load):
     conn.execute("CREATE TABLE t (a int, b int, UNIQUE (a, b)) PARTITION BY LIST (a);"
                  "CREATE TABLE rare PARTITION OF t FOR VALUES IN (1);"

@@ -59,17 +59,32 @@ def test_a_key_in_doubt_is_waited_for(conn, connect, table, amcheck, change, end
     amcheck(conn)
 
 
-def test_a_duplicate_that_is_deleted_meanwhile_is_none(conn, connect, table, amcheck):
+def load_while_deleting(conn, connect, keys):
+    """Loads the keys. All old rows are deleted when the load has met them, and waits for key 9999."""
     loader = connect()
-    conn.execute("BEGIN; INSERT INTO t VALUES (1500, 0)")
+    conn.execute("BEGIN; INSERT INTO t VALUES (9999, 0)")
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(load_fast, loader, lines(range(2000)))
+        running = pool.submit(load_fast, loader, "".join(f"{key}\t0\n" for key in keys))
         try:
-            wait_until_blocked(conn, loader)  # By now it has met key 500.
-            connect().execute("DELETE FROM t WHERE a = 500")
+            wait_until_blocked(conn, loader)
+            connect().execute("DELETE FROM t")
         finally:
             conn.execute("ROLLBACK")
-    assert running.result().rows == 2000
+    return running.result()
+
+
+def test_a_duplicate_that_is_deleted_meanwhile_is_none(conn, connect, table, amcheck):
+    assert load_while_deleting(conn, connect, [0, 9999, *range(500, 2498)]).rows == 2000
+    amcheck(conn)
+
+
+def test_duplicates_that_were_too_many_to_keep_are_not_lost(conn, connect, table, amcheck):
+    """The load succeeds only if the clock has it claim its keys before it has read many."""
+    conn.execute("INSERT INTO t SELECT generate_series(2000, 8000), 0")
+    outcome = load_while_deleting(conn, connect, [*range(501, 1501), 9999, *range(2000, 8001)])
+    if outcome.error is not None:
+        assert (outcome.error["sqlstate"], outcome.error["constraint_name"]) == ("23505", "t_pkey")
+        assert outcome.error["message_detail"] == "Key (a)=(2999) already exists."
     amcheck(conn)
 
 

@@ -3,7 +3,7 @@
  *
  * Entries arrive in key order, but the error must be about the earliest line.  So a duplicate is
  * set aside, and once every batch is in, the server is given the duplicates in stock COPY's order,
- * and refuses the first.
+ * and refuses the first.  Only the earliest are kept, so that memory is bounded.
  *
  * A key that another transaction is inserting or deleting is waited for on the spot.  Going on
  * would let two loads of the same keys overtake each other, and then each would wait for the other.
@@ -21,6 +21,9 @@
 #include "server/index/leaf.h"
 #include "server/index/unique.h"
 
+/* How many duplicates are kept, when twice as many have been set aside. */
+#define KEPT_DUPLICATES 1000
+
 /* Who holds a key. */
 typedef enum key_holder
 {
@@ -33,6 +36,7 @@ typedef enum key_holder
 typedef struct duplicate
 {
     haul_index_batch *batch;
+    bool precedes_dropped;  /* later duplicates were dropped, so the load cannot go on */
     haul_index_entry entry; /* its key follows */
 } duplicate;
 
@@ -104,43 +108,6 @@ find_holder(haul_index_batch *batch, const haul_index_entry *entry)
     return holder;
 }
 
-/* Keeps a copy of a duplicate for haul_raise_first_duplicate(). */
-static void
-set_aside(haul_index_batch *batch, const haul_index_entry *entry)
-{
-    MemoryContext caller = MemoryContextSwitchTo(batch->pool->memory);
-    duplicate *found = palloc(offsetof(duplicate, entry) + haul_entry_size(entry));
-
-    found->batch = batch;
-    memcpy((char *) found + offsetof(duplicate, entry), entry, haul_entry_size(entry));
-    batch->pool->duplicates = lappend(batch->pool->duplicates, found);
-    batch->pool->has_duplicate = true;
-    MemoryContextSwitchTo(caller);
-}
-
-void
-haul_unique_insert(haul_index_batch *batch, const haul_index_entry *entry)
-{
-    haul_entry_pool *pool = batch->pool;
-    key_holder holder;
-
-    /* Nobody else can delete our rows, so the load is sure to fail before this line. */
-    if (entry->line > pool->first_duplicate_line)
-        return;
-
-    *pool->line = entry->line;
-    do
-        holder = find_holder(batch, entry);
-    while (holder == HELD_IN_DOUBT);
-
-    if (holder == HELD_BY_US)
-        pool->first_duplicate_line = entry->line;
-    if (holder == HELD_BY_US || holder == HELD_BY_OTHERS)
-        set_aside(batch, entry);
-    else
-        haul_insert_entry(batch, entry);
-}
-
 /* Orders duplicates as stock COPY would meet them: by line, and then by index. */
 static int
 compare_duplicates(const ListCell *a_cell, const ListCell *b_cell)
@@ -151,6 +118,80 @@ compare_duplicates(const ListCell *a_cell, const ListCell *b_cell)
     if (a->entry.line != b->entry.line)
         return a->entry.line < b->entry.line ? -1 : 1;
     return a->batch->position - b->batch->position;
+}
+
+/* Keeps only the earliest duplicates.  The load must then fail, since it lacks the others. */
+static void
+drop_later_duplicates(haul_entry_pool *pool)
+{
+    ListCell *cell;
+    duplicate *last;
+
+    list_sort(pool->duplicates, compare_duplicates);
+    for_each_from(cell, pool->duplicates, KEPT_DUPLICATES) pfree(lfirst(cell));
+    pool->duplicates = list_truncate(pool->duplicates, KEPT_DUPLICATES);
+    last = llast(pool->duplicates);
+    last->precedes_dropped = true;
+    pool->first_duplicate_line = Min(pool->first_duplicate_line, last->entry.line);
+}
+
+/* Keeps a copy of a duplicate for haul_raise_first_duplicate(). */
+static void
+set_aside(haul_index_batch *batch, const haul_index_entry *entry)
+{
+    MemoryContext caller = MemoryContextSwitchTo(batch->pool->memory);
+    duplicate *found = palloc(offsetof(duplicate, entry) + haul_entry_size(entry));
+
+    found->batch = batch;
+    found->precedes_dropped = false;
+    memcpy((char *) found + offsetof(duplicate, entry), entry, haul_entry_size(entry));
+    batch->pool->duplicates = lappend(batch->pool->duplicates, found);
+    batch->pool->has_duplicate = true;
+    MemoryContextSwitchTo(caller);
+    if (list_length(batch->pool->duplicates) == 2 * KEPT_DUPLICATES)
+        drop_later_duplicates(batch->pool);
+}
+
+void
+haul_unique_insert(haul_index_batch *batch, const haul_index_entry *entry)
+{
+    haul_entry_pool *pool = batch->pool;
+    key_holder holder;
+
+    /* The load is sure to fail before this line. */
+    if (entry->line > pool->first_duplicate_line)
+        return;
+
+    *pool->line = entry->line;
+    do
+        holder = find_holder(batch, entry);
+    while (holder == HELD_IN_DOUBT);
+
+    /* Nobody else can delete our rows. */
+    if (holder == HELD_BY_US)
+        pool->first_duplicate_line = entry->line;
+    if (holder == HELD_BY_US || holder == HELD_BY_OTHERS)
+        set_aside(batch, entry);
+    else
+        haul_insert_entry(batch, entry);
+}
+
+/* Raises the error of _bt_check_unique() for a key that was taken when the load looked for it. */
+static void
+raise_duplicate(const duplicate *found)
+{
+    Relation index = found->batch->index;
+    Datum values[INDEX_MAX_KEYS];
+    bool nulls[INDEX_MAX_KEYS];
+    char *key;
+
+    index_deform_tuple(haul_entry_tuple(&found->entry), RelationGetDescr(index), values, nulls);
+    key = BuildIndexValueDescription(index, values, nulls);
+    ereport(ERROR, (errcode(ERRCODE_UNIQUE_VIOLATION),
+                    errmsg("duplicate key value violates unique constraint \"%s\"",
+                           RelationGetRelationName(index)),
+                    key != NULL ? errdetail("Key %s already exists.", key) : 0,
+                    errtableconstraint(found->batch->heap, RelationGetRelationName(index))));
 }
 
 void
@@ -165,6 +206,8 @@ haul_raise_first_duplicate(haul_entry_pool *pool)
 
         CHECK_FOR_INTERRUPTS();
         haul_insert_entry(found->batch, &found->entry);
+        if (found->precedes_dropped)
+            raise_duplicate(found);
     }
     if (pool->first_duplicate_line != PG_UINT64_MAX)
         ereport(ERROR, (errcode(ERRCODE_INDEX_CORRUPTED),

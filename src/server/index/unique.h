@@ -10,8 +10,9 @@
 void haul_unique_insert(haul_index_batch *batch, const haul_index_entry *entry);
 
 /*
- * Raises the error for the duplicate of the earliest line.  Returns if there is none, or if others
- * have since deleted the rows in the way.  No unique index may have entries waiting.
+ * Raises the error for the duplicate of the earliest line.  Returns if there is none, or if there
+ * were few and others have since deleted the rows in the way.  No unique index may have entries
+ * waiting.
  */
 void haul_raise_first_duplicate(haul_entry_pool *pool);
 
