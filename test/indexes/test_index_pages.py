@@ -34,6 +34,12 @@ def lines(keys):
     return "".join(f"{key}\n" for key in keys)
 
 
+def unused_blocks(conn, index):
+    return conn.execute(
+        f"""SELECT FROM generate_series(1, pg_relation_size('{index}') / 8192 - 1) AS b,
+                        page_header(get_raw_page('{index}', b)) WHERE upper = 0""").rowcount
+
+
 @pytest.mark.parametrize("memory", ["1MB", "64MB"])
 def test_a_new_tables_leaves_are_those_of_create_index(conn, amcheck, memory):
     definitions = ["UNIQUE INDEX {} ON t (id)", "INDEX {} ON t (few)",
@@ -61,11 +67,21 @@ def test_a_new_tables_leaves_are_those_of_create_index(conn, amcheck, memory):
         assert len(built) > 10 and ours == built, definition
 
 
+@pytest.mark.parametrize("step", [1, -1], ids=["ascending", "descending"])
+def test_keys_below_all_others_leave_no_block_unused(conn, load, step):
+    """The plan divides the old tuples among several leaves, which no entry then makes necessary."""
+    conn.execute("CREATE TABLE t (k int); CREATE INDEX i ON t (k);"
+                 "INSERT INTO t SELECT generate_series(1, 400)")
+    load([[key] for key in range(-5000, 0)[::step]], compared=False)
+    assert unused_blocks(conn, "i") == 0
+
+
 @pytest.fixture(scope="module")
 def faulty():
     with Cluster(stage(faults=True), {"wal_consistency_checking": "btree"}) as cluster:
         with cluster.connect() as conn:
-            conn.execute("CREATE EXTENSION pg_haul; CREATE EXTENSION amcheck")
+            conn.execute("CREATE EXTENSION pg_haul; CREATE EXTENSION amcheck;"
+                         "CREATE EXTENSION pageinspect")
         yield cluster
 
 
@@ -156,6 +172,15 @@ def test_others_may_take_the_new_blocks_and_change_the_leaf(faulty, link, amchec
     amcheck(link)
 
 
+def test_the_new_blocks_are_still_used_after_another_session_has_changed_the_leaf(faulty, link):
+    """The second extension is a larger one. The plan that is made afresh may need a few less."""
+    with faulty.connect(options="-c pg_haul.enabled=off") as other:
+        with stopped_at(link, "index_extended:stop:2", between(1)) as running:
+            other.execute("INSERT INTO t SELECT generate_series(2, 99999, 1000)")
+    assert running.result().rows == ROWS
+    assert unused_blocks(link, "t_pkey") < 5
+
+
 def test_a_key_that_is_taken_between_two_leaves_fails_the_load(faulty, link, amcheck):
     with faulty.connect(options="-c pg_haul.enabled=off") as other:
         with stopped_at(link, "index_extended:stop:1", between(1)) as running:
@@ -175,6 +200,20 @@ def test_pages_that_vacuum_has_freed_are_used_again(link, amcheck):
     before = link.execute("SELECT pg_relation_size('t_pkey')").fetchone()
     assert copy_in(link, "COPY t FROM STDIN", between(1)) == ROWS
     assert link.execute("SELECT pg_relation_size('t_pkey')").fetchone() == before
+    amcheck(link)
+
+
+@pytest.mark.parametrize("fault", ["", "leaf_split:error:1"], ids=["whole", "incomplete"])
+def test_a_leaf_that_is_the_fast_root_is_split(link, amcheck, fault):
+    levels = "SELECT level, fastlevel FROM bt_metap('t_pkey')"
+    link.execute("DELETE FROM t")
+    link.execute("VACUUM (INDEX_CLEANUP on) t")
+    assert link.execute(levels).fetchone() == (1, 0)
+    if fault:
+        assert run_copy(link, "COPY t FROM STDIN", between(2),
+                        begin=f"SET LOCAL pg_haul.fault = '{fault}'").error is not None
+    assert copy_in(link, "COPY t FROM STDIN", between(1)) == count(link) == ROWS
+    assert link.execute(levels).fetchone() == (1, 1)
     amcheck(link)
 
 

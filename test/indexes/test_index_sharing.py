@@ -60,7 +60,7 @@ def test_a_key_in_doubt_is_waited_for(conn, connect, table, amcheck, change, end
 
 
 def load_while_deleting(conn, connect, keys):
-    """Loads the keys. All old rows are deleted when the load has met them, and waits for key 9999."""
+    """Loads the keys, and deletes the old rows once the load has met them and waits for 9999."""
     loader = connect()
     conn.execute("BEGIN; INSERT INTO t VALUES (9999, 0)")
     with ThreadPoolExecutor() as pool:

@@ -269,8 +269,7 @@ choose_split_point(const replay *self, const replayed_leaf *leaf, size_t new_ite
     return near;
 }
 
-/* Returns the first item that the high key of a split sends right, whether it has arrived or not.
- */
+/* Returns the first item, arrived or not, that the high key of a split sends right. */
 static size_t
 boundary_of(const replay *self, split_point point)
 {

@@ -186,6 +186,7 @@ make_pass(haul_index_batch *batch, bool may_pack,
         haul_raise_out_of_memory();
     memory->writer.batch = batch;
     memory->writer.may_pack = may_pack;
+    memory->writer.spare_count = 0;
 
     start_portion(batch, capacity, 0);
     for (Size left = total, number = 0; left > 0; number++)

@@ -12,8 +12,7 @@
  */
 void haul_insert_runs(haul_index_batch *batch, bool may_pack);
 
-/* Only looks for a repeated key among those entries, and sets pool->has_duplicate if it sees one.
- */
+/* Only looks for a repeated key among those entries, and sets pool->has_duplicate for one. */
 void haul_check_runs(haul_index_batch *batch);
 
 /* Frees what an error has left from malloc(), once no helper is working. */

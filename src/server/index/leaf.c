@@ -65,8 +65,7 @@ haul_leaf_unlock(haul_leaf_writer *writer)
     writer->stack = NULL;
 }
 
-/* Whether an entry is within the high key.  A unique key that equals it may go on to the next leaf.
- */
+/* Whether an entry is within the high key.  An equal unique key may be on the next leaf too. */
 static bool
 is_covered(haul_leaf_writer *writer, Size number)
 {
@@ -241,8 +240,7 @@ haul_leaf_place(haul_leaf_writer *writer)
         writer->placed_bytes += room_for(entry);
     }
 
-    /* The descent found this leaf for the first entry, so that can only have equalled the high key.
-     */
+    /* The descent was for the first entry, so if that is not covered, it equals the high key. */
     return uncovered == writer->next ? HAUL_STOP_SAME_KEY : HAUL_STOP_ELSEWHERE;
 }
 

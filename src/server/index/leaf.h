@@ -32,6 +32,10 @@ typedef struct haul_leaf_writer
     uint16 *ends;
     void *workspace;
 
+    /* Blocks of zeros that page.c has added for leaves to come.  A pass starts with none. */
+    BlockNumber next_spare;
+    uint32 spare_count;
+
     /* The locked leaf, and the entries from `next` on that have their places on it. */
     Buffer leaf;
     Page page;

@@ -22,27 +22,31 @@
 #include "server/index/page.h"
 #include "server/runtime/fault.h"
 
-/* For fewer leaves than this, blocks are added one by one. */
+/* How many blocks are added at once.  For fewer leaves, they are added one by one. */
 #define FEWEST_SPARE_BLOCKS 4
+#define MOST_SPARE_BLOCKS 64
 
+/* Spare blocks are not kept pinned, since the pass may wait for a transaction before it uses them.
+ */
 void
-haul_reserve_leaf_blocks(Relation index, haul_spare_blocks *spares, Size wanted)
+haul_reserve_leaf_blocks(haul_leaf_writer *writer, Size wanted)
 {
+    Relation index = writer->batch->index;
+    Buffer buffers[MOST_SPARE_BLOCKS];
+
     /* The pages that VACUUM has freed are used first. */
-    if (spares->used < spares->count || wanted < FEWEST_SPARE_BLOCKS ||
+    if (writer->spare_count > 0 || wanted < FEWEST_SPARE_BLOCKS ||
         GetPageWithFreeSpace(index, BLCKSZ / 2) != InvalidBlockNumber)
         return;
-    spares->count = haul_add_blocks(index, /* ring = */ NULL,
-                                    (uint32) Min(wanted, HAUL_MOST_SPARE_BLOCKS), spares->buffers);
-    spares->used = 0;
+    writer->spare_count =
+        haul_add_blocks(index, /* ring = */ NULL, (uint32) Min(wanted, MOST_SPARE_BLOCKS), buffers);
+    writer->next_spare = BufferGetBlockNumber(buffers[0]);
+    for (uint32 i = 0; i < writer->spare_count; i++)
+    {
+        Assert(BufferGetBlockNumber(buffers[i]) == writer->next_spare + i);
+        ReleaseBuffer(buffers[i]);
+    }
     HAUL_FAULT_POINT("index_extended");
-}
-
-void
-haul_release_leaf_blocks(haul_spare_blocks *spares)
-{
-    while (spares->used < spares->count)
-        ReleaseBuffer(spares->buffers[spares->used++]);
 }
 
 /*
@@ -50,12 +54,15 @@ haul_release_leaf_blocks(haul_spare_blocks *spares)
  * and waiting for its lock could then deadlock.  Compare _bt_allocbuf().
  */
 static Buffer
-take_block(const haul_index_batch *batch, haul_spare_blocks *spares)
+take_block(haul_leaf_writer *writer)
 {
-    while (spares->used < spares->count)
-    {
-        Buffer buffer = spares->buffers[spares->used++];
+    const haul_index_batch *batch = writer->batch;
 
+    while (writer->spare_count > 0)
+    {
+        Buffer buffer = ReadBuffer(batch->index, writer->next_spare++);
+
+        writer->spare_count--;
         if (!_bt_conditionallockbuf(batch->index, buffer))
             ReleaseBuffer(buffer);
         else if (!PageIsNew(BufferGetPage(buffer)))
@@ -161,7 +168,7 @@ link_pages(const haul_leaf_writer *writer, Page left, Page right, Buffer added, 
 }
 
 BlockNumber
-haul_split_leaf(haul_leaf_writer *writer, Page left, Page right, haul_spare_blocks *spares)
+haul_split_leaf(haul_leaf_writer *writer, Page left, Page right)
 {
     Relation index = writer->batch->index;
     Buffer leaf = writer->leaf;
@@ -171,7 +178,7 @@ haul_split_leaf(haul_leaf_writer *writer, Page left, Page right, haul_spare_bloc
 
     prepare_change(writer, left);
     sibling = lock_sibling(writer);
-    added = take_block(writer->batch, spares);
+    added = take_block(writer);
     block = BufferGetBlockNumber(added);
 
     START_CRIT_SECTION();

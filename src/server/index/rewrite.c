@@ -127,8 +127,16 @@ plan_leaves(rewrite *self)
                              .fillfactor = BTGetFillFactor(batch->index),
                              .may_deduplicate = batch->may_deduplicate,
                              .may_pack = is_rightmost && writer->may_pack};
+    Size leaves =
+        haul_plan_leaves(&rules, self->items, self->count, writer->ends, writer->workspace);
+    Size entries_end = self->count;
 
-    return haul_plan_leaves(&rules, self->items, self->count, writer->ends, writer->workspace);
+    /* Old tuples beyond the last entry's leaf stay on one page, so no blocks are added for them. */
+    while (self->items[entries_end - 1].is_old)
+        entries_end--;
+    while (leaves > 2 && writer->ends[leaves - 3] >= entries_end)
+        writer->ends[--leaves - 1] = (uint16) self->count;
+    return leaves;
 }
 
 /* Adds a line pointer and room for a tuple after the page's others.  Compare PageAddItem(). */
@@ -215,8 +223,7 @@ build_page(const rewrite *self, Page page, IndexTuple high_key, Size first, Size
     return entries;
 }
 
-/* Returns `end`, or an earlier end if the items from `first` and their high key need too much room.
- */
+/* Returns `end`, or an earlier end if the items from `first` and their high key do not fit. */
 static Size
 fitting_end(const rewrite *self, Size first, Size end)
 {
@@ -239,7 +246,7 @@ fitting_end(const rewrite *self, Size first, Size end)
  * all the other items if `ends_plan`, and otherwise the old ones.  Returns the sibling's block.
  */
 static BlockNumber
-write_and_split(rewrite *self, Size first, Size end, bool ends_plan, haul_spare_blocks *spares)
+write_and_split(rewrite *self, Size first, Size end, bool ends_plan)
 {
     haul_leaf_writer *writer = self->writer;
     IndexTuple high_key =
@@ -257,7 +264,7 @@ write_and_split(rewrite *self, Size first, Size end, bool ends_plan, haul_spare_
             if (self->items[i].is_old)
                 add_tuple(self->right.data, self->items[i].tuple);
     }
-    return haul_split_leaf(writer, self->left.data, self->right.data, spares);
+    return haul_split_leaf(writer, self->left.data, self->right.data);
 }
 
 /* Writes the planned leaves, for as long as no other backend changes the one that is next. */
@@ -266,10 +273,8 @@ write_leaves(rewrite *self, Size leaves)
 {
     haul_leaf_writer *writer = self->writer;
     Size last_entry = writer->next + writer->placed;
-    haul_spare_blocks spares;
     Size first = 0;
 
-    spares.count = spares.used = 0;
     for (Size leaf = 0;; leaf = Min(leaf + 1, leaves - 1))
     {
         Size end = fitting_end(self, first, writer->ends[leaf]);
@@ -281,14 +286,14 @@ write_leaves(rewrite *self, Size leaves)
             haul_replace_leaf(writer, self->left.data);
             break;
         }
-        sibling = write_and_split(
-            self, first, end,
-            leaf + 2 >= leaves && fitting_end(self, end, self->count) == self->count, &spares);
+        sibling = write_and_split(self, first, end,
+                                  leaf + 2 >= leaves &&
+                                      fitting_end(self, end, self->count) == self->count);
         if (writer->next == last_entry)
             break;
         HAUL_FAULT_POINT("leaf_written");
         CHECK_FOR_INTERRUPTS();
-        haul_reserve_leaf_blocks(writer->batch->index, &spares, leaves - Min(leaf + 2, leaves));
+        haul_reserve_leaf_blocks(writer, leaves - Min(leaf + 2, leaves));
 
         haul_leaf_lock(writer);
         if (BufferGetBlockNumber(writer->leaf) != sibling ||
@@ -297,7 +302,6 @@ write_leaves(rewrite *self, Size leaves)
         first = end;
     }
     haul_leaf_unlock(writer);
-    haul_release_leaf_blocks(&spares);
 }
 
 bool
