@@ -49,7 +49,7 @@ typedef struct haul_entry_pool
     /* unique.c. */
     bool has_duplicate;          /* in `duplicates`, or among entries that are still waiting */
     List *duplicates;            /* of entries that were kept out of a unique index */
-    uint64 first_duplicate_line; /* the earliest line known to repeat a key of this transaction's */
+    uint64 first_duplicate_line; /* a line at or before which the load is sure to fail */
 } haul_entry_pool;
 
 /* The entries that wait to go into one index. */
