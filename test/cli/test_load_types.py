@@ -47,3 +47,17 @@ def test_a_vector_that_does_not_convert_is_the_servers_to_refuse(stock_site):
     assert "expected 2 dimensions, not 3" in refusal and "line 3" in refusal
     stock_site.load(name, "--rejects", "bad.csv", status=REJECTS)
     assert stock_site.rows("SELECT n, v::text FROM t ORDER BY n") == [(1, "[1,2]"), (3, "[1,2]")]
+
+
+@pytest.mark.parametrize("zone, value, is_converted", [
+    ("Europe/Berlin", "2024-07-01 10:00 UTC", True),
+    ("Etc/GMT+3", "Jul 1 2024 10:00 PM Z", True),
+    ("UTC+3", "2024-07-01 10:00 UTC", False),
+    ("Z+3", "2024-07-01T10:00:00Z", False),
+    ("UTC0UTC,M4.1.0,M5.1.0", "2024-04-20 10:00 UTC", False),
+])
+def test_the_session_zone_may_give_a_word_another_meaning(stock_site, zone, value, is_converted):
+    stock_site.env["PGTZ"] = zone
+    stock_site.sql(f"SET TimeZone = '{zone}'")
+    sent = same_as_copy(stock_site, "a timestamptz", f"1,{value}\n")
+    assert sent["binary"] == is_converted

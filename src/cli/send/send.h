@@ -60,7 +60,7 @@ typedef struct haul_send_settings
 
     /* These describe the server's sessions. */
     bool has_extension;
-    bool has_usual_zone_names; /* timezone_abbreviations has its default */
+    bool has_usual_zone_names; /* as in haul_value_settings */
     uint64_t verified_types;   /* a bit for each extension's type that may be converted here */
 
     /* All the senders report to these. */

@@ -4,6 +4,7 @@
 #include "cli/commands/load/plan.h"
 
 #include "cli/send/extension_types.h"
+#include "core/value/spelling.h"
 #include "core/value/types.h"
 
 /* How many connections may send rows.  Says why, if that is fewer than --jobs asks for. */
@@ -70,6 +71,36 @@ list_columns(haul_load_plan *plan)
                                        .generated_count = table->generated_count};
 }
 
+/*
+ * Whether UTC and Z mean +00 to the server, and no other word that the converters read names a
+ * zone.  From 18 on, the session zone's own abbreviations come before timezone_abbreviations.  A
+ * POSIX zone such as UTC+3 makes up its own, perhaps for only a part of the year, so its name,
+ * which always has a digit, must have none of those words.
+ */
+static bool
+session_has_usual_zone_names(PGconn *connection)
+{
+    haul_buffer words = {0};
+    bool usual;
+
+    haul_putf(&words, "utc|z|t|infinity");
+    for (const char *const *word = haul_spelling_words; *word != NULL; word++)
+        haul_putf(&words, "|%s", *word);
+    usual = haul_run(connection,
+                     "SELECT FROM pg_catalog.current_setting('TimeZone') zone"
+                     " WHERE pg_catalog.current_setting('timezone_abbreviations') = 'Default'"
+                     "   AND NOT (zone ~ '[0-9]' AND"
+                     "            zone COLLATE pg_catalog.\"C\" ~* '(^|[^a-z])(%s)($|[^a-z])')",
+                     words.data) > 0;
+    haul_buffer_free(&words);
+
+    /* Only now are these words sure to be read without an error. */
+    return usual && haul_query_finds(connection,
+                                     "SELECT WHERE '2000-01-01 00:00+00'::pg_catalog.timestamptz ="
+                                     " ALL ('{2000-01-01 00:00 UTC, 2000-01-01 00:00 Z}')",
+                                     0);
+}
+
 void
 haul_plan_load(haul_load_plan *plan, const haul_load_options *options, PGconn *connection,
                bool created, const haul_merge_options *merge_options)
@@ -81,9 +112,7 @@ haul_plan_load(haul_load_plan *plan, const haul_load_options *options, PGconn *c
     send->must_store_all = options->from != NULL;
     send->has_many_inputs = options->files.count > 1;
     send->has_extension = haul_has_extension(connection);
-    send->has_usual_zone_names = haul_query_finds(
-        connection, "SELECT WHERE pg_catalog.current_setting('timezone_abbreviations') = 'Default'",
-        0);
+    send->has_usual_zone_names = session_has_usual_zone_names(connection);
     haul_verify_extension_types(send, connection);
     plan->most_connections = limit_connections(options, send, created, merge_options->truncate);
 
