@@ -44,15 +44,35 @@ JOBS = [
     Line("`pg_haul pgbench-init`, across a slow link", "pgbench-init, slow link", charted=False),
 ]
 TABLES = [
-    Line("`COPY FROM` with a foreign key", "a tenth of lineitem, foreign key", in_readme=True),
-    Line("`COPY FROM` with two indexes, after `TRUNCATE`", "lineitem-indexed, truncated",
-         in_readme=True),
-    Line("`COPY FROM` with two indexes, appended", "lineitem-indexed, appended"),
-    Line("`COPY FROM` with an identity, a default and a CHECK",
-         "lineitem, identity, default, CHECK"),
-    Line("`COPY FROM` into 84 partitions", "lineitem, 84 partitions"),
-    Line("`COPY FROM` of jsonb documents", "documents"),
-    Line("`COPY FROM` that skips one row in 1,000", "lineitem, ON_ERROR ignore", charted=False),
+    Line("`COPY FROM` of TPC-H, with its keys, indexes and foreign keys", "tpch", in_readme=True),
+    Line("TPC-H without the foreign keys", "tpch-keys"),
+    Line("Two indexes, after `TRUNCATE`", "lineitem-indexed, truncated", charted=False),
+    Line("Two indexes, appended", "lineitem-indexed, appended"),
+    Line("Accounts: a random uuid key and a unique address", "accounts"),
+    Line("Accounts under an ICU collation", "accounts, ICU", charted=False),
+    Line("A serial key, a random uuid, `now()` and a CHECK", "generated-ids"),
+    Line("An identity, a default and a CHECK", "lineitem, identity, default, CHECK"),
+    Line("84 partitions", "lineitem, 84 partitions"),
+    Line("`ON_ERROR` skips one row in 1,000", "lineitem, ON_ERROR ignore", charted=False),
+]
+VALUES = [
+    Line("`COPY FROM` of embeddings", "embeddings, in", in_readme=True),
+    Line("Embeddings, in binary", "embeddings, in, binary", charted=False),
+    Line("Embeddings, out", "embeddings, out"),
+    Line("Articles", "articles, in"),
+    Line("Articles, out", "articles, out", charted=False),
+    Line("jsonb documents", "documents"),
+    Line("PostGIS points", "points"),
+    Line("American dates", "us-dates", charted=False),
+    Line("citext, tstzrange, money and timetz", "other-types", charted=False),
+]
+INSERTS = [
+    Line("`INSERT ... SELECT`", "insert-select", in_readme=True),
+    Line("With two indexes", "insert-select, indexes"),
+    Line("With two indexes and a foreign key", "insert-select, indexes, foreign key",
+         charted=False),
+    Line("`CREATE TABLE AS`", "create-table-as"),
+    Line("Batches of 10,000 rows by `unnest`", "batches by unnest"),
 ]
 LOADS = [
     Line("Plain `COPY FROM`", "lineitem, logged", in_readme=True),
@@ -74,6 +94,7 @@ UNLOADS = [
 ]
 WITHOUT_EXTENSION = [
     Line("`pg_haul load`", "pg_haul load, lineitem", "no extension"),
+    Line("`pg_haul load` of embeddings", "pg_haul load, embeddings", "no extension"),
     Line("`pg_haul load -j 2`, against two psql with half the file each", "pg_haul load, lineitem",
          "no extension, -j 2"),
     Line("`pg_haul load -j 2`, against pgloader", "a tenth of lineitem, against pgloader",
@@ -93,9 +114,11 @@ LITTLE_GAIN = [
     Line("Statements of 100 rows", "tiny, 100 a statement"),
     Line("Statements of one row", "tiny, 1 a statement"),
     Line("The same, with a serial key, a default and a CHECK", "one-row statements"),
+    Line("Statements of 100 rows that refer to a table of ten million",
+         "100 rows that refer to a large table"),
     Line("10 columns of `money`", "10 money columns"),
     Line("900 columns of `money`", "900 money columns"),
-    Line("10 columns of `oid`", "10 oid columns"),
+    Line("10 columns of `xid`", "10 xid columns"),
     Line("`ON_ERROR ignore` skips every row", "every row skipped"),
     Line("Rows of 20 MB, dense with quotes", "rows of 20 MB, dense with quotes"),
     Line("Rows of 40 MB", "rows of 40 MB"),
@@ -107,13 +130,17 @@ CLIENTS = [
     Line("16 clients, one table", "one-table, 16"),
     Line("256 clients, one table", "one-table, 256"),
 ]
-CHART = {"Whole jobs": JOBS, "Real tables": TABLES, "Loading a plain table": LOADS,
+CHART = {"Whole jobs": JOBS, "Real tables": TABLES, "Real values": VALUES,
+         "Within the database": INSERTS, "Loading a plain table": LOADS,
          "Unloading a plain table": UNLOADS}
 
 # Rows of figures.csv: a label, the workload and the figure.
 RESOURCES = [
     ("Backend's memory, loading a tenth of lineitem", "growth", "private memory"),
     ("Backend's memory, loading all of it", "growth", "private memory at ten times the input"),
+    ("Backend's memory, loading TPC-H", "tpch-growth", "private memory"),
+    ("The same, at ten times the rows", "tpch-growth", "private memory at ten times the rows"),
+    ("Time for TPC-H at ten times the rows", "tpch-growth", "time at ten times the rows"),
     ("Backend's memory, with a row of 100 MB", "long-row", "private memory with one long row"),
     ("Memory of `pg_haul load`", "command-memory", "the command's peak memory, all rows"),
     ("Memory of `pg_haul dump`", "command-dump", "the command's private memory"),
@@ -168,7 +195,7 @@ def _tables(summary: Summary) -> dict[str, str]:
         share = 100 * float(row["cpu_seconds"]) / float(row["baseline_cpu_seconds"])
         return f"{float(recorded[0][1]['value']) if recorded else share:.0f}%"
 
-    headlines = _timings(summary, [line for line in LOADS + UNLOADS + TABLES + JOBS
+    headlines = _timings(summary, [line for lines in CHART.values() for line in lines
                                    if line.in_readme])
     headlines.sort(key=lambda headline: -float(headline[1]["speed_up"]))
     return {
@@ -176,6 +203,8 @@ def _tables(summary: Summary) -> dict[str, str]:
                                    for label, row in _dated(summary, headlines)]),
         "jobs": speed(JOBS, Seconds=seconds),
         "tables": speed(TABLES, With_checkpoint=checkpoint, Seconds=seconds),
+        "values": speed(VALUES, Seconds=seconds),
+        "inserts": speed(INSERTS, With_checkpoint=checkpoint, Seconds=seconds),
         "loads": speed(LOADS, With_checkpoint=checkpoint, Seconds=seconds),
         "unloads": speed(UNLOADS, Seconds=seconds),
         "without-extension": speed(WITHOUT_EXTENSION, Seconds=seconds),
