@@ -14,6 +14,7 @@ import pytest
 def create_extension(conn: psycopg.Connection[Any], name: str) -> None:
     """Makes sure that the connection's database has the extension, in the schema public."""
     if not conn.execute("SELECT FROM pg_available_extensions WHERE name = %s", (name,)).rowcount:
-        stop = pytest.fail if os.environ.get("PG_HAUL_TEST_EXTENSIONS") else pytest.skip
-        stop(f"this server lacks the extension {name}")
+        lack = f"this server lacks the extension {name}"
+        assert not os.environ.get("PG_HAUL_TEST_EXTENSIONS"), lack
+        pytest.skip(lack)
     conn.execute(f"CREATE EXTENSION IF NOT EXISTS {name} SCHEMA public")
