@@ -176,7 +176,7 @@ check_repetition(const haul_flag *flag)
 
     if (flag->kind == HAUL_FLAG_LIST || strstr(flag->help, "(repeatable)") != NULL)
         return;
-    if (haul_choice_position("table|query|from|from-table|from-query|output|key|columns",
+    if (haul_choice_position("table|query|from|from-table|from-query|output|key|columns|where",
                              flag->name))
         haul_throw_usage("--%s may be given only once", flag->name);
     haul_notice("--%s is given more than once; the last one counts", flag->name);

@@ -308,6 +308,13 @@ haul_apply_postponed(haul_applier *self, bool is_last_chance)
 }
 
 void
+haul_apply_around_bad_rows(haul_applier *self)
+{
+    haul_apply_in_input_order(self);
+    haul_apply_postponed(self, /* is_last_chance = */ true);
+}
+
+void
 haul_apply_postponed_updates(haul_applier *self)
 {
     char *postponed = haul_apply_postponed_sql(self);

@@ -2,7 +2,7 @@
  * apply.h: sees to it that each staged row is merged, skipped or rejected, and counts it.
  *
  * A caller tries haul_apply_all().  If the server refuses that, the caller goes on to
- * haul_apply_in_input_order(), and then to haul_apply_postponed() for the rows that were postponed.
+ * haul_apply_around_bad_rows(), or takes that function's two steps with work of its own between.
  *
  * `which` is an SQL condition on the staged row s, and the rows for which it holds are the
  * "selected" ones.  Any function that rejects a row throws if the merge's `reject` callback does.
@@ -35,6 +35,9 @@ uint64_t haul_apply_reject(haul_applier *self, const char *which, const haul_row
  * row while there are duplicates.
  */
 bool haul_apply_all(haul_applier *self);
+
+/* Merges the rows in input order, and then those that were postponed.  Rejects the others. */
+void haul_apply_around_bad_rows(haul_applier *self);
 
 /*
  * Goes once through the rows in input order, and merges those that the server takes.  A row that

@@ -260,13 +260,10 @@ unread_children_are_empty(const haul_destination *table, PGconn *connection)
     return are_empty;
 }
 
-int64_t
-haul_empty_table(PGconn *connection, const haul_destination *table, bool truncate)
+void
+haul_check_rows_are_in_reach(PGconn *connection, const haul_destination *table, const char *option,
+                             bool by_delete)
 {
-    const char *option = truncate ? "--truncate" : "--replace";
-    int64_t deleted;
-
-    haul_progress_phase("emptying");
     if (haul_destination_has_inherited_rows(table, connection) &&
         ((table->may_count && !table->hides_rows) || !unread_children_are_empty(table, connection)))
         haul_throw(HAUL_EXIT_REFUSED,
@@ -274,14 +271,24 @@ haul_empty_table(PGconn *connection, const haul_destination *table, bool truncat
                    "hint: Truncate the children first, or load each by its own name.",
                    table->relation.label,
                    table->may_select && !table->hides_rows ? "shows" : "may show", option);
-    if (truncate)
-        return truncate_rows(table, connection);
-    if (table->hides_rows)
+    if (by_delete && table->hides_rows)
         haul_throw(
             HAUL_EXIT_REFUSED,
-            "row security may hide rows of %s from this role, and --replace would leave them\n"
-            "hint: Load as a role that it does not apply to, or use --on-conflict update.",
-            table->relation.label);
+            "row security may hide rows of %s from this role, and %s would leave them\n"
+            "hint: Load as a role that it does not apply to, or use --on-conflict update alone.",
+            table->relation.label, option);
+}
+
+int64_t
+haul_empty_table(PGconn *connection, const haul_destination *table, bool truncate)
+{
+    int64_t deleted;
+
+    haul_progress_phase("emptying");
+    haul_check_rows_are_in_reach(connection, table, truncate ? "--truncate" : "--replace",
+                                 /* by_delete = */ !truncate);
+    if (truncate)
+        return truncate_rows(table, connection);
     if (table->is_referred_to)
         return 0;
     if (table->relation.kind == 'v')

@@ -14,6 +14,13 @@
  */
 int64_t haul_empty_table(PGconn *connection, const haul_destination *table, bool truncate);
 
+/*
+ * Throws if the table shows rows that removing its own would leave: those of children by
+ * inheritance or, with by_delete, those that row security hides.  The message names `option`.
+ */
+void haul_check_rows_are_in_reach(PGconn *connection, const haul_destination *table,
+                                  const char *option, bool by_delete);
+
 /* Throws the error for a DELETE that has left rows that it should have removed. */
 _Noreturn void haul_throw_rows_kept(const haul_destination *table);
 

@@ -190,6 +190,15 @@ haul_key_create(const haul_destination *destination, PGconn *connection, const c
     haul_arena_free(&arena);
 }
 
+bool
+haul_key_is_nullable(const haul_key *key, const haul_table *table)
+{
+    for (size_t i = 0; i < key->count; i++)
+        if (!table->not_null[key->parts[i].column])
+            return true;
+    return false;
+}
+
 const char *
 haul_key_value(haul_arena *arena, const haul_key_part *part, const char *alias)
 {

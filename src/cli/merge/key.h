@@ -50,6 +50,9 @@ const haul_key *haul_key_list_read(haul_arena *arena, haul_key_list *keys,
 /* Makes the columns of a list such as "a, b" the primary key of a table that was just created. */
 void haul_key_create(const haul_destination *destination, PGconn *connection, const char *list);
 
+/* Whether some column of the key can be NULL. */
+bool haul_key_is_nullable(const haul_key *key, const haul_table *table);
+
 /* SQL for a key's column in the row `alias`, with the index's type and collation. */
 const char *haul_key_value(haul_arena *arena, const haul_key_part *part, const char *alias);
 

@@ -7,6 +7,7 @@
 #include "cli/db/deferral.h"
 #include "cli/merge/apply.h"
 #include "cli/merge/attempt.h"
+#include "cli/merge/sync.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -81,8 +82,10 @@ haul_merge_create(PGconn *connection, const haul_destination *destination,
                           .updates = matches && options->on_conflict != HAUL_CONFLICT_SKIP,
                           .replaces = matches && options->replace};
     haul_merge_begin_transaction(merge);
-    if (options->on_conflict != HAUL_CONFLICT_FAIL && !options->truncate &&
-        haul_destination_has_inherited_rows(destination, connection))
+    if (options->delete_missing)
+        haul_sync_check(&merge->plan);
+    else if (options->on_conflict != HAUL_CONFLICT_FAIL && !options->truncate &&
+             haul_destination_has_inherited_rows(destination, connection))
         haul_warning("--on-conflict does not match the rows that %s shows of its children by "
                      "inheritance\nhint: Load each child by its own name.",
                      destination->relation.label);
@@ -138,7 +141,13 @@ haul_merge_must_apply_before(const haul_merge *merge, const bool *columns)
     for (size_t i = 0; merge->plan.key == NULL && i < table->count; i++)
         goes_in_parts |=
             table->attributes[i].hides_type && table->attributes[i].default_sql != NULL;
-    return goes_in_parts && !haul_stage_table_has_only(merge->stage, columns);
+    if (!goes_in_parts || haul_stage_table_has_only(merge->stage, columns))
+        return false;
+    if (merge->plan.options.delete_missing)
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "the files differ in their columns, so --delete-missing cannot take them as one "
+                   "delivery\nhint: Load the columns that only some files have in a later run.");
+    return true;
 }
 
 void
@@ -266,10 +275,10 @@ haul_merge_apply(haul_merge *merge, uint64_t staged_rows)
     haul_merge_plan *plan = &merge->plan;
     haul_applier *applier = &merge->applier;
 
-    if (!merge->has_input && !plan->replaces)
+    if (!merge->has_input && !plan->replaces && !plan->options.delete_missing)
         return (haul_merge_counts){0};
 
-    /* --replace with no input files still deletes the old rows, which needs an empty stage. */
+    /* Old rows are deleted even if there are no input files, which needs an empty stage. */
     if (!merge->has_input)
         haul_stage_table_add_input(merge->stage, plan->key->columns, /* may_lack_values = */ false,
                                    /* first_position = */ 0);
@@ -290,11 +299,10 @@ haul_merge_apply(haul_merge *merge, uint64_t staged_rows)
     }
     if (plan->replaces)
         replace_rows(applier);
+    else if (plan->options.delete_missing)
+        haul_sync_rows(applier);
     else if (!haul_apply_all(applier))
-    {
-        haul_apply_in_input_order(applier);
-        haul_apply_postponed(applier, /* is_last_chance = */ true);
-    }
+        haul_apply_around_bad_rows(applier);
     if (applier->duplicates > 0)
         haul_attempt_check_duplicates(plan, merge->stage);
     applier->counts.passed_over += applier->duplicates;

@@ -17,7 +17,8 @@
  *       merge_plan.h       what the steps share, with their memory
  *       stage_table.c      creates the stage, and sets aside rows that repeat a key
  *       key.c              reads the unique indexes, and writes comparisons of keys
- *       old_rows.c         for --replace, deletes the rows that the input no longer has
+ *       sync.c             the order of the steps and the safeguards, for --delete-missing
+ *       old_rows.c         deletes the rows that the input no longer has
  *       apply.c            searches for the bad rows, and counts every row
  *         dependency_order.c   sorts rows that refer to each other
  *         swap.c           lets rows exchange unique values
@@ -55,12 +56,21 @@ typedef struct haul_merge_options
     bool truncate;   /* the caller empties the table first */
     bool saves_rejects;
 
+    /* With HAUL_CONFLICT_UPDATE: the rows of a slice that no staged row matches are deleted. */
+    bool delete_missing;
+    const char *slice;    /* the user's SQL condition, or NULL for the whole table */
+    int64_t most_deletes; /* negative for any number */
+    bool allow_empty;     /* the deletions may leave the slice without a row */
+
     /*
      * Takes each staged row that is refused, and throws if that is to end the load.  `original` is
      * the value of the target's original_column, and is empty without saves_rejects.
      */
     void (*reject)(void *owner, int64_t position, const haul_row_error *error, const char *original,
                    size_t length);
+
+    /* Whether the load has rejected any row so far, staged or not. */
+    bool (*has_rejected)(void *owner);
     void *owner;
 } haul_merge_options;
 
@@ -74,7 +84,7 @@ typedef struct haul_merge_counts
     uint64_t unchanged;   /* the table already had the row's values */
     uint64_t passed_over; /* another row had the key: a later one, or the table's under "skip" */
     uint64_t dropped;     /* a trigger or a foreign server did not store the row */
-    uint64_t deleted;     /* old rows of the table, under `replace` */
+    uint64_t deleted;     /* old rows of the table, under `replace` or `delete_missing` */
 } haul_merge_counts;
 
 typedef struct haul_merge haul_merge;
@@ -101,6 +111,7 @@ void haul_merge_begin_transaction(haul_merge *merge);
 /*
  * Whether the staged rows must be applied before another input is added.  Here and below, `columns`
  * has a flag for each of the destination's columns, which is set if the input has that column.
+ * Under delete_missing all the rows are applied at once, so this throws rather than return true.
  */
 bool haul_merge_must_apply_before(const haul_merge *merge, const bool *columns);
 

@@ -27,7 +27,7 @@ typedef struct haul_merge_plan
     bool *present;          /* for each of the table's columns, whether some staged row has it */
     bool *sometimes_absent; /* for each present column, whether some other row lacks it */
     bool updates;           /* a staged row updates the row that it matches */
-    bool replaces;          /* rows that no staged row matches are deleted */
+    bool replaces;          /* the table is to end with the staged rows and no others */
     bool locks_first;       /* set by attempt.c once another session has changed a matched row */
 } haul_merge_plan;
 

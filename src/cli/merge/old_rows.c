@@ -271,12 +271,10 @@ row_id_sql(const haul_merge_plan *plan, const char *alias)
 {
     const haul_table *table = &plan->destination->table;
     haul_strings values = {0};
-    bool is_nullable = false;
+    bool is_nullable = haul_key_is_nullable(plan->key, table);
 
     if (plan->destination->may_select)
         return haul_piece(plan, "%1$s.tableoid, %1$s.ctid", alias);
-    for (size_t i = 0; i < plan->key->count; i++)
-        is_nullable |= !table->not_null[plan->key->parts[i].column];
     for (size_t i = 0; i < table->count; i++)
         if (plan->key->columns[i] || (is_nullable && plan->present[i]))
             haul_arena_push(plan->scratch, &values, "%s.%s", alias, table->attributes[i].sql_name);
@@ -321,6 +319,25 @@ haul_old_rows_begin(const haul_merge_plan *plan)
     if (self->has_saved_values)
         haul_run(self->connection, "ANALYZE " SAVED_VALUES_TABLE);
     return self;
+}
+
+/* The slice sees the table under its own name, and no other table. */
+uint64_t
+haul_old_rows_record_missing(haul_old_rows *self)
+{
+    const haul_merge_plan *plan = self->plan;
+    const char *names = haul_key_names(plan->scratch, plan->key, "");
+    uint64_t count = haul_run(
+        self->connection,
+        "CREATE TEMP TABLE " OLD_TABLE " ON COMMIT DROP AS SELECT * FROM"
+        " (SELECT %s, %s FROM %s WHERE " HAUL_SLICE_SQL ") t (%s, pg_haul_part, pg_haul_id)"
+        " WHERE NOT EXISTS (SELECT FROM pg_temp.pg_haul_stage s WHERE %s)",
+        names, row_id_sql(plan, plan->destination->relation.sql_name), self->table,
+        plan->options.slice != NULL ? plan->options.slice : "true", names, plan->match);
+
+    haul_run(self->connection, "ANALYZE " OLD_TABLE);
+    self->has_old_table = true;
+    return count;
 }
 
 uint64_t

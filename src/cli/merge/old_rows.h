@@ -1,6 +1,6 @@
 /*
- * old_rows.h: for --replace by a merge, deletes the rows that the input no longer has, and makes
- * sure that no foreign key's cascade is committed.
+ * old_rows.h: for --delete-missing, and --replace by a merge, deletes the rows that the input no
+ * longer has, and makes sure that no foreign key's cascade is committed.
  */
 #ifndef HAUL_MERGE_OLD_ROWS_H
 #define HAUL_MERGE_OLD_ROWS_H
@@ -20,6 +20,15 @@ haul_old_rows *haul_old_rows_begin(const haul_merge_plan *plan);
 
 /* Records which rows are old.  Call this before the first insert, if a deletion may follow that. */
 void haul_old_rows_record(haul_old_rows *self);
+
+/* A format for the user's condition of a slice, which may end in a comment. */
+#define HAUL_SLICE_SQL "(\n%s\n)"
+
+/*
+ * In place of haul_old_rows_record(), records as old only those rows of the options' slice that no
+ * staged row matches, so that no others are ever deleted.  Returns how many.
+ */
+uint64_t haul_old_rows_record_missing(haul_old_rows *self);
 
 /*
  * Deletes the old rows that no staged row matches, and those that only match a staged row s for

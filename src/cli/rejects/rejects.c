@@ -347,8 +347,14 @@ haul_rejects_sync(haul_rejects *rejects)
         }
 }
 
+uint64_t
+haul_rejects_count(const haul_rejects *rejects)
+{
+    return rejects->row_count;
+}
+
 bool
-haul_rejects_report(const haul_rejects *rejects, uint64_t *count)
+haul_rejects_report(const haul_rejects *rejects)
 {
     const char *path = rejects->options.path;
     struct stat older;
@@ -361,7 +367,6 @@ haul_rejects_report(const haul_rejects *rejects, uint64_t *count)
     else if (path != NULL && rejects->direct == NULL && stat(path, &older) == 0 &&
              older.st_size > 0)
         haul_notice("no row was rejected; %s is from an earlier load", path);
-    *count = rejects->row_count;
     return rejects->file_count > 0;
 }
 

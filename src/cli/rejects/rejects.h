@@ -67,11 +67,12 @@ void haul_reject(haul_rejects *rejects, const haul_bad_row *row, const char *byt
 /* Puts the files safely on disk and under their names.  Call this before each commit. */
 void haul_rejects_sync(haul_rejects *rejects);
 
-/*
- * Says where the rejected rows are, and returns whether this run or one that it continues has any.
- * Sets *count to the number that this run has rejected.
+/* How many rows this run has rejected. */
+uint64_t haul_rejects_count(const haul_rejects *rejects);
+
+/* Says where the rejected rows are.  Returns whether this run, or one that it continues, has any.
  */
-bool haul_rejects_report(const haul_rejects *rejects, uint64_t *count);
+bool haul_rejects_report(const haul_rejects *rejects);
 
 /*
  * Returns the mark of the files, from malloc: text with their lengths and checksums, which the load

@@ -56,7 +56,7 @@ print_text(const haul_load_options *options, const haul_load_result *result, dou
     if (result->matched_rows)
         printf("%" PRIu64 " inserted, %" PRIu64 " updated, %" PRIu64 " unchanged\n",
                merged->inserted, merged->updated, merged->unchanged);
-    if (result->replaced_rows && !result->deleted_is_unknown)
+    if ((result->replaced_rows || options->delete_missing) && !result->deleted_is_unknown)
         printf("%" PRIu64 " old row%s deleted\n", merged->deleted, haul_plural(merged->deleted));
     if (result->files_loaded_before > 0)
         printf("%zu file%s read, %zu loaded before\n", files_read, haul_plural(files_read),

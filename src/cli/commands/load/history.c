@@ -275,8 +275,8 @@ take_record(const haul_history *history, file_record *file, const PGresult *reco
 }
 
 /*
- * Throws if --truncate or --replace, together with --once or --resume, would leave the table with
- * other rows than exactly those of the named files.  `records` is how many of those files have a
+ * Throws if removing old rows, together with --once or --resume, would leave the table with other
+ * rows than exactly those of the named files.  `records` is how many of those files have a
  * record.
  *
  * A load ignores --truncate only to resume a run that stopped, and such a run has always recorded
@@ -291,7 +291,7 @@ check_nothing_is_dropped(const haul_history *history, int records)
     bool any_partial = false;
     char *table;
 
-    if (!haul_load_skips_recorded(options) || !(options->truncate || options->replace))
+    if (!haul_load_skips_recorded(options) || haul_load_removing_option(options) == NULL)
         return;
     for (const file_record *file = history->files; file < history->files + history->count; file++)
     {
@@ -306,7 +306,7 @@ check_nothing_is_dropped(const haul_history *history, int records)
         haul_throw(HAUL_EXIT_REFUSED,
                    "%s would remove the rows of %s, and %s would not load them again\n"
                    "hint: Leave out one of the two options, or name only the new files.",
-                   options->truncate ? "--truncate" : "--replace", loaded->path,
+                   haul_load_removing_option(options), loaded->path,
                    options->once ? "--once" : "--resume");
 
     table = haul_sql_literal(history->connection, history->destination->name);

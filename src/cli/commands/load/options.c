@@ -19,6 +19,8 @@ static const haul_flag table_flags[] = {
     {"table", 't', HAUL_FLAG_TEXT, FIELD(table), "TABLE",
      "the table (default: named after the file)"},
     {"create", 0, HAUL_FLAG_SWITCH, FIELD(create), NULL, "create it, with types that lose nothing"},
+    {"create-if-missing", 0, HAUL_FLAG_SWITCH, FIELD(create_if_missing), NULL,
+     "create it unless it exists"},
     {"truncate", 0, HAUL_FLAG_SWITCH, FIELD(truncate), NULL,
      "empty it first; readers wait for the load"},
     {"replace", 0, HAUL_FLAG_SWITCH, FIELD(replace), NULL,
@@ -27,6 +29,10 @@ static const haul_flag table_flags[] = {
      "what to do with a row whose key is taken"},
     {"key", 0, HAUL_FLAG_TEXT, FIELD(key), "COLUMNS",
      "the columns that identify a row (default: the primary key)"},
+    {"delete-missing", 0, HAUL_FLAG_SWITCH, FIELD(delete_missing), NULL,
+     "also delete the rows whose key the input lacks"},
+    {"where", 0, HAUL_FLAG_TEXT, FIELD(where), "SQL",
+     "delete only rows for which this condition holds"},
     {"reset-sequences", 0, HAUL_FLAG_SWITCH, FIELD(reset_sequences), NULL,
      "move sequences past the loaded values"},
     {"no-analyze", 0, HAUL_FLAG_SWITCH, FIELD(no_analyze), NULL, "do not run ANALYZE afterwards"},
@@ -42,8 +48,11 @@ static const haul_flag safety_flags[] = {
      "give up after more than N bad rows"},
     {"min-rows", 0, HAUL_FLAG_COUNT, FIELD(min_rows), "N",
      "change nothing unless N good rows arrive"},
+    {"min-files", 0, HAUL_FLAG_COUNT, FIELD(min_files), "N", "fail unless N new files arrive"},
+    {"max-deletes", 0, HAUL_FLAG_COUNT, FIELD(max_deletes), "N",
+     "change nothing if more than N rows are missing"},
     {"allow-empty", 0, HAUL_FLAG_SWITCH, FIELD(allow_empty), NULL,
-     "let --truncate or --replace leave the table empty"},
+     "let the load remove every row and bring none"},
     {"lock-timeout", 0, HAUL_FLAG_TEXT, FIELD(lock_timeout), "TIME",
      "wait no longer for a lock: 500ms, 10s, 2min"},
     {"dry-run", 0, HAUL_FLAG_SWITCH, FIELD(dry_run), NULL, "check every row, and change nothing"},
@@ -67,6 +76,7 @@ static const char examples[] =
     "  pg_haul load orders.csv.gz -d shop --rejects bad.csv --max-rejects 100\n"
     "  pg_haul load prices.csv -d shop --replace --min-rows 1000 --lock-timeout 10s\n"
     "  pg_haul load customers.csv -d shop --on-conflict update\n"
+    "  pg_haul load stock.csv -d shop --on-conflict update --delete-missing --max-deletes 500\n"
     "  pg_haul load incoming/ -d shop -t events --once\n"
     "  pg_haul load --from postgresql://old/shop --from-table orders -d shop --create\n";
 
@@ -99,6 +109,7 @@ check_combination(const haul_load_options *o, const haul_strings *arguments)
     bool from = o->from != NULL;
     bool in_steps = o->commit_every > 0;
     bool merges = o->on_conflict != HAUL_CONFLICT_FAIL;
+    bool may_create = o->create || o->create_if_missing;
     const struct
     {
         bool broken;
@@ -118,10 +129,21 @@ check_combination(const haul_load_options *o, const haul_strings *arguments)
          "--once, --commit-every and --resume work on files, not on standard input"},
         {o->create + o->truncate + o->replace > 1,
          "choose one of --create, --truncate and --replace"},
+        {o->create && o->create_if_missing, "choose either --create or --create-if-missing"},
         {o->replace && merges, "choose either --replace or --on-conflict"},
         {o->key != NULL && !merges && !o->replace, "--key needs --on-conflict or --replace"},
         {o->create && merges && o->key == NULL, "--create with --on-conflict needs --key"},
-        {o->file_options.type_count > 0 && !o->create, "--type needs --create"},
+        {o->create_if_missing && merges && o->key == NULL,
+         "--create-if-missing with --on-conflict needs --key"},
+        {o->file_options.type_count > 0 && !may_create, "--type needs --create"},
+        {o->delete_missing && o->on_conflict != HAUL_CONFLICT_UPDATE,
+         "--delete-missing needs --on-conflict update"},
+        {o->delete_missing && o->truncate, "choose either --truncate or --delete-missing"},
+        {o->delete_missing && (in_steps || o->resume),
+         "--delete-missing is one transaction, so it cannot go with --commit-every or --resume"},
+        {!o->delete_missing && (o->where != NULL || o->max_deletes >= 0),
+         "--where and --max-deletes need --delete-missing"},
+        {from && o->min_files > 0, "--min-files counts files, so it cannot go with --from"},
         {o->max_rejects >= 0 && o->rejects == NULL, "--max-rejects needs --rejects"},
         {o->rejects != NULL && strcmp(o->rejects, "-") == 0, "--rejects needs a file's name"},
         {o->replace && (in_steps || o->resume),
@@ -231,7 +253,7 @@ haul_load_options_parse(haul_load_options *options, haul_login *login, int argc,
                               groups, examples};
     haul_strings arguments;
 
-    *options = (haul_load_options){.jobs = 1, .max_rejects = -1};
+    *options = (haul_load_options){.jobs = 1, .max_rejects = -1, .max_deletes = -1};
     arguments = haul_parse_flags(&usage, argc, argv);
     check_combination(options, &arguments);
     for (size_t i = 0; i < arguments.count; i++)

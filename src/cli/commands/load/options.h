@@ -15,9 +15,10 @@ typedef struct haul_load_options
     haul_file_options file_options;
 
     const char *table; /* as given, or named after the input; never NULL */
-    bool create, truncate, replace, allow_empty, dry_run, reset_sequences, no_analyze, verbose;
+    bool create, create_if_missing, truncate, replace;
+    bool allow_empty, dry_run, reset_sequences, no_analyze, verbose;
     int64_t jobs;
-    int64_t min_rows;
+    int64_t min_rows, min_files;
     const char *lock_timeout;
 
     const char *rejects;
@@ -25,6 +26,10 @@ typedef struct haul_load_options
 
     int on_conflict; /* a haul_conflict */
     const char *key;
+
+    bool delete_missing;
+    const char *where;
+    int64_t max_deletes; /* negative for any number */
 
     bool once, resume;
     int64_t commit_every; /* or 0 */
@@ -40,6 +45,15 @@ static inline bool
 haul_load_is_recorded(const haul_load_options *options)
 {
     return options->once || options->resume || options->commit_every > 0;
+}
+
+/* The option by which the load takes old rows away, or NULL if it has none. */
+static inline const char *
+haul_load_removing_option(const haul_load_options *options)
+{
+    if (options->delete_missing)
+        return "--delete-missing";
+    return options->truncate ? "--truncate" : options->replace ? "--replace" : NULL;
 }
 
 /* Whether the load passes over what the load history says is loaded. */

@@ -68,6 +68,12 @@ reject_staged_row(void *owner, int64_t position, const haul_row_error *error, co
     haul_reject(run->rejects, &row, original, length);
 }
 
+static bool
+has_rejected(void *owner)
+{
+    return haul_rejects_count(((load_run *) owner)->rejects) > 0;
+}
+
 /*
  * Merges the staged rows into the table, and corrects the counts.  A row counts as loaded from the
  * time that it is staged, but the merge may yet skip or reject it.
@@ -216,7 +222,8 @@ check_enough_rows(const load_run *run)
                    "only %" PRIu64 " good row%s arrived, and --min-rows asks for %" PRId64
                    "; nothing is changed",
                    good_rows, haul_plural(good_rows), run->options->min_rows);
-    if (good_rows == 0 && result->replaced_rows && !run->options->allow_empty)
+    if (good_rows == 0 && (result->replaced_rows || run->options->delete_missing) &&
+        !run->options->allow_empty)
         haul_throw(HAUL_EXIT_REFUSED,
                    "no good rows arrived, so %s is left as it was\n"
                    "hint: Pass --allow-empty to empty it.",
@@ -248,7 +255,9 @@ finish_load(load_run *run)
     end_transaction(run);
 
     haul_interrupt_only_cancel();
-    if (!options->dry_run && !options->no_analyze && result->rows.loaded > result->merged.unchanged)
+    if (!options->dry_run && !options->no_analyze &&
+        (result->rows.loaded > result->merged.unchanged ||
+         (options->delete_missing && result->merged.deleted > 0)))
     {
         haul_progress_phase("analyzing");
         haul_destination_analyze(&run->destination, run->connection, run->begin_sql);
@@ -352,6 +361,17 @@ load_inputs(load_run *run, uint64_t total_bytes)
 
 /* ---- The whole load ---- */
 
+/* Throws if that number of new files is less than --min-files asks for. */
+static void
+check_enough_files(const haul_load_options *options, size_t count)
+{
+    if (count < (size_t) options->min_files)
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "%zu new file%s arrived, and --min-files asks for %" PRId64
+                   "; nothing is changed",
+                   count, haul_plural(count), options->min_files);
+}
+
 /* Opens the table, and loads the inputs that the load history does not record as loaded. */
 static void
 load_destination(load_run *run)
@@ -365,9 +385,15 @@ load_destination(load_run *run)
                                         .replace = options->replace,
                                         .truncate = options->truncate && !resumes,
                                         .saves_rejects = options->rejects != NULL,
+                                        .delete_missing = options->delete_missing,
+                                        .slice = options->where,
+                                        .most_deletes = options->max_deletes,
+                                        .allow_empty = options->allow_empty,
                                         .reject = reject_staged_row,
+                                        .has_rejected = has_rejected,
                                         .owner = run};
     uint64_t total_bytes = 0;
+    bool has_partial_file = false;
     uint64_t line;
 
     run->truncates = merge_options.truncate;
@@ -376,7 +402,12 @@ load_destination(load_run *run)
         if (haul_history_is_complete(run->history, index, &line))
             result->files_loaded_before++;
         else
+        {
             total_bytes += haul_load_input_size(&run->inputs, index);
+            has_partial_file |= line > 0;
+        }
+    if (!has_partial_file)
+        check_enough_files(options, run->inputs.count - result->files_loaded_before);
     if (run->history != NULL && result->files_loaded_before == run->inputs.count)
         haul_run(run->connection, "ROLLBACK");
     else
@@ -397,6 +428,9 @@ run_load(void *argument)
     const haul_load_options *options = run->options;
     haul_load_result *result = run->result;
 
+    /* Without any file, a missing table could not be created, which would hide this failure. */
+    if (options->files.count == 0)
+        check_enough_files(options, 0);
     run->rejects = haul_rejects_create(
         &(haul_rejects_options){.path = options->rejects,
                                 .most_rows = options->max_rejects,
@@ -410,7 +444,8 @@ run_load(void *argument)
     load_destination(run);
 
     haul_progress_stop();
-    result->has_rejects = haul_rejects_report(run->rejects, &result->rejected);
+    result->has_rejects = haul_rejects_report(run->rejects);
+    result->rejected = haul_rejects_count(run->rejects);
     if (run->plan.send.steps != NULL)
         haul_step_totals_print(run->plan.send.steps);
     result->table = haul_string("%s", run->destination.relation.label);

@@ -38,7 +38,7 @@ haul_begin_load(PGconn *connection, const char *lock_timeout)
 static haul_lock
 lock_mode(const haul_load_options *options)
 {
-    if (options->replace)
+    if (options->replace || options->delete_missing)
         return HAUL_LOCK_REPLACE;
     if (options->truncate && !haul_load_is_recorded(options) && options->from == NULL)
         return HAUL_LOCK_TRUNCATE;
@@ -53,7 +53,7 @@ haul_lock_destination(haul_relation *relation, PGconn *connection, const haul_lo
         /* These are plain, partitioned and foreign tables, and views. */
         if (strchr("rpfv", relation->kind) == NULL)
             haul_throw(HAUL_EXIT_FAILED, "%s is not a table", relation->label);
-        if (haul_load_is_recorded(options) || options->truncate || options->replace)
+        if (haul_load_is_recorded(options) || haul_load_removing_option(options) != NULL)
             haul_history_lock(connection, relation->sql_name);
         if (haul_lock_relation(connection, options->table, relation, lock_mode(options)))
             return true;
@@ -62,19 +62,38 @@ haul_lock_destination(haul_relation *relation, PGconn *connection, const haul_lo
     return false;
 }
 
+/*
+ * Whether no relation has the table's name.  Rolling the lookup back releases its locks on the
+ * catalogs, so the next lookup takes them anew, and thereby learns of tables created meanwhile.
+ */
+static bool
+is_missing(PGconn *connection, const char *table)
+{
+    haul_relation relation = {0};
+    bool found;
+
+    haul_savepoint_begin(connection);
+    found = haul_find_relation(connection, table, &relation);
+    haul_savepoint_end(connection, /* keep = */ false);
+    haul_relation_free(&relation);
+    return !found;
+}
+
 bool
 haul_open_destination(haul_destination *destination, PGconn *connection,
                       const haul_load_options *options, haul_load_inputs *inputs)
 {
-    char *new_name = options->create ? haul_new_relation_name(options->table) : NULL;
+    bool may_create = options->create || options->create_if_missing;
+    char *new_name = may_create ? haul_new_relation_name(options->table) : NULL;
     haul_relation relation;
     bool exists;
 
     /* Another run of the same command may be creating the table. */
-    if (options->create && haul_load_skips_recorded(options))
+    if ((options->create && haul_load_skips_recorded(options)) ||
+        (options->create_if_missing && is_missing(connection, options->table)))
         haul_history_lock(connection, new_name);
     exists = haul_lock_destination(&relation, connection, options);
-    if (!exists && options->create)
+    if (!exists && may_create)
     {
         char *sql = haul_load_inputs_create_sql(inputs, new_name);
 
@@ -83,7 +102,7 @@ haul_open_destination(haul_destination *destination, PGconn *connection,
         free(sql);
     }
     free(new_name);
-    if (!exists && !(options->create && haul_lock_destination(&relation, connection, options)))
+    if (!exists && !(may_create && haul_lock_destination(&relation, connection, options)))
         haul_throw(HAUL_EXIT_FAILED,
                    "table %s does not exist\n"
                    "hint: Pass --create to create it, or name another with --table.",
