@@ -12,6 +12,7 @@ from pathlib import Path
 from . import charts, report
 from .summary import Row, Summary
 from .trial import PG_HAUL
+from .workloads.upserts import BY_COPY
 
 PAGES = ["README.md", "docs/benchmarks.md"]
 GENERATED = re.compile(r"(<!-- bench: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -38,7 +39,6 @@ JOBS = [
     Line("`pg_haul dump`", "pg_haul dump, lineitem"),
     Line("`pg_haul load`", "pg_haul load, lineitem", in_readme=True),
     Line("`pg_haul load --no-analyze`", "pg_haul load, lineitem", "--no-analyze", charted=False),
-    Line("`pg_haul load --on-conflict update`", "upsert of lineitem, a tenth changed"),
     Line("`pg_haul load --from` another server", "lineitem between two servers"),
     Line("`pg_haul pgbench-init`", "pgbench-init"),
     Line("`pg_haul pgbench-init`, across a slow link", "pgbench-init, slow link", charted=False),
@@ -65,6 +65,22 @@ VALUES = [
     Line("PostGIS points", "points"),
     Line("American dates", "us-dates", charted=False),
     Line("citext, tstzrange, money and timetz", "other-types", charted=False),
+]
+UPSERTS = [
+    Line("`pg_haul load --on-conflict update`, a tenth changed",
+         "upsert of lineitem, a tenth changed", in_readme=True),
+    Line("The same by `COPY ... ON_CONFLICT`", "upsert of lineitem, a tenth changed", BY_COPY,
+         charted=False),
+    Line("A tenth changed, in random order", "upsert of lineitem, a tenth changed, shuffled"),
+    Line("Nothing changed", "upsert of lineitem, nothing changed"),
+    Line("Nothing changed, by `COPY ... ON_CONFLICT`", "upsert of lineitem, nothing changed",
+         BY_COPY, charted=False),
+    Line("Every row new", "upsert of lineitem, every row new"),
+    Line("Every row new, by `COPY ... ON_CONFLICT`", "upsert of lineitem, every row new", BY_COPY,
+         charted=False),
+    Line("1,000 rows into ten million", "upsert of 1,000 rows into ten million", charted=False),
+    Line("1,000 rows into ten million, by `COPY ... ON_CONFLICT`",
+         "upsert of 1,000 rows into ten million", BY_COPY, charted=False),
 ]
 INSERTS = [
     Line("`INSERT ... SELECT`", "insert-select", in_readme=True),
@@ -101,6 +117,10 @@ WITHOUT_EXTENSION = [
          "no extension, -j 2"),
     Line("`pg_haul load --on-conflict update`", "upsert of lineitem, a tenth changed",
          "no extension"),
+    Line("The same, in random order", "upsert of lineitem, a tenth changed, shuffled",
+         "no extension"),
+    Line("The same, with nothing changed", "upsert of lineitem, nothing changed", "no extension"),
+    Line("The same, with every row new", "upsert of lineitem, every row new", "no extension"),
     Line("`pg_haul load --from` another server", "lineitem between two servers", "no extension"),
     Line("`pg_haul pgbench-init`", "pgbench-init", "without the extension, text"),
     Line("`pg_haul pgbench-init`, across a slow link", "pgbench-init, slow link",
@@ -131,7 +151,7 @@ CLIENTS = [
     Line("256 clients, one table", "one-table, 256"),
 ]
 CHART = {"Whole jobs": JOBS, "Real tables": TABLES, "Real values": VALUES,
-         "Within the database": INSERTS, "Loading a plain table": LOADS,
+         "Upserts": UPSERTS, "Within the database": INSERTS, "Loading a plain table": LOADS,
          "Unloading a plain table": UNLOADS}
 
 # Rows of figures.csv: a label, the workload and the figure.
@@ -143,6 +163,14 @@ RESOURCES = [
     ("Time for TPC-H at ten times the rows", "tpch-growth", "time at ten times the rows"),
     ("Backend's memory, with a row of 100 MB", "long-row", "private memory with one long row"),
     ("Memory of `pg_haul load`", "command-memory", "the command's peak memory, all rows"),
+    ("Backend's memory, upserting a tenth of lineitem", "upsert-memory",
+     "the backend's private memory"),
+    ("Backend's memory, upserting all of it", "upsert-memory",
+     "the backend's private memory at ten times the input"),
+    ("WAL of an upsert that changes nothing", "upsert-unchanged",
+     "WAL with nothing changed, pg_haul"),
+    ("The same with a staging table and `INSERT ... ON CONFLICT`", "upsert-unchanged",
+     "WAL with nothing changed, stock"),
     ("Memory of `pg_haul dump`", "command-dump", "the command's private memory"),
     ("Table's size after 16 loads, as a share of stock COPY's", "lotsaints-append",
      "table size after the appends, of stock's"),
@@ -204,6 +232,7 @@ def _tables(summary: Summary) -> dict[str, str]:
         "jobs": speed(JOBS, Seconds=seconds),
         "tables": speed(TABLES, With_checkpoint=checkpoint, Seconds=seconds),
         "values": speed(VALUES, Seconds=seconds),
+        "upserts": speed(UPSERTS, Seconds=seconds),
         "inserts": speed(INSERTS, With_checkpoint=checkpoint, Seconds=seconds),
         "loads": speed(LOADS, With_checkpoint=checkpoint, Seconds=seconds),
         "unloads": speed(UNLOADS, Seconds=seconds),

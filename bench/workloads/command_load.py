@@ -1,4 +1,4 @@
-"""`pg_haul load` against what people do with psql: plain loads, upserts, and server to server."""
+"""`pg_haul load` against what people do with psql: plain loads, and server to server."""
 
 import os
 import shutil
@@ -9,20 +9,20 @@ from pathlib import Path
 
 from harness import Cluster
 
-from ..data import LINEITEM, LINEITEM_BAD, LINEITEM_NAMES, cached, split
+from ..data import LINEITEM, LINEITEM_BAD, split
 from ..method import SERVER_SETTINGS, Bench, Unavailable, Workload
 from ..trial import PG_HAUL, STOCK, Action, Session, Side, Trial, stock, table_digest
 
 ORDER = 70
 TENTH = replace(LINEITEM, rows=LINEITEM.rows // 10)
-KEY = "orderkey, linenumber"
 REJECTED = 5
 MEGABYTE = 1 << 20
 ALONE = "no extension"
 SPLIT = "split in two"
 
 
-def _load(*arguments: str | Path, status: int = 0) -> Action:
+def command(*arguments: str | Path, status: int = 0) -> Action:
+    """Runs `pg_haul load` into the table t."""
     def run(session: Session) -> None:
         result = session.run("pg_haul", "load", "-q", "-t", "t", *arguments, check=False)
         if result.returncode != status:
@@ -33,7 +33,7 @@ def _load(*arguments: str | Path, status: int = 0) -> Action:
 
 def _plain_load(path: Path, *arguments: str | Path, status: int = 0) -> Action:
     """Without the ANALYZE that pg_haul runs by default, and that no baseline here does."""
-    return _load(path, "--no-analyze", *arguments, status=status)
+    return command(path, "--no-analyze", *arguments, status=status)
 
 
 def _psql_copy(*paths: Path) -> Action:
@@ -49,10 +49,10 @@ def load(bench: Bench) -> None:
     path = bench.file(LINEITEM)
     bench.compare(Trial(
         "pg_haul load, lineitem",
-        [stock(_psql_copy(path)), Side(PG_HAUL, _load(path)),
-         Side("--no-analyze", _plain_load(path)), stock(_load(path), ALONE, STOCK),
+        [stock(_psql_copy(path)), Side(PG_HAUL, command(path)),
+         Side("--no-analyze", _plain_load(path)), stock(command(path), ALONE, STOCK),
          stock(_psql_copy(*split(path, bench.folder, 2)), SPLIT, STOCK),
-         stock(_load(path, "-j2"), f"{ALONE}, -j 2", SPLIT),
+         stock(command(path, "-j2"), f"{ALONE}, -j 2", SPLIT),
          stock(_plain_load(path, "-j2"), f"{ALONE}, -j 2 --no-analyze", SPLIT)],
         inputs=[path]))
 
@@ -107,42 +107,8 @@ def pgloader(bench: Bench) -> None:
     bench.compare(Trial(
         "a tenth of lineitem, against pgloader",
         [stock(lambda session: session.run(program, "-D", bench.folder, script), "pgloader"),
-         stock(_load(path, "-j2"), f"{ALONE}, -j 2", "pgloader")],
+         stock(command(path, "-j2"), f"{ALONE}, -j 2", "pgloader")],
         rounds=min(bench.options.rounds, 3)))
-
-
-def changed_lineitem(bench: Bench) -> Path:
-    """lineitem with another partkey in every tenth row."""
-    def make(path: Path) -> None:
-        with bench.file(LINEITEM).open("rb") as source, path.open("wb") as target:
-            target.writelines(line.replace(b",", b",1", 1) if number % 10 == 0 else line
-                              for number, line in enumerate(source))
-
-    return cached(f"lineitem-changed-{bench.scaled(LINEITEM.rows)}", make)
-
-
-def upsert(bench: Bench) -> None:
-    """The baseline is the careful form, which also leaves unchanged rows alone."""
-    bench.create(LINEITEM)
-    bench.admin.sql(f"ALTER TABLE t ADD PRIMARY KEY ({KEY})")
-    path = changed_lineitem(bench)
-    names = [name for name in LINEITEM_NAMES.split(", ") if name not in KEY.split(", ")]
-    old, new = (", ".join(f"{table}.{name}" for name in names) for table in ("t", "excluded"))
-
-    def by_hand(session: Session) -> None:
-        session.run("psql", "-X", "-1", "-c", "CREATE TEMP TABLE staging (LIKE t)",
-                    "-c", f"\\copy staging FROM '{path}' (FORMAT csv)",
-                    "-c", f"INSERT INTO t TABLE staging ON CONFLICT ({KEY}) DO UPDATE SET "
-                          f"({', '.join(names)}) = ({new}) WHERE ({old}) IS DISTINCT FROM ({new})")
-
-    def reset(session: Session) -> None:
-        session.sql(f"TRUNCATE t; {bench.copy_from(LINEITEM)}")
-        session.sql("VACUUM ANALYZE t")
-
-    ours = _load(path, "--on-conflict", "update")
-    bench.compare(Trial("upsert of lineitem, a tenth changed",
-                        [stock(by_hand), Side(PG_HAUL, ours), stock(ours, ALONE, STOCK)],
-                        reset=reset, digest_each_run=False, rounds=min(bench.options.rounds, 3)))
 
 
 def between_servers(bench: Bench) -> None:
@@ -159,7 +125,7 @@ def between_servers(bench: Bench) -> None:
                                   stdout=subprocess.PIPE, env=session.env()) as sender:
                 session.run("psql", "-X", "-c", "COPY t FROM STDIN", stdin=sender.stdout)
 
-        ours = _load("--from", source.dsn(), "--from-table", "t")
+        ours = command("--from", source.dsn(), "--from-table", "t")
         bench.compare(Trial("lineitem between two servers",
                             [stock(pipe), Side(PG_HAUL, ours), stock(ours, ALONE, STOCK)],
                             digest=table_digest("t")))
@@ -174,8 +140,6 @@ WORKLOADS = [
              [LINEITEM, TENTH]),
     Workload("command-pgloader", "pg_haul load against pgloader, if that is installed", pgloader,
              [TENTH]),
-    Workload("command-upsert", "--on-conflict update against a staging table and INSERT", upsert,
-             [LINEITEM, changed_lineitem]),
     Workload("command-from", "pg_haul load --from against a pipe between two psql", between_servers,
              [LINEITEM]),
 ]
