@@ -20,7 +20,8 @@ pytestmark = pytest.mark.any_major
 LAYERS = {
     "src/server/hook.c": ["src/server/copy/from", "src/server/copy/to", "src/server/insert"],
     "src/server/insert": ["src/server/copy"],
-    "src/server/copy/from": ["src/server/copy"],
+    "src/server/copy/from": ["src/server/copy", "src/server/upsert"],
+    "src/server/upsert": ["src/server/writer"],
     "src/server/copy/to": ["src/server/copy"],
     "src/server/copy": ["src/server/writer"],
     "src/server/writer": ["src/server/defaults", "src/server/expression",

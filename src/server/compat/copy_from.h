@@ -8,6 +8,9 @@
 
 #include "server/compat/copy.h"
 
+/* Whether the state's `defexprs` is indexed by attribute, and not as `defmap` is. */
+#define HAUL_DEFAULTS_GO_BY_ATTRIBUTE (PG_VERSION_NUM >= 160000)
+
 /*
  * Returns the prepared defaults by attribute.  Omitted columns have theirs, and so have the input's
  * columns if the statement has the DEFAULT option.

@@ -110,7 +110,9 @@ valid_options(const haul_copy_statement *statement)
     }
     for (; !statement->builtin && declared != NULL && *declared != NULL; declared++)
         appendStringInfo(&names, "%s, ", *declared);
-    appendStringInfoString(&names, "compression");
+    appendStringInfoString(&names, statement->copy->is_from
+                                       ? "on_conflict, conflict_key, compression"
+                                       : "compression");
     return names.data;
 }
 
@@ -152,6 +154,44 @@ compression_of(const haul_copy_statement *statement, DefElem *option)
     return compression;
 }
 
+static haul_on_conflict
+on_conflict_of(const haul_copy_statement *statement, DefElem *option)
+{
+    const char *action = defGetString(option);
+
+    if (pg_strcasecmp(action, "skip") == 0)
+        return HAUL_ON_CONFLICT_SKIP;
+    if (pg_strcasecmp(action, "update") == 0)
+        return HAUL_ON_CONFLICT_UPDATE;
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("COPY ON_CONFLICT \"%s\" not recognized", action),
+            errhint("Valid actions are: skip, update."),
+            parser_errposition(statement->pstate, option->location));
+}
+
+static List *
+conflict_key_of(const haul_copy_statement *statement, const DefElem *option)
+{
+    if (option->arg == NULL || !IsA(option->arg, List))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("argument to option \"%s\" must be a list of column names", option->defname),
+                parser_errposition(statement->pstate, option->location));
+    if (find_option(statement->copy->options, "on_conflict") == NULL)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("COPY CONFLICT_KEY requires ON_CONFLICT"),
+                parser_errposition(statement->pstate, option->location));
+    return (List *) option->arg;
+}
+
+/* Whether the option is one of pg_haul's for upserts.  A plug-in that has its name keeps it. */
+static bool
+is_upsert_option(const haul_copy_statement *statement, const DefElem *option)
+{
+    return statement->copy->is_from &&
+           (is_named(option, "on_conflict") || is_named(option, "conflict_key")) &&
+           !haul_names_include(declared_options(statement), option->defname);
+}
+
 /* Refuses an ENCODING that a UTF-8 format would ignore.  The server refuses unknown names. */
 static void
 check_encoding(const haul_copy_statement *statement)
@@ -177,6 +217,14 @@ sort_option(haul_copy_statement *statement, DefElem *option)
     if (is_named(option, "compression"))
     {
         statement->compression = compression_of(statement, option);
+        statement->extended = true;
+    }
+    else if (is_upsert_option(statement, option))
+    {
+        if (is_named(option, "on_conflict"))
+            statement->on_conflict = on_conflict_of(statement, option);
+        else
+            statement->conflict_key = conflict_key_of(statement, option);
         statement->extended = true;
     }
     else if (is_server_option(statement, option))
@@ -256,6 +304,7 @@ haul_options_are_extended(const CopyStmt *copy)
     const char *name = format_name(find_option(copy->options, "format"));
 
     return find_option(copy->options, "compression") != NULL ||
+           (copy->is_from && find_option(copy->options, "on_conflict") != NULL) ||
            (haul_format_builtin(name) == NULL &&
             haul_format_exists(haul_server_plugin_folder(), name));
 }

@@ -39,6 +39,14 @@ typedef enum haul_reason
 /* The reason as users see it; NULL for HAUL_SERVED. */
 const char *haul_reason_text(haul_reason reason);
 
+/* The option ON_CONFLICT. */
+typedef enum haul_on_conflict
+{
+    HAUL_ON_CONFLICT_FAIL, /* it is not given */
+    HAUL_ON_CONFLICT_SKIP,
+    HAUL_ON_CONFLICT_UPDATE
+} haul_on_conflict;
+
 /* What haul.last_copy() shows.  It is kept up to date as the statement runs, in case that fails. */
 typedef struct haul_copy_stats
 {
@@ -62,6 +70,8 @@ typedef struct haul_copy_statement
     bool builtin;  /* text, CSV or binary */
     bool extended; /* it has an option that stock COPY does not know */
     haul_compression compression;
+    haul_on_conflict on_conflict;
+    List *conflict_key;   /* the Strings of CONFLICT_KEY, or NIL */
     List *server_options; /* DefElems for the server's option parser; text, for a plug-in */
     List *format_options; /* DefElems for a plug-in */
 

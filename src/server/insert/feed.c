@@ -18,7 +18,7 @@
 #include "server/copy/managed.h"
 #include "server/copy/statement.h"
 #include "server/insert/feed.h"
-#include "server/insert/pack.h"
+#include "server/writer/pack.h"
 #include "server/insert/query.h"
 #include "server/runtime/settings.h"
 #include "server/writer/after_insert.h"

@@ -8,7 +8,6 @@
  *   receiver.c      CREATE TABLE AS, SELECT INTO and materialized views: takes those that their
  *                   DestReceiver would get
  *   feed.c          for both: measures the rows, and hands them to the writer or back to the server
- *   pack.c          turns a slot into a packed tuple
  *   query.c         examines the plan for code that could tell when rows are stored
  *
  * So privileges, statement triggers, event triggers, EXPLAIN and other extensions' hooks all work

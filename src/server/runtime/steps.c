@@ -25,6 +25,8 @@ static const char *const kind_names[HAUL_STEP_KINDS] = {
     [HAUL_STEP_DEFAULT] = "default",
     [HAUL_STEP_CHECK] = "check",
     [HAUL_STEP_ROUTE] = "route",
+    [HAUL_STEP_PROBE] = "probe",
+    [HAUL_STEP_CONFLICT] = "conflict",
     [HAUL_STEP_STORE] = "store",
     [HAUL_STEP_TOAST] = "toast",
     [HAUL_STEP_INDEX] = "index",
@@ -207,6 +209,16 @@ add_up(haul_step *step)
         haul_step_add_time(
             step, (int64) ((INSTR_TIME_GET_DOUBLE(instrument->counter) + instrument->total) * 1e9));
     }
+    step->counters = step->instruments = NIL;
+}
+
+void
+haul_steps_add_up(haul_steps *steps)
+{
+    ListCell *cell;
+
+    foreach(cell, steps->list)
+        add_up(lfirst(cell));
 }
 
 void

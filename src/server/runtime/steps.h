@@ -23,6 +23,8 @@ typedef enum haul_step_kind
     HAUL_STEP_DEFAULT,
     HAUL_STEP_CHECK,
     HAUL_STEP_ROUTE,
+    HAUL_STEP_PROBE,
+    HAUL_STEP_CONFLICT,
     HAUL_STEP_STORE,
     HAUL_STEP_TOAST,
     HAUL_STEP_INDEX,
@@ -120,6 +122,9 @@ haul_step_stop(haul_timer timer)
     if (timer.step != NULL)
         haul_step_stop_timer(timer);
 }
+
+/* Reads the counters and instruments for the last time, so that their memory can be freed. */
+void haul_steps_add_up(haul_steps *steps);
 
 /* Makes these the steps that haul.last_steps() shows.  Raises nothing. */
 void haul_steps_save(const haul_steps *steps);

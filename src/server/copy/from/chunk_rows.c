@@ -328,6 +328,9 @@ take_run(haul_copy_loop *loop, size_t row, size_t end, bool needs_proof)
         haul_writer_add_proved(loop->writer, row, end, loop->first_line,
                                is_textual ? haul_newline_length(loop->position->newline)
                                           : SIZE_MAX);
+    else if (loop->executor->upsert != NULL)
+        haul_upsert_add_run(loop->executor->upsert, tuples, loop->first_line,
+                            formed->lines + row + 1);
     else
         haul_writer_add_run(loop->writer, tuples, loop->first_line, formed->lines + row + 1);
 }
@@ -336,7 +339,8 @@ void
 haul_take_rows(haul_copy_loop *loop)
 {
     const haul_tuple_chunk *formed = loop->formed;
-    bool takes_runs = loop->plan->forms_runs && haul_writer_takes_runs(loop->writer);
+    bool takes_runs = loop->plan->forms_runs &&
+                      (loop->executor->upsert != NULL || haul_writer_takes_runs(loop->writer));
 
     loop->next_deferred = 0;
     begin_defaults(loop);

@@ -21,6 +21,7 @@
 
 #include "server/copy/from/copy_from.h"
 #include "server/copy/from/loop.h"
+#include "server/copy/from/on_conflict.h"
 #include "server/copy/permissions.h"
 #include "server/runtime/guard.h"
 
@@ -122,8 +123,13 @@ run(void *argument)
     copy_from *self = argument;
     haul_copy_plan *plan = &self->plan;
     haul_load_size size = {0};
+    haul_upsert *upsert =
+        plan->statement->on_conflict != HAUL_ON_CONFLICT_FAIL ? haul_copy_upsert_begin(plan) : NULL;
 
     haul_server_parser_open(&self->parser, plan->statement, plan->table, self->where, &self->input);
+    if (self->parser.options->freeze && upsert != NULL)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("COPY FREEZE cannot be used with ON_CONFLICT"));
     if (self->parser.options->freeze && !can_freeze(plan->table))
         haul_server_parser_refuse_freeze(&self->parser);
     haul_plan_columns(plan, &self->parser);
@@ -131,6 +137,11 @@ run(void *argument)
     /* Nobody measures the rows that only the server's parser reads, so they count as many. */
     size.input_bytes = Max(self->input.source.size, 0);
     size.tuple_bytes = plan->reader_state == NULL ? PG_UINT64_MAX : 0;
+    if (upsert != NULL)
+    {
+        haul_copy_upsert_rows(upsert, plan, &self->input, &self->parser, self->where, size);
+        return;
+    }
     haul_copy_executor_begin(&self->executor, plan, &self->parser, self->where, size);
     haul_copy_rows(plan, &self->input, &self->parser, &self->executor);
     haul_copy_executor_end(&self->executor);

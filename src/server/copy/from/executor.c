@@ -80,18 +80,16 @@ report_rows(void *stats, uint64 rows)
     pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, (int64) rows);
 }
 
-void
-haul_copy_executor_begin(haul_copy_executor *executor, const haul_copy_plan *plan,
-                         haul_server_parser *parser, Node *where, haul_load_size size)
+/* Prepares the making of rows in the state of executor->modify, and returns the writer's options.
+ */
+static haul_writer_options
+prepare_rows(haul_copy_executor *executor, const haul_copy_plan *plan, haul_server_parser *parser,
+             Node *where, haul_load_size size)
 {
     haul_copy_statement *statement = plan->statement;
     Relation table = plan->table;
-    EState *estate = executor->estate = CreateExecutorState();
-    ResultRelInfo *root = makeNode(ResultRelInfo);
-
-    /* The command ID is taken first, so that the triggers' own changes come after the rows. */
-    haul_writer_options options = {.command = GetCurrentCommandId(true),
-                                   .size = size,
+    EState *estate = executor->estate = executor->modify->ps.state;
+    haul_writer_options options = {.size = size,
                                    .position = &parser->position.row,
                                    .steps = &statement->steps,
                                    .report_rows = report_rows,
@@ -103,17 +101,6 @@ haul_copy_executor_begin(haul_copy_executor *executor, const haul_copy_plan *pla
         options.insert_options |= TABLE_INSERT_SKIP_FSM;
     if (parser->options->freeze)
         options.insert_options |= TABLE_INSERT_FROZEN;
-
-    haul_init_result_relation(estate, statement->pstate, root);
-    ExecOpenIndices(root, false);
-    options.modify = executor->modify = make_modify_state(estate, root);
-    begin_foreign_table(executor->modify, root);
-
-    AfterTriggerBeginQuery();
-    executor->modify->mt_transition_capture =
-        MakeTransitionCaptureState(table->trigdesc, RelationGetRelid(table), CMD_INSERT);
-    if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
-        options.routing = executor->routing = ExecSetupPartitionTupleRouting(estate, table);
     if (where != NULL)
     {
         executor->where = ExecInitQual((List *) where, &executor->modify->ps);
@@ -124,10 +111,49 @@ haul_copy_executor_begin(haul_copy_executor *executor, const haul_copy_plan *pla
     executor->row_context = CreateExprContext(estate);
     executor->values_slot =
         ExecAllocTableSlot(&estate->es_tupleTable, RelationGetDescr(table), &TTSOpsVirtual);
-
     describe_expressions(&options, plan, parser, where);
+    return options;
+}
+
+void
+haul_copy_executor_begin(haul_copy_executor *executor, const haul_copy_plan *plan,
+                         haul_server_parser *parser, Node *where, haul_load_size size)
+{
+    Relation table = plan->table;
+    EState *estate = CreateExecutorState();
+    ResultRelInfo *root = makeNode(ResultRelInfo);
+    haul_writer_options options;
+
+    /* The command ID is taken first, so that the triggers' own changes come after the rows. */
+    CommandId command = GetCurrentCommandId(true);
+
+    haul_init_result_relation(estate, plan->statement->pstate, root);
+    ExecOpenIndices(root, false);
+    executor->modify = make_modify_state(estate, root);
+    begin_foreign_table(executor->modify, root);
+
+    AfterTriggerBeginQuery();
+    executor->modify->mt_transition_capture =
+        MakeTransitionCaptureState(table->trigdesc, RelationGetRelid(table), CMD_INSERT);
+    if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+        executor->routing = ExecSetupPartitionTupleRouting(estate, table);
+
+    options = prepare_rows(executor, plan, parser, where, size);
+    options.modify = executor->modify;
+    options.routing = executor->routing;
+    options.command = command;
     executor->writer = haul_writer_begin(&options);
     ExecBSInsertTriggers(estate, root);
+}
+
+void
+haul_copy_executor_begin_upsert(haul_copy_executor *executor, haul_upsert *upsert,
+                                const haul_copy_plan *plan, haul_server_parser *parser, Node *where,
+                                haul_load_size size)
+{
+    executor->upsert = upsert;
+    executor->modify = haul_upsert_node(upsert);
+    executor->writer = haul_upsert_open(upsert, prepare_rows(executor, plan, parser, where, size));
 }
 
 static bool
@@ -151,7 +177,11 @@ void
 haul_copy_executor_insert(haul_copy_executor *executor, haul_pending_row row)
 {
     ResetPerTupleExprContext(executor->estate);
-    if (executor->where == NULL || passes_where(executor, row.slot))
+    if (executor->where != NULL && !passes_where(executor, row.slot))
+        return;
+    if (executor->upsert != NULL)
+        haul_upsert_add_row(executor->upsert, row);
+    else
         haul_writer_add_row(executor->writer, row);
 }
 

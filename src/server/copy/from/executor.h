@@ -5,11 +5,13 @@
 #define HAUL_SERVER_COPY_FROM_EXECUTOR_H
 
 #include "server/copy/from/plan.h"
+#include "server/upsert/upsert.h"
 
 /* It starts zeroed. */
 typedef struct haul_copy_executor
 {
     haul_table_writer *writer;
+    haul_upsert *upsert;         /* under ON_CONFLICT, this takes the rows in place of the writer */
     ExprContext *row_context;    /* for making a row's values; its memory lasts for one row */
     TupleTableSlot *values_slot; /* a virtual slot, for a row that is made of separate values */
     ExprState *where;            /* or NULL */
@@ -26,7 +28,12 @@ typedef struct haul_copy_executor
 void haul_copy_executor_begin(haul_copy_executor *executor, const haul_copy_plan *plan,
                               haul_server_parser *parser, Node *where, haul_load_size size);
 
-/* Gives a row that has all its values to the writer, unless WHERE leaves it out. */
+/* Likewise for an upsert, whose INSERT owns the executor state and fires the triggers. */
+void haul_copy_executor_begin_upsert(haul_copy_executor *executor, haul_upsert *upsert,
+                                     const haul_copy_plan *plan, haul_server_parser *parser,
+                                     Node *where, haul_load_size size);
+
+/* Passes on a row that has all its values, unless WHERE leaves it out. */
 void haul_copy_executor_insert(haul_copy_executor *executor, haul_pending_row row);
 
 /* Fires the AFTER triggers and closes everything.  haul_writer_finish() must have been called. */

@@ -73,12 +73,13 @@ judge_chunk(haul_copy_loop *loop, uint64 lines, uint64 skipped)
 
 /*
  * Has helpers compress the long values of the coming chunks, if that work is likely to be used.
- * The server's insert routines have no use for it.
+ * The server's insert routines have no use for it, and neither has an upsert.
  */
 static void
 judge_compression(haul_copy_loop *loop)
 {
     bool wanted =
+        loop->executor->upsert == NULL &&
         haul_precompress_pays(&loop->precompress_pause, &loop->input->current->precompressed);
 
     if (wanted && loop->precompress_plan == NULL)
@@ -134,7 +135,9 @@ compile_checks(haul_copy_loop *loop)
     if (loop->has_checks || !haul_writer_is_large(loop->writer))
         return;
     haul_writer_compile_checks(loop->writer, &loop->plan->core,
-                               haul_reason_against_runs(loop->plan));
+                               loop->executor->upsert != NULL
+                                   ? "under ON_CONFLICT, the server checks the rows"
+                                   : haul_reason_against_runs(loop->plan));
     loop->has_checks = true;
 }
 

@@ -153,6 +153,20 @@ haul_server_parser_recode_first(haul_server_parser *parser)
     state->input_buf = state->raw_buf;
 }
 
+void
+haul_server_parser_leave_null(haul_server_parser *parser, int place)
+{
+    CopyFromState state = parser->state;
+
+    parser->omitted_count = --state->num_defaults;
+    for (int i = place; i < state->num_defaults; i++)
+    {
+        state->defmap[i] = state->defmap[i + 1];
+        if (!HAUL_DEFAULTS_GO_BY_ATTRIBUTE)
+            state->defexprs[i] = state->defexprs[i + 1];
+    }
+}
+
 /* CopyFrom() makes its checks of FREEZE before it reads a row. */
 void
 haul_server_parser_refuse_freeze(haul_server_parser *parser)

@@ -99,6 +99,9 @@ void haul_server_parser_open(haul_server_parser *parser, const haul_copy_stateme
 /* Makes the source convert the input's encoding, which the parser then leaves alone. */
 void haul_server_parser_recode_first(haul_server_parser *parser);
 
+/* Takes the attribute at that place out of `omitted`, so that rows get a NULL for its default. */
+void haul_server_parser_leave_null(haul_server_parser *parser, int place);
+
 /* Has CopyFrom() raise its error about a FREEZE that is not allowed. */
 __attribute__((noreturn)) void haul_server_parser_refuse_freeze(haul_server_parser *parser);
 

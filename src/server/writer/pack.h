@@ -1,8 +1,8 @@
 /*
  * pack.h: turns a query's rows into packed tuples (core/tuple/packed.h) for one table.
  */
-#ifndef HAUL_SERVER_INSERT_PACK_H
-#define HAUL_SERVER_INSERT_PACK_H
+#ifndef HAUL_SERVER_WRITER_PACK_H
+#define HAUL_SERVER_WRITER_PACK_H
 
 #include "access/heaptoast.h"
 #include "executor/tuptable.h"

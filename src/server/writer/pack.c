@@ -9,7 +9,7 @@
 #include "access/heapam_xlog.h"
 #include "access/htup_details.h"
 
-#include "server/insert/pack.h"
+#include "server/writer/pack.h"
 
 void
 haul_slot_packer_init(haul_slot_packer *packer, TupleDesc descriptor, bool frozen,
