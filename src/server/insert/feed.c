@@ -18,22 +18,17 @@
 #include "server/copy/managed.h"
 #include "server/copy/statement.h"
 #include "server/insert/feed.h"
-#include "server/writer/pack.h"
 #include "server/insert/query.h"
 #include "server/runtime/settings.h"
 #include "server/writer/after_insert.h"
 #include "server/writer/describe.h"
-#include "server/writer/writer.h"
+#include "server/writer/slot_run.h"
 
 /* One of the first rows in this many is measured, which costs a small statement next to nothing. */
 #define ROWS_PER_MEASUREMENT 7
 
 /* What a row takes on a page besides its values. */
 #define ROW_OVERHEAD (MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData))
-
-/* A run ends at either limit.  It is still in the processor's cache when the writer copies it. */
-#define RUN_BYTES (16 << 10)
-#define RUN_ROWS 512
 
 /* A query that takes this long for a row has paused, and may well do so again. */
 #define PAUSE_MILLISECONDS 100
@@ -55,14 +50,8 @@ struct haul_feed
     bool may_hold_keys;
     int64 last_tick; /* what coarse_milliseconds() last gave */
 
-    haul_slot_packer packer;
     TupleTableSlot *values; /* for a row that goes singly, which the writer may change */
-
-    /* The tuples that wait to go as a run.  The last of them is row number position.line. */
-    char *run;
-    uint32 *starts;
-    uint32 *numbers; /* 0, 1, 2 and so on */
-    size_t count;
+    haul_slot_run *run;     /* the tuples that wait; the last is row number position.line */
 };
 
 /* ---- Before the rows have proved many ---- */
@@ -250,29 +239,22 @@ haul_feed_open(haul_feed *feed, PlanState *top, TupleDesc row, haul_writer_optio
     feed->may_hold_keys = options.routing != NULL || root->ri_NumIndices > 0;
     feed->last_tick = coarse_milliseconds();
 
-    haul_slot_packer_init(&feed->packer, descriptor,
+    feed->run = palloc0(sizeof(haul_slot_run));
+    haul_slot_packer_init(&feed->run->packer, descriptor,
                           (options.insert_options & TABLE_INSERT_FROZEN) != 0,
                           options.routing != NULL || haul_has_after_insert_work(root));
     feed->values = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
-    feed->run = palloc(RUN_BYTES + HAUL_PACKED_SLOT_ROOM);
-    feed->starts = palloc0((RUN_ROWS + 1) * sizeof(uint32));
-    feed->numbers = palloc(RUN_ROWS * sizeof(uint32));
-    for (uint32 i = 0; i < RUN_ROWS; i++)
-        feed->numbers[i] = i;
 }
 
 /* Gives the writer the tuples that wait.  Their bytes stay as they are until the next row. */
 static void
 send_run(haul_feed *feed)
 {
-    haul_tuple_run run = {feed->run, feed->starts, feed->count};
     uint64 last_line = feed->position.line;
 
-    if (run.count == 0)
+    if (feed->run->count == 0)
         return;
-    feed->bytes += run.starts[run.count];
-    feed->count = 0;
-    haul_writer_add_run(feed->writer, run, last_line + 1 - run.count, feed->numbers);
+    feed->bytes += haul_slot_run_send(feed->run, feed->writer);
     haul_writer_expect(feed->writer, size_so_far(feed));
     feed->position.line = last_line;
 }
@@ -338,13 +320,7 @@ breaks_not_null(const TupleTableSlot *values)
 static const char *
 send_single_row(haul_feed *feed, TupleTableSlot *slot, const char *packed)
 {
-    TupleTableSlot *values = ExecClearTuple(feed->values);
-    int count = values->tts_tupleDescriptor->natts;
-
-    slot_getallattrs(slot);
-    memcpy(values->tts_values, slot->tts_values, count * sizeof(Datum));
-    memcpy(values->tts_isnull, slot->tts_isnull, count * sizeof(bool));
-    ExecStoreVirtualTuple(values);
+    TupleTableSlot *values = haul_borrow_values(feed->values, slot);
 
     /* The earlier rows go in first, as in ExecInsert(), so that a duplicate among them wins. */
     if (packed == NULL && breaks_not_null(values))
@@ -374,18 +350,15 @@ watch_keys(haul_feed *feed)
 static inline const char *
 take_row(haul_feed *feed, TupleTableSlot *slot)
 {
-    char *packed = feed->run + feed->starts[feed->count];
-    size_t stride = haul_pack_slot(&feed->packer, slot, packed);
+    const char *packed = haul_slot_run_pack(feed->run, slot);
 
-    if (stride == 0 || !feed->takes_runs)
+    if (packed == NULL || !feed->takes_runs)
     {
         send_run(feed);
         feed->position.line++;
-        return send_single_row(feed, slot, stride > 0 ? packed : NULL);
+        return send_single_row(feed, slot, packed);
     }
-    feed->position.line++;
-    feed->starts[feed->count + 1] = feed->starts[feed->count] + (uint32) stride;
-    if (++feed->count == RUN_ROWS || feed->starts[feed->count] >= RUN_BYTES)
+    if (haul_slot_run_keep(feed->run, ++feed->position.line))
         send_run(feed);
     return NULL;
 }

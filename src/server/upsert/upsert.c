@@ -12,9 +12,9 @@
 #include "server/compat/copy.h"
 #include "server/runtime/settings.h"
 #include "server/upsert/filter.h"
-#include "server/upsert/new_rows.h"
 #include "server/upsert/upsert.h"
 #include "server/writer/describe.h"
+#include "server/writer/slot_run.h"
 
 typedef enum outcome
 {
@@ -186,18 +186,48 @@ end_writer(haul_upsert *self, bool has_all_rows)
     self->statement.modify->ps.state->es_processed += self->written;
 }
 
+/* Gives the writer the current row, in a run if it can.  Returns the writer's refusal, or NULL. */
+static const char *
+write_row(haul_upsert *self, haul_slot_run *run, bool takes_runs)
+{
+    uint64 line = self->row->line;
+    const char *packed;
+
+    if (line - run->first_line > PG_UINT32_MAX)
+        haul_slot_run_send(run, self->writer);
+    packed = haul_slot_run_pack(run, self->tuple_slot);
+    if (packed != NULL && takes_runs)
+    {
+        if (haul_slot_run_keep(run, line))
+            haul_slot_run_send(run, self->writer);
+        return NULL;
+    }
+    haul_slot_run_send(run, self->writer);
+    self->options.position->line = line;
+    ResetPerTupleExprContext(self->statement.modify->ps.state);
+    return haul_writer_add_row(
+        self->writer,
+        (haul_pending_row){haul_borrow_values(self->values_slot, self->tuple_slot), packed});
+}
+
 /* Gives the writer the new rows.  Returns true if it has refused one, which is then the current. */
 static bool
 write_new_rows(haul_upsert *self)
 {
-    haul_new_rows *rows = haul_new_rows_begin(self->writer, self->statement.modify,
-                                              self->options.position, self->totals.new_bytes);
+    haul_slot_run *run = palloc0(sizeof(*run));
+    uint64 bytes = self->totals.new_bytes;
     const char *refusal = NULL;
+    bool takes_runs;
+
+    haul_slot_packer_init(&run->packer, self->tuple_slot->tts_tupleDescriptor, /* frozen = */ false,
+                          /* needs_all_columns = */ true);
+    haul_writer_expect(self->writer, (haul_load_size){.input_bytes = bytes, .tuple_bytes = bytes});
+    takes_runs = haul_writer_takes_runs(self->writer);
 
     begin_pass(self, PASS_NEW);
     while (refusal == NULL && read_row(self))
-        refusal = haul_new_rows_add(rows, self->tuple_slot, self->row->line);
-    haul_new_rows_flush(rows);
+        refusal = write_row(self, run, takes_runs);
+    haul_slot_run_send(run, self->writer);
     end_writer(self, /* has_all_rows = */ refusal == NULL);
     if (refusal == NULL)
         return false;

@@ -12,8 +12,8 @@
  *        match.c        compares the table's rows with the input's
  *        repeats.c      keeps every key, and tells at the end which rows are replaced
  *        spool.c        keeps the rows that need work
- *   3. upsert.c     gives the kept rows to the INSERT, in input order, and counts the outcomes
- *        new_rows.c     gives the new ones to the table writer instead, if nobody else can write
+ *   3. upsert.c     gives the kept rows to the INSERT, in input order, and counts the outcomes.
+ *                   If no other session can write, the new rows go to the table writer instead.
  *
  * The hazard is that a row is judged some time before its turn, and is not locked.  Another session
  * may change a row that was found unchanged, which then counts as having happened afterwards.

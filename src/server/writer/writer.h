@@ -14,7 +14,8 @@
  *
  * writer.c drives the stages, and decides when the rows that are held back must be written.  A
  * caller that has formed tuples already can add a whole run of them, which skips the first stage.
- * If the table needs that stage, the core must have done its work instead (prover.c).
+ * If the table needs that stage, the core must have done its work instead (prover.c).  A caller
+ * whose rows come in slots makes its runs with slot_run.h and pack.c.
  *
  * The hazard is that user code sees a row arrive later than it would have without pg_haul.  So rows
  * are held back only while volatility.c finds no code that could tell.
