@@ -10,7 +10,7 @@ from harness.manual import blocks, spans, statements
 
 PAGES = ["README.md", *(f"docs/{name}.md" for name in
                         ("extension", "operations", "guarantees", "indexes", "unloading",
-                         "inserts", "foreign-keys"))]
+                         "inserts", "foreign-keys", "upsert"))]
 
 
 def run(conn, statement):
