@@ -181,6 +181,8 @@ def test_a_row_that_breaks_a_constraint_is_quoted_with_its_number(conn):
     ("CREATE TYPE pair AS (x drawing); ALTER TABLE t ADD CHECK "
      "((jsonb_populate_record(NULL::pair, jsonb_build_object('x', a))).x >= 0)", "CHECK"),
     ("ALTER TABLE t ADD CHECK (json_value(to_jsonb(a), '$' RETURNING drawing) >= 0)", "CHECK"),
+    ("CREATE TYPE pair AS (x drawing); ALTER TABLE t ADD CHECK "
+     "(num_nulls(record_in(textout('(' || a || ')'), 'pair'::regtype, -1)) = 0)", "CHECK"),
     # This is stable and not parallel safe, like table_to_xml(), which not every server has.
     ("ALTER TABLE t ADD CHECK (pg_backend_pid() > 0)", "CHECK"),
     ("ALTER TABLE t ADD c bigint GENERATED ALWAYS AS (lie(a)) STORED", "generated"),

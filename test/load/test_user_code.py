@@ -52,6 +52,67 @@ def test_a_cast_to_a_domain_finds_earlier_rows_through_the_index(conn, column, w
     assert outcome.notices[-1]["message_primary"] == "found 1"
 
 
+@pytest.fixture
+def hstore(conn):
+    """Its operator #= fills a record, and is immutable, so it may stand in any expression."""
+    conn.execute("CREATE EXTENSION hstore")
+    yield
+    conn.execute("DROP EXTENSION hstore CASCADE")
+
+
+def require(major, since):
+    if major < since:
+        pytest.skip(f"this came with PostgreSQL {since}")
+
+
+@pytest.mark.any_major
+@pytest.mark.parametrize("since, more", [
+    (15, "ADD CHECK (num_nulls(jsonb_populate_record(NULL::wrapped, jsonb_build_object('n', a)))"
+         " = 0)"),
+    (15, "ADD CHECK (num_nulls(record_in(textout('(' || a || ')'), 'wrapped'::regtype, -1)) = 0)"),
+    (15, "ADD b int GENERATED ALWAYS AS ((NULL::wrapped #= hstore('n', int4out(a)::text)).n) "
+         "STORED"),
+    (16, "ADD CHECK (pg_input_is_valid(a::text, 'looking'))"),
+    (17, "ADD CHECK (jsonb_populate_record_valid(NULL::wrapped, jsonb_build_object('n', a)))"),
+    (17, "ADD CHECK (json_value(to_jsonb(a), '$' RETURNING looking) > 0)"),
+], ids=["populate", "input", "operator", "valid input", "valid record", "json_value"])
+def test_a_domain_that_is_checked_without_a_cast_finds_earlier_rows(
+        conn, hstore, major, since, more):
+    require(major, since)
+    conn.execute(f"{LOOK} CREATE TABLE t (a int PRIMARY KEY); ALTER TABLE t {more}")
+    outcome = compare(conn, "COPY t (a) FROM STDIN", "".join(f"{n}\n" for n in range(1, 3100)))
+    assert outcome.notices[-1]["message_primary"] == "found 1"
+
+
+@pytest.mark.parametrize("table", [
+    "CREATE TABLE t (a int PRIMARY KEY); CREATE INDEX ON t (({0}))",
+    "CREATE TABLE t (a int) PARTITION BY LIST (({0})); CREATE INDEX ON t (a);"
+    "CREATE TABLE only_one PARTITION OF t DEFAULT",
+], ids=["index", "partition key"])
+def test_a_domain_in_a_key_finds_earlier_rows(conn, hstore, table):
+    """The only partition of a table has no bound in which the key would show."""
+    conn.execute(LOOK + table.format("(NULL::wrapped #= hstore('n', int4out(a)::text)).n"))
+    outcome = compare(conn, "COPY t FROM STDIN", "".join(f"{n}\n" for n in range(1, 3100)))
+    assert outcome.notices[-1]["message_primary"] == "found 1"
+
+
+@pytest.mark.parametrize("since, source", [
+    (15, "jsonb_to_record(jsonb_build_object('n', a)) AS r (n {})"),
+    (15, "jsonb_populate_record(NULL::wrapped, jsonb_build_object('n', a)) AS r"),
+    (17, "json_table(to_jsonb(a), '$' COLUMNS (n {} PATH '$')) AS r"),
+], ids=["columns", "result", "json_table"])
+@pytest.mark.parametrize("column", ["looking", "int"])
+def test_only_such_a_domain_in_a_querys_source_keeps_its_rows_from_pages(
+        conn, major, since, source, column):
+    require(major, since)
+    conn.execute(f"{LOOK} ALTER TYPE wrapped ALTER ATTRIBUTE n TYPE {column};"
+                 "CREATE TABLE t (a int PRIMARY KEY)")
+    outcome = compare(conn, "INSERT INTO t SELECT r.n FROM generate_series(1, 3099) AS a, "
+                      + source.format(column), path=None)
+    in_pages = "whole pages" in {step.method for step in outcome.steps}
+    assert (in_pages, len(outcome.notices)) == ((True, 0) if column == "int" else (False, 2))
+
+
 # Rows this wide fill pages long before they fill one of the server's batches.
 PARTITIONS = """
 CREATE TABLE t (a int PRIMARY KEY, b char(1500) DEFAULT '') PARTITION BY RANGE (a);

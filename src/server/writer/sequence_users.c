@@ -30,7 +30,6 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "server/compat/defaults.h"
 #include "server/writer/sequence_users.h"
 #include "server/writer/volatility.h"
 
@@ -109,15 +108,6 @@ may_hold_domain(Oid type)
     return kind != TYPTYPE_ENUM && (kind != TYPTYPE_BASE || type_is_array(type));
 }
 
-/* Whether the node may run a domain's CHECK, as jsonb_populate_record() does without a cast. */
-static bool
-may_check_domain(Node *node)
-{
-    if (IsA(node, FuncExpr) || IsA(node, OpExpr) || haul_is_json_query(node))
-        return may_hold_domain(exprType(node));
-    return IsA(node, CoerceToDomain);
-}
-
 /*
  * Whether the node casts through text to or from a user's type.  That type may hold a domain, or be
  * gone, for which check_functions_in_node() would raise an error.
@@ -135,7 +125,8 @@ node_may_use_sequence(Node *node, void *unused)
 {
     if (node == NULL)
         return false;
-    return IsA(node, NextValueExpr) || may_check_domain(node) || is_cast_of_users_type(node) ||
+    return IsA(node, NextValueExpr) || haul_node_checks_domain(node, may_hold_domain) ||
+           is_cast_of_users_type(node) ||
            check_functions_in_node(node, function_may_use_sequence, NULL) ||
            expression_tree_walker(node, node_may_use_sequence, NULL);
 }

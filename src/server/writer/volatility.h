@@ -15,13 +15,24 @@ bool haul_function_may_see_load(Oid function, void *unused);
 /* Whether an expression, or a list of them, calls such a function. */
 bool haul_may_see_load(Node *expression);
 
-/* Whether an expression, or a list of them, casts to a domain whose CHECK calls such a function. */
+typedef bool (*haul_type_test)(Oid type);
+
+/*
+ * Whether this one node may check the domains within a type that `matters`, by a cast or without
+ * one.  That is also so if the type is known only when the node runs.
+ */
+bool haul_node_checks_domain(Node *node, haul_type_test matters);
+
+/* Whether an expression, or a list of them, may check a domain that calls such a function. */
 bool haul_casts_may_see_load(Node *expression);
 
-/* Whether one of the table's CHECK constraints calls such a function, or casts to such a domain. */
+/* Whether such a domain is in the type of one of the columns. */
+bool haul_columns_may_see_load(TupleDesc descriptor);
+
+/* Whether one of the table's CHECK constraints calls such a function, or checks such a domain. */
 bool haul_checks_may_see_load(Relation table);
 
-/* Whether such a domain is in a column's type, a generated column or the partition bound. */
+/* Whether such a domain is in a column's type, a generated column or a partition key. */
 bool haul_domains_may_see_load(Relation table);
 
 /* Whether the WHEN of an AFTER ROW trigger could tell at what moment it is tested. */
