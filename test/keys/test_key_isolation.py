@@ -219,6 +219,22 @@ def test_serializable_notices_that_the_load_has_read_the_parents(play):
     assert SERIALIZATION in play(scene)
 
 
+def test_serializable_locks_no_leaf_of_the_parent_that_stock_does_not(conn):
+    """The keys end with the first leaf, which holds 366 of them."""
+    conn.execute("""CREATE TABLE parent (id int PRIMARY KEY);
+                    INSERT INTO parent SELECT generate_series(1, 1000);
+                    CREATE TABLE t (key int REFERENCES parent);
+                    SET enable_seqscan = off; SET pg_haul.min_bytes = 0""")
+    leaves = []
+    for enabled in ("off", "on"):
+        conn.execute(f"SET pg_haul.enabled = {enabled}; BEGIN ISOLATION LEVEL SERIALIZABLE")
+        copy_in(conn, COPY, text(range(360, 367)))
+        leaves.append(conn.execute("""SELECT page FROM pg_locks WHERE mode = 'SIReadLock'
+                                      AND relation = 'parent_pkey'::regclass""").fetchall())
+        conn.execute("ROLLBACK")
+    assert leaves[1] == leaves[0] == [(1,)] and BULK in last_methods(conn)
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("parent", PARENTS)

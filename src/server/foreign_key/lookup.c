@@ -7,11 +7,14 @@
  * leaf. So after a walk that served few keys, the next keys get such exact scans.
  *
  * The scans are the server's, and so are their predicate locks and their handling of page splits.
+ * A walk can step onto a leaf that has none of the keys, so a serializable transaction takes none.
+ * Its lock on that leaf would cause serialization failures that the server's checks do not.
  */
 #include "postgres.h"
 
 #include "access/relscan.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_am_d.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -204,8 +207,8 @@ descend_to(haul_fk_lookup *lookup, const haul_fk_entry *entry)
 
     if (lookup->is_walk && lookup->keys_served < FEWEST_KEYS_FOR_A_WALK)
         lookup->exact_scans_left = EXACT_SCANS;
-    lookup->is_walk = lookup->exact_scans_left == 0;
-    lookup->exact_scans_left -= !lookup->is_walk;
+    lookup->is_walk = lookup->exact_scans_left == 0 && !IsolationIsSerializable();
+    lookup->exact_scans_left -= lookup->exact_scans_left > 0;
     lookup->keys_served = 0;
 
     if (lookup->scan == NULL)
