@@ -203,6 +203,40 @@ def test_pages_that_vacuum_has_freed_are_used_again(link, amcheck):
     amcheck(link)
 
 
+def test_a_vacuum_in_progress_finds_the_tuples_that_move_to_blocks_it_has_passed(
+        faulty, link, amcheck):
+    """A cursor's pin stops the vacuum after the free blocks, and before the load's leaves."""
+    link.execute("TRUNCATE t")
+    copy_in(link, "COPY t FROM STDIN",
+            "".join(f"{key}\n" for key in [*range(-40_000, 0), *range(0, 100_001, 100)]))
+    link.execute("DELETE FROM t WHERE k < -1000")
+    for _ in range(2):
+        link.execute("VACUUM (INDEX_CLEANUP on) t")
+        link.execute("SELECT txid_current()")
+    link.execute("DELETE FROM t WHERE k % 200 = 100")
+    with faulty.connect() as reader, faulty.connect() as vacuum, ThreadPoolExecutor(1) as pool:
+        reader.execute("""SET enable_seqscan = off; SET enable_bitmapscan = off; BEGIN;
+                          DECLARE pin CURSOR FOR SELECT k FROM t WHERE k >= -500; FETCH pin""")
+        running = pool.submit(vacuum.execute, "VACUUM (INDEX_CLEANUP on, TRUNCATE off) t")
+        try:
+            while link.execute("SELECT wait_event FROM pg_stat_activity WHERE pid = %s",
+                               (vacuum.info.backend_pid,)).fetchone() != ("BufferPin",):
+                assert not running.done()
+                sleep(0.005)
+            before = link.execute("SELECT pg_relation_size('t_pkey')").fetchone()
+            assert copy_in(link, "COPY t FROM STDIN", between(1)) == ROWS
+            assert last_copy(link).path == "fast"
+            assert link.execute("SELECT pg_relation_size('t_pkey')").fetchone() == before
+        finally:
+            reader.execute("COMMIT")
+        running.result()
+    assert link.execute("""
+        SELECT count(*) FROM generate_series(1, pg_relation_size('t_pkey') / 8192 - 1) AS b,
+             bt_page_stats('t_pkey', b) AS s, bt_page_items('t_pkey', s.blkno::int) AS i
+        WHERE s.type = 'l' AND i.htid IS NOT NULL""").fetchone() == (1000 + 501 + ROWS,)
+    amcheck(link)
+
+
 @pytest.mark.parametrize("fault", ["", "leaf_split:error:1"], ids=["whole", "incomplete"])
 def test_a_leaf_that_is_the_fast_root_is_split(link, amcheck, fault):
     levels = "SELECT level, fastlevel FROM bt_metap('t_pkey')"

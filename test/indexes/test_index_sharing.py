@@ -108,14 +108,19 @@ def test_loads_inserts_and_vacuum_share_the_leaves(conn, connect, table, amcheck
     amcheck(conn)
 
 
-def test_a_serializable_reader_of_the_index_conflicts_with_the_load(conn, connect, table):
-    """Write skew, in which only the index can tell that the reader missed the load's rows."""
-    conn.execute("CREATE TABLE other (a int)")
+@pytest.mark.parametrize("old, new", [(300, 10), (300, 900), (0, 900)],
+                         ids=["added", "rewritten", "empty"])
+def test_a_serializable_reader_of_the_index_conflicts_with_the_load(conn, connect, old, new):
+    """Write skew, in which only the index can tell that the reader missed the load's rows.
+
+    The index is not unique, or the server would insert the first key and find the conflict."""
+    conn.execute("CREATE TABLE t (a int, b int); CREATE INDEX ON t (a); CREATE TABLE other (a int);"
+                 f"INSERT INTO t SELECT -n, 0 FROM generate_series(1, {old}) AS n")
     reader = connect()
     reader.execute("SET enable_seqscan = off; BEGIN ISOLATION LEVEL SERIALIZABLE;"
                    "SELECT b FROM t WHERE a = 7")
     conn.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT * FROM other")
-    assert load_fast(conn, lines(range(200))).rows == 200
+    assert load_fast(conn, lines(range(new))).rows == new
     conn.execute("COMMIT")
     with pytest.raises(psycopg.errors.SerializationFailure):
         reader.execute("INSERT INTO other VALUES (1); COMMIT")
