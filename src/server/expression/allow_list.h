@@ -2,7 +2,8 @@
  * allow_list.h: the server's functions that the core can stand in for.
  *
  * Functions are known by their OIDs.  The server calls its built-in code for such an OID whatever
- * the catalog says, so no user can change what one of them does.
+ * the catalog says, so no user can change what one of them does.  round(numeric) and
+ * integer_pl_date() are written in SQL instead, and only a superuser could replace those.
  */
 #ifndef HAUL_SERVER_EXPRESSION_ALLOW_LIST_H
 #define HAUL_SERVER_EXPRESSION_ALLOW_LIST_H
