@@ -14,6 +14,9 @@ from sites import DATA, FAILED, REFUSED, USAGE
 
 Place = tuple[int, int]  # which file, and which of its rows
 
+# Words that tell the warnings of a sync apart.
+OUTSIDE_SLICE, NOT_DELETED = "outside the slice", "not deleting"
+
 
 class Refusal(Exception):
     """The load must change nothing, and end with one of these statuses."""
@@ -21,6 +24,15 @@ class Refusal(Exception):
     def __init__(self, why: str, *statuses: int) -> None:
         super().__init__(why)
         self.statuses = set(statuses)
+
+
+def statuses_of(refusals: list[Refusal]) -> set[int]:
+    return {status for refusal in refusals for status in refusal.statuses}
+
+
+def refuse_if_any(refusals: list[Refusal], *more_statuses: int) -> None:
+    if refusals:
+        raise Refusal("; ".join(map(str, refusals)), *statuses_of(refusals), *more_statuses)
 
 
 class BadRow(Exception):
@@ -33,6 +45,8 @@ class Result:
     child: list[Any]
     rejected: set[Place] = field(default_factory=set)
     counts: Counter[str] = field(default_factory=Counter)
+    warnings: dict[str, bool] = field(default_factory=dict)  # whether one must have these words
+    may_refuse: set[int] = field(default_factory=set)  # statuses that the manual allows instead
 
 
 class Table:
@@ -43,6 +57,7 @@ class Table:
         self.rows = list(rows)
         self.child = list(schema.child.values) if schema.child else []
         self.next_id = FIRST_NUMBER
+        self.delivered: list[Row] = []  # those of the rows that the load has added or matched
 
     def same(self, column: str, one: Any, other: Any) -> bool:
         canonical = self.schema.canonical
@@ -73,17 +88,24 @@ class Table:
         if schema.unique_code == "UNIQUE" and self.find(others, "code", row["code"]):
             raise BadRow
 
+    def drops(self, row: Row) -> bool:
+        return row["note"] == "drop" and "drop" in self.schema.triggers
+
     def insert(self, given: Row) -> str:
         row = self.with_defaults(given)
-        if row["note"] == "drop" and "drop" in self.schema.triggers:
+        if self.drops(row):
             return "skipped"
         self.check(row, self.rows)
         self.rows.append(row)
+        self.delivered.append(row)
         return "inserted"
 
     def update(self, old: Row, given: Row) -> str:
         row, child = {**old, **given}, self.schema.child
+        if self.drops(row):
+            return "skipped"
         if row == old:
+            self.delivered.append(old)
             return "unchanged"
         if self.schema.row_security and old["note"] == "locked":
             raise BadRow
@@ -95,6 +117,7 @@ class Table:
             becomes = row[child.column] if child.on_update == "CASCADE" else None
             self.child = [becomes if hit else value for hit, value in zip(refers, self.child)]
         self.rows = [row if other is old else other for other in self.rows]
+        self.delivered.append(row)
         return "updated"
 
 
@@ -105,15 +128,28 @@ class Load:
         # A row that is kept may refer to one that is deleted, which the server refuses first.
         self.statuses_for_kept_row = [REFUSED, *[DATA] * (schema.boss_action is not None)]
         self.delivery = dict([((number, position), row) for number, file in enumerate(case.files)
-                              for position, row in enumerate(file.rows)][:row_limit])
+                              for position, row in enumerate(file.rows)
+                              if number >= case.recorded][:row_limit])
+
+    def misuses(self) -> list[Refusal]:
+        """All that the options and the list of files show to be wrong."""
+        case = self.case
+        return [refusal for holds, refusal in [
+            (case.create_if_missing and case.merges and not case.names_key and case.key == "id",
+             Refusal("a table that may be new needs --key", USAGE)),
+            (len(case.new_files) < case.min_files, Refusal("too few files are new", REFUSED)),
+            (case.deletes and case.recorded and case.new_files,
+             Refusal("only a part of the delivery is new", REFUSED))] if holds]
 
     def refusals(self) -> list[Refusal]:
-        """All that is wrong before any row is read."""
+        """All else that is wrong before any row is read."""
         case, schema = self.case, self.schema
-        empties = case.mode in ("replace", "truncate")
         lacks_key = any(case.key not in file.fields for file in case.files)
         sets_id = any("id" in file.fields for file in case.files)
         return [refusal for holds, refusal in [
+            (not case.slice.is_condition, Refusal("--where is not one condition", USAGE)),
+            (case.mode == "sync" and len({frozenset(file.fields) for file in case.files}) > 1,
+             Refusal("the files of a sync differ in their columns", REFUSED)),
             (case.misnames, Refusal("--columns names a field that the file lacks", USAGE)),
             (any("stray" in file.fields and file.format == "csv" for file in case.files),
              Refusal("a header names no column", DATA)),
@@ -121,9 +157,9 @@ class Load:
             (schema.row_security and not case.merges and not self.in_place,
              Refusal("row security rules out COPY, and keeps an old row", FAILED, REFUSED)),
             (schema.id_type == "always" and case.key != "id" and sets_id
-             and (case.mode == "update" or self.in_place),
+             and (case.updates or self.in_place),
              Refusal("no update may set an identity that is generated always", FAILED)),
-            (empties and schema.heir_rows, Refusal("a child by inheritance has rows", REFUSED)),
+            (case.deletes and schema.heir_rows, Refusal("a child by inheritance has rows", REFUSED)),
             (case.mode == "truncate" and (schema.is_referred_to or schema.shape == "view"),
              Refusal("the server refuses TRUNCATE", FAILED)),
             (case.mode == "replace" and schema.shape == "view" and schema.child
@@ -177,12 +213,11 @@ class Load:
             table.same("code", row.get("code"), other["code"]) for other in table.rows) > 1]
         return set(doubles[-1:]) or orphans
 
-    def apply(self) -> tuple[Table, dict[Place, str]]:
+    def apply(self, kept: list[Row]) -> tuple[Table, dict[Place, str]]:
         """Tries the rows again without those that the checks at the end refuse, until none is."""
         bad = {place for place, row in self.delivery.items() if self.unreadable(row)}
         while True:
-            empties = self.case.mode in ("replace", "truncate")
-            table = Table(self.schema, [] if empties else self.schema.rows)
+            table = Table(self.schema, kept)
             rows = {place: table.lowered({name: row[name] for name in row if name != "stray"})
                     for place, row in self.delivery.items() if place not in bad}
             fates = (self.merge if self.case.merges else self.add)(table, rows)
@@ -205,7 +240,7 @@ class Load:
                     for value in child.values] if child and self.in_place else []
         return [refusal for holds, refusal in [
             (counts["rejected"] > most, Refusal("too many rows are bad", DATA)),
-            (counts["loaded"] < max(case.min_rows, case.mode in ("replace", "truncate")),
+            (counts["loaded"] < max(case.min_rows, case.deletes and not case.allow_empty),
              Refusal("too few rows are good", REFUSED)),
             (self.in_place and schema.row_security and schema.rows[-1] not in table.rows,
              Refusal("a policy forbids deleting or updating an old row", REFUSED)),
@@ -219,26 +254,102 @@ class Load:
                 for old in referred if old),
              Refusal("a row that is referred to would go or change", DATA, REFUSED))] if holds]
 
-    def run(self) -> Result:
-        table, fates = self.apply()
+    def result(self, kept: list[Row]) -> tuple[Table, Result]:
+        """Loads the delivery into a table that has only these of its old rows."""
+        table, fates = self.apply(kept)
         counts = Counter(fates.values())
         counts["read"] = len(fates)
         counts["loaded"] = counts["inserted"] + counts["updated"] + counts["unchanged"]
         counts["deleted"] = len(self.schema.rows) + counts["inserted"] - len(table.rows)
-        if refusals := self.refusals() + self.safeguards(table, counts):
-            raise Refusal("; ".join(map(str, refusals)),
-                          *(status for refusal in refusals for status in refusal.statuses))
-        return Result(table.rows, table.child,
-                      {place for place, fate in fates.items() if fate == "rejected"}, counts)
+        counts["files"], counts["files_loaded_before"] = (len(self.case.new_files),
+                                                          self.case.recorded)
+        rejected = {place for place, fate in fates.items() if fate == "rejected"}
+        return table, Result(table.rows, table.child, rejected, counts)
+
+    def load(self) -> Result:
+        table, result = self.result([] if self.case.deletes else self.schema.rows)
+        refuse_if_any(self.misuses() + self.refusals() + self.safeguards(table, result.counts))
+        return result
+
+    def run(self) -> Result:
+        if self.case.new_files:
+            return self.load()
+
+        # A run that has nothing to load need not look at the table.
+        _, result = self.result(self.schema.rows)
+        result.may_refuse = statuses_of(self.refusals())
+        refuse_if_any(self.misuses(), *result.may_refuse)
+        return result
+
+
+class Sync(Load):
+    """A merge that first deletes the rows of its slice whose key the delivery lacks."""
+
+    def __init__(self, case: Case, schema: Schema, row_limit: int | None) -> None:
+        super().__init__(case, schema, row_limit)
+        self.before = Table(schema, schema.rows)
+        keys = [{case.key: row.get(case.key)} for row in self.delivery.values()]
+        self.missing = [old for old in case.slice.of(schema.rows)
+                        if not self.before.find(keys, case.key, old[case.key])]
+        self.kept = [old for old in schema.rows if old not in self.missing]
+
+    def references(self) -> list[Refusal]:
+        """One refusal for each row that stays and refers to a missing one."""
+        schema, child = self.schema, self.schema.child
+        references = [("id", old["boss"], schema.boss_action) for old in self.kept]
+        if child:
+            references += [(child.column, value, child.on_delete) for value in child.values]
+        return [Refusal("a missing row is referred to",
+                        DATA if action in ("NO ACTION", "RESTRICT") else REFUSED)
+                for column, value, action in references
+                if self.before.find(self.missing, column, value)]
+
+    def obstacles(self) -> list[Refusal]:
+        """All that forbids deleting the missing rows."""
+        case, before = self.case, self.before
+        notes = {old["note"] for old in self.missing}
+        codes = [row for row in self.delivery.values() if case.key == "code" and row.get("code")]
+        return self.references() + [Refusal(why, REFUSED) for holds, why in [
+            (case.max_deletes is not None and len(self.missing) > case.max_deletes,
+             "too many rows are missing"),
+            (notes & {"keep", "locked"}, "a trigger or a policy keeps a missing row"),
+            (any(not before.same("code", row["code"], before.lowered(row)["code"])
+                 for row in codes), "a trigger changes a key")] if holds]
+
+    def load(self) -> Result:
+        case, refusals = self.case, self.misuses() + self.refusals()
+        table, result = self.result(self.kept)
+        if result.rejected:
+            return self.load_without_deleting(refusals)
+
+        in_slice = case.slice.of(table.rows)
+        if self.missing and not in_slice and not case.allow_empty:
+            refusals.append(Refusal("the slice ends up empty", REFUSED))
+        refuse_if_any(refusals + self.obstacles() + self.safeguards(table, result.counts))
+        result.warnings = {OUTSIDE_SLICE: any(row not in in_slice for row in table.delivered),
+                           NOT_DELETED: False}
+        return result
+
+    def load_without_deleting(self, refusals: list[Refusal]) -> Result:
+        table, result = self.result(self.schema.rows)
+        if not result.rejected:
+            refusals += self.references() or [
+                Refusal("a delivered row refers to a missing one", DATA, REFUSED)]
+        result.may_refuse = statuses_of(self.obstacles())
+        refuse_if_any(refusals + self.safeguards(table, result.counts), *result.may_refuse)
+        if self.missing:
+            result.warnings = {NOT_DELETED: True}
+        return result
 
 
 def predict(case: Case, schema: Schema, row_limit: int | None = None) -> Result:
     """What loading the delivery, or its first rows, into that schema gives. Raises Refusal."""
-    return Load(case, schema, row_limit).run()
+    return (Sync if case.mode == "sync" else Load)(case, schema, row_limit).run()
 
 
 def names_to_warn_of(case: Case) -> set[str]:
     """The columns that a file with names lacks, and the fields that are dropped from it."""
-    named = [file for file in case.files if file.format in NAMED_FORMATS and case.columns is None]
+    named = [file for file in case.new_files
+             if file.format in NAMED_FORMATS and case.columns is None]
     return ({name for file in named for name in ("code", "unit_price") if name not in file.fields}
             | {"stray" for file in named if "stray" in file.fields and file.format != "jsonl"})

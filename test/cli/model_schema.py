@@ -54,6 +54,7 @@ class Schema:
     child: Child | None
     rows: list[Row] = field(default_factory=list)
     heir_rows: list[Row] = field(default_factory=list)
+    exists: bool = True  # if not, this is the table that --create-if-missing must make
 
     @property
     def target(self) -> str:
@@ -112,6 +113,13 @@ def random_schema(random: Random, merges: bool) -> Schema:
         kind_timing=random.choice(["", "INITIALLY DEFERRED"]) if chance(0.3) else None,
         has_extras=chance(0.4), row_security=row_security, rows=rows,
         heir_rows=[{**rows[0], "note": "heir"}] * (shape == "parent" and chance(0.5)))
+
+
+def missing_schema(merges: bool) -> Schema:
+    return Schema(shape="plain", id_type="plain", code_type="text", has_primary_key=merges,
+                  unique_code="", price_default=None, boss_action=None, kind_timing=None,
+                  has_extras=False, triggers=frozenset(), row_security=False, child=None,
+                  exists=False)
 
 
 def literal(value: Any) -> str:
@@ -175,7 +183,7 @@ def schema_sql(schema: Schema) -> list[str]:
     sql = ["CREATE DOMAIN flag AS boolean NOT NULL DEFAULT false",
            "CREATE TABLE kinds (id int PRIMARY KEY)",
            *(f"INSERT INTO kinds VALUES ({kind})" for kind in KINDS),
-           *table_sql(schema), *insert_sql(schema, "t", schema.rows),
+           *table_sql(schema) * schema.exists, *insert_sql(schema, "t", schema.rows),
            *insert_sql(schema, "heir", schema.heir_rows), "SET CONSTRAINTS ALL IMMEDIATE"]
     if schema.id_type == "serial":
         sql.append(f"ALTER SEQUENCE t_id_seq RESTART {FIRST_NUMBER}")

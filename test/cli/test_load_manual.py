@@ -10,16 +10,19 @@ import textwrap
 import pytest
 
 from harness.installation import ROOT
-from sites import numbered
+from sites import DATA, REFUSED, numbered
 
 
 def page(name):
     return (ROOT / "docs" / name).read_text()
 
 
-def recipes():
-    return dict(re.findall(r"^## ([^\n]*)\n\n```sh\n(.*?)```", page("nightly.md"),
-                           re.MULTILINE | re.DOTALL))
+def recipes(language="sh"):
+    """The first example of each section of nightly.md, by the section's title."""
+    sections = re.split(r"^## ", page("nightly.md"), flags=re.MULTILINE)
+    found = (re.match(rf"([^\n]*)\n.*?```{language}\n(.*?)```", section, re.DOTALL)
+             for section in sections)
+    return dict(match.groups() for match in found if match)
 
 
 def shell(script, folder, env):
@@ -35,9 +38,11 @@ EXPECTED = {
     "Copy from another server": ("TABLE orders", (1, True)),
     "Keep sequences ahead of loaded ids": ("SELECT nextval('accounts_id_seq')", (1501,)),
 }
+SYNC = "Keep a table in step with a delivery"
+FIRST_NIGHT = "Use one command from the first night on"
 
 
-@pytest.mark.parametrize("title", recipes())
+@pytest.mark.parametrize("title", sorted(recipes().keys() - {SYNC, FIRST_NIGHT}))
 def test_a_recipe_does_what_it_says(site, new_site, title):
     source = new_site(site.cluster, site.extension)
     source.sql("CREATE TABLE orders AS SELECT n AS id, n = 1 AS paid FROM generate_series(1, 3) n")
@@ -52,6 +57,58 @@ def test_a_recipe_does_what_it_says(site, new_site, title):
     shell(recipes()[title], site.folder, {**site.env, "SOURCE": source.dsn()})
     query, row = EXPECTED[title]
     assert site.rows(query) == [row]
+
+
+def test_the_sync_keeps_one_vendors_rows_in_step(site):
+    def deliver(first, last):
+        site.write("acme.csv", "id,vendor,price\n"
+                   + "".join(f"{number},acme,{number}\n" for number in range(first, last + 1)))
+        shell(recipes()[SYNC], site.folder, site.env)
+
+    site.sql("CREATE TABLE products (id int PRIMARY KEY, vendor text, price int, stock int);"
+             "INSERT INTO products VALUES (-1, NULL, 0, 7), (0, 'other', 0, 7);"
+             "INSERT INTO products SELECT n, 'acme', 0, 7 FROM generate_series(1, 502) n")
+    before = site.rows("TABLE products ORDER BY 1")
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        deliver(502, 503)
+    assert refusal.value.returncode == REFUSED
+    assert site.rows("TABLE products ORDER BY 1") == before
+
+    for _ in range(2):
+        deliver(501, 503)
+        assert site.rows("TABLE products ORDER BY 1") == [
+            *before[:2], (501, "acme", 501, 7), (502, "acme", 502, 7), (503, "acme", 503, None)]
+
+
+def test_one_command_serves_the_first_night_and_the_second(site):
+    for delivery in (numbered(1, 2, "monday"), numbered(2, 3, "tuesday")):
+        site.write("customers.csv", "id,note\n" + delivery)
+        shell(recipes()[FIRST_NIGHT], site.folder, site.env)
+    assert site.rows("TABLE customers ORDER BY 1") == [(1, "monday 1"), (2, "tuesday 2"),
+                                                       (3, "tuesday 3")]
+
+
+def test_the_cron_line_prints_something_only_on_a_bad_night(site):
+    (crontab,) = recipes("crontab").values()
+    setting, job = crontab.splitlines()
+    assert setting.startswith("MAILTO=") and "%" not in job  # cron ends a command at %
+    line = job.split(maxsplit=5)[5].replace("/srv/", "").replace(" -d shop", "")
+
+    def mail():
+        return subprocess.run(["sh", "-c", line], cwd=site.folder, env=site.env, text=True,
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+
+    site.sql("CREATE TABLE events (id int, note text)")
+    (site.folder / "incoming").mkdir()
+    assert mail().endswith(f"status {REFUSED}\n")
+    site.write("incoming/monday.csv", "id,note\n" + numbered(1, 3))
+    assert mail() == ""
+    assert re.search(rf"--min-files.*status {REFUSED}\n$", mail(), re.DOTALL)
+    site.write("incoming/tuesday.csv", "id,note\n4,good\nx,bad\n5,good\n")
+    assert re.search(rf"tuesday.csv, line 3.*status {DATA}\n$", mail(), re.DOTALL)
+    site.write("incoming/tuesday.csv", "id,note\n" + numbered(4, 5))
+    assert mail() == ""
+    assert site.rows("SELECT id FROM events ORDER BY 1") == [(1,), (2,), (3,), (4,), (5,)]
 
 
 def test_sniff_prints_what_its_page_shows(stock_site):

@@ -2,6 +2,7 @@
 rejects and the summary. model_cases.py makes the loads, and model.py is the model."""
 
 import csv
+import hashlib
 import json
 from collections import Counter
 from contextlib import suppress
@@ -28,6 +29,17 @@ def create(site, schema):
     site.sql(";".join(schema_sql(schema)))
 
 
+def record_as_loaded(site, files):
+    """Has the command make the record of loads, and adds the files to that."""
+    site.sql("CREATE TABLE earlier (id int)")
+    site.load(site.write("earlier.csv", "id\n1\n"), "--once", "--no-analyze")
+    for table, name in files:
+        digest = hashlib.sha256((site.folder / name).read_bytes()).hexdigest()
+        site.conn.execute("INSERT INTO pg_haul_loads (table_name, file_name, version, sha256, line,"
+                          " complete, recorded_at) VALUES (%s, %s, 1, %s, 1, true, now())",
+                          [table, name, digest])
+
+
 def waits(site, process):
     """Waits until the load waits for a lock or has ended, and says whether it is the first."""
     wait_for(lambda: process.poll() is not None or site.sessions("wait_event_type = 'Lock'"),
@@ -40,6 +52,9 @@ def run(site, case):
     arguments = [word for file in case.files for word in model_files.write(site, file)]
     arguments += case.options()
     print(*case.files, arguments, case.rival and case.rival.sql, sep="\n")
+    if case.recorded:
+        record_as_loaded(site, [(case.schema.target, model_files.name_of(file))
+                                for file in case.files[:case.recorded]])
     if case.rival is None:
         return site.start(*arguments), case.schema
 
@@ -86,13 +101,20 @@ def check_tables(site, case, schema, rows, child, why=""):
     if site.value("SELECT to_regclass('t_before')"):
         assert stored(site, schema, "t_before") == bag(schema, case.schema.rows), "the old table"
     assert [kind for kind, in site.rows("TABLE kinds ORDER BY 1")] == list(KINDS)
+    if not schema.exists:
+        keys = site.rows("SELECT pg_get_constraintdef(oid) FROM pg_constraint "
+                         "WHERE conrelid = 't'::regclass AND contype = 'p'")
+        assert keys == [("PRIMARY KEY (id)",)] * schema.has_primary_key, "the new table's key"
     found = stored(site, schema, "ONLY t" if schema.shape == "parent" else "t")
     wanted = bag(schema, rows)
     assert found == wanted, f"the table{why}\nextra: {found - wanted}\nmissing: {wanted - found}"
 
 
 def check_unchanged(site, case, schema, why):
-    check_tables(site, case, schema, schema.rows, schema.child and schema.child.values, why)
+    if schema.exists:
+        check_tables(site, case, schema, schema.rows, schema.child and schema.child.values, why)
+    else:
+        assert site.value("SELECT to_regclass('t')") is None, f"the table{why}"
 
 
 def check_rejects(site, case, rejected):
@@ -110,16 +132,17 @@ def check_rejects(site, case, rejected):
     assert sorted(found) == sorted(rejected), "the rejects"
 
 
-def check_summary(case, summary, counts):
-    keys = ["read", "loaded", "rejected", "skipped"]
+def check_summary(case, summary, result):
+    counts, warnings = result.counts, summary.get("warnings", [])
+    keys = ["read", "loaded", "rejected", "skipped", *["files", "files_loaded_before"] * case.once]
     keys += ["inserted", "updated", "unchanged"] * (case.merges or "inserted" in summary)
     assert {key: summary[key] for key in keys} == {key: counts[key] for key in keys}, "the summary"
-    for name in names_to_warn_of(case):
-        assert any(name in text for text in summary.get("warnings", [])), f"a warning of {name}"
+    for words, is_due in (dict.fromkeys(names_to_warn_of(case), True) | result.warnings).items():
+        assert any(words in text for text in warnings) == is_due, f"a warning with '{words}'"
     assert summary.get("deleted", 0) == counts["deleted"], "the count of deleted rows"
 
 
-@pytest.mark.seeds(100)
+@pytest.mark.seeds(120)
 def test_a_load_does_what_the_manual_says(site, has_arrow, seed):
     case = random_case(2 * seed + site.extension, has_arrow)
     create(site, case.schema)
@@ -135,6 +158,9 @@ def test_a_load_does_what_the_manual_says(site, has_arrow, seed):
         check_unchanged(site, case, schema, f", which must stay as it was: {result}")
         assert process.returncode in result.statuses, f"the status, given that {result}"
         return
+    if process.returncode in result.may_refuse:
+        check_unchanged(site, case, schema, " after a refusal")
+        return
     if case.rival and case.rival.between_commits and process.returncode == REFUSED:
         first = predict(case, schema, min(case.commit_every, len(case.files[0].rows)))
         assert b"unit_price" in stderr
@@ -148,7 +174,7 @@ def test_a_load_does_what_the_manual_says(site, has_arrow, seed):
         check_tables(site, case, schema, result.rows, result.child)
     check_rejects(site, case, result.rejected)
     assert process.returncode == (REJECTS if result.rejected else 0)
-    check_summary(case, json.loads(stdout), result.counts)
+    check_summary(case, json.loads(stdout), result)
 
 
 @pytest.mark.any_major
