@@ -272,3 +272,8 @@ def test_a_second_spelling_of_null_holds_beside_escapes_in_the_text_format(desk)
     desk.load("x\\ty\tNA\t\n", *table_of(desk, "a text, b text, c text", "--format", "text"),
               "--null", "\\N", "--null", "NA", "--null", "")
     assert desk.rows() == [("x\ty", None, None)]
+
+
+def test_a_json_array_is_refused_with_advice_under_the_name_of_json_lines(desk):
+    assert "jq -c" in desk.load('[{"a": 1},\n{"a": 2}]\n', *table_of(desk, "a int"),
+                                name="t.jsonl", status=4).said

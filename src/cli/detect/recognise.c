@@ -158,8 +158,13 @@ find_format(haul_detector *detector, const char *path)
         haul_input_throw_error(profile->name, 0, &error);
     if (profile->format->reader == NULL)
         haul_refuse_option(profile, "", "format %s can only be written", name);
-    if (profile->delimited && !is_unpacked_file_of_rejects(detector))
+    if (is_unpacked_file_of_rejects(detector))
+        return;
+    if (profile->delimited)
         check_not_foreign(detector);
+    else if (strcmp(name, "jsonl") == 0 && is_json_array(start))
+        haul_refuse_file(profile, 0, "Turn it into JSON Lines, as jq -c '.[]' does.",
+                         UNREADABLE_MESSAGE, "a JSON array");
 }
 
 /* Throws for options that the format would ignore, which are more likely a mistake than a wish. */
