@@ -35,10 +35,20 @@ def stock_site(new_site, stock_server):
     return new_site(stock_server, False)
 
 
+@pytest.fixture
+def extension_site(new_site, server):
+    """With the extension's SQL objects too, which --verbose and an upsert by COPY need."""
+    site = new_site(server, True)
+    with server.connect() as conn:
+        conn.execute("CREATE EXTENSION pg_haul SCHEMA pg_catalog")
+        yield site
+        site.close()  # An open transaction must not hold up the DROP.
+        conn.execute("DROP EXTENSION IF EXISTS pg_haul")
+
+
 @pytest.fixture(params=["stock", "extension"])
-def site(request, new_site):
-    extension = request.param == "extension"
-    return new_site(request.getfixturevalue("server" if extension else "stock_server"), extension)
+def site(request):
+    return request.getfixturevalue(f"{request.param}_site")
 
 
 @pytest.fixture

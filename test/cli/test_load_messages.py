@@ -182,6 +182,7 @@ def test_verbose_adds_up_the_steps_of_all_statements(server, database, new_site)
 
 def test_verbose_says_why_it_has_no_steps_and_loads(site):
     site.sql(PAIRS)
+    site.admin.execute("DROP EXTENSION IF EXISTS pg_haul")
     said = site.load(site.write("t.csv", "1,a\n"), "--verbose", "-q").stderr
     assert said.count("\n") == 1 and "no steps to show" in said
     assert ("CREATE EXTENSION" in said, site.rows()) == (site.extension, [(1, "a")])

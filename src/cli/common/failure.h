@@ -42,6 +42,7 @@ typedef enum haul_exit
 typedef struct haul_failure
 {
     _Atomic haul_exit status;
+    _Atomic bool is_from_outside; /* the server has stopped a statement, whatever its rows were */
     char message[HAUL_MESSAGE_BYTES];
     char epilogue[128]; /* a sentence to print after the message, on what is committed; or "" */
 } haul_failure;

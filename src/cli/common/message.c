@@ -12,6 +12,7 @@
 #define USUAL_TERMINAL_COLUMNS 80
 
 bool haul_quiet;
+_Thread_local bool haul_messages_are_repeats;
 bool haul_json_wanted;
 bool haul_stdout_is_data;
 bool haul_warnings_are_fatal;
@@ -72,7 +73,7 @@ haul_message(haul_message_level level, const char *format, ...)
     char text[HAUL_MESSAGE_BYTES];
     va_list arguments;
 
-    if (level == HAUL_MESSAGE_NOTICE && haul_quiet)
+    if (haul_messages_are_repeats || (level == HAUL_MESSAGE_NOTICE && haul_quiet))
         return;
     va_start(arguments, format);
     (void) vsnprintf(text, sizeof(text), format, arguments);

@@ -26,6 +26,9 @@
 /* --quiet: no notices, no progress line. */
 extern bool haul_quiet;
 
+/* Whether the calling thread's messages are dropped, since they would repeat earlier ones. */
+extern _Thread_local bool haul_messages_are_repeats;
+
 /* --json: the summary, or the failure, is one JSON object on standard output. */
 extern bool haul_json_wanted;
 

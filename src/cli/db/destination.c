@@ -3,6 +3,8 @@
  */
 #include "cli/db/destination.h"
 
+#include <inttypes.h>
+
 /*
  * An SQL condition: an enabled row trigger fires before or instead of an event.  In tgtype, 1 is
  * ROW, 2 is BEFORE and 64 is INSTEAD; the events are 4 for INSERT, 8 for DELETE and 16 for UPDATE.
@@ -33,6 +35,8 @@ static const struct
      "EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid IN (TABLE tree) AND relkind = 'f')"},
     {FLAG(has_deferrable), "EXISTS (SELECT FROM pg_catalog.pg_trigger"
                            " WHERE tgrelid IN (TABLE tree) AND tgdeferrable)"},
+    {FLAG(has_triggers), "EXISTS (SELECT FROM pg_catalog.pg_trigger"
+                         " WHERE tgrelid IN (TABLE tree) AND NOT tgisinternal)"},
     {FLAG(changes_inserts), TRIGGER_SQL("4")},
     {FLAG(changes_updates), TRIGGER_SQL("16")},
     {FLAG(changes_deletes), "relhasrules OR " TRIGGER_SQL("8")},
@@ -171,6 +175,26 @@ haul_destination_has_inherited_rows(const haul_destination *destination, PGconn 
                         relation->sql_name, relation->oid) > 0;
     return haul_run(connection, "SELECT FROM %s OFFSET (SELECT count(*) FROM %s) LIMIT 1",
                     relation->sql_name, destination->own_rows) > 0;
+}
+
+bool
+haul_destination_is_locked_by_others(const haul_destination *destination, PGconn *connection,
+                                     const char *modes)
+{
+    return haul_query_finds(connection,
+                            "SELECT FROM pg_catalog.pg_locks"
+                            " WHERE relation IN (" HAUL_TREE_SQL ") AND mode = ANY ($2)"
+                            "   AND pid IS DISTINCT FROM pg_catalog.pg_backend_pid() LIMIT 1",
+                            2, destination->relation.oid, modes);
+}
+
+/* A hundredth is a tenth of the share at which autovacuum analyzes a table by default. */
+bool
+haul_destination_dwarfs(const haul_destination *destination, PGconn *connection, uint64_t rows)
+{
+    return haul_run(connection,
+                    "SELECT FROM pg_catalog.pg_class WHERE oid = %s AND reltuples / 100 > %" PRIu64,
+                    destination->relation.oid, rows) > 0;
 }
 
 void

@@ -45,6 +45,7 @@ typedef struct haul_destination
     bool is_foreign;       /* a foreign table */
     bool may_drop_rows;    /* a trigger or another server may take a row without storing it */
     bool has_deferrable;   /* some constraint is deferrable */
+    bool has_triggers;     /* of a user's, as opposed to those of constraints */
     bool changes_inserts;  /* a BEFORE or INSTEAD OF row trigger fires on INSERT */
     bool changes_updates;  /* such a trigger fires on UPDATE */
     bool changes_deletes;  /* such a trigger fires on DELETE, or the table has rules */
@@ -81,6 +82,14 @@ void haul_destination_refresh(haul_destination *destination, PGconn *connection,
 
 /* Whether any child by inheritance has rows, or may have some that the role cannot see. */
 bool haul_destination_has_inherited_rows(const haul_destination *destination, PGconn *connection);
+
+/* Whether another session holds or awaits a lock on the table in one of an array of modes. */
+bool haul_destination_is_locked_by_others(const haul_destination *destination, PGconn *connection,
+                                          const char *modes);
+
+/* Whether a change of that many rows is too small to matter to the table's statistics. */
+bool haul_destination_dwarfs(const haul_destination *destination, PGconn *connection,
+                             uint64_t rows);
 
 /*
  * Runs ANALYZE, if the role may, in a transaction that begin_sql starts.  The rows are committed by

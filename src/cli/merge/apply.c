@@ -91,9 +91,9 @@ count_rows(haul_applier *self, const haul_attempt *attempt)
 
 /*
  * Merges and counts the selected rows, `rows` in number, or returns false with the table unchanged.
- * With may_swap, and only under --replace, the rows may exchange unique values.  A row that a
- * trigger drops must make way for its duplicate, so while there are duplicates, a dropped row also
- * undoes the try.
+ * A NULL `which` selects all but the duplicates.  With may_swap, and only under --replace, the rows
+ * may exchange unique values.  A row that a trigger drops must make way for its duplicate, so while
+ * there are duplicates, a dropped row also undoes the try.
  */
 static bool
 try_together(haul_applier *self, const char *which, uint64_t rows, bool may_swap)
@@ -105,7 +105,8 @@ try_together(haul_applier *self, const char *which, uint64_t rows, bool may_swap
 
     if (may_undo)
         haul_savepoint_begin(connection);
-    attempt = haul_attempt_merge(self->plan, which, rows);
+    attempt = which != NULL ? haul_attempt_merge(self->plan, which, rows)
+                            : haul_attempt_merge_all(self->plan, self->stage, rows);
     if (attempt.error != NULL && may_swap && self->old_rows != NULL)
         merged = haul_swap_values(self->plan, self->old_rows, which, rows, &attempt);
     else
@@ -190,9 +191,8 @@ try_alone(haul_applier *self, int64_t position, bool may_postpone)
 bool
 haul_apply_all(haul_applier *self)
 {
-    /* Only duplicates have negative positions, so the condition selects all the other rows. */
     return self->rows == 0 ||
-           try_together(self, "s.pg_haul_position >= 0", self->rows, /* may_swap = */ false);
+           try_together(self, /* which = */ NULL, self->rows, /* may_swap = */ false);
 }
 
 void

@@ -60,11 +60,7 @@ haul_attempt_await_writers(const haul_merge_plan *plan)
 
     if (may_race(plan) && !haul_merge_needs_upsert(plan) && destination->may_select &&
         destination->may_update &&
-        haul_query_finds(plan->connection,
-                         "SELECT FROM pg_catalog.pg_locks"
-                         " WHERE relation IN (" HAUL_TREE_SQL ") AND mode = 'RowExclusiveLock'"
-                         "   AND pid IS DISTINCT FROM pg_catalog.pg_backend_pid() LIMIT 1",
-                         1, destination->relation.oid))
+        haul_destination_is_locked_by_others(destination, plan->connection, "{RowExclusiveLock}"))
         lock_rows(plan, "NOT t.xmax = '0'");
 }
 
@@ -255,6 +251,55 @@ haul_attempt_merge(haul_merge_plan *plan, const char *which, uint64_t rows)
         plan->destination->has_children)
         check_not_routed(plan);
     PQclear(result);
+    return attempt;
+}
+
+/* The condition that s is in the list of haul_stage_table_list_matched(). */
+#define IS_MATCHED_SQL                                                                             \
+    "EXISTS (SELECT FROM pg_temp.pg_haul_matched m WHERE m.pg_haul_position = s.pg_haul_position)"
+
+/*
+ * Whether nothing could tell if the new rows had a statement of their own.  Triggers could, and so
+ * could an updated row that refers to a new one.
+ */
+static bool
+may_insert_apart(const haul_merge_plan *plan)
+{
+    const haul_destination *table = plan->destination;
+
+    return plan->key != NULL && !table->has_triggers && !table->refers_to_itself &&
+           !table->has_insert_rules && !table->has_row_security && !table->is_foreign;
+}
+
+/*
+ * The join copies and sorts the new rows, and inserts them from a WITH query, which the extension
+ * leaves to the server.  So if most rows are new, the join gets only the others, and a plain INSERT
+ * follows.  If another session takes a key in between, the unique index fails the attempt.
+ */
+haul_attempt
+haul_attempt_merge_all(haul_merge_plan *plan, const haul_stage_table *stage, uint64_t rows)
+{
+    int64_t matched = may_insert_apart(plan) ? haul_stage_table_list_matched(stage, rows) : -1;
+    haul_attempt attempt = {0};
+
+    if (matched < 0)
+        return haul_attempt_merge(plan, HAUL_NO_DUPLICATE_SQL, rows);
+    haul_savepoint_begin(plan->connection);
+    if (matched > 0)
+        attempt = haul_attempt_merge(plan, IS_MATCHED_SQL, (uint64_t) matched);
+    if (attempt.error == NULL)
+    {
+        const char *which =
+            matched > 0 ? HAUL_NO_DUPLICATE_SQL " AND NOT " IS_MATCHED_SQL : HAUL_NO_DUPLICATE_SQL;
+        PGresult *result = run_statement(plan, haul_merge_insert_sql(plan, which));
+
+        haul_savepoint_end(plan->connection, haul_is_success(result));
+        if (haul_is_success(result))
+            attempt.inserted += haul_take_count(result);
+        else
+            attempt = (haul_attempt){.error = result};
+    }
+    haul_savepoint_end(plan->connection, attempt.error == NULL);
     return attempt;
 }
 

@@ -28,6 +28,10 @@ void haul_attempt_await_writers(const haul_merge_plan *plan);
  */
 haul_attempt haul_attempt_merge(haul_merge_plan *plan, const char *which, uint64_t rows);
 
+/* As haul_attempt_merge(), for all the staged rows but the duplicates.  Call this only once. */
+haul_attempt haul_attempt_merge_all(haul_merge_plan *plan, const haul_stage_table *stage,
+                                    uint64_t rows);
+
 /*
  * Throws if a trigger would have given a duplicate another key than the row that it lost to, since
  * the server would then have kept both.  Call this after the last attempt.

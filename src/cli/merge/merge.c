@@ -103,6 +103,7 @@ haul_merge_begin_transaction(haul_merge *merge)
     plan->present = haul_arena_array(plan->arena, count, sizeof(bool));
     plan->sometimes_absent = haul_arena_array(plan->arena, count, sizeof(bool));
     merge->stage = haul_stage_table_create(plan);
+    merge->has_input = false;
     if (plan->options.saves_rejects)
     {
         char *sql = haul_deferred_triggers_sql(plan->connection, plan->destination);
@@ -122,6 +123,25 @@ const haul_copy_target *
 haul_merge_target(const haul_merge *merge)
 {
     return &merge->target;
+}
+
+bool
+haul_merge_is_plain_upsert(const haul_merge *merge)
+{
+    const haul_merge_plan *plan = &merge->plan;
+
+    return plan->options.on_conflict != HAUL_CONFLICT_FAIL && !plan->options.delete_missing &&
+           plan->key->is_arbiter && !plan->destination->is_foreign &&
+           !haul_merge_needs_upsert(plan);
+}
+
+char *
+haul_merge_copy_options(const haul_merge *merge)
+{
+    const haul_merge_plan *plan = &merge->plan;
+
+    return haul_string("ON_CONFLICT '%s', CONFLICT_KEY (%s)", plan->updates ? "update" : "skip",
+                       haul_key_names(plan->scratch, plan->key, ""));
 }
 
 /* ---- Inputs ---- */
@@ -165,6 +185,12 @@ haul_merge_add_input(haul_merge *merge, const char *input_name, const bool *colu
                        merge->plan.destination->table.columns[key->parts[i].column].name);
     haul_stage_table_add_input(merge->stage, columns, may_lack_values, first_position);
     merge->has_input = true;
+}
+
+bool
+haul_merge_is_mostly_new(const haul_merge *merge, uint64_t staged_rows)
+{
+    return haul_stage_table_is_mostly_new(merge->stage, staged_rows);
 }
 
 /* ---- Applying ---- */

@@ -105,7 +105,19 @@ haul_merge *haul_merge_create(PGconn *connection, const haul_destination *destin
 /* Says where to copy the rows.  The result lasts as long as the merge. */
 const haul_copy_target *haul_merge_target(const haul_merge *merge);
 
-/* Starts over in each transaction after the first, once the destination has been refreshed. */
+/*
+ * Whether the merge means no more than an INSERT ... ON CONFLICT of rows whose keys are known
+ * beforehand, into a table that COPY can write to.
+ */
+bool haul_merge_is_plain_upsert(const haul_merge *merge);
+
+/* For such a merge, the options that make the extension's COPY do the same; from malloc. */
+char *haul_merge_copy_options(const haul_merge *merge);
+
+/*
+ * Starts over in each transaction after the first, once the destination has been refreshed, and
+ * after a rollback to before the first input.
+ */
 void haul_merge_begin_transaction(haul_merge *merge);
 
 /*
@@ -123,6 +135,12 @@ bool haul_merge_must_apply_before(const haul_merge *merge, const bool *columns);
  */
 void haul_merge_add_input(haul_merge *merge, const char *input_name, const bool *columns,
                           bool may_lack_values, int64_t first_position);
+
+/* How many rows are enough to tell what share of an input is new. */
+#define HAUL_MERGE_SAMPLE_ROWS 2000
+
+/* Whether the table lacks the keys of most of the staged rows, judging by a sample of them. */
+bool haul_merge_is_mostly_new(const haul_merge *merge, uint64_t staged_rows);
 
 /*
  * Moves the staged rows into the destination, and empties the stage.  staged_rows is how many rows

@@ -274,6 +274,9 @@ haul_merge_needs_upsert(const haul_merge_plan *plan)
  * Where others may write, the UPDATE passes over a row whose xmin is no longer the one that the
  * join saw, as it does over a deleted row.  attempt.c then starts again, since the session that
  * changed the row may also have changed rows that seemed to need nothing.
+ *
+ * In a plain table the UPDATE fetches each row by its TID, which beats a second join however many
+ * rows change.  The planner chooses that if it expects few, as it does of a test with a cast.
  */
 char *
 haul_merge_join_sql(const haul_merge_plan *plan, const char *which, uint64_t rows)
@@ -286,15 +289,17 @@ haul_merge_join_sql(const haul_merge_plan *plan, const char *which, uint64_t row
     const char *delta = piece(
         &b,
         "SELECT s.*, %s AS pg_haul_new%s FROM pg_temp.pg_haul_stage s %s WHERE %s AND (%s OR %s)",
-        b.is_new, checks_version ? ", t.xmin AS pg_haul_version" : "", b.outer_join, which,
-        b.is_new, updates ? b.differences : "false");
+        b.is_new, checks_version ? ", t.xmin AS pg_haul_version, t.ctid AS pg_haul_tid" : "",
+        b.outer_join, which, b.is_new, updates ? b.differences : "false");
+    const char *finds_row = checks_version && destination->relation.kind == 'r'
+                                ? "s.pg_haul_new::int = 0 AND t.ctid = s.pg_haul_tid"
+                                : piece(&b, "NOT s.pg_haul_new AND %s", plan->match);
     const char *update = "SELECT WHERE false";
 
     if (updates)
-        update = piece(
-            &b, "UPDATE %s t SET %s FROM delta s WHERE NOT s.pg_haul_new AND %s%s RETURNING 1",
-            destination->own_rows, b.assignments, plan->match,
-            checks_version ? " AND (t.xmin = s.pg_haul_version) IS TRUE" : "");
+        update = piece(&b, "UPDATE %s t SET %s FROM delta s WHERE %s%s RETURNING 1",
+                       destination->own_rows, b.assignments, finds_row,
+                       checks_version ? " AND (t.xmin = s.pg_haul_version) IS TRUE" : "");
 
     /* clang-format off */
     return piece(&b,
@@ -307,6 +312,16 @@ haul_merge_join_sql(const haul_merge_plan *plan, const char *which, uint64_t row
         "   (SELECT count(*), count(*) FILTER (WHERE NOT pg_haul_new) FROM delta) d (needed, old)",
         delta, update, b.insert, b.values, rows);
     /* clang-format on */
+}
+
+/* The rows are sorted only if a default may draw numbers in their order. */
+char *
+haul_merge_insert_sql(const haul_merge_plan *plan, const char *which)
+{
+    builder b = begin_statement(plan, HAUL_BORROW_NOTHING, "s", "s.pg_haul_absent");
+
+    return piece(&b, "%s SELECT %s FROM pg_temp.pg_haul_stage s WHERE %s%s", b.insert, b.values,
+                 which, haul_merge_rows_are_whole(plan) ? "" : " ORDER BY s.pg_haul_position");
 }
 
 /*

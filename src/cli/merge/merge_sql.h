@@ -30,6 +30,9 @@ bool haul_merge_needs_upsert(const haul_merge_plan *plan);
 /* The statement that merges the selected rows, `rows` in number, by a join, UPDATE and INSERT. */
 char *haul_merge_join_sql(const haul_merge_plan *plan, const char *which, uint64_t rows);
 
+/* A plain INSERT of the selected rows, which are taken to be new. */
+char *haul_merge_insert_sql(const haul_merge_plan *plan, const char *which);
+
 /*
  * INSERT ... ON CONFLICT computes defaults and checks NOT NULL before it looks for a conflict.  So
  * a staged row whose key is in the table may borrow that row's values for columns that it lacks.

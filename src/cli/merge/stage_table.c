@@ -14,6 +14,9 @@
 /* Fewer rows than this are not worth an ANALYZE each time. */
 #define FEW_ROWS 1000
 
+/* With fewer rows than this, a faster plan would not repay the queries that choose it. */
+#define MANY_ROWS 10000
+
 /* Whether the stage has a column of the table, and with which type. */
 typedef enum column_state
 {
@@ -316,6 +319,38 @@ haul_stage_table_deduplicate(haul_stage_table *self)
     if (losers >= FEW_ROWS)
         haul_run(self->connection, "ANALYZE pg_temp.pg_haul_stage, pg_temp.pg_haul_duplicate");
     return losers;
+}
+
+/* The sample is of whole pages, from all over the stage. */
+bool
+haul_stage_table_is_mostly_new(const haul_stage_table *self, uint64_t rows)
+{
+    return rows > 0 &&
+           haul_run(self->connection,
+                    "SELECT FROM pg_temp.pg_haul_stage s"
+                    " TABLESAMPLE pg_catalog.system (least(100, 100.0 * %d / %" PRIu64 "))"
+                    " REPEATABLE (0)"
+                    " HAVING count(*) > 2 * count(*) FILTER (WHERE EXISTS"
+                    "   (SELECT FROM %s t WHERE %s OFFSET 0))",
+                    HAUL_MERGE_SAMPLE_ROWS, rows, self->plan->destination->own_rows,
+                    self->plan->match) > 0;
+}
+
+/* Only a transaction's first merge makes the list, since its table takes a lock. */
+int64_t
+haul_stage_table_list_matched(const haul_stage_table *self, uint64_t rows)
+{
+    uint64_t matched;
+
+    if (self->merges > 1 || rows < MANY_ROWS || !haul_stage_table_is_mostly_new(self, rows))
+        return -1;
+    matched = haul_run(self->connection,
+                       "CREATE TEMP TABLE pg_haul_matched ON COMMIT DROP AS"
+                       " SELECT s.pg_haul_position FROM pg_temp.pg_haul_stage s"
+                       " WHERE s.pg_haul_position >= 0 AND EXISTS (SELECT FROM %s t WHERE %s)",
+                       self->plan->destination->own_rows, self->plan->match);
+    haul_run(self->connection, "ANALYZE pg_temp.pg_haul_matched");
+    return (int64_t) matched;
 }
 
 void

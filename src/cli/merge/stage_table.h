@@ -48,11 +48,23 @@ void haul_stage_table_analyze(haul_stage_table *self, uint64_t rows);
  */
 uint64_t haul_stage_table_deduplicate(haul_stage_table *self);
 
+/* As haul_merge_is_mostly_new(). */
+bool haul_stage_table_is_mostly_new(const haul_stage_table *self, uint64_t rows);
+
+/*
+ * If the staged rows are many and mostly new, lists the positions of those whose key is in the
+ * table, in pg_temp.pg_haul_matched, and returns how many these are.  Otherwise returns -1.
+ */
+int64_t haul_stage_table_list_matched(const haul_stage_table *self, uint64_t rows);
+
 /* Creates the indexes that find single rows by position, unless they exist. */
 void haul_stage_table_index(haul_stage_table *self);
 
 /* Removes all the rows, and keeps the columns. */
 void haul_stage_table_empty(haul_stage_table *self);
+
+/* The condition that the staged row s is no duplicate. */
+#define HAUL_NO_DUPLICATE_SQL "s.pg_haul_position >= 0"
 
 /*
  * A printf format for the condition that a row lacks a column.  The arguments are SQL for the row's

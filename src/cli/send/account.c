@@ -10,7 +10,8 @@ haul_account_copied(haul_account *account)
 {
     const haul_send_settings *settings = account->settings;
     haul_copy_totals *totals = &account->stream.totals;
-    bool may_drop = settings->destination->may_drop_rows && !settings->must_store_all;
+    bool may_drop = settings->upsert != NULL ||
+                    (settings->destination->may_drop_rows && !settings->must_store_all);
     uint64_t sent = 0;
 
     for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)

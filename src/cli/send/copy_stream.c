@@ -178,7 +178,7 @@ begin_copy(haul_copy_stream *stream, const haul_send_plan *plan, haul_wire wire,
     stream->is_binary =
         wire == HAUL_WIRE_BINARY || (wire == HAUL_WIRE_VERBATIM && plan->verbatim_is_binary);
     stream->rows = 0;
-    stream->server_spoke = false;
+    stream->server_spoke = stream->is_within_line = false;
     if (stream->is_binary)
         put_data(stream, signature, sizeof(signature));
     else if (wire == HAUL_WIRE_VERBATIM && *plan->verbatim_header != '\0')
@@ -205,6 +205,8 @@ put_rows(haul_copy_stream *stream, const haul_encoded_chunk *chunk, size_t from,
                               verbatim ? row->line - row[-1].line : 1);
         stream->rows += (uint64_t) (row - first);
         put_data(stream, chunk->sent + first[-1].wire_end, row[-1].wire_end - first[-1].wire_end);
+        if (verbatim && !stream->is_binary && row > first)
+            stream->is_within_line = memchr("\r\n", chunk->sent[row[-1].wire_end - 1], 2) == NULL;
     }
 }
 
@@ -287,6 +289,25 @@ send_without_markers(haul_copy_stream *stream, const haul_encoded_chunk *chunk, 
     return error;
 }
 
+/*
+ * Throws unless a chunk can go to an upsert's one statement.  There, a default would replace the
+ * value that the table's row is to keep.
+ */
+static void
+check_suits_upsert(const haul_copy_stream *stream, const haul_encoded_chunk *chunk)
+{
+    haul_upsert_statement *upsert = chunk->plan->settings->upsert;
+
+    if (chunk->has_defaults)
+        haul_throw(HAUL_EXIT_REFUSED, "some rows lack columns that others have");
+    upsert->needs_text =
+        upsert->has_begun && (stream->statement == NULL || stream->is_within_line ||
+                              strcmp(stream->statement, chunk->plan->copy_sql[chunk->wire]) != 0);
+    if (upsert->needs_text)
+        haul_throw(HAUL_EXIT_REFUSED, "the rows do not fit in one COPY");
+    upsert->has_begun = true;
+}
+
 PGresult *
 haul_copy_stream_send(haul_copy_stream *stream, const haul_encoded_chunk *chunk, size_t from,
                       size_t to)
@@ -294,6 +315,8 @@ haul_copy_stream_send(haul_copy_stream *stream, const haul_encoded_chunk *chunk,
     const haul_send_plan *plan = chunk->plan;
     PGresult *error;
 
+    if (plan->settings->upsert != NULL)
+        check_suits_upsert(stream, chunk);
     if (chunk->has_defaults && !plan->server_takes_marker)
         return send_without_markers(stream, chunk, from, to);
     error = begin_copy(stream, plan, chunk->wire, plan->copy_sql[chunk->wire]);

@@ -32,6 +32,7 @@ typedef struct haul_copy_stream
     char *statement; /* NULL if none is open */
     haul_wire wire;
     bool is_binary;
+    bool is_within_line; /* the last row had no line end, as may be at the end of a file */
     uint64_t rows;
     haul_line_map lines;
     bool server_spoke; /* the server sent something other than a notice, probably an error */

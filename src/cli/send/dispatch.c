@@ -287,7 +287,8 @@ void
 haul_dispatch_end(haul_dispatcher *self, uint64_t bytes)
 {
     haul_progress_phase("storing");
-    haul_connection_pool_each(self->pool, haul_sender_drain);
+    if (self->settings->upsert == NULL)
+        haul_connection_pool_each(self->pool, haul_sender_drain);
     self->bytes_before += bytes;
     haul_resource_release(self);
 }

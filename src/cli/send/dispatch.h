@@ -35,7 +35,10 @@ void haul_dispatch_begin(haul_dispatcher *self, haul_row_reader *reader, const h
  */
 bool haul_dispatch_rows(haul_dispatcher *self, uint64_t *allowed, uint64_t *line);
 
-/* Drains the senders, after which the reader may be closed.  `bytes` is the input's size. */
+/*
+ * Drains the senders, unless an upsert's statement is to go on with the next input.  The reader may
+ * then be closed.  `bytes` is the input's size.
+ */
 void haul_dispatch_end(haul_dispatcher *self, uint64_t bytes);
 
 /* A value of haul_copy_target's position column that is past all rows that have been read. */

@@ -24,7 +24,8 @@ haul_cells_replace_defaults(const haul_encoder *encoder, const haul_copy_column 
                             haul_cell *cells)
 {
     const haul_send_plan *plan = encoder->chunk->plan;
-    bool marks = column->described.has_default && plan->settings->target->absent_column == NULL;
+    bool marks = plan->settings->upsert != NULL || /* which must learn of every missing value */
+                 (column->described.has_default && plan->settings->target->absent_column == NULL);
 
     for (size_t i = 0; i < encoder->rows; i++)
     {

@@ -46,6 +46,20 @@ typedef struct haul_send_counts
     _Atomic uint64_t sent[HAUL_WIRE_COUNT]; /* in statements that succeeded */
 } haul_send_counts;
 
+/*
+ * A COPY with ON_CONFLICT.  Its rows are compared with each other, so this one statement must take
+ * all the inputs.  The sender throws rather than end it early, and leaves it open after a bad row.
+ */
+typedef struct haul_upsert_statement
+{
+    const char *options; /* of COPY, as SQL */
+    bool as_text;        /* every chunk takes the text wire */
+
+    /* The sender sets these. */
+    bool has_begun;
+    bool needs_text; /* it has thrown for a chunk that might have suited on the text wire */
+} haul_upsert_statement;
+
 /* What the plan of a load has decided about sending.  It holds for every input and connection. */
 typedef struct haul_send_settings
 {
@@ -57,6 +71,7 @@ typedef struct haul_send_settings
     bool freezes;        /* COPY gets the FREEZE option */
     bool must_store_all; /* not even a trigger may drop a row */
     bool has_many_inputs;
+    haul_upsert_statement *upsert; /* or NULL */
 
     /* These describe the server's sessions. */
     bool has_extension;

@@ -217,6 +217,8 @@ haul_copy_sql(const haul_send_plan *plan, PGconn *connection, haul_wire wire, co
         haul_putf(&sql, wire == HAUL_WIRE_BINARY ? "binary" : "text");
     if (wire == HAUL_WIRE_TEXT && plan->server_takes_marker)
         haul_putf(&sql, ", DEFAULT '%s'", plan->default_marker);
+    if (plan->settings->upsert != NULL)
+        haul_putf(&sql, ", %s", plan->settings->upsert->options);
     haul_putf(&sql, "%s)", plan->settings->freezes ? ", FREEZE" : "");
     return sql.data;
 }
@@ -240,7 +242,9 @@ choose_wires(haul_send_plan *plan)
     plan->wire = plan->fallback = verbatim ? HAUL_WIRE_VERBATIM : HAUL_WIRE_TEXT;
 
     /* A row may refer to a later one only within one statement, so the wire must never change. */
-    if (all_text && settings->destination->refers_to_itself && !settings->is_indirect)
+    if (settings->upsert != NULL
+            ? settings->upsert->as_text
+            : all_text && settings->destination->refers_to_itself && !settings->is_indirect)
         plan->wire = plan->fallback = HAUL_WIRE_TEXT;
     else if (convertible && !(verbatim && (settings->has_extension || !all_text)))
         plan->wire = HAUL_WIRE_BINARY;
@@ -288,7 +292,8 @@ haul_send_plan_make(haul_send_plan *plan, PGconn *connection)
         haul_throw_errno("could not get random bytes");
     (void) snprintf(plan->default_marker, sizeof(plan->default_marker), "default%016" PRIx64,
                     unguessable);
-    plan->server_takes_marker = plan->reading.server_major >= 16 && plan->may_default;
+    plan->server_takes_marker =
+        plan->reading.server_major >= 16 && plan->may_default && plan->settings->upsert == NULL;
 
     open_writer(plan, HAUL_WIRE_VERBATIM, &haul_csv_writer, plan->input_column_count);
     open_writer(plan, HAUL_WIRE_BINARY, &haul_binary_writer, plan->column_count);

@@ -111,6 +111,8 @@ haul_sender_abandon(haul_sender *sender)
 {
     PGresult *error;
 
+    if (sender->account.settings->upsert != NULL)
+        return;
     haul_bisector_drain(sender->bisector);
     error = haul_copy_stream_end(&sender->account.stream);
 

@@ -37,7 +37,10 @@ void haul_sender_send(haul_sender *sender, haul_encoded_chunk *chunk);
  */
 void haul_sender_drain(haul_sender *sender);
 
-/* Drains the sender of a load that is about to fail, so as to throw for any earlier bad row. */
+/*
+ * Drains the sender of a load that is about to fail, so as to throw for any earlier bad row.  An
+ * upsert's statement is left open, to be cancelled.
+ */
 void haul_sender_abandon(haul_sender *sender);
 
 /* Drains the sender, and checks the deferred constraints, so that its commit can hardly fail. */

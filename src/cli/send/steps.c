@@ -47,12 +47,18 @@ release_steps(void *resource)
     free(steps);
 }
 
+bool
+haul_has_last_steps(PGconn *connection)
+{
+    return haul_run(connection, "%s", available_sql) > 0;
+}
+
 haul_step_totals *
 haul_step_totals_create(PGconn *connection, bool has_extension)
 {
     haul_step_totals *steps;
 
-    if (!has_extension || haul_run(connection, "%s", available_sql) == 0)
+    if (!has_extension || !haul_has_last_steps(connection))
     {
         haul_notice_always("--verbose has no steps to show: %s",
                            has_extension

@@ -10,6 +10,9 @@
 
 typedef struct haul_step_totals haul_step_totals;
 
+/* Whether the database has the extension's haul.last_steps(), and the role may call it. */
+bool haul_has_last_steps(PGconn *connection);
+
 /*
  * Returns a remembered resource (see failure.h), or NULL after saying why the server cannot tell.
  */

@@ -5,6 +5,8 @@
 
 #include "cli/input/location.h"
 
+#include <inttypes.h>
+
 haul_load_inputs
 haul_load_inputs_find(const haul_load_options *options, const haul_login *login)
 {
@@ -52,20 +54,57 @@ haul_load_input_size(const haul_load_inputs *inputs, size_t index)
     return status.size;
 }
 
+static void
+end_repeats(void *flag)
+{
+    *(bool *) flag = false;
+}
+
+/* Drops the messages about an input below *done, until the result is released.  Moves *done on. */
+static void *
+drop_repeats(size_t *done, size_t index)
+{
+    haul_messages_are_repeats = index < *done;
+    *done = haul_max(*done, index + 1);
+    haul_resource_remember(&haul_messages_are_repeats, end_repeats);
+    return &haul_messages_are_repeats;
+}
+
 haul_row_reader *
-haul_load_input_open(const haul_load_inputs *inputs, size_t index,
-                     const haul_destination *destination, const haul_column_list *columns)
+haul_load_input_open(haul_load_inputs *inputs, size_t index, uint64_t line,
+                     haul_destination *destination, const haul_column_list *list, bool *columns)
 {
     const haul_load_options *options = inputs->options;
+    void *repeats = drop_repeats(&inputs->opened, index);
     haul_row_reader *reader;
 
     if (inputs->remote != NULL)
         reader = haul_remote_table_read(inputs->remote, destination);
     else if (inputs->inferred != NULL)
-        reader = haul_inferred_table_open(inputs->inferred, index, columns);
+        reader = haul_inferred_table_open(inputs->inferred, index, list);
     else
-        reader = haul_open_file(options->files.items[index], &options->file_options, columns);
+        reader = haul_open_file(options->files.items[index], &options->file_options, list);
     haul_resource_remember(reader, haul_row_reader_close);
     haul_row_reader_announce(reader);
+    if (line > 0)
+        haul_notice("%s: resuming after line %" PRIu64, reader->name, line);
+    haul_resource_release(repeats);
+    for (size_t field = 0; field < reader->setup.column_count; field++)
+        if (reader->column_of[field] != HAUL_NO_COLUMN)
+            destination->loaded[reader->column_of[field]] = columns[reader->column_of[field]] =
+                true;
     return reader;
+}
+
+void
+haul_load_input_close(haul_load_inputs *inputs, size_t index, haul_row_reader *reader,
+                      haul_send_counts *counts, uint64_t read_before)
+{
+    void *repeats = drop_repeats(&inputs->closed, index);
+    uint64_t left_out = reader->routine->finish(reader, counts->read - read_before);
+
+    counts->read += left_out;
+    counts->skipped += left_out;
+    haul_resource_release(repeats);
+    haul_resource_release(reader);
 }

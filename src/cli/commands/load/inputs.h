@@ -7,6 +7,7 @@
 #include "cli/commands/load/options.h"
 #include "cli/input/remote_reader.h"
 #include "cli/schema/inferred_table.h"
+#include "cli/send/send.h"
 
 /* The inputs of one load.  `remote` and `inferred` are remembered resources (see failure.h). */
 typedef struct haul_load_inputs
@@ -15,6 +16,9 @@ typedef struct haul_load_inputs
     size_t count;                  /* of files, or 1 for --from */
     haul_remote_table *remote;     /* for --from, or NULL */
     haul_inferred_table *inferred; /* the table that was created for the files, or NULL */
+
+    /* An input may be read again.  Those below these indexes have had their messages printed. */
+    size_t opened, closed;
 } haul_load_inputs;
 
 /* Lists the inputs.  For --from this connects, and asks for a password as `login` allows. */
@@ -30,11 +34,19 @@ char *haul_load_inputs_create_sql(haul_load_inputs *inputs, const char *sql_name
 uint64_t haul_load_input_size(const haul_load_inputs *inputs, size_t index);
 
 /*
- * Opens an input to fill those columns of the destination, and prints how the input is read.  The
- * reader is a remembered resource.
+ * Opens an input to fill the destination's columns, as `list` describes them, with the rows after
+ * that line.  Prints how the input is read, and sets the flag of each column that it has, both in
+ * `columns` and in destination->loaded.  The reader is a remembered resource.
  */
-haul_row_reader *haul_load_input_open(const haul_load_inputs *inputs, size_t index,
-                                      const haul_destination *destination,
-                                      const haul_column_list *columns);
+haul_row_reader *haul_load_input_open(haul_load_inputs *inputs, size_t index, uint64_t line,
+                                      haul_destination *destination, const haul_column_list *list,
+                                      bool *columns);
+
+/*
+ * Closes an input that has been read to its end, and counts its title and footer lines as skipped.
+ * read_before is what counts->read was when the input was opened.
+ */
+void haul_load_input_close(haul_load_inputs *inputs, size_t index, haul_row_reader *reader,
+                           haul_send_counts *counts, uint64_t read_before);
 
 #endif

@@ -3,7 +3,7 @@
  *
  *     run_load()              connects, begins, and hashes the files
  *       load_destination()    opens the table, reads the load history, and plans
- *         load_inputs()       empties the table, and opens the senders
+ *         load_inputs()       empties the table, tries upsert.c, and opens the senders
  *           load_input()      for each input: sends its rows
  *             commit_step()   for --commit-every: merges, commits, and begins again
  *           finish_load()     merges, applies the safeguards, and commits
@@ -16,6 +16,7 @@
 #include "cli/commands/load/history.h"
 #include "cli/commands/load/plan.h"
 #include "cli/commands/load/transaction.h"
+#include "cli/commands/load/upsert.h"
 #include "cli/common/interrupt.h"
 #include "cli/common/progress.h"
 #include "cli/db/sequences.h"
@@ -230,6 +231,18 @@ check_enough_rows(const load_run *run)
                    run->destination.relation.label);
 }
 
+/* Whether the load has changed the table, and under --on-conflict more than a trifle. */
+static bool
+needs_analyze(const load_run *run)
+{
+    const haul_load_result *result = run->result;
+    uint64_t changed = result->rows.loaded - result->merged.unchanged +
+                       (run->options->delete_missing ? result->merged.deleted : 0);
+
+    return changed > 0 && (run->options->on_conflict == HAUL_CONFLICT_FAIL ||
+                           !haul_destination_dwarfs(&run->destination, run->connection, changed));
+}
+
 /* Does all that follows the last row: the merge, the safeguards, the last commit, and ANALYZE. */
 static void
 finish_load(load_run *run)
@@ -237,6 +250,7 @@ finish_load(load_run *run)
     const haul_load_options *options = run->options;
     haul_load_result *result = run->result;
     PGconn *const *connections = haul_connection_pool_list(run->pool, &result->connections);
+    bool analyzes;
 
     /* Staged rows count as loaded, so too few rows can be refused before the costly merge. */
     check_enough_rows(run);
@@ -252,12 +266,11 @@ finish_load(load_run *run)
     haul_connection_pool_each(run->pool, haul_sender_finish);
     haul_sequences_check(&run->destination, connections, result->connections,
                          options->reset_sequences && !options->dry_run);
+    analyzes = !options->dry_run && !options->no_analyze && needs_analyze(run);
     end_transaction(run);
 
     haul_interrupt_only_cancel();
-    if (!options->dry_run && !options->no_analyze &&
-        (result->rows.loaded > result->merged.unchanged ||
-         (options->delete_missing && result->merged.deleted > 0)))
+    if (analyzes)
     {
         haul_progress_phase("analyzing");
         haul_destination_analyze(&run->destination, run->connection, run->begin_sql);
@@ -272,21 +285,13 @@ load_input(load_run *run, size_t index, uint64_t line)
 {
     haul_destination *destination = &run->destination;
     haul_send_counts *rows = &run->result->rows;
-    haul_row_reader *reader =
-        haul_load_input_open(&run->inputs, index, destination, &run->plan.columns);
     bool columns[HAUL_MAX_FIELDS] = {0}; /* flags those of the table that the input has */
+    haul_row_reader *reader =
+        haul_load_input_open(&run->inputs, index, line, destination, &run->plan.columns, columns);
     static const bool none[HAUL_MAX_FIELDS];
     uint64_t read_before = rows->read;
-    const haul_origin *origin;
-    uint64_t left_out;
-
-    if (line > 0)
-        haul_notice("%s: resuming after line %" PRIu64, reader->name, line);
-    origin = haul_rejects_add_input(run->rejects, reader, destination->table.columns);
-    for (size_t field = 0; field < reader->setup.column_count; field++)
-        if (reader->column_of[field] != HAUL_NO_COLUMN)
-            destination->loaded[reader->column_of[field]] = columns[reader->column_of[field]] =
-                true;
+    const haul_origin *origin =
+        haul_rejects_add_input(run->rejects, reader, destination->table.columns);
 
     /*
      * A dry run has its rollback undo the use of sequences, which locks them, so the unused ones
@@ -308,11 +313,7 @@ load_input(load_run *run, size_t index, uint64_t line)
         prepare_merge(run, reader, columns);
     }
     haul_dispatch_end(run->dispatcher, haul_load_input_size(&run->inputs, index));
-
-    left_out = reader->routine->finish(reader, rows->read - read_before);
-    rows->read += left_out;
-    rows->skipped += left_out;
-    haul_resource_release(reader);
+    haul_load_input_close(&run->inputs, index, reader, rows, read_before);
     if (run->history != NULL)
         haul_history_note(run->history, index, line, /* complete = */ true);
 }
@@ -340,6 +341,7 @@ load_inputs(load_run *run, uint64_t total_bytes)
 {
     const haul_send_settings *settings = &run->plan.send;
     uint64_t line;
+    bool is_done;
 
     run->result->has_extension = settings->has_extension;
     haul_progress_start(run->destination.relation.label);
@@ -347,13 +349,17 @@ load_inputs(load_run *run, uint64_t total_bytes)
         empty_table(run);
     if (run->options->verbose)
         run->plan.send.steps = haul_step_totals_create(run->connection, settings->has_extension);
+    is_done = haul_upsert_try(&(haul_upsert_load){run->connection, &run->plan, &run->destination,
+                                                  &run->inputs, run->history, total_bytes},
+                              &run->result->merged);
+    run->merged_rows = run->result->rows.loaded;
     run->pool = haul_connection_pool_create(run->connection, run->plan.most_connections,
                                             run->begin_sql, settings);
     run->dispatcher = haul_dispatcher_create(run->pool, settings, total_bytes);
     run->rows_before_commit =
         run->options->commit_every > 0 ? (uint64_t) run->options->commit_every : UINT64_MAX;
 
-    for (size_t index = 0; index < run->inputs.count; index++)
+    for (size_t index = 0; !is_done && index < run->inputs.count; index++)
         if (!haul_history_is_complete(run->history, index, &line))
             load_input(run, index, line);
     finish_load(run);
