@@ -9,7 +9,7 @@ import pytest
 
 import harness
 
-pytest.register_assert_rewrite("load_steps")
+pytest.register_assert_rewrite("load_steps", "upsert_oracle")
 
 EXTENSIONS = ("pg_haul", "pageinspect", "amcheck", "pg_visibility")
 _numbers = itertools.count()

@@ -90,7 +90,7 @@ def _expected_error(ours: Outcome, stock: Message | None) -> Message | None:
     return stock
 
 
-def _assert_equal(part: str, ours: object, stock: object) -> None:
+def assert_equal(part: str, ours: object, stock: object) -> None:
     if ours == stock:
         return
     if isinstance(ours, list) and isinstance(stock, list):
@@ -101,11 +101,11 @@ def _assert_equal(part: str, ours: object, stock: object) -> None:
 
 
 def _assert_same(ours: Outcome, stock: Outcome) -> None:
-    _assert_equal("error", ours.error, _expected_error(ours, stock.error))
+    assert_equal("error", ours.error, _expected_error(ours, stock.error))
     for part in ("notices", "rows", "observed"):
-        _assert_equal(part, getattr(ours, part), getattr(stock, part))
+        assert_equal(part, getattr(ours, part), getattr(stock, part))
     if stock.error is None:
-        _assert_equal("calls", ours.calls, stock.calls)
+        assert_equal("calls", ours.calls, stock.calls)
     for name in sorted({*ours.tuples, *stock.tuples}):
         got, wanted = Counter(ours.tuples.get(name, [])), Counter(stock.tuples.get(name, []))
         if got != wanted:

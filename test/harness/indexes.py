@@ -16,6 +16,7 @@ PROBED_PAGES_OTHERWISE = 8
 INDEXES_QUERY = f"""
 SELECT i.indexrelid, c.relname, a.amname, i.indrelid, i.indrelid::regclass::text,
        format('(%s)', pg_get_indexdef(i.indexrelid, 1, false))
+           || CASE WHEN o.opcintype = 'text'::regtype THEN '::text' ELSE '' END
            || coalesce(' COLLATE ' || nullif(i.indcollation[0], 0)::regcollation::text, ''),
        (SELECT oprname FROM pg_amop JOIN pg_operator ON pg_operator.oid = amopopr
         WHERE (amopfamily, amoplefttype, amoprighttype) = (o.opcfamily, o.opcintype, o.opcintype)
