@@ -1,10 +1,10 @@
 """Kills a backend or the whole server at random moments of loads, and checks what recovery leaves.
 
-A load is a COPY, an INSERT ... SELECT, a CREATE TABLE AS or the refresh of a materialized view.
-After each round every committed load must be whole, no row of any other may be visible, no
-sequence may give a committed number again, and amcheck, pg_visibility and pg_checksums must find
-nothing. Processes are killed, not the machine: what they had written reaches the disk, so this
-cannot find a missing fsync.
+A load is a COPY, an upsert, an INSERT ... SELECT, a CREATE TABLE AS or the refresh of a
+materialized view. After each round every committed load must be whole, no row of any other may be
+visible, no sequence may give a committed number again, and amcheck, pg_visibility and pg_checksums
+must find nothing. Processes are killed, not the machine: what they had written reaches the disk, so
+this cannot find a missing fsync.
 """
 
 import argparse
@@ -29,9 +29,11 @@ from loads import (BAD_ROW, COLUMNS, DRAWN, FAST, NAMES, ONE_PASS, SORTED, SOURC
 WAL_LEVELS = ("minimal", "replica", "logical")
 LOADERS = 2
 SHARED_TABLES = ("plain", "indexed", "parted", "numbered", "child")
-OWN_TABLES = ("own_plain", "own_indexed", "own_view")  # for each loader; every load replaces one
+# Each loader has these tables, and every load into one replaces its rows.
+OWN_TABLES = ("own_plain", "own_indexed", "own_view", "own_upserted")
 STATEMENTS = {"own_plain": ("COPY", "COPY FREEZE", "INSERT", "CREATE TABLE AS"),
-              "own_indexed": ("COPY", "COPY FREEZE", "INSERT"), "own_view": ("REFRESH",)}
+              "own_indexed": ("COPY", "COPY FREEZE", "INSERT"), "own_view": ("REFRESH",),
+              "own_upserted": ("upsert", "upsert under a lock")}
 SHARED_STATEMENTS = ("COPY", "INSERT")
 KEY = ", PRIMARY KEY (load, n)"
 BAD_QUERY = " UNION ALL SELECT 0, note::int, note, body FROM source WHERE n = 1"
@@ -74,7 +76,9 @@ class Loader:
         if table in OWN_TABLES:
             table = f"{table}_{self.slot}"
             self.conn.execute(f"DELETE FROM ledger WHERE name = '{table}'")
-            if statement != "REFRESH":
+            if statement.startswith("upsert"):
+                self._prepare_upsert(table, number, is_locked="lock" in statement)
+            elif statement != "REFRESH":
                 self.conn.execute(f"TRUNCATE {table}")
         self.conn.execute("INSERT INTO ledger VALUES (%s, %s)", (table, number))
         with suppress(psycopg.errors.InvalidTextRepresentation):
@@ -89,6 +93,11 @@ class Loader:
             self.commits += 1
         if statement.startswith("COPY"):
             assert last_copy(self.conn).path == "fast", last_copy(self.conn)
+        elif statement.startswith("upsert"):
+            if ending != "bad row":
+                methods = {step.method for step in last_steps(self.conn) if step.rows}
+                assert {"inserted", "in bulk"} <= methods, methods
+                assert ("whole pages" in methods) == ("lock" in statement), methods
         else:
             stores = [step for step in last_steps(self.conn) if step.step == "store"]
             assert [(step.object, step.method) for step in stores] == [(table, "whole pages")]
@@ -100,6 +109,13 @@ class Loader:
         if table == "numbered" and statement == "COPY":
             assert drawn_in_bulk(self.conn) == {"id", "token"}
 
+    def _prepare_upsert(self, table: str, number: int, is_locked: bool) -> None:
+        """Leaves some lines to be new and some to be unchanged. The others change their rows."""
+        if is_locked:
+            self.conn.execute(f"LOCK {table} IN SHARE ROW EXCLUSIVE MODE")
+        self.conn.execute(f"""DELETE FROM {table} WHERE n % 3 = {number % 3};
+                              UPDATE {table} SET load = {number} WHERE n % 7 = 0""")
+
     def _fill(self, statement: str, table: str, number: int, fails: bool) -> None:
         query = f"SELECT {number} AS load, * FROM source" + BAD_QUERY * fails
         self.doing = statement
@@ -110,6 +126,10 @@ class Loader:
                 self.conn.execute(f"DROP TABLE {table}; CREATE TABLE {table} AS {query}")
             elif statement == "REFRESH":
                 self.conn.execute(f"REFRESH MATERIALIZED VIEW {table}")
+            elif statement.startswith("upsert"):
+                replaced = b"0\t1\tx\tx\n0\t2\tx\tx\n"
+                self._copy(table, "(ON_CONFLICT 'update')",
+                           replaced + self.stress.load.data(number) + BAD_ROW * fails)
             else:
                 self._copy(table, "(FREEZE)" if "FREEZE" in statement else "",
                            self.stress.load.data(number) + BAD_ROW * fails)
@@ -152,7 +172,9 @@ class Stress:
                                  SELECT load, source.* FROM ledger, source WHERE name = '{name}'""")
             for name in self.acknowledged.keys() - {"parted", "numbered", "child", *self.views}:
                 conn.execute(f"CREATE TABLE {name} ({COLUMNS} {KEY if 'indexed' in name else ''})")
-                if "indexed" in name:
+                if "upserted" in name:
+                    conn.execute(f"ALTER TABLE {name} ADD PRIMARY KEY (n)")
+                if "indexed" in name or "upserted" in name:
                     conn.execute(btrees(name))
 
     def round(self, seed: int) -> None:
