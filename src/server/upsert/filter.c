@@ -43,6 +43,7 @@ struct haul_filter
 
     /* The batch. */
     haul_buffer rows;
+    haul_buffer offsets; /* a size_t for each of those */
     haul_buffer entries; /* one for each row, with the row's number as its line */
     uint64 first_number;
     size_t count;
@@ -56,6 +57,7 @@ free_batch(void *argument)
     haul_filter *self = argument;
 
     haul_buffer_free(&self->rows);
+    haul_buffer_free(&self->offsets);
     haul_buffer_free(&self->entries);
     haul_buffer_free(&self->workspace);
     haul_buffer_free(&self->matcher.found);
@@ -192,14 +194,13 @@ end_batch(haul_filter *self)
     haul_row_position callers = *self->position;
     size_t count = self->count;
     haul_upsert_row **rows;
-    char *next = self->rows.data;
 
     if (count == 0)
         return;
     self->workspace.length = 0;
     rows = haul_buffer_extend(&self->workspace, 3 * count * sizeof(void *));
-    for (size_t i = 0; i < count; next += haul_upsert_row_size(rows[i++]))
-        rows[i] = (haul_upsert_row *) next;
+    for (size_t i = 0; i < count; i++)
+        rows[i] = (haul_upsert_row *) (self->rows.data + ((size_t *) self->offsets.data)[i]);
 
     self->position->has_text = false;
     if (self->repeats != NULL)
@@ -219,7 +220,7 @@ end_batch(haul_filter *self)
             haul_spool_add(self->spool, rows[i]);
     }
     self->first_number += count;
-    self->count = self->rows.length = self->entries.length = 0;
+    self->count = self->rows.length = self->offsets.length = self->entries.length = 0;
     *self->position = callers;
 }
 
@@ -240,8 +241,10 @@ static inline haul_upsert_row *
 add_row(haul_filter *self, size_t length, uint64 line)
 {
     haul_upsert_row header = {self->first_number + self->count++, line, (uint32) length};
-    haul_upsert_row *row = haul_buffer_extend(&self->rows, haul_upsert_row_size(&header));
+    haul_upsert_row *row;
 
+    *(size_t *) haul_buffer_extend(&self->offsets, sizeof(size_t)) = self->rows.length;
+    row = haul_buffer_extend(&self->rows, haul_upsert_row_size(&header));
     *row = header;
     return row;
 }

@@ -129,6 +129,20 @@ may_be_seen(HeapTuple tuple, Buffer buffer, Snapshot snapshot)
            HeapTupleSatisfiesVisibility(tuple, snapshot, buffer);
 }
 
+/* Starts to fetch a tuple of a locked page, which is seldom in the processor's cache. */
+static inline void
+prefetch_tuple(Page page, OffsetNumber offset)
+{
+    if (offset <= PageGetMaxOffsetNumber(page))
+    {
+        ItemId pointer = PageGetItemId(page, offset);
+
+        __builtin_prefetch(page + ItemIdGetOffset(pointer));
+        __builtin_prefetch(page + ItemIdGetOffset(pointer) + ItemIdGetLength(pointer) / 2);
+        __builtin_prefetch(page + ItemIdGetOffset(pointer) + ItemIdGetLength(pointer));
+    }
+}
+
 /* Judges the rows for which entries lead to the first item's page, and returns how many items. */
 static size_t
 visit_page(haul_matcher *self, const haul_upsert_table *table, const haul_sort_item *items,
@@ -147,14 +161,22 @@ visit_page(haul_matcher *self, const haul_upsert_table *table, const haul_sort_i
     LockBuffer(buffer, BUFFER_LOCK_SHARE);
     for (; taken < Min(count, lengthof(pairs)) && BLOCK_OF(items[taken].number) == block; taken++)
     {
+        pairs[taken].row =
+            rows[((const haul_index_entry *) items[taken].subject)->line - first_number];
+        __builtin_prefetch(pairs[taken].row);
+        __builtin_prefetch(pairs[taken].row->tuple + 64);
+        prefetch_tuple(BufferGetPage(buffer), OFFSET_OF(items[taken].number));
+    }
+    for (size_t i = 0; i < taken; i++)
+    {
         row_pair *pair = &pairs[paired];
         ItemPointerData tid;
 
-        ItemPointerSet(&tid, block, OFFSET_OF(items[taken].number));
+        ItemPointerSet(&tid, block, OFFSET_OF(items[i].number));
         if (!heap_hot_search_buffer(&tid, heap, buffer, &dirty, &pair->stored, NULL,
                                     /* first_call = */ true))
             continue;
-        pair->row = rows[((const haul_index_entry *) items[taken].subject)->line - first_number];
+        pair->row = pairs[i].row;
         pair->row->verdict = HAUL_VERDICT_DOUBT;
         if (TransactionIdIsValid(dirty.xmin) || TransactionIdIsValid(dirty.xmax) ||
             !may_be_seen(&pair->stored, buffer, snapshot))

@@ -122,9 +122,6 @@ lower_bound(const key_search *self, OffsetNumber low, const haul_index_entry *ke
 {
     OffsetNumber high = self->last + 1;
 
-    /* In a delivery of the whole table, the very next item has the key. */
-    if (low < high && compare_item(self, low, key) >= 0)
-        return low;
     while (low < high)
     {
         OffsetNumber middle = low + (high - low) / 2;
@@ -135,6 +132,22 @@ lower_bound(const key_search *self, OffsetNumber low, const haul_index_entry *ke
             high = middle;
     }
     return low;
+}
+
+/*
+ * Whether the item at `next` is the key's first, as it is for most keys of a whole table's
+ * delivery. The item before it has another key, so equal bytes are proof enough.
+ */
+static inline bool
+is_at_key(const key_search *self, const haul_index_entry *key)
+{
+    IndexTuple item;
+
+    if (!BufferIsValid(self->leaf) || self->next == self->first || self->next > self->last)
+        return false;
+    item = item_at(self, self->next);
+    return item->t_info == key->tuple.info &&
+           memcmp(item + 1, key + 1, IndexTupleSize(item) - sizeof(*item)) == 0;
 }
 
 /* Sets `next` to the place of the key if that is on the locked leaf, after the previous key's. */
@@ -148,11 +161,14 @@ advance_within_leaf(key_search *self, const haul_index_entry *key)
     return self->next <= self->last || compare_with_high_key(self, key) <= 0;
 }
 
+/* Adds the entries of the item at `next`, and moves past it. */
 static inline void
-add_tids(const key_search *self, IndexTuple item, const haul_index_entry *key)
+take_item(key_search *self, const haul_index_entry *key)
 {
+    IndexTuple item = item_at(self, self->next);
     bool is_list = BTreeTupleIsPosting(item);
-    int count = is_list ? BTreeTupleGetNPosting(item) : 1;
+    bool is_dead = ItemIdIsDead(PageGetItemId(self->page, self->next++));
+    int count = is_dead ? 0 : is_list ? BTreeTupleGetNPosting(item) : 1;
     const ItemPointerData *tids = is_list ? BTreeTupleGetPosting(item) : &item->t_tid;
     haul_sort_item *found = haul_buffer_extend(self->found, count * sizeof(*found));
 
@@ -166,12 +182,11 @@ collect(key_search *self, const haul_index_entry *key)
 {
     for (;; step_right(self))
     {
-        for (; self->next <= self->last; self->next++)
+        while (self->next <= self->last)
         {
             if (compare_item(self, self->next, key) != 0)
                 return;
-            if (!ItemIdIsDead(PageGetItemId(self->page, self->next)))
-                add_tids(self, item_at(self, self->next), key);
+            take_item(self, key);
         }
         if (compare_with_high_key(self, key) < 0)
             return;
@@ -190,7 +205,9 @@ haul_search_keys(Relation index, const haul_key_order *order, const haul_index_e
             leave_leaf(&self);
         if (!haul_key_must_be_unique(order, &keys[i]->tuple))
             continue;
-        if (!advance_within_leaf(&self, keys[i]))
+        if (is_at_key(&self, keys[i]))
+            take_item(&self, keys[i]);
+        else if (!advance_within_leaf(&self, keys[i]))
         {
             if (!descend(&self, keys[i]))
                 return;
