@@ -52,6 +52,18 @@ def test_a_volatile_function_sees_the_rows_so_far(conn, into, prepare):
     assert conn.execute("SELECT max(seen) FROM t").fetchone() == (ROWS - 1,)
 
 
+def test_a_domain_of_a_foreign_table_keeps_the_statement(conn):
+    conn.execute(f"""
+        CREATE DOMAIN watched AS int CHECK (so_far(VALUE) >= 0);
+        CREATE EXTENSION file_fdw; CREATE SERVER programs FOREIGN DATA WRAPPER file_fdw;
+        CREATE FOREIGN TABLE far (n watched) SERVER programs OPTIONS (program 'seq {ROWS}')""")
+    try:
+        conn.execute("INSERT INTO t TABLE far")
+        assert stores(last_steps(conn)) == {STOCK: ROWS} and VOLATILE in reason(conn)
+    finally:
+        conn.execute("DROP EXTENSION file_fdw CASCADE")
+
+
 def test_harmless_volatile_functions_keep_nothing(conn):
     conn.execute("ALTER TABLE t ADD a serial, ADD b int GENERATED ALWAYS AS IDENTITY, "
                  "ADD c uuid DEFAULT gen_random_uuid()")

@@ -17,6 +17,8 @@
 #include "server/insert/query.h"
 #include "server/writer/volatility.h"
 
+#define REASON_DOMAIN "a domain's constraint calls a volatile function, which may read the table"
+
 /* Where one kind of node has expressions, apart from its target list and its quals. */
 typedef struct node_layout
 {
@@ -140,7 +142,7 @@ node_sees_rows(const Plan *plan)
         has_volatile_aggregate((Node *) expressions, NULL))
         return "the query or a default calls a volatile function, which may read the table";
     if (haul_casts_may_see_load((Node *) expressions))
-        return "a domain's constraint calls a volatile function, which may read the table";
+        return REASON_DOMAIN;
     return NULL;
 }
 
@@ -154,6 +156,11 @@ examine_node(PlanState *node, void *context)
         hazards->waits = "the query may wait for row locks or a foreign table, and other sessions "
                          "could take its keys meanwhile; lock the table in the same transaction";
     hazards->sees_rows = node_sees_rows(node->plan);
+
+    /* A foreign scan reads its values through the input functions, which check their domains. */
+    if (hazards->sees_rows == NULL && IsA(node, ForeignScanState) &&
+        haul_columns_may_see_load(node->scandesc))
+        hazards->sees_rows = REASON_DOMAIN;
     return hazards->sees_rows != NULL || planstate_tree_walker(node, examine_node, context);
 }
 
