@@ -7,10 +7,10 @@
 #include "access/nbtree.h"
 #include "miscadmin.h"
 #include "nodes/execnodes.h"
-#include "storage/fd.h"
 
 #include "core/index/form.h"
 #include "core/index/sort.h"
+#include "server/runtime/shared_file.h"
 #include "server/runtime/steps.h"
 #include "server/runtime/threads.h"
 
@@ -40,11 +40,7 @@ typedef struct haul_entry_pool
 
     struct haul_sort_tasks *sorts;     /* sort.c */
     struct haul_insert_memory *insert; /* insert.c */
-
-    /* spill.c: the temporary file, a descriptor of it that any thread may use, and its length. */
-    File spill_file;
-    int spill_descriptor; /* -1 if there is no file */
-    int64 spill_length;
+    haul_shared_file spill;            /* spill.c */
 
     /* unique.c. */
     bool has_duplicate;          /* in `duplicates`, or among entries that are still waiting */

@@ -181,7 +181,7 @@ make_pass(haul_index_batch *batch, bool may_pack,
     Assert(total > 0 && batch->spill == NULL && memory->merge == NULL);
     capacity = Min(capacity, total);
     memory->merge = haul_run_merge_create(&batch->order, batch->runs, batch->spilled_runs,
-                                          pool->spill_descriptor, haul_spill_buffer_bytes(batch));
+                                          pool->spill.descriptor, haul_spill_buffer_bytes(batch));
     if (memory->merge == NULL)
         haul_raise_out_of_memory();
     memory->writer.batch = batch;
@@ -198,7 +198,7 @@ make_pass(haul_index_batch *batch, bool may_pack,
         errno = haul_run_merge_error(memory->merge);
         if (errno != 0)
             ereport(ERROR, (errcode_for_file_access(), errmsg("could not read file \"%s\": %m",
-                                                              FilePathName(pool->spill_file))));
+                                                              FilePathName(pool->spill.file))));
         if (task->portion.length == 0 || task->portion.length > left)
             elog(ERROR, "the merged entries are not those that were sorted");
         left -= task->portion.length;

@@ -64,7 +64,7 @@ release_queue(void *argument)
         haul_spill_release(lfirst(cell));
         haul_index_batch_clear(lfirst(cell));
     }
-    haul_spill_release_file(&queue->pool);
+    haul_shared_file_release(&queue->pool.spill);
     for (size_t i = 0; i < lengthof(queue->pool.workers); i++)
     {
         haul_buffer_free(&queue->pool.workers[i].entries);
@@ -83,7 +83,6 @@ haul_queue_begin(haul_index_queue *queue, MemoryContext memory, Size budget, uin
         .line = line,
         .threads = haul_guarded_threads(),
         .budget = budget,
-        .spill_descriptor = -1,
         .first_duplicate_line = PG_UINT64_MAX};
     queue->may_spill = temp_file_limit < 0;
     queue->full_bytes = budget / 100 * (queue->may_spill ? SPILL_PERCENT : ENTRIES_PERCENT);
@@ -263,7 +262,7 @@ haul_queue_move_entries(haul_index_queue *queue, haul_index_occasion occasion)
         any_on_disk |= batch->spill != NULL || batch->spilled_runs != NULL;
     }
     if (!any_on_disk)
-        haul_spill_close(pool);
+        haul_shared_file_close(&pool->spill);
     MemoryContextSwitchTo(caller);
 }
 

@@ -2,16 +2,12 @@
  * spill.c: the tasks that merge runs into the temporary file.
  *
  * An index that gets all its entries in one ascending pass is written once, left to right.  All of
- * a statement's batches share one file, which the transaction removes on failure.  Helpers cannot
- * use the server's virtual descriptors, so they write and read through a duplicate of the real one.
- * Their writes are not held to temp_file_limit, which is why that setting rules the file out.
+ * a statement's batches share one file, which the transaction removes on failure.  The helpers'
+ * writes are not held to temp_file_limit, which is why that setting rules the file out.
  */
 #include "postgres.h"
 
-#include <fcntl.h>
 #include <unistd.h>
-
-#include "commands/tablespace.h"
 
 #include "core/index/merge.h"
 #include "server/index/spill.h"
@@ -61,7 +57,7 @@ write_bytes(haul_spill_task *self, const char *bytes, size_t length)
 {
     while (length > 0)
     {
-        ssize_t done = pwrite(self->pool->spill_descriptor, bytes, length,
+        ssize_t done = pwrite(self->pool->spill.descriptor, bytes, length,
                               self->output->file_offset + (off_t) self->written);
 
         if (done < 0 && errno == EINTR)
@@ -111,19 +107,6 @@ write_more(haul_task *task, int worker)
     return finished;
 }
 
-static void
-open_file(haul_entry_pool *pool)
-{
-    PrepareTempTablespaces();
-    pool->spill_file = OpenTemporaryFile(/* interXact = */ false);
-    pool->spill_descriptor = fcntl(FileGetRawDesc(pool->spill_file), F_DUPFD_CLOEXEC, 0);
-    if (pool->spill_descriptor < 0)
-        ereport(ERROR, (errcode_for_file_access(),
-                        errmsg("could not open file \"%s\": %m", FilePathName(pool->spill_file))));
-    ReserveExternalFD();
-    pool->spill_length = 0;
-}
-
 void
 haul_spill_start(haul_index_batch *batch)
 {
@@ -132,8 +115,7 @@ haul_spill_start(haul_index_batch *batch)
     haul_spill_task *self;
 
     Assert(batch->spill == NULL && bytes > 0);
-    if (pool->spill_descriptor < 0)
-        open_file(pool);
+    haul_shared_file_open(&pool->spill);
     batch->spill = self = MemoryContextAlloc(pool->bulk, sizeof(*self));
     *self =
         (haul_spill_task){{write_more, .in_background = true}, pool, &batch->order, batch->runs};
@@ -146,8 +128,8 @@ haul_spill_start(haul_index_batch *batch)
     self->output = malloc(sizeof(haul_entry_run));
     if (self->merge == NULL || self->output == NULL)
         haul_raise_out_of_memory();
-    *self->output = (haul_entry_run){.length = bytes, .file_offset = pool->spill_length};
-    pool->spill_length += (int64) bytes;
+    *self->output = (haul_entry_run){.length = bytes, .file_offset = pool->spill.length};
+    pool->spill.length += (int64) bytes;
     haul_start_index_task(pool, &self->task,
                           !batch->needs_server && bytes >= HAUL_SMALLEST_TASK_BYTES);
 }
@@ -166,7 +148,7 @@ haul_spill_finish(haul_index_batch *batch)
     errno = self->error;
     if (self->error != 0)
         ereport(ERROR, (errcode_for_file_access(), errmsg("could not write to file \"%s\": %m",
-                                                          FilePathName(pool->spill_file))));
+                                                          FilePathName(pool->spill.file))));
 
     self->output->next = batch->spilled_runs;
     batch->spilled_runs = self->output;
@@ -181,15 +163,6 @@ haul_spill_finish(haul_index_batch *batch)
 }
 
 void
-haul_spill_close(haul_entry_pool *pool)
-{
-    if (pool->spill_descriptor < 0)
-        return;
-    haul_spill_release_file(pool);
-    FileClose(pool->spill_file);
-}
-
-void
 haul_spill_release(haul_index_batch *batch)
 {
     if (batch->spill == NULL)
@@ -197,14 +170,4 @@ haul_spill_release(haul_index_batch *batch)
     free_input(batch->spill);
     free(batch->spill->output);
     batch->spill = NULL;
-}
-
-void
-haul_spill_release_file(haul_entry_pool *pool)
-{
-    if (pool->spill_descriptor < 0)
-        return;
-    close(pool->spill_descriptor);
-    ReleaseExternalFD();
-    pool->spill_descriptor = -1;
 }

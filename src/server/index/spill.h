@@ -18,11 +18,7 @@ void haul_spill_start(haul_index_batch *batch);
 /* Waits for the end of that work, if it is under way, and raises any error. */
 void haul_spill_finish(haul_index_batch *batch);
 
-/* Removes the temporary file, once no batch has a run in it. */
-void haul_spill_close(haul_entry_pool *pool);
-
-/* These two free what an error has left, once no helper is working.  They raise nothing. */
+/* Frees what an error has left, once no helper is working.  Raises nothing. */
 void haul_spill_release(haul_index_batch *batch);
-void haul_spill_release_file(haul_entry_pool *pool);
 
 #endif
