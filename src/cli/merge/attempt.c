@@ -20,6 +20,9 @@
  */
 #define MOST_TRIES 20
 
+/* A hash table of more rows than this outgrows the processor's cache. */
+#define MOST_HASHED_ROWS 100000
+
 /* A number in the first row of a result. */
 static uint64_t
 count_of(const PGresult *result, int field)
@@ -254,6 +257,26 @@ haul_attempt_merge(haul_merge_plan *plan, const char *which, uint64_t rows)
     return attempt;
 }
 
+/*
+ * Merges all the rows by one statement.  A hash join of many whole rows misses the processor's
+ * cache for each, and writes both tables out in batches, yet the planner prefers it to a merge join
+ * along the keys' indexes.  The setting would also change the plans of triggers.
+ */
+static haul_attempt
+merge_all_at_once(haul_merge_plan *plan, uint64_t rows)
+{
+    bool avoids_hashing = rows > MOST_HASHED_ROWS && plan->key != NULL &&
+                          !plan->destination->has_triggers && !plan->destination->is_foreign;
+    haul_attempt attempt;
+
+    if (avoids_hashing)
+        haul_run(plan->connection, "SET LOCAL enable_hashjoin = off");
+    attempt = haul_attempt_merge(plan, HAUL_NO_DUPLICATE_SQL, rows);
+    if (avoids_hashing)
+        haul_run(plan->connection, "SET LOCAL enable_hashjoin TO DEFAULT");
+    return attempt;
+}
+
 /* The condition that s is in the list of haul_stage_table_list_matched(). */
 #define IS_MATCHED_SQL                                                                             \
     "EXISTS (SELECT FROM pg_temp.pg_haul_matched m WHERE m.pg_haul_position = s.pg_haul_position)"
@@ -283,7 +306,7 @@ haul_attempt_merge_all(haul_merge_plan *plan, const haul_stage_table *stage, uin
     haul_attempt attempt = {0};
 
     if (matched < 0)
-        return haul_attempt_merge(plan, HAUL_NO_DUPLICATE_SQL, rows);
+        return merge_all_at_once(plan, rows);
     haul_savepoint_begin(plan->connection);
     if (matched > 0)
         attempt = haul_attempt_merge(plan, IS_MATCHED_SQL, (uint64_t) matched);

@@ -35,6 +35,7 @@ struct haul_stage_table
     bool has_absent;         /* the stage has pg_haul_absent */
     bool has_key_index, has_position_index;
     uint64_t merges; /* how many have begun in this transaction */
+    uint64_t rows;   /* of the latest merge */
 
     /*
      * The inputs since the stage was last empty.  A segment is a range of positions whose inputs
@@ -251,6 +252,7 @@ haul_stage_table_analyze(haul_stage_table *self, uint64_t rows)
                  " SELECT pg_catalog.set_config('work_mem',"
                  "   pg_catalog.max(setting::int)::pg_catalog.text, true)"
                  " FROM pg_catalog.pg_settings WHERE name IN ('work_mem', 'maintenance_work_mem')");
+    self->rows = rows;
     memset(self->plan->present, 0, self->table->count);
     memset(self->plan->sometimes_absent, 0, self->table->count);
     if (rows > 0)
@@ -259,9 +261,22 @@ haul_stage_table_analyze(haul_stage_table *self, uint64_t rows)
         haul_run(self->connection, "ANALYZE pg_temp.pg_haul_stage");
 }
 
+/* Whether the statistics say that the staged rows lie in no order of the key. */
+static bool
+is_shuffled(const haul_stage_table *self, const haul_key *key)
+{
+    return haul_query_finds(
+        self->connection,
+        "SELECT FROM pg_catalog.pg_stats WHERE tablename = 'pg_haul_stage' AND attname = $1"
+        " AND schemaname = pg_catalog.pg_my_temp_schema()::pg_catalog.regnamespace::pg_catalog.name"
+        " AND correlation BETWEEN -0.9 AND 0.9",
+        1, self->table->columns[key->parts[0].column].name);
+}
+
 /*
  * Whether no two staged rows have the same key.  Building a unique index is the quickest way to
- * tell, and the index then lets the join go without hashing.
+ * tell, and the index then lets the join go without hashing.  It is not kept for many shuffled
+ * rows: the planner would read them by it, not knowing how few buffers a temporary table has.
  */
 static bool
 keys_are_unique(haul_stage_table *self, const haul_key *key)
@@ -269,6 +284,7 @@ keys_are_unique(haul_stage_table *self, const haul_key *key)
     haul_arena *arena = self->plan->scratch;
     haul_strings columns = {0};
     PGresult *result;
+    bool are_unique;
 
     for (const haul_key_part *part = key->parts; part < key->parts + key->count; part++)
         haul_arena_push(arena, &columns, "%s%s %s", part->sql_name, part->collate,
@@ -276,10 +292,11 @@ keys_are_unique(haul_stage_table *self, const haul_key *key)
     result = haul_savepoint_exec(
         self->connection, "CREATE UNIQUE INDEX " KEY_INDEX " ON pg_temp.pg_haul_stage (%s)%s",
         haul_strings_join(arena, &columns, ", "), key->nulls_match ? " NULLS NOT DISTINCT" : "");
-    self->has_key_index = haul_is_success(haul_check_row_result(self->connection, result));
+    are_unique = haul_is_success(haul_check_row_result(self->connection, result));
+    self->has_key_index = are_unique && !(self->rows >= MANY_ROWS && is_shuffled(self, key));
     haul_savepoint_end(self->connection, self->has_key_index);
     PQclear(result);
-    return self->has_key_index;
+    return are_unique;
 }
 
 /*
