@@ -84,8 +84,8 @@ def unchanged(bench: Bench) -> None:
                                reset=lambda session: None, digest_each_run=False,
                                rounds=min(bench.options.rounds, MOST_ROUNDS)))
     for series in case.series if case else []:
-        bench.figure(f"WAL with nothing changed, {series.name}", series.median("wal_bytes") / MB,
-                     "MB", limit=None if series.name == STOCK else 1)
+        bench.figure(f"WAL with nothing changed, {series.side}", series.median("wal_bytes") / MB,
+                     "MB", limit=None if series.side == STOCK else 1)
 
 
 def few(bench: Bench) -> None:

@@ -55,6 +55,13 @@ def test_a_new_row_takes_the_unique_value_of_a_missing_one(stock_site, rejects):
     assert stock_site.rows() == [(7, None, None, "one")]
 
 
+def test_a_row_that_a_trigger_drops_does_not_call_off_the_deletions(stock_site):
+    stock_site.sql(PRODUCTS + trigger("INSERT", "IF NEW.id = 7 THEN RETURN NULL; END IF; RETURN NEW"))
+    stock_site.write("t.csv", "id,note\n1,one\n1,one\n7,x\n9,three\n")
+    stock_site.load("t.csv", *SYNC, "--rejects", "bad.csv")
+    assert stock_site.rows("SELECT id, note FROM t ORDER BY 1") == [(1, "one"), (9, "three")]
+
+
 @pytest.mark.parametrize("line", ["3,a,x", "3,a,-1", "x,a,30", "3,a,30,30"])
 def test_a_rejected_line_calls_off_the_deletions(site, line):
     site.sql(PRODUCTS)

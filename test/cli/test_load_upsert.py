@@ -54,8 +54,8 @@ CASES = {
     "a short row": (BY_MERGE, "", {"t.csv": ROWS + "5\n6,x\n"}, ["--rejects", "bad.csv"], REJECTS),
     "a bad winner": (BY_MERGE, "", {"t.csv": ROWS + "2,bad\n"}, ["--rejects", "bad.csv"], REJECTS),
     "a deferred key": (BY_MERGE, "CREATE TABLE p (id int PRIMARY KEY); ALTER TABLE t ADD FOREIGN "
-                       "KEY (id) REFERENCES p INITIALLY DEFERRED NOT VALID", {"t.csv": ROWS}, [],
-                       DATA),
+                       "KEY (id) REFERENCES p INITIALLY DEFERRED NOT VALID", {"t.csv": ROWS},
+                       ["--rejects", "bad.csv"], REJECTS),
 }
 
 

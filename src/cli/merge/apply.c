@@ -160,7 +160,7 @@ may_succeed_later(const haul_merge_plan *plan, const PGresult *error)
 static void
 try_alone(haul_applier *self, int64_t position, bool may_postpone)
 {
-    while (position >= 0)
+    while (position >= 0 && !self->has_failed)
     {
         char *which = haul_string("s.pg_haul_position = %" PRId64, position);
         haul_attempt attempt = haul_attempt_merge(self->plan, which, 1);
@@ -169,6 +169,8 @@ try_alone(haul_applier *self, int64_t position, bool may_postpone)
 
         if (postpones)
             haul_put(&self->postponed, (const char *) &position, sizeof(position));
+        else if (attempt.error != NULL && self->is_tentative)
+            self->has_failed = true;
         else if (attempt.error != NULL)
         {
             haul_row_error error = haul_explain_row_error(self->plan->connection, attempt.error);
@@ -201,7 +203,7 @@ haul_apply_in_input_order(haul_applier *self)
     uint64_t window = FIRST_WINDOW;
 
     haul_stage_table_index(self->stage);
-    for (int64_t from = 0;;)
+    for (int64_t from = 0; !self->has_failed;)
     {
         PGresult *range = haul_queryf(self->plan->connection,
                                       "SELECT count(*), min(p), max(p) FROM (SELECT "
@@ -311,7 +313,8 @@ void
 haul_apply_around_bad_rows(haul_applier *self)
 {
     haul_apply_in_input_order(self);
-    haul_apply_postponed(self, /* is_last_chance = */ true);
+    if (!self->has_failed)
+        haul_apply_postponed(self, /* is_last_chance = */ true);
 }
 
 void

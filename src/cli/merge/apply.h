@@ -21,7 +21,11 @@ typedef struct haul_applier
     uint64_t duplicates;     /* staged rows that lost to another of the same key */
     haul_old_rows *old_rows; /* under --replace; otherwise NULL */
 
+    /* No row is to be rejected: the search ends at the first that would be, and sets has_failed. */
+    bool is_tentative;
+
     haul_merge_counts counts;
+    bool has_failed;
     uint64_t successes;    /* how many attempts have been kept */
     haul_buffer postponed; /* int64_t: the positions of rows that may need others to go first */
 } haul_applier;

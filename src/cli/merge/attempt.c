@@ -258,23 +258,17 @@ haul_attempt_merge(haul_merge_plan *plan, const char *which, uint64_t rows)
 }
 
 /*
- * Merges all the rows by one statement.  A hash join of many whole rows misses the processor's
- * cache for each, and writes both tables out in batches, yet the planner prefers it to a merge join
- * along the keys' indexes.  The setting would also change the plans of triggers.
+ * Keeps the planner from joining that many staged rows to the table by hashing, or lets it again.
+ * A large hash join misses the processor's cache for each row, and writes both tables out in
+ * batches, yet the planner prefers it to a merge join along the keys' indexes.  The setting is left
+ * alone where it would change the plans of triggers too.
  */
-static haul_attempt
-merge_all_at_once(haul_merge_plan *plan, uint64_t rows)
+static void
+avoid_hashing(const haul_merge_plan *plan, uint64_t rows, bool avoid)
 {
-    bool avoids_hashing = rows > MOST_HASHED_ROWS && plan->key != NULL &&
-                          !plan->destination->has_triggers && !plan->destination->is_foreign;
-    haul_attempt attempt;
-
-    if (avoids_hashing)
-        haul_run(plan->connection, "SET LOCAL enable_hashjoin = off");
-    attempt = haul_attempt_merge(plan, HAUL_NO_DUPLICATE_SQL, rows);
-    if (avoids_hashing)
-        haul_run(plan->connection, "SET LOCAL enable_hashjoin TO DEFAULT");
-    return attempt;
+    if (rows > MOST_HASHED_ROWS && plan->key != NULL && !plan->destination->has_triggers &&
+        !plan->destination->is_foreign)
+        haul_run(plan->connection, "SET LOCAL enable_hashjoin TO %s", avoid ? "off" : "DEFAULT");
 }
 
 /* The condition that s is in the list of haul_stage_table_list_matched(). */
@@ -302,11 +296,17 @@ may_insert_apart(const haul_merge_plan *plan)
 haul_attempt
 haul_attempt_merge_all(haul_merge_plan *plan, const haul_stage_table *stage, uint64_t rows)
 {
-    int64_t matched = may_insert_apart(plan) ? haul_stage_table_list_matched(stage, rows) : -1;
     haul_attempt attempt = {0};
+    int64_t matched;
 
+    avoid_hashing(plan, rows, true);
+    matched = may_insert_apart(plan) ? haul_stage_table_list_matched(stage, rows) : -1;
     if (matched < 0)
-        return merge_all_at_once(plan, rows);
+        attempt = haul_attempt_merge(plan, HAUL_NO_DUPLICATE_SQL, rows);
+    avoid_hashing(plan, rows, false);
+    if (matched < 0)
+        return attempt;
+
     haul_savepoint_begin(plan->connection);
     if (matched > 0)
         attempt = haul_attempt_merge(plan, IS_MATCHED_SQL, (uint64_t) matched);

@@ -380,6 +380,12 @@ haul_stage_table_index(haul_stage_table *self)
                                " CREATE INDEX ON pg_temp.pg_haul_duplicate (winner)");
 }
 
+void
+haul_stage_table_forget_index(haul_stage_table *self)
+{
+    self->has_position_index = false;
+}
+
 /* A table of this same transaction is truncated in place, which takes no further lock. */
 void
 haul_stage_table_empty(haul_stage_table *self)

@@ -60,6 +60,9 @@ int64_t haul_stage_table_list_matched(const haul_stage_table *self, uint64_t row
 /* Creates the indexes that find single rows by position, unless they exist. */
 void haul_stage_table_index(haul_stage_table *self);
 
+/* Notes that a rollback has taken those indexes away. */
+void haul_stage_table_forget_index(haul_stage_table *self);
+
 /* Removes all the rows, and keeps the columns. */
 void haul_stage_table_empty(haul_stage_table *self);
 

@@ -159,31 +159,47 @@ delete_first(const haul_merge_plan *plan, missing_rows missing)
 }
 
 /*
- * A rejected row cannot be taken back, so under --rejects the deletion is undone before the search
- * for bad rows begins.  That also undoes the tables of old_rows.c, which then starts afresh.
+ * Merges the rows, and deletes the missing ones beforehand if it may.  Sets *missing, and returns
+ * whether none of those is left.
+ *
+ * A rejected row cannot be taken back.  So under --rejects the merge is tentative, and at the first
+ * bad row it is undone with the deletion and the tables of old_rows.c, and starts afresh.
  */
+static bool
+delete_and_merge(haul_applier *applier, missing_rows *missing)
+{
+    const haul_merge_plan *plan = applier->plan;
+    haul_applier before = *applier;
+    bool may_delete = !has_rejected(plan);
+    bool may_undo = may_delete && plan->options.saves_rejects;
+    bool deleted;
+
+    if (may_undo)
+        haul_savepoint_begin(plan->connection);
+    *missing = find_missing(plan);
+    deleted = missing->count == 0 || (may_delete && delete_first(plan, *missing));
+    applier->is_tentative = may_undo && missing->count > 0;
+    if (!haul_apply_all(applier))
+        haul_apply_around_bad_rows(applier);
+    if (may_undo)
+        haul_savepoint_end(plan->connection, /* keep = */ !applier->has_failed);
+    if (!applier->has_failed)
+        return deleted;
+
+    haul_buffer_free(&applier->postponed);
+    *applier = before;
+    haul_stage_table_forget_index(applier->stage);
+    *missing = find_missing(plan);
+    haul_apply_around_bad_rows(applier);
+    return false;
+}
+
 void
 haul_sync_rows(haul_applier *applier)
 {
     const haul_merge_plan *plan = applier->plan;
-    bool may_undo = plan->options.saves_rejects;
     missing_rows missing;
-    bool deleted, merged;
-
-    if (may_undo)
-        haul_savepoint_begin(plan->connection);
-    missing = find_missing(plan);
-    deleted = missing.count == 0 || (!has_rejected(plan) && delete_first(plan, missing));
-    merged = haul_apply_all(applier);
-    if (may_undo)
-        haul_savepoint_end(plan->connection, /* keep = */ merged);
-    if (may_undo && !merged)
-    {
-        missing = find_missing(plan);
-        deleted = missing.count == 0;
-    }
-    if (!merged)
-        haul_apply_around_bad_rows(applier);
+    bool deleted = delete_and_merge(applier, &missing);
 
     check_keys_are_kept(applier);
     if (!deleted && has_rejected(plan))

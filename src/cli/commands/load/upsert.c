@@ -121,6 +121,7 @@ open_sender(pass *self)
     self->settings.counts = &self->counts;
     self->settings.rejects = haul_rejects_create(&(haul_rejects_options){0});
     self->settings.bisects = false;
+    self->settings.steps = NULL;
     self->pool = haul_connection_pool_create(self->load->connection, 1, NULL, &self->settings);
     self->dispatcher = haul_dispatcher_create(self->pool, &self->settings, self->load->total_bytes);
 }
@@ -157,7 +158,6 @@ sample_rows(void *argument)
     size_t index = 0;
     uint64_t line;
 
-    self->settings.steps = NULL;
     open_sender(self);
     while (haul_history_is_complete(self->load->history, index, &line))
         index++;
@@ -299,6 +299,8 @@ haul_upsert_try(const haul_upsert_load *load, haul_merge_counts *merged)
     for (size_t index = 0; load->history != NULL && index < load->inputs->count; index++)
         if (!haul_history_is_complete(load->history, index, &line))
             haul_history_note(load->history, index, last_lines[index], /* complete = */ true);
+    if (load->plan->send.steps != NULL && all.statement.has_begun)
+        haul_step_totals_collect(load->plan->send.steps, load->connection);
     *load->plan->send.counts = all.counts;
     all.merged.deleted = merged->deleted;
     *merged = all.merged;
