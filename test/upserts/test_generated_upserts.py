@@ -78,20 +78,18 @@ def transcoded(conn, names, data, format):
                           f"(FORMAT '{format}')")
 
 
-@pytest.mark.seeds(len(KEYS))
-def test_keys_of_every_type_and_rows_in_every_state(conn, folder, seed):
-    rng = random.Random(f"upsert keys {seed}")
-    table = keyed_table(rng, list(KEYS)[seed % len(KEYS)])
+def check_keys(conn, rng, folder, kind, count):
+    table = keyed_table(rng, kind)
     create_extension(conn, "citext")
     create(conn, table.statements, KEY_TYPES)
-    old, lines = delivery(rng, table.rows(rng, rng.choice([3, 60, 60, 400, 400, 400, 400, 2500])),
-                          partial(table.changed, rng), partial(table.respelled, rng))
+    old, lines = delivery(rng, table.rows(rng, count), partial(table.changed, rng),
+                          partial(table.respelled, rng))
     names = [*table.spellings, *rng.sample(list(table.values), rng.choice([0, 2, 3, 4, 4, 4, 4]))]
     prepare = [filling(rng, folder, [*table.spellings, *table.values], old),
                *(f"BEGIN; {change}; COMMIT" for change in table.history(rng)),
                *["VACUUM t"] * (rng.random() < 0.3)]
     if rng.random() < 0.3:  # The old rows lack this column, and most lines have its default.
-        prepare = ["ALTER TABLE t DROP IF EXISTS added", *prepare,
+        prepare = ["DROP TABLE t", *table.statements, *prepare,
                    "ALTER TABLE t ADD added text DEFAULT 'usual'"]
         conn.execute(prepare[-1])
         names.append("added")
@@ -118,6 +116,20 @@ def test_keys_of_every_type_and_rows_in_every_state(conn, folder, seed):
             assert PAGES not in result.methods("store"), result.steps
         elif result.is_forced and result.counts["inserted"]:
             assert PAGES in result.methods("store"), result.steps
+
+
+@pytest.mark.seeds(len(KEYS))
+def test_keys_of_every_type_and_rows_in_every_state(conn, folder, seed):
+    rng = random.Random(f"upsert keys {seed}")
+    check_keys(conn, rng, folder, list(KEYS)[seed % len(KEYS)],
+               rng.choice([3, 60, 60, 300, 300, 300, 300, 1500]))
+
+
+@pytest.mark.long
+@pytest.mark.seeds(len(KEYS))
+def test_keys_of_every_type_in_many_batches(conn, folder, seed):
+    rng = random.Random(f"upsert batches {seed}")
+    check_keys(conn, rng, folder, list(KEYS)[seed % len(KEYS)], 20000)
 
 
 def with_key(rng, major, generate):

@@ -63,7 +63,7 @@ def write(conn, rng, keys):
                    "RETURNING 1"),
         ("UPDATE", "UPDATE t SET hits = hits + 1 WHERE id = ANY (%s::int[]) RETURNING 1"),
         ("DELETE", "DELETE FROM t WHERE id = ANY (%s::int[]) RETURNING -hits")])
-    hits = [hit for hit, in conn.execute(statement, (keys[::3],))]
+    hits = [hit for hit, in conn.execute(statement, (keys[::rng.choice([1, 3])],))]
     return Commit(Counter({kind: len(hits)}), {}, sum(hits))
 
 
@@ -71,6 +71,8 @@ def work(cluster, level, seed, worker):
     rng, commits, tally = random.Random(f"races {seed} {worker}"), [], Counter()
     with cluster.connect(options=FAST) as conn:
         while len(commits) < COMMITS:
+            if rng.random() < 0.1:
+                conn.execute("VACUUM (SKIP_LOCKED, TRUNCATE off) t")
             first = rng.randrange(KEYS)
             keys = sorted(key % KEYS for key in range(first, first + rng.choice([5, 60, 200])))
             with suppress(SerializationFailure, DeadlockDetected):
@@ -105,7 +107,8 @@ def replay(conn):
 def test_racing_writers_lose_no_update(cluster, level, seed):
     with cluster.connect() as conn:
         conn.execute("""DROP TABLE IF EXISTS t;
-                        CREATE TABLE t (id int PRIMARY KEY, v int, hits int DEFAULT 0);
+                        CREATE TABLE t (id int, v int, hits int DEFAULT 0,
+                                        wide char(300) DEFAULT '', PRIMARY KEY (id) INCLUDE (wide));
                         CREATE INDEX ON t (v); ALTER TABLE t REPLICA IDENTITY FULL""")
         conn.execute("SELECT pg_create_logical_replication_slot('slot', 'test_decoding', true)")
         with ThreadPoolExecutor(WORKERS) as pool:
@@ -114,7 +117,7 @@ def test_racing_writers_lose_no_update(cluster, level, seed):
         table, changes, stored = replay(conn)
         conn.execute("SELECT pg_drop_replication_slot('slot')")
 
-        assert table == conn.execute("TABLE t ORDER BY id").fetchall()
+        assert table == conn.execute("SELECT id, v, hits FROM t ORDER BY id").fetchall()
         assert changes == {commit.xid: +commit.changes for commit in commits if +commit.changes}
         assert all(commit.stored.items() <= stored[commit.xid].items() for commit in commits)
         assert sum(hits for _, _, hits in table) == sum(commit.hits for commit in commits)

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import run_copy
-from upsert_oracle import BULK, PAGES, SINGLY, Upsert, compare_upsert, counts
+from upsert_oracle import BULK, SINGLY, Upsert, compare_upsert, counts
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text, w int DEFAULT 0)"
 PARTITIONED = f"""{TABLE} PARTITION BY RANGE (id);
@@ -53,19 +53,6 @@ def test_the_last_line_of_a_key_wins(conn, action, lines, after, expected):
     result = check(conn, lines, action)
     assert (rows(conn), result.counts) == (after, expected)
     assert result.rows == expected["inserted"] + expected["updated"]
-
-
-@pytest.mark.parametrize("first, last", [("old", "new"), ("new", "old")])
-def test_the_last_line_wins_over_one_that_has_left_memory(conn, first, last):
-    conn.execute(TABLE)
-    lines = " ".join(f"{n * 7919 % 12000},{text * 30}" for text in (first, last)
-                     for n in range(12000))
-    fill = "INSERT INTO t SELECT n, repeat('old', 30) FROM generate_series(0, 11999, 2) AS n"
-    results = compare_upsert(conn, upsert(lines, prepare=[fill]),
-                             {"work_mem": "64kB", "maintenance_work_mem": "1MB"},
-                             lock_at_defaults=True)
-    assert [PAGES in result.methods("store") for result in results] == [True, False, True]
-    assert results[0].counts["unchanged"] == 6000 * (last == "old")
 
 
 @pytest.mark.parametrize("action", ACTIONS)
