@@ -112,7 +112,7 @@ haul_filter_create(const haul_upsert_statement *statement, const Bitmapset *dela
     haul_guard_resource(&self->resource);
     if (delayed != NULL)
         self->tables.reason = "a volatile default has to be made in its row's turn, as it may read "
-                              "the table or a BEFORE INSERT trigger may look at it";
+                              "the table, or a CHECK or a BEFORE INSERT trigger may look at it";
     if (examine_key(self, table, delayed))
         self->repeats = haul_repeats_create(&self->order);
     return self;
@@ -130,13 +130,13 @@ route_row(haul_filter *self, const haul_upsert_row *row)
         &self->tables, haul_upsert_row_store(row, &self->matcher.tuple, self->matcher.slot));
 }
 
-/* Finds each row's table, and returns those tables, each with its part of an array of keys. */
+/* Finds each row's table, and returns those tables, each with its part of the room for keys. */
 static List *
-route_batch(haul_filter *self, haul_upsert_row *const *rows, haul_upsert_table **tables)
+route_batch(haul_filter *self, haul_upsert_row *const *rows, haul_upsert_table **tables,
+            const haul_index_entry **keys)
 {
     bool is_partitioned = self->tables.statement->modify->mt_partition_tuple_routing != NULL;
     List *used = NIL;
-    size_t start = 0;
     ListCell *cell;
 
     for (size_t i = 0; i < self->count; i++)
@@ -149,10 +149,32 @@ route_batch(haul_filter *self, haul_upsert_row *const *rows, haul_upsert_table *
     {
         haul_upsert_table *table = lfirst(cell);
 
-        table->batch_end = start;
-        start += table->batch_rows;
+        table->keys = keys;
+        table->key_count = 0;
+        keys += table->batch_rows;
     }
     return used;
+}
+
+/* Gives each table its rows' keys.  A row that another of the batch replaces needs no look-up. */
+static void
+share_out_keys(const haul_filter *self, haul_sorted_keys sorted, haul_upsert_row *const *rows,
+               haul_upsert_table *const *tables)
+{
+    const char *end = sorted.run->entries + sorted.run->length;
+
+    for (const char *next = sorted.run->entries; next < end;)
+    {
+        const haul_index_entry *key = (const haul_index_entry *) next;
+        size_t row = key->line - self->first_number;
+
+        next += haul_entry_size(key);
+        if (sorted.has_repeats && next < end &&
+            haul_entry_repeats(&self->order, key, (const haul_index_entry *) next))
+            rows[row]->verdict = HAUL_VERDICT_SETTLED;
+        else
+            tables[row]->keys[tables[row]->key_count++] = key;
+    }
 }
 
 /* Sorts the batch's keys, and sets the verdicts of the rows whose tables allow that. */
@@ -160,26 +182,19 @@ static void
 judge_batch(haul_filter *self, haul_upsert_row *const *rows, haul_upsert_table **tables,
             const haul_index_entry **keys)
 {
-    List *used = route_batch(self, rows, tables);
+    List *used = route_batch(self, rows, tables, keys);
     haul_timer timer = haul_step_start(tables[0]->step);
-    const haul_entry_run *run = haul_repeats_add(self->repeats, &self->entries);
+    haul_sorted_keys sorted = haul_repeats_add(self->repeats, &self->entries);
     ListCell *cell;
 
-    self->was_scattered = !run->arrived_sorted || list_length(used) > 2;
-    for (size_t at = 0; at < run->length;)
-    {
-        const haul_index_entry *key = (const haul_index_entry *) (run->entries + at);
-
-        keys[tables[key->line - self->first_number]->batch_end++] = key;
-        at += haul_entry_size(key);
-    }
+    self->was_scattered = !sorted.continue_in_order || list_length(used) > 2;
+    share_out_keys(self, sorted, rows, tables);
     foreach(cell, used)
     {
         haul_upsert_table *table = lfirst(cell);
 
         if (table->reason == NULL)
-            haul_match_rows(&self->matcher, table, keys + table->batch_end - table->batch_rows,
-                            table->batch_rows, rows, self->first_number);
+            haul_match_rows(&self->matcher, table, rows, self->first_number);
         table->step->rows += table->batch_rows;
         table->batch_rows = 0;
     }
@@ -390,7 +405,10 @@ haul_filter_next(haul_filter *self, haul_repetition *repetition)
     return row;
 }
 
-/* ExecBRInsertTriggers() leaves its row in the slot that ExecInsert() gave it. */
+/*
+ * ExecBRInsertTriggers() leaves its row in the slot that ExecInsert() gave it.  Only a heap's slot
+ * is sure to have that row still.
+ */
 void
 haul_filter_check_key(haul_filter *self, const haul_upsert_row *row)
 {
@@ -399,12 +417,13 @@ haul_filter_check_key(haul_filter *self, const haul_upsert_row *row)
     const TriggerDesc *triggers = table->info->ri_TrigDesc;
     TupleTableSlot *taken =
         table->map != NULL ? table->info->ri_PartitionTupleSlot : root->ri_newTupleSlot;
+    TupleTableSlot *given;
 
-    if (triggers == NULL || !triggers->trig_insert_before_row ||
-        haul_rows_have_same_key(table->index, taken,
-                                haul_upsert_table_proposes(table, self->matcher.estate,
-                                                           self->matcher.slot,
-                                                           self->matcher.key_is_generated)))
+    if (triggers == NULL || !triggers->trig_insert_before_row)
+        return;
+    given = haul_upsert_table_proposes(table, self->matcher.estate, self->matcher.slot,
+                                       self->matcher.key_is_generated);
+    if (TTS_IS_BUFFERTUPLE(taken) && haul_rows_have_same_key(table->index, taken, given))
         return;
     ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
             errmsg("a trigger changed a key that several rows of the input have"),

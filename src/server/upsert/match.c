@@ -215,17 +215,16 @@ sort_by_page(haul_buffer *found)
 }
 
 void
-haul_match_rows(haul_matcher *self, const haul_upsert_table *table,
-                const haul_index_entry *const *keys, size_t count, haul_upsert_row *const *rows,
+haul_match_rows(haul_matcher *self, const haul_upsert_table *table, haul_upsert_row *const *rows,
                 uint64 first_number)
 {
     size_t found;
 
-    for (size_t i = 0; table->has_no_other_writers && i < count; i++)
-        rows[keys[i]->line - first_number]->verdict = HAUL_VERDICT_NEW;
+    for (size_t i = 0; table->has_no_other_writers && i < table->key_count; i++)
+        rows[table->keys[i]->line - first_number]->verdict = HAUL_VERDICT_NEW;
 
     self->found.length = 0;
-    haul_search_keys(table->index, self->order, keys, count, &self->found);
+    haul_search_keys(table->index, self->order, table->keys, table->key_count, &self->found);
     found = self->found.length / sizeof(haul_sort_item);
     sort_by_page(&self->found);
     for (size_t done = 0; done < found;)

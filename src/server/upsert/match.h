@@ -22,11 +22,10 @@ typedef struct haul_matcher
 } haul_matcher;
 
 /*
- * Sets the verdict of rows that belong to one table.  The keys are theirs, and rows[n] is the row
- * whose key has the line first_number + n.
+ * Sets the verdict of the rows whose keys the table has been given.  rows[n] is the row whose key
+ * has the line first_number + n.
  */
 void haul_match_rows(haul_matcher *self, const haul_upsert_table *table,
-                     const haul_index_entry *const *keys, size_t count,
                      haul_upsert_row *const *rows, uint64 first_number);
 
 /* Whether the index takes the keys of two rows of its table for equal. */

@@ -68,11 +68,11 @@ haul_repeats_create(const haul_key_order *order)
     return self;
 }
 
-/* Whether all of one run's keys are less than all of another's. */
-static bool
-run_precedes(const haul_repeats *self, const haul_entry_run *a, const haul_entry_run *b)
+/* Compares the last key of one run with the first of another. */
+static int
+compare_ends(const haul_repeats *self, const haul_entry_run *a, const haul_entry_run *b)
 {
-    return haul_compare_entry_keys(self->order, haul_run_last(a), haul_run_first(b)) < 0;
+    return haul_compare_entry_keys(self->order, haul_run_last(a), haul_run_first(b));
 }
 
 /* Moves the oldest run to the file, where FileWrite() holds it to temp_file_limit. */
@@ -96,27 +96,30 @@ file_first_run(haul_repeats *self)
                 errmsg("could not write to file \"%s\": %m", FilePathName(file->file)));
     file->length += (int64) run->length;
     self->filed_runs->length += run->length;
-    self->continues_filed = run_precedes(self, run, run->next);
+    self->continues_filed = compare_ends(self, run, run->next) <= 0;
     self->run_bytes -= run->length;
     self->runs = run->next;
     free(run);
 }
 
-const haul_entry_run *
+haul_sorted_keys
 haul_repeats_add(haul_repeats *self, const haul_buffer *entries)
 {
     haul_entry_run *before = self->last_run;
     haul_entry_run *run = haul_sort_entries(self->order, entries, &self->workspace);
+    bool has_repeats;
+    int order;
 
     if (run == NULL)
         haul_raise_out_of_memory();
     *(before != NULL ? &before->next : &self->runs) = self->last_run = run;
     self->run_bytes += run->length;
-    self->may_repeat = self->may_repeat || (before != NULL && !run_precedes(self, before, run)) ||
-                       haul_entries_have_duplicate(self->order, run->entries, run->length);
+    has_repeats = haul_entries_have_duplicate(self->order, run->entries, run->length);
+    order = before != NULL ? compare_ends(self, before, run) : -1;
+    self->may_repeat |= has_repeats || order >= 0;
     while (self->runs != run && self->run_bytes > (Size) maintenance_work_mem * 1024 / MEMORY_SHARE)
         file_first_run(self);
-    return run;
+    return (haul_sorted_keys){run, has_repeats, run->arrived_sorted && order <= 0};
 }
 
 static void
@@ -146,9 +149,7 @@ merge_runs(haul_repeats *self)
         for (size_t at = 0; at < length; at += haul_entry_size(before))
         {
             const haul_index_entry *entry = (const haul_index_entry *) (pieces[turn] + at);
-            bool repeats = before != NULL &&
-                           haul_compare_entry_keys(self->order, before, entry) == 0 &&
-                           haul_key_must_be_unique(self->order, &entry->tuple);
+            bool repeats = before != NULL && haul_entry_repeats(self->order, before, entry);
 
             if (repeats || before_replaces)
                 add_note(self, NOTE_OF(before->line, repeats));

@@ -17,11 +17,29 @@ typedef enum haul_repetition
     HAUL_ROW_REPLACES     /* only earlier rows have it */
 } haul_repetition;
 
+/* Whether an entry repeats the key of the one before it. */
+static inline bool
+haul_entry_repeats(const haul_key_order *order, const haul_index_entry *before,
+                   const haul_index_entry *entry)
+{
+    return haul_compare_entry_keys(order, before, entry) == 0 &&
+           haul_key_must_be_unique(order, &entry->tuple);
+}
+
 /* This allocates in the context that is current now, and is a guarded resource. */
 haul_repeats *haul_repeats_create(const haul_key_order *order);
 
-/* Sorts one batch's entries and keeps them.  The result is valid until the next call. */
-const haul_entry_run *haul_repeats_add(haul_repeats *self, const haul_buffer *entries);
+/* One batch's keys.  The run is valid until the next batch is added. */
+typedef struct haul_sorted_keys
+{
+    const haul_entry_run *run;
+    bool has_repeats;       /* among themselves */
+    bool continue_in_order; /* they arrived sorted, and none is less than the previous batch's last
+                             */
+} haul_sorted_keys;
+
+/* Sorts one batch's entries and keeps them. */
+haul_sorted_keys haul_repeats_add(haul_repeats *self, const haul_buffer *entries);
 
 /* Ends the adding, and returns how many rows are replaced. */
 uint64 haul_repeats_find(haul_repeats *self);

@@ -15,7 +15,7 @@ typedef enum haul_row_verdict
 {
     HAUL_VERDICT_DOUBT,   /* nothing: the executor is to take the row */
     HAUL_VERDICT_NEW,     /* the table lacks its key, and no other session can add that key */
-    HAUL_VERDICT_SETTLED, /* the INSERT would leave the table as it is */
+    HAUL_VERDICT_SETTLED, /* the INSERT would leave the table as it is, or the batch replaces it */
     HAUL_VERDICTS
 } haul_row_verdict;
 

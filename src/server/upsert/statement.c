@@ -9,6 +9,7 @@
 
 #include "access/genam.h"
 #include "executor/executor.h"
+#include "rewrite/rewriteDefine.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -21,6 +22,28 @@ static Form_pg_attribute
 attribute_of(Relation table, int number)
 {
     return TupleDescAttr(RelationGetDescr(table), number - 1);
+}
+
+/*
+ * Refuses a table that is not plain or partitioned, or that has a rule on INSERT.  The rewriter
+ * refuses most such rules in these words, but lets DO INSTEAD NOTHING remove rows or the whole
+ * statement.
+ */
+static void
+check_table(Relation table)
+{
+    char kind = table->rd_rel->relkind;
+
+    if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("ON_CONFLICT cannot be used with \"%s\"", RelationGetRelationName(table)),
+                errdetail_relkind_not_supported(kind));
+    for (int i = 0; table->rd_rules != NULL && i < table->rd_rules->numLocks; i++)
+        if (table->rd_rules->rules[i]->event == CMD_INSERT &&
+            table->rd_rules->rules[i]->enabled != RULE_DISABLED)
+            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                    errmsg("INSERT with ON CONFLICT clause cannot be used with table that has "
+                           "INSERT or UPDATE rules"));
 }
 
 /* Returns the numbers of the primary key's attributes.  A deferrable key is left to the INSERT. */
@@ -136,8 +159,6 @@ plan_insert(const haul_upsert_clause *clause, const char *sql)
     error_context_stack = &context;
     queries = pg_analyze_and_rewrite_fixedparams(linitial_node(RawStmt, pg_parse_query(sql)), sql,
                                                  types, count, NULL);
-
-    /* The rewriter refuses ON CONFLICT for a table that has rules. */
     planned = pg_plan_query(linitial_node(Query, queries), sql, 0, NULL);
     error_context_stack = context.previous;
     return planned;
@@ -153,11 +174,7 @@ haul_upsert_statement_start(haul_upsert_statement *self, const haul_upsert_claus
     List *key;
     char *sql;
 
-    if (table->rd_rel->relkind != RELKIND_RELATION &&
-        table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
-        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-                errmsg("ON_CONFLICT cannot be used with \"%s\"", RelationGetRelationName(table)),
-                errdetail_relkind_not_supported(table->rd_rel->relkind));
+    check_table(table);
     key = clause->key != NIL ? named_key_of(table, clause->key) : primary_key_of(table);
     if (clause->columns == NIL)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

@@ -32,8 +32,11 @@ typedef struct haul_upsert_table
     bool has_only_not_null;
 
     TupleTableSlot *stored; /* for a row of the table */
-    size_t batch_rows;      /* the filter's: how many of the current batch's rows belong here... */
-    size_t batch_end;       /* ...and where their keys end */
+
+    /* The filter's: how many of the current batch's rows belong here, and the keys to look up. */
+    size_t batch_rows;
+    const struct haul_index_entry **keys;
+    size_t key_count;
 } haul_upsert_table;
 
 /* The tables of one statement.  The owner sets the first group, and zeroes the others. */

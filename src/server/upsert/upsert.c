@@ -371,9 +371,19 @@ haul_upsert_open(haul_upsert *upsert, haul_writer_options options)
     ResultRelInfo *root = modify->rootResultRelInfo;
     TupleDesc descriptor = RelationGetDescr(root->ri_RelationDesc);
 
-    /* ExecInsert() would open the indexes only for its first row. */
+    /*
+     * ExecInsert() would open the indexes only for its first row.  For a partitioned table,
+     * ExecInitInsertProjection() would make a virtual slot, whose row haul_filter_check_key() could
+     * no longer read.
+     */
     if (modify->mt_partition_tuple_routing == NULL)
         ExecOpenIndices(root, /* speculative = */ true);
+    else
+    {
+        root->ri_newTupleSlot =
+            ExecAllocTableSlot(&estate->es_tupleTable, descriptor, &TTSOpsBufferHeapTuple);
+        root->ri_projectNewInfoValid = true;
+    }
     upsert->options = options;
     upsert->tuple_slot = ExecAllocTableSlot(&estate->es_tupleTable, descriptor, &TTSOpsHeapTuple);
     upsert->values_slot = ExecAllocTableSlot(&estate->es_tupleTable, descriptor, &TTSOpsVirtual);

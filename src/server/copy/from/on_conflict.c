@@ -3,7 +3,12 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
 
 #include "server/copy/from/loop.h"
 #include "server/copy/from/on_conflict.h"
@@ -33,17 +38,60 @@ haul_copy_upsert_begin(const haul_copy_plan *plan)
 }
 
 /*
- * Leaves the volatile defaults to the upsert, if making them all as the input is read could show.
- * One of them may read the table, or a BEFORE INSERT trigger may call currval(), for example.
+ * Whether one of a table's partitions has a BEFORE INSERT row trigger.  This reads the catalog,
+ * since the INSERT locks only the partitions that get a row.
  */
-static void
-delay_defaults(haul_upsert *upsert, Relation table, haul_server_parser *parser)
+static bool
+partition_has_before_trigger(Relation table)
 {
-    bool could_show = table->trigdesc != NULL && table->trigdesc->trig_insert_before_row;
+    List *partitions = find_all_inheritors(RelationGetRelid(table), NoLock, NULL);
+    Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+    bool found = false;
+
+    for (int i = 0; !found && i < list_length(partitions); i++)
+    {
+        ScanKeyData key;
+        SysScanDesc scan;
+        HeapTuple row;
+
+        ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
+                    ObjectIdGetDatum(list_nth_oid(partitions, i)));
+        scan = systable_beginscan(catalog, TriggerRelidNameIndexId, true, NULL, 1, &key);
+        while (!found && HeapTupleIsValid(row = systable_getnext(scan)))
+            found =
+                TRIGGER_TYPE_MATCHES(((Form_pg_trigger) GETSTRUCT(row))->tgtype, TRIGGER_TYPE_ROW,
+                                     TRIGGER_TYPE_BEFORE, TRIGGER_TYPE_INSERT);
+        systable_endscan(scan);
+    }
+    table_close(catalog, AccessShareLock);
+    return found;
+}
+
+/*
+ * Whether making the volatile defaults as the input is read could show.  One of them may read the
+ * table, or a CHECK or a BEFORE INSERT trigger may call currval(), for example.
+ */
+static bool
+early_defaults_could_show(Relation table, const haul_server_parser *parser)
+{
+    List *defaults = NIL;
 
     for (int i = 0; i < parser->omitted_count; i++)
-        could_show |= haul_may_see_load((Node *) parser->defaults[parser->omitted[i]]->expr);
-    for (int i = 0; could_show && i < parser->omitted_count;)
+        defaults = lappend(defaults, parser->defaults[parser->omitted[i]]->expr);
+    if (!contain_volatile_functions((Node *) defaults))
+        return false;
+    if (haul_may_see_load((Node *) defaults) || haul_checks_may_see_load(table))
+        return true;
+    if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+        return partition_has_before_trigger(table);
+    return table->trigdesc != NULL && table->trigdesc->trig_insert_before_row;
+}
+
+/* Leaves the volatile defaults to the upsert. */
+static void
+delay_defaults(haul_upsert *upsert, haul_server_parser *parser)
+{
+    for (int i = 0; i < parser->omitted_count;)
     {
         ExprState *expression = parser->defaults[parser->omitted[i]];
 
@@ -54,6 +102,35 @@ delay_defaults(haul_upsert *upsert, Relation table, haul_server_parser *parser)
         }
         else
             i++;
+    }
+}
+
+/* An ExprState's evalfunc. */
+static Datum
+refuse_default(ExprState *expression, ExprContext *context, bool *is_null)
+{
+    ereport(
+        ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+        errmsg("a row cannot ask for a default that may read the table under ON_CONFLICT"),
+        errdetail("The default calls a volatile function, which would not see the earlier rows."),
+        errhint("Give the column a value in every row, or leave it out of the column list."));
+}
+
+/*
+ * Makes it an error for a single row to ask for a default that may read the table, by the DEFAULT
+ * option or a plug-in.  Such a default cannot be delayed, and could give many rows the same key.
+ */
+static void
+forbid_reading_defaults(const haul_copy_plan *plan, const haul_server_parser *parser)
+{
+    ListCell *cell;
+
+    foreach(cell, parser->attnums)
+    {
+        ExprState *expression = plan->column_defaults[lfirst_int(cell) - 1];
+
+        if (expression != NULL && haul_may_see_load((Node *) expression->expr))
+            expression->evalfunc = refuse_default;
     }
 }
 
@@ -80,6 +157,8 @@ haul_copy_upsert_rows(haul_upsert *upsert, haul_copy_plan *plan, haul_read_pipel
 {
     copy_source source = {plan, input, parser, where, size};
 
-    delay_defaults(upsert, plan->table, parser);
+    forbid_reading_defaults(plan, parser);
+    if (early_defaults_could_show(plan->table, parser))
+        delay_defaults(upsert, parser);
     haul_upsert_run(upsert, (haul_upsert_source){read_rows, name_line, &source});
 }
