@@ -102,11 +102,9 @@ class Table:
 
     def update(self, old: Row, given: Row) -> str:
         row, child = {**old, **given}, self.schema.child
-        if self.drops(row):
-            return "skipped"
-        if row == old:
+        if self.drops(row) or row == old:
             self.delivered.append(old)
-            return "unchanged"
+            return "skipped" if self.drops(row) else "unchanged"
         if self.schema.row_security and old["note"] == "locked":
             raise BadRow
         self.check(row, [other for other in self.rows if other is not old])
@@ -159,7 +157,8 @@ class Load:
             (schema.id_type == "always" and case.key != "id" and sets_id
              and (case.updates or self.in_place),
              Refusal("no update may set an identity that is generated always", FAILED)),
-            (case.deletes and schema.heir_rows, Refusal("a child by inheritance has rows", REFUSED)),
+            (case.deletes and schema.heir_rows,
+             Refusal("a child by inheritance has rows", REFUSED)),
             (case.mode == "truncate" and (schema.is_referred_to or schema.shape == "view"),
              Refusal("the server refuses TRUNCATE", FAILED)),
             (case.mode == "replace" and schema.shape == "view" and schema.child
@@ -293,39 +292,44 @@ class Sync(Load):
                         if not self.before.find(keys, case.key, old[case.key])]
         self.kept = [old for old in schema.rows if old not in self.missing]
 
-    def references(self) -> list[Refusal]:
-        """One refusal for each row that stays and refers to a missing one."""
+    def references(self, rows: list[Row], child_values: list[Any]) -> list[Refusal]:
+        """A refusal for each of these rows, and of the child's, that refers to a missing one."""
         schema, child = self.schema, self.schema.child
-        references = [("id", old["boss"], schema.boss_action) for old in self.kept]
+        references = [("id", row["boss"], schema.boss_action) for row in rows]
         if child:
-            references += [(child.column, value, child.on_delete) for value in child.values]
+            references += [(child.column, value, child.on_delete) for value in child_values]
         return [Refusal("a missing row is referred to",
                         DATA if action in ("NO ACTION", "RESTRICT") else REFUSED)
                 for column, value, action in references
                 if self.before.find(self.missing, column, value)]
 
-    def obstacles(self) -> list[Refusal]:
-        """All that forbids deleting the missing rows."""
+    def obstacles(self, table: Table) -> list[Refusal]:
+        """All that forbids a sync whose merge gives that table."""
         case, before = self.case, self.before
         notes = {old["note"] for old in self.missing}
         codes = [row for row in self.delivery.values() if case.key == "code" and row.get("code")]
-        return self.references() + [Refusal(why, REFUSED) for holds, why in [
+        staying = [row for row in table.rows if row not in self.missing]
+        return self.references(staying, before.child) + [Refusal(why, REFUSED) for holds, why in [
             (case.max_deletes is not None and len(self.missing) > case.max_deletes,
              "too many rows are missing"),
             (notes & {"keep", "locked"}, "a trigger or a policy keeps a missing row"),
+            (table.child != before.child, "an ON UPDATE action changes the child"),
             (any(not before.same("code", row["code"], before.lowered(row)["code"])
                  for row in codes), "a trigger changes a key")] if holds]
 
     def load(self) -> Result:
         case, refusals = self.case, self.misuses() + self.refusals()
-        table, result = self.result(self.kept)
+        deletes_last = bool(self.references(self.kept, []))
+        table, result = self.result(self.schema.rows if deletes_last else self.kept)
         if result.rejected:
             return self.load_without_deleting(refusals)
 
-        in_slice = case.slice.of(table.rows)
+        result.rows = [row for row in table.rows if row not in self.missing]
+        result.counts["deleted"] = len(self.missing)
+        in_slice = case.slice.of(result.rows)
         if self.missing and not in_slice and not case.allow_empty:
             refusals.append(Refusal("the slice ends up empty", REFUSED))
-        refuse_if_any(refusals + self.obstacles() + self.safeguards(table, result.counts))
+        refuse_if_any(refusals + self.obstacles(table) + self.safeguards(table, result.counts))
         result.warnings = {OUTSIDE_SLICE: any(row not in in_slice for row in table.delivered),
                            NOT_DELETED: False}
         return result
@@ -333,9 +337,8 @@ class Sync(Load):
     def load_without_deleting(self, refusals: list[Refusal]) -> Result:
         table, result = self.result(self.schema.rows)
         if not result.rejected:
-            refusals += self.references() or [
-                Refusal("a delivered row refers to a missing one", DATA, REFUSED)]
-        result.may_refuse = statuses_of(self.obstacles())
+            refusals.append(Refusal("a delivered row refers to a missing one", DATA, REFUSED))
+        result.may_refuse = statuses_of(self.obstacles(table))
         refuse_if_any(refusals + self.safeguards(table, result.counts), *result.may_refuse)
         if self.missing:
             result.warnings = {NOT_DELETED: True}
@@ -353,3 +356,32 @@ def names_to_warn_of(case: Case) -> set[str]:
              if file.format in NAMED_FORMATS and case.columns is None]
     return ({name for file in named for name in ("code", "unit_price") if name not in file.fields}
             | {"stray" for file in named if "stray" in file.fields and file.format != "jsonl"})
+
+
+def upserts_by_copy(case: Case, schema: Schema, result: Result) -> bool:
+    """Whether a load with that result uses COPY ... ON_CONFLICT, if no other session writes."""
+    if case.mode not in ("skip", "update") or not case.new_files:
+        return False
+    first = case.new_files[0]
+    json_rows = [row for file in case.new_files if file.format == "jsonl" for row in file.rows]
+    wanted = set(first.fields if case.columns else schema.columns + ["seen"] * schema.has_extras)
+    return not (case.commit_every or first.format == "remote" or not schema.exists
+                or any(list(file.fields) != list(first.fields) for file in case.new_files)
+                or any(wanted - set(row) for row in json_rows)
+                or "id" not in first.fields
+                or schema.triggers - {"keep"} or schema.row_security
+                or result.rejected)
+
+
+def predict_before_writer(case: Case, after: Schema) -> Result | None:
+    """What the load gives if another session's writes count as later than the load.
+
+    That is allowed only if the load leaves alone all the rows that the session changes.
+    """
+    result, before = predict(case, case.schema), case.schema.rows
+    removed = [row for row in before if row not in after.rows]
+    if not removed or any(row not in result.rows for row in removed):
+        return None
+    result.rows = ([row for row in result.rows if row not in removed]
+                   + [row for row in after.rows if row not in before])
+    return result

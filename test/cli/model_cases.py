@@ -34,6 +34,12 @@ class Rival:
     sql: list[str]
     after: Schema
     between_commits: bool = False  # it waits for the load's first commit instead
+    late: bool = False  # it begins once the load is about to write
+    brief: bool = False  # and commits before the load goes on
+
+    @property
+    def writes(self) -> bool:
+        return self.sql[0].startswith(("INSERT", "UPDATE", "DELETE"))
 
 
 @dataclass
@@ -95,9 +101,9 @@ class Case:
 
 
 class Generator:
-    def __init__(self, seed: int, formats: tuple[str, ...]) -> None:
+    def __init__(self, seed: int, formats: tuple[str, ...], modes: tuple[str, ...]) -> None:
         self.random = Random(seed)
-        mode = self.random.choice(MODES)
+        mode = self.random.choice(modes)
         self.format = self.random.choice(formats)
         if self.format not in ("text", "binary") and self.chance(0.08):
             self.schema = missing_schema(merges=mode in MERGES)
@@ -343,6 +349,6 @@ class Generator:
         return self.case
 
 
-def random_case(seed: int, has_arrow: bool) -> Case:
-    return Generator(seed, tuple(form for form in FORMATS
-                                 if has_arrow or form not in ("parquet", "arrow"))).generate()
+def random_case(seed: int, has_arrow: bool, modes: tuple[str, ...] = MODES) -> Case:
+    formats = tuple(form for form in FORMATS if has_arrow or form not in ("parquet", "arrow"))
+    return Generator(seed, formats, modes).generate()

@@ -139,6 +139,15 @@ def trigger_sql(name: str) -> list[str]:
             f"EXECUTE FUNCTION do_{name}()"]
 
 
+def gate_sql(schema: Schema) -> list[str]:
+    """Holds up the load's INSERT while advisory lock 1 is taken, without a wait for a lock."""
+    return ["CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN "
+            "WHILE NOT pg_try_advisory_xact_lock_shared(1) LOOP PERFORM pg_sleep(0.002); END LOOP; "
+            "RETURN NULL; END$$",
+            f"CREATE TRIGGER gate BEFORE INSERT ON {schema.target} "
+            "WHEN (current_setting('application_name') = 'pg_haul') EXECUTE FUNCTION gate()"]
+
+
 def child_sql(schema: Schema, child: Child) -> list[str]:
     by_code = child.column == "code"
     kind = schema.code_type.replace("char(6)", "text") if by_code else "int"

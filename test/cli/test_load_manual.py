@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import textwrap
 
+import psycopg
 import pytest
 
 from harness.installation import ROOT
@@ -109,6 +110,20 @@ def test_the_cron_line_prints_something_only_on_a_bad_night(site):
     site.write("incoming/tuesday.csv", "id,note\n" + numbered(4, 5))
     assert mail() == ""
     assert site.rows("SELECT id FROM events ORDER BY 1") == [(1,), (2,), (3,), (4,), (5,)]
+
+
+def test_the_python_recipe_upserts_and_counts(extension_site):
+    site, recipe = extension_site, {}
+    exec(recipes("python")["Upsert from Python"], recipe)
+    upsert = recipe["upsert_customers"]
+    site.sql("CREATE TABLE customers (id int PRIMARY KEY, name text NOT NULL, email text, n int);"
+             "INSERT INTO customers VALUES (1, 'Ann', NULL, 7), (2, 'Bo', 'bo@example.com', 7)")
+    rows = [(1, "Ann", None), (2, "Bo", None), (3, "first", None), (3, "C\ty\\", "cy@example.com")]
+    assert [upsert(site.conn, rows), upsert(site.conn, rows)] == [2, 0]
+    with pytest.raises(psycopg.errors.NotNullViolation):
+        upsert(site.conn, [(4, "Di", None), (5, None, None)])
+    assert site.rows("TABLE customers ORDER BY 1") == [(*rows[0], 7), (*rows[1], 7),
+                                                       (*rows[3], None)]
 
 
 def test_sniff_prints_what_its_page_shows(stock_site):

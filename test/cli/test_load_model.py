@@ -3,16 +3,17 @@ rejects and the summary. model_cases.py makes the loads, and model.py is the mod
 
 import csv
 import hashlib
+import itertools
 import json
 from collections import Counter
-from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
 import model_files
-from model import Refusal, names_to_warn_of, predict
+from model import Refusal, names_to_warn_of, predict, predict_before_writer, upserts_by_copy
 from model_cases import random_case
-from model_schema import FIRST_NUMBER, KINDS, schema_sql
+from model_schema import FIRST_NUMBER, KINDS, gate_sql, schema_sql
 from sites import REFUSED, REJECTS, ROLE, wait_for
 
 
@@ -47,16 +48,30 @@ def waits(site, process):
     return process.poll() is None
 
 
+def run_with_late_rival(site, case, arguments):
+    site.sql(";".join([*gate_sql(case.schema), "SELECT pg_advisory_lock(1)"]))
+    process = site.start(*arguments)
+    wait_for(lambda: site.sessions("wait_event = 'PgSleep'"), "the load to reach the gate")
+    site.sql(";".join(["BEGIN", *case.rival.sql, *["COMMIT"] * case.rival.brief,
+                       "SELECT pg_advisory_unlock(1)"]))
+    commits = case.rival.brief or waits(site, process)
+    if not case.rival.brief:
+        site.sql("COMMIT" if commits else "ROLLBACK")
+    return process, case.rival.after if commits else case.schema
+
+
 def run(site, case):
     """Returns the load's process, and the schema as the other session has left it."""
     arguments = [word for file in case.files for word in model_files.write(site, file)]
-    arguments += case.options()
+    arguments += case.options() + ["--verbose"] * site.extension
     print(*case.files, arguments, case.rival and case.rival.sql, sep="\n")
     if case.recorded:
         record_as_loaded(site, [(case.schema.target, model_files.name_of(file))
                                 for file in case.files[:case.recorded]])
     if case.rival is None:
         return site.start(*arguments), case.schema
+    if case.rival.late:
+        return run_with_late_rival(site, case, arguments)
 
     statements = ";".join(case.rival.sql)
     site.sql(f"BEGIN; {'LOCK t' if case.rival.between_commits else statements}")
@@ -89,6 +104,10 @@ def stored(site, schema, table):
     return bag(schema, [row for row, in rows])
 
 
+def own_rows(schema):
+    return "ONLY t" if schema.shape == "parent" else "t"
+
+
 def check_tables(site, case, schema, rows, child, why=""):
     if schema.child:
         def canonical(values):
@@ -105,7 +124,7 @@ def check_tables(site, case, schema, rows, child, why=""):
         keys = site.rows("SELECT pg_get_constraintdef(oid) FROM pg_constraint "
                          "WHERE conrelid = 't'::regclass AND contype = 'p'")
         assert keys == [("PRIMARY KEY (id)",)] * schema.has_primary_key, "the new table's key"
-    found = stored(site, schema, "ONLY t" if schema.shape == "parent" else "t")
+    found = stored(site, schema, own_rows(schema))
     wanted = bag(schema, rows)
     assert found == wanted, f"the table{why}\nextra: {found - wanted}\nmissing: {wanted - found}"
 
@@ -120,6 +139,7 @@ def check_unchanged(site, case, schema, why):
 def check_rejects(site, case, rejected):
     path = site.folder / "rejected.reasons"
     reasons = list(csv.DictReader(path.read_text().splitlines(True))) if path.exists() else []
+    print(*reasons, sep="\n")
     names = [model_files.name_of(file) for file in case.files]
     found = []
     for reason in reasons:
@@ -142,9 +162,17 @@ def check_summary(case, summary, result):
     assert summary.get("deleted", 0) == counts["deleted"], "the count of deleted rows"
 
 
-@pytest.mark.seeds(120)
-def test_a_load_does_what_the_manual_says(site, has_arrow, seed):
-    case = random_case(2 * seed + site.extension, has_arrow)
+def check_way(site, case, schema, result, stderr):
+    """An upsert goes by COPY ... ON_CONFLICT just when the manual says so."""
+    rival, by_copy = case.rival, b"conflict" in stderr.partition(b"the steps of")[2]
+    if rival and rival.late and not rival.brief:
+        return  # COPY gives way to the merge if it would have to wait for one of the rival's rows.
+    meets_writer = rival and rival.writes and not rival.late
+    assert by_copy == (site.extension and not meets_writer
+                       and upserts_by_copy(case, schema, result)), "the way"
+
+
+def check_load(site, case):
     create(site, case.schema)
     process, schema = run(site, case)
     stdout, stderr = process.communicate(timeout=60)
@@ -168,6 +196,9 @@ def test_a_load_does_what_the_manual_says(site, has_arrow, seed):
         return
 
     assert process.returncode in (0, REJECTS), json.loads(stdout)["error"]
+    if case.rival and case.rival.brief and (other := predict_before_writer(case, schema)):
+        found = stored(site, schema, own_rows(schema))
+        result = other if found == bag(schema, other.rows) else result
     if case.dry_run:
         check_unchanged(site, case, schema, " after a dry run")
     else:
@@ -175,14 +206,51 @@ def test_a_load_does_what_the_manual_says(site, has_arrow, seed):
     check_rejects(site, case, result.rejected)
     assert process.returncode == (REJECTS if result.rejected else 0)
     check_summary(case, json.loads(stdout), result)
+    check_way(site, case, schema, result, stderr)
+
+
+def results_of(case):
+    """What the model gives if the other session is rolled back, and if it commits; or None."""
+    schemas = [case.schema, case.rival.after if case.rival else case.schema]
+    try:
+        return [(schema, predict(case, schema)) for schema in schemas]
+    except Refusal:
+        return None
+
+
+def first_case(seed, has_arrow, modes, is_wanted):
+    """The first of a seed's cases that must succeed, with results that is_wanted() accepts."""
+    cases = (random_case(number, has_arrow, modes) for number in itertools.count(1000 * seed))
+    return next(case for case in cases if (results := results_of(case))
+                and all(is_wanted(case, schema, result) for schema, result in results))
+
+
+@pytest.mark.seeds(100)
+def test_a_load_does_what_the_manual_says(site, has_arrow, seed):
+    check_load(site, random_case(2 * seed + site.extension, has_arrow))
+
+
+@pytest.mark.seeds(10)
+def test_a_sync_deletes_what_the_manual_says(site, has_arrow, seed):
+    check_load(site, first_case(2 * seed + site.extension, has_arrow, ("sync",),
+                                lambda case, schema, result: result.counts["deleted"]))
+
+
+@pytest.mark.seeds(21)
+def test_an_upsert_by_copy_does_what_the_manual_says(extension_site, has_arrow, seed):
+    """Two loads in three meet a writer that begins too late for them to choose the merge."""
+    has_writer = seed % 3 > 0
+
+    def is_wanted(case, schema, result):
+        return (upserts_by_copy(case, schema, result) and not case.dry_run
+                and has_writer == bool(case.rival and case.rival.writes))
+
+    case = first_case(seed, has_arrow, ("update", "update", "skip"), is_wanted)
+    if has_writer:
+        case.rival = replace(case.rival, late=True, brief=seed % 3 == 1)
+    check_load(extension_site, case)
 
 
 @pytest.mark.any_major
 def test_most_of_the_random_loads_must_succeed():
-    succeeding = 0
-    for seed in range(1000):
-        case = random_case(seed, has_arrow=True)
-        with suppress(Refusal):
-            predict(case, case.rival.after if case.rival else case.schema)
-            succeeding += 1
-    assert succeeding > 700
+    assert sum(bool(results_of(random_case(seed, has_arrow=True))) for seed in range(1000)) > 700
