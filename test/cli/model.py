@@ -307,7 +307,8 @@ class Sync(Load):
         """All that forbids a sync whose merge gives that table."""
         case, before = self.case, self.before
         notes = {old["note"] for old in self.missing}
-        codes = [row for row in self.delivery.values() if case.key == "code" and row.get("code")]
+        codes = [row for row in self.delivery.values()
+                 if case.key == "code" and row.get("code") and not before.drops(row)]
         staying = [row for row in table.rows if row not in self.missing]
         return self.references(staying, before.child) + [Refusal(why, REFUSED) for holds, why in [
             (case.max_deletes is not None and len(self.missing) > case.max_deletes,
@@ -330,8 +331,8 @@ class Sync(Load):
         if self.missing and not in_slice and not case.allow_empty:
             refusals.append(Refusal("the slice ends up empty", REFUSED))
         refuse_if_any(refusals + self.obstacles(table) + self.safeguards(table, result.counts))
-        result.warnings = {OUTSIDE_SLICE: any(row not in in_slice for row in table.delivered),
-                           NOT_DELETED: False}
+        outside = any(row not in in_slice and row[case.key] is not None for row in table.delivered)
+        result.warnings = {OUTSIDE_SLICE: outside, NOT_DELETED: False}
         return result
 
     def load_without_deleting(self, refusals: list[Refusal]) -> Result:

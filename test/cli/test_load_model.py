@@ -166,7 +166,7 @@ def check_way(site, case, schema, result, stderr):
     """An upsert goes by COPY ... ON_CONFLICT just when the manual says so."""
     rival, by_copy = case.rival, b"conflict" in stderr.partition(b"the steps of")[2]
     if rival and rival.late and not rival.brief:
-        return  # COPY gives way to the merge if it would have to wait for one of the rival's rows.
+        return  # COPY gives way to the merge if it would have to wait for the rival.
     meets_writer = rival and rival.writes and not rival.late
     assert by_copy == (site.extension and not meets_writer
                        and upserts_by_copy(case, schema, result)), "the way"
