@@ -1,14 +1,13 @@
 """No orphan can commit, whatever other sessions do to the parents, and each ends as under stock."""
 
 import random
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import psycopg
 import pytest
 
 from harness import copy_in
+from harness.sessions import two_sessions
 from key_loads import BULK, COPY, ROWS, VIOLATION, last_methods, locked, long, text
 
 LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
@@ -25,54 +24,12 @@ PARENTS = {
 DATA = text([1, 2, 15, 16, 15, 2])
 
 
-class Session:
-    """A connection whose statements run in the background, and give their SQLSTATE or None."""
-
-    def __init__(self, conn, watcher, pool):
-        self.conn, self.watcher, self.pool = conn, watcher, pool
-        self.pid = conn.info.backend_pid
-        self.running = None
-
-    def _run(self, statement):
-        try:
-            copy_in(self.conn, statement, DATA if statement == COPY else None)
-        except psycopg.Error as error:
-            return error.sqlstate
-        return None
-
-    def start(self, statement):
-        """Returns whether the statement waits for a lock."""
-        self.running = self.pool.submit(self._run, statement)
-        while not self.running.done():
-            if self.watcher.execute("SELECT pg_blocking_pids(%s)", (self.pid,)).fetchone()[0]:
-                return True
-            time.sleep(0.002)
-        return False
-
-    def result(self):
-        return self.running.result(timeout=120)
-
-    def __call__(self, statement):
-        self.running = self.pool.submit(self._run, statement)
-        return self.result()
-
-
 @pytest.fixture
 def play(conn, connect):
     """play(scene, parent) runs scene(loader, other) without pg_haul and with it, and compares."""
-    @contextmanager
-    def sessions():
-        with ThreadPoolExecutor(2) as pool:
-            opened = [Session(connect(), conn, pool) for _ in range(2)]
-            try:
-                yield opened
-            finally:
-                for session in opened:
-                    session.conn.cancel()
-
     def run(scene, parent="plain"):
         results = []
-        with sessions() as (loader, other):
+        with two_sessions(connect, conn) as (loader, other):
             for enabled in ("off", "on"):
                 conn.execute(f"""DROP TABLE IF EXISTS t, parent, high; {PARENTS[parent]};
                                  INSERT INTO parent VALUES (1), (2), (3), (15), (16);
@@ -99,7 +56,7 @@ def every_case(test):
 def test_a_change_that_commits_after_the_snapshot(play, level, parent, change, lock):
     def scene(loader, other):
         loader(f"BEGIN ISOLATION LEVEL {level}; SELECT")
-        return other(change), loader(lock), loader(COPY), loader("COMMIT")
+        return other(change), loader(lock), loader(COPY, DATA), loader("COMMIT")
 
     assert play(scene, parent)[2] in (VIOLATION, SERIALIZATION)
 
@@ -110,7 +67,7 @@ def test_the_load_waits_for_a_change_in_progress(play, level, parent, change, en
     def scene(loader, other):
         other(f"BEGIN; {change}")
         loader(f"BEGIN ISOLATION LEVEL {level}")
-        assert loader.start(COPY)
+        assert loader.start(COPY, DATA)
         return other(end), loader.result(), loader("COMMIT")
 
     assert (play(scene, parent)[1] is None) == (end == "ROLLBACK")
@@ -120,7 +77,7 @@ def test_the_load_waits_for_a_change_in_progress(play, level, parent, change, en
 def test_a_change_waits_for_the_load_and_then_fails(play, level, parent, change):
     def scene(loader, other):
         other(f"BEGIN ISOLATION LEVEL {level}; SELECT")
-        assert loader(f"BEGIN ISOLATION LEVEL {level}") is None and loader(COPY) is None
+        assert loader(f"BEGIN ISOLATION LEVEL {level}") is None and loader(COPY, DATA) is None
         assert other("DELETE FROM parent WHERE id = 3") is None and other.start(change)
         return loader("COMMIT"), other.result(), other("COMMIT")
 
@@ -132,7 +89,8 @@ def test_a_change_waits_for_the_load_and_then_fails(play, level, parent, change)
 def test_a_change_waits_for_a_load_that_takes_no_row_lock(play, level, first):
     def scene(loader, other):
         other(f"BEGIN ISOLATION LEVEL {level}; SELECT")
-        assert loader(f"BEGIN; {first}") is None and loader(COPY) is None and other.start(DELETE)
+        assert loader(f"BEGIN; {first}") is None and loader(COPY, DATA) is None
+        assert other.start(DELETE)
         return loader("COMMIT"), other.result(), other("COMMIT")
 
     assert play(scene)[1] in (VIOLATION, SERIALIZATION)
@@ -142,7 +100,7 @@ def test_a_change_waits_for_a_load_that_takes_no_row_lock(play, level, first):
 def test_a_lock_follows_an_update_in_progress(play, level):
     def scene(loader, other):
         other("BEGIN; UPDATE parent SET note = 'new'")
-        assert loader(f"BEGIN ISOLATION LEVEL {level}") is None and not loader.start(COPY)
+        assert loader(f"BEGIN ISOLATION LEVEL {level}") is None and not loader.start(COPY, DATA)
         assert loader.result() is None and other("COMMIT") is None and other.start(DELETE)
         return loader("COMMIT"), other.result()
 
@@ -152,7 +110,7 @@ def test_a_lock_follows_an_update_in_progress(play, level):
 def test_the_server_waits_for_a_row_that_is_updated_and_then_moved(play):
     def scene(loader, other):
         other("BEGIN; UPDATE parent SET note = 'new'; UPDATE parent SET id = 5 WHERE id = 15")
-        assert loader.start(COPY)
+        assert loader.start(COPY, DATA)
         return other("COMMIT"), loader.result()
 
     assert play(scene, "partitioned") == (None, SERIALIZATION)
@@ -166,7 +124,7 @@ def test_a_parent_that_commits_while_the_load_waits_for_the_table(play, level, p
         other(DELETE)
         other("BEGIN; LOCK parent; INSERT INTO parent VALUES (15)")
         loader(f"BEGIN ISOLATION LEVEL {level}")
-        assert loader.start(COPY)
+        assert loader.start(COPY, DATA)
         outcome = other("COMMIT"), loader.result(), loader("COMMIT")
         assert outcome[1] or ROWS not in last_methods(loader.conn)
         return outcome
@@ -178,7 +136,7 @@ def test_a_parent_that_commits_while_the_load_waits_for_the_table(play, level, p
 @pytest.mark.parametrize("manner", ["", "CONCURRENTLY"])
 def test_a_detach_waits_for_the_load_and_then_fails(play, level, manner):
     def scene(loader, other):
-        assert loader(f"BEGIN ISOLATION LEVEL {level}") is None and loader(COPY) is None
+        assert loader(f"BEGIN ISOLATION LEVEL {level}") is None and loader(COPY, DATA) is None
         assert other.start(f"{DETACH} {manner}")
         return loader("COMMIT"), other.result()
 
@@ -191,7 +149,7 @@ def test_a_partition_that_is_being_detached_has_no_parents(play, level):
     def scene(loader, other):
         loader(f"BEGIN ISOLATION LEVEL {level}; SELECT FROM parent")
         assert other.start(f"{DETACH} CONCURRENTLY")
-        return loader(COPY), loader("COMMIT"), other.result()
+        return loader(COPY, DATA), loader("COMMIT"), other.result()
 
     assert play(scene, "partitioned") == (VIOLATION, None, None)
 
@@ -199,10 +157,11 @@ def test_a_partition_that_is_being_detached_has_no_parents(play, level):
 @pytest.mark.parametrize("level", LEVELS)
 def test_an_index_that_is_replaced_during_the_transaction(play, level):
     def scene(loader, other):
-        assert loader(COPY) is None and other("REINDEX INDEX CONCURRENTLY parent_pkey") is None
+        assert loader(COPY, DATA) is None
+        assert other("REINDEX INDEX CONCURRENTLY parent_pkey") is None
         loader(f"BEGIN ISOLATION LEVEL {level}; SELECT FROM parent")
         assert other.start("REINDEX INDEX CONCURRENTLY parent_pkey") or level == LEVELS[0]
-        outcome = loader(COPY), loader("COMMIT"), other.result()
+        outcome = loader(COPY, DATA), loader("COMMIT"), other.result()
         assert ROWS not in last_methods(loader.conn)
         return outcome
 
@@ -213,7 +172,7 @@ def test_serializable_notices_that_the_load_has_read_the_parents(play):
     def scene(loader, other):
         other("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT FROM t; SET LOCAL enable_seqscan = off")
         loader("BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL enable_seqscan = off")
-        return (loader(COPY), other("UPDATE parent SET note = 'x' WHERE id = 15"),
+        return (loader(COPY, DATA), other("UPDATE parent SET note = 'x' WHERE id = 15"),
                 loader("COMMIT"), other("COMMIT"))
 
     assert SERIALIZATION in play(scene)
