@@ -1,10 +1,8 @@
 /*
- * filter.c: collects rows and their keys in a batch, has each batch judged, and spools what is
- * left.
+ * filter.c: collects rows and their keys in batches, has those judged, and spools what is left.
  *
  * While the keys rise, a batch is judged when it still fits in the processor's cache.  Otherwise it
- * grows to a part of maintenance_work_mem, so that its keys lie close together in the index once
- * sorted.
+ * grows to a part of maintenance_work_mem, so that its sorted keys lie close together in the index.
  */
 #include "postgres.h"
 
@@ -63,9 +61,12 @@ free_batch(void *argument)
     haul_buffer_free(&self->matcher.found);
 }
 
-/* Works out how the keys are ordered and made.  Returns false if they may need a delayed value. */
+/*
+ * Sets the order of the keys, their former and key_is_generated.  Returns whether the keys are
+ * known as the rows arrive, which they are not if they may need a delayed value.
+ */
 static bool
-examine_key(haul_filter *self, Relation table, const Bitmapset *delayed)
+prepare_keys(haul_filter *self, Relation table, const Bitmapset *delayed)
 {
     Relation index = self->tables.index;
     bool is_delayed = false;
@@ -113,7 +114,7 @@ haul_filter_create(const haul_upsert_statement *statement, const Bitmapset *dela
     if (delayed != NULL)
         self->tables.reason = "a volatile default has to be made in its row's turn, as it may read "
                               "the table, or a CHECK or a BEFORE INSERT trigger may look at it";
-    if (examine_key(self, table, delayed))
+    if (prepare_keys(self, table, delayed))
         self->repeats = haul_repeats_create(&self->order);
     return self;
 }
@@ -412,7 +413,7 @@ haul_filter_next(haul_filter *self, haul_repetition *repetition)
 void
 haul_filter_check_key(haul_filter *self, const haul_upsert_row *row)
 {
-    const haul_upsert_table *table = route_row(self, row);
+    const haul_upsert_table *table = route_row(self, row); /* which fills matcher.slot */
     const ResultRelInfo *root = self->tables.statement->modify->rootResultRelInfo;
     const TriggerDesc *triggers = table->info->ri_TrigDesc;
     TupleTableSlot *taken =

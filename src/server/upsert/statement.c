@@ -183,6 +183,8 @@ haul_upsert_statement_start(haul_upsert_statement *self, const haul_upsert_claus
     self->clause = *clause;
     self->compared = clause->updates ? list_difference_int(clause->columns, key) : NIL;
     sql = write_insert(self, key);
+
+    /* A list without a fetch hook makes no use of this field, and every node can reach it. */
     parameters->paramFetchArg = owner;
 
     /* The node's instrument tells the rows that met a conflict from those that were inserted. */
@@ -191,8 +193,7 @@ haul_upsert_statement_start(haul_upsert_statement *self, const haul_upsert_claus
                         None_Receiver, parameters, NULL, INSTRUMENT_TIMER);
     ExecutorStart(self->query, 0);
 
-    /* Another extension may have planned the INSERT, or the table's schema may have been renamed.
-     */
+    /* Another extension may have changed the plan, or the schema may have been renamed. */
     top = self->query->planstate;
     if (!IsA(top, ModifyTableState) || !IsA(outerPlanState(top), ResultState) ||
         ((ModifyTableState *) top)->rootResultRelInfo->ri_RelationDesc != table)

@@ -65,7 +65,8 @@ examine_indexes(haul_upsert_table *table, Relation model)
             table->index = index;
         if (!index->rd_index->indimmediate || !index->rd_index->indisvalid ||
             !has_same_order(table, index, model))
-            table->reason = "the key has several unique indexes that differ, or a deferrable one";
+            table->reason = "one of the key's unique indexes is deferrable, or differs from the "
+                            "others in its order or collation";
     }
     if (table->index == NULL)
         elog(ERROR, "table \"%s\" has no index for ON_CONFLICT",

@@ -175,8 +175,7 @@ condition_may_see_load(Node *condition, haul_type_test matters)
     return node_may_see_load(condition, NULL) || tree_checks_domain(condition, &matters);
 }
 
-/* A domain's CHECK can cast to that very domain, so there any domain counts and none is followed.
- */
+/* A domain's CHECK can cast to that very domain, so any domain counts, and none is followed. */
 static bool
 domain_may_see_load(Oid type)
 {

@@ -80,8 +80,7 @@ report_rows(void *stats, uint64 rows)
     pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, (int64) rows);
 }
 
-/* Prepares the making of rows in the state of executor->modify, and returns the writer's options.
- */
+/* Prepares to make rows in the state of executor->modify, and returns the writer's options. */
 static haul_writer_options
 prepare_rows(haul_copy_executor *executor, const haul_copy_plan *plan, haul_server_parser *parser,
              Node *where, haul_load_size size)

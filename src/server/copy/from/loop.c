@@ -164,8 +164,7 @@ note_size(haul_copy_loop *loop, haul_ending ending)
     compile_checks(loop);
     loop->position->column = column;
 
-    /* Chunks that are left whole start no helper, but those that run are still shared with others.
-     */
+    /* Chunks that are left whole start no helper, but running ones are still shared out. */
     if (haul_writer_is_large(loop->writer) && loop->chunk_bytes >= loop->plan->chunk_bytes / 2 &&
         ending == HAUL_ENDING_NONE &&
         (*most_helpers > 0 || !atomic_load(&loop->plan->core.leaves_chunks_whole)))

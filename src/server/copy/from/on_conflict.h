@@ -9,8 +9,7 @@
 /* Checks the statement's key and rights, before the input is opened. */
 haul_upsert *haul_copy_upsert_begin(const haul_copy_plan *plan);
 
-/* Does for an upsert what haul_copy_executor_begin(), haul_copy_rows() and the end do for a load.
- */
+/* Reads the opened input, and runs the upsert to its end, with all its triggers. */
 void haul_copy_upsert_rows(haul_upsert *upsert, haul_copy_plan *plan, haul_read_pipeline *input,
                            haul_server_parser *parser, Node *where, haul_load_size size);
 

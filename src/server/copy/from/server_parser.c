@@ -20,8 +20,7 @@
 /* How much of a line is kept for a message: enough for the server to cut it and add its dots. */
 #define CONTEXT_BYTES 128
 
-/* The parser that is being fed, as its callback has no argument.  Loads can nest, even in mid-row.
- */
+/* The parser that is being fed, as its callback has no argument.  Loads can nest in mid-row. */
 static haul_server_parser *feeding;
 
 /* The server's copy_data_source_cb. */
