@@ -56,7 +56,7 @@ def test_a_new_row_takes_the_unique_value_of_a_missing_one(stock_site, rejects):
 
 
 def test_a_row_that_a_trigger_drops_does_not_call_off_the_deletions(stock_site):
-    stock_site.sql(PRODUCTS + trigger("INSERT", "IF NEW.id = 7 THEN RETURN NULL; END IF; RETURN NEW"))
+    stock_site.sql(PRODUCTS + trigger("INSERT", "RETURN CASE WHEN NEW.id <> 7 THEN NEW END"))
     stock_site.write("t.csv", "id,note\n1,one\n1,one\n7,x\n9,three\n")
     stock_site.load("t.csv", *SYNC, "--rejects", "bad.csv")
     assert stock_site.rows("SELECT id, note FROM t ORDER BY 1") == [(1, "one"), (9, "three")]
@@ -89,6 +89,8 @@ CHILD = "CREATE TABLE child (id int REFERENCES t {}); INSERT INTO child VALUES (
     (trigger("DELETE", "RETURN NULL"), DELIVERY, [], REFUSED, "keeps old rows"),
     (trigger("INSERT", "NEW.id = NEW.id % 10; RETURN NEW"), "id,price\n11,1\n", [], REFUSED,
      "changes the keys"),
+    (trigger("INSERT", "NEW.id = NEW.id % 10; RETURN CASE WHEN NEW.id <> 2 THEN NEW END"),
+     "id,vendor,price,note\n11,a,1,x\n2,a,1,y\n", [], REFUSED, "changes the keys"),
     ("CREATE TABLE child () INHERITS (t); INSERT INTO child VALUES (9)", DELIVERY, [], REFUSED,
      "by inheritance"),
     ("ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;"

@@ -102,8 +102,8 @@ def test_a_large_input_is_merged_if_it_is_mostly_new(extension_site, first, way)
     outcome = site.load("t.csv", *UPDATE, "--verbose")
     assert took_copy(outcome) == way
     assert outcome.counts("inserted", "updated", "skipped") == (last - 70_000, 1, 1)
-    assert site.rows("SELECT count(*), count(*) FILTER (WHERE note <> 'row ' || id) FROM t"
-                          ) == [(last, 1)]
+    assert site.rows("SELECT count(*), count(*) FILTER (WHERE note <> 'row ' || id) FROM t") == [
+        (last, 1)]
 
 
 def test_mostly_new_rows_keep_their_order_and_a_bad_one_is_found(stock_site):
@@ -114,6 +114,19 @@ def test_mostly_new_rows_keep_their_order_and_a_bad_one_is_found(stock_site):
     stock_site.write("t.csv", f"id,note\n1,z\n{numbered(20_001, 32_000)}0,bad\n")
     assert stock_site.load("t.csv", *UPDATE, "--rejects", "bad.csv", status=REJECTS).counts(
         "inserted", "updated", "rejected") == (12_000, 1, 1)
+
+
+@pytest.mark.parametrize("step", [1, 7919], ids=["in order", "shuffled"])
+def test_a_large_merge_updates_just_the_changed_rows(stock_site, step):
+    rows = 100_003  # a prime, so that any step visits every key
+    stock_site.sql(f"""CREATE TABLE t (id int PRIMARY KEY, n int);
+                       INSERT INTO t SELECT generate_series(0, {rows - 1}), 0; ANALYZE t""")
+    keys = (number * step % rows for number in range(rows))
+    stock_site.write("t.csv", "".join(f"{key},{int(key % 1000 == 0)}\n" for key in keys))
+    outcome = stock_site.load("t.csv", *UPDATE)
+    assert outcome.counts("inserted", "updated") == (0, 101)
+    assert stock_site.rows("SELECT id FROM t WHERE n = 1 ORDER BY 1") == [
+        (key,) for key in range(0, rows, 1000)]
 
 
 def test_a_cancel_is_not_followed_by_a_merge(extension_site):
@@ -140,7 +153,8 @@ def test_only_the_merge_waits_for_a_lock(extension_site):
 
 @pytest.mark.parametrize("changed, rows", [(9, 1000), (11, 1011)])
 def test_a_trifling_upsert_is_not_followed_by_analyze(stock_site, changed, rows):
-    stock_site.sql("""CREATE TABLE t (id int PRIMARY KEY, note text) WITH (autovacuum_enabled = off);
+    stock_site.sql("""CREATE TABLE t (id int PRIMARY KEY, note text)
+                        WITH (autovacuum_enabled = off);
                       INSERT INTO t SELECT generate_series(1, 1000); ANALYZE t""")
     stock_site.load(stock_site.write("t.csv", numbered(1001, 1000 + changed)), *UPDATE)
     assert stock_site.value("SELECT reltuples FROM pg_class WHERE oid = 't'::regclass") == rows

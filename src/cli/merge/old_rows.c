@@ -25,7 +25,7 @@
 #define OLD_TABLE "pg_temp.pg_haul_old"
 #define OBSOLETE_TABLE "pg_temp.pg_haul_obsolete"
 
-/* The keys of all the rows that have been deleted, if the input lacks some columns. */
+/* The keys of all the rows that have been deleted, in a sync or if the input lacks columns. */
 #define DELETED_TABLE "pg_temp.pg_haul_deleted"
 
 /*
@@ -211,7 +211,7 @@ forget_obsolete(haul_old_rows *self)
 {
     const char *match = self->plan->match;
 
-    if (!haul_merge_rows_are_whole(self->plan))
+    if (self->plan->options.delete_missing || !haul_merge_rows_are_whole(self->plan))
     {
         haul_run(self->connection, "%s SELECT %s FROM " OBSOLETE_TABLE " t",
                  self->has_deleted_table ? "INSERT INTO " DELETED_TABLE
@@ -340,6 +340,16 @@ haul_old_rows_record_missing(haul_old_rows *self)
     return count;
 }
 
+_Noreturn void
+haul_throw_keys_changed(const haul_destination *table)
+{
+    haul_throw(
+        HAUL_EXIT_REFUSED,
+        "a trigger on %s changes the keys of rows, so --delete-missing cannot tell which are "
+        "missing\nhint: Deliver the keys as the table stores them.",
+        table->relation.label);
+}
+
 uint64_t
 haul_old_rows_finish(const haul_old_rows *self)
 {
@@ -347,6 +357,9 @@ haul_old_rows_finish(const haul_old_rows *self)
     if (self->has_deleted_table &&
         haul_run(self->connection, "SELECT FROM " DELETED_TABLE " s JOIN %s t ON %s LIMIT 1",
                  self->table, self->plan->match) > 0)
+    {
+        if (self->plan->options.delete_missing)
+            haul_throw_keys_changed(self->plan->destination);
         haul_throw(
             HAUL_EXIT_REFUSED,
             "rows of %s cannot be updated in place, and would lose the columns that the input "
@@ -355,5 +368,6 @@ haul_old_rows_finish(const haul_old_rows *self)
             self->plan->destination->changes_inserts
                 ? "A trigger changes their key, or they exchange unique values."
                 : "They exchange unique values, and the constraint is not DEFERRABLE.");
+    }
     return self->deleted;
 }

@@ -46,9 +46,12 @@ bool haul_old_rows_delete(haul_old_rows *self, const char *ignored, bool must);
 const haul_reference *haul_old_rows_find_cascade(const haul_old_rows *self);
 
 /*
- * Throws if an update has cascaded, or if a deleted row has been inserted again without some of its
- * values.  Otherwise returns how many rows have been deleted in all.
+ * Throws if an update has cascaded, or if a deleted row has been inserted again: by a sync, or
+ * without some of its values.  Otherwise returns how many rows have been deleted in all.
  */
 uint64_t haul_old_rows_finish(const haul_old_rows *self);
+
+/* Throws the error of --delete-missing for a trigger that changes keys. */
+_Noreturn void haul_throw_keys_changed(const haul_destination *table);
 
 #endif

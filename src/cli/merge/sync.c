@@ -63,11 +63,12 @@ haul_sync_check(const haul_merge_plan *plan)
 /* ---- After the merge ---- */
 
 /*
- * Throws if a staged row has been stored under another key than its own.  The rows that a trigger
- * has dropped need not be in the table, and a NULL in a key finds no row.
+ * Throws if the keys of more than `dropped` staged rows are not in the table, since a trigger has
+ * then changed some.  A dropped row whose key is there can hide a changed one, so this is certain
+ * only for a `dropped` of 0.  A NULL in a key finds no row.
  */
 static void
-check_keys_are_kept(const haul_applier *applier)
+check_keys_are_kept(const haul_applier *applier, uint64_t dropped)
 {
     const haul_merge_plan *plan = applier->plan;
     const haul_destination *table = plan->destination;
@@ -79,11 +80,8 @@ check_keys_are_kept(const haul_applier *applier)
                  haul_key_is_nullable(plan->key, &table->table)
                      ? haul_key_match(plan->scratch, plan->key, "s", "s")
                      : "true",
-                 table->own_rows, plan->match, applier->counts.dropped) > 0)
-        haul_throw(HAUL_EXIT_REFUSED,
-                   "a trigger on %s changes the keys of rows, so --delete-missing cannot tell "
-                   "which are missing\nhint: Deliver the keys as the table stores them.",
-                   table->relation.label);
+                 table->own_rows, plan->match, dropped) > 0)
+        haul_throw_keys_changed(table);
 }
 
 /*
@@ -201,7 +199,8 @@ haul_sync_rows(haul_applier *applier)
     missing_rows missing;
     bool deleted = delete_and_merge(applier, &missing);
 
-    check_keys_are_kept(applier);
+    /* A late deletion needs certainty.  After an early one, a row that came back is noticed. */
+    check_keys_are_kept(applier, deleted || has_rejected(plan) ? applier->counts.dropped : 0);
     if (!deleted && has_rejected(plan))
         haul_warning("not deleting the %" PRIu64 " row%s of %s that no good row of the input "
                      "matches, because rows were rejected\nhint: Correct those, and load the whole "

@@ -8,6 +8,7 @@
  *         inputs.c         opens the files, or the other server's table, as row readers
  *         history.c        the record of loaded files, for --once, --commit-every and --resume
  *         plan.c           decides once how the rows are to be sent, and whether they are merged
+ *         delivery.c       refuses a load of too few rows or files
  *         upsert.c         tries the extension's COPY ... ON_CONFLICT in place of a merge
  *
  * The rows themselves pass from input/ through send/, and perhaps merge/, and bad ones go to

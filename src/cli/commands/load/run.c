@@ -13,6 +13,7 @@
  */
 #include "cli/commands/load/load.h"
 
+#include "cli/commands/load/delivery.h"
 #include "cli/commands/load/history.h"
 #include "cli/commands/load/plan.h"
 #include "cli/commands/load/transaction.h"
@@ -187,50 +188,6 @@ commit_step(load_run *run, size_t file, uint64_t line)
     free(server);
 }
 
-/*
- * How many rows a view's INSTEAD OF trigger may have stored although it returned NULL for them.
- * These rows count as good for the safeguards.  Under --replace, the result is limited to the
- * number of rows that the view shows beyond the loaded ones, counted no further than --min-rows
- * needs.
- */
-static uint64_t
-unreturned_rows(const load_run *run)
-{
-    const haul_destination *view = &run->destination;
-    uint64_t dropped = view->relation.kind == 'v' ? run->result->merged.dropped : 0;
-    uint64_t shown;
-
-    if (dropped == 0 || !run->options->replace || !view->may_select)
-        return dropped;
-    shown =
-        haul_run(run->connection, "SELECT FROM %s OFFSET %" PRIu64 " LIMIT %zu", view->own_rows,
-                 (uint64_t) run->result->rows.loaded, haul_max((size_t) run->options->min_rows, 1));
-    return haul_min(shown, dropped);
-}
-
-/*
- * Throws if too few good rows have arrived.  Rows that the merge passed over in favor of another
- * row with the same key count as good.
- */
-static void
-check_enough_rows(const load_run *run)
-{
-    const haul_load_result *result = run->result;
-    uint64_t good_rows = result->rows.loaded + result->merged.passed_over + unreturned_rows(run);
-
-    if (good_rows < (uint64_t) run->options->min_rows)
-        haul_throw(HAUL_EXIT_REFUSED,
-                   "only %" PRIu64 " good row%s arrived, and --min-rows asks for %" PRId64
-                   "; nothing is changed",
-                   good_rows, haul_plural(good_rows), run->options->min_rows);
-    if (good_rows == 0 && (result->replaced_rows || run->options->delete_missing) &&
-        !run->options->allow_empty)
-        haul_throw(HAUL_EXIT_REFUSED,
-                   "no good rows arrived, so %s is left as it was\n"
-                   "hint: Pass --allow-empty to empty it.",
-                   run->destination.relation.label);
-}
-
 /* Whether the load has changed the table, and under --on-conflict more than a trifle. */
 static bool
 needs_analyze(const load_run *run)
@@ -250,19 +207,17 @@ finish_load(load_run *run)
     const haul_load_options *options = run->options;
     haul_load_result *result = run->result;
     PGconn *const *connections = haul_connection_pool_list(run->pool, &result->connections);
+    haul_delivery delivery = {options, result, &run->destination, run->connection};
     bool analyzes;
 
     /* Staged rows count as loaded, so too few rows can be refused before the costly merge. */
-    check_enough_rows(run);
+    haul_check_enough_rows(&delivery);
     if (run->plan.merge != NULL)
     {
         apply_merge(run);
-        check_enough_rows(run);
+        haul_check_enough_rows(&delivery);
     }
-    if (result->rows.loaded == 0 && unreturned_rows(run) > 0)
-        haul_warning("the trigger on %s returned no row, so all count as skipped, even if it has "
-                     "stored them\nhint: Have it RETURN NEW for each row that it stores.",
-                     run->destination.relation.label);
+    haul_warn_of_unreturned_rows(&delivery);
     haul_connection_pool_each(run->pool, haul_sender_finish);
     haul_sequences_check(&run->destination, connections, result->connections,
                          options->reset_sequences && !options->dry_run);
@@ -367,17 +322,6 @@ load_inputs(load_run *run, uint64_t total_bytes)
 
 /* ---- The whole load ---- */
 
-/* Throws if that number of new files is less than --min-files asks for. */
-static void
-check_enough_files(const haul_load_options *options, size_t count)
-{
-    if (count < (size_t) options->min_files)
-        haul_throw(HAUL_EXIT_REFUSED,
-                   "%zu new file%s arrived, and --min-files asks for %" PRId64
-                   "; nothing is changed",
-                   count, haul_plural(count), options->min_files);
-}
-
 /* Opens the table, and loads the inputs that the load history does not record as loaded. */
 static void
 load_destination(load_run *run)
@@ -413,7 +357,7 @@ load_destination(load_run *run)
             has_partial_file |= line > 0;
         }
     if (!has_partial_file)
-        check_enough_files(options, run->inputs.count - result->files_loaded_before);
+        haul_check_enough_files(options, run->inputs.count - result->files_loaded_before);
     if (run->history != NULL && result->files_loaded_before == run->inputs.count)
         haul_run(run->connection, "ROLLBACK");
     else
@@ -436,7 +380,7 @@ run_load(void *argument)
 
     /* Without any file, a missing table could not be created, which would hide this failure. */
     if (options->files.count == 0)
-        check_enough_files(options, 0);
+        haul_check_enough_files(options, 0);
     run->rejects = haul_rejects_create(
         &(haul_rejects_options){.path = options->rejects,
                                 .most_rows = options->max_rejects,
