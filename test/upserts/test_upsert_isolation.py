@@ -119,6 +119,15 @@ def test_new_rows_in_whole_pages_take_part_in_serializable_checks(play, sessions
     assert PAGES in {step.method for step in last_steps(loader.conn)}
 
 
+def test_finding_a_row_unchanged_counts_as_a_serializable_read(conn, sessions):
+    loader, other = sessions
+    conn.execute("CREATE TABLE marks (n int)")
+    other("BEGIN ISOLATION LEVEL SERIALIZABLE; TABLE marks")
+    loader("BEGIN ISOLATION LEVEL SERIALIZABLE; INSERT INTO marks VALUES (1)")
+    assert loader(copy("update"), "1\tsame\n") is None and loader("COMMIT") is None
+    assert SERIALIZATION in (other("UPDATE t SET v = 'theirs' WHERE id = 1"), other("COMMIT"))
+
+
 @pytest.mark.parametrize("level", LEVELS)
 def test_an_unchanged_row_holds_nobody_up_and_waits_for_no_mere_lock(conn, sessions, level):
     loader, other = sessions
