@@ -152,11 +152,17 @@ def changed(rng, table, row):
     return {**row, name: rng.choice(choices[name])}
 
 
+def delays_defaults(table):
+    """Whether the manual has a volatile default made in its row's turn."""
+    kinds = set(table.defaults.values())
+    return "watching" in kinds or bool(kinds & {"sequence", "uuid", "volatile"}) and (
+        table.has("before row") or table.has("watching check", leaf="t"))
+
+
 def probe_methods(table):
     """The methods that the manual gives the table's partitions."""
-    return {SINGLY if "watching" in table.defaults.values()
-            or table.has("before row", "watching check", leaf=leaf) else BULK
-            for leaf in table.leaves}
+    return {SINGLY if delays_defaults(table) or table.has("before row", "watching check", leaf=leaf)
+            else BULK for leaf in table.leaves}
 
 
 def check_features(conn, rng, folder, major, generate, count):
@@ -191,8 +197,7 @@ def check_features(conn, rng, folder, major, generate, count):
         prepare=["ALTER SEQUENCE calls RESTART; ALTER SEQUENCE dropped RESTART",
                  filling(rng, folder, list(rows[0]), old), "TRUNCATE audit RESTART IDENTITY"],
         observe=AUDIT,
-        late_defaults=(table.has("before row", leaf="t")
-                       or "watching" in table.defaults.values()))
+        late_defaults=delays_defaults(table))
 
     for result in check(conn, rng, folder, upsert, table.probes):
         assert load.fault not in ("none", "skipped") or result.error is None
