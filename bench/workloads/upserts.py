@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..data import LINEITEM, LINEITEM_LATER, LINEITEM_NAMES, Dataset, cached
 from ..method import Bench, Workload
-from ..trial import PG_HAUL, STOCK, Action, Session, Side, Trial, stock
+from ..trial import PG_HAUL, STOCK, Action, Session, Side, Trial, executing, stock
 from .command_load import ALONE, TENTH, command
 
 ORDER = 72
@@ -78,10 +78,10 @@ def _changing(name: str, delivery: Callable[[Bench], Path]) -> Callable[[Bench],
 
 
 def unchanged(bench: Bench) -> None:
-    """No run changes the table, so it is loaded once."""
+    """The table is loaded once. VACUUM clears the locks that the baseline leaves in its rows."""
     _create(bench)(bench.admin)
     case = bench.compare(Trial("upsert of lineitem, nothing changed", _sides(bench.file(LINEITEM)),
-                               reset=lambda session: None, digest_each_run=False,
+                               reset=executing("VACUUM t"), digest_each_run=False,
                                rounds=min(bench.options.rounds, MOST_ROUNDS)))
     for series in case.series if case else []:
         bench.figure(f"WAL with nothing changed, {series.side}", series.median("wal_bytes") / MB,
