@@ -85,6 +85,9 @@ CORE_LIBS = -lzstd -llz4 -lz -lm -ldl
 SERVER_CPPFLAGS = -isystem $(includedir_server) -idirafter $(includedir) -idirafter $(OUT)/shim \
 	$(if $(FAULTS),-DHAUL_FAULTS)
 
+# Calls skip the linker's stubs, each of which is one more miss of the cache for a small statement.
+DIRECT_CALLS = -fno-semantic-interposition -fno-plt
+
 # scripts/lint reads every source with these. A build.mk may add to them.
 LINT_CPPFLAGS = $(HAUL_CPPFLAGS) $(SERVER_CPPFLAGS) -DHAUL_FAULTS
 
@@ -136,7 +139,7 @@ $(OUT)/shim/xlocale.h:
 
 $(OUT)/%.o: %.c $(FLAGS_RECORD) $(SERVER_RECORD) | $(OUT)/shim/xlocale.h
 	@mkdir -p $(@D)
-	$(CC) $(HAUL_CPPFLAGS) $(SERVER_CPPFLAGS) $(HAUL_CFLAGS) -fno-semantic-interposition -c $< -o $@
+	$(CC) $(HAUL_CPPFLAGS) $(SERVER_CPPFLAGS) $(HAUL_CFLAGS) $(DIRECT_CALLS) -c $< -o $@
 
 $(OUT)/pg_haul.so: $(SERVER_OBJS) $(CORE) $(call record,$(OUT)/server.list,$(SERVER_OBJS))
 	$(CC) -shared $(SERVER_OBJS) $(CORE) $(HAUL_LDFLAGS) -Wl,-Bsymbolic $(CORE_LIBS) -o $@
