@@ -8,13 +8,7 @@
 #include <math.h>
 
 #include "core/expression/functions.h"
-
-/* The first valid day, and the days after the last date and timestamp, counted from 2000-01-01. */
-#define FIRST_DAY INT64_C(-2451545)
-#define END_OF_DATES INT64_C(2145031949)
-#define END_OF_TIMESTAMP_DAYS INT64_C(106751983)
-
-#define DAY INT64_C(86400000000) /* in microseconds */
+#include "support/calendar.h"
 
 /* ---- Integers ---- */
 
@@ -32,9 +26,10 @@ set_integer(haul_cell *value, int64_t result, const haul_function_call *call)
         case HAUL_TYPE_INT4:
             return result == (int32_t) result;
         case HAUL_TYPE_DATE:
-            return result >= FIRST_DAY && result < END_OF_DATES;
+            return result >= HAUL_EARLIEST_DAY && result < HAUL_END_OF_DATES;
         case HAUL_TYPE_TIMESTAMP:
-            return result >= FIRST_DAY * DAY && result < END_OF_TIMESTAMP_DAYS * DAY;
+            return result >= HAUL_EARLIEST_DAY * HAUL_MICROS_PER_DAY &&
+                   result < HAUL_END_OF_TIMESTAMPS;
         default:
             return call->result == HAUL_TYPE_INT8;
     }
@@ -114,7 +109,7 @@ haul_integer_to_float(haul_cell *value, const haul_cell *second, const haul_func
 bool
 haul_date_to_timestamp(haul_cell *value, const haul_cell *second, const haul_function_call *call)
 {
-    const haul_cell day = haul_integer_operand(DAY);
+    const haul_cell day = haul_integer_operand(HAUL_MICROS_PER_DAY);
 
     return haul_integer_multiply(value, &day, call);
 }
@@ -122,7 +117,8 @@ haul_date_to_timestamp(haul_cell *value, const haul_cell *second, const haul_fun
 bool
 haul_timestamp_to_date(haul_cell *value, const haul_cell *second, const haul_function_call *call)
 {
-    return set_integer(value, value->word / DAY - (value->word % DAY < 0), call);
+    return set_integer(
+        value, value->word / HAUL_MICROS_PER_DAY - (value->word % HAUL_MICROS_PER_DAY < 0), call);
 }
 
 /* ---- Floats ---- */

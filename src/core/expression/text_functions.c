@@ -6,6 +6,7 @@
  */
 #include "core/expression/functions.h"
 #include "core/value/text.h"
+#include "support/utf8.h"
 
 /* The longest result of a concatenation.  Longer ones would be toasted by the server anyway. */
 #define LONGEST_CONCATENATION 8192
@@ -40,7 +41,7 @@ haul_text_length(haul_cell *value, const haul_cell *second, const haul_function_
         if (encoding != HAUL_ENCODING_UTF8)
             return false;
         for (size_t i = 0; i < value->length; i++)
-            characters -= (value->data[i] & 0xC0) == 0x80;
+            characters -= haul_utf8_is_continuation(value->data[i]);
     }
     value->word = characters;
     return true;
