@@ -109,4 +109,52 @@ size_t haul_decimal_text_size(const haul_decimal *value);
  */
 char *haul_decimal_write(const haul_decimal *value, char *to);
 
+/* ---- Comparing stored values ---- */
+
+#define HAUL_THREE_WAY(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* A stored numeric with its header decoded, and its limbs left in place. */
+typedef struct haul_numeric_parts
+{
+    int sign; /* -1, 0 or 1; or -2, 2 and 3 for minus infinity, infinity and NaN */
+    int32_t weight;
+    const char *limbs;
+    size_t bytes; /* of the limbs */
+} haul_numeric_parts;
+
+haul_inline haul_numeric_parts
+haul_numeric_parts_of(const haul_cell *cell)
+{
+    uint32_t header = haul_read16(cell->data);
+    size_t bytes = (size_t) cell->length - 2;
+
+    if (haul_likely((header & HAUL_NUMERIC_KIND) == HAUL_NUMERIC_SHORT))
+        return (haul_numeric_parts){(bytes > 0) -
+                                        2 * (int) (header >> HAUL_NUMERIC_SHORT_SIGN_SHIFT & 1),
+                                    haul_numeric_short_weight(header), cell->data + 2, bytes};
+    if (header == HAUL_NUMERIC_NAN)
+        return (haul_numeric_parts){.sign = 3};
+    if ((header & HAUL_NUMERIC_KIND) == HAUL_NUMERIC_NAN)
+        return (haul_numeric_parts){.sign = header == HAUL_NUMERIC_INFINITY ? 2 : -2};
+    return (haul_numeric_parts){(header & HAUL_NUMERIC_NEGATIVE) != 0 ? -1 : bytes > 2,
+                                (int16_t) haul_read16(cell->data + 2), cell->data + 4, bytes - 2};
+}
+
+/* Relies on there being no zero limb at either end.  Compare cmp_numerics(). */
+haul_inline int
+haul_compare_numerics(const haul_cell *first, const haul_cell *second)
+{
+    haul_numeric_parts a = haul_numeric_parts_of(first);
+    haul_numeric_parts b = haul_numeric_parts_of(second);
+
+    if (a.sign != b.sign)
+        return HAUL_THREE_WAY(a.sign, b.sign);
+    if (a.weight != b.weight)
+        return a.sign * HAUL_THREE_WAY(a.weight, b.weight);
+    for (size_t at = 0; at < haul_min(a.bytes, b.bytes); at += 2)
+        if (haul_read16(a.limbs + at) != haul_read16(b.limbs + at))
+            return a.sign * HAUL_THREE_WAY(haul_read16(a.limbs + at), haul_read16(b.limbs + at));
+    return a.sign * HAUL_THREE_WAY(a.bytes, b.bytes);
+}
+
 #endif

@@ -138,32 +138,6 @@ read_stored(range *self, const haul_cell *cell)
     return offset + 1 == cell->length;
 }
 
-/* Compares two finite stored numerics, like cmp_var().  Returns false for any other. */
-static bool
-compare_numerics(const haul_cell cells[2], int *order)
-{
-    haul_decimal values[2];
-    int signs[2];
-
-    for (int i = 0; i < 2; i++)
-    {
-        if (!haul_decimal_unpack(&values[i], cells[i].data, cells[i].length) ||
-            values[i].sign > HAUL_NUMERIC_NEGATIVE)
-            return false;
-        signs[i] = values[i].count == 0 ? 0 : values[i].sign == HAUL_NUMERIC_NEGATIVE ? -1 : 1;
-    }
-    *order = signs[0] - signs[1];
-    if (*order != 0)
-        return true;
-
-    /* Neither value starts or ends with a limb of zero. */
-    *order = values[0].weight - values[1].weight;
-    for (int32_t i = 0; *order == 0 && i < values[0].count && i < values[1].count; i++)
-        *order = values[0].limbs[i] - values[1].limbs[i];
-    *order = signs[0] * (*order != 0 ? *order : values[0].count - values[1].count);
-    return true;
-}
-
 /* The value of a stored integer, date or time. */
 haul_inline int64_t
 integer_of(const range *self, int bound)
@@ -183,23 +157,21 @@ real_of(const range *self, int bound)
     return self->width == sizeof(narrow) ? narrow : self->bounds[bound].real;
 }
 
-/* Sets *order to below, at or above zero, as the lower bound is to the upper.  False if unsure. */
+/* Sets *order to -1, 0 or 1, as the lower bound is to the upper.  False if unsure. */
 haul_inline bool
 compare_bounds(const range *self, int *order)
 {
-    *order = -1;
     if (!has_bound(self, LOWER) || !has_bound(self, UPPER))
-        return true;
-    if (self->bound_type == HAUL_TYPE_NUMERIC)
-        return compare_numerics(self->bounds, order);
-    if (self->bound_type == HAUL_TYPE_FLOAT4 || self->bound_type == HAUL_TYPE_FLOAT8)
+        *order = -1;
+    else if (self->bound_type == HAUL_TYPE_NUMERIC)
+        *order = haul_compare_numerics(&self->bounds[LOWER], &self->bounds[UPPER]);
+    else if (self->bound_type == HAUL_TYPE_FLOAT4 || self->bound_type == HAUL_TYPE_FLOAT8)
     {
-        *order = (real_of(self, LOWER) > real_of(self, UPPER)) -
-                 (real_of(self, LOWER) < real_of(self, UPPER));
+        *order = HAUL_THREE_WAY(real_of(self, LOWER), real_of(self, UPPER));
         return !isunordered(real_of(self, LOWER), real_of(self, UPPER));
     }
-    *order = (integer_of(self, LOWER) > integer_of(self, UPPER)) -
-             (integer_of(self, LOWER) < integer_of(self, UPPER));
+    else
+        *order = HAUL_THREE_WAY(integer_of(self, LOWER), integer_of(self, UPPER));
     return true;
 }
 
