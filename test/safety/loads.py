@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
+import pytest
 
 from harness import Cluster, copy_in, last_copy, last_steps
 
@@ -184,3 +185,13 @@ class OpenCopy:
         self.link.nonblocking = 1
         code = result.error_field(psycopg.pq.DiagnosticField.SQLSTATE)
         return code.decode() if code else None
+
+
+def dies(faulty: Cluster, work: Callable[[], object]) -> None:
+    """Runs what must kill its backend, and waits for the server to recover."""
+    with faulty.connect() as bystander:
+        with pytest.raises(psycopg.OperationalError):
+            work()
+        with pytest.raises(psycopg.Error):
+            bystander.execute("SELECT pg_sleep(60)")
+    faulty.wait_until_ready()

@@ -11,8 +11,8 @@ import pytest
 from harness import Cluster, assert_indexes_answer, last_copy, run_copy, stage
 from harness.manual import statements
 from loads import (COLUMNS, FAST, SHORT_ROWS, SORTED, Load, btrees, check_btrees, check_storage,
-                   contents, drawn_in_bulk, helpers, index_methods, prepared, referring, state,
-                   wait_for)
+                   contents, dies, drawn_in_bulk, helpers, index_methods, prepared, referring,
+                   state, wait_for)
 
 POINTS = ("blocks_added", "page_filled", "page_written", "row_toasted")
 OUTSIDE_CRITICAL_SECTIONS = [point for point in POINTS if point != "page_filled"]
@@ -69,16 +69,6 @@ def check_indexes(conn):
     check_storage(conn)
     check_btrees(conn, "bt_index_parent_check")
     assert assert_indexes_answer(conn) == 6
-
-
-def dies(faulty, work):
-    """Runs what must kill its backend, and waits for the server to recover."""
-    with faulty.connect() as bystander:
-        with pytest.raises(psycopg.OperationalError):
-            work()
-        with pytest.raises(psycopg.Error):
-            bystander.execute("SELECT pg_sleep(60)")
-    faulty.wait_until_ready()
 
 
 @contextmanager

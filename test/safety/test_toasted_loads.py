@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 from harness import Cluster, copy_in, last_steps, run_copy, settings, stage
-from loads import FAST, check_storage, prepared, state, wait_for
+from loads import FAST, check_storage, dies, prepared, state, wait_for
 
 COPY = "COPY t FROM STDIN"
 TABLE = "CREATE TABLE t (load int, n int, body text)"
@@ -73,12 +73,7 @@ def link(faulty):
 def test_death_among_chunks_loses_only_the_unfinished_load(faulty, link, fault):
     load_in_bulk(link, 1)
     link.execute(f"SET pg_haul.fault = '{fault}'")
-    with faulty.connect() as bystander:
-        with pytest.raises(psycopg.OperationalError):
-            copy_in(link, COPY, data(2))
-        with pytest.raises(psycopg.Error):
-            bystander.execute("SELECT pg_sleep(60)")
-    faulty.wait_until_ready()
+    dies(faulty, lambda: copy_in(link, COPY, data(2)))
     with faulty.connect(options=FAST) as conn:
         conn.execute("VACUUM t")
         load_in_bulk(conn, 3)
