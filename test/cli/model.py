@@ -291,6 +291,8 @@ class Sync(Load):
         self.missing = [old for old in case.slice.of(schema.rows)
                         if not self.before.find(keys, case.key, old[case.key])]
         self.kept = [old for old in schema.rows if old not in self.missing]
+        self.deletes_last = bool(self.references(self.kept, []))
+        self.dropped = [row for row in self.delivery.values() if self.before.drops(row)]
 
     def references(self, rows: list[Row], child_values: list[Any]) -> list[Refusal]:
         """A refusal for each of these rows, and of the child's, that refers to a missing one."""
@@ -307,21 +309,33 @@ class Sync(Load):
         """All that forbids a sync whose merge gives that table."""
         case, before = self.case, self.before
         notes = {old["note"] for old in self.missing}
-        codes = [row for row in self.delivery.values()
-                 if case.key == "code" and row.get("code") and not before.drops(row)]
+        drops_new_row = any(row.get(case.key) is not None
+                            and not before.find(before.rows, case.key, row[case.key])
+                            for row in self.dropped)
         staying = [row for row in table.rows if row not in self.missing]
         return self.references(staying, before.child) + [Refusal(why, REFUSED) for holds, why in [
             (case.max_deletes is not None and len(self.missing) > case.max_deletes,
              "too many rows are missing"),
             (notes & {"keep", "locked"}, "a trigger or a policy keeps a missing row"),
             (table.child != before.child, "an ON UPDATE action changes the child"),
-            (any(not before.same("code", row["code"], before.lowered(row)["code"])
-                 for row in codes), "a trigger changes a key")] if holds]
+            (self.deletes_last and drops_new_row, "a dropped row counts as changed"),
+            (any(self.deletes_last or not self.dropped or before.find(self.missing, "code", code)
+                 for code in self.changed_keys()), "a trigger changes a key")] if holds]
+
+    def changed_keys(self) -> list[str]:
+        """The keys that a trigger gives to rows in place of their own."""
+        before = self.before
+        return [before.lowered(row)["code"] for row in self.delivery.values()
+                if self.case.key == "code" and row.get("code") and not before.drops(row)
+                and not before.same("code", row["code"], before.lowered(row)["code"])]
+
+    def doubts(self) -> set[int]:
+        """A changed key may stop the load even if it would cost the table no row."""
+        return {REFUSED} if self.changed_keys() else set()
 
     def load(self) -> Result:
         case, refusals = self.case, self.misuses() + self.refusals()
-        deletes_last = bool(self.references(self.kept, []))
-        table, result = self.result(self.schema.rows if deletes_last else self.kept)
+        table, result = self.result(self.schema.rows if self.deletes_last else self.kept)
         if result.rejected:
             return self.load_without_deleting(refusals)
 
@@ -330,7 +344,9 @@ class Sync(Load):
         in_slice = case.slice.of(result.rows)
         if self.missing and not in_slice and not case.allow_empty:
             refusals.append(Refusal("the slice ends up empty", REFUSED))
-        refuse_if_any(refusals + self.obstacles(table) + self.safeguards(table, result.counts))
+        refuse_if_any(refusals + self.obstacles(table) + self.safeguards(table, result.counts),
+                      *self.doubts())
+        result.may_refuse = self.doubts()
         outside = any(row not in in_slice and row[case.key] is not None for row in table.delivered)
         result.warnings = {OUTSIDE_SLICE: outside, NOT_DELETED: False}
         return result
@@ -339,7 +355,7 @@ class Sync(Load):
         table, result = self.result(self.schema.rows)
         if not result.rejected:
             refusals.append(Refusal("a delivered row refers to a missing one", DATA, REFUSED))
-        result.may_refuse = statuses_of(self.obstacles(table))
+        result.may_refuse = statuses_of(self.obstacles(table)) | self.doubts()
         refuse_if_any(refusals + self.safeguards(table, result.counts), *result.may_refuse)
         if self.missing:
             result.warnings = {NOT_DELETED: True}

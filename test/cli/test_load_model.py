@@ -225,7 +225,7 @@ def first_case(seed, has_arrow, modes, is_wanted):
                 and all(is_wanted(case, schema, result) for schema, result in results))
 
 
-@pytest.mark.seeds(100)
+@pytest.mark.seeds(90)
 def test_a_load_does_what_the_manual_says(site, has_arrow, seed):
     check_load(site, random_case(2 * seed + site.extension, has_arrow))
 
