@@ -81,7 +81,8 @@ def unchanged(bench: Bench) -> None:
     """The table is loaded once. VACUUM clears the locks that the baseline leaves in its rows."""
     _create(bench)(bench.admin)
     case = bench.compare(Trial("upsert of lineitem, nothing changed", _sides(bench.file(LINEITEM)),
-                               reset=executing("VACUUM t"), digest_each_run=False,
+                               reset=executing("VACUUM (DISABLE_PAGE_SKIPPING) t"),
+                               digest_each_run=False,
                                rounds=min(bench.options.rounds, MOST_ROUNDS)))
     for series in case.series if case else []:
         bench.figure(f"WAL with nothing changed, {series.side}", series.median("wal_bytes") / MB,

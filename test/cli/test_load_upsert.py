@@ -106,6 +106,20 @@ def test_a_large_input_is_merged_if_it_is_mostly_new(extension_site, first, way)
         (last, 1)]
 
 
+@pytest.mark.parametrize("last_line, counts", [
+    ("", (80_000, 0, 0)), ("1,changed\n", (80_000, 1, 0)), ("11,changed\n", (80_000, 0, 1))],
+    ids=["all new", "a taken key", "a repeated key"])
+def test_rows_that_seem_all_new_need_no_stage(site, last_line, counts):
+    site.sql(TABLE)
+    site.write("t.csv", numbered(11, 80_010) + last_line)
+    outcome = site.load("t.csv", *UPDATE, "--verbose")
+    assert outcome.counts("inserted", "updated", "skipped") == counts
+    assert site.rows("SELECT count(*), count(*) FILTER (WHERE note = 'changed') FROM t") == [
+        (80_003, len(last_line.split()))]
+    if site.extension:
+        assert ("pg_haul_stage" in outcome.stderr, took_copy(outcome)) == (bool(last_line), False)
+
+
 def test_mostly_new_rows_keep_their_order_and_a_bad_one_is_found(stock_site):
     stock_site.sql(TABLE + "ALTER TABLE t ADD n serial")
     stock_site.write("t.csv", "id,note\n" + numbered(3, 12_000))

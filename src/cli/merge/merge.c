@@ -187,10 +187,10 @@ haul_merge_add_input(haul_merge *merge, const char *input_name, const bool *colu
     merge->has_input = true;
 }
 
-bool
-haul_merge_is_mostly_new(const haul_merge *merge, uint64_t staged_rows)
+double
+haul_merge_new_share(const haul_merge *merge, uint64_t staged_rows)
 {
-    return haul_stage_table_is_mostly_new(merge->stage, staged_rows);
+    return haul_stage_table_new_share(merge->stage, staged_rows);
 }
 
 /* ---- Applying ---- */

@@ -139,8 +139,8 @@ void haul_merge_add_input(haul_merge *merge, const char *input_name, const bool 
 /* How many rows are enough to tell what share of an input is new. */
 #define HAUL_MERGE_SAMPLE_ROWS 2000
 
-/* Whether the table lacks the keys of most of the staged rows, judging by a sample of them. */
-bool haul_merge_is_mostly_new(const haul_merge *merge, uint64_t staged_rows);
+/* The share of the staged rows whose keys the table lacks, judging by a sample of them. */
+double haul_merge_new_share(const haul_merge *merge, uint64_t staged_rows);
 
 /*
  * Moves the staged rows into the destination, and empties the stage.  staged_rows is how many rows

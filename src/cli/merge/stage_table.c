@@ -339,18 +339,21 @@ haul_stage_table_deduplicate(haul_stage_table *self)
 }
 
 /* The sample is of whole pages, from all over the stage. */
-bool
-haul_stage_table_is_mostly_new(const haul_stage_table *self, uint64_t rows)
+double
+haul_stage_table_new_share(const haul_stage_table *self, uint64_t rows)
 {
-    return rows > 0 &&
-           haul_run(self->connection,
-                    "SELECT FROM pg_temp.pg_haul_stage s"
-                    " TABLESAMPLE pg_catalog.system (least(100, 100.0 * %d / %" PRIu64 "))"
-                    " REPEATABLE (0)"
-                    " HAVING count(*) > 2 * count(*) FILTER (WHERE EXISTS"
-                    "   (SELECT FROM %s t WHERE %s OFFSET 0))",
-                    HAUL_MERGE_SAMPLE_ROWS, rows, self->plan->destination->own_rows,
-                    self->plan->match) > 0;
+    PGresult *counts = haul_queryf(
+        self->connection,
+        "SELECT count(*), count(*) FILTER (WHERE NOT EXISTS (SELECT FROM %s t WHERE %s OFFSET 0))"
+        " FROM pg_temp.pg_haul_stage s"
+        " TABLESAMPLE pg_catalog.system (least(100, 100.0 * %d / greatest(1, %" PRIu64 ")))"
+        " REPEATABLE (0)",
+        self->plan->destination->own_rows, self->plan->match, HAUL_MERGE_SAMPLE_ROWS, rows);
+    int64_t sampled = haul_number_at(counts, 0, 0);
+    double share = sampled > 0 ? (double) haul_number_at(counts, 0, 1) / (double) sampled : 0;
+
+    PQclear(counts);
+    return share;
 }
 
 /* Only a transaction's first merge makes the list, since its table takes a lock. */
@@ -359,7 +362,7 @@ haul_stage_table_list_matched(const haul_stage_table *self, uint64_t rows)
 {
     uint64_t matched;
 
-    if (self->merges > 1 || rows < MANY_ROWS || !haul_stage_table_is_mostly_new(self, rows))
+    if (self->merges > 1 || rows < MANY_ROWS || haul_stage_table_new_share(self, rows) <= 0.5)
         return -1;
     matched = haul_run(self->connection,
                        "CREATE TEMP TABLE pg_haul_matched ON COMMIT DROP AS"

@@ -48,8 +48,8 @@ void haul_stage_table_analyze(haul_stage_table *self, uint64_t rows);
  */
 uint64_t haul_stage_table_deduplicate(haul_stage_table *self);
 
-/* As haul_merge_is_mostly_new(). */
-bool haul_stage_table_is_mostly_new(const haul_stage_table *self, uint64_t rows);
+/* As haul_merge_new_share(). */
+double haul_stage_table_new_share(const haul_stage_table *self, uint64_t rows);
 
 /*
  * If the staged rows are many and mostly new, lists the positions of those whose key is in the

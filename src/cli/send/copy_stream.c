@@ -300,9 +300,9 @@ check_suits_upsert(const haul_copy_stream *stream, const haul_encoded_chunk *chu
 
     if (chunk->has_defaults)
         haul_throw(HAUL_EXIT_REFUSED, "some rows lack columns that others have");
-    upsert->needs_text =
-        upsert->has_begun && (stream->statement == NULL || stream->is_within_line ||
-                              strcmp(stream->statement, chunk->plan->copy_sql[chunk->wire]) != 0);
+    upsert->needs_text = upsert->has_begun && upsert->options != NULL &&
+                         (stream->statement == NULL || stream->is_within_line ||
+                          strcmp(stream->statement, chunk->plan->copy_sql[chunk->wire]) != 0);
     if (upsert->needs_text)
         haul_throw(HAUL_EXIT_REFUSED, "the rows do not fit in one COPY");
     upsert->has_begun = true;

@@ -287,7 +287,7 @@ void
 haul_dispatch_end(haul_dispatcher *self, uint64_t bytes)
 {
     haul_progress_phase("storing");
-    if (self->settings->upsert == NULL)
+    if (self->settings->upsert == NULL || self->settings->upsert->options == NULL)
         haul_connection_pool_each(self->pool, haul_sender_drain);
     self->bytes_before += bytes;
     haul_resource_release(self);

@@ -49,10 +49,12 @@ typedef struct haul_send_counts
 /*
  * A COPY with ON_CONFLICT.  Its rows are compared with each other, so this one statement must take
  * all the inputs.  The sender throws rather than end it early, and leaves it open after a bad row.
+ *
+ * Without options, the rows are taken to be new, and any number of plain statements may take them.
  */
 typedef struct haul_upsert_statement
 {
-    const char *options; /* of COPY, as SQL */
+    const char *options; /* of COPY, as SQL; or NULL */
     bool as_text;        /* every chunk takes the text wire */
 
     /* The sender sets these. */

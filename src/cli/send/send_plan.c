@@ -217,7 +217,7 @@ haul_copy_sql(const haul_send_plan *plan, PGconn *connection, haul_wire wire, co
         haul_putf(&sql, wire == HAUL_WIRE_BINARY ? "binary" : "text");
     if (wire == HAUL_WIRE_TEXT && plan->server_takes_marker)
         haul_putf(&sql, ", DEFAULT '%s'", plan->default_marker);
-    if (plan->settings->upsert != NULL)
+    if (plan->settings->upsert != NULL && plan->settings->upsert->options != NULL)
         haul_putf(&sql, ", %s", plan->settings->upsert->options);
     haul_putf(&sql, "%s)", plan->settings->freezes ? ", FREEZE" : "");
     return sql.data;

@@ -1,20 +1,20 @@
 /*
- * upsert.c: sends a load's rows to one COPY ... ON_CONFLICT, under a savepoint.
+ * upsert.c: sends an upsert's rows straight to the table by COPY, under a savepoint.
  *
  * The merge defines what --on-conflict does, and this file only takes the easy cases from it.  Some
  * of what makes a case hard shows late: a bad row, a JSON row that lacks a key, a file with other
  * columns.  So the rows are sent in a *pass* that can be undone, and after any such surprise the
  * files are read again for the merge, which then reports the fault or sets the row aside.
  *
- *     suits_load()        the options, the table and the server allow it
- *     is_mostly_new()     a pass of the first rows into the stage; the merge is faster for new rows
+ *     suits_load()        the options, the inputs and the table allow it
+ *     choose_way()        a pass of the first rows into the stage shows how many are new
  *     send_all()          a pass of all the rows; and another, as text, if their wire has changed
  *
  * One hazard is a trace of a pass that was undone.  Each pass has its own counts, rejects and
  * senders, and the load history learns of the files only after the last row is stored.
  *
  * The other is a writer that the load waits for.  It may go on to change rows that COPY has already
- * found unchanged, which only the merge compares again.  So a pass never waits for a lock.
+ * found unchanged, which only the merge compares again.  So ON_CONFLICT never waits for a lock.
  */
 #include "cli/commands/load/upsert.h"
 
@@ -39,7 +39,7 @@ typedef struct pass
     haul_dispatcher *dispatcher;
 
     /* What a pass has found. */
-    bool is_mostly_new;
+    double new_share;
     haul_merge_counts merged;
     uint64_t *last_lines; /* of each input */
 } pass;
@@ -71,15 +71,19 @@ has_other_writers(const haul_upsert_load *load)
                                                 "{RowShareLock, RowExclusiveLock}");
 }
 
-/* The statement's counts come from haul.last_steps(), which is as new as ON_CONFLICT itself. */
 static bool
 suits_load(const haul_upsert_load *load)
 {
-    return load->plan->send.has_extension && load->plan->merge != NULL &&
-           haul_merge_is_plain_upsert(load->plan->merge) &&
+    return load->plan->merge != NULL && haul_merge_is_plain_upsert(load->plan->merge) &&
            load->inputs->options->commit_every == 0 && load->total_bytes > 0 &&
-           can_be_read_again(load->inputs) && haul_has_last_steps(load->connection) &&
-           !has_other_writers(load);
+           can_be_read_again(load->inputs);
+}
+
+/* The statement's counts come from haul.last_steps(), which is as new as ON_CONFLICT itself. */
+static bool
+has_on_conflict(const haul_upsert_load *load)
+{
+    return load->plan->send.has_extension && haul_has_last_steps(load->connection);
 }
 
 /* Whether computing a default leaves no trace.  The server writes a call with parentheses. */
@@ -165,7 +169,7 @@ sample_rows(void *argument)
     haul_merge_add_input(merge, reader->name, columns, haul_row_reader_may_default(reader), 0);
     (void) haul_dispatch_rows(self->dispatcher, &allowed, &line);
     haul_dispatch_end(self->dispatcher, 0);
-    self->is_mostly_new = haul_merge_is_mostly_new(merge, self->counts.loaded);
+    self->new_share = haul_merge_new_share(merge, self->counts.loaded);
 }
 
 /* Reads what the statement did with its rows.  The sender has counted the unchanged as skipped. */
@@ -196,15 +200,13 @@ count_outcomes(pass *self)
     self->counts.skipped -= merged->unchanged;
 }
 
-/* A pass that sends every input to the one statement, and checks the deferred constraints. */
+/* A pass that sends every input to the table, and checks the deferred constraints. */
 static void
 send_all(void *argument)
 {
     pass *self = argument;
     const haul_upsert_load *load = self->load;
-    char *options = haul_resource_keep(haul_merge_copy_options(load->plan->merge));
 
-    self->statement.options = options;
     self->settings.upsert = &self->statement;
     self->settings.target = &load->plan->direct;
     self->settings.is_indirect = self->settings.saves_rejects = false;
@@ -226,7 +228,9 @@ send_all(void *argument)
     }
     haul_progress_phase("merging");
     haul_connection_pool_each(self->pool, haul_sender_finish);
-    if (self->statement.has_begun)
+    if (self->statement.options == NULL)
+        self->merged.inserted = self->counts.loaded;
+    else if (self->statement.has_begun)
         count_outcomes(self);
 }
 
@@ -239,14 +243,17 @@ run_pass(pass *self, void (*work)(void *argument), bool keep)
 {
     PGconn *connection = self->load->connection;
     char *timeout = haul_resource_keep(haul_query_value(connection, "SHOW lock_timeout", 0));
+    bool may_wait = self->statement.options == NULL;
     haul_failure failure = {0};
     bool succeeded;
 
     self->settings = self->load->plan->send;
     haul_savepoint_begin(connection);
-    haul_run(connection, "SET LOCAL lock_timeout = 1");
+    if (!may_wait)
+        haul_run(connection, "SET LOCAL lock_timeout = 1");
     succeeded = haul_try(work, self, &failure);
-    if (failure.status == HAUL_EXIT_CONNECTION || failure.is_from_outside)
+    if (failure.status == HAUL_EXIT_CONNECTION || failure.is_from_outside ||
+        (may_wait && failure.status == HAUL_EXIT_LOCKED))
         haul_throw(failure.status, "%s", failure.message);
     haul_savepoint_end(connection, succeeded && keep);
     PQclear(haul_query(connection, "SELECT pg_catalog.set_config('lock_timeout', $1, true)", 1,
@@ -254,42 +261,63 @@ run_pass(pass *self, void (*work)(void *argument), bool keep)
     return succeeded;
 }
 
-/*
- * Whether most of the rows seem to be new.  Beside other writers, the extension inserts those one
- * by one, whereas the merge stores them in bulk.  The evidence is an input more than twice the
- * table's size, or else the input's first rows.  If even those fail, the merge is needed anyway.
- */
-static bool
-is_mostly_new(const haul_upsert_load *load)
+/* The ways to load the rows. */
+typedef enum way
 {
-    pass sample = {.load = load};
-    bool succeeded;
+    BY_MERGE,
+    BY_ON_CONFLICT,
+    BY_PLAIN_COPY
+} way;
 
-    if (load->total_bytes < FEW_BYTES)
-        return false;
-    if ((uint64_t) haul_take_number(haul_query(
-            load->connection,
-            "SELECT pg_catalog.sum(pg_catalog.pg_table_size(oid)) FROM (" HAUL_TREE_SQL ") AS tree",
-            1, load->destination->relation.oid)) < load->total_bytes / 2)
-        return true;
-    succeeded = run_pass(&sample, sample_rows, /* keep = */ false);
-    haul_merge_begin_transaction(load->plan->merge);
-    return !succeeded || sample.is_mostly_new;
+static bool
+is_over_twice_the_table(const haul_upsert_load *load)
+{
+    return load->total_bytes / 2 >
+           (uint64_t) haul_take_number(haul_query(
+               load->connection,
+               "SELECT pg_catalog.sum(pg_catalog.pg_table_size(oid)) FROM (" HAUL_TREE_SQL ") tree",
+               1, load->destination->relation.oid));
+}
+
+/*
+ * Chooses by how many rows seem to be new.  Beside other writers, ON_CONFLICT inserts those one by
+ * one, whereas the merge stores them in bulk.  If all are new, a plain COPY gives the same table
+ * faster still, and the key's index refuses it if they are not; only triggers could tell.
+ */
+static way
+choose_way(const haul_upsert_load *load)
+{
+    if (load->total_bytes >= FEW_BYTES)
+    {
+        pass sample = {.load = load};
+        bool succeeded = run_pass(&sample, sample_rows, /* keep = */ false);
+
+        haul_merge_begin_transaction(load->plan->merge);
+        if (succeeded && sample.new_share >= 1 && !load->destination->has_triggers)
+            return BY_PLAIN_COPY;
+        if (!succeeded || sample.new_share > 0.5 || is_over_twice_the_table(load))
+            return BY_MERGE;
+    }
+    return has_on_conflict(load) && !has_other_writers(load) ? BY_ON_CONFLICT : BY_MERGE;
 }
 
 bool
 haul_upsert_try(const haul_upsert_load *load, haul_merge_counts *merged)
 {
+    way chosen = suits_load(load) ? choose_way(load) : BY_MERGE;
+    const char *options = NULL;
     uint64_t *last_lines;
     uint64_t line;
     pass all;
 
-    if (!suits_load(load) || is_mostly_new(load))
+    if (chosen == BY_MERGE)
         return false;
+    if (chosen == BY_ON_CONFLICT)
+        options = haul_resource_keep(haul_merge_copy_options(load->plan->merge));
     last_lines = haul_resource_keep(haul_alloc(load->inputs->count, sizeof(*last_lines)));
     for (bool as_text = false;; as_text = true)
     {
-        all = (pass){.load = load, .statement.as_text = as_text, .last_lines = last_lines};
+        all = (pass){.load = load, .statement = {options, as_text}, .last_lines = last_lines};
         if (run_pass(&all, send_all, /* keep = */ true))
             break;
         if (as_text || !all.statement.needs_text)
