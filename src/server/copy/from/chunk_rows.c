@@ -12,6 +12,9 @@
 /* Rows that go through the executor can be slow, so a claim may fall due after this many. */
 #define ROWS_BETWEEN_CLAIM_CHECKS 64
 
+/* The server's parser skips up to this many rows in one turn, since each takes so little time. */
+#define SKIPPED_ROWS_PER_TURN 16
+
 /* How far ahead to fetch tuples, which lie in the cache of the core that formed them. */
 #define PREFETCH_DISTANCE 512
 
@@ -48,13 +51,13 @@ end_turn(haul_copy_loop *loop)
         haul_loop_claim_keys(loop);
 }
 
-/* Counts a row that ON_ERROR skips, and raises CopyFrom()'s error if that is one too many. */
+/* Counts rows that ON_ERROR skips, and raises CopyFrom()'s error if the last is one too many. */
 static void
-count_skipped(haul_copy_loop *loop)
+count_skipped(haul_copy_loop *loop, uint32 rows)
 {
     uint64 limit = loop->parser->on_error.limit;
 
-    loop->skipped++;
+    loop->skipped += rows;
     haul_publish_skipped((int64) loop->skipped);
     if (limit > 0 && loop->skipped > limit)
         ereport(
@@ -79,6 +82,16 @@ server_parser_step(haul_copy_loop *loop)
     return loop->server_parser_step;
 }
 
+/* How many rows the parser may skip in this turn.  The error of REJECT_LIMIT must name its row. */
+static uint32
+most_skipped(const haul_copy_loop *loop)
+{
+    uint64 limit = loop->parser->on_error.limit;
+
+    return limit > 0 ? (uint32) Min(limit - loop->skipped + 1, SKIPPED_ROWS_PER_TURN)
+                     : SKIPPED_ROWS_PER_TURN;
+}
+
 /* Inserts the rows that the server's parser finds, until it has used up its input. */
 static void
 insert_parsed_rows(haul_copy_loop *loop)
@@ -86,7 +99,7 @@ insert_parsed_rows(haul_copy_loop *loop)
     do
     {
         haul_pending_row row = {.slot = loop->executor->values_slot};
-        haul_parse_result result;
+        haul_parsed parsed;
         haul_timer timer;
 
         /* The parser reads the rest of the input by itself, and does not say when that pauses. */
@@ -101,17 +114,18 @@ insert_parsed_rows(haul_copy_loop *loop)
             loop->position->column = column;
         }
         timer = haul_step_sample(loop->server_parser_step);
-        result =
-            haul_server_parser_next(loop->parser, loop->executor->row_context, &row, &loop->ended);
+        parsed = haul_server_parser_next(loop->parser, loop->executor->row_context, &row,
+                                         most_skipped(loop));
         haul_step_stop(timer);
-        if (result == HAUL_PARSED_END)
+        loop->ended = parsed.is_last;
+        if (parsed.skipped == 0 && !parsed.has_row)
             return;
 
-        server_parser_step(loop)->rows++;
-        loop->statement->stats.deferred_rows++;
-        if (result == HAUL_PARSED_SKIPPED)
-            count_skipped(loop);
-        else
+        server_parser_step(loop)->rows += parsed.skipped + parsed.has_row;
+        loop->statement->stats.deferred_rows += parsed.skipped + parsed.has_row;
+        if (parsed.skipped > 0)
+            count_skipped(loop, parsed.skipped);
+        if (parsed.has_row)
             haul_copy_executor_insert(loop->executor, row);
         end_turn(loop);
     } while (!loop->ended && haul_server_parser_has_input(loop->parser));
@@ -271,7 +285,7 @@ take_single_row(haul_copy_loop *loop, size_t number)
         haul_copy_executor_insert(loop->executor, row);
     else
     {
-        count_skipped(loop);
+        count_skipped(loop, 1);
         haul_forget_column(loop->position);
     }
 }

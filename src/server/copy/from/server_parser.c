@@ -280,30 +280,35 @@ haul_server_parser_has_input(const haul_server_parser *parser)
            bytes_used(parser) < parser->bytes_given;
 }
 
-/*
- * Calls NextCopyFrom(), with the position handed to the parser and back.  After a row that it has
- * skipped, the parser goes on naming that row's column, and so does the position.
- */
-static pg_attribute_always_inline bool
-call_parser(haul_server_parser *parser, ExprContext *context, TupleTableSlot *slot)
+/* Hands the position to the parser, for calls of NextCopyFrom().  Returns the caller's memory. */
+static inline MemoryContext
+enter_parser(haul_server_parser *parser, ExprContext *context, TupleTableSlot *slot)
 {
-    haul_copy_position *position = &parser->position;
+    const haul_copy_position *position = &parser->position;
     CopyFromState state = parser->state;
-    MemoryContext before;
-    bool found;
 
     CHECK_FOR_INTERRUPTS();
     if (!TTS_EMPTY(slot))
         ExecClearTuple(slot);
-    ResetExprContext(context);
-    before = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
-
     state->cur_lineno = position->row.line;
     state->line_buf_valid = position->row.has_text;
     state->cur_attname = position->column;
     state->cur_attval = position->value;
     parser->is_parsing = true;
-    found = NextCopyFrom(state, context, slot->tts_values, slot->tts_isnull);
+    return MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+}
+
+/*
+ * Takes the position back.  After a row that it has skipped, the parser goes on naming that row's
+ * column, and so does the position.
+ */
+static inline void
+return_from_parser(haul_server_parser *parser, MemoryContext caller)
+{
+    haul_copy_position *position = &parser->position;
+    CopyFromState state = parser->state;
+
+    MemoryContextSwitchTo(caller);
     parser->is_parsing = false;
     position->row.line = state->cur_lineno;
     position->row.has_text = state->line_buf_valid;
@@ -311,42 +316,63 @@ call_parser(haul_server_parser *parser, ExprContext *context, TupleTableSlot *sl
     position->column = state->cur_attname;
     position->value = state->cur_attval;
     position->value_unknown = state->opts.binary;
-
-    MemoryContextSwitchTo(before);
-    return found;
 }
 
 /*
- * Whether the row just parsed, which took `used` bytes, ended a client's data.  Before PostgreSQL
+ * Whether the row just parsed, which took `used` bytes, ended a client's text.  Before PostgreSQL
  * 18, \. may end a row of text.  A file is read on after that, but a client's data is not, and the
  * parser does not know that it has a client.  The marker shows as two bytes that were used and are
  * neither in the line nor in its line end.
  */
 static bool
-row_ended_the_data(const haul_server_parser *parser, uint64 used)
+row_ended_the_data(CopyFromState state, uint64 used)
 {
-    CopyFromState state = parser->state;
-
-    return parser->input->source.client != NULL && !state->opts.binary && !state->opts.csv_mode &&
-           used == (uint64) state->line_buf.len + 2 + (state->eol_type == EOL_CRNL ? 2 : 1);
+    return used == (uint64) state->line_buf.len + 2 + (state->eol_type == EOL_CRNL ? 2 : 1);
 }
 
-haul_parse_result
-haul_server_parser_next(haul_server_parser *parser, ExprContext *context, haul_pending_row *row,
-                        bool *is_last)
+/* Parses one more row into the arrays of the slot, once the parser has the position. */
+static inline void
+parse_row(haul_server_parser *parser, ExprContext *context, TupleTableSlot *slot,
+          haul_parsed *parsed)
 {
-    bool reads_header = parser->position.row.line == 0 && parser->options->header_line;
-    uint64 used_before = bytes_used(parser);
+    CopyFromState state = parser->state;
+    bool is_clients_text = parser->input->source.client != NULL && !state->opts.binary &&
+                           !state->opts.csv_mode &&
+                           !(state->cur_lineno == 0 && state->opts.header_line);
+    uint64 used_before = is_clients_text ? bytes_used(parser) : 0;
 
-    *is_last = !call_parser(parser, context, row->slot);
-    if (*is_last)
-        return HAUL_PARSED_END;
-    *is_last = !reads_header && row_ended_the_data(parser, bytes_used(parser) - used_before);
+    ResetExprContext(context);
+    parsed->is_last = !NextCopyFrom(state, context, slot->tts_values, slot->tts_isnull);
+    if (parsed->is_last)
+        return;
+    parsed->is_last =
+        is_clients_text && row_ended_the_data(state, bytes_used(parser) - used_before);
     if (haul_take_soft_error(parser->soft_errors))
-        return HAUL_PARSED_SKIPPED;
-    ExecStoreVirtualTuple(row->slot);
-    row->input_bytes = parser->state->line_buf.len;
-    return HAUL_PARSED_ROW;
+        parsed->skipped++;
+    else
+        parsed->has_row = true;
+}
+
+/* The loop stays among the rows that were fed, so that no count is held while a sender pauses. */
+haul_parsed
+haul_server_parser_next(haul_server_parser *parser, ExprContext *context, haul_pending_row *row,
+                        uint32 most_skipped)
+{
+    MemoryContext caller = enter_parser(parser, context, row->slot);
+    haul_parsed parsed = {0};
+
+    do
+        parse_row(parser, context, row->slot, &parsed);
+    while (!parsed.has_row && !parsed.is_last && parsed.skipped < most_skipped &&
+           !haul_server_parser_reads_rest(parser) && haul_server_parser_has_input(parser));
+    return_from_parser(parser, caller);
+
+    if (parsed.has_row)
+    {
+        ExecStoreVirtualTuple(row->slot);
+        row->input_bytes = parser->state->line_buf.len;
+    }
+    return parsed;
 }
 
 /* The parser reads on after a header, so it is given an end of file, which is then taken back. */
@@ -354,9 +380,12 @@ bool
 haul_server_parser_check_header(haul_server_parser *parser, ExprContext *context,
                                 TupleTableSlot *slot)
 {
+    MemoryContext caller = enter_parser(parser, context, slot);
+
     parser->mode = HAUL_FEED_FENCED;
-    if (call_parser(parser, context, slot))
+    if (NextCopyFrom(parser->state, context, slot->tts_values, slot->tts_isnull))
         elog(ERROR, "the server's parser found a row in the header");
+    return_from_parser(parser, caller);
     parser->state->raw_reached_eof = parser->state->input_reached_eof = false;
     return parser->mode == HAUL_FEED_ENDED;
 }

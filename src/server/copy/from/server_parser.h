@@ -82,12 +82,13 @@ typedef struct haul_server_parser
     struct haul_server_parser *outer; /* of the load within which this one runs, or NULL */
 } haul_server_parser;
 
-typedef enum haul_parse_result
+/* What one call of haul_server_parser_next() has read. */
+typedef struct haul_parsed
 {
-    HAUL_PARSED_ROW,
-    HAUL_PARSED_SKIPPED, /* a row with a value that ON_ERROR skips */
-    HAUL_PARSED_END
-} haul_parse_result;
+    uint32 skipped; /* rows with a value that ON_ERROR skips */
+    bool has_row;   /* a good row followed those */
+    bool is_last;   /* the data has ended */
+} haul_parsed;
 
 /*
  * Checks the options, opens input->source, and reads a binary header.  haul_server_parser_leave()
@@ -131,10 +132,11 @@ bool haul_server_parser_has_input(const haul_server_parser *parser);
 
 /*
  * Parses a row into row->slot, which is virtual, and moves the position to it.  The values are in
- * the per-tuple memory of `context`.  *is_last is set if the data ends with this row or before it.
+ * the per-tuple memory of `context`.  This may pass over up to `most_skipped` rows under ON_ERROR,
+ * and returns at the last of those if it gets that far.
  */
-haul_parse_result haul_server_parser_next(haul_server_parser *parser, ExprContext *context,
-                                          haul_pending_row *row, bool *is_last);
+haul_parsed haul_server_parser_next(haul_server_parser *parser, ExprContext *context,
+                                    haul_pending_row *row, uint32 most_skipped);
 
 /* Checks the header, which is all that was fed.  Returns false if the data ends with it. */
 bool haul_server_parser_check_header(haul_server_parser *parser, ExprContext *context,
