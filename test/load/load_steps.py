@@ -10,6 +10,7 @@ from harness.comparison import HAS_STEPS
 
 PAGES, BATCHES, ROWS = "whole pages", "multi-insert", "row by row"
 ONE_PASS, SORTED, BUILT = "in one sorted pass", "in sorted batches", "after the load"
+BINARY_HEADER_BYTES = 19  # These do not count toward the size of a very short stream.
 IN_BULK, VECTORIZED = "in bulk", "vectorized"
 FASTEST = {VECTORIZED, IN_BULK, "once", PAGES, ONE_PASS, BUILT}
 DEFAULT_MIN_BYTES = 64 * 1024
@@ -141,15 +142,17 @@ def assert_checked(table, load, outcome, min_bytes):
         assert (VECTORIZED in methods["check"]["amount"]) != bool(goes_row_by_row(table, load))
 
 
-def assert_evaluated(table, load, outcome, min_bytes):
-    """The steps that come before and after storing."""
+def assert_made(table, load, outcome, min_bytes):
+    """The steps that make a row's values. The server's parser does all of them in one."""
     methods = methods_of(outcome)
     report = outcome.report
+    if all_of(methods["parse"]) == {"server's parser"}:
+        assert len(load.data) < min_bytes // 256 + BINARY_HEADER_BYTES
+        return
     if load.fault != "skipped":
         assert all_of(methods["parse"]) == {"vectorized"} and report.deferred_rows == 0
         assert ("server's function" in all_of(methods["convert"])) == (report.deferred_values > 0)
     assert methods["parse"]["t"] >= {"vectorized"} and methods["convert"]["t"] == {"vectorized"}
-    assert bool(methods["route"]) == bool(table.scheme)
 
     # Code that runs between rows may change the time zone, on which the date depends.
     either = {"once", ROWS}
@@ -163,6 +166,11 @@ def assert_evaluated(table, load, outcome, min_bytes):
         elif kind != "simple generated":
             assert len(found) == 1 and found <= may_be_constant.get(kind, {ROWS}), column
 
+
+def assert_evaluated(table, load, outcome):
+    """The steps that come before and after storing."""
+    methods = methods_of(outcome)
+    assert bool(methods["route"]) == bool(table.scheme)
     everywhere = {name: kind for name, kind, on in table.code if on == "t" and kind != "check"}
     for name, kind in everywhere.items():
         step = "trigger" if kind in ROW_TRIGGERS + STATEMENT_TRIGGERS else "check"
@@ -188,7 +196,8 @@ def assert_steps(conn, table, load, outcome, forced_min_bytes, size_is_known):
         return
     for run, min_bytes in ((outcome, forced_min_bytes), (outcome.at_defaults, DEFAULT_MIN_BYTES)):
         print(f"With min_bytes = {min_bytes}:", *run.steps, sep="\n")
-        assert_evaluated(table, load, run, min_bytes)
+        assert_made(table, load, run, min_bytes)
+        assert_evaluated(table, load, run)
         assert_checked(table, load, run, min_bytes)
         assert_keys_checked(table, load, run, min_bytes)
         assert_stored(conn, table, load, run, min_bytes, size_is_known)

@@ -170,3 +170,25 @@ def test_rows_go_to_the_servers_parser_only_while_most_are_skipped(conn):
                       "none\t1\n" * 200_000 + numbered(300_000))
     assert outcome.rows == 300_000
     assert 100_000 < parsed_by_server(outcome) < 300_000
+
+
+@pytest.mark.parametrize("limit", [30_000, 30_007])
+def test_reject_limit_names_its_row_among_those_that_the_servers_parser_skips(conn, limit):
+    if conn.info.server_version < 180000:
+        pytest.skip("REJECT_LIMIT came with PostgreSQL 18")
+    conn.execute("CREATE TABLE t (a int, b int)")
+    outcome = compare(conn, f"COPY t FROM STDIN (ON_ERROR ignore, REJECT_LIMIT {limit})",
+                      ("none\t1\n" * 40 + "1\t1\n") * 1000, config={"pg_haul.threads": 0})
+    assert f"REJECT_LIMIT ({limit})" in str(outcome.error)
+    assert last_copy(conn).deferred_rows > 10_000
+
+
+@pytest.mark.parametrize("size, method", [(255, "server's parser"), (256, "vectorized")])
+def test_only_the_shortest_inputs_go_to_the_servers_parser(conn, folder, size, method):
+    conn.execute("CREATE TABLE t (id serial PRIMARY KEY, note text CHECK (note <> ''))")
+    (folder / "input").write_text("one\n" + "x" * (size - 5) + "\n")
+    outcome = compare(conn, f"COPY t (note) FROM '{folder}/input'",
+                      prepare="ALTER SEQUENCE t_id_seq RESTART")
+    assert [(one.method, one.rows) for one in outcome.at_defaults.steps if one.step == "parse"] == [
+        (method, 2)]
+    assert parsed_by_server(outcome) == 0

@@ -265,7 +265,7 @@ def test_one_difference_among_the_first_values_is_enough(look_alike):
 
 def test_a_small_statement_does_not_try_the_converter(look_alike):
     conn = look_alike("citext", "text", "citext", "1.6")
-    copy_in(conn, FORMATS["text"], as_text(["a"] * 50))
+    copy_in(conn, FORMATS["text"], as_text(["a few words"] * 50))
     assert last_copy(conn).deferred_values == 50
     assert check_loads(conn, FORMATS["text"], [as_text(["a"] * 50)]) == (0, CHECKED)
 

@@ -202,6 +202,13 @@ haul_chunker_next(haul_chunker *chunker, haul_piece *piece, bool wait)
     }
 }
 
+const haul_buffer *
+haul_chunker_peek(haul_chunker *chunker, size_t bytes)
+{
+    (void) read_to(chunker, bytes, /* wait = */ true);
+    return chunker->source_ended && !chunker->source_failed ? &chunker->held : NULL;
+}
+
 bool
 haul_chunker_read(haul_chunker *chunker, char *data, size_t size, size_t *got)
 {

@@ -65,6 +65,13 @@ typedef struct haul_chunker
 bool haul_chunker_next(haul_chunker *chunker, haul_piece *piece, bool wait);
 
 /*
+ * Returns the whole input, if that is shorter than `bytes` and comes without a stall; or else NULL.
+ * This waits for the first byte, and needs no reader.  It may be called only before the first
+ * piece, which then starts with what was read.
+ */
+const haul_buffer *haul_chunker_peek(haul_chunker *chunker, size_t bytes);
+
+/*
  * Reads up to size bytes from the source itself, waiting for them; *got is 0 at the end.  This is
  * for input that is not cut: before the first piece, after the last, and behind a fetch()'s stream.
  * Returns false, with chunker->error, once the source has failed, here or in making a piece.

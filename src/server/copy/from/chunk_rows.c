@@ -152,6 +152,16 @@ haul_hand_back_rest(haul_copy_loop *loop)
 }
 
 void
+haul_hand_back_whole(haul_copy_loop *loop, const haul_buffer *input)
+{
+    loop->server_parser_step = haul_step_for(
+        &loop->statement->steps, HAUL_STEP_PARSE, RelationGetRelationName(loop->plan->table),
+        "server's parser", "the input is so short that this takes less time");
+    haul_server_parser_feed_whole(loop->parser, input);
+    insert_parsed_rows(loop);
+}
+
+void
 haul_hand_back_header(haul_copy_loop *loop)
 {
     const haul_chunk *chunk = loop->chunk;

@@ -60,6 +60,9 @@ void haul_loop_claim_keys(haul_copy_loop *loop);
 /* Hands back all the input from the start of the current chunk, if there is one. */
 void haul_hand_back_rest(haul_copy_loop *loop);
 
+/* Hands back an input that is too short to be worth any chunk. */
+void haul_hand_back_whole(haul_copy_loop *loop, const haul_buffer *input);
+
 /* Has the server's parser check the header, with which the first chunk begins. */
 void haul_hand_back_header(haul_copy_loop *loop);
 

@@ -8,6 +8,7 @@
 #include "server/copy/from/loop.h"
 #include "server/heap/toaster.h"
 #include "server/runtime/errors.h"
+#include "server/runtime/settings.h"
 #include "server/types/trial.h"
 
 /* How long the input must be silent to count as paused.  A busy sender has shorter silences. */
@@ -15,6 +16,9 @@
 
 /* A chunk of at least this size tells what the next ones are like. */
 #define REPRESENTATIVE_BYTES (16 << 10)
+
+/* An input under this part of pg_haul.min_bytes is a few rows, too few for the core's set-up. */
+#define SHORT_INPUT_DIVISOR 256
 
 /* After a chunk with little for the core to convert, so many are left to the server's parser. */
 #define CHUNKS_BETWEEN_TRIALS 64
@@ -238,6 +242,22 @@ take_chunks(haul_copy_loop *loop)
     }
 }
 
+/* Loads a very short input with the server's parser, and says whether the input was one. */
+static bool
+take_short_input(haul_copy_loop *loop)
+{
+    const haul_buffer *input;
+
+    if (!loop->statement->builtin)
+        return false;
+    haul_point_at_line(loop, 1);
+    input = haul_read_pipeline_peek(loop->input, haul_setting.min_bytes / SHORT_INPUT_DIVISOR);
+    haul_point_at_line(loop, 0);
+    if (input != NULL)
+        haul_hand_back_whole(loop, input);
+    return input != NULL;
+}
+
 /* Ends the reading threads and the input, and has the writer store the rows that it holds. */
 static void
 finish_rows(haul_copy_loop *loop)
@@ -273,10 +293,10 @@ haul_copy_rows(haul_copy_plan *plan, haul_read_pipeline *input, haul_server_pars
                            .writer = executor->writer};
 
     error_context_stack = &context;
-    if (plan->reader_state != NULL)
-        take_chunks(&loop);
-    else
+    if (plan->reader_state == NULL)
         haul_hand_back_rest(&loop);
+    else if (!take_short_input(&loop))
+        take_chunks(&loop);
     finish_rows(&loop);
     error_context_stack = context.previous;
 

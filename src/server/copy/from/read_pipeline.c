@@ -147,6 +147,15 @@ fill_on_main_thread(haul_read_pipeline *self, bool wait)
     return true;
 }
 
+const haul_buffer *
+haul_read_pipeline_peek(haul_read_pipeline *self, size_t bytes)
+{
+    if (self->source.size >= (int64) bytes)
+        return NULL;
+    self->chunker.source = self->source.top;
+    return haul_chunker_peek(&self->chunker, bytes);
+}
+
 void
 haul_read_pipeline_start(haul_read_pipeline *self, const haul_tuple_chunk_plan *plan,
                          size_t chunk_bytes)
@@ -310,7 +319,6 @@ stop_pipeline(haul_read_pipeline *self)
         haul_tuple_chunk_worker_free(self->workers[i]);
         free(self->precompress_workers[i]);
     }
-    haul_chunker_free(&self->chunker);
 }
 
 void
@@ -318,5 +326,6 @@ haul_read_pipeline_close(haul_read_pipeline *self)
 {
     if (self->pipeline != NULL)
         stop_pipeline(self);
+    haul_chunker_free(&self->chunker);
     haul_copy_source_close(&self->source);
 }

@@ -45,6 +45,12 @@ typedef struct haul_read_pipeline
     haul_precompress_worker *precompress_workers[HAUL_MAX_HELPERS + 1];
 } haul_read_pipeline;
 
+/*
+ * Returns the whole input, if that is shorter than `bytes` and its sender does not pause.  The
+ * bytes last until the pipeline is closed.  After NULL, haul_read_pipeline_start() must come next.
+ */
+const haul_buffer *haul_read_pipeline_peek(haul_read_pipeline *self, size_t bytes);
+
 /* Prepares to read chunks of up to that size.  No thread starts yet. */
 void haul_read_pipeline_start(haul_read_pipeline *self, const haul_tuple_chunk_plan *plan,
                               size_t chunk_bytes);

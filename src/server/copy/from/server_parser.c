@@ -263,6 +263,14 @@ haul_server_parser_feed_rest(haul_server_parser *parser, uint64 lines_before)
     parser->mode = HAUL_FEED_REST;
 }
 
+void
+haul_server_parser_feed_whole(haul_server_parser *parser, const haul_buffer *input)
+{
+    parser->fed = input->data;
+    parser->fed_length = input->length;
+    parser->mode = HAUL_FEED_REST;
+}
+
 /* How many of the bytes that the parser has been given it has used. */
 static uint64
 bytes_used(const haul_server_parser *parser)

@@ -120,6 +120,9 @@ void haul_server_parser_feed(haul_server_parser *parser, size_t start, size_t en
 /* Gives the parser all the input from the start of the current chunk, if there is one. */
 void haul_server_parser_feed_rest(haul_server_parser *parser, uint64 lines_before);
 
+/* Gives the parser an input that has been read to its end already, in place of any chunk. */
+void haul_server_parser_feed_whole(haul_server_parser *parser, const haul_buffer *input);
+
 /* Whether the parser has gone beyond the rows that it was fed, and so will read to the end. */
 static inline bool
 haul_server_parser_reads_rest(const haul_server_parser *parser)
