@@ -75,19 +75,19 @@ haul_ring_strategy(haul_buffer_ring *ring, Relation table)
 }
 
 /*
- * Asks for the WAL so far to be flushed soon, as an asynchronous commit does.  Left alone, the WAL
- * writer sleeps for far longer than a load takes to fill the WAL buffers or go round its ring.  The
- * load would then write and sync the WAL itself, and take about a tenth longer.
+ * Left alone, the WAL writer sleeps for far longer than a load takes to fill the WAL buffers or go
+ * round its ring.  The load would then write and sync the WAL itself, and take about a tenth
+ * longer.
  */
-static void
-wake_wal_writer(haul_buffer_ring *ring)
+void
+haul_wake_wal_writer(XLogRecPtr *woke_at)
 {
-    if (ring->woke_at == InvalidXLogRecPtr)
-        ring->woke_at = XactLastRecEnd;
-    if (XactLastRecEnd < ring->woke_at + WAKE_BYTES)
+    if (*woke_at == InvalidXLogRecPtr)
+        *woke_at = XactLastRecEnd;
+    if (XactLastRecEnd < *woke_at + WAKE_BYTES)
         return;
     XLogSetAsyncXactLSN(XactLastRecEnd);
-    ring->woke_at = XactLastRecEnd;
+    *woke_at = XactLastRecEnd;
 }
 
 /* Asks the kernel, once, to map a stretch of buffers.  That changes no content, and may fail. */
@@ -132,7 +132,7 @@ haul_extend(Relation table, haul_buffer_ring *ring, uint32 wanted, Buffer *buffe
     BufferAccessStrategy strategy = haul_ring_strategy(ring, table);
     uint32 added;
 
-    wake_wal_writer(ring);
+    haul_wake_wal_writer(&ring->woke_at);
     added = haul_add_blocks(table, strategy, wanted, buffers);
     if (strategy == NULL && !RelationUsesLocalBuffers(table))
         map_buffers_ahead(buffers, added);

@@ -31,4 +31,10 @@ uint32 haul_next_extension(Relation table, uint32 previous, uint32 total);
  */
 uint32 haul_extend(Relation table, haul_buffer_ring *ring, uint32 wanted, Buffer *buffers);
 
+/*
+ * Asks for the WAL so far to be flushed soon, as an asynchronous commit does, if there is much of
+ * it since *woke_at.  That starts as InvalidXLogRecPtr.
+ */
+void haul_wake_wal_writer(XLogRecPtr *woke_at);
+
 #endif

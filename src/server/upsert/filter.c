@@ -91,7 +91,7 @@ prepare_keys(haul_filter *self, Relation table, const Bitmapset *delayed)
 }
 
 haul_filter *
-haul_filter_create(const haul_upsert_statement *statement, const Bitmapset *delayed,
+haul_filter_create(const haul_conflict_insert *statement, const Bitmapset *delayed,
                    haul_row_position *position, haul_steps *steps)
 {
     haul_filter *self = palloc(sizeof(*self));
@@ -424,7 +424,7 @@ haul_filter_check_key(haul_filter *self, const haul_upsert_row *row)
         return;
     given = haul_upsert_table_proposes(table, self->matcher.estate, self->matcher.slot,
                                        self->matcher.key_is_generated);
-    if (TTS_IS_BUFFERTUPLE(taken) && haul_rows_have_same_key(table->index, taken, given))
+    if (TTS_IS_BUFFERTUPLE(taken) && haul_rows_have_same_key(table, taken, given))
         return;
     ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
             errmsg("a trigger changed a key that several rows of the input have"),

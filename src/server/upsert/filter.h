@@ -24,7 +24,7 @@ typedef struct haul_filter_totals
  * The filter allocates in the context that is current now, and is a guarded resource.  `delayed`
  * has the attributes, from 0, whose values the rows lack as yet.
  */
-haul_filter *haul_filter_create(const haul_upsert_statement *statement, const Bitmapset *delayed,
+haul_filter *haul_filter_create(const haul_conflict_insert *statement, const Bitmapset *delayed,
                                 haul_row_position *position, haul_steps *steps);
 
 /* These two are like haul_writer_add_run() and haul_writer_add_row(). */

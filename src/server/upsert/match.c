@@ -8,13 +8,11 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
-#include "access/nbtree.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/predicate.h"
-#include "utils/datum.h"
 #include "utils/snapmgr.h"
 
 #include "server/upsert/match.h"
@@ -44,37 +42,6 @@ have_same_bytes(const haul_upsert_row *row, const HeapTupleData *stored)
                0;
 }
 
-/* Whether both rows have the same bytes in a column, once detoasted.  Compare record_image_eq(). */
-static inline bool
-have_same_value(const TupleTableSlot *a, const TupleTableSlot *b, int column)
-{
-    Form_pg_attribute attribute = TupleDescAttr(a->tts_tupleDescriptor, column);
-
-    if (a->tts_isnull[column] || b->tts_isnull[column])
-        return a->tts_isnull[column] == b->tts_isnull[column];
-    return datum_image_eq(a->tts_values[column], b->tts_values[column], attribute->attbyval,
-                          attribute->attlen);
-}
-
-bool
-haul_rows_have_same_key(Relation index, TupleTableSlot *a, TupleTableSlot *b)
-{
-    for (AttrNumber place = 1; place <= IndexRelationGetNumberOfKeyAttributes(index); place++)
-    {
-        int column = index->rd_index->indkey.values[place - 1] - 1;
-
-        slot_getsomeattrs(a, column + 1);
-        slot_getsomeattrs(b, column + 1);
-        if (!have_same_value(a, b, column) &&
-            (a->tts_isnull[column] || b->tts_isnull[column] ||
-             DatumGetInt32(FunctionCall2Coll(index_getprocinfo(index, place, BTORDER_PROC),
-                                             index->rd_indcollation[place - 1],
-                                             a->tts_values[column], b->tts_values[column])) != 0))
-            return false;
-    }
-    return true;
-}
-
 /* Whether the stored row has the input row's key, and the values that an update would set. */
 static bool
 needs_no_update(haul_matcher *self, const haul_upsert_table *table, HeapTuple tuple)
@@ -83,14 +50,9 @@ needs_no_update(haul_matcher *self, const haul_upsert_table *table, HeapTuple tu
     TupleTableSlot *proposed =
         haul_upsert_table_proposes(table, self->estate, self->slot, self->key_is_generated);
 
-    slot_getsomeattrs(stored, table->last_compared);
-    slot_getsomeattrs(proposed, table->last_compared);
-    for (int column = 0; column < table->last_compared; column++)
-        if (table->compared[column] && !have_same_value(stored, proposed, column))
-            return false;
-
     /* The TID may have gone to another row since the index was read. */
-    return haul_rows_have_same_key(table->index, stored, proposed);
+    return !haul_rows_differ(table, stored, proposed) &&
+           haul_rows_have_same_key(table, stored, proposed);
 }
 
 /* Whether the INSERT would do nothing for the row.  The stored row's page is pinned. */

@@ -28,7 +28,4 @@ typedef struct haul_matcher
 void haul_match_rows(haul_matcher *self, const haul_upsert_table *table,
                      haul_upsert_row *const *rows, uint64 first_number);
 
-/* Whether the index takes the keys of two rows of its table for equal. */
-bool haul_rows_have_same_key(Relation index, TupleTableSlot *a, TupleTableSlot *b);
-
 #endif

@@ -106,10 +106,10 @@ list_names(Relation table, List *attributes, const char *prefix)
 
 /*
  * Writes the INSERT.  Rows are compared by their bytes, which tells 1.0 from 1.00, and serves types
- * that have no equality.  match.c must agree with that.
+ * that have no equality.  table.c puts a faster test of the same in the place of this WHERE.
  */
 static char *
-write_insert(const haul_upsert_statement *self, List *key)
+write_insert(const haul_conflict_insert *self, List *key)
 {
     Relation table = self->clause.table;
     List *columns = self->clause.columns;
@@ -165,8 +165,8 @@ plan_insert(const haul_upsert_clause *clause, const char *sql)
 }
 
 void
-haul_upsert_statement_start(haul_upsert_statement *self, const haul_upsert_clause *clause,
-                            ExecProcNodeMtd fetch, void *owner)
+haul_conflict_insert_start(haul_conflict_insert *self, const haul_upsert_clause *clause,
+                           ExecProcNodeMtd fetch, void *owner)
 {
     Relation table = clause->table;
     ParamListInfo parameters = makeParamList(0);
@@ -206,7 +206,7 @@ haul_upsert_statement_start(haul_upsert_statement *self, const haul_upsert_claus
 
 /* The planner has given each such column a NULL, with a cast to the domain. */
 void
-haul_upsert_statement_check_nulls(const haul_upsert_statement *self)
+haul_conflict_insert_check_nulls(const haul_conflict_insert *self)
 {
     PlanState *values = outerPlanState(self->modify);
     ListCell *cell;

@@ -15,28 +15,28 @@ typedef struct haul_upsert_clause
     bool updates;   /* otherwise a row whose key is in the table is skipped */
 } haul_upsert_clause;
 
-typedef struct haul_upsert_statement
+typedef struct haul_conflict_insert
 {
     haul_upsert_clause clause;
     QueryDesc *query;
     ModifyTableState *modify;
     List *compared; /* the numbers of the attributes that an update sets; NIL if there is none */
-} haul_upsert_statement;
+} haul_conflict_insert;
 
 /*
  * Plans the INSERT and calls ExecutorStart().  The INSERT will get its rows from `fetch`, which
- * finds `owner` through haul_upsert_statement_owner().
+ * finds `owner` through haul_conflict_insert_owner().
  */
-void haul_upsert_statement_start(haul_upsert_statement *self, const haul_upsert_clause *clause,
-                                 ExecProcNodeMtd fetch, void *owner);
+void haul_conflict_insert_start(haul_conflict_insert *self, const haul_upsert_clause *clause,
+                                ExecProcNodeMtd fetch, void *owner);
 
 static inline void *
-haul_upsert_statement_owner(const PlanState *node)
+haul_conflict_insert_owner(const PlanState *node)
 {
     return node->state->es_param_list_info->paramFetchArg;
 }
 
 /* Raises the INSERT's error if an omitted column has no default, and a domain that forbids NULL. */
-void haul_upsert_statement_check_nulls(const haul_upsert_statement *self);
+void haul_conflict_insert_check_nulls(const haul_conflict_insert *self);
 
 #endif

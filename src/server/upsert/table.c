@@ -1,16 +1,18 @@
 /*
- * table.c: examines each table that gets a row, and tests rows against its constraints.
+ * table.c: examines each table that gets a row, compares its rows, and tests its constraints.
  *
  * ExecInsert() computes generated columns and tests constraints before it looks for a conflict.  So
  * a row that fails them is an error even if its key is in the table, and must not be dropped.
  */
 #include "postgres.h"
 
+#include "access/nbtree.h"
 #include "access/tableam.h"
 #include "catalog/pg_trigger.h"
 #include "executor/execPartition.h"
 #include "executor/nodeModifyTable.h"
 #include "nodes/makefuncs.h"
+#include "utils/datum.h"
 #include "utils/partcache.h"
 
 #include "server/compat/checks.h"
@@ -18,6 +20,76 @@
 #include "server/index/plan.h"
 #include "server/upsert/table.h"
 #include "server/writer/volatility.h"
+
+/* ---- Comparing rows ---- */
+
+/* Whether both rows have the same bytes in a column, once detoasted.  Compare record_image_eq(). */
+static inline bool
+have_same_value(const TupleTableSlot *a, const TupleTableSlot *b, int column)
+{
+    Form_pg_attribute attribute = TupleDescAttr(a->tts_tupleDescriptor, column);
+
+    if (a->tts_isnull[column] || b->tts_isnull[column])
+        return a->tts_isnull[column] == b->tts_isnull[column];
+    return datum_image_eq(a->tts_values[column], b->tts_values[column], attribute->attbyval,
+                          attribute->attlen);
+}
+
+bool
+haul_rows_differ(const haul_upsert_table *table, TupleTableSlot *a, TupleTableSlot *b)
+{
+    slot_getsomeattrs(a, table->last_compared);
+    slot_getsomeattrs(b, table->last_compared);
+    for (int column = 0; column < table->last_compared; column++)
+        if (table->compared[column] && !have_same_value(a, b, column))
+            return true;
+    return false;
+}
+
+bool
+haul_rows_have_same_key(const haul_upsert_table *table, TupleTableSlot *a, TupleTableSlot *b)
+{
+    Relation index = table->index;
+
+    for (int place = 0; place < IndexRelationGetNumberOfKeyAttributes(index); place++)
+    {
+        int column = index->rd_index->indkey.values[place] - 1;
+        FmgrInfo *order = index_getprocinfo(index, (AttrNumber) (place + 1), BTORDER_PROC);
+
+        slot_getsomeattrs(a, column + 1);
+        slot_getsomeattrs(b, column + 1);
+        if (!have_same_value(a, b, column) &&
+            (a->tts_isnull[column] || b->tts_isnull[column] ||
+             DatumGetInt32(FunctionCall2Coll(order, index->rd_indcollation[place],
+                                             a->tts_values[column], b->tts_values[column])) != 0))
+            return false;
+    }
+    return true;
+}
+
+/* An ExprState's evalfunc.  ExecOnConflictUpdate() has put the table's row and the new one there.
+ */
+static Datum
+evaluate_difference(ExprState *condition, ExprContext *context, bool *is_null)
+{
+    *is_null = false;
+    return BoolGetDatum(haul_rows_differ(condition->evalfunc_private, context->ecxt_scantuple,
+                                         context->ecxt_innertuple));
+}
+
+/* Has the WHERE of DO UPDATE compare the rows as the filter does, without forming two records. */
+static void
+replace_condition(haul_upsert_table *table)
+{
+    ExprState *condition = makeNode(ExprState);
+
+    condition->flags = EEO_FLAG_IS_QUAL;
+    condition->evalfunc = evaluate_difference;
+    condition->evalfunc_private = table;
+    table->info->ri_onConflict->oc_WhereClause = condition;
+}
+
+/* ---- Examining a table ---- */
 
 /* The number of the attribute of the statement's table that one of this table's stands for. */
 static AttrNumber
@@ -152,6 +224,8 @@ examine_table(haul_upsert_tables *tables, haul_upsert_table *table, ResultRelInf
         table->last_compared = number;
     }
 
+    if (tables->statement->compared != NIL)
+        replace_condition(table);
     examine_indexes(table, tables->index);
     examine_user_code(table);
     if (table->reason == NULL)
@@ -190,6 +264,8 @@ haul_upsert_table_of(haul_upsert_tables *tables, TupleTableSlot *slot)
     MemoryContextSwitchTo(caller);
     return tables->latest;
 }
+
+/* ---- Constraints ---- */
 
 TupleTableSlot *
 haul_upsert_table_proposes(const haul_upsert_table *table, EState *estate, TupleTableSlot *slot,

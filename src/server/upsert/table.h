@@ -42,7 +42,7 @@ typedef struct haul_upsert_table
 /* The tables of one statement.  The owner sets the first group, and zeroes the others. */
 typedef struct haul_upsert_tables
 {
-    const haul_upsert_statement *statement;
+    const haul_conflict_insert *statement;
     Relation index; /* that of the statement's table, whose order the keys are in */
     haul_steps *steps;
     const char *reason; /* why no row can be judged beforehand; or NULL */
@@ -65,5 +65,9 @@ TupleTableSlot *haul_upsert_table_proposes(const haul_upsert_table *table, EStat
 /* Whether the row is sure to pass the constraints that INSERT tests before it looks for the key. */
 bool haul_upsert_table_accepts(const haul_upsert_table *table, EState *estate,
                                TupleTableSlot *slot);
+
+/* These two compare rows in the table's own layout: what an update would set, and the keys. */
+bool haul_rows_differ(const haul_upsert_table *table, TupleTableSlot *a, TupleTableSlot *b);
+bool haul_rows_have_same_key(const haul_upsert_table *table, TupleTableSlot *a, TupleTableSlot *b);
 
 #endif

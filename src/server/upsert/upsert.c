@@ -10,6 +10,7 @@
 #include "utils/rel.h"
 
 #include "server/compat/copy.h"
+#include "server/heap/extend.h"
 #include "server/runtime/settings.h"
 #include "server/upsert/filter.h"
 #include "server/upsert/upsert.h"
@@ -51,7 +52,7 @@ typedef struct executor_counts
 
 struct haul_upsert
 {
-    haul_upsert_statement statement;
+    haul_conflict_insert statement;
     haul_upsert_source source;
     List *delayed_defaults;
     Bitmapset *delayed_attributes;
@@ -69,6 +70,7 @@ struct haul_upsert
     const char *reason; /* why the executor gets rows that the writer might have had */
     haul_step *executor_step;
     haul_timer timer;
+    XLogRecPtr woke_wal_writer_at;
 
     /* The row that the executor was given last, or NULL. */
     const haul_upsert_row *row;
@@ -257,7 +259,7 @@ read_input(haul_upsert *self)
     *self->options.position = (haul_row_position){0};
     self->totals = haul_filter_finish(self->filter);
     if (self->totals.all_rows > 0)
-        haul_upsert_statement_check_nulls(&self->statement);
+        haul_conflict_insert_check_nulls(&self->statement);
 
     self->reason = reason_against_writer(&self->totals);
     begin_pass(self, self->reason != NULL ? PASS_ALL : PASS_DOUBTS);
@@ -306,7 +308,7 @@ complete_row(haul_upsert *self)
 static TupleTableSlot *
 fetch_for_insert(PlanState *node)
 {
-    haul_upsert *self = haul_upsert_statement_owner(node);
+    haul_upsert *self = haul_conflict_insert_owner(node);
 
     if (self->pass == PASS_NONE)
         read_input(self);
@@ -314,6 +316,7 @@ fetch_for_insert(PlanState *node)
     {
         haul_step_stop(self->timer);
         count_executors_row(self);
+        haul_wake_wal_writer(&self->woke_wal_writer_at);
     }
 
     if (!find_executors_row(self))
@@ -339,7 +342,7 @@ haul_upsert_begin(const haul_upsert_clause *clause)
 {
     haul_upsert *self = palloc0(sizeof(*self));
 
-    haul_upsert_statement_start(&self->statement, clause, fetch_for_insert, self);
+    haul_conflict_insert_start(&self->statement, clause, fetch_for_insert, self);
     return self;
 }
 

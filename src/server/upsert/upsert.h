@@ -7,9 +7,9 @@
  *
  *   1. statement.c  writes the INSERT and starts it.  Its first fetch reads the whole input.
  *   2. filter.c     collects the rows in batches, sorts each batch by key, and judges each row:
- *        table.c        what is known of the table or of a partition, and its constraints
+ *        table.c        examines the table or a partition, and compares its rows
  *        search.c       finds sorted keys in the table's B-tree
- *        match.c        compares the table's rows with the input's
+ *        match.c        visits the table's rows that have those keys
  *        repeats.c      keeps every key, and tells at the end which rows are replaced
  *        spool.c        keeps the rows that need work
  *   3. upsert.c     gives the kept rows to the INSERT, in input order, and counts the outcomes.
