@@ -68,4 +68,4 @@ def test_only_the_changed_rows_are_logged(conn, lock):
         FROM pg_get_wal_records_info('{start}', pg_current_wal_flush_lsn())
         WHERE block_ref LIKE '%/{node} fork main%' AND record_type <> 'FPI_FOR_HINT'
           AND record_type NOT LIKE 'PRUNE%' GROUP BY 1""")
-    assert dict(records.fetchall()) == {"LOCK": 20, "HOT_UPDATE": 20}
+    assert dict(records.fetchall()) == {"HOT_UPDATE": 20}

@@ -161,3 +161,30 @@ def test_a_change_after_the_line_was_read_is_met_by_the_write(conn, sessions, le
         results.append((code, loader("COMMIT"), rows(conn)))
     assert results[1] == results[0]
     assert code or BULK in {step.method for step in last_steps(loader.conn)}
+
+
+def test_an_update_that_sets_a_unique_column_takes_the_stronger_lock(conn, sessions):
+    """The INSERT locks so even if that column keeps its value, and a plain UPDATE does not."""
+    loader, other = sessions
+    conn.execute("CREATE UNIQUE INDEX ON t (w); UPDATE t SET w = id")
+    loader("BEGIN")
+    assert loader("COPY t FROM STDIN (ON_CONFLICT 'update')", "2\tnew\t2\n") is None
+    assert other("SELECT FROM t WHERE id = 2 FOR KEY SHARE NOWAIT") == "55P03"
+    assert loader("COMMIT") is None
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_change_to_a_later_row_while_an_earlier_one_waits(conn, sessions, level):
+    loader, other = sessions
+    lines = [(1, "new"), (2, "new")]
+    for change in CHANGES[5:8]:
+        results = []
+        for upsert in ([f"INSERT INTO t (id, v) VALUES {', '.join(map(str, lines))} "
+                        + on_conflict("update", ["id"], ["id", "v"])],
+                       [copy("update"), "1\tnew\n2\tnew\n"]):
+            conn.execute(START)
+            other("BEGIN; SELECT FROM t WHERE id = 1 FOR UPDATE")
+            loader(f"BEGIN ISOLATION LEVEL {level}")
+            assert loader.start(*upsert) and other(f"{change}; COMMIT") is None
+            results.append((loader.result(), loader.rows, loader("COMMIT"), rows(conn)))
+        assert results[1] == results[0], change

@@ -280,3 +280,16 @@ def test_an_error_shows_only_the_columns_that_the_user_may_see(conn, connect, li
                      GRANT INSERT (id, v), UPDATE (v), SELECT (id, v) ON t TO {role}""")
     error = check(conn, lines, role=role, late_defaults=True).error
     assert "777" not in error.get("message_detail", "")
+
+
+@pytest.mark.parametrize("table", [TABLE, PARTITIONED], ids=["plain", "partitioned"])
+@pytest.mark.parametrize("when, reason", [
+    ("AFTER UPDATE OF v ON t FOR EACH ROW", None),
+    ("BEFORE UPDATE ON t FOR EACH ROW", "BEFORE UPDATE trigger"),
+    ("AFTER UPDATE ON t REFERENCING NEW TABLE AS changed", "transition table")])
+def test_a_changed_row_is_updated_directly_unless_a_trigger_needs_more(conn, table, when, reason):
+    conn.execute(table)
+    trigger(conn, when, "RAISE NOTICE '% to %', OLD, NEW")
+    store, = [step for step in check(conn, "1,a 2,B 3,C").steps if step.step == "store"]
+    assert (store.method, store.rows) == (SINGLY if reason else "direct update", 2)
+    assert reason in store.reason if reason else store.reason is None

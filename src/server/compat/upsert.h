@@ -5,6 +5,8 @@
 #define HAUL_SERVER_COMPAT_UPSERT_H
 
 #include "access/nbtree.h"
+#include "access/tableam.h"
+#include "executor/executor.h"
 #include "pgstat.h"
 #include "utils/tuplesort.h"
 
@@ -21,6 +23,38 @@ haul_btree_search_to_read(Relation index, BTScanInsert key, Buffer *leaf)
 #else
     return _bt_search(index, key, leaf, BT_READ, NULL);
 #endif
+}
+
+/*
+ * Replaces the row at `tid`, makes the index entries that the new version needs, and returns the
+ * constraints to check again in *to_recheck.  Returns false if that row is no longer the latest.
+ */
+static inline bool
+haul_update_row_and_indexes(ResultRelInfo *table, EState *estate, ItemPointer tid,
+                            TupleTableSlot *slot, List **to_recheck)
+{
+    TM_FailureData failure;
+    LockTupleMode mode;
+#if PG_VERSION_NUM >= 160000
+    TU_UpdateIndexes indexes;
+#else
+    bool indexes;
+#endif
+
+    ExecMaterializeSlot(slot);
+    if (table_tuple_update(table->ri_RelationDesc, tid, slot, estate->es_output_cid,
+                           estate->es_snapshot, InvalidSnapshot, true, &failure, &mode,
+                           &indexes) != TM_Ok)
+        return false;
+#if PG_VERSION_NUM >= 160000
+    if (indexes != TU_None)
+        *to_recheck = ExecInsertIndexTuples(table, slot, estate, true, false, NULL, NIL,
+                                            indexes == TU_Summarizing);
+#else
+    if (indexes)
+        *to_recheck = ExecInsertIndexTuples(table, slot, estate, true, false, NULL, NIL);
+#endif
+    return true;
 }
 
 /* Reads the next value of a finished sort of bigints, or returns false at the end. */

@@ -406,6 +406,12 @@ haul_filter_next(haul_filter *self, haul_repetition *repetition)
     return row;
 }
 
+const haul_upsert_table *
+haul_filter_table_of(haul_filter *self, const haul_upsert_row *row)
+{
+    return route_row(self, row);
+}
+
 /*
  * ExecBRInsertTriggers() leaves its row in the slot that ExecInsert() gave it.  Only a heap's slot
  * is sure to have that row still.

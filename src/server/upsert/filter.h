@@ -39,6 +39,9 @@ haul_filter_totals haul_filter_finish(haul_filter *self);
 void haul_filter_rewind(haul_filter *self);
 const haul_upsert_row *haul_filter_next(haul_filter *self, haul_repetition *repetition);
 
+/* Returns the table to which a row belongs. */
+const haul_upsert_table *haul_filter_table_of(haul_filter *self, const haul_upsert_row *row);
+
 /*
  * Raises an error if a BEFORE trigger has changed the key of the row that the executor has just
  * taken, which has replaced others.  Those may not have had the same key after the trigger.

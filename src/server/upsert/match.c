@@ -73,7 +73,10 @@ is_settled(haul_matcher *self, const haul_upsert_table *table, row_pair *pair)
     caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(self->estate));
     haul_upsert_row_store(pair->row, &self->tuple, self->slot);
     settled = (is_same || needs_no_update(self, table, &pair->stored)) &&
-              (is_accepted || haul_upsert_table_accepts(table, self->estate, self->slot));
+              (is_accepted ||
+               haul_upsert_table_accepts(table, self->estate,
+                                         haul_upsert_table_proposes(table, self->estate, self->slot,
+                                                                    /* generates = */ true)));
     MemoryContextSwitchTo(caller);
     return settled;
 }
@@ -144,10 +147,14 @@ visit_page(haul_matcher *self, const haul_upsert_table *table, const haul_sort_i
             !may_be_seen(&pair->stored, buffer, snapshot))
             continue;
 
-        /* The executor would lock the row.  Without that, the comparison has to count as a read. */
-        if (self->updates && IsolationIsSerializable())
-            PredicateLockTID(heap, &tid, snapshot, HeapTupleHeaderGetXmin(pair->stored.t_data));
         paired++;
+        if (!self->updates)
+            continue;
+        pair->row->found = tid;
+
+        /* The executor would lock the row.  Without that, the comparison has to count as a read. */
+        if (IsolationIsSerializable())
+            PredicateLockTID(heap, &tid, snapshot, HeapTupleHeaderGetXmin(pair->stored.t_data));
     }
     LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 

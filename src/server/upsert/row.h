@@ -25,10 +25,9 @@ typedef struct haul_upsert_row
     uint64 line;
     uint32 length; /* of the tuple, which has the layout of the statement's table */
     haul_row_verdict verdict;
-    char tuple[FLEXIBLE_ARRAY_MEMBER];
+    ItemPointerData found; /* under 'update', a live row that may have the key; or invalid */
+    _Alignas(MAXIMUM_ALIGNOF) char tuple[FLEXIBLE_ARRAY_MEMBER];
 } haul_upsert_row;
-
-StaticAssertDecl(offsetof(haul_upsert_row, tuple) % MAXIMUM_ALIGNOF == 0, "tuples are aligned");
 
 /* The distance to the next row. */
 static inline Size

@@ -198,6 +198,19 @@ prepare_constraints(haul_upsert_table *table, EState *estate, bool is_routed)
         (List *) haul_expand_virtual_columns((Node *) conditions, relation), estate);
 }
 
+/* Why ExecOnConflictUpdate() would do more for the table's rows than update.c does, or NULL. */
+static const char *
+reason_against_direct_updates(const ModifyTableState *modify, ResultRelInfo *info)
+{
+    if (info->ri_TrigDesc != NULL && info->ri_TrigDesc->trig_update_before_row)
+        return "a BEFORE UPDATE trigger needs each row locked first";
+    if (modify->mt_oc_transition_capture != NULL)
+        return "an UPDATE trigger has a transition table";
+    if (ExecUpdateLockMode(modify->ps.state, info) != LockTupleNoKeyExclusive)
+        return "the update sets a column of a unique index, which takes a stronger row lock";
+    return NULL;
+}
+
 static void
 examine_table(haul_upsert_tables *tables, haul_upsert_table *table, ResultRelInfo *info)
 {
@@ -225,7 +238,10 @@ examine_table(haul_upsert_tables *tables, haul_upsert_table *table, ResultRelInf
     }
 
     if (tables->statement->compared != NIL)
+    {
         replace_condition(table);
+        table->against_direct_updates = reason_against_direct_updates(modify, info);
+    }
     examine_indexes(table, tables->index);
     examine_user_code(table);
     if (table->reason == NULL)
@@ -289,7 +305,6 @@ haul_upsert_table_accepts(const haul_upsert_table *table, EState *estate, TupleT
 {
     ExprContext *context = GetPerTupleExprContext(estate);
 
-    context->ecxt_scantuple =
-        haul_upsert_table_proposes(table, estate, slot, /* generates = */ true);
+    context->ecxt_scantuple = slot;
     return ExecCheck(table->constraints, context);
 }

@@ -15,10 +15,11 @@ typedef struct haul_upsert_table
 {
     Oid oid; /* the key of the hash table */
     ResultRelInfo *info;
-    TupleConversionMap *map; /* from the layout of the statement's table; or NULL */
-    Relation index;          /* the first of those that decide conflicts */
-    const char *reason;      /* why its rows cannot be judged beforehand; or NULL */
-    haul_step *step;         /* for the probes */
+    TupleConversionMap *map;            /* from the layout of the statement's table; or NULL */
+    Relation index;                     /* the first of those that decide conflicts */
+    const char *reason;                 /* why its rows cannot be judged beforehand; or NULL */
+    const char *against_direct_updates; /* why update.c leaves its rows to the INSERT; or NULL */
+    haul_step *step;                    /* for the probes */
     bool has_no_other_writers;
     bool minds_order; /* a trigger or another unique index could tell if updates came first */
 
@@ -62,7 +63,7 @@ haul_upsert_table *haul_upsert_table_of(haul_upsert_tables *tables, TupleTableSl
 TupleTableSlot *haul_upsert_table_proposes(const haul_upsert_table *table, EState *estate,
                                            TupleTableSlot *slot, bool generates);
 
-/* Whether the row is sure to pass the constraints that INSERT tests before it looks for the key. */
+/* Whether a whole row in the table's own layout is sure to pass the table's constraints. */
 bool haul_upsert_table_accepts(const haul_upsert_table *table, EState *estate,
                                TupleTableSlot *slot);
 

@@ -13,9 +13,14 @@
 #include "server/heap/extend.h"
 #include "server/runtime/settings.h"
 #include "server/upsert/filter.h"
+#include "server/upsert/update.h"
 #include "server/upsert/upsert.h"
 #include "server/writer/describe.h"
 #include "server/writer/slot_run.h"
+
+#define REASON_DOUBT                                                                               \
+    "the rows were not probed, are in use by another transaction, or are new and no lock keeps "   \
+    "other writers out"
 
 typedef enum outcome
 {
@@ -67,8 +72,9 @@ struct haul_upsert
     spool_pass pass;
     haul_filter_totals totals;
     uint64 replaced_in_spool;
-    const char *reason; /* why the executor gets rows that the writer might have had */
-    haul_step *executor_step;
+    const char *against_writer; /* why it does not get the new rows, or no more of them; or NULL */
+    haul_step *direct_step;     /* for update.c; this and the next are made on first use */
+    haul_step *executor_step;   /* of the latest row */
     haul_timer timer;
     XLogRecPtr woke_wal_writer_at;
 
@@ -134,13 +140,20 @@ count_executors_row(haul_upsert *self)
 
 /* ---- Giving out rows ---- */
 
+static haul_step *
+store_step(const haul_upsert *self, const char *method, const char *reason)
+{
+    haul_steps *steps = self->options.steps;
+
+    return haul_step_for(steps, HAUL_STEP_STORE, NameStr(steps->table), method, reason);
+}
+
 /* Why the new rows cannot go to the writer, or NULL. */
 static const char *
 reason_against_writer(const haul_filter_totals *totals)
 {
     if (totals->rows[HAUL_VERDICT_NEW] == 0)
-        return "each update goes by itself, and so does each new row unless it is probed under a "
-               "lock that keeps other writers out";
+        return REASON_DOUBT;
     if (totals->new_bytes < (uint64) haul_setting.min_bytes)
         return "the new rows are fewer than pg_haul.min_bytes";
     if (totals->rows[HAUL_VERDICT_DOUBT] > 0 && totals->minds_order)
@@ -233,15 +246,14 @@ write_new_rows(haul_upsert *self)
     end_writer(self, /* has_all_rows = */ refusal == NULL);
     if (refusal == NULL)
         return false;
-    self->reason = refusal;
-    self->executor_step = NULL;
+    self->against_writer = refusal;
     self->options.position->line = self->row->line;
     return true;
 }
 
-/* Makes the executor's next row the current one, or returns false once all rows are stored. */
+/* Makes the next row that the writer does not take the current one.  False at the end. */
 static bool
-find_executors_row(haul_upsert *self)
+find_next_row(haul_upsert *self)
 {
     if (self->pass != PASS_DOUBTS)
         return read_row(self);
@@ -261,11 +273,9 @@ read_input(haul_upsert *self)
     if (self->totals.all_rows > 0)
         haul_conflict_insert_check_nulls(&self->statement);
 
-    self->reason = reason_against_writer(&self->totals);
-    begin_pass(self, self->reason != NULL ? PASS_ALL : PASS_DOUBTS);
-    if (self->reason == NULL)
-        self->reason = "each update goes by itself";
-    else
+    self->against_writer = reason_against_writer(&self->totals);
+    begin_pass(self, self->against_writer != NULL ? PASS_ALL : PASS_DOUBTS);
+    if (self->against_writer != NULL)
         end_writer(self, /* has_all_rows = */ false);
 }
 
@@ -304,11 +314,41 @@ complete_row(haul_upsert *self)
     return ExecStoreVirtualTuple(slot);
 }
 
+/* Updates the current row's match directly if it can.  Returns why it has not, or NULL. */
+static const char *
+try_direct_update(haul_upsert *self)
+{
+    const haul_upsert_table *table;
+    haul_timer timer;
+    bool is_done;
+
+    if (self->row->verdict == HAUL_VERDICT_NEW)
+        return self->against_writer;
+    if (!ItemPointerIsValid(&self->row->found))
+        return REASON_DOUBT;
+    table = haul_filter_table_of(self->filter, self->row);
+    if (table->against_direct_updates != NULL)
+        return table->against_direct_updates;
+
+    timer = haul_step_sample(self->direct_step);
+    is_done =
+        haul_update_directly(self->statement.modify, table, self->tuple_slot, self->row->found);
+    haul_step_stop(timer);
+    if (!is_done)
+        return REASON_DOUBT;
+    if (self->direct_step == NULL)
+        self->direct_step = store_step(self, "direct update", NULL);
+    self->direct_step->rows++;
+    add_outcome(self, UPDATED, 1);
+    return NULL;
+}
+
 /* The ExecProcNode of the INSERT's source: returns the next row that the executor is to take. */
 static TupleTableSlot *
 fetch_for_insert(PlanState *node)
 {
     haul_upsert *self = haul_conflict_insert_owner(node);
+    const char *reason;
 
     if (self->pass == PASS_NONE)
         read_input(self);
@@ -316,19 +356,21 @@ fetch_for_insert(PlanState *node)
     {
         haul_step_stop(self->timer);
         count_executors_row(self);
-        haul_wake_wal_writer(&self->woke_wal_writer_at);
     }
 
-    if (!find_executors_row(self))
+    do
     {
-        end_rows(self);
-        return NULL;
-    }
+        if (!find_next_row(self))
+        {
+            end_rows(self);
+            return NULL;
+        }
+        haul_wake_wal_writer(&self->woke_wal_writer_at);
+        reason = try_direct_update(self);
+    } while (reason == NULL);
 
-    if (self->executor_step == NULL)
-        self->executor_step =
-            haul_step_for(self->options.steps, HAUL_STEP_STORE, NameStr(self->options.steps->table),
-                          HAUL_METHOD_ROW_BY_ROW, self->reason);
+    if (self->executor_step == NULL || self->executor_step->reason != reason)
+        self->executor_step = store_step(self, HAUL_METHOD_ROW_BY_ROW, reason);
     self->executor_step->rows++;
     self->timer = haul_step_sample(self->executor_step);
     self->before = counts_of(self->statement.modify);

@@ -14,6 +14,7 @@
  *        spool.c        keeps the rows that need work
  *   3. upsert.c     gives the kept rows to the INSERT, in input order, and counts the outcomes.
  *                   If no other session can write, the new rows go to the table writer instead.
+ *        update.c       makes the plainest updates, of the rows that match.c has found
  *
  * The hazard is that a row is judged some time before its turn, and is not locked.  Another session
  * may change a row that was found unchanged, which then counts as having happened afterwards.
