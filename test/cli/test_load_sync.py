@@ -118,6 +118,14 @@ def test_a_row_is_deleted_once_the_delivery_has_moved_its_children(stock_site):
     assert stock_site.rows() == [(1, None), (3, 1)]
 
 
+def test_no_row_is_deleted_after_a_trigger_may_have_matched_it(stock_site):
+    stock_site.sql("""CREATE TABLE t (id int PRIMARY KEY, boss int REFERENCES t);
+                      INSERT INTO t VALUES (1, NULL), (2, 1), (3, NULL), (13, NULL);"""
+                   + trigger("INSERT", "NEW.id = NEW.id % 10; RETURN NEW"))
+    stock_site.load(stock_site.write("t.csv", "id,boss\n2,\n13,2\n"), *SYNC, status=REFUSED)
+    assert ids(stock_site) == [1, 2, 3, 13]
+
+
 def test_a_sync_waits_for_other_writers(stock_site):
     stock_site.sql(PRODUCTS)
     with stock_site.conn.transaction():

@@ -35,11 +35,13 @@ CASES = {
     "emptied": (BY_COPY, "", {"t.csv": ROWS}, ["--truncate"], 0),
     "two files": (BY_COPY, "", {"1.csv": ROWS, "2.csv": "id,note\n4,newer\n\n"}, [], 0),
     "no last line end": (BY_COPY, "", {"1.csv": ROWS + "5,x", "2.csv": "id,note\n5,y\n"}, [], 0),
+    "an escaped line end": (BY_COPY, "",
+                            {"1.txt": "5\tx\\\n", "2.txt": "6\ty\n"}, ["--format", "text"], 0),
     "two dialects": (BY_COPY, "", {"1.csv": ROWS, "2.csv": "id;note\n4;newer\n"}, [], 0),
     "whole JSON rows": (BY_COPY, "", {"t.jsonl": '{"id": 2, "note": "x"}\n'}, [], 0),
     "a harmless default": (BY_COPY, "ALTER TABLE t ADD n int NOT NULL DEFAULT 7",
                            {"t.csv": ROWS}, [], 0),
-    "a dropped update": (BY_COPY, trigger("UPDATE", "RETURN NULL"), {"t.csv": ROWS}, [], 0),
+    "a dropped update": (BY_MERGE, trigger("UPDATE", "RETURN NULL"), {"t.csv": ROWS}, [], 0),
     "a JSON row lacks a key": (BY_MERGE, "", {"t.jsonl": '{"id": 2, "note": "x"}\n{"id": 1}\n'},
                                [], 0),
     "other columns": (BY_MERGE, "", {"1.csv": ROWS, "2.csv": "id\n4\n"}, [], 0),
@@ -143,9 +145,18 @@ def test_a_large_merge_updates_just_the_changed_rows(stock_site, step):
         (key,) for key in range(0, rows, 1000)]
 
 
+def test_a_limit_that_only_copy_meets_is_followed_by_a_merge(extension_site):
+    site = extension_site
+    site.sql(TABLE)
+    site.admin.execute("GRANT SET ON PARAMETER temp_file_limit TO loader")
+    site.env["PGOPTIONS"] += " -c temp_file_limit=400kB -c work_mem=64kB"
+    outcome = site.load(site.write("t.csv", numbered(4, 30_003)), *UPDATE, "--verbose")
+    assert (took_copy(outcome), outcome.summary["inserted"]) == (BY_MERGE, 30_000)
+
+
 def test_a_cancel_is_not_followed_by_a_merge(extension_site):
     site = extension_site
-    site.sql(TABLE + trigger("UPDATE", "PERFORM pg_sleep(600); RETURN NEW"))
+    site.sql(TABLE + "ALTER TABLE t ADD CHECK (pg_sleep(600) IS NOT NULL) NOT VALID")
     sleeping = "wait_event = 'PgSleep' AND query LIKE '%ON_CONFLICT%'"
     process = site.start(site.write("t.csv", ROWS), *UPDATE)
     wait_for(lambda: site.sessions(sleeping), "the COPY to sleep")
@@ -155,7 +166,7 @@ def test_a_cancel_is_not_followed_by_a_merge(extension_site):
 
 def test_only_the_merge_waits_for_a_lock(extension_site):
     site = extension_site
-    site.sql(TABLE + trigger("UPDATE", "PERFORM pg_advisory_xact_lock(1); RETURN NEW"))
+    site.sql(TABLE + "ALTER TABLE t ADD CHECK (pg_advisory_xact_lock(1) IS NOT NULL) NOT VALID")
     with site.conn.transaction():
         site.sql("SELECT pg_advisory_xact_lock(1)")
         site.load(site.write("t.csv", ROWS), *UPDATE, "--lock-timeout", "2", status=LOCKED)

@@ -302,8 +302,8 @@ haul_server_message(PGconn *connection, const PGresult *result)
 void
 haul_throw_server_error(PGconn *connection, const PGresult *result, const char *subject)
 {
-    /* These are a deadlock, a lack of resources, a cancel or a timeout, and a system error. */
-    if (haul_current_failure() != NULL && haul_state_is(result, "40 53 57 58"))
+    /* These are a deadlock, a cancel or a timeout, and a system error. */
+    if (haul_current_failure() != NULL && haul_state_is(result, "40 57 58"))
         haul_current_failure()->is_from_outside = true;
     haul_throw(exit_status_of(connection, result), "%s%s%s", subject != NULL ? subject : "",
                subject != NULL ? ": " : "", haul_server_message(connection, result));

@@ -75,4 +75,13 @@ haul_location *haul_location_open(const char *name);
 /* Closes a haul_location, which may be NULL.  The type suits haul_resource_remember(). */
 void haul_location_close(void *location);
 
+/* Whether two examinations show the same file, with no sign that it has changed between them. */
+static inline bool
+haul_location_is_unchanged(const haul_location_status *then, const haul_location_status *now)
+{
+    return now->inode == then->inode && now->size == then->size &&
+           now->modified.tv_sec == then->modified.tv_sec &&
+           now->modified.tv_nsec == then->modified.tv_nsec;
+}
+
 #endif

@@ -60,7 +60,7 @@ _Noreturn void
 haul_throw_rows_kept(const haul_destination *table)
 {
     haul_throw(HAUL_EXIT_REFUSED,
-               "%s keeps old rows of %s from being deleted, so it is not replaced",
+               "%s keeps old rows of %s from being deleted, so it is left as it was",
                table->has_row_security ? "row security or a trigger" : "a trigger or a rule",
                table->relation.label);
 }

@@ -63,12 +63,12 @@ haul_sync_check(const haul_merge_plan *plan)
 /* ---- After the merge ---- */
 
 /*
- * Throws if the keys of more than `dropped` staged rows are not in the table, since a trigger has
- * then changed some.  A dropped row whose key is there can hide a changed one, so this is certain
- * only for a `dropped` of 0.  A NULL in a key finds no row.
+ * Throws if more staged keys are absent from the table than rows were dropped, since a trigger has
+ * then changed some.  A change that escapes this costs no row, or brings a deleted one back, which
+ * old_rows.c notices.  A NULL in a key finds no row.
  */
 static void
-check_keys_are_kept(const haul_applier *applier, uint64_t dropped)
+check_keys_are_kept(const haul_applier *applier)
 {
     const haul_merge_plan *plan = applier->plan;
     const haul_destination *table = plan->destination;
@@ -80,7 +80,7 @@ check_keys_are_kept(const haul_applier *applier, uint64_t dropped)
                  haul_key_is_nullable(plan->key, &table->table)
                      ? haul_key_match(plan->scratch, plan->key, "s", "s")
                      : "true",
-                 table->own_rows, plan->match, dropped) > 0)
+                 table->own_rows, plan->match, applier->counts.dropped) > 0)
         haul_throw_keys_changed(table);
 }
 
@@ -199,13 +199,18 @@ haul_sync_rows(haul_applier *applier)
     missing_rows missing;
     bool deleted = delete_and_merge(applier, &missing);
 
-    /* A late deletion needs certainty.  After an early one, a row that came back is noticed. */
-    check_keys_are_kept(applier, deleted || has_rejected(plan) ? applier->counts.dropped : 0);
+    check_keys_are_kept(applier);
     if (!deleted && has_rejected(plan))
         haul_warning("not deleting the %" PRIu64 " row%s of %s that no good row of the input "
                      "matches, because rows were rejected\nhint: Correct those, and load the whole "
                      "input again.",
                      missing.count, haul_plural(missing.count), plan->destination->relation.label);
+    else if (!deleted && plan->destination->changes_inserts)
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "the missing rows of %s cannot be deleted first, and afterwards a BEFORE INSERT "
+                   "trigger may have given their keys to rows of the input\n"
+                   "hint: Load once without --delete-missing, and then with it.",
+                   plan->destination->relation.label);
     else if (!deleted)
         haul_old_rows_delete(missing.rows, "false", /* must = */ true);
     applier->counts.deleted = haul_old_rows_finish(missing.rows);

@@ -189,6 +189,17 @@ begin_copy(haul_copy_stream *stream, const haul_send_plan *plan, haul_wire wire,
     return NULL;
 }
 
+/* Whether a row may lack its line end.  In the text format, a backslash can escape one. */
+static bool
+lacks_line_end(const char *row, size_t length)
+{
+    size_t end = length;
+
+    while (end > 0 && (row[end - 1] == '\n' || row[end - 1] == '\r'))
+        end--;
+    return end == length || (end > 0 && row[end - 1] == '\\');
+}
+
 /* Sends each run of good rows in one piece, and notes their lines. */
 static void
 put_rows(haul_copy_stream *stream, const haul_encoded_chunk *chunk, size_t from, size_t to)
@@ -206,7 +217,8 @@ put_rows(haul_copy_stream *stream, const haul_encoded_chunk *chunk, size_t from,
         stream->rows += (uint64_t) (row - first);
         put_data(stream, chunk->sent + first[-1].wire_end, row[-1].wire_end - first[-1].wire_end);
         if (verbatim && !stream->is_binary && row > first)
-            stream->is_within_line = memchr("\r\n", chunk->sent[row[-1].wire_end - 1], 2) == NULL;
+            stream->is_within_line =
+                lacks_line_end(chunk->sent + row[-2].wire_end, row[-1].wire_end - row[-2].wire_end);
     }
 }
 

@@ -384,13 +384,11 @@ void
 haul_history_note(haul_history *history, size_t file, uint64_t line, bool complete)
 {
     file_record *record = &history->files[file];
-    const haul_location_status *then = &record->status;
     haul_location_status now;
 
     /* The loaded rows must be those that were hashed, so the file must not have changed since. */
-    if (!haul_location_examine(record->path, &now) || now.inode != then->inode ||
-        now.size != then->size || now.modified.tv_sec != then->modified.tv_sec ||
-        now.modified.tv_nsec != then->modified.tv_nsec)
+    if (!haul_location_examine(record->path, &now) ||
+        !haul_location_is_unchanged(&record->status, &now))
         haul_throw(HAUL_EXIT_REFUSED, "%s changed while it was being loaded", record->path);
     record->line = line;
     record->complete = complete;

@@ -3,8 +3,6 @@
  */
 #include "cli/commands/load/inputs.h"
 
-#include "cli/input/location.h"
-
 #include <inttypes.h>
 
 haul_load_inputs
@@ -13,7 +11,9 @@ haul_load_inputs_find(const haul_load_options *options, const haul_login *login)
     haul_remote_table *remote;
 
     if (options->from == NULL)
-        return (haul_load_inputs){options, options->files.count};
+        return (haul_load_inputs){options, options->files.count,
+                                  .statuses = haul_resource_keep(haul_alloc(
+                                      options->files.count, sizeof(haul_location_status)))};
     remote = haul_remote_table_open(&(haul_remote_options){.conninfo = options->from,
                                                            .table = options->from_table,
                                                            .query = options->from_query,
@@ -70,14 +70,33 @@ drop_repeats(size_t *done, size_t index)
     return &haul_messages_are_repeats;
 }
 
+/* A file that has changed since it was last opened may give other messages. */
+static void
+forget_if_changed(haul_load_inputs *inputs, size_t index)
+{
+    haul_location_status now = {0};
+
+    if (inputs->remote != NULL)
+        return;
+    (void) haul_location_examine(inputs->options->files.items[index], &now);
+    if (!haul_location_is_unchanged(&inputs->statuses[index], &now))
+    {
+        inputs->opened = haul_min(inputs->opened, index);
+        inputs->closed = haul_min(inputs->closed, index);
+    }
+    inputs->statuses[index] = now;
+}
+
 haul_row_reader *
 haul_load_input_open(haul_load_inputs *inputs, size_t index, uint64_t line,
                      haul_destination *destination, const haul_column_list *list, bool *columns)
 {
     const haul_load_options *options = inputs->options;
-    void *repeats = drop_repeats(&inputs->opened, index);
     haul_row_reader *reader;
+    void *repeats;
 
+    forget_if_changed(inputs, index);
+    repeats = drop_repeats(&inputs->opened, index);
     if (inputs->remote != NULL)
         reader = haul_remote_table_read(inputs->remote, destination);
     else if (inputs->inferred != NULL)

@@ -5,6 +5,7 @@
 #define HAUL_LOAD_INPUTS_H
 
 #include "cli/commands/load/options.h"
+#include "cli/input/location.h"
 #include "cli/input/remote_reader.h"
 #include "cli/schema/inferred_table.h"
 #include "cli/send/send.h"
@@ -19,6 +20,7 @@ typedef struct haul_load_inputs
 
     /* An input may be read again.  Those below these indexes have had their messages printed. */
     size_t opened, closed;
+    haul_location_status *statuses; /* of the files, when they were last opened */
 } haul_load_inputs;
 
 /* Lists the inputs.  For --from this connects, and asks for a password as `login` allows. */

@@ -71,19 +71,27 @@ has_other_writers(const haul_upsert_load *load)
                                                 "{RowShareLock, RowExclusiveLock}");
 }
 
+/* Triggers would see a pass's lock_timeout, and leave traces of one that is undone. */
 static bool
 suits_load(const haul_upsert_load *load)
 {
     return load->plan->merge != NULL && haul_merge_is_plain_upsert(load->plan->merge) &&
            load->inputs->options->commit_every == 0 && load->total_bytes > 0 &&
-           can_be_read_again(load->inputs);
+           !load->destination->has_triggers && can_be_read_again(load->inputs);
 }
 
-/* The statement's counts come from haul.last_steps(), which is as new as ON_CONFLICT itself. */
+/*
+ * The statement's counts come from haul.last_steps(), which is as new as ON_CONFLICT itself.  A
+ * timeout that suits one COPY for each file may be too short for one COPY of them all.
+ */
 static bool
-has_on_conflict(const haul_upsert_load *load)
+suits_on_conflict(const haul_upsert_load *load)
 {
-    return load->plan->send.has_extension && haul_has_last_steps(load->connection);
+    return load->plan->send.has_extension && haul_has_last_steps(load->connection) &&
+           !has_other_writers(load) &&
+           (load->inputs->count == 1 ||
+            haul_run(load->connection,
+                     "SELECT WHERE pg_catalog.current_setting('statement_timeout') = '0'") > 0);
 }
 
 /* Whether computing a default leaves no trace.  The server writes a call with parentheses. */
@@ -192,10 +200,8 @@ count_outcomes(pass *self)
     PQclear(result);
     for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
         sent += self->counts.sent[wire];
-    if (!is_whole || known > sent || merged->inserted + merged->updated != self->counts.loaded ||
-        (known < sent && !self->load->destination->changes_updates))
+    if (!is_whole || known != sent || merged->inserted + merged->updated != self->counts.loaded)
         haul_throw(HAUL_EXIT_REFUSED, "the server's counts do not match the rows that were sent");
-    merged->dropped = sent - known;
     self->counts.loaded += merged->unchanged;
     self->counts.skipped -= merged->unchanged;
 }
@@ -282,7 +288,7 @@ is_over_twice_the_table(const haul_upsert_load *load)
 /*
  * Chooses by how many rows seem to be new.  Beside other writers, ON_CONFLICT inserts those one by
  * one, whereas the merge stores them in bulk.  If all are new, a plain COPY gives the same table
- * faster still, and the key's index refuses it if they are not; only triggers could tell.
+ * faster still, and the key's index refuses it if they are not.
  */
 static way
 choose_way(const haul_upsert_load *load)
@@ -293,12 +299,12 @@ choose_way(const haul_upsert_load *load)
         bool succeeded = run_pass(&sample, sample_rows, /* keep = */ false);
 
         haul_merge_begin_transaction(load->plan->merge);
-        if (succeeded && sample.new_share >= 1 && !load->destination->has_triggers)
+        if (succeeded && sample.new_share >= 1)
             return BY_PLAIN_COPY;
         if (!succeeded || sample.new_share > 0.5 || is_over_twice_the_table(load))
             return BY_MERGE;
     }
-    return has_on_conflict(load) && !has_other_writers(load) ? BY_ON_CONFLICT : BY_MERGE;
+    return suits_on_conflict(load) ? BY_ON_CONFLICT : BY_MERGE;
 }
 
 bool
