@@ -3,7 +3,7 @@
 import pytest
 
 from harness import last_steps, run_copy
-from upsert_oracle import conflict_counts, counts
+from upsert_oracle import Upsert, compare_upsert, conflict_counts, counts
 
 UPSERT = "COPY t (id, v) FROM STDIN (FORMAT csv, ON_CONFLICT '{}')"
 ACTIONS = ["update", "skip"]
@@ -84,3 +84,58 @@ def test_many_lines_of_a_key_meet_many_versions_of_its_row(conn, last, outcome):
     expected = counts(unchanged=1, skipped=200)
     expected[outcome] += 1
     assert conflict_counts(last_steps(conn)) == expected
+
+
+KEYED = "CREATE TABLE t (id int PRIMARY KEY, v int, kept int DEFAULT 0{})"
+FILL = "INSERT INTO t (id, v, kept) VALUES (1, 1, 8), (2, 2, 0), (3, 3, 0)"
+
+
+def compare_update(conn, data, fill=FILL, **more):
+    """Returns the outcome at default settings, once all agree with the server's INSERT."""
+    return compare_upsert(conn, Upsert("update", data, ["id", "v"], options="FORMAT csv",
+                                       prepare=(fill,), **more))[0]
+
+
+@pytest.mark.parametrize("columns, then, data, sqlstate", [
+    (", CHECK (v + kept < 10)", "", "2,9\n1,5\n", "23514"),
+    (", g int GENERATED ALWAYS AS (v + kept) STORED CHECK (g < 10)", "", "2,9\n1,5\n", "23514"),
+    (", EXCLUDE (v WITH =)", "", "1,4\n2,4\n", "23P01"),
+    (", EXCLUDE (v WITH =) DEFERRABLE", "", "1,2\n2,1\n", None),
+    (", EXCLUDE (v WITH =) INITIALLY DEFERRED", "", "1,4\n2,4\n", "23P01"),
+    ("", "CREATE UNIQUE INDEX ON t ((v % 10))", "1,4\n2,14\n", "23505"),
+    ("", "CREATE UNIQUE INDEX ON t (v) WHERE v > 3", "1,4\n2,4\n", "23505"),
+    ("", "CREATE INDEX ON t USING brin (v)", "1,400\n2,-400\n", None),
+    (", FOREIGN KEY (v) REFERENCES t", "", "1,4\n2,3\n4,1\n", None),
+    (", FOREIGN KEY (v) REFERENCES t", "", "1,2\n2,4\n", "23503"),
+    (", body text DEFAULT repeat('ab', 3000)",
+     "ALTER TABLE t ALTER body SET STORAGE EXTERNAL", "1,4\n2,5\n", None),
+])
+def test_a_direct_update_keeps_constraints_and_indexes(conn, columns, then, data, sqlstate):
+    conn.execute(f"{KEYED.format(columns)}; {then}")
+    if sqlstate is None:
+        assert "direct update" in compare_update(conn, data).methods("store")
+        return
+    conn.execute(FILL)
+    assert run_copy(conn, UPSERT.format("update"), data).error["sqlstate"] == sqlstate
+    assert rows(conn, "v") == [(1,), (2,), (3,)]
+    assert run_copy(conn, UPSERT.format("update"), data.splitlines()[0]).rows == 1
+    assert "direct update" in {step.method for step in last_steps(conn)}
+
+
+@pytest.mark.parametrize("begin", [
+    "SELECT FROM t WHERE id = 1 FOR KEY SHARE",
+    "SAVEPOINT s; UPDATE t SET kept = 5 WHERE id = 1",
+    "SAVEPOINT s; UPDATE t SET kept = 5 WHERE id = 1; ROLLBACK TO s",
+    "SELECT FROM t WHERE id = 1 FOR SHARE; SAVEPOINT s; DELETE FROM t WHERE id = 1; ROLLBACK TO s",
+])
+def test_an_update_follows_the_transactions_own_work(conn, begin):
+    conn.execute(KEYED.format(""))
+    assert "direct update" in compare_update(conn, "1,4\n2,5\n", begin=begin).methods("store")
+
+
+def test_a_direct_update_keeps_a_column_that_the_stored_row_lacks(conn):
+    conn.execute(f"""{KEYED.format("")}; {FILL}; ALTER TABLE t ADD late text DEFAULT 'old';
+                     ALTER TABLE t ALTER late SET DEFAULT 'new'""")
+    assert run_copy(conn, UPSERT.format("update"), "1,4\n4,4\n").rows == 2
+    assert "direct update" in {step.method for step in last_steps(conn)}
+    assert rows(conn, "v, late") == [(4, "old"), (2, "old"), (3, "old"), (4, "new")]
