@@ -192,3 +192,10 @@ def test_only_the_shortest_inputs_go_to_the_servers_parser(conn, folder, size, m
     assert [(one.method, one.rows) for one in outcome.at_defaults.steps if one.step == "parse"] == [
         (method, 2)]
     assert parsed_by_server(outcome) == 0
+
+
+def test_a_short_input_ends_at_a_marker_on_the_row_after_its_header(conn):
+    """Before PostgreSQL 18 the marker ends a client's data there, and since then it is an error."""
+    conn.execute("CREATE TABLE t (a int, b text)")
+    outcome = compare(conn, "COPY t FROM STDIN (HEADER)", "a\tb\n1\tv\\.\n2\tw\n")
+    assert outcome.error if conn.info.server_version >= 180000 else outcome.rows == 1

@@ -139,3 +139,22 @@ def test_a_direct_update_keeps_a_column_that_the_stored_row_lacks(conn):
     assert run_copy(conn, UPSERT.format("update"), "1,4\n4,4\n").rows == 2
     assert "direct update" in {step.method for step in last_steps(conn)}
     assert rows(conn, "v, late") == [(4, "old"), (2, "old"), (3, "old"), (4, "new")]
+
+
+def test_a_partitions_new_row_gets_all_its_generated_columns(conn):
+    conn.execute(KEYED.format(", g int GENERATED ALWAYS AS (id * 2) STORED")
+                 + " PARTITION BY RANGE (id); CREATE TABLE only_one PARTITION OF t DEFAULT")
+    assert "direct update" in compare_update(conn, "4,4\n1,5\n").methods("store")
+    assert rows(conn, "g") == [(2,), (4,), (6,), (8,)]
+
+
+@pytest.mark.parametrize("is_partitioned", [False, True])
+def test_an_update_stays_within_the_bounds_of_the_target(conn, is_partitioned):
+    """The proposed row is within the bounds, and only the updated one is not."""
+    below = "PARTITION BY RANGE (id); CREATE TABLE only_one PARTITION OF t DEFAULT"
+    conn.execute(f"""CREATE TABLE top (id int, v int, kept int DEFAULT 0)
+                         PARTITION BY RANGE ((v + kept));
+                     CREATE TABLE t PARTITION OF top (PRIMARY KEY (id))
+                         FOR VALUES FROM (0) TO (10) {below * is_partitioned}""")
+    assert compare_update(conn, "1,5\n").error
+    assert "direct update" in compare_update(conn, "2,5\n").methods("store")

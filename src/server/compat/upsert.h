@@ -7,6 +7,7 @@
 #include "access/nbtree.h"
 #include "access/tableam.h"
 #include "executor/executor.h"
+#include "executor/nodeModifyTable.h"
 #include "pgstat.h"
 #include "utils/tuplesort.h"
 
@@ -23,6 +24,21 @@ haul_btree_search_to_read(Relation index, BTScanInsert key, Buffer *leaf)
 #else
     return _bt_search(index, key, leaf, BT_READ, NULL);
 #endif
+}
+
+/*
+ * Returns the row lock that an upsert's update takes.  Asking prepares the generated columns, and
+ * 15 has one set of those for INSERT and UPDATE, so there the INSERT's larger set has to come
+ * first.
+ */
+static inline LockTupleMode
+haul_upsert_lock_mode(EState *estate, ResultRelInfo *table)
+{
+#if PG_VERSION_NUM < 160000
+    if (table->ri_GeneratedExprs == NULL)
+        ExecInitStoredGenerated(table, estate, CMD_INSERT);
+#endif
+    return ExecUpdateLockMode(estate, table);
 }
 
 /*

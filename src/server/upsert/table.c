@@ -17,6 +17,7 @@
 
 #include "server/compat/checks.h"
 #include "server/compat/executor.h"
+#include "server/compat/upsert.h"
 #include "server/index/plan.h"
 #include "server/upsert/table.h"
 #include "server/writer/volatility.h"
@@ -166,14 +167,17 @@ examine_user_code(haul_upsert_table *table)
         table->reason = "the table has another access method than heap";
 }
 
-/* Prepares one condition for all that ExecConstraints() and ExecPartitionCheck() would test. */
+/*
+ * Prepares one condition for all that ExecConstraints() and ExecPartitionCheck() would test.  The
+ * key decides among the partitions of the statement's table, so only bounds above those can fail.
+ */
 static void
-prepare_constraints(haul_upsert_table *table, EState *estate, bool is_routed)
+prepare_constraints(haul_upsert_table *table, EState *estate, bool has_outer_bounds)
 {
     Relation relation = table->info->ri_RelationDesc;
     TupleDesc descriptor = RelationGetDescr(relation);
     const TupleConstr *constraints = descriptor->constr;
-    List *conditions = is_routed ? NIL : RelationGetPartitionQual(relation);
+    List *conditions = has_outer_bounds ? RelationGetPartitionQual(relation) : NIL;
 
     for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
         if (haul_check_is_enforced(&constraints->check[i]))
@@ -206,7 +210,7 @@ reason_against_direct_updates(const ModifyTableState *modify, ResultRelInfo *inf
         return "a BEFORE UPDATE trigger needs each row locked first";
     if (modify->mt_oc_transition_capture != NULL)
         return "an UPDATE trigger has a transition table";
-    if (ExecUpdateLockMode(modify->ps.state, info) != LockTupleNoKeyExclusive)
+    if (haul_upsert_lock_mode(modify->ps.state, info) != LockTupleNoKeyExclusive)
         return "the update sets a column of a unique index, which takes a stronger row lock";
     return NULL;
 }
@@ -245,7 +249,7 @@ examine_table(haul_upsert_tables *tables, haul_upsert_table *table, ResultRelInf
     examine_indexes(table, tables->index);
     examine_user_code(table);
     if (table->reason == NULL)
-        prepare_constraints(table, estate, is_routed);
+        prepare_constraints(table, estate, tables->statement->clause.table->rd_rel->relispartition);
     tables->mind_order |= table->minds_order || table->reason != NULL;
     table->step = haul_step_for(
         tables->steps, HAUL_STEP_PROBE, NameStr(tables->steps->table),

@@ -246,9 +246,12 @@ take_chunks(haul_copy_loop *loop)
 static bool
 take_short_input(haul_copy_loop *loop)
 {
+    const CopyFormatOptions *options = loop->parser->options;
     const haul_buffer *input;
 
-    if (!loop->statement->builtin)
+    /* A client's end marker would be missed in a row that the parser reads along with a header. */
+    if (!loop->statement->builtin ||
+        (options->header_line && !options->csv_mode && loop->input->source.client != NULL))
         return false;
     haul_point_at_line(loop, 1);
     input = haul_read_pipeline_peek(loop->input, haul_setting.min_bytes / SHORT_INPUT_DIVISOR);
