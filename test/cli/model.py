@@ -309,16 +309,14 @@ class Sync(Load):
         """All that forbids a sync whose merge gives that table."""
         case, before = self.case, self.before
         notes = {old["note"] for old in self.missing}
-        drops_new_row = any(row.get(case.key) is not None
-                            and not before.find(before.rows, case.key, row[case.key])
-                            for row in self.dropped)
         staying = [row for row in table.rows if row not in self.missing]
         return self.references(staying, before.child) + [Refusal(why, REFUSED) for holds, why in [
             (case.max_deletes is not None and len(self.missing) > case.max_deletes,
              "too many rows are missing"),
             (notes & {"keep", "locked"}, "a trigger or a policy keeps a missing row"),
             (table.child != before.child, "an ON UPDATE action changes the child"),
-            (self.deletes_last and drops_new_row, "a dropped row counts as changed"),
+            (self.deletes_last and self.schema.triggers - {"keep"},
+             "a trigger may have matched a missing row"),
             (any(self.deletes_last or not self.dropped or before.find(self.missing, "code", code)
                  for code in self.changed_keys()), "a trigger changes a key")] if holds]
 
@@ -386,7 +384,7 @@ def upserts_by_copy(case: Case, schema: Schema, result: Result) -> bool:
                 or any(list(file.fields) != list(first.fields) for file in case.new_files)
                 or any(wanted - set(row) for row in json_rows)
                 or "id" not in first.fields
-                or schema.triggers - {"keep"} or schema.row_security
+                or schema.triggers or schema.row_security
                 or result.rejected)
 
 

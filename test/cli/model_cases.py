@@ -34,7 +34,7 @@ class Rival:
     sql: list[str]
     after: Schema
     between_commits: bool = False  # it waits for the load's first commit instead
-    late: bool = False  # it begins once the load is about to write
+    late: str = ""  # if it begins while a gate holds up the load, the volatility of that gate
     brief: bool = False  # and commits before the load goes on
 
     @property

@@ -139,13 +139,15 @@ def trigger_sql(name: str) -> list[str]:
             f"EXECUTE FUNCTION do_{name}()"]
 
 
-def gate_sql(schema: Schema) -> list[str]:
-    """Holds up the load's INSERT while advisory lock 1 is taken, without a wait for a lock."""
-    return ["CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN "
+def gate_sql(volatility: str) -> list[str]:
+    """Holds up the load's first row while advisory lock 1 is taken, without a wait for a lock.
+
+    A trigger would rule out COPY, so this is a CHECK. A VOLATILE one switches off COPY's probe.
+    """
+    return [f"CREATE FUNCTION gate() RETURNS boolean {volatility} LANGUAGE plpgsql AS $$BEGIN "
             "WHILE NOT pg_try_advisory_xact_lock_shared(1) LOOP PERFORM pg_sleep(0.002); END LOOP; "
-            "RETURN NULL; END$$",
-            f"CREATE TRIGGER gate BEFORE INSERT ON {schema.target} "
-            "WHEN (current_setting('application_name') = 'pg_haul') EXECUTE FUNCTION gate()"]
+            "RETURN true; END$$",
+            "ALTER TABLE t ADD CHECK (gate()) NOT VALID"]
 
 
 def child_sql(schema: Schema, child: Child) -> list[str]:

@@ -43,13 +43,15 @@ def record_as_loaded(site, files):
 
 def waits(site, process):
     """Waits until the load waits for a lock or has ended, and says whether it is the first."""
-    wait_for(lambda: process.poll() is not None or site.sessions("wait_event_type = 'Lock'"),
+    # COPY ... ON_CONFLICT gives up its wait after a millisecond, so that one does not count.
+    waiting = "wait_event_type = 'Lock' AND strpos(query, 'ON_CONFLICT') = 0"
+    wait_for(lambda: process.poll() is not None or site.sessions(waiting),
              "the load to wait or end")
     return process.poll() is None
 
 
 def run_with_late_rival(site, case, arguments):
-    site.sql(";".join([*gate_sql(case.schema), "SELECT pg_advisory_lock(1)"]))
+    site.sql(";".join([*gate_sql(case.rival.late), "SELECT pg_advisory_lock(1)"]))
     process = site.start(*arguments)
     wait_for(lambda: site.sessions("wait_event = 'PgSleep'"), "the load to reach the gate")
     site.sql(";".join(["BEGIN", *case.rival.sql, *["COMMIT"] * case.rival.brief,
@@ -167,6 +169,8 @@ def check_way(site, case, schema, result, stderr):
     rival, by_copy = case.rival, b"conflict" in stderr.partition(b"the steps of")[2]
     if rival and rival.late and not rival.brief:
         return  # COPY gives way to the merge if it would have to wait for the rival.
+    if rival and rival.late and by_copy:
+        assert (b"calls a volatile function" in stderr) == (rival.late == "VOLATILE"), "the probe"
     meets_writer = rival and rival.writes and not rival.late
     assert by_copy == (site.extension and not meets_writer
                        and upserts_by_copy(case, schema, result)), "the way"
@@ -243,11 +247,13 @@ def test_an_upsert_by_copy_does_what_the_manual_says(extension_site, has_arrow, 
 
     def is_wanted(case, schema, result):
         return (upserts_by_copy(case, schema, result) and not case.dry_run
-                and has_writer == bool(case.rival and case.rival.writes))
+                and has_writer == bool(case.rival and case.rival.writes)
+                and (result.counts["read"] or not has_writer))  # Only a row reaches the gate.
 
     case = first_case(seed, has_arrow, ("update", "update", "skip"), is_wanted)
     if has_writer:
-        case.rival = replace(case.rival, late=True, brief=seed % 3 == 1)
+        case.rival = replace(case.rival, late="STABLE" if seed % 4 else "VOLATILE",
+                             brief=seed % 3 == 1)
     check_load(extension_site, case)
 
 
