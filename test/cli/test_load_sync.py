@@ -86,7 +86,7 @@ CHILD = "CREATE TABLE child (id int REFERENCES t {}); INSERT INTO child VALUES (
     (CHILD.format(""), DELIVERY, [], DATA, "foreign key"),
     ("CREATE TABLE child (note text REFERENCES t (note) ON UPDATE CASCADE);"
      "INSERT INTO child VALUES ('one')", "id,note\n1,uno\n", [], REFUSED, "changes values"),
-    (trigger("DELETE", "RETURN NULL"), DELIVERY, [], REFUSED, "keeps old rows"),
+    (trigger("DELETE", "RETURN NULL"), DELIVERY, [], REFUSED, "deleted, so it is left as it was"),
     (trigger("INSERT", "NEW.id = NEW.id % 10; RETURN NEW"), "id,price\n11,1\n", [], REFUSED,
      "changes the keys"),
     (trigger("INSERT", "NEW.id = NEW.id % 10; RETURN CASE WHEN NEW.id <> 2 THEN NEW END"),
@@ -141,6 +141,15 @@ def test_once_syncs_only_with_a_wholly_new_delivery(stock_site):
     stock_site.write("in/2.csv", "id,vendor,price\n8,a,1\n")
     stock_site.load("in", *SYNC, "--once", status=REFUSED)
     assert ids(stock_site) == [1, 2, 6]
+
+
+def test_the_slice_is_checked_while_nothing_is_new(stock_site):
+    stock_site.sql(PRODUCTS)
+    arguments = [stock_site.write("t.csv", DELIVERY), *SYNC, "--once"]
+    stock_site.load(*arguments, *VENDOR)
+    assert stock_site.load(*arguments, *VENDOR).counts("files", "deleted") == (0, 0)
+    assert "--where takes" in stock_site.load(*arguments, "--where", "vendr = 'a'",
+                                              status=USAGE).stderr
 
 
 def test_min_files_counts_the_new_files(stock_site):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from sites import DATA, FAILED, LOCKED, REJECTS, numbered, wait_for
+from model_schema import gate_sql
+from sites import DATA, FAILED, LOCKED, REFUSED, REJECTS, numbered, wait_for
 from test_load_merge import trigger
 
 TABLE = """CREATE TABLE t (id int PRIMARY KEY, note text CHECK (note <> 'bad'));
@@ -152,6 +153,29 @@ def test_a_limit_that_only_copy_meets_is_followed_by_a_merge(extension_site):
     site.env["PGOPTIONS"] += " -c temp_file_limit=400kB -c work_mem=64kB"
     outcome = site.load(site.write("t.csv", numbered(4, 30_003)), *UPDATE, "--verbose")
     assert (took_copy(outcome), outcome.summary["inserted"]) == (BY_MERGE, 30_000)
+
+
+@pytest.mark.parametrize("files, way", [(1, BY_COPY), (2, BY_MERGE)])
+def test_a_statement_timeout_never_spans_several_files(extension_site, files, way):
+    site = extension_site
+    site.sql(TABLE)
+    site.env["PGOPTIONS"] += " -c statement_timeout=1h"
+    names = [site.write(f"{number}.csv", ROWS) for number in range(files)]
+    outcome = site.load(*names, *UPDATE, "--verbose")
+    assert (took_copy(outcome), *outcome.counts("inserted", "updated")) == (way, 1, 1)
+
+
+def test_a_file_that_is_replaced_between_two_readings_gives_its_warnings(extension_site):
+    site = extension_site
+    site.sql(";".join([TABLE, *gate_sql("VOLATILE"), "SELECT pg_advisory_lock(1)"]))
+    process = site.start(site.write("t.csv", ROWS + "5,bad\n"), *UPDATE, "--fail-on-warning")
+    wait_for(lambda: site.sessions("wait_event = 'PgSleep' AND query LIKE '%ON_CONFLICT%'"),
+             "the COPY to reach the gate")
+    (site.folder / "next.csv").write_bytes("id,note\n1,café crème\n".encode("cp1252"))
+    (site.folder / "next.csv").replace(site.folder / "t.csv")
+    site.sql("SELECT pg_advisory_unlock(1)")
+    assert "1252" in site.finish(process, REFUSED).stderr
+    assert site.rows() == [(1, "a"), (2, "b"), (3, "c")]
 
 
 def test_a_cancel_is_not_followed_by_a_merge(extension_site):

@@ -359,7 +359,12 @@ load_destination(load_run *run)
     if (!has_partial_file)
         haul_check_enough_files(options, run->inputs.count - result->files_loaded_before);
     if (run->history != NULL && result->files_loaded_before == run->inputs.count)
+    {
+        /* Making a merge checks --where, which should not wait for the next delivery to fail. */
+        if (options->where != NULL)
+            (void) haul_merge_create(run->connection, &run->destination, &merge_options);
         haul_run(run->connection, "ROLLBACK");
+    }
     else
     {
         run->plan.send = (haul_send_settings){&run->destination, .counts = &result->rows,

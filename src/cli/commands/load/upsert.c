@@ -180,6 +180,16 @@ sample_rows(void *argument)
     self->new_share = haul_merge_new_share(merge, self->counts.loaded);
 }
 
+static uint64_t
+rows_sent(const pass *self)
+{
+    uint64_t sent = 0;
+
+    for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
+        sent += self->counts.sent[wire];
+    return sent;
+}
+
 /* Reads what the statement did with its rows.  The sender has counted the unchanged as skipped. */
 static void
 count_outcomes(pass *self)
@@ -192,15 +202,14 @@ count_outcomes(pass *self)
         " JOIN haul.last_steps() USING (method) WHERE step = 'conflict' ORDER BY place");
     uint64_t *const outcomes[] = {&merged->inserted, &merged->updated, &merged->unchanged,
                                   &merged->passed_over};
-    uint64_t sent = 0, known = 0;
+    uint64_t known = 0;
     bool is_whole = PQntuples(result) == haul_lengthof(outcomes);
 
     for (int i = 0; is_whole && i < PQntuples(result); i++)
         known += *outcomes[i] = (uint64_t) haul_number_at(result, i, 0);
     PQclear(result);
-    for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
-        sent += self->counts.sent[wire];
-    if (!is_whole || known != sent || merged->inserted + merged->updated != self->counts.loaded)
+    if (!is_whole || known != rows_sent(self) ||
+        merged->inserted + merged->updated != self->counts.loaded)
         haul_throw(HAUL_EXIT_REFUSED, "the server's counts do not match the rows that were sent");
     self->counts.loaded += merged->unchanged;
     self->counts.skipped -= merged->unchanged;
@@ -235,7 +244,12 @@ send_all(void *argument)
     haul_progress_phase("merging");
     haul_connection_pool_each(self->pool, haul_sender_finish);
     if (self->statement.options == NULL)
+    {
+        /* The sender lets any pass store fewer rows than it was sent. */
+        if (self->counts.loaded != rows_sent(self))
+            haul_throw(HAUL_EXIT_REFUSED, "the server did not take all the rows that were sent");
         self->merged.inserted = self->counts.loaded;
+    }
     else if (self->statement.has_begun)
         count_outcomes(self);
 }
