@@ -111,6 +111,15 @@ def test_allow_empty_lets_the_slice_go(stock_site):
     assert ids(stock_site) == [4, 5]
 
 
+@pytest.mark.parametrize("empty", ["a.csv", "z.csv", "a.jsonl"])
+def test_an_empty_file_has_no_columns_to_differ_in(site, empty):
+    site.sql(PRODUCTS)
+    site.load(site.write(f"in/{empty}", ""), *SYNC[:2], *SYNC[3:], status=REFUSED)
+    site.write("in/m.csv", DELIVERY)
+    assert site.load("in", *SYNC[:2], *SYNC[3:], "--once").counts("files", "deleted") == (2, 3)
+    assert site.rows() == [(1, "a", 10, "one"), (2, "a", 21, "two"), (6, "a", 60, None)]
+
+
 def test_a_row_is_deleted_once_the_delivery_has_moved_its_children(stock_site):
     stock_site.sql("""CREATE TABLE t (id int PRIMARY KEY, boss int REFERENCES t ON DELETE CASCADE);
                       INSERT INTO t VALUES (1, NULL), (2, 1), (3, 2)""")

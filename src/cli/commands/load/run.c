@@ -234,6 +234,18 @@ finish_load(load_run *run)
 
 /* ---- The inputs ---- */
 
+/* Whether an input that was just opened has no bytes.  Its size alone is also 0 for a pipe. */
+static bool
+is_empty(const load_run *run, size_t index, haul_row_reader *reader)
+{
+    const haul_buffer *whole;
+
+    if (haul_load_input_size(&run->inputs, index) > 0 || !haul_row_reader_has_row_bytes(reader))
+        return false;
+    whole = haul_chunker_peek(&reader->chunker, 1);
+    return whole != NULL && whole->length == 0;
+}
+
 /* Opens an input, and sends the rows that begin after that line. */
 static void
 load_input(load_run *run, size_t index, uint64_t line)
@@ -256,7 +268,10 @@ load_input(load_run *run, size_t index, uint64_t line)
     if (run->options->dry_run)
         haul_sequences_make_transactional(destination, run->connection,
                                           haul_row_reader_may_default(reader) ? none : columns);
-    prepare_merge(run, reader, columns);
+
+    /* The files of a sync must have the same columns, but an empty one only seems to have any. */
+    if (!run->options->delete_missing || !is_empty(run, index, reader))
+        prepare_merge(run, reader, columns);
 
     haul_dispatch_begin(run->dispatcher, reader, origin, line);
     while (!haul_dispatch_rows(run->dispatcher, &run->rows_before_commit, &line))
