@@ -30,7 +30,7 @@ haul_filter *haul_filter_create(const haul_conflict_insert *statement, const Bit
 /* These two are like haul_writer_add_run() and haul_writer_add_row(). */
 void haul_filter_add_run(haul_filter *self, haul_tuple_run tuples, uint64 first_line,
                          const uint32 *lines);
-void haul_filter_add_row(haul_filter *self, haul_pending_row row);
+void haul_filter_add_row(haul_filter *self, haul_pending_row pending);
 
 /* Ends the adding. */
 haul_filter_totals haul_filter_finish(haul_filter *self);

@@ -93,8 +93,8 @@ replace_condition(haul_upsert_table *table)
 /* ---- Examining a table ---- */
 
 /* The number of the attribute of the statement's table that one of this table's stands for. */
-static AttrNumber
-root_attribute(const haul_upsert_table *table, AttrNumber own)
+static int
+root_attribute(const haul_upsert_table *table, int own)
 {
     return table->map != NULL ? table->map->attrMap->attnums[own - 1] : own;
 }
@@ -233,7 +233,7 @@ examine_table(haul_upsert_tables *tables, haul_upsert_table *table, ResultRelInf
         .compared = palloc0(descriptor->natts * sizeof(bool)),
         .proposed = ExecAllocTableSlot(&estate->es_tupleTable, descriptor, &TTSOpsVirtual),
         .stored = ExecAllocTableSlot(&estate->es_tupleTable, descriptor, &TTSOpsHeapTuple)};
-    for (AttrNumber number = 1; number <= descriptor->natts; number++)
+    for (int number = 1; number <= descriptor->natts; number++)
     {
         if (!list_member_int(tables->statement->compared, root_attribute(table, number)))
             continue;
