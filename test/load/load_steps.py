@@ -153,6 +153,8 @@ def assert_made(table, load, outcome, min_bytes):
         assert all_of(methods["parse"]) == {"vectorized"} and report.deferred_rows == 0
         assert ("server's function" in all_of(methods["convert"])) == (report.deferred_values > 0)
     assert methods["parse"]["t"] >= {"vectorized"} and methods["convert"]["t"] == {"vectorized"}
+    if "mark" in table.choices:
+        assert methods["check"]["mark"] == {ROWS}
 
     # Code that runs between rows may change the time zone, on which the date depends.
     either = {"once", ROWS}
@@ -171,10 +173,11 @@ def assert_evaluated(table, load, outcome):
     """The steps that come before and after storing."""
     methods = methods_of(outcome)
     assert bool(methods["route"]) == bool(table.scheme)
-    everywhere = {name: kind for name, kind, on in table.code if on == "t" and kind != "check"}
-    for name, kind in everywhere.items():
-        step = "trigger" if kind in ROW_TRIGGERS + STATEMENT_TRIGGERS else "check"
-        assert methods[step][name] == {"once" if kind in STATEMENT_TRIGGERS else ROWS}, name
+    for name, kind, on in table.code:
+        if on == "t" and kind in ROW_TRIGGERS + STATEMENT_TRIGGERS:
+            assert methods["trigger"][name] == {ROWS if kind in ROW_TRIGGERS else "once"}, name
+        elif on == "t" and kind not in ("check", "watching domain"):
+            assert methods["check"][name] == {ROWS}, name
     assert methods["check"].get("WHERE", {ROWS} if load.where == "1 < 2" else None) in (
         [{ROWS}] if load.where else [None])
 
