@@ -10,7 +10,7 @@ from harness.extensions import create_extension
 from load_inputs import Dialect, Verbatim, long_text, some_text, source
 from load_statements import KEY_ORDERS, WHERE, Load, random_rows, spoil
 from load_tables import HELPERS, mixed_partitions, random_table
-from upsert_keys import KEY_TYPES, KEYS, keyed_table
+from upsert_keys import KEYS, keyed_table, types_for
 from upsert_lines import delivery, encode, small_memory
 from upsert_oracle import BULK, PAGES, SINGLY, Upsert, columns_of, compare_upsert
 
@@ -81,7 +81,7 @@ def transcoded(conn, names, data, format):
 def check_keys(conn, rng, folder, kind, count):
     table = keyed_table(rng, kind)
     create_extension(conn, "citext")
-    create(conn, table.statements, KEY_TYPES)
+    create(conn, table.statements, types_for(conn, table))
     old, lines = delivery(rng, table.rows(rng, count), partial(table.changed, rng),
                           partial(table.respelled, rng))
     names = [*table.spellings, *rng.sample(list(table.values), rng.choice([0, 2, 3, 4, 4, 4, 4]))]

@@ -7,7 +7,7 @@ import pytest
 from harness import copy_in, last_steps, settings
 from harness.extensions import create_extension
 from load_inputs import Dialect
-from upsert_keys import KEY_TYPES, KEYS, keyed_table
+from upsert_keys import KEYS, keyed_table, types_for
 from upsert_lines import encode, ordered, small_memory
 from upsert_oracle import LOCK, Upsert, conflict_counts, counts, value
 
@@ -22,7 +22,7 @@ def test_the_same_delivery_again_writes_nothing(conn, seed):
     table.nullable = "NULLS NOT DISTINCT" in table.statements[-1]
     create_extension(conn, "citext")
     print(*table.statements, sep=";\n")
-    conn.execute(";".join([KEY_TYPES, *table.statements]))
+    conn.execute(";".join([types_for(conn, table), *table.statements]))
     names, rows = [*table.spellings, *table.values], table.rows(rng, ROWS)
     upsert = Upsert(rng.choice(["update", "update", "skip"]), None, names, table.key)
     with settings(conn, {"pg_haul.enabled": "off"}):

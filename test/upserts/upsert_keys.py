@@ -7,11 +7,22 @@ from dataclasses import dataclass
 
 from load_inputs import TYPES, long_text
 
-KEY_TYPES = """CREATE COLLATION caseless
-               (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-               CREATE COLLATION german (provider = icu, locale = 'de');
-               CREATE DOMAIN label AS text COLLATE "C" CHECK (VALUE <> '');
+import pytest
+
+ICU_COLLATIONS = """CREATE COLLATION caseless
+                    (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+                    CREATE COLLATION german (provider = icu, locale = 'de');"""
+KEY_TYPES = """CREATE DOMAIN label AS text COLLATE "C" CHECK (VALUE <> '');
                CREATE TYPE pair AS (a int, b numeric)"""
+
+
+def types_for(conn, table):
+    """The SQL for the table's types and collations. Skips the test if the server lacks ICU."""
+    if not any("caseless" in text or "german" in text for text in table.statements):
+        return KEY_TYPES
+    if not conn.execute("SELECT FROM pg_collation WHERE collname = 'und-x-icu'").rowcount:
+        pytest.skip("this server has no ICU")
+    return ICU_COLLATIONS + KEY_TYPES
 
 
 def digest(number):
