@@ -35,7 +35,9 @@ LAYERS = {
     "src/server/runtime": ["src/server/compat"],
     "src/server/compat": ["src/core"],
 
-    "src/cli/commands": ["src/cli/send", "src/cli/merge", "src/cli/schema"],
+    "src/cli/commands": ["src/cli/send", "src/cli/merge", "src/cli/schema", "src/cli/clone"],
+    "src/cli/clone": ["src/cli/restore"],
+    "src/cli/restore": ["src/cli/db"],
     "src/cli/send": ["src/cli/rejects"],
     "src/cli/merge": ["src/cli/rejects"],
     "src/cli/schema": ["src/cli/detect"],
