@@ -62,6 +62,14 @@ cancel_all(void)
 }
 
 void
+haul_cancel_statements(void)
+{
+    pthread_mutex_lock(&list_mutex);
+    cancel_all();
+    pthread_mutex_unlock(&list_mutex);
+}
+
+void
 haul_remove_partial_files(void)
 {
     for (const watched *entry = newest; entry != NULL; entry = entry->older)

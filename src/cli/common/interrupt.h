@@ -27,6 +27,9 @@ void *haul_interrupt_watch_file(const char *path);
 /* Takes away a connection or a path, given by the same pointer, if it was added. */
 void haul_interrupt_forget(const void *subject);
 
+/* Cancels the statements of the watched connections, as an interrupt would, and returns. */
+void haul_cancel_statements(void);
+
 /* Unlinks the watched files, for a process that is about to exit.  Safe in a signal handler. */
 void haul_remove_partial_files(void);
 

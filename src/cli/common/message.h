@@ -4,12 +4,13 @@
  * The common/ folder holds what every command needs and knows nothing of tables or formats.  Its
  * files on output build on each other in this order:
  *
- *     message.c      notices, warnings, and the status line beneath them
- *     progress.c     composes the status line, and redraws it while the command waits
- *     json.c         the object that --json prints
- *     interrupt.c    Ctrl-C
- *     failure.c      throws, catch points, and the printing of an error
- *     atomic_file.c  output files that appear whole or not at all
+ *     message.c       notices, warnings, and the status line beneath them
+ *     progress.c      composes the status line, and redraws it while the command waits
+ *     json.c          the object that --json prints
+ *     interrupt.c     Ctrl-C
+ *     failure.c       throws, catch points, and the printing of an error
+ *     atomic_file.c   output files that appear whole or not at all
+ *     table_report.c  the progress and the figures of many tables
  *
  * Any thread may call the functions here.  The lock of stderr guards their state.
  */

@@ -22,6 +22,7 @@
 static struct
 {
     const char *label;            /* NULL while there is no line */
+    _Atomic bool is_about_all;    /* see haul_progress_start_all(); may be read without the lock */
     const char *_Atomic activity; /* or NULL; may be set without the lock */
     const char *phase;            /* shown in place of the measure; or NULL */
     uint64_t rows, bytes;
@@ -135,6 +136,8 @@ haul_progress_show_waits(void (*describe)(char *text, size_t size))
 void
 haul_progress_start(const char *label)
 {
+    if (line.is_about_all)
+        return;
     flockfile(stderr);
     line.label = haul_progress_is_wanted() ? label : NULL;
     line.activity = line.phase = NULL;
@@ -147,7 +150,21 @@ haul_progress_start(const char *label)
 }
 
 void
+haul_progress_start_all(const char *label)
+{
+    haul_progress_start(label);
+    line.is_about_all = true;
+}
+
+void
 haul_progress_update(uint64_t rows, uint64_t bytes, double fraction)
+{
+    if (!line.is_about_all)
+        haul_progress_update_all(rows, bytes, fraction);
+}
+
+void
+haul_progress_update_all(uint64_t rows, uint64_t bytes, double fraction)
 {
     flockfile(stderr);
     if (line.label != NULL)
@@ -186,6 +203,13 @@ haul_progress_stop(void)
 {
     haul_progress_start(NULL);
     haul_progress_erase();
+}
+
+void
+haul_progress_stop_all(void)
+{
+    line.is_about_all = false;
+    haul_progress_stop();
 }
 
 void

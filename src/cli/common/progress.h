@@ -38,6 +38,14 @@ void haul_progress_phase(const char *phase);
 /* Ends the line, and erases it. */
 void haul_progress_stop(void);
 
+/*
+ * These begin, update and end a line about many tables, for table_report.c.  While that line lasts,
+ * the three functions of the same names without "_all" do nothing.
+ */
+void haul_progress_start_all(const char *label);
+void haul_progress_update_all(uint64_t rows, uint64_t bytes, double fraction);
+void haul_progress_stop_all(void);
+
 /* Clears the line until its next change.  To print in its place, hold flockfile(stderr) too. */
 void haul_progress_erase(void);
 
