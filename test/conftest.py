@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 import harness
+from sites import Site
 
 pytest.register_assert_rewrite("load_steps", "upsert_oracle")
 
@@ -129,3 +130,45 @@ def folder():
 def last_copy(conn):
     """last_copy() is haul.last_copy() on `conn`."""
     return lambda: harness.last_copy(conn)
+
+
+# ---- Servers with and without the extension, for the command to work on ----
+
+@pytest.fixture(scope="session")
+def stock_server(installation):
+    with harness.Cluster(installation, preload=False) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def new_site(folder):
+    sites = []
+
+    def make(cluster, extension):
+        sites.append(Site(cluster, f"site_{next(_numbers)}", folder, extension))
+        return sites[-1]
+
+    yield make
+    for site in sites:
+        site.close()
+
+
+@pytest.fixture
+def stock_site(new_site, stock_server):
+    return new_site(stock_server, False)
+
+
+@pytest.fixture
+def extension_site(new_site, server):
+    """With the extension's SQL objects too, which --verbose and an upsert by COPY need."""
+    site = new_site(server, True)
+    with server.connect() as conn:
+        conn.execute("CREATE EXTENSION pg_haul SCHEMA pg_catalog")
+        yield site
+        site.close()  # An open transaction must not hold up the DROP.
+        conn.execute("DROP EXTENSION IF EXISTS pg_haul")
+
+
+@pytest.fixture(params=["stock", "extension"])
+def site(request):
+    return request.getfixturevalue(f"{request.param}_site")
