@@ -55,16 +55,19 @@ haul_btree_sort_support(Relation index, SortSupport support)
 #endif
 }
 
-/* Finds the leaf on which `key` belongs, locks it for writing, and returns the way to it. */
+/*
+ * Finds the leaf on which `key` belongs, locks it, and returns the way to it.  access is BT_WRITE
+ * or BT_READ.  A reader may pass NULL for the heap, and finds no leaf in an empty index.
+ */
 static inline BTStack
-haul_btree_search(Relation index, Relation heap, BTScanInsert key, Buffer *leaf)
+haul_btree_search(Relation index, Relation heap, BTScanInsert key, Buffer *leaf, int access)
 {
 #if PG_VERSION_NUM >= 170000
-    return _bt_search(index, heap, key, leaf, BT_WRITE);
+    return _bt_search(index, heap, key, leaf, access);
 #elif PG_VERSION_NUM >= 160000
-    return _bt_search(index, heap, key, leaf, BT_WRITE, NULL);
+    return _bt_search(index, heap, key, leaf, access, NULL);
 #else
-    return _bt_search(index, key, leaf, BT_WRITE, NULL);
+    return _bt_search(index, key, leaf, access, NULL);
 #endif
 }
 

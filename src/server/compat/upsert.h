@@ -4,7 +4,6 @@
 #ifndef HAUL_SERVER_COMPAT_UPSERT_H
 #define HAUL_SERVER_COMPAT_UPSERT_H
 
-#include "access/nbtree.h"
 #include "access/tableam.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
@@ -12,19 +11,6 @@
 #include "utils/tuplesort.h"
 
 #include "server/compat/version.h"
-
-/* Finds the leaf on which `key` belongs, and locks it for reading.  An empty index has none. */
-static inline BTStack
-haul_btree_search_to_read(Relation index, BTScanInsert key, Buffer *leaf)
-{
-#if PG_VERSION_NUM >= 170000
-    return _bt_search(index, NULL, key, leaf, BT_READ);
-#elif PG_VERSION_NUM >= 160000
-    return _bt_search(index, NULL, key, leaf, BT_READ, NULL);
-#else
-    return _bt_search(index, key, leaf, BT_READ, NULL);
-#endif
-}
 
 /*
  * Returns the row lock that an upsert's update takes.  Asking prepares the generated columns, and

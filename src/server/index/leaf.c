@@ -51,7 +51,8 @@ haul_leaf_lock(haul_leaf_writer *writer)
 
     *batch->pool->line = writer->entries[writer->next]->line;
     set_search_key(writer, writer->entries[writer->next]);
-    writer->stack = haul_btree_search(batch->index, batch->heap, writer->key, &writer->leaf);
+    writer->stack =
+        haul_btree_search(batch->index, batch->heap, writer->key, &writer->leaf, BT_WRITE);
     writer->page = BufferGetPage(writer->leaf);
 }
 
