@@ -137,7 +137,8 @@ class Bench:
             for side_runs in runs:
                 stack.callback(side_runs.session.disconnect)
                 side_runs.session.clients = clients
-                side_runs.once(runs[0], warm_up=True)
+                if side_runs.side.warms_up:
+                    side_runs.once(runs[0], warm_up=True)
             if self.options.profile:
                 pids = [runs[0].postmaster, *(pid for one in runs for pid in one.backends())]
                 profiler = stack.enter_context(meters.profiling(set(pids), self.options.profile))
@@ -199,7 +200,11 @@ class _Runs:
         taken = {reason or path for path, reason, _ in set(admin.conn.execute(PATHS)) - paths}
         if self.side.fast and taken != {"fast"}:
             raise RuntimeError(f"{self.side.name} did not stay on the fast path: {sorted(taken)}")
-        if reference.side is self.trial.sides[0]:
+        if self.trial.expected is not None:
+            if not warm_up and (digest := self.trial.digest(self.session)) != self.trial.expected:
+                raise RuntimeError(f"{self.side.name} gave {digest}, "
+                                   f"but {self.trial.expected} was expected")
+        elif reference.side is self.trial.sides[0]:
             self._verify(reference, warm_up)
 
     def _measure(self, observer: AbstractContextManager[object]) -> Sample:

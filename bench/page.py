@@ -12,6 +12,7 @@ from pathlib import Path
 from . import charts, report
 from .summary import Row, Summary
 from .trial import PG_HAUL
+from .workloads.databases import REBUILDING
 from .workloads.upserts import BY_COPY
 
 PAGES = ["README.md", "docs/benchmarks.md"]
@@ -42,6 +43,23 @@ JOBS = [
     Line("`pg_haul load --from` another server", "lineitem between two servers"),
     Line("`pg_haul pgbench-init`", "pgbench-init"),
     Line("`pg_haul pgbench-init`, across a slow link", "pgbench-init, slow link", charted=False),
+]
+DATABASES = [
+    Line("`pg_haul restore`", "pg_haul restore, tpch", in_readme=True),
+    Line("`pg_haul restore`, without the extension", "pg_haul restore, tpch", "no extension",
+         charted=False),
+    Line("`pg_haul clone`", "pg_haul clone, tpch", in_readme=True),
+    Line("`pg_haul clone`, without the extension", "pg_haul clone, tpch", "no extension",
+         charted=False),
+    Line("`pg_haul clone`, against pgcopydb", "pg_haul clone, tpch, against pgcopydb"),
+    Line("The same, without the extension", "pg_haul clone, tpch, against pgcopydb",
+         "no extension", charted=False),
+    Line("`pg_haul dump --schema`", "pg_haul dump --schema, tpch"),
+    Line("`pg_haul dump --schema`, without the extension", "pg_haul dump --schema, tpch",
+         "no extension", charted=False),
+    Line("`pg_haul load --tables`", "pg_haul load --tables, tpch"),
+    Line("`pg_haul load --tables --rebuild-indexes`, without the extension",
+         "pg_haul load --tables, tpch", REBUILDING, charted=False),
 ]
 TABLES = [
     Line("`COPY FROM` of TPC-H, with its keys, indexes and foreign keys", "tpch", in_readme=True),
@@ -150,9 +168,9 @@ CLIENTS = [
     Line("16 clients, one table", "one-table, 16"),
     Line("256 clients, one table", "one-table, 256"),
 ]
-CHART = {"Whole jobs": JOBS, "Real tables": TABLES, "Real values": VALUES,
-         "Upserts": UPSERTS, "Within the database": INSERTS, "Loading a plain table": LOADS,
-         "Unloading a plain table": UNLOADS}
+CHART = {"Whole jobs": JOBS, "Whole databases": DATABASES, "Real tables": TABLES,
+         "Real values": VALUES, "Upserts": UPSERTS, "Within the database": INSERTS,
+         "Loading a plain table": LOADS, "Unloading a plain table": UNLOADS}
 
 # Rows of figures.csv: a label, the workload and the figure.
 RESOURCES = [
@@ -172,6 +190,9 @@ RESOURCES = [
     ("The same with a staging table and `INSERT ... ON CONFLICT`", "upsert-unchanged",
      "WAL with nothing changed, stock"),
     ("Memory of `pg_haul dump`", "command-dump", "the command's private memory"),
+    ("TPC-H as `pg_haul dump --schema` writes it", "database-dump",
+     "size of the files of pg_haul dump"),
+    ("TPC-H as `pg_dump` writes it", "database-dump", "size of the files of pg_dump"),
     ("Table's size after 16 loads, as a share of stock COPY's", "lotsaints-append",
      "table size after the appends, of stock's"),
     ("Share of a full cache that one load takes", "lineitem-full-cache",
@@ -230,6 +251,7 @@ def _tables(summary: Summary) -> dict[str, str]:
         "headlines": report.table([{"What": label, "Speed-up": f"{float(row['speed_up']):.1f}"}
                                    for label, row in _dated(summary, headlines)]),
         "jobs": speed(JOBS, Seconds=seconds),
+        "databases": speed(DATABASES, With_checkpoint=checkpoint, Seconds=seconds),
         "tables": speed(TABLES, With_checkpoint=checkpoint, Seconds=seconds),
         "values": speed(VALUES, Seconds=seconds),
         "upserts": speed(UPSERTS, Seconds=seconds),

@@ -18,11 +18,13 @@ PG_HAUL = "pg_haul"
 class Session:
     """One side's way to the server. Its connections and programs all have that side's settings."""
 
-    def __init__(self, cluster: Cluster, settings: Mapping[str, object]) -> None:
+    def __init__(self, cluster: Cluster, settings: Mapping[str, object],
+                 dbname: str = "postgres") -> None:
         self.cluster = cluster
+        self.dbname = dbname
         self.options = " ".join(f"-c {name}={value}" for name, value in settings.items())
         self.rows = 0  # that `copy` has moved in this run
-        self.conn = cluster.connect(options=self.options)
+        self.conn = cluster.connect(dbname, options=self.options)
         self.clients: list[psycopg.Connection[Any]] = []  # see Trial.clients
 
     def disconnect(self) -> None:
@@ -38,7 +40,7 @@ class Session:
         self.rows += self.conn.execute(statement).rowcount
 
     def env(self) -> dict[str, str]:
-        return {**self.cluster.env(), "PGOPTIONS": self.options}
+        return {**self.cluster.env(self.dbname), "PGOPTIONS": self.options}
 
     def run(self, program: str, *arguments: str | Path,
             **options: Any) -> "subprocess.CompletedProcess[str]":
@@ -59,6 +61,7 @@ class Side:
     `run` is timed. It may return a dict of seconds by phase, which get lines of their own.
     `against` names the side that is this one's baseline.
     With `fast`, a run in which the server hands a COPY back is an error.
+    A side that takes minutes may go without `warms_up`, in a trial that has `expected`.
     """
 
     name: str
@@ -66,6 +69,7 @@ class Side:
     settings: Mapping[str, object] = field(default_factory=dict)
     against: str = STOCK
     fast: bool = True
+    warms_up: bool = True
 
 
 def stock(run: Action, name: str = STOCK, against: str = "") -> Side:
@@ -92,6 +96,21 @@ def table_digest(*tables: str, row: str = "x") -> Action:
                              f"FROM {table} AS x").fetchall() for table in tables]
 
 
+def database_digest(*tables: str) -> Action:
+    """The tables' rows, a hash of their definitions with keys and indexes, and which of them have
+    statistics."""
+    def digest(session: Session) -> object:
+        script = session.run("pg_dump", "--schema-only", *(f"--table={table}" for table in tables))
+        # The lines that are psql's commands have a random key.
+        definitions = [line for line in script.stdout.splitlines() if not line.startswith("\\")]
+        analyzed = session.value("SELECT array_agg(DISTINCT tablename::text) FROM pg_stats "
+                                 "WHERE schemaname = 'public'")
+        return {"rows": table_digest(*tables)(session), "analyzed": analyzed,
+                "definitions": zlib.crc32("\n".join(definitions).encode())}
+
+    return digest
+
+
 def file_digest(path: Path) -> Action:
     def digest(_session: Session) -> tuple[int, int]:
         checksum = 0
@@ -115,6 +134,7 @@ class Trial:
     sides: Sequence[Side]
     reset: Action = executing("TRUNCATE t")
     digest: Action = table_digest("t")
+    expected: object = None  # the digest of every timed run, if it is known without a reference
     inputs: Sequence[Path] = ()
     digest_each_run: bool = True  # or else after the warm-ups only, with row counts for the rest
     rounds: int = 0  # a number that the workload's definition fixes

@@ -8,7 +8,7 @@ from harness import ROOT
 
 from ..link import slow_link
 from ..method import Bench, Workload
-from ..trial import PG_HAUL, Action, Session, Side, Trial, executing, stock, table_digest
+from ..trial import PG_HAUL, Action, Session, Side, Trial, database_digest, executing, stock
 
 ORDER = 70
 TABLES = ("pgbench_branches", "pgbench_tellers", "pgbench_accounts", "pgbench_history")
@@ -27,7 +27,7 @@ def initializer(program: list[str], scale: int, *options: str) -> Action:
 
 def trial(name: str, sides: list[Side]) -> Trial:
     return Trial(name, sides, reset=executing(f"DROP TABLE IF EXISTS {', '.join(TABLES)}"),
-                 digest=table_digest(*TABLES), digest_each_run=False)
+                 digest=database_digest(*TABLES), digest_each_run=False)
 
 
 def pgbench_of(major: int) -> Path | None:

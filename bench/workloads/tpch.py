@@ -52,7 +52,7 @@ def schema(with_foreign_keys: bool) -> str:
           for child, parent in REFERENCES if with_foreign_keys)])
 
 
-def _loading(bench: Bench, factor: int = 1) -> Action:
+def loading(bench: Bench, factor: int = 1) -> Action:
     statements = [bench.copy_from(dataset, name) for name, dataset in datasets(factor).items()]
 
     def run(session: Session) -> None:
@@ -67,14 +67,14 @@ EMPTYING = executing(f"TRUNCATE {', '.join(TABLES)}")
 
 def load(bench: Bench, name: str, with_foreign_keys: bool) -> None:
     bench.admin.sql(schema(with_foreign_keys))
-    bench.compare(Trial(name, both(_loading(bench)), reset=EMPTYING, digest=table_digest(*TABLES),
+    bench.compare(Trial(name, both(loading(bench)), reset=EMPTYING, digest=table_digest(*TABLES),
                         digest_each_run=False,
                         inputs=[bench.file(dataset) for dataset in datasets().values()]))
 
 
 def growth(bench: Bench) -> None:
     bench.admin.sql(schema(with_foreign_keys=True))
-    small, large = (bench.compare(Trial(name, [Side(PG_HAUL, _loading(bench, factor))],
+    small, large = (bench.compare(Trial(name, [Side(PG_HAUL, loading(bench, factor))],
                                         reset=EMPTYING, digest=lambda session: session.rows))
                     for name, factor in (("tpch, once", 1), ("tpch, ten times", 10)))
     if small and large:

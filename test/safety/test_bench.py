@@ -13,7 +13,7 @@ sys.path.append(str(ROOT))
 from bench import page, report, summary  # noqa: E402
 from bench.method import Bench, Options  # noqa: E402
 from bench.results import Case, Conditions, Figure, Result, Sample, Series  # noqa: E402
-from bench.trial import Side, Trial, copying, stock  # noqa: E402
+from bench.trial import Side, Trial, copying, database_digest, executing, stock  # noqa: E402
 
 pytestmark = pytest.mark.any_major
 SMALL = ["--scale=0.002", "--rounds=1", "-cshared_buffers=16MB", "-cfsync=off"]
@@ -43,6 +43,23 @@ def test_other_rows_or_a_handed_back_copy_fail_the_trial(installation):
             bench.compare(Trial("other rows", [stock(one), Side("ours", two)]))
         with pytest.raises(RuntimeError, match="did not stay on the fast path"):
             bench.compare(Trial("off", [stock(one), Side("ours", one, {"pg_haul.allow": 0})]))
+    finally:
+        bench.close()
+
+
+@pytest.mark.parametrize("fault", [
+    "DELETE FROM t", "ALTER TABLE t DROP CONSTRAINT t_pkey", "DELETE FROM pg_statistic"])
+def test_a_database_without_its_rows_keys_or_statistics_fails_the_trial(installation, fault):
+    make = "CREATE TABLE t (a int PRIMARY KEY); INSERT INTO t VALUES (1); ANALYZE t"
+    digest = database_digest("t")
+    bench = Bench(installation, Options(config={"shared_buffers": "16MB", "fsync": "off"},
+                                        rounds=1))
+    try:
+        bench.admin.sql(make)
+        sides = [stock(executing(make)), stock(executing(f"{make}; {fault}"), "faulty")]
+        with pytest.raises(RuntimeError, match="faulty gave .* was expected"):
+            bench.compare(Trial("a database", sides, reset=executing("DROP TABLE t"),
+                                digest=digest, expected=digest(bench.admin)))
     finally:
         bench.close()
 
