@@ -36,6 +36,16 @@ assign_kernel(int choice, void *extra)
     haul_setting.kernel = haul_kernel_find(kernel_names[choice].name);
 }
 
+/* Only a client knows whether it can take several rows in a message, so no default may say so. */
+static bool
+check_large_messages(bool *value, void **extra, GucSource source)
+{
+    if (!*value || source == PGC_S_SESSION)
+        return true;
+    GUC_check_errdetail("Only SET can turn it on, since most clients need one row in a message.");
+    return false;
+}
+
 static void
 define_switch(const char *name, const char *purpose, bool *value, bool initial, GucContext context)
 {
@@ -65,6 +75,10 @@ haul_settings_define(bool behind_hook)
     define_switch("pg_haul.bypass_hooks",
                   "Lets pg_haul run COPY even though that hides it from another extension.",
                   &haul_setting.bypass_hooks, false, PGC_SUSET);
+    DefineCustomBoolVariable("pg_haul.large_messages",
+                             "Lets COPY TO send this client many rows in each message.", NULL,
+                             &haul_setting.large_messages, false, PGC_USERSET, GUC_NOT_IN_SAMPLE,
+                             check_large_messages, NULL, NULL);
 
     /* The command asks for this before its first COPY, to choose how it sends the rows. */
     haul_setting.behind_hook = behind_hook;

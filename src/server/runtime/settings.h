@@ -12,6 +12,7 @@ typedef struct haul_settings
     bool allow;
     bool inserts;
     bool bypass_hooks;
+    bool large_messages;
     bool behind_hook; /* read-only */
     int threads;      /* -1: automatic */
     int max_threads;  /* -1: automatic */

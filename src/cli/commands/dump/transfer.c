@@ -1,7 +1,8 @@
 /*
  * transfer.c: reads the connections' rows in chunks, and passes those on towards the file.
  *
- * The server sends whole rows in each message, so a chunk can end with any message.
+ * Each message has whole rows: one from a stock server, and many from the extension.  So a chunk
+ * can end with any message.
  */
 #include "cli/commands/dump/transfer.h"
 
@@ -11,6 +12,7 @@
 #include "core/format/binary.h"
 #include "core/format/builtin.h"
 #include "core/io/compress_stream.h"
+#include "support/bytes.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -49,7 +51,8 @@ typedef struct transfer
     haul_buffer pending; /* written to the stream, and not yet to the file */
     bool awaits_start;   /* the first rows of a text or CSV file are yet to be written */
     bool is_whole;       /* no rows follow the chunk that was submitted last */
-    uint64_t messages;   /* received so far: about one for each row */
+    bool shows_progress;
+    uint64_t rows_seen; /* counted only for the progress line */
     copy_part parts[HAUL_MAX_CONNECTIONS];
 
     int most_helpers;
@@ -151,8 +154,6 @@ static int
 collect(transfer *self, bool may_wait)
 {
     const haul_format *format = self->encoder->format;
-    double expected = self->export->expected_rows;
-    double received = (double) self->messages;
     int number = haul_pipeline_collect(self->pipeline, may_wait);
     haul_buffer *rows = &self->jobs[number >= 0 ? number : 0].rows;
     haul_error error = {0};
@@ -177,9 +178,53 @@ collect(transfer *self, bool may_wait)
         haul_throw_error(&error, format->name);
     haul_buffer_reset(rows, KEPT_BYTES);
     haul_pipeline_release(self->pipeline);
-    haul_progress_update(self->messages, self->file->bytes,
-                         expected >= received ? received / expected : -1);
     return number;
+}
+
+/* The length of the first of some whole rows from the server. */
+static size_t
+row_length(const transfer *self, const char *rows, size_t length)
+{
+    bool csv = self->encoder->wire == HAUL_DUMP_FINAL && self->encoder->format == &haul_csv_format;
+    bool in_quotes = false;
+    size_t at = 0;
+
+    if (self->binary)
+    {
+        int64_t fields = haul_read_big_endian(rows, sizeof(int16_t));
+
+        for (at = sizeof(int16_t); fields > 0 && at + sizeof(int32_t) <= length; fields--)
+            at += sizeof(int32_t) +
+                  (size_t) haul_max(haul_read_big_endian(rows + at, sizeof(int32_t)), 0);
+        return haul_min(at, length);
+    }
+    do
+    {
+        const char *newline = memchr(rows + at, '\n', length - at);
+        const char *end = newline != NULL ? newline + 1 : rows + length;
+
+        for (const char *quote = rows + at;
+             csv && (quote = memchr(quote, '"', (size_t) (end - quote))) != NULL; quote++)
+            in_quotes = !in_quotes;
+        at = (size_t) (end - rows);
+    } while (in_quotes && at < length);
+    return at;
+}
+
+/* Adds a chunk from the server to the progress line. */
+static void
+show_progress(transfer *self, const haul_buffer *rows)
+{
+    double expected = self->export->expected_rows;
+    uint64_t count = 0;
+    double seen;
+
+    for (size_t at = 0; at < rows->length; count++)
+        at += row_length(self, rows->data + at, rows->length - at);
+    self->rows_seen += count;
+    seen = (double) self->rows_seen;
+    haul_progress_update(self->rows_seen, self->file->bytes,
+                         expected >= seen ? seen / expected : -1);
 }
 
 /* Passes a chunk of rows on towards the file, and leaves an empty buffer in its place. */
@@ -190,6 +235,8 @@ submit(transfer *self, haul_buffer *rows)
 
     if (rows->length == 0)
         return;
+    if (self->shows_progress)
+        show_progress(self, rows);
     self->is_whole = rows->length < CHUNK_BYTES && self->export->connection_count == 1;
     while ((number = haul_pipeline_claim(self->pipeline)) == HAUL_NO_JOB)
         collect(self, /* may_wait = */ true);
@@ -214,9 +261,24 @@ end_part(transfer *self, copy_part *part)
 }
 
 /*
- * Takes the messages that libpq already holds.  A full chunk is submitted only when another message
- * follows, since the last message may end in a binary trailer.
+ * Adds a message's rows to the chunk.  A full chunk is submitted only when more follows, since the
+ * last message may end in a binary trailer.  The file's first chunk is filled row by row, so that
+ * haul_disambiguate_start() sees the same rows whatever the size of the messages.
  */
+static void
+take_rows(transfer *self, copy_part *part, const char *rows, size_t length)
+{
+    for (size_t taken; length > 0; rows += taken, length -= taken)
+    {
+        if (part->rows.length >= CHUNK_BYTES)
+            submit(self, &part->rows);
+        taken = self->awaits_start ? row_length(self, rows, length) : length;
+        if (!haul_buffer_append(&part->rows, rows, taken))
+            haul_need(NULL);
+    }
+}
+
+/* Takes the messages that libpq already holds. */
 static void
 take_messages(transfer *self, copy_part *part)
 {
@@ -227,13 +289,9 @@ take_messages(transfer *self, copy_part *part)
     {
         size_t dropped = haul_min(part->header_left, (size_t) length);
 
-        if (part->rows.length >= CHUNK_BYTES)
-            submit(self, &part->rows);
         part->header_left -= dropped;
-        if (!haul_buffer_append(&part->rows, message + dropped, (size_t) length - dropped))
-            haul_need(NULL);
+        take_rows(self, part, message + dropped, (size_t) length - dropped);
         PQfreemem(message);
-        self->messages++;
     }
     haul_check_libpq(part->connection, length >= -1);
     if (length == -1)
@@ -306,6 +364,7 @@ haul_transfer(const haul_export *export, haul_dump_encoder *encoder, haul_dump_f
         .file = file,
         .binary = encoder->wire == HAUL_DUMP_BINARY || encoder->format == &haul_binary_format,
         .awaits_start = encoder->format == &haul_csv_format || encoder->format == &haul_text_format,
+        .shows_progress = haul_progress_is_wanted(),
         .most_helpers = haul_min(haul_cpu_count(), MOST_HELPERS)};
     haul_compress_owner compression = {.self = &self,
                                        .compression = file->compression,

@@ -176,7 +176,10 @@ haul_copy_dest_open(haul_copy_dest *dest, int columns)
     else
         dest->file = create_file(copy->filename);
     if (dest->statement->compression == HAUL_COMPRESSION_NONE)
+    {
+        dest->large_messages = copy->filename == NULL && haul_setting.large_messages;
         return;
+    }
     dest->compressor = haul_compress_stream_create(&(haul_compress_owner){
         .self = dest,
         .compression = dest->statement->compression,
@@ -191,7 +194,7 @@ haul_copy_dest_open(haul_copy_dest *dest, int columns)
 bool
 haul_copy_dest_has_messages(const haul_copy_dest *dest)
 {
-    return dest->file == NULL && dest->compressor == NULL;
+    return dest->file == NULL && dest->compressor == NULL && !dest->large_messages;
 }
 
 void
@@ -213,9 +216,9 @@ hold(haul_copy_dest *dest, const char *data, size_t length)
         held->length = start + haul_unmask(held->data + start, length);
 }
 
-/* Writes the held bytes and then `data`, unmasked.  A row goes to a client as one message. */
+/* Writes the held bytes and then `data`, unmasked.  Whole rows go to a client as one message. */
 static inline void
-write_piece(haul_copy_dest *dest, const char *data, size_t length, bool is_row)
+write_piece(haul_copy_dest *dest, const char *data, size_t length, bool is_rows)
 {
     haul_error error;
 
@@ -226,7 +229,7 @@ write_piece(haul_copy_dest *dest, const char *data, size_t length, bool is_row)
         length = dest->held.length;
         dest->held.length = 0;
     }
-    if (is_row)
+    if (is_rows)
         deliver(dest, data, length);
     else if (dest->compressor == NULL)
         deliver_in_pieces(dest, data, length);
@@ -251,6 +254,12 @@ haul_copy_dest_write_rows(haul_copy_dest *dest, const haul_buffer *rows, const u
 {
     uint32_t start = 0;
 
+    if (dest->large_messages)
+    {
+        write_piece(dest, rows->data, rows->length, true);
+        show_progress(dest);
+        return;
+    }
     if (!haul_copy_dest_has_messages(dest))
     {
         haul_copy_dest_write(dest, rows->data, rows->length);

@@ -16,6 +16,7 @@ typedef struct haul_copy_dest
     bool masked; /* the bytes come masked: see recode.h */
 
     FILE *file;                       /* NULL for the client */
+    bool large_messages;              /* the client takes many whole rows in a message */
     bool failed;                      /* a write has failed, so none may follow */
     bool holding;                     /* the next write goes to `held` */
     haul_buffer held;                 /* the start of the next message */
@@ -26,7 +27,7 @@ typedef struct haul_copy_dest
 /* Opens the file, starts the program, or tells the client that rows are coming. */
 void haul_copy_dest_open(haul_copy_dest *dest, int columns);
 
-/* Whether each write reaches a client as one message. */
+/* Whether each row reaches a client as one message. */
 bool haul_copy_dest_has_messages(const haul_copy_dest *dest);
 
 /* Makes the next write wait for the one after it, and share its message. */

@@ -22,7 +22,8 @@
 /* The values in a batch.  A slow query's reader should wait little longer than under stdio. */
 #define PROMPT_BATCH_BYTES ((size_t) 2 << 10)
 
-/* The values in a batch for a compressed stream or container, which nobody reads row by row. */
+/* The values in a batch that nobody reads row by row: compressed, in a container, or in one
+ * message. */
 #define BATCH_BYTES ((size_t) 256 << 10)
 
 /*
@@ -217,7 +218,8 @@ run(void *self)
     slot_source *source = self;
     haul_printer *printer = source->printer;
     const size_t columns = printer->setup.column_count;
-    const bool streams = printer->dest.compressor == NULL && printer->writer->emit == NULL;
+    const bool streams = printer->dest.compressor == NULL && printer->writer->emit == NULL &&
+                         !printer->dest.large_messages;
     size_t capacity = haul_batch_capacity(columns);
 
     if (haul_printer_sends_rows(printer))
