@@ -73,8 +73,8 @@ void
 haul_remove_partial_files(void)
 {
     for (const watched *entry = newest; entry != NULL; entry = entry->older)
-        if (entry->is_path)
-            unlink(entry->subject);
+        if (entry->is_path && unlink(entry->subject) != 0)
+            rmdir(entry->subject);
 }
 
 /* Ends the process for an interrupt. */

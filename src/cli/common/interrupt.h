@@ -19,8 +19,9 @@ void haul_interrupt_install(void);
 void haul_interrupt_watch(PGconn *connection);
 
 /*
- * Adds a file to those that are removed when an interrupt or a failure ends the process.  The path
- * is not copied.  The result is only for haul_need(): it is NULL if memory ran out.
+ * Adds a file to those that are removed when an interrupt or a failure ends the process.  It may be
+ * a folder, if that is empty once the files added after it are gone.  The path is not copied.  The
+ * result is only for haul_need(): it is NULL if memory ran out.
  */
 void *haul_interrupt_watch_file(const char *path);
 
