@@ -16,19 +16,22 @@
  * A subquery of constraints_sql, for the names of the deferred constraints that are users' triggers
  * (if is_trigger is "=") or are not (if it is "<>"). SET CONSTRAINTS finds every constraint of a
  * name in the schema, so a constraint is left out if it shares its name with one of the other kind,
- * or with one that is not deferred.
+ * or with one that is not deferred, or with one of the postponed keys $2.  If there is such a list,
+ * the tables that refer to this one are yet to be filled, so their keys are left out too.
  */
 #define DEFERRED_SQL(is_trigger)                                                                   \
     "(SELECT pg_catalog.string_agg(DISTINCT pg_catalog.format('%s.%I',"                            \
     "     connamespace::pg_catalog.regnamespace, conname), ', ')"                                  \
     "   FROM pg_catalog.pg_constraint k"                                                           \
-    "  WHERE (conrelid IN (TABLE tree) OR confrelid IN (TABLE tree))"                              \
+    "  WHERE (conrelid IN (TABLE tree) OR (confrelid IN (TABLE tree)"                              \
+    "      AND $2::pg_catalog.oid[] IS NULL))"                                                     \
     "    AND condeferred AND contype " is_trigger " 't'"                                           \
     "    AND (conparentid = 0 OR conrelid IN (TABLE behind))"                                      \
     "    AND pg_catalog.has_schema_privilege(connamespace, 'USAGE')"                               \
     "    AND NOT EXISTS (SELECT FROM pg_catalog.pg_constraint other"                               \
     "      WHERE (other.conname, other.connamespace) = (k.conname, k.connamespace)"                \
-    "        AND (NOT other.condeferred OR (other.contype = 't') <> (k.contype = 't'))))"
+    "        AND (NOT other.condeferred OR (other.contype = 't') <> (k.contype = 't')"             \
+    "          OR other.oid = ANY ($2::pg_catalog.oid[]))))"
 
 /* The fields of constraints_sql. */
 enum
@@ -91,10 +94,17 @@ static const char constraints_sql[] =
     "   PERFORM pg_catalog.set_config(" WAIT_SETTING ", 'on', true);"                              \
     " END; END"
 
+static PGresult *
+read_constraints(PGconn *connection, const haul_destination *destination)
+{
+    return haul_query(connection, constraints_sql, 2, destination->relation.oid,
+                      destination->postponed_keys);
+}
+
 bool
 haul_has_constraint_trigger(PGconn *connection, const haul_destination *destination)
 {
-    PGresult *result = haul_query(connection, constraints_sql, 1, destination->relation.oid);
+    PGresult *result = read_constraints(connection, destination);
     bool found = haul_truth_at(result, 0, HAS_CONSTRAINT_TRIGGER);
 
     PQclear(result);
@@ -109,7 +119,7 @@ haul_deferred_triggers_sql(PGconn *connection, const haul_destination *destinati
 
     if (!destination->has_deferrable && destination->relation.kind != 'v')
         return NULL;
-    result = haul_query(connection, constraints_sql, 1, destination->relation.oid);
+    result = read_constraints(connection, destination);
     if (!PQgetisnull(result, 0, DEFERRED_TRIGGERS))
     {
         char *body = haul_string(FIRE_TRIGGERS_SQL, PQgetvalue(result, 0, DEFERRED_TRIGGERS));
@@ -126,9 +136,9 @@ char *
 haul_deferral_begin(PGconn *connection, const haul_destination *destination, bool by_copy,
                     bool fires_triggers)
 {
-    PGresult *result = haul_query(connection, constraints_sql, 1, destination->relation.oid);
-    const char *keys =
-        haul_truth_at(result, 0, HAS_TRIGGER) ? PQgetvalue(result, 0, DEFERRED_KEYS) : "ALL";
+    PGresult *result = read_constraints(connection, destination);
+    bool others_wait = haul_truth_at(result, 0, HAS_TRIGGER) || destination->postponed_keys != NULL;
+    const char *keys = others_wait ? PQgetvalue(result, 0, DEFERRED_KEYS) : "ALL";
     char *triggers =
         by_copy && fires_triggers ? haul_deferred_triggers_sql(connection, destination) : NULL;
     haul_buffer after_copy = {0};
@@ -144,4 +154,22 @@ haul_deferral_begin(PGconn *connection, const haul_destination *destination, boo
     free(triggers);
     PQclear(result);
     return after_copy.data;
+}
+
+char *
+haul_deferred_checks_sql(PGconn *connection, const haul_destination *destination)
+{
+    PGresult *result;
+    char *sql = NULL;
+
+    if (destination->postponed_keys == NULL)
+        return haul_string("SET CONSTRAINTS ALL IMMEDIATE");
+    if (!destination->has_deferrable)
+        return NULL;
+    result = read_constraints(connection, destination);
+    if (!PQgetisnull(result, 0, DEFERRED_KEYS))
+        sql = haul_string("SET CONSTRAINTS %1$s IMMEDIATE; SET CONSTRAINTS %1$s DEFERRED",
+                          PQgetvalue(result, 0, DEFERRED_KEYS));
+    PQclear(result);
+    return sql;
 }

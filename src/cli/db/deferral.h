@@ -24,4 +24,10 @@ char *haul_deferral_begin(PGconn *connection, const haul_destination *destinatio
  */
 char *haul_deferred_triggers_sql(PGconn *connection, const haul_destination *destination);
 
+/*
+ * Returns statements that run the deferred checks once the table has all its rows, from malloc, or
+ * NULL if there are none.  If other tables follow, users' triggers and the postponed keys wait.
+ */
+char *haul_deferred_checks_sql(PGconn *connection, const haul_destination *destination);
+
 #endif

@@ -100,6 +100,16 @@ haul_destination_describe(haul_destination *destination, PGconn *connection,
 }
 
 void
+haul_destination_borrow(haul_destination *destination, PGconn *connection,
+                        const haul_relation *relation)
+{
+    haul_relation borrowed = *relation;
+
+    borrowed.found = NULL;
+    haul_destination_describe(destination, connection, &borrowed);
+}
+
+void
 haul_destination_free(haul_destination *destination)
 {
     haul_relation_free(&destination->relation);
@@ -198,16 +208,20 @@ haul_destination_dwarfs(const haul_destination *destination, PGconn *connection,
 }
 
 void
-haul_destination_analyze(const haul_destination *destination, PGconn *connection,
-                         const char *begin_sql)
+haul_analyze_destinations(const haul_destination *const *destinations, size_t count,
+                          PGconn *connection, const char *begin_sql)
 {
+    haul_buffer statements = {0};
     PGresult *result;
 
     /* Analyzing a foreign table would fetch its rows back. */
-    if (!destination->is_owner || destination->is_foreign || destination->relation.kind == 'v')
+    for (const haul_destination *const *at = destinations; at < destinations + count; at++)
+        if ((*at)->is_owner && !(*at)->is_foreign && (*at)->relation.kind != 'v')
+            haul_putf(&statements, "; ANALYZE %s", (*at)->relation.sql_name);
+    if (statements.length == 0)
         return;
-    result =
-        haul_exec(connection, "%s; ANALYZE %s; COMMIT", begin_sql, destination->relation.sql_name);
+    result = haul_exec(connection, "%s%s; COMMIT", begin_sql, statements.data);
+    haul_buffer_free(&statements);
     if (PQresultStatus(result) != PGRES_COMMAND_OK)
         haul_warning("the rows are committed, but ANALYZE failed: %s",
                      haul_server_message(connection, result));

@@ -37,6 +37,12 @@ typedef struct haul_destination
     const char *own_rows, *name, *schema; /* copies of the relation's pointers */
     bool *loaded; /* for the caller to set: whether some input has each column */
 
+    /*
+     * For the caller to set, if the transaction fills other tables too: an array constant of the
+     * OIDs of the foreign keys that must stay deferred until its end.  Otherwise NULL.
+     */
+    const char *postponed_keys;
+
     /* Each of these is true if it holds for the table or for any partition. */
     bool has_unique;       /* a unique index or an exclusion constraint */
     bool refers_to_others; /* a foreign key leads to another table */
@@ -67,6 +73,10 @@ typedef struct haul_destination
 void haul_destination_describe(haul_destination *destination, PGconn *connection,
                                const haul_relation *relation);
 
+/* As above, but the caller keeps the relation, which must outlive the destination. */
+void haul_destination_borrow(haul_destination *destination, PGconn *connection,
+                             const haul_relation *relation);
+
 /*
  * Frees what a destination holds, even if it is still zeroed, or a throw has left it partly filled
  * in.
@@ -92,10 +102,10 @@ bool haul_destination_dwarfs(const haul_destination *destination, PGconn *connec
                              uint64_t rows);
 
 /*
- * Runs ANALYZE, if the role may, in a transaction that begin_sql starts.  The rows are committed by
- * then, so a failure is only a warning.
+ * Runs ANALYZE on those of the tables that the role may analyze, in a transaction that begin_sql
+ * starts.  The rows are committed by then, so a failure is only a warning.
  */
-void haul_destination_analyze(const haul_destination *destination, PGconn *connection,
-                              const char *begin_sql);
+void haul_analyze_destinations(const haul_destination *const *destinations, size_t count,
+                               PGconn *connection, const char *begin_sql);
 
 #endif

@@ -61,7 +61,7 @@ enum
     "        t.typname, x.extname, x.extversion"                                                   \
     "   FROM a JOIN base USING (number)"                                                           \
     "   JOIN pg_catalog.pg_type t ON t.oid = base.type AND t.typtype <> 'd'"                       \
-    "   LEFT JOIN pg_catalog.pg_type e ON e.typarray = t.oid"                                      \
+    "   LEFT JOIN pg_catalog.pg_type e ON e.oid = t.typelem AND e.typarray = t.oid"                \
     "   LEFT JOIN LATERAL (SELECT extname, extversion FROM pg_catalog.pg_depend d"                 \
     "     JOIN pg_catalog.pg_extension x ON x.oid = refobjid AND deptype = 'e'"                    \
     "     WHERE t.oid >= 10000 AND (classid, objid) = (t.tableoid, t.oid) LIMIT 1) x ON true"      \

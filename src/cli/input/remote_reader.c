@@ -156,7 +156,7 @@ haul_remote_table_sql(const haul_remote_table *remote, const char *name)
 
 void
 haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *connection,
-                              const haul_relation *truncated)
+                              const haul_relation *locked, bool truncates)
 {
     static const char family_sql[] =
         "SELECT pg_catalog.string_agg(oid::pg_catalog.text, ',') FROM (SELECT $1::pg_catalog.oid"
@@ -167,14 +167,14 @@ haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *connectio
     char *there = haul_server_identity(remote->connection);
 
     /* Listing partitions locks them, so the source's connection must not be the one to do it. */
-    char *oids = haul_query_value(connection, family_sql, 1, truncated->oid);
+    char *oids = haul_query_value(connection, family_sql, 1, locked->oid);
 
     /* Describing the query has locked what it reads, so the remote connection's locks show that. */
     if (haul_reaches_server(connection, there) &&
         haul_run(remote->connection, "%s (%s)", locks_sql, oids) > 0)
-        haul_throw(HAUL_EXIT_USAGE,
-                   SUBJECT " reads %s, which --truncate would lock\nhint: Use --replace.",
-                   truncated->label);
+        haul_throw(HAUL_EXIT_USAGE, SUBJECT " reads %s, which %s", locked->label,
+                   truncates ? "--truncate would lock\nhint: Use --replace."
+                             : "--rebuild-indexes would lock");
     free(oids);
     free(there);
 }

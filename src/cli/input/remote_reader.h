@@ -29,9 +29,12 @@ void haul_remote_table_close(void *self);
 /* The statement that creates a table of those columns; from malloc.  `name` is already quoted. */
 char *haul_remote_table_sql(const haul_remote_table *remote, const char *name);
 
-/* Throws if the remote side reads the very table that `connection` is about to truncate. */
+/*
+ * Throws if the remote side reads the very table that `connection` is about to lock against
+ * readers: for --truncate if `truncates` is set, and otherwise for --rebuild-indexes.
+ */
 void haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *connection,
-                                   const haul_relation *truncated);
+                                   const haul_relation *locked, bool truncates);
 
 /*
  * Starts the COPY on the other server, and returns its reader, which throws rather than end early.

@@ -202,20 +202,40 @@ is_cheap_to_count(const haul_destination *table, PGconn *connection)
                             1, table->relation.oid);
 }
 
+int64_t
+haul_count_before_truncate(PGconn *connection, const haul_destination *table)
+{
+    if (!is_cheap_to_count(table, connection))
+        return -1;
+    return haul_take_number(haul_queryf(connection, "SELECT count(*) FROM %s", table->own_rows));
+}
+
+void
+haul_truncate_together(PGconn *connection, const char *tables)
+{
+    PGresult *result = haul_exec(connection, "TRUNCATE %s", tables);
+
+    /* The server's own hint is CASCADE, which the command never uses. */
+    if (haul_was_raised_in(result, "heap_truncate_check_FKs"))
+        haul_throw(HAUL_EXIT_FAILED,
+                   "cannot truncate the tables, because one that is not loaded refers to them\n"
+                   "detail: %s\nhint: Add a file for that table, or use --on-conflict update.",
+                   PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL));
+    PQclear(haul_check_result(connection, result));
+}
+
 /* Truncates the table.  Returns how many rows it had if those are cheap to count first, or -1. */
 static int64_t
 truncate_rows(const haul_destination *table, PGconn *connection)
 {
-    int64_t rows = -1;
+    int64_t rows;
 
     if (table->is_referred_to)
         haul_throw(HAUL_EXIT_FAILED,
                    "cannot truncate %s, because a foreign key of another table refers to it\n"
                    "hint: Use --replace, which updates the rows in place.",
                    table->relation.label);
-    if (is_cheap_to_count(table, connection))
-        rows =
-            haul_take_number(haul_queryf(connection, "SELECT count(*) FROM %s", table->own_rows));
+    rows = haul_count_before_truncate(connection, table);
     haul_run(connection, "TRUNCATE %s", table->own_rows);
     return rows;
 }

@@ -14,6 +14,16 @@
  */
 int64_t haul_empty_table(PGconn *connection, const haul_destination *table, bool truncate);
 
+/* The number of rows in a table that is about to be truncated, or -1 if it is costly to learn. */
+int64_t haul_count_before_truncate(PGconn *connection, const haul_destination *table);
+
+/*
+ * Truncates tables that may refer to each other, given as a list of their own_rows with commas.
+ * Throws if another table refers to one of them.  The caller then checks each table that has
+ * children with haul_check_rows_are_in_reach().
+ */
+void haul_truncate_together(PGconn *connection, const char *tables);
+
 /*
  * Throws if the table shows rows that removing its own would leave: those of children by
  * inheritance or, with by_delete, those that row security hides.  The message names `option`.

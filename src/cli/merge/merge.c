@@ -195,6 +195,17 @@ haul_merge_new_share(const haul_merge *merge, uint64_t staged_rows)
 
 /* ---- Applying ---- */
 
+void
+haul_merge_counts_add(haul_merge_counts *sum, const haul_merge_counts *more)
+{
+    sum->inserted += more->inserted;
+    sum->updated += more->updated;
+    sum->unchanged += more->unchanged;
+    sum->passed_over += more->passed_over;
+    sum->dropped += more->dropped;
+    sum->deleted += more->deleted;
+}
+
 /*
  * Rejects the rows that leave a column of the key to its default.  Such a row cannot be matched,
  * and every run would add it again.
@@ -336,4 +347,11 @@ haul_merge_apply(haul_merge *merge, uint64_t staged_rows)
     haul_stage_table_empty(merge->stage);
     merge->has_input = false;
     return applier->counts;
+}
+
+void
+haul_merge_end(haul_merge *merge)
+{
+    haul_assert(!merge->plan.replaces && !merge->plan.options.delete_missing);
+    haul_stage_table_drop(merge->stage);
 }

@@ -87,6 +87,8 @@ typedef struct haul_merge_counts
     uint64_t deleted;     /* old rows of the table, under `replace` or `delete_missing` */
 } haul_merge_counts;
 
+void haul_merge_counts_add(haul_merge_counts *sum, const haul_merge_counts *more);
+
 typedef struct haul_merge haul_merge;
 
 /* Whether a load with these options matches its rows with the table's on a key. */
@@ -147,5 +149,11 @@ double haul_merge_new_share(const haul_merge *merge, uint64_t staged_rows);
  * COPY has put there.  Each refused row goes to the `reject` callback.
  */
 haul_merge_counts haul_merge_apply(haul_merge *merge, uint64_t staged_rows);
+
+/*
+ * Drops the temporary tables, which otherwise last until the commit, so that the same transaction
+ * can merge into another table.  Not for `replace` or `delete_missing`.
+ */
+void haul_merge_end(haul_merge *merge);
 
 #endif

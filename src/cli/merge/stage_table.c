@@ -398,3 +398,17 @@ haul_stage_table_empty(haul_stage_table *self)
     self->has_key_index = self->rows_may_lack = false;
     self->starts.count = self->masks.count = 0;
 }
+
+/* A rollback may have taken pg_haul_matched away, and the notice of IF EXISTS would be printed. */
+void
+haul_stage_table_drop(const haul_stage_table *self)
+{
+    if (self->width > 0)
+        haul_run(
+            self->connection, "DROP TABLE pg_temp.pg_haul_stage, pg_temp.pg_haul_duplicate%s",
+            haul_run(self->connection,
+                     "SELECT WHERE pg_catalog.to_regclass('pg_temp.pg_haul_matched') IS NOT NULL") >
+                    0
+                ? ", pg_temp.pg_haul_matched"
+                : "");
+}

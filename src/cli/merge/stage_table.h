@@ -66,6 +66,9 @@ void haul_stage_table_forget_index(haul_stage_table *self);
 /* Removes all the rows, and keeps the columns. */
 void haul_stage_table_empty(haul_stage_table *self);
 
+/* Drops the stage and the tables that go with it, if they exist.  Nothing may follow. */
+void haul_stage_table_drop(const haul_stage_table *self);
+
 /* The condition that the staged row s is no duplicate. */
 #define HAUL_NO_DUPLICATE_SQL "s.pg_haul_position >= 0"
 

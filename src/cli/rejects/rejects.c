@@ -57,9 +57,8 @@ struct haul_rejects
     char *first_reason; /* the description of the first bad row, or NULL */
 };
 
-/* Frees the rejects.  Files that were to be published, and have not been, vanish. */
-static void
-release_rejects(void *resource)
+void
+haul_rejects_free(void *resource)
 {
     haul_rejects *rejects = resource;
 
@@ -122,7 +121,7 @@ haul_rejects_create(const haul_rejects_options *options)
                               .in_place = options->in_steps && !options->dry_run,
                               .date_log = haul_date_log_create(),
                               .mutex = PTHREAD_MUTEX_INITIALIZER};
-    haul_resource_remember(rejects, release_rejects);
+    haul_resource_remember(rejects, haul_rejects_free);
     if (options->path == NULL)
         return rejects;
     check_suffix(options->path);
@@ -323,11 +322,12 @@ haul_reject(haul_rejects *rejects, const haul_bad_row *row, const char *bytes, s
     haul_check_failure();
     if (rejects->row_count++ == 0)
         rejects->first_reason = describe_row(&requoted);
-    if (most >= 0 && rejects->row_count > (uint64_t) most)
+    if (most >= 0 && rejects->options.earlier_rows + rejects->row_count > (uint64_t) most)
         haul_throw(HAUL_EXIT_DATA,
                    "more rows are bad than the %" PRId64 " that --max-rejects allows\n"
-                   "detail: The first is in %s",
-                   most, rejects->first_reason);
+                   "detail: The first %sis in %s",
+                   most, rejects->options.earlier_rows > 0 ? "of this table " : "",
+                   rejects->first_reason);
     save_row(rejects, &requoted, bytes, length);
     haul_resource_release(&rejects->mutex);
     free((char *) requoted.error.message);

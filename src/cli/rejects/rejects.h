@@ -46,12 +46,19 @@ typedef struct haul_rejects_options
     int64_t most_rows; /* --max-rejects; negative for no limit */
     bool in_steps;     /* the load may commit more than once, or continue one that did */
     bool dry_run;
+    uint64_t earlier_rows; /* those of other tables, which count against most_rows */
 } haul_rejects_options;
 
 typedef struct haul_rejects haul_rejects;
 
 /* Checks that the files can be written.  The result is a remembered resource (see failure.h). */
 haul_rejects *haul_rejects_create(const haul_rejects_options *options);
+
+/*
+ * Frees a haul_rejects that the caller has had forgotten as a resource.  Files that were to be
+ * published, and have not been, vanish.
+ */
+void haul_rejects_free(void *resource);
 
 /*
  * Notes what is needed of an input to report or save its rows.  Also sets reader->date_log, so that

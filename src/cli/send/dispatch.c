@@ -172,13 +172,20 @@ static void
 show_progress(const haul_dispatcher *self)
 {
     const haul_row_reader *reader = self->input.plan.reader;
+    haul_table_figures *figures = self->settings->figures;
+    uint64_t rows = self->settings->counts->read;
     uint64_t done = 0, size = 0;
     double share = -1;
 
     reader->routine->progress(reader, &done, &size);
     if (size > 0 && self->total_bytes > 0)
         share = (double) (self->bytes_before + done) / (double) self->total_bytes;
-    haul_progress_update(self->settings->counts->read, self->bytes_sent, share);
+    haul_progress_update(rows, self->bytes_sent, share);
+
+    /* A pass that was undone may have come further than this one has so far. */
+    if (figures != NULL && rows > figures->rows)
+        haul_report_table_add(figures, rows - figures->rows,
+                              haul_max(self->bytes_before + done, figures->bytes) - figures->bytes);
 }
 
 /*

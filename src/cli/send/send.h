@@ -24,6 +24,7 @@
 #ifndef HAUL_SEND_SEND_H
 #define HAUL_SEND_SEND_H
 
+#include "cli/common/table_report.h"
 #include "cli/db/copy_target.h"
 #include "cli/db/destination.h"
 #include "cli/rejects/rejects.h"
@@ -84,6 +85,7 @@ typedef struct haul_send_settings
     haul_send_counts *counts;
     haul_rejects *rejects;
     struct haul_step_totals *steps; /* or NULL; see steps.h */
+    haul_table_figures *figures;    /* the table's, if the progress line is for many; or NULL */
 } haul_send_settings;
 
 #endif

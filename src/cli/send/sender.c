@@ -134,26 +134,49 @@ haul_sender_drain(haul_sender *sender)
     haul_buffer_free(&sender->account.row_bytes);
 }
 
-void
-haul_sender_finish(haul_sender *sender)
+/* Returns the result unchecked, but throws for a bad row that was to be set aside. */
+static PGresult *
+run_deferred_checks(PGconn *connection, const char *sql, bool saves_rejects)
 {
-    PGconn *connection = sender->account.stream.connection;
-    PGresult *result;
+    PGresult *result = PQexec(connection, sql);
 
-    haul_sender_drain(sender);
-
-    /* Triggers may have left checks on other tables, which a dry run would never reach. */
-    haul_progress_phase("checking constraints");
-    result = PQexec(connection, "SET CONSTRAINTS ALL IMMEDIATE");
-    if (sender->account.settings->saves_rejects && haul_is_about_a_row(result))
+    if (saves_rejects && haul_is_about_a_row(result))
         haul_throw(
             HAUL_EXIT_DATA,
             "%s\nhint: This check is deferred until all the rows are in, so --rejects cannot "
             "tell which to set aside.",
             haul_server_message(connection, result));
+    return result;
+}
+
+void
+haul_sender_finish(haul_sender *sender)
+{
+    PGconn *connection = sender->account.stream.connection;
+    PGresult *result;
+    char *checks;
+
+    haul_sender_drain(sender);
+
+    /* Triggers may have left checks on other tables, which a dry run would never reach. */
+    haul_progress_phase("checking constraints");
+    checks = haul_deferred_checks_sql(connection, sender->account.settings->destination);
+    if (checks == NULL)
+        return;
+    result = run_deferred_checks(connection, checks, sender->account.settings->saves_rejects);
+    free(checks);
     if (!haul_is_success(result))
         haul_account_throw(&sender->account, result);
     PQclear(result);
+}
+
+void
+haul_check_all_deferred(PGconn *connection, bool saves_rejects)
+{
+    haul_progress_phase("checking constraints");
+    PQclear(haul_check_result(
+        connection,
+        run_deferred_checks(connection, "SET CONSTRAINTS ALL IMMEDIATE", saves_rejects)));
 }
 
 /* ---- Committing ---- */
@@ -240,4 +263,11 @@ haul_commit_senders(const haul_sender *senders, size_t count)
         throw_partial_commit(senders, count, results);
     for (size_t i = 0; i < count; i++)
         PQclear(results[i]);
+}
+
+void
+haul_commit_connection(PGconn *connection, uint64_t rows)
+{
+    haul_commit_senders(
+        &(haul_sender){.account = {.stream.connection = connection, .stored = rows}}, 1);
 }

@@ -43,8 +43,14 @@ void haul_sender_drain(haul_sender *sender);
  */
 void haul_sender_abandon(haul_sender *sender);
 
-/* Drains the sender, and checks the deferred constraints, so that its commit can hardly fail. */
+/*
+ * Drains the sender, and checks the deferred constraints, so that its commit can hardly fail.  If
+ * other tables follow in the transaction, some checks wait for haul_check_all_deferred().
+ */
 void haul_sender_finish(haul_sender *sender);
+
+/* Runs every deferred check of a transaction that has filled several tables, or throws. */
+void haul_check_all_deferred(PGconn *connection, bool saves_rejects);
 
 /*
  * Commits the connections, after haul_sender_finish().  If all roll back, this throws the server's
@@ -52,5 +58,8 @@ void haul_sender_finish(haul_sender *sender);
  * throws HAUL_EXIT_PARTIAL.  Interrupts stay postponed after the return; see haul_interrupt_hold().
  */
 void haul_commit_senders(const haul_sender *senders, size_t count);
+
+/* The same for one connection, whose senders have stored that many rows and are closed. */
+void haul_commit_connection(PGconn *connection, uint64_t rows);
 
 #endif

@@ -26,6 +26,16 @@ unreturned_rows(const haul_delivery *self)
     return haul_min(shown, dropped);
 }
 
+static void
+check_min_rows(const haul_load_options *options, uint64_t good_rows)
+{
+    if (good_rows < (uint64_t) options->min_rows)
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "only %" PRIu64 " good row%s arrived, and --min-rows asks for %" PRId64
+                   "; nothing is changed",
+                   good_rows, haul_plural(good_rows), options->min_rows);
+}
+
 /* Rows that the merge passed over in favor of another row with the same key count as good. */
 void
 haul_check_enough_rows(const haul_delivery *self)
@@ -33,17 +43,19 @@ haul_check_enough_rows(const haul_delivery *self)
     const haul_load_result *result = self->result;
     uint64_t good_rows = result->rows.loaded + result->merged.passed_over + unreturned_rows(self);
 
-    if (good_rows < (uint64_t) self->options->min_rows)
-        haul_throw(HAUL_EXIT_REFUSED,
-                   "only %" PRIu64 " good row%s arrived, and --min-rows asks for %" PRId64
-                   "; nothing is changed",
-                   good_rows, haul_plural(good_rows), self->options->min_rows);
+    check_min_rows(self->options, good_rows);
     if (good_rows == 0 && (result->replaced_rows || self->options->delete_missing) &&
         !self->options->allow_empty)
         haul_throw(HAUL_EXIT_REFUSED,
                    "no good rows arrived, so %s is left as it was\n"
                    "hint: Pass --allow-empty to empty it.",
                    self->destination->relation.label);
+}
+
+void
+haul_check_enough_rows_in_all(const haul_load_options *options, const haul_load_result *total)
+{
+    check_min_rows(options, total->rows.loaded + total->merged.passed_over);
 }
 
 void

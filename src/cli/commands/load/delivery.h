@@ -18,6 +18,9 @@ typedef struct haul_delivery
 /* Throws if too few good rows have arrived. */
 void haul_check_enough_rows(const haul_delivery *self);
 
+/* Throws if fewer good rows have arrived for all the tables of --tables than --min-rows asks. */
+void haul_check_enough_rows_in_all(const haul_load_options *options, const haul_load_result *total);
+
 /* Warns if no row counts as loaded, although a view's trigger may have stored some. */
 void haul_warn_of_unreturned_rows(const haul_delivery *self);
 

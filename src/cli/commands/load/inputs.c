@@ -54,6 +54,17 @@ haul_load_input_size(const haul_load_inputs *inputs, size_t index)
     return status.size;
 }
 
+bool
+haul_load_input_is_empty(const haul_load_inputs *inputs, size_t index, haul_row_reader *reader)
+{
+    const haul_buffer *whole;
+
+    if (haul_load_input_size(inputs, index) > 0 || !haul_row_reader_has_row_bytes(reader))
+        return false;
+    whole = haul_chunker_peek(&reader->chunker, 1);
+    return whole != NULL && whole->length == 0;
+}
+
 static void
 end_repeats(void *flag)
 {

@@ -35,6 +35,10 @@ char *haul_load_inputs_create_sql(haul_load_inputs *inputs, const char *sql_name
 /* The size of an input as it is stored, or 0 if that is not known. */
 uint64_t haul_load_input_size(const haul_load_inputs *inputs, size_t index);
 
+/* Whether an input that was just opened has no bytes.  Its size alone is also 0 for a pipe. */
+bool haul_load_input_is_empty(const haul_load_inputs *inputs, size_t index,
+                              haul_row_reader *reader);
+
 /*
  * Opens an input to fill the destination's columns, as `list` describes them, with the rows after
  * that line.  Prints how the input is read, and sets the flag of each column that it has, both in

@@ -1,9 +1,12 @@
 /*
  * load.h: loads one table, and an overview of "pg_haul load".
  *
- *     command.c        parses the command line, calls haul_load_table(), and prints the summary
+ *     command.c        parses the command line, and calls haul_load_table() or tables.c
+ *       summary.c        prints the figures
  *       options.c        the options, which of them go together, and the list of files
- *       run.c            the steps of a load in their order, with every commit
+ *       tables.c         for --tables: the steps of loading many tables in one transaction
+ *         folder.c         lists the folder, and folder_match.c finds each entry's table
+ *       run.c            the steps of loading one table, alone or as a part of that transaction
  *         transaction.c    begins transactions, and finds, locks or creates the table
  *         inputs.c         opens the files, or the other server's table, as row readers
  *         history.c        the record of loaded files, for --once, --commit-every and --resume
@@ -55,5 +58,28 @@ typedef struct haul_load_result
  */
 bool haul_load_table(const haul_load_options *options, haul_login *login, haul_load_result *result,
                      haul_failure *failure);
+
+/* One table's part in a transaction of the caller's that fills several. */
+typedef struct haul_load_part
+{
+    PGconn *connection;
+    haul_rejects *rejects;
+    const haul_relation *relation; /* the locked table; or NULL, if it is to be created */
+    const char *postponed_keys;    /* as in haul_destination */
+    haul_table_figures *figures;
+
+    /* The load sets these.  The caller frees the destination, even after a throw. */
+    haul_destination destination;
+    bool needs_analyze;
+} haul_load_part;
+
+/*
+ * Puts the rows of options->files into a table, and adds to a zeroed *result; or throws.  Under
+ * --truncate the caller must have emptied the table, outside any savepoint.  Leaves to the caller
+ * all that belongs to the end of a transaction: the deferred constraints, the sequences, the
+ * syncing of the rejects, the commit and ANALYZE.  Releases whatever else it has used.
+ */
+void haul_load_table_part(const haul_load_options *options, haul_load_part *part,
+                          haul_load_result *result);
 
 #endif

@@ -18,6 +18,10 @@
 static const haul_flag table_flags[] = {
     {"table", 't', HAUL_FLAG_TEXT, FIELD(table), "TABLE",
      "the table (default: named after the file)"},
+    {"tables", 0, HAUL_FLAG_SWITCH, FIELD(tables), NULL,
+     "load each entry of a folder into the table of its name"},
+    {"schema", 0, HAUL_FLAG_TEXT, FIELD(schema), "NAME",
+     "the schema of those tables (default: the search path)"},
     {"create", 0, HAUL_FLAG_SWITCH, FIELD(create), NULL, "create it, with types that lose nothing"},
     {"create-if-missing", 0, HAUL_FLAG_SWITCH, FIELD(create_if_missing), NULL,
      "create it unless it exists"},
@@ -35,6 +39,8 @@ static const haul_flag table_flags[] = {
      "delete only rows for which this condition holds"},
     {"reset-sequences", 0, HAUL_FLAG_SWITCH, FIELD(reset_sequences), NULL,
      "move sequences past the loaded values"},
+    {"rebuild-indexes", 0, HAUL_FLAG_SWITCH, FIELD(rebuild_indexes), NULL,
+     "drop an empty table's indexes and keys, and make them again"},
     {"no-analyze", 0, HAUL_FLAG_SWITCH, FIELD(no_analyze), NULL, "do not run ANALYZE afterwards"},
     {"jobs", 'j', HAUL_FLAG_COUNT, FIELD(jobs), "N", "load over N connections"},
     {"verbose", 0, HAUL_FLAG_SWITCH, FIELD(verbose), NULL,
@@ -43,7 +49,7 @@ static const haul_flag table_flags[] = {
 
 static const haul_flag safety_flags[] = {
     {"rejects", 0, HAUL_FLAG_TEXT, FIELD(rejects), "FILE",
-     "save bad rows in FILE, and load the rest"},
+     "save bad rows in FILE (--tables: a folder), and load the rest"},
     {"max-rejects", 0, HAUL_FLAG_COUNT, FIELD(max_rejects), "N",
      "give up after more than N bad rows"},
     {"min-rows", 0, HAUL_FLAG_COUNT, FIELD(min_rows), "N",
@@ -78,11 +84,11 @@ static const char examples[] =
     "  pg_haul load customers.csv -d shop --on-conflict update\n"
     "  pg_haul load stock.csv -d shop --on-conflict update --delete-missing --max-deletes 500\n"
     "  pg_haul load incoming/ -d shop -t events --once\n"
+    "  pg_haul load export/ -d shop --tables --truncate\n"
     "  pg_haul load --from postgresql://old/shop --from-table orders -d shop --create\n";
 
-/* Whether two names stand for one file.  Standard input equals only itself. */
-static bool
-is_same_file(const char *path, const char *other)
+bool
+haul_is_same_file(const char *path, const char *other)
 {
     haul_location_status a, b;
 
@@ -97,9 +103,39 @@ static bool
 is_named(const char *path, const haul_strings *arguments)
 {
     for (size_t i = 0; i < arguments->count; i++)
-        if (is_same_file(path, arguments->items[i]))
+        if (haul_is_same_file(path, arguments->items[i]))
             return true;
     return false;
+}
+
+/* Throws if --tables comes with an option that is about one table, or commits more than once. */
+static void
+check_tables_combination(const haul_load_options *o, const haul_strings *arguments)
+{
+    const struct
+    {
+        bool given;
+        const char *options, *reason;
+    } refusals[] = {
+        {o->table != NULL, "--table", "the files' names choose the tables"},
+        {o->from != NULL, "--from", "\"pg_haul clone\" copies many tables"},
+        {o->key != NULL, "--key", "rows are matched on each table's primary key"},
+        {o->on_conflict != HAUL_CONFLICT_FAIL && (o->create || o->create_if_missing),
+         "both --on-conflict and --create or --create-if-missing", "a new table has no key"},
+        {o->file_options.columns != NULL || o->file_options.type_count > 0, "--columns or --type",
+         "they name one table's columns"},
+        {o->replace || o->delete_missing, "--replace or --delete-missing",
+         "use --truncate, which empties all the tables together"},
+        {haul_load_is_recorded(o), "--once, --commit-every or --resume",
+         "the load is one transaction, and keeps no history"},
+    };
+
+    for (size_t i = 0; i < haul_lengthof(refusals); i++)
+        if (refusals[i].given)
+            haul_throw_usage("--tables cannot go with %s: %s", refusals[i].options,
+                             refusals[i].reason);
+    if (arguments->count != 1)
+        haul_throw_usage("--tables takes one folder");
 }
 
 /* Throws for the first rule that the options and the other arguments break. */
@@ -116,6 +152,7 @@ check_combination(const haul_load_options *o, const haul_strings *arguments)
         const char *message;
     } rules[] = {
         {!from && arguments->count == 0, "name a file to load, or \"-\" for standard input"},
+        {o->schema != NULL && !o->tables, "--schema needs --tables; or use --table SCHEMA.TABLE"},
         {from && arguments->count > 0, "--from takes the place of files"},
         {from && (o->from_table == NULL) == (o->from_query == NULL),
          "--from needs either --from-table or --from-query"},
@@ -148,6 +185,11 @@ check_combination(const haul_load_options *o, const haul_strings *arguments)
         {o->rejects != NULL && strcmp(o->rejects, "-") == 0, "--rejects needs a file's name"},
         {o->replace && (in_steps || o->resume),
          "--replace is one transaction, so it cannot go with --commit-every or --resume"},
+        {o->rebuild_indexes && (in_steps || o->resume),
+         "--rebuild-indexes is one transaction, so it cannot go with --commit-every or --resume"},
+        {o->rebuild_indexes && (o->replace || o->delete_missing),
+         "--rebuild-indexes needs an empty table: use --truncate, not --replace or "
+         "--delete-missing"},
         {o->min_rows > 0 && (in_steps || o->resume),
          "--min-rows cannot undo what --commit-every has committed"},
         {o->truncate && o->once && (in_steps || o->resume),
@@ -161,17 +203,9 @@ check_combination(const haul_load_options *o, const haul_strings *arguments)
             haul_throw_usage("%s", rules[i].message);
 }
 
-static void
-add_file(haul_load_options *options, const char *path)
-{
-    if (options->rejects != NULL && is_same_file(path, options->rejects))
-        haul_throw_usage("\"%s\" cannot be both an input and the file for --rejects", path);
-    haul_strings_add(&options->files, path);
-}
-
-/* Adds a folder's regular files in order of name, and says why it passes over other entries. */
-static void
-add_folder(haul_load_options *options, const char *folder, const haul_strings *arguments)
+void
+haul_list_folder_files(haul_arena *arena, const char *folder, const haul_strings *arguments,
+                       haul_strings *files)
 {
     haul_strings names = {0};
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
@@ -180,7 +214,7 @@ add_folder(haul_load_options *options, const char *folder, const haul_strings *a
         haul_throw_errno("could not list \"%s\"", folder);
     for (size_t i = 0; i < names.count; i++)
     {
-        char *path = haul_arena_format(&options->paths, "%s%s%s", folder, slash, names.items[i]);
+        char *path = haul_arena_format(arena, "%s%s%s", folder, slash, names.items[i]);
         haul_location_status status;
 
         /* Uploads under way are meant to have hidden names, so these are no cause for a warning. */
@@ -189,7 +223,7 @@ add_folder(haul_load_options *options, const char *folder, const haul_strings *a
         else if (!haul_location_examine(path, &status))
             haul_throw_errno("could not open \"%s\"", path);
         else if (status.kind == HAUL_LOCATION_FILE)
-            add_file(options, path);
+            haul_strings_add(files, path);
         else if (!is_named(path, arguments))
             haul_warning("passing over \"%s\", which is %s\nhint: Name it to load it too.", path,
                          status.kind == HAUL_LOCATION_FOLDER ? "a folder within a folder"
@@ -199,12 +233,13 @@ add_folder(haul_load_options *options, const char *folder, const haul_strings *a
     free(names.items);
 }
 
-/* Adds the file that an argument names, or the files of the folder. */
+/* Adds the file that an argument names, or the files of the folder; or takes that of --tables. */
 static void
 add_argument(haul_load_options *options, const char *path, const haul_strings *arguments)
 {
     haul_location_status status = {0};
     bool found = strcmp(path, "-") == 0 || haul_location_examine(path, &status);
+    size_t known = options->files.count;
 
     /*
      * psql takes a connection string in this place.  The message does not quote the argument, which
@@ -215,10 +250,20 @@ add_argument(haul_load_options *options, const char *path, const haul_strings *a
                          "save a download as a file before loading it");
     if (!found)
         haul_throw_errno("could not open \"%s\"", path);
-    if (status.kind == HAUL_LOCATION_FOLDER)
-        add_folder(options, path, arguments);
+    if (options->tables && status.kind != HAUL_LOCATION_FOLDER)
+        haul_throw_usage("--tables takes a folder, and \"%s\" is not one", path);
+    if (options->tables && options->rejects != NULL && haul_is_same_file(path, options->rejects))
+        haul_throw_usage("\"%s\" cannot be both an input and the folder for --rejects", path);
+    if (options->tables)
+        options->folder = path;
+    else if (status.kind == HAUL_LOCATION_FOLDER)
+        haul_list_folder_files(&options->paths, path, arguments, &options->files);
     else
-        add_file(options, path);
+        haul_strings_add(&options->files, path);
+    for (size_t i = known; options->rejects != NULL && i < options->files.count; i++)
+        if (haul_is_same_file(options->files.items[i], options->rejects))
+            haul_throw_usage("\"%s\" cannot be both an input and the file for --rejects",
+                             options->files.items[i]);
 }
 
 /* The table for a load without --table: that of --from-table, or one named after a lone file. */
@@ -249,15 +294,18 @@ haul_load_options_parse(haul_load_options *options, haul_login *login, int argc,
         {0}};
     const haul_usage usage = {"load FILE... [OPTION]...",
                               "Loads files into a table: all of their rows, or none.\n"
-                              "A FILE may be a folder, or \"-\" for standard input.",
+                              "A FILE may be a folder, or \"-\" for standard input.\n"
+                              "With --tables, loads a folder of many tables in the same way.",
                               groups, examples};
     haul_strings arguments;
 
     *options = (haul_load_options){.jobs = 1, .max_rejects = -1, .max_deletes = -1};
     arguments = haul_parse_flags(&usage, argc, argv);
+    if (options->tables)
+        check_tables_combination(options, &arguments);
     check_combination(options, &arguments);
     for (size_t i = 0; i < arguments.count; i++)
         add_argument(options, arguments.items[i], &arguments);
-    if (options->table == NULL)
+    if (options->table == NULL && !options->tables)
         options->table = default_table(options, &arguments);
 }

@@ -14,9 +14,13 @@ typedef struct haul_load_options
     haul_arena paths;   /* of the files in folders */
     haul_file_options file_options;
 
-    const char *table; /* as given, or named after the input; never NULL */
+    bool tables;
+    const char *folder; /* the argument of --tables, under which `files` and `table` are not set */
+    const char *schema;
+
+    const char *table; /* as given, or named after the input */
     bool create, create_if_missing, truncate, replace;
-    bool allow_empty, dry_run, reset_sequences, no_analyze, verbose;
+    bool allow_empty, dry_run, reset_sequences, no_analyze, verbose, rebuild_indexes;
     int64_t jobs;
     int64_t min_rows, min_files;
     const char *lock_timeout;
@@ -39,6 +43,16 @@ typedef struct haul_load_options
 
 /* Fills in the options and a zeroed login.  Throws unless the arguments make sense together. */
 void haul_load_options_parse(haul_load_options *options, haul_login *login, int argc, char **argv);
+
+/* Whether two names stand for one file or folder.  Standard input equals only itself. */
+bool haul_is_same_file(const char *path, const char *other);
+
+/*
+ * Adds the paths of a folder's regular files to `files` in order of name, and says why it passes
+ * over other entries, unless `arguments` names them.  The paths are in the arena.
+ */
+void haul_list_folder_files(haul_arena *arena, const char *folder, const haul_strings *arguments,
+                            haul_strings *files);
 
 /* Whether the load records its files in the load history; see history.h. */
 static inline bool

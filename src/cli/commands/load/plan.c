@@ -21,6 +21,7 @@ limit_connections(const haul_load_options *options, const haul_send_settings *se
         {created, "others would not see the table that --create makes"},
         {truncates, "others would wait for the lock that --truncate takes"},
         {options->replace, "--replace needs one transaction"},
+        {options->rebuild_indexes, "--rebuild-indexes needs one transaction"},
         {options->dry_run, "--dry-run needs one transaction"},
         {options->on_conflict != HAUL_CONFLICT_FAIL, "--on-conflict compares all the rows"},
         {haul_load_is_recorded(options), "the record of the files commits with their rows"},

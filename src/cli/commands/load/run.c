@@ -1,12 +1,14 @@
 /*
  * run.c: the steps of loading one table, in their order.
  *
- *     run_load()              connects, begins, and hashes the files
- *       load_destination()    opens the table, reads the load history, and plans
+ *     run_load()              connects, begins, hashes the files, and opens the table
+ *       load_destination()    reads the load history, and plans
  *         load_inputs()       empties the table, tries upsert.c, and opens the senders
  *           load_input()      for each input: sends its rows
  *             commit_step()   for --commit-every: merges, commits, and begins again
  *           finish_load()     merges, applies the safeguards, and commits
+ *
+ * run_part() takes the same steps within the transaction of --tables, and stops before the commit.
  *
  * Each object that these steps create is a remembered resource, so haul_try() releases all of them,
  * newest first, however the load ends.
@@ -33,7 +35,8 @@
 typedef struct load_run
 {
     const haul_load_options *options;
-    haul_login *login;
+    haul_login *login;    /* for a load in its own transactions */
+    haul_load_part *part; /* or else this, for a load in the caller's */
     haul_load_result *result;
 
     haul_rejects *rejects;
@@ -45,7 +48,8 @@ typedef struct load_run
     haul_load_inputs inputs;
     haul_history *history; /* or NULL */
     haul_destination destination;
-    bool truncates; /* --truncate was given, and the load does not resume an earlier run */
+    bool truncates;        /* --truncate was given, and the load does not resume an earlier run */
+    haul_rebuild *rebuild; /* or NULL */
     haul_load_plan plan;
     haul_connection_pool *pool;
     haul_dispatcher *dispatcher;
@@ -84,18 +88,12 @@ static void
 apply_merge(load_run *run)
 {
     haul_send_counts *rows = &run->result->rows;
-    haul_merge_counts *sum = &run->result->merged;
     haul_merge_counts done = haul_merge_apply(run->plan.merge, rows->loaded - run->merged_rows);
 
     run->merged_rows += done.inserted + done.updated + done.unchanged;
     rows->loaded = run->merged_rows;
     rows->skipped += done.passed_over + done.dropped;
-    sum->inserted += done.inserted;
-    sum->updated += done.updated;
-    sum->unchanged += done.unchanged;
-    sum->passed_over += done.passed_over;
-    sum->dropped += done.dropped;
-    sum->deleted += done.deleted;
+    haul_merge_counts_add(&run->result->merged, &done);
 }
 
 /*
@@ -219,32 +217,29 @@ finish_load(load_run *run)
     }
     haul_warn_of_unreturned_rows(&delivery);
     haul_connection_pool_each(run->pool, haul_sender_finish);
+    analyzes = !options->dry_run && !options->no_analyze && needs_analyze(run);
+    if (run->part != NULL)
+    {
+        if (run->plan.merge != NULL)
+            haul_merge_end(run->plan.merge);
+        run->part->needs_analyze = analyzes;
+        return;
+    }
+    haul_rebuild_finish(run->rebuild);
     haul_sequences_check(&run->destination, connections, result->connections,
                          options->reset_sequences && !options->dry_run);
-    analyzes = !options->dry_run && !options->no_analyze && needs_analyze(run);
     end_transaction(run);
 
     haul_interrupt_only_cancel();
     if (analyzes)
     {
         haul_progress_phase("analyzing");
-        haul_destination_analyze(&run->destination, run->connection, run->begin_sql);
+        haul_analyze_destinations(&(const haul_destination *){&run->destination}, 1,
+                                  run->connection, run->begin_sql);
     }
 }
 
 /* ---- The inputs ---- */
-
-/* Whether an input that was just opened has no bytes.  Its size alone is also 0 for a pipe. */
-static bool
-is_empty(const load_run *run, size_t index, haul_row_reader *reader)
-{
-    const haul_buffer *whole;
-
-    if (haul_load_input_size(&run->inputs, index) > 0 || !haul_row_reader_has_row_bytes(reader))
-        return false;
-    whole = haul_chunker_peek(&reader->chunker, 1);
-    return whole != NULL && whole->length == 0;
-}
 
 /* Opens an input, and sends the rows that begin after that line. */
 static void
@@ -270,7 +265,7 @@ load_input(load_run *run, size_t index, uint64_t line)
                                           haul_row_reader_may_default(reader) ? none : columns);
 
     /* The files of a sync must have the same columns, but an empty one only seems to have any. */
-    if (!run->options->delete_missing || !is_empty(run, index, reader))
+    if (!run->options->delete_missing || !haul_load_input_is_empty(&run->inputs, index, reader))
         prepare_merge(run, reader, columns);
 
     haul_dispatch_begin(run->dispatcher, reader, origin, line);
@@ -294,13 +289,30 @@ empty_table(load_run *run)
 {
     int64_t deleted;
 
-    if (run->truncates && run->inputs.remote != NULL)
-        haul_remote_table_check_apart(run->inputs.remote, run->connection,
-                                      &run->destination.relation);
     haul_history_forget_table(run->connection, &run->destination.relation);
     deleted = haul_empty_table(run->connection, &run->destination, run->truncates);
     run->result->deleted_is_unknown = deleted < 0;
     run->result->merged.deleted = deleted < 0 ? 0 : (uint64_t) deleted;
+}
+
+/* Empties the table and drops its indexes, as asked.  Under --tables, the caller has done that. */
+static void
+prepare_table(load_run *run)
+{
+    haul_destination *table = &run->destination;
+    const haul_strings oids = {&(const char *){table->relation.oid}, 1};
+
+    haul_progress_start(table->relation.label);
+    if ((run->truncates || run->options->rebuild_indexes) && run->inputs.remote != NULL)
+        haul_remote_table_check_apart(run->inputs.remote, run->connection, &table->relation,
+                                      run->truncates);
+    if (run->result->replaced_rows)
+        empty_table(run);
+    if (run->options->rebuild_indexes)
+    {
+        run->rebuild = haul_begin_rebuild_for(run->options, run->connection, &oids);
+        haul_destination_refresh(table, run->connection, &table->relation);
+    }
 }
 
 /*
@@ -314,9 +326,12 @@ load_inputs(load_run *run, uint64_t total_bytes)
     bool is_done;
 
     run->result->has_extension = settings->has_extension;
-    haul_progress_start(run->destination.relation.label);
-    if (run->result->replaced_rows)
-        empty_table(run);
+    if (run->part == NULL && !run->options->rebuild_indexes)
+        prepare_table(run);
+    if (run->part == NULL && !settings->has_extension)
+        haul_suggest_rebuild_for(run->options, run->connection,
+                                 &(haul_strings){&(const char *){run->destination.relation.oid}, 1},
+                                 total_bytes);
     if (run->options->verbose)
         run->plan.send.steps = haul_step_totals_create(run->connection, settings->has_extension);
     is_done = haul_upsert_try(&(haul_upsert_load){run->connection, &run->plan, &run->destination,
@@ -337,13 +352,12 @@ load_inputs(load_run *run, uint64_t total_bytes)
 
 /* ---- The whole load ---- */
 
-/* Opens the table, and loads the inputs that the load history does not record as loaded. */
+/* Loads the inputs that the load history does not record as loaded into the opened table. */
 static void
-load_destination(load_run *run)
+load_destination(load_run *run, bool created)
 {
     const haul_load_options *options = run->options;
     haul_load_result *result = run->result;
-    bool created = haul_open_destination(&run->destination, run->connection, options, &run->inputs);
     bool resumes = run->history != NULL && haul_history_read(run->history, &run->destination);
     haul_merge_options merge_options = {.on_conflict = options->on_conflict,
                                         .key = options->key,
@@ -382,8 +396,13 @@ load_destination(load_run *run)
     }
     else
     {
-        run->plan.send = (haul_send_settings){&run->destination, .counts = &result->rows,
-                                              .rejects = run->rejects};
+        /* Dropping the foreign keys changes the plan.  Any other load is planned before it changes
+         * the table. */
+        if (run->part == NULL && options->rebuild_indexes)
+            prepare_table(run);
+        run->plan.send = (haul_send_settings){
+            &run->destination, .counts = &result->rows, .rejects = run->rejects,
+            .figures = run->part != NULL ? run->part->figures : NULL};
         haul_plan_load(&run->plan, options, run->connection, created, &merge_options);
         load_inputs(run, total_bytes);
     }
@@ -411,7 +430,8 @@ run_load(void *argument)
     run->inputs = haul_load_inputs_find(options, run->login);
     if (haul_load_is_recorded(options))
         run->history = haul_history_create(options, run->connection, run->rejects);
-    load_destination(run);
+    load_destination(
+        run, haul_open_destination(&run->destination, run->connection, options, &run->inputs));
 
     haul_progress_stop();
     result->has_rejects = haul_rejects_report(run->rejects);
@@ -436,4 +456,35 @@ haul_load_table(const haul_load_options *options, haul_login *login, haul_load_r
     haul_progress_stop();
     haul_destination_free(&run.destination);
     return loaded;
+}
+
+/* A table's part of the caller's transaction, under haul_try(). */
+static void
+run_part(void *argument)
+{
+    load_run *run = argument;
+    bool created = false;
+
+    run->inputs = haul_load_inputs_find(run->options, /* login = */ NULL);
+    if (run->part->relation != NULL)
+        haul_destination_borrow(&run->destination, run->connection, run->part->relation);
+    else
+        created =
+            haul_open_destination(&run->destination, run->connection, run->options, &run->inputs);
+    run->destination.postponed_keys = run->part->postponed_keys;
+    load_destination(run, created);
+    if (run->plan.send.steps != NULL)
+        haul_step_totals_print(run->plan.send.steps);
+}
+
+void
+haul_load_table_part(const haul_load_options *options, haul_load_part *part,
+                     haul_load_result *result)
+{
+    load_run run = {options, .part = part, .result = result, .rejects = part->rejects,
+                    .connection = part->connection};
+
+    (void) haul_try(run_part, &run, haul_current_failure());
+    part->destination = run.destination;
+    haul_check_failure();
 }

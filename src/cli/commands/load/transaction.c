@@ -1,5 +1,5 @@
 /*
- * transaction.c: the BEGIN of a load, the order of its locks, and --create.
+ * transaction.c: the BEGIN of a load, the order of its locks, --create and --rebuild-indexes.
  */
 #include "cli/commands/load/transaction.h"
 
@@ -33,14 +33,15 @@ haul_begin_load(PGconn *connection, const char *lock_timeout)
 /*
  * The lock that a load takes on its table at first.  The load history may yet show that --truncate
  * is to be ignored, and --from may turn out to read this very table.  In those two cases the load
- * starts with a weaker lock, and TRUNCATE takes its own later.
+ * starts with a weaker lock, and TRUNCATE takes its own later.  So does --rebuild-indexes.
  */
 static haul_lock
 lock_mode(const haul_load_options *options)
 {
     if (options->replace || options->delete_missing)
         return HAUL_LOCK_REPLACE;
-    if (options->truncate && !haul_load_is_recorded(options) && options->from == NULL)
+    if ((options->truncate || options->rebuild_indexes) && !haul_load_is_recorded(options) &&
+        options->from == NULL)
         return HAUL_LOCK_TRUNCATE;
     return options->on_conflict != HAUL_CONFLICT_FAIL ? HAUL_LOCK_MERGE : HAUL_LOCK_INSERT;
 }
@@ -121,4 +122,27 @@ haul_open_destination(haul_destination *destination, PGconn *connection,
     if (!exists && options->key != NULL)
         haul_key_create(destination, connection, options->key);
     return !exists;
+}
+
+/* Whether the server must judge each row by the table's keys as the row arrives. */
+static bool
+needs_keys(const haul_load_options *options)
+{
+    return options->rejects != NULL || options->on_conflict != HAUL_CONFLICT_FAIL;
+}
+
+haul_rebuild *
+haul_begin_rebuild_for(const haul_load_options *options, PGconn *connection,
+                       const haul_strings *oids)
+{
+    return haul_rebuild_begin(connection, oids, needs_keys(options));
+}
+
+void
+haul_suggest_rebuild_for(const haul_load_options *options, PGconn *connection,
+                         const haul_strings *oids, uint64_t bytes)
+{
+    if (!options->rebuild_indexes && !needs_keys(options) && !options->replace &&
+        options->commit_every == 0 && !options->resume && (options->jobs == 1 || options->tables))
+        haul_rebuild_suggest(connection, oids, bytes);
 }

@@ -5,6 +5,7 @@
 #define HAUL_LOAD_TRANSACTION_H
 
 #include "cli/commands/load/inputs.h"
+#include "cli/db/rebuild.h"
 
 /*
  * Begins the first transaction.  Returns the SQL that did so, for beginning later transactions and
@@ -26,5 +27,13 @@ bool haul_open_destination(haul_destination *destination, PGconn *connection,
  */
 bool haul_lock_destination(haul_relation *relation, PGconn *connection,
                            const haul_load_options *options);
+
+/* Starts --rebuild-indexes for the empty tables with those OIDs; see haul_rebuild_begin(). */
+haul_rebuild *haul_begin_rebuild_for(const haul_load_options *options, PGconn *connection,
+                                     const haul_strings *oids);
+
+/* For a server without the extension: says if --rebuild-indexes would pay for that many bytes. */
+void haul_suggest_rebuild_for(const haul_load_options *options, PGconn *connection,
+                              const haul_strings *oids, uint64_t bytes);
 
 #endif

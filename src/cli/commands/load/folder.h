@@ -1,0 +1,47 @@
+/*
+ * folder.h: the entries of a folder that --tables loads, and the table that each stands for.
+ */
+#ifndef HAUL_LOAD_FOLDER_H
+#define HAUL_LOAD_FOLDER_H
+
+#include "cli/commands/load/options.h"
+
+/* A file or a subfolder. */
+typedef struct haul_folder_entry
+{
+    const char *path;
+    const char *stem;   /* its name without suffixes; see table_file_name.h */
+    haul_strings files; /* the file itself, or those of the subfolder */
+    uint64_t bytes;     /* of the files, as they are stored */
+
+    /* haul_match_tables() sets these. */
+    const char *table; /* qualified and quoted */
+    bool exists;
+} haul_folder_entry;
+
+typedef struct haul_table_folder
+{
+    haul_folder_entry *entries;
+    size_t count;
+    haul_arena arena; /* for all of the above */
+} haul_table_folder;
+
+/*
+ * Lists options->folder, and says why it passes over any entry.  Throws if the folder has nothing
+ * to load, or is an unfinished dump.  The result is a remembered resource (see failure.h).
+ */
+haul_table_folder *haul_table_folder_read(const haul_load_options *options);
+
+/* The path of an entry's file of rejects, within the folder that --rejects names. */
+char *haul_folder_entry_rejects(haul_arena *arena, const haul_folder_entry *entry,
+                                const char *rejects_folder);
+
+/*
+ * Finds each entry's table, or names the one to create, and sorts the entries by those names.
+ * Throws if an entry suits several tables or none, or if two entries have one table.  Takes no
+ * lock.
+ */
+void haul_match_tables(haul_table_folder *folder, PGconn *connection,
+                       const haul_load_options *options);
+
+#endif
