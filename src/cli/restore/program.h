@@ -16,6 +16,7 @@ typedef struct haul_program_call
     const char *const *arguments;   /* the program's name first, and NULL last */
     const char *const *environment; /* further "NAME=value", and NULL last; or NULL */
     const haul_buffer *input;       /* what the program reads as standard input; or NULL */
+    bool is_verbose;                /* drop its messages, other than warnings and errors */
 } haul_program_call;
 
 /* Starts a program, or throws.  The program is a remembered resource, whose release kills it. */

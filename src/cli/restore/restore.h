@@ -36,13 +36,14 @@ void haul_restore_check_options(const haul_restore_options *options);
 /* A table whose rows the caller supplies.  It is an ordinary table or a leaf partition. */
 typedef struct haul_source_table
 {
-    const char *schema; /* in UTF-8, and not quoted */
+    const char *schema; /* in the archive's encoding, and not quoted */
     const char *name;
     const char *columns;      /* for COPY, such as "(a, \"B\")"; or "" */
-    const char *copy_options; /* for COPY, such as "FORMAT binary"; or NULL */
+    const char *copy_options; /* such as "FORMAT binary", or NULL; read after before_rows() */
     uint64_t bytes;           /* roughly; large tables are begun first */
     size_t most_parts;        /* into how many parts the rows can be divided; 0 counts as 1 */
     void *context;            /* the caller's */
+    bool is_selected;         /* set before before_rows(): the options select this table */
 } haul_source_table;
 
 /* One call's share of a table: part `part`, from 0, of `part_count`. */
@@ -62,9 +63,21 @@ typedef struct haul_source_request
  */
 typedef struct haul_row_source
 {
-    const haul_source_table *tables;
+    haul_source_table *tables;
     size_t table_count;
     void *context;
+
+    /*
+     * Called, unless NULL, on the caller's thread and outside a transaction, when the tables exist
+     * and before any request.  A run that has to start over calls it a second time.
+     */
+    void (*before_rows)(void *context, PGconn *target);
+
+    /*
+     * Asked under --resume, unless NULL, of each table that an earlier run has completed, and
+     * outside a transaction.  A table that is not current is emptied and loaded again.
+     */
+    bool (*is_current)(void *context, const haul_source_request *request);
 
     /*
      * Sends the rows with haul_restore_put_rows() to a COPY that has begun, and does not end that
@@ -99,13 +112,12 @@ typedef struct haul_restore_task
     /*
      * --resume goes on only with a run that had the same identity, the same DDL and the same
      * selecting options.  NULL stands for the archive's own: its database and when it was made.
-     * Steps are known by their objects' names and DDL, so the archive may have been made anew.
      */
     const char *identity;
 
     /*
-     * The archive has been made anew since the interrupted run, so --resume must set the values of
-     * sequences again.
+     * The archive has been made anew since the interrupted run, so --resume must restore its large
+     * objects and refresh its materialized views again.  Sequences are always set again.
      */
     bool has_newer_values;
 } haul_restore_task;
