@@ -8,6 +8,8 @@ import pytest
 
 from sites import DATA, FAILED, numbered
 
+pytestmark = pytest.mark.any_major
+
 ROWS = numbered(1, 1000).encode()
 SKIPPABLE = b"\x50\x2a\x4d\x18\x02\0\0\0ab"
 

@@ -7,6 +7,8 @@ import tarfile
 
 import pytest
 
+pytestmark = pytest.mark.any_major
+
 FAR = 60000  # rows: more than detection looks at
 
 

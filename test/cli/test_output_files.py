@@ -9,6 +9,8 @@ import pytest
 
 from sites import DATA, FAILED, REJECTS, USAGE
 
+pytestmark = pytest.mark.any_major
+
 ONE = ["dump", "--query", "SELECT 1 AS a"]
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="giving a file away takes root")
 

@@ -15,6 +15,8 @@ from dataclasses import dataclass
 
 import pytest
 
+pytestmark = pytest.mark.any_major
+
 FILES = 40  # for each seed
 WORDS = ["bolt", "nut", "gear", "north", "south", "Leeds", "York", "Hull", "rail", "car", "Ann",
          "early", "blue", "red", "oak", "elm", "tin", "zinc", "wool", "silk"]

@@ -7,6 +7,8 @@ import pytest
 
 from sites import DATA, REJECTS
 
+pytestmark = pytest.mark.any_major
+
 
 def reject(desk, value):
     """Leaves the row of this value alone in bad.csv, which has no header."""

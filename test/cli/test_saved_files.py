@@ -10,6 +10,8 @@ import zipfile
 
 import pytest
 
+pytestmark = pytest.mark.any_major
+
 CLEAN = 'id,name,amount,day\n1,Zoë,1234.50,2024-12-31\n2,"b, ""c""",-0.25,2024-01-02\n3,,7,\n'
 ROWS = [("1", "Zoë", "1234.50", "2024-12-31"), ("2", 'b, "c"', "-0.25", "2024-01-02"),
         ("3", None, "7", None)]

@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.any_major
+
 FAR = 100000  # rows: more than detection looks at
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 
