@@ -30,6 +30,12 @@ haul_compression_name(haul_compression compression)
 }
 
 const char *
+haul_compression_suffix(haul_compression compression)
+{
+    return methods[compression].suffix;
+}
+
+const char *
 haul_compression_signature(haul_compression compression)
 {
     return methods[compression].signature;

@@ -37,6 +37,9 @@ haul_compression haul_compression_of_path(const char *path, size_t *stem);
 
 /* The functions below take any compression but HAUL_COMPRESSION_NONE. */
 
+/* The suffix of a file's name, with its dot. */
+const char *haul_compression_suffix(haul_compression compression);
+
 /* The magic number that starts every member that compress_stream.c makes, as a C string. */
 const char *haul_compression_signature(haul_compression compression);
 

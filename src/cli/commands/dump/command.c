@@ -3,7 +3,7 @@
  * transfer.h has the overview.
  */
 #include "cli/commands/commands.h"
-#include "cli/commands/dump/transfer.h"
+#include "cli/commands/dump/tables.h"
 #include "cli/common/json.h"
 #include "cli/common/plugins.h"
 #include "cli/common/progress.h"
@@ -30,20 +30,32 @@ typedef struct file_flags
     haul_strings options; /* of --format-option */
 } file_flags;
 
-#define SOURCE(name) offsetof(haul_export, name)
+/* The options about the rows, as given. */
+typedef struct source_options
+{
+    haul_login login;
+    haul_dump_request request;
+    const char *query;
+    int64_t jobs;
+} source_options;
+
+#define SOURCE(name) offsetof(source_options, name)
 static const haul_flag source_flags[] = {
-    {"table", 't', HAUL_FLAG_TEXT, SOURCE(table_name), "TABLE", "the table or view to dump"},
+    {"table", 't', HAUL_FLAG_LIST, SOURCE(request.tables), "TABLE",
+     "a table or view; for a folder, also a pattern (repeatable)"},
+    {"schema", 'n', HAUL_FLAG_LIST, SOURCE(request.schemas), "SCHEMA",
+     "dump all the tables of a schema to a folder (repeatable)"},
     {"query", 0, HAUL_FLAG_TEXT, SOURCE(query), "SQL", "dump a query's rows instead"},
     {"jobs", 'j', HAUL_FLAG_COUNT, SOURCE(jobs), "N",
-     "read a table over N connections, in any order"},
-    {"enable-row-security", 0, HAUL_FLAG_SWITCH, SOURCE(row_security), NULL,
+     "read over N connections; one table's rows then come in any order"},
+    {"enable-row-security", 0, HAUL_FLAG_SWITCH, SOURCE(request.row_security), NULL,
      "dump only the rows that policies show, rather than fail"},
     {0}};
 
 #define FLAG(name) offsetof(file_flags, name)
 static const haul_flag output_flags[] = {
     {"output", 'o', HAUL_FLAG_TEXT, FLAG(path), "FILE",
-     "where to write (default: standard output)"},
+     "where to write: a file, or a FOLDER/ (default: standard output)"},
     {"format", 0, HAUL_FLAG_TEXT, FLAG(format), "NAME",
      "csv, tsv, text, binary or a plug-in (default: by name, or csv)"},
     {"compress", 0, HAUL_FLAG_TEXT, FLAG(compress), "NAME",
@@ -179,29 +191,54 @@ choose_options(haul_dump_encoder *encoder, const file_flags *flags)
 }
 
 static void
-parse_arguments(haul_export *export, file_flags *flags, int argc, char **argv)
+parse_arguments(source_options *source, file_flags *flags, int argc, char **argv)
 {
-    const haul_flag_group groups[] = {{"What to dump", source_flags, export},
+    const haul_flag_group groups[] = {{"What to dump", source_flags, source},
                                       {"Output", output_flags, flags},
-                                      {"Connection", haul_login_flags, &export->login},
+                                      {"Connection", haul_login_flags, &source->login},
                                       {0}};
     const haul_usage usage = {
-        "dump (-t TABLE | --query SQL) [-o FILE] [OPTION]...",
-        "Writes a table or a query to a file, from one snapshot. The file appears only\n"
-        "when it is complete.",
+        "dump (-t TABLE | --query SQL) [-o FILE] [OPTION]...\n"
+        "  pg_haul dump (--schema SCHEMA... | -t PATTERN...) -o FOLDER/ [OPTION]...",
+        "Writes a table or a query to a file, or many tables to a folder, from one\n"
+        "snapshot. The files appear only when they are complete.",
         groups,
         "  pg_haul dump -d shop -t orders -o orders.csv\n"
         "  pg_haul dump -d shop -t orders -o orders.jsonl.zst -j 4\n"
-        "  pg_haul dump -d shop --query 'SELECT * FROM orders WHERE paid' | head\n"};
+        "  pg_haul dump -d shop --query 'SELECT * FROM orders WHERE paid' | head\n"
+        "  pg_haul dump -d shop --schema public -o shop/ --compress zstd -j 4\n"};
+    const haul_dump_request *request = &source->request;
 
     if (haul_parse_flags(&usage, argc, argv).count > 0)
         haul_throw_usage("name the table with -t, and the file with -o");
-    if ((export->table_name == NULL) == (export->query == NULL))
-        haul_throw_usage("give either -t or --query");
-    if (export->jobs < 1 || export->jobs > MOST_JOBS)
+    if (request->schemas.count > 0 && (request->tables.count > 0 || source->query != NULL))
+        haul_throw_usage("--schema cannot be combined with -t or --query; -t takes SCHEMA.PATTERN");
+    if (request->schemas.count == 0 && (request->tables.count == 0) == (source->query == NULL))
+        haul_throw_usage("give either -t or --query, or else --schema");
+    if (source->jobs < 1 || source->jobs > MOST_JOBS)
         haul_throw_usage("--jobs takes a number from 1 to %d", MOST_JOBS);
-    if (export->query != NULL)
-        export->query = haul_bare_query(export->query);
+    if (source->query != NULL)
+        source->query = haul_bare_query(source->query);
+}
+
+/* Whether the options ask for a file for each table.  Throws if so, and -o names no folder. */
+static bool
+wants_folder(const haul_dump_request *request, const char *path)
+{
+    size_t length = strlen(path);
+    bool is_many = request->schemas.count > 0;
+
+    for (size_t i = 1; i < request->tables.count; i++)
+        is_many |= strcmp(request->tables.items[i], request->tables.items[0]) != 0;
+    if (length > 0 && path[length - 1] == '/')
+        return is_many || request->tables.count > 0;
+    if (is_many && (strcmp(path, "-") == 0 || haul_format_of_name(path) != NULL ||
+                    haul_compression_of_path(path, &length) != HAUL_COMPRESSION_NONE ||
+                    haul_find_foreign_suffix(path, length) != NULL))
+        haul_throw_usage("%s, unless -o names a folder: end its name with a slash",
+                         request->schemas.count > 0 ? "--schema cannot be used"
+                                                    : "--table may be given only once");
+    return is_many;
 }
 
 static void
@@ -230,20 +267,23 @@ print_summary(const haul_export *export, const haul_dump_file *file, const file_
     haul_json_end(&json);
 }
 
-haul_exit
-haul_dump_command(int argc, char **argv)
+static void
+dump_to_file(const source_options *source, file_flags *flags)
 {
-    haul_export export = {.jobs = 1};
+    haul_export export = {.login = source->login,
+                          .table_name =
+                              source->query == NULL ? source->request.tables.items[0] : NULL,
+                          .query = source->query,
+                          .jobs = source->jobs,
+                          .row_security = source->request.row_security};
     haul_dump_encoder encoder = {0};
     haul_dump_file file = {0};
-    file_flags flags = {.path = "-"};
     double start = haul_now();
 
-    parse_arguments(&export, &flags, argc, argv);
-    haul_stdout_is_data = strcmp(flags.path, "-") == 0;
-    file.compression = choose_format(&encoder, &flags);
-    choose_options(&encoder, &flags);
-    file.output = haul_atomic_file_open(flags.path);
+    haul_stdout_is_data = strcmp(flags->path, "-") == 0;
+    file.compression = choose_format(&encoder, flags);
+    choose_options(&encoder, flags);
+    file.output = haul_atomic_file_open(flags->path);
     haul_stdout_is_data = haul_atomic_file_kind_of(file.output) == HAUL_OUTPUT_STANDARD;
     haul_transfer_begin(&file);
 
@@ -263,6 +303,54 @@ haul_dump_command(int argc, char **argv)
     haul_atomic_file_sync(file.output);
     haul_interrupt_hold();
     haul_atomic_file_publish(file.output);
-    print_summary(&export, &file, &flags, haul_now() - start);
+    print_summary(&export, &file, flags, haul_now() - start);
+}
+
+/* The suffix by which a load knows a format and a compression, from malloc. */
+static char *
+suffix_for(const haul_format *format, const char *name, haul_compression compression)
+{
+    if (format == &haul_text_format)
+        name = "copy";
+    else if (format != &haul_csv_format && format->suffixes != NULL && format->suffixes[0] != NULL)
+        name = format->suffixes[0] + 1;
+    return haul_string(".%s%s", name,
+                       compression != HAUL_COMPRESSION_NONE ? haul_compression_suffix(compression)
+                                                            : "");
+}
+
+static void
+dump_to_folder(const source_options *source, file_flags *flags)
+{
+    haul_folder_dump dump = {.login = source->login,
+                             .request = source->request,
+                             .jobs = source->jobs,
+                             .path = flags->path};
+    haul_failure failure = {0};
+
+    /* The folder's name says nothing of the format, and a load has only the files' names to go by.
+     */
+    flags->path = "";
+    dump.compression = choose_format(&dump.encoder, flags);
+    choose_options(&dump.encoder, flags);
+    dump.format_name = flags->format;
+    dump.suffix = suffix_for(dump.encoder.format, flags->format, dump.compression);
+    dump.encoder.format_was_given = false;
+    dump.encoder.format_of_name = flags->format;
+    if (!haul_try(haul_dump_tables, &dump, &failure))
+        haul_exit_with_failure(&failure);
+}
+
+haul_exit
+haul_dump_command(int argc, char **argv)
+{
+    source_options source = {.jobs = 1};
+    file_flags flags = {.path = "-"};
+
+    parse_arguments(&source, &flags, argc, argv);
+    if (wants_folder(&source.request, flags.path))
+        dump_to_folder(&source, &flags);
+    else
+        dump_to_file(&source, &flags);
     return HAUL_EXIT_OK;
 }

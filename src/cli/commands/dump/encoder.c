@@ -12,6 +12,8 @@
 #include "core/read/rows.h"
 #include "core/value/types.h"
 
+#include <stdlib.h>
+
 /* Whether a spreadsheet may run a cell that starts with this character. */
 static bool
 starts_formula(char first)
@@ -49,7 +51,7 @@ haul_dump_encoder_open(haul_dump_encoder *encoder, haul_table *table)
     encoder->setup.column_count = table->count;
     for (haul_column *column = table->columns; column < table->columns + table->count; column++)
         if (encoder->escape_formulas && starts_formula(column->name[0]))
-            column->name = haul_string("'%s", column->name);
+            column->name = haul_arena_format(&table->arena, "'%s", column->name);
 
     encoder->writer = encoder->format->writer->open(&encoder->setup, &error);
     if (encoder->writer == NULL)
@@ -188,18 +190,24 @@ void
 haul_dump_encoder_close(haul_dump_encoder *encoder)
 {
     const char *repeated = repeated_name(&encoder->setup);
+    char *subject = encoder->table_label != NULL ? haul_string("%s: ", encoder->table_label)
+                                                 : haul_string("%s", "");
 
     encoder->format->writer->close(encoder->writer);
+    if (encoder->reader != NULL)
+        encoder->reader->close(encoder->wire_state);
+    free(encoder->wire_setup.columns);
     if (encoder->has_false_null)
-        haul_warning("some values are spelled \"%s\", and will be read back as NULL\n"
+        haul_warning("%ssome values are spelled \"%s\", and will be read back as NULL\n"
                      "hint: Choose another --null, or format csv, which quotes such values.",
-                     encoder->ambiguous_null);
+                     subject, encoder->ambiguous_null);
     if (encoder->false_default != NULL)
-        haul_warning("the NULLs of column \"%s\" will be read back as its default\n"
+        haul_warning("%sthe NULLs of column \"%s\" will be read back as its default\n"
                      "hint: Load the file with --format-option missing_keys=null.",
-                     encoder->false_default);
+                     subject, encoder->false_default);
     if (repeated != NULL && (encoder->format->flags & HAUL_FORMAT_BY_NAME) != 0)
         haul_warning("several columns are named \"%s\", and a reader cannot tell them apart\n"
                      "hint: Rename them in the query.",
                      repeated);
+    free(subject);
 }

@@ -20,6 +20,7 @@ typedef struct haul_dump_encoder
     const haul_format *format;
     bool format_was_given;      /* by --format, which a load may then be expected to get too */
     const char *format_of_name; /* what the output's suffix says, or NULL */
+    const char *table_label;    /* for warnings, in a dump of many tables; or NULL */
     bool escape_formulas;
     haul_setup setup; /* the writer's options; haul_dump_encoder_open() adds the columns */
 

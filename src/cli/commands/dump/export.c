@@ -17,20 +17,10 @@
 #include <stdlib.h>
 
 /*
- * Begins the transaction.  Values are written so that any server reads them back exactly, whatever
- * its own settings.
+ * As HAUL_DUMP_BEGIN_SQL, for when LOCK TABLE cannot be used.  A first statement takes the locks,
+ * and READ COMMITTED lets the COPY take its snapshot after that.
  */
-#define BEGIN_SQL                                                                                  \
-    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"                                             \
-    "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;"                               \
-    "SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;"                              \
-    "SET LOCAL synchronize_seqscans = off; SET LOCAL idle_in_transaction_session_timeout = 0;"
-
-/*
- * As BEGIN_SQL, for when LOCK TABLE cannot be used.  A first statement takes the locks, and READ
- * COMMITTED lets the COPY take its snapshot after that.
- */
-#define BEGIN_UNLOCKED_SQL BEGIN_SQL "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
+#define BEGIN_UNLOCKED_SQL HAUL_DUMP_BEGIN_SQL "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
 
 /*
  * A query about the table $1, or its partitions if it has any.  The fields are the number of blocks
@@ -71,15 +61,21 @@ add_connection(haul_export *self, const char *begin)
     return NULL;
 }
 
+char *
+haul_export_snapshot(PGconn *connection)
+{
+    return haul_query_value(connection,
+                            "SELECT pg_catalog.format('" HAUL_DUMP_BEGIN_SQL
+                            "SET TRANSACTION SNAPSHOT %L',"
+                            " pg_catalog.pg_export_snapshot())",
+                            0);
+}
+
 /* Exports the snapshot, and adds connections up to `jobs` or the first obstacle. */
 static void
 add_connections(haul_export *self)
 {
-    char *begin =
-        haul_query_value(self->connections[0],
-                         "SELECT pg_catalog.format('" BEGIN_SQL "SET TRANSACTION SNAPSHOT %L',"
-                         " pg_catalog.pg_export_snapshot())",
-                         0);
+    char *begin = haul_export_snapshot(self->connections[0]);
     const char *obstacle = NULL;
 
     while (obstacle == NULL && self->connection_count < (size_t) self->jobs)
@@ -110,7 +106,7 @@ lock_table(haul_export *self)
                      "SELECT WHERE pg_catalog.has_table_privilege(%s::pg_catalog.oid, 'SELECT')",
                      relation->oid) == 1)
         {
-            haul_run(connection, BEGIN_SQL "LOCK TABLE %s IN ACCESS SHARE MODE",
+            haul_run(connection, HAUL_DUMP_BEGIN_SQL "LOCK TABLE %s IN ACCESS SHARE MODE",
                      relation->own_rows);
             if (haul_still_names(connection, self->table_name, relation))
                 return true;
@@ -152,6 +148,15 @@ drop_forbidden_columns(haul_export *self)
                  self->relation.label, haul_strings_join(&table->arena, &names, ", "));
 }
 
+void
+haul_export_describe(haul_export *self)
+{
+    self->table = haul_table_of_relation(self->connections[0], &self->relation);
+    if (self->table.count == 0)
+        haul_throw(HAUL_EXIT_FAILED, "%s has no columns to dump", self->relation.label);
+    drop_forbidden_columns(self);
+}
+
 /*
  * Reads the table's columns and size, and warns of what the dump will lack.  Returns whether ranges
  * of ctid can divide the table.
@@ -167,10 +172,7 @@ describe_table(haul_export *self)
     self->blocks = (uint64_t) haul_number_at(size, 0, 0);
     self->expected_rows = strtod(PQgetvalue(size, 0, 1), NULL);
     PQclear(size);
-    self->table = haul_table_of_relation(connection, relation);
-    if (self->table.count == 0)
-        haul_throw(HAUL_EXIT_FAILED, "%s has no columns to dump", relation->label);
-    drop_forbidden_columns(self);
+    haul_export_describe(self);
     if (relation->kind != 'p' &&
         haul_run(connection, "SELECT FROM pg_catalog.pg_inherits WHERE inhparent = %s LIMIT 1",
                  relation->oid) > 0)
@@ -238,7 +240,8 @@ static void
 put_source(haul_export *self, const haul_dump_encoder *encoder, size_t part, haul_buffer *sql)
 {
     size_t parts = self->connection_count;
-    bool is_plain = parts == 1 && !self->lacks_columns;
+    bool has_condition = self->condition != NULL && *self->condition != '\0';
+    bool is_plain = parts == 1 && !self->lacks_columns && !has_condition;
 
     for (size_t i = 0; i < self->table.count; i++)
         is_plain = is_plain && !haul_dump_encoder_wants_text(encoder, i);
@@ -248,10 +251,12 @@ put_source(haul_export *self, const haul_dump_encoder *encoder, size_t part, hau
         haul_putf(sql, "(SELECT %s FROM (%s) AS q (%s))", column_list(self, encoder), self->query,
                   column_list(self, NULL));
     else if (is_plain && self->relation.kind == 'r')
-        haul_putf(sql, "%s", self->relation.sql_name);
+        haul_putf(sql, "%s (%s)", self->relation.sql_name, column_list(self, NULL));
     else
     {
         haul_putf(sql, "(SELECT %s FROM %s", column_list(self, encoder), self->relation.own_rows);
+        if (has_condition)
+            haul_putf(sql, " %s\n", self->condition);
         if (parts > 1)
             haul_putf(sql, " WHERE ctid >= '(%" PRIu64 ",0)'", self->blocks * part / parts);
         if (part + 1 < parts)
@@ -301,9 +306,7 @@ haul_export_start(haul_export *self, const haul_dump_encoder *encoder)
 
         /* This error shares its SQLSTATE with every other lack of privilege. */
         if (haul_was_raised_in(result, "check_enable_rls"))
-            haul_throw(HAUL_EXIT_FAILED,
-                       "%s\nhint: Row security would leave rows out. To dump just those that you "
-                       "may see, pass --enable-row-security.",
+            haul_throw(HAUL_EXIT_FAILED, "%s\n" HAUL_ROW_SECURITY_HINT,
                        PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
         if (PQresultStatus(result) != PGRES_COPY_OUT)
             haul_throw_server_error(connection, result, NULL);

@@ -7,7 +7,25 @@
 #include "cli/commands/dump/encoder.h"
 #include "cli/common/interrupt.h"
 
-/* The caller sets the fields down to row_security, and zeroes the others. */
+/*
+ * Begins a dump's transaction.  Values are written so that any server reads them back exactly,
+ * whatever its own settings.
+ */
+#define HAUL_DUMP_BEGIN_SQL                                                                        \
+    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"                                             \
+    "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;"                               \
+    "SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;"                              \
+    "SET LOCAL synchronize_seqscans = off; SET LOCAL idle_in_transaction_session_timeout = 0;"
+
+#define HAUL_ROW_SECURITY_HINT                                                                     \
+    "hint: Row security would leave rows out. To dump just those that you may see, pass "          \
+    "--enable-row-security."
+
+/*
+ * For haul_export_begin(), the caller sets the fields down to row_security, and zeroes the others.
+ * A caller that has locked a table itself sets those from row_security to `condition`, with one
+ * connection, and calls haul_export_describe() instead.
+ */
 typedef struct haul_export
 {
     haul_login login;
@@ -18,6 +36,7 @@ typedef struct haul_export
     PGconn *connections[HAUL_MAX_CONNECTIONS];
     size_t connection_count;
     haul_relation relation; /* zeroed for a query */
+    const char *condition;  /* a WHERE clause, or else empty or NULL */
     haul_table table;       /* the columns that are dumped */
     bool lacks_columns;     /* the table has others, which the role may not read */
     uint64_t blocks;        /* of the table, or of its longest partition */
@@ -29,6 +48,12 @@ typedef struct haul_export
  * opens up to `jobs` connections, which share one snapshot.
  */
 void haul_export_begin(haul_export *self);
+
+/* Reads the columns of the relation, and leaves out those that the role may not read. */
+void haul_export_describe(haul_export *self);
+
+/* Returns statements, from malloc, that begin a transaction with this connection's snapshot. */
+char *haul_export_snapshot(PGconn *connection);
 
 /* Starts a COPY of a share of the rows on each connection, in the form that the encoder wants. */
 void haul_export_start(haul_export *self, const haul_dump_encoder *encoder);

@@ -91,14 +91,22 @@ encode(void *owner, int job_number, int worker)
 
 /* ---- To the file ---- */
 
-/* Writes bytes to the file as they are.  This is also the compressor's callback. */
+/* Writes bytes to a haul_dump_file as they are. */
 static void
-write_bytes(void *owner, const char *data, size_t length)
+write_to_file(haul_dump_file *file, const char *data, size_t length)
 {
-    haul_dump_file *file = ((transfer *) owner)->file;
-
-    haul_atomic_file_write(file->output, data, length);
+    if (file->output != NULL)
+        haul_atomic_file_write(file->output, data, length);
+    else
+        haul_write_all(file->descriptor, data, length, file->path);
     file->bytes += length;
+}
+
+/* The compressor's callback for its output. */
+static void
+write_compressed(void *owner, const char *data, size_t length)
+{
+    write_to_file(((transfer *) owner)->file, data, length);
 }
 
 /* The compressor's callback for choosing its number of helpers. */
@@ -119,7 +127,7 @@ write_out(transfer *self, haul_buffer *data)
     if (data->length == 0)
         return;
     if (self->compressor == NULL)
-        write_bytes(self, data->data, data->length);
+        write_to_file(self->file, data->data, data->length);
     else if (!haul_compress_stream_take(self->compressor, data, &error))
         haul_throw_error(&error, haul_compression_name(self->file->compression));
     haul_buffer_reset(data, KEPT_BYTES);
@@ -221,6 +229,8 @@ show_progress(transfer *self, const haul_buffer *rows)
 
     for (size_t at = 0; at < rows->length; count++)
         at += row_length(self, rows->data + at, rows->length - at);
+    if (self->file->figures != NULL)
+        haul_report_table_add(self->file->figures, count, rows->length);
     self->rows_seen += count;
     seen = (double) self->rows_seen;
     haul_progress_update(self->rows_seen, self->file->bytes,
@@ -326,9 +336,12 @@ receive(transfer *self)
     return any;
 }
 
+/* Joins the helpers, and frees what a transfer holds. */
 static void
-free_transfer(transfer *self)
+free_transfer(void *resource)
 {
+    transfer *self = resource;
+
     haul_compress_stream_destroy(self->compressor);
     haul_pipeline_destroy(self->pipeline);
     for (size_t i = 0; i < haul_lengthof(self->jobs); i++)
@@ -338,6 +351,8 @@ free_transfer(transfer *self)
     }
     for (size_t i = 0; i < haul_lengthof(self->batches); i++)
         haul_batch_free(self->batches[i]);
+    for (size_t i = 0; i < haul_lengthof(self->parts); i++)
+        haul_buffer_free(&self->parts[i].rows);
     haul_buffer_free(&self->pending);
 }
 
@@ -348,8 +363,7 @@ haul_transfer_begin(haul_dump_file *file)
     {
         const char *signature = haul_compression_signature(file->compression);
 
-        file->bytes = strlen(signature);
-        haul_atomic_file_write(file->output, signature, file->bytes);
+        write_to_file(file, signature, strlen(signature));
     }
 }
 
@@ -370,12 +384,13 @@ haul_transfer(const haul_export *export, haul_dump_encoder *encoder, haul_dump_f
                                        .compression = file->compression,
                                        .member_bytes = CHUNK_BYTES,
                                        .signature_sent = true,
-                                       .deliver = write_bytes,
+                                       .deliver = write_compressed,
                                        .adjust_helpers = use_helpers};
     haul_error error = {0};
 
     self.pipeline =
         haul_need(haul_pipeline_create(&(haul_pipeline_owner){.self = &self, .work = encode}));
+    haul_resource_remember(&self, free_transfer);
     if (encoder->wire != HAUL_DUMP_FINAL)
         self.helpers = haul_pipeline_set_helpers(self.pipeline, self.most_helpers);
     if (file->compression != HAUL_COMPRESSION_NONE)
@@ -395,5 +410,6 @@ haul_transfer(const haul_export *export, haul_dump_encoder *encoder, haul_dump_f
     write_out(&self, &self.pending);
     if (self.compressor != NULL && !haul_compress_stream_finish(self.compressor, &error))
         haul_throw_error(&error, haul_compression_name(file->compression));
+    haul_resource_forget(&self);
     free_transfer(&self);
 }

@@ -1,0 +1,366 @@
+/*
+ * selection.c: lists the tables of a dump to a folder, locks them, and takes the snapshot.
+ *
+ * TRUNCATE and some rewrites make a table look empty to an older snapshot, so the locks must come
+ * first.  But only a query can say which tables to lock, and a query takes the snapshot.  Hence:
+ *
+ * 1. The tables are listed in a transaction of their own.
+ * 2. The dump's transaction begins with LOCK TABLE for those, which takes no snapshot.
+ * 3. The tables are listed again.  That takes the snapshot, and this list is the one that counts.
+ * 4. The tables that are new in it are locked, and so are those that LOCK TABLE does not accept.
+ * 5. If one of these was renamed, dropped or rewritten since the snapshot, all is done again
+ * from 2.
+ */
+#include "cli/commands/dump/selection.h"
+
+#include "cli/commands/dump/export.h"
+#include "cli/commands/dump/pattern.h"
+
+#include <stdlib.h>
+
+#define MOST_ATTEMPTS 10
+
+/* The SQLSTATEs undefined_table and invalid_schema_name. */
+#define VANISHED "42P01 3F000"
+
+/* The catalog queries are estimated to cost enough for compiling, which takes far longer. */
+#define BEGIN_SELECTION_SQL HAUL_DUMP_BEGIN_SQL "SET LOCAL jit = off;"
+
+/* A condition: a wildcard may match the row of pg_namespace. */
+#define USER_SCHEMA_SQL "(nspname !~ '^pg_' AND nspname <> 'information_schema')"
+
+/* The start of a query for the relations that have rows of their own, up to a further condition. */
+#define RELATIONS_SQL                                                                              \
+    "SELECT c.oid FROM pg_catalog.pg_class c"                                                      \
+    "  JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace"                                     \
+    " WHERE relkind IN ('r', 'p', 'm', 'f') AND "
+
+/* The fields of LISTING_SQL. */
+enum
+{
+    RELATION_OID,
+    SQL_NAME,
+    LABEL,
+    OWN_ROWS,
+    SCHEMA_NAME,
+    TABLE_NAME,
+    KIND,
+    IS_DUMPED,
+    HAS_COLUMNS,
+    CONDITION,
+    BYTES,
+    TAKES_LOCK_COMMAND,
+    HAS_ROW_SECURITY,
+    LACKS_CHILDREN,
+    HAS_FOREIGN_PARTITIONS
+};
+
+/*
+ * Describes the relations that were named ($1) or matched ($2), with those to be dumped first.  A
+ * partition is left out if it is read through an ancestor, which one that is being detached is not.
+ * As in pg_dump, a match takes an extension's table only as far as the extension has marked its
+ * rows as the user's.
+ */
+#define LISTING_SQL                                                                                \
+    "WITH RECURSIVE asked AS ("                                                                    \
+    "  SELECT oid, pg_catalog.bool_or(named) AS named FROM ("                                      \
+    "    SELECT pg_catalog.unnest($1::pg_catalog.oid[]), true UNION ALL"                           \
+    "    SELECT pg_catalog.unnest($2::pg_catalog.oid[]), false) AS a (oid, named) GROUP BY oid),"  \
+    " found AS (SELECT c.oid, nspname, relname, relkind, condition,"                               \
+    "    has_columns, has_columns AND (named OR (relkind IN ('r', 'p') AND"                        \
+    "      (extname IS NULL OR condition IS NOT NULL))) AS dumped"                                 \
+    "  FROM asked JOIN pg_catalog.pg_class c USING (oid)"                                          \
+    "  JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace"                                     \
+    "  CROSS JOIN LATERAL (SELECT pg_catalog.count(*) > 0 AS has_columns"                          \
+    "    FROM pg_catalog.pg_attribute"                                                             \
+    "   WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '') a"       \
+    "  LEFT JOIN LATERAL (SELECT extname,"                                                         \
+    "      extcondition[pg_catalog.array_position(extconfig, c.oid)] AS condition"                 \
+    "    FROM pg_catalog.pg_depend JOIN pg_catalog.pg_extension x ON x.oid = refobjid"             \
+    "   WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e') AND NOT named LIMIT 1) x"       \
+    "    ON true),"                                                                                \
+    " covered (oid) AS ("                                                                          \
+    "  SELECT inhrelid FROM pg_catalog.pg_inherits JOIN found ON inhparent = oid"                  \
+    "   WHERE dumped AND relkind = 'p' AND NOT inhdetachpending UNION"                             \
+    "  SELECT inhrelid FROM pg_catalog.pg_inherits JOIN covered ON inhparent = oid"                \
+    "   WHERE NOT inhdetachpending)"                                                               \
+    " SELECT oid, sql_name, oid::pg_catalog.regclass,"                                             \
+    "   CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || sql_name, nspname, relname, relkind,"    \
+    "   dumped, has_columns, condition, coalesce(CASE WHEN dumped THEN"                            \
+    "     coalesce(tree.bytes, pg_catalog.pg_table_size(oid)) END, 0) AS bytes,"                   \
+    "   relkind IN ('r', 'p') AND pg_catalog.has_table_privilege(oid, 'SELECT'),"                  \
+    "   pg_catalog.row_security_active(oid),"                                                      \
+    "   relkind <> 'p' AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = f.oid"     \
+    "     AND inhrelid NOT IN (SELECT oid FROM found WHERE dumped)), tree.has_foreign"             \
+    "  FROM found f, pg_catalog.format('%I.%I', nspname, relname) AS sql_name,"                    \
+    "  LATERAL (SELECT pg_catalog.sum(pg_catalog.pg_table_size(relid)) AS bytes,"                  \
+    "      pg_catalog.bool_or((SELECT relkind = 'f' FROM pg_catalog.pg_class WHERE oid = relid))"  \
+    "        AS has_foreign"                                                                       \
+    "    FROM pg_catalog.pg_partition_tree(f.oid) WHERE f.relkind = 'p' AND dumped) AS tree"       \
+    " WHERE oid NOT IN (TABLE covered) ORDER BY dumped DESC, bytes DESC, nspname, relname"
+
+/*
+ * Finds a row if one of the relations $1 has lost its name since the snapshot, or if a locked table
+ * has got another file.  pg_class is read under the snapshot, and the functions see the present.
+ */
+#define CHANGED_SQL                                                                                \
+    "SELECT FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace"     \
+    " WHERE CASE WHEN c.oid IN (SELECT pg_catalog.unnest($1::pg_catalog.oid[])) THEN"              \
+    "   pg_catalog.to_regclass(pg_catalog.format('%I.%I', nspname, relname))::pg_catalog.oid"      \
+    "     IS DISTINCT FROM c.oid END"                                                              \
+    "    OR CASE WHEN relkind IN ('r', 'm') AND relfilenode <> 0 AND c.oid IN ("                   \
+    "   SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid()) THEN"    \
+    "   relfilenode <> pg_catalog.pg_relation_filenode(c.oid) END"
+
+/* ---- Listing ---- */
+
+/* Adds an OID to the text of an array, which end_array() completes. */
+static void
+add_oid(haul_buffer *array, const char *oid)
+{
+    haul_putf(array, "%c%s", array->length == 0 ? '{' : ',', oid);
+}
+
+static const char *
+end_array(haul_buffer *array)
+{
+    haul_putf(array, array->length == 0 ? "{}" : "}");
+    return array->data;
+}
+
+/* Adds the OIDs of a result to an array, and clears the result.  Returns whether it had any. */
+static bool
+add_oids(haul_buffer *array, PGresult *result)
+{
+    for (int row = 0; row < PQntuples(result); row++)
+        add_oid(array, PQgetvalue(result, row, 0));
+    return haul_take_count(result) > 0;
+}
+
+/* Adds what a -t stands for to the relations that are named, or to those that are matched. */
+static void
+find_tables(PGconn *connection, const char *text, haul_buffer *named, haul_buffer *matched)
+{
+    haul_arena arena = {0};
+    haul_name_pattern pattern = haul_parse_name_pattern(&arena, text);
+    haul_relation relation;
+    bool matches = pattern.has_wildcards &&
+                   add_oids(matched, haul_query(connection,
+                                                RELATIONS_SQL USER_SCHEMA_SQL
+                                                " AND relname ~ $2 AND coalesce(nspname ~ $1,"
+                                                " pg_catalog.pg_table_is_visible(c.oid))",
+                                                2, pattern.schema, pattern.name));
+
+    haul_arena_free(&arena);
+    if (matches)
+        return;
+    if (!haul_find_relation(connection, text, &relation))
+        haul_throw(HAUL_EXIT_FAILED,
+                   pattern.has_wildcards ? "no table matches \"%s\""
+                                         : "table \"%s\" does not exist",
+                   text);
+    add_oid(named, relation.oid);
+    haul_relation_free(&relation);
+}
+
+/* Adds the schemas that a --schema stands for: as a pattern, or else just as it is. */
+static void
+find_schemas(PGconn *connection, const char *text, haul_buffer *schemas)
+{
+    haul_arena arena = {0};
+    haul_name_pattern pattern = haul_parse_name_pattern(&arena, text);
+    bool matches = pattern.schema == NULL &&
+                   add_oids(schemas, haul_query(connection,
+                                                "SELECT oid FROM pg_catalog.pg_namespace"
+                                                " WHERE nspname ~ $1 AND " USER_SCHEMA_SQL,
+                                                1, pattern.name));
+
+    haul_arena_free(&arena);
+    if (!matches &&
+        !add_oids(schemas, haul_query(connection,
+                                      "SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = $1",
+                                      1, text)))
+        haul_throw(HAUL_EXIT_FAILED, "no schema matches \"%s\"", text);
+}
+
+/* Makes a selection from the result of LISTING_SQL, which the selection takes over. */
+static haul_selection
+selection_of(PGresult *listing)
+{
+    haul_selection self = {.tables = haul_alloc((size_t) PQntuples(listing), sizeof(*self.tables)),
+                           .listing = listing};
+
+    for (int row = 0; row < PQntuples(listing) && haul_truth_at(listing, row, IS_DUMPED); row++)
+    {
+        self.tables[self.count++] = (haul_selected_table){
+            .relation = {.oid = PQgetvalue(listing, row, RELATION_OID),
+                         .sql_name = PQgetvalue(listing, row, SQL_NAME),
+                         .label = PQgetvalue(listing, row, LABEL),
+                         .own_rows = PQgetvalue(listing, row, OWN_ROWS),
+                         .schema = PQgetvalue(listing, row, SCHEMA_NAME),
+                         .name = PQgetvalue(listing, row, TABLE_NAME),
+                         .kind = *PQgetvalue(listing, row, KIND)},
+            .condition = PQgetvalue(listing, row, CONDITION),
+            .bytes = (uint64_t) haul_number_at(listing, row, BYTES),
+            .takes_lock_command = haul_truth_at(listing, row, TAKES_LOCK_COMMAND)};
+        self.spans_schemas |=
+            strcmp(self.tables[row].relation.schema, self.tables[0].relation.schema) != 0;
+    }
+    return self;
+}
+
+static haul_selection
+list_tables(PGconn *connection, const haul_dump_request *request)
+{
+    haul_buffer named = {0}, matched = {0}, schemas = {0};
+    haul_selection self;
+
+    for (size_t i = 0; i < request->tables.count; i++)
+        find_tables(connection, request->tables.items[i], &named, &matched);
+    for (size_t i = 0; i < request->schemas.count; i++)
+        find_schemas(connection, request->schemas.items[i], &schemas);
+    (void) add_oids(
+        &matched, haul_query(connection, RELATIONS_SQL "n.oid = ANY ($1)", 1, end_array(&schemas)));
+    self = selection_of(
+        haul_query(connection, LISTING_SQL, 2, end_array(&named), end_array(&matched)));
+    self.spans_schemas |= strchr(schemas.data, ',') != NULL;
+    haul_buffer_free(&named);
+    haul_buffer_free(&matched);
+    haul_buffer_free(&schemas);
+    return self;
+}
+
+/* ---- Locking ---- */
+
+/* Runs statements that name tables, and frees them.  Returns false if such a table is gone. */
+static bool
+run_unless_vanished(PGconn *connection, haul_buffer *sql)
+{
+    PGresult *result;
+    bool vanished;
+
+    if (sql->length == 0)
+        return true;
+    result = haul_exec(connection, "%s", sql->data);
+    vanished = haul_state_is(result, VANISHED);
+    PQclear(vanished ? result : haul_check_result(connection, result));
+    haul_buffer_free(sql);
+    return !vanished;
+}
+
+/* Locks the tables that LOCK TABLE accepts, with their partitions.  False if one is gone. */
+static bool
+lock_by_command(PGconn *connection, const haul_selection *self)
+{
+    haul_buffer sql = {0};
+
+    for (size_t i = 0; i < self->count; i++)
+        if (self->tables[i].takes_lock_command)
+            haul_putf(&sql, "%s %s", sql.length == 0 ? "LOCK TABLE" : ",",
+                      self->tables[i].relation.own_rows);
+    if (sql.length > 0)
+        haul_putf(&sql, " IN ACCESS SHARE MODE");
+    return run_unless_vanished(connection, &sql);
+}
+
+/*
+ * Locks the other relations, with all that they read, by a query.  This also fails at once on one
+ * that the role may not read.  False if one is gone.
+ */
+static bool
+lock_by_query(PGconn *connection, const haul_selection *self)
+{
+    haul_buffer sql = {0};
+
+    for (size_t i = 0; i < self->count; i++)
+        if (!self->tables[i].takes_lock_command)
+            haul_putf(&sql, "SELECT FROM %s LIMIT 0;", self->tables[i].relation.own_rows);
+    return run_unless_vanished(connection, &sql);
+}
+
+/* Whether the tables, which are locked now, are still as the snapshot shows them. */
+static bool
+is_unchanged(PGconn *connection, const haul_selection *self)
+{
+    haul_buffer oids = {0};
+    bool has_changed;
+
+    for (size_t i = 0; i < self->count; i++)
+        add_oid(&oids, self->tables[i].relation.oid);
+    has_changed = haul_query_finds(connection, CHANGED_SQL, 1, end_array(&oids));
+    haul_buffer_free(&oids);
+    return !has_changed;
+}
+
+/* ---- What the dump will lack ---- */
+
+static void
+report_omissions(const haul_selection *self, const haul_dump_request *request)
+{
+    const PGresult *listing = self->listing;
+
+    for (int row = 0; row < PQntuples(listing); row++)
+    {
+        const char *label = PQgetvalue(listing, row, LABEL);
+        char kind = *PQgetvalue(listing, row, KIND);
+
+        if (!haul_truth_at(listing, row, HAS_COLUMNS))
+        {
+            haul_warning("%s is left out: it has no columns to dump", label);
+            continue;
+        }
+        if (!haul_truth_at(listing, row, IS_DUMPED))
+        {
+            haul_notice("%s is left out: %s is dumped only if -t names it", label,
+                        kind == 'm'   ? "a materialized view"
+                        : kind == 'f' ? "a foreign table"
+                                      : "an extension's table");
+            continue;
+        }
+        if (haul_truth_at(listing, row, HAS_ROW_SECURITY) && !request->row_security)
+            haul_throw(HAUL_EXIT_FAILED, "%s has row-level security\n" HAUL_ROW_SECURITY_HINT,
+                       label);
+        if (haul_truth_at(listing, row, HAS_ROW_SECURITY))
+            haul_warning("%s is dumped with only the rows that its policies show", label);
+        if (haul_truth_at(listing, row, LACKS_CHILDREN))
+            haul_warning("%s has children by inheritance whose rows are not in the dump", label);
+        if (haul_truth_at(listing, row, HAS_FOREIGN_PARTITIONS))
+            haul_warning("%s has foreign partitions, whose rows are not from the snapshot", label);
+    }
+}
+
+haul_selection
+haul_select_tables(PGconn *connection, const haul_dump_request *request)
+{
+    haul_selection self = {0};
+
+    /* The pass that has no list to lock from is step 1. */
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++, haul_run(connection, "ROLLBACK"))
+    {
+        bool has_list = self.listing != NULL;
+        bool is_locked;
+
+        haul_run(connection, BEGIN_SELECTION_SQL);
+        is_locked = lock_by_command(connection, &self);
+        haul_selection_free(&self);
+        if (!is_locked)
+            continue;
+        self = list_tables(connection, request);
+        if (has_list && lock_by_command(connection, &self) && lock_by_query(connection, &self) &&
+            is_unchanged(connection, &self))
+        {
+            report_omissions(&self, request);
+            return self;
+        }
+    }
+    haul_throw(HAUL_EXIT_FAILED,
+               "could not lock the tables: other sessions keep dropping or rewriting them");
+}
+
+void
+haul_selection_free(haul_selection *selection)
+{
+    free(selection->tables);
+    PQclear(selection->listing);
+    *selection = (haul_selection){0};
+}

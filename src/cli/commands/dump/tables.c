@@ -1,0 +1,247 @@
+/*
+ * tables.c: writes each table of a selection to its file, over connections that share a snapshot.
+ *
+ * The first connection holds the locks on all the tables, from before the snapshot until the last
+ * row is read.  Any other connection needs a lock of its own for the table that it reads.  If a
+ * session is queued for an exclusive lock by then, waiting behind that session would last for ever,
+ * and the server would see no deadlock.  So those connections do not wait: the table is put off,
+ * and the first connection reads it at the end.
+ *
+ * Each table is read under a savepoint that is then rolled back, so that the locks on its indexes
+ * and TOAST table do not pile up in the server's lock table.
+ */
+#include "cli/commands/dump/tables.h"
+
+#include "cli/commands/dump/folder.h"
+#include "cli/common/jobs.h"
+#include "cli/common/progress.h"
+#include "cli/common/table_file_name.h"
+#include "cli/db/server_error.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define NEW_FILE_MODE 0666
+
+typedef struct folder_run folder_run;
+
+/* The job of one table. */
+typedef struct table_job
+{
+    const folder_run *run;
+    const haul_selected_table *table;
+    PGconn *connection; /* the one that reads the table */
+    haul_dump_file file;
+    haul_table_figures figures;
+    bool is_done;
+} table_job;
+
+struct folder_run
+{
+    const haul_folder_dump *options;
+    haul_dump_folder folder;
+    table_job *jobs;
+    size_t job_count;
+    PGconn *connections[HAUL_MAX_CONNECTIONS];
+    size_t connection_count;
+    uint64_t bytes; /* of all the files, once they are written */
+};
+
+/* Makes a job for each table, and starts the report. */
+static void
+plan_jobs(folder_run *run, const haul_selection *selection)
+{
+    uint64_t expected_bytes = 0;
+
+    run->jobs = haul_resource_keep(haul_alloc(selection->count, sizeof(*run->jobs)));
+    for (; run->job_count < selection->count; run->job_count++)
+    {
+        const haul_selected_table *table = &selection->tables[run->job_count];
+        char *stem = haul_table_file_stem(selection->spans_schemas ? table->relation.schema : NULL,
+                                          table->relation.name);
+        const char *name =
+            haul_arena_format(&run->folder.arena, "%s%s", stem, run->options->suffix);
+        table_job *job = &run->jobs[run->job_count];
+
+        free(stem);
+        *job = (table_job){.run = run,
+                           .table = table,
+                           .file = {.path = haul_dump_folder_add(&run->folder, name),
+                                    .compression = run->options->compression,
+                                    .figures = &job->figures},
+                           .figures = {table->relation.label, table->bytes}};
+        expected_bytes += table->bytes;
+    }
+    haul_report_start("dumped", run->job_count, expected_bytes);
+}
+
+/* Adds connections that share the snapshot, up to `jobs` or one for each table. */
+static void
+share_snapshot(folder_run *run)
+{
+    size_t wanted = haul_min((size_t) run->options->jobs, run->job_count);
+    char *begin = wanted > 1 ? haul_export_snapshot(run->connections[0]) : NULL;
+
+    while (run->connection_count < wanted)
+    {
+        PGconn *connection = haul_connect_beside(run->connections[0], begin);
+
+        if (connection == NULL)
+        {
+            haul_notice("using %zu connection%s: a further connection led to another server",
+                        run->connection_count, haul_plural(run->connection_count));
+            break;
+        }
+        run->connections[run->connection_count++] = connection;
+    }
+    free(begin);
+}
+
+/* Locks a table on a further connection, if that takes no waiting. */
+static bool
+lock_at_once(PGconn *connection, const haul_selected_table *table)
+{
+    PGresult *result;
+    bool is_refused;
+
+    if (!table->takes_lock_command)
+        return false;
+    result = haul_exec(connection, "LOCK TABLE %s IN ACCESS SHARE MODE NOWAIT",
+                       table->relation.own_rows);
+    is_refused = haul_state_is(result, HAUL_LOCK_NOT_AVAILABLE);
+    PQclear(is_refused ? result : haul_check_result(connection, result));
+    return !is_refused;
+}
+
+static void
+close_file(void *file)
+{
+    close(((haul_dump_file *) file)->descriptor);
+}
+
+/* Writes and syncs the file of a table_job, whose table is locked.  This runs under haul_try(). */
+static void
+write_table(void *argument)
+{
+    table_job *job = argument;
+    haul_dump_encoder encoder = job->run->options->encoder;
+    haul_export export = {.row_security = job->run->options->request.row_security,
+                          .connections = {job->connection},
+                          .connection_count = 1,
+                          .relation = job->table->relation,
+                          .condition = job->table->condition};
+
+    haul_export_describe(&export);
+    job->file.descriptor =
+        open(job->file.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, NEW_FILE_MODE);
+    if (job->file.descriptor < 0)
+        haul_throw_errno("could not create \"%s\"", job->file.path);
+    haul_resource_remember(&job->file, close_file);
+
+    haul_transfer_begin(&job->file);
+    encoder.table_label = export.relation.label;
+    haul_dump_encoder_open(&encoder, &export.table);
+    haul_export_start(&export, &encoder);
+    haul_transfer(&export, &encoder, &job->file);
+    haul_dump_encoder_close(&encoder);
+    haul_table_free(&export.table);
+    if (fsync(job->file.descriptor) != 0)
+        haul_throw_errno("could not write \"%s\"", job->file.path);
+}
+
+/* The run() of haul_jobs: dumps a table, or puts it off.  A failure's message names the table. */
+static void
+dump_table(void *context, int worker, size_t number)
+{
+    folder_run *run = context;
+    table_job *job = &run->jobs[number];
+    haul_failure failure = {0};
+
+    if (job->is_done)
+        return;
+    job->connection = run->connections[worker];
+    haul_savepoint_begin(job->connection);
+    if (worker == 0 || lock_at_once(job->connection, job->table))
+    {
+        haul_report_table_begin(&job->figures);
+        if (!haul_try(write_table, job, &failure))
+            haul_throw(failure.status, "could not dump %s: %s", job->figures.name, failure.message);
+        haul_report_table_end(&job->figures, job->file.rows);
+        job->is_done = true;
+    }
+    haul_savepoint_end(job->connection, /* keep = */ false);
+}
+
+static void
+add_table_keys(haul_json *json, const void *argument)
+{
+    const table_job *job = argument;
+
+    haul_json_string(json, "file", basename(job->file.path));
+    haul_json_integer(json, "bytes", job->file.bytes);
+}
+
+static void
+add_summary_keys(haul_json *json, const void *argument)
+{
+    const folder_run *run = argument;
+
+    haul_json_string(json, "folder", run->options->path);
+    haul_json_string(json, "format", run->options->format_name);
+    haul_json_string(json, "compression", haul_compression_name(run->options->compression));
+    haul_json_integer(json, "bytes", run->bytes);
+    haul_json_integer(json, "connections", run->connection_count);
+}
+
+static void
+print_report(folder_run *run, double started)
+{
+    for (const table_job *job = run->jobs; job < run->jobs + run->job_count; job++)
+    {
+        run->bytes += job->file.bytes;
+        haul_report_table_print(&job->figures, /* remark = */ NULL, add_table_keys, job);
+    }
+    haul_report_finish(started,
+                       haul_arena_format(&run->folder.arena, "%" PRIu64 " bytes in %s", run->bytes,
+                                         run->options->path),
+                       add_summary_keys, run);
+}
+
+void
+haul_dump_tables(void *argument)
+{
+    haul_folder_dump *options = argument;
+    double started = haul_now();
+    folder_run run = {.options = options};
+    haul_jobs jobs = {.context = &run, .run = dump_table};
+    haul_selection selection;
+
+    haul_dump_folder_open(&run.folder, options->path);
+    run.connections[run.connection_count++] = haul_connect(&options->login);
+    selection = haul_select_tables(run.connections[0], &options->request);
+    if (selection.count == 0)
+        haul_throw(HAUL_EXIT_FAILED, "there are no tables to dump");
+    plan_jobs(&run, &selection);
+    share_snapshot(&run);
+
+    jobs.job_count = run.job_count;
+    jobs.worker_count = (int) run.connection_count;
+    haul_jobs_run(&jobs);
+
+    /* The first connection takes the tables that the others have put off. */
+    jobs.worker_count = 1;
+    haul_jobs_run(&jobs);
+
+    /* A COMMIT that succeeds shows that the first connection has held its locks all along. */
+    for (size_t i = 0; i < run.connection_count; i++)
+    {
+        haul_run(run.connections[i], "COMMIT");
+        haul_disconnect(run.connections[i]);
+    }
+    haul_interrupt_hold();
+    haul_dump_folder_publish(&run.folder);
+    print_report(&run, started);
+    haul_selection_free(&selection);
+    haul_arena_free(&run.folder.arena);
+}
