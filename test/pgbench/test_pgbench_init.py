@@ -90,6 +90,7 @@ def test_every_way_of_making_the_rows_gives_pgbench_s(db, run, init, major):
     "-q -F 70 --foreign-keys --unlogged-tables",
     "--partitions 3 --unlogged-tables --foreign-keys --fillfactor 90",
     "--partitions 2 --partition-method HASH --tablespace SPACE --no-vacuum",
+    "--partitions 2 --partition-method hash --index-tablespace SPACE",
     "-I dtpGv --index-tablespace SPACE",
     "-I dtpf --scale 20000 --partitions 7",
     "--init-steps dt --scale 19999"])
@@ -261,3 +262,24 @@ def test_the_default_database_is_pgbenchs(server, variables):
     missing = r'database "(.*)" does not exist'
     assert re.findall(missing, ours.stderr) == re.findall(missing, theirs.stderr)
     assert "has_no_database" not in ours.stderr
+
+
+@pytest.mark.parametrize("arguments, settings, early", [
+    ("", "", "p"), ("-I dtGvfp", "", None), ("-I dtGpvf --partitions 2", "", "pf"),
+    ("--wire text --foreign-keys", "", "pf"), ("-I dtpgvf", "", "pf"), ("-I dtgvtp", "", None),
+    ("--no-vacuum", "", ""), ("--foreign-keys", NO_EXTENSION, "")])
+def test_the_extension_gets_the_keys_before_the_rows(db, run, arguments, settings, early):
+    """`early` has the kinds of key that are no younger than the rows; None if a step fails."""
+    result = run("pg_haul", "pgbench-init", *arguments.split(), settings=settings, check=False)
+    assert (result.returncode, account_count(db)) == (int(early is None), 100_000)
+    assert db.execute("""
+        SELECT coalesce(string_agg(DISTINCT contype::text, '' ORDER BY contype::text DESC), '')
+        FROM pg_constraint WHERE conname LIKE 'pgbench%key'
+          AND age(xmin) >= (SELECT age(xmin) FROM pgbench_accounts LIMIT 1)""").fetchone() == (
+        early or "",)
+
+
+def test_keys_that_cannot_be_added_fail_in_their_own_step(db, run):
+    result = run("pg_haul", "pgbench-init", "--index-tablespace", "missing", check=False)
+    assert result.returncode == 1 and account_count(db) == 100_000
+    assert re.search(r'creating primary keys...\n.*tablespace "missing" does not', result.stderr)

@@ -4,6 +4,9 @@
  * Steps that only run statements are sent together, as one libpq pipeline, and timed by when their
  * results arrive.  The pipeline has a single synchronisation point, at its end, so that the server
  * skips everything after an error.  COPY cannot be in a pipeline, so a generate step ends one.
+ *
+ * A generate step may do the work of the steps that add keys.  Those are then still announced and
+ * listed in their places, but have no statements.
  */
 #include "cli/commands/commands.h"
 #include "cli/common/json.h"
@@ -37,6 +40,7 @@ typedef struct step
 {
     const struct step_kind *kind; /* NULL ends a list of steps */
     size_t statement_count;       /* how many results the step has in the pipeline */
+    bool is_done;                 /* by a generate step before it */
     double seconds;
 } step;
 
@@ -149,6 +153,8 @@ send_step(haul_pgbench *run, step *current)
 {
     bool is_vacuum = current->kind->script == haul_pgbench_vacuum;
 
+    if (current->is_done)
+        return;
     run->statements_sent = 0;
     if (!is_vacuum)
         haul_pgbench_send(run, "BEGIN");
@@ -168,6 +174,42 @@ lap(double *clock)
 
     *clock = haul_now();
     return *clock - before;
+}
+
+/* Whether a step adds keys. */
+static bool
+adds_keys(const step *current)
+{
+    return current->kind->script == haul_pgbench_primary_keys ||
+           current->kind->script == haul_pgbench_foreign_keys;
+}
+
+/*
+ * Runs a generate step, and offers it the keys that the next steps add.  That needs new tables,
+ * which have no keys yet, and no other steps in between but VACUUM.  It also needs that VACUUM,
+ * since building an index is what otherwise records the tables' sizes in pg_class.
+ */
+static void
+generate(haul_pgbench *run, step *current, const PGresult *facts, bool has_new_tables)
+{
+    haul_buffer keys = {0};
+    step *end = current + 1;
+    bool vacuums = false;
+
+    run->script = &keys;
+    for (; has_new_tables && end->kind != NULL; end++)
+        if (adds_keys(end))
+            end->kind->script(run);
+        else if (end->kind->script == haul_pgbench_vacuum)
+            vacuums = true;
+        else
+            break;
+    run->script = NULL;
+
+    if (haul_pgbench_generate(run, facts, current->kind->letter == 'G', vacuums ? keys.data : NULL))
+        for (step *later = current + 1; later < end; later++)
+            later->is_done = adds_keys(later);
+    haul_buffer_free(&keys);
 }
 
 /* Runs steps up to and including the next generate step, and returns the one after them. */
@@ -201,7 +243,7 @@ run_some_steps(haul_pgbench *run, step *first)
         return end;
 
     (void) fprintf(stderr, "%s...\n", end->kind->announcement);
-    haul_pgbench_generate(run, facts, end->kind->letter == 'G');
+    generate(run, end, facts, end > first && end[-1].kind->script == haul_pgbench_create);
     PQclear(facts);
     end->seconds = lap(&clock);
     return end + 1;

@@ -200,13 +200,14 @@ send_rows(PGconn *connection, row_stream *rows)
 #define BEGIN_SQL                                                                                  \
     "BEGIN; TRUNCATE pgbench_accounts, pgbench_branches, pgbench_history, pgbench_tellers;"
 
-/* The whole transaction that fills the tables by COPY, as one string from malloc. */
+/* The whole transaction that adds any keys and fills the tables by COPY, as a string from malloc. */
 static char *
-copy_script(const haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire)
+copy_script(const haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire,
+            const char *keys_sql)
 {
     haul_buffer script = {0};
 
-    haul_putf(&script, BEGIN_SQL);
+    haul_putf(&script, BEGIN_SQL "%s", keys_sql != NULL ? keys_sql : "");
 
     /* A server that reads nothing from the command would not notice that it has been killed. */
     if (wire == HAUL_PGBENCH_NO_WIRE)
@@ -263,14 +264,20 @@ fill_table(PGconn *connection, row_stream *rows)
 }
 
 /*
+ * The errors which mean that a key cannot be added, as for want of its tablespace or of the primary
+ * key that it refers to: the class syntax_error_or_access_rule_violation.
+ */
+#define NO_KEYS_STATES "42"
+
+/*
  * Fills the tables by COPY.  Returns false, with nothing changed, if the extension was to make the
- * rows and cannot.
+ * rows and cannot, or if the keys cannot be added.
  */
 static bool
-fill_by_copy(haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire)
+fill_by_copy(haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire, const char *keys_sql)
 {
     PGconn *connection = run->connection;
-    char *script = copy_script(run, facts, wire);
+    char *script = copy_script(run, facts, wire, keys_sql);
     PGresult *event;
 
     haul_check_libpq(connection, PQsendQuery(connection, script));
@@ -283,10 +290,13 @@ fill_by_copy(haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire)
                            .total = run->scale * tables[i].rows_per_branch};
 
         event = next_event(connection);
-        if (i == 0 && wire == HAUL_PGBENCH_NO_WIRE && haul_state_is(event, NO_PLUGIN_STATES))
+        if (i == 0 && (keys_sql != NULL
+                           ? haul_state_is(event, NO_KEYS_STATES " " NO_PLUGIN_STATES)
+                           : wire == HAUL_PGBENCH_NO_WIRE && haul_state_is(event, NO_PLUGIN_STATES)))
         {
-            haul_notice("the extension cannot make the rows: %s",
-                        PQresultErrorField(event, PG_DIAG_MESSAGE_PRIMARY));
+            if (keys_sql == NULL)
+                haul_notice("the extension cannot make the rows: %s",
+                            PQresultErrorField(event, PG_DIAG_MESSAGE_PRIMARY));
             PQclear(event);
             haul_run(connection, "ROLLBACK");
             return false;
@@ -334,15 +344,25 @@ check_ids_fit(const haul_pgbench *run, const PGresult *facts)
                        tables[i].name);
 }
 
-void
-haul_pgbench_generate(haul_pgbench *run, const PGresult *facts, bool on_server)
+bool
+haul_pgbench_generate(haul_pgbench *run, const PGresult *facts, bool on_server,
+                      const char *keys_sql)
 {
+    haul_pgbench_wire wire = on_server ? HAUL_PGBENCH_NO_WIRE : run->wire;
+
     check_ids_fit(run, facts);
-    if ((on_server || run->wire == HAUL_PGBENCH_NO_WIRE) &&
-        haul_truth_at(facts, 0, HAS_EXTENSION) && fill_by_copy(run, facts, HAUL_PGBENCH_NO_WIRE))
-        return;
+    if (haul_truth_at(facts, 0, HAS_EXTENSION))
+    {
+        /* Keys that cannot be added are left to their own step, which fails as pgbench's does. */
+        if (keys_sql != NULL && fill_by_copy(run, facts, wire, keys_sql))
+            return true;
+        if (fill_by_copy(run, facts, wire, /* keys_sql = */ NULL))
+            return false;
+    }
     if (on_server)
         fill_by_insert(run);
     else
-        fill_by_copy(run, facts, run->wire != HAUL_PGBENCH_NO_WIRE ? run->wire : HAUL_PGBENCH_TEXT);
+        fill_by_copy(run, facts, wire != HAUL_PGBENCH_NO_WIRE ? wire : HAUL_PGBENCH_TEXT,
+                     /* keys_sql = */ NULL);
+    return false;
 }

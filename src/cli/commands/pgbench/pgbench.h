@@ -42,9 +42,10 @@ typedef struct haul_pgbench
     PGconn *connection;
     size_t statements_sent; /* by haul_pgbench_send() */
     const char *generated;  /* how the rows were last made, for the summary */
+    haul_buffer *script;    /* unless NULL, takes statements in place of the pipeline */
 } haul_pgbench;
 
-/* Formats a statement, and queues it in the connection's pipeline. */
+/* Formats a statement, and queues it in the connection's pipeline or in run->script. */
 void haul_pgbench_send(haul_pgbench *run, const char *format, ...) haul_printf(2);
 
 /* A function that queues the statements of one step.  command.c adds BEGIN and COMMIT. */
@@ -62,7 +63,11 @@ extern const char haul_pgbench_facts_sql[];
 /*
  * Empties and fills the tables in one transaction, given the result of haul_pgbench_facts_sql, and
  * sets run->generated.  With on_server, no row crosses the network.
+ *
+ * keys_sql, which may be NULL, adds keys.  If the server has the extension, which fills an index in
+ * the same pass as its table, the statements run before the first row.  Returns whether they did.
  */
-void haul_pgbench_generate(haul_pgbench *run, const PGresult *facts, bool on_server);
+bool haul_pgbench_generate(haul_pgbench *run, const PGresult *facts, bool on_server,
+                           const char *keys_sql);
 
 #endif

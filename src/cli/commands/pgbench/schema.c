@@ -20,8 +20,11 @@ haul_pgbench_send(haul_pgbench *run, const char *format, ...)
     va_start(arguments, format);
     sql = haul_vstring(format, arguments);
     va_end(arguments);
-    haul_check_libpq(run->connection,
-                     PQsendQueryParams(run->connection, sql, 0, NULL, NULL, NULL, NULL, 0));
+    if (run->script != NULL)
+        haul_putf(run->script, "%s;", sql);
+    else
+        haul_check_libpq(run->connection,
+                         PQsendQueryParams(run->connection, sql, 0, NULL, NULL, NULL, NULL, 0));
     run->statements_sent++;
     free(sql);
 }
