@@ -266,7 +266,7 @@ def test_the_default_database_is_pgbenchs(server, variables):
 
 @pytest.mark.parametrize("arguments, settings, early", [
     ("", "", "p"), ("-I dtGvfp", "", None), ("-I dtGpvf --partitions 2", "", "pf"),
-    ("--wire text --foreign-keys", "", "pf"), ("-I dtpgvf", "", "pf"), ("-I dtgvtp", "", None),
+    ("--wire text --foreign-keys", "", "pf"), ("-I dtpgvf", "", "p"), ("-I dtgvtp", "", None),
     ("--no-vacuum", "", ""), ("--foreign-keys", NO_EXTENSION, "")])
 def test_the_extension_gets_the_keys_before_the_rows(db, run, arguments, settings, early):
     """`early` has the kinds of key that are no younger than the rows; None if a step fails."""
