@@ -33,7 +33,7 @@ extern const haul_flag haul_restore_flags[];
 /* Throws with HAUL_EXIT_USAGE if the parsed options make no sense together. */
 void haul_restore_check_options(const haul_restore_options *options);
 
-/* A table whose rows the caller supplies.  It is an ordinary table or a leaf partition. */
+/* A table whose rows the caller supplies.  A partitioned one stands for all its partitions. */
 typedef struct haul_source_table
 {
     const char *schema; /* in the archive's encoding, and not quoted */

@@ -1,0 +1,215 @@
+/*
+ * target.c: questions to the target's catalogs, each one query however many objects there are.
+ */
+#include "cli/restore/target.h"
+
+#include <stdlib.h>
+
+/* Drops commit after this many, since the server's table of locks is small. */
+#define DROPS_PER_TRANSACTION 200
+
+/* undefined_object, undefined_table, undefined_function, undefined_column, invalid_schema_name */
+#define MISSING_STATES "42704 42P01 42883 42703 3F000"
+
+/* Runs a SET, unless the server is too old or on the wrong system to have the setting. */
+static void
+set_if_possible(PGconn *connection, const char *sql, const char *excusing_states)
+{
+    PGresult *result = haul_exec(connection, "%s", sql);
+
+    PQclear(haul_state_is(result, excusing_states) ? result : haul_check_result(connection, result));
+}
+
+void
+haul_target_prepare_session(PGconn *connection, const haul_script *script)
+{
+    for (size_t i = 0; i < script->settings.count; i++)
+        set_if_possible(connection, script->settings.items[i], "42704");
+
+    /* A step must see all that other jobs have committed, and FREEZE allows no older snapshot. */
+    haul_run(connection, "SET default_transaction_isolation = 'read committed'");
+    set_if_possible(connection, "SET idle_session_timeout = 0", "42704");
+
+    /* The session of a killed command must not go on building an index while the next run waits. */
+    set_if_possible(connection, "SET client_connection_check_interval = 250", "42704 22023");
+}
+
+/* The letter by which haul_target_refuse_existing() knows an entry's catalog, or 0. */
+static char
+catalog_of(const haul_toc_entry *entry)
+{
+    if (haul_toc_is(entry, "TABLE|VIEW|MATERIALIZED VIEW|FOREIGN TABLE|SEQUENCE|INDEX"))
+        return 'r';
+    if (haul_toc_is(entry, "TYPE|DOMAIN"))
+        return 't';
+    if (haul_toc_is(entry, "FUNCTION|PROCEDURE|AGGREGATE"))
+        return 'f';
+    return haul_toc_is(entry, "SCHEMA") && strcmp(entry->name, "public") != 0 ? 'n' : 0;
+}
+
+void
+haul_target_refuse_existing(PGconn *connection, const haul_restore_plan *plan)
+{
+    haul_buffer wanted = {0};
+    PGresult *result;
+
+    for (size_t i = 0; i < plan->steps.count; i++)
+    {
+        const haul_toc_entry *entry = plan->steps.items[i]->entry;
+
+        if (entry == NULL || catalog_of(entry) == 0)
+            continue;
+        haul_putf(&wanted, "%s(%zu, '%c', ", wanted.length > 0 ? "," : "", i, catalog_of(entry));
+        haul_put_sql_literal(connection, &wanted, entry->schema);
+        haul_putf(&wanted, ", ");
+        haul_put_sql_literal(connection, &wanted, entry->name);
+        haul_putf(&wanted, ")");
+    }
+    if (wanted.length == 0)
+        return;
+    result = haul_queryf(
+        connection,
+        "SET LOCAL jit = off; SET LOCAL enable_nestloop = off;"
+        "SELECT step FROM (VALUES %s) AS wanted (step, catalog, schema, name) NATURAL JOIN ("
+        "  SELECT catalog, coalesce(nspname::text, '') AS schema, name FROM ("
+        "    SELECT 'r', relnamespace, relname::text FROM pg_catalog.pg_class UNION ALL"
+        "    SELECT 't', typnamespace, typname FROM pg_catalog.pg_type"
+        "      WHERE typcategory <> 'A' UNION ALL"
+        "    SELECT 'f', pronamespace, proname || '(' || pg_catalog.oidvectortypes(proargtypes)"
+        "      || ')' FROM pg_catalog.pg_proc WHERE oid >= 16384 UNION ALL"
+        "    SELECT 'n', 0, nspname FROM pg_catalog.pg_namespace"
+        "  ) AS objects (catalog, namespace, name)"
+        "  LEFT JOIN pg_catalog.pg_namespace ON oid = namespace) AS existing ORDER BY 1",
+        wanted.data);
+    haul_buffer_free(&wanted);
+    if (PQntuples(result) > 0)
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "the database already has %d of the objects to be made, such as %s\n"
+                   "hint: Use an empty database, or --clean to drop these objects first.",
+                   PQntuples(result),
+                   haul_step_subject(plan->steps.items[haul_number_at(result, 0, 0)]));
+    PQclear(result);
+}
+
+static bool
+drops_public(const char *sql)
+{
+    const char *name = strrchr(sql, ' ');
+
+    return haul_sql_begins(sql, "DROP SCHEMA ") &&
+           (strcmp(name, " public;") == 0 || strcmp(name, " \"public\";") == 0);
+}
+
+/*
+ * Whether a drop may fail because of what depends on its object.  A partition's indexes and
+ * constraints cannot go by themselves, but go with their table, and the schema public may stay.
+ */
+static bool
+may_stay(const char *sql)
+{
+    return haul_sql_begins(sql, "ALTER TABLE ") || haul_sql_begins(sql, "DROP INDEX ") ||
+           haul_sql_begins(sql, "DROP TRIGGER ") || drops_public(sql);
+}
+
+static void
+drop_one(PGconn *connection, const char *sql, bool warns_of_missing)
+{
+    PGresult *result = haul_savepoint_exec(connection, "%s", sql);
+
+    /* A subscription that has a slot cannot be dropped in a transaction block. */
+    if (haul_state_is(result, "25001"))
+    {
+        haul_savepoint_end(connection, /* keep = */ false);
+        haul_run(connection, "COMMIT");
+        haul_run(connection, "%s", sql);
+        haul_run(connection, "BEGIN");
+        PQclear(result);
+        return;
+    }
+    if (haul_state_is(result, MISSING_STATES))
+    {
+        if (warns_of_missing)
+            haul_warning("--clean: %s", PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+    }
+    else if (!haul_is_success(result) && !(may_stay(sql) && haul_state_is(result, "2BP01 42P16")))
+        haul_throw_server_error(connection, result, "--clean");
+    haul_savepoint_end(connection, /* keep = */ haul_is_success(result));
+    PQclear(result);
+}
+
+void
+haul_target_drop(PGconn *connection, const haul_strings *drops, bool warns_of_missing,
+                 bool keeps_public)
+{
+    haul_run(connection, "BEGIN");
+    for (size_t i = 0; i < drops->count; i++)
+    {
+        if (i > 0 && i % DROPS_PER_TRANSACTION == 0)
+            haul_run(connection, "COMMIT; BEGIN");
+        if (!(keeps_public && drops_public(drops->items[i])))
+            drop_one(connection, drops->items[i], warns_of_missing);
+    }
+    haul_run(connection, "COMMIT");
+}
+
+/* The OIDs of the tables and the domains with a check that calls a function not written in C. */
+#define PROCEDURAL_CHECKS_SQL                                                                      \
+    "SELECT conrelid, contypid FROM pg_catalog.pg_constraint AS k"                                 \
+    " JOIN pg_catalog.pg_depend AS d ON d.objid = k.oid"                                           \
+    "  AND d.classid = 'pg_catalog.pg_constraint'::pg_catalog.regclass"                            \
+    "  AND d.refclassid = 'pg_catalog.pg_proc'::pg_catalog.regclass"                               \
+    " JOIN pg_catalog.pg_proc AS p ON p.oid = d.refobjid"                                          \
+    " JOIN pg_catalog.pg_language AS l ON l.oid = p.prolang AND l.lanname NOT IN ('c', 'internal')"
+
+/*
+ * A foreign key's trigger runs its query as the parent's owner, who may get the use of a schema
+ * only from privileges that are restored later.  ALTER TABLE checks a key as the current role.
+ */
+#define OWNER_CAN_LOOK_UP_SQL                                                                      \
+    "pg_catalog.has_schema_privilege(relowner, relnamespace, 'USAGE')"                             \
+    " AND pg_catalog.has_table_privilege(relowner, c.oid, 'SELECT')"                               \
+    " AND pg_catalog.has_table_privilege(relowner, c.oid, 'UPDATE')"                               \
+    " AND (SELECT pg_catalog.bool_and(pg_catalog.has_schema_privilege(relowner,"                   \
+    "   (SELECT typnamespace FROM pg_catalog.pg_type WHERE oid = atttypid), 'USAGE'))"             \
+    "  FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0)"
+
+void
+haul_target_describe_tables(PGconn *connection, haul_restore_plan *plan)
+{
+    haul_buffer names = {0};
+    PGresult *result;
+
+    haul_put(&names, "", 0);
+    for (size_t i = 0; i < plan->table_count; i++)
+    {
+        haul_putf(&names, "%s", i > 0 ? "," : "");
+        haul_put_sql_literal(connection, &names, plan->tables[i].sql_name);
+    }
+    result = haul_queryf(
+        connection,
+        "SET LOCAL jit = off;"
+        "WITH checks AS MATERIALIZED (" PROCEDURAL_CHECKS_SQL ")"
+        " SELECT relkind, relpersistence = 'u', relispartition, relhassubclass,"
+        "  c.oid IN (SELECT objid FROM pg_catalog.pg_depend"
+        "   WHERE classid = 'pg_catalog.pg_class'::pg_catalog.regclass AND deptype = 'e'),"
+        "  c.oid IN (SELECT conrelid FROM checks UNION ALL SELECT attrelid FROM checks"
+        "   JOIN pg_catalog.pg_attribute ON atttypid = contypid AND contypid <> 0),"
+        "  " OWNER_CAN_LOOK_UP_SQL
+        " FROM pg_catalog.unnest(ARRAY[%s]::text[]) WITH ORDINALITY AS t (name, place)"
+        " LEFT JOIN pg_catalog.pg_class AS c ON c.oid = pg_catalog.to_regclass(name) ORDER BY place",
+        names.data);
+    haul_buffer_free(&names);
+    for (int row = 0; row < PQntuples(result); row++)
+    {
+        haul_restore_table *table = &plan->tables[row];
+
+        table->relkind = *PQgetvalue(result, row, 0);
+        table->is_unlogged = haul_truth_at(result, row, 1);
+        table->is_partition = haul_truth_at(result, row, 2);
+        table->has_children = haul_truth_at(result, row, 3);
+        table->is_of_extension = haul_truth_at(result, row, 4);
+        table->has_procedural_check = haul_truth_at(result, row, 5);
+        table->owner_can_look_up = haul_truth_at(result, row, 6);
+    }
+    PQclear(result);
+}
