@@ -34,6 +34,7 @@ static volatile sig_atomic_t held;        /* see haul_interrupt_hold() */
 static volatile sig_atomic_t pending;     /* an interrupt has come, and has not ended the process */
 static volatile sig_atomic_t only_cancel; /* see haul_interrupt_only_cancel() */
 static atomic_bool stopping;              /* stop() is ending the process */
+static const char *_Atomic note;          /* see haul_interrupt_set_note() */
 
 /* The handler of the alarm that limits the time for cancelling. */
 static void
@@ -81,6 +82,8 @@ haul_remove_partial_files(void)
 static void
 stop(void)
 {
+    const char *last_line = note;
+
     stopping = true;
     haul_remove_partial_files();
     (void) signal(SIGALRM, leave_now);
@@ -88,6 +91,7 @@ stop(void)
     say_safely(isatty(STDERR_FILENO) ? "\r\033[K" : "");
     say_safely(held ? "pg_haul: interrupted while committing; the outcome is unknown\n"
                     : "pg_haul: interrupted; what was not committed is rolled back\n");
+    say_safely(last_line != NULL ? last_line : "");
     cancel_all();
     _exit(held ? HAUL_EXIT_PARTIAL : HAUL_EXIT_INTERRUPTED);
 }
@@ -175,6 +179,12 @@ haul_interrupt_yield(void)
 {
     while (stopping)
         pause();
+}
+
+void
+haul_interrupt_set_note(const char *line)
+{
+    note = line;
 }
 
 void

@@ -34,6 +34,9 @@ void haul_cancel_statements(void);
 /* Unlinks the watched files, for a process that is about to exit.  Safe in a signal handler. */
 void haul_remove_partial_files(void);
 
+/* Has an interrupt print one more line, which is a constant with its newline, or NULL for none. */
+void haul_interrupt_set_note(const char *line);
+
 /*
  * Postpones an interrupt until haul_interrupt_allow(), as a commit needs.  A second interrupt still
  * ends the process, with HAUL_EXIT_PARTIAL.
