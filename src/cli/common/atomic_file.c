@@ -245,6 +245,14 @@ reserve_room(const haul_atomic_file *output)
            errno == EOPNOTSUPP;
 }
 
+/* Errors are ignored, since fsync() reports them. */
+void
+haul_atomic_file_start_sync(haul_atomic_file *output)
+{
+    if (output->kind == HAUL_OUTPUT_FILE && !output->copies)
+        (void) sync_file_range(output->file, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
 void
 haul_atomic_file_sync(haul_atomic_file *output)
 {

@@ -35,6 +35,9 @@ void haul_atomic_file_write(haul_atomic_file *output, const void *data, size_t l
 void haul_atomic_file_write_interruptibly(haul_atomic_file *output, const char *data,
                                           size_t length);
 
+/* Has the disk begin to take what is written so far, so that syncing has less to wait for. */
+void haul_atomic_file_start_sync(haul_atomic_file *output);
+
 /* Makes sure that the disk has taken everything: after this, publishing needs no more space. */
 void haul_atomic_file_sync(haul_atomic_file *output);
 
