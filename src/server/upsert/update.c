@@ -13,6 +13,8 @@
 #include "commands/trigger.h"
 #include "executor/nodeModifyTable.h"
 
+#include "utils/snapmgr.h"
+
 #include "server/compat/upsert.h"
 #include "server/upsert/update.h"
 
