@@ -12,7 +12,6 @@
 #include "access/tableam.h"
 #include "commands/trigger.h"
 #include "executor/nodeModifyTable.h"
-
 #include "utils/snapmgr.h"
 
 #include "server/compat/upsert.h"
