@@ -15,6 +15,7 @@
 #include "support/bytes.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 
 /* The rows that are encoded at once, and that make one member of a compressed file. */
@@ -22,6 +23,9 @@
 
 /* A buffer that a long row has made larger than this is freed after use. */
 #define KEPT_BYTES (8 * CHUNK_BYTES)
+
+/* The disk is asked to begin writing after each so many bytes, so that the final sync is short. */
+#define WRITEBACK_BYTES ((uint64_t) 8 << 20)
 
 #define MOST_HELPERS 8
 #define BINARY_TRAILER_LENGTH 2
@@ -100,6 +104,12 @@ write_to_file(haul_dump_file *file, const char *data, size_t length)
     else
         haul_write_all(file->descriptor, data, length, file->path);
     file->bytes += length;
+    if (file->bytes % WRITEBACK_BYTES >= length)
+        return;
+    if (file->output != NULL)
+        haul_atomic_file_start_sync(file->output);
+    else
+        (void) sync_file_range(file->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 /* The compressor's callback for its output. */
