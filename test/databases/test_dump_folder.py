@@ -1,4 +1,4 @@
-"""pg_haul dump to a folder: which rows go to which file, the snapshot, and what a failure leaves."""
+"""pg_haul dump to a folder: which rows go where, the snapshot, and what a failure leaves."""
 
 import json
 import resource
@@ -203,8 +203,9 @@ def test_load_gives_back_the_tables(extension_site, installation, format_, compr
         CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, s text, d date,
                         twice int GENERATED ALWAYS AS (id * 2) STORED);
         INSERT INTO t (s) VALUES (NULL), (''), ('\N'), ('\.'), (E'a,"b"\t\r\n\\ é;|');
-        INSERT INTO t (s, d) SELECT md5(i::text), date '2024-01-01' + i FROM generate_series(1, 20000) i;
-        CREATE TABLE a_reference (id int REFERENCES t); INSERT INTO a_reference VALUES (NULL), (7)""")
+        INSERT INTO t (s, d) SELECT md5(i::text), current_date + i FROM generate_series(1, 20000) i;
+        CREATE TABLE a_reference (id int REFERENCES t);
+        INSERT INTO a_reference VALUES (NULL), (7)""")
     for number, name in enumerate(ODD_NAMES):
         site.sql(f"CREATE TABLE {quoted(name)} AS SELECT {number} AS i")
     plain = ["root", "parent", "child", "empty", "t", "a_reference"]
@@ -229,6 +230,39 @@ def test_it_works_through_a_pooler_and_on_a_terminal(extension_site):
         status, shown = on_terminal(site, ["-n", site.schema, "-j2", "-o", "out/"], command="dump")
     assert status == 0 and "dumped 2 rows of 2 tables" in shown
     assert dumped(site) == {"a": ["1"], "b": ["2"]}
+
+
+def test_a_standby_gives_all_but_its_unlogged_tables(new_cluster, new_site):
+    cluster = new_cluster(preload=False)
+    site = new_site(cluster, False)
+    site.sql("CREATE TABLE a AS SELECT 1; CREATE TABLE b AS SELECT 2;"
+             "CREATE UNLOGGED TABLE u AS SELECT 3")
+    run(site, "dump", "-n", site.schema, "-o", "primary/")
+    assert dumped(site, "primary") == {"a": ["1"], "b": ["2"], "u": ["3"]}
+    cluster.stop()
+    (cluster.datadir / "standby.signal").touch()
+    cluster.start()
+    said = run(site, "dump", "-n", site.schema, "-j", "2", "-o", "out/").stderr
+    assert dumped(site) == {"a": ["1"], "b": ["2"]} and "warning: u is left out" in said
+    assert "could not dump u" in run(site, "dump", "-t", "u", "-o", "named/", status=FAILED).stderr
+
+
+def test_foreign_rows_are_read_only_by_name_or_as_a_partition(stock_site):
+    site = stock_site
+    site.admin.execute(f"""
+        CREATE EXTENSION file_fdw SCHEMA {site.schema};
+        CREATE SERVER programs FOREIGN DATA WRAPPER file_fdw;
+        CREATE TABLE p (i int) PARTITION BY LIST (i);
+        CREATE FOREIGN TABLE p1 PARTITION OF p DEFAULT SERVER programs OPTIONS (program 'echo 1');
+        CREATE FOREIGN TABLE f (i int) SERVER programs OPTIONS (program 'echo 2');
+        GRANT SELECT ON p, f TO {ROLE}""")
+    try:
+        said = run(site, "dump", "-n", site.schema, "-o", "out/").stderr
+        run(site, "dump", "-t", "p", "-t", "f", "-j", "2", "-o", "named/")
+    finally:
+        site.admin.execute("DROP EXTENSION file_fdw CASCADE")
+    assert "f is left out" in said and "warning: p has foreign partitions" in said
+    assert (dumped(site), dumped(site, "named")) == ({"p": ["1"]}, {"p": ["1"], "f": ["2"]})
 
 
 # ---- The snapshot and the locks ----
@@ -320,11 +354,12 @@ def test_mistakes_create_nothing(stock_site):
     for status, message, *arguments in [
             (USAGE, "only once", "-t", "t", "-t", "u"),
             (USAGE, "only once", "-t", "t", "-t", "u", "-o", "out.csv"),
-            (USAGE, "names a folder", "-n", site.schema, "-o", "out.zip"),
+            (USAGE, "needs -o FOLDER/", "-n", site.schema, "-o", "out.zip"),
             (USAGE, "cannot be combined", "-n", site.schema, "-t", "t", "-o", "out/"),
             (FAILED, "no schema matches", "-n", site.schema, "-n", "nowhere", "-o", "out/"),
             (FAILED, "no table matches", "-t", "t", "-t", "x*", "-o", "out/"),
             (FAILED, "does not exist", "-t", "t", "-t", "x", "-o", "out/"),
+            (FAILED, "pattern needs -o FOLDER/", "-t", "t*", "-o", "out.csv"),
             (FAILED, "no tables", "-n", long, "-o", "out/"),
             (FAILED, "could not create", "-n", site.schema, "-o", "no/out/")]:
         assert message in run(site, "dump", *arguments, status=status).stderr

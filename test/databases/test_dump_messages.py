@@ -1,6 +1,7 @@
 """pg_haul.large_messages: who gets many rows in a message, and that the bytes stay the same."""
 
 import subprocess
+from itertools import accumulate
 
 import psycopg
 import pytest
@@ -40,8 +41,7 @@ def test_a_client_that_asks_gets_the_same_bytes_in_whole_rows(conn, source, opti
 
 
 def ends(pieces):
-    total = 0
-    return {total := total + len(piece) for piece in pieces}
+    return set(accumulate(map(len, pieces)))
 
 
 def test_no_default_can_turn_it_on(server, conn):
@@ -71,4 +71,5 @@ def test_rows_are_counted_for_a_terminal_without_harm(extension_site, name):
     status, shown = on_terminal(extension_site, ["-t", "t", "-o", name], command="dump")
     assert status == 0 and f"dumped {ROWS} rows" in shown
     dump(extension_site, "-t", "t", "-o", f"quiet.{name}")
-    assert len({(extension_site.folder / each).read_bytes() for each in extension_site.files()}) == 1
+    watched, quiet = (extension_site.folder / each for each in (name, f"quiet.{name}"))
+    assert watched.read_bytes() == quiet.read_bytes()

@@ -235,9 +235,9 @@ wants_folder(const haul_dump_request *request, const char *path)
     if (is_many && (strcmp(path, "-") == 0 || haul_format_of_name(path) != NULL ||
                     haul_compression_of_path(path, &length) != HAUL_COMPRESSION_NONE ||
                     haul_find_foreign_suffix(path, length) != NULL))
-        haul_throw_usage("%s, unless -o names a folder: end its name with a slash",
-                         request->schemas.count > 0 ? "--schema cannot be used"
-                                                    : "--table may be given only once");
+        haul_throw_usage(request->schemas.count > 0
+                             ? "--schema needs -o FOLDER/"
+                             : "--table may be given only once, except with -o FOLDER/");
     return is_many;
 }
 

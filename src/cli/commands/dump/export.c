@@ -9,6 +9,7 @@
  */
 #include "cli/commands/dump/export.h"
 
+#include "cli/commands/dump/pattern.h"
 #include "cli/db/destination.h"
 #include "cli/db/large_messages.h"
 #include "cli/db/server_error.h"
@@ -100,7 +101,10 @@ lock_table(haul_export *self)
     for (;; haul_run(connection, "ROLLBACK"))
     {
         if (!haul_find_relation(connection, self->table_name, relation))
-            haul_throw(HAUL_EXIT_FAILED, "table \"%s\" does not exist", self->table_name);
+            haul_throw(HAUL_EXIT_FAILED, "table \"%s\" does not exist%s", self->table_name,
+                       haul_parse_name_pattern(&self->table.arena, self->table_name).has_wildcards
+                           ? "\nhint: A pattern needs -o FOLDER/."
+                           : "");
         if (strchr("rp", relation->kind) != NULL &&
             haul_run(connection,
                      "SELECT WHERE pg_catalog.has_table_privilege(%s::pg_catalog.oid, 'SELECT')",

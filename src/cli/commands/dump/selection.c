@@ -45,8 +45,7 @@ enum
     SCHEMA_NAME,
     TABLE_NAME,
     KIND,
-    IS_DUMPED,
-    HAS_COLUMNS,
+    OMISSION,
     CONDITION,
     BYTES,
     TAKES_LOCK_COMMAND,
@@ -55,25 +54,42 @@ enum
     HAS_FOREIGN_PARTITIONS
 };
 
+/* The reasons to leave a relation out, by their letters in LISTING_SQL. */
+static const struct
+{
+    char letter;
+    haul_message_level level;
+    const char *reason;
+} omissions[] = {
+    {'c', HAUL_MESSAGE_WARNING, "it has no columns to dump"},
+    {'u', HAUL_MESSAGE_WARNING, "a standby does not have the rows of an unlogged table"},
+    {'m', HAUL_MESSAGE_NOTICE, "a materialized view is dumped only if -t names it"},
+    {'f', HAUL_MESSAGE_NOTICE, "a foreign table is dumped only if -t names it"},
+    {'x', HAUL_MESSAGE_NOTICE, "an extension's table is dumped only if -t names it"}};
+
 /*
- * Describes the relations that were named ($1) or matched ($2), with those to be dumped first.  A
- * partition is left out if it is read through an ancestor, which one that is being detached is not.
- * As in pg_dump, a match takes an extension's table only as far as the extension has marked its
- * rows as the user's.
+ * Describes the relations that were named ($1) or matched ($2), with those to be dumped first.  As
+ * in pg_dump, a match takes an extension's table only as far as the extension has marked its rows
+ * as the user's.
+ *
+ * A partition is `covered`, and not listed, if it is read through an ancestor; one that is being
+ * detached is not.  The array hides that list's estimated size, which would forbid hashing it.
  */
 #define LISTING_SQL                                                                                \
     "WITH RECURSIVE asked AS ("                                                                    \
     "  SELECT oid, pg_catalog.bool_or(named) AS named FROM ("                                      \
     "    SELECT pg_catalog.unnest($1::pg_catalog.oid[]), true UNION ALL"                           \
     "    SELECT pg_catalog.unnest($2::pg_catalog.oid[]), false) AS a (oid, named) GROUP BY oid),"  \
-    " found AS (SELECT c.oid, nspname, relname, relkind, condition,"                               \
-    "    has_columns, has_columns AND (named OR (relkind IN ('r', 'p') AND"                        \
-    "      (extname IS NULL OR condition IS NOT NULL))) AS dumped"                                 \
+    " found AS (SELECT c.oid, nspname, relname, relkind, condition, CASE"                          \
+    "    WHEN NOT EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = c.oid"              \
+    "      AND attnum > 0 AND NOT attisdropped AND attgenerated = '') THEN 'c'"                    \
+    "    WHEN named THEN NULL"                                                                     \
+    "    WHEN relkind IN ('m', 'f') THEN relkind"                                                  \
+    "    WHEN extname IS NOT NULL AND condition IS NULL THEN 'x'"                                  \
+    "    WHEN (relkind, relpersistence) = ('r', 'u') AND pg_catalog.pg_is_in_recovery()"           \
+    "      THEN 'u' END AS omission"                                                               \
     "  FROM asked JOIN pg_catalog.pg_class c USING (oid)"                                          \
     "  JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace"                                     \
-    "  CROSS JOIN LATERAL (SELECT pg_catalog.count(*) > 0 AS has_columns"                          \
-    "    FROM pg_catalog.pg_attribute"                                                             \
-    "   WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '') a"       \
     "  LEFT JOIN LATERAL (SELECT extname,"                                                         \
     "      extcondition[pg_catalog.array_position(extconfig, c.oid)] AS condition"                 \
     "    FROM pg_catalog.pg_depend JOIN pg_catalog.pg_extension x ON x.oid = refobjid"             \
@@ -81,23 +97,25 @@ enum
     "    ON true),"                                                                                \
     " covered (oid) AS ("                                                                          \
     "  SELECT inhrelid FROM pg_catalog.pg_inherits JOIN found ON inhparent = oid"                  \
-    "   WHERE dumped AND relkind = 'p' AND NOT inhdetachpending UNION"                             \
+    "   WHERE omission IS NULL AND relkind = 'p' AND NOT inhdetachpending UNION"                   \
     "  SELECT inhrelid FROM pg_catalog.pg_inherits JOIN covered ON inhparent = oid"                \
     "   WHERE NOT inhdetachpending)"                                                               \
     " SELECT oid, sql_name, oid::pg_catalog.regclass,"                                             \
     "   CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || sql_name, nspname, relname, relkind,"    \
-    "   dumped, has_columns, condition, coalesce(CASE WHEN dumped THEN"                            \
+    "   omission, condition, coalesce(CASE WHEN omission IS NULL THEN"                             \
     "     coalesce(tree.bytes, pg_catalog.pg_table_size(oid)) END, 0) AS bytes,"                   \
     "   relkind IN ('r', 'p') AND pg_catalog.has_table_privilege(oid, 'SELECT'),"                  \
     "   pg_catalog.row_security_active(oid),"                                                      \
     "   relkind <> 'p' AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = f.oid"     \
-    "     AND inhrelid NOT IN (SELECT oid FROM found WHERE dumped)), tree.has_foreign"             \
+    "     AND inhrelid NOT IN (SELECT oid FROM found WHERE omission IS NULL)), tree.has_foreign"   \
     "  FROM found f, pg_catalog.format('%I.%I', nspname, relname) AS sql_name,"                    \
     "  LATERAL (SELECT pg_catalog.sum(pg_catalog.pg_table_size(relid)) AS bytes,"                  \
     "      pg_catalog.bool_or((SELECT relkind = 'f' FROM pg_catalog.pg_class WHERE oid = relid))"  \
     "        AS has_foreign"                                                                       \
-    "    FROM pg_catalog.pg_partition_tree(f.oid) WHERE f.relkind = 'p' AND dumped) AS tree"       \
-    " WHERE oid NOT IN (TABLE covered) ORDER BY dumped DESC, bytes DESC, nspname, relname"
+    "    FROM pg_catalog.pg_partition_tree(f.oid)"                                                 \
+    "   WHERE f.relkind = 'p' AND omission IS NULL) AS tree"                                       \
+    " WHERE oid NOT IN (SELECT pg_catalog.unnest(ARRAY(TABLE covered)))"                           \
+    " ORDER BY omission NULLS FIRST, bytes DESC, nspname, relname"
 
 /*
  * Finds a row if one of the relations $1 has lost its name since the snapshot, or if a locked table
@@ -190,7 +208,7 @@ selection_of(PGresult *listing)
     haul_selection self = {.tables = haul_alloc((size_t) PQntuples(listing), sizeof(*self.tables)),
                            .listing = listing};
 
-    for (int row = 0; row < PQntuples(listing) && haul_truth_at(listing, row, IS_DUMPED); row++)
+    for (int row = 0; row < PQntuples(listing) && PQgetisnull(listing, row, OMISSION); row++)
     {
         self.tables[self.count++] = (haul_selected_table){
             .relation = {.oid = PQgetvalue(listing, row, RELATION_OID),
@@ -302,21 +320,12 @@ report_omissions(const haul_selection *self, const haul_dump_request *request)
     for (int row = 0; row < PQntuples(listing); row++)
     {
         const char *label = PQgetvalue(listing, row, LABEL);
-        char kind = *PQgetvalue(listing, row, KIND);
 
-        if (!haul_truth_at(listing, row, HAS_COLUMNS))
-        {
-            haul_warning("%s is left out: it has no columns to dump", label);
+        for (size_t i = 0; i < haul_lengthof(omissions); i++)
+            if (omissions[i].letter == *PQgetvalue(listing, row, OMISSION))
+                haul_message(omissions[i].level, "%s is left out: %s", label, omissions[i].reason);
+        if (!PQgetisnull(listing, row, OMISSION))
             continue;
-        }
-        if (!haul_truth_at(listing, row, IS_DUMPED))
-        {
-            haul_notice("%s is left out: %s is dumped only if -t names it", label,
-                        kind == 'm'   ? "a materialized view"
-                        : kind == 'f' ? "a foreign table"
-                                      : "an extension's table");
-            continue;
-        }
         if (haul_truth_at(listing, row, HAS_ROW_SECURITY) && !request->row_security)
             haul_throw(HAUL_EXIT_FAILED, "%s has row-level security\n" HAUL_ROW_SECURITY_HINT,
                        label);
