@@ -122,7 +122,8 @@ shape_of_index(const haul_restore_plan *plan, const haul_restore_step *step)
         if (needed == NULL || haul_toc_is(needed, "SCHEMA|COLLATION|INDEX|CONSTRAINT") ||
             (shape.is_plain && haul_toc_is(needed, "EXTENSION")))
             continue;
-        if (shape.table != NULL || maker == NULL || !haul_toc_is(needed, "TABLE"))
+        if (maker == NULL || !haul_toc_is(needed, "TABLE") ||
+            (shape.table != NULL && shape.table != maker->table))
             return (index_shape){0};
         shape.table = maker->table;
     }

@@ -1,6 +1,6 @@
 /*
  * stale.c: a stale table is loaded again through the plain indexes that it has, once its foreign
- * keys are dropped.  That is not enough if it may have triggers, policies or constraints that its
+ * keys are dropped.  That is not enough if it has triggers, policies or constraints that its
  * rows need not meet, and the run then starts over.
  */
 #include "cli/restore/stale.h"
@@ -93,20 +93,36 @@ touches_stale_rows(const survey *self, const haul_restore_step *step)
     return false;
 }
 
+static bool
+is_stale_key(const survey *self, const haul_restore_step *step)
+{
+    return haul_toc_is(step->entry, "FK CONSTRAINT") && touches_stale_rows(self, step);
+}
+
 /* Whether a step that is done keeps the stale tables from being loaded as they were at first. */
 static bool
 prevents_reloading(const survey *self, const haul_restore_step *step)
 {
-    if (step->stage == HAUL_STAGE_ADORN)
-        return true;
-    if (step->stage != HAUL_STAGE_FILL || step->kind != HAUL_STEP_SQL)
+    const haul_toc_entry *entry = step->entry;
+
+    if (step->kind != HAUL_STEP_SQL ||
+        (step->stage != HAUL_STAGE_FILL && step->stage != HAUL_STAGE_ADORN))
         return false;
 
-    /* A check that is not valid may be a domain's. */
-    if (haul_toc_is(step->entry, "CHECK CONSTRAINT"))
+    /* A domain's check is not listed with the tables that use it. */
+    if (haul_sql_begins(entry->definition, "ALTER DOMAIN "))
         return true;
-    return haul_toc_is(step->entry, "INDEX|CONSTRAINT") && touches_stale_rows(self, step) &&
-           !haul_is_plain_index(self->plan, step);
+
+    /* A comment would be dropped with its key. */
+    for (size_t i = 0; i < entry->need_count; i++)
+    {
+        const haul_restore_step *needed = haul_plan_need(self->plan, entry, i);
+
+        if (needed != NULL && is_stale_key(self, needed))
+            return true;
+    }
+    return touches_stale_rows(self, step) && !haul_is_plain_index(self->plan, step) &&
+           !haul_toc_is(entry, "FK CONSTRAINT|INDEX ATTACH|STATISTICS|COMMENT|ACL");
 }
 
 /* Whether a step that is done must be done again. */
@@ -119,7 +135,7 @@ is_outdated(const survey *self, const haul_restore_step *step)
         return self->is_stale[step->table - self->plan->tables];
     if (step->kind == HAUL_STEP_ANALYZE)
         return holds_stale_rows(self, step->table);
-    return haul_toc_is(step->entry, "FK CONSTRAINT") && touches_stale_rows(self, step);
+    return is_stale_key(self, step);
 }
 
 bool
@@ -149,7 +165,7 @@ haul_undo_stale_steps(haul_restore_plan *plan, const haul_journal *journal, PGco
 
         if (step->kind == HAUL_STEP_ROWS)
             haul_notice("%s is no longer up to date, and is loaded again", step->table->figures.name);
-        else if (step->kind == HAUL_STEP_SQL && step->stage == HAUL_STAGE_FILL)
+        else if (step->kind == HAUL_STEP_SQL && is_stale_key(&self, step))
         {
             haul_run(connection, "BEGIN; %s", step->entry->drop);
             haul_journal_forget(connection, &(haul_step_list){&step, 1});
