@@ -1,0 +1,193 @@
+/*
+ * table_list.c: reads the source's catalogs.
+ *
+ * The list must be pg_dump's.  Compare selectDumpableNamespace(), selectDumpableTable(),
+ * processExtensionTables() and getPartitioningInfo() in pg_dump.c.
+ */
+#include "cli/clone/table_list.h"
+
+#include <stdlib.h>
+
+/* The first version that scans only the blocks of a range of TIDs. */
+#define TID_RANGE_VERSION 140000
+
+enum
+{
+    SCHEMA,
+    NAME,
+    SQL_NAME,
+    COLUMNS,
+    CONDITION,
+    BYTES,
+    HEAP_BLOCKS,
+    IS_CONFIG,
+    IS_PARTITIONED,
+    IS_PARTITION,
+    IS_IN_ROUTED_TREE,
+    HIDES_ROWS
+};
+
+/*
+ * The fields above, for each table in the schemas $1 that has one of the names $2.  Under -t no
+ * partition is attached, so none is routed.  `chain` has the paths of foreign keys among
+ * configuration tables, and the longest path to a table gives its place in the order.
+ */
+static const char tables_sql[] =
+    "WITH RECURSIVE config AS ("
+    "  SELECT DISTINCT ON (u.oid) u.* FROM pg_extension,"
+    "         unnest(extconfig, extcondition) AS u (oid, condition)),"
+    " chain (oid, path) AS ("
+    "  SELECT oid, ARRAY[oid] FROM config"
+    "  UNION ALL"
+    "  SELECT conrelid, path || conrelid FROM chain JOIN pg_constraint ON confrelid = chain.oid"
+    "   WHERE conrelid IN (SELECT oid FROM config) AND conrelid <> ALL (path)),"
+    " routed AS ("
+    "  SELECT pg_partition_root(partrelid) FROM pg_partitioned_table"
+    "    JOIN pg_opclass o ON o.oid = ANY (partclass)"
+    "   WHERE partstrat = 'h' AND opcname = 'enum_ops' AND cardinality($2::text[]) = 0)"
+    " SELECT nspname, relname, format('%I.%I', nspname, relname),"
+    "        (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute"
+    "          WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''),"
+    "        condition,"
+    "        CASE relkind WHEN 'r' THEN pg_table_size(c.oid)"
+    "        ELSE (SELECT sum(pg_table_size(relid)) FROM pg_partition_tree(c.oid)) END,"
+    "        CASE WHEN relkind = 'r' AND amhandler::text = 'heap_tableam_handler'"
+    "        THEN pg_relation_size(c.oid) / current_setting('block_size')::int8 END,"
+    "        config.oid IS NOT NULL, relkind = 'p', relispartition,"
+    "        pg_partition_root(c.oid) IN (TABLE routed), row_security_active(c.oid)"
+    "   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+    "   LEFT JOIN pg_am a ON a.oid = relam LEFT JOIN config ON config.oid = c.oid"
+    "  WHERE relkind IN ('r', 'p')"
+    "    AND (config.oid IS NOT NULL"
+    "         OR nspname !~ '^pg_' AND nspname <> 'information_schema'"
+    "            AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass"
+    "                               AND objid = c.oid AND deptype = 'e'))"
+    "    AND (cardinality($1::text[]) = 0 OR nspname = ANY ($1))"
+    "    AND (cardinality($2) = 0 OR relname = ANY ($2))"
+    "  ORDER BY (SELECT max(cardinality(path)) FROM chain WHERE chain.oid = c.oid) NULLS FIRST,"
+    "           nspname, relname";
+
+/*
+ * pg_class is read under the snapshot, whereas pg_relation_filenode() and regclass see the present.
+ */
+static const char replaced_sql[] =
+    "SELECT name FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace,"
+    "       format('%I.%I', nspname, relname) AS name"
+    " WHERE c.oid IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid())"
+    "   AND relkind IN ('r', 'p') AND nspname <> 'pg_catalog'"
+    "   AND (relfilenode <> pg_relation_filenode(c.oid) OR name <> c.oid::regclass::text) LIMIT 1";
+
+/*
+ * Describes the binary form of the rows of the table $1, or gives null if that form may mean
+ * something else on another server.  A domain has the form of its base type, and an enum is sent
+ * as its label.  The listed types and their arrays are built in, and hold no OID that varies.  That
+ * is not so of the reg* types, nor of composites and arrays of other types, and an extension is
+ * free to change its types' forms.
+ */
+static const char binary_form_sql[] =
+    "WITH RECURSIVE typed (name, type) AS ("
+    "  SELECT attname, atttypid FROM pg_attribute WHERE attrelid = to_regclass($1)"
+    "     AND attnum > 0 AND NOT attisdropped AND attgenerated = ''"
+    "  UNION ALL"
+    "  SELECT name, typbasetype FROM typed JOIN pg_type t ON t.oid = type WHERE typtype = 'd')"
+    " SELECT CASE WHEN bool_and(t.typtype = 'e' OR t.typnamespace = 'pg_catalog'::regnamespace"
+    "                  AND t.oid < 10000 AND coalesce(e.typname, t.typname) = ANY ("
+    "    '{bit,bool,bpchar,bytea,char,cidr,date,daterange,float4,float8,inet,int2,int4,int4range,"
+    "      int8,int8range,interval,json,jsonb,macaddr,macaddr8,money,name,numeric,numrange,oid,"
+    "      pg_lsn,point,text,time,timestamp,timestamptz,timetz,tsrange,tstzrange,uuid,varbit,"
+    "      varchar}'))"
+    "        THEN string_agg(format('%I %s', name, CASE t.typtype WHEN 'e' THEN 0 ELSE t.oid END),"
+    "                        ',' ORDER BY name) END"
+    "   FROM typed JOIN pg_type t ON t.oid = type"
+    "   LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid"
+    "  WHERE t.typtype <> 'd'";
+
+/* Returns the text of an array of names, in the arena. */
+static const char *
+array_of(const haul_strings *names, haul_arena *arena)
+{
+    haul_buffer items = {0};
+    const char *array;
+
+    haul_putf(&items, "{");
+    for (size_t i = 0; i < names->count; i++)
+    {
+        haul_putf(&items, "%s", i > 0 ? "," : "");
+        haul_put_escaped(&items, names->items[i], '"', '\\');
+    }
+    array = haul_arena_format(arena, "%s}", items.data);
+    haul_buffer_free(&items);
+    return array;
+}
+
+static haul_clone_kind
+kind_at(const PGresult *result, int row)
+{
+    bool is_partitioned = haul_truth_at(result, row, IS_PARTITIONED);
+
+    if (haul_truth_at(result, row, IS_CONFIG))
+        return is_partitioned ? HAUL_CLONE_NO_ROWS : HAUL_CLONE_CONFIG;
+    if (haul_truth_at(result, row, IS_IN_ROUTED_TREE))
+        return haul_truth_at(result, row, IS_PARTITION) ? HAUL_CLONE_NO_ROWS : HAUL_CLONE_ROUTED;
+    return is_partitioned ? HAUL_CLONE_NO_ROWS : HAUL_CLONE_ORDINARY;
+}
+
+haul_clone_tables
+haul_clone_list_tables(PGconn *source, const haul_clone_selection *selection, haul_arena *arena)
+{
+    PGresult *result = haul_query(source, tables_sql, 2, array_of(&selection->schemas, arena),
+                                  array_of(&selection->tables, arena));
+    haul_clone_tables tables = {.count = (size_t) PQntuples(result)};
+    bool scans_ranges = PQserverVersion(source) >= TID_RANGE_VERSION;
+
+    tables.items = haul_arena_array(arena, tables.count, sizeof(haul_clone_table));
+    for (int row = 0; row < PQntuples(result); row++)
+    {
+        haul_clone_table *table = &tables.items[row];
+
+        *table = (haul_clone_table){
+            .kind = kind_at(result, row),
+            .schema = haul_text_at(arena, result, row, SCHEMA),
+            .name = haul_text_at(arena, result, row, NAME),
+            .sql_name = haul_text_at(arena, result, row, SQL_NAME),
+            .columns = haul_text_at(arena, result, row, COLUMNS),
+            .condition = haul_text_at(arena, result, row, CONDITION),
+            .bytes = (uint64_t) haul_number_at(result, row, BYTES),
+            .blocks = scans_ranges ? (uint64_t) haul_number_at(result, row, HEAP_BLOCKS) : 0};
+        table->own_rows = table->kind == HAUL_CLONE_ROUTED
+                              ? table->sql_name
+                              : haul_arena_format(arena, "ONLY %s", table->sql_name);
+        if (table->kind != HAUL_CLONE_NO_ROWS && haul_truth_at(result, row, HIDES_ROWS))
+            haul_throw(HAUL_EXIT_FAILED,
+                       "row security could hide rows of %s in the source\n"
+                       "hint: Connect to the source as a role that has BYPASSRLS.",
+                       table->sql_name);
+    }
+    PQclear(result);
+    return tables;
+}
+
+char *
+haul_clone_find_replaced_table(PGconn *source)
+{
+    return haul_query_value(source, replaced_sql, 0);
+}
+
+bool
+haul_clone_agree_on_binary(PGconn *source, PGconn *target, const haul_clone_table *table)
+{
+    char *sent, *received;
+    bool agree;
+
+    /* An older major would misread a newer one's values, such as the infinite intervals of 17. */
+    if (PQserverVersion(target) / 10000 < PQserverVersion(source) / 10000)
+        return false;
+    sent = haul_query_value(source, binary_form_sql, 1, table->sql_name);
+    if (sent == NULL)
+        return false;
+    received = haul_query_value(target, binary_form_sql, 1, table->sql_name);
+    agree = received != NULL && strcmp(sent, received) == 0;
+    free(received);
+    free(sent);
+    return agree;
+}

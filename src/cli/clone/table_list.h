@@ -1,0 +1,69 @@
+/*
+ * table_list.h: the tables of the source whose rows pg_dump would dump.
+ *
+ * All names are in the source's encoding, and the connections must have an empty search path.
+ */
+#ifndef HAUL_CLONE_TABLE_LIST_H
+#define HAUL_CLONE_TABLE_LIST_H
+
+#include "cli/db/connect.h"
+
+typedef enum haul_clone_kind
+{
+    HAUL_CLONE_ORDINARY, /* an ordinary table or a leaf partition */
+
+    /*
+     * The root of a tree that is partitioned by the hash of an enum.  That hash depends on OIDs, so
+     * the target must choose each row's partition anew.
+     */
+    HAUL_CLONE_ROUTED,
+
+    HAUL_CLONE_CONFIG, /* an extension's configuration table */
+    HAUL_CLONE_NO_ROWS /* any other partitioned table, or a partition of a routed one */
+} haul_clone_kind;
+
+typedef struct haul_clone_table
+{
+    haul_clone_kind kind;
+    const char *schema; /* not quoted */
+    const char *name;
+    const char *sql_name;  /* qualified and quoted */
+    const char *own_rows;  /* sql_name, after ONLY unless the table is routed */
+    const char *columns;   /* the quoted names of those that are not generated, with commas */
+    const char *condition; /* the extension's WHERE clause for a configuration table; or "" */
+    uint64_t bytes;        /* with the TOAST table */
+    uint64_t blocks;       /* 0 unless the server can scan a range of them */
+    bool is_binary;        /* set once the target's table is known */
+} haul_clone_table;
+
+/* Tables are in the order of their schemas, and configuration tables last, parents first. */
+typedef struct haul_clone_tables
+{
+    haul_clone_table *items;
+    size_t count;
+} haul_clone_tables;
+
+/* The names of -n and -t.  An empty list selects everything. */
+typedef struct haul_clone_selection
+{
+    haul_strings schemas;
+    haul_strings tables;
+} haul_clone_selection;
+
+/*
+ * Lists the selected tables as the transaction's snapshot has them, in the arena.  Throws if row
+ * security would hide rows of one.
+ */
+haul_clone_tables haul_clone_list_tables(PGconn *source, const haul_clone_selection *selection,
+                                         haul_arena *arena);
+
+/*
+ * Returns the name, from malloc, of a table that this session has locked and that was truncated,
+ * rewritten or renamed since the snapshot; or NULL.  The snapshot may see none of its rows.
+ */
+char *haul_clone_find_replaced_table(PGconn *source);
+
+/* Whether both servers are certain to give every column of the table the same binary form. */
+bool haul_clone_agree_on_binary(PGconn *source, PGconn *target, const haul_clone_table *table);
+
+#endif
