@@ -163,13 +163,14 @@ def test_a_clone_is_what_pg_restore_makes(request, new_database, sides):
     assert target.sql("SELECT FROM pg_stats WHERE tablename = 'built_in'")
 
 
-def test_only_forms_that_both_servers_share_go_in_binary(server, new_database):
+@pytest.mark.parametrize("other, integers", [("server", "text"), ("stock_server", "binary")])
+def test_binary_is_used_where_it_is_safe_and_pays(request, server, new_database, other, integers):
     source = new_database(server, RICH)
     with logged_statements(source) as statements:
-        clone(source, new_database(server))
+        clone(source, new_database(request.getfixturevalue(other)))
     found = formats(statements)
     assert [found[name] for name in ("built_in", "child", "with_oids", "own_types")] == [
-        "binary", "binary", "text", "text"]
+        "binary", integers, "text", "text"]
 
 
 def test_a_type_that_differs_in_the_target_goes_as_text(server, new_database):
@@ -222,7 +223,7 @@ def test_more_tables_than_one_pattern_excludes(server, new_database):
 @pytest.fixture
 def oldest_server(installation, folder):
     """A stock server of the oldest supported major, if one is on this machine."""
-    found = subprocess.run(["bash", "-c", '. scripts/lib/setup.sh; find_pg 15 && echo "$PG_CONFIG"'],
+    found = subprocess.run(["bash", "-c", '. scripts/lib/setup.sh; find_server 15 && echo "$PG_CONFIG"'],
                            cwd=harness.ROOT, capture_output=True, text=True).stdout.strip()
     if installation.major == 15 or not found:
         pytest.skip("there is no older major")

@@ -62,21 +62,35 @@ offer_tables(clone_state *self)
 
 /* ---- The row source ---- */
 
-/* Copies the configuration tables, and chooses the format of each other table that has rows. */
+/*
+ * Chooses the format of each table that has rows.  Binary spares a stock server the printing or the
+ * parsing.  The extension does those so fast that, between two servers with it, the shorter form is
+ * the faster.
+ */
+static void
+choose_formats(clone_state *self, PGconn *target)
+{
+    PGconn *source = self->source->leader;
+    bool both_have_extension = haul_has_extension(source) && haul_has_extension(target);
+
+    for (size_t i = 0; i < self->table_count; i++)
+    {
+        haul_clone_table *table = self->tables[i].context;
+
+        table->is_binary = table->bytes > 0 &&
+                           !(both_have_extension && haul_clone_has_short_text(source, table)) &&
+                           haul_clone_agree_on_binary(source, target, table);
+        self->tables[i].copy_options = table->is_binary ? "FORMAT binary" : NULL;
+    }
+}
+
 static void
 before_rows(void *context, PGconn *target)
 {
     clone_state *self = context;
 
     haul_clone_copy_config_tables(self->source, target, self->options->verify);
-    for (size_t i = 0; i < self->table_count; i++)
-    {
-        haul_clone_table *table = self->tables[i].context;
-
-        table->is_binary =
-            table->bytes > 0 && haul_clone_agree_on_binary(self->source->leader, target, table);
-        self->tables[i].copy_options = table->is_binary ? "FORMAT binary" : NULL;
-    }
+    choose_formats(self, target);
 }
 
 static void

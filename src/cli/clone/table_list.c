@@ -102,6 +102,12 @@ static const char binary_form_sql[] =
     "   LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid"
     "  WHERE t.typtype <> 'd'";
 
+/* Finds a column of the table $1 whose text is apt to be longer than its binary form. */
+static const char long_text_sql[] =
+    "SELECT FROM pg_attribute WHERE attrelid = to_regclass($1)"
+    "   AND attnum > 0 AND NOT attisdropped AND attgenerated = ''"
+    "   AND atttypid <> ALL ('{bool,bpchar,date,int2,int4,int8,numeric,text,varchar}'::regtype[])";
+
 /* Returns the text of an array of names, in the arena. */
 static const char *
 array_of(const haul_strings *names, haul_arena *arena)
@@ -190,4 +196,10 @@ haul_clone_agree_on_binary(PGconn *source, PGconn *target, const haul_clone_tabl
     free(received);
     free(sent);
     return agree;
+}
+
+bool
+haul_clone_has_short_text(PGconn *source, const haul_clone_table *table)
+{
+    return !haul_query_finds(source, long_text_sql, 1, table->sql_name);
 }

@@ -66,4 +66,7 @@ char *haul_clone_find_replaced_table(PGconn *source);
 /* Whether both servers are certain to give every column of the table the same binary form. */
 bool haul_clone_agree_on_binary(PGconn *source, PGconn *target, const haul_clone_table *table);
 
+/* Whether the table has only types, such as numbers and strings, that binary would not shorten. */
+bool haul_clone_has_short_text(PGconn *source, const haul_clone_table *table);
+
 #endif
