@@ -494,8 +494,8 @@ def kill_and_resume(new_cluster, new_database, seed, victims):
             "SELECT FROM pg_stat_activity WHERE application_name = 'pg_haul'"), "the run's sessions")
 
         # A run that was killed too late has left a whole clone, which the next would refuse.
-        if target.sql("SELECT WHERE to_regclass('total') IS NOT NULL AND NOT EXISTS"
-                      " (SELECT FROM pg_namespace WHERE nspname LIKE '%haul%')"):
+        if target.sql("SELECT WHERE to_regclass('total') IS NOT NULL "
+                      "AND to_regnamespace('haul_restore') IS NULL"):
             assert_balances_add_up(target)
             target = new_database(target.cluster)
         with write_load(source):

@@ -10,28 +10,35 @@
 #include "cli/clone/config_tables.h"
 #include "cli/clone/rows.h"
 #include "cli/clone/schema_dump.h"
+#include "cli/restore/journal.h"
 
 /* The fewest blocks in one part of a table. */
 #define PART_BLOCKS 1024
 
 typedef struct clone_state
 {
-    const haul_clone_options *options;
+    haul_clone_options *options;
     haul_clone_source *source;
     haul_source_table *tables; /* each one's context is its haul_clone_table */
     size_t table_count;
+    bool resumes; /* the target holds an interrupted run, with which this one is to go on */
 } clone_state;
 
 /* Refuses a target that is the source, takes the snapshot, and protects the target's own rows. */
 static void
-begin_source(haul_clone_source *source, haul_clone_options *options)
+begin_source(clone_state *self)
 {
+    haul_clone_options *options = self->options;
+    haul_clone_source *source = self->source;
     PGconn *target = haul_connect(&options->restore.login);
 
     haul_clone_source_check_apart(source, target);
     haul_clone_source_begin(source, options);
     haul_check_libpq(target, PQsetClientEncoding(target, source->encoding) == 0);
-    if (!options->restore.clean && !options->restore.resume)
+    self->resumes = options->restore.resume &&
+                    haul_query_finds(target, "SELECT WHERE pg_catalog.to_regnamespace($1) IS NOT NULL",
+                                     1, HAUL_JOURNAL_SCHEMA);
+    if (!options->restore.clean && !self->resumes)
         haul_clone_check_config_tables(source, target);
     haul_disconnect(target);
 }
@@ -89,7 +96,7 @@ before_rows(void *context, PGconn *target)
 {
     clone_state *self = context;
 
-    haul_clone_copy_config_tables(self->source, target, self->options->verify);
+    haul_clone_copy_config_tables(self->source, target, self->resumes, self->options->verify);
     choose_formats(self, target);
 }
 
@@ -151,7 +158,7 @@ haul_clone(haul_clone_options *options)
         haul_query_value(self.source->leader, "SELECT pg_catalog.current_database()", 0));
     const char *archive;
 
-    begin_source(self.source, options);
+    begin_source(&self);
     archive = haul_clone_dump_schema(self.source, options->restore.bindir);
     offer_tables(&self);
     haul_restore(&(haul_restore_task){

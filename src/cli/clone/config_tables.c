@@ -65,9 +65,30 @@ copy_rows(PGconn *source, PGconn *target, const haul_clone_table *table)
                    table->sql_name, stored);
 }
 
+/*
+ * Deletes the user's rows, children first.  An interrupted clone may have made foreign keys that
+ * refer to them, and a superuser passes over those.  The keys will hold again, because each
+ * referring table is either proved equal to the source's or loaded anew.
+ */
+static void
+delete_rows(const haul_clone_tables *tables, PGconn *target, bool resumes)
+{
+    bool skips_keys =
+        resumes && haul_query_finds(target, "SELECT WHERE current_setting('is_superuser')::bool", 0);
+
+    if (skips_keys)
+        haul_run(target, "SET LOCAL session_replication_role = replica");
+    for (size_t i = tables->count; i-- > 0;)
+        if (tables->items[i].kind == HAUL_CLONE_CONFIG)
+            haul_run(target, "DELETE FROM %s %s", tables->items[i].own_rows,
+                     tables->items[i].condition);
+    if (skips_keys)
+        haul_run(target, "SET LOCAL session_replication_role = DEFAULT");
+}
+
 /* If any table differs, all are replaced, since foreign keys may tie them to each other. */
 void
-haul_clone_copy_config_tables(haul_clone_source *source, PGconn *target, bool verify)
+haul_clone_copy_config_tables(haul_clone_source *source, PGconn *target, bool resumes, bool verify)
 {
     const haul_clone_table *tables = source->tables.items;
     size_t end = source->tables.count;
@@ -80,9 +101,7 @@ haul_clone_copy_config_tables(haul_clone_source *source, PGconn *target, bool ve
         return;
 
     haul_run(target, "BEGIN; SET CONSTRAINTS ALL DEFERRED");
-    for (size_t i = end; i-- > 0;)
-        if (tables[i].kind == HAUL_CLONE_CONFIG)
-            haul_run(target, "DELETE FROM %s %s", tables[i].own_rows, tables[i].condition);
+    delete_rows(&source->tables, target, resumes);
     for (size_t i = 0; i < end; i++)
         if (tables[i].kind == HAUL_CLONE_CONFIG)
         {

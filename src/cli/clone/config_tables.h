@@ -17,8 +17,9 @@ void haul_clone_check_config_tables(haul_clone_source *source, PGconn *target);
 
 /*
  * Makes the user's rows in the target's configuration tables those of the source, in one
- * transaction.  No job may be running.
+ * transaction.  No job may be running.  `resumes` says that the target holds an interrupted clone.
  */
-void haul_clone_copy_config_tables(haul_clone_source *source, PGconn *target, bool verify);
+void haul_clone_copy_config_tables(haul_clone_source *source, PGconn *target, bool resumes,
+                                   bool verify);
 
 #endif

@@ -34,8 +34,7 @@ haul_clone_command(int argc, char **argv)
         "  pg_haul clone --from 'host=old dbname=shop' -d shop -j 4\n"
         "  pg_haul clone --from shop -d shop_copy --verify --resume\n"};
 
-    if (haul_parse_flags(&usage, argc, argv).count > 0 || options.from == NULL ||
-        options.restore.login.dbname == NULL)
+    if (haul_parse_flags(&usage, argc, argv).count > 0 || options.from == NULL)
         haul_throw_usage("name the source with --from, and the target with -d");
     haul_restore_check_options(&options.restore);
     if (!haul_try(run_clone, &options, &failure))
