@@ -14,6 +14,7 @@
 haul_exit haul_load_command(int argc, char **argv);
 haul_exit haul_dump_command(int argc, char **argv);
 haul_exit haul_restore_command(int argc, char **argv);
+haul_exit haul_clone_command(int argc, char **argv);
 haul_exit haul_sniff_command(int argc, char **argv);
 haul_exit haul_pgbench_command(int argc, char **argv);
 

@@ -16,6 +16,7 @@ static const struct
     {"load", haul_load_command, "load files, or another server's rows, into a table"},
     {"dump", haul_dump_command, "write a table or a query to a file"},
     {"restore", haul_restore_command, "restore one of pg_dump's archives into a database"},
+    {"clone", haul_clone_command, "copy a whole database from another server"},
     {"sniff", haul_sniff_command, "show a file's dialect, and a table that would hold it"},
     {"pgbench-init", haul_pgbench_command, "create and fill pgbench's tables"},
 };
