@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psycopg
 import pytest
 
 import harness
@@ -23,9 +24,9 @@ CONFIG_EXTENSION = {
         CREATE TABLE config_child (id serial, parent int REFERENCES config_parent);
         CREATE TABLE not_config AS SELECT 1 AS a;
         INSERT INTO config_parent VALUES (1, 'built in');
-        SELECT pg_extension_config_dump('config_child', ''),
-               pg_extension_config_dump('config_child_id_seq', ''),
-               pg_extension_config_dump('config_parent', 'WHERE id >= 100');"""}
+        SELECT pg_extension_config_dump('config_child', '');
+        SELECT pg_extension_config_dump('config_child_id_seq', '');
+        SELECT pg_extension_config_dump('config_parent', 'WHERE id >= 100');"""}
 
 # In the target, gate(N) waits while the test holds the advisory lock N, and fails if the target's
 # setting test.fail is N.
@@ -35,6 +36,7 @@ GATE = """
         IF current_setting('test.fail', true) = n::text THEN RAISE 'gate % is shut', n; END IF;
         RETURN true;
     END$$;"""
+TUPLES_OK = psycopg.pq.ExecStatus.TUPLES_OK
 _numbers = itertools.count()
 
 
@@ -51,7 +53,7 @@ class Database:
     def sql(self, statements):
         with self.connect() as conn:
             cursor = conn.execute(statements)
-            return cursor.fetchall() if cursor.description else None
+            return cursor.fetchall() if cursor.pgresult.status == TUPLES_OK else None
 
     def set(self, setting):
         self.sql(f"ALTER DATABASE {self.name} SET {setting}")

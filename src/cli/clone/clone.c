@@ -34,6 +34,11 @@ begin_source(clone_state *self)
 
     haul_clone_source_check_apart(source, target);
     haul_clone_source_begin(source, options);
+
+    /* pg_restore compares these names with the archive's, byte for byte. */
+    options->restore.schemas = source->selection.schemas;
+    options->restore.tables = source->selection.tables;
+
     haul_check_libpq(target, PQsetClientEncoding(target, source->encoding) == 0);
     self->resumes = options->restore.resume &&
                     haul_query_finds(target, "SELECT WHERE pg_catalog.to_regnamespace($1) IS NOT NULL",
