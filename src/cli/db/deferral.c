@@ -19,12 +19,14 @@
  * or with one that is not deferred, or with one of the postponed keys $2.  If there is such a list,
  * the tables that refer to this one are yet to be filled, so their keys are left out too.
  */
+/* clang-format off */
 #define DEFERRED_SQL(is_trigger)                                                                   \
     "(SELECT pg_catalog.string_agg(DISTINCT pg_catalog.format('%s.%I',"                            \
     "     connamespace::pg_catalog.regnamespace, conname), ', ')"                                  \
     "   FROM pg_catalog.pg_constraint k"                                                           \
-    "  WHERE (conrelid IN (TABLE tree) OR (confrelid IN (TABLE tree)"                              \
-    "      AND $2::pg_catalog.oid[] IS NULL))"                                                     \
+    "  WHERE oid" HAUL_AMONG_SQL(HAUL_DEPENDENTS_SQL("TABLE tree"))                                \
+    "    AND (conrelid IN (TABLE tree)"                                                            \
+    "      OR (confrelid IN (TABLE tree) AND $2::pg_catalog.oid[] IS NULL))"                       \
     "    AND condeferred AND contype " is_trigger " 't'"                                           \
     "    AND (conparentid = 0 OR conrelid IN (TABLE behind))"                                      \
     "    AND pg_catalog.has_schema_privilege(connamespace, 'USAGE')"                               \
@@ -32,6 +34,7 @@
     "      WHERE (other.conname, other.connamespace) = (k.conname, k.connamespace)"                \
     "        AND (NOT other.condeferred OR (other.contype = 't') <> (k.contype = 't')"             \
     "          OR other.oid = ANY ($2::pg_catalog.oid[]))))"
+/* clang-format on */
 
 /* The fields of constraints_sql. */
 enum
@@ -61,7 +64,7 @@ static const char constraints_sql[] =
     "     AND pg_catalog.has_language_privilege(l.oid, 'USAGE')"
     "     AND pg_catalog.current_setting('track_counts')::bool)"
     " FROM pg_catalog.pg_trigger"
-    " WHERE tgrelid IN (TABLE tree) AND NOT tgisinternal AND tgenabled <> 'D'";
+    " WHERE tgrelid" HAUL_AMONG_SQL("TABLE tree") "AND NOT tgisinternal AND tgenabled <> 'D'";
 /* clang-format on */
 
 /* How often this transaction has scanned the tables and indexes in the array `written`. */

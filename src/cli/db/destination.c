@@ -3,6 +3,8 @@
  */
 #include "cli/db/destination.h"
 
+#include "cli/db/server_error.h"
+
 #include <inttypes.h>
 
 /*
@@ -10,33 +12,48 @@
  * ROW, 2 is BEFORE and 64 is INSTEAD; the events are 4 for INSERT, 8 for DELETE and 16 for UPDATE.
  */
 #define TRIGGER_SQL(event)                                                                         \
-    "EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid IN (TABLE tree) AND tgenabled <> 'D'" \
+    "EXISTS (SELECT FROM triggers WHERE tgenabled <> 'D'"                                          \
     "   AND tgtype & 1 <> 0 AND tgtype & 66 <> 0 AND tgtype & " event " <> 0)"
 
 #define FLAG(name) offsetof(haul_destination, name)
 
 /*
- * The SQL condition for each flag of haul_destination.  A condition sees the table's row c of
- * pg_class; `tree`, the table and its partitions; and `keys`, which says of each foreign key
+ * The catalogs' rows for `tree`, the table $1 and its partitions.  `keys` says of each foreign key
  * whether its referring table is in the tree (`leaves`) and whether its referenced table is in or
- * above the tree (`enters`).  In pg_rewrite, ev_type '3' is INSERT.
+ * above the tree (`enters`).  Without MATERIALIZED, an EXISTS would scan the whole catalog in the
+ * hope of an early match.
+ */
+/* clang-format off */
+static const char traits_with_sql[] =
+    "WITH tree AS (" HAUL_TREE_SQL "),"
+    " family AS (TABLE tree UNION SELECT pg_catalog.pg_partition_ancestors($1::pg_catalog.oid)),"
+    " members AS MATERIALIZED (SELECT relkind FROM pg_catalog.pg_class"
+    "   WHERE oid" HAUL_AMONG_SQL("TABLE tree") "),"
+    " indexes AS MATERIALIZED (SELECT indisunique, indisexclusion FROM pg_catalog.pg_index"
+    "   WHERE indrelid" HAUL_AMONG_SQL("TABLE tree") "),"
+    " triggers AS MATERIALIZED (SELECT tgtype, tgenabled, tgdeferrable, tgisinternal"
+    "   FROM pg_catalog.pg_trigger WHERE tgrelid" HAUL_AMONG_SQL("TABLE tree") "),"
+    " keys AS (SELECT conrelid IN (TABLE tree) AS leaves, confrelid IN (TABLE family) AS enters"
+    "   FROM pg_catalog.pg_constraint"
+    "   WHERE contype = 'f' AND oid" HAUL_AMONG_SQL(HAUL_DEPENDENTS_SQL("TABLE family")) ")";
+/* clang-format on */
+
+/*
+ * The SQL condition for each flag of haul_destination.  A condition sees the table's row c of
+ * pg_class, and the queries above.  In pg_rewrite, ev_type '3' is INSERT.
  */
 static const struct
 {
     size_t offset;
     const char *sql;
 } traits[] = {
-    {FLAG(has_unique), "EXISTS (SELECT FROM pg_catalog.pg_index"
-                       " WHERE indrelid IN (TABLE tree) AND (indisunique OR indisexclusion))"},
+    {FLAG(has_unique), "EXISTS (SELECT FROM indexes WHERE indisunique OR indisexclusion)"},
     {FLAG(refers_to_others), "EXISTS (SELECT FROM keys WHERE leaves AND NOT enters)"},
     {FLAG(refers_to_itself), "EXISTS (SELECT FROM keys WHERE leaves AND enters)"},
     {FLAG(is_referred_to), "EXISTS (SELECT FROM keys WHERE enters AND NOT leaves)"},
-    {FLAG(is_foreign),
-     "EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid IN (TABLE tree) AND relkind = 'f')"},
-    {FLAG(has_deferrable), "EXISTS (SELECT FROM pg_catalog.pg_trigger"
-                           " WHERE tgrelid IN (TABLE tree) AND tgdeferrable)"},
-    {FLAG(has_triggers), "EXISTS (SELECT FROM pg_catalog.pg_trigger"
-                         " WHERE tgrelid IN (TABLE tree) AND NOT tgisinternal)"},
+    {FLAG(is_foreign), "EXISTS (SELECT FROM members WHERE relkind = 'f')"},
+    {FLAG(has_deferrable), "EXISTS (SELECT FROM triggers WHERE tgdeferrable)"},
+    {FLAG(has_triggers), "EXISTS (SELECT FROM triggers WHERE NOT tgisinternal)"},
     {FLAG(changes_inserts), TRIGGER_SQL("4")},
     {FLAG(changes_updates), TRIGGER_SQL("16")},
     {FLAG(changes_deletes), "relhasrules OR " TRIGGER_SQL("8")},
@@ -65,12 +82,7 @@ read_traits(haul_destination *destination, PGconn *connection)
     haul_buffer sql = {0};
     PGresult *result;
 
-    haul_putf(&sql,
-              "WITH tree AS (" HAUL_TREE_SQL "),"
-              " keys AS (SELECT conrelid IN (TABLE tree) AS leaves,"
-              "     confrelid IN (TABLE tree) OR confrelid IN"
-              "       (SELECT pg_catalog.pg_partition_ancestors($1::pg_catalog.oid)) AS enters"
-              "   FROM pg_catalog.pg_constraint WHERE contype = 'f') SELECT ");
+    haul_putf(&sql, "%s SELECT ", traits_with_sql);
     for (size_t i = 0; i < haul_lengthof(traits); i++)
         haul_putf(&sql, "%s%s", i > 0 ? ", " : "", traits[i].sql);
     haul_putf(&sql, " FROM pg_catalog.pg_class c WHERE oid = $1::pg_catalog.oid");
@@ -187,10 +199,28 @@ haul_destination_has_inherited_rows(const haul_destination *destination, PGconn 
                     relation->sql_name, destination->own_rows) > 0;
 }
 
+/* Whether other sessions at most read the table, as shown by a lock that is given up at once. */
+static bool
+has_only_readers(const haul_destination *destination, PGconn *connection)
+{
+    PGresult *result = haul_savepoint_exec(connection, "LOCK TABLE %s IN EXCLUSIVE MODE NOWAIT",
+                                           destination->own_rows);
+    bool is_locked = haul_is_success(result);
+
+    if (!is_locked && !haul_state_is(result, HAUL_LOCK_NOT_AVAILABLE " 42"))
+        haul_throw_server_error(connection, result, NULL);
+    PQclear(result);
+    haul_savepoint_end(connection, /* keep = */ false);
+    return is_locked;
+}
+
 bool
 haul_destination_is_locked_by_others(const haul_destination *destination, PGconn *connection,
                                      const char *modes)
 {
+    /* Reading pg_locks for each of many locked tables would take quadratic time. */
+    if (destination->postponed_keys != NULL && has_only_readers(destination, connection))
+        return false;
     return haul_query_finds(connection,
                             "SELECT FROM pg_catalog.pg_locks"
                             " WHERE relation IN (" HAUL_TREE_SQL ") AND mode = ANY ($2)"

@@ -11,6 +11,23 @@
     "SELECT $1::pg_catalog.oid AS oid"                                                             \
     " UNION SELECT relid FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid)"
 
+/*
+ * Ends an SQL condition: the value is among the OIDs that a query returns.  Unlike IN, this has the
+ * planner use an index, where it would scan a whole catalog for the many partitions that it
+ * expects.
+ */
+#define HAUL_AMONG_SQL(query) " = ANY (ARRAY(" query ")) "
+
+/*
+ * A query for the OIDs of all that depends on a query's tables.  Among those are the foreign keys
+ * to the tables, which no index of pg_constraint finds.
+ */
+/* clang-format off */
+#define HAUL_DEPENDENTS_SQL(tables)                                                                \
+    "SELECT objid FROM pg_catalog.pg_depend WHERE refobjid" HAUL_AMONG_SQL(tables)                 \
+    "AND refclassid = 'pg_catalog.pg_class'::pg_catalog.regclass"
+/* clang-format on */
+
 /* A WITH clause for `descendants`: the OIDs of the table $1 and of all that inherit from $1. */
 #define HAUL_DESCENDANTS_SQL                                                                       \
     "WITH RECURSIVE descendants (oid) AS (SELECT $1::pg_catalog.oid UNION"                         \
@@ -93,7 +110,8 @@ void haul_destination_refresh(haul_destination *destination, PGconn *connection,
 /* Whether any child by inheritance has rows, or may have some that the role cannot see. */
 bool haul_destination_has_inherited_rows(const haul_destination *destination, PGconn *connection);
 
-/* Whether another session holds or awaits a lock on the table in one of an array of modes. */
+/* Whether another session holds or awaits a lock on the table in one of an array of writers' modes.
+ */
 bool haul_destination_is_locked_by_others(const haul_destination *destination, PGconn *connection,
                                           const char *modes);
 

@@ -8,6 +8,9 @@
 /* The most steps by which a sequence is advanced by calling nextval(). */
 #define MOST_DRAWS "100000"
 
+#define IN_LINE HAUL_AMONG_SQL("TABLE line")
+#define PG_CLASS "'pg_catalog.pg_class'::pg_catalog.regclass"
+
 /* The fields of list_sequences(). */
 enum
 {
@@ -21,7 +24,8 @@ enum
 
 /*
  * Lists the sequences behind the identity columns and the nextval() defaults of the table.  A
- * partition shares the sequences of the tables above it.
+ * partition shares the sequences of the tables above it.  IS TRUE, ARRAY and OFFSET keep the
+ * planner from reading the dependencies or the sequences of the whole database.
  */
 static PGresult *
 list_sequences(const haul_destination *destination, PGconn *connection)
@@ -42,16 +46,18 @@ list_sequences(const haul_destination *destination, PGconn *connection)
         "         UNION SELECT pg_catalog.pg_partition_ancestors($1::pg_catalog.oid))"
         "   SELECT DISTINCT attname, seqrelid FROM ("
         "       SELECT refobjid, refobjsubid, objid FROM pg_catalog.pg_depend"
-        "        WHERE refobjid IN (TABLE line) AND deptype = 'i'"
-        "          AND classid = 'pg_catalog.pg_class'::pg_catalog.regclass"
-        "       UNION SELECT adrelid, adnum, refobjid FROM pg_catalog.pg_attrdef d"
-        "         JOIN pg_catalog.pg_depend ON objid = d.oid AND classid = d.tableoid"
-        "        WHERE adrelid IN (TABLE line)"
+        "        WHERE refobjid" IN_LINE "AND deptype = 'i'"
+        "          AND refclassid = " PG_CLASS " AND (classid = " PG_CLASS ") IS TRUE"
+        "       UNION SELECT adrelid, adnum, pg_catalog.unnest(ARRAY("
+        "           SELECT refobjid FROM pg_catalog.pg_depend"
+        "            WHERE objid = d.oid AND classid = d.tableoid))"
+        "         FROM pg_catalog.pg_attrdef d WHERE adrelid" IN_LINE
         "          AND pg_catalog.pg_get_expr(adbin, adrelid) LIKE 'nextval(%)'"
         "     ) AS uses (attrelid, attnum, seqrelid)"
-        "     JOIN pg_catalog.pg_attribute USING (attrelid, attnum)) AS used"
-        " JOIN pg_catalog.pg_sequence USING (seqrelid)"
-        " JOIN pg_catalog.pg_class c ON c.oid = seqrelid"
+        "     JOIN pg_catalog.pg_attribute a USING (attrelid, attnum) WHERE a.attrelid" IN_LINE
+        "   ) AS used (attname, used_oid) CROSS JOIN LATERAL (SELECT s.*, relowner"
+        "     FROM pg_catalog.pg_sequence s JOIN pg_catalog.pg_class c ON c.oid = seqrelid"
+        "    WHERE seqrelid = used_oid OFFSET 0) AS sequence"
         " JOIN pg_catalog.pg_attribute USING (attname) WHERE attrelid = $1 ORDER BY attnum",
         1, destination->relation.oid);
 }
@@ -139,6 +145,7 @@ haul_sequences_check(const haul_destination *destination, PGconn *const *connect
                      bool reset)
 {
     PGresult *sequences = list_sequences(destination, connections[0]);
+    bool is_one_of_many = destination->postponed_keys != NULL;
 
     for (int row = 0; row < PQntuples(sequences); row++)
     {
@@ -156,9 +163,11 @@ haul_sequences_check(const haul_destination *destination, PGconn *const *connect
         if (furthest != NULL && reset)
             advance(connections[0], sequences, row, furthest);
         else if (furthest != NULL)
-            haul_warning("column \"%s\" now reaches %s, past its sequence %s, so later inserts may "
-                         "collide\nhint: Load with --reset-sequences to move it.",
-                         PQgetvalue(sequences, row, COLUMN), furthest, sequence);
+            haul_warning(
+                "column \"%s\"%s%s now reaches %s, past its sequence %s, so later inserts may "
+                "collide\nhint: Load with --reset-sequences to move it.",
+                PQgetvalue(sequences, row, COLUMN), is_one_of_many ? " of " : "",
+                is_one_of_many ? destination->relation.label : "", furthest, sequence);
         free(furthest);
     }
     PQclear(sequences);

@@ -50,7 +50,8 @@ enum
     "   AS (" columns "),"                                                                         \
     " base AS (SELECT number, type, typmod, not_null FROM a UNION ALL"                             \
     "   SELECT number, typbasetype, greatest(typmod, typtypmod), not_null OR typnotnull"           \
-    "     FROM base JOIN pg_catalog.pg_type t ON t.oid = base.type AND typtype = 'd')"             \
+    "     FROM base, LATERAL (SELECT * FROM pg_catalog.pg_type"                                    \
+    "       WHERE oid = base.type AND typtype = 'd' OFFSET 0) t)"                                  \
     " SELECT a.name, pg_catalog.format_type(a.type, a.typmod), t.oid, base.typmod, e.oid,"         \
     "        t.typtype = 'e', a.type <> t.oid, base.not_null, a.default_sql,"                      \
     "        t.typtype = 'e' OR (t.oid < 10000 AND t.typreceive <> 0 AND t.typtype <> 'c' AND"     \

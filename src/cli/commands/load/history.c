@@ -105,8 +105,8 @@ static const char history_tables_sql[] =
     "   pg_catalog.has_table_privilege(l.oid, 'SELECT') AND"
     "   pg_catalog.has_table_privilege(l.oid, 'DELETE')"
     "  FROM pg_catalog.pg_class l JOIN pg_catalog.pg_class t USING (relnamespace)"
-    " WHERE l.relname = '" HISTORY_TABLE "' AND t.oid IN (" HAUL_TREE_SQL ")"
-    " GROUP BY l.oid, relnamespace";
+    " WHERE l.relname = '" HISTORY_TABLE
+    "' AND t.oid" HAUL_AMONG_SQL(HAUL_TREE_SQL) " GROUP BY l.oid, relnamespace";
 
 void
 haul_history_forget_table(PGconn *connection, const haul_relation *relation)
