@@ -317,6 +317,33 @@ def test_on_conflict_merges_each_table_on_its_primary_key(site):
     assert "piece has no primary key" in refused(site, "--on-conflict", "skip", status=USAGE)
 
 
+def test_on_conflict_waits_for_a_writer_and_then_compares_its_row(site):
+    site.sql(SHOP)
+    fill(site, SHOP_FILES)
+    load(site)
+    with site.connect() as other, other.transaction():
+        other.execute("UPDATE piece SET record = NULL WHERE id = 100")
+        process = site.start("in", "--tables", "--on-conflict", "update")
+        wait_for(lambda: site.sessions("wait_event_type = 'Lock'"), "the load to wait")
+    assert process.wait(30) == 0
+    assert site.value("SELECT record FROM piece WHERE id = 100") == 10
+
+
+def test_large_merges_leave_no_temporary_table_in_the_way_of_the_next(stock_site):
+    for name in "ab":
+        stock_site.sql(f"CREATE TABLE {name} (id int PRIMARY KEY, note text);"
+                       f"INSERT INTO {name} VALUES (1, 'old')")
+        fill(stock_site, {f"{name}.csv": numbered(1, 12_000)})
+    assert load(stock_site, "--on-conflict", "update").counts("inserted", "updated") == (23_998, 2)
+
+
+def test_verbose_shows_that_the_extension_stored_each_table(extension_site):
+    extension_site.sql("CREATE TABLE a (id int, note text); CREATE TABLE b (LIKE a)")
+    fill(extension_site, {f"{name}.csv": numbered(1, 20_000) for name in "ab"})
+    stderr = load(extension_site, "--verbose").stderr
+    assert all(f"store {name}: whole pages, 20000 rows" in stderr for name in "ab")
+
+
 def test_each_table_has_its_own_rejects_which_load_again_once_mended(site):
     site.sql(SHOP + "; ALTER TABLE piece ALTER CONSTRAINT piece_record_fkey INITIALLY DEFERRED")
     fill(site, {**SHOP_FILES, "record.csv": "id,singer\n10,1\n20,7\n"})
@@ -337,7 +364,7 @@ def test_sequences_move_only_when_asked_and_only_once_every_table_is_in(shop):
     refused(shop, "--reset-sequences", status=DATA)
     assert not shop.value("SELECT is_called FROM singer_id_seq")
     fill(shop, SHOP_FILES)
-    assert "past its sequence" in refused(shop, "--fail-on-warning", status=REFUSED)
+    assert '"id" of singer now reaches 2' in refused(shop, "--fail-on-warning", status=REFUSED)
     load(shop, "--reset-sequences")
     assert shop.value("SELECT nextval('singer_id_seq')") == 3
 

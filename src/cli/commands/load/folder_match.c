@@ -251,10 +251,11 @@ check_all_matched(const matcher *self, const haul_table_folder *folder)
     if (count > MOST_NAMED)
         haul_arena_push(self->arena, &paths, "and %zu more", count - MOST_NAMED);
     if (count > 0)
-        haul_throw(HAUL_EXIT_FAILED,
-                   "there is no table for %s\nhint: A file is named TABLE.csv or SCHEMA.TABLE.csv. "
-                   "See --schema and --create-if-missing.",
-                   haul_strings_join(self->arena, &paths, ", "));
+        haul_throw(
+            HAUL_EXIT_FAILED,
+            "there is no table for %s\nhint: A file is named TABLE.csv or SCHEMA.TABLE.csv. "
+            "Move other files out of the folder. For data, see --schema and --create-if-missing.",
+            haul_strings_join(self->arena, &paths, ", "));
 }
 
 static int

@@ -271,13 +271,14 @@ static const char *
 default_table(const haul_load_options *options, const haul_strings *arguments)
 {
     char name[HAUL_NAME_BYTES + 1];
+    bool is_one_folder = arguments->count == 1 && (options->files.count != 1 ||
+                                                   options->files.items[0] != arguments->items[0]);
 
     if (options->from_table != NULL)
         return options->from_table;
-    if (arguments->count != 1 || options->files.count != 1 ||
-        options->files.items[0] != arguments->items[0] ||
-        !haul_table_name_for(arguments->items[0], name))
-        haul_throw_usage("name the table with --table");
+    if (arguments->count != 1 || is_one_folder || !haul_table_name_for(arguments->items[0], name))
+        haul_throw_usage("name the table with --table%s",
+                         is_one_folder ? ", or pass --tables if each file is a table" : "");
     return haul_double_quoted(name);
 }
 

@@ -343,11 +343,12 @@ haul_load_tables(const haul_load_options *options, haul_login *login)
     analyze_tables(load);
 
     for (size_t i = 0; i < load->count; i++)
+        if (load->members[i].part.rejects != NULL)
+            (void) haul_rejects_report(load->members[i].part.rejects);
+    for (size_t i = 0; i < load->count; i++)
     {
         const member *table = &load->members[load->order.sequence[i]];
 
-        if (table->part.rejects != NULL)
-            (void) haul_rejects_report(table->part.rejects);
         haul_print_table_of_many(&table->figures, &(haul_load_summary){options, &table->result,
                                                                        table->entry->files.count});
     }
