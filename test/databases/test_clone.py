@@ -129,9 +129,9 @@ def clone(source, target, *arguments, status=0):
         return finish(process, status)
 
 
-def restore_with_stock_tools(source, target, *arguments):
-    archive = target.cluster.run("pg_dump", "-Fc", "-d", source.dsn, text=False).stdout
-    target.cluster.run("pg_restore", "-d", target.dsn, *arguments, input=archive, text=False)
+def restore_with_stock_tools(source, target):
+    archive = source.cluster.run("pg_dump", "-Fc", "-d", source.dsn, text=False).stdout
+    target.cluster.run("pg_restore", "-d", target.dsn, input=archive, text=False)
     return target
 
 
@@ -240,7 +240,7 @@ def test_the_source_may_be_an_older_major(oldest_server, server, new_database):
     schema = re.sub(r"^.*(clone_config|INTO config_).*$| REFERENCES config_parent", "", RICH,
                     flags=re.MULTILINE)
     source, target = new_database(oldest_server, schema), new_database(server)
-    clone(source, target, "-j", "2", "--verify")
+    clone(source, target, "-j", "2", "--verify", "--pg-bindir", oldest_server.installation.bindir)
     assert target.contents() == restore_with_stock_tools(source, new_database(server)).contents()
 
 
