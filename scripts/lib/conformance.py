@@ -1,7 +1,8 @@
 """The second half of scripts/conformance: runs the suites and judges what pg_haul did in them.
 
 Each suite gets a server of its own. wal_consistency_checking only compares pages where WAL is
-replayed, so a standby follows each run.
+replayed, so a standby follows each run. The database that the regression suite leaves then goes
+through restore and clone, on the same server.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import ROOT, Cluster, Installation, stage
+from round_trips import check_round_trips
 
 # The standby has no replication slot, because test_decoding's tests list the slots.
 # With min_bytes at 0, even an INSERT of one row is given to the table writer, which says so at the
@@ -54,6 +56,10 @@ class Suite:
     folder: Path
     arguments: list[str]  # for the driver
     driver: str = "pg_regress"  # relative to the folder of all the suites
+
+    def kept_folder(self, major: int) -> Path:
+        """Where the evidence of a failure is kept."""
+        return ROOT / "build" / f"conformance-{major}" / self.name
 
     def settings(self) -> dict[str, str]:
         """What the suite's .conf files ask for, with pg_haul preloaded first."""
@@ -97,7 +103,7 @@ def run_suite(primary: Cluster, regress: Path, suite: Suite) -> bool:
         print("These tests differ only as the manual says.")
         return not CRASH_LINE.search(primary.log())
     if status != 0 and diffs.exists():
-        kept = ROOT / "build" / f"conformance-{primary.major}" / suite.name
+        kept = suite.kept_folder(primary.major)
         kept.mkdir(parents=True, exist_ok=True)
         shutil.copy(diffs, kept)
         shutil.copy(primary.log_path, kept)
@@ -152,7 +158,7 @@ def report_queries(log: str) -> int:
 
 def check_suite(installation: Installation, regress: Path, suite: Suite,
                 settings: dict[str, str]) -> tuple[bool, str]:
-    """Returns whether the suite passed and was replayed, and the server's log."""
+    """Returns whether the suite passed and was replayed, and the server's log of the suite."""
     config = {**CONFIG, **suite.settings(), **settings}
     with Cluster(installation, config, durable=True) as primary:
         standby = Cluster(installation, config, durable=True, initdb=False)
@@ -161,7 +167,11 @@ def check_suite(installation: Installation, regress: Path, suite: Suite,
                         "--checkpoint=fast", "--no-sync", as_server=True)
             standby.start()
             passed = run_suite(primary, regress, suite)
-            return standby_replays_everything(primary, standby) and passed, primary.log()
+            log = primary.log()
+            if passed and suite.name == "regress":
+                passed = check_round_trips(primary, "regression",
+                                           suite.kept_folder(primary.major) / "round-trips")
+            return standby_replays_everything(primary, standby) and passed, log
         finally:
             standby.destroy()
 
