@@ -177,7 +177,7 @@ def test_the_man_page_and_the_completion_have_every_option(command):
     manual = page("pg_haul.1").replace("\\-", "-")
     offered = set()
     commands = [name for name in complete(command, "") if not name.startswith("-")]
-    assert commands == ["load", "dump", "sniff", "pgbench-init"]
+    assert commands == ["load", "dump", "restore", "clone", "sniff", "pgbench-init"]
     for name in commands:
         text = subprocess.check_output([command, name, "--help"], text=True)
         options = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", text, re.MULTILINE))
