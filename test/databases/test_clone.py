@@ -225,8 +225,9 @@ def test_more_tables_than_one_pattern_excludes(server, new_database):
 @pytest.fixture
 def oldest_server(installation, folder):
     """A stock server of the oldest supported major, if one is on this machine."""
-    found = subprocess.run(["bash", "-c", '. scripts/lib/setup.sh; find_server 15 && echo "$PG_CONFIG"'],
-                           cwd=harness.ROOT, capture_output=True, text=True).stdout.strip()
+    script = '. scripts/lib/setup.sh; find_server 15 && echo "$PG_CONFIG"'
+    found = subprocess.run(["bash", "-c", script], cwd=harness.ROOT, capture_output=True,
+                           text=True).stdout.strip()
     if installation.major == 15 or not found:
         pytest.skip("there is no older major")
     folders = subprocess.check_output(
@@ -288,8 +289,9 @@ def test_the_targets_own_configuration_rows_are_replaced_only_when_told(server, 
 
 
 def test_verify_notices_a_value_that_the_target_has_changed(server, new_database):
-    source = new_database(server, """CREATE DOMAIN d AS numeric;
-                                     CREATE TABLE t AS SELECT 1.25::d AS a FROM generate_series(1, 2)""")
+    source = new_database(server, """
+        CREATE DOMAIN d AS numeric;
+        CREATE TABLE t AS SELECT 1.25::d AS a FROM generate_series(1, 2)""")
     target = new_database(server, "CREATE DOMAIN d AS numeric(5, 1)")
     assert "public.t in the target differ" in clone(source, target, "-t", "t", "--verify",
                                                     status=REFUSED)
@@ -357,7 +359,8 @@ def test_a_table_refilled_while_the_clone_waits_for_it_has_its_new_rows(server, 
 
 def test_a_session_that_queues_for_a_lock_does_not_stop_the_clone(server, new_database):
     source, target = new_database(server, GATE + """
-        CREATE TABLE first (a int CHECK (gate(1))); INSERT INTO first SELECT generate_series(1, 999);
+        CREATE TABLE first (a int CHECK (gate(1)));
+        INSERT INTO first SELECT generate_series(1, 999);
         CREATE TABLE last AS SELECT 1"""), new_database(server)
     with target.connect() as gate, source.connect() as rival:
         gate.execute("SELECT pg_advisory_lock(1)")
@@ -405,8 +408,10 @@ def write_load(database):
 
 def assert_balances_add_up(database):
     sums, = database.sql("""
-        SELECT (SELECT sum(abalance) FROM pgbench_accounts), (SELECT sum(delta) FROM pgbench_history),
-               (SELECT sum(tbalance) FROM pgbench_tellers), (SELECT sum(bbalance) FROM pgbench_branches),
+        SELECT (SELECT sum(abalance) FROM pgbench_accounts),
+               (SELECT sum(delta) FROM pgbench_history),
+               (SELECT sum(tbalance) FROM pgbench_tellers),
+               (SELECT sum(bbalance) FROM pgbench_branches),
                (TABLE total)""")
     assert len(set(sums)) == 1, sums
     assert database.sql("SELECT max(id) <= (SELECT last_value FROM pgbench_history_id_seq),"
@@ -463,7 +468,8 @@ def test_a_resumed_clone_is_the_source_as_it_is_now(request, new_database, sides
     source.sql("""
         UPDATE changed SET v = 'new', config = 100; INSERT INTO changed (v) VALUES ('added');
         UPDATE last SET id = 1001; DELETE FROM changed WHERE id = 1;
-        DELETE FROM config_parent WHERE id = 101; UPDATE config_parent SET note = 'new' WHERE id = 100;
+        DELETE FROM config_parent WHERE id = 101;
+        UPDATE config_parent SET note = 'new' WHERE id = 100;
         REFRESH MATERIALIZED VIEW early; REFRESH MATERIALIZED VIEW late;
         SELECT lo_put(5001, 0, 'new'), lo_unlink(5002), lo_from_bytea(5003, 'added')""")
     clone(source, target, "--resume")
@@ -493,7 +499,7 @@ def kill_and_resume(new_cluster, new_database, seed, victims):
                 cluster.start()
             process.communicate(timeout=120)
         wait_for(lambda: not target.sql(
-            "SELECT FROM pg_stat_activity WHERE application_name = 'pg_haul'"), "the run's sessions")
+            "SELECT FROM pg_stat_activity WHERE application_name = 'pg_haul'"), "the run's end")
 
         # A run that was killed too late has left a whole clone, which the next would refuse.
         if target.sql("SELECT WHERE to_regclass('total') IS NOT NULL "

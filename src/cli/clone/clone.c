@@ -40,9 +40,10 @@ begin_source(clone_state *self)
     options->restore.tables = source->selection.tables;
 
     haul_check_libpq(target, PQsetClientEncoding(target, source->encoding) == 0);
-    self->resumes = options->restore.resume &&
-                    haul_query_finds(target, "SELECT WHERE pg_catalog.to_regnamespace($1) IS NOT NULL",
-                                     1, HAUL_JOURNAL_SCHEMA);
+    self->resumes =
+        options->restore.resume &&
+        haul_query_finds(target, "SELECT WHERE pg_catalog.to_regnamespace($1) IS NOT NULL", 1,
+                         HAUL_JOURNAL_SCHEMA);
     if (!options->restore.clean && !self->resumes)
         haul_clone_check_config_tables(source, target);
     haul_disconnect(target);

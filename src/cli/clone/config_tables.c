@@ -74,7 +74,8 @@ static void
 delete_rows(const haul_clone_tables *tables, PGconn *target, bool resumes)
 {
     bool skips_keys =
-        resumes && haul_query_finds(target, "SELECT WHERE current_setting('is_superuser')::bool", 0);
+        resumes &&
+        haul_query_finds(target, "SELECT WHERE current_setting('is_superuser')::bool", 0);
 
     if (skips_keys)
         haul_run(target, "SET LOCAL session_replication_role = replica");

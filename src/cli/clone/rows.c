@@ -40,10 +40,9 @@ release_message(void *resource)
 static _Noreturn void
 throw_copy_error(const copy_out *copy, const PGresult *result)
 {
-    haul_throw_server_error(
-        copy->connection, result,
-        haul_resource_keep(
-            haul_string("could not read %s in %s", copy->table->sql_name, copy->subject)));
+    haul_throw_server_error(copy->connection, result,
+                            haul_resource_keep(haul_string("could not read %s in %s",
+                                                           copy->table->sql_name, copy->subject)));
 }
 
 /*

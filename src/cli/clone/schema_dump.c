@@ -32,67 +32,66 @@ share_descriptor(int file, haul_arena *arena)
     return haul_arena_format(arena, "/proc/self/fd/%d", file);
 }
 
-/* The value of an option that leads to the very server that the connection has reached. */
-static const char *
-pinned_value(PGconn *connection, const PQconninfoOption *option)
+static void
+put_option(haul_buffer *conninfo, const char *keyword, const char *value)
 {
-    if (strcmp(option->keyword, "host") == 0)
-        return PQhost(connection);
-    if (strcmp(option->keyword, "hostaddr") == 0)
-        return PQhostaddr(connection);
-    if (strcmp(option->keyword, "port") == 0)
-        return PQport(connection);
-
-    /* The service's settings are among the options already. */
-    if (strcmp(option->keyword, "service") == 0 || strcmp(option->keyword, "password") == 0)
-        return NULL;
-    return option->val;
+    haul_putf(conninfo, " %s=", keyword);
+    haul_put_escaped(conninfo, value, '\'', '\\');
 }
 
 /*
- * Adds what makes pg_dump connect as the leader has.  Options that have their built-in defaults
- * are left out, since pg_dump's libpq may be too old to know them.  Secrets that have no
- * environment variable, such as sslpassword, go in a service file that exists only in memory.
+ * Appends the options that the user has written, but no password.  libpq's own list would not do,
+ * since it has defaults that an older pg_dump does not know.  Secrets that have no environment
+ * variable, such as sslpassword, go in a service file that exists only in memory.
  */
+static void
+put_given_options(haul_clone_source *source, haul_buffer *conninfo, haul_strings *environment)
+{
+    haul_arena *arena = &source->arena;
+    PQconninfoOption *options = PQconninfoParse(source->login.dbname, NULL); /* NULL for a name */
+    bool has_service = getenv("PGSERVICE") != NULL;
+    haul_strings secrets = {0};
+    const char *service;
+    int file;
+
+    for (const PQconninfoOption *at = options; at != NULL && at->keyword != NULL; at++)
+    {
+        if (at->val == NULL || strcmp(at->keyword, "password") == 0)
+            continue;
+        has_service = has_service || strcmp(at->keyword, "service") == 0;
+        if (at->dispchar[0] == '*' || strncmp(at->keyword, "scram_", strlen("scram_")) == 0)
+            haul_arena_push(arena, &secrets, "%s=%s", at->keyword, at->val);
+        else
+            put_option(conninfo, at->keyword, at->val);
+    }
+    PQconninfoFree(options);
+    if (secrets.count == 0)
+        return;
+    if (has_service)
+        haul_throw_usage("with a service, put secrets such as sslpassword in the service's file");
+    service = haul_arena_format(arena, "[source]\n%s\n", haul_strings_join(arena, &secrets, "\n"));
+    file = memfd_create("service", 0);
+    haul_arena_push(arena, environment, "PGSERVICEFILE=%s", share_descriptor(file, arena));
+    haul_write_all(file, service, strlen(service), "a temporary file for pg_dump");
+    put_option(conninfo, "service", "source");
+}
+
+/* Adds what leads pg_dump to the very server that the leader has reached.  Later options win. */
 static void
 add_connection(haul_clone_source *source, haul_strings *arguments, haul_strings *environment)
 {
-    haul_arena *arena = &source->arena;
-    PQconninfoOption *options = haul_need(PQconninfo(source->leader));
-    haul_buffer conninfo = {0}, secrets = {0};
+    PGconn *leader = source->leader;
+    haul_buffer conninfo = {0};
 
-    for (const PQconninfoOption *option = options; option->keyword != NULL; option++)
-    {
-        const char *value = pinned_value(source->leader, option);
-        bool is_in_environment = option->envvar != NULL && getenv(option->envvar) != NULL;
-
-        if (value == NULL || (option->compiled != NULL && !is_in_environment &&
-                              strcmp(value, option->compiled) == 0))
-            continue;
-        if (option->dispchar[0] == '*' || strncmp(option->keyword, "scram_", 6) == 0)
-            haul_putf(&secrets, "%s=%s\n", option->keyword, value);
-        else
-        {
-            haul_putf(&conninfo, "%s=", option->keyword);
-            haul_put_escaped(&conninfo, value, '\'', '\\');
-            haul_putf(&conninfo, " ");
-        }
-    }
-    if (secrets.length > 0)
-    {
-        int file = memfd_create("service", 0);
-        const char *service = haul_arena_format(arena, "[source]\n%s", secrets.data);
-
-        haul_arena_push(arena, environment, "PGSERVICEFILE=%s", share_descriptor(file, arena));
-        haul_write_all(file, service, strlen(service), "a temporary file for pg_dump");
-        haul_putf(&conninfo, "service=source");
-    }
-    if (*PQpass(source->leader) != '\0')
-        haul_arena_push(arena, environment, "PGPASSWORD=%s", PQpass(source->leader));
-    haul_arena_push(arena, arguments, "--dbname=%s", conninfo.data);
-    haul_buffer_free(&secrets);
+    put_given_options(source, &conninfo, environment);
+    put_option(&conninfo, "host", PQhost(leader));
+    put_option(&conninfo, "hostaddr", PQhostaddr(leader));
+    put_option(&conninfo, "port", PQport(leader));
+    put_option(&conninfo, "dbname", PQdb(leader));
+    haul_arena_push(&source->arena, arguments, "--dbname=%s", conninfo.data);
     haul_buffer_free(&conninfo);
-    PQconninfoFree(options);
+    if (*PQpass(leader) != '\0')
+        haul_arena_push(&source->arena, environment, "PGPASSWORD=%s", PQpass(leader));
 }
 
 /* Returns a pattern, in the arena, that matches just these names; or any name, if there is none. */

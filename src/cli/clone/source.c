@@ -95,7 +95,8 @@ haul_clone_source_check_apart(const haul_clone_source *source, PGconn *target)
         answer_alike(leader, target,
                      "SELECT (oid, datname) FROM pg_catalog.pg_database"
                      " WHERE datname = pg_catalog.current_database()") &&
-        answer_alike(leader, target, "SELECT system_identifier FROM pg_catalog.pg_control_system()"))
+        answer_alike(leader, target,
+                     "SELECT system_identifier FROM pg_catalog.pg_control_system()"))
         haul_throw(HAUL_EXIT_USAGE, "the source is a standby's copy of the target\n" APART_HINT);
 }
 
@@ -127,9 +128,9 @@ convert_names(haul_clone_source *source, const haul_strings *names)
     for (size_t i = 0; i < names->count; i++)
     {
         size_t length;
-        char *bytes = haul_need(PQescapeByteaConn(
-            source->leader, (const unsigned char *) names->items[i], strlen(names->items[i]),
-            &length));
+        char *bytes =
+            haul_need(PQescapeByteaConn(source->leader, (const unsigned char *) names->items[i],
+                                        strlen(names->items[i]), &length));
         char *name = haul_take_value(
             haul_queryf(source->leader, "SELECT pg_catalog.convert_from('%s', 'UTF8')", bytes));
 
