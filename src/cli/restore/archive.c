@@ -171,8 +171,8 @@ read_header(toc_reader *reader)
     /* The time has the seven fields of a struct tm.  The database and two versions follow. */
     archive->origin = "";
     for (int i = 0; i < 7; i++)
-        archive->origin =
-            haul_arena_format(reader->arena, "%s%" PRId64 " ", archive->origin, read_integer(reader));
+        archive->origin = haul_arena_format(reader->arena, "%s%" PRId64 " ", archive->origin,
+                                            read_integer(reader));
     archive->origin = haul_arena_format(reader->arena, "%s%s", archive->origin, read_text(reader));
     read_text(reader);
     read_text(reader);
@@ -339,8 +339,9 @@ open_contents(toc_reader *reader)
         haul_throw_errno("could not open %s", archive->path);
     archive->is_directory = S_ISDIR(status.st_mode);
     if (!archive->is_directory && !S_ISREG(status.st_mode))
-        haul_throw(HAUL_EXIT_USAGE, "%s is neither a file nor a folder\nhint: An archive is read "
-                                    "in many places at once, so it cannot come from a pipe.",
+        haul_throw(HAUL_EXIT_USAGE,
+                   "%s is neither a file nor a folder\nhint: An archive is read "
+                   "in many places at once, so it cannot come from a pipe.",
                    archive->path);
     reader->file = haul_archive_open_file(
         archive->is_directory ? haul_arena_format(reader->arena, "%s/toc.dat", archive->path)

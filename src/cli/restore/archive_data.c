@@ -2,8 +2,8 @@
  * archive_data.c: the streams of data in an archive.
  *
  * A directory archive has a file for each stream.  A custom archive has a block for each entry, in
- * which a stream is a series of chunks; its "gzip" has zlib's wrapper, which the core does not read.
- * Compare _PrintTocData() in pg_dump's two formats.
+ * which a stream is a series of chunks; its "gzip" has zlib's wrapper, which the core does not
+ * read. Compare _PrintTocData() in pg_dump's two formats.
  */
 #include "cli/restore/archive_data.h"
 

@@ -2,7 +2,8 @@
  * archive_data.h: an archive's rows and large objects, decompressed.
  *
  * They are read here because pg_restore would read the whole table of contents again for each
- * table, and pass every byte through a pipe.  Each call opens its own files, so any thread may call.
+ * table, and pass every byte through a pipe.  Each call opens its own files, so any thread may
+ * call.
  */
 #ifndef HAUL_RESTORE_ARCHIVE_DATA_H
 #define HAUL_RESTORE_ARCHIVE_DATA_H

@@ -1,9 +1,9 @@
 /*
  * journal.c: the journal's tables, and the two advisory locks that keep runs apart.
  *
- * The first lock says that a run is alive.  That is not enough, because the jobs' sessions outlive a
- * killed command for a moment, and one of them may yet commit.  So they all share a second lock, and
- * a new run waits for that before it reads the journal.
+ * The first lock says that a run is alive.  That is not enough, because the jobs' sessions outlive
+ * a killed command for a moment, and one of them may yet commit.  So they all share a second lock,
+ * and a new run waits for that before it reads the journal.
  */
 #include "cli/restore/journal.h"
 
@@ -52,12 +52,12 @@ haul_journal_read(PGconn *connection, const haul_restore_plan *plan)
     haul_journal journal = {0};
     PGresult *result;
 
-    if (!haul_query_finds(connection, "SELECT WHERE pg_catalog.to_regclass($1) IS NOT NULL", 1, RUN))
+    if (!haul_query_finds(connection, "SELECT WHERE pg_catalog.to_regclass($1) IS NOT NULL", 1,
+                          RUN))
         return journal;
-    result = haul_query(connection,
-                        "SELECT fingerprint = $1, must_drop, NOT EXISTS (TABLE " NO_CRASH
-                        ") FROM " RUN,
-                        1, plan->fingerprint);
+    result = haul_query(
+        connection, "SELECT fingerprint = $1, must_drop, NOT EXISTS (TABLE " NO_CRASH ") FROM " RUN,
+        1, plan->fingerprint);
     journal.exists = true;
     if (PQntuples(result) == 1)
     {
@@ -109,9 +109,8 @@ haul_journal_begin(PGconn *connection, const haul_restore_plan *plan, bool must_
 void
 haul_journal_end_drops(PGconn *connection)
 {
-    haul_run(connection,
-             "UPDATE " RUN " SET must_drop = false,"
-             " older_extensions = ARRAY(SELECT extname FROM pg_catalog.pg_extension)");
+    haul_run(connection, "UPDATE " RUN " SET must_drop = false,"
+                         " older_extensions = ARRAY(SELECT extname FROM pg_catalog.pg_extension)");
 }
 
 /* Appends the SQL that notes the large objects whose OIDs a text has, one on each line. */
@@ -146,8 +145,7 @@ haul_journal_forget(PGconn *connection, const haul_step_list *steps)
     haul_putf(&numbers, "%d", HAUL_STEP_UNRECORDED);
     for (size_t i = 0; i < steps->count; i++)
         haul_putf(&numbers, ",%d", steps->items[i]->number);
-    haul_run(connection,
-             "DELETE FROM " STEPS " WHERE step = ANY ('{%s}')", numbers.data);
+    haul_run(connection, "DELETE FROM " STEPS " WHERE step = ANY ('{%s}')", numbers.data);
     haul_buffer_free(&numbers);
 }
 
@@ -163,7 +161,8 @@ haul_journal_unlink_large_objects(PGconn *connection)
     /* Each object takes a lock, so a transaction cannot unlink very many. */
     while (haul_run(connection,
                     "WITH gone AS (DELETE FROM " LARGE_OBJECTS " WHERE object = ANY (ARRAY("
-                    "  SELECT object FROM " LARGE_OBJECTS " ORDER BY 1 LIMIT 500)) RETURNING object)"
+                    "  SELECT object FROM " LARGE_OBJECTS
+                    " ORDER BY 1 LIMIT 500)) RETURNING object)"
                     " SELECT (SELECT pg_catalog.lo_unlink(oid)"
                     "  FROM pg_catalog.pg_largeobject_metadata WHERE oid = object) FROM gone") > 0)
         continue;

@@ -14,8 +14,8 @@
 typedef struct haul_journal
 {
     bool exists;
-    bool is_of_plan; /* it has the plan's fingerprint */
-    bool must_drop;  /* the drops of --clean are not finished */
+    bool is_of_plan;  /* it has the plan's fingerprint */
+    bool must_drop;   /* the drops of --clean are not finished */
     bool has_crashed; /* the server has emptied its unlogged tables since the journal was begun */
 } haul_journal;
 

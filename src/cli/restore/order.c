@@ -6,8 +6,9 @@
  *     -> rows of tables whose checks might read other tables, one by one
  *     -> all_rows -> every doubtful step -> all_ddl -> the ANALYZE that these could affect
  *
- * With the extension, a table's plain indexes move into its load, and a foreign key moves to between
- * the loads of its two tables.  docs/internals/restore.md says why the key is a step of its own.
+ * With the extension, a table's plain indexes move into its load, and a foreign key moves to
+ * between the loads of its two tables.  docs/internals/restore.md says why the key is a step of its
+ * own.
  *
  * A step leaves pg_restore's order only if its definition has a known shape.  Anything else is
  * doubtful, and waits for all the rows.
@@ -16,7 +17,8 @@
 
 #include <stdlib.h>
 
-/* Costs are in bytes of rows.  These are the shares of its table's load that a step is taken for. */
+/* Costs are in bytes of rows.  These are the shares of its table's load that a step is taken for.
+ */
 #define INDEX_SHARE 0.3
 #define ANALYZE_SHARE 0.001
 
@@ -78,7 +80,8 @@ static bool
 loads_freely(const haul_restore_table *table)
 {
     return haul_table_stands_alone(table) && table->rows != NULL && !table->rows->is_done &&
-           !table->has_procedural_check && (table->source != NULL || table->rows->entry->copy[0] != '\0');
+           !table->has_procedural_check &&
+           (table->source != NULL || table->rows->entry->copy[0] != '\0');
 }
 
 /* Whether the outline of an index's definition is that of a B-tree of columns. */
@@ -244,6 +247,7 @@ put_keys_first(orderer *self, haul_restore_table *child)
         haul_restore_step *key = child->foreign_keys.items[i];
         haul_restore_table *parent = shape_of_foreign_key(self->plan, key).parent;
 
+        haul_assert(parent != NULL);
         if (parent->visit == HAUL_TABLE_ON_PATH)
         {
             check_after_rows(self, key, child);
@@ -256,6 +260,9 @@ put_keys_first(orderer *self, haul_restore_table *child)
         wait_for(self, child->rows, parent->referable);
         claim(self, child->rows, parent, /* is_shared = */ true);
         child->first_key_count++;
+
+        /* ANALYZE's lock would hold up the load, which more steps wait for. */
+        wait_for(self, parent->analyze, child->rows);
     }
     child->visit = HAUL_TABLE_SEEN;
 }
@@ -376,7 +383,6 @@ order_analyze(orderer *self, haul_restore_table *table, bool has_any_rows)
     step->cost = ANALYZE_SHARE * (double) table->figures.expected_bytes;
     claim(self, step, table, /* is_shared = */ false);
     wait_for(self, step, table->rows);
-    wait_for(self, step, table->referable);
     if (table->has_children || !haul_table_stands_alone(table))
         wait_for(self, step, self->all_ddl);
 }

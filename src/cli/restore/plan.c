@@ -2,8 +2,8 @@
  * plan.c: lists the steps of a restore, and numbers them for the journal.
  *
  * An entry's number comes from its place among all the archive's entries, selected or not, so that
- * an interrupted run may go on with --no-owner or --no-acl added.  Each entry takes two numbers: its
- * own, and that of the ANALYZE of the table that it makes or fills.
+ * an interrupted run may go on with --no-owner or --no-acl added.  Each entry takes two numbers:
+ * its own, and that of the ANALYZE of the table that it makes or fills.
  */
 #include "cli/restore/plan.h"
 
@@ -35,7 +35,7 @@ haul_step_list_add(haul_arena *arena, haul_step_list *list, haul_restore_step *s
 }
 
 haul_restore_step *
-haul_plan_add_step(haul_restore_plan *plan, haul_step_kind kind, haul_restore_stage stage)
+haul_plan_add_step(haul_restore_plan *plan, haul_restore_action kind, haul_restore_stage stage)
 {
     haul_restore_step *step = haul_arena_array(plan->arena, 1, sizeof(*step));
 
@@ -184,7 +184,7 @@ table_to_fill(haul_restore_plan *plan, const haul_toc_entry *entry)
 }
 
 static haul_restore_step *
-add_entry(haul_restore_plan *plan, const haul_toc_entry *entry, haul_step_kind kind,
+add_entry(haul_restore_plan *plan, const haul_toc_entry *entry, haul_restore_action kind,
           haul_restore_stage stage)
 {
     haul_restore_step *step = haul_plan_add_step(plan, kind, stage);
@@ -299,7 +299,8 @@ compare_sources(const void *left, const void *right)
 static void
 add_source(haul_restore_plan *plan, const haul_row_source *source, haul_buffer *meaning)
 {
-    haul_source_table **sorted = haul_arena_array(plan->arena, source->table_count, sizeof(*sorted));
+    haul_source_table **sorted =
+        haul_arena_array(plan->arena, source->table_count, sizeof(*sorted));
 
     for (size_t i = 0; i < source->table_count; i++)
         sorted[i] = &source->tables[i];

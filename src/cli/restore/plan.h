@@ -23,7 +23,7 @@ typedef enum haul_restore_stage
     HAUL_STAGE_CLOSE    /* in the transaction that drops the journal: event triggers */
 } haul_restore_stage;
 
-typedef enum haul_step_kind
+typedef enum haul_restore_action
 {
     HAUL_STEP_SQL,
     HAUL_STEP_ROWS, /* loads a table, or completes one whose parts are loaded */
@@ -31,7 +31,7 @@ typedef enum haul_step_kind
     HAUL_STEP_LARGE_OBJECTS,
     HAUL_STEP_ANALYZE,
     HAUL_STEP_WAIT /* does nothing, so that many steps can wait for many others */
-} haul_step_kind;
+} haul_restore_action;
 
 typedef struct haul_restore_step haul_restore_step;
 typedef struct haul_restore_table haul_restore_table;
@@ -53,7 +53,7 @@ typedef struct haul_table_claim
 
 struct haul_restore_step
 {
-    haul_step_kind kind;
+    haul_restore_action kind;
     haul_restore_stage stage;
     size_t position; /* in the plan's steps */
     int number;      /* in the journal; the same in every run */
@@ -138,7 +138,7 @@ typedef struct haul_restore_plan
 haul_restore_plan *haul_plan_restore(haul_arena *arena, const haul_restore_task *task);
 
 /* Adds a step that is not recorded. */
-haul_restore_step *haul_plan_add_step(haul_restore_plan *plan, haul_step_kind kind,
+haul_restore_step *haul_plan_add_step(haul_restore_plan *plan, haul_restore_action kind,
                                       haul_restore_stage stage);
 
 void haul_step_list_add(haul_arena *arena, haul_step_list *list, haul_restore_step *step);

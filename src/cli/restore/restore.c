@@ -23,9 +23,9 @@ typedef struct restorer
     PGconn *first;
     PGconn *jobs[HAUL_RESTORE_MOST_JOBS];
 
-    haul_journal found;  /* as this run found the journal */
-    bool is_resumed;     /* this run goes on with that journal */
-    bool has_journal;    /* the target has a journal of this plan */
+    haul_journal found; /* as this run found the journal */
+    bool is_resumed;    /* this run goes on with that journal */
+    bool has_journal;   /* the target has a journal of this plan */
     bool has_extension;
     size_t earlier_tables; /* that an earlier run has loaded */
 } restorer;
@@ -66,9 +66,9 @@ drop_remains(restorer *self)
     haul_restore_options options = *self->task->options;
 
     options.clean = options.if_exists = true;
-    haul_target_drop(self->first,
-                     &haul_script_make(&self->arena, self->plan->archive, &options)->drops,
-                     /* warns_of_missing = */ false, /* keeps_public = */ !self->task->options->clean);
+    haul_target_drop(
+        self->first, &haul_script_make(&self->arena, self->plan->archive, &options)->drops,
+        /* warns_of_missing = */ false, /* keeps_public = */ !self->task->options->clean);
     haul_journal_end_drops(self->first);
 }
 
@@ -81,9 +81,10 @@ open_journal(restorer *self)
     self->found = haul_journal_read(self->first, self->plan);
     self->is_resumed = self->found.exists && options->resume;
     if (self->is_resumed && !self->found.is_of_plan)
-        haul_throw(HAUL_EXIT_REFUSED,
-                   "the unfinished run in this database had another source, other definitions, or "
-                   "another --schema or --table\nhint: Use --clean without --resume to start over.");
+        haul_throw(
+            HAUL_EXIT_REFUSED,
+            "the unfinished run in this database had another source, other definitions, or "
+            "another --schema or --table\nhint: Use --clean without --resume to start over.");
     if (self->found.exists && !options->resume && !options->clean)
         haul_throw(HAUL_EXIT_REFUSED, "this database holds an unfinished restore or clone\n"
                                       "hint: Use --resume to go on, or --clean to start over.");
@@ -97,6 +98,8 @@ open_journal(restorer *self)
     else
         haul_journal_begin(self->first, self->plan, /* must_drop = */ options->clean);
     self->has_journal = true;
+    haul_interrupt_set_note("pg_haul: the tables that were listed are complete; "
+                            "run the command again with --resume to go on\n");
 
     if (self->is_resumed ? self->found.must_drop : self->found.exists)
         drop_remains(self);
@@ -134,10 +137,11 @@ start_over(restorer *self)
             obstacle = table->figures.name;
     }
     if (obstacle != NULL)
-        haul_throw(HAUL_EXIT_REFUSED,
-                   "some tables are no longer up to date, and starting over would affect %s, which "
-                   "was in the database before\nhint: Use --clean without --resume, or a new database.",
-                   obstacle);
+        haul_throw(
+            HAUL_EXIT_REFUSED,
+            "some tables are no longer up to date, and starting over would affect %s, which "
+            "was in the database before\nhint: Use --clean without --resume, or a new database.",
+            obstacle);
     haul_notice("some tables are no longer up to date, and too much rests on them; starting over");
     haul_journal_unlink_large_objects(self->first);
     haul_journal_begin(self->first, plan, /* must_drop = */ true);
@@ -179,7 +183,8 @@ run_stages(void *argument)
 
     open_journal(self);
     define_objects(self);
-    if (self->is_resumed && !haul_undo_stale_steps(self->plan, &self->found, self->first, self->jobs))
+    if (self->is_resumed &&
+        !haul_undo_stale_steps(self->plan, &self->found, self->first, self->jobs))
         start_over(self);
     haul_order_steps(self->plan, /* loads_through_keys = */ self->has_extension);
     start_report(self);
@@ -236,16 +241,18 @@ restore(void *argument)
     connect_all(self);
     if (haul_try(run_stages, self, failure))
     {
+        haul_interrupt_set_note(NULL);
         haul_report_finish(started, NULL, add_summary_keys, self);
         return;
     }
     if (self->has_journal)
         haul_try(drop_empty_journal, self, &ignored);
     if (self->has_journal)
-        (void) snprintf(failure->epilogue, sizeof(failure->epilogue),
-                        "%zu of %zu tables are complete; run the command again with --resume to go on",
-                        count_tables(self, /* only_complete = */ true),
-                        count_tables(self, /* only_complete = */ false));
+        (void) snprintf(
+            failure->epilogue, sizeof(failure->epilogue),
+            "%zu of %zu tables are complete; once the cause is put right, --resume goes on",
+            count_tables(self, /* only_complete = */ true),
+            count_tables(self, /* only_complete = */ false));
 }
 
 void

@@ -45,7 +45,8 @@ pop_ready(schedule *self)
 
     for (size_t child; (child = 2 * at + 1) < self->ready_count; at = child)
     {
-        if (child + 1 < self->ready_count && goes_before(self->ready[child + 1], self->ready[child]))
+        if (child + 1 < self->ready_count &&
+            goes_before(self->ready[child + 1], self->ready[child]))
             child++;
         if (!goes_before(self->ready[child], last))
             break;

@@ -3,7 +3,7 @@
  * before each entry.
  *
  * A function's body or a comment may hold anything, such a heading included.  So an entry's
- * definition is never scanned: the table of contents has its text, which is passed over whole.  What
+ * definition is never scanned: the table of contents has its text, which is passed over whole. What
  * pg_restore adds around it is simple SQL, with no dollar quotes.
  */
 #include "cli/restore/script.h"
@@ -122,9 +122,10 @@ begin_entry(script_reader *reader, const char *heading)
         throw_unexpected();
     finish_entry(reader);
     reader->entry = entry;
-    reader->storage = entry->has_storage ? haul_arena_format(reader->arena, "%s%s",
-                                                             reader->tablespace, reader->access_method)
-                                         : "";
+    reader->storage =
+        entry->has_storage
+            ? haul_arena_format(reader->arena, "%s%s", reader->tablespace, reader->access_method)
+            : "";
     reader->start = reader->end = start + strlen(HEADING_END);
 
     /* pg_restore writes these kinds anew; compare _printTocEntry(). */
@@ -218,8 +219,11 @@ haul_script_make(haul_arena *arena, const haul_archive *archive,
                  const haul_restore_options *options)
 {
     haul_script *script = haul_arena_array(arena, 1, sizeof(*script));
-    script_reader reader = {
-        .arena = arena, .archive = archive, .script = script, .tablespace = "", .access_method = ""};
+    script_reader reader = {.arena = arena,
+                            .archive = archive,
+                            .script = script,
+                            .tablespace = "",
+                            .access_method = ""};
     haul_buffer output = {0};
 
     script->items = haul_arena_array(arena, archive->entry_count, sizeof(haul_script_item));

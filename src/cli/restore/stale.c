@@ -50,8 +50,10 @@ find_stale(survey *self, const haul_journal *journal)
         bool is_emptied = journal->has_crashed && table->is_unlogged;
 
         self->is_stale[i] = is_emptied && is_loaded(table);
-        has_emptied_partition |= is_emptied && table->is_partition && !haul_table_stands_alone(table);
-        has_routed_rows |= is_loaded(table) && (haul_rows_are_routed(table) || table->relkind == 'p');
+        has_emptied_partition |=
+            is_emptied && table->is_partition && !haul_table_stands_alone(table);
+        has_routed_rows |=
+            is_loaded(table) && (haul_rows_are_routed(table) || table->relkind == 'p');
     }
     if (has_routed_rows && has_emptied_partition)
         return false;
@@ -164,7 +166,8 @@ haul_undo_stale_steps(haul_restore_plan *plan, const haul_journal *journal, PGco
         haul_restore_step *step = outdated.items[i];
 
         if (step->kind == HAUL_STEP_ROWS)
-            haul_notice("%s is no longer up to date, and is loaded again", step->table->figures.name);
+            haul_notice("%s is no longer up to date, and is loaded again",
+                        step->table->figures.name);
         else if (step->kind == HAUL_STEP_SQL && is_stale_key(&self, step))
         {
             haul_run(connection, "BEGIN; %s", step->entry->drop);

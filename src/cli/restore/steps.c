@@ -138,8 +138,10 @@ analyze_table(haul_step_attempt *attempt)
     PGconn *connection = attempt->request.target;
 
     /* The partitions have steps of their own.  Older servers analyze them again here. */
-    bool is_alone = PQserverVersion(connection) >= 180000 && table->relkind == 'p' && table->rows == NULL;
-    PGresult *result = haul_exec(connection, "ANALYZE %s%s", is_alone ? "ONLY " : "", table->sql_name);
+    bool is_alone =
+        PQserverVersion(connection) >= 180000 && table->relkind == 'p' && table->rows == NULL;
+    PGresult *result =
+        haul_exec(connection, "ANALYZE %s%s", is_alone ? "ONLY " : "", table->sql_name);
 
     /* These are the errors of the connection, the transaction, the server and the system. */
     if (!haul_is_success(result) && PQstatus(connection) == CONNECTION_OK &&
@@ -205,24 +207,45 @@ haul_do_step(const haul_restore_plan *plan, haul_restore_step *step, int job, PG
     }
 }
 
+/* The option that may get a failed step of a serial stage past its error, as a hint; or NULL. */
+static const char *
+hint_for(const haul_restore_step *step, const PGresult *result)
+{
+    const char *function = PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION);
+    bool is_about_role =
+        function != NULL && (strstr(function, "role") != NULL || strstr(function, "Owner") != NULL);
+
+    if (haul_state_is(result, DUPLICATE_STATES))
+        return "Use an empty database, or --clean.";
+    if (haul_state_is(result, "3F000")) /* invalid_schema_name */
+        return "As in pg_restore, --schema and --table do not create the schema.";
+    if (!haul_state_is(result, "42501 42704")) /* insufficient_privilege, undefined_object */
+        return NULL;
+    if (haul_toc_is(step->entry, "ACL|DEFAULT ACL"))
+        return "--no-acl leaves out the privileges.";
+    return is_about_role && strstr(step->sql, " OWNER TO ") != NULL
+               ? "--no-owner leaves the objects to the role that restores them."
+               : NULL;
+}
+
 /* Runs one step of a serial stage. */
 static void
 run_in_order(PGconn *connection, const haul_restore_step *step)
 {
-    /* Extensions and the schema public often belong to a role that hosted servers keep for
-     * themselves. */
-    bool is_optional = haul_toc_is(step->entry, "COMMENT") &&
-                       (haul_sql_begins(step->entry->name, "EXTENSION ") ||
-                        haul_sql_begins(step->entry->name, "SCHEMA "));
+    /* On a hosted server, extensions and the schema public often belong to the provider. */
+    bool is_optional =
+        haul_toc_is(step->entry, "COMMENT") && (haul_sql_begins(step->entry->name, "EXTENSION ") ||
+                                                haul_sql_begins(step->entry->name, "SCHEMA "));
     PGresult *result = is_optional ? haul_savepoint_exec(connection, "%s", step->sql)
                                    : PQexec(connection, step->sql);
 
     if (is_optional && haul_state_is(result, "42501")) /* insufficient_privilege */
         haul_warning("the comment on %s is left out: %s", step->entry->name,
                      PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
-    else if (haul_state_is(result, DUPLICATE_STATES))
-        haul_throw(HAUL_EXIT_REFUSED, "%s: %s\nhint: Use an empty database, or --clean.",
-                   haul_step_subject(step), haul_server_message(connection, result));
+    else if (hint_for(step, result) != NULL)
+        haul_throw(haul_state_is(result, DUPLICATE_STATES) ? HAUL_EXIT_REFUSED : HAUL_EXIT_FAILED,
+                   "%s: %s\nhint: %s", haul_step_subject(step),
+                   haul_server_message(connection, result), hint_for(step, result));
     else if (!haul_is_success(result) && PQresultStatus(result) != PGRES_EMPTY_QUERY)
         haul_throw_server_error(connection, result, haul_step_subject(step));
     if (is_optional)

@@ -17,7 +17,8 @@ set_if_possible(PGconn *connection, const char *sql, const char *excusing_states
 {
     PGresult *result = haul_exec(connection, "%s", sql);
 
-    PQclear(haul_state_is(result, excusing_states) ? result : haul_check_result(connection, result));
+    PQclear(haul_state_is(result, excusing_states) ? result
+                                                   : haul_check_result(connection, result));
 }
 
 void
@@ -83,11 +84,14 @@ haul_target_refuse_existing(PGconn *connection, const haul_restore_plan *plan)
         wanted.data);
     haul_buffer_free(&wanted);
     if (PQntuples(result) > 0)
-        haul_throw(HAUL_EXIT_REFUSED,
-                   "the database already has %d of the objects to be made, such as %s\n"
-                   "hint: Use an empty database, or --clean to drop these objects first.",
-                   PQntuples(result),
-                   haul_step_subject(plan->steps.items[haul_number_at(result, 0, 0)]));
+        haul_throw(
+            HAUL_EXIT_REFUSED,
+            "the database already has %d of the objects to be made, such as %s\n"
+            "hint: %sUse an empty database, or --clean to drop these objects first.",
+            PQntuples(result), haul_step_subject(plan->steps.items[haul_number_at(result, 0, 0)]),
+            plan->task->options->resume
+                ? "There is no unfinished run to resume, so an earlier one may have finished. "
+                : "");
     PQclear(result);
 }
 
@@ -159,7 +163,8 @@ haul_target_drop(PGconn *connection, const haul_strings *drops, bool warns_of_mi
     "  AND d.classid = 'pg_catalog.pg_constraint'::pg_catalog.regclass"                            \
     "  AND d.refclassid = 'pg_catalog.pg_proc'::pg_catalog.regclass"                               \
     " JOIN pg_catalog.pg_proc AS p ON p.oid = d.refobjid"                                          \
-    " JOIN pg_catalog.pg_language AS l ON l.oid = p.prolang AND l.lanname NOT IN ('c', 'internal')"
+    " JOIN pg_catalog.pg_language AS l ON l.oid = p.prolang AND l.lanname NOT IN ('c', "           \
+    "'internal')"
 
 /*
  * A foreign key's trigger runs its query as the parent's owner, who may get the use of a schema
@@ -194,9 +199,10 @@ haul_target_describe_tables(PGconn *connection, haul_restore_plan *plan)
         "   WHERE classid = 'pg_catalog.pg_class'::pg_catalog.regclass AND deptype = 'e'),"
         "  c.oid IN (SELECT conrelid FROM checks UNION ALL SELECT attrelid FROM checks"
         "   JOIN pg_catalog.pg_attribute ON atttypid = contypid AND contypid <> 0),"
-        "  " OWNER_CAN_LOOK_UP_SQL
+        "  " OWNER_CAN_LOOK_UP_SQL ", c.oid::pg_catalog.regclass"
         " FROM pg_catalog.unnest(ARRAY[%s]::text[]) WITH ORDINALITY AS t (name, place)"
-        " LEFT JOIN pg_catalog.pg_class AS c ON c.oid = pg_catalog.to_regclass(name) ORDER BY place",
+        " LEFT JOIN pg_catalog.pg_class AS c ON c.oid = pg_catalog.to_regclass(name) ORDER BY "
+        "place",
         names.data);
     haul_buffer_free(&names);
     for (int row = 0; row < PQntuples(result); row++)
@@ -210,6 +216,8 @@ haul_target_describe_tables(PGconn *connection, haul_restore_plan *plan)
         table->is_of_extension = haul_truth_at(result, row, 4);
         table->has_procedural_check = haul_truth_at(result, row, 5);
         table->owner_can_look_up = haul_truth_at(result, row, 6);
+        if (table->relkind != 0)
+            table->figures.name = haul_text_at(plan->arena, result, row, 7);
     }
     PQclear(result);
 }

@@ -197,7 +197,8 @@ void
 haul_transfer_rows(haul_step_attempt *attempt, bool freezes)
 {
     const haul_restore_step *step = attempt->step;
-    const haul_row_source *source = step->table->source != NULL ? attempt->plan->task->source : NULL;
+    const haul_row_source *source =
+        step->table->source != NULL ? attempt->plan->task->source : NULL;
     PGconn *connection = attempt->request.target;
     uint64_t sent = 0;
     PGresult *result;

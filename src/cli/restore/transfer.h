@@ -21,7 +21,8 @@ typedef struct haul_step_attempt
  * Checks and clears a result.  A deadlock that may be
  * retried sets has_deadlocked.  Any other error is thrown, with the name of what `step` works on.
  */
-void haul_attempt_check(haul_step_attempt *attempt, const haul_restore_step *step, PGresult *result);
+void haul_attempt_check(haul_step_attempt *attempt, const haul_restore_step *step,
+                        PGresult *result);
 
 /* Sends the rows of the attempt's table or part, from the archive or the row source. */
 void haul_transfer_rows(haul_step_attempt *attempt, bool freezes);
