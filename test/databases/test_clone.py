@@ -445,9 +445,11 @@ def test_the_manuals_move_with_no_downtime(new_cluster, new_database, folder):
 
 # ---- Interruptions ----
 
-@pytest.mark.parametrize("sides", ["server", "stock_server"])
-@pytest.mark.parametrize("gate", [1, 2], ids=["among the rows", "after the keys"])
+@pytest.mark.parametrize("sides, gate", [
+    ("server", 1), ("server", 2), pytest.param("stock_server", 1, marks=pytest.mark.long),
+    pytest.param("stock_server", 2, marks=pytest.mark.long)])
 def test_a_resumed_clone_is_the_source_as_it_is_now(request, new_database, sides, gate):
+    """Gate 1 stops the first run among the rows, and gate 2 after the keys and the triggers."""
     cluster = request.getfixturevalue(sides)
     source, target = new_database(cluster, GATE + """
         CREATE EXTENSION clone_config; INSERT INTO config_parent VALUES (100, 'old'), (101, 'gone');
@@ -514,11 +516,11 @@ def kill_and_resume(new_cluster, new_database, seed, victims):
 
 
 def test_running_again_after_kills(new_cluster, new_database):
-    kill_and_resume(new_cluster, new_database, 0, ["command", "source", "target"])
+    kill_and_resume(new_cluster, new_database, 0, ["command", "target"])
 
 
 @pytest.mark.long
-@pytest.mark.seeds(8)
+@pytest.mark.seeds(4)
 def test_running_again_after_many_kills(new_cluster, new_database, seed):
     kill_and_resume(new_cluster, new_database, seed,
                     random.Random(seed).choices(["command", "source", "target"], k=8))

@@ -113,9 +113,14 @@ begin(const haul_clone_source *source, PGconn *connection)
         PGresult *result = haul_exec(connection, "SET TRANSACTION SNAPSHOT %s", literal);
 
         free(literal);
-        if (!haul_is_success(result))
-            haul_throw_server_error(connection, result, "the source cannot use the snapshot");
-        PQclear(result);
+
+        /* Before 17 this error has the SQLSTATE of bad data, which would give another status. */
+        if (haul_state_is(result, "22 42"))
+            haul_throw(HAUL_EXIT_FAILED,
+                       "the source cannot use the snapshot: %s\n"
+                       "hint: A snapshot lasts only as long as the transaction that exported it.",
+                       haul_server_message(connection, result));
+        PQclear(haul_check_result(connection, result));
     }
 }
 
