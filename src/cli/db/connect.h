@@ -12,6 +12,8 @@
  *     deferral.c      chooses the deferred constraints that can be checked early
  *     server_error.c  says whether an error is about a row, and which
  *     sequences.c     compares sequences with the loaded values
+ *     table_order.c   orders tables by their foreign keys, and defers the keys of cycles
+ *     rebuild.c       drops the indexes and keys of empty tables, and makes them again
  *
  * Apart from these, lock_waits.c serves the progress line's thread.  A connection is used by one
  * thread at a time.  The functions throw the server's errors (see failure.h), except haul_exec()
