@@ -2,6 +2,7 @@
 
 import random
 import re
+import time
 
 import pytest
 
@@ -259,7 +260,7 @@ def test_deferred_triggers_fire_before_the_keys_return(here):
     ("INSERT INTO t VALUES (99); ALTER TABLE t DROP CONSTRAINT t_id_fkey,"
      " ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;"
      " CREATE POLICY p ON t FOR INSERT WITH CHECK (true)", "rows that row security hides"),
-    ("ALTER INDEX by_name SET TABLESPACE pg_default; REVOKE CREATE ON SCHEMA {schema} FROM " + ROLE,
+    ("REVOKE CREATE ON SCHEMA {schema} FROM " + ROLE,
      "permission denied for schema"),
     (f"CREATE TABLE log (id int); ALTER TABLE log ADD FOREIGN KEY (id) REFERENCES t NOT VALID,"
      f" OWNER TO {ROLE}; CREATE TRIGGER any_one BEFORE INSERT ON t FOR EACH ROW"
@@ -300,7 +301,7 @@ def test_a_row_that_commits_while_the_load_waits_is_seen(here):
 
 def test_a_change_to_the_catalogs_during_the_load_fails_it(here):
     here.sql(PLAIN + """CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql
-            AS 'BEGIN ALTER TABLE parent RENAME TO old; CREATE TABLE parent (LIKE old INCLUDING ALL);
+            AS 'BEGIN ALTER TABLE parent RENAME TO old; CREATE TABLE parent (id int PRIMARY KEY);
                       INSERT INTO parent TABLE old; RETURN NULL; END';
         CREATE TRIGGER swap AFTER INSERT ON t EXECUTE FUNCTION f()""")
     fails(here, REFUSED, r"constraint t_id_fkey .*confrelid.* has changed during the load")
@@ -338,6 +339,47 @@ def test_a_load_that_is_killed_amid_the_indexes_leaves_all_as_it_was(here, victi
     assert load.wait() != 0
     here.sql("SELECT pg_advisory_unlock(20)")
     assert (schema(here), objects(here), here.rows()) == before
+
+
+@pytest.mark.long
+@pytest.mark.seeds(3)
+def test_a_load_that_is_killed_at_any_moment_is_all_or_nothing(new_cluster, new_site, seed):
+    rng, cluster = random.Random(seed), new_cluster({"shared_preload_libraries": ""})
+    site = new_site(cluster, False)
+    site.sql(PLAIN + "INSERT INTO parent SELECT generate_series(101, 50000)")
+    site.write("t.csv", "id,name\n" + numbered(1, 50_000))
+    before, started = schema(site), time.monotonic()
+    attempt(site, [], 0)
+    seconds = time.monotonic() - started
+    for _ in range(10):
+        site.sql("TRUNCATE t; INSERT INTO t VALUES (99, 'old')")
+        load = site.start("t.csv", "--truncate", "--rebuild-indexes")
+        time.sleep(rng.uniform(0, seconds))
+        if rng.random() < 0.3:
+            cluster.crash()
+            cluster.start()
+            site.conn = site.connect()
+        load.kill()
+        load.wait()
+        assert schema(site) == before
+        assert site.value("SELECT count(*) FROM t") in (1, 50_000)
+
+
+def test_foreign_keys_are_checked_by_one_scan_unless_the_parent_is_far_larger(here):
+    def plan():
+        here.env["PGOPTIONS"] = (here.options + " -c session_preload_libraries=auto_explain"
+                                 " -c auto_explain.log_min_duration=0"
+                                 " -c auto_explain.log_nested_statements=on")
+        here.env["PGUSER"] = here.admin.info.user
+        attempt(here, ["t.csv", "--truncate"], 0)
+        return re.findall(r'Query Text: SELECT fk\..*\n\s*(\w+)', here.cluster.log())[-1]
+
+    here.sql(PLAIN)
+    here.write("t.csv", "id,name\n1,a\n")
+    here.options += " -c random_page_cost=0 -c cpu_index_tuple_cost=0"
+    assert plan() == "Hash"
+    here.sql("INSERT INTO parent SELECT generate_series(101, 50000); ANALYZE parent")
+    assert plan() == "Nested"
 
 
 def test_a_truncated_table_is_loaded_frozen(here):

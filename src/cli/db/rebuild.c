@@ -82,10 +82,14 @@ static const struct
     {"transform_null_equals", "off"},
     {"quote_all_identifiers", "off"},
     {"xmloption", "content"},
-    {"default_tablespace", ""},
     {"row_security", "off"}, /* a query that a policy would filter then fails */
     {"client_min_messages", "warning"},
     {"jit", "off"},
+
+    /* The steps change these as they go, and they are listed so as to be changed back. */
+    {"default_tablespace", ""},
+    {"enable_nestloop", "on"},
+    {"enable_mergejoin", "on"},
 };
 
 /* Changes the settings, and returns a statement that changes them back. */
@@ -308,11 +312,10 @@ static void
 announce(haul_rebuild *rebuild)
 {
     const char *others = take_value(rebuild, query_objects(rebuild, haul_rebuild_outlook_sql));
-    const char *kept =
-        take_value(rebuild, haul_query(rebuild->connection,
-                                       "SELECT string_agg(DISTINCT name, ', ')"
-                                       " FROM unnest($1::text[]) AS name",
-                                       1, rebuild->kept_indexes));
+    const char *kept = take_value(rebuild, haul_query(rebuild->connection,
+                                                      "SELECT string_agg(DISTINCT name, ', ')"
+                                                      " FROM unnest($1::text[]) AS name",
+                                                      1, rebuild->kept_indexes));
 
     if (kept != NULL)
         haul_notice("not rebuilding %s, whose definition the server would reword", kept);
@@ -400,11 +403,12 @@ would_pay(haul_rebuild *rebuild)
 
     rebuild->tables = take_value(
         rebuild, haul_query(rebuild->connection, haul_rebuild_tables_sql, 2, rebuild->tables, "f"));
+    if (haul_query_finds(rebuild->connection, haul_rebuild_used_tables_sql, 1, rebuild->tables))
+        return false;
     outlook = query_objects(rebuild, haul_rebuild_outlook_sql);
     pays = haul_truth_at(outlook, 0, 1);
     PQclear(outlook);
-    return pays && haul_take_count(query_objects(rebuild, haul_rebuild_obstacle_sql)) == 0 &&
-           !haul_query_finds(rebuild->connection, haul_rebuild_used_tables_sql, 1, rebuild->tables);
+    return pays && haul_take_count(query_objects(rebuild, haul_rebuild_obstacle_sql)) == 0;
 }
 
 void

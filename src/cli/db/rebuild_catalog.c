@@ -189,11 +189,23 @@ const char haul_rebuild_drop_sql[] = OBJECTS_SQL
     "   FROM indexes, obj_description(oid, 'pg_class') AS comment WHERE comment IS NOT NULL"
 
 /*
+ * A statement that chooses the join by which the server checks the foreign key k.  The new rows
+ * have no statistics yet, and without them the planner shuns a hash join, although a sort is
+ * slower and a nested loop much slower.  A hash join reads all of the referenced table, though, so
+ * the choice is left open if that table is far the larger, or if there are partitions.
+ */
+#define JOIN_CHOICE_SQL                                                                            \
+    "format('SELECT set_config(name, (%L OR pg_relation_size(%s) * 10 < pg_relation_size(%s))"     \
+    "::text, true) FROM unnest(ARRAY[''enable_nestloop'', ''enable_mergejoin'']) AS name;',"       \
+    " k.oid IN (SELECT conparentid FROM foreign_keys), conrelid, confrelid)"
+
+/*
  * A key that is NOT VALID must still hold for new rows, and all the rows of the tables are new.  So
  * such a key is first added as a valid one, which is undone.
  */
 #define FOREIGN_KEY_STEPS_SQL                                                                      \
-    " SELECT 7, k.oid, 0, 1, concat(CASE WHEN conrelid = ANY ($1) AND add LIKE '% NOT VALID'"      \
+    " SELECT 7, k.oid, 0, 1, concat(" JOIN_CHOICE_SQL ","                                          \
+    "     CASE WHEN conrelid = ANY ($1) AND add LIKE '% NOT VALID'"                                \
     "     THEN format('SAVEPOINT pg_haul_check; %s; ROLLBACK TO pg_haul_check;"                    \
     " RELEASE pg_haul_check; ', regexp_replace(add, ' NOT VALID$', '')) END, add)"                 \
     "   FROM foreign_keys k, format('%s ADD CONSTRAINT %I %s', " ALTER_TABLE_SQL("conrelid") ","   \

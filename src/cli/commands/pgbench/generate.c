@@ -200,7 +200,8 @@ send_rows(PGconn *connection, row_stream *rows)
 #define BEGIN_SQL                                                                                  \
     "BEGIN; TRUNCATE pgbench_accounts, pgbench_branches, pgbench_history, pgbench_tellers;"
 
-/* The whole transaction that adds any keys and fills the tables by COPY, as a string from malloc. */
+/* The whole transaction that adds any keys and fills the tables by COPY, as a string from malloc.
+ */
 static char *
 copy_script(const haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire,
             const char *keys_sql)
@@ -290,9 +291,9 @@ fill_by_copy(haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire, c
                            .total = run->scale * tables[i].rows_per_branch};
 
         event = next_event(connection);
-        if (i == 0 && (keys_sql != NULL
-                           ? haul_state_is(event, NO_KEYS_STATES " " NO_PLUGIN_STATES)
-                           : wire == HAUL_PGBENCH_NO_WIRE && haul_state_is(event, NO_PLUGIN_STATES)))
+        if (i == 0 && (keys_sql != NULL ? haul_state_is(event, NO_KEYS_STATES " " NO_PLUGIN_STATES)
+                                        : wire == HAUL_PGBENCH_NO_WIRE &&
+                                              haul_state_is(event, NO_PLUGIN_STATES)))
         {
             if (keys_sql == NULL)
                 haul_notice("the extension cannot make the rows: %s",
