@@ -336,7 +336,8 @@ def test_a_given_snapshot_decides_schema_and_rows(server, new_database):
 
 
 @pytest.mark.parametrize("change", [
-    "TRUNCATE t", "ALTER TABLE t ALTER a TYPE bigint",
+    "TRUNCATE t", "ALTER TABLE t ALTER a TYPE bigint", "DROP TABLE t; CREATE TABLE t (a int)",
+    "ALTER TABLE t DROP a, ADD a int",
     "ALTER TABLE t RENAME TO v; ALTER TABLE u RENAME TO t; ALTER TABLE v RENAME TO u"])
 def test_a_table_replaced_since_a_given_snapshot_is_refused(server, new_database, change):
     source = new_database(server, "CREATE TABLE t AS SELECT 1 AS a; CREATE TABLE u (a int)")
@@ -373,6 +374,39 @@ def test_a_session_that_queues_for_a_lock_does_not_stop_the_clone(server, new_da
         while rival.pgconn.get_result():
             pass
     assert (target.sql("TABLE last"), source.sql("TABLE last")) == ([(1,)], [])
+
+
+def test_schemas_that_swap_names_meanwhile_are_refused(server, new_database):
+    source, target = new_database(server, GATE + """
+        CREATE TABLE first (a int CHECK (gate(1))); INSERT INTO first VALUES (1);
+        CREATE SCHEMA a; CREATE TABLE a.t (n int CHECK (gate(1))); INSERT INTO a.t VALUES (1);
+        CREATE SCHEMA b; CREATE TABLE b.t (n int CHECK (gate(1)))"""), new_database(server)
+    with target.connect() as gate:
+        gate.execute("SELECT pg_advisory_lock(1)")
+        with cloning(source, target) as process:
+            wait_for(lambda: target.waits("advisory"), "the first table")
+            source.sql("ALTER SCHEMA a RENAME TO c; ALTER SCHEMA b RENAME TO a;"
+                       "ALTER SCHEMA c RENAME TO b")
+            gate.close()
+            assert "was renamed in the source" in finish(process, REFUSED)
+
+
+def test_a_temporary_table_of_a_selected_name_is_passed_over(server, new_database):
+    source, target = new_database(server, "CREATE TABLE t AS SELECT 1"), new_database(server)
+    with source.connect() as other:
+        other.execute("CREATE TEMP TABLE t (a int)")
+        clone(source, target, "-t", "t")
+    assert target.sql("TABLE t") == [(1,)]
+
+
+def test_a_partition_selected_without_its_routed_root_keeps_its_rows(server, new_database):
+    shared = """CREATE TYPE e AS ENUM ('v'); CREATE SCHEMA b;
+                CREATE TABLE p (a e) PARTITION BY HASH (a);"""
+    source, target = new_database(server, shared + """
+        CREATE TABLE b.p0 PARTITION OF p FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+        INSERT INTO p VALUES ('v')"""), new_database(server, shared)
+    clone(source, target, "-n", "b")
+    assert target.sql("TABLE b.p0") == [("v",)]
 
 
 def bank(new_database, cluster):

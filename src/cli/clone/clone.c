@@ -121,7 +121,7 @@ send_rows(void *context, const haul_source_request *request)
     uint64_t rows = haul_clone_stream_rows(connection, table, request->part, request->part_count,
                                            put_rows, request);
 
-    haul_clone_source_end_read(source, connection);
+    haul_clone_source_end_read(source, connection, table);
     return rows;
 }
 
@@ -133,7 +133,7 @@ is_current(void *context, const haul_source_request *request)
     PGconn *connection = haul_clone_source_begin_read(source, request->job, table);
     bool are_equal = haul_clone_rows_are_equal(connection, request->target, table);
 
-    haul_clone_source_end_read(source, connection);
+    haul_clone_source_end_read(source, connection, table);
     return are_equal;
 }
 
@@ -145,7 +145,7 @@ verify_table(void *context, const haul_source_request *request, uint64_t rows)
     PGconn *connection = haul_clone_source_begin_read(source, request->job, table);
 
     haul_clone_verify_rows(connection, request->target, table);
-    haul_clone_source_end_read(source, connection);
+    haul_clone_source_end_read(source, connection, table);
 }
 
 static void

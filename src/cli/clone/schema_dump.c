@@ -122,8 +122,13 @@ add_selection(haul_clone_source *source, haul_strings *arguments)
     const char *schema_pattern = pattern_of(schemas->items, schemas->count, arena);
 
     if (tables->count > 0)
+    {
         haul_arena_push(arena, arguments, "--table=%s.%s", schema_pattern,
                         pattern_of(tables->items, tables->count, arena));
+
+        /* That pattern would match other sessions' temporary tables too. */
+        haul_arena_push(arena, arguments, "--exclude-table=pg_*.*");
+    }
     else if (schemas->count > 0)
         haul_arena_push(arena, arguments, "--schema=%s", schema_pattern);
 }

@@ -176,7 +176,7 @@ attempt_snapshot(haul_clone_source *source)
     lock_tables(source);
     source->tables = haul_clone_list_tables(source->leader, &source->selection, &source->arena);
     lock_tables(source);
-    return haul_clone_find_replaced_table(source->leader);
+    return haul_clone_find_replaced_table(source->leader, &source->tables, &source->arena);
 }
 
 static void
@@ -205,7 +205,7 @@ haul_clone_source_begin(haul_clone_source *source, const haul_clone_options *opt
     {
         if (options->snapshot != NULL || attempt == MOST_ATTEMPTS)
             haul_throw(HAUL_EXIT_REFUSED,
-                       "%s was truncated, rewritten or renamed after the snapshot was taken\n"
+                       "%s was truncated, altered or replaced after the snapshot was taken\n"
                        "hint: Try again with a new snapshot.",
                        replaced);
         free(replaced);
@@ -266,8 +266,14 @@ haul_clone_source_begin_read(haul_clone_source *source, size_t job, const haul_c
 }
 
 void
-haul_clone_source_end_read(haul_clone_source *source, PGconn *connection)
+haul_clone_source_end_read(haul_clone_source *source, PGconn *connection,
+                           const haul_clone_table *table)
 {
+    /* Renaming a schema takes no lock on its tables. */
+    if (!haul_query_finds(connection, "SELECT WHERE to_regclass($1) = $2::oid", 2, table->sql_name,
+                          table->oid))
+        haul_throw(HAUL_EXIT_REFUSED, "the schema of %s was renamed in the source",
+                   table->sql_name);
     haul_run(connection, UNDO_READ_SQL);
     if (connection == source->leader)
         haul_resource_release(&source->leader_mutex);

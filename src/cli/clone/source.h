@@ -43,11 +43,13 @@ void haul_clone_source_begin(haul_clone_source *source, const haul_clone_options
 
 /*
  * Returns a connection on which a job can read the table without waiting for a lock.  Call
- * haul_clone_source_end_read() afterwards, which also undoes any SET LOCAL.
+ * haul_clone_source_end_read() afterwards, which also undoes any SET LOCAL, and throws if the name
+ * has led to another table.
  */
 PGconn *haul_clone_source_begin_read(haul_clone_source *source, size_t job,
                                      const haul_clone_table *table);
-void haul_clone_source_end_read(haul_clone_source *source, PGconn *connection);
+void haul_clone_source_end_read(haul_clone_source *source, PGconn *connection,
+                                const haul_clone_table *table);
 
 /* Ends the leader's transaction.  Throws if it had ended early, and so had lost the locks. */
 void haul_clone_source_end(haul_clone_source *source);

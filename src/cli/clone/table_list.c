@@ -13,6 +13,7 @@
 
 enum
 {
+    OID,
     SCHEMA,
     NAME,
     SQL_NAME,
@@ -28,9 +29,9 @@ enum
 };
 
 /*
- * The fields above, for each table in the schemas $1 that has one of the names $2.  Under -t no
- * partition is attached, so none is routed.  `chain` has the paths of foreign keys among
- * configuration tables, and the longest path to a table gives its place in the order.
+ * The fields above, for each table in the schemas $1 that has one of the names $2.  Under -t, or
+ * without its root, no partition is attached, so none is routed.  `chain` has the paths of foreign
+ * keys among configuration tables, and the longest path to a table gives its place in the order.
  */
 static const char tables_sql[] =
     "WITH RECURSIVE config AS ("
@@ -44,8 +45,11 @@ static const char tables_sql[] =
     " routed AS ("
     "  SELECT pg_partition_root(partrelid) FROM pg_partitioned_table"
     "    JOIN pg_opclass o ON o.oid = ANY (partclass)"
-    "   WHERE partstrat = 'h' AND opcname = 'enum_ops' AND cardinality($2::text[]) = 0)"
-    " SELECT nspname, relname, format('%I.%I', nspname, relname),"
+    "   WHERE partstrat = 'h' AND opcname = 'enum_ops' AND cardinality($2::text[]) = 0"
+    "     AND (cardinality($1::text[]) = 0 OR pg_partition_root(partrelid) IN ("
+    "           SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+    "            WHERE nspname = ANY ($1))))"
+    " SELECT c.oid, nspname, relname, format('%I.%I', nspname, relname),"
     "        (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute"
     "          WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''),"
     "        condition,"
@@ -68,14 +72,19 @@ static const char tables_sql[] =
     "           nspname, relname";
 
 /*
- * pg_class is read under the snapshot, whereas pg_relation_filenode() and regclass see the present.
+ * Finds one of the tables $1 that has another name, file or column than it had.  The catalogs are
+ * read under the snapshot, whereas the functions see the present.
  */
 static const char replaced_sql[] =
     "SELECT name FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace,"
     "       format('%I.%I', nspname, relname) AS name"
-    " WHERE c.oid IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid())"
-    "   AND relkind IN ('r', 'p') AND nspname <> 'pg_catalog'"
-    "   AND (relfilenode <> pg_relation_filenode(c.oid) OR name <> c.oid::regclass::text) LIMIT 1";
+    " WHERE CASE WHEN c.oid NOT IN (SELECT unnest($1::oid[])) THEN false"
+    "       WHEN to_regclass(name) IS DISTINCT FROM c.oid THEN true"
+    "       WHEN relfilenode <> pg_relation_filenode(c.oid) THEN true"
+    "       ELSE (SELECT bool_or(attname::text IS DISTINCT FROM (pg_identify_object_as_address("
+    "                              'pg_class'::regclass, attrelid, attnum)).object_names[3])"
+    "               FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped)"
+    "       END LIMIT 1";
 
 /*
  * Describes the binary form of the rows of the table $1, or gives null if that form may mean
@@ -153,6 +162,7 @@ haul_clone_list_tables(PGconn *source, const haul_clone_selection *selection, ha
 
         *table = (haul_clone_table){
             .kind = kind_at(result, row),
+            .oid = haul_text_at(arena, result, row, OID),
             .schema = haul_text_at(arena, result, row, SCHEMA),
             .name = haul_text_at(arena, result, row, NAME),
             .sql_name = haul_text_at(arena, result, row, SQL_NAME),
@@ -174,9 +184,13 @@ haul_clone_list_tables(PGconn *source, const haul_clone_selection *selection, ha
 }
 
 char *
-haul_clone_find_replaced_table(PGconn *source)
+haul_clone_find_replaced_table(PGconn *source, const haul_clone_tables *tables, haul_arena *arena)
 {
-    return haul_query_value(source, replaced_sql, 0);
+    haul_strings oids = {0};
+
+    for (size_t i = 0; i < tables->count; i++)
+        haul_arena_push(arena, &oids, "%s", tables->items[i].oid);
+    return haul_query_value(source, replaced_sql, 1, array_of(&oids, arena));
 }
 
 bool

@@ -25,6 +25,7 @@ typedef enum haul_clone_kind
 typedef struct haul_clone_table
 {
     haul_clone_kind kind;
+    const char *oid;
     const char *schema; /* not quoted */
     const char *name;
     const char *sql_name;  /* qualified and quoted */
@@ -58,10 +59,12 @@ haul_clone_tables haul_clone_list_tables(PGconn *source, const haul_clone_select
                                          haul_arena *arena);
 
 /*
- * Returns the name, from malloc, of a table that this session has locked and that was truncated,
- * rewritten or renamed since the snapshot; or NULL.  The snapshot may see none of its rows.
+ * Returns the name, from malloc, of a table that was truncated, rewritten or renamed since the
+ * snapshot, or that has lost or renamed a column; or NULL.  Reading such a table by name may give
+ * other rows than it had.  The tables must be locked.
  */
-char *haul_clone_find_replaced_table(PGconn *source);
+char *haul_clone_find_replaced_table(PGconn *source, const haul_clone_tables *tables,
+                                     haul_arena *arena);
 
 /* Whether both servers are certain to give every column of the table the same binary form. */
 bool haul_clone_agree_on_binary(PGconn *source, PGconn *target, const haul_clone_table *table);
