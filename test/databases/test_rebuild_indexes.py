@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from sites import DATA, LOCKED, REFUSED, REJECTS, ROLE, USAGE, numbered, wait_for
+from sites import DATA, FAILED, LOCKED, REFUSED, REJECTS, ROLE, USAGE, numbered, wait_for
 
 TABLESPACE = '"Far ""off"'
 PLAIN = """
@@ -305,6 +305,24 @@ def test_a_change_to_the_catalogs_during_the_load_fails_it(here):
                       INSERT INTO parent TABLE old; RETURN NULL; END';
         CREATE TRIGGER swap AFTER INSERT ON t EXECUTE FUNCTION f()""")
     fails(here, REFUSED, r"constraint t_id_fkey .*confrelid.* has changed during the load")
+
+
+def test_no_orphan_gets_past_another_table_s_key_that_is_not_valid(here):
+    here.sql(PLAIN + """CREATE TABLE log (id int);
+        ALTER TABLE log ADD FOREIGN KEY (id) REFERENCES t NOT VALID""")
+    fails(here, 0, "", "t.csv", "--dry-run")
+    here.sql("""CREATE FUNCTION f() RETURNS int LANGUAGE sql
+            AS 'INSERT INTO log VALUES (99) RETURNING 1';
+        ALTER TABLE t ADD noted int DEFAULT f()""")
+    fails(here, REFUSED, "the load has written to .*log")
+    assert here.rows("TABLE log") == []
+
+
+def test_an_index_function_that_needs_the_search_path_is_explained(here):
+    here.sql(PLAIN + """CREATE FUNCTION g() RETURNS int RETURN 1;
+        CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN g(); END';
+        CREATE INDEX ON t (f(id))""")
+    fails(here, FAILED, "hint: --rebuild-indexes runs an index's functions with only pg_catalog")
 
 
 # ---- Failures, and the other options ----

@@ -142,9 +142,9 @@ run_or_refuse(haul_rebuild *rebuild, const char *sql)
 }
 
 static void
-check_obstacles(haul_rebuild *rebuild)
+check_obstacles(haul_rebuild *rebuild, const char *sql)
 {
-    const char *obstacle = take_value(rebuild, query_objects(rebuild, haul_rebuild_obstacle_sql));
+    const char *obstacle = take_value(rebuild, query_objects(rebuild, sql));
 
     if (obstacle != NULL)
         refuse(obstacle);
@@ -167,7 +167,7 @@ lock_tables(haul_rebuild *rebuild)
         const char *lock_sql = copy_value(rebuild, result, 1);
 
         rebuild->tables = take_value(rebuild, result);
-        check_obstacles(rebuild);
+        check_obstacles(rebuild, haul_rebuild_obstacle_sql);
         if (strcmp(lock_sql, locked) == 0)
             return;
         run_or_refuse(rebuild, lock_sql);
@@ -267,7 +267,14 @@ run_step(haul_rebuild *rebuild, haul_rebuild_step kind, const char *sql)
                    "%s\nhint: Nothing is loaded.  With --rejects, keys are checked row by row, and "
                    "such rows are set aside.",
                    haul_server_message(rebuild->connection, result));
-    PQclear(haul_check_result(rebuild->connection, result));
+    if (kind == HAUL_REBUILD_INDEXES && haul_state_is(result, "42883 42P01 42704")) /* undefined */
+        haul_throw(HAUL_EXIT_FAILED,
+                   "%s\nhint: --rebuild-indexes runs an index's functions with only pg_catalog on "
+                   "the search path.  Give them their own with ALTER FUNCTION ... SET search_path.",
+                   haul_server_message(rebuild->connection, result));
+    if (!haul_is_success(result))
+        haul_throw_server_error(rebuild->connection, result, "--rebuild-indexes");
+    PQclear(result);
 }
 
 /* Runs haul_rebuild_difference_sql. */
@@ -388,6 +395,7 @@ haul_rebuild_finish(haul_rebuild *rebuild)
     haul_run(rebuild->connection, "SET CONSTRAINTS ALL IMMEDIATE");
     restore_sql = use_own_settings(rebuild);
     make_objects(rebuild, run_step);
+    check_obstacles(rebuild, haul_rebuild_late_obstacle_sql);
     difference = take_value(rebuild, compare_catalogs(rebuild));
     if (difference != NULL)
         refuse(haul_arena_format(&rebuild->arena, "%s has changed during the load", difference));

@@ -123,6 +123,17 @@ const char haul_rebuild_obstacle_sql[] = OBJECTS_SQL ","
     "     AND current_setting('event_triggers', true) IS DISTINCT FROM 'off')"
     " SELECT clause FROM obstacles ORDER BY rank, clause LIMIT 1";
 
+/*
+ * Nothing checks a row that a function, such as a column's default, has written to another table
+ * while that table's NOT VALID key was gone.  Whatever writes to a table leaves it locked.
+ */
+const char haul_rebuild_late_obstacle_sql[] = OBJECTS_SQL
+    " SELECT format('the load has written to %s while its foreign key %I, which is NOT VALID,"
+    " was gone', conrelid::regclass, conname) FROM foreign_keys"
+    " WHERE conrelid <> ALL ($1) AND pg_get_constraintdef(oid) LIKE '% NOT VALID'"
+    "   AND EXISTS (SELECT FROM pg_locks"
+    "     WHERE (pid, relation, mode) = (pg_backend_pid(), conrelid, 'RowExclusiveLock')) LIMIT 1";
+
 /* One index alone gains little, since rows often come in the order of their primary key. */
 const char haul_rebuild_outlook_sql[] = OBJECTS_SQL
     " SELECT (SELECT string_agg(DISTINCT side::regclass::text, ', ')"

@@ -26,6 +26,9 @@ extern const char haul_rebuild_used_tables_sql[];
 /* Returns a clause that says why the objects cannot be rebuilt, or no row. */
 extern const char haul_rebuild_obstacle_sql[];
 
+/* The same, for what only shows once the rows are loaded and the objects are back. */
+extern const char haul_rebuild_late_obstacle_sql[];
+
 /* Returns one row: the names of the other tables that get locked, or null; and whether it pays. */
 extern const char haul_rebuild_outlook_sql[];
 
