@@ -57,6 +57,12 @@ CREATE INDEX ON a_indexed (pad) WHERE looked_up(n) > 0;
 CREATE TABLE z_checked (n int CHECK (looked_up(n) > 0), pad text);
 INSERT INTO z_checked SELECT 2, md5(i::text) FROM generate_series(1, 50) i;
 
+CREATE TABLE z_generated (n int, pad text, found int GENERATED ALWAYS AS (looked_up(n)) STORED);
+INSERT INTO z_generated TABLE z_checked;
+CREATE DOMAIN known AS int CHECK (looked_up(VALUE) > 0);
+CREATE TABLE z_nested (n known[], pad text);
+INSERT INTO z_nested SELECT ARRAY[n], pad FROM z_checked;
+
 CREATE TABLE booking (during int4range, seat int UNIQUE DEFERRABLE, tags int[],
                       twice int GENERATED ALWAYS AS (seat * 2) STORED,
                       EXCLUDE USING gist (during WITH &&));
@@ -225,7 +231,7 @@ def awkward(server, archives):
 @pytest.mark.parametrize("extension", [True, False])
 def test_the_result_is_pg_restores_and_analyzed(request, awkward, extension):
     target = Database(request.getfixturevalue("server" if extension else "plain_server"))
-    tables, messages = target.restore(awkward.archive)
+    tables, messages = target.restore(awkward.archive, "-j1" if extension else "-j3")
     assert target.contents() == awkward.contents
     assert "warning" not in messages
     assert tables["public.orders"]["rows"] == 4000
@@ -258,8 +264,9 @@ def test_rows_are_frozen_and_no_parent_row_is_locked(server, shop):
     "-Fc -Z0", "-Fc -Zlz4", "-Fc -Zzstd", "-Fd", "-Fd -Z0", "-Fd -Zlz4", "-Fd -Zzstd",
     "-Fc --quote-all-identifiers", "-Fc --rows-per-insert=7"])
 def test_every_form_of_archive_is_read(server, shop, folder, options):
-    if server.major < 16 and re.search("lz4|zstd", options):
-        pytest.skip("this pg_dump has only gzip")
+    if method := re.search("lz4|zstd", options):
+        if server.run("pg_dump", "-Z", method[0], "-Fc", "-s", check=False, text=False).returncode:
+            pytest.skip(f"this pg_dump lacks {method[0]}")
     target = Database(server)
     tables, _ = target.restore(shop.database.dump(folder, *options.split()))
     assert target.contents() == shop.contents
@@ -373,6 +380,50 @@ def test_damaged_rows_are_never_taken_for_whole(server, shop, folder, options, d
     orders.write_bytes(whole)
     target.restore(archive, "--resume")
     assert target.contents() == shop.contents
+
+
+@pytest.mark.parametrize("pattern", ["blobs*.toc*", "blob_7001.dat.gz"])
+def test_an_emptied_file_of_large_objects_is_refused(server, shop, folder, pattern):
+    archive = shop.database.dump(folder, "-Fd")
+    next(archive.glob(pattern)).write_bytes(b"")
+    Database(server).restore(archive, status=DATA)
+
+
+def test_data_alone_is_never_added_twice_and_the_journal_is_not_published(server, folder):
+    tables = "CREATE TABLE a (n int); CREATE TABLE b (n int);"
+    source = Database(server, tables + "INSERT INTO a VALUES (1); INSERT INTO b VALUES (1)")
+    archive = source.dump(folder, "-Fc", "--data-only")
+    target = Database(server, tables + "ALTER TABLE b ADD CONSTRAINT c CHECK (n > 1);"
+                      "CREATE PUBLICATION everything FOR ALL TABLES")
+    assert "needs CREATE" in target.restore(archive, "-U", "restore_owner", status=FAILED)[1]
+    target.restore(archive, status=DATA)
+    assert is_unfinished(target)
+    assert target.sql("SELECT tablename FROM pg_publication_tables ORDER BY 1") == [("a",), ("b",)]
+    target.sql("ALTER TABLE b DROP CONSTRAINT c")
+    assert "second time" in target.restore(archive, "--clean", status=REFUSED)[1]
+    target.restore(archive, "--resume")
+    assert "no unfinished run" in target.restore(archive, "--resume", status=REFUSED)[1]
+    assert target.sql("TABLE a UNION ALL TABLE b") == [(1,), (1,)]
+
+
+def test_a_failure_after_the_drops_of_clean_says_so_and_can_be_resumed(server, folder):
+    target = Database(server, "CREATE ROLE gone; CREATE TABLE t AS SELECT 1 AS n;"
+                      "ALTER TABLE t OWNER TO gone")
+    archive = target.dump(folder)
+    target.sql("ALTER TABLE t OWNER TO postgres; DROP ROLE gone")
+    assert "old objects are dropped" in target.restore(archive, "--clean", status=FAILED)[1]
+    target.restore(archive, "--resume", "--no-owner")
+    assert target.sql("TABLE t") == [(1,)]
+
+
+def test_resume_keeps_rows_that_others_have_written(server, folder):
+    archive = Database(server, "CREATE TABLE t AS SELECT 1 AS n").dump(folder, "-Fd", "-Z0")
+    next(archive.glob("[0-9]*.dat")).write_bytes(b"")
+    target = Database(server)
+    target.restore(archive, status=DATA)
+    target.sql("INSERT INTO t VALUES (42)")
+    assert "rows from elsewhere" in target.restore(archive, "--resume", status=REFUSED)[1]
+    assert target.sql("TABLE t") == [(42,)]
 
 
 # ---- Interruptions ----

@@ -188,12 +188,14 @@ read_file(const haul_archive *archive, const char *name, const haul_archive_sink
     char *path = haul_resource_keep(haul_archive_file_path(archive, name));
     stored_stream stream = {.source.read = read_stored, .archive = archive, .path = path};
     size_t stem;
+    haul_compression compression = haul_compression_of_path(path, &stem);
 
     stream.file = haul_archive_open_file(path);
 
     /* For an empty large object, pg_dump writes no frame of zstd's or lz4's at all. */
-    if (ungetc(getc(stream.file), stream.file) != EOF || ferror(stream.file))
-        decompress_stream(&stream, haul_compression_of_path(path, &stem), sink, room);
+    if (compression == HAUL_COMPRESSION_GZIP || ungetc(getc(stream.file), stream.file) != EOF ||
+        ferror(stream.file))
+        decompress_stream(&stream, compression, sink, room);
     haul_resource_release(stream.file);
     haul_resource_release(path);
 }
@@ -212,12 +214,32 @@ file_of(const haul_archive *archive, const haul_toc_entry *entry)
                                                                                       : entry->file;
 }
 
+/* How many large objects a "BLOBS" entry must have, by the entries that create them. */
+static size_t
+count_objects(const haul_archive *archive, const haul_toc_entry *entry)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; archive->minor_version < VERSION_WITH_LISTS && i < archive->entry_count; i++)
+        count += haul_toc_is(&archive->entries[i], "BLOB");
+    for (size_t i = 0; i < entry->need_count; i++)
+    {
+        const haul_toc_entry *needed = haul_archive_find(archive, entry->needs[i]);
+
+        if (needed != NULL && haul_toc_is(needed, "BLOB METADATA"))
+            for (const char *at = needed->definition; *at != '\0'; at++)
+                count += *at == '\n';
+    }
+    return count;
+}
+
 /* Passes on a directory archive's large objects, whose list has lines like "7 blob_7.dat". */
 static void
 read_listed_objects(const haul_archive *archive, const haul_toc_entry *entry,
                     const haul_archive_sink *sink, char *room)
 {
     haul_buffer list = {0};
+    size_t count = 0;
     char *rest;
 
     haul_put(&list, "", 0);
@@ -234,7 +256,10 @@ read_listed_objects(const haul_archive *archive, const haul_toc_entry *entry,
             haul_archive_throw_damaged(archive, "its list of large objects has a bad line");
         sink->begin_object(sink->context, (uint32_t) oid);
         read_file(archive, name + 1, sink, room);
+        count++;
     }
+    if (count < count_objects(archive, entry))
+        haul_archive_throw_damaged(archive, "its list of large objects ends too early");
     haul_resource_release(list.data);
 }
 

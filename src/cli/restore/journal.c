@@ -59,6 +59,7 @@ haul_journal_read(PGconn *connection, const haul_restore_plan *plan)
         connection, "SELECT fingerprint = $1, must_drop, NOT EXISTS (TABLE " NO_CRASH ") FROM " RUN,
         1, plan->fingerprint);
     journal.exists = true;
+    journal.is_lost = PQntuples(result) == 0;
     if (PQntuples(result) == 1)
     {
         journal.is_of_plan = haul_truth_at(result, 0, 0);
@@ -91,19 +92,35 @@ haul_journal_read_steps(PGconn *connection, haul_restore_plan *plan)
 void
 haul_journal_begin(PGconn *connection, const haul_restore_plan *plan, bool must_drop)
 {
-    /* The keys also let rows be changed under a publication of all tables. */
-    haul_run(connection,
-             DROP_SQL "CREATE SCHEMA " HAUL_JOURNAL_SCHEMA ";"
-                      "COMMENT ON SCHEMA " HAUL_JOURNAL_SCHEMA
-                      " IS 'The record of an unfinished pg_haul %s, for its --resume';"
-                      "CREATE TABLE " RUN
-                      " (fingerprint text PRIMARY KEY, must_drop boolean, older_extensions name[]);"
-                      "CREATE TABLE " STEPS " (step integer PRIMARY KEY);"
-                      "CREATE TABLE " LARGE_OBJECTS " (object oid PRIMARY KEY);"
-                      "CREATE UNLOGGED TABLE " NO_CRASH " AS SELECT;"
-                      "INSERT INTO " RUN
-                      " SELECT '%s', %s, ARRAY(SELECT extname FROM pg_catalog.pg_extension)",
-             plan->task->command, plan->fingerprint, must_drop ? "true" : "false");
+    /* A published table that subscribers lack would stop them, and unlogged ones are not published.
+     */
+    const char *unlogged =
+        haul_query_finds(connection, "SELECT FROM pg_catalog.pg_publication WHERE puballtables", 0)
+            ? "UNLOGGED"
+            : "";
+
+    /* The keys let rows be changed under such a publication of the archive's own. */
+    PGresult *result = haul_exec(
+        connection,
+        DROP_SQL "CREATE SCHEMA " HAUL_JOURNAL_SCHEMA ";"
+                 "COMMENT ON SCHEMA " HAUL_JOURNAL_SCHEMA
+                 " IS 'The record of an unfinished pg_haul %s, for its --resume';"
+                 "CREATE %s TABLE " RUN
+                 " (fingerprint text PRIMARY KEY, must_drop boolean, older_extensions name[]);"
+                 "CREATE %s TABLE " STEPS " (step integer PRIMARY KEY);"
+                 "CREATE %s TABLE " LARGE_OBJECTS " (object oid PRIMARY KEY);"
+                 "CREATE UNLOGGED TABLE " NO_CRASH " AS SELECT;"
+                 "INSERT INTO " RUN
+                 " SELECT '%s', %s, ARRAY(SELECT extname FROM pg_catalog.pg_extension)",
+        plan->task->command, unlogged, unlogged, unlogged, plan->fingerprint,
+        must_drop ? "true" : "false");
+
+    if (haul_state_is(result, "42501")) /* insufficient_privilege */
+        haul_throw(HAUL_EXIT_FAILED,
+                   "%s\nhint: The record for --resume is kept in a schema of its own, so the role "
+                   "needs CREATE on the database.",
+                   haul_server_message(connection, result));
+    PQclear(haul_check_result(connection, result));
 }
 
 void

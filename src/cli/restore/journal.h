@@ -14,6 +14,7 @@
 typedef struct haul_journal
 {
     bool exists;
+    bool is_lost;     /* it was unlogged, and a crash has emptied it */
     bool is_of_plan;  /* it has the plan's fingerprint */
     bool must_drop;   /* the drops of --clean are not finished */
     bool has_crashed; /* the server has emptied its unlogged tables since the journal was begun */

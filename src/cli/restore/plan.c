@@ -61,10 +61,11 @@ haul_rows_are_routed(const haul_restore_table *table)
     const haul_toc_entry *entry = table->rows != NULL ? table->rows->entry : NULL;
 
     /* Compare is_load_via_partition_root().  Older archives do not mark INSERTs that are routed. */
-    if (entry == NULL || !table->is_partition)
+    if (entry == NULL || !entry->has_data)
         return false;
-    return entry->definition[0] != '\0' || !haul_sql_begins(entry->copy, "COPY ") ||
-           !haul_sql_names_table(entry->copy + strlen("COPY "), table->schema, table->name);
+    if (!haul_sql_begins(entry->copy, "COPY "))
+        return table->is_partition || entry->definition[0] != '\0';
+    return !haul_sql_names_table(entry->copy + strlen("COPY "), table->schema, table->name);
 }
 
 bool

@@ -93,7 +93,7 @@ struct haul_restore_table
     bool is_partition;
     bool has_children;
     bool is_of_extension;
-    bool has_procedural_check; /* a check calls a function that might read other tables */
+    bool has_procedural_check; /* a check or a generated column might read other tables */
     bool owner_can_look_up;    /* a foreign key's trigger can read it before privileges are set */
 
     /* Set by order.c. */

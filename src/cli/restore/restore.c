@@ -26,6 +26,7 @@ typedef struct restorer
     haul_journal found; /* as this run found the journal */
     bool is_resumed;    /* this run goes on with that journal */
     bool has_journal;   /* the target has a journal of this plan */
+    bool has_dropped;   /* this run has committed drops */
     bool has_extension;
     size_t earlier_tables; /* that an earlier run has loaded */
 } restorer;
@@ -66,10 +67,62 @@ drop_remains(restorer *self)
     haul_restore_options options = *self->task->options;
 
     options.clean = options.if_exists = true;
-    haul_target_drop(
-        self->first, &haul_script_make(&self->arena, self->plan->archive, &options)->drops,
-        /* warns_of_missing = */ false, /* keeps_public = */ !self->task->options->clean);
+    haul_target_drop(self->first,
+                     &haul_script_make(&self->arena, self->plan->archive, &options)->drops,
+                     /* warns_of_missing = */ false,
+                     /* keeps_public = */ !self->task->options->clean, &self->has_dropped);
     haul_journal_end_drops(self->first);
+}
+
+/* Whether a table's rows are added to what is there, and would outlast the drops of --clean. */
+static bool
+is_appended_to(const haul_restore_table *table)
+{
+    return !table->is_made_here && !table->is_of_extension;
+}
+
+/* Refuses to start over if an earlier run has added rows to a table that would keep them. */
+static void
+refuse_second_load(restorer *self)
+{
+    for (size_t i = 0; i < self->plan->table_count; i++)
+        if (is_appended_to(&self->plan->tables[i]) && self->plan->tables[i].rows->is_done)
+            haul_throw(HAUL_EXIT_REFUSED,
+                       "starting over would add the rows of %s a second time\nhint: Use --resume, "
+                       "or empty the tables and drop the schema " HAUL_JOURNAL_SCHEMA ".",
+                       self->plan->tables[i].figures.name);
+}
+
+/* Refuses --resume without a journal if a run that finished may have added the rows already. */
+static void
+refuse_finished_run(restorer *self)
+{
+    haul_target_describe_tables(self->first, self->plan);
+    for (size_t i = 0; i < self->plan->table_count; i++)
+        if (is_appended_to(&self->plan->tables[i]) &&
+            haul_target_has_rows(self->first, &self->plan->tables[i]))
+            haul_throw(HAUL_EXIT_REFUSED,
+                       "there is no unfinished run, and %s has rows, which an earlier run may have "
+                       "added\nhint: To add the archive's rows anyway, leave out --resume.",
+                       self->plan->tables[i].figures.name);
+}
+
+/* Refuses to go on if a load would empty a table of rows that others have written meanwhile. */
+static void
+refuse_others_rows(restorer *self)
+{
+    for (size_t i = 0; i < self->plan->table_count; i++)
+    {
+        const haul_restore_table *table = &self->plan->tables[i];
+
+        /* A row source's table may hold parts, or stale rows, from an earlier run. */
+        if (table->rows != NULL && !table->rows->is_done && table->source == NULL &&
+            haul_table_stands_alone(table) && haul_target_has_rows(self->first, table))
+            haul_throw(HAUL_EXIT_REFUSED,
+                       "%s is not restored yet, but has rows from elsewhere\n"
+                       "hint: Save them if they matter, and empty the table.",
+                       table->figures.name);
+    }
 }
 
 /* Goes on with the target's journal or begins one, and does the drops of --clean. */
@@ -80,6 +133,9 @@ open_journal(restorer *self)
 
     self->found = haul_journal_read(self->first, self->plan);
     self->is_resumed = self->found.exists && options->resume;
+    if (self->is_resumed && self->found.is_lost)
+        haul_throw(HAUL_EXIT_REFUSED, "a crash has emptied the record of the unfinished run\n"
+                                      "hint: Use --clean without --resume to start over.");
     if (self->is_resumed && !self->found.is_of_plan)
         haul_throw(
             HAUL_EXIT_REFUSED,
@@ -88,15 +144,22 @@ open_journal(restorer *self)
     if (self->found.exists && !options->resume && !options->clean)
         haul_throw(HAUL_EXIT_REFUSED, "this database holds an unfinished restore or clone\n"
                                       "hint: Use --resume to go on, or --clean to start over.");
+    if (self->found.is_of_plan && !self->is_resumed)
+    {
+        haul_journal_read_steps(self->first, self->plan);
+        haul_target_describe_tables(self->first, self->plan);
+        refuse_second_load(self);
+    }
+    if (!self->found.exists && options->resume)
+        refuse_finished_run(self);
     if (self->found.exists)
         haul_journal_unlink_large_objects(self->first);
     else if (!options->clean)
         haul_target_refuse_existing(self->first, self->plan);
 
-    if (self->is_resumed)
-        haul_journal_read_steps(self->first, self->plan);
-    else
+    if (!self->is_resumed)
         haul_journal_begin(self->first, self->plan, /* must_drop = */ options->clean);
+    haul_journal_read_steps(self->first, self->plan);
     self->has_journal = true;
     haul_interrupt_set_note("pg_haul: the tables that were listed are complete; "
                             "run the command again with --resume to go on\n");
@@ -106,7 +169,8 @@ open_journal(restorer *self)
     else if (!self->is_resumed && options->clean)
     {
         haul_target_drop(self->first, &self->plan->script->drops,
-                         /* warns_of_missing = */ !options->if_exists, /* keeps_public = */ false);
+                         /* warns_of_missing = */ !options->if_exists, /* keeps_public = */ false,
+                         &self->has_dropped);
         haul_journal_end_drops(self->first);
     }
 }
@@ -129,13 +193,7 @@ start_over(restorer *self)
     haul_restore_plan *plan = self->plan;
     const char *obstacle = haul_journal_older_extension(self->first, plan);
 
-    for (size_t i = 0; i < plan->table_count; i++)
-    {
-        const haul_restore_table *table = &plan->tables[i];
-
-        if (!table->is_made_here && !table->is_of_extension && table->rows->is_done)
-            obstacle = table->figures.name;
-    }
+    refuse_second_load(self);
     if (obstacle != NULL)
         haul_throw(
             HAUL_EXIT_REFUSED,
@@ -186,6 +244,8 @@ run_stages(void *argument)
     if (self->is_resumed &&
         !haul_undo_stale_steps(self->plan, &self->found, self->first, self->jobs))
         start_over(self);
+    if (self->is_resumed)
+        refuse_others_rows(self);
     haul_order_steps(self->plan, /* loads_through_keys = */ self->has_extension);
     start_report(self);
     haul_run_stage(self->plan, HAUL_STAGE_FILL, run_step, self);
@@ -196,7 +256,7 @@ run_stages(void *argument)
     haul_do_in_order(self->plan, HAUL_STAGE_CLOSE, self->first);
 }
 
-/* After a failure, drops a journal that this run has begun and in which nothing is recorded. */
+/* After a failure, drops a journal that this run has begun and that has changed nothing. */
 static void
 drop_empty_journal(void *argument)
 {
@@ -205,7 +265,7 @@ drop_empty_journal(void *argument)
     for (size_t i = 0; i < self->plan->steps.count; i++)
         if (self->plan->steps.items[i]->is_done)
             return;
-    if (self->found.exists || PQstatus(self->first) != CONNECTION_OK)
+    if (self->found.exists || self->has_dropped || PQstatus(self->first) != CONNECTION_OK)
         return;
     if (PQtransactionStatus(self->first) != PQTRANS_IDLE)
         haul_run(self->first, "ROLLBACK");
@@ -250,7 +310,8 @@ restore(void *argument)
     if (self->has_journal)
         (void) snprintf(
             failure->epilogue, sizeof(failure->epilogue),
-            "%zu of %zu tables are complete; once the cause is put right, --resume goes on",
+            "%s%zu of %zu tables are complete; once the cause is put right, --resume goes on",
+            self->has_dropped ? "old objects are dropped, and " : "",
             count_tables(self, /* only_complete = */ true),
             count_tables(self, /* only_complete = */ false));
 }

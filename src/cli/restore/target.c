@@ -143,28 +143,51 @@ drop_one(PGconn *connection, const char *sql, bool warns_of_missing)
 
 void
 haul_target_drop(PGconn *connection, const haul_strings *drops, bool warns_of_missing,
-                 bool keeps_public)
+                 bool keeps_public, bool *has_dropped)
 {
     haul_run(connection, "BEGIN");
     for (size_t i = 0; i < drops->count; i++)
     {
         if (i > 0 && i % DROPS_PER_TRANSACTION == 0)
+        {
+            *has_dropped = true;
             haul_run(connection, "COMMIT; BEGIN");
+        }
         if (!(keeps_public && drops_public(drops->items[i])))
             drop_one(connection, drops->items[i], warns_of_missing);
     }
+    *has_dropped |= drops->count > 0;
     haul_run(connection, "COMMIT");
 }
 
-/* The OIDs of the tables and the domains with a check that calls a function not written in C. */
+bool
+haul_target_has_rows(PGconn *connection, const haul_restore_table *table)
+{
+    return table->relkind == 'r' &&
+           haul_run(connection, "SELECT FROM ONLY %s LIMIT 1", table->sql_name) > 0;
+}
+
+/*
+ * The OIDs of the tables and the domains with a check or a generated column that calls a function
+ * not written in C, directly or through an operator.
+ */
 #define PROCEDURAL_CHECKS_SQL                                                                      \
-    "SELECT conrelid, contypid FROM pg_catalog.pg_constraint AS k"                                 \
-    " JOIN pg_catalog.pg_depend AS d ON d.objid = k.oid"                                           \
-    "  AND d.classid = 'pg_catalog.pg_constraint'::pg_catalog.regclass"                            \
-    "  AND d.refclassid = 'pg_catalog.pg_proc'::pg_catalog.regclass"                               \
-    " JOIN pg_catalog.pg_proc AS p ON p.oid = d.refobjid"                                          \
-    " JOIN pg_catalog.pg_language AS l ON l.oid = p.prolang AND l.lanname NOT IN ('c', "           \
-    "'internal')"
+    "SELECT conrelid, contypid FROM ("                                                             \
+    "  SELECT tableoid, oid, conrelid, contypid FROM pg_catalog.pg_constraint WHERE contype = 'c'" \
+    "  UNION ALL SELECT e.tableoid, e.oid, adrelid, 0 FROM pg_catalog.pg_attrdef AS e"             \
+    "  JOIN pg_catalog.pg_attribute ON (attrelid, attnum) = (adrelid, adnum)"                      \
+    "  WHERE attgenerated <> '') AS k (catalog, id)"                                               \
+    " JOIN pg_catalog.pg_depend ON (classid, objid) = (catalog, id)"                               \
+    " JOIN (SELECT tableoid, oid, prolang FROM pg_catalog.pg_proc UNION ALL"                       \
+    "  SELECT o.tableoid, o.oid, prolang FROM pg_catalog.pg_operator AS o"                         \
+    "  JOIN pg_catalog.pg_proc AS f ON f.oid = oprcode) AS p (called_catalog, called)"             \
+    "  ON (refclassid, refobjid) = (called_catalog, called)"                                       \
+    " JOIN pg_catalog.pg_language AS l ON l.oid = prolang AND lanname NOT IN ('c', 'internal')"
+
+/* Such a domain may lie within any type that is not built in, such as an array or a range. */
+#define CHECKED_TABLES_SQL                                                                         \
+    "SELECT conrelid FROM checks UNION ALL SELECT attrelid FROM pg_catalog.pg_attribute"           \
+    " WHERE atttypid >= 16384 AND EXISTS (SELECT FROM checks WHERE contypid <> 0)"
 
 /*
  * A foreign key's trigger runs its query as the parent's owner, who may get the use of a schema
@@ -197,8 +220,7 @@ haul_target_describe_tables(PGconn *connection, haul_restore_plan *plan)
         " SELECT relkind, relpersistence = 'u', relispartition, relhassubclass,"
         "  c.oid IN (SELECT objid FROM pg_catalog.pg_depend"
         "   WHERE classid = 'pg_catalog.pg_class'::pg_catalog.regclass AND deptype = 'e'),"
-        "  c.oid IN (SELECT conrelid FROM checks UNION ALL SELECT attrelid FROM checks"
-        "   JOIN pg_catalog.pg_attribute ON atttypid = contypid AND contypid <> 0),"
+        "  c.oid IN (" CHECKED_TABLES_SQL "),"
         "  " OWNER_CAN_LOOK_UP_SQL ", c.oid::pg_catalog.regclass"
         " FROM pg_catalog.unnest(ARRAY[%s]::text[]) WITH ORDINALITY AS t (name, place)"
         " LEFT JOIN pg_catalog.pg_class AS c ON c.oid = pg_catalog.to_regclass(name) ORDER BY "

@@ -13,9 +13,15 @@ void haul_target_prepare_session(PGconn *connection, const haul_script *script);
 /* Throws with HAUL_EXIT_REFUSED if a schema, relation, type or routine of the plan's exists. */
 void haul_target_refuse_existing(PGconn *connection, const haul_restore_plan *plan);
 
-/* Runs the statements of --clean.  Those for missing objects are passed over. */
+/*
+ * Runs the statements of --clean, and passes over those for missing objects.  Sets *has_dropped
+ * once some have committed.
+ */
 void haul_target_drop(PGconn *connection, const haul_strings *drops, bool warns_of_missing,
-                      bool keeps_public);
+                      bool keeps_public, bool *has_dropped);
+
+/* Whether a table that exists has rows of its own. */
+bool haul_target_has_rows(PGconn *connection, const haul_restore_table *table);
 
 /* Fills in what the catalogs say about each of the plan's tables. */
 void haul_target_describe_tables(PGconn *connection, haul_restore_plan *plan);
