@@ -55,6 +55,7 @@ GUESSES = {
     "doubled backslashes": ("a int, b text", '1,"x"\n2,"y\\\\z"\n', [], ["1|x", "2|y\\\\z"],
                             "--escape"),
     "a title above years": (None, "By:,me\n\nid,2020\n1,5\n", [], ["id|2020", "1|5"], "--header"),
+    "a title above one column": ("a text", "Al\n\na\nBo\n", [], ["Bo"], "--skip"),
     "spaces": (None, "a b\n1 2.5\n3 4.5\n", [], ["1 2.5", "3 4.5"], "--delimiter"),
     "two delimiters": (None, "1,2;3\n4,5;6\n", [], ["1.2|3", "4.5|6"], "--delimiter"),
     "a tab in a CSV file": ("a text, b text", "x,\ty\n", [], ["x,|y"], "--delimiter"),

@@ -147,7 +147,10 @@ search(const haul_header_context *context, haul_heading *heading)
         {
             best = next;
             heading->row = i;
-            heading->title_guessed = is_title_guessed(&next, looks, is_set_off(grid, i));
+
+            /* In a file of one column, any line could be a row. */
+            heading->title_guessed =
+                grid->width == 1 || is_title_guessed(&next, looks, is_set_off(grid, i));
         }
         above = i;
     }
