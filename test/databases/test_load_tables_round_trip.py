@@ -61,6 +61,16 @@ def test_a_dumped_schema_comes_back(site, new_site, installation, form):
     assert site.value('INSERT INTO "Album" DEFAULT VALUES RETURNING id') == 5
 
 
+@pytest.mark.parametrize("form", ["csv", "text"])
+@pytest.mark.parametrize("values", [["word", "x"], ["x", " ", "word", "y"]])
+def test_a_row_that_holds_its_columns_name_comes_back(stock_site, form, values):
+    stock_site.sql("CREATE TABLE t (word text)")
+    stock_site.conn.execute("INSERT INTO t SELECT unnest(%s::text[])", [values])
+    dump(stock_site, "--schema", stock_site.schema, "--format", form)
+    load(stock_site, "--truncate")
+    assert stock_site.rows("TABLE t") == [(value,) for value in values]
+
+
 def test_a_dump_of_several_schemas_goes_back_to_each(stock_site, new_site):
     sites = [stock_site, new_site(stock_site.cluster, False)]
     for each in sites:

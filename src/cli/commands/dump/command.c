@@ -328,10 +328,12 @@ dump_to_folder(const source_options *source, file_flags *flags)
                              .path = flags->path};
     haul_failure failure = {0};
 
-    /* The folder's name says nothing of the format, and a load has only the files' names to go by.
-     */
+    /* The folder's name says nothing of the format.  A load goes by the files' names alone. */
     flags->path = "";
     dump.compression = choose_format(&dump.encoder, flags);
+
+    /* Without a header, a load could take a row that holds the columns' names for one. */
+    flags->header |= dump.encoder.format == &haul_text_format;
     choose_options(&dump.encoder, flags);
     dump.format_name = flags->format;
     dump.suffix = suffix_for(dump.encoder.format, flags->format, dump.compression);

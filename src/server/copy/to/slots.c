@@ -22,8 +22,7 @@
 /* The values in a batch.  A slow query's reader should wait little longer than under stdio. */
 #define PROMPT_BATCH_BYTES ((size_t) 2 << 10)
 
-/* The values in a batch that nobody reads row by row: compressed, in a container, or in one
- * message. */
+/* The values in a batch that nobody reads row by row: a stream, a container or a large message. */
 #define BATCH_BYTES ((size_t) 256 << 10)
 
 /*
