@@ -109,31 +109,75 @@ def test_names_match_as_people_save_them(stock_site):
     names = {"Album.csv": '"Album"', "album.csv": "album", "Genre.CSV.gz": "genre",
              "track.tsv": '"Track"', "InvoiceLine.csv": "invoice_line", "a%2Eb%2F.csv": '"a.b/"',
              "Media Type.csv": '"MediaType"', "sales.2024.csv": "sales_2024", "_x.csv": "_x",
-             f"{stock_site.schema}.named.csv": "named", "parts/1.csv": "parts", "bare": "bare"}
+             f"{stock_site.schema}.named.csv": "named", "parts/1.csv": "parts", "bare": "bare",
+             "item.tbl": "item"}
     for number, (file, table) in enumerate(names.items()):
         stock_site.sql(f"CREATE TABLE {table} (id int)")
         text = f"id\n{number}\n".encode()
         fill(stock_site, {file: gzip.compress(text) if file.endswith(".gz") else text})
-    fill(stock_site, {".hidden.csv": "id\n1\n", "parts/deeper/2.csv": "id\n1\n"})
+    fill(stock_site, {".hidden.csv": "id\n1\n"})
     stderr = load(stock_site).stderr
     assert contents(stock_site) == {
         table: [(f"({number})",)] for number, table in enumerate(names.values())}
-    assert 'passing over "in/.hidden.csv"' in stderr and 'passing over "in/parts/deeper"' in stderr
+    assert 'passing over "in/.hidden.csv"' in stderr
+    assert stderr.count("taking ") == 3 and 'taking "in/InvoiceLine.csv"' in stderr
 
 
 @pytest.mark.parametrize("file, status, message", [
     ("notes.txt", FAILED, 'there is no table for "in/notes.txt"'),
     ("piece.csv.bak", FAILED, 'there is no table for "in/piece.csv.bak"'),
     ("pg_class.csv", FAILED, "there is no table for"),
+    ("twin.bak", FAILED, 'there is no table for "in/twin.bak"'),
+    ("day_11_1.csv", FAILED, 'there is no table for "in/day_11_1.csv"'),
+    ("twin/year=1/a.csv", FAILED, "a folder within"),
     ("Singer.tsv", FAILED, "both "),
     ("singer/1.csv", FAILED, "both "),
     ("TWIN.csv", FAILED, '"in/TWIN.csv" could be for table'),
     ("pg_haul-dump.is.incomplete/x.csv", REFUSED, "was cut short")])
 def test_a_doubtful_entry_stops_the_load_before_any_row(shop, file, status, message):
-    shop.sql('CREATE TABLE twin (id int); CREATE TABLE "Twin" (id int)')
+    shop.sql('CREATE TABLE twin (id int); CREATE TABLE "Twin" (id int);'
+             "CREATE TABLE day_1_11 (id int)")
     fill(shop, {file: "id\n1\n"})
     stderr = refused(shop, status=status)
     assert message in stderr and "in/singer.csv:" not in stderr
+
+
+def test_names_are_cut_as_the_server_cuts_them(stock_site):
+    fill(stock_site, {"x" * 63 + "a.csv": "id\n1\n"})
+    for _ in range(2):
+        load(stock_site, "--create-if-missing", "--truncate")
+        assert contents(stock_site) == {"x" * 63: [("(1)",)]}
+    stock_site.sql("DROP TABLE " + "x" * 63)
+    fill(stock_site, {"x" * 63 + "b.csv": "id\n1\n"})
+    assert "both " in refused(stock_site, "--create-if-missing", status=FAILED)
+
+
+def test_rejects_of_files_with_different_layouts_are_for_one_table_again(stock_site):
+    stock_site.sql("CREATE TABLE t (id int CONSTRAINT c CHECK (id > 0), note text);"
+                   "CREATE TABLE good (LIKE t)")
+    fill(stock_site, {"t/1.csv": "id,note\n1,a\n-1,b\n", "t/2.csv": "note,id\nc,2\nd,-2\n",
+                      "good/1.csv": "id,note\n1,a\n", "good/2.csv": "id,note\n2,b\n"})
+    load(stock_site, "--rejects", "bad", status=REJECTS)
+    stock_site.sql("ALTER TABLE t DROP CONSTRAINT c")
+    os.rename(stock_site.folder / "in", stock_site.folder / "old")
+    os.rename(stock_site.folder / "bad", stock_site.folder / "in")
+    assert rows_by_table(load(stock_site)) == [("t", 2)]
+    assert stock_site.rows() == [(-2, "d"), (-1, "b"), (1, "a"), (2, "c")]
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_rejects_never_replace_an_input(shop, link):
+    (shop.folder / "bad").mkdir()
+    os.rename(shop.folder / "in/piece.csv", shop.folder / "bad/singer.csv")
+    link(shop.folder / "bad/singer.csv", shop.folder / "in/piece.csv")
+    assert "both an input" in load(shop, "--rejects", "bad", status=USAGE).stderr
+
+
+def test_a_dot_after_the_name_of_a_schema_is_no_mere_separator(stock_site):
+    stock_site.sql(f"CREATE TABLE {stock_site.schema}_t AS SELECT 7 AS id")
+    fill(stock_site, {f"{stock_site.schema}.t.csv": "id\n1\n"})
+    load(stock_site, "--truncate", "--create-if-missing")
+    assert contents(stock_site) == {f"{stock_site.schema}_t": [("(7)",)], "t": [("(1)",)]}
 
 
 def test_a_pipe_and_an_empty_folder_are_refused(stock_site):

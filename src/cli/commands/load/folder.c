@@ -1,5 +1,6 @@
 /*
- * folder.c: lists a folder of tables, and takes the suffixes off its entries' names.
+ * folder.c: lists a folder of tables, takes the suffixes off its entries' names, and names their
+ * files of rejects.
  */
 #include "cli/commands/load/folder.h"
 
@@ -15,6 +16,16 @@
 
 #define REASONS_SUFFIX ".reasons"
 
+/* These are usual for files of rows, although they name no format. */
+static const char *const other_data_suffixes[] = {".dat", ".tbl", ".psv", ".json", ".pgcopy"};
+
+static const char *
+path_in(haul_arena *arena, const char *folder, const char *name)
+{
+    return haul_arena_format(arena, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
+                             name);
+}
+
 /* The length of a name without the suffix of its compression. */
 static size_t
 uncompressed_length(const char *name)
@@ -25,14 +36,20 @@ uncompressed_length(const char *name)
     return length;
 }
 
-/* The length of a file's name without the suffixes of its format and its compression. */
+/*
+ * The length of a file's name without the suffixes of its format and its compression.  Any other
+ * suffix stays, so that neither sales.orders nor sales.bak is taken for the table "sales".
+ */
 static size_t
 stem_length(const char *name)
 {
     size_t length = uncompressed_length(name);
     const char *dot = memrchr(name, '.', length);
+    bool is_data = haul_format_of_name(name) != NULL;
 
-    return dot != NULL ? (size_t) (dot - name) : length;
+    for (size_t i = 0; i < haul_lengthof(other_data_suffixes); i++)
+        is_data |= haul_has_suffix(name, length, other_data_suffixes[i]);
+    return is_data && dot != NULL ? (size_t) (dot - name) : length;
 }
 
 /* Whether a file holds the reasons for a file of rejects that lies beside it. */
@@ -47,57 +64,71 @@ is_file_of_reasons(haul_arena *arena, const char *path)
                                  &status);
 }
 
-/* Adds a file or a subfolder.  A subfolder may be named like a file, as in orders.parquet/. */
-static void
-add_entry(haul_table_folder *folder, const char *path, bool is_folder)
+/* The paths of a folder's entries in order of name, but for those that a notice passes over. */
+static haul_strings
+list_paths(haul_arena *arena, const char *folder)
 {
-    haul_folder_entry *entry = &folder->entries[folder->count++];
-    const char *name = basename(path);
-    bool has_suffix = !is_folder || haul_format_of_name(name) != NULL;
-    haul_strings files = {0};
-    haul_location_status status;
+    haul_strings names = {0}, paths = {0};
 
-    entry->path = path;
-    entry->stem =
-        haul_arena_text(&folder->arena, name, has_suffix ? stem_length(name) : strlen(name));
-    if (is_folder)
-        haul_list_folder_files(&folder->arena, path, &(haul_strings){0}, &files);
-    else
-        haul_strings_add(&files, path);
-    for (size_t i = 0; i < files.count; i++)
+    if (!haul_location_list(folder, &names))
+        haul_throw_errno("could not list \"%s\"", folder);
+    for (size_t i = 0; i < names.count; i++)
     {
-        haul_arena_push(&folder->arena, &entry->files, "%s", files.items[i]);
-        if (haul_location_examine(files.items[i], &status))
-            entry->bytes += status.size;
+        const char *path = path_in(arena, folder, names.items[i]);
+
+        if (strcmp(names.items[i], HAUL_INCOMPLETE_DUMP) == 0)
+            haul_throw(HAUL_EXIT_REFUSED,
+                       "\"%s\" holds a dump that is still running, or was cut short\n"
+                       "hint: Let it finish, or dump again.",
+                       folder);
+        if (names.items[i][0] == '.')
+            haul_notice("passing over \"%s\", which is hidden", path);
+        else if (is_file_of_reasons(arena, path))
+            haul_notice("passing over \"%s\", which holds the reasons for rejected rows", path);
+        else
+            haul_arena_push(arena, &paths, "%s", path);
+        free((char *) names.items[i]);
     }
-    free(files.items);
+    free(names.items);
+    return paths;
 }
 
-/* Adds the entry of that name, or says why it is passed over, or throws. */
-static void
-consider_entry(haul_table_folder *folder, const haul_load_options *options, const char *name)
+/* Throws unless a path is a plain file or, if may_be_folder is set, a folder. */
+static haul_location_status
+examine(const haul_load_options *options, const char *path, bool may_be_folder)
 {
-    const char *slash = options->folder[strlen(options->folder) - 1] == '/' ? "" : "/";
-    const char *path = haul_arena_format(&folder->arena, "%s%s%s", options->folder, slash, name);
     haul_location_status status;
 
-    if (strcmp(name, HAUL_INCOMPLETE_DUMP) == 0)
-        haul_throw(HAUL_EXIT_REFUSED,
-                   "\"%s\" holds a dump that is still running, or was cut short\n"
-                   "hint: Let it finish, or dump again.",
-                   options->folder);
-    if (name[0] == '.')
-        haul_notice("passing over \"%s\", which is hidden", path);
-    else if (!haul_location_examine(path, &status))
+    if (!haul_location_examine(path, &status))
         haul_throw_errno("could not open \"%s\"", path);
-    else if (options->rejects != NULL && haul_is_same_file(path, options->rejects))
+    if (options->rejects != NULL && haul_is_same_file(path, options->rejects))
         haul_throw_usage("\"%s\" cannot be both an input and the folder for --rejects", path);
-    else if (status.kind == HAUL_LOCATION_STREAM)
+    if (status.kind == HAUL_LOCATION_STREAM)
         haul_throw(HAUL_EXIT_FAILED, "\"%s\" is neither a plain file nor a folder", path);
-    else if (is_file_of_reasons(&folder->arena, path))
-        haul_notice("passing over \"%s\", which holds the reasons for rejected rows", path);
+    if (status.kind == HAUL_LOCATION_FOLDER && !may_be_folder)
+        haul_throw(HAUL_EXIT_FAILED,
+                   "\"%s\" is a folder within a table's folder\n"
+                   "hint: Put all the files of a table directly in its folder.",
+                   path);
+    return status;
+}
+
+/* Describes a file or a subfolder.  A subfolder may be named like a file, as in orders.parquet/. */
+static haul_folder_entry
+read_entry(haul_arena *arena, const haul_load_options *options, const char *path)
+{
+    const char *name = basename(path);
+    haul_folder_entry entry = {path, haul_arena_text(arena, name, stem_length(name))};
+
+    if (examine(options, path, /* may_be_folder = */ true).kind == HAUL_LOCATION_FOLDER)
+        entry.files = list_paths(arena, path);
     else
-        add_entry(folder, path, status.kind == HAUL_LOCATION_FOLDER);
+        haul_arena_push(arena, &entry.files, "%s", path);
+    if (entry.files.count == 0)
+        haul_notice("\"%s\" has no file, so its table gets no rows", path);
+    for (size_t i = 0; i < entry.files.count; i++)
+        entry.bytes += examine(options, entry.files.items[i], /* may_be_folder = */ false).size;
+    return entry;
 }
 
 static void
@@ -111,36 +142,109 @@ haul_table_folder *
 haul_table_folder_read(const haul_load_options *options)
 {
     haul_table_folder *folder = haul_alloc(1, sizeof(*folder));
-    haul_strings names = {0};
+    haul_strings paths;
 
     haul_resource_remember(folder, release_folder);
-    if (!haul_location_list(options->folder, &names))
-        haul_throw_errno("could not list \"%s\"", options->folder);
-    folder->entries = haul_arena_array(&folder->arena, names.count, sizeof(*folder->entries));
-    for (size_t i = 0; i < names.count; i++)
+    paths = list_paths(&folder->arena, options->folder);
+    folder->entries = haul_arena_array(&folder->arena, paths.count, sizeof(*folder->entries));
+    for (; folder->count < paths.count; folder->count++)
     {
-        consider_entry(folder, options, names.items[i]);
-        free((char *) names.items[i]);
+        folder->entries[folder->count] =
+            read_entry(&folder->arena, options, paths.items[folder->count]);
+        folder->file_count += folder->entries[folder->count].files.count;
     }
-    free(names.items);
     if (folder->count == 0)
         haul_throw(HAUL_EXIT_REFUSED, "\"%s\" has no file to load", options->folder);
     return folder;
 }
 
-/* Rejected rows keep their text format.  Those of any other format are saved as CSV. */
-char *
-haul_folder_entry_rejects(haul_arena *arena, const haul_folder_entry *entry,
-                          const char *rejects_folder)
+/* ---- Rejects ---- */
+
+/* What tells one file from another, whatever their names. */
+typedef struct file_identity
+{
+    uint64_t device, inode;
+} file_identity;
+
+static int
+compare_identities(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(file_identity));
+}
+
+/* Zeros if there is no such file. */
+static file_identity
+identity_of(const char *path)
+{
+    haul_location_status status;
+
+    return haul_location_examine(path, &status) ? (file_identity){status.device, status.inode}
+                                                : (file_identity){0};
+}
+
+/*
+ * Sets where an entry's rejects go.  Rejected rows keep a text format, and are otherwise saved as
+ * CSV.  Inputs of different layouts make several files, which a subfolder keeps with their table.
+ */
+static void
+name_rejects(haul_arena *arena, haul_folder_entry *entry, const char *folder)
 {
     const char *name = entry->files.count > 0 ? basename(entry->files.items[0]) : "";
     size_t from = stem_length(name), to = uncompressed_length(name);
     const haul_format *format = haul_format_of_path(haul_plugin_folder(), name, to);
-    const char *slash = rejects_folder[strlen(rejects_folder) - 1] == '/' ? "" : "/";
+    bool keeps_suffix = haul_format_of_name(name) != NULL &&
+                        (format == NULL || format->reader == NULL || format->reader->fetch == NULL);
 
-    if (haul_format_of_name(name) == NULL ||
-        (format != NULL && format->reader != NULL && format->reader->fetch != NULL))
-        return haul_arena_format(arena, "%s%s%s.csv", rejects_folder, slash, entry->stem);
-    return haul_arena_format(arena, "%s%s%s%.*s", rejects_folder, slash, entry->stem,
-                             (int) (to - from), name + from);
+    if (entry->files.count > 1)
+        folder = entry->rejects_folder = path_in(arena, folder, entry->stem);
+    entry->rejects =
+        haul_arena_format(arena, "%s%s", path_in(arena, folder, entry->stem),
+                          keeps_suffix ? haul_arena_text(arena, name + from, to - from) : ".csv");
+}
+
+/* The paths of the files that an entry's rejects could replace. */
+static haul_strings
+paths_at_risk(haul_arena *arena, const haul_folder_entry *entry)
+{
+    haul_strings paths = {0}, names = {0};
+
+    haul_arena_push(arena, &paths, "%s", entry->rejects);
+    haul_arena_push(arena, &paths, "%s" REASONS_SUFFIX, entry->rejects);
+    if (entry->rejects_folder != NULL)
+        (void) haul_location_list(entry->rejects_folder, &names);
+    for (size_t i = 0; i < names.count; i++)
+    {
+        haul_arena_push(arena, &paths, "%s", path_in(arena, entry->rejects_folder, names.items[i]));
+        free((char *) names.items[i]);
+    }
+    free(names.items);
+    return paths;
+}
+
+void
+haul_table_folder_name_rejects(haul_table_folder *folder, const char *rejects_folder)
+{
+    haul_folder_entry *end = folder->entries + folder->count;
+    file_identity *inputs = haul_arena_array(&folder->arena, folder->file_count, sizeof(*inputs));
+    size_t count = 0;
+
+    for (const haul_folder_entry *entry = folder->entries; entry < end; entry++)
+        for (size_t i = 0; i < entry->files.count; i++)
+            inputs[count++] = identity_of(entry->files.items[i]);
+    qsort(inputs, count, sizeof(*inputs), compare_identities);
+    for (haul_folder_entry *entry = folder->entries; entry < end; entry++)
+    {
+        haul_strings paths;
+
+        name_rejects(&folder->arena, entry, rejects_folder);
+        paths = paths_at_risk(&folder->arena, entry);
+        for (size_t i = 0; i < paths.count; i++)
+        {
+            file_identity older = identity_of(paths.items[i]);
+
+            if (bsearch(&older, inputs, count, sizeof(*inputs), compare_identities) != NULL)
+                haul_throw_usage("\"%s\" cannot be both an input and a file for --rejects",
+                                 paths.items[i]);
+        }
+    }
 }

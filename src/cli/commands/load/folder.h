@@ -14,6 +14,10 @@ typedef struct haul_folder_entry
     haul_strings files; /* the file itself, or those of the subfolder */
     uint64_t bytes;     /* of the files, as they are stored */
 
+    /* haul_table_folder_name_rejects() sets these. */
+    const char *rejects;        /* the path of its file of rejects */
+    const char *rejects_folder; /* the subfolder of its own that holds that file, or NULL */
+
     /* haul_match_tables() sets these. */
     const char *table; /* qualified and quoted */
     bool exists;
@@ -22,7 +26,7 @@ typedef struct haul_folder_entry
 typedef struct haul_table_folder
 {
     haul_folder_entry *entries;
-    size_t count;
+    size_t count, file_count;
     haul_arena arena; /* for all of the above */
 } haul_table_folder;
 
@@ -32,9 +36,8 @@ typedef struct haul_table_folder
  */
 haul_table_folder *haul_table_folder_read(const haul_load_options *options);
 
-/* The path of an entry's file of rejects, within the folder that --rejects names. */
-char *haul_folder_entry_rejects(haul_arena *arena, const haul_folder_entry *entry,
-                                const char *rejects_folder);
+/* Names each entry's rejects within that folder.  Throws if they could replace an input. */
+void haul_table_folder_name_rejects(haul_table_folder *folder, const char *rejects_folder);
 
 /*
  * Finds each entry's table, or names the one to create, and sorts the entries by those names.

@@ -9,6 +9,7 @@
 
 #include "cli/common/table_file_name.h"
 #include "cli/input/file_name.h"
+#include "cli/input/input_error.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -36,7 +37,10 @@ typedef struct matcher
 
 /* ---- Names ---- */
 
-/* The letters and digits of a name, in lower case.  A name that has none is kept whole. */
+/*
+ * The letters and digits of a name, in lower case.  Numbers stay apart, since day_1_11 is not
+ * day_11_1.  A name that has no letter or digit is kept whole.
+ */
 static const char *
 letters_of(haul_arena *arena, const char *name)
 {
@@ -48,6 +52,9 @@ letters_of(haul_arena *arena, const char *name)
             letters[length++] = *at;
         else if (isalnum((unsigned char) *at))
             letters[length++] = (char) tolower((unsigned char) *at);
+        else if (length > 0 && isdigit((unsigned char) letters[length - 1]) &&
+                 isdigit((unsigned char) at[1]))
+            letters[length++] = '_';
     return haul_arena_format(arena, "%s", length > 0 ? letters : name);
 }
 
@@ -95,7 +102,7 @@ find_schema(const matcher *self, const char *first, const char *second)
     return name;
 }
 
-/* Finds the schema of a name, read as SQL reads it or as it is written; or throws. */
+/* Finds the schema of a name, read as SQL reads it or as it is written; or NULL. */
 static const char *
 schema_named(const matcher *self, const char *name, bool prefers_sql)
 {
@@ -107,8 +114,6 @@ schema_named(const matcher *self, const char *name, bool prefers_sql)
 
     free(as_written);
     free(as_sql);
-    if (found == NULL)
-        haul_throw(HAUL_EXIT_FAILED, "schema \"%s\" does not exist", name);
     return found;
 }
 
@@ -184,7 +189,7 @@ closest(const matcher *self, const haul_folder_entry *entry, const char *schema,
     return best;
 }
 
-/* The schema in which to create a table.  `given` is that of the entry's name, or NULL. */
+/* The schema in which to create a table, if it exists.  `given` is the entry's own, or NULL. */
 static const char *
 schema_to_create_in(const matcher *self, const char *given)
 {
@@ -213,24 +218,34 @@ match_entry(const matcher *self, haul_folder_entry *entry, bool keeps_spelling)
 {
     char *schema = NULL, *name = NULL;
     bool parsed = haul_parse_table_file_stem(entry->stem, strlen(entry->stem), &schema, &name);
-    const candidate *found = parsed ? closest(self, entry, schema, name) : NULL;
+    const candidate *found = NULL;
     const char *home = NULL;
     char plain[HAUL_NAME_BYTES + 1];
 
-    /* A dot may also be a mere separator, as in orders.2024.csv. */
-    if (found == NULL && strchr(entry->stem, '.') != NULL)
+    if (parsed)
+    {
+        /* The server cuts a long name short, so two entries may turn out to have one table. */
+        name[haul_clip(name, strlen(name), HAUL_NAME_BYTES)] = '\0';
+        found = closest(self, entry, schema, name);
+    }
+
+    /* A dot that follows no schema's name may be a mere separator, as in orders.2024.csv. */
+    if (found == NULL && strchr(entry->stem, '.') != NULL &&
+        (schema == NULL || schema_named(self, schema, /* prefers_sql = */ false) == NULL))
         found = closest(self, entry, NULL, entry->stem);
     entry->exists = found != NULL;
     if (found != NULL)
         entry->table = qualified(self, home = found->schema, found->name);
-    else if (parsed && (self->options->create || self->options->create_if_missing))
+    else if (parsed && (self->options->create || self->options->create_if_missing) &&
+             (home = schema_to_create_in(self, schema)) != NULL)
     {
         bool is_plain = !keeps_spelling && strchr(entry->stem, '%') == NULL &&
                         haul_table_name_for(haul_arena_format(self->arena, "%s.csv", name), plain);
 
-        entry->table =
-            qualified(self, home = schema_to_create_in(self, schema), is_plain ? plain : name);
+        entry->table = qualified(self, home, is_plain ? plain : name);
     }
+    if (found != NULL && (!parsed || strcasecmp(found->name, name) != 0))
+        haul_notice("taking \"%s\" for table %s", entry->path, entry->table);
     free(schema);
     free(name);
     if (home != NULL && self->schema != NULL && strcmp(home, self->schema) != 0)
@@ -253,7 +268,8 @@ check_all_matched(const matcher *self, const haul_table_folder *folder)
     if (count > 0)
         haul_throw(
             HAUL_EXIT_FAILED,
-            "there is no table for %s\nhint: A file is named TABLE.csv or SCHEMA.TABLE.csv. "
+            "there is no table for %s\nhint: A file is named TABLE.csv or SCHEMA.TABLE.csv, of a "
+            "schema that exists. "
             "Move other files out of the folder. For data, see --schema and --create-if-missing.",
             haul_strings_join(self->arena, &paths, ", "));
 }
@@ -288,6 +304,8 @@ haul_match_tables(haul_table_folder *folder, PGconn *connection, const haul_load
 
     if (options->schema != NULL)
         self.schema = schema_named(&self, options->schema, /* prefers_sql = */ true);
+    if (options->schema != NULL && self.schema == NULL)
+        haul_throw(HAUL_EXIT_FAILED, "schema \"%s\" does not exist", options->schema);
     read_candidates(&self);
     for (size_t i = 0; i < folder->count; i++)
         match_entry(&self, &entries[i], /* keeps_spelling = */ false);

@@ -203,9 +203,17 @@ check_combination(const haul_load_options *o, const haul_strings *arguments)
             haul_throw_usage("%s", rules[i].message);
 }
 
-void
-haul_list_folder_files(haul_arena *arena, const char *folder, const haul_strings *arguments,
-                       haul_strings *files)
+static void
+add_file(haul_load_options *options, const char *path)
+{
+    if (options->rejects != NULL && haul_is_same_file(path, options->rejects))
+        haul_throw_usage("\"%s\" cannot be both an input and the file for --rejects", path);
+    haul_strings_add(&options->files, path);
+}
+
+/* Adds a folder's regular files in order of name, and says why it passes over other entries. */
+static void
+add_folder(haul_load_options *options, const char *folder, const haul_strings *arguments)
 {
     haul_strings names = {0};
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
@@ -214,7 +222,7 @@ haul_list_folder_files(haul_arena *arena, const char *folder, const haul_strings
         haul_throw_errno("could not list \"%s\"", folder);
     for (size_t i = 0; i < names.count; i++)
     {
-        char *path = haul_arena_format(arena, "%s%s%s", folder, slash, names.items[i]);
+        char *path = haul_arena_format(&options->paths, "%s%s%s", folder, slash, names.items[i]);
         haul_location_status status;
 
         /* Uploads under way are meant to have hidden names, so these are no cause for a warning. */
@@ -223,7 +231,7 @@ haul_list_folder_files(haul_arena *arena, const char *folder, const haul_strings
         else if (!haul_location_examine(path, &status))
             haul_throw_errno("could not open \"%s\"", path);
         else if (status.kind == HAUL_LOCATION_FILE)
-            haul_strings_add(files, path);
+            add_file(options, path);
         else if (!is_named(path, arguments))
             haul_warning("passing over \"%s\", which is %s\nhint: Name it to load it too.", path,
                          status.kind == HAUL_LOCATION_FOLDER ? "a folder within a folder"
@@ -239,7 +247,6 @@ add_argument(haul_load_options *options, const char *path, const haul_strings *a
 {
     haul_location_status status = {0};
     bool found = strcmp(path, "-") == 0 || haul_location_examine(path, &status);
-    size_t known = options->files.count;
 
     /*
      * psql takes a connection string in this place.  The message does not quote the argument, which
@@ -257,13 +264,9 @@ add_argument(haul_load_options *options, const char *path, const haul_strings *a
     if (options->tables)
         options->folder = path;
     else if (status.kind == HAUL_LOCATION_FOLDER)
-        haul_list_folder_files(&options->paths, path, arguments, &options->files);
+        add_folder(options, path, arguments);
     else
-        haul_strings_add(&options->files, path);
-    for (size_t i = known; options->rejects != NULL && i < options->files.count; i++)
-        if (haul_is_same_file(options->files.items[i], options->rejects))
-            haul_throw_usage("\"%s\" cannot be both an input and the file for --rejects",
-                             options->files.items[i]);
+        add_file(options, path);
 }
 
 /* The table for a load without --table: that of --from-table, or one named after a lone file. */

@@ -47,13 +47,6 @@ void haul_load_options_parse(haul_load_options *options, haul_login *login, int 
 /* Whether two names stand for one file or folder.  Standard input equals only itself. */
 bool haul_is_same_file(const char *path, const char *other);
 
-/*
- * Adds the paths of a folder's regular files to `files` in order of name, and says why it passes
- * over other entries, unless `arguments` names them.  The paths are in the arena.
- */
-void haul_list_folder_files(haul_arena *arena, const char *folder, const haul_strings *arguments,
-                            haul_strings *files);
-
 /* Whether the load records its files in the load history; see history.h. */
 static inline bool
 haul_load_is_recorded(const haul_load_options *options)

@@ -463,16 +463,16 @@ static void
 run_part(void *argument)
 {
     load_run *run = argument;
-    bool created = false;
+    bool creates = run->part->relation == NULL;
 
     run->inputs = haul_load_inputs_find(run->options, /* login = */ NULL);
-    if (run->part->relation != NULL)
+    if (!creates)
         haul_destination_borrow(&run->destination, run->connection, run->part->relation);
-    else
-        created =
-            haul_open_destination(&run->destination, run->connection, run->options, &run->inputs);
+    else if (!haul_open_destination(&run->destination, run->connection, run->options, &run->inputs))
+        haul_throw(HAUL_EXIT_REFUSED, "table %s has appeared since the load began",
+                   run->options->table);
     run->destination.postponed_keys = run->part->postponed_keys;
-    load_destination(run, created);
+    load_destination(run, creates);
     if (run->plan.send.steps != NULL)
         haul_step_totals_print(run->plan.send.steps);
 }

@@ -30,6 +30,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* One of the tables. */
 typedef struct member
@@ -38,6 +39,7 @@ typedef struct member
     haul_relation relation; /* zeroed if the table is to be created */
     int64_t old_rows;       /* how many --truncate has removed, or -1 if that is not known */
     haul_load_part part;    /* its rejects are freed early, unless they hold rows */
+    const char *new_folder; /* for its rejects, and removed unless it gets any; or NULL */
     haul_load_result result;
     haul_table_figures figures;
 } member;
@@ -66,6 +68,8 @@ release_members(void *resource)
     {
         if (table->part.rejects != NULL)
             haul_rejects_free(table->part.rejects);
+        if (table->new_folder != NULL)
+            (void) rmdir(table->new_folder);
         haul_destination_free(&table->part.destination);
         haul_relation_free(&table->relation);
     }
@@ -89,19 +93,30 @@ options_for(const folder_load *load, const member *table)
 
 /* ---- Before the first row ---- */
 
-/* Makes sure of the folder for --rejects.  Each table that has any keeps two files open. */
-static void
-prepare_rejects_folder(const char *path)
+/* Makes sure of a folder for rejects, and returns whether it is new. */
+static bool
+make_rejects_folder(const char *path)
 {
+    bool is_new = mkdir(path, ACCESSPERMS) == 0;
     haul_location_status status;
-    struct rlimit files;
 
-    if (mkdir(path, ACCESSPERMS) == 0)
+    if (is_new)
         haul_sync_name(path);
     else if (errno != EEXIST)
         haul_throw_errno("could not create the folder \"%s\"", path);
     if (!haul_location_examine(path, &status) || status.kind != HAUL_LOCATION_FOLDER)
         haul_throw_usage("with --tables, --rejects names a folder, and \"%s\" is not one", path);
+    return is_new;
+}
+
+/* Each table that has rejects keeps two files open until the commit. */
+static void
+prepare_rejects(haul_table_folder *folder, const char *path)
+{
+    struct rlimit files;
+
+    (void) make_rejects_folder(path);
+    haul_table_folder_name_rejects(folder, path);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         (void) setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
@@ -220,16 +235,18 @@ order_tables(folder_load *load)
 
 /* Makes a table's rejects, which the member owns, since they must outlast the table's load. */
 static haul_rejects *
-create_rejects(const folder_load *load, const member *table)
+create_rejects(const folder_load *load, member *table)
 {
     const haul_load_options *options = load->options;
-    haul_rejects *rejects = haul_rejects_create(&(haul_rejects_options){
-        .path = options->rejects != NULL
-                    ? haul_folder_entry_rejects(load->arena, table->entry, options->rejects)
-                    : NULL,
-        .most_rows = options->max_rejects,
-        .dry_run = options->dry_run,
-        .earlier_rows = load->total.rejected});
+    const char *folder = table->entry->rejects_folder;
+    haul_rejects *rejects;
+
+    if (folder != NULL && make_rejects_folder(folder))
+        table->new_folder = folder;
+    rejects = haul_rejects_create(&(haul_rejects_options){.path = table->entry->rejects,
+                                                          .most_rows = options->max_rejects,
+                                                          .dry_run = options->dry_run,
+                                                          .earlier_rows = load->total.rejected});
 
     haul_resource_forget(rejects);
     return rejects;
@@ -318,17 +335,13 @@ haul_load_tables(const haul_load_options *options, haul_login *login)
     double started = haul_now();
     haul_table_folder *folder = haul_table_folder_read(options);
     folder_load *load = haul_arena_array(&folder->arena, 1, sizeof(*load));
-    size_t files = 0;
 
     *load = (folder_load){options, &folder->arena};
     for (size_t i = 0; i < folder->count; i++)
-    {
-        files += folder->entries[i].files.count;
         load->bytes += folder->entries[i].bytes;
-    }
-    haul_check_enough_files(options, files);
+    haul_check_enough_files(options, folder->file_count);
     if (options->rejects != NULL)
-        prepare_rejects_folder(options->rejects);
+        prepare_rejects(folder, options->rejects);
     if (options->jobs > 1)
         haul_notice("using one connection, because --tables needs one transaction");
 
@@ -352,6 +365,7 @@ haul_load_tables(const haul_load_options *options, haul_login *login)
         haul_print_table_of_many(&table->figures, &(haul_load_summary){options, &table->result,
                                                                        table->entry->files.count});
     }
-    haul_print_total_of_many(started, &(haul_load_summary){options, &load->total, files});
+    haul_print_total_of_many(started,
+                             &(haul_load_summary){options, &load->total, folder->file_count});
     return load->total.rejected > 0;
 }
