@@ -413,3 +413,54 @@ def test_a_dump_that_ends_early_leaves_no_table_file(site, start, how):
     site.sql(f"SELECT pg_advisory_unlock({GATE})")
     wait_for(lambda: not site.sessions(), "the sessions to end")
     assert listing(site) == [MARK] if how == "kill" else site.files() == []
+
+
+@pytest.mark.parametrize("change, status", [
+    ("ALTER SCHEMA {0}_b RENAME TO {0}_c; CREATE SCHEMA {0}_b AUTHORIZATION {1}; SET ROLE {1};"
+     " CREATE TABLE {0}_b.p (i int)", FAILED),
+    ("ALTER TABLE {0}_b.p ATTACH PARTITION two FOR VALUES IN (2)", FAILED),
+    ("CREATE TABLE new AS SELECT 3 AS i; ALTER TABLE {0}_b.p ATTACH PARTITION new DEFAULT", 0)])
+def test_a_change_that_no_lock_prevents_gives_no_wrong_file(stock_site, start, change, status):
+    site, other = stock_site, f"{stock_site.schema}_b"
+    site.admin.execute(f"CREATE SCHEMA {other} AUTHORIZATION {ROLE}")
+    site.sql(GATED + f"""CREATE TABLE {other}.p (i int) PARTITION BY LIST (i);
+        CREATE TABLE one PARTITION OF {other}.p FOR VALUES IN (1); INSERT INTO one VALUES (1);
+        CREATE TABLE two AS SELECT 2 AS i; SELECT pg_advisory_lock({GATE})""")
+    process = start(site, "-t", "gated", "-t", f"{other}.p", "--enable-row-security")
+    wait_until_blocked(site)
+    site.admin.execute(change.format(site.schema, ROLE) + "; RESET ROLE")
+    site.sql(f"SELECT pg_advisory_unlock({GATE})")
+    printed = finish(process, status)
+    if status == 0:
+        assert dumped(site)[f"{other}.p"] == ["1"]
+    else:
+        assert "during the dump" in printed[-1]["error"]
+
+
+def test_a_dump_needs_no_right_to_set_config(server, database, folder):
+    with server.connect(database) as conn:
+        conn.execute(f"""CREATE ROLE reader_{database} LOGIN; CREATE TABLE t AS SELECT 1 AS i;
+            GRANT SELECT ON t TO PUBLIC; REVOKE EXECUTE ON FUNCTION set_config FROM PUBLIC""")
+    assert subprocess.check_output(["pg_haul", "dump", "-U", f"reader_{database}", "-t", "t"],
+                                   env=server.env(database), text=True) == "i\n1\n"
+
+
+def test_only_the_first_connection_waits_for_what_a_policy_reads(stock_site, start):
+    """Another could wait behind a session that waits for the first, and so for ever."""
+    site = stock_site
+    site.sql(GATED + f"""CREATE TABLE allowed AS SELECT 1 AS i; CREATE TABLE t AS SELECT 1 AS i;
+        CREATE TABLE u AS SELECT 1 AS i; SELECT pg_advisory_lock({GATE})""")
+    for name in "tu":
+        site.sql(f"""ALTER TABLE {name} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+            CREATE POLICY p ON {name} USING (i IN (TABLE allowed))""")
+    site.sql("BEGIN; LOCK allowed")
+    process = start(site, "-t", "gated", "-t", "t", "-t", "u", "-j2", "--enable-row-security")
+    wait_until_blocked(site)
+    site.sql(f"SELECT pg_advisory_unlock({GATE})")
+    wait_for(lambda: site.sessions("wait_event = 'relation' AND query LIKE 'COPY%'"), "a COPY")
+    waiting, = site.sessions("wait_event = 'relation' AND query LIKE 'COPY%'")
+    assert waiting == site.admin.execute("SELECT pid FROM pg_stat_activity WHERE pid = ANY (%s)"
+                                         " ORDER BY backend_start", [site.sessions()]).fetchone()[0]
+    site.sql("COMMIT")
+    finish(process)
+    assert dumped(site)["t"] == dumped(site)["u"] == ["1"]

@@ -56,7 +56,8 @@ start_copy(copy_out *copy, size_t part, size_t part_count, bool is_binary)
     haul_buffer sql = {0};
     PGresult *result;
 
-    haul_putf(&sql, HAUL_LARGE_MESSAGES_SQL "; COPY ");
+    haul_ask_for_large_messages(copy->connection);
+    haul_putf(&sql, "COPY ");
     if (part_count == 1 && table->kind == HAUL_CLONE_ORDINARY && *table->columns != '\0')
         haul_putf(&sql, "%s (%s)", table->sql_name, table->columns);
     else

@@ -304,8 +304,8 @@ haul_export_start(haul_export *self, const haul_dump_encoder *encoder)
         put_source(self, encoder, part, &sql);
         put_options(connection, encoder, &sql);
 
-        haul_run(connection, "SET LOCAL row_security = %s;" HAUL_LARGE_MESSAGES_SQL,
-                 self->row_security ? "on" : "off");
+        haul_run(connection, "SET LOCAL row_security = %s", self->row_security ? "on" : "off");
+        haul_ask_for_large_messages(connection);
         result = PQexecParams(connection, sql.data, 0, NULL, NULL, NULL, NULL, 0);
 
         /* This error shares its SQLSTATE with every other lack of privilege. */

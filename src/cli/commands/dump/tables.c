@@ -98,7 +98,10 @@ share_snapshot(folder_run *run)
     free(begin);
 }
 
-/* Locks a table on a further connection, if that takes no waiting. */
+/*
+ * Locks a table on a further connection, if that takes next to no waiting.  Planning a query also
+ * locks the table's indexes, and what its policies and its condition read.
+ */
 static bool
 lock_at_once(PGconn *connection, const haul_selected_table *table)
 {
@@ -107,8 +110,11 @@ lock_at_once(PGconn *connection, const haul_selected_table *table)
 
     if (!table->takes_lock_command)
         return false;
-    result = haul_exec(connection, "LOCK TABLE %s IN ACCESS SHARE MODE NOWAIT",
-                       table->relation.own_rows);
+    result = haul_exec(connection,
+                       "LOCK TABLE %1$s IN ACCESS SHARE MODE NOWAIT; SET LOCAL lock_timeout = 100;"
+                       "SELECT FROM (SELECT FROM %1$s %2$s\n) AS rows LIMIT 0;"
+                       "SET LOCAL lock_timeout TO DEFAULT",
+                       table->relation.own_rows, table->condition);
     is_refused = haul_state_is(result, HAUL_LOCK_NOT_AVAILABLE);
     PQclear(is_refused ? result : haul_check_result(connection, result));
     return !is_refused;
@@ -118,6 +124,26 @@ static void
 close_file(void *file)
 {
     close(((haul_dump_file *) file)->descriptor);
+}
+
+/*
+ * Throws unless the COPY has read the tables that the snapshot shows.  The dump's locks prevent
+ * neither the renaming of a schema nor ATTACH PARTITION.  The catalogs are read under the snapshot,
+ * and the functions see the present.  A partition that is newer than the snapshot does no harm.
+ */
+static void
+check_same_tables(PGconn *connection, const haul_relation *relation)
+{
+    if (haul_query_finds(
+            connection,
+            "SELECT WHERE pg_catalog.to_regclass($1)::pg_catalog.oid IS DISTINCT FROM $2"
+            " OR EXISTS (SELECT FROM pg_catalog.pg_partition_tree($2)"
+            "   JOIN pg_catalog.pg_class ON oid = relid WHERE level > 0 AND NOT EXISTS ("
+            "     SELECT FROM pg_catalog.pg_inherits"
+            "      WHERE inhrelid = relid AND inhparent = parentrelid))",
+            2, relation->sql_name, relation->oid))
+        haul_throw(HAUL_EXIT_FAILED, "its schema was renamed, or it gained a partition, during the "
+                                     "dump\nhint: Run the dump again.");
 }
 
 /* Writes and syncs the file of a table_job, whose table is locked.  This runs under haul_try(). */
@@ -146,6 +172,7 @@ write_table(void *argument)
     haul_transfer(&export, &encoder, &job->file);
     haul_dump_encoder_close(&encoder);
     haul_table_free(&export.table);
+    check_same_tables(job->connection, &export.relation);
     if (fsync(job->file.descriptor) != 0)
         haul_throw_errno("could not write \"%s\"", job->file.path);
 }
