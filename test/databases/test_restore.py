@@ -347,6 +347,16 @@ def test_clean_keeps_everything_if_another_object_needs_a_table(server, shop):
     assert target.contents() == before
 
 
+def test_clean_leaves_the_slot_of_a_subscription(installation, folder):
+    with harness.Cluster(installation, {"wal_level": "logical"}) as cluster:
+        target = Database(cluster, "SELECT pg_create_logical_replication_slot('s', 'pgoutput')")
+        target.sql(f"CREATE SUBSCRIPTION s CONNECTION '{cluster.dsn(target.name)}' PUBLICATION p"
+                   " WITH (connect = false)")
+        assert "leaves the slot" in target.restore(target.dump(folder), "--clean", "--if-exists")[1]
+        assert target.sql("SELECT slot_name FROM pg_replication_slots") == [("s",)]
+        assert target.sql("SELECT subslotname FROM pg_subscription") == [("s",)]
+
+
 def test_bad_arguments_change_nothing(server, shop, folder):
     target = Database(server)
     before = target.contents()
@@ -520,7 +530,8 @@ def kill_at_random(installation, sample, seed, targets):
                     cluster.start()
                     # A crash after the last commit empties an unlogged table as ever.
                     if not is_unfinished(target) and target.sql("SELECT FROM pg_event_trigger"):
-                        target.sql("INSERT INTO scratch VALUES (1, 1) ON CONFLICT DO NOTHING")
+                        target.sql("SET session_replication_role = replica;"
+                                   "INSERT INTO scratch VALUES (1, 1) ON CONFLICT DO NOTHING")
                 else:
                     process.kill()
                     messages = process.communicate()[1]

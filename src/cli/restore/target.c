@@ -8,6 +8,8 @@
 /* Drops commit after this many, since the server's table of locks is small. */
 #define DROPS_PER_TRANSACTION 200
 
+#define DROP_SUBSCRIPTION "DROP SUBSCRIPTION "
+
 /* undefined_object, undefined_table, undefined_function, undefined_column, invalid_schema_name */
 #define MISSING_STATES "42704 42P01 42883 42703 3F000"
 
@@ -120,14 +122,24 @@ drop_one(PGconn *connection, const char *sql, bool warns_of_missing)
 {
     PGresult *result = haul_savepoint_exec(connection, "%s", sql);
 
-    /* A subscription that has a slot cannot be dropped in a transaction block. */
-    if (haul_state_is(result, "25001"))
+    /*
+     * Only a subscription that has a slot cannot be dropped in a transaction block.  A restored one
+     * names the slot of the original, which must not be dropped with it.
+     */
+    if (haul_state_is(result, "25001") && haul_sql_begins(sql, DROP_SUBSCRIPTION))
     {
-        haul_savepoint_end(connection, /* keep = */ false);
-        haul_run(connection, "COMMIT");
-        haul_run(connection, "%s", sql);
-        haul_run(connection, "BEGIN");
+        const char *name = sql + strlen(DROP_SUBSCRIPTION);
+        int length;
+
+        name += haul_sql_begins(name, "IF EXISTS ") ? strlen("IF EXISTS ") : 0;
+        length = (int) strlen(name) - (int) strlen(";");
         PQclear(result);
+        haul_savepoint_end(connection, /* keep = */ false);
+        haul_run(
+            connection,
+            "ALTER SUBSCRIPTION %.*s DISABLE; ALTER SUBSCRIPTION %.*s SET (slot_name = NONE); %s",
+            length, name, length, name, sql);
+        haul_warning("--clean leaves the slot of subscription %.*s at its publisher", length, name);
         return;
     }
     if (haul_state_is(result, MISSING_STATES))
