@@ -36,6 +36,11 @@ GATE = """
         IF current_setting('test.fail', true) = n::text THEN RAISE 'gate % is shut', n; END IF;
         RETURN true;
     END$$;"""
+ROUTED = """
+    CREATE TYPE e AS ENUM ('a'); CREATE TABLE p (k int, v e) PARTITION BY LIST (k);
+    CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1) PARTITION BY HASH (v);
+    CREATE TABLE p10 PARTITION OF p1 FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+    CREATE TABLE p2 (LIKE p); INSERT INTO p VALUES (1, 'a'); INSERT INTO p2 VALUES (2, 'a');"""
 TUPLES_OK = psycopg.pq.ExecStatus.TUPLES_OK
 _numbers = itertools.count()
 
@@ -151,7 +156,7 @@ def formats(statements):
 
 # ---- The result ----
 
-@pytest.mark.parametrize("sides", ["server", "stock_server"])
+@pytest.mark.parametrize("sides", ["server", pytest.param("stock_server", marks=pytest.mark.long)])
 def test_a_clone_is_what_pg_restore_makes(request, new_database, sides):
     cluster = request.getfixturevalue(sides)
     source, target = new_database(cluster, RICH), new_database(cluster)
@@ -165,7 +170,8 @@ def test_a_clone_is_what_pg_restore_makes(request, new_database, sides):
     assert target.sql("SELECT FROM pg_stats WHERE tablename = 'built_in'")
 
 
-@pytest.mark.parametrize("other, integers", [("server", "text"), ("stock_server", "binary")])
+@pytest.mark.parametrize("other, integers", [
+    ("server", "text"), pytest.param("stock_server", "binary", marks=pytest.mark.long)])
 def test_binary_is_used_where_it_is_safe_and_pays(request, server, new_database, other, integers):
     source = new_database(server, RICH)
     with logged_statements(source) as statements:
@@ -205,7 +211,8 @@ def test_a_large_table_is_read_in_ranges_of_blocks(stock_server, new_database):
     assert target.sql("SELECT a FROM t ORDER BY 1") == [(n,) for n in range(1, 2101)]
 
 
-@pytest.mark.parametrize("encodings", [("LATIN1", "UTF8"), ("UTF8", "LATIN1")])
+@pytest.mark.parametrize("encodings", [
+    ("LATIN1", "UTF8"), pytest.param(("UTF8", "LATIN1"), marks=pytest.mark.long)])
 def test_the_encodings_may_differ(server, new_database, encodings):
     source, target = (new_database(server, options=f"ENCODING '{name}'") for name in encodings)
     source.sql("""CREATE TABLE "é" AS SELECT 'ü'::text AS "ñ"; CREATE TABLE other (a int);
@@ -237,6 +244,7 @@ def oldest_server(installation, folder):
         yield cluster
 
 
+@pytest.mark.long
 def test_the_source_may_be_an_older_major(oldest_server, server, new_database):
     schema = re.sub(r"^.*(clone_config|INTO config_).*$| REFERENCES config_parent", "", RICH,
                     flags=re.MULTILINE)
@@ -288,6 +296,36 @@ def test_the_targets_own_configuration_rows_are_replaced_only_when_told(server, 
     assert target.sql("SELECT id FROM config_parent ORDER BY 1") == [(1,), (100,)]
 
 
+def test_rows_are_not_routed_in_a_tree_with_a_foreign_partition(server, new_database):
+    source = new_database(server, ROUTED + """
+        CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRAPPER w;
+        CREATE FOREIGN TABLE p3 PARTITION OF p FOR VALUES IN (3) SERVER s""")
+    assert "has a foreign partition" in clone(source, new_database(server), status=REFUSED)
+
+
+def test_a_target_without_array_nulls_is_refused(server, new_database):
+    source = new_database(server, """CREATE TYPE c AS (a money);
+                                     CREATE TABLE t AS SELECT ARRAY['x', NULL] AS a, NULL::c""")
+    target = new_database(server)
+    target.set("array_nulls = off")
+    assert "array_nulls is off" in clone(source, target, status=REFUSED)
+    target.dsn += " options='-c array_nulls=on'"
+    clone(source, target)
+    assert target.sql("SELECT a[2] FROM t") == [(None,)]
+
+
+def test_a_selection_that_misses_something_is_reported(server, new_database):
+    source, target = new_database(server, ROUTED), new_database(server)
+    assert "--table typo selects nothing" in clone(source, target, "-t", "p2", "-t", "typo",
+                                                   status=REFUSED)
+    assert "--schema typo selects nothing" in clone(source, target, "-n", "public", "-n", "typo",
+                                                    status=REFUSED)
+    target.sql("CREATE TYPE e AS ENUM ('a')")
+    with cloning(source, target, "-t", "p") as process:
+        assert "public.p will lack partitions" in process.communicate(timeout=120)[1]
+        assert process.returncode == 0
+
+
 def test_verify_notices_a_value_that_the_target_has_changed(server, new_database):
     source = new_database(server, """
         CREATE DOMAIN d AS numeric;
@@ -336,7 +374,8 @@ def test_a_given_snapshot_decides_schema_and_rows(server, new_database):
 
 
 @pytest.mark.parametrize("change", [
-    "TRUNCATE t", "ALTER TABLE t ALTER a TYPE bigint", "DROP TABLE t; CREATE TABLE t (a int)",
+    "TRUNCATE t", pytest.param("ALTER TABLE t ALTER a TYPE bigint", marks=pytest.mark.long),
+    "DROP TABLE t; CREATE TABLE t (a int)",
     "ALTER TABLE t DROP a, ADD a int",
     "ALTER TABLE t RENAME TO v; ALTER TABLE u RENAME TO t; ALTER TABLE v RENAME TO u"])
 def test_a_table_replaced_since_a_given_snapshot_is_refused(server, new_database, change):
@@ -345,6 +384,31 @@ def test_a_table_replaced_since_a_given_snapshot_is_refused(server, new_database
         source.sql(change)
         assert "after the snapshot was taken" in clone(source, new_database(server), "--snapshot",
                                                        snapshot, status=REFUSED)
+
+
+@pytest.mark.parametrize("change", [
+    "ALTER TABLE p ATTACH PARTITION p2 FOR VALUES IN (2)", "ALTER TABLE p DETACH PARTITION p1"])
+def test_a_routed_tree_changed_since_a_given_snapshot_is_refused(server, new_database, change):
+    source = new_database(server, ROUTED)
+    with exported_snapshot(source) as snapshot:
+        source.sql(change)
+        assert "after the snapshot was taken" in clone(source, new_database(server), "--snapshot",
+                                                       snapshot, status=REFUSED)
+
+
+def test_a_partition_attached_to_a_routed_tree_meanwhile_is_refused(server, new_database):
+    source, target = new_database(server, GATE + ROUTED + """
+        ALTER TABLE p ADD CHECK (gate(1));
+        CREATE TABLE first (a int CHECK (gate(1)));
+        INSERT INTO first SELECT generate_series(1, 999)"""), new_database(server)
+    with target.connect() as gate:
+        gate.execute("SELECT pg_advisory_lock(1)")
+        with cloning(source, target) as process:
+            wait_for(lambda: target.waits("advisory"), "the first table")
+            source.sql("CREATE TABLE p3 (LIKE p INCLUDING ALL);"
+                       "ALTER TABLE p ATTACH PARTITION p3 DEFAULT")
+            gate.close()
+            assert "partitions of public.p have changed" in finish(process, REFUSED)
 
 
 def test_a_table_refilled_while_the_clone_waits_for_it_has_its_new_rows(server, new_database):
@@ -453,6 +517,7 @@ def assert_balances_add_up(database):
                         "  FROM pgbench_history") == [(True, 100000)]
 
 
+@pytest.mark.long
 def test_a_clone_under_a_write_load_has_balances_that_add_up(server, new_database):
     source, target = bank(new_database, server), new_database(server)
     with write_load(source):
@@ -472,6 +537,7 @@ def test_the_manuals_move_with_no_downtime(new_cluster, new_database, folder):
 
     with write_load(source):
         run(follow)
+    source.sql("SELECT setval('pgbench_history_id_seq', 500000, false)")
     run(switch)
     assert target.contents() == source.contents()
     assert not source.sql("SELECT FROM pg_replication_slots")
@@ -480,7 +546,8 @@ def test_the_manuals_move_with_no_downtime(new_cluster, new_database, folder):
 # ---- Interruptions ----
 
 @pytest.mark.parametrize("sides, gate", [
-    ("server", 1), ("server", 2), pytest.param("stock_server", 1, marks=pytest.mark.long),
+    ("server", 1), pytest.param("server", 2, marks=pytest.mark.long),
+    pytest.param("stock_server", 1, marks=pytest.mark.long),
     pytest.param("stock_server", 2, marks=pytest.mark.long)])
 def test_a_resumed_clone_is_the_source_as_it_is_now(request, new_database, sides, gate):
     """Gate 1 stops the first run among the rows, and gate 2 after the keys and the triggers."""
@@ -549,6 +616,7 @@ def kill_and_resume(new_cluster, new_database, seed, victims):
     assert target.contents() == source.contents()
 
 
+@pytest.mark.long
 def test_running_again_after_kills(new_cluster, new_database):
     kill_and_resume(new_cluster, new_database, 0, ["command", "target"])
 

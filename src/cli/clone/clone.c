@@ -7,6 +7,7 @@
  */
 #include "cli/clone/clone.h"
 
+#include "cli/clone/checks.h"
 #include "cli/clone/config_tables.h"
 #include "cli/clone/rows.h"
 #include "cli/clone/schema_dump.h"
@@ -34,12 +35,14 @@ begin_source(clone_state *self)
 
     haul_clone_source_check_apart(source, target);
     haul_clone_source_begin(source, options);
+    haul_clone_check_selection(source);
 
     /* pg_restore compares these names with the archive's, byte for byte. */
     options->restore.schemas = source->selection.schemas;
     options->restore.tables = source->selection.tables;
 
     haul_check_libpq(target, PQsetClientEncoding(target, source->encoding) == 0);
+    haul_clone_check_settings(source, target);
     self->resumes =
         options->restore.resume &&
         haul_query_finds(target, "SELECT WHERE pg_catalog.to_regnamespace($1) IS NOT NULL", 1,

@@ -7,6 +7,7 @@
  *     clone.c          the order of the steps, and the row source's callbacks
  *     source.c         the source's connections, its snapshot and its locks
  *     table_list.c     what the source's catalogs say about the tables
+ *     checks.c         checks the selection and the target's settings
  *     schema_dump.c    runs pg_dump
  *     rows.c           streams a table's rows, and hashes them
  *     config_tables.c  copies the configuration tables of extensions

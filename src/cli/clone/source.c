@@ -67,9 +67,8 @@ haul_clone_source_connect(const haul_clone_options *options)
     return source;
 }
 
-/* Whether a query gives the same value, which is not null, on both connections. */
-static bool
-answer_alike(PGconn *first, PGconn *second, const char *sql)
+bool
+haul_clone_answer_alike(PGconn *first, PGconn *second, const char *sql)
 {
     char *one = haul_query_value(first, sql, 0);
     char *other = haul_query_value(second, sql, 0);
@@ -92,11 +91,11 @@ haul_clone_source_check_apart(const haul_clone_source *source, PGconn *target)
     if (haul_reaches_server(target, haul_resource_keep(haul_server_identity(leader))))
         haul_throw(HAUL_EXIT_USAGE, "the target is the source\n" APART_HINT);
     if (haul_query_finds(leader, "SELECT WHERE pg_catalog.pg_is_in_recovery()", 0) &&
-        answer_alike(leader, target,
-                     "SELECT (oid, datname) FROM pg_catalog.pg_database"
-                     " WHERE datname = pg_catalog.current_database()") &&
-        answer_alike(leader, target,
-                     "SELECT system_identifier FROM pg_catalog.pg_control_system()"))
+        haul_clone_answer_alike(leader, target,
+                                "SELECT (oid, datname) FROM pg_catalog.pg_database"
+                                " WHERE datname = pg_catalog.current_database()") &&
+        haul_clone_answer_alike(leader, target,
+                                "SELECT system_identifier FROM pg_catalog.pg_control_system()"))
         haul_throw(HAUL_EXIT_USAGE, "the source is a standby's copy of the target\n" APART_HINT);
 }
 
@@ -273,6 +272,11 @@ haul_clone_source_end_read(haul_clone_source *source, PGconn *connection,
     if (!haul_query_finds(connection, "SELECT WHERE to_regclass($1) = $2::oid", 2, table->sql_name,
                           table->oid))
         haul_throw(HAUL_EXIT_REFUSED, "the schema of %s was renamed in the source",
+                   table->sql_name);
+
+    /* The leader's lock does not keep ATTACH PARTITION out. */
+    if (haul_clone_is_repartitioned(connection, table))
+        haul_throw(HAUL_EXIT_REFUSED, "the partitions of %s have changed in the source",
                    table->sql_name);
     haul_run(connection, UNDO_READ_SQL);
     if (connection == source->leader)

@@ -35,6 +35,9 @@ typedef struct haul_clone_source
 /* Connects the leader.  The result is a remembered resource, and so are its connections. */
 haul_clone_source *haul_clone_source_connect(const haul_clone_options *options);
 
+/* Whether a query gives the same value, which is not null, on both connections. */
+bool haul_clone_answer_alike(PGconn *first, PGconn *second, const char *sql);
+
 /* Throws if writing to the target would change the source.  Call this before the next function. */
 void haul_clone_source_check_apart(const haul_clone_source *source, PGconn *target);
 
@@ -44,7 +47,7 @@ void haul_clone_source_begin(haul_clone_source *source, const haul_clone_options
 /*
  * Returns a connection on which a job can read the table without waiting for a lock.  Call
  * haul_clone_source_end_read() afterwards, which also undoes any SET LOCAL, and throws if the name
- * has led to another table.
+ * has led to another table, or to other partitions.
  */
 PGconn *haul_clone_source_begin_read(haul_clone_source *source, size_t job,
                                      const haul_clone_table *table);

@@ -25,7 +25,8 @@ enum
     IS_PARTITIONED,
     IS_PARTITION,
     IS_IN_ROUTED_TREE,
-    HIDES_ROWS
+    HIDES_ROWS,
+    ROUTES_TO_FOREIGN_TABLE
 };
 
 /*
@@ -42,13 +43,15 @@ static const char tables_sql[] =
     "  UNION ALL"
     "  SELECT conrelid, path || conrelid FROM chain JOIN pg_constraint ON confrelid = chain.oid"
     "   WHERE conrelid IN (SELECT oid FROM config) AND conrelid <> ALL (path)),"
-    " routed AS ("
-    "  SELECT pg_partition_root(partrelid) FROM pg_partitioned_table"
+    " tree (root, oid) AS ("
+    "  SELECT c.oid, c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+    "   WHERE relkind = 'p' AND NOT relispartition AND cardinality($2::text[]) = 0"
+    "     AND (cardinality($1::text[]) = 0 OR nspname = ANY ($1))"
+    "  UNION ALL SELECT root, inhrelid FROM tree JOIN pg_inherits ON inhparent = tree.oid),"
+    " routed AS (SELECT * FROM tree WHERE root IN ("
+    "  SELECT root FROM tree JOIN pg_partitioned_table ON partrelid = tree.oid"
     "    JOIN pg_opclass o ON o.oid = ANY (partclass)"
-    "   WHERE partstrat = 'h' AND opcname = 'enum_ops' AND cardinality($2::text[]) = 0"
-    "     AND (cardinality($1::text[]) = 0 OR pg_partition_root(partrelid) IN ("
-    "           SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
-    "            WHERE nspname = ANY ($1))))"
+    "   WHERE partstrat = 'h' AND opcname = 'enum_ops'))"
     " SELECT c.oid, nspname, relname, format('%I.%I', nspname, relname),"
     "        (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute"
     "          WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''),"
@@ -58,7 +61,8 @@ static const char tables_sql[] =
     "        CASE WHEN relkind = 'r' AND amhandler::text = 'heap_tableam_handler'"
     "        THEN pg_relation_size(c.oid) / current_setting('block_size')::int8 END,"
     "        config.oid IS NOT NULL, relkind = 'p', relispartition,"
-    "        pg_partition_root(c.oid) IN (TABLE routed), row_security_active(c.oid)"
+    "        c.oid IN (SELECT oid FROM routed), row_security_active(c.oid),"
+    "        c.oid IN (SELECT root FROM routed JOIN pg_foreign_table ON ftrelid = routed.oid)"
     "   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
     "   LEFT JOIN pg_am a ON a.oid = relam LEFT JOIN config ON config.oid = c.oid"
     "  WHERE relkind IN ('r', 'p')"
@@ -85,6 +89,13 @@ static const char replaced_sql[] =
     "                              'pg_class'::regclass, attrelid, attnum)).object_names[3])"
     "               FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped)"
     "       END LIMIT 1";
+
+/* Finds a row if the tree under $1 has other members at present than under the snapshot. */
+static const char repartitioned_sql[] =
+    "WITH RECURSIVE tree (oid) AS ("
+    "  SELECT $1::oid UNION ALL SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = oid)"
+    " SELECT WHERE ARRAY(TABLE tree ORDER BY 1)"
+    "           <> ARRAY(SELECT relid::oid FROM pg_partition_tree($1::oid) ORDER BY 1)";
 
 /*
  * Describes the binary form of the rows of the table $1, or gives null if that form may mean
@@ -117,9 +128,8 @@ static const char long_text_sql[] =
     "   AND attnum > 0 AND NOT attisdropped AND attgenerated = ''"
     "   AND atttypid <> ALL ('{bool,bpchar,date,int2,int4,int8,numeric,text,varchar}'::regtype[])";
 
-/* Returns the text of an array of names, in the arena. */
-static const char *
-array_of(const haul_strings *names, haul_arena *arena)
+const char *
+haul_clone_array_of(const haul_strings *names, haul_arena *arena)
 {
     haul_buffer items = {0};
     const char *array;
@@ -150,8 +160,9 @@ kind_at(const PGresult *result, int row)
 haul_clone_tables
 haul_clone_list_tables(PGconn *source, const haul_clone_selection *selection, haul_arena *arena)
 {
-    PGresult *result = haul_query(source, tables_sql, 2, array_of(&selection->schemas, arena),
-                                  array_of(&selection->tables, arena));
+    PGresult *result =
+        haul_query(source, tables_sql, 2, haul_clone_array_of(&selection->schemas, arena),
+                   haul_clone_array_of(&selection->tables, arena));
     haul_clone_tables tables = {.count = (size_t) PQntuples(result)};
     bool scans_ranges = PQserverVersion(source) >= TID_RANGE_VERSION;
 
@@ -178,9 +189,21 @@ haul_clone_list_tables(PGconn *source, const haul_clone_selection *selection, ha
                        "row security could hide rows of %s in the source\n"
                        "hint: Connect to the source as a role that has BYPASSRLS.",
                        table->sql_name);
+        if (haul_truth_at(result, row, ROUTES_TO_FOREIGN_TABLE))
+            haul_throw(HAUL_EXIT_REFUSED,
+                       "%s is partitioned by the hash of an enum, and has a foreign partition\n"
+                       "hint: Detach that partition, or leave the table out with -n or -t.",
+                       table->sql_name);
     }
     PQclear(result);
     return tables;
+}
+
+bool
+haul_clone_is_repartitioned(PGconn *source, const haul_clone_table *table)
+{
+    return table->kind == HAUL_CLONE_ROUTED &&
+           haul_query_finds(source, repartitioned_sql, 1, table->oid);
 }
 
 char *
@@ -189,8 +212,12 @@ haul_clone_find_replaced_table(PGconn *source, const haul_clone_tables *tables, 
     haul_strings oids = {0};
 
     for (size_t i = 0; i < tables->count; i++)
+    {
+        if (haul_clone_is_repartitioned(source, &tables->items[i]))
+            return haul_string("%s", tables->items[i].sql_name);
         haul_arena_push(arena, &oids, "%s", tables->items[i].oid);
-    return haul_query_value(source, replaced_sql, 1, array_of(&oids, arena));
+    }
+    return haul_query_value(source, replaced_sql, 1, haul_clone_array_of(&oids, arena));
 }
 
 bool

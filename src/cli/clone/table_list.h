@@ -51,17 +51,23 @@ typedef struct haul_clone_selection
     haul_strings tables;
 } haul_clone_selection;
 
+/* Returns the text of an array of names, in the arena. */
+const char *haul_clone_array_of(const haul_strings *names, haul_arena *arena);
+
 /*
  * Lists the selected tables as the transaction's snapshot has them, in the arena.  Throws if row
- * security would hide rows of one.
+ * security would hide rows of one, or if rows would be routed in a tree with a foreign table.
  */
 haul_clone_tables haul_clone_list_tables(PGconn *source, const haul_clone_selection *selection,
                                          haul_arena *arena);
 
+/* Whether the table is routed, and has gained or lost a partition since the snapshot. */
+bool haul_clone_is_repartitioned(PGconn *source, const haul_clone_table *table);
+
 /*
  * Returns the name, from malloc, of a table that was truncated, rewritten or renamed since the
- * snapshot, or that has lost or renamed a column; or NULL.  Reading such a table by name may give
- * other rows than it had.  The tables must be locked.
+ * snapshot, or that has lost or renamed a column, or is repartitioned; or NULL.  Reading such a
+ * table by name may give other rows than it had.  The tables must be locked.
  */
 char *haul_clone_find_replaced_table(PGconn *source, const haul_clone_tables *tables,
                                      haul_arena *arena);
