@@ -181,6 +181,7 @@ def test_binary_is_used_where_it_is_safe_and_pays(request, server, new_database,
         "binary", integers, "text", "text"]
 
 
+@pytest.mark.long
 def test_a_type_that_differs_in_the_target_goes_as_text(server, new_database):
     source = new_database(server, "CREATE DOMAIN d AS int; CREATE TABLE t AS SELECT 7::d AS a")
     target = new_database(server, "CREATE DOMAIN d AS real")
@@ -222,6 +223,7 @@ def test_the_encodings_may_differ(server, new_database, encodings):
         ("ü", "ß", None)]
 
 
+@pytest.mark.long
 def test_more_tables_than_one_pattern_excludes(server, new_database):
     source, target = new_database(server, "".join(
         f"CREATE TABLE t{n} AS SELECT {n} AS a;" for n in range(60))), new_database(server)
@@ -253,6 +255,7 @@ def test_the_source_may_be_an_older_major(oldest_server, server, new_database):
     assert target.contents() == restore_with_stock_tools(source, new_database(server)).contents()
 
 
+@pytest.mark.long
 def test_the_source_may_be_a_standby_but_not_the_targets(installation, new_cluster, new_database):
     primary = new_cluster()
     original = new_database(primary, RICH.replace("UNLOGGED", ""))
@@ -363,6 +366,7 @@ def exported_snapshot(database):
         yield conn.execute("SELECT pg_export_snapshot()").fetchone()[0]
 
 
+@pytest.mark.long
 def test_a_given_snapshot_decides_schema_and_rows(server, new_database):
     source, target = new_database(server, "CREATE TABLE t AS SELECT 1"), new_database(server)
     expected = source.contents()
@@ -463,6 +467,7 @@ def test_a_temporary_table_of_a_selected_name_is_passed_over(server, new_databas
     assert target.sql("TABLE t") == [(1,)]
 
 
+@pytest.mark.long
 def test_a_partition_selected_without_its_routed_root_keeps_its_rows(server, new_database):
     shared = """CREATE TYPE e AS ENUM ('v'); CREATE SCHEMA b;
                 CREATE TABLE p (a e) PARTITION BY HASH (a);"""
@@ -616,7 +621,6 @@ def kill_and_resume(new_cluster, new_database, seed, victims):
     assert target.contents() == source.contents()
 
 
-@pytest.mark.long
 def test_running_again_after_kills(new_cluster, new_database):
     kill_and_resume(new_cluster, new_database, 0, ["command", "target"])
 
