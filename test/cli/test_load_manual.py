@@ -135,7 +135,11 @@ def test_sniff_prints_what_its_page_shows(stock_site):
 def test_the_examples_of_dump_write_the_table(site):
     site.sql("CREATE TABLE orders AS SELECT n AS id, n = 1 AS paid FROM generate_series(1, 2) n")
     script = "".join(re.findall(r"^    (pg_haul .*\n)", page("dump.md"), re.MULTILINE))
-    assert shell(script.replace(" -d shop", ""), site.folder, site.env) == "id,paid\n1,t\n"
+    site.sql("CREATE TABLE customers (id int)")
+    script = re.sub(r"(?<=--schema )sales|sales(?=\.)", site.schema, script.replace(" -d shop", ""))
+    printed = shell(script, site.folder, site.env)
+    assert printed.startswith("id,paid\n1,t\n") and "loaded 2 rows of 2 tables" in printed
+    assert (site.folder / "orders" / "orders.jsonl").exists()
     assert site.read("orders.csv") == "id,paid\n1,t\n2,f\n"
     lines = shell("zstd -dc orders.jsonl.zst", site.folder, site.env).splitlines()
     assert [json.loads(line) for line in lines] == [{"id": 1, "paid": True},
