@@ -306,13 +306,11 @@ def test_rows_are_not_routed_in_a_tree_with_a_foreign_partition(server, new_data
     assert "has a foreign partition" in clone(source, new_database(server), status=REFUSED)
 
 
-def test_a_target_without_array_nulls_is_refused(server, new_database):
+def test_a_target_without_array_nulls_gets_nulls_in_arrays(server, new_database):
     source = new_database(server, """CREATE TYPE c AS (a money);
                                      CREATE TABLE t AS SELECT ARRAY['x', NULL] AS a, NULL::c""")
     target = new_database(server)
     target.set("array_nulls = off")
-    assert "array_nulls is off" in clone(source, target, status=REFUSED)
-    target.dsn += " options='-c array_nulls=on'"
     clone(source, target)
     assert target.sql("SELECT a[2] FROM t") == [(None,)]
 

@@ -59,11 +59,6 @@ haul_clone_check_selection(haul_clone_source *source)
 void
 haul_clone_check_settings(const haul_clone_source *source, PGconn *target)
 {
-    if (!haul_query_finds(target, "SELECT WHERE pg_catalog.current_setting('array_nulls')::bool",
-                          0))
-        haul_throw(HAUL_EXIT_REFUSED,
-                   "array_nulls is off in the target, which would read nulls in arrays as strings\n"
-                   "hint: Set PGOPTIONS='-c array_nulls=on' in the environment.");
     if (haul_query_finds(source->leader, money_sql, 0) &&
         !haul_clone_answer_alike(source->leader, target, "SELECT (-1234567)::pg_catalog.money"))
         haul_throw(HAUL_EXIT_REFUSED, "the source and the target write money differently\n"

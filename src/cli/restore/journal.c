@@ -92,8 +92,7 @@ haul_journal_read_steps(PGconn *connection, haul_restore_plan *plan)
 void
 haul_journal_begin(PGconn *connection, const haul_restore_plan *plan, bool must_drop)
 {
-    /* A published table that subscribers lack would stop them, and unlogged ones are not published.
-     */
+    /* A published table that subscribers lack would stop them.  An unlogged one is left out. */
     const char *unlogged =
         haul_query_finds(connection, "SELECT FROM pg_catalog.pg_publication WHERE puballtables", 0)
             ? "UNLOGGED"

@@ -29,6 +29,9 @@ haul_target_prepare_session(PGconn *connection, const haul_script *script)
     for (size_t i = 0; i < script->settings.count; i++)
         set_if_possible(connection, script->settings.items[i], "42704");
 
+    /* pg_dump does not set this, though NULL in an array would otherwise be read as a string. */
+    haul_run(connection, "SET array_nulls = on");
+
     /* A step must see all that other jobs have committed, and FREEZE allows no older snapshot. */
     haul_run(connection, "SET default_transaction_isolation = 'read committed'");
     set_if_possible(connection, "SET idle_session_timeout = 0", "42704");
