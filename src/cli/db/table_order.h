@@ -24,8 +24,7 @@ typedef struct haul_table_order
     haul_strings restorations;  /* statements that undo the ALTER TABLEs */
 } haul_table_order;
 
-/* Orders the tables, and postpones the keys that the order goes against.  Allocates in the arena.
- */
+/* Orders the tables, in the arena, and postpones the keys that the order goes against. */
 haul_table_order haul_order_tables(haul_arena *arena, PGconn *connection,
                                    const haul_ordered_table *tables, size_t count);
 

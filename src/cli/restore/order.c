@@ -17,8 +17,7 @@
 
 #include <stdlib.h>
 
-/* Costs are in bytes of rows.  These are the shares of its table's load that a step is taken for.
- */
+/* Costs are in bytes of rows.  A step is taken to cost these shares of its table's load. */
 #define INDEX_SHARE 0.3
 #define ANALYZE_SHARE 0.001
 

@@ -396,8 +396,7 @@ load_destination(load_run *run, bool created)
     }
     else
     {
-        /* Dropping the foreign keys changes the plan.  Any other load is planned before it changes
-         * the table. */
+        /* Dropping foreign keys changes the plan.  Other loads are planned before any change. */
         if (run->part == NULL && options->rebuild_indexes)
             prepare_table(run);
         run->plan.send = (haul_send_settings){

@@ -200,8 +200,7 @@ send_rows(PGconn *connection, row_stream *rows)
 #define BEGIN_SQL                                                                                  \
     "BEGIN; TRUNCATE pgbench_accounts, pgbench_branches, pgbench_history, pgbench_tellers;"
 
-/* The whole transaction that adds any keys and fills the tables by COPY, as a string from malloc.
- */
+/* The whole transaction that adds any keys and fills the tables by COPY, from malloc. */
 static char *
 copy_script(const haul_pgbench *run, const PGresult *facts, haul_pgbench_wire wire,
             const char *keys_sql)
