@@ -97,6 +97,9 @@ CLI_LIBS = $(call pg_library,libpq.so) $(call pg_library,libpgcommon.a) \
 	$(call pg_library,libpgport.a) -Wl,--allow-shlib-undefined \
 	$(if $(filter /usr/lib /usr/lib64 /usr/lib/%-linux-gnu,$(libdir)),,-Xlinker -rpath=$(libdir))
 
+# Only the command links these, so no network code enters the server.
+CLI_LIBS += -lcurl -larchive -lexpat -lxlsxwriter -lcrypto
+
 # $(call record,FILE,TEXT) names a file that changes only when TEXT does. Depending on it rebuilds
 # after a change of flags, and relinks after a source file is removed. Its folder is made at once.
 define record_rule
@@ -145,7 +148,7 @@ $(OUT)/pg_haul.so: $(SERVER_OBJS) $(CORE) $(call record,$(OUT)/server.list,$(SER
 	$(CC) -shared $(SERVER_OBJS) $(CORE) $(HAUL_LDFLAGS) -Wl,-Bsymbolic $(CORE_LIBS) -o $@
 
 $(OUT)/pg_haul: $(CLI_OBJS) $(CORE) $(call record,$(OUT)/cli.list,$(CLI_OBJS))
-	$(CC) $(CLI_OBJS) $(CORE) $(HAUL_LDFLAGS) $(CLI_LIBS) $(CORE_LIBS) -lcrypto -o $@
+	$(CC) $(CLI_OBJS) $(CORE) $(HAUL_LDFLAGS) $(CLI_LIBS) $(CORE_LIBS) -o $@
 
 PLUGINS_FROM_COMMAND := $(shell realpath -ms --relative-to='$(COMMAND_DIR)' '$(PLUGIN_DIR)')
 $(OUT)/src/cli/common/plugins.o: $(call record,$(OUT)/folders,$(PLUGIN_DIR) $(PLUGINS_FROM_COMMAND))

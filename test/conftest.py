@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 import harness
+from as_saved import Desk
 from sites import Site
 
 pytest.register_assert_rewrite("load_steps", "upsert_oracle")
@@ -172,3 +173,16 @@ def extension_site(new_site, server):
 @pytest.fixture(params=["stock", "extension"])
 def site(request):
     return request.getfixturevalue(f"{request.param}_site")
+
+
+# ---- Desks, on which files are saved as people save them ----
+
+@pytest.fixture
+def desk(new_site, server):
+    return Desk(new_site(server, True))
+
+
+@pytest.fixture
+def either(site):
+    """A desk on a server with the extension, and on one without."""
+    return Desk(site)

@@ -12,7 +12,8 @@ export PYTHONPATH=$ROOT/test
 
 # Needed to build pg_haul, and then also to start a throwaway server.
 BUILD_PACKAGES=(gcc g++ make libc6-dev libfast-float-dev libzstd-dev liblz4-dev zlib1g-dev
-    libssl-dev libkrb5-dev libicu-dev)
+    libssl-dev libkrb5-dev libicu-dev libcurl4-openssl-dev libarchive-dev libexpat1-dev
+    libxlsxwriter-dev)
 BASE_PACKAGES=("${BUILD_PACKAGES[@]}" python3 python3-psycopg)
 
 umask 022
@@ -188,6 +189,15 @@ need_extensions() {
     say "Fetching pgvector and PostGIS from conda-forge into $prefix"
     micromamba install -q -y -p "$prefix" --override-channels -c conda-forge --freeze-installed \
         pgvector=0.8 postgis=3.6 >&2 || die "could not fetch pgvector and PostGIS"
+}
+
+# Puts SeaweedFS, the S3 server of the tests and benchmarks, on PATH if it can be fetched.
+need_s3_server() {
+    export PATH=$PATH:$CACHE/tools/bin
+    ! command -v weed >/dev/null && command -v micromamba >/dev/null || return 0
+    say "Fetching SeaweedFS from conda-forge into $CACHE/tools"
+    micromamba create -q -y -p "$CACHE/tools" --override-channels -c conda-forge seaweedfs >&2 ||
+        die "could not fetch SeaweedFS"
 }
 
 # prepare [--pg N] [ARGUMENT]...: gets ready to build and start a server, and sets ARGUMENTS.

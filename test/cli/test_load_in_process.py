@@ -30,7 +30,7 @@ def program(installation, tmp_path_factory):
     make(*objects, pg_config=installation.pg_config)
     subprocess.run([*words("CC", "HAUL_CPPFLAGS", "SERVER_CPPFLAGS"),
                     Path(__file__).with_name("load_in_process.c"), *objects,
-                    *words("CORE", "HAUL_LDFLAGS", "CLI_LIBS", "CORE_LIBS"), "-lcrypto",
+                    *words("CORE", "HAUL_LDFLAGS", "CLI_LIBS", "CORE_LIBS"),
                     "-o", path], cwd=ROOT, check=True)
     return path
 

@@ -43,7 +43,8 @@ LAYERS = {
     "src/cli/schema": ["src/cli/detect"],
     "src/cli/rejects": ["src/cli/input", "src/cli/db"],
     "src/cli/detect": ["src/cli/input", "src/cli/db"],
-    "src/cli/input": ["src/cli/common"],
+    "src/cli/input": ["src/cli/net"],
+    "src/cli/net": ["src/cli/common"],
     "src/cli/db": ["src/cli/common"],
     "src/cli/common": ["src/core"],
 
