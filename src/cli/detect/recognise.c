@@ -245,6 +245,9 @@ haul_recognise(haul_detector *detector, const char *path)
     /* Now that the profile names the compression, a second read gives decompressed bytes. */
     if (profile->compression != HAUL_COMPRESSION_NONE)
         haul_detector_read_start(detector);
+    if (!is_unpacked_file_of_rejects(detector) &&
+        (profile->unpacker = haul_find_unpacker(detector)) != NULL)
+        haul_detector_read_start(detector);
     if (is_tar_archive(&detector->start))
         haul_refuse_file(profile, 0, "Unpack it first, or pipe one file in: tar -xOf.",
                          UNREADABLE_MESSAGE, "a tar archive");

@@ -34,6 +34,11 @@ bool haul_recall_rule(haul_detector *detector, size_t field);
  */
 void haul_recognise(haul_detector *detector, const char *path);
 
+/* ---- unpackers.c ---- */
+
+/* The unpacker that claims the detector's start, or NULL. */
+const haul_unpacker *haul_find_unpacker(haul_detector *detector);
+
 /* ---- encoding.c ---- */
 
 /* Sets the profile's charset from --encoding and the detector's start, or throws. */

@@ -43,6 +43,8 @@ haul_summarise(haul_detector *detector)
     haul_putf(&line, "%s", haul_format_label(profile));
     if (profile->compression != HAUL_COMPRESSION_NONE)
         haul_putf(&line, ", %s", haul_compression_name(profile->compression));
+    if (profile->unpacker != NULL)
+        haul_putf(&line, ", %s", profile->unpacker->name);
     if (profile->textual)
         haul_putf(&line, ", %s%s", profile->charset.name,
                   profile->charset.mark_length > 0 ? " with a byte-order mark" : "");

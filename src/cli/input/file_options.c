@@ -100,6 +100,17 @@ set_type(void *values, const char *value)
     return NULL;
 }
 
+static const char *
+set_computed_column(void *values, const char *value)
+{
+    haul_file_options *options = values;
+
+    if (strchr(value, '=') == NULL || options->set_count == HAUL_MAX_FIELDS)
+        return "COLUMN=SQL";
+    options->sets[options->set_count++] = value;
+    return NULL;
+}
+
 haul_option
 haul_parse_format_option(const char *given)
 {
@@ -179,6 +190,9 @@ set_max_row_size(void *field, const char *value)
 #define FIELD(name) offsetof(haul_file_options, name)
 
 const haul_flag haul_file_flags[] = {
+    {"recursive", 0, HAUL_FLAG_SWITCH, FIELD(recursive), NULL,
+     "also take the files in a folder's folders"},
+    {"sheet", 0, HAUL_FLAG_TEXT, FIELD(sheet), "NAME", "the sheet of a workbook"},
     {"format", 0, HAUL_FLAG_TEXT, FIELD(format), "NAME", "csv, tsv, text, binary or a plug-in"},
     {"format-option", 0, HAUL_FLAG_CUSTOM, 0, "NAME=VALUE",
      "an option of a plug-in format (repeatable)", set_format_option},
@@ -203,9 +217,15 @@ const haul_flag haul_file_flags[] = {
      set_date_format},
     {"decimal", 0, HAUL_FLAG_CUSTOM, FIELD(decimal), "CHAR", "the decimal mark, \".\" or \",\"",
      set_decimal},
+    {"timezone", 0, HAUL_FLAG_TEXT, FIELD(timezone), "ZONE",
+     "the zone of timestamps that have none"},
     {"strip-nul", 0, HAUL_FLAG_SWITCH, FIELD(strip_nul), NULL, "remove NUL bytes"},
     {"columns", 0, HAUL_FLAG_TEXT, FIELD(columns), "LIST",
      "the fields to load: NAME, FIELD=NAME, or - to skip one"},
+    {"set", 0, HAUL_FLAG_CUSTOM, 0, "COL=SQL", "compute a column from the fields (repeatable)",
+     set_computed_column},
+    {"lower-names", 0, HAUL_FLAG_SWITCH, FIELD(lower_names), NULL,
+     "name a new table's columns in lower case"},
     {"type", 0, HAUL_FLAG_CUSTOM, 0, "COL=TYPE", "a column's type in a new table (repeatable)",
      set_type},
     {"max-row-size", 0, HAUL_FLAG_CUSTOM, FIELD(max_row_bytes), "SIZE",

@@ -35,9 +35,11 @@ typedef struct haul_file_options
     const char *format;
     const char *encoding;
     const char *columns; /* see haul_parse_mappings() */
+    const char *sheet;
+    const char *timezone;
     char delimiter, quote, escape, decimal;
     bool no_quote; /* --quote none */
-    bool strict, strip_nul, pad_short_rows;
+    bool strict, strip_nul, pad_short_rows, lower_names, recursive;
     haul_choice header, skip_blank;
     haul_date_order date_order;
     haul_line_count skip, footer;
@@ -46,6 +48,8 @@ typedef struct haul_file_options
     size_t null_count;
     const char *types[HAUL_MAX_FIELDS]; /* COLUMN=TYPE */
     size_t type_count;
+    const char *sets[HAUL_MAX_FIELDS]; /* COLUMN=SQL */
+    size_t set_count;
     const char *format_options[HAUL_MAX_FORMAT_OPTIONS]; /* NAME=VALUE */
     size_t format_option_count;
 } haul_file_options;

@@ -12,6 +12,7 @@
 #include "cli/input/dialect.h"
 #include "cli/input/file_options.h"
 #include "cli/input/row_reader.h"
+#include "cli/input/unpacker.h"
 #include "core/io/compress.h"
 
 /* What a field's column makes of its cells, which decides how they are normalized. */
@@ -75,6 +76,8 @@ typedef struct haul_file_profile
 
     /* The format and the encoding. */
     haul_compression compression;
+    const haul_unpacker *unpacker; /* or NULL */
+    void *unpacker_state;          /* what it keeps between passes, in the arena */
     const haul_format *format;
     haul_setup setup;    /* for the format's reader; file_reader.c adds the columns and dialect */
     bool textual;        /* the file is lines of text */

@@ -132,9 +132,12 @@ void
 haul_input_file_end_pass(haul_input_file *file)
 {
     /* A source may have a thread that reads the one beneath, so they close from the top. */
-    for (size_t i = haul_lengthof(file->filters); i-- > 0; file->filters[i] = NULL)
-        if (file->filters[i] != NULL)
-            file->filters[i]->close(file->filters[i]);
+    while (file->filter_count > 0)
+    {
+        haul_source *filter = file->filters[--file->filter_count];
+
+        filter->close(filter);
+    }
     file->top = NULL;
 }
 
@@ -171,6 +174,15 @@ never_interrupted(haul_stream *stream)
     return false;
 }
 
+/* Puts a new filter on top of the chain, and returns it.  NULL means that memory ran out. */
+static haul_source *
+stack(haul_input_file *file, haul_source *filter)
+{
+    haul_assert(file->filter_count < haul_lengthof(file->filters));
+    file->filters[file->filter_count] = haul_need(filter);
+    return file->filters[file->filter_count++];
+}
+
 void
 haul_input_file_begin_pass(haul_input_file *file, bool last_pass)
 {
@@ -185,12 +197,14 @@ haul_input_file_begin_pass(haul_input_file *file, bool last_pass)
 
     /* A thread that reads ahead is only worth it, and only safe for a pipe, on the last pass. */
     if (profile->compression != HAUL_COMPRESSION_NONE)
-        top = file->filters[0] = haul_need(haul_decompress(top, profile->compression, last_pass));
+        top = stack(file, haul_decompress(top, profile->compression, last_pass));
+    if (profile->unpacker != NULL)
+        top = stack(file, profile->unpacker->open(file, top, last_pass));
     if (charset.converted || charset.open || charset.mark_length > 0)
-        top = file->filters[1] = haul_need(haul_decode(top, &charset, &file->is_western));
+        top = stack(file, haul_decode(top, &charset, &file->is_western));
     if (profile->textual && (profile->dialect.delimiter != '\0' || profile->options->strip_nul ||
                              profile->skipped_lines + profile->options->footer.lines > 0))
-        top = file->filters[2] = haul_lines(top, profile, &file->footer_lines);
+        top = stack(file, haul_lines(top, profile, &file->footer_lines));
 
     file->top = top;
     file->stream_ended = false;

@@ -30,10 +30,11 @@ typedef struct haul_input_file
     int spill; /* the temporary file, or -1 */
     uint64_t spilled;
 
-    /* The chain, from the bottom.  A filter is NULL if the file does not need it. */
+    /* The chain, from the bottom.  It has only the filters that the file needs. */
     haul_source bytes;
-    haul_source *filters[3]; /* to decompress, to decode, and for lines */
-    haul_source *top;        /* NULL between passes */
+    haul_source *filters[5]; /* to decompress, to unpack, to decode, to rewrite, and for lines */
+    size_t filter_count;
+    haul_source *top; /* NULL between passes */
 
     /* What the chain finds out as it reads. */
     _Atomic bool is_western; /* an open charset has proved to be Windows-1252 */

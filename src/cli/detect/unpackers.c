@@ -1,0 +1,18 @@
+/*
+ * unpackers.c: the table of the unpackers, and the choice among them.
+ */
+#include "cli/detect/steps.h"
+
+/* The first that claims a file gets it. */
+static const haul_unpacker *const unpackers[] = {
+    NULL,
+};
+
+const haul_unpacker *
+haul_find_unpacker(haul_detector *detector)
+{
+    for (const haul_unpacker *const *next = unpackers; *next != NULL; next++)
+        if ((*next)->claims(detector->file, detector->start.data, detector->start.length))
+            return *next;
+    return NULL;
+}
