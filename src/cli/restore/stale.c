@@ -1,7 +1,10 @@
 /*
- * stale.c: a stale table is loaded again through the plain indexes that it has, once its foreign
- * keys are dropped.  That is not enough if it has triggers, policies or constraints that its
- * rows need not meet, and the run then starts over.
+ * stale.c: finds the stale tables, and gets them ready to be loaded again.
+ *
+ * A stale table keeps its plain indexes, and loses its foreign keys until it has its rows again.
+ * Anything else that was added after the first load could change or refuse rows in the second: a
+ * trigger, a policy, or a NOT VALID constraint, which the rows may well violate.  If the table has
+ * any of these, the whole run starts over.
  */
 #include "cli/restore/stale.h"
 
