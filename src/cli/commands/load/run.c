@@ -3,7 +3,7 @@
  *
  *     run_load()              connects, begins, hashes the files, and opens the table
  *       load_destination()    reads the load history, and plans
- *         load_inputs()       empties the table, tries upsert.c, and opens the senders
+ *         load_inputs()       empties the table, tries passes, and opens the senders
  *           load_input()      for each input: sends its rows
  *             commit_step()   for --commit-every: merges, commits, and begins again
  *           finish_load()     merges, applies the safeguards, and commits
@@ -322,6 +322,8 @@ static void
 load_inputs(load_run *run, uint64_t total_bytes)
 {
     const haul_send_settings *settings = &run->plan.send;
+    const haul_planned_load planned = {run->connection, &run->plan,   &run->destination,
+                                       &run->inputs,    run->history, total_bytes};
     uint64_t line;
     bool is_done;
 
@@ -334,9 +336,8 @@ load_inputs(load_run *run, uint64_t total_bytes)
                                  total_bytes);
     if (run->options->verbose)
         run->plan.send.steps = haul_step_totals_create(run->connection, settings->has_extension);
-    is_done = haul_upsert_try(&(haul_upsert_load){run->connection, &run->plan, &run->destination,
-                                                  &run->inputs, run->history, total_bytes},
-                              &run->result->merged);
+    is_done =
+        haul_upsert_try(&planned, &run->result->merged) || haul_try_without_bisecting(&planned);
     run->merged_rows = run->result->rows.loaded;
     run->pool = haul_connection_pool_create(run->connection, run->plan.most_connections,
                                             run->begin_sql, settings);

@@ -4,20 +4,7 @@
 #ifndef HAUL_LOAD_UPSERT_H
 #define HAUL_LOAD_UPSERT_H
 
-#include "cli/commands/load/history.h"
-#include "cli/commands/load/inputs.h"
-#include "cli/commands/load/plan.h"
-
-/* A load that has been planned with a merge, and has sent no row yet. */
-typedef struct haul_upsert_load
-{
-    PGconn *connection;
-    const haul_load_plan *plan;
-    haul_destination *destination;
-    haul_load_inputs *inputs;
-    haul_history *history; /* or NULL */
-    uint64_t total_bytes;  /* of the inputs that are not loaded yet */
-} haul_upsert_load;
+#include "cli/commands/load/pass.h"
 
 /*
  * Loads all the inputs by COPY ... ON_CONFLICT, or by a plain COPY if their rows are all new, where
@@ -27,6 +14,6 @@ typedef struct haul_upsert_load
  * Returns false, with the table and the counts as they were, if the merge must do the work.  That
  * is also the answer to any bad row.  Throws only for a failure that would end the merge too.
  */
-bool haul_upsert_try(const haul_upsert_load *load, haul_merge_counts *merged);
+bool haul_upsert_try(const haul_planned_load *load, haul_merge_counts *merged);
 
 #endif
