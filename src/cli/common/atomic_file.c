@@ -40,6 +40,10 @@ struct haul_atomic_file
     int old_file;      /* the file that path already names, or -1 */
     bool copies;       /* `file` is copied into old_file at the end, and not renamed */
     haul_arena memory; /* holds the names */
+
+    /* For a file in another kind of storage, which uses none of the above but `kind`. */
+    const haul_atomic_file_routine *routine;
+    void *state;
 };
 
 /* The directory that holds path, with a slash at its end. */
@@ -191,6 +195,15 @@ haul_atomic_file_open(const char *path)
     return output;
 }
 
+haul_atomic_file *
+haul_atomic_file_wrap(const haul_atomic_file_routine *routine, void *state)
+{
+    haul_atomic_file *output = haul_alloc(1, sizeof(*output));
+
+    *output = (haul_atomic_file){.file = -1, .old_file = -1, .routine = routine, .state = state};
+    return output;
+}
+
 haul_atomic_file_kind
 haul_atomic_file_kind_of(const haul_atomic_file *output)
 {
@@ -213,7 +226,10 @@ haul_write_all(int file, const void *data, size_t length, const char *name)
 void
 haul_atomic_file_write(haul_atomic_file *output, const void *data, size_t length)
 {
-    haul_write_all(output->file, data, length, output->path);
+    if (output->routine != NULL)
+        output->routine->write(output->state, data, length);
+    else
+        haul_write_all(output->file, data, length, output->path);
 }
 
 /*
@@ -229,8 +245,8 @@ haul_atomic_file_write_interruptibly(haul_atomic_file *output, const char *data,
     {
         do
             haul_check_failure();
-        while (poll(&(struct pollfd){output->file, POLLOUT}, 1, HAUL_FAILURE_POLL_MILLISECONDS) ==
-               0);
+        while (output->routine == NULL && poll(&(struct pollfd){output->file, POLLOUT}, 1,
+                                               HAUL_FAILURE_POLL_MILLISECONDS) == 0);
         haul_atomic_file_write(output, data + done, haul_min(length - done, most));
     }
 }
@@ -249,15 +265,17 @@ reserve_room(const haul_atomic_file *output)
 void
 haul_atomic_file_start_sync(haul_atomic_file *output)
 {
-    if (output->kind == HAUL_OUTPUT_FILE && !output->copies)
+    if (output->kind == HAUL_OUTPUT_FILE && !output->copies && output->routine == NULL)
         (void) sync_file_range(output->file, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 void
 haul_atomic_file_sync(haul_atomic_file *output)
 {
-    if (output->kind == HAUL_OUTPUT_FILE &&
-        !(output->copies ? reserve_room(output) : fsync(output->file) == 0))
+    if (output->routine != NULL)
+        output->routine->sync(output->state);
+    else if (output->kind == HAUL_OUTPUT_FILE &&
+             !(output->copies ? reserve_room(output) : fsync(output->file) == 0))
         haul_throw_errno("could not write \"%s\"", output->path);
 }
 
@@ -313,9 +331,14 @@ copy_into_old(const haul_atomic_file *output)
 void
 haul_atomic_file_publish(haul_atomic_file *output)
 {
-    haul_atomic_file_sync(output);
-    if (output->kind == HAUL_OUTPUT_FILE && (output->copies || !give_name(output)))
-        copy_into_old(output);
+    if (output->routine != NULL)
+        output->routine->publish(output->state);
+    else
+    {
+        haul_atomic_file_sync(output);
+        if (output->kind == HAUL_OUTPUT_FILE && (output->copies || !give_name(output)))
+            copy_into_old(output);
+    }
     haul_atomic_file_discard(output);
 }
 
@@ -324,10 +347,13 @@ haul_atomic_file_discard(void *resource)
 {
     haul_atomic_file *output = resource;
 
+    if (output->routine != NULL)
+        output->routine->discard(output->state);
     if (output->hidden != NULL)
         unlink(output->hidden);
     haul_interrupt_forget(output->hidden);
-    close(output->file);
+    if (output->file >= 0)
+        close(output->file);
     if (output->old_file >= 0)
         close(output->old_file);
     haul_arena_free(&output->memory);

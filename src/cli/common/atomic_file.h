@@ -17,6 +17,18 @@ typedef struct haul_atomic_file haul_atomic_file;
  */
 haul_atomic_file *haul_atomic_file_open(const char *path);
 
+/* What another kind of storage implements; see haul_output_open().  Only `discard` never throws. */
+typedef struct haul_atomic_file_routine
+{
+    void (*write)(void *state, const char *data, size_t length);
+    void (*sync)(void *state);
+    void (*publish)(void *state); /* with or without a sync before it */
+    void (*discard)(void *state); /* frees the state, also after it has been published */
+} haul_atomic_file_routine;
+
+/* Returns a HAUL_OUTPUT_FILE that passes each call on to the routine. */
+haul_atomic_file *haul_atomic_file_wrap(const haul_atomic_file_routine *routine, void *state);
+
 typedef enum haul_atomic_file_kind
 {
     HAUL_OUTPUT_FILE, /* a regular file; only this kind is held back until it is published */

@@ -17,6 +17,8 @@
 /* A load has one resource for each connection, and fewer than thirty others. */
 #define MOST_RESOURCES (HAUL_MAX_CONNECTIONS + 64)
 
+#define CAUSE_BYTES 768
+
 /* One running call of haul_try(). */
 typedef struct catch_point
 {
@@ -35,6 +37,8 @@ typedef struct remembered
 static _Thread_local catch_point *innermost;
 static _Thread_local remembered resources[MOST_RESOURCES]; /* oldest first */
 static _Thread_local size_t resource_count;
+static _Thread_local char worded_cause[CAUSE_BYTES];
+static _Atomic int unwinding_threads;
 
 /* Held while a failure is filled in.  A thread that prints one takes this and never unlocks it. */
 static pthread_mutex_t failure_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -125,11 +129,23 @@ haul_failure_is_pending(void)
     return innermost != NULL && innermost->failure->status != HAUL_EXIT_OK;
 }
 
+bool
+haul_failure_is_unwinding(void)
+{
+    return unwinding_threads > 0;
+}
+
 void
 haul_check_failure(void)
 {
-    if (haul_failure_is_pending())
-        siglongjmp(pop_catch_point()->jump, 1);
+    catch_point *point;
+
+    if (!haul_failure_is_pending())
+        return;
+    unwinding_threads++;
+    point = pop_catch_point();
+    unwinding_threads--;
+    siglongjmp(point->jump, 1);
 }
 
 void
@@ -156,6 +172,40 @@ haul_exit_with_failure(haul_failure *failure)
 
     /* Other threads may still be at work, so no library's exit handlers may run. */
     _exit((int) failure->status);
+}
+
+/* ---- Causes that errno cannot name ---- */
+
+bool
+haul_set_cause(const char *format, ...)
+{
+    char words[CAUSE_BYTES];
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void) vsnprintf(words, sizeof(words), format, arguments);
+    va_end(arguments);
+    memcpy(worded_cause, words, strlen(words) + 1);
+    errno = HAUL_ERRNO_WORDED;
+    return false;
+}
+
+const char *
+haul_cause(void)
+{
+    return errno == HAUL_ERRNO_WORDED && worded_cause[0] != '\0' ? worded_cause : strerror(errno);
+}
+
+bool
+haul_fail_with_cause(haul_error *error, const char *what)
+{
+    int code = errno;
+
+    if (code == HAUL_ERRNO_WORDED)
+        return haul_fail(error, HAUL_ERROR_IO, "%s: %s", what, haul_cause());
+    haul_fail(error, HAUL_ERROR_IO, "%s", what);
+    error->system_errno = code;
+    return false;
 }
 
 /* ---- Throwing ---- */

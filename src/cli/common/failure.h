@@ -20,6 +20,8 @@
 
 #include "cli/common/message.h"
 
+#include <errno.h>
+
 /* How long a thread may wait between calls of haul_check_failure(). */
 #define HAUL_FAILURE_POLL_MILLISECONDS 100
 
@@ -61,6 +63,12 @@ haul_failure *haul_current_failure(void);
 /* Whether a thread that shares the current failure has thrown. */
 bool haul_failure_is_pending(void);
 
+/*
+ * Whether some thread is releasing its resources for a throw.  A thread without a haul_try(), such
+ * as a decompressor's, can learn only from this that the other may be waiting for it to end.
+ */
+bool haul_failure_is_unwinding(void);
+
 /* Throws if haul_failure_is_pending(). */
 void haul_check_failure(void);
 
@@ -91,6 +99,24 @@ void haul_resource_forget(void *resource);
  */
 void haul_resource_release(void *resource);
 
+/* ---- Causes that errno cannot name ---- */
+
+/* The errno that stands for the words last given to haul_set_cause() on the same thread. */
+#define HAUL_ERRNO_WORDED EREMOTEIO
+
+/*
+ * For a function that fails through errno: keeps the cause in words, as a clause such as "the
+ * server answered 503", sets errno to HAUL_ERRNO_WORDED, and returns false.  The arguments may
+ * include haul_cause().
+ */
+bool haul_set_cause(const char *format, ...) haul_printf(1);
+
+/* The words for errno: those of haul_set_cause(), or else of strerror().  Use it for "%m". */
+const char *haul_cause(void);
+
+/* Fills in "WHAT: errno's words" as an error that another thread may report, and returns false. */
+bool haul_fail_with_cause(haul_error *error, const char *what);
+
 /* ---- Throwing ---- */
 
 /*
@@ -100,7 +126,8 @@ void haul_resource_release(void *resource);
 _Noreturn void haul_throw(haul_exit status, const char *format, ...) haul_printf(2);
 
 /* Throws "the message: errno's text", with HAUL_EXIT_FAILED. */
-#define haul_throw_errno(format, ...) haul_throw(HAUL_EXIT_FAILED, format ": %m", ##__VA_ARGS__)
+#define haul_throw_errno(format, ...)                                                              \
+    haul_throw(HAUL_EXIT_FAILED, format ": %s", ##__VA_ARGS__, haul_cause())
 
 /* Throws an error of the core as "SUBJECT: its message: its errno's text", with its hint. */
 _Noreturn void haul_throw_error(const haul_error *error, const char *subject);

@@ -2,14 +2,19 @@
  * location.h: the one interface through which the bytes of an input come.
  *
  * A location is what a name on the command line stands for: a file, a folder, or a stream that can
- * be read only once.  The name selects a haul_location_routine.  The only one so far is that of the
- * local file system, for which "-" is standard input.  A function that fails sets errno, and leaves
- * the wording to its caller.
+ * be read only once.  The name selects a haul_location_routine; "-" is standard input.
+ *
+ * A function that fails sets errno, or words the cause with haul_set_cause().  Its caller prints
+ * haul_cause(), as haul_throw_errno() does.
+ *
+ * A URL may hold a secret, so each argument goes through haul_public_name() before any other use.
+ * The result opens the same file, and may be printed, stored and searched for a suffix.
  */
 #ifndef HAUL_INPUT_LOCATION_H
 #define HAUL_INPUT_LOCATION_H
 
 #include "cli/common/text.h"
+#include "cli/net/url.h"
 
 #include <sys/types.h>
 #include <time.h>
@@ -37,6 +42,7 @@ typedef struct haul_location
     int descriptor;              /* for a format that reads a local file itself; or -1 */
     bool is_standard_input;      /* it cannot be opened again, and its descriptor stays open */
     uint64_t start;              /* the bytes of standard input that another program has read */
+    bool has_ranges;             /* it has no descriptor, but any part of it is cheap to read */
 } haul_location;
 
 /*
@@ -74,6 +80,9 @@ haul_location *haul_location_open(const char *name);
 
 /* Closes a haul_location, which may be NULL.  The type suits haul_resource_remember(). */
 void haul_location_close(void *location);
+
+/* Reads just `size` bytes of a file, and fails if it has fewer. */
+bool haul_location_read_exactly(haul_location *location, char *data, size_t size, uint64_t offset);
 
 /* Whether two examinations show the same file, with no sign that it has changed between them. */
 static inline bool
