@@ -37,6 +37,9 @@
 haul_row_reader *haul_open_file(const char *path, const haul_file_options *options,
                                 const haul_column_list *target);
 
+/* iconv's name for the value of --encoding, which may be PostgreSQL's; NULL if there is none. */
+const char *haul_iconv_name(const char *given, haul_arena *arena);
+
 /* ---- The two ends of haul_open_file(), for schema/, which has its own steps between them ---- */
 
 struct haul_detector;

@@ -2,6 +2,7 @@
  * encoding.c: finds a text file's character encoding: by its byte-order mark, by --encoding, or
  * else by its bytes.
  */
+#include "cli/detect/detect.h"
 #include "cli/detect/steps.h"
 
 #include <ctype.h>
@@ -32,9 +33,8 @@ static const char *const aliases[][2] = {{"UTF8|UTF8SIG|UNICODE", "UTF-8"},
                                          {"WIN", "CP1251"},
                                          {"ABC", "CP1258"}};
 
-/* iconv's name for the value of --encoding, which may be PostgreSQL's; NULL if there is none. */
-static const char *
-iconv_name(const char *given, haul_arena *arena)
+const char *
+haul_iconv_name(const char *given, haul_arena *arena)
 {
     char *bare = haul_arena_text(arena, given, strlen(given));
     size_t length = 0;
@@ -49,7 +49,7 @@ iconv_name(const char *given, haul_arena *arena)
         if (haul_choice_position(aliases[i][0], bare) > 0)
             return aliases[i][1];
     if (strncasecmp(bare, "WIN", 3) == 0 && isdigit((unsigned char) bare[3]))
-        return iconv_name(haul_arena_format(arena, "CP%s", bare + 3), arena);
+        return haul_iconv_name(haul_arena_format(arena, "CP%s", bare + 3), arena);
     for (size_t i = 0; i < haul_lengthof(tries) && length > 0 && !strchr(given, '/'); i++)
     {
         iconv_t converter = iconv_open("UTF-8", tries[i]);
@@ -115,7 +115,7 @@ haul_find_encoding(haul_detector *detector)
     haul_file_profile *profile = detector->profile;
     const haul_buffer *start = &detector->start;
     const char *given = profile->options->encoding;
-    const char *name = given != NULL ? iconv_name(given, &profile->arena) : "UTF-8";
+    const char *name = given != NULL ? haul_iconv_name(given, &profile->arena) : "UTF-8";
 
     if (name == NULL)
         haul_refuse_option(profile, "", "unknown --encoding \"%s\"", given);
