@@ -39,6 +39,7 @@ struct haul_atomic_file
     bool unnamed;      /* `file` was opened with O_TMPFILE */
     int old_file;      /* the file that path already names, or -1 */
     bool copies;       /* `file` is copied into old_file at the end, and not renamed */
+    bool is_in_place;  /* `file` was created under its final name */
     haul_arena memory; /* holds the names */
 
     /* For a file in another kind of storage, which uses none of the above but `kind`. */
@@ -196,6 +197,21 @@ haul_atomic_file_open(const char *path)
 }
 
 haul_atomic_file *
+haul_atomic_file_create(const char *path)
+{
+    haul_atomic_file *output = haul_alloc(1, sizeof(*output));
+
+    *output = (haul_atomic_file){.file = -1, .old_file = -1, .is_in_place = true};
+    haul_resource_remember(output, haul_atomic_file_discard);
+    output->path = haul_arena_format(&output->memory, "%s", path);
+    output->file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, NEW_FILE_MODE);
+    if (output->file < 0)
+        haul_throw_errno("could not create \"%s\"", path);
+    haul_resource_forget(output);
+    return output;
+}
+
+haul_atomic_file *
 haul_atomic_file_wrap(const haul_atomic_file_routine *routine, void *state)
 {
     haul_atomic_file *output = haul_alloc(1, sizeof(*output));
@@ -336,7 +352,8 @@ haul_atomic_file_publish(haul_atomic_file *output)
     else
     {
         haul_atomic_file_sync(output);
-        if (output->kind == HAUL_OUTPUT_FILE && (output->copies || !give_name(output)))
+        if (output->kind == HAUL_OUTPUT_FILE && !output->is_in_place &&
+            (output->copies || !give_name(output)))
             copy_into_old(output);
     }
     haul_atomic_file_discard(output);

@@ -17,6 +17,13 @@ typedef struct haul_atomic_file haul_atomic_file;
  */
 haul_atomic_file *haul_atomic_file_open(const char *path);
 
+/*
+ * Creates a file under its name at once, for a folder that is itself held back.  Throws if the name
+ * is taken.  Publishing only syncs the file, and discarding leaves it to be removed with the
+ * folder.
+ */
+haul_atomic_file *haul_atomic_file_create(const char *path);
+
 /* What another kind of storage implements; see haul_output_open().  Only `discard` never throws. */
 typedef struct haul_atomic_file_routine
 {
