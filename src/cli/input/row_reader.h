@@ -140,6 +140,9 @@ struct haul_row_reader
     bool counts_lines;     /* messages name a "line", and otherwise a "row" */
     uint64_t lines_before; /* line n of the chunks is line lines_before + n of the input */
 
+    /* If rows are numbered in place of lines, as a JSON array's are: their lines; or else NULL. */
+    struct haul_row_lines *row_lines;
+
     /* Where dates are kept as written, or NULL.  The consumer sets this; see requote.h. */
     struct haul_date_log *date_log;
 
