@@ -470,6 +470,11 @@ typedef struct haul_writer
 #define HAUL_FORMAT_UTF8 0x2
 /* Its reader finds values by name, and lets the command match those names as it does a header's. */
 #define HAUL_FORMAT_BY_NAME 0x4
+/*
+ * Its reader fetches, and when parse() fails with HAUL_ERROR_DATA, the cells after the batch's rows
+ * hold the bad row in HAUL_FORM_TEXT.  The command can then set that row aside.
+ */
+#define HAUL_FORMAT_SHOWS_BAD_ROWS 0x8
 
 typedef struct haul_format
 {

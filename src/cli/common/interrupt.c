@@ -5,6 +5,9 @@
 
 #include "cli/common/failure.h"
 
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -14,11 +17,21 @@
 /* How long an unreachable server may keep the handler waiting. */
 #define CANCEL_SECONDS 3
 
+/* How often a folder is emptied before it is given up, since other threads may be adding files. */
+#define REMOVAL_TRIES 16
+
+typedef enum watched_kind
+{
+    WATCHED_CONNECTION,
+    WATCHED_FILE,
+    WATCHED_TREE
+} watched_kind;
+
 /* A connection whose statement an interrupt cancels, or the path of a file that it removes. */
 typedef struct watched
 {
     const void *subject;
-    bool is_path;
+    watched_kind kind;
     PGcancel *cancel; /* or NULL */
     struct watched *_Atomic older;
 } watched;
@@ -70,11 +83,41 @@ haul_cancel_statements(void)
     pthread_mutex_unlock(&list_mutex);
 }
 
+/* Removes an entry of a folder, with all below it.  readdir() is not safe in a signal handler. */
+static void
+remove_tree(int parent, const char *name)
+{
+    _Alignas(struct dirent64) char listing[2048];
+    const struct dirent64 *entry;
+
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || unlinkat(parent, name, 0) == 0)
+        return;
+    for (int i = 0; i < REMOVAL_TRIES; i++)
+    {
+        int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        ssize_t length;
+
+        if (folder < 0)
+            return;
+        while ((length = getdents64(folder, listing, sizeof(listing))) > 0)
+            for (ssize_t at = 0; at < length; at += entry->d_reclen)
+            {
+                entry = (const struct dirent64 *) (listing + at);
+                remove_tree(folder, entry->d_name);
+            }
+        close(folder);
+        if (unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno != ENOTEMPTY)
+            return;
+    }
+}
+
 void
 haul_remove_partial_files(void)
 {
     for (const watched *entry = newest; entry != NULL; entry = entry->older)
-        if (entry->is_path && unlink(entry->subject) != 0)
+        if (entry->kind == WATCHED_TREE)
+            remove_tree(AT_FDCWD, entry->subject);
+        else if (entry->kind == WATCHED_FILE && unlink(entry->subject) != 0)
             rmdir(entry->subject);
 }
 
@@ -128,14 +171,14 @@ haul_interrupt_install(void)
 
 /* Adds an entry to the list.  Returns NULL without memory. */
 static watched *
-watch(const void *subject, bool is_path, PGcancel *cancel)
+watch(const void *subject, watched_kind kind, PGcancel *cancel)
 {
     watched *entry = malloc(sizeof(*entry));
 
     if (entry == NULL)
         return NULL;
     pthread_mutex_lock(&list_mutex);
-    *entry = (watched){subject, is_path, cancel, newest};
+    *entry = (watched){subject, kind, cancel, newest};
     newest = entry;
     pthread_mutex_unlock(&list_mutex);
     return entry;
@@ -144,13 +187,19 @@ watch(const void *subject, bool is_path, PGcancel *cancel)
 void
 haul_interrupt_watch(PGconn *connection)
 {
-    (void) watch(connection, /* is_path = */ false, PQgetCancel(connection));
+    (void) watch(connection, WATCHED_CONNECTION, PQgetCancel(connection));
 }
 
 void *
 haul_interrupt_watch_file(const char *path)
 {
-    return watch(path, /* is_path = */ true, /* cancel = */ NULL);
+    return watch(path, WATCHED_FILE, /* cancel = */ NULL);
+}
+
+void *
+haul_interrupt_watch_tree(const char *path)
+{
+    return watch(path, WATCHED_TREE, /* cancel = */ NULL);
 }
 
 void

@@ -25,6 +25,9 @@ void haul_interrupt_watch(PGconn *connection);
  */
 void *haul_interrupt_watch_file(const char *path);
 
+/* As above, for a folder that is removed with all that it holds.  Links are not followed. */
+void *haul_interrupt_watch_tree(const char *path);
+
 /* Takes away a connection or a path, given by the same pointer, if it was added. */
 void haul_interrupt_forget(const void *subject);
 
