@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 import harness
+from arrow_peer import arrow_helper, peer, usable  # noqa: F401 (these are fixtures)
 from as_saved import Desk
 from sites import Site
 

@@ -374,6 +374,7 @@ typedef struct haul_guide
 
     bool strips_nul;    /* NUL characters that the format escapes are left out */
     bool trims_numbers; /* 12.0 is 12 in a column of integers */
+    bool follows_paths; /* a column named a.b also takes the value of b within that of key a */
 } haul_guide;
 
 /*
@@ -414,8 +415,8 @@ typedef struct haul_reader
     /*
      * Optional.  Names the columns of a table that would hold the input, from its own schema or
      * from a sample.  It reads as much as it likes from the start of the input, so a host that
-     * wants to load a pipe afterwards keeps those bytes.  setup has no columns, and there is no
-     * open() or close().  Main thread.
+     * wants to load a pipe afterwards keeps those bytes.  setup's columns, if it has any, only name
+     * nested values that are wanted too, such as a.b.  There is no open() or close().  Main thread.
      */
     bool (*describe)(const haul_setup *setup, haul_stream *input, haul_schema *schema,
                      haul_error *error);

@@ -1,3 +1,5 @@
+"""Fixtures for the tests that need Apache Arrow, or compare with pyarrow and DuckDB."""
+
 import pickle
 import subprocess
 import textwrap
