@@ -6,7 +6,10 @@
 #include "cli/common/flags.h"
 #include "cli/common/json.h"
 #include "cli/db/relation.h"
+#include "cli/input/archive/xz.h"
 #include "cli/input/file_name.h"
+#include "cli/input/file_search.h"
+#include "cli/net/url.h"
 #include "cli/schema/inferred_table.h"
 
 #include <stdlib.h>
@@ -92,7 +95,11 @@ print_json(const haul_inferred_table *inferred, const char *sql)
 
     haul_json_string(&json, "file", profile->name);
     haul_json_string(&json, "format", haul_format_label(profile));
-    haul_json_string(&json, "compression", haul_compression_name(profile->compression));
+    haul_json_string(&json, "compression",
+                     profile->unpacker == &haul_xz_unpacker ||
+                             profile->unpacker == &haul_bzip2_unpacker
+                         ? profile->unpacker->name
+                         : haul_compression_name(profile->compression));
     haul_json_string(&json, "encoding", profile->charset.name);
     json_character(&json, "delimiter", profile->dialect.delimiter);
     json_character(&json, "quote", (char) (profile->dialect.no_quote ? 0 : profile->dialect.quote));
@@ -124,30 +131,40 @@ haul_sniff_command(int argc, char **argv)
         groups,
         "  pg_haul sniff orders.csv\n"
         "  pg_haul sniff orders.csv --date-format DMY --type zip=text --json\n"};
-    haul_strings paths = haul_parse_flags(&usage, argc, argv);
+    haul_strings arguments = haul_parse_flags(&usage, argc, argv);
+    haul_arena arena = {0};
+    haul_file_search search = {
+        .recursive = options.recursive, .arguments = &arguments, .arena = &arena};
     char suggested[HAUL_NAME_BYTES + 1];
     haul_inferred_table *inferred;
     char *quoted, *sql;
 
-    if (paths.count == 0)
+    if (arguments.count == 0)
         haul_throw_usage("no file was given");
-    inferred = haul_infer_table(&paths, &options, /* tolerant = */ false);
-    for (size_t i = 0; i < paths.count; i++)
+    for (size_t i = 0; i < arguments.count; i++)
+        arguments.items[i] = haul_public_name(arguments.items[i]);
+    for (size_t i = 0; i < arguments.count; i++)
+        (void) haul_search_files(&search, arguments.items[i]);
+    if (search.paths.count == 0)
+        haul_throw(HAUL_EXIT_DATA, "there is no file to take the table's columns from");
+    inferred = haul_infer_table(&search.paths, &options, /* tolerant = */ false);
+    for (size_t i = 0; i < search.paths.count; i++)
         haul_profile_warn(haul_inferred_table_profile(inferred, i));
 
     if (table != NULL)
         quoted = haul_new_relation_name(table);
     else
-        quoted =
-            haul_double_quoted(haul_table_name_for(paths.items[0], suggested) ? suggested : "data");
+        quoted = haul_double_quoted(haul_table_name_for(arguments.items[0], suggested) ? suggested
+                                                                                       : "data");
     sql = haul_inferred_table_sql(inferred, quoted);
     if (haul_json_wanted)
         print_json(inferred, sql);
     else
-        print_text(inferred, paths.count, sql);
+        print_text(inferred, search.paths.count, sql);
     free(sql);
     free(quoted);
     haul_inferred_table_free(inferred);
+    haul_arena_free(&arena);
     if (fflush(stdout) != 0)
         haul_throw_errno("could not write to standard output");
     return HAUL_EXIT_OK;

@@ -3,8 +3,12 @@
  */
 #include "cli/detect/steps.h"
 
+#include "cli/input/archive/xz.h"
+
 /* The first that claims a file gets it. */
 static const haul_unpacker *const unpackers[] = {
+    &haul_xz_unpacker,
+    &haul_bzip2_unpacker,
     NULL,
 };
 

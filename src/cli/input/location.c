@@ -3,6 +3,7 @@
  */
 #include "cli/input/location.h"
 
+#include "cli/input/archive/archive_location.h"
 #include "cli/input/storage.h"
 
 /* What a storage opens carries that storage's own routine, so nothing else is needed here. */
@@ -15,6 +16,7 @@ static const struct
     bool (*claims)(const char *name);
     const haul_location_routine *routine;
 } routines[] = {
+    {haul_is_in_archive, &haul_archive_routine},
     {NULL, &storage},
 };
 

@@ -5,129 +5,62 @@
 #include "cli/commands/load/folder.h"
 
 #include "cli/common/plugins.h"
-#include "cli/common/table_file_name.h"
 #include "cli/input/file_name.h"
 #include "cli/input/location.h"
 #include "core/format/registry.h"
-#include "core/io/compress.h"
 #include "core/io/suffix.h"
 
 #include <stdlib.h>
 
-#define REASONS_SUFFIX ".reasons"
-
 /* These are usual for files of rows, although they name no format. */
 static const char *const other_data_suffixes[] = {".dat", ".tbl", ".psv", ".json", ".pgcopy"};
 
-static const char *
-path_in(haul_arena *arena, const char *folder, const char *name)
-{
-    return haul_arena_format(arena, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
-                             name);
-}
-
-/* The length of a name without the suffix of its compression. */
-static size_t
-uncompressed_length(const char *name)
-{
-    size_t length = strlen(name);
-
-    (void) haul_compression_of_path(name, &length);
-    return length;
-}
-
 /*
- * The length of a file's name without the suffixes of its format and its compression.  Any other
+ * The length of a file's name without the suffixes of its format and its wrappings.  Any other
  * suffix stays, so that neither sales.orders nor sales.bak is taken for the table "sales".
  */
 static size_t
-stem_length(const char *name)
+stem_length(haul_arena *arena, const char *name)
 {
-    size_t length = uncompressed_length(name);
+    size_t length = haul_uncompressed_length(name, haul_unarchived_length(name, strlen(name)));
     const char *dot = memrchr(name, '.', length);
-    bool is_data = haul_format_of_name(name) != NULL;
+    bool is_data = haul_format_of_name(haul_arena_text(arena, name, length)) != NULL;
 
     for (size_t i = 0; i < haul_lengthof(other_data_suffixes); i++)
         is_data |= haul_has_suffix(name, length, other_data_suffixes[i]);
     return is_data && dot != NULL ? (size_t) (dot - name) : length;
 }
 
-/* Whether a file holds the reasons for a file of rejects that lies beside it. */
-static bool
-is_file_of_reasons(haul_arena *arena, const char *path)
+static haul_file_search
+search_for(haul_search_goal goal, haul_arena *arena, const haul_load_options *options,
+           const char *path)
 {
-    size_t length = strlen(path);
-    haul_location_status status;
+    haul_file_search search = {goal, options->file_options.recursive, .rejects = options->rejects,
+                               .arena = arena};
 
-    return haul_has_suffix(path, length, REASONS_SUFFIX) &&
-           haul_location_examine(haul_arena_text(arena, path, length - strlen(REASONS_SUFFIX)),
-                                 &status);
+    (void) haul_search_files(&search, path);
+    return search;
 }
 
-/* The paths of a folder's entries in order of name, but for those that a notice passes over. */
-static haul_strings
-list_paths(haul_arena *arena, const char *folder)
-{
-    haul_strings names = {0}, paths = {0};
-
-    if (!haul_location_list(folder, &names))
-        haul_throw_errno("could not list \"%s\"", folder);
-    for (size_t i = 0; i < names.count; i++)
-    {
-        const char *path = path_in(arena, folder, names.items[i]);
-
-        if (strcmp(names.items[i], HAUL_INCOMPLETE_DUMP) == 0)
-            haul_throw(HAUL_EXIT_REFUSED,
-                       "\"%s\" holds a dump that is still running, or was cut short\n"
-                       "hint: Let it finish, or dump again.",
-                       folder);
-        if (names.items[i][0] == '.')
-            haul_notice("passing over \"%s\", which is hidden", path);
-        else if (is_file_of_reasons(arena, path))
-            haul_notice("passing over \"%s\", which holds the reasons for rejected rows", path);
-        else
-            haul_arena_push(arena, &paths, "%s", path);
-        free((char *) names.items[i]);
-    }
-    free(names.items);
-    return paths;
-}
-
-/* Throws unless a path is a plain file or, if may_be_folder is set, a folder. */
-static haul_location_status
-examine(const haul_load_options *options, const char *path, bool may_be_folder)
-{
-    haul_location_status status;
-
-    if (!haul_location_examine(path, &status))
-        haul_throw_errno("could not open \"%s\"", path);
-    if (options->rejects != NULL && haul_is_same_file(path, options->rejects))
-        haul_throw_usage("\"%s\" cannot be both an input and the folder for --rejects", path);
-    if (status.kind == HAUL_LOCATION_STREAM)
-        haul_throw(HAUL_EXIT_FAILED, "\"%s\" is neither a plain file nor a folder", path);
-    if (status.kind == HAUL_LOCATION_FOLDER && !may_be_folder)
-        haul_throw(HAUL_EXIT_FAILED,
-                   "\"%s\" is a folder within a table's folder\n"
-                   "hint: Put all the files of a table directly in its folder.",
-                   path);
-    return status;
-}
-
-/* Describes a file or a subfolder.  A subfolder may be named like a file, as in orders.parquet/. */
+/* Describes an entry.  A subfolder may be named like a file, as in orders.parquet/. */
 static haul_folder_entry
 read_entry(haul_arena *arena, const haul_load_options *options, const char *path)
 {
     const char *name = basename(path);
-    haul_folder_entry entry = {path, haul_arena_text(arena, name, stem_length(name))};
+    haul_file_search found = search_for(HAUL_SEARCH_TABLE_FILES, arena, options, path);
+    haul_folder_entry entry = {path, haul_arena_text(arena, name, stem_length(arena, name)),
+                               found.paths, found.places};
 
-    if (examine(options, path, /* may_be_folder = */ true).kind == HAUL_LOCATION_FOLDER)
-        entry.files = list_paths(arena, path);
-    else
-        haul_arena_push(arena, &entry.files, "%s", path);
     if (entry.files.count == 0)
         haul_notice("\"%s\" has no file, so its table gets no rows", path);
     for (size_t i = 0; i < entry.files.count; i++)
-        entry.bytes += examine(options, entry.files.items[i], /* may_be_folder = */ false).size;
+    {
+        haul_location_status status;
+
+        if (!haul_location_examine(entry.files.items[i], &status))
+            haul_throw_errno("could not open \"%s\"", entry.files.items[i]);
+        entry.bytes += status.size;
+    }
     return entry;
 }
 
@@ -145,7 +78,7 @@ haul_table_folder_read(const haul_load_options *options)
     haul_strings paths;
 
     haul_resource_remember(folder, release_folder);
-    paths = list_paths(&folder->arena, options->folder);
+    paths = search_for(HAUL_SEARCH_TABLES, &folder->arena, options, options->folder).paths;
     folder->entries = haul_arena_array(&folder->arena, paths.count, sizeof(*folder->entries));
     for (; folder->count < paths.count; folder->count++)
     {
@@ -190,15 +123,15 @@ static void
 name_rejects(haul_arena *arena, haul_folder_entry *entry, const char *folder)
 {
     const char *name = entry->files.count > 0 ? basename(entry->files.items[0]) : "";
-    size_t from = stem_length(name), to = uncompressed_length(name);
+    size_t from = stem_length(arena, name), to = haul_uncompressed_length(name, strlen(name));
     const haul_format *format = haul_format_of_path(haul_plugin_folder(), name, to);
     bool keeps_suffix = haul_format_of_name(name) != NULL &&
                         (format == NULL || format->reader == NULL || format->reader->fetch == NULL);
 
     if (entry->files.count > 1)
-        folder = entry->rejects_folder = path_in(arena, folder, entry->stem);
+        folder = entry->rejects_folder = haul_path_in(arena, folder, entry->stem);
     entry->rejects =
-        haul_arena_format(arena, "%s%s", path_in(arena, folder, entry->stem),
+        haul_arena_format(arena, "%s%s", haul_path_in(arena, folder, entry->stem),
                           keeps_suffix ? haul_arena_text(arena, name + from, to - from) : ".csv");
 }
 
@@ -209,12 +142,13 @@ paths_at_risk(haul_arena *arena, const haul_folder_entry *entry)
     haul_strings paths = {0}, names = {0};
 
     haul_arena_push(arena, &paths, "%s", entry->rejects);
-    haul_arena_push(arena, &paths, "%s" REASONS_SUFFIX, entry->rejects);
+    haul_arena_push(arena, &paths, "%s" HAUL_REASONS_SUFFIX, entry->rejects);
     if (entry->rejects_folder != NULL)
         (void) haul_location_list(entry->rejects_folder, &names);
     for (size_t i = 0; i < names.count; i++)
     {
-        haul_arena_push(arena, &paths, "%s", path_in(arena, entry->rejects_folder, names.items[i]));
+        haul_arena_push(arena, &paths, "%s",
+                        haul_path_in(arena, entry->rejects_folder, names.items[i]));
         free((char *) names.items[i]);
     }
     free(names.items);

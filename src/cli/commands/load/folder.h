@@ -6,13 +6,14 @@
 
 #include "cli/commands/load/options.h"
 
-/* A file or a subfolder. */
+/* A file, a subfolder or an archive. */
 typedef struct haul_folder_entry
 {
     const char *path;
     const char *stem;   /* its name without suffixes; see table_file_name.h */
     haul_strings files; /* the file itself, or those of the subfolder */
-    uint64_t bytes;     /* of the files, as they are stored */
+    const haul_file_place *places;
+    uint64_t bytes; /* of the files, as they are stored */
 
     /* haul_table_folder_name_rejects() sets these. */
     const char *rejects;        /* the path of its file of rejects */

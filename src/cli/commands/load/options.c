@@ -6,9 +6,7 @@
 #include "cli/common/arena.h"
 #include "cli/common/interrupt.h"
 #include "cli/input/file_name.h"
-#include "cli/input/location.h"
-
-#include <stdlib.h>
+#include "cli/net/url.h"
 
 /* The other two connections are the monitor's and that of --from. */
 #define MOST_JOBS (HAUL_MAX_CONNECTIONS - 2)
@@ -84,26 +82,15 @@ static const char examples[] =
     "  pg_haul load customers.csv -d shop --on-conflict update\n"
     "  pg_haul load stock.csv -d shop --on-conflict update --delete-missing --max-deletes 500\n"
     "  pg_haul load incoming/ -d shop -t events --once\n"
+    "  pg_haul load 's3://lake/events/**/*.parquet' -d shop -t events --once\n"
     "  pg_haul load export/ -d shop --tables --truncate\n"
     "  pg_haul load --from postgresql://old/shop --from-table orders -d shop --create\n";
 
-bool
-haul_is_same_file(const char *path, const char *other)
-{
-    haul_location_status a, b;
-
-    if (strcmp(path, "-") == 0 || strcmp(other, "-") == 0)
-        return strcmp(path, other) == 0;
-    return haul_location_examine(path, &a) && haul_location_examine(other, &b) &&
-           a.device == b.device && a.inode == b.inode;
-}
-
-/* Whether one of the arguments names that file or folder. */
 static bool
-is_named(const char *path, const haul_strings *arguments)
+reads_standard_input(const haul_strings *arguments)
 {
     for (size_t i = 0; i < arguments->count; i++)
-        if (haul_is_same_file(path, arguments->items[i]))
+        if (strcmp(arguments->items[i], "-") == 0)
             return true;
     return false;
 }
@@ -162,7 +149,7 @@ check_combination(const haul_load_options *o, const haul_strings *arguments)
          "with --from, choose columns and types in --from-query"},
         {from && haul_load_is_recorded(o),
          "--once, --commit-every and --resume work on files, not with --from"},
-        {is_named("-", arguments) && haul_load_is_recorded(o),
+        {reads_standard_input(arguments) && haul_load_is_recorded(o),
          "--once, --commit-every and --resume work on files, not on standard input"},
         {o->create + o->truncate + o->replace > 1,
          "choose one of --create, --truncate and --replace"},
@@ -203,83 +190,34 @@ check_combination(const haul_load_options *o, const haul_strings *arguments)
             haul_throw_usage("%s", rules[i].message);
 }
 
-static void
-add_file(haul_load_options *options, const char *path)
+/* Sets the files and places.  Returns whether the lone argument is a file, or an archive of one. */
+static bool
+find_files(haul_load_options *options, const haul_strings *arguments)
 {
-    if (options->rejects != NULL && haul_is_same_file(path, options->rejects))
-        haul_throw_usage("\"%s\" cannot be both an input and the file for --rejects", path);
-    haul_strings_add(&options->files, path);
-}
+    haul_file_search search = {.recursive = options->file_options.recursive,
+                               .may_match_nothing = options->once,
+                               .rejects = options->rejects,
+                               .arguments = arguments,
+                               .arena = &options->paths};
+    bool is_one_file = arguments->count == 1;
 
-/* Adds a folder's regular files in order of name, and says why it passes over other entries. */
-static void
-add_folder(haul_load_options *options, const char *folder, const haul_strings *arguments)
-{
-    haul_strings names = {0};
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-
-    if (!haul_location_list(folder, &names))
-        haul_throw_errno("could not list \"%s\"", folder);
-    for (size_t i = 0; i < names.count; i++)
-    {
-        char *path = haul_arena_format(&options->paths, "%s%s%s", folder, slash, names.items[i]);
-        haul_location_status status;
-
-        /* Uploads under way are meant to have hidden names, so these are no cause for a warning. */
-        if (names.items[i][0] == '.')
-            haul_notice("passing over \"%s\", which is hidden", path);
-        else if (!haul_location_examine(path, &status))
-            haul_throw_errno("could not open \"%s\"", path);
-        else if (status.kind == HAUL_LOCATION_FILE)
-            add_file(options, path);
-        else if (!is_named(path, arguments))
-            haul_warning("passing over \"%s\", which is %s\nhint: Name it to load it too.", path,
-                         status.kind == HAUL_LOCATION_FOLDER ? "a folder within a folder"
-                                                             : "not a plain file");
-        free((char *) names.items[i]);
-    }
-    free(names.items);
-}
-
-/* Adds the file that an argument names, or the files of the folder; or takes that of --tables. */
-static void
-add_argument(haul_load_options *options, const char *path, const haul_strings *arguments)
-{
-    haul_location_status status = {0};
-    bool found = strcmp(path, "-") == 0 || haul_location_examine(path, &status);
-
-    /*
-     * psql takes a connection string in this place.  The message does not quote the argument, which
-     * may hold a password.
-     */
-    if (!found && (strstr(path, "://") != NULL || strstr(path, "password=") != NULL))
-        haul_throw_usage("an argument is an address, not a file; name the database with -d, and "
-                         "save a download as a file before loading it");
-    if (!found)
-        haul_throw_errno("could not open \"%s\"", path);
-    if (options->tables && status.kind != HAUL_LOCATION_FOLDER)
-        haul_throw_usage("--tables takes a folder, and \"%s\" is not one", path);
-    if (options->tables && options->rejects != NULL && haul_is_same_file(path, options->rejects))
-        haul_throw_usage("\"%s\" cannot be both an input and the folder for --rejects", path);
-    if (options->tables)
-        options->folder = path;
-    else if (status.kind == HAUL_LOCATION_FOLDER)
-        add_folder(options, path, arguments);
-    else
-        add_file(options, path);
+    for (size_t i = 0; i < arguments->count; i++)
+        is_one_file &= haul_search_files(&search, arguments->items[i]);
+    options->files = search.paths;
+    options->places = search.places;
+    return is_one_file && search.paths.count == 1;
 }
 
 /* The table for a load without --table: that of --from-table, or one named after a lone file. */
 static const char *
-default_table(const haul_load_options *options, const haul_strings *arguments)
+default_table(const haul_load_options *options, const haul_strings *arguments, bool is_one_file)
 {
     char name[HAUL_NAME_BYTES + 1];
-    bool is_one_folder = arguments->count == 1 && (options->files.count != 1 ||
-                                                   options->files.items[0] != arguments->items[0]);
+    bool is_one_folder = arguments->count == 1 && !is_one_file;
 
     if (options->from_table != NULL)
         return options->from_table;
-    if (arguments->count != 1 || is_one_folder || !haul_table_name_for(arguments->items[0], name))
+    if (!is_one_file || !haul_table_name_for(arguments->items[0], name))
         haul_throw_usage("name the table with --table%s",
                          is_one_folder ? ", or pass --tables if each file is a table" : "");
     return haul_double_quoted(name);
@@ -298,18 +236,26 @@ haul_load_options_parse(haul_load_options *options, haul_login *login, int argc,
         {0}};
     const haul_usage usage = {"load FILE... [OPTION]...",
                               "Loads files into a table: all of their rows, or none.\n"
-                              "A FILE may be a folder, or \"-\" for standard input.\n"
+                              "A FILE may be a folder, an archive, a quoted glob, a URL, or \"-\" "
+                              "for standard input.\n"
                               "With --tables, loads a folder of many tables in the same way.",
                               groups, examples};
     haul_strings arguments;
+    bool is_one_file;
 
     *options = (haul_load_options){.jobs = 1, .max_rejects = -1, .max_deletes = -1};
     arguments = haul_parse_flags(&usage, argc, argv);
+    for (size_t i = 0; i < arguments.count; i++)
+        arguments.items[i] = haul_public_name(arguments.items[i]);
     if (options->tables)
         check_tables_combination(options, &arguments);
     check_combination(options, &arguments);
-    for (size_t i = 0; i < arguments.count; i++)
-        add_argument(options, arguments.items[i], &arguments);
-    if (options->table == NULL && !options->tables)
-        options->table = default_table(options, &arguments);
+    if (options->tables)
+    {
+        options->folder = arguments.items[0];
+        return;
+    }
+    is_one_file = find_files(options, &arguments);
+    if (options->table == NULL)
+        options->table = default_table(options, &arguments, is_one_file);
 }

@@ -5,13 +5,15 @@
 #define HAUL_LOAD_OPTIONS_H
 
 #include "cli/input/file_options.h"
+#include "cli/input/file_search.h"
 #include "cli/merge/merge.h"
 
 /* The fields are named after their flags, which options.c describes.  A string may be NULL. */
 typedef struct haul_load_options
 {
-    haul_strings files; /* with folders replaced by what they hold */
-    haul_arena paths;   /* of the files in folders */
+    haul_strings files;            /* with folders, archives and globs replaced by what they hold */
+    const haul_file_place *places; /* one for each of the files */
+    haul_arena paths;              /* for those two */
     haul_file_options file_options;
 
     bool tables;
@@ -43,9 +45,6 @@ typedef struct haul_load_options
 
 /* Fills in the options and a zeroed login.  Throws unless the arguments make sense together. */
 void haul_load_options_parse(haul_load_options *options, haul_login *login, int argc, char **argv);
-
-/* Whether two names stand for one file or folder.  Standard input equals only itself. */
-bool haul_is_same_file(const char *path, const char *other);
 
 /* Whether the load records its files in the load history; see history.h. */
 static inline bool

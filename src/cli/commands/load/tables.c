@@ -83,6 +83,7 @@ options_for(const folder_load *load, const member *table)
 
     options.table = table->entry->table;
     options.files = table->entry->files;
+    options.places = table->entry->places;
     options.jobs = 1;
     options.min_rows = options.min_files = 0;
 

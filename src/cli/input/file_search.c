@@ -1,0 +1,496 @@
+/*
+ * file_search.c: walks folders and archives through the location interface.
+ *
+ *     haul_search_files()   a file is added, and anything else is walked
+ *       walk_folder()       lists a folder
+ *         visit_entry()     passes over an entry, adds it, or walks it in turn
+ *
+ * What a glob matches is treated as if it had been named, so a folder that it matches is loaded.
+ * The hazard is data that is left out unnoticed.  Whatever is wanted but not taken therefore gets a
+ * notice if it is known to hold no rows, and otherwise a warning or an error.
+ */
+#include "cli/input/file_search.h"
+
+#include "cli/common/arena.h"
+#include "cli/common/flags.h"
+#include "cli/common/table_file_name.h"
+#include "cli/input/archive/archive_location.h"
+#include "cli/input/file_name.h"
+#include "cli/input/glob.h"
+#include "cli/input/marker.h"
+#include "core/io/suffix.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+/* Markers past this many are only counted: a job leaves a checksum beside each of its files. */
+#define MOST_MARKERS_NAMED 10
+
+/* How deep a marker's folder is searched for a file. */
+#define MARKER_DEPTH 8
+
+/* The search for one argument. */
+typedef struct walk
+{
+    haul_file_search *search;
+    haul_glob glob;
+    size_t offset;         /* where the relative part of each path starts */
+    const char *real_root; /* the first folder without links and with a slash, if it is local */
+    void *visits;          /* a tree for tsearch(), of the local folders that have been walked */
+    size_t marker_count;
+} walk;
+
+/* Which of a folder's entries are wanted. */
+typedef struct wanted
+{
+    haul_glob_state state; /* those that the glob matches from here on */
+    bool all;
+} wanted;
+
+typedef struct visit
+{
+    struct
+    {
+        uint64_t device, inode, state, all;
+    } key;
+    const char *path;
+} visit;
+
+static void walk_folder(walk *self, const char *folder, wanted wants, bool unwraps);
+
+/* ---- Names ---- */
+
+bool
+haul_is_same_file(const char *path, const char *other)
+{
+    haul_location_status a, b;
+
+    if (strcmp(path, "-") == 0 || strcmp(other, "-") == 0)
+        return strcmp(path, other) == 0;
+    return haul_location_examine(other, &b) && haul_location_examine(path, &a) &&
+           a.device == b.device && a.inode == b.inode;
+}
+
+const char *
+haul_path_in(haul_arena *arena, const char *folder, const char *name)
+{
+    bool needs_slash = *folder != '\0' && folder[strlen(folder) - 1] != '/';
+
+    return haul_arena_format(arena, "%s%s%s", folder, needs_slash ? "/" : "", name);
+}
+
+static bool
+is_local(const char *path)
+{
+    return !haul_is_remote_name(path) && !haul_is_in_archive(path);
+}
+
+/* Whether one of the arguments names that file or folder. */
+static bool
+is_argument(const haul_file_search *search, const char *path)
+{
+    for (size_t i = 0; search->arguments != NULL && i < search->arguments->count; i++)
+        if (haul_is_same_file(path, search->arguments->items[i]))
+            return true;
+    return false;
+}
+
+/* Where the relative paths start, for the files below the first `offset` bytes of an argument. */
+static size_t
+relative_offset(const char *argument, size_t offset, bool takes_pairs)
+{
+    const char *archive = haul_outermost_archive(argument);
+
+    if (archive != NULL)
+        offset = haul_min(offset, (size_t) (basename(archive) - archive));
+    while (takes_pairs && offset > 0)
+    {
+        const char *slash = memrchr(argument, '/', offset - 1);
+        size_t start = slash != NULL ? (size_t) (slash + 1 - argument) : 0;
+
+        if (!haul_is_hive_folder(argument + start, offset - 1 - start))
+            break;
+        offset = start;
+    }
+    return offset;
+}
+
+/* ---- Taking files ---- */
+
+static void
+check_not_rejects(const haul_file_search *search, const char *path)
+{
+    if (search->rejects != NULL && haul_is_same_file(path, search->rejects))
+        haul_throw_usage("\"%s\" cannot be both an input and the %s for --rejects", path,
+                         search->goal == HAUL_SEARCH_FILES ? "file" : "folder");
+}
+
+static void
+add_path(const walk *self, const char *path)
+{
+    haul_file_search *search = self->search;
+    size_t count = search->paths.count;
+
+    /* The places double whenever the paths do; see haul_arena_push(). */
+    if ((count & (count - 1)) == 0)
+    {
+        haul_file_place *longer =
+            haul_arena_array(search->arena, haul_max(2 * count, 1), sizeof(*longer));
+
+        search->places =
+            count > 0 ? memcpy(longer, search->places, count * sizeof(*longer)) : longer;
+    }
+    check_not_rejects(search, path);
+    search->places[count] = haul_file_place_of(search->arena, path, self->offset);
+    haul_arena_push(search->arena, &search->paths, "%s", path);
+}
+
+/* ---- Passing over ---- */
+
+/* The names in a folder, which the caller frees with free_names(). */
+static haul_strings
+list_names(const char *folder)
+{
+    haul_strings names = {0};
+
+    if (!haul_location_list(*folder != '\0' ? folder : ".", &names))
+        haul_throw_errno("could not list \"%s\"", *folder != '\0' ? folder : ".");
+    return names;
+}
+
+static void
+free_names(haul_strings *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        free((char *) names->items[i]);
+    free(names->items);
+}
+
+/* Whether a path may be, or hold, anything but empty folders. */
+static bool
+may_hold_data(haul_arena *arena, const char *path, int depth)
+{
+    haul_location_status status;
+    haul_strings names = {0};
+    bool found = depth == 0 || !haul_location_examine(path, &status) ||
+                 status.kind != HAUL_LOCATION_FOLDER || !haul_location_list(path, &names);
+
+    for (size_t i = 0; !found && i < names.count; i++)
+        found = may_hold_data(arena, haul_path_in(arena, path, names.items[i]), depth - 1);
+    free_names(&names);
+    return found;
+}
+
+/* Whether a file holds the reasons for a file of rejects that lies beside it. */
+static bool
+is_file_of_reasons(haul_arena *arena, const char *path)
+{
+    size_t length = strlen(path);
+    haul_location_status status;
+
+    return haul_has_suffix(path, length, HAUL_REASONS_SUFFIX) &&
+           haul_location_examine(haul_arena_text(arena, path, length - strlen(HAUL_REASONS_SUFFIX)),
+                                 &status);
+}
+
+/* Whether an entry's name shows that it holds no rows to load.  If so, this says why. */
+static bool
+passes_over(walk *self, const char *path, const char *name)
+{
+    haul_arena *arena = self->search->arena;
+    const haul_folder_marker *marker = haul_find_marker(name);
+
+    if (marker != NULL && marker->hazard != NULL && may_hold_data(arena, path, MARKER_DEPTH))
+        haul_warning("passing over \"%s\", which %s\ndetail: %s", path, marker->what,
+                     marker->hazard);
+    else if (marker != NULL)
+    {
+        if (++self->marker_count <= MOST_MARKERS_NAMED)
+            haul_notice("passing over \"%s\", which %s", path, marker->what);
+    }
+    else if (name[0] == '.') /* as uploads under way are meant to be, so this is no warning */
+        haul_notice("passing over \"%s\", which is hidden", path);
+    else if (self->search->goal != HAUL_SEARCH_FILES && is_file_of_reasons(arena, path))
+        haul_notice("passing over \"%s\", which holds the reasons for rejected rows", path);
+    else
+        return false;
+    return true;
+}
+
+/* Reports a wanted entry that is neither loaded nor walked. */
+static void
+leave_out(const haul_file_search *search, const char *path, haul_location_kind kind)
+{
+    bool is_folder = kind == HAUL_LOCATION_FOLDER;
+
+    if (search->goal != HAUL_SEARCH_FILES && is_folder)
+        haul_throw(
+            HAUL_EXIT_FAILED,
+            "\"%s\" is a folder within a table's folder\n"
+            "hint: Pass --recursive, or put all the files of a table directly in its folder.",
+            path);
+    if (search->goal != HAUL_SEARCH_FILES)
+        haul_throw(HAUL_EXIT_FAILED, "\"%s\" is neither a plain file nor a folder", path);
+    if (!is_argument(search, path))
+        haul_warning("passing over \"%s\", which is %s\nhint: %s", path,
+                     is_folder ? "a folder within a folder" : "not a plain file",
+                     is_folder        ? "Name it to load it too, or pass --recursive."
+                     : is_local(path) ? "Name it to load it too."
+                                      : "The symbolic links of an archive are not followed.");
+}
+
+/* ---- Links ---- */
+
+static int
+compare_visits(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(((visit *) NULL)->key));
+}
+
+static void
+keep_visit(void *in_arena)
+{
+}
+
+/*
+ * Whether a folder is reached by another path too, as in a loop of links.  If so, this says that.
+ * A link gives way to the folder's own name, which the load history records and which may be a
+ * KEY=VALUE; but only a walk of everything is sure to come by that name.
+ */
+static bool
+is_repeat(walk *self, const char *path, const haul_location_status *status, wanted wants)
+{
+    visit *entry;
+    const visit *first;
+    const char *other = NULL;
+    char *real;
+
+    if (!is_local(path))
+        return false;
+    if (self->real_root != NULL && (real = realpath(path, NULL)) != NULL)
+    {
+        size_t length = strlen(self->real_root);
+
+        if (strncmp(real, self->real_root, length) == 0 &&
+            strstr(real + length - 1, "/.") == NULL &&
+            !haul_has_suffix(path, strlen(path), real + length - 1))
+            other = haul_arena_format(self->search->arena, "%s", real);
+        free(real);
+    }
+    if (other == NULL)
+    {
+        entry = haul_arena_array(self->search->arena, 1, sizeof(*entry));
+        *entry = (visit){{status->device, status->inode, wants.state, wants.all}, path};
+        first = *(visit **) haul_need(tsearch(entry, &self->visits, compare_visits));
+        if (first == entry)
+            return false;
+        other = first->path;
+    }
+    haul_warning("passing over \"%s\", which is the same folder as \"%s\"", path, other);
+    return true;
+}
+
+/* ---- Walking ---- */
+
+/* Whether an entry of a folder is an archive.  Only its suffix is cause to look into it. */
+static bool
+is_archive_entry(const char *path, const haul_location_status *status)
+{
+    return status->kind == HAUL_LOCATION_FILE && haul_has_archive_suffix(path, strlen(path)) &&
+           haul_is_archive(path);
+}
+
+static void
+walk_archive(walk *self, const char *path, wanted wants)
+{
+    check_not_rejects(self->search, path);
+    walk_folder(self, haul_path_in(self->search->arena, path, ""), wants, wants.state == 0);
+}
+
+static void
+visit_entry(walk *self, const char *folder, const char *name, wanted wants, bool unwraps)
+{
+    haul_file_search *search = self->search;
+    haul_glob_step step = haul_glob_match(&self->glob, wants.state, name);
+    bool is_wanted = wants.all || step.is_match;
+    wanted below = {step.within, step.is_match || (wants.all && (search->recursive || unwraps))};
+    haul_location_status status;
+    const char *path;
+
+    if (!is_wanted && step.within == 0)
+        return;
+    path = haul_path_in(search->arena, folder, name);
+    if ((!step.is_spelled_out || (name[0] != '.' && step.is_match)) &&
+        passes_over(self, path, name))
+        return;
+    if (!haul_location_examine(path, &status))
+    {
+        if (is_wanted || errno != ENOENT)
+            haul_throw_errno("could not open \"%s\"", path);
+        return;
+    }
+
+    /* A table's folder is as a dump with --partition-by writes it. */
+    below.all |= wants.all && search->goal == HAUL_SEARCH_TABLE_FILES &&
+                 haul_is_hive_folder(name, strlen(name));
+    if (search->goal == HAUL_SEARCH_TABLES && is_wanted && !unwraps)
+        add_path(self, path);
+    else if (status.kind == HAUL_LOCATION_FOLDER && (below.all || below.state != 0))
+    {
+        if (search->goal != HAUL_SEARCH_FILES)
+            check_not_rejects(search, path);
+        if (!is_repeat(self, path, &status, below))
+            walk_folder(self, path, below, unwraps);
+    }
+    else if ((is_wanted || step.is_named) && is_archive_entry(path, &status))
+        walk_archive(self, path,
+                     (wanted){is_wanted && !step.is_match ? 0 : step.within, is_wanted});
+    else if (is_wanted && status.kind == HAUL_LOCATION_FILE)
+        add_path(self, path);
+    else if (is_wanted)
+        leave_out(search, path, status.kind);
+}
+
+/* Whether a folder has nothing to load but one subfolder. */
+static bool
+is_mere_wrapping(haul_arena *arena, const char *folder, const haul_strings *names)
+{
+    const char *only = NULL;
+    haul_location_status status;
+
+    for (size_t i = 0; i < names->count; i++)
+        if (names->items[i][0] != '.' && haul_find_marker(names->items[i]) == NULL)
+        {
+            if (only != NULL)
+                return false;
+            only = names->items[i];
+        }
+    return only != NULL && haul_location_examine(haul_path_in(arena, folder, only), &status) &&
+           status.kind == HAUL_LOCATION_FOLDER;
+}
+
+/* With `unwraps`, a lone subfolder stands for the folder, as most archives are made of one. */
+static void
+walk_folder(walk *self, const char *folder, wanted wants, bool unwraps)
+{
+    haul_strings names = list_names(folder);
+
+    for (size_t i = 0; i < names.count; i++)
+        if (strcmp(names.items[i], HAUL_INCOMPLETE_DUMP) == 0)
+            haul_throw(HAUL_EXIT_REFUSED,
+                       "\"%s\" holds a dump that is still running, or was cut short\n"
+                       "hint: Let it finish, or dump again.",
+                       *folder != '\0' ? folder : ".");
+    unwraps = unwraps && is_mere_wrapping(self->search->arena, folder, &names);
+    for (size_t i = 0; i < names.count; i++)
+        visit_entry(self, folder, names.items[i], wants, unwraps);
+    free_names(&names);
+}
+
+/* ---- Arguments ---- */
+
+/* Whether a named file is an archive.  Its content decides, unless its suffix names a format. */
+static bool
+is_archive_argument(const char *path, const haul_location_status *status)
+{
+    bool has_suffix = haul_has_archive_suffix(path, strlen(path));
+
+    return (has_suffix || (status->kind == HAUL_LOCATION_FILE &&
+                           haul_format_of_name(path) == NULL && !haul_has_workbook_suffix(path))) &&
+           haul_is_archive(path);
+}
+
+static void
+walk_named_folder(walk *self, const char *path, const haul_location_status *status)
+{
+    haul_file_search *search = self->search;
+    wanted all = {.all = true};
+    char *real = search->recursive && is_local(path) ? realpath(path, NULL) : NULL;
+
+    self->offset = relative_offset(path, strlen(haul_path_in(search->arena, path, "")),
+                                   search->recursive && search->goal == HAUL_SEARCH_FILES);
+    if (search->goal != HAUL_SEARCH_FILES)
+        check_not_rejects(search, path);
+    (void) is_repeat(self, path, status, all);
+    self->real_root = real != NULL ? haul_path_in(search->arena, real, "") : NULL;
+    free(real);
+    walk_folder(self, path, all, /* unwraps = */ false);
+}
+
+/* Walks the matches of an argument that names nothing, or throws if it is no glob.  Uses errno. */
+static void
+walk_glob(walk *self, const char *argument)
+{
+    haul_file_search *search = self->search;
+    const char *cause = haul_arena_format(search->arena, "%s", haul_cause());
+    size_t offset = haul_glob_offset(argument), before = search->paths.count;
+    const char *folder = offset != SIZE_MAX ? haul_arena_text(search->arena, argument, offset) : "";
+    haul_location_status status;
+
+    /*
+     * psql takes a connection string in this place.  The message does not quote the argument, which
+     * may hold a password.
+     */
+    if (!haul_is_remote_name(argument) &&
+        (strstr(argument, "://") != NULL || strstr(argument, "password=") != NULL))
+        haul_throw_usage("an argument is an address, not a file; name the database with -d, or a "
+                         "file with http://, https:// or s3://");
+    if (offset == SIZE_MAX || (haul_is_http_name(argument) && !haul_is_in_archive(folder)))
+        haul_throw(HAUL_EXIT_FAILED, "could not open \"%s\": %s", argument, cause);
+    if (!haul_location_examine(offset > 0 ? folder : ".", &status))
+        haul_throw_errno("could not open \"%s\"", folder);
+
+    self->glob = haul_glob_parse(search->arena, argument + offset);
+    self->offset = relative_offset(argument, offset, search->goal == HAUL_SEARCH_FILES);
+    (void) is_repeat(self, offset > 0 ? folder : ".", &status, (wanted){HAUL_GLOB_START});
+    walk_folder(self, folder, (wanted){HAUL_GLOB_START}, /* unwraps = */ false);
+    if (search->paths.count == before && !search->may_match_nothing)
+        haul_throw(HAUL_EXIT_FAILED, "no file matches \"%s\"", argument);
+    if (search->paths.count == before)
+        haul_notice("no file matches \"%s\"", argument);
+}
+
+/* Adds a file, or the files of an archive. */
+static void
+take_named_file(walk *self, const char *path, const haul_location_status *status)
+{
+    haul_file_search *search = self->search;
+    size_t before = search->paths.count;
+
+    self->offset = relative_offset(path, (size_t) (basename(path) - path),
+                                   search->recursive && search->goal == HAUL_SEARCH_FILES);
+    if (strcmp(path, "-") != 0 && is_archive_argument(path, status))
+    {
+        walk_archive(self, path, (wanted){.all = true});
+        if (search->paths.count == before && search->goal == HAUL_SEARCH_FILES)
+            haul_warning("\"%s\" has no file to load", path);
+    }
+    else if (search->goal == HAUL_SEARCH_TABLES)
+        haul_throw_usage("--tables takes a folder, and \"%s\" is not one", path);
+    else if (search->goal == HAUL_SEARCH_TABLE_FILES && status->kind != HAUL_LOCATION_FILE)
+        leave_out(search, path, status->kind);
+    else
+        add_path(self, path);
+}
+
+bool
+haul_search_files(haul_file_search *search, const char *argument)
+{
+    walk self = {search};
+    haul_location_status status = {0};
+    const char *archive = haul_outermost_archive(argument);
+    bool found = strcmp(argument, "-") == 0 || haul_location_examine(argument, &status);
+
+    if (!found)
+        walk_glob(&self, argument);
+    else if (status.kind == HAUL_LOCATION_FOLDER)
+        walk_named_folder(&self, argument, &status);
+    else
+        take_named_file(&self, argument, &status);
+    if (archive != NULL)
+        check_not_rejects(search, archive);
+    if (self.marker_count > MOST_MARKERS_NAMED)
+        haul_notice("passing over %zu more such markers", self.marker_count - MOST_MARKERS_NAMED);
+    tdestroy(self.visits, keep_visit);
+    return found && status.kind != HAUL_LOCATION_FOLDER;
+}
