@@ -4,6 +4,7 @@
 #include "cli/restore/transfer.h"
 
 #include "cli/common/progress.h"
+#include "cli/db/socket.h"
 #include "cli/restore/archive_data.h"
 
 #include <libpq/libpq-fs.h>
@@ -220,6 +221,7 @@ haul_transfer_rows(haul_step_attempt *attempt, bool freezes)
         return;
     }
     PQclear(result);
+    haul_widen_socket(connection);
     if (source != NULL)
         sent = source->send_rows(source->context, &attempt->request);
     else

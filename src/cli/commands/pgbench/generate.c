@@ -8,6 +8,7 @@
 #include "cli/commands/pgbench/pgbench.h"
 
 #include "cli/common/progress.h"
+#include "cli/db/socket.h"
 #include "core/format/binary.h"
 
 #include <inttypes.h>
@@ -176,6 +177,7 @@ send_rows(PGconn *connection, row_stream *rows)
     static const char binary_header[BINARY_HEADER_LENGTH] = BINARY_SIGNATURE;
     char *message = haul_alloc(MESSAGE_SIZE + HAUL_PADDING, 1);
 
+    haul_widen_socket(connection);
     haul_progress_start(rows->table->name);
     if (rows->wire == HAUL_PGBENCH_BINARY)
         send_bytes(connection, binary_header, sizeof(binary_header));
