@@ -3,11 +3,13 @@
 import itertools
 import os
 import shutil
+import zlib
 from contextlib import ExitStack
 
 import pytest
 
 import harness
+import harness.s3
 from arrow_peer import arrow_helper, peer, usable  # noqa: F401 (these are fixtures)
 from as_saved import Desk
 from sites import Site
@@ -22,18 +24,23 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the tests marked long")
     parser.addoption("--seed", type=int, default=0, help="first seed of the generated tests")
     parser.addoption("--rounds", type=int, default=1, help="multiplies the generated tests")
+    parser.addoption("--half", type=int, choices=(1, 2), help="run only this half of the tests")
 
 
 def pytest_configure(config):
     os.umask(0o022)  # The server may run as another user, and reads what the tests write.
     for name in [name for name in os.environ if name.startswith("PG") and name[2:3] != "_"]:
         del os.environ[name]
+    harness.s3.isolate(os.environ)
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("long"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("long")])
-        items[:] = [item for item in items if not item.get_closest_marker("long")]
+    def is_wanted(item):
+        return ((config.getoption("long") or not item.get_closest_marker("long"))
+                and config.getoption("half") in (None, 1 + zlib.crc32(item.nodeid.encode()) % 2))
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 def pytest_generate_tests(metafunc):
