@@ -97,8 +97,9 @@ CLI_LIBS = $(call pg_library,libpq.so) $(call pg_library,libpgcommon.a) \
 	$(call pg_library,libpgport.a) -Wl,--allow-shlib-undefined \
 	$(if $(filter /usr/lib /usr/lib64 /usr/lib/%-linux-gnu,$(libdir)),,-Xlinker -rpath=$(libdir))
 
-# Only the command links these, so no network code enters the server.
-CLI_LIBS += -lcurl -larchive -lexpat -lxlsxwriter -lcrypto
+# Only the command links these, so no network code enters the server. If the installation's
+# folder has a libcurl, that is the one which the loader will find.
+CLI_LIBS += $(call pg_library,libcurl.so) -larchive -lexpat -lxlsxwriter -lcrypto
 
 # $(call record,FILE,TEXT) names a file that changes only when TEXT does. Depending on it rebuilds
 # after a change of flags, and relinks after a source file is removed. Its folder is made at once.
@@ -147,7 +148,7 @@ $(OUT)/%.o: %.c $(FLAGS_RECORD) $(SERVER_RECORD) | $(OUT)/shim/xlocale.h
 $(OUT)/pg_haul.so: $(SERVER_OBJS) $(CORE) $(call record,$(OUT)/server.list,$(SERVER_OBJS))
 	$(CC) -shared $(SERVER_OBJS) $(CORE) $(HAUL_LDFLAGS) -Wl,-Bsymbolic $(CORE_LIBS) -o $@
 
-$(OUT)/pg_haul: $(CLI_OBJS) $(CORE) $(call record,$(OUT)/cli.list,$(CLI_OBJS))
+$(OUT)/pg_haul: $(CLI_OBJS) $(CORE) $(call record,$(OUT)/cli.list,$(CLI_OBJS) $(CLI_LIBS))
 	$(CC) $(CLI_OBJS) $(CORE) $(HAUL_LDFLAGS) $(CLI_LIBS) $(CORE_LIBS) -o $@
 
 PLUGINS_FROM_COMMAND := $(shell realpath -ms --relative-to='$(COMMAND_DIR)' '$(PLUGIN_DIR)')
