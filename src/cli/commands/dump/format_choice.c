@@ -4,6 +4,7 @@
  */
 #include "cli/commands/dump/format_choice.h"
 
+#include "cli/commands/dump/workbook.h"
 #include "cli/common/plugins.h"
 #include "cli/common/suffixes.h"
 #include "cli/input/file_name.h"
@@ -34,6 +35,7 @@ const haul_flag haul_dump_output_flags[] = {
 
 /* The formats whose writers are part of the command.  The list ends with NULL. */
 static const haul_format *const command_formats[] = {
+    &haul_workbook_format,
     NULL,
 };
 
