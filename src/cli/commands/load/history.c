@@ -10,10 +10,10 @@
  */
 #include "cli/commands/load/history.h"
 
-#include "cli/input/location.h"
+#include "cli/commands/load/file_record.h"
+#include "cli/common/arena.h"
 
 #include <inttypes.h>
-#include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -26,33 +26,20 @@
 /* Enough for two sums and a time stamp; see read_digest(). */
 #define DIGEST_BYTES 128
 
-#define READ_BYTES ((size_t) 256 << 10)
-
-typedef struct file_record
-{
-    const char *path;
-    const char *name; /* without the folder, so that moving the file does not load it again */
-    haul_location_status status; /* from before it was hashed */
-    char sha256[2 * EVP_MAX_MD_SIZE + 1];
-    uint64_t line; /* the last line that is loaded */
-    bool complete;
-    bool is_earlier;   /* --once or --resume has found a record of the file */
-    bool is_unwritten; /* haul_history_write() has yet to store line and complete */
-} file_record;
-
 struct haul_history
 {
     const haul_load_options *options;
     PGconn *connection;
     haul_rejects *rejects;
-    file_record *files;
-    file_record **sorted; /* by name */
+    haul_file_record *files;
+    haul_file_record **sorted; /* by name */
     size_t count;
+    haul_arena arena; /* for the files and for the strings below */
 
     /* The fields below are set once the destination is locked. */
     const haul_destination *destination;
-    char *sql_name;            /* of the history's table */
-    char *names;               /* of the files, as an array constant */
+    const char *sql_name;      /* of the history's table */
+    const char *names;         /* of the files, as an array constant */
     char digest[DIGEST_BYTES]; /* of their records as this run last wrote them */
 };
 
@@ -129,66 +116,39 @@ haul_history_forget_table(PGconn *connection, const haul_relation *relation)
     PQclear(histories);
 }
 
-/* ---- Hashing the files ---- */
-
-/* Reads a whole file, and sets its status and its hash in hexadecimal. */
-static void
-hash_file(file_record *file)
-{
-    bool found = haul_location_examine(file->path, &file->status);
-    haul_location *location;
-    char *block = haul_resource_keep(haul_alloc(READ_BYTES, 1));
-    EVP_MD_CTX *context = haul_need(EVP_MD_CTX_new());
-    unsigned char digest[EVP_MAX_MD_SIZE];
-    unsigned int length = 0;
-    bool sound = EVP_DigestInit_ex(context, EVP_sha256(), NULL) == 1;
-    uint64_t offset = 0;
-    ssize_t count;
-
-    if (found && file->status.kind != HAUL_LOCATION_FILE)
-        haul_throw_usage("--once, --commit-every and --resume need plain files, unlike \"%s\"",
-                         file->path);
-    if ((location = haul_location_open(file->path)) == NULL)
-        haul_throw_errno("could not open \"%s\"", file->path);
-    haul_resource_remember(location, haul_location_close);
-    file->status = location->status;
-    for (; (count = location->routine->read_at(location, block, READ_BYTES, offset)) > 0;
-         offset += (uint64_t) count)
-        sound = sound && EVP_DigestUpdate(context, block, (size_t) count) == 1;
-    if (count < 0)
-        haul_throw_errno("could not read \"%s\"", file->path);
-    if (!sound || EVP_DigestFinal_ex(context, digest, &length) != 1)
-        haul_throw(HAUL_EXIT_FAILED, "could not compute a SHA-256 hash");
-    for (size_t i = 0; i < length; i++)
-        (void) snprintf(file->sha256 + 2 * i, 3, "%02x", digest[i]);
-    EVP_MD_CTX_free(context);
-    haul_resource_release(location);
-    haul_resource_release(block);
-}
+/* ---- The files ---- */
 
 static int
 compare_names(const void *a, const void *b)
 {
-    return strcmp((*(file_record *const *) a)->name, (*(file_record *const *) b)->name);
+    return strcmp((*(haul_file_record *const *) a)->name, (*(haul_file_record *const *) b)->name);
+}
+
+static void
+free_history(void *history)
+{
+    haul_arena_free(&((haul_history *) history)->arena);
+    free(history);
 }
 
 haul_history *
 haul_history_create(const haul_load_options *options, PGconn *connection, haul_rejects *rejects)
 {
     const haul_strings *files = &options->files;
-    haul_history *history = haul_resource_keep(haul_alloc(1, sizeof(*history)));
-    file_record *records = haul_resource_keep(haul_alloc(files->count, sizeof(file_record)));
-    file_record **sorted = haul_resource_keep(haul_alloc(files->count, sizeof(file_record *)));
+    haul_history *history = haul_alloc(1, sizeof(*history));
+    haul_file_record **sorted;
 
-    *history = (haul_history){options, connection, rejects, records, sorted, files->count};
+    *history = (haul_history){options, connection, rejects, .count = files->count};
+    haul_resource_remember(history, free_history);
+    history->files = haul_arena_array(&history->arena, files->count, sizeof(haul_file_record));
+    history->sorted = sorted = haul_arena_array(&history->arena, files->count, sizeof(haul_file_record *));
     for (size_t i = 0; i < files->count; i++)
     {
-        records[i] = (file_record){.path = files->items[i], .name = basename(files->items[i])};
-        sorted[i] = &records[i];
-        hash_file(&records[i]);
+        history->files[i] = haul_file_record_create(&history->arena, options, i);
+        sorted[i] = &history->files[i];
     }
 
-    qsort(sorted, files->count, sizeof(file_record *), compare_names);
+    qsort(sorted, files->count, sizeof(haul_file_record *), compare_names);
     for (size_t i = 1; i < files->count; i++)
         if (compare_names(&sorted[i - 1], &sorted[i]) == 0)
             haul_throw_usage("\"%s\" and \"%s\" would be recorded under the same name",
@@ -246,7 +206,7 @@ enum
  * far that run got.  Throws if the record rules out this load.
  */
 static void
-take_record(const haul_history *history, file_record *file, const PGresult *records, int row)
+take_record(const haul_history *history, haul_file_record *file, const PGresult *records, int row)
 {
     const haul_load_options *options = history->options;
     bool complete = haul_truth_at(records, row, COMPLETE);
@@ -286,14 +246,14 @@ static void
 check_nothing_is_dropped(const haul_history *history, int records)
 {
     const haul_load_options *options = history->options;
-    const file_record *loaded = NULL;
+    const haul_file_record *loaded = NULL;
     bool any_left = false;
     bool any_partial = false;
     char *table;
 
     if (!haul_load_skips_recorded(options) || haul_load_removing_option(options) == NULL)
         return;
-    for (const file_record *file = history->files; file < history->files + history->count; file++)
+    for (const haul_file_record *file = history->files; file < history->files + history->count; file++)
     {
         if (loaded == NULL && file->is_earlier)
             loaded = file;
@@ -323,32 +283,29 @@ check_nothing_is_dropped(const haul_history *history, int records)
 bool
 haul_history_read(haul_history *history, const haul_destination *destination)
 {
-    haul_buffer names = {0};
+    haul_arena *arena = &history->arena;
     bool resumes = false;
     PGresult *records;
     int last;
 
     history->destination = destination;
-    history->sql_name = haul_resource_keep(haul_string("%s." HISTORY_TABLE, destination->schema));
-    haul_putf(&names, "{NULL");
-    for (size_t i = 0; i < history->count; i++)
-    {
-        haul_putf(&names, ",");
-        haul_put_escaped(&names, history->files[i].name, '"', '\\');
-    }
-    haul_putf(&names, "}");
-    history->names = haul_resource_keep(names.data);
-
+    history->sql_name = haul_arena_format(arena, "%s." HISTORY_TABLE, destination->schema);
     if (!history_exists(history->connection, destination))
         create_history(history);
+    haul_adopt_records(arena, history->connection, history->sql_name, destination->name,
+                       history->files, history->count);
+    qsort(history->sorted, history->count, sizeof(haul_file_record *), compare_names);
+    history->names =
+        haul_file_record_array(arena, history->files, history->count, /* of_hashes = */ false);
+
     records = query_records(history, "SELECT file_name, version, sha256, line, complete, rejects",
                             "ORDER BY recorded_at");
     last = PQntuples(records) - 1;
     for (int row = 0; row <= last; row++)
     {
-        file_record *key = &(file_record){.name = PQgetvalue(records, row, FILE_NAME)};
-        file_record **found =
-            bsearch(&key, history->sorted, history->count, sizeof(file_record *), compare_names);
+        haul_file_record *key = &(haul_file_record){.name = PQgetvalue(records, row, FILE_NAME)};
+        haul_file_record **found =
+            bsearch(&key, history->sorted, history->count, sizeof(haul_file_record *), compare_names);
 
         if (found == NULL)
             continue;
@@ -383,7 +340,7 @@ haul_history_is_complete(const haul_history *history, size_t file, uint64_t *lin
 void
 haul_history_note(haul_history *history, size_t file, uint64_t line, bool complete)
 {
-    file_record *record = &history->files[file];
+    haul_file_record *record = &history->files[file];
     haul_location_status now;
 
     /* The loaded rows must be those that were hashed, so the file must not have changed since. */
@@ -418,7 +375,7 @@ haul_history_write(haul_history *history)
         "   = (excluded.line, excluded.complete, excluded.rejects, excluded.recorded_at)",
         history->sql_name);
 
-    for (file_record *file = history->files; file < history->files + history->count; file++)
+    for (haul_file_record *file = history->files; file < history->files + history->count; file++)
     {
         char line[24];
 
