@@ -108,17 +108,24 @@ def test_an_unfinished_dump_is_refused_at_any_level(desk):
     assert "cut short" in load(desk, "in/**/*.csv", "--create", status=7).said
 
 
-@pytest.mark.parametrize("arguments", [["in", "--recursive"], ["in/**/*.csv"]])
+@pytest.mark.parametrize("arguments", [["in", "--recursive"], ["in/**/*.csv"], ["in/**"]])
 def test_links_to_folders_are_followed_but_load_nothing_twice(desk, arguments):
-    plant(desk, {"x/a.csv": csv(1), "../elsewhere/a.csv": csv(2)})
+    plant(desk, {"x/a.csv": csv(1), "../elsewhere/a.csv": csv(2), "top.csv": csv(3)})
     for link, target in [("x/up", ".."), ("current", "x"), ("far", "../elsewhere"),
                          ("far_too", "../elsewhere"), ("../elsewhere/self", ".")]:
         os.symlink(target, desk.folder / "in" / link)
     warnings = load(desk, *arguments, "--create", "--once").warnings
-    assert len(warnings) == 4 and all("the same folder" in text for text in warnings)
-    assert ids(desk) == [1, 2]
+    assert len(warnings) >= 4 and all("the same folder" in text for text in warnings)
+    assert ids(desk) == [1, 2, 3]
     assert desk.rows("SELECT file_name FROM pg_haul_loads ORDER BY 1") == [
-        ("far/a.csv",), ("x/a.csv",)]
+        ("far/a.csv",), ("top.csv",), ("x/a.csv",)]
+
+
+def test_a_glob_may_name_a_link_to_a_folder_that_it_has_searched(desk):
+    plant(desk, {"v5/a.csv": csv(1)})
+    os.symlink("v5", desk.folder / "in/latest")
+    load(desk, "in/**/latest/*.csv", "--create", "--fail-on-warning")
+    assert ids(desk) == [1]
 
 
 @pytest.mark.parametrize("argument", ["postgresql://me:secret@db/shop?sslmode=require",

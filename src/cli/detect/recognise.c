@@ -14,7 +14,9 @@
 #include <stdlib.h>
 
 #define SAVE_AS_CSV "In the spreadsheet program, choose File, Save As, and the type \"CSV UTF-8\"."
-#define UNPACK "Unpack it first, or pipe it in: pg_haul reads gzip, zstd and lz4."
+#define UNPACK "Unpack it first: pg_haul reads zip, tar, gzip, zstd, lz4, xz and bzip2."
+#define NAME_IT "Save it under a name that ends in .zip or .tar, and name that file."
+#define MISPLACED "on a pipe or under another name"
 
 /* A string and its length, which strlen() would not give for one with a NUL in it. */
 #define SIGNATURE(text) text, sizeof(text) - 1
@@ -34,12 +36,12 @@ static const struct
     {SIGNATURE("PK\3\4"), "opendocument.spreadsheet", "an OpenDocument workbook", SAVE_AS_CSV},
     {SIGNATURE("PK\3\4"), "xl/", "an Excel workbook", SAVE_AS_CSV},
     {SIGNATURE("PK\3\4"), "[Content_Types]", "an Excel workbook or the like", SAVE_AS_CSV},
-    {SIGNATURE("PK\3\4"), NULL, "a zip archive, or a workbook", UNPACK " Save a workbook as CSV."},
+    {SIGNATURE("PK\3\4"), NULL, "a zip archive " MISPLACED, NAME_IT},
     {SIGNATURE("\xD0\xCF\x11\xE0"), NULL, "an Excel workbook or the like", SAVE_AS_CSV},
     {SIGNATURE("\xFD"
                "7zXZ"),
-     NULL, "compressed with xz", UNPACK},
-    {SIGNATURE("BZh"), "1AY&SY", "compressed with bzip2", UNPACK},
+     NULL, "compressed twice over", UNPACK},
+    {SIGNATURE("BZh"), "1AY&SY", "compressed twice over", UNPACK},
     {SIGNATURE("7z\xBC\xAF"), NULL, "a 7-Zip archive", UNPACK},
     {SIGNATURE("PGDMP\1"), NULL, "an archive of pg_dump's", "Restore it with pg_restore."},
     {SIGNATURE("--\n-- PostgreSQL database"), NULL, "a script of pg_dump's", "Run it with psql."},
@@ -249,8 +251,7 @@ haul_recognise(haul_detector *detector, const char *path)
         (profile->unpacker = haul_find_unpacker(detector)) != NULL)
         haul_detector_read_start(detector);
     if (is_tar_archive(&detector->start))
-        haul_refuse_file(profile, 0, "Unpack it first, or pipe one file in: tar -xOf.",
-                         UNREADABLE_MESSAGE, "a tar archive");
+        haul_refuse_file(profile, 0, NAME_IT, UNREADABLE_MESSAGE, "a tar archive " MISPLACED);
     find_format(detector, path);
 
     /* A format that fetches its own input, such as Parquet, has text values but no lines. */

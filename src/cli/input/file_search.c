@@ -22,23 +22,13 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* Markers past this many are only counted: a job leaves a checksum beside each of its files. */
 #define MOST_MARKERS_NAMED 10
 
 /* How deep a marker's folder is searched for a file. */
 #define MARKER_DEPTH 8
-
-/* The search for one argument. */
-typedef struct walk
-{
-    haul_file_search *search;
-    haul_glob glob;
-    size_t offset;         /* where the relative part of each path starts */
-    const char *real_root; /* the first folder without links and with a slash, if it is local */
-    void *visits;          /* a tree for tsearch(), of the local folders that have been walked */
-    size_t marker_count;
-} walk;
 
 /* Which of a folder's entries are wanted. */
 typedef struct wanted
@@ -47,16 +37,29 @@ typedef struct wanted
     bool all;
 } wanted;
 
+/* A folder on the way through a walk. */
 typedef struct visit
 {
-    struct
-    {
-        uint64_t device, inode, state, all;
-    } key;
+    uint64_t device, inode; /* first, as they are the key of the tree */
     const char *path;
+    wanted wants;
+    wanted taken;       /* by earlier visits to the folder, under other paths */
+    bool unwraps;       /* a lone subfolder stands for it, as most archives are made of one */
+    struct visit *next; /* in the queue of links */
 } visit;
 
-static void walk_folder(walk *self, const char *folder, wanted wants, bool unwraps);
+/* The search for one argument. */
+typedef struct walk
+{
+    haul_file_search *search;
+    haul_glob glob;
+    size_t offset; /* where the relative part of each path starts */
+    size_t marker_count;
+    void *visits; /* a tree for tsearch(), of the first visit to each local folder */
+    visit *first_link, *last_link;
+} walk;
+
+static void walk_folder(walk *self, visit *folder);
 
 /* ---- Names ---- */
 
@@ -244,7 +247,7 @@ leave_out(const haul_file_search *search, const char *path, haul_location_kind k
 static int
 compare_visits(const void *a, const void *b)
 {
-    return memcmp(a, b, sizeof(((visit *) NULL)->key));
+    return memcmp(a, b, offsetof(visit, path));
 }
 
 static void
@@ -253,41 +256,54 @@ keep_visit(void *in_arena)
 }
 
 /*
- * Whether a folder is reached by another path too, as in a loop of links.  If so, this says that.
- * A link gives way to the folder's own name, which the load history records and which may be a
- * KEY=VALUE; but only a walk of everything is sure to come by that name.
+ * Whether all that is wanted of a folder has been taken under another path, as in a loop of links.
+ * If so, this says that.  If not, it sets what has been taken.
  */
 static bool
-is_repeat(walk *self, const char *path, const haul_location_status *status, wanted wants)
+is_repeat(walk *self, visit *folder)
 {
-    visit *entry;
-    const visit *first;
-    const char *other = NULL;
-    char *real;
+    visit *first;
 
-    if (!is_local(path))
+    if (!is_local(folder->path))
         return false;
-    if (self->real_root != NULL && (real = realpath(path, NULL)) != NULL)
-    {
-        size_t length = strlen(self->real_root);
-
-        if (strncmp(real, self->real_root, length) == 0 &&
-            strstr(real + length - 1, "/.") == NULL &&
-            !haul_has_suffix(path, strlen(path), real + length - 1))
-            other = haul_arena_format(self->search->arena, "%s", real);
-        free(real);
-    }
-    if (other == NULL)
-    {
-        entry = haul_arena_array(self->search->arena, 1, sizeof(*entry));
-        *entry = (visit){{status->device, status->inode, wants.state, wants.all}, path};
-        first = *(visit **) haul_need(tsearch(entry, &self->visits, compare_visits));
-        if (first == entry)
-            return false;
-        other = first->path;
-    }
-    haul_warning("passing over \"%s\", which is the same folder as \"%s\"", path, other);
+    first = *(visit **) haul_need(tsearch(folder, &self->visits, compare_visits));
+    if (first == folder)
+        return false;
+    folder->taken =
+        (wanted){first->wants.state | first->taken.state, first->wants.all || first->taken.all};
+    first->taken =
+        (wanted){folder->taken.state | folder->wants.state, folder->taken.all || folder->wants.all};
+    if (first->taken.state != folder->taken.state || first->taken.all != folder->taken.all)
+        return false;
+    haul_warning("passing over \"%s\", which is the same folder as \"%s\"", folder->path,
+                 *first->path != '\0' ? first->path : ".");
     return true;
+}
+
+static visit *
+create_visit(walk *self, const char *path, const haul_location_status *status, wanted wants)
+{
+    visit *folder = haul_arena_array(self->search->arena, 1, sizeof(*folder));
+
+    *folder = (visit){status->device, status->inode, path, wants};
+    return folder;
+}
+
+/*
+ * Walks a subfolder, or queues it if it is a link.  Links come last so that a folder is known by
+ * its own name, which the load history records and which may be a KEY=VALUE.
+ */
+static void
+enter_folder(walk *self, visit *folder)
+{
+    struct stat status;
+
+    if (!is_local(folder->path) || lstat(folder->path, &status) != 0 || !S_ISLNK(status.st_mode))
+        walk_folder(self, folder);
+    else if (self->last_link != NULL)
+        self->last_link = self->last_link->next = folder;
+    else
+        self->first_link = self->last_link = folder;
 }
 
 /* ---- Walking ---- */
@@ -304,47 +320,57 @@ static void
 walk_archive(walk *self, const char *path, wanted wants)
 {
     check_not_rejects(self->search, path);
-    walk_folder(self, haul_path_in(self->search->arena, path, ""), wants, wants.state == 0);
+    walk_folder(self, &(visit){.path = haul_path_in(self->search->arena, path, ""),
+                               .wants = wants,
+                               .unwraps = wants.state == 0});
+}
+
+/* Which entries are wanted of a subfolder. */
+static wanted
+wanted_below(const haul_file_search *search, const visit *folder, const char *name,
+             haul_glob_step step)
+{
+    /* A table's folder may be as a dump with --partition-by writes it. */
+    bool descends =
+        search->recursive || folder->unwraps ||
+        (search->goal == HAUL_SEARCH_TABLE_FILES && haul_is_hive_folder(name, strlen(name)));
+
+    return (wanted){step.within, step.is_match || (folder->wants.all && descends)};
 }
 
 static void
-visit_entry(walk *self, const char *folder, const char *name, wanted wants, bool unwraps)
+visit_entry(walk *self, const visit *folder, const char *name)
 {
     haul_file_search *search = self->search;
-    haul_glob_step step = haul_glob_match(&self->glob, wants.state, name);
-    bool is_wanted = wants.all || step.is_match;
-    wanted below = {step.within, step.is_match || (wants.all && (search->recursive || unwraps))};
+    haul_glob_step step = haul_glob_match(&self->glob, folder->wants.state, name);
+    wanted below = wanted_below(search, folder, name, step);
+    bool is_wanted = (folder->wants.all || step.is_match) && !folder->taken.all &&
+                     !haul_glob_match(&self->glob, folder->taken.state, name).is_match;
+    bool is_asked_for = step.is_spelled_out && (name[0] == '.' || !step.is_match);
     haul_location_status status;
     const char *path;
 
-    if (!is_wanted && step.within == 0)
+    if (!is_wanted && !below.all && below.state == 0)
         return;
-    path = haul_path_in(search->arena, folder, name);
-    if ((!step.is_spelled_out || (name[0] != '.' && step.is_match)) &&
-        passes_over(self, path, name))
+    path = haul_path_in(search->arena, folder->path, name);
+    if (!is_asked_for && passes_over(self, path, name))
         return;
     if (!haul_location_examine(path, &status))
     {
         if (is_wanted || errno != ENOENT)
             haul_throw_errno("could not open \"%s\"", path);
-        return;
     }
-
-    /* A table's folder is as a dump with --partition-by writes it. */
-    below.all |= wants.all && search->goal == HAUL_SEARCH_TABLE_FILES &&
-                 haul_is_hive_folder(name, strlen(name));
-    if (search->goal == HAUL_SEARCH_TABLES && is_wanted && !unwraps)
+    else if (search->goal == HAUL_SEARCH_TABLES && is_wanted && !folder->unwraps)
         add_path(self, path);
     else if (status.kind == HAUL_LOCATION_FOLDER && (below.all || below.state != 0))
     {
-        if (search->goal != HAUL_SEARCH_FILES)
-            check_not_rejects(search, path);
-        if (!is_repeat(self, path, &status, below))
-            walk_folder(self, path, below, unwraps);
+        visit *subfolder = create_visit(self, path, &status, below);
+
+        subfolder->unwraps = folder->unwraps;
+        enter_folder(self, subfolder);
     }
-    else if ((is_wanted || step.is_named) && is_archive_entry(path, &status))
-        walk_archive(self, path,
-                     (wanted){is_wanted && !step.is_match ? 0 : step.within, is_wanted});
+    else if ((is_wanted || (step.is_named && !step.is_match)) && is_archive_entry(path, &status))
+        walk_archive(self, path, (wanted){step.within, is_wanted});
     else if (is_wanted && status.kind == HAUL_LOCATION_FILE)
         add_path(self, path);
     else if (is_wanted)
@@ -369,22 +395,36 @@ is_mere_wrapping(haul_arena *arena, const char *folder, const haul_strings *name
            status.kind == HAUL_LOCATION_FOLDER;
 }
 
-/* With `unwraps`, a lone subfolder stands for the folder, as most archives are made of one. */
 static void
-walk_folder(walk *self, const char *folder, wanted wants, bool unwraps)
+walk_folder(walk *self, visit *folder)
 {
-    haul_strings names = list_names(folder);
+    haul_strings names;
 
+    if (is_repeat(self, folder))
+        return;
+    if (self->search->goal != HAUL_SEARCH_FILES)
+        check_not_rejects(self->search, folder->path);
+    names = list_names(folder->path);
     for (size_t i = 0; i < names.count; i++)
         if (strcmp(names.items[i], HAUL_INCOMPLETE_DUMP) == 0)
             haul_throw(HAUL_EXIT_REFUSED,
                        "\"%s\" holds a dump that is still running, or was cut short\n"
                        "hint: Let it finish, or dump again.",
-                       *folder != '\0' ? folder : ".");
-    unwraps = unwraps && is_mere_wrapping(self->search->arena, folder, &names);
+                       *folder->path != '\0' ? folder->path : ".");
+    folder->unwraps =
+        folder->unwraps && is_mere_wrapping(self->search->arena, folder->path, &names);
     for (size_t i = 0; i < names.count; i++)
-        visit_entry(self, folder, names.items[i], wants, unwraps);
+        visit_entry(self, folder, names.items[i]);
     free_names(&names);
+}
+
+/* Walks the folder in which a search starts, and then the links that have been met. */
+static void
+walk_tree(walk *self, const char *path, const haul_location_status *status, wanted wants)
+{
+    walk_folder(self, create_visit(self, path, status, wants));
+    for (visit *link = self->first_link; link != NULL; link = link->next)
+        walk_folder(self, link);
 }
 
 /* ---- Arguments ---- */
@@ -404,17 +444,10 @@ static void
 walk_named_folder(walk *self, const char *path, const haul_location_status *status)
 {
     haul_file_search *search = self->search;
-    wanted all = {.all = true};
-    char *real = search->recursive && is_local(path) ? realpath(path, NULL) : NULL;
 
     self->offset = relative_offset(path, strlen(haul_path_in(search->arena, path, "")),
                                    search->recursive && search->goal == HAUL_SEARCH_FILES);
-    if (search->goal != HAUL_SEARCH_FILES)
-        check_not_rejects(search, path);
-    (void) is_repeat(self, path, status, all);
-    self->real_root = real != NULL ? haul_path_in(search->arena, real, "") : NULL;
-    free(real);
-    walk_folder(self, path, all, /* unwraps = */ false);
+    walk_tree(self, path, status, (wanted){.all = true});
 }
 
 /* Walks the matches of an argument that names nothing, or throws if it is no glob.  Uses errno. */
@@ -442,8 +475,7 @@ walk_glob(walk *self, const char *argument)
 
     self->glob = haul_glob_parse(search->arena, argument + offset);
     self->offset = relative_offset(argument, offset, search->goal == HAUL_SEARCH_FILES);
-    (void) is_repeat(self, offset > 0 ? folder : ".", &status, (wanted){HAUL_GLOB_START});
-    walk_folder(self, folder, (wanted){HAUL_GLOB_START}, /* unwraps = */ false);
+    walk_tree(self, folder, &status, (wanted){HAUL_GLOB_START});
     if (search->paths.count == before && !search->may_match_nothing)
         haul_throw(HAUL_EXIT_FAILED, "no file matches \"%s\"", argument);
     if (search->paths.count == before)

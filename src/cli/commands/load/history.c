@@ -141,7 +141,8 @@ haul_history_create(const haul_load_options *options, PGconn *connection, haul_r
     *history = (haul_history){options, connection, rejects, .count = files->count};
     haul_resource_remember(history, free_history);
     history->files = haul_arena_array(&history->arena, files->count, sizeof(haul_file_record));
-    history->sorted = sorted = haul_arena_array(&history->arena, files->count, sizeof(haul_file_record *));
+    history->sorted = sorted =
+        haul_arena_array(&history->arena, files->count, sizeof(haul_file_record *));
     for (size_t i = 0; i < files->count; i++)
     {
         history->files[i] = haul_file_record_create(&history->arena, options, i);
@@ -253,7 +254,8 @@ check_nothing_is_dropped(const haul_history *history, int records)
 
     if (!haul_load_skips_recorded(options) || haul_load_removing_option(options) == NULL)
         return;
-    for (const haul_file_record *file = history->files; file < history->files + history->count; file++)
+    for (const haul_file_record *file = history->files; file < history->files + history->count;
+         file++)
     {
         if (loaded == NULL && file->is_earlier)
             loaded = file;
@@ -304,8 +306,8 @@ haul_history_read(haul_history *history, const haul_destination *destination)
     for (int row = 0; row <= last; row++)
     {
         haul_file_record *key = &(haul_file_record){.name = PQgetvalue(records, row, FILE_NAME)};
-        haul_file_record **found =
-            bsearch(&key, history->sorted, history->count, sizeof(haul_file_record *), compare_names);
+        haul_file_record **found = bsearch(&key, history->sorted, history->count,
+                                           sizeof(haul_file_record *), compare_names);
 
         if (found == NULL)
             continue;
