@@ -358,6 +358,8 @@ def test_mistakes_create_nothing(stock_site):
             (USAGE, "cannot be combined", "-n", site.schema, "-t", "t", "-o", "out/"),
             (FAILED, "no schema matches", "-n", site.schema, "-n", "nowhere", "-o", "out/"),
             (FAILED, "no table matches", "-t", "t", "-t", "x*", "-o", "out/"),
+            (FAILED, '"a(b|"\ndetail: invalid regular', "-t", "a(b|", "-o", "out/"),
+            (FAILED, '"a(b"\ndetail: invalid regular', "-n", "a(b", "-o", "out/"),
             (FAILED, "does not exist", "-t", "t", "-t", "x", "-o", "out/"),
             (FAILED, "pattern needs -o FOLDER/", "-t", "t*", "-o", "out.csv"),
             (FAILED, "no tables", "-n", long, "-o", "out/"),
@@ -419,7 +421,9 @@ def test_a_dump_that_ends_early_leaves_no_table_file(site, start, how):
     ("ALTER SCHEMA {0}_b RENAME TO {0}_c; CREATE SCHEMA {0}_b AUTHORIZATION {1}; SET ROLE {1};"
      " CREATE TABLE {0}_b.p (i int)", FAILED),
     ("ALTER TABLE {0}_b.p ATTACH PARTITION two FOR VALUES IN (2)", FAILED),
-    ("CREATE TABLE new AS SELECT 3 AS i; ALTER TABLE {0}_b.p ATTACH PARTITION new DEFAULT", 0)])
+    ("CREATE TABLE new AS SELECT 3 AS i; ALTER TABLE {0}_b.p ATTACH PARTITION new DEFAULT", 0),
+    ("CREATE TABLE new (i int); COPY new FROM PROGRAM 'echo 3' (FREEZE);"
+     " ALTER TABLE {0}_b.p ATTACH PARTITION new DEFAULT", FAILED)])
 def test_a_change_that_no_lock_prevents_gives_no_wrong_file(stock_site, start, change, status):
     site, other = stock_site, f"{stock_site.schema}_b"
     site.admin.execute(f"CREATE SCHEMA {other} AUTHORIZATION {ROLE}")

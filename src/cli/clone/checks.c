@@ -38,8 +38,8 @@ static const char money_sql[] =
 void
 haul_clone_check_selection(haul_clone_source *source)
 {
-    const char *schemas = haul_clone_array_of(&source->selection.schemas, &source->arena);
-    const char *tables = haul_clone_array_of(&source->selection.tables, &source->arena);
+    const char *schemas = haul_array_text(&source->selection.schema_array);
+    const char *tables = haul_array_text(&source->selection.table_array);
     char *unmatched = haul_query_value(source->leader, unmatched_sql, 2, schemas, tables);
     PGresult *result;
 
@@ -60,7 +60,8 @@ void
 haul_clone_check_settings(const haul_clone_source *source, PGconn *target)
 {
     if (haul_query_finds(source->leader, money_sql, 0) &&
-        !haul_clone_answer_alike(source->leader, target, "SELECT (-1234567)::pg_catalog.money"))
+        !haul_clone_answer_alike(source->leader, target, "SELECT (-1234567)::pg_catalog.money",
+                                 NULL))
         haul_throw(HAUL_EXIT_REFUSED, "the source and the target write money differently\n"
                                       "hint: Set PGOPTIONS='-c lc_monetary=C' in the environment.");
 }

@@ -32,13 +32,6 @@ share_descriptor(int file, haul_arena *arena)
     return haul_arena_format(arena, "/proc/self/fd/%d", file);
 }
 
-static void
-put_option(haul_buffer *conninfo, const char *keyword, const char *value)
-{
-    haul_putf(conninfo, " %s=", keyword);
-    haul_put_escaped(conninfo, value, '\'', '\\');
-}
-
 /*
  * Appends the options that the user has written, but no password.  libpq's own list would not do,
  * since it has defaults that an older pg_dump does not know.  Secrets that have no environment
@@ -62,7 +55,7 @@ put_given_options(haul_clone_source *source, haul_buffer *conninfo, haul_strings
         if (at->dispchar[0] == '*' || strncmp(at->keyword, "scram_", strlen("scram_")) == 0)
             haul_arena_push(arena, &secrets, "%s=%s", at->keyword, at->val);
         else
-            put_option(conninfo, at->keyword, at->val);
+            haul_put_conninfo_option(conninfo, at->keyword, at->val);
     }
     PQconninfoFree(options);
     if (secrets.count == 0)
@@ -73,7 +66,7 @@ put_given_options(haul_clone_source *source, haul_buffer *conninfo, haul_strings
     file = memfd_create("service", 0);
     haul_arena_push(arena, environment, "PGSERVICEFILE=%s", share_descriptor(file, arena));
     haul_write_all(file, service, strlen(service), "a temporary file for pg_dump");
-    put_option(conninfo, "service", "source");
+    haul_put_conninfo_option(conninfo, "service", "source");
 }
 
 /* Adds what leads pg_dump to the very server that the leader has reached.  Later options win. */
@@ -84,10 +77,10 @@ add_connection(haul_clone_source *source, haul_strings *arguments, haul_strings 
     haul_buffer conninfo = {0};
 
     put_given_options(source, &conninfo, environment);
-    put_option(&conninfo, "host", PQhost(leader));
-    put_option(&conninfo, "hostaddr", PQhostaddr(leader));
-    put_option(&conninfo, "port", PQport(leader));
-    put_option(&conninfo, "dbname", PQdb(leader));
+    haul_put_conninfo_option(&conninfo, "host", PQhost(leader));
+    haul_put_conninfo_option(&conninfo, "hostaddr", PQhostaddr(leader));
+    haul_put_conninfo_option(&conninfo, "port", PQport(leader));
+    haul_put_conninfo_option(&conninfo, "dbname", PQdb(leader));
     haul_arena_push(&source->arena, arguments, "--dbname=%s", conninfo.data);
     haul_buffer_free(&conninfo);
     if (*PQpass(leader) != '\0')

@@ -1,11 +1,8 @@
 /*
  * source.c: shares one snapshot among the source's connections, and locks its tables.
  *
- * There are two hazards.  TRUNCATE and some rewrites make a table look empty to an older snapshot,
- * so the leader checks, once it has the locks, that no table has changed its file since the
- * snapshot.  And a session that wants an exclusive lock queues behind the leader.  A job that
- * queued behind that session would wait for ever, and the server would see no deadlock, so the job
- * reads such a table on the leader's connection instead.
+ * db/snapshot.c has the hazards.  A job that cannot get a table's locks at once borrows the
+ * leader's connection.
  */
 #include "cli/clone/source.h"
 
@@ -15,9 +12,6 @@
 
 /* Earlier versions lack pg_partition_root(), and print floating-point numbers differently. */
 #define OLDEST_VERSION 120000
-
-/* How many snapshots to take while tables are being replaced. */
-#define MOST_ATTEMPTS 5
 
 /* None of these statements takes a snapshot. */
 #define BEGIN_SQL                                                                                  \
@@ -38,12 +32,27 @@
 
 #define APART_HINT "hint: Name another database with -d."
 
+/* The labels of all enums, as JSON. */
+#define LABELS_SQL "SELECT json_agg(e) FROM pg_enum e"
+
+/*
+ * Finds an enum with a label that is now called as another of its labels was in $1.  No lock
+ * prevents that, and rows are printed with the present labels.  The target refuses any other new
+ * name by itself.
+ */
+static const char swapped_labels_sql[] =
+    "WITH earlier AS (SELECT * FROM json_populate_recordset(NULL::pg_enum, $1))"
+    " SELECT enumtypid::regtype FROM pg_enum e JOIN earlier USING (enumtypid, enumlabel)"
+    "  WHERE e.oid <> earlier.oid AND e.oid IN (SELECT oid FROM earlier) LIMIT 1";
+
 static void
 free_source(void *resource)
 {
     haul_clone_source *source = resource;
 
     pthread_mutex_destroy(&source->leader_mutex);
+    haul_buffer_free(&source->selection.schema_array);
+    haul_buffer_free(&source->selection.table_array);
     haul_arena_free(&source->arena);
     free(source->login.password);
     free(source);
@@ -67,18 +76,6 @@ haul_clone_source_connect(const haul_clone_options *options)
     return source;
 }
 
-bool
-haul_clone_answer_alike(PGconn *first, PGconn *second, const char *sql)
-{
-    char *one = haul_query_value(first, sql, 0);
-    char *other = haul_query_value(second, sql, 0);
-    bool alike = one != NULL && other != NULL && strcmp(one, other) == 0;
-
-    free(other);
-    free(one);
-    return alike;
-}
-
 /*
  * A standby has its primary's databases and system identifier.  The identifier is asked for last,
  * since not every role may read it.
@@ -93,9 +90,10 @@ haul_clone_source_check_apart(const haul_clone_source *source, PGconn *target)
     if (haul_query_finds(leader, "SELECT WHERE pg_catalog.pg_is_in_recovery()", 0) &&
         haul_clone_answer_alike(leader, target,
                                 "SELECT (oid, datname) FROM pg_catalog.pg_database"
-                                " WHERE datname = pg_catalog.current_database()") &&
-        haul_clone_answer_alike(leader, target,
-                                "SELECT system_identifier FROM pg_catalog.pg_control_system()"))
+                                " WHERE datname = pg_catalog.current_database()",
+                                NULL) &&
+        haul_clone_answer_alike(
+            leader, target, "SELECT system_identifier FROM pg_catalog.pg_control_system()", NULL))
         haul_throw(HAUL_EXIT_USAGE, "the source is a standby's copy of the target\n" APART_HINT);
 }
 
@@ -123,9 +121,9 @@ begin(const haul_clone_source *source, PGconn *connection)
     }
 }
 
-/* Returns a copy, in the source's encoding, of names from the command line. */
+/* Returns a copy, in the source's encoding, of names from the command line.  Fills `array`. */
 static haul_strings
-convert_names(haul_clone_source *source, const haul_strings *names)
+convert_names(haul_clone_source *source, const haul_strings *names, haul_buffer *array)
 {
     haul_strings converted = {0};
 
@@ -139,43 +137,46 @@ convert_names(haul_clone_source *source, const haul_strings *names)
             haul_queryf(source->leader, "SELECT pg_catalog.convert_from('%s', 'UTF8')", bytes));
 
         haul_arena_push(&source->arena, &converted, "%s", name);
+        haul_put_array_item(array, name);
         free(name);
         PQfreemem(bytes);
     }
     return converted;
 }
 
-/* Takes pg_dump's lock on each listed table. */
-static void
-lock_tables(haul_clone_source *source)
+static haul_snapshot_table
+snapshot_table_of(const haul_clone_table *table)
 {
-    haul_strings names = {0};
-    PGresult *result;
-
-    for (size_t i = 0; i < source->tables.count; i++)
-        haul_arena_push(&source->arena, &names, "%s", source->tables.items[i].own_rows);
-    if (names.count == 0)
-        return;
-    result = haul_exec(source->leader, "LOCK TABLE %s IN ACCESS SHARE MODE",
-                       haul_strings_join(&source->arena, &names, ", "));
-    if (!haul_is_success(result))
-        haul_throw_server_error(source->leader, result, "could not lock the source's tables");
-    PQclear(result);
+    return (haul_snapshot_table){.oid = table->oid,
+                                 .sql_name = table->sql_name,
+                                 .own_rows = table->own_rows,
+                                 .condition = table->condition,
+                                 .is_tree = table->kind == HAUL_CLONE_ROUTED,
+                                 .takes_lock_command = true};
 }
 
-/*
- * Begins the leader's transaction, and lists and locks the tables.  Returns as
- * haul_clone_find_replaced_table() does.  The tables of an earlier attempt are locked before the
- * snapshot is taken, so those cannot spoil this attempt too.
- */
-static char *
-attempt_snapshot(haul_clone_source *source)
+/* The callbacks of a haul_snapshot_request, whose context is the source. */
+static void
+begin_leader(void *context)
 {
+    haul_clone_source *source = context;
+
     begin(source, source->leader);
-    lock_tables(source);
+}
+
+static size_t
+list_source_tables(void *context)
+{
+    haul_clone_source *source = context;
+
     source->tables = haul_clone_list_tables(source->leader, &source->selection, &source->arena);
-    lock_tables(source);
-    return haul_clone_find_replaced_table(source->leader, &source->tables, &source->arena);
+    return source->tables.count;
+}
+
+static haul_snapshot_table
+source_table_at(void *context, size_t number)
+{
+    return snapshot_table_of(&((haul_clone_source *) context)->tables.items[number]);
 }
 
 static void
@@ -188,7 +189,7 @@ void
 haul_clone_source_begin(haul_clone_source *source, const haul_clone_options *options)
 {
     size_t job_count = (size_t) options->restore.jobs;
-    char *replaced;
+    char *problem;
 
     /* Importing the snapshot will fail if a pooler has led a job to another server. */
     for (size_t job = 0; job < job_count; job++)
@@ -196,20 +197,22 @@ haul_clone_source_begin(haul_clone_source *source, const haul_clone_options *opt
             haul_throw(HAUL_EXIT_CONNECTION, "connections to the source lead to different servers\n"
                                              "hint: Connect to one server directly.");
     use_source_encoding(source, source->leader);
-    source->selection.schemas = convert_names(source, &options->restore.schemas);
-    source->selection.tables = convert_names(source, &options->restore.tables);
+    source->selection.schemas =
+        convert_names(source, &options->restore.schemas, &source->selection.schema_array);
+    source->selection.tables =
+        convert_names(source, &options->restore.tables, &source->selection.table_array);
     source->snapshot = options->snapshot;
 
-    for (int attempt = 1; (replaced = attempt_snapshot(source)) != NULL; attempt++)
-    {
-        if (options->snapshot != NULL || attempt == MOST_ATTEMPTS)
-            haul_throw(HAUL_EXIT_REFUSED,
-                       "%s was truncated, altered or replaced after the snapshot was taken\n"
-                       "hint: Try again with a new snapshot.",
-                       replaced);
-        free(replaced);
-        haul_run(source->leader, "ROLLBACK");
-    }
+    problem =
+        haul_snapshot_lock_tables(&(haul_snapshot_request){.connection = source->leader,
+                                                           .is_imported = options->snapshot != NULL,
+                                                           .context = source,
+                                                           .begin = begin_leader,
+                                                           .list = list_source_tables,
+                                                           .table_at = source_table_at});
+    if (problem != NULL)
+        haul_throw(HAUL_EXIT_REFUSED, "%s\nhint: Try again with a new snapshot.",
+                   (char *) haul_resource_keep(problem));
     if (source->snapshot == NULL)
         source->snapshot =
             haul_resource_keep(haul_query_value(source->leader, "SELECT pg_export_snapshot()", 0));
@@ -226,11 +229,21 @@ haul_clone_source_begin(haul_clone_source *source, const haul_clone_options *opt
 void
 haul_clone_source_end(haul_clone_source *source)
 {
-    PGresult *result = haul_exec(source->leader, "COMMIT");
+    PGconn *leader = source->leader;
+    PGresult *labels = haul_exec(leader, LABELS_SQL);
+    char *earlier, *type;
 
-    if (!haul_is_success(result))
-        haul_throw_server_error(source->leader, result, "the source's locks were lost");
-    PQclear(result);
+    if (!haul_is_success(labels))
+        haul_throw_server_error(leader, labels, "the source's locks were lost");
+    earlier = haul_resource_keep(haul_take_value(labels));
+    haul_run(leader, "COMMIT;" BEGIN_SQL);
+    type = haul_resource_keep(haul_query_value(leader, swapped_labels_sql, 1, earlier));
+    haul_run(leader, "COMMIT");
+    if (type != NULL)
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "labels of the enum %s have changed places in the source, so the target may "
+                   "have wrong values\nhint: Clone again, with --clean.",
+                   type);
 }
 
 /* ---- Reading ---- */
@@ -246,14 +259,13 @@ PGconn *
 haul_clone_source_begin_read(haul_clone_source *source, size_t job, const haul_clone_table *table)
 {
     PGconn *connection = source->jobs[job];
-    PGresult *result = haul_exec(
-        connection, UNDO_READ_SQL "LOCK TABLE %s IN ACCESS SHARE MODE NOWAIT", table->own_rows);
-    bool must_wait = haul_state_is(result, HAUL_LOCK_NOT_AVAILABLE);
+    haul_snapshot_table listed = snapshot_table_of(table);
+    PGresult *result = haul_exec(connection, UNDO_READ_SQL);
 
-    if (!must_wait && !haul_is_success(result))
+    if (!haul_is_success(result))
         haul_throw_server_error(connection, result, "the source failed");
     PQclear(result);
-    if (!must_wait)
+    if (haul_snapshot_lock_at_once(connection, &listed))
         return connection;
 
     haul_run(connection, UNDO_READ_SQL);
@@ -268,14 +280,13 @@ void
 haul_clone_source_end_read(haul_clone_source *source, PGconn *connection,
                            const haul_clone_table *table)
 {
-    /* Renaming a schema takes no lock on its tables. */
-    if (!haul_query_finds(connection, "SELECT WHERE to_regclass($1) = $2::oid", 2, table->sql_name,
-                          table->oid))
+    haul_snapshot_table listed = snapshot_table_of(table);
+    haul_snapshot_change change = haul_snapshot_find_change(connection, &listed);
+
+    if (change == HAUL_SNAPSHOT_SCHEMA_RENAMED)
         haul_throw(HAUL_EXIT_REFUSED, "the schema of %s was renamed in the source",
                    table->sql_name);
-
-    /* The leader's lock does not keep ATTACH PARTITION out. */
-    if (haul_clone_is_repartitioned(connection, table))
+    if (change == HAUL_SNAPSHOT_REPARTITIONED)
         haul_throw(HAUL_EXIT_REFUSED, "the partitions of %s have changed in the source",
                    table->sql_name);
     haul_run(connection, UNDO_READ_SQL);

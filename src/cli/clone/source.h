@@ -35,9 +35,6 @@ typedef struct haul_clone_source
 /* Connects the leader.  The result is a remembered resource, and so are its connections. */
 haul_clone_source *haul_clone_source_connect(const haul_clone_options *options);
 
-/* Whether a query gives the same value, which is not null, on both connections. */
-bool haul_clone_answer_alike(PGconn *first, PGconn *second, const char *sql);
-
 /* Throws if writing to the target would change the source.  Call this before the next function. */
 void haul_clone_source_check_apart(const haul_clone_source *source, PGconn *target);
 
@@ -54,7 +51,10 @@ PGconn *haul_clone_source_begin_read(haul_clone_source *source, size_t job,
 void haul_clone_source_end_read(haul_clone_source *source, PGconn *connection,
                                 const haul_clone_table *table);
 
-/* Ends the leader's transaction.  Throws if it had ended early, and so had lost the locks. */
+/*
+ * Ends the leader's transaction.  Throws if it had ended early, and so had lost the locks, or if
+ * the labels of an enum have changed places.
+ */
 void haul_clone_source_end(haul_clone_source *source);
 
 #endif

@@ -26,7 +26,7 @@ enum
     IS_PARTITION,
     IS_IN_ROUTED_TREE,
     HIDES_ROWS,
-    ROUTES_TO_FOREIGN_TABLE
+    CANNOT_BE_ROUTED
 };
 
 /*
@@ -62,40 +62,24 @@ static const char tables_sql[] =
     "        THEN pg_relation_size(c.oid) / current_setting('block_size')::int8 END,"
     "        config.oid IS NOT NULL, relkind = 'p', relispartition,"
     "        c.oid IN (SELECT oid FROM routed), row_security_active(c.oid),"
-    "        c.oid IN (SELECT root FROM routed JOIN pg_foreign_table ON ftrelid = routed.oid)"
-    "   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
-    "   LEFT JOIN pg_am a ON a.oid = relam LEFT JOIN config ON config.oid = c.oid"
-    "  WHERE relkind IN ('r', 'p')"
-    "    AND (config.oid IS NOT NULL"
-    "         OR nspname !~ '^pg_' AND nspname <> 'information_schema'"
-    "            AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass"
-    "                               AND objid = c.oid AND deptype = 'e'))"
-    "    AND (cardinality($1::text[]) = 0 OR nspname = ANY ($1))"
-    "    AND (cardinality($2) = 0 OR relname = ANY ($2))"
-    "  ORDER BY (SELECT max(cardinality(path)) FROM chain WHERE chain.oid = c.oid) NULLS FIRST,"
-    "           nspname, relname";
-
-/*
- * Finds one of the tables $1 that has another name, file or column than it had.  The catalogs are
- * read under the snapshot, whereas the functions see the present.
- */
-static const char replaced_sql[] =
-    "SELECT name FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace,"
-    "       format('%I.%I', nspname, relname) AS name"
-    " WHERE CASE WHEN c.oid NOT IN (SELECT unnest($1::oid[])) THEN false"
-    "       WHEN to_regclass(name) IS DISTINCT FROM c.oid THEN true"
-    "       WHEN relfilenode <> pg_relation_filenode(c.oid) THEN true"
-    "       ELSE (SELECT bool_or(attname::text IS DISTINCT FROM (pg_identify_object_as_address("
-    "                              'pg_class'::regclass, attrelid, attnum)).object_names[3])"
-    "               FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped)"
-    "       END LIMIT 1";
-
-/* Finds a row if the tree under $1 has other members at present than under the snapshot. */
-static const char repartitioned_sql[] =
-    "WITH RECURSIVE tree (oid) AS ("
-    "  SELECT $1::oid UNION ALL SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = oid)"
-    " SELECT WHERE ARRAY(TABLE tree ORDER BY 1)"
-    "           <> ARRAY(SELECT relid::oid FROM pg_partition_tree($1::oid) ORDER BY 1)";
+    "        c.oid IN (SELECT root FROM routed JOIN pg_foreign_table ON ftrelid = routed.oid"
+    "                  UNION ALL SELECT root FROM routed JOIN pg_inherits i ON inhrelid = "
+    "routed.oid"
+    "                   WHERE " HAUL_IS_BEING_DETACHED_SQL(
+        "i") ")"
+             "   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+             "   LEFT JOIN pg_am a ON a.oid = relam LEFT JOIN config ON config.oid = c.oid"
+             "  WHERE relkind IN ('r', 'p')"
+             "    AND (config.oid IS NOT NULL"
+             "         OR nspname !~ '^pg_' AND nspname <> 'information_schema'"
+             "            AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = "
+             "'pg_class'::regclass"
+             "                               AND objid = c.oid AND deptype = 'e'))"
+             "    AND (cardinality($1::text[]) = 0 OR nspname = ANY ($1))"
+             "    AND (cardinality($2) = 0 OR relname = ANY ($2))"
+             "  ORDER BY (SELECT max(cardinality(path)) FROM chain WHERE chain.oid = c.oid) NULLS "
+             "FIRST,"
+             "           nspname, relname";
 
 /*
  * Describes the binary form of the rows of the table $1, or gives null if that form may mean
@@ -128,23 +112,6 @@ static const char long_text_sql[] =
     "   AND attnum > 0 AND NOT attisdropped AND attgenerated = ''"
     "   AND atttypid <> ALL ('{bool,bpchar,date,int2,int4,int8,numeric,text,varchar}'::regtype[])";
 
-const char *
-haul_clone_array_of(const haul_strings *names, haul_arena *arena)
-{
-    haul_buffer items = {0};
-    const char *array;
-
-    haul_putf(&items, "{");
-    for (size_t i = 0; i < names->count; i++)
-    {
-        haul_putf(&items, "%s", i > 0 ? "," : "");
-        haul_put_escaped(&items, names->items[i], '"', '\\');
-    }
-    array = haul_arena_format(arena, "%s}", items.data);
-    haul_buffer_free(&items);
-    return array;
-}
-
 static haul_clone_kind
 kind_at(const PGresult *result, int row)
 {
@@ -160,9 +127,8 @@ kind_at(const PGresult *result, int row)
 haul_clone_tables
 haul_clone_list_tables(PGconn *source, const haul_clone_selection *selection, haul_arena *arena)
 {
-    PGresult *result =
-        haul_query(source, tables_sql, 2, haul_clone_array_of(&selection->schemas, arena),
-                   haul_clone_array_of(&selection->tables, arena));
+    PGresult *result = haul_query(source, tables_sql, 2, haul_array_text(&selection->schema_array),
+                                  haul_array_text(&selection->table_array));
     haul_clone_tables tables = {.count = (size_t) PQntuples(result)};
     bool scans_ranges = PQserverVersion(source) >= TID_RANGE_VERSION;
 
@@ -189,9 +155,10 @@ haul_clone_list_tables(PGconn *source, const haul_clone_selection *selection, ha
                        "row security could hide rows of %s in the source\n"
                        "hint: Connect to the source as a role that has BYPASSRLS.",
                        table->sql_name);
-        if (haul_truth_at(result, row, ROUTES_TO_FOREIGN_TABLE))
+        if (haul_truth_at(result, row, CANNOT_BE_ROUTED))
             haul_throw(HAUL_EXIT_REFUSED,
-                       "%s is partitioned by the hash of an enum, and has a foreign partition\n"
+                       "%s is partitioned by the hash of an enum, and has a foreign partition or "
+                       "one that is being detached\n"
                        "hint: Detach that partition, or leave the table out with -n or -t.",
                        table->sql_name);
     }
@@ -200,43 +167,24 @@ haul_clone_list_tables(PGconn *source, const haul_clone_selection *selection, ha
 }
 
 bool
-haul_clone_is_repartitioned(PGconn *source, const haul_clone_table *table)
+haul_clone_answer_alike(PGconn *first, PGconn *second, const char *sql, const char *parameter)
 {
-    return table->kind == HAUL_CLONE_ROUTED &&
-           haul_query_finds(source, repartitioned_sql, 1, table->oid);
-}
+    int count = parameter != NULL;
+    char *one = haul_query_value(first, sql, count, parameter);
+    char *other = one != NULL ? haul_query_value(second, sql, count, parameter) : NULL;
+    bool alike = other != NULL && strcmp(one, other) == 0;
 
-char *
-haul_clone_find_replaced_table(PGconn *source, const haul_clone_tables *tables, haul_arena *arena)
-{
-    haul_strings oids = {0};
-
-    for (size_t i = 0; i < tables->count; i++)
-    {
-        if (haul_clone_is_repartitioned(source, &tables->items[i]))
-            return haul_string("%s", tables->items[i].sql_name);
-        haul_arena_push(arena, &oids, "%s", tables->items[i].oid);
-    }
-    return haul_query_value(source, replaced_sql, 1, haul_clone_array_of(&oids, arena));
+    free(other);
+    free(one);
+    return alike;
 }
 
 bool
 haul_clone_agree_on_binary(PGconn *source, PGconn *target, const haul_clone_table *table)
 {
-    char *sent, *received;
-    bool agree;
-
     /* An older major would misread a newer one's values, such as the infinite intervals of 17. */
-    if (PQserverVersion(target) / 10000 < PQserverVersion(source) / 10000)
-        return false;
-    sent = haul_query_value(source, binary_form_sql, 1, table->sql_name);
-    if (sent == NULL)
-        return false;
-    received = haul_query_value(target, binary_form_sql, 1, table->sql_name);
-    agree = received != NULL && strcmp(sent, received) == 0;
-    free(received);
-    free(sent);
-    return agree;
+    return PQserverVersion(target) / 10000 >= PQserverVersion(source) / 10000 &&
+           haul_clone_answer_alike(source, target, binary_form_sql, table->sql_name);
 }
 
 bool

@@ -6,7 +6,7 @@
 #ifndef HAUL_CLONE_TABLE_LIST_H
 #define HAUL_CLONE_TABLE_LIST_H
 
-#include "cli/db/connect.h"
+#include "cli/db/snapshot.h"
 
 typedef enum haul_clone_kind
 {
@@ -49,28 +49,21 @@ typedef struct haul_clone_selection
 {
     haul_strings schemas;
     haul_strings tables;
+    haul_buffer schema_array, table_array; /* the same names, for haul_array_text() */
 } haul_clone_selection;
-
-/* Returns the text of an array of names, in the arena. */
-const char *haul_clone_array_of(const haul_strings *names, haul_arena *arena);
 
 /*
  * Lists the selected tables as the transaction's snapshot has them, in the arena.  Throws if row
- * security would hide rows of one, or if rows would be routed in a tree with a foreign table.
+ * security would hide rows of one, or if rows cannot be routed in a tree.
  */
 haul_clone_tables haul_clone_list_tables(PGconn *source, const haul_clone_selection *selection,
                                          haul_arena *arena);
 
-/* Whether the table is routed, and has gained or lost a partition since the snapshot. */
-bool haul_clone_is_repartitioned(PGconn *source, const haul_clone_table *table);
-
 /*
- * Returns the name, from malloc, of a table that was truncated, rewritten or renamed since the
- * snapshot, or that has lost or renamed a column, or is repartitioned; or NULL.  Reading such a
- * table by name may give other rows than it had.  The tables must be locked.
+ * Whether a query gives the same value, which is not null, on both connections.  The query has one
+ * parameter, or none if `parameter` is NULL.
  */
-char *haul_clone_find_replaced_table(PGconn *source, const haul_clone_tables *tables,
-                                     haul_arena *arena);
+bool haul_clone_answer_alike(PGconn *first, PGconn *second, const char *sql, const char *parameter);
 
 /* Whether both servers are certain to give every column of the table the same binary form. */
 bool haul_clone_agree_on_binary(PGconn *source, PGconn *target, const haul_clone_table *table);

@@ -120,6 +120,13 @@ try_connect(const haul_login *login)
     return haul_need(PQconnectdbParams(keywords, values, /* expand_dbname = */ true));
 }
 
+void
+haul_put_conninfo_option(haul_buffer *conninfo, const char *keyword, const char *value)
+{
+    haul_putf(conninfo, " %s=", keyword);
+    haul_put_escaped(conninfo, value, '\'', '\\');
+}
+
 /*
  * Returns a connection string, from malloc, with the connection's options and only the address that
  * the connection reached.  Unlike an array of keywords, a string can override the environment with
@@ -142,10 +149,8 @@ pinned_conninfo(PGconn *connection)
         for (size_t i = 0; i < haul_lengthof(pinned); i++)
             if (strcmp(option->keyword, pinned[i][0]) == 0)
                 value = pinned[i][1];
-        if (value == NULL)
-            continue;
-        haul_putf(&text, " %s=", option->keyword);
-        haul_put_escaped(&text, value, '\'', '\\');
+        if (value != NULL)
+            haul_put_conninfo_option(&text, option->keyword, value);
     }
     PQconninfoFree(options);
     return text.data;
@@ -345,6 +350,23 @@ haul_put_sql_literal(PGconn *connection, haul_buffer *sql, const char *value)
 
     haul_put(sql, literal, strlen(literal));
     free(literal);
+}
+
+void
+haul_put_array_item(haul_buffer *array, const char *item)
+{
+    if (array->length == 0)
+        haul_putf(array, "{");
+    else
+        array->data[array->length - 1] = ',';
+    haul_put_escaped(array, item, '"', '\\');
+    haul_putf(array, "}");
+}
+
+const char *
+haul_array_text(const haul_buffer *array)
+{
+    return array->length > 0 ? array->data : "{}";
 }
 
 bool

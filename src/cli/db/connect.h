@@ -15,9 +15,9 @@
  *     table_order.c   orders tables by their foreign keys, and defers the keys of cycles
  *     rebuild.c       drops the indexes and keys of empty tables, and makes them again
  *
- * Apart from these, lock_waits.c serves the progress line's thread.  A connection is used by one
- * thread at a time.  The functions throw the server's errors (see failure.h), except haul_exec()
- * and haul_savepoint_exec(), which return them.
+ * Apart from these, snapshot.c serves a dump or a clone of many tables, and lock_waits.c the
+ * progress line's thread.  A connection is used by one thread at a time.  The functions throw the
+ * server's errors (see failure.h), except haul_exec() and haul_savepoint_exec(), which return them.
  *
  * Two hazards shape the SQL here.  A pooler may give each transaction another server session, so
  * settings are changed with SET LOCAL, and no prepared statement, temporary table or lock is kept
@@ -74,6 +74,16 @@ char *haul_sql_literal(PGconn *connection, const char *value);
 
 /* Appends haul_sql_literal() to a buffer. */
 void haul_put_sql_literal(PGconn *connection, haul_buffer *sql, const char *value);
+
+/*
+ * These make the text of an array, for a parameter.  The first adds an item to a buffer that began
+ * empty, and the second returns the array so far, which lasts until the buffer changes.
+ */
+void haul_put_array_item(haul_buffer *array, const char *item);
+const char *haul_array_text(const haul_buffer *array);
+
+/* Appends " keyword='value'" to a connection string. */
+void haul_put_conninfo_option(haul_buffer *conninfo, const char *keyword, const char *value);
 
 /*
  * Runs one statement with `count` text parameters (NULL for null).  Throws if the statement fails.

@@ -65,15 +65,11 @@ haul_references_read(haul_arena *arena, const haul_destination *destination, PGc
     haul_reference *references;
     PGresult *rows;
 
-    haul_putf(&names, "{");
     for (size_t i = 0; i < table->count; i++)
         if (flags[i])
-        {
-            haul_putf(&names, "%s", names.length > 1 ? "," : "");
-            haul_put_escaped(&names, table->columns[i].name, '"', '\\');
-        }
-    haul_putf(&names, "}");
-    rows = haul_query(connection, references_sql, 2, destination->relation.oid, names.data);
+            haul_put_array_item(&names, table->columns[i].name);
+    rows = haul_query(connection, references_sql, 2, destination->relation.oid,
+                      haul_array_text(&names));
     haul_buffer_free(&names);
 
     /* The query's fields are in the order of the struct's. */

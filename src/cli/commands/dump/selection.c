@@ -1,15 +1,5 @@
 /*
- * selection.c: lists the tables of a dump to a folder, locks them, and takes the snapshot.
- *
- * TRUNCATE and some rewrites make a table look empty to an older snapshot, so the locks must come
- * first.  But only a query can say which tables to lock, and a query takes the snapshot.  Hence:
- *
- * 1. The tables are listed in a transaction of their own.
- * 2. The dump's transaction begins with LOCK TABLE for those, which takes no snapshot.
- * 3. The tables are listed again.  That takes the snapshot, and this list is the one that counts.
- * 4. The tables that are new in it are locked, and so are those that LOCK TABLE does not accept.
- * 5. If one of these was renamed, dropped or rewritten since the snapshot, all is done again
- * from 2.
+ * selection.c: lists the tables of a dump to a folder, for db/snapshot.c to lock.
  */
 #include "cli/commands/dump/selection.h"
 
@@ -18,10 +8,8 @@
 
 #include <stdlib.h>
 
-#define MOST_ATTEMPTS 10
-
-/* The SQLSTATEs undefined_table and invalid_schema_name. */
-#define VANISHED "42P01 3F000"
+/* The SQLSTATE invalid_regular_expression. */
+#define BAD_EXPRESSION "2201B"
 
 /* The catalog queries are estimated to cost enough for compiling, which takes far longer. */
 #define BEGIN_SELECTION_SQL HAUL_DUMP_BEGIN_SQL "SET LOCAL jit = off;"
@@ -117,88 +105,83 @@ static const struct
     " WHERE oid NOT IN (SELECT pg_catalog.unnest(ARRAY(TABLE covered)))"                           \
     " ORDER BY omission NULLS FIRST, bytes DESC, nspname, relname"
 
-/*
- * Finds a row if one of the relations $1 has lost its name since the snapshot, or if a locked table
- * has got another file.  pg_class is read under the snapshot, and the functions see the present.
- */
-#define CHANGED_SQL                                                                                \
-    "SELECT FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace"     \
-    " WHERE CASE WHEN c.oid IN (SELECT pg_catalog.unnest($1::pg_catalog.oid[])) THEN"              \
-    "   pg_catalog.to_regclass(pg_catalog.format('%I.%I', nspname, relname))::pg_catalog.oid"      \
-    "     IS DISTINCT FROM c.oid END"                                                              \
-    "    OR CASE WHEN relkind IN ('r', 'm') AND relfilenode <> 0 AND c.oid IN ("                   \
-    "   SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid()) THEN"    \
-    "   relfilenode <> pg_catalog.pg_relation_filenode(c.oid) END"
-
 /* ---- Listing ---- */
-
-/* Adds an OID to the text of an array, which end_array() completes. */
-static void
-add_oid(haul_buffer *array, const char *oid)
-{
-    haul_putf(array, "%c%s", array->length == 0 ? '{' : ',', oid);
-}
-
-static const char *
-end_array(haul_buffer *array)
-{
-    haul_putf(array, array->length == 0 ? "{}" : "}");
-    return array->data;
-}
 
 /* Adds the OIDs of a result to an array, and clears the result.  Returns whether it had any. */
 static bool
 add_oids(haul_buffer *array, PGresult *result)
 {
     for (int row = 0; row < PQntuples(result); row++)
-        add_oid(array, PQgetvalue(result, row, 0));
+        haul_put_array_item(array, PQgetvalue(result, row, 0));
     return haul_take_count(result) > 0;
+}
+
+/*
+ * Returns a line for a message, in the arena, if the server cannot compile a pattern's expressions;
+ * and otherwise "".  Such a pattern may still be the plain name of something.
+ */
+static const char *
+flaw_of(PGconn *connection, const haul_name_pattern *pattern, haul_arena *arena)
+{
+    const char *const expressions[] = {pattern->schema, pattern->name};
+    const char *flaw = "";
+    PGresult *result;
+
+    haul_savepoint_begin(connection);
+    result =
+        PQexecParams(connection, "SELECT '' ~ $1, '' ~ $2", 2, NULL, expressions, NULL, NULL, 0);
+    if (haul_state_is(result, BAD_EXPRESSION))
+        flaw = haul_arena_format(arena, "\ndetail: %s",
+                                 PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+    else
+        (void) haul_check_result(connection, result);
+    PQclear(result);
+    haul_savepoint_end(connection, /* keep = */ false);
+    return flaw;
 }
 
 /* Adds what a -t stands for to the relations that are named, or to those that are matched. */
 static void
-find_tables(PGconn *connection, const char *text, haul_buffer *named, haul_buffer *matched)
+find_tables(PGconn *connection, const char *text, haul_arena *arena, haul_buffer *named,
+            haul_buffer *matched)
 {
-    haul_arena arena = {0};
-    haul_name_pattern pattern = haul_parse_name_pattern(&arena, text);
+    haul_name_pattern pattern = haul_parse_name_pattern(arena, text);
+    const char *flaw = pattern.has_wildcards ? flaw_of(connection, &pattern, arena) : "";
     haul_relation relation;
-    bool matches = pattern.has_wildcards &&
-                   add_oids(matched, haul_query(connection,
-                                                RELATIONS_SQL USER_SCHEMA_SQL
-                                                " AND relname ~ $2 AND coalesce(nspname ~ $1,"
-                                                " pg_catalog.pg_table_is_visible(c.oid))",
-                                                2, pattern.schema, pattern.name));
 
-    haul_arena_free(&arena);
-    if (matches)
+    if (pattern.has_wildcards && *flaw == '\0' &&
+        add_oids(matched, haul_query(connection,
+                                     RELATIONS_SQL USER_SCHEMA_SQL
+                                     " AND relname ~ $2 AND coalesce(nspname ~ $1,"
+                                     " pg_catalog.pg_table_is_visible(c.oid))",
+                                     2, pattern.schema, pattern.name)))
         return;
     if (!haul_find_relation(connection, text, &relation))
         haul_throw(HAUL_EXIT_FAILED,
-                   pattern.has_wildcards ? "no table matches \"%s\""
-                                         : "table \"%s\" does not exist",
-                   text);
-    add_oid(named, relation.oid);
+                   pattern.has_wildcards ? "no table matches \"%s\"%s"
+                                         : "table \"%s\" does not exist%s",
+                   text, flaw);
+    haul_put_array_item(named, relation.oid);
     haul_relation_free(&relation);
 }
 
 /* Adds the schemas that a --schema stands for: as a pattern, or else just as it is. */
 static void
-find_schemas(PGconn *connection, const char *text, haul_buffer *schemas)
+find_schemas(PGconn *connection, const char *text, haul_arena *arena, haul_buffer *schemas)
 {
-    haul_arena arena = {0};
-    haul_name_pattern pattern = haul_parse_name_pattern(&arena, text);
-    bool matches = pattern.schema == NULL &&
+    haul_name_pattern pattern = haul_parse_name_pattern(arena, text);
+    const char *flaw = flaw_of(connection, &pattern, arena);
+    bool matches = pattern.schema == NULL && *flaw == '\0' &&
                    add_oids(schemas, haul_query(connection,
                                                 "SELECT oid FROM pg_catalog.pg_namespace"
                                                 " WHERE nspname ~ $1 AND " USER_SCHEMA_SQL,
                                                 1, pattern.name));
 
-    haul_arena_free(&arena);
     if (!matches &&
         !add_oids(schemas, haul_query(connection,
                                       "SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = $1",
                                       1, text)))
-        haul_throw(HAUL_EXIT_FAILED, "no schema matches \"%s\"", text);
+        haul_throw(HAUL_EXIT_FAILED, "no schema matches \"%s\"%s", text, flaw);
 }
 
 /* Makes a selection from the result of LISTING_SQL, which the selection takes over. */
@@ -218,9 +201,13 @@ selection_of(PGresult *listing)
                          .schema = PQgetvalue(listing, row, SCHEMA_NAME),
                          .name = PQgetvalue(listing, row, TABLE_NAME),
                          .kind = *PQgetvalue(listing, row, KIND)},
-            .condition = PQgetvalue(listing, row, CONDITION),
-            .bytes = (uint64_t) haul_number_at(listing, row, BYTES),
-            .takes_lock_command = haul_truth_at(listing, row, TAKES_LOCK_COMMAND)};
+            .listed = {.oid = PQgetvalue(listing, row, RELATION_OID),
+                       .sql_name = PQgetvalue(listing, row, SQL_NAME),
+                       .own_rows = PQgetvalue(listing, row, OWN_ROWS),
+                       .condition = PQgetvalue(listing, row, CONDITION),
+                       .is_tree = *PQgetvalue(listing, row, KIND) == 'p',
+                       .takes_lock_command = haul_truth_at(listing, row, TAKES_LOCK_COMMAND)},
+            .bytes = (uint64_t) haul_number_at(listing, row, BYTES)};
         self.spans_schemas |=
             strcmp(self.tables[row].relation.schema, self.tables[0].relation.schema) != 0;
     }
@@ -231,83 +218,23 @@ static haul_selection
 list_tables(PGconn *connection, const haul_dump_request *request)
 {
     haul_buffer named = {0}, matched = {0}, schemas = {0};
+    haul_arena arena = {0};
     haul_selection self;
 
     for (size_t i = 0; i < request->tables.count; i++)
-        find_tables(connection, request->tables.items[i], &named, &matched);
+        find_tables(connection, request->tables.items[i], &arena, &named, &matched);
     for (size_t i = 0; i < request->schemas.count; i++)
-        find_schemas(connection, request->schemas.items[i], &schemas);
-    (void) add_oids(
-        &matched, haul_query(connection, RELATIONS_SQL "n.oid = ANY ($1)", 1, end_array(&schemas)));
+        find_schemas(connection, request->schemas.items[i], &arena, &schemas);
+    (void) add_oids(&matched, haul_query(connection, RELATIONS_SQL "n.oid = ANY ($1)", 1,
+                                         haul_array_text(&schemas)));
     self = selection_of(
-        haul_query(connection, LISTING_SQL, 2, end_array(&named), end_array(&matched)));
-    self.spans_schemas |= strchr(schemas.data, ',') != NULL;
+        haul_query(connection, LISTING_SQL, 2, haul_array_text(&named), haul_array_text(&matched)));
+    self.spans_schemas |= strchr(haul_array_text(&schemas), ',') != NULL;
+    haul_arena_free(&arena);
     haul_buffer_free(&named);
     haul_buffer_free(&matched);
     haul_buffer_free(&schemas);
     return self;
-}
-
-/* ---- Locking ---- */
-
-/* Runs statements that name tables, and frees them.  Returns false if such a table is gone. */
-static bool
-run_unless_vanished(PGconn *connection, haul_buffer *sql)
-{
-    PGresult *result;
-    bool vanished;
-
-    if (sql->length == 0)
-        return true;
-    result = haul_exec(connection, "%s", sql->data);
-    vanished = haul_state_is(result, VANISHED);
-    PQclear(vanished ? result : haul_check_result(connection, result));
-    haul_buffer_free(sql);
-    return !vanished;
-}
-
-/* Locks the tables that LOCK TABLE accepts, with their partitions.  False if one is gone. */
-static bool
-lock_by_command(PGconn *connection, const haul_selection *self)
-{
-    haul_buffer sql = {0};
-
-    for (size_t i = 0; i < self->count; i++)
-        if (self->tables[i].takes_lock_command)
-            haul_putf(&sql, "%s %s", sql.length == 0 ? "LOCK TABLE" : ",",
-                      self->tables[i].relation.own_rows);
-    if (sql.length > 0)
-        haul_putf(&sql, " IN ACCESS SHARE MODE");
-    return run_unless_vanished(connection, &sql);
-}
-
-/*
- * Locks the other relations, with all that they read, by a query.  This also fails at once on one
- * that the role may not read.  False if one is gone.
- */
-static bool
-lock_by_query(PGconn *connection, const haul_selection *self)
-{
-    haul_buffer sql = {0};
-
-    for (size_t i = 0; i < self->count; i++)
-        if (!self->tables[i].takes_lock_command)
-            haul_putf(&sql, "SELECT FROM %s LIMIT 0;", self->tables[i].relation.own_rows);
-    return run_unless_vanished(connection, &sql);
-}
-
-/* Whether the tables, which are locked now, are still as the snapshot shows them. */
-static bool
-is_unchanged(PGconn *connection, const haul_selection *self)
-{
-    haul_buffer oids = {0};
-    bool has_changed;
-
-    for (size_t i = 0; i < self->count; i++)
-        add_oid(&oids, self->tables[i].relation.oid);
-    has_changed = haul_query_finds(connection, CHANGED_SQL, 1, end_array(&oids));
-    haul_buffer_free(&oids);
-    return !has_changed;
 }
 
 /* ---- What the dump will lack ---- */
@@ -338,32 +265,56 @@ report_omissions(const haul_selection *self, const haul_dump_request *request)
     }
 }
 
+/* ---- The snapshot ---- */
+
+/* The context of the haul_snapshot_request, whose callbacks follow. */
+typedef struct selecting
+{
+    PGconn *connection;
+    const haul_dump_request *request;
+    haul_selection selection;
+} selecting;
+
+static void
+begin_selection(void *context)
+{
+    haul_run(((selecting *) context)->connection, BEGIN_SELECTION_SQL);
+}
+
+static size_t
+select_anew(void *context)
+{
+    selecting *self = context;
+
+    haul_selection_free(&self->selection);
+    self->selection = list_tables(self->connection, self->request);
+    return self->selection.count;
+}
+
+static haul_snapshot_table
+selected_table_at(void *context, size_t number)
+{
+    return ((selecting *) context)->selection.tables[number].listed;
+}
+
 haul_selection
 haul_select_tables(PGconn *connection, const haul_dump_request *request)
 {
-    haul_selection self = {0};
+    selecting self = {.connection = connection, .request = request};
+    char *problem =
+        haul_snapshot_lock_tables(&(haul_snapshot_request){.connection = connection,
+                                                           .context = &self,
+                                                           .begin = begin_selection,
+                                                           .list = select_anew,
+                                                           .table_at = selected_table_at});
 
-    /* The pass that has no list to lock from is step 1. */
-    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++, haul_run(connection, "ROLLBACK"))
-    {
-        bool has_list = self.listing != NULL;
-        bool is_locked;
-
-        haul_run(connection, BEGIN_SELECTION_SQL);
-        is_locked = lock_by_command(connection, &self);
-        haul_selection_free(&self);
-        if (!is_locked)
-            continue;
-        self = list_tables(connection, request);
-        if (has_list && lock_by_command(connection, &self) && lock_by_query(connection, &self) &&
-            is_unchanged(connection, &self))
-        {
-            report_omissions(&self, request);
-            return self;
-        }
-    }
-    haul_throw(HAUL_EXIT_FAILED,
-               "could not lock the tables: other sessions keep dropping or rewriting them");
+    if (problem != NULL)
+        haul_throw(
+            HAUL_EXIT_FAILED,
+            "could not lock the tables: other sessions keep dropping or rewriting them\ndetail: %s",
+            (char *) haul_resource_keep(problem));
+    report_omissions(&self.selection, request);
+    return self.selection;
 }
 
 void

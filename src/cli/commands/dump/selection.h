@@ -5,6 +5,7 @@
 #define HAUL_DUMP_SELECTION_H
 
 #include "cli/db/relation.h"
+#include "cli/db/snapshot.h"
 
 /* What the user has asked for.  One of the two lists is empty. */
 typedef struct haul_dump_request
@@ -15,10 +16,9 @@ typedef struct haul_dump_request
 
 typedef struct haul_selected_table
 {
-    haul_relation relation;  /* not to be freed; here the schema's name is not quoted */
-    const char *condition;   /* an extension's WHERE clause for the rows that users own, or "" */
-    uint64_t bytes;          /* with its partitions and long values */
-    bool takes_lock_command; /* LOCK TABLE accepts the relation, from this role */
+    haul_relation relation;     /* not to be freed; here the schema's name is not quoted */
+    haul_snapshot_table listed; /* its condition is an extension's, for the rows that users own */
+    uint64_t bytes;             /* with its partitions and long values */
 } haul_selected_table;
 
 /* No row belongs to two of these tables. */

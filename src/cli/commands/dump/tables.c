@@ -1,11 +1,8 @@
 /*
  * tables.c: writes each table of a selection to its file, over connections that share a snapshot.
  *
- * The first connection holds the locks on all the tables, from before the snapshot until the last
- * row is read.  Any other connection needs a lock of its own for the table that it reads.  If a
- * session is queued for an exclusive lock by then, waiting behind that session would last for ever,
- * and the server would see no deadlock.  So those connections do not wait: the table is put off,
- * and the first connection reads it at the end.
+ * db/snapshot.c has the hazards.  A table whose locks a further connection cannot get at once is
+ * put off, and the first connection reads it at the end.
  *
  * Each table is read under a savepoint that is then rolled back, so that the locks on its indexes
  * and TOAST table do not pile up in the server's lock table.
@@ -16,7 +13,6 @@
 #include "cli/common/jobs.h"
 #include "cli/common/progress.h"
 #include "cli/common/table_file_name.h"
-#include "cli/db/server_error.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -98,52 +94,10 @@ share_snapshot(folder_run *run)
     free(begin);
 }
 
-/*
- * Locks a table on a further connection, if that takes next to no waiting.  Planning a query also
- * locks the table's indexes, and what its policies and its condition read.
- */
-static bool
-lock_at_once(PGconn *connection, const haul_selected_table *table)
-{
-    PGresult *result;
-    bool is_refused;
-
-    if (!table->takes_lock_command)
-        return false;
-    result = haul_exec(connection,
-                       "LOCK TABLE %1$s IN ACCESS SHARE MODE NOWAIT; SET LOCAL lock_timeout = 100;"
-                       "SELECT FROM (SELECT FROM %1$s %2$s\n) AS rows LIMIT 0;"
-                       "SET LOCAL lock_timeout TO DEFAULT",
-                       table->relation.own_rows, table->condition);
-    is_refused = haul_state_is(result, HAUL_LOCK_NOT_AVAILABLE);
-    PQclear(is_refused ? result : haul_check_result(connection, result));
-    return !is_refused;
-}
-
 static void
 close_file(void *file)
 {
     close(((haul_dump_file *) file)->descriptor);
-}
-
-/*
- * Throws unless the COPY has read the tables that the snapshot shows.  The dump's locks prevent
- * neither the renaming of a schema nor ATTACH PARTITION.  The catalogs are read under the snapshot,
- * and the functions see the present.  A partition that is newer than the snapshot does no harm.
- */
-static void
-check_same_tables(PGconn *connection, const haul_relation *relation)
-{
-    if (haul_query_finds(
-            connection,
-            "SELECT WHERE pg_catalog.to_regclass($1)::pg_catalog.oid IS DISTINCT FROM $2"
-            " OR EXISTS (SELECT FROM pg_catalog.pg_partition_tree($2)"
-            "   JOIN pg_catalog.pg_class ON oid = relid WHERE level > 0 AND NOT EXISTS ("
-            "     SELECT FROM pg_catalog.pg_inherits"
-            "      WHERE inhrelid = relid AND inhparent = parentrelid))",
-            2, relation->sql_name, relation->oid))
-        haul_throw(HAUL_EXIT_FAILED, "its schema was renamed, or it gained a partition, during the "
-                                     "dump\nhint: Run the dump again.");
 }
 
 /* Writes and syncs the file of a table_job, whose table is locked.  This runs under haul_try(). */
@@ -156,7 +110,7 @@ write_table(void *argument)
                           .connections = {job->connection},
                           .connection_count = 1,
                           .relation = job->table->relation,
-                          .condition = job->table->condition};
+                          .condition = job->table->listed.condition};
 
     haul_export_describe(&export);
     job->file.descriptor =
@@ -172,7 +126,9 @@ write_table(void *argument)
     haul_transfer(&export, &encoder, &job->file);
     haul_dump_encoder_close(&encoder);
     haul_table_free(&export.table);
-    check_same_tables(job->connection, &export.relation);
+    if (haul_snapshot_find_change(job->connection, &job->table->listed) != HAUL_SNAPSHOT_UNCHANGED)
+        haul_throw(HAUL_EXIT_FAILED, "its schema was renamed, or it gained a partition, during the "
+                                     "dump\nhint: Run the dump again.");
     if (fsync(job->file.descriptor) != 0)
         haul_throw_errno("could not write \"%s\"", job->file.path);
 }
@@ -189,7 +145,7 @@ dump_table(void *context, int worker, size_t number)
         return;
     job->connection = run->connections[worker];
     haul_savepoint_begin(job->connection);
-    if (worker == 0 || lock_at_once(job->connection, job->table))
+    if (worker == 0 || haul_snapshot_lock_at_once(job->connection, &job->table->listed))
     {
         haul_report_table_begin(&job->figures);
         if (!haul_try(write_table, job, &failure))
