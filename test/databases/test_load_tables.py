@@ -129,7 +129,7 @@ def test_names_match_as_people_save_them(stock_site):
     ("pg_class.csv", FAILED, "there is no table for"),
     ("twin.bak", FAILED, 'there is no table for "in/twin.bak"'),
     ("day_11_1.csv", FAILED, 'there is no table for "in/day_11_1.csv"'),
-    ("twin/year=1/a.csv", FAILED, "a folder within"),
+    ("twin/old/a.csv", FAILED, "a folder within"),
     ("Singer.tsv", FAILED, "both "),
     ("singer/1.csv", FAILED, "both "),
     ("TWIN.csv", FAILED, '"in/TWIN.csv" could be for table'),
