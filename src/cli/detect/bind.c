@@ -26,6 +26,25 @@ role_of(const haul_file_profile *profile, haul_type type)
                                                                               : HAUL_ROLE_TEXT;
 }
 
+bool
+haul_is_read(const haul_file_profile *profile, const haul_column_list *target, size_t field)
+{
+    return haul_field_is_read(target, profile->field_names[field]) ||
+           (profile->header_names != NULL &&
+            haul_field_is_read(target, profile->header_names[field]));
+}
+
+/*
+ * Whether a format must give a column's values as text, for --timezone.  One such as Parquet would
+ * itself take a timestamp without a zone for UTC.
+ */
+static bool
+leaves_zone_to_server(const haul_file_profile *profile, const haul_column *column)
+{
+    return profile->options->timezone != NULL && column->type == HAUL_TYPE_TIMESTAMPTZ &&
+           !profile->textual && (profile->format->flags & HAUL_FORMAT_BY_NAME) != 0;
+}
+
 void
 haul_bind(haul_detector *detector, const haul_column_list *target)
 {
@@ -34,6 +53,8 @@ haul_bind(haul_detector *detector, const haul_column_list *target)
 
     profile->columns = haul_arena_array(&profile->arena, count, sizeof(haul_column));
     profile->rules = haul_arena_array(&profile->arena, count, sizeof(haul_field_rule));
+    if (profile->field_names == NULL)
+        profile->field_names = haul_arena_array(&profile->arena, count, sizeof(char *));
     if (detector->stats == NULL)
         detector->stats = haul_arena_array(&profile->arena, count, sizeof(haul_field_stats));
     for (size_t field = 0; field < count; field++)
@@ -51,7 +72,13 @@ haul_bind(haul_detector *detector, const haul_column_list *target)
             column->form = HAUL_FORM_TEXT;
             profile->rules[field].role = role_of(profile, column->type);
             profile->has_required |= target->not_null != NULL && target->not_null[index];
+            if (profile->field_names[field] == NULL)
+                profile->field_names[field] = column->name;
+            if (leaves_zone_to_server(profile, column))
+                column->type = HAUL_TYPE_TEXT;
         }
+        else if (haul_is_read(profile, target, field))
+            profile->rules[field].role = HAUL_ROLE_TEXT;
         if (!profile->delimited && profile->header_names[field] != NULL)
             column->name = profile->header_names[field];
     }

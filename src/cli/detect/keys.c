@@ -17,6 +17,31 @@ mapping_of_column(const haul_column_list *target, size_t index)
     return (haul_mapping){target->generated[index - target->count], NULL, true};
 }
 
+/* Makes a field, without a column, of each key that --set reads and that is no field yet. */
+static void
+add_read_keys(haul_file_profile *profile, const haul_name_index *read, haul_name_index *names,
+              haul_wanted_name *wanted, const char *const *columns)
+{
+    haul_name_index keys = haul_index_names(&profile->arena, names->names, names->count);
+    haul_name_index renamed = haul_index_names(&profile->arena, columns, profile->field_count);
+
+    for (size_t i = 0; i < read->count; i++)
+    {
+        int key = haul_look_up(&keys, read->names[i], /* loosely = */ true);
+
+        if (key == HAUL_NO_COLUMN)
+        {
+            if (haul_look_up(&renamed, read->names[i], /* loosely = */ true) != HAUL_NO_COLUMN)
+                continue;
+            key = (int) names->count++;
+            names->names[key] = read->names[i];
+            wanted[key].field = HAUL_KEY_SKIP;
+        }
+        if (wanted[key].field == HAUL_KEY_SKIP)
+            wanted[key].field = (int) profile->field_count++;
+    }
+}
+
 /*
  * Makes the key map, and matches its fields with columns.  The wanted names are those of --columns
  * and then, unless that lists all fields, the target's.  Each that is to fill a column is a field.
@@ -27,9 +52,10 @@ choose_wanted(haul_detector *detector, const haul_column_list *target)
     haul_file_profile *profile = detector->profile;
     size_t named = profile->mapping_count;
     size_t most = named + (profile->maps_all_fields ? 0 : target->count + target->generated_count);
-    haul_name_index names = {0, haul_arena_array(&profile->arena, most, sizeof(char *))};
-    haul_wanted_name *wanted = haul_arena_array(&profile->arena, most, sizeof(*wanted));
-    const char **columns = haul_arena_array(&profile->arena, most, sizeof(char *));
+    size_t room = most + (target->read != NULL ? target->read->count : 0);
+    haul_name_index names = {0, haul_arena_array(&profile->arena, room, sizeof(char *))};
+    haul_wanted_name *wanted = haul_arena_array(&profile->arena, room, sizeof(*wanted));
+    const char **columns = haul_arena_array(&profile->arena, room, sizeof(char *));
 
     for (size_t i = 0; i < most; i++)
     {
@@ -50,6 +76,10 @@ choose_wanted(haul_detector *detector, const haul_column_list *target)
         if (next.column != NULL)
             columns[profile->field_count++] = next.column;
     }
+    if (target->read != NULL)
+        add_read_keys(profile, target->read, &names, wanted, columns);
+    for (size_t i = 0; i < names.count && detector->recalled_rules == NULL; i++)
+        wanted[i].is_needed |= haul_field_is_read(target, names.names[i]);
     if (profile->field_count == 0)
         haul_refuse_option(profile, "", "--columns leaves no field to load");
     profile->header_names = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
@@ -124,9 +154,10 @@ scan_keys(haul_detector *detector)
     return ended;
 }
 
-/* Throws for a name in --columns that no row has, and lists the keys that they do have. */
+/* Throws for a name in an option that no row has, and lists the keys that they do have. */
 static _Noreturn void
-refuse_unseen(haul_file_profile *profile, const haul_key_map *keys, const char *name)
+refuse_unseen(haul_file_profile *profile, const haul_key_map *keys, const char *option,
+              const char *name)
 {
     haul_strings met = {0};
 
@@ -134,7 +165,7 @@ refuse_unseen(haul_file_profile *profile, const haul_key_map *keys, const char *
         haul_arena_push(&profile->arena, &met, "%s",
                         haul_excerpt_of(keys->met[i].spelling, keys->met[i].length).text);
     haul_refuse_option(profile, haul_list_names("The file has: ", met.items, met.count, ".").text,
-                       "--columns names \"%s\", which is not in the file", name);
+                       "%s names \"%s\", which is not in the file", option, name);
 }
 
 void
@@ -146,7 +177,8 @@ haul_match_keys(haul_detector *detector, const haul_column_list *target)
 
     keys->target = *target;
     for (size_t i = 0; i < keys->names.count && target->key != NULL; i++)
-        if (keys->wanted[i].field != HAUL_KEY_SKIP)
+        if (keys->wanted[i].field != HAUL_KEY_SKIP &&
+            profile->column_of[keys->wanted[i].field] != HAUL_NO_COLUMN)
             keys->wanted[i].is_needed |= target->key[profile->column_of[keys->wanted[i].field]];
     name_fields(keys, profile->header_names);
     haul_bind(detector, target);
@@ -161,8 +193,9 @@ haul_match_keys(haul_detector *detector, const haul_column_list *target)
             haul_note_generated(profile, keys->names.names[i]);
         if (wanted->seen || !wanted->is_needed || !ended || !keys->has_rows)
             continue;
-        if (wanted->is_named)
-            refuse_unseen(profile, keys, keys->names.names[i]);
+        if (wanted->is_named || haul_field_is_read(target, keys->names.names[i]))
+            refuse_unseen(profile, keys, wanted->is_named ? "--columns" : "--set",
+                          keys->names.names[i]);
 
         /* The merge then finds that the file lacks its key, as it would for a header. */
         profile->column_of[wanted->field] = HAUL_NO_COLUMN;

@@ -93,6 +93,8 @@ leave_out(matching *self, const char *name)
     haul_name_list hint =
         haul_list_names("The table's columns are: ", self->table.names, self->table.count, ending);
 
+    if (haul_field_is_read(self->target, name))
+        return;
     if (profile->maps_all_fields)
         haul_refuse_option(profile, hint.text, "--columns names \"%s\", which is %s", name,
                            is_generated ? "a generated column" : "not a column of the table");
@@ -156,11 +158,12 @@ match_by_name(matching *self, const char *const *names, const char *const *writt
 }
 
 void
-haul_match_names(haul_detector *detector, const haul_column_list *target, const char *const *names)
+haul_match_names(haul_detector *detector, const haul_column_list *target, const char **names)
 {
     matching self = begin_matching(detector, target);
 
     match_by_name(&self, names, NULL);
+    detector->profile->field_names = names;
 }
 
 /* Matches the fields by header_names and --columns, and tells what that leaves out. */
@@ -185,8 +188,9 @@ match_header(matching *self)
             names[last] = NULL;
     }
     match_by_name(self, names, profile->maps_all_fields ? NULL : profile->header_names);
+    profile->field_names = names;
 
-    if (memchr(self->filled, true, self->table.count) == NULL)
+    if (memchr(self->filled, true, self->table.count) == NULL && self->target->read == NULL)
         haul_refuse_file(profile, header_line(profile),
                          haul_list_names("The file has: ", profile->header_names,
                                          profile->field_count, ". Rename fields with --columns.")
@@ -215,11 +219,14 @@ haul_match_listed(haul_detector *detector, const haul_column_list *target)
 
     /* The reader is not told of the other fields, so it neither reads nor checks them. */
     for (size_t field = 0; field < profile->field_count; field++)
-        if (profile->column_of[field] != HAUL_NO_COLUMN)
+        if (profile->column_of[field] != HAUL_NO_COLUMN || haul_is_read(profile, target, field))
         {
+            profile->field_names[kept] = profile->field_names[field];
             profile->header_names[kept] = profile->header_names[field];
             profile->column_of[kept++] = profile->column_of[field];
         }
+    if (kept == 0)
+        haul_refuse_file(profile, 0, "", "no field of the file is loaded, or read by --set");
     profile->field_count = kept;
 }
 
@@ -228,18 +235,42 @@ haul_match_columns(haul_detector *detector, const haul_column_list *target)
 {
     haul_file_profile *profile = detector->profile;
     const haul_mapping *mappings = profile->mappings;
-    const char **names;
+    size_t most = mappings != NULL ? profile->mapping_count : target->count;
+    const char **names = haul_arena_array(&profile->arena, most, sizeof(char *));
 
-    profile->field_count = mappings != NULL ? profile->mapping_count : target->count;
-    profile->header_names = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
-    names = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
-    for (size_t i = 0; i < profile->field_count; i++)
+    profile->field_count = 0;
+    profile->header_names = haul_arena_array(&profile->arena, most, sizeof(char *));
+    for (size_t i = 0; i < most; i++)
     {
-        names[i] = mappings != NULL ? mappings[i].column : target->columns[i].name;
-        profile->header_names[i] =
+        if (mappings == NULL && !haul_column_has_position(target, i))
+            continue;
+        names[profile->field_count] =
+            mappings != NULL ? mappings[i].column : target->columns[i].name;
+        profile->header_names[profile->field_count++] =
             mappings != NULL && mappings[i].renames ? mappings[i].field : NULL;
     }
     haul_match_names(detector, target, names);
+}
+
+/* Gives the fields in order to the columns that nothing else fills, if they are just so many. */
+static bool
+match_unsupplied(haul_detector *detector, const haul_column_list *target)
+{
+    haul_file_profile *profile = detector->profile;
+    size_t count = 0;
+
+    for (size_t column = 0; column < target->count; column++)
+        count += haul_column_has_position(target, column);
+    if (profile->field_count == target->count || count == target->count ||
+        (count != profile->field_count &&
+         count + detector->last_field_void != profile->field_count))
+        return false;
+    detector->last_field_void = count < profile->field_count;
+    count = 0;
+    for (size_t column = 0; column < target->count; column++)
+        if (haul_column_has_position(target, column))
+            profile->column_of[count++] = (int) column;
+    return true;
 }
 
 void
@@ -248,8 +279,8 @@ haul_match_header(haul_detector *detector, const haul_column_list *target)
     const haul_file_profile *profile = detector->profile;
     matching self = begin_matching(detector, target);
 
-    if (profile->header_names == NULL && profile->options->columns == NULL)
-        match_by_position(detector, &self.table);
-    else
+    if (profile->header_names != NULL || profile->options->columns != NULL)
         match_header(&self);
+    else if (!match_unsupplied(detector, target))
+        match_by_position(detector, &self.table);
 }

@@ -98,8 +98,7 @@ void haul_match_listed(haul_detector *detector, const haul_column_list *target);
 void haul_match_columns(haul_detector *detector, const haul_column_list *target);
 
 /* For fields that are to fill the columns of these names. */
-void haul_match_names(haul_detector *detector, const haul_column_list *target,
-                      const char *const *names);
+void haul_match_names(haul_detector *detector, const haul_column_list *target, const char **names);
 
 /* Notes that a field is left out because its name is a generated column's. */
 void haul_note_generated(haul_file_profile *profile, const char *name);
@@ -119,6 +118,9 @@ void haul_match_keys(haul_detector *detector, const haul_column_list *target);
  * have a role but no date order or decimal mark yet.  A second call resets the rules.
  */
 void haul_bind(haul_detector *detector, const haul_column_list *target);
+
+/* Whether --set reads a field, by either of its names. */
+bool haul_is_read(const haul_file_profile *profile, const haul_column_list *target, size_t field);
 
 /* Warns of a column whose values the server reads by its own settings, despite an option. */
 void haul_warn_of_idle_options(haul_file_profile *profile);

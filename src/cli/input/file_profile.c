@@ -80,7 +80,8 @@ haul_warn_unfilled(const haul_file_profile *profile, const haul_column_list *tar
     }
     for (size_t column = 0; column < table.count; column++)
     {
-        filled[column] |= profile->maps_all_fields;
+        filled[column] |=
+            profile->maps_all_fields || (target->supplied != NULL && target->supplied[column]);
         if (!filled[column] && (target->numbered == NULL || !target->numbered[column]))
             haul_arena_push(&arena, &missing, "\"%s\"", table.names[column]);
     }

@@ -112,6 +112,7 @@ typedef struct haul_file_profile
     /* The fields.  Each array has an entry for each. */
     size_t field_count;
     const char **header_names; /* as written; NULL for a delimited file without a header */
+    const char **field_names;  /* after --columns, or the column's; NULL for a skipped field */
     int *column_of;            /* as in haul_row_reader */
     haul_column *columns;      /* what the format's reader is told */
     haul_field_rule *rules;

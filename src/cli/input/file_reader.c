@@ -11,6 +11,8 @@
 #include "core/format/binary.h"
 #include "core/format/builtin.h"
 
+#include <stdlib.h>
+
 /* Undoes the normalizing and the decoding of a row, and adds a line end if the row lacks one. */
 static bool
 file_restore(const haul_row_reader *base, const char *row, size_t length, haul_buffer *out)
@@ -99,9 +101,23 @@ file_close(haul_row_reader *base)
         haul_input_file_end_pass(reader->file);
 }
 
+/* Parses with a copy of the reader whose rules change nothing, and whose guesses are dropped. */
+static void
+file_rows_as_written(haul_row_reader *base, haul_row_walk *walk, haul_batch *batch)
+{
+    haul_file_reader reader = *(haul_file_reader *) base;
+    haul_file_profile profile = *reader.profile;
+    haul_rows_report report;
+
+    profile.rules = haul_alloc(profile.field_count, sizeof(haul_field_rule));
+    reader.profile = &profile;
+    (void) haul_file_rows(&reader.base, walk, batch, &report);
+    free(profile.rules);
+}
+
 static const haul_row_reader_routine file_routine = {
     haul_file_rows, file_restore, file_describe_rejects, file_progress, file_warn,
-    file_finish,    file_close};
+    file_finish,    file_close,   file_rows_as_written};
 
 /* Gives the setup a copy of the profile's columns, since a format writes their forms into it. */
 static void
@@ -187,6 +203,8 @@ haul_file_reader_take_over(haul_file_reader *reader)
         copy_columns(&reader->base.setup, profile);
     reader->base.summary = profile->summary;
     reader->base.column_of = profile->column_of;
+    reader->base.written_names = profile->header_names;
+    reader->base.field_names = profile->field_names;
     reader->base.verbatim = is_verbatim(profile);
     reader->owns_file = true;
     return &reader->base;

@@ -177,7 +177,8 @@ haul_key_map_finish(haul_key_map *keys, const haul_file_profile *profile)
         return;
     filled = haul_alloc(keys->target.count, sizeof(bool));
     for (size_t i = 0; i < keys->names.count; i++)
-        if (keys->wanted[i].seen && keys->wanted[i].field != HAUL_KEY_SKIP)
+        if (keys->wanted[i].seen && keys->wanted[i].field != HAUL_KEY_SKIP &&
+            profile->column_of[keys->wanted[i].field] != HAUL_NO_COLUMN)
             filled[profile->column_of[keys->wanted[i].field]] = true;
     haul_warn_unfilled(profile, &keys->target, filled);
     free(filled);

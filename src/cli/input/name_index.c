@@ -74,6 +74,19 @@ lower_pair(char *pair)
         (void) haul_utf8_write(pair, letter);
 }
 
+const char *
+haul_lower_name(haul_arena *arena, const char *name)
+{
+    char *lowered = haul_arena_text(arena, name, strlen(name));
+
+    for (char *at = lowered; *at != '\0'; at++)
+        if ((*at & 0xE0) == 0xC0 && at[1] != '\0')
+            lower_pair(at);
+        else if (*at >= 'A' && *at <= 'Z')
+            *at = (char) tolower(*at);
+    return lowered;
+}
+
 /*
  * Writes the form in which names that people take for the same are equal: in lower case, and
  * without spaces, underscores, hyphens and points.

@@ -41,4 +41,7 @@ haul_name_list haul_list_names(const char *before, const char *const *names, siz
 /* A copy of a name without the white space around it. */
 const char *haul_trim_name(haul_arena *arena, const char *name, size_t length);
 
+/* A copy of a name in lower case. */
+const char *haul_lower_name(haul_arena *arena, const char *name);
+
 #endif

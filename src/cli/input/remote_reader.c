@@ -38,6 +38,7 @@ typedef struct remote_reader
     haul_source source; /* the bytes of the COPY */
     haul_remote_table *remote;
     const haul_table *target;
+    const bool *supplied; /* as in haul_column_list */
 
     char *message; /* from libpq, and partly read */
     size_t message_length, message_read;
@@ -141,17 +142,10 @@ haul_remote_table_close(void *self)
     free(remote);
 }
 
-char *
-haul_remote_table_sql(const haul_remote_table *remote, const char *name)
+const haul_table *
+haul_remote_table_columns(const haul_remote_table *remote)
 {
-    haul_buffer sql = {0};
-
-    haul_putf(&sql, "CREATE TABLE %s (", name);
-    for (size_t i = 0; i < remote->table.count; i++)
-        haul_putf(&sql, "%s%s %s%s", i > 0 ? ", " : "", remote->table.attributes[i].sql_name,
-                  remote->table.columns[i].type_name, remote->table.not_null[i] ? " NOT NULL" : "");
-    haul_putf(&sql, ")");
-    return sql.data;
+    return &remote->table;
 }
 
 void
@@ -269,9 +263,11 @@ remote_warn(haul_row_reader *reader)
     haul_buffer names = {0};
 
     for (size_t field = 0; field < reader->setup.column_count; field++)
-        filled[reader->column_of[field]] = true;
+        if (reader->column_of[field] != HAUL_NO_COLUMN)
+            filled[reader->column_of[field]] = true;
     for (size_t column = 0; column < target->count; column++)
-        if (!filled[column] && !target->attributes[column].is_numbered)
+        if (!filled[column] && !target->attributes[column].is_numbered &&
+            (self->supplied == NULL || !self->supplied[column]))
             haul_putf(&names, "%s%s", names.length > 0 ? ", " : "",
                       target->attributes[column].sql_name);
     if (names.length > 0 && self->remote->options.table != NULL)
@@ -301,6 +297,7 @@ remote_close(haul_row_reader *reader)
 {
     PQfreemem(((remote_reader *) reader)->message);
     free((int *) reader->column_of);
+    free((void *) reader->written_names);
 }
 
 static const haul_row_reader_routine remote_routine = {
@@ -312,26 +309,29 @@ static const haul_row_reader_routine remote_routine = {
  */
 static bool
 match_columns(haul_row_reader *reader, const haul_remote_table *remote,
-              const haul_destination *destination, haul_buffer *list)
+              const haul_destination *destination, const haul_column_list *wanted,
+              haul_buffer *list)
 {
     const haul_table *target = &destination->table;
     haul_name_index generated = {target->generated_count, target->generated};
     haul_setup *setup = &reader->setup;
     int *column_of = haul_alloc(remote->table.count, sizeof(int));
-    bool binary = true;
+    const char **names = haul_alloc(remote->table.count, sizeof(char *));
+    bool binary = wanted->supplied == NULL; /* --set reads text */
 
     setup->columns = haul_alloc(remote->table.count, sizeof(haul_column));
     reader->column_of = column_of;
+    reader->written_names = names;
     for (size_t i = 0; i < remote->table.count; i++)
     {
         const haul_column_info *theirs = &remote->table.attributes[i];
         const char *name = remote->table.columns[i].name;
         int column = haul_column_named(target, name);
+        bool is_unwanted = column == HAUL_NO_COLUMN && !haul_field_is_read(wanted, name);
 
-        if (column == HAUL_NO_COLUMN &&
-            haul_look_up(&generated, name, /* loosely = */ false) != HAUL_NO_COLUMN)
+        if (is_unwanted && haul_look_up(&generated, name, /* loosely = */ false) != HAUL_NO_COLUMN)
             continue;
-        if (column == HAUL_NO_COLUMN)
+        if (is_unwanted)
             haul_throw(HAUL_EXIT_DATA,
                        "%s has a column \"%s\", but %s does not\n"
                        "hint: Choose among %s with --from-query.",
@@ -342,7 +342,9 @@ match_columns(haul_row_reader *reader, const haul_remote_table *remote,
                    target->columns[column].type == HAUL_TYPE_ENUM));
         haul_putf(list, "%s%s", list->length > 0 ? ", " : "", theirs->sql_name);
         column_of[setup->column_count] = column;
-        setup->columns[setup->column_count++] = target->columns[column];
+        names[setup->column_count] = name;
+        setup->columns[setup->column_count++] =
+            column != HAUL_NO_COLUMN ? target->columns[column] : remote->table.columns[i];
     }
     if (setup->column_count == 0)
         haul_throw(HAUL_EXIT_DATA, "%s has no column that can be loaded", remote->name);
@@ -350,7 +352,8 @@ match_columns(haul_row_reader *reader, const haul_remote_table *remote,
 }
 
 haul_row_reader *
-haul_remote_table_read(haul_remote_table *remote, const haul_destination *destination)
+haul_remote_table_read(haul_remote_table *remote, const haul_destination *destination,
+                       const haul_column_list *wanted)
 {
     remote_reader *self = haul_alloc(1, sizeof(*self));
     haul_row_reader *reader = &self->reader;
@@ -365,10 +368,11 @@ haul_remote_table_read(haul_remote_table *remote, const haul_destination *destin
                                        .counts_lines = remote->options.as_csv},
                             .source.read = remote_read,
                             .remote = remote,
-                            .target = &destination->table};
+                            .target = &destination->table,
+                            .supplied = wanted->supplied};
     haul_resource_remember(reader, haul_row_reader_close);
-    format =
-        match_columns(reader, remote, destination, &list) ? &haul_binary_format : &haul_text_format;
+    format = match_columns(reader, remote, destination, wanted, &list) ? &haul_binary_format
+                                                                       : &haul_text_format;
     if (remote->options.as_csv)
         format = &haul_csv_format;
     reader->format = format;

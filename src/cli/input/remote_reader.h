@@ -26,8 +26,8 @@ haul_remote_table *haul_remote_table_open(const haul_remote_options *options);
 /* Frees a haul_remote_table, which may be NULL.  The type suits haul_resource_remember(). */
 void haul_remote_table_close(void *self);
 
-/* The statement that creates a table of those columns; from malloc.  `name` is already quoted. */
-char *haul_remote_table_sql(const haul_remote_table *remote, const char *name);
+/* The columns of what is to be read. */
+const haul_table *haul_remote_table_columns(const haul_remote_table *remote);
 
 /*
  * Throws if the remote side reads the very table that `connection` is about to lock against
@@ -41,6 +41,7 @@ void haul_remote_table_check_apart(const haul_remote_table *remote, PGconn *conn
  * The reader's finish() closes the connection.  Close the reader before the remote table.
  */
 haul_row_reader *haul_remote_table_read(haul_remote_table *remote,
-                                        const haul_destination *destination);
+                                        const haul_destination *destination,
+                                        const haul_column_list *wanted);
 
 #endif

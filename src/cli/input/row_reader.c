@@ -4,6 +4,7 @@
 #include "cli/input/row_reader.h"
 
 #include "cli/input/input_error.h"
+#include "cli/input/name_index.h"
 #include "core/format/registry.h"
 
 #include <stdlib.h>
@@ -12,6 +13,20 @@
 #define OWN_CSV_OPTIONS                                                                            \
     "--format csv --encoding UTF-8 --delimiter , --quote '\"' --escape '\"' --header --decimal "   \
     "point"
+
+bool
+haul_field_is_read(const haul_column_list *target, const char *name)
+{
+    return target->read != NULL && name != NULL &&
+           haul_look_up(target->read, name, /* loosely = */ true) != HAUL_NO_COLUMN;
+}
+
+bool
+haul_column_has_position(const haul_column_list *target, size_t column)
+{
+    return target->supplied == NULL || !target->supplied[column] ||
+           haul_field_is_read(target, target->columns[column].name);
+}
 
 void
 haul_row_reader_start(haul_row_reader *reader, haul_source *source, haul_stream *stream,

@@ -45,7 +45,19 @@ typedef struct haul_column_list
     const bool *numbered;         /* the columns that a sequence fills by default, or NULL */
     const char *const *generated; /* the names of the generated columns */
     size_t generated_count;
+
+    /* The columns that --set or a folder's name fills, which a file need not have; or NULL. */
+    const bool *supplied;
+
+    /* The names of the fields that --set reads, which need no column; or NULL. */
+    const struct haul_name_index *read;
 } haul_column_list;
+
+/* Whether --set reads the field of that name, which may be NULL. */
+bool haul_field_is_read(const haul_column_list *target, const char *name);
+
+/* Whether a file without names is expected to have a field for that column. */
+bool haul_column_has_position(const haul_column_list *target, size_t column);
 
 /* What follows the rows of a batch. */
 typedef enum haul_rows_end
@@ -114,6 +126,12 @@ typedef struct haul_row_reader_routine
 
     /* Releases what the implementation holds beyond the haul_row_reader.  Never throws. */
     void (*close)(haul_row_reader *reader);
+
+    /*
+     * As rows(), but dates, numbers and empty strings stay as the input wrote them.  From the same
+     * place, it gives at least the rows that rows() does.  NULL if rows() rewrites no such value.
+     */
+    void (*rows_as_written)(haul_row_reader *reader, haul_row_walk *walk, haul_batch *batch);
 } haul_row_reader_routine;
 
 struct haul_row_reader
@@ -130,6 +148,9 @@ struct haul_row_reader
      */
     haul_setup setup;
     const int *column_of; /* each field's index in the column list, or HAUL_NO_COLUMN */
+
+    /* Each field's name in the input, and after --columns.  An array or an entry may be NULL. */
+    const char *const *written_names, *const *field_names;
 
     /*
      * Every field is loaded, and COPY with format->name and setup.options reads the chunks as this

@@ -182,6 +182,8 @@ haul_stage_table_add_input(haul_stage_table *self, const bool *columns, bool may
 
 /*
  * SQL for a bit string of the columns that a row lacks: those in its pg_haul_absent or in `mask`.
+ * A row arrives with '1' in pg_haul_absent for each column that it lacks, and '-' for the others
+ * (see db/copy_target.h).  The dashes become zeros here.
  */
 #define ABSENT_BITS_SQL(mask)                                                                      \
     "coalesce(pg_catalog.replace(pg_haul_absent, '-', '0')::pg_catalog.varbit | " mask ", " mask ")"

@@ -24,6 +24,19 @@ haul_load_inputs_find(const haul_load_options *options, const haul_login *login)
     return (haul_load_inputs){options, 1, remote};
 }
 
+static char *
+remote_table_sql(const haul_table *table, const char *name)
+{
+    haul_buffer sql = {0};
+
+    haul_putf(&sql, "CREATE TABLE %s (", name);
+    for (size_t i = 0; i < table->count; i++)
+        haul_putf(&sql, "%s%s %s%s", i > 0 ? ", " : "", table->attributes[i].sql_name,
+                  table->columns[i].type_name, table->not_null[i] ? " NOT NULL" : "");
+    haul_putf(&sql, ")");
+    return sql.data;
+}
+
 char *
 haul_load_inputs_create_sql(haul_load_inputs *inputs, const char *sql_name)
 {
@@ -31,7 +44,7 @@ haul_load_inputs_create_sql(haul_load_inputs *inputs, const char *sql_name)
     haul_strings notes;
 
     if (inputs->remote != NULL)
-        return haul_remote_table_sql(inputs->remote, sql_name);
+        return remote_table_sql(haul_remote_table_columns(inputs->remote), sql_name);
     if (inputs->count == 0)
         haul_throw(HAUL_EXIT_DATA, "there is no file to take the table's columns from");
     inputs->inferred =
@@ -109,7 +122,7 @@ haul_load_input_open(haul_load_inputs *inputs, size_t index, uint64_t line,
     forget_if_changed(inputs, index);
     repeats = drop_repeats(&inputs->opened, index);
     if (inputs->remote != NULL)
-        reader = haul_remote_table_read(inputs->remote, destination);
+        reader = haul_remote_table_read(inputs->remote, destination, list);
     else if (inputs->inferred != NULL)
         reader = haul_inferred_table_open(inputs->inferred, index, list);
     else
