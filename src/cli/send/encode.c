@@ -65,26 +65,28 @@ fill_added_column(haul_encoder *encoder, int field, haul_cell *cells)
 }
 
 /*
- * Writes the batch as CSV, to stand in for rows with no bytes of their own.  Defaults become NULL.
+ * Writes rows as CSV, to stand in for rows with no bytes of their own.  Defaults become NULL.  The
+ * rows are the batch's, or else the bad row after them; see HAUL_FORMAT_SHOWS_BAD_ROWS.
  */
 static bool
-write_csv_originals(haul_encoder *encoder)
+write_csv_originals(haul_encoder *encoder, bool of_bad_row)
 {
     haul_encoded_chunk *chunk = encoder->chunk;
     const haul_plan_writer *csv = &chunk->plan->writers[HAUL_WIRE_VERBATIM];
     haul_batch *copies = encoder->copies;
+    size_t first = of_bad_row ? encoder->rows : 0;
 
-    copies->rows = encoder->rows;
+    copies->rows = of_bad_row ? 1 : encoder->rows;
     haul_arena_reset(copies->arena);
     for (size_t c = 0; c < chunk->plan->input_column_count; c++)
     {
         const haul_copy_column *column = &chunk->plan->columns[c];
         haul_cell *cells = copies->cells[c];
 
-        memcpy(cells, encoder->fields->cells[column->field], copies->rows * sizeof(*cells));
+        memcpy(cells, encoder->fields->cells[column->field] + first, copies->rows * sizeof(*cells));
         for (size_t i = 0; i < copies->rows; i++)
             cells[i].state = cells[i].state == HAUL_CELL_DEFAULT ? HAUL_CELL_NULL : cells[i].state;
-        if (!haul_cells_to_text(encoder, column, cells))
+        if (!of_bad_row && !haul_cells_to_text(encoder, column, cells))
             return false;
     }
     if (!csv->routine->encode(csv->state, copies, &chunk->csv, &chunk->error))
@@ -144,7 +146,7 @@ encode_batch(haul_encoder *encoder, bool changed)
     if (wire == HAUL_WIRE_VERBATIM && changed)
         return false;
     haul_arena_reset(encoder->columns->arena);
-    if (plan->rejects_as_csv && !write_csv_originals(encoder))
+    if (plan->rejects_as_csv && !write_csv_originals(encoder, /* of_bad_row = */ false))
         return false;
     if (encoder->prechecks && wire != HAUL_WIRE_BINARY)
         for (size_t c = 0; c < plan->input_column_count; c++)
@@ -174,17 +176,25 @@ note_spans(haul_encoded_chunk *chunk, const haul_batch *batch, const uint32_t *b
 
 /* Adds the blank or bad row that ended a batch.  False if the error must fail the whole load. */
 static bool
-add_unsent_row(haul_encoded_chunk *chunk, haul_rows_end end, const haul_rows_report *report)
+add_unsent_row(haul_encoder *encoder, haul_rows_end end, const haul_rows_report *report)
 {
+    haul_encoded_chunk *chunk = encoder->chunk;
     const haul_send_plan *plan = chunk->plan;
     const haul_error *error = &report->error;
     haul_row_span *span = &chunk->rows[chunk->row_count];
+    bool needs_csv = end == HAUL_ROWS_THEN_BAD && plan->rejects_as_csv;
 
-    if (end == HAUL_ROWS_THEN_BAD && (error->kind != HAUL_ERROR_DATA || plan->rejects_as_csv))
+    /* A row that is bad in a field was good for the format, whose cells are then not all text. */
+    bool is_shown = (plan->reader->format->flags & HAUL_FORMAT_SHOWS_BAD_ROWS) != 0 &&
+                    report->field == HAUL_NO_COLUMN;
+
+    if (end == HAUL_ROWS_THEN_BAD && (error->kind != HAUL_ERROR_DATA || (needs_csv && !is_shown)))
     {
         chunk->error = *error;
         return false;
     }
+    if (needs_csv && !write_csv_originals(encoder, /* of_bad_row = */ true))
+        return false;
     if (chunk->wire != HAUL_WIRE_VERBATIM)
         span->wire_end = span[-1].wire_end;
     span->state = HAUL_SPAN_BLANK;
@@ -230,7 +240,7 @@ try_wire(haul_encoder *encoder, haul_wire wire)
         if (!going && chunk->error.kind == HAUL_ERROR_NONE)
             return false;
         chunk->row_count += going ? batch->rows : 0;
-        going = going && (end == HAUL_ROWS_GOOD || add_unsent_row(chunk, end, &report));
+        going = going && (end == HAUL_ROWS_GOOD || add_unsent_row(encoder, end, &report));
     }
     chunk->lines = walk.chunk.line;
     chunk->sent = wire == HAUL_WIRE_VERBATIM ? chunk->piece.chunk.data : chunk->encoded.data;
