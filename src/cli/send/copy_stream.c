@@ -3,19 +3,16 @@
  */
 #include "cli/send/copy_stream.h"
 
+#include "cli/db/socket.h"
 #include "cli/send/steps.h"
 #include "core/format/binary.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 
 /* Small enough for a socket that is ready for writing to take it whole; see put_data(). */
 #define MESSAGE_BYTES ((size_t) 64 << 10)
-
-/* The send buffer that is asked for on a Unix-domain socket. */
-#define LOCAL_SOCKET_BYTES (1 << 20)
 
 /* The notice receiver.  The count lets await_socket() tell a notice from an error. */
 static void
@@ -30,17 +27,9 @@ count_notice(void *argument, const PGresult *result)
 void
 haul_copy_stream_open(haul_copy_stream *stream, PGconn *connection, haul_step_totals *steps)
 {
-    int domain = 0;
-    socklen_t length = sizeof(domain);
-    int bytes = LOCAL_SOCKET_BYTES;
-
     *stream = (haul_copy_stream){.connection = connection, .steps = steps};
     stream->relay_notice = PQsetNoticeReceiver(connection, count_notice, stream);
-
-    /* TCP sizes its own buffers.  A local socket's is so small that both sides keep waiting. */
-    if (getsockopt(PQsocket(connection), SOL_SOCKET, SO_DOMAIN, &domain, &length) == 0 &&
-        domain == AF_UNIX)
-        (void) setsockopt(PQsocket(connection), SOL_SOCKET, SO_SNDBUF, &bytes, sizeof(bytes));
+    haul_widen_socket(connection);
 }
 
 void
