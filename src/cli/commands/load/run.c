@@ -428,6 +428,16 @@ run_load(void *argument)
     run->connection = haul_connect(run->login);
     run->begin_sql = haul_begin_load(run->connection, options->lock_timeout);
     run->inputs = haul_load_inputs_find(options, run->login);
+    if (options->once && options->files.count == 0 &&
+        (options->create || options->create_if_missing) &&
+        haul_table_is_missing(run->connection, options->table))
+    {
+        haul_notice("not creating %s, as there is no file to take its columns from",
+                    options->table);
+        haul_run(run->connection, "ROLLBACK");
+        result->table = haul_string("%s", options->table);
+        return;
+    }
     if (haul_load_is_recorded(options))
         run->history = haul_history_create(options, run->connection, run->rejects);
     load_destination(

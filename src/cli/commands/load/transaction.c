@@ -64,11 +64,11 @@ haul_lock_destination(haul_relation *relation, PGconn *connection, const haul_lo
 }
 
 /*
- * Whether no relation has the table's name.  Rolling the lookup back releases its locks on the
+ * Rolling the lookup back releases its locks on the
  * catalogs, so the next lookup takes them anew, and thereby learns of tables created meanwhile.
  */
-static bool
-is_missing(PGconn *connection, const char *table)
+bool
+haul_table_is_missing(PGconn *connection, const char *table)
 {
     haul_relation relation = {0};
     bool found;
@@ -91,7 +91,7 @@ haul_open_destination(haul_destination *destination, PGconn *connection,
 
     /* Another run of the same command may be creating the table. */
     if ((options->create && haul_load_skips_recorded(options)) ||
-        (options->create_if_missing && is_missing(connection, options->table)))
+        (options->create_if_missing && haul_table_is_missing(connection, options->table)))
         haul_history_lock(connection, new_name);
     exists = haul_lock_destination(&relation, connection, options);
     if (!exists && may_create)

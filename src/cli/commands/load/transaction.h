@@ -36,4 +36,7 @@ haul_rebuild *haul_begin_rebuild_for(const haul_load_options *options, PGconn *c
 void haul_suggest_rebuild_for(const haul_load_options *options, PGconn *connection,
                               const haul_strings *oids, uint64_t bytes);
 
+/* Whether no relation has the table's name.  This takes no lock. */
+bool haul_table_is_missing(PGconn *connection, const char *table);
+
 #endif
