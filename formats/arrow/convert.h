@@ -19,6 +19,7 @@ typedef struct arrow_workspace
     arrow_buffer elements; /* the cells of the array that is being put together */
     locale_t c_locale;     /* for printing floats */
     const char *problem;   /* why a value was refused; NULL if memory ran out */
+    bool shows_bad_row;    /* the text of a refused value is for a person to mend */
 } arrow_workspace;
 
 typedef struct arrow_conversion arrow_conversion;
@@ -78,8 +79,8 @@ bool arrow_value_to_text(const arrow_conversion *self, const arrow_field *field,
 
 /*
  * Makes a text cell of a refused value followed by work->problem.  The column's input function will
- * refuse that text in turn, so that the host can skip the row.  Returns false if memory has run out
- * or the text is too long.
+ * refuse that text in turn, so that the host can skip the row.  With work->shows_bad_row, the text
+ * is the value alone.  Returns false if memory has run out or the text is too long.
  */
 bool arrow_refusal_to_text(const arrow_field *field, size_t row, haul_cell *cell,
                            arrow_workspace *work);

@@ -10,6 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* How many rows are converted at first after a bad row; see fill_batch(). */
+#define FIRST_STEP_ROWS 8
+
 /* The start of a chunk.  rows_before lets an error name its row in the file. */
 typedef struct chunk_header
 {
@@ -22,6 +25,7 @@ typedef struct column_source
 {
     size_t field; /* an index in input.fields, then in reader.fields; or NO_FIELD */
     arrow_conversion conversion;
+    arrow_conversion to_text; /* for a bad row */
 } column_source;
 
 typedef struct reader
@@ -112,7 +116,8 @@ match_columns(reader *self, haul_error *error)
         if (source->field == NO_FIELD)
             continue;
         field = &self->input.fields[source->field];
-        if (!arrow_find_conversion(&source->conversion, field, column, setup->skips_rows))
+        if (!arrow_find_conversion(&source->conversion, field, column, setup->skips_rows) ||
+            !arrow_find_conversion(&source->to_text, field, column, /* skips_rows = */ true))
             return setup->host->fail(
                 error, HAUL_ERROR_UNSUPPORTED, "cannot load %s%s into column \"%s\" of type %s",
                 field->type.kind == KIND_LIST ? "a list of " : "",
@@ -224,12 +229,12 @@ fetch(void *state, haul_stream *stream, haul_buffer *chunk, haul_error *error)
 }
 
 /*
- * Fills the batch with *count rows, from row `from` of the fields.  If a value is refused, lowers
- * *count to the rows before the first refused value, and returns that value's column; otherwise
- * returns NULL.
+ * Adds `count` rows to the batch, whose first row is row `from` of the fields.  If a value is
+ * refused, adds only the rows before the first refused value, and returns that value's column;
+ * otherwise returns NULL.
  */
 static const haul_column *
-convert_columns(const reader *self, const arrow_field *fields, size_t from, size_t *count,
+convert_columns(const reader *self, const arrow_field *fields, size_t from, size_t count,
                 haul_batch *batch, arrow_workspace *work)
 {
     const haul_column *failed_column = NULL;
@@ -238,20 +243,56 @@ convert_columns(const reader *self, const arrow_field *fields, size_t from, size
     {
         const haul_column *column = &self->setup->columns[i];
         const column_source *source = &self->sources[i];
+        const arrow_conversion *conversion =
+            work->shows_bad_row ? &source->to_text : &source->conversion;
+        haul_cell *cells = batch->cells[i] + batch->rows;
         size_t done = 0;
 
         if (source->field != NO_FIELD)
-            done = source->conversion.convert(&source->conversion, &fields[source->field], from,
-                                              *count, batch->cells[i], work);
+            done = conversion->convert(conversion, &fields[source->field], from + batch->rows,
+                                       count, cells, work);
         else
-            for (; done < *count; done++)
-                batch->cells[i][done] =
+            for (; done < count; done++)
+                cells[done] =
                     (haul_cell){.state = column->has_default ? HAUL_CELL_DEFAULT : HAUL_CELL_NULL};
-        if (done < *count)
+        if (done < count)
             failed_column = column;
-        *count = done;
+        count = done;
     }
+    batch->rows += count;
     return failed_column;
+}
+
+/*
+ * As convert_columns(), for an empty batch.  What the earlier columns convert beyond a bad row is
+ * wasted, so a batch that follows a bad row is filled in steps that double.
+ */
+static const haul_column *
+fill_batch(const reader *self, const arrow_field *fields, size_t from, size_t count,
+           haul_batch *batch, arrow_workspace *work)
+{
+    const haul_column *failed_column = NULL;
+
+    for (size_t step = from % batch->capacity == 0 ? count : FIRST_STEP_ROWS;
+         failed_column == NULL && batch->rows < count; step *= 2)
+        failed_column =
+            convert_columns(self, fields, from, haul_min(step, count - batch->rows), batch, work);
+    return failed_column;
+}
+
+/*
+ * Puts the bad row after the batch's rows as text; see HAUL_FORMAT_SHOWS_BAD_ROWS.  Returns false
+ * if memory runs out or a text is too long.
+ */
+static bool
+show_bad_row(const reader *self, const arrow_field *fields, size_t from, const haul_batch *batch,
+             arrow_workspace *work)
+{
+    haul_batch longer = *batch;
+
+    work->shows_bad_row = true;
+    work->text.length = 0;
+    return convert_columns(self, fields, from, 1, &longer, work) == NULL;
 }
 
 /*
@@ -266,6 +307,8 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
     arrow_workspace work = {.arena = batch->arena};
     arrow_field *fields = haul_arena_take(batch->arena, self->field_count * sizeof(arrow_field));
     const haul_column *failed_column;
+    const char *problem;
+    bool is_shown;
     chunk_header header;
     size_t from = chunk->offset;
     size_t rows;
@@ -279,8 +322,10 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
     rows = (size_t) arrow_read_batch(chunk->data + sizeof(header), header.length, fields,
                                      self->field_count, /* check_offsets = */ false);
 
-    batch->rows = haul_min(rows - from, batch->capacity);
-    failed_column = convert_columns(self, fields, from, &batch->rows, batch, &work);
+    failed_column =
+        fill_batch(self, fields, from, haul_min(rows - from, batch->capacity), batch, &work);
+    problem = work.problem;
+    is_shown = failed_column != NULL && show_bad_row(self, fields, from, batch, &work);
     free(work.text.data);
     free(work.elements.data);
     freelocale(work.c_locale);
@@ -295,11 +340,11 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
 
     if (failed_column == NULL)
         return true;
-    if (work.problem == NULL)
+    if (problem == NULL)
         return haul_out_of_memory(host, error);
-    return host->fail(error, HAUL_ERROR_DATA,
+    return host->fail(error, is_shown ? HAUL_ERROR_DATA : HAUL_ERROR_UNSUPPORTED,
                       "the value in column \"%s\", row %llu, %s for type %s", failed_column->name,
-                      (unsigned long long) header.rows_before + chunk->line, work.problem,
+                      (unsigned long long) header.rows_before + chunk->line, problem,
                       failed_column->type_name);
 }
 

@@ -66,8 +66,11 @@ arrow_refusal_to_text(const arrow_field *field, size_t row, haul_cell *cell, arr
     if (work->problem == NULL)
         return false;
     arrow_print_text(field, row, work);
-    arrow_append(&work->text, " ", 1);
-    arrow_append(&work->text, work->problem, strlen(work->problem));
+    if (!work->shows_bad_row)
+    {
+        arrow_append(&work->text, " ", 1);
+        arrow_append(&work->text, work->problem, strlen(work->problem));
+    }
     return arrow_keep_text(work, cell);
 }
 
