@@ -21,7 +21,7 @@ def nobody():
     os.setuid(65534)
 
 
-@pytest.mark.parametrize("name", ["x.xlsx", "x.XLS", "x.json", "x.json.gz", "x.zip", "x.csv.xz",
+@pytest.mark.parametrize("name", ["x.ods", "x.XLS", "x.xml", "x.xml.gz", "x.zip", "x.csv.xz",
                                   "x.csv.bz2", "x.tar.gz", "x.tgz", "x.csv.gz.zst", "x.avro"])
 def test_a_name_that_promises_another_format_is_refused(desk, name):
     assert name in desk.run(*ONE, "-o", name, status=USAGE).said

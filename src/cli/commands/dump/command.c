@@ -3,13 +3,15 @@
  * transfer.h has the overview.
  */
 #include "cli/commands/commands.h"
+#include "cli/commands/dump/file_writer.h"
 #include "cli/commands/dump/format_choice.h"
+#include "cli/commands/dump/pattern.h"
 #include "cli/commands/dump/tables.h"
 #include "cli/common/json.h"
 #include "cli/common/progress.h"
 #include "cli/common/suffixes.h"
 #include "cli/input/file_name.h"
-#include "core/format/builtin.h"
+#include "cli/net/output.h"
 
 #include <inttypes.h>
 
@@ -40,10 +42,13 @@ static const haul_flag source_flags[] = {
 static void
 parse_arguments(source_options *source, haul_dump_flags *flags, int argc, char **argv)
 {
-    const haul_flag_group groups[] = {{"What to dump", source_flags, source},
-                                      {"Output", haul_dump_output_flags, flags},
-                                      {"Connection", haul_login_flags, &source->login},
-                                      {0}};
+    const haul_flag_group groups[] = {
+        {"What to dump", source_flags, source},
+        {"Output", haul_dump_output_flags, flags},
+        {"Several files for a table", haul_dump_part_flags, flags},
+        {"For spreadsheets (csv, tsv and text)", haul_dump_spreadsheet_flags, flags},
+        {"Connection", haul_login_flags, &source->login},
+        {0}};
     const haul_usage usage = {
         "dump (-t TABLE | --query SQL) [-o FILE] [OPTION]...\n"
         "  pg_haul dump (--schema SCHEMA... | -t PATTERN...) -o FOLDER/ [OPTION]...",
@@ -53,6 +58,7 @@ parse_arguments(source_options *source, haul_dump_flags *flags, int argc, char *
         "  pg_haul dump -d shop -t orders -o orders.csv\n"
         "  pg_haul dump -d shop -t orders -o orders.jsonl.zst -j 4\n"
         "  pg_haul dump -d shop --query 'SELECT * FROM orders WHERE paid' | head\n"
+        "  pg_haul dump -d shop -t orders -o orders/ --format parquet --partition-by year\n"
         "  pg_haul dump -d shop --schema public -o shop/ --compress zstd -j 4\n"};
     const haul_dump_request *request = &source->request;
 
@@ -68,113 +74,176 @@ parse_arguments(source_options *source, haul_dump_flags *flags, int argc, char *
         source->query = haul_bare_query(source->query);
 }
 
-/* Whether the options ask for a file for each table.  Throws if so, and -o names no folder. */
+/* What a dump writes. */
+typedef enum dump_kind
+{
+    DUMP_FILE,  /* one file, of a table or a query */
+    DUMP_PARTS, /* a folder of the parts of a table or a query */
+    DUMP_TABLES /* a folder with a file, or a subfolder of parts, for each table */
+} dump_kind;
+
+/* Whether the name of the output is that of a file, and so not of a folder. */
 static bool
-wants_folder(const haul_dump_request *request, const char *path)
+names_file(const char *path)
 {
     size_t length = strlen(path);
+
+    return (length == 0 || path[length - 1] != '/') &&
+           (strcmp(path, "-") == 0 || haul_format_of_name(path) != NULL ||
+            haul_compression_of_path(path, &length) != HAUL_COMPRESSION_NONE ||
+            haul_find_foreign_suffix(path, length) != NULL);
+}
+
+static bool
+is_pattern(const char *name)
+{
+    haul_arena arena = {0};
+    bool has_wildcards = haul_parse_name_pattern(&arena, name).has_wildcards;
+
+    haul_arena_free(&arena);
+    return has_wildcards;
+}
+
+/* Says what the options ask for.  Throws if that is a folder, and -o names none. */
+static dump_kind
+choose_kind(const haul_dump_request *request, const haul_dump_flags *flags)
+{
+    size_t length = strlen(flags->path);
     bool is_many = request->schemas.count > 0;
+    bool has_table = request->tables.count > 0;
 
     for (size_t i = 1; i < request->tables.count; i++)
         is_many |= strcmp(request->tables.items[i], request->tables.items[0]) != 0;
-    if (length > 0 && path[length - 1] == '/')
-        return is_many || request->tables.count > 0;
-    if (is_many && (strcmp(path, "-") == 0 || haul_format_of_name(path) != NULL ||
-                    haul_compression_of_path(path, &length) != HAUL_COMPRESSION_NONE ||
-                    haul_find_foreign_suffix(path, length) != NULL))
+    if (is_many && names_file(flags->path))
         haul_throw_usage(request->schemas.count > 0
                              ? "--schema needs -o FOLDER/"
                              : "--table may be given only once, except with -o FOLDER/");
-    return is_many;
+    if (is_many)
+        return DUMP_TABLES;
+    if (flags->split_bytes == 0 && flags->partition_by == NULL)
+        return has_table && length > 0 && flags->path[length - 1] == '/' ? DUMP_TABLES : DUMP_FILE;
+    if (names_file(flags->path))
+        haul_throw_usage("%s needs -o FOLDER/, and --format or --compress in place of a suffix",
+                         flags->partition_by != NULL ? "--partition-by" : "--split-size");
+    return has_table && is_pattern(request->tables.items[0]) ? DUMP_TABLES : DUMP_PARTS;
 }
 
-static void
-print_summary(const haul_export *export, const haul_dump_file *file, const haul_dump_flags *flags,
-              double seconds)
+/* A dump of one table or query. */
+typedef struct single_dump
 {
+    const haul_dump_flags *flags;
+    haul_export export;
+    haul_dump_encoder encoder;
+    haul_dump_target target;
+} single_dump;
+
+static void
+print_summary(const single_dump *dump, double seconds)
+{
+    const haul_dump_target *target = &dump->target;
     bool piped = haul_stdout_is_data;
+    char files[64] = "";
     haul_json json;
 
     if (!haul_json_wanted)
     {
-        haul_notice("dumped %" PRIu64 " row%s to %s in %.2f s (%" PRIu64 " bytes)", file->rows,
-                    haul_plural(file->rows), piped ? "standard output" : flags->path, seconds,
-                    file->bytes);
+        if (target->folder != NULL)
+            (void) snprintf(files, sizeof(files), "%" PRIu64 " file%s, ", target->files,
+                            haul_plural(target->files));
+        haul_notice("dumped %" PRIu64 " row%s to %s in %.2f s (%s%" PRIu64 " bytes)", target->rows,
+                    haul_plural(target->rows), piped ? "standard output" : dump->flags->path,
+                    seconds, files, target->bytes);
         return;
     }
     json = haul_json_begin(piped ? stderr : stdout);
-    haul_json_string(&json, "table", export->relation.label);
-    haul_json_string(&json, "file", flags->path);
-    haul_json_string(&json, "format", flags->format);
-    haul_json_string(&json, "compression", haul_compression_name(file->compression));
-    haul_json_integer(&json, "rows", (int64_t) file->rows);
-    haul_json_integer(&json, "bytes", (int64_t) file->bytes);
-    haul_json_integer(&json, "connections", (int64_t) export->connection_count);
+    haul_json_string(&json, "table", dump->export.relation.label);
+    haul_json_string(&json, target->folder != NULL ? "folder" : "file", dump->flags->path);
+    if (target->folder != NULL)
+        haul_json_integer(&json, "files", (int64_t) target->files);
+    haul_json_string(&json, "format", dump->flags->format);
+    haul_json_string(&json, "compression", haul_compression_name(target->layout->compression));
+    haul_json_integer(&json, "rows", (int64_t) target->rows);
+    haul_json_integer(&json, "bytes", (int64_t) target->bytes);
+    haul_json_integer(&json, "connections", (int64_t) dump->export.connection_count);
     haul_json_real(&json, "seconds", seconds);
     haul_json_end(&json);
 }
 
+/* Takes the columns of --partition-by out of the export's, or throws. */
 static void
-dump_to_file(const source_options *source, haul_dump_flags *flags)
+partition_export(haul_export *export, const haul_strings *names)
 {
-    haul_export export = {.login = source->login,
-                          .table_name =
-                              source->query == NULL ? source->request.tables.items[0] : NULL,
-                          .query = source->query,
-                          .jobs = source->jobs,
-                          .row_security = source->request.row_security};
-    haul_dump_encoder encoder = {0};
-    haul_dump_file file = {0};
-    double start = haul_now();
-
-    haul_stdout_is_data = strcmp(flags->path, "-") == 0;
-    file.compression = haul_dump_choose_format(&encoder, flags);
-    haul_dump_choose_options(&encoder, flags);
-    file.output = haul_atomic_file_open(flags->path);
-    haul_stdout_is_data = haul_atomic_file_kind_of(file.output) == HAUL_OUTPUT_STANDARD;
-    haul_transfer_begin(&file);
-
-    haul_export_begin(&export);
-    haul_dump_encoder_open(&encoder, &export.table);
-    haul_export_start(&export, &encoder);
-    haul_progress_start(export.query != NULL ? "query" : export.relation.label);
-    haul_transfer(&export, &encoder, &file);
-    haul_progress_stop();
-    haul_dump_encoder_close(&encoder);
-    for (size_t i = 0; i < export.connection_count; i++)
+    for (size_t i = 0; i < names->count; i++)
     {
-        haul_run(export.connections[i], "COMMIT");
-        haul_disconnect(export.connections[i]);
+        if (haul_partition_by(&export->partitioning, &export->table, names->items[i]))
+            continue;
+        if (haul_column_named(&export->table, names->items[i]) != HAUL_NO_COLUMN)
+            haul_throw(HAUL_EXIT_USAGE, "--partition-by must leave a column for the files");
+        haul_throw(HAUL_EXIT_USAGE,
+                   "--partition-by names no column: \"%s\"\n"
+                   "hint: The columns are %s. For an expression, use --query.",
+                   names->items[i], haul_column_names(&export->table));
     }
+}
 
-    haul_atomic_file_sync(file.output);
-    haul_interrupt_hold();
-    haul_atomic_file_publish(file.output);
-    print_summary(&export, &file, flags, haul_now() - start);
+/* Writes the rows to a target that is open, and ends the transaction. */
+static void
+write_rows(single_dump *dump)
+{
+    haul_export *export = &dump->export;
+
+    haul_export_begin(export);
+    partition_export(export, &dump->target.layout->partition_by);
+    haul_progress_start(export->query != NULL ? "query" : export->relation.label);
+    haul_transfer(export, &dump->encoder, &dump->target);
+    haul_progress_stop();
+    for (size_t i = 0; i < export->connection_count; i++)
+    {
+        haul_run(export->connections[i], "COMMIT");
+        haul_disconnect(export->connections[i]);
+    }
 }
 
 static void
-dump_to_folder(const source_options *source, haul_dump_flags *flags)
+dump_to_file(single_dump *dump)
 {
-    haul_folder_dump dump = {.login = source->login,
-                             .request = source->request,
-                             .jobs = source->jobs,
-                             .path = flags->path};
+    double start = haul_now();
+    haul_atomic_file *output = haul_output_open(dump->flags->path);
+
+    haul_stdout_is_data = haul_atomic_file_kind_of(output) == HAUL_OUTPUT_STANDARD;
+    dump->target.output = output;
+    haul_dump_write_signature(&dump->target);
+    write_rows(dump);
+    haul_atomic_file_sync(output);
+    haul_interrupt_hold();
+    haul_atomic_file_publish(output);
+    print_summary(dump, haul_now() - start);
+}
+
+/* The argument is a single_dump, for haul_try(). */
+static void
+dump_to_parts(void *argument)
+{
+    single_dump *dump = argument;
+    double start = haul_now();
+
+    haul_dump_folder_open(dump->target.folder, dump->flags->path);
+    write_rows(dump);
+    haul_interrupt_hold();
+    haul_dump_folder_publish(dump->target.folder);
+    print_summary(dump, haul_now() - start);
+}
+
+/* Runs a dump that opens and publishes the folder, and abandons the folder if the dump fails. */
+static void
+fill_folder(void (*run)(void *dump), void *dump, haul_dump_folder *folder)
+{
     haul_failure failure = {0};
 
-    /* The folder's name says nothing of the format.  A load goes by the files' names alone. */
-    flags->path = "";
-    dump.compression = haul_dump_choose_format(&dump.encoder, flags);
-
-    /* Without a header, a load could take a row that holds the columns' names for one. */
-    flags->header |= dump.encoder.format == &haul_text_format;
-    haul_dump_choose_options(&dump.encoder, flags);
-    dump.format_name = flags->format;
-    dump.suffix = haul_dump_suffix(dump.encoder.format, flags->format, dump.compression);
-    dump.encoder.format_was_given = false;
-    dump.encoder.format_of_name = flags->format;
-    if (!haul_try(haul_dump_tables, &dump, &failure))
-        haul_exit_with_failure(&failure);
+    if (haul_try(run, dump, &failure))
+        return;
+    haul_dump_folder_abandon(folder);
+    haul_exit_with_failure(&failure);
 }
 
 haul_exit
@@ -182,11 +251,46 @@ haul_dump_command(int argc, char **argv)
 {
     source_options source = {.jobs = 1};
     haul_dump_flags flags = {.path = "-"};
+    haul_dump_encoder encoder = {0};
+    haul_dump_layout layout = {0};
+    haul_dump_folder folder = {0};
+    single_dump one;
+    dump_kind kind;
 
     parse_arguments(&source, &flags, argc, argv);
-    if (wants_folder(&source.request, flags.path))
-        dump_to_folder(&source, &flags);
+    flags.path = haul_public_name(flags.path);
+    kind = choose_kind(&source.request, &flags);
+    haul_stdout_is_data = strcmp(flags.path, "-") == 0;
+    haul_dump_choose_format(&flags, kind != DUMP_FILE, &encoder, &layout);
+    if (kind == DUMP_TABLES)
+    {
+        fill_folder(haul_dump_tables,
+                    &(haul_folder_dump){.login = source.login,
+                                        .request = source.request,
+                                        .jobs = source.jobs,
+                                        .path = flags.path,
+                                        .format_name = flags.format,
+                                        .layout = layout,
+                                        .finds_precision = flags.find_precision,
+                                        .folder = &folder,
+                                        .encoder = encoder},
+                    &folder);
+        return HAUL_EXIT_OK;
+    }
+
+    one = (single_dump){
+        .flags = &flags,
+        .export = {.login = source.login,
+                   .table_name = source.query == NULL ? source.request.tables.items[0] : NULL,
+                   .query = source.query,
+                   .jobs = source.jobs,
+                   .finds_precision = flags.find_precision,
+                   .row_security = source.request.row_security},
+        .encoder = encoder,
+        .target = {.layout = &layout, .folder = kind == DUMP_PARTS ? &folder : NULL}};
+    if (kind == DUMP_PARTS)
+        fill_folder(dump_to_parts, &one, &folder);
     else
-        dump_to_file(&source, &flags);
+        dump_to_file(&one);
     return HAUL_EXIT_OK;
 }

@@ -1,7 +1,8 @@
 /*
  * encoder.c: encodes the rows that the server cannot send in their final form: those for a plug-in,
- * those whose formulas are to be escaped, and those to be checked against the text format's --null.
- * So a plug-in needs no extension on the server.
+ * those whose formulas or decimal marks are to be changed, those that come with a partition's key,
+ * and those to be checked against the text format's --null.  So a plug-in needs no extension on the
+ * server.
  *
  * The rows come as COPY text if the writer wants every column as text, and as COPY binary if not.
  */
@@ -11,6 +12,7 @@
 #include "core/format/registry.h"
 #include "core/read/rows.h"
 #include "core/value/types.h"
+#include "support/bytes.h"
 
 #include <stdlib.h>
 
@@ -21,11 +23,20 @@ starts_formula(char first)
     return first != '\0' && strchr("=+-@\t\r", first) != NULL;
 }
 
+/* Whether --decimal applies to a column.  Arrays, ranges and money have a syntax of their own. */
+static bool
+has_decimal_point(const haul_column *column)
+{
+    return column->type == HAUL_TYPE_NUMERIC || column->type == HAUL_TYPE_FLOAT4 ||
+           column->type == HAUL_TYPE_FLOAT8;
+}
+
 /* Chooses the wire by the forms that the writer has asked for, and opens a reader for it. */
 static void
 open_wire(haul_dump_encoder *encoder)
 {
     size_t count = encoder->setup.column_count;
+    size_t fields = count + encoder->has_keys;
     haul_error error = {0};
 
     encoder->wire = HAUL_DUMP_TEXT;
@@ -34,8 +45,8 @@ open_wire(haul_dump_encoder *encoder)
             encoder->wire = HAUL_DUMP_BINARY;
     encoder->reader = encoder->wire == HAUL_DUMP_TEXT ? &haul_text_reader : &haul_binary_reader;
     encoder->wire_setup = (haul_setup){.host = encoder->setup.host,
-                                       .columns = haul_alloc(count, sizeof(haul_column)),
-                                       .column_count = count};
+                                       .columns = haul_alloc(fields, sizeof(haul_column)),
+                                       .column_count = fields};
     encoder->wire_state = encoder->reader->open(&encoder->wire_setup, &error);
     if (encoder->wire_state == NULL)
         haul_throw_error(&error, encoder->format->name);
@@ -50,8 +61,12 @@ haul_dump_encoder_open(haul_dump_encoder *encoder, haul_table *table)
     encoder->setup.columns = table->columns;
     encoder->setup.column_count = table->count;
     for (haul_column *column = table->columns; column < table->columns + table->count; column++)
+    {
         if (encoder->escape_formulas && starts_formula(column->name[0]))
             column->name = haul_arena_format(&table->arena, "'%s", column->name);
+        if (encoder->has_decimal_comma && has_decimal_point(column))
+            column->plain = false;
+    }
 
     encoder->writer = encoder->format->writer->open(&encoder->setup, &error);
     if (encoder->writer == NULL)
@@ -62,8 +77,8 @@ haul_dump_encoder_open(haul_dump_encoder *encoder, haul_table *table)
      */
     if (encoder->format == &haul_text_format && null != NULL && strchr(null, '\\') == NULL)
         encoder->ambiguous_null = null;
-    if (encoder->escape_formulas || encoder->ambiguous_null != NULL ||
-        haul_format_builtin(encoder->format->name) == NULL)
+    if (encoder->escape_formulas || encoder->has_decimal_comma || encoder->has_keys ||
+        encoder->ambiguous_null != NULL || haul_format_builtin(encoder->format->name) == NULL)
         open_wire(encoder);
 }
 
@@ -74,6 +89,41 @@ haul_dump_encoder_wants_text(const haul_dump_encoder *encoder, size_t column)
 
     return encoder->wire == HAUL_DUMP_BINARY && described->form == HAUL_FORM_TEXT &&
            !haul_type_is(described->type, HAUL_CATEGORY_BINARY_IS_TEXT);
+}
+
+bool
+haul_dump_wire_is_binary(const haul_dump_encoder *encoder)
+{
+    return encoder->wire == HAUL_DUMP_BINARY || encoder->format == &haul_binary_format;
+}
+
+size_t
+haul_dump_row_length(const haul_dump_encoder *encoder, const char *rows, size_t length)
+{
+    bool csv = encoder->wire == HAUL_DUMP_FINAL && encoder->format == &haul_csv_format;
+    bool in_quotes = false;
+    size_t at = 0;
+
+    if (haul_dump_wire_is_binary(encoder))
+    {
+        int64_t fields = haul_read_big_endian(rows, sizeof(int16_t));
+
+        for (at = sizeof(int16_t); fields > 0 && at + sizeof(int32_t) <= length; fields--)
+            at += sizeof(int32_t) +
+                  (size_t) haul_max(haul_read_big_endian(rows + at, sizeof(int32_t)), 0);
+        return haul_min(at, length);
+    }
+    do
+    {
+        const char *newline = memchr(rows + at, '\n', length - at);
+        const char *end = newline != NULL ? newline + 1 : rows + length;
+
+        for (const char *quote = rows + at;
+             csv && (quote = memchr(quote, '"', (size_t) (end - quote))) != NULL; quote++)
+            in_quotes = !in_quotes;
+        at = (size_t) (end - rows);
+    } while (in_quotes && at < length);
+    return at;
 }
 
 /*
@@ -122,6 +172,19 @@ escape_formulas(haul_cell *cells, size_t rows, haul_arena *arena)
         }
 }
 
+/* Changes each number's decimal point to a comma.  The cells lie in the chunk or in the arena. */
+static void
+use_decimal_comma(const haul_cell *cells, size_t rows)
+{
+    for (const haul_cell *cell = cells; cell < cells + rows; cell++)
+    {
+        char *point = cell->state == HAUL_CELL_VALUE ? memchr(cell->data, '.', cell->length) : NULL;
+
+        if (point != NULL)
+            *point = ',';
+    }
+}
+
 /*
  * Notes the cells that a load would not read back the same: a value that is spelled like NULL, and
  * a NULL that stands for the default.  JSON Lines writes the SQL NULL of a JSON column as no key at
@@ -147,8 +210,8 @@ note_misreadings(haul_dump_encoder *encoder, const haul_column *column, const ha
 }
 
 void
-haul_dump_encode(haul_dump_encoder *encoder, const haul_buffer *rows, haul_batch *batch,
-                 haul_buffer *out)
+haul_dump_encode(haul_dump_encoder *encoder, haul_buffer *rows, haul_batch *fields,
+                 haul_buffer *out, haul_buffer *ends)
 {
     haul_row_walk walk = {.reader = encoder->reader,
                           .state = encoder->wire_state,
@@ -157,21 +220,29 @@ haul_dump_encode(haul_dump_encoder *encoder, const haul_buffer *rows, haul_batch
 
     while (walk.chunk.offset < walk.chunk.length)
     {
-        if (!haul_next_rows(&walk, batch, &error))
+        haul_batch batch;
+
+        if (!haul_next_rows(&walk, fields, &error))
             haul_throw_error(&error, "the server's rows");
+        batch = *fields;
+        batch.cells += encoder->has_keys;
         for (size_t i = 0; i < encoder->setup.column_count; i++)
         {
             const haul_column *column = &encoder->setup.columns[i];
 
             if (column->form == HAUL_FORM_WORD)
-                make_words(column->type, batch->cells[i], batch->rows);
+                make_words(column->type, batch.cells[i], batch.rows);
+            else if (encoder->has_decimal_comma && has_decimal_point(column))
+                use_decimal_comma(batch.cells[i], batch.rows);
             else if (encoder->escape_formulas &&
                      !haul_type_is(column->type, HAUL_CATEGORY_HAS_DIGITS))
-                escape_formulas(batch->cells[i], batch->rows, batch->arena);
-            note_misreadings(encoder, column, batch->cells[i], batch->rows);
+                escape_formulas(batch.cells[i], batch.rows, batch.arena);
+            note_misreadings(encoder, column, batch.cells[i], batch.rows);
         }
-        if (!encoder->format->writer->encode(encoder->writer, batch, out, &error))
+        if (!encoder->format->writer->encode(encoder->writer, &batch, out, &error))
             haul_throw_error(&error, encoder->format->name);
+        if (ends != NULL)
+            haul_put(ends, (const char *) batch.row_end, batch.rows * sizeof(*batch.row_end));
     }
 }
 

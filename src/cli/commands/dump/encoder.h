@@ -22,6 +22,8 @@ typedef struct haul_dump_encoder
     const char *format_of_name; /* what the output's suffix says, or NULL */
     const char *table_label;    /* for warnings, in a dump of many tables; or NULL */
     bool escape_formulas;
+    bool has_decimal_comma;
+    bool has_keys;    /* each row on the wire starts with its key; see partition.h */
     haul_setup setup; /* the writer's options; haul_dump_encoder_open() adds the columns */
 
     void *writer; /* the state of the format's writer */
@@ -49,12 +51,19 @@ void haul_dump_encoder_open(haul_dump_encoder *encoder, haul_table *table);
 /* Whether the server has to turn a column into text before it sends the column in binary. */
 bool haul_dump_encoder_wants_text(const haul_dump_encoder *encoder, size_t column);
 
+/* Whether the wire is COPY's binary format, so that each COPY has a header and a trailer. */
+bool haul_dump_wire_is_binary(const haul_dump_encoder *encoder);
+
+/* The length of the first of some whole rows from the wire. */
+size_t haul_dump_row_length(const haul_dump_encoder *encoder, const char *rows, size_t length);
+
 /*
- * Encodes whole rows from the wire and appends them to `out`.  Any thread may call this, with a
- * batch of its own.  Throws if the reader or the writer fails.
+ * Encodes whole rows from the wire and appends them to `out`, and their ends as uint32_t to `ends`
+ * unless that is NULL.  Any thread may call this, with a batch of its own for the columns of
+ * wire_setup.  The rows may be changed.  Throws if the reader or the writer fails.
  */
-void haul_dump_encode(haul_dump_encoder *encoder, const haul_buffer *rows, haul_batch *batch,
-                      haul_buffer *out);
+void haul_dump_encode(haul_dump_encoder *encoder, haul_buffer *rows, haul_batch *fields,
+                      haul_buffer *out, haul_buffer *ends);
 
 /* Closes the writer, and warns of what a load would not read back the same. */
 void haul_dump_encoder_close(haul_dump_encoder *encoder);

@@ -24,6 +24,18 @@
 #define BEGIN_UNLOCKED_SQL HAUL_DUMP_BEGIN_SQL "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
 
 /*
+ * A query that finds a row if this session has locked a table that its snapshot does not show, or
+ * shows with another file.  The catalogs are read under the snapshot, and the functions see the
+ * present.  Only an index has the property, true or false.
+ */
+#define REWRITTEN_SQL                                                                              \
+    "SELECT FROM pg_catalog.pg_locks l LEFT JOIN pg_catalog.pg_class c ON c.oid = l.relation"      \
+    " WHERE l.pid = pg_catalog.pg_backend_pid() AND l.locktype = 'relation'"                       \
+    "   AND pg_catalog.pg_index_has_property(l.relation, 'clusterable') IS NULL"                   \
+    "   AND (c.oid IS NULL"                                                                        \
+    "        OR c.relfilenode NOT IN (0, coalesce(pg_catalog.pg_relation_filenode(c.oid), 0)))"
+
+/*
  * A query about the table $1, or its partitions if it has any.  The fields are the number of blocks
  * of the largest, the estimated number of rows in all, and whether all are heaps.
  */
@@ -88,6 +100,17 @@ add_connections(haul_export *self)
 }
 
 /*
+ * Begins the transaction for rows that LOCK TABLE cannot lock.  Reading the rows twice needs one
+ * snapshot throughout, which haul_export_aggregate() then has to check.
+ */
+static void
+begin_unlocked(haul_export *self)
+{
+    self->is_locked_late = self->finds_precision;
+    haul_run(self->connections[0], self->is_locked_late ? HAUL_DUMP_BEGIN_SQL : BEGIN_UNLOCKED_SQL);
+}
+
+/*
  * Finds the table, and begins the transaction with the table locked.  Returns whether further
  * connections can share the snapshot, which is so only after LOCK TABLE.  That statement and ctid
  * both need an ordinary or partitioned table, and SELECT on the whole of it.
@@ -117,7 +140,7 @@ lock_table(haul_export *self)
         }
         else
         {
-            haul_run(connection, BEGIN_UNLOCKED_SQL);
+            begin_unlocked(self);
             if (haul_lock_relation(connection, self->table_name, relation, HAUL_LOCK_READ))
                 return false;
         }
@@ -186,6 +209,22 @@ describe_table(haul_export *self)
     return divisible;
 }
 
+/* Reads a query's columns, and gives them other names in SQL, since their own may repeat. */
+static void
+describe_query(haul_export *self)
+{
+    haul_table *table = &self->table;
+    haul_strings aliases = {0};
+
+    *table = haul_table_of_query(self->connections[0], self->query);
+    for (size_t i = 0; i < table->count; i++)
+    {
+        haul_arena_push(&table->arena, &aliases, "c%zu", i);
+        table->attributes[i].sql_name = aliases.items[i];
+    }
+    self->query_aliases = haul_strings_join(&table->arena, &aliases, ", ");
+}
+
 void
 haul_export_begin(haul_export *self)
 {
@@ -195,8 +234,8 @@ haul_export_begin(haul_export *self)
     self->connections[self->connection_count++] = connection;
     if (self->query != NULL)
     {
-        haul_run(connection, BEGIN_UNLOCKED_SQL);
-        self->table = haul_table_of_query(connection, self->query);
+        begin_unlocked(self);
+        describe_query(self);
     }
     else
     {
@@ -210,61 +249,77 @@ haul_export_begin(haul_export *self)
         haul_notice("using one connection: only a local table that you may read whole is divided");
 }
 
-/*
- * Returns the list of columns, with those that the encoder wants as text converted; for an encoder
- * of NULL, just the names.  A query's columns are renamed, since their own names may repeat.
- */
+/* Returns the fields of the wire: any key, and the columns in the forms that the encoder wants. */
 static const char *
 column_list(haul_export *self, const haul_dump_encoder *encoder)
 {
     haul_arena *arena = &self->table.arena;
     haul_strings list = {0};
 
-    for (size_t i = 0; i < self->table.count; i++)
-    {
-        const char *name = self->query != NULL ? haul_arena_format(arena, "c%zu", i)
-                                               : self->table.attributes[i].sql_name;
+    if (encoder->has_keys)
+        haul_arena_push(arena, &list, "%s", self->partitioning.key_sql);
 
-        /* A cast to text is not always the output function, and IS NULL looks inside rows. */
+    /* A cast to text is not always the output function, and IS NULL looks inside rows. */
+    for (size_t i = 0; i < self->table.count; i++)
         haul_arena_push(
             arena, &list,
-            encoder != NULL && haul_dump_encoder_wants_text(encoder, i)
+            haul_dump_encoder_wants_text(encoder, i)
                 ? "CASE pg_catalog.num_nulls(%1$s) WHEN 0 THEN pg_catalog.format('%%s', %1$s) END"
                 : "%s",
-            name);
-    }
+            self->table.attributes[i].sql_name);
     return haul_strings_join(arena, &list, ", ");
 }
 
+static bool
+has_condition(const haul_export *self)
+{
+    return self->condition != NULL && *self->condition != '\0';
+}
+
+/* Appends a SELECT of a list from all the export's rows. */
+static void
+put_select(const haul_export *self, const char *list, haul_buffer *sql)
+{
+    if (self->query != NULL)
+        haul_putf(sql, "SELECT %s FROM (%s) AS q (%s)", list, self->query, self->query_aliases);
+    else
+        haul_putf(sql, "SELECT %s FROM %s", list, self->relation.own_rows);
+    if (has_condition(self))
+        haul_putf(sql, " %s\n", self->condition);
+}
+
 /*
- * Appends what connection number `part` copies: the table or the query itself if that will do, or a
- * SELECT. The last range of blocks is open, as the table may have grown since it was measured.
+ * Appends what connection number `share` copies: the table or the query itself if that will do, or
+ * a SELECT. The last range of blocks is open, as the table may have grown since it was measured.
  */
 static void
-put_source(haul_export *self, const haul_dump_encoder *encoder, size_t part, haul_buffer *sql)
+put_source(haul_export *self, const haul_dump_encoder *encoder, size_t share, haul_buffer *sql)
 {
-    size_t parts = self->connection_count;
-    bool has_condition = self->condition != NULL && *self->condition != '\0';
-    bool is_plain = parts == 1 && !self->lacks_columns && !has_condition;
+    size_t shares = self->connection_count;
+    bool is_plain =
+        shares == 1 && !self->lacks_columns && !has_condition(self) && !encoder->has_keys;
 
     for (size_t i = 0; i < self->table.count; i++)
         is_plain = is_plain && !haul_dump_encoder_wants_text(encoder, i);
     if (is_plain && self->query != NULL)
         haul_putf(sql, "(%s)", self->query);
-    else if (self->query != NULL)
-        haul_putf(sql, "(SELECT %s FROM (%s) AS q (%s))", column_list(self, encoder), self->query,
-                  column_list(self, NULL));
     else if (is_plain && self->relation.kind == 'r')
-        haul_putf(sql, "%s (%s)", self->relation.sql_name, column_list(self, NULL));
+        haul_putf(sql, "%s (%s)", self->relation.sql_name, column_list(self, encoder));
     else
     {
-        haul_putf(sql, "(SELECT %s FROM %s", column_list(self, encoder), self->relation.own_rows);
-        if (has_condition)
-            haul_putf(sql, " %s\n", self->condition);
-        if (parts > 1)
-            haul_putf(sql, " WHERE ctid >= '(%" PRIu64 ",0)'", self->blocks * part / parts);
-        if (part + 1 < parts)
-            haul_putf(sql, " AND ctid < '(%" PRIu64 ",0)'", self->blocks * (part + 1) / parts);
+        haul_putf(sql, "(");
+        put_select(self, column_list(self, encoder), sql);
+        if (shares > 1)
+            haul_putf(sql, " WHERE ctid >= '(%" PRIu64 ",0)'", self->blocks * share / shares);
+        if (share + 1 < shares)
+            haul_putf(sql, " AND ctid < '(%" PRIu64 ",0)'", self->blocks * (share + 1) / shares);
+
+        /* The rows of a query or a view keep their order within each partition. */
+        if (encoder->has_keys)
+            haul_putf(sql, " ORDER BY 1%s",
+                      self->query != NULL || self->relation.kind == 'v'
+                          ? ", pg_catalog.row_number() OVER ()"
+                          : "");
         haul_putf(sql, ")");
     }
 }
@@ -291,30 +346,66 @@ put_options(PGconn *connection, const haul_dump_encoder *encoder, haul_buffer *s
     haul_putf(sql, ")");
 }
 
+/* Sends a statement that reads the export's rows, without waiting for its result. */
+static void
+send_statement(const haul_export *self, PGconn *connection, haul_buffer *sql)
+{
+    haul_run(connection, "SET LOCAL row_security = %s", self->row_security ? "on" : "off");
+    haul_check_libpq(connection,
+                     PQsendQueryParams(connection, sql->data, 0, NULL, NULL, NULL, NULL, 0));
+    haul_buffer_free(sql);
+}
+
+/* Returns the first result of send_statement(), or throws if that has another status. */
+static PGresult *
+await_result(PGconn *connection, ExecStatusType status)
+{
+    PGresult *result = PQgetResult(connection);
+
+    /* This error shares its SQLSTATE with every other lack of privilege. */
+    if (haul_was_raised_in(result, "check_enable_rls"))
+        haul_throw(HAUL_EXIT_FAILED, "%s\n" HAUL_ROW_SECURITY_HINT,
+                   PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+    if (PQresultStatus(result) != status)
+        haul_throw_server_error(connection, result, NULL);
+    return result;
+}
+
+PGresult *
+haul_export_aggregate(haul_export *self, const char *aggregates)
+{
+    PGconn *connection = self->connections[0];
+    haul_buffer sql = {0};
+    PGresult *result;
+
+    /* Without aggregates, the statement only takes its locks. */
+    put_select(self, aggregates, &sql);
+    haul_putf(&sql, " LIMIT %d", *aggregates != '\0');
+    send_statement(self, connection, &sql);
+    result = await_result(connection, PGRES_TUPLES_OK);
+    haul_check_libpq(connection, PQgetResult(connection) == NULL);
+    if (self->is_locked_late && haul_query_finds(connection, REWRITTEN_SQL, 0))
+        haul_throw(HAUL_EXIT_FAILED,
+                   "a table was emptied, rewritten or replaced as the dump began\n"
+                   "hint: Run the dump again.");
+    return result;
+}
+
+/* A server that sorts does not answer until it has rows, so all are asked before any is awaited. */
 void
 haul_export_start(haul_export *self, const haul_dump_encoder *encoder)
 {
-    for (size_t part = 0; part < self->connection_count; part++)
+    for (size_t share = 0; share < self->connection_count; share++)
     {
-        PGconn *connection = self->connections[part];
+        PGconn *connection = self->connections[share];
         haul_buffer sql = {0};
-        PGresult *result;
 
         haul_putf(&sql, "COPY ");
-        put_source(self, encoder, part, &sql);
+        put_source(self, encoder, share, &sql);
         put_options(connection, encoder, &sql);
-
-        haul_run(connection, "SET LOCAL row_security = %s", self->row_security ? "on" : "off");
         haul_ask_for_large_messages(connection);
-        result = PQexecParams(connection, sql.data, 0, NULL, NULL, NULL, NULL, 0);
-
-        /* This error shares its SQLSTATE with every other lack of privilege. */
-        if (haul_was_raised_in(result, "check_enable_rls"))
-            haul_throw(HAUL_EXIT_FAILED, "%s\n" HAUL_ROW_SECURITY_HINT,
-                       PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
-        if (PQresultStatus(result) != PGRES_COPY_OUT)
-            haul_throw_server_error(connection, result, NULL);
-        PQclear(result);
-        haul_buffer_free(&sql);
+        send_statement(self, connection, &sql);
     }
+    for (size_t share = 0; share < self->connection_count; share++)
+        PQclear(await_result(self->connections[share], PGRES_COPY_OUT));
 }

@@ -5,6 +5,7 @@
 #define HAUL_DUMP_EXPORT_H
 
 #include "cli/commands/dump/encoder.h"
+#include "cli/commands/dump/partition.h"
 #include "cli/common/interrupt.h"
 
 /*
@@ -23,7 +24,7 @@
 
 /*
  * For haul_export_begin(), the caller sets the fields down to row_security, and zeroes the others.
- * A caller that has locked a table itself sets those from row_security to `condition`, with one
+ * A caller that has locked a table itself sets those from finds_precision to `condition`, with one
  * connection, and calls haul_export_describe() instead.
  */
 typedef struct haul_export
@@ -31,6 +32,7 @@ typedef struct haul_export
     haul_login login;
     const char *table_name, *query; /* one of these two is NULL */
     int64_t jobs;                   /* the most connections to use */
+    bool finds_precision;           /* the rows are read twice; see precision.h */
     bool row_security;              /* policies may leave rows out, rather than fail the dump */
 
     PGconn *connections[HAUL_MAX_CONNECTIONS];
@@ -41,6 +43,10 @@ typedef struct haul_export
     bool lacks_columns;     /* the table has others, which the role may not read */
     uint64_t blocks;        /* of the table, or of its longest partition */
     double expected_rows;   /* the planner's estimate, or less than 1 */
+
+    haul_partitioning partitioning; /* whose columns have left `table` */
+    const char *query_aliases;      /* the names that SQL here gives to a query's columns */
+    bool is_locked_late;            /* the snapshot may be older than the locks */
 } haul_export;
 
 /*
@@ -54,6 +60,12 @@ void haul_export_describe(haul_export *self);
 
 /* Returns statements, from malloc, that begin a transaction with this connection's snapshot. */
 char *haul_export_snapshot(PGconn *connection);
+
+/*
+ * Returns one row of aggregates over all the export's rows, or no row if the list of aggregates is
+ * empty.  This must be called, before haul_export_start(), if finds_precision is set.
+ */
+PGresult *haul_export_aggregate(haul_export *self, const char *aggregates);
 
 /* Starts a COPY of a share of the rows on each connection, in the form that the encoder wants. */
 void haul_export_start(haul_export *self, const haul_dump_encoder *encoder);

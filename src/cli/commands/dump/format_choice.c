@@ -5,6 +5,7 @@
 #include "cli/commands/dump/format_choice.h"
 
 #include "cli/commands/dump/workbook.h"
+#include "cli/commands/dump/precision.h"
 #include "cli/common/plugins.h"
 #include "cli/common/suffixes.h"
 #include "cli/input/file_name.h"
@@ -14,12 +15,35 @@
 #include "core/io/suffix.h"
 #include "core/scan/kernel.h"
 
+#include <ctype.h>
+#include <stdlib.h>
+
+#define LEAST_SPLIT_BYTES 1024
+
+/* Reads --split-size, with a unit such as MB in any case. */
+static const char *
+set_split_size(void *field, const char *value)
+{
+    char *unit;
+    uint64_t count = strtoull(value, &unit, 10);
+
+    /* Each power of 1024 has two names. */
+    int position = haul_choice_position("|B|k|kB|M|MB|G|GB|T|TB", unit);
+    int shift = (position - 1) / 2 * 10;
+
+    if (!isdigit((unsigned char) *value) || position == 0 ||
+        count > (uint64_t) INT64_MAX >> shift || count << shift < LEAST_SPLIT_BYTES)
+        return "a size of at least 1kB, such as 100MB";
+    *(uint64_t *) field = count << shift;
+    return NULL;
+}
+
 #define FLAG(name) offsetof(haul_dump_flags, name)
 const haul_flag haul_dump_output_flags[] = {
     {"output", 'o', HAUL_FLAG_TEXT, FLAG(path), "FILE",
      "where to write: a file, or a FOLDER/ (default: standard output)"},
     {"format", 0, HAUL_FLAG_TEXT, FLAG(format), "NAME",
-     "csv, tsv, text, binary or a plug-in (default: by name, or csv)"},
+     "csv, tsv, text, binary, json, xlsx or a plug-in (default: by name)"},
     {"compress", 0, HAUL_FLAG_TEXT, FLAG(compress), "NAME",
      "gzip, zstd, lz4 or none (default: by name)"},
     {"delimiter", 0, HAUL_FLAG_TEXT, FLAG(delimiter), "CHAR", "what separates fields, or \"tab\""},
@@ -29,6 +53,23 @@ const haul_flag haul_dump_output_flags[] = {
     {"no-header", 0, HAUL_FLAG_SWITCH, FLAG(no_header), NULL, "write only the rows"},
     {"format-option", 0, HAUL_FLAG_LIST, FLAG(options), "NAME=VALUE",
      "an option of a plug-in format (repeatable)"},
+    {"find-precision", 0, HAUL_FLAG_SWITCH, FLAG(find_precision), NULL,
+     "measure numeric columns, so that Parquet and Arrow get decimals"},
+    {0}};
+
+const haul_flag haul_dump_part_flags[] = {
+    {"split-size", 0, HAUL_FLAG_CUSTOM, FLAG(split_bytes), "SIZE",
+     "write files of at most SIZE before compression, such as 100MB", set_split_size},
+    {"partition-by", 0, HAUL_FLAG_TEXT, FLAG(partition_by), "COLUMNS",
+     "write a folder COLUMN=VALUE for each value, as Hive does"},
+    {0}};
+
+const haul_flag haul_dump_spreadsheet_flags[] = {
+    {"encoding", 0, HAUL_FLAG_TEXT, FLAG(encoding), "NAME",
+     "the character encoding (default: UTF-8)"},
+    {"bom", 0, HAUL_FLAG_SWITCH, FLAG(bom), NULL, "start with a byte-order mark"},
+    {"decimal", 0, HAUL_FLAG_TEXT, FLAG(decimal), "CHAR",
+     "the decimal mark, \".\" or \",\"; a comma makes csv's delimiter \";\""},
     {"escape-formulas", 0, HAUL_FLAG_SWITCH, FLAG(escape_formulas), NULL,
      "put ' before text that a spreadsheet would run"},
     {0}};
@@ -39,14 +80,14 @@ static const haul_format *const command_formats[] = {
     NULL,
 };
 
-/* The format that the suffix of the path's first `stem` bytes names, or NULL. */
+/* The one of those that the suffix of the path's first `stem` bytes names, or NULL. */
 static const char *
-format_of_name(const char *path, size_t stem)
+command_format_of_name(const char *path, size_t stem)
 {
     for (const haul_format *const *format = command_formats; *format != NULL; format++)
         if (haul_has_suffix(path, stem, (*format)->suffixes[0]))
             return (*format)->name;
-    return haul_format_of_name(path);
+    return NULL;
 }
 
 /* The format of that name, which has a writer; or throws. */
@@ -85,7 +126,8 @@ check_name(const haul_dump_encoder *encoder, haul_compression compression,
     const haul_foreign_suffix *foreign = haul_find_foreign_suffix(flags->path, stem);
     const char *named = encoder->format_of_name;
 
-    if (foreign != NULL && named == NULL && !(foreign->is_loose && flags->format != NULL))
+    if (foreign != NULL && command_format_of_name(flags->path, stem) == NULL &&
+        !(foreign->is_loose && flags->format != NULL))
         haul_throw(HAUL_EXIT_USAGE,
                    "the name \"%s\" promises %s, which pg_haul does not write\nhint: %s",
                    flags->path, foreign->what, foreign->hint);
@@ -101,8 +143,9 @@ check_name(const haul_dump_encoder *encoder, haul_compression compression,
                      haul_compression_name(compression), haul_compression_name(suffix_compression));
 }
 
-haul_compression
-haul_dump_choose_format(haul_dump_encoder *encoder, haul_dump_flags *flags)
+/* Sets the encoder's format by the options or the file's name.  Returns the compression. */
+static haul_compression
+choose_format(haul_dump_encoder *encoder, haul_dump_flags *flags)
 {
     const char *name = flags->format;
     size_t stem;
@@ -110,7 +153,9 @@ haul_dump_choose_format(haul_dump_encoder *encoder, haul_dump_flags *flags)
 
     if (flags->compress != NULL && !haul_compression_named(flags->compress, &compression))
         haul_throw_usage("--compress takes one of " HAUL_COMPRESSION_NAMES);
-    encoder->format_of_name = format_of_name(flags->path, stem);
+    encoder->format_of_name = command_format_of_name(flags->path, stem);
+    if (encoder->format_of_name == NULL)
+        encoder->format_of_name = haul_format_of_name(flags->path);
     if (name == NULL)
         name = encoder->format_of_name != NULL ? encoder->format_of_name : "csv";
 
@@ -120,10 +165,6 @@ haul_dump_choose_format(haul_dump_encoder *encoder, haul_dump_flags *flags)
     check_name(encoder, compression, flags);
     encoder->format_was_given = flags->format != NULL;
     flags->format = name;
-    encoder->escape_formulas = flags->escape_formulas;
-    if (encoder->escape_formulas && encoder->format != &haul_csv_format &&
-        encoder->format != &haul_text_format)
-        haul_throw_usage("--escape-formulas applies to csv, tsv and text");
     return compression;
 }
 
@@ -155,8 +196,9 @@ check_markers(const haul_dump_encoder *encoder, char delimiter, const char *null
         haul_throw_usage("--null cannot hold the delimiter, a quote or a line end");
 }
 
-void
-haul_dump_choose_options(haul_dump_encoder *encoder, const haul_dump_flags *flags)
+/* Turns the command's options into those of the format's writer. */
+static void
+choose_options(haul_dump_encoder *encoder, const haul_dump_flags *flags)
 {
     /* The three more are the delimiter, the NULL marker and the header. */
     haul_option *options = haul_alloc(flags->options.count + 3, sizeof(*options));
@@ -167,6 +209,8 @@ haul_dump_choose_options(haul_dump_encoder *encoder, const haul_dump_flags *flag
     encoder->setup = (haul_setup){.host = &haul_kernel_find("auto")->host, .options = options};
     if (valid != NULL)
         haul_throw_usage("--delimiter takes %s", valid);
+    if (delimiter == '\0' && encoder->has_decimal_comma && encoder->format == &haul_csv_format)
+        delimiter = ';';
     if (delimiter != '\0')
         add_option(encoder, options, "delimiter", haul_string("%c", delimiter));
     if (flags->null != NULL)
@@ -189,8 +233,9 @@ haul_dump_choose_options(haul_dump_encoder *encoder, const haul_dump_flags *flag
     }
 }
 
-char *
-haul_dump_suffix(const haul_format *format, const char *name, haul_compression compression)
+/* The suffix by which a load knows a format and a compression, from malloc. */
+static char *
+suffix_for(const haul_format *format, const char *name, haul_compression compression)
 {
     if (format == &haul_text_format)
         name = "copy";
@@ -199,4 +244,74 @@ haul_dump_suffix(const haul_format *format, const char *name, haul_compression c
     return haul_string(".%s%s", name,
                        compression != HAUL_COMPRESSION_NONE ? haul_compression_suffix(compression)
                                                             : "");
+}
+
+/* Applies the flags that only text and CSV have. */
+static void
+choose_spelling(const haul_dump_flags *flags, haul_dump_encoder *encoder, haul_dump_layout *layout)
+{
+    const char *given = flags->escape_formulas    ? "--escape-formulas"
+                        : flags->encoding != NULL ? "--encoding"
+                        : flags->decimal != NULL  ? "--decimal"
+                        : flags->bom              ? "--bom"
+                                                  : NULL;
+    const char *decimal = flags->decimal != NULL ? flags->decimal : ".";
+
+    if (given != NULL && encoder->format != &haul_csv_format &&
+        encoder->format != &haul_text_format)
+        haul_throw_usage("%s applies to csv, tsv and text", given);
+    encoder->escape_formulas = flags->escape_formulas;
+    encoder->has_decimal_comma = haul_choice_position(",|comma", decimal) > 0;
+    if (!encoder->has_decimal_comma && haul_choice_position(".|point", decimal) == 0)
+        haul_throw_usage("--decimal takes \".\" or \",\"");
+    layout->charset = haul_dump_choose_charset(flags->encoding, flags->bom);
+}
+
+/* The names in a list such as "a, b", which may be NULL.  They last as long as the process. */
+static haul_strings
+split_names(const char *list)
+{
+    static haul_arena arena;
+    haul_strings names = {0};
+
+    for (const char *at = list; at != NULL; at = strchr(at, ','), at += at != NULL)
+    {
+        const char *name = at + strspn(at, " ");
+        size_t length = strcspn(name, ",");
+
+        while (length > 0 && name[length - 1] == ' ')
+            length--;
+        if (length == 0)
+            haul_throw_usage("--partition-by takes the names of columns, with commas between them");
+        haul_arena_push(&arena, &names, "%.*s", (int) length, name);
+    }
+    return names;
+}
+
+void
+haul_dump_choose_format(haul_dump_flags *flags, bool is_folder, haul_dump_encoder *encoder,
+                        haul_dump_layout *layout)
+{
+    haul_dump_flags chosen = *flags;
+
+    if (is_folder)
+        chosen.path = "";
+    layout->compression = choose_format(encoder, &chosen);
+    flags->format = chosen.format;
+    choose_spelling(flags, encoder, layout);
+    if (flags->find_precision && !haul_format_needs_precision(encoder->format))
+        haul_throw_usage("--find-precision applies to parquet and arrow");
+
+    /* Without a header, a load could take a row that holds the columns' names for one. */
+    chosen.header |= is_folder && encoder->format == &haul_text_format;
+    choose_options(encoder, &chosen);
+    if (!is_folder)
+        return;
+
+    /* A load goes by the names of a folder's files alone. */
+    encoder->format_was_given = false;
+    encoder->format_of_name = flags->format;
+    layout->suffix = suffix_for(encoder->format, flags->format, layout->compression);
+    layout->split_bytes = flags->split_bytes;
+    layout->partition_by = split_names(flags->partition_by);
 }

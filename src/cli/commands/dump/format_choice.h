@@ -5,7 +5,7 @@
 #define HAUL_DUMP_FORMAT_CHOICE_H
 
 #include "cli/commands/dump/encoder.h"
-#include "core/io/compress.h"
+#include "cli/commands/dump/layout.h"
 
 /* The options about the file, as given; haul_dump_choose_format() sets `format` if it was not. */
 typedef struct haul_dump_flags
@@ -16,19 +16,22 @@ typedef struct haul_dump_flags
     const char *delimiter;
     const char *null;
     bool header, no_header, escape_formulas;
+    const char *encoding, *decimal;
+    bool bom, find_precision;
+    uint64_t split_bytes;
+    const char *partition_by;
     haul_strings options; /* of --format-option */
 } haul_dump_flags;
 
-/* The flags that set a haul_dump_flags. */
-extern const haul_flag haul_dump_output_flags[];
+/* The flags that set a haul_dump_flags, in their groups. */
+extern const haul_flag haul_dump_output_flags[], haul_dump_part_flags[],
+    haul_dump_spreadsheet_flags[];
 
-/* Sets the encoder's format by the options or the file's name.  Returns the compression. */
-haul_compression haul_dump_choose_format(haul_dump_encoder *encoder, haul_dump_flags *flags);
-
-/* Turns the command's options into those of the format's writer. */
-void haul_dump_choose_options(haul_dump_encoder *encoder, const haul_dump_flags *flags);
-
-/* The suffix by which a load knows a format and a compression, from malloc. */
-char *haul_dump_suffix(const haul_format *format, const char *name, haul_compression compression);
+/*
+ * Sets the encoder's format and options, and the layout, by the flags and the output's name.  A
+ * folder's name says nothing of the format.  Throws if the flags do not go together.
+ */
+void haul_dump_choose_format(haul_dump_flags *flags, bool is_folder, haul_dump_encoder *encoder,
+                             haul_dump_layout *layout);
 
 #endif

@@ -9,16 +9,11 @@
  */
 #include "cli/commands/dump/tables.h"
 
-#include "cli/commands/dump/folder.h"
 #include "cli/common/jobs.h"
 #include "cli/common/progress.h"
 #include "cli/common/table_file_name.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-#define NEW_FILE_MODE 0666
 
 typedef struct folder_run folder_run;
 
@@ -28,7 +23,7 @@ typedef struct table_job
     const folder_run *run;
     const haul_selected_table *table;
     PGconn *connection; /* the one that reads the table */
-    haul_dump_file file;
+    haul_dump_target target;
     haul_table_figures figures;
     bool is_done;
 } table_job;
@@ -36,7 +31,8 @@ typedef struct table_job
 struct folder_run
 {
     const haul_folder_dump *options;
-    haul_dump_folder folder;
+    haul_arena arena;
+    _Atomic bool *is_partition_used; /* for each column of --partition-by: by some table */
     table_job *jobs;
     size_t job_count;
     PGconn *connections[HAUL_MAX_CONNECTIONS];
@@ -56,16 +52,18 @@ plan_jobs(folder_run *run, const haul_selection *selection)
         const haul_selected_table *table = &selection->tables[run->job_count];
         char *stem = haul_table_file_stem(selection->spans_schemas ? table->relation.schema : NULL,
                                           table->relation.name);
-        const char *name =
-            haul_arena_format(&run->folder.arena, "%s%s", stem, run->options->suffix);
+        const haul_dump_layout *layout = &run->options->layout;
+        const char *name = haul_arena_format(&run->arena, "%s%s", stem,
+                                             haul_dump_has_parts(layout) ? "" : layout->suffix);
         table_job *job = &run->jobs[run->job_count];
 
         free(stem);
         *job = (table_job){.run = run,
                            .table = table,
-                           .file = {.path = haul_dump_folder_add(&run->folder, name),
-                                    .compression = run->options->compression,
-                                    .figures = &job->figures},
+                           .target = {.layout = layout,
+                                      .folder = run->options->folder,
+                                      .name = name,
+                                      .figures = &job->figures},
                            .figures = {table->relation.label, table->bytes}};
         expected_bytes += table->bytes;
     }
@@ -94,43 +92,41 @@ share_snapshot(folder_run *run)
     free(begin);
 }
 
+/* Partitions a table by those columns of --partition-by that it has. */
 static void
-close_file(void *file)
+partition_table(const folder_run *run, haul_export *export)
 {
-    close(((haul_dump_file *) file)->descriptor);
+    const haul_strings *names = &run->options->layout.partition_by;
+
+    for (size_t i = 0; i < names->count; i++)
+        if (haul_partition_by(&export->partitioning, &export->table, names->items[i]))
+            run->is_partition_used[i] = true;
+        else
+            haul_notice("%s is not partitioned by \"%s\": it has no such column, or no other",
+                        export->relation.label, names->items[i]);
 }
 
-/* Writes and syncs the file of a table_job, whose table is locked.  This runs under haul_try(). */
+/* Writes and syncs the files of a table_job, whose table is locked.  This runs under haul_try(). */
 static void
 write_table(void *argument)
 {
     table_job *job = argument;
     haul_dump_encoder encoder = job->run->options->encoder;
-    haul_export export = {.row_security = job->run->options->request.row_security,
+    haul_export export = {.finds_precision = job->run->options->finds_precision,
+                          .row_security = job->run->options->request.row_security,
                           .connections = {job->connection},
                           .connection_count = 1,
                           .relation = job->table->relation,
                           .condition = job->table->listed.condition};
 
     haul_export_describe(&export);
-    job->file.descriptor =
-        open(job->file.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, NEW_FILE_MODE);
-    if (job->file.descriptor < 0)
-        haul_throw_errno("could not create \"%s\"", job->file.path);
-    haul_resource_remember(&job->file, close_file);
-
-    haul_transfer_begin(&job->file);
+    partition_table(job->run, &export);
     encoder.table_label = export.relation.label;
-    haul_dump_encoder_open(&encoder, &export.table);
-    haul_export_start(&export, &encoder);
-    haul_transfer(&export, &encoder, &job->file);
-    haul_dump_encoder_close(&encoder);
+    haul_transfer(&export, &encoder, &job->target);
     haul_table_free(&export.table);
     if (haul_snapshot_find_change(job->connection, &job->table->listed) != HAUL_SNAPSHOT_UNCHANGED)
         haul_throw(HAUL_EXIT_FAILED, "its schema was renamed, or it gained a partition, during the "
                                      "dump\nhint: Run the dump again.");
-    if (fsync(job->file.descriptor) != 0)
-        haul_throw_errno("could not write \"%s\"", job->file.path);
 }
 
 /* The run() of haul_jobs: dumps a table, or puts it off.  A failure's message names the table. */
@@ -150,7 +146,7 @@ dump_table(void *context, int worker, size_t number)
         haul_report_table_begin(&job->figures);
         if (!haul_try(write_table, job, &failure))
             haul_throw(failure.status, "could not dump %s: %s", job->figures.name, failure.message);
-        haul_report_table_end(&job->figures, job->file.rows);
+        haul_report_table_end(&job->figures, job->target.rows);
         job->is_done = true;
     }
     haul_savepoint_end(job->connection, /* keep = */ false);
@@ -161,8 +157,10 @@ add_table_keys(haul_json *json, const void *argument)
 {
     const table_job *job = argument;
 
-    haul_json_string(json, "file", basename(job->file.path));
-    haul_json_integer(json, "bytes", job->file.bytes);
+    haul_json_string(json, "file", job->target.name);
+    if (haul_dump_has_parts(job->target.layout))
+        haul_json_integer(json, "files", job->target.files);
+    haul_json_integer(json, "bytes", job->target.bytes);
 }
 
 static void
@@ -172,7 +170,7 @@ add_summary_keys(haul_json *json, const void *argument)
 
     haul_json_string(json, "folder", run->options->path);
     haul_json_string(json, "format", run->options->format_name);
-    haul_json_string(json, "compression", haul_compression_name(run->options->compression));
+    haul_json_string(json, "compression", haul_compression_name(run->options->layout.compression));
     haul_json_integer(json, "bytes", run->bytes);
     haul_json_integer(json, "connections", run->connection_count);
 }
@@ -182,25 +180,27 @@ print_report(folder_run *run, double started)
 {
     for (const table_job *job = run->jobs; job < run->jobs + run->job_count; job++)
     {
-        run->bytes += job->file.bytes;
+        run->bytes += job->target.bytes;
         haul_report_table_print(&job->figures, /* remark = */ NULL, add_table_keys, job);
     }
-    haul_report_finish(started,
-                       haul_arena_format(&run->folder.arena, "%" PRIu64 " bytes in %s", run->bytes,
-                                         run->options->path),
-                       add_summary_keys, run);
+    haul_report_finish(
+        started,
+        haul_arena_format(&run->arena, "%" PRIu64 " bytes in %s", run->bytes, run->options->path),
+        add_summary_keys, run);
 }
 
 void
 haul_dump_tables(void *argument)
 {
     haul_folder_dump *options = argument;
+    const haul_strings *partition_by = &options->layout.partition_by;
     double started = haul_now();
     folder_run run = {.options = options};
     haul_jobs jobs = {.context = &run, .run = dump_table};
     haul_selection selection;
 
-    haul_dump_folder_open(&run.folder, options->path);
+    run.is_partition_used = haul_arena_array(&run.arena, partition_by->count, sizeof(_Atomic bool));
+    haul_dump_folder_open(options->folder, options->path);
     run.connections[run.connection_count++] = haul_connect(&options->login);
     selection = haul_select_tables(run.connections[0], &options->request);
     if (selection.count == 0)
@@ -215,6 +215,10 @@ haul_dump_tables(void *argument)
     /* The first connection takes the tables that the others have put off. */
     jobs.worker_count = 1;
     haul_jobs_run(&jobs);
+    for (size_t i = 0; i < partition_by->count; i++)
+        if (!run.is_partition_used[i])
+            haul_throw(HAUL_EXIT_USAGE, "no table can be partitioned by \"%s\"",
+                       partition_by->items[i]);
 
     /* A COMMIT that succeeds shows that the first connection has held its locks all along. */
     for (size_t i = 0; i < run.connection_count; i++)
@@ -223,8 +227,8 @@ haul_dump_tables(void *argument)
         haul_disconnect(run.connections[i]);
     }
     haul_interrupt_hold();
-    haul_dump_folder_publish(&run.folder);
+    haul_dump_folder_publish(options->folder);
     print_report(&run, started);
     haul_selection_free(&selection);
-    haul_arena_free(&run.folder.arena);
+    haul_arena_free(&run.arena);
 }

@@ -14,8 +14,9 @@ typedef struct haul_folder_dump
     int64_t jobs; /* the most connections to use */
     const char *path;
     const char *format_name;
-    const char *suffix; /* of each file: the format's, and then the compression's */
-    haul_compression compression;
+    haul_dump_layout layout;
+    bool finds_precision;
+    haul_dump_folder *folder;  /* zeroed; the caller abandons it after a failure */
     haul_dump_encoder encoder; /* not opened; each table gets a copy */
 } haul_folder_dump;
 

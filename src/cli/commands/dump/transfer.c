@@ -6,28 +6,20 @@
  */
 #include "cli/commands/dump/transfer.h"
 
-#include "cli/commands/dump/disambiguate.h"
+#include "cli/commands/dump/parts.h"
+#include "cli/commands/dump/precision.h"
+#include "cli/commands/dump/sorted_rows.h"
 #include "cli/common/progress.h"
 #include "core/cpus.h"
 #include "core/format/binary.h"
-#include "core/format/builtin.h"
-#include "core/io/compress_stream.h"
-#include "support/bytes.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 
-/* The rows that are encoded at once, and that make one member of a compressed file. */
-#define CHUNK_BYTES ((size_t) 512 << 10)
+/* Some formats' chunks cannot be cut, so a part of --split-size has room for this many. */
+#define FEWEST_CHUNKS_IN_PART 8
 
-/* A buffer that a long row has made larger than this is freed after use. */
-#define KEPT_BYTES (8 * CHUNK_BYTES)
-
-/* The disk is asked to begin writing after each so many bytes, so that the final sync is short. */
-#define WRITEBACK_BYTES ((uint64_t) 8 << 20)
-
-#define MOST_HELPERS 8
 #define BINARY_TRAILER_LENGTH 2
 
 /* One chunk in the pipeline. */
@@ -35,36 +27,34 @@ typedef struct job
 {
     haul_buffer rows;    /* as the server sent them, and then as the file is to have them */
     haul_buffer scratch; /* what the encoder writes to, before the two change places */
+    haul_buffer ends;    /* of the encoded rows, as uint32_t; only with --split-size */
 } job;
 
 /* One connection's COPY. */
-typedef struct copy_part
+typedef struct copy_share
 {
     PGconn *connection; /* NULL once the COPY has ended */
     haul_buffer rows;   /* the chunk so far */
     size_t header_left; /* bytes of the COPY's own binary header that are yet to be dropped */
-} copy_part;
+} copy_share;
 
 typedef struct transfer
 {
-    haul_stream stream; /* for the writer; first, so that its address is the transfer's */
     const haul_export *export;
     haul_dump_encoder *encoder;
-    haul_dump_file *file;
-    bool binary;         /* each COPY has a header and a trailer, which are not rows */
-    haul_buffer pending; /* written to the stream, and not yet to the file */
-    bool awaits_start;   /* the first rows of a text or CSV file are yet to be written */
-    bool is_whole;       /* no rows follow the chunk that was submitted last */
+    haul_dump_target *target;
+    haul_dump_parts files;
+    size_t chunk_bytes;
+    bool has_submitted; /* the first chunk is on its way */
     bool shows_progress;
     uint64_t rows_seen; /* counted only for the progress line */
-    copy_part parts[HAUL_MAX_CONNECTIONS];
+    copy_share shares[HAUL_MAX_CONNECTIONS];
+    haul_sorted_rows sorted; /* with --partition-by, which needs only the first share's chunk */
 
-    int most_helpers;
-    haul_compress_stream *compressor; /* or NULL */
-    haul_pipeline *pipeline;          /* which encodes */
-    int helpers;                      /* of that pipeline */
+    haul_pipeline *pipeline; /* which encodes */
+    int helpers;             /* of that pipeline */
     job jobs[HAUL_MAX_JOBS];
-    haul_batch *batches[MOST_HELPERS + 1]; /* by worker; the main thread is worker 0 */
+    haul_batch *batches[HAUL_DUMP_MOST_HELPERS + 1]; /* by worker; the main thread is worker 0 */
 } transfer;
 
 static void
@@ -82,87 +72,28 @@ encode(void *owner, int job_number, int worker)
 {
     transfer *self = owner;
     job *task = &self->jobs[job_number];
-    size_t columns = self->encoder->setup.column_count;
+    size_t columns = self->encoder->wire_setup.column_count;
+    haul_buffer *rows = &task->rows;
+    haul_buffer *ends = self->target->layout->split_bytes > 0 ? &task->ends : NULL;
 
+    task->ends.length = 0;
     if (self->encoder->wire == HAUL_DUMP_FINAL)
+    {
+        for (uint32_t end = 0; ends != NULL && end < rows->length;)
+        {
+            end += haul_dump_row_length(self->encoder, rows->data + end, rows->length - end);
+            haul_put(ends, (const char *) &end, sizeof(end));
+        }
         return;
+    }
     if (self->batches[worker] == NULL)
         self->batches[worker] = haul_need(haul_batch_create(columns, haul_batch_capacity(columns)));
-    haul_buffer_reset(&task->scratch, KEPT_BYTES);
-    haul_dump_encode(self->encoder, &task->rows, self->batches[worker], &task->scratch);
-    swap(&task->rows, &task->scratch);
+    haul_buffer_reset(&task->scratch, HAUL_DUMP_KEPT_BYTES);
+    haul_dump_encode(self->encoder, rows, self->batches[worker], &task->scratch, ends);
+    swap(rows, &task->scratch);
 }
 
-/* ---- To the file ---- */
-
-/* Writes bytes to a haul_dump_file as they are. */
-static void
-write_to_file(haul_dump_file *file, const char *data, size_t length)
-{
-    if (file->output != NULL)
-        haul_atomic_file_write(file->output, data, length);
-    else
-        haul_write_all(file->descriptor, data, length, file->path);
-    file->bytes += length;
-    if (file->bytes % WRITEBACK_BYTES >= length)
-        return;
-    if (file->output != NULL)
-        haul_atomic_file_start_sync(file->output);
-    else
-        (void) sync_file_range(file->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
-}
-
-/* The compressor's callback for its output. */
-static void
-write_compressed(void *owner, const char *data, size_t length)
-{
-    write_to_file(((transfer *) owner)->file, data, length);
-}
-
-/* The compressor's callback for choosing its number of helpers. */
-static void
-use_helpers(void *owner, haul_pipeline *pipeline)
-{
-    haul_pipeline_set_helpers(pipeline, ((transfer *) owner)->most_helpers);
-}
-
-/*
- * Sends a buffer, unless it is empty, to the compressor or the file, and leaves the buffer empty.
- */
-static void
-write_out(transfer *self, haul_buffer *data)
-{
-    haul_error error = {0};
-
-    if (data->length == 0)
-        return;
-    if (self->compressor == NULL)
-        write_to_file(self->file, data->data, data->length);
-    else if (!haul_compress_stream_take(self->compressor, data, &error))
-        haul_throw_error(&error, haul_compression_name(self->file->compression));
-    haul_buffer_reset(data, KEPT_BYTES);
-}
-
-/* Takes what the format's writer writes: a header, a trailer, or the rows by way of emit(). */
-static bool
-stream_write(haul_stream *stream, const char *data, size_t size, haul_error *error)
-{
-    transfer *self = (transfer *) stream;
-
-    if (!haul_buffer_append(&self->pending, data, size))
-        return haul_fail_memory(error);
-    if (self->pending.length >= CHUNK_BYTES)
-        write_out(self, &self->pending);
-    return true;
-}
-
-/* The writer is never told of an interrupt, whose signal handler ends the command. */
-static bool
-never_interrupted(haul_stream *stream)
-{
-    (void) stream;
-    return false;
-}
+/* ---- To the files ---- */
 
 /*
  * Writes the oldest chunk if it has been encoded, and returns its job's number.  Otherwise returns
@@ -171,62 +102,22 @@ never_interrupted(haul_stream *stream)
 static int
 collect(transfer *self, bool may_wait)
 {
-    const haul_format *format = self->encoder->format;
     int number = haul_pipeline_collect(self->pipeline, may_wait);
-    haul_buffer *rows = &self->jobs[number >= 0 ? number : 0].rows;
-    haul_error error = {0};
 
     if (number < 0)
         return number;
-    if (self->awaits_start)
-    {
-        /* A load will judge the header and the first chunk together. */
-        haul_put(&self->pending, rows->data, rows->length);
-        haul_disambiguate_start(self->encoder, &self->pending, self->is_whole);
-        write_out(self, &self->pending);
-        self->awaits_start = false;
-    }
-    else if (format->writer->emit == NULL)
-    {
-        write_out(self, &self->pending);
-        write_out(self, rows);
-    }
-    else if (!format->writer->emit(self->encoder->writer, rows->data, rows->length, &self->stream,
-                                   &error))
-        haul_throw_error(&error, format->name);
-    haul_buffer_reset(rows, KEPT_BYTES);
+    haul_dump_parts_add(&self->files, &self->jobs[number].rows, &self->jobs[number].ends);
+    haul_buffer_reset(&self->jobs[number].rows, HAUL_DUMP_KEPT_BYTES);
     haul_pipeline_release(self->pipeline);
     return number;
 }
 
-/* The length of the first of some whole rows from the server. */
-static size_t
-row_length(const transfer *self, const char *rows, size_t length)
+/* Writes all the chunks that have been submitted. */
+static void
+collect_all(transfer *self)
 {
-    bool csv = self->encoder->wire == HAUL_DUMP_FINAL && self->encoder->format == &haul_csv_format;
-    bool in_quotes = false;
-    size_t at = 0;
-
-    if (self->binary)
-    {
-        int64_t fields = haul_read_big_endian(rows, sizeof(int16_t));
-
-        for (at = sizeof(int16_t); fields > 0 && at + sizeof(int32_t) <= length; fields--)
-            at += sizeof(int32_t) +
-                  (size_t) haul_max(haul_read_big_endian(rows + at, sizeof(int32_t)), 0);
-        return haul_min(at, length);
-    }
-    do
-    {
-        const char *newline = memchr(rows + at, '\n', length - at);
-        const char *end = newline != NULL ? newline + 1 : rows + length;
-
-        for (const char *quote = rows + at;
-             csv && (quote = memchr(quote, '"', (size_t) (end - quote))) != NULL; quote++)
-            in_quotes = !in_quotes;
-        at = (size_t) (end - rows);
-    } while (in_quotes && at < length);
-    return at;
+    while (collect(self, /* may_wait = */ true) != HAUL_NO_JOB)
+        continue;
 }
 
 /* Adds a chunk from the server to the progress line. */
@@ -238,12 +129,12 @@ show_progress(transfer *self, const haul_buffer *rows)
     double seen;
 
     for (size_t at = 0; at < rows->length; count++)
-        at += row_length(self, rows->data + at, rows->length - at);
-    if (self->file->figures != NULL)
-        haul_report_table_add(self->file->figures, count, rows->length);
+        at += haul_dump_row_length(self->encoder, rows->data + at, rows->length - at);
+    if (self->target->figures != NULL)
+        haul_report_table_add(self->target->figures, count, rows->length);
     self->rows_seen += count;
     seen = (double) self->rows_seen;
-    haul_progress_update(self->rows_seen, self->file->bytes,
+    haul_progress_update(self->rows_seen, self->target->bytes,
                          expected >= seen ? seen / expected : -1);
 }
 
@@ -257,12 +148,12 @@ submit(transfer *self, haul_buffer *rows)
         return;
     if (self->shows_progress)
         show_progress(self, rows);
-    self->is_whole = rows->length < CHUNK_BYTES && self->export->connection_count == 1;
+    self->has_submitted = true;
     while ((number = haul_pipeline_claim(self->pipeline)) == HAUL_NO_JOB)
         collect(self, /* may_wait = */ true);
     swap(&self->jobs[number].rows, rows);
     haul_pipeline_submit(self->pipeline);
-    while (collect(self, self->helpers == 0 || self->awaits_start) >= 0 || self->awaits_start)
+    while (collect(self, /* may_wait = */ self->helpers == 0) >= 0)
         continue;
 }
 
@@ -270,52 +161,55 @@ submit(transfer *self, haul_buffer *rows)
 
 /* Takes the result of a COPY whose data has ended, and submits the last chunk. */
 static void
-end_part(transfer *self, copy_part *part)
+end_share(transfer *self, copy_share *share)
 {
-    self->file->rows += haul_copy_count(part->connection);
-    part->connection = NULL;
-    if (self->binary)
-        part->rows.length -= haul_min(part->rows.length, BINARY_TRAILER_LENGTH);
-    submit(self, &part->rows);
-    haul_buffer_free(&part->rows);
+    self->target->rows += haul_copy_count(share->connection);
+    share->connection = NULL;
+    if (haul_dump_wire_is_binary(self->encoder))
+        share->rows.length -= haul_min(share->rows.length, BINARY_TRAILER_LENGTH);
+    submit(self, &share->rows);
+    haul_buffer_free(&share->rows);
 }
 
 /*
  * Adds a message's rows to the chunk.  A full chunk is submitted only when more follows, since the
  * last message may end in a binary trailer.  The file's first chunk is filled row by row, so that
- * haul_disambiguate_start() sees the same rows whatever the size of the messages.
+ * haul_disambiguate_start() sees the same rows whatever the size of the messages.  So is a short
+ * chunk, which a message could overfill.
  */
 static void
-take_rows(transfer *self, copy_part *part, const char *rows, size_t length)
+take_rows(transfer *self, copy_share *share, const char *rows, size_t length)
 {
     for (size_t taken; length > 0; rows += taken, length -= taken)
     {
-        if (part->rows.length >= CHUNK_BYTES)
-            submit(self, &part->rows);
-        taken = self->awaits_start ? row_length(self, rows, length) : length;
-        if (!haul_buffer_append(&part->rows, rows, taken))
+        if (share->rows.length >= self->chunk_bytes)
+            submit(self, &share->rows);
+        taken = self->has_submitted && self->chunk_bytes == HAUL_DUMP_CHUNK_BYTES
+                    ? length
+                    : haul_dump_row_length(self->encoder, rows, length);
+        if (!haul_buffer_append(&share->rows, rows, taken))
             haul_need(NULL);
     }
 }
 
 /* Takes the messages that libpq already holds. */
 static void
-take_messages(transfer *self, copy_part *part)
+take_messages(transfer *self, copy_share *share)
 {
     char *message;
     int length;
 
-    while ((length = PQgetCopyData(part->connection, &message, /* async = */ true)) > 0)
+    while ((length = PQgetCopyData(share->connection, &message, /* async = */ true)) > 0)
     {
-        size_t dropped = haul_min(part->header_left, (size_t) length);
+        size_t dropped = haul_min(share->header_left, (size_t) length);
 
-        part->header_left -= dropped;
-        take_rows(self, part, message + dropped, (size_t) length - dropped);
+        share->header_left -= dropped;
+        take_rows(self, share, message + dropped, (size_t) length - dropped);
         PQfreemem(message);
     }
-    haul_check_libpq(part->connection, length >= -1);
+    haul_check_libpq(share->connection, length >= -1);
     if (length == -1)
-        end_part(self, part);
+        end_share(self, share);
 }
 
 /*
@@ -331,19 +225,66 @@ receive(transfer *self)
 
     for (size_t i = 0; i < count; i++)
     {
-        copy_part *part = &self->parts[i];
+        copy_share *share = &self->shares[i];
 
-        if (part->connection != NULL)
-            take_messages(self, part);
-        watched[i] = (struct pollfd){PQsocket(part->connection), POLLIN, 0};
-        any = any || part->connection != NULL;
+        if (share->connection != NULL)
+            take_messages(self, share);
+        watched[i] = (struct pollfd){PQsocket(share->connection), POLLIN, 0};
+        any = any || share->connection != NULL;
     }
     if (any && poll(watched, count, -1) < 0 && errno != EINTR)
         haul_throw_errno("could not wait for the server");
     for (size_t i = 0; i < count; i++)
-        if (watched[i].revents != 0 && !PQconsumeInput(self->parts[i].connection))
-            haul_throw_server_error(self->parts[i].connection, NULL, NULL);
+        if (watched[i].revents != 0 && !PQconsumeInput(self->shares[i].connection))
+            haul_throw_server_error(self->shares[i].connection, NULL, NULL);
     return any;
+}
+
+/* Ends the last partition's file, and begins that of the current key. */
+static void
+begin_partition(transfer *self)
+{
+    char *path = haul_partition_path(&self->export->partitioning, &self->sorted.key);
+
+    haul_dump_parts_begin(&self->files, path);
+    free(path);
+}
+
+/* Reads and writes one partition after another.  No rows give one, so that the columns show. */
+static void
+transfer_partitions(transfer *self)
+{
+    copy_share *share = &self->shares[0];
+    const char *row;
+    size_t length;
+
+    haul_sorted_rows_open(&self->sorted, self->export, self->encoder);
+    while (haul_sorted_rows_next_key(&self->sorted))
+    {
+        begin_partition(self);
+        while ((row = haul_sorted_rows_next(&self->sorted, &length)) != NULL)
+            take_rows(self, share, row, length);
+        submit(self, &share->rows);
+        collect_all(self);
+    }
+    if (self->target->files == 0)
+        begin_partition(self);
+    self->target->rows = self->sorted.row_count;
+}
+
+/* Reads the rows as they come, and writes them. */
+static void
+transfer_in_any_order(transfer *self)
+{
+    size_t header = haul_dump_wire_is_binary(self->encoder) ? BINARY_HEADER_LENGTH : 0;
+
+    for (size_t i = 0; i < self->export->connection_count; i++)
+        self->shares[i] =
+            (copy_share){.connection = self->export->connections[i], .header_left = header};
+    haul_dump_parts_begin(&self->files, /* partition = */ "");
+    while (receive(self))
+        continue;
+    collect_all(self);
 }
 
 /* Joins the helpers, and frees what a transfer holds. */
@@ -352,74 +293,52 @@ free_transfer(void *resource)
 {
     transfer *self = resource;
 
-    haul_compress_stream_destroy(self->compressor);
     haul_pipeline_destroy(self->pipeline);
+    haul_dump_parts_free(&self->files);
+    haul_sorted_rows_free(&self->sorted);
     for (size_t i = 0; i < haul_lengthof(self->jobs); i++)
     {
         haul_buffer_free(&self->jobs[i].rows);
         haul_buffer_free(&self->jobs[i].scratch);
+        haul_buffer_free(&self->jobs[i].ends);
     }
     for (size_t i = 0; i < haul_lengthof(self->batches); i++)
         haul_batch_free(self->batches[i]);
-    for (size_t i = 0; i < haul_lengthof(self->parts); i++)
-        haul_buffer_free(&self->parts[i].rows);
-    haul_buffer_free(&self->pending);
+    for (size_t i = 0; i < haul_lengthof(self->shares); i++)
+        haul_buffer_free(&self->shares[i].rows);
 }
 
 void
-haul_transfer_begin(haul_dump_file *file)
+haul_transfer(haul_export *export, haul_dump_encoder *encoder, haul_dump_target *target)
 {
-    if (file->compression != HAUL_COMPRESSION_NONE)
-    {
-        const char *signature = haul_compression_signature(file->compression);
+    uint64_t split = target->layout->split_bytes;
+    transfer self = {.export = export,
+                     .encoder = encoder,
+                     .target = target,
+                     .files = {encoder, target},
+                     .chunk_bytes =
+                         split > 0 ? haul_min(split / FEWEST_CHUNKS_IN_PART, HAUL_DUMP_CHUNK_BYTES)
+                                   : HAUL_DUMP_CHUNK_BYTES,
+                     .shows_progress = haul_progress_is_wanted()};
 
-        write_to_file(file, signature, strlen(signature));
-    }
-}
-
-void
-haul_transfer(const haul_export *export, haul_dump_encoder *encoder, haul_dump_file *file)
-{
-    const haul_writer *writer = encoder->format->writer;
-    transfer self = {
-        .stream = {.write = stream_write, .interrupted = never_interrupted, .file = -1},
-        .export = export,
-        .encoder = encoder,
-        .file = file,
-        .binary = encoder->wire == HAUL_DUMP_BINARY || encoder->format == &haul_binary_format,
-        .awaits_start = encoder->format == &haul_csv_format || encoder->format == &haul_text_format,
-        .shows_progress = haul_progress_is_wanted(),
-        .most_helpers = haul_min(haul_cpu_count(), MOST_HELPERS)};
-    haul_compress_owner compression = {.self = &self,
-                                       .compression = file->compression,
-                                       .member_bytes = CHUNK_BYTES,
-                                       .signature_sent = true,
-                                       .deliver = write_compressed,
-                                       .adjust_helpers = use_helpers};
-    haul_error error = {0};
+    if (haul_format_needs_precision(encoder->format))
+        haul_settle_precision(export);
+    encoder->has_keys = export->partitioning.key_sql != NULL;
+    haul_dump_encoder_open(encoder, &export->table);
+    haul_export_start(export, encoder);
 
     self.pipeline =
         haul_need(haul_pipeline_create(&(haul_pipeline_owner){.self = &self, .work = encode}));
     haul_resource_remember(&self, free_transfer);
     if (encoder->wire != HAUL_DUMP_FINAL)
-        self.helpers = haul_pipeline_set_helpers(self.pipeline, self.most_helpers);
-    if (file->compression != HAUL_COMPRESSION_NONE)
-        self.compressor = haul_need(haul_compress_stream_create(&compression));
-    for (size_t i = 0; i < export->connection_count; i++)
-        self.parts[i] = (copy_part){.connection = export->connections[i],
-                                    .header_left = self.binary ? BINARY_HEADER_LENGTH : 0};
-
-    if (writer->begin != NULL && !writer->begin(encoder->writer, &self.stream, &error))
-        haul_throw_error(&error, encoder->format->name);
-    while (receive(&self))
-        continue;
-    while (collect(&self, /* may_wait = */ true) != HAUL_NO_JOB)
-        continue;
-    if (writer->finish != NULL && !writer->finish(encoder->writer, &self.stream, &error))
-        haul_throw_error(&error, encoder->format->name);
-    write_out(&self, &self.pending);
-    if (self.compressor != NULL && !haul_compress_stream_finish(self.compressor, &error))
-        haul_throw_error(&error, haul_compression_name(file->compression));
+        self.helpers = haul_pipeline_set_helpers(
+            self.pipeline, haul_min(haul_cpu_count(), HAUL_DUMP_MOST_HELPERS));
+    if (encoder->has_keys)
+        transfer_partitions(&self);
+    else
+        transfer_in_any_order(&self);
+    haul_dump_parts_finish(&self.files);
     haul_resource_forget(&self);
     free_transfer(&self);
+    haul_dump_encoder_close(encoder);
 }
