@@ -36,6 +36,8 @@ typedef struct sampler
     size_t key_count;
     size_t recent; /* the index of the key that was found last */
     key keys[MAX_KEYS];
+    jsonl_path *paths; /* the nested values that the host wants too */
+    size_t path_count;
 } sampler;
 
 /*
@@ -88,16 +90,16 @@ scalar_type(const char *at, const char *end)
 }
 
 /*
- * Finds or adds the key in self->name, or returns NULL with the error filled in.  The search starts
- * after the last key found, since lines mostly have their keys in one order.
+ * Finds or adds a key, or returns NULL with the error filled in.  Its name is self->name or a
+ * path's.  The search starts after the last key found, since lines mostly have one order of keys.
  */
 static key *
-find_key(sampler *self, haul_error *error)
+find_key(sampler *self, const char *name, haul_error *error)
 {
     for (size_t tries = 0; tries < self->key_count; tries++)
     {
         self->recent = (self->recent + 1) % self->key_count;
-        if (strcmp(self->keys[self->recent].name, self->name) == 0)
+        if (strcmp(self->keys[self->recent].name, name) == 0)
             return &self->keys[self->recent];
     }
     if (self->key_count == MAX_KEYS)
@@ -107,8 +109,9 @@ find_key(sampler *self, haul_error *error)
         return NULL;
     }
     self->recent = self->key_count++;
-    self->keys[self->recent].name = self->name;
-    self->name += strlen(self->name) + 1;
+    self->keys[self->recent].name = name;
+    if (name == self->name)
+        self->name += strlen(self->name) + 1;
     return &self->keys[self->recent];
 }
 
@@ -120,6 +123,19 @@ is_object_line(const char *at)
 
     return *at == '{' && (at = json_skip_value(at, &failure)) != NULL &&
            *json_skip_space(at) == '\n';
+}
+
+/* Widens a key's type to hold a well-formed value, and returns what follows the value. */
+static const char *
+examine_value(key *found, const char *value)
+{
+    const char *end = json_skip_value(value, &(json_failure){0});
+
+    if (*value == '[' || *value == '{')
+        found->nested = true;
+    else
+        found->type = haul_inferred_join(found->type, scalar_type(value, end));
+    return end;
 }
 
 /*
@@ -140,15 +156,31 @@ examine_object(sampler *self, const char *at, haul_error *error)
         if (name_end == NULL)
             return true;
         *name_end = '\0';
-        if ((found = find_key(self, error)) == NULL)
+        if ((found = find_key(self, self->name, error)) == NULL)
             return false;
-        at = json_skip_value(value, &failure);
-        if (*value == '[' || *value == '{')
-            found->nested = true;
-        else
-            found->type = haul_inferred_join(found->type, scalar_type(value, at));
-        at = json_skip_space(at);
+        at = json_skip_space(examine_value(found, value));
     }
+    return true;
+}
+
+/* Adds the paths that a well-formed object has, as though they were its keys. */
+static bool
+examine_paths(sampler *self, const char *object, haul_error *error)
+{
+    /* The known names take at most the sample's length, and so do this object's keys. */
+    haul_arena arena = {.next = self->name, .end = self->names + 2 * self->length + HAUL_PADDING};
+
+    if (self->path_count > 0 && !jsonl_find_paths(object, self->paths, self->path_count, &arena))
+        return haul_out_of_memory(self->host, error);
+    for (const jsonl_path *path = self->paths; path < self->paths + self->path_count; path++)
+        if (path->value != NULL)
+        {
+            key *found = find_key(self, path->name, error);
+
+            if (found == NULL)
+                return false;
+            (void) examine_value(found, path->value);
+        }
     return true;
 }
 
@@ -180,7 +212,7 @@ read_sample(sampler *self, haul_stream *input, haul_error *error)
         self->length += got;
     }
     memset(self->sample + self->length++, '\n', 1 + HAUL_PADDING);
-    self->name = self->names = malloc(self->length + HAUL_PADDING);
+    self->name = self->names = malloc(2 * (self->length + HAUL_PADDING));
     return self->name != NULL || haul_out_of_memory(self->host, error);
 }
 
@@ -199,7 +231,7 @@ examine_lines(sampler *self, haul_error *error)
         size_t length = (size_t) ((const char *) memchr(line, '\n', (size_t) (end - line)) - line);
 
         if (is_object_line(first) && self->host->valid_utf8(line, length) == length &&
-            !examine_object(self, first, error))
+            !(examine_object(self, first, error) && examine_paths(self, first, error)))
             return false;
         line += length + 1;
     }
@@ -219,10 +251,16 @@ jsonl_describe(const haul_setup *setup, haul_stream *input, haul_schema *schema,
         return false;
     if (whole_line)
         return schema->add(schema, "line", "jsonb", error);
+    if ((self.paths = calloc(setup->column_count + 1, sizeof(jsonl_path))) == NULL)
+        return haul_out_of_memory(setup->host, error);
+    for (const haul_column *wanted = setup->columns; self.path_count < setup->column_count;
+         wanted++)
+        self.paths[self.path_count++] = (jsonl_path){wanted->name, strlen(wanted->name)};
     good = read_sample(&self, input, error) && examine_lines(&self, error);
     for (const key *column = self.keys; good && column < self.keys + self.key_count; column++)
         good = schema->add(schema, column->name,
                            column->nested ? "jsonb" : haul_inferred_sql(column->type), error);
+    free(self.paths);
     free(self.names);
     free(self.sample);
     return good;

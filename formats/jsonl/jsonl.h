@@ -7,7 +7,8 @@
  * json.h.  read.c guesses each key from the key before it; keys.c finds the column when the guess
  * is wrong.  Values become cells in text form, which the host converts.  array.c rewrites JSON's
  * arrays as PostgreSQL's, and normalize.c makes the changes that only the command asks for.
- * describe.c proposes a table for "load --create".
+ * paths.c finds the nested values that the command asks for.  describe.c proposes a table for "load
+ * --create".
  *
  * To write, write.c appends one line for each row, and array.c rewrites arrays the other way.
  *
@@ -63,6 +64,7 @@ typedef struct jsonl
     uint32_t *slots;
     size_t slot_mask;
     haul_guide *guide; /* in the command, is asked in place of `slots`; otherwise NULL */
+    size_t path_count; /* how many columns the guide lets take a nested value */
 
     size_t column_count;
     jsonl_column columns[];
@@ -100,6 +102,24 @@ const char *jsonl_strip_nuls(const char *line, size_t length, haul_arena *arena)
  * Returns `end` for a value without such a fraction.
  */
 const char *jsonl_trim_number(const char *at, const char *end);
+
+/* ---- paths.c ---- */
+
+/* A name such as properties.mag, and the value that it leads to in an object. */
+typedef struct jsonl_path
+{
+    const char *name;
+    size_t length;
+    size_t column;     /* the caller's */
+    const char *value; /* or NULL */
+    size_t steps;      /* private to paths.c */
+} jsonl_path;
+
+/*
+ * Sets each path's value in a well-formed object; the last counts if there are several.  The arena
+ * is for keys with escapes.  False when memory runs out.
+ */
+bool jsonl_find_paths(const char *object, jsonl_path *paths, size_t count, haul_arena *arena);
 
 /* ---- array.c ---- */
 

@@ -31,6 +31,7 @@ typedef struct jsonl_parser
     /* These are used only if there is a guide. */
     jsonl_alias *aliases; /* by column */
     bool has_aliases;     /* the current object has an alias */
+    jsonl_path *paths;    /* format->path_count of them */
 } jsonl_parser;
 
 /*

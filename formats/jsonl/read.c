@@ -77,7 +77,11 @@ follow(void *state, haul_guide *guide)
 
     self->guide = guide;
     for (size_t i = 0; i < self->column_count; i++)
+    {
         self->columns[i].trims_number = self->columns[i].is_integer && guide->trims_numbers;
+        self->path_count +=
+            guide->follows_paths && !self->whole_line && strchr(self->columns[i].name, '.') != NULL;
+    }
     return !self->whole_line;
 }
 
@@ -190,6 +194,33 @@ read_object(jsonl_parser *self, const char *at, size_t row)
     }
 }
 
+/*
+ * Gives the columns that no key of an object has filled the values at their paths.  Returns false
+ * if the row is bad.  Inlined, this would slow the rows that have no paths.
+ */
+static __attribute__((noinline)) bool
+read_paths(jsonl_parser *self, const char *object, size_t row)
+{
+    const jsonl *format = self->format;
+
+    if (!jsonl_find_paths(object, self->paths, format->path_count, self->batch->arena))
+        return json_fail(&self->failure, object, NULL) != NULL;
+    for (const jsonl_path *path = self->paths; path < self->paths + format->path_count; path++)
+    {
+        haul_cell *cell = &self->batch->cells[path->column][row];
+
+        if (path->value == NULL || cell->data != NULL)
+            continue;
+        if (read_value(self, &format->columns[path->column], path->value, cell) == NULL)
+            return false;
+
+        /* The guide learns that some row has the path. */
+        (void) format->guide->column_of_key(format->guide, path->name, path->length,
+                                            /* taken = */ false, self->error);
+    }
+    return true;
+}
+
 /* Under WHOLE_LINE, makes the one cell of a row from the value at `at`. */
 static const char *
 read_whole_line(jsonl_parser *self, const char *at, haul_cell *cell)
@@ -213,10 +244,13 @@ haul_inline const char *
 read_line(jsonl_parser *self, const char *at)
 {
     size_t row = self->batch->rows;
+    const char *start = at;
 
     at = self->format->whole_line ? read_whole_line(self, at, &self->batch->cells[0][row])
                                   : read_object(self, at, row);
     if ((self->has_aliases && !jsonl_apply_aliases(self, row, at != NULL)) || at == NULL)
+        return NULL;
+    if (haul_unlikely(self->paths != NULL) && !read_paths(self, start, row))
         return NULL;
     at = json_skip_space(at);
     return *at == '\n' ? at : json_fail(&self->failure, at, "expected the end of the line");
@@ -352,6 +386,22 @@ expect_keys(jsonl_parser *self)
     return !guided || self->aliases != NULL;
 }
 
+/* Lists the columns that may take a nested value.  Returns false when memory runs out. */
+static bool
+list_paths(jsonl_parser *self)
+{
+    const jsonl *format = self->format;
+    jsonl_path *next;
+
+    if (format->path_count == 0)
+        return true;
+    next = self->paths = haul_arena_take(self->batch->arena, format->path_count * sizeof(*next));
+    for (size_t i = 0; next != NULL && i < format->column_count; i++)
+        if (strchr(format->columns[i].name, '.') != NULL)
+            *next++ = (jsonl_path){format->columns[i].name, format->columns[i].name_length, i};
+    return next != NULL;
+}
+
 /* haul_reader.parse: adds the chunk's next lines to the batch. */
 static bool
 parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error)
@@ -364,7 +414,7 @@ parse(const void *state, haul_chunk *chunk, haul_batch *batch, haul_error *error
 
     if (chunk->first && chunk->offset == 0)
         chunk->offset = jsonl_bom_length(chunk->data, chunk->length);
-    if (!expect_keys(&self))
+    if (!expect_keys(&self) || !list_paths(&self))
         return haul_out_of_memory(host, error);
 
     start = chunk->offset;

@@ -1,9 +1,6 @@
 """No guess loses or changes data in silence: it has evidence, or warns, or the file is refused."""
 
-import gzip
-import io
 import json
-import tarfile
 
 import pytest
 
@@ -145,15 +142,6 @@ def test_rows_above_a_word_among_numbers_are_not_a_title(desk, late, spacing):
     assert desk.rows() == rows
 
 
-def tar_of(content):
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        member = tarfile.TarInfo("t.csv")
-        member.size = len(content)
-        tar.addfile(member, io.BytesIO(content))
-    return gzip.compress(archive.getvalue())
-
-
 @pytest.mark.parametrize("columns, content, saying, unsaid", [
     ("a text, b text, c int", 'a\tb\tc\nx\t"Open\t1991\ny\t12"\t1993\n', "--quote none", None),
     (None, "town,2021\nHull,-14.6\nBath,7.5\n", "--header", None),
@@ -164,8 +152,6 @@ def tar_of(content):
     ("a int, b int", "a,b\n1,2\nSubtotal,2\n3,4\n", "line 3", "--skip-footer"),
     ("a date", "0000-00-00\n", "--null", None),
     ("a timestamp", "0000-00-00 00:00:00\n", "--null", None),
-    (None, ' [\n {"a": 1},\n {"a": 2}]', "JSON array", "quote"),
-    (None, tar_of(b"a,b\n1,2\n"), "tar archive", "--strip-nul"),
     ("a int, b int", '1,"3,000,000,000"\n', '"3,000,000,000"', "3000000000"),
     ("a int, b numeric(4, 2)", "1;123,5\n", '"123,5"', "123.5"),
     ("a int, b timestamp", "1,31/12/2024 25:00\n", '"31/12/2024 25:00"', "2024-12"),
@@ -275,8 +261,3 @@ def test_a_second_spelling_of_null_holds_beside_escapes_in_the_text_format(desk)
     desk.load("x\\ty\tNA\t\n", *table_of(desk, "a text, b text, c text", "--format", "text"),
               "--null", "\\N", "--null", "NA", "--null", "")
     assert desk.rows() == [("x\ty", None, None)]
-
-
-def test_a_json_array_is_refused_with_advice_under_the_name_of_json_lines(desk):
-    assert "jq -c" in desk.load('[{"a": 1},\n{"a": 2}]\n', *table_of(desk, "a int"),
-                                name="t.jsonl", status=4).said

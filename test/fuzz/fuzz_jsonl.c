@@ -36,6 +36,26 @@ check_column(haul_schema *schema, const char *name, const char *type, haul_error
     return true;
 }
 
+/* A haul_guide.column_of_key for which no key has a column. */
+static int
+skip_key(haul_guide *guide, const char *key, size_t length, bool taken, haul_error *error)
+{
+    return HAUL_KEY_SKIP;
+}
+
+/* Opens the reader as the command does for --columns, so that it follows paths. */
+static void *
+open_guided(const haul_setup *setup, haul_error *error)
+{
+    static haul_guide guide = {skip_key, .follows_paths = true};
+    const haul_reader *reader = haul_format_entry()->reader;
+    void *state = reader->open(setup, error);
+
+    if (state != NULL)
+        (void) reader->follow(state, &guide);
+    return state;
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -54,9 +74,17 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                         .options = options,
                         .option_count = haul_lengthof(options)};
     memory_stream sample = {{.read = read_memory, .file = -1}, data, size};
+    haul_reader guided = *reader;
     haul_error error;
 
-    fuzz_reader(reader, setup, data, size);
+    if (choice & 32)
+    {
+        guided.open = open_guided;
+        columns[0].name = "a.b";
+        columns[1].name = "a.b.c";
+        columns[2].name = "a.1.";
+    }
+    fuzz_reader(&guided, setup, data, size);
     fuzz_writer(haul_format_entry(), fuzz_text_table(1 + choice % 4, NULL, 0), data, size);
     (void) reader->recognize((const char *) data, size);
     if (choice & 16)

@@ -45,6 +45,7 @@ static bool
 is_plain(const haul_file_profile *profile, const char *data, size_t size)
 {
     return profile->delimited && profile->compression == HAUL_COMPRESSION_NONE && size > 0 &&
+           profile->options->comment == NULL && !profile->options->splits_at_spaces &&
            data[size - 1] == '\n' && memchr(data, '\r', size) == NULL &&
            memchr(data, HAUL_UNDECODED, size) == NULL && profile->options->footer.lines == 0 &&
            strncmp(profile->charset.name, "UTF-16", 6) != 0 && profile->charset.mark_length != 4;
@@ -97,23 +98,43 @@ open_reader(void *argument)
     self->reader = haul_inferred_table_open(self->table, 0, &target);
 }
 
+/* After this second byte, the third chooses more options. */
+#define DIALECT_FOLLOWS 0xF5
+
+static void
+choose_dialect(haul_file_options *options, uint8_t choice)
+{
+    options->separator = choice % 4 == 1 ? "||" : NULL;
+    options->splits_at_spaces = choice % 4 == 2;
+    for (; choice % 4 == 3 && options->width_count < 4; options->no_quote = true)
+        options->widths[options->width_count++] = 2;
+    options->delimiter = choice % 4 > 0 ? HAUL_FIELD_BREAK : '\0';
+    options->comment = choice & 4 ? "#" : NULL;
+    options->ignores_extra = choice & 8 ? HAUL_YES : HAUL_DETECT;
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     uint8_t choice = fuzz_take(&data, &size);
-    const haul_file_options options = {.strict = (choice & 0x18) == 0x18,
-                                       .no_quote = (choice & 0x18) == 0x10,
-                                       .columns = (choice & 0x18) == 0x08 ? "a,-,c" : NULL,
-                                       .pad_short_rows = (choice & 0x82) == 0x82,
-                                       .skip.lines = choice >> 5 & 1,
-                                       .footer.lines = choice >> 6 & 1,
-                                       .nulls = {"NA"},
-                                       .null_count = choice >> 7};
+    haul_file_options options = {.strict = (choice & 0x18) == 0x18,
+                                 .no_quote = (choice & 0x18) == 0x10,
+                                 .columns = (choice & 0x18) == 0x08 ? "a,-,c" : NULL,
+                                 .pad_short_rows = (choice & 0x82) == 0x82,
+                                 .skip.lines = choice >> 5 & 1,
+                                 .footer.lines = choice >> 6 & 1,
+                                 .nulls = {"NA"},
+                                 .null_count = choice >> 7};
     int file = memfd_create("input", 0);
     char path[32];
     trial self = {path, &options, choice};
     haul_failure failure = {0};
 
+    if (size > 1 && data[0] == DIALECT_FOLLOWS)
+    {
+        (void) fuzz_take(&data, &size);
+        choose_dialect(&options, fuzz_take(&data, &size));
+    }
     FUZZ_CHECK(file >= 0 && write(file, data, size) == (ssize_t) size);
     (void) snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
     if (haul_try(open_reader, &self, &failure))

@@ -194,7 +194,7 @@ haul_find_mysql_escapes(haul_detector *detector)
         if (escapes && memmem(detector->start.data, detector->start.length, "\"\"\"", 3) == NULL)
         {
             profile->dialect.escape = '\\';
-            haul_sample_take(sample, &detector->start, detector->start_is_whole, &profile->dialect);
+            haul_take_sample(detector, sample, &profile->dialect);
         }
     }
     profile->backslash_null = options->null_count == 0;

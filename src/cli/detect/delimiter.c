@@ -72,7 +72,7 @@ try_apostrophes(const haul_detector *detector, const haul_sample *sample, haul_s
         memchr(detector->start.data, '\'', detector->start.length) == NULL)
         return false;
     dialect.quote = dialect.escape = '\'';
-    haul_sample_take(trial, &detector->start, detector->start_is_whole, &dialect);
+    haul_take_sample(detector, trial, &dialect);
     return trial->normalizer.stray_quotes == 0 && trial->normalizer.quoted_fields > 0;
 }
 
@@ -85,24 +85,18 @@ take_with_best_quoting(const haul_detector *detector, char delimiter, haul_sampl
 {
     const haul_file_options *options = detector->profile->options;
     const haul_buffer *start = &detector->start;
-    char quote = (char) (options->quote != '\0' ? options->quote : '"');
-    haul_dialect dialect = {.csv = true,
-                            .delimiter = delimiter,
-                            .quote = quote,
-                            .escape = (char) (options->escape != '\0' ? options->escape : quote),
-                            .no_quote = options->no_quote,
-                            .strict = options->strict};
+    haul_dialect dialect = haul_given_dialect(options, delimiter);
     haul_sample trial = {0};
     bool better = false;
 
-    haul_sample_take(sample, &detector->start, detector->start_is_whole, &dialect);
+    haul_take_sample(detector, sample, &dialect);
     if (options->strict || options->no_quote || options->escape != '\0')
         return;
     if (sample->normalizer.stray_quotes > 0 &&
-        memmem(start->data, start->length, (char[]){'\\', quote}, 2) != NULL)
+        memmem(start->data, start->length, (char[]){'\\', dialect.quote}, 2) != NULL)
     {
         dialect.escape = '\\';
-        haul_sample_take(&trial, start, detector->start_is_whole, &dialect);
+        haul_take_sample(detector, &trial, &dialect);
         better = misplaced_quotes(&trial) == 0;
     }
     else if (options->quote == '\0' && try_apostrophes(detector, sample, &trial))
@@ -418,7 +412,8 @@ haul_find_dialect(haul_detector *detector, const haul_column_list *target)
         delimiter = usual_delimiter(detector);
     if (delimiter == '\0')
         delimiter = choose_delimiter(detector, target, sample);
-    if (delimiter == quote || delimiter == options->escape)
+    if (delimiter == quote || delimiter == options->escape ||
+        (options->separator != NULL && !options->no_quote && strchr(options->separator, quote)))
         haul_refuse_option(profile, "", "the delimiter cannot also be the quote or the escape");
 
     take_with_best_quoting(detector, delimiter, sample);
@@ -428,6 +423,7 @@ haul_find_dialect(haul_detector *detector, const haul_column_list *target)
     note_quoting(profile, sample);
     if (options->quote == '\0' && !options->no_quote && options->escape == '\0')
         doubt_apostrophes(detector, sample);
-    if (sample->grid.width == 1 && options->delimiter == '\0' && target == NULL)
+    if (options->delimiter == '\0' && !haul_doubt_delimiter(detector, target) &&
+        sample->grid.width == 1 && target == NULL)
         doubt_single_field(profile, &sample->grid);
 }

@@ -73,6 +73,22 @@ haul_detector_read_start(haul_detector *detector)
     detector->start_stalled = result == HAUL_READ_STALLED;
 }
 
+void
+haul_take_sample(const haul_detector *detector, haul_sample *sample, const haul_dialect *dialect)
+{
+    haul_sample_take(sample, &detector->start, detector->start_is_whole, dialect,
+                     detector->profile->options);
+}
+
+/* Throws for a failure to read at a line, or else where a JSON array has been read to. */
+static _Noreturn void
+throw_unreadable(const haul_detector *detector, uint64_t line, const haul_error *error)
+{
+    if (detector->file->row_lines != NULL && error->kind == HAUL_ERROR_DATA)
+        line = haul_row_lines_find(detector->file->row_lines, UINT64_MAX).line;
+    haul_input_throw_error(detector->profile->name, line, error);
+}
+
 /* For a table that is inferred from the file, the wanted names are the keys that it described. */
 static haul_key_map *
 map_described_keys(haul_file_profile *profile)
@@ -110,7 +126,7 @@ haul_detector_next_chunk(haul_detector *detector, size_t bytes, bool needed, uin
         !haul_row_reader_next_chunk(reader, piece, bytes, needed || !detector->start_stalled))
         return false;
     if (piece->ending > HAUL_ENDING_INPUT && needed)
-        haul_input_throw_error(reader->name, line, &reader->chunker.error);
+        throw_unreadable(detector, line, &reader->chunker.error);
     return piece->ending <= HAUL_ENDING_INPUT;
 }
 
@@ -149,6 +165,16 @@ collect_name(haul_schema *schema, const char *name, const char *type, haul_error
     return true;
 }
 
+/* Gives the setup of describe() a column for each name in --columns that could be a path. */
+static void
+ask_for_paths(haul_file_profile *profile, haul_setup *setup)
+{
+    setup->columns = haul_arena_array(&profile->arena, profile->mapping_count, sizeof(haul_column));
+    for (size_t i = 0; i < profile->mapping_count; i++)
+        if (strchr(profile->mappings[i].field, '.') != NULL)
+            setup->columns[setup->column_count++].name = profile->mappings[i].field;
+}
+
 void
 haul_detector_read_names(haul_detector *detector, const char ***types)
 {
@@ -163,6 +189,8 @@ haul_detector_read_names(haul_detector *detector, const char ***types)
     if (types != NULL)
     {
         haul_input_file_begin_pass(detector->file, /* last_pass = */ false);
+        if (profile->has_named_rows)
+            ask_for_paths(profile, &setup);
         done = format->describe(&setup, stream, &collector.schema, &error);
         *types = collector.types.items;
     }
@@ -173,7 +201,7 @@ haul_detector_read_names(haul_detector *detector, const char ***types)
                                   &error);
     }
     if (!done)
-        haul_input_throw_error(profile->name, 0, &error);
+        throw_unreadable(detector, 0, &error);
     if (collector.names.count == 0)
         haul_refuse_file(profile, 0, "", "the file has no columns");
     profile->header_names = collector.names.items;

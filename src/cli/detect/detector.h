@@ -55,6 +55,10 @@ void haul_detector_close(void *self);
  */
 void haul_detector_read_start(haul_detector *detector);
 
+/* As haul_sample_take(), from the detector's start. */
+void haul_take_sample(const haul_detector *detector, haul_sample *sample,
+                      const haul_dialect *dialect);
+
 /*
  * Ends any pass, and starts another from the first row with a new detector->reader; or throws.
  * Every pass but the last also gets a detector->batch.  `profile` is the detector's own, or a copy

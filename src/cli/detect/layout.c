@@ -23,7 +23,7 @@ switch_to_text(haul_detector *detector, haul_sample *sample)
     profile->text_guessed = options->format == NULL && !options->strict;
     profile->quotes_everything = profile->backslash_null = profile->escapes_newlines = false;
     profile->dialect = (haul_dialect){.delimiter = delimiter, .strict = options->strict};
-    haul_sample_take(sample, &detector->start, detector->start_is_whole, &profile->dialect);
+    haul_take_sample(detector, sample, &profile->dialect);
 }
 
 /* Whether every row of the usual width, from `row` on, ends with a delimiter. */
@@ -71,7 +71,8 @@ adopt_header(haul_detector *detector, const haul_cell_grid *grid, size_t index)
 
     /* The rows may end in a delimiter that the header lacks. */
     profile->field_count = row->width;
-    if (row->width + 1 == grid->width && !strict && grid->agreeing + 1 >= grid->counted &&
+    if (row->width + 1 == grid->width && !strict && profile->options->ignores_extra != HAUL_YES &&
+        grid->agreeing + 1 >= grid->counted &&
         (grid->agreeing > 1 || haul_recalled_width(detector) == grid->width) &&
         rows_end_empty(grid, index))
         profile->field_count++;
@@ -81,12 +82,14 @@ adopt_header(haul_detector *detector, const haul_cell_grid *grid, size_t index)
             field < row->width
                 ? haul_arena_text(&profile->arena, row->cells[field].data, row->cells[field].length)
                 : "";
-    profile->dialect.spaced = !strict && profile->dialect.csv && is_spaced(row);
+    profile->dialect.spaced =
+        !strict && profile->options->width_count == 0 && profile->dialect.csv && is_spaced(row);
 }
 
 /*
  * The number of fields of a file without a header. That is what --columns or the table needs, if
- * any row bears that out, and otherwise the usual width.
+ * any row bears that out or the options let rows be cut or padded to it, and otherwise the usual
+ * width.
  */
 static size_t
 expected_width(const haul_detector *detector, const haul_column_list *target,
@@ -94,9 +97,18 @@ expected_width(const haul_detector *detector, const haul_column_list *target,
 {
     const haul_file_profile *profile = detector->profile;
     size_t wanted = target != NULL ? target->count : 0;
+    size_t fitted = 0; /* the same, without the columns that --set or a folder's name fills */
 
+    for (size_t column = 0; column < wanted; column++)
+        fitted += haul_column_has_position(target, column);
     if (profile->options->columns != NULL)
-        wanted = profile->mapping_count;
+        wanted = fitted = profile->mapping_count;
+    if (profile->options->width_count > 0)
+        return profile->options->width_count;
+    if (grid->width != wanted && fitted > 0 &&
+        (grid->width > fitted ? profile->options->ignores_extra == HAUL_YES
+                              : profile->options->pad_short_rows && grid->width > 1))
+        return fitted;
     if (grid->counted == 0 || (grid->count == 1 && !detector->start_is_whole))
         return wanted > 0 ? wanted : grid->width;
     for (size_t i = 0; i < grid->count; i++)
@@ -122,7 +134,7 @@ note_traits(haul_detector *detector, const haul_sample *sample)
         rows_end_empty(&sample->grid, 0);
     profile->not_from_copy |= profile->charset.mark_length > 0 ||
                               ends->crlf_ends + ends->cr_ends > 0 || profile->title_lines > 0 ||
-                              profile->dialect.spaced;
+                              profile->dialect.spaced || haul_splits_fields(profile->options);
     for (size_t i = 0; i < sample->grid.count; i++)
         profile->not_from_copy |=
             sample->grid.rows[i].filled == 0 && sample->grid.rows[i].width < profile->field_count;
@@ -151,6 +163,26 @@ report_heading(haul_file_profile *profile, const haul_cell_grid *grid, const hau
         haul_guess(profile,
                    "Pass --header if it is data, or else --skip, --no-header and --columns.",
                    "the row below the header is taken for data, but could be a part of the header");
+}
+
+/* Checks the fields against a --delimiter or --widths that input/split_fields.c has applied. */
+static void
+check_splitting(const haul_detector *detector)
+{
+    haul_file_profile *profile = detector->profile;
+    const haul_file_options *options = profile->options;
+
+    if (options->width_count > 0 && profile->field_count > options->width_count)
+    {
+        if (options->ignores_extra != HAUL_YES)
+            haul_refuse_file(profile, profile->skipped_lines + profile->title_lines + 1,
+                             "Check --widths, or pass --extra-columns ignore.",
+                             "the header has text past the last width");
+        profile->field_count = options->width_count;
+    }
+    if (options->separator != NULL && detector->sample.grid.width == 1 && profile->field_count == 1)
+        haul_guess(profile, "Check --delimiter.", "the first rows do not have the delimiter \"%s\"",
+                   options->separator);
 }
 
 void
@@ -191,5 +223,7 @@ haul_find_layout(haul_detector *detector, const haul_column_list *target)
     if (profile->field_count > HAUL_MAX_FIELDS)
         haul_refuse_file(profile, 0, "A table cannot have more columns. Check --delimiter.",
                          "the file has over %d fields", HAUL_MAX_FIELDS);
+    check_splitting(detector);
     note_traits(detector, sample);
+    haul_doubt_comments(detector);
 }

@@ -46,7 +46,12 @@ match_by_position(haul_detector *detector, const haul_name_index *table)
             profile, header_line(profile),
             haul_list_names("Name the fields with --columns, or check --delimiter. The "
                             "table's columns are: ",
-                            table->names, table->count, ".")
+                            table->names, table->count,
+                            profile->field_count > table->count
+                                ? ". To load just the first fields, pass --extra-columns ignore."
+                            : profile->field_count > 1
+                                ? ". " HAUL_PAD_HINT
+                                : ". If they have fixed widths, pass --widths.")
                 .text,
             "the file has %zu field%s and no header, but the table has %zu column%s",
             profile->field_count, haul_plural(profile->field_count), table->count,
@@ -88,7 +93,7 @@ leave_out(matching *self, const char *name)
         haul_look_up(&self->generated, name, /* loosely = */ true) != HAUL_NO_COLUMN;
     const char *ending = profile->maps_all_fields ? "."
                          : profile->textual       ? RENAME_HINT
-                             ", or pass --no-header if this line is data."
+                             " or --extra-columns ignore, or pass --no-header if this line is data."
                                             : RENAME_HINT ".";
     haul_name_list hint =
         haul_list_names("The table's columns are: ", self->table.names, self->table.count, ending);
@@ -104,7 +109,8 @@ leave_out(matching *self, const char *name)
         self->dropped[self->dropped_count++] = name;
     else
         haul_refuse_file(profile, header_line(profile), hint.text,
-                         "the header names \"%s\", which is not a column of the table", name);
+                         "the %s names \"%s\", which is not a column of the table",
+                         profile->delimited ? "header" : "file", name);
 }
 
 /* Gives a field to a column. */
@@ -176,13 +182,14 @@ match_header(matching *self)
 
     if (profile->options->columns != NULL)
     {
-        names = haul_mapped_names(self->detector, self->dropped != NULL ? "file" : "header");
+        names = haul_mapped_names(self->detector, profile->delimited ? "header" : "file");
         self->detector->last_field_void = false;
     }
     else
     {
         names = haul_valid_names(&profile->arena, profile->header_names, profile->field_count);
-        if (haul_look_up(&self->table, names[last], /* loosely = */ false) != HAUL_NO_COLUMN)
+        if (haul_look_up(&self->table, names[last], /* loosely = */ false) != HAUL_NO_COLUMN ||
+            profile->options->ignores_extra == HAUL_YES)
             self->detector->last_field_void = false;
         if (self->detector->last_field_void)
             names[last] = NULL;
@@ -214,7 +221,8 @@ haul_match_listed(haul_detector *detector, const haul_column_list *target)
 
     haul_detector_read_names(detector, NULL);
     self = begin_matching(detector, target);
-    self.dropped = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
+    if (profile->options->ignores_extra != HAUL_NO)
+        self.dropped = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
     match_header(&self);
 
     /* The reader is not told of the other fields, so it neither reads nor checks them. */
@@ -276,9 +284,11 @@ match_unsupplied(haul_detector *detector, const haul_column_list *target)
 void
 haul_match_header(haul_detector *detector, const haul_column_list *target)
 {
-    const haul_file_profile *profile = detector->profile;
+    haul_file_profile *profile = detector->profile;
     matching self = begin_matching(detector, target);
 
+    if (profile->options->ignores_extra == HAUL_YES)
+        self.dropped = haul_arena_array(&profile->arena, profile->field_count, sizeof(char *));
     if (profile->header_names != NULL || profile->options->columns != NULL)
         match_header(&self);
     else if (!match_unsupplied(detector, target))

@@ -163,7 +163,7 @@ check_against_file(haul_detector *detector, const haul_file_options *given, haul
         kept->encoding = NULL;
     }
     free(start);
-    return has_delimiter || !has_another;
+    return has_delimiter || !has_another || haul_splits_fields(kept);
 }
 
 /* Fills in from the recorded options, `kept`, what the command line has left open. */
@@ -176,6 +176,14 @@ complete_options(haul_file_options *options, const haul_file_options *kept)
         options->quote = kept->quote;
         options->no_quote = kept->no_quote;
         OTHERWISE_KEPT(escape);
+    }
+    if (options->delimiter == '\0')
+    {
+        options->separator = kept->separator;
+        options->splits_at_spaces = kept->splits_at_spaces;
+        options->width_list = kept->width_list;
+        options->width_count = kept->width_count;
+        memcpy(options->widths, kept->widths, sizeof(kept->widths));
     }
     if (options->null_count == 0)
         memcpy(options->nulls, kept->nulls, sizeof(kept->nulls));
@@ -192,6 +200,7 @@ complete_options(haul_file_options *options, const haul_file_options *kept)
     OTHERWISE_KEPT(date_order);
     OTHERWISE_KEPT(skip_blank);
     OTHERWISE_KEPT(pad_short_rows);
+    OTHERWISE_KEPT(ignores_extra);
     OTHERWISE_KEPT(strip_nul);
     OTHERWISE_KEPT(strict);
 #undef OTHERWISE_KEPT
@@ -199,6 +208,13 @@ complete_options(haul_file_options *options, const haul_file_options *kept)
     /* A file of rejects has no title and no footer. */
     options->footer.given |= kept->delimiter != '\0';
     options->skip.given |= kept->delimiter != '\0';
+}
+
+/* The format that a record has for an input which was read with that --format. */
+static const char *
+recorded_format(const char *name)
+{
+    return strcasecmp(name, "tsv") == 0 ? "csv" : strcasecmp(name, "json") == 0 ? "jsonl" : name;
 }
 
 void
@@ -220,9 +236,7 @@ haul_recall_options(haul_detector *detector, const char *path)
     if (!understood)
         haul_warning("%s is no longer as %s describes it, and is examined afresh", path, reasons);
     if (!understood || (given->strict && !kept.strict) ||
-        (given->format != NULL &&
-         strcasecmp(strcasecmp(given->format, "tsv") == 0 ? "csv" : given->format, kept.format) !=
-             0))
+        (given->format != NULL && strcasecmp(recorded_format(given->format), kept.format) != 0))
     {
         detector->recalled_rules = NULL;
         return;

@@ -10,7 +10,6 @@
 #include "core/format/builtin.h"
 #include "core/format/registry.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 #define SAVE_AS_CSV "In the spreadsheet program, choose File, Save As, and the type \"CSV UTF-8\"."
@@ -69,22 +68,6 @@ is_tar_archive(const haul_buffer *start)
            memcmp(start->data + TAR_SIGNATURE_AT, SIGNATURE("ustar")) == 0;
 }
 
-/* Whether the text starts with [ and {, and then a quoted key, among white space. */
-static bool
-is_json_array(const haul_buffer *start)
-{
-    size_t at = starts_with(start, SIGNATURE("\xEF\xBB\xBF")) ? 3 : 0;
-
-    for (const char *wanted = "[{\""; *wanted != '\0'; wanted++, at++)
-    {
-        while (at < start->length && isspace((unsigned char) start->data[at]))
-            at++;
-        if (at == start->length || start->data[at] != *wanted)
-            return false;
-    }
-    return true;
-}
-
 /*
  * Whether the file is a file of rejects that still holds bare rows.  Its first row may start with
  * any signature by chance, so signatures must then be ignored.  A file of rejects that has since
@@ -102,7 +85,6 @@ static void
 check_not_foreign(const haul_detector *detector)
 {
     const haul_file_profile *profile = detector->profile;
-    const haul_file_options *options = profile->options;
     const haul_buffer *start = &detector->start;
 
     for (size_t i = 0; i < haul_lengthof(foreign_files); i++)
@@ -114,14 +96,6 @@ check_not_foreign(const haul_detector *detector)
             haul_refuse_file(profile, 0, foreign_files[i].hint, UNREADABLE_MESSAGE,
                              foreign_files[i].what);
     }
-
-    /* Under a name such as .csv, or with a dialect given, each line may be one JSON value. */
-    if (detector->named_format == HAUL_NAMED_UNKNOWN && options->delimiter == '\0' &&
-        !options->no_quote && !options->strict && is_json_array(start))
-        haul_refuse_file(profile, 0,
-                         "Turn it into JSON Lines, as jq -c '.[]' does. If each line is one "
-                         "value, pass --format.",
-                         UNREADABLE_MESSAGE, "a JSON array");
 }
 
 /*
@@ -150,9 +124,17 @@ find_format(haul_detector *detector, const char *path)
             (name == NULL || claimant == &haul_binary_format || claimant->reader->fetch != NULL))
             name = claimant->name;
     }
+    name = haul_find_json_shape(detector, path, name);
     detector->named_format =
         name != NULL ? haul_choice_position("csv|tsv|text", name) : HAUL_NAMED_UNKNOWN;
 
+    /* Fields that no single byte separates are never in COPY's text format, even in a .txt file. */
+    if (detector->named_format == HAUL_NAMED_TEXT && haul_splits_fields(profile->options))
+    {
+        if (profile->options->format != NULL)
+            haul_refuse_option(profile, "", "format text needs a --delimiter of one character");
+        detector->named_format = HAUL_NAMED_CSV;
+    }
     profile->delimited = name == NULL || detector->named_format != HAUL_NAMED_UNKNOWN;
     profile->format = profile->delimited ? &haul_csv_format
                                          : haul_format_load(haul_plugin_folder(), name, &error);
@@ -164,9 +146,6 @@ find_format(haul_detector *detector, const char *path)
         return;
     if (profile->delimited)
         check_not_foreign(detector);
-    else if (strcmp(name, "jsonl") == 0 && is_json_array(start))
-        haul_refuse_file(profile, 0, "Turn it into JSON Lines, as jq -c '.[]' does.",
-                         UNREADABLE_MESSAGE, "a JSON array");
 }
 
 /* Throws for options that the format would ignore, which are more likely a mistake than a wish. */
@@ -181,6 +160,8 @@ check_options_apply(const haul_file_profile *profile)
         bool idle;
         const char *names;
     } uses[] = {
+        {!delimited && (options->width_count > 0 || options->comment != NULL),
+         "--widths and --comment"},
         {!delimited &&
              (options->delimiter || options->quote || options->escape || options->null_count > 0),
          "--delimiter, --quote, --escape and --null"},
@@ -195,6 +176,11 @@ check_options_apply(const haul_file_profile *profile)
         if (uses[i].idle)
             haul_refuse_option(profile, "", "%s do not apply to format %s", uses[i].names,
                                profile->format->name);
+    if (options->width_count > 0 &&
+        (options->delimiter != HAUL_FIELD_BREAK || options->separator != NULL ||
+         options->splits_at_spaces || options->quote != '\0' || options->escape != '\0'))
+        haul_refuse_option(profile, "",
+                           "--delimiter, --quote and --escape do not go with --widths");
     if (options->no_quote && options->escape != '\0')
         haul_refuse_option(profile, "", "--escape does not apply with --quote none");
 }

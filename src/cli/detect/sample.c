@@ -6,6 +6,7 @@
  */
 #include "cli/detect/sample.h"
 
+#include "cli/input/split_fields.h"
 #include "core/format/builtin.h"
 #include "core/scan/kernel.h"
 
@@ -13,8 +14,8 @@
 #define WIDEST_ROW ((size_t) 2 * HAUL_MAX_FIELDS)
 
 /* Adds the row of `width` fields at text[start, end) to the grid; without values if unreadable. */
-static void
-add_row(haul_sample *sample, haul_setup setup, size_t start, size_t end, size_t width)
+static haul_grid_row *
+add_row(haul_sample *sample, haul_setup setup, size_t start, size_t end, size_t width, bool padded)
 {
     const haul_dialect *dialect = &sample->normalizer.dialect;
     const haul_reader *reader = dialect->csv ? &haul_csv_reader : &haul_text_reader;
@@ -37,8 +38,10 @@ add_row(haul_sample *sample, haul_setup setup, size_t start, size_t end, size_t 
     if (reader->parse(state, &chunk, batch, &error) && batch->rows == 1)
         for (size_t field = 0; field < row->width; field++)
         {
-            const haul_cell *cell = batch->cells[field];
+            haul_cell *cell = batch->cells[field];
 
+            if (padded)
+                haul_trim_padding(cell, 1, /* blank_is_null = */ true);
             if (cell->state == HAUL_CELL_VALUE && cell->length > 0)
                 haul_grid_set_cell(&sample->grid, field, *cell,
                                    haul_was_quoted(dialect, &chunk, cell));
@@ -47,16 +50,18 @@ add_row(haul_sample *sample, haul_setup setup, size_t start, size_t end, size_t 
         row->filled = row->width;
     reader->close(state);
     haul_batch_free(batch);
+    return row;
 }
 
 void
 haul_sample_take(haul_sample *sample, const haul_buffer *start, bool whole,
-                 const haul_dialect *dialect)
+                 const haul_dialect *dialect, const haul_file_options *given)
 {
     haul_setup setup = {.host = &haul_kernel_find("auto")->host};
     const haul_buffer *text = &sample->text;
     haul_dialect_options options;
     size_t used;
+    uint64_t comments = 0; /* since the last row */
 
     haul_sample_free(sample);
     sample->normalizer.dialect = *dialect;
@@ -70,9 +75,18 @@ haul_sample_take(haul_sample *sample, const haul_buffer *start, bool whole,
     {
         size_t width = haul_count_fields(dialect, text->data + at, text->length - at, &end);
 
+        if (haul_is_comment_mark(given, text->data + at, text->length - at))
+        {
+            comments++;
+            continue;
+        }
+
         /* An unfinished last row counts only if the text is whole, or has no other. */
         if (at + end < text->length || whole || at == 0)
-            add_row(sample, setup, at, haul_min(at + end + 1, text->length), width);
+            add_row(sample, setup, at, haul_min(at + end + 1, text->length), width,
+                    given->width_count > 0)
+                ->lines_before += comments;
+        comments = 0;
     }
     haul_grid_finish(&sample->grid);
 }

@@ -50,7 +50,8 @@ example_at(const value_scan *self, size_t row, haul_cell value)
 {
     uint32_t line = row > 0 ? self->batch->row_line[row - 1] : self->batch_line;
 
-    return (haul_example){self->profile->name, self->lines + line + 1,
+    return (haul_example){self->profile->name,
+                          haul_row_lines_find(self->reader->row_lines, self->lines + line + 1).line,
                           haul_excerpt_of(value.data, value.length)};
 }
 

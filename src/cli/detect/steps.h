@@ -39,6 +39,15 @@ void haul_recognise(haul_detector *detector, const char *path);
 /* The unpacker that claims the detector's start, or NULL. */
 const haul_unpacker *haul_find_unpacker(haul_detector *detector);
 
+/* ---- json_shape.c ---- */
+
+/*
+ * Sets the profile's json_shape and array_path from the detector's start.  `name` is the format
+ * that the options, the file's name or its content give, or NULL.  Returns the format that is to
+ * read the file, or NULL for a delimited one.
+ */
+const char *haul_find_json_shape(haul_detector *detector, const char *path, const char *name);
+
 /* ---- encoding.c ---- */
 
 /* Sets the profile's charset from --encoding and the detector's start, or throws. */
@@ -56,6 +65,14 @@ void haul_find_layout(haul_detector *detector, const haul_column_list *target);
  * target may be NULL.
  */
 void haul_find_dialect(haul_detector *detector, const haul_column_list *target);
+
+/* ---- other_dialects.c ---- */
+
+/* Warns, and returns true, if the sample seems to need --widths or a longer --delimiter. */
+bool haul_doubt_delimiter(haul_detector *detector, const haul_column_list *target);
+
+/* Once the header is known: warns if the sample's rows seem to include comments. */
+void haul_doubt_comments(haul_detector *detector);
 
 /* ---- backslash.c ---- */
 

@@ -10,9 +10,16 @@ static void
 describe_dialect(const haul_file_profile *profile, haul_buffer *line)
 {
     const haul_dialect *dialect = &profile->dialect;
+    const haul_file_options *options = profile->options;
     uint64_t above = profile->skipped_lines + profile->title_lines;
 
-    if (dialect->delimiter != '\t')
+    if (options->width_count > 0)
+        haul_putf(line, ", fixed widths");
+    else if (options->splits_at_spaces)
+        haul_putf(line, ", runs of spaces between fields");
+    else if (options->separator != NULL)
+        haul_putf(line, ", delimiter \"%s\"", options->separator);
+    else if (dialect->delimiter != '\t')
         haul_putf(line, ", delimiter \"%c\"", dialect->delimiter);
     if (dialect->no_quote)
         haul_putf(line, ", no quotes");
@@ -48,6 +55,8 @@ haul_summarise(haul_detector *detector)
     if (profile->textual)
         haul_putf(&line, ", %s%s", profile->charset.name,
                   profile->charset.mark_length > 0 ? " with a byte-order mark" : "");
+    if (profile->array_path != NULL)
+        haul_putf(&line, ", rows in \"%s\"", profile->array_path);
     if (profile->delimited)
         describe_dialect(profile, &line);
     for (size_t field = 0; field < profile->field_count; field++)

@@ -7,6 +7,8 @@
  */
 #include "cli/input/file_rows.h"
 
+#include "cli/input/split_fields.h"
+
 /* Whether a line holds no value.  If so, sets its length without the line end, and its fields. */
 static bool
 is_empty_row(const haul_dialect *dialect, const char *data, size_t limit, size_t *length,
@@ -65,6 +67,8 @@ haul_blank_length(haul_file_reader *reader, const haul_chunk *chunk, size_t at)
         return 0;
     if (!profile->delimited)
         return profile->has_named_rows ? blank_line_length(data, limit) : 0;
+    if (haul_is_comment_mark(options, data, limit))
+        return 2;
     if (options->skip_blank == HAUL_NO || (options->skip_blank == HAUL_DETECT && options->strict) ||
         !is_empty_row(&profile->dialect, data, limit, &length, &fields))
         return 0;

@@ -13,6 +13,24 @@
 /* A much wider row among this many lines suggests that a title was taken for the header. */
 #define FIRST_LINES 10
 
+#define SURPLUS_HINT "Pass --extra-columns ignore to leave out the fields past the last."
+
+/* The hint for a row that starts as comments do, or NULL. */
+static const char *
+comment_hint(const haul_file_profile *profile, const char *row)
+{
+    static const char *const hints[][2] = {
+        {"#", "If this is a comment, pass --comment '#'."},
+        {"//", "If this is a comment, pass --comment //."},
+        {"--", "If this is a comment or a ruled line, pass --comment=--."},
+        {"%", "If this is a comment, pass --comment %."}};
+
+    for (size_t i = 0; i < haul_lengthof(hints) && !profile->options->no_comment; i++)
+        if (strncmp(row, hints[i][0], strlen(hints[i][0])) == 0)
+            return hints[i][1];
+    return NULL;
+}
+
 /*
  * The hint for a row that the format refused, from `start` to the chunk's offset; or "". The number
  * of its fields and its place in the file suggest the cause.
@@ -26,6 +44,11 @@ width_hint(const haul_file_profile *profile, const haul_chunk *chunk, size_t sta
     bool is_first = chunk->first && start == 0;
     bool is_last = haul_only_notes_follow(profile, chunk, chunk->offset);
 
+    if (profile->options->width_count > 0 && fields > profile->options->width_count)
+        return "The line has text past the last width. Check --widths, or pass --extra-columns "
+               "ignore to leave that text out.";
+    if (profile->options->splits_at_spaces && !is_last)
+        return "If values have spaces or may be blank, describe the file with --widths.";
     if (profile->field_count == 1)
         return "If the line is one value, pass a --delimiter that the file does not have.";
     if (is_first && fields == profile->field_count + 1 && profile->header_names != NULL)
@@ -34,7 +57,7 @@ width_hint(const haul_file_profile *profile, const haul_chunk *chunk, size_t sta
     if (fields > 2 * profile->field_count && chunk->first && chunk->line < FIRST_LINES)
         return "If the lines above are a title, leave them out with --skip.";
     if (fields >= profile->field_count)
-        return is_last && !is_first ? HAUL_FOOTER_HINT : "";
+        return is_last && !is_first ? SURPLUS_HINT " " HAUL_FOOTER_HINT : SURPLUS_HINT;
     if (is_first && fields == 1 && profile->header_names == NULL && chunk->offset < chunk->length)
         return "If this is a title, leave it out with --skip; or check --delimiter.";
     if (fields == 1)
@@ -77,6 +100,24 @@ end_data(const haul_file_profile *profile, haul_row_walk *walk, haul_batch *batc
     return HAUL_ROWS_THEN_BLANK;
 }
 
+/* Rewords an error about a line of JSON that is not one line of the file. */
+static void
+explain_json(const haul_file_profile *profile, const char *row, size_t length, haul_error *error)
+{
+    const char *problem = strstr(error->message, " of the line: ");
+
+    if (problem != NULL && profile->json_shape == HAUL_JSON_ARRAY)
+    {
+        const haul_error original = *error;
+
+        haul_fail_row(error, original.hint, "invalid JSON in the element that starts here%s",
+                      strchr(original.message, ':'));
+    }
+    else if (problem != NULL && memmem(row, length, "}\r{", 3) != NULL)
+        haul_fail_row(error, "Give all lines of the file the same line end.",
+                      "a bare CR separates objects on this line, though earlier lines end in LF");
+}
+
 /* Rewords the format's error for the row at `start` in terms of the command's options. */
 static haul_rows_end
 explain(const haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, size_t start,
@@ -93,7 +134,14 @@ explain(const haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, 
     if (valid < length)
         haul_explain_byte(reader->file, row + valid, length - valid, error);
     else if (profile->delimited && error->kind == HAUL_ERROR_DATA)
-        (void) snprintf(error->hint, sizeof(error->hint), "%s", width_hint(profile, chunk, start));
+    {
+        const char *comment = comment_hint(profile, row);
+
+        (void) snprintf(error->hint, sizeof(error->hint), "%s%s%s", comment != NULL ? comment : "",
+                        comment != NULL ? " " : "", width_hint(profile, chunk, start));
+    }
+    else if (profile->has_named_rows && error->kind == HAUL_ERROR_DATA)
+        explain_json(profile, row, length, error);
     return HAUL_ROWS_THEN_BAD;
 }
 

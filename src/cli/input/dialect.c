@@ -18,6 +18,19 @@ haul_set_dialect_options(haul_setup *setup, haul_dialect_options *room, const ha
         room->options[setup->option_count++] = (haul_option){"null", null};
 }
 
+haul_dialect
+haul_given_dialect(const haul_file_options *options, char delimiter)
+{
+    char quote = (char) (options->quote != '\0' ? options->quote : '"');
+
+    return (haul_dialect){.csv = true,
+                          .delimiter = delimiter,
+                          .quote = quote,
+                          .escape = (char) (options->escape != '\0' ? options->escape : quote),
+                          .no_quote = options->no_quote,
+                          .strict = options->strict};
+}
+
 haul_syntax
 haul_dialect_syntax(const haul_dialect *dialect)
 {

@@ -4,7 +4,7 @@
 #ifndef HAUL_INPUT_DIALECT_H
 #define HAUL_INPUT_DIALECT_H
 
-#include "core/base.h"
+#include "cli/input/file_options.h"
 
 typedef struct haul_dialect
 {
@@ -27,6 +27,9 @@ typedef struct haul_dialect_options
 /* Gives a setup the options of a dialect, kept in *room.  null is the NULL string, or NULL. */
 void haul_set_dialect_options(haul_setup *setup, haul_dialect_options *room,
                               const haul_dialect *dialect, const char *null);
+
+/* The CSV dialect with that delimiter, and with the quoting that the options give or the usual. */
+haul_dialect haul_given_dialect(const haul_file_options *options, char delimiter);
 
 /* The dialect as the core's scanner takes it. */
 haul_syntax haul_dialect_syntax(const haul_dialect *dialect);

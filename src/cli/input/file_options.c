@@ -51,6 +51,77 @@ set_character(void *character, const char *value)
     return haul_parse_character(value, character);
 }
 
+/* Reads --delimiter.  A word or an escape is more likely a character's name than a separator. */
+static const char *
+set_delimiter(void *values, const char *value)
+{
+    haul_file_options *options = values;
+    bool is_word = true;
+
+    options->separator = NULL;
+    options->splits_at_spaces = haul_choice_position("spaces|whitespace", value) > 0;
+    options->delimiter = HAUL_FIELD_BREAK;
+    if (options->splits_at_spaces || haul_parse_character(value, &options->delimiter) == NULL)
+        return NULL;
+    for (const char *at = value; *at != '\0'; at++)
+        is_word &= (*at & 0x80) == 0 && isalnum(*at);
+    if (is_word || strpbrk(value, "\\\r\n\x1F") != NULL)
+        return "the characters themselves, \"tab\" or \"spaces\"";
+    options->separator = value;
+    return NULL;
+}
+
+static const char *
+set_widths(void *values, const char *value)
+{
+    haul_file_options *options = values;
+
+    options->width_list = value;
+    options->width_count = 0;
+    options->no_quote = true;
+    if (options->delimiter == '\0')
+        options->delimiter = HAUL_FIELD_BREAK;
+    do
+    {
+        uint64_t width;
+
+        value = parse_count(value + strspn(value, " "), &width);
+        if (value == NULL || width == 0 || width > LARGEST_ROW_LIMIT ||
+            options->width_count == HAUL_MAX_FIELDS || (*value != ',' && *value != '\0'))
+            return "numbers of characters, such as 8,20,10";
+        options->widths[options->width_count++] = (uint32_t) width;
+    } while (*value++ != '\0');
+    return NULL;
+}
+
+static const char *
+set_comment(void *values, const char *value)
+{
+    haul_file_options *options = values;
+
+    options->no_comment = strcasecmp(value, "none") == 0;
+    options->comment = options->no_comment ? NULL : value;
+    return *value != '\0' && strpbrk(value, "\r\n") == NULL ? NULL : "text such as #, or \"none\"";
+}
+
+static const char *
+set_short_rows(void *field, const char *value)
+{
+    int position = haul_choice_position("pad|error", value);
+
+    *(bool *) field = position == 1;
+    return position > 0 ? NULL : "\"pad\" or \"error\"";
+}
+
+static const char *
+set_extra_columns(void *field, const char *value)
+{
+    int position = haul_choice_position("ignore|error", value);
+
+    *(haul_choice *) field = position == 1 ? HAUL_YES : HAUL_NO;
+    return position > 0 ? NULL : "\"ignore\" or \"error\"";
+}
+
 static const char *
 set_quote(void *values, const char *value)
 {
@@ -193,12 +264,15 @@ const haul_flag haul_file_flags[] = {
     {"recursive", 0, HAUL_FLAG_SWITCH, FIELD(recursive), NULL,
      "also take the files in a folder's folders"},
     {"sheet", 0, HAUL_FLAG_TEXT, FIELD(sheet), "NAME", "the sheet of a workbook"},
-    {"format", 0, HAUL_FLAG_TEXT, FIELD(format), "NAME", "csv, tsv, text, binary or a plug-in"},
+    {"format", 0, HAUL_FLAG_TEXT, FIELD(format), "NAME",
+     "csv, tsv, text, binary, json or a plug-in"},
     {"format-option", 0, HAUL_FLAG_CUSTOM, 0, "NAME=VALUE",
      "an option of a plug-in format (repeatable)", set_format_option},
     {"encoding", 0, HAUL_FLAG_TEXT, FIELD(encoding), "NAME", "the file's character encoding"},
-    {"delimiter", 0, HAUL_FLAG_CUSTOM, FIELD(delimiter), "CHAR",
-     "what separates fields, or \"tab\"", set_character},
+    {"delimiter", 0, HAUL_FLAG_CUSTOM, 0, "TEXT", "what separates fields, or \"tab\" or \"spaces\"",
+     set_delimiter},
+    {"widths", 0, HAUL_FLAG_CUSTOM, 0, "N,N,...",
+     "the fields have these fixed widths, in characters", set_widths},
     {"quote", 0, HAUL_FLAG_CUSTOM, 0, "CHAR", "what encloses fields, or \"none\"", set_quote},
     {"escape", 0, HAUL_FLAG_CUSTOM, FIELD(escape), "CHAR",
      "what comes before a quote inside quotes", set_character},
@@ -208,10 +282,16 @@ const haul_flag haul_file_flags[] = {
     {"skip", 0, HAUL_FLAG_CUSTOM, FIELD(skip), "N", "leave out the first N lines", set_line_count},
     {"skip-footer", 0, HAUL_FLAG_CUSTOM, FIELD(footer), "N",
      "leave out the last N lines that are not blank", set_line_count},
+    {"comment", 0, HAUL_FLAG_CUSTOM, 0, "TEXT", "leave out the lines that start with this",
+     set_comment},
     {"blank-rows", 0, HAUL_FLAG_CUSTOM, FIELD(skip_blank), "skip|keep",
      "what to do with rows that hold no value", set_blank_rows},
+    {"extra-columns", 0, HAUL_FLAG_CUSTOM, FIELD(ignores_extra), "ignore",
+     "leave out the fields that no column takes", set_extra_columns},
+    {"short-rows", 0, HAUL_FLAG_CUSTOM, FIELD(pad_short_rows), "pad",
+     "load NULL for the fields that a row lacks", set_short_rows},
     {"pad-short-rows", 0, HAUL_FLAG_SWITCH, FIELD(pad_short_rows), NULL,
-     "load NULL for the fields that a row lacks"},
+     "the same as --short-rows pad"},
     {"null", 0, HAUL_FLAG_CUSTOM, 0, "TEXT", "a spelling of NULL (repeatable)", set_null},
     {"date-format", 0, HAUL_FLAG_CUSTOM, FIELD(date_order), "ORDER", "DMY, MDY or YMD",
      set_date_format},

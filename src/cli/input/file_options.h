@@ -14,6 +14,9 @@
 /* The most columns that a table can have: the server's MaxHeapAttributeNumber. */
 #define HAUL_MAX_FIELDS 1600
 
+/* The delimiter of a file whose fields no single byte separates; see split_fields.h. */
+#define HAUL_FIELD_BREAK '\x1F'
+
 /* An answer that an option may give, or leave to detection. */
 typedef enum haul_choice
 {
@@ -39,6 +42,17 @@ typedef struct haul_file_options
     const char *timezone;
     char delimiter, quote, escape, decimal;
     bool no_quote; /* --quote none */
+
+    /* With one of these three, `delimiter` is HAUL_FIELD_BREAK. */
+    const char *separator; /* a --delimiter of several bytes */
+    bool splits_at_spaces;
+    const char *width_list; /* --widths */
+    uint32_t widths[HAUL_MAX_FIELDS];
+    size_t width_count;
+
+    const char *comment;       /* what starts a line that is left out */
+    bool no_comment;           /* --comment none */
+    haul_choice ignores_extra; /* --extra-columns */
     bool strict, strip_nul, pad_short_rows, lower_names, recursive;
     haul_choice header, skip_blank;
     haul_date_order date_order;
@@ -53,6 +67,13 @@ typedef struct haul_file_options
     const char *format_options[HAUL_MAX_FORMAT_OPTIONS]; /* NAME=VALUE */
     size_t format_option_count;
 } haul_file_options;
+
+/* Whether the fields are separated by something other than one byte. */
+haul_inline bool
+haul_splits_fields(const haul_file_options *options)
+{
+    return options->separator != NULL || options->splits_at_spaces || options->width_count > 0;
+}
 
 /* The flags that load and sniff share, for a haul_file_options. */
 extern const haul_flag haul_file_flags[];

@@ -37,6 +37,8 @@ static const struct
 const char *
 haul_format_label(const haul_file_profile *profile)
 {
+    if (profile->json_shape == HAUL_JSON_ARRAY)
+        return "json";
     return profile->dialect.csv && profile->dialect.delimiter == '\t' ? "tsv"
                                                                       : profile->format->name;
 }
@@ -105,7 +107,11 @@ haul_warn_dropped(const haul_file_profile *profile, const char *const *names, si
     for (size_t i = 0; i < count; i++)
         quoted[i] =
             haul_arena_format(&arena, "\"%s\"", haul_excerpt_of(names[i], strlen(names[i])).text);
-    if (count > 0)
+    if (count > 0 && profile->options->ignores_extra == HAUL_YES)
+        haul_notice("%s: %s %s ignored, because no column takes %s", profile->name,
+                    haul_list_names("", quoted, count, "").text, count == 1 ? "is" : "are",
+                    count == 1 ? "it" : "them");
+    else if (count > 0)
         haul_warning("%s: %s %s left out, because no column takes %s\n"
                      "hint: Rename or skip fields with --columns.",
                      profile->name, haul_list_names("", quoted, count, "").text,

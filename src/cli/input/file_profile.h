@@ -66,6 +66,14 @@ typedef enum haul_row_guess
     HAUL_GUESS_COUNT
 } haul_row_guess;
 
+/* What must be done to put each row of JSON on a line; see json_rows.h. */
+typedef enum haul_json_shape
+{
+    HAUL_JSON_AS_IT_IS,
+    HAUL_JSON_CR_LINES,
+    HAUL_JSON_ARRAY
+} haul_json_shape;
+
 typedef struct haul_file_profile
 {
     haul_arena arena; /* for all that the profile points to */
@@ -85,6 +93,8 @@ typedef struct haul_file_profile
     bool has_named_rows; /* it is textual, and each line names its values, as in JSON Lines */
     haul_charset charset;
     const char *newline; /* the file's usual line end */
+    haul_json_shape json_shape;
+    const char *array_path; /* of a JSON array within an object, or NULL */
 
     /* How a delimited file is written. */
     haul_dialect dialect;
@@ -143,7 +153,10 @@ void haul_warn_of_guesses(const haul_file_profile *profile, const char *charset,
 void haul_warn_unfilled(const haul_file_profile *profile, const haul_column_list *target,
                         bool *filled);
 
-/* Warns of fields that are left out for want of a column, if there are any. */
+/*
+ * Warns of fields that are left out for want of a column, if there are any.  Under --extra-columns
+ * ignore that is only a notice.
+ */
 void haul_warn_dropped(const haul_file_profile *profile, const char *const *names, size_t count);
 
 #endif

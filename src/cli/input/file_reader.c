@@ -7,28 +7,39 @@
 #include "cli/input/file_rows.h"
 #include "cli/input/normalize_csv.h"
 #include "cli/input/record.h"
+#include "cli/input/split_fields.h"
 #include "cli/input/transcode.h"
 #include "core/format/binary.h"
 #include "core/format/builtin.h"
 
 #include <stdlib.h>
 
-/* Undoes the normalizing and the decoding of a row, and adds a line end if the row lacks one. */
+/*
+ * Undoes the normalizing, the splitting and the decoding of a row, and adds a line end if the row
+ * lacks one.  Comments after the row are left out.
+ */
 static bool
 file_restore(const haul_row_reader *base, const char *row, size_t length, haul_buffer *out)
 {
     const haul_file_reader *reader = (const haul_file_reader *) base;
     const haul_file_profile *profile = reader->profile;
     haul_charset charset = haul_input_file_charset(reader->file);
-    haul_buffer text = {0};
+    bool is_split = haul_splits_fields(profile->options);
+    haul_buffer text = {0}, joined = {0};
+    const haul_buffer *whole = is_split ? &joined : &text;
     bool done;
 
     if (!profile->textual || length == 0)
         return haul_buffer_append(out, row, length);
+    while (length > 2 && row[length - 3] == '\n' &&
+           haul_is_comment_mark(profile->options, row + length - 2, 2))
+        length -= 2;
     done = haul_restore_csv(&profile->dialect, profile->newline, row, length, &text) &&
            (row[length - 1] == '\n' ||
             haul_buffer_append(&text, profile->newline, strlen(profile->newline))) &&
-           haul_encode(&charset, text.data, text.length, out);
+           (!is_split || haul_join_fields(profile->options, text.data, text.length, &joined)) &&
+           haul_encode(&charset, whole->data, whole->length, out);
+    haul_buffer_free(&joined);
     haul_buffer_free(&text);
     return done;
 }
@@ -85,6 +96,9 @@ file_finish(haul_row_reader *base, uint64_t rows)
 
     if (reader->keys != NULL)
         haul_key_map_finish(reader->keys, profile);
+    if (reader->cut_rows)
+        haul_notice("%s: some rows have more than %zu field%s, and the rest of those is ignored",
+                    profile->name, profile->field_count, haul_plural(profile->field_count));
     haul_warn_of_guesses(profile, is_western ? HAUL_WESTERN : NULL, (haul_strings){0},
                          reader->row_guesses & ~profile->row_guesses);
     return profile->skipped_lines + profile->title_lines + reader->file->footer_lines;
@@ -174,6 +188,7 @@ haul_file_reader_open(haul_input_file *file, const haul_file_profile *profile, h
         haul_set_dialect_options(&base->setup, &reader->dialect_options, &profile->dialect,
                                  null_string(profile));
     haul_input_file_begin_pass(file, last_pass);
+    base->row_lines = file->row_lines;
     haul_row_reader_start(base, file->top, &file->stream, profile->longest_row);
     if (keys != NULL && format->reader->follow != NULL)
         keys->has_keys = format->reader->follow(base->chunker.state, &keys->guide);
@@ -190,7 +205,7 @@ is_verbatim(const haul_file_profile *profile)
             profile->rules[field].order != HAUL_ORDER_UNKNOWN ||
             (!profile->delimited && profile->header_names[field] != NULL))
             return false;
-    return !profile->dialect.spaced;
+    return !profile->dialect.spaced && profile->options->width_count == 0;
 }
 
 haul_row_reader *

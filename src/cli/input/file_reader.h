@@ -16,6 +16,7 @@ typedef struct haul_file_reader
     bool owns_file;     /* see haul_file_reader_take_over() */
     haul_dialect_options dialect_options;
     _Atomic unsigned row_guesses; /* the profile's, and those made in this pass */
+    _Atomic bool cut_rows; /* --extra-columns ignore has left out a value past the last field */
 } haul_file_reader;
 
 /*

@@ -3,7 +3,8 @@
  *
  * A format wants rows of one width, and ends its batch at any other.  With a blank line after
  * every row, or with many short rows, each batch would be one row long.  So such rows are copied,
- * without the blank ones and with the short ones padded, and the copy is parsed in their place.
+ * without the blank ones, with the short ones padded and the long ones cut as the options allow,
+ * and the copy is parsed in their place.
  */
 #include "cli/input/file_rows.h"
 
@@ -19,7 +20,7 @@
 /* So much of a file's end is parsed in place, since footer.c must see the blank rows there. */
 #define ENDING_BYTES 1024
 
-/* A copy of some rows of a chunk, without blank rows and with short ones padded. */
+/* A copy of some rows of a chunk, without blank rows, and with the others of one width. */
 typedef struct row_copy
 {
     haul_file_reader *reader;
@@ -27,11 +28,13 @@ typedef struct row_copy
     size_t capacity, count;
     size_t next; /* where the row after the listed ones starts */
     size_t all_blanks;
+    bool cuts; /* rows lose the fields past the last */
 
     uint32_t *own_end;  /* for each row, in the original chunk */
     uint32_t *full_end; /* and after the blank rows that follow */
     uint32_t *blanks;   /* how many those are */
     uint32_t *fields;   /* how many it had before padding */
+    uint32_t *kept_end; /* where the fields that it keeps end, without a line end */
 
     haul_chunk chunk; /* its length grows as rows are listed */
 } row_copy;
@@ -48,10 +51,11 @@ missing_fields(const haul_file_profile *profile, size_t fields)
 /*
  * Lists the row that ends at `end`, or counts it as a blank after the row before. Returns false if
  * the list is to end before the row: it is full, or the row must be read in place to get its error
- * or its meaning as the end-of-data marker.
+ * or its meaning as the end-of-data marker.  A row with too many fields has those from `surplus`
+ * on.
  */
 static bool
-list_row(row_copy *copy, size_t end, size_t fields)
+list_row(row_copy *copy, size_t end, size_t fields, size_t surplus)
 {
     const haul_file_profile *profile = copy->reader->profile;
     const char *row = copy->from->data + copy->next;
@@ -69,10 +73,14 @@ list_row(row_copy *copy, size_t end, size_t fields)
         return false;
     else
     {
+        size_t text_end = end - (row[length - 1] == '\n');
+        size_t kept_end = copy->cuts && fields > profile->field_count ? surplus : text_end;
+
+        copy->kept_end[copy->count] = (uint32_t) kept_end;
         copy->own_end[copy->count] = (uint32_t) end;
         copy->fields[copy->count] = (uint32_t) fields;
         copy->blanks[copy->count++] = 0;
-        copy->chunk.length += length + missing_fields(profile, fields);
+        copy->chunk.length += length - (text_end - kept_end) + missing_fields(profile, fields);
     }
     copy->full_end[copy->count - 1] = (uint32_t) end;
     copy->next = end;
@@ -90,7 +98,7 @@ list_rows(row_copy *copy, size_t limit)
     haul_syntax syntax = haul_dialect_syntax(&profile->dialect);
     uint32_t separators[STEP_BYTES + HAUL_PADDING], marks[STEP_BYTES + HAUL_PADDING];
     haul_scan scan = {.separators = separators, .marks = marks, .stray = SIZE_MAX};
-    size_t fields = 1;
+    size_t fields = 1, surplus = 0;
 
     for (size_t at = 0; at < length; at += STEP_BYTES)
     {
@@ -99,13 +107,15 @@ list_rows(row_copy *copy, size_t limit)
         for (size_t i = 0; i < scan.separator_count; i++, fields++)
             if (data[separators[i]] == '\n')
             {
-                if (!list_row(copy, chunk->offset + separators[i] + 1, fields))
+                if (!list_row(copy, chunk->offset + separators[i] + 1, fields, surplus))
                     return;
                 fields = 0;
             }
+            else if (fields == profile->field_count)
+                surplus = chunk->offset + separators[i];
     }
     if (limit == chunk->length && copy->next < limit && !scan.in_quotes && !scan.escaped)
-        (void) list_row(copy, limit, fields);
+        (void) list_row(copy, limit, fields, surplus);
 }
 
 /* Writes the listed rows to `out`, with a delimiter for each missing field. */
@@ -121,7 +131,7 @@ copy_rows(const row_copy *copy, char *out)
         size_t missing = missing_fields(profile, copy->fields[row]);
         bool ended = data[copy->own_end[row] - 1] == '\n';
 
-        out = mempcpy(out, data + from, copy->own_end[row] - from - ended);
+        out = mempcpy(out, data + from, copy->kept_end[row] - from);
         memset(out, profile->dialect.delimiter, missing);
         out += missing;
         if (ended)
@@ -130,29 +140,43 @@ copy_rows(const row_copy *copy, char *out)
     memset(out, 0, HAUL_PADDING);
 }
 
+/* Whether the chunk's next row has fields that --extra-columns ignore leaves out. */
+static bool
+starts_with_long_row(const row_copy *copy)
+{
+    const haul_file_profile *profile = copy->reader->profile;
+    const haul_chunk *chunk = copy->from;
+    size_t end;
+
+    return copy->cuts &&
+           haul_count_fields(&profile->dialect, chunk->data + chunk->offset,
+                             chunk->length - chunk->offset, &end) > profile->field_count;
+}
+
 /* Copies the chunk's next rows into the batch's arena.  False if they are best read in place. */
 static bool
 make_copy(row_copy *copy, haul_batch *batch)
 {
     const haul_chunk *chunk = copy->from;
-    bool pads = copy->reader->profile->options->pad_short_rows;
-    size_t kept = chunk->last && !pads ? ENDING_BYTES : 0;
+    bool reshapes = copy->reader->profile->options->pad_short_rows || starts_with_long_row(copy);
+    size_t kept = chunk->last && !reshapes ? ENDING_BYTES : 0;
     char *text;
 
     if (chunk->length - chunk->offset <= kept ||
-        !(pads || haul_follows_blank(copy->reader, chunk, chunk->offset)))
+        !(reshapes || haul_follows_blank(copy->reader, chunk, chunk->offset)))
         return false;
 
     haul_arena_reset(batch->arena);
-    copy->own_end = haul_arena_take(batch->arena, 4 * copy->capacity * sizeof(uint32_t));
+    copy->own_end = haul_arena_take(batch->arena, 5 * copy->capacity * sizeof(uint32_t));
     if (copy->own_end == NULL)
         return false;
     copy->full_end = copy->own_end + copy->capacity;
     copy->blanks = copy->full_end + copy->capacity;
     copy->fields = copy->blanks + copy->capacity;
+    copy->kept_end = copy->fields + copy->capacity;
 
     list_rows(copy, chunk->length - kept);
-    if (copy->count == 0 || (!pads && copy->all_blanks < FEWEST_BLANKS) ||
+    if (copy->count == 0 || (!reshapes && copy->all_blanks < FEWEST_BLANKS) ||
         (text = haul_arena_take(batch->arena, copy->chunk.length + HAUL_PADDING)) == NULL)
         return false;
     copy_rows(copy, text);
@@ -163,12 +187,29 @@ make_copy(row_copy *copy, haul_batch *batch)
     return true;
 }
 
+/* Returns the number of lines in what a row has lost by being cut, and notes a lost value. */
+static uint32_t
+examine_surplus(const row_copy *copy, size_t row)
+{
+    const haul_dialect *dialect = &copy->reader->profile->dialect;
+    const char *data = copy->from->data;
+    uint32_t lines = 0;
+
+    for (size_t at = copy->kept_end[row]; at < copy->own_end[row]; at++)
+    {
+        lines += data[at] == '\n' && at + 1 < copy->own_end[row];
+        if (!copy->reader->cut_rows && !haul_is_filler(dialect, data[at]))
+            copy->reader->cut_rows = true;
+    }
+    return lines;
+}
+
 /* Reads a batch from the copy, and moves the walk past the rows that it came from. */
 static haul_rows_end
 read_copy(const row_copy *copy, haul_row_walk *walk, haul_batch *batch, haul_rows_report *report)
 {
     haul_row_walk inner = {.chunk = copy->chunk};
-    uint32_t blanks = 0;
+    uint32_t lines = 0; /* that the copy lacks */
     haul_rows_end end;
     bool parsed;
 
@@ -184,9 +225,9 @@ read_copy(const row_copy *copy, haul_row_walk *walk, haul_batch *batch, haul_row
     {
         bool good = row < batch->rows;
 
-        blanks += good ? copy->blanks[row] : 0;
+        lines += (good ? copy->blanks[row] : 0) + (copy->cuts ? examine_surplus(copy, row) : 0);
         walk->chunk.offset = batch->row_end[row] = (good ? copy->full_end : copy->own_end)[row];
-        walk->chunk.line = batch->row_line[row] += blanks;
+        walk->chunk.line = batch->row_line[row] += lines;
     }
     report->changed = true;
     report->blanks_after = copy->blanks;
@@ -200,7 +241,8 @@ haul_file_rows(haul_row_reader *base, haul_row_walk *walk, haul_batch *batch,
     haul_file_reader *reader = (haul_file_reader *) base;
     const haul_chunk from = walk->chunk;
     size_t blank = haul_blank_length(reader, &from, from.offset);
-    row_copy copy = {reader, &from, batch->capacity, .next = from.offset};
+    row_copy copy = {reader, &from, batch->capacity, .next = from.offset,
+                     .cuts = reader->profile->options->ignores_extra == HAUL_YES};
 
     *report = (haul_rows_report){.field = HAUL_NO_COLUMN};
     if (blank > 0)

@@ -8,8 +8,10 @@
 
 #include "cli/common/atomic_file.h"
 #include "cli/input/input_error.h"
+#include "cli/input/json_rows.h"
 #include "cli/input/lines.h"
 #include "cli/input/normalize_csv.h"
+#include "cli/input/split_fields.h"
 #include "cli/input/transcode.h"
 #include "core/scan/kernel.h"
 
@@ -139,6 +141,8 @@ haul_input_file_end_pass(haul_input_file *file)
         filter->close(filter);
     }
     file->top = NULL;
+    haul_row_lines_release(file->row_lines);
+    file->row_lines = NULL;
 }
 
 void
@@ -183,6 +187,23 @@ stack(haul_input_file *file, haul_source *filter)
     return file->filters[file->filter_count++];
 }
 
+/* Stacks the filter that gives a text the form which its format reads, if the text lacks that. */
+static haul_source *
+stack_rewriter(haul_input_file *file, haul_source *text)
+{
+    const haul_file_profile *profile = &file->profile;
+
+    if (profile->delimited &&
+        (haul_splits_fields(profile->options) || profile->options->comment != NULL))
+        return stack(file, haul_split_fields(text, profile));
+    if (profile->json_shape == HAUL_JSON_CR_LINES)
+        return stack(file, haul_json_lines_of_cr(text));
+    if (profile->json_shape != HAUL_JSON_ARRAY)
+        return text;
+    file->row_lines = haul_row_lines_create();
+    return stack(file, haul_json_array_rows(text, profile->array_path, file->row_lines));
+}
+
 void
 haul_input_file_begin_pass(haul_input_file *file, bool last_pass)
 {
@@ -202,6 +223,8 @@ haul_input_file_begin_pass(haul_input_file *file, bool last_pass)
         top = stack(file, profile->unpacker->open(file, top, last_pass));
     if (charset.converted || charset.open || charset.mark_length > 0)
         top = stack(file, haul_decode(top, &charset, &file->is_western));
+    if (profile->textual)
+        top = stack_rewriter(file, top);
     if (profile->textual && (profile->dialect.delimiter != '\0' || profile->options->strip_nul ||
                              profile->skipped_lines + profile->options->footer.lines > 0))
         top = stack(file, haul_lines(top, profile, &file->footer_lines));
@@ -240,6 +263,8 @@ haul_explain_byte(const haul_input_file *file, const char *at, size_t length, ha
                       "A quote inside a quoted field must be doubled. If the file does it another "
                       "way, pass --escape or --quote none.",
                       "a field has an unclosed quote, or text after its quotes");
+    else if (length >= marker && memcmp(at, HAUL_STRAY_BREAK, marker) == 0)
+        haul_fail_row(error, "", "byte 0x1f cannot be loaded with --widths or such a --delimiter");
     else if (charset.converted)
         haul_fail_row(error, hint, "a byte is not valid in %s", charset.name);
     else

@@ -10,6 +10,7 @@
 
 #include "cli/input/file_profile.h"
 #include "cli/input/location.h"
+#include "cli/input/row_lines.h"
 
 typedef struct haul_input_file
 {
@@ -37,8 +38,9 @@ typedef struct haul_input_file
     haul_source *top; /* NULL between passes */
 
     /* What the chain finds out as it reads. */
-    _Atomic bool is_western; /* an open charset has proved to be Windows-1252 */
-    uint64_t footer_lines;   /* left out by --skip-footer; set once the text has ended */
+    _Atomic bool is_western;   /* an open charset has proved to be Windows-1252 */
+    uint64_t footer_lines;     /* left out by --skip-footer; set once the text has ended */
+    haul_row_lines *row_lines; /* of a JSON array's elements, in this pass; or NULL */
 } haul_input_file;
 
 /*

@@ -62,8 +62,7 @@ learn(haul_key_map *keys, const char *key, size_t length, const char *name, haul
 static int
 refuse_key(const haul_key_map *keys, haul_excerpt key, int wanted, haul_error *error)
 {
-    const char *hint =
-        "Rename or skip keys with --columns, or pass --format-option unknown_keys=ignore.";
+    const char *hint = "Rename or skip keys with --columns, or pass --extra-columns ignore.";
 
     if (wanted == HAUL_NO_COLUMN)
         haul_fail_row(error, hint, "key \"%s\" is not a column of the table", key.text);
@@ -120,7 +119,8 @@ unknown_keys_of(const haul_file_profile *profile)
     haul_setup users = {.options = profile->setup.options,
                         .option_count = profile->options->format_option_count};
     const char *given = haul_option_value(&users, "unknown_keys", NULL);
-    bool ignores = given != NULL && strcasecmp(given, "ignore") == 0;
+    bool ignores = given != NULL ? strcasecmp(given, "ignore") == 0
+                                 : profile->options->ignores_extra == HAUL_YES;
 
     if (profile->maps_all_fields && (given == NULL || ignores))
         return HAUL_UNKNOWN_KEYS_UNWANTED;
@@ -135,7 +135,8 @@ haul_key_map_create(haul_file_profile *profile, const char *const *names, haul_w
 
     keys->guide = (haul_guide){.column_of_key = column_of_key,
                                .strips_nul = profile->options->strip_nul,
-                               .trims_numbers = !profile->options->strict};
+                               .trims_numbers = !profile->options->strict,
+                               .follows_paths = profile->mapping_count > 0};
     keys->wanted = wanted;
     keys->names = haul_index_names(&profile->arena, names, count);
     keys->loaded = haul_index_names(&profile->arena, names, count);

@@ -9,6 +9,7 @@
 
 #include "cli/input/input_error.h"
 #include "cli/input/normalize_csv.h"
+#include "cli/input/split_fields.h"
 
 #include <stdlib.h>
 
@@ -83,6 +84,7 @@ static bool
 is_blank(const line_source *self, char byte)
 {
     return byte == ' ' || byte == '\t' || byte == '\r' ||
+           (byte == HAUL_COMMENT_MARK && self->profile->options->comment != NULL) ||
            byte == self->normalizer.dialect.delimiter;
 }
 

@@ -57,22 +57,22 @@ is_mid_field(const text_span *text, size_t at)
     return at > 0 ? !ends_field(text->dialect, text->data[at - 1]) : text->starts_mid_field;
 }
 
-/* The position after the quote that closes the one at `at`, or SIZE_MAX. */
-static size_t
-find_close(const text_span *text, size_t at)
+size_t
+haul_find_closing_quote(const haul_host *host, const haul_dialect *dialect, const char *data,
+                        size_t at, size_t length)
 {
-    char quote = text->dialect->quote;
-    char escape = text->dialect->escape;
+    char quote = dialect->quote;
+    char escape = dialect->escape;
 
-    for (at++; at < text->length; at++)
+    for (at++; at < length; at++)
     {
-        at += text->host->find(text->data + at, text->length - at, quote, escape, 0);
-        if (at == text->length)
+        at += host->find(data + at, length - at, quote, escape, 0);
+        if (at == length)
             break;
-        if (text->data[at] == escape && at + 1 < text->length &&
-            (text->data[at + 1] == quote || text->data[at + 1] == escape))
+        if (data[at] == escape && at + 1 < length &&
+            (data[at + 1] == quote || data[at + 1] == escape))
             at++;
-        else if (text->data[at] == quote)
+        else if (data[at] == quote)
             return at + 1;
     }
     return SIZE_MAX;
@@ -87,7 +87,7 @@ judge_quote(const text_span *text, size_t at, size_t *end)
 
     if (dialect->no_quote || (!dialect->strict && is_mid_field(text, at)))
         return QUOTE_LITERAL;
-    next = *end = find_close(text, at);
+    next = *end = haul_find_closing_quote(text->host, dialect, text->data, at, text->length);
     while (next < text->length && is_padding(dialect, text->data[next]))
         next++;
     if (next >= text->length && !text->at_end)

@@ -30,6 +30,10 @@ bool haul_normalize_csv(haul_csv_normalizer *normalizer, const char *data, size_
 /* Passes over the leading bytes that need no change, and returns how many they are. */
 size_t haul_skip_normal_csv(haul_csv_normalizer *normalizer, const char *data, size_t length);
 
+/* The position after the quote that closes the one at data[at], or SIZE_MAX. */
+size_t haul_find_closing_quote(const haul_host *host, const haul_dialect *dialect, const char *data,
+                               size_t at, size_t length);
+
 /* Undoes haul_normalize_csv() for whole rows, which get the given line end. */
 bool haul_restore_csv(const haul_dialect *dialect, const char *newline, const char *data,
                       size_t length, haul_buffer *out);

@@ -11,6 +11,7 @@
 #include "cli/input/evidence.h"
 #include "cli/input/input_error.h"
 #include "cli/input/number.h"
+#include "cli/input/split_fields.h"
 #include "cli/input/requote.h"
 #include "core/value/types.h"
 #include "support/vector.h"
@@ -467,6 +468,8 @@ haul_normalize_field(const haul_file_reader *reader, size_t field, const haul_ch
 
     if (reader->base.setup.columns[field].form != HAUL_FORM_TEXT)
         return rows;
+    if (profile->options->width_count > 0)
+        haul_trim_padding(cells, rows, profile->options->null_count == 0);
     if (spaced || profile->options->null_count > 0 || profile->backslash_null)
         find_nulls(&work, cells, rows, spaced);
     for (size_t row = 0; row < rows && profile->escapes_newlines; row++)

@@ -47,8 +47,14 @@ static void
 put_dialect(haul_buffer *line, const haul_file_profile *profile)
 {
     const haul_dialect *dialect = &profile->dialect;
+    const haul_file_options *given = profile->options;
 
-    put_character(line, "delimiter", dialect->delimiter);
+    if (given->width_count > 0)
+        put_option(line, "widths", given->width_list);
+    else if (haul_splits_fields(given))
+        put_option(line, "delimiter", given->splits_at_spaces ? "spaces" : given->separator);
+    else
+        put_character(line, "delimiter", dialect->delimiter);
     if (dialect->no_quote)
         put_option(line, "quote", "none");
     else if (dialect->csv)
@@ -85,6 +91,8 @@ haul_record_options(const haul_file_profile *profile)
         put_option(&line, "date-format", haul_order_name(given->date_order));
     if (given->skip_blank != HAUL_DETECT)
         put_option(&line, "blank-rows", given->skip_blank == HAUL_YES ? "skip" : "keep");
+    if (given->ignores_extra == HAUL_YES)
+        put_option(&line, "extra-columns", "ignore");
     haul_putf(&line, "%s%s%s", given->pad_short_rows ? " --pad-short-rows" : "",
               given->strip_nul ? " --strip-nul" : "", given->strict ? " --strict" : "");
     return line.data;

@@ -82,6 +82,7 @@ haul_rejects_free(void *resource)
         free(origin->format.layout);
         free(origin->format.options);
         free(origin->format.spellings);
+        haul_row_lines_release(origin->row_lines);
         free(origin->name);
     }
     free(rejects->date_log);
@@ -145,6 +146,7 @@ haul_rejects_add_input(haul_rejects *rejects, haul_row_reader *reader, const hau
 
     *origin = (haul_origin){.name = haul_string("%s", reader->name),
                             .unit = reader->counts_lines ? "line" : "row",
+                            .row_lines = haul_row_lines_share(reader->row_lines),
                             .format = haul_row_reader_rejects(reader, columns),
                             .date_log = rejects->date_log,
                             .older = rejects->origins};
@@ -158,11 +160,14 @@ haul_rejects_add_input(haul_rejects *rejects, haul_row_reader *reader, const hau
 static char *
 describe_row(const haul_bad_row *row)
 {
+    haul_row_place place = haul_row_lines_find(row->origin->row_lines, row->line);
     haul_buffer text = {0};
 
     haul_putf(&text, "%s", row->origin->name);
     if (row->line > 0)
-        haul_putf(&text, ", %s %" PRIu64, row->origin->unit, row->line);
+        haul_putf(&text, ", %s %" PRIu64, row->origin->unit, place.line);
+    if (place.is_shared)
+        haul_putf(&text, ", element %" PRIu64, row->line);
     if (row->error.column != NULL)
         haul_putf(&text, ", column \"%s\"", row->error.column);
     haul_putf(&text, ": %s", row->error.message);
@@ -283,7 +288,7 @@ save_row(haul_rejects *rejects, const haul_bad_row *row, const char *bytes, size
     }
     haul_putf(&line, "%d,", REASONS_VERSION);
     put_field(&line, row->origin->name);
-    haul_putf(&line, "%" PRIu64 ",", row->line);
+    haul_putf(&line, "%" PRIu64 ",", haul_row_lines_find(row->origin->row_lines, row->line).line);
     put_field(&line, row->error.column);
     put_field(&line, row->error.state);
     put_field(&line, row->error.message);

@@ -17,13 +17,15 @@
 #define HAUL_REJECTS_REJECTS_H
 
 #include "cli/db/server_error.h"
+#include "cli/input/row_lines.h"
 #include "cli/input/row_reader.h"
 
 /* What is remembered of an input, since a merge or a commit can refuse a row after it is closed. */
 typedef struct haul_origin
 {
     char *name;
-    const char *unit; /* "line" or "row" */
+    const char *unit;          /* "line" or "row" */
+    haul_row_lines *row_lines; /* see haul_row_reader; or NULL */
     haul_reject_format format;
     struct haul_date_log *date_log; /* the load's dates as they were written; see requote.h */
     struct haul_origin *older;

@@ -196,9 +196,10 @@ note_misreadings(haul_dump_encoder *encoder, const haul_column *column, const ha
 {
     const char *null = encoder->ambiguous_null;
     size_t length = null != NULL ? strlen(null) : 0;
-    bool omits_null = column->has_default &&
-                      (column->type == HAUL_TYPE_JSON || column->type == HAUL_TYPE_JSONB) &&
-                      strcmp(encoder->format->name, "jsonl") == 0;
+    bool omits_null =
+        column->has_default &&
+        (column->type == HAUL_TYPE_JSON || column->type == HAUL_TYPE_JSONB) &&
+        haul_names_include((const char *const[]){"json", "jsonl", NULL}, encoder->format->name);
 
     for (size_t i = 0; null != NULL && !encoder->has_false_null && i < rows; i++)
         if (cells[i].state == HAUL_CELL_VALUE && cells[i].length == length &&

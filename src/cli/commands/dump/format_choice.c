@@ -6,6 +6,7 @@
 
 #include "cli/commands/dump/workbook.h"
 #include "cli/commands/dump/precision.h"
+#include "cli/commands/dump/json_array.h"
 #include "cli/common/plugins.h"
 #include "cli/common/suffixes.h"
 #include "cli/input/file_name.h"
@@ -77,6 +78,7 @@ const haul_flag haul_dump_spreadsheet_flags[] = {
 /* The formats whose writers are part of the command.  The list ends with NULL. */
 static const haul_format *const command_formats[] = {
     &haul_workbook_format,
+    &haul_json_array_format,
     NULL,
 };
 
@@ -132,8 +134,9 @@ check_name(const haul_dump_encoder *encoder, haul_compression compression,
                    "the name \"%s\" promises %s, which pg_haul does not write\nhint: %s",
                    flags->path, foreign->what, foreign->hint);
 
-    /* Any text may be called .txt. */
+    /* Any text may be called .txt, and JSON Lines often is called .json. */
     if (flags->format != NULL && named != NULL && strcmp(flags->format, named) != 0 &&
+        !(strcmp(named, "json") == 0 && strcmp(flags->format, "jsonl") == 0) &&
         !(strcmp(named, "text") == 0 && encoder->format == &haul_csv_format))
         haul_warning("%s is written in format %s, though its name says %s", flags->path,
                      flags->format, named);
