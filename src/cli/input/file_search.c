@@ -13,22 +13,14 @@
 
 #include "cli/common/arena.h"
 #include "cli/common/flags.h"
-#include "cli/common/table_file_name.h"
 #include "cli/input/archive/archive_location.h"
 #include "cli/input/file_name.h"
+#include "cli/input/folder_listing.h"
 #include "cli/input/glob.h"
-#include "cli/input/marker.h"
 #include "core/io/suffix.h"
 
 #include <search.h>
-#include <stdlib.h>
 #include <sys/stat.h>
-
-/* Markers past this many are only counted: a job leaves a checksum beside each of its files. */
-#define MOST_MARKERS_NAMED 10
-
-/* How deep a marker's folder is searched for a file. */
-#define MARKER_DEPTH 8
 
 /* Which of a folder's entries are wanted. */
 typedef struct wanted
@@ -72,14 +64,6 @@ haul_is_same_file(const char *path, const char *other)
         return strcmp(path, other) == 0;
     return haul_location_examine(other, &b) && haul_location_examine(path, &a) &&
            a.device == b.device && a.inode == b.inode;
-}
-
-const char *
-haul_path_in(haul_arena *arena, const char *folder, const char *name)
-{
-    bool needs_slash = *folder != '\0' && folder[strlen(folder) - 1] != '/';
-
-    return haul_arena_format(arena, "%s%s%s", folder, needs_slash ? "/" : "", name);
 }
 
 static bool
@@ -150,40 +134,6 @@ add_path(const walk *self, const char *path)
 
 /* ---- Passing over ---- */
 
-/* The names in a folder, which the caller frees with free_names(). */
-static haul_strings
-list_names(const char *folder)
-{
-    haul_strings names = {0};
-
-    if (!haul_location_list(*folder != '\0' ? folder : ".", &names))
-        haul_throw_errno("could not list \"%s\"", *folder != '\0' ? folder : ".");
-    return names;
-}
-
-static void
-free_names(haul_strings *names)
-{
-    for (size_t i = 0; i < names->count; i++)
-        free((char *) names->items[i]);
-    free(names->items);
-}
-
-/* Whether a path may be, or hold, anything but empty folders. */
-static bool
-may_hold_data(haul_arena *arena, const char *path, int depth)
-{
-    haul_location_status status;
-    haul_strings names = {0};
-    bool found = depth == 0 || !haul_location_examine(path, &status) ||
-                 status.kind != HAUL_LOCATION_FOLDER || !haul_location_list(path, &names);
-
-    for (size_t i = 0; !found && i < names.count; i++)
-        found = may_hold_data(arena, haul_path_in(arena, path, names.items[i]), depth - 1);
-    free_names(&names);
-    return found;
-}
-
 /* Whether a file holds the reasons for a file of rejects that lies beside it. */
 static bool
 is_file_of_reasons(haul_arena *arena, const char *path)
@@ -201,18 +151,9 @@ static bool
 passes_over(walk *self, const char *path, const char *name)
 {
     haul_arena *arena = self->search->arena;
-    const haul_folder_marker *marker = haul_find_marker(name);
 
-    if (marker != NULL && marker->hazard != NULL && may_hold_data(arena, path, MARKER_DEPTH))
-        haul_warning("passing over \"%s\", which %s\ndetail: %s", path, marker->what,
-                     marker->hazard);
-    else if (marker != NULL)
-    {
-        if (++self->marker_count <= MOST_MARKERS_NAMED)
-            haul_notice("passing over \"%s\", which %s", path, marker->what);
-    }
-    else if (name[0] == '.') /* as uploads under way are meant to be, so this is no warning */
-        haul_notice("passing over \"%s\", which is hidden", path);
+    if (haul_is_passed_over(name))
+        haul_pass_over(arena, path, &self->marker_count);
     else if (self->search->goal != HAUL_SEARCH_FILES && is_file_of_reasons(arena, path))
         haul_notice("passing over \"%s\", which holds the reasons for rejected rows", path);
     else
@@ -385,7 +326,7 @@ is_mere_wrapping(haul_arena *arena, const char *folder, const haul_strings *name
     haul_location_status status;
 
     for (size_t i = 0; i < names->count; i++)
-        if (names->items[i][0] != '.' && haul_find_marker(names->items[i]) == NULL)
+        if (!haul_is_passed_over(names->items[i]))
         {
             if (only != NULL)
                 return false;
@@ -404,18 +345,11 @@ walk_folder(walk *self, visit *folder)
         return;
     if (self->search->goal != HAUL_SEARCH_FILES)
         check_not_rejects(self->search, folder->path);
-    names = list_names(folder->path);
-    for (size_t i = 0; i < names.count; i++)
-        if (strcmp(names.items[i], HAUL_INCOMPLETE_DUMP) == 0)
-            haul_throw(HAUL_EXIT_REFUSED,
-                       "\"%s\" holds a dump that is still running, or was cut short\n"
-                       "hint: Let it finish, or dump again.",
-                       *folder->path != '\0' ? folder->path : ".");
+    names = haul_list_folder(self->search->arena, folder->path);
     folder->unwraps =
         folder->unwraps && is_mere_wrapping(self->search->arena, folder->path, &names);
     for (size_t i = 0; i < names.count; i++)
         visit_entry(self, folder, names.items[i]);
-    free_names(&names);
 }
 
 /* Walks the folder in which a search starts, and then the links that have been met. */
@@ -497,7 +431,7 @@ take_named_file(walk *self, const char *path, const haul_location_status *status
         if (search->paths.count == before && search->goal == HAUL_SEARCH_FILES)
             haul_warning("\"%s\" has no file to load", path);
     }
-    else if (search->goal == HAUL_SEARCH_TABLES)
+    else if (search->goal == HAUL_SEARCH_TABLES && !haul_has_workbook_suffix(path))
         haul_throw_usage("--tables takes a folder, and \"%s\" is not one", path);
     else if (search->goal == HAUL_SEARCH_TABLE_FILES && status->kind != HAUL_LOCATION_FILE)
         leave_out(search, path, status->kind);
@@ -521,8 +455,7 @@ haul_search_files(haul_file_search *search, const char *argument)
         take_named_file(&self, argument, &status);
     if (archive != NULL)
         check_not_rejects(search, archive);
-    if (self.marker_count > MOST_MARKERS_NAMED)
-        haul_notice("passing over %zu more such markers", self.marker_count - MOST_MARKERS_NAMED);
+    haul_report_other_markers(self.marker_count);
     tdestroy(self.visits, keep_visit);
     return found && status.kind != HAUL_LOCATION_FOLDER;
 }

@@ -39,7 +39,4 @@ bool haul_search_files(haul_file_search *search, const char *argument);
 /* Whether two names stand for one file or folder.  Standard input equals only itself. */
 bool haul_is_same_file(const char *path, const char *other);
 
-/* The name of a folder's entry, in the arena.  A folder of "" is the current one. */
-const char *haul_path_in(haul_arena *arena, const char *folder, const char *name);
-
 #endif

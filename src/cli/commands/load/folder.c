@@ -6,6 +6,7 @@
 
 #include "cli/common/plugins.h"
 #include "cli/input/file_name.h"
+#include "cli/input/folder_listing.h"
 #include "cli/input/location.h"
 #include "core/format/registry.h"
 #include "core/io/suffix.h"
