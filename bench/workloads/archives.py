@@ -42,4 +42,5 @@ def archives(bench: Bench) -> None:
         path.unlink()
 
 
-WORKLOADS = [Workload("archives", "Loading from archives", archives)]
+WORKLOADS = [Workload("archives", "pg_haul load from a zip and a tar.gz, against unpacking first",
+                      archives, [LINEITEM])]

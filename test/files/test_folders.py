@@ -3,10 +3,13 @@
 import glob
 import json
 import os
+import re
+import shlex
 
 import pytest
 
-from packing import csv, ids, make_table, plant, zip_of
+from harness import ROOT
+from packing import csv, ids, make_table, pack, plant, zip_of
 
 pytestmark = pytest.mark.any_major
 
@@ -139,3 +142,24 @@ def test_a_misplaced_connection_string_is_not_repeated(desk, argument):
 def test_a_path_without_one_value_for_each_key_is_refused(desk, name, saying):
     plant(desk, {name: csv(1)})
     assert saying in load(desk, "in", "--recursive", "--create", status=4).said
+
+
+def test_folders_fill_columns(desk):
+    values = {"New%20York": "New York", "a+b%": "a+b%", "": "", "NULL": None, "%4EULL": "NULL",
+              "__HIVE_DEFAULT_PARTITION__": None, "a%2Fb=%C3%A9.crc": "a/b=é"}
+    desk.conn.execute("CREATE TABLE t (id int, word text, year int, city text)")
+    plant(desk, {f"year=2024/old/city={name}/a.csv": csv(i) for i, name in enumerate(values)})
+    for arguments in (["in", "--recursive"], ["in/year=2024/**/*.csv"]):
+        load(desk, *arguments, "--truncate", "--fail-on-warning")
+        assert desk.rows("SELECT year, city FROM t ORDER BY id") == [
+            ("2024", value) for value in values.values()]
+
+
+def test_the_examples_of_the_manual_run(desk):
+    page = (ROOT / "docs/folders.md").read_text()
+    desk.conn.execute("CREATE TABLE events (id int, word text)")
+    plant(desk, {"lake/events/x/part-0.csv": csv(1), "orders.zip": zip_of({"a.csv": csv(2)}),
+                 "export.tar.gz": pack("tar.gz", {"export/orders_new.csv": csv(3)})}, under=".")
+    for line in re.findall("^pg_haul (.*)", page, re.MULTILINE):
+        desk.run(*shlex.split(line))
+    assert [ids(desk, name) for name in ("events", "orders", "orders_new")] == [[1, 1], [2, 3], [3]]
