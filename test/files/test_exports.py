@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from sites import FAILED, INTERRUPTED, USAGE, wait_for
+from sites import FAILED, INTERRUPTED, REFUSED, USAGE, wait_for
 
 pytestmark = pytest.mark.any_major
 
@@ -204,4 +204,4 @@ def test_a_stopped_export_leaves_nothing_that_looks_complete(desk, how):
     else:
         assert [path.name for path in (desk.folder / "out").iterdir()] == [MARK]
         assert "cut short" in desk.run("load", "out", "--recursive", "-t", "t", "--create",
-                                       status=USAGE).said
+                                       status=REFUSED).said
