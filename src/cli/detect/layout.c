@@ -4,6 +4,8 @@
 #include "cli/detect/steps.h"
 
 #include "cli/detect/title.h"
+#include "cli/input/workbook/sheet_text.h"
+#include "cli/input/workbook/workbook.h"
 #include "core/format/builtin.h"
 
 #include <inttypes.h>
@@ -82,8 +84,14 @@ adopt_header(haul_detector *detector, const haul_cell_grid *grid, size_t index)
             field < row->width
                 ? haul_arena_text(&profile->arena, row->cells[field].data, row->cells[field].length)
                 : "";
-    profile->dialect.spaced =
-        !strict && profile->options->width_count == 0 && profile->dialect.csv && is_spaced(row);
+    for (size_t field = 0; field < row->width && profile->sheet != NULL; field++)
+    {
+        char *name = (char *) profile->header_names[field];
+
+        name[haul_sheet_unescape(name, name, strlen(name))] = '\0';
+    }
+    profile->dialect.spaced = !strict && profile->options->width_count == 0 &&
+                              profile->sheet == NULL && profile->dialect.csv && is_spaced(row);
 }
 
 /*
@@ -185,6 +193,20 @@ check_splitting(const haul_detector *detector)
                    options->separator);
 }
 
+/* Lets a sheet settle its columns by its heading, and takes the sample anew if they change. */
+static void
+fit_sheet(haul_detector *detector, const haul_column_list *target, const haul_heading *heading)
+{
+    const haul_grid_row *row = &detector->sample.grid.rows[heading->row];
+    uint64_t line =
+        heading->is_header ? detector->profile->skipped_lines + row->lines_before + 1 : 0;
+
+    if (!haul_workbook_fit_columns(detector->file, line, !heading->title_guessed))
+        return;
+    haul_detector_read_start(detector);
+    haul_find_dialect(detector, target);
+}
+
 void
 haul_find_layout(haul_detector *detector, const haul_column_list *target)
 {
@@ -200,6 +222,8 @@ haul_find_layout(haul_detector *detector, const haul_column_list *target)
     heading = haul_find_heading(profile, target, &sample->grid,
                                 detector->named_format != HAUL_NAMED_TEXT ||
                                     sample->normalizer.crlf_ends > 0);
+    if (profile->sheet != NULL)
+        fit_sheet(detector, target, &heading);
     text = haul_is_copy_text(detector, heading.is_header && !heading.is_unclear);
     if (text == HAUL_DETECT)
         haul_refuse_file(

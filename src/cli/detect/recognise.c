@@ -160,7 +160,8 @@ check_options_apply(const haul_file_profile *profile)
         bool idle;
         const char *names;
     } uses[] = {
-        {!delimited && (options->width_count > 0 || options->comment != NULL),
+        {(!delimited || profile->sheet != NULL) &&
+             (options->width_count > 0 || options->comment != NULL),
          "--widths and --comment"},
         {!delimited &&
              (options->delimiter || options->quote || options->escape || options->null_count > 0),
@@ -175,7 +176,7 @@ check_options_apply(const haul_file_profile *profile)
     for (size_t i = 0; i < haul_lengthof(uses); i++)
         if (uses[i].idle)
             haul_refuse_option(profile, "", "%s do not apply to format %s", uses[i].names,
-                               profile->format->name);
+                               haul_format_label(profile));
     if (options->width_count > 0 &&
         (options->delimiter != HAUL_FIELD_BREAK || options->separator != NULL ||
          options->splits_at_spaces || options->quote != '\0' || options->escape != '\0'))

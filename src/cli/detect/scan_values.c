@@ -42,6 +42,9 @@ typedef struct value_scan
     /* The first row of NULLs, and a last row like a footer.  Both are loaded, with a note. */
     uint64_t null_row_line;
     haul_example closing;
+
+    const haul_chunk *chunk;         /* the current one */
+    haul_file_options sheet_options; /* by which a sheet's own numbers are classified */
 } value_scan;
 
 /* A value of a row of the current batch, with its line in the file. */
@@ -94,6 +97,19 @@ is_routine(const haul_field_stats *stats, haul_cell cell)
             (~stats->evidence & (HAUL_SHOWS(POINT) | HAUL_SHOWS(FRACTION))) == 0);
 }
 
+/* As haul_classify_value().  A sheet's own numbers show nothing of the marks in its text. */
+static haul_inferred_type
+classify(const value_scan *self, const haul_cell *cell, haul_cell value, unsigned *evidence)
+{
+    haul_inferred_type type;
+
+    if (!haul_is_sheet_number(self->profile, self->chunk, cell))
+        return haul_classify_value(value, self->profile->options, evidence);
+    type = haul_classify_value(value, &self->sheet_options, evidence);
+    *evidence &= ~HAUL_SHOWS(POINT);
+    return type;
+}
+
 /*
  * Classifies a value, and adds it to its field's stats. Text that may be a header or a footer does
  * not widen the type yet: it is set aside in first_text or remark.
@@ -112,7 +128,7 @@ count_cell(value_scan *self, size_t field, size_t row, haul_cell cell)
     if (value.length == 0 && !profile->options->strict &&
         (profile->quotes_everything || profile->not_from_copy || profile->options->null_count > 0))
         return;
-    type = haul_inferred_join(stats->type, haul_classify_value(value, profile->options, &evidence));
+    type = haul_inferred_join(stats->type, classify(self, &cell, value, &evidence));
     if (type == stats->type && (evidence & ~stats->evidence) == 0)
         return;
 
@@ -226,6 +242,7 @@ scan_chunk(value_scan *self, const haul_chunk *chunk)
     haul_row_walk walk = haul_row_reader_walk(self->reader, chunk);
     haul_batch *batch = self->batch;
 
+    self->chunk = chunk;
     while (walk.chunk.offset < walk.chunk.length)
     {
         haul_rows_report report;
@@ -286,6 +303,8 @@ haul_scan_values(haul_detector *detector, bool infers_types, bool tolerant)
     as_written.rules =
         haul_arena_array(&profile->arena, profile->field_count, sizeof(haul_field_rule));
     haul_detector_begin_pass(detector, &as_written, /* last_pass = */ false);
+    self.sheet_options =
+        (haul_file_options){.decimal = '.', .date_order = profile->options->date_order};
     self.reader = &detector->reader->base;
     self.batch = detector->batch;
     self.lines = self.reader->lines_before;

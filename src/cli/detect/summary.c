@@ -3,6 +3,8 @@
  */
 #include "cli/detect/steps.h"
 
+#include "cli/input/input_error.h"
+
 #include <inttypes.h>
 
 /* Appends what is unusual about the dialect, and where the header is. */
@@ -19,7 +21,7 @@ describe_dialect(const haul_file_profile *profile, haul_buffer *line)
         haul_putf(line, ", runs of spaces between fields");
     else if (options->separator != NULL)
         haul_putf(line, ", delimiter \"%s\"", options->separator);
-    else if (dialect->delimiter != '\t')
+    else if (dialect->delimiter != '\t' && profile->sheet == NULL)
         haul_putf(line, ", delimiter \"%c\"", dialect->delimiter);
     if (dialect->no_quote)
         haul_putf(line, ", no quotes");
@@ -50,9 +52,12 @@ haul_summarise(haul_detector *detector)
     haul_putf(&line, "%s", haul_format_label(profile));
     if (profile->compression != HAUL_COMPRESSION_NONE)
         haul_putf(&line, ", %s", haul_compression_name(profile->compression));
-    if (profile->unpacker != NULL)
+    if (profile->sheet != NULL)
+        haul_putf(&line, ", sheet \"%s\"",
+                  haul_excerpt_of(profile->sheet, strlen(profile->sheet)).text);
+    else if (profile->unpacker != NULL)
         haul_putf(&line, ", %s", profile->unpacker->name);
-    if (profile->textual)
+    if (profile->textual && profile->sheet == NULL)
         haul_putf(&line, ", %s%s", profile->charset.name,
                   profile->charset.mark_length > 0 ? " with a byte-order mark" : "");
     if (profile->array_path != NULL)

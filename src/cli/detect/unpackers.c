@@ -4,9 +4,11 @@
 #include "cli/detect/steps.h"
 
 #include "cli/input/archive/xz.h"
+#include "cli/input/workbook/workbook.h"
 
 /* The first that claims a file gets it. */
 static const haul_unpacker *const unpackers[] = {
+    &haul_workbook_unpacker,
     &haul_xz_unpacker,
     &haul_bzip2_unpacker,
     NULL,

@@ -39,6 +39,8 @@ haul_format_label(const haul_file_profile *profile)
 {
     if (profile->json_shape == HAUL_JSON_ARRAY)
         return "json";
+    if (profile->sheet != NULL)
+        return profile->unpacker->name;
     return profile->dialect.csv && profile->dialect.delimiter == '\t' ? "tsv"
                                                                       : profile->format->name;
 }

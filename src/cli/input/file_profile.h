@@ -109,6 +109,10 @@ typedef struct haul_file_profile
     bool backslash_null;     /* an unquoted \N is NULL, as in MySQL's CSV */
     bool escapes_newlines;   /* a backslash precedes each quoted line end, as in MySQL's CSV */
 
+    /* For a workbook, which is read as the CSV that workbook/sheet_text.h describes. */
+    const char *sheet;      /* its name; or NULL */
+    bool has_sheet_numbers; /* a number without quotes has a decimal point; also in its rejects */
+
     /* The lines above the rows, from the top. */
     uint64_t skipped_lines; /* by --skip or as Excel's "sep=" line; these are never parsed */
     uint64_t title_lines, header_lines;
@@ -134,6 +138,14 @@ typedef struct haul_file_profile
     haul_strings guesses; /* warnings about the whole file, each with its hint */
     unsigned row_guesses; /* made while the whole file was scanned for a new table */
 } haul_file_profile;
+
+/* Whether a cell of the chunk, if it is a number, is one that a sheet has stored as a number. */
+haul_inline bool
+haul_is_sheet_number(const haul_file_profile *profile, const haul_chunk *chunk,
+                     const haul_cell *cell)
+{
+    return profile->has_sheet_numbers && !haul_was_quoted(&profile->dialect, chunk, cell);
+}
 
 /* "csv", "tsv", "text", or another format's name. */
 const char *haul_format_label(const haul_file_profile *profile);

@@ -9,6 +9,7 @@
 #include "cli/input/record.h"
 #include "cli/input/split_fields.h"
 #include "cli/input/transcode.h"
+#include "cli/input/workbook/sheet_text.h"
 #include "core/format/binary.h"
 #include "core/format/builtin.h"
 
@@ -36,7 +37,10 @@ file_restore(const haul_row_reader *base, const char *row, size_t length, haul_b
         length -= 2;
     done = haul_restore_csv(&profile->dialect, profile->newline, row, length, &text) &&
            (row[length - 1] == '\n' ||
-            haul_buffer_append(&text, profile->newline, strlen(profile->newline))) &&
+            haul_buffer_append(&text, profile->newline, strlen(profile->newline)));
+    if (done && profile->sheet != NULL)
+        text.length = haul_sheet_unescape(text.data, text.data, text.length);
+    done = done &&
            (!is_split || haul_join_fields(profile->options, text.data, text.length, &joined)) &&
            haul_encode(&charset, whole->data, whole->length, out);
     haul_buffer_free(&joined);

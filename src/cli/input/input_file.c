@@ -106,7 +106,8 @@ open_location(haul_input_file *file)
 void
 haul_input_file_open(haul_input_file *file, const char *path, const haul_file_options *options)
 {
-    *file = (haul_input_file){.path = path, .spill = -1, .bytes.read = bytes_read};
+    *file =
+        (haul_input_file){.path = path, .spill = -1, .whole_copy = -1, .bytes.read = bytes_read};
     file->profile = (haul_file_profile){
         .name = strcmp(path, "-") == 0 ? "standard input" : path,
         .host = &haul_kernel_find("auto")->host,
@@ -116,6 +117,14 @@ haul_input_file_open(haul_input_file *file, const char *path, const haul_file_op
     (void) open_location(file);
 }
 
+static void
+drop_whole_copy(haul_input_file *file)
+{
+    if (file->whole_copy >= 0)
+        (void) close(file->whole_copy);
+    file->whole_copy = -1;
+}
+
 void
 haul_input_file_close(haul_input_file *file)
 {
@@ -123,6 +132,7 @@ haul_input_file_close(haul_input_file *file)
         return;
     haul_input_file_end_pass(file);
     haul_location_close(file->location);
+    drop_whole_copy(file);
     if (file->spill >= 0)
         (void) close(file->spill);
     haul_buffer_free(&file->kept);
@@ -153,6 +163,7 @@ haul_input_file_release(haul_input_file *file)
     {
         haul_location_close(file->location);
         file->location = NULL;
+        drop_whole_copy(file);
     }
 }
 

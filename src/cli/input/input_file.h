@@ -31,6 +31,8 @@ typedef struct haul_input_file
     int spill; /* the temporary file, or -1 */
     uint64_t spilled;
 
+    int whole_copy; /* a temporary file that an unpacker has copied all the bytes to; or -1 */
+
     /* The chain, from the bottom.  It has only the filters that the file needs. */
     haul_source bytes;
     haul_source *filters[5]; /* to decompress, to unpack, to decode, to rewrite, and for lines */

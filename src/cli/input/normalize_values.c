@@ -13,6 +13,7 @@
 #include "cli/input/number.h"
 #include "cli/input/split_fields.h"
 #include "cli/input/requote.h"
+#include "cli/input/workbook/sheet_cells.h"
 #include "core/value/types.h"
 #include "support/vector.h"
 
@@ -178,13 +179,14 @@ normalize_number(const column_work *work, haul_cell *cell)
     haul_cell value = haul_trimmed(*cell);
     haul_number point = haul_number_read(value, '.', NULL);
     haul_number comma = haul_number_read(value, ',', NULL);
+    bool is_sure = point.valid && haul_is_sheet_number(work->profile, work->chunk, cell);
     haul_number number;
     char mark;
     char *text;
 
     if (!point.valid && !comma.valid)
         return pass_on(work, cell, "is not a number");
-    mark = mark_for(work, value, &point, &comma);
+    mark = (char) (is_sure ? '.' : mark_for(work, value, &point, &comma));
     if (mark == '\0')
         return false;
     text = haul_arena_reserve(work->batch->arena, value.length);
@@ -194,7 +196,7 @@ normalize_number(const column_work *work, haul_cell *cell)
     if (work->rule->role == HAUL_ROLE_INTEGER && number.fraction)
     {
         /* Programs that know only floats write 12 as 12.0, but 12.000 may mean thousands. */
-        if (point.valid && comma.valid && work->profile->options->decimal == '\0')
+        if (point.valid && comma.valid && !is_sure && work->profile->options->decimal == '\0')
             return reject_cell(work, value, HAUL_EITHER_MARK, HAUL_DECIMAL_HINT);
         while (number.digits > 0 && !number.exponent && text[number.length - 1] == '0')
             number.length--;
@@ -470,6 +472,8 @@ haul_normalize_field(const haul_file_reader *reader, size_t field, const haul_ch
         return rows;
     if (profile->options->width_count > 0)
         haul_trim_padding(cells, rows, profile->options->null_count == 0);
+    if (profile->sheet != NULL)
+        rows = haul_unescape_sheet_cells(profile, field, chunk, batch, rows, report);
     if (spaced || profile->options->null_count > 0 || profile->backslash_null)
         find_nulls(&work, cells, rows, spaced);
     for (size_t row = 0; row < rows && profile->escapes_newlines; row++)

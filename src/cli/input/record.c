@@ -11,6 +11,7 @@ const haul_trait_word haul_trait_words[] = {
     {"joined-lines", offsetof(haul_file_profile, text_has_line_ends)},
     {"backslash-null", offsetof(haul_file_profile, backslash_null)},
     {"escaped-newlines", offsetof(haul_file_profile, escapes_newlines)},
+    {"sheet-numbers", offsetof(haul_file_profile, has_sheet_numbers)},
     {NULL}};
 
 /* "point?" means that the decimal point was assumed, and that no value has shown it. */
