@@ -7,13 +7,13 @@
  */
 #include "cli/input/workbook/part.h"
 
+#include "cli/input/archive/library.h"
 #include "cli/input/input_error.h"
 #include "support/digits.h"
 #include "support/utf8.h"
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <errno.h>
 #include <expat.h>
 #include <inttypes.h>
 #include <malloc.h>
@@ -30,7 +30,6 @@
 #define LARGEST_PART ((uint64_t) 16 << 30)
 #define PARSER_MEMORY ((size_t) 8 << 20)
 
-#define PACKED_BLOCK_BYTES (16 << 10)
 #define BLOCK_BYTES (64 << 10)
 
 #define REPAIR_HINT "If a spreadsheet program opens it, choose File, Save As, and .xlsx or CSV."
@@ -39,16 +38,15 @@
 
 typedef struct haul_part_stream
 {
-    haul_package package;
     const char *name;
-    struct archive *archive;
-    uint64_t offset, unpacked;
+    haul_location file;
+    haul_library library;
+    uint64_t left; /* of the member's bytes */
     XML_Parser parser;
     size_t memory; /* what the parser holds */
-    bool is_paused, is_drained;
+    bool is_paused;
     int choice_depth; /* of the mc:Choice that is being passed over for its fallback; or 0 */
     haul_error error; /* of a handler */
-    char block[PACKED_BLOCK_BYTES];
 } haul_part_stream;
 
 haul_package
@@ -60,79 +58,54 @@ haul_package_of(int descriptor, uint64_t size)
 
 /* ---- The archive ---- */
 
-static la_ssize_t
-read_packed(struct archive *archive, void *owner, const void **data)
+static ssize_t
+read_descriptor(haul_location *file, char *data, size_t size, uint64_t offset)
 {
-    haul_part_stream *stream = owner;
-    ssize_t got = pread(stream->package.descriptor, stream->block, sizeof(stream->block),
-                        (off_t) stream->offset);
-
-    if (got < 0)
-        archive_set_error(archive, errno, "%s", strerror(errno));
-    else
-        stream->offset += (uint64_t) got;
-    *data = stream->block;
-    return got;
-}
-
-static la_int64_t
-seek_packed(struct archive *archive, void *owner, la_int64_t offset, int whence)
-{
-    haul_part_stream *stream = owner;
-    uint64_t base = whence == SEEK_SET   ? 0
-                    : whence == SEEK_CUR ? stream->offset
-                                         : stream->package.size;
-
-    stream->offset = haul_min(base + (uint64_t) offset, stream->package.size);
-    return (la_int64_t) stream->offset;
+    return pread(file->descriptor, data, size, (off_t) offset);
 }
 
 static bool
 fail_archive(const haul_part_stream *stream, haul_error *error)
 {
-    const char *cause = archive_error_string(stream->archive);
-
-    return haul_fail_row(error, REPAIR_HINT, "the workbook is damaged or cut short (%.*s)",
-                         cause != NULL ? (int) strcspn(cause, "\n") : 0,
-                         cause != NULL ? cause : "");
+    *error = stream->library.error;
+    return false;
 }
 
+/* Opens the archive at the part's member. */
 static bool
-check_size(const haul_part_stream *stream, uint64_t size, haul_error *error)
+find_member(haul_part *part, const haul_package *package, haul_error *error)
 {
-    return size <= stream->package.part_limit ||
-           haul_fail(error, HAUL_ERROR_DATA,
-                     "the workbook's part %s unpacks to more than the limit of %" PRIu64 " MB",
-                     stream->name, stream->package.part_limit >> 20);
-}
-
-/* Moves the archive to the part's member. */
-static bool
-find_member(haul_part *part, haul_error *error)
-{
+    static const haul_location_routine routine = {.read_at = read_descriptor};
     haul_part_stream *stream = part->stream;
+    haul_library *library = &stream->library;
 
-    for (size_t count = 0; count < MOST_MEMBERS; count++)
+    stream->file =
+        (haul_location){&routine, {HAUL_LOCATION_FILE, package->size}, package->descriptor};
+    library->what = "workbook";
+    library->file = &stream->file;
+    if (!haul_library_open(library, archive_read_support_format_zip_seekable, NULL))
+        return fail_archive(stream, error);
+    for (size_t count = 1; haul_library_next(library); count++)
     {
-        struct archive_entry *entry;
-        int result = archive_read_next_header(stream->archive, &entry);
-        const char *path;
+        const char *path = library->name != NULL ? library->name : "";
 
-        part->is_missing = result == ARCHIVE_EOF;
-        if (part->is_missing)
-            return haul_fail_row(error, REPAIR_HINT, "the workbook lacks its part %s",
-                                 stream->name);
-        if (result < ARCHIVE_WARN)
-            return fail_archive(stream, error);
-        path = archive_entry_pathname(entry);
-        if (path == NULL || strcasecmp(path + (*path == '/'), stream->name) != 0)
+        if (count > MOST_MEMBERS)
+            return haul_fail(error, HAUL_ERROR_DATA,
+                             "the workbook has more than the limit of %d parts", MOST_MEMBERS);
+        if (strcasecmp(path + (*path == '/'), stream->name) != 0)
             continue;
-        if (archive_entry_is_encrypted(entry))
+        if (archive_entry_is_encrypted(library->entry))
             return haul_fail(error, HAUL_ERROR_DATA, "the workbook is encrypted");
-        return check_size(stream, (uint64_t) archive_entry_size(entry), error);
+        stream->left = (uint64_t) archive_entry_size(library->entry);
+        return stream->left <= package->part_limit ||
+               haul_fail(error, HAUL_ERROR_DATA,
+                         "the workbook's part %s unpacks to more than the limit of %" PRIu64 " MB",
+                         stream->name, package->part_limit >> 20);
     }
-    return haul_fail(error, HAUL_ERROR_DATA, "the workbook has more than the limit of %d parts",
-                     MOST_MEMBERS);
+    if (library->error.kind != HAUL_ERROR_NONE)
+        return fail_archive(stream, error);
+    part->is_missing = true;
+    return haul_fail_row(error, REPAIR_HINT, "the workbook lacks its part %s", stream->name);
 }
 
 /* ---- The parser's memory ---- */
@@ -286,9 +259,8 @@ haul_part_open(haul_part *part, const haul_package *package, const char *name, h
     haul_part_stream *stream = part->stream = calloc(1, sizeof(*stream));
     haul_part_stream *outer;
 
-    if (stream == NULL || (stream->archive = archive_read_new()) == NULL)
+    if (stream == NULL)
         return haul_fail_memory(error);
-    stream->package = *package;
     stream->name = name;
     outer = charge(stream);
     stream->parser = XML_ParserCreate_MM(NULL, &counted, NULL);
@@ -299,12 +271,7 @@ haul_part_open(haul_part *part, const haul_package *package, const char *name, h
     XML_SetElementHandler(stream->parser, on_start, on_end);
     XML_SetCharacterDataHandler(stream->parser, on_text);
     XML_SetStartDoctypeDeclHandler(stream->parser, on_doctype);
-
-    if (archive_read_support_format_zip_seekable(stream->archive) != ARCHIVE_OK ||
-        archive_read_set_seek_callback(stream->archive, seek_packed) != ARCHIVE_OK ||
-        archive_read_open(stream->archive, stream, NULL, read_packed, NULL) != ARCHIVE_OK)
-        return fail_archive(stream, error);
-    return find_member(part, error);
+    return find_member(part, package, error);
 }
 
 /* Says why the parser has stopped. */
@@ -330,17 +297,15 @@ static bool
 parse_block(haul_part_stream *stream, haul_error *error)
 {
     void *room = XML_GetBuffer(stream->parser, BLOCK_BYTES);
-    la_ssize_t got;
+    ssize_t got;
 
     if (room == NULL)
         return fail_parser(stream, error);
-    if ((got = archive_read_data(stream->archive, room, BLOCK_BYTES)) < 0)
+    if ((got = haul_library_read_member(&stream->library, room, BLOCK_BYTES, stream->left)) < 0)
         return fail_archive(stream, error);
-    stream->unpacked += (uint64_t) got;
-    stream->is_drained = got == 0;
-    return check_size(stream, stream->unpacked, error) &&
-           (XML_ParseBuffer(stream->parser, (int) got, stream->is_drained) != XML_STATUS_ERROR ||
-            fail_parser(stream, error));
+    stream->left -= (uint64_t) got;
+    return XML_ParseBuffer(stream->parser, (int) got, stream->left == 0) != XML_STATUS_ERROR ||
+           fail_parser(stream, error);
 }
 
 bool
@@ -358,7 +323,7 @@ haul_part_step(haul_part *part, haul_error *error)
     else
         done = parse_block(stream, error);
     (void) charge(outer);
-    part->ended = done && stream->is_drained && !stream->is_paused;
+    part->ended = done && stream->left == 0 && !stream->is_paused;
     return done;
 }
 
@@ -383,7 +348,7 @@ haul_part_close(haul_part *part)
     outer = charge(part->stream);
     XML_ParserFree(part->stream->parser);
     (void) charge(outer);
-    (void) archive_read_free(part->stream->archive);
+    haul_library_close(&part->stream->library);
     free(part->stream);
     part->stream = NULL;
 }
