@@ -25,7 +25,7 @@
 /* A time of more days than this is taken for a moment whose date the format hides. */
 #define MOST_DAYS_OF_A_TIME 366
 
-#define MILLIS_PER_DAY (HAUL_MICROS_PER_DAY / 1000)
+#define MILLIS_PER_DAY (HAUL_SECONDS_PER_DAY * INT64_C(1000))
 
 /* ---- Formats ---- */
 

@@ -24,13 +24,13 @@ typedef struct haul_shared_strings haul_shared_strings;
 haul_shared_strings *haul_shared_strings_open(const haul_package *package, const char *name);
 
 /* Gives a string, which is valid until the next call. */
-bool haul_shared_string(haul_shared_strings *strings, uint32_t index, haul_cell *value,
+bool haul_shared_string(haul_shared_strings *self, uint32_t index, haul_cell *value,
                         haul_error *error);
 
 /* Reads on to the part's end, where its checksum vouches for the strings that were given. */
-bool haul_shared_strings_verify(haul_shared_strings *strings, haul_error *error);
+bool haul_shared_strings_verify(haul_shared_strings *self, haul_error *error);
 
 /* Frees the strings, which may be NULL. */
-void haul_shared_strings_close(haul_shared_strings *strings);
+void haul_shared_strings_close(haul_shared_strings *self);
 
 #endif
