@@ -10,6 +10,9 @@
 #include "core/io/suffix.h"
 
 #include <stdlib.h>
+#include <strings.h>
+
+#define MOST_SHEETS 1000
 
 /* The most memory that the lists of relationships, sheets and formats may take. */
 #define MOST_LISTED ((size_t) 16 << 20)
@@ -160,6 +163,24 @@ related_part(const book_reader *self, const char *kind)
 
 /* ---- The main part ---- */
 
+/* Fails unless there is room for a sheet and its part is its own, so that none is read many times.
+ */
+static bool
+is_new_sheet(book_reader *self, const char *part)
+{
+    const haul_sheet_entry *sheets = (const haul_sheet_entry *) self->sheets.data;
+    size_t count = COUNT_OF(self->sheets, haul_sheet_entry), i = 0;
+
+    while (i < count && strcasecmp(sheets[i].part, part) != 0)
+        i++;
+    if (i < count)
+        haul_part_fail(&self->part, "two sheets of the workbook have the same part");
+    else if (count == MOST_SHEETS)
+        haul_part_fail(&self->part, "the workbook has more than the limit of %d sheets",
+                       MOST_SHEETS);
+    return i == count && count < MOST_SHEETS;
+}
+
 static void
 add_sheet(book_reader *self, const char **attributes)
 {
@@ -177,6 +198,8 @@ add_sheet(book_reader *self, const char **attributes)
         haul_part_fail(&self->part, "the workbook lacks the part for sheet \"%s\"",
                        haul_excerpt_of(name.data, strlen(name.data)).text);
     if (found == NULL || strcmp(found->kind, "worksheet") != 0)
+        return;
+    if (!is_new_sheet(self, found->part))
         return;
     name.length = strlen(name.data);
     haul_decode_xstring(&name, 0);

@@ -27,7 +27,7 @@
 #define MOST_DEPTH 64
 #define MOST_EXPANSION 200
 #define ALWAYS_UNPACKED ((uint64_t) 64 << 20)
-#define LARGEST_PART ((uint64_t) 16 << 30)
+#define MOST_UNPACKED ((uint64_t) 16 << 30)
 #define PARSER_MEMORY ((size_t) 8 << 20)
 
 #define BLOCK_BYTES (64 << 10)
@@ -52,8 +52,9 @@ typedef struct haul_part_stream
 haul_package
 haul_package_of(int descriptor, uint64_t size)
 {
-    return (haul_package){descriptor, size,
-                          haul_min(LARGEST_PART, haul_max(ALWAYS_UNPACKED, size * MOST_EXPANSION))};
+    return (haul_package){
+        descriptor, size,
+        haul_min(MOST_UNPACKED, haul_max(ALWAYS_UNPACKED, size * MOST_EXPANSION))};
 }
 
 /* ---- The archive ---- */
@@ -78,6 +79,7 @@ find_member(haul_part *part, const haul_package *package, haul_error *error)
     static const haul_location_routine routine = {.read_at = read_descriptor};
     haul_part_stream *stream = part->stream;
     haul_library *library = &stream->library;
+    uint64_t room = package->limit;
 
     stream->file =
         (haul_location){&routine, {HAUL_LOCATION_FILE, package->size}, package->descriptor};
@@ -88,19 +90,21 @@ find_member(haul_part *part, const haul_package *package, haul_error *error)
     for (size_t count = 1; haul_library_next(library); count++)
     {
         const char *path = library->name != NULL ? library->name : "";
+        uint64_t size = (uint64_t) archive_entry_size(library->entry);
 
         if (count > MOST_MEMBERS)
             return haul_fail(error, HAUL_ERROR_DATA,
                              "the workbook has more than the limit of %d parts", MOST_MEMBERS);
+        if (size > room)
+            return haul_fail(error, HAUL_ERROR_DATA,
+                             "the workbook unpacks to more than the limit of %" PRIu64 " MB",
+                             package->limit >> 20);
+        room -= size;
         if (strcasecmp(path + (*path == '/'), stream->name) != 0)
             continue;
-        if (archive_entry_is_encrypted(library->entry))
-            return haul_fail(error, HAUL_ERROR_DATA, "the workbook is encrypted");
-        stream->left = (uint64_t) archive_entry_size(library->entry);
-        return stream->left <= package->part_limit ||
-               haul_fail(error, HAUL_ERROR_DATA,
-                         "the workbook's part %s unpacks to more than the limit of %" PRIu64 " MB",
-                         stream->name, package->part_limit >> 20);
+        stream->left = size;
+        return !archive_entry_is_encrypted(library->entry) ||
+               haul_fail(error, HAUL_ERROR_DATA, "the workbook is encrypted");
     }
     if (library->error.kind != HAUL_ERROR_NONE)
         return fail_archive(stream, error);

@@ -16,7 +16,7 @@ typedef struct haul_package
 {
     int descriptor;
     uint64_t size;
-    uint64_t part_limit; /* the most bytes that one part may unpack to */
+    uint64_t limit; /* the most bytes that it may unpack to */
 } haul_package;
 
 /* Describes the archive in a file of that size, with the usual limit. */

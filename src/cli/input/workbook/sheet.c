@@ -239,6 +239,8 @@ put_shared(sheet_reader *self, haul_cell stored)
 
     if (!haul_read_index(stored.data, stored.length, &index))
         fail_cell(self, "does not name a shared string");
+    else if (self->sheet.skips_strings)
+        put_text(self, stored, /* is_formula = */ false);
     else if (haul_shared_string(self->strings, index, &text, &error))
         put_text(self, text, /* is_formula = */ false);
     else
@@ -411,7 +413,7 @@ end_element(haul_part *part, const char *name)
 static bool
 advance(sheet_reader *self, haul_error *error)
 {
-    uint64_t limit = TEXT_PER_PART_BYTE * self->sheet.package.part_limit;
+    uint64_t limit = TEXT_PER_PART_BYTE * self->sheet.package.limit;
 
     self->ready.length = self->given = 0;
     if (self->line_is_waiting)

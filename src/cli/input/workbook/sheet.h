@@ -28,6 +28,7 @@ typedef struct haul_sheet
     uint32_t first_row;
 
     bool keeps_blank_rows; /* also those at the end, if the sheet stores them */
+    bool skips_strings;    /* a shared string is not looked up, and its number stands for it */
 } haul_sheet;
 
 /*

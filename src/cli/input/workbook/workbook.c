@@ -101,7 +101,7 @@ copy_whole(haul_input_file *file, haul_source *packed)
         if (result != HAUL_READ_DATA)
             continue;
         haul_write_all(file->whole_copy, block, got, "a temporary copy of the workbook");
-        if ((copied += got) > haul_package_of(-1, file->position).part_limit)
+        if ((copied += got) > haul_package_of(-1, file->position).limit)
             haul_input_throw(file->profile.name, HAUL_ERROR_DATA, 0, "",
                              "the workbook decompresses to more than the limit for its size");
     }
@@ -160,6 +160,7 @@ filled_sheets(const haul_input_file *file, const workbook *self, bool hidden, ha
     haul_sheet sheet = self->sheet;
     haul_strings names = {0};
 
+    sheet.skips_strings = true;
     for (size_t i = 0; i < self->book.sheet_count; i++)
     {
         sheet.entry = &self->book.sheets[i];
@@ -322,7 +323,7 @@ haul_workbook_fit_columns(haul_input_file *file, uint64_t header_line, bool titl
     /* Without a header a column is known by its place, and may be empty until the last row. */
     if (header_line == 0)
     {
-        sheet->first_row = (uint32_t) file->profile.skipped_lines;
+        sheet->first_row = (uint32_t) haul_min(file->profile.skipped_lines + 1, UINT32_MAX);
         return set_columns(sheet, (haul_column_span){0, measure(file, sheet, UINT64_MAX).end});
     }
     sheet->first_row = (uint32_t) header_line;
