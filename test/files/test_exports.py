@@ -5,12 +5,14 @@ import gzip
 import io
 import json
 import resource
+import shlex
 import signal
 import subprocess
 from urllib.parse import unquote
 
 import pytest
 
+from harness import ROOT
 from sites import FAILED, INTERRUPTED, REFUSED, USAGE, wait_for
 
 pytestmark = pytest.mark.any_major
@@ -70,11 +72,13 @@ def test_parts_are_full_and_are_together_what_copy_writes(either):
     assert (summary["rows"], summary["bytes"]) == (600, sum(map(len, parts.values())))
     assert all(part.startswith(b"i,k,s\n") and len(part) <= 2048 for part in parts.values())
     assert all(len(part) > 1900 for part in list(parts.values())[:-1])
-    assert b"".join(part[6:] for part in parts.values()) == copy_out(either, "TABLE t", "FORMAT csv")
+    assert b"".join(part[6:] for part in parts.values()) == \
+        copy_out(either, "TABLE t", "FORMAT csv")
 
 
 def test_parts_larger_than_a_chunk_lose_no_row_over_several_connections(either):
-    either.conn.execute("CREATE TABLE t AS SELECT i, repeat('x', 900) s FROM generate_series(1, 10000) i")
+    either.conn.execute("""CREATE TABLE t AS SELECT i, repeat('x', 900) s
+                             FROM generate_series(1, 10000) i""")
     assert dump(either, "-t", "t", "--split-size", "4MB", "-j", "2")["connections"] == 2
     parts = files(either).values()
     assert len(parts) == 3 and max(map(len, parts)) <= 4 << 20
@@ -127,8 +131,8 @@ def test_several_connections_give_one_file_for_each_partition(either, name):
 
 
 def test_a_query_keeps_its_order_in_the_parts_of_each_partition(desk):
-    dump(desk, "--query", "SELECT i % 2 = 0 AS even, i FROM generate_series(1, 2000) i ORDER BY i DESC",
-         "--partition-by", "even", "--split-size", "1kB")
+    dump(desk, "--query", "SELECT i % 2 = 0 AS even, i FROM generate_series(1, 2000) i "
+         "ORDER BY i DESC", "--partition-by", "even", "--split-size", "1kB")
     parts = files(desk)
     assert "even=true/part-00003.csv" in parts
     assert [int(row[0]) for part in parts.values() for row in csv_rows(part)[1:]] == \
@@ -148,8 +152,16 @@ def test_duckdb_reads_our_partitions(desk, peer, name):
     dump(desk, "-t", "t", "--partition-by", "b,k", "--format", name)
     assert peer("result = duck.execute(sql).fetchall()", sql=f"""
         SELECT i, k, b FROM read_{name}('{desk.folder}/out/**/*.{name}', hive_partitioning = true,
-                                        hive_types = {{'b': 'BOOLEAN', 'k': 'VARCHAR'}}) ORDER BY i""") \
-        == desk.site.rows()
+                                        hive_types = {{'b': 'BOOLEAN', 'k': 'VARCHAR'}})
+         ORDER BY i""") == desk.site.rows()
+
+
+def test_the_manuals_examples_run(desk, arrow_helper):
+    desk.conn.execute("CREATE TABLE orders AS SELECT true AS paid, 1.5 AS price")
+    for line in (ROOT / "docs/exports.md").read_text().splitlines():
+        if line.startswith("    pg_haul dump -d shop "):
+            desk.run("dump", *shlex.split(line)[4:])
+    assert desk.site.files() == ["lake", "orders.csv", "parts"]
 
 
 # ---- Refusals and failures ----

@@ -11,7 +11,8 @@ pytestmark = [pytest.mark.any_major, pytest.mark.usefixtures("arrow_helper")]
 
 NUMBERS = """
     CREATE TABLE t (small numeric, wide numeric, huge numeric, beyond numeric, nan numeric,
-                    bounded numeric(5, 1), bounded_nan numeric(5, 1), nulls numeric, list numeric[]);
+                    bounded numeric(5, 1), bounded_nan numeric(5, 1), nulls numeric,
+                    list numeric[]);
     INSERT INTO t VALUES (-123.5, 1e30, 1e70, 1e76, 'NaN', 1, 'NaN', NULL, '{1.25,NULL}'),
                          (0.125, 1e-7, 1e-5, 1, 1, 2, 1, NULL, '{-300}')"""
 

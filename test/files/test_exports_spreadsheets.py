@@ -69,7 +69,8 @@ def test_a_decimal_comma_suits_other_delimiters(desk, options, line):
 
 
 @pytest.mark.parametrize("options, words", [
-    ("--encoding nope", "unknown --encoding"), ("--encoding LATIN1//TRANSLIT", "unknown --encoding"),
+    ("--encoding nope", "unknown --encoding"),
+    ("--encoding LATIN1//TRANSLIT", "unknown --encoding"),
     ("--encoding LATIN1 --bom", "--bom applies to UTF-8"), ("--decimal x", "--decimal takes"),
     ("--format jsonl --bom", "applies to csv"), ("--format binary --decimal ,", "applies to csv"),
     ("--find-precision", "applies to parquet")])

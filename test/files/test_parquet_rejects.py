@@ -64,6 +64,7 @@ def test_many_misfits_among_rows_that_the_server_refuses(either, options):
     either.run("load", "t.parquet", "-t", "t", "--rejects", "bad.csv", *options, status=REJECTS)
     misfits = {i for i in range(1, 5001) if i % 97 == 1 or i > 4950}
     bad = misfits | set(range(1000, 5001, 1000))
-    assert sorted((int(row["i"]), int(row["v"])) for row in read_csv(either.folder / "bad.csv")) == \
+    saved = read_csv(either.folder / "bad.csv")
+    assert sorted((int(row["i"]), int(row["v"])) for row in saved) == \
         [(i, i + 70000 * (i in misfits)) for i in sorted(bad)]
     assert either.site.rows() == [(i, i) for i in range(1, 5001) if i not in bad]

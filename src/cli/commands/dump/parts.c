@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 /* What a part keeps free: for a byte-order mark, a trailer, and what disambiguate.c may add. */
-#define SPARE_BYTES 32
+#define SPARE_BYTES 80
 
 /* Creates the next file of the current subfolder, unless the target has one file already. */
 static haul_atomic_file *

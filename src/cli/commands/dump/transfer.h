@@ -1,5 +1,5 @@
 /*
- * transfer.h: moves a dump's rows from its connections to its file.
+ * transfer.h: moves a dump's rows from its connections to its files.
  *
  *     export.c ---> transfer.c ---> encoder.c ---> parts.c ---> file_writer.c ---> the file
  *     (a COPY on    (cuts chunks)   (helpers, if   (chooses     (disambiguate.c,
@@ -8,9 +8,9 @@
  *
  * command.c reads the options, and calls the steps in their order.  The main thread reads all the
  * connections and writes the file; helper threads only encode and compress, and chunks keep their
- * order.  The format's writer supplies what comes before and after the rows, once for all
- * connections.  The chief hazard is a failed dump that passes for a whole one: a file appears only
- * when it is complete (atomic_file.h), and compressed output reads as truncated until then.
+ * order.  The format's writer supplies what comes before and after the rows, once for each
+ * file.  The chief hazard is a failed dump that passes for a whole one: a file appears only when it
+ * is complete (atomic_file.h), and compressed output reads as truncated until then.
  *
  * --partition-by has the server sort the rows (partition.h), and sorted_rows.c then reads the
  * connections.  For a dump of many tables, tables.c takes these steps once for each table, on one
