@@ -1,4 +1,4 @@
-"""Archives are folders, and xz and bzip2 are compressions.  docs/folders.md is the specification."""
+"""Archives are folders, and xz and bzip2 are compressions, as docs/folders.md says."""
 
 import io
 import json
@@ -316,6 +316,14 @@ def test_archives_nest_three_deep(desk):
     content = zip_of({"b.tar.gz": pack("tar.gz", {"c.zip": zip_of({"d.csv": csv(1)})})})
     assert desk.sniff(content, name="a.zip")["file"].endswith("a.zip/b.tar.gz/c.zip/d.csv")
     refuse_under_caps(desk, zip_of({"a.zip": content}), "in.zip", "nested more than 3 deep")
+
+
+def test_a_zip_with_a_vast_directory_is_refused_before_that_is_read(desk):
+    content = zip_of({"a.csv": b""})
+    start = content.index(b"PK\1\2")
+    directory = content[start:-22] * 700000
+    end = content[-22:-10] + struct.pack("<I", len(directory)) + content[-6:]
+    refuse_under_caps(desk, content[:start] + directory + end, "in.zip", "more than 32 MB")
 
 
 def test_an_archive_of_too_many_members_is_refused(desk):

@@ -34,7 +34,7 @@ haul_file_archive *haul_file_archive_open(haul_location *file, const char *name,
                                           haul_byte_spool *spool);
 
 /* Frees an archive, which may be NULL.  The type suits haul_resource_remember(). */
-void haul_file_archive_close(void *archive);
+void haul_file_archive_close(void *self);
 
 /*
  * Opens a member as a file, or throws.  Its read_at() does not throw, is fastest in order, and

@@ -42,7 +42,7 @@ bool haul_library_open(haul_library *library, int (*format)(struct archive *),
                        int (*filter)(struct archive *));
 
 /* Frees the reader, if there is one.  The type suits haul_resource_remember(). */
-void haul_library_close(void *library);
+void haul_library_close(void *self);
 
 /* Reads the next entry's header.  Returns false after the last entry, and on failure. */
 bool haul_library_next(haul_library *library);

@@ -112,20 +112,22 @@ haul_is_tar(haul_location *file, const char *name)
         memcpy(header + length, input->library.block, step);
         length += step;
     }
+    if (input->library.error.kind == HAUL_ERROR_IO)
+        haul_input_throw_error(name, 0, &input->library.error);
     close_input(input);
     if (length == HEADER_BYTES && is_header(header))
         return true;
+    if (!haul_has_archive_suffix(name, strlen(name)))
+        return false;
+    if (length == HEADER_BYTES && memcmp(header, (char[HEADER_BYTES]){0}, HEADER_BYTES) == 0)
+        return true; /* it has no member */
 
-    /*
-     * Any other file is read as data.  The remains of an archive then fail by their NUL bytes,
-     * unless they are too short to have one.
-     */
-    if (haul_has_archive_suffix(name, strlen(name)) && length <= NAME_BYTES &&
-        memchr(header, '\n', length) == NULL)
+    /* Text is loaded whatever its name.  The remains of an archive have a NUL, or are very short. */
+    if (memchr(header, '\0', length) != NULL ||
+        (length <= NAME_BYTES && memchr(header, '\n', length) == NULL))
         haul_input_throw(name, HAUL_ERROR_DATA, 0, "",
-                         "the archive is damaged or cut short: it has no whole header");
-    return length == HEADER_BYTES && haul_has_archive_suffix(name, strlen(name)) &&
-           memchr(header, '\0', length) != NULL;
+                         "the archive is damaged or cut short: it starts as no zip or tar does");
+    return false;
 }
 
 /* Notes where a member's data is, and moves on past it. */

@@ -6,7 +6,10 @@
 
 #include "cli/input/archive/listing.h"
 
-/* Whether a file starts with a tar's header, under any compression.  Throws if it is unreadable. */
+/*
+ * Whether a file starts with a tar's header, under any compression.  Throws if it is unreadable, or
+ * is named as an archive and is neither a tar nor text.
+ */
 bool haul_is_tar(haul_location *file, const char *name);
 
 /* Adds the members to the listing, or throws.  A compressed tar is read whole, and spooled. */

@@ -18,7 +18,10 @@
 /* Small members are spooled one at a time until about this many headers have been read for that. */
 #define MOST_HEADERS_FOR_SINGLES 256
 
-/* The record that ends a zip, and the locator of zip64's larger one, which comes just before it. */
+/* libarchive keeps the whole directory in memory, at up to four times this size. */
+#define MOST_DIRECTORY_MB 32
+
+/* The record that ends a zip.  Zip64 puts a larger one before it, and then a locator of that. */
 #define END_SIGNATURE "PK\5\6"
 #define END_BYTES 22
 #define END_COUNT_AT 10
@@ -26,7 +29,17 @@
 #define END_DIRECTORY_OFFSET_AT 16
 #define LOCATOR_SIGNATURE "PK\6\7"
 #define LOCATOR_BYTES 20
+#define END64_BYTES 56
+#define END64_COUNT_AT 32
+#define END64_DIRECTORY_SIZE_AT 40
+#define END64_DIRECTORY_OFFSET_AT 48
 #define SIGNATURE_BYTES 4
+
+/* What the end of a zip says of its directory. */
+typedef struct directory
+{
+    uint64_t count, size, offset;
+} directory;
 
 bool
 haul_is_zip(haul_location *file, const char *name)
@@ -78,12 +91,11 @@ open_library(haul_library *library)
 }
 
 /*
- * Reads the number of members, which is UINT16_MAX if the end record has no room for it.  Fails
- * unless that record is the archive's own.  libarchive would also take that of a zip which is a
- * member of a cut one, or which has been appended to another.
+ * Reads the record at the end, and fails unless that is the archive's own.  libarchive would also
+ * take that of a zip which is a member of a cut one, or which has been appended to another.
  */
 static bool
-read_end(haul_library *library, size_t *count)
+read_end(haul_library *library, directory *found)
 {
     uint64_t size = library->file->status.size;
     uint64_t start = library->position = size - haul_min(size, sizeof(library->block));
@@ -91,21 +103,21 @@ read_end(haul_library *library, size_t *count)
     for (ssize_t at = haul_library_fill(library) - END_BYTES; at >= 0; at--)
     {
         const char *end = library->block + at;
-        uint64_t offset, length;
 
         if (memcmp(end, END_SIGNATURE, SIGNATURE_BYTES) != 0)
             continue;
-        *count = haul_read32(end + END_COUNT_AT) & UINT16_MAX;
-        offset = haul_read32(end + END_DIRECTORY_OFFSET_AT);
-        length = haul_read32(end + END_DIRECTORY_SIZE_AT);
-        if (at >= LOCATOR_BYTES &&
+        *found = (directory){haul_read32(end + END_COUNT_AT) & UINT16_MAX,
+                             haul_read32(end + END_DIRECTORY_SIZE_AT),
+                             haul_read32(end + END_DIRECTORY_OFFSET_AT)};
+        if (at >= END64_BYTES + LOCATOR_BYTES &&
             memcmp(end - LOCATOR_BYTES, LOCATOR_SIGNATURE, SIGNATURE_BYTES) == 0)
         {
-            /* zip64's record has 56 bytes, and the locator has its offset. */
-            offset = haul_read64(end - LOCATOR_BYTES + 8);
-            length = 56 + LOCATOR_BYTES;
+            end -= END64_BYTES + LOCATOR_BYTES;
+            *found = (directory){haul_read64(end + END64_COUNT_AT),
+                                 haul_read64(end + END64_DIRECTORY_SIZE_AT),
+                                 haul_read64(end + END64_DIRECTORY_OFFSET_AT)};
         }
-        return offset + length == start + (uint64_t) at ||
+        return found->offset + found->size == start + (uint64_t) (end - library->block) ||
                haul_library_fail(library, "its directory is not where it should be");
     }
     return haul_library_fail(library, "it has no directory at its end");
@@ -115,15 +127,18 @@ void
 haul_zip_list(haul_file_archive *archive, haul_location *file)
 {
     haul_library *library = create_library(file);
-    size_t count = 0;
+    directory found = {0};
 
     library->what = "zip archive";
-    if (read_end(library, &count) && file->status.size > END_BYTES && open_library(library))
+    if (read_end(library, &found) && found.size > (uint64_t) MOST_DIRECTORY_MB << 20)
+        haul_fail(&library->error, HAUL_ERROR_DATA, "the zip's directory has more than %d MB",
+                  MOST_DIRECTORY_MB);
+    if (library->error.kind == HAUL_ERROR_NONE && found.size > 0 && open_library(library))
         while (haul_library_next(library))
             haul_listing_add(archive, library, "CP437")->place = HAUL_MEMBER_PACKED;
 
-    /* Of entries that have the same data, libarchive gives only one. */
-    if (count != UINT16_MAX && count != (archive->header_count & UINT16_MAX))
+    /* Of entries that have the same data, libarchive gives only one.  A count may overflow. */
+    if (found.count != UINT16_MAX && (uint16_t) found.count != (uint16_t) archive->header_count)
         haul_library_fail(library, "its directory does not match its members");
     finish_library(library, archive->name);
 }
