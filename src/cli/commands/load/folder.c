@@ -5,9 +5,11 @@
 #include "cli/commands/load/folder.h"
 
 #include "cli/common/plugins.h"
+#include "cli/common/table_file_name.h"
 #include "cli/input/file_name.h"
 #include "cli/input/folder_listing.h"
 #include "cli/input/location.h"
+#include "cli/input/workbook/workbook.h"
 #include "core/format/registry.h"
 #include "core/io/suffix.h"
 
@@ -25,7 +27,8 @@ stem_length(haul_arena *arena, const char *name)
 {
     size_t length = haul_uncompressed_length(name, haul_unarchived_length(name, strlen(name)));
     const char *dot = memrchr(name, '.', length);
-    bool is_data = haul_format_of_name(haul_arena_text(arena, name, length)) != NULL;
+    const char *plain = haul_arena_text(arena, name, length);
+    bool is_data = haul_format_of_name(plain) != NULL || haul_has_workbook_suffix(plain);
 
     for (size_t i = 0; i < haul_lengthof(other_data_suffixes); i++)
         is_data |= haul_has_suffix(name, length, other_data_suffixes[i]);
@@ -66,10 +69,51 @@ read_entry(haul_arena *arena, const haul_load_options *options, const char *path
 }
 
 static void
+add_entry(haul_table_folder *folder, haul_folder_entry entry)
+{
+    folder->entries = haul_resize(folder->entries, folder->count + 1, sizeof(entry));
+    folder->entries[folder->count++] = entry;
+}
+
+/* Adds an entry, or one for each sheet if it is a workbook that has several or is the argument. */
+static void
+add_entry_or_sheets(haul_table_folder *folder, const haul_load_options *options,
+                    haul_folder_entry entry)
+{
+    bool is_file = entry.files.count == 1 && strcmp(entry.files.items[0], entry.path) == 0;
+    haul_strings sheets = is_file && options->file_options.sheet == NULL
+                              ? haul_workbook_sheets(&folder->arena, entry.path)
+                              : (haul_strings){0};
+
+    folder->file_count += entry.files.count;
+    if (sheets.count == 0 || (sheets.count == 1 && strcmp(entry.path, options->folder) != 0))
+    {
+        entry.sheet = sheets.count == 1 ? sheets.items[0] : NULL;
+        add_entry(folder, entry);
+        return;
+    }
+    folder->file_count += sheets.count - 1;
+    for (size_t i = 0; i < sheets.count; i++)
+    {
+        haul_folder_entry part = entry;
+        char *stem = haul_table_file_stem(NULL, sheets.items[i]);
+
+        part.sheet = sheets.items[i];
+        part.path = haul_arena_format(&folder->arena, "%s [%s]", entry.path, part.sheet);
+        part.stem = haul_arena_format(&folder->arena, "%s", stem != NULL ? stem : "");
+        free(stem);
+        add_entry(folder, part);
+    }
+}
+
+static void
 release_folder(void *resource)
 {
-    haul_arena_free(&((haul_table_folder *) resource)->arena);
-    free(resource);
+    haul_table_folder *folder = resource;
+
+    haul_arena_free(&folder->arena);
+    free(folder->entries);
+    free(folder);
 }
 
 haul_table_folder *
@@ -80,13 +124,8 @@ haul_table_folder_read(const haul_load_options *options)
 
     haul_resource_remember(folder, release_folder);
     paths = search_for(HAUL_SEARCH_TABLES, &folder->arena, options, options->folder).paths;
-    folder->entries = haul_arena_array(&folder->arena, paths.count, sizeof(*folder->entries));
-    for (; folder->count < paths.count; folder->count++)
-    {
-        folder->entries[folder->count] =
-            read_entry(&folder->arena, options, paths.items[folder->count]);
-        folder->file_count += folder->entries[folder->count].files.count;
-    }
+    for (size_t i = 0; i < paths.count; i++)
+        add_entry_or_sheets(folder, options, read_entry(&folder->arena, options, paths.items[i]));
     if (folder->count == 0)
         haul_throw(HAUL_EXIT_REFUSED, "\"%s\" has no file to load", options->folder);
     return folder;

@@ -6,14 +6,15 @@
 
 #include "cli/commands/load/options.h"
 
-/* A file, a subfolder or an archive. */
+/* A file, a subfolder, an archive, or a sheet of a workbook. */
 typedef struct haul_folder_entry
 {
     const char *path;
     const char *stem;   /* its name without suffixes; see table_file_name.h */
     haul_strings files; /* the file itself, or those of the subfolder */
     const haul_file_place *places;
-    uint64_t bytes; /* of the files, as they are stored */
+    const char *sheet; /* or NULL */
+    uint64_t bytes;    /* of the files, as they are stored */
 
     /* haul_table_folder_name_rejects() sets these. */
     const char *rejects;        /* the path of its file of rejects */
@@ -28,7 +29,7 @@ typedef struct haul_table_folder
 {
     haul_folder_entry *entries;
     size_t count, file_count;
-    haul_arena arena; /* for all of the above */
+    haul_arena arena; /* for what the entries point to */
 } haul_table_folder;
 
 /*

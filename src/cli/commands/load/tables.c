@@ -84,6 +84,8 @@ options_for(const folder_load *load, const member *table)
     options.table = table->entry->table;
     options.files = table->entry->files;
     options.places = table->entry->places;
+    if (table->entry->sheet != NULL)
+        options.file_options.sheet = table->entry->sheet;
     options.jobs = 1;
     options.min_rows = options.min_files = 0;
 

@@ -122,7 +122,8 @@ haul_is_tar(haul_location *file, const char *name)
     if (length == HEADER_BYTES && memcmp(header, (char[HEADER_BYTES]){0}, HEADER_BYTES) == 0)
         return true; /* it has no member */
 
-    /* Text is loaded whatever its name.  The remains of an archive have a NUL, or are very short. */
+    /* Text is loaded whatever its name.  The remains of an archive have a NUL, or are very short.
+     */
     if (memchr(header, '\0', length) != NULL ||
         (length <= NAME_BYTES && memchr(header, '\n', length) == NULL))
         haul_input_throw(name, HAUL_ERROR_DATA, 0, "",
