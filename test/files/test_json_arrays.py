@@ -62,6 +62,7 @@ def test_a_bare_cr_among_line_feeds_is_named(table):
     ('[\n{"id":1},\n{"id":2},', ["line 3", "ends inside"]),
     ('[\n{"id":1},\n{"id":\n2', ["line 3", "ends inside"]),
     ('[\n{"id":1}\n{"id":2}]', ["line 3", 'expected ","']),
+    ('// export\n[{"id":1}]', ["precedes the array"]),
     ('[\n{"id":1},\n\n]', ["line 4", "comma"]),
     ('[{"id":1}]\n[{"id":2}]', ["line 2", "follows the end"]),
     ('[{"id":1},\n{"id":2,\n"name":"Bob\n}]', ["line 3", "inside a string"]),

@@ -69,6 +69,14 @@ is_array(const json_clues *clues)
            (after_empty != NULL && *after_empty == '\0' && clues->is_whole);
 }
 
+/* Whether an array of objects starts on the second line, below something else. */
+static bool
+has_preface(const char *text)
+{
+    return text[0] != '\0' && strchr("`/#", text[0]) != NULL &&
+           after_tokens(text + strcspn(text, "\r\n"), "[{\"") != NULL;
+}
+
 /* Whether the lines that start the text are objects, and end in a bare CR. */
 static bool
 has_cr_ends(const char *text)
@@ -121,9 +129,9 @@ judge_object(haul_file_profile *profile, const json_clues *clues)
     if (is_spread)
         haul_refuse_file(profile, 0, hint, "this is a JSON object of several lines, not an array");
     if (wraps && !clues->whole_lines && rest[strspn(rest, JSON_SPACE)] == '\0')
-        haul_warning("%s: the file is one JSON object, and is taken for one row\n"
-                     "hint: %s For one row, pass --format jsonl.",
-                     profile->name, hint);
+        haul_notice("%s: the file is one JSON object, and is taken for one row\n"
+                    "hint: %s",
+                    profile->name, hint);
 }
 
 /* Takes --format-option array out of the profile's options, and returns its value or NULL. */
@@ -200,6 +208,9 @@ haul_find_json_shape(haul_detector *detector, const char *path, const char *name
     }
     else if (after_tokens(clues.text, "{\"") != NULL && !clues.says_lines)
         judge_object(profile, &clues);
+    else if ((clues.says_json || clues.named_json) && has_preface(clues.text))
+        haul_refuse_file(profile, 0, "JSON has no comments or Markdown fences. Remove that line.",
+                         "a line that is not JSON precedes the array");
     haul_resource_forget(clues.text);
     free(clues.text);
 

@@ -166,8 +166,9 @@ check_options_apply(const haul_file_profile *profile)
         {!delimited &&
              (options->delimiter || options->quote || options->escape || options->null_count > 0),
          "--delimiter, --quote, --escape and --null"},
-        {!delimited && (options->header == HAUL_YES || options->skip_blank != HAUL_DETECT ||
-                        options->pad_short_rows || options->decimal == ','),
+        {!delimited &&
+             (options->header == HAUL_YES || options->skip_blank != HAUL_DETECT ||
+              (options->pad_short_rows && !profile->has_named_rows) || options->decimal == ','),
          "--header, --blank-rows, --pad-short-rows and --decimal"},
         {!textual && (options->skip.lines + options->footer.lines > 0 || options->strip_nul ||
                       options->encoding != NULL || options->date_order != HAUL_ORDER_UNKNOWN),

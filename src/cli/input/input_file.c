@@ -74,7 +74,7 @@ bytes_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
     {
         if ((errno != EINTR && errno != EAGAIN) || (wait && haul_failure_is_pending()))
         {
-            *error = (haul_error){HAUL_ERROR_IO, errno, "could not read the file"};
+            haul_fail_with_cause(error, "could not read the file");
             return HAUL_READ_FAILED;
         }
         if (!wait && !file->is_file)
@@ -97,8 +97,8 @@ static const haul_location *
 open_location(haul_input_file *file)
 {
     if ((file->location = haul_location_open(file->path)) == NULL)
-        haul_input_throw(file->profile.name, HAUL_ERROR_IO, 0, "", "could not %s the file: %m",
-                         strcmp(file->path, "-") == 0 ? "examine" : "open");
+        haul_input_throw(file->profile.name, HAUL_ERROR_IO, 0, "", "could not %s the file: %s",
+                         strcmp(file->path, "-") == 0 ? "examine" : "open", haul_cause());
     file->is_file = file->bytes.any_thread = file->location->status.kind == HAUL_LOCATION_FILE;
     return file->location;
 }
