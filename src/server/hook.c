@@ -137,7 +137,7 @@ serve(utility_call *call, haul_copy_statement *statement)
     /* Parse analysis scribbles on these, and stock COPY may yet need them as they were. */
     if (call->read_only_tree || statement->copy->whereClause != NULL ||
         statement->copy->query != NULL)
-        statement->copy = copyObject(statement->copy);
+        statement->copy = copyObjectImpl(statement->copy);
     statement->pstate = make_parsestate(NULL);
     statement->pstate->p_sourcetext = call->query;
     statement->pstate->p_queryEnv = call->environment;
@@ -166,7 +166,7 @@ hand_back(utility_call call, haul_copy_statement *statement, haul_reason reason)
         /* Stock COPY is to raise its own error, so it is given none of pg_haul's options. */
         if (reason == HAUL_REASON_REFUSED)
         {
-            call.planned = copyObject(call.planned);
+            call.planned = copyObjectImpl(call.planned);
             ((CopyStmt *) call.planned->utilityStmt)->options = statement->server_options;
             pass_on(&call);
         }

@@ -94,11 +94,12 @@ def test_the_table_of_settings_has_each_with_its_default(conn):
     assert set(documented) == {(name, value, who[context]) for name, value, context in actual}
 
 
-def test_the_table_of_reasons_has_each(conn):
+def test_the_table_of_reasons_has_each(conn, major):
     documented = re.findall(r"^\| `([^`]+)` \| stock COPY",
                             (ROOT / "docs/extension.md").read_text(), re.MULTILINE)
     actual = conn.execute("SELECT reason FROM haul.stats WHERE path = 'stock'")
-    assert set(documented) == {reason for reason, in actual}
+    assert {reason for reason in documented if major >= 19 or not reason.startswith("JSON")} == {
+        reason for reason, in actual}
 
 
 @pytest.mark.any_major

@@ -92,7 +92,8 @@ def run_during_stop(faulty, link, fault, load, statement):
     """Runs a statement beside load 1, which goes on once that has ended or waits for a page."""
     def waiting_or_done():
         return running.done() or watcher.execute(
-            "SELECT FROM pg_stat_activity WHERE wait_event = 'BufferContent'").rowcount
+            "SELECT FROM pg_stat_activity WHERE wait_event IN ('BufferContent', 'BufferShared', "
+            "'BufferShareExclusive', 'BufferExclusive')").rowcount
 
     with faulty.connect() as other, faulty.connect() as watcher, ThreadPoolExecutor(1) as pool:
         with stopped_at(link, fault, load):

@@ -113,9 +113,13 @@ def test_a_materialized_view_is_read_where_the_server_reads_it(conn, tables, maj
     same_as_stock(conn, "COPY filled TO STDOUT", fails=major < 18)
 
 
+def test_a_partitioned_table_is_read_where_the_server_reads_it(conn, tables, major):
+    same_as_stock(conn, "COPY parted TO STDOUT", fails=major < 19)
+
+
 REFUSED = [
     "COPY v TO STDOUT", "COPY unfilled TO STDOUT", "COPY numbers TO STDOUT",
-    "COPY parted TO STDOUT", "COPY v TO STDOUT (DELIMITER 'ab')", "COPY absent TO STDOUT",
+    "COPY v TO STDOUT (DELIMITER 'ab')", "COPY absent TO STDOUT",
     "COPY t (absent) TO STDOUT", "COPY t (g, g) TO STDOUT",
     "COPY t TO STDOUT (QUOTE 'x')", "COPY t TO STDOUT (FORMAT csv, FORCE_NULL (g))",
     "COPY t TO STDOUT (HEADER match)", "COPY t TO STDOUT (ENCODING 'absent')",

@@ -53,7 +53,7 @@ struct haul_delimited
     const haul_setup *setup;
     haul_syntax syntax;
     haul_field_decoder decode;
-    bool header; /* the first line is not data */
+    size_t header_lines; /* how many lines at the start are not data */
     haul_marker null;
     haul_marker use_default;
 

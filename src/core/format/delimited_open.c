@@ -6,11 +6,23 @@
 /* How many bytes are scanned at a time in the search for the first line's end. */
 #define STEP 256
 
+/* The whole header is held in memory, so one of several lines is refused beyond this size. */
+#define LONGEST_HEADER ((size_t) 16 << 20)
+
 /* The marker for an option's value, which may be NULL. */
 static haul_marker
 marker(const char *text)
 {
     return (haul_marker){text, text != NULL ? strlen(text) : SIZE_MAX};
+}
+
+/* The number of lines that the header option stands for. */
+static size_t
+count_header_lines(const char *option)
+{
+    if (option[0] >= '0' && option[0] <= '9')
+        return strtoul(option, NULL, 10);
+    return strcmp(option, "false") != 0;
 }
 
 haul_delimited *
@@ -32,7 +44,7 @@ haul_delimited_open(const haul_setup *setup, const char *delimiter, const char *
     *reader = (haul_delimited){
         .setup = setup,
         .syntax = {(unsigned char) delimiter[0], HAUL_NO_BYTE, HAUL_NO_BYTE, false},
-        .header = strcmp(haul_option_value(setup, "header", "false"), "false") != 0,
+        .header_lines = count_header_lines(haul_option_value(setup, "header", "false")),
         .null = marker(haul_option_value(setup, "null", null)),
         .use_default = marker(haul_option_value(setup, "default", NULL)),
     };
@@ -62,12 +74,48 @@ first_line_end(const haul_delimited *reader, const char *data, size_t length, ui
         reader->setup->host->scan(&syntax, data, at, length - at < STEP ? length : at + STEP,
                                   &scan);
         end = scan.lines > 0 && separators[0] < scan.stray ? separators[0] : scan.stray;
-        for (size_t i = 0; reader->header && i < scan.mark_count && marks[i] < end; i++)
+        for (size_t i = 0; reader->header_lines > 0 && i < scan.mark_count && marks[i] < end; i++)
             *lines += data[marks[i]] == '\n';
         if (end != SIZE_MAX)
             return end;
     }
     return length;
+}
+
+/* Whether the bytes from a line's end on are too few to tell how the line ends. */
+static bool
+lacks_line_end(const char *data, size_t end, size_t length)
+{
+    return end == length || (end + 1 == length && data[end] == '\r');
+}
+
+/* Extends the preamble, which is the header's first line, over the header's other lines. */
+static bool
+pass_header(const haul_delimited *reader, const char *data, size_t length, bool at_end,
+            haul_preamble *preamble, haul_error *error)
+{
+    const char *newline = reader->syntax.crlf ? "\r\n" : "\n";
+    const size_t newline_length = strlen(newline);
+
+    for (size_t line = 1; line < reader->header_lines; line++)
+    {
+        size_t start = preamble->length;
+        size_t end = start + first_line_end(reader, data + start, length - start, &preamble->lines);
+
+        if (end > LONGEST_HEADER)
+            return reader->setup->host->fail(error, HAUL_ERROR_UNSUPPORTED,
+                                             "the header is too long");
+        preamble->incomplete = !at_end && lacks_line_end(data, end, length);
+        preamble->length = end;
+        if (preamble->incomplete || end == length)
+            break;
+        if (length - end < newline_length || memcmp(data + end, newline, newline_length) != 0)
+            return reader->setup->host->fail(error, HAUL_ERROR_DATA,
+                                             "the header's lines end in different ways");
+        preamble->length += newline_length;
+        preamble->lines++;
+    }
+    return true;
 }
 
 /*
@@ -82,7 +130,7 @@ haul_delimited_begin(void *state, const char *data, size_t length, bool at_end,
     uint32_t lines = 1;
     size_t end = first_line_end(reader, data, length, &lines);
 
-    if (!at_end && (end == length || (end + 1 == length && data[end] == '\r')))
+    if (!at_end && lacks_line_end(data, end, length))
     {
         preamble->incomplete = true;
         return true;
@@ -96,12 +144,11 @@ haul_delimited_begin(void *state, const char *data, size_t length, bool at_end,
                                              "the first line ends in a lone carriage return");
         preamble->newline = reader->syntax.crlf ? HAUL_NEWLINE_CRLF : HAUL_NEWLINE_LF;
     }
-    if (reader->header)
-    {
-        preamble->length = end;
-        preamble->lines = lines;
-    }
-    return true;
+    if (reader->header_lines == 0)
+        return true;
+    preamble->length = end;
+    preamble->lines = lines;
+    return pass_header(reader, data, length, at_end, preamble, error);
 }
 
 size_t

@@ -19,4 +19,7 @@
 #define haul_expand_virtual_columns(node, table) (node)
 #endif
 
+/* Whether RI_FKey_check() locks the parent table for a row whose key is NULL. */
+#define HAUL_NULL_KEYS_LOCK_PARENT (PG_VERSION_NUM < 190000)
+
 #endif

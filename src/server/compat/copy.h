@@ -4,6 +4,8 @@
 #ifndef HAUL_SERVER_COMPAT_COPY_H
 #define HAUL_SERVER_COMPAT_COPY_H
 
+#include "access/attmap.h"
+#include "access/tableam.h"
 #include "commands/copy.h"
 #include "commands/progress.h"
 #include "libpq/libpq.h"
@@ -14,6 +16,32 @@
 #if PG_VERSION_NUM >= 170000
 #include "nodes/miscnodes.h"
 #endif
+
+/* ---- Formats ---- */
+
+/* Whether COPY has FORMAT json, and with it the option FORCE_ARRAY. */
+#define HAUL_COPY_HAS_JSON (PG_VERSION_NUM >= 190000)
+
+#if PG_VERSION_NUM >= 190000
+#define haul_copy_forces_array(options) ((options)->force_array)
+#define haul_copy_is_binary(options) ((options)->format == COPY_FORMAT_BINARY)
+#define haul_copy_is_csv(options) ((options)->format == COPY_FORMAT_CSV)
+#else
+#define haul_copy_forces_array(options) false
+#define haul_copy_is_binary(options) ((options)->binary)
+#define haul_copy_is_csv(options) ((options)->csv_mode)
+#endif
+
+/* Makes the options pass for binary, or for text.  They are then of no use to a parser. */
+static inline void
+haul_copy_pose_as(CopyFormatOptions *options, bool binary)
+{
+#if PG_VERSION_NUM >= 190000
+    options->format = binary ? COPY_FORMAT_BINARY : COPY_FORMAT_TEXT;
+#else
+    options->binary = binary;
+#endif
+}
 
 /* ---- COPY FROM ---- */
 
@@ -60,7 +88,8 @@ haul_client_bytes_buffered(void)
 /* What ON_ERROR, REJECT_LIMIT and LOG_VERBOSITY ask for. */
 typedef struct haul_on_error
 {
-    bool skips_rows;
+    bool is_soft;    /* a bad value is no error: its row is skipped, or else... */
+    bool sets_null;  /* ...the value becomes NULL */
     bool names_rows; /* in a notice each */
     bool silent;     /* there is no notice with their number either */
     uint64 limit;    /* 0 for none */
@@ -72,12 +101,15 @@ haul_on_error_of(const CopyFormatOptions *options)
     haul_on_error on_error = {0};
 
 #if PG_VERSION_NUM >= 170000
-    on_error.skips_rows = options->on_error == COPY_ON_ERROR_IGNORE;
+    on_error.is_soft = options->on_error != COPY_ON_ERROR_STOP;
     on_error.names_rows = options->log_verbosity == COPY_LOG_VERBOSITY_VERBOSE;
 #endif
 #if PG_VERSION_NUM >= 180000
     on_error.silent = options->log_verbosity == COPY_LOG_VERBOSITY_SILENT;
     on_error.limit = (uint64) options->reject_limit;
+#endif
+#if PG_VERSION_NUM >= 190000
+    on_error.sets_null = options->on_error == COPY_ON_ERROR_SET_NULL;
 #endif
     return on_error;
 }
@@ -89,7 +121,7 @@ haul_default_marker(const CopyFormatOptions *options)
 #if PG_VERSION_NUM >= 160000
     const char *marker = options->default_print;
 
-    return marker != NULL && marker[0] == '\\' && !options->csv_mode ? marker + 1 : marker;
+    return marker != NULL && marker[0] == '\\' && !haul_copy_is_csv(options) ? marker + 1 : marker;
 #else
     return NULL;
 #endif
@@ -124,6 +156,13 @@ haul_call_input(FmgrInfo *function, char *text, Oid io_parameter, int32 typmod, 
 
 /* ---- COPY TO ---- */
 
+/* Whether COPY takes a partitioned table to mean the rows of its partitions. */
+static inline bool
+haul_copies_partitions_of(Relation table)
+{
+    return PG_VERSION_NUM >= 190000 && table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
+}
+
 /* Whether COPY reads this relation directly, without a query. */
 static inline bool
 haul_can_copy_out_of(Relation table)
@@ -132,7 +171,7 @@ haul_can_copy_out_of(Relation table)
     if (table->rd_rel->relkind == RELKIND_MATVIEW)
         return RelationIsPopulated(table);
 #endif
-    return table->rd_rel->relkind == RELKIND_RELATION;
+    return table->rd_rel->relkind == RELKIND_RELATION || haul_copies_partitions_of(table);
 }
 
 /* Whether COPY refuses this query for its kind alone, before BeginCopyTo() sees it. */
@@ -156,6 +195,28 @@ haul_begin_copy_to(ParseState *pstate, Relation table, RawStmt *query, Oid queri
 #else
     return BeginCopyTo(pstate, table, query, queried_table, copy->filename, copy->is_program,
                        copy->attlist, options);
+#endif
+}
+
+/* Returns where each of the table's columns is in one of its partitions. */
+static inline AttrMap *
+haul_map_columns(TupleDesc partition, TupleDesc table)
+{
+#if PG_VERSION_NUM >= 160000
+    return build_attrmap_by_name(partition, table, /* missing_ok = */ false);
+#else
+    return build_attrmap_by_name(partition, table);
+#endif
+}
+
+/* Starts a sequential scan that, like COPY's, sets no bit in the visibility map. */
+static inline TableScanDesc
+haul_begin_scan(Relation table, Snapshot snapshot)
+{
+#if PG_VERSION_NUM >= 190000
+    return table_beginscan(table, snapshot, 0, NULL, SO_NONE);
+#else
+    return table_beginscan(table, snapshot, 0, NULL);
 #endif
 }
 

@@ -40,6 +40,29 @@ haul_parser_soft_errors(CopyFromState state)
 #endif
 }
 
+/* In how many rows the parser has replaced a value, if the statement has ON_ERROR set_null. */
+static inline uint64
+haul_parser_nulled_rows(CopyFromState state)
+{
+#if PG_VERSION_NUM >= 190000
+    return state->num_errors;
+#else
+    return 0;
+#endif
+}
+
+/*
+ * Chooses whether the parser may look for a line's end a vector at a time.  It then asks for more
+ * input whenever less than a vector is left, even if that has the line's end.
+ */
+static inline void
+haul_parser_allow_reading_ahead(CopyFromState state, bool allowed)
+{
+#if PG_VERSION_NUM >= 190000
+    state->simd_enabled = allowed;
+#endif
+}
+
 /* Chooses whether CopyFromErrorCallback() names only the table, and no line. */
 static inline void
 haul_parser_name_only_table(CopyFromState state, bool only_table)

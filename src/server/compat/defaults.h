@@ -10,6 +10,10 @@
 
 #include "server/compat/version.h"
 
+#if PG_VERSION_NUM >= 190000
+#include "commands/sequence_xlog.h"
+#endif
+
 /* The start of an XLOG_SEQ_LOG record, which names the sequence's file. */
 static inline xl_seq_rec
 haul_sequence_record(Relation sequence)

@@ -8,6 +8,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "parser/parse_node.h"
+#include "tcop/tcopprot.h"
 #include "utils/acl.h"
 #include "utils/rel.h"
 
@@ -57,11 +58,35 @@ haul_init_result_relation(EState *estate, const ParseState *pstate, ResultRelInf
 #endif
 }
 
+/* Makes a slot that the executor's state frees.  Its rows may break NOT NULL constraints. */
+static inline TupleTableSlot *
+haul_add_slot(EState *estate, TupleDesc descriptor, const TupleTableSlotOps *kind)
+{
+#if PG_VERSION_NUM >= 190000
+    return ExecAllocTableSlot(&estate->es_tupleTable, descriptor, kind, /* flags = */ 0);
+#else
+    return ExecAllocTableSlot(&estate->es_tupleTable, descriptor, kind);
+#endif
+}
+
+/* Plans a query that has no parameters. */
+static inline PlannedStmt *
+haul_plan_query(Query *query, const char *text, int cursor_options)
+{
+#if PG_VERSION_NUM >= 190000
+    return pg_plan_query(query, text, cursor_options, NULL, NULL);
+#else
+    return pg_plan_query(query, text, cursor_options, NULL);
+#endif
+}
+
 /* Enters a new row in all the table's indexes, and returns the constraints to check again. */
 static inline List *
 haul_insert_index_tuples(ResultRelInfo *table, TupleTableSlot *slot, EState *estate)
 {
-#if PG_VERSION_NUM >= 160000
+#if PG_VERSION_NUM >= 190000
+    return ExecInsertIndexTuples(table, estate, 0, slot, NIL, NULL);
+#elif PG_VERSION_NUM >= 160000
     return ExecInsertIndexTuples(table, slot, estate, false, false, NULL, NIL, false);
 #else
     return ExecInsertIndexTuples(table, slot, estate, false, false, NULL, NIL);

@@ -1,6 +1,6 @@
 /*
- * heap.h: adding many blocks to a table at once, which PostgreSQL 15 has no call for; and the
- * snapshot for TOAST tables.
+ * heap.h: adding many blocks to a table at once, which PostgreSQL 15 has no call for; the
+ * visibility map, pruning and free buffers, which changed in 19; and the snapshot for TOAST tables.
  */
 #ifndef HAUL_SERVER_COMPAT_HEAP_H
 #define HAUL_SERVER_COMPAT_HEAP_H
@@ -8,12 +8,75 @@
 #include "access/heapam.h"
 #include "access/hio.h"
 #include "access/toast_internals.h"
+#include "access/visibilitymap.h"
 #include "miscadmin.h"
+#include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "storage/smgr.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
+
+/* The type in which a table access method takes TABLE_INSERT_FROZEN and its like. */
+#if PG_VERSION_NUM >= 190000
+typedef uint32 haul_insert_options;
+#else
+typedef int haul_insert_options;
+#endif
+
+/* Whether an insert sets pd_prune_xid, so that a later query may mark the page all-visible. */
+#define HAUL_INSERTS_MAKE_PRUNABLE (PG_VERSION_NUM >= 190000)
+
+/* Whether a frozen page's bits in the visibility map are part of the record of its rows. */
+#define HAUL_INSERT_RECORD_SETS_MAP (PG_VERSION_NUM >= 190000)
+
+/*
+ * Sets the bits of a locked, frozen page in the visibility map.  With HAUL_INSERT_RECORD_SETS_MAP
+ * the caller locks the map's page and logs the change, in one critical section; otherwise this
+ * does.
+ */
+static inline void
+haul_set_frozen_bits(Relation table, Buffer buffer, Buffer map)
+{
+#if PG_VERSION_NUM >= 190000
+    visibilitymap_set(BufferGetBlockNumber(buffer), map, VISIBILITYMAP_VALID_BITS,
+                      table->rd_locator);
+#else
+    visibilitymap_set(table, BufferGetBlockNumber(buffer), buffer, InvalidXLogRecPtr, map,
+                      InvalidTransactionId, VISIBILITYMAP_VALID_BITS);
+#endif
+}
+
+/* Prunes a page that is pinned and not locked, if that is worth it and needs no wait. */
+static inline void
+haul_prune_page(Relation table, Buffer buffer)
+{
+#if PG_VERSION_NUM >= 190000
+    Buffer map = InvalidBuffer;
+
+    heap_page_prune_opt(table, buffer, &map, /* rel_read_only = */ false);
+    if (BufferIsValid(map))
+        ReleaseBuffer(map);
+#else
+    heap_page_prune_opt(table, buffer);
+#endif
+}
+
+/*
+ * Whether the server can give out a shared buffer without evicting a page.  PostgreSQL 19 keeps no
+ * list of free buffers, and takes the one under its clock's hand.
+ */
+static inline bool
+haul_has_free_buffer(void)
+{
+#if PG_VERSION_NUM >= 190000
+    BufferDesc *next = GetBufferDescriptor(StrategySyncStart(NULL, NULL));
+
+    return (pg_atomic_read_u64(&next->state) & BM_TAG_VALID) == 0;
+#else
+    return have_free_buffer();
+#endif
+}
 
 /*
  * The share of their room that pages in input order may leave in gaps.  PostgreSQL 15 looks for a

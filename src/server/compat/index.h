@@ -6,6 +6,8 @@
 
 #include "access/genam.h"
 #include "access/nbtree.h"
+#include "access/tableam.h"
+#include "access/xloginsert.h"
 #include "catalog/index.h"
 #include "utils/sortsupport.h"
 
@@ -37,7 +39,9 @@ haul_forget_insert_state(Relation index, IndexInfo *info)
 static inline IndexScanDesc
 haul_index_beginscan(Relation heap, Relation index, Snapshot snapshot, int key_count)
 {
-#if PG_VERSION_NUM >= 180000
+#if PG_VERSION_NUM >= 190000
+    return index_beginscan(heap, index, snapshot, NULL, key_count, 0, SO_NONE);
+#elif PG_VERSION_NUM >= 180000
     return index_beginscan(heap, index, snapshot, NULL, key_count, 0);
 #else
     return index_beginscan(heap, index, snapshot, key_count, 0);
@@ -62,12 +66,41 @@ haul_btree_sort_support(Relation index, SortSupport support)
 static inline BTStack
 haul_btree_search(Relation index, Relation heap, BTScanInsert key, Buffer *leaf, int access)
 {
-#if PG_VERSION_NUM >= 170000
+#if PG_VERSION_NUM >= 190000
+    return _bt_search(index, heap, key, leaf, access, /* returnstack = */ true);
+#elif PG_VERSION_NUM >= 170000
     return _bt_search(index, heap, key, leaf, access);
 #elif PG_VERSION_NUM >= 160000
     return _bt_search(index, heap, key, leaf, access, NULL);
 #else
     return _bt_search(index, key, leaf, access, NULL);
+#endif
+}
+
+/* Frees the way that haul_btree_search() has returned. */
+static inline void
+haul_btree_free_stack(BTStack stack)
+{
+#if PG_VERSION_NUM >= 190000
+    for (BTStack parent; stack != NULL; stack = parent)
+    {
+        parent = stack->bts_parent;
+        pfree(stack);
+    }
+#else
+    _bt_freestack(stack);
+#endif
+}
+
+/*
+ * Marks a page as changed, in an index that has no WAL.  From PostgreSQL 19 on, a scan of such an
+ * index drops its pin on a leaf, and _bt_killitems() trusts the leaf if its LSN is still the same.
+ */
+static inline void
+haul_btree_set_fake_lsn(Relation index, Buffer buffer)
+{
+#if PG_VERSION_NUM >= 190000
+    PageSetLSN(BufferGetPage(buffer), XLogGetFakeLSN(index));
 #endif
 }
 

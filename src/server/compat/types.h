@@ -42,4 +42,15 @@ haul_find_setting(const char *name)
 #endif
 }
 
+/* The variable of a setting whose type is string. */
+static inline char *const *
+haul_string_variable(const struct config_generic *setting)
+{
+#if PG_VERSION_NUM >= 190000
+    return setting->_string.variable;
+#else
+    return ((const struct config_string *) setting)->variable;
+#endif
+}
+
 #endif

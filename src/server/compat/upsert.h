@@ -45,10 +45,18 @@ haul_update_row_and_indexes(ResultRelInfo *table, EState *estate, ItemPointer ti
 
     ExecMaterializeSlot(slot);
     if (table_tuple_update(table->ri_RelationDesc, tid, slot, estate->es_output_cid,
+#if PG_VERSION_NUM >= 190000
+                           /* options = */ 0,
+#endif
                            estate->es_snapshot, InvalidSnapshot, true, &failure, &mode,
                            &indexes) != TM_Ok)
         return false;
-#if PG_VERSION_NUM >= 160000
+#if PG_VERSION_NUM >= 190000
+    if (indexes != TU_None)
+        *to_recheck = ExecInsertIndexTuples(
+            table, estate, EIIT_IS_UPDATE | (indexes == TU_Summarizing ? EIIT_ONLY_SUMMARIZING : 0),
+            slot, NIL, NULL);
+#elif PG_VERSION_NUM >= 160000
     if (indexes != TU_None)
         *to_recheck = ExecInsertIndexTuples(table, slot, estate, true, false, NULL, NIL,
                                             indexes == TU_Summarizing);

@@ -13,6 +13,7 @@
 #include "storage/fd.h"
 #include "utils/guc.h"
 
+#include "core/format/builtin.h"
 #include "core/format/registry.h"
 #include "server/compat/copy.h"
 #include "server/copy/options.h"
@@ -43,6 +44,7 @@ static const stock_option stock_options[] = {
     {"freeze", 15, SCOPE_LOAD},           {"encoding", 15, SCOPE_STATEMENT},
     {"on_error", 17, SCOPE_LOAD},         {"reject_limit", 18, SCOPE_LOAD},
     {"log_verbosity", 17, SCOPE_LOAD},    {"convert_selectively", 15, SCOPE_INTERNAL},
+    {"force_array", 19, SCOPE_SYNTAX},
 };
 
 /* The most options that a built-in format is given. */
@@ -271,13 +273,22 @@ format_name(const DefElem *option)
     return string_of(option) != NULL ? string_of(option) : "text";
 }
 
+/* The format of that name that this server has itself, or NULL. */
+static const haul_format *
+stock_format(const char *name)
+{
+    if (HAUL_COPY_HAS_JSON && strcmp(name, haul_json_format.name) == 0)
+        return &haul_json_format;
+    return haul_format_builtin(name);
+}
+
 void
 haul_options_sort(haul_copy_statement *statement)
 {
     const DefElem *format = find_option(statement->copy->options, "format");
     ListCell *cell;
 
-    statement->format = haul_format_builtin(format_name(format));
+    statement->format = stock_format(format_name(format));
     statement->builtin = statement->format != NULL;
     statement->extended = !statement->builtin;
     if (!statement->builtin)
@@ -305,8 +316,7 @@ haul_options_are_extended(const CopyStmt *copy)
 
     return find_option(copy->options, "compression") != NULL ||
            (copy->is_from && find_option(copy->options, "on_conflict") != NULL) ||
-           (haul_format_builtin(name) == NULL &&
-            haul_format_exists(haul_server_plugin_folder(), name));
+           (stock_format(name) == NULL && haul_format_exists(haul_server_plugin_folder(), name));
 }
 
 /* Turns flags by attribute into flags by column of the COPY. */
@@ -321,6 +331,17 @@ flagged_columns(const bool *flags, List *attnums)
     return columns;
 }
 
+/* Returns the value of a built-in format's option "header". */
+static const char *
+header_option(const CopyFormatOptions *parsed)
+{
+    if (parsed->header_line == COPY_HEADER_FALSE)
+        return "false";
+    if (parsed->header_line == COPY_HEADER_TRUE || parsed->header_line == COPY_HEADER_MATCH)
+        return "true";
+    return psprintf("%d", (int) parsed->header_line);
+}
+
 /* Turns the options that the server has parsed into a built-in format's, and returns how many. */
 static size_t
 builtin_options(const haul_copy_statement *statement, const CopyFormatOptions *parsed,
@@ -329,15 +350,19 @@ builtin_options(const haul_copy_statement *statement, const CopyFormatOptions *p
     DefElem *marker = find_option(statement->server_options, "default");
     size_t count = 0;
 
-    if (parsed->binary)
+    if (haul_copy_is_binary(parsed))
         return 0;
+    if (statement->format == &haul_json_format)
+    {
+        options[0] = (haul_option){"force_array", "true", NULL};
+        return haul_copy_forces_array(parsed) ? 1 : 0;
+    }
     options[count++] = (haul_option){"delimiter", parsed->delim, NULL};
     options[count++] = (haul_option){"null", parsed->null_print, NULL};
-    options[count++] =
-        (haul_option){"header", parsed->header_line != COPY_HEADER_FALSE ? "true" : "false", NULL};
+    options[count++] = (haul_option){"header", header_option(parsed), NULL};
     if (marker != NULL)
         options[count++] = (haul_option){"default", defGetString(marker), NULL};
-    if (!parsed->csv_mode)
+    if (!haul_copy_is_csv(parsed))
         return count;
 
     options[count++] = (haul_option){"quote", parsed->quote, NULL};

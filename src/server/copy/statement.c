@@ -15,6 +15,7 @@ static const char *const reason_texts[HAUL_REASON_COUNT] = {
     [HAUL_REASON_NULL_MARKER] = "a value could convert to the NULL marker",
     [HAUL_REASON_WHERE] = "WHERE uses a generated or system column",
     [HAUL_REASON_MANAGED] = "Citus or TimescaleDB manages the table",
+    [HAUL_REASON_JSON_ENCODING] = "JSON in another encoding than the database's",
 };
 
 const char *

@@ -33,6 +33,7 @@ typedef enum haul_reason
     HAUL_REASON_NULL_MARKER,
     HAUL_REASON_WHERE,
     HAUL_REASON_MANAGED,
+    HAUL_REASON_JSON_ENCODING,
     HAUL_REASON_COUNT
 } haul_reason;
 
@@ -67,7 +68,7 @@ typedef struct haul_copy_statement
 
     /* From haul_options_sort(). */
     const haul_format *format;
-    bool builtin;  /* text, CSV or binary */
+    bool builtin;  /* text, CSV, binary, or the JSON of PostgreSQL 19 */
     bool extended; /* it has an option that stock COPY does not know */
     haul_compression compression;
     haul_on_conflict on_conflict;

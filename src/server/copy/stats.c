@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/tuplestore.h"
 
+#include "server/compat/copy.h"
 #include "server/copy/stats.h"
 #include "server/runtime/shared.h"
 
@@ -84,6 +85,7 @@ haul_stats(PG_FUNCTION_ARGS)
                 errhint("Add pg_haul to shared_preload_libraries and restart the server."));
     InitMaterializedSRF(fcinfo, 0);
     for (int reason = 0; reason < HAUL_REASON_COUNT; reason++)
-        put_row((ReturnSetInfo *) fcinfo->resultinfo, reason, &by_reason[reason]);
+        if (HAUL_COPY_HAS_JSON || reason != HAUL_REASON_JSON_ENCODING)
+            put_row((ReturnSetInfo *) fcinfo->resultinfo, reason, &by_reason[reason]);
     return (Datum) 0;
 }

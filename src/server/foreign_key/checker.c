@@ -431,7 +431,7 @@ count_spared_calls(const haul_fk_table *table)
         const held_trigger *held = lfirst(cell);
 
         if (firing->ri_TrigInstrument != NULL && held->position < firing->ri_TrigDesc->numtriggers)
-            firing->ri_TrigInstrument[held->position].ntuples += (double) held->spared;
+            haul_count_trigger_calls(&firing->ri_TrigInstrument[held->position], held->spared);
     }
 }
 

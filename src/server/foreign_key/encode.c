@@ -58,7 +58,7 @@ void
 haul_fk_cells_of_packed(const haul_fk_layout *layout, const char *packed, const char **cells)
 {
     bool has_nulls = (haul_read16(packed + PACKED_INFOMASK) & HEAP_HASNULL) != 0;
-    const bits8 *bitmap = (const bits8 *) packed + HAUL_PACKED_HEADER;
+    const uint8 *bitmap = (const uint8 *) packed + HAUL_PACKED_HEADER;
     const char *data =
         packed + (uint8) packed[PACKED_HOFF] - HAUL_TUPLE_HEADER + HAUL_PACKED_HEADER;
     Size offset = 0;

@@ -11,6 +11,7 @@
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 
+#include "server/compat/checks.h"
 #include "server/foreign_key/parent.h"
 #include "server/foreign_key/probe.h"
 #include "server/foreign_key/radix.h"
@@ -166,8 +167,11 @@ haul_fk_probe(const haul_fk_constraint *constraint, haul_fk_set *keys, Size memo
     /* The server waits for the parent's lock even if a key is NULL. */
     if (key_count == 0)
     {
-        LockRelationOid(constraint->parent, RowShareLock);
-        UnlockRelationOid(constraint->parent, RowShareLock);
+        if (HAUL_NULL_KEYS_LOCK_PARENT)
+        {
+            LockRelationOid(constraint->parent, RowShareLock);
+            UnlockRelationOid(constraint->parent, RowShareLock);
+        }
         return;
     }
 

@@ -17,6 +17,7 @@
 #include "storage/lmgr.h"
 #include "utils/rel.h"
 
+#include "server/compat/heap.h"
 #include "server/foreign_key/row_lock.h"
 
 /* ShareLock is the weakest lock that keeps writers out.  It lasts at least as long as the load. */
@@ -61,7 +62,7 @@ haul_fk_keep_rows(Relation table, Snapshot snapshot, BlockNumber block, const Of
     Buffer buffer = ReadBuffer(table, block);
 
     Assert(count <= MaxHeapTuplesPerPage);
-    heap_page_prune_opt(table, buffer);
+    haul_prune_page(table, buffer);
     LockBuffer(buffer, BUFFER_LOCK_SHARE);
     for (int i = 0; i < count; i++)
     {

@@ -11,6 +11,7 @@
 #include "fmgr.h"
 #include "utils/rel.h"
 
+#include "server/compat/heap.h"
 #include "server/heap/blackhole.h"
 
 PG_FUNCTION_INFO_V1(haul_blackhole_handler);
@@ -39,15 +40,15 @@ discard(Relation table, TupleTableSlot *slot)
 }
 
 static void
-insert_row(Relation table, TupleTableSlot *slot, CommandId command, int options,
+insert_row(Relation table, TupleTableSlot *slot, CommandId command, haul_insert_options options,
            struct BulkInsertStateData *bulk)
 {
     discard(table, slot);
 }
 
 static void
-insert_rows(Relation table, TupleTableSlot **slots, int count, CommandId command, int options,
-            struct BulkInsertStateData *bulk)
+insert_rows(Relation table, TupleTableSlot **slots, int count, CommandId command,
+            haul_insert_options options, struct BulkInsertStateData *bulk)
 {
     for (int i = 0; i < count; i++)
         discard(table, slots[i]);

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "access/xlog.h"
-#include "storage/buf_internals.h"
 #include "utils/memutils.h"
 
 #include "server/compat/heap.h"
@@ -61,7 +60,7 @@ haul_next_extension(Relation table, uint32 previous, uint32 total)
 BufferAccessStrategy
 haul_ring_strategy(haul_buffer_ring *ring, Relation table)
 {
-    if (RelationUsesLocalBuffers(table) || have_free_buffer())
+    if (RelationUsesLocalBuffers(table) || haul_has_free_buffer())
         return NULL;
     if (ring->strategy == NULL)
     {

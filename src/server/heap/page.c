@@ -2,8 +2,8 @@
  * page.c: the one place where pg_haul changes a heap page, or logs one.
  *
  * It only ever fills a page that is still all zeros, and logs the record that heap_multi_insert
- * logs for an empty page.  Such a record needs no page image and clears no visibility bit, and
- * recovery, standbys, backups and logical decoding all know it.
+ * logs for an empty page.  Such a record needs no image of the page and clears no visibility bit,
+ * and recovery, standbys, backups and logical decoding all know it.
  */
 #include "postgres.h"
 
@@ -17,6 +17,7 @@
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
+#include "server/compat/heap.h"
 #include "server/heap/page.h"
 #include "server/runtime/fault.h"
 
@@ -46,17 +47,23 @@ fill_page(Page page, haul_tuple_run tuples, const haul_stamp *stamp, bool frozen
     PageSetPageSizeAndVersion(page, BLCKSZ, PG_PAGE_LAYOUT_VERSION);
     if (frozen)
         PageSetAllVisible(page);
+    else if (HAUL_INSERTS_MAKE_PRUNABLE)
+        PageSetPrunable(page, stamp->transaction);
     Assert(header->pd_lower <= header->pd_upper && header->pd_upper == MAXALIGN(header->pd_upper));
 }
 
-/* Writes heap_multi_insert()'s WAL record for a new page.  The packed tuples are its body. */
-static XLogRecPtr
-log_page(Buffer buffer, haul_tuple_run tuples, uint8 flags)
+/*
+ * Writes heap_multi_insert()'s WAL record for a new page.  The packed tuples are its body.  `map`
+ * is the page of the visibility map that the record changes too, or InvalidBuffer.
+ */
+static void
+log_page(Buffer buffer, Buffer map, haul_tuple_run tuples, uint8 flags)
 {
     const char *first = tuples.bytes + tuples.starts[0];
     const char *last = tuples.bytes + tuples.starts[tuples.count - 1];
     xl_heap_multi_insert record;
     uint8 buffer_flags = REGBUF_STANDARD | REGBUF_WILL_INIT;
+    XLogRecPtr end;
 
     memset(&record, 0, sizeof(record));
     record.flags = flags;
@@ -70,8 +77,14 @@ log_page(Buffer buffer, haul_tuple_run tuples, uint8 flags)
     XLogRegisterBuffer(0, buffer, buffer_flags);
     XLogRegisterBufData(0, unconstify(char *, first),
                         (uint16) (last + haul_packed_length(last) - first));
+    if (map != InvalidBuffer)
+        XLogRegisterBuffer(1, map, 0);
     XLogSetRecordFlags(XLOG_INCLUDE_ORIGIN);
-    return XLogInsert(RM_HEAP2_ID, XLOG_HEAP2_MULTI_INSERT | XLOG_HEAP_INIT_PAGE);
+    end = XLogInsert(RM_HEAP2_ID, XLOG_HEAP2_MULTI_INSERT | XLOG_HEAP_INIT_PAGE);
+
+    PageSetLSN(BufferGetPage(buffer), end);
+    if (map != InvalidBuffer)
+        PageSetLSN(BufferGetPage(map), end);
 }
 
 bool
@@ -83,6 +96,7 @@ haul_write_page(haul_page_writer *writer, Buffer buffer, haul_tuple_run tuples, 
     uint8 flags = (ends_batch ? XLH_INSERT_LAST_IN_MULTI : 0) |
                   (writer->frozen ? XLH_INSERT_ALL_FROZEN_SET : 0) |
                   (RelationIsLogicallyLogged(table) ? XLH_INSERT_CONTAINS_NEW_TUPLE : 0);
+    bool logs_map = HAUL_INSERT_RECORD_SETS_MAP && writer->frozen;
 
     Assert(tuples.count > 0 && tuples.count <= MaxHeapTuplesPerPage);
     Assert(tuples.count == haul_tuple_run_fit(tuples, BLCKSZ - SizeOfPageHeaderData));
@@ -102,22 +116,23 @@ haul_write_page(haul_page_writer *writer, Buffer buffer, haul_tuple_run tuples, 
         return false;
     }
 
+    if (logs_map)
+        LockBuffer(writer->map, BUFFER_LOCK_EXCLUSIVE);
     START_CRIT_SECTION();
     fill_page(page, tuples, &stamp, writer->frozen);
     MarkBufferDirty(buffer);
+    if (logs_map)
+        haul_set_frozen_bits(table, buffer, writer->map);
     HAUL_FAULT_POINT("page_filled");
     if (RelationNeedsWAL(table))
-    {
-        XLogRecPtr position = log_page(buffer, tuples, flags);
-
-        PageSetLSN(page, position);
-    }
+        log_page(buffer, logs_map ? writer->map : InvalidBuffer, tuples, flags);
     END_CRIT_SECTION();
     writer->free_space = PageGetFreeSpace(page);
 
-    if (writer->frozen)
-        visibilitymap_set(table, stamp.block, buffer, InvalidXLogRecPtr, writer->map,
-                          InvalidTransactionId, VISIBILITYMAP_VALID_BITS);
+    if (logs_map)
+        LockBuffer(writer->map, BUFFER_LOCK_UNLOCK);
+    else if (writer->frozen)
+        haul_set_frozen_bits(table, buffer, writer->map);
     LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
     return true;
 }

@@ -61,7 +61,7 @@ haul_leaf_unlock(haul_leaf_writer *writer)
 {
     if (BufferIsValid(writer->leaf))
         _bt_relbuf(writer->batch->index, writer->leaf);
-    _bt_freestack(writer->stack);
+    haul_btree_free_stack(writer->stack);
     writer->leaf = InvalidBuffer;
     writer->stack = NULL;
 }
@@ -279,14 +279,16 @@ haul_leaf_add(haul_leaf_writer *writer)
         IndexTuple tuple = haul_entry_tuple(writer->entries[writer->next++]);
         OffsetNumber offset = (OffsetNumber) (writer->offsets[added] + added);
 
-        if (PageAddItem(writer->page, (Item) tuple, IndexTupleSize(tuple), offset, false, false) ==
-            InvalidOffsetNumber)
+        if (PageAddItem(writer->page, (void *) tuple, IndexTupleSize(tuple), offset, false,
+                        false) == InvalidOffsetNumber)
             elog(PANIC, "no room for a planned tuple in block %u of index \"%s\"",
                  BufferGetBlockNumber(writer->leaf), RelationGetRelationName(index));
         MarkBufferDirty(writer->leaf);
         if (RelationNeedsWAL(index))
             log_addition(writer->leaf, tuple, offset);
     }
+    if (added > 0 && !RelationNeedsWAL(index))
+        haul_btree_set_fake_lsn(index, writer->leaf);
     HAUL_FAULT_POINT("leaf_changed");
     END_CRIT_SECTION();
     return added == writer->placed;

@@ -97,6 +97,8 @@ haul_replace_leaf(haul_leaf_writer *writer, Page page)
     HAUL_FAULT_POINT("leaf_changed");
     if (RelationNeedsWAL(writer->batch->index))
         log_newpage_buffer(writer->leaf, /* page_std = */ true);
+    else
+        haul_btree_set_fake_lsn(writer->batch->index, writer->leaf);
     END_CRIT_SECTION();
 }
 
@@ -195,6 +197,13 @@ haul_split_leaf(haul_leaf_writer *writer, Page left, Page right)
     HAUL_FAULT_POINT("leaf_changed");
     if (RelationNeedsWAL(index))
         log_split(leaf, added, sibling);
+    else
+    {
+        haul_btree_set_fake_lsn(index, leaf);
+        haul_btree_set_fake_lsn(index, added);
+        if (BufferIsValid(sibling))
+            haul_btree_set_fake_lsn(index, sibling);
+    }
     END_CRIT_SECTION();
 
     PageSetLSN(right, PageGetLSN(BufferGetPage(added)));

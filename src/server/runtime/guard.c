@@ -115,7 +115,10 @@ haul_run_guarded(void (*run)(void *), void (*clean_up)(void *), void *argument)
     {
         ErrorData *error;
 
-        /* The error may have left a page locked, and joining a thread can take a while. */
+        /*
+         * The error may have left a page locked, and joining a thread can take a while.  Without
+         * HAUL_PAGE_LOCKS_ARE_LWLOCKS, the page's other users have to wait for that.
+         */
         LWLockReleaseAll();
         clean_up_innermost();
         if (entry.outer != NULL)

@@ -141,7 +141,7 @@ haul_step_count(haul_step *step, const uint64 *counter)
 }
 
 void
-haul_step_instrument(haul_step *step, const Instrumentation *instrument)
+haul_step_instrument(haul_step *step, const TriggerInstrumentation *instrument)
 {
     step->instruments = remember(step->steps, step->instruments, instrument);
 }
@@ -202,12 +202,10 @@ add_up(haul_step *step)
         step->rows += *(const uint64 *) lfirst(cell);
     foreach(cell, step->instruments)
     {
-        const Instrumentation *instrument = lfirst(cell);
+        const TriggerInstrumentation *instrument = lfirst(cell);
 
-        /* EXPLAIN ANALYZE moves the figures to the totals as it prints them. */
-        step->rows += (uint64) (instrument->tuplecount + instrument->ntuples);
-        haul_step_add_time(
-            step, (int64) ((INSTR_TIME_GET_DOUBLE(instrument->counter) + instrument->total) * 1e9));
+        step->rows += haul_trigger_calls(instrument);
+        haul_step_add_time(step, (int64) (haul_trigger_seconds(instrument) * 1e9));
     }
     step->counters = step->instruments = NIL;
 }

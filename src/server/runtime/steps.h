@@ -12,8 +12,9 @@
 #ifndef HAUL_SERVER_RUNTIME_STEPS_H
 #define HAUL_SERVER_RUNTIME_STEPS_H
 
-#include "executor/instrument.h"
 #include "nodes/pg_list.h"
+
+#include "server/compat/instrument.h"
 
 /* In the order in which they are listed. */
 typedef enum haul_step_kind
@@ -85,7 +86,7 @@ uint64 *haul_steps_new_counter(haul_steps *steps);
 
 /* Adds whatever the counter, or the trigger's instrument, has reached when the statement ends. */
 haul_step *haul_step_count(haul_step *step, const uint64 *counter);
-void haul_step_instrument(haul_step *step, const Instrumentation *instrument);
+void haul_step_instrument(haul_step *step, const TriggerInstrumentation *instrument);
 
 /* Moves a counter to another step, or to none.  A step that has no counter left is not listed. */
 void haul_step_move(haul_step *from, haul_step *to, const uint64 *counter);

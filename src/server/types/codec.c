@@ -90,21 +90,21 @@ check_zone_names(void)
 static bool
 has_usual_zone_names(void)
 {
-    static const struct config_string *setting;
+    static const struct config_generic *setting;
     static const pg_tz *zone;
     static const void *table;
     static char name[MAXPGPATH];
     static bool usual;
 
     if (setting == NULL)
-        setting = (struct config_string *) haul_find_setting("timezone_abbreviations");
-    if (zone != session_timezone || table != setting->gen.extra ||
-        strcmp(name, *setting->variable) != 0)
+        setting = haul_find_setting("timezone_abbreviations");
+    if (zone != session_timezone || table != setting->extra ||
+        strcmp(name, *haul_string_variable(setting)) != 0)
     {
         usual = check_zone_names();
         zone = session_timezone;
-        table = setting->gen.extra;
-        strlcpy(name, *setting->variable, sizeof(name));
+        table = setting->extra;
+        strlcpy(name, *haul_string_variable(setting), sizeof(name));
     }
     return usual;
 }

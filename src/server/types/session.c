@@ -29,7 +29,7 @@ haul_session_watch_abbreviations(haul_session *session)
     static char *const *variable;
 
     if (variable == NULL)
-        variable = ((struct config_string *) haul_find_setting("timezone_abbreviations"))->variable;
+        variable = haul_string_variable(haul_find_setting("timezone_abbreviations"));
     session->abbreviations_variable = variable;
     session->abbreviations = pstrdup(*variable);
 }

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
+#include "server/compat/executor.h"
 #include "server/index/order.h"
 #include "server/runtime/guard.h"
 #include "server/upsert/filter.h"
@@ -105,8 +106,7 @@ haul_filter_create(const haul_conflict_insert *statement, const Bitmapset *delay
         .tables = {statement, index_open(index, RowExclusiveLock), steps},
         .matcher = {.estate = estate,
                     .order = &self->order,
-                    .slot = ExecAllocTableSlot(&estate->es_tupleTable, RelationGetDescr(table),
-                                               &TTSOpsHeapTuple),
+                    .slot = haul_add_slot(estate, RelationGetDescr(table), &TTSOpsHeapTuple),
                     .line = &position->line,
                     .updates = statement->compared != NIL},
         .spool = haul_spool_create()};

@@ -10,6 +10,7 @@
 #include "catalog/pg_operator_d.h"
 #include "catalog/pg_type_d.h"
 #include "miscadmin.h"
+#include "utils/wait_event.h"
 
 #include "core/index/merge.h"
 #include "server/compat/upsert.h"

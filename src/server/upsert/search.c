@@ -79,7 +79,7 @@ descend(key_search *self, const haul_index_entry *key)
 
     leave_leaf(self);
     scan_key = scan_key_for(self, key);
-    _bt_freestack(haul_btree_search(self->index, NULL, scan_key, &leaf, BT_READ));
+    haul_btree_free_stack(haul_btree_search(self->index, NULL, scan_key, &leaf, BT_READ));
     pfree(scan_key);
     pgstat_count_index_scan(self->index);
     if (BufferIsValid(leaf))

@@ -9,6 +9,7 @@
 
 #include "access/genam.h"
 #include "executor/executor.h"
+#include "executor/instrument.h"
 #include "rewrite/rewriteDefine.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
@@ -16,6 +17,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "server/compat/executor.h"
 #include "server/upsert/statement.h"
 
 static Form_pg_attribute
@@ -159,7 +161,7 @@ plan_insert(const haul_upsert_clause *clause, const char *sql)
     error_context_stack = &context;
     queries = pg_analyze_and_rewrite_fixedparams(linitial_node(RawStmt, pg_parse_query(sql)), sql,
                                                  types, count, NULL);
-    planned = pg_plan_query(linitial_node(Query, queries), sql, 0, NULL);
+    planned = haul_plan_query(linitial_node(Query, queries), sql, 0);
     error_context_stack = context.previous;
     return planned;
 }

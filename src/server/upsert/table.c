@@ -224,15 +224,14 @@ examine_table(haul_upsert_tables *tables, haul_upsert_table *table, ResultRelInf
     TupleDesc descriptor = RelationGetDescr(relation);
     bool is_routed = info != modify->rootResultRelInfo;
 
-    *table = (haul_upsert_table){
-        .oid = table->oid,
-        .info = info,
-        .map = is_routed ? ExecGetRootToChildMap(info, estate) : NULL,
-        .reason = tables->reason,
-        .has_no_other_writers = !haul_others_can_write(relation),
-        .compared = palloc0(descriptor->natts * sizeof(bool)),
-        .proposed = ExecAllocTableSlot(&estate->es_tupleTable, descriptor, &TTSOpsVirtual),
-        .stored = ExecAllocTableSlot(&estate->es_tupleTable, descriptor, &TTSOpsHeapTuple)};
+    *table = (haul_upsert_table){.oid = table->oid,
+                                 .info = info,
+                                 .map = is_routed ? ExecGetRootToChildMap(info, estate) : NULL,
+                                 .reason = tables->reason,
+                                 .has_no_other_writers = !haul_others_can_write(relation),
+                                 .compared = palloc0(descriptor->natts * sizeof(bool)),
+                                 .proposed = haul_add_slot(estate, descriptor, &TTSOpsVirtual),
+                                 .stored = haul_add_slot(estate, descriptor, &TTSOpsHeapTuple)};
     for (int number = 1; number <= descriptor->natts; number++)
     {
         if (!list_member_int(tables->statement->compared, root_attribute(table, number)))

@@ -425,13 +425,12 @@ haul_upsert_open(haul_upsert *upsert, haul_writer_options options)
         ExecOpenIndices(root, /* speculative = */ true);
     else
     {
-        root->ri_newTupleSlot =
-            ExecAllocTableSlot(&estate->es_tupleTable, descriptor, &TTSOpsBufferHeapTuple);
+        root->ri_newTupleSlot = haul_add_slot(estate, descriptor, &TTSOpsBufferHeapTuple);
         root->ri_projectNewInfoValid = true;
     }
     upsert->options = options;
-    upsert->tuple_slot = ExecAllocTableSlot(&estate->es_tupleTable, descriptor, &TTSOpsHeapTuple);
-    upsert->values_slot = ExecAllocTableSlot(&estate->es_tupleTable, descriptor, &TTSOpsVirtual);
+    upsert->tuple_slot = haul_add_slot(estate, descriptor, &TTSOpsHeapTuple);
+    upsert->values_slot = haul_add_slot(estate, descriptor, &TTSOpsVirtual);
     upsert->filter = haul_filter_create(&upsert->statement, upsert->delayed_attributes,
                                         options.position, options.steps);
     for (outcome kind = 0; kind < OUTCOMES; kind++)

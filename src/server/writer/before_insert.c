@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "access/tupconvert.h"
 #include "commands/trigger.h"
 #include "executor/nodeModifyTable.h"
 

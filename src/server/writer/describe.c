@@ -22,7 +22,7 @@ step_for(const haul_insert_context *context, haul_step_kind kind, const char *ob
 }
 
 /* Returns a trigger's instrument, in which the executor counts as it does for EXPLAIN ANALYZE. */
-static Instrumentation *
+static TriggerInstrumentation *
 instrument_of(const haul_insert_context *context, ResultRelInfo *table, int trigger)
 {
     if (table->ri_TrigInstrument == NULL)
@@ -30,7 +30,7 @@ instrument_of(const haul_insert_context *context, ResultRelInfo *table, int trig
         MemoryContext caller = MemoryContextSwitchTo(context->options.steps->memory);
 
         table->ri_TrigInstrument =
-            InstrAlloc(table->ri_TrigDesc->numtriggers, INSTRUMENT_TIMER, false);
+            InstrAllocTrigger(table->ri_TrigDesc->numtriggers, INSTRUMENT_TIMER);
         MemoryContextSwitchTo(caller);
     }
     return &table->ri_TrigInstrument[trigger];
@@ -113,10 +113,7 @@ add_instruments(const ResultRelInfo *to, const ResultRelInfo *from)
         to->ri_TrigDesc->numtriggers != from->ri_TrigDesc->numtriggers)
         return;
     for (int i = 0; i < to->ri_TrigDesc->numtriggers; i++)
-    {
-        to->ri_TrigInstrument[i].tuplecount += from->ri_TrigInstrument[i].tuplecount;
-        INSTR_TIME_ADD(to->ri_TrigInstrument[i].counter, from->ri_TrigInstrument[i].counter);
-    }
+        haul_add_trigger_instrument(&to->ri_TrigInstrument[i], &from->ri_TrigInstrument[i]);
 }
 
 /* ExecGetTriggerResultRel() may open a partition anew, with instruments if es_instrument is set. */

@@ -75,7 +75,7 @@ form_tuple(const haul_slot_packer *packer, TupleTableSlot *slot)
 static inline bool
 has_required_values(const haul_slot_packer *packer, const HeapTupleHeaderData *header)
 {
-    bits8 missing = 0;
+    uint8 missing = 0;
 
     if ((int) HeapTupleHeaderGetNatts(header) < packer->last_required)
         return false;

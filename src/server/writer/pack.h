@@ -18,7 +18,7 @@ typedef struct haul_slot_packer
     uint16 infomask;    /* the bits that heap_prepare_insert() sets */
     int fewest_columns; /* that a tuple must have to be copied */
     int last_required;  /* the number of the last NOT NULL column, or 0 */
-    bits8 *required;    /* those columns, laid out as a tuple's null bitmap */
+    uint8 *required;    /* those columns, laid out as a tuple's null bitmap */
     HeapTupleHeader scratch;
 } haul_slot_packer;
 

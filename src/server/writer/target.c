@@ -9,6 +9,7 @@
 #include "storage/bufmgr.h"
 #include "storage/smgr.h"
 
+#include "server/compat/executor.h"
 #include "server/runtime/settings.h"
 #include "server/writer/target.h"
 
@@ -93,8 +94,8 @@ open_store(haul_target_table *target, haul_page_targets *shared)
     if (haul_has_after_insert_work(target->table))
     {
         owner = (haul_store_owner){&target->after_insert, rows_stored, long_row_stored};
-        target->after_insert.tuple_slot = ExecAllocTableSlot(
-            &context->estate->es_tupleTable, RelationGetDescr(table), &TTSOpsHeapTuple);
+        target->after_insert.tuple_slot =
+            haul_add_slot(context->estate, RelationGetDescr(table), &TTSOpsHeapTuple);
     }
     target->store = haul_store_begin(&shared->stores, table, context->options.insert_options,
                                      target->buffer.step, owner);

@@ -193,7 +193,7 @@ may_end_the_data(const haul_copy_loop *loop, size_t row)
     size_t start = loop->formed->offsets[row];
 
     return row + 1 == loop->formed->rows &&
-           (!loop->statement->builtin || loop->parser->options->binary ||
+           (!loop->statement->builtin || haul_copy_is_binary(loop->parser->options) ||
             memmem(loop->chunk->data + start, loop->chunk->length - start, "\\.", 2) != NULL);
 }
 
@@ -239,12 +239,13 @@ deferred_values_of(haul_copy_loop *loop, size_t row)
 /*
  * Whether only the server's parser may skip this row under ON_ERROR.  The parser goes on naming a
  * skipped row's column in the context of errors until it has read another value.  That shows if a
- * malformed row or the end of the input follows, as may be the case after a chunk's last row.
+ * malformed row or the end of the input follows, as may be the case after a chunk's last row.  The
+ * same holds after set_null has replaced a row's last value.
  */
 static bool
 parser_must_skip(const haul_copy_loop *loop, size_t row)
 {
-    return loop->parser->on_error.skips_rows && loop->statement->builtin &&
+    return loop->parser->on_error.is_soft && loop->statement->builtin &&
            (row + 1 == loop->formed->rows || loop->formed->flags[row + 1] == HAUL_ROW_UNPARSED);
 }
 

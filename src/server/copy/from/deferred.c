@@ -6,12 +6,14 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "server/copy/from/bulk_defaults.h"
 #include "server/copy/from/deferred.h"
+#include "server/copy/from/on_error.h"
 #include "server/types/codec.h"
 #include "server/writer/method.h"
 #include "server/types/trial.h"
@@ -65,8 +67,8 @@ haul_row_completer_create(const haul_copy_plan *plan, haul_server_parser *parser
                                  .row_context = executor->row_context,
                                  .columns = palloc(count * sizeof(column_state)),
                                  .values = palloc(2 * count * sizeof(NullableDatum)),
-                                 .tuple_slot = ExecAllocTableSlot(&executor->estate->es_tupleTable,
-                                                                  descriptor, &TTSOpsHeapTuple),
+                                 .tuple_slot =
+                                     haul_add_slot(executor->estate, descriptor, &TTSOpsHeapTuple),
                                  .values_slot = executor->values_slot};
     for (size_t i = 0; i < count; i++)
     {
@@ -92,7 +94,7 @@ plugin_encoding(const haul_row_completer *self)
                                                                    : GetDatabaseEncoding();
 }
 
-/* Calls a column's input function.  Returns false if ON_ERROR skips the row. */
+/* Calls a column's input function.  Returns false if it refuses the text under ON_ERROR. */
 static inline bool
 input_value(const haul_server_parser *parser, const column_state *column, char *text, Datum *value)
 {
@@ -150,7 +152,7 @@ point_at_value(haul_row_completer *self, const haul_deferred_value *deferred, ch
     return data;
 }
 
-/* Converts a value, or checks one that the core has converted.  False if ON_ERROR skips the row. */
+/* Converts a value, or checks one that the core has converted.  False as for input_value(). */
 static bool
 convert_value(haul_row_completer *self, const haul_deferred_value *deferred, char *data,
               NullableDatum *value)
@@ -161,7 +163,7 @@ convert_value(haul_row_completer *self, const haul_deferred_value *deferred, cha
 
     /* domain_check() cannot fail softly, so ON_ERROR needs the domain's input function. */
     if (deferred->kind == HAUL_DEFERRED_CHECK &&
-        !(self->parser->on_error.skips_rows && form == HAUL_FORM_TEXT))
+        !(self->parser->on_error.is_soft && form == HAUL_FORM_TEXT))
     {
         check_domain(self, deferred, *value);
         return true;
@@ -261,7 +263,7 @@ step_of_value(haul_row_completer *self, const haul_deferred_value *deferred)
 }
 
 /*
- * Makes a deferred value of any kind in *value.  Returns false if ON_ERROR skips the row; the
+ * Makes a deferred value of any kind in *value.  Returns false for a bad value under ON_ERROR; the
  * position then still names the column.
  */
 static pg_noinline bool
@@ -318,28 +320,6 @@ make_value_on_trial(haul_row_completer *self, const haul_deferred_list *list,
 
 /* ---- One row ---- */
 
-/* Sends the notice of CopyFromTextLikeOneRow(), which for a plug-in does not quote the value. */
-static void
-report_skipped_row(const haul_row_completer *self)
-{
-    haul_copy_position *position = &self->parser->position;
-    uint64 line = position->row.line;
-
-#define SKIPPING                                                                                   \
-    "skipping row due to data type incompatibility at line " HAUL_UNSIGNED_FORMAT                  \
-    " for column \"%s\""
-
-    position->row.line_unknown = true;
-    if (!self->plan->statement->builtin)
-        ereport(NOTICE, errmsg(SKIPPING, HAUL_UNSIGNED(line), position->column));
-    else if (position->value == NULL)
-        ereport(NOTICE, errmsg(SKIPPING ": null input", HAUL_UNSIGNED(line), position->column));
-    else
-        ereport(NOTICE, errmsg(SKIPPING ": \"%s\"", HAUL_UNSIGNED(line), position->column,
-                               CopyLimitPrintoutLength(position->value)));
-    position->row.line_unknown = false;
-}
-
 static inline Datum
 evaluate_row_default(haul_row_completer *self, haul_row_default *omitted, bool *is_null)
 {
@@ -361,8 +341,7 @@ skip_row(haul_row_completer *self)
 {
     bool is_null;
 
-    if (self->parser->on_error.names_rows)
-        report_skipped_row(self);
+    haul_report_bad_value(self->parser);
     if (!self->plan->statement->builtin)
         return;
     for (int i = 0; HAUL_SKIPPED_ROWS_GET_DEFAULTS && i < self->plan->row_default_count; i++)
@@ -377,6 +356,7 @@ make_values(haul_row_completer *self, const haul_deferred_list *list)
 {
     haul_copy_position *position = &self->parser->position;
     NullableDatum *value = self->values;
+    const haul_deferred_value *nulled = NULL; /* the last that ON_ERROR has replaced */
 
     for (const haul_deferred_value *deferred = list->first; deferred < list->end;
          deferred++, value++)
@@ -402,13 +382,22 @@ make_values(haul_row_completer *self, const haul_deferred_list *list)
         }
         else
             made = make_value(self, list, deferred, value);
-        if (!made)
+        if (likely(made))
+            continue;
+        if (!self->parser->on_error.sets_null)
         {
             skip_row(self);
             return false;
         }
+        haul_set_bad_value_null(self->parser, column->attribute, value);
+        self->parser->nulled_rows += nulled == NULL;
+        nulled = deferred;
     }
-    haul_forget_column(position);
+    if (nulled != NULL && nulled->column == (int) self->plan->setup.column_count - 1 &&
+        self->plan->statement->builtin)
+        position->nulled_line = position->row.line;
+    else
+        haul_forget_column(position);
     return true;
 }
 

@@ -108,8 +108,7 @@ prepare_rows(haul_copy_executor *executor, const haul_copy_plan *plan, haul_serv
                           "the server evaluates the condition");
     }
     executor->row_context = CreateExprContext(estate);
-    executor->values_slot =
-        ExecAllocTableSlot(&estate->es_tupleTable, RelationGetDescr(table), &TTSOpsVirtual);
+    executor->values_slot = haul_add_slot(estate, RelationGetDescr(table), &TTSOpsVirtual);
     describe_expressions(&options, plan, parser, where);
     return options;
 }

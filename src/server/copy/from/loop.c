@@ -109,7 +109,7 @@ take_chunk(haul_copy_loop *loop)
 
     if (loop->chunk->first && loop->parser->options->header_line)
         haul_hand_back_header(loop);
-    else if (loop->chunk->first && loop->parser->options->csv_mode)
+    else if (loop->chunk->first && haul_copy_is_csv(loop->parser->options))
         count_first_row_as_server_does(loop);
     if (!loop->ended)
         haul_take_rows(loop);
@@ -251,7 +251,7 @@ take_short_input(haul_copy_loop *loop)
 
     /* A client's end marker would be missed in a row that the parser reads along with a header. */
     if (!loop->statement->builtin ||
-        (options->header_line && !options->csv_mode && loop->input->source.client != NULL))
+        (options->header_line && !haul_copy_is_csv(options) && loop->input->source.client != NULL))
         return false;
     haul_point_at_line(loop, 1);
     input = haul_read_pipeline_peek(loop->input, haul_setting.min_bytes / SHORT_INPUT_DIVISOR);
@@ -282,6 +282,26 @@ finish_rows(haul_copy_loop *loop)
     haul_writer_finish(loop->writer);
 }
 
+/* Sends CopyFrom()'s notice of how many rows ON_ERROR has skipped or changed, if any. */
+static void
+report_bad_rows(const haul_copy_loop *loop)
+{
+    uint64 nulled =
+        loop->parser->on_error.sets_null ? haul_server_parser_nulled_rows(loop->parser) : 0;
+
+#define CAUSE " due to data type incompatibility"
+
+    if (loop->skipped > 0)
+        ereport(NOTICE, errmsg_plural(HAUL_UNSIGNED_FORMAT " row was skipped" CAUSE,
+                                      HAUL_UNSIGNED_FORMAT " rows were skipped" CAUSE,
+                                      loop->skipped, HAUL_UNSIGNED(loop->skipped)));
+    if (nulled > 0)
+        ereport(NOTICE,
+                errmsg_plural("in " HAUL_UNSIGNED_FORMAT " row, columns were set to null" CAUSE,
+                              "in " HAUL_UNSIGNED_FORMAT " rows, columns were set to null" CAUSE,
+                              nulled, HAUL_UNSIGNED(nulled)));
+}
+
 void
 haul_copy_rows(haul_copy_plan *plan, haul_read_pipeline *input, haul_server_parser *parser,
                haul_copy_executor *executor)
@@ -302,11 +322,6 @@ haul_copy_rows(haul_copy_plan *plan, haul_read_pipeline *input, haul_server_pars
         take_chunks(&loop);
     finish_rows(&loop);
     error_context_stack = context.previous;
-
-    if (loop.skipped > 0 && !parser->on_error.silent)
-        ereport(NOTICE, errmsg_plural(HAUL_UNSIGNED_FORMAT
-                                      " row was skipped due to data type incompatibility",
-                                      HAUL_UNSIGNED_FORMAT
-                                      " rows were skipped due to data type incompatibility",
-                                      loop.skipped, HAUL_UNSIGNED(loop.skipped)));
+    if (!parser->on_error.silent)
+        report_bad_rows(&loop);
 }

@@ -63,7 +63,7 @@ plan_encoding(haul_copy_plan *plan, haul_server_parser *parser)
         settings->ascii_only = database != PG_UTF8;
     else if (format->flags & HAUL_FORMAT_TEXTUAL)
         plan_textual_encoding(plan, parser, settings);
-    else if (parser->options->binary)
+    else if (haul_copy_is_binary(parser->options))
         settings->ascii_only = pg_get_client_encoding() != database;
 
     plan->setup.encoding =
@@ -129,7 +129,7 @@ open_reader(haul_copy_plan *plan, const haul_server_parser *parser)
 
     /* Only the command uses the members from list_names on, and an older plug-in lacks them. */
     memcpy(&plan->reader, statement->format->reader, offsetof(haul_reader, list_names));
-    if (options->binary)
+    if (haul_copy_is_binary(options))
         plan->reader.begin = NULL; /* the server has read the header */
     plan->reader_state = plan->reader.open(&plan->setup, &error);
     if (plan->reader_state == NULL && !statement->builtin)
@@ -142,7 +142,7 @@ haul_plan_columns(haul_copy_plan *plan, haul_server_parser *parser)
     haul_value_settings *settings = plan_encoding(plan, parser);
 
     plan->setup.host = &plan->statement->kernel->host;
-    plan->setup.skips_rows = parser->on_error.skips_rows;
+    plan->setup.skips_rows = parser->on_error.is_soft;
     describe_columns(plan, parser, settings);
     open_reader(plan, parser);
     plan->session = haul_session_now();
@@ -154,7 +154,8 @@ haul_plan_columns(haul_copy_plan *plan, haul_server_parser *parser)
     plan->core.walk.reader = &plan->reader;
     plan->core.walk.state = plan->reader_state;
     plan->core.longest_tuple = TOAST_TUPLE_THRESHOLD;
-    plan->core.goes_past_bad_rows = plan->statement->builtin && !parser->options->binary;
+    plan->core.goes_past_bad_rows =
+        plan->statement->builtin && !haul_copy_is_binary(parser->options);
 }
 
 /* Returns how an attribute is laid out in a tuple.  Its value is NULL so far. */

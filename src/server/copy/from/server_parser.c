@@ -74,13 +74,14 @@ static void
 invite_client(const haul_server_parser *parser)
 {
     const haul_format *format = parser->statement->format;
-    bool binary = parser->state->opts.binary;
+    CopyFormatOptions options = parser->state->opts;
+    bool binary = parser->statement->compression != HAUL_COMPRESSION_NONE ||
+                  format->reader->fetch != NULL ||
+                  (format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) == 0;
 
-    parser->state->opts.binary = parser->statement->compression != HAUL_COMPRESSION_NONE ||
-                                 format->reader->fetch != NULL ||
-                                 (format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) == 0;
+    haul_copy_pose_as(&parser->state->opts, binary);
     ReceiveCopyBegin(parser->state);
-    parser->state->opts.binary = binary;
+    parser->state->opts = options;
     pgstat_progress_update_param(PROGRESS_COPY_TYPE, PROGRESS_COPY_TYPE_PIPE);
 }
 
@@ -174,6 +175,12 @@ haul_server_parser_refuse_freeze(haul_server_parser *parser)
     elog(ERROR, "COPY FREEZE was expected to be refused");
 }
 
+uint64
+haul_server_parser_nulled_rows(const haul_server_parser *parser)
+{
+    return parser->nulled_rows + haul_parser_nulled_rows(parser->state);
+}
+
 void
 haul_server_parser_leave(const haul_server_parser *parser)
 {
@@ -204,7 +211,7 @@ length_without_newline(const haul_server_parser *parser)
         return length;
     while (backslashes < length - 1 && position->text[length - 2 - backslashes] == '\\')
         backslashes++;
-    if (parser->statement->builtin && !parser->options->csv_mode && backslashes % 2 == 1)
+    if (parser->statement->builtin && !haul_copy_is_csv(parser->options) && backslashes % 2 == 1)
         return length;
     return length - Min(haul_newline_length(position->newline), length);
 }
@@ -222,13 +229,13 @@ haul_server_parser_error_context(void *argument)
     {
         shown.cur_lineno = position->row.line;
         shown.line_buf_valid = position->row.has_text;
-        shown.cur_attname = position->column;
+        shown.cur_attname = position->row.line >= position->nulled_line ? position->column : NULL;
         shown.cur_attval = position->value;
         haul_parser_name_only_table(&shown, position->row.line_unknown);
 
         /* The callback names a column without a value only for binary input. */
-        if (position->column != NULL)
-            shown.opts.binary = position->value_unknown;
+        if (shown.cur_attname != NULL)
+            haul_copy_pose_as(&shown.opts, /* binary = */ position->value_unknown);
         if (position->row.has_text && position->text != NULL)
             shown.line_buf.data =
                 memcpy(text, position->text, Min(length_without_newline(parser), CONTEXT_BYTES));
@@ -253,6 +260,7 @@ haul_server_parser_feed(haul_server_parser *parser, size_t start, size_t end, ui
     parser->fed_length = end - start;
     parser->mode = HAUL_FEED_ROWS;
     parser->input->rest_starts_at = end;
+    haul_parser_allow_reading_ahead(parser->state, false);
 }
 
 void
@@ -261,6 +269,7 @@ haul_server_parser_feed_rest(haul_server_parser *parser, uint64 lines_before)
     if (parser->input->current != NULL)
         haul_server_parser_feed(parser, 0, 0, lines_before);
     parser->mode = HAUL_FEED_REST;
+    haul_parser_allow_reading_ahead(parser->state, true);
 }
 
 void
@@ -278,7 +287,7 @@ bytes_used(const haul_server_parser *parser)
     CopyFromState state = parser->state;
 
     return parser->bytes_given - state->raw_buf_len +
-           (state->opts.binary ? state->raw_buf_index : state->input_buf_index);
+           (haul_copy_is_binary(&state->opts) ? state->raw_buf_index : state->input_buf_index);
 }
 
 bool
@@ -323,7 +332,9 @@ return_from_parser(haul_server_parser *parser, MemoryContext caller)
     position->text = NULL;
     position->column = state->cur_attname;
     position->value = state->cur_attval;
-    position->value_unknown = state->opts.binary;
+    position->value_unknown = haul_copy_is_binary(&state->opts);
+    if (parser->on_error.sets_null && position->column != NULL)
+        position->nulled_line = position->row.line;
 }
 
 /*
@@ -344,8 +355,8 @@ parse_row(haul_server_parser *parser, ExprContext *context, TupleTableSlot *slot
           haul_parsed *parsed)
 {
     CopyFromState state = parser->state;
-    bool is_clients_text = parser->input->source.client != NULL && !state->opts.binary &&
-                           !state->opts.csv_mode &&
+    bool is_clients_text = parser->input->source.client != NULL &&
+                           !haul_copy_is_binary(&state->opts) && !haul_copy_is_csv(&state->opts) &&
                            !(state->cur_lineno == 0 && state->opts.header_line);
     uint64 used_before = is_clients_text ? bytes_used(parser) : 0;
 

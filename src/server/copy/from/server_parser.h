@@ -15,6 +15,9 @@
 /*
  * The place in the input that an error's context names.  Code that works on a row or a value sets
  * this before it calls anything that can raise an error.
+ *
+ * When ON_ERROR set_null has replaced a row's last value, the server goes on naming that column.
+ * Errors about the rows before nulled_line do not, since it has nothing to do with them.
  */
 typedef struct haul_copy_position
 {
@@ -25,6 +28,7 @@ typedef struct haul_copy_position
     const char *column;   /* the name of the column whose value is being made, or NULL */
     const char *value;    /* that value's text, or NULL for a NULL */
     bool value_unknown;   /* the value has no text that could be shown */
+    uint64 nulled_line;   /* the last on which ON_ERROR has replaced a value; see below */
 } haul_copy_position;
 
 /* Takes the column and the value out of the context of later errors. */
@@ -53,6 +57,8 @@ typedef enum haul_feed_mode
 /* It starts zeroed. */
 typedef struct haul_server_parser
 {
+    const haul_copy_statement *statement;
+
     /* What BeginCopyFrom() has prepared.  The arrays but `omitted` are indexed by attribute. */
     const CopyFormatOptions *options;
     haul_on_error on_error;
@@ -68,9 +74,9 @@ typedef struct haul_server_parser
     Oid conversion; /* from that encoding; InvalidOid if none is needed */
 
     haul_copy_position position;
+    uint64 nulled_rows; /* in which set_null has replaced a value, other than by the parser */
 
     /* The rest is private. */
-    const haul_copy_statement *statement;
     haul_read_pipeline *input;
     CopyFromState state;
     CopyFromState opener; /* of the file or program: `state`, unless that is binary */
@@ -144,6 +150,9 @@ haul_parsed haul_server_parser_next(haul_server_parser *parser, ExprContext *con
 /* Checks the header, which is all that was fed.  Returns false if the data ends with it. */
 bool haul_server_parser_check_header(haul_server_parser *parser, ExprContext *context,
                                      TupleTableSlot *slot);
+
+/* The number of all the rows in which ON_ERROR set_null has replaced a value. */
+uint64 haul_server_parser_nulled_rows(const haul_server_parser *parser);
 
 /* Stops feeding the parser.  Raises nothing. */
 void haul_server_parser_leave(const haul_server_parser *parser);

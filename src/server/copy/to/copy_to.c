@@ -9,7 +9,9 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "catalog/pg_inherits.h"
 #include "commands/progress.h"
+#include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
@@ -27,6 +29,7 @@ typedef struct copy_to
 
     /* Rows come from a table, or from a query, which may stand for a table with row security. */
     Relation table;
+    List *partitions; /* the OIDs of that table's leaf partitions */
     RawStmt *raw_query;
     Oid secured_table;
     QueryDesc *query;
@@ -113,6 +116,23 @@ flag_quoted_columns(copy_to *self)
     }
 }
 
+/* Locks a partitioned table's partitions at all levels, and lists the leaves. */
+static void
+find_partitions(copy_to *self)
+{
+    ListCell *cell;
+
+    foreach(cell, find_all_inheritors(RelationGetRelid(self->table), AccessShareLock, NULL))
+    {
+        char kind = get_rel_relkind(lfirst_oid(cell));
+
+        if (kind == RELKIND_FOREIGN_TABLE)
+            refuse(self);
+        if (kind != RELKIND_PARTITIONED_TABLE)
+            self->partitions = lappend_oid(self->partitions, lfirst_oid(cell));
+    }
+}
+
 /* Checks the table, options, columns and file name, and starts the query if there is one. */
 static void
 check_and_start(copy_to *self)
@@ -122,6 +142,8 @@ check_and_start(copy_to *self)
 
     if (self->table != NULL && !haul_can_copy_out_of(self->table))
         refuse(self);
+    if (self->table != NULL && haul_copies_partitions_of(self->table))
+        find_partitions(self);
     ProcessCopyOptions(statement->pstate, &self->options, false, statement->server_options);
     if (self->table == NULL)
         start_query(self);
@@ -148,15 +170,50 @@ start_progress(const copy_to *self)
 }
 
 static void
-write_table(copy_to *self)
+write_table(copy_to *self, Relation table)
 {
-    TableScanDesc scan = table_beginscan(self->table, GetActiveSnapshot(), 0, NULL);
+    TableScanDesc scan = haul_begin_scan(table, GetActiveSnapshot());
 
     if (haul_scan_has_pages(scan))
         haul_print_pages(&self->printer, scan);
     else
         haul_print_scan(&self->printer, scan);
     table_endscan(scan);
+}
+
+/* Has the printer take its values from this table's columns, which it finds by their names. */
+static void
+take_columns_from(copy_to *self, Relation table)
+{
+    TupleDesc descriptor = RelationGetDescr(table);
+    AttrMap *map = haul_map_columns(descriptor, self->descriptor);
+    ListCell *cell;
+
+    foreach(cell, self->attnums)
+        self->printer.server[foreach_current_index(cell)].attribute =
+            TupleDescAttr(descriptor, map->attnums[lfirst_int(cell) - 1] - 1);
+}
+
+/* Writes one partition after the other, each as a table.  Compare CopyRelationTo(). */
+static void
+write_partitions(copy_to *self)
+{
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "pg_haul partition", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(memory);
+    ListCell *cell;
+
+    foreach(cell, self->partitions)
+    {
+        Relation partition = table_open(lfirst_oid(cell), NoLock);
+
+        take_columns_from(self, partition);
+        write_table(self, partition);
+        take_columns_from(self, self->table);
+        table_close(partition, NoLock);
+        MemoryContextReset(memory);
+    }
+    MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -166,10 +223,12 @@ write_all(void *argument)
 
     haul_printer_begin(&self->printer, self->statement, &self->options, self->descriptor,
                        self->attnums);
-    if (self->table != NULL)
-        write_table(self);
-    else
+    if (self->table == NULL)
         haul_print_query(&self->printer, self->query, self->query_is_silent);
+    else if (haul_copies_partitions_of(self->table))
+        write_partitions(self);
+    else
+        write_table(self, self->table);
     haul_printer_finish(&self->printer);
 }
 
@@ -189,7 +248,7 @@ haul_copy_to(haul_copy_statement *statement)
         return reason;
     if (haul_copy_refuses_query(statement->copy->query))
         return HAUL_REASON_REFUSED;
-    if (!statement->extended && (reason = haul_recoding_obstacle(statement)) != HAUL_SERVED)
+    if ((reason = haul_recoding_obstacle(statement)) != HAUL_SERVED)
         return reason;
     if ((reason = choose_source(&self)) != HAUL_SERVED)
         return reason;

@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "core/toast/varlena.h"
+#include "server/compat/copy.h"
 #include "server/copy/to/deferred.h"
 #include "server/runtime/errors.h"
 #include "server/types/session.h"
@@ -47,7 +48,13 @@ call_server(haul_printer *printer, size_t column, Datum value, haul_cell *cell, 
     const int encoding = printer->recoding.encoding;
     FmgrInfo *function = &printer->server[column].function;
 
-    if (described->form == HAUL_FORM_TEXT)
+    if (HAUL_COPY_HAS_JSON && printer->server[column].json != NULL)
+    {
+        text *json = haul_datum_to_json(value, printer->server[column].json);
+
+        haul_printer_keep(printer, cell, VARDATA_ANY(json), VARSIZE_ANY_EXHDR(json), arena);
+    }
+    else if (described->form == HAUL_FORM_TEXT)
     {
         const char *text = OutputFunctionCall(function, value);
 

@@ -14,7 +14,9 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "core/format/builtin.h"
 #include "core/value/types.h"
+#include "server/compat/copy.h"
 #include "server/copy/options.h"
 #include "server/copy/to/printer.h"
 #include "server/runtime/errors.h"
@@ -101,6 +103,28 @@ describe_columns(haul_printer *printer, TupleDesc descriptor, List *attnums)
     }
 }
 
+/* Describes the columns once more, as haul_json_format wants them. */
+static void
+describe_json(haul_printer *printer)
+{
+    for (size_t i = 0; i < printer->setup.column_count; i++)
+    {
+        haul_server_column *server = &printer->server[i];
+        haul_json_rule rule = haul_json_rule_for(server->attribute->atttypid);
+
+        printer->setup.columns[i].type = rule.type;
+        if (rule.is_built)
+        {
+            printer->codecs[i] = (haul_codec){.settings = printer->codecs[i].settings};
+            server->always = true;
+        }
+
+        /* A date's output function follows DateStyle, and JSON does not. */
+        if (rule.is_built || haul_type_is(rule.type, HAUL_CATEGORY_DATETIME))
+            server->json = memcpy(palloc(sizeof(rule)), &rule, sizeof(rule));
+    }
+}
+
 /*
  * Converts the names and options that the format will write to the output's encoding.  The server
  * converts only the NULL marker, and the names if it writes them: a name that the encoding lacks is
@@ -153,7 +177,8 @@ open_dest(haul_printer *printer)
     dest->binary = statement->compression != HAUL_COMPRESSION_NONE ||
                    printer->writer->emit != NULL ||
                    (statement->format->flags & (HAUL_FORMAT_TEXTUAL | HAUL_FORMAT_UTF8)) == 0;
-    haul_copy_dest_open(dest, (int) printer->setup.column_count);
+    haul_copy_dest_open(
+        dest, statement->format == &haul_json_format ? 1 : (int) printer->setup.column_count);
     printer->stream = (haul_stream){.read = stream_read,
                                     .write = stream_write,
                                     .interrupted = haul_stream_interrupted,
@@ -178,6 +203,9 @@ haul_printer_begin(haul_printer *printer, haul_copy_statement *statement,
                                   NameStr(statement->steps.table), HAUL_METHOD_VECTORIZED, NULL);
     haul_step_count(printer->step, &statement->stats.rows);
     describe_columns(printer, descriptor, attnums);
+    if (statement->format == &haul_json_format)
+        describe_json(printer);
+    printer->is_array = haul_copy_forces_array(options);
     haul_options_for_format(statement, options, descriptor, attnums, &printer->setup);
     recode_setup(printer, options);
 
@@ -188,7 +216,7 @@ haul_printer_begin(haul_printer *printer, haul_copy_statement *statement,
     look_up_functions(printer);
 
     /* The server sends the binary header in one message with the first row. */
-    if (options->binary)
+    if (haul_copy_is_binary(options))
         haul_copy_dest_hold_next(&printer->dest);
     if (printer->writer->begin != NULL)
         check_format(printer, printer->writer->begin(printer->state, &printer->stream, &error),
@@ -236,14 +264,15 @@ refuse_overlong_rows(const uint32_t *row_ends, size_t count)
 }
 
 void
-haul_printer_write(haul_printer *printer, const haul_buffer *rows, const uint32_t *row_ends,
-                   size_t count)
+haul_printer_write(haul_printer *printer, haul_buffer *rows, const uint32_t *row_ends, size_t count)
 {
     haul_copy_stats *stats = &printer->statement->stats;
     haul_error error;
 
     if (count == 0)
         return;
+    if (printer->is_array && stats->rows == 0)
+        rows->data[0] = ' '; /* in place of a comma */
     if (printer->writer->emit != NULL)
         check_format(printer,
                      printer->writer->emit(printer->state, rows->data, rows->length,
@@ -307,13 +336,13 @@ haul_printer_flush_printed(haul_printer *printer, size_t end)
 
 /*
  * Whether the rows in hand can still be written after an error.  An unfinished compressed stream or
- * container is of no use, however many rows it has.
+ * container is of no use, however many rows it has.  Nor may a page stay locked while they are.
  */
 static bool
 can_salvage(const haul_printer *printer)
 {
     return !printer->flushing && !printer->dest.failed && printer->dest.compressor == NULL &&
-           printer->writer->emit == NULL;
+           printer->writer->emit == NULL && !printer->failed_under_lock;
 }
 
 static void
@@ -322,14 +351,26 @@ flush_ready_rows(void *printer)
     haul_printer_flush(printer);
 }
 
+/* An ErrorContextCallback's function: notes whether the error came under a page's lock. */
+static void
+note_locks(void *printer)
+{
+    /* Each such lock holds interrupts off, until errfinish() has run these callbacks. */
+    ((haul_printer *) printer)->failed_under_lock = InterruptHoldoffCount > 0;
+}
+
 void
 haul_printer_run(haul_printer *printer, void (*produce)(void *), void (*salvage)(void *),
                  void *argument)
 {
     MemoryContext memory = CurrentMemoryContext;
+    ErrorContextCallback watch = {error_context_stack, note_locks, printer};
 
+    /* The end of PG_TRY takes the callback off the stack again. */
     PG_TRY();
     {
+        if (!HAUL_PAGE_LOCKS_ARE_LWLOCKS)
+            error_context_stack = &watch;
         produce(argument);
     }
     PG_CATCH();

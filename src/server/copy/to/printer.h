@@ -10,6 +10,7 @@
 
 #include "core/tuple/deform.h"
 #include "core/value/value.h"
+#include "server/compat/json.h"
 #include "server/copy/to/dest.h"
 #include "server/copy/to/recode.h"
 
@@ -17,9 +18,10 @@
 typedef struct haul_server_column
 {
     Form_pg_attribute attribute;
-    FmgrInfo function; /* output or send */
-    bool always;       /* the core need not be asked */
-    haul_step *step;   /* from the first value that the server handles */
+    FmgrInfo function;    /* output or send */
+    bool always;          /* the core need not be asked */
+    haul_step *step;      /* from the first value that the server handles */
+    haul_json_rule *json; /* in place of `function`, if the cell is to get JSON; or NULL */
 } haul_server_column;
 
 /* It starts zeroed, but for settings_may_change. */
@@ -33,7 +35,8 @@ typedef struct haul_printer
     haul_recoding recoding;
     haul_setup setup;
     const haul_writer *writer;
-    void *state; /* the format's */
+    void *state;   /* the format's */
+    bool is_array; /* the rows are the elements of a JSON array */
     haul_codec *codecs;
     haul_server_column *server; /* like `codecs`, one for each column */
     MemoryContext row_memory;   /* for the server's functions */
@@ -50,6 +53,7 @@ typedef struct haul_printer
     size_t *unfinished;     /* room for a list of columns */
     haul_buffer encoded;
     bool flushing;           /* if an error interrupts that, no later row may be written */
+    bool failed_under_lock;  /* an error may have left a page locked until the abort */
     ErrorData *stream_error; /* raised while the format was writing */
 } haul_printer;
 
@@ -65,7 +69,7 @@ void haul_printer_clean_up(haul_printer *printer);
 bool haul_printer_sends_rows(const haul_printer *printer);
 
 /* Writes rows that the format has encoded. */
-void haul_printer_write(haul_printer *printer, const haul_buffer *rows, const uint32_t *row_ends,
+void haul_printer_write(haul_printer *printer, haul_buffer *rows, const uint32_t *row_ends,
                         size_t count);
 
 /* Makes this the current batch, with no row ready. */

@@ -12,6 +12,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "server/compat/copy.h"
 #include "server/copy/to/query.h"
 
 /* Makes an entry of a select list, from a column's name or a star. */
@@ -28,7 +29,7 @@ target_for(void *field)
     return target;
 }
 
-/* Makes SELECT columns FROM ONLY table, as DoCopy() does for a table with row security. */
+/* Makes SELECT columns FROM [ONLY] table, as DoCopy() does for a table with row security. */
 static Node *
 select_from(Relation table, List *columns)
 {
@@ -37,7 +38,7 @@ select_from(Relation table, List *columns)
                                   pstrdup(RelationGetRelationName(table)), -1);
     ListCell *cell;
 
-    name->inh = false;
+    name->inh = haul_copies_partitions_of(table);
     select->fromClause = list_make1(name);
     if (columns == NIL)
         columns = list_make1(makeNode(A_Star));
@@ -124,7 +125,7 @@ haul_query_start(const haul_copy_statement *statement, Query *query, Oid table,
                  DestReceiver *receiver)
 {
     const char *text = statement->pstate->p_sourcetext;
-    PlannedStmt *plan = pg_plan_query(query, text, CURSOR_OPT_PARALLEL_OK, NULL);
+    PlannedStmt *plan = haul_plan_query(query, text, CURSOR_OPT_PARALLEL_OK);
     QueryDesc *started;
 
     /* The query found the table by name, and a schema can be renamed in spite of its lock. */

@@ -136,6 +136,23 @@ converts_one_to_one(int from, int to)
            (to == PG_UTF8 && pg_encoding_max_length(from) == 1);
 }
 
+/* The encoding that the options ask for, before the server has checked them; -1 for a bad name. */
+static int
+named_encoding(const haul_copy_statement *statement)
+{
+    const char *name = haul_option_string(statement, "encoding");
+
+    return name != NULL ? pg_char_to_encoding(name) : pg_get_client_encoding();
+}
+
+/* Whether the output is JSON in another encoding, which the server converts after escaping it. */
+static bool
+converts_json(const haul_copy_statement *statement)
+{
+    return statement->format == &haul_json_format && named_encoding(statement) > PG_SQL_ASCII &&
+           named_encoding(statement) != GetDatabaseEncoding();
+}
+
 /*
  * Whether a value could equal CSV's NULL marker only after conversion.  The server compares the two
  * before it converts them, and the format afterwards, which differs only if two characters convert
@@ -145,8 +162,7 @@ static bool
 value_may_convert_to_marker(const haul_copy_statement *statement)
 {
     const char *marker = haul_option_string(statement, "null");
-    const char *name = haul_option_string(statement, "encoding");
-    int to = name != NULL ? pg_char_to_encoding(name) : pg_get_client_encoding();
+    int to = named_encoding(statement);
 
     if (statement->format != &haul_csv_format || marker == NULL || to < 0 ||
         converts_one_to_one(GetDatabaseEncoding(), to))
@@ -157,6 +173,10 @@ value_may_convert_to_marker(const haul_copy_statement *statement)
 haul_reason
 haul_recoding_obstacle(const haul_copy_statement *statement)
 {
+    if (converts_json(statement))
+        return HAUL_REASON_JSON_ENCODING;
+    if (statement->extended)
+        return HAUL_SERVED;
     if (syntax_defeats_masks(statement))
         return HAUL_REASON_OPTION;
     return value_may_convert_to_marker(statement) ? HAUL_REASON_NULL_MARKER : HAUL_SERVED;

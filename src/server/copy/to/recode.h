@@ -28,7 +28,10 @@ const char *haul_recode_text(const haul_recoding *recoding, const char *text);
 /* Unmasks in place, and returns the new length. */
 size_t haul_unmask(char *data, size_t length);
 
-/* Why converting would not give stock COPY's bytes under these options, or HAUL_SERVED. */
+/*
+ * Why converting would not give stock COPY's bytes under these options, or HAUL_SERVED.  An
+ * extended statement in text or CSV, which stock COPY could not run, is always served.
+ */
 haul_reason haul_recoding_obstacle(const haul_copy_statement *statement);
 
 #endif
