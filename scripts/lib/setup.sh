@@ -4,7 +4,9 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 CACHE=${PG_HAUL_CACHE:-/var/tmp/pg_haul-$UID}
-MAJORS=(15 16 17 18)
+MAJORS=(15 16 17 18 19)
+# A newer major than this is used only when it is asked for.
+NEWEST_RELEASED=18
 
 # Debian's Python packages belong to this interpreter, which need not be the first on PATH.
 PYTHON=${PYTHON:-/usr/bin/python3}
@@ -134,6 +136,54 @@ unpack_server() {
         { apt_update && unpack_packages "$CACHE/deb$1" "${packages[@]}"; }
 }
 
+# Prints the mirror from which apt gets Debian itself, if it does.
+debian_mirror() {
+    # shellcheck disable=SC2016  # apt expands it.
+    apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | sed -n 1p
+}
+
+# A major that is not yet released comes from Debian's experimental suite, whose programs need the
+# libraries of sid. Those are unpacked beside the programs, which are then pointed at them and at
+# their loader. Whatever is built here runs on this machine's libraries, so it gets this machine's
+# libpq.
+unpack_experimental_server() {
+    local folder=$CACHE/deb$1 work=$CACHE/experimental$1 suite libraries loader program
+    local packages=(postgresql-{,client-,server-dev-}"$1"/experimental)
+    need_packages tzdata patchelf debian-archive-keyring
+    say "Unpacking PostgreSQL $1 from Debian's experimental suite into $folder"
+    private_apt "$work"
+    for suite in sid experimental; do
+        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
+            "$(debian_mirror) $suite main"
+    done >"$work/sources.list"
+    APT_OPTIONS+=(-o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=/dev/null)
+    apt-get update -qq "${APT_OPTIONS[@]}" >&2 || return 1
+
+    mapfile -t libraries < <(apt-cache depends "${APT_OPTIONS[@]}" "${packages[@]:0:2}" |
+        awk '$1 == "Depends:" && $2 ~ /^lib/ && $2 != "libpq5" { print $2 }')
+    mapfile -t libraries < <(apt-get install -s --no-install-recommends "${APT_OPTIONS[@]}" \
+        "${libraries[@]}" | awk '$1 == "Inst" && $2 ~ /^(lib|zlib)/ { print $2 }')
+    ! apt-cache show "${APT_OPTIONS[@]}" "postgresql-$1-pgaudit" &>/dev/null ||
+        packages+=("postgresql-$1-pgaudit")
+    unpack_packages "$work/server" "${APT_OPTIONS[@]}" "${packages[@]}" &&
+        unpack_packages "$work/server/sid" "${APT_OPTIONS[@]}" libpq5/experimental "${libraries[@]}" &&
+        unpack_packages "$work/libpq" libpq5 libpq-dev &&
+        cp -a "$work/libpq/usr" "$work/server" || return 1
+
+    # The development files count on three functions that an older C library lacks.
+    sed -i -E 's/(HAVE_DECL_STRL(CPY|CAT)) 1/\1 0/' \
+        "$work/server/usr/include/postgresql/$1/server/pg_config.h"
+    objcopy --redefine-sym __isoc23_strtol=strtol \
+        "$work/server/usr/lib/postgresql/$1/lib/libpgcommon.a"
+    loader=$(cd "$work/server" && echo sid/usr/lib/*/ld-linux*.so.?)
+    for program in "$work/server/usr/lib/postgresql/$1"/bin/*; do
+        patchelf --print-interpreter "$program" &>/dev/null || continue
+        patchelf --set-interpreter "$folder/$loader" "$program" &&
+            patchelf --force-rpath --set-rpath "$folder/${loader%/*}" "$program" || return 1
+    done
+    rm -rf "$folder" && mv "$work/server" "$folder" && rm -rf "$work"
+}
+
 # apt knows nothing until its lists have been fetched once.
 need_apt_lists() {
     ! command -v apt-get >/dev/null || [[ -n $(packaged_majors) ]] || apt_update
@@ -143,6 +193,8 @@ fetch_server() {
     need_apt_lists
     if [[ $(packaged_majors) == *$1* ]]; then
         unpack_server "$1"
+    elif (($1 > NEWEST_RELEASED)) && [[ -n $(debian_mirror) ]]; then
+        unpack_experimental_server "$1" || { apt_update && unpack_experimental_server "$1"; }
     elif command -v micromamba >/dev/null; then
         say "Fetching PostgreSQL $1 from conda-forge into $CACHE/pg$1"
         micromamba create -q -y -p "$CACHE/pg$1" --override-channels -c conda-forge \
@@ -155,9 +207,9 @@ fetch_server() {
 }
 
 # Sets PG_CONFIG to a server of the given major. Without one it keeps the caller's PG_CONFIG, or
-# takes the newest server on this machine, or fetches the distribution's.
+# takes the newest released server on this machine, or fetches the distribution's.
 use_server() {
-    local major=${1:-} index
+    local major=${1:-}
     make_cache
     if [[ -n $major ]]; then
         [[ " ${MAJORS[*]} " == *" $major "* ]] || die "--pg takes one of: ${MAJORS[*]}"
@@ -169,20 +221,20 @@ use_server() {
             die "$PG_CONFIG does not name a PostgreSQL ${MAJORS[0]} to ${MAJORS[-1]} server" \
                 "with its development files"
     else
-        for ((index = ${#MAJORS[@]} - 1; index >= 0; index--)); do
-            find_server "${MAJORS[index]}" && return
+        for ((major = NEWEST_RELEASED; major >= MAJORS[0]; major--)); do
+            find_server "$major" && return
         done
         need_apt_lists
-        major=$(packaged_majors | tail -n 1)
-        use_server "${major:-${MAJORS[-1]}}"
+        major=$(packaged_majors | awk -v newest="$NEWEST_RELEASED" '$1 <= newest' | tail -n 1)
+        use_server "${major:-$NEWEST_RELEASED}"
     fi
 }
 
-# Adds pgvector and PostGIS to the server that $PG_CONFIG names, if that is the newest major and was
-# fetched from conda-forge. Any other server is left as it is. The versions are those that
-# src/core/value/types.c lists as tested, and no package that is already there is replaced.
+# Adds pgvector and PostGIS to the server that $PG_CONFIG names, if that is the newest released
+# major and was fetched from conda-forge. Any other server is left as it is. The versions are those
+# that src/core/value/types.c lists as tested, and no package that is already there is replaced.
 need_extensions() {
-    local prefix=$CACHE/pg${MAJORS[-1]} folder
+    local prefix=$CACHE/pg$NEWEST_RELEASED folder
     [[ $PG_CONFIG == "$prefix/bin/pg_config" ]] || return 0
     folder=$("$PG_CONFIG" --sharedir)/extension
     [[ ! -f $folder/vector.control || ! -f $folder/postgis.control ]] || return 0
