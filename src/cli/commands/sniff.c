@@ -147,7 +147,7 @@ haul_sniff_command(int argc, char **argv)
         (void) haul_search_files(&search, arguments.items[i]);
     if (search.paths.count == 0)
         haul_throw(HAUL_EXIT_DATA, "there is no file to take the table's columns from");
-    inferred = haul_infer_table(&search.paths, &options, /* tolerant = */ false);
+    inferred = haul_infer_table(&(haul_table_basis){&search.paths, search.places, &options});
     for (size_t i = 0; i < search.paths.count; i++)
         haul_profile_warn(haul_inferred_table_profile(inferred, i));
 

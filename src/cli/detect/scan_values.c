@@ -110,6 +110,17 @@ classify(const value_scan *self, const haul_cell *cell, haul_cell value, unsigne
     return type;
 }
 
+haul_inferred_type
+haul_join_types(const haul_file_options *options, haul_inferred_type a, haul_inferred_type b)
+{
+    haul_inferred_type narrower = a < b ? a : b, wider = a < b ? b : a;
+
+    if (options->timezone != NULL && narrower >= HAUL_INFERRED_DATE &&
+        wider == HAUL_INFERRED_TIMESTAMPTZ)
+        return wider;
+    return haul_inferred_join(a, b);
+}
+
 /*
  * Classifies a value, and adds it to its field's stats. Text that may be a header or a footer does
  * not widen the type yet: it is set aside in first_text or remark.
@@ -128,7 +139,7 @@ count_cell(value_scan *self, size_t field, size_t row, haul_cell cell)
     if (value.length == 0 && !profile->options->strict &&
         (profile->quotes_everything || profile->not_from_copy || profile->options->null_count > 0))
         return;
-    type = haul_inferred_join(stats->type, classify(self, &cell, value, &evidence));
+    type = haul_join_types(profile->options, stats->type, classify(self, &cell, value, &evidence));
     if (type == stats->type && (evidence & ~stats->evidence) == 0)
         return;
 

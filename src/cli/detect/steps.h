@@ -154,6 +154,11 @@ void haul_warn_of_idle_options(haul_file_profile *profile);
  */
 haul_example haul_scan_values(haul_detector *detector, bool infers_types, bool tolerant);
 
+/* As haul_inferred_join(), but under --timezone, times without a zone mix with those that have one.
+ */
+haul_inferred_type haul_join_types(const haul_file_options *options, haul_inferred_type a,
+                                   haul_inferred_type b);
+
 /* ---- commas.c ---- */
 
 /*

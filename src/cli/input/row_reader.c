@@ -52,6 +52,8 @@ bool
 haul_row_reader_next_chunk(haul_row_reader *reader, haul_piece *piece, size_t chunk_bytes,
                            bool wait)
 {
+    if (reader->routine->next_chunk != NULL)
+        return reader->routine->next_chunk(reader, piece, chunk_bytes, wait);
     reader->chunker.chunk_bytes = chunk_bytes;
     return haul_chunker_next(&reader->chunker, piece, wait);
 }
@@ -59,6 +61,8 @@ haul_row_reader_next_chunk(haul_row_reader *reader, haul_piece *piece, size_t ch
 haul_row_walk
 haul_row_reader_walk(const haul_row_reader *reader, const haul_chunk *chunk)
 {
+    if (reader->inner != NULL)
+        reader = reader->inner;
     return (haul_row_walk){.reader = reader->chunker.reader,
                            .state = reader->chunker.state,
                            .valid = reader->valid_text,
@@ -75,6 +79,15 @@ haul_row_reader_may_default(const haul_row_reader *reader)
            ((format->flags & HAUL_FORMAT_BY_NAME) == 0 || format->reader->list_names == NULL);
 }
 
+const char *
+haul_row_reader_saved_name(const haul_row_reader *reader, const haul_column *columns, size_t field)
+{
+    if (reader->saved_names != NULL)
+        return reader->saved_names[field];
+    return reader->column_of[field] != HAUL_NO_COLUMN ? columns[reader->column_of[field]].name
+                                                      : NULL;
+}
+
 haul_reject_format
 haul_row_reader_rejects(const haul_row_reader *reader, const haul_column *columns)
 {
@@ -87,11 +100,14 @@ haul_row_reader_rejects(const haul_row_reader *reader, const haul_column *column
         !reader->routine->describe_rejects(reader, &format, &layout))
     {
         for (size_t field = 0; field < reader->setup.column_count; field++)
-            if (reader->column_of[field] != HAUL_NO_COLUMN)
-            {
-                haul_put(&format.heading, ",", format.heading.length > 0);
-                haul_put_double_quoted(&format.heading, columns[reader->column_of[field]].name);
-            }
+        {
+            const char *name = haul_row_reader_saved_name(reader, columns, field);
+
+            if (name == NULL)
+                continue;
+            haul_put(&format.heading, ",", format.heading.length > 0);
+            haul_put_double_quoted(&format.heading, name);
+        }
         haul_putf(&format.heading, "\n");
         format.options = haul_string(OWN_CSV_OPTIONS);
     }

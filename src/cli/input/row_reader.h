@@ -67,6 +67,14 @@ typedef enum haul_rows_end
     HAUL_ROWS_THEN_BAD    /* the row after the batch's is bad */
 } haul_rows_end;
 
+/* Why a row is bad although the batch has its cells, as when its expression of --set has failed. */
+typedef struct haul_row_fault
+{
+    const char *message; /* NULL for a good row */
+    const char *state;   /* the SQLSTATE, or NULL */
+    int field;           /* or HAUL_NO_COLUMN */
+} haul_row_fault;
+
 /* What routine->rows() says about a batch besides its cells. */
 typedef struct haul_rows_report
 {
@@ -76,6 +84,8 @@ typedef struct haul_rows_report
 
     /* For each row of the batch, how many blank lines were left out at its end; or NULL. */
     const uint32_t *blanks_after;
+
+    const haul_row_fault *faults; /* one for each row of the batch; or NULL */
 } haul_rows_report;
 
 /* What a file of an input's rejected rows needs, to be read as the input was.  All from malloc. */
@@ -132,13 +142,17 @@ typedef struct haul_row_reader_routine
      * place, it gives at least the rows that rows() does.  NULL if rows() rewrites no such value.
      */
     void (*rows_as_written)(haul_row_reader *reader, haul_row_walk *walk, haul_batch *batch);
+
+    /* Stands in for haul_row_reader_next_chunk() in a reader that wraps another; or else NULL. */
+    bool (*next_chunk)(haul_row_reader *reader, haul_piece *piece, size_t chunk_bytes, bool wait);
 } haul_row_reader_routine;
 
 struct haul_row_reader
 {
     const haul_row_reader_routine *routine;
-    const char *name;    /* for messages */
-    const char *summary; /* how the input is read, as one line */
+    haul_row_reader *inner; /* the reader that this one wraps and adds fields to; or NULL */
+    const char *name;       /* for messages */
+    const char *summary;    /* how the input is read, as one line */
     const haul_format *format;
 
     /*
@@ -151,6 +165,10 @@ struct haul_row_reader
 
     /* Each field's name in the input, and after --columns.  An array or an entry may be NULL. */
     const char *const *written_names, *const *field_names;
+
+    /* If not NULL: each field's name where rejected rows are saved as CSV, or NULL to leave it out.
+     */
+    const char *const *saved_names;
 
     /*
      * Every field is loaded, and COPY with format->name and setup.options reads the chunks as this
@@ -168,8 +186,9 @@ struct haul_row_reader
     struct haul_date_log *date_log;
 
     /*
-     * Holds the format's open reader; see haul_row_reader_start().  The consumer may read
-     * its `preamble` once there is a chunk, its `error` after a failure, and its `longest_row`.
+     * Holds the format's open reader; see haul_row_reader_start().  Through
+     * haul_row_reader_chunker(), the consumer may read its `preamble` once there is a chunk, its
+     * `error` after a failure, and its `longest_row`.
      */
     haul_chunker chunker;
     size_t (*valid_text)(const char *data, size_t length); /* checks the encoding, or NULL */
@@ -181,6 +200,13 @@ struct haul_row_reader
  */
 void haul_row_reader_start(haul_row_reader *reader, haul_source *source, haul_stream *stream,
                            size_t longest_row);
+
+/* The chunker that cuts the reader's chunks. */
+haul_inline haul_chunker *
+haul_row_reader_chunker(haul_row_reader *reader)
+{
+    return reader->inner != NULL ? &reader->inner->chunker : &reader->chunker;
+}
 
 /* Prints how the input is read, with its notes and warnings. */
 void haul_row_reader_announce(haul_row_reader *reader);
@@ -207,6 +233,10 @@ haul_row_reader_has_row_bytes(const haul_row_reader *reader)
 
 /* Whether a cell may ask for its column's default, as a key that a JSON object lacks does. */
 bool haul_row_reader_may_default(const haul_row_reader *reader);
+
+/* A field's name where rejected rows are saved as CSV, or NULL if it is left out there. */
+const char *haul_row_reader_saved_name(const haul_row_reader *reader, const haul_column *columns,
+                                       size_t field);
 
 /* Describes a file of the reader's rejected rows.  `columns` are those that column_of indexes. */
 haul_reject_format haul_row_reader_rejects(const haul_row_reader *reader,

@@ -62,7 +62,8 @@ haul_merge_create(PGconn *connection, const haul_destination *destination,
     bool matches = haul_merge_matches_rows(options, destination);
     haul_merge *merge;
 
-    if (!matches && !(options->saves_rejects && destination->refers_to_itself) &&
+    if (!matches &&
+        !((options->saves_rejects || options->splits_copy) && destination->refers_to_itself) &&
         !is_view_to_stage(destination))
         return NULL;
     merge = haul_alloc(1, sizeof(*merge));

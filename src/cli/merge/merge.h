@@ -55,6 +55,7 @@ typedef struct haul_merge_options
     bool replace;    /* the table is to end with the staged rows and no others */
     bool truncate;   /* the caller empties the table first */
     bool saves_rejects;
+    bool splits_copy; /* an input takes several COPY statements, as it does under --set */
 
     /* With HAUL_CONFLICT_UPDATE: the rows of a slice that no staged row matches are deleted. */
     bool delete_missing;

@@ -127,6 +127,9 @@ note_widening(haul_new_columns *table, size_t column, haul_inferred_type narrowe
               const haul_example *cause)
 {
     const char *value = cause->value.text;
+    const char *place = cause->line > 0
+                            ? haul_arena_format(&table->arena, "on line %" PRIu64, cause->line)
+                            : "in the path";
     const char *advice = "";
 
     if (haul_means_missing((haul_cell){.data = value, .length = strlen(value)}))
@@ -136,9 +139,9 @@ note_widening(haul_new_columns *table, size_t column, haul_inferred_type narrowe
     else if (cause == &table->stats[column].first_with[HAUL_EVIDENCE_KEPT_AS_LIST])
         advice = "; if that is a number and not a list, pass --decimal";
     haul_arena_push(&table->arena, &table->notes,
-                    "column \"%s\" is %s, not %s, because of \"%s\" on line %" PRIu64 " of %s%s",
+                    "column \"%s\" is %s, not %s, because of \"%s\" %s of %s%s",
                     table->columns[column].name, table->columns[column].type_name,
-                    haul_inferred_sql(narrower), value, cause->line, cause->file, advice);
+                    haul_inferred_sql(narrower), value, place, cause->file, advice);
 }
 
 /* Sets one column's type from its stats and from the type, if any, that a file has described. */
@@ -184,7 +187,7 @@ haul_inferred_type_named(const char *sql)
 }
 
 void
-haul_infer_types(haul_new_columns *table)
+haul_infer_types(haul_new_columns *table, bool has_zone)
 {
     for (size_t i = 0; i < table->count; i++)
     {
@@ -202,4 +205,11 @@ haul_infer_types(haul_new_columns *table)
                              haul_inferred_sql(stats->type), column->type_name);
         infer_column(table, i, type);
     }
+    for (size_t i = 0; has_zone && i < table->count; i++)
+        if (!table->chosen[i] &&
+            haul_inferred_type_named(table->columns[i].type_name) == HAUL_INFERRED_TIMESTAMP)
+        {
+            table->columns[i].type = HAUL_TYPE_TIMESTAMPTZ;
+            table->columns[i].type_name = haul_inferred_sql(HAUL_INFERRED_TIMESTAMPTZ);
+        }
 }

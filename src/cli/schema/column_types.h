@@ -25,8 +25,9 @@ void haul_apply_types(haul_new_columns *table, const haul_file_options *options,
 /*
  * Sets the types that --type has not chosen, from the columns' stats, and adds a note where one
  * value has widened a type.  Throws if a file's values conflict with another file's schema.
+ * With `has_zone`, which --timezone gives, a timestamp without a zone makes a timestamptz.
  */
-void haul_infer_types(haul_new_columns *table);
+void haul_infer_types(haul_new_columns *table, bool has_zone);
 
 /* The inferred type that has this name in SQL, or HAUL_INFERRED_NONE. */
 haul_inferred_type haul_inferred_type_named(const char *sql);

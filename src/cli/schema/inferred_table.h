@@ -14,16 +14,27 @@
 #define HAUL_SCHEMA_INFERRED_TABLE_H
 
 #include "cli/detect/detect.h"
+#include "cli/input/file_place.h"
 #include "cli/input/file_profile.h"
+#include "cli/schema/added_columns.h"
 
 typedef struct haul_inferred_table haul_inferred_table;
 
+/* What a table is inferred from.  All of it must outlast the table. */
+typedef struct haul_table_basis
+{
+    const haul_strings *paths;
+    const haul_file_place *places; /* one for each path, or NULL */
+    const haul_file_options *options;
+    const haul_assignments *sets; /* those of --set with their types; or NULL, without a server */
+    bool tolerant; /* bad rows will be set aside, so rows that cannot be parsed are passed over */
+} haul_table_basis;
+
 /*
- * Reads all of every file, and chooses columns that lose nothing; or throws.  With `tolerant` (bad
- * rows will be set aside), rows that cannot be parsed are passed over.
+ * Reads all of every file, and chooses columns that lose nothing; or throws.  The columns are the
+ * first file's fields, then the keys of any KEY=VALUE folders, and then those of --set.
  */
-haul_inferred_table *haul_infer_table(const haul_strings *paths, const haul_file_options *options,
-                                      bool tolerant);
+haul_inferred_table *haul_infer_table(const haul_table_basis *basis);
 
 /* Frees a haul_inferred_table, which may be NULL.  The type suits haul_resource_remember(). */
 void haul_inferred_table_free(void *self);

@@ -305,6 +305,14 @@ break_deadlock(haul_connection_pool *pool)
                    HAUL_DEADLOCK_MESSAGE "\nhint: Load without --jobs.");
 }
 
+void
+haul_connection_pool_check_waits(haul_connection_pool *pool)
+{
+    if (pool->count > 1 &&
+        haul_take_number(haul_query(pool->monitor, deadlock_sql, 1, pool->pids.data)) > 0)
+        haul_throw(HAUL_EXIT_FAILED, HAUL_DEADLOCK_MESSAGE "\nhint: Load without --jobs.");
+}
+
 /* Discards the answer to the query that wakes the WAL writer.  False if it is yet to come. */
 static bool
 discard_answer(PGconn *monitor)

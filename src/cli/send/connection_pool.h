@@ -37,4 +37,10 @@ void haul_connection_pool_commit(haul_connection_pool *pool);
 /* Ends the workers, so that what they were sending may be freed.  For a load that has failed. */
 void haul_connection_pool_stop(haul_connection_pool *pool);
 
+/*
+ * Throws if one of the connections waits for another.  Call this now and then while waiting for a
+ * statement of the caller's own on the first connection.
+ */
+void haul_connection_pool_check_waits(haul_connection_pool *pool);
+
 #endif

@@ -161,7 +161,7 @@ throw_broken_input(const haul_dispatcher *self, const haul_error *error, uint64_
     if (error->kind != HAUL_ERROR_DATA)
         haul_throw_error(error, row.origin->name);
     if (*hint == '\0' && input->broken != NULL &&
-        input->broken->chunk.length > input->plan.reader->chunker.longest_row)
+        input->broken->chunk.length > haul_row_reader_chunker(input->plan.reader)->longest_row)
         hint = "Look there for a quote that is never closed, or raise --max-row-size.";
     row.error.message =
         haul_string("%s%s%s", error->message, *hint != '\0' ? "\nhint: " : "", hint);
@@ -255,7 +255,8 @@ haul_dispatch_rows(haul_dispatcher *self, uint64_t *allowed, uint64_t *line)
         input->in_ring--;
     }
     if (input->broken != NULL)
-        throw_broken_input(self, &input->plan.reader->chunker.error, input->lines + 1);
+        throw_broken_input(self, &haul_row_reader_chunker(input->plan.reader)->error,
+                           input->lines + 1);
     *line = input->lines;
     return true;
 }

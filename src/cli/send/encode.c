@@ -78,9 +78,9 @@ write_csv_originals(haul_encoder *encoder, bool of_bad_row)
 
     copies->rows = of_bad_row ? 1 : encoder->rows;
     haul_arena_reset(copies->arena);
-    for (size_t c = 0; c < chunk->plan->input_column_count; c++)
+    for (size_t c = 0; c < chunk->plan->saved_count; c++)
     {
-        const haul_copy_column *column = &chunk->plan->columns[c];
+        const haul_copy_column *column = &chunk->plan->saved[c];
         haul_cell *cells = copies->cells[c];
 
         memcpy(cells, encoder->fields->cells[column->field] + first, copies->rows * sizeof(*cells));
@@ -214,6 +214,30 @@ add_unsent_row(haul_encoder *encoder, haul_rows_end end, const haul_rows_report 
     return true;
 }
 
+/* Marks the batch's rows that the reader has found bad although it gave their cells. */
+static void
+mark_faults(haul_encoded_chunk *chunk, const haul_row_fault *faults, size_t count)
+{
+    const haul_send_plan *plan = chunk->plan;
+
+    for (size_t i = 0; i < count; i++)
+    {
+        const haul_row_fault *fault = &faults[i];
+        haul_row_error why = {0};
+
+        if (fault->message == NULL)
+            continue;
+        why.message = haul_arena_format(&chunk->strings, "%s", fault->message);
+        if (fault->state != NULL)
+            why.state = haul_arena_format(&chunk->strings, "%s", fault->state);
+        if (fault->field != HAUL_NO_COLUMN)
+            why.column =
+                plan->settings->destination->table.columns[plan->reader->column_of[fault->field]]
+                    .name;
+        haul_encoded_chunk_mark_bad(chunk, chunk->row_count + i, why);
+    }
+}
+
 /* ---- Chunks ---- */
 
 /* Encodes the chunk, up to any error, for one wire.  False if the chunk does not suit the wire. */
@@ -233,12 +257,15 @@ try_wire(haul_encoder *encoder, haul_wire wire)
         haul_rows_end end;
 
         report.blanks_after = NULL;
+        report.faults = NULL;
         end = reader->routine->rows(reader, &walk, batch, &report);
         encoder->rows = batch->rows;
         note_spans(chunk, batch, report.blanks_after, batch->rows + (end != HAUL_ROWS_GOOD));
         going = batch->rows == 0 || encode_batch(encoder, report.changed);
         if (!going && chunk->error.kind == HAUL_ERROR_NONE)
             return false;
+        if (going && report.faults != NULL)
+            mark_faults(chunk, report.faults, batch->rows);
         chunk->row_count += going ? batch->rows : 0;
         going = going && (end == HAUL_ROWS_GOOD || add_unsent_row(encoder, end, &report));
     }
@@ -257,7 +284,8 @@ make_batches(haul_encoder *encoder, const haul_send_plan *plan)
         return;
     encoder->columns =
         haul_need(haul_batch_create(plan->column_count, haul_batch_capacity(fields)));
-    encoder->copies = haul_need(haul_batch_create(plan->column_count, haul_batch_capacity(fields)));
+    encoder->copies =
+        haul_need(haul_batch_create(haul_max(plan->saved_count, 1), haul_batch_capacity(fields)));
     encoder->fields = haul_need(haul_batch_create(fields, haul_batch_capacity(fields)));
 }
 

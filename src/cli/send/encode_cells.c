@@ -165,10 +165,8 @@ print_julian(haul_type type, haul_cell *cell, haul_arena *arena)
 }
 
 bool
-haul_cells_to_text(const haul_encoder *encoder, const haul_copy_column *column, haul_cell *cells)
+haul_print_cells(const haul_copy_column *column, haul_cell *cells, size_t count, haul_arena *arena)
 {
-    haul_arena *arena = encoder->columns->arena;
-    size_t count = encoder->rows;
     bool valid;
 
     if (column->described.form == HAUL_FORM_TEXT)
@@ -178,12 +176,18 @@ haul_cells_to_text(const haul_encoder *encoder, const haul_copy_column *column, 
     if (valid && haul_value_print(&column->printer, HAUL_FORM_TEXT, cells, count, arena) == 0)
         return true;
     if (!valid || !haul_type_is(column->printer.type, HAUL_CATEGORY_HAS_DATE))
-        return haul_fail(
-            &encoder->chunk->error, HAUL_ERROR_DATA,
-            "a value for column \"%s\", in this row or soon after, cannot be sent as %s",
-            column->described.name, column->described.type_name);
+        return false;
     for (size_t i = 0; i < count; i++)
         if (cells[i].state == HAUL_CELL_STORED)
             print_julian(column->printer.type, &cells[i], arena);
     return true;
+}
+
+bool
+haul_cells_to_text(const haul_encoder *encoder, const haul_copy_column *column, haul_cell *cells)
+{
+    return haul_print_cells(column, cells, encoder->rows, encoder->columns->arena) ||
+           haul_fail(&encoder->chunk->error, HAUL_ERROR_DATA,
+                     "a value for column \"%s\", in this row or soon after, cannot be sent as %s",
+                     column->described.name, column->described.type_name);
 }

@@ -30,6 +30,10 @@ bool haul_cells_to_binary(const haul_encoder *encoder, const haul_copy_column *c
 bool haul_cells_to_text(const haul_encoder *encoder, const haul_copy_column *column,
                         haul_cell *cells);
 
+/* The same for any cells of the column, with the text in `arena`.  This sets no error. */
+bool haul_print_cells(const haul_copy_column *column, haul_cell *cells, size_t count,
+                      haul_arena *arena);
+
 /*
  * For cells that go as text or verbatim, notes the values that do not convert for the precheck.
  * The cells of a verbatim chunk may be overwritten.

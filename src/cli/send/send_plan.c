@@ -159,6 +159,26 @@ list_columns(haul_send_plan *plan)
                        /* is_domain = */ false);
 }
 
+/* Lists the fields that stand for a row in a file of rejects.  One without a column is text. */
+static void
+list_saved_fields(haul_send_plan *plan)
+{
+    const haul_row_reader *reader = plan->reader;
+    const haul_copy_column *column = plan->columns;
+
+    plan->saved = haul_alloc(reader->setup.column_count, sizeof(*plan->saved));
+    for (size_t field = 0; field < reader->setup.column_count; field++)
+    {
+        haul_copy_column saved = {.field = (int) field};
+
+        if (reader->column_of[field] != HAUL_NO_COLUMN)
+            saved = *column++;
+        if (haul_row_reader_saved_name(reader, plan->settings->destination->table.columns, field) !=
+            NULL)
+            plan->saved[plan->saved_count++] = saved;
+    }
+}
+
 /* ---- The statements ---- */
 
 /* Appends an option that lists columns, such as FORCE_NULL, unless it lists none. */
@@ -271,13 +291,14 @@ void
 haul_send_plan_make(haul_send_plan *plan, PGconn *connection)
 {
     const haul_row_reader *reader = plan->reader;
-    bool is_crlf = reader->chunker.preamble.newline == HAUL_NEWLINE_CRLF;
+    bool is_crlf = haul_row_reader_chunker(plan->reader)->preamble.newline == HAUL_NEWLINE_CRLF;
     uint64_t unguessable;
 
     plan->may_default = haul_row_reader_may_default(reader);
     plan->rejects_as_csv = plan->settings->saves_rejects && !haul_row_reader_has_row_bytes(reader);
     choose_value_settings(plan, connection);
     list_columns(plan);
+    list_saved_fields(plan);
     choose_wires(plan);
 
     /*
@@ -295,7 +316,7 @@ haul_send_plan_make(haul_send_plan *plan, PGconn *connection)
     plan->server_takes_marker =
         plan->reading.server_major >= 16 && plan->may_default && plan->settings->upsert == NULL;
 
-    open_writer(plan, HAUL_WIRE_VERBATIM, &haul_csv_writer, plan->input_column_count);
+    open_writer(plan, HAUL_WIRE_VERBATIM, &haul_csv_writer, plan->saved_count);
     open_writer(plan, HAUL_WIRE_BINARY, &haul_binary_writer, plan->column_count);
     open_writer(plan, HAUL_WIRE_TEXT, &haul_text_writer, plan->column_count);
     for (haul_wire wire = 0; wire < HAUL_WIRE_COUNT; wire++)
@@ -313,4 +334,5 @@ haul_send_plan_free(haul_send_plan *plan)
         free(plan->copy_sql[wire]);
     }
     free(plan->columns);
+    free(plan->saved);
 }

@@ -62,6 +62,9 @@ typedef struct haul_send_plan
     size_t column_count;
     size_t input_column_count; /* the columns that come from fields, which are the first */
 
+    haul_copy_column *saved; /* the fields that rejects_as_csv writes */
+    size_t saved_count;
+
     haul_wire wire;     /* the best one */
     haul_wire fallback; /* for a chunk that cannot have that; text is the last resort */
 

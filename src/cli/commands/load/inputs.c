@@ -24,36 +24,107 @@ haul_load_inputs_find(const haul_load_options *options, const haul_login *login)
     return (haul_load_inputs){options, 1, remote};
 }
 
-static char *
-remote_table_sql(const haul_table *table, const char *name)
+/* Appends a column to a CREATE TABLE statement. */
+static void
+put_column(haul_buffer *sql, const char *name, const char *type_name, bool not_null)
 {
+    haul_putf(sql, "%s", sql->data[sql->length - 1] != '(' ? ", " : "");
+    haul_put_double_quoted(sql, name);
+    haul_putf(sql, " %s%s", type_name, not_null ? " NOT NULL" : "");
+}
+
+/* The statement that creates a table of the source's columns and those of --set; from malloc. */
+static char *
+remote_table_sql(const haul_load_inputs *inputs, const char *sql_name)
+{
+    const haul_table *table = haul_remote_table_columns(inputs->remote);
+    haul_assignments sets =
+        inputs->expressions != NULL ? inputs->expressions->sets : (haul_assignments){0};
+    haul_arena arena = {0};
+    const char **names = haul_arena_array(&arena, table->count + sets.count, sizeof(char *));
+    const char **types = haul_arena_array(&arena, table->count + sets.count, sizeof(char *));
+    size_t count = table->count;
+    haul_strings notes = {0};
     haul_buffer sql = {0};
 
-    haul_putf(&sql, "CREATE TABLE %s (", name);
-    for (size_t i = 0; i < table->count; i++)
-        haul_putf(&sql, "%s%s %s%s", i > 0 ? ", " : "", table->attributes[i].sql_name,
-                  table->columns[i].type_name, table->not_null[i] ? " NOT NULL" : "");
+    for (size_t i = 0; i < count; i++)
+        names[i] = table->columns[i].name;
+    for (const haul_assignment *set = sets.items; set < sets.items + sets.count; set++)
+    {
+        int column = haul_column_named(table, set->column);
+        size_t place = column != HAUL_NO_COLUMN ? (size_t) column : count++;
+
+        names[place] = set->column;
+        types[place] = set->type_name;
+    }
+    if (inputs->options->file_options.lower_names)
+        haul_lower_names(&arena, names, count, &notes);
+    for (size_t i = 0; i < notes.count; i++)
+        haul_notice("%s", notes.items[i]);
+    haul_putf(&sql, "CREATE TABLE %s (", sql_name);
+    for (size_t i = 0; i < count; i++)
+        put_column(&sql, names[i], types[i] != NULL ? types[i] : table->columns[i].type_name,
+                   types[i] == NULL && table->not_null[i]);
     haul_putf(&sql, ")");
+    haul_arena_free(&arena);
     return sql.data;
 }
 
 char *
-haul_load_inputs_create_sql(haul_load_inputs *inputs, const char *sql_name)
+haul_load_inputs_create_sql(haul_load_inputs *inputs, PGconn *connection, const char *sql_name)
 {
     const haul_load_options *options = inputs->options;
     haul_strings notes;
 
+    inputs->expressions = haul_expressions_create(connection, &options->file_options, NULL);
+    if (inputs->expressions != NULL)
+        haul_expressions_describe(inputs->expressions);
     if (inputs->remote != NULL)
-        return remote_table_sql(haul_remote_table_columns(inputs->remote), sql_name);
+        return remote_table_sql(inputs, sql_name);
     if (inputs->count == 0)
         haul_throw(HAUL_EXIT_DATA, "there is no file to take the table's columns from");
-    inputs->inferred =
-        haul_infer_table(&options->files, &options->file_options, options->rejects != NULL);
+    inputs->inferred = haul_infer_table(
+        &(haul_table_basis){&options->files, options->places, &options->file_options,
+                            inputs->expressions != NULL ? &inputs->expressions->sets : NULL,
+                            .tolerant = options->rejects != NULL});
     haul_resource_remember(inputs->inferred, haul_inferred_table_free);
     notes = haul_inferred_table_notes(inputs->inferred);
     for (size_t i = 0; i < notes.count; i++)
         haul_notice("%s", notes.items[i]);
     return haul_inferred_table_sql(inputs->inferred, sql_name);
+}
+
+void
+haul_load_inputs_bind(haul_load_inputs *inputs, PGconn *connection,
+                      const haul_destination *destination)
+{
+    const haul_load_options *options = inputs->options;
+
+    if (inputs->expressions == NULL)
+        inputs->expressions = haul_expressions_create(connection, &options->file_options,
+                                                      options->tables ? &destination->table : NULL);
+    if (inputs->expressions != NULL)
+        haul_expressions_bind(inputs->expressions, destination);
+}
+
+void
+haul_check_assignments_apply(const haul_file_options *options, const haul_table *const *tables,
+                             size_t count)
+{
+    haul_arena arena = {0};
+    haul_assignments sets = haul_parse_assignments(&arena, options);
+
+    for (const haul_assignment *set = sets.items; count > 0 && set < sets.items + sets.count; set++)
+    {
+        size_t i = 0;
+
+        while (i < count && haul_assigned_column(tables[i], set->column) == HAUL_NO_COLUMN)
+            i++;
+        if (i == count)
+            haul_throw(HAUL_EXIT_USAGE, "--set names \"%s\", which is not a column of any table",
+                       set->column);
+    }
+    haul_arena_free(&arena);
 }
 
 uint64_t
@@ -74,7 +145,7 @@ haul_load_input_is_empty(const haul_load_inputs *inputs, size_t index, haul_row_
 
     if (haul_load_input_size(inputs, index) > 0 || !haul_row_reader_has_row_bytes(reader))
         return false;
-    whole = haul_chunker_peek(&reader->chunker, 1);
+    whole = haul_chunker_peek(haul_row_reader_chunker(reader), 1);
     return whole != NULL && whole->length == 0;
 }
 
@@ -111,23 +182,72 @@ forget_if_changed(haul_load_inputs *inputs, size_t index)
     inputs->statuses[index] = now;
 }
 
+/* Opens an input's own reader, which the caller must close. */
+static haul_row_reader *
+open_reader(haul_load_inputs *inputs, size_t index, const haul_destination *destination,
+            const haul_column_list *list)
+{
+    if (inputs->remote != NULL)
+        return haul_remote_table_read(inputs->remote, destination, list);
+    if (inputs->inferred != NULL)
+        return haul_inferred_table_open(inputs->inferred, index, list);
+    return haul_open_file(inputs->options->files.items[index], &inputs->options->file_options,
+                          list);
+}
+
+/* Says, once for each key, that a folder's value is left out.  --columns shows that to be meant. */
+static void
+tell_of_unused_key(haul_load_inputs *inputs, const char *file, const char *key)
+{
+    for (size_t i = 0; i < inputs->unused_key_count; i++)
+        if (strcmp(inputs->unused_keys[i], key) == 0)
+            return;
+    if (inputs->unused_key_count < haul_lengthof(inputs->unused_keys))
+        inputs->unused_keys[inputs->unused_key_count++] = key;
+    if (inputs->options->file_options.columns == NULL)
+        haul_warning("%s: the folders' key \"%s\" is left out, because no column takes it\n"
+                     "hint: If that is meant, list the fields to load with --columns.",
+                     file, key);
+}
+
+/* Opens an input with any columns of --set and of its folders, as a remembered resource. */
+static haul_row_reader *
+open_with_sources(haul_load_inputs *inputs, size_t index, uint64_t line,
+                  const haul_destination *destination, const haul_column_list *list)
+{
+    const haul_file_place *places = inputs->remote == NULL ? inputs->options->places : NULL;
+    const haul_file_place place = places != NULL ? places[index] : (haul_file_place){0};
+    haul_computed_reader *computed;
+    haul_row_reader *reader;
+
+    if (inputs->expressions == NULL && place.pair_count == 0)
+    {
+        reader = open_reader(inputs, index, destination, list);
+        haul_resource_remember(reader, haul_row_reader_close);
+        return reader;
+    }
+    computed = haul_computed_reader_create(
+        &(haul_column_sources){inputs->expressions, place.pairs, place.pair_count, inputs->settings,
+                               inputs->pool, line},
+        list);
+    reader = haul_computed_reader_wrap(
+        computed, open_reader(inputs, index, destination, haul_computed_reader_target(computed)));
+    for (size_t i = 0; i < place.pair_count; i++)
+        if (!haul_computed_reader_uses(computed, i))
+            tell_of_unused_key(inputs, reader->name, place.pairs[i].key);
+    return reader;
+}
+
 haul_row_reader *
 haul_load_input_open(haul_load_inputs *inputs, size_t index, uint64_t line,
                      haul_destination *destination, const haul_column_list *list, bool *columns)
 {
-    const haul_load_options *options = inputs->options;
     haul_row_reader *reader;
     void *repeats;
 
     forget_if_changed(inputs, index);
     repeats = drop_repeats(&inputs->opened, index);
-    if (inputs->remote != NULL)
-        reader = haul_remote_table_read(inputs->remote, destination, list);
-    else if (inputs->inferred != NULL)
-        reader = haul_inferred_table_open(inputs->inferred, index, list);
-    else
-        reader = haul_open_file(options->files.items[index], &options->file_options, list);
-    haul_resource_remember(reader, haul_row_reader_close);
+    reader = open_with_sources(inputs, index, line, destination, list);
     haul_row_reader_announce(reader);
     if (line > 0)
         haul_notice("%s: resuming after line %" PRIu64, reader->name, line);

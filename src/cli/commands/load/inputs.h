@@ -4,6 +4,7 @@
 #ifndef HAUL_LOAD_INPUTS_H
 #define HAUL_LOAD_INPUTS_H
 
+#include "cli/commands/load/computed_reader.h"
 #include "cli/commands/load/options.h"
 #include "cli/input/location.h"
 #include "cli/input/remote_reader.h"
@@ -21,6 +22,15 @@ typedef struct haul_load_inputs
     /* An input may be read again.  Those below these indexes have had their messages printed. */
     size_t opened, closed;
     haul_location_status *statuses; /* of the files, when they were last opened */
+
+    /* The expressions of --set, or NULL.  The caller sets what computing them needs. */
+    haul_expressions *expressions;
+    const haul_send_settings *settings;
+    haul_connection_pool *pool;
+
+    /* The first few keys of folders that fill no column, each of which has had its warning. */
+    const char *unused_keys[16];
+    size_t unused_key_count;
 } haul_load_inputs;
 
 /* Lists the inputs.  For --from this connects, and asks for a password as `login` allows. */
@@ -30,7 +40,19 @@ haul_load_inputs haul_load_inputs_find(const haul_load_options *options, const h
  * Returns the CREATE TABLE statement for the inputs, from malloc.  For files, this reads every row
  * to infer the types, and sets inputs->inferred.
  */
-char *haul_load_inputs_create_sql(haul_load_inputs *inputs, const char *sql_name);
+char *haul_load_inputs_create_sql(haul_load_inputs *inputs, PGconn *connection,
+                                  const char *sql_name);
+
+/*
+ * Checks --set against the locked table, and sets inputs->expressions.  Under --tables, a table
+ * takes only the expressions whose columns it has.
+ */
+void haul_load_inputs_bind(haul_load_inputs *inputs, PGconn *connection,
+                           const haul_destination *destination);
+
+/* Throws unless, for each --set, one of the tables of --tables has its column. */
+void haul_check_assignments_apply(const haul_file_options *options, const haul_table *const *tables,
+                                  size_t count);
 
 /* The size of an input as it is stored, or 0 if that is not known. */
 uint64_t haul_load_input_size(const haul_load_inputs *inputs, size_t index);

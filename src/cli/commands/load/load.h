@@ -9,6 +9,8 @@
  *       run.c            the steps of loading one table, alone or as a part of that transaction
  *         transaction.c    begins transactions, and finds, locks or creates the table
  *         inputs.c         opens the files, or the other server's table, as row readers
+ *           computed_reader.c  adds the columns of --set and of KEY=VALUE folders
+ *         commit.c         merges, applies the safeguards, and commits
  *         history.c        the record of loaded files, for --once, --commit-every and --resume
  *         plan.c           decides once how the rows are to be sent, and whether they are merged
  *         delivery.c       refuses a load of too few rows or files

@@ -5,8 +5,8 @@
  *       load_destination()    reads the load history, and plans
  *         load_inputs()       empties the table, tries passes, and opens the senders
  *           load_input()      for each input: sends its rows
- *             commit_step()   for --commit-every: merges, commits, and begins again
- *           finish_load()     merges, applies the safeguards, and commits
+ *
+ * commit.c has the steps that merge and commit: after the last row, and for --commit-every.
  *
  * run_part() takes the same steps within the transaction of --tables, and stops before the commit.
  *
@@ -15,59 +15,24 @@
  */
 #include "cli/commands/load/load.h"
 
+#include "cli/commands/load/commit.h"
 #include "cli/commands/load/delivery.h"
-#include "cli/commands/load/history.h"
-#include "cli/commands/load/plan.h"
 #include "cli/commands/load/transaction.h"
 #include "cli/commands/load/upsert.h"
 #include "cli/common/interrupt.h"
 #include "cli/common/progress.h"
 #include "cli/db/sequences.h"
 #include "cli/merge/empty.h"
-#include "cli/send/dispatch.h"
 #include "cli/send/steps.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-/* The state of one load.  No other file sees this: each module is given just what it needs. */
-typedef struct load_run
-{
-    const haul_load_options *options;
-    haul_login *login;    /* for a load in its own transactions */
-    haul_load_part *part; /* or else this, for a load in the caller's */
-    haul_load_result *result;
-
-    haul_rejects *rejects;
-
-    /* The first sender's connection, which also runs the load's other statements. */
-    PGconn *connection;
-
-    const char *begin_sql; /* starts a transaction on any connection */
-    haul_load_inputs inputs;
-    haul_history *history; /* or NULL */
-    haul_destination destination;
-    bool truncates;        /* --truncate was given, and the load does not resume an earlier run */
-    haul_rebuild *rebuild; /* or NULL */
-    haul_load_plan plan;
-    haul_connection_pool *pool;
-    haul_dispatcher *dispatcher;
-
-    uint64_t rows_before_commit; /* how many more may be read in this transaction */
-
-    /* How many of rows.loaded have been merged; the others are still in the merge's stage. */
-    uint64_t merged_rows;
-} load_run;
-
-/* ---- Merging ---- */
+/* ---- What a merge reports ---- */
 
 /* Takes a row that the merge has refused; see haul_merge_options. */
 static void
 reject_staged_row(void *owner, int64_t position, const haul_row_error *error, const char *original,
                   size_t length)
 {
-    load_run *run = owner;
+    haul_load_run *run = owner;
     haul_bad_row row = haul_dispatch_locate(run->dispatcher, position);
 
     row.error = *error;
@@ -77,173 +42,14 @@ reject_staged_row(void *owner, int64_t position, const haul_row_error *error, co
 static bool
 has_rejected(void *owner)
 {
-    return haul_rejects_count(((load_run *) owner)->rejects) > 0;
-}
-
-/*
- * Merges the staged rows into the table, and corrects the counts.  A row counts as loaded from the
- * time that it is staged, but the merge may yet skip or reject it.
- */
-static void
-apply_merge(load_run *run)
-{
-    haul_send_counts *rows = &run->result->rows;
-    haul_merge_counts done = haul_merge_apply(run->plan.merge, rows->loaded - run->merged_rows);
-
-    run->merged_rows += done.inserted + done.updated + done.unchanged;
-    rows->loaded = run->merged_rows;
-    rows->skipped += done.passed_over + done.dropped;
-    haul_merge_counts_add(&run->result->merged, &done);
-}
-
-/*
- * Tells the merge, if there is one, that rows of this input come next.  `columns` flags the table's
- * columns that the input fills.  The rows that are already staged may have to be merged first.
- */
-static void
-prepare_merge(load_run *run, const haul_row_reader *reader, const bool *columns)
-{
-    haul_merge *merge = run->plan.merge;
-
-    if (merge == NULL)
-        return;
-    if (haul_merge_must_apply_before(merge, columns))
-        apply_merge(run);
-    haul_merge_add_input(merge, reader->name, columns, haul_row_reader_may_default(reader),
-                         haul_dispatch_next_position(run->dispatcher));
-}
-
-/* ---- Committing ---- */
-
-/*
- * Commits the transaction, with the rejects and the load history, or for --dry-run rolls it back.
- * haul_sender_finish() must have run for every sender.
- */
-static void
-end_transaction(load_run *run)
-{
-    haul_check_warnings();
-    haul_rejects_sync(run->rejects);
-    if (run->history != NULL && !run->options->dry_run)
-        haul_history_write(run->history);
-    if (run->options->dry_run)
-        haul_run(run->connection, "ROLLBACK");
-    else
-        haul_connection_pool_commit(run->pool);
-}
-
-/*
- * Begins a further transaction.  The commit has released the locks, so this checks that the
- * connection still leads to `server` (from haul_server_identity()), that no other run has changed
- * the load history, and that the table's definition still suits the converted rows.
- */
-static void
-begin_again(load_run *run, const char *server)
-{
-    haul_relation relation;
-
-    haul_run(run->connection, "%s", run->begin_sql);
-    if (!haul_reaches_server(run->connection, server))
-        haul_throw(HAUL_EXIT_CONNECTION, "a pooler has led the next transaction to another server");
-    if (!haul_lock_destination(&relation, run->connection, run->options))
-        haul_throw(HAUL_EXIT_REFUSED, "table %s no longer exists", run->destination.relation.label);
-    haul_history_check_unchanged(run->history);
-    haul_destination_refresh(&run->destination, run->connection, &relation);
-    haul_relation_free(&relation);
-    if (run->plan.merge != NULL)
-        haul_merge_begin_transaction(run->plan.merge);
-    haul_connection_pool_each(run->pool, haul_sender_begin);
-}
-
-/*
- * For --commit-every: commits a file's rows up to that line, and begins the next transaction.  The
- * commit is left out if it would leave a truncated table empty without --allow-empty.
- */
-static void
-commit_step(load_run *run, size_t file, uint64_t line)
-{
-    const haul_send_counts *rows = &run->result->rows;
-    haul_failure *failure = haul_current_failure();
-    char *server;
-
-    haul_connection_pool_each(run->pool, haul_sender_drain);
-    if (run->plan.merge != NULL)
-        apply_merge(run);
-    if (run->truncates && rows->loaded == 0 && !run->options->allow_empty)
-    {
-        haul_notice("not committing yet, as the table would be left empty");
-        return;
-    }
-    server = haul_server_identity(run->connection);
-    haul_connection_pool_each(run->pool, haul_sender_finish);
-    haul_history_note(run->history, file, line, /* complete = */ false);
-    end_transaction(run);
-    (void) snprintf(failure->epilogue, sizeof(failure->epilogue),
-                    "%" PRIu64 " rows of this run are committed; --resume goes on from there",
-                    (uint64_t) rows->loaded);
-    haul_interrupt_allow();
-    begin_again(run, server);
-    free(server);
-}
-
-/* Whether the load has changed the table, and under --on-conflict more than a trifle. */
-static bool
-needs_analyze(const load_run *run)
-{
-    const haul_load_result *result = run->result;
-    uint64_t changed = result->rows.loaded - result->merged.unchanged +
-                       (run->options->delete_missing ? result->merged.deleted : 0);
-
-    return changed > 0 && (run->options->on_conflict == HAUL_CONFLICT_FAIL ||
-                           !haul_destination_dwarfs(&run->destination, run->connection, changed));
-}
-
-/* Does all that follows the last row: the merge, the safeguards, the last commit, and ANALYZE. */
-static void
-finish_load(load_run *run)
-{
-    const haul_load_options *options = run->options;
-    haul_load_result *result = run->result;
-    PGconn *const *connections = haul_connection_pool_list(run->pool, &result->connections);
-    haul_delivery delivery = {options, result, &run->destination, run->connection};
-    bool analyzes;
-
-    /* Staged rows count as loaded, so too few rows can be refused before the costly merge. */
-    haul_check_enough_rows(&delivery);
-    if (run->plan.merge != NULL)
-    {
-        apply_merge(run);
-        haul_check_enough_rows(&delivery);
-    }
-    haul_warn_of_unreturned_rows(&delivery);
-    haul_connection_pool_each(run->pool, haul_sender_finish);
-    analyzes = !options->dry_run && !options->no_analyze && needs_analyze(run);
-    if (run->part != NULL)
-    {
-        if (run->plan.merge != NULL)
-            haul_merge_end(run->plan.merge);
-        run->part->needs_analyze = analyzes;
-        return;
-    }
-    haul_rebuild_finish(run->rebuild);
-    haul_sequences_check(&run->destination, connections, result->connections,
-                         options->reset_sequences && !options->dry_run);
-    end_transaction(run);
-
-    haul_interrupt_only_cancel();
-    if (analyzes)
-    {
-        haul_progress_phase("analyzing");
-        haul_analyze_destinations(&(const haul_destination *){&run->destination}, 1,
-                                  run->connection, run->begin_sql);
-    }
+    return haul_rejects_count(((haul_load_run *) owner)->rejects) > 0;
 }
 
 /* ---- The inputs ---- */
 
 /* Opens an input, and sends the rows that begin after that line. */
 static void
-load_input(load_run *run, size_t index, uint64_t line)
+load_input(haul_load_run *run, size_t index, uint64_t line)
 {
     haul_destination *destination = &run->destination;
     haul_send_counts *rows = &run->result->rows;
@@ -266,7 +72,7 @@ load_input(load_run *run, size_t index, uint64_t line)
 
     /* The files of a sync must have the same columns, but an empty one only seems to have any. */
     if (!run->options->delete_missing || !haul_load_input_is_empty(&run->inputs, index, reader))
-        prepare_merge(run, reader, columns);
+        haul_load_prepare_merge(run, reader, columns);
 
     haul_dispatch_begin(run->dispatcher, reader, origin, line);
     while (!haul_dispatch_rows(run->dispatcher, &run->rows_before_commit, &line))
@@ -274,8 +80,8 @@ load_input(load_run *run, size_t index, uint64_t line)
         run->rows_before_commit = (uint64_t) run->options->commit_every;
         if (run->options->dry_run)
             continue;
-        commit_step(run, index, line);
-        prepare_merge(run, reader, columns);
+        haul_load_commit_step(run, index, line);
+        haul_load_prepare_merge(run, reader, columns);
     }
     haul_dispatch_end(run->dispatcher, haul_load_input_size(&run->inputs, index));
     haul_load_input_close(&run->inputs, index, reader, rows, read_before);
@@ -285,7 +91,7 @@ load_input(load_run *run, size_t index, uint64_t line)
 
 /* Takes away the table's old rows, for --truncate and --replace. */
 static void
-empty_table(load_run *run)
+empty_table(haul_load_run *run)
 {
     int64_t deleted;
 
@@ -297,7 +103,7 @@ empty_table(load_run *run)
 
 /* Empties the table and drops its indexes, as asked.  Under --tables, the caller has done that. */
 static void
-prepare_table(load_run *run)
+prepare_table(haul_load_run *run)
 {
     haul_destination *table = &run->destination;
     const haul_strings oids = {&(const char *){table->relation.oid}, 1};
@@ -319,7 +125,7 @@ prepare_table(load_run *run)
  * Carries out the plan for the inputs that are not loaded yet, whose sizes add up to total_bytes.
  */
 static void
-load_inputs(load_run *run, uint64_t total_bytes)
+load_inputs(haul_load_run *run, uint64_t total_bytes)
 {
     const haul_send_settings *settings = &run->plan.send;
     const haul_planned_load planned = {run->connection, &run->plan,   &run->destination,
@@ -336,11 +142,16 @@ load_inputs(load_run *run, uint64_t total_bytes)
                                  total_bytes);
     if (run->options->verbose)
         run->plan.send.steps = haul_step_totals_create(run->connection, settings->has_extension);
-    is_done =
-        haul_upsert_try(&planned, &run->result->merged) || haul_try_without_bisecting(&planned);
+
+    /* A pass that is undone would have computed the expressions in vain, and perhaps left traces.
+     */
+    is_done = run->inputs.expressions == NULL && (haul_upsert_try(&planned, &run->result->merged) ||
+                                                  haul_try_without_bisecting(&planned));
     run->merged_rows = run->result->rows.loaded;
     run->pool = haul_connection_pool_create(run->connection, run->plan.most_connections,
                                             run->begin_sql, settings);
+    run->inputs.settings = settings;
+    run->inputs.pool = run->pool;
     run->dispatcher = haul_dispatcher_create(run->pool, settings, total_bytes);
     run->rows_before_commit =
         run->options->commit_every > 0 ? (uint64_t) run->options->commit_every : UINT64_MAX;
@@ -348,14 +159,14 @@ load_inputs(load_run *run, uint64_t total_bytes)
     for (size_t index = 0; !is_done && index < run->inputs.count; index++)
         if (!haul_history_is_complete(run->history, index, &line))
             load_input(run, index, line);
-    finish_load(run);
+    haul_load_finish(run);
 }
 
 /* ---- The whole load ---- */
 
 /* Loads the inputs that the load history does not record as loaded into the opened table. */
 static void
-load_destination(load_run *run, bool created)
+load_destination(haul_load_run *run, bool created)
 {
     const haul_load_options *options = run->options;
     haul_load_result *result = run->result;
@@ -376,6 +187,8 @@ load_destination(load_run *run, bool created)
     bool has_partial_file = false;
     uint64_t line;
 
+    haul_load_inputs_bind(&run->inputs, run->connection, &run->destination);
+    merge_options.splits_copy = run->inputs.expressions != NULL;
     run->truncates = merge_options.truncate;
     result->replaced_rows = run->truncates || options->replace;
     for (size_t index = 0; index < run->inputs.count; index++)
@@ -413,7 +226,7 @@ load_destination(load_run *run, bool created)
 static void
 run_load(void *argument)
 {
-    load_run *run = argument;
+    haul_load_run *run = argument;
     const haul_load_options *options = run->options;
     haul_load_result *result = run->result;
 
@@ -426,7 +239,9 @@ run_load(void *argument)
                                 .in_steps = options->commit_every > 0 || options->resume,
                                 .dry_run = options->dry_run});
     run->connection = haul_connect(run->login);
-    run->begin_sql = haul_begin_load(run->connection, options->lock_timeout);
+    run->begin_sql =
+        haul_set_load_zone(run->connection, haul_begin_load(run->connection, options->lock_timeout),
+                           options->file_options.timezone);
     run->inputs = haul_load_inputs_find(options, run->login);
     if (options->once && options->files.count == 0 &&
         (options->create || options->create_if_missing) &&
@@ -455,7 +270,7 @@ bool
 haul_load_table(const haul_load_options *options, haul_login *login, haul_load_result *result,
                 haul_failure *failure)
 {
-    load_run run = {.options = options, .login = login, .result = result};
+    haul_load_run run = {.options = options, .login = login, .result = result};
     bool loaded;
 
     *result = (haul_load_result){.connections = (size_t) options->jobs};
@@ -472,9 +287,10 @@ haul_load_table(const haul_load_options *options, haul_login *login, haul_load_r
 static void
 run_part(void *argument)
 {
-    load_run *run = argument;
+    haul_load_run *run = argument;
     bool creates = run->part->relation == NULL;
 
+    (void) haul_set_load_zone(run->connection, "", run->options->file_options.timezone);
     run->inputs = haul_load_inputs_find(run->options, /* login = */ NULL);
     if (!creates)
         haul_destination_borrow(&run->destination, run->connection, run->part->relation);
@@ -491,8 +307,8 @@ void
 haul_load_table_part(const haul_load_options *options, haul_load_part *part,
                      haul_load_result *result)
 {
-    load_run run = {options, .part = part, .result = result, .rejects = part->rejects,
-                    .connection = part->connection};
+    haul_load_run run = {options, .part = part, .result = result, .rejects = part->rejects,
+                         .connection = part->connection};
 
     (void) haul_try(run_part, &run, haul_current_failure());
     part->destination = run.destination;

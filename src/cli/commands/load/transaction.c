@@ -7,6 +7,51 @@
 #include "cli/merge/key.h"
 
 #include <stdlib.h>
+#include <strings.h>
+
+/*
+ * Returns the value of TimeZone for --timezone, from malloc.  To the server, +02:00 and UTC+2 are
+ * POSIX zones, which lie west of Greenwich; here they lie east, as they do in a timestamp.
+ */
+static char *
+zone_setting(const char *zone)
+{
+    const char *offset =
+        zone + (strncasecmp(zone, "UTC", 3) == 0 || strncasecmp(zone, "GMT", 3) == 0 ? 3 : 0);
+    char sign = *offset == '-' ? '-' : '+';
+    const char *hours = offset + (*offset == sign);
+    size_t digits = strspn(hours, "0123456789");
+    int hour_digits = digits > 2 ? (int) digits - 2 : (int) digits;
+    const char *minutes = hours + hour_digits + (hours[hour_digits] == ':');
+
+    if (digits == 0 || digits > 4 || minutes[strspn(minutes, "0123456789")] != '\0')
+        return haul_string("%s", zone);
+    if (*minutes == '\0')
+        minutes = "00";
+    return haul_string("<%c%.*s%s>%c%.*s:%s", sign, hour_digits, hours, minutes,
+                       sign == '+' ? '-' : '+', hour_digits, hours, minutes);
+}
+
+const char *
+haul_set_load_zone(PGconn *connection, const char *begin_sql, const char *zone)
+{
+    haul_buffer sql = {0};
+    PGresult *result;
+    char *setting;
+
+    if (zone == NULL)
+        return begin_sql;
+    setting = zone_setting(zone);
+    haul_putf(&sql, "%s; SET LOCAL TimeZone = ", begin_sql);
+    haul_put_sql_literal(connection, &sql, setting);
+    free(setting);
+    result = PQexec(connection, (char *) haul_resource_keep(sql.data) + strlen(begin_sql));
+    if (haul_state_is(result, "22"))
+        haul_throw_usage("--timezone takes a zone such as Europe/Paris, UTC or +02:00, not \"%s\"",
+                         zone);
+    PQclear(haul_check_result(connection, result));
+    return sql.data;
+}
 
 const char *
 haul_begin_load(PGconn *connection, const char *lock_timeout)
@@ -96,7 +141,7 @@ haul_open_destination(haul_destination *destination, PGconn *connection,
     exists = haul_lock_destination(&relation, connection, options);
     if (!exists && may_create)
     {
-        char *sql = haul_load_inputs_create_sql(inputs, new_name);
+        char *sql = haul_load_inputs_create_sql(inputs, connection, new_name);
 
         PQclear(haul_query(connection, sql, 0));
         haul_notice("%s", sql);

@@ -14,6 +14,12 @@
 const char *haul_begin_load(PGconn *connection, const char *lock_timeout);
 
 /*
+ * Sets the open transaction's time zone to that of --timezone, unless `zone` is NULL.  Returns
+ * begin_sql with the same setting, as haul_begin_load() does.
+ */
+const char *haul_set_load_zone(PGconn *connection, const char *begin_sql, const char *zone);
+
+/*
  * Finds the table, or creates it for the inputs, and locks it.  Describes it in a zeroed
  * destination, and returns whether it was created.
  */
