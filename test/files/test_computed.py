@@ -124,6 +124,7 @@ def test_many_chunks_keep_each_value_with_its_row(either, options):
     assert (either.folder / "bad.csv").read_text() == "id,pad,twice\n" + "".join(bad.values())
 
 
+@pytest.mark.long
 def test_a_row_may_refer_to_one_of_a_later_turn(either):
     """A turn ends at 32 MB, which one wide value reaches."""
     create(either, "id int PRIMARY KEY, parent int REFERENCES t, wide text")
@@ -208,6 +209,13 @@ def test_fields_in_binary_are_read_as_text(desk):
         content = b"".join(copy)
     desk.load(content, "--set", "label=day || n", "--set", "n=n::int + 1", name="t.bin")
     assert ordered(desk) == [("2024-03-04", "6", "2024-03-045")]
+
+
+@pytest.mark.any_major
+def test_an_element_of_a_json_array_has_its_line(desk):
+    create(desk, "a int, line int")
+    desk.load('[\n\n{"a": 1}, {"a": 2},\n{"a": 3}]', "--set", "line=haul_line", name="t.json")
+    assert ordered(desk) == [("1", "3"), ("2", "3"), ("3", "4")]
 
 
 @pytest.mark.any_major

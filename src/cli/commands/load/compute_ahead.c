@@ -5,6 +5,7 @@
  */
 #include "cli/commands/load/compute_ahead.h"
 
+#include "cli/input/row_lines.h"
 #include "cli/send/encode_cells.h"
 
 #include <stdlib.h>
@@ -106,7 +107,8 @@ gather_lines(haul_compute_ahead *self, haul_argument_rows *rows, size_t argument
 {
     for (size_t row = from; row < self->batch->rows; row++)
     {
-        uint64_t line = line_of(self, start, row);
+        uint64_t line =
+            haul_row_lines_find(self->setup.reader->row_lines, line_of(self, start, row)).line;
         char value[sizeof(int64_t)];
 
         haul_write_big_endian(value, (int64_t) line, sizeof(value));
