@@ -49,6 +49,9 @@ INSERT INTO z_checked SELECT 2, md5(i::text) FROM generate_series(1, 50) i;
 
 CREATE TABLE z_generated (n int, pad text, found int GENERATED ALWAYS AS (looked_up(n)) STORED);
 INSERT INTO z_generated TABLE z_checked;
+CREATE TABLE z_keyed (n int, pad text) PARTITION BY LIST (looked_up(n));
+CREATE TABLE z_keyed_2 PARTITION OF z_keyed FOR VALUES IN (2);
+INSERT INTO z_keyed TABLE z_checked;
 CREATE DOMAIN known AS int CHECK (looked_up(VALUE) > 0);
 CREATE TABLE z_nested (n known[], pad text);
 INSERT INTO z_nested SELECT ARRAY[n], pad FROM z_checked;

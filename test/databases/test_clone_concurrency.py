@@ -260,6 +260,34 @@ def test_a_resumed_clone_is_the_source_as_it_is_now(request, new_database, sides
             "SELECT DISTINCT xmin::text, pg_relation_filenode('same') FROM same")
 
 
+def interrupted_at_the_end(new_database, cluster, statements):
+    """A source, and a target whose clone has failed in the refresh of a materialized view."""
+    source = new_database(cluster, GATE + statements +
+                          "; CREATE MATERIALIZED VIEW late AS SELECT gate(2)")
+    target = new_database(cluster)
+    target.set("test.fail = 2")
+    assert "gate 2 is shut" in clone(source, target, status=FAILED)
+    target.set("test.fail = 0")
+    return source, target
+
+
+def test_starting_over_grants_no_default_privileges_to_older_tables(server, new_database):
+    source, target = interrupted_at_the_end(new_database, server, """
+        CREATE TABLE private (a int); CREATE RULE r AS ON DELETE TO private DO NOTHING;
+        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO pg_monitor""")
+    source.sql("INSERT INTO private VALUES (1)")
+    clone(source, target, "--resume")
+    assert target.contents() == source.contents()
+
+
+def test_a_new_owner_or_access_method_is_a_change_of_the_schema(server, new_database):
+    source, target = interrupted_at_the_end(new_database, server, """
+        CREATE ACCESS METHOD other TYPE TABLE HANDLER heap_tableam_handler; CREATE TABLE t ()""")
+    for change in "OWNER TO pg_monitor", "OWNER TO CURRENT_USER, SET ACCESS METHOD other":
+        source.sql(f"ALTER TABLE t {change}")
+        assert "other definitions" in clone(source, target, "--resume", status=REFUSED)
+
+
 def kill_and_resume(new_cluster, new_database, seed, victims):
     """Kills each victim at a random moment of a run.  The source is written to between the runs."""
     rng = random.Random(seed)

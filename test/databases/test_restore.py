@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 
 import pytest
 
@@ -71,6 +72,22 @@ def test_an_archive_that_was_written_to_a_pipe_is_read(own_server, shop, folder)
     target = Database(own_server)
     target.restore(folder / "piped")
     assert target.contents() == shop.contents
+
+
+def test_an_unpacked_tar_archive_is_read(own_server, shop, folder):
+    shutil.unpack_archive(shop.database.dump(folder, "-Ft"), folder / "unpacked", "tar")
+    target = Database(own_server)
+    target.restore(folder / "unpacked")
+    assert target.contents() == shop.contents
+
+
+@pytest.mark.long
+def test_many_large_objects_fit_in_the_table_of_locks(new_cluster, folder):
+    cluster = new_cluster({"max_connections": "40", "max_locks_per_transaction": "10"})
+    source = Database(cluster, "SELECT count(lo_create(0)) FROM generate_series(1, 12000)")
+    target = Database(cluster)
+    target.restore(source.dump(folder, "-Fc", "-Z0"), "-j12")
+    assert target.sql("SELECT count(*) FROM pg_largeobject_metadata") == [(12000,)]
 
 
 def test_rows_may_go_through_the_root_of_their_partitions(own_server, awkward, folder):

@@ -207,6 +207,10 @@ read_place(toc_reader *reader, haul_toc_entry *entry)
         entry->file = read_text(reader);
         if (!entry->has_data)
             return;
+
+        /* A tar archive gives its list of large objects a name that no member has. */
+        if (haul_toc_is(entry, "BLOBS"))
+            entry->file = haul_arena_format(reader->arena, "blobs_%d.toc", entry->id);
         path = haul_archive_file_path(reader->archive, entry->file);
         entry->bytes = stat(path, &status) == 0 ? (uint64_t) status.st_size : 0;
         free(path);
@@ -223,6 +227,7 @@ static void
 read_entry(toc_reader *reader, haul_toc_entry *entry)
 {
     int version = reader->archive->minor_version;
+    const char *tablespace, *access_method;
 
     entry->id = (int) read_integer(reader);
     entry->has_data = read_integer(reader) != 0;
@@ -235,13 +240,15 @@ read_entry(toc_reader *reader, haul_toc_entry *entry)
     entry->drop = read_text(reader);
     entry->copy = read_text(reader);
     entry->schema = read_text(reader);
-    entry->has_storage = read_optional(reader) != NULL;
-    if (version >= VERSION_WITH_ACCESS_METHOD)
-        entry->has_storage |= read_optional(reader) != NULL;
+    tablespace = read_optional(reader);
+    access_method = version >= VERSION_WITH_ACCESS_METHOD ? read_optional(reader) : NULL;
+    entry->has_storage = tablespace != NULL || access_method != NULL;
+    entry->tablespace = tablespace != NULL ? tablespace : "";
+    entry->access_method = access_method != NULL ? access_method : "";
     if (version >= VERSION_WITH_RELKIND)
         read_integer(reader);
-    read_text(reader); /* its owner, and whether it has OIDs */
-    read_text(reader);
+    entry->owner = read_text(reader);
+    read_text(reader); /* whether it has OIDs */
     read_needs(reader, entry);
     read_place(reader, entry);
 }

@@ -32,7 +32,10 @@ typedef struct haul_toc_entry
     const char *definition;
     const char *drop;
     const char *copy; /* the COPY statement for a table's rows; "" if they are INSERTs */
-    bool has_storage; /* a tablespace or an access method applies */
+    const char *owner;
+    const char *tablespace;
+    const char *access_method;
+    bool has_storage; /* one of those two applies, even if it is the default */
 
     const int *needs; /* the ids of what it depends on, which need not be in the archive */
     size_t need_count;

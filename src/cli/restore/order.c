@@ -391,6 +391,7 @@ haul_order_steps(haul_restore_plan *plan, bool loads_through_keys)
 {
     orderer self = {.plan = plan, .loads_through_keys = loads_through_keys};
     size_t count = plan->steps.count;
+    haul_restore_step *last_creation = NULL;
     bool has_any_rows = false;
 
     self.all_rows = add_wait(&self);
@@ -411,6 +412,13 @@ haul_order_steps(haul_restore_plan *plan, bool loads_through_keys)
         }
         else if (step->stage == HAUL_STAGE_FILL)
             order_ddl(&self, step);
+
+        /* Each such step locks 1000 large objects, and the server's table of locks is small. */
+        if (haul_toc_is(step->entry, "BLOB METADATA"))
+        {
+            wait_for(&self, step, last_creation);
+            last_creation = step;
+        }
     }
     for (size_t i = 0; i < plan->table_count; i++)
         put_keys_first(&self, &plan->tables[i]);

@@ -128,12 +128,13 @@ is_repeated(const haul_restore_plan *plan, const haul_toc_entry *entry)
 static haul_restore_stage
 stage_of(const haul_restore_plan *plan, const haul_toc_entry *entry, bool is_before_data)
 {
-    if (haul_toc_is(entry, "EVENT TRIGGER") || is_about(entry, "EVENT TRIGGER "))
+    /* Default privileges outlive --clean, and would apply to whatever a later run makes again. */
+    if (haul_toc_is(entry, "DEFAULT ACL|EVENT TRIGGER") || is_about(entry, "EVENT TRIGGER "))
         return HAUL_STAGE_CLOSE;
     if (haul_toc_is(entry, "MATERIALIZED VIEW DATA") ||
         (haul_toc_is(entry, "STATISTICS DATA") && entry->section == HAUL_SECTION_POST_DATA))
         return HAUL_STAGE_REFRESH;
-    if (haul_toc_is(entry, "ACL|DEFAULT ACL"))
+    if (haul_toc_is(entry, "ACL"))
         return HAUL_STAGE_ADORN;
     if (entry->section == HAUL_SECTION_PRE_DATA || is_before_data)
         return HAUL_STAGE_DEFINE;
@@ -278,6 +279,9 @@ number_entries(haul_restore_plan *plan, haul_buffer *meaning)
         put_field(meaning, entry->schema);
         put_field(meaning, entry->name);
         put_field(meaning, entry->definition);
+        put_field(meaning, entry->owner);
+        put_field(meaning, entry->tablespace);
+        put_field(meaning, entry->access_method);
         if (step != NULL)
             step->number = plan->number_count;
         if (step != NULL && step->table != NULL)

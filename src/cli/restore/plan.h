@@ -20,7 +20,7 @@ typedef enum haul_restore_stage
     HAUL_STAGE_FILL,    /* in parallel: rows, large objects, indexes, constraints, ANALYZE */
     HAUL_STAGE_ADORN,   /* in order: sequences' values, triggers, policies, privileges and so on */
     HAUL_STAGE_REFRESH, /* in parallel: materialized views */
-    HAUL_STAGE_CLOSE    /* in the transaction that drops the journal: event triggers */
+    HAUL_STAGE_CLOSE    /* with the drop of the journal: default privileges, event triggers */
 } haul_restore_stage;
 
 typedef enum haul_restore_action
@@ -93,7 +93,7 @@ struct haul_restore_table
     bool is_partition;
     bool has_children;
     bool is_of_extension;
-    bool has_procedural_check; /* a check or a generated column might read other tables */
+    bool has_procedural_check; /* a check, a generated column or a key might read other tables */
     bool owner_can_look_up;    /* a foreign key's trigger can read it before privileges are set */
 
     /* Set by order.c. */

@@ -183,15 +183,17 @@ haul_target_has_rows(PGconn *connection, const haul_restore_table *table)
 }
 
 /*
- * The OIDs of the tables and the domains with a check or a generated column that calls a function
- * not written in C, directly or through an operator.
+ * The OIDs of the tables and the domains with a check, a generated column or a partition key that
+ * calls a function not written in C, directly or through an operator.  A key counts for its root.
  */
 #define PROCEDURAL_CHECKS_SQL                                                                      \
     "SELECT conrelid, contypid FROM ("                                                             \
     "  SELECT tableoid, oid, conrelid, contypid FROM pg_catalog.pg_constraint WHERE contype = 'c'" \
     "  UNION ALL SELECT e.tableoid, e.oid, adrelid, 0 FROM pg_catalog.pg_attrdef AS e"             \
     "  JOIN pg_catalog.pg_attribute ON (attrelid, attnum) = (adrelid, adnum)"                      \
-    "  WHERE attgenerated <> '') AS k (catalog, id)"                                               \
+    "  WHERE attgenerated <> '' UNION ALL SELECT 'pg_catalog.pg_class'::pg_catalog.regclass,"      \
+    "  partrelid, pg_catalog.pg_partition_root(partrelid), 0 FROM pg_catalog.pg_partitioned_table" \
+    "  ) AS k (catalog, id)"                                                                       \
     " JOIN pg_catalog.pg_depend ON (classid, objid) = (catalog, id)"                               \
     " JOIN (SELECT tableoid, oid, prolang FROM pg_catalog.pg_proc UNION ALL"                       \
     "  SELECT o.tableoid, o.oid, prolang FROM pg_catalog.pg_operator AS o"                         \
@@ -235,7 +237,8 @@ haul_target_describe_tables(PGconn *connection, haul_restore_plan *plan)
         " SELECT relkind, relpersistence = 'u', relispartition, relhassubclass,"
         "  c.oid IN (SELECT objid FROM pg_catalog.pg_depend"
         "   WHERE classid = 'pg_catalog.pg_class'::pg_catalog.regclass AND deptype = 'e'),"
-        "  c.oid IN (" CHECKED_TABLES_SQL "),"
+        "  c.oid IN (" CHECKED_TABLES_SQL ")"
+        "   OR pg_catalog.pg_partition_root(c.oid) IN (SELECT conrelid FROM checks),"
         "  " OWNER_CAN_LOOK_UP_SQL ", c.oid::pg_catalog.regclass"
         " FROM pg_catalog.unnest(ARRAY[%s]::text[]) WITH ORDINALITY AS t (name, place)"
         " LEFT JOIN pg_catalog.pg_class AS c ON c.oid = pg_catalog.to_regclass(name) ORDER BY "
