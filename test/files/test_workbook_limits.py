@@ -59,6 +59,7 @@ CASES = {
                "styles exceed"),
     "members": (lambda: zipped({**{str(n): "" for n in range(20000)}, **parts_of(GOOD)},
                                zipfile.ZIP_STORED), "limit of 20000 parts"),
+    "directory": (lambda: zipped({str(n).zfill(60000): "" for n in range(150)}), "list of parts"),
     "one part twice": (lambda: with_part("xl/workbook.xml", f"<workbook><sheets>{2 * SHEET}"),
                        "same part"),
     "row number": (lambda: raw('<row r="999999999"/>'), "limit of 16777216 rows"),

@@ -24,6 +24,7 @@
 
 /* docs/workbooks.md states these limits. */
 #define MOST_MEMBERS 20000
+#define LARGEST_DIRECTORY ((uint64_t) 8 << 20)
 #define MOST_DEPTH 64
 #define MOST_EXPANSION 200
 #define ALWAYS_UNPACKED ((uint64_t) 64 << 20)
@@ -38,8 +39,10 @@
 
 typedef struct haul_part_stream
 {
+    haul_location file; /* first, so that a pointer to it leads here */
+    uint64_t bytes_read;
+    bool is_listed; /* libarchive has read the directory, all of which it keeps in memory */
     const char *name;
-    haul_location file;
     haul_library library;
     uint64_t left; /* of the member's bytes */
     XML_Parser parser;
@@ -62,6 +65,13 @@ haul_package_of(int descriptor, uint64_t size)
 static ssize_t
 read_descriptor(haul_location *file, char *data, size_t size, uint64_t offset)
 {
+    haul_part_stream *stream = (haul_part_stream *) file;
+
+    stream->bytes_read += size;
+    if (!stream->is_listed && stream->bytes_read > LARGEST_DIRECTORY)
+        haul_fail(&stream->library.error, HAUL_ERROR_DATA,
+                  "the workbook's list of parts exceeds the limit of %" PRIu64 " MB",
+                  LARGEST_DIRECTORY >> 20);
     return pread(file->descriptor, data, size, (off_t) offset);
 }
 
@@ -92,6 +102,7 @@ find_member(haul_part *part, const haul_package *package, haul_error *error)
         const char *path = library->name != NULL ? library->name : "";
         uint64_t size = (uint64_t) archive_entry_size(library->entry);
 
+        stream->is_listed = true;
         if (count > MOST_MEMBERS)
             return haul_fail(error, HAUL_ERROR_DATA,
                              "the workbook has more than the limit of %d parts", MOST_MEMBERS);
