@@ -6,7 +6,11 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <locale.h>
+#include <pthread.h>
 #include <stdio.h>
+
+/* libarchive converts names to the encoding of the thread's locale, or loses them. */
+static locale_t utf8_locale;
 
 bool
 haul_library_fail(haul_library *library, const char *detail)
@@ -142,18 +146,22 @@ warns_of_encoding(struct archive *reader)
     return text != NULL && strstr(text, " be converted ") != NULL;
 }
 
+static void
+make_locale(void)
+{
+    utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t) 0);
+}
+
 bool
 haul_library_next(haul_library *library)
 {
-    /* libarchive converts names to the encoding of the thread's locale, or loses them. */
-    static _Thread_local locale_t utf8;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     locale_t before;
     int status;
     bool found;
 
-    if (utf8 == (locale_t) 0)
-        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t) 0);
-    before = uselocale(utf8);
+    (void) pthread_once(&once, make_locale);
+    before = uselocale(utf8_locale);
     status = archive_read_next_header(library->reader, &library->entry);
     found = status == ARCHIVE_OK || (status == ARCHIVE_WARN && warns_of_encoding(library->reader));
     library->name = found ? archive_entry_pathname(library->entry) : NULL;
