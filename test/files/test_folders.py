@@ -75,6 +75,16 @@ def test_tables_take_a_glob_and_nested_folders(desk):
     assert (ids(desk, "a"), ids(desk, "b")) == ([1], [2])
 
 
+def test_tables_stay_in_the_schema_of_exactly_their_name(desk):
+    lower, upper = desk.site.schema, desk.site.schema.upper()
+    make_table(desk)
+    desk.site.admin.execute(f'CREATE SCHEMA "{upper}" AUTHORIZATION {desk.env["PGUSER"]}')
+    plant(desk, {f"{upper}.t.csv": csv(1)})
+    desk.run("load", "in", "--tables", "--create-if-missing")
+    assert (ids(desk, f"{lower}.t"), ids(desk, f'"{upper}".t')) == ([], [1])
+    desk.conn.execute(f'DROP SCHEMA "{upper}" CASCADE')
+
+
 @pytest.mark.parametrize("arguments", [["in", "--recursive"], ["in/**"]])
 def test_markers_are_passed_over_with_a_word(desk, arguments):
     markers = ["_SUCCESS", "_metadata", "_common_metadata", "x/_committed_123", "x/.a.csv.crc",

@@ -67,13 +67,9 @@ haul_file_record_array(haul_arena *arena, const haul_file_record *files, size_t 
     haul_buffer text = {0};
     const char *array;
 
-    haul_putf(&text, "{NULL");
     for (size_t i = 0; i < count; i++)
-    {
-        haul_putf(&text, ",");
-        haul_put_escaped(&text, of_hashes ? files[i].sha256 : files[i].name, '"', '\\');
-    }
-    array = haul_arena_format(arena, "%s}", text.data);
+        haul_put_array_item(&text, of_hashes ? files[i].sha256 : files[i].name);
+    array = haul_arena_format(arena, "%s", haul_array_text(&text));
     haul_buffer_free(&text);
     return array;
 }

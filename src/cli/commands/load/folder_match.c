@@ -162,6 +162,7 @@ closest(const matcher *self, const haul_folder_entry *entry, const char *schema,
     const candidate *at =
         bsearch(&wanted, self->candidates, self->count, sizeof(wanted), compare_candidates);
     const candidate *best = NULL, *rival = NULL;
+    int schema_exists = -1; /* under exactly that name; looked up when it matters */
     int least = 0;
 
     if (at == NULL)
@@ -172,6 +173,16 @@ closest(const matcher *self, const haul_folder_entry *entry, const char *schema,
     {
         int apart = distance(at->name, name) + (schema != NULL ? distance(at->schema, schema) : 0);
 
+        /* A schema of exactly that name is meant, even if it lacks the table. */
+        if (schema != NULL && strcmp(at->schema, schema) != 0)
+        {
+            if (schema_exists < 0)
+                schema_exists = haul_query_finds(
+                    self->connection, "SELECT FROM pg_catalog.pg_namespace WHERE nspname = $1", 1,
+                    schema);
+            if (schema_exists)
+                continue;
+        }
         if (best != NULL && apart == least)
             rival = at;
         else if (best == NULL || apart < least)
@@ -244,7 +255,8 @@ match_entry(const matcher *self, haul_folder_entry *entry, bool keeps_spelling)
 
         entry->table = qualified(self, home, is_plain ? plain : name);
     }
-    if (found != NULL && (!parsed || strcasecmp(found->name, name) != 0))
+    if (found != NULL && (!parsed || strcasecmp(found->name, name) != 0 ||
+                          (schema != NULL && strcasecmp(found->schema, schema) != 0)))
         haul_notice("taking \"%s\" for table %s", entry->path, entry->table);
     free(schema);
     free(name);
