@@ -101,7 +101,12 @@ print_json(const haul_inferred_table *inferred, const char *sql)
                          ? profile->unpacker->name
                          : haul_compression_name(profile->compression));
     haul_json_string(&json, "encoding", profile->charset.name);
-    json_character(&json, "delimiter", profile->dialect.delimiter);
+    if (haul_splits_fields(profile->options))
+        haul_json_string(&json, "delimiter",
+                         profile->options->splits_at_spaces ? "spaces"
+                                                            : profile->options->separator);
+    else
+        json_character(&json, "delimiter", profile->dialect.delimiter);
     json_character(&json, "quote", (char) (profile->dialect.no_quote ? 0 : profile->dialect.quote));
     json_character(&json, "escape",
                    (char) (profile->dialect.no_quote ? 0 : profile->dialect.escape));
@@ -124,7 +129,7 @@ haul_sniff_command(int argc, char **argv)
     haul_file_options options = {0};
     const char *table = NULL;
     const haul_flag_group groups[] = {
-        {"Table", table_flag, &table}, {"File options", haul_file_flags, &options}, {0}};
+        {"Table", table_flag, &table}, HAUL_FILE_FLAG_GROUPS(&options), {0}};
     const haul_usage usage = {
         "sniff FILE... [OPTION]...",
         "Reads a file, and shows its dialect and the table that \"load --create\" would make.",

@@ -118,12 +118,10 @@ parse_record(char *record, haul_file_options *options)
     while (*record != '\0')
     {
         const char *word = take_token(&record, true);
-        const haul_flag *option = haul_file_flags;
+        const haul_flag *option =
+            strncmp(word, "--", 2) == 0 ? haul_find_file_flag(word + 2) : NULL;
 
-        while (option->name != NULL &&
-               (strncmp(word, "--", 2) != 0 || strcmp(word + 2, option->name) != 0))
-            option++;
-        if (option->name == NULL || (option->value_name != NULL && *record == '\0') ||
+        if (option == NULL || (option->value_name != NULL && *record == '\0') ||
             haul_flag_set(option, options, option->value_name ? take_token(&record, true) : NULL) !=
                 NULL)
             return false;

@@ -269,6 +269,14 @@ const haul_flag haul_file_flags[] = {
     {"format-option", 0, HAUL_FLAG_CUSTOM, 0, "NAME=VALUE",
      "an option of a plug-in format (repeatable)", set_format_option},
     {"encoding", 0, HAUL_FLAG_TEXT, FIELD(encoding), "NAME", "the file's character encoding"},
+    {"strip-nul", 0, HAUL_FLAG_SWITCH, FIELD(strip_nul), NULL, "remove NUL bytes"},
+    {"max-row-size", 0, HAUL_FLAG_CUSTOM, FIELD(max_row_bytes), "SIZE",
+     "refuse a longer row (default 256MB)", set_max_row_size},
+    {"strict", 0, HAUL_FLAG_SWITCH, FIELD(strict), NULL,
+     "detect nothing and skip nothing, as COPY does"},
+    {0}};
+
+const haul_flag haul_layout_flags[] = {
     {"delimiter", 0, HAUL_FLAG_CUSTOM, 0, "TEXT", "what separates fields, or \"tab\" or \"spaces\"",
      set_delimiter},
     {"widths", 0, HAUL_FLAG_CUSTOM, 0, "N,N,...",
@@ -286,12 +294,23 @@ const haul_flag haul_file_flags[] = {
      set_comment},
     {"blank-rows", 0, HAUL_FLAG_CUSTOM, FIELD(skip_blank), "skip|keep",
      "what to do with rows that hold no value", set_blank_rows},
+    {0}};
+
+const haul_flag haul_column_flags[] = {
+    {"columns", 0, HAUL_FLAG_TEXT, FIELD(columns), "LIST",
+     "the fields to load: NAME, FIELD=NAME, or - to skip one"},
     {"extra-columns", 0, HAUL_FLAG_CUSTOM, FIELD(ignores_extra), "ignore",
      "leave out the fields that no column takes", set_extra_columns},
     {"short-rows", 0, HAUL_FLAG_CUSTOM, FIELD(pad_short_rows), "pad",
      "load NULL for the fields that a row lacks", set_short_rows},
     {"pad-short-rows", 0, HAUL_FLAG_SWITCH, FIELD(pad_short_rows), NULL,
      "the same as --short-rows pad"},
+    {"set", 0, HAUL_FLAG_CUSTOM, 0, "COL=SQL", "compute a column from the fields (repeatable)",
+     set_computed_column},
+    {"lower-names", 0, HAUL_FLAG_SWITCH, FIELD(lower_names), NULL,
+     "name a new table's columns in lower case"},
+    {"type", 0, HAUL_FLAG_CUSTOM, 0, "COL=TYPE", "a column's type in a new table (repeatable)",
+     set_type},
     {"null", 0, HAUL_FLAG_CUSTOM, 0, "TEXT", "a spelling of NULL (repeatable)", set_null},
     {"date-format", 0, HAUL_FLAG_CUSTOM, FIELD(date_order), "ORDER", "DMY, MDY or YMD",
      set_date_format},
@@ -299,17 +318,16 @@ const haul_flag haul_file_flags[] = {
      set_decimal},
     {"timezone", 0, HAUL_FLAG_TEXT, FIELD(timezone), "ZONE",
      "the zone of timestamps that have none"},
-    {"strip-nul", 0, HAUL_FLAG_SWITCH, FIELD(strip_nul), NULL, "remove NUL bytes"},
-    {"columns", 0, HAUL_FLAG_TEXT, FIELD(columns), "LIST",
-     "the fields to load: NAME, FIELD=NAME, or - to skip one"},
-    {"set", 0, HAUL_FLAG_CUSTOM, 0, "COL=SQL", "compute a column from the fields (repeatable)",
-     set_computed_column},
-    {"lower-names", 0, HAUL_FLAG_SWITCH, FIELD(lower_names), NULL,
-     "name a new table's columns in lower case"},
-    {"type", 0, HAUL_FLAG_CUSTOM, 0, "COL=TYPE", "a column's type in a new table (repeatable)",
-     set_type},
-    {"max-row-size", 0, HAUL_FLAG_CUSTOM, FIELD(max_row_bytes), "SIZE",
-     "refuse a longer row (default 256MB)", set_max_row_size},
-    {"strict", 0, HAUL_FLAG_SWITCH, FIELD(strict), NULL,
-     "detect nothing and skip nothing, as COPY does"},
     {0}};
+
+const haul_flag *
+haul_find_file_flag(const char *name)
+{
+    const haul_flag_group groups[] = {HAUL_FILE_FLAG_GROUPS(NULL)};
+
+    for (size_t i = 0; i < haul_lengthof(groups); i++)
+        for (const haul_flag *flag = groups[i].flags; flag->name != NULL; flag++)
+            if (strcmp(flag->name, name) == 0)
+                return flag;
+    return NULL;
+}

@@ -75,8 +75,18 @@ haul_splits_fields(const haul_file_options *options)
     return options->separator != NULL || options->splits_at_spaces || options->width_count > 0;
 }
 
-/* The flags that load and sniff share, for a haul_file_options. */
-extern const haul_flag haul_file_flags[];
+/* The flags that load and sniff share, and their haul_flag_groups for a haul_file_options. */
+extern const haul_flag haul_file_flags[], haul_layout_flags[], haul_column_flags[];
+
+/* clang-format off */
+#define HAUL_FILE_FLAG_GROUPS(options) \
+    {"The files (what is not given is detected)", haul_file_flags, options}, \
+    {"Their lines and fields", haul_layout_flags, options}, \
+    {"Columns and values", haul_column_flags, options}
+/* clang-format on */
+
+/* The flag of that name among those, or NULL. */
+const haul_flag *haul_find_file_flag(const char *name);
 
 /* Reads the value of an option such as --delimiter.  Returns NULL, or else what is valid. */
 const char *haul_parse_character(const char *value, char *character);

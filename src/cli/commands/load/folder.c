@@ -16,7 +16,8 @@
 #include <stdlib.h>
 
 /* These are usual for files of rows, although they name no format. */
-static const char *const other_data_suffixes[] = {".dat", ".tbl", ".psv", ".json", ".pgcopy"};
+static const char *const other_data_suffixes[] = {".dat",  ".tbl",     ".psv",
+                                                  ".json", ".geojson", ".pgcopy"};
 
 /*
  * The length of a file's name without the suffixes of its format and its wrappings.  Any other

@@ -226,14 +226,13 @@ default_table(const haul_load_options *options, const haul_strings *arguments, b
 void
 haul_load_options_parse(haul_load_options *options, haul_login *login, int argc, char **argv)
 {
-    const haul_flag_group groups[] = {
-        {"The table", table_flags, options},
-        {"Safeguards", safety_flags, options},
-        {NULL, warning_flag, &haul_warnings_are_fatal},
-        {"The files (what is not given is detected)", haul_file_flags, &options->file_options},
-        {"Another database in place of files", from_flags, options},
-        {"Connection", haul_login_flags, login},
-        {0}};
+    const haul_flag_group groups[] = {{"The table", table_flags, options},
+                                      {"Safeguards", safety_flags, options},
+                                      {NULL, warning_flag, &haul_warnings_are_fatal},
+                                      HAUL_FILE_FLAG_GROUPS(&options->file_options),
+                                      {"Another database in place of files", from_flags, options},
+                                      {"Connection", haul_login_flags, login},
+                                      {0}};
     const haul_usage usage = {"load FILE... [OPTION]...",
                               "Loads files into a table: all of their rows, or none.\n"
                               "A FILE may be a folder, an archive, a quoted glob, a URL, or \"-\" "
