@@ -156,13 +156,26 @@ def test_a_path_without_one_value_for_each_key_is_refused(desk, name, saying):
 
 def test_folders_fill_columns(desk):
     values = {"New%20York": "New York", "a+b%": "a+b%", "": "", "NULL": None, "%4EULL": "NULL",
-              "__HIVE_DEFAULT_PARTITION__": None, "a%2Fb=%C3%A9.crc": "a/b=é"}
+              "__HIVE_DEFAULT_PARTITION__": None, "a%2Fb=%C3%A9.crc": "a/b=é.crc"}
     desk.conn.execute("CREATE TABLE t (id int, word text, year int, city text)")
     plant(desk, {f"year=2024/old/city={name}/a.csv": csv(i) for i, name in enumerate(values)})
     for arguments in (["in", "--recursive"], ["in/year=2024/**/*.csv"]):
         load(desk, *arguments, "--truncate", "--fail-on-warning")
         assert desk.rows("SELECT year, city FROM t ORDER BY id") == [
             ("2024", value) for value in values.values()]
+
+
+def test_sniff_lists_the_columns_of_folders(desk):
+    plant(desk, {"k=1/a.csv": csv(1)})
+    found = json.loads(desk.run("sniff", "in", "--recursive", "--json").stdout)
+    assert [column["name"] for column in found["columns"]] == ["id", "word", "k"]
+
+
+def test_tables_refuse_an_expression_for_no_column(desk):
+    make_table(desk)
+    plant(desk, {"t.csv": csv(1)})
+    said = desk.run("load", "in", "--tables", "--set", "typo=1", status=2).said
+    assert "not a column of any table" in said and ids(desk) == []
 
 
 def test_the_examples_of_the_manual_run(desk):

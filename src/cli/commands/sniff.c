@@ -62,10 +62,24 @@ json_character(haul_json *json, const char *key, char character)
     haul_json_string(json, key, character != '\0' ? (char[]){character, '\0'} : NULL);
 }
 
-/* Writes the column of each loaded field, with how its dates or numbers are read. */
+/* Writes a column, with how its dates or numbers are read. */
 static void
-json_columns(haul_json *json, const haul_column *columns, const haul_file_profile *profile)
+json_column(haul_json *json, const haul_column *column, haul_date_order order, char decimal)
 {
+    haul_json_open(json, NULL, '{');
+    haul_json_string(json, "name", column->name);
+    haul_json_string(json, "type", column->type_name);
+    haul_json_string(json, "date_format", haul_order_name(order));
+    json_character(json, "decimal", decimal);
+    haul_json_close(json, '}');
+}
+
+/* Writes the column of each loaded field, and then those that --set or folders' names fill. */
+static void
+json_columns(haul_json *json, haul_column_list list, const haul_file_profile *profile)
+{
+    bool is_written[HAUL_MAX_FIELDS] = {0};
+
     haul_json_open(json, "columns", '[');
     for (size_t field = 0; field < profile->field_count; field++)
     {
@@ -73,15 +87,13 @@ json_columns(haul_json *json, const haul_column *columns, const haul_file_profil
 
         if (column == HAUL_NO_COLUMN)
             continue;
-        haul_json_open(json, NULL, '{');
-        haul_json_string(json, "name", columns[column].name);
-        haul_json_string(json, "type", columns[column].type_name);
-        haul_json_string(json, "date_format", haul_order_name(profile->rules[field].order));
-        json_character(
-            json, "decimal",
-            (char) (profile->rules[field].mark_is_sure ? profile->rules[field].mark : 0));
-        haul_json_close(json, '}');
+        json_column(json, &list.columns[column], profile->rules[field].order,
+                    (char) (profile->rules[field].mark_is_sure ? profile->rules[field].mark : 0));
+        is_written[column] = true;
     }
+    for (size_t i = 0; list.supplied != NULL && i < haul_min(list.count, HAUL_MAX_FIELDS); i++)
+        if (list.supplied[i] && !is_written[i])
+            json_column(json, &list.columns[i], HAUL_ORDER_UNKNOWN, '\0');
     haul_json_close(json, ']');
 }
 
@@ -112,7 +124,7 @@ print_json(const haul_inferred_table *inferred, const char *sql)
                    (char) (profile->dialect.no_quote ? 0 : profile->dialect.escape));
     haul_json_bool(&json, "header", profile->header_lines > 0);
     haul_json_integer(&json, "skip", (int64_t) (profile->skipped_lines + profile->title_lines));
-    json_columns(&json, haul_inferred_table_columns(inferred).columns, profile);
+    json_columns(&json, haul_inferred_table_columns(inferred), profile);
     haul_json_string(&json, "create_table", sql);
     haul_json_open(&json, "notes", '[');
     for (size_t note = 0; note < profile->notes.count; note++)

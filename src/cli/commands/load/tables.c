@@ -16,6 +16,7 @@
 #include "cli/commands/load/delivery.h"
 #include "cli/commands/load/folder.h"
 #include "cli/commands/load/history.h"
+#include "cli/commands/load/inputs.h"
 #include "cli/commands/load/summary.h"
 #include "cli/commands/load/transaction.h"
 #include "cli/common/atomic_file.h"
@@ -287,10 +288,14 @@ static void
 load_in_order(folder_load *load)
 {
     haul_rebuild *rebuild = begin_rebuild(load);
+    const haul_table **tables = haul_arena_array(load->arena, load->count, sizeof(void *));
 
     order_tables(load);
     for (size_t i = 0; i < load->count; i++)
         load_member(load, &load->members[load->order.sequence[i]]);
+    for (size_t i = 0; i < load->count; i++)
+        tables[i] = &load->members[i].part.destination.table;
+    haul_check_assignments_apply(&load->options->file_options, tables, load->count);
     haul_check_enough_rows_in_all(load->options, &load->total);
     haul_check_all_deferred(load->connection, load->options->rejects != NULL);
     haul_table_order_restore_keys(&load->order, load->connection);

@@ -7,6 +7,7 @@
  */
 #include "cli/input/archive/zip.h"
 
+#include "cli/common/arena.h"
 #include "cli/input/input_error.h"
 
 #include <archive.h>
@@ -191,8 +192,9 @@ haul_zip_prepare(haul_file_archive *archive, haul_member *member, haul_location 
         {
             if (!advance(library, i + 1 - headers_read) ||
                 !haul_member_to_spool(archive, wanted[i], library))
-                haul_input_throw_error(haul_string("%s/%s", archive->name, wanted[i]->name), 0,
-                                       &library->error);
+                haul_input_throw_error(
+                    haul_arena_format(&archive->arena, "%s/%s", archive->name, wanted[i]->name), 0,
+                    &library->error);
             headers_read = i + 1;
         }
     finish_library(library, archive->name);
