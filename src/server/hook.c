@@ -4,6 +4,10 @@
  * A hook that runs a statement itself hides it from every hook installed before it, which may be
  * an auditor's.  So pg_haul takes a COPY only if it is the innermost hook, or is told to.  The
  * executor's hook always calls the earlier one, so its place does not matter.
+ *
+ * Citus is the exception.  It refuses to start unless its own hook is the innermost, and that hook
+ * has no interest in a COPY of a table that Citus does not manage.  So pg_haul loads Citus first,
+ * and takes such a COPY from just outside it.
  */
 #include "postgres.h"
 
@@ -13,6 +17,7 @@
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/memutils.h"
+#include "utils/varlena.h"
 
 #include "server/copy/from/copy_from.h"
 #include "server/copy/managed.h"
@@ -32,6 +37,8 @@ PGDLLEXPORT void _PG_init(void);
 
 static ProcessUtility_hook_type earlier_hook;
 static ExecutorRun_hook_type next_executor_run; /* the earlier hook, or the server's function */
+
+#define CITUS_LIBRARY "citus"
 
 /* The hook's arguments. */
 typedef struct utility_call
@@ -56,35 +63,34 @@ pass_on(const utility_call *call)
          call->environment, call->destination, call->completion);
 }
 
+/* A library's name without its folder and suffix. */
+static char *
+library_name(const char *path)
+{
+    const char *name = last_dir_separator(path);
+
+    name = name != NULL ? name + 1 : path;
+    return pnstrdup(name, strcspn(name, "."));
+}
+
 /* The library that holds the earlier hook, as shared_preload_libraries would name it. */
 static const char *
 earlier_library(void)
 {
     Dl_info found;
-    const char *name;
 
     if (dladdr((void *) earlier_hook, &found) == 0 || found.dli_fname == NULL)
         return "unknown";
-    name = last_dir_separator(found.dli_fname);
-    name = name != NULL ? name + 1 : found.dli_fname;
-    return pnstrdup(name, strcspn(name, "."));
+    return library_name(found.dli_fname);
 }
 
 /* Adds the hint on how to load pg_haul beside the earlier hook.  For use within ereport(). */
 static int
 explain_load_order(void)
 {
-    const char *library = earlier_library();
-
-    /* Citus stops the server from starting if any library has set a hook before it. */
-    if (haul_database_has_citus() || strcmp(library, "citus") == 0)
-        return errhint("Citus has to stay first in shared_preload_libraries. Set "
-                       "pg_haul.bypass_hooks = on to run COPY on the tables that Citus does not "
-                       "manage, without \"%s\" seeing it.",
-                       library);
     return errhint("List pg_haul first in shared_preload_libraries, or set pg_haul.bypass_hooks = "
                    "on to run COPY without \"%s\" seeing it.",
-                   library);
+                   earlier_library());
 }
 
 /* Why the settings or another hook keep pg_haul from running any COPY, or HAUL_SERVED. */
@@ -97,7 +103,7 @@ reason_to_stand_aside(void)
         return HAUL_REASON_FORBIDDEN;
     if (!haul_setting.enabled)
         return HAUL_REASON_DISABLED;
-    if (earlier_hook == NULL || haul_setting.bypass_hooks)
+    if (!haul_setting.behind_hook || haul_setting.bypass_hooks)
         return HAUL_SERVED;
 
     if (!warned)
@@ -246,16 +252,33 @@ executor_run(QueryDesc *query, ScanDirection direction, uint64 count HAUL_EXECUT
         haul_run_executor(&call);
 }
 
+/* Loads Citus now, if the server is going to.  The server then finds it loaded already. */
+static void
+load_citus_first(void)
+{
+    List *libraries;
+    ListCell *cell;
+
+    if (!process_shared_preload_libraries_in_progress ||
+        !SplitDirectoriesString(pstrdup(shared_preload_libraries_string), ',', &libraries))
+        return;
+    foreach(cell, libraries)
+        if (strcmp(library_name(lfirst(cell)), CITUS_LIBRARY) == 0)
+            load_file(lfirst(cell), /* restricted = */ false);
+}
+
 void
 _PG_init(void)
 {
+    load_citus_first();
+    earlier_hook = ProcessUtility_hook;
+
     haul_faults_init();
-    haul_settings_define(ProcessUtility_hook != NULL);
+    haul_settings_define(earlier_hook != NULL && strcmp(earlier_library(), CITUS_LIBRARY) != 0);
     haul_threads_init();
     haul_stats_init();
     haul_timing_init();
 
-    earlier_hook = ProcessUtility_hook;
     ProcessUtility_hook = process_utility;
     next_executor_run = ExecutorRun_hook != NULL ? ExecutorRun_hook : standard_ExecutorRun;
     ExecutorRun_hook = executor_run;

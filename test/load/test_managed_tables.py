@@ -1,7 +1,7 @@
 """Tables that Citus or TimescaleDB manages are never taken, whatever the settings.
 
-Neither extension is packaged, so these databases have only their catalogs, which is all that
-pg_haul reads.
+These databases have only the extensions' catalogs, which is all that pg_haul reads. The tests in
+test/neighbours run beside the extensions themselves.
 """
 
 import psycopg
