@@ -241,6 +241,21 @@ haul_connect_beside(PGconn *first, const char *begin_sql)
     return NULL;
 }
 
+/* A later keyword replaces an earlier one. */
+PGconn *
+haul_connect_elsewhere(PGconn *first, const char *host, const char *port)
+{
+    char *pinned = pinned_conninfo(first);
+    haul_buffer conninfo = {0};
+
+    haul_putf(&conninfo, "%s", pinned);
+    free(pinned);
+    haul_put_conninfo_option(&conninfo, "host", host);
+    haul_put_conninfo_option(&conninfo, "hostaddr", "");
+    haul_put_conninfo_option(&conninfo, "port", port);
+    return set_up(haul_need(PQconnectdb(haul_resource_keep(conninfo.data))));
+}
+
 void
 haul_disconnect(PGconn *connection)
 {

@@ -59,6 +59,9 @@ PGconn *haul_connect(haul_login *login);
  */
 PGconn *haul_connect_beside(PGconn *first, const char *begin_sql);
 
+/* Connects to another server, with the options and the password that `first` has. */
+PGconn *haul_connect_elsewhere(PGconn *first, const char *host, const char *port);
+
 /* Returns text, from malloc, that differs for any two servers or databases, and after a restart. */
 char *haul_server_identity(PGconn *connection);
 

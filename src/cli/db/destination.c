@@ -91,6 +91,12 @@ read_traits(haul_destination *destination, PGconn *connection)
     for (size_t i = 0; i < haul_lengthof(traits); i++)
         *(bool *) ((char *) destination + traits[i].offset) = haul_truth_at(result, 0, (int) i);
     destination->may_drop_rows = destination->changes_inserts || destination->is_foreign;
+    if (destination->relation.manager != HAUL_MANAGER_NONE)
+    {
+        /* Neither a shard nor a compressed chunk shows its system columns. */
+        destination->may_select = false;
+        destination->has_children = false;
+    }
     PQclear(result);
     haul_buffer_free(&sql);
 }

@@ -49,6 +49,17 @@ haul_new_relation_name(const char *name)
     return quoted.data;
 }
 
+void
+haul_relation_find_manager(haul_relation *relation, PGconn *connection, const PGresult *result,
+                           int row, int first)
+{
+    relation->manager = haul_find_manager(connection, relation->oid, result, row, first);
+
+    /* Chunks are children by inheritance, which ONLY would leave out. */
+    if (relation->manager == HAUL_MANAGER_TIMESCALEDB)
+        relation->own_rows = relation->sql_name;
+}
+
 bool
 haul_find_relation(PGconn *connection, const char *name, haul_relation *relation)
 {
@@ -58,7 +69,8 @@ haul_find_relation(PGconn *connection, const char *name, haul_relation *relation
         connection,
         "SELECT c.oid, sql_name, c.oid::pg_catalog.regclass,"
         "       CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || sql_name,"
-        "       relnamespace::pg_catalog.regnamespace, relname, relkind"
+        "       relnamespace::pg_catalog.regnamespace, relname, relkind,"
+        "       " HAUL_MANAGER_CATALOGS_SQL
         "  FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace,"
         "       pg_catalog.format('%I.%I', nspname, relname) AS sql_name"
         " WHERE c.oid = coalesce(pg_catalog.to_regclass($1), pg_catalog.to_regclass($2))",
@@ -66,10 +78,13 @@ haul_find_relation(PGconn *connection, const char *name, haul_relation *relation
     bool found = PQntuples(result) > 0;
 
     if (found)
+    {
         *relation = (haul_relation){PQgetvalue(result, 0, 0),  PQgetvalue(result, 0, 1),
                                     PQgetvalue(result, 0, 2),  PQgetvalue(result, 0, 3),
                                     PQgetvalue(result, 0, 4),  PQgetvalue(result, 0, 5),
                                     *PQgetvalue(result, 0, 6), result};
+        haul_relation_find_manager(relation, connection, result, 0, 7);
+    }
     else
         PQclear(result);
     free(as_sql);
@@ -137,8 +152,8 @@ haul_lock_relation(PGconn *connection, const char *name, const haul_relation *re
                  "SELECT WHERE pg_catalog.has_table_privilege(%s::pg_catalog.oid,"
                  " 'UPDATE, DELETE, TRUNCATE') IS NOT FALSE",
                  relation->oid) > 0)
-        haul_run(connection, "LOCK TABLE %s%s IN %s MODE", relation->kind == 'r' ? "ONLY " : "",
-                 relation->sql_name, locks[lock].mode);
+        haul_run(connection, "LOCK TABLE %s IN %s MODE",
+                 relation->kind == 'r' ? relation->own_rows : relation->sql_name, locks[lock].mode);
     else
         lock_by_parsing(connection, relation, lock);
     return haul_still_names(connection, name, relation);

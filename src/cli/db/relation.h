@@ -4,7 +4,7 @@
 #ifndef HAUL_RELATION_H
 #define HAUL_RELATION_H
 
-#include "cli/db/connect.h"
+#include "cli/db/manager.h"
 
 /* A table that the user named, as in SQL (schema.table, "Mixed Case") or else just as it is. */
 typedef struct haul_relation
@@ -12,12 +12,17 @@ typedef struct haul_relation
     char *oid;       /* in decimal, as a statement's parameter */
     char *sql_name;  /* qualified and quoted */
     char *label;     /* for messages */
-    char *own_rows;  /* the name for FROM, with ONLY unless the table is partitioned */
+    char *own_rows;  /* the name for FROM, with ONLY unless the table has partitions or chunks */
     char *schema;    /* quoted */
     char *name;      /* without the schema, and unquoted */
     char kind;       /* pg_class.relkind */
     PGresult *found; /* the catalog query's result, which the strings point into */
+    haul_manager manager;
 } haul_relation;
+
+/* Sets the manager of a relation whose other fields are set.  See haul_find_manager(). */
+void haul_relation_find_manager(haul_relation *relation, PGconn *connection, const PGresult *result,
+                                int row, int first);
 
 /*
  * Looks a name up, and fills in *relation, which must then be freed.  Returns false, and leaves

@@ -28,10 +28,22 @@ find_line_number(const PGresult *error)
     return *at != '\0' && *at != '\n' ? at : NULL;
 }
 
+/*
+ * Whether Citus has passed on a worker's refusal of a row, which it does without the SQLSTATE.  A
+ * broken constraint comes with a detail, and a lack of resources or a timeout with none.
+ */
+static bool
+is_refusal_by_shard(const PGresult *error)
+{
+    return haul_was_raised_in(error, "ReportCopyError") && haul_state_is(error, "XX000") &&
+           PQresultErrorField(error, PG_DIAG_MESSAGE_DETAIL) != NULL;
+}
+
+/* Citus's coordinator has read on by the time that a shard refuses a row. */
 uint64_t
 haul_server_error_line(const PGresult *error)
 {
-    const char *number = find_line_number(error);
+    const char *number = is_refusal_by_shard(error) ? NULL : find_line_number(error);
 
     return number != NULL ? strtoull(number, NULL, 10) : 0;
 }
@@ -76,7 +88,8 @@ bool
 haul_is_about_a_row(const PGresult *error)
 {
     /* A policy's refusal of a row shares its SQLSTATE with every other lack of privilege. */
-    if (has_own_state(error) || haul_was_raised_in(error, "ExecWithCheckOptions"))
+    if (has_own_state(error) || haul_was_raised_in(error, "ExecWithCheckOptions") ||
+        is_refusal_by_shard(error))
         return true;
 
     /*

@@ -19,7 +19,7 @@ typedef struct haul_snapshot_table
 {
     const char *oid;
     const char *sql_name;    /* qualified and quoted */
-    const char *own_rows;    /* sql_name, after ONLY unless is_tree */
+    const char *own_rows;    /* sql_name, after ONLY unless is_tree or a hypertable */
     const char *condition;   /* a WHERE clause for the rows to read, or "" */
     bool is_tree;            /* the table is partitioned, and is read with all its partitions */
     bool takes_lock_command; /* LOCK TABLE accepts the relation, from this role */

@@ -88,7 +88,7 @@ describe_table(haul_remote_table *remote, const char *name)
                    haul_run(remote->connection,
                             "SELECT FROM pg_catalog.pg_inherits WHERE inhparent = %s LIMIT 1",
                             relation->oid) > 0;
-    if (has_children)
+    if (has_children && relation->manager == HAUL_MANAGER_NONE)
         haul_warning("%s is copied with the rows of its children by inheritance\n"
                      "hint: Choose with --from-query 'TABLE %s' or 'TABLE ONLY %s'.",
                      remote->name, relation->label, relation->label);

@@ -43,6 +43,26 @@ is_view_to_stage(const haul_destination *table)
            !table->has_insert_rules && table->table.count <= HAUL_STAGE_SURE_COLUMNS;
 }
 
+/*
+ * Throws for a merge that Citus cannot run.  It deletes no rows by a join with a temporary table,
+ * and the settings through which haul_merge_upsert_sql() counts would be set on its workers.
+ */
+static void
+check_suits_citus(const haul_merge_plan *plan)
+{
+    const char *obstacle = plan->options.delete_missing ? "--delete-missing"
+                           : plan->replaces ? "--replace of a table that others refer to"
+                           : haul_merge_needs_upsert(plan)
+                               ? "--on-conflict with a BEFORE trigger or row security"
+                               : NULL;
+
+    if (obstacle != NULL && plan->destination->relation.manager == HAUL_MANAGER_CITUS)
+        haul_throw(HAUL_EXIT_REFUSED,
+                   "Citus manages %s, and cannot do %s\n"
+                   "hint: Load a second table with the same distribution, and merge it by SQL.",
+                   plan->destination->relation.label, obstacle);
+}
+
 static void
 release_merge(void *resource)
 {
@@ -83,6 +103,7 @@ haul_merge_create(PGconn *connection, const haul_destination *destination,
                           .updates = matches && options->on_conflict != HAUL_CONFLICT_SKIP,
                           .replaces = matches && options->replace};
     haul_merge_begin_transaction(merge);
+    check_suits_citus(&merge->plan);
     if (options->delete_missing)
         haul_sync_check(&merge->plan);
     else if (options->on_conflict != HAUL_CONFLICT_FAIL && !options->truncate &&

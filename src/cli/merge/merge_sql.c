@@ -259,11 +259,15 @@ haul_merge_rows_are_whole(const haul_merge_plan *plan)
            memchr(plan->sometimes_absent, true, count) == NULL;
 }
 
+/* The join's UPDATE would have TimescaleDB decompress every chunk. */
 bool
 haul_merge_needs_upsert(const haul_merge_plan *plan)
 {
+    const haul_destination *table = plan->destination;
+
     return plan->key != NULL && plan->key->is_arbiter && !plan->replaces &&
-           (plan->destination->changes_inserts || plan->destination->has_row_security);
+           (table->changes_inserts || table->has_row_security ||
+            table->relation.manager == HAUL_MANAGER_TIMESCALEDB);
 }
 
 /*
@@ -294,7 +298,7 @@ haul_merge_join_sql(const haul_merge_plan *plan, const char *which, uint64_t row
     const char *finds_row = checks_version && destination->relation.kind == 'r'
                                 ? "s.pg_haul_new::int = 0 AND t.ctid = s.pg_haul_tid"
                                 : piece(&b, "NOT s.pg_haul_new AND %s", plan->match);
-    const char *update = "SELECT WHERE false";
+    const char *update = "SELECT 1 WHERE false";
 
     if (updates)
         update = piece(&b, "UPDATE %s t SET %s FROM delta s WHERE %s%s RETURNING 1",

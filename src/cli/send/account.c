@@ -85,10 +85,11 @@ is_from_user_code(const char *context)
 static _Noreturn void
 throw_deadlock(const haul_account *account, const PGresult *error, haul_bad_row *row)
 {
+    const haul_destination *table = account->settings->destination;
     const char *context = PQresultErrorField(error, PG_DIAG_CONTEXT);
 
-    if (account->settings->destination->has_unique && context != NULL &&
-        !is_from_user_code(context))
+    if (table->has_unique && (table->relation.manager == HAUL_MANAGER_CITUS ||
+                              (context != NULL && !is_from_user_code(context))))
     {
         row->error.message =
             "duplicate key: this row had to wait for one that another of the load's "
@@ -109,6 +110,10 @@ haul_account_throw(const haul_account *account, const PGresult *error)
     PGconn *connection = account->stream.connection;
     haul_bad_row row = {account->origin, haul_copy_stream_error_line(&account->stream, error)};
 
+    /* Citus parses each row on its line, but a shard judges the row later and counts its own. */
+    if (settings->destination->relation.manager == HAUL_MANAGER_CITUS && !settings->is_indirect &&
+        !haul_state_is(error, "22"))
+        row.line = 0;
     if (account->is_deadlocked || (account->sender_count > 1 && haul_state_is(error, "40P01")))
         throw_deadlock(account, error, &row);
     if (haul_state_is(error, "0A000") && haul_was_raised_in(error, "DoCopy"))

@@ -13,6 +13,7 @@
 #include "cli/send/connection_pool.h"
 
 #include "cli/common/interrupt.h"
+#include "cli/db/citus.h"
 #include "core/pipeline/pipeline.h"
 
 #include <errno.h>
@@ -69,6 +70,7 @@ struct haul_connection_pool
     uint64_t turns;        /* how many chunks have been given out */
     PGconn *monitor;
     haul_buffer pids; /* of the senders' server processes, separated by commas */
+    bool has_shards;  /* Citus manages the table, and the pids are its global ones */
 
     /* Copies of the connections' descriptors, which libpq may close at any time on any thread. */
     int sockets[HAUL_MAX_CONNECTIONS];
@@ -134,7 +136,9 @@ start_worker(haul_connection_pool *pool)
     worker *self = &pool->workers[number];
 
     /* Behind a pooler, PQbackendPID() is made up. */
-    char *pid = haul_query_value(connection, "SELECT pg_catalog.pg_backend_pid()", 0);
+    char *pid = haul_query_value(
+        connection, pool->has_shards ? HAUL_CITUS_PID_SQL : "SELECT pg_catalog.pg_backend_pid()",
+        0);
 
     haul_putf(&pool->pids, "%s%s", number > 0 ? "," : "", pid);
     free(pid);
@@ -187,20 +191,24 @@ lock_at_once(const haul_destination *destination, PGconn *connection)
 /* Opens the monitor and the connections after the first.  Returns NULL, or why there are fewer. */
 static const char *
 add_connections(haul_connection_pool *pool, size_t wanted, const char *begin_sql,
-                const haul_destination *destination)
+                const haul_send_settings *settings)
 {
     static const char elsewhere[] = "the same address also leads to another server";
     PGconn *first = pool->connections[0];
+    const haul_destination *destination = settings->destination;
+    haul_citus_nodes nodes = {0};
 
     if (haul_has_constraint_trigger(first, destination))
         return "a constraint trigger must see all the rows";
     if ((pool->monitor = haul_connect_beside(first, /* begin_sql = */ NULL)) == NULL)
         return elsewhere;
+    if (settings->spreads)
+        nodes = haul_citus_list_nodes(first, destination);
     while (pool->count < wanted)
     {
-        PGconn *connection = haul_connect_beside(first, begin_sql);
+        PGconn *connection = haul_citus_connect_next(&nodes, first, begin_sql);
 
-        if (connection == NULL)
+        if (connection == NULL && (connection = haul_connect_beside(first, begin_sql)) == NULL)
             return elsewhere;
         if (!lock_at_once(destination, connection))
         {
@@ -239,10 +247,10 @@ haul_connection_pool_create(PGconn *first, size_t wanted, const char *begin_sql,
 
     haul_assert(wanted < HAUL_MAX_CONNECTIONS && (wanted == 1 || settings->steps == NULL));
     pool->connections[pool->count++] = first;
+    pool->has_shards = settings->destination->relation.manager == HAUL_MANAGER_CITUS;
     pool->failure = haul_current_failure();
     sem_init(&pool->worker_done, 0, 0);
-    if (wanted > 1 &&
-        (obstacle = add_connections(pool, wanted, begin_sql, settings->destination)) != NULL)
+    if (wanted > 1 && (obstacle = add_connections(pool, wanted, begin_sql, settings)) != NULL)
         haul_notice("using %zu connection%s, because %s", pool->count, haul_plural(pool->count),
                     obstacle);
 
@@ -295,7 +303,8 @@ static const char deadlock_sql[] =
 static void
 break_deadlock(haul_connection_pool *pool)
 {
-    int64_t number = haul_take_number(haul_query(pool->monitor, deadlock_sql, 1, pool->pids.data));
+    const char *sql = pool->has_shards ? haul_citus_deadlock_sql : deadlock_sql;
+    int64_t number = haul_take_number(haul_query(pool->monitor, sql, 1, pool->pids.data));
     haul_account *account = number > 0 ? &pool->senders[number - 1].account : NULL;
     char reason[256];
 

@@ -74,6 +74,7 @@ typedef struct haul_send_settings
     bool freezes;        /* COPY gets the FREEZE option */
     bool must_store_all; /* not even a trigger may drop a row */
     bool has_many_inputs;
+    bool spreads; /* further connections go to the other nodes of a Citus cluster */
     haul_upsert_statement *upsert; /* or NULL */
 
     /* These describe the server's sessions. */

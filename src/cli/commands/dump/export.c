@@ -96,6 +96,9 @@ add_connections(haul_export *self)
     if (obstacle != NULL)
         haul_notice("using %zu connection%s: %s", self->connection_count,
                     haul_plural(self->connection_count), obstacle);
+    if (self->relation.manager == HAUL_MANAGER_TIMESCALEDB)
+        self->times = haul_divide_hypertable(&self->table.arena, self->connections[0],
+                                             self->relation.oid, self->connection_count);
     free(begin);
 }
 
@@ -186,7 +189,7 @@ haul_export_describe(haul_export *self)
 
 /*
  * Reads the table's columns and size, and warns of what the dump will lack.  Returns whether ranges
- * of ctid can divide the table.
+ * of ctid, or of a hypertable's time, can divide the table.
  */
 static bool
 describe_table(haul_export *self)
@@ -200,6 +203,8 @@ describe_table(haul_export *self)
     self->expected_rows = strtod(PQgetvalue(size, 0, 1), NULL);
     PQclear(size);
     haul_export_describe(self);
+    if (relation->manager != HAUL_MANAGER_NONE)
+        return relation->manager == HAUL_MANAGER_TIMESCALEDB;
     if (relation->kind != 'p' &&
         haul_run(connection, "SELECT FROM pg_catalog.pg_inherits WHERE inhparent = %s LIMIT 1",
                  relation->oid) > 0)
@@ -289,8 +294,27 @@ put_select(const haul_export *self, const char *list, haul_buffer *sql)
 }
 
 /*
+ * Appends the WHERE clause of connection number `share`.  The last range of blocks is open, as the
+ * table may have grown since it was measured.
+ */
+static void
+put_range(const haul_export *self, size_t share, haul_buffer *sql)
+{
+    size_t shares = self->connection_count;
+
+    if (self->relation.manager == HAUL_MANAGER_TIMESCALEDB)
+    {
+        haul_putf(sql, " WHERE %s", share < self->times.count ? self->times.items[share] : "false");
+        return;
+    }
+    haul_putf(sql, " WHERE ctid >= '(%" PRIu64 ",0)'", self->blocks * share / shares);
+    if (share + 1 < shares)
+        haul_putf(sql, " AND ctid < '(%" PRIu64 ",0)'", self->blocks * (share + 1) / shares);
+}
+
+/*
  * Appends what connection number `share` copies: the table or the query itself if that will do, or
- * a SELECT. The last range of blocks is open, as the table may have grown since it was measured.
+ * a SELECT.
  */
 static void
 put_source(haul_export *self, const haul_dump_encoder *encoder, size_t share, haul_buffer *sql)
@@ -303,16 +327,15 @@ put_source(haul_export *self, const haul_dump_encoder *encoder, size_t share, ha
         is_plain = is_plain && !haul_dump_encoder_wants_text(encoder, i);
     if (is_plain && self->query != NULL)
         haul_putf(sql, "(%s)", self->query);
-    else if (is_plain && self->relation.kind == 'r')
+    else if (is_plain && self->relation.kind == 'r' &&
+             self->relation.manager != HAUL_MANAGER_TIMESCALEDB)
         haul_putf(sql, "%s (%s)", self->relation.sql_name, column_list(self, encoder));
     else
     {
         haul_putf(sql, "(");
         put_select(self, column_list(self, encoder), sql);
         if (shares > 1)
-            haul_putf(sql, " WHERE ctid >= '(%" PRIu64 ",0)'", self->blocks * share / shares);
-        if (share + 1 < shares)
-            haul_putf(sql, " AND ctid < '(%" PRIu64 ",0)'", self->blocks * (share + 1) / shares);
+            put_range(self, share, sql);
 
         /* The rows of a query or a view keep their order within each partition. */
         if (encoder->has_keys)

@@ -42,6 +42,7 @@ typedef struct haul_export
     haul_table table;       /* the columns that are dumped */
     bool lacks_columns;     /* the table has others, which the role may not read */
     uint64_t blocks;        /* of the table, or of its longest partition */
+    haul_strings times;     /* of a hypertable: the condition for each connection */
     double expected_rows;   /* the planner's estimate, or less than 1 */
 
     haul_partitioning partitioning; /* whose columns have left `table` */

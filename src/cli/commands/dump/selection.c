@@ -39,7 +39,8 @@ enum
     TAKES_LOCK_COMMAND,
     HAS_ROW_SECURITY,
     LACKS_CHILDREN,
-    HAS_FOREIGN_PARTITIONS
+    HAS_FOREIGN_PARTITIONS,
+    MANAGER_CATALOGS /* and the field after it */
 };
 
 /* The reasons to leave a relation out, by their letters in LISTING_SQL. */
@@ -95,7 +96,8 @@ static const struct
     "   relkind IN ('r', 'p') AND pg_catalog.has_table_privilege(oid, 'SELECT'),"                  \
     "   pg_catalog.row_security_active(oid),"                                                      \
     "   relkind <> 'p' AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = f.oid"     \
-    "     AND inhrelid NOT IN (SELECT oid FROM found WHERE omission IS NULL)), tree.has_foreign"   \
+    "     AND inhrelid NOT IN (SELECT oid FROM found WHERE omission IS NULL)), tree.has_foreign,"  \
+    "   " HAUL_MANAGER_CATALOGS_SQL                                                                \
     "  FROM found f, pg_catalog.format('%I.%I', nspname, relname) AS sql_name,"                    \
     "  LATERAL (SELECT pg_catalog.sum(pg_catalog.pg_table_size(relid)) AS bytes,"                  \
     "      pg_catalog.bool_or((SELECT relkind = 'f' FROM pg_catalog.pg_class WHERE oid = relid))"  \
@@ -186,14 +188,16 @@ find_schemas(PGconn *connection, const char *text, haul_arena *arena, haul_buffe
 
 /* Makes a selection from the result of LISTING_SQL, which the selection takes over. */
 static haul_selection
-selection_of(PGresult *listing)
+selection_of(PGconn *connection, PGresult *listing)
 {
     haul_selection self = {.tables = haul_alloc((size_t) PQntuples(listing), sizeof(*self.tables)),
                            .listing = listing};
 
     for (int row = 0; row < PQntuples(listing) && PQgetisnull(listing, row, OMISSION); row++)
     {
-        self.tables[self.count++] = (haul_selected_table){
+        haul_selected_table *table = &self.tables[self.count++];
+
+        *table = (haul_selected_table){
             .relation = {.oid = PQgetvalue(listing, row, RELATION_OID),
                          .sql_name = PQgetvalue(listing, row, SQL_NAME),
                          .label = PQgetvalue(listing, row, LABEL),
@@ -203,11 +207,12 @@ selection_of(PGresult *listing)
                          .kind = *PQgetvalue(listing, row, KIND)},
             .listed = {.oid = PQgetvalue(listing, row, RELATION_OID),
                        .sql_name = PQgetvalue(listing, row, SQL_NAME),
-                       .own_rows = PQgetvalue(listing, row, OWN_ROWS),
                        .condition = PQgetvalue(listing, row, CONDITION),
-                       .is_tree = *PQgetvalue(listing, row, KIND) == 'p',
                        .takes_lock_command = haul_truth_at(listing, row, TAKES_LOCK_COMMAND)},
             .bytes = (uint64_t) haul_number_at(listing, row, BYTES)};
+        haul_relation_find_manager(&table->relation, connection, listing, row, MANAGER_CATALOGS);
+        table->listed.own_rows = table->relation.own_rows;
+        table->listed.is_tree = table->relation.kind == 'p';
         self.spans_schemas |=
             strcmp(self.tables[row].relation.schema, self.tables[0].relation.schema) != 0;
     }
@@ -227,8 +232,8 @@ list_tables(PGconn *connection, const haul_dump_request *request)
         find_schemas(connection, request->schemas.items[i], &arena, &schemas);
     (void) add_oids(&matched, haul_query(connection, RELATIONS_SQL "n.oid = ANY ($1)", 1,
                                          haul_array_text(&schemas)));
-    self = selection_of(
-        haul_query(connection, LISTING_SQL, 2, haul_array_text(&named), haul_array_text(&matched)));
+    self = selection_of(connection, haul_query(connection, LISTING_SQL, 2, haul_array_text(&named),
+                                               haul_array_text(&matched)));
     self.spans_schemas |= strchr(haul_array_text(&schemas), ',') != NULL;
     haul_arena_free(&arena);
     haul_buffer_free(&named);
@@ -258,7 +263,10 @@ report_omissions(const haul_selection *self, const haul_dump_request *request)
                        label);
         if (haul_truth_at(listing, row, HAS_ROW_SECURITY))
             haul_warning("%s is dumped with only the rows that its policies show", label);
-        if (haul_truth_at(listing, row, LACKS_CHILDREN))
+        if (self->tables[row].relation.manager == HAUL_MANAGER_CITUS)
+            haul_warning("Citus manages %s, whose rows are not from the snapshot", label);
+        if (haul_truth_at(listing, row, LACKS_CHILDREN) &&
+            self->tables[row].relation.manager == HAUL_MANAGER_NONE)
             haul_warning("%s has children by inheritance whose rows are not in the dump", label);
         if (haul_truth_at(listing, row, HAS_FOREIGN_PARTITIONS))
             haul_warning("%s has foreign partitions, whose rows are not from the snapshot", label);

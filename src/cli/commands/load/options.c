@@ -41,6 +41,8 @@ static const haul_flag table_flags[] = {
      "drop an empty table's indexes and keys, and make them again"},
     {"no-analyze", 0, HAUL_FLAG_SWITCH, FIELD(no_analyze), NULL, "do not run ANALYZE afterwards"},
     {"jobs", 'j', HAUL_FLAG_COUNT, FIELD(jobs), "N", "load over N connections"},
+    {"spread", 0, HAUL_FLAG_SWITCH, FIELD(spread), NULL,
+     "open those on all the nodes of a Citus cluster"},
     {"verbose", 0, HAUL_FLAG_SWITCH, FIELD(verbose), NULL,
      "show the steps that the extension took"},
     {0}};
@@ -182,6 +184,7 @@ check_combination(const haul_load_options *o, const haul_strings *arguments)
         {o->truncate && o->once && (in_steps || o->resume),
          "--truncate with --once cannot go with --commit-every or --resume"},
         {o->jobs < 1 || o->jobs > MOST_JOBS, "--jobs takes a number from 1 to 64"},
+        {o->spread && o->jobs == 1, "--spread needs --jobs"},
     };
 
     _Static_assert(MOST_JOBS == 64, "the message above names the limit");

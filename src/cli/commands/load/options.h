@@ -24,6 +24,7 @@ typedef struct haul_load_options
     bool create, create_if_missing, truncate, replace;
     bool allow_empty, dry_run, reset_sequences, no_analyze, verbose, rebuild_indexes;
     int64_t jobs;
+    bool spread;
     int64_t min_rows, min_files;
     const char *lock_timeout;
 

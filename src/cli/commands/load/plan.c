@@ -29,6 +29,8 @@ limit_connections(const haul_load_options *options, const haul_send_settings *se
         {table->relation.kind == 'v', "a view's rows pass through a temporary table"},
         {table->is_foreign, "connections could wait for each other unseen on the foreign server"},
         {send->saves_rejects && table->has_unique, "--rejects must see duplicate keys"},
+        {table->relation.manager == HAUL_MANAGER_TIMESCALEDB,
+         "a connection that makes a chunk of a hypertable keeps the others waiting"},
         {send->has_extension, "the server has the pg_haul extension, which brings its own threads"},
     };
 
@@ -108,11 +110,13 @@ haul_plan_load(haul_load_plan *plan, const haul_load_options *options, PGconn *c
 {
     haul_send_settings *send = &plan->send;
     const haul_destination *destination = send->destination;
+    bool is_managed = destination->relation.manager != HAUL_MANAGER_NONE;
 
     send->saves_rejects = options->rejects != NULL;
     send->must_store_all = options->from != NULL;
+    send->spreads = options->spread;
     send->has_many_inputs = options->files.count > 1;
-    send->has_extension = haul_has_extension(connection);
+    send->has_extension = !is_managed && haul_has_extension(connection);
     send->has_usual_zone_names = session_has_usual_zone_names(connection);
     haul_verify_extension_types(send, connection);
     plan->most_connections = limit_connections(options, send, created, merge_options->truncate);
@@ -132,6 +136,7 @@ haul_plan_load(haul_load_plan *plan, const haul_load_options *options, PGconn *c
 
     /* FREEZE needs the table to be new or truncated in the very same subtransaction. */
     send->freezes = (created || merge_options->truncate) && destination->relation.kind == 'r' &&
-                    !send->bisects && !send->is_indirect && options->commit_every == 0;
+                    !is_managed && !send->bisects && !send->is_indirect &&
+                    options->commit_every == 0;
     list_columns(plan);
 }
