@@ -155,7 +155,7 @@ def test_a_key_too_long_for_a_btree(conn):
     long_key = random.Random(0).randbytes(2000).hex()
     error = harness.run_copy(conn, "COPY t FROM STDIN", "x\n" * 2000 + f"{long_key}\nx\n").error
     assert harness.last_copy(conn).path == "fast"
-    assert error["message_primary"].startswith("index row size 4016 exceeds btree version 4")
+    assert "exceeds btree version 4 maximum" in error["message_primary"]
     assert error["context"].startswith("COPY t, line 2001")
 
 

@@ -13,6 +13,8 @@ import pytest
 
 from harness import Cluster, copy_in, last_copy, last_steps, run_copy, stage
 
+PIN_WAITS = ("BufferPin", "BufferCleanup")  # The second is its name since PostgreSQL 19.
+
 # Each leaf's tuples from left to right, with its high key.
 LEAVES = """
 WITH RECURSIVE pages AS MATERIALIZED (
@@ -220,7 +222,7 @@ def test_a_vacuum_in_progress_finds_the_tuples_that_move_to_blocks_it_has_passed
         running = pool.submit(vacuum.execute, "VACUUM (INDEX_CLEANUP on, TRUNCATE off) t")
         try:
             while link.execute("SELECT wait_event FROM pg_stat_activity WHERE pid = %s",
-                               (vacuum.info.backend_pid,)).fetchone() != ("BufferPin",):
+                               (vacuum.info.backend_pid,)).fetchone()[0] not in PIN_WAITS:
                 assert not running.done()
                 sleep(0.005)
             before = link.execute("SELECT pg_relation_size('t_pkey')").fetchone()
