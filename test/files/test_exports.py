@@ -85,6 +85,21 @@ def test_parts_larger_than_a_chunk_lose_no_row_over_several_connections(either):
     assert sorted(int(row[0]) for part in parts for row in csv_rows(part)[1:]) == [*range(1, 10001)]
 
 
+@pytest.mark.parametrize("option", ["--split-size=2kB", "--partition-by=k"])
+def test_binary_rows_with_nulls_are_never_cut(either, option):
+    either.conn.execute("""CREATE TABLE t AS SELECT i % 3 AS k, nullif(i % 2, 0) AS n, i,
+                                                    nullif(repeat('x', i % 5), '') AS s
+                             FROM generate_series(1, 400) i; CREATE TABLE back (LIKE t)""")
+    assert dump(either, "-t", "t", option, "--format", "binary")["files"] > 2
+    for path, part in files(either).items():
+        columns = "n, i, s" if path.startswith("k=") else "k, n, i, s"
+        with either.conn.cursor().copy(f"COPY back ({columns}) FROM STDIN (FORMAT binary)") as copy:
+            copy.write(part)
+        if path.startswith("k="):
+            either.conn.execute(f"UPDATE back SET k = {path[2]} WHERE k IS NULL")
+    assert_same(either, "back", "t")
+
+
 def test_a_row_longer_than_the_size_has_a_part_to_itself(desk):
     dump(desk, "--query", "SELECT repeat('x', n) s FROM unnest('{3000,1,2,3000}'::int[]) n",
          "--split-size", "1kB", "--compress", "gzip")

@@ -109,8 +109,12 @@ haul_dump_row_length(const haul_dump_encoder *encoder, const char *rows, size_t 
         int64_t fields = haul_read_big_endian(rows, sizeof(int16_t));
 
         for (at = sizeof(int16_t); fields > 0 && at + sizeof(int32_t) <= length; fields--)
-            at += sizeof(int32_t) +
-                  (size_t) haul_max(haul_read_big_endian(rows + at, sizeof(int32_t)), 0);
+        {
+            int64_t size = haul_read_big_endian(rows + at, sizeof(int32_t));
+
+            /* A NULL has a size of -1, and no bytes. */
+            at += sizeof(int32_t) + (size > 0 ? (size_t) size : 0);
+        }
         return haul_min(at, length);
     }
     do
