@@ -1,13 +1,15 @@
 /*
  * input.c: hands the input to the program, and learns its schema.
  *
- * Parquet and Arrow files are read from their end, so an input that is not a plain file is first
- * copied to a temporary file.  That file has no name, and so vanishes however the statement ends.
+ * Parquet and Arrow files are read from their end, so an input that is not a plain file, and that
+ * the host cannot read by ranges, is first copied to a temporary file.  That file has no name, and
+ * so vanishes however the statement ends.
  */
 #include "plugin.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -84,15 +86,22 @@ copy_stream(const haul_setup *setup, haul_stream *stream, int file, char *piece,
     return true;
 }
 
-/* Starts the program on the input's own file, or else on a temporary copy. */
+/* Starts the program on the input's own file or its ranges, or else on a temporary copy. */
 static bool
 start_program(arrow_input *self, const haul_setup *setup, haul_stream *stream, haul_error *error)
 {
-    const char *const arguments[] = {"read", arrow_this_variant.name, NULL};
+    const char *arguments[] = {"read", arrow_this_variant.name, NULL, NULL};
+    char size[32];
     char *piece;
     int file;
     bool good;
 
+    if (stream->file == HAUL_BY_RANGES)
+    {
+        (void) snprintf(size, sizeof(size), "%" PRIu64, stream->size);
+        arguments[2] = size;
+        return arrow_process_start(&self->process, arguments, /* input = */ -1, error);
+    }
     if (stream->file >= 0)
         return arrow_process_start(&self->process, arguments, stream->file, error);
     if ((file = create_temporary(setup)) < 0)

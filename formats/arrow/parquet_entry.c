@@ -12,7 +12,8 @@ haul_format_entry(void)
         .version = HAUL_FORMAT_VERSION,
         .name = "parquet",
         .description = "Apache Parquet",
-        .flags = HAUL_FORMAT_UTF8 | HAUL_FORMAT_BY_NAME | HAUL_FORMAT_SHOWS_BAD_ROWS,
+        .flags = HAUL_FORMAT_UTF8 | HAUL_FORMAT_BY_NAME | HAUL_FORMAT_SHOWS_BAD_ROWS |
+                 HAUL_FORMAT_RANGES,
         .write_options = write_options,
         .suffixes = suffixes,
         .reader = &arrow_reader,

@@ -4,6 +4,9 @@
  *     reading:  program SCHEMA, plug-in SELECT, program BATCH... END
  *     writing:  plug-in SCHEMA BATCH... END, and meanwhile program OUTPUT... END
  *
+ * A program that reads an input without a descriptor sends FETCH for each range that it needs, and
+ * waits for the plug-in's RANGE.
+ *
  * The program may send ERROR at any time.  Batches hold Arrow's buffers in Arrow's own layout, but
  * only one layout for each arrow_kind: the program resolves dictionaries, views and 64-bit offsets.
  * A hostile file may have taken over the program, so arrow_read_schema() and arrow_read_batch()
@@ -36,8 +39,18 @@ typedef enum arrow_message_type
     MESSAGE_BATCH,      /* a 64-bit row count, then an arrow_sizes and its buffers for each field */
     MESSAGE_OUTPUT,     /* the next bytes of the file */
     MESSAGE_ERROR,      /* a sentence */
-    MESSAGE_END
+    MESSAGE_END,
+    MESSAGE_FETCH, /* an arrow_range of at most ARROW_MAX_RANGE bytes */
+    MESSAGE_RANGE  /* those bytes of the input */
 } arrow_message_type;
+
+#define ARROW_MAX_RANGE ((size_t) 8 << 20)
+
+typedef struct arrow_range
+{
+    uint64_t offset;
+    uint64_t length;
+} arrow_range;
 
 typedef struct arrow_header
 {

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -127,13 +128,40 @@ take_message(arrow_process *self, arrow_header *header, haul_stream *stream, hau
     return header->type != MESSAGE_OUTPUT || pass_on_output(self, header->length, stream, error);
 }
 
+/* Reads the body of a MESSAGE_FETCH, and answers with that range of the input. */
+static bool
+serve_range(arrow_process *self, size_t length, haul_stream *stream, haul_error *error)
+{
+    arrow_range range;
+    arrow_buffer bytes = {0};
+    bool good;
+
+    if (self->writes || stream->file != HAUL_BY_RANGES || length != sizeof(range))
+        return arrow_process_bad_message(self, error);
+    if (!arrow_process_read(self, &range, sizeof(range), stream, error))
+        return false;
+    if (range.length == 0 || range.length > ARROW_MAX_RANGE || range.offset > stream->size ||
+        range.length > stream->size - range.offset)
+        return arrow_process_bad_message(self, error);
+    if (arrow_extend(&bytes, range.length) == NULL)
+        return haul_out_of_memory(self->host, error);
+    good = stream->read_at(stream, bytes.data, bytes.length, range.offset, error) &&
+           arrow_process_send_message(self, MESSAGE_RANGE, &bytes, stream, error);
+    free(bytes.data);
+    return good;
+}
+
 bool
 arrow_process_next_message(arrow_process *self, arrow_header *header, haul_stream *stream,
                            haul_error *error)
 {
     while (take_message(self, header, stream, error))
-        if (header->type != MESSAGE_OUTPUT)
+    {
+        if (header->type != MESSAGE_OUTPUT && header->type != MESSAGE_FETCH)
             return true;
+        if (header->type == MESSAGE_FETCH && !serve_range(self, header->length, stream, error))
+            break;
+    }
     return false;
 }
 

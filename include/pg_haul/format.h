@@ -284,7 +284,18 @@ typedef struct haul_stream
 
     /* The host's descriptor for the input if that is a plain file, read from its start; or -1. */
     int file;
+
+    /*
+     * These two exist only if `file` is HAUL_BY_RANGES, which it never is for a format without
+     * HAUL_FORMAT_RANGES.  read_at() gives exactly `size` bytes, which must lie within the input.
+     */
+    uint64_t size;
+    bool (*read_at)(struct haul_stream *stream, char *data, size_t size, uint64_t offset,
+                    haul_error *error);
 } haul_stream;
+
+/* The input has no descriptor, but any part of it can be read, as with a file on a web server. */
+#define HAUL_BY_RANGES (-2)
 
 /* One option as the user gave it.  Only names that the format declares get this far. */
 typedef struct haul_option
@@ -476,6 +487,8 @@ typedef struct haul_writer
  * hold the bad row in HAUL_FORM_TEXT.  The command can then set that row aside.
  */
 #define HAUL_FORMAT_SHOWS_BAD_ROWS 0x8
+/* Its reader fetches, and can use haul_stream.read_at(). */
+#define HAUL_FORMAT_RANGES 0x10
 
 typedef struct haul_format
 {

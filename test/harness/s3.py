@@ -162,6 +162,11 @@ class S3Server:
     def new_bucket(self) -> "Bucket":
         bucket = Bucket(self, f"bucket-{next(self._numbers)}")
         self.request("PUT", f"/{bucket.name}")
+
+        # Left to itself, a new server waits 15 seconds before it gives a bucket a volume.
+        with closing(http.client.HTTPConnection("127.0.0.1", self._ports["master.port"])) as master:
+            master.request("GET", f"/vol/grow?collection={bucket.name}&count=1")
+            master.getresponse().read()
         return bucket
 
 

@@ -1,12 +1,12 @@
 /*
  * main.c: pg_haul_arrow, the process in which Apache Arrow's library runs for one COPY.
  *
- *     pg_haul_arrow VERSION read parquet|arrow
+ *     pg_haul_arrow VERSION read parquet|arrow [SIZE]
  *     pg_haul_arrow VERSION write parquet|file|stream CODEC ROWS
  *
  * The plug-in starts the program with the descriptors of protocol.h.  The program is never told a
  * path, and before it looks at any input it lowers its limit of open files to zero, so that it can
- * open none.
+ * open none.  With a SIZE it has no descriptor for its input, and asks the plug-in for ranges.
  */
 #include "program.h"
 
@@ -74,11 +74,11 @@ keep_freed_memory(void)
  * data.
  */
 static void
-drop_privileges(bool reads)
+drop_privileges(bool has_input)
 {
     const struct rlimit none = {0, 0};
 
-    close_descriptors_from(PROGRAM_INPUT + reads);
+    close_descriptors_from(PROGRAM_INPUT + has_input);
     raise_oom_score();
     shim_prepare();
     if (chdir("/") != 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 ||
@@ -90,7 +90,7 @@ drop_privileges(bool reads)
 int
 main(int argc, char **argv)
 {
-    bool reads = argc == 4 && strcmp(argv[2], "read") == 0;
+    bool reads = (argc == 4 || argc == 5) && strcmp(argv[2], "read") == 0;
     bool writes = argc == 6 && strcmp(argv[2], "write") == 0;
 
     if (fcntl(PROGRAM_SOCKET, F_GETFD) < 0)
@@ -101,7 +101,9 @@ main(int argc, char **argv)
     if (!(reads || writes) || strcmp(argv[1], ARROW_PROTOCOL_VERSION) != 0)
         program_fail("pg_haul_arrow belongs to another release of pg_haul");
     keep_freed_memory();
-    drop_privileges(reads);
+    drop_privileges(/* has_input = */ reads && argc == 4);
+    if (reads && argc == 5)
+        shim_use_ranges(strtoll(argv[4], NULL, 10));
     if (reads)
         program_read(strcmp(argv[3], "parquet") == 0);
     else

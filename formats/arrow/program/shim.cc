@@ -5,6 +5,8 @@
  */
 #include "shim.h"
 
+#include "ranges.h"
+
 #include <algorithm>
 #include <exception>
 #include <functional>
@@ -39,11 +41,19 @@ struct Source
 /* What shim_open() has opened last. */
 Source opened;
 
+/* The input, if it is read by ranges. */
+File ranges;
+
 /* A decoded batch should stay in the processor's cache, and fit in the socket's buffer. */
 constexpr int64_t BATCH_ROWS = 2048;
 constexpr int64_t BATCH_BYTES = 4 << 20;
 
 constexpr int64_t BUFFER_BYTES = 128 << 10;
+
+/* Each range costs a request, so a column's buffer is then larger, within a limit for them all. */
+constexpr int64_t RANGE_BYTES = 4 << 20;
+constexpr int64_t ALL_RANGES_BYTES = 64 << 20;
+
 constexpr int64_t SMALL_DICTIONARY_BYTES = 2 << 10;
 
 /* A row group is held in memory until it is complete, so it ends after this much input. */
@@ -140,7 +150,7 @@ open_parquet(const File &file)
     parquet::arrow::FileReaderBuilder builder;
 
     pages.enable_buffered_stream();
-    pages.set_buffer_size(BUFFER_BYTES);
+    pages.set_buffer_size(ranges ? RANGE_BYTES : BUFFER_BYTES);
     pages.set_page_checksum_verification(true);
     arrays.set_pre_buffer(false);
     arrays.set_arrow_extensions_enabled(true);
@@ -156,6 +166,11 @@ open_parquet(const File &file)
 
     if (metadata->is_encryption_algorithm_set())
         program_fail("the file is encrypted");
+    if (ranges && metadata->num_columns() > ALL_RANGES_BYTES / RANGE_BYTES)
+    {
+        pages.set_buffer_size(std::max(BUFFER_BYTES, ALL_RANGES_BYTES / metadata->num_columns()));
+        must(builder.Open(file, pages, metadata));
+    }
     for (int leaf = 0; leaf < metadata->num_columns(); leaf++)
         arrays.set_read_dictionary(leaf, has_only_small_dictionaries(*metadata, leaf));
     return must(builder.properties(arrays)->Build());
@@ -345,6 +360,12 @@ shim_prepare(void)
     (void) arrow::default_memory_pool();
 }
 
+void
+shim_use_ranges(int64_t size)
+{
+    ranges = std::make_shared<RangeFile>(size);
+}
+
 ArrowSchema
 shim_open(bool is_parquet, int file, const int *columns, size_t count)
 {
@@ -352,7 +373,7 @@ shim_open(bool is_parquet, int file, const int *columns, size_t count)
      * Arrow's file object closes the descriptor when it is destroyed, so one object serves every
      * call.
      */
-    static const File input = must(arrow::io::ReadableFile::Open(file));
+    static const File input = ranges ? ranges : must(arrow::io::ReadableFile::Open(file));
     auto options = arrow::ipc::IpcReadOptions::Defaults();
     ArrowSchema schema;
 

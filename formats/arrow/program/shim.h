@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include <arrow/c/abi.h>
 
@@ -27,6 +28,9 @@ typedef struct shim_output
  */
 void shim_prepare(void);
 
+/* Makes shim_open() ignore its descriptor, and read an input of that size by program_fetch(). */
+void shim_use_ranges(int64_t size);
+
 /*
  * Opens a Parquet file, or an IPC file or stream, for the columns with these ascending numbers; for
  * all of them if count is 0.  Returns the schema of those columns.
@@ -44,6 +48,9 @@ void shim_write(const shim_output *output, struct ArrowSchema *schema,
 
 /* socket.c: sends the plug-in the next bytes of the file. */
 void program_output(const char *data, size_t length);
+
+/* socket.c: has the plug-in send a range that lies within the input. */
+void program_fetch(char *data, size_t length, uint64_t offset);
 
 /* socket.c: reports to the plug-in and ends the process. */
 __attribute__((noreturn)) void program_fail(const char *message);

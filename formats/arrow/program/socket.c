@@ -48,6 +48,22 @@ program_output(const char *data, size_t length)
         program_send(MESSAGE_OUTPUT, data + done, haul_min(length - done, OUTPUT_BYTES));
 }
 
+void
+program_fetch(char *data, size_t length, uint64_t offset)
+{
+    for (size_t done = 0; done < length; done += ARROW_MAX_RANGE)
+    {
+        arrow_range range = {offset + done, haul_min(length - done, ARROW_MAX_RANGE)};
+        arrow_header header;
+
+        program_send(MESSAGE_FETCH, &range, sizeof(range));
+        transfer(/* sends = */ false, (char *) &header, sizeof(header));
+        if (header.type != MESSAGE_RANGE || header.length != range.length)
+            program_fail("the plug-in did not send the range that was asked for");
+        transfer(/* sends = */ false, data + done, range.length);
+    }
+}
+
 arrow_message_type
 program_receive(arrow_buffer *into)
 {

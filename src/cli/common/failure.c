@@ -38,6 +38,7 @@ static _Thread_local catch_point *innermost;
 static _Thread_local remembered resources[MOST_RESOURCES]; /* oldest first */
 static _Thread_local size_t resource_count;
 static _Thread_local char worded_cause[CAUSE_BYTES];
+static _Thread_local bool cause_is_damage;
 static _Atomic int unwinding_threads;
 
 /* Held while a failure is filled in.  A thread that prints one takes this and never unlocks it. */
@@ -186,8 +187,22 @@ haul_set_cause(const char *format, ...)
     (void) vsnprintf(words, sizeof(words), format, arguments);
     va_end(arguments);
     memcpy(worded_cause, words, strlen(words) + 1);
+    cause_is_damage = false;
     errno = HAUL_ERRNO_WORDED;
     return false;
+}
+
+bool
+haul_blame_data(void)
+{
+    cause_is_damage = true;
+    return false;
+}
+
+haul_error_kind
+haul_cause_kind(void)
+{
+    return errno == HAUL_ERRNO_WORDED && cause_is_damage ? HAUL_ERROR_DATA : HAUL_ERROR_IO;
 }
 
 const char *
@@ -202,7 +217,7 @@ haul_fail_with_cause(haul_error *error, const char *what)
     int code = errno;
 
     if (code == HAUL_ERRNO_WORDED)
-        return haul_fail(error, HAUL_ERROR_IO, "%s: %s", what, haul_cause());
+        return haul_fail(error, haul_cause_kind(), "%s: %s", what, haul_cause());
     haul_fail(error, HAUL_ERROR_IO, "%s", what);
     error->system_errno = code;
     return false;

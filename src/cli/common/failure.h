@@ -111,6 +111,13 @@ void haul_resource_release(void *resource);
  */
 bool haul_set_cause(const char *format, ...) haul_printf(1);
 
+/* The same, for a file whose content is at fault.  The failure then has HAUL_EXIT_DATA. */
+#define haul_set_damage(...) (haul_set_cause(__VA_ARGS__) || haul_blame_data())
+bool haul_blame_data(void);
+
+/* HAUL_ERROR_DATA if errno is from haul_set_damage(), and otherwise HAUL_ERROR_IO. */
+haul_error_kind haul_cause_kind(void);
+
 /* The words for errno: those of haul_set_cause(), or else of strerror().  Use it for "%m". */
 const char *haul_cause(void);
 
@@ -125,9 +132,9 @@ bool haul_fail_with_cause(haul_error *error, const char *what);
  */
 _Noreturn void haul_throw(haul_exit status, const char *format, ...) haul_printf(2);
 
-/* Throws "the message: errno's text", with HAUL_EXIT_FAILED. */
+/* Throws "the message: errno's text", with HAUL_EXIT_FAILED unless the data is to blame. */
 #define haul_throw_errno(format, ...)                                                              \
-    haul_throw(HAUL_EXIT_FAILED, format ": %s", ##__VA_ARGS__, haul_cause())
+    haul_throw(haul_exit_for(haul_cause_kind()), format ": %s", ##__VA_ARGS__, haul_cause())
 
 /* Throws an error of the core as "SUBJECT: its message: its errno's text", with its hint. */
 _Noreturn void haul_throw_error(const haul_error *error, const char *subject);

@@ -48,6 +48,7 @@ static volatile sig_atomic_t pending;     /* an interrupt has come, and has not 
 static volatile sig_atomic_t only_cancel; /* see haul_interrupt_only_cancel() */
 static atomic_bool stopping;              /* stop() is ending the process */
 static const char *_Atomic note;          /* see haul_interrupt_set_note() */
+static void (*_Atomic cleanup)(void);     /* see haul_interrupt_set_cleanup() */
 
 /* The handler of the alarm that limits the time for cancelling. */
 static void
@@ -119,6 +120,14 @@ haul_remove_partial_files(void)
             remove_tree(AT_FDCWD, entry->subject);
         else if (entry->kind == WATCHED_FILE && unlink(entry->subject) != 0)
             rmdir(entry->subject);
+    if (cleanup != NULL)
+        cleanup();
+}
+
+void
+haul_interrupt_set_cleanup(void (*clean_up)(void))
+{
+    cleanup = clean_up;
 }
 
 /* Ends the process for an interrupt. */

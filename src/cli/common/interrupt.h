@@ -37,6 +37,9 @@ void haul_cancel_statements(void);
 /* Unlinks the watched files, for a process that is about to exit.  Safe in a signal handler. */
 void haul_remove_partial_files(void);
 
+/* Has haul_remove_partial_files() also call a function, which must be safe in a signal handler. */
+void haul_interrupt_set_cleanup(void (*clean_up)(void));
+
 /* Has an interrupt print one more line, which is a constant with its newline, or NULL for none. */
 void haul_interrupt_set_note(const char *line);
 

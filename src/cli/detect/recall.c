@@ -46,16 +46,13 @@ take_token(char **line, bool shell)
 
 /*
  * Returns the options of the file of rejects with that `number`, from 1, in a file of reasons, and
- * sets the detector's recalled_rules; or returns NULL. Rejects are written to local files only.
+ * sets the detector's recalled_rules; or returns NULL.
  */
 static char *
 read_record(haul_detector *detector, const char *reasons, unsigned long number)
 {
     haul_file_profile *profile = detector->profile;
-    haul_location_status status;
-    FILE *file = haul_location_examine(reasons, &status) && status.kind == HAUL_LOCATION_FILE
-                     ? fopen(reasons, "re")
-                     : NULL;
+    FILE *file = haul_location_open_stdio(reasons);
     char *line = NULL;
     char *record = NULL;
     size_t size = 0;

@@ -74,7 +74,7 @@ bytes_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
     {
         if ((errno != EINTR && errno != EAGAIN) || (wait && haul_failure_is_pending()))
         {
-            haul_fail_with_cause(error, "could not read the file");
+            (void) haul_fail_with_cause(error, "could not read the file");
             return HAUL_READ_FAILED;
         }
         if (!wait && !file->is_file)
@@ -97,7 +97,7 @@ static const haul_location *
 open_location(haul_input_file *file)
 {
     if ((file->location = haul_location_open(file->path)) == NULL)
-        haul_input_throw(file->profile.name, HAUL_ERROR_IO, 0, "", "could not %s the file: %s",
+        haul_input_throw(file->profile.name, haul_cause_kind(), 0, "", "could not %s the file: %s",
                          strcmp(file->path, "-") == 0 ? "examine" : "open", haul_cause());
     file->is_file = file->bytes.any_thread = file->location->status.kind == HAUL_LOCATION_FILE;
     return file->location;
@@ -182,6 +182,17 @@ stream_read(haul_stream *stream, char *data, size_t size, size_t *got, haul_erro
     return result != HAUL_READ_FAILED;
 }
 
+/* A haul_stream.read_at, for a chain that has no filter. */
+static bool
+stream_read_at(haul_stream *stream, char *data, size_t size, uint64_t offset, haul_error *error)
+{
+    haul_input_file *file = (haul_input_file *) stream;
+
+    file->position = offset + size;
+    return haul_location_read_exactly(file->location, data, size, offset) ||
+           haul_fail_with_cause(error, "could not read the file");
+}
+
 /* A haul_stream.interrupted.  An interrupt ends the command from its signal handler. */
 static bool
 never_interrupted(haul_stream *stream)
@@ -249,6 +260,13 @@ haul_input_file_begin_pass(haul_input_file *file, bool last_pass)
         file->stream.file = location->descriptor;
     if (file->stream.file >= 0 && lseek(file->stream.file, 0, SEEK_SET) < 0)
         haul_input_throw(profile->name, HAUL_ERROR_IO, 0, "", "could not seek in the file: %m");
+    if (top == &file->bytes && location->has_ranges && profile->format != NULL &&
+        (profile->format->flags & HAUL_FORMAT_RANGES) != 0)
+    {
+        file->stream.file = HAUL_BY_RANGES;
+        file->stream.size = location->status.size;
+        file->stream.read_at = stream_read_at;
+    }
 }
 
 haul_charset

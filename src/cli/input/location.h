@@ -16,6 +16,7 @@
 #include "cli/common/text.h"
 #include "cli/net/url.h"
 
+#include <stdio.h>
 #include <sys/types.h>
 #include <time.h>
 
@@ -77,6 +78,9 @@ bool haul_location_list(const char *folder, haul_strings *names);
 
 /* Opens a file or a stream, or returns NULL. */
 haul_location *haul_location_open(const char *name);
+
+/* Opens a file, but nothing else, for reading by stdio; or returns NULL.  Use fclose(). */
+FILE *haul_location_open_stdio(const char *name);
 
 /* Closes a haul_location, which may be NULL.  The type suits haul_resource_remember(). */
 void haul_location_close(void *location);

@@ -3,6 +3,8 @@
  */
 #include "cli/input/storage.h"
 
+#include "cli/input/remote_location.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -108,7 +110,7 @@ storage_for(const char *name)
     static const haul_location_routine local = {local_examine, local_list,    local_open,
                                                 local_read,    local_read_at, local_close};
 
-    return &local;
+    return haul_is_remote_name(name) ? &haul_remote_location_routine : &local;
 }
 
 bool

@@ -5,10 +5,13 @@
  * this order:
  *
  *     url.c          names that can be printed, and the addresses behind them
- *     aws.c          credentials, region and endpoint, from the environment and the profile files
+ *     ini.c, xml.c   the syntax of AWS's profile files, and of S3's answers
+ *     aws.c          credentials, region and endpoint
  *     http.c         one request and its response, over libcurl
- *     request.c      redirects, S3's addresses and errors, and retries
- *     remote_file.c  what is known of each URL or key, and listings of S3's folders
+ *     request.c      S3's addresses and errors, redirects, and retries
+ *     remote_file.c  the size and the version of each URL or key
+ *     copy.c         temporary copies of what cannot be read by ranges
+ *     lookup.c       examines a name, and lists a folder
  *     download.c     reads one version of a file, at any offset
  *     upload.c       writes an object to S3, in parts
  *     output.c       opens a local file or an upload, as its name asks

@@ -21,6 +21,7 @@
 #include "cli/input/record.h"
 #include "cli/input/requote.h"
 #include "cli/rejects/reject_file.h"
+#include "cli/net/url.h"
 #include "core/format/registry.h"
 
 #include <inttypes.h>
@@ -125,6 +126,8 @@ haul_rejects_create(const haul_rejects_options *options)
     haul_resource_remember(rejects, haul_rejects_free);
     if (options->path == NULL)
         return rejects;
+    if (haul_is_remote_name(options->path))
+        haul_throw_usage("--rejects takes a file on this machine");
     check_suffix(options->path);
 
     /* A folder that cannot be written to should show now, not hours into the load. */

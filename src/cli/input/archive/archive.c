@@ -45,6 +45,8 @@ read_packed(open_member *self, char *data, size_t size, uint64_t offset)
     }
     if (count >= 0)
         self->position = offset + (uint64_t) count;
+    else if (library->error.kind == HAUL_ERROR_DATA)
+        (void) haul_set_damage("%s", library->error.message);
     else
         haul_set_cause("%s", library->error.message);
     return count;
