@@ -166,7 +166,8 @@ unpack_experimental_server() {
     ! apt-cache show "${APT_OPTIONS[@]}" "postgresql-$1-pgaudit" &>/dev/null ||
         packages+=("postgresql-$1-pgaudit")
     unpack_packages "$work/server" "${APT_OPTIONS[@]}" "${packages[@]}" &&
-        unpack_packages "$work/server/sid" "${APT_OPTIONS[@]}" libpq5/experimental "${libraries[@]}" &&
+        unpack_packages "$work/server/sid" "${APT_OPTIONS[@]}" \
+            libpq5/experimental "${libraries[@]}" &&
         unpack_packages "$work/libpq" libpq5 libpq-dev &&
         cp -a "$work/libpq/usr" "$work/server" || return 1
 
