@@ -1,4 +1,4 @@
-"""--set stores what INSERT ... SELECT over the file's fields would, and names the rows that fail."""
+"""--set stores what INSERT ... SELECT over a file's fields would, and names the failing rows."""
 
 import pytest
 

@@ -55,13 +55,15 @@ place_assignments(haul_arena *arena, const haul_assignments *sets, haul_strings 
     int *places = haul_arena_array(arena, sets->count, sizeof(int));
 
     for (size_t i = 0; i < sets->count; i++)
-        if ((places[i] = position_of(names, sets->items[i].column)) != HAUL_NO_COLUMN)
-            names->items[places[i]] = sets->items[i].column;
-        else
+    {
+        if ((places[i] = position_of(names, sets->items[i].column)) == HAUL_NO_COLUMN)
         {
             places[i] = (int) names->count;
             haul_arena_push(arena, names, "%s", sets->items[i].column);
         }
+        haul_assert(names->items != NULL);
+        names->items[places[i]] = sets->items[i].column;
+    }
     return places;
 }
 
