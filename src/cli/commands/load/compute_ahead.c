@@ -24,7 +24,7 @@
 struct haul_compute_ahead
 {
     haul_compute_setup setup;
-    haul_evaluator *evaluator;
+    haul_set_evaluator *evaluator;
     haul_send_plan plan; /* the reader's own, for the printers of fields that are not text */
     haul_batch *batch;
     uint64_t lines; /* of the input, before the next chunk */
@@ -45,8 +45,8 @@ haul_compute_ahead_create(const haul_compute_setup *setup)
     self->batch =
         haul_need(haul_batch_create(setup->batch_fields, haul_batch_capacity(setup->batch_fields)));
     self->evaluator =
-        haul_evaluator_create(setup->expressions, setup->arguments, setup->argument_count,
-                              setup->pool, setup->settings->saves_rejects);
+        haul_set_evaluator_create(setup->expressions, setup->arguments, setup->argument_count,
+                                  setup->pool, setup->settings->saves_rejects);
     return self;
 }
 
@@ -59,7 +59,7 @@ haul_compute_ahead_free(haul_compute_ahead *self)
         haul_buffer_free(&self->queue[i].buffer);
     for (size_t i = 0; i < haul_lengthof(self->rows); i++)
         haul_argument_rows_free(&self->rows[i]);
-    haul_evaluator_free(self->evaluator);
+    haul_set_evaluator_free(self->evaluator);
     haul_send_plan_free(&self->plan);
     haul_batch_free(self->batch);
     free(self);
@@ -197,7 +197,7 @@ take_turn(haul_compute_ahead *self)
     bool has_ended = false;
 
     self->next = self->count = 0;
-    haul_evaluator_begin(self->evaluator);
+    haul_set_evaluator_begin(self->evaluator);
     while (!has_ended && self->count < TURN_CHUNKS && bytes < TURN_BYTES &&
            failures < (self->setup.settings->saves_rejects ? TURN_FAILURES : 1))
     {
@@ -217,7 +217,7 @@ take_turn(haul_compute_ahead *self)
         running = rows;
     }
     (void) haul_evaluate_finish(self->evaluator, running);
-    haul_evaluator_end(self->evaluator);
+    haul_set_evaluator_end(self->evaluator);
 
     /* The spare pieces keep their memory only as far as another such turn would need it. */
     for (size_t i = self->count; i < TURN_CHUNKS; i++)

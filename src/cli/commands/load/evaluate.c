@@ -34,7 +34,7 @@ static const char users_settings_sql[] =
     "   pg_catalog.current_setting(name)), '; ')"
     " FROM pg_catalog.unnest('{DateStyle, extra_float_digits, jit}'::pg_catalog.text[]) AS name";
 
-struct haul_evaluator
+struct haul_set_evaluator
 {
     haul_arena arena;
     const haul_expressions *expressions;
@@ -123,7 +123,7 @@ skip_elements(const haul_buffer *array, size_t start, size_t count)
 
 /* Makes the parameters for that many rows from self->next. */
 static void
-make_parameters(haul_evaluator *self, const haul_argument_rows *rows, size_t count)
+make_parameters(haul_set_evaluator *self, const haul_argument_rows *rows, size_t count)
 {
     for (size_t i = 0; i < self->count; i++)
     {
@@ -157,7 +157,7 @@ make_parameters(haul_evaluator *self, const haul_argument_rows *rows, size_t cou
 
 /* In a select list, calls of unnest() run in step, and store no rows as they would in FROM. */
 static const char *
-make_source(haul_evaluator *self)
+make_source(haul_set_evaluator *self)
 {
     haul_strings items = {0};
 
@@ -177,21 +177,21 @@ make_source(haul_evaluator *self)
                              haul_strings_join(&self->arena, &items, ", "));
 }
 
-haul_evaluator *
-haul_evaluator_create(const haul_expressions *expressions, const haul_argument *arguments,
-                      size_t count, haul_connection_pool *pool, bool goes_on)
+haul_set_evaluator *
+haul_set_evaluator_create(const haul_expressions *expressions, const haul_argument *arguments,
+                          size_t count, haul_connection_pool *pool, bool goes_on)
 {
-    haul_evaluator *self = haul_alloc(1, sizeof(*self));
+    haul_set_evaluator *self = haul_alloc(1, sizeof(*self));
     haul_strings values = {expressions->values, expressions->sets.count};
     haul_arena *arena = &self->arena;
 
-    *self = (haul_evaluator){.expressions = expressions,
-                             .connection = expressions->connection,
-                             .pool = pool,
-                             .arguments = arguments,
-                             .count = count,
-                             .goes_on = goes_on,
-                             .window = WIDEST_WINDOW};
+    *self = (haul_set_evaluator){.expressions = expressions,
+                                 .connection = expressions->connection,
+                                 .pool = pool,
+                                 .arguments = arguments,
+                                 .count = count,
+                                 .goes_on = goes_on,
+                                 .window = WIDEST_WINDOW};
     self->arrays = haul_arena_array(arena, count, sizeof(*self->arrays));
     self->values = haul_arena_array(arena, count, sizeof(*self->values));
     self->lengths = haul_arena_array(arena, count, sizeof(*self->lengths));
@@ -209,7 +209,7 @@ haul_evaluator_create(const haul_expressions *expressions, const haul_argument *
 }
 
 void
-haul_evaluator_free(haul_evaluator *self)
+haul_set_evaluator_free(haul_set_evaluator *self)
 {
     if (self == NULL)
         return;
@@ -221,7 +221,7 @@ haul_evaluator_free(haul_evaluator *self)
 }
 
 void
-haul_evaluator_begin(haul_evaluator *self)
+haul_set_evaluator_begin(haul_set_evaluator *self)
 {
     haul_connection_pool_each(self->pool, haul_sender_drain);
     haul_progress_activity("computing");
@@ -231,7 +231,7 @@ haul_evaluator_begin(haul_evaluator *self)
 }
 
 void
-haul_evaluator_end(haul_evaluator *self)
+haul_set_evaluator_end(haul_set_evaluator *self)
 {
     haul_run(self->connection, "%s", self->restore_sql);
 }
@@ -240,7 +240,7 @@ haul_evaluator_end(haul_evaluator *self)
 
 /* Sends a query with the current parameters, under a savepoint that the caller ends. */
 static void
-send_query(haul_evaluator *self, const char *sql)
+send_query(haul_set_evaluator *self, const char *sql)
 {
     haul_savepoint_begin(self->connection);
     haul_check_libpq(self->connection,
@@ -260,7 +260,7 @@ is_rows_fault(const PGresult *error)
 
 /* Returns the query's rows, or an error that is a row's fault.  Throws any other. */
 static PGresult *
-await_result(haul_evaluator *self)
+await_result(haul_set_evaluator *self)
 {
     PGconn *connection = self->connection;
     struct pollfd socket = {.fd = PQsocket(connection), .events = POLLIN};
@@ -280,7 +280,7 @@ await_result(haul_evaluator *self)
 
 /* The first expression that fails by itself with the current parameters, or HAUL_NO_COLUMN. */
 static int
-find_failing_expression(haul_evaluator *self)
+find_failing_expression(haul_set_evaluator *self)
 {
     const haul_expressions *expressions = self->expressions;
 
@@ -306,7 +306,7 @@ find_failing_expression(haul_evaluator *self)
 
 /* Sends the next window of rows, if any are left to compute. */
 static void
-send_window(haul_evaluator *self, const haul_argument_rows *rows)
+send_window(haul_set_evaluator *self, const haul_argument_rows *rows)
 {
     self->sent =
         self->has_failed && !self->goes_on ? 0 : haul_min(self->window, rows->count - self->next);
@@ -318,7 +318,7 @@ send_window(haul_evaluator *self, const haul_argument_rows *rows)
 
 /* Moves past the rows that were sent. */
 static void
-advance(haul_evaluator *self)
+advance(haul_set_evaluator *self)
 {
     for (size_t i = 0; i < self->count; i++)
         if (is_array(&self->arguments[i]))
@@ -327,7 +327,7 @@ advance(haul_evaluator *self)
 }
 
 void
-haul_evaluate_start(haul_evaluator *self, const haul_argument_rows *rows)
+haul_evaluate_start(haul_set_evaluator *self, const haul_argument_rows *rows)
 {
     self->next = 0;
     memset(self->starts, 0, self->count * sizeof(*self->starts));
@@ -339,7 +339,7 @@ haul_evaluate_start(haul_evaluator *self, const haul_argument_rows *rows)
 /* The window halves after a failure and doubles after a success, so it follows the rate of errors.
  */
 size_t
-haul_evaluate_finish(haul_evaluator *self, const haul_argument_rows *rows)
+haul_evaluate_finish(haul_set_evaluator *self, const haul_argument_rows *rows)
 {
     size_t failures = 0;
 

@@ -43,28 +43,28 @@ void haul_argument_rows_free(haul_argument_rows *rows);
 void haul_argument_rows_add(haul_argument_rows *rows, size_t argument, const haul_cell *cells,
                             size_t count);
 
-typedef struct haul_evaluator haul_evaluator;
+typedef struct haul_set_evaluator haul_set_evaluator;
 
 /*
  * Makes an evaluator, which keeps the pointers.  Some argument must not be a constant.  Unless
  * `goes_on` is set, no row is computed after one has failed.
  */
-haul_evaluator *haul_evaluator_create(const haul_expressions *expressions,
-                                      const haul_argument *arguments, size_t count,
-                                      haul_connection_pool *pool, bool goes_on);
-void haul_evaluator_free(haul_evaluator *self);
+haul_set_evaluator *haul_set_evaluator_create(const haul_expressions *expressions,
+                                              const haul_argument *arguments, size_t count,
+                                              haul_connection_pool *pool, bool goes_on);
+void haul_set_evaluator_free(haul_set_evaluator *self);
 
 /* These enclose any number of evaluations.  The first drains the pool's senders. */
-void haul_evaluator_begin(haul_evaluator *self);
-void haul_evaluator_end(haul_evaluator *self);
+void haul_set_evaluator_begin(haul_set_evaluator *self);
+void haul_set_evaluator_end(haul_set_evaluator *self);
 
 /* Starts on some rows, and returns while the server works. */
-void haul_evaluate_start(haul_evaluator *self, const haul_argument_rows *rows);
+void haul_evaluate_start(haul_set_evaluator *self, const haul_argument_rows *rows);
 
 /*
  * Waits for those rows, and puts each one's values or error in their piece (see computed_values.h).
  * Returns how many have failed.  Throws for an error that no row is to blame for.
  */
-size_t haul_evaluate_finish(haul_evaluator *self, const haul_argument_rows *rows);
+size_t haul_evaluate_finish(haul_set_evaluator *self, const haul_argument_rows *rows);
 
 #endif
