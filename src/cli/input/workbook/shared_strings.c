@@ -5,13 +5,20 @@
  * Writers number strings in the order of first use, so a pass over a sheet's first rows reads only
  * the first strings.  The strings that recur most tend to come first as well, and those are the
  * ones that stay in memory.  The rest go to a temporary file.
+ *
+ * All of a workbook's sheets have the same strings, and each sheet is read in several passes.  So
+ * the strings that were closed last are set aside, and the next pass over the same file goes on
+ * with them.  Otherwise --tables would take time in proportion to sheets times strings.
  */
 #include "cli/input/workbook/shared_strings.h"
 
 #include "cli/common/atomic_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define TEXT_IN_MEMORY ((size_t) 32 << 20)
@@ -33,15 +40,18 @@ typedef struct spool
 struct haul_shared_strings
 {
     haul_part part;
-    const haul_package *package;
-    const char *name;
+    haul_package package; /* with a descriptor of its own, so that the inode is not used anew */
+    struct stat status;
+    char *name;
+    bool has_failed;
     haul_rich_text item;
     bool in_item;
-    bool discards; /* no more strings will be asked for */
     uint64_t count;
     spool text, places;
     haul_buffer fetched; /* the item that was read from a file last */
 };
+
+static haul_shared_strings *_Atomic set_aside;
 
 void
 haul_rich_text_start(haul_rich_text *rich, haul_part *part, const char *name)
@@ -143,7 +153,7 @@ start_element(haul_part *part, const char *name, const char **attributes)
     if (self->in_item)
         haul_rich_text_start(&self->item, part, name);
     else
-        self->in_item = !self->discards && strcmp(name, "si") == 0;
+        self->in_item = strcmp(name, "si") == 0;
 }
 
 static void
@@ -166,15 +176,61 @@ end_element(haul_part *part, const char *name)
     text->length = 0;
 }
 
-haul_shared_strings *
-haul_shared_strings_open(const haul_package *package, const char *name)
+static void
+free_strings(haul_shared_strings *self)
 {
-    haul_shared_strings *self = malloc(sizeof(*self));
+    if (self == NULL)
+        return;
+    haul_part_close(&self->part);
+    if (self->package.descriptor >= 0)
+        (void) close(self->package.descriptor);
+    free(self->name);
+    haul_buffer_free(&self->item.text);
+    haul_buffer_free(&self->fetched);
+    spool_free(&self->text);
+    spool_free(&self->places);
+    free(self);
+}
 
-    if (self != NULL)
-        *self = (haul_shared_strings){
-            {start_element, end_element}, package, name, .text.file = -1, .places.file = -1};
-    return self;
+static bool
+is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+}
+
+haul_shared_strings *
+haul_shared_strings_open(const haul_package *package, const char *name, haul_error *error)
+{
+    haul_shared_strings *self = atomic_exchange(&set_aside, NULL);
+    struct stat status = {0};
+    bool is_known = fstat(package->descriptor, &status) == 0;
+
+    if (self != NULL && is_known && is_same_file(&self->status, &status))
+        return self;
+    free_strings(self);
+    if ((self = malloc(sizeof(*self))) == NULL)
+    {
+        haul_fail_memory(error);
+        return NULL;
+    }
+    *self = (haul_shared_strings){
+        {start_element, end_element}, *package, status, .text.file = -1, .places.file = -1};
+    if ((self->package.descriptor = fcntl(package->descriptor, F_DUPFD_CLOEXEC, 0)) < 0)
+        *error = (haul_error){HAUL_ERROR_IO, errno, "could not open the workbook's strings"};
+    else if ((self->name = strdup(name)) == NULL)
+        haul_fail_memory(error);
+    else if (haul_part_open(&self->part, &self->package, self->name, error))
+        return self;
+    free_strings(self);
+    return NULL;
+}
+
+static bool
+read_more(haul_shared_strings *self, haul_error *error)
+{
+    self->has_failed = !haul_part_step(&self->part, error);
+    return !self->has_failed;
 }
 
 bool
@@ -183,14 +239,11 @@ haul_shared_string(haul_shared_strings *self, uint32_t index, haul_cell *value, 
     const char *found;
     uint64_t place;
 
-    if (self->part.stream == NULL && self->name != NULL &&
-        !haul_part_open(&self->part, self->package, self->name, error))
-        return false;
-    while (index >= self->count)
+    while (self == NULL || index >= self->count)
     {
-        if (self->name == NULL || self->part.ended)
+        if (self == NULL || self->part.ended)
             return haul_fail(error, HAUL_ERROR_DATA, "the workbook lacks shared string %u", index);
-        if (!haul_part_step(&self->part, error))
+        if (!read_more(self, error))
             return false;
     }
     found = spool_item(&self->places, index * sizeof(place), sizeof(place), &self->fetched, error);
@@ -207,9 +260,8 @@ haul_shared_string(haul_shared_strings *self, uint32_t index, haul_cell *value, 
 bool
 haul_shared_strings_verify(haul_shared_strings *self, haul_error *error)
 {
-    self->discards = true;
-    while (self->part.stream != NULL && !self->part.ended)
-        if (!haul_part_step(&self->part, error))
+    while (self != NULL && !self->part.ended)
+        if (!read_more(self, error))
             return false;
     return true;
 }
@@ -217,12 +269,6 @@ haul_shared_strings_verify(haul_shared_strings *self, haul_error *error)
 void
 haul_shared_strings_close(haul_shared_strings *self)
 {
-    if (self == NULL)
-        return;
-    haul_part_close(&self->part);
-    haul_buffer_free(&self->item.text);
-    haul_buffer_free(&self->fetched);
-    spool_free(&self->text);
-    spool_free(&self->places);
-    free(self);
+    if (self != NULL)
+        free_strings(self->has_failed ? self : atomic_exchange(&set_aside, self));
 }

@@ -20,8 +20,9 @@ void haul_rich_text_end(haul_rich_text *rich, haul_part *part, const char *name)
 
 typedef struct haul_shared_strings haul_shared_strings;
 
-/* Prepares to read that part, whose name is NULL if there is none.  NULL without memory. */
-haul_shared_strings *haul_shared_strings_open(const haul_package *package, const char *name);
+/* Opens the part of that name, or returns NULL.  To the functions below, NULL has no strings. */
+haul_shared_strings *haul_shared_strings_open(const haul_package *package, const char *name,
+                                              haul_error *error);
 
 /* Gives a string, which is valid until the next call. */
 bool haul_shared_string(haul_shared_strings *self, uint32_t index, haul_cell *value,
@@ -30,7 +31,7 @@ bool haul_shared_string(haul_shared_strings *self, uint32_t index, haul_cell *va
 /* Reads on to the part's end, where its checksum vouches for the strings that were given. */
 bool haul_shared_strings_verify(haul_shared_strings *self, haul_error *error);
 
-/* Frees the strings, which may be NULL. */
+/* Gives the strings up.  They are freed when others are opened or closed. */
 void haul_shared_strings_close(haul_shared_strings *self);
 
 #endif

@@ -48,7 +48,7 @@ typedef struct sheet_reader
     haul_source source;
     haul_sheet sheet;
     const char *label;
-    haul_shared_strings *strings;
+    haul_shared_strings *strings; /* NULL until a cell names one */
     bool has_data, in_data, in_row, in_cell;
 
     /* The current cell. */
@@ -230,6 +230,17 @@ put_typed(sheet_reader *self, haul_cell stored)
         haul_part_put(&self->part, field, shown, length);
 }
 
+static bool
+find_shared(sheet_reader *self, uint32_t index, haul_cell *text, haul_error *error)
+{
+    const char *part = self->sheet.book->strings_part;
+
+    if (self->strings == NULL && part != NULL &&
+        (self->strings = haul_shared_strings_open(&self->sheet.package, part, error)) == NULL)
+        return false;
+    return haul_shared_string(self->strings, index, text, error);
+}
+
 static void
 put_shared(sheet_reader *self, haul_cell stored)
 {
@@ -241,7 +252,7 @@ put_shared(sheet_reader *self, haul_cell stored)
         fail_cell(self, "does not name a shared string");
     else if (self->sheet.skips_strings)
         put_text(self, stored, /* is_formula = */ false);
-    else if (haul_shared_string(self->strings, index, &text, &error))
+    else if (find_shared(self, index, &text, &error))
         put_text(self, text, /* is_formula = */ false);
     else
         haul_part_fail_with(&self->part, &error);
@@ -508,8 +519,6 @@ haul_sheet_open(const haul_sheet *sheet, const char *label)
                            .sheet = *sheet,
                            .label = label,
                            .filled.first = MOST_COLUMNS};
-    self->strings =
-        haul_need(haul_shared_strings_open(&self->sheet.package, sheet->book->strings_part));
     return &self->source;
 }
 
