@@ -148,6 +148,19 @@ REJECTS = [
     Line("With the extension", "one bad row in 1,000, extension", "--rejects"),
     Line("Without the extension", "one bad row in 1,000, no extension", "--rejects"),
 ]
+OTHER_FILES = [
+    Line("A workbook of 500,000 rows, against openpyxl and `COPY`",
+         "lineitem from a workbook (stock: openpyxl)"),
+    Line("From HTTP on loopback, against a local file", "pg_haul load, lineitem from HTTP", "HTTP"),
+    Line("From S3 on loopback, against a local file", "pg_haul load, lineitem from S3", "S3"),
+    Line("A zip of one file, against unpacking it first", "lineitem, a zip of one file"),
+    Line("A tar.gz of 1,000 files, against unpacking it first",
+         "lineitem, a tar.gz of 1,000 files"),
+    Line("`--set` of a price, against the plain load", "pg_haul load --set, lineitem",
+         "--set, a price"),
+    Line("`--set` of a date, against the plain load", "pg_haul load --set, lineitem",
+         "--set, a date"),
+]
 LITTLE_GAIN = [
     Line("Statements of 100 rows", "tiny, 100 a statement"),
     Line("Statements of one row", "tiny, 1 a statement"),
@@ -181,6 +194,8 @@ RESOURCES = [
     ("Time for TPC-H at ten times the rows", "tpch-growth", "time at ten times the rows"),
     ("Backend's memory, with a row of 100 MB", "long-row", "private memory with one long row"),
     ("Memory of `pg_haul load`", "command-memory", "the command's peak memory, all rows"),
+    ("The same, with a workbook of 500,000 rows", "workbook",
+     "memory of the command, for a workbook"),
     ("Backend's memory, upserting a tenth of lineitem", "upsert-memory",
      "the backend's private memory"),
     ("Backend's memory, upserting all of it", "upsert-memory",
@@ -260,6 +275,7 @@ def _tables(summary: Summary) -> dict[str, str]:
         "unloads": speed(UNLOADS, Seconds=seconds),
         "without-extension": speed(WITHOUT_EXTENSION, Seconds=seconds),
         "rejects": speed(REJECTS, Seconds=seconds),
+        "other-files": speed(OTHER_FILES, Seconds=seconds),
         "little-gain": speed(LITTLE_GAIN, Processor_time=processor_time),
         "clients": speed(CLIENTS, Seconds=seconds),
         "resources": report.table([
@@ -272,7 +288,7 @@ def _tables(summary: Summary) -> dict[str, str]:
 
 def missing(summary: Summary) -> Iterator[str]:
     """The labels that have no result, and are left out."""
-    for lines in (*CHART.values(), WITHOUT_EXTENSION, REJECTS, LITTLE_GAIN, CLIENTS):
+    for lines in (*CHART.values(), WITHOUT_EXTENSION, REJECTS, OTHER_FILES, LITTLE_GAIN, CLIENTS):
         yield from (line.label for line in lines if not _timings(summary, [line]))
     yield from (wanted[0] for wanted in RESOURCES if not _figures(summary, [wanted]))
 
