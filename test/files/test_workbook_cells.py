@@ -54,7 +54,9 @@ def test_dates_times_and_durations_follow_their_formats(desk):
         ("1000.25", 46, "24006:00:00"), ("-0.0625", "[mm]:ss", "-01:30:00"),
         ("1", 14, "1900-01-01"), ("59", 14, "1900-02-28"), ("60", 14, "1900-02-29"),
         ("61", 14, "1900-03-01"), ("0", 14, "1900-01-00"), ("-1.25", 22, "1899-12-28 18:00:00"),
-        ("2958465", 14, "9999-12-31"), ("2958466", 14, "2958466"), ("1E+300", 14, "1e+300")])
+        ("2958465", 14, "9999-12-31"), ("2958466", 14, "2958466"), ("1E+300", 14, "1e+300"),
+        ("45351", '[=0]"none";yyyy-mm-dd', "2024-02-29"), ("7", "[<9]General;d", "7"),
+        ("7", ";;;", "7"), ("0.5", 34, "12:00:00"), ("45351", 56, "2024-02-29")])
 
 
 @pytest.mark.parametrize("settings, first, later", [
@@ -160,3 +162,15 @@ def test_a_formula_without_a_result_is_a_bad_row_if_it_is_loaded(desk, cell, set
     desk.refuse(content, name="t.xlsx", saying=["line 2", '"=A2*2" has no stored result'])
     desk.load(content, "--columns", "a", name="t.xlsx")
     assert desk.rows() == [("1", None)]
+
+
+def test_set_cannot_read_a_formula_without_a_result(desk):
+    desk.conn.execute("CREATE TABLE t (a int, c text)")
+    desk.refuse(sheet_of(["a", "b"], [1, "=A2*2"]), "--set", "c=b", name="t.xlsx",
+                saying=["line 2", "no stored result"])
+
+
+def test_a_cell_that_starts_with_a_hash_is_no_comment(desk):
+    desk.load(sheet_of(["#", "b"], [1, "x"], ["#N/A", "y"], [3, "z"]), "--create",
+              "--fail-on-warning", name="t.xlsx")
+    assert desk.rows() == [("1", "x"), ("#N/A", "y"), ("3", "z")]

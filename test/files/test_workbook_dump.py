@@ -53,13 +53,14 @@ def test_a_load_reads_back_what_was_dumped(desk):
     assert desk.rows() == desk.rows("TABLE source")
 
 
-def test_rows_of_nulls_can_be_read_back(desk):
+@pytest.mark.parametrize("sql, blank", [("NULL", None), ("''", "")])
+def test_blank_rows_can_be_read_back(desk, sql, blank):
     desk.conn.execute("CREATE TABLE t (a int, b text)")
     result = desk.run("dump", "--format", "xlsx", "--query", "SELECT * FROM "
-                      "(VALUES (NULL, NULL), (1, 'a'), (NULL, NULL)) AS v (a, b)")
+                      f"(VALUES (NULL, {sql}), (1, 'a'), (NULL, {sql})) AS v (a, b)")
     assert "--blank-rows keep" in result.said
     desk.load(result.stdout, "--blank-rows", "keep", name="t.xlsx")
-    assert desk.rows() == [(None, None), ("1", "a"), (None, None)]
+    assert desk.rows() == [(None, blank), ("1", "a"), (None, blank)]
 
 
 @pytest.mark.parametrize("query, options, status, words", [

@@ -2,10 +2,12 @@
 
 import csv
 import gzip
+import resource
+import zipfile
 
 import pytest
 
-from workbooks import book_of, number, raw, row, saved, sheet_of, text, zipped
+from workbooks import book_of, number, parts_of, raw, row, saved, sheet_of, text, zipped
 
 pytestmark = pytest.mark.any_major
 
@@ -131,11 +133,33 @@ def test_a_workbook_may_be_in_an_archive(desk):
     assert desk.rows() == [("3", "c")]
 
 
+def test_a_workbook_may_be_at_a_url(desk, web):
+    url = web.put("months.xlsx", months())
+    desk.run("load", "--tables", url, "--create")
+    for _ in range(2):
+        desk.run("load", url, "--sheet", "feb", "-t", "jan", "--once")
+    assert desk.rows("TABLE jan") == [("1", "a"), ("2", "b"), ("3", "c")]
+
+
+def test_a_workbook_may_be_dumped_to_s3_and_loaded_from_there(table, bucket):
+    url = bucket.put("t.xlsx", b"older")
+    table.run("dump", "--query", "SELECT 1 AS id, 'a' AS name", "-o", url)
+    table.run("load", url)
+    assert table.rows() == [("1", "a")]
+
+
 def test_once_tells_the_sheets_of_a_workbook_apart(table):
     path = table.save(months(), "t.xlsx")
     for sheet in ("Jan", "Feb", "Jan", "Feb"):
         table.run("load", path, "-t", "t", "--once", "--sheet", sheet)
     assert table.rows() == [("1", "a"), ("2", "b"), ("3", "c")]
+
+
+def test_set_sees_a_cells_text_and_its_row(desk):
+    desk.conn.execute("CREATE TABLE t (id int, name text, place text)")
+    desk.load(sheet_of(["id", "name"], [1, "a\nb"], [2, "c"]), "--set", "place=name || haul_line",
+              name="t.xlsx")
+    assert desk.rows() == [("1", "a\nb", "a\nb2"), ("2", "c", "c3")]
 
 
 def test_a_load_resumes_within_a_sheet(desk):
@@ -167,3 +191,39 @@ def test_tables_names_a_workbook_of_one_sheet_after_its_file(desk):
     desk.run("load", "--tables", "books", "--rejects", "bad", status=5)
     assert desk.rows("TABLE t UNION ALL TABLE feb") == [("3", "c"), ("3", "c")]
     assert (desk.folder / "bad/t.csv").read_text() == "id,name\nx,d\n"
+
+
+def bytes_read():
+    """By this process, and by the children that it has waited for."""
+    with open("/proc/self/io") as counts:
+        return int(counts.readline().split()[1])
+
+
+def test_tables_reads_the_shared_strings_once(desk):
+    padding = 16 << 20
+    parts = parts_of("", strings=[" " * padding, *(f"<t>last{n}</t>" for n in range(8))])
+    for n in range(8):
+        parts[f"xl/{n}.xml"] = parts_of(
+            row(text("Title")) + row() + row(text("id"), text("name"))
+            + row(number(n), f'<c t="s"><v>{n + 1}</v></c>'))["xl/sheet.xml"]
+        for name, end, item in [
+                ("xl/workbook.xml", "</sheets>", f'<sheet name="s{n}" r:id="{n}"/>'),
+                ("xl/_rels/workbook.xml.rels", "</Relationships>",
+                 f'<Relationship Id="{n}" Type="/worksheet" Target="{n}.xml"/>')]:
+            parts[name] = parts[name].replace(end, item + end)
+    path = desk.save(zipped(parts, zipfile.ZIP_STORED), "book.xlsx")
+    before = bytes_read()
+    desk.run("load", "--tables", path, "--create")
+    # Three passes over each sheet would read them 24 times. The other parts add a little.
+    assert padding < bytes_read() - before < 8 * padding
+    assert [desk.rows(f"TABLE s{n}") for n in range(8)] == [[(str(n), f"last{n}")]
+                                                           for n in range(8)]
+
+
+def test_many_workbooks_keep_their_own_strings_and_few_descriptors(desk):
+    header = row(text("id"), text("name"))
+    books = {f"{n}.xlsx": [raw(header + row(number(n), '<c t="s"><v>0</v></c>'),
+                               strings=[f"<t>w{n}</t>"])] for n in range(10, 70)}
+    desk.run("load", desk.save(zipped(books), "t.zip"), "-t", "t", "--create",
+             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40)))
+    assert desk.rows() == [(str(n), f"w{n}") for n in range(10, 70)]

@@ -58,7 +58,7 @@ typedef struct workbook_writer
     lxw_format *formats[HAUL_WRITTEN_COUNT];
     haul_buffer text;
     uint32_t rows; /* the header included */
-    uint64_t cells, most_bytes, null_rows;
+    uint64_t cells, most_bytes, blank_rows;
     column_notes columns[];
 } workbook_writer;
 
@@ -290,6 +290,7 @@ writer_emit(void *state, const char *data, size_t length, haul_stream *output, h
     for (const char *end = data + length; data < end; self->rows++)
     {
         uint64_t cells_before = self->cells;
+        bool is_blank = true;
 
         if (self->rows == LXW_ROW_MAX)
             return haul_fail_row(error,
@@ -306,12 +307,13 @@ writer_emit(void *state, const char *data, size_t length, haul_stream *output, h
                 !write_cell(self, column, &cell, data, error))
                 return false;
             data += cell.written_as == HAUL_WRITTEN_TEXT ? cell.length : 0;
+            is_blank &= cell.written_as == HAUL_WRITTEN_NULL || cell.length == 0;
         }
+        self->blank_rows += is_blank;
         if (self->cells > cells_before)
             continue;
 
         /* A blank cell with a format keeps a row of NULLs in the sheet, even at its end. */
-        self->null_rows++;
         self->cells++;
         if (!check_library(worksheet_write_blank(self->sheet, self->rows, 0,
                                                  format_for(self, HAUL_WRITTEN_FLOAT)),
@@ -370,9 +372,10 @@ tell_of_cells(const workbook_writer *self)
                         column->name, texts, texts == 1 ? " is" : "s are",
                         haul_reason_for_text(column->type));
     }
-    if (self->null_rows > 0)
-        haul_warning("rows of NULLs are written as blank rows, which a load leaves out\n"
-                     "hint: Load the workbook with --blank-rows keep.");
+    if (self->blank_rows > 0)
+        haul_warning(
+            "rows of NULLs or empty text are blank in the sheet, so a load leaves them out\n"
+            "hint: Load the workbook with --blank-rows keep.");
 }
 
 static bool
@@ -391,8 +394,7 @@ writer_finish(void *state, haul_stream *output, haul_error *error)
                                     NULL);
     }
 
-    /* Some programs cannot read the larger kind of archive, so it is used only if it may be needed.
-     */
+    /* Some programs cannot read Zip64, so it is used only if it may be needed. */
     book->options.use_zip64 = self->most_bytes + self->cells * CELL_XML_BYTES > UINT32_MAX;
     self->book = NULL; /* closing frees it */
     if (!check_library(workbook_close(book), error))

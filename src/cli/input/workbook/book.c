@@ -163,8 +163,7 @@ related_part(const book_reader *self, const char *kind)
 
 /* ---- The main part ---- */
 
-/* Fails unless there is room for a sheet and its part is its own, so that none is read many times.
- */
+/* Fails unless there is room for a sheet, and its part is its own, so that none is read twice. */
 static bool
 is_new_sheet(book_reader *self, const char *part)
 {

@@ -29,10 +29,10 @@
 
 /* ---- Formats ---- */
 
-/* What the first section of a format's code has, outside its literal text. */
+/* What a section of a format's code has, outside its literal text. */
 typedef struct code_marks
 {
-    bool day_or_year, clock, elapsed;
+    bool general, day_or_year, clock, elapsed;
     size_t most_ms; /* the longest run of the letter m, which is a month or a minute */
     bool placeholder, point, scales;
     size_t digits, places; /* the zeros on each side of the point */
@@ -46,6 +46,7 @@ take_mark(const char *at, code_marks *marks)
     char letter = haul_ascii_lower(*at);
     size_t run;
 
+    marks->general |= strncasecmp(at, words[0], strlen(words[0])) == 0;
     for (size_t i = 0; i < haul_lengthof(words); i++)
         if (strncasecmp(at, words[i], strlen(words[i])) == 0)
             return at + strlen(words[i]);
@@ -81,6 +82,24 @@ take_mark(const char *at, code_marks *marks)
     }
 }
 
+/*
+ * Notes the first section that shows the number, and returns its start.  One before it may have
+ * only literal text, as in [=0]"none";yyyy-mm-dd.
+ */
+static const char *
+take_section(const char *code, code_marks *marks)
+{
+    for (const char *at = code;; code = ++at)
+    {
+        *marks = (code_marks){0};
+        while (*at != '\0' && *at != ';')
+            at = take_mark(at, marks);
+        if (*at == '\0' || marks->general || marks->placeholder || marks->day_or_year ||
+            marks->most_ms > 0 || marks->clock || marks->elapsed)
+            return code;
+    }
+}
+
 /* Sets the format's pattern if the code is zeros with hyphens between them. */
 static void
 find_pattern(const char *code, haul_number_format *format)
@@ -101,17 +120,15 @@ haul_number_format
 haul_number_format_of_code(const char *code)
 {
     haul_number_format format = {0};
-    code_marks marks = {0};
-    bool has_date;
+    code_marks marks;
+    const char *section = take_section(code, &marks);
+    bool has_date = marks.day_or_year || marks.most_ms > (marks.clock ? 2 : 0);
 
-    for (const char *at = code; *at != '\0' && *at != ';';)
-        at = take_mark(at, &marks);
-    has_date = marks.day_or_year || marks.most_ms > (marks.clock ? 2 : 0);
     if (marks.placeholder)
     {
         format.digits = marks.scales ? 0 : (uint8_t) haul_min(marks.digits, MOST_ZEROS);
         format.places = marks.scales ? 0 : (uint8_t) haul_min(marks.places, MOST_ZEROS);
-        find_pattern(code, &format);
+        find_pattern(section, &format);
     }
     else if (marks.elapsed)
         format.shown_as = HAUL_SHOWN_DURATION;
@@ -132,11 +149,14 @@ haul_number_format_of_id(uint32_t id)
         const char *code;
     } built_in[] = {{2, 2, "0.00"},  {4, 4, "0.00"},   {7, 8, "0.00"},   {14, 17, "d"},
                     {18, 21, "h"},   {22, 22, "d h"},  {27, 31, "d"},    {32, 33, "h"},
-                    {34, 36, "d"},   {39, 40, "0.00"}, {43, 44, "0.00"}, {45, 45, "h"},
+                    {36, 36, "d"},   {39, 40, "0.00"}, {43, 44, "0.00"}, {45, 45, "h"},
                     {46, 46, "[h]"}, {47, 47, "h"},    {50, 58, "d"},    {71, 74, "d"},
                     {75, 76, "h"},   {77, 77, "d h"},  {78, 78, "h"},    {79, 79, "[h]"},
                     {80, 80, "h"},   {81, 81, "d"}};
 
+    /* These four are times in Chinese, and dates in Japanese and Korean. */
+    if (id == 34 || id == 35 || id == 55 || id == 56)
+        return (haul_number_format){HAUL_SHOWN_DATE_OR_TIME};
     for (size_t i = 0; i < haul_lengthof(built_in); i++)
         if (id >= built_in[i].first && id <= built_in[i].last)
             return haul_number_format_of_code(built_in[i].code);
@@ -297,6 +317,8 @@ write_days(char *to, double days, haul_shown_as shown_as, haul_date_system syste
     if (!(fabs(days) < HAUL_END_DAY - HAUL_FIRST_DAY))
         return NULL;
     millis = llround(days * MILLIS_PER_DAY);
+    if (shown_as == HAUL_SHOWN_DATE_OR_TIME)
+        shown_as = days >= 0 && days < 1 ? HAUL_SHOWN_TIME : HAUL_SHOWN_DATE;
     if (shown_as == HAUL_SHOWN_DURATION ||
         (shown_as == HAUL_SHOWN_TIME && fabs(days) <= MOST_DAYS_OF_A_TIME))
     {

@@ -35,7 +35,8 @@ typedef enum haul_shown_as
     HAUL_SHOWN_DATE,
     HAUL_SHOWN_TIMESTAMP,
     HAUL_SHOWN_TIME,
-    HAUL_SHOWN_DURATION
+    HAUL_SHOWN_DURATION,
+    HAUL_SHOWN_DATE_OR_TIME /* by the reader's language, which the workbook does not record */
 } haul_shown_as;
 
 /* Zeroed, this is the format "General". */

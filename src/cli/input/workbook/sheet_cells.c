@@ -29,7 +29,8 @@ size_t
 haul_unescape_sheet_cells(const haul_file_profile *profile, size_t field, const haul_chunk *chunk,
                           haul_batch *batch, size_t rows, haul_rows_report *report)
 {
-    bool is_loaded = profile->column_of[field] != HAUL_NO_COLUMN;
+    /* A field that only --set reads has no column, but it has a role. */
+    bool is_loaded = profile->rules[field].role != HAUL_ROLE_IGNORED;
 
     for (size_t row = 0; row < rows; row++)
     {

@@ -153,15 +153,16 @@ measure(const haul_input_file *file, const haul_sheet *sheet, uint64_t rows)
     return span;
 }
 
-/* The names of the sheets that hold values and are hidden, or else visible. */
+/* The names of the sheets that hold values and are hidden, or else visible; the first `most`. */
 static haul_strings
-filled_sheets(const haul_input_file *file, const workbook *self, bool hidden, haul_arena *arena)
+filled_sheets(const haul_input_file *file, const workbook *self, bool hidden, size_t most,
+              haul_arena *arena)
 {
     haul_sheet sheet = self->sheet;
     haul_strings names = {0};
 
     sheet.skips_strings = true;
-    for (size_t i = 0; i < self->book.sheet_count; i++)
+    for (size_t i = 0; i < self->book.sheet_count && names.count < most; i++)
     {
         sheet.entry = &self->book.sheets[i];
         if (sheet.entry->is_hidden == hidden && measure(file, &sheet, 1).end > 0)
@@ -208,8 +209,8 @@ choose_sheet(haul_input_file *file, const workbook *self)
 
     if (name == NULL)
     {
-        haul_strings visible = filled_sheets(file, self, /* hidden = */ false, arena);
-        haul_strings hidden = filled_sheets(file, self, /* hidden = */ true, arena);
+        haul_strings visible = filled_sheets(file, self, /* hidden = */ false, 2, arena);
+        haul_strings hidden = filled_sheets(file, self, /* hidden = */ true, SIZE_MAX, arena);
 
         if (visible.count > 1 || (visible.count == 0 && hidden.count > 0))
             haul_input_throw(profile->name, HAUL_ERROR_DATA, 0,
@@ -248,6 +249,7 @@ set_options(haul_file_profile *profile)
     options->encoding = "UTF-8";
     options->delimiter = ',';
     options->quote = options->escape = '"';
+    options->no_comment = true; /* # starts an error or a heading here, and no comment */
 
     /* An empty cell is NULL, whatever else is. */
     if (options->null_count == HAUL_MAX_NULLS)
@@ -320,6 +322,9 @@ haul_workbook_fit_columns(haul_input_file *file, uint64_t header_line, bool titl
 {
     haul_sheet *sheet = &((workbook *) file->profile.unpacker_state)->sheet;
 
+    /* The pass gives up its shared strings, for the measuring to use. */
+    haul_input_file_end_pass(file);
+
     /* Without a header a column is known by its place, and may be empty until the last row. */
     if (header_line == 0)
     {
@@ -331,42 +336,72 @@ haul_workbook_fit_columns(haul_input_file *file, uint64_t header_line, bool titl
            set_columns(sheet, measure(file, sheet, MEASURED_ROWS));
 }
 
+/* ---- Questions about a workbook that is not being loaded ---- */
+
 static void
 close_file(void *file)
 {
     haul_input_file_close(file);
 }
 
-haul_strings
-haul_workbook_sheets(haul_arena *arena, const char *path)
+/*
+ * Opens a file as a resource, or throws.  Its profile gets an unpacker_state only if it is a zip
+ * archive; any other file is left for its load to judge.
+ */
+static haul_input_file *
+open_alone(const char *path)
 {
     static const haul_file_options no_options;
-    haul_input_file *file;
-    haul_strings names = {0}, hidden;
+    haul_input_file *file = haul_alloc(1, sizeof(*file));
     char start[sizeof(ZIP_SIGNATURE)];
     size_t got = 0;
     haul_error error;
 
-    if (!has_workbook_name(path))
-        return names;
-    file = haul_alloc(1, sizeof(*file));
     haul_resource_remember(file, close_file);
     haul_input_file_open(file, path, &no_options);
-
-    /* Any other file under such a name is left for its load to judge. */
     if (file->bytes.read(&file->bytes, start, sizeof(start), true, &got, &error) ==
             HAUL_READ_DATA &&
         starts_with(start, got, ZIP_SIGNATURE))
-    {
-        const workbook *self = open_workbook(file);
+        file->profile.unpacker_state = open_workbook(file);
+    return file;
+}
 
-        names = filled_sheets(file, self, /* hidden = */ false, arena);
-        hidden = filled_sheets(file, self, /* hidden = */ true, arena);
+haul_strings
+haul_workbook_sheets(haul_arena *arena, const char *path)
+{
+    haul_input_file *file;
+    const workbook *self;
+    haul_strings names = {0}, hidden;
+
+    if (!has_workbook_name(path))
+        return names;
+    file = open_alone(path);
+    if ((self = file->profile.unpacker_state) != NULL)
+    {
+        names = filled_sheets(file, self, /* hidden = */ false, SIZE_MAX, arena);
+        hidden = filled_sheets(file, self, /* hidden = */ true, SIZE_MAX, arena);
         for (size_t i = 0; i < hidden.count && names.count > 1; i++)
             haul_notice("%s: passing over sheet \"%s\", which is hidden", file->profile.name,
                         haul_excerpt_of(hidden.items[i], strlen(hidden.items[i])).text);
     }
-    haul_resource_forget(file);
-    haul_input_file_close(file);
+    haul_resource_release(file);
     return names;
+}
+
+const char *
+haul_workbook_sheet_key(haul_arena *arena, const char *path, const char *name)
+{
+    haul_input_file *file = open_alone(path);
+    const workbook *self = file->profile.unpacker_state;
+    const haul_sheet_entry *found = self != NULL ? find_sheet(&self->book, name) : NULL;
+
+    if (found != NULL)
+    {
+        haul_strings visible = filled_sheets(file, self, /* hidden = */ false, 2, arena);
+        bool is_only = visible.count == 1 && strcmp(visible.items[0], found->name) == 0;
+
+        name = is_only ? NULL : haul_arena_format(arena, "%s", found->name);
+    }
+    haul_resource_release(file);
+    return name;
 }

@@ -33,4 +33,10 @@ bool haul_workbook_fit_columns(haul_input_file *file, uint64_t header_line, bool
  */
 haul_strings haul_workbook_sheets(haul_arena *arena, const char *path);
 
+/*
+ * What the load history calls the sheet that --sheet names: its name as the workbook spells it, or
+ * NULL if a load without --sheet takes the same one.  Throws if the workbook is unreadable.
+ */
+const char *haul_workbook_sheet_key(haul_arena *arena, const char *path, const char *name);
+
 #endif
