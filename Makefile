@@ -99,7 +99,7 @@ CLI_LIBS = $(call pg_library,libpq.so) $(call pg_library,libpgcommon.a) \
 
 # Only the command links these, so no network code enters the server. If the installation's
 # folder has a libcurl, that is the one which the loader will find.
-CLI_LIBS += $(call pg_library,libcurl.so) -larchive -lexpat -lxlsxwriter -lcrypto
+CLI_LIBS += $(call pg_library,libcurl.so) -larchive -llzma -lexpat -lxlsxwriter -lcrypto
 
 # $(call record,FILE,TEXT) names a file that changes only when TEXT does. Depending on it rebuilds
 # after a change of flags, and relinks after a source file is removed. Its folder is made at once.

@@ -15,7 +15,7 @@ export PYTHONPATH=$ROOT/test
 # Needed to build pg_haul, and then also to start a throwaway server.
 BUILD_PACKAGES=(gcc g++ make libc6-dev libfast-float-dev libzstd-dev liblz4-dev zlib1g-dev
     libssl-dev libkrb5-dev libicu-dev libcurl4-openssl-dev libarchive-dev libexpat1-dev
-    libxlsxwriter-dev)
+    liblzma-dev libxlsxwriter-dev)
 BASE_PACKAGES=("${BUILD_PACKAGES[@]}" python3 python3-psycopg)
 
 umask 022
