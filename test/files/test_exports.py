@@ -27,7 +27,8 @@ ROWS = """CREATE TABLE t AS SELECT i, i % 3 AS k, repeat(E'é"\\n,', i % 7) AS s
 ODD_VALUES = {
     None: NULL, "": "", "NULL": "%4EULL", "null": "%6Eull", NULL: "%5F" + NULL[1:], "..": "..",
     "../../up": "..%2F..%2Fup", "/abs": "%2Fabs", "a=b": "a%3Db", "a b+c": "a%20b%2Bc",
-    "100%41": "100%2541", "é😀": "é😀", "t\tn\n\\": "t%09n%0A%5C", "*?[": "%2A%3F%5B", "A": "A"}
+    "100%41": "100%2541", "é😀": "é😀", "t\tn\n\\": "t%09n%0A%5C", "*?[": "%2A%3F%5B", "A": "A",
+    "a.tar.gz": "a%2Etar%2Egz", ".ZIP": "%2EZIP"}
 
 
 def dump(desk, *arguments, **options):

@@ -9,8 +9,6 @@
 #include "cli/commands/dump/tables.h"
 #include "cli/common/json.h"
 #include "cli/common/progress.h"
-#include "cli/common/suffixes.h"
-#include "cli/input/file_name.h"
 #include "cli/net/output.h"
 
 #include <inttypes.h>
@@ -82,18 +80,6 @@ typedef enum dump_kind
     DUMP_TABLES /* a folder with a file, or a subfolder of parts, for each table */
 } dump_kind;
 
-/* Whether the name of the output is that of a file, and so not of a folder. */
-static bool
-names_file(const char *path)
-{
-    size_t length = strlen(path);
-
-    return (length == 0 || path[length - 1] != '/') &&
-           (strcmp(path, "-") == 0 || haul_format_of_name(path) != NULL ||
-            haul_compression_of_path(path, &length) != HAUL_COMPRESSION_NONE ||
-            haul_find_foreign_suffix(path, length) != NULL);
-}
-
 static bool
 is_pattern(const char *name)
 {
@@ -114,7 +100,7 @@ choose_kind(const haul_dump_request *request, const haul_dump_flags *flags)
 
     for (size_t i = 1; i < request->tables.count; i++)
         is_many |= strcmp(request->tables.items[i], request->tables.items[0]) != 0;
-    if (is_many && names_file(flags->path))
+    if (is_many && haul_dump_names_file(flags->path))
         haul_throw_usage(request->schemas.count > 0
                              ? "--schema needs -o FOLDER/"
                              : "--table may be given only once, except with -o FOLDER/");
@@ -122,7 +108,7 @@ choose_kind(const haul_dump_request *request, const haul_dump_flags *flags)
         return DUMP_TABLES;
     if (flags->split_bytes == 0 && flags->partition_by == NULL)
         return has_table && length > 0 && flags->path[length - 1] == '/' ? DUMP_TABLES : DUMP_FILE;
-    if (names_file(flags->path))
+    if (haul_dump_names_file(flags->path))
         haul_throw_usage("%s needs -o FOLDER/, and --format or --compress in place of a suffix",
                          flags->partition_by != NULL ? "--partition-by" : "--split-size");
     return has_table && is_pattern(request->tables.items[0]) ? DUMP_TABLES : DUMP_PARTS;

@@ -4,9 +4,9 @@
  */
 #include "cli/commands/dump/format_choice.h"
 
-#include "cli/commands/dump/workbook.h"
-#include "cli/commands/dump/precision.h"
 #include "cli/commands/dump/json_array.h"
+#include "cli/commands/dump/precision.h"
+#include "cli/commands/dump/workbook.h"
 #include "cli/common/plugins.h"
 #include "cli/common/suffixes.h"
 #include "cli/input/file_name.h"
@@ -109,6 +109,17 @@ find_format(const char *name)
     if (found->writer == NULL)
         haul_throw_usage("format %s can only be read", name);
     return found;
+}
+
+bool
+haul_dump_names_file(const char *path)
+{
+    size_t length = strlen(path);
+
+    return (length == 0 || path[length - 1] != '/') &&
+           (strcmp(path, "-") == 0 || haul_format_of_name(path) != NULL ||
+            haul_compression_of_path(path, &length) != HAUL_COMPRESSION_NONE ||
+            haul_find_foreign_suffix(path, length) != NULL);
 }
 
 /* Whether a format's file is a workbook, which is compressed already and has a header. */

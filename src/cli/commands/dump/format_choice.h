@@ -27,6 +27,9 @@ typedef struct haul_dump_flags
 extern const haul_flag haul_dump_output_flags[], haul_dump_part_flags[],
     haul_dump_spreadsheet_flags[];
 
+/* Whether a name is that of a file, and so not of a folder. */
+bool haul_dump_names_file(const char *path);
+
 /*
  * Sets the encoder's format and options, and the layout, by the flags and the output's name.  A
  * folder's name says nothing of the format.  Throws if the flags do not go together.

@@ -7,6 +7,8 @@
  */
 #include "cli/commands/dump/partition.h"
 
+#include "cli/input/file_name.h"
+
 #include <ctype.h>
 #include <strings.h>
 
@@ -44,15 +46,20 @@ haul_partition_by(haul_partitioning *self, haul_table *table, const char *name)
     return true;
 }
 
-/* Appends text with %XX for each unsafe byte, and for its first byte if escapes_first is set. */
+/*
+ * Appends text with %XX for each unsafe byte, and for its first byte if escapes_first is set.  Dots
+ * are unsafe in a name such as a.zip, which a load would take for an archive.
+ */
 static void
 put_escaped(haul_buffer *path, const char *text, bool escapes_first)
 {
+    const char *safe = haul_has_archive_suffix(text, strlen(text)) ? "-_" : "-_.";
+
     for (const char *at = text; *at != '\0'; at++)
     {
         unsigned char byte = (unsigned char) *at;
 
-        if ((byte >= 0x80 || isalnum(byte) || strchr("-_.", byte) != NULL) &&
+        if ((byte >= 0x80 || isalnum(byte) || strchr(safe, byte) != NULL) &&
             !(escapes_first && at == text))
             haul_put(path, at, 1);
         else

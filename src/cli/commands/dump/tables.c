@@ -9,6 +9,7 @@
  */
 #include "cli/commands/dump/tables.h"
 
+#include "cli/commands/dump/format_choice.h"
 #include "cli/common/jobs.h"
 #include "cli/common/progress.h"
 #include "cli/common/table_file_name.h"
@@ -40,6 +41,29 @@ struct folder_run
     uint64_t bytes; /* of all the files, once they are written */
 };
 
+/*
+ * The name of a table's file, or of the subfolder of its parts.  A load would take the end of a
+ * subfolder such as geo.zip for a suffix, so that table's first letter is escaped.
+ */
+static const char *
+entry_name(folder_run *run, const char *schema, const char *table)
+{
+    const haul_dump_layout *layout = &run->options->layout;
+    char *stem = haul_table_file_stem(schema, table);
+    const char *dot = strchr(stem, '.');
+    const char *name;
+
+    if (!haul_dump_has_parts(layout))
+        name = haul_arena_format(&run->arena, "%s%s", stem, layout->suffix);
+    else if (dot != NULL && haul_dump_names_file(stem))
+        name = haul_arena_format(&run->arena, "%.*s.%%%02X%s", (int) (dot - stem), stem,
+                                 (unsigned char) dot[1], dot + 2);
+    else
+        name = haul_arena_format(&run->arena, "%s", stem);
+    free(stem);
+    return name;
+}
+
 /* Makes a job for each table, and starts the report. */
 static void
 plan_jobs(folder_run *run, const haul_selection *selection)
@@ -50,17 +74,13 @@ plan_jobs(folder_run *run, const haul_selection *selection)
     for (; run->job_count < selection->count; run->job_count++)
     {
         const haul_selected_table *table = &selection->tables[run->job_count];
-        char *stem = haul_table_file_stem(selection->spans_schemas ? table->relation.schema : NULL,
-                                          table->relation.name);
-        const haul_dump_layout *layout = &run->options->layout;
-        const char *name = haul_arena_format(&run->arena, "%s%s", stem,
-                                             haul_dump_has_parts(layout) ? "" : layout->suffix);
+        const char *name = entry_name(run, selection->spans_schemas ? table->relation.schema : NULL,
+                                      table->relation.name);
         table_job *job = &run->jobs[run->job_count];
 
-        free(stem);
         *job = (table_job){.run = run,
                            .table = table,
-                           .target = {.layout = layout,
+                           .target = {.layout = &run->options->layout,
                                       .folder = run->options->folder,
                                       .name = name,
                                       .figures = &job->figures},
