@@ -35,9 +35,9 @@ def test_found_precisions_can_be_summed_and_lose_nothing(desk, peer, source):
 
 
 def test_without_the_option_a_notice_names_the_columns_that_are_strings(desk):
-    query = "SELECT 1.5 AS a, 1.5::numeric(5, 1) AS b, 2.5 AS c"
+    query = "SELECT 1.5 AS a, 1.5::numeric(5, 1) AS b, 2.5 AS c, 0::numeric(70, -9) AS d"
     said = desk.run("dump", "--query", query, "-o", "t.parquet").said
-    assert "as strings: a, c\n" in said and "--find-precision" in said and "warning" not in said
+    assert "as strings: a, c, d\n" in said and "--find-precision" in said and "warning" not in said
     assert "strings" not in desk.run("dump", "--query", query, "-o", "t.csv").said
 
 

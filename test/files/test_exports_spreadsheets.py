@@ -18,7 +18,8 @@ def dumped(desk, query, *options):
     ("--encoding WIN1252", b"", "cp1252", "é€"),
     ("--encoding SJIS", b"", "cp932", "表ソ"),
     ("--encoding ISO-2022-JP", b"", "iso2022_jp", "表"),
-    ("--encoding UTF-16 --bom", codecs.BOM_UTF16_LE, "utf-16-le", "é😀"),
+    ("--encoding utf-8-sig", codecs.BOM_UTF8, "utf-8", "é"),
+    ("--encoding UTF-16", codecs.BOM_UTF16_LE, "utf-16-le", "é😀"),
     ("--encoding UTF-16BE", b"", "utf-16-be", "é😀"),
     ("--encoding UTF-32", codecs.BOM_UTF32_LE, "utf-32-le", "é😀")])
 def test_text_is_in_the_encoding_and_loads_back(desk, options, mark, codec, word):

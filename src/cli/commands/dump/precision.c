@@ -44,11 +44,18 @@ holds_numerics(const haul_column *column)
            HAUL_TYPE_NUMERIC;
 }
 
-/* Whether a numeric column declares a precision that a decimal can have. */
+/*
+ * Whether a decimal holds all that a numeric column declares.  The scale is 11 bits with a sign,
+ * and may be negative or exceed the precision.
+ */
 static bool
 is_bounded(const haul_column *column)
 {
-    return column->typmod >= TYPMOD_OFFSET && (column->typmod - TYPMOD_OFFSET) >> 16 <= MOST_DIGITS;
+    int bits = column->typmod - TYPMOD_OFFSET;
+    int scale = ((bits & 0x7FF) ^ 0x400) - 0x400;
+
+    return bits >= 0 && scale <= MOST_DIGITS &&
+           (bits >> 16) + (scale < 0 ? -scale : 0) <= MOST_DIGITS;
 }
 
 static const char *

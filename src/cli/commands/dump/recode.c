@@ -20,6 +20,9 @@
 /* Room for the escape sequence that returns to an encoding's first state, and for a character. */
 #define SHIFT_BYTES 16
 
+/* Names that promise a byte-order mark, and for which haul_iconv_name() gives one that does not. */
+#define MARKED_NAMES "UTF-16|UTF_16|UTF16|UTF-8-SIG|UTF_8_SIG|UTF8-SIG|UTF8SIG"
+
 /* Replaces `out` with as much of the text as can be converted. */
 static void
 convert(iconv_t converter, const char *text, size_t length, haul_buffer *out)
@@ -152,8 +155,9 @@ haul_dump_choose_charset(const char *encoding, bool bom)
 
     if (charset.name == NULL)
         haul_throw_usage("unknown --encoding \"%s\"", encoding);
+    charset.has_mark |= encoding != NULL && haul_choice_position(MARKED_NAMES, encoding) > 0;
     if (strcmp(charset.name, "UTF-8") == 0)
-        return (haul_dump_charset){.has_mark = bom};
+        return (haul_dump_charset){.has_mark = charset.has_mark};
 
     haul_recoder_open(&probe, charset.name);
     if (bom && haul_recoded_length(&probe, HAUL_BYTE_ORDER_MARK, strlen(HAUL_BYTE_ORDER_MARK)) == 0)
