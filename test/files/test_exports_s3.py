@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from sites import FAILED
-from test_exports import MARK, ODD_VALUES, assert_same, make_odd_table
+from test_exports import MARK, ODD_VALUES, ROWS, assert_same, make_odd_table
 
 pytestmark = pytest.mark.any_major
 
@@ -42,3 +42,24 @@ def test_a_failed_export_to_s3_removes_its_parts(desk, bucket):
     assert result.returncode != 0 and "by zero" in result.stderr
     assert any("part-00001" in request.path for request in bucket.proxy.requests)
     assert bucket.keys() == []
+
+
+def test_the_parts_of_many_tables_go_to_the_top_of_a_bucket_and_load_back(desk, bucket):
+    desk.conn.execute(ROWS + "; CREATE TABLE u AS TABLE t; CREATE TABLE old AS TABLE t")
+    desk.run("dump", "-t", "t", "-t", "u", "-j", "2", "--partition-by", "k", "--split-size", "4kB",
+             "--compress", "zstd", "-o", bucket.url())
+    assert {"t/k=0/part-00000.csv.zst", "u/k=2/part-00001.csv.zst"} < set(bucket.keys())
+    desk.run("load", bucket.url(), "--tables", "--truncate")
+    assert_same(desk, "t", "old")
+    assert_same(desk, "u", "old")
+
+
+def test_a_refused_or_failed_export_leaves_other_objects_alone(desk, bucket):
+    others = ["full/deep/part-00000.csv", "new.csv", "newer/part-00000.csv"]
+    for key in others:
+        bucket.put(key, "kept")
+    for name, words in [("full", "is not empty"), ("new", "does not exist")]:
+        assert words in desk.run("dump", "-t", "nope", "--split-size", "1MB", "-o",
+                                 bucket.url(name), status=FAILED).said
+    desk.run("dump", "-t", "nope", "-o", bucket.url("new.csv"), status=FAILED)
+    assert {key: bucket.get(key) for key in bucket.keys()} == dict.fromkeys(others, b"kept")
