@@ -74,6 +74,16 @@ def test_an_archive_that_was_written_to_a_pipe_is_read(own_server, shop, folder)
     assert target.contents() == shop.contents
 
 
+def test_an_archive_that_was_appended_to_an_empty_file_is_read(own_server, shop, folder):
+    """Where pg_dump means to rewrite its table of contents, it then adds a second one."""
+    with open(folder / "appended", "ab") as file:
+        own_server.run("pg_dump", "-Fc", dbname=shop.database.name, capture_output=False,
+                       stdout=file)
+    target = Database(own_server)
+    target.restore(folder / "appended")
+    assert target.contents() == shop.contents
+
+
 def test_an_unpacked_tar_archive_is_read(own_server, shop, folder):
     shutil.unpack_archive(shop.database.dump(folder, "-Ft"), folder / "unpacked", "tar")
     target = Database(own_server)

@@ -29,7 +29,7 @@ typedef struct toc_reader
     haul_archive *archive;
     FILE *file;
     int64_t file_bytes;
-    bool lacks_offsets; /* pg_dump wrote to a pipe, and could not go back to fill them in */
+    size_t missing_offsets; /* pg_dump wrote to a pipe, and could not go back to fill them in */
 } toc_reader;
 
 void
@@ -220,7 +220,7 @@ read_place(toc_reader *reader, haul_toc_entry *entry)
     haul_archive_read(reader->archive, reader->file, &entry->offset, sizeof(entry->offset));
     if (state != OFFSET_IS_SET)
         entry->offset = 0;
-    reader->lacks_offsets |= entry->has_data && state == OFFSET_IS_UNKNOWN;
+    reader->missing_offsets += entry->has_data && state == OFFSET_IS_UNKNOWN;
 }
 
 static void
@@ -296,17 +296,21 @@ skip_chunks(toc_reader *reader)
             haul_archive_throw_damaged(reader->archive, "a block has an impossible length");
 }
 
-/* Finds each entry's data by walking over the blocks that follow the table of contents. */
+/*
+ * Finds each entry's data by walking over the blocks that follow the table of contents.  The last
+ * block need not end the file: under the shell's >>, the table with the offsets lands after it.
+ */
 static void
 find_offsets(toc_reader *reader)
 {
-    for (off_t at; (at = ftello(reader->file)) < reader->file_bytes;)
+    for (off_t at; reader->missing_offsets > 0 && (at = ftello(reader->file)) < reader->file_bytes;)
     {
         int type = read_byte(reader);
         haul_toc_entry *entry = haul_archive_find(reader->archive, (int) read_integer(reader));
 
         if (entry == NULL)
             haul_archive_throw_damaged(reader->archive, "a block belongs to no object");
+        reader->missing_offsets -= entry->offset == 0;
         entry->offset = (uint64_t) at;
         if (type != BLOCK_OF_LARGE_OBJECTS)
             skip_chunks(reader);
@@ -380,8 +384,7 @@ haul_archive_open(haul_arena *arena, const char *path)
         read_entry(&reader, archive->by_id[i] = &archive->entries[i]);
     qsort(archive->by_id, archive->entry_count, sizeof(haul_toc_entry *), compare_ids);
 
-    if (reader.lacks_offsets)
-        find_offsets(&reader);
+    find_offsets(&reader);
     if (!archive->is_directory)
         measure_blocks(&reader);
     haul_resource_release(reader.file);
