@@ -8,6 +8,7 @@ import pytest
 
 from harness import Cluster, copy_in, last_copy
 from harness.citus import has_extension
+from sites import REFUSED
 
 DAYS = [date(2024, 1, 1) + timedelta(days) for days in range(100)]
 
@@ -93,3 +94,19 @@ def test_a_dump_has_the_rows_of_every_chunk(site, is_compressed, arguments, file
                           check=True, stdout=subprocess.PIPE)
     assert json.loads(done.stdout.splitlines()[-1])["warnings"] == []
     assert sorted(site.read(file).splitlines()) == sorted(site.read("t.csv").splitlines())
+
+
+def test_a_dump_of_all_schemas_has_each_row_once(site):
+    site.load(write(site, [(day, 1) for day in DAYS]))
+    subprocess.run(["pg_haul", "dump", "--schema", "*", "-o", "out/"], env=site.env,
+                   cwd=site.folder, check=True)
+    files = [str(path.relative_to(site.folder)) for path in site.folder.glob("out/**/*.csv")]
+    assert [name for name in files if "timescaledb" in name] == []
+    assert any(name.endswith("t.csv") for name in files)
+
+
+def test_a_hypertable_is_not_taken_for_empty_by_a_rebuild(site):
+    site.load(write(site, [(DAYS[0], 1)]))
+    outcome = site.load(write(site, [(DAYS[1], 1)]), "--rebuild-indexes", status=REFUSED)
+    assert "are in shards or chunks" in outcome.stderr
+    assert site.rows() == [(DAYS[0], 1)]

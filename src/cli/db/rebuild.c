@@ -16,6 +16,7 @@
 #include "cli/db/rebuild.h"
 
 #include "cli/common/progress.h"
+#include "cli/db/manager.h"
 #include "cli/db/rebuild_catalog.h"
 
 #include <stdlib.h>
@@ -148,6 +149,27 @@ check_obstacles(haul_rebuild *rebuild, const char *sql)
 
     if (obstacle != NULL)
         refuse(obstacle);
+}
+
+/*
+ * Returns the name of a table that Citus or TimescaleDB manages, or NULL.  Such a table looks empty
+ * whatever it holds, and its shards or chunks have indexes that the fingerprint does not cover.
+ */
+static const char *
+find_managed_table(haul_rebuild *rebuild)
+{
+    PGresult *tables = haul_query(rebuild->connection,
+                                  "SELECT t, t::regclass, " HAUL_MANAGER_CATALOGS_SQL
+                                  " FROM unnest($1::oid[]) AS t",
+                                  1, rebuild->tables);
+    const char *name = NULL;
+
+    for (int row = 0; row < PQntuples(tables) && name == NULL; row++)
+        if (haul_find_manager(rebuild->connection, PQgetvalue(tables, row, 0), tables, row, 2) !=
+            HAUL_MANAGER_NONE)
+            name = haul_text_at(&rebuild->arena, tables, row, 1);
+    PQclear(tables);
+    return name;
 }
 
 /*
@@ -366,7 +388,11 @@ haul_rebuild_begin(PGconn *connection, const haul_strings *oids, bool keeps_keys
 {
     haul_rebuild *rebuild = create_rebuild(connection, oids, keeps_keys);
     const char *restore_sql = use_own_settings(rebuild);
+    const char *managed = find_managed_table(rebuild);
 
+    if (managed != NULL)
+        refuse(
+            haul_arena_format(&rebuild->arena, "the rows of %s are in shards or chunks", managed));
     lock_tables(rebuild);
     check_empty(rebuild);
     do
@@ -416,7 +442,8 @@ would_pay(haul_rebuild *rebuild)
     outlook = query_objects(rebuild, haul_rebuild_outlook_sql);
     pays = haul_truth_at(outlook, 0, 1);
     PQclear(outlook);
-    return pays && haul_take_count(query_objects(rebuild, haul_rebuild_obstacle_sql)) == 0;
+    return pays && find_managed_table(rebuild) == NULL &&
+           haul_take_count(query_objects(rebuild, haul_rebuild_obstacle_sql)) == 0;
 }
 
 void

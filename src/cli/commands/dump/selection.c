@@ -14,8 +14,11 @@
 /* The catalog queries are estimated to cost enough for compiling, which takes far longer. */
 #define BEGIN_SELECTION_SQL HAUL_DUMP_BEGIN_SQL "SET LOCAL jit = off;"
 
-/* A condition: a wildcard may match the row of pg_namespace. */
-#define USER_SCHEMA_SQL "(nspname !~ '^pg_' AND nspname <> 'information_schema')"
+/*
+ * A condition: a wildcard may match the row of pg_namespace.  TimescaleDB's schemas hold the
+ * chunks, whose rows are dumped with their hypertables.
+ */
+#define USER_SCHEMA_SQL "(nspname !~ '^(pg|_timescaledb)_' AND nspname <> 'information_schema')"
 
 /* The start of a query for the relations that have rows of their own, up to a further condition. */
 #define RELATIONS_SQL                                                                              \
