@@ -34,6 +34,7 @@ enum
  * without its root, no partition is attached, so none is routed.  `chain` has the paths of foreign
  * keys among configuration tables, and the longest path to a table gives its place in the order.
  */
+/* clang-format off */
 static const char tables_sql[] =
     "WITH RECURSIVE config AS ("
     "  SELECT DISTINCT ON (u.oid) u.* FROM pg_extension,"
@@ -63,23 +64,20 @@ static const char tables_sql[] =
     "        config.oid IS NOT NULL, relkind = 'p', relispartition,"
     "        c.oid IN (SELECT oid FROM routed), row_security_active(c.oid),"
     "        c.oid IN (SELECT root FROM routed JOIN pg_foreign_table ON ftrelid = routed.oid"
-    "                  UNION ALL SELECT root FROM routed JOIN pg_inherits i ON inhrelid = "
-    "routed.oid"
-    "                   WHERE " HAUL_IS_BEING_DETACHED_SQL(
-        "i") ")"
-             "   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
-             "   LEFT JOIN pg_am a ON a.oid = relam LEFT JOIN config ON config.oid = c.oid"
-             "  WHERE relkind IN ('r', 'p')"
-             "    AND (config.oid IS NOT NULL"
-             "         OR nspname !~ '^pg_' AND nspname <> 'information_schema'"
-             "            AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = "
-             "'pg_class'::regclass"
-             "                               AND objid = c.oid AND deptype = 'e'))"
-             "    AND (cardinality($1::text[]) = 0 OR nspname = ANY ($1))"
-             "    AND (cardinality($2) = 0 OR relname = ANY ($2))"
-             "  ORDER BY (SELECT max(cardinality(path)) FROM chain WHERE chain.oid = c.oid) NULLS "
-             "FIRST,"
-             "           nspname, relname";
+    "          UNION ALL SELECT root FROM routed JOIN pg_inherits i ON inhrelid = routed.oid"
+    "           WHERE " HAUL_IS_BEING_DETACHED_SQL("i") ")"
+    "   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+    "   LEFT JOIN pg_am a ON a.oid = relam LEFT JOIN config ON config.oid = c.oid"
+    "  WHERE relkind IN ('r', 'p')"
+    "    AND (config.oid IS NOT NULL"
+    "         OR nspname !~ '^pg_' AND nspname <> 'information_schema'"
+    "            AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass"
+    "                               AND objid = c.oid AND deptype = 'e'))"
+    "    AND (cardinality($1::text[]) = 0 OR nspname = ANY ($1))"
+    "    AND (cardinality($2) = 0 OR relname = ANY ($2))"
+    "  ORDER BY (SELECT max(cardinality(path)) FROM chain WHERE chain.oid = c.oid) NULLS FIRST,"
+    "           nspname, relname";
+/* clang-format on */
 
 /*
  * Describes the binary form of the rows of the table $1, or gives null if that form may mean

@@ -38,12 +38,6 @@ static const char nodes_sql[] =
     " WHERE isactive AND noderole = 'primary' AND hasmetadata AND (metadatasynced OR groupid = 0)"
     "   AND groupid <> " LOCAL_GROUP_SQL " ORDER BY nodeid";
 
-static void
-release_result(void *result)
-{
-    PQclear(result);
-}
-
 static bool
 draws_numbers(const haul_table *table)
 {
@@ -63,10 +57,7 @@ haul_citus_list_nodes(PGconn *first, const haul_destination *destination)
     else if (draws_numbers(&destination->table))
         haul_notice("using one node, because the others number rows differently");
     else
-    {
-        nodes.list = haul_query(first, nodes_sql, 0);
-        haul_resource_remember(nodes.list, release_result);
-    }
+        nodes.list = haul_remember_result(haul_query(first, nodes_sql, 0));
     return nodes;
 }
 

@@ -447,6 +447,19 @@ haul_savepoint_end(PGconn *connection, bool keep)
     haul_run(connection, "%sRELEASE pg_haul_merge", keep ? "" : "ROLLBACK TO pg_haul_merge; ");
 }
 
+static void
+release_result(void *result)
+{
+    PQclear(result);
+}
+
+PGresult *
+haul_remember_result(PGresult *result)
+{
+    haul_resource_remember(result, release_result);
+    return result;
+}
+
 uint64_t
 haul_take_count(PGresult *result)
 {

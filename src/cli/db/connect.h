@@ -124,6 +124,9 @@ uint64_t haul_take_count(PGresult *result);
 int64_t haul_take_number(PGresult *result);
 char *haul_take_value(PGresult *result);
 
+/* Makes a result a remembered resource (see failure.h), and returns it. */
+PGresult *haul_remember_result(PGresult *result);
+
 /*
  * Shorthands that throw on an error, and leave no result to clear.  haul_run() takes the arguments
  * of haul_exec(), and returns how many rows the last statement returned or changed.  The other two

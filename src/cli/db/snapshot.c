@@ -47,18 +47,19 @@ static const char replaced_sql[] =
  * Finds a row if the tree under $1 has other members at present than under the snapshot.  The
  * fields say whether the snapshot knows one of those that differ, and list them all.
  */
+/* clang-format off */
 static const char other_members_sql[] =
     "WITH RECURSIVE earlier (oid) AS ("
     "  SELECT $1::pg_catalog.oid UNION ALL"
     "  SELECT inhrelid FROM earlier JOIN pg_catalog.pg_inherits i ON inhparent = oid"
-    "   WHERE NOT " HAUL_IS_BEING_DETACHED_SQL(
-        "i") ")"
-             " SELECT pg_catalog.bool_or(oid IN (SELECT oid FROM pg_catalog.pg_class)),"
-             "        pg_catalog.array_agg(oid) FROM ("
-             "   SELECT oid FROM (TABLE earlier UNION ALL"
-             "     SELECT relid::pg_catalog.oid FROM pg_catalog.pg_partition_tree($1)) AS either"
-             "    GROUP BY oid HAVING pg_catalog.count(*) = 1) AS others HAVING "
-             "pg_catalog.count(*) > 0";
+    "   WHERE NOT " HAUL_IS_BEING_DETACHED_SQL("i") ")"
+    " SELECT pg_catalog.bool_or(oid IN (SELECT oid FROM pg_catalog.pg_class)),"
+    "        pg_catalog.array_agg(oid) FROM ("
+    "   SELECT oid FROM (TABLE earlier UNION ALL"
+    "     SELECT relid::pg_catalog.oid FROM pg_catalog.pg_partition_tree($1)) AS either"
+    "    GROUP BY oid HAVING pg_catalog.count(*) = 1) AS others"
+    " HAVING pg_catalog.count(*) > 0";
+/* clang-format on */
 
 /* ---- Changes ---- */
 

@@ -61,8 +61,7 @@ typedef enum haul_snapshot_change
     HAUL_SNAPSHOT_REPARTITIONED
 } haul_snapshot_change;
 
-/* Says whether the table's name has led to other rows than the snapshot's.  Call after each read.
- */
+/* Says, after a read, whether the table's name has led to other rows than the snapshot's. */
 haul_snapshot_change haul_snapshot_find_change(PGconn *connection,
                                                const haul_snapshot_table *table);
 

@@ -49,6 +49,12 @@ static const char keys_sql[] =
     " WHERE contype = 'f' AND conparentid = 0"
     "   AND pg_catalog.to_jsonb(k) ->> 'conenforced' IS DISTINCT FROM 'false'"
     " ORDER BY conname, oid";
+
+/* The root of each of the tables %s that exists, and the table's place in that list. */
+#define ROOTS_SQL                                                                                  \
+    "SELECT " ROOT_SQL("t") ", n - 1"                                                              \
+    " FROM pg_catalog.unnest('{%s}'::pg_catalog.oid[]) WITH ORDINALITY AS tables (t, n)"           \
+    " WHERE t IS NOT NULL ORDER BY 1, 2"
 /* clang-format on */
 
 /* An edge can be followed up to the parent, or down to the child. */
@@ -120,12 +126,7 @@ read_nodes(graph *self, PGconn *connection, const haul_ordered_table *tables)
         haul_arena_push(self->arena, &oids, "%s", tables[i].oid != NULL ? tables[i].oid : "NULL");
         self->nodes[i] = (node){.first = {NONE, NONE}, .sibling = NONE};
     }
-    result = haul_queryf(
-        connection,
-        "SELECT " ROOT_SQL("t") ", n - 1 FROM pg_catalog.unnest("
-                                "'{%s}'::pg_catalog.oid[]) WITH ORDINALITY AS tables (t, n)"
-                                " WHERE t IS NOT NULL ORDER BY 1, 2",
-        haul_strings_join(self->arena, &oids, ","));
+    result = haul_queryf(connection, ROOTS_SQL, haul_strings_join(self->arena, &oids, ","));
     for (int row = 0; row < PQntuples(result); row++)
     {
         tree_root root = {haul_number_at(result, row, 0), (size_t) haul_number_at(result, row, 1)};

@@ -47,12 +47,6 @@ reject(haul_applier *self, int64_t position, const haul_row_error *error)
     free(sql);
 }
 
-static void
-release_result(void *result)
-{
-    PQclear(result);
-}
-
 uint64_t
 haul_apply_reject(haul_applier *self, const char *which, const haul_row_error *error)
 {
@@ -63,7 +57,7 @@ haul_apply_reject(haul_applier *self, const char *which, const haul_row_error *e
                     which);
     int count = PQntuples(positions);
 
-    haul_resource_remember(positions, release_result);
+    haul_remember_result(positions);
     haul_stage_table_index(self->stage);
     for (int i = 0; i < count; i++)
         reject(self, haul_number_at(positions, i, 0), error);
