@@ -67,6 +67,7 @@ def test_a_catalog(conn):
 
 def test_toasted_values_are_fetched_for_helpers_or_deferred_and_counted(conn):
     conn.execute(f"""
+        SET default_toast_compression = pglz;
         CREATE TABLE t (g int, compressed text, external text, b bytea, j jsonb);
         ALTER TABLE t ALTER external SET STORAGE EXTERNAL;
         INSERT INTO t SELECT g, 's', 's', 's', '1' FROM generate_series(1, 3000) g;
