@@ -216,8 +216,8 @@ def test_tables_reads_the_shared_strings_once(desk):
     desk.run("load", "--tables", path, "--create")
     # Three passes over each sheet would read them 24 times. The other parts add a little.
     assert padding < bytes_read() - before < 8 * padding
-    assert [desk.rows(f"TABLE s{n}") for n in range(8)] == [[(str(n), f"last{n}")]
-                                                           for n in range(8)]
+    for n in range(8):
+        assert desk.rows(f"TABLE s{n}") == [(str(n), f"last{n}")]
 
 
 def test_many_workbooks_keep_their_own_strings_and_few_descriptors(desk):

@@ -6,10 +6,12 @@
  *     book.c            the list of sheets, the date system and the cells' formats
  *     shared_strings.c  the text that cells name by number
  *     number_format.c   a number as its format means it: a date, a time, a code with zeros
- *     sheet.c           cells, as lines of the CSV that sheet_text.h describes
+ *     sheet_events.c    cells, as lines of the CSV that sheet_text.h describes
+ *     sheet.c           a source of those lines
  *     workbook.c        the choice of a sheet and of its columns
  *
  * So titles, headers, totals, types and rejects are dealt with by the code for delimited files.
+ * sheet_cells.c then undoes the CSV's escapes.
  */
 #ifndef HAUL_WORKBOOK_WORKBOOK_H
 #define HAUL_WORKBOOK_WORKBOOK_H
