@@ -2,6 +2,7 @@
 
 import io
 import json
+import lzma
 import os
 import random
 import resource
@@ -10,6 +11,7 @@ import subprocess
 import tarfile
 import threading
 import zipfile
+import zlib
 
 import pytest
 
@@ -101,6 +103,20 @@ def test_a_large_member_of_a_zip_needs_no_temporary_file_and_has_its_checksum_co
     desk.load(content, "--create", name="in.zip")
     desk.load(content.replace(checksum, flipped(checksum, 0)), name="in.zip", status=DATA)
     assert desk.rows("SELECT count(*), min(length(word)) FROM t") == [("1000", "5000")]
+
+
+@pytest.mark.usefixtures("arrow_helper")
+@pytest.mark.parametrize("kind, rows", [("zip", 10), ("zip", 1100), ("tar", 10), ("tar.gz", 10)])
+def test_parquet_is_read_within_an_archive(desk, kind, rows):
+    """A zip's only member is read in place if it has more than 4 MB."""
+    desk.conn.execute("CREATE TABLE source AS SELECT id, (SELECT string_agg(uuid_send("
+                      "gen_random_uuid()), '') FROM generate_series(id, id + 255)) AS noise"
+                      f" FROM generate_series(1, {rows}) id")
+    desk.run("dump", "-t", "source", "-o", "a.parquet")
+    content = (desk.folder / "a.parquet").read_bytes()
+    assert content.startswith(b"PAR1") and (len(content) > 4 << 20) == (rows > 10)
+    desk.load(pack(kind, {"a.parquet": content}), "--create", "--once", name=f"in.{kind}")
+    assert len(ids(desk)) == rows and desk.rows("TABLE source EXCEPT TABLE t") == []
 
 
 def test_a_large_zip_within_a_zip_is_read_out_of_order(desk):
@@ -303,6 +319,25 @@ def test_an_archive_that_would_expand_too_far_is_refused_by_its_headers(desk):
     zeros = COMPRESSORS["bz2"](bytes(1 << 20))
     content = COMPRESSORS["bz2"](member.tobuf()) + zeros * 2049
     refuse_under_caps(desk, content, "in.tar.bz2", "expands past the limit")
+
+
+def xz_asking_for(power, content):
+    """An xz stream whose header asks for a dictionary of 2 ** power bytes."""
+    packed = lzma.compress(content, preset=0)
+    header = packed[12:16] + bytes([2 * (power - 12)]) + packed[17:20]
+    return packed[:12] + header + struct.pack("<I", zlib.crc32(header)) + packed[24:]
+
+
+def test_a_dictionary_has_a_limit(desk):
+    desk.load(xz_asking_for(28, csv(1)), "--create", name="t.csv.xz")
+    assert ids(desk) == [1]
+    for name, content in [("t.csv.xz", xz_asking_for(31, csv(1))),
+                          ("t.csv.xz", COMPRESSORS["xz"](csv(1)) + xz_asking_for(29, b"2,w\n")),
+                          ("t.tar.xz", xz_asking_for(29, tar_of(THREE)))]:
+        refuse_under_caps(desk, content, name, "dictionary of more than 256 MB")
+    content = zip_of({"a.csv": csv(*range(1000))}, zipfile.ZIP_LZMA)
+    refuse_under_caps(desk, content.replace(content[22:26], struct.pack("<I", 300 << 20)), "t.zip",
+                      "compressed with LZMA")
 
 
 def test_links_and_inner_archives_count_towards_the_limit(desk):

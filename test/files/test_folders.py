@@ -50,6 +50,31 @@ def test_a_name_that_exists_is_no_glob(desk):
     assert ids(desk) == [1]
 
 
+def test_a_folder_that_exists_is_no_glob(desk):
+    plant(desk, {"x [1]/a.csv": csv(1), "x 1/a.csv": csv(2)})
+    load(desk, "in/x [1]/*.csv", "--create")
+    assert ids(desk) == [1]
+
+
+@pytest.mark.parametrize("arguments", [["in", "./in/x", "--recursive"], ["in/x", "in/**/*.csv"]])
+def test_arguments_that_overlap_load_each_file_once(desk, arguments):
+    plant(desk, {"a.csv": csv(1), "x/b.csv": csv(2)})
+    assert "overlap" in load(desk, *arguments, "--create").said
+    assert ids(desk) == [1, 2]
+
+
+def test_a_folder_is_no_archive_and_no_marker_for_its_name(desk):
+    (schema,), = desk.rows("SELECT current_schema()")
+    tables = [f"{schema}.zip", f"{schema}.tar", f"{schema}.crc", "_metadata"]
+    plant(desk, {f"{table}/a.csv": csv(1) for table in tables})
+    desk.run("load", "in", "--tables", "--create")
+    assert [ids(desk, table) for table in tables] == [[1]] * 4
+    plant(desk, {"k=a.zip/a.csv": csv(1), "k=b.zip": zip_of({"a.csv": csv(2)})}, under="lake")
+    desk.conn.execute("CREATE TABLE t (id int, word text, k text)")
+    load(desk, "lake", "--recursive")
+    assert desk.rows("SELECT id, k FROM t ORDER BY 1") == [("1", "a.zip"), ("2", None)]
+
+
 def test_a_folder_or_an_archive_that_a_glob_matches_is_loaded(desk):
     make_table(desk)
     plant(desk, {**TREE, "x.zip": zip_of({"m.csv": csv(20), "n.csv": csv(21)})})
@@ -119,6 +144,14 @@ def test_a_pattern_that_spells_out_a_hidden_name_gets_it(desk):
 def test_an_unfinished_dump_is_refused_at_any_level(desk):
     plant(desk, {"x/a.csv": csv(1), "x/pg_haul-dump.is.incomplete": b""})
     assert "cut short" in load(desk, "in/**/*.csv", "--create", status=7).said
+
+
+def test_the_whole_files_of_an_unfinished_dump_load_with_a_warning_but_its_parts_do_not(desk):
+    plant(desk, {"a.csv": csv(1), "pg_haul-dump.is.incomplete": b""})
+    warning, = load(desk, "in", "--create").warnings
+    assert "cut short" in warning and ids(desk) == [1]
+    plant(desk, {"part-00000.csv": csv(2)})
+    assert "cut short" in load(desk, "in", status=7).said
 
 
 @pytest.mark.parametrize("arguments", [["in", "--recursive"], ["in/**/*.csv"], ["in/**"]])

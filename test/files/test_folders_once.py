@@ -71,6 +71,38 @@ def test_a_record_stays_with_the_file_of_its_very_name(desk):
     assert (ids(desk), recorded(desk)) == ([1], ["x/z.csv", "z.csv"])
 
 
+def test_a_record_stays_with_its_file_when_that_is_not_asked_for(desk):
+    make_table(desk)
+    record_as_version_1(desk, "z.csv", csv(1), 2)
+    plant(desk, {"x/z.csv": csv(1), "z.csv": csv(1)})
+    once(desk, "in/*/z.csv", "--fail-on-warning")
+    assert (ids(desk), recorded(desk)) == ([1], ["x/z.csv", "z.csv"])
+
+
+def test_a_changed_file_is_noticed_however_it_is_reached(desk):
+    make_table(desk)
+    record_as_version_1(desk, "b.csv", csv(3), 2)
+    plant(desk, {"x/a.csv": csv(1)})
+    once(desk, "in", "--recursive")
+    plant(desk, {"x/a.csv": csv(1, 2)})
+    assert "has changed" in once(desk, "in/x", status=7)["error"]
+    plant(desk, {"y/b.csv": csv(3, 4)})
+    warning, = once(desk, "in/*/b.csv")["warnings"]
+    assert "in/y/b.csv is taken to be new" in warning
+
+
+def test_a_file_is_known_however_its_path_is_spelled(desk):
+    make_table(desk)
+    plant(desk, {"x/a.csv": csv(1)})
+    once(desk, "..//" + desk.folder.name + "/in", "--recursive")
+    for argument in ["in/x//a.csv", "in/x/.", "./in/x/./a.csv"]:
+        assert once(desk, argument)["files_loaded_before"] == 1
+    (desk.folder / "b.csv").write_bytes(csv(2))
+    once(desk, f"../[{desk.folder.name[0]}]{desk.folder.name[1:]}/b.csv")
+    assert once(desk, "b.csv")["files_loaded_before"] == 1
+    assert ids(desk) == [1, 2]
+
+
 def test_a_partly_loaded_file_is_resumed_under_its_longer_name(desk):
     make_table(desk)
     record_as_version_1(desk, "a.csv", csv(1, 2, 3), 3, complete=False)

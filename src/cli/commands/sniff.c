@@ -162,6 +162,7 @@ haul_sniff_command(int argc, char **argv)
         arguments.items[i] = haul_public_name(arguments.items[i]);
     for (size_t i = 0; i < arguments.count; i++)
         (void) haul_search_files(&search, arguments.items[i]);
+    haul_search_drop_repeats(&search);
     if (search.paths.count == 0)
         haul_throw(HAUL_EXIT_DATA, "there is no file to take the table's columns from");
     inferred = haul_infer_table(&(haul_table_basis){&search.paths, search.places, &options});

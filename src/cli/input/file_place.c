@@ -4,17 +4,17 @@
 #include "cli/input/file_place.h"
 
 #include "cli/common/arena.h"
-#include "cli/input/file_name.h"
+#include "cli/input/archive/archive_location.h"
 #include "cli/input/input_error.h"
 
 #include <curl/curl.h>
 
 bool
-haul_is_hive_folder(const char *name, size_t length)
+haul_is_hive_folder(const char *path, size_t start, size_t end)
 {
-    const char *sign = memchr(name, '=', length);
+    const char *sign = memchr(path + start, '=', end - start);
 
-    return sign != NULL && sign > name && !haul_has_archive_suffix(name, length);
+    return sign != NULL && sign > path + start && !haul_names_archive(path, end);
 }
 
 /* Undoes the %XX escapes of a part of the path.  A % that starts none stands for itself. */
@@ -60,7 +60,7 @@ haul_file_place_of(haul_arena *arena, const char *path, size_t offset)
     pairs = haul_arena_array(arena, most, sizeof(*pairs));
     for (const char *folder = relative, *end; (end = strchr(folder, '/')) != NULL; folder = end + 1)
     {
-        if (!haul_is_hive_folder(folder, (size_t) (end - folder)))
+        if (!haul_is_hive_folder(path, (size_t) (folder - path), (size_t) (end - path)))
             continue;
         pairs[count] = read_pair(arena, path, folder, (size_t) (end - folder));
         for (size_t i = 0; i < count; i++)

@@ -27,8 +27,8 @@ typedef struct haul_file_place
     size_t pair_count;           /* no two have the same key */
 } haul_file_place;
 
-/* Whether the first `length` bytes of a folder's own name are KEY=VALUE. */
-bool haul_is_hive_folder(const char *name, size_t length);
+/* Whether the part of a path between those offsets is named KEY=VALUE, and is no archive. */
+bool haul_is_hive_folder(const char *path, size_t start, size_t end);
 
 /* The place of a file, whose relative path starts at that offset.  Throws for a repeated key. */
 haul_file_place haul_file_place_of(haul_arena *arena, const char *path, size_t offset);

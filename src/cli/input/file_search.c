@@ -95,7 +95,7 @@ relative_offset(const char *argument, size_t offset, bool takes_pairs)
         const char *slash = memrchr(argument, '/', offset - 1);
         size_t start = slash != NULL ? (size_t) (slash + 1 - argument) : 0;
 
-        if (!haul_is_hive_folder(argument + start, offset - 1 - start))
+        if (!haul_is_hive_folder(argument, start, offset - 1))
             break;
         offset = start;
     }
@@ -110,6 +110,13 @@ check_not_rejects(const haul_file_search *search, const char *path)
     if (search->rejects != NULL && haul_is_same_file(path, search->rejects))
         haul_throw_usage("\"%s\" cannot be both an input and the %s for --rejects", path,
                          search->goal == HAUL_SEARCH_FILES ? "file" : "folder");
+}
+
+/* Whether a walk may come upon files that the user did not have in mind one by one. */
+static bool
+is_sweeping(const walk *self)
+{
+    return self->search->recursive || self->glob.parts.count > 0;
 }
 
 static void
@@ -148,11 +155,11 @@ is_file_of_reasons(haul_arena *arena, const char *path)
 
 /* Whether an entry's name shows that it holds no rows to load.  If so, this says why. */
 static bool
-passes_over(walk *self, const char *path, const char *name)
+passes_over(walk *self, const char *path)
 {
     haul_arena *arena = self->search->arena;
 
-    if (haul_is_passed_over(name))
+    if (haul_is_passed_over(path))
         haul_pass_over(arena, path, &self->marker_count);
     else if (self->search->goal != HAUL_SEARCH_FILES && is_file_of_reasons(arena, path))
         haul_notice("passing over \"%s\", which holds the reasons for rejected rows", path);
@@ -272,9 +279,8 @@ wanted_below(const haul_file_search *search, const visit *folder, const char *na
              haul_glob_step step)
 {
     /* A table's folder may be as a dump with --partition-by writes it. */
-    bool descends =
-        search->recursive || folder->unwraps ||
-        (search->goal == HAUL_SEARCH_TABLE_FILES && haul_is_hive_folder(name, strlen(name)));
+    bool descends = search->recursive || folder->unwraps ||
+                    (search->goal == HAUL_SEARCH_TABLE_FILES && strchr(name + 1, '=') != NULL);
 
     return (wanted){step.within, step.is_match || (folder->wants.all && descends)};
 }
@@ -294,7 +300,7 @@ visit_entry(walk *self, const visit *folder, const char *name)
     if (!is_wanted && !below.all && below.state == 0)
         return;
     path = haul_path_in(search->arena, folder->path, name);
-    if (!is_asked_for && passes_over(self, path, name))
+    if (!is_asked_for && passes_over(self, path))
         return;
     if (!haul_location_examine(path, &status))
     {
@@ -326,7 +332,7 @@ is_mere_wrapping(haul_arena *arena, const char *folder, const haul_strings *name
     haul_location_status status;
 
     for (size_t i = 0; i < names->count; i++)
-        if (!haul_is_passed_over(names->items[i]))
+        if (!haul_is_passed_over(haul_path_in(arena, folder, names->items[i])))
         {
             if (only != NULL)
                 return false;
@@ -345,7 +351,8 @@ walk_folder(walk *self, visit *folder)
         return;
     if (self->search->goal != HAUL_SEARCH_FILES)
         check_not_rejects(self->search, folder->path);
-    names = haul_list_folder(self->search->arena, folder->path);
+    names = haul_list_folder(self->search->arena, folder->path,
+                             self->search->goal == HAUL_SEARCH_FILES && !is_sweeping(self));
     folder->unwraps =
         folder->unwraps && is_mere_wrapping(self->search->arena, folder->path, &names);
     for (size_t i = 0; i < names.count; i++)
@@ -390,7 +397,7 @@ walk_glob(walk *self, const char *argument)
 {
     haul_file_search *search = self->search;
     const char *cause = haul_arena_format(search->arena, "%s", haul_cause());
-    size_t offset = haul_glob_offset(argument), before = search->paths.count;
+    size_t offset = haul_glob_offset(search->arena, argument), before = search->paths.count;
     const char *folder = offset != SIZE_MAX ? haul_arena_text(search->arena, argument, offset) : "";
     haul_location_status status;
 
@@ -457,5 +464,6 @@ haul_search_files(haul_file_search *search, const char *argument)
         check_not_rejects(search, archive);
     haul_report_other_markers(self.marker_count);
     tdestroy(self.visits, keep_visit);
+    search->has_swept |= is_sweeping(&self);
     return found && status.kind != HAUL_LOCATION_FOLDER;
 }

@@ -27,6 +27,7 @@ typedef struct haul_file_search
     /* The results, in order of name within each folder. */
     haul_strings paths;
     haul_file_place *places; /* one for each path */
+    bool has_swept;          /* by a glob or by --recursive, so arguments may overlap unnoticed */
 } haul_file_search;
 
 /*
@@ -35,6 +36,9 @@ typedef struct haul_file_search
  * it is a file or an archive.  Throws if something cannot be read, or is an unfinished dump.
  */
 bool haul_search_files(haul_file_search *search, const char *argument);
+
+/* After the last argument: keeps only the first of each file that such overlapping ones lead to. */
+void haul_search_drop_repeats(haul_file_search *search);
 
 /* Whether two names stand for one file or folder.  Standard input equals only itself. */
 bool haul_is_same_file(const char *path, const char *other);

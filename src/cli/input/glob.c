@@ -5,6 +5,7 @@
 
 #include "cli/common/arena.h"
 #include "cli/common/flags.h"
+#include "cli/input/location.h"
 
 #include <fnmatch.h>
 
@@ -12,14 +13,19 @@
 #define MOST_PARTS 63
 
 size_t
-haul_glob_offset(const char *name)
+haul_glob_offset(haul_arena *arena, const char *name)
 {
-    size_t length = strcspn(name, WILDCARDS);
-    const char *slash = memrchr(name, '/', length);
+    for (const char *wild = name; (wild = strpbrk(wild, WILDCARDS)) != NULL;)
+    {
+        const char *before = memrchr(name, '/', (size_t) (wild - name));
+        haul_location_status status;
 
-    if (name[length] == '\0')
-        return SIZE_MAX;
-    return slash != NULL ? (size_t) (slash + 1 - name) : 0;
+        wild = strchr(wild, '/');
+        if (wild == NULL || !haul_location_examine(
+                                haul_arena_text(arena, name, (size_t) (wild + 1 - name)), &status))
+            return before != NULL ? (size_t) (before + 1 - name) : 0;
+    }
+    return SIZE_MAX;
 }
 
 haul_glob

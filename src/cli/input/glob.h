@@ -30,8 +30,11 @@ typedef struct haul_glob_step
     haul_glob_state within; /* for the entry's own entries; 0 if none of them can match */
 } haul_glob_step;
 
-/* The length of the folders, with their slashes, before a name's first wildcard; or SIZE_MAX. */
-size_t haul_glob_offset(const char *name);
+/*
+ * The length of the folders, with their slashes, before a name's first wildcard; or SIZE_MAX.  What
+ * looks like a wildcard is none in the name of a folder that exists, as in "sales [old]".
+ */
+size_t haul_glob_offset(haul_arena *arena, const char *name);
 
 /* Splits a pattern, into the arena.  Throws if it has too many parts. */
 haul_glob haul_glob_parse(haul_arena *arena, const char *pattern);

@@ -4,6 +4,7 @@
 #include "cli/commands/load/file_record.h"
 
 #include "cli/common/arena.h"
+#include "cli/input/folder_listing.h"
 
 #include <openssl/evp.h>
 #include <stdio.h>
@@ -56,19 +57,25 @@ haul_file_record_create(haul_arena *arena, const haul_load_options *options, siz
     if (sheet != NULL)
         file.qualifier = haul_arena_format(arena, "%s [%s]", file.qualifier, sheet);
     file.name = haul_arena_format(arena, "%s%s", options->places[index].relative, file.qualifier);
+    file.whole_name =
+        haul_arena_format(arena, "%s%s", haul_whole_path(arena, file.path), file.qualifier);
     hash_file(&file);
     return file;
 }
 
 const char *
 haul_file_record_array(haul_arena *arena, const haul_file_record *files, size_t count,
-                       bool of_hashes)
+                       bool of_all_ends)
 {
     haul_buffer text = {0};
     const char *array;
 
-    for (size_t i = 0; i < count; i++)
-        haul_put_array_item(&text, of_hashes ? files[i].sha256 : files[i].name);
+    for (const haul_file_record *file = files; file < files + count; file++)
+    {
+        haul_put_array_item(&text, file->name);
+        for (const char *end = file->whole_name; of_all_ends && (end = strchr(end, '/')) != NULL;)
+            haul_put_array_item(&text, ++end);
+    }
     array = haul_arena_format(arena, "%s", haul_array_text(&text));
     haul_buffer_free(&text);
     return array;
@@ -102,30 +109,86 @@ find_stored(const stored_records *records, const char *name)
                    compare_stored);
 }
 
-/* The free record with the file's hash whose name is the longest end of its path; or NULL. */
-static stored_record *
-find_under_other_name(haul_arena *arena, const stored_records *records,
-                      const haul_file_record *file)
+static bool
+suits(const stored_record *record, const haul_file_record *file)
 {
-    const char *whole = haul_arena_format(arena, "/%s%s", file->path, file->qualifier);
+    return record != NULL && strcmp(record->sha256, file->sha256) == 0;
+}
 
-    for (const char *slash = whole; slash != NULL; slash = strchr(slash + 1, '/'))
+/*
+ * The free record whose name is the longest end of a file's path, and more than its name; or NULL.
+ * One with another hash counts too, as that of a changed file, unless the file's own record suits.
+ */
+static stored_record *
+find_under_longer_name(const stored_records *records, const haul_file_record *file)
+{
+    for (const char *end = file->whole_name;
+         (end = strchr(end, '/')) != NULL && strlen(++end) > strlen(file->name);)
     {
-        stored_record *record = find_stored(records, slash + 1);
+        stored_record *record = find_stored(records, end);
 
-        if (record == NULL || strcmp(record->sha256, file->sha256) != 0)
-            continue;
-        if (record->file == NULL)
+        if (record != NULL && record->file == NULL &&
+            (suits(record, file) || !suits(find_stored(records, file->name), file)))
             return record;
-        if (record->is_adopted)
-            haul_warning("the record of \"%s\" suits both %s and %s, which have the same bytes\n"
-                         "detail: The first is taken to be loaded, and the second to be new.",
-                         record->name, record->file->path, file->path);
     }
     return NULL;
 }
 
-/* Reads the table's records that have the name or the hash of any of the files. */
+/* Whether a record is that of another file, which this load leaves out, below the same folder. */
+static bool
+has_own_file(haul_arena *arena, const stored_record *record, const haul_file_record *file)
+{
+    size_t suffix = strlen(file->qualifier);
+    size_t folder = strlen(file->path) + suffix - strlen(file->name);
+    haul_file_record other = {haul_arena_format(arena, "%.*s%.*s", (int) folder, file->path,
+                                                (int) (strlen(record->name) - suffix),
+                                                record->name)};
+
+    if (!haul_location_examine(other.path, &other.status) ||
+        other.status.kind != HAUL_LOCATION_FILE)
+        return false;
+    hash_file(&other);
+    return suits(record, &other);
+}
+
+/*
+ * The free record with the file's hash whose name is the longest end of the file's name; or NULL.
+ * Warns of a record that may be the file's although it does not count.
+ */
+static stored_record *
+find_under_shorter_name(haul_arena *arena, const stored_records *records,
+                        const haul_file_record *file)
+{
+    const char *qualifier = file->name + strlen(file->name) - strlen(file->qualifier);
+    const stored_record *doubtful = NULL;
+
+    for (const char *end = file->name; (end = strchr(end, '/')) != NULL && end < qualifier;)
+    {
+        stored_record *record = find_stored(records, ++end);
+        bool has_hash = suits(record, file);
+
+        if (record == NULL)
+            continue;
+        if (record->file == NULL && has_own_file(arena, record, file))
+            record->file = file; /* so that it is not read again for the next file */
+        else if (record->file == NULL && has_hash)
+            return record;
+        else if (record->file == NULL || (record->is_adopted && has_hash))
+            doubtful = record;
+    }
+    if (doubtful != NULL && doubtful->file != NULL)
+        haul_warning("the record of \"%s\" suits both %s and %s, which have the same bytes\n"
+                     "detail: The first is taken to be loaded, and the second to be new.",
+                     doubtful->name, doubtful->file->path, file->path);
+    else if (doubtful != NULL)
+        haul_warning("%s is taken to be new, although a file \"%s\" was loaded with other bytes\n"
+                     "detail: If that was this file before it changed, its rows are loaded again.\n"
+                     "hint: If it was not, put its folder before its file_name in the history.",
+                     file->path, doubtful->name);
+    return NULL;
+}
+
+/* Reads the table's records whose names are ends of the files' paths. */
 static stored_records
 read_stored(haul_arena *arena, PGconn *connection, const char *history, const char *table,
             const haul_file_record *files, size_t count)
@@ -134,10 +197,9 @@ read_stored(haul_arena *arena, PGconn *connection, const char *history, const ch
         haul_query(connection,
                    haul_arena_format(arena,
                                      "SELECT file_name, sha256 FROM %s WHERE table_name = $1"
-                                     " AND (file_name = ANY ($2) OR sha256 = ANY ($3))",
+                                     " AND file_name = ANY ($2)",
                                      history),
-                   3, table, haul_file_record_array(arena, files, count, /* of_hashes = */ false),
-                   haul_file_record_array(arena, files, count, /* of_hashes = */ true));
+                   2, table, haul_file_record_array(arena, files, count, /* of_all_ends = */ true));
     stored_records records = {.count = (size_t) PQntuples(result)};
 
     records.items = haul_arena_array(arena, records.count, sizeof(stored_record));
@@ -162,16 +224,19 @@ haul_adopt_records(haul_arena *arena, PGconn *connection, const char *history, c
         if ((record = find_stored(&records, file->name)) != NULL)
             record->file = file;
     for (haul_file_record *file = files; file < files + count; file++)
-    {
-        if (find_stored(&records, file->name) != NULL ||
-            (record = find_under_other_name(arena, &records, file)) == NULL)
-            continue;
-        record->file = file;
-        record->is_adopted = true;
-        haul_notice("%s has a record under the name \"%s\"", file->path, record->name);
-        if (strlen(record->name) > strlen(file->name))
+        if ((record = find_under_longer_name(&records, file)) != NULL)
+        {
+            haul_notice("%s has a record under the name \"%s\"", file->path, record->name);
+            record->file = file;
             file->name = record->name;
-        else
+        }
+    for (haul_file_record *file = files; file < files + count; file++)
+        if (find_stored(&records, file->name) == NULL &&
+            (record = find_under_shorter_name(arena, &records, file)) != NULL)
+        {
+            haul_notice("%s has a record under the name \"%s\"", file->path, record->name);
+            record->file = file;
+            record->is_adopted = true;
             PQclear(haul_query(connection, rename, 3, table, record->name, file->name));
-    }
+        }
 }

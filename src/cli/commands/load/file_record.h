@@ -12,6 +12,7 @@ typedef struct haul_file_record
     const char *path;
     const char *name;            /* an end of the path, and then the qualifier */
     const char *qualifier;       /* for a URL's query and for a workbook's sheet; mostly "" */
+    const char *whole_name;      /* from haul_whole_path(), and then the qualifier */
     haul_location_status status; /* from before it was hashed */
     char sha256[65];             /* in hexadecimal */
 
@@ -29,17 +30,18 @@ haul_file_record haul_file_record_create(haul_arena *arena, const haul_load_opti
                                          size_t index);
 
 /*
- * Finds the records that were made when files were reached through another argument: a record with
- * a file's hash, whose name is another end of the file's path.  The record and the file then both
- * get the longer of the two names.  A record stands for one file only.
+ * Finds the records that were made when files were reached through another argument: a record whose
+ * name is another end of a file's path and, if that is a shorter one, which has the file's hash.
+ * The record and the file then both get the longer name.  A record stands for one file only.
  *
  * `history` is the SQL name of the history's table, and `table` the table_name of the records.
  */
 void haul_adopt_records(haul_arena *arena, PGconn *connection, const char *history,
                         const char *table, haul_file_record *files, size_t count);
 
-/* An array constant of the files' names, or else of their hashes, in the arena. */
+/* An array constant of the files' names, and if so asked of all ends of their paths, in the arena.
+ */
 const char *haul_file_record_array(haul_arena *arena, const haul_file_record *files, size_t count,
-                                   bool of_hashes);
+                                   bool of_all_ends);
 
 #endif

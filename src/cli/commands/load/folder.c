@@ -6,6 +6,7 @@
 
 #include "cli/common/plugins.h"
 #include "cli/common/table_file_name.h"
+#include "cli/input/archive/archive_location.h"
 #include "cli/input/file_name.h"
 #include "cli/input/folder_listing.h"
 #include "cli/input/location.h"
@@ -20,13 +21,16 @@ static const char *const other_data_suffixes[] = {".dat",  ".tbl",     ".psv",
                                                   ".json", ".geojson", ".pgcopy"};
 
 /*
- * The length of a file's name without the suffixes of its format and its wrappings.  Any other
+ * The length of a path's last name without the suffixes of its format and its wrappings.  Any other
  * suffix stays, so that neither sales.orders nor sales.bak is taken for the table "sales".
  */
 static size_t
-stem_length(haul_arena *arena, const char *name)
+stem_length(haul_arena *arena, const char *path)
 {
-    size_t length = haul_uncompressed_length(name, haul_unarchived_length(name, strlen(name)));
+    const char *name = basename(path);
+    size_t length = haul_uncompressed_length(name, haul_names_archive(path, strlen(path))
+                                                       ? haul_unarchived_length(name, strlen(name))
+                                                       : strlen(name));
     const char *dot = memrchr(name, '.', length);
     const char *plain = haul_arena_text(arena, name, length);
     bool is_data = haul_format_of_name(plain) != NULL || haul_has_workbook_suffix(plain);
@@ -53,7 +57,7 @@ read_entry(haul_arena *arena, const haul_load_options *options, const char *path
 {
     const char *name = basename(path);
     haul_file_search found = search_for(HAUL_SEARCH_TABLE_FILES, arena, options, path);
-    haul_folder_entry entry = {path, haul_arena_text(arena, name, stem_length(arena, name)),
+    haul_folder_entry entry = {path, haul_arena_text(arena, name, stem_length(arena, path)),
                                found.paths, found.places};
 
     if (entry.files.count == 0)
@@ -163,8 +167,8 @@ identity_of(const char *path)
 static void
 name_rejects(haul_arena *arena, haul_folder_entry *entry, const char *folder)
 {
-    const char *name = entry->files.count > 0 ? basename(entry->files.items[0]) : "";
-    size_t from = stem_length(arena, name), to = haul_uncompressed_length(name, strlen(name));
+    const char *path = entry->files.count > 0 ? entry->files.items[0] : "", *name = basename(path);
+    size_t from = stem_length(arena, path), to = haul_uncompressed_length(name, strlen(name));
     const haul_format *format = haul_format_of_path(haul_plugin_folder(), name, to);
     bool keeps_suffix = haul_format_of_name(name) != NULL &&
                         (format == NULL || format->reader == NULL || format->reader->fetch == NULL);

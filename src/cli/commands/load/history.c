@@ -298,7 +298,7 @@ haul_history_read(haul_history *history, const haul_destination *destination)
                        history->files, history->count);
     qsort(history->sorted, history->count, sizeof(haul_file_record *), compare_names);
     history->names =
-        haul_file_record_array(arena, history->files, history->count, /* of_hashes = */ false);
+        haul_file_record_array(arena, history->files, history->count, /* of_all_ends = */ false);
 
     records = query_records(history, "SELECT file_name, version, sha256, line, complete, rejects",
                             "ORDER BY recorded_at");

@@ -206,6 +206,7 @@ find_files(haul_load_options *options, const haul_strings *arguments)
 
     for (size_t i = 0; i < arguments->count; i++)
         is_one_file &= haul_search_files(&search, arguments->items[i]);
+    haul_search_drop_repeats(&search);
     options->files = search.paths;
     options->places = search.places;
     return is_one_file && search.paths.count == 1;

@@ -241,6 +241,14 @@ haul_is_archive(const char *name)
     return known->archive != NULL;
 }
 
+bool
+haul_names_archive(const char *name, size_t length)
+{
+    const known_name *known = find_known(name, length);
+
+    return known != NULL && known->archive != NULL;
+}
+
 /* ---- The routine ---- */
 
 /* The status of the member at that position, or of its folder whose name has that length. */

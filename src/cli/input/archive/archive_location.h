@@ -24,4 +24,7 @@ const char *haul_outermost_archive(const char *name);
  */
 bool haul_is_archive(const char *name);
 
+/* Whether the first `length` bytes of a name stand for an archive that has been listed. */
+bool haul_names_archive(const char *name, size_t length);
+
 #endif

@@ -9,6 +9,9 @@
 #include "cli/input/location.h"
 #include "core/io/source.h"
 
+/* The most that a decompressor may keep of its earlier output.  "xz -9" keeps 64 MB. */
+#define HAUL_MOST_DICTIONARY_MB 256
+
 struct archive;
 struct archive_entry;
 

@@ -112,7 +112,8 @@ haul_is_tar(haul_location *file, const char *name)
         memcpy(header + length, input->library.block, step);
         length += step;
     }
-    if (input->library.error.kind == HAUL_ERROR_IO)
+    if (input->library.error.kind == HAUL_ERROR_IO ||
+        (input->library.error.hint[0] != '\0' && length == 0)) /* past a limit of the decoder */
         haul_input_throw_error(name, 0, &input->library.error);
     close_input(input);
     if (length == HEADER_BYTES && is_header(header))

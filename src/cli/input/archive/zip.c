@@ -11,6 +11,7 @@
 #include "cli/input/input_error.h"
 
 #include <archive.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* A member is read in place if it has this many bytes for each header of the archive. */
@@ -124,6 +125,24 @@ read_end(haul_library *library, directory *found)
     return haul_library_fail(library, "it has no directory at its end");
 }
 
+/*
+ * Fails if the current member could fill too large a dictionary.  libarchive neither limits nor
+ * tells the size that LZMA and xz ask for, but they use no more of it than the member has bytes.
+ */
+static void
+check_dictionary(haul_library *library, const haul_member *member)
+{
+    const char *method = archive_format_name(library->reader); /* as "ZIP 6.3 (lzma)" */
+
+    if (member->size <= (uint64_t) HAUL_MOST_DICTIONARY_MB << 20 ||
+        (strstr(method, "(lzma)") == NULL && strstr(method, "(xz)") == NULL))
+        return;
+    haul_fail(&library->error, HAUL_ERROR_DATA,
+              "the member \"%s\" is compressed with LZMA or xz, and has more than %d MB",
+              member->name, HAUL_MOST_DICTIONARY_MB);
+    (void) snprintf(library->error.hint, sizeof(library->error.hint), "Unpack it first.");
+}
+
 void
 haul_zip_list(haul_file_archive *archive, haul_location *file)
 {
@@ -136,7 +155,12 @@ haul_zip_list(haul_file_archive *archive, haul_location *file)
                   MOST_DIRECTORY_MB);
     if (library->error.kind == HAUL_ERROR_NONE && found.size > 0 && open_library(library))
         while (haul_library_next(library))
-            haul_listing_add(archive, library, "CP437")->place = HAUL_MEMBER_PACKED;
+        {
+            haul_member *member = haul_listing_add(archive, library, "CP437");
+
+            member->place = HAUL_MEMBER_PACKED;
+            check_dictionary(library, member);
+        }
 
     /* Of entries that have the same data, libarchive gives only one.  A count may overflow. */
     if (found.count != UINT16_MAX && (uint16_t) found.count != (uint16_t) archive->header_count)
