@@ -120,9 +120,9 @@ bool arrow_process_send_message(arrow_process *self, arrow_message_type type,
                                 const arrow_buffer *body, haul_stream *stream, haul_error *error);
 
 /*
- * Reads the next message's header, after which the caller must read the body.  Three types are dealt
- * with here: the wait goes on after a MESSAGE_OUTPUT is written to the stream or a MESSAGE_FETCH is
- * answered from it, and a MESSAGE_ERROR makes this function fail.
+ * Reads the next message's header, after which the caller must read the body.  Three types are
+ * dealt with here: the wait goes on after a MESSAGE_OUTPUT is written to the stream or a
+ * MESSAGE_FETCH is answered from it, and a MESSAGE_ERROR makes this function fail.
  */
 bool arrow_process_next_message(arrow_process *self, arrow_header *header, haul_stream *stream,
                                 haul_error *error);

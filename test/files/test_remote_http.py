@@ -172,8 +172,8 @@ def test_an_interrupt_ends_a_stalled_download(site, web):
 @pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
 def test_a_bad_row_ends_a_load_whose_download_has_stalled(site, web, name):
     site.env["PG_HAUL_HTTP_TIMEOUT"] = "1000"
-    content = b"id,note\n" + b"".join(b"%d,%s\n" % (n, random.Random(n).randbytes(500).hex().encode())
-                                      for n in range(12_000))
+    content = b"id,note\n" + b"".join(
+        b"%d,%s\n" % (n, random.Random(n).randbytes(500).hex().encode()) for n in range(12_000))
     content = content.replace(b"\n3000,", b"\nx,")
     content = gzip.compress(content, 1) if name.endswith(".gz") else content
     in_turn(web, None, Fault(cut_after=len(content) * 7 // 10, stalls=True))
@@ -205,6 +205,12 @@ def test_a_redirect_is_followed_without_the_password(site, web):
     assert {(r.target, "authorization" in r.headers) for r in web.requests
             if "reasons" not in r.target} == {("/old?key=1", True), ("/t.csv", False)}
     assert_loaded(site, 3)
+
+
+def test_a_password_is_not_sent_with_the_next_url(site, web):
+    site.load(with_login(web.put("a.csv", SMALL), "ann:hush"), web.put("b.csv", SMALL), "-t", "t")
+    assert {(r.path[:2], "authorization" in r.headers) for r in web.requests} == {
+        ("/a", True), ("/b", False)}
 
 
 @pytest.mark.parametrize("target, saying", [("/t.csv", "more than 10 times"),

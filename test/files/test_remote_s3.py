@@ -82,7 +82,8 @@ def test_a_bucket_is_a_folder_of_tables(desk, site, bucket):
 
 
 def listing(*entries, more=""):
-    return Fault((200, {}, f"<ListBucketResult>{more}{''.join(entries)}</ListBucketResult>".encode()))
+    page = f"<ListBucketResult>{more}{''.join(entries)}</ListBucketResult>"
+    return Fault((200, {}, page.encode()))
 
 
 def test_a_key_beside_its_namesake_and_a_doubled_slash_hide_no_rows(site, web):
@@ -116,13 +117,14 @@ def test_a_listing_that_could_hide_rows_fails_the_load(site, web, fault, saying)
 
 def test_an_object_that_is_replaced_after_the_listing_fails_the_load(site, bucket):
     bucket.put("d/a.csv", numbered(1, 2))
-    bucket.proxy.fault = lambda r: (r.path.endswith(".csv") and bucket.put("d/a.csv", numbered(3, 4))
-                                    and None)
+    bucket.proxy.fault = lambda r: (
+        r.path.endswith(".csv") and bucket.put("d/a.csv", numbered(3, 4)) and None)
     assert "changed on the server" in site.load(bucket.url("d/"), "-t", "t", status=FAILED).stderr
 
 
 def test_what_is_missing_is_named(site, bucket):
-    for url, saying in ((bucket.url("gone.csv"), "No such file"), (bucket.url("d/"), "No such file"),
+    for url, saying in ((bucket.url("gone.csv"), "No such file"),
+                        (bucket.url("d/"), "No such file"),
                         ("s3://no-such-bucket/a.csv", "NoSuchBucket"), ("s3://", "no bucket")):
         said = site.load(url, "-t", "t", status=FAILED).stderr
         assert url in said and saying in said
@@ -190,7 +192,12 @@ def test_no_credential_follows_a_redirect(desk, site, bucket, web):
     target = web.put("t.csv", numbered(1, 2))
     bucket.proxy.fault = lambda request: Fault((307, {"location": target}, b""))
     site.load(bucket.url("t.csv"))
-    assert "does not follow" in desk.run("dump", "-t", "t", "-o", bucket.url("t.csv"), status=1).said
+    bucket.proxy.fault = lambda r: Fault((307, {"location": target if "far" in r.path else "/far"},
+                                          b""))
+    site.load(bucket.url("t.csv"), "--truncate")
+    moved = [request for request in bucket.proxy.requests if request.path == "/far"]
+    assert moved and not any("authorization" in request.headers for request in moved)
+    assert "does not follow" in dump(desk, bucket.url("t.csv"), "TABLE t", status=FAILED).said
     assert ids(site) == [1, 2]
     assert {name for request in web.requests for name in request.headers} <= {
         "host", "accept", "user-agent", "range", "if-match"}

@@ -49,8 +49,9 @@ def has_server() -> bool:
 
 def _free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-                for _ in range(count)]
+        ports = [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+                 for _ in range(count)]
+    return ports
 
 
 def _query_text(query: Mapping[str, str]) -> str:
@@ -162,11 +163,6 @@ class S3Server:
     def new_bucket(self) -> "Bucket":
         bucket = Bucket(self, f"bucket-{next(self._numbers)}")
         self.request("PUT", f"/{bucket.name}")
-
-        # Left to itself, a new server waits 15 seconds before it gives a bucket a volume.
-        with closing(http.client.HTTPConnection("127.0.0.1", self._ports["master.port"])) as master:
-            master.request("GET", f"/vol/grow?collection={bucket.name}&count=1")
-            master.getresponse().read()
         return bucket
 
 

@@ -125,9 +125,10 @@ class WebServer(_Server):
             return 404, {}, b"There is no such file."
         content, version = self.files[request.path]
         year = 1970 + int(version, 16) % 8000
-        headers = {**self.headers, **{
+        validators: dict[str | None, dict[str, str]] = {
             "etag": {"etag": f'"{version}"'}, "weak": {"etag": f'W/"{version}"'}, None: {},
-            "date": {"last-modified": f"Thu, 01 Jan {year} 00:00:00 GMT"}}[self.validator]}
+            "date": {"last-modified": f"Thu, 01 Jan {year} 00:00:00 GMT"}}
+        headers = {**self.headers, **validators[self.validator]}
         wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers.get("range", ""))
         if request.headers.get("if-match", f'"{version}"') != f'"{version}"':
             return 412, {}, b""

@@ -10,9 +10,9 @@ typedef struct haul_download haul_download;
 
 /* Opening sends no request, and closing does not wait. */
 haul_download *haul_download_open(haul_remote_file *file);
-void haul_download_close(haul_download *download);
+void haul_download_close(haul_download *self);
 
 /* Reads as pread() does, or fails with a worded cause.  One thread at a time. */
-ssize_t haul_download_read_at(haul_download *download, char *data, size_t size, uint64_t offset);
+ssize_t haul_download_read_at(haul_download *self, char *data, size_t size, uint64_t offset);
 
 #endif

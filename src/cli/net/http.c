@@ -29,7 +29,7 @@
 struct haul_http
 {
     CURLM *multi; /* keeps the connections */
-    CURL *easy;
+    CURL *easy;   /* of the current request; or NULL */
     struct haul_http *next_idle;
 
     struct curl_slist *request_headers;
@@ -154,19 +154,22 @@ haul_http_borrow(void)
     (void) pthread_once(&once, start_library);
     http = haul_alloc(1, sizeof(*http));
     http->multi = haul_need(curl_multi_init());
-    http->easy = haul_need(curl_easy_init());
     return http;
 }
 
-/* Ends any transfer.  libcurl closes its connection unless the whole response has arrived. */
+/*
+ * Ends any transfer.  libcurl closes its connection unless the whole response has arrived.  The
+ * easy handle is not used again, so that no credential can pass from one request to the next.
+ */
 static void
 abandon(haul_http *http)
 {
-    (void) curl_multi_remove_handle(http->multi, http->easy);
-    curl_easy_reset(http->easy);
+    if (http->easy != NULL)
+        (void) curl_multi_remove_handle(http->multi, http->easy);
+    curl_easy_cleanup(http->easy);
     curl_slist_free_all(http->request_headers);
     http->header.length = http->surplus.length = 0;
-    *http = (haul_http){http->multi, http->easy, .header = http->header, .surplus = http->surplus};
+    *http = (haul_http){http->multi, .header = http->header, .surplus = http->surplus};
 }
 
 void
@@ -381,6 +384,7 @@ haul_http_start(haul_http *http, const haul_http_request *request)
     char range[64];
 
     abandon(http);
+    http->easy = haul_need(curl_easy_init());
     http->is_cleanup = request->is_cleanup;
     set_transport(http);
     set_authorities(http, request->aws);

@@ -117,6 +117,7 @@ address(const haul_request *request, haul_http_request *sent)
     bool has_bucket;
 
     *sent = request->http;
+    sent->url = sent->login = NULL;
     if (haul_is_http_name(request->name))
     {
         haul_address address = haul_address_of(request->name);
@@ -136,7 +137,9 @@ address(const haul_request *request, haul_http_request *sent)
         sent->region = sent->aws->key_id != NULL ? region : NULL;
     }
     free(bucket);
-    return has_bucket || haul_set_cause("the name has no bucket");
+    if (!has_bucket)
+        (void) haul_set_cause("the name has no bucket");
+    return has_bucket;
 }
 
 /* If a refusal names another region for the bucket, remembers that and returns true. */
@@ -162,10 +165,15 @@ learn_region(const haul_request *request, const haul_aws *aws, const haul_http *
     return true;
 }
 
-/* Points the request at the target of a redirect, without its credentials; or fails. */
+/*
+ * Points the request at the target of a redirect, without its credentials; or fails.  libcurl 7.88
+ * puts the request's user and password into a target that it has made from a relative one.
+ */
 static bool
 redirect(haul_http_request *sent, const char *target)
 {
+    const char *authority, *at_sign;
+
     if (strcmp(sent->method, "GET") != 0)
         return haul_set_cause("the server redirects the request, and an upload does not follow");
     if (!haul_is_http_name(target))
@@ -174,7 +182,10 @@ redirect(haul_http_request *sent, const char *target)
         return haul_set_cause("the server redirects from https to http, which is not secure");
     free((char *) sent->url);
     free((char *) sent->login);
-    sent->url = haul_string("%s", target);
+    authority = strstr(target, "://") + strlen("://");
+    at_sign = memrchr(authority, '@', strcspn(authority, "/?#"));
+    sent->url = haul_string("%.*s%s", (int) (authority - target), target,
+                            at_sign != NULL ? at_sign + 1 : authority);
     sent->login = sent->region = NULL;
     return true;
 }
