@@ -222,12 +222,14 @@ add_file(haul_rejects *rejects, haul_file_extent kept)
  * format is not known, so only the heading at its start is compared.
  */
 static bool
-suits_format(const haul_reject_file *file, const haul_reject_format *format)
+suits_format(const haul_rejects *rejects, const haul_reject_file *file,
+             const haul_reject_format *format)
 {
     const haul_buffer *heading = &format->heading;
 
     if (file->origin == NULL)
-        return haul_reject_file_starts_with(file, heading->data, heading->length);
+        return !rejects->options.has_folders &&
+               haul_reject_file_starts_with(file, heading->data, heading->length);
     return strcmp(file->origin->format.layout, format->layout) == 0 &&
            file->origin->format.heading.length == heading->length &&
            memcmp(file->origin->format.heading.data, heading->data, heading->length) == 0;
@@ -244,7 +246,7 @@ file_for(haul_rejects *rejects, const haul_origin *origin)
         haul_reject_file_append(add_file(rejects, (haul_file_extent){0}), HAUL_REASONS_HEADING,
                                 rejects->is_device ? 0 : strlen(HAUL_REASONS_HEADING));
     while (number < rejects->file_count && !rejects->is_device &&
-           !suits_format(&rejects->files[number], &origin->format))
+           !suits_format(rejects, &rejects->files[number], &origin->format))
         number++;
     if (number == rejects->file_count)
         haul_reject_file_append(add_file(rejects, (haul_file_extent){0}), heading->data,
@@ -369,6 +371,11 @@ haul_rejects_report(const haul_rejects *rejects)
 
     if (rejects->is_device && rejects->file_count > 0)
         haul_warning("rows were rejected, and written to %s", path);
+    else if (rejects->file_count > NAMED_FILE + 1 && rejects->options.has_folders)
+        haul_warning("rows were rejected: they are in %zu files from %s to %s, and the reasons in "
+                     "%s.reasons",
+                     rejects->file_count - 1, path, rejects->files[rejects->file_count - 1].path,
+                     path);
     else if (rejects->file_count > 0)
         haul_warning("rows were rejected: they are in %s, and the reasons in %s.reasons", path,
                      path);

@@ -49,6 +49,9 @@ typedef struct haul_rejects_options
     bool in_steps;     /* the load may commit more than once, or continue one that did */
     bool dry_run;
     uint64_t earlier_rows; /* those of other tables, which count against most_rows */
+
+    /* Some inputs have KEY=VALUE folders, which the heading of a file does not show. */
+    bool has_folders;
 } haul_rejects_options;
 
 typedef struct haul_rejects haul_rejects;
