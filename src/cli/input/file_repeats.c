@@ -1,13 +1,25 @@
 /*
- * file_repeats.c: finds the files that several arguments lead to, as "lake" and "lake/2024" do.
+ * file_repeats.c: tells when names or arguments lead to one file, as "lake" and "lake/2024" may.
  */
 #include "cli/input/file_search.h"
 
 #include "cli/common/arena.h"
 #include "cli/input/folder_listing.h"
+#include "cli/input/location.h"
 #include "cli/net/url.h"
 
 #include <search.h>
+
+bool
+haul_is_same_file(const char *path, const char *other)
+{
+    haul_location_status a, b;
+
+    if (strcmp(path, "-") == 0 || strcmp(other, "-") == 0)
+        return strcmp(path, other) == 0;
+    return haul_location_examine(other, &b) && haul_location_examine(path, &a) &&
+           a.device == b.device && a.inode == b.inode;
+}
 
 static int
 compare_paths(const void *a, const void *b)

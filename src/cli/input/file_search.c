@@ -55,17 +55,6 @@ static void walk_folder(walk *self, visit *folder);
 
 /* ---- Names ---- */
 
-bool
-haul_is_same_file(const char *path, const char *other)
-{
-    haul_location_status a, b;
-
-    if (strcmp(path, "-") == 0 || strcmp(other, "-") == 0)
-        return strcmp(path, other) == 0;
-    return haul_location_examine(other, &b) && haul_location_examine(path, &a) &&
-           a.device == b.device && a.inode == b.inode;
-}
-
 static bool
 is_local(const char *path)
 {

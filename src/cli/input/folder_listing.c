@@ -47,6 +47,7 @@ static const marker markers[] = {
     {"*_$folder$", "stands for a folder"},
     {"__MACOSX", MAC_METADATA},
     {"._*", MAC_METADATA},
+    {"~$*.xl@(s|t)?([xmb])", "shows that a workbook is open in Excel"},
 };
 
 const char *

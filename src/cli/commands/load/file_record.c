@@ -5,6 +5,7 @@
 
 #include "cli/common/arena.h"
 #include "cli/input/folder_listing.h"
+#include "cli/input/workbook/workbook.h"
 
 #include <openssl/evp.h>
 #include <stdio.h>
@@ -54,12 +55,12 @@ haul_file_record_create(haul_arena *arena, const haul_load_options *options, siz
     haul_file_record file = {options->files.items[index]};
 
     file.qualifier = haul_query_digest(file.path);
-    if (sheet != NULL)
+    hash_file(&file);
+    if (sheet != NULL && (sheet = haul_workbook_sheet_key(arena, file.path, sheet)) != NULL)
         file.qualifier = haul_arena_format(arena, "%s [%s]", file.qualifier, sheet);
     file.name = haul_arena_format(arena, "%s%s", options->places[index].relative, file.qualifier);
     file.whole_name =
         haul_arena_format(arena, "%s%s", haul_whole_path(arena, file.path), file.qualifier);
-    hash_file(&file);
     return file;
 }
 
