@@ -39,6 +39,35 @@ def test_values_are_those_of_insert(either):
     assert ordered(either) == either.rows("TABLE model ORDER BY 1")
 
 
+def test_a_string_is_not_cut_to_fit_an_array_of_a_domain(desk):
+    desk.conn.execute("CREATE DOMAIN two AS varchar(2); CREATE DOMAIN code AS two")
+    create(desk, "codes code[]")
+    desk.refuse("n\nab\nabc\n", "--columns", "n=-", "--set", "codes=ARRAY[n]",
+                saying=["line 3", "too long"])
+
+
+def test_a_list_is_not_taken_for_a_row(desk):
+    create(desk, "a text, b text")
+    desk.refuse("a,b\n1,2\n", "--set", "a=b, b=a", saying=["not one expression"], status=USAGE)
+    desk.load("a,b\n1,2\n", "--set", "a=(b, a)")
+    assert ordered(desk) == [("(2,1)", "2")]
+
+
+def test_a_null_element_does_not_become_a_string(desk):
+    create(desk, "a text[]")
+    desk.env["PGOPTIONS"] += " -c array_nulls=off"
+    desk.refuse("a\n1\n", "--set", "a=ARRAY[a, NULL]", saying=["array_nulls"], status=USAGE)
+
+
+def test_a_columns_type_may_be_in_a_schema_that_the_role_cannot_use(desk):
+    hidden = f"{desk.site.schema}_hidden"
+    desk.site.admin.execute(f"""CREATE SCHEMA {hidden}; CREATE TYPE {hidden}.e AS ENUM ('x');
+        CREATE TABLE t (n int, e {hidden}.e); GRANT ALL ON t TO PUBLIC""")
+    desk.load("n\n1\n", "--set", "e='x'")
+    assert ordered(desk) == [("1", "x")]
+    desk.site.admin.execute(f"DROP SCHEMA {hidden} CASCADE")
+
+
 def test_fields_come_as_written_with_their_file_and_line(either):
     create(either, "id int, day date, paid date, as_written text, place text")
     said = either.warnings(

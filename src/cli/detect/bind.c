@@ -35,13 +35,13 @@ haul_is_read(const haul_file_profile *profile, const haul_column_list *target, s
 }
 
 /*
- * Whether a format must give a column's values as text, for --timezone.  One such as Parquet would
+ * Whether a format must give a type's values as text, for --timezone.  One such as Parquet would
  * itself take a timestamp without a zone for UTC.
  */
 static bool
-leaves_zone_to_server(const haul_file_profile *profile, const haul_column *column)
+leaves_zone_to_server(const haul_file_profile *profile, haul_type type)
 {
-    return profile->options->timezone != NULL && column->type == HAUL_TYPE_TIMESTAMPTZ &&
+    return profile->options->timezone != NULL && type == HAUL_TYPE_TIMESTAMPTZ &&
            !profile->textual && (profile->format->flags & HAUL_FORMAT_BY_NAME) != 0;
 }
 
@@ -74,8 +74,11 @@ haul_bind(haul_detector *detector, const haul_column_list *target)
             profile->has_required |= target->not_null != NULL && target->not_null[index];
             if (profile->field_names[field] == NULL)
                 profile->field_names[field] = column->name;
-            if (leaves_zone_to_server(profile, column))
+            if (leaves_zone_to_server(profile, column->type))
                 column->type = HAUL_TYPE_TEXT;
+            if (column->type == HAUL_TYPE_ARRAY &&
+                leaves_zone_to_server(profile, column->element_type))
+                column->element_type = HAUL_TYPE_TEXT;
         }
         else if (haul_is_read(profile, target, field))
             profile->rules[field].role = HAUL_ROLE_TEXT;

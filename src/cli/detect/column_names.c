@@ -221,7 +221,7 @@ haul_mapped_names(haul_detector *detector, const char *place)
     else
         map_by_position(detector, names);
     for (size_t field = 0; field < profile->field_count; field++)
-        if (names[field] != NULL)
+        if (names[field] != NULL || profile->options->set_count > 0)
             return names;
     haul_refuse_option(profile, "", "--columns leaves no field to load");
 }

@@ -25,6 +25,7 @@
 #ifndef HAUL_DETECT_DETECT_H
 #define HAUL_DETECT_DETECT_H
 
+#include "cli/input/file_place.h"
 #include "cli/input/file_options.h"
 #include "cli/input/row_reader.h"
 
@@ -36,6 +37,9 @@
  */
 haul_row_reader *haul_open_file(const char *path, const haul_file_options *options,
                                 const haul_column_list *target);
+
+/* If a local file holds rejected rows of KEY=VALUE folders, sets *place to those folders. */
+void haul_recall_folders(haul_arena *arena, const char *path, haul_file_place *place);
 
 /* iconv's name for the value of --encoding, which may be PostgreSQL's; NULL if there is none. */
 const char *haul_iconv_name(const char *given, haul_arena *arena);

@@ -6,11 +6,13 @@
  */
 #include "cli/detect/steps.h"
 
+#include "cli/detect/detect.h"
 #include "cli/input/record.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 /* So much of the file is compared with its record. */
 #define START_BYTES ((size_t) 1 << 20)
@@ -46,12 +48,11 @@ take_token(char **line, bool shell)
 
 /*
  * Returns the options of the file of rejects with that `number`, from 1, in a file of reasons, and
- * sets the detector's recalled_rules; or returns NULL.
+ * sets *rules to its spellings; or returns NULL.
  */
 static char *
-read_record(haul_detector *detector, const char *reasons, unsigned long number)
+read_record(haul_arena *arena, const char *reasons, unsigned long number, const char **rules)
 {
-    haul_file_profile *profile = detector->profile;
     FILE *file = haul_location_open_stdio(reasons);
     char *line = NULL;
     char *record = NULL;
@@ -69,9 +70,8 @@ read_record(haul_detector *detector, const char *reasons, unsigned long number)
         options = take_token(&rest, /* shell = */ false);
         if (*options != '\0' && --number == 0)
         {
-            record = haul_arena_format(&profile->arena, "%s", options);
-            detector->recalled_rules =
-                haul_arena_format(&profile->arena, "%s", take_token(&rest, /* shell = */ false));
+            record = haul_arena_format(arena, "%s", options);
+            *rules = haul_arena_format(arena, "%s", take_token(&rest, /* shell = */ false));
         }
     }
     free(line);
@@ -85,14 +85,13 @@ read_record(haul_detector *detector, const char *reasons, unsigned long number)
  * The record of bad.csv is the first in bad.csv.reasons, and that of bad.2.csv the second.
  */
 static char *
-find_record(haul_detector *detector, const char *path, const char **reasons)
+find_record(haul_arena *arena, const char *path, const char **reasons, const char **rules)
 {
-    haul_file_profile *profile = detector->profile;
     const char *base = strrchr(path, '/') != NULL ? strrchr(path, '/') : path;
     char *record;
 
-    *reasons = haul_arena_format(&profile->arena, "%s.reasons", path);
-    record = read_record(detector, *reasons, 1);
+    *reasons = haul_arena_format(arena, "%s.reasons", path);
+    record = read_record(arena, *reasons, 1, rules);
     for (const char *dot = base; record == NULL && (dot = strchr(dot, '.')) != NULL; dot++)
     {
         char *suffix;
@@ -101,11 +100,24 @@ find_record(haul_detector *detector, const char *path, const char **reasons)
         if (!haul_is_digit(dot[1]) || number < 2 ||
             (*suffix != '\0' && suffix != strrchr(base, '.')))
             continue;
-        *reasons =
-            haul_arena_format(&profile->arena, "%.*s%s.reasons", (int) (dot - path), path, suffix);
-        record = read_record(detector, *reasons, number);
+        *reasons = haul_arena_format(arena, "%.*s%s.reasons", (int) (dot - path), path, suffix);
+        record = read_record(arena, *reasons, number, rules);
     }
     return record;
+}
+
+/* Cuts the folders off the end of recorded options, and returns them; or NULL if there are none. */
+static const char *
+cut_folders(char *record)
+{
+    char *path = strrchr(record, ' ');
+    size_t mark = strlen(HAUL_RECORD_FOLDERS);
+
+    if (path == NULL || path[strlen(path) - 1] != '/' || (size_t) (path - record) < mark ||
+        strncmp(path - mark, HAUL_RECORD_FOLDERS, mark) != 0)
+        return NULL;
+    *(path - mark) = '\0';
+    return path + 1;
 }
 
 /* Parses recorded options in place. False if one, or its value, is unknown to this release. */
@@ -219,7 +231,7 @@ haul_recall_options(haul_detector *detector, const char *path)
     const haul_file_options *given = profile->options;
     const char *reasons;
     char *record = detector->file->is_file && strcmp(path, "-") != 0
-                       ? find_record(detector, path, &reasons)
+                       ? find_record(&profile->arena, path, &reasons, &detector->recalled_rules)
                        : NULL;
     haul_file_options kept = {0};
     haul_file_options *options;
@@ -227,6 +239,7 @@ haul_recall_options(haul_detector *detector, const char *path)
 
     if (record == NULL)
         return;
+    (void) cut_folders(record);
     understood = parse_record(record, &kept) && check_against_file(detector, given, &kept);
     if (!understood)
         haul_warning("%s is no longer as %s describes it, and is examined afresh", path, reasons);
@@ -241,6 +254,19 @@ haul_recall_options(haul_detector *detector, const char *path)
     complete_options(options, &kept);
     haul_note(profile, "these are rejected rows, and are read as %s records", reasons);
     profile->options = options;
+}
+
+void
+haul_recall_folders(haul_arena *arena, const char *path, haul_file_place *place)
+{
+    const char *reasons, *rules, *folders;
+    struct stat status;
+    char *record = stat(path, &status) == 0 && S_ISREG(status.st_mode)
+                       ? find_record(arena, path, &reasons, &rules)
+                       : NULL;
+
+    if (record != NULL && (folders = cut_folders(record)) != NULL)
+        *place = haul_file_place_of(arena, folders, 0);
 }
 
 size_t

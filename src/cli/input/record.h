@@ -14,6 +14,12 @@
 #define HAUL_REASONS_HEADING                                                                       \
     "version,file,line,column,sqlstate,reason,saved_in,saved_row,options,spellings\n"
 
+/*
+ * After the options may come this, a space, and the KEY=VALUE/ folders that gave the rows values.
+ * They are escaped, and have no space or quote.  To a shell, all that is a comment.
+ */
+#define HAUL_RECORD_FOLDERS " # in"
+
 /* A trait that detection finds and no option sets.  Its word follows those of the fields. */
 typedef struct haul_trait_word
 {

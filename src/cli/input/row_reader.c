@@ -5,6 +5,7 @@
 
 #include "cli/input/input_error.h"
 #include "cli/input/name_index.h"
+#include "cli/input/record.h"
 #include "core/format/registry.h"
 
 #include <stdlib.h>
@@ -110,6 +111,14 @@ haul_row_reader_rejects(const haul_row_reader *reader, const haul_column *column
         }
         haul_putf(&format.heading, "\n");
         format.options = haul_string(OWN_CSV_OPTIONS);
+    }
+    if (reader->folders != NULL)
+    {
+        char *options = format.options;
+
+        format.options = haul_string("%s" HAUL_RECORD_FOLDERS " %s", options, reader->folders);
+        haul_putf(&layout, " %s", reader->folders);
+        free(options);
     }
     format.layout = layout.data;
     return format;

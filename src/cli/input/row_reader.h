@@ -170,6 +170,9 @@ struct haul_row_reader
      */
     const char *const *saved_names;
 
+    /* The KEY=VALUE/ folders whose values a rejected row lacks, for its record; or NULL. */
+    const char *folders;
+
     /*
      * Every field is loaded, and COPY with format->name and setup.options reads the chunks as this
      * reader does.  A chunk may then go to the server as it is, provided that routine->rows() finds

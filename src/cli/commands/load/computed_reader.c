@@ -4,7 +4,10 @@
 #include "cli/commands/load/computed_reader.h"
 
 #include "cli/commands/load/computed_values.h"
+#include "cli/commands/load/folder_values.h"
 #include "cli/input/name_index.h"
+
+#include <stdatomic.h>
 
 struct haul_computed_reader
 {
@@ -20,6 +23,7 @@ struct haul_computed_reader
     int *column_of;
     const char **saved_names;
     haul_cell *fallbacks; /* a folder's value: for its own field, or where the input's has none */
+    atomic_bool *contradicts; /* some row's own value differs from that */
 
     size_t first_computed; /* the first field of --set */
     haul_compute_ahead *ahead;
@@ -35,12 +39,20 @@ computed_rows(haul_row_reader *base, haul_row_walk *walk, haul_batch *batch,
     haul_rows_end end = base->inner->routine->rows(base->inner, walk, batch, report);
     size_t own = base->inner->setup.column_count;
 
-    /* A format may show a bad row after the batch's, which is then saved with the folders' values.
-     */
+    /* A bad row may follow the batch's, and is then saved with the folders' values. */
     size_t rows = haul_min(batch->rows + (end == HAUL_ROWS_THEN_BAD), batch->capacity);
 
     for (size_t field = 0; field < own; field++)
-        haul_apply_fallback(batch->cells[field], batch->rows, self->fallbacks[field]);
+    {
+        haul_cell folder = self->fallbacks[field];
+
+        if (folder.state != HAUL_CELL_DEFAULT && self->column_of[field] != HAUL_NO_COLUMN &&
+            !self->contradicts[field] &&
+            haul_cells_contradict(&base->setup.columns[field], batch->cells[field], batch->rows,
+                                  folder))
+            self->contradicts[field] = true;
+        haul_apply_fallback(batch->cells[field], batch->rows, folder);
+    }
     for (size_t field = own; field < self->first_computed; field++)
         for (size_t row = 0; row < rows; row++)
             batch->cells[field][row] = self->fallbacks[field];
@@ -100,6 +112,15 @@ computed_warn(haul_row_reader *base)
 static uint64_t
 computed_finish(haul_row_reader *base, uint64_t rows)
 {
+    const haul_computed_reader *self = (haul_computed_reader *) base;
+
+    for (size_t field = 0; field < base->inner->setup.column_count; field++)
+        if (self->contradicts[field])
+            haul_warning("%s: column \"%s\" gets the file's own values, some of which differ from "
+                         "its folder's\n"
+                         "hint: To load the folder's value, leave the field out with --columns "
+                         "FIELD=-.",
+                         base->name, self->table.names[self->column_of[field]]);
     return base->inner->routine->finish(base->inner, rows);
 }
 
@@ -344,6 +365,35 @@ add_expressions(haul_computed_reader *self)
         arguments, count, self->fallbacks, self->base.setup.column_count});
 }
 
+/* Whether each rejected row is saved with a value for a column, which may be HAUL_NO_COLUMN. */
+static bool
+is_saved(const haul_computed_reader *self, int column)
+{
+    const haul_row_reader *inner = self->base.inner;
+
+    if (column == HAUL_NO_COLUMN || self->is_computed[column])
+        return false;
+    for (size_t field = 0; field < inner->setup.column_count; field++)
+        if (inner->column_of[field] == column && !haul_row_reader_may_default(inner))
+            return true;
+    return !haul_row_reader_has_row_bytes(inner);
+}
+
+/* The folders whose values are needed to load a rejected row again, or NULL. */
+static const char *
+unsaved_folders(haul_computed_reader *self)
+{
+    haul_buffer path = {0};
+    const char *kept;
+
+    for (size_t i = 0; i < self->sources.pair_count; i++)
+        if (haul_computed_reader_uses(self, i) && !is_saved(self, self->pair_columns[i]))
+            haul_put_folder(&path, &self->sources.pairs[i]);
+    kept = path.length > 0 ? haul_arena_text(&self->arena, path.data, path.length) : NULL;
+    haul_buffer_free(&path);
+    return kept;
+}
+
 haul_row_reader *
 haul_computed_reader_wrap(haul_computed_reader *self, haul_row_reader *input)
 {
@@ -365,6 +415,7 @@ haul_computed_reader_wrap(haul_computed_reader *self, haul_row_reader *input)
     base->column_of = self->column_of = haul_arena_array(&self->arena, most, sizeof(int));
     base->saved_names = self->saved_names = haul_arena_array(&self->arena, most, sizeof(char *));
     self->fallbacks = haul_arena_array(&self->arena, most, sizeof(haul_cell));
+    self->contradicts = haul_arena_array(&self->arena, most, sizeof(atomic_bool));
     for (size_t field = 0; field < own; field++)
     {
         int column = input->column_of[field];
@@ -378,6 +429,7 @@ haul_computed_reader_wrap(haul_computed_reader *self, haul_row_reader *input)
     for (size_t i = 0; i < sources->pair_count; i++)
         if (self->pair_columns[i] != HAUL_NO_COLUMN)
             add_pair(self, &sources->pairs[i], self->pair_columns[i]);
+    base->folders = unsaved_folders(self);
     self->first_computed = base->setup.column_count;
     if (sources->expressions != NULL)
         add_expressions(self);

@@ -3,6 +3,7 @@
  * those of an input; and an overview of the files that compute columns.
  *
  *     computed_reader.c      says which field fills which column, and what each name stands for
+ *       folder_values.c      compares and records the values of folders
  *       expressions.c        checks the expressions on the server, before any row
  *       compute_ahead.c      reads chunks ahead, and gathers the fields that the expressions read
  *         evaluate.c         has the server compute them, and finds the rows that fail

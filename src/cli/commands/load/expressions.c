@@ -9,6 +9,9 @@
 #include <stdlib.h>
 
 #define UNDEFINED_COLUMN "42703"
+#define SYNTAX_ERROR "42601"
+#define TEXT_OID 25
+#define RECORD_OID 2249
 
 static void
 release_expressions(void *resource)
@@ -176,6 +179,17 @@ haul_expressions_describe(haul_expressions *self)
 }
 
 /*
+ * Names a type without its modifier.  For an array of a domain over a string of limited length, it
+ * names an array of the plain string type.
+ */
+static const char plain_type_sql[] =
+    "WITH RECURSIVE element (type) AS (SELECT %u::pg_catalog.oid UNION ALL"
+    "   SELECT typbasetype FROM pg_catalog.pg_type JOIN element ON oid = type WHERE typtype = 'd')"
+    " SELECT pg_catalog.format_type(coalesce((SELECT typarray"
+    "   FROM pg_catalog.pg_type JOIN element ON oid = type"
+    "   WHERE typtype = 'b' AND typcategory IN ('S', 'V') AND typmodin <> 0), %u), -1)";
+
+/*
  * The type to cast a column's expression to.  A cast would cut a string that is too long, where an
  * assignment refuses it, so modifiers and domains are left to COPY.  But the modifier of an
  * interval says what a literal such as '1' means.
@@ -189,11 +203,52 @@ cast_type(haul_expressions *self, const haul_table *table, int column)
 
     if (table->columns[column].type == HAUL_TYPE_INTERVAL)
         return attribute->base_name;
-    result = haul_queryf(self->connection, "SELECT pg_catalog.format_type(%u, -1)",
+    result = haul_queryf(self->connection, plain_type_sql, attribute->element_type,
                          attribute->base_type);
     name = haul_text_at(&self->arena, result, 0, 0);
     PQclear(result);
     return name;
+}
+
+/* The type of an expression's result, where a bare literal counts as text. */
+static Oid
+result_type(haul_expressions *self, const haul_assignment *set, const char *source)
+{
+    PGresult *result =
+        run_query(self, haul_arena_format(&self->arena, "SELECT %s %s", set->sql, source));
+    Oid type = PQnfields(result) > 0 ? PQftype(result, 0) : InvalidOid;
+
+    check_result(self, set, result);
+    return type;
+}
+
+/* Throws if only our parentheses make a row of an expression, as they would of "x, b=y". */
+static void
+check_is_no_list(haul_expressions *self, const haul_assignment *set, const char *source)
+{
+    PGresult *result =
+        run_query(self, haul_arena_format(&self->arena, "SELECT CAST(%.*s AS pg_catalog.text) %s",
+                                          (int) strlen(set->sql) - 2, set->sql + 1, source));
+
+    if (haul_state_is(result, SYNTAX_ERROR))
+        haul_throw(HAUL_EXIT_USAGE,
+                   "--set %s: this is a list, not one expression\n"
+                   "hint: Give --set once for each column.",
+                   set->column);
+    check_result(self, set, result);
+}
+
+/* Throws if COPY would take the NULL in an array's text for a string. */
+static void
+check_array_nulls(const haul_expressions *self, const haul_assignment *set)
+{
+    char *setting = haul_query_value(self->connection, "SHOW array_nulls", 0);
+    bool is_on = strcmp(setting, "on") == 0;
+
+    free(setting);
+    if (!is_on)
+        haul_throw(HAUL_EXIT_USAGE, "--set %s: an array needs the setting array_nulls to be on",
+                   set->column);
 }
 
 void
@@ -209,7 +264,9 @@ haul_expressions_bind(haul_expressions *self, const haul_destination *destinatio
     {
         const haul_assignment *set = &self->sets.items[i];
         int column = self->columns[i] = haul_assigned_column(table, set->column);
+        const haul_column_info *attribute;
         const char *insert;
+        Oid type;
 
         if (column == HAUL_NO_COLUMN)
             haul_throw(HAUL_EXIT_USAGE,
@@ -221,13 +278,26 @@ haul_expressions_bind(haul_expressions *self, const haul_destination *destinatio
                 haul_throw(HAUL_EXIT_USAGE, "--set names column \"%s\" twice",
                            table->columns[column].name);
 
+        attribute = &table->attributes[column];
+
         /* The INSERT is only parsed, which shows whether the cast is one that it would make. */
         insert = haul_arena_format(
             arena, "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s %s",
-            destination->relation.sql_name, table->attributes[column].sql_name, set->sql, source);
+            destination->relation.sql_name, attribute->sql_name, set->sql, source);
         check_result(self, set, PQprepare(self->connection, "", insert, 0, NULL));
-        self->values[i] =
-            haul_arena_format(arena, "CAST(%s AS %s)", set->sql, cast_type(self, table, column));
+        type = result_type(self, set, source);
+        if (type == RECORD_OID)
+            check_is_no_list(self, set, source);
+        if (attribute->element_type != InvalidOid)
+            check_array_nulls(self, set);
+
+        /* A type that the role may not name needs no cast from itself, and COPY reads text as it.
+         */
+        if (attribute->hides_type && (type == attribute->base_type || type == TEXT_OID))
+            self->values[i] = set->sql;
+        else
+            self->values[i] = haul_arena_format(arena, "CAST(%s AS %s)", set->sql,
+                                                cast_type(self, table, column));
         check_result(
             self, set,
             run_query(self, haul_arena_format(arena, "SELECT %s %s", self->values[i], source)));

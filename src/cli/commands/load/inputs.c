@@ -4,6 +4,14 @@
 #include "cli/commands/load/inputs.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+
+static void
+release_arena(void *arena)
+{
+    haul_arena_free(arena);
+    free(arena);
+}
 
 haul_load_inputs
 haul_load_inputs_find(const haul_load_options *options, const haul_login *login)
@@ -11,9 +19,14 @@ haul_load_inputs_find(const haul_load_options *options, const haul_login *login)
     haul_remote_table *remote;
 
     if (options->from == NULL)
-        return (haul_load_inputs){options, options->files.count,
+    {
+        haul_arena *arena = haul_alloc(1, sizeof(*arena));
+
+        haul_resource_remember(arena, release_arena);
+        return (haul_load_inputs){options, options->files.count, .arena = arena,
                                   .statuses = haul_resource_keep(haul_alloc(
                                       options->files.count, sizeof(haul_location_status)))};
+    }
     remote = haul_remote_table_open(&(haul_remote_options){.conninfo = options->from,
                                                            .table = options->from_table,
                                                            .query = options->from_query,
@@ -216,10 +229,12 @@ open_with_sources(haul_load_inputs *inputs, size_t index, uint64_t line,
                   const haul_destination *destination, const haul_column_list *list)
 {
     const haul_file_place *places = inputs->remote == NULL ? inputs->options->places : NULL;
-    const haul_file_place place = places != NULL ? places[index] : (haul_file_place){0};
+    haul_file_place place = places != NULL ? places[index] : (haul_file_place){0};
     haul_computed_reader *computed;
     haul_row_reader *reader;
 
+    if (inputs->remote == NULL)
+        haul_recall_folders(inputs->arena, inputs->options->files.items[index], &place);
     if (inputs->expressions == NULL && place.pair_count == 0)
     {
         reader = open_reader(inputs, index, destination, list);

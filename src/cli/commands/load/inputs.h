@@ -31,6 +31,8 @@ typedef struct haul_load_inputs
     /* The first few keys of folders that fill no column, each of which has had its warning. */
     const char *unused_keys[16];
     size_t unused_key_count;
+
+    haul_arena *arena; /* for the folders that files of rejects recall */
 } haul_load_inputs;
 
 /* Lists the inputs.  For --from this connects, and asks for a password as `login` allows. */

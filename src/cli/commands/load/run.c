@@ -25,6 +25,8 @@
 #include "cli/merge/empty.h"
 #include "cli/send/steps.h"
 
+#include <sys/resource.h>
+
 /* ---- What a merge reports ---- */
 
 /* Takes a row that the merge has refused; see haul_merge_options. */
@@ -222,6 +224,16 @@ load_destination(haul_load_run *run, bool created)
     result->matched_rows = haul_merge_matches_rows(&merge_options, &run->destination);
 }
 
+/* Whether some file lies in KEY=VALUE folders. */
+static bool
+has_folders(const haul_load_options *options)
+{
+    for (size_t i = 0; options->places != NULL && i < options->files.count; i++)
+        if (options->places[i].pair_count > 0)
+            return true;
+    return false;
+}
+
 /* The whole of a load, under haul_try(). */
 static void
 run_load(void *argument)
@@ -229,6 +241,7 @@ run_load(void *argument)
     haul_load_run *run = argument;
     const haul_load_options *options = run->options;
     haul_load_result *result = run->result;
+    struct rlimit files;
 
     /* Without any file, a missing table could not be created, which would hide this failure. */
     if (options->files.count == 0)
@@ -237,7 +250,12 @@ run_load(void *argument)
         &(haul_rejects_options){.path = options->rejects,
                                 .most_rows = options->max_rejects,
                                 .in_steps = options->commit_every > 0 || options->resume,
-                                .dry_run = options->dry_run});
+                                .dry_run = options->dry_run,
+                                .has_folders = has_folders(options)});
+
+    /* Each folder may get a file of rejects, which stays open. */
+    if (options->rejects != NULL && has_folders(options) && getrlimit(RLIMIT_NOFILE, &files) == 0)
+        (void) setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     run->connection = haul_connect(run->login);
     run->begin_sql =
         haul_set_load_zone(run->connection, haul_begin_load(run->connection, options->lock_timeout),
