@@ -42,6 +42,17 @@ def test_the_first_bad_row_is_named_by_its_line(site, row, cause):
     assert site.rows() == []
 
 
+def test_an_undone_pass_is_not_counted(site):
+    """The check fails once, on the second file, so that only the first reading is in vain."""
+    site.sql("""CREATE SEQUENCE tries;
+                ALTER TABLE t ADD CHECK (CASE id WHEN 0 THEN nextval('tries') > 1 ELSE true END)""")
+    site.write("last.csv", "id,parent,note\n0,1,x\n")
+    outcome = site.load(write(site), "last.csv", "-t", "t", "--verbose")
+    assert outcome.summary["loaded"] == site.value("SELECT count(*) FROM t") == ROWS + 1
+    assert site.value("SELECT nextval('tries')") == 3
+    assert re.search(rf"parse t: .*, {ROWS} rows", outcome.stderr)
+
+
 def test_a_statement_timeout_keeps_the_statements_short(site):
     site.env["PGOPTIONS"] += " -c statement_timeout=10min"
     assert statements(site.load(write(site), "--verbose")) > 1

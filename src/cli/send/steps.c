@@ -36,14 +36,19 @@ static const char steps_sql[] =
     "SELECT pg_catalog.concat(step, ' ' || object, ': ', method, ' (' || reason || ')'),"
     "   rows, milliseconds FROM haul.last_steps()";
 
-static void
-release_steps(void *resource)
+void
+haul_step_totals_clear(haul_step_totals *steps)
 {
-    haul_step_totals *steps = resource;
-
     for (size_t i = 0; i < steps->count; i++)
         free(steps->sums[i].description);
     free(steps->sums);
+    *steps = (haul_step_totals){0};
+}
+
+static void
+release_steps(void *steps)
+{
+    haul_step_totals_clear(steps);
     free(steps);
 }
 

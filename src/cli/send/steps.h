@@ -21,6 +21,9 @@ haul_step_totals *haul_step_totals_create(PGconn *connection, bool has_extension
 /* Adds the steps of the connection's last COPY. */
 void haul_step_totals_collect(haul_step_totals *steps, PGconn *connection);
 
+/* Forgets the steps so far, whose statements have been undone. */
+void haul_step_totals_clear(haul_step_totals *steps);
+
 /* Prints the sums on standard error. */
 void haul_step_totals_print(const haul_step_totals *steps);
 

@@ -5,6 +5,7 @@
 
 #include "cli/common/progress.h"
 #include "cli/input/location.h"
+#include "cli/send/steps.h"
 
 static bool
 can_be_read_again(const haul_load_inputs *inputs)
@@ -57,6 +58,8 @@ haul_pass_run(haul_load_pass *pass, void (*work)(void *pass), bool keep)
         (may_wait && failure.status == HAUL_EXIT_LOCKED))
         haul_throw(failure.status, "%s", failure.message);
     haul_savepoint_end(connection, succeeded && keep);
+    if (!succeeded && pass->settings.steps != NULL)
+        haul_step_totals_clear(pass->settings.steps);
     PQclear(haul_query(connection, "SELECT pg_catalog.set_config('lock_timeout', $1, true)", 1,
                        timeout));
     return succeeded;
