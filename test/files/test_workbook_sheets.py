@@ -227,3 +227,20 @@ def test_many_workbooks_keep_their_own_strings_and_few_descriptors(desk):
     desk.run("load", desk.save(zipped(books), "t.zip"), "-t", "t", "--create",
              preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40)))
     assert desk.rows() == [(str(n), f"w{n}") for n in range(10, 70)]
+
+
+def test_once_knows_a_sheet_however_it_is_chosen(table):
+    table.save(sheet_of(*FEB), "one.xlsx")
+    table.save(months(), "months.xlsx")
+    for choice in (["one.xlsx"], ["one.xlsx", "--sheet", "data"], ["months.xlsx", "--sheet", "Jan"],
+                   ["months.xlsx", "--sheet", "JAN"]):
+        table.run("load", *choice, "-t", "t", "--once")
+    assert table.rows() == [("3", "c"), ("1", "a"), ("2", "b")]
+
+
+def test_excels_lock_file_is_passed_over(table):
+    (table.folder / "in").mkdir()
+    table.save(sheet_of(*FEB), "in/feb.xlsx")
+    table.save(b"\5Alice".ljust(165), "in/~$feb.xlsx")
+    assert "open in Excel" in table.run("load", "in", "-t", "t").said
+    assert table.rows() == [("3", "c")]
