@@ -91,11 +91,34 @@ def test_text_past_the_last_width_is_not_dropped_in_silence(table, content, line
     assert table.rows()[1] == ROWS[1]
 
 
-def test_a_line_that_lacks_a_fixed_field_is_a_short_row(table):
-    content = "1  Ann   2.50\n2  Bob\n3  Cy    1.00\n"
-    table.refuse(content, "--widths", "3,5,5", saying=["line 2", "short-rows"])
-    table.load(content, "--widths", "3,5,5", "--short-rows", "pad")
-    assert table.rows()[1] == ("2", "Bob", None)
+def test_a_trimmed_line_has_blank_fields_unless_it_may_be_cut_off(table):
+    content = "1  Ann   2.50\n" + "2\n" * 70000 + "3  Bob"
+    table.refuse(content, "--widths", "3,5,5", saying=["line 70002", "short-rows"])
+    table.refuse(content, "--widths", "3,5,5", "--strict", saying=["line 2"])
+    assert table.warnings(content + "\n\x1a\n", "--widths", "3,5,5") == ""
+    assert table.rows() == [("1", "Ann", "2.50")] + [("2", None, None)] * 70000 + [
+        ("3", "Bob", None)]
+
+
+def test_a_short_last_line_may_be_a_trailer(table):
+    content = "1  Ann   2.50\n2  Bob  10.00\n2  rows\n"
+    assert "--skip-footer" in table.warnings(content, "--widths", "3,5,5")
+    assert table.warnings(content, "--widths", "3,5,5", "--skip-footer", "0") == ""
+
+
+def test_a_header_of_one_column_rules_out_other_delimiters(table):
+    table.load("name\na;b\nc;d\n")
+    assert table.rows() == [(None, "a;b", None), (None, "c;d", None)]
+
+
+@pytest.mark.parametrize("content, options, value", [
+    ('a"b||c"d||e\n', ["--delimiter", "||", "--strict"], "ab||cd"),
+    ('a"b\n#c"d,e\n', ["--comment", "#", "--strict"], "ab\n#cd"),
+    ("#\\\n1\t2\na\\\n#b\te\n", ["--comment", "#", "--format", "text"], "a\n#b")])
+def test_what_copy_hides_is_no_separator_and_no_comment(desk, content, options, value):
+    desk.conn.execute("CREATE TABLE t (x text, y text)")
+    desk.load(content, *options)
+    assert desk.rows()[-1] == (value, "e")
 
 
 def test_the_byte_that_parts_fields_inside_is_no_separator_of_the_file(table):
@@ -115,6 +138,17 @@ def test_a_file_that_needs_an_option_is_told_so(table, content, option):
     assert option in table.load(content, status=4).said
     sniffed = subprocess.run([table.command, "sniff", table.folder / "t.csv"], capture_output=True)
     assert option in sniffed.stderr.decode()
+
+
+@pytest.mark.parametrize("content, options, status", [
+    ("id,n\n1,1\n#2,2\n3,3\n", [], 0), ("what,n\nred,1\n# of items,2\nblue,3\n", [], 0),
+    ("1||a\n2||b\n3||c\n", [], 0), ("std::a\nstd::b\nstd::c\n", ["--no-header"], 0),
+    ("It is.  So\nNo.  It is not so\nYes.  Ok\n", ["--no-header"], 0),
+    ("id||n\n1||a\n2||b\n", [], 7),
+    ("id,n\n1,2\n# a,b,c\n3,4\n", ["--header", "--extra-columns", "ignore"], 7)])
+def test_a_file_that_may_be_plain_csv_gets_no_warning(desk, content, options, status):
+    assert "could be" in desk.load(content, "--create", "--fail-on-warning", *options,
+                                   status=status).said
 
 
 @pytest.mark.parametrize("options", [
@@ -137,6 +171,16 @@ def test_extra_columns_are_ignored_only_on_request(table, name, content, told):
     assert told in table.load(content, "--extra-columns", "ignore", "--fail-on-warning",
                               name=name).said
     assert table.rows() == ROWS
+
+
+def test_extra_columns_decides_what_parquet_only_warns_of(table, arrow_helper):
+    table.run("dump", "-o", "t.parquet", "--query",
+              "SELECT 2 id, 0 new, 'Bob' AS name, 10.00::numeric(4, 2) price")
+    table.run("load", "t.parquet", "--fail-on-warning", status=7)
+    assert '"new"' in table.run("load", "t.parquet", "--extra-columns", "error", status=4).said
+    assert '"new" is ignored' in table.run("load", "t.parquet", "--extra-columns", "ignore",
+                                           "--fail-on-warning").said
+    assert table.rows() == ROWS[1:]
 
 
 def test_rows_of_any_width_keep_their_lines(table):
@@ -175,3 +219,19 @@ def test_a_dialect_serves_a_folder_of_tables_and_a_recorded_load(table):
     for _ in range(2):
         table.run("load", "in/t.csv", "--once", "--commit-every", "1", *options)
     assert table.rows() == ROWS * 2
+
+
+@pytest.mark.parametrize("header, row, options", [
+    ("id||name||price\n", "{}||a||1\n", ["--delimiter", "||"]),
+    ("", " {}  a  1\n", ["--delimiter", "spaces"]),
+    ("id name price\n", "{}  a\n", ["--widths", "3,5,5"]),
+    ("id,name,price\n", '{},a,1,"x\ny"\n', ["--extra-columns", "ignore"])])
+def test_a_load_resumes_among_comments(table, header, row, options):
+    table.conn.execute("ALTER TABLE t ADD CONSTRAINT c CHECK (id <> 7)")
+    content = "# a\n" + header + "".join(row.format(n) + "# b\n" * (n % 3) for n in range(10))
+    options = [*options, "--comment", "#", "--commit-every", "3"]
+    table.load(content, *options, status=4)
+    assert 0 < len(table.rows()) <= 7
+    table.conn.execute("ALTER TABLE t DROP CONSTRAINT c")
+    table.load(content, *options, "--resume")
+    assert table.rows("SELECT id FROM t ORDER BY id") == [(str(n),) for n in range(10)]

@@ -53,6 +53,12 @@ def test_lines_that_are_arrays_stay_whole_lines(desk):
     assert desk.rows() == [('[{"a": 1}]',), ('[{"a": 2}]',), ('{"a": 3}',), ("4",)]
 
 
+def test_a_cut_first_line_is_no_object_of_several_lines(table):
+    content = '{"id":1,\n{"id":2,"name":"Bob"}\n'
+    table.load(content, "--format", "json", "--rejects", "bad.json", name="t.json", status=5)
+    assert table.rows() == ROWS[1:]
+
+
 def test_a_bare_cr_among_line_feeds_is_named(table):
     table.refuse('{"id":1}\n{"id":2}\r{"id":3}\n', name="t.jsonl", saying=["line 2", "bare CR"])
 
@@ -112,7 +118,8 @@ def test_a_load_resumes_within_a_line(table):
 @pytest.mark.parametrize("name, content", [
     ("t.geojson", json.dumps(QUAKES)), ("t.json", json.dumps(QUAKES)),
     ("t.json", json.dumps(QUAKES, indent=1)),
-    ("t.jsonl", "\n".join(map(json.dumps, QUAKES["features"])))], ids=range(4))
+    ("t.json", json.dumps({"features": QUAKES["features"]}, indent=1)),
+    ("t.jsonl", "\n".join(map(json.dumps, QUAKES["features"])))], ids=range(5))
 def test_paths_name_nested_values(desk, name, content):
     columns = "id,properties.mag=mag,properties.place.name=place,geometry.coordinates.0=lon"
     rows = [("a", "4.5", "Aé", "10.5"), ("b", None, None, None)]
@@ -123,6 +130,11 @@ def test_paths_name_nested_values(desk, name, content):
     assert desk.rows() == rows * 2
     assert "properties.size" in desk.load(content, "--columns", "properties.size=mag", name=name,
                                           status=2).said
+
+
+def test_collections_stay_rows_if_their_own_keys_are_named(desk):
+    desk.load((json.dumps(QUAKES) + "\n") * 2, "--create", "--columns", "type", name="t.json")
+    assert desk.rows() == [("FeatureCollection",)] * 2
 
 
 def test_a_key_with_a_dot_outranks_a_path(desk):

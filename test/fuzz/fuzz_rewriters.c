@@ -101,6 +101,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     options.comment = choice & 8 ? "//" : NULL;
     options.escape = choice & 16 ? '\\' : '\0';
     options.skip.lines = choice >> 5 & 1;
+    options.strict = size % 2 == 1;
     whole = rewrite(choice, &profile, (memory_source){{read_memory}, data, size, SIZE_MAX});
     pieces =
         rewrite(choice, &profile, (memory_source){{read_memory}, data, size, 1 + (choice >> 6)});

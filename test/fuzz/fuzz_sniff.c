@@ -76,6 +76,7 @@ typedef struct trial
     const char *path;
     const haul_file_options *options;
     uint8_t choice;
+    haul_strings paths; /* just `path`, for as long as the table */
     haul_inferred_table *table;
     haul_row_reader *reader;
 } trial;
@@ -91,8 +92,9 @@ open_reader(void *argument)
         self->reader = haul_open_file(self->path, self->options, &target);
         return;
     }
-    self->table =
-        haul_infer_table(&(haul_strings){&self->path, 1}, self->options, self->choice & 1);
+    self->paths = (haul_strings){&self->path, 1};
+    self->table = haul_infer_table(&(haul_table_basis){
+        .paths = &self->paths, .options = self->options, .tolerant = self->choice & 1});
     free(haul_inferred_table_sql(self->table, "t"));
     target = haul_inferred_table_columns(self->table);
     self->reader = haul_inferred_table_open(self->table, 0, &target);

@@ -157,7 +157,7 @@ is_named_for(const haul_detector *detector, const candidate *reading)
 
 /*
  * Scores the reading that a sample is in. Returns false if its delimiter does not split the file,
- * or if the table has one column and no row names it.
+ * or if the table or the header has one column and no row has more of the table's names.
  */
 static bool
 weigh(const haul_detector *detector, const haul_sample *sample, const haul_name_index *table,
@@ -165,6 +165,7 @@ weigh(const haul_detector *detector, const haul_sample *sample, const haul_name_
 {
     const haul_cell_grid *grid = &sample->grid;
     const haul_grid_row *first = &grid->rows[grid->first];
+    const haul_file_options *options = detector->profile->options;
     long *merits = result->merits;
 
     if (grid->count == 0)
@@ -181,6 +182,10 @@ weigh(const haul_detector *detector, const haul_sample *sample, const haul_name_
     merits[MERIT_AS_NAMED] = is_named_for(detector, result) &&
                              sample->normalizer.quoted_fields > 0 && misplaced_quotes(sample) == 0;
     merits[MERIT_TAB] = result->delimiter == '\t';
+
+    one_column |=
+        first->width == 1 && options->columns == NULL && options->header != HAUL_NO &&
+        haul_look_up(table, first->cells[0].data, /* loosely = */ false) != HAUL_NO_COLUMN;
 
     /* Without names, the delimiter must split the first row, or two fifths of all rows alike. */
     return merits[MERIT_NAMES] > 0 ||

@@ -100,21 +100,35 @@ spans_lines(const char *text)
     return last != NULL && (strchr("{[,:", *last) != NULL || after_tokens(end, ",") != NULL);
 }
 
+/* Whether a text has GeoJSON's types.  Where keys are sorted, the collection's type comes last. */
+static bool
+is_geojson(const char *text)
+{
+    return strstr(text, "\"FeatureCollection\"") != NULL || strstr(text, "\"Feature\"") != NULL;
+}
+
+/* Whether --columns asks for what a GeoJSON feature has, and a collection of them has not. */
+static bool
+names_feature_parts(const char *columns)
+{
+    return columns != NULL && strstr(columns, "features") == NULL &&
+           (strstr(columns, "properties") != NULL || strstr(columns, "geometry") != NULL);
+}
+
 /* Takes the array that an object wraps for the rows, or says how to, if the file is that object. */
 static void
 judge_object(haul_file_profile *profile, const json_clues *clues)
 {
     const char *text = clues->text;
-    const char *columns = profile->options->columns;
     const char *rest = text + strcspn(text, "\r\n");
     bool is_spread = spans_lines(text);
     char path[HAUL_JSON_PATH_BYTES];
     bool wraps = haul_json_find_array(text, strlen(text), path);
     const char *hint;
 
-    if (wraps && strcmp(path, "features") == 0 && strstr(text, "\"FeatureCollection\"") != NULL &&
+    if (wraps && strcmp(path, "features") == 0 && is_geojson(text) &&
         (is_spread || clues->says_json || (clues->named_geo && !clues->whole_lines) ||
-         (columns != NULL && strstr(columns, "features") == NULL)))
+         names_feature_parts(profile->options->columns)))
     {
         profile->json_shape = HAUL_JSON_ARRAY;
         profile->array_path = "features";
@@ -126,7 +140,9 @@ judge_object(haul_file_profile *profile, const json_clues *clues)
                                      path, path)
                  : "Put the objects in an array, or each on a line as jq -c does. If a key holds "
                    "the rows, pass --format-option " ARRAY_OPTION "KEY.";
-    if (is_spread)
+
+    /* If the second line starts an object too, these are JSON Lines of which the first is bad. */
+    if (is_spread && (wraps || strncmp(rest + strspn(rest, "\r\n"), "{\"", 2) != 0))
         haul_refuse_file(profile, 0, hint, "this is a JSON object of several lines, not an array");
     if (wraps && !clues->whole_lines && rest[strspn(rest, JSON_SPACE)] == '\0')
         haul_notice("%s: the file is one JSON object, and is taken for one row\n"
@@ -206,7 +222,8 @@ haul_find_json_shape(haul_detector *detector, const char *path, const char *name
         profile->json_shape = HAUL_JSON_ARRAY;
         profile->array_path = clues.text[0] != '[' ? array_path : NULL;
     }
-    else if (after_tokens(clues.text, "{\"") != NULL && !clues.says_lines)
+    else if (after_tokens(clues.text, "{\"") != NULL && !clues.says_lines &&
+             options->skip.lines == 0)
         judge_object(profile, &clues);
     else if ((clues.says_json || clues.named_json) && has_preface(clues.text))
         haul_refuse_file(profile, 0, "JSON has no comments or Markdown fences. Remove that line.",

@@ -2,7 +2,8 @@
  * other_dialects.c: notices a file that needs --comment, --widths or a longer --delimiter.
  *
  * These dialects are never detected, since each is also a valid file of a plainer one: a||b has an
- * empty field, and a row may start with #.  So the plainer reading stands, with a warning.
+ * empty field, and a row may start with #.  So the plainer reading stands, with a notice.  That is
+ * a warning only if the reading cannot be what was meant, since a warning can fail a sound load.
  */
 #include "cli/detect/steps.h"
 
@@ -13,11 +14,12 @@
 /* A longer run of punctuation is a ruled line, and no delimiter. */
 #define LONGEST_SEPARATOR 5
 
-/* Warns at once, and not with the other guesses, since the misreading may soon end the load. */
+/* Speaks at once, and not with the guesses, since a misreading may soon end the load. */
 static void
-doubt(const haul_file_profile *profile, const char *hint, const char *message)
+doubt(const haul_file_profile *profile, bool is_misread, const char *hint, const char *message)
 {
-    haul_warning("%s: %s\nhint: %s", profile->name, message, hint);
+    haul_message(is_misread ? HAUL_MESSAGE_WARNING : HAUL_MESSAGE_NOTICE, "%s: %s\nhint: %s",
+                 profile->name, message, hint);
 }
 
 /* Whether a row is one that the file's dialect should split. */
@@ -75,19 +77,81 @@ find_long_separator(haul_file_profile *profile, const haul_cell_grid *grid,
     return count * delimiters + 1 == first->width && 2 * alike > grid->counted ? separator : NULL;
 }
 
-/* Whether most rows of a file of one field have a run of spaces between two words. */
+/* Whether a row's first field has a run of spaces between two words. */
 static bool
-is_aligned(const haul_cell_grid *grid)
+has_gap(const haul_grid_row *row)
+{
+    haul_cell text = haul_trimmed(row->cells[0]);
+
+    return is_telling(row) && memmem(text.data, text.length, "  ", 2) != NULL;
+}
+
+/* Whether the file has one field, and its first row and most others have gaps. */
+static bool
+is_aligned(const haul_cell_grid *grid, const haul_grid_row *first)
 {
     size_t aligned = 0;
 
-    for (const haul_grid_row *row = grid->rows; row < grid->rows + grid->count; row++)
-    {
-        haul_cell text = haul_trimmed(row->cells[0]);
+    for (const haul_grid_row *row = first; row < grid->rows + grid->count; row++)
+        aligned += has_gap(row);
+    return grid->width == 1 && has_gap(first) && 2 * aligned > grid->counted;
+}
 
-        aligned += is_telling(row) && memmem(text.data, text.length, "  ", 2) != NULL;
+static bool
+has_digit(const haul_grid_row *row)
+{
+    for (size_t at = 0; at < row->text.length; at++)
+        if (isdigit((unsigned char) row->text.data[at]))
+            return true;
+    return false;
+}
+
+/* Whether a row is surely a header: it has no digit, and each of several rows below has some. */
+static bool
+heads_numbers(const haul_cell_grid *grid, const haul_grid_row *first)
+{
+    size_t below = 0;
+
+    for (const haul_grid_row *row = first + 1; row < grid->rows + grid->count; row++)
+    {
+        if (is_telling(row) && !has_digit(row))
+            return false;
+        below += is_telling(row);
     }
-    return grid->width == 1 && 2 * aligned > grid->counted;
+    return below > 1 && !has_digit(first);
+}
+
+bool
+haul_doubt_delimiter(haul_detector *detector, const haul_column_list *target)
+{
+    haul_file_profile *profile = detector->profile;
+    const haul_cell_grid *grid = &detector->sample.grid;
+    const haul_grid_row *first = grid->rows;
+    const char *separator;
+    bool is_misread;
+
+    while (first < grid->rows + grid->count && !(is_telling(first) && first->width == grid->width))
+        first++;
+    if (first == grid->rows + grid->count || (target != NULL && target->count == grid->width) ||
+        profile->mapping_count == grid->width || profile->options->strict)
+        return false;
+
+    /* A wrongly split header gives a new table wrong columns.  An existing table refuses it. */
+    is_misread = target == NULL && profile->options->columns == NULL && heads_numbers(grid, first);
+    if ((separator = find_long_separator(profile, grid, first)) != NULL)
+        doubt(profile, is_misread,
+              haul_arena_format(&profile->arena,
+                                "Pass --delimiter '%s' if they are, or else --delimiter '%c'.",
+                                separator, profile->dialect.delimiter),
+              haul_arena_format(&profile->arena, "the fields could be separated by \"%s\"",
+                                separator));
+    else if (is_aligned(grid, first))
+        doubt(profile, is_misread,
+              "Pass --delimiter spaces, or --widths if values have spaces or may be blank.",
+              "each line is taken for one field, but could be several that spaces align");
+    else
+        return false;
+    return is_misread;
 }
 
 /*
@@ -108,42 +172,14 @@ loads_comments(const haul_file_profile *profile, const haul_cell_grid *grid)
             others++;
             typed += haul_is_typed(profile->options, row->cells[0]);
         }
-        else if ((row->width == profile->field_count || profile->options->pad_short_rows ||
-                  profile->options->ignores_extra == HAUL_YES))
+        else if (row->width == profile->field_count || profile->options->pad_short_rows ||
+                 profile->options->ignores_extra == HAUL_YES)
         {
             marked++;
             spaced += row->text.data[1] == ' ';
         }
     }
     return marked > 0 && others > 0 && (typed == others || (spaced > 0 && marked <= others));
-}
-
-bool
-haul_doubt_delimiter(haul_detector *detector, const haul_column_list *target)
-{
-    haul_file_profile *profile = detector->profile;
-    const haul_cell_grid *grid = &detector->sample.grid;
-    const haul_grid_row *first = grid->rows;
-    const char *separator;
-
-    while (first < grid->rows + grid->count && !(is_telling(first) && first->width == grid->width))
-        first++;
-    if (first == grid->rows + grid->count || (target != NULL && target->count == grid->width))
-        return false;
-    if ((separator = find_long_separator(profile, grid, first)) != NULL)
-        doubt(profile,
-              haul_arena_format(&profile->arena,
-                                "Pass --delimiter '%s' if they are, or else --delimiter '%c'.",
-                                separator, profile->dialect.delimiter),
-              haul_arena_format(&profile->arena, "the fields could be separated by \"%s\"",
-                                separator));
-    else if (is_aligned(grid))
-        doubt(profile,
-              "Pass --delimiter spaces, or --widths if values have spaces or may be blank.",
-              "each line is taken for one field, but could be several that spaces align");
-    else
-        return false;
-    return true;
 }
 
 /* Whether the row that is taken for the header starts with #, and has another width than most. */
@@ -161,9 +197,13 @@ haul_doubt_comments(haul_detector *detector)
     const haul_file_options *options = profile->options;
     const haul_cell_grid *grid = &detector->sample.grid;
 
+    /* Under these options any line makes a row, so a row's width is no sign that it is data. */
+    bool takes_any_line = options->width_count > 0 || options->ignores_extra == HAUL_YES;
+
     if (!options->strict && options->comment == NULL && !options->no_comment &&
         detector->recalled_rules == NULL &&
         (header_is_comment(profile, grid) || loads_comments(profile, grid)))
-        doubt(profile, "Pass --comment '#' if they are, or --comment none if they are data.",
+        doubt(profile, takes_any_line,
+              "Pass --comment '#' if they are, or --comment none if they are data.",
               "lines that start with # are read as rows, but could be comments");
 }

@@ -68,10 +68,10 @@ void haul_find_dialect(haul_detector *detector, const haul_column_list *target);
 
 /* ---- other_dialects.c ---- */
 
-/* Warns, and returns true, if the sample seems to need --widths or a longer --delimiter. */
+/* Says so if the sample seems to need --widths or a longer --delimiter.  True if it warned. */
 bool haul_doubt_delimiter(haul_detector *detector, const haul_column_list *target);
 
-/* Once the header is known: warns if the sample's rows seem to include comments. */
+/* Once the header is known: says so if the sample's rows seem to include comments. */
 void haul_doubt_comments(haul_detector *detector);
 
 /* ---- backslash.c ---- */

@@ -103,6 +103,21 @@ is_footnote(haul_file_reader *reader, const haul_chunk *chunk, const haul_batch 
     return haul_follows_blank(reader, chunk, start);
 }
 
+/*
+ * Whether the last row is the only one of the batch whose line lacked a field of --widths.  It may
+ * have lost its last spaces, or be a trailer record.
+ */
+static bool
+is_only_short_line(const haul_file_profile *profile, const haul_chunk *chunk,
+                   const haul_batch *batch)
+{
+    for (size_t row = 0; row < batch->rows && profile->options->width_count > 0; row++)
+        if (batch->row_end[row] > 1 && chunk->data[batch->row_end[row] - 1] == '\n' &&
+            chunk->data[batch->row_end[row] - 2] == HAUL_FIELD_BREAK)
+            return row + 1 == batch->rows && !profile->options->pad_short_rows;
+    return false;
+}
+
 bool
 haul_check_ending(haul_file_reader *reader, haul_row_walk *walk, haul_batch *batch, size_t start,
                   haul_error *error)
@@ -131,6 +146,8 @@ haul_check_ending(haul_file_reader *reader, haul_row_walk *walk, haul_batch *bat
     if (profile->rules[0].role == HAUL_ROLE_TEXT &&
         (totals ||
          (is_lone_remark(profile, batch, last) && memchr(first->data, ' ', first->length) != NULL)))
+        haul_guess_row(reader, HAUL_GUESS_LAST_ROW);
+    if (is_only_short_line(profile, &walk->chunk, batch))
         haul_guess_row(reader, HAUL_GUESS_LAST_ROW);
     return true;
 }

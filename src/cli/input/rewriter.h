@@ -1,7 +1,7 @@
 /*
  * rewriter.h: a source that gives another's text in a form that a format's reader knows.
  *
- * json_array.c and split_fields.c each supply the rewriting, and this has the buffers.
+ * json_rows.c and split_fields.c each supply the rewriting, and this has the buffers.
  */
 #ifndef HAUL_INPUT_REWRITER_H
 #define HAUL_INPUT_REWRITER_H

@@ -100,14 +100,16 @@ pass_characters(const char *data, size_t at, size_t end, size_t count)
 }
 
 /*
- * Puts a break after each width, and keeps the padding.  A line that ends early has fewer fields,
- * and text after the last width is one more, so both make rows of the wrong width.
+ * Puts a break after each width, and keeps the padding.  Text after the last width is one more
+ * field.  Many programs trim a line's last spaces, so the fields that a line lacks are blank.  But
+ * a line without an end may have been cut off, and is left as a short row.
  */
 static size_t
 split_by_widths(splitter *self, size_t at)
 {
     const haul_file_options *options = self->options;
     size_t end = find_line_end(self, at);
+    bool fills = end < self->length && !options->strict && self->data[at] != HAUL_COMMENT_MARK;
 
     if (pass_spaces(self, at) == end)
         return put_line(self, at, end);
@@ -115,7 +117,8 @@ split_by_widths(splitter *self, size_t at)
     {
         size_t next = pass_characters(self->data, at, end, options->widths[field]);
 
-        if ((field + 1 < options->width_count ? next : pass_spaces(self, next)) == end)
+        if (field + 1 < options->width_count ? next == end && !fills
+                                             : pass_spaces(self, next) == end)
             break;
         put_text(self, at, next);
         *self->to++ = HAUL_FIELD_BREAK;
@@ -178,6 +181,26 @@ pass_quotes(const splitter *self, size_t at)
                                                                                          : at;
 }
 
+/*
+ * The offset after the byte at `at`, and after what it hides as COPY reads it: under --strict a
+ * quote opens anywhere in a field, and in the text format a backslash escapes even a line feed.
+ */
+haul_inline size_t
+pass_byte(const splitter *self, size_t at)
+{
+    const haul_dialect *dialect = &self->dialect;
+    char byte = self->data[at];
+    size_t next = at + 1;
+
+    if (!dialect->csv && byte == '\\')
+        next++;
+    else if (dialect->strict && dialect->csv && !dialect->no_quote && byte == dialect->quote)
+        next = haul_find_closing_quote(self->host, dialect, self->data, at, self->length);
+
+    /* The end of a text that is not whole leaves the row UNFINISHED. */
+    return haul_min(next, self->length);
+}
+
 /* Puts a break in place of each separator, unless the delimiter is a single byte already. */
 static size_t
 split_at_separators(splitter *self, size_t at)
@@ -193,7 +216,7 @@ split_at_separators(splitter *self, size_t at)
         if (end == UNFINISHED)
             return UNFINISHED;
         while (!is_line_end(self, end) && (skipped = separator_at(self, end)) == 0)
-            end++;
+            end = pass_byte(self, end);
         if (skipped == 0)
             return put_line(self, at, end);
         put_text(self, at, end);
@@ -233,7 +256,7 @@ split_row(splitter *self, size_t at)
     if (options->width_count > 0)
         return split_by_widths(self, at);
     if (!haul_splits_fields(options) &&
-        memchr(self->data + at, self->dialect.quote, end - at) == NULL)
+        memchr(self->data + at, self->dialect.csv ? self->dialect.quote : '\\', end - at) == NULL)
         return put_line(self, at, end);
     return split_at_separators(self, at);
 }
@@ -244,18 +267,25 @@ split_rows(haul_rewriter *base, const char *data, size_t length, bool at_end, si
            haul_buffer *out, haul_error *error)
 {
     splitter *self = (splitter *) base;
-    size_t growth = self->options->width_count > 0 ? 2 : 1;
+    size_t growth;
 
     self->data = data;
     self->length = length;
     self->at_end = at_end;
     self->has_breaks =
         haul_splits_fields(self->options) && memchr(data, HAUL_FIELD_BREAK, length) != NULL;
-    growth += self->has_breaks ? strlen(HAUL_STRAY_BREAK) : 0;
-    if ((self->to = haul_buffer_reserve(out, growth * length + 1)) == NULL)
-        return haul_fail_memory(error);
-    for (size_t next; *used < length && (next = split_row(self, *used)) != UNFINISHED; *used = next)
+    growth = self->has_breaks ? strlen(HAUL_STRAY_BREAK) : 1;
+    for (size_t next; *used < length; *used = next)
+    {
+        /* A row may gain a break for each width, and a comment may gain a line feed. */
+        self->to =
+            haul_buffer_reserve(out, growth * (length - *used) + self->options->width_count + 1);
+        if (self->to == NULL)
+            return haul_fail_memory(error);
+        if ((next = split_row(self, *used)) == UNFINISHED)
+            break;
         out->length = (size_t) (self->to - out->data);
+    }
     return true;
 }
 
