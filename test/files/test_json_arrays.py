@@ -134,7 +134,9 @@ def test_paths_name_nested_values(desk, name, content):
 
 def test_collections_stay_rows_if_their_own_keys_are_named(desk):
     desk.load((json.dumps(QUAKES) + "\n") * 2, "--create", "--columns", "type", name="t.json")
-    assert desk.rows() == [("FeatureCollection",)] * 2
+    assert "array=features" in desk.load(json.dumps(QUAKES), "--columns", "type",
+                                         name="t.geojson").said
+    assert desk.rows() == [("FeatureCollection",)] * 3
 
 
 def test_a_key_with_a_dot_outranks_a_path(desk):
@@ -177,3 +179,10 @@ def test_a_folder_of_arrays_goes_out_and_in(table):
     assert table.rows() == ROWS
     table.run("dump", "-t", "t", "-o", "lines.json", "--format", "jsonl")
     assert list(map(json.loads, (table.folder / "lines.json").read_text().splitlines())) == OBJECTS
+
+
+def test_a_dump_says_that_the_name_json_no_longer_gives_csv(table):
+    assert "wrote CSV" in table.run("dump", "-t", "t", "-o", "t.json", "-q").said
+    for name, content in ("json", "[]\n"), ("csv", "id,name,tags\n"):
+        assert table.run("dump", "-t", "t", "-o", "t.json", "-q", "--format", name).said == ""
+        assert (table.folder / "t.json").read_text() == content

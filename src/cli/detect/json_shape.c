@@ -3,7 +3,7 @@
  *
  * All are read by the jsonl format, once input/json_rows.c has put each row on a line.  An object
  * on a single line is also one row of JSON Lines, so an array within that is loaded in its place
- * only if the options or the file's name ask for it.
+ * only if the options ask for it.
  */
 #include "cli/detect/steps.h"
 
@@ -24,7 +24,6 @@ typedef struct json_clues
     bool says_json;   /* by --format json */
     bool says_lines;  /* by --format or its name */
     bool named_json;  /* .json */
-    bool named_geo;   /* .geojson */
     bool whole_lines; /* --format-option whole_line */
 } json_clues;
 
@@ -127,8 +126,7 @@ judge_object(haul_file_profile *profile, const json_clues *clues)
     const char *hint;
 
     if (wraps && strcmp(path, "features") == 0 && is_geojson(text) &&
-        (is_spread || clues->says_json || (clues->named_geo && !clues->whole_lines) ||
-         names_feature_parts(profile->options->columns)))
+        (is_spread || clues->says_json || names_feature_parts(profile->options->columns)))
     {
         profile->json_shape = HAUL_JSON_ARRAY;
         profile->array_path = "features";
@@ -183,7 +181,6 @@ gather_clues(const haul_detector *detector, const char *path, const char *name)
     clues.says_json = options->format != NULL && strcmp(name, "json") == 0;
     clues.says_lines = said != NULL && strcmp(said, "jsonl") == 0;
     clues.named_json = haul_has_suffix(path, stem, ".json");
-    clues.named_geo = haul_has_suffix(path, stem, ".geojson");
     for (size_t i = 0; i < options->format_option_count; i++)
         clues.whole_lines |= strncmp(options->format_options[i], "whole_line", 10) == 0;
     return clues;
