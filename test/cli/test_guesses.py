@@ -186,8 +186,7 @@ def test_a_given_order_applies_to_every_shape_of_date(desk, order, values):
     assert desk.rows("SELECT v FROM t") == [("2024-03-15 00:00:00",)] * len(values)
 
 
-@pytest.mark.parametrize("option", ["--header", "--decimal=comma", "--blank-rows=keep",
-                                    "--pad-short-rows"])
+@pytest.mark.parametrize("option", ["--header", "--decimal=comma", "--blank-rows=keep"])
 def test_an_option_that_a_format_cannot_apply_is_refused(desk, option):
     desk.refuse('{"a": 1}\n', *table_of(desk, "a int", option), name="t.jsonl",
                 saying=[option.split("=")[0]], status=2)

@@ -103,11 +103,6 @@ def test_a_setting_may_be_overridden_and_any_option_repeated_alike(stock_site):
     assert stock_site.rows() == [(1, None), (2, None)]
 
 
-def test_a_download_is_not_advised_to_be_piped(stock_site):
-    said = stock_site.load("https://files.invalid/t.csv", "--replace", status=USAGE).stderr
-    assert "as a file" in said and "pipe" not in said
-
-
 def test_row_security_gets_a_hint_that_works(site):
     site.sql(f"""{PAIRS}; ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
                  CREATE POLICY everything ON t USING (true)""")

@@ -181,8 +181,13 @@ def test_a_folder_of_arrays_goes_out_and_in(table):
     assert list(map(json.loads, (table.folder / "lines.json").read_text().splitlines())) == OBJECTS
 
 
-def test_a_dump_says_that_the_name_json_no_longer_gives_csv(table):
-    assert "wrote CSV" in table.run("dump", "-t", "t", "-o", "t.json", "-q").said
+def test_the_name_json_takes_another_format_without_a_warning(table):
     for name, content in ("json", "[]\n"), ("csv", "id,name,tags\n"):
         assert table.run("dump", "-t", "t", "-o", "t.json", "-q", "--format", name).said == ""
         assert (table.folder / "t.json").read_text() == content
+
+
+def test_the_options_of_drift_apply_to_json_too(table):
+    table.load('[{"id":2,"name":"Bob","new":1}]', "--extra-columns", "ignore", "--short-rows",
+               "pad", name="t.json")
+    assert table.rows() == ROWS[1:]

@@ -151,12 +151,6 @@ check_name(const haul_dump_encoder *encoder, haul_compression compression,
         !(strcmp(named, "text") == 0 && encoder->format == &haul_csv_format))
         haul_warning("%s is written in format %s, though its name says %s", flags->path,
                      flags->format, named);
-
-    /* A job that relies on the older output must learn of the change, even under --quiet. */
-    if (flags->format == NULL && command_format_of_name(flags->path, stem) != NULL)
-        haul_notice_always("%s is written in format %s, by its name; version 1.0 wrote CSV\n"
-                           "hint: Pass --format %s or --format csv to choose.",
-                           flags->path, named, named);
     if (compression != suffix_compression &&
         (named != NULL || suffix_compression != HAUL_COMPRESSION_NONE))
         haul_warning("%s is written with compression %s, though its name says %s", flags->path,
