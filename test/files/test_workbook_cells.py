@@ -174,3 +174,10 @@ def test_a_cell_that_starts_with_a_hash_is_no_comment(desk):
     desk.load(sheet_of(["#", "b"], [1, "x"], ["#N/A", "y"], [3, "z"]), "--create",
               "--fail-on-warning", name="t.xlsx")
     assert desk.rows() == [("1", "x"), ("#N/A", "y"), ("3", "z")]
+
+
+def test_set_passes_over_a_formula_that_is_not_loaded(desk):
+    desk.conn.execute("CREATE TABLE t (a numeric, c text)")
+    desk.load(sheet_of(["a", "b"], ["1,234.5", "=A2*2"]), "--columns", "b=-", "--set", "c=a",
+              name="t.xlsx")
+    assert desk.rows() == [("1234.5", "1,234.5")]

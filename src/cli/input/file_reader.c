@@ -10,6 +10,7 @@
 #include "cli/input/split_fields.h"
 #include "cli/input/transcode.h"
 #include "cli/input/workbook/sheet_text.h"
+#include "cli/input/workbook/workbook.h"
 #include "core/format/binary.h"
 #include "core/format/builtin.h"
 
@@ -100,6 +101,8 @@ file_finish(haul_row_reader *base, uint64_t rows)
 
     if (reader->keys != NULL)
         haul_key_map_finish(reader->keys, profile);
+    if (profile->sheet != NULL)
+        haul_workbook_finish(profile);
     if (reader->cut_rows)
         haul_notice("%s: some rows have more than %zu field%s, and the rest of those is ignored",
                     profile->name, profile->field_count, haul_plural(profile->field_count));
@@ -128,6 +131,9 @@ file_rows_as_written(haul_row_reader *base, haul_row_walk *walk, haul_batch *bat
     haul_rows_report report;
 
     profile.rules = haul_alloc(profile.field_count, sizeof(haul_field_rule));
+    for (size_t field = 0; field < profile.field_count; field++)
+        if (reader.profile->rules[field].role == HAUL_ROLE_IGNORED)
+            profile.rules[field].role = HAUL_ROLE_IGNORED;
     reader.profile = &profile;
     (void) haul_file_rows(&reader.base, walk, batch, &report);
     free(profile.rules);

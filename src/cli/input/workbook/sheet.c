@@ -39,21 +39,6 @@ advance(sheet_reader *self, haul_error *error)
                      self->sheet.entry->part);
 }
 
-/* Tells of what the sheet shows otherwise than it is loaded. */
-static void
-tell_of_looks(const sheet_reader *self)
-{
-    if (self->hidden_rows > 0)
-        haul_notice("%s: %" PRIu64 " hidden or filtered row%s read like the others", self->label,
-                    self->hidden_rows, self->hidden_rows == 1 ? " is" : "s are");
-    if (self->merges > 0)
-        haul_warning(
-            "%s: cells are merged across rows, as in %s, and only the first of those "
-            "rows gets the value\n"
-            "hint: If the value is meant for each row, unmerge the cells and fill it down.",
-            self->label, self->first_merge.text);
-}
-
 static sheet_reader *
 reader_of(haul_source *source)
 {
@@ -71,8 +56,8 @@ sheet_read(haul_source *source, char *data, size_t size, bool wait, size_t *got,
         {
             if (!haul_shared_strings_verify(self->strings, error))
                 return HAUL_READ_FAILED;
-            if (self->label != NULL)
-                tell_of_looks(self);
+            if (self->final_looks != NULL)
+                *self->final_looks = self->looks;
             return HAUL_READ_END;
         }
         if (!advance(self, error))
@@ -100,7 +85,7 @@ sheet_close(haul_source *source)
 }
 
 haul_source *
-haul_sheet_open(const haul_sheet *sheet, const char *label)
+haul_sheet_open(const haul_sheet *sheet, haul_sheet_looks *looks)
 {
     sheet_reader *self = haul_alloc(1, sizeof(*self));
 
@@ -108,7 +93,7 @@ haul_sheet_open(const haul_sheet *sheet, const char *label)
     *self = (sheet_reader){.part = {haul_sheet_start_element, haul_sheet_end_element},
                            .source = {sheet_read, sheet_close},
                            .sheet = *sheet,
-                           .label = label,
+                           .final_looks = looks,
                            .filled.first = MOST_COLUMNS};
     return &self->source;
 }

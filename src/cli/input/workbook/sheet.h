@@ -4,6 +4,7 @@
 #ifndef HAUL_WORKBOOK_SHEET_H
 #define HAUL_WORKBOOK_SHEET_H
 
+#include "cli/input/input_error.h"
 #include "cli/input/workbook/book.h"
 #include "core/io/source.h"
 
@@ -12,6 +13,14 @@ typedef struct haul_column_span
 {
     uint32_t first, end;
 } haul_column_span;
+
+/* What a sheet shows otherwise than it is loaded, from its first_row on. */
+typedef struct haul_sheet_looks
+{
+    uint64_t hidden_rows;
+    uint64_t merges; /* across rows */
+    haul_excerpt first_merge;
+} haul_sheet_looks;
 
 /* A sheet, and how it is to be laid out.  Rows are counted from 1. */
 typedef struct haul_sheet
@@ -38,10 +47,7 @@ typedef struct haul_sheet
 bool haul_sheet_measure(const haul_sheet *sheet, uint64_t rows, haul_column_span *span,
                         haul_error *error);
 
-/*
- * Opens a source of the sheet's CSV, or throws.  With a `label` for its messages, the source tells
- * of hidden rows and merged cells when it ends.
- */
-haul_source *haul_sheet_open(const haul_sheet *sheet, const char *label);
+/* Opens a source of the sheet's CSV, or throws.  At its end it sets *looks, unless that is NULL. */
+haul_source *haul_sheet_open(const haul_sheet *sheet, haul_sheet_looks *looks);
 
 #endif

@@ -283,7 +283,7 @@ end_row(sheet_reader *self)
     if (self->row_is_filled && self->row >= self->sheet.first_row)
     {
         self->filled_rows++;
-        self->hidden_rows += self->row_is_hidden;
+        self->looks.hidden_rows += self->row_is_hidden;
     }
     put_commas(self, &self->line, last - haul_min(self->line_column, last));
     haul_part_put(&self->part, &self->line, self->strays.data, self->strays.length);
@@ -303,8 +303,8 @@ note_merge(sheet_reader *self, const char *range)
 
     if (colon != NULL && read_address(range, (size_t) (colon - range), &column, &top) &&
         read_address(colon + 1, strlen(colon + 1), &column, &bottom) && bottom > top &&
-        bottom > self->sheet.first_row && self->merges++ == 0)
-        self->first_merge = haul_excerpt_of(range, strlen(range));
+        bottom > self->sheet.first_row && self->looks.merges++ == 0)
+        self->looks.first_merge = haul_excerpt_of(range, strlen(range));
 }
 
 /* ---- Events ---- */

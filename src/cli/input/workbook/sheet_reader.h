@@ -29,8 +29,8 @@ typedef struct sheet_reader
     haul_part part;
     haul_source source;
     haul_sheet sheet;
-    const char *label;
-    haul_shared_strings *strings; /* NULL until a cell names one */
+    haul_sheet_looks *final_looks; /* or NULL */
+    haul_shared_strings *strings;  /* NULL until a cell names one */
     bool has_data, in_data, in_row, in_cell;
 
     /* The current cell. */
@@ -56,8 +56,8 @@ typedef struct sheet_reader
 
     /* What has been seen from first_row on. */
     haul_column_span filled;
-    uint64_t filled_rows, hidden_rows, merges;
-    haul_excerpt first_merge;
+    uint64_t filled_rows;
+    haul_sheet_looks looks;
 } sheet_reader;
 
 /* The handlers of the reader's part. */

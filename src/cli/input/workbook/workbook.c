@@ -11,6 +11,7 @@
 #include "cli/input/workbook/sheet.h"
 #include "core/io/suffix.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
@@ -28,6 +29,7 @@ typedef struct workbook
 {
     haul_book book;
     haul_sheet sheet;
+    haul_sheet_looks looks;
 } workbook;
 
 /* ---- Recognising ---- */
@@ -309,10 +311,10 @@ claims(haul_input_file *file, const char *start, size_t length)
 static haul_source *
 open_sheet(haul_input_file *file, haul_source *packed, bool last_pass)
 {
-    haul_sheet *sheet = &((workbook *) file->profile.unpacker_state)->sheet;
+    workbook *self = file->profile.unpacker_state;
 
-    sheet->package = open_package(file, packed);
-    return haul_sheet_open(sheet, last_pass ? file->profile.name : NULL);
+    self->sheet.package = open_package(file, packed);
+    return haul_sheet_open(&self->sheet, &self->looks);
 }
 
 const haul_unpacker haul_workbook_unpacker = {"xlsx", claims, open_sheet};
@@ -334,6 +336,22 @@ haul_workbook_fit_columns(haul_input_file *file, uint64_t header_line, bool titl
     sheet->first_row = (uint32_t) header_line;
     return header_line > 1 && title_is_sure &&
            set_columns(sheet, measure(file, sheet, MEASURED_ROWS));
+}
+
+void
+haul_workbook_finish(const haul_file_profile *profile)
+{
+    const haul_sheet_looks *looks = &((const workbook *) profile->unpacker_state)->looks;
+
+    if (looks->hidden_rows > 0)
+        haul_notice("%s: %" PRIu64 " hidden or filtered row%s read like the others", profile->name,
+                    looks->hidden_rows, looks->hidden_rows == 1 ? " is" : "s are");
+    if (looks->merges > 0)
+        haul_warning(
+            "%s: cells are merged across rows, as in %s, and only the first of those "
+            "rows gets the value\n"
+            "hint: If the value is meant for each row, unmerge the cells and fill it down.",
+            profile->name, looks->first_merge.text);
 }
 
 /* ---- Questions about a workbook that is not being loaded ---- */

@@ -28,6 +28,9 @@ extern const haul_unpacker haul_workbook_unpacker;
  */
 bool haul_workbook_fit_columns(haul_input_file *file, uint64_t header_line, bool title_is_sure);
 
+/* Tells of the hidden rows and merged cells of a sheet that has been loaded. */
+void haul_workbook_finish(const haul_file_profile *profile);
+
 /*
  * The names of a workbook's visible sheets that hold values, in the arena; a notice names each that
  * is hidden.  The list is empty if the file is not named as a workbook.  Throws if it is
