@@ -140,6 +140,7 @@ def test_a_file_that_changes_fails_the_load(site, web, kind):
     (206, {"content-range": f"bytes 0-{len(SMALL) - 1}/{len(SMALL)}"}, "not as long"),
     (206, {"content-range": f"bytes 8-{len(SMALL) - 1}/{len(SMALL)}"}, "another range"),
     (206, {}, "another range"),
+    (206, {"content-range": f"bytes 0-7/{len(SMALL)}"}, "another range"),
     (200, {"connection": "close"}, "not as long"),
     (200, {}, "changed on the server"),
 ])
@@ -149,6 +150,47 @@ def test_a_response_with_other_bytes_than_were_asked_for_fails(site, web, status
     in_turn(web, Fault((status, headers, SMALL[:16].encode())))
     assert saying in site.load(url, status=FAILED).stderr
     assert_loaded(site, 0)
+
+
+@pytest.mark.parametrize("habit", ["416", "200", "200-unmarked", "200-unversioned", "own-size"])
+def test_a_server_that_mistreats_ranges_loses_no_rows(site, web, habit):
+    def mistreat(request):
+        status, headers, body = web.answer(request)
+        if status != 206:
+            return None
+        if habit == "own-size":
+            headers["content-range"] = f"bytes 0-{len(body) - 1}/{len(body)}"
+        headers.pop({"200-unmarked": "content-range", "200-unversioned": "etag"}.get(habit), None)
+        return Fault((416, {}, b"") if habit == "416" else
+                     (206 if habit == "own-size" else 200, headers, body))
+
+    web.fault = mistreat
+    site.load(web.put("t.csv", SMALL))
+    assert_loaded(site, 3)
+
+
+@pytest.mark.parametrize("headers", [{"etag": 'W/"same"'}, dict.fromkeys(
+    ("date", "last-modified"), "Thu, 01 Jan 2026 00:00:00 GMT")])
+def test_answers_that_are_made_anew_are_not_joined(site, web, headers):
+    rows = numbered(1, 4).splitlines(keepends=True)
+    cuts = [16, 16]
+
+    def rotate(request):
+        rows.append(rows.pop(0))
+        return Fault((200, headers, "".join(rows).encode()), cuts.pop() if cuts else None)
+
+    web.fault = lambda request: rotate(request) if request.path == "/t.csv" else None
+    site.load(f"{web.origin}/t.csv", "--no-header")
+    assert_loaded(site, 4)
+
+
+def test_a_content_encoding_is_undone_or_named(site, web):
+    web.headers = {"content-encoding": "gzip"}
+    site.load(url := web.put("t.csv", gzip.compress(SMALL.encode())))
+    web.headers = {"content-encoding": "br"}
+    assert 'Content-Encoding "br"' in site.load(url, status=FAILED).stderr
+    assert {request.headers["accept-encoding"] for request in web.requests} == {"identity"}
+    assert_loaded(site, 3)
 
 
 def test_a_load_that_failed_is_resumed(site, web):
@@ -198,10 +240,25 @@ def test_a_password_and_a_query_are_sent_but_neither_shown_nor_stored(site, web,
     assert "hush" not in str(shown) and f"{web.origin}/t.csv" in shown[1]
 
 
+def test_the_secrets_of_a_url_without_a_path_stay_with_its_host(site, web):
+    web.put("", SMALL)
+    site.load(f"{web.origin}?key=hush", "-t", "t")
+    assert {request.path for request in web.requests} == {"/", "/.reasons"}
+    assert_loaded(site, 3)
+
+
+@pytest.mark.parametrize("scheme", ["htp://", "ht tp://"])
+def test_a_proxy_that_is_mistyped_shows_no_password(site, web, scheme):
+    site.env["PG_HAUL_HTTP_ATTEMPTS"] = "1"
+    site.env["http_proxy"] = with_login(web.origin, "ann:hush").replace("http://", scheme)
+    said = site.load(web.put("t.csv", SMALL), status=FAILED).stderr
+    assert "proxy" in said and "hush" not in said
+
+
 def test_a_redirect_is_followed_without_the_password(site, web):
     web.put("t.csv", SMALL)
     web.fault = lambda r: Fault((302, {"location": "/t.csv"}, b"")) if r.path == "/old" else None
-    site.load(with_login(f"{web.origin}/old?key=1", "ann:hush"), "-t", "t")
+    site.load(with_login(f"{web.origin}/old?key=1", "ann:hu%2Fs%40h"), "-t", "t")
     assert {(r.target, "authorization" in r.headers) for r in web.requests
             if "reasons" not in r.target} == {("/old?key=1", True), ("/t.csv", False)}
     assert_loaded(site, 3)
@@ -234,6 +291,13 @@ def test_urls_are_told_apart_by_their_query_but_not_by_its_signature(site, web):
     assert_loaded(site, 6)
     days["3"] = numbered(7, 8)
     load("3", status=REFUSED)
+
+
+def test_a_parameter_with_a_short_name_is_no_signature_by_itself(site, web):
+    web.fault = lambda r: Fault((200, {}, numbered(*[int(r.target[-1])] * 2).encode()))
+    for state in "12":
+        site.load(f"{web.origin}/t.csv?st={state}", "--once", "--no-header")
+    assert_loaded(site, 2)
 
 
 # ---- Rejects ----

@@ -103,6 +103,23 @@ def test_a_key_beside_its_namesake_and_a_doubled_slash_hide_no_rows(site, web):
     assert ids(site) == [1, 2, 3]
 
 
+def test_pages_that_overlap_double_no_rows_and_a_circle_of_them_ends(site, web):
+    def page(following, *numbers):
+        for number in numbers:
+            web.put(f"b/d/{number}.csv", numbered(number, number))
+        return listing(*(f"<Contents><Key>d/{n}.csv</Key><Size>8</Size></Contents>"
+                         for n in numbers),
+                       more=f"<NextContinuationToken>{following}</NextContinuationToken>")
+
+    pages = {"": page("a", 1, 2), "a": page("b", 2, 3), "b": page("c", 3), "c": page("", 4)}
+    web.fault = lambda r: pages[r.target.partition("token=")[2][:1]] if "?" in r.target else None
+    site.env["AWS_ENDPOINT_URL"] = web.origin
+    site.load("s3://b/d/", "-t", "t")
+    assert ids(site) == [1, 2, 3, 4]
+    pages["c"] = page("b", 4)
+    assert "incomplete" in site.load("s3://b/d/", "-t", "t", status=FAILED).stderr
+
+
 @pytest.mark.parametrize("fault, saying", [
     (Fault((200, {}, b"<html></html>")), "no listing"),
     (Fault((200, {}, b"<ListBucketResult><Contents>")), "no listing"),
@@ -180,6 +197,18 @@ def test_settings_come_from_the_profile_files(site, bucket, s3_server):
             assert saying in site.load(url, status=FAILED).stderr
 
 
+@pytest.mark.parametrize("lines", ["endpoint_url = {}/", "s3 =\n  endpoint_url = {}",
+                                   "services = own\n[services own]\ns3 =\n  endpoint_url = {}"])
+def test_an_endpoint_comes_from_the_profile(site, web, lines):
+    """If the setting were missed, the request would end at the proxy, which is `web` too."""
+    web.put("b/t.csv", numbered(1, 2))
+    site.write("config", f"[default]\n{lines.format(web.origin)}\n")
+    del site.env["AWS_ENDPOINT_URL"]
+    site.env.update(AWS_CONFIG_FILE=str(site.folder / "config"), https_proxy=web.origin)
+    site.load("s3://b/t.csv")
+    assert ids(site) == [1, 2]
+
+
 def test_a_bucket_in_another_region_is_asked_again_for_that_region(site, bucket):
     bucket.proxy.fault = lambda r: None if "/sa-east-1/" in r.headers["authorization"] else error(
         301, "PermanentRedirect", **{"x-amz-bucket-region": "sa-east-1"})
@@ -200,7 +229,7 @@ def test_no_credential_follows_a_redirect(desk, site, bucket, web):
     assert "does not follow" in dump(desk, bucket.url("t.csv"), "TABLE t", status=FAILED).said
     assert ids(site) == [1, 2]
     assert {name for request in web.requests for name in request.headers} <= {
-        "host", "accept", "user-agent", "range", "if-match"}
+        "host", "accept", "accept-encoding", "user-agent", "range", "if-match"}
 
 
 # ---- Dumping ----
@@ -228,6 +257,20 @@ def test_a_large_dump_outlasts_errors_and_appears_only_when_whole(desk, bucket):
     dump(desk, "local.csv")
     assert bucket.get("big one.csv") == (desk.folder / "local.csv").read_bytes()
     assert (left, seen, bucket.uploads()) == ([], [], [])
+
+
+@pytest.mark.long
+def test_parts_beyond_the_budget_of_memory_wait_in_temporary_files(desk, bucket):
+    """Twelve files of 7 MB are written side by side. One is sent twice."""
+    left = once_each(bucket, ("PUT k%3D7/", Fault(cut_after=-1)))
+    arguments = ["dump", "--partition-by", "k", "--query",
+                 "SELECT n % 12 AS k, repeat(md5(n::text), 32) FROM generate_series(1, 84000) n"]
+    desk.run(*arguments, "-o", bucket.url("out/"))
+    desk.run(*arguments, "-o", "out/")
+    assert len(bucket.keys()) == 12 and not left
+    assert all(bucket.get(key) == (desk.folder / key).read_bytes() for key in bucket.keys())
+    desk.env["TMPDIR"] = str(desk.folder / "missing")
+    assert "temporary" in desk.run(*arguments, "-o", bucket.url("more/"), status=FAILED).said
 
 
 @pytest.mark.parametrize("cause", ["query", "part", "completion", "interrupt"])

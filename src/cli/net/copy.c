@@ -40,6 +40,9 @@ start_whole(const haul_remote_file *file, bool is_pinned, haul_request *request,
     if (is_pinned ? !haul_remote_get(file, request, http, &extent)
                   : !haul_request_start(request, http))
         return false;
+    if (haul_is_part(http) &&
+        !(haul_extent_of(http, &extent) && extent.first == 0 && extent.end == extent.size))
+        return haul_set_cause("the server sent a range, and not the whole file");
     return request->status == HAUL_STATUS_OK ||
            haul_set_cause("the server answered %d, and not with the file", request->status);
 }

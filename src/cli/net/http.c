@@ -7,9 +7,8 @@
 #include "cli/net/http.h"
 
 #include "cli/common/progress.h"
+#include "cli/net/http_options.h"
 
-#include <curl/curl.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,9 +21,6 @@
 
 #define TRANSFER_BUFFER_BYTES (256L << 10)
 #define MOST_HEADER_BYTES ((size_t) 1 << 20)
-
-/* The first libcurl that signs with the payload's hash as a header gives it. */
-#define OLDEST_SIGNING_CURL 0x075700
 
 struct haul_http
 {
@@ -210,12 +206,18 @@ silent_seconds(const haul_http *http)
     return http->is_cleanup ? CLEANUP_SILENT_SECONDS : seconds > 0 ? seconds : SILENT_SECONDS;
 }
 
-/* Words the failure that libcurl has reported, and returns false. */
+/*
+ * Words the failure that libcurl has reported, and returns false.  libcurl quotes a proxy's
+ * variable that it cannot use, with any password, so a text with an "@" is not shown.
+ */
 static bool
 fail_transfer(haul_http *http)
 {
     const char *detail = *http->detail != '\0' ? http->detail : curl_easy_strerror(http->result);
 
+    if (strchr(detail, '@') != NULL)
+        detail = strstr(detail, "proxy") != NULL ? "the proxy's address is malformed"
+                                                 : curl_easy_strerror(http->result);
     http->outlook = HAUL_HTTP_HOPELESS;
     switch (http->result)
     {
@@ -292,54 +294,6 @@ advance(haul_http *http)
 /* ---- Requests ---- */
 
 static void
-add_header(haul_http *http, const char *name, const char *value)
-{
-    char *line = haul_string("%s: %s", name, value);
-
-    http->request_headers = haul_need(curl_slist_append(http->request_headers, line));
-    free(line);
-}
-
-/* libcurl, unlike the program curl, reads none of these variables itself. */
-static void
-set_authorities(haul_http *http, const haul_aws *aws)
-{
-    const char *file = aws != NULL ? aws->ca_bundle : NULL;
-    const char *folder = haul_variable("SSL_CERT_DIR");
-
-    file = file != NULL ? file : haul_variable("CURL_CA_BUNDLE");
-    file = file != NULL ? file : haul_variable("SSL_CERT_FILE");
-    if (file != NULL)
-        curl_easy_setopt(http->easy, CURLOPT_CAINFO, file);
-    if (folder != NULL)
-        curl_easy_setopt(http->easy, CURLOPT_CAPATH, folder);
-    http->ca_variable = aws != NULL ? "AWS_CA_BUNDLE" : "SSL_CERT_FILE";
-}
-
-/*
- * libcurl signs every header that it is given.  Version 7.88 signs the path and the query just as
- * the URL has them, so they must be in S3's canonical form already; see request.h.
- */
-static bool
-set_signature(haul_http *http, const haul_http_request *request)
-{
-    char *provider;
-
-    if (curl_version_info(CURLVERSION_NOW)->version_num < OLDEST_SIGNING_CURL)
-        return haul_set_cause("signing requests to S3 takes libcurl 7.87 or later");
-    provider = haul_string("aws:amz:%s:s3", request->region);
-    curl_easy_setopt(http->easy, CURLOPT_AWS_SIGV4, provider);
-    curl_easy_setopt(http->easy, CURLOPT_USERNAME, request->aws->key_id);
-    curl_easy_setopt(http->easy, CURLOPT_PASSWORD, request->aws->secret);
-    free(provider);
-    add_header(http, "x-amz-content-sha256",
-               request->payload != NULL ? request->payload->sha256 : HAUL_EMPTY_SHA256);
-    if (request->aws->token != NULL)
-        add_header(http, "x-amz-security-token", request->aws->token);
-    return true;
-}
-
-static void
 set_payload(haul_http *http, const haul_payload *payload)
 {
     http->payload = payload;
@@ -369,54 +323,18 @@ set_transport(haul_http *http)
     curl_easy_setopt(http->easy, CURLOPT_WRITEDATA, http);
 }
 
-static bool
-has_dot_segment(const char *url)
-{
-    for (const char *at = url; (at = strstr(at, "/.")) != NULL; at++)
-        if (strchr("/?", at[at[2] == '.' ? 3 : 2]) != NULL)
-            return true;
-    return false;
-}
-
 bool
 haul_http_start(haul_http *http, const haul_http_request *request)
 {
-    char range[64];
-
     abandon(http);
     http->easy = haul_need(curl_easy_init());
     http->is_cleanup = request->is_cleanup;
+    http->ca_variable = request->aws != NULL ? "AWS_CA_BUNDLE" : "SSL_CERT_FILE";
     set_transport(http);
-    set_authorities(http, request->aws);
-    curl_easy_setopt(http->easy, CURLOPT_CUSTOMREQUEST, request->method);
-    curl_easy_setopt(http->easy, CURLOPT_URL, request->url);
-
-    /*
-     * In a key, "." and ".." are names like any other.  A newer libcurl refuses to sign under this
-     * option, which is better than that it reads or writes another key.
-     */
-    if (request->aws != NULL && has_dot_segment(request->url))
-        curl_easy_setopt(http->easy, CURLOPT_PATH_AS_IS, 1L);
-    if (request->login != NULL)
-    {
-        char *login = haul_need(curl_easy_unescape(http->easy, request->login, 0, NULL));
-
-        curl_easy_setopt(http->easy, CURLOPT_USERPWD, login);
-        curl_free(login);
-    }
-    if (request->aws != NULL && request->region != NULL && !set_signature(http, request))
+    if (!haul_http_configure(http->easy, &http->request_headers, request))
         return false;
     if (request->payload != NULL)
         set_payload(http, request->payload);
-    if (request->length > 0)
-    {
-        (void) snprintf(range, sizeof(range), "%" PRIu64 "-%" PRIu64, request->first,
-                        request->first + request->length - 1);
-        curl_easy_setopt(http->easy, CURLOPT_RANGE, range);
-    }
-    if (request->if_match != NULL)
-        add_header(http, "If-Match", request->if_match);
-    curl_easy_setopt(http->easy, CURLOPT_HTTPHEADER, http->request_headers);
     if (curl_multi_add_handle(http->multi, http->easy) != CURLM_OK)
         return haul_set_cause("libcurl could not start a transfer");
 

@@ -12,6 +12,7 @@
 
 #include <curl/curl.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #define NOT_A_LISTING "the server's answer is no listing of S3's"
 
@@ -25,9 +26,11 @@ typedef struct listing
     haul_strings names; /* of the entries, in which a folder's ends in a slash */
     bool has_keys;      /* perhaps only the folder's own marker */
     const char *fault;  /* or NULL */
+    size_t pages;
+    char *landmark; /* the token after page 1, 2, 4, 8..., which a circle of pages meets again */
 
     /* The current page. */
-    bool is_encoded, is_truncated, is_whole;
+    bool is_encoded, is_truncated, is_last, is_whole;
     char *token;
     char *key, *etag; /* of the entry that is being read; or NULL */
     uint64_t size;
@@ -102,7 +105,10 @@ visit_element(void *state, const char *name, const char *text)
         self->has_size = true;
     }
     else if (strcmp(name, "IsTruncated") == 0)
-        self->is_truncated = strcmp(text, "true") == 0;
+    {
+        self->is_last = strcasecmp(text, "false") == 0;
+        self->is_truncated = !self->is_last;
+    }
     else if (strcmp(name, "NextContinuationToken") == 0)
         replace(&self->token, *text != '\0' ? text : NULL);
     else if (strcmp(name, "Contents") == 0 || strcmp(name, "CommonPrefixes") == 0)
@@ -114,6 +120,18 @@ visit_element(void *state, const char *name, const char *text)
         self->has_size = false;
     }
     self->is_whole = strcmp(name, "ListBucketResult") == 0;
+}
+
+/* Whether the page that has been read names a next one, and the pages do not go round. */
+static bool
+leads_on(listing *self)
+{
+    if (self->token == NULL || (self->landmark != NULL && strcmp(self->landmark, self->token) == 0))
+        return false;
+    self->pages++;
+    if ((self->pages & (self->pages - 1)) == 0)
+        replace(&self->landmark, self->token);
+    return true;
 }
 
 /* Reads the page that follows self->token, and sets that for the next page. */
@@ -134,7 +152,7 @@ read_page(listing *self, haul_http *http)
               *self->prefix != '\0' ? "&prefix=" : "");
     haul_put_percent_encoded(&query, self->prefix, "");
     self->token = NULL;
-    self->is_truncated = self->is_whole = false;
+    self->is_truncated = self->is_last = self->is_whole = false;
     is_read = haul_request_fetch(&(haul_request){self->bucket, query.data, .http.method = "GET"},
                                  http, &answer);
     if (is_read)
@@ -146,8 +164,8 @@ read_page(listing *self, haul_http *http)
         free(encoding);
         if (!haul_xml_walk(&answer, visit_element, self) || !self->is_whole)
             self->fault = NOT_A_LISTING;
-        else if (self->is_truncated &&
-                 (self->token == NULL || (before != NULL && strcmp(before, self->token) == 0)))
+        self->is_truncated |= !self->is_last && self->token != NULL;
+        if (self->fault == NULL && self->is_truncated && !leads_on(self))
             self->fault = "the server's listing is incomplete, and cannot be continued";
     }
     free(before);
@@ -161,6 +179,12 @@ static char *
 folder_name(const char *name)
 {
     return haul_string("%s%s", name, name[strlen(name) - 1] == '/' ? "" : "/");
+}
+
+static int
+compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *) a, *(const char *const *) b);
 }
 
 /*
@@ -187,23 +211,24 @@ list_folder(const char *name, haul_strings *names)
     }
     else if (is_read)
         errno = ENOENT;
+
+    /* Some servers repeat an entry on the next page, and its rows must not be loaded twice. */
+    if (self.names.count > 0)
+        qsort(self.names.items, self.names.count, sizeof(*self.names.items), compare_texts);
     for (size_t i = 0; i < self.names.count; i++)
-        if (folder != NULL && names != NULL)
+        if (folder != NULL && names != NULL &&
+            (i + 1 == self.names.count ||
+             strcmp(self.names.items[i], self.names.items[i + 1]) != 0))
             haul_strings_add(names, self.names.items[i]);
         else
             free((char *) self.names.items[i]);
     free(self.names.items);
     free(self.bucket);
     free(self.token);
+    free(self.landmark);
     free(self.key);
     free(self.etag);
     return folder;
-}
-
-static int
-compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *) a, *(const char *const *) b);
 }
 
 bool
@@ -238,6 +263,47 @@ haul_remote_list(const char *folder, haul_strings *names)
 
 /* ---- Single names ---- */
 
+/*
+ * Fills in the file's size and version from the response for its first byte, if later responses can
+ * be checked against those.  A program that makes its answer anew each time may give other bytes
+ * under the same weak tag, and tends to date them to the present moment.  A size below 2 may be
+ * that of the range, and not of the file.
+ */
+static bool
+pin_version(haul_remote_file *file, const haul_http *http)
+{
+    const char *etag = haul_http_header(http, "ETag");
+    const char *modified = haul_http_header(http, "Last-Modified");
+    const char *now = haul_http_header(http, "Date");
+    haul_extent extent;
+
+    if (!haul_extent_of(http, &extent) || extent.size < 2)
+        return false;
+    if (etag != NULL && strncmp(etag, "W/", 2) == 0 && file->ignores_ranges)
+        return false;
+    if (etag == NULL &&
+        (modified == NULL ||
+         (now != NULL && labs(curl_getdate(now, NULL) - curl_getdate(modified, NULL)) <= 1)))
+        return false;
+    file->size = extent.size;
+    file->etag = etag;
+    file->modified = etag == NULL ? modified : NULL;
+    return true;
+}
+
+/* Whether the response is in a coding that is not known by its first bytes, as gzip is. */
+static bool
+is_unreadable(const haul_http *http)
+{
+    static const char *const codings[] = {"br", "compress", "deflate"};
+    const char *coding = haul_http_header(http, "Content-Encoding");
+
+    for (size_t i = 0; coding != NULL && i < haul_lengthof(codings); i++)
+        if (strcasecmp(coding, codings[i]) == 0)
+            return true;
+    return false;
+}
+
 /* Asks the server about a file, and remembers it.  Returns NULL and sets *status if that fails. */
 static haul_remote_file *
 examine_file(const char *name, int *status)
@@ -245,33 +311,28 @@ examine_file(const char *name, int *status)
     haul_request request = {.name = name, .http = {.method = "GET", .length = 1}};
     haul_http *http = haul_http_borrow();
     haul_remote_file found = {.name = name}, *file = NULL;
-    haul_extent extent;
     bool exists = haul_request_start(&request, http);
 
-    /* Only an empty file has no first byte. */
+    /* An empty file has no first byte, but some servers refuse every range in the same way. */
     *status = request.status;
     if (*status == HAUL_STATUS_BAD_RANGE)
-        exists = true;
+        exists = haul_copy_unpinned(&found, http, /* is_started = */ false);
     else if (exists && *status != HAUL_STATUS_OK && *status != HAUL_STATUS_PARTIAL)
         exists = haul_set_cause("the server answered %d, and not with the file", *status);
+    else if (exists && is_unreadable(http))
+        exists = haul_set_cause("the server sends the file with the Content-Encoding \"%s\", which "
+                                "pg_haul cannot undo",
+                                haul_http_header(http, "Content-Encoding"));
     else if (exists)
     {
-        found.etag = haul_http_header(http, "ETag");
-        found.modified = found.etag == NULL ? haul_http_header(http, "Last-Modified") : NULL;
-        found.ignores_ranges = *status == HAUL_STATUS_OK;
-        if (haul_extent_of(http, &extent) && (found.etag != NULL || found.modified != NULL))
-        {
-            found.size = extent.size;
+        const char *length = haul_http_header(http, "Content-Length");
+        bool may_be_range = haul_is_part(http) || (length != NULL && strcmp(length, "1") == 0);
 
-            /* Reading the byte ends the response, so that the connection can serve again. */
-            if (!found.ignores_ranges)
-                (void) haul_http_read(http, &(char){0}, 1);
-        }
-        else
-        {
-            found.etag = found.modified = NULL;
-            exists = haul_copy_unpinned(&found, http, /* is_started = */ found.ignores_ranges);
-        }
+        found.ignores_ranges = !may_be_range;
+        if (!pin_version(&found, http))
+            exists = haul_copy_unpinned(&found, http, /* is_started = */ !may_be_range);
+        else if (may_be_range) /* Reading the byte lets the connection serve again. */
+            (void) haul_http_read(http, &(char){0}, 1);
     }
     if (exists)
         file = haul_remote_remember(&found);

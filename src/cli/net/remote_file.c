@@ -73,28 +73,47 @@ take_number(const char **text, char end, uint64_t *number)
 }
 
 bool
+haul_is_part(const haul_http *http)
+{
+    return haul_http_status(http) == HAUL_STATUS_PARTIAL ||
+           haul_http_header(http, "Content-Range") != NULL;
+}
+
+/* Whether the header tells the body's length. */
+static bool
+length_of(const haul_http *http, uint64_t *length)
+{
+    const char *text = haul_http_header(http, "Content-Length");
+
+    return text != NULL && haul_http_header(http, "Transfer-Encoding") == NULL &&
+           take_number(&text, '\0', length);
+}
+
+bool
 haul_extent_of(const haul_http *http, haul_extent *extent)
 {
-    bool is_partial = haul_http_status(http) == HAUL_STATUS_PARTIAL;
-    const char *text = haul_http_header(http, is_partial ? "Content-Range" : "Content-Length");
+    const char *text = haul_http_header(http, "Content-Range");
+    uint64_t first, last, size, length = 0;
+    bool has_length = length_of(http, &length);
 
     *extent = (haul_extent){0};
-    if (text == NULL)
-        return false;
-    if (!is_partial)
+    if (!haul_is_part(http))
     {
-        bool is_known = haul_http_header(http, "Transfer-Encoding") == NULL &&
-                        take_number(&text, '\0', &extent->size);
-
-        extent->end = extent->size;
-        return is_known;
+        extent->end = extent->size = has_length ? length : 0;
+        return has_length;
     }
-    if (strncasecmp(text, "bytes ", strlen("bytes ")) != 0)
+    if (text == NULL || strncasecmp(text, "bytes ", strlen("bytes ")) != 0)
         return false;
     text += strlen("bytes ");
-    return take_number(&text, '-', &extent->first) && take_number(&text, '/', &extent->end) &&
-           take_number(&text, '\0', &extent->size) && extent->first <= extent->end &&
-           ++extent->end <= extent->size;
+    if (!take_number(&text, '-', &first) || !take_number(&text, '/', &last) ||
+        !take_number(&text, '\0', &size) || first > last || last >= size)
+        return false;
+
+    /* A body that is longer than its range may begin anywhere.  A shorter one fails when read. */
+    if (has_length && length > last - first + 1)
+        return false;
+    *extent = (haul_extent){first, last + 1, size};
+    return true;
 }
 
 /* Some servers quote an ETag in a header and not in a listing. */
@@ -133,7 +152,7 @@ haul_remote_get(const haul_remote_file *file, haul_request *request, haul_http *
         return haul_set_cause(CHANGED);
 
     /* Without a length, the end of the body is checked against the known size as it is read. */
-    if (!haul_extent_of(http, extent) && request->status == HAUL_STATUS_OK)
+    if (!haul_extent_of(http, extent) && !haul_is_part(http))
         *extent = (haul_extent){0, file->size, file->size};
     if (extent->first > request->http.first || extent->end <= request->http.first)
         return extent->end > 0 && extent->size != file->size

@@ -41,7 +41,10 @@ typedef struct haul_extent
     uint64_t size;       /* of the whole file */
 } haul_extent;
 
-/* False if the response does not tell all three. */
+/* Whether a response is of a range.  Some servers give one the status 200. */
+bool haul_is_part(const haul_http *http);
+
+/* False, with all three 0, if the response does not tell all three or contradicts itself. */
 bool haul_extent_of(const haul_http *http, haul_extent *extent);
 
 /*

@@ -29,30 +29,16 @@ typedef struct known_url
 static void *by_name, *by_argument;
 static known_url *newest;
 
-/* How the names begin of the parameters that sign a URL for S3, CloudFront, Google and Azure. */
-static const char *const signing_parameters[] = {"x-amz-",
-                                                 "x-goog-",
-                                                 "awsaccesskeyid=",
-                                                 "googleaccessid=",
-                                                 "signature=",
-                                                 "expires=",
-                                                 "policy=",
-                                                 "key-pair-id=",
-                                                 "sig=",
-                                                 "se=",
-                                                 "st=",
-                                                 "sp=",
-                                                 "sv=",
-                                                 "sr=",
-                                                 "spr=",
-                                                 "skoid=",
-                                                 "sktid=",
-                                                 "skt=",
-                                                 "ske=",
-                                                 "sks=",
-                                                 "skv=",
-                                                 "token=",
-                                                 "access_token="};
+/* How the parameters begin that sign a URL for S3, CloudFront and Google, or carry a token. */
+static const char *const signing_parameters[] = {
+    "x-amz-",          "x-goog-",       "awsaccesskeyid=",
+    "googleaccessid=", "signature=",    "key-pair-id=",
+    "token=",          "access_token=", "sig="};
+
+/* These are part of a signature only beside "sig" or "signature": st=CA may choose a state. */
+static const char *const signed_terms[] = {
+    "expires=", "policy=", "se=",    "st=",  "sp=",  "sv=",  "sr=",
+    "spr=",     "skoid=",  "sktid=", "skt=", "ske=", "sks=", "skv="};
 
 static bool
 has_prefix(const char *text, const char *prefix)
@@ -92,11 +78,21 @@ find_name(const char *name)
     return found != NULL ? *found : NULL;
 }
 
+static bool
+has_parameter(const char *query, const char *start)
+{
+    for (; *query++ != '\0'; query += strcspn(query, "&"))
+        if (has_prefix(query, start))
+            return true;
+    return false;
+}
+
 static const char *
 digest_of(const char *query)
 {
     haul_buffer kept = {0};
     unsigned char hash[SHA256_DIGEST_LENGTH];
+    bool is_signed = has_parameter(query, "sig=") || has_parameter(query, "signature=");
 
     for (size_t length; *query++ != '\0'; query += length)
     {
@@ -105,6 +101,8 @@ digest_of(const char *query)
         length = strcspn(query, "&");
         for (size_t i = 0; i < haul_lengthof(signing_parameters); i++)
             signs |= has_prefix(query, signing_parameters[i]);
+        for (size_t i = 0; is_signed && i < haul_lengthof(signed_terms); i++)
+            signs |= has_prefix(query, signed_terms[i]);
         if (!signs && length > 0)
             haul_putf(&kept, "%.*s&", (int) length, query);
     }
@@ -140,6 +138,7 @@ haul_public_name(const char *argument)
 {
     const char *authority, *host, *query;
     known_url *url, *namesake, **same;
+    char *place;
 
     if (haul_is_s3_name(argument) &&
         skip_login(argument + strlen("s3://")) != argument + strlen("s3://"))
@@ -155,9 +154,12 @@ haul_public_name(const char *argument)
     authority = strstr(argument, "://") + strlen("://");
     host = skip_login(authority);
     query = host + strcspn(host, "?#");
+
+    /* Without a path, a suffix such as that of a file of reasons would name another host. */
+    place = haul_string("%.*s%s", (int) (query - host), host,
+                        host + strcspn(host, "/?#") == query ? "/" : "");
     url = haul_alloc(1, sizeof(*url));
-    *url = (known_url){.name = haul_string("%.*s%.*s", (int) (authority - argument), argument,
-                                           (int) (query - host), host),
+    *url = (known_url){.name = haul_string("%.*s%s", (int) (authority - argument), argument, place),
                        .argument = haul_string("%s", argument),
                        .query = haul_string("%.*s", (int) strcspn(query, "#"), query),
                        .namesakes = 1,
@@ -168,9 +170,10 @@ haul_public_name(const char *argument)
     if ((namesake = find_name(url->name)) != NULL)
     {
         free((char *) url->name);
-        url->name = haul_string("%.*s[%u]@%.*s", (int) (authority - argument), argument,
-                                ++namesake->namesakes, (int) (query - host), host);
+        url->name = haul_string("%.*s[%u]@%s", (int) (authority - argument), argument,
+                                ++namesake->namesakes, place);
     }
+    free(place);
     haul_need(tsearch(url, &by_name, compare_names));
     haul_need(tsearch(url, &by_argument, compare_arguments));
     newest = url;

@@ -7,6 +7,7 @@
  *     url.c          names that can be printed, and the addresses behind them
  *     ini.c, xml.c   the syntax of AWS's profile files, and of S3's answers
  *     aws.c          credentials, region and endpoint
+ *     http_options.c a request in libcurl's terms
  *     http.c         one request and its response, over libcurl
  *     request.c      S3's addresses and errors, redirects, and retries
  *     remote_file.c  the size and the version of each URL or key
@@ -35,7 +36,8 @@ haul_is_remote_name(const char *name)
  * Returns the name by which the command knows an argument from now on.  That is the argument
  * itself, unless it is a URL with a user, a query or a fragment.  Those parts are then kept here,
  * and left out of the name, which lasts as long as the process.  Of URLs that differ only in those
- * parts, the second is named https://[2]@host/path, and so on.  Main thread.
+ * parts, the second is named https://[2]@host/path, and so on.  A URL without a path gets "/".
+ * Main thread.
  */
 const char *haul_public_name(const char *argument);
 
