@@ -316,11 +316,13 @@ def test_a_server_may_refuse_to_say_whether_there_are_reasons(site, web):
     assert_loaded(site, 3)
 
 
-def test_rejects_and_dumps_cannot_go_to_a_url(desk, site, web):
+def test_rejects_dumps_and_restores_take_no_url(desk, site, web):
     url = with_login(f"{web.origin}/out.csv", "ann:hush")
     said = desk.load(SMALL, "--rejects", url, status=USAGE).said
     said += desk.run("dump", "-t", "t", "-o", url, status=USAGE).said
     said += desk.run("dump", "-t", "t", "-o", url.replace(".csv", "/"), status=USAGE).said
+    said += desk.run("restore", url, "-d", "none", status=FAILED).said
+    assert "on this machine" in said
     assert "hush" not in said and site.files() == ["t.csv"]
 
 

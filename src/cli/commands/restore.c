@@ -2,7 +2,10 @@
  * restore.c: "pg_haul restore", which takes the place of pg_restore and ANALYZE.
  */
 #include "cli/commands/commands.h"
+#include "cli/net/url.h"
 #include "cli/restore/restore.h"
+
+#include <unistd.h>
 
 haul_exit
 haul_restore_command(int argc, char **argv)
@@ -22,6 +25,9 @@ haul_restore_command(int argc, char **argv)
 
     if (archives.count != 1)
         haul_throw_usage("name one archive");
+    if (haul_is_remote_name(archives.items[0]) && access(archives.items[0], F_OK) != 0)
+        haul_throw(HAUL_EXIT_FAILED, "could not open %s: an archive must be on this machine",
+                   haul_public_name(archives.items[0]));
     haul_restore_check_options(&options);
     haul_restore(&(haul_restore_task){
         .command = "restore", .archive = archives.items[0], .options = &options});
