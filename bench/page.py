@@ -153,6 +153,8 @@ OTHER_FILES = [
          "lineitem from a workbook (stock: openpyxl)"),
     Line("From HTTP on loopback, against a local file", "pg_haul load, lineitem from HTTP", "HTTP"),
     Line("From S3 on loopback, against a local file", "pg_haul load, lineitem from S3", "S3"),
+    Line("The same, from a server that has to unzip it", "pg_haul load, lineitem from S3",
+         "S3, gzipped by the server"),
     Line("A zip of one file, against unpacking it first", "lineitem, a zip of one file"),
     Line("A tar.gz of 1,000 files, against unpacking it first",
          "lineitem, a tar.gz of 1,000 files"),

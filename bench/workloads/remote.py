@@ -38,14 +38,16 @@ class _Files(SimpleHTTPRequestHandler):
         pass
 
 
-def _compare(bench: Bench, path: Path, name: str, url: str, variables: dict[str, str]) -> None:
+def _compare(bench: Bench, path: Path, name: str, urls: dict[str, str],
+             variables: dict[str, str]) -> None:
     bench.create(LINEITEM)
     with patch.dict(os.environ):
         s3.isolate(os.environ)
         os.environ.update(variables)
         bench.compare(Trial(f"pg_haul load, lineitem from {name}",
                             [Side(LOCAL, command(path), against=""),
-                             Side(name, command(url), against=LOCAL)], inputs=[path]))
+                             *(Side(side, command(url), against=LOCAL)
+                               for side, url in urls.items())], inputs=[path]))
 
 
 def from_http(bench: Bench) -> None:
@@ -53,18 +55,22 @@ def from_http(bench: Bench) -> None:
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Files, directory=str(path.parent))) as web:
         Thread(target=web.serve_forever, daemon=True).start()
         try:
-            _compare(bench, path, "HTTP", f"http://127.0.0.1:{web.server_port}/{path.name}", {})
+            url = f"http://127.0.0.1:{web.server_port}/{path.name}"
+            _compare(bench, path, "HTTP", {"HTTP": url}, {})
         finally:
             web.shutdown()
 
 
 def from_s3(bench: Bench) -> None:
+    """SeaweedFS gzips text as it stores it, and unzips it for each download, but not an image."""
     if not s3.has_server():
         raise Unavailable("SeaweedFS is not installed")
     path = bench.file(LINEITEM)
     with s3.S3Server() as server:
-        url = server.new_bucket().put(path.name, path.read_bytes())
-        _compare(bench, path, "S3", url, server.env())
+        urls = {}
+        for name, content_type in (("S3", "image/png"), ("S3, gzipped by the server", "text/csv")):
+            urls[name] = server.new_bucket().put(path.name, path.read_bytes(), content_type)
+        _compare(bench, path, "S3", urls, server.env())
 
 
 WORKLOADS = [

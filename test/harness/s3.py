@@ -145,13 +145,15 @@ class S3Server:
                 "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_REGION": REGION}
 
     def request(self, method: str, path: str, query: Mapping[str, str] | None = None,
-                body: bytes = b"") -> bytes:
+                body: bytes = b"", content_type: str | None = None) -> bytes:
         """Returns the body of the answer, or raises RuntimeError if that is no success."""
         now, path, query = _now(), quote(path), query or {}
         headers = {"host": self.host, "x-amz-content-sha256": "UNSIGNED-PAYLOAD", "x-amz-date": now}
         headers["authorization"] = (
             f"AWS4-HMAC-SHA256 Credential={KEY_ID}/{_scope(now)}, SignedHeaders={';'.join(headers)}"
             f", Signature={_signature(now, method, path, query, headers)}")
+        if content_type:
+            headers["content-type"] = content_type
         with closing(http.client.HTTPConnection(self.host, timeout=120)) as connection:
             connection.request(method, f"{path}?{_query_text(query)}", body, headers)
             response = connection.getresponse()
@@ -173,9 +175,9 @@ class Bucket:
     def url(self, key: str = "") -> str:
         return f"s3://{self.name}/{key}"
 
-    def put(self, key: str, content: str | bytes) -> str:
+    def put(self, key: str, content: str | bytes, content_type: str | None = None) -> str:
         """Stores an object, and returns its s3:// name."""
-        self.server.request("PUT", f"/{self.name}/{key}",
+        self.server.request("PUT", f"/{self.name}/{key}", content_type=content_type,
                             body=content.encode() if isinstance(content, str) else content)
         return self.url(key)
 
