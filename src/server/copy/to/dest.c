@@ -14,6 +14,7 @@
 #include "pgstat.h"
 #include "storage/fd.h"
 
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "server/copy/to/dest.h"
@@ -164,6 +165,19 @@ check_interrupts(void *self)
     CHECK_FOR_INTERRUPTS();
 }
 
+/*
+ * Asks for room for a whole large message in a Unix-domain socket, whose usual buffer is so small
+ * that the server and the client keep waiting for each other.  TCP sizes its own buffers.
+ */
+static void
+widen_socket(void)
+{
+    int bytes = LONGEST_MESSAGE;
+
+    if (MyProcPort != NULL && MyProcPort->laddr.addr.ss_family == AF_UNIX)
+        (void) setsockopt(MyProcPort->sock, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof(bytes));
+}
+
 void
 haul_copy_dest_open(haul_copy_dest *dest, int columns)
 {
@@ -178,6 +192,8 @@ haul_copy_dest_open(haul_copy_dest *dest, int columns)
     if (dest->statement->compression == HAUL_COMPRESSION_NONE)
     {
         dest->large_messages = copy->filename == NULL && haul_setting.large_messages;
+        if (dest->large_messages)
+            widen_socket();
         return;
     }
     dest->compressor = haul_compress_stream_create(&(haul_compress_owner){
