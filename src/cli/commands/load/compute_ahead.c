@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-/* Each chunk is a query, with three round trips. */
+/* Each chunk is a query, and so a round trip. */
 #define CHUNK_BYTES ((size_t) 1 << 20)
 
 /* A turn ends when its chunks and their values have this size, or are this many. */

@@ -12,6 +12,8 @@
 #define TEXT_OID 25
 #define INT8_OID 20
 
+#define SAVEPOINT "pg_haul_set"
+
 /* An array's dimensions, flags, element type, length and lower bound; compare array_recv(). */
 #define ARRAY_HEAD_WORDS 5
 
@@ -238,14 +240,23 @@ haul_set_evaluator_end(haul_set_evaluator *self)
 
 /* ---- Queries ---- */
 
-/* Sends a query with the current parameters, under a savepoint that the caller ends. */
+/*
+ * Sends a query with the current parameters, under a savepoint that is released if it succeeds.
+ * The three statements go as a pipeline, so that the server does not wait for us between them.
+ */
 static void
 send_query(haul_set_evaluator *self, const char *sql)
 {
-    haul_savepoint_begin(self->connection);
-    haul_check_libpq(self->connection,
-                     PQsendQueryParams(self->connection, sql, (int) self->count, NULL, self->values,
-                                       self->lengths, self->formats, /* resultFormat = */ 0) == 1);
+    PGconn *connection = self->connection;
+
+    haul_check_libpq(
+        connection,
+        PQenterPipelineMode(connection) &&
+            PQsendQueryParams(connection, "SAVEPOINT " SAVEPOINT, 0, NULL, NULL, NULL, NULL, 0) &&
+            PQsendQueryParams(connection, sql, (int) self->count, NULL, self->values, self->lengths,
+                              self->formats, /* resultFormat = */ 0) &&
+            PQsendQueryParams(connection, "RELEASE " SAVEPOINT, 0, NULL, NULL, NULL, NULL, 0) &&
+            PQpipelineSync(connection));
 }
 
 /*
@@ -258,23 +269,43 @@ is_rows_fault(const PGresult *error)
     return haul_is_about_a_row(error) || haul_state_is(error, "21 38 42601 42602");
 }
 
-/* Returns the query's rows, or an error that is a row's fault.  Throws any other. */
+/* Waits for the pipeline's next result.  Throws an error that is no row's fault. */
 static PGresult *
-await_result(haul_set_evaluator *self)
+next_result(haul_set_evaluator *self)
 {
     PGconn *connection = self->connection;
     struct pollfd socket = {.fd = PQsocket(connection), .events = POLLIN};
-    PGresult *result, *rest;
+    PGresult *result;
 
     /* Read even after a timeout: poll() cannot see bytes that TLS has already decrypted. */
     while (PQconsumeInput(connection) && PQisBusy(connection))
         if (poll(&socket, 1, WAIT_CHECK_MILLISECONDS) == 0)
             haul_connection_pool_check_waits(self->pool);
     result = PQgetResult(connection);
-    if (PQresultStatus(result) != PGRES_TUPLES_OK && !is_rows_fault(result))
+    if (PQresultStatus(result) == PGRES_FATAL_ERROR && !is_rows_fault(result))
         haul_throw_server_error(connection, result, "--set");
-    while ((rest = PQgetResult(connection)) != NULL)
-        PQclear(rest);
+
+    /* A NULL follows each statement's result. */
+    if (PQresultStatus(result) != PGRES_PIPELINE_SYNC)
+        PQclear(PQgetResult(connection));
+    return result;
+}
+
+/* Returns the query's rows, or rolls back and returns an error that is a row's fault. */
+static PGresult *
+await_result(haul_set_evaluator *self)
+{
+    PGconn *connection = self->connection;
+    PGresult *result, *release;
+
+    PQclear(haul_check_result(connection, next_result(self)));
+    result = next_result(self);
+    release = next_result(self);
+    PQclear(haul_is_success(result) ? haul_check_result(connection, release) : release);
+    PQclear(next_result(self));
+    haul_check_libpq(connection, PQexitPipelineMode(connection));
+    if (!haul_is_success(result))
+        haul_run(connection, "ROLLBACK TO " SAVEPOINT "; RELEASE " SAVEPOINT);
     return result;
 }
 
@@ -292,6 +323,7 @@ find_failing_expression(haul_set_evaluator *self)
         PGresult *result;
         bool fails;
 
+        haul_savepoint_begin(self->connection);
         send_query(self, sql);
         free(sql);
         result = await_result(self);
@@ -346,11 +378,9 @@ haul_evaluate_finish(haul_set_evaluator *self, const haul_argument_rows *rows)
     for (; self->sent > 0; send_window(self, rows))
     {
         PGresult *result = await_result(self);
-        bool succeeded = haul_is_success(result);
         size_t first = rows->skipped + self->next;
 
-        haul_savepoint_end(self->connection, succeeded);
-        if (succeeded)
+        if (haul_is_success(result))
         {
             if ((size_t) PQntuples(result) != self->sent ||
                 (size_t) PQnfields(result) != self->expressions->sets.count)
