@@ -2,7 +2,7 @@
 
 import pytest
 
-from sites import REJECTS, USAGE
+from sites import CONNECTION, FAILED, REJECTS, USAGE
 
 PRICES = 'id,price\n1,"$1,234.50"\n2,oops\n3,\n4,$7\n'
 PRICE = ("--set", "price=translate(price, '$,', '')::numeric")
@@ -277,3 +277,22 @@ def test_names_that_would_collide_keep_their_capitals(desk):
     assert "keeps its capitals" in said
     assert desk.rows('SELECT name, "Name", äb, "XMIN" FROM t ORDER BY 1') == [
         ("a", "b", "1", "2"), ("c", "d", "3", "4")]
+
+
+@pytest.mark.any_major
+@pytest.mark.parametrize("function, saying, status", [
+    ("pg_cancel_backend", "canceling statement", FAILED),
+    ("pg_terminate_backend", "terminating connection", CONNECTION)])
+def test_an_interrupted_query_is_no_rows_fault(desk, function, saying, status):
+    create(desk, "n text")
+    desk.refuse("n\n1\n2\n", "--rejects", "bad.csv", "--set",
+                f"n={function}(pg_backend_pid()) || pg_sleep(60)::text",
+                saying=["--set: " + saying], status=status)
+
+
+@pytest.mark.any_major
+def test_the_extension_gets_text_and_a_stock_server_binary(site):
+    site.sql("CREATE TABLE t (id int, price numeric)")
+    sent = site.load(site.write("t.csv", "id,price\n1,$2\n3,$4\n"), *PRICE).summary["sent"]
+    assert sent["text" if site.extension else "binary"] == 2
+    assert site.value("SELECT sum(price) FROM t") == 6

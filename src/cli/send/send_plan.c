@@ -250,7 +250,11 @@ static void
 choose_wires(haul_send_plan *plan)
 {
     const haul_send_settings *settings = plan->settings;
-    bool verbatim = plan->reader->verbatim && !plan->may_default && !settings->is_indirect;
+    const haul_row_reader *input = plan->reader->inner != NULL ? plan->reader->inner : plan->reader;
+    bool suits_copy = input->verbatim && !plan->may_default && !settings->is_indirect;
+
+    /* Where such an input has fields added, the extension gets text, as for any rewritten rows. */
+    bool verbatim = suits_copy && input == plan->reader;
     bool all_text = true;
     bool convertible = !plan->rejects_as_csv;
 
@@ -266,7 +270,7 @@ choose_wires(haul_send_plan *plan)
             ? settings->upsert->as_text
             : all_text && settings->destination->refers_to_itself && !settings->is_indirect)
         plan->wire = plan->fallback = HAUL_WIRE_TEXT;
-    else if (convertible && !(verbatim && (settings->has_extension || !all_text)))
+    else if (convertible && !(all_text ? suits_copy && settings->has_extension : verbatim))
         plan->wire = HAUL_WIRE_BINARY;
     else if (verbatim)
         plan->fallback = HAUL_WIRE_TEXT;
