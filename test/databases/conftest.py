@@ -1,5 +1,6 @@
 """Fixtures of the tests of clone and restore."""
 
+import os
 import shutil
 
 import pytest
@@ -37,15 +38,13 @@ def new_database():
                 conn.execute(f"DROP DATABASE {database.name} WITH (FORCE)")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def config_extension(installation):
-    paths = {installation.sharedir / "extension" / name: text
-             for name, text in CONFIG_EXTENSION.items()}
-    for path, text in paths.items():
-        path.write_text(text)
-    yield
-    for path in paths:
-        path.unlink()
+    """The files stay in the staged installation, which other test processes use meanwhile."""
+    for name, text in CONFIG_EXTENSION.items():
+        draft = installation.sharedir / f"{name}.{os.getpid()}"
+        draft.write_text(text)
+        draft.rename(installation.sharedir / "extension" / name)
 
 
 @pytest.fixture(scope="module")
