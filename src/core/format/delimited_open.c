@@ -20,9 +20,13 @@ marker(const char *text)
 static size_t
 count_header_lines(const char *option)
 {
-    if (option[0] >= '0' && option[0] <= '9')
-        return strtoul(option, NULL, 10);
-    return strcmp(option, "false") != 0;
+    size_t count = 0;
+
+    if (option[0] < '0' || option[0] > '9')
+        return strcmp(option, "false") != 0;
+    for (; *option >= '0' && *option <= '9'; option++)
+        count = count * 10 + (size_t) (*option - '0');
+    return count;
 }
 
 haul_delimited *

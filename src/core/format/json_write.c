@@ -9,6 +9,8 @@
 #include "core/format/builtin.h"
 #include "support/json_string.h"
 
+#include <stdlib.h>
+
 /* What a value may need beyond its key and its text: quotes, ":00", or "false" for "f". */
 #define VALUE_OVERHEAD 16
 
