@@ -59,7 +59,9 @@ def load(bench: Bench) -> None:
             if conn.execute("SELECT count(*) FROM t").fetchone() != (rows,):
                 raise RuntimeError(f"{name} did not load {rows} rows")
 
-    medians = {name: [*map(statistics.median, zip(*found[1:]))] for name, found in runs.items()}
+    medians: dict[str, list[float]] = {
+        name: [statistics.median(values) for values in zip(*found[1:])]
+        for name, found in runs.items()}
     for name, (seconds, coordinator, workers) in medians.items():
         bench.figure(f"{name}: speed-up", medians["\\copy, stock"][0] / seconds, "times")
         bench.figure(f"{name}: the coordinator, for each row", coordinator / rows * 1e9, "ns")

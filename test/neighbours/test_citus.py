@@ -130,5 +130,6 @@ def test_upserts_and_replace(site):
                                              (["-t", "t*", "-o", "out/"], "out/t.csv")])
 def test_a_dump_has_the_rows_of_every_shard(site, arguments, file):
     site.load(write(site, ALL[:1000]))
-    subprocess.run(["pg_haul", "dump", "-j2", *arguments], env=site.env, cwd=site.folder, check=True)
+    subprocess.run(["pg_haul", "dump", "-j2", *arguments], env=site.env, cwd=site.folder,
+                   check=True)
     assert sorted(site.read(file).splitlines()) == sorted(site.read("t.csv").splitlines())

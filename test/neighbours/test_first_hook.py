@@ -25,7 +25,8 @@ def build_as(folder):
 def test_citus_keeps_its_tables_and_the_others_are_fast(build_as, new_cluster, order):
     cluster = new_cluster({"shared_preload_libraries": order.format(build_as("citus"))})
     conn = cluster.connect()
-    conn.execute("""CREATE EXTENSION pg_haul; CREATE TABLE shell (a int); CREATE TABLE shard (a int);
+    conn.execute("""CREATE EXTENSION pg_haul;
+                    CREATE TABLE shell (a int); CREATE TABLE shard (a int);
                     SET allow_system_table_mods = on; CREATE TABLE pg_catalog.pg_dist_partition
                     AS SELECT 'shell'::regclass AS logicalrelid""")
     copy_in(conn, "COPY shard FROM STDIN", "1\n")
