@@ -178,7 +178,7 @@ gather_clues(const haul_detector *detector, const char *path, const char *name)
     size_t stem;
 
     (void) haul_compression_of_path(path, &stem);
-    clues.says_json = options->format != NULL && strcmp(name, "json") == 0;
+    clues.says_json = options->format != NULL && name != NULL && strcmp(name, "json") == 0;
     clues.says_lines = said != NULL && strcmp(said, "jsonl") == 0;
     clues.named_json = haul_has_suffix(path, stem, ".json");
     for (size_t i = 0; i < options->format_option_count; i++)

@@ -19,7 +19,7 @@ typedef struct haul_sample
  * or has been taken before.
  */
 void haul_sample_take(haul_sample *sample, const haul_buffer *start, bool whole,
-                      const haul_dialect *dialect, const haul_file_options *options);
+                      const haul_dialect *dialect, const haul_file_options *given);
 
 /* Frees what a sample holds, and zeroes the sample. */
 void haul_sample_free(haul_sample *sample);
